@@ -1,0 +1,210 @@
+package document
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	yaml "gopkg.in/yaml.v3"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/fields"
+)
+
+// Span is a run of bytes in a file's text.
+type Span struct{ Start, End int }
+
+// Cut returns the text without the spans, which must be sorted and apart.
+func Cut(text string, spans []Span) string {
+	var kept strings.Builder
+	from := 0
+	for _, span := range spans {
+		kept.WriteString(text[from:span.Start])
+		from = span.End
+	}
+	return kept.String() + text[from:]
+}
+
+// Deletions returns the spans of the document's own text whose removal deletes exactly the given
+// positions. It is nil where no plain deletion does that, as when an anchor shares the field.
+func (t Tree) Deletions(positions []fields.Path) []Span {
+	editor := editor{text: t.Text, lineStarts: []int{0}}
+	for line := range strings.Lines(t.Text) {
+		editor.lineStarts = append(editor.lineStarts, editor.lineStarts[len(editor.lineStarts)-1]+len(line))
+	}
+	doomed := map[*yaml.Node]bool{}
+	for _, position := range positions {
+		parent, index := t.find(position)
+		if parent == nil {
+			return nil
+		}
+		doomed[parent.Content[index]] = true
+	}
+	var spans []Span
+	for _, position := range positions {
+		parent, index := t.find(position)
+		if parent.Style&yaml.FlowStyle != 0 {
+			spans = append(spans, editor.flowEntry(parent, index, doomed)...)
+		} else {
+			spans = append(spans, editor.blockEntry(parent, index, doomed))
+		}
+	}
+	spans = join(spans)
+
+	// The editor reads indentation and not the whole of YAML, so the decoder has the last word.
+	before, _ := t.Decode()
+	original, isObject := before.(map[string]any)
+	after, err := Document{Text: Cut(t.Text, spans), Line: 1}.Decode()
+	if !isObject || err != nil {
+		return nil
+	}
+	if wanted, _ := fields.Without(original, positions); !fields.Equal(wanted, after) {
+		return nil
+	}
+	return spans
+}
+
+func join(spans []Span) []Span {
+	slices.SortFunc(spans, func(a, b Span) int { return cmp.Compare(a.Start, b.Start) })
+	var joined []Span
+	for _, span := range spans {
+		if last := len(joined) - 1; last >= 0 && span.Start <= joined[last].End {
+			joined[last].End = max(joined[last].End, span.End)
+		} else if span.End > span.Start {
+			joined = append(joined, span)
+		}
+	}
+	return joined
+}
+
+type editor struct {
+	text       string
+	lineStarts []int
+}
+
+// lineStart counts lines from 1. Past the last line it is the end of the text.
+func (e editor) lineStart(number int) int {
+	return e.lineStarts[min(max(number, 1), len(e.lineStarts))-1]
+}
+
+func (e editor) offset(node *yaml.Node) int {
+	offset := e.lineStart(node.Line)
+	for range node.Column - 1 {
+		_, size := utf8.DecodeRuneInString(e.text[offset:])
+		offset += size
+	}
+	return offset
+}
+
+// stride is the distance between a collection's entries: a mapping lists keys and values in turn.
+func stride(collection *yaml.Node) int {
+	if collection.Kind == yaml.MappingNode {
+		return 2
+	}
+	return 1
+}
+
+func (e editor) blockEntry(parent *yaml.Node, index int, doomed map[*yaml.Node]bool) Span {
+	entry := parent.Content[index]
+	start := e.lineStart(entry.Line)
+	lead := e.text[start:e.offset(entry)]
+	indent := len(lead) - len(strings.TrimLeft(lead, " "))
+
+	var value *yaml.Node
+	if parent.Kind == yaml.MappingNode {
+		value = parent.Content[index+1]
+		if indent < len(lead) { // the key shares its line with a list's dash, which the next key inherits
+			for next := index + 2; next < len(parent.Content); next += 2 {
+				if !doomed[parent.Content[next]] {
+					return Span{e.offset(entry), e.offset(parent.Content[next])}
+				}
+			}
+		}
+	}
+
+	last := entry.Line
+	for number := last + 1; number < len(e.lineStarts); number++ {
+		line := e.text[e.lineStart(number):e.lineStart(number+1)]
+		content := strings.TrimLeft(line, " ")
+		depth := len(line) - len(content)
+		inScalar := value != nil && value.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 && depth > indent
+		if strings.TrimSpace(line) == "" || (isBlank(line) && !inScalar) {
+			continue // belongs to the entry only if more of the entry follows
+		}
+		listAtSameDepth := depth == indent && content[0] == '-' && value != nil && value.Kind == yaml.SequenceNode
+		if depth <= indent && !listAtSameDepth {
+			break
+		}
+		last = number
+	}
+	return Span{start, e.lineStart(last + 1)}
+}
+
+// flowEntry removes an entry of {…} or […] together with one comma, so that JSON stays JSON.
+func (e editor) flowEntry(parent *yaml.Node, index int, doomed map[*yaml.Node]bool) []Span {
+	step := stride(parent)
+	start := e.offset(parent.Content[index])
+	end, stop := e.flowEnd(start)
+	previous, followed := -1, false
+	for other := 0; other < len(parent.Content); other += step {
+		if !doomed[parent.Content[other]] && other < index {
+			previous = other
+		}
+		followed = followed || (!doomed[parent.Content[other]] && other > index)
+	}
+
+	hasComma := strings.HasPrefix(e.text[stop:], ",")
+	if hasComma {
+		end = len(e.text) - len(strings.TrimLeft(e.text[stop+1:], " "))
+	}
+	span := Span{start, end}
+	lineStart := e.lineStart(parent.Content[index].Line)
+	rest, _, _ := strings.Cut(e.text[end:], "\n")
+	ownLine := strings.TrimSpace(e.text[lineStart:start]) == "" && isBlank(rest)
+	if ownLine {
+		span = Span{lineStart, min(end+len(rest)+1, len(e.text))}
+	}
+	if followed || hasComma || previous < 0 {
+		return []Span{span}
+	}
+	_, comma := e.flowEnd(e.offset(parent.Content[previous]))
+	if ownLine {
+		return []Span{{comma, min(comma+1, len(e.text))}, span}
+	}
+	return []Span{{comma, end}}
+}
+
+// flowEnd returns where the entry at start ends, and where the comma or bracket after it is.
+func (e editor) flowEnd(start int) (end, stop int) {
+	depth, quote := 0, byte(0)
+	end = start
+	for at := start; at < len(e.text); at++ {
+		char := e.text[at]
+		switch {
+		case quote == '"' && char == '\\':
+			at++
+		case quote != 0:
+			if char == quote && quote == '\'' && strings.HasPrefix(e.text[at:], "''") {
+				at++
+			} else if char == quote {
+				quote = 0
+			}
+		case (char == '"' || char == '\'') && (at == start || strings.IndexByte(" \t\n:,[{", e.text[at-1]) >= 0):
+			quote = char
+		case char == '#' && at > end:
+			comment, _, _ := strings.Cut(e.text[at:], "\n")
+			at += len(comment)
+			continue
+		case char == ' ' || char == '\t' || char == '\r' || char == '\n':
+			continue
+		case char == '{' || char == '[':
+			depth++
+		case depth == 0 && (char == ',' || char == '}' || char == ']'):
+			return end, at
+		case char == '}' || char == ']':
+			depth--
+		}
+		end = min(at+1, len(e.text))
+	}
+	return end, len(e.text)
+}

@@ -1,0 +1,169 @@
+package fields
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// The two ways to come to own a field.
+const (
+	Apply  = "Apply"
+	Update = "Update"
+)
+
+// Owner is more than a name: helm by Apply and helm by Update are two owners, and can conflict.
+type Owner struct {
+	Manager, Operation, Subresource, APIVersion string
+}
+
+// ParseCause reads the owner from a conflict's message:
+//
+//	conflict with "NAME"[ with subresource "S"][ using APIVERSION[ at TIME]]
+//
+// Only Update owners have the "using" part.
+func ParseCause(message string) (Owner, bool) {
+	rest, ok := strings.CutPrefix(message, "conflict with ")
+	if !ok {
+		return Owner{}, false
+	}
+	owner := Owner{Operation: Apply}
+	if owner.Manager, rest, ok = cutQuoted(rest); !ok {
+		return Owner{}, false
+	}
+	if after, found := strings.CutPrefix(rest, " with subresource "); found {
+		if owner.Subresource, rest, ok = cutQuoted(after); !ok {
+			return Owner{}, false
+		}
+	}
+	if after, found := strings.CutPrefix(rest, " using "); found {
+		owner.Operation = Update
+		owner.APIVersion, _, _ = strings.Cut(after, " ")
+	}
+	return owner, true
+}
+
+// Entry is one item of an object's managedFields.
+type Entry struct {
+	Owner
+	// Time is when the owner last wrote any of its fields. Scale entries have none.
+	Time string
+
+	recorded any
+	parsed   *fieldpath.Set
+}
+
+// Fields is the set that the entry owns. It is parsed on first use, since most are never needed.
+func (e *Entry) Fields() *fieldpath.Set {
+	if e == nil {
+		return fieldpath.NewSet()
+	}
+	if e.parsed == nil {
+		e.parsed = fieldpath.NewSet()
+		// The server ignores an entry that it cannot read, so such an entry owns nothing.
+		if encoded, err := json.Marshal(e.recorded); err != nil || e.parsed.FromJSON(bytes.NewReader(encoded)) != nil {
+			e.parsed = fieldpath.NewSet()
+		}
+	}
+	return e.parsed
+}
+
+// SameFields reports whether two entries own the same fields.
+func (e *Entry) SameFields(other *Entry) bool {
+	return e != nil && other != nil && reflect.DeepEqual(e.recorded, other.recorded)
+}
+
+// Touches reports whether the entry owns the field, or anything beneath it.
+func (e *Entry) Touches(path Path) bool {
+	set := e.Fields()
+	if set.Has(path) {
+		return true
+	}
+	for _, element := range path {
+		set = set.WithPrefix(element)
+	}
+	return !set.Empty()
+}
+
+// Entries are the owners of one object.
+type Entries []*Entry
+
+// EntriesOf reads an object's managedFields. A nil object has none.
+func EntriesOf(object *unstructured.Unstructured) Entries {
+	if object == nil {
+		return nil
+	}
+	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "managedFields")
+	items, _ := field.([]any)
+	var entries Entries
+	for _, item := range items {
+		entry, _ := item.(map[string]any)
+		text := func(key string) string {
+			value, _ := entry[key].(string)
+			return value
+		}
+		if len(entry) > 0 {
+			entries = append(entries, &Entry{
+				Owner: Owner{text("manager"), text("operation"), text("subresource"), text("apiVersion")},
+				Time:  text("time"), recorded: entry["fieldsV1"],
+			})
+		}
+	}
+	return entries
+}
+
+// Find returns the owner's entry, or nil. An owner without an apiVersion matches any.
+func (entries Entries) Find(owner Owner) *Entry {
+	for _, entry := range entries {
+		if owner.Manager == entry.Manager && owner.Operation == entry.Operation && owner.Subresource == entry.Subresource &&
+			(owner.APIVersion == "" || owner.APIVersion == entry.APIVersion) {
+			return entry
+		}
+	}
+	return nil
+}
+
+// Applied returns the entry that a manager's server-side applies maintain, or nil.
+func (entries Entries) Applied(manager string) *Entry {
+	return entries.Find(Owner{Manager: manager, Operation: Apply})
+}
+
+// Where keeps the entries that pass the test.
+func (entries Entries) Where(keep func(*Entry) bool) Entries {
+	var kept Entries
+	for _, entry := range entries {
+		if keep(entry) {
+			kept = append(kept, entry)
+		}
+	}
+	return kept
+}
+
+// Owning keeps the entries that own exactly this field.
+func (entries Entries) Owning(path Path) Entries {
+	return entries.Where(func(entry *Entry) bool { return entry.Fields().Has(path) })
+}
+
+// Managers lists the entries' names, sorted and once each.
+func (entries Entries) Managers() []string {
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Manager)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Paths copies a set into a slice.
+func Paths(set *fieldpath.Set) []Path {
+	var paths []Path
+	for path := range set.All() {
+		paths = append(paths, path.Copy())
+	}
+	return paths
+}

@@ -1,0 +1,212 @@
+// Package fields finds, removes and matches the field paths that server-side apply speaks in.
+//
+// The server prints paths without escaping, so ".data.a.b" may be one key or two. Nothing here
+// splits on dots: a printed path is matched against an object or an owner's recorded fields.
+package fields
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
+)
+
+// Path addresses a field by map keys and list keys.
+type Path = fieldpath.Path
+
+// Replicas is the field that autoscalers write.
+var Replicas = Named("spec", "replicas")
+
+// Named builds a path of map keys.
+func Named(names ...string) Path {
+	path := make(Path, len(names))
+	for i := range names {
+		path[i].FieldName = &names[i]
+	}
+	return path
+}
+
+// Name is the map key at a position of the path; negative positions count from the end.
+// It is empty for a list item, and out of range.
+func Name(path Path, position int) string {
+	if position < 0 {
+		position += len(path)
+	}
+	if position < 0 || position >= len(path) || path[position].FieldName == nil {
+		return ""
+	}
+	return *path[position].FieldName
+}
+
+// HasPrefix reports whether path is prefix or lies beneath it.
+func HasPrefix(path, prefix Path) bool {
+	return len(path) >= len(prefix) && path[:len(prefix)].Equals(prefix)
+}
+
+// Get reads the value at a path.
+func Get(object any, path Path) (any, bool) {
+	found, position := follow(object, path)
+	return found, len(position) == len(path)
+}
+
+// Has reports whether the object states the field, even as null.
+func Has(object any, path Path) bool {
+	_, found := Get(object, path)
+	return found
+}
+
+// Position spells a path with list indexes in place of list keys, as far as the object has it.
+func Position(object any, path Path) Path {
+	_, position := follow(object, path)
+	return position
+}
+
+// FirstMissing is the shortest part of the path that the object lacks, or the path itself.
+func FirstMissing(object any, path Path) Path {
+	return path[:min(len(Position(object, path))+1, len(path))]
+}
+
+// Pointer spells a path as a JSON Pointer into the object. It is empty if the object lacks the field.
+func Pointer(object any, path Path) string {
+	position := Position(object, path)
+	if len(position) < len(path) {
+		return ""
+	}
+	var pointer strings.Builder
+	for _, element := range position {
+		pointer.WriteByte('/')
+		if element.Index != nil {
+			pointer.WriteString(strconv.Itoa(*element.Index))
+		} else {
+			pointer.WriteString(strings.NewReplacer("~", "~0", "/", "~1").Replace(*element.FieldName))
+		}
+	}
+	return pointer.String()
+}
+
+func follow(current any, path Path) (any, Path) {
+	position := make(Path, 0, len(path))
+	for _, element := range path {
+		if element.FieldName != nil {
+			parent, _ := current.(map[string]any)
+			child, found := parent[*element.FieldName]
+			if !found {
+				return nil, position
+			}
+			current, position = child, append(position, element)
+			continue
+		}
+		items, _ := current.([]any)
+		index := findItem(items, element)
+		if index < 0 {
+			return nil, position
+		}
+		current, position = items[index], append(position, fieldpath.PathElement{Index: &index})
+	}
+	return current, position
+}
+
+func findItem(items []any, element fieldpath.PathElement) int {
+	switch {
+	case element.Index != nil:
+		if *element.Index < len(items) {
+			return *element.Index
+		}
+		return -1
+	case element.Value != nil:
+		return slices.IndexFunc(items, func(item any) bool { return value.Equals(value.NewValueInterface(item), *element.Value) })
+	}
+	// A manifest may leave a key to its default, so an item that states every key is preferred.
+	best, bestStated := -1, 0
+	for index, item := range items {
+		if stated := statedKeys(item, *element.Key); stated > bestStated {
+			best, bestStated = index, stated
+		}
+	}
+	return best
+}
+
+// statedKeys counts the keys that the item states, or is 0 if it contradicts any.
+func statedKeys(item any, keys value.FieldList) int {
+	entries, _ := item.(map[string]any)
+	stated := 0
+	for _, key := range keys {
+		actual, found := entries[key.Name]
+		switch {
+		case found && value.Equals(value.NewValueInterface(actual), key.Value):
+			stated++
+		case found, key.Name == "protocol" && key.Value.Unstructured() != "TCP":
+			return 0
+		}
+	}
+	return stated
+}
+
+// Without returns the object less the given fields, and the positions that went. The original is
+// untouched. A map or list left empty goes too, because applying `data: {}` is a claim of its own.
+func Without(object map[string]any, paths []Path) (map[string]any, []Path) {
+	gone := fieldpath.NewSet()
+	for _, path := range paths {
+		if position := Position(object, path); len(position) == len(path) {
+			gone.Insert(position)
+		}
+	}
+	reduced, removed, _ := prune(object, nil, gone)
+	return reduced.(map[string]any), removed
+}
+
+func prune(node any, at Path, gone *fieldpath.Set) (kept any, removed []Path, emptied bool) {
+	keep := func(element fieldpath.PathElement, child any) (any, bool) {
+		here := append(at.Copy(), element)
+		if !gone.Members.Has(element) {
+			beneath, affected := gone.Children.Get(element)
+			if !affected {
+				return child, true
+			}
+			if child, positions, empty := prune(child, here, beneath); !empty {
+				removed = append(removed, positions...)
+				return child, true
+			}
+		}
+		removed = append(removed, here)
+		return nil, false
+	}
+
+	if items, isList := node.([]any); isList {
+		rest := []any{}
+		for index, item := range items {
+			if item, stays := keep(fieldpath.PathElement{Index: &index}, item); stays {
+				rest = append(rest, item)
+			}
+		}
+		return rest, removed, len(rest) == 0
+	}
+	entries, _ := node.(map[string]any)
+	rest := map[string]any{}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		if child, stays := keep(fieldpath.PathElement{FieldName: &name}, entries[name]); stays {
+			rest[name] = child
+		}
+	}
+	return rest, removed, len(rest) == 0
+}
+
+// Outermost drops each path that lies beneath another, and repeats.
+func Outermost(paths []Path) []Path {
+	sorted := slices.SortedFunc(slices.Values(paths), Path.Compare)
+	var outermost []Path
+	for _, path := range sorted {
+		if len(outermost) == 0 || !HasPrefix(path, outermost[len(outermost)-1]) {
+			outermost = append(outermost, path)
+		}
+	}
+	return outermost
+}
+
+// Equal compares two decoded values; 1 and 1.0 are equal.
+func Equal(a, b any) bool {
+	return value.Equals(value.NewValueInterface(a), value.NewValueInterface(b))
+}

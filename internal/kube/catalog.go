@@ -1,0 +1,200 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kubeversion "k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
+)
+
+// Kinds that get special treatment.
+var (
+	Namespace    = schema.GroupKind{Kind: "Namespace"}
+	Secret       = schema.GroupKind{Kind: "Secret"}
+	Service      = schema.GroupKind{Kind: "Service"}
+	CRD          = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	HPA          = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
+	ScaledObject = schema.GroupKind{Group: "keda.sh", Kind: "ScaledObject"}
+
+	// Autoscalers are the kinds that advice about replicas draws on.
+	Autoscalers = []schema.GroupKind{HPA, ScaledObject}
+)
+
+// LastApplied is the annotation in which client-side apply keeps the previous manifest.
+const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
+// Resource is one kind at one version, as a server offers it.
+type Resource struct {
+	Group      string `json:"group,omitempty"`
+	Version    string `json:"version"`
+	Kind       string `json:"kind"`
+	Plural     string `json:"resource"`
+	Namespaced bool   `json:"namespaced,omitempty"`
+	// Scalable is set when it has the scale subresource.
+	Scalable bool `json:"scalable,omitempty"`
+}
+
+// GroupKind identifies the kind across versions.
+func (r Resource) GroupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
+
+// APIVersion is the value that manifests carry.
+func (r Resource) APIVersion() string {
+	return schema.GroupVersion{Group: r.Group, Version: r.Version}.String()
+}
+
+// FullName is the name that kubectl, RBAC messages and a CRD use, such as "deployments.apps".
+func (r Resource) FullName() string {
+	return schema.GroupResource{Group: r.Group, Resource: r.Plural}.String()
+}
+
+// Ref addresses an object, or a collection when name is empty. A cluster-scoped kind drops the namespace.
+func (r Resource) Ref(namespace, name string) Ref {
+	if !r.Namespaced {
+		namespace = ""
+	}
+	return Ref{Resource: r, Namespace: namespace, Name: name}
+}
+
+// Ref is the address of an object or a collection.
+type Ref struct {
+	Resource
+	Namespace, Name string
+}
+
+// Key is an object's identity, whatever its version.
+type Key struct {
+	schema.GroupKind
+	Namespace, Name string
+}
+
+// Key drops the version.
+func (r Ref) Key() Key { return Key{r.GroupKind(), r.Namespace, r.Name} }
+
+// KeyOf reads the identity that an object states.
+func KeyOf(object *unstructured.Unstructured) Key {
+	return Key{object.GroupVersionKind().GroupKind(), object.GetNamespace(), object.GetName()}
+}
+
+// String gives "Deployment shop/web".
+func (k Key) String() string {
+	return k.Kind + " " + strings.TrimPrefix(k.Namespace+"/"+k.Name, "/")
+}
+
+// Catalog is what a server offers.
+type Catalog struct {
+	ServerVersion string `json:"serverVersion"`
+	// Resources lists the most stable version of each kind first.
+	Resources []Resource `json:"resources"`
+	// Unavailable lists the group versions whose aggregated server did not answer.
+	Unavailable []string `json:"unavailable,omitempty"`
+}
+
+// Find looks up a kind. An empty version gives the most stable one.
+func (c *Catalog) Find(kind schema.GroupVersionKind) (Resource, bool) {
+	for _, resource := range c.Resources {
+		if resource.Kind == kind.Kind && resource.Group == kind.Group && (kind.Version == "" || resource.Version == kind.Version) {
+			return resource, true
+		}
+	}
+	return Resource{}, false
+}
+
+// Defined lists the resources that a CRD serves.
+func Defined(crd *unstructured.Unstructured) []Resource {
+	text := func(path ...string) string {
+		value, _, _ := unstructured.NestedString(crd.Object, path...)
+		return value
+	}
+	field, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
+	versions, _ := field.([]any)
+	var resources []Resource
+	for _, item := range versions {
+		version, _ := item.(map[string]any)
+		name, _ := version["name"].(string)
+		_, scalable, _ := unstructured.NestedFieldNoCopy(version, "subresources", "scale")
+		if version["served"] == true {
+			resources = append(resources, Resource{
+				Group: text("spec", "group"), Version: name, Kind: text("spec", "names", "kind"),
+				Plural: text("spec", "names", "plural"), Namespaced: text("spec", "scope") != "Cluster", Scalable: scalable,
+			})
+		}
+	}
+	return resources
+}
+
+// Discover asks the server what it offers. A dead aggregated API is recorded, not an error.
+func (c *Client) Discover(ctx context.Context) (*Catalog, error) {
+	if c.shared == nil {
+		return c.discover(ctx)
+	}
+	c.shared.discovery.Do(func() { c.shared.catalog, c.shared.err = c.discover(ctx) })
+	return c.shared.catalog, c.shared.err
+}
+
+func (c *Client) discover(ctx context.Context) (*Catalog, error) {
+	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.http)
+	if err != nil {
+		return nil, err
+	}
+	version, err := client.ServerVersionWithContext(ctx)
+	if err != nil {
+		return nil, err
+	}
+	catalog := &Catalog{ServerVersion: version.GitVersion}
+
+	_, lists, err := discovery.ServerGroupsAndResourcesWithContext(ctx, client)
+	var partial *discovery.ErrGroupDiscoveryFailed
+	if errors.As(err, &partial) {
+		for groupVersion := range partial.Groups {
+			catalog.Unavailable = append(catalog.Unavailable, groupVersion.String())
+		}
+		slices.Sort(catalog.Unavailable)
+	} else if err != nil {
+		return nil, err
+	}
+	for _, list := range lists {
+		groupVersion, err := schema.ParseGroupVersion(list.GroupVersion)
+		if err != nil {
+			return nil, err
+		}
+		for _, offered := range list.APIResources {
+			if strings.Contains(offered.Name, "/") {
+				continue
+			}
+			catalog.Resources = append(catalog.Resources, Resource{
+				Group: groupVersion.Group, Version: groupVersion.Version, Kind: offered.Kind,
+				Plural: offered.Name, Namespaced: offered.Namespaced,
+				Scalable: slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == offered.Name+"/scale" }),
+			})
+		}
+	}
+	slices.SortStableFunc(catalog.Resources, func(a, b Resource) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), -kubeversion.CompareKubeAwareVersionStrings(a.Version, b.Version))
+	})
+	return catalog, nil
+}
+
+// AutoscalersOf lists the collections in which the autoscalers of the given objects would be.
+func (c *Catalog) AutoscalersOf(refs []Ref) []Ref {
+	var collections []Ref
+	seen := map[string]bool{"": true}
+	for _, ref := range refs {
+		if !ref.Scalable || seen[ref.Namespace] {
+			continue
+		}
+		seen[ref.Namespace] = true
+		for _, kind := range Autoscalers {
+			if resource, served := c.Find(kind.WithVersion("")); served {
+				collections = append(collections, resource.Ref(ref.Namespace, ""))
+			}
+		}
+	}
+	return collections
+}

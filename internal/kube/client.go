@@ -1,0 +1,215 @@
+// Package kube talks to an API server. A Client can only read and dry-run; real writes need a Writer.
+package kube
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
+)
+
+// DefaultConcurrency keeps a distant server busy without crowding out its other clients.
+const DefaultConcurrency = 32
+
+// Client reads and dry-runs. Its transport refuses everything else.
+type Client struct {
+	config      *rest.Config
+	http        *http.Client
+	rest        *rest.RESTClient
+	concurrency int
+	shared      *session
+}
+
+// session is the connection and the discovery that the clients of one Share have in common.
+type session struct {
+	http.RoundTripper
+	discovery sync.Once
+	catalog   *Catalog
+	err       error
+}
+
+// Share returns a read-only configuration whose clients use one connection and discover once.
+// It suits a cluster whose kinds will not change during the run.
+func Share(config *rest.Config) (*rest.Config, error) {
+	transport, err := newTransport(config)
+	if err != nil {
+		return nil, err
+	}
+	return &rest.Config{Host: serverURL(config), Transport: &session{RoundTripper: readOnly{transport}}}, nil
+}
+
+// NewClient connects lazily. A concurrency of 0 means DefaultConcurrency.
+func NewClient(config *rest.Config, concurrency int) (*Client, error) {
+	shared, ok := config.Transport.(*session)
+	if !ok {
+		guarded, err := Share(config)
+		if err != nil {
+			return nil, err
+		}
+		return NewClient(guarded, concurrency)
+	}
+	client, err := newClient(config.Host, shared, concurrency)
+	if err != nil {
+		return nil, err
+	}
+	client.shared = shared
+	return client, nil
+}
+
+func newClient(host string, transport http.RoundTripper, concurrency int) (*Client, error) {
+	config := dynamic.ConfigFor(&rest.Config{Host: host, QPS: -1, WarningHandler: rest.NoWarnings{}})
+	config.AcceptContentTypes = "application/json"
+	client := &Client{config: config, http: &http.Client{Transport: transport}, concurrency: cmp.Or(concurrency, DefaultConcurrency)}
+	var err error
+	client.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, client.http)
+	return client, err
+}
+
+func newTransport(config *rest.Config) (http.RoundTripper, error) {
+	config = rest.CopyConfig(config)
+	config.UserAgent = "ssa-preflight"
+	if config.Dial == nil {
+		config.Dial = (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext
+	}
+	dialer := connrotation.NewDialer(config.Dial)
+	config.Dial = dialer.DialContext
+	transport, err := rest.TransportFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the cluster's credentials: %w", err)
+	}
+	return &retrying{next: transport, dropConnections: dialer.CloseAll}, nil
+}
+
+// serverURL fixes the scheme while the TLS settings that decide it are still at hand.
+func serverURL(config *rest.Config) string {
+	if address, _, err := rest.DefaultServerUrlFor(config); err == nil {
+		return address.String()
+	}
+	return config.Host
+}
+
+// Concurrency is the number of requests that callers may have in flight.
+func (c *Client) Concurrency() int { return c.concurrency }
+
+func (c *Client) request(verb string, ref Ref) *rest.Request {
+	root := "/apis/" + ref.Group
+	if ref.Group == "" {
+		root = "/api"
+	}
+	request := c.rest.Verb(verb).MaxRetries(0).AbsPath(root, ref.Version).
+		NamespaceIfScoped(ref.Namespace, ref.Namespace != "").Resource(ref.Plural)
+	if ref.Name != "" {
+		request = request.Name(ref.Name)
+	}
+	return request
+}
+
+// Answer is the server's reply about one object.
+type Answer struct {
+	Body     json.RawMessage
+	Created  bool
+	Warnings []string
+	Err      error
+}
+
+func send(ctx context.Context, request *rest.Request) Answer {
+	result := request.Do(ctx)
+	var answer Answer
+	result.WasCreated(&answer.Created)
+	for _, warning := range result.Warnings() {
+		answer.Warnings = append(answer.Warnings, warning.Text)
+	}
+	if answer.Err = result.Error(); answer.Err == nil {
+		answer.Body, answer.Err = result.Raw()
+	}
+	return answer
+}
+
+// Write is the content of a create, a patch or an apply.
+type Write struct {
+	Manager string
+	// Patch is empty for a create.
+	Patch types.PatchType
+	Force bool
+	Body  any
+	// Subresource is empty for the object itself.
+	Subresource string
+}
+
+// Apply describes a server-side apply.
+func Apply(manager string, object map[string]any, force bool) Write {
+	return Write{Manager: manager, Patch: types.ApplyYAMLPatchType, Force: force, Body: object}
+}
+
+// DryRun asks the server what the write would do.
+func (c *Client) DryRun(ctx context.Context, ref Ref, write Write) Answer {
+	request, err := c.writeRequest(ref, write)
+	if err != nil {
+		return Answer{Err: err}
+	}
+	return send(ctx, request.Param("dryRun", "All"))
+}
+
+func (c *Client) writeRequest(ref Ref, write Write) (*rest.Request, error) {
+	body, err := json.Marshal(write.Body)
+	if err != nil {
+		return nil, err
+	}
+	verb, contentType := http.MethodPatch, string(write.Patch)
+	if write.Patch == "" {
+		verb, contentType, ref.Name = http.MethodPost, "application/json", ""
+	}
+	request := c.request(verb, ref).SetHeader("Content-Type", contentType).Body(body).Param("fieldManager", write.Manager)
+	// An apply refuses unknown fields anyway, and Strict would make the server parse it twice.
+	if write.Patch != types.ApplyYAMLPatchType {
+		request = request.Param("fieldValidation", "Strict")
+	}
+	if write.Force {
+		request = request.Param("force", "true")
+	}
+	if write.Subresource != "" {
+		request = request.SubResource(write.Subresource)
+	}
+	return request, nil
+}
+
+// Writer really writes. Only a sandbox that we started gets one.
+type Writer struct{ *Client }
+
+// NewWriter connects to a sandbox. Given a configuration from Share, its writes are still refused.
+func NewWriter(config *rest.Config) (Writer, error) {
+	transport, err := newTransport(config)
+	if err != nil {
+		return Writer{}, err
+	}
+	client, err := newClient(serverURL(config), transport, 0)
+	return Writer{client}, err
+}
+
+// Write performs the write.
+func (w Writer) Write(ctx context.Context, ref Ref, write Write) Answer {
+	request, err := w.writeRequest(ref, write)
+	if err != nil {
+		return Answer{Err: err}
+	}
+	return send(ctx, request)
+}
+
+// Replace overwrites an object that exists.
+func (w Writer) Replace(ctx context.Context, ref Ref, manager string, object map[string]any) Answer {
+	body, err := json.Marshal(object)
+	if err != nil {
+		return Answer{Err: err}
+	}
+	return send(ctx, w.request(http.MethodPut, ref).SetHeader("Content-Type", "application/json").
+		Body(body).Param("fieldManager", manager).Param("fieldValidation", "Strict"))
+}

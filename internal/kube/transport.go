@@ -1,0 +1,165 @@
+package kube
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// ErrWriteRefused is returned for a request that is neither a read nor a dry run.
+var ErrWriteRefused = errors.New("refusing to write to the cluster")
+
+// readOnly lets reads and dry runs through, and nothing else.
+type readOnly struct{ next http.RoundTripper }
+
+func (t readOnly) RoundTrip(request *http.Request) (*http.Response, error) {
+	reads := request.Method == http.MethodGet && request.Header.Get("Upgrade") == ""
+	dryRuns := (request.Method == http.MethodPatch || request.Method == http.MethodPost) &&
+		slices.Equal(request.URL.Query()["dryRun"], []string{"All"})
+	if !reads && !dryRuns {
+		return nil, fmt.Errorf("%w: %s %s", ErrWriteRefused, request.Method, request.URL.Path)
+	}
+	return t.next.RoundTrip(request)
+}
+
+const (
+	maxAttempts          = 5
+	maxThrottledAttempts = 12
+	firstBackoff         = 100 * time.Millisecond
+	longestBackoff       = 10 * time.Second
+	longestAttempt       = 35 * time.Second // above the 30 s that a webhook may take
+	shortestAttempt      = 2 * time.Second
+	// After this many requests in a row have used up their attempts, the rest get only one.
+	failuresBeforeGivingUp = 8
+)
+
+// retrying repeats requests that failed for a passing reason. It sits outside client-go's
+// authentication, so that a repeat after a 401 carries a refreshed credential.
+type retrying struct {
+	next            http.RoundTripper
+	dropConnections func()
+	failures        atomic.Int64
+	quietUntil      atomic.Int64 // a 429 pauses every request, not only the one that got it
+}
+
+func (t *retrying) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx := request.Context()
+	for attempt := 1; ; attempt++ {
+		if err := sleep(ctx, time.Until(time.Unix(0, t.quietUntil.Load()))); err != nil {
+			return nil, err
+		}
+		response, body, err := t.attempt(request)
+		if err == nil && !passingStatus(response.StatusCode, body) {
+			t.failures.Store(0)
+			return response, nil
+		}
+		if ctx.Err() != nil || lastingError(err) {
+			return response, err
+		}
+
+		wait, attempts := min(firstBackoff<<(attempt-1), longestBackoff), maxAttempts
+		wait += rand.N(wait / 2)
+		if err == nil {
+			if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
+				wait = max(wait, min(time.Duration(seconds)*time.Second, longestBackoff))
+			}
+			if response.StatusCode == http.StatusTooManyRequests {
+				attempts = maxThrottledAttempts
+				t.quietUntil.Store(time.Now().Add(wait).UnixNano())
+			}
+			response.Header.Del("Retry-After") // or client-go repeats the whole series
+		}
+		if attempt >= attempts || t.failures.Load() >= failuresBeforeGivingUp {
+			t.failures.Add(1)
+			return response, err
+		}
+		if err := sleep(ctx, wait); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// attempt reads the whole body, so that a connection lost halfway counts as a failed attempt.
+func (t *retrying) attempt(request *http.Request) (*http.Response, []byte, error) {
+	patience := longestAttempt
+	if deadline, ok := request.Context().Deadline(); ok {
+		patience = min(patience, max(time.Until(deadline)/4, shortestAttempt))
+	}
+	ctx, cancel := context.WithTimeout(request.Context(), patience)
+	defer cancel()
+
+	fresh := request.Clone(ctx)
+	var err error
+	if request.GetBody != nil {
+		if fresh.Body, err = request.GetBody(); err != nil {
+			return nil, nil, err
+		}
+	}
+	var body []byte
+	response, err := t.next.RoundTrip(fresh)
+	if err == nil {
+		body, err = io.ReadAll(response.Body)
+		_ = response.Body.Close()
+	}
+	if err != nil {
+		if ctx.Err() != nil && request.Context().Err() == nil {
+			t.dropConnections() // HTTP/2 would send the repeat down the same dead connection
+			err = fmt.Errorf("no answer within %s", patience.Round(time.Second))
+		}
+		return nil, nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, body, nil
+}
+
+func passingStatus(code int, body []byte) bool {
+	switch code {
+	case http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusTooManyRequests,
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
+	case http.StatusInternalServerError:
+		return !IsSchemaMismatch(string(body))
+	}
+	return false
+}
+
+func lastingError(err error) bool {
+	var untrusted *tls.CertificateVerificationError
+	return errors.As(err, &untrusted) || (err != nil && strings.Contains(err.Error(), "getting credentials"))
+}
+
+// IsSchemaMismatch recognises the 500s that mean an object does not fit its schema. They carry
+// no reason or cause, only text, and the same request will always fail the same way.
+func IsSchemaMismatch(message string) bool {
+	return slices.ContainsFunc([]string{
+		"failed to create typed patch object",
+		"failed to create typed live object",
+		"failed to convert new object",
+		"failed to convert merged object",
+		"unable to convert unstructured object",
+		"request to convert CR to an invalid group/version",
+		"failed to prune fields",
+	}, func(sign string) bool { return strings.Contains(message, sign) })
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	if duration <= 0 {
+		return ctx.Err()
+	}
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

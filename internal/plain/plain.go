@@ -1,0 +1,95 @@
+// Package plain keeps untrusted text inert in sentences, shells, terminals and runner logs.
+package plain
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Code marks a name inside a sentence. Reports show text between backticks as code.
+func Code(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return r == '`' || !unicode.IsPrint(r) }) || name == "" {
+		name = strings.ReplaceAll(strconv.Quote(name), "`", `\x60`)
+	}
+	return "`" + name + "`"
+}
+
+var shellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// Shell quotes one word of a command that a reader will paste.
+func Shell(word string) string {
+	if shellWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+var (
+	yamlWord    = regexp.MustCompile(`^[A-Za-z/][\w./-]*$`)
+	yamlKeyword = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null)$`)
+)
+
+// YAML quotes a string for a snippet that a reader will paste.
+func YAML(text string) string {
+	switch {
+	case yamlWord.MatchString(text) && !yamlKeyword.MatchString(text):
+		return text
+	case strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return strconv.Quote(text)
+	}
+	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
+}
+
+// Line makes text one line, and spells out the characters that would steer a terminal or reorder text.
+func Line(text string) string {
+	var line strings.Builder
+	for _, r := range text {
+		if r != '\t' && (unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)) {
+			line.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			line.WriteRune(r)
+		}
+	}
+	return line.String()
+}
+
+var leadingCommand = regexp.MustCompile(`(?m)^([\s\pZ\x{85}]*):(:)`)
+
+// Log breaks what a GitHub runner would take for a workflow command:
+// "::" at the start of a line, "##[" anywhere, and a carriage return, which starts a line.
+func Log(text string) string {
+	text = strings.ReplaceAll(text, "\r", `\r`)
+	text = strings.ReplaceAll(text, "##[", `##\[`)
+	return leadingCommand.ReplaceAllString(text, `$1:\$2`)
+}
+
+// Shorten cuts text to limit characters.
+func Shorten(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
+	}
+	return text
+}
+
+// Count gives "1 conflict" or "2 conflicts".
+func Count(number int, noun string) string {
+	if number != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", number, noun)
+}
+
+// List joins names for a sentence, and counts those past the first few.
+func List(names []string) string {
+	const most = 4
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
+	}
+	if last := len(names) - 1; last > 0 {
+		return strings.Join(names[:last], ", ") + " and " + names[last]
+	}
+	return strings.Join(names, "")
+}

@@ -1,0 +1,136 @@
+package preflight
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managers"
+)
+
+// findDrift compares the live object with the outcome of a forced dry run. Both have been through
+// the server, so defaults, respelled quantities and webhooks' changes cancel out.
+func (i *inspection) findDrift() {
+	changes := i.disputedChanges()
+	if i.outcome != nil {
+		changes = append(changes, i.undisputedChanges()...)
+	}
+	changes = append(changes, i.additions()...)
+	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(a.Field, b.Field) })
+	i.result.Changes = slices.CompactFunc(changes, func(a, b Change) bool { return a.Field == b.Field })
+}
+
+// expectedToDiffer covers the fields whose live value is by design not the one in Git.
+func (i *inspection) expectedToDiffer(path fields.Path) bool {
+	name := fields.Name(path, -1)
+	if fields.Name(path, 0) == "status" || name == "kubectl.kubernetes.io/restartedAt" || slices.Contains(bookkeeping, name) {
+		return true
+	}
+	if i.Rerendered != nil && path != nil && !fields.Equal(valueAt(i.Manifest, path), valueAt(i.Rerendered, path)) {
+		return true
+	}
+	ignored, _ := i.ignored(path)
+	return ignored || i.cededByRule(path) || (path.Equals(fields.Replicas) && i.autoscaler() != "")
+}
+
+func (i *inspection) disputedChanges() []Change {
+	var changes []Change
+	for _, d := range i.disputes {
+		autoscaled := d.manager.Autoscales && d.Decision == DecisionCede
+		if d.OwnershipOnly || autoscaled || i.expectedToDiffer(d.path) {
+			continue
+		}
+		change := Change{Type: ChangeChanged, Field: d.Field, Line: d.Line, Values: d.Values, Manager: d.Manager, Owner: d.Owner, Time: d.Time, NextDeploy: DeployReverts}
+		switch {
+		case i.treatment.Absorbed(d.owner) && d.Manager == i.run.FieldManager:
+			change.Type, change.NextDeploy = ChangePending, DeployApplies
+		case d.leftAlone:
+			change.NextDeploy = DeployKeeps
+		case d.Effect == EffectBlocks || i.outcome == nil:
+			change.NextDeploy = DeployFails
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+func (i *inspection) undisputedChanges() []Change {
+	applied := fields.EntriesOf(i.outcome).Applied(i.run.FieldManager)
+	var changes, unowned []Change
+	for _, path := range slices.Concat(fields.Paths(applied.Fields().Leaves()), fields.Outermost(i.dropped())) {
+		stored := i.storedPath(path)
+		if fields.Equal(valueAt(i.live, stored), valueAt(i.outcome, stored)) || i.expectedToDiffer(path) ||
+			(i.valuesUnknown() && fields.Has(i.live.Object, stored)) ||
+			slices.ContainsFunc(i.disputes, func(d *dispute) bool { return d.path != nil && fields.HasPrefix(path, d.path) }) {
+			continue
+		}
+		owners := i.owners.Owning(path)
+		if missing := fields.FirstMissing(i.live.Object, stored); fields.Name(missing, -1) == "" {
+			path, stored = missing, missing // a whole list item
+		}
+		change := Change{
+			Type: ChangePending, Field: path.String(), Line: i.source.lineOrObject(path), NextDeploy: DeployApplies,
+			Values: i.values(stored, valueAt(i.live, stored), valueAt(i.outcome, stored)),
+		}
+		if writers := i.foreignSecretOwners(path); len(writers) > 0 {
+			change.Type, change.NextDeploy = ChangeChanged, DeployReverts
+			changes = append(changes, i.blame(change, writers[0]))
+		} else if len(owners) > 0 || (i.treatment.Previous != nil && !fields.Has(i.treatment.Previous, path)) {
+			changes = append(changes, change)
+		} else {
+			unowned = append(unowned, change)
+		}
+	}
+
+	// Deleting a field also deletes the record of its owner, so it looks just like a field that is
+	// new in Git. Without the previous manifest, other pending changes are the only sign of the latter.
+	deployIsBehind := i.treatment.Previous == nil && slices.ContainsFunc(changes, func(c Change) bool { return c.Type == ChangePending })
+	for _, change := range unowned {
+		if !deployIsBehind {
+			change.Type, change.NextDeploy = ChangeRemoved, DeployReverts
+			if change.Live != nil {
+				change.Type = ChangeChanged
+			}
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+func (i *inspection) blame(change Change, owner *fields.Entry) Change {
+	change.Manager, change.Time = owner.Manager, owner.Time
+	change.Owner = managers.Identify(owner.Owner, i.managers).Description
+	return change
+}
+
+// additions finds what people added. That gives neither a conflict nor a diff; only the owners show it.
+func (i *inspection) additions() []Change {
+	var changes []Change
+	for _, owner := range i.others() {
+		if manager := managers.Identify(owner.Owner, i.managers); manager.Class != managers.Person || manager.Creates || owner.APIVersion != i.ref.APIVersion() {
+			continue
+		}
+		var added []fields.Path
+		for _, path := range fields.Paths(owner.Fields().Leaves()) {
+			inGit := fields.Has(i.body, path) || (i.isSecret() && fields.Has(i.body, fields.Named("stringData", fields.Name(path, 1))))
+			shared := slices.ContainsFunc(i.owners, func(other *fields.Entry) bool { return other != owner && other.Touches(path) })
+			if inGit || shared || i.expectedToDiffer(path) || isEmpty(i.live.Object, path) {
+				continue
+			}
+			for end := len(fields.FirstMissing(i.body, path)); end <= len(path); end++ {
+				if fields.Name(path, end-1) == "" && owner.Fields().Has(path[:end]) {
+					path = path[:end] // a whole list item, with the defaults that came with it
+				}
+			}
+			added = append(added, path)
+		}
+		for _, path := range fields.Outermost(added) {
+			change := Change{Type: ChangeAdded, Field: path.String(), Line: i.Source.Line, Values: i.values(path, valueAt(i.live, path), nil), NextDeploy: DeployKeeps}
+			if i.treatment.Reverts != "" && owner.Subresource == "" && fields.MatchName(i.treatment.Reverts, owner.Manager) {
+				change.NextDeploy = DeployReverts
+			}
+			changes = append(changes, i.blame(change, owner))
+		}
+	}
+	return changes
+}

@@ -1,0 +1,160 @@
+package preflight
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+)
+
+var missingRight = regexp.MustCompile(`cannot (\w+) resource "([^"]*)" in API group "([^"]*)"(?: in the namespace "([^"]*)")?`)
+
+// Explain turns the error of a request that carried no manifest into the Problem of the objects that it leaves unchecked.
+func Explain(ctx context.Context, err error) *Problem {
+	unchecked := func(cause Cause, format string, arguments ...any) *Problem {
+		return &Problem{StatusUnchecked, cause, fmt.Sprintf(format, arguments...)}
+	}
+	var failed *url.Error
+	status := statusOf(err)
+	right := missingRight.FindStringSubmatch(status.Message)
+	switch {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return unchecked(CauseTimeout, "The time ran out. Raise `--timeout`, or see why the cluster is slow.")
+	case ctx.Err() != nil:
+		return unchecked(CauseInterrupted, "The check was interrupted. Run it again.")
+	case status.Code == http.StatusUnauthorized:
+		return unchecked(CauseUnauthorized, "The cluster refused the credentials (401). They may have expired; renew them.")
+	case right != nil:
+		place := "at the cluster scope"
+		if right[4] != "" {
+			place = "in the namespace " + plain.Code(right[4])
+		}
+		next := "`ssa-preflight rbac` prints the roles to grant."
+		if right[1] == "patch" || right[1] == "create" {
+			next = "A dry run needs the rights of a real deploy; `--cluster mirror` needs only `get` and `list`."
+		}
+		resource := schema.GroupResource{Group: right[3], Resource: right[2]}
+		return unchecked(CauseForbidden, "The right to `%s` %s %s is missing. %s", right[1], plain.Code(resource.String()), place, next)
+	case status.Code == http.StatusForbidden:
+		return unchecked(CauseForbidden, "The cluster refused the request (403). `ssa-preflight rbac` prints the roles to grant.")
+	case status.Code != 0:
+		return unchecked(CauseServerError, "The API server kept answering %d %s. Run the check again when it is healthy.", status.Code, http.StatusText(int(status.Code)))
+	case strings.Contains(err.Error(), "getting credentials"):
+		return unchecked(CauseUnauthorized, "The kubeconfig's credential plugin failed or is not installed. Fetch a token in an earlier step, and pass it as `token`.")
+	case errors.As(err, &failed):
+		return unchecked(CauseUnreachable, "The cluster cannot be reached: %s. Check the kubeconfig's server address and the network.", plain.Code(networkCause(failed)))
+	}
+	return unchecked(CauseServerError, "The cluster's answer is unusable: %s. Check that the kubeconfig points at an API server.", plain.Code(plain.Shorten(err.Error(), 200)))
+}
+
+var connectionEnds = regexp.MustCompile(` \S+->\S+`)
+
+// networkCause leaves out the URL and the local port, which would differ from object to object.
+func networkCause(failed *url.Error) string {
+	return connectionEnds.ReplaceAllString(failed.Err.Error(), "")
+}
+
+func statusOf(err error) metav1.Status {
+	var status apierrors.APIStatus
+	if errors.As(err, &status) {
+		return status.Status()
+	}
+	return metav1.Status{}
+}
+
+func causesOf(err error) []metav1.StatusCause {
+	if details := statusOf(err).Details; details != nil {
+		return details.Causes
+	}
+	return nil
+}
+
+var (
+	immutable      = regexp.MustCompile(`is immutable|cannot change roleRef|may not change|updates to .* are forbidden|may not be changed`)
+	admission      = regexp.MustCompile(`admission webhook .* denied|ValidatingAdmissionPolicy .* denied`)
+	missingAccount = regexp.MustCompile(`serviceaccount "([^"]+)" not found`)
+)
+
+// classify reads the error of a request about the object. The code alone misleads: a 500 is
+// often the author's mistake, a 403 is not always RBAC, and a 404 is not a new object.
+func (i *inspection) classify(ctx context.Context, err error) *Problem {
+	status := statusOf(err)
+	says := func(text string) bool { return strings.Contains(status.Message, text) }
+	rejected := func(cause Cause, lead, next string) *Problem {
+		i.result.MessageLine = i.refusedLine(err)
+		return &Problem{StatusRejected, cause, fmt.Sprintf("%s: %s. %s", lead, i.quoteServer(err), next)}
+	}
+	switch {
+	case ctx.Err() != nil, status.Code == 0, status.Code == http.StatusUnauthorized, missingRight.MatchString(status.Message):
+		return Explain(ctx, err)
+	case i.needsObject(status):
+		return &Problem{StatusUnchecked, CauseNeedsObject, "It refers to an object that comes with this change, which a dry run cannot create."}
+	case status.Code == http.StatusNotFound && status.Details != nil && status.Details.Kind == "namespaces":
+		if i.change.has(kube.Namespace, "", i.ref.Namespace) {
+			return needsNamespace
+		}
+		return &Problem{StatusRejected, CauseNamespaceMissing, fmt.Sprintf("The namespace %s does not exist. Add it to the manifests, or pass `--create-namespace` if the deployer creates it.", plain.Code(i.ref.Namespace))}
+	case says("attempting to grant RBAC permissions"):
+		return &Problem{StatusUnchecked, CauseForbidden, "It grants rights that this identity lacks, which needs `escalate` or `bind`. `--cluster mirror` needs neither."}
+	case says("failed calling webhook"), says("conversion webhook"):
+		return &Problem{StatusUnchecked, CauseWebhookUnavailable, fmt.Sprintf("A webhook does not answer: %s. The deploy will fail too until it does.", i.quoteServer(err))}
+	case admission.MatchString(status.Message), status.Code == http.StatusForbidden:
+		return rejected(CauseAdmission, "The cluster's policy refuses it", "Change the manifest, or ask the policy's owner.")
+	case says("field not declared in schema"), says("strict decoding error"):
+		return rejected(CauseUnknownField, "It has a field that its kind does not", "Check the field's spelling and indentation.")
+	case kube.IsSchemaMismatch(status.Message):
+		return rejected(CauseInvalid, "It does not fit its schema", "Check the value's type; text that looks like a number or `yes` needs quotes.")
+	case status.Code == http.StatusConflict:
+		return rejected(CauseInvalid, "It is tied to an older copy of the object", "Remove `metadata.resourceVersion` and `metadata.uid`.")
+	case status.Code == http.StatusUnprocessableEntity && immutable.MatchString(status.Message):
+		if i.valuesUnknown() {
+			return &Problem{StatusUnchecked, CauseValueUnknown, "The Secret is immutable and the state holds no values, so it is unknown whether it changes. Check it with `--cluster mirror`."}
+		}
+		return rejected(CauseImmutable, "It changes a field that cannot change", "Keep the old value, or delete and recreate the object.")
+	case status.Code >= http.StatusInternalServerError, status.Code == http.StatusTooManyRequests, status.Code == http.StatusRequestTimeout:
+		return Explain(ctx, err)
+	}
+	return rejected(CauseInvalid, "The server refuses it", "Correct the manifest.")
+}
+
+// needsObject recognises a binding to a new Role, and a Pod of a new ServiceAccount.
+func (i *inspection) needsObject(status metav1.Status) bool {
+	if account := missingAccount.FindStringSubmatch(status.Message); account != nil {
+		return i.change.has(schema.GroupKind{Kind: "ServiceAccount"}, i.ref.Namespace, account[1])
+	}
+	role, _, _ := unstructured.NestedStringMap(i.body, "roleRef")
+	kind := schema.GroupKind{Group: i.ref.Group, Kind: role["kind"]}
+	return status.Code == http.StatusNotFound && status.Details != nil && status.Details.Kind != "namespaces" &&
+		(i.change.has(kind, i.ref.Namespace, role["name"]) || i.change.has(kind, "", role["name"]))
+}
+
+var schemaPath = regexp.MustCompile(`(?:\): |\n +)(\.\S+): `)
+
+// refusedLine is the line of the first field that the refusal names, or 0.
+func (i *inspection) refusedLine(err error) int {
+	var named []string
+	for _, cause := range causesOf(err) {
+		named = append(named, "."+cause.Field)
+	}
+	if match := schemaPath.FindStringSubmatch(statusOf(err).Message); match != nil {
+		named = append(named, match[1])
+	}
+	for _, printed := range named {
+		for _, path := range fields.Locate(printed, i.Manifest.Object) {
+			return i.source.lineOf(path)
+		}
+	}
+	return 0
+}

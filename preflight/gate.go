@@ -1,0 +1,118 @@
+package preflight
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+var (
+	defaultFailOn = []string{"blocks", "overwrites", "rejected", "unchecked", "drift"}
+	hazardCodes   = []HazardCode{
+		HazardAutoscaled, HazardReset, HazardSilentOverwrite, HazardLingers, HazardCollateral,
+		HazardDuplicate, HazardCeded, HazardPruned, HazardFight, HazardNeedlessForce,
+	}
+)
+
+// Gate decides which findings fail. The zero Gate fails on blocks, overwrites, rejected, unchecked and drift.
+type Gate struct{ failOn []string }
+
+// ParseGate reads the value of --fail-on. The empty string gives the zero Gate.
+func ParseGate(list string) (Gate, error) {
+	allowed := append(slices.Clone(defaultFailOn), "hazards")
+	for _, code := range hazardCodes {
+		allowed = append(allowed, string(code))
+	}
+	names := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' || r == '\n' })
+	for _, name := range names {
+		if !slices.Contains(allowed, name) && (name != "none" || len(names) > 1) {
+			return Gate{}, fmt.Errorf("cannot fail on %q; use none by itself, or a comma list of %s", name, strings.Join(allowed, ", "))
+		}
+	}
+	return Gate{names}, nil
+}
+
+func (g Gate) has(name string) bool {
+	return slices.Contains(g.failOn, name) || (len(g.failOn) == 0 && slices.Contains(defaultFailOn, name))
+}
+
+// Judge sets the result's Verdict and ValidatedOnly, and each object's Fails.
+func (g Gate) Judge(result *Result) {
+	var failed, incomplete, examined, inCluster bool
+	for _, target := range result.Targets {
+		var objects, unchecked []*ObjectResult
+		for index := range result.Objects {
+			if object := &result.Objects[index]; object.Target == target.Name {
+				objects = append(objects, object)
+			}
+		}
+		for _, object := range objects {
+			if object.Status == StatusUnchecked {
+				unchecked = append(unchecked, object)
+			}
+			object.Fails = g.fails(result.Command, target, *object)
+			failed = failed || object.Fails
+			examined = examined || object.Status == StatusCreated
+			inCluster = inCluster || object.InCluster
+		}
+		for _, object := range unchecked {
+			excused := !g.has("unchecked") || (object.Existing && object.Untouched)
+			if !excused || object.Cause.IsFault() || len(unchecked) == len(objects) {
+				object.Fails, incomplete = true, true
+			}
+		}
+	}
+
+	result.ValidatedOnly = examined && !inCluster
+	switch {
+	case failed:
+		result.Verdict = VerdictFail
+	case incomplete:
+		result.Verdict = VerdictIncomplete
+	default:
+		result.Verdict = VerdictPass
+	}
+}
+
+func (g Gate) fails(command Command, target Target, object ObjectResult) bool {
+	counts := func(existing bool) bool { return !existing || !object.Untouched }
+	if (object.Status == StatusRejected || (object.Cause == CauseForceRefused && command != CommandDrift)) && g.has("rejected") && counts(object.Existing) {
+		return true
+	}
+	if command == CommandDrift {
+		return g.has("drift") && slices.ContainsFunc(object.Changes, func(change Change) bool { return change.Type != ChangePending })
+	}
+	for _, conflict := range object.Conflicts {
+		previewed := target.ForcePreview && conflict.Effect == EffectOverwrites && !slices.Contains(g.failOn, "overwrites")
+		// A force that the server refused, or never answered, is neither a preview nor approved.
+		excused := object.Cause == "" && (previewed || conflict.ApprovedUntil != "")
+		if g.has(string(conflict.Effect)) && !excused && counts(conflict.Existing) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(object.Hazards, func(hazard Hazard) bool {
+		return (g.has("hazards") || g.has(string(hazard.Code))) && counts(hazard.Existing)
+	})
+}
+
+// Halt reports every object after the first failure as unchecked, as Options.HaltOnError does.
+// It is for a caller that has merged several results.
+func Halt(objects []ObjectResult) {
+	first := slices.IndexFunc(objects, ObjectResult.halts)
+	if first < 0 {
+		return
+	}
+	for index, later := range objects[first+1:] {
+		objects[first+1+index] = ObjectResult{
+			Target: later.Target, APIVersion: later.APIVersion, Kind: later.Kind, Namespace: later.Namespace, Name: later.Name,
+			File: later.File, Line: later.Line, Status: StatusUnchecked, Cause: CauseHalted,
+			Message: "The check stopped at the first failure. Use `--on-error continue` to check the rest.",
+		}
+	}
+}
+
+func (o ObjectResult) halts() bool {
+	return o.Status == StatusRejected || (o.Status == StatusUnchecked && !o.Cause.NeedsSandbox()) ||
+		(o.Status == StatusConflict && o.Cause != "") ||
+		slices.ContainsFunc(o.Conflicts, func(c Conflict) bool { return c.Effect == EffectBlocks && c.ApprovedUntil == "" })
+}

@@ -1,0 +1,51 @@
+package preflight
+
+import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+// Object is one manifest to check. Only Manifest is required.
+type Object struct {
+	// Manifest is never modified. It may be nil when Problem is set.
+	Manifest *unstructured.Unstructured
+	Source   Source
+	// Problem settles the object without a request, as for a document that does not parse.
+	Problem *Problem
+	// Inexact says how the cluster's copy of this object differs from the original, if it does.
+	Inexact string
+	// Rerendered is a second render of the same source. Fields in which it differs are not drift.
+	Rerendered *unstructured.Unstructured
+}
+
+// Renderer is what produced a manifest.
+type Renderer string
+
+// The renderers. A manifest that is written out in a file has none.
+const (
+	RendererKustomize Renderer = "kustomize"
+	RendererHelm      Renderer = "helm"
+	RendererStdin     Renderer = "stdin"
+)
+
+// Source is where an object is written.
+type Source struct {
+	File string
+	// Line is 0 when it is not certain.
+	Line     int
+	Renderer Renderer
+	// Root is the folder of the kustomization or the chart.
+	Root string
+	// ChartCRD is set for the contents of a chart's crds/ folder.
+	ChartCRD bool
+	// Text is the YAML or JSON document that holds the object. It gives findings their lines and diffs.
+	Text string
+	// TextLine and TextOffset say where Text starts in File.
+	TextLine, TextOffset int
+	// Items leads from the top of Text to the object, as indexes into the items of nested Lists.
+	Items []int
+}
+
+// Problem is why an object is rejected, skipped or unchecked.
+type Problem struct {
+	Status  Status
+	Cause   Cause
+	Message string
+}
