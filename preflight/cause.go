@@ -30,6 +30,7 @@ const (
 	CauseNeedsNamespace     Cause = "needs-namespace"
 	CauseNeedsCRD           Cause = "needs-crd"
 	CauseNeedsObject        Cause = "needs-object"
+	CauseNeedsPrivilege     Cause = "needs-privilege"
 	CauseForbidden          Cause = "forbidden"
 	CauseHalted             Cause = "halted"
 	CauseNotInState         Cause = "not-in-state"
@@ -50,8 +51,8 @@ func (c Cause) IsFault() bool {
 	return c == CauseUnreachable || c == CauseUnauthorized || c == CauseServerError || c == CauseTimeout || c == CauseInterrupted
 }
 
-// NeedsSandbox reports whether the object depends on another from the same change,
-// so that it can be checked only where that one may really be applied.
+// NeedsSandbox reports whether the object can be checked only in a cluster of our own: it depends on
+// another object of the same change, or on a right that no pull request should hold.
 func (c Cause) NeedsSandbox() bool {
-	return c == CauseNeedsNamespace || c == CauseNeedsCRD || c == CauseNeedsObject
+	return c == CauseNeedsNamespace || c == CauseNeedsCRD || c == CauseNeedsObject || c == CauseNeedsPrivilege
 }

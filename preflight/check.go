@@ -64,6 +64,7 @@ func Check(ctx context.Context, config *rest.Config, objects []Object, options O
 	if err != nil {
 		return nil, err
 	}
+	c.rejectTemplatedCRDs(entries)
 	c.inspectAll(ctx, entries)
 	if !options.Drift {
 		c.compareObjects(entries)

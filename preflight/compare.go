@@ -41,7 +41,10 @@ func (c *checker) findDuplicates(entries []*entry) {
 
 // findNeedlessForce speaks only when the whole deploy was checked, since any other object might need the force.
 func (c *checker) findNeedlessForce(entries []*entry) {
-	if !c.options.Apply.Force || c.run.Forces || len(c.options.Related) > 0 ||
+	partial := slices.ContainsFunc(c.options.Related, func(o Object) bool {
+		return len(entries) > 0 && o.Source.File != "" && o.Source.Root == entries[0].Source.Root
+	})
+	if !c.options.Apply.Force || c.run.Forces || partial ||
 		slices.ContainsFunc(entries, func(e *entry) bool { return e.result.Status == StatusConflict || e.result.Status == StatusUnchecked }) {
 		return
 	}

@@ -11,7 +11,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/fields"
@@ -97,6 +96,8 @@ func (i *inspection) classify(ctx context.Context, err error) *Problem {
 		return &Problem{StatusRejected, cause, fmt.Sprintf("%s: %s. %s", lead, i.quoteServer(err), next)}
 	}
 	switch {
+	case kube.IsAdmissionPolicy(i.ref.Resource) && missingRight.MatchString(status.Message):
+		return &Problem{StatusUnchecked, CauseNeedsPrivilege, "No policy can confine writes of admission policies to dry runs, so this identity rightly may not make them."}
 	case ctx.Err() != nil, status.Code == 0, status.Code == http.StatusUnauthorized, missingRight.MatchString(status.Message):
 		return Explain(ctx, err)
 	case i.needsObject(status):
@@ -107,7 +108,7 @@ func (i *inspection) classify(ctx context.Context, err error) *Problem {
 		}
 		return &Problem{StatusRejected, CauseNamespaceMissing, fmt.Sprintf("The namespace %s does not exist. Add it to the manifests, or pass `--create-namespace` if the deployer creates it.", plain.Code(i.ref.Namespace))}
 	case says("attempting to grant RBAC permissions"):
-		return &Problem{StatusUnchecked, CauseForbidden, "It grants rights that this identity lacks, which needs `escalate` or `bind`. `--cluster mirror` needs neither."}
+		return &Problem{StatusUnchecked, CauseNeedsPrivilege, "It grants rights that this identity lacks, so a dry run would need `escalate` or `bind`."}
 	case says("failed calling webhook"), says("conversion webhook"):
 		return &Problem{StatusUnchecked, CauseWebhookUnavailable, fmt.Sprintf("A webhook does not answer: %s. The deploy will fail too until it does.", i.quoteServer(err))}
 	case admission.MatchString(status.Message), status.Code == http.StatusForbidden:
@@ -134,10 +135,8 @@ func (i *inspection) needsObject(status metav1.Status) bool {
 	if account := missingAccount.FindStringSubmatch(status.Message); account != nil {
 		return i.change.has(schema.GroupKind{Kind: "ServiceAccount"}, i.ref.Namespace, account[1])
 	}
-	role, _, _ := unstructured.NestedStringMap(i.body, "roleRef")
-	kind := schema.GroupKind{Group: i.ref.Group, Kind: role["kind"]}
-	return status.Code == http.StatusNotFound && status.Details != nil && status.Details.Kind != "namespaces" &&
-		(i.change.has(kind, i.ref.Namespace, role["name"]) || i.change.has(kind, "", role["name"]))
+	// Without `bind`, a binding to a Role that does not exist yet gets a 404 that names the binding's kind.
+	return status.Code == http.StatusNotFound && status.Details != nil && strings.HasSuffix(status.Details.Kind, "rolebindings")
 }
 
 var schemaPath = regexp.MustCompile(`(?:\): |\n +)(\.\S+): `)

@@ -146,6 +146,18 @@ func (c *checker) settleUnserved(e *entry, definedInChange bool) {
 	}
 }
 
+// rejectTemplatedCRDs follows Helm, which looks up every kind before it applies anything but a new release's crds/.
+func (c *checker) rejectTemplatedCRDs(entries []*entry) {
+	for _, e := range entries {
+		if !c.run.Releases || e.result.Cause != CauseNeedsCRD || e.Source.Renderer != RendererHelm {
+			continue
+		}
+		if crd := c.change.definitions[e.ref.GroupKind()].Source; crd.Renderer == RendererHelm && (!crd.ChartCRD || c.run.Release.Exists) {
+			e.settle(&Problem{StatusRejected, CauseUnknownKind, "Its CRD is not installed, and Helm installs one in time only from `crds/` on a first install. Apply the CRD before this deploy."})
+		}
+	}
+}
+
 // has reports whether the change holds the object.
 func (c change) has(kind schema.GroupKind, namespace, name string) bool {
 	return len(c.entries[kube.Key{GroupKind: kind, Namespace: namespace, Name: name}]) > 0

@@ -1,6 +1,10 @@
 package preflight
 
-import "github.com/ssa-preflight/ssa-preflight/internal/kube"
+import (
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+)
 
 // SchemaVersion is the version of the JSON form. New keys and new enum values do not change it.
 const SchemaVersion = 1
@@ -20,6 +24,31 @@ type Result struct {
 	Objects []ObjectResult `json:"objects"`
 	// History is what a drift scan remembers for the next.
 	History *History `json:"history,omitempty"`
+}
+
+// AgreedEdits lists the objects that have Edits, once each. Where several targets deploy
+// one manifest, all must want the same edits: production may need what staging cedes.
+func (r *Result) AgreedEdits() []ObjectResult {
+	type place struct {
+		file, kind, name string
+		line             int
+	}
+	versions := map[place][]ObjectResult{}
+	var order []place
+	for _, object := range r.Objects {
+		at := place{object.File, object.Kind, object.Name, object.Line}
+		if versions[at] = append(versions[at], object); len(versions[at]) == 1 && len(object.Edits) > 0 {
+			order = append(order, at)
+		}
+	}
+	var agreed []ObjectResult
+	for _, at := range order {
+		first := versions[at][0]
+		if !slices.ContainsFunc(versions[at], func(other ObjectResult) bool { return !slices.Equal(other.Edits, first.Edits) }) {
+			agreed = append(agreed, first)
+		}
+	}
+	return agreed
 }
 
 // Command is the question that a result answers.
@@ -43,8 +72,10 @@ const (
 
 // Target is one cluster with the deploy that was predicted for it.
 type Target struct {
-	Name          string `json:"name"`
-	Cluster       string `json:"cluster,omitempty"`
+	Name    string `json:"name"`
+	Cluster string `json:"cluster,omitempty"`
+	// Copied is set for a sandbox that was given state, as against an empty one.
+	Copied        bool   `json:"copied,omitempty"`
 	ServerVersion string `json:"serverVersion,omitempty"`
 	StateTime     string `json:"stateTime,omitempty"`
 	// StateAge is StateTime's distance from the check, in words.

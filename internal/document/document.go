@@ -49,6 +49,8 @@ type Document struct {
 	Text string
 	// Line and Offset say where Text starts in the file.
 	Line, Offset int
+	// LastKeyWins accepts a repeated key, as Helm does in what it renders.
+	LastKeyWins bool
 }
 
 // Error is a document that cannot be decoded. It never quotes a value, since any may be a Secret's.
@@ -139,7 +141,7 @@ func (d Document) Decode() (any, *Error) {
 	encoded, err := yaml.YAMLToJSONStrict([]byte(d.Text))
 	if err != nil && strings.Contains(err.Error(), "already set in map") {
 		// Strict mode also objects to overriding a merged key, which is what merge keys are for.
-		if err := d.checkRepeatedKeys(); err != nil {
+		if err := d.checkRepeatedKeys(); err != nil && !d.LastKeyWins {
 			return nil, err
 		}
 		encoded, err = yaml.YAMLToJSON([]byte(d.Text))

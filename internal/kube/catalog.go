@@ -27,6 +27,11 @@ var (
 	Autoscalers = []schema.GroupKind{HPA, ScaledObject}
 )
 
+// IsAdmissionPolicy reports whether the kind is one that admission policies themselves cannot restrict.
+func IsAdmissionPolicy(resource Resource) bool {
+	return resource.Group == "admissionregistration.k8s.io" && strings.Contains(resource.Kind, "AdmissionPolicy")
+}
+
 // LastApplied is the annotation in which client-side apply keeps the previous manifest.
 const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 

@@ -143,6 +143,8 @@ type Write struct {
 	Body  any
 	// Subresource is empty for the object itself.
 	Subresource string
+	// Lenient lets the server drop fields that it does not know.
+	Lenient bool
 }
 
 // Apply describes a server-side apply.
@@ -170,7 +172,7 @@ func (c *Client) writeRequest(ref Ref, write Write) (*rest.Request, error) {
 	}
 	request := c.request(verb, ref).SetHeader("Content-Type", contentType).Body(body).Param("fieldManager", write.Manager)
 	// An apply refuses unknown fields anyway, and Strict would make the server parse it twice.
-	if write.Patch != types.ApplyYAMLPatchType {
+	if write.Patch != types.ApplyYAMLPatchType && !write.Lenient {
 		request = request.Param("fieldValidation", "Strict")
 	}
 	if write.Force {

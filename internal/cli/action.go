@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/kind"
+	"github.com/ssa-preflight/ssa-preflight/internal/github"
+)
+
+const (
+	postEntrypoint = "ssa-preflight-post"
+	kindState      = "kind_clusters"
+)
+
+func (a *app) actionCommand() *cobra.Command {
+	var post bool
+	command := &cobra.Command{
+		Use:   "action",
+		Short: "Run as the GitHub Action, with flags taken from its inputs",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			a.inAction, a.workflow = true, github.NewWorkflow(os.Getenv, a.stdout)
+			if post {
+				return a.deleteKindClusters()
+			}
+			chosen, paths, err := a.commandFromInputs()
+			if err != nil {
+				return errors.Join(err, a.workflow.SetOutput("verdict", "incomplete"))
+			}
+			chosen.SetContext(command.Context())
+			return chosen.RunE(chosen, paths)
+		},
+	}
+	command.Flags().BoolVar(&post, "post", false, "be the action's post step, which deletes its kind clusters")
+	return command
+}
+
+func (a *app) commandFromInputs() (chosen *cobra.Command, paths []string, err error) {
+	input := a.workflow.Input
+	for _, secret := range (cluster.Credentials{Kubeconfig: input("kubeconfig"), Token: input("token")}).Secrets() {
+		a.workflow.Mask(secret)
+	}
+	workspace := cmp.Or(os.Getenv("GITHUB_WORKSPACE"), ".")
+	if err := os.Chdir(filepath.Join(workspace, strings.TrimPrefix(input("working-directory"), workspace+"/"))); err != nil {
+		return nil, nil, fmt.Errorf("the input working-directory: %w; give a folder of the workspace", err)
+	}
+
+	commands := []*cobra.Command{a.checkCommand(), a.driftCommand(), a.snapshotCommand()}
+	index := slices.IndexFunc(commands, func(c *cobra.Command) bool { return c.Name() == cmp.Or(input("command"), "check") })
+	if index < 0 {
+		return nil, nil, fmt.Errorf("the input command is %q; use check, drift or snapshot", input("command"))
+	}
+	chosen = commands[index]
+	chosen.Flags().VisitAll(func(flag *pflag.Flag) {
+		values := []string{input(flag.Name)}
+		if flag.Value.Type() == "stringArray" {
+			values = lines(values[0])
+		}
+		for _, value := range values {
+			if value != "" && err == nil {
+				if err = flag.Value.Set(value); err != nil {
+					err = fmt.Errorf("the input %s is %q: %w", flag.Name, value, err)
+				}
+			}
+		}
+	})
+	ignored := map[string]bool{}
+	for _, other := range commands {
+		other.Flags().VisitAll(func(flag *pflag.Flag) {
+			if input(flag.Name) != "" && chosen.Flags().Lookup(flag.Name) == nil && !ignored[flag.Name] {
+				ignored[flag.Name] = true
+				a.warn("The input %s has no effect on %s. Remove it.", flag.Name, chosen.Name())
+			}
+		})
+	}
+	return chosen, splitPaths(input("paths")), err
+}
+
+func lines(text string) []string {
+	var found []string
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line != "" {
+			found = append(found, line)
+		}
+	}
+	return found
+}
+
+// splitPaths takes one path a line. Paths may hold spaces,
+// so a line is split on them only when it is no path itself and each part is one.
+func splitPaths(text string) []string {
+	exists := func(path string) bool {
+		matches, _ := doublestar.FilepathGlob(path)
+		return len(matches) > 0
+	}
+	var paths []string
+	for _, line := range lines(text) {
+		if words := strings.Fields(line); len(words) > 1 && !exists(line) && !slices.ContainsFunc(words, func(word string) bool { return !exists(word) }) {
+			paths = append(paths, words...)
+		} else {
+			paths = append(paths, line)
+		}
+	}
+	return paths
+}
+
+// rememberKindCluster leaves the name for the post step, which runs even if this one is killed.
+func (a *app) rememberKindCluster(name string) {
+	a.kindClusters = append(a.kindClusters, name)
+	if !a.inAction {
+		return
+	}
+	if err := a.workflow.SaveState(kindState, strings.Join(a.kindClusters, ",")); err != nil {
+		a.warn("If this step is killed, delete the kind cluster %s yourself: %v", name, err)
+	}
+}
+
+func (a *app) deleteKindClusters() error {
+	for _, name := range strings.FieldsFunc(os.Getenv("STATE_"+kindState), func(r rune) bool { return r == ',' }) {
+		if err := kind.Delete(name); err != nil {
+			a.warn("Could not delete the kind cluster; run `kind delete cluster --name %s`: %v", name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/runner"
+)
+
+// base is where the commit before the change lies.
+type base struct {
+	// dir stands where the working directory does in the change. It is empty without a base.
+	dir string
+	// root is the top of a base that we fetched. It is empty for one that the user gave.
+	root string
+	// lost is set when there should be a base, and it could not be fetched.
+	lost bool
+}
+
+func givenBase(path string) (base, error) {
+	if _, err := os.Stat(path); path != "" && err != nil {
+		return base{}, fmt.Errorf("--base: %w; give a checkout of the base branch", err)
+	}
+	return base{dir: path}, nil
+}
+
+func (b base) isFile() bool {
+	info, err := os.Stat(b.dir)
+	return err == nil && !info.IsDir()
+}
+
+// inWorkingDir spells a path relative to the working directory, if it lies there.
+func inWorkingDir(path string) (relative string, inside bool) {
+	if !filepath.IsAbs(path) {
+		return path, path != manifest.Stdin
+	}
+	workingDir, _ := os.Getwd()
+	relative, err := filepath.Rel(workingDir, path)
+	if err != nil || !filepath.IsLocal(relative) {
+		return path, false
+	}
+	return relative, true
+}
+
+// readBaseConfig returns the config whose gate settings count. A change must not set its own terms.
+func (j *job) readBaseConfig(head *config.File, path string, base base) *config.File {
+	path, inside := inWorkingDir(path)
+	if !inside || base.isFile() { // the config is the workflow's, or the base is only rendered output
+		j.BaseConfig, j.SameConfig = head, true
+		return head
+	}
+	before, err := config.Load(base.dir, path, false)
+	if err != nil {
+		j.notes = append(j.notes, "The base's config file cannot be read, so the defaults stand in for it: "+plain.Code(err.Error()))
+		before = &config.File{}
+	}
+	j.BaseConfig, j.SameConfig = before, err == nil && reflect.DeepEqual(before, head)
+	if !slices.Equal(before.FailOn, head.FailOn) {
+		j.notes = append(j.notes, "`failOn` comes from the base's config file. The new value counts once this change is merged.")
+	}
+	return before
+}
+
+func (j *job) baseSettings(target string) (settings config.Settings, known bool) {
+	if before := j.BaseConfig.Target(target); before != nil {
+		return before.Over(j.BaseConfig.Settings), true
+	}
+	return config.Settings{}.Over(j.BaseConfig.Settings), false
+}
+
+// withTrustedDeployer takes the deployer and the manager from the base. Under an owner's own name, nothing conflicts with it.
+func (j *job) withTrustedDeployer(target string, settings, fromFlags config.Settings) config.Settings {
+	before, known := j.baseSettings(target)
+	head, trusted := fromFlags.Over(settings), fromFlags.Over(before)
+	if head.Deployer == trusted.Deployer && head.FieldManager == trusted.FieldManager {
+		return settings
+	}
+	// With nothing in the base to go by, a first config or a new target could never be checked.
+	if !known && before.Deployer+before.FieldManager == "" && (j.BaseConfig.Version == 0 || len(j.BaseConfig.Targets) > 0) {
+		j.remarks = append(j.remarks, fmt.Sprintf("this change itself sets the deployer or manager of %s", plain.Code(target)))
+		return settings
+	}
+	j.notes = append(j.notes, fmt.Sprintf("The deployer and the manager of %s come from the base's config file. The new ones count once this change is merged.", plain.Code(target)))
+	settings.Deployer, settings.FieldManager = before.Deployer, before.FieldManager
+	return settings
+}
+
+// baseVersion is nil when the base cannot hold the target's sources.
+func (j *job) baseVersion(target string, head runner.Version, fromFlags config.Settings, base base) *runner.Version {
+	before, known := j.baseSettings(target)
+	version := &runner.Version{Settings: fromFlags.Over(before), Rules: j.BaseConfig.Rules, Managers: j.BaseConfig.Managers, Reading: head.Reading}
+	if !known && len(fromFlags.Paths) == 0 && (len(j.BaseConfig.Targets) > 0 || len(before.Paths) == 0) {
+		return nil // a new target: nothing in it was ever deployed there
+	}
+	if dropped := slices.DeleteFunc(slices.Clone(version.Settings.Paths), func(path string) bool { return slices.Contains(head.Settings.Paths, path) }); len(dropped) > 0 {
+		j.remarks = append(j.remarks, fmt.Sprintf("this change removes %s from the paths of %s", plain.Code(dropped[0]), plain.Code(target)))
+	}
+
+	reading, settings := &version.Reading, &version.Settings
+	reading.Dir, reading.MayBeEmpty, reading.Exclude = base.dir, true, nil
+	for _, path := range head.Reading.Exclude {
+		if relative, inside := inWorkingDir(path); inside && path != base.dir {
+			reading.Exclude = append(reading.Exclude, filepath.Join(base.dir, relative))
+		}
+	}
+	if len(reading.Roots) > 0 {
+		reading.Roots = append(slices.Clone(reading.Roots), cmp.Or(base.root, base.dir))
+	}
+	settings.Paths, settings.Values = slices.Clone(settings.Paths), slices.Clone(settings.Values)
+	generated := base.isFile()
+	for _, paths := range [][]string{settings.Paths, settings.Values} {
+		for index, path := range paths {
+			relative, inside := inWorkingDir(path)
+			// A path that climbs out of a base given by the user could land in the change itself.
+			escapes := !filepath.IsLocal(relative) && (base.root == "" || !strings.HasPrefix(filepath.Join(base.dir, relative)+"/", base.root+"/"))
+			paths[index], generated = relative, generated || !inside || escapes
+		}
+	}
+	switch {
+	case generated && (base.root != "" || len(settings.Values) > 0):
+		return nil
+	case generated: // the base is what the same step generated from the base branch
+		reading.Dir, settings.Paths = "", []string{base.dir}
+	}
+	return version
+}
+
+func (j *job) remarkOnDroppedTargets(head *config.File) {
+	if j.BaseConfig == nil {
+		return
+	}
+	for _, before := range j.BaseConfig.Targets {
+		if head.Target(before.Name) == nil {
+			j.remarks = append(j.remarks, fmt.Sprintf("this change removes the target %s, which was not checked", plain.Code(before.Name)))
+		}
+	}
+}

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/history"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/report"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	f := &flags{}
+	command := &cobra.Command{
+		Use:   "check [PATH...]",
+		Short: "Say whose fields a deploy would collide with, and what to do about each",
+		Long:  "Dry-run the manifests and report each conflict, its owner, and whether to cede or force.\nA path is a file, a folder, a glob, a kustomization, a chart, or - for standard input.",
+		Example: `  ssa-preflight check k8s/ --deployer kubectl
+  ssa-preflight check charts/web --release web -n shop --values prod.yaml
+  ssa-preflight check overlays/prod --deployer flux --cluster mirror
+  helm template web ./chart | ssa-preflight check - --deployer helm --release web
+  ssa-preflight check k8s/ --state snapshot.json --base ../main --format markdown`,
+		RunE: func(command *cobra.Command, paths []string) error {
+			return a.judge(command.Context(), f, paths, preflight.CommandCheck)
+		},
+	}
+	f.addDeploy(command)
+	f.addReport(command)
+	command.Flags().StringVar(&f.base, "base", "", "checkout of the base branch, or its rendered output; findings that it has too are not this change's")
+	command.Flags().BoolVar(&f.changedOnly, "changed-only", false, "send only the objects that differ from the base")
+	addChoice(command, &f.comment, "comment", "when to create a pull request comment (default auto: when there are findings)", "auto", "always", "never")
+	command.Flags().BoolVar(&f.suggestions, "suggestions", true, "offer proven cedes as review suggestions")
+	return command
+}
+
+func (a *app) driftCommand() *cobra.Command {
+	f := &flags{}
+	command := &cobra.Command{
+		Use:   "drift [PATH...]",
+		Short: "Compare the cluster with Git, and name who changed what",
+		Example: `  ssa-preflight drift k8s/ --deployer argocd --cluster mirror
+  ssa-preflight drift k8s/ --previous yesterday.json --output today.json`,
+		RunE: func(command *cobra.Command, paths []string) error {
+			return a.judge(command.Context(), f, paths, preflight.CommandDrift)
+		},
+	}
+	f.addDeploy(command)
+	f.addReport(command)
+	command.Flags().StringVar(&f.previous, "previous", "", "JSON report of the last scan, to tell new drift from old")
+	addChoice(command, &f.issue, "issue", "when to keep a GitHub issue for each target (default auto: on schedule and workflow_dispatch)", "auto", "always", "never")
+	return command
+}
+
+// judge is check and drift: run, report, and set the exit code.
+func (a *app) judge(ctx context.Context, f *flags, paths []string, command preflight.Command) error {
+	var posting *publisher
+	if f.github || a.inAction {
+		var err error
+		if posting, err = a.newPublisher(f, command); err != nil {
+			return err
+		}
+	}
+	result, err := a.evaluate(ctx, f, paths, command, posting)
+	if err != nil {
+		if posting != nil {
+			posting.publishFailure(ctx, err)
+		}
+		return err
+	}
+
+	a.exitCode = cmp.Or(map[preflight.Verdict]int{preflight.VerdictFail: exitFindings, preflight.VerdictIncomplete: exitIncomplete}[result.Verdict], exitPass)
+	err = a.writeReport(f, result)
+	if posting != nil {
+		err = cmp.Or(err, posting.publish(ctx, result))
+	}
+	return err
+}
+
+func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command preflight.Command, posting *publisher) (*preflight.Result, error) {
+	base, err := givenBase(f.base)
+	if err == nil && posting != nil {
+		base, err = posting.prepare(ctx, base)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var previous []preflight.PastFinding
+	if f.previous != "" {
+		if previous, err = history.Read(f.previous); err != nil {
+			return nil, err
+		}
+	}
+	j, err := a.newJob(f, paths, base)
+	if err != nil {
+		return nil, err
+	}
+	j.Options.Drift = command == preflight.CommandDrift
+	result, err := a.run(ctx, f, j)
+	if err != nil || !j.Options.Drift {
+		return result, err
+	}
+
+	if posting != nil && f.previous == "" {
+		previous = posting.history(ctx, result)
+	}
+	history.Track(result, previous, time.Now())
+	return result, nil
+}
+
+func (a *app) writeReport(f *flags, result *preflight.Result) error {
+	toFile := f.output != "" && f.output != "-"
+	format := cmp.Or(f.format, map[string]string{".json": "json", ".md": "markdown"}[filepath.Ext(f.output)])
+	content, err := render(func(output io.Writer) error {
+		switch format {
+		case "json":
+			return report.JSON(output, result)
+		case "markdown":
+			return report.Markdown(output, result, report.MarkdownOptions{})
+		}
+		return report.Text(output, result, report.TextOptions{Color: a.terminal.stdout && !toFile && os.Getenv("NO_COLOR") == ""})
+	})
+	if err != nil {
+		return err
+	}
+	if err = a.deliver(f.output, content); err != nil && toFile {
+		_ = a.deliver("", content) // so that the work is not lost
+		return err
+	}
+
+	// Whoever watches stderr still learns the verdict, and why a run broke down.
+	if toFile {
+		a.say("%s", report.Headline(result))
+	}
+	if fault := slices.IndexFunc(result.Objects, func(o preflight.ObjectResult) bool { return o.Cause.IsFault() }); fault >= 0 && (toFile || !a.terminal.stdout) {
+		a.say("error: %s", result.Objects[fault].Message)
+	}
+	return err
+}

@@ -1,0 +1,156 @@
+// Package cli is the commands, their flags, and the action, which is the same commands with flags taken from inputs.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/github"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+)
+
+// Exit codes.
+const (
+	exitPass       = 0
+	exitFindings   = 1
+	exitIncomplete = 2
+)
+
+// gracePeriod is how long a command gets to stop by itself. A runner kills it soon after.
+const gracePeriod = 4 * time.Second
+
+// version is set by the release build. Otherwise it is the module's.
+var version string
+
+// app is one run of the program.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	// terminal says which of the two streams a person is watching.
+	terminal struct{ stdout, stderr bool }
+	workflow *github.Workflow
+	// inAction is set inside the action's container.
+	inAction bool
+
+	startEmbedded cluster.Starter
+	cleanups      cleanups
+	kindClusters  []string
+	abandon       chan struct{}
+	exitCode      int
+}
+
+// Main runs the program and returns its exit code.
+func Main(arguments []string, startEmbedded cluster.Starter) int {
+	// Libraries log values, Helm's among them, and nothing that they say is for our reader.
+	klog.SetLogger(logr.Discard())
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	log.SetOutput(io.Discard)
+
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: guardedLog{os.Stderr}, workflow: github.NewWorkflow(os.Getenv, os.Stderr), abandon: make(chan struct{}, 1)}
+	a.terminal.stdout, a.terminal.stderr = isTerminal(os.Stdout), isTerminal(os.Stderr)
+	a.startEmbedded = a.tracked(startEmbedded)
+	defer a.cleanups.run()
+	// The post step's entry point can only be a path, so a link to the binary selects it.
+	if filepath.Base(arguments[0]) == postEntrypoint {
+		arguments = []string{arguments[0], "action", "--post"}
+	}
+
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed pipe must be an error, so that clean-up runs
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	defer a.abandonAfter(ctx)()
+	finished := make(chan error, 1)
+	go func() {
+		root := a.rootCommand()
+		root.SetArgs(arguments[1:])
+		finished <- root.ExecuteContext(ctx)
+	}()
+
+	var err error
+	select {
+	case err = <-finished:
+	case <-a.abandon:
+		err = errors.New("stopped by a signal or --timeout while reading input or rendering; check that whatever feeds `-` ends")
+	}
+	if err == nil {
+		return a.exitCode
+	}
+	if a.inAction {
+		a.workflow.Fail(err.Error())
+	} else {
+		a.say("error: %v", err)
+	}
+	return exitIncomplete
+}
+
+// abandonAfter ends the program soon after ctx, even if it is stuck in something that takes no context.
+func (a *app) abandonAfter(ctx context.Context) (cancel func()) {
+	released := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		select {
+		case <-time.After(gracePeriod):
+			select {
+			case a.abandon <- struct{}{}:
+			default:
+			}
+		case <-released:
+		}
+	})
+	return func() { stop(); close(released) }
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	if build, known := debug.ReadBuildInfo(); known {
+		version = cmp.Or(version, build.Main.Version)
+	}
+	root := &cobra.Command{
+		Use:   "ssa-preflight",
+		Short: "Find server-side apply conflicts before the deploy does",
+		Long: "ssa-preflight dry-runs Kubernetes manifests on a real API server and says whose fields the deploy\n" +
+			"would collide with, and whether to cede or force each. It never writes to your cluster.\n\n" +
+			"Exit codes: 0 the gate passes, 1 it fails on a finding, 2 the check could not run or finish.",
+		Example:       "  ssa-preflight check k8s/ --deployer kubectl\n  ssa-preflight drift k8s/ --cluster mirror",
+		Version:       cmp.Or(version, "(devel)"),
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
+	})
+	root.AddCommand(a.checkCommand(), a.driftCommand(), a.snapshotCommand(), a.fixCommand(), a.rbacCommand(), a.sandboxCommand(), a.actionCommand())
+	return root
+}
+
+// say writes one message to stderr.
+func (a *app) say(format string, arguments ...any) {
+	for line := range strings.Lines(fmt.Sprintf(format, arguments...)) {
+		_, _ = fmt.Fprintln(a.stderr, plain.Line(strings.TrimSuffix(line, "\n")))
+	}
+}
+
+// warn is say for something that the user should act on.
+func (a *app) warn(format string, arguments ...any) {
+	if os.Getenv("GITHUB_ACTIONS") == "true" || a.inAction {
+		a.workflow.Warn(fmt.Sprintf(format, arguments...))
+	} else {
+		a.say("warning: "+format, arguments...)
+	}
+}

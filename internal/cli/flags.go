@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+)
+
+// flags are the values of every command's flags. Each command registers the groups that it uses.
+type flags struct {
+	// What to deploy.
+	settings   config.Settings
+	substitute []string
+	config     string
+	targets    []string
+
+	// Where to.
+	mode                          string
+	credentials                   cluster.Credentials
+	clusterContexts, clusterState []string
+	kindName, kindImage, state    string
+	maxStateAge, timeout          time.Duration
+	seeds                         []string
+	concurrency                   int
+
+	// The gate and the report.
+	failOn, onError, base, previous string
+	changedOnly                     bool
+	format, output, showValues      string
+
+	// GitHub.
+	github, suggestions                                  bool
+	comment, issue, commentKey, statusContext, reportDir string
+}
+
+// choice is a flag with a fixed set of values.
+type choice struct {
+	value   *string
+	allowed []string
+}
+
+func (c choice) String() string { return *c.value }
+func (c choice) Type() string   { return "string" }
+
+func (c choice) Set(value string) error {
+	if !slices.Contains(c.allowed, value) {
+		return fmt.Errorf("use one of %s", strings.Join(c.allowed, ", "))
+	}
+	*c.value = value
+	return nil
+}
+
+func addChoice(command *cobra.Command, value *string, name, usage string, allowed ...string) {
+	command.Flags().Var(choice{value, allowed}, name, usage+": "+strings.Join(allowed, ", "))
+	// It fails only for a flag that does not exist.
+	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// addSwitch is a boolean that stays nil unless given, so that the config file's value can stand.
+func addSwitch(command *cobra.Command, value **bool, name, usage string) {
+	command.Flags().BoolFunc(name, usage, func(text string) error {
+		on, err := strconv.ParseBool(text)
+		if err != nil {
+			return errors.New("use true or false")
+		}
+		*value = &on
+		return nil
+	})
+}
+
+func (f *flags) addSources(command *cobra.Command) {
+	set, settings := command.Flags(), &f.settings
+	set.StringVar(&f.config, "config", "", "config file (default "+config.DefaultPath+" if it exists)")
+	set.StringArrayVar(&f.targets, "target", nil, "run only this target of the config file; without targets there, name the run (repeatable)")
+	set.StringVarP(&settings.Namespace, "namespace", "n", "", "namespace of objects that name none (default the context's)")
+	addChoice(command, &settings.Deployer, "deployer", "tool that runs the real deploy (default inferred)", deployers.Names()...)
+	set.StringVar(&settings.FieldManager, "field-manager", "", "manager name of the real deploy; without --deployer, a plain server-side apply")
+	set.StringVar(&settings.Release, "release", "", "Helm release name (default the chart's name)")
+	set.StringArrayVar(&settings.Values, "values", nil, "Helm values file (repeatable)")
+	set.StringArrayVar(&settings.Set, "set", nil, "Helm value, as key=value (repeatable)")
+	set.StringVar(&settings.Application, "application", "", "Argo CD Application: its file, or NAMESPACE/NAME for the live one")
+	set.StringVar(&settings.Kustomization, "kustomization", "", "Flux Kustomization: its file, or NAMESPACE/NAME for the live one")
+	set.StringArrayVar(&f.substitute, "substitute", nil, "fill ${NAME} as Flux does, as NAME=VALUE (repeatable)")
+}
+
+func (f *flags) addConnection(command *cobra.Command) {
+	set := command.Flags()
+	set.StringVar(&f.credentials.Kubeconfig, "kubeconfig", "", "kubeconfig, as a path or as its content (default $KUBECONFIG, then ~/.kube/config)")
+	set.StringVar(&f.credentials.Context, "context", "", "kubeconfig context")
+	set.StringVar(&f.credentials.Token, "token", "", "bearer token for the cluster, in place of the kubeconfig's user")
+	set.StringArrayVar(&f.clusterContexts, "cluster-context", nil, "map a target's cluster alias to a context, as ALIAS=CONTEXT (repeatable)")
+	set.StringVar(&f.kindName, "kind-name", "", "use this existing kind cluster in place of the kubeconfig's; it is never deleted")
+	set.IntVar(&f.concurrency, "concurrency", kube.DefaultConcurrency, "most requests in flight")
+	set.DurationVar(&f.timeout, "timeout", 10*time.Minute, "time limit, after which the rest is unchecked; 0 for none")
+}
+
+func (f *flags) addState(command *cobra.Command) {
+	command.Flags().StringVar(&f.state, "state", "", "snapshot, or kubectl dump with managedFields, to load into the sandbox")
+	command.Flags().StringArrayVar(&f.seeds, "seed", nil, "first apply manifests to the sandbox, as MANAGER=PATH (repeatable)")
+}
+
+// addDeploy registers all that a command needs to predict a deploy.
+func (f *flags) addDeploy(command *cobra.Command) {
+	f.addSources(command)
+	f.addConnection(command)
+	f.addState(command)
+	set, settings := command.Flags(), &f.settings
+	addChoice(command, &f.mode, "cluster", "where dry runs go (default live, or embedded with --state or --seed)", "live", "mirror", "embedded", "kind")
+	set.StringArrayVar(&f.clusterState, "cluster-state", nil, "map a target's cluster alias to a state file, as ALIAS=FILE (repeatable)")
+	set.DurationVar(&f.maxStateAge, "max-state-age", 0, "refuse a snapshot older than this, such as 36h")
+	set.StringVar(&f.kindImage, "kind-image", "", "node image for --cluster kind, and so its Kubernetes version")
+	addChoice(command, (*string)(&settings.ServerSide), "server-side", "apply method of Helm, Atmos or Argo CD (default auto)", "auto", "true", "false")
+	addSwitch(command, &settings.ForceConflicts, "force-conflicts", "preview a forced deploy: pass, and list each field taken")
+	addSwitch(command, &settings.TakeOwnership, "take-ownership", "the deploy passes Helm's --take-ownership")
+	addSwitch(command, &settings.CreateNamespace, "create-namespace", "the deployer creates the namespace if it is missing")
+	addChoice(command, &f.showValues, "show-values", "values to show (default all, or safe when posting to a public repository)", "all", "safe")
+}
+
+func (f *flags) addReport(command *cobra.Command) {
+	set := command.Flags()
+	set.StringVar(&f.failOn, "fail-on", "", "comma list of findings that fail the gate, or none (default blocks,overwrites,rejected,unchecked,drift)")
+	addChoice(command, &f.onError, "on-error", "what to do after the first failure (default continue)", "continue", "halt")
+	addChoice(command, &f.format, "format", "report format (default text, or as the name of --output suggests)", "text", "markdown", "json")
+	set.StringVarP(&f.output, "output", "o", "", "write the report to this file")
+	set.BoolVar(&f.github, "github", false, "post to GitHub as the action does, with the token in $GITHUB_TOKEN")
+	set.StringVar(&f.commentKey, "comment-key", "", "keeps this run's comment or issue apart from another's (default the targets' names)")
+	set.StringVar(&f.statusContext, "status-context", "", "also set a commit status with this name")
+	set.StringVar(&f.reportDir, "report-dir", ".ssa-preflight-report", "folder for the full reports when posting to GitHub")
+}
+
+// pairs reads the values of a repeatable NAME=VALUE flag, in order.
+func pairs(flag, form string, values []string) ([][2]string, error) {
+	var parsed [][2]string
+	for index, text := range values {
+		name, value, found := strings.Cut(text, "=")
+		if !found || name == "" {
+			return nil, fmt.Errorf("--%s number %d is not of the form %s", flag, index+1, form) // the text may be a credential
+		}
+		parsed = append(parsed, [2]string{name, value})
+	}
+	return parsed, nil
+}
+
+func pairMap(flag, form string, values []string) (map[string]string, error) {
+	parsed, err := pairs(flag, form, values)
+	byName := map[string]string{}
+	for _, pair := range parsed {
+		byName[pair[0]] = pair[1]
+	}
+	return byName, err
+}

@@ -1,0 +1,232 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/kind"
+	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/runner"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// job is flags and the config file, resolved into what the runner takes.
+type job struct {
+	*runner.Runner
+	targets  []runner.Target
+	notes    []string
+	remarks  []string
+	progress *progress
+}
+
+func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
+	if f.concurrency < 1 {
+		return nil, errors.New("--concurrency must be at least 1")
+	}
+	reading := a.reading(f, paths)
+	configPath := cmp.Or(f.config, config.DefaultPath)
+	if f.config == "" { // an explicit one is the workflow's choice
+		if err := reading.Confine(configPath); err != nil {
+			return nil, err
+		}
+	}
+	file, err := config.Load("", configPath, f.config != "")
+	if err != nil {
+		return nil, err
+	}
+	j := &job{progress: &progress{enabled: a.terminal.stderr}}
+	j.Runner = &runner.Runner{
+		ChangedOnly: f.changedOnly, StartEmbedded: a.startEmbedded, Status: j.progress.status,
+		Options: preflight.Options{
+			ForceConflicts: config.IsSet(f.settings.ForceConflicts), HaltOnError: f.onError == "halt", SafeValues: f.showValues == "safe",
+			Concurrency: f.concurrency, Now: time.Now(), Progress: j.progress.count,
+		},
+	}
+
+	fromFlags := f.settings
+	fromFlags.Paths = paths
+	if fromFlags.ForceConflicts != nil {
+		fromFlags.ForceConflicts = new(false) // the flag replaces a standing force with a preview, or with none
+	}
+	if fromFlags.Substitute, err = pairMap("substitute", "NAME=VALUE", f.substitute); err != nil {
+		return nil, err
+	}
+	chosen, err := chooseTargets(file, f.targets, paths)
+	if err != nil {
+		return nil, err
+	}
+	trusted := file
+	if base.dir != "" {
+		trusted = j.readBaseConfig(file, configPath, base)
+	}
+	if base.lost && (len(file.Rules) > 0 || (f.failOn == "" && len(file.FailOn) > 0) || file.FieldManager != "") {
+		j.remarks = append(j.remarks, "the base could not be fetched, so the config file is this change's own")
+	}
+	if j.Gate, err = preflight.ParseGate(cmp.Or(f.failOn, strings.Join(trusted.FailOn, ","))); err != nil {
+		return nil, fmt.Errorf("--fail-on: %w", err)
+	}
+
+	for _, each := range chosen {
+		target := runner.Target{Name: each.Name}
+		settings := each.Over(file.Settings)
+		if j.BaseConfig != nil {
+			settings = j.withTrustedDeployer(each.Name, settings, fromFlags)
+		}
+		target.Head = runner.Version{Settings: fromFlags.Over(settings), Rules: file.Rules, Managers: file.Managers, Reading: reading}
+		if len(target.Head.Settings.Paths) == 0 {
+			return nil, errors.New("no paths to check; name a file, a folder, a chart or `-`, or list `paths` in " + configPath)
+		}
+		if j.BaseConfig != nil {
+			target.Base = j.baseVersion(each.Name, target.Head, fromFlags, base)
+		}
+		if target.Cluster, err = a.chooseCluster(f, each.Cluster, len(chosen), reading); err != nil {
+			return nil, err
+		}
+		j.targets = append(j.targets, target)
+	}
+	if len(f.targets) == 0 && len(paths) == 0 {
+		j.remarkOnDroppedTargets(file)
+	}
+	if f.changedOnly && base.dir == "" {
+		j.notes = append(j.notes, "There is no base to compare with, so every object was checked despite `--changed-only`.")
+	}
+	return j, nil
+}
+
+func (a *app) reading(f *flags, paths []string) manifest.Options {
+	reading := manifest.Options{Stdin: a.stdin, Cache: &manifest.Cache{}}
+	for _, path := range []string{f.state, f.base, f.output, f.previous, f.reportDir} {
+		if path != "" {
+			reading.Exclude = append(reading.Exclude, path)
+		}
+	}
+	states, _ := pairMap("cluster-state", "", f.clusterState) // reported when the clusters are chosen
+	reading.Exclude = slices.AppendSeq(reading.Exclude, maps.Values(states))
+	if !a.inAction {
+		return reading
+	}
+	// The workflow's own inputs may point outside, at what an earlier step generated. The repository's files may not.
+	workspace := cmp.Or(os.Getenv("GITHUB_WORKSPACE"), ".")
+	reading.Roots = []string{workspace}
+	seeds, _ := pairMap("seed", "", f.seeds)
+	for _, path := range slices.Concat(paths, f.settings.Values, slices.Collect(maps.Values(seeds)), []string{f.settings.Application, f.settings.Kustomization}) {
+		if filepath.IsAbs(path) && !strings.HasPrefix(path, workspace+"/") {
+			folder, _ := doublestar.SplitPattern(path + "/*")
+			reading.Roots = append(reading.Roots, folder)
+		}
+	}
+	return reading
+}
+
+func chooseTargets(file *config.File, names, paths []string) ([]config.Target, error) {
+	switch {
+	case len(file.Targets) == 0 && len(names) > 1:
+		return nil, errors.New("several --target are given, and the config file has no targets; list them there")
+	case len(file.Targets) == 0 && len(names) == 1:
+		return []config.Target{{Name: names[0]}}, nil
+	case len(file.Targets) == 0, len(names) == 0 && len(paths) > 0:
+		return []config.Target{{Name: "default"}}, nil
+	case len(names) == 0:
+		return file.Targets, nil
+	}
+	var chosen []config.Target
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		target := file.Target(name)
+		if target == nil {
+			var known []string
+			for _, each := range file.Targets {
+				known = append(known, each.Name)
+			}
+			return nil, fmt.Errorf("the config file has no target %q; it has %s", name, plain.List(known))
+		}
+		chosen = append(chosen, *target)
+	}
+	return chosen, nil
+}
+
+// chooseCluster maps a target's alias. An alias that no flag maps is an error, or the file could pick any context.
+func (a *app) chooseCluster(f *flags, alias string, targets int, reading manifest.Options) (runner.Cluster, error) {
+	choice := runner.Cluster{
+		Mode: runner.Mode(f.mode), Credentials: f.credentials, KindName: f.kindName, State: f.state, MaxStateAge: f.maxStateAge,
+		Kind: kind.Options{Image: f.kindImage, InContainer: a.inAction, Announce: a.rememberKindCluster},
+	}
+	choice.Credentials.NoPlugins = a.inAction
+	contexts, contextErr := pairMap("cluster-context", "ALIAS=CONTEXT", f.clusterContexts)
+	states, stateErr := pairMap("cluster-state", "ALIAS=FILE", f.clusterState)
+	var seedErr error
+	choice.Seeds, seedErr = f.parseSeeds(reading)
+	if err := cmp.Or(contextErr, stateErr, seedErr); err != nil {
+		return choice, err
+	}
+	direct := targets == 1 && f.credentials.Context+f.state+f.kindName != ""
+	switch {
+	case states[alias] != "":
+		if choice.State = states[alias]; choice.Mode != runner.Kind {
+			choice.Mode = runner.Embedded
+		}
+	case contexts[alias] != "":
+		choice.Credentials.Context = contexts[alias]
+	case alias != "" && !direct && (f.state != "" || (choice.Mode != runner.Embedded && choice.Mode != runner.Kind && len(f.seeds) == 0)):
+		return choice, fmt.Errorf("the cluster alias %q is not mapped; pass --cluster-context %s=CONTEXT or --cluster-state %s=FILE", alias, alias, alias)
+	}
+
+	loads := choice.State != "" || len(choice.Seeds) > 0
+	switch {
+	case choice.KindName != "" && (loads || choice.Mode == runner.Embedded):
+		return choice, errors.New("--kind-name is a cluster that is only read, so it cannot take --state or --seed; leave it out to start a sandbox")
+	case choice.KindName != "" && choice.Mode != runner.Mirror:
+		choice.Mode = runner.Live
+	case choice.Mode == "" && loads:
+		choice.Mode = runner.Embedded
+	case choice.Mode == "":
+		choice.Mode = runner.Live
+	case loads && (choice.Mode == runner.Live || choice.Mode == runner.Mirror):
+		return choice, fmt.Errorf("--cluster %s takes its state from the cluster, not from --state or --seed; use --cluster embedded or kind", choice.Mode)
+	}
+	return choice, nil
+}
+
+func (f *flags) parseSeeds(reading manifest.Options) ([]runner.Seed, error) {
+	parsed, err := pairs("seed", "MANAGER=PATH", f.seeds)
+	reading.Exclude = nil
+	var seeds []runner.Seed
+	for _, pair := range parsed {
+		seeds = append(seeds, runner.Seed{Manager: pair[0], Path: pair[1], Reading: reading})
+	}
+	return seeds, err
+}
+
+// limited applies --timeout, keeping a moment back for the report.
+func (a *app) limited(ctx context.Context, f *flags) (context.Context, func()) {
+	if f.timeout <= 0 {
+		return ctx, func() {}
+	}
+	ctx, cancel := context.WithTimeout(ctx, f.timeout-min(f.timeout/20, time.Second))
+	release := a.abandonAfter(ctx)
+	return ctx, func() { release(); cancel() }
+}
+
+// run checks the job's targets within the time limit.
+func (a *app) run(ctx context.Context, f *flags, j *job) (*preflight.Result, error) {
+	ctx, done := a.limited(ctx, f)
+	defer done()
+	defer j.progress.status("")
+	result, err := j.Run(ctx, j.targets)
+	if err != nil {
+		return nil, err
+	}
+	result.Notes, result.Remarks = append(j.notes, result.Notes...), append(result.Remarks, j.remarks...)
+	return result, nil
+}

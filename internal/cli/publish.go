@@ -1,0 +1,248 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/github"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/report"
+)
+
+// postingTimeout bounds all that is said to GitHub after a check.
+const postingTimeout = 5 * time.Minute
+
+// publisher takes a result to GitHub. A failure to post is a warning: the verdict never depends on it.
+type publisher struct {
+	*app
+	flags    *flags
+	command  preflight.Command
+	client   *github.Client
+	checkout github.Checkout
+	// prefix leads from the repository's root to the working directory.
+	prefix string
+	key    string
+	// issues is nil unless this run keeps drift issues and could read them.
+	issues *github.Issues
+}
+
+func (a *app) newPublisher(f *flags, command preflight.Command) (*publisher, error) {
+	event, err := github.ReadEvent(os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	if f.showValues == "" && !event.Private {
+		f.showValues = "safe"
+	}
+	workingDir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	p := &publisher{app: a, flags: f, command: command, checkout: github.FindCheckout(workingDir, os.Getenv("GITHUB_WORKSPACE"))}
+	if p.prefix, err = filepath.Rel(p.checkout.Root, workingDir); err != nil || !filepath.IsLocal(p.prefix) {
+		p.checkout.Root, p.prefix = workingDir, "."
+	}
+	p.key = cmp.Or(f.commentKey, strings.Join(slices.Sorted(slices.Values(f.targets)), ","), "default")
+	p.client, err = github.NewClient(event, cmp.Or(a.workflow.Input("github-token"), os.Getenv("GITHUB_TOKEN")))
+	return p, err
+}
+
+// prepare makes sure that the right commit is checked out, and finds the base unless one is given.
+func (p *publisher) prepare(ctx context.Context, given base) (base, error) {
+	if p.command != preflight.CommandCheck {
+		return given, nil
+	}
+	if err := p.client.VerifyCheckout(ctx, p.checkout); err != nil {
+		return given, err
+	}
+	if p.client.Name == "merge_group" {
+		p.flags.changedOnly = false // the queue is the last look before the deploy
+	}
+	if given.dir != "" || p.client.BaseRef == "" {
+		return given, nil
+	}
+	root, err := os.MkdirTemp("", "ssa-preflight-base-")
+	if err == nil {
+		p.cleanups.add(func() { _ = os.RemoveAll(root) })
+		if err = p.client.FetchBase(ctx, p.checkout, root); err == nil {
+			return base{dir: filepath.Join(root, p.prefix), root: root}, nil
+		}
+	}
+	p.warn("The base could not be fetched, so every finding counts as new: %v", err)
+	return base{lost: true}, nil
+}
+
+func (p *publisher) issueKey(target string) string {
+	return strings.TrimPrefix(p.flags.commentKey+"/"+target, "/")
+}
+
+// readIssues loads the drift issues once, if this run keeps them.
+func (p *publisher) readIssues(ctx context.Context) *github.Issues {
+	unattended := p.client.Name == "schedule" || p.client.Name == "workflow_dispatch"
+	if mode := p.flags.issue; p.issues == nil && (mode == "always" || (mode != "never" && unattended)) {
+		issues, err := p.client.ReadIssues(ctx)
+		if p.flags.issue = "never"; p.posted("read the drift issues", "issues: write", err) {
+			p.issues = &issues
+		}
+	}
+	return p.issues
+}
+
+// history is what the targets' issues remember.
+func (p *publisher) history(ctx context.Context, result *preflight.Result) []preflight.PastFinding {
+	var findings []preflight.PastFinding
+	if issues := p.readIssues(ctx); issues != nil {
+		for _, target := range result.Targets {
+			findings = append(findings, issues.History(p.issueKey(target.Name))...)
+		}
+	}
+	return findings
+}
+
+// posted warns of a failure, and reports whether there was none.
+func (p *publisher) posted(what, permission string, err error) bool {
+	switch {
+	case errors.Is(err, github.ErrStale):
+		p.say("Did not %s: %v.", what, err)
+	case github.IsDenied(err):
+		p.warn("The token may not %s. It needs `%s`, which pull requests from forks never get. The verdict stands, and the report is in the job summary. (%v)", what, permission, err)
+	case err != nil:
+		p.warn("Could not %s. The verdict stands, and the report is in the job summary. (%v)", what, err)
+	}
+	return err == nil
+}
+
+func (p *publisher) markdownOptions(limit int) report.MarkdownOptions {
+	links := p.client.FileURL(cmp.Or(p.checkout.SHA, p.client.SHA))
+	if p.prefix != "." {
+		links += (&url.URL{Path: filepath.ToSlash(p.prefix)}).EscapedPath() + "/"
+	}
+	return report.MarkdownOptions{FileURL: links, MaxBytes: limit, FullReport: "The job's log has the full report, and so does the file " + plain.Code(p.reportPath(".md")) + "."}
+}
+
+func markdownOf(result *preflight.Result, options report.MarkdownOptions) string {
+	var text strings.Builder
+	_ = report.Markdown(&text, result, options) // a Builder never fails
+	return text.String()
+}
+
+func (p *publisher) reportPath(extension string) string {
+	return filepath.Join(p.flags.reportDir, string(p.command)+"-"+plain.Shorten(url.QueryEscape(p.key), 100)+extension)
+}
+
+// publish returns an error only if the report files or the outputs, which later steps rely on, cannot be written.
+func (p *publisher) publish(ctx context.Context, result *preflight.Result) error {
+	ctx, cancel := context.WithTimeout(ctx, postingTimeout)
+	defer cancel()
+	outputs := outputsOf(result)
+	err := p.writeReports(result, outputs)
+	p.posted("write the job summary", "", p.workflow.AddSummary(markdownOf(result, p.markdownOptions(github.SummaryLimit))))
+
+	diff, _ := p.client.ReadDiff(ctx, p.checkout.Root, p.prefix) // without it, there are only no suggestions
+	p.workflow.Annotate(result, diff)
+	if ctx.Err() == nil { // a cancelled run has a successor, and nothing to say
+		outputs["comment-url"] = p.postComment(ctx, result, diff)
+		outputs["issue-url"] = p.postIssues(ctx, result)
+		if name := p.flags.statusContext; name != "" {
+			p.posted("set the commit status", "statuses: write", p.client.PostStatus(ctx, name, result.Verdict, report.Headline(result)))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		err = cmp.Or(err, p.workflow.SetOutput(name, outputs[name]))
+	}
+	return err
+}
+
+// publishFailure keeps an earlier "passed" from standing when this run could not start.
+func (p *publisher) publishFailure(ctx context.Context, cause error) {
+	result := &preflight.Result{
+		SchemaVersion: preflight.SchemaVersion, Command: p.command, Verdict: preflight.VerdictIncomplete,
+		Notes: []string{plain.Code(strings.Join(strings.Fields(cause.Error()), " "))}, Targets: []preflight.Target{}, Objects: []preflight.ObjectResult{},
+	}
+	_ = p.publish(ctx, result) // the cause is the error to report
+}
+
+func outputsOf(result *preflight.Result) map[string]string {
+	counts := report.Count(result)
+	outputs := map[string]string{"verdict": string(result.Verdict)}
+	for name, count := range map[string]int{
+		"conflicts": counts.Blocks + counts.Overwrites, "blocks": counts.Blocks, "overwrites": counts.Overwrites,
+		"rejected": counts.Rejected, "unchecked": counts.Unchecked, "hazards": counts.Hazards, "drift": counts.Drift, "existing": counts.Existing,
+	} {
+		outputs[name] = strconv.Itoa(count)
+	}
+	return outputs
+}
+
+func (p *publisher) writeReports(result *preflight.Result, outputs map[string]string) error {
+	folder := p.flags.reportDir
+	if info, err := os.Lstat(folder); err == nil && !info.IsDir() {
+		return fmt.Errorf("%s is a file or a link, and the reports need a folder; remove it, or set report-dir", folder)
+	}
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return fmt.Errorf("cannot make the folder for the reports; set report-dir to a writable one: %w", err)
+	}
+	p.giveToWorkspaceOwner(folder)
+	encoded, err := render(func(output io.Writer) error { return report.JSON(output, result) })
+	if err = cmp.Or(err, p.writeFile(p.reportPath(".json"), encoded, 0o644), p.writeFile(p.reportPath(".md"), []byte(markdownOf(result, p.markdownOptions(-1))), 0o644)); err != nil {
+		return err
+	}
+	// The runner does not translate outputs, so only a path relative to the workspace means the same outside.
+	for name, extension := range map[string]string{"report-json": ".json", "report-markdown": ".md"} {
+		outputs[name], _ = filepath.Abs(p.reportPath(extension))
+		if relative, err := filepath.Rel(os.Getenv("GITHUB_WORKSPACE"), outputs[name]); err == nil && filepath.IsLocal(relative) {
+			outputs[name] = relative
+		}
+	}
+	return nil
+}
+
+func (p *publisher) postComment(ctx context.Context, result *preflight.Result, diff github.Diff) (address string) {
+	if p.client.PullRequest == 0 || p.command != preflight.CommandCheck || p.flags.comment == "never" {
+		return ""
+	}
+	counts := report.Count(result)
+	findings := counts.Blocks + counts.Overwrites + counts.Rejected + counts.Unchecked + counts.Hazards + len(result.Remarks)
+	clean := result.Verdict == preflight.VerdictPass && findings == 0
+	address, err := p.client.PostComment(ctx, github.Comment{
+		Key: p.key, Clean: clean, Always: p.flags.comment == "always",
+		Body: func(hadFindings bool) string {
+			options := p.markdownOptions(report.CommentLimit - github.MarkerRoom)
+			options.Resolved = hadFindings && counts.Blocks+counts.Overwrites == 0
+			return markdownOf(result, options)
+		},
+	})
+	if p.posted("post the comment", "pull-requests: write", err) && p.flags.suggestions {
+		p.posted("post the review suggestions", "pull-requests: write", p.client.PostSuggestions(ctx, diff, result))
+	}
+	return address
+}
+
+func (p *publisher) postIssues(ctx context.Context, result *preflight.Result) (address string) {
+	if result.History == nil || p.readIssues(ctx) == nil {
+		return ""
+	}
+	for _, target := range result.Targets {
+		scan := *result
+		scan.Targets = []preflight.Target{target}
+		scan.Objects = slices.DeleteFunc(slices.Clone(result.Objects), func(o preflight.ObjectResult) bool { return o.Target != target.Name })
+		scan.History = &preflight.History{Findings: slices.DeleteFunc(slices.Clone(result.History.Findings), func(f preflight.PastFinding) bool { return f.Target != target.Name })}
+		preflight.Gate{}.Judge(&scan) // the issue follows the drift, whatever fails the job
+		posted, err := p.client.PostIssue(ctx, *p.issues, p.issueKey(target.Name), &scan, p.markdownOptions(0))
+		p.posted("update the drift issue", "issues: write", err)
+		address = cmp.Or(address, posted)
+	}
+	return address
+}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
+	"github.com/ssa-preflight/ssa-preflight/internal/runner"
+)
+
+func (a *app) sandboxCommand() *cobra.Command {
+	f, kubeconfig, auditLog := &flags{}, "", ""
+	command := &cobra.Command{
+		Use:   "sandbox --kubeconfig FILE",
+		Short: "Run the embedded control plane until interrupted",
+		Long:  "Run a real API server, with no nodes and no controllers, to try things on with kubectl.\nFILE appears once it is ready, and goes with everything else when it stops.",
+		Example: `  ssa-preflight sandbox --kubeconfig /tmp/sandbox.yaml &
+  ssa-preflight sandbox --kubeconfig /tmp/staging.yaml --state snapshot.json`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx := command.Context()
+			if err := a.sandbox(ctx, f, kubeconfig, auditLog); ctx.Err() == nil {
+				return err
+			}
+			return nil // an interrupt is how it ends
+		},
+	}
+	f.addState(command)
+	command.Flags().StringVar(&kubeconfig, "kubeconfig", "", "file to write the sandbox's admin kubeconfig to")
+	command.Flags().StringVar(&auditLog, "audit-log", "", "file to log each request to, as JSON lines")
+	return command
+}
+
+func (a *app) sandbox(ctx context.Context, f *flags, kubeconfig, auditLog string) error {
+	if kubeconfig == "" {
+		return errors.New("sandbox needs --kubeconfig FILE, which it will write")
+	}
+	// Elsewhere this flag names a file to read, so a slip could cost the user their real one.
+	if existing, _ := os.ReadFile(kubeconfig); len(existing) > 0 && !cluster.IsSandboxKubeconfig(existing) {
+		return fmt.Errorf("%s exists and is no sandbox's kubeconfig; give a path that does not exist yet", kubeconfig)
+	}
+	seeds, err := f.parseSeeds(manifest.Options{Stdin: a.stdin})
+	if err != nil {
+		return err
+	}
+	plane, err := a.startEmbedded(ctx, cluster.StartOptions{Ordinary: true, Replays: f.state != "" || len(seeds) > 0, AuditLog: auditLog})
+	if err != nil {
+		return err
+	}
+	flaws, err := runner.Populate(ctx, plane, f.state, seeds, "default")
+	if err != nil {
+		return err
+	}
+	for key, flaw := range flaws {
+		a.warn("%s: %s", key, flaw.Reason)
+	}
+
+	content, err := cluster.Kubeconfig(plane.Config)
+	if err == nil {
+		err = a.writeFile(kubeconfig, content, 0o600)
+	}
+	if err != nil {
+		return err
+	}
+	a.cleanups.add(func() { _ = os.Remove(kubeconfig) })
+	a.say("The sandbox is ready: kubectl --kubeconfig %s. Interrupt to stop it.", kubeconfig)
+	<-ctx.Done()
+	return nil
+}

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/runner"
+)
+
+func (a *app) snapshotCommand() *cobra.Command {
+	f, scope := &flags{}, ""
+	command := &cobra.Command{
+		Use:   "snapshot [PATH...] --output FILE",
+		Short: "Save what a check of these paths needs from a cluster",
+		Long: "Copy, with get and list alone, what checks of these paths need, for use with --state.\n" +
+			"Secret values are removed. ConfigMaps and env values are not, so treat the file as you treat them.",
+		Example: "  ssa-preflight snapshot k8s/ --context staging --output staging.json",
+		RunE: func(command *cobra.Command, paths []string) error {
+			return a.snapshot(command.Context(), f, paths, scope)
+		},
+	}
+	f.addSources(command)
+	f.addConnection(command)
+	command.Flags().StringVarP(&f.output, "output", "o", "", "file to write the snapshot to")
+	addChoice(command, &scope, "scope", "what to cover (default namespaces: every object of the manifests' kinds in their namespaces)", "namespaces", "objects")
+	return command
+}
+
+// oneCluster builds a job whose targets share a cluster.
+func (a *app) oneCluster(f *flags, paths []string) (*job, error) {
+	j, err := a.newJob(f, paths, base{})
+	if err == nil && slices.ContainsFunc(j.targets, func(t runner.Target) bool { return t.Cluster.Credentials != j.targets[0].Cluster.Credentials }) {
+		return nil, errors.New("the targets are on different clusters; choose those of one with --target")
+	}
+	return j, err
+}
+
+func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scopeName string) error {
+	if f.output == "" {
+		return errors.New("snapshot needs --output FILE")
+	}
+	j, err := a.oneCluster(f, paths)
+	if err != nil {
+		return err
+	}
+	scope := cluster.Namespaces
+	if scopeName == "objects" {
+		scope = cluster.Objects
+	}
+	ctx, done := a.limited(ctx, f)
+	defer done()
+	state, err := j.Snapshot(ctx, j.targets, scope)
+	if j.progress.status(""); err != nil {
+		return err
+	}
+	content, err := render(state.WriteSnapshot)
+	if err == nil {
+		err = a.deliver(f.output, content)
+	}
+	if err != nil {
+		return err
+	}
+
+	a.say("Saved %s to %s.", plain.Count(len(state.Objects), "object"), f.output)
+	said := map[string]bool{"": true}
+	for _, covered := range state.Covers {
+		if !said[covered.Message] {
+			said[covered.Message] = true
+			a.warn("Not everything is covered. %s", covered.Message)
+		}
+	}
+	a.warn("Secret values are removed, but ConfigMaps and env values remain in the file. Share it only with those who may read them.")
+	return nil
+}

@@ -1,0 +1,123 @@
+// Package cluster connects to a user's cluster, copies state out of it, and replays state into a sandbox.
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	// Kubeconfigs from OIDC logins name this provider.
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+)
+
+// Credentials choose a cluster, as kubectl's flags do.
+type Credentials struct {
+	// Kubeconfig is a path, or the content itself.
+	Kubeconfig, Context string
+	// Token replaces the kubeconfig's user.
+	Token string
+	// NoPlugins refuses a kubeconfig that would run a program.
+	NoPlugins bool
+}
+
+// Live is a user's cluster. Its configuration can only read and dry-run.
+type Live struct {
+	Config *rest.Config
+	// Namespace is the context's.
+	Namespace string
+}
+
+// ErrNoKubeconfig means that there is nothing to connect to.
+var ErrNoKubeconfig = errors.New("no kubeconfig and no state, so there is nothing to check against. Either:\n" +
+	"  --kubeconfig FILE    check against a cluster (add --cluster mirror if you may only read it)\n" +
+	"  --state FILE         check against a snapshot, or a `kubectl get -o yaml --show-managed-fields` dump\n" +
+	"  --cluster embedded   only validate, against an empty cluster")
+
+// IsContent tells a kubeconfig from the path of one.
+func IsContent(kubeconfig string) bool {
+	return strings.Contains(kubeconfig, "\n") || strings.HasPrefix(kubeconfig, "{")
+}
+
+func (c Credentials) loader() (clientcmd.ClientConfig, error) {
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: c.Context}
+	if !IsContent(c.Kubeconfig) {
+		rules := clientcmd.NewDefaultClientConfigLoadingRules()
+		rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = c.Kubeconfig, nil, false
+		return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides), nil
+	}
+	parsed, err := clientcmd.Load([]byte(c.Kubeconfig))
+	if err != nil {
+		return nil, errors.New("the kubeconfig's content is not valid; pass the whole file as it is, not in base64")
+	}
+	return clientcmd.NewNonInteractiveClientConfig(*parsed, c.Context, overrides, nil), nil
+}
+
+// parserText is where an error about a kubeconfig may start to quote it.
+var parserText = regexp.MustCompile(`(?s)(error loading config file "[^"]*"): .*`)
+
+// Connect loads the kubeconfig by client-go's standard rules. It sends no request.
+func Connect(credentials Credentials) (*Live, error) {
+	loader, err := credentials.loader()
+	if err != nil {
+		return nil, err
+	}
+	config, err := loader.ClientConfig()
+	switch {
+	case clientcmd.IsEmptyConfig(err):
+		return nil, ErrNoKubeconfig
+	case err != nil && len(credentials.Kubeconfig) > 256:
+		return nil, errors.New("the kubeconfig cannot be used; pass its path or its whole content, not base64, and check the context's name")
+	case err != nil:
+		return nil, fmt.Errorf("cannot use the kubeconfig: %s; check --kubeconfig and --context", parserText.ReplaceAllString(err.Error(), "$1: it is not a valid kubeconfig"))
+	}
+	if credentials.Token != "" {
+		config = rest.AnonymousClientConfig(config)
+		config.BearerToken = credentials.Token
+	}
+	if credentials.NoPlugins && config.ExecProvider != nil {
+		return nil, fmt.Errorf("the kubeconfig gets its credentials from the program %q, and the action runs none; fetch a token in an earlier step and pass it as the `token` input", config.ExecProvider.Command)
+	}
+	live := &Live{}
+	if live.Namespace, _, err = loader.Namespace(); err != nil {
+		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
+	}
+	live.Config, err = kube.Share(config)
+	return live, err
+}
+
+// Secrets lists the credentials in the kubeconfig, for a runner to mask.
+func (c Credentials) Secrets() []string {
+	secrets := []string{c.Token}
+	if parsed, err := clientcmd.Load([]byte(c.Kubeconfig)); IsContent(c.Kubeconfig) && err == nil {
+		for _, user := range parsed.AuthInfos {
+			secrets = append(secrets, user.Token, user.Password)
+		}
+	}
+	return secrets
+}
+
+const sandboxName = "ssa-preflight-sandbox"
+
+// IsSandboxKubeconfig reports whether the content holds a sandbox's cluster and no other.
+func IsSandboxKubeconfig(content []byte) bool {
+	parsed, err := clientcmd.Load(content)
+	return err == nil && len(parsed.Clusters) == 1 && parsed.Clusters[sandboxName] != nil
+}
+
+// Kubeconfig writes out a sandbox's configuration.
+func Kubeconfig(config *rest.Config) ([]byte, error) {
+	const name = sandboxName
+	return clientcmd.Write(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData, TLSServerName: config.ServerName}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	})
+}

@@ -1,0 +1,107 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// Scope is how much a copy takes.
+type Scope int
+
+const (
+	// Objects takes only what the given objects need.
+	Objects Scope = iota
+	// Namespaces takes every object of their kinds in their namespaces.
+	Namespaces
+)
+
+// Needs lists the objects that a copy reads for the given ones, and the collections that it lists.
+func Needs(catalog *kube.Catalog, refs []kube.Ref, scope Scope) (objects, collections []kube.Ref) {
+	seen := map[kube.Key]bool{}
+	add := func(list *[]kube.Ref, ref kube.Ref) {
+		if !seen[ref.Key()] {
+			seen[ref.Key()] = true
+			*list = append(*list, ref)
+		}
+	}
+	namespaces, _ := catalog.Find(kube.Namespace.WithVersion(""))
+	definitions, _ := catalog.Find(kube.CRD.WithVersion(""))
+	var used []string
+	for _, ref := range refs {
+		add(&objects, ref)
+		if ref.Namespace != "" {
+			add(&objects, namespaces.Ref("", ref.Namespace))
+			if !slices.Contains(used, ref.Namespace) {
+				used = append(used, ref.Namespace)
+			}
+		}
+		if MayBeCustom(ref.Group) {
+			add(&objects, definitions.Ref("", ref.FullName()))
+		}
+	}
+	if scope == Namespaces {
+		for _, ref := range slices.CompactFunc(slices.Clone(refs), func(a, b kube.Ref) bool { return a.Resource == b.Resource }) {
+			add(&collections, ref.Ref(ref.Namespace, ""))
+			for _, namespace := range used {
+				add(&collections, ref.Ref(namespace, ""))
+			}
+		}
+	}
+	for _, collection := range catalog.AutoscalersOf(slices.Concat(refs, collections)) {
+		add(&collections, collection)
+	}
+	return objects, collections
+}
+
+// MayBeCustom is false for the groups that are built into every API server.
+func MayBeCustom(group string) bool {
+	return strings.Contains(group, ".") && !scheme.Scheme.IsGroupRegistered(group) &&
+		group != kube.CRD.Group && group != apiService.Group
+}
+
+// Copy reads what a check of the objects needs, with get and list alone.
+// What it cannot read is recorded in the state's coverage.
+func Copy(ctx context.Context, client *kube.Client, catalog *kube.Catalog, refs []kube.Ref, scope Scope) *State {
+	state := &State{Time: time.Now().UTC().Truncate(time.Second), Catalog: catalog}
+	var lock sync.Mutex
+	listed, taken := map[kube.Key]bool{}, map[kube.Key]bool{}
+	record := func(ref kube.Ref, err error, objects ...*unstructured.Unstructured) {
+		covered := Coverage{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
+		if err != nil {
+			problem := preflight.Explain(ctx, err)
+			covered.Cause, covered.Message = problem.Cause, problem.Message
+		}
+		lock.Lock()
+		defer lock.Unlock()
+		state.Covers, listed[ref.Key()] = append(state.Covers, covered), err == nil
+		for _, object := range objects {
+			if object != nil && !taken[kube.KeyOf(object)] && object.Object["type"] != releaseSecretType {
+				taken[kube.KeyOf(object)] = true
+				state.Objects = append(state.Objects, object)
+			}
+		}
+	}
+
+	objects, collections := Needs(catalog, refs, scope)
+	parallel.Each(len(collections), client.Concurrency(), func(index int) {
+		items, err := client.List(ctx, collections[index], "")
+		record(collections[index], err, items...)
+	})
+	objects = slices.DeleteFunc(objects, func(ref kube.Ref) bool { return listed[ref.Ref(ref.Namespace, "").Key()] })
+	for index, read := range client.ReadAll(ctx, objects) {
+		object, err := objects[index].Decode(read.Body)
+		record(objects[index], cmp.Or(read.Err, err), object)
+	}
+	return state
+}

@@ -1,0 +1,243 @@
+package embedded
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"math/big"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"go.etcd.io/etcd/server/v3/embed"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/version"
+	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/util/webhook"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/keyutil"
+	"k8s.io/component-base/compatibility"
+	"k8s.io/kubernetes/cmd/kube-apiserver/app"
+	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+)
+
+// unneededHooks serve a long-lived cluster with clients of its own. A check's sandbox starts sooner without them.
+var unneededHooks = []string{
+	"rbac/bootstrap-roles", "bootstrap-controller", "priority-and-fairness-config-producer",
+	"start-cluster-authentication-info-controller", "start-legacy-token-tracking-controller",
+	"start-kube-apiserver-identity-lease-controller", "start-kube-apiserver-identity-lease-garbage-collector",
+}
+
+const auditPolicy = `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
+ "rules": [{"level": "None", "users": ["system:apiserver"]}, {"level": "Metadata"}]}`
+
+// startAPIServer waits as long as ctx allows. The server runs until serving ends.
+func startAPIServer(ctx, serving context.Context, dir string, store *embed.Etcd, start cluster.StartOptions) (*rest.Config, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	settings, admin, err := serverOptions(dir, store, listener, start)
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	select {
+	case <-fatal: // an earlier server's
+	default:
+	}
+	stopped := make(chan error, 1)
+	go func() { stopped <- errors.Join(serve(serving, settings, start), errors.New("it stopped")) }()
+
+	client, err := rest.HTTPClientFor(admin)
+	if err != nil {
+		return nil, err
+	}
+	defer client.CloseIdleConnections()
+	ready := make(chan error, 1)
+	go func() {
+		ready <- wait.PollUntilContextTimeout(serving, 10*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
+			return isReady(ctx, client, admin.Host), nil
+		})
+	}()
+	select {
+	case err = <-ready:
+	case err = <-stopped:
+	case <-fatal:
+		err = errors.New("one of its start-up steps failed; check that the machine has free memory and disk space")
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	return admin, err
+}
+
+func isReady(ctx context.Context, client *http.Client, host string) bool {
+	for _, path := range []string{"/readyz", "/api/v1/namespaces/default"} {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, host+path, nil)
+		if err != nil {
+			return false
+		}
+		response, err := client.Do(request)
+		if err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusOK {
+			return false
+		}
+	}
+	return true
+}
+
+func serverOptions(dir string, store *embed.Etcd, listener net.Listener, start cluster.StartOptions) (*options.ServerRunOptions, *rest.Config, error) {
+	certificate, key, err := selfSigned()
+	if err != nil {
+		return nil, nil, err
+	}
+	admin := &rest.Config{Host: "https://" + listener.Addr().String(), BearerToken: rand.Text(), TLSClientConfig: rest.TLSClientConfig{CAData: certificate}}
+	file := func(name string, content []byte) string {
+		path := filepath.Join(dir, name)
+		err = errors.Join(err, os.WriteFile(path, content, 0o600))
+		return path
+	}
+
+	settings := options.NewServerRunOptions()
+	settings.Etcd.StorageConfig.Transport.ServerList = []string{store.Config().ListenClientUrls[0].String()}
+	settings.SecureServing.Listener, settings.SecureServing.BindPort = listener, listener.Addr().(*net.TCPAddr).Port
+	settings.SecureServing.ServerCert.CertKey.CertFile = file("tls.crt", certificate)
+	settings.SecureServing.ServerCert.CertKey.KeyFile = file("tls.key", key)
+	settings.ServiceAccountSigningKeyFile = settings.SecureServing.ServerCert.CertKey.KeyFile
+	settings.Authentication.ServiceAccounts.KeyFiles = []string{settings.ServiceAccountSigningKeyFile}
+	settings.Authentication.ServiceAccounts.Issuers = []string{"https://kubernetes.default.svc"}
+	settings.Authentication.TokenFile.TokenFile = file("tokens.csv", []byte(admin.BearerToken+",sandbox-admin,sandbox-admin,system:masters\n"))
+	settings.Authentication.Anonymous.Allow = false
+	settings.Authorization.Modes = []string{"RBAC"}
+	settings.GenericServerRunOptions.AdvertiseAddress = net.IPv4(127, 0, 0, 1)
+	settings.EndpointReconcilerType = "none"
+	settings.AllowPrivileged = true
+	settings.EnableLogsHandler, settings.Features.EnableProfiling = false, false
+	// Any address family and any node port must be able to load.
+	settings.ServiceClusterIPRanges = "10.96.0.0/16,fd00:10:96::/112"
+	settings.ServiceNodePortRange = utilnet.PortRange{Base: 1, Size: 65535}
+
+	// No controller runs, so no namespace gets the ServiceAccount that this plugin insists on.
+	disabled := []string{"ServiceAccount"}
+	if !start.Ordinary || start.Replays {
+		disabled = append(slices.Clone(cluster.DisabledAdmission), "MutatingAdmissionPolicy")
+	} else {
+		settings.ServiceNodePortRange = options.NewServerRunOptions().ServiceNodePortRange
+	}
+	settings.Admission.GenericAdmission.DisablePlugins = disabled
+	if !start.Ordinary {
+		settings.Etcd.EnableWatchCache, settings.Features.EnablePriorityAndFairness = false, false
+		settings.Etcd.StorageConfig.CountMetricPollPeriod, settings.Etcd.StorageConfig.DBMetricPollInterval = 0, 0
+	}
+	if start.AuditLog != "" {
+		settings.Audit.PolicyFile, settings.Audit.LogOptions.Path = file("audit.json", []byte(auditPolicy)), start.AuditLog
+	}
+	return settings, admin, err
+}
+
+// selfSigned uses an elliptic key, since the RSA keys that the server would make take a good part of a second.
+func selfSigned() (certificate, key []byte, err error) {
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, nil, err
+	}
+	template := &x509.Certificate{
+		SerialNumber: big.NewInt(1), NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: []string{"localhost"},
+		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true,
+	}
+	template.Subject.CommonName = "ssa-preflight sandbox"
+	signed, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
+	if err != nil {
+		return nil, nil, err
+	}
+	key, err = keyutil.MarshalPrivateKeyToPEM(private)
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), key, err
+}
+
+func serve(ctx context.Context, settings *options.ServerRunOptions, start cluster.StartOptions) error {
+	if err := settings.GenericServerRunOptions.ComponentGlobalsRegistry.Set(); err != nil {
+		return err
+	}
+	completed, err := settings.Complete(ctx)
+	if err != nil {
+		return err
+	}
+	config, err := app.NewConfig(completed)
+	if err != nil {
+		return err
+	}
+	for _, generic := range []*genericapiserver.Config{
+		config.KubeAPIs.ControlPlane.Generic, &config.ApiExtensions.GenericConfig.Config, &config.Aggregator.GenericConfig.Config,
+	} {
+		generic.EffectiveVersion = builtVersion{generic.EffectiveVersion}
+		if !start.Ordinary {
+			generic.SkipOpenAPIInstallation = true
+			generic.DisabledPostStartHooks.Insert(unneededHooks...)
+		}
+	}
+	if !start.Ordinary || start.Replays {
+		seal(config)
+	}
+
+	ready, err := config.Complete()
+	if err != nil {
+		return err
+	}
+	server, err := app.CreateServerChain(ready)
+	if err != nil {
+		return err
+	}
+	prepared, err := server.PrepareRun()
+	if err != nil {
+		return err
+	}
+	return prepared.Run(ctx)
+}
+
+var errSealed = errors.New("the sandbox makes no connections")
+
+// seal closes the ways out that are left once admission webhooks are off: APIServices and conversion webhooks.
+func seal(config *app.Config) {
+	config.Aggregator.ExtraConfig.DisableRemoteAvailableConditionController = true
+	config.KubeAPIs.ControlPlane.ProxyTransport.DialContext = func(context.Context, string, string) (net.Conn, error) { return nil, errSealed }
+	config.ApiExtensions.ExtraConfig.AuthResolverWrapper = func(webhook.AuthenticationInfoResolver) webhook.AuthenticationInfoResolver {
+		sealed := func() (*rest.Config, error) {
+			return &rest.Config{WrapTransport: func(http.RoundTripper) http.RoundTripper { return noTransport{} }}, nil
+		}
+		return &webhook.AuthenticationInfoResolverDelegator{
+			ClientConfigForFunc:        func(string) (*rest.Config, error) { return sealed() },
+			ClientConfigForServiceFunc: func(string, string, int) (*rest.Config, error) { return sealed() },
+		}
+	}
+}
+
+type noTransport struct{}
+
+func (noTransport) RoundTrip(*http.Request) (*http.Response, error) { return nil, errSealed }
+
+// builtVersion reports the Kubernetes release that is linked in. Without linker flags,
+// which `go install` cannot pass, the server would call itself v0.0.0-master.
+type builtVersion struct{ compatibility.EffectiveVersion }
+
+func (v builtVersion) Info() *version.Info {
+	info := v.EffectiveVersion.Info()
+	info.GitVersion, info.GitCommit = "v"+info.Major+"."+info.Minor+".0", ""
+	if build, known := debug.ReadBuildInfo(); known {
+		for _, module := range build.Deps {
+			if module.Path == "k8s.io/kubernetes" {
+				info.GitVersion = module.Version
+			}
+		}
+	}
+	return info
+}

@@ -1,0 +1,197 @@
+// Package kind starts a kind cluster as a sandbox, or attaches to one that exists.
+package kind
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
+	kindcluster "sigs.k8s.io/kind/pkg/cluster"
+	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
+	kindexec "sigs.k8s.io/kind/pkg/exec"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+)
+
+// NamePrefix starts the name of every cluster that we create, and so of every one that we may delete.
+const NamePrefix = "ssa-preflight-"
+
+// Options configure a kind cluster.
+type Options struct {
+	// Image is the node image, and so the Kubernetes version. Empty is kind's default.
+	Image string
+	// InContainer is set when this process is itself a container on the same Docker daemon.
+	InContainer bool
+	// Announce, if set, gets the cluster's name before anything is created.
+	Announce func(name string)
+}
+
+func provider() *kindcluster.Provider {
+	return kindcluster.NewProvider(kindcluster.ProviderWithDocker())
+}
+
+func requireDocker(ctx context.Context) error {
+	if err := exec.CommandContext(ctx, "docker", "info").Run(); err != nil {
+		return fmt.Errorf("kind needs Docker, and `docker info` fails (%w); use --cluster embedded, which needs none", err)
+	}
+	return nil
+}
+
+// Start creates a cluster under a unique name. It leaves nothing behind if it fails or ctx ends.
+func Start(ctx context.Context, options Options) (*cluster.ControlPlane, error) {
+	if err := requireDocker(ctx); err != nil {
+		return nil, err
+	}
+	name := NamePrefix + strings.ToLower(rand.Text()[:10])
+	if options.Announce != nil {
+		options.Announce(name)
+	}
+	// Without a file of its own, kind would edit the user's kubeconfig and switch their context.
+	dir, err := os.MkdirTemp("", NamePrefix)
+	if err != nil {
+		return nil, err
+	}
+	plane := &cluster.ControlPlane{Stop: sync.OnceFunc(func() {
+		_ = provider().Delete(name, filepath.Join(dir, "kubeconfig")) // the action's post step tries again
+		_ = os.RemoveAll(dir)
+	})}
+
+	created := make(chan error, 1)
+	go func() {
+		created <- provider().Create(name,
+			kindcluster.CreateWithV1Alpha4Config(configuration()), kindcluster.CreateWithNodeImage(options.Image),
+			kindcluster.CreateWithKubeconfigPath(filepath.Join(dir, "kubeconfig")),
+			kindcluster.CreateWithDisplayUsage(false), kindcluster.CreateWithDisplaySalutation(false))
+	}()
+	select {
+	case err = <-created:
+	case <-ctx.Done():
+		// Create takes no context, so the way to stop it is to end the docker client that it waits for.
+		_ = exec.Command("pkill", "-P", strconv.Itoa(os.Getpid())).Run()
+		err = ctx.Err()
+	}
+	if err == nil {
+		plane.Config, err = connect(ctx, name, options.InContainer)
+	}
+	if err != nil {
+		plane.Stop()
+		if failed := kindexec.RunErrorForError(err); failed != nil {
+			err = fmt.Errorf("%w: %s", err, plain.Shorten(strings.TrimSpace(string(failed.Output)), 1000))
+		}
+		return nil, fmt.Errorf("cannot start a kind cluster; check --kind-image, or use --cluster embedded: %w", err)
+	}
+	return plane, nil
+}
+
+// configuration makes the node an API server and little else. Controllers would act on
+// replayed objects: scale them, collect them as garbage, and pull and run their images.
+func configuration() *v1alpha4.Cluster {
+	arguments := map[string][][2]string{
+		"apiServer":         {{"disable-admission-plugins", strings.Join(cluster.DisabledAdmission, ",")}, {"service-node-port-range", "1-65535"}},
+		"controllerManager": {{"controllers", "bootstrapsigner,tokencleaner,csrapproving,csrsigning"}},
+	}
+	// kind picks kubeadm's config version by the node's Kubernetes version, and each patch applies to its own.
+	var patches []v1alpha4.PatchJSON6902
+	for _, version := range []string{"v1beta3", "v1beta4"} {
+		var operations []string
+		for _, component := range []string{"apiServer", "controllerManager"} {
+			for _, argument := range arguments[component] {
+				operation := fmt.Sprintf(`{"op": "add", "path": "/%s/extraArgs/%s", "value": %q}`, component, argument[0], argument[1])
+				if version == "v1beta4" {
+					operation = fmt.Sprintf(`{"op": "add", "path": "/%s/extraArgs/-", "value": {"name": %q, "value": %q}}`, component, argument[0], argument[1])
+				}
+				operations = append(operations, operation)
+			}
+		}
+		patches = append(patches, v1alpha4.PatchJSON6902{Group: "kubeadm.k8s.io", Version: version, Kind: "ClusterConfiguration", Patch: "[" + strings.Join(operations, ",") + "]"})
+	}
+	return &v1alpha4.Cluster{
+		// Port -1 leaves the choice to Docker; a free port in our own network namespace may be taken on the host.
+		Networking:                   v1alpha4.Networking{APIServerPort: -1, DisableDefaultCNI: true},
+		KubeadmConfigPatchesJSON6902: patches,
+	}
+}
+
+// Attach connects, read-only, to a cluster that someone else made.
+func Attach(ctx context.Context, name string, inContainer bool) (*cluster.Live, error) {
+	if err := requireDocker(ctx); err != nil {
+		return nil, err
+	}
+	names, err := provider().List()
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(names, name) {
+		return nil, fmt.Errorf("there is no kind cluster %q (there are %q); create it in an earlier step, or correct --kind-name", name, names)
+	}
+	config, err := connect(ctx, name, inContainer)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach the kind cluster %q: %w", name, err)
+	}
+	live := &cluster.Live{}
+	live.Config, err = kube.Share(config)
+	return live, err
+}
+
+func connect(ctx context.Context, name string, inContainer bool) (*rest.Config, error) {
+	kubeconfig, err := provider().KubeConfig(name, inContainer)
+	if err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(kubeconfig))
+	if err != nil || !inContainer {
+		return config, err
+	}
+
+	// The host's loopback port is out of a container's reach, so join the nodes' network. Our hostname is our container's id.
+	self, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	if output, err := exec.CommandContext(ctx, "docker", "network", "connect", "kind", self).CombinedOutput(); err != nil && !strings.Contains(string(output), "already exists") {
+		return nil, fmt.Errorf("cannot join Docker's kind network: %s", strings.TrimSpace(string(output)))
+	}
+	nodes, err := provider().ListNodes(name)
+	if err != nil {
+		return nil, err
+	}
+	node, err := nodeutils.APIServerEndpointNode(nodes)
+	if err != nil {
+		return nil, err
+	}
+	address, _, err := node.IP()
+	if err != nil {
+		return nil, err
+	}
+	config.Host, config.ServerName = "https://"+net.JoinHostPort(address, "6443"), "localhost"
+	config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
+	return config, nil
+}
+
+// Delete removes a cluster that Start made. It is harmless if the cluster is gone.
+func Delete(name string) error {
+	if !strings.HasPrefix(name, NamePrefix) {
+		return fmt.Errorf("refusing to delete the kind cluster %q, which ssa-preflight did not create", name)
+	}
+	dir, err := os.MkdirTemp("", NamePrefix)
+	if err != nil {
+		return err
+	}
+	return errors.Join(provider().Delete(name, filepath.Join(dir, "kubeconfig")), os.RemoveAll(dir))
+}

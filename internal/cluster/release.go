@@ -1,0 +1,105 @@
+package cluster
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// Release is Helm's record of one release, without its values and its chart.
+type Release struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	preflight.ReleaseRecord
+}
+
+const releaseSecretType = "helm.sh/release.v1"
+
+// ReadRelease returns nil if the record may not be read, or cannot be understood.
+func ReadRelease(ctx context.Context, client *kube.Client, namespace, name string) *preflight.ReleaseRecord {
+	secrets := kube.Resource{Version: "v1", Kind: "Secret", Plural: "secrets", Namespaced: true}
+	records, err := client.List(ctx, secrets.Ref(namespace, ""), "owner=helm,status!=superseded,name="+name)
+	if err != nil {
+		return nil
+	}
+	if len(records) == 0 {
+		return &preflight.ReleaseRecord{}
+	}
+	return (&State{Releases: releasesIn(records)}).Release(namespace, name)
+}
+
+// Release returns nil if the state does not know the release.
+func (s *State) Release(namespace, name string) *preflight.ReleaseRecord {
+	for _, release := range s.Releases {
+		if release.Namespace == namespace && release.Name == name {
+			return &release.ReleaseRecord
+		}
+	}
+	return nil
+}
+
+// releasesIn reads Helm's storage Secrets. As in Helm, the last revision gives the apply method,
+// and the last one that was deployed gives the manifests.
+func releasesIn(objects []*unstructured.Unstructured) []Release {
+	revision := func(secret *unstructured.Unstructured) int {
+		number, _ := strconv.Atoi(secret.GetLabels()["version"])
+		return number
+	}
+	secrets := slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool { return o.Object["type"] != releaseSecretType })
+	slices.SortFunc(secrets, func(a, b *unstructured.Unstructured) int { return revision(b) - revision(a) })
+
+	var releases []Release
+	hasDeployed := map[int]bool{}
+	for _, secret := range secrets {
+		name, status := secret.GetLabels()["name"], secret.GetLabels()["status"]
+		index := slices.IndexFunc(releases, func(r Release) bool { return r.Namespace == secret.GetNamespace() && r.Name == name })
+		if index >= 0 && (hasDeployed[index] || status != "deployed") {
+			continue
+		}
+		record, understood := decodeRelease(secret)
+		switch {
+		case !understood:
+		case index >= 0:
+			releases[index].Manifests, hasDeployed[index] = record.Manifests, true
+		default:
+			if record.Revision = revision(secret); status == "uninstalled" {
+				record = preflight.ReleaseRecord{}
+			}
+			hasDeployed[len(releases)] = status == "deployed" || status == "uninstalled"
+			releases = append(releases, Release{secret.GetNamespace(), name, record})
+		}
+	}
+	return releases
+}
+
+func decodeRelease(secret *unstructured.Unstructured) (record preflight.ReleaseRecord, understood bool) {
+	encoded, _, _ := unstructured.NestedString(secret.Object, "data", "release")
+	// The Secret's own base64 lies around Helm's.
+	inner := base64.NewDecoder(base64.StdEncoding, base64.NewDecoder(base64.StdEncoding, bytes.NewBufferString(encoded)))
+	unzipped, err := gzip.NewReader(inner)
+	if err != nil {
+		return record, false
+	}
+	var stored struct {
+		Manifest    string `json:"manifest"`
+		ApplyMethod string `json:"apply_method"`
+	}
+	if json.NewDecoder(io.LimitReader(unzipped, document.MaxFileSize)).Decode(&stored) != nil {
+		return record, false
+	}
+	record.ClientSide = stored.ApplyMethod != "ssa"
+	record.Manifests, err = manifest.Decode("release", stored.Manifest)
+	return record, err == nil
+}

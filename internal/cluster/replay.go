@@ -1,0 +1,265 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+)
+
+// Flaw is how an object's copy differs from its original.
+type Flaw struct {
+	// Lost is set when the object could not be loaded at all.
+	Lost   bool
+	Reason string
+}
+
+func (s *Sandbox) flaw(key kube.Key, flaw Flaw) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	if flaw.Lost || s.flaws[key].Reason == "" {
+		s.flaws[key] = flaw
+	}
+}
+
+// Flaws lists what did not arrive intact.
+func (s *Sandbox) Flaws() map[kube.Key]Flaw { return s.flaws }
+
+// Unconverted reports whether the kind's versions convert by name alone here, though not in the original.
+func (s *Sandbox) Unconverted(kind schema.GroupKind) bool { return s.unconverted[kind] }
+
+// Replay loads the objects with their ownership, verifies each, and records what differs as Flaws.
+// kinds are those that will be read or dry-run afterwards; nil means all. Loaded objects are left alone.
+func (s *Sandbox) Replay(ctx context.Context, objects []*unstructured.Unstructured, kinds map[schema.GroupKind]bool) error {
+	var used []string
+	objects = slices.DeleteFunc(slices.Clone(objects), func(object *unstructured.Unstructured) bool {
+		key := kube.KeyOf(object)
+		seen := s.loaded[key] && !s.flaws[key].Lost
+		if !seen {
+			delete(s.flaws, key)
+			s.loaded[key], used = true, append(used, key.Namespace)
+		}
+		return seen
+	})
+	spaces, rest := ofKind(objects, kube.Namespace)
+	crds, rest := ofKind(rest, kube.CRD)
+	each(spaces, func(namespace *unstructured.Unstructured) { s.finish(ctx, s.create(ctx, namespace, namespace)) })
+	s.EnsureNamespaces(ctx, slices.DeleteFunc(used, func(name string) bool { return s.loaded[kube.Key{GroupKind: kube.Namespace, Name: name}] }))
+	if err := s.replayDefinitions(ctx, crds, kinds); err != nil {
+		return err
+	}
+	s.admitClusterIPs(ctx, rest)
+
+	var outdated []*unstructured.Unstructured
+	each(rest, func(object *unstructured.Unstructured) {
+		created := s.create(ctx, object, object)
+		if apierrors.IsInvalid(created.err) && MayBeCustom(created.ref.Group) {
+			s.lock.Lock()
+			defer s.lock.Unlock()
+			outdated = append(outdated, object)
+			return
+		}
+		s.finish(ctx, created)
+	})
+	if err := s.replayOutdated(ctx, outdated); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+// replica is an object part of the way in.
+type replica struct {
+	original, stored *unstructured.Unstructured
+	ref              kube.Ref
+	err              error
+}
+
+// create loads content, which is the original or a harmless variant of it, without its ownership.
+func (s *Sandbox) create(ctx context.Context, original, content *unstructured.Unstructured) replica {
+	resource, served := s.Catalog.Find(original.GroupVersionKind())
+	created := replica{original: original, ref: resource.Ref(original.GetNamespace(), original.GetName())}
+	if !served || s.wouldCallOut(original) {
+		return created
+	}
+	body := forCreation(content)
+	write := kube.Write{Manager: loader, Body: body.Object}
+	answer := s.writer.Write(ctx, created.ref, write)
+	if apierrors.IsBadRequest(answer.Err) && strings.Contains(answer.Err.Error(), "unknown field") {
+		s.flaw(kube.KeyOf(original), Flaw{Reason: "The live object has fields that the sandbox's Kubernetes version does not know."})
+		write.Lenient = true
+		answer = s.writer.Write(ctx, created.ref, write)
+	}
+	if awaitsRange := func() bool { return answer.Err != nil && outOfRange.MatchString(answer.Err.Error()) }; awaitsRange() {
+		_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 3*time.Second, false, func(ctx context.Context) (bool, error) {
+			answer = s.writer.Write(ctx, created.ref, write)
+			return !awaitsRange(), nil
+		})
+	}
+	// The server has objects of its own. A Service that exists is refused for its address, not its name.
+	if apierrors.IsAlreadyExists(answer.Err) || (apierrors.IsInvalid(answer.Err) && resource.GroupKind() == kube.Service) {
+		if existing, _ := s.writer.Get(ctx, created.ref); existing != nil {
+			body.SetResourceVersion(existing.GetResourceVersion())
+			answer = s.writer.Replace(ctx, created.ref, loader, body.Object)
+		}
+	}
+	created.stored, created.err = created.ref.Decode(answer.Body)
+	created.err = cmp.Or(answer.Err, created.err)
+	return created
+}
+
+var (
+	job        = schema.GroupKind{Group: "batch", Kind: "Job"}
+	outOfRange = regexp.MustCompile(`provided network does not match the current range|not in the valid range|range is not ready|allocator not ready`)
+)
+
+func forCreation(object *unstructured.Unstructured) *unstructured.Unstructured {
+	body := object.DeepCopy()
+	for _, name := range []string{"resourceVersion", "uid", "managedFields", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"} {
+		unstructured.RemoveNestedField(body.Object, "metadata", name)
+	}
+	// A Job's generated selector carries its old uid.
+	if manual, _, _ := unstructured.NestedBool(body.Object, "spec", "manualSelector"); kube.KeyOf(body).GroupKind == job && !manual {
+		unstructured.RemoveNestedField(body.Object, "spec", "selector")
+		for _, label := range []string{"controller-uid", "batch.kubernetes.io/controller-uid"} {
+			unstructured.RemoveNestedField(body.Object, "metadata", "labels", label)
+			unstructured.RemoveNestedField(body.Object, "spec", "template", "metadata", "labels", label)
+		}
+	}
+	return body
+}
+
+func (s *Sandbox) merge(ctx context.Context, ref kube.Ref, subresource string, patch map[string]any) kube.Answer {
+	return s.writer.Write(ctx, ref, kube.Write{Manager: loader, Patch: types.MergePatchType, Subresource: subresource, Body: patch, Lenient: true})
+}
+
+// finish restores the status and then, last, the ownership, and verifies the result:
+// the server drops what it cannot use of managedFields, and still answers 200.
+func (s *Sandbox) finish(ctx context.Context, created replica) {
+	original, key := created.original, kube.KeyOf(created.original)
+	if created.stored == nil {
+		s.flaw(key, Flaw{Lost: true, Reason: s.whyLost(created)})
+		return
+	}
+	// The server keeps these kinds' status itself, and a live APIService would be called.
+	ownStatus := key.GroupKind == kube.Namespace || key.GroupKind == kube.CRD || key.GroupKind == apiService
+	if status := original.Object["status"]; status != nil && !ownStatus && !fields.Equal(status, created.stored.Object["status"]) {
+		if err := s.merge(ctx, created.ref, "status", map[string]any{"status": status}).Err; err != nil && !apierrors.IsNotFound(err) {
+			s.flaw(key, Flaw{Reason: "The live object's status could not be loaded."})
+		}
+	}
+
+	owners, _, _ := unstructured.NestedFieldNoCopy(original.Object, "metadata", "managedFields")
+	if len(fields.EntriesOf(original)) == 0 {
+		owners = []any{map[string]any{}} // the only way to say "none"
+	}
+	answer := s.merge(ctx, created.ref, "", map[string]any{"metadata": map[string]any{"managedFields": owners}})
+	stored, err := created.ref.Decode(answer.Body)
+	if err = cmp.Or(answer.Err, err); err != nil {
+		s.flaw(key, Flaw{Lost: true, Reason: s.whyLost(replica{original: original, err: err})})
+	} else if reason := s.difference(original, stored); reason != "" {
+		s.flaw(key, Flaw{Reason: reason})
+	}
+}
+
+func (s *Sandbox) whyLost(failed replica) string {
+	switch {
+	case s.wouldCallOut(failed.original):
+		return callsOut
+	case failed.err == nil:
+		return fmt.Sprintf("The live object is a %s, which the sandbox does not serve. If it is a custom resource, add its CRD to the state.",
+			plain.Code(failed.original.GetAPIVersion()+" "+failed.original.GetKind()))
+	}
+	// The server's text would quote live values.
+	var places []string
+	if status, isStatus := failed.err.(apierrors.APIStatus); isStatus && status.Status().Details != nil {
+		for _, cause := range status.Status().Details.Causes {
+			place, _, _ := strings.Cut(cause.Field, "[")
+			places = append(places, place)
+		}
+	}
+	detail := strings.TrimSpace(cmp.Or(string(apierrors.ReasonForError(failed.err)), "Error") + " " + strings.Join(slices.Compact(places), " "))
+	return fmt.Sprintf("The sandbox refused to load the live object (%s). Check it with `--cluster live`.", plain.Code(detail))
+}
+
+func (s *Sandbox) difference(original, stored *unstructured.Unstructured) string {
+	before, after := fields.EntriesOf(original), fields.EntriesOf(stored)
+	lost := before.Where(func(entry *fields.Entry) bool {
+		twin := after.Find(entry.Owner)
+		return twin == nil || (!entry.SameFields(twin) && !entry.Fields().Equals(twin.Fields()))
+	})
+	foreign := before.Where(func(entry *fields.Entry) bool { return entry.APIVersion != original.GetAPIVersion() })
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	switch {
+	case len(lost) > 0:
+		return fmt.Sprintf("The ownership record of %s did not load, as happens under a retired API version, so conflicts with it are missed.", plain.Code(strings.Join(lost.Managers(), ", ")))
+	case len(foreign) > 0 && s.unconverted[kube.KeyOf(original).GroupKind]:
+		return "Some owners wrote under another API version, and the sandbox does not call the conversion webhook."
+	case original.GetDeletionTimestamp() != nil:
+		return "The live object is being deleted, which the sandbox cannot reproduce."
+	}
+	was, is := forCreation(original).Object, forCreation(stored).Object
+	for _, section := range slices.Sorted(maps.Keys(was)) {
+		if section != "metadata" && section != "status" && !contains(is[section], was[section]) {
+			return fmt.Sprintf("The sandbox changed the live object's %s while loading it.", plain.Code(section))
+		}
+	}
+	return ""
+}
+
+// contains allows for defaults, which a newer server adds, and for empty values, which it drops.
+func contains(stored, original any) bool {
+	switch original := original.(type) {
+	case map[string]any:
+		entries, _ := stored.(map[string]any)
+		for name, value := range original {
+			if !contains(entries[name], value) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		items, _ := stored.([]any)
+		return slices.EqualFunc(items, original, contains)
+	}
+	return original == nil || fields.Equal(stored, original) || (stored == nil && reflect.ValueOf(original).IsZero())
+}
+
+// admitClusterIPs adds address ranges, so that Services keep their addresses.
+func (s *Sandbox) admitClusterIPs(ctx context.Context, objects []*unstructured.Unstructured) {
+	resource, served := s.Catalog.Find(schema.GroupVersionKind{Group: "networking.k8s.io", Kind: "ServiceCIDR"})
+	ranges := map[netip.Prefix]bool{}
+	services, _ := ofKind(objects, kube.Service)
+	for _, service := range services {
+		addresses, _, _ := unstructured.NestedStringSlice(service.Object, "spec", "clusterIPs")
+		first, _, _ := unstructured.NestedString(service.Object, "spec", "clusterIP")
+		for _, text := range append(addresses, first) {
+			if address, err := netip.ParseAddr(text); err == nil && served {
+				ranges[netip.PrefixFrom(address, address.BitLen()-20).Masked()] = true
+			}
+		}
+	}
+	for prefix := range ranges {
+		// A failure shows on the Service that needed the range.
+		s.writer.Write(ctx, resource.Ref("", ""), kube.Write{Manager: loader, Body: map[string]any{
+			"apiVersion": resource.APIVersion(), "kind": resource.Kind, "metadata": map[string]any{"generateName": "replayed-"},
+			"spec": map[string]any{"cidrs": []any{prefix.String()}},
+		}})
+	}
+}

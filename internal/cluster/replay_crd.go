@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+)
+
+func (s *Sandbox) replayDefinitions(ctx context.Context, crds []*unstructured.Unstructured, kinds map[schema.GroupKind]bool) error {
+	inUse := func(crd *unstructured.Unstructured) bool {
+		return kinds == nil || slices.ContainsFunc(kube.Defined(crd), func(resource kube.Resource) bool { return kinds[resource.GroupKind()] })
+	}
+	var replicas []replica
+	var awaited []*unstructured.Unstructured
+	each(crds, func(crd *unstructured.Unstructured) {
+		// A webhook is called only when one of the kind's objects is touched, so an unused CRD can stay exact.
+		content := crd
+		if inUse(crd) {
+			if content = crd.DeepCopy(); s.stopConversion(content) {
+				s.flaw(kube.KeyOf(crd), Flaw{Reason: "Its conversion webhook is switched off in the sandbox, so findings under `.spec.conversion` may be wrong."})
+			}
+		}
+		created := s.create(ctx, crd, content)
+		s.lock.Lock()
+		defer s.lock.Unlock()
+		if replicas = append(replicas, created); created.stored != nil && inUse(crd) {
+			awaited = append(awaited, crd)
+		}
+	})
+	if err := s.awaitKinds(ctx, awaited); err != nil {
+		return err
+	}
+	each(replicas, func(created replica) {
+		if slices.Contains(awaited, created.original) {
+			s.backdate(ctx, created.ref)
+		}
+		s.finish(ctx, created)
+	})
+	return nil
+}
+
+// backdate spares the two seconds for which the server holds each create under a new CRD. If it fails, those pass.
+func (s *Sandbox) backdate(ctx context.Context, crd kube.Ref) {
+	condition := func(name, reason string) map[string]any {
+		return map[string]any{"type": name, "status": "True", "reason": reason, "lastTransitionTime": "2000-01-01T00:00:00Z"}
+	}
+	s.merge(ctx, crd, "status", map[string]any{"status": map[string]any{
+		"conditions": []any{condition("NamesAccepted", "NoConflicts"), condition("Established", "InitialNamesAccepted")},
+	}})
+}
+
+// replayOutdated loads custom resources that break their CRD's present schema. The cluster
+// still holds and updates them, but they can be created only while the schema is lifted.
+func (s *Sandbox) replayOutdated(ctx context.Context, objects []*unstructured.Unstructured) error {
+	byDefinition := map[kube.Ref][]*unstructured.Unstructured{}
+	for _, object := range objects {
+		resource, _ := s.Catalog.Find(object.GroupVersionKind())
+		ref := definitions.Ref("", resource.FullName())
+		byDefinition[ref] = append(byDefinition[ref], object)
+	}
+	for ref, objects := range byDefinition {
+		crd, err := s.writer.Get(ctx, ref)
+		if err != nil || crd == nil {
+			return cmp.Or(err, errors.New("a CRD vanished from the sandbox; run the check again"))
+		}
+		setVersions := func(versions []any) error {
+			if err := s.merge(ctx, ref, "", map[string]any{"spec": map[string]any{"versions": versions}}).Err; err != nil {
+				return err
+			}
+			return s.awaitDefinitions(ctx)
+		}
+		strict, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
+		loose, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
+		for _, version := range loose {
+			version.(map[string]any)["schema"] = anySchema()
+			delete(version.(map[string]any), "selectableFields")
+		}
+
+		if err := setVersions(loose); err != nil {
+			return err
+		}
+		var replicas []replica
+		for _, object := range objects {
+			replicas = append(replicas, s.create(ctx, object, object))
+		}
+		if err := setVersions(strict); err != nil {
+			return err
+		}
+		s.finish(ctx, replica{original: crd, stored: crd, ref: ref})
+		each(replicas, func(created replica) { s.finish(ctx, created) })
+	}
+	return nil
+}

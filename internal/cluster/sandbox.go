@@ -1,0 +1,228 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
+)
+
+// DisabledAdmission are the plugins that would refuse a replayed object, alter it, or call out.
+var DisabledAdmission = []string{
+	"ServiceAccount", "MutatingAdmissionWebhook", "ValidatingAdmissionWebhook", "ValidatingAdmissionPolicy",
+	"ResourceQuota", "LimitRanger", "PodSecurity", "Priority", "RuntimeClass", "DefaultStorageClass", "DefaultIngressClass",
+	"DefaultTolerationSeconds", "PersistentVolumeClaimResize", "StorageObjectInUseProtection", "TaintNodesByCondition",
+}
+
+// ControlPlane is an API server that we started, and may write to.
+type ControlPlane struct {
+	Config *rest.Config
+	// Sealed is set when the server cannot open a connection of its own.
+	Sealed bool
+	// Stop removes everything that it made. It may be called more than once.
+	Stop func()
+}
+
+// StartOptions configure the embedded control plane.
+type StartOptions struct {
+	// Ordinary keeps admission, RBAC and OpenAPI, for use with kubectl. A check's own sandbox needs none of them.
+	Ordinary bool
+	// Replays turns off the admission that would disturb a replay, in an ordinary control plane too.
+	Replays bool
+	// AuditLog is a file that gets one line for each request.
+	AuditLog string
+}
+
+// Starter starts the embedded control plane. The command injects it, so that nothing else links the API server.
+type Starter func(context.Context, StartOptions) (*ControlPlane, error)
+
+const (
+	loader = "ssa-preflight-replay"
+	// catchUp bounds the wait for the server's own caches.
+	catchUp = 20 * time.Second
+)
+
+var (
+	apiService  = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
+	namespaces  = kube.Resource{Version: "v1", Kind: "Namespace", Plural: "namespaces"}
+	definitions = kube.Resource{Group: kube.CRD.Group, Version: "v1", Kind: kube.CRD.Kind, Plural: "customresourcedefinitions"}
+)
+
+// Sandbox loads objects into a control plane.
+type Sandbox struct {
+	*ControlPlane
+	writer kube.Writer
+	// Catalog is kept current as CRDs are loaded.
+	Catalog *kube.Catalog
+
+	lock   sync.Mutex
+	flaws  map[kube.Key]Flaw
+	loaded map[kube.Key]bool
+	// unconverted are the kinds whose conversion webhook was switched off.
+	unconverted map[schema.GroupKind]bool
+	barriers    int
+}
+
+// NewSandbox connects to the control plane.
+func NewSandbox(ctx context.Context, plane *ControlPlane) (*Sandbox, error) {
+	writer, err := kube.NewWriter(plane.Config)
+	if err != nil {
+		return nil, err
+	}
+	sandbox := &Sandbox{ControlPlane: plane, writer: writer, flaws: map[kube.Key]Flaw{}, loaded: map[kube.Key]bool{}, unconverted: map[schema.GroupKind]bool{}}
+	if sandbox.Catalog, err = writer.Discover(ctx); err != nil {
+		return nil, fmt.Errorf("the sandbox does not answer: %w", err)
+	}
+	return sandbox, nil
+}
+
+// each keeps the server's cores busy. More at once would only cost memory.
+func each[Item any](items []Item, work func(Item)) {
+	parallel.Each(len(items), 4*runtime.GOMAXPROCS(0), func(index int) { work(items[index]) })
+}
+
+func ofKind(objects []*unstructured.Unstructured, kind schema.GroupKind) (matching, rest []*unstructured.Unstructured) {
+	for _, object := range objects {
+		if kube.KeyOf(object).GroupKind == kind {
+			matching = append(matching, object)
+		} else {
+			rest = append(rest, object)
+		}
+	}
+	return matching, rest
+}
+
+// EnsureNamespaces creates those that are missing.
+func (s *Sandbox) EnsureNamespaces(ctx context.Context, names []string) {
+	each(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) {
+		// One that exists is fine, and an invalid name is reported on the objects that use it.
+		if name != "" {
+			s.writer.Write(ctx, namespaces.Ref("", name), kube.Write{Manager: loader, Body: map[string]any{
+				"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name},
+			}})
+		}
+	})
+}
+
+// Apply really applies the manifests, forced, Namespaces and CRDs first. It returns the failures.
+func (s *Sandbox) Apply(ctx context.Context, manager, defaultNamespace string, manifests []*unstructured.Unstructured) map[*unstructured.Unstructured]error {
+	failures := map[*unstructured.Unstructured]error{}
+	redefined := false
+	apply := func(manifest *unstructured.Unstructured) {
+		resource, served := s.Catalog.Find(manifest.GroupVersionKind())
+		answer := kube.Answer{Err: fmt.Errorf("%s %s is not served; add its CRD", manifest.GetAPIVersion(), manifest.GetKind())}
+		if body := manifest.DeepCopy(); served && !s.wouldCallOut(manifest) {
+			s.stopConversion(body)
+			ref := resource.Ref(cmp.Or(manifest.GetNamespace(), defaultNamespace), manifest.GetName())
+			body.SetNamespace(ref.Namespace)
+			if answer = s.writer.Write(ctx, ref, kube.Apply(manager, body.Object, true)); apierrors.IsNotFound(answer.Err) {
+				s.EnsureNamespaces(ctx, []string{ref.Namespace})
+				answer = s.writer.Write(ctx, ref, kube.Apply(manager, body.Object, true))
+			}
+		} else if served {
+			answer.Err = nil
+			s.flaw(kube.KeyOf(manifest), Flaw{Lost: true, Reason: callsOut})
+		}
+		s.lock.Lock()
+		defer s.lock.Unlock()
+		if answer.Err != nil {
+			failures[manifest] = answer.Err
+		}
+		redefined = redefined || (resource.GroupKind() == kube.CRD && !answer.Created)
+	}
+
+	spaces, rest := ofKind(manifests, kube.Namespace)
+	crds, rest := ofKind(rest, kube.CRD)
+	each(slices.Concat(spaces, crds), apply)
+	crds = slices.DeleteFunc(crds, func(crd *unstructured.Unstructured) bool { return failures[crd] != nil })
+	err := s.awaitKinds(ctx, crds)
+	if err == nil && redefined {
+		err = s.awaitDefinitions(ctx)
+	}
+	if err != nil {
+		for _, crd := range crds {
+			failures[crd] = err
+		}
+	}
+	each(rest, apply)
+	return failures
+}
+
+// awaitKinds waits until the server offers what the CRDs define.
+func (s *Sandbox) awaitKinds(ctx context.Context, crds []*unstructured.Unstructured) error {
+	var wanted []kube.Resource
+	for _, crd := range crds {
+		wanted = append(wanted, kube.Defined(crd)...)
+	}
+	if len(wanted) == 0 {
+		return nil
+	}
+	err := wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, catchUp, true, func(ctx context.Context) (bool, error) {
+		catalog, err := s.writer.Discover(ctx)
+		if err != nil {
+			return false, err
+		}
+		s.Catalog = catalog
+		return !slices.ContainsFunc(wanted, func(resource kube.Resource) bool { return !slices.Contains(catalog.Resources, resource) }), nil
+	})
+	if err != nil {
+		return fmt.Errorf("the sandbox did not start serving the CRDs, perhaps because two claim one name: %w", err)
+	}
+	return nil
+}
+
+// awaitDefinitions waits until changed CRDs are in force. The server takes CRD events in order,
+// so once it serves a throwaway one that was made afterwards, it has seen the changes.
+func (s *Sandbox) awaitDefinitions(ctx context.Context) error {
+	s.barriers++
+	group := fmt.Sprintf("n%d.ssa-preflight.invalid", s.barriers)
+	barrier := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": definitions.APIVersion(), "kind": definitions.Kind, "metadata": map[string]any{"name": "barriers." + group},
+		"spec": map[string]any{
+			"group": group, "scope": "Cluster", "names": map[string]any{"kind": "Barrier", "plural": "barriers"},
+			"versions": []any{map[string]any{"name": "v1", "served": true, "storage": true, "schema": anySchema()}},
+		},
+	}}
+	if err := s.writer.Write(ctx, definitions.Ref("", ""), kube.Write{Manager: loader, Body: barrier.Object}).Err; err != nil {
+		return err
+	}
+	return s.awaitKinds(ctx, []*unstructured.Unstructured{barrier})
+}
+
+func anySchema() map[string]any {
+	return map[string]any{"openAPIV3Schema": map[string]any{"type": "object", "x-kubernetes-preserve-unknown-fields": true}}
+}
+
+// stopConversion keeps the server from calling a CRD's conversion webhook, and reports whether it had one.
+func (s *Sandbox) stopConversion(object *unstructured.Unstructured) bool {
+	strategy, _, _ := unstructured.NestedString(object.Object, "spec", "conversion", "strategy")
+	if kube.KeyOf(object).GroupKind != kube.CRD || strategy != "Webhook" {
+		return false
+	}
+	unstructured.RemoveNestedField(object.Object, "spec", "conversion")
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	for _, resource := range kube.Defined(object) {
+		s.unconverted[resource.GroupKind()] = true
+	}
+	return true
+}
+
+const callsOut = "This sandbox would call the APIService's backend, so it was not loaded. Use `--cluster embedded`."
+
+func (s *Sandbox) wouldCallOut(object *unstructured.Unstructured) bool {
+	service, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "service")
+	return !s.Sealed && kube.KeyOf(object).GroupKind == apiService && service != nil
+}

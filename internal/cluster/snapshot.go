@@ -1,0 +1,124 @@
+package cluster
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+)
+
+const (
+	snapshotFormat  = "ssa-preflight-snapshot"
+	snapshotVersion = 1
+)
+
+// snapshot is the file that docs/clusters.md describes.
+type snapshot struct {
+	Format  string    `json:"format"`
+	Version int       `json:"version"`
+	Time    time.Time `json:"time"`
+	kube.Catalog
+	Covers   []Coverage                   `json:"covers"`
+	Releases []Release                    `json:"releases,omitempty"`
+	Objects  []*unstructured.Unstructured `json:"objects"`
+}
+
+var (
+	snapshotMark = regexp.MustCompile(`"format"\s*:\s*"` + snapshotFormat + `"`)
+	// versionMark reads the version from a file whose other keys may be cut off or beyond us.
+	versionMark = regexp.MustCompile(`"version"\s*:\s*(\d+)`)
+)
+
+func isSnapshot(text string) bool { return snapshotMark.MatchString(text) }
+
+func decodeSnapshot(path, text string) (*State, error) {
+	var file snapshot
+	err := json.Unmarshal([]byte(text), &file)
+	if mark := versionMark.FindStringSubmatch(text); err != nil && mark != nil {
+		file.Version, _ = strconv.Atoi(mark[1])
+	}
+	switch {
+	case file.Version > snapshotVersion:
+		return nil, fmt.Errorf("the snapshot %s has format version %d, and this release reads up to %d; upgrade ssa-preflight", path, file.Version, snapshotVersion)
+	case err != nil, file.Version < 1, file.Time.IsZero(), file.Objects == nil, slices.Contains(file.Objects, nil):
+		return nil, fmt.Errorf("the snapshot %s is cut short or damaged; take it again with `ssa-preflight snapshot`", path)
+	}
+	return &State{Time: file.Time, Catalog: &file.Catalog, Covers: file.Covers, Releases: file.Releases, Objects: file.Objects, SecretsRedacted: true}, nil
+}
+
+// WriteSnapshot writes the state, sorted and without any Secret value.
+func (s *State) WriteSnapshot(output io.Writer) error {
+	file := snapshot{Format: snapshotFormat, Version: snapshotVersion, Time: s.Time, Catalog: *s.Catalog, Covers: slices.Clone(s.Covers), Objects: redactAll(s.Objects)}
+	slices.SortFunc(file.Covers, func(a, b Coverage) int { return compareKeys(a.key(), b.key()) })
+	for _, release := range s.Releases {
+		release.Manifests = redactAll(release.Manifests)
+		file.Releases = append(file.Releases, release)
+	}
+	encoder := json.NewEncoder(output)
+	encoder.SetIndent("", " ")
+	return encoder.Encode(file)
+}
+
+func compareKeys(a, b kube.Key) int {
+	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+func redactAll(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
+	redacted := make([]*unstructured.Unstructured, 0, len(objects))
+	for _, object := range objects {
+		if kube.KeyOf(object).GroupKind == kube.Secret {
+			object = redact(object)
+		}
+		redacted = append(redacted, object)
+	}
+	slices.SortFunc(redacted, func(a, b *unstructured.Unstructured) int { return compareKeys(kube.KeyOf(a), kube.KeyOf(b)) })
+	return redacted
+}
+
+// placeholder is JSON because the Docker types demand it, and not empty because ssh-auth refuses that.
+const placeholder = `{"redacted":true}`
+
+// keptAnnotations identify a Secret or steer its deployer. Any other may be a tool's copy, or a hash, of the values.
+var keptAnnotations = regexp.MustCompile(`^(kubernetes\.io/service-account\.|meta\.helm\.sh/|helm\.sh/|argocd\.argoproj\.io/|kustomize\.toolkit\.fluxcd\.io/(ssa|reconcile|prune|force)$|cert-manager\.io/)`)
+
+var hashLabel = regexp.MustCompile(`(?i)hash|checksum|digest|sha\d`)
+
+func redact(secret *unstructured.Unstructured) *unstructured.Unstructured {
+	secret = secret.DeepCopy()
+	for section, value := range map[string]string{"data": base64.StdEncoding.EncodeToString([]byte(placeholder)), "stringData": placeholder} {
+		values, isMap := secret.Object[section].(map[string]any)
+		if !isMap {
+			delete(secret.Object, section)
+		}
+		for key := range values {
+			values[key] = value
+		}
+	}
+	section := func(name string) map[string]any {
+		field, _, _ := unstructured.NestedFieldNoCopy(secret.Object, "metadata", name)
+		entries, _ := field.(map[string]any)
+		return entries
+	}
+	annotations, labels := section("annotations"), section("labels")
+	delete(annotations, kube.LastApplied)
+	for key := range annotations {
+		if !keptAnnotations.MatchString(key) {
+			annotations[key] = "redacted"
+		}
+	}
+	for key := range labels {
+		if hashLabel.MatchString(key) {
+			labels[key] = "redacted"
+		}
+	}
+	return secret
+}

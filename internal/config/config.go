@@ -1,0 +1,236 @@
+// Package config reads .ssa-preflight.yaml.
+//
+// A pull request can edit the file, so nothing in it chooses credentials or runs a program.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	yaml "gopkg.in/yaml.v3"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/fields"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// DefaultPath is looked for in the working directory.
+const DefaultPath = ".ssa-preflight.yaml"
+
+const (
+	version = 1
+	maxSize = 1 << 20
+)
+
+// File is the whole configuration. Its own Settings are the defaults of every target.
+type File struct {
+	Version  int      `yaml:"version"`
+	FailOn   []string `yaml:"failOn"`
+	Settings `yaml:",inline"`
+	Targets  []Target            `yaml:"targets"`
+	Rules    []preflight.Rule    `yaml:"rules"`
+	Managers []preflight.Manager `yaml:"managers"`
+}
+
+// Target is one deploy to one cluster.
+type Target struct {
+	Name string `yaml:"name"`
+	// Cluster is an alias, which only a flag can map to a context or a state file.
+	Cluster  string `yaml:"cluster"`
+	Settings `yaml:",inline"`
+}
+
+// Settings describe a deploy. An unset one is inherited.
+type Settings struct {
+	Paths           []string          `yaml:"paths"`
+	Deployer        string            `yaml:"deployer"`
+	FieldManager    string            `yaml:"fieldManager"`
+	Namespace       string            `yaml:"namespace"`
+	CreateNamespace *bool             `yaml:"createNamespace"`
+	Release         string            `yaml:"release"`
+	Values          []string          `yaml:"values"`
+	Set             []string          `yaml:"set"`
+	TakeOwnership   *bool             `yaml:"takeOwnership"`
+	Application     string            `yaml:"application"`
+	Kustomization   string            `yaml:"kustomization"`
+	Substitute      map[string]string `yaml:"substitute"`
+	Apply           `yaml:",inline"`
+	Install         Apply `yaml:"install"`
+	Upgrade         Apply `yaml:"upgrade"`
+}
+
+// Apply is how a deploy, or one phase of it, applies.
+type Apply struct {
+	ServerSide     preflight.ApplyMode `yaml:"serverSide"`
+	ForceConflicts *bool               `yaml:"forceConflicts"`
+}
+
+func (a Apply) over(earlier Apply) Apply {
+	return Apply{cmp.Or(a.ServerSide, earlier.ServerSide), cmp.Or(a.ForceConflicts, earlier.ForceConflicts)}
+}
+
+// Resolved gives the engine's form.
+func (a Apply) Resolved() preflight.ApplySettings {
+	return preflight.ApplySettings{ServerSide: a.ServerSide, Force: IsSet(a.ForceConflicts)}
+}
+
+// IsSet reads an optional switch, which is off by default.
+func IsSet(option *bool) bool { return option != nil && *option }
+
+// Over lays these settings over earlier ones. Values and Set add up, as in Helm.
+// In the result, Install and Upgrade each hold all that applies to their phase.
+func (s Settings) Over(earlier Settings) Settings {
+	merged := Settings{
+		Paths: earlier.Paths, Deployer: cmp.Or(s.Deployer, earlier.Deployer), FieldManager: cmp.Or(s.FieldManager, earlier.FieldManager),
+		Namespace: cmp.Or(s.Namespace, earlier.Namespace), CreateNamespace: cmp.Or(s.CreateNamespace, earlier.CreateNamespace),
+		Release: cmp.Or(s.Release, earlier.Release), TakeOwnership: cmp.Or(s.TakeOwnership, earlier.TakeOwnership),
+		Values: slices.Concat(earlier.Values, s.Values), Set: slices.Concat(earlier.Set, s.Set),
+		Application: cmp.Or(s.Application, earlier.Application), Kustomization: cmp.Or(s.Kustomization, earlier.Kustomization),
+		Substitute: map[string]string{},
+		Install:    s.Install.over(s.Apply.over(earlier.Install.over(earlier.Apply))),
+		Upgrade:    s.Upgrade.over(s.Apply.over(earlier.Upgrade.over(earlier.Apply))),
+	}
+	if len(s.Paths) > 0 {
+		merged.Paths = s.Paths
+	}
+	maps.Copy(merged.Substitute, earlier.Substitute)
+	maps.Copy(merged.Substitute, s.Substitute)
+	return merged
+}
+
+// Load reads the file at path, which is relative to root. Paths in the result are relative to root too.
+// A file that does not exist gives the empty configuration, unless it is required.
+func Load(root, path string, required bool) (*File, error) {
+	location := path
+	if !filepath.IsAbs(path) {
+		location = filepath.Join(root, path)
+	}
+	text, err := document.ReadFile(location, maxSize)
+	if errors.Is(err, os.ErrNotExist) && !required {
+		return &File{}, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot read the config file: %w", err)
+	}
+	file, err := parse(text)
+	var failure *document.Error
+	if errors.As(err, &failure) {
+		return nil, fmt.Errorf("%s:%d: %s", path, failure.Line, failure.Message)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	file.rebase(location, filepath.Dir(path))
+	for index := range file.Targets {
+		file.Targets[index].rebase(location, filepath.Dir(path))
+	}
+	return file, nil
+}
+
+func (s *Settings) rebase(location, folder string) {
+	for _, paths := range [][]string{s.Paths, s.Values} {
+		for index, path := range paths {
+			if !filepath.IsAbs(path) && path != "-" {
+				paths[index] = filepath.Join(folder, path)
+			}
+		}
+	}
+	// These name a file or a live object.
+	for _, reference := range []*string{&s.Application, &s.Kustomization} {
+		if info, err := os.Stat(filepath.Join(filepath.Dir(location), *reference)); err == nil && !info.IsDir() {
+			*reference = filepath.Join(folder, *reference)
+		}
+	}
+}
+
+var (
+	unknownKey = regexp.MustCompile(`line (\d+): field (.*) not found in type`)
+	wrongType  = regexp.MustCompile("line (\\d+): cannot unmarshal .* into (\\S+)")
+)
+
+func parse(text string) (*File, error) {
+	documents := document.Split(text)
+	if len(documents) == 0 {
+		return &File{}, nil
+	} else if len(documents) > 1 {
+		return nil, &document.Error{Line: documents[1].FirstLine(), Message: "a second document starts here. Remove the `---` above."}
+	}
+	content, failure := documents[0].Decode()
+	if failure != nil {
+		return nil, failure
+	}
+	// The version comes first, since a newer file may have keys that we do not know.
+	if stated, _ := fields.Get(content, fields.Named("version")); stated == nil {
+		return nil, fmt.Errorf("it has no version; add `version: %d` at the top", version)
+	} else if !fields.Equal(stated, int64(version)) {
+		return nil, fmt.Errorf("it has version %#v, and this release reads version %d; correct it, or upgrade ssa-preflight", stated, version)
+	}
+
+	file := &File{}
+	decoder := yaml.NewDecoder(strings.NewReader(strings.Repeat("\n", documents[0].Line-1) + documents[0].Text))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(file); err != nil && !errors.Is(err, io.EOF) {
+		return nil, reword(err)
+	}
+	return file, file.validate(documents[0].Parse())
+}
+
+func reword(err error) error {
+	failure := &document.Error{}
+	if match := unknownKey.FindStringSubmatch(err.Error()); match != nil {
+		failure.Line, _ = strconv.Atoi(match[1])
+		failure.Message = fmt.Sprintf("the key %q is unknown here; check its spelling and indentation against docs/configuration.md", match[2])
+	} else if match := wrongType.FindStringSubmatch(err.Error()); match != nil {
+		wanted := cmp.Or(map[string]string{"bool": "true or false", "string": "text", "preflight.ApplyMode": "auto, true or false"}[match[2]], "a map of keys")
+		if strings.HasPrefix(match[2], "[]") {
+			wanted = "a list, such as [a, b]"
+		}
+		failure.Line, _ = strconv.Atoi(match[1])
+		failure.Message = "this value has the wrong type; it must be " + wanted
+	} else {
+		return err
+	}
+	return failure
+}
+
+func (f *File) validate(tree document.Tree) error {
+	at := func(list string, index int, err error) error {
+		position := append(fields.Named(list), fieldpath.PathElement{Index: &index})
+		return &document.Error{Line: tree.LineOf(position), Message: fmt.Sprintf("%s, item %d: %v", list, index+1, err)}
+	}
+	if _, err := preflight.ParseGate(strings.Join(f.FailOn, ",")); err != nil {
+		return &document.Error{Line: tree.LineOf(fields.Named("failOn")), Message: err.Error()}
+	}
+	for index, rule := range f.Rules {
+		if err := rule.Validate(); err != nil {
+			return at("rules", index, err)
+		}
+	}
+	for index, manager := range f.Managers {
+		if err := manager.Validate(); err != nil {
+			return at("managers", index, err)
+		}
+	}
+	for index, target := range f.Targets {
+		if target.Name == "" || f.Target(target.Name) != &f.Targets[index] {
+			return at("targets", index, errors.New("it needs a name that no other target has"))
+		}
+	}
+	return nil
+}
+
+// Target returns the target with the name, or nil.
+func (f *File) Target(name string) *Target {
+	if index := slices.IndexFunc(f.Targets, func(target Target) bool { return target.Name == name }); index >= 0 {
+		return &f.Targets[index]
+	}
+	return nil
+}

@@ -1,0 +1,188 @@
+package github
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/go-github/v62/github"
+)
+
+const (
+	maxAttempts    = 4
+	attemptTimeout = 20 * time.Second
+	firstBackoff   = 500 * time.Millisecond
+	// longestWait is what GitHub asks for after a secondary limit. A primary one can ask for an hour, and we give up.
+	longestWait = 60 * time.Second
+	perPage     = 100
+)
+
+// Client posts to the repository of one event.
+type Client struct {
+	*Event
+	api  *github.Client
+	http *http.Client
+	// self is the login that our token posts as, once known.
+	self string
+}
+
+// NewClient sends the token to the event's API host only, whatever a redirect says.
+func NewClient(event *Event, token string) (*Client, error) {
+	base, err := url.Parse(event.APIURL + "/")
+	if err != nil {
+		return nil, errors.New("GITHUB_API_URL is not an address")
+	}
+	client := &Client{Event: event, http: &http.Client{Transport: transport{host: base.Host, token: token}}}
+	client.api = github.NewClient(client.http)
+	client.api.BaseURL = base // WithEnterpriseURLs would guess at a suffix that the runner already gives
+	return client, nil
+}
+
+// transport retries below go-github, which would otherwise refuse every call for up to an hour after one limit.
+type transport struct{ host, token string }
+
+type patientKey struct{}
+
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	for attempt := 1; ; attempt++ {
+		response, err := t.attempt(request)
+		wait, limited := rateLimitWait(response)
+		// A POST that failed in any other way may have gone through, so its caller must look before repeating it.
+		broke := (err != nil || response.StatusCode >= http.StatusInternalServerError) && request.Method != http.MethodPost
+		if broke {
+			wait = firstBackoff << (attempt - 1)
+		}
+		if (!limited && !broke) || attempt == maxAttempts || wait > longestWait {
+			if limited {
+				response.Header.Del("X-Ratelimit-Remaining")
+			}
+			return response, err
+		}
+		select {
+		case <-time.After(wait):
+		case <-request.Context().Done():
+			return nil, request.Context().Err()
+		}
+	}
+}
+
+func (t transport) attempt(request *http.Request) (response *http.Response, err error) {
+	ctx := request.Context()
+	download := ctx.Value(patientKey{}) != nil
+	if !download {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, attemptTimeout)
+		defer cancel()
+	}
+	fresh := request.Clone(ctx)
+	if request.GetBody != nil {
+		if fresh.Body, err = request.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+	if request.URL.Host == t.host && t.token != "" {
+		fresh.Header.Set("Authorization", "Bearer "+t.token)
+	}
+	if response, err = http.DefaultTransport.RoundTrip(fresh); err != nil || (download && response.StatusCode == http.StatusOK) {
+		return response, err
+	}
+	body, err := io.ReadAll(response.Body)
+	if err = errors.Join(err, response.Body.Close()); err != nil {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	if bytes.Contains(body, []byte("secondary rate limit")) && response.StatusCode == http.StatusForbidden {
+		response.StatusCode = http.StatusTooManyRequests
+	}
+	return response, nil
+}
+
+// rateLimitWait follows GitHub's order: retry-after, then the reset time, then a minute.
+func rateLimitWait(response *http.Response) (wait time.Duration, limited bool) {
+	if response == nil || (response.StatusCode != http.StatusForbidden && response.StatusCode != http.StatusTooManyRequests) {
+		return 0, false
+	}
+	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
+		return time.Duration(seconds) * time.Second, true
+	}
+	if reset, err := strconv.ParseInt(response.Header.Get("X-Ratelimit-Reset"), 10, 64); err == nil && response.Header.Get("X-Ratelimit-Remaining") == "0" {
+		return max(time.Until(time.Unix(reset, 0)), firstBackoff), true
+	}
+	return longestWait, response.StatusCode == http.StatusTooManyRequests
+}
+
+func statusCode(err error) int {
+	var refusal *github.ErrorResponse
+	if errors.As(err, &refusal) && refusal.Response != nil {
+		return refusal.Response.StatusCode
+	}
+	return 0
+}
+
+// IsDenied reports whether the token may not do what was asked, as on a pull request from a fork.
+func IsDenied(err error) bool {
+	return statusCode(err) == http.StatusForbidden || statusCode(err) == http.StatusNotFound || statusCode(err) == http.StatusUnauthorized
+}
+
+// persist repeats a look-then-post whose POST may or may not have gone through.
+func persist(ctx context.Context, lookAndPost func() error) error {
+	for attempt := 1; ; attempt++ {
+		err := lookAndPost()
+		var failed *url.Error
+		var refusal *github.ErrorResponse
+		uncertain := (errors.As(err, &failed) && failed.Op == "Post") ||
+			(errors.As(err, &refusal) && statusCode(err) >= http.StatusInternalServerError && refusal.Response.Request.Method == http.MethodPost)
+		if !uncertain || attempt == maxAttempts {
+			return err
+		}
+		select {
+		case <-time.After(firstBackoff << (attempt - 1)):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+// all follows a list's pages.
+func all[Item any](list func(github.ListOptions) ([]Item, *github.Response, error)) ([]Item, error) {
+	var items []Item
+	for page := 1; page != 0; {
+		more, response, err := list(github.ListOptions{Page: page, PerPage: perPage})
+		if err != nil {
+			return nil, err
+		}
+		items, page = append(items, more...), response.NextPage
+	}
+	return items, nil
+}
+
+// login is who our token posts as. /user answers only for a personal token, and GraphQL for an app's.
+func (c *Client) login(ctx context.Context) string {
+	if c.self != "" {
+		return c.self
+	}
+	if user, _, err := c.api.Users.Get(ctx, ""); err == nil && user.GetLogin() != "" {
+		c.self = user.GetLogin()
+		return c.self
+	}
+	var answer struct {
+		Data struct{ Viewer struct{ Login string } }
+	}
+	if request, err := c.api.NewRequest(http.MethodPost, c.GraphQLURL, map[string]string{"query": "{ viewer { login } }"}); err == nil {
+		_, _ = c.api.Do(ctx, request, &answer) // the workflow's own bot is the fallback
+	}
+	c.self = strings.TrimSuffix(cmp.Or(answer.Data.Viewer.Login, "github-actions"), "[bot]") + "[bot]"
+	return c.self
+}
+
+// isOurs goes by the author as well, since anyone can paste a marker.
+func (c *Client) isOurs(ctx context.Context, author *github.User) bool {
+	return strings.EqualFold(author.GetLogin(), c.login(ctx))
+}

@@ -1,0 +1,104 @@
+package github
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/google/go-github/v62/github"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// MarkerRoom is the part of a comment's size that the marker may take.
+const MarkerRoom = 400
+
+// marker is the start of the first line of what we post. All workflows share one bot, so it carries a key.
+func marker(purpose, key string) string {
+	escaped := strings.ReplaceAll(url.QueryEscape(key), "--", "-%2D")
+	if len(escaped) > 200 {
+		escaped = fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
+	}
+	return fmt.Sprintf("<!-- ssa-preflight v1 %s=%s ", purpose, escaped)
+}
+
+// ErrStale means that a newer commit or a newer run has taken over.
+var ErrStale = errors.New("a newer run has taken over this pull request")
+
+// Comment is one target's report on a pull request.
+type Comment struct {
+	Key string
+	// Body gets whether an earlier comment had findings.
+	Body func(hadFindings bool) string
+	// Clean is set when there is nothing to report. Such a comment is only created with Always.
+	Clean, Always bool
+}
+
+// PostComment creates the comment or edits it in place. It returns the address, if there is a comment.
+func (c *Client) PostComment(ctx context.Context, comment Comment) (address string, err error) {
+	if current, _, err := c.api.PullRequests.Get(ctx, c.Owner, c.Repo, c.PullRequest); err == nil && current.GetHead().GetSHA() != "" && current.GetHead().GetSHA() != c.HeadSHA {
+		return "", ErrStale
+	}
+	start := marker("comment", comment.Key)
+	err = persist(ctx, func() error {
+		comments, err := all(func(page github.ListOptions) ([]*github.IssueComment, *github.Response, error) {
+			return c.api.Issues.ListComments(ctx, c.Owner, c.Repo, c.PullRequest, &github.IssueListCommentsOptions{ListOptions: page})
+		})
+		if err != nil {
+			return err
+		}
+		var earlier *github.IssueComment
+		var run int64
+		var hadFindings bool
+		for _, each := range comments {
+			if state, marked := strings.CutPrefix(each.GetBody(), start); marked && earlier == nil && c.isOurs(ctx, each.GetUser()) {
+				earlier = each
+				_, _ = fmt.Sscanf(state, "run=%d findings=%t", &run, &hadFindings) // an edited marker counts as the oldest
+			}
+		}
+		if run > c.RunID && c.RunID > 0 {
+			return ErrStale
+		}
+		body := fmt.Sprintf("%srun=%d findings=%t -->\n%s", start, c.RunID, hadFindings || !comment.Clean, comment.Body(hadFindings))
+		posted := &github.IssueComment{Body: &body}
+		if earlier != nil {
+			edited, _, err := c.api.Issues.EditComment(ctx, c.Owner, c.Repo, earlier.GetID(), posted)
+			if address = edited.GetHTMLURL(); statusCode(err) != http.StatusNotFound { // else someone has just deleted it
+				return err
+			}
+		}
+		if comment.Clean && !comment.Always {
+			return nil
+		}
+		posted, _, err = c.api.Issues.CreateComment(ctx, c.Owner, c.Repo, c.PullRequest, posted)
+		address = posted.GetHTMLURL()
+		return err
+	})
+	return address, err
+}
+
+// PostStatus sets a commit status. It goes on the head, since one on the test merge would decide in its place.
+func (c *Client) PostStatus(ctx context.Context, name string, verdict preflight.Verdict, headline string) error {
+	if c.HeadSHA == "" {
+		return nil
+	}
+	state := cmp.Or(map[preflight.Verdict]string{preflight.VerdictPass: "success", preflight.VerdictFail: "failure"}[verdict], "error")
+	// GitHub refuses more than 140 characters, and any of four bytes.
+	description := plain.Shorten(strings.Map(func(r rune) rune {
+		if r > 0xFFFF || r == '`' {
+			return -1
+		}
+		return r
+	}, plain.Line(headline)), 140)
+	return persist(ctx, func() error {
+		status := &github.RepoStatus{State: &state, Context: &name, Description: &description, TargetURL: github.String(c.RunURL())}
+		_, _, err := c.api.Repositories.CreateStatus(ctx, c.Owner, c.Repo, c.HeadSHA, status)
+		return err
+	})
+}

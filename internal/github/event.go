@@ -1,0 +1,100 @@
+// Package github reads a workflow's event, and posts comments, suggestions, statuses and issues.
+package github
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+)
+
+// Event is the workflow run that we are part of.
+type Event struct {
+	Name        string
+	Owner, Repo string
+	// SHA is the commit that the runner checks out by default.
+	SHA string
+	// HeadSHA is the commit that a status belongs on. It is empty where none does.
+	HeadSHA string
+	// PullRequest is 0 outside one.
+	PullRequest int
+	// BaseRef is the branch that the change would be merged into.
+	BaseRef string
+	Private bool
+	RunID   int64
+
+	ServerURL, APIURL, GraphQLURL string
+}
+
+type ref struct {
+	SHA string `json:"sha"`
+	Ref string `json:"ref"`
+}
+
+type pullRequest struct {
+	Number     int `json:"number"`
+	Head, Base ref
+}
+
+type payload struct {
+	Repository  struct{ Private bool }
+	PullRequest pullRequest `json:"pull_request"`
+	MergeGroup  struct {
+		HeadSHA string `json:"head_sha"`
+		BaseRef string `json:"base_ref"`
+	} `json:"merge_group"`
+	WorkflowRun struct {
+		HeadSHA string `json:"head_sha"`
+	} `json:"workflow_run"`
+}
+
+// ReadEvent reads the runner's environment.
+func ReadEvent(getenv func(string) string) (*Event, error) {
+	event := &Event{
+		Name: getenv("GITHUB_EVENT_NAME"), SHA: getenv("GITHUB_SHA"),
+		ServerURL: strings.TrimSuffix(cmp.Or(getenv("GITHUB_SERVER_URL"), "https://github.com"), "/"),
+		APIURL:    strings.TrimSuffix(cmp.Or(getenv("GITHUB_API_URL"), "https://api.github.com"), "/"),
+	}
+	event.GraphQLURL = cmp.Or(getenv("GITHUB_GRAPHQL_URL"), strings.TrimSuffix(event.APIURL, "/v3")+"/graphql")
+	event.RunID, _ = strconv.ParseInt(getenv("GITHUB_RUN_ID"), 10, 64)
+	var found bool
+	if event.Owner, event.Repo, found = strings.Cut(getenv("GITHUB_REPOSITORY"), "/"); !found {
+		return nil, errors.New("GITHUB_REPOSITORY is not set, so this is no GitHub workflow; run `ssa-preflight check` without --github")
+	}
+
+	var content payload
+	if path := getenv("GITHUB_EVENT_PATH"); path != "" {
+		text, err := os.ReadFile(path)
+		if err == nil {
+			err = json.Unmarshal(text, &content)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the workflow's event; check GITHUB_EVENT_PATH: %w", err)
+		}
+	}
+	event.Private = content.Repository.Private
+	switch {
+	case content.PullRequest.Number > 0:
+		event.PullRequest, event.HeadSHA, event.BaseRef = content.PullRequest.Number, content.PullRequest.Head.SHA, content.PullRequest.Base.Ref
+	case event.Name == "merge_group":
+		event.HeadSHA, event.BaseRef = content.MergeGroup.HeadSHA, strings.TrimPrefix(content.MergeGroup.BaseRef, "refs/heads/")
+	case event.Name == "workflow_run":
+		event.HeadSHA = content.WorkflowRun.HeadSHA
+	case event.Name != "schedule":
+		event.HeadSHA = event.SHA
+	}
+	return event, nil
+}
+
+// RunURL is the page of this run.
+func (e *Event) RunURL() string {
+	return fmt.Sprintf("%s/%s/%s/actions/runs/%d", e.ServerURL, e.Owner, e.Repo, e.RunID)
+}
+
+// FileURL is what a path is appended to for a link into a commit.
+func (e *Event) FileURL(sha string) string {
+	return fmt.Sprintf("%s/%s/%s/blob/%s/", e.ServerURL, e.Owner, e.Repo, sha)
+}

@@ -1,0 +1,150 @@
+package github
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/google/go-github/v62/github"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/report"
+)
+
+// maxHistory leaves the rest of an issue's body to the report.
+const maxHistory = 40_000
+
+// Issues are the drift issues that we opened, open or closed.
+type Issues []*github.Issue
+
+// ReadIssues lists our own issues, newest first.
+func (c *Client) ReadIssues(ctx context.Context) (Issues, error) {
+	issues, err := all(func(page github.ListOptions) ([]*github.Issue, *github.Response, error) {
+		return c.api.Issues.ListByRepo(ctx, c.Owner, c.Repo, &github.IssueListByRepoOptions{State: "all", Creator: c.login(ctx), ListOptions: page})
+	})
+	return slices.DeleteFunc(issues, func(issue *github.Issue) bool { return issue.IsPullRequest() || !c.isOurs(ctx, issue.GetUser()) }), err
+}
+
+func (issues Issues) find(key string) *github.Issue {
+	for _, issue := range issues {
+		if strings.HasPrefix(issue.GetBody(), marker("drift", key)) {
+			return issue
+		}
+	}
+	return nil
+}
+
+// History reads what the issue with the key carries. One that was edited beyond reading starts afresh.
+func (issues Issues) History(key string) []preflight.PastFinding {
+	var packed string
+	if _, err := fmt.Sscanf(strings.TrimPrefix(issues.find(key).GetBody(), marker("drift", key)), "history=%s", &packed); err != nil {
+		return nil
+	}
+	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(packed)))
+	var history preflight.History
+	if err != nil || json.NewDecoder(io.LimitReader(unzipped, 64<<20)).Decode(&history) != nil {
+		return nil
+	}
+	return history.Findings
+}
+
+// packHistory drops from the end, where the findings longest gone are, until the history fits.
+func packHistory(findings []preflight.PastFinding) (packed string, whole bool) {
+	for kept := len(findings); ; kept = kept * 9 / 10 {
+		var zipped bytes.Buffer
+		writer := gzip.NewWriter(&zipped)
+		// Neither can fail on a buffer.
+		_, _ = json.NewEncoder(writer).Encode(preflight.History{Findings: findings[:kept]}), writer.Close()
+		if packed = base64.StdEncoding.EncodeToString(zipped.Bytes()); len(packed) <= maxHistory {
+			return packed, kept == len(findings)
+		}
+	}
+}
+
+// PostIssue keeps one target's issue in line with its scan. It returns the address, if there is an issue.
+func (c *Client) PostIssue(ctx context.Context, issues Issues, key string, scan *preflight.Result, options report.MarkdownOptions) (address string, err error) {
+	counts := report.Count(scan)
+	drifted, finished := counts.Drift > 0, counts.Unchecked+counts.Rejected == 0
+	issue := issues.find(key)
+	if !drifted && (issue == nil || !finished) {
+		return issue.GetHTMLURL(), nil // a scan that could not finish proves nothing
+	}
+
+	history, remembersAll := packHistory(scan.History.Findings)
+	var body strings.Builder
+	fmt.Fprintf(&body, "%shistory=%s -->\n", marker("drift", key), history)
+	options.MaxBytes, options.Resolved = report.CommentLimit-body.Len(), true
+	if err := report.Markdown(&body, scan, options); err != nil {
+		return "", err
+	}
+	request := &github.IssueRequest{Body: github.String(body.String())}
+	if issue == nil {
+		request.Title = github.String(plain.Shorten("The cluster has drifted from Git: "+plain.Line(key), 250))
+		return c.createIssue(ctx, key, request)
+	}
+
+	if request.State = github.String("open"); !drifted {
+		request.State = github.String("closed")
+	}
+	if _, _, err := c.api.Issues.Edit(ctx, c.Owner, c.Repo, issue.GetNumber(), request); err != nil {
+		return "", err
+	}
+	// Findings that did not fit would be new every night.
+	if news := newsOf(scan); news != "" && (remembersAll || issue.GetState() == "closed") {
+		_, _, err = c.api.Issues.CreateComment(ctx, c.Owner, c.Repo, issue.GetNumber(), &github.IssueComment{Body: &news})
+	}
+	return issue.GetHTMLURL(), err
+}
+
+func (c *Client) createIssue(ctx context.Context, key string, request *github.IssueRequest) (address string, err error) {
+	tried := false
+	err = persist(ctx, func() error {
+		if tried {
+			issues, err := c.ReadIssues(ctx)
+			if address = issues.find(key).GetHTMLURL(); err != nil || issues.find(key) != nil {
+				return err
+			}
+		}
+		tried = true
+		created, _, err := c.api.Issues.Create(ctx, c.Owner, c.Repo, request)
+		address = created.GetHTMLURL()
+		return err
+	})
+	return address, err
+}
+
+// newsOf lists the drift that the last scan did not have. It is empty if there is none.
+func newsOf(scan *preflight.Result) string {
+	const most = 30
+	var lines []string
+	for _, object := range scan.Objects {
+		for _, change := range object.Changes {
+			if change.Trend != preflight.TrendNew && change.Trend != preflight.TrendRecurring {
+				continue
+			}
+			line := fmt.Sprintf("- %s: %s", markdown.Code(plain.Shorten(strings.TrimSpace(object.Title()+" "+change.Field), 300)), change.Type)
+			if change.Manager != "" {
+				line += " by " + markdown.Code(change.Manager)
+			}
+			if change.Trend == preflight.TrendRecurring {
+				line += " (again: two managers may be fighting)"
+			}
+			lines = append(lines, line)
+		}
+	}
+	if len(lines) > most {
+		lines = append(lines[:most], fmt.Sprintf("- and %d more", len(lines)-most))
+	}
+	if len(lines) == 0 {
+		return ""
+	}
+	return "New drift since the last scan:\n\n" + strings.Join(lines, "\n") + "\n"
+}

@@ -1,0 +1,145 @@
+package github
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha1"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/go-github/v62/github"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/markdown"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// maxSuggestions keeps one review clear of GitHub's abuse limits.
+const maxSuggestions = 30
+
+// Diff is the files of a pull request, as seen from a checkout.
+type Diff struct {
+	root string
+	// prefix leads from the repository's root to where a result's paths start.
+	prefix string
+	files  map[string]*github.CommitFile
+}
+
+// ReadDiff lists the pull request's files. The Diff is usable, and empty, even with an error or outside a pull request.
+func (c *Client) ReadDiff(ctx context.Context, root, prefix string) (Diff, error) {
+	diff := Diff{root, prefix, map[string]*github.CommitFile{}}
+	if c.PullRequest == 0 {
+		return diff, nil
+	}
+	files, err := all(func(page github.ListOptions) ([]*github.CommitFile, *github.Response, error) {
+		return c.api.PullRequests.ListFiles(ctx, c.Owner, c.Repo, c.PullRequest, &page)
+	})
+	for _, file := range files {
+		diff.files[file.GetFilename()] = file
+	}
+	return diff, err
+}
+
+func (d Diff) path(file string) string { return filepath.ToSlash(filepath.Join(d.prefix, file)) }
+
+// headText is the file's text if the checkout has it as the pull request's head does. The checkout
+// is a merge, so where the base changed the same file, our line numbers are not GitHub's.
+func (d Diff) headText(file string) (text string, same bool) {
+	listed := d.files[d.path(file)]
+	content, err := os.ReadFile(filepath.Join(d.root, d.path(file)))
+	if listed == nil || err != nil {
+		return "", listed == nil
+	}
+	blob := sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(content), content))
+	return string(content), fmt.Sprintf("%x", blob) == listed.GetSHA()
+}
+
+var hunkHeader = regexp.MustCompile(`(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@`)
+
+// shows reports whether the lines lie in one hunk. A single anchor outside fails the whole review.
+func (d Diff) shows(file string, first, last int) bool {
+	return slices.ContainsFunc(hunkHeader.FindAllStringSubmatch(d.files[d.path(file)].GetPatch(), -1), func(header []string) bool {
+		start, _ := strconv.Atoi(header[1])
+		length, _ := strconv.Atoi(cmp.Or(header[2], "1"))
+		return first >= start && last < start+length
+	})
+}
+
+// suggestions turns an object's edits into review comments, one for each run of lines.
+func (d Diff) suggestions(object preflight.ObjectResult) []*github.DraftReviewComment {
+	text, same := d.headText(object.File)
+	text = strings.TrimPrefix(text, "\ufeff")
+	var ceded, reasons []string
+	for _, conflict := range object.Conflicts {
+		if conflict.Decision == preflight.DecisionCede && conflict.Effect != preflight.EffectHandled {
+			ceded, reasons = append(ceded, conflict.Field), append(reasons, conflict.Reason)
+		}
+	}
+	var comments []*github.DraftReviewComment
+	for edits := object.Edits; same && len(edits) > 0; {
+		if last := edits[len(edits)-1]; last.Offset+last.Length > len(text) {
+			return nil
+		}
+		start, end := strings.LastIndex(text[:edits[0].Offset], "\n")+1, 0
+		var spans []document.Span
+		// Edits on neighbouring lines make sense only together, as a JSON entry and the comma before it do.
+		for len(edits) > 0 && (spans == nil || edits[0].Offset <= end) {
+			stop := edits[0].Offset + edits[0].Length
+			rest, _, _ := strings.Cut(text[stop-1:], "\n")
+			spans, end, edits = append(spans, document.Span{Start: edits[0].Offset - start, End: stop - start}), min(stop+len(rest), len(text)), edits[1:]
+		}
+		first, last := strings.Count(text[:start], "\n")+1, strings.Count(text[:end-1], "\n")+1
+		kept := strings.ReplaceAll(document.Cut(text[start:end], spans), "\r\n", "\n")
+		fence := markdown.Fence("suggestion", kept)
+		// What stays on the line is quoted, so it must be no Secret's and survive the fence unchanged.
+		if !d.shows(object.File, first, last) || (kept != "" && object.Kind == "Secret") || !strings.Contains(fence, kept) {
+			continue
+		}
+		id := fmt.Sprint(object.File, object.Title(), ceded, len(edits))
+		body := marker("suggestion", id) + "-->\n" + markdown.Prose(reasons[0]+" A dry run shows that this edit keeps the live value.") + "\n\n" + fence
+		comment := &github.DraftReviewComment{Path: github.String(d.path(object.File)), Body: &body, Line: &last, Side: github.String("RIGHT")}
+		if first < last {
+			comment.StartLine, comment.StartSide = &first, comment.Side
+		}
+		comments = append(comments, comment)
+	}
+	return comments
+}
+
+// PostSuggestions offers the proven cedes that lie inside the diff, each once.
+func (c *Client) PostSuggestions(ctx context.Context, diff Diff, result *preflight.Result) error {
+	var wanted []*github.DraftReviewComment
+	for _, object := range result.AgreedEdits() {
+		wanted = append(wanted, diff.suggestions(object)...)
+	}
+	if len(wanted) == 0 {
+		return nil
+	}
+	return persist(ctx, func() error {
+		posted, err := all(func(page github.ListOptions) ([]*github.PullRequestComment, *github.Response, error) {
+			return c.api.PullRequests.ListComments(ctx, c.Owner, c.Repo, c.PullRequest, &github.PullRequestListCommentsOptions{ListOptions: page})
+		})
+		if err != nil {
+			return err
+		}
+		fresh := slices.DeleteFunc(slices.Clone(wanted), func(draft *github.DraftReviewComment) bool {
+			mark, _, _ := strings.Cut(draft.GetBody(), "\n")
+			return slices.ContainsFunc(posted, func(old *github.PullRequestComment) bool {
+				return strings.HasPrefix(old.GetBody(), mark) && c.isOurs(ctx, old.GetUser())
+			})
+		})
+		if len(fresh) == 0 {
+			return nil
+		}
+		_, _, err = c.api.PullRequests.CreateReview(ctx, c.Owner, c.Repo, c.PullRequest, &github.PullRequestReviewRequest{
+			CommitID: &c.HeadSHA, Event: github.String("COMMENT"), Comments: fresh[:min(len(fresh), maxSuggestions)],
+			Body: github.String("These fields belong to someone else in the cluster. Accept the suggestions to leave them to their owners."),
+		})
+		return err
+	})
+}

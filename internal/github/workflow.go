@@ -1,0 +1,160 @@
+package github
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sethvargo/go-githubactions"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// SummaryLimit is just under the size past which the runner discards a job summary whole.
+const SummaryLimit = 1_000_000
+
+// maxAnnotations is how many of each level the runner shows for a step.
+const maxAnnotations = 10
+
+// Workflow talks to the runner: inputs in; annotations, outputs and the summary out.
+type Workflow struct {
+	action *githubactions.Action
+	getenv func(string) string
+}
+
+// NewWorkflow writes its commands to the given stream, which nothing may filter.
+func NewWorkflow(getenv func(string) string, commands io.Writer) *Workflow {
+	return &Workflow{githubactions.New(githubactions.WithGetenv(getenv), githubactions.WithWriter(bestEffort{commands})), getenv}
+}
+
+// bestEffort keeps the library from panicking on a closed log.
+type bestEffort struct{ io.Writer }
+
+func (w bestEffort) Write(text []byte) (int, error) {
+	_, _ = w.Writer.Write(text)
+	return len(text), nil
+}
+
+// Input is an action input, or empty.
+func (w *Workflow) Input(name string) string { return w.action.GetInput(name) }
+
+// Mask hides a credential in the rest of the job's log.
+func (w *Workflow) Mask(secret string) {
+	if secret != "" {
+		w.action.AddMask(secret)
+	}
+}
+
+// Warn shows a warning on the run's page.
+func (w *Workflow) Warn(message string) { w.action.Warningf("%s", plain.Log(message)) }
+
+// Fail shows an error on the run's page.
+func (w *Workflow) Fail(message string) { w.action.Errorf("%s", plain.Log(message)) }
+
+// appendTo writes to one of the runner's files, if it has given us one. The library's own writers panic instead of failing.
+func (w *Workflow) appendTo(variable, text string) error {
+	path := w.getenv(variable)
+	if path == "" {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return cmp.Or(err, file.Close())
+}
+
+// assign uses a random delimiter. With the library's constant one, a value could set further outputs.
+func assign(name, value string) string {
+	if !strings.ContainsAny(value, "\r\n") {
+		return name + "=" + value + "\n"
+	}
+	delimiter := rand.Text()
+	return fmt.Sprintf("%s<<%s\n%s\n%s\n", name, delimiter, value, delimiter)
+}
+
+// SetOutput sets a step output.
+func (w *Workflow) SetOutput(name, value string) error {
+	return w.appendTo("GITHUB_OUTPUT", assign(name, value))
+}
+
+// SaveState keeps a value for the post step, which reads it as STATE_<name>.
+func (w *Workflow) SaveState(name, value string) error {
+	return w.appendTo("GITHUB_STATE", assign(name, value))
+}
+
+// AddSummary adds markdown to the job's summary.
+func (w *Workflow) AddSummary(markdown string) error {
+	return w.appendTo("GITHUB_STEP_SUMMARY", markdown)
+}
+
+type annotation struct {
+	fails          bool
+	file           string
+	line           int
+	title, message string
+}
+
+// Annotate marks the findings on their lines. They need no token, so they work on forks too.
+func (w *Workflow) Annotate(result *preflight.Result, diff Diff) {
+	shown := map[bool]int{}
+	for _, each := range annotationsOf(result) {
+		if shown[each.fails]++; shown[each.fails] > maxAnnotations {
+			continue
+		}
+		properties := map[string]string{"title": plain.Log(plain.Line(plain.Shorten(each.title, 200)))}
+		if filepath.IsLocal(each.file) && !strings.HasPrefix(each.file, "<") {
+			properties["file"] = plain.Log(plain.Line(diff.path(each.file)))
+			if _, same := diff.headText(each.file); same && each.line > 0 {
+				properties["line"] = strconv.Itoa(each.line)
+			}
+		}
+		message := plain.Log(plain.Line(plain.Shorten(each.message, 3000)))
+		if each.fails {
+			w.action.WithFieldsMap(properties).Errorf("%s", message)
+		} else {
+			w.action.WithFieldsMap(properties).Warningf("%s", message)
+		}
+	}
+}
+
+func annotationsOf(result *preflight.Result) []annotation {
+	var findings, lesser []annotation
+	for _, object := range result.Objects {
+		isOld := func(existing bool) bool { return existing && object.Untouched }
+		switch object.Status {
+		case preflight.StatusRejected:
+			if !isOld(object.Existing) {
+				findings = append(findings, annotation{object.Fails, object.File, cmp.Or(object.MessageLine, object.Line), object.Title() + " is rejected", object.Message})
+			}
+		case preflight.StatusUnchecked:
+			lesser = append(lesser, annotation{false, object.File, object.Line, object.Title() + " was not checked", object.Message})
+		}
+		for _, conflict := range object.Conflicts {
+			if conflict.Effect != preflight.EffectHandled && !isOld(conflict.Existing) && result.Command == preflight.CommandCheck {
+				message := fmt.Sprintf("%s is owned by %s. %s", conflict.Field, conflict.Manager, conflict.Reason)
+				findings = append(findings, annotation{object.Fails, object.File, conflict.Line, object.Title() + ": " + string(conflict.Decision), message})
+			}
+		}
+		for _, hazard := range object.Hazards {
+			if !isOld(hazard.Existing) {
+				findings = append(findings, annotation{false, object.File, hazard.Line, object.Title() + ": " + string(hazard.Code), hazard.Message})
+			}
+		}
+		for _, change := range object.Changes {
+			if change.Type != preflight.ChangePending {
+				message := strings.TrimSpace(fmt.Sprintf("%s %s %s", change.Field, change.Type, change.Manager))
+				findings = append(findings, annotation{object.Fails, object.File, change.Line, object.Title() + " has drifted", message})
+			}
+		}
+	}
+	return slices.Concat(findings, lesser)
+}

@@ -1,0 +1,263 @@
+package manifest
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"text/template"
+	"time"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+	"helm.sh/helm/v4/pkg/strvals"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// Chart is a Helm chart with its values, ready to render.
+type Chart struct {
+	// Name is the chart's own, and Root its folder as reports show it.
+	Name, Root string
+	// Digest covers every file of the chart, and the values.
+	Digest [sha256.Size]byte
+	// AsksCluster is set when what it renders may depend on the cluster or on the release's history.
+	AsksCluster bool
+
+	path   string
+	values map[string]any
+}
+
+var (
+	asksCluster  = regexp.MustCompile(`Capabilities|IsUpgrade|IsInstall|Revision`)
+	remoteSchema = regexp.MustCompile(`"\$(ref|dynamicRef)"\s*:\s*"[^#]`)
+)
+
+// loadChart is nil for a library chart, which renders nothing.
+func (o Options) loadChart(in input) (*Chart, error) {
+	// Helm follows symlinks wherever they lead.
+	if err := o.confineTree(in.path, map[string]bool{}); err != nil {
+		return nil, err
+	}
+	root := o.display(in.path)
+	loaded, err := loader.Load(in.path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot load the chart %s: %s; run `helm lint %s`", root, withoutQuotes(err), plain.Shell(root))
+	}
+	if loaded.Metadata.Type == "library" {
+		return nil, nil
+	}
+	for _, wanted := range loaded.Metadata.Dependencies {
+		if !slices.ContainsFunc(loaded.Dependencies(), func(c *helmchart.Chart) bool { return c.Name() == wanted.Name }) {
+			return nil, fmt.Errorf("the chart %s depends on %s, which is not in its charts/ folder; run `helm dependency build %s` first", root, wanted.Name, plain.Shell(root))
+		}
+	}
+	result := &Chart{Name: loaded.Name(), Root: root, path: in.path}
+	if result.values, err = o.mergeValues(); err != nil {
+		return nil, err
+	}
+
+	digest := sha256.New()
+	if err := json.NewEncoder(digest).Encode(result.values); err != nil {
+		return nil, fmt.Errorf("the values for %s cannot be written as JSON; check for .inf and .nan", root)
+	}
+	for _, file := range loaded.Raw {
+		_, _ = fmt.Fprintf(digest, "%q %d %s", file.Name, len(file.Data), file.Data)
+	}
+	digest.Sum(result.Digest[:0])
+	result.AsksCluster = anyChart(loaded, func(c *helmchart.Chart) bool {
+		return slices.ContainsFunc(c.Templates, func(file *common.File) bool { return asksCluster.Match(file.Data) })
+	})
+	return result, nil
+}
+
+func anyChart(parent *helmchart.Chart, test func(*helmchart.Chart) bool) bool {
+	return test(parent) || slices.ContainsFunc(parent.Dependencies(), func(child *helmchart.Chart) bool { return anyChart(child, test) })
+}
+
+func (o Options) confineTree(root string, seen map[string]bool) error {
+	if root = canonical(root); len(o.Roots) == 0 || seen[root] {
+		return nil
+	}
+	seen[root] = true
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type()&fs.ModeSymlink == 0 {
+			return err
+		}
+		if err := o.Confine(path); err != nil {
+			return err
+		}
+		return o.confineTree(path, seen)
+	})
+}
+
+func (o Options) mergeValues() (map[string]any, error) {
+	values := map[string]any{}
+	for _, file := range o.Values {
+		if err := o.Confine(o.resolve(file)); err != nil {
+			return nil, err
+		}
+		text, err := document.ReadFile(o.resolve(file), document.MaxFileSize)
+		if os.IsNotExist(err) && o.MayBeEmpty {
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("cannot read the values: %w", err)
+		}
+		for _, each := range document.Split(text) {
+			each.LastKeyWins = true
+			if _, err := each.Decode(); err != nil {
+				return nil, fmt.Errorf("%s:%d: %s", file, err.Line, err.Message)
+			}
+		}
+		more, err := loader.LoadValues(strings.NewReader(text))
+		if err != nil {
+			return nil, fmt.Errorf("%s is not a map of values; start it with a key", file)
+		}
+		values = loader.MergeMaps(values, more)
+	}
+	for index, assignment := range o.Set {
+		if strvals.ParseInto(assignment, values) != nil {
+			return nil, fmt.Errorf("--set number %d cannot be parsed; write key=value, and a comma in a value as \\,", index+1)
+		}
+	}
+	return values, nil
+}
+
+// Installation is what a render needs to know of the cluster.
+type Installation struct {
+	Release, Namespace string
+	// Revision is the release's last, or 0 before its first install.
+	Revision int
+	// Catalog is nil for Helm's default capabilities.
+	Catalog *kube.Catalog
+	// ClockShift moves `now`, so that a second render shows which fields depend on it.
+	ClockShift time.Duration
+}
+
+// Render gives the chart's objects, its crds/ first. A chart that does not render gives one object with a Problem.
+func (c *Chart) Render(ctx context.Context, installation Installation) (objects []preflight.Object, notes []string) {
+	source := preflight.Source{File: path.Join(c.Root, "Chart.yaml"), Renderer: preflight.RendererHelm, Root: c.Root}
+	loaded, files, notes, err := c.execute(ctx, installation)
+	if err != nil {
+		message := fmt.Sprintf("Helm cannot render the chart: %s. Run %s for the full message.", plain.Code(withoutQuotes(err)), plain.Code("helm template "+plain.Shell(c.Root)))
+		return []preflight.Object{broken(source, preflight.CauseRender, message)}, notes
+	}
+	for _, crd := range loaded.CRDObjects() {
+		source.ChartCRD = true
+		objects = append(objects, c.objectsOf(crd.Filename, string(crd.File.Data), source)...)
+	}
+	source.ChartCRD = false
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if !strings.HasSuffix(name, "NOTES.txt") {
+			objects = append(objects, c.objectsOf(name, files[name], source)...)
+		}
+	}
+	return objects, notes
+}
+
+func (c *Chart) execute(ctx context.Context, installation Installation) (loaded *helmchart.Chart, files map[string]string, notes []string, err error) {
+	// Processing dependencies changes the chart, so each render loads its own.
+	if loaded, err = loader.Load(c.path); err != nil {
+		return nil, nil, nil, err
+	}
+	capabilities := capabilitiesOf(installation.Catalog)
+	if wanted := loaded.Metadata.KubeVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.String()) {
+		return nil, nil, nil, fmt.Errorf("it requires Kubernetes %s and the cluster is %s", wanted, capabilities.KubeVersion.Version)
+	}
+	if err := chartutil.ProcessDependencies(loaded, c.values); err != nil {
+		return nil, nil, nil, err
+	}
+	skipSchema := anyChart(loaded, func(c *helmchart.Chart) bool { return remoteSchema.Match(c.Schema) })
+	if skipSchema {
+		notes = append(notes, "The chart's values were not validated, because its schema refers to other files or addresses.")
+	}
+	release := common.ReleaseOptions{
+		Name: installation.Release, Namespace: installation.Namespace, Revision: installation.Revision + 1,
+		IsInstall: installation.Revision == 0, IsUpgrade: installation.Revision > 0,
+	}
+	values, err := commonutil.ToRenderValuesWithSchemaValidation(loaded, c.values, release, capabilities, skipSchema)
+	if err != nil {
+		return nil, nil, notes, err
+	}
+	looksUp := false
+	files, err = engine.Engine{CustomTemplateFuncs: template.FuncMap{
+		"lookup": func(_, _, _, _ string) map[string]any { looksUp = true; return map[string]any{} },
+		"now":    func() time.Time { return time.Now().Add(installation.ClockShift) },
+	}}.RenderWithContext(ctx, loaded, values)
+	if looksUp {
+		notes = append(notes, "The chart calls `lookup`, which stays off here and finds nothing, so the real deploy may render differently.")
+	}
+	return loaded, files, notes, err
+}
+
+func capabilitiesOf(catalog *kube.Catalog) *common.Capabilities {
+	capabilities := common.DefaultCapabilities.Copy()
+	if catalog == nil {
+		return capabilities
+	}
+	if version, err := common.ParseKubeVersion(catalog.ServerVersion); err == nil {
+		capabilities.KubeVersion = *version
+	}
+	var offered []string
+	for _, resource := range catalog.Resources {
+		offered = append(offered, resource.APIVersion(), resource.APIVersion()+"/"+resource.Kind)
+	}
+	slices.Sort(offered)
+	capabilities.APIVersions = slices.Compact(offered)
+	return capabilities
+}
+
+// objectsOf points at the template. Its lines are certain only where the template holds the document as it is.
+func (c *Chart) objectsOf(name, rendered string, source preflight.Source) []preflight.Object {
+	_, inChart, _ := strings.Cut(filepath.ToSlash(name), "/")
+	written, err := document.ReadFile(filepath.Join(c.path, inChart), document.MaxFileSize)
+	if err == nil { // else it is inside a packaged or aliased subchart
+		source.File = path.Join(c.Root, inChart)
+	}
+	documents, err := decodeAll(strings.TrimPrefix(rendered, "\ufeff"), true)
+	if err != nil {
+		return []preflight.Object{broken(source, preflight.CauseRender, err.Error())}
+	}
+	var objects []preflight.Object
+	for _, each := range documents {
+		before, _, _ := strings.Cut(written, each.Text)
+		verbatim := strings.Count(written, each.Text) == 1
+		if verbatim && each.err == nil {
+			each.Line, each.Offset = strings.Count(before, "\n")+1, len(before)
+		}
+		for _, object := range each.objects(source) {
+			if object.Problem != nil {
+				object.Problem.Message = fmt.Sprintf("On line %d of what %s renders: %s", object.Source.Line, plain.Code(cmp.Or(inChart, name)), object.Problem.Message)
+			}
+			if !verbatim || object.Problem != nil {
+				object.Source = source
+			}
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
+
+// helmQuotes matches where Helm's errors start to quote a value.
+var helmQuotes = regexp.MustCompile("(?s)(unknown anchor|cannot unmarshal|cannot decode|invalid map key|error calling \\w+|- at '[^']*'|map\\[).*")
+
+func withoutQuotes(err error) string {
+	text := strings.Join(strings.Fields(helmQuotes.ReplaceAllString(err.Error(), "$1")), " ")
+	return plain.Shorten(strings.ReplaceAll(text, "`", "'"), 500)
+}

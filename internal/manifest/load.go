@@ -1,0 +1,119 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// MaxObjects is ten times the size at which speed and memory are measured.
+const MaxObjects = 100_000
+
+// Sources is what a list of paths holds.
+type Sources struct {
+	// Objects come from files, stdin and kustomizations, in input order.
+	Objects []preflight.Object
+	// Charts wait for a cluster's capabilities before they can be rendered.
+	Charts []*Chart
+	// PassedOver counts the files that are plainly not Kubernetes.
+	PassedOver int
+}
+
+type loaded struct {
+	objects    []preflight.Object
+	chart      *Chart
+	passedOver bool
+	// consumed are the files that a kustomization read.
+	consumed []string
+	err      error
+}
+
+// Load reads the paths. A broken document becomes an object with a Problem; an error means that a path is unusable.
+func Load(paths []string, options Options) (*Sources, error) {
+	inputs, err := options.find(paths)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]loaded, len(inputs))
+	consumed := map[string]bool{}
+	for index, in := range inputs {
+		if in.kind == kustomization { // one at a time: the library keeps its schema in a global
+			results[index] = options.buildKustomization(in)
+			for _, file := range results[index].consumed {
+				consumed[file] = true
+			}
+		}
+	}
+	isPart := func(in input) bool { return len(consumed) > 0 && consumed[canonical(in.path)] }
+	parallel.Each(len(inputs), runtime.GOMAXPROCS(0), func(index int) {
+		switch in := inputs[index]; {
+		case in.kind == chart:
+			results[index].chart, results[index].err = options.loadChart(in)
+		case in.kind == plainFile && !isPart(in):
+			results[index] = options.loadFile(in)
+		}
+	})
+
+	sources := &Sources{}
+	for index, result := range results {
+		if isPart(inputs[index]) {
+			continue // a base or a patch, which its overlay covers
+		}
+		if result.err != nil {
+			return nil, result.err
+		}
+		sources.Objects = append(sources.Objects, result.objects...)
+		if result.chart != nil {
+			sources.Charts = append(sources.Charts, result.chart)
+		}
+		if result.passedOver {
+			sources.PassedOver++
+		}
+	}
+	switch {
+	case len(sources.Objects) > MaxObjects:
+		return nil, errTooManyObjects
+	case len(sources.Objects)+len(sources.Charts) > 0 || options.MayBeEmpty:
+	case slices.Equal(paths, []string{Stdin}):
+		return nil, errors.New("standard input holds no manifests; check that the command before the pipe succeeded")
+	default:
+		return nil, fmt.Errorf("found no Kubernetes manifests in %v; check the path (folders are searched for .yaml, .yml and .json)", paths)
+	}
+	return sources, nil
+}
+
+var errTooManyObjects = fmt.Errorf("the paths hold more than the limit of %d objects; check them as several targets", MaxObjects)
+
+func (o Options) loadFile(in input) loaded {
+	source := preflight.Source{File: o.display(in.path)}
+	var text string
+	var err error
+	if in.path == Stdin {
+		source = preflight.Source{File: "<stdin>", Renderer: preflight.RendererStdin}
+		if text, err = document.Read(o.Stdin, document.MaxFileSize); err != nil {
+			err = fmt.Errorf("cannot read standard input: %w", err)
+		}
+	} else {
+		text, err = document.ReadFile(in.path, document.MaxFileSize)
+	}
+	if err != nil {
+		return loaded{err: err}
+	}
+	documents, err := o.Cache.decode(text)
+	if err != nil {
+		return loaded{err: fmt.Errorf("%s: %w", source.File, err)}
+	}
+	if !in.named && !slices.ContainsFunc(documents, decoded.resemblesManifest) {
+		return loaded{passedOver: len(documents) > 0}
+	}
+	var objects []preflight.Object
+	for _, each := range documents {
+		objects = append(objects, each.objects(source)...)
+	}
+	return loaded{objects: objects}
+}

@@ -1,0 +1,76 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// variable matches the escape $${, or ${NAME} with whatever follows the name.
+var variable = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)([^}]*)\}`)
+
+// Substitute fills ${VAR} as Flux does: in the YAML text, so that `replicas: ${COUNT}` becomes a number.
+// An object with a variable that it cannot fill gets a Problem.
+func Substitute(objects []preflight.Object, values map[string]string) []preflight.Object {
+	objects = slices.Clone(objects)
+	for index := range objects {
+		object := &objects[index]
+		mayHaveVariables := object.Source.Text == "" || object.Source.Renderer != "" || strings.Contains(object.Source.Text, "${")
+		if object.Problem == nil && mayHaveVariables && deployers.FluxOption(object.Manifest, "substitute") != "disabled" {
+			substitute(object, values)
+		}
+	}
+	return objects
+}
+
+func substitute(object *preflight.Object, values map[string]string) {
+	text, err := yaml.Marshal(object.Manifest.Object)
+	if err != nil || !variable.Match(text) {
+		return
+	}
+	var unfilled []string
+	filled := variable.ReplaceAllStringFunc(string(text), func(match string) string {
+		parts := variable.FindStringSubmatch(match)
+		name, rest := parts[1], parts[2]
+		value, given := values[name]
+		switch {
+		case name == "":
+			return "${"
+		case strings.HasPrefix(rest, ":=") || strings.HasPrefix(rest, ":-"):
+			return cmp.Or(value, rest[2:])
+		case given && (rest == "" || rest[0] == '='):
+			return value
+		case strings.HasPrefix(rest, "="):
+			return rest[1:]
+		}
+		unfilled = append(unfilled, plain.Code("${"+name+"}"))
+		return match
+	})
+
+	decoded, _ := document.Document{Text: filled}.Decode()
+	content, isObject := decoded.(map[string]any)
+	if len(unfilled) > 0 {
+		slices.Sort(unfilled)
+		what := plain.List(slices.Compact(unfilled))
+		if object.Manifest.GroupVersionKind().GroupKind() == kube.Secret {
+			what = "a variable" // it may be part of a password
+		}
+		object.Problem = &preflight.Problem{Status: preflight.StatusUnchecked, Cause: preflight.CauseUnfilledVariable, Message: fmt.Sprintf(
+			"It uses %s, which Flux fills at deploy time. Pass `--substitute NAME=VALUE`, or write `$${NAME}` if it is meant literally.", what)}
+	} else if !isObject {
+		object.Problem = &preflight.Problem{Status: preflight.StatusRejected, Cause: preflight.CauseRender, Message: "It is no longer valid YAML once its variables are filled. Check the values for quotes and colons."}
+	} else {
+		object.Manifest = &unstructured.Unstructured{Object: content}
+	}
+}

@@ -1,0 +1,83 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// Seed is manifests that are really applied to the sandbox, under a manager's name, before the check.
+type Seed struct {
+	Manager, Path string
+	Reading       manifest.Options
+}
+
+// sown is a seed that has been read.
+type sown struct {
+	Seed
+	objects []preflight.Object
+}
+
+func readSeeds(ctx context.Context, seeds []Seed, namespace string) (read []sown, manifests []*unstructured.Unstructured, err error) {
+	for _, seed := range seeds {
+		sources, err := manifest.Load([]string{seed.Path}, seed.Reading)
+		if err != nil {
+			return nil, nil, fmt.Errorf("--seed %s: %w", seed.Manager, err)
+		}
+		objects := sources.Objects
+		for _, chart := range sources.Charts {
+			rendered, _ := chart.Render(ctx, manifest.Installation{Release: chart.Name, Namespace: namespace})
+			objects = append(objects, rendered...)
+		}
+		for _, object := range objects {
+			if object.Problem != nil {
+				return nil, nil, fmt.Errorf("--seed %s: %s:%d: %s", seed.Manager, object.Source.File, object.Source.Line, object.Problem.Message)
+			}
+		}
+		read, manifests = append(read, sown{seed, objects}), append(manifests, manifestsOf(objects)...)
+	}
+	return read, manifests, nil
+}
+
+// plant applies the seeds in order, forced, as their own deployers would have had to.
+func plant(ctx context.Context, sandbox *cluster.Sandbox, seeds []sown, namespace string) error {
+	for _, seed := range seeds {
+		failures := sandbox.Apply(ctx, seed.Manager, namespace, manifestsOf(seed.objects))
+		for _, object := range seed.objects {
+			if failures[object.Manifest] != nil {
+				// The server's own text may quote a Secret; a check gives it without the values.
+				return fmt.Errorf("--seed %s: the sandbox refuses %s (%s:%d); `ssa-preflight check --cluster embedded %s` says why",
+					seed.Manager, kube.KeyOf(object.Manifest), object.Source.File, object.Source.Line, seed.Path)
+			}
+		}
+	}
+	return nil
+}
+
+// Populate loads a whole state file, if any, and then the seeds. It returns what did not arrive intact.
+func Populate(ctx context.Context, plane *cluster.ControlPlane, statePath string, seeds []Seed, namespace string) (map[kube.Key]cluster.Flaw, error) {
+	read, _, err := readSeeds(ctx, seeds, namespace)
+	if err != nil {
+		return nil, err
+	}
+	sandbox, err := cluster.NewSandbox(ctx, plane)
+	if err != nil {
+		return nil, err
+	}
+	if statePath != "" {
+		state, err := cluster.ReadState(statePath)
+		if err != nil {
+			return nil, err
+		}
+		if err := sandbox.Replay(ctx, state.Objects, nil); err != nil {
+			return nil, err
+		}
+	}
+	return sandbox.Flaws(), plant(ctx, sandbox, read, namespace)
+}

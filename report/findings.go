@@ -1,0 +1,258 @@
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// advice is an object's conflicts that share a decision.
+type advice struct {
+	decision  preflight.Decision
+	conflicts []preflight.Conflict
+	reasons   []string
+	steps     []preflight.Step
+	rules     []string
+	proven    bool
+}
+
+// adviceFor orders the decisions as they must be acted on: a force takes the whole object, so it comes last.
+func adviceFor(conflicts []preflight.Conflict) []advice {
+	var all []advice
+	for _, decision := range []preflight.Decision{preflight.DecisionCede, preflight.DecisionReview, preflight.DecisionForce} {
+		group := advice{decision: decision, proven: true}
+		var lastSteps []preflight.Step
+		for _, conflict := range conflicts {
+			if conflict.Decision != decision {
+				continue
+			}
+			group.conflicts, group.proven = append(group.conflicts, conflict), group.proven && conflict.Proven
+			group.reasons, group.rules = appendNew(group.reasons, conflict.Reason), appendNew(group.rules, conflict.SuggestedRule)
+			// Each conflict ends on the step that they share.
+			for index, step := range conflict.Steps {
+				if index == len(conflict.Steps)-1 {
+					lastSteps = appendNew(lastSteps, step)
+				} else {
+					group.steps = appendNew(group.steps, step)
+				}
+			}
+		}
+		if group.steps = append(group.steps, lastSteps...); len(group.conflicts) > 0 {
+			all = append(all, group)
+		}
+	}
+	return all
+}
+
+// mostShown bounds the lists within one object's advice, which can have thousands of conflicts.
+const mostShown = 8
+
+func appendNew[Item comparable](list []Item, item Item) []Item {
+	var zero Item
+	if item == zero || len(list) == mostShown || slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+func (a advice) fields() string {
+	var names []string
+	for _, conflict := range a.conflicts {
+		names = append(names, plain.Code(conflict.Field))
+	}
+	return plain.List(slices.Compact(names))
+}
+
+// group is objects that share a message.
+type group struct {
+	message string
+	objects []preflight.ObjectResult
+}
+
+func groupBy(objects []preflight.ObjectResult, message func(preflight.ObjectResult) string) []group {
+	var groups []group
+	positions := map[string]int{}
+	for _, object := range objects {
+		text := message(object)
+		if text == "" {
+			continue
+		}
+		if _, known := positions[text]; !known {
+			positions[text], groups = len(groups), append(groups, group{message: text})
+		}
+		groups[positions[text]].objects = append(groups[positions[text]].objects, object)
+	}
+	return groups
+}
+
+func withStatus(result *preflight.Result, status preflight.Status) []group {
+	return groupBy(result.Objects, func(object preflight.ObjectResult) string {
+		if object.Status != status || object.Cause == preflight.CauseSameAsBase {
+			return ""
+		}
+		return object.Message
+	})
+}
+
+func inexact(result *preflight.Result) []group {
+	return groupBy(result.Objects, func(object preflight.ObjectResult) string { return object.InexactReason })
+}
+
+func warned(result *preflight.Result) []group {
+	return groupBy(result.Objects, func(object preflight.ObjectResult) string {
+		var quoted []string
+		for _, warning := range object.Warnings {
+			quoted = append(quoted, plain.Code(plain.Shorten(warning, 500)))
+		}
+		return strings.Join(quoted, ", ")
+	})
+}
+
+func (g group) titles() string {
+	var names []string
+	for _, object := range g.objects {
+		names = append(names, plain.Code(object.Title()))
+	}
+	return plain.List(names)
+}
+
+// excludeRules are offered for what will stay unchecked however often the check runs.
+func (g group) excludeRules() string {
+	var rules []string
+	for _, object := range g.objects {
+		if object.Kind != "" && !object.Cause.IsFault() && object.Cause != preflight.CauseHalted {
+			rules = appendNew(rules, preflight.Rule{
+				Action: preflight.ActionExclude, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name,
+				Reason: fmt.Sprintf("Cannot be checked (%s)", object.Cause),
+			}.String())
+		}
+	}
+	return strings.Join(rules, "\n")
+}
+
+// shown is a value ready to print. A literal one is data; any other is a remark about it.
+type shown struct {
+	text    string
+	literal bool
+}
+
+func showValues(values preflight.Values, ownershipOnly bool, width int) (live, proposed shown) {
+	live, proposed = showValue(values.Live), showValue(values.Proposed)
+	switch {
+	case values.ValueState == preflight.ValueRedacted:
+		live, proposed = shown{text: "hidden"}, shown{text: "hidden"}
+	case values.ValueState == preflight.ValueUnknown:
+		live, proposed = shown{text: "unknown"}, shown{text: "unknown"}
+	case values.ProposedUnknown:
+		proposed = shown{text: "set under another API version"}
+	}
+	if ownershipOnly {
+		proposed = shown{text: "same value, only ownership moves"}
+	}
+	// Two long values often differ only near the end, as image tags do.
+	a, b := []rune(live.text), []rune(proposed.text)
+	if common := commonPrefix(a, b); live.literal && proposed.literal && max(len(a), len(b)) > width && common > width/3 {
+		from := min(common-width/3, max(len(a), len(b))-width+1)
+		live.text, proposed.text = "…"+string(a[from:]), "…"+string(b[from:])
+	}
+	for _, value := range []*shown{&live, &proposed} {
+		if value.literal {
+			value.text = plain.Shorten(value.text, width)
+		}
+	}
+	return live, proposed
+}
+
+func commonPrefix(a, b []rune) int {
+	length := 0
+	for length < min(len(a), len(b)) && a[length] == b[length] {
+		length++
+	}
+	return length
+}
+
+func showValue(value any) shown {
+	if value == nil {
+		return shown{text: "not set"}
+	}
+	if text, isText := value.(string); isText && text != "" && text == strings.TrimSpace(text) {
+		return shown{plain.Line(text), true}
+	}
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if encoder.Encode(value) != nil {
+		return shown{text: "unknown"}
+	}
+	return shown{plain.Line(strings.TrimSpace(encoded.String())), true}
+}
+
+// record spells out an owner as the server has it.
+func record(conflict preflight.Conflict) string {
+	parts := slices.DeleteFunc([]string{conflict.Operation, conflict.Subresource, conflict.OwnerAPIVersion, conflict.Time}, func(part string) bool { return part == "" })
+	return strings.Join(parts, ", ")
+}
+
+func describeChange(change preflight.Change) string {
+	return cmp.Or(map[preflight.ChangeType]string{
+		preflight.ChangeMissing: "missing from the cluster",
+		preflight.ChangeRemoved: "deleted, or new in Git",
+		preflight.ChangePending: "merged, not yet deployed",
+	}[change.Type], string(change.Type))
+}
+
+func describeNextDeploy(change preflight.Change) string {
+	if change.Type == preflight.ChangeMissing {
+		return "creates it"
+	}
+	return map[preflight.NextDeploy]string{
+		preflight.DeployFails: "fails on it", preflight.DeployReverts: "reverts it", preflight.DeployKeeps: "keeps it", preflight.DeployApplies: "applies it",
+	}[change.NextDeploy]
+}
+
+func describeTrend(change preflight.Change) string {
+	switch change.Trend {
+	case preflight.TrendOngoing:
+		return "ongoing since " + change.Since
+	case preflight.TrendRecurring:
+		return "recurring: two managers may be fighting"
+	}
+	return string(change.Trend)
+}
+
+func resolved(result *preflight.Result) []string {
+	var names []string
+	if result.History != nil {
+		for _, finding := range result.History.Findings {
+			if finding.Trend == preflight.TrendResolved {
+				names = append(names, plain.Code(strings.TrimSpace(finding.Object+" "+finding.Field)))
+			}
+		}
+	}
+	return names
+}
+
+func notes(result *preflight.Result) []string {
+	all := slices.Clone(result.Notes)
+	for _, target := range result.Targets {
+		for _, note := range target.Notes {
+			if len(result.Targets) > 1 {
+				note = plain.Code(target.Name) + ": " + note
+			}
+			all = append(all, note)
+		}
+	}
+	return all
+}
+
+func place(file string, line int) string {
+	if line > 0 {
+		return fmt.Sprintf("%s:%d", file, line)
+	}
+	return file
+}

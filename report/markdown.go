@@ -1,0 +1,322 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// CommentLimit is a size in bytes that every GitHub comment and issue can hold.
+const CommentLimit = 65_000
+
+// MarkdownOptions configure Markdown.
+type MarkdownOptions struct {
+	// FileURL is what a file's path is appended to for a link, such as https://github.com/o/r/blob/SHA/. Empty gives no links.
+	FileURL string
+	// MaxBytes bounds the report. Zero means CommentLimit, and a negative number no limit.
+	MaxBytes int
+	// FullReport says where the rest is when blocks are dropped.
+	FullReport string
+	// Resolved marks a clean result as the end of earlier findings.
+	Resolved bool
+}
+
+const (
+	tableValueWidth = 28
+	// roomForDropNote holds the longest note about what was left out.
+	roomForDropNote = 700
+)
+
+type markdownWriter struct {
+	MarkdownOptions
+	result *preflight.Result
+}
+
+// Markdown writes the result as a GitHub comment. If it is too long, the least important blocks go, and it says which.
+func Markdown(output io.Writer, result *preflight.Result, options MarkdownOptions) error {
+	w := markdownWriter{options, result}
+	limit := cmp.Or(options.MaxBytes, CommentLimit)
+	if limit < 0 {
+		limit = math.MaxInt
+	}
+	top := w.verdict()
+	body, dropped := fit(w.sections(), limit-len(top)-roomForDropNote-len(options.FullReport))
+	if len(dropped) > 0 {
+		body += fmt.Sprintf("> [!NOTE]\n> Left out to fit the size limit: %s. %s\n", strings.Join(dropped, ", "),
+			md.Prose(cmp.Or(options.FullReport, "`--format json` gives the full report.")))
+	}
+	_, err := io.WriteString(output, strings.TrimRight(top+body, "\n")+"\n")
+	return err
+}
+
+func (w markdownWriter) verdict() string {
+	headline, counts := Headline(w.result), Count(w.result)
+	icon := cmp.Or(map[preflight.Verdict]string{preflight.VerdictPass: "✅", preflight.VerdictFail: "❌"}[w.result.Verdict], "⚠️")
+	if w.Resolved && w.result.Verdict == preflight.VerdictPass {
+		headline = strings.Replace(headline, "Passed", "Resolved", 1)
+	}
+	text := fmt.Sprintf("### %s %s\n\n", icon, md.Prose(plain.Shorten(headline, 1000)))
+	for _, target := range w.result.Targets[:min(len(w.result.Targets), 20)] {
+		text += md.Prose(against(w.result, target)) + "\n\n"
+	}
+	var gaps []string
+	if counts.Unchecked > 0 {
+		gaps = append(gaps, plain.Count(counts.Unchecked, "object")+" could not be checked")
+	}
+	if counts.Inexact > 0 {
+		gaps = append(gaps, plain.Count(counts.Inexact, "object")+" had only an inexact copy to be checked against")
+	}
+	if len(gaps) > 0 {
+		text += "> [!WARNING]\n> " + strings.Join(gaps, ", and ") + ". The reasons are below.\n\n"
+	}
+	return text
+}
+
+func (w markdownWriter) sections() []section {
+	heading := func(title string) string { return "#### " + title + "\n\n" }
+	conflictHead := md.Row("Object", "Field", "Owner", "Live", "Proposed", "Advice") + "|---|---|---|---|---|---|\n"
+	conflicts := section{what: "conflict rows", head: conflictHead, foot: "\n" + legend, few: 60, first: 1, later: 6}
+	driftHead := md.Row("Object", "Field", "Changed by", "Live", "In Git", "Next deploy") + "|---|---|---|---|---|---|\n"
+	drift := section{what: "drift rows", head: driftHead, foot: "\n", few: 100, first: 1, later: 6}
+	fixes := section{what: "fixes", head: heading("What to do"), few: 10, first: 3, later: 7}
+	rejected := section{what: "rejections", head: heading("Rejected"), foot: "\n", few: 20, first: 2, later: 5}
+	hazards := section{what: "hazards", head: heading("Hazards: harm that raises no conflict"), few: 10, first: 4, later: 7}
+	older := folded("older findings", "Already in the base", 8)
+	older.head += "This pull request did not cause these, but the deploy will still hit them.\n\n"
+	pending := folded("pending rows", "Merged but not yet deployed", 8)
+	pending.head += driftHead
+	rules := folded("rules", "Record these decisions in <code>.ssa-preflight.yaml</code>", 9)
+
+	// What fails the gate comes first, so that it is the last to be dropped.
+	objects := slices.Clone(w.result.Objects)
+	slices.SortStableFunc(objects, func(a, b preflight.ObjectResult) int { return cmp.Compare(rank(a), rank(b)) })
+	for _, object := range objects {
+		isOld := func(existing bool) bool { return existing && object.Untouched }
+		var current []preflight.Conflict
+		for _, conflict := range openConflicts(w.result, object) {
+			if isOld(conflict.Existing) {
+				older.add("- %s %s is owned by %s. **%s**: %s\n", w.link(object, conflict.Line), md.Code(conflict.Field), md.Code(conflict.Manager), conflict.Decision, md.Prose(conflict.Reason))
+			} else {
+				current = append(current, conflict)
+				conflicts.add("%s", w.conflictRow(object, conflict))
+			}
+		}
+		for _, group := range adviceFor(current) {
+			fixes.add("%s", w.fix(object, group))
+			if len(group.rules) > 0 {
+				rules.add("%s\n\n", md.Fence("yaml", strings.Join(group.rules, "\n")))
+			}
+		}
+		if object.Status == preflight.StatusRejected || (object.Status == preflight.StatusConflict && object.Message != "") {
+			list := &rejected
+			if isOld(object.Existing) {
+				list = &older
+			}
+			list.add("- %s: %s\n", w.link(object, cmp.Or(object.MessageLine, object.Line)), md.Prose(object.Message))
+		}
+		for _, hazard := range object.Hazards {
+			text := strings.TrimSpace(w.link(object, hazard.Line)+" "+optionalCode(hazard.Field)) + " (" + md.Prose(string(hazard.Code)) + "): " + md.Prose(hazard.Message)
+			if isOld(hazard.Existing) {
+				older.add("- %s\n", text)
+			} else {
+				hazards.add("%s\n\n%s", text, steps(hazard.Steps))
+			}
+		}
+		for _, change := range object.Changes {
+			if change.Type == preflight.ChangePending {
+				pending.add("%s", w.changeRow(object, change))
+			} else {
+				drift.add("%s", w.changeRow(object, change))
+			}
+		}
+	}
+	rules.head += "Add an entry under `rules:`.\n\n"
+	return slices.Concat([]section{conflicts, drift, fixes, rejected, hazards}, w.gaps(heading), []section{older, pending, rules}, w.background())
+}
+
+const legend = "<sub>Kubernetes remembers which tool or person last set each field, and a deploy that wants another value collides with that owner. " +
+	"<b>Cede</b>: stop setting the field in Git. <b>Force</b>: take it over, once. <b>Review</b>: find out more first.</sub>\n\n"
+
+func rank(object preflight.ObjectResult) int {
+	if object.Fails {
+		return 0
+	}
+	return 1
+}
+
+func (s *section) add(format string, arguments ...any) {
+	s.blocks = append(s.blocks, fmt.Sprintf(format, arguments...))
+}
+
+func folded(what, summary string, rank int) section {
+	return section{what: what, head: "<details><summary>" + summary + "</summary>\n\n", foot: "\n</details>\n\n", later: rank}
+}
+
+// gaps are the sections on what the check could not see.
+func (w markdownWriter) gaps(heading func(string) string) []section {
+	unchecked := section{what: "reasons for unchecked objects", head: heading("Not checked"), few: 10, first: 2, later: 5}
+	for _, each := range withStatus(w.result, preflight.StatusUnchecked) {
+		block := md.Prose(each.titles()) + ": " + md.Prose(each.message) + "\n\n"
+		if rules := each.excludeRules(); rules != "" {
+			block += "<details><summary>Pass over it for good, with a rule in <code>.ssa-preflight.yaml</code></summary>\n\n" + md.Fence("yaml", rules) + "\n\n</details>\n\n"
+		}
+		unchecked.add("%s", block)
+	}
+	return []section{unchecked, listed(folded("inexact copies", "Checked against an inexact copy", 5), inexact(w.result))}
+}
+
+func listed(list section, groups []group) section {
+	for _, each := range groups {
+		list.add("- %s: %s\n", md.Prose(each.titles()), md.Prose(each.message))
+	}
+	return list
+}
+
+// background are the sections that most readers never open.
+func (w markdownWriter) background() []section {
+	gone := folded("resolved findings", "Resolved since the last scan", 8)
+	for _, name := range resolved(w.result) {
+		gone.add("- %s\n", md.Prose(name))
+	}
+	remarks := section{what: "notes", foot: "\n", few: 10, first: 4, later: 9}
+	for _, note := range notes(w.result) {
+		remarks.add("<sub>%s</sub><br>\n", md.Prose(note))
+	}
+	all := folded("objects in the full list", tally(w.result), 11)
+	for _, object := range w.result.Objects {
+		if object.Cause != preflight.CauseSameAsBase {
+			all.add("- %s: %s\n", w.link(object, object.Line), object.Status)
+		}
+	}
+	return []section{
+		gone,
+		listed(folded("warnings", "Warnings from the server", 9), warned(w.result)),
+		listed(folded("reasons for skipped objects", "Skipped", 10), withStatus(w.result, preflight.StatusSkipped)),
+		all, remarks,
+	}
+}
+
+// link names the object, and leads to its line where there is somewhere to lead.
+func (w markdownWriter) link(object preflight.ObjectResult, line int) string {
+	label := md.Code(plain.Shorten(object.Title(), 200))
+	if object.Kind == "" {
+		label = md.Code(place(object.File, line))
+	}
+	if w.FileURL != "" && filepath.IsLocal(object.File) && !strings.HasPrefix(object.File, "<") {
+		address := w.FileURL + strings.NewReplacer("(", "%28", ")", "%29", "&", "%26").Replace((&url.URL{Path: object.File}).EscapedPath())
+		if line > 0 {
+			address += fmt.Sprintf("#L%d", line)
+		}
+		label = "[" + label + "](" + address + ")"
+	} else if object.Kind != "" && object.File != "" {
+		label += " <sub>" + md.Code(place(object.File, line)) + "</sub>"
+	}
+	if len(w.result.Targets) > 1 {
+		label = md.Code(object.Target) + " " + label
+	}
+	return label
+}
+
+func optionalCode(text string) string {
+	if text == "" {
+		return ""
+	}
+	return md.Code(text)
+}
+
+// fieldCell breaks a long path after a list item, since a code span does not wrap and would push the advice out of sight.
+func fieldCell(field string) string {
+	field = plain.Shorten(field, 300)
+	if short, found := strings.CutPrefix(field, ".spec.template.spec."); found {
+		field = "…" + short
+	}
+	var lines []string
+	for _, line := range strings.SplitAfter(field, "].") {
+		lines = append(lines, optionalCode(line))
+	}
+	return strings.Join(lines, "<br>")
+}
+
+func valueCells(values preflight.Values, ownershipOnly bool) (live, proposed string) {
+	cell := func(value shown) string {
+		if value.literal {
+			return md.Code(value.text)
+		}
+		return "_" + value.text + "_"
+	}
+	shownLive, shownProposed := showValues(values, ownershipOnly, tableValueWidth)
+	return cell(shownLive), cell(shownProposed)
+}
+
+func ownerCell(owner, manager, detail string) string {
+	name := md.Code(manager)
+	if detail != "" {
+		name += " " + md.Prose(detail)
+	}
+	if owner == "" {
+		return name
+	}
+	return md.Prose(owner) + "<br><sub>" + name + "</sub>"
+}
+
+func (w markdownWriter) conflictRow(object preflight.ObjectResult, conflict preflight.Conflict) string {
+	live, proposed := valueCells(conflict.Values, conflict.OwnershipOnly)
+	decision := "**" + string(conflict.Decision) + "**"
+	if conflict.ApprovedUntil != "" {
+		decision += "<br><sub>approved</sub>"
+	} else if conflict.Effect == preflight.EffectOverwrites {
+		decision += "<br><sub>overwrites</sub>"
+	}
+	date, _, _ := strings.Cut(conflict.Time, "T")
+	return md.Row(w.link(object, conflict.Line), fieldCell(conflict.Field), ownerCell(conflict.Owner, conflict.Manager, date), live, proposed, decision)
+}
+
+func (w markdownWriter) changeRow(object preflight.ObjectResult, change preflight.Change) string {
+	live, wanted := valueCells(change.Values, false)
+	field, who := fieldCell(change.Field), "_"+describeChange(change)+"_"
+	if change.Type == preflight.ChangeMissing {
+		field, who, live, wanted = "_whole object_", "_unknown_", "**missing**", "_defined_"
+	} else if change.Manager != "" {
+		who = ownerCell(change.Owner, change.Manager, change.Time)
+	}
+	next := describeNextDeploy(change)
+	if change.NextDeploy == preflight.DeployFails {
+		next = "**" + next + "**"
+	}
+	if change.Trend != "" {
+		next += "<br><sub>" + md.Prose(describeTrend(change)) + "</sub>"
+	}
+	return md.Row(w.link(object, change.Line), field, who, live, wanted, next)
+}
+
+func (w markdownWriter) fix(object preflight.ObjectResult, group advice) string {
+	word := string(group.decision)
+	text := fmt.Sprintf("**%s** %s on %s\n\n", strings.ToUpper(word[:1])+word[1:], md.Prose(group.fields()), w.link(object, group.conflicts[0].Line))
+	for _, reason := range group.reasons {
+		text += md.Prose(reason) + " "
+	}
+	if group.proven {
+		text += "_This advice passed a dry run._"
+	}
+	return strings.TrimSpace(text) + "\n\n" + steps(group.steps)
+}
+
+func steps(list []preflight.Step) string {
+	text := ""
+	for _, step := range list {
+		text += md.Prose(step.Text) + "\n\n"
+		if step.Code != "" {
+			text += md.Fence(step.Language, step.Code) + "\n\n"
+		}
+	}
+	return text
+}

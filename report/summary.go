@@ -1,0 +1,175 @@
+// Package report writes a preflight.Result as text, markdown or JSON. Equal results give equal reports.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// Counts are a result's findings. Conflicts that the deployer handles are not among them.
+type Counts struct {
+	Objects, Blocks, Overwrites, Rejected, Unchecked, Inexact, Hazards, Drift, Pending int
+	// Existing counts the findings that the base has too, on untouched objects. The other counts leave them out.
+	Existing int
+}
+
+// Count tallies a result.
+func Count(result *preflight.Result) Counts {
+	counts := Counts{Objects: len(result.Objects)}
+	for _, object := range result.Objects {
+		add := func(counter *int, existing bool) {
+			if existing && object.Untouched {
+				counter = &counts.Existing
+			}
+			*counter++
+		}
+		switch object.Status {
+		case preflight.StatusRejected:
+			add(&counts.Rejected, object.Existing)
+		case preflight.StatusUnchecked:
+			counts.Unchecked++
+		}
+		if object.Inexact {
+			counts.Inexact++
+		}
+		for _, conflict := range openConflicts(result, object) {
+			if conflict.Effect == preflight.EffectBlocks {
+				add(&counts.Blocks, conflict.Existing)
+			} else {
+				add(&counts.Overwrites, conflict.Existing)
+			}
+		}
+		for _, hazard := range object.Hazards {
+			add(&counts.Hazards, hazard.Existing)
+		}
+		for _, change := range object.Changes {
+			if change.Type == preflight.ChangePending {
+				counts.Pending++
+			} else {
+				counts.Drift++
+			}
+		}
+	}
+	return counts
+}
+
+// openConflicts leaves out what the deployer handles. A drift scan reports changes in their place.
+func openConflicts(result *preflight.Result, object preflight.ObjectResult) []preflight.Conflict {
+	if result.Command == preflight.CommandDrift {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(object.Conflicts), func(c preflight.Conflict) bool { return c.Effect == preflight.EffectHandled })
+}
+
+// Headline is the verdict in one line. Backticks in it mark code.
+func Headline(result *preflight.Result) string {
+	counts := Count(result)
+	var findings []string
+	add := func(number int, one, many string) {
+		if number == 1 {
+			findings = append(findings, "1 "+one)
+		} else if number > 1 {
+			findings = append(findings, fmt.Sprintf("%d %s", number, many))
+		}
+	}
+	previewed := slices.ContainsFunc(result.Targets, func(target preflight.Target) bool { return target.ForcePreview })
+	add(counts.Drift, "difference from Git", "differences from Git")
+	add(counts.Blocks, "conflict will stop the deploy", "conflicts will stop the deploy")
+	if previewed {
+		add(counts.Overwrites, "field would be taken by force", "fields would be taken by force")
+	} else {
+		add(counts.Overwrites, "conflict will be overwritten silently", "conflicts will be overwritten silently")
+	}
+	add(counts.Rejected, "object is rejected", "objects are rejected")
+	if len(findings) == 0 && result.Verdict == preflight.VerdictPass {
+		findings = append(findings, allClear(result, counts))
+	}
+	add(counts.Unchecked, "object could not be checked", "objects could not be checked")
+	add(counts.Hazards, "hazard", "hazards")
+	add(counts.Pending, "change not yet deployed", "changes not yet deployed")
+	add(counts.Existing, "older finding stands", "older findings stand")
+
+	clauses := []string{cmp.Or(strings.Join(findings, ", "), "the check could not run")}
+	if result.ValidatedOnly {
+		clauses = append(clauses, "validated only: none of these objects exists there, so no ownership was checked")
+	}
+	if counts.Blocks > 0 && result.Verdict == preflight.VerdictPass && slices.ContainsFunc(result.Objects, hasApproval) {
+		clauses = append(clauses, "a rule approves the takeover, and the deploy needs the force flag")
+	}
+	word := map[preflight.Verdict]string{preflight.VerdictPass: "Passed", preflight.VerdictFail: "Failed"}[result.Verdict]
+	return cmp.Or(word, "Incomplete") + ": " + strings.Join(append(clauses, result.Remarks...), "; ")
+}
+
+func hasApproval(object preflight.ObjectResult) bool {
+	return slices.ContainsFunc(object.Conflicts, func(conflict preflight.Conflict) bool { return conflict.ApprovedUntil != "" })
+}
+
+func allClear(result *preflight.Result, counts Counts) string {
+	examined := slices.ContainsFunc(result.Objects, func(o preflight.ObjectResult) bool { return o.Cause != preflight.CauseSameAsBase })
+	switch {
+	case result.Command == preflight.CommandDrift:
+		return "no drift"
+	case !examined && counts.Objects > 0:
+		return "no manifest changed"
+	case counts.Existing > 0:
+		return "no new conflicts"
+	}
+	return "no conflicts"
+}
+
+// against says what a target's objects were checked against, and as what.
+func against(result *preflight.Result, target preflight.Target) string {
+	checked := 0
+	for _, object := range result.Objects {
+		if object.Target == target.Name && object.Status != preflight.StatusSkipped && object.Status != preflight.StatusUnchecked {
+			checked++
+		}
+	}
+	text := "Checked " + plain.Count(checked, "object") + " against "
+	switch {
+	case target.Cluster == "":
+		text = "Nothing to check"
+	case target.Cluster == "live":
+		text += "the live cluster"
+	case target.Cluster == "mirror":
+		text += "a fresh copy of the live cluster"
+	case target.StateTime != "":
+		text += fmt.Sprintf("a snapshot of %s (%s old)", target.StateTime, target.StateAge)
+	case target.Copied:
+		text += "saved state in the " + target.Cluster + " cluster"
+	default:
+		text += "an empty " + target.Cluster + " cluster"
+	}
+	if target.ServerVersion != "" {
+		text += " (Kubernetes " + target.ServerVersion + ")"
+	}
+	switch {
+	case target.Deployer != "":
+		text += ", as deployed by " + plain.Code(target.Deployer)
+	case target.FieldManager != "":
+		text += ", as applied by " + plain.Code(target.FieldManager)
+	}
+	if len(result.Targets) > 1 || target.Name != "default" {
+		text = plain.Code(target.Name) + ": " + text
+	}
+	return text + "."
+}
+
+// tally gives "2 configured, 1 conflict".
+func tally(result *preflight.Result) string {
+	counts := map[preflight.Status]int{}
+	for _, object := range result.Objects {
+		counts[object.Status]++
+	}
+	var parts []string
+	for _, status := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
+	}
+	return plain.Count(len(result.Objects), "object") + ": " + strings.Join(parts, ", ")
+}

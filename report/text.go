@@ -1,0 +1,184 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// TextOptions configure Text.
+type TextOptions struct {
+	// Color adds ANSI colours.
+	Color bool
+}
+
+// ANSI styles.
+const (
+	unstyled = ""
+	bold     = "1"
+	faint    = "2"
+	red      = "1;31"
+	green    = "1;32"
+	yellow   = "1;33"
+)
+
+const textValueWidth = 100
+
+type textWriter struct {
+	strings.Builder
+	TextOptions
+	result *preflight.Result
+}
+
+// Text writes the result for a terminal or a log. No input can steer either.
+func Text(output io.Writer, result *preflight.Result, options TextOptions) error {
+	w := &textWriter{TextOptions: options, result: result}
+	w.line(0, cmp.Or(map[preflight.Verdict]string{preflight.VerdictPass: green, preflight.VerdictFail: red}[result.Verdict], yellow), "%s", Headline(result))
+	for _, target := range result.Targets {
+		w.line(0, unstyled, "%s", against(result, target))
+	}
+	for _, object := range result.Objects {
+		w.object(object)
+	}
+	w.groups("Not checked", yellow, withStatus(result, preflight.StatusUnchecked))
+	w.groups("Checked against an inexact copy", yellow, inexact(result))
+	w.groups("Warnings from the server", bold, warned(result))
+	w.groups("Skipped", bold, withStatus(result, preflight.StatusSkipped))
+	if names := resolved(result); len(names) > 0 {
+		w.WriteString("\n")
+		w.line(0, green, "Resolved since the last scan: %s", plain.List(names))
+	}
+	if len(result.Objects) > 0 {
+		w.WriteString("\n")
+		w.line(0, unstyled, "%s.", tally(result))
+	}
+	for _, note := range notes(result) {
+		w.line(0, faint, "Note: %s", note)
+	}
+	_, err := io.WriteString(output, w.String())
+	return err
+}
+
+func (w *textWriter) line(indent int, style, format string, arguments ...any) {
+	text := plain.Log(plain.Line(fmt.Sprintf(format, arguments...)))
+	if w.Color && style != unstyled {
+		text = "\x1b[" + style + "m" + text + "\x1b[0m"
+	}
+	w.WriteString(strings.Repeat(" ", indent) + text + "\n")
+}
+
+func (w *textWriter) object(object preflight.ObjectResult) {
+	conflicts := openConflicts(w.result, object)
+	if len(conflicts)+len(object.Hazards)+len(object.Changes) == 0 && object.Status != preflight.StatusRejected {
+		return
+	}
+	title := object.Title()
+	if object.Kind != "" {
+		title += "  " + place(object.File, cmp.Or(object.MessageLine, object.Line))
+	} else {
+		title = place(object.File, object.Line)
+	}
+	if len(w.result.Targets) > 1 {
+		title = object.Target + ": " + title
+	}
+	if object.Existing && object.Untouched {
+		title += "  (already in the base; the deploy will still hit it)"
+	}
+	w.WriteString("\n")
+	w.line(0, bold, "%s", title)
+	if object.Status == preflight.StatusRejected || (object.Status == preflight.StatusConflict && object.Message != "") {
+		w.line(2, red, "REJECTED  %s", object.Message)
+	}
+	for _, group := range adviceFor(conflicts) {
+		w.advice(group)
+	}
+	for _, hazard := range object.Hazards {
+		w.line(2, yellow, "%s", strings.TrimSpace(fmt.Sprintf("HAZARD %s  %s", hazard.Code, hazard.Field)))
+		w.line(4, unstyled, "%s", hazard.Message)
+		w.steps(hazard.Steps)
+	}
+	for _, change := range object.Changes {
+		w.change(change)
+	}
+}
+
+func (w *textWriter) advice(group advice) {
+	for _, conflict := range group.conflicts {
+		where := ""
+		if conflict.Line > 0 {
+			where = fmt.Sprintf("line %d, ", conflict.Line)
+		}
+		w.line(2, red, "%s  %s  (%s%s)", strings.ToUpper(string(group.decision)), conflict.Field, where, conflict.Effect)
+		w.line(4, unstyled, "owner     %s (%s)", conflict.Manager, record(conflict))
+		w.values(conflict.Values, conflict.OwnershipOnly, "proposed")
+	}
+	for _, reason := range group.reasons {
+		w.line(4, unstyled, "%s", reason)
+	}
+	w.steps(group.steps)
+	if group.decision == preflight.DecisionForce && group.conflicts[0].Effect == preflight.EffectOverwrites && len(group.rules) > 0 {
+		w.steps([]preflight.Step{{Text: "This rule records the takeover:", Code: strings.Join(group.rules, "\n")}})
+	}
+}
+
+func (w *textWriter) values(values preflight.Values, ownershipOnly bool, label string) {
+	live, proposed := showValues(values, ownershipOnly, textValueWidth)
+	for _, value := range []*shown{&live, &proposed} {
+		if !value.literal {
+			value.text = "(" + value.text + ")"
+		}
+	}
+	w.line(4, unstyled, "live      %s", live.text)
+	w.line(4, unstyled, "%-8s  %s", label, proposed.text)
+}
+
+func (w *textWriter) steps(steps []preflight.Step) {
+	for _, step := range steps {
+		w.line(4, unstyled, "%s", step.Text)
+		indent := 6
+		if strings.HasSuffix(step.Code, "\nEOF") {
+			indent = 0 // a here-document ends only on a line of its own
+		}
+		for line := range strings.Lines(step.Code) {
+			w.line(indent, faint, "%s", strings.TrimSuffix(line, "\n"))
+		}
+	}
+}
+
+func (w *textWriter) change(change preflight.Change) {
+	style := red
+	if change.Type == preflight.ChangePending {
+		style = faint
+	}
+	w.line(2, style, "%s", strings.TrimSpace(strings.ToUpper(string(change.Type))+"  "+change.Field))
+	if change.Manager != "" {
+		w.line(4, unstyled, "by        %s", strings.TrimSpace(change.Manager+" "+change.Time))
+	}
+	if change.Type != preflight.ChangeMissing {
+		w.values(change.Values, false, "in Git")
+	}
+	summary := fmt.Sprintf("It is %s; the next deploy %s", describeChange(change), describeNextDeploy(change))
+	if change.Trend != "" {
+		summary += " (" + describeTrend(change) + ")"
+	}
+	w.line(4, unstyled, "%s.", summary)
+}
+
+func (w *textWriter) groups(heading, style string, groups []group) {
+	if len(groups) == 0 {
+		return
+	}
+	w.WriteString("\n")
+	w.line(0, style, "%s", heading)
+	for _, each := range groups {
+		w.line(2, unstyled, "%s", each.titles())
+		w.line(4, unstyled, "%s", each.message)
+		if rules := each.excludeRules(); rules != "" && each.objects[0].Status == preflight.StatusUnchecked {
+			w.steps([]preflight.Step{{Text: "To pass over it for good, add this under `rules:` in .ssa-preflight.yaml:", Code: rules}})
+		}
+	}
+}
