@@ -158,6 +158,9 @@ func showValues(values preflight.Values, ownershipOnly bool, width int) (live, p
 	a, b := []rune(live.text), []rune(proposed.text)
 	if common := commonPrefix(a, b); live.literal && proposed.literal && max(len(a), len(b)) > width && common > width/3 {
 		from := min(common-width/3, max(len(a), len(b))-width+1)
+		if slash := slices.Index(a[from:common], '/'); slash >= 0 {
+			from += slash
+		}
 		live.text, proposed.text = "…"+string(a[from:]), "…"+string(b[from:])
 	}
 	for _, value := range []*shown{&live, &proposed} {

@@ -58,7 +58,7 @@ var (
 		"@", "@"+zeroWidthSpace, "#", `\#`+zeroWidthSpace,
 	)
 	autolink   = regexp.MustCompile(`(?i)(:)(//|[a-z+_-][\w+\\-]*:)|(www)(\.)|(GH-)(\d)`)
-	blockStart = regexp.MustCompile(`^(\d*)([-+=.):])`)
+	blockStart = regexp.MustCompile(`^(\d+)([.)])|^([-+=:])`)
 )
 
 // Prose is one line of running text. What stands between a pair of backticks becomes a code span.
@@ -78,7 +78,7 @@ func Prose(text string) string {
 			parts[index] = autolink.ReplaceAllString(escaper.Replace(part), "$1$3$5"+zeroWidthSpace+"$2$4$6")
 		}
 	}
-	return blockStart.ReplaceAllString(strings.Join(parts, ""), `$1\$2`)
+	return blockStart.ReplaceAllString(strings.Join(parts, ""), `$1\$2$3`)
 }
 
 // Row is one line of a table. A table is split on pipes before its code spans are seen.

@@ -23,8 +23,16 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
-	_ "github.com/ssa-preflight/ssa-preflight/internal/cluster/embedded/etcdlog" // for its init
 )
+
+// The API server's etcd client logs each cancelled request to the os.Stderr that it saw in its own
+// init, and has no setting against that. So that File is emptied out, and the program gets a new one.
+func init() {
+	if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
+		*os.Stderr, *null = *null, *os.Stderr
+		os.Stderr = null
+	}
+}
 
 // fatal gets a value when the API server gives up. It would otherwise end the process and leave its files.
 var fatal = make(chan struct{}, 1)

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	objectsPerApp    = 4
+	appsPerNamespace = 25
+	// Every tenth Deployment has been scaled by another manager.
+	scaledEvery = 10
+	changedApps = 10
+)
+
+// fleet is a workload of small apps: a Deployment, a Service, a ConfigMap and a ServiceAccount each.
+type fleet struct {
+	dir  string
+	apps int
+}
+
+func (f fleet) conflicts() int { return (f.apps + scaledEvery - 1) / scaledEvery }
+
+func (f fleet) identity(app int) (name, namespace string) {
+	return fmt.Sprintf("svc-%d", app), fmt.Sprintf("bench-%d-%d", f.apps, app/appsPerNamespace)
+}
+
+const appTemplate = `apiVersion: v1
+kind: ServiceAccount
+META---
+apiVersion: v1
+kind: ConfigMap
+METAdata:
+OPTIONS---
+apiVersion: v1
+kind: Service
+METAspec:
+  selector:
+    app: NAME
+  ports:
+    - name: http
+      port: 80
+      targetPort: http
+---
+apiVersion: apps/v1
+kind: Deployment
+METAspec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app: NAME
+  template:
+    metadata:
+      labels:
+        app: NAME
+    spec:
+      serviceAccountName: NAME
+      containers:
+        - name: server
+          image: example.com/NAME:TAG
+          ports:
+            - name: http
+              containerPort: 8080
+          envFrom:
+            - configMapRef:
+                name: NAME
+          env:
+            - name: REGION
+              value: north
+            - name: VERBOSITY
+              value: low
+          readinessProbe:
+            httpGet:
+              path: /healthz
+              port: http
+          resources:
+            requests:
+              cpu: 100m
+              memory: 128Mi
+            limits:
+              memory: 256Mi
+`
+
+func (f fleet) manifest(app int, tag string) string {
+	name, namespace := f.identity(app)
+	var options strings.Builder
+	for option := range 10 {
+		fmt.Fprintf(&options, "  option-%d: choice-%d\n", option, option)
+	}
+	meta := fmt.Sprintf("metadata:\n  name: %s\n  namespace: %s\n  labels:\n    app.kubernetes.io/name: %s\n", name, namespace, name)
+	return strings.NewReplacer("META", meta, "OPTIONS", options.String(), "NAME", name, "TAG", tag).Replace(appTemplate)
+}
+
+// write makes three checkouts, each with a k8s folder: deployed, next (every image changes) and few (ten do).
+// It returns the manifests that set the cluster up, and those of the manager that scales.
+func (f fleet) write() (namespaces, scaled string, err error) {
+	for app := range f.apps {
+		name, namespace := f.identity(app)
+		if app%appsPerNamespace == 0 {
+			namespaces += "---\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: " + namespace + "\n"
+		}
+		if app%scaledEvery == 0 {
+			scaled += fmt.Sprintf("---\napiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: %s\n  namespace: %s\nspec:\n  replicas: 7\n", name, namespace)
+		}
+		tags := map[string]string{"deployed": "1", "next": "2", "few": "1"}
+		if app < changedApps {
+			tags["few"] = "2"
+		}
+		for checkout, tag := range tags {
+			folder := filepath.Join(f.dir, checkout, "k8s")
+			if err := errors.Join(os.MkdirAll(folder, 0o755), os.WriteFile(filepath.Join(folder, name+".yaml"), []byte(f.manifest(app, tag)), 0o644)); err != nil {
+				return "", "", err
+			}
+		}
+	}
+	return namespaces, scaled, nil
+}
