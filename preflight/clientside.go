@@ -108,6 +108,19 @@ func (i *inspection) pruned() []fields.Path {
 	return slices.DeleteFunc(fields.Outermost(paths), lastAppliedPath.Equals)
 }
 
+// removesUnseen reports whether the deploy may delete fields in a way that the dry run cannot show.
+func (i *inspection) removesUnseen() bool {
+	if i.treatment.ServerSide {
+		return len(i.pruned()) > 0
+	}
+	for section, previous := range i.treatment.Previous {
+		if section != "metadata" && !fields.Equal(previous, i.Manifest.Object[section]) {
+			return true
+		}
+	}
+	return false
+}
+
 // isEmpty reports whether the field is absent, null, "" or an empty map or list.
 func isEmpty(object any, path fields.Path) bool {
 	value, _ := fields.Get(object, path)

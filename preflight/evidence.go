@@ -31,7 +31,7 @@ func (c *checker) findAutoscalers(ctx context.Context, refs []kube.Ref) *autosca
 	found := &autoscalers{byWorkload: map[kube.Key]string{}, unread: map[string]bool{}}
 	collections := c.catalog.AutoscalersOf(refs)
 	lists, failures := make([][]*unstructured.Unstructured, len(collections)), make([]error, len(collections))
-	parallel.Each(len(collections), max(c.client.Concurrency()/4, 1), func(index int) {
+	parallel.Each(len(collections), c.client.Concurrency(), func(index int) {
 		lists[index], failures[index] = c.client.List(ctx, collections[index], "")
 	})
 	for index, err := range failures {

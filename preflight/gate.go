@@ -40,26 +40,17 @@ func (g Gate) has(name string) bool {
 func (g Gate) Judge(result *Result) {
 	var failed, incomplete, examined, inCluster bool
 	for _, target := range result.Targets {
-		var objects, unchecked []*ObjectResult
+		nothingChecked := !slices.ContainsFunc(result.Objects, func(o ObjectResult) bool { return o.Target == target.Name && o.Status != StatusUnchecked })
 		for index := range result.Objects {
-			if object := &result.Objects[index]; object.Target == target.Name {
-				objects = append(objects, object)
+			object := &result.Objects[index]
+			if object.Target != target.Name {
+				continue
 			}
-		}
-		for _, object := range objects {
-			if object.Status == StatusUnchecked {
-				unchecked = append(unchecked, object)
-			}
-			object.Fails = g.fails(result.Command, target, *object)
-			failed = failed || object.Fails
-			examined = examined || object.Status == StatusCreated
-			inCluster = inCluster || object.InCluster
-		}
-		for _, object := range unchecked {
-			excused := !g.has("unchecked") || (object.Existing && object.Untouched)
-			if !excused || object.Cause.IsFault() || len(unchecked) == len(objects) {
-				object.Fails, incomplete = true, true
-			}
+			waived := !nothingChecked && (!g.has("unchecked") || (object.Existing && object.Untouched))
+			unfinished := object.Status == "" || object.Cause.IsFault() || (object.Status == StatusUnchecked && !waived)
+			fails := g.fails(result.Command, target, *object)
+			object.Fails, failed, incomplete = fails || unfinished, failed || fails, incomplete || unfinished
+			examined, inCluster = examined || object.Status == StatusCreated, inCluster || object.InCluster
 		}
 	}
 

@@ -170,7 +170,7 @@ func (i *inspection) conclude(ctx context.Context) {
 	}
 	if i.outcome != nil && i.live != nil {
 		i.redefines = i.ref.GroupKind() == kube.CRD && !fields.Equal(i.live.Object["spec"], i.outcome.Object["spec"])
-		if i.result.Status == StatusConfigured && fields.Equal(withoutNoise(i.live), withoutNoise(i.outcome)) && len(i.pruned()) == 0 {
+		if i.result.Status == StatusConfigured && fields.Equal(withoutNoise(i.live), withoutNoise(i.outcome)) && !i.removesUnseen() {
 			i.result.Status = StatusUnchanged
 		}
 	}

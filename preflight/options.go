@@ -42,7 +42,7 @@ type Options struct {
 	HaltOnError bool
 	// SafeValues shows only numbers, booleans, quantities and images. Secret values are never shown.
 	SafeValues bool
-	// Concurrency bounds the requests in flight. The default is 32.
+	// Concurrency bounds the requests in flight. The default is 64.
 	Concurrency int
 	// Now decides which rules have expired. The default is the current time.
 	Now time.Time

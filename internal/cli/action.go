@@ -46,6 +46,10 @@ func (a *app) actionCommand() *cobra.Command {
 	return command
 }
 
+func (a *app) actionCommands() []*cobra.Command {
+	return []*cobra.Command{a.checkCommand(), a.driftCommand(), a.snapshotCommand()}
+}
+
 func (a *app) commandFromInputs() (chosen *cobra.Command, paths []string, err error) {
 	input := a.workflow.Input
 	for _, secret := range (cluster.Credentials{Kubeconfig: input("kubeconfig"), Token: input("token")}).Secrets() {
@@ -56,7 +60,7 @@ func (a *app) commandFromInputs() (chosen *cobra.Command, paths []string, err er
 		return nil, nil, fmt.Errorf("the input working-directory: %w; give a folder of the workspace", err)
 	}
 
-	commands := []*cobra.Command{a.checkCommand(), a.driftCommand(), a.snapshotCommand()}
+	commands := a.actionCommands()
 	index := slices.IndexFunc(commands, func(c *cobra.Command) bool { return c.Name() == cmp.Or(input("command"), "check") })
 	if index < 0 {
 		return nil, nil, fmt.Errorf("the input command is %q; use check, drift or snapshot", input("command"))

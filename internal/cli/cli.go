@@ -19,6 +19,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
@@ -117,6 +118,7 @@ func (a *app) abandonAfter(ctx context.Context) (cancel func()) {
 }
 
 func (a *app) rootCommand() *cobra.Command {
+	pflag.CommandLine = pflag.NewFlagSet("", pflag.ContinueOnError) // or cobra would adopt the API server's global flags
 	if build, known := debug.ReadBuildInfo(); known {
 		version = cmp.Or(version, build.Main.Version)
 	}

@@ -116,7 +116,7 @@ func isBlank(line string) bool {
 func (d Document) FirstLine() int {
 	number := d.Line
 	for line := range strings.Lines(d.Text) {
-		if !isBlank(line) {
+		if !isBlank(strings.TrimPrefix(line, "...")) { // the end marker is no content
 			return number
 		}
 		number++

@@ -18,7 +18,7 @@ import (
 )
 
 // DefaultConcurrency keeps a distant server busy without crowding out its other clients.
-const DefaultConcurrency = 32
+const DefaultConcurrency = 64
 
 // Client reads and dry-runs. Its transport refuses everything else.
 type Client struct {
@@ -68,7 +68,8 @@ func NewClient(config *rest.Config, concurrency int) (*Client, error) {
 func newClient(host string, transport http.RoundTripper, concurrency int) (*Client, error) {
 	config := dynamic.ConfigFor(&rest.Config{Host: host, QPS: -1, WarningHandler: rest.NoWarnings{}})
 	config.AcceptContentTypes = "application/json"
-	client := &Client{config: config, http: &http.Client{Transport: transport}, concurrency: cmp.Or(concurrency, DefaultConcurrency)}
+	concurrency = max(cmp.Or(concurrency, DefaultConcurrency), 1)
+	client := &Client{config: config, http: &http.Client{Transport: bounded{transport, make(chan struct{}, concurrency)}}, concurrency: concurrency}
 	var err error
 	client.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, client.http)
 	return client, err

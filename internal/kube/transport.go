@@ -32,6 +32,18 @@ func (t readOnly) RoundTrip(request *http.Request) (*http.Response, error) {
 	return t.next.RoundTrip(request)
 }
 
+// bounded limits the requests in flight. What lies beneath it reads each body whole.
+type bounded struct {
+	next  http.RoundTripper
+	slots chan struct{}
+}
+
+func (t bounded) RoundTrip(request *http.Request) (*http.Response, error) {
+	t.slots <- struct{}{}
+	defer func() { <-t.slots }()
+	return t.next.RoundTrip(request)
+}
+
 const (
 	maxAttempts          = 5
 	maxThrottledAttempts = 12

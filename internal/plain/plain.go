@@ -56,7 +56,7 @@ func Line(text string) string {
 	return line.String()
 }
 
-var leadingCommand = regexp.MustCompile(`(?m)^([\s\pZ\x{85}]*):(:)`)
+var leadingCommand = regexp.MustCompile(`(?m)^([\s\v\pZ\x{85}]*):(:)`)
 
 // Log breaks what a GitHub runner would take for a workflow command:
 // "::" at the start of a line, "##[" anywhere, and a carriage return, which starts a line.

@@ -1,0 +1,140 @@
+name: ssa-preflight
+description: Find Kubernetes server-side apply conflicts in the pull request, with each field's owner and whether to cede or force.
+branding:
+  icon: shield
+  color: blue
+
+# Inputs carry the names of the command line's flags. An empty one leaves the flag's default.
+inputs:
+  command:
+    description: "check, drift or snapshot. The default is check."
+  paths:
+    description: "Files, folders, globs, kustomizations or charts, one a line. The default is the config file's."
+  github-token:
+    description: "Token for comments, suggestions, statuses and issues, and for fetching the base."
+    default: ${{ github.token }}
+  working-directory:
+    description: "Folder of the workspace to run in, such as the path given to actions/checkout."
+
+  deployer:
+    description: "Tool that runs the real deploy: kubectl, kubectl-client-side, helm, argocd, flux, flux-helm, kix, atmos or atmos-kubernetes."
+  field-manager:
+    description: "Manager name of the real deploy. Without deployer, a plain server-side apply."
+  namespace:
+    description: "Namespace of objects that name none."
+  create-namespace:
+    description: "true if the deployer creates the namespace when it is missing."
+  release:
+    description: "Helm release name."
+  values:
+    description: "Helm values files, one a line."
+  set:
+    description: "Helm values as key=value, one a line."
+  server-side:
+    description: "Apply method of Helm, Atmos or Argo CD: auto, true or false."
+  force-conflicts:
+    description: "true previews a forced deploy, which passes and lists each field taken."
+  take-ownership:
+    description: "true if the deploy passes Helm's --take-ownership."
+  application:
+    description: "Argo CD Application: its file, or NAMESPACE/NAME for the live one."
+  kustomization:
+    description: "Flux Kustomization: its file, or NAMESPACE/NAME for the live one."
+  substitute:
+    description: "Flux variables as NAME=VALUE, one a line."
+  config:
+    description: "Config file. The default is .ssa-preflight.yaml if it exists."
+  target:
+    description: "Targets of the config file to run, one a line. Without targets there, a name for this run."
+
+  cluster:
+    description: "Where dry runs go: live, mirror, embedded or kind."
+  kubeconfig:
+    description: "Kubeconfig, as a path in the workspace or as its content."
+  context:
+    description: "Kubeconfig context."
+  token:
+    description: "Bearer token for the cluster, in place of the kubeconfig's user. The action runs no credential plugins."
+  cluster-context:
+    description: "Maps cluster aliases to contexts, as ALIAS=CONTEXT, one a line."
+  cluster-state:
+    description: "Maps cluster aliases to state files, as ALIAS=FILE, one a line."
+  state:
+    description: "Snapshot, or kubectl dump with managedFields, to check against."
+  max-state-age:
+    description: "Refuse a snapshot older than this, such as 36h."
+  seed:
+    description: "Manifests to apply to the sandbox first, as MANAGER=PATH, one a line."
+  kind-image:
+    description: "Node image for a kind sandbox, and so its Kubernetes version."
+  kind-name:
+    description: "Existing kind cluster to check against. It is never deleted."
+  concurrency:
+    description: "Most requests in flight."
+  timeout:
+    description: "Time limit, after which the rest is unchecked, such as 10m."
+
+  fail-on:
+    description: "Comma list of blocks, overwrites, rejected, unchecked, drift, hazards or a hazard code, or none."
+  on-error:
+    description: "continue or halt, after the first failure."
+  base:
+    description: "Checkout of the base, or its rendered output. The action finds the base of a pull request by itself."
+  changed-only:
+    description: "true sends only the objects that differ from the base."
+  previous:
+    description: "JSON report of the last drift scan, in place of the history in the issue."
+  scope:
+    description: "What a snapshot covers: namespaces or objects."
+
+  show-values:
+    description: "all or safe. The default is safe on public repositories."
+  format:
+    description: "Format of the report in the log, or in output: text, markdown or json."
+  output:
+    description: "File to write the report or the snapshot to."
+  report-dir:
+    description: "Folder for the full JSON and markdown reports."
+  comment:
+    description: "When to create a pull request comment: auto, always or never."
+  comment-key:
+    description: "Keeps this run's comment or issue apart from another's, as in a matrix."
+  suggestions:
+    description: "false turns review suggestions off."
+  status-context:
+    description: "Also set a commit status with this name."
+  issue:
+    description: "When a drift scan keeps an issue for each target: auto, always or never."
+
+outputs:
+  verdict:
+    description: "pass, fail or incomplete."
+  conflicts:
+    description: "Number of conflicts that block or overwrite."
+  blocks:
+    description: "Number of conflicts that will stop the deploy."
+  overwrites:
+    description: "Number of conflicts that the deploy will overwrite."
+  rejected:
+    description: "Number of rejected objects."
+  unchecked:
+    description: "Number of objects that could not be checked."
+  hazards:
+    description: "Number of hazards."
+  drift:
+    description: "Number of differences from Git."
+  existing:
+    description: "Number of findings that the base has too. The other counts leave them out."
+  report-json:
+    description: "Path of the full JSON report."
+  report-markdown:
+    description: "Path of the full markdown report."
+  comment-url:
+    description: "Address of the pull request comment, if there is one."
+  issue-url:
+    description: "Address of the first target's drift issue, if there is one."
+
+runs:
+  using: docker
+  image: Dockerfile
+  post-entrypoint: /usr/local/bin/ssa-preflight-post

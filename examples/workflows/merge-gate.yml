@@ -1,0 +1,31 @@
+# Make the job "preflight" a required check. It has no `paths:` filter, which would leave the
+# check pending for ever; a change that touches no manifest passes without a cluster.
+name: merge gate
+on:
+  pull_request:
+  merge_group:
+permissions:
+  contents: read
+  pull-requests: write
+
+jobs:
+  preflight:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+      - id: check
+        uses: ssa-preflight/ssa-preflight@main
+        with:
+          paths: charts/web
+          deployer: helm
+          release: web
+          namespace: shop
+          values: charts/web/values-production.yaml
+          kubeconfig: ${{ secrets.DRY_RUN_KUBECONFIG }}
+          fail-on: blocks,overwrites,rejected,unchecked,reset
+      - if: failure() && steps.check.outputs.report-json != ''
+        uses: actions/upload-artifact@v4
+        with:
+          name: ssa-preflight
+          path: ${{ steps.check.outputs.report-json }}
+          include-hidden-files: true

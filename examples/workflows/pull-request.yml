@@ -1,0 +1,21 @@
+# Comments on each pull request whose deploy would collide with another owner.
+name: ssa-preflight
+on: pull_request
+permissions:
+  contents: read
+  pull-requests: write
+concurrency:
+  group: ssa-preflight-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  preflight:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ssa-preflight/ssa-preflight@main
+        with:
+          paths: k8s
+          deployer: kubectl
+          cluster: mirror
+          kubeconfig: ${{ secrets.STAGING_KUBECONFIG }}

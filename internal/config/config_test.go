@@ -1,0 +1,103 @@
+package config
+
+import (
+	"os"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+const schemaPath = "../../docs/config.schema.json"
+
+func schemaAccepts(t *testing.T, text string) bool {
+	t.Helper()
+	schema, err := jsonschema.NewCompiler().Compile(schemaPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	value, _ := document.Document{Text: text}.Decode()
+	return schema.Validate(value) == nil
+}
+
+func TestTheManualsExamplesParse(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/configuration.md")
+	examples := regexp.MustCompile("(?s)```yaml\n((?:#.*?\n)?version: .*?)```").FindAllStringSubmatch(string(manual), -1)
+	if err != nil || len(examples) == 0 {
+		t.Fatal("no examples", err)
+	}
+	for _, example := range examples {
+		if _, err := parse(example[1]); err != nil || !schemaAccepts(t, example[1]) {
+			t.Errorf("the parser says %v, or the schema refuses:\n%s", err, example[1])
+		}
+	}
+}
+
+func TestParserAndSchemaRefuseAlike(t *testing.T) {
+	for text, want := range map[string]string{
+		"deployer: helm":                                                      "it has no version",
+		"version: 2\nfuture: true":                                            "upgrade ssa-preflight",
+		"version: 1\nkubeconfig: ~/other":                                     `line 2: the key "kubeconfig" is unknown`,
+		"version: 1\ntargets:\n- name: a\n  context: prod":                    `line 4: the key "context" is unknown`,
+		"version: 1\npaths: k8s":                                              "line 2: this value has the wrong type; it must be a list",
+		"version: 1\nfailOn: [conflict]":                                      `line 2: cannot fail on "conflict"`,
+		"version: 1\nrules:\n- {action: force, name: a, reason: r}":           "line 3: rules, item 1: a force rule must expire",
+		"version: 1\nrules:\n- {action: cede, name: a, reason: r}":            "needs a field",
+		"version: 1\nrules:\n- {action: exclude, name: a}":                    "it has no reason",
+		"version: 1\nrules:\n- {action: exclude, field: .a, reason: r}":       "skips whole objects",
+		"version: 1\nrules:\n- {action: force, reason: r, expires: 01/02/27}": "YYYY-MM-DD",
+		"version: 1\nmanagers:\n- {name: a, class: robot}":                    "use controller, person",
+		"version: 1\ntargets:\n- paths: [a]":                                  "it needs a name",
+	} {
+		if _, err := parse(text); err == nil || !strings.Contains(err.Error(), want) || schemaAccepts(t, text) {
+			t.Errorf("%q gives %v, want %s and a refusal by the schema", text, err, want)
+		}
+	}
+}
+
+func TestSchemaHasEveryKey(t *testing.T) {
+	schema, err := os.ReadFile(schemaPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	names := deployers.Names()
+	for _, each := range []any{File{}, Target{}, Settings{}, Apply{}, preflight.Rule{}, preflight.Manager{}} {
+		for field := range reflect.TypeOf(each).Fields() {
+			names = append(names, strings.TrimSuffix(field.Tag.Get("yaml"), ",inline"))
+		}
+	}
+	for _, name := range names {
+		if name != "" && !strings.Contains(string(schema), `"`+name+`"`) {
+			t.Errorf("the schema lacks %s", name)
+		}
+	}
+}
+
+func TestTheLaterSettingWins(t *testing.T) {
+	file, err := parse(`version: 1
+serverSide: false
+install: {forceConflicts: true}
+targets:
+  - name: a
+    serverSide: true
+    upgrade: {serverSide: auto, forceConflicts: true}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	phases := func(flags Settings) [2]preflight.ApplySettings {
+		merged := flags.Over(file.Targets[0].Over(file.Settings))
+		return [2]preflight.ApplySettings{merged.Install.Resolved(), merged.Upgrade.Resolved()}
+	}
+	if got := phases(Settings{}); got != [2]preflight.ApplySettings{{ServerSide: "true", Force: true}, {ServerSide: "auto", Force: true}} {
+		t.Errorf("without flags: %v", got)
+	}
+	if got := phases(Settings{Apply: Apply{"false", new(false)}}); got != [2]preflight.ApplySettings{{ServerSide: "false"}, {ServerSide: "false"}} {
+		t.Errorf("with flags: %v", got)
+	}
+}

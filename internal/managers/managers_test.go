@@ -1,0 +1,52 @@
+package managers
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/fields"
+)
+
+func TestEveryRowIsReachableAndWellFormed(t *testing.T) {
+	for _, row := range known {
+		owner := fields.Owner{Manager: strings.ReplaceAll(row.Name, "*", "x"), Operation: row.Operation, Subresource: row.Subresource}
+		if found := Identify(owner, nil); found.Name != row.Name || found.Description != row.Description {
+			t.Errorf("%+v is shadowed by %+v", owner, found)
+		}
+		for _, field := range row.Fields {
+			if _, err := fields.ParsePattern(field); err != nil {
+				t.Errorf("%s: %v", row.Name, err)
+			}
+		}
+	}
+}
+
+func TestOperationAndSubresourceCount(t *testing.T) {
+	for owner, want := range map[fields.Owner]Class{
+		{Manager: "kubectl", Operation: fields.Apply}:                        Deployer,
+		{Manager: "kubectl", Operation: fields.Update, Subresource: "scale"}: Person,
+		{Manager: "billing-operator", Operation: fields.Update}:              Unknown,
+		{Manager: "k9s", Operation: fields.Update}:                           Controller,
+	} {
+		if got := Identify(owner, []Manager{{Name: "k9*", Class: Controller}}).Class; got != want {
+			t.Errorf("%+v is %s, want %s", owner, got, want)
+		}
+	}
+}
+
+func TestIsEarlierSelf(t *testing.T) {
+	for pair, want := range map[[3]string]bool{
+		{"helm", "helm", fields.Update}:                                  true,
+		{"ship", "ship-v1.2.3-darwin-arm64", fields.Apply}:               true,
+		{"Terraform", "HashiCorp", fields.Update}:                        true,
+		{"pulumi-kubernetes-1a2b", "pulumi-kubernetes", fields.Update}:   true,
+		{"pulumi-kubernetes-1a2b", "pulumi-kubernetes-3c", fields.Apply}: false,
+		{"helm", "helm-controller", fields.Update}:                       false,
+		{"team-1", "team-2", fields.Apply}:                               false,
+		{"kubectl", "kubectl-edit", fields.Update}:                       false,
+	} {
+		if got := IsEarlierSelf(pair[0], fields.Owner{Manager: pair[1], Operation: pair[2]}); got != want {
+			t.Errorf("%v: %t", pair, got)
+		}
+	}
+}
