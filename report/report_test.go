@@ -1,0 +1,80 @@
+package report
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+func load(t *testing.T, name string) *preflight.Result {
+	t.Helper()
+	content, err := os.ReadFile("testdata/" + name + ".json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var result preflight.Result
+	if err := json.Unmarshal(content, &result); err != nil {
+		t.Fatal(err)
+	}
+	return &result
+}
+
+// The JSON files are real results, so they also show that a stored report opens whole. UPDATE_DOCS=1 rewrites the others.
+func TestGoldenReports(t *testing.T) {
+	for _, name := range []string{"check", "drift"} {
+		result := load(t, name)
+		for extension, write := range map[string]func(io.Writer) error{
+			".json": func(output io.Writer) error { return JSON(output, result) },
+			".txt":  func(output io.Writer) error { return Text(output, result, TextOptions{}) },
+			".md": func(output io.Writer) error {
+				return Markdown(output, result, MarkdownOptions{FileURL: "https://example.com/blob/main/"})
+			},
+		} {
+			var got strings.Builder
+			path := "testdata/" + name + extension
+			err := write(&got)
+			if err == nil && os.Getenv("UPDATE_DOCS") != "" && extension != ".json" {
+				err = os.WriteFile(path, []byte(got.String()), 0o644)
+			}
+			if want, _ := os.ReadFile(path); err != nil || got.String() != string(want) {
+				t.Errorf("%s differs (%v):\n%s", path, err, got.String())
+			}
+		}
+	}
+}
+
+func TestMarkdownDropsWholeBlocks(t *testing.T) {
+	result := load(t, "check")
+	for limit := 1500; limit < 9000; limit += 37 {
+		var written strings.Builder
+		if err := Markdown(&written, result, MarkdownOptions{MaxBytes: limit}); err != nil {
+			t.Fatal(err)
+		}
+		text := written.String()
+		switch {
+		case len(text) > limit, !strings.HasPrefix(text, "### "):
+			t.Errorf("at %d it has %d bytes, or no verdict", limit, len(text))
+		case strings.Count(text, "```")%2 != 0, strings.Count(text, "<details>") != strings.Count(text, "</details>"):
+			t.Errorf("at %d a block is left open:\n%s", limit, text)
+		case !strings.Contains(text, "Left out") && !strings.Contains(text, ": created"):
+			t.Errorf("at %d it drops blocks without a word:\n%s", limit, text)
+		case limit > 3000 && !strings.Contains(text, "| **cede** |"):
+			t.Errorf("at %d the table is gone:\n%s", limit, text)
+		}
+	}
+}
+
+func TestColorOnlyAddsColor(t *testing.T) {
+	var colored, uncolored strings.Builder
+	if Text(&colored, load(t, "check"), TextOptions{Color: true}) != nil || Text(&uncolored, load(t, "check"), TextOptions{}) != nil {
+		t.Fatal("cannot write")
+	}
+	if stripped := regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(colored.String(), ""); stripped == colored.String() || stripped != uncolored.String() {
+		t.Error(colored.String())
+	}
+}
