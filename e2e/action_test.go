@@ -351,7 +351,7 @@ func TestHostileTextStaysText(t *testing.T) {
 		page := toHTML(t, h.comment(w)+ran.summary)
 		outsideCode := regexp.MustCompile(`(?s)<code[^>]*>.*?</code>`).ReplaceAllString(page, "")
 		lacks(t, outsideCode, "<script", "<i>", "@octocat", "@team", "@all", "evil.example")
-		equal(t, "the cells", strings.Count(page, "<td>"), 6*(strings.Count(page, "<tr>")-strings.Count(page, "<table>")))
+		equal(t, "the cells", strings.Count(page, "<td>"), 4*(strings.Count(page, "<tr>")-strings.Count(page, "<table>")))
 		contains(t, page, "<code>`|&lt;b&gt;@octocat ##[error] ::x:: [a](http://evil.example)</code>", "<strong>review</strong>")
 	}
 }

@@ -98,7 +98,7 @@ func (i *inspection) decide(d *dispute) {
 		d.Owner, d.OwnerClass = "the controller of "+controller, string(managers.Controller)
 		d.decide(DecisionCede, "This object belongs to %s, whose controller writes this field and would write it again.", plain.Code(controller))
 	case class == managers.Person && controller == "":
-		d.decide(DecisionForce, "It was set by %s, which will not repeat itself. It may be an emergency fix, so look at the live value before you take it back.", d.who())
+		d.decide(DecisionForce, "It was set by %s, a one-off that may be an emergency fix.", d.who())
 	case class == managers.Deployer:
 		i.review(d, "Find out whether that pipeline still runs. If it does, remove the field or the object from one side; if not, force once.",
 			"%s also sets this field, to something else. If it still deploys, it must be reconfigured before any force, or the two will take turns.", sentence(d.who()))

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"net/url"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,6 +33,7 @@ type MarkdownOptions struct {
 
 const (
 	tableValueWidth = 28
+	tableFieldWidth = 40
 	// roomForDropNote holds the longest note about what was left out.
 	roomForDropNote = 700
 )
@@ -83,9 +85,10 @@ func (w markdownWriter) verdict() string {
 
 func (w markdownWriter) sections() []section {
 	heading := func(title string) string { return "#### " + title + "\n\n" }
-	conflictHead := md.Row("Object", "Field", "Owner", "Live", "Proposed", "Advice") + "|---|---|---|---|---|---|\n"
+	// Four columns, since six push the last ones out of a comment's width.
+	conflictHead := md.Row("Object and field", "Owner", "Live → proposed", "Advice") + "|---|---|---|---|\n"
 	conflicts := section{what: "conflict rows", head: conflictHead, foot: "\n" + legend, few: 60, first: 1, later: 6}
-	driftHead := md.Row("Object", "Field", "Changed by", "Live", "In Git", "Next deploy") + "|---|---|---|---|---|---|\n"
+	driftHead := md.Row("Object and field", "Changed by", "Live → in Git", "Next deploy") + "|---|---|---|---|\n"
 	drift := section{what: "drift rows", head: driftHead, foot: "\n", few: 100, first: 1, later: 6}
 	fixes := section{what: "fixes", head: heading("What to do"), few: 10, first: 3, later: 7}
 	rejected := section{what: "rejections", head: heading("Rejected"), foot: "\n", few: 20, first: 2, later: 5}
@@ -111,7 +114,7 @@ func (w markdownWriter) sections() []section {
 			}
 		}
 		for _, group := range adviceFor(current) {
-			fixes.add("%s", w.fix(object, group))
+			fixes.add("%s", w.fix(len(fixes.blocks)+1, object, group))
 			if len(group.rules) > 0 {
 				rules.add("%s\n\n", md.Fence("yaml", strings.Join(group.rules, "\n")))
 			}
@@ -218,7 +221,7 @@ func (w markdownWriter) link(object preflight.ObjectResult, line int) string {
 		}
 		label = "[" + label + "](" + address + ")"
 	} else if object.Kind != "" && object.File != "" {
-		label += " <sub>" + md.Code(place(object.File, line)) + "</sub>"
+		label += " <sub>" + md.Code(place(path.Base(object.File), line)) + "</sub>"
 	}
 	if len(w.result.Targets) > 1 {
 		label = md.Code(object.Target) + " " + label
@@ -233,20 +236,23 @@ func optionalCode(text string) string {
 	return md.Code(text)
 }
 
-// fieldCell breaks a long path after a list item, since a code span does not wrap and would push the advice out of sight.
+// fieldCell goes under the object's name. It drops the pod template's prefix, and breaks a long path after a list item.
 func fieldCell(field string) string {
 	field = plain.Shorten(field, 300)
 	if short, found := strings.CutPrefix(field, ".spec.template.spec."); found {
-		field = "…" + short
+		field = short
 	}
-	var lines []string
-	for _, line := range strings.SplitAfter(field, "].") {
-		lines = append(lines, optionalCode(line))
+	var cell, line string
+	for _, part := range strings.SplitAfter(field, "].") {
+		if line != "" && len(line)+len(part) > tableFieldWidth {
+			cell, line = cell+"<br>"+md.Code(line), ""
+		}
+		line += part
 	}
-	return strings.Join(lines, "<br>")
+	return cell + "<br>" + md.Code(line)
 }
 
-func valueCells(values preflight.Values, ownershipOnly bool) (live, proposed string) {
+func valueCell(values preflight.Values, ownershipOnly bool) string {
 	cell := func(value shown) string {
 		if value.literal {
 			return md.Code(value.text)
@@ -254,22 +260,25 @@ func valueCells(values preflight.Values, ownershipOnly bool) (live, proposed str
 		return "_" + value.text + "_"
 	}
 	shownLive, shownProposed := showValues(values, ownershipOnly, tableValueWidth)
-	return cell(shownLive), cell(shownProposed)
+	if len(shownLive.text)+len(shownProposed.text) > tableValueWidth {
+		return cell(shownLive) + "<br>→&nbsp;" + cell(shownProposed)
+	}
+	return cell(shownLive) + " → " + cell(shownProposed)
 }
 
 func ownerCell(owner, manager, detail string) string {
 	name := md.Code(manager)
-	if detail != "" {
-		name += " " + md.Prose(detail)
+	detail = md.Prose(strings.NewReplacer("T", " ", "Z", " UTC").Replace(detail))
+	if owner != "" && owner != manager {
+		name, detail = md.Prose(owner), strings.TrimSpace(name+" "+detail)
 	}
-	if owner == "" {
+	if detail == "" {
 		return name
 	}
-	return md.Prose(owner) + "<br><sub>" + name + "</sub>"
+	return name + "<br><sub>" + detail + "</sub>"
 }
 
 func (w markdownWriter) conflictRow(object preflight.ObjectResult, conflict preflight.Conflict) string {
-	live, proposed := valueCells(conflict.Values, conflict.OwnershipOnly)
 	decision := "**" + string(conflict.Decision) + "**"
 	if conflict.ApprovedUntil != "" {
 		decision += "<br><sub>approved</sub>"
@@ -277,14 +286,13 @@ func (w markdownWriter) conflictRow(object preflight.ObjectResult, conflict pref
 		decision += "<br><sub>overwrites</sub>"
 	}
 	date, _, _ := strings.Cut(conflict.Time, "T")
-	return md.Row(w.link(object, conflict.Line), fieldCell(conflict.Field), ownerCell(conflict.Owner, conflict.Manager, date), live, proposed, decision)
+	return md.Row(w.link(object, conflict.Line)+fieldCell(conflict.Field), ownerCell(conflict.Owner, conflict.Manager, date), valueCell(conflict.Values, conflict.OwnershipOnly), decision)
 }
 
 func (w markdownWriter) changeRow(object preflight.ObjectResult, change preflight.Change) string {
-	live, wanted := valueCells(change.Values, false)
-	field, who := fieldCell(change.Field), "_"+describeChange(change)+"_"
+	field, who, values := fieldCell(change.Field), "_"+describeChange(change)+"_", valueCell(change.Values, false)
 	if change.Type == preflight.ChangeMissing {
-		field, who, live, wanted = "_whole object_", "_unknown_", "**missing**", "_defined_"
+		field, who, values = "", "_unknown_", "**missing**"
 	} else if change.Manager != "" {
 		who = ownerCell(change.Owner, change.Manager, change.Time)
 	}
@@ -295,12 +303,12 @@ func (w markdownWriter) changeRow(object preflight.ObjectResult, change prefligh
 	if change.Trend != "" {
 		next += "<br><sub>" + md.Prose(describeTrend(change)) + "</sub>"
 	}
-	return md.Row(w.link(object, change.Line), field, who, live, wanted, next)
+	return md.Row(w.link(object, change.Line)+field, who, values, next)
 }
 
-func (w markdownWriter) fix(object preflight.ObjectResult, group advice) string {
+func (w markdownWriter) fix(number int, object preflight.ObjectResult, group advice) string {
 	word := string(group.decision)
-	text := fmt.Sprintf("**%s** %s on %s\n\n", strings.ToUpper(word[:1])+word[1:], md.Prose(group.fields()), w.link(object, group.conflicts[0].Line))
+	text := fmt.Sprintf("**%d. %s** %s on %s\n\n", number, strings.ToUpper(word[:1])+word[1:], md.Prose(group.fields()), w.link(object, group.conflicts[0].Line))
 	for _, reason := range group.reasons {
 		text += md.Prose(reason) + " "
 	}

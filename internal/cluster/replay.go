@@ -186,6 +186,9 @@ func (s *Sandbox) whyLost(failed replica) string {
 			plain.Code(failed.original.GetAPIVersion()+" "+failed.original.GetKind()))
 	}
 	// The server's text would quote live values.
+	if apierrors.IsBadRequest(failed.err) {
+		return "The live object has a value of the wrong type or format in the state. Save the state again, and do not edit it."
+	}
 	var places []string
 	if status, isStatus := failed.err.(apierrors.APIStatus); isStatus && status.Status().Details != nil {
 		for _, cause := range status.Status().Details.Causes {

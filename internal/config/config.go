@@ -209,6 +209,9 @@ func (f *File) validate(tree document.Tree) error {
 	if _, err := preflight.ParseGate(strings.Join(f.FailOn, ",")); err != nil {
 		return &document.Error{Line: tree.LineOf(fields.Named("failOn")), Message: err.Error()}
 	}
+	if key, err := f.Settings.validate(); err != nil {
+		return &document.Error{Line: tree.LineOf(fields.Named(key)), Message: err.Error()}
+	}
 	for index, rule := range f.Rules {
 		if err := rule.Validate(); err != nil {
 			return at("rules", index, err)
@@ -223,8 +226,24 @@ func (f *File) validate(tree document.Tree) error {
 		if target.Name == "" || f.Target(target.Name) != &f.Targets[index] {
 			return at("targets", index, errors.New("it needs a name that no other target has"))
 		}
+		if _, err := target.validate(); err != nil {
+			return at("targets", index, err)
+		}
 	}
 	return nil
+}
+
+// validate checks each setting by itself. How they combine is known only once the flags are.
+func (s Settings) validate() (key string, err error) {
+	for key, options := range map[string]preflight.Options{
+		"deployer": {Deployer: s.Deployer}, "serverSide": {Apply: preflight.ApplySettings{ServerSide: s.ServerSide}},
+		"install": {Apply: s.Install.Resolved()}, "upgrade": {Apply: s.Upgrade.Resolved()},
+	} {
+		if err := options.Validate(); err != nil {
+			return key, err
+		}
+	}
+	return "", nil
 }
 
 // Target returns the target with the name, or nil.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -63,6 +64,10 @@ func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Mes
 
 // Split cuts a file into documents, leaving out those with only comments.
 func Split(text string) []Document {
+	// YAML ends a line at a lone CR too. The swap keeps every offset.
+	if strings.Count(text, "\r") > strings.Count(text, "\r\n") {
+		text = strings.NewReplacer("\r\n", "\r\n", "\r", "\n").Replace(text)
+	}
 	if documents := splitJSON(text); documents != nil {
 		return documents
 	}
@@ -160,13 +165,18 @@ var (
 	// The parser counts these lines from 0, and the scanner's from 1.
 	parserError   = regexp.MustCompile(`^did not find expected (key|'-'|',' or|node content|<document)`)
 	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+	newline       = regexp.MustCompile(`\n`)
+	falseSpace    = regexp.MustCompile(`(?m)^ *[\t\x{A0}]|:\x{A0}`)
 	bareTemplate  = regexp.MustCompile(`(?m)^[ \t]*(- )?([\w./-]+:[ \t]+)?\{\{`)
 )
 
 // explain rewords a parser's error, keeping only text that is known to hold no value.
 func (d Document) explain(err error) *Error {
 	text := err.Error()
-	lineAt := func(offset int) int { return d.Line + strings.Count(d.Text[:max(offset, 0)], "\n") }
+	breaks := newline.FindAllStringIndex(d.Text, -1)
+	lineAt := func(offset int) int {
+		return d.Line + sort.Search(len(breaks), func(i int) bool { return breaks[i][0] >= offset })
+	}
 	failure := &Error{d.FirstLine(), "a value cannot be read as YAML. Put it in quotes, or check its `!!` tag."}
 
 	var unsupported *json.UnsupportedValueError
@@ -191,6 +201,12 @@ func (d Document) explain(err error) *Error {
 				line++
 			}
 			failure.Line = min(d.Line+line-1, lineAt(len(strings.TrimRight(d.Text, "\r\n"))))
+		}
+	}
+	// These look like spaces, so "check the indentation" would not help. The parser may notice a line late.
+	for _, blank := range falseSpace.FindAllStringIndex(d.Text, -1) {
+		if line := lineAt(blank[0]); syntax != nil && (line == failure.Line || line == failure.Line-1) {
+			return &Error{line, "this line has a tab or a no-break space where YAML needs plain spaces. Retype its spaces."}
 		}
 	}
 	// A template inside a block scalar is harmless, so one counts only at the place of a syntax error.

@@ -48,7 +48,8 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"a: 1\nb:\n  c: 1\n  c: 2":                    "line 5: the key `c` is already set on line 4",
 		"{\"a\": 1,\n\"a\": 2}":                       "line 3: the key `a` is already set",
-		"a: 1\nb:\n\tc: 1":                            "line 4: invalid YAML",
+		"a: 1\nb:\n\tc: 1":                            "line 4: this line has a tab",
+		"a: 1\nb:\u00a01\nc: 1":                       "line 3: this line has a tab or a no-break space",
 		"a:\n  b: 1\n c: 2\nd: 3":                     "line 4: invalid YAML",
 		"a: 1\nb: {{ .Values.b }}":                    "line 3: this is an unrendered template",
 		"a: 1\n{{- if .Values.b }}\nb: 1\n{{- end }}": "line 3: this is an unrendered template",

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
@@ -82,7 +83,7 @@ func Load(paths []string, options Options) (*Sources, error) {
 	case slices.Equal(paths, []string{Stdin}):
 		return nil, errors.New("standard input holds no manifests; check that the command before the pipe succeeded")
 	default:
-		return nil, fmt.Errorf("found no Kubernetes manifests in %v; check the path (folders are searched for .yaml, .yml and .json)", paths)
+		return nil, fmt.Errorf("found no Kubernetes manifests in %s; check that the files are not empty, and are named .yaml, .yml or .json", strings.Join(paths, ", "))
 	}
 	return sources, nil
 }

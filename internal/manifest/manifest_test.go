@@ -93,7 +93,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, text := range map[string]string{"CRLF": windows, "BOM": "\ufeff" + clean, "UTF-16": powerShell, "no last newline": strings.TrimSpace(clean), "trailing": clean + "--- \n# end\n...\n"} {
+	for name, text := range map[string]string{"CRLF": windows, "CR": strings.ReplaceAll(clean, "\n", "\r"), "BOM": "\ufeff" + clean, "UTF-16": powerShell, "no last newline": strings.TrimSpace(clean), "trailing": clean + "--- \n# end\n...\n"} {
 		objects := load(t, folder(t, map[string]string{"k.yaml": text}), ".").Objects
 		wantLines(t, objects, "k.yaml:1 ConfigMap a", "k.yaml:10 ConfigMap b")
 		if got := fmt.Sprint(objects[0].Manifest.Object["data"]); got != "map[text:é\ntwo\n]" {
