@@ -107,6 +107,9 @@ func TestBaseOnTheCommandLine(t *testing.T) {
 		"HorizontalPodAutoscaler api created", "rejected parse")
 	w.check(append(arguments, "--fail-on", "hazards")...).exits(1)
 
+	// An old finding does not halt the check either.
+	w.check(append(arguments, "--on-error", "halt")...).exits(0)
+
 	// Whoever changes the object takes on its old conflict.
 	w.write("k8s/all.yaml", deployment("web", "web:2", 2), deployment("api", "api:1", 2))
 	w.check(append(arguments, "--changed-only")...).exits(1).
@@ -116,6 +119,19 @@ func TestBaseOnTheCommandLine(t *testing.T) {
 	piped := deployment("web", "web:1", 2) + "---\n" + configMap("new", "")
 	w.exec(piped, binary, "check", "-", "--field-manager", "deployer", "--base", "main/k8s/all.yaml").exits(0).says("1 older finding")
 	w.exec(piped, binary, "check", "-", "--field-manager", "deployer").exits(1)
+}
+
+func TestUntouchedObjectBrokenByAnotherChange(t *testing.T) {
+	w := newWorld(t)
+	w.write("main/k8s/all.yaml", crd("Gadget", "size: {type: integer}"), custom("Gadget", "one", "size: 5"))
+	w.write("k8s/all.yaml", crd("Gadget", "size: {type: integer, maximum: 2}"), custom("Gadget", "one", "size: 5"))
+	w.check("k8s", "--base", "main").exits(1)
+
+	// The same object, moved into a chart, is one that Helm will not adopt.
+	w.apply("kubectl", deployment("web", "web:1", 2))
+	w.write("main/chart/web.yaml", deployment("web", "web:1", 2))
+	w.writeChart(nil)
+	w.check("chart", "--base", "main").exits(1).finds("Deployment web rejected not-adoptable")
 }
 
 // A render without the cluster would not show this change.
@@ -143,6 +159,15 @@ func TestPullRequestCannotQuietlyApproveItself(t *testing.T) {
 	}
 	with(settings + "failOn: [none]").exits(1).says("`failOn` comes from the base")
 	with("version: 1\ndeployer: kix\nfieldManager: other").exits(1).says("as applied by `deployer`")
+
+	w.write("app.yaml", "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: a}, spec: {syncPolicy: {syncOptions: [RespectIgnoreDifferences=true]},"+
+		" ignoreDifferences: [{group: apps, kind: Deployment, jsonPointers: [/spec]}]}}")
+	with(settings + "application: app.yaml").exits(1).says("as applied by `deployer`")
+	with(settings + "namespace: default").exits(0).says("this change itself alters the settings of `default`")
+	w.write(".ssa-preflight.yaml", settings+"failOn: [none]")
+	rendered := w.write("rendered.yaml", h.base["k8s/web.yaml"])
+	w.run("check", "k8s", "--base", rendered).exits(0).says("this change's own was used")
+	w.action(h, "pull_request", "base="+rendered).exits(1)
 
 	const remark = "it passes only because of a rule that this change itself adds"
 	force := settings + "rules: [{action: force, name: web, reason: Mine, expires: 2999-01-01}]"

@@ -182,7 +182,12 @@ func TestClientSideRemovals(t *testing.T) {
 	swapped := w.check(w.write("probe.yaml", probed("tcpSocket")), "--deployer", "kubectl-client-side").exits(0).result()
 	equal(t, "the status", swapped.Objects[0].Status, preflight.StatusConfigured)
 
-	// And it deletes a field that leaves the manifest, whoever owns it.
+	// A repeated variable, which only a patch accepts, hides no overwrite.
+	w.setImage("kubectl-edit", "probed", "a:hotfix")
+	w.check(w.write("probe.yaml", probed("httpGet")+"          env: [{name: A, value: a}, {name: A, value: b}]"), "--deployer", "kubectl-client-side").exits(1).
+		finds("Deployment probed conflict", "- "+imageField+" kubectl-edit overwrites force proven")
+
+	// A patch deletes a field that leaves the manifest, whoever owns it.
 	pinned := w.check(w.write("web.yaml", deployment("web", "web:1", 2)), "--deployer", "kubectl-client-side").exits(1).says("edit-last-applied").result()
 	equal(t, "fix would edit", slices.ContainsFunc(pinned.Objects, func(o preflight.ObjectResult) bool { return len(o.Edits) > 0 }), false)
 	w.check(w.write("web.yaml", deployment("web", "web:1", 0)), "--deployer", "kubectl-client-side").exits(0).finds("Deployment web configured", "! reset .spec.replicas")

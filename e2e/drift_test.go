@@ -93,6 +93,8 @@ func TestFourNights(t *testing.T) {
 	w.force("deployer", documents...)
 	night(2, "timeout=3s", "kubeconfig="+w.kubeconfigFor(&rest.Config{Host: "https://127.0.0.1:1"}))
 	issueIs("open", 0, "`web:hotfix`")
+	w.action(h, "workflow_dispatch", "command=drift", "GITHUB_REF_NAME=experiment").exits(0)
+	issueIs("open", 0, "`web:hotfix`")
 	night(0)
 	issueIs("closed", 0, "Resolved: no drift")
 

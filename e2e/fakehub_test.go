@@ -243,7 +243,7 @@ func (w *world) runnerEnv(h *hub, event, files string, settings []string) []stri
 		"merge_group":  fmt.Sprintf(`"merge_group": {"head_sha": %q, "base_ref": "refs/heads/main"},`, mergeSHA),
 		"workflow_run": fmt.Sprintf(`"workflow_run": {"head_sha": %q, "pull_requests": []},`, headSHA),
 	}[event]
-	w.ok(os.WriteFile(filepath.Join(files, "event.json"), fmt.Appendf(nil, `{%s "repository": {"private": %t}}`, detail, !slices.Contains(settings, "PUBLIC=1")), 0o644))
+	w.ok(os.WriteFile(filepath.Join(files, "event.json"), fmt.Appendf(nil, `{%s "repository": {"private": %t, "default_branch": "main"}}`, detail, !slices.Contains(settings, "PUBLIC=1")), 0o644))
 	env := []string{
 		"GITHUB_ACTIONS=true", "GITHUB_REPOSITORY=acme/shop", "GITHUB_EVENT_NAME=" + event, "GITHUB_SHA=" + mergeSHA, "GITHUB_RUN_ID=50", "GITHUB_WORKSPACE=" + w.dir,
 		"GITHUB_SERVER_URL=https://git.example.com", "GITHUB_API_URL=" + h.URL + "/api/v3", "GITHUB_GRAPHQL_URL=" + h.URL + "/api/graphql",

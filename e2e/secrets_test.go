@@ -53,7 +53,7 @@ func TestNoSecretValueReachesAnyOutput(t *testing.T) {
 	w.write("k8s/anchored/kustomization.yaml", "resources: [secret.yaml]")
 	w.write("k8s/anchored/secret.yaml", broken[0])
 	w.writeChart(map[string]string{
-		"templates/secret.yaml": secret("charted", "stringData:\n  a: {{ .Values.password }}"), "templates/parse.yaml": "{{ if .Values.parse }}{{ mustFromJson .Values.password }}{{ end }}",
+		"templates/secret.yaml": secret("charted", "stringData:\n  a: {{ .Values.password }}"), "templates/parse.yaml": "{{ if .Values.parse }}{{ mustFromJson .Values.password }}{{ end }}{{ range .Values.list }}{{ end }}",
 	})
 
 	var all strings.Builder
@@ -66,7 +66,7 @@ func TestNoSecretValueReachesAnyOutput(t *testing.T) {
 	record(w.run("fix", "k8s", "--field-manager", "deployer", "--dry-run").exits(0))
 	record(w.run("check", "k8s/valid.yaml", "--seed", "a=k8s/valid.yaml").exits(2))
 	record(w.run("check", "k8s/valid.yaml", "--state", "k8s/broken.yaml").exits(2))
-	for _, set := range []string{"password=*" + word, "password=" + digits, "parse=true,password=" + word, "password=a," + word} {
+	for _, set := range []string{"password=*" + word, "password=" + digits, "parse=true,password=" + word, "password=a," + word, "list=" + word} {
 		record(w.check("chart", "--set", set))
 	}
 

@@ -7,7 +7,9 @@ package preflight
 import (
 	"cmp"
 	"context"
+	"errors"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,7 +38,7 @@ type checker struct {
 // Check dry-runs the objects against the cluster and judges the outcome with the default Gate.
 //
 // Whatever goes wrong with an object or with the cluster is in the Result. An error means that
-// the options are wrong, or that the deployer cannot be inferred.
+// the options are wrong, the deployer cannot be inferred, or the cluster failed with no object to send.
 func Check(ctx context.Context, config *rest.Config, objects []Object, options Options) (*Result, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
@@ -59,6 +61,9 @@ func Check(ctx context.Context, config *rest.Config, objects []Object, options O
 		c.catalog, unreachable = &kube.Catalog{}, Explain(ctx, err)
 	}
 	entries := c.plan(objects, unreachable)
+	if unreachable != nil && !slices.ContainsFunc(entries, func(e *entry) bool { return e.result.Cause == unreachable.Cause }) {
+		return nil, errors.New(unreachable.Message) // no object is left to say so
+	}
 	c.read(ctx, entries)
 	target, err := c.chooseRun(entries)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
@@ -37,6 +38,21 @@ func (i *inspection) secondOpinion(ctx context.Context, refusal kube.Answer) kub
 		return answer
 	}
 	return refusal
+}
+
+// takenFields stands in for the conflicts of an apply that was refused before it compared owners.
+// The server's record of the patch shows which fields it took from whom.
+func (i *inspection) takenFields() []metav1.StatusCause {
+	var causes []metav1.StatusCause
+	after := fields.EntriesOf(i.outcome)
+	for _, owner := range i.others() {
+		for _, path := range fields.Paths(owner.Fields().Difference(after.Find(owner.Owner).Fields()).Leaves()) {
+			if fields.Has(i.body, path) {
+				causes = append(causes, metav1.StatusCause{Field: path.String(), Message: owner.Cause()})
+			}
+		}
+	}
+	return causes
 }
 
 func (i *inspection) threeWayPatch() (types.PatchType, json.RawMessage, error) {

@@ -40,13 +40,15 @@ func (g Gate) has(name string) bool {
 func (g Gate) Judge(result *Result) {
 	var failed, incomplete, examined, inCluster bool
 	for _, target := range result.Targets {
-		nothingChecked := !slices.ContainsFunc(result.Objects, func(o ObjectResult) bool { return o.Target == target.Name && o.Status != StatusUnchecked })
+		nothingChecked := !slices.ContainsFunc(result.Objects, func(o ObjectResult) bool {
+			return o.Target == target.Name && o.Status != StatusUnchecked && o.Status != StatusSkipped
+		})
 		for index := range result.Objects {
 			object := &result.Objects[index]
 			if object.Target != target.Name {
 				continue
 			}
-			waived := !nothingChecked && (!g.has("unchecked") || (object.Existing && object.Untouched))
+			waived := !nothingChecked && (!g.has("unchecked") || (object.Existing && object.Untouched)) && (object.Cause != CauseHalted || g.has("none"))
 			unfinished := object.Status == "" || object.Cause.IsFault() || (object.Status == StatusUnchecked && !waived)
 			fails := g.fails(result.Command, target, *object)
 			object.Fails, failed, incomplete = fails || unfinished, failed || fails, incomplete || unfinished
@@ -103,6 +105,9 @@ func Halt(objects []ObjectResult) {
 }
 
 func (o ObjectResult) halts() bool {
+	if o.Existing && o.Untouched {
+		return false
+	}
 	return o.Status == StatusRejected || (o.Status == StatusUnchecked && !o.Cause.NeedsSandbox()) ||
 		(o.Status == StatusConflict && o.Cause != "") ||
 		slices.ContainsFunc(o.Conflicts, func(c Conflict) bool { return c.Effect == EffectBlocks && c.ApprovedUntil == "" })

@@ -68,6 +68,7 @@ func (i *inspection) dryRun(ctx context.Context) (settled bool) {
 		answer = i.apply(ctx, i.body, true)
 		i.disputes = i.readDisputes(causes)
 	}
+	ownersUnheard := answer.Err != nil && len(i.disputes) == 0
 	if answer.Err != nil {
 		answer = i.secondOpinion(ctx, answer)
 	}
@@ -78,6 +79,9 @@ func (i *inspection) dryRun(ctx context.Context) (settled bool) {
 	if answer.Err != nil {
 		i.settle(i.classify(ctx, answer.Err))
 		return true
+	}
+	if ownersUnheard {
+		i.disputes = i.readDisputes(i.takenFields())
 	}
 
 	i.result.Status, i.result.InCluster = StatusConfigured, !answer.Created

@@ -21,6 +21,20 @@ jobs:
       - run: go test -race ./preflight ./report ./internal/kube ./internal/manifest
       - run: hack/check-install.sh
 
+  image:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version: "1.26"
+      - run: docker build --tag ssa-preflight .
+      - run: go test ./e2e -run TestImage
+        env:
+          CGO_ENABLED: "0"
+          E2E_IMAGE: ssa-preflight
+          E2E_CONTAINER_RUN: docker run --network=host
+
   # The tests use a stand-in for Docker. This job has the real thing, from the host and from the action's container.
   kind:
     runs-on: ubuntu-latest

@@ -21,15 +21,21 @@ type base struct {
 	dir string
 	// root is the top of a base that we fetched. It is empty for one that the user gave.
 	root string
-	// lost is set when there should be a base, and it could not be fetched.
-	lost bool
+	// configDir is like dir, for the config file. It is empty when the base is only rendered output.
+	configDir string
+	// expected is set when the run judges a change, even if its base could not be had.
+	expected bool
 }
 
 func givenBase(path string) (base, error) {
 	if _, err := os.Stat(path); path != "" && err != nil {
 		return base{}, fmt.Errorf("--base: %w; give a checkout of the base branch", err)
 	}
-	return base{dir: path}, nil
+	given := base{dir: path, expected: path != ""}
+	if !given.isFile() {
+		given.configDir = path
+	}
+	return given, nil
 }
 
 func (b base) isFile() bool {
@@ -53,11 +59,16 @@ func inWorkingDir(path string) (relative string, inside bool) {
 // readBaseConfig returns the config whose gate settings count. A change must not set its own terms.
 func (j *job) readBaseConfig(head *config.File, path string, base base) *config.File {
 	path, inside := inWorkingDir(path)
-	if !inside || base.isFile() { // the config is the workflow's, or the base is only rendered output
-		j.BaseConfig, j.SameConfig = head, true
+	if !inside || base.configDir == "" { // the config is the workflow's own, or there is none to compare it with
+		if inside && head.Version != 0 {
+			j.remarks = append(j.remarks, "the base's config file is not at hand, so this change's own was used")
+		}
+		if base.dir != "" {
+			j.BaseConfig, j.SameConfig = head, true
+		}
 		return head
 	}
-	before, err := config.Load(base.dir, path, false)
+	before, err := config.Load(base.configDir, path, false)
 	if err != nil {
 		j.notes = append(j.notes, "The base's config file cannot be read, so the defaults stand in for it: "+plain.Code(err.Error()))
 		before = &config.File{}
@@ -76,20 +87,25 @@ func (j *job) baseSettings(target string) (settings config.Settings, known bool)
 	return config.Settings{}.Over(j.BaseConfig.Settings), false
 }
 
-// withTrustedDeployer takes the deployer and the manager from the base. Under an owner's own name, nothing conflicts with it.
-func (j *job) withTrustedDeployer(target string, settings, fromFlags config.Settings) config.Settings {
-	before, known := j.baseSettings(target)
+// trustedSettings takes the deployer and the manager from the base: under an owner's own name, nothing
+// conflicts with it. Any other setting also changes the prediction and not the deploy, so it gets a remark.
+func (j *job) trustedSettings(target config.Target, settings, fromFlags config.Settings) config.Settings {
+	before, known := j.baseSettings(target.Name)
 	head, trusted := fromFlags.Over(settings), fromFlags.Over(before)
-	if head.Deployer == trusted.Deployer && head.FieldManager == trusted.FieldManager {
-		return settings
-	}
 	// With nothing in the base to go by, a first config or a new target could never be checked.
-	if !known && before.Deployer+before.FieldManager == "" && (j.BaseConfig.Version == 0 || len(j.BaseConfig.Targets) > 0) {
-		j.remarks = append(j.remarks, fmt.Sprintf("this change itself sets the deployer or manager of %s", plain.Code(target)))
-		return settings
+	unprecedented := !known && before.EffectiveDeployer()+before.FieldManager == "" && (j.BaseConfig.Version == 0 || len(j.BaseConfig.Targets) > 0)
+	if !unprecedented && (head.EffectiveDeployer() != trusted.EffectiveDeployer() || head.FieldManager != trusted.FieldManager) {
+		j.notes = append(j.notes, fmt.Sprintf("The deployer and the manager of %s come from the base's config file. The new ones count once this change is merged.", plain.Code(target.Name)))
+		settings.Deployer, settings.FieldManager = before.Deployer, before.FieldManager
+		settings.Application, settings.Kustomization = before.Application, before.Kustomization
+		head = fromFlags.Over(settings)
 	}
-	j.notes = append(j.notes, fmt.Sprintf("The deployer and the manager of %s come from the base's config file. The new ones count once this change is merged.", plain.Code(target)))
-	settings.Deployer, settings.FieldManager = before.Deployer, before.FieldManager
+
+	dropsPath := slices.ContainsFunc(trusted.Paths, func(path string) bool { return !slices.Contains(head.Paths, path) })
+	head.Paths, trusted.Paths = nil, nil
+	if dropsPath || !reflect.DeepEqual(head, trusted) || (known && j.BaseConfig.Target(target.Name).Cluster != target.Cluster) {
+		j.remarks = append(j.remarks, fmt.Sprintf("this change itself alters the settings of %s in the config file", plain.Code(target.Name)))
+	}
 	return settings
 }
 
@@ -99,9 +115,6 @@ func (j *job) baseVersion(target string, head runner.Version, fromFlags config.S
 	version := &runner.Version{Settings: fromFlags.Over(before), Rules: j.BaseConfig.Rules, Managers: j.BaseConfig.Managers, Reading: head.Reading}
 	if !known && len(fromFlags.Paths) == 0 && (len(j.BaseConfig.Targets) > 0 || len(before.Paths) == 0) {
 		return nil // a new target: nothing in it was ever deployed there
-	}
-	if dropped := slices.DeleteFunc(slices.Clone(version.Settings.Paths), func(path string) bool { return slices.Contains(head.Settings.Paths, path) }); len(dropped) > 0 {
-		j.remarks = append(j.remarks, fmt.Sprintf("this change removes %s from the paths of %s", plain.Code(dropped[0]), plain.Code(target)))
 	}
 
 	reading, settings := &version.Reading, &version.Settings

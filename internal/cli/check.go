@@ -54,7 +54,7 @@ func (a *app) driftCommand() *cobra.Command {
 	f.addDeploy(command)
 	f.addReport(command)
 	command.Flags().StringVar(&f.previous, "previous", "", "JSON report of the last scan, to tell new drift from old")
-	addChoice(command, &f.issue, "issue", "when to keep a GitHub issue for each target (default auto: on schedule and workflow_dispatch)", "auto", "always", "never")
+	addChoice(command, &f.issue, "issue", "when to keep a GitHub issue for each target (default auto: on schedule, and on workflow_dispatch of the default branch)", "auto", "always", "never")
 	return command
 }
 

@@ -25,8 +25,9 @@ import (
 // job is flags and the config file, resolved into what the runner takes.
 type job struct {
 	*runner.Runner
-	targets  []runner.Target
-	notes    []string
+	targets []runner.Target
+	notes   []string
+	// remarks are the reasons to look twice at a pass.
 	remarks  []string
 	progress *progress
 }
@@ -68,11 +69,8 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 		return nil, err
 	}
 	trusted := file
-	if base.dir != "" {
+	if base.expected {
 		trusted = j.readBaseConfig(file, configPath, base)
-	}
-	if base.lost && (len(file.Rules) > 0 || (f.failOn == "" && len(file.FailOn) > 0) || file.FieldManager != "") {
-		j.remarks = append(j.remarks, "the base could not be fetched, so the config file is this change's own")
 	}
 	if j.Gate, err = preflight.ParseGate(cmp.Or(f.failOn, strings.Join(trusted.FailOn, ","))); err != nil {
 		return nil, fmt.Errorf("--fail-on: %w", err)
@@ -82,7 +80,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 		target := runner.Target{Name: each.Name}
 		settings := each.Over(file.Settings)
 		if j.BaseConfig != nil {
-			settings = j.withTrustedDeployer(each.Name, settings, fromFlags)
+			settings = j.trustedSettings(each, settings, fromFlags)
 		}
 		target.Head = runner.Version{Settings: fromFlags.Over(settings), Rules: file.Rules, Managers: file.Managers, Reading: reading}
 		if len(target.Head.Settings.Paths) == 0 {
@@ -227,6 +225,9 @@ func (a *app) run(ctx context.Context, f *flags, j *job) (*preflight.Result, err
 	if err != nil {
 		return nil, err
 	}
-	result.Notes, result.Remarks = append(j.notes, result.Notes...), append(result.Remarks, j.remarks...)
+	result.Notes = append(j.notes, result.Notes...)
+	if result.Verdict == preflight.VerdictPass {
+		result.Remarks = append(result.Remarks, j.remarks...)
+	}
 	return result, nil
 }

@@ -70,18 +70,22 @@ func (p *publisher) prepare(ctx context.Context, given base) (base, error) {
 	if p.client.Name == "merge_group" {
 		p.flags.changedOnly = false // the queue is the last look before the deploy
 	}
-	if given.dir != "" || p.client.BaseRef == "" {
+	given.expected = given.expected || p.client.IsChange
+	if given.configDir != "" || p.client.BaseRef == "" {
 		return given, nil
 	}
 	root, err := os.MkdirTemp("", "ssa-preflight-base-")
 	if err == nil {
 		p.cleanups.add(func() { _ = os.RemoveAll(root) })
 		if err = p.client.FetchBase(ctx, p.checkout, root); err == nil {
-			return base{dir: filepath.Join(root, p.prefix), root: root}, nil
+			if given.configDir = filepath.Join(root, p.prefix); given.dir == "" {
+				given.dir, given.root = given.configDir, root
+			}
+			return given, nil
 		}
 	}
 	p.warn("The base could not be fetched, so every finding counts as new: %v", err)
-	return base{lost: true}, nil
+	return given, nil
 }
 
 func (p *publisher) issueKey(target string) string {
@@ -90,7 +94,7 @@ func (p *publisher) issueKey(target string) string {
 
 // readIssues loads the drift issues once, if this run keeps them.
 func (p *publisher) readIssues(ctx context.Context) *github.Issues {
-	unattended := p.client.Name == "schedule" || p.client.Name == "workflow_dispatch"
+	unattended := p.client.Name == "schedule" || (p.client.Name == "workflow_dispatch" && !p.client.OffDefaultBranch)
 	if mode := p.flags.issue; p.issues == nil && (mode == "always" || (mode != "never" && unattended)) {
 		issues, err := p.client.ReadIssues(ctx)
 		if p.flags.issue = "never"; p.posted("read the drift issues", "issues: write", err) {
@@ -195,6 +199,9 @@ func (p *publisher) writeReports(result *preflight.Result, outputs map[string]st
 		return fmt.Errorf("cannot make the folder for the reports; set report-dir to a writable one: %w", err)
 	}
 	p.giveToWorkspaceOwner(folder)
+	for _, extension := range []string{".json", ".md"} {
+		_ = os.Remove(p.reportPath(extension)) // it could be a link that the pull request planted
+	}
 	encoded, err := render(func(output io.Writer) error { return report.JSON(output, result) })
 	if err = cmp.Or(err, p.writeFile(p.reportPath(".json"), encoded, 0o644), p.writeFile(p.reportPath(".md"), []byte(markdownOf(result, p.markdownOptions(-1))), 0o644)); err != nil {
 		return err

@@ -84,6 +84,17 @@ func (a Apply) Resolved() preflight.ApplySettings {
 	return preflight.ApplySettings{ServerSide: a.ServerSide, Force: IsSet(a.ForceConflicts)}
 }
 
+// EffectiveDeployer is the deployer that is named, or else the one that an Application or a Kustomization implies.
+func (s Settings) EffectiveDeployer() string {
+	switch {
+	case s.Deployer == "" && s.Application != "":
+		return "argocd"
+	case s.Deployer == "" && s.Kustomization != "":
+		return "flux"
+	}
+	return s.Deployer
+}
+
 // IsSet reads an optional switch, which is off by default.
 func IsSet(option *bool) bool { return option != nil && *option }
 

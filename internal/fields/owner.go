@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -46,6 +47,18 @@ func ParseCause(message string) (Owner, bool) {
 		owner.APIVersion, _, _ = strings.Cut(after, " ")
 	}
 	return owner, true
+}
+
+// Cause is the message that ParseCause reads.
+func (o Owner) Cause() string {
+	message := "conflict with " + strconv.Quote(o.Manager)
+	if o.Subresource != "" {
+		message += " with subresource " + strconv.Quote(o.Subresource)
+	}
+	if o.Operation == Update {
+		message += " using " + o.APIVersion
+	}
+	return message
 }
 
 // Entry is one item of an object's managedFields.

@@ -23,8 +23,12 @@ type Event struct {
 	PullRequest int
 	// BaseRef is the branch that the change would be merged into.
 	BaseRef string
-	Private bool
-	RunID   int64
+	// IsChange is set when the run judges a pull request, even one that cannot be found.
+	IsChange bool
+	// OffDefaultBranch is set when the run is known to be for another branch.
+	OffDefaultBranch bool
+	Private          bool
+	RunID            int64
 
 	ServerURL, APIURL, GraphQLURL string
 }
@@ -40,13 +44,17 @@ type pullRequest struct {
 }
 
 type payload struct {
-	Repository  struct{ Private bool }
+	Repository struct {
+		Private       bool
+		DefaultBranch string `json:"default_branch"`
+	}
 	PullRequest pullRequest `json:"pull_request"`
 	MergeGroup  struct {
 		HeadSHA string `json:"head_sha"`
 		BaseRef string `json:"base_ref"`
 	} `json:"merge_group"`
 	WorkflowRun struct {
+		Event   string
 		HeadSHA string `json:"head_sha"`
 	} `json:"workflow_run"`
 }
@@ -86,6 +94,9 @@ func ReadEvent(getenv func(string) string) (*Event, error) {
 	case event.Name != "schedule":
 		event.HeadSHA = event.SHA
 	}
+	event.IsChange = event.BaseRef != "" || strings.HasPrefix(content.WorkflowRun.Event, "pull_request")
+	branch, main := getenv("GITHUB_REF_NAME"), content.Repository.DefaultBranch
+	event.OffDefaultBranch = branch != "" && main != "" && branch != main
 	return event, nil
 }
 

@@ -82,7 +82,7 @@ func (o Options) loadChart(in input) (*Chart, error) {
 	}
 	digest.Sum(result.Digest[:0])
 	result.AsksCluster = anyChart(loaded, func(c *helmchart.Chart) bool {
-		return slices.ContainsFunc(c.Templates, func(file *common.File) bool { return asksCluster.Match(file.Data) })
+		return c.Metadata.KubeVersion != "" || slices.ContainsFunc(c.Templates, func(file *common.File) bool { return asksCluster.Match(file.Data) })
 	})
 	return result, nil
 }
@@ -257,7 +257,16 @@ func (c *Chart) objectsOf(name, rendered string, source preflight.Source) []pref
 // helmQuotes matches where Helm's errors start to quote a value.
 var helmQuotes = regexp.MustCompile("(?s)(unknown anchor|cannot unmarshal|cannot decode|invalid map key|error calling \\w+|- at '[^']*'|map\\[).*")
 
+// execution keeps a failed template's place and expression. Of the reasons that can follow, only one never quotes a value.
+var execution = regexp.MustCompile(`(?s)^(.*executing "[^"]*" at <[^>]*>)(:\s+nil pointer evaluating [\w .{}*]+)?.*`)
+
 func withoutQuotes(err error) string {
-	text := strings.Join(strings.Fields(helmQuotes.ReplaceAllString(err.Error(), "$1")), " ")
+	text := err.Error()
+	if execution.MatchString(text) {
+		text = execution.ReplaceAllString(text, "$1$2")
+	} else {
+		text = helmQuotes.ReplaceAllString(text, "$1")
+	}
+	text = strings.Join(strings.Fields(text), " ")
 	return plain.Shorten(strings.ReplaceAll(text, "`", "'"), 500)
 }

@@ -131,6 +131,7 @@ func (o Options) buildKustomization(in input) (result loaded) {
 		result.objects = []preflight.Object{broken(source, preflight.CauseRender, disk.explain(err, source.Root))}
 		return result
 	}
+	result.built = true
 	written := map[string][]preflight.Object{}
 	for _, each := range built.Resources() {
 		result.objects = append(result.objects, disk.object(each, source, written))

@@ -31,6 +31,7 @@ type loaded struct {
 	passedOver bool
 	// consumed are the files that a kustomization read.
 	consumed []string
+	built    bool
 	err      error
 }
 
@@ -41,13 +42,19 @@ func Load(paths []string, options Options) (*Sources, error) {
 		return nil, err
 	}
 	results := make([]loaded, len(inputs))
-	consumed := map[string]bool{}
+	consumed, builtOn := map[string]bool{}, map[string]bool{}
 	for index, in := range inputs {
 		if in.kind == kustomization { // one at a time: the library keeps its schema in a global
 			results[index] = options.buildKustomization(in)
 			for _, file := range results[index].consumed {
-				consumed[file] = true
+				consumed[file], builtOn[file] = true, builtOn[file] || results[index].built
 			}
+		}
+	}
+	// A kustomization that does not build always reports, or two that include each other would both vanish.
+	for index, in := range inputs {
+		if in.kind == kustomization && !results[index].built && !builtOn[canonical(in.path)] {
+			delete(consumed, canonical(in.path))
 		}
 	}
 	isPart := func(in input) bool { return len(consumed) > 0 && consumed[canonical(in.path)] }

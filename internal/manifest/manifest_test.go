@@ -121,6 +121,11 @@ func TestKustomize(t *testing.T) {
 	}
 }
 
+func TestKustomizationsThatIncludeEachOther(t *testing.T) {
+	options := folder(t, map[string]string{"a/kustomization.yaml": "resources: [../b]", "b/kustomization.yaml": "resources: [../a]"})
+	wantLines(t, load(t, options, ".").Objects, "a/kustomization.yaml:0 Kustomize cannot build it", "b/kustomization.yaml:0 Kustomize cannot build it")
+}
+
 func TestChart(t *testing.T) {
 	const chart = "apiVersion: v2\nname: web\nversion: 1.0.0\n"
 	options := folder(t, map[string]string{

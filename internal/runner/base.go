@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
@@ -15,7 +17,7 @@ import (
 // sameAsBase decides, without a cluster, whether the change leaves this deploy as it was.
 func (p *part) sameAsBase(ctx context.Context) (objects []preflight.Object, same bool) {
 	head, base := p.head, p.base
-	if base == nil || !p.SameConfig || !p.sameDeployerObject() || (head.chart == nil) != (base.chart == nil) {
+	if base == nil || !p.SameConfig || !p.sameDeployerObject() {
 		return nil, false
 	}
 	objects, before := head.objects, base.objects
@@ -131,10 +133,12 @@ func (p *part) checkBase(ctx context.Context, results []preflight.ObjectResult) 
 	if err != nil {
 		return nil // every finding then counts as new
 	}
-	found := map[finding]bool{}
+	found, headFoundations, baseFoundations := map[finding]bool{}, p.head.foundations(), p.base.foundations()
 	for index := range result.Objects {
 		if before := &result.Objects[index]; before.Cause.NeedsSandbox() {
-			found[finding{object: before.Title()}] = true
+			object := objects[index : index+1]
+			found[finding{object: before.Title()}] = reflect.DeepEqual(
+				foundations(object, headFoundations, options.Namespace), foundations(object, baseFoundations, options.Namespace))
 		} else if !before.Cause.IsFault() {
 			eachFinding(before, func(id finding, _ *bool) { found[id] = true })
 		}
@@ -142,10 +146,17 @@ func (p *part) checkBase(ctx context.Context, results []preflight.ObjectResult) 
 	return found
 }
 
+// foundations are the deploy's Namespaces and CRDs.
+func (d *deploy) foundations() []preflight.Object {
+	return slices.DeleteFunc(slices.Concat(d.objects, d.options.Related), func(object preflight.Object) bool {
+		return object.Manifest == nil || !slices.Contains([]schema.GroupKind{kube.Namespace, kube.CRD}, kube.KeyOf(object.Manifest).GroupKind)
+	})
+}
+
 func markExisting(results []preflight.ObjectResult, inBase map[finding]bool) {
 	for index := range results {
 		result := &results[index]
-		// The base gets no second pass. An untouched object that waited for it there too has nothing new.
+		// The base gets no second pass. An untouched object that waited there for the same Namespace and CRD has nothing new.
 		waitedInBase := result.Untouched && inBase[finding{object: result.Title()}]
 		result.Existing = hasFindings(*result)
 		eachFinding(result, func(id finding, existing *bool) {

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -57,7 +56,7 @@ func (r *Runner) load(targets []Target) ([]*part, error) {
 			if head.chart != nil && len(heads) > 1 {
 				each.name = path.Join(target.Name, head.chart.Root)
 			}
-			if index := slices.IndexFunc(bases, func(base *deploy) bool { return base.root() == head.root() || len(bases)+len(heads) == 2 }); index >= 0 {
+			if index := slices.IndexFunc(bases, head.succeeds); index >= 0 {
 				each.base = bases[index]
 			}
 			parts, notes = append(parts, each), nil
@@ -66,18 +65,20 @@ func (r *Runner) load(targets []Target) ([]*part, error) {
 	return parts, nil
 }
 
-func (d *deploy) root() string {
-	if d.chart == nil {
-		return ""
+// succeeds reports whether this is the same deploy as an earlier one. Another release, or a
+// move to or from a chart, is not: equal objects may then meet other owners.
+func (d *deploy) succeeds(earlier *deploy) bool {
+	if d.Settings.Release != earlier.Settings.Release || (d.chart == nil) != (earlier.chart == nil) {
+		return false
 	}
-	return d.chart.Root
+	return d.chart == nil || (d.chart.Name == earlier.chart.Name && (d.chart.Root == earlier.chart.Root || d.Settings.Release != ""))
 }
 
 func (r *Runner) loadVersion(version Version) (deploys []*deploy, passedOver int, err error) {
 	settings := version.Settings
 	template := deploy{Version: version, options: r.Options}
 	options := &template.options
-	options.Deployer, options.FieldManager = settings.Deployer, settings.FieldManager
+	options.Deployer, options.FieldManager = settings.EffectiveDeployer(), settings.FieldManager
 	options.Namespace, options.EnforceNamespace = settings.Namespace, settings.Namespace != ""
 	install := settings.Install.Resolved()
 	options.Apply, options.Install = settings.Upgrade.Resolved(), &install
@@ -123,17 +124,16 @@ func (r *Runner) loadVersion(version Version) (deploys []*deploy, passedOver int
 
 // findDeployerObject reads the Application or the Flux Kustomization from its file, or notes its live name.
 func (d *deploy) findDeployerObject() error {
-	key, deployer, reference := kube.Key{}, "argocd", d.Settings.Application
+	key, reference := kube.Key{}, d.Settings.Application
 	key.Group, key.Kind = "argoproj.io", "Application"
 	switch {
 	case reference != "" && d.Settings.Kustomization != "":
 		return errors.New("both an Application and a Flux Kustomization are given; keep the one that deploys this target")
 	case d.Settings.Kustomization != "":
-		key.Group, key.Kind, deployer, reference = "kustomize.toolkit.fluxcd.io", "Kustomization", "flux", d.Settings.Kustomization
+		key.Group, key.Kind, reference = "kustomize.toolkit.fluxcd.io", "Kustomization", d.Settings.Kustomization
 	case reference == "":
 		return nil
 	}
-	d.options.Deployer = cmp.Or(d.options.Deployer, deployer)
 
 	file := reference
 	if !filepath.IsAbs(file) {

@@ -78,6 +78,8 @@ func (p *part) checkInCluster(ctx context.Context) (err error) {
 
 	untouched := p.untouched()
 	options := p.head.options
+	// With a base, only the runner knows which failures are old, so it does the halting.
+	options.HaltOnError = options.HaltOnError && p.base == nil
 	var sent []preflight.Object
 	var positions []int
 	p.results = make([]preflight.ObjectResult, len(p.head.objects))
