@@ -231,14 +231,15 @@ func TestFaithfulReplay(t *testing.T) {
 	w.write("dump.yaml", dump, with(hook, ""), with(aggregated, ""), converted, with(stranger, ""),
 		with(twin, owned("example.com/v1", `"f:spec": {"f:a": {}}`)), with(retired, owned("extensions/v1beta1", `"f:spec": {"f:replicas": {}}`)))
 
-	file := w.write("k8s.yaml", append(same, claim("2Gi"), with(hook, ""), with(aggregated, ""), with(twin, ""), with(retired, ""), with(stranger, ""))...)
+	file := w.write("k8s.yaml", append(same, claim("2Gi"), with(hook, ""), with(aggregated, ""), with(twin, ""), with(retired, ""), with(stranger, ""), converted)...)
 	result := w.check(file, "--state", "dump.yaml", "--field-manager", "deployer", "-n", "$NS").exits(1).finds(
 		"Service web unchanged", "Service dual unchanged", "Service trap unchanged", "Job once unchanged", "Namespace default unchanged", "Secret pull unchanged",
 		"Aged outdated unchanged", "PersistentVolumeClaim data configured", "ValidatingWebhookConfiguration trap conflict",
 		`- .webhooks[name="a.example.com"].rules before-first-apply blocks force proven`,
-		"APIService v1.trap.example.com unchanged", "Twin one unchanged", "Deployment retired unchanged", "Stranger one unchecked not-in-state").result()
+		"APIService v1.trap.example.com unchanged", "Twin one unchanged", "Deployment retired unchanged", "Stranger one unchecked not-in-state",
+		"CustomResourceDefinition twins.example.com unchanged").result()
 	for _, object := range result.Objects {
-		equal(t, object.Title()+" is inexact ("+object.InexactReason+")", object.Inexact, object.Kind == "Twin" || object.Name == "retired")
+		equal(t, object.Title()+" is inexact ("+object.InexactReason+")", object.Inexact, object.Kind == "Twin" || object.Name == "retired" || object.Name == "data")
 	}
 
 	// The sandbox command loads the whole state, and is as sealed.

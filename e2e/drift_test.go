@@ -59,6 +59,24 @@ func TestDrift(t *testing.T) {
 	w.drift(file, "--previous", file).exits(2).says("is not a whole drift report")
 }
 
+func TestDriftLeavesOutWhatNobodyChose(t *testing.T) {
+	w := newWorld(t)
+	service := "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}"
+	probed := deployment("probed", "a:1", 1) + "          readinessProbe: {httpGet: {port: 80}}\n          env: [{name: A, value: a}]\n"
+	documents := []string{service, secret("blank", `data: {key: ""}`), probed}
+	w.apply("kubectl", documents...)
+	file := w.write("k8s.yaml", documents...)
+	w.patch("rollouts-controller", "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {hash: abc}}}")
+	w.patch("rotator", secret("blank", "data: {key: YQ==}"))
+	w.drift(file).exits(0)
+
+	w.patch("kubectl-patch", "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: NodePort}}",
+		"{apiVersion: apps/v1, kind: Deployment, metadata: {name: probed}, spec: {template: {spec: {containers: [{name: app, readinessProbe: {httpGet: null, tcpSocket: {port: 80}}}]}}}}")
+	found := digest(w.drift(file).exits(1).result().Objects)
+	contains(t, found, "~ added .spec.type kubectl-patch keeps", "readinessProbe.tcpSocket.port kubectl-patch fails")
+	lacks(t, found, "externalTrafficPolicy")
+}
+
 func TestFourNights(t *testing.T) {
 	w := newWorld(t)
 	h := w.newHub()

@@ -151,6 +151,7 @@ func TestHelmParity(t *testing.T) {
 		{name: "crds on install meet another owner", files: crds, history: []step{rivalCRD}, fails: true},
 		{name: "a templated CRD comes too late", files: map[string]string{"templates/widget.yaml": widgets + "---\n" + widget}, fails: true},
 		{name: "an upgrade renders as one", files: invalidOnUpgrade, history: []step{install}, fails: true},
+		{name: "a random immutable value", files: map[string]string{"templates/key.yaml": secret("key", "immutable: true\nstringData: {a: x{{ randAlpha 9 }} }")}, history: []step{install}, fails: true},
 		{name: "a missing namespace", flags: "--namespace=$NS-new", fails: true},
 		{name: "a created namespace", flags: "--namespace=$NS-new --create-namespace"},
 	} {

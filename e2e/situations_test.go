@@ -100,6 +100,11 @@ func TestSituations(t *testing.T) {
 		equal(t, "the time is known", both[1].Time != "", true)
 		contains(t, conflictsOf("tracked")[0].Reason, "Argo CD", "must be reconfigured")
 		contains(t, conflictsOf("stranger")[0].Fix, "--show-managed-fields")
+		for _, object := range liveResult.Objects {
+			if blamed := map[string]string{"swapped": "tcpSocket.port`, set by `kubectl-edit`", "recreated": "`.spec.strategy.rollingUpdate`, a default"}[object.Name]; blamed != "" {
+				contains(t, object.Message, blamed)
+			}
+		}
 		contains(t, conflictsOf("required")[0].Reason, "could no longer create", "Required value")
 	})
 

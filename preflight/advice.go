@@ -22,10 +22,10 @@ func (i *inspection) advise() {
 		i.decide(d)
 		if number, rule := i.findRule(ActionCede, i.ref.Key(), d.path, d.Manager); number > 0 {
 			d.Rule = number
-			d.decide(DecisionCede, "A rule in the config file cedes this field: %s", rule.Reason)
+			d.decide(DecisionCede, "A rule in the config file cedes this field: %s", rule.because())
 		} else if number, rule := i.findRule(ActionForce, i.ref.Key(), d.path, d.Manager); number > 0 {
 			d.Rule, d.ApprovedUntil = number, rule.Expires
-			d.decide(DecisionForce, "A rule in the config file approves this takeover until %s: %s", rule.Expires, rule.Reason)
+			d.decide(DecisionForce, "A rule in the config file approves this takeover until %s: %s", rule.Expires, rule.because())
 		}
 		byField[d.Field] = append(byField[d.Field], d)
 	}
@@ -109,7 +109,7 @@ func (i *inspection) decide(d *dispute) {
 		i.review(d, "Find out whether that controller manages this field.", "This object belongs to %s, whose controller may undo a force.", plain.Code(controller))
 	default:
 		i.review(d, "Find out what runs under that name; the time and the other fields that it owns are the clues. If it keeps writing, it must be reconfigured before any force.",
-			"The name %s does not say which program wrote this, or whether it will again.", plain.Code(d.Manager))
+			"%s is not a manager that this check knows, so it is unknown whether it will write again. Describe it under `managers` in the config file once you know.", plain.Code(d.Manager))
 	}
 }
 

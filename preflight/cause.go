@@ -8,6 +8,7 @@ const (
 	CauseParse            Cause = "parse"
 	CauseRender           Cause = "render"
 	CauseInvalid          Cause = "invalid"
+	CauseClash            Cause = "clash"
 	CauseImmutable        Cause = "immutable"
 	CauseAdmission        Cause = "admission"
 	CauseUnknownField     Cause = "unknown-field"

@@ -115,8 +115,8 @@ func (i *inspection) pruned() []fields.Path {
 			if !fields.Has(previous, path) || fields.Has(i.body, path) || !i.lostIfOmitted(path) || isEmpty(previous, path) {
 				continue
 			}
-			if missing := fields.FirstMissing(i.body, path); fields.Name(missing, -1) == "" {
-				path = missing // a whole list item
+			if item := fields.MissingItem(i.body, path); item != nil {
+				path = item
 			}
 			paths = append(paths, path)
 		}

@@ -176,7 +176,7 @@ func (i *inspection) predictEffects(ctx context.Context) {
 			i.outcome, answer.Err = i.ref.Decode(answer.Body)
 		}
 		if i.settle(&Problem{Status: StatusConfigured}); answer.Err != nil {
-			i.outcome = nil
+			i.outcome, i.refusal = nil, answer.Err
 			i.settle(i.classify(ctx, answer.Err))
 		}
 	}

@@ -2,20 +2,24 @@ package preflight
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managers"
 )
 
 // findDrift compares the live object with the outcome of a forced dry run. Both have been through
 // the server, so defaults, respelled quantities and webhooks' changes cancel out.
-func (i *inspection) findDrift() {
+func (i *inspection) findDrift(ctx context.Context) {
 	changes := i.disputedChanges()
 	if i.outcome != nil {
 		changes = append(changes, i.undisputedChanges()...)
 	}
-	changes = append(changes, i.additions()...)
+	changes = append(changes, i.additions(ctx)...)
 	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(a.Field, b.Field) })
 	i.result.Changes = slices.CompactFunc(changes, func(a, b Change) bool { return a.Field == b.Field })
 }
@@ -33,11 +37,37 @@ func (i *inspection) expectedToDiffer(path fields.Path) bool {
 	return ignored || i.cededByRule(path) || (path.Equals(fields.Replicas) && i.autoscaler() != "")
 }
 
+// isControllersOwn reports whether a controller has only scaled, filled in or added to what Git says.
+func (i *inspection) isControllersOwn(d *dispute) bool {
+	controller, _ := i.delegation(d.path)
+	wanted, _ := fields.Get(i.body, d.path)
+	return d.Decision == DecisionCede && (d.manager.Autoscales || controller != "" || isEmpty(i.body, d.path) || extends(valueAt(i.live, d.path), wanted))
+}
+
+// extends reports whether a map or list has all the entries of another.
+func extends(whole, part any) bool {
+	switch part := part.(type) {
+	case map[string]any:
+		entries, _ := whole.(map[string]any)
+		for name, value := range part {
+			if !fields.Equal(entries[name], value) && !extends(entries[name], value) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		items, _ := whole.([]any)
+		return !slices.ContainsFunc(part, func(wanted any) bool {
+			return !slices.ContainsFunc(items, func(item any) bool { return fields.Equal(item, wanted) })
+		})
+	}
+	return false
+}
+
 func (i *inspection) disputedChanges() []Change {
 	var changes []Change
 	for _, d := range i.disputes {
-		autoscaled := d.manager.Autoscales && d.Decision == DecisionCede
-		if d.OwnershipOnly || autoscaled || i.expectedToDiffer(d.path) {
+		if d.OwnershipOnly || i.isControllersOwn(d) || i.expectedToDiffer(d.path) {
 			continue
 		}
 		change := Change{Type: ChangeChanged, Field: d.Field, Line: d.Line, Values: d.Values, Manager: d.Manager, Owner: d.Owner, Time: d.Time, NextDeploy: DeployReverts}
@@ -65,8 +95,8 @@ func (i *inspection) undisputedChanges() []Change {
 			continue
 		}
 		owners := i.owners.Owning(path)
-		if missing := fields.FirstMissing(i.live.Object, stored); fields.Name(missing, -1) == "" {
-			path, stored = missing, missing // a whole list item
+		if item := fields.MissingItem(i.live.Object, stored); item != nil {
+			path, stored = item, item
 		}
 		change := Change{
 			Type: ChangePending, Field: path.String(), Line: i.source.lineOrObject(path), NextDeploy: DeployApplies,
@@ -86,7 +116,7 @@ func (i *inspection) undisputedChanges() []Change {
 	// new in Git. Without the previous manifest, other pending changes are the only sign of the latter.
 	deployIsBehind := i.treatment.Previous == nil && slices.ContainsFunc(changes, func(c Change) bool { return c.Type == ChangePending })
 	for _, change := range unowned {
-		if !deployIsBehind {
+		if change.Uncertain = i.treatment.Previous == nil; !deployIsBehind {
 			change.Type, change.NextDeploy = ChangeRemoved, DeployReverts
 			if change.Live != nil {
 				change.Type = ChangeChanged
@@ -104,7 +134,7 @@ func (i *inspection) blame(change Change, owner *fields.Entry) Change {
 }
 
 // additions finds what people added. That gives neither a conflict nor a diff; only the owners show it.
-func (i *inspection) additions() []Change {
+func (i *inspection) additions(ctx context.Context) []Change {
 	var changes []Change
 	for _, owner := range i.others() {
 		if manager := managers.Identify(owner.Owner, i.managers); manager.Class != managers.Person || manager.Creates || owner.APIVersion != i.ref.APIVersion() {
@@ -117,20 +147,32 @@ func (i *inspection) additions() []Change {
 			if inGit || shared || i.expectedToDiffer(path) || isEmpty(i.live.Object, path) {
 				continue
 			}
-			for end := len(fields.FirstMissing(i.body, path)); end <= len(path); end++ {
-				if fields.Name(path, end-1) == "" && owner.Fields().Has(path[:end]) {
-					path = path[:end] // a whole list item, with the defaults that came with it
-				}
+			if item := fields.MissingItem(i.body, path); item != nil && owner.Fields().Has(item) {
+				added = append(added, item)
+			} else if !i.isDefault(ctx, path) {
+				added = append(added, path)
 			}
-			added = append(added, path)
 		}
 		for _, path := range fields.Outermost(added) {
 			change := Change{Type: ChangeAdded, Field: path.String(), Line: i.Source.Line, Values: i.values(path, valueAt(i.live, path), nil), NextDeploy: DeployKeeps}
-			if i.treatment.Reverts != "" && owner.Subresource == "" && fields.MatchName(i.treatment.Reverts, owner.Manager) {
+			cleanedUp := i.treatment.Reverts != "" && owner.Subresource == "" && fields.MatchName(i.treatment.Reverts, owner.Manager)
+			if i.outcome == nil {
+				change.NextDeploy = DeployFails
+			} else if cleanedUp || !fields.Has(i.outcome.Object, path) {
 				change.NextDeploy = DeployReverts
 			}
 			changes = append(changes, i.blame(change, owner))
 		}
 	}
 	return changes
+}
+
+// isDefault asks whether the server would put the same value back. An edit owns the defaults that it brought about.
+func (i *inspection) isDefault(ctx context.Context, path fields.Path) bool {
+	if fields.Name(path, 0) != "spec" {
+		return false
+	}
+	removal := []map[string]string{{"op": "remove", "path": fields.Pointer(i.live.Object, path)}}
+	without, _ := i.ref.Decode(i.client.DryRun(ctx, i.ref, kube.Write{Manager: i.run.FieldManager, Patch: types.JSONPatchType, Body: removal}).Body)
+	return fields.Equal(valueAt(without, path), valueAt(i.live, path))
 }

@@ -112,7 +112,7 @@ func (i *inspection) classify(ctx context.Context, err error) *Problem {
 	case says("failed calling webhook"), says("conversion webhook"):
 		return &Problem{StatusUnchecked, CauseWebhookUnavailable, fmt.Sprintf("A webhook does not answer: %s. The deploy will fail too until it does.", i.quoteServer(err))}
 	case admission.MatchString(status.Message), status.Code == http.StatusForbidden:
-		return rejected(CauseAdmission, "The cluster's policy refuses it", "Change the manifest, or ask the policy's owner.")
+		return rejected(CauseAdmission, "The cluster's admission rules refuse it", "Change the manifest, or ask whoever runs the cluster.")
 	case says("field not declared in schema"), says("strict decoding error"):
 		return rejected(CauseUnknownField, "It has a field that its kind does not", "Check the field's spelling and indentation.")
 	case kube.IsSchemaMismatch(status.Message):
@@ -122,6 +122,12 @@ func (i *inspection) classify(ctx context.Context, err error) *Problem {
 	case status.Code == http.StatusUnprocessableEntity && immutable.MatchString(status.Message):
 		if i.valuesUnknown() {
 			return &Problem{StatusUnchecked, CauseValueUnknown, "The Secret is immutable and the state holds no values, so it is unknown whether it changes. Check it with `--cluster mirror`."}
+		}
+		if i.Rerendered != nil && !fields.Equal(i.Rerendered.Object, i.Manifest.Object) {
+			if i.options.Drift {
+				return &Problem{StatusSkipped, CauseVolatile, "It is immutable and differs from one render to the next, so there is nothing to compare."}
+			}
+			return &Problem{StatusUnchecked, CauseValueUnknown, "It is immutable and renders differently each time. The real deploy may keep its values through `lookup`, which is off here."}
 		}
 		return rejected(CauseImmutable, "It changes a field that cannot change", "Keep the old value, or delete and recreate the object.")
 	case status.Code >= http.StatusInternalServerError, status.Code == http.StatusTooManyRequests, status.Code == http.StatusRequestTimeout:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -86,8 +87,11 @@ func (i *inspection) handOver(paths []fields.Path) []Step {
 	if !i.treatment.ServerSide {
 		steps = append(steps, Step{Text: "A client-side upgrade resets a field that leaves the chart, so make this upgrade with `--server-side=true`."})
 	}
-	if len(paths) > 1 || !paths[0].Equals(fields.Replicas) || len(i.others().Owning(fields.Replicas)) > 0 {
+	switch {
+	case !slices.ContainsFunc(paths, func(path fields.Path) bool { return len(i.others().Owning(path)) == 0 }):
 		return steps
+	case len(paths) > 1 || !paths[0].Equals(fields.Replicas):
+		return append(steps, Step{Text: "Nobody else owns the field yet, so dropping it now would lose its live value. Wait until its new owner has written it."})
 	}
 	metadata := map[string]string{"name": i.ref.Name, "namespace": i.ref.Namespace}
 	holder, _ := yaml.Marshal(map[string]any{
@@ -95,7 +99,7 @@ func (i *inspection) handOver(paths []fields.Path) []Step {
 		"spec": map[string]any{"replicas": valueAt(i.live, fields.Replicas)},
 	})
 	return append(steps, Step{
-		Text:     "Nobody else owns the count yet, so dropping it now would reset it to 1. First hand the current count over; the autoscaler takes it from there:",
+		Text:     "Nobody else owns the count yet, so dropping it now would reset it to 1. First hand the current count to a temporary manager:",
 		Language: "sh", Code: "kubectl apply --server-side --field-manager=handover-to-autoscaler -f - <<'EOF'\n" + string(holder) + "EOF",
 	})
 }
@@ -173,8 +177,16 @@ func (i *inspection) forceStep(hasCedes, hasReviews bool) Step {
 	case hasReviews:
 		text = "A force takes every field of the object, so settle those under review first, then force once:"
 	}
-	return Step{Text: text, Language: "sh", Code: i.run.ForceCommand(i.run, i.subject)}
+	command := i.run.ForceCommand(i.run, i.subject)
+	if placeholder.MatchString(command) {
+		text = strings.TrimSuffix(text, ":") + ". Fill in the words in capitals:"
+	} else if strings.HasSuffix(command, " -f -") {
+		text = strings.TrimSuffix(text, ":") + ". Pipe the rendered manifests into this:"
+	}
+	return Step{Text: text, Language: "sh", Code: command}
 }
+
+var placeholder = regexp.MustCompile(`\b(VALUE|CHART|RELEASE|COMPONENT)\b`)
 
 func stepsAsText(steps []Step) string {
 	var parts []string

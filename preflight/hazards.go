@@ -84,7 +84,15 @@ func (i *inspection) findCededFields() {
 	}
 	for _, path := range paths {
 		_, rule := i.findRule(ActionCede, i.ref.Key(), path)
-		i.warn(HazardCeded, path, i.cedeSteps([]fields.Path{path}, !i.lostIfOmitted(path)), "The manifest sets a field that a rule in the config file cedes: %s", rule.Reason)
+		i.warn(HazardCeded, path, i.cedeSteps([]fields.Path{path}, !i.lostIfOmitted(path)), "The manifest sets a field that a rule in the config file cedes: %s", rule.because())
+	}
+	for _, path := range fields.Outermost(i.dropped()) {
+		// A removed list item is meant to go, with whatever was ceded in it.
+		itemGoes := fields.MissingItem(i.body, path) != nil
+		warned := path.Equals(fields.Replicas) && i.autoscaler() != ""
+		if i.cededByRule(path) && !itemGoes && !warned && !fields.Equal(valueAt(i.live, path), valueAt(i.outcome, path)) {
+			i.warn(HazardReset, path, i.handOver([]fields.Path{path}), "The manifest drops a ceded field before anyone else owns it, so this deploy resets its value.")
+		}
 	}
 }
 

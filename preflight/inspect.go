@@ -33,6 +33,7 @@ type inspection struct {
 	owners fields.Entries
 	// outcome is the object after a deploy that takes what it needs. It is nil if the server refused that.
 	outcome  *unstructured.Unstructured
+	refusal  error
 	disputes []*dispute
 }
 
@@ -76,8 +77,9 @@ func (i *inspection) dryRun(ctx context.Context) (settled bool) {
 	if answer.Err == nil {
 		i.outcome, answer.Err = i.ref.Decode(answer.Body)
 	}
-	if answer.Err != nil {
-		i.settle(i.classify(ctx, answer.Err))
+	if i.refusal = answer.Err; i.refusal != nil {
+		i.settle(i.classify(ctx, i.refusal))
+		i.explainClash(ctx)
 		return true
 	}
 	if ownersUnheard {
@@ -179,8 +181,8 @@ func (i *inspection) conclude(ctx context.Context) {
 		}
 	}
 	switch {
-	case i.options.Drift && i.live != nil && (i.outcome != nil || len(i.disputes) > 0):
-		i.findDrift()
+	case i.options.Drift && i.live != nil && (i.outcome != nil || len(i.disputes) > 0 || i.result.Status == StatusRejected):
+		i.findDrift(ctx)
 	case !i.options.Drift && i.outcome != nil:
 		i.findHazards()
 	}

@@ -11,7 +11,7 @@ type Object struct {
 	Problem *Problem
 	// Inexact says how the cluster's copy of this object differs from the original, if it does.
 	Inexact string
-	// Rerendered is a second render of the same source. Fields in which it differs are not drift.
+	// Rerendered is a second render of the same source. Fields in which it differs are not drift, and may not be what is deployed.
 	Rerendered *unstructured.Unstructured
 }
 

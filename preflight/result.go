@@ -312,7 +312,9 @@ type Change struct {
 	Owner      string     `json:"owner,omitempty"`
 	Time       string     `json:"time,omitempty"`
 	NextDeploy NextDeploy `json:"nextDeploy"`
-	Trend      Trend      `json:"trend,omitempty"`
+	// Uncertain is set when the cluster cannot show whether the field was deleted or is new in Git.
+	Uncertain bool  `json:"uncertain,omitempty"`
+	Trend     Trend `json:"trend,omitempty"`
 	// Since is the date of the first scan in the current unbroken run.
 	Since string `json:"since,omitempty"`
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/fields"
@@ -69,9 +70,12 @@ func (r Rule) Expired(now time.Time) bool {
 	return r.Expires != "" && now.UTC().Format(time.DateOnly) > r.Expires
 }
 
+// because gives the reason as a sentence.
+func (r Rule) because() string { return strings.TrimRight(r.Reason, ". \n") + "." }
+
 // Selects reports whether the rule is about the object.
 func (r Rule) Selects(kind, namespace, name string) bool {
-	return fields.MatchName(r.Kind, kind) && fields.MatchName(r.Namespace, namespace) && fields.MatchName(r.Name, name)
+	return fields.MatchName(strings.ToLower(r.Kind), strings.ToLower(kind)) && fields.MatchName(r.Namespace, namespace) && fields.MatchName(r.Name, name)
 }
 
 // findRule returns the number, from 1, of the first rule in force that fits. With no owners, any manager fits.
@@ -135,6 +139,6 @@ func (m Manager) Validate() error {
 func (m Manager) row() managers.Manager {
 	return managers.Manager{
 		Name: m.Name, Operation: m.Operation, Subresource: m.Subresource,
-		Class: managers.Class(m.Class), Description: m.Description, Fields: m.Fields,
+		Class: managers.Class(m.Class), Description: m.Description, Fields: m.Fields, Custom: true,
 	}
 }

@@ -43,9 +43,13 @@ func (i *inspection) tryAdvice(ctx context.Context) {
 		reducedPasses = i.tryCedes(ctx, i.decided(DecisionCede))
 	}
 	forcePasses := i.outcome != nil || (reducedPasses && len(i.decided(DecisionCede)) > 0)
+	if forcePasses && i.result.Status == StatusRejected {
+		i.result.Message = "The server would refuse the manifest's value: " + i.quoteServer(i.refusal) + ". The cede avoids that."
+	}
 	for _, d := range i.decided(DecisionForce) {
 		if d.Proven = forcePasses; !forcePasses {
 			i.withdraw(d, "The field would be ours to take, but a forced apply does not pass either. "+i.result.Message)
+			d.inquiry = append(i.keepSteps(d), d.inquiry...)
 		}
 	}
 }
@@ -81,13 +85,27 @@ func (i *inspection) tryCedes(ctx context.Context, cedes []*dispute) (passes boo
 			i.withdraw(d, d.Reason+" But without the field its live value would be lost.")
 		case refusal != "" && !hasSetting:
 			i.withdraw(d, d.Reason+" But without the field the manifest could no longer create the object on a new cluster: "+refusal+".")
+		case i.holdsOwnContent(d) && !hasSetting:
+			i.withdraw(d, d.Reason+" But the value is ceded whole or not at all, and it holds settings of yours that a new cluster would then lack.")
 		default:
 			lost := i.lostIfOmitted(d.path)
-			d.omittable = refusal == "" && !lost
+			d.omittable = refusal == "" && !lost && !i.holdsOwnContent(d)
 			d.Proven = i.live != nil && (!lost || hasSetting)
 		}
 	}
 	return true
+}
+
+// holdsOwnContent is true of an atomic list or map that a controller amends, such as a Service's selector.
+// The server would create the object without it, but not the one that the author means.
+func (i *inspection) holdsOwnContent(d *dispute) bool {
+	if controller, _ := i.delegation(d.path); controller != "" || d.Rule > 0 || d.manager.Custom || isEmpty(i.body, d.path) {
+		return false
+	}
+	value, _ := fields.Get(i.body, d.path)
+	_, isMap := value.(map[string]any)
+	_, isList := value.([]any)
+	return isMap || isList
 }
 
 // refusalToCreate is the server's objection to the reduced manifest as a new object, if the cedes are the reason.

@@ -202,9 +202,12 @@ func record(conflict preflight.Conflict) string {
 }
 
 func describeChange(change preflight.Change) string {
+	if change.Uncertain {
+		return "new in Git, or else deleted from the cluster"
+	}
 	return cmp.Or(map[preflight.ChangeType]string{
 		preflight.ChangeMissing: "missing from the cluster",
-		preflight.ChangeRemoved: "deleted, or new in Git",
+		preflight.ChangeRemoved: "deleted from the cluster",
 		preflight.ChangePending: "merged, not yet deployed",
 	}[change.Type], string(change.Type))
 }

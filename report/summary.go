@@ -140,7 +140,7 @@ func against(result *preflight.Result, target preflight.Target) string {
 	case target.Cluster == "mirror":
 		text += "a fresh copy of the live cluster"
 	case target.StateTime != "":
-		text += fmt.Sprintf("a snapshot of %s (%s old)", target.StateTime, target.StateAge)
+		text += fmt.Sprintf("a snapshot that is %s old, from %s", target.StateAge, target.StateTime)
 	case target.Copied:
 		text += "saved state in the " + target.Cluster + " cluster"
 	default:

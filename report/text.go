@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
@@ -156,7 +157,7 @@ func (w *textWriter) change(change preflight.Change) {
 	}
 	w.line(2, style, "%s", strings.TrimSpace(strings.ToUpper(string(change.Type))+"  "+change.Field))
 	if change.Manager != "" {
-		w.line(4, unstyled, "by        %s", strings.TrimSpace(change.Manager+" "+change.Time))
+		w.line(4, unstyled, "by        %s", strings.Join(slices.DeleteFunc([]string{change.Manager, change.Owner, change.Time}, func(part string) bool { return part == "" }), ", "))
 	}
 	if change.Type != preflight.ChangeMissing {
 		w.values(change.Values, false, "in Git")

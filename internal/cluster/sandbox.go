@@ -3,6 +3,8 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
+	"encoding/base64"
 	"fmt"
 	"runtime"
 	"slices"
@@ -205,19 +207,24 @@ func anySchema() map[string]any {
 	return map[string]any{"openAPIV3Schema": map[string]any{"type": "object", "x-kubernetes-preserve-unknown-fields": true}}
 }
 
-// stopConversion keeps the server from calling a CRD's conversion webhook, and reports whether it had one.
-func (s *Sandbox) stopConversion(object *unstructured.Unstructured) bool {
+// stopConversion keeps the server from calling a CRD's conversion webhook, and reports whether that changed the CRD.
+// A sealed server answers such calls itself, but like any other it refuses a placeholder for a CA bundle.
+func (s *Sandbox) stopConversion(object *unstructured.Unstructured) (changed bool) {
 	strategy, _, _ := unstructured.NestedString(object.Object, "spec", "conversion", "strategy")
 	if kube.KeyOf(object).GroupKind != kube.CRD || strategy != "Webhook" {
 		return false
 	}
-	unstructured.RemoveNestedField(object.Object, "spec", "conversion")
+	encoded, _, _ := unstructured.NestedString(object.Object, "spec", "conversion", "webhook", "clientConfig", "caBundle")
+	bundle, _ := base64.StdEncoding.DecodeString(encoded)
+	if changed = !s.Sealed || (encoded != "" && !x509.NewCertPool().AppendCertsFromPEM(bundle)); changed {
+		unstructured.RemoveNestedField(object.Object, "spec", "conversion")
+	}
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	for _, resource := range kube.Defined(object) {
 		s.unconverted[resource.GroupKind()] = true
 	}
-	return true
+	return changed
 }
 
 const callsOut = "This sandbox would call the APIService's backend, so it was not loaded. Use `--cluster embedded`."

@@ -64,9 +64,14 @@ func Position(object any, path Path) Path {
 	return position
 }
 
-// FirstMissing is the shortest part of the path that the object lacks, or the path itself.
-func FirstMissing(object any, path Path) Path {
-	return path[:min(len(Position(object, path))+1, len(path))]
+// MissingItem is the outermost list item on the path that the object lacks, or nil.
+func MissingItem(object any, path Path) Path {
+	for end := len(Position(object, path)); end < len(path); end++ {
+		if path[end].FieldName == nil {
+			return path[:end+1]
+		}
+	}
+	return nil
 }
 
 // Pointer spells a path as a JSON Pointer into the object. It is empty if the object lacks the field.

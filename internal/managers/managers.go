@@ -35,6 +35,8 @@ type Manager struct {
 	Reconciles bool
 	// Autoscales is set for a manager that writes only on behalf of an autoscaler object.
 	Autoscales bool
+	// Custom is set for a row from the user's config file.
+	Custom bool
 	// Creates is set for a command that creates objects, and so owns the server's defaults too.
 	Creates bool
 }

@@ -150,6 +150,9 @@ type Installation struct {
 	ClockShift time.Duration
 }
 
+// LookupNote is among Render's notes when the chart asked for a live object.
+const LookupNote = "The chart calls `lookup`, which stays off here and finds nothing, so the real deploy may render differently."
+
 // Render gives the chart's objects, its crds/ first. A chart that does not render gives one object with a Problem.
 func (c *Chart) Render(ctx context.Context, installation Installation) (objects []preflight.Object, notes []string) {
 	source := preflight.Source{File: path.Join(c.Root, "Chart.yaml"), Renderer: preflight.RendererHelm, Root: c.Root}
@@ -201,7 +204,7 @@ func (c *Chart) execute(ctx context.Context, installation Installation) (loaded 
 		"now":    func() time.Time { return time.Now().Add(installation.ClockShift) },
 	}}.RenderWithContext(ctx, loaded, values)
 	if looksUp {
-		notes = append(notes, "The chart calls `lookup`, which stays off here and finds nothing, so the real deploy may render differently.")
+		notes = append(notes, LookupNote)
 	}
 	return loaded, files, notes, err
 }

@@ -76,7 +76,7 @@ func (d *deploy) render(ctx context.Context, site *site, keepsReleases bool) (no
 		installation.Revision = 1
 		d.objects, notes = d.chart.Render(ctx, installation)
 	}
-	if !d.options.Drift {
+	if !d.options.Drift && !slices.Contains(notes, manifest.LookupNote) {
 		return notes
 	}
 
@@ -90,7 +90,7 @@ func (d *deploy) render(ctx context.Context, site *site, keepsReleases bool) (no
 	}
 	for index := range d.objects {
 		if object := &d.objects[index]; object.Problem == nil {
-			if object.Rerendered = second[kube.KeyOf(object.Manifest)]; object.Rerendered == nil {
+			if object.Rerendered = second[kube.KeyOf(object.Manifest)]; object.Rerendered == nil && d.options.Drift {
 				object.Problem = &preflight.Problem{Status: preflight.StatusSkipped, Cause: preflight.CauseVolatile, Message: "Its name differs from one render to the next, so there is nothing to compare."}
 			}
 		}

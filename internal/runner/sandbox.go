@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -133,8 +134,16 @@ func (s *site) limits(sandbox *cluster.Sandbox, manifest *unstructured.Unstructu
 		return unchecked(preflight.CauseNotReplayed, "%s", flaw.Reason)
 	case space != nil && space.GetDeletionTimestamp() != nil:
 		return nil, "Its namespace is being deleted, so the cluster may refuse what the sandbox accepts."
+	case key.Kind == "PersistentVolumeClaim" && key.Group == "" && storageOf(original) != storageOf(manifest):
+		return nil, "The sandbox does not know whether the claim's StorageClass allows it to be resized."
 	case sandbox.Unconverted(key.GroupKind) && original.GetAPIVersion() != manifest.GetAPIVersion():
 		return nil, "The live object was read at another API version, and the sandbox does not call the conversion webhook."
 	}
 	return nil, flaw.Reason
+}
+
+func storageOf(claim *unstructured.Unstructured) int64 {
+	size, _, _ := unstructured.NestedFieldNoCopy(claim.Object, "spec", "resources", "requests", "storage")
+	quantity, _ := resource.ParseQuantity(fmt.Sprint(size)) // the server reports a bad one
+	return quantity.Value()
 }

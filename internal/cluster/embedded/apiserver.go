@@ -22,7 +22,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/version"
 	genericapiserver "k8s.io/apiserver/pkg/server"
-	"k8s.io/apiserver/pkg/util/webhook"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/keyutil"
 	"k8s.io/component-base/compatibility"
@@ -203,27 +202,6 @@ func serve(ctx context.Context, settings *options.ServerRunOptions, start cluste
 	}
 	return prepared.Run(ctx)
 }
-
-var errSealed = errors.New("the sandbox makes no connections")
-
-// seal closes the ways out that are left once admission webhooks are off: APIServices and conversion webhooks.
-func seal(config *app.Config) {
-	config.Aggregator.ExtraConfig.DisableRemoteAvailableConditionController = true
-	config.KubeAPIs.ControlPlane.ProxyTransport.DialContext = func(context.Context, string, string) (net.Conn, error) { return nil, errSealed }
-	config.ApiExtensions.ExtraConfig.AuthResolverWrapper = func(webhook.AuthenticationInfoResolver) webhook.AuthenticationInfoResolver {
-		sealed := func() (*rest.Config, error) {
-			return &rest.Config{WrapTransport: func(http.RoundTripper) http.RoundTripper { return noTransport{} }}, nil
-		}
-		return &webhook.AuthenticationInfoResolverDelegator{
-			ClientConfigForFunc:        func(string) (*rest.Config, error) { return sealed() },
-			ClientConfigForServiceFunc: func(string, string, int) (*rest.Config, error) { return sealed() },
-		}
-	}
-}
-
-type noTransport struct{}
-
-func (noTransport) RoundTrip(*http.Request) (*http.Response, error) { return nil, errSealed }
 
 // builtVersion reports the Kubernetes release that is linked in. Without linker flags,
 // which `go install` cannot pass, the server would call itself v0.0.0-master.
