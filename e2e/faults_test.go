@@ -247,6 +247,14 @@ func TestGoodGuest(t *testing.T) {
 	equal(t, "the discoveries", count("GET /apis\n"), 1)
 	equal(t, "the lists and single reads of ConfigMaps", fmt.Sprint(count("GET /api/v1/namespaces/$NS/configmaps\n"), count("GET /api/v1/namespaces/$NS/configmaps/")), "1 0")
 	equal(t, "the lists of Deployments for one", count("GET /apis/apps/v1/namespaces/$NS/deployments\n"), 0)
+
+	// In a crowded namespace it gives up on the list after one short page.
+	for index := range 100 {
+		w.apply("crowd", configMap(fmt.Sprint("crowd-", index), ""))
+	}
+	requests = nil
+	equal(t, "the objects", report.Count(w.check(arguments...).exits(0).says(`"unchanged"`).result()).Objects, 11)
+	equal(t, "the lists and single reads among many", fmt.Sprint(count("GET /api/v1/namespaces/$NS/configmaps\n"), count("GET /api/v1/namespaces/$NS/configmaps/")), "1 11")
 }
 
 var loopbackAddress = regexp.MustCompile(`127\.0\.0\.1:\d+`)

@@ -57,7 +57,7 @@ func TestNoSecretValueReachesAnyOutput(t *testing.T) {
 	})
 
 	var all strings.Builder
-	record := func(ended outcome) outcome { all.WriteString(ended.stdout + ended.stderr); return ended }
+	record := func(ended outcome) { all.WriteString(ended.stdout + ended.stderr) }
 	for _, flags := range []string{"", "--format json", "--format markdown", "--force-conflicts --format json", "--deployer flux", "--deployer kubectl-client-side --format json", "--cluster mirror --format json"} {
 		record(w.run(append([]string{"check", "k8s", "--field-manager", "deployer"}, strings.Fields(flags)...)...).exits(1))
 	}

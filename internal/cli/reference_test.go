@@ -146,7 +146,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 }
 
 func TestManualListsEveryCode(t *testing.T) {
-	sources := read(t, "preflight/cause.go") + read(t, "preflight/result.go")
+	sources := read(t, "preflight/cause.go") + read(t, "preflight/finding.go")
 	for _, name := range []string{"helm", "flux", "argocd"} {
 		sources += read(t, "internal/deployers/"+name+".go")
 	}

@@ -75,7 +75,7 @@ type Apply struct {
 	ForceConflicts *bool               `yaml:"forceConflicts"`
 }
 
-func (a Apply) over(earlier Apply) Apply {
+func (a Apply) applyOver(earlier Apply) Apply {
 	return Apply{cmp.Or(a.ServerSide, earlier.ServerSide), cmp.Or(a.ForceConflicts, earlier.ForceConflicts)}
 }
 
@@ -108,8 +108,8 @@ func (s Settings) Over(earlier Settings) Settings {
 		Values: slices.Concat(earlier.Values, s.Values), Set: slices.Concat(earlier.Set, s.Set),
 		Application: cmp.Or(s.Application, earlier.Application), Kustomization: cmp.Or(s.Kustomization, earlier.Kustomization),
 		Substitute: map[string]string{},
-		Install:    s.Install.over(s.Apply.over(earlier.Install.over(earlier.Apply))),
-		Upgrade:    s.Upgrade.over(s.Apply.over(earlier.Upgrade.over(earlier.Apply))),
+		Install:    s.Install.applyOver(s.applyOver(earlier.Install.applyOver(earlier.Apply))),
+		Upgrade:    s.Upgrade.applyOver(s.applyOver(earlier.Upgrade.applyOver(earlier.Apply))),
 	}
 	if len(s.Paths) > 0 {
 		merged.Paths = s.Paths
@@ -164,7 +164,7 @@ func (s *Settings) rebase(location, folder string) {
 
 var (
 	unknownKey = regexp.MustCompile(`line (\d+): field (.*) not found in type`)
-	wrongType  = regexp.MustCompile("line (\\d+): cannot unmarshal .* into (\\S+)")
+	wrongType  = regexp.MustCompile(`line (\d+): cannot unmarshal .* into (\S+)`)
 )
 
 func parse(text string) (*File, error) {

@@ -45,7 +45,7 @@ func (c *Cache) decode(text string) ([]decoded, error) {
 
 func decodeAll(text string, lastKeyWins bool) ([]decoded, error) {
 	split := document.Split(text)
-	if len(split) > MaxObjects {
+	if len(split) > maxObjects {
 		return nil, errTooManyObjects
 	}
 	documents := make([]decoded, len(split))

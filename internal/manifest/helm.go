@@ -258,7 +258,7 @@ func (c *Chart) objectsOf(name, rendered string, source preflight.Source) []pref
 }
 
 // helmQuotes matches where Helm's errors start to quote a value.
-var helmQuotes = regexp.MustCompile("(?s)(unknown anchor|cannot unmarshal|cannot decode|invalid map key|error calling \\w+|- at '[^']*'|map\\[).*")
+var helmQuotes = regexp.MustCompile(`(?s)(unknown anchor|cannot unmarshal|cannot decode|invalid map key|- at '[^']*'|map\[).*`)
 
 // execution keeps a failed template's place and expression. Of the reasons that can follow, only one never quotes a value.
 var execution = regexp.MustCompile(`(?s)^(.*executing "[^"]*" at <[^>]*>)(:\s+nil pointer evaluating [\w .{}*]+)?.*`)

@@ -12,8 +12,12 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 )
 
-// MaxObjects is ten times the size at which speed and memory are measured.
-const MaxObjects = 100_000
+const (
+	// maxObjects is ten times the size at which speed and memory are measured.
+	maxObjects = 100_000
+	// maxEntries bounds a file's lines and commas. Each may be a value, which costs the parser some 200 bytes.
+	maxEntries = 2_000_000
+)
 
 // Sources is what a list of paths holds.
 type Sources struct {
@@ -84,7 +88,7 @@ func Load(paths []string, options Options) (*Sources, error) {
 		}
 	}
 	switch {
-	case len(sources.Objects) > MaxObjects:
+	case len(sources.Objects) > maxObjects:
 		return nil, errTooManyObjects
 	case len(sources.Objects)+len(sources.Charts) > 0 || options.MayBeEmpty:
 	case slices.Equal(paths, []string{Stdin}):
@@ -95,7 +99,7 @@ func Load(paths []string, options Options) (*Sources, error) {
 	return sources, nil
 }
 
-var errTooManyObjects = fmt.Errorf("the paths hold more than the limit of %d objects; check them as several targets", MaxObjects)
+var errTooManyObjects = fmt.Errorf("the paths hold more than the limit of %d objects; check them as several targets", maxObjects)
 
 func (o Options) loadFile(in input) loaded {
 	source := preflight.Source{File: o.display(in.path)}
@@ -111,6 +115,12 @@ func (o Options) loadFile(in input) loaded {
 	}
 	if err != nil {
 		return loaded{err: err}
+	}
+	if strings.Count(text, ",")+max(strings.Count(text, "\n"), strings.Count(text, "\r")) > maxEntries {
+		if !in.named && !manifestKey.MatchString(text[:min(len(text), 1<<20)]) {
+			return loaded{passedOver: true}
+		}
+		return loaded{err: fmt.Errorf("%s has more than the limit of %d lines and commas; split it into smaller files", source.File, maxEntries)}
 	}
 	documents, err := o.Cache.decode(text)
 	if err != nil {

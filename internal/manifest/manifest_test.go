@@ -102,6 +102,17 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestLimits(t *testing.T) {
+	for text, want := range map[string]string{
+		configMap("a") + "data: [" + strings.Repeat("1,", maxEntries) + "]": "lines and commas",
+		strings.Repeat(configMap("a")+"---\n", maxObjects+1):                "limit of 100000 objects",
+	} {
+		if _, err := Load([]string{"."}, folder(t, map[string]string{"k.yaml": text})); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
 func TestKustomize(t *testing.T) {
 	options := folder(t, map[string]string{
 		"base/kustomization.yaml":      "resources: [maps.yaml]",
