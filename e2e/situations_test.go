@@ -3,12 +3,15 @@ package e2e
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/txtar"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
@@ -50,6 +53,27 @@ func (w *world) play() (situations []situation, written []string) {
 		situations = append(situations, each)
 	}
 	return situations, written
+}
+
+func TestFixKeepsTheFilesEncoding(t *testing.T) {
+	w := newWorld(t)
+	w.autoscaledWeb("deployer")
+	saved := func(text string) string {
+		return "# déjà vu\r\n" + strings.ReplaceAll(configMap("first", "")+"---\n"+text, "\n", "\r\n")
+	}
+	for _, each := range []encoding.Encoding{encoding.Nop, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+		before, err := each.NewEncoder().String(saved(deployment("web", "web:1", 2)))
+		w.ok(err)
+		want, err := each.NewEncoder().String(saved(deployment("web", "web:1", 0)))
+		w.ok(err)
+		path := filepath.Join(w.dir, w.write("k8s/web app.YML", before))
+		w.ok(os.Chmod(path, 0o640))
+		w.run("fix", "k8s", "--field-manager", "deployer").exits(0)
+		equal(t, "the file", w.read("k8s/web app.YML"), want)
+		info, err := os.Stat(path)
+		w.ok(err)
+		equal(t, "its permissions", info.Mode().Perm(), 0o640)
+	}
 }
 
 func TestSituations(t *testing.T) {

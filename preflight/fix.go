@@ -41,9 +41,7 @@ func (i *inspection) writeFixes() {
 		d.Steps = d.inquiry
 	}
 	for _, d := range i.open() {
-		if d.caveat != "" {
-			d.Reason += " " + d.caveat
-		}
+		d.Reason += spaced(d.caveat) + spaced(d.manager.Remedy)
 	}
 }
 

@@ -39,14 +39,17 @@ func NewClient(event *Event, token string) (*Client, error) {
 	if err != nil {
 		return nil, errors.New("GITHUB_API_URL is not an address")
 	}
-	client := &Client{Event: event, http: &http.Client{Transport: transport{host: base.Host, token: token}}}
+	client := &Client{Event: event, http: &http.Client{Transport: transport{base.Host, token, attemptTimeout}}}
 	client.api = github.NewClient(client.http)
 	client.api.BaseURL = base // WithEnterpriseURLs would guess at a suffix that the runner already gives
 	return client, nil
 }
 
 // transport retries below go-github, which would otherwise refuse every call for up to an hour after one limit.
-type transport struct{ host, token string }
+type transport struct {
+	host, token string
+	patience    time.Duration
+}
 
 type patientKey struct{}
 
@@ -78,7 +81,7 @@ func (t transport) attempt(request *http.Request) (response *http.Response, err 
 	download := ctx.Value(patientKey{}) != nil
 	if !download {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, attemptTimeout)
+		ctx, cancel = context.WithTimeout(ctx, t.patience)
 		defer cancel()
 	}
 	fresh := request.Clone(ctx)

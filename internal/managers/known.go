@@ -30,7 +30,8 @@ var known = []Manager{
 	{Name: "cert-manager-cainjector", Class: Controller, Description: "cert-manager's CA injector", Fields: caBundle},
 	{Name: "cainjector", Class: Controller, Description: "cert-manager's CA injector", Fields: caBundle},
 	{Name: "cert-manager-certificates-*", Class: Controller, Description: "cert-manager", Fields: []string{".data.tls.crt", ".data.tls.key", ".data.ca.crt", ".metadata.annotations.cert-manager.io/*"}},
-	{Name: "pilot-discovery", Class: Controller, Description: "Istio's control plane", Fields: []string{"*.caBundle", ".webhooks[*].failurePolicy"}},
+	{Name: "pilot-discovery", Class: Controller, Description: "Istio's control plane", Fields: []string{"*.caBundle", ".webhooks[*].failurePolicy"},
+		Remedy: "With Istio's own charts, the value `base.validationFailurePolicy: Fail` also settles `failurePolicy`."},
 	{Name: "externalsecrets.external-secrets.io/*", Class: Controller, Description: "External Secrets", Fields: []string{".data", ".metadata.*.reconcile.external-secrets.io/*"}},
 	{Name: "external-secrets", Class: Controller, Description: "External Secrets", Fields: caBundle},
 	{Name: "MetalLB", Class: Controller, Description: "MetalLB", Fields: caBundle},
@@ -39,12 +40,14 @@ var known = []Manager{
 	{Name: "elastic-operator", Class: Controller, Description: "Elastic's operator"},
 
 	// Hosted platforms.
-	{Name: "admissionsenforcer", Class: Controller, Description: "the AKS admissions enforcer", Fields: []string{".webhooks[*].namespaceSelector"}},
+	{Name: "admissionsenforcer", Class: Controller, Description: "the AKS admissions enforcer", Fields: []string{".webhooks[*].namespaceSelector"},
+		Remedy: "The annotation `admissions.enforcer/disabled: \"true\"` makes it leave the webhook alone."},
 	{Name: "eks", Class: Deployer, Description: "an EKS managed add-on"},
 	{Name: "openshift.io/image-registry-pull-secrets_*", Class: Controller, Description: "OpenShift's pull secret controller", Fields: []string{".imagePullSecrets", ".secrets", ".metadata.annotations.openshift.io/*"}},
 	{Name: "service-ca-operator", Class: Controller, Description: "OpenShift's service CA", Fields: []string{"*.caBundle", ".data.service-ca.crt"}},
 	{Name: "cluster-version-operator", Class: Deployer, Description: "OpenShift's cluster version operator", Reconciles: true},
 	{Name: "rancher", Class: Unknown, Description: "Rancher, either a controller or an edit in its UI", Fields: []string{".metadata.annotations.field.cattle.io/*"}},
+	{Name: "agent", Class: Unknown, Fields: []string{".metadata.annotations.field.cattle.io/*"}},
 
 	// History.
 	{Name: "before-first-apply", Class: Predecessor, Description: "the server's stand-in for writes that it did not track"},

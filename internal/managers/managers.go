@@ -29,6 +29,8 @@ type Manager struct {
 	Description string
 	// Fields are the patterns that a controller is meant to own. On other fields it gets no benefit of the doubt.
 	Fields []string
+	// Remedy is a way out that only this manager offers, as a sentence.
+	Remedy string
 	// Tool groups the names under which one deployer writes.
 	Tool string
 	// Reconciles is set for a deployer that writes back without anyone running it.

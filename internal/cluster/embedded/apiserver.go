@@ -33,7 +33,7 @@ import (
 
 // unneededHooks serve a long-lived cluster with clients of its own. A check's sandbox starts sooner without them.
 var unneededHooks = []string{
-	"rbac/bootstrap-roles", "bootstrap-controller", "priority-and-fairness-config-producer",
+	"rbac/bootstrap-roles", "scheduling/bootstrap-system-priority-classes", "bootstrap-controller", "priority-and-fairness-config-producer",
 	"start-cluster-authentication-info-controller", "start-legacy-token-tracking-controller",
 	"start-kube-apiserver-identity-lease-controller", "start-kube-apiserver-identity-lease-garbage-collector",
 }
