@@ -193,6 +193,45 @@ func TestClientSideRemovals(t *testing.T) {
 	w.check(w.write("web.yaml", deployment("web", "web:1", 0)), "--deployer", "kubectl-client-side").exits(0).finds("Deployment web configured", "! reset .spec.replicas")
 }
 
+func TestKustomizePatchCedes(t *testing.T) {
+	w := newWorld(t)
+	w.write("base/web.yaml", strings.Replace(deployment("web", "web:1", 2), "name: web", "name: eb", 1))
+	w.write("base/kustomization.yaml", "resources: [web.yaml]")
+	const overlay = "resources: [../base]\nnamePrefix: w\n"
+	w.write("prod/kustomization.yaml", overlay)
+	w.autoscaledWeb("kubectl")
+	w.write("prod/kustomization.yaml", overlay+snippet(w.check("prod").exits(1).result()))
+	w.check("prod").exits(0).finds("Deployment web unchanged")
+}
+
+func TestDeployersThatRecreateOrReplace(t *testing.T) {
+	w := newWorld(t)
+	job := func(image, annotation string) string {
+		return "{apiVersion: batch/v1, kind: Job, metadata: {name: migrate, annotations: {" + annotation + "}}, " +
+			"spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: " + image + "}]}}}}"
+	}
+	w.apply("kustomize-controller", job("old", ""))
+	w.check(w.write("job.yaml", job("new", "")), "--deployer", "flux").exits(1).finds("Job migrate rejected immutable")
+	w.check(w.write("job.yaml", job("new", "kustomize.toolkit.fluxcd.io/force: enabled")), "--deployer", "flux").exits(0).finds("Job migrate created")
+	w.check(w.write("job.yaml", job("new", `argocd.argoproj.io/sync-options: "Force=true,Replace=true"`)), "--deployer", "argocd").exits(0).finds("Job migrate created")
+
+	w.autoscaledWeb("argocd-controller")
+	application := func(spec string) string {
+		return w.write("app.yaml", "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: a}, spec: {"+spec+"}}")
+	}
+	w.check(w.write("web.yaml", deployment("web", "web:1", 0)), "--application", application("syncPolicy: {syncOptions: [Replace=true]}")).exits(0).
+		finds("Deployment web configured", "! reset .spec.replicas").says(`"inexact": true`, "ignoreDifferences")
+	w.check("web.yaml", "--application", application("ignoreDifferences: [{jqPathExpressions: ['.spec.[[']}]")).exits(2).says(".spec.[[")
+	w.check(repository+"/examples/chart", "--application", application("source: {helm: {releaseName: named, valueFiles: [prod.yaml]}}")).exits(0).
+		says(`"name": "named"`, "`spec.source.helm.valueFiles`")
+}
+
+func TestChartAsASeed(t *testing.T) {
+	w := newWorld(t)
+	w.writeChart(nil)
+	w.check("chart", "--seed", "helm=chart", "--set", "tag=2").exits(0).finds("Deployment web configured")
+}
+
 func TestKustomizeOverlay(t *testing.T) {
 	w := newWorld(t)
 	w.dir = repository

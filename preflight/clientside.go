@@ -96,6 +96,9 @@ func (i *inspection) others() fields.Entries {
 
 // lostIfOmitted reports whether a deploy without the field would take its live value away.
 func (i *inspection) lostIfOmitted(path fields.Path) bool {
+	if i.treatment.Replace {
+		return i.live != nil
+	}
 	if !i.treatment.ServerSide && i.treatment.Previous != nil {
 		return fields.Has(i.treatment.Previous, path) // a patch deletes it whoever owns it
 	}
@@ -134,7 +137,7 @@ func (i *inspection) removesUnseen() bool {
 			return true
 		}
 	}
-	return false
+	return i.treatment.Replace
 }
 
 // isEmpty reports whether the field is absent, null, "" or an empty map or list.

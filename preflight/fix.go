@@ -54,10 +54,7 @@ func (i *inspection) suggestRule(d *dispute, rule Rule) {
 
 // cedeSteps says how to leave the fields to their other owners without losing the live values.
 func (i *inspection) cedeSteps(paths []fields.Path, omittable bool) []Step {
-	var steps []Step
-	for _, step := range i.cedeSetting(paths) {
-		steps = append(steps, Step(step))
-	}
+	steps := i.cedeSetting(paths)
 	removal := i.removalStep(paths)
 	switch {
 	case len(steps) > 0 && (!omittable || i.run.Generates):
@@ -76,6 +73,9 @@ func (i *inspection) cedeSteps(paths []fields.Path, omittable bool) []Step {
 // handOver makes it safe to drop fields that the next deploy would otherwise reset.
 func (i *inspection) handOver(paths []fields.Path) []Step {
 	if !i.treatment.ServerSide && !i.run.Releases {
+		if setting := i.cedeSetting(paths); len(setting) > 0 {
+			return setting
+		}
 		return []Step{{
 			Text:     "A client-side apply resets a field that leaves the manifest. First delete it from kubectl's record of the last apply:",
 			Language: "sh", Code: i.kubectl("apply edit-last-applied"),
@@ -140,7 +140,10 @@ func (i *inspection) diffMask(paths []fields.Path) mask {
 }
 
 func (i *inspection) kustomizePatch(paths []fields.Path) string {
-	patch := fmt.Sprintf("patches:\n  - target:\n      kind: %s\n      name: %s\n    patch: |-", plain.YAML(i.ref.Kind), plain.YAML(i.ref.Name))
+	// Patches run before a prefix or a suffix is added, so they go by the name in the file.
+	written, _ := fields.Get(i.source.written(), fields.Named("metadata", "name"))
+	name, _ := written.(string)
+	patch := fmt.Sprintf("patches:\n  - target:\n      kind: %s\n      name: %s\n    patch: |-", plain.YAML(i.ref.Kind), plain.YAML(cmp.Or(name, i.ref.Name)))
 	_, positions := fields.Without(i.Manifest.Object, paths)
 	for _, position := range slices.Backward(positions) {
 		patch += "\n      - op: remove\n        path: " + plain.YAML(fields.Pointer(i.Manifest.Object, position))

@@ -58,7 +58,7 @@ func (i *inspection) dryRun(ctx context.Context) (settled bool) {
 	if !i.prepare(ctx) {
 		return true
 	}
-	if i.treatment.Recreate {
+	if i.treatment.Recreate && !i.options.Drift {
 		i.dryRunCreate(ctx)
 		return true
 	}
@@ -79,6 +79,10 @@ func (i *inspection) dryRun(ctx context.Context) (settled bool) {
 	}
 	if i.refusal = answer.Err; i.refusal != nil {
 		i.settle(i.classify(ctx, i.refusal))
+		if i.result.Cause == CauseImmutable && i.treatment.RecreateIfImmutable && !i.options.Drift {
+			i.disputes, i.result.MessageLine = nil, 0
+			i.dryRunCreate(ctx)
+		}
 		i.explainClash(ctx)
 		return true
 	}
@@ -119,6 +123,9 @@ func (i *inspection) prepare(ctx context.Context) bool {
 	}
 	i.treatment = i.run.Treatment(i.subject)
 	i.body = i.treatment.Body(i.subject)
+	if i.treatment.Replace && !i.treatment.Recreate && i.live != nil && !i.options.Drift {
+		i.markInexact("`Replace=true` also deletes whatever others added to the object, which this check does not list.")
+	}
 
 	skip, refuse := i.treatment.Skip, i.treatment.Refuse
 	switch {
@@ -157,7 +164,7 @@ func (i *inspection) create(ctx context.Context, body map[string]any) kube.Answe
 func (i *inspection) dryRunCreate(ctx context.Context) {
 	answer := i.create(ctx, i.body)
 	i.keepWarnings(answer.Warnings)
-	if i.result.Status = StatusCreated; answer.Err != nil {
+	if i.settle(&Problem{Status: StatusCreated}); answer.Err != nil {
 		i.settle(i.classify(ctx, answer.Err))
 	}
 }

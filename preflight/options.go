@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -149,10 +150,10 @@ func (o Options) validateDeployerObject(deployer *deployers.Deployer) error {
 	if object.GetKind() != deployer.SettingsKind {
 		return fmt.Errorf("the %s %q does not configure this deployer; an Application needs the deployer argocd, and a Kustomization flux", object.GetKind(), object.GetName())
 	}
-	_, applicationErr := deployers.SpecOf[deployers.Application](object)
+	application, applicationErr := deployers.SpecOf[deployers.Application](object)
 	_, kustomizationErr := deployers.SpecOf[deployers.Kustomization](object)
-	if err := errors.Join(applicationErr, kustomizationErr); err != nil {
-		return fmt.Errorf("the %s %q has a setting of the wrong type (%w); compare it with the deployer's reference", object.GetKind(), object.GetName(), err)
+	if err := cmp.Or(applicationErr, application.Validate(), kustomizationErr); err != nil {
+		return fmt.Errorf("the %s %q has an invalid setting (%w); compare it with the deployer's reference", object.GetKind(), object.GetName(), err)
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
 	"github.com/ssa-preflight/ssa-preflight/internal/fields"
 )
 
@@ -136,9 +135,13 @@ func (i *inspection) classifyQuietly(ctx context.Context, err error) *Problem {
 	return i.classify(ctx, err)
 }
 
-func (i *inspection) cedeSetting(paths []fields.Path) []deployers.Step {
+func (i *inspection) cedeSetting(paths []fields.Path) []Step {
 	if i.run.CedeSetting == nil {
 		return nil
 	}
-	return i.run.CedeSetting(i.run, i.subject, paths)
+	var steps []Step
+	for _, step := range i.run.CedeSetting(i.run, i.subject, paths) {
+		steps = append(steps, Step(step))
+	}
+	return steps
 }

@@ -84,7 +84,7 @@ func isOpen(conflict preflight.Conflict) bool { return conflict.Effect != prefli
 func (a *app) reportLeftovers(result *preflight.Result, ceded int) {
 	counts := report.Count(result)
 	if left := counts.Blocks + counts.Overwrites - ceded + counts.Rejected; left > 0 {
-		a.say("Left for you: %s that no edit of a plain manifest settles. `ssa-preflight check` has the advice.", plain.Count(left, "finding"))
+		a.say("Left for you: %s that no edit of a plain manifest settles for every target that uses it. `ssa-preflight check` has the advice.", plain.Count(left, "finding"))
 	}
 	for _, object := range result.Objects {
 		if object.Status == preflight.StatusUnchecked {

@@ -66,6 +66,20 @@ func addChoice(command *cobra.Command, value *string, name, usage string, allowe
 	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
 }
 
+// single is a file flag that refuses a second value, where dropping the first would pass for an empty cluster.
+type single struct{ value *string }
+
+func (s single) String() string { return *s.value }
+func (s single) Type() string   { return "string" }
+
+func (s single) Set(value string) error {
+	if *s.value != "" {
+		return errors.New("it is given twice; join the files, with `---` between them")
+	}
+	*s.value = value
+	return nil
+}
+
 // addSwitch is a boolean that stays nil unless given, so that the config file's value can stand.
 func addSwitch(command *cobra.Command, value **bool, name, usage string) {
 	command.Flags().BoolFunc(name, usage, func(text string) error {
@@ -105,7 +119,7 @@ func (f *flags) addConnection(command *cobra.Command) {
 }
 
 func (f *flags) addState(command *cobra.Command) {
-	command.Flags().StringVar(&f.state, "state", "", "snapshot, or kubectl dump with managedFields, to load into the sandbox")
+	command.Flags().Var(single{&f.state}, "state", "snapshot, or kubectl dump with managedFields, to load into the sandbox")
 	command.Flags().StringArrayVar(&f.seeds, "seed", nil, "first apply manifests to the sandbox, as MANAGER=PATH (repeatable)")
 }
 

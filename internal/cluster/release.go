@@ -100,6 +100,6 @@ func decodeRelease(secret *unstructured.Unstructured) (record preflight.ReleaseR
 		return record, false
 	}
 	record.ClientSide = stored.ApplyMethod != "ssa"
-	record.Manifests, err = manifest.Decode("release", stored.Manifest)
+	record.Manifests, err = manifest.DecodeRendered(stored.Manifest)
 	return record, err == nil
 }

@@ -133,6 +133,10 @@ func forCreation(object *unstructured.Unstructured) *unstructured.Unstructured {
 	for _, name := range []string{"resourceVersion", "uid", "managedFields", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"} {
 		unstructured.RemoveNestedField(body.Object, "metadata", name)
 	}
+	// What `kubectl debug` adds cannot be part of a new Pod, nor of any manifest.
+	if kube.KeyOf(body).GroupKind == (schema.GroupKind{Kind: "Pod"}) {
+		unstructured.RemoveNestedField(body.Object, "spec", "ephemeralContainers")
+	}
 	// A Job's generated selector carries its old uid.
 	if manual, _, _ := unstructured.NestedBool(body.Object, "spec", "manualSelector"); kube.KeyOf(body).GroupKind == job && !manual {
 		unstructured.RemoveNestedField(body.Object, "spec", "selector")
@@ -186,7 +190,9 @@ func (s *Sandbox) whyLost(failed replica) string {
 			plain.Code(failed.original.GetAPIVersion()+" "+failed.original.GetKind()))
 	}
 	// The server's text would quote live values.
-	if apierrors.IsBadRequest(failed.err) {
+	if failed.ref.Namespaced && failed.ref.Namespace == "" {
+		return "The object in the state has no `metadata.namespace`. Save the state with `kubectl get`, which writes it."
+	} else if apierrors.IsBadRequest(failed.err) {
 		return "The live object has a value of the wrong type or format in the state. Save the state again, and do not edit it."
 	}
 	var places []string

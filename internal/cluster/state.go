@@ -64,7 +64,7 @@ func ReadState(path string) (*State, error) {
 	}
 	objects, err := manifest.Decode(path, text)
 	if err != nil {
-		return nil, fmt.Errorf("the state file is damaged or cut short; save it again. %w", err)
+		return nil, fmt.Errorf("the state file is damaged, cut short, or several dumps with no `---` between them. %w", err)
 	}
 	if len(objects) > 0 && !slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return len(fields.EntriesOf(o)) > 0 }) {
 		return nil, fmt.Errorf("no object in %s has managedFields, so it says nothing about ownership; dump it again with `kubectl get --show-managed-fields`", path)

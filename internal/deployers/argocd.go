@@ -33,6 +33,11 @@ type Application struct {
 	Destination struct {
 		Namespace string `json:"namespace"`
 	} `json:"destination"`
+	Source struct {
+		Helm struct {
+			ReleaseName string `json:"releaseName"`
+		} `json:"helm"`
+	} `json:"source"`
 	IgnoreDifferences []argoIgnore `json:"ignoreDifferences"`
 	SyncPolicy        struct {
 		SyncOptions []string `json:"syncOptions"`
@@ -65,6 +70,18 @@ func (a Application) ServerSide() bool {
 	return slices.Contains(a.SyncPolicy.SyncOptions, "ServerSideApply=true")
 }
 
+// Validate finds a jq expression that Argo CD could not use either.
+func (a Application) Validate() error {
+	for _, rule := range a.IgnoreDifferences {
+		for _, expression := range rule.JQPathExpressions {
+			if _, err := gojq.Parse(expression); err != nil {
+				return fmt.Errorf("the jq expression %q: %w", expression, err)
+			}
+		}
+	}
+	return nil
+}
+
 func treatArgo(run Run, object Subject, treatment *Treatment) {
 	application, _ := SpecOf[Application](run.Settings)
 	events := words(cmp.Or(argoHook.On(object.Manifest), helmHook.On(object.Manifest)))
@@ -76,8 +93,13 @@ func treatArgo(run Run, object Subject, treatment *Treatment) {
 	}
 
 	own := words(argoSyncOptions.On(object.Manifest))
+	has := func(option string) bool {
+		return slices.Contains(own, strings.ToLower(option)) || slices.Contains(application.SyncPolicy.SyncOptions, option)
+	}
+	treatment.Replace = has("Replace=true")
+	treatment.Recreate = treatment.Recreate || (treatment.Replace && has("Force=true"))
 	switch {
-	case slices.Contains(own, "replace=true"), slices.Contains(application.SyncPolicy.SyncOptions, "Replace=true"), slices.Contains(own, "serversideapply=false"):
+	case treatment.Replace, slices.Contains(own, "serversideapply=false"):
 		treatment.ServerSide = false
 	case slices.Contains(own, "serversideapply=true"):
 		treatment.ServerSide = true

@@ -42,6 +42,8 @@ type Deployer struct {
 	Marks []Mark
 	// SettingsKind is the kind of the object that configures the tool, if it has one.
 	SettingsKind string
+	// Unread are the settings in that object that change what is deployed, and that we do not follow.
+	Unread []string
 
 	// Treat adjusts the default handling of one object.
 	Treat func(run Run, object Subject, treatment *Treatment)
@@ -124,7 +126,11 @@ type Verdict struct{ Cause, Message string }
 type Treatment struct {
 	Skip, Refuse *Verdict
 	// Recreate is set when the old object is deleted first, so that its owners do not matter.
-	Recreate   bool
+	Recreate bool
+	// RecreateIfImmutable is set when that happens only where an update is refused.
+	RecreateIfImmutable bool
+	// Replace is set when the whole object is overwritten, so that what the manifest lacks is lost.
+	Replace    bool
 	ServerSide bool
 	Force      bool
 	// Metadata is added to the manifest.

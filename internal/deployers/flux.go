@@ -24,6 +24,7 @@ var (
 // Kustomization is the part of a Flux Kustomization's spec that bears on what is applied.
 type Kustomization struct {
 	TargetNamespace string `json:"targetNamespace"`
+	Force           bool   `json:"force"`
 	CommonMetadata  struct {
 		Labels      map[string]string `json:"labels"`
 		Annotations map[string]string `json:"annotations"`
@@ -68,6 +69,8 @@ func treatFlux(run Run, object Subject, treatment *Treatment) {
 		treatment.Absorbs = []fields.Owner{updateBy(clientSideKubectl), updateBy("before-first-apply"), {Manager: "kubectl", Operation: fields.Apply}}
 		treatment.Reverts = "kubectl*"
 	}
+	kustomization, _ := SpecOf[Kustomization](run.Settings)
+	treatment.RecreateIfImmutable = kustomization.Force || says("force", "enabled")
 	if run.Settings == nil {
 		return
 	}
@@ -75,7 +78,6 @@ func treatFlux(run Run, object Subject, treatment *Treatment) {
 	if namespace := run.Settings.GetNamespace(); namespace != "" {
 		treatment.Metadata[fluxMarks[1]] = namespace
 	}
-	kustomization, _ := SpecOf[Kustomization](run.Settings)
 	for key, value := range kustomization.CommonMetadata.Labels {
 		treatment.Metadata[Mark{labels, key}] = value
 	}

@@ -21,12 +21,17 @@ var table = []*Deployer{
 	{
 		Name: "argocd", Title: "Argo CD", Manager: "argocd-controller", ClientSide: true, Switchable: true, Forces: true,
 		Marks: argoMarks, SettingsKind: "Application",
+		Unread: []string{
+			"spec.sources", "spec.source.kustomize", "spec.source.plugin",
+			"spec.source.helm.valueFiles", "spec.source.helm.values", "spec.source.helm.valuesObject", "spec.source.helm.parameters",
+		},
 		Treat: treatArgo, Ignores: argoIgnores, CedeSetting: argoCede,
 	},
 	{
 		Name: "flux", Title: "Flux", Manager: "kustomize-controller", Forces: true, Substitutes: true, ForCharts: "flux-helm",
 		Sources: []Source{Plain, Kustomize}, Marks: fluxMarks, SettingsKind: "Kustomization",
-		Treat: treatFlux, Ignores: fluxIgnores, CedeSetting: fluxCede,
+		Unread: []string{"spec.namePrefix", "spec.nameSuffix", "spec.images", "spec.patches", "spec.components", "spec.postBuild.substituteFrom"},
+		Treat:  treatFlux, Ignores: fluxIgnores, CedeSetting: fluxCede,
 	},
 	{
 		Name: "flux-helm", Title: "Flux", Manager: "helm-controller", Switchable: true, Forces: true, Releases: true,

@@ -2,6 +2,7 @@ package document
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	yaml "gopkg.in/yaml.v3"
@@ -21,10 +22,18 @@ type Tree struct {
 	root *yaml.Node
 }
 
+// jsonOnlyEscape matches the escapes that the YAML parser refuses, and `\\`, so as not to start inside one.
+// Blanking them keeps every position.
+var jsonOnlyEscape = regexp.MustCompile(`\\([\\/]|u[dD][89a-fA-F])`)
+
 // Parse reads the positions. A document that cannot be parsed gives a tree that knows no line.
 func (d Document) Parse() Tree {
 	var file yaml.Node
-	if yaml.Unmarshal([]byte(d.Text), &file) != nil || len(file.Content) == 0 {
+	text := d.Text
+	if strings.HasPrefix(text, "{") {
+		text = jsonOnlyEscape.ReplaceAllStringFunc(text, func(escape string) string { return strings.Repeat("_", len(escape)) })
+	}
+	if yaml.Unmarshal([]byte(text), &file) != nil || len(file.Content) == 0 {
 		return Tree{Document: d}
 	}
 	return Tree{d, file.Content[0]}

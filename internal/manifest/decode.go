@@ -146,7 +146,16 @@ func broken(source preflight.Source, cause preflight.Cause, message string) pref
 
 // Decode reads the objects of one text, and fails on the first document that is not one.
 func Decode(name, text string) ([]*unstructured.Unstructured, error) {
-	documents, err := decodeAll(text, true)
+	return decodeObjects(name, text, false)
+}
+
+// DecodeRendered is Decode for Helm's output, in which the last of two equal keys wins.
+func DecodeRendered(text string) ([]*unstructured.Unstructured, error) {
+	return decodeObjects("release", text, true)
+}
+
+func decodeObjects(name, text string, lastKeyWins bool) ([]*unstructured.Unstructured, error) {
+	documents, err := decodeAll(text, lastKeyWins)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -150,9 +150,11 @@ func (d *watchedDisk) explain(err error, root string) string {
 	if strings.Contains(text, "is not a valid key name") || strings.Contains(text, "illegal key") {
 		text = "a generator's env file has a line that is not KEY=VALUE"
 	}
-	text = strings.TrimSpace(quoted.ReplaceAllString(text, "$1"))
-	return fmt.Sprintf("Kustomize cannot build it: %s. Run %s for the full message. Plugins and Helm charts stay off here; pipe their output to `-`.",
-		plain.Code(plain.Shorten(strings.TrimRight(text, "{[`\n"), 500)), plain.Code("kustomize build "+plain.Shell(root)))
+	if quoted.MatchString(text) {
+		text = strings.TrimRight(quoted.ReplaceAllString(text, "$1"), "{[`\n ") + " …"
+	}
+	return fmt.Sprintf("Kustomize cannot build it: %s. Run %s for the full message, which may quote a Secret. Plugins and Helm charts stay off here; pipe their output to `-`.",
+		plain.Code(plain.Shorten(text, 500)), plain.Code("kustomize build "+plain.Shell(root)))
 }
 
 // object traces a built resource to the document that it came from.

@@ -27,6 +27,8 @@ type Sources struct {
 	Charts []*Chart
 	// PassedOver counts the files that are plainly not Kubernetes.
 	PassedOver int
+	// Bases are the kustomizations that a search found, and that are checked only as part of another.
+	Bases []string
 }
 
 type loaded struct {
@@ -61,7 +63,9 @@ func Load(paths []string, options Options) (*Sources, error) {
 			delete(consumed, canonical(in.path))
 		}
 	}
-	isPart := func(in input) bool { return len(consumed) > 0 && consumed[canonical(in.path)] }
+	isPart := func(in input) bool {
+		return (in.kind == plainFile || !in.named) && len(consumed) > 0 && consumed[canonical(in.path)]
+	}
 	parallel.Each(len(inputs), runtime.GOMAXPROCS(0), func(index int) {
 		switch in := inputs[index]; {
 		case in.kind == chart:
@@ -74,6 +78,9 @@ func Load(paths []string, options Options) (*Sources, error) {
 	sources := &Sources{}
 	for index, result := range results {
 		if isPart(inputs[index]) {
+			if inputs[index].kind == kustomization && result.built {
+				sources.Bases = append(sources.Bases, options.display(inputs[index].path))
+			}
 			continue // a base or a patch, which its overlay covers
 		}
 		if result.err != nil {

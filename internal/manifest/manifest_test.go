@@ -127,6 +127,9 @@ func TestKustomize(t *testing.T) {
 	objects := load(t, options, ".").Objects
 	wantLines(t, objects, "prod/kustomization.yaml:0 ConfigMap p-made", "base/maps.yaml:1 ConfigMap p-one", "base/maps.yaml:6 ConfigMap p-two",
 		"remote:0 Kustomize cannot build it: remote/kustomization.yaml refers to a remote resource", "with-exec/kustomization.yaml:0 Kustomize cannot build it")
+	if named := load(t, options, "base", "prod"); len(named.Objects) != 5 || fmt.Sprint(load(t, options, ".").Bases) != "[base]" {
+		t.Errorf("a base that is named is built too, and one that is not is listed; got:\n%s", describe(named.Objects))
+	}
 	if annotations := objects[1].Manifest.GetAnnotations(); annotations != nil {
 		t.Errorf("our origin annotation is left: %v", annotations)
 	}

@@ -37,15 +37,11 @@ func (r *Runner) load(targets []Target) ([]*part, error) {
 	r.Status("reading manifests")
 	var parts []*part
 	for _, target := range targets {
-		heads, passedOver, err := r.loadVersion(target.Head)
+		heads, notes, err := r.loadVersion(target.Head)
 		if err != nil {
 			return nil, (&part{name: target.Name}).blame(len(targets), err)
 		}
 		var bases []*deploy
-		var notes []string
-		if passedOver > 0 {
-			notes = append(notes, fmt.Sprintf("Passed over %s with no Kubernetes manifest.", plain.Count(passedOver, "file")))
-		}
 		if target.Base != nil {
 			if bases, _, err = r.loadVersion(*target.Base); err != nil {
 				notes = append(notes, "The base cannot be read, so every finding counts as new: "+plain.Code(plain.Shorten(err.Error(), 300)))
@@ -74,7 +70,7 @@ func (d *deploy) succeeds(earlier *deploy) bool {
 	return d.chart == nil || (d.chart.Name == earlier.chart.Name && (d.chart.Root == earlier.chart.Root || d.Settings.Release != ""))
 }
 
-func (r *Runner) loadVersion(version Version) (deploys []*deploy, passedOver int, err error) {
+func (r *Runner) loadVersion(version Version) (deploys []*deploy, notes []string, err error) {
 	settings := version.Settings
 	template := deploy{Version: version, options: r.Options}
 	options := &template.options
@@ -92,10 +88,10 @@ func (r *Runner) loadVersion(version Version) (deploys []*deploy, passedOver int
 		options.Release.Arguments = append(options.Release.Arguments, "--set", key+"=VALUE")
 	}
 	if err := template.findDeployerObject(); err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 	if err := options.Validate(); err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 
 	reading := version.Reading
@@ -103,11 +99,11 @@ func (r *Runner) loadVersion(version Version) (deploys []*deploy, passedOver int
 	sources, err := manifest.Load(settings.Paths, reading)
 	switch {
 	case err != nil:
-		return nil, 0, err
+		return nil, nil, err
 	case len(sources.Charts) > 1 && settings.Release != "":
-		return nil, 0, fmt.Errorf("the paths hold %d charts and one release name; check one chart, or list each as a target in the config file", len(sources.Charts))
+		return nil, nil, fmt.Errorf("the paths hold %d charts and one release name; check one chart, or list each as a target in the config file", len(sources.Charts))
 	case len(sources.Charts) == 0 && len(settings.Values)+len(settings.Set) > 0 && !reading.MayBeEmpty:
-		return nil, 0, errors.New("values are given, but the paths hold no chart; pass the folder that has Chart.yaml")
+		return nil, nil, errors.New("values are given, but the paths hold no chart; pass the folder that has Chart.yaml")
 	}
 	if len(sources.Objects) > 0 || len(sources.Charts) == 0 {
 		loose := template
@@ -119,7 +115,13 @@ func (r *Runner) loadVersion(version Version) (deploys []*deploy, passedOver int
 		release.chart, release.neighbours = chart, sources.Objects
 		deploys = append(deploys, &release)
 	}
-	return deploys, sources.PassedOver, nil
+	if sources.PassedOver > 0 {
+		notes = append(notes, fmt.Sprintf("Passed over %s with no Kubernetes manifest.", plain.Count(sources.PassedOver, "file")))
+	}
+	if len(sources.Bases) > 0 {
+		notes = append(notes, fmt.Sprintf("Checked only as part of another kustomization: %s. Name one as a path if it is also deployed by itself.", plain.Code(plain.List(sources.Bases))))
+	}
+	return deploys, notes, nil
 }
 
 // findDeployerObject reads the Application or the Flux Kustomization from its file, or notes its live name.

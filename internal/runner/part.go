@@ -118,7 +118,7 @@ func (p *part) firstPass(ctx context.Context, objects []preflight.Object, option
 	if p.cluster.Mode == Live || !p.site.reachable() {
 		return p.ask(ctx, objects, options)
 	}
-	seeds, seeded, err := readSeeds(ctx, p.cluster.Seeds, options.Namespace)
+	seeds, seeded, err := readSeeds(ctx, p.cluster.Seeds, options.Release.Name, options.Namespace)
 	if err != nil {
 		return nil, err
 	}

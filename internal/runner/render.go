@@ -35,6 +35,7 @@ func (d *deploy) prepare(ctx context.Context, site *site) (notes []string, err e
 
 	row, _ := deployers.Find(options.Deployer)
 	keepsReleases := (options.Deployer == "" && options.FieldManager == "") || (row != nil && (row.Releases || (row.ForCharts != "" && d.chart != nil)))
+	options.Release.Name = cmp.Or(options.Release.Name, application.Source.Helm.ReleaseName)
 	if d.chart != nil && options.Release.Name == "" {
 		if options.Release.Name = d.chart.Name; row != nil && row.SettingsKind == "Application" && options.DeployerObject != nil {
 			options.Release.Name = options.DeployerObject.GetName()

@@ -1,12 +1,14 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
@@ -24,7 +26,7 @@ type sown struct {
 	objects []preflight.Object
 }
 
-func readSeeds(ctx context.Context, seeds []Seed, namespace string) (read []sown, manifests []*unstructured.Unstructured, err error) {
+func readSeeds(ctx context.Context, seeds []Seed, release, namespace string) (read []sown, manifests []*unstructured.Unstructured, err error) {
 	for _, seed := range seeds {
 		sources, err := manifest.Load([]string{seed.Path}, seed.Reading)
 		if err != nil {
@@ -32,8 +34,9 @@ func readSeeds(ctx context.Context, seeds []Seed, namespace string) (read []sown
 		}
 		objects := sources.Objects
 		for _, chart := range sources.Charts {
-			rendered, _ := chart.Render(ctx, manifest.Installation{Release: chart.Name, Namespace: namespace})
-			objects = append(objects, rendered...)
+			installation := manifest.Installation{Release: cmp.Or(release, chart.Name), Namespace: namespace}
+			rendered, _ := chart.Render(ctx, installation)
+			objects = append(objects, asReleased(rendered, installation)...)
 		}
 		for _, object := range objects {
 			if object.Problem != nil {
@@ -43,6 +46,19 @@ func readSeeds(ctx context.Context, seeds []Seed, namespace string) (read []sown
 		read, manifests = append(read, sown{seed, objects}), append(manifests, manifestsOf(objects)...)
 	}
 	return read, manifests, nil
+}
+
+// asReleased adds what Helm adds on an install, without which it would refuse to upgrade the objects.
+func asReleased(objects []preflight.Object, installation manifest.Installation) []preflight.Object {
+	helm, _ := deployers.Find("helm")
+	run := deployers.Run{Deployer: helm, ServerSide: true, Release: deployers.Release{Name: installation.Release, Namespace: installation.Namespace}}
+	for index, object := range objects {
+		if object.Manifest != nil {
+			subject := deployers.Subject{Key: kube.KeyOf(object.Manifest), Manifest: object.Manifest, ChartCRD: object.Source.ChartCRD}
+			objects[index].Manifest = &unstructured.Unstructured{Object: run.Treatment(subject).Body(subject)}
+		}
+	}
+	return objects
 }
 
 // plant applies the seeds in order, forced, as their own deployers would have had to.
@@ -62,7 +78,7 @@ func plant(ctx context.Context, sandbox *cluster.Sandbox, seeds []sown, namespac
 
 // Populate loads a whole state file, if any, and then the seeds. It returns what did not arrive intact.
 func Populate(ctx context.Context, plane *cluster.ControlPlane, statePath string, seeds []Seed, namespace string) (map[kube.Key]cluster.Flaw, error) {
-	read, _, err := readSeeds(ctx, seeds, namespace)
+	read, _, err := readSeeds(ctx, seeds, "", namespace)
 	if err != nil {
 		return nil, err
 	}
