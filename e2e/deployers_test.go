@@ -130,6 +130,12 @@ func TestFlux(t *testing.T) {
 	equal(t, "the proposed image", filled.result().Objects[0].Conflicts[0].Proposed, any("web:2"))
 	lacks(t, filled.stdout, "spec.force")
 
+	quoted := configMap("port", `a: "${PORT}"`)
+	w.check(w.write("quoted.yaml", quoted), "--deployer", "flux", "--substitute", "PORT=80").exits(1).
+		finds("ConfigMap port rejected invalid").says("${quote}${NAME}${quote}")
+	advised := w.write("advised.yaml", strings.Replace(quoted, "${PORT}", "${quote}${PORT}${quote}", 1))
+	w.check(advised, "--deployer", "flux", "--substitute", "PORT=80", "--substitute", `quote="`).exits(0).finds("ConfigMap port created")
+
 	file = w.write("options.yaml", option("once", "ssa: IfNotPresent"), option("absent", "ssa: IfNotPresent"), option("never", "ssa: ignore"), option("paused", "reconcile: disabled"))
 	w.check(file, "--deployer", "flux", "--substitute", "UNSET=x").exits(0).
 		finds("ConfigMap once skipped flux-ignored", "ConfigMap absent created", "ConfigMap never skipped flux-ignored", "ConfigMap paused skipped flux-ignored")
