@@ -7,12 +7,16 @@ var (
 	caBundle = []string{"*.caBundle"}
 )
 
+// bundled maps a program to the one inside it: k3s and MicroK8s run the whole control plane under one name.
+var bundled = map[string]string{"k3s": "kube-controller-manager", "kubelite": "kube-controller-manager"}
+
 // known is searched in order, so a narrower row comes before a wider one.
 var known = []Manager{
 	// Autoscalers and progressive delivery.
 	{Name: "kube-controller-manager", Subresource: "scale", Class: Controller, Description: "a HorizontalPodAutoscaler", Autoscales: true, Fields: replicas},
 	{Name: "keda", Class: Controller, Description: "KEDA", Autoscales: true, Fields: []string{".spec.replicas", ".metadata.finalizers", ".metadata.labels.scaledobject.keda.sh/*"}},
 	{Name: "keda-operator", Class: Controller, Description: "KEDA", Autoscales: true, Fields: replicas},
+	{Name: "cluster-proportional-autoscaler", Class: Controller, Description: "the cluster proportional autoscaler", Fields: replicas},
 	{Name: "rollouts-controller", Class: Controller, Description: "Argo Rollouts", Fields: []string{
 		".spec.replicas", ".spec.selector", ".spec.http", ".spec.tls", ".spec.tcp", ".spec.subsets", ".metadata.annotations.*rollouts*",
 	}},
@@ -70,6 +74,7 @@ var known = []Manager{
 	{Name: "kubectl-run", Class: Person, Description: "a manual kubectl run", Creates: true},
 	{Name: "kubectl-expose", Class: Person, Description: "a manual kubectl expose", Creates: true},
 	{Name: "kubectl-autoscale", Class: Person, Description: "a manual kubectl autoscale", Creates: true},
+	{Name: "oc", Operation: fields.Update, Class: Person, Description: "a manual oc command"},
 	{Name: "flux-client-side-apply", Class: Person, Description: "a manual edit made for Flux to leave alone"},
 	{Name: "k9s", Class: Person, Description: "a manual change in k9s"},
 	{Name: "Freelens", Class: Person, Description: "a manual change in Freelens"},

@@ -2,6 +2,7 @@
 package managers
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 
@@ -45,15 +46,23 @@ type Manager struct {
 
 // Identify returns the first row that matches, trying the user's own rows before ours.
 func Identify(owner fields.Owner, custom []Manager) Manager {
-	for _, rows := range [][]Manager{custom, known} {
-		for _, row := range rows {
-			if fields.MatchName(row.Name, owner.Manager) &&
-				fields.MatchName(row.Operation, owner.Operation) && fields.MatchName(row.Subresource, owner.Subresource) {
-				return row
-			}
+	for _, row := range custom {
+		if row.matches(owner) {
+			return row
+		}
+	}
+	program := buildSuffix.ReplaceAllString(owner.Manager, "")
+	owner.Manager = cmp.Or(bundled[program], program)
+	for _, row := range known {
+		if row.matches(owner) {
+			return row
 		}
 	}
 	return Manager{Class: Unknown}
+}
+
+func (m Manager) matches(owner fields.Owner) bool {
+	return fields.MatchName(m.Name, owner.Manager) && fields.MatchName(m.Operation, owner.Operation) && fields.MatchName(m.Subresource, owner.Subresource)
 }
 
 // WritesBack reports whether the manager would undo an overwrite by itself.

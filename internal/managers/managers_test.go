@@ -34,6 +34,21 @@ func TestOperationAndSubresourceCount(t *testing.T) {
 	}
 }
 
+func TestAProgramIsKnownUnderItsOtherNames(t *testing.T) {
+	for owner, want := range map[fields.Owner]string{
+		{Manager: "kubectl.exe", Operation: fields.Update, Subresource: "scale"}: "a manual kubectl scale",
+		{Manager: "helm-v4.1.0-linux-amd64", Operation: fields.Apply}:            "Helm",
+		{Manager: "k3s", Operation: fields.Update, Subresource: "scale"}:         "a HorizontalPodAutoscaler",
+		{Manager: "kubelite", Operation: fields.Update}:                          "the Kubernetes controller manager",
+		{Manager: "helm-team-2", Operation: fields.Apply}:                        "",
+		{Manager: "ours.exe", Operation: fields.Apply}:                           "our tool",
+	} {
+		if got := Identify(owner, []Manager{{Name: "ours.exe", Description: "our tool"}}).Description; got != want {
+			t.Errorf("%+v is %q, want %q", owner, got, want)
+		}
+	}
+}
+
 func TestIsEarlierSelf(t *testing.T) {
 	for pair, want := range map[[3]string]bool{
 		{"helm", "helm", fields.Update}:                                  true,
