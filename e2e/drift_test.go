@@ -63,11 +63,12 @@ func TestDriftLeavesOutWhatNobodyChose(t *testing.T) {
 	w := newWorld(t)
 	service := "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}"
 	probed := deployment("probed", "a:1", 1) + "          readinessProbe: {httpGet: {port: 80}}\n          env: [{name: A, value: a}]\n"
-	documents := []string{service, secret("blank", `data: {key: ""}`), probed}
+	documents := []string{service, secret("blank", `data: {key: "", crt: Cg==}`), probed, deployment("canary", "a:1", 2)}
 	w.apply("kubectl", documents...)
 	file := w.write("k8s.yaml", documents...)
 	w.patch("rollouts-controller", "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {hash: abc}}}")
-	w.patch("rotator", secret("blank", "data: {key: YQ==}"))
+	w.patch("rotator", secret("blank", "data: {key: YQ==, crt: Yg==}"))
+	w.patch("flagger", "{apiVersion: apps/v1, kind: Deployment, metadata: {name: canary}, spec: {replicas: 0}}")
 	w.drift(file).exits(0)
 
 	w.patch("kubectl-patch", "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: NodePort}}",

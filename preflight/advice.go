@@ -76,7 +76,7 @@ func (i *inspection) decide(d *dispute) {
 	rival := i.rivalDeployer()
 	// A program that is no deployer may well fill what the manifest leaves blank on purpose.
 	fillsBlank := (i.isSecret() || fields.Name(d.path, -1) == "caBundle") && class != managers.Deployer && class != managers.Predecessor &&
-		!earlierSelf && fields.Has(i.body, d.path) && isEmpty(i.body, d.path) && !d.OwnershipOnly
+		!earlierSelf && fields.Has(i.body, d.path) && i.isBlank(d.path) && !d.OwnershipOnly
 
 	switch {
 	case fields.Covered(d.path, d.manager.Fields...):

@@ -41,7 +41,8 @@ func (i *inspection) expectedToDiffer(path fields.Path) bool {
 func (i *inspection) isControllersOwn(d *dispute) bool {
 	controller, _ := i.delegation(d.path)
 	wanted, _ := fields.Get(i.body, d.path)
-	return d.Decision == DecisionCede && (d.manager.Autoscales || controller != "" || isEmpty(i.body, d.path) || extends(valueAt(i.live, d.path), wanted))
+	scaled := d.manager.Autoscales || d.path.Equals(fields.Replicas)
+	return d.Decision == DecisionCede && (scaled || controller != "" || i.isBlank(d.path) || extends(valueAt(i.live, d.path), wanted))
 }
 
 // extends reports whether a map or list has all the entries of another.

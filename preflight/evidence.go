@@ -1,8 +1,10 @@
 package preflight
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
@@ -126,6 +128,17 @@ func (i *inspection) delegation(path fields.Path) (controller, sign string) {
 		}
 	}
 	return "", ""
+}
+
+// isBlank reports whether the manifest only holds the field's place.
+func (i *inspection) isBlank(path fields.Path) bool {
+	value, _ := fields.Get(i.body, path)
+	// Where bytes are required, the usual stand-in is `Cg==`, an encoded line end.
+	if encoded, isText := value.(string); isText && (fields.Name(path, -1) == "caBundle" || (i.isSecret() && fields.Name(path, 0) == "data")) {
+		decoded, err := base64.StdEncoding.DecodeString(encoded)
+		return err == nil && len(bytes.TrimSpace(decoded)) == 0
+	}
+	return isEmpty(i.body, path)
 }
 
 // controllerOf returns the object's controlling owner, and whether the disputed manager put it there.
