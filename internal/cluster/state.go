@@ -67,7 +67,7 @@ func ReadState(path string) (*State, error) {
 		return nil, fmt.Errorf("the state file is damaged, cut short, or several dumps with no `---` between them. %w", err)
 	}
 	if len(objects) > 0 && !slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return len(fields.EntriesOf(o)) > 0 }) {
-		return nil, fmt.Errorf("no object in %s has managedFields, so it says nothing about ownership; dump it again with `kubectl get --show-managed-fields`", path)
+		return nil, fmt.Errorf("no object in %s has managedFields, so it says nothing about ownership; dump it again with `kubectl get --show-managed-fields`, or if you did, save it with `ssa-preflight snapshot`", path)
 	}
 	return &State{Objects: objects, Releases: releasesIn(objects)}, nil
 }
