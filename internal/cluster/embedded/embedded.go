@@ -15,7 +15,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-logr/logr"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.uber.org/zap"
@@ -37,9 +36,9 @@ func init() {
 // fatal gets a value when the API server gives up. It would otherwise end the process and leave its files.
 var fatal = make(chan struct{}, 1)
 
+// quiet leaves klog's logger to the program's start: by now, requests to a live cluster may be reading it.
 var quiet = sync.OnceFunc(func() {
 	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, io.Discard))
-	klog.SetLogger(logr.Discard())
 	klog.OsExit = func(int) {
 		select {
 		case fatal <- struct{}{}:
