@@ -246,11 +246,12 @@ func (f *File) validate(tree document.Tree) error {
 
 // validate checks each setting by itself. How they combine is known only once the flags are.
 func (s Settings) validate() (key string, err error) {
-	for key, options := range map[string]preflight.Options{
+	options := map[string]preflight.Options{
 		"deployer": {Deployer: s.Deployer}, "serverSide": {Apply: preflight.ApplySettings{ServerSide: s.ServerSide}},
 		"install": {Apply: s.Install.Resolved()}, "upgrade": {Apply: s.Upgrade.Resolved()},
-	} {
-		if err := options.Validate(); err != nil {
+	}
+	for _, key := range slices.Sorted(maps.Keys(options)) {
+		if err := options[key].Validate(); err != nil {
 			return key, err
 		}
 	}

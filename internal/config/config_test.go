@@ -47,6 +47,7 @@ func TestParserAndSchemaRefuseAlike(t *testing.T) {
 		"version: 1\ntargets:\n- name: a\n  context: prod":                    `line 4: the key "context" is unknown`,
 		"version: 1\ndeployer: ansible":                                       `line 2: there is no deployer "ansible"`,
 		"version: 1\npaths: k8s":                                              "line 2: this value has the wrong type; it must be a list",
+		"version: 1\nserverSide: maybe\ndeployer: ansible":                    `line 3: there is no deployer "ansible"`,
 		"version: 1\nfailOn: [conflict]":                                      `line 2: cannot fail on "conflict"`,
 		"version: 1\nrules:\n- {action: force, name: a, reason: r}":           "line 3: rules, item 1: a force rule must expire",
 		"version: 1\nrules:\n- {action: cede, name: a, reason: r}":            "needs a field",
