@@ -39,9 +39,12 @@ func (i *inspection) culpritsOf(cause metav1.StatusCause) []string {
 	}
 	var culprits []string
 	for _, owner := range i.others() {
+		if owner.Subresource != "" {
+			continue
+		}
 		var beside []fields.Path
 		for _, path := range fields.Paths(owner.Fields().Leaves()) {
-			if strings.HasPrefix(fields.Position(i.live.Object, path).String(), around) && !fields.Has(i.body, path) && owner.Subresource == "" {
+			if strings.HasPrefix(fields.Position(i.live.Object, path).String(), around) && !fields.Has(i.body, path) {
 				if item := fields.MissingItem(i.body, path); item != nil {
 					path = item
 				}

@@ -115,11 +115,12 @@ func (i *inspection) classify(ctx context.Context, err error) *Problem {
 		return rejected(CauseAdmission, "The cluster's admission rules refuse it", "Change the manifest, or ask whoever runs the cluster.")
 	case says("field not declared in schema"), says("strict decoding error"):
 		return rejected(CauseUnknownField, "It has a field that its kind does not", "Check the field's spelling and indentation.")
-	case kube.IsSchemaMismatch(status.Message) && i.run.Substitutes && strings.Contains(i.Source.Text, "${"):
-		return rejected(CauseInvalid, "It does not fit its schema",
-			"Check the value's type. Flux drops the quotes around a variable: to keep a number as text, set a variable `quote` to `\"` and write `${quote}${NAME}${quote}`.")
 	case kube.IsSchemaMismatch(status.Message):
-		return rejected(CauseInvalid, "It does not fit its schema", "Check the value's type; text that looks like a number or `yes` needs quotes.")
+		next := "Check the value's type; text that looks like a number or `yes` needs quotes."
+		if i.run.Substitutes && strings.Contains(i.Source.Text, "${") {
+			next = "Check the value's type. Flux drops the quotes around a variable: to keep a number as text, set a variable `quote` to `\"` and write `${quote}${NAME}${quote}`."
+		}
+		return rejected(CauseInvalid, "It does not fit its schema", next)
 	case status.Code == http.StatusConflict:
 		return rejected(CauseInvalid, "It is tied to an older copy of the object", "Remove `metadata.resourceVersion` and `metadata.uid`.")
 	case status.Code == http.StatusUnprocessableEntity && immutable.MatchString(status.Message):

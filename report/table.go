@@ -16,10 +16,7 @@ const (
 
 // fieldCell goes under the object's name. It drops the pod template's prefix, and breaks a long path after a list item.
 func fieldCell(field string) string {
-	field = plain.Shorten(field, 300)
-	if short, found := strings.CutPrefix(field, ".spec.template.spec."); found {
-		field = short
-	}
+	field = strings.TrimPrefix(plain.Shorten(field, 300), ".spec.template.spec.")
 	var cell, line string
 	for _, part := range strings.SplitAfter(field, "].") {
 		if line != "" && len(line)+len(part) > tableFieldWidth {
