@@ -69,20 +69,36 @@ func TestKindSandbox(t *testing.T) {
 }
 
 func TestKindIsDeletedOnSignal(t *testing.T) {
-	w := withDocker(t)
 	need(t, "sh", "pkill", "-c", "command -v pkill")
-	w.write("docker/slow", "")
-	command := w.command(t.Context(), binary, append([]string{"check"}, shopOnKind()...)...)
-	w.ok(command.Start())
-	w.eventually("the node to be started", func() bool { return w.exists("docker/pid") })
-	w.ok(command.Process.Signal(syscall.SIGTERM))
-	_ = command.Wait()
-	equal(t, "the exit code", command.ProcessState.ExitCode(), 2)
-	equal(t, "the node remains", w.exists("docker/node"), false)
-	w.wantNoLeftovers()
-	pid, err := strconv.Atoi(strings.TrimSpace(w.read("docker/pid")))
-	w.ok(err)
-	w.eventually("the docker client to end", func() bool { return syscall.Kill(pid, 0) != nil })
+	for stage, slowCalls := range map[string]string{
+		// kind answers a failed inspection with a pull, and a failed pull with another.
+		"fetching the image": "^inspect --type=image\n^pull\n",
+		"starting the node":  "^run\n",
+		"running kubeadm":    "--skip-token-print\n",
+	} {
+		t.Run(stage, func(t *testing.T) {
+			w := withDocker(t)
+			w.write("docker/slow", slowCalls)
+			command := w.command(t.Context(), binary, append([]string{"check"}, shopOnKind()...)...)
+			w.ok(command.Start())
+			w.eventually("a docker client to hang", func() bool { return w.exists("docker/hung") })
+			callsBefore := len(w.read("docker/calls"))
+			w.ok(command.Process.Signal(syscall.SIGTERM))
+			_ = command.Wait()
+
+			equal(t, "the exit code", command.ProcessState.ExitCode(), 2)
+			equal(t, "the node remains", w.exists("docker/node"), false)
+			// Each deletion starts by listing the nodes. A second one would race the first for its folder.
+			equal(t, "the deletions", strings.Count(w.read("docker/calls")[callsBefore:], "ps -a"), 1)
+			w.wantNoLeftovers()
+			w.eventually("the node to stop", func() bool { return !w.exists("docker/kubeconfig") })
+			for client := range strings.FieldsSeq(w.read("docker/hung")) {
+				pid, err := strconv.Atoi(client)
+				w.ok(err)
+				equal(t, "a docker client could still be killed", syscall.Kill(pid, syscall.SIGKILL) == nil, false)
+			}
+		})
+	}
 }
 
 func TestKindFromTheActionsContainer(t *testing.T) {

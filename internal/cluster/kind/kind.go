@@ -16,6 +16,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -77,13 +78,13 @@ func Start(ctx context.Context, options Options) (*cluster.ControlPlane, error) 
 		created <- provider().Create(name,
 			kindcluster.CreateWithV1Alpha4Config(configuration()), kindcluster.CreateWithNodeImage(options.Image),
 			kindcluster.CreateWithKubeconfigPath(filepath.Join(dir, "kubeconfig")),
+			kindcluster.CreateWithRetain(true), // Stop deletes it; kind's own deletion would bring dir back
 			kindcluster.CreateWithDisplayUsage(false), kindcluster.CreateWithDisplaySalutation(false))
 	}()
 	select {
 	case err = <-created:
 	case <-ctx.Done():
-		// Create takes no context, so the way to stop it is to end the docker client that it waits for.
-		_ = exec.Command("pkill", "-P", strconv.Itoa(os.Getpid())).Run()
+		interrupt(created)
 		err = ctx.Err()
 	}
 	if err == nil {
@@ -97,6 +98,22 @@ func Start(ctx context.Context, options Options) (*cluster.ControlPlane, error) 
 		return nil, fmt.Errorf("cannot start a kind cluster; check --kind-image, or use --cluster embedded: %w", err)
 	}
 	return plane, nil
+}
+
+// interrupt stops a Create, which takes no context, by ending each docker client that it starts.
+func interrupt(created <-chan error) {
+	// A failed pull is retried after 1, 3, 6 and 10 s. No node exists by then, so the wait can end between two tries.
+	patience := time.After(2 * time.Second)
+	for {
+		_ = exec.Command("pkill", "-P", strconv.Itoa(os.Getpid())).Run()
+		select {
+		case <-created:
+			return
+		case <-patience:
+			return
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
 }
 
 // configuration makes the node an API server and little else. Controllers would act on
