@@ -51,7 +51,7 @@ func Identify(owner fields.Owner, custom []Manager) Manager {
 			return row
 		}
 	}
-	program := buildSuffix.ReplaceAllString(owner.Manager, "")
+	program := programOf(owner.Manager)
 	owner.Manager = cmp.Or(bundled[program], program)
 	for _, row := range known {
 		if row.matches(owner) {
@@ -71,12 +71,14 @@ func (m Manager) WritesBack() bool { return m.Class == Controller || m.Reconcile
 // buildSuffix is what release downloads add to a program's file name, which client-go takes for the manager's.
 var buildSuffix = regexp.MustCompile(`(?i)([-_.](linux|darwin|macos|windows|amd64|arm64|x86_64|aarch64|exe|v?\d+(\.\d+)+))+$`)
 
+func programOf(manager string) string { return buildSuffix.ReplaceAllString(manager, "") }
+
 // IsEarlierSelf reports whether the owner is our own tool, under another name or in an earlier mode.
 func IsEarlierSelf(ours string, owner fields.Owner) bool {
 	if owner.Subresource != "" {
 		return false
 	}
-	if buildSuffix.ReplaceAllString(ours, "") == buildSuffix.ReplaceAllString(owner.Manager, "") {
+	if programOf(ours) == programOf(owner.Manager) {
 		return true
 	}
 	// Two applying names of one tool may be two live stacks, so only a client-side name counts.
