@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -246,4 +247,18 @@ func TestFaithfulReplay(t *testing.T) {
 	loaded := worldOn(t, ownServer(t, "--state", w.dir+"/dump.yaml"))
 	contains(t, fmt.Sprint(loaded.value(strings.Replace(same[0], "name: web", "name: web, namespace: "+w.namespace, 1), ".spec.clusterIP")), "172.20.")
 	equal(t, "the calls to the address", calls.Load(), 0)
+}
+
+// A script that loads a dump and saves it again may write its times with a space for the T.
+func TestDumpWithRespelledTimes(t *testing.T) {
+	w := newWorld(t)
+	w.apply("rival", configMap("dated", `a: "2026-01-02 03:04:05Z"`))
+	dump := w.read(w.dump("dump.yaml", configMap("dated", "")))
+	arguments := []string{w.write("k8s.yaml", configMap("dated", "a: ours")), "--state", "dump.yaml", "--field-manager", "deployer", "-n", "$NS"}
+	want := w.check(arguments...).exits(1).says("2026-01-02 03:04:05Z").stdout
+
+	respelled := regexp.MustCompile(`(\d)T(\d)`).ReplaceAllString(dump, "$1 $2")
+	equal(t, "the dump is unchanged", respelled == dump, false)
+	w.write("dump.yaml", respelled)
+	equal(t, "the report", w.check(arguments...).exits(1).stdout, want)
 }

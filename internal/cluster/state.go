@@ -4,18 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 )
 
@@ -62,36 +57,7 @@ func ReadState(path string) (*State, error) {
 	if isSnapshot(text) {
 		return decodeSnapshot(path, text)
 	}
-	if len(document.Split(text)) == 0 {
-		return nil, fmt.Errorf("the state file %s is empty; check the step that wrote it", path)
-	}
-	objects, err := manifest.Decode(path, text)
-	if err != nil {
-		return nil, fmt.Errorf("the state file is damaged, cut short, or several dumps with no `---` between them. %w", err)
-	}
-	if len(objects) > 0 && !slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return len(fields.EntriesOf(o)) > 0 }) {
-		return nil, fmt.Errorf("no object in %s has managedFields, so it says nothing about ownership; dump it again with `kubectl get --show-managed-fields`, or if you did, save it with `ssa-preflight snapshot`", path)
-	}
-	// Under another kind the object would seem absent, and its conflicts would go unseen.
-	for _, object := range objects {
-		if isMisspelled(object.GroupVersionKind()) {
-			return nil, fmt.Errorf("%s gives %q the kind %q, which no cluster writes; save the state again, and do not edit it", path, object.GetName(), object.GetKind())
-		}
-	}
-	return &State{Objects: objects, Releases: releasesIn(objects)}, nil
-}
-
-// isMisspelled lets a kind that is merely unknown pass, since it may be custom, newer or retired.
-func isMisspelled(kind schema.GroupVersionKind) bool {
-	if scheme.Scheme.Recognizes(kind) {
-		return false
-	}
-	for builtIn := range scheme.Scheme.KnownTypes(kind.GroupVersion()) {
-		if strings.EqualFold(builtIn, kind.Kind) {
-			return true
-		}
-	}
-	return len(validation.IsDNS1035Label(strings.ToLower(kind.Kind))) > 0
+	return decodeDump(path, text)
 }
 
 // Find returns the copy of an object, or nil. It tries the cluster scope too, since a manifest's kind may not be known yet.

@@ -1,0 +1,79 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
+)
+
+// decodeDump reads the output of `kubectl get --show-managed-fields`.
+func decodeDump(path, text string) (*State, error) {
+	if len(document.Split(text)) == 0 {
+		return nil, fmt.Errorf("the state file %s is empty; check the step that wrote it", path)
+	}
+	objects, err := manifest.Decode(path, text)
+	if err != nil {
+		return nil, fmt.Errorf("the state file is damaged, cut short, or several dumps with no `---` between them. %w", err)
+	}
+	if len(objects) > 0 && !slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return len(fields.EntriesOf(o)) > 0 }) {
+		return nil, fmt.Errorf("no object in %s has managedFields, so it says nothing about ownership; dump it again with `kubectl get --show-managed-fields`, or if you did, save it with `ssa-preflight snapshot`", path)
+	}
+	for _, object := range objects {
+		if err := cmp.Or(checkIdentity(object), respellTimes(object)); err != nil {
+			return nil, fmt.Errorf("%s gives %w, which no cluster writes; save the state again, and do not edit it", path, err)
+		}
+	}
+	return &State{Objects: objects, Releases: releasesIn(objects)}, nil
+}
+
+// checkIdentity refuses an object that would seem absent, so that its conflicts would go unseen.
+func checkIdentity(object *unstructured.Unstructured) error {
+	switch {
+	case isMisspelled(object.GroupVersionKind()):
+		return fmt.Errorf("%q the kind %q", object.GetName(), object.GetKind())
+	case object.GetName() == "":
+		return fmt.Errorf("a %s no `metadata.name`", object.GetKind())
+	}
+	return nil
+}
+
+// isMisspelled lets a kind that is merely unknown pass, since it may be custom, newer or retired.
+func isMisspelled(kind schema.GroupVersionKind) bool {
+	if scheme.Scheme.Recognizes(kind) {
+		return false
+	}
+	for builtIn := range scheme.Scheme.KnownTypes(kind.GroupVersion()) {
+		if strings.EqualFold(builtIn, kind.Kind) {
+			return true
+		}
+	}
+	return len(validation.IsDNS1035Label(strings.ToLower(kind.Kind))) > 0
+}
+
+// respellTimes puts the T back in the owners' times. YAML and RFC 3339 allow a space for it, and the server does not.
+func respellTimes(object *unstructured.Unstructured) error {
+	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "managedFields")
+	items, _ := field.([]any)
+	for _, item := range items {
+		entry, _ := item.(map[string]any)
+		if written, stated := entry["time"].(string); stated {
+			respelled := strings.Replace(written, " ", "T", 1)
+			if _, err := time.Parse(time.RFC3339, respelled); err != nil {
+				return fmt.Errorf("%q the time %q in its managedFields", object.GetName(), written)
+			}
+			entry["time"] = respelled
+		}
+	}
+	return nil
+}
