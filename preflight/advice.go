@@ -22,10 +22,10 @@ func (i *inspection) advise() {
 		i.decide(d)
 		if number, rule := i.findRule(ActionCede, i.ref.Key(), d.path, d.Manager); number > 0 {
 			d.Rule = number
-			d.decide(DecisionCede, "A rule in the config file cedes this field: %s", rule.because())
+			d.decide(DecisionCede, "A rule in the config file cedes this field: %s", because(rule))
 		} else if number, rule := i.findRule(ActionForce, i.ref.Key(), d.path, d.Manager); number > 0 {
 			d.Rule, d.ApprovedUntil = number, rule.Expires
-			d.decide(DecisionForce, "A rule in the config file approves this takeover until %s: %s", rule.Expires, rule.because())
+			d.decide(DecisionForce, "A rule in the config file approves this takeover until %s: %s", rule.Expires, because(rule))
 		}
 		byField[d.Field] = append(byField[d.Field], d)
 	}

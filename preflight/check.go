@@ -53,7 +53,7 @@ func Check(ctx context.Context, config *rest.Config, objects []Object, options O
 	}
 	c := &checker{options: options, client: client}
 	for _, manager := range options.Managers {
-		c.managers = append(c.managers, manager.row())
+		c.managers = append(c.managers, row(manager))
 	}
 
 	var unreachable *Problem
@@ -125,7 +125,7 @@ func (c *checker) inspectAll(ctx context.Context, entries []*entry) {
 				c.inspect(ctx, entry)
 			}
 			entry.stored = kube.Read{}
-			if c.options.HaltOnError && !foundations && entry.result.halts() {
+			if c.options.HaltOnError && !foundations && entry.result.Halts() {
 				haltAfter.Store(min(haltAfter.Load(), int64(index)))
 			}
 			if c.options.Progress != nil {

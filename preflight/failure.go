@@ -23,7 +23,7 @@ var missingRight = regexp.MustCompile(`cannot (\w+) resource "([^"]*)" in API gr
 // Explain turns the error of a request that carried no manifest into the Problem of the objects that it leaves unchecked.
 func Explain(ctx context.Context, err error) *Problem {
 	unchecked := func(cause Cause, format string, arguments ...any) *Problem {
-		return &Problem{StatusUnchecked, cause, fmt.Sprintf(format, arguments...)}
+		return &Problem{Status: StatusUnchecked, Cause: cause, Message: fmt.Sprintf(format, arguments...)}
 	}
 	var failed *url.Error
 	status := statusOf(err)
@@ -93,24 +93,24 @@ func (i *inspection) classify(ctx context.Context, err error) *Problem {
 	says := func(text string) bool { return strings.Contains(status.Message, text) }
 	rejected := func(cause Cause, lead, next string) *Problem {
 		i.result.MessageLine = i.refusedLine(err)
-		return &Problem{StatusRejected, cause, fmt.Sprintf("%s: %s. %s", lead, i.quoteServer(err), next)}
+		return &Problem{Status: StatusRejected, Cause: cause, Message: fmt.Sprintf("%s: %s. %s", lead, i.quoteServer(err), next)}
 	}
 	switch {
 	case kube.IsAdmissionPolicy(i.ref.Resource) && missingRight.MatchString(status.Message):
-		return &Problem{StatusUnchecked, CauseNeedsPrivilege, "No policy can confine writes of admission policies to dry runs, so this identity rightly may not make them."}
+		return &Problem{Status: StatusUnchecked, Cause: CauseNeedsPrivilege, Message: "No policy can confine writes of admission policies to dry runs, so this identity rightly may not make them."}
 	case ctx.Err() != nil, status.Code == 0, status.Code == http.StatusUnauthorized, missingRight.MatchString(status.Message):
 		return Explain(ctx, err)
 	case i.needsObject(status):
-		return &Problem{StatusUnchecked, CauseNeedsObject, "It refers to an object that comes with this change, which a dry run cannot create."}
+		return &Problem{Status: StatusUnchecked, Cause: CauseNeedsObject, Message: "It refers to an object that comes with this change, which a dry run cannot create."}
 	case status.Code == http.StatusNotFound && status.Details != nil && status.Details.Kind == "namespaces":
 		if i.change.has(kube.Namespace, "", i.ref.Namespace) {
 			return needsNamespace
 		}
-		return &Problem{StatusRejected, CauseNamespaceMissing, fmt.Sprintf("The namespace %s does not exist. Add it to the manifests, or pass `--create-namespace` if the deployer creates it.", plain.Code(i.ref.Namespace))}
+		return &Problem{Status: StatusRejected, Cause: CauseNamespaceMissing, Message: fmt.Sprintf("The namespace %s does not exist. Add it to the manifests, or pass `--create-namespace` if the deployer creates it.", plain.Code(i.ref.Namespace))}
 	case says("attempting to grant RBAC permissions"):
-		return &Problem{StatusUnchecked, CauseNeedsPrivilege, "It grants rights that this identity lacks, so a dry run would need `escalate` or `bind`."}
+		return &Problem{Status: StatusUnchecked, Cause: CauseNeedsPrivilege, Message: "It grants rights that this identity lacks, so a dry run would need `escalate` or `bind`."}
 	case says("failed calling webhook"), says("conversion webhook"):
-		return &Problem{StatusUnchecked, CauseWebhookUnavailable, fmt.Sprintf("A webhook does not answer: %s. The deploy will fail too until it does.", i.quoteServer(err))}
+		return &Problem{Status: StatusUnchecked, Cause: CauseWebhookUnavailable, Message: fmt.Sprintf("A webhook does not answer: %s. The deploy will fail too until it does.", i.quoteServer(err))}
 	case admission.MatchString(status.Message), status.Code == http.StatusForbidden:
 		return rejected(CauseAdmission, "The cluster's admission rules refuse it", "Change the manifest, or ask whoever runs the cluster.")
 	case says("field not declared in schema"), says("strict decoding error"):
@@ -125,13 +125,13 @@ func (i *inspection) classify(ctx context.Context, err error) *Problem {
 		return rejected(CauseInvalid, "It is tied to an older copy of the object", "Remove `metadata.resourceVersion` and `metadata.uid`.")
 	case status.Code == http.StatusUnprocessableEntity && immutable.MatchString(status.Message):
 		if i.valuesUnknown() {
-			return &Problem{StatusUnchecked, CauseValueUnknown, "The Secret is immutable and the state holds no values, so it is unknown whether it changes. Check it with `--cluster mirror`."}
+			return &Problem{Status: StatusUnchecked, Cause: CauseValueUnknown, Message: "The Secret is immutable and the state holds no values, so it is unknown whether it changes. Check it with `--cluster mirror`."}
 		}
 		if i.Rerendered != nil && !fields.Equal(i.Rerendered.Object, i.Manifest.Object) {
 			if i.options.Drift {
-				return &Problem{StatusSkipped, CauseVolatile, "It is immutable and differs from one render to the next, so there is nothing to compare."}
+				return &Problem{Status: StatusSkipped, Cause: CauseVolatile, Message: "It is immutable and differs from one render to the next, so there is nothing to compare."}
 			}
-			return &Problem{StatusUnchecked, CauseValueUnknown, "It is immutable and renders differently each time. The real deploy may keep its values through `lookup`, which is off here."}
+			return &Problem{Status: StatusUnchecked, Cause: CauseValueUnknown, Message: "It is immutable and renders differently each time. The real deploy may keep its values through `lookup`, which is off here."}
 		}
 		return rejected(CauseImmutable, "It changes a field that cannot change", "Keep the old value, or delete and recreate the object.")
 	case status.Code >= http.StatusInternalServerError, status.Code == http.StatusTooManyRequests, status.Code == http.StatusRequestTimeout:

@@ -84,7 +84,7 @@ func (i *inspection) findCededFields() {
 	}
 	for _, path := range paths {
 		_, rule := i.findRule(ActionCede, i.ref.Key(), path)
-		i.warn(HazardCeded, path, i.cedeSteps([]fields.Path{path}, !i.lostIfOmitted(path)), "The manifest sets a field that a rule in the config file cedes: %s", rule.because())
+		i.warn(HazardCeded, path, i.cedeSteps([]fields.Path{path}, !i.lostIfOmitted(path)), "The manifest sets a field that a rule in the config file cedes: %s", because(rule))
 	}
 	for _, path := range fields.Outermost(i.dropped()) {
 		// A removed list item is meant to go, with whatever was ceded in it.

@@ -40,7 +40,7 @@ type inspection struct {
 func (c *checker) inspect(ctx context.Context, e *entry) {
 	blank := e.result
 	for look := 1; ; look++ {
-		i := &inspection{checker: c, entry: e, source: e.text()}
+		i := &inspection{checker: c, entry: e, source: textOf(e.Object)}
 		settled := i.dryRun(ctx)
 		if settled || look == maxLooks {
 			if !settled {
@@ -130,17 +130,17 @@ func (i *inspection) prepare(ctx context.Context) bool {
 	skip, refuse := i.treatment.Skip, i.treatment.Refuse
 	switch {
 	case skip != nil:
-		i.settle(&Problem{StatusSkipped, Cause(skip.Cause), skip.Message})
+		i.settle(&Problem{Status: StatusSkipped, Cause: Cause(skip.Cause), Message: skip.Message})
 	case i.options.Drift && deployers.IsHook(i.Manifest):
-		i.settle(&Problem{StatusSkipped, CauseHook, "Hooks come and go, so they do not drift."})
+		i.settle(&Problem{Status: StatusSkipped, Cause: CauseHook, Message: "Hooks come and go, so they do not drift."})
 	case i.options.Drift && i.live == nil:
 		i.settleMissing()
 	case refuse != nil && !i.options.Drift:
-		i.settle(&Problem{StatusRejected, Cause(refuse.Cause), refuse.Message})
+		i.settle(&Problem{Status: StatusRejected, Cause: Cause(refuse.Cause), Message: refuse.Message})
 	case i.run.Releases && i.run.Force && !i.run.Forces && !i.run.ServerSide && i.live != nil:
-		i.settle(&Problem{StatusRejected, CauseInvalid, "The release is still client-side, and Helm refuses to force conflicts then. Add `--server-side=true`."})
+		i.settle(&Problem{Status: StatusRejected, Cause: CauseInvalid, Message: "The release is still client-side, and Helm refuses to force conflicts then. Add `--server-side=true`."})
 	case i.run.EnforcesNamespace && i.options.EnforceNamespace && i.ref.Namespaced && i.ref.Namespace != i.options.Namespace:
-		i.settle(&Problem{StatusRejected, CauseInvalid, fmt.Sprintf("kubectl refuses an object outside the namespace %s that it was given. Leave out `--namespace`, or change the object's.", plain.Code(i.options.Namespace))})
+		i.settle(&Problem{Status: StatusRejected, Cause: CauseInvalid, Message: fmt.Sprintf("kubectl refuses an object outside the namespace %s that it was given. Leave out `--namespace`, or change the object's.", plain.Code(i.options.Namespace))})
 	case !i.options.Drift && i.change.blockedBy(i.ref) != nil:
 		i.settle(i.change.blockedBy(i.ref))
 	}

@@ -57,7 +57,7 @@ func (c *checker) plan(objects []Object, unreachable *Problem) []*entry {
 		planned.result = ObjectResult{Target: defaultTarget, File: planned.Source.File, Line: planned.Source.Line}
 		manifest := planned.Manifest
 		if manifest == nil {
-			planned.settle(cmp.Or(planned.Problem, &Problem{StatusRejected, CauseParse, "The object has no manifest."}))
+			planned.settle(cmp.Or(planned.Problem, &Problem{Status: StatusRejected, Cause: CauseParse, Message: "The object has no manifest."}))
 			continue
 		}
 		kind := manifest.GroupVersionKind()
@@ -74,7 +74,7 @@ func (c *checker) plan(objects []Object, unreachable *Problem) []*entry {
 
 		if number, rule := c.findRule(ActionExclude, key, nil); number > 0 {
 			planned.result.Rule = number
-			planned.settle(&Problem{StatusSkipped, CauseExcluded, "A rule excludes it: " + rule.Reason})
+			planned.settle(&Problem{Status: StatusSkipped, Cause: CauseExcluded, Message: "A rule excludes it: " + rule.Reason})
 		} else if problem := cmp.Or(planned.Problem, planned.inapplicable(), unreachable); problem != nil {
 			planned.settle(problem)
 		} else if !served {
@@ -97,17 +97,17 @@ func (e *entry) settleMissing() {
 func (e *entry) inapplicable() *Problem {
 	manifest := e.Manifest
 	invalid := func(field, message string) *Problem {
-		e.result.MessageLine = e.text().lineOf(fields.Named("metadata", field))
-		return &Problem{StatusRejected, CauseInvalid, message}
+		e.result.MessageLine = textOf(e.Object).lineOf(fields.Named("metadata", field))
+		return &Problem{Status: StatusRejected, Cause: CauseInvalid, Message: message}
 	}
 	namespace, _, _ := unstructured.NestedFieldNoCopy(manifest.Object, "metadata", "namespace")
 	_, namespaceIsText := namespace.(string)
 	managedFields, _, _ := unstructured.NestedFieldNoCopy(manifest.Object, "metadata", "managedFields")
 	switch {
 	case fields.Has(manifest.Object, fields.Named("sops", "mac")):
-		return &Problem{StatusSkipped, CauseEncrypted, "It is encrypted with SOPS. To check it, decrypt it in an earlier step."}
+		return &Problem{Status: StatusSkipped, Cause: CauseEncrypted, Message: "It is encrypted with SOPS. To check it, decrypt it in an earlier step."}
 	case manifest.GetName() == "" && manifest.GetGenerateName() != "" && deployers.IsHook(manifest):
-		return &Problem{StatusSkipped, CauseHook, "This hook gets a new name on each run, so it has no owners to collide with."}
+		return &Problem{Status: StatusSkipped, Cause: CauseHook, Message: "This hook gets a new name on each run, so it has no owners to collide with."}
 	case manifest.GetName() == "" && manifest.GetGenerateName() != "":
 		return invalid("generateName", "It has only `metadata.generateName`, and an apply needs a name. Set `metadata.name`.")
 	case manifest.GetName() == "":
@@ -126,11 +126,11 @@ func (c *checker) settleUnserved(e *entry, definedInChange bool) {
 	apiVersion, kind := e.result.APIVersion, e.result.Kind
 	switch {
 	case slices.Contains(c.catalog.Unavailable, apiVersion):
-		e.settle(&Problem{StatusUnchecked, CauseAPIUnavailable, fmt.Sprintf("The server behind %s does not answer. See `kubectl get apiservices`.", plain.Code(apiVersion))})
+		e.settle(&Problem{Status: StatusUnchecked, Cause: CauseAPIUnavailable, Message: fmt.Sprintf("The server behind %s does not answer. See `kubectl get apiservices`.", plain.Code(apiVersion))})
 	case c.options.Drift:
 		e.settleMissing()
 	case definedInChange:
-		e.settle(&Problem{StatusUnchecked, CauseNeedsCRD, "Its CRD comes with this change, and a dry run cannot install it."})
+		e.settle(&Problem{Status: StatusUnchecked, Cause: CauseNeedsCRD, Message: "Its CRD comes with this change, and a dry run cannot install it."})
 	default:
 		var others []string
 		for _, resource := range c.catalog.Resources {
@@ -142,7 +142,7 @@ func (c *checker) settleUnserved(e *entry, definedInChange bool) {
 		if len(others) > 0 {
 			next = "Use " + strings.Join(others, " or ") + "."
 		}
-		e.settle(&Problem{StatusRejected, CauseUnknownKind, fmt.Sprintf("The cluster does not serve %s. %s", plain.Code(apiVersion+" "+kind), next)})
+		e.settle(&Problem{Status: StatusRejected, Cause: CauseUnknownKind, Message: fmt.Sprintf("The cluster does not serve %s. %s", plain.Code(apiVersion+" "+kind), next)})
 	}
 }
 
@@ -153,7 +153,7 @@ func (c *checker) rejectTemplatedCRDs(entries []*entry) {
 			continue
 		}
 		if crd := c.change.definitions[e.ref.GroupKind()].Source; crd.Renderer == RendererHelm && (!crd.ChartCRD || c.run.Release.Exists) {
-			e.settle(&Problem{StatusRejected, CauseUnknownKind, "Its CRD is not installed, and Helm installs one in time only from `crds/` on a first install. Apply the CRD before this deploy."})
+			e.settle(&Problem{Status: StatusRejected, Cause: CauseUnknownKind, Message: "Its CRD is not installed, and Helm installs one in time only from `crds/` on a first install. Apply the CRD before this deploy."})
 		}
 	}
 }
@@ -169,7 +169,7 @@ func (c change) blockedBy(ref kube.Ref) *Problem {
 		return nil
 	}
 	if definition := c.definitions[ref.GroupKind()]; definition != nil && definition.redefines {
-		return &Problem{StatusUnchecked, CauseNeedsCRD, "Its CRD changes with this change, and a dry run cannot update it."}
+		return &Problem{Status: StatusUnchecked, Cause: CauseNeedsCRD, Message: "Its CRD changes with this change, and a dry run cannot update it."}
 	}
 	for _, namespace := range c.entries[kube.Key{GroupKind: kube.Namespace, Name: ref.Namespace}] {
 		if namespace.result.Status == StatusCreated {
@@ -179,4 +179,4 @@ func (c change) blockedBy(ref kube.Ref) *Problem {
 	return nil
 }
 
-var needsNamespace = &Problem{StatusUnchecked, CauseNeedsNamespace, "Its Namespace comes with this change, and a dry run cannot create it."}
+var needsNamespace = &Problem{Status: StatusUnchecked, Cause: CauseNeedsNamespace, Message: "Its Namespace comes with this change, and a dry run cannot create it."}

@@ -1,82 +1,13 @@
 package preflight
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managers"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 )
-
-// Action is what a rule records.
-type Action string
-
-// The actions of a rule.
-const (
-	// ActionCede overrides the advice, and flags any manifest that sets the field.
-	ActionCede Action = "cede"
-	// ActionForce approves a takeover until the rule expires.
-	ActionForce Action = "force"
-	// ActionExclude skips objects.
-	ActionExclude Action = "exclude"
-)
-
-// Rule is a decision that a team has recorded. Selectors may hold `*`, and an empty one matches anything.
-type Rule struct {
-	Action    Action `yaml:"action"`
-	Kind      string `yaml:"kind"`
-	Namespace string `yaml:"namespace"`
-	Name      string `yaml:"name"`
-	// Field covers everything beneath it.
-	Field   string `yaml:"field"`
-	Manager string `yaml:"manager"`
-	Reason  string `yaml:"reason"`
-	// Expires is the last day, in UTC, on which the rule holds: YYYY-MM-DD.
-	Expires string `yaml:"expires"`
-}
-
-// Validate says what the rule lacks.
-func (r Rule) Validate() error {
-	_, dateErr := time.Parse(time.DateOnly, r.Expires)
-	switch {
-	case r.Action != ActionCede && r.Action != ActionForce && r.Action != ActionExclude:
-		return fmt.Errorf("the action is %q; use cede, force or exclude", r.Action)
-	case r.Reason == "":
-		return errors.New("it has no reason; add one for the next reader")
-	case r.Action == ActionForce && r.Expires == "":
-		return errors.New("a force rule must expire; add expires: YYYY-MM-DD")
-	case r.Expires != "" && dateErr != nil:
-		return fmt.Errorf("expires is %q; write the date as YYYY-MM-DD", r.Expires)
-	case r.Action == ActionExclude && r.Field+r.Manager != "":
-		return errors.New("an exclude rule skips whole objects; remove field and manager, or use a cede rule")
-	case r.Action == ActionCede && r.Field == "":
-		return errors.New("a cede rule needs a field, such as .spec.replicas")
-	case r.Kind+r.Namespace+r.Name+r.Field+r.Manager == "":
-		return errors.New("it selects nothing; add a kind, a namespace or a name")
-	case r.Field != "":
-		_, err := fields.ParsePattern(r.Field)
-		return err
-	}
-	return nil
-}
-
-// Expired reports whether the rule's last day has passed.
-func (r Rule) Expired(now time.Time) bool {
-	return r.Expires != "" && now.UTC().Format(time.DateOnly) > r.Expires
-}
-
-// because gives the reason as a sentence.
-func (r Rule) because() string { return strings.TrimRight(r.Reason, ". \n") + "." }
-
-// Selects reports whether the rule is about the object.
-func (r Rule) Selects(kind, namespace, name string) bool {
-	return fields.MatchName(strings.ToLower(r.Kind), strings.ToLower(kind)) && fields.MatchName(r.Namespace, namespace) && fields.MatchName(r.Name, name)
-}
 
 // findRule returns the number, from 1, of the first rule in force that fits. With no owners, any manager fits.
 func (c *checker) findRule(action Action, key kube.Key, path fields.Path, owners ...string) (int, Rule) {
@@ -90,53 +21,10 @@ func (c *checker) findRule(action Action, key kube.Key, path fields.Path, owners
 	return 0, Rule{}
 }
 
-// String gives the rule as an item of the config file's rules list.
-func (r Rule) String() string {
-	text := "- action: " + string(r.Action)
-	for _, entry := range [][2]string{
-		{"kind", r.Kind}, {"namespace", r.Namespace}, {"name", r.Name}, {"field", r.Field},
-		{"manager", r.Manager}, {"reason", r.Reason}, {"expires", r.Expires},
-	} {
-		if entry[1] != "" {
-			text += "\n  " + entry[0] + ": " + plain.YAML(entry[1])
-		}
-	}
-	return text
-}
+// because gives the reason as a sentence.
+func because(r Rule) string { return strings.TrimRight(r.Reason, ". \n") + "." }
 
-// Manager describes a field manager that the built-in table lacks or gets wrong.
-type Manager struct {
-	// Name may hold `*`. An empty Operation or Subresource matches any.
-	Name        string `yaml:"name"`
-	Operation   string `yaml:"operation"`
-	Subresource string `yaml:"subresource"`
-	// Class is controller, person, deployer, predecessor or unknown.
-	Class       string `yaml:"class"`
-	Description string `yaml:"description"`
-	// Fields are those that a controller is meant to own.
-	Fields []string `yaml:"fields"`
-}
-
-// Validate says what the description lacks.
-func (m Manager) Validate() error {
-	classes := []managers.Class{managers.Controller, managers.Person, managers.Deployer, managers.Predecessor, managers.Unknown}
-	switch {
-	case m.Name == "":
-		return errors.New("it has no name; add the field manager's name")
-	case !slices.Contains(classes, managers.Class(m.Class)):
-		return fmt.Errorf("the class is %q; use controller, person, deployer, predecessor or unknown", m.Class)
-	case m.Operation != "" && m.Operation != fields.Apply && m.Operation != fields.Update:
-		return fmt.Errorf("the operation is %q; use Apply or Update, or leave it out", m.Operation)
-	}
-	for _, field := range m.Fields {
-		if _, err := fields.ParsePattern(field); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m Manager) row() managers.Manager {
+func row(m Manager) managers.Manager {
 	return managers.Manager{
 		Name: m.Name, Operation: m.Operation, Subresource: m.Subresource,
 		Class: managers.Class(m.Class), Description: m.Description, Fields: m.Fields, Custom: true,

@@ -23,7 +23,7 @@ type sourceText struct {
 	prefix fields.Path
 }
 
-func (o Object) text() *sourceText {
+func textOf(o Object) *sourceText {
 	text := &sourceText{Object: o}
 	for _, index := range o.Source.Items {
 		text.prefix = append(text.prefix, fields.Named("items")[0], fieldpath.PathElement{Index: &index})

@@ -8,25 +8,25 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // advice is an object's conflicts that share a decision.
 type advice struct {
-	decision  preflight.Decision
-	conflicts []preflight.Conflict
+	decision  api.Decision
+	conflicts []api.Conflict
 	reasons   []string
-	steps     []preflight.Step
+	steps     []api.Step
 	rules     []string
 	proven    bool
 }
 
 // adviceFor orders the decisions as they must be acted on: a force takes the whole object, so it comes last.
-func adviceFor(conflicts []preflight.Conflict) []advice {
+func adviceFor(conflicts []api.Conflict) []advice {
 	var all []advice
-	for _, decision := range []preflight.Decision{preflight.DecisionCede, preflight.DecisionReview, preflight.DecisionForce} {
+	for _, decision := range []api.Decision{api.DecisionCede, api.DecisionReview, api.DecisionForce} {
 		group := advice{decision: decision, proven: true}
-		var lastSteps []preflight.Step
+		var lastSteps []api.Step
 		for _, conflict := range conflicts {
 			if conflict.Decision != decision {
 				continue
@@ -71,10 +71,10 @@ func (a advice) fields() string {
 // group is objects that share a message.
 type group struct {
 	message string
-	objects []preflight.ObjectResult
+	objects []api.ObjectResult
 }
 
-func groupBy(objects []preflight.ObjectResult, message func(preflight.ObjectResult) string) []group {
+func groupBy(objects []api.ObjectResult, message func(api.ObjectResult) string) []group {
 	var groups []group
 	positions := map[string]int{}
 	for _, object := range objects {
@@ -90,21 +90,21 @@ func groupBy(objects []preflight.ObjectResult, message func(preflight.ObjectResu
 	return groups
 }
 
-func withStatus(result *preflight.Result, status preflight.Status) []group {
-	return groupBy(result.Objects, func(object preflight.ObjectResult) string {
-		if object.Status != status || object.Cause == preflight.CauseSameAsBase {
+func withStatus(result *api.Result, status api.Status) []group {
+	return groupBy(result.Objects, func(object api.ObjectResult) string {
+		if object.Status != status || object.Cause == api.CauseSameAsBase {
 			return ""
 		}
 		return object.Message
 	})
 }
 
-func inexact(result *preflight.Result) []group {
-	return groupBy(result.Objects, func(object preflight.ObjectResult) string { return object.InexactReason })
+func inexact(result *api.Result) []group {
+	return groupBy(result.Objects, func(object api.ObjectResult) string { return object.InexactReason })
 }
 
-func warned(result *preflight.Result) []group {
-	return groupBy(result.Objects, func(object preflight.ObjectResult) string {
+func warned(result *api.Result) []group {
+	return groupBy(result.Objects, func(object api.ObjectResult) string {
 		var quoted []string
 		for _, warning := range object.Warnings {
 			quoted = append(quoted, plain.Code(plain.Shorten(warning, 500)))
@@ -125,9 +125,9 @@ func (g group) titles() string {
 func (g group) excludeRules() string {
 	var rules []string
 	for _, object := range g.objects {
-		if object.Kind != "" && !object.Cause.IsFault() && object.Cause != preflight.CauseHalted {
-			rules = appendNew(rules, preflight.Rule{
-				Action: preflight.ActionExclude, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name,
+		if object.Kind != "" && !object.Cause.IsFault() && object.Cause != api.CauseHalted {
+			rules = appendNew(rules, api.Rule{
+				Action: api.ActionExclude, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name,
 				Reason: fmt.Sprintf("Cannot be checked (%s)", object.Cause),
 			}.String())
 		}
@@ -141,12 +141,12 @@ type shown struct {
 	literal bool
 }
 
-func showValues(values preflight.Values, ownershipOnly bool, width int) (live, proposed shown) {
+func showValues(values api.Values, ownershipOnly bool, width int) (live, proposed shown) {
 	live, proposed = showValue(values.Live), showValue(values.Proposed)
 	switch {
-	case values.ValueState == preflight.ValueRedacted:
+	case values.ValueState == api.ValueRedacted:
 		live, proposed = shown{text: "hidden"}, shown{text: "hidden"}
-	case values.ValueState == preflight.ValueUnknown:
+	case values.ValueState == api.ValueUnknown:
 		live, proposed = shown{text: "unknown"}, shown{text: "unknown"}
 	case values.ProposedUnknown:
 		proposed = shown{text: "set under another API version"}
@@ -196,46 +196,46 @@ func showValue(value any) shown {
 }
 
 // record spells out an owner as the server has it.
-func record(conflict preflight.Conflict) string {
+func record(conflict api.Conflict) string {
 	parts := slices.DeleteFunc([]string{conflict.Operation, conflict.Subresource, conflict.OwnerAPIVersion, conflict.Time}, func(part string) bool { return part == "" })
 	return strings.Join(parts, ", ")
 }
 
-func describeChange(change preflight.Change) string {
+func describeChange(change api.Change) string {
 	if change.Uncertain {
 		return "new in Git, or else deleted from the cluster"
 	}
-	return cmp.Or(map[preflight.ChangeType]string{
-		preflight.ChangeMissing: "missing from the cluster",
-		preflight.ChangeRemoved: "deleted from the cluster",
-		preflight.ChangePending: "merged, not yet deployed",
+	return cmp.Or(map[api.ChangeType]string{
+		api.ChangeMissing: "missing from the cluster",
+		api.ChangeRemoved: "deleted from the cluster",
+		api.ChangePending: "merged, not yet deployed",
 	}[change.Type], string(change.Type))
 }
 
-func describeNextDeploy(change preflight.Change) string {
-	if change.Type == preflight.ChangeMissing {
+func describeNextDeploy(change api.Change) string {
+	if change.Type == api.ChangeMissing {
 		return "creates it"
 	}
-	return map[preflight.NextDeploy]string{
-		preflight.DeployFails: "fails on it", preflight.DeployReverts: "reverts it", preflight.DeployKeeps: "keeps it", preflight.DeployApplies: "applies it",
+	return map[api.NextDeploy]string{
+		api.DeployFails: "fails on it", api.DeployReverts: "reverts it", api.DeployKeeps: "keeps it", api.DeployApplies: "applies it",
 	}[change.NextDeploy]
 }
 
-func describeTrend(change preflight.Change) string {
+func describeTrend(change api.Change) string {
 	switch change.Trend {
-	case preflight.TrendOngoing:
+	case api.TrendOngoing:
 		return "ongoing since " + change.Since
-	case preflight.TrendRecurring:
+	case api.TrendRecurring:
 		return "recurring: two managers may be fighting"
 	}
 	return string(change.Trend)
 }
 
-func resolved(result *preflight.Result) []string {
+func resolved(result *api.Result) []string {
 	var names []string
 	if result.History != nil {
 		for _, finding := range result.History.Findings {
-			if finding.Trend == preflight.TrendResolved {
+			if finding.Trend == api.TrendResolved {
 				names = append(names, plain.Code(strings.TrimSpace(finding.Object+" "+finding.Field)))
 			}
 		}
@@ -243,7 +243,7 @@ func resolved(result *preflight.Result) []string {
 	return names
 }
 
-func notes(result *preflight.Result) []string {
+func notes(result *api.Result) []string {
 	all := slices.Clone(result.Notes)
 	for _, target := range result.Targets {
 		for _, note := range target.Notes {

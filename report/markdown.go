@@ -13,7 +13,7 @@ import (
 
 	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // CommentLimit is a size in bytes that every GitHub comment and issue can hold.
@@ -36,11 +36,11 @@ const roomForDropNote = 700
 
 type markdownWriter struct {
 	MarkdownOptions
-	result *preflight.Result
+	result *api.Result
 }
 
 // Markdown writes the result as a GitHub comment. If it is too long, the least important blocks go, and it says which.
-func Markdown(output io.Writer, result *preflight.Result, options MarkdownOptions) error {
+func Markdown(output io.Writer, result *api.Result, options MarkdownOptions) error {
 	w := markdownWriter{options, result}
 	limit := cmp.Or(options.MaxBytes, CommentLimit)
 	if limit < 0 {
@@ -58,8 +58,8 @@ func Markdown(output io.Writer, result *preflight.Result, options MarkdownOption
 
 func (w markdownWriter) verdict() string {
 	headline, counts := Headline(w.result), Count(w.result)
-	icon := cmp.Or(map[preflight.Verdict]string{preflight.VerdictPass: "✅", preflight.VerdictFail: "❌"}[w.result.Verdict], "⚠️")
-	if w.Resolved && w.result.Verdict == preflight.VerdictPass {
+	icon := cmp.Or(map[api.Verdict]string{api.VerdictPass: "✅", api.VerdictFail: "❌"}[w.result.Verdict], "⚠️")
+	if w.Resolved && w.result.Verdict == api.VerdictPass {
 		headline = strings.Replace(headline, "Passed", "Resolved", 1)
 	}
 	text := fmt.Sprintf("### %s %s\n\n", icon, md.Prose(plain.Shorten(headline, 1000)))
@@ -97,10 +97,10 @@ func (w markdownWriter) sections() []section {
 
 	// What fails the gate comes first, so that it is the last to be dropped.
 	objects := slices.Clone(w.result.Objects)
-	slices.SortStableFunc(objects, func(a, b preflight.ObjectResult) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(objects, func(a, b api.ObjectResult) int { return cmp.Compare(rank(a), rank(b)) })
 	for _, object := range objects {
 		isOld := func(existing bool) bool { return existing && object.Untouched }
-		var current []preflight.Conflict
+		var current []api.Conflict
 		for _, conflict := range openConflicts(w.result, object) {
 			if isOld(conflict.Existing) {
 				older.add("- %s %s is owned by %s. **%s**: %s\n", w.link(object, conflict.Line), md.Code(conflict.Field), md.Code(conflict.Manager), conflict.Decision, md.Prose(conflict.Reason))
@@ -115,7 +115,7 @@ func (w markdownWriter) sections() []section {
 				rules.add("%s\n\n", md.Fence("yaml", strings.Join(group.rules, "\n")))
 			}
 		}
-		if object.Status == preflight.StatusRejected || (object.Status == preflight.StatusConflict && object.Message != "") {
+		if object.Status == api.StatusRejected || (object.Status == api.StatusConflict && object.Message != "") {
 			list := &rejected
 			if isOld(object.Existing) {
 				list = &older
@@ -131,7 +131,7 @@ func (w markdownWriter) sections() []section {
 			}
 		}
 		for _, change := range object.Changes {
-			if change.Type == preflight.ChangePending {
+			if change.Type == api.ChangePending {
 				pending.add("%s", w.changeRow(object, change))
 			} else {
 				drift.add("%s", w.changeRow(object, change))
@@ -145,7 +145,7 @@ func (w markdownWriter) sections() []section {
 const legend = "<sub>Kubernetes remembers which tool or person last set each field, and a deploy that wants another value collides with that owner. " +
 	"<b>Cede</b>: stop setting the field in Git. <b>Force</b>: take it over, once. <b>Review</b>: find out more first.</sub>\n\n"
 
-func rank(object preflight.ObjectResult) int {
+func rank(object api.ObjectResult) int {
 	if object.Fails {
 		return 0
 	}
@@ -163,7 +163,7 @@ func folded(what, summary string, rank int) section {
 // gaps are the sections on what the check could not see.
 func (w markdownWriter) gaps(heading func(string) string) []section {
 	unchecked := section{what: "reasons for unchecked objects", head: heading("Not checked"), few: 10, first: 2, later: 5}
-	for _, each := range withStatus(w.result, preflight.StatusUnchecked) {
+	for _, each := range withStatus(w.result, api.StatusUnchecked) {
 		block := md.Prose(each.titles()) + ": " + md.Prose(each.message) + "\n\n"
 		if rules := each.excludeRules(); rules != "" {
 			block += "<details><summary>Pass over it for good, with a rule in <code>.ssa-preflight.yaml</code></summary>\n\n" + md.Fence("yaml", rules) + "\n\n</details>\n\n"
@@ -192,20 +192,20 @@ func (w markdownWriter) background() []section {
 	}
 	all := folded("objects in the full list", tally(w.result), 11)
 	for _, object := range w.result.Objects {
-		if object.Cause != preflight.CauseSameAsBase {
+		if object.Cause != api.CauseSameAsBase {
 			all.add("- %s: %s\n", w.link(object, object.Line), object.Status)
 		}
 	}
 	return []section{
 		gone,
 		listed(folded("warnings", "Warnings from the server", 9), warned(w.result)),
-		listed(folded("reasons for skipped objects", "Skipped", 10), withStatus(w.result, preflight.StatusSkipped)),
+		listed(folded("reasons for skipped objects", "Skipped", 10), withStatus(w.result, api.StatusSkipped)),
 		all, remarks,
 	}
 }
 
 // link names the object, and leads to its line where there is somewhere to lead.
-func (w markdownWriter) link(object preflight.ObjectResult, line int) string {
+func (w markdownWriter) link(object api.ObjectResult, line int) string {
 	label := md.Code(plain.Shorten(object.Title(), 200))
 	if object.Kind == "" {
 		label = md.Code(place(object.File, line))
@@ -232,7 +232,7 @@ func optionalCode(text string) string {
 	return md.Code(text)
 }
 
-func (w markdownWriter) fix(number int, object preflight.ObjectResult, group advice) string {
+func (w markdownWriter) fix(number int, object api.ObjectResult, group advice) string {
 	word := string(group.decision)
 	text := fmt.Sprintf("**%d. %s** %s on %s\n\n", number, strings.ToUpper(word[:1])+word[1:], md.Prose(group.fields()), w.link(object, group.conflicts[0].Line))
 	for _, reason := range group.reasons {
@@ -244,7 +244,7 @@ func (w markdownWriter) fix(number int, object preflight.ObjectResult, group adv
 	return strings.TrimSpace(text) + "\n\n" + steps(group.steps)
 }
 
-func steps(list []preflight.Step) string {
+func steps(list []api.Step) string {
 	text := ""
 	for _, step := range list {
 		text += md.Prose(step.Text) + "\n\n"

@@ -8,16 +8,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-func load(t *testing.T, name string) *preflight.Result {
+func load(t *testing.T, name string) *api.Result {
 	t.Helper()
 	content, err := os.ReadFile("testdata/" + name + ".json")
 	if err != nil {
 		t.Fatal(err)
 	}
-	var result preflight.Result
+	var result api.Result
 	if err := json.Unmarshal(content, &result); err != nil {
 		t.Fatal(err)
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Counts are a result's findings. Conflicts that the deployer handles are not among them.
@@ -20,7 +20,7 @@ type Counts struct {
 }
 
 // Count tallies a result.
-func Count(result *preflight.Result) Counts {
+func Count(result *api.Result) Counts {
 	counts := Counts{Objects: len(result.Objects)}
 	for _, object := range result.Objects {
 		add := func(counter *int, existing bool) {
@@ -30,16 +30,16 @@ func Count(result *preflight.Result) Counts {
 			*counter++
 		}
 		switch object.Status {
-		case preflight.StatusRejected:
+		case api.StatusRejected:
 			add(&counts.Rejected, object.Existing)
-		case preflight.StatusUnchecked:
+		case api.StatusUnchecked:
 			counts.Unchecked++
 		}
 		if object.Inexact {
 			counts.Inexact++
 		}
 		for _, conflict := range openConflicts(result, object) {
-			if conflict.Effect == preflight.EffectBlocks {
+			if conflict.Effect == api.EffectBlocks {
 				add(&counts.Blocks, conflict.Existing)
 			} else {
 				add(&counts.Overwrites, conflict.Existing)
@@ -49,7 +49,7 @@ func Count(result *preflight.Result) Counts {
 			add(&counts.Hazards, hazard.Existing)
 		}
 		for _, change := range object.Changes {
-			if change.Type == preflight.ChangePending {
+			if change.Type == api.ChangePending {
 				counts.Pending++
 			} else {
 				counts.Drift++
@@ -60,15 +60,15 @@ func Count(result *preflight.Result) Counts {
 }
 
 // openConflicts leaves out what the deployer handles. A drift scan reports changes in their place.
-func openConflicts(result *preflight.Result, object preflight.ObjectResult) []preflight.Conflict {
-	if result.Command == preflight.CommandDrift {
+func openConflicts(result *api.Result, object api.ObjectResult) []api.Conflict {
+	if result.Command == api.CommandDrift {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(object.Conflicts), func(c preflight.Conflict) bool { return c.Effect == preflight.EffectHandled })
+	return slices.DeleteFunc(slices.Clone(object.Conflicts), func(c api.Conflict) bool { return c.Effect == api.EffectHandled })
 }
 
 // Headline is the verdict in one line. Backticks in it mark code.
-func Headline(result *preflight.Result) string {
+func Headline(result *api.Result) string {
 	counts := Count(result)
 	var findings []string
 	add := func(number int, one, many string) {
@@ -78,7 +78,7 @@ func Headline(result *preflight.Result) string {
 			findings = append(findings, fmt.Sprintf("%d %s", number, many))
 		}
 	}
-	previewed := slices.ContainsFunc(result.Targets, func(target preflight.Target) bool { return target.ForcePreview })
+	previewed := slices.ContainsFunc(result.Targets, func(target api.Target) bool { return target.ForcePreview })
 	add(counts.Drift, "difference from Git", "differences from Git")
 	add(counts.Blocks, "conflict will stop the deploy", "conflicts will stop the deploy")
 	if previewed {
@@ -87,7 +87,7 @@ func Headline(result *preflight.Result) string {
 		add(counts.Overwrites, "conflict will be overwritten silently", "conflicts will be overwritten silently")
 	}
 	add(counts.Rejected, "object is rejected", "objects are rejected")
-	if len(findings) == 0 && result.Verdict == preflight.VerdictPass {
+	if len(findings) == 0 && result.Verdict == api.VerdictPass {
 		findings = append(findings, allClear(result, counts))
 	}
 	add(counts.Unchecked, "object could not be checked", "objects could not be checked")
@@ -99,21 +99,21 @@ func Headline(result *preflight.Result) string {
 	if result.ValidatedOnly {
 		clauses = append(clauses, "validated only: none of these objects exists there, so no ownership was checked")
 	}
-	if counts.Blocks > 0 && result.Verdict == preflight.VerdictPass && slices.ContainsFunc(result.Objects, hasApproval) {
+	if counts.Blocks > 0 && result.Verdict == api.VerdictPass && slices.ContainsFunc(result.Objects, hasApproval) {
 		clauses = append(clauses, "a rule approves the takeover, and the deploy needs the force flag")
 	}
-	word := map[preflight.Verdict]string{preflight.VerdictPass: "Passed", preflight.VerdictFail: "Failed"}[result.Verdict]
+	word := map[api.Verdict]string{api.VerdictPass: "Passed", api.VerdictFail: "Failed"}[result.Verdict]
 	return cmp.Or(word, "Incomplete") + ": " + strings.Join(append(clauses, result.Remarks...), "; ")
 }
 
-func hasApproval(object preflight.ObjectResult) bool {
-	return slices.ContainsFunc(object.Conflicts, func(conflict preflight.Conflict) bool { return conflict.ApprovedUntil != "" })
+func hasApproval(object api.ObjectResult) bool {
+	return slices.ContainsFunc(object.Conflicts, func(conflict api.Conflict) bool { return conflict.ApprovedUntil != "" })
 }
 
-func allClear(result *preflight.Result, counts Counts) string {
-	examined := slices.ContainsFunc(result.Objects, func(o preflight.ObjectResult) bool { return o.Cause != preflight.CauseSameAsBase })
+func allClear(result *api.Result, counts Counts) string {
+	examined := slices.ContainsFunc(result.Objects, func(o api.ObjectResult) bool { return o.Cause != api.CauseSameAsBase })
 	switch {
-	case result.Command == preflight.CommandDrift:
+	case result.Command == api.CommandDrift:
 		return "no drift"
 	case !examined && counts.Objects > 0:
 		return "no manifest changed"
@@ -124,10 +124,10 @@ func allClear(result *preflight.Result, counts Counts) string {
 }
 
 // against says what a target's objects were checked against, and as what.
-func against(result *preflight.Result, target preflight.Target) string {
+func against(result *api.Result, target api.Target) string {
 	checked := 0
 	for _, object := range result.Objects {
-		if object.Target == target.Name && object.Status != preflight.StatusSkipped && object.Status != preflight.StatusUnchecked {
+		if object.Target == target.Name && object.Status != api.StatusSkipped && object.Status != api.StatusUnchecked {
 			checked++
 		}
 	}
@@ -162,8 +162,8 @@ func against(result *preflight.Result, target preflight.Target) string {
 }
 
 // tally gives "2 configured, 1 conflict".
-func tally(result *preflight.Result) string {
-	counts := map[preflight.Status]int{}
+func tally(result *api.Result) string {
+	counts := map[api.Status]int{}
 	for _, object := range result.Objects {
 		counts[object.Status]++
 	}

@@ -5,7 +5,7 @@ import (
 
 	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // These widths keep a row within a comment, where a wider table would scroll.
@@ -27,7 +27,7 @@ func fieldCell(field string) string {
 	return cell + "<br>" + md.Code(line)
 }
 
-func valueCell(values preflight.Values, ownershipOnly bool) string {
+func valueCell(values api.Values, ownershipOnly bool) string {
 	cell := func(value shown) string {
 		if value.literal {
 			return md.Code(value.text)
@@ -53,26 +53,26 @@ func ownerCell(owner, manager, detail string) string {
 	return name + "<br><sub>" + detail + "</sub>"
 }
 
-func (w markdownWriter) conflictRow(object preflight.ObjectResult, conflict preflight.Conflict) string {
+func (w markdownWriter) conflictRow(object api.ObjectResult, conflict api.Conflict) string {
 	decision := "**" + string(conflict.Decision) + "**"
 	if conflict.ApprovedUntil != "" {
 		decision += "<br><sub>approved</sub>"
-	} else if conflict.Effect == preflight.EffectOverwrites {
+	} else if conflict.Effect == api.EffectOverwrites {
 		decision += "<br><sub>overwrites</sub>"
 	}
 	date, _, _ := strings.Cut(conflict.Time, "T")
 	return md.Row(w.link(object, conflict.Line)+fieldCell(conflict.Field), ownerCell(conflict.Owner, conflict.Manager, date), valueCell(conflict.Values, conflict.OwnershipOnly), decision)
 }
 
-func (w markdownWriter) changeRow(object preflight.ObjectResult, change preflight.Change) string {
+func (w markdownWriter) changeRow(object api.ObjectResult, change api.Change) string {
 	field, who, values := fieldCell(change.Field), "_"+describeChange(change)+"_", valueCell(change.Values, false)
-	if change.Type == preflight.ChangeMissing {
+	if change.Type == api.ChangeMissing {
 		field, who, values = "", "_unknown_", "**missing**"
 	} else if change.Manager != "" {
 		who = ownerCell(change.Owner, change.Manager, change.Time)
 	}
 	next := describeNextDeploy(change)
-	if change.NextDeploy == preflight.DeployFails {
+	if change.NextDeploy == api.DeployFails {
 		next = "**" + next + "**"
 	}
 	if change.Trend != "" {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // TextOptions configure Text.
@@ -32,23 +32,23 @@ const textValueWidth = 100
 type textWriter struct {
 	strings.Builder
 	TextOptions
-	result *preflight.Result
+	result *api.Result
 }
 
 // Text writes the result for a terminal or a log. No input can steer either.
-func Text(output io.Writer, result *preflight.Result, options TextOptions) error {
+func Text(output io.Writer, result *api.Result, options TextOptions) error {
 	w := &textWriter{TextOptions: options, result: result}
-	w.line(0, cmp.Or(map[preflight.Verdict]string{preflight.VerdictPass: green, preflight.VerdictFail: red}[result.Verdict], yellow), "%s", Headline(result))
+	w.line(0, cmp.Or(map[api.Verdict]string{api.VerdictPass: green, api.VerdictFail: red}[result.Verdict], yellow), "%s", Headline(result))
 	for _, target := range result.Targets {
 		w.line(0, unstyled, "%s", against(result, target))
 	}
 	for _, object := range result.Objects {
 		w.object(object)
 	}
-	w.groups("Not checked", yellow, withStatus(result, preflight.StatusUnchecked))
+	w.groups("Not checked", yellow, withStatus(result, api.StatusUnchecked))
 	w.groups("Checked against an inexact copy", yellow, inexact(result))
 	w.groups("Warnings from the server", bold, warned(result))
-	w.groups("Skipped", bold, withStatus(result, preflight.StatusSkipped))
+	w.groups("Skipped", bold, withStatus(result, api.StatusSkipped))
 	if names := resolved(result); len(names) > 0 {
 		w.WriteString("\n")
 		w.line(0, green, "Resolved since the last scan: %s", plain.List(names))
@@ -72,9 +72,9 @@ func (w *textWriter) line(indent int, style, format string, arguments ...any) {
 	w.WriteString(strings.Repeat(" ", indent) + text + "\n")
 }
 
-func (w *textWriter) object(object preflight.ObjectResult) {
+func (w *textWriter) object(object api.ObjectResult) {
 	conflicts := openConflicts(w.result, object)
-	if len(conflicts)+len(object.Hazards)+len(object.Changes) == 0 && object.Status != preflight.StatusRejected {
+	if len(conflicts)+len(object.Hazards)+len(object.Changes) == 0 && object.Status != api.StatusRejected {
 		return
 	}
 	title := object.Title()
@@ -91,7 +91,7 @@ func (w *textWriter) object(object preflight.ObjectResult) {
 	}
 	w.WriteString("\n")
 	w.line(0, bold, "%s", title)
-	if object.Status == preflight.StatusRejected || (object.Status == preflight.StatusConflict && object.Message != "") {
+	if object.Status == api.StatusRejected || (object.Status == api.StatusConflict && object.Message != "") {
 		w.line(2, red, "REJECTED  %s", object.Message)
 	}
 	for _, group := range adviceFor(conflicts) {
@@ -121,12 +121,12 @@ func (w *textWriter) advice(group advice) {
 		w.line(4, unstyled, "%s", reason)
 	}
 	w.steps(group.steps)
-	if group.decision == preflight.DecisionForce && group.conflicts[0].Effect == preflight.EffectOverwrites && len(group.rules) > 0 {
-		w.steps([]preflight.Step{{Text: "This rule records the takeover:", Code: strings.Join(group.rules, "\n")}})
+	if group.decision == api.DecisionForce && group.conflicts[0].Effect == api.EffectOverwrites && len(group.rules) > 0 {
+		w.steps([]api.Step{{Text: "This rule records the takeover:", Code: strings.Join(group.rules, "\n")}})
 	}
 }
 
-func (w *textWriter) values(values preflight.Values, ownershipOnly bool, label string) {
+func (w *textWriter) values(values api.Values, ownershipOnly bool, label string) {
 	live, proposed := showValues(values, ownershipOnly, textValueWidth)
 	for _, value := range []*shown{&live, &proposed} {
 		if !value.literal {
@@ -137,7 +137,7 @@ func (w *textWriter) values(values preflight.Values, ownershipOnly bool, label s
 	w.line(4, unstyled, "%-8s  %s", label, proposed.text)
 }
 
-func (w *textWriter) steps(steps []preflight.Step) {
+func (w *textWriter) steps(steps []api.Step) {
 	for _, step := range steps {
 		w.line(4, unstyled, "%s", step.Text)
 		indent := 6
@@ -150,16 +150,16 @@ func (w *textWriter) steps(steps []preflight.Step) {
 	}
 }
 
-func (w *textWriter) change(change preflight.Change) {
+func (w *textWriter) change(change api.Change) {
 	style := red
-	if change.Type == preflight.ChangePending {
+	if change.Type == api.ChangePending {
 		style = faint
 	}
 	w.line(2, style, "%s", strings.TrimSpace(strings.ToUpper(string(change.Type))+"  "+change.Field))
 	if change.Manager != "" {
 		w.line(4, unstyled, "by        %s", strings.Join(slices.DeleteFunc([]string{change.Manager, change.Owner, change.Time}, func(part string) bool { return part == "" }), ", "))
 	}
-	if change.Type != preflight.ChangeMissing {
+	if change.Type != api.ChangeMissing {
 		w.values(change.Values, false, "in Git")
 	}
 	summary := fmt.Sprintf("It is %s; the next deploy %s", describeChange(change), describeNextDeploy(change))
@@ -178,8 +178,8 @@ func (w *textWriter) groups(heading, style string, groups []group) {
 	for _, each := range groups {
 		w.line(2, unstyled, "%s", each.titles())
 		w.line(4, unstyled, "%s", each.message)
-		if rules := each.excludeRules(); rules != "" && each.objects[0].Status == preflight.StatusUnchecked {
-			w.steps([]preflight.Step{{Text: "To pass over it for good, add this under `rules:` in .ssa-preflight.yaml:", Code: rules}})
+		if rules := each.excludeRules(); rules != "" && each.objects[0].Status == api.StatusUnchecked {
+			w.steps([]api.Step{{Text: "To pass over it for good, add this under `rules:` in .ssa-preflight.yaml:", Code: rules}})
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/history"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
 
@@ -28,7 +28,7 @@ func (a *app) checkCommand() *cobra.Command {
   helm template web ./chart | ssa-preflight check - --deployer helm --release web
   ssa-preflight check k8s/ --state snapshot.json --base ../main --format markdown`,
 		RunE: func(command *cobra.Command, paths []string) error {
-			return a.judge(command.Context(), f, paths, preflight.CommandCheck)
+			return a.judge(command.Context(), f, paths, api.CommandCheck)
 		},
 	}
 	f.addDeploy(command)
@@ -48,7 +48,7 @@ func (a *app) driftCommand() *cobra.Command {
 		Example: `  ssa-preflight drift k8s/ --deployer argocd --cluster mirror
   ssa-preflight drift k8s/ --previous yesterday.json --output today.json`,
 		RunE: func(command *cobra.Command, paths []string) error {
-			return a.judge(command.Context(), f, paths, preflight.CommandDrift)
+			return a.judge(command.Context(), f, paths, api.CommandDrift)
 		},
 	}
 	f.addDeploy(command)
@@ -59,7 +59,7 @@ func (a *app) driftCommand() *cobra.Command {
 }
 
 // judge is check and drift: run, report, and set the exit code.
-func (a *app) judge(ctx context.Context, f *flags, paths []string, command preflight.Command) error {
+func (a *app) judge(ctx context.Context, f *flags, paths []string, command api.Command) error {
 	var posting *publisher
 	if f.github || a.inAction {
 		var err error
@@ -75,7 +75,7 @@ func (a *app) judge(ctx context.Context, f *flags, paths []string, command prefl
 		return err
 	}
 
-	a.exitCode = cmp.Or(map[preflight.Verdict]int{preflight.VerdictFail: exitFindings, preflight.VerdictIncomplete: exitIncomplete}[result.Verdict], exitPass)
+	a.exitCode = cmp.Or(map[api.Verdict]int{api.VerdictFail: exitFindings, api.VerdictIncomplete: exitIncomplete}[result.Verdict], exitPass)
 	err = a.writeReport(f, result)
 	if posting != nil {
 		err = cmp.Or(err, posting.publish(ctx, result))
@@ -83,7 +83,7 @@ func (a *app) judge(ctx context.Context, f *flags, paths []string, command prefl
 	return err
 }
 
-func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command preflight.Command, posting *publisher) (*preflight.Result, error) {
+func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command api.Command, posting *publisher) (*api.Result, error) {
 	base, err := givenBase(f.base)
 	if err == nil && posting != nil {
 		base, err = posting.prepare(ctx, base)
@@ -91,7 +91,7 @@ func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command pr
 	if err != nil {
 		return nil, err
 	}
-	var previous []preflight.PastFinding
+	var previous []api.PastFinding
 	if f.previous != "" {
 		if previous, err = history.Read(f.previous); err != nil {
 			return nil, err
@@ -101,7 +101,7 @@ func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command pr
 	if err != nil {
 		return nil, err
 	}
-	j.Options.Drift = command == preflight.CommandDrift
+	j.Options.Drift = command == api.CommandDrift
 	result, err := a.run(ctx, f, j)
 	if err != nil || !j.Options.Drift {
 		return result, err
@@ -114,7 +114,7 @@ func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command pr
 	return result, nil
 }
 
-func (a *app) writeReport(f *flags, result *preflight.Result) error {
+func (a *app) writeReport(f *flags, result *api.Result) error {
 	toFile := f.output != "" && f.output != "-"
 	format := cmp.Or(f.format, map[string]string{".json": "json", ".md": "markdown"}[filepath.Ext(f.output)])
 	content, err := render(func(output io.Writer) error {
@@ -138,7 +138,7 @@ func (a *app) writeReport(f *flags, result *preflight.Result) error {
 	if toFile {
 		a.say("%s", report.Headline(result))
 	}
-	if fault := slices.IndexFunc(result.Objects, func(o preflight.ObjectResult) bool { return o.Cause.IsFault() }); fault >= 0 && (toFile || !a.terminal.stdout) {
+	if fault := slices.IndexFunc(result.Objects, func(o api.ObjectResult) bool { return o.Cause.IsFault() }); fault >= 0 && (toFile || !a.terminal.stdout) {
 		a.say("error: %s", result.Objects[fault].Message)
 	}
 	return err

@@ -20,6 +20,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // job is flags and the config file, resolved into what the runner takes.
@@ -72,7 +73,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	if base.expected {
 		trusted = j.readBaseConfig(file, configPath, base)
 	}
-	if j.Gate, err = preflight.ParseGate(cmp.Or(f.failOn, strings.Join(trusted.FailOn, ","))); err != nil {
+	if j.Gate, err = api.ParseGate(cmp.Or(f.failOn, strings.Join(trusted.FailOn, ","))); err != nil {
 		return nil, fmt.Errorf("--fail-on: %w", err)
 	}
 
@@ -217,7 +218,7 @@ func (a *app) limited(ctx context.Context, f *flags) (context.Context, func()) {
 }
 
 // run checks the job's targets within the time limit.
-func (a *app) run(ctx context.Context, f *flags, j *job) (*preflight.Result, error) {
+func (a *app) run(ctx context.Context, f *flags, j *job) (*api.Result, error) {
 	ctx, done := a.limited(ctx, f)
 	defer done()
 	defer j.progress.status("")
@@ -226,7 +227,7 @@ func (a *app) run(ctx context.Context, f *flags, j *job) (*preflight.Result, err
 		return nil, err
 	}
 	result.Notes = append(j.notes, result.Notes...)
-	if result.Verdict == preflight.VerdictPass {
+	if result.Verdict == api.VerdictPass {
 		result.Remarks = append(result.Remarks, j.remarks...)
 	}
 	return result, nil

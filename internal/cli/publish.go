@@ -17,7 +17,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
 
@@ -28,7 +28,7 @@ const postingTimeout = 5 * time.Minute
 type publisher struct {
 	*app
 	flags    *flags
-	command  preflight.Command
+	command  api.Command
 	client   *github.Client
 	checkout github.Checkout
 	// prefix leads from the repository's root to the working directory.
@@ -38,7 +38,7 @@ type publisher struct {
 	issues *github.Issues
 }
 
-func (a *app) newPublisher(f *flags, command preflight.Command) (*publisher, error) {
+func (a *app) newPublisher(f *flags, command api.Command) (*publisher, error) {
 	event, err := github.ReadEvent(os.Getenv)
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func (a *app) newPublisher(f *flags, command preflight.Command) (*publisher, err
 
 // prepare makes sure that the right commit is checked out, and finds the base unless one is given.
 func (p *publisher) prepare(ctx context.Context, given base) (base, error) {
-	if p.command != preflight.CommandCheck {
+	if p.command != api.CommandCheck {
 		return given, nil
 	}
 	if err := p.client.VerifyCheckout(ctx, p.checkout); err != nil {
@@ -105,8 +105,8 @@ func (p *publisher) readIssues(ctx context.Context) *github.Issues {
 }
 
 // history is what the targets' issues remember.
-func (p *publisher) history(ctx context.Context, result *preflight.Result) []preflight.PastFinding {
-	var findings []preflight.PastFinding
+func (p *publisher) history(ctx context.Context, result *api.Result) []api.PastFinding {
+	var findings []api.PastFinding
 	if issues := p.readIssues(ctx); issues != nil {
 		for _, target := range result.Targets {
 			findings = append(findings, issues.History(p.issueKey(target.Name))...)
@@ -136,7 +136,7 @@ func (p *publisher) markdownOptions(limit int) report.MarkdownOptions {
 	return report.MarkdownOptions{FileURL: links, MaxBytes: limit, FullReport: "The job's log has the full report, and so does the file " + plain.Code(p.reportPath(".md")) + "."}
 }
 
-func markdownOf(result *preflight.Result, options report.MarkdownOptions) string {
+func markdownOf(result *api.Result, options report.MarkdownOptions) string {
 	var text strings.Builder
 	_ = report.Markdown(&text, result, options) // a Builder never fails
 	return text.String()
@@ -147,7 +147,7 @@ func (p *publisher) reportPath(extension string) string {
 }
 
 // publish returns an error only if the report files or the outputs, which later steps rely on, cannot be written.
-func (p *publisher) publish(ctx context.Context, result *preflight.Result) error {
+func (p *publisher) publish(ctx context.Context, result *api.Result) error {
 	ctx, cancel := context.WithTimeout(ctx, postingTimeout)
 	defer cancel()
 	outputs := outputsOf(result)
@@ -171,14 +171,14 @@ func (p *publisher) publish(ctx context.Context, result *preflight.Result) error
 
 // publishFailure keeps an earlier "passed" from standing when this run could not start.
 func (p *publisher) publishFailure(ctx context.Context, cause error) {
-	result := &preflight.Result{
-		SchemaVersion: preflight.SchemaVersion, Command: p.command, Verdict: preflight.VerdictIncomplete,
-		Notes: []string{plain.Code(strings.Join(strings.Fields(cause.Error()), " "))}, Targets: []preflight.Target{}, Objects: []preflight.ObjectResult{},
+	result := &api.Result{
+		SchemaVersion: api.SchemaVersion, Command: p.command, Verdict: api.VerdictIncomplete,
+		Notes: []string{plain.Code(strings.Join(strings.Fields(cause.Error()), " "))}, Targets: []api.Target{}, Objects: []api.ObjectResult{},
 	}
 	_ = p.publish(ctx, result) // the cause is the error to report
 }
 
-func outputsOf(result *preflight.Result) map[string]string {
+func outputsOf(result *api.Result) map[string]string {
 	counts := report.Count(result)
 	outputs := map[string]string{"verdict": string(result.Verdict)}
 	for name, count := range map[string]int{
@@ -190,7 +190,7 @@ func outputsOf(result *preflight.Result) map[string]string {
 	return outputs
 }
 
-func (p *publisher) writeReports(result *preflight.Result, outputs map[string]string) error {
+func (p *publisher) writeReports(result *api.Result, outputs map[string]string) error {
 	folder := p.flags.reportDir
 	if info, err := os.Lstat(folder); err == nil && !info.IsDir() {
 		return fmt.Errorf("%s is a file or a link, and the reports need a folder; remove it, or set report-dir", folder)
@@ -216,13 +216,13 @@ func (p *publisher) writeReports(result *preflight.Result, outputs map[string]st
 	return nil
 }
 
-func (p *publisher) postComment(ctx context.Context, result *preflight.Result, diff github.Diff) (address string) {
-	if p.client.PullRequest == 0 || p.command != preflight.CommandCheck || p.flags.comment == "never" {
+func (p *publisher) postComment(ctx context.Context, result *api.Result, diff github.Diff) (address string) {
+	if p.client.PullRequest == 0 || p.command != api.CommandCheck || p.flags.comment == "never" {
 		return ""
 	}
 	counts := report.Count(result)
 	findings := counts.Blocks + counts.Overwrites + counts.Rejected + counts.Unchecked + counts.Hazards + len(result.Remarks)
-	clean := result.Verdict == preflight.VerdictPass && findings == 0
+	clean := result.Verdict == api.VerdictPass && findings == 0
 	address, err := p.client.PostComment(ctx, github.Comment{
 		Key: p.key, Clean: clean, Always: p.flags.comment == "always",
 		Body: func(hadFindings bool) string {
@@ -237,16 +237,16 @@ func (p *publisher) postComment(ctx context.Context, result *preflight.Result, d
 	return address
 }
 
-func (p *publisher) postIssues(ctx context.Context, result *preflight.Result) (address string) {
+func (p *publisher) postIssues(ctx context.Context, result *api.Result) (address string) {
 	if result.History == nil || p.readIssues(ctx) == nil {
 		return ""
 	}
 	for _, target := range result.Targets {
 		scan := *result
-		scan.Targets = []preflight.Target{target}
-		scan.Objects = slices.DeleteFunc(slices.Clone(result.Objects), func(o preflight.ObjectResult) bool { return o.Target != target.Name })
-		scan.History = &preflight.History{Findings: slices.DeleteFunc(slices.Clone(result.History.Findings), func(f preflight.PastFinding) bool { return f.Target != target.Name })}
-		preflight.Gate{}.Judge(&scan) // the issue follows the drift, whatever fails the job
+		scan.Targets = []api.Target{target}
+		scan.Objects = slices.DeleteFunc(slices.Clone(result.Objects), func(o api.ObjectResult) bool { return o.Target != target.Name })
+		scan.History = &api.History{Findings: slices.DeleteFunc(slices.Clone(result.History.Findings), func(f api.PastFinding) bool { return f.Target != target.Name })}
+		api.Gate{}.Judge(&scan) // the issue follows the drift, whatever fails the job
 		posted, err := p.client.PostIssue(ctx, *p.issues, p.issueKey(target.Name), &scan, p.markdownOptions(0))
 		p.posted("update the drift issue", "issues: write", err)
 		address = cmp.Or(address, posted)

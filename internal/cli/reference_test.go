@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 type described map[string]struct{ Description string }
@@ -52,7 +52,7 @@ func TestActionDeclaresWhatTheCodeUses(t *testing.T) {
 		command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	}
 	sameNames(t, "inputs", inputs, slices.DeleteFunc(names, func(name string) bool { return name == "github" }))
-	sameNames(t, "outputs", outputs, slices.AppendSeq([]string{"report-json", "report-markdown", "comment-url", "issue-url"}, maps.Keys(outputsOf(&preflight.Result{}))))
+	sameNames(t, "outputs", outputs, slices.AppendSeq([]string{"report-json", "report-markdown", "comment-url", "issue-url"}, maps.Keys(outputsOf(&api.Result{}))))
 	for name, input := range inputs {
 		if strings.Contains(input.Description, "${{") {
 			t.Errorf("an expression in the description of %s stops the action from loading", name)
@@ -146,7 +146,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 }
 
 func TestManualListsEveryCode(t *testing.T) {
-	sources := read(t, "preflight/cause.go") + read(t, "preflight/finding.go")
+	sources := read(t, "preflight/api/cause.go") + read(t, "preflight/api/finding.go")
 	for _, name := range []string{"helm", "flux", "argocd"} {
 		sources += read(t, "internal/deployers/"+name+".go")
 	}

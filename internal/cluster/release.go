@@ -15,33 +15,33 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Release is Helm's record of one release, without its values and its chart.
 type Release struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	preflight.ReleaseRecord
+	api.ReleaseRecord
 }
 
 const releaseSecretType = "helm.sh/release.v1"
 
 // ReadRelease returns nil if the record may not be read, or cannot be understood.
-func ReadRelease(ctx context.Context, client *kube.Client, namespace, name string) *preflight.ReleaseRecord {
+func ReadRelease(ctx context.Context, client *kube.Client, namespace, name string) *api.ReleaseRecord {
 	secrets := kube.Resource{Version: "v1", Kind: "Secret", Plural: "secrets", Namespaced: true}
 	records, err := client.List(ctx, secrets.Ref(namespace, ""), "owner=helm,status!=superseded,name="+name)
 	if err != nil {
 		return nil
 	}
 	if len(records) == 0 {
-		return &preflight.ReleaseRecord{}
+		return &api.ReleaseRecord{}
 	}
 	return (&State{Releases: releasesIn(records)}).Release(namespace, name)
 }
 
 // Release returns nil if the state does not know the release.
-func (s *State) Release(namespace, name string) *preflight.ReleaseRecord {
+func (s *State) Release(namespace, name string) *api.ReleaseRecord {
 	for _, release := range s.Releases {
 		if release.Namespace == namespace && release.Name == name {
 			return &release.ReleaseRecord
@@ -75,7 +75,7 @@ func releasesIn(objects []*unstructured.Unstructured) []Release {
 			releases[index].Manifests, hasDeployed[index] = record.Manifests, true
 		default:
 			if record.Revision = revision(secret); status == "uninstalled" {
-				record = preflight.ReleaseRecord{}
+				record = api.ReleaseRecord{}
 			}
 			hasDeployed[len(releases)] = status == "deployed" || status == "uninstalled"
 			releases = append(releases, Release{secret.GetNamespace(), name, record})
@@ -84,7 +84,7 @@ func releasesIn(objects []*unstructured.Unstructured) []Release {
 	return releases
 }
 
-func decodeRelease(secret *unstructured.Unstructured) (record preflight.ReleaseRecord, understood bool) {
+func decodeRelease(secret *unstructured.Unstructured) (record api.ReleaseRecord, understood bool) {
 	encoded, _, _ := unstructured.NestedString(secret.Object, "data", "release")
 	// The Secret's own base64 lies around Helm's.
 	inner := base64.NewDecoder(base64.StdEncoding, base64.NewDecoder(base64.StdEncoding, bytes.NewBufferString(encoded)))

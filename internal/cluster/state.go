@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // maxStateSize allows for some 50,000 objects with their managedFields.
@@ -40,8 +41,8 @@ type Coverage struct {
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name,omitempty"`
 	// Cause and Message are set if the read failed.
-	Cause   preflight.Cause `json:"cause,omitempty"`
-	Message string          `json:"message,omitempty"`
+	Cause   api.Cause `json:"cause,omitempty"`
+	Message string    `json:"message,omitempty"`
 }
 
 func (c Coverage) key() kube.Key {
@@ -72,7 +73,7 @@ func (s *State) Find(key kube.Key) *unstructured.Unstructured {
 }
 
 // Gap says why the state cannot tell whether an object exists. It is nil if it can.
-func (s *State) Gap(key kube.Key) *preflight.Problem {
+func (s *State) Gap(key kube.Key) *api.Problem {
 	if s.Catalog == nil || s.Find(key) != nil {
 		return nil
 	}
@@ -91,9 +92,9 @@ func (s *State) Gap(key kube.Key) *preflight.Problem {
 	case key.Namespace != "" && s.Find(namespace) == nil && s.Gap(namespace) == nil:
 		return nil // nothing exists in a namespace that does not
 	case covered.Kind != "":
-		return &preflight.Problem{Status: preflight.StatusUnchecked, Cause: covered.Cause, Message: covered.Message}
+		return &api.Problem{Status: api.StatusUnchecked, Cause: covered.Cause, Message: covered.Message}
 	}
-	return &preflight.Problem{Status: preflight.StatusUnchecked, Cause: preflight.CauseNotInState, Message: "The snapshot does not cover this kind in this namespace. Take it again with these manifests among its paths."}
+	return &api.Problem{Status: api.StatusUnchecked, Cause: api.CauseNotInState, Message: "The snapshot does not cover this kind in this namespace. Take it again with these manifests among its paths."}
 }
 
 // Needed selects the objects with the given keys, together with their Namespaces and CRDs.

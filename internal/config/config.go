@@ -22,6 +22,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/fields"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // DefaultPath is looked for in the working directory.
@@ -37,9 +38,9 @@ type File struct {
 	Version  int      `yaml:"version"`
 	FailOn   []string `yaml:"failOn"`
 	Settings `yaml:",inline"`
-	Targets  []Target            `yaml:"targets"`
-	Rules    []preflight.Rule    `yaml:"rules"`
-	Managers []preflight.Manager `yaml:"managers"`
+	Targets  []Target      `yaml:"targets"`
+	Rules    []api.Rule    `yaml:"rules"`
+	Managers []api.Manager `yaml:"managers"`
 }
 
 // Target is one deploy to one cluster.
@@ -71,8 +72,8 @@ type Settings struct {
 
 // Apply is how a deploy, or one phase of it, applies.
 type Apply struct {
-	ServerSide     preflight.ApplyMode `yaml:"serverSide"`
-	ForceConflicts *bool               `yaml:"forceConflicts"`
+	ServerSide     api.ApplyMode `yaml:"serverSide"`
+	ForceConflicts *bool         `yaml:"forceConflicts"`
 }
 
 func (a Apply) applyOver(earlier Apply) Apply {
@@ -80,8 +81,8 @@ func (a Apply) applyOver(earlier Apply) Apply {
 }
 
 // Resolved gives the engine's form.
-func (a Apply) Resolved() preflight.ApplySettings {
-	return preflight.ApplySettings{ServerSide: a.ServerSide, Force: IsSet(a.ForceConflicts)}
+func (a Apply) Resolved() api.ApplySettings {
+	return api.ApplySettings{ServerSide: a.ServerSide, Force: IsSet(a.ForceConflicts)}
 }
 
 // EffectiveDeployer is the deployer that is named, or else the one that an Application or a Kustomization implies.
@@ -200,7 +201,7 @@ func reword(err error) error {
 		failure.Line, _ = strconv.Atoi(match[1])
 		failure.Message = fmt.Sprintf("the key %q is unknown here; check its spelling and indentation against docs/configuration.md", match[2])
 	} else if match := wrongType.FindStringSubmatch(err.Error()); match != nil {
-		wanted := cmp.Or(map[string]string{"bool": "true or false", "string": "text", "preflight.ApplyMode": "auto, true or false"}[match[2]], "a map of keys")
+		wanted := cmp.Or(map[string]string{"bool": "true or false", "string": "text", "api.ApplyMode": "auto, true or false"}[match[2]], "a map of keys")
 		if strings.HasPrefix(match[2], "[]") {
 			wanted = "a list, such as [a, b]"
 		}
@@ -217,7 +218,7 @@ func (f *File) validate(tree document.Tree) error {
 		position := append(fields.Named(list), fieldpath.PathElement{Index: &index})
 		return &document.Error{Line: tree.LineOf(position), Message: fmt.Sprintf("%s, item %d: %v", list, index+1, err)}
 	}
-	if _, err := preflight.ParseGate(strings.Join(f.FailOn, ",")); err != nil {
+	if _, err := api.ParseGate(strings.Join(f.FailOn, ",")); err != nil {
 		return &document.Error{Line: tree.LineOf(fields.Named("failOn")), Message: err.Error()}
 	}
 	if key, err := f.Settings.validate(); err != nil {
@@ -247,7 +248,7 @@ func (f *File) validate(tree document.Tree) error {
 // validate checks each setting by itself. How they combine is known only once the flags are.
 func (s Settings) validate() (key string, err error) {
 	options := map[string]preflight.Options{
-		"deployer": {Deployer: s.Deployer}, "serverSide": {Apply: preflight.ApplySettings{ServerSide: s.ServerSide}},
+		"deployer": {Deployer: s.Deployer}, "serverSide": {Apply: api.ApplySettings{ServerSide: s.ServerSide}},
 		"install": {Apply: s.Install.Resolved()}, "upgrade": {Apply: s.Upgrade.Resolved()},
 	}
 	for _, key := range slices.Sorted(maps.Keys(options)) {

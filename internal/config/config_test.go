@@ -11,7 +11,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 const schemaPath = "../../docs/config.schema.json"
@@ -69,7 +69,7 @@ func TestSchemaHasEveryKey(t *testing.T) {
 		t.Fatal(err)
 	}
 	names := deployers.Names()
-	for _, each := range []any{File{}, Target{}, Settings{}, Apply{}, preflight.Rule{}, preflight.Manager{}} {
+	for _, each := range []any{File{}, Target{}, Settings{}, Apply{}, api.Rule{}, api.Manager{}} {
 		for field := range reflect.TypeOf(each).Fields() {
 			names = append(names, strings.TrimSuffix(field.Tag.Get("yaml"), ",inline"))
 		}
@@ -92,14 +92,14 @@ targets:
 	if err != nil {
 		t.Fatal(err)
 	}
-	phases := func(flags Settings) [2]preflight.ApplySettings {
+	phases := func(flags Settings) [2]api.ApplySettings {
 		merged := flags.Over(file.Targets[0].Over(file.Settings))
-		return [2]preflight.ApplySettings{merged.Install.Resolved(), merged.Upgrade.Resolved()}
+		return [2]api.ApplySettings{merged.Install.Resolved(), merged.Upgrade.Resolved()}
 	}
-	if got := phases(Settings{}); got != [2]preflight.ApplySettings{{ServerSide: "true", Force: true}, {ServerSide: "auto", Force: true}} {
+	if got := phases(Settings{}); got != [2]api.ApplySettings{{ServerSide: "true", Force: true}, {ServerSide: "auto", Force: true}} {
 		t.Errorf("without flags: %v", got)
 	}
-	if got := phases(Settings{Apply: Apply{"false", new(false)}}); got != [2]preflight.ApplySettings{{ServerSide: "false"}, {ServerSide: "false"}} {
+	if got := phases(Settings{Apply: Apply{"false", new(false)}}); got != [2]api.ApplySettings{{ServerSide: "false"}, {ServerSide: "false"}} {
 		t.Errorf("with flags: %v", got)
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-github/v62/github"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // MarkerRoom is the part of a comment's size that the marker may take.
@@ -84,11 +84,11 @@ func (c *Client) PostComment(ctx context.Context, comment Comment) (address stri
 }
 
 // PostStatus sets a commit status. It goes on the head, since one on the test merge would decide in its place.
-func (c *Client) PostStatus(ctx context.Context, name string, verdict preflight.Verdict, headline string) error {
+func (c *Client) PostStatus(ctx context.Context, name string, verdict api.Verdict, headline string) error {
 	if c.HeadSHA == "" {
 		return nil
 	}
-	state := cmp.Or(map[preflight.Verdict]string{preflight.VerdictPass: "success", preflight.VerdictFail: "failure"}[verdict], "error")
+	state := cmp.Or(map[api.Verdict]string{api.VerdictPass: "success", api.VerdictFail: "failure"}[verdict], "error")
 	// GitHub refuses more than 140 characters, and any of four bytes.
 	description := plain.Shorten(strings.Map(func(r rune) rune {
 		if r > 0xFFFF || r == '`' {

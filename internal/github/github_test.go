@@ -16,7 +16,7 @@ import (
 
 	"github.com/google/go-github/v62/github"
 
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 func TestHungRequestIsRepeatedAndTheTokenStaysHome(t *testing.T) {
@@ -74,9 +74,9 @@ func TestHistoryInAnIssue(t *testing.T) {
 		t.Errorf("the stored history is %s", got)
 	}
 
-	var findings []preflight.PastFinding
+	var findings []api.PastFinding
 	for index := range 30_000 {
-		findings = append(findings, preflight.PastFinding{Object: fmt.Sprintf("ConfigMap %x", index*2654435761)})
+		findings = append(findings, api.PastFinding{Object: fmt.Sprintf("ConfigMap %x", index*2654435761)})
 	}
 	packed, whole := packHistory(findings)
 	kept := Issues{{Body: github.String(marker("drift", "a --> b") + "history=" + packed + " -->")}}.History("a --> b")

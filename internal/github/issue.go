@@ -15,7 +15,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/markdown"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
 
@@ -43,13 +43,13 @@ func (issues Issues) find(key string) *github.Issue {
 }
 
 // History reads what the issue with the key carries. One that was edited beyond reading starts afresh.
-func (issues Issues) History(key string) []preflight.PastFinding {
+func (issues Issues) History(key string) []api.PastFinding {
 	var packed string
 	if _, err := fmt.Sscanf(strings.TrimPrefix(issues.find(key).GetBody(), marker("drift", key)), "history=%s", &packed); err != nil {
 		return nil
 	}
 	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(packed)))
-	var history preflight.History
+	var history api.History
 	if err != nil || json.NewDecoder(io.LimitReader(unzipped, 64<<20)).Decode(&history) != nil {
 		return nil
 	}
@@ -57,12 +57,12 @@ func (issues Issues) History(key string) []preflight.PastFinding {
 }
 
 // packHistory drops from the end, where the findings longest gone are, until the history fits.
-func packHistory(findings []preflight.PastFinding) (packed string, whole bool) {
+func packHistory(findings []api.PastFinding) (packed string, whole bool) {
 	for kept := len(findings); ; kept = kept * 9 / 10 {
 		var zipped bytes.Buffer
 		writer := gzip.NewWriter(&zipped)
 		// Neither can fail on a buffer.
-		_, _ = json.NewEncoder(writer).Encode(preflight.History{Findings: findings[:kept]}), writer.Close()
+		_, _ = json.NewEncoder(writer).Encode(api.History{Findings: findings[:kept]}), writer.Close()
 		if packed = base64.StdEncoding.EncodeToString(zipped.Bytes()); len(packed) <= maxHistory {
 			return packed, kept == len(findings)
 		}
@@ -70,7 +70,7 @@ func packHistory(findings []preflight.PastFinding) (packed string, whole bool) {
 }
 
 // PostIssue keeps one target's issue in line with its scan. It returns the address, if there is an issue.
-func (c *Client) PostIssue(ctx context.Context, issues Issues, key string, scan *preflight.Result, options report.MarkdownOptions) (address string, err error) {
+func (c *Client) PostIssue(ctx context.Context, issues Issues, key string, scan *api.Result, options report.MarkdownOptions) (address string, err error) {
 	counts := report.Count(scan)
 	drifted, finished := counts.Drift > 0, counts.Unchecked+counts.Rejected == 0
 	issue := issues.find(key)
@@ -122,19 +122,19 @@ func (c *Client) createIssue(ctx context.Context, key string, request *github.Is
 }
 
 // newsOf lists the drift that the last scan did not have. It is empty if there is none.
-func newsOf(scan *preflight.Result) string {
+func newsOf(scan *api.Result) string {
 	const most = 30
 	var lines []string
 	for _, object := range scan.Objects {
 		for _, change := range object.Changes {
-			if change.Trend != preflight.TrendNew && change.Trend != preflight.TrendRecurring {
+			if change.Trend != api.TrendNew && change.Trend != api.TrendRecurring {
 				continue
 			}
 			line := fmt.Sprintf("- %s: %s", markdown.Code(plain.Shorten(strings.TrimSpace(object.Title()+" "+change.Field), 300)), change.Type)
 			if change.Manager != "" {
 				line += " by " + markdown.Code(change.Manager)
 			}
-			if change.Trend == preflight.TrendRecurring {
+			if change.Trend == api.TrendRecurring {
 				line += " (again: two managers may be fighting)"
 			}
 			lines = append(lines, line)

@@ -16,7 +16,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/markdown"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // maxSuggestions keeps one review clear of GitHub's abuse limits.
@@ -71,12 +71,12 @@ func (d Diff) shows(file string, first, last int) bool {
 }
 
 // suggestions turns an object's edits into review comments, one for each run of lines.
-func (d Diff) suggestions(object preflight.ObjectResult) []*github.DraftReviewComment {
+func (d Diff) suggestions(object api.ObjectResult) []*github.DraftReviewComment {
 	text, same := d.headText(object.File)
 	text = strings.TrimPrefix(text, "\ufeff")
 	var ceded, reasons []string
 	for _, conflict := range object.Conflicts {
-		if conflict.Decision == preflight.DecisionCede && conflict.Effect != preflight.EffectHandled {
+		if conflict.Decision == api.DecisionCede && conflict.Effect != api.EffectHandled {
 			ceded, reasons = append(ceded, conflict.Field), append(reasons, conflict.Reason)
 		}
 	}
@@ -112,7 +112,7 @@ func (d Diff) suggestions(object preflight.ObjectResult) []*github.DraftReviewCo
 }
 
 // PostSuggestions offers the proven cedes that lie inside the diff, each once.
-func (c *Client) PostSuggestions(ctx context.Context, diff Diff, result *preflight.Result) error {
+func (c *Client) PostSuggestions(ctx context.Context, diff Diff, result *api.Result) error {
 	var wanted []*github.DraftReviewComment
 	for _, object := range result.AgreedEdits() {
 		wanted = append(wanted, diff.suggestions(object)...)

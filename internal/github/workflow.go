@@ -14,7 +14,7 @@ import (
 	"github.com/sethvargo/go-githubactions"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // SummaryLimit is just under the size past which the runner discards a job summary whole.
@@ -104,7 +104,7 @@ type annotation struct {
 }
 
 // Annotate marks the findings on their lines. They need no token, so they work on forks too.
-func (w *Workflow) Annotate(result *preflight.Result, diff Diff) {
+func (w *Workflow) Annotate(result *api.Result, diff Diff) {
 	shown := map[bool]int{}
 	for _, each := range annotationsOf(result) {
 		if shown[each.fails]++; shown[each.fails] > maxAnnotations {
@@ -126,20 +126,20 @@ func (w *Workflow) Annotate(result *preflight.Result, diff Diff) {
 	}
 }
 
-func annotationsOf(result *preflight.Result) []annotation {
+func annotationsOf(result *api.Result) []annotation {
 	var findings, lesser []annotation
 	for _, object := range result.Objects {
 		isOld := func(existing bool) bool { return existing && object.Untouched }
 		switch object.Status {
-		case preflight.StatusRejected:
+		case api.StatusRejected:
 			if !isOld(object.Existing) {
 				findings = append(findings, annotation{object.Fails, object.File, cmp.Or(object.MessageLine, object.Line), object.Title() + " is rejected", object.Message})
 			}
-		case preflight.StatusUnchecked:
+		case api.StatusUnchecked:
 			lesser = append(lesser, annotation{false, object.File, object.Line, object.Title() + " was not checked", object.Message})
 		}
 		for _, conflict := range object.Conflicts {
-			if conflict.Effect != preflight.EffectHandled && !isOld(conflict.Existing) && result.Command == preflight.CommandCheck {
+			if conflict.Effect != api.EffectHandled && !isOld(conflict.Existing) && result.Command == api.CommandCheck {
 				message := fmt.Sprintf("%s is owned by %s. %s", conflict.Field, conflict.Manager, conflict.Reason)
 				findings = append(findings, annotation{object.Fails, object.File, conflict.Line, object.Title() + ": " + string(conflict.Decision), message})
 			}
@@ -150,7 +150,7 @@ func annotationsOf(result *preflight.Result) []annotation {
 			}
 		}
 		for _, change := range object.Changes {
-			if change.Type != preflight.ChangePending {
+			if change.Type != api.ChangePending {
 				message := strings.TrimSpace(fmt.Sprintf("%s %s %s", change.Field, change.Type, change.Manager))
 				findings = append(findings, annotation{object.Fails, object.File, change.Line, object.Title() + " has drifted", message})
 			}

@@ -6,22 +6,22 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // trends plays one scan for each letter: d drifted, c clean, u unchecked.
 func trends(scans string) string {
-	var past []preflight.PastFinding
+	var past []api.PastFinding
 	var seen []string
 	for day, scan := range scans {
-		object := preflight.ObjectResult{Target: "t", Kind: "ConfigMap", Name: "a", Status: preflight.StatusUnchanged}
+		object := api.ObjectResult{Target: "t", Kind: "ConfigMap", Name: "a", Status: api.StatusUnchanged}
 		switch scan {
 		case 'd':
-			object.Changes = []preflight.Change{{Type: preflight.ChangeChanged, Field: ".data.a"}, {Type: preflight.ChangePending, Field: ".data.b"}}
+			object.Changes = []api.Change{{Type: api.ChangeChanged, Field: ".data.a"}, {Type: api.ChangePending, Field: ".data.b"}}
 		case 'u':
-			object.Status = preflight.StatusUnchecked
+			object.Status = api.StatusUnchecked
 		}
-		result := &preflight.Result{Targets: []preflight.Target{{Name: "t"}}, Objects: []preflight.ObjectResult{object}}
+		result := &api.Result{Targets: []api.Target{{Name: "t"}}, Objects: []api.ObjectResult{object}}
 		Track(result, past, time.Date(2026, 1, day+1, 0, 0, 0, 0, time.UTC))
 		for _, finding := range result.History.Findings {
 			if finding.Trend != "" {

@@ -16,7 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // decoded is a document with its value, or with the reason that it has none.
@@ -85,18 +85,18 @@ func (d decoded) resemblesManifest() bool {
 var helmSource = regexp.MustCompile(`\A# Source: (.*\S)`)
 
 // objects unpacks a document, Lists included. Whatever is not an object becomes a Problem.
-func (d decoded) objects(source preflight.Source) []preflight.Object {
+func (d decoded) objects(source api.Source) []api.Object {
 	source.Line, source.Text, source.TextLine, source.TextOffset = d.FirstLine(), d.Text, d.Line, d.Offset
 	if d.err != nil {
 		source.Line = d.err.Line
-		return []preflight.Object{broken(source, preflight.CauseParse, strings.ToUpper(d.err.Message[:1])+d.err.Message[1:])}
+		return []api.Object{broken(source, api.CauseParse, strings.ToUpper(d.err.Message[:1])+d.err.Message[1:])}
 	}
 	objects := d.unpack(d.value, source, nil, sync.OnceValue(d.Parse))
 	if template := helmSource.FindStringSubmatch(d.Text); template != nil {
 		for index := range objects {
 			source := &objects[index].Source
-			if source.Renderer == preflight.RendererStdin {
-				*source = preflight.Source{File: template[1], Renderer: preflight.RendererStdin}
+			if source.Renderer == api.RendererStdin {
+				*source = api.Source{File: template[1], Renderer: api.RendererStdin}
 			}
 			source.ChartCRD = strings.Contains(template[1], "/crds/") && !strings.Contains(template[1], "/templates/")
 		}
@@ -104,7 +104,7 @@ func (d decoded) objects(source preflight.Source) []preflight.Object {
 	return objects
 }
 
-func (d decoded) unpack(value any, source preflight.Source, at fields.Path, tree func() document.Tree) []preflight.Object {
+func (d decoded) unpack(value any, source api.Source, at fields.Path, tree func() document.Tree) []api.Object {
 	content, isMap := value.(map[string]any)
 	manifest := &unstructured.Unstructured{Object: content}
 	items, hasItems := content["items"].([]any)
@@ -118,13 +118,13 @@ func (d decoded) unpack(value any, source preflight.Source, at fields.Path, tree
 	case manifest.GetAPIVersion() == "" || versionErr != nil:
 		problem = "This document has no valid `apiVersion`. Add one such as `apps/v1`, and check the key's spelling."
 	case !strings.HasSuffix(manifest.GetKind(), "List") || (!hasItems && manifest.GetName() != ""):
-		return []preflight.Object{{Manifest: manifest, Source: source}}
+		return []api.Object{{Manifest: manifest, Source: source}}
 	}
 	if problem != "" {
-		return []preflight.Object{broken(source, preflight.CauseParse, problem)}
+		return []api.Object{broken(source, api.CauseParse, problem)}
 	}
 
-	var objects []preflight.Object
+	var objects []api.Object
 	for index, item := range items {
 		// The items of a typed list, such as a raw API answer, leave their kind to the list.
 		if entry, isMap := item.(map[string]any); isMap && entry["kind"] == nil && entry["apiVersion"] == nil {
@@ -140,8 +140,8 @@ func (d decoded) unpack(value any, source preflight.Source, at fields.Path, tree
 	return objects
 }
 
-func broken(source preflight.Source, cause preflight.Cause, message string) preflight.Object {
-	return preflight.Object{Source: source, Problem: &preflight.Problem{Status: preflight.StatusRejected, Cause: cause, Message: message}}
+func broken(source api.Source, cause api.Cause, message string) api.Object {
+	return api.Object{Source: source, Problem: &api.Problem{Status: api.StatusRejected, Cause: cause, Message: message}}
 }
 
 // Decode reads the objects of one text, and fails on the first document that is not one.
@@ -162,9 +162,9 @@ func decodeObjects(name, text string, lastKeyWins bool) ([]*unstructured.Unstruc
 	var manifests []*unstructured.Unstructured
 	for _, each := range documents {
 		// Positions cost a second parse, which a large dump should pay only for an error.
-		objects := each.unpack(each.value, preflight.Source{}, nil, func() document.Tree { return document.Tree{} })
-		if slices.ContainsFunc(objects, func(object preflight.Object) bool { return object.Problem != nil }) {
-			objects = each.objects(preflight.Source{})
+		objects := each.unpack(each.value, api.Source{}, nil, func() document.Tree { return document.Tree{} })
+		if slices.ContainsFunc(objects, func(object api.Object) bool { return object.Problem != nil }) {
+			objects = each.objects(api.Source{})
 		}
 		for _, object := range objects {
 			if object.Problem != nil {

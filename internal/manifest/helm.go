@@ -28,7 +28,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Chart is a Helm chart with its values, ready to render.
@@ -154,12 +154,12 @@ type Installation struct {
 const LookupNote = "The chart calls `lookup`, which stays off here and finds nothing, so the real deploy may render differently."
 
 // Render gives the chart's objects, its crds/ first. A chart that does not render gives one object with a Problem.
-func (c *Chart) Render(ctx context.Context, installation Installation) (objects []preflight.Object, notes []string) {
-	source := preflight.Source{File: path.Join(c.Root, "Chart.yaml"), Renderer: preflight.RendererHelm, Root: c.Root}
+func (c *Chart) Render(ctx context.Context, installation Installation) (objects []api.Object, notes []string) {
+	source := api.Source{File: path.Join(c.Root, "Chart.yaml"), Renderer: api.RendererHelm, Root: c.Root}
 	loaded, files, notes, err := c.execute(ctx, installation)
 	if err != nil {
 		message := fmt.Sprintf("Helm cannot render the chart: %s. Run %s for the full message.", plain.Code(withoutQuotes(err)), plain.Code("helm template "+plain.Shell(c.Root)))
-		return []preflight.Object{broken(source, preflight.CauseRender, message)}, notes
+		return []api.Object{broken(source, api.CauseRender, message)}, notes
 	}
 	for _, crd := range loaded.CRDObjects() {
 		source.ChartCRD = true
@@ -227,7 +227,7 @@ func capabilitiesOf(catalog *kube.Catalog) *common.Capabilities {
 }
 
 // objectsOf points at the template. Its lines are certain only where the template holds the document as it is.
-func (c *Chart) objectsOf(name, rendered string, source preflight.Source) []preflight.Object {
+func (c *Chart) objectsOf(name, rendered string, source api.Source) []api.Object {
 	_, inChart, _ := strings.Cut(filepath.ToSlash(name), "/")
 	written, err := document.ReadFile(filepath.Join(c.path, inChart), document.MaxFileSize)
 	if err == nil { // else it is inside a packaged or aliased subchart
@@ -235,9 +235,9 @@ func (c *Chart) objectsOf(name, rendered string, source preflight.Source) []pref
 	}
 	documents, err := decodeAll(strings.TrimPrefix(rendered, "\ufeff"), true)
 	if err != nil {
-		return []preflight.Object{broken(source, preflight.CauseRender, err.Error())}
+		return []api.Object{broken(source, api.CauseRender, err.Error())}
 	}
-	var objects []preflight.Object
+	var objects []api.Object
 	for _, each := range documents {
 		before, _, _ := strings.Cut(written, each.Text)
 		verbatim := strings.Count(written, each.Text) == 1

@@ -18,7 +18,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // watchedDisk is the file system that Kustomize builds from. It records what is read,
@@ -126,13 +126,13 @@ func (o Options) buildKustomization(in input) (result loaded) {
 		return result // it means nothing without the overlay that includes it
 	}
 
-	source := preflight.Source{File: o.display(cmp.Or(disk.rootFile, in.path)), Renderer: preflight.RendererKustomize, Root: o.display(in.path)}
+	source := api.Source{File: o.display(cmp.Or(disk.rootFile, in.path)), Renderer: api.RendererKustomize, Root: o.display(in.path)}
 	if err = cmp.Or(disk.refusal, err); err != nil {
-		result.objects = []preflight.Object{broken(source, preflight.CauseRender, disk.explain(err, source.Root))}
+		result.objects = []api.Object{broken(source, api.CauseRender, disk.explain(err, source.Root))}
 		return result
 	}
 	result.built = true
-	written := map[string][]preflight.Object{}
+	written := map[string][]api.Object{}
 	for _, each := range built.Resources() {
 		result.objects = append(result.objects, disk.object(each, source, written))
 	}
@@ -158,20 +158,20 @@ func (d *watchedDisk) explain(err error, root string) string {
 }
 
 // object traces a built resource to the document that it came from.
-func (d *watchedDisk) object(built *resource.Resource, source preflight.Source, written map[string][]preflight.Object) preflight.Object {
+func (d *watchedDisk) object(built *resource.Resource, source api.Source, written map[string][]api.Object) api.Object {
 	origin, _ := built.GetOrigin()
 	if !d.askedForOrigins {
 		if err := built.SetOrigin(nil); err != nil {
-			return broken(source, preflight.CauseRender, "Its annotations are not a map of strings. Correct them.")
+			return broken(source, api.CauseRender, "Its annotations are not a map of strings. Correct them.")
 		}
 	}
 	text, err := built.AsYAML()
 	value, _ := document.Document{Text: string(text)}.Decode()
 	content, isObject := value.(map[string]any)
 	if err != nil || !isObject {
-		return broken(source, preflight.CauseRender, "Kustomize built something that is not an object. Run `kustomize build` to see it.")
+		return broken(source, api.CauseRender, "Kustomize built something that is not an object. Run `kustomize build` to see it.")
 	}
-	object := preflight.Object{Manifest: &unstructured.Unstructured{Object: content}, Source: source}
+	object := api.Object{Manifest: &unstructured.Unstructured{Object: content}, Source: source}
 	if origin == nil {
 		return object
 	}
@@ -184,7 +184,7 @@ func (d *watchedDisk) object(built *resource.Resource, source preflight.Source, 
 		}
 	}
 	// An overlay may have put a prefix or a suffix on the name.
-	candidates := slices.DeleteFunc(slices.Clone(written[file]), func(o preflight.Object) bool {
+	candidates := slices.DeleteFunc(slices.Clone(written[file]), func(o api.Object) bool {
 		return o.Manifest == nil || o.Manifest.GetKind() != built.GetKind() || !strings.Contains(built.GetName(), o.Manifest.GetName())
 	})
 	if len(candidates) == 1 {

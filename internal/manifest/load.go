@@ -9,7 +9,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 // Sources is what a list of paths holds.
 type Sources struct {
 	// Objects come from files, stdin and kustomizations, in input order.
-	Objects []preflight.Object
+	Objects []api.Object
 	// Charts wait for a cluster's capabilities before they can be rendered.
 	Charts []*Chart
 	// PassedOver counts the files that are plainly not Kubernetes.
@@ -32,7 +32,7 @@ type Sources struct {
 }
 
 type loaded struct {
-	objects    []preflight.Object
+	objects    []api.Object
 	chart      *Chart
 	passedOver bool
 	// consumed are the files that a kustomization read.
@@ -109,11 +109,11 @@ func Load(paths []string, options Options) (*Sources, error) {
 var errTooManyObjects = fmt.Errorf("the paths hold more than the limit of %d objects; check them as several targets", maxObjects)
 
 func (o Options) loadFile(in input) loaded {
-	source := preflight.Source{File: o.display(in.path)}
+	source := api.Source{File: o.display(in.path)}
 	var text string
 	var err error
 	if in.path == Stdin {
-		source = preflight.Source{File: "<stdin>", Renderer: preflight.RendererStdin}
+		source = api.Source{File: "<stdin>", Renderer: api.RendererStdin}
 		if text, err = document.Read(o.Stdin, document.MaxFileSize); err != nil {
 			err = fmt.Errorf("cannot read standard input: %w", err)
 		}
@@ -136,7 +136,7 @@ func (o Options) loadFile(in input) loaded {
 	if !in.named && !slices.ContainsFunc(documents, decoded.resemblesManifest) {
 		return loaded{passedOver: len(documents) > 0}
 	}
-	var objects []preflight.Object
+	var objects []api.Object
 	for _, each := range documents {
 		objects = append(objects, each.objects(source)...)
 	}

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 func folder(t *testing.T, files map[string]string) Options {
@@ -24,7 +24,7 @@ func folder(t *testing.T, files map[string]string) Options {
 	return Options{Dir: dir}
 }
 
-func describe(objects []preflight.Object) string {
+func describe(objects []api.Object) string {
 	var lines []string
 	for _, object := range objects {
 		what := ""
@@ -47,7 +47,7 @@ func load(t *testing.T, options Options, paths ...string) *Sources {
 	return sources
 }
 
-func wantLines(t *testing.T, objects []preflight.Object, prefixes ...string) {
+func wantLines(t *testing.T, objects []api.Object, prefixes ...string) {
 	t.Helper()
 	lines := strings.Split(describe(objects), "\n")
 	for index, prefix := range prefixes {

@@ -14,7 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // variable matches the escape $${, or ${NAME} with whatever follows the name.
@@ -22,7 +22,7 @@ var variable = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)([^}]*)\}`)
 
 // Substitute fills ${VAR} as Flux does: in the YAML text, so that `replicas: ${COUNT}` becomes a number.
 // An object with a variable that it cannot fill gets a Problem.
-func Substitute(objects []preflight.Object, values map[string]string) []preflight.Object {
+func Substitute(objects []api.Object, values map[string]string) []api.Object {
 	objects = slices.Clone(objects)
 	for index := range objects {
 		object := &objects[index]
@@ -34,7 +34,7 @@ func Substitute(objects []preflight.Object, values map[string]string) []prefligh
 	return objects
 }
 
-func substitute(object *preflight.Object, values map[string]string) {
+func substitute(object *api.Object, values map[string]string) {
 	text, err := yaml.Marshal(object.Manifest.Object)
 	if err != nil || !variable.Match(text) {
 		return
@@ -66,10 +66,10 @@ func substitute(object *preflight.Object, values map[string]string) {
 		if object.Manifest.GroupVersionKind().GroupKind() == kube.Secret {
 			what = "a variable" // it may be part of a password
 		}
-		object.Problem = &preflight.Problem{Status: preflight.StatusUnchecked, Cause: preflight.CauseUnfilledVariable, Message: fmt.Sprintf(
+		object.Problem = &api.Problem{Status: api.StatusUnchecked, Cause: api.CauseUnfilledVariable, Message: fmt.Sprintf(
 			"It uses %s, which Flux fills at deploy time. Pass `--substitute NAME=VALUE`, or write `$${NAME}` if it is meant literally.", what)}
 	} else if !isObject {
-		object.Problem = &preflight.Problem{Status: preflight.StatusRejected, Cause: preflight.CauseRender, Message: "It is no longer valid YAML once its variables are filled. Check the values for quotes and colons."}
+		object.Problem = &api.Problem{Status: api.StatusRejected, Cause: api.CauseRender, Message: "It is no longer valid YAML once its variables are filled. Check the values for quotes and colons."}
 	} else {
 		object.Manifest = &unstructured.Unstructured{Object: content}
 	}

@@ -12,10 +12,11 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // sameAsBase decides, without a cluster, whether the change leaves this deploy as it was.
-func (p *part) sameAsBase(ctx context.Context) (objects []preflight.Object, same bool) {
+func (p *part) sameAsBase(ctx context.Context) (objects []api.Object, same bool) {
 	head, base := p.head, p.base
 	if base == nil || !p.SameConfig || !p.sameDeployerObject() {
 		return nil, false
@@ -48,22 +49,22 @@ func (p *part) untouched() []bool {
 	return compare(p.head.objects, p.base.objects)
 }
 
-func compare(objects, before []preflight.Object) []bool {
+func compare(objects, before []api.Object) []bool {
 	// A document that does not parse has no identity but its text.
-	identify := func(object preflight.Object) kube.Key {
+	identify := func(object api.Object) kube.Key {
 		if object.Manifest == nil {
 			return kube.Key{Namespace: object.Source.File, Name: object.Source.Text}
 		}
 		return kube.KeyOf(object.Manifest)
 	}
-	unmatched := map[kube.Key][]preflight.Object{}
+	unmatched := map[kube.Key][]api.Object{}
 	for _, object := range before {
 		unmatched[identify(object)] = append(unmatched[identify(object)], object)
 	}
 	same := make([]bool, len(objects))
 	for index, object := range objects {
 		key := identify(object)
-		twin := slices.IndexFunc(unmatched[key], func(old preflight.Object) bool { return reflect.DeepEqual(old.Manifest, object.Manifest) })
+		twin := slices.IndexFunc(unmatched[key], func(old api.Object) bool { return reflect.DeepEqual(old.Manifest, object.Manifest) })
 		if same[index] = twin >= 0 && (object.Manifest != nil || object.Source.Text != ""); same[index] {
 			unmatched[key] = slices.Delete(unmatched[key], twin, twin+1)
 		}
@@ -71,10 +72,10 @@ func compare(objects, before []preflight.Object) []bool {
 	return same
 }
 
-func sameAsBase(object preflight.Object) preflight.ObjectResult {
-	result := preflight.ObjectResult{
+func sameAsBase(object api.Object) api.ObjectResult {
+	result := api.ObjectResult{
 		File: object.Source.File, Line: object.Source.Line, Untouched: true,
-		Status: preflight.StatusSkipped, Cause: preflight.CauseSameAsBase, Message: "It is the same as in the base.",
+		Status: api.StatusSkipped, Cause: api.CauseSameAsBase, Message: "It is the same as in the base.",
 	}
 	if manifest := object.Manifest; manifest != nil {
 		result.APIVersion, result.Kind, result.Namespace, result.Name = manifest.GetAPIVersion(), manifest.GetKind(), manifest.GetNamespace(), manifest.GetName()
@@ -82,17 +83,17 @@ func sameAsBase(object preflight.Object) preflight.ObjectResult {
 	return result
 }
 
-func hasFindings(result preflight.ObjectResult) bool {
-	return result.Status == preflight.StatusRejected || result.Status == preflight.StatusUnchecked || len(result.Conflicts)+len(result.Hazards) > 0
+func hasFindings(result api.ObjectResult) bool {
+	return result.Status == api.StatusRejected || result.Status == api.StatusUnchecked || len(result.Conflicts)+len(result.Hazards) > 0
 }
 
 // finding identifies one finding across two versions of the manifests.
 type finding struct{ object, sort, field, detail string }
 
 // eachFinding visits an object's findings, with the flag that marks each as existing.
-func eachFinding(result *preflight.ObjectResult, visit func(id finding, existing *bool)) {
+func eachFinding(result *api.ObjectResult, visit func(id finding, existing *bool)) {
 	object := result.Title()
-	if result.Status == preflight.StatusRejected || result.Status == preflight.StatusUnchecked || result.Cause == preflight.CauseForceRefused {
+	if result.Status == api.StatusRejected || result.Status == api.StatusUnchecked || result.Cause == api.CauseForceRefused {
 		visit(finding{object, string(result.Status), "", string(result.Cause)}, new(bool))
 	}
 	for index := range result.Conflicts {
@@ -107,7 +108,7 @@ func eachFinding(result *preflight.ObjectResult, visit func(id finding, existing
 
 // checkBase finds what the base would hit, on the objects that have findings now. An untouched
 // object is checked too, since a change elsewhere, such as a new autoscaler, may be the cause.
-func (p *part) checkBase(ctx context.Context, results []preflight.ObjectResult) map[finding]bool {
+func (p *part) checkBase(ctx context.Context, results []api.ObjectResult) map[finding]bool {
 	if p.base == nil {
 		return nil
 	}
@@ -118,7 +119,7 @@ func (p *part) checkBase(ctx context.Context, results []preflight.ObjectResult) 
 		}
 	}
 	options := p.pinned(p.base.options)
-	var objects []preflight.Object
+	var objects []api.Object
 	for _, object := range p.base.objects {
 		if object.Manifest == nil || troubled[[2]string{object.Manifest.GetKind(), object.Manifest.GetName()}] {
 			objects = append(objects, object)
@@ -147,13 +148,13 @@ func (p *part) checkBase(ctx context.Context, results []preflight.ObjectResult) 
 }
 
 // foundations are the deploy's Namespaces and CRDs.
-func (d *deploy) foundations() []preflight.Object {
-	return slices.DeleteFunc(slices.Concat(d.objects, d.options.Related), func(object preflight.Object) bool {
+func (d *deploy) foundations() []api.Object {
+	return slices.DeleteFunc(slices.Concat(d.objects, d.options.Related), func(object api.Object) bool {
 		return object.Manifest == nil || !slices.Contains([]schema.GroupKind{kube.Namespace, kube.CRD}, kube.KeyOf(object.Manifest).GroupKind)
 	})
 }
 
-func markExisting(results []preflight.ObjectResult, inBase map[finding]bool) {
+func markExisting(results []api.ObjectResult, inBase map[finding]bool) {
 	for index := range results {
 		result := &results[index]
 		// The base gets no second pass. An untouched object that waited there for the same Namespace and CRD has nothing new.
@@ -167,17 +168,17 @@ func markExisting(results []preflight.ObjectResult, inBase map[finding]bool) {
 }
 
 // findOwnApprovals checks again, under the base's rules, the objects that a rule new in this change lets through.
-func (p *part) findOwnApprovals(ctx context.Context, objects []preflight.Object, results []preflight.ObjectResult, options preflight.Options) {
+func (p *part) findOwnApprovals(ctx context.Context, objects []api.Object, results []api.ObjectResult, options preflight.Options) {
 	if p.BaseConfig == nil {
 		return
 	}
 	isNew := func(number int) bool {
 		return number > 0 && !slices.Contains(p.BaseConfig.Rules, options.Rules[number-1])
 	}
-	var doubtful, related []preflight.Object
+	var doubtful, related []api.Object
 	var positions []int
 	for index, result := range results {
-		if isNew(result.Rule) || slices.ContainsFunc(result.Conflicts, func(c preflight.Conflict) bool { return c.ApprovedUntil != "" && isNew(c.Rule) }) {
+		if isNew(result.Rule) || slices.ContainsFunc(result.Conflicts, func(c api.Conflict) bool { return c.ApprovedUntil != "" && isNew(c.Rule) }) {
 			doubtful, positions = append(doubtful, objects[index]), append(positions, index)
 		} else {
 			related = append(related, objects[index])

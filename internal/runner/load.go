@@ -17,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // deploy is what one version of a part deploys: a chart, or everything that is not a chart.
@@ -24,9 +25,9 @@ type deploy struct {
 	Version
 	chart *manifest.Chart
 	// objects are set from the start, or for a chart once it is rendered.
-	objects []preflight.Object
+	objects []api.Object
 	// neighbours are the target's other manifests, which may bring a chart's Namespace or CRDs.
-	neighbours []preflight.Object
+	neighbours []api.Object
 	options    preflight.Options
 	// liveSettings is the Application or Kustomization to read from the cluster, if no file holds it.
 	liveSettings *kube.Key
@@ -79,7 +80,7 @@ func (r *Runner) loadVersion(version Version) (deploys []*deploy, notes []string
 	install := settings.Install.Resolved()
 	options.Apply, options.Install = settings.Upgrade.Resolved(), &install
 	options.Rules, options.Managers = version.Rules, version.Managers
-	options.Release = preflight.Release{Name: settings.Release, TakeOwnership: config.IsSet(settings.TakeOwnership)}
+	options.Release = api.Release{Name: settings.Release, TakeOwnership: config.IsSet(settings.TakeOwnership)}
 	for _, file := range settings.Values {
 		options.Release.Arguments = append(options.Release.Arguments, "--values", file)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // part is one deploy of one target, and the unit that the engine checks.
@@ -29,8 +30,8 @@ type part struct {
 	// sandbox takes the first pass's dry runs. It is nil when they go to the user's cluster.
 	sandbox *cluster.Sandbox
 
-	summary preflight.Target
-	results []preflight.ObjectResult
+	summary api.Target
+	results []api.ObjectResult
 	// approvedByOwnRule names the objects that pass only through a rule that the base lacks.
 	approvedByOwnRule []string
 }
@@ -44,7 +45,7 @@ func (p *part) blame(parts int, err error) error {
 
 func (p *part) check(ctx context.Context) error {
 	if objects, same := p.sameAsBase(ctx); same {
-		p.summary = preflight.Target{Notes: append(p.notes, "Every rendered object and the config file equal the base's, so the cluster was not contacted.")}
+		p.summary = api.Target{Notes: append(p.notes, "Every rendered object and the config file equal the base's, so the cluster was not contacted.")}
 		for _, object := range objects {
 			p.results = append(p.results, sameAsBase(object))
 		}
@@ -80,9 +81,9 @@ func (p *part) checkInCluster(ctx context.Context) (err error) {
 	options := p.head.options
 	// With a base, only the runner knows which failures are old, so it does the halting.
 	options.HaltOnError = options.HaltOnError && p.base == nil
-	var sent []preflight.Object
+	var sent []api.Object
 	var positions []int
-	p.results = make([]preflight.ObjectResult, len(p.head.objects))
+	p.results = make([]api.ObjectResult, len(p.head.objects))
 	for index, object := range p.head.objects {
 		if p.ChangedOnly && p.SameConfig && untouched[index] && p.sameDeployerObject() {
 			p.results[index], options.Related = sameAsBase(object), append(options.Related, object)
@@ -114,7 +115,7 @@ func (p *part) checkInCluster(ctx context.Context) (err error) {
 	return nil
 }
 
-func (p *part) firstPass(ctx context.Context, objects []preflight.Object, options preflight.Options) (*preflight.Result, error) {
+func (p *part) firstPass(ctx context.Context, objects []api.Object, options preflight.Options) (*api.Result, error) {
 	if p.cluster.Mode == Live || !p.site.reachable() {
 		return p.ask(ctx, objects, options)
 	}
@@ -136,7 +137,7 @@ func (p *part) firstPass(ctx context.Context, objects []preflight.Object, option
 }
 
 // ask runs the engine wherever the first pass goes.
-func (p *part) ask(ctx context.Context, objects []preflight.Object, options preflight.Options) (*preflight.Result, error) {
+func (p *part) ask(ctx context.Context, objects []api.Object, options preflight.Options) (*api.Result, error) {
 	switch {
 	case p.sandbox != nil:
 		return p.site.checkInSandbox(ctx, p.sandbox, objects, options)
@@ -156,35 +157,35 @@ func (p *part) pinned(options preflight.Options) preflight.Options {
 }
 
 // flagUnfilledVariables covers a deployer that was inferred, and so was not known when the manifests were read.
-func (p *part) flagUnfilledVariables(objects []preflight.Object, results []preflight.ObjectResult) {
+func (p *part) flagUnfilledVariables(objects []api.Object, results []api.ObjectResult) {
 	if row, _ := deployers.Find(p.summary.Deployer); row == nil || !row.Substitutes || p.head.options.Deployer != "" || len(p.head.Settings.Substitute) > 0 {
 		return
 	}
 	for index, object := range manifest.Substitute(objects, nil) {
-		if problem := object.Problem; problem != nil && problem.Cause == preflight.CauseUnfilledVariable && results[index].Status != preflight.StatusSkipped {
+		if problem := object.Problem; problem != nil && problem.Cause == api.CauseUnfilledVariable && results[index].Status != api.StatusSkipped {
 			results[index] = settled(results[index], problem)
 		}
 	}
 }
 
 // settled is a result with only the object's identity and the problem.
-func settled(from preflight.ObjectResult, problem *preflight.Problem) preflight.ObjectResult {
-	return preflight.ObjectResult{
+func settled(from api.ObjectResult, problem *api.Problem) api.ObjectResult {
+	return api.ObjectResult{
 		APIVersion: from.APIVersion, Kind: from.Kind, Namespace: from.Namespace, Name: from.Name, File: from.File, Line: from.Line,
 		Untouched: from.Untouched, Status: problem.Status, Cause: problem.Cause, Message: problem.Message,
 	}
 }
 
 // secondPass checks, in a sandbox, the objects that need part of the same change to be really applied first.
-func (p *part) secondPass(ctx context.Context, objects []preflight.Object, results []preflight.ObjectResult, options preflight.Options) {
-	var waiting, others, usable []preflight.Object
+func (p *part) secondPass(ctx context.Context, objects []api.Object, results []api.ObjectResult, options preflight.Options) {
+	var waiting, others, usable []api.Object
 	var positions []int
 	for index, result := range results {
-		if result.Cause.NeedsSandbox() && result.Status == preflight.StatusUnchecked {
+		if result.Cause.NeedsSandbox() && result.Status == api.StatusUnchecked {
 			waiting, positions = append(waiting, objects[index]), append(positions, index)
 			continue
 		}
-		if others = append(others, objects[index]); result.Status != preflight.StatusRejected {
+		if others = append(others, objects[index]); result.Status != api.StatusRejected {
 			usable = append(usable, objects[index])
 		}
 	}
@@ -208,8 +209,8 @@ func (p *part) secondPass(ctx context.Context, objects []preflight.Object, resul
 		default:
 			// Hazards that compare objects were complete after the first pass.
 			second := result.Objects[index]
-			isComparison := func(hazard preflight.Hazard) bool {
-				return hazard.Code == preflight.HazardDuplicate || hazard.Code == preflight.HazardNeedlessForce
+			isComparison := func(hazard api.Hazard) bool {
+				return hazard.Code == api.HazardDuplicate || hazard.Code == api.HazardNeedlessForce
 			}
 			second.Hazards, second.Untouched = append(slices.DeleteFunc(second.Hazards, isComparison), first.Hazards...), first.Untouched
 			results[position] = second
@@ -222,7 +223,7 @@ func (p *part) secondPass(ctx context.Context, objects []preflight.Object, resul
 	}
 }
 
-func (p *part) finish(ctx context.Context, waiting []preflight.Object, needed []*unstructured.Unstructured, options preflight.Options) (*preflight.Result, error) {
+func (p *part) finish(ctx context.Context, waiting []api.Object, needed []*unstructured.Unstructured, options preflight.Options) (*api.Result, error) {
 	sandbox, manifests := p.sandbox, slices.Concat(manifestsOf(waiting), needed)
 	if sandbox == nil {
 		var err error
@@ -239,7 +240,7 @@ func (p *part) finish(ctx context.Context, waiting []preflight.Object, needed []
 }
 
 // foundations picks from the candidates the Namespaces and CRDs that the objects use.
-func foundations(objects, candidates []preflight.Object, namespace string) []*unstructured.Unstructured {
+func foundations(objects, candidates []api.Object, namespace string) []*unstructured.Unstructured {
 	spaces, kinds := map[string]bool{}, map[schema.GroupKind]bool{}
 	for _, manifest := range manifestsOf(objects) {
 		key := keyIn(manifest, namespace)

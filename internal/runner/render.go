@@ -15,7 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // prepare turns the deploy into the objects and options that the engine gets, asking the site what it must.
@@ -92,14 +92,14 @@ func (d *deploy) render(ctx context.Context, site *site, keepsReleases bool) (no
 	for index := range d.objects {
 		if object := &d.objects[index]; object.Problem == nil {
 			if object.Rerendered = second[kube.KeyOf(object.Manifest)]; object.Rerendered == nil && d.options.Drift {
-				object.Problem = &preflight.Problem{Status: preflight.StatusSkipped, Cause: preflight.CauseVolatile, Message: "Its name differs from one render to the next, so there is nothing to compare."}
+				object.Problem = &api.Problem{Status: api.StatusSkipped, Cause: api.CauseVolatile, Message: "Its name differs from one render to the next, so there is nothing to compare."}
 			}
 		}
 	}
 	return notes
 }
 
-func inNamespace(objects []preflight.Object, namespace string) []preflight.Object {
+func inNamespace(objects []api.Object, namespace string) []api.Object {
 	objects = slices.Clone(objects)
 	for index := range objects {
 		if object := &objects[index]; object.Manifest != nil {
@@ -111,9 +111,9 @@ func inNamespace(objects []preflight.Object, namespace string) []preflight.Objec
 }
 
 // impliedNamespaces stands in for the Namespace that the deployer creates by itself.
-func (d *deploy) impliedNamespaces() []preflight.Object {
+func (d *deploy) impliedNamespaces() []api.Object {
 	wanted := kube.Key{GroupKind: kube.Namespace, Name: d.options.Namespace}
-	stated := func(object preflight.Object) bool {
+	stated := func(object api.Object) bool {
 		return object.Manifest != nil && kube.KeyOf(object.Manifest) == wanted
 	}
 	if !config.IsSet(d.Settings.CreateNamespace) || slices.ContainsFunc(slices.Concat(d.objects, d.neighbours), stated) {
@@ -122,7 +122,7 @@ func (d *deploy) impliedNamespaces() []preflight.Object {
 	namespace := &unstructured.Unstructured{}
 	namespace.SetGroupVersionKind(kube.Namespace.WithVersion("v1"))
 	namespace.SetName(wanted.Name)
-	return []preflight.Object{{Manifest: namespace}}
+	return []api.Object{{Manifest: namespace}}
 }
 
 func (d *deploy) keys() []kube.Key {

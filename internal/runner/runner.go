@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Target is one deploy to one cluster.
@@ -27,8 +28,8 @@ type Target struct {
 // Version is a target as one commit has it.
 type Version struct {
 	Settings config.Settings
-	Rules    []preflight.Rule
-	Managers []preflight.Manager
+	Rules    []api.Rule
+	Managers []api.Manager
 	// Reading says where the files are.
 	Reading manifest.Options
 }
@@ -37,7 +38,7 @@ type Version struct {
 type Runner struct {
 	// Options are the engine's, less those that a target decides.
 	Options preflight.Options
-	Gate    preflight.Gate
+	Gate    api.Gate
 	// ChangedOnly sends only the objects that differ from the base.
 	ChangedOnly bool
 	// BaseConfig is the base's config file, or nil without a base. SameConfig is set when it is unchanged.
@@ -49,10 +50,10 @@ type Runner struct {
 }
 
 // Run checks the targets in turn and judges them together.
-func (r *Runner) Run(ctx context.Context, targets []Target) (*preflight.Result, error) {
-	result := &preflight.Result{SchemaVersion: preflight.SchemaVersion, Command: preflight.CommandCheck, Objects: []preflight.ObjectResult{}}
+func (r *Runner) Run(ctx context.Context, targets []Target) (*api.Result, error) {
+	result := &api.Result{SchemaVersion: api.SchemaVersion, Command: api.CommandCheck, Objects: []api.ObjectResult{}}
 	if r.Options.Drift {
-		result.Command = preflight.CommandDrift
+		result.Command = api.CommandDrift
 	}
 	parts, err := r.load(targets)
 	if err != nil {
@@ -68,11 +69,11 @@ func (r *Runner) Run(ctx context.Context, targets []Target) (*preflight.Result, 
 		approvedByOwnRule = append(approvedByOwnRule, each.approvedByOwnRule...)
 	}
 	if r.Options.HaltOnError {
-		preflight.Halt(result.Objects)
+		api.Halt(result.Objects)
 	}
 	r.Gate.Judge(result)
 
-	if result.Verdict == preflight.VerdictPass && len(approvedByOwnRule) > 0 {
+	if result.Verdict == api.VerdictPass && len(approvedByOwnRule) > 0 {
 		result.Remarks = append(result.Remarks, "it passes only because of a rule that this change itself adds to the config file, for "+plain.List(approvedByOwnRule))
 	}
 	result.Notes = idleRules(targets[0].Head.Rules, result, r.Options.Now)
@@ -80,19 +81,19 @@ func (r *Runner) Run(ctx context.Context, targets []Target) (*preflight.Result, 
 }
 
 // idleRules reports the rules that have expired or that apply to nothing.
-func idleRules(rules []preflight.Rule, result *preflight.Result, now time.Time) []string {
+func idleRules(rules []api.Rule, result *api.Result, now time.Time) []string {
 	var notes []string
 	for index, rule := range rules {
 		// A force rule is in use only while it approves something. The others need only an object.
-		used := slices.ContainsFunc(result.Objects, func(object preflight.ObjectResult) bool {
-			examined := object.Status != preflight.StatusSkipped && object.Status != preflight.StatusUnchecked && result.Command == preflight.CommandCheck
-			return rule.Selects(object.Kind, object.Namespace, object.Name) && (rule.Action != preflight.ActionForce || !examined ||
-				slices.ContainsFunc(object.Conflicts, func(conflict preflight.Conflict) bool { return conflict.Rule == index+1 }))
+		used := slices.ContainsFunc(result.Objects, func(object api.ObjectResult) bool {
+			examined := object.Status != api.StatusSkipped && object.Status != api.StatusUnchecked && result.Command == api.CommandCheck
+			return rule.Selects(object.Kind, object.Namespace, object.Name) && (rule.Action != api.ActionForce || !examined ||
+				slices.ContainsFunc(object.Conflicts, func(conflict api.Conflict) bool { return conflict.Rule == index+1 }))
 		})
 		name := fmt.Sprintf("Rule %d in the config file (%s: %s)", index+1, rule.Action, rule.Reason)
 		if rule.Expired(now) {
 			notes = append(notes, fmt.Sprintf("%s expired on %s and no longer applies. Remove it or renew it.", name, rule.Expires))
-		} else if !used && !slices.ContainsFunc(result.Objects, func(o preflight.ObjectResult) bool { return o.Cause == preflight.CauseSameAsBase }) {
+		} else if !used && !slices.ContainsFunc(result.Objects, func(o api.ObjectResult) bool { return o.Cause == api.CauseSameAsBase }) {
 			notes = append(notes, name+" is unused in this run. Remove it if no other check needs it.")
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // fill loads the sandbox with the live state of the manifests.
@@ -69,7 +70,7 @@ func (s *site) replay(ctx context.Context, sandbox *cluster.Sandbox, manifests [
 }
 
 // checkInSandbox runs the engine on a filled sandbox, after marking what the copy cannot answer for.
-func (s *site) checkInSandbox(ctx context.Context, sandbox *cluster.Sandbox, objects []preflight.Object, options preflight.Options) (*preflight.Result, error) {
+func (s *site) checkInSandbox(ctx context.Context, sandbox *cluster.Sandbox, objects []api.Object, options preflight.Options) (*api.Result, error) {
 	defined := &kube.Catalog{}
 	for _, manifest := range manifestsOf(slices.Concat(objects, options.Related)) {
 		if kube.KeyOf(manifest).GroupKind == kube.CRD {
@@ -91,9 +92,9 @@ func (s *site) checkInSandbox(ctx context.Context, sandbox *cluster.Sandbox, obj
 }
 
 // limits says why the sandbox cannot stand in for the cluster for a manifest, or in what way it falls short.
-func (s *site) limits(sandbox *cluster.Sandbox, manifest *unstructured.Unstructured, options preflight.Options, definedInChange bool) (problem *preflight.Problem, inexact string) {
-	unchecked := func(cause preflight.Cause, format string, arguments ...any) (*preflight.Problem, string) {
-		return &preflight.Problem{Status: preflight.StatusUnchecked, Cause: cause, Message: fmt.Sprintf(format, arguments...)}, ""
+func (s *site) limits(sandbox *cluster.Sandbox, manifest *unstructured.Unstructured, options preflight.Options, definedInChange bool) (problem *api.Problem, inexact string) {
+	unchecked := func(cause api.Cause, format string, arguments ...any) (*api.Problem, string) {
+		return &api.Problem{Status: api.StatusUnchecked, Cause: cause, Message: fmt.Sprintf(format, arguments...)}, ""
 	}
 	kind, key := manifest.GroupVersionKind(), keyIn(manifest, options.Namespace)
 	name := plain.Code(manifest.GetAPIVersion() + " " + kind.Kind)
@@ -102,9 +103,9 @@ func (s *site) limits(sandbox *cluster.Sandbox, manifest *unstructured.Unstructu
 		resource, served := s.catalog.Find(kind)
 		switch {
 		case slices.Contains(s.catalog.Unavailable, manifest.GetAPIVersion()):
-			return unchecked(preflight.CauseAPIUnavailable, "The server behind %s does not answer. See `kubectl get apiservices`.", plain.Code(manifest.GetAPIVersion()))
+			return unchecked(api.CauseAPIUnavailable, "The server behind %s does not answer. See `kubectl get apiservices`.", plain.Code(manifest.GetAPIVersion()))
 		case !served && servedHere && !cluster.MayBeCustom(kind.Group):
-			return &preflight.Problem{Status: preflight.StatusRejected, Cause: preflight.CauseUnknownKind, Message: fmt.Sprintf("The cluster does not serve %s. Use a version that it has.", name)}, ""
+			return &api.Problem{Status: api.StatusRejected, Cause: api.CauseUnknownKind, Message: fmt.Sprintf("The cluster does not serve %s. Use a version that it has.", name)}, ""
 		case !served && !definedInChange:
 			return nil, "" // the engine rejects it, as it would live
 		case served:
@@ -120,7 +121,7 @@ func (s *site) limits(sandbox *cluster.Sandbox, manifest *unstructured.Unstructu
 		return nil, "" // the second pass installs the CRD
 	}
 	if _, knownHere := sandbox.Catalog.Find(kind.GroupKind().WithVersion("")); !servedHere && (s.catalog != nil || (!knownHere && cluster.MayBeCustom(kind.Group))) {
-		return unchecked(preflight.CauseNotInState, "The sandbox does not serve %s. Add its CRD to the state or the manifests, or use `--cluster live`.", name)
+		return unchecked(api.CauseNotInState, "The sandbox does not serve %s. Add its CRD to the state or the manifests, or use `--cluster live`.", name)
 	}
 
 	original := s.state.Find(key)
@@ -131,7 +132,7 @@ func (s *site) limits(sandbox *cluster.Sandbox, manifest *unstructured.Unstructu
 	space := s.state.Find(kube.Key{GroupKind: kube.Namespace, Name: manifest.GetNamespace()})
 	switch {
 	case flaw.Lost:
-		return unchecked(preflight.CauseNotReplayed, "%s", flaw.Reason)
+		return unchecked(api.CauseNotReplayed, "%s", flaw.Reason)
 	case space != nil && space.GetDeletionTimestamp() != nil:
 		return nil, "Its namespace is being deleted, so the cluster may refuse what the sandbox accepts."
 	case key.Kind == "PersistentVolumeClaim" && key.Group == "" && storageOf(original) != storageOf(manifest):

@@ -11,7 +11,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Seed is manifests that are really applied to the sandbox, under a manager's name, before the check.
@@ -23,7 +23,7 @@ type Seed struct {
 // sown is a seed that has been read.
 type sown struct {
 	Seed
-	objects []preflight.Object
+	objects []api.Object
 }
 
 func readSeeds(ctx context.Context, seeds []Seed, release, namespace string) (read []sown, manifests []*unstructured.Unstructured, err error) {
@@ -49,7 +49,7 @@ func readSeeds(ctx context.Context, seeds []Seed, release, namespace string) (re
 }
 
 // asReleased adds what Helm adds on an install, without which it would refuse to upgrade the objects.
-func asReleased(objects []preflight.Object, installation manifest.Installation) []preflight.Object {
+func asReleased(objects []api.Object, installation manifest.Installation) []api.Object {
 	helm, _ := deployers.Find("helm")
 	run := deployers.Run{Deployer: helm, ServerSide: true, Release: deployers.Release{Name: installation.Release, Namespace: installation.Namespace}}
 	for index, object := range objects {

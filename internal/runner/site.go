@@ -18,6 +18,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Mode is the value of --cluster.
@@ -165,7 +166,7 @@ func (s *site) capabilities() *kube.Catalog {
 	return catalog
 }
 
-func (s *site) release(ctx context.Context, namespace, name string) *preflight.ReleaseRecord {
+func (s *site) release(ctx context.Context, namespace, name string) *api.ReleaseRecord {
 	if s.client != nil && s.reachable() {
 		return cluster.ReadRelease(ctx, s.client, namespace, name)
 	}
@@ -219,7 +220,7 @@ func refs(catalog *kube.Catalog, manifests []*unstructured.Unstructured, namespa
 	return found
 }
 
-func manifestsOf(objects []preflight.Object) []*unstructured.Unstructured {
+func manifestsOf(objects []api.Object) []*unstructured.Unstructured {
 	var manifests []*unstructured.Unstructured
 	for _, object := range objects {
 		if object.Problem == nil {
@@ -230,7 +231,7 @@ func manifestsOf(objects []preflight.Object) []*unstructured.Unstructured {
 }
 
 // describe fills in what the target was checked against.
-func (s *site) describe(target *preflight.Target) {
+func (s *site) describe(target *api.Target) {
 	target.Cluster = string(s.Mode)
 	if s.KindName != "" {
 		target.Notes = append(target.Notes, fmt.Sprintf("The cluster is the kind cluster %s, which was only read.", plain.Code(s.KindName)))

@@ -1,4 +1,4 @@
-package preflight
+package api
 
 // Cause is a stable code for why an object is rejected, skipped or unchecked. docs/findings.md lists them all.
 type Cause string

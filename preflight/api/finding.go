@@ -1,4 +1,4 @@
-package preflight
+package api
 
 // Effect is what the real deployer will do about a conflict.
 type Effect string

@@ -1,4 +1,4 @@
-package preflight
+package api
 
 import (
 	"fmt"
@@ -91,7 +91,7 @@ func (g Gate) fails(command Command, target Target, object ObjectResult) bool {
 // Halt reports every object after the first failure as unchecked, as Options.HaltOnError does.
 // It is for a caller that has merged several results.
 func Halt(objects []ObjectResult) {
-	first := slices.IndexFunc(objects, ObjectResult.halts)
+	first := slices.IndexFunc(objects, ObjectResult.Halts)
 	if first < 0 {
 		return
 	}
@@ -104,7 +104,8 @@ func Halt(objects []ObjectResult) {
 	}
 }
 
-func (o ObjectResult) halts() bool {
+// Halts reports whether the object would stop a deploy, or could not be checked.
+func (o ObjectResult) Halts() bool {
 	if o.Existing && o.Untouched {
 		return false
 	}

@@ -1,4 +1,4 @@
-package preflight
+package api
 
 // ChangeType is a way in which the cluster differs from the manifests.
 type ChangeType string

@@ -1,9 +1,9 @@
-package preflight
+// Package api holds what goes into a check and what comes out of it. Package preflight has an alias for each name.
+package api
 
 import (
 	"slices"
-
-	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"strings"
 )
 
 // SchemaVersion is the version of the JSON form. New keys and new enum values do not change it.
@@ -148,7 +148,5 @@ func (o ObjectResult) Title() string {
 	if o.Kind == "" {
 		return o.File
 	}
-	key := kube.Key{Namespace: o.Namespace, Name: o.Name}
-	key.Kind = o.Kind
-	return key.String()
+	return o.Kind + " " + strings.TrimPrefix(o.Namespace+"/"+o.Name, "/")
 }

@@ -1,0 +1,140 @@
+package preflight
+
+import "github.com/ssa-preflight/ssa-preflight/preflight/api"
+
+// The types that a check takes and gives. Package api documents each.
+//
+//nolint:revive // a comment on each would repeat that
+type (
+	Object        = api.Object
+	Renderer      = api.Renderer
+	Source        = api.Source
+	Problem       = api.Problem
+	ApplyMode     = api.ApplyMode
+	ApplySettings = api.ApplySettings
+	Release       = api.Release
+	ReleaseRecord = api.ReleaseRecord
+	Action        = api.Action
+	Rule          = api.Rule
+	Manager       = api.Manager
+	Result        = api.Result
+	Command       = api.Command
+	Verdict       = api.Verdict
+	Target        = api.Target
+	Status        = api.Status
+	ObjectResult  = api.ObjectResult
+	Effect        = api.Effect
+	Decision      = api.Decision
+	ValueState    = api.ValueState
+	Values        = api.Values
+	Conflict      = api.Conflict
+	Step          = api.Step
+	Edit          = api.Edit
+	HazardCode    = api.HazardCode
+	Hazard        = api.Hazard
+	ChangeType    = api.ChangeType
+	NextDeploy    = api.NextDeploy
+	Trend         = api.Trend
+	Change        = api.Change
+	History       = api.History
+	PastFinding   = api.PastFinding
+	Cause         = api.Cause
+	Gate          = api.Gate
+)
+
+// The values of those types.
+const (
+	RendererKustomize       = api.RendererKustomize
+	RendererHelm            = api.RendererHelm
+	RendererStdin           = api.RendererStdin
+	ApplyAuto               = api.ApplyAuto
+	ApplyServerSide         = api.ApplyServerSide
+	ApplyClientSide         = api.ApplyClientSide
+	ActionCede              = api.ActionCede
+	ActionForce             = api.ActionForce
+	ActionExclude           = api.ActionExclude
+	SchemaVersion           = api.SchemaVersion
+	CommandCheck            = api.CommandCheck
+	CommandDrift            = api.CommandDrift
+	VerdictPass             = api.VerdictPass
+	VerdictFail             = api.VerdictFail
+	VerdictIncomplete       = api.VerdictIncomplete
+	StatusCreated           = api.StatusCreated
+	StatusConfigured        = api.StatusConfigured
+	StatusUnchanged         = api.StatusUnchanged
+	StatusConflict          = api.StatusConflict
+	StatusRejected          = api.StatusRejected
+	StatusSkipped           = api.StatusSkipped
+	StatusUnchecked         = api.StatusUnchecked
+	StatusMissing           = api.StatusMissing
+	EffectBlocks            = api.EffectBlocks
+	EffectOverwrites        = api.EffectOverwrites
+	EffectHandled           = api.EffectHandled
+	DecisionCede            = api.DecisionCede
+	DecisionForce           = api.DecisionForce
+	DecisionReview          = api.DecisionReview
+	ValueKnown              = api.ValueKnown
+	ValueRedacted           = api.ValueRedacted
+	ValueUnknown            = api.ValueUnknown
+	HazardAutoscaled        = api.HazardAutoscaled
+	HazardReset             = api.HazardReset
+	HazardSilentOverwrite   = api.HazardSilentOverwrite
+	HazardLingers           = api.HazardLingers
+	HazardCollateral        = api.HazardCollateral
+	HazardDuplicate         = api.HazardDuplicate
+	HazardCeded             = api.HazardCeded
+	HazardPruned            = api.HazardPruned
+	HazardFight             = api.HazardFight
+	HazardNeedlessForce     = api.HazardNeedlessForce
+	ChangeMissing           = api.ChangeMissing
+	ChangeChanged           = api.ChangeChanged
+	ChangeRemoved           = api.ChangeRemoved
+	ChangeAdded             = api.ChangeAdded
+	ChangePending           = api.ChangePending
+	DeployFails             = api.DeployFails
+	DeployReverts           = api.DeployReverts
+	DeployKeeps             = api.DeployKeeps
+	DeployApplies           = api.DeployApplies
+	TrendNew                = api.TrendNew
+	TrendOngoing            = api.TrendOngoing
+	TrendRecurring          = api.TrendRecurring
+	TrendResolved           = api.TrendResolved
+	CauseParse              = api.CauseParse
+	CauseRender             = api.CauseRender
+	CauseInvalid            = api.CauseInvalid
+	CauseClash              = api.CauseClash
+	CauseImmutable          = api.CauseImmutable
+	CauseAdmission          = api.CauseAdmission
+	CauseUnknownField       = api.CauseUnknownField
+	CauseUnknownKind        = api.CauseUnknownKind
+	CauseNamespaceMissing   = api.CauseNamespaceMissing
+	CauseForceRefused       = api.CauseForceRefused
+	CauseExcluded           = api.CauseExcluded
+	CauseEncrypted          = api.CauseEncrypted
+	CauseHook               = api.CauseHook
+	CauseSameAsBase         = api.CauseSameAsBase
+	CauseVolatile           = api.CauseVolatile
+	CauseNeedsNamespace     = api.CauseNeedsNamespace
+	CauseNeedsCRD           = api.CauseNeedsCRD
+	CauseNeedsObject        = api.CauseNeedsObject
+	CauseNeedsPrivilege     = api.CauseNeedsPrivilege
+	CauseForbidden          = api.CauseForbidden
+	CauseHalted             = api.CauseHalted
+	CauseNotInState         = api.CauseNotInState
+	CauseNotReplayed        = api.CauseNotReplayed
+	CauseValueUnknown       = api.CauseValueUnknown
+	CauseUnfilledVariable   = api.CauseUnfilledVariable
+	CauseAPIUnavailable     = api.CauseAPIUnavailable
+	CauseWebhookUnavailable = api.CauseWebhookUnavailable
+	CauseUnreachable        = api.CauseUnreachable
+	CauseUnauthorized       = api.CauseUnauthorized
+	CauseServerError        = api.CauseServerError
+	CauseTimeout            = api.CauseTimeout
+	CauseInterrupted        = api.CauseInterrupted
+)
+
+// ParseGate reads the value of --fail-on. The empty string gives the zero Gate.
+func ParseGate(list string) (Gate, error) { return api.ParseGate(list) }
+
+// Halt reports every object after the first failure as unchecked, for a caller that has merged several results.
+func Halt(objects []ObjectResult) { api.Halt(objects) }
