@@ -11,8 +11,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 )
 
@@ -38,7 +39,7 @@ func causes(err error) []string {
 	var status apierrors.APIStatus
 	if errors.As(err, &status) && apierrors.IsConflict(status.(error)) {
 		for _, cause := range status.Status().Details.Causes {
-			owner, _ := fields.ParseCause(cause.Message)
+			owner, _ := ownership.ParseCause(cause.Message)
 			found = append(found, fmt.Sprint(cause.Field, " ", owner.Manager, " ", owner.Operation))
 		}
 	}

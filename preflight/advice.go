@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/managers"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 )
 
@@ -71,38 +71,38 @@ func (i *inspection) decide(d *dispute) {
 		return
 	}
 	class := d.manager.Class
-	earlierSelf := managers.IsEarlierSelf(i.run.FieldManager, d.owner)
+	earlierSelf := ownership.IsEarlierSelf(i.run.FieldManager, d.owner)
 	controller, controlledByOwner := i.controllerOf(d)
 	rival := i.rivalDeployer()
 	// A program that is no deployer may well fill what the manifest leaves blank on purpose.
-	fillsBlank := (i.isSecret() || fields.Name(d.path, -1) == "caBundle") && class != managers.Deployer && class != managers.Predecessor &&
+	fillsBlank := (i.isSecret() || fields.Name(d.path, -1) == "caBundle") && class != ownership.Deployer && class != ownership.Predecessor &&
 		!earlierSelf && fields.Has(i.body, d.path) && i.isBlank(d.path) && !d.OwnershipOnly
 
 	switch {
 	case fields.Covered(d.path, d.manager.Fields...):
-		d.OwnerClass = string(managers.Controller)
+		d.OwnerClass = string(ownership.Controller)
 		d.decide(DecisionCede, "%s manages this field on purpose, and would write it again after a force.", sentence(d.who()))
 	case fillsBlank:
 		d.decide(DecisionCede, "The manifest has only a blank here, and %s filled in the real value. A force would wipe it.", d.who())
 	case rival != "":
-		if class == managers.Deployer && d.manager.Reconciles {
+		if class == ownership.Deployer && d.manager.Reconciles {
 			d.Owner = rival
 		}
 		i.review(d, "Agree on which tool deploys this object.", "%s also deploys this object, and would undo a force. It must be reconfigured first.", sentence(rival))
 	case earlierSelf:
-		d.Owner, d.OwnerClass = "this same deployer, under another name or in an earlier mode", string(managers.Predecessor)
+		d.Owner, d.OwnerClass = "this same deployer, under another name or in an earlier mode", string(ownership.Predecessor)
 		d.decide(DecisionForce, "The owner is this same deployer, under another name or without server-side apply. Take the field over once.")
-	case class == managers.Predecessor:
+	case class == ownership.Predecessor:
 		d.decide(DecisionForce, "The owner is %s, which will not write again. Take the field over once.", d.who())
-	case controlledByOwner && class != managers.Deployer && (class != managers.Person || d.manager.Creates):
-		d.Owner, d.OwnerClass = "the controller of "+controller, string(managers.Controller)
+	case controlledByOwner && class != ownership.Deployer && (class != ownership.Person || d.manager.Creates):
+		d.Owner, d.OwnerClass = "the controller of "+controller, string(ownership.Controller)
 		d.decide(DecisionCede, "This object belongs to %s, whose controller writes this field and would write it again.", plain.Code(controller))
-	case class == managers.Person && controller == "":
+	case class == ownership.Person && controller == "":
 		d.decide(DecisionForce, "It was set by %s, a one-off that may be an emergency fix.", d.who())
-	case class == managers.Deployer:
+	case class == ownership.Deployer:
 		i.review(d, "Find out whether that pipeline still runs. If it does, remove the field or the object from one side; if not, force once.",
 			"%s also sets this field, to something else. If it still deploys, it must be reconfigured before any force, or the two will take turns.", sentence(d.who()))
-	case class == managers.Controller:
+	case class == ownership.Controller:
 		i.review(d, "Find out why it writes the field, and whether it can be told not to.",
 			"%s would write this again after a force, but the field is not known to be its own. It must be reconfigured before any force.", sentence(d.who()))
 	case controller != "":
@@ -120,8 +120,8 @@ func (i *inspection) decideByField(d *dispute) (decided bool) {
 	partial := i.options.Copy != nil && i.options.Copy.Partial
 	switch autoscaler := i.autoscaler(); {
 	case scales && autoscaler != "":
-		if d.manager.Class == managers.Unknown || d.manager.Class == managers.Controller {
-			d.Owner, d.OwnerClass = autoscaler, string(managers.Controller)
+		if d.manager.Class == ownership.Unknown || d.manager.Class == ownership.Controller {
+			d.Owner, d.OwnerClass = autoscaler, string(ownership.Controller)
 		}
 		d.decide(DecisionCede, "%s decides the replica count. A force would reset it, and the conflict would return when it next scales.", autoscaler)
 	case scales && d.manager.Autoscales && partial:
@@ -129,11 +129,11 @@ func (i *inspection) decideByField(d *dispute) (decided bool) {
 			"%s set this, but neither the state nor the manifests hold one for this workload.", sentence(d.who()))
 		d.inquiry[0].Code = "kubectl get hpa -n " + plain.Shell(i.ref.Namespace)
 	case scales && d.manager.Autoscales && !i.autoscalers.unread[i.ref.Namespace]:
-		d.Owner, d.OwnerClass = "an autoscaler that is gone", string(managers.Predecessor)
+		d.Owner, d.OwnerClass = "an autoscaler that is gone", string(ownership.Predecessor)
 		d.decide(DecisionForce, "An autoscaler set this, but none targets the workload any more. Settle on a count and take the field back once.")
 	case controller != "":
-		if d.manager.Class == managers.Unknown {
-			d.Owner, d.OwnerClass = controller, string(managers.Controller)
+		if d.manager.Class == ownership.Unknown {
+			d.Owner, d.OwnerClass = controller, string(ownership.Controller)
 		}
 		d.decide(DecisionCede, "The manifest has %s, so %s fills this field. A force would put the manifest's value back until it does so again.", sign, controller)
 	default:

@@ -18,7 +18,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/managers"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
 )
 
@@ -29,7 +29,7 @@ type checker struct {
 	options     Options
 	client      *kube.Client
 	catalog     *kube.Catalog
-	managers    []managers.Manager
+	managers    []ownership.Manager
 	change      change
 	autoscalers *autoscalers
 	run         deployers.Run

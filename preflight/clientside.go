@@ -13,15 +13,16 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 )
 
 // secondOpinion sends the patch that a client-side deployer would, when the apply that stands in
 // for it is refused. An apply cannot remove what earlier patches wrote, so swapping one probe
 // handler for another looks invalid to it, and it refuses repeated list keys that a patch accepts.
 func (i *inspection) secondOpinion(ctx context.Context, refusal kube.Answer) kube.Answer {
-	migrates := len(i.owners.Where(func(owner *fields.Entry) bool { return i.treatment.Absorbed(owner.Owner) })) > 0
+	migrates := len(i.owners.Where(func(owner *ownership.Entry) bool { return i.treatment.Absorbed(owner.Owner) })) > 0
 	invalid := apierrors.IsInvalid(refusal.Err)
 	if i.treatment.ServerSide && (!invalid || !migrates) || !invalid && !kube.IsSchemaMismatch(refusal.Err.Error()) {
 		return refusal
@@ -44,7 +45,7 @@ func (i *inspection) secondOpinion(ctx context.Context, refusal kube.Answer) kub
 // The server's record of the patch shows which fields it took from whom.
 func (i *inspection) takenFields() []metav1.StatusCause {
 	var causes []metav1.StatusCause
-	after := fields.EntriesOf(i.outcome)
+	after := ownership.EntriesOf(i.outcome)
 	for _, owner := range i.others() {
 		for _, path := range fields.Paths(owner.Fields().Difference(after.Find(owner.Owner).Fields()).Leaves()) {
 			if fields.Has(i.body, path) {
@@ -81,17 +82,17 @@ func (i *inspection) threeWayPatch() (types.PatchType, json.RawMessage, error) {
 var lastAppliedPath = fields.Named("metadata", "annotations", kube.LastApplied)
 
 // migrated reports whether kubectl, after its first server-side apply, folds the owner into its own entry.
-func (i *inspection) migrated(owner *fields.Entry) bool {
-	return i.run.PrunesLastApplied && owner.Operation == fields.Update && owner.Subresource == "" && owner.Fields().Has(lastAppliedPath)
+func (i *inspection) migrated(owner *ownership.Entry) bool {
+	return i.run.PrunesLastApplied && owner.Operation == ownership.Update && owner.Subresource == "" && owner.Fields().Has(lastAppliedPath)
 }
 
 // isOurs reports whether the deployer treats the owner's fields as its own.
-func (i *inspection) isOurs(owner *fields.Entry) bool {
+func (i *inspection) isOurs(owner *ownership.Entry) bool {
 	return owner == i.owners.Applied(i.run.FieldManager) || i.treatment.Absorbed(owner.Owner) || i.migrated(owner)
 }
 
-func (i *inspection) others() fields.Entries {
-	return i.owners.Where(func(owner *fields.Entry) bool { return !i.isOurs(owner) })
+func (i *inspection) others() ownership.Entries {
+	return i.owners.Where(func(owner *ownership.Entry) bool { return !i.isOurs(owner) })
 }
 
 // lostIfOmitted reports whether a deploy without the field would take its live value away.

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/managers"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 )
 
@@ -21,8 +21,8 @@ type dispute struct {
 	Conflict
 	// path is nil when neither the owner's record nor the objects have the field.
 	path    fields.Path
-	owner   fields.Owner
-	manager managers.Manager
+	owner   ownership.Owner
+	manager ownership.Manager
 	// leftAlone is set when the deployer will not touch the field.
 	leftAlone bool
 	// caveat says why a cede setting that covers the field does not work.
@@ -45,15 +45,15 @@ func (i *inspection) readDisputes(causes []metav1.StatusCause) []*dispute {
 	slices.SortFunc(causes, func(a, b metav1.StatusCause) int {
 		return cmp.Or(cmp.Compare(a.Field, b.Field), cmp.Compare(a.Message, b.Message))
 	})
-	printed := map[*fields.Entry]map[string][]fields.Path{}
+	printed := map[*ownership.Entry]map[string][]fields.Path{}
 	var disputes []*dispute
 	repeat := 0
 	for index, cause := range causes {
-		owner, understood := fields.ParseCause(cause.Message)
+		owner, understood := ownership.ParseCause(cause.Message)
 		if !understood {
 			owner.Manager = cause.Message
 		}
-		d := &dispute{owner: owner, manager: managers.Identify(owner, i.managers)}
+		d := &dispute{owner: owner, manager: ownership.Identify(owner, i.managers)}
 		d.Conflict = Conflict{Field: cause.Field, Manager: owner.Manager, Operation: owner.Operation, Subresource: owner.Subresource}
 
 		var paths []fields.Path

@@ -11,14 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 )
 
 // survey is what the live objects say about who deploys them.
 type survey struct {
-	owners map[fields.Owner]bool
+	owners map[ownership.Owner]bool
 	// releases counts the objects of each Helm release.
 	releases map[releaseID]int
 }
@@ -26,12 +27,12 @@ type survey struct {
 type releaseID struct{ namespace, name string }
 
 func surveyLive(entries []*entry) survey {
-	found := survey{map[fields.Owner]bool{}, map[releaseID]int{}}
+	found := survey{map[ownership.Owner]bool{}, map[releaseID]int{}}
 	for _, entry := range entries {
 		var live struct {
 			Metadata struct {
 				Annotations   map[string]string
-				ManagedFields []fields.Owner
+				ManagedFields []ownership.Owner
 			}
 		}
 		if json.Unmarshal(entry.stored.Body, &live) != nil {
@@ -49,7 +50,7 @@ func surveyLive(entries []*entry) survey {
 }
 
 func (s survey) wrote(manager, operation string) bool {
-	return s.owners[fields.Owner{Manager: manager, Operation: operation}]
+	return s.owners[ownership.Owner{Manager: manager, Operation: operation}]
 }
 
 // chooseRun settles which deploy to predict, and says what it had to assume.
@@ -97,7 +98,7 @@ func (c *checker) chooseRun(entries []*entry) (Target, error) {
 		application, _ := deployers.SpecOf[deployers.Application](run.Settings)
 		run.ServerSide = application.ServerSide()
 	case deployer.Switchable:
-		run.ServerSide = live.wrote(run.FieldManager, fields.Apply)
+		run.ServerSide = live.wrote(run.FieldManager, ownership.Apply)
 	}
 	if deployer.Switchable && (settings.ServerSide == ApplyServerSide || settings.ServerSide == ApplyClientSide) {
 		run.ServerSide = settings.ServerSide == ApplyServerSide
@@ -187,7 +188,7 @@ func (c *checker) findRelease(live survey, manager string, note func(string, ...
 	}
 	if likeliest.name != "" {
 		release.Name, release.Namespace, release.Exists = likeliest.name, likeliest.namespace, true
-		release.WasClientSide = !live.wrote(manager, fields.Apply) && live.wrote(manager, fields.Update)
+		release.WasClientSide = !live.wrote(manager, ownership.Apply) && live.wrote(manager, ownership.Update)
 		mode := "server-side, since `%s` has applied its objects that way"
 		if release.WasClientSide {
 			mode = "client-side, since `%s` has never applied its objects server-side"

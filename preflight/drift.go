@@ -7,9 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/managers"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 )
 
 // findDrift compares the live object with the outcome of a forced dry run. Both have been through
@@ -86,7 +86,7 @@ func (i *inspection) disputedChanges() []Change {
 }
 
 func (i *inspection) undisputedChanges() []Change {
-	applied := fields.EntriesOf(i.outcome).Applied(i.run.FieldManager)
+	applied := ownership.EntriesOf(i.outcome).Applied(i.run.FieldManager)
 	var changes, unowned []Change
 	for _, path := range slices.Concat(fields.Paths(applied.Fields().Leaves()), fields.Outermost(i.dropped())) {
 		stored := i.storedPath(path)
@@ -128,9 +128,9 @@ func (i *inspection) undisputedChanges() []Change {
 	return changes
 }
 
-func (i *inspection) blame(change Change, owner *fields.Entry) Change {
+func (i *inspection) blame(change Change, owner *ownership.Entry) Change {
 	change.Manager, change.Time = owner.Manager, owner.Time
-	change.Owner = managers.Identify(owner.Owner, i.managers).Description
+	change.Owner = ownership.Identify(owner.Owner, i.managers).Description
 	return change
 }
 
@@ -138,13 +138,13 @@ func (i *inspection) blame(change Change, owner *fields.Entry) Change {
 func (i *inspection) additions(ctx context.Context) []Change {
 	var changes []Change
 	for _, owner := range i.others() {
-		if manager := managers.Identify(owner.Owner, i.managers); manager.Class != managers.Person || manager.Creates || owner.APIVersion != i.ref.APIVersion() {
+		if manager := ownership.Identify(owner.Owner, i.managers); manager.Class != ownership.Person || manager.Creates || owner.APIVersion != i.ref.APIVersion() {
 			continue
 		}
 		var added []fields.Path
 		for _, path := range fields.Paths(owner.Fields().Leaves()) {
 			inGit := fields.Has(i.body, path) || (i.isSecret() && fields.Has(i.body, fields.Named("stringData", fields.Name(path, 1))))
-			shared := slices.ContainsFunc(i.owners, func(other *fields.Entry) bool { return other != owner && other.Touches(path) })
+			shared := slices.ContainsFunc(i.owners, func(other *ownership.Entry) bool { return other != owner && other.Touches(path) })
 			if inGit || shared || i.expectedToDiffer(path) || isEmpty(i.live.Object, path) {
 				continue
 			}

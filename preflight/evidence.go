@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/managers"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 )
@@ -159,7 +159,7 @@ func (i *inspection) rivalDeployer() string {
 		return "the platform's add-on manager"
 	}
 	tracker, mark := deployers.Tracker(i.live, i.owners)
-	if tracker == nil || managers.SameTool(i.run.FieldManager, fields.Owner{Manager: tracker.Manager}) {
+	if tracker == nil || ownership.SameTool(i.run.FieldManager, ownership.Owner{Manager: tracker.Manager}) {
 		return ""
 	}
 	return fmt.Sprintf("%s (%s)", tracker.Title, mark)

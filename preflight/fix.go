@@ -11,8 +11,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/managers"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 )
 
@@ -155,7 +155,7 @@ func (i *inspection) kustomizePatch(paths []fields.Path) string {
 func (i *inspection) keepSteps(d *dispute) []Step {
 	field := plain.Code(d.Field)
 	switch {
-	case d.OwnershipOnly || d.ApprovedUntil != "" || (d.manager.Class != managers.Person && d.Manager != i.run.FieldManager):
+	case d.OwnershipOnly || d.ApprovedUntil != "" || (d.manager.Class != ownership.Person && d.Manager != i.run.FieldManager):
 		return nil
 	case d.ValueState != ValueKnown || d.Live == nil:
 		return []Step{{Text: fmt.Sprintf("If the live value of %s should stay, copy it into Git and the conflict goes away.", field)}}

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/managers"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 )
 
@@ -75,7 +75,7 @@ func (i *inspection) findCededFields() {
 		return
 	}
 	var paths []fields.Path
-	for _, path := range fields.Paths(fields.EntriesOf(i.outcome).Applied(i.run.FieldManager).Fields().Leaves()) {
+	for _, path := range fields.Paths(ownership.EntriesOf(i.outcome).Applied(i.run.FieldManager).Fields().Leaves()) {
 		if i.cededByRule(path) && fields.Has(i.Manifest.Object, path) && !i.disputed(path) {
 			if ignored, _ := i.ignored(path); !ignored {
 				paths = append(paths, path)
@@ -97,7 +97,7 @@ func (i *inspection) findCededFields() {
 }
 
 // foreignSecretOwners finds who else holds a Secret's key under the other of data and stringData.
-func (i *inspection) foreignSecretOwners(path fields.Path) fields.Entries {
+func (i *inspection) foreignSecretOwners(path fields.Path) ownership.Entries {
 	other := map[string]string{"data": "stringData", "stringData": "data"}[fields.Name(path, 0)]
 	if !i.isSecret() || other == "" || len(path) != 2 {
 		return nil
@@ -128,7 +128,7 @@ func (i *inspection) findSilentOverwrites() {
 	}
 }
 
-func names(owners fields.Entries) string {
+func names(owners ownership.Entries) string {
 	var quoted []string
 	for _, manager := range owners.Managers() {
 		quoted = append(quoted, plain.Code(manager))
@@ -138,7 +138,7 @@ func names(owners fields.Entries) string {
 
 // dropped lists what we applied last time and no longer do.
 func (i *inspection) dropped() []fields.Path {
-	before, after := i.owners.Applied(i.run.FieldManager), fields.EntriesOf(i.outcome).Applied(i.run.FieldManager)
+	before, after := i.owners.Applied(i.run.FieldManager), ownership.EntriesOf(i.outcome).Applied(i.run.FieldManager)
 	if before == nil || before.SameFields(after) || before.APIVersion != i.ref.APIVersion() || !i.treatment.ServerSide {
 		return nil
 	}
@@ -150,7 +150,7 @@ func (i *inspection) dropped() []fields.Path {
 // findFailedRemovals finds removals that do less than the author expects, or more.
 func (i *inspection) findFailedRemovals() {
 	for _, path := range fields.Outermost(i.dropped()) {
-		touching := i.others().Where(func(owner *fields.Entry) bool { return owner.Touches(path) })
+		touching := i.others().Where(func(owner *ownership.Entry) bool { return owner.Touches(path) })
 		stored := i.storedPath(path)
 		switch stays := fields.Has(i.outcome.Object, stored); {
 		case stays && !stored.Equals(path) && !fields.Has(i.body, stored):
@@ -169,19 +169,19 @@ func (i *inspection) heldValue(path fields.Path) bool {
 	if !isMap || fields.Name(path, -1) == "" {
 		return true
 	}
-	beneath := func(owner *fields.Entry) bool {
+	beneath := func(owner *ownership.Entry) bool {
 		return slices.ContainsFunc(fields.Paths(owner.Fields()), func(p fields.Path) bool { return len(p) > len(path) && fields.HasPrefix(p, path) })
 	}
 	return beneath(i.owners.Applied(i.run.FieldManager)) || !slices.ContainsFunc(i.owners, beneath)
 }
 
 // isCeded reports whether the field is meant to stay with its other owners.
-func (i *inspection) isCeded(path fields.Path, owners fields.Entries) bool {
+func (i *inspection) isCeded(path fields.Path, owners ownership.Entries) bool {
 	controller, _ := i.delegation(path)
 	ignored, _ := i.ignored(path)
 	return controller != "" || ignored || i.cededByRule(path) || (path.Equals(fields.Replicas) && i.autoscaler() != "") ||
-		slices.ContainsFunc(owners, func(owner *fields.Entry) bool {
-			return fields.Covered(path, managers.Identify(owner.Owner, i.managers).Fields...)
+		slices.ContainsFunc(owners, func(owner *ownership.Entry) bool {
+			return fields.Covered(path, ownership.Identify(owner.Owner, i.managers).Fields...)
 		})
 }
 
@@ -191,7 +191,7 @@ func (i *inspection) findFights() {
 	}
 	warned := map[string]bool{}
 	for _, d := range i.open() {
-		writesBack := d.OwnerClass == string(managers.Controller) || (d.manager.Reconciles && d.OwnerClass == string(managers.Deployer))
+		writesBack := d.OwnerClass == string(ownership.Controller) || (d.manager.Reconciles && d.OwnerClass == string(ownership.Deployer))
 		if d.Effect == EffectOverwrites && writesBack && !warned[d.Field] {
 			warned[d.Field] = true
 			i.result.Hazards = append(i.result.Hazards, Hazard{Code: HazardFight, Field: d.Field, Line: d.Line, Message: fmt.Sprintf(

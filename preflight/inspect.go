@@ -11,8 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 )
 
@@ -30,7 +31,7 @@ type inspection struct {
 	body map[string]any
 	// live is nil for a new object, and for one that may not be read.
 	live   *unstructured.Unstructured
-	owners fields.Entries
+	owners ownership.Entries
 	// outcome is the object after a deploy that takes what it needs. It is nil if the server refused that.
 	outcome  *unstructured.Unstructured
 	refusal  error
@@ -116,7 +117,7 @@ func (i *inspection) prepare(ctx context.Context) bool {
 	if i.valuesUnknown() {
 		i.markInexact("The state holds no Secret values, so it is unknown whether they change.")
 	}
-	i.owners, i.result.InCluster = fields.EntriesOf(i.live), i.live != nil
+	i.owners, i.result.InCluster = ownership.EntriesOf(i.live), i.live != nil
 	i.subject = deployers.Subject{
 		Key: i.ref.Key(), Manifest: i.Manifest, Live: i.live,
 		Source: deployers.Source(i.Source.Renderer), File: i.Source.File, Root: i.Source.Root, ChartCRD: i.Source.ChartCRD,

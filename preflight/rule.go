@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/managers"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 )
 
 // findRule returns the number, from 1, of the first rule in force that fits. With no owners, any manager fits.
@@ -24,9 +24,9 @@ func (c *checker) findRule(action Action, key kube.Key, path fields.Path, owners
 // because gives the reason as a sentence.
 func because(r Rule) string { return strings.TrimRight(r.Reason, ". \n") + "." }
 
-func row(m Manager) managers.Manager {
-	return managers.Manager{
+func row(m Manager) ownership.Manager {
+	return ownership.Manager{
 		Name: m.Name, Operation: m.Operation, Subresource: m.Subresource,
-		Class: managers.Class(m.Class), Description: m.Description, Fields: m.Fields, Custom: true,
+		Class: ownership.Class(m.Class), Description: m.Description, Fields: m.Fields, Custom: true,
 	}
 }

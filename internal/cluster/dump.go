@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 )
 
 // decodeDump reads the output of `kubectl get --show-managed-fields`.
@@ -26,7 +26,7 @@ func decodeDump(path, text string) (*State, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the state file is damaged, cut short, or several dumps with no `---` between them. %w", err)
 	}
-	if len(objects) > 0 && !slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return len(fields.EntriesOf(o)) > 0 }) {
+	if len(objects) > 0 && !slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return len(ownership.EntriesOf(o)) > 0 }) {
 		return nil, fmt.Errorf("no object in %s has managedFields, so it says nothing about ownership; dump it again with `kubectl get --show-managed-fields`, or if you did, save it with `ssa-preflight snapshot`", path)
 	}
 	for _, object := range objects {

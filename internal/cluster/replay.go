@@ -18,8 +18,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 )
 
@@ -169,7 +170,7 @@ func (s *Sandbox) finish(ctx context.Context, created replica) {
 	}
 
 	owners, _, _ := unstructured.NestedFieldNoCopy(original.Object, "metadata", "managedFields")
-	if len(fields.EntriesOf(original)) == 0 {
+	if len(ownership.EntriesOf(original)) == 0 {
 		owners = []any{map[string]any{}} // the only way to say "none"
 	}
 	answer := s.merge(ctx, created.ref, "", map[string]any{"metadata": map[string]any{"managedFields": owners}})
@@ -207,12 +208,12 @@ func (s *Sandbox) whyLost(failed replica) string {
 }
 
 func (s *Sandbox) difference(original, stored *unstructured.Unstructured) string {
-	before, after := fields.EntriesOf(original), fields.EntriesOf(stored)
-	lost := before.Where(func(entry *fields.Entry) bool {
+	before, after := ownership.EntriesOf(original), ownership.EntriesOf(stored)
+	lost := before.Where(func(entry *ownership.Entry) bool {
 		twin := after.Find(entry.Owner)
 		return twin == nil || (!entry.SameFields(twin) && !entry.Fields().Equals(twin.Fields()))
 	})
-	foreign := before.Where(func(entry *fields.Entry) bool { return entry.APIVersion != original.GetAPIVersion() })
+	foreign := before.Where(func(entry *ownership.Entry) bool { return entry.APIVersion != original.GetAPIVersion() })
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	switch {

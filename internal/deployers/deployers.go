@@ -9,8 +9,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 )
 
 // Deployer is one row of the table.
@@ -136,7 +137,7 @@ type Treatment struct {
 	// Metadata is added to the manifest.
 	Metadata map[Mark]string
 	// Absorbs lists the owners whose fields the tool makes its own before it applies.
-	Absorbs []fields.Owner
+	Absorbs []ownership.Owner
 	// Reverts is a name pattern for owners whose additions the tool removes.
 	Reverts string
 	// Previous is the manifest that a client-side patch is computed against, if known.
@@ -166,12 +167,12 @@ func (r Run) Treatment(object Subject) Treatment {
 	return treatment
 }
 
-func updateBy(manager string) fields.Owner {
-	return fields.Owner{Manager: manager, Operation: fields.Update}
+func updateBy(manager string) ownership.Owner {
+	return ownership.Owner{Manager: manager, Operation: ownership.Update}
 }
 
 // Absorbed reports whether the tool takes over the owner's fields as a matter of course.
-func (t Treatment) Absorbed(owner fields.Owner) bool {
+func (t Treatment) Absorbed(owner ownership.Owner) bool {
 	owner.APIVersion = ""
 	return slices.Contains(t.Absorbs, owner)
 }
@@ -218,11 +219,11 @@ func Names() []string {
 }
 
 // ByManager returns the rows that write under the owner's name.
-func ByManager(owner fields.Owner) []*Deployer {
+func ByManager(owner ownership.Owner) []*Deployer {
 	var rows []*Deployer
 	for _, row := range table {
 		// `kubectl` by Update is scale or rollout undo, and no deploy.
-		if row.Manager == owner.Manager && owner.Subresource == "" && (owner.Operation == fields.Apply || row.ClientSide || row.Switchable) {
+		if row.Manager == owner.Manager && owner.Subresource == "" && (owner.Operation == ownership.Apply || row.ClientSide || row.Switchable) {
 			rows = append(rows, row)
 		}
 	}
@@ -230,9 +231,9 @@ func ByManager(owner fields.Owner) []*Deployer {
 }
 
 // Tracker returns the row whose telling mark is on the object and whose manager has written to it.
-func Tracker(live *unstructured.Unstructured, entries fields.Entries) (*Deployer, string) {
+func Tracker(live *unstructured.Unstructured, entries ownership.Entries) (*Deployer, string) {
 	for _, row := range table {
-		if len(row.Marks) > 0 && row.Forces && slices.ContainsFunc(entries, func(e *fields.Entry) bool { return e.Manager == row.Manager }) {
+		if len(row.Marks) > 0 && row.Forces && slices.ContainsFunc(entries, func(e *ownership.Entry) bool { return e.Manager == row.Manager }) {
 			if value := row.Marks[0].On(live); value != "" {
 				return row, value
 			}

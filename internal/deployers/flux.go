@@ -10,7 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	k8slabels "k8s.io/apimachinery/pkg/labels"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 )
 
@@ -66,7 +67,7 @@ func treatFlux(run Run, object Subject, treatment *Treatment) {
 		treatment.Skip = &Verdict{"flux-ignored", "It exists, and Flux only creates it: `" + fluxPrefix + "ssa` is `IfNotPresent`."}
 	case !says("ssa", "merge"):
 		// Flux cleans up kubectl-edit and its kin too, but a lost hot-fix is not harmless.
-		treatment.Absorbs = []fields.Owner{updateBy(clientSideKubectl), updateBy("before-first-apply"), {Manager: "kubectl", Operation: fields.Apply}}
+		treatment.Absorbs = []ownership.Owner{updateBy(clientSideKubectl), updateBy("before-first-apply"), {Manager: "kubectl", Operation: ownership.Apply}}
 		treatment.Reverts = "kubectl*"
 	}
 	kustomization, _ := SpecOf[Kustomization](run.Settings)

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/managers"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 )
 
@@ -103,13 +103,13 @@ type Manager struct {
 
 // Validate says what the description lacks.
 func (m Manager) Validate() error {
-	classes := []managers.Class{managers.Controller, managers.Person, managers.Deployer, managers.Predecessor, managers.Unknown}
+	classes := []ownership.Class{ownership.Controller, ownership.Person, ownership.Deployer, ownership.Predecessor, ownership.Unknown}
 	switch {
 	case m.Name == "":
 		return errors.New("it has no name; add the field manager's name")
-	case !slices.Contains(classes, managers.Class(m.Class)):
+	case !slices.Contains(classes, ownership.Class(m.Class)):
 		return fmt.Errorf("the class is %q; use controller, person, deployer, predecessor or unknown", m.Class)
-	case m.Operation != "" && m.Operation != fields.Apply && m.Operation != fields.Update:
+	case m.Operation != "" && m.Operation != ownership.Apply && m.Operation != ownership.Update:
 		return fmt.Errorf("the operation is %q; use Apply or Update, or leave it out", m.Operation)
 	}
 	for _, field := range m.Fields {

@@ -215,3 +215,12 @@ func Outermost(paths []Path) []Path {
 func Equal(a, b any) bool {
 	return value.Equals(value.NewValueInterface(a), value.NewValueInterface(b))
 }
+
+// Paths copies a set into a slice.
+func Paths(set *fieldpath.Set) []Path {
+	var paths []Path
+	for path := range set.All() {
+		paths = append(paths, path.Copy())
+	}
+	return paths
+}

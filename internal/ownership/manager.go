@@ -1,12 +1,12 @@
-// Package managers says who is behind a field manager's name.
-package managers
+// Package ownership reads who owns an object's fields, and says who is behind a field manager's name.
+package ownership
 
 import (
 	"cmp"
 	"regexp"
 	"slices"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 )
 
 // Class says whether a manager will write again, and whether it should.
@@ -45,7 +45,7 @@ type Manager struct {
 }
 
 // Identify returns the first row that matches, trying the user's own rows before ours.
-func Identify(owner fields.Owner, custom []Manager) Manager {
+func Identify(owner Owner, custom []Manager) Manager {
 	for _, row := range custom {
 		if row.matches(owner) {
 			return row
@@ -61,12 +61,9 @@ func Identify(owner fields.Owner, custom []Manager) Manager {
 	return Manager{Class: Unknown}
 }
 
-func (m Manager) matches(owner fields.Owner) bool {
+func (m Manager) matches(owner Owner) bool {
 	return fields.MatchName(m.Name, owner.Manager) && fields.MatchName(m.Operation, owner.Operation) && fields.MatchName(m.Subresource, owner.Subresource)
 }
-
-// WritesBack reports whether the manager would undo an overwrite by itself.
-func (m Manager) WritesBack() bool { return m.Class == Controller || m.Reconciles }
 
 // buildSuffix is what release downloads add to a program's file name, which client-go takes for the manager's.
 var buildSuffix = regexp.MustCompile(`(?i)([-_.](linux|darwin|macos|windows|amd64|arm64|x86_64|aarch64|exe|v?\d+(\.\d+)+))+$`)
@@ -74,7 +71,7 @@ var buildSuffix = regexp.MustCompile(`(?i)([-_.](linux|darwin|macos|windows|amd6
 func programOf(manager string) string { return buildSuffix.ReplaceAllString(manager, "") }
 
 // IsEarlierSelf reports whether the owner is our own tool, under another name or in an earlier mode.
-func IsEarlierSelf(ours string, owner fields.Owner) bool {
+func IsEarlierSelf(ours string, owner Owner) bool {
 	if owner.Subresource != "" {
 		return false
 	}
@@ -82,11 +79,11 @@ func IsEarlierSelf(ours string, owner fields.Owner) bool {
 		return true
 	}
 	// Two applying names of one tool may be two live stacks, so only a client-side name counts.
-	return owner.Operation == fields.Update && SameTool(ours, owner)
+	return owner.Operation == Update && SameTool(ours, owner)
 }
 
 // SameTool reports whether the table puts our manager name and the owner under one tool.
-func SameTool(ours string, owner fields.Owner) bool {
+func SameTool(ours string, owner Owner) bool {
 	tool := Identify(owner, nil).Tool
 	return tool != "" && slices.ContainsFunc(known, func(row Manager) bool {
 		return row.Tool == tool && fields.MatchName(row.Name, ours)

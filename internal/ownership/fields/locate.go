@@ -66,8 +66,9 @@ func parseItem(text string) (element fieldpath.PathElement, rest string, ok bool
 }
 
 func parseScalar(text string) (scalar any, rest string, ok bool) {
-	if unquoted, rest, ok := cutQuoted(text); ok {
-		return unquoted, rest, true
+	if quoted, err := strconv.QuotedPrefix(text); err == nil && quoted[0] == '"' {
+		unquoted, err := strconv.Unquote(quoted)
+		return unquoted, text[len(quoted):], err == nil
 	}
 	end := strings.IndexAny(text, ",]")
 	if end < 0 {
@@ -81,13 +82,4 @@ func parseScalar(text string) (scalar any, rest string, ok bool) {
 		return number, rest, true
 	}
 	return word == "true", rest, word == "true" || word == "false"
-}
-
-func cutQuoted(text string) (unquoted, rest string, ok bool) {
-	quoted, err := strconv.QuotedPrefix(text)
-	if err != nil || quoted[0] != '"' {
-		return "", text, false
-	}
-	unquoted, err = strconv.Unquote(quoted)
-	return unquoted, text[len(quoted):], err == nil
 }

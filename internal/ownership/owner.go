@@ -1,15 +1,17 @@
-package fields
+package ownership
 
 import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 )
 
 // The two ways to come to own a field.
@@ -23,30 +25,21 @@ type Owner struct {
 	Manager, Operation, Subresource, APIVersion string
 }
 
-// ParseCause reads the owner from a conflict's message:
-//
-//	conflict with "NAME"[ with subresource "S"][ using APIVERSION[ at TIME]]
-//
-// Only Update owners have the "using" part.
+// conflictCause is how the server names an owner. Only Update owners have the "using" part.
+var conflictCause = regexp.MustCompile(`^conflict with ("(?:[^"\\]|\\.)*")(?: with subresource ("(?:[^"\\]|\\.)*"))?(?: using (\S*))?`)
+
+// ParseCause reads the owner from a conflict's message.
 func ParseCause(message string) (Owner, bool) {
-	rest, ok := strings.CutPrefix(message, "conflict with ")
-	if !ok {
+	parts := conflictCause.FindStringSubmatch(message)
+	if parts == nil {
 		return Owner{}, false
 	}
-	owner := Owner{Operation: Apply}
-	if owner.Manager, rest, ok = cutQuoted(rest); !ok {
-		return Owner{}, false
+	manager, err := strconv.Unquote(parts[1])
+	subresource, _ := strconv.Unquote(parts[2]) // empty without one
+	if parts[3] != "" {
+		return Owner{manager, Update, subresource, parts[3]}, err == nil
 	}
-	if after, found := strings.CutPrefix(rest, " with subresource "); found {
-		if owner.Subresource, rest, ok = cutQuoted(after); !ok {
-			return Owner{}, false
-		}
-	}
-	if after, found := strings.CutPrefix(rest, " using "); found {
-		owner.Operation = Update
-		owner.APIVersion, _, _ = strings.Cut(after, " ")
-	}
-	return owner, true
+	return Owner{Manager: manager, Operation: Apply, Subresource: subresource}, err == nil
 }
 
 // Cause is the message that ParseCause reads.
@@ -92,7 +85,7 @@ func (e *Entry) SameFields(other *Entry) bool {
 }
 
 // Touches reports whether the entry owns the field, or anything beneath it.
-func (e *Entry) Touches(path Path) bool {
+func (e *Entry) Touches(path fields.Path) bool {
 	set := e.Fields()
 	if set.Has(path) {
 		return true
@@ -158,7 +151,7 @@ func (entries Entries) Where(keep func(*Entry) bool) Entries {
 }
 
 // Owning keeps the entries that own exactly this field.
-func (entries Entries) Owning(path Path) Entries {
+func (entries Entries) Owning(path fields.Path) Entries {
 	return entries.Where(func(entry *Entry) bool { return entry.Fields().Has(path) })
 }
 
@@ -170,13 +163,4 @@ func (entries Entries) Managers() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-// Paths copies a set into a slice.
-func Paths(set *fieldpath.Set) []Path {
-	var paths []Path
-	for path := range set.All() {
-		paths = append(paths, path.Copy())
-	}
-	return paths
 }

@@ -1,6 +1,4 @@
-package managers
-
-import "github.com/ssa-preflight/ssa-preflight/internal/fields"
+package ownership
 
 var (
 	replicas = []string{".spec.replicas"}
@@ -61,7 +59,7 @@ var known = []Manager{
 
 	// People.
 	{Name: "kubectl", Subresource: "scale", Class: Person, Description: "a manual kubectl scale"},
-	{Name: "kubectl", Operation: fields.Update, Class: Person, Description: "a manual kubectl command, such as rollout undo"},
+	{Name: "kubectl", Operation: Update, Class: Person, Description: "a manual kubectl command, such as rollout undo"},
 	{Name: "kubectl-edit", Class: Person, Description: "a manual kubectl edit"},
 	{Name: "kubectl-patch", Class: Person, Description: "a manual kubectl patch"},
 	{Name: "kubectl-set", Class: Person, Description: "a manual kubectl set"},
@@ -74,7 +72,7 @@ var known = []Manager{
 	{Name: "kubectl-run", Class: Person, Description: "a manual kubectl run", Creates: true},
 	{Name: "kubectl-expose", Class: Person, Description: "a manual kubectl expose", Creates: true},
 	{Name: "kubectl-autoscale", Class: Person, Description: "a manual kubectl autoscale", Creates: true},
-	{Name: "oc", Operation: fields.Update, Class: Person, Description: "a manual oc command"},
+	{Name: "oc", Operation: Update, Class: Person, Description: "a manual oc command"},
 	{Name: "flux-client-side-apply", Class: Person, Description: "a manual edit made for Flux to leave alone"},
 	{Name: "k9s", Class: Person, Description: "a manual change in k9s"},
 	{Name: "Freelens", Class: Person, Description: "a manual change in Freelens"},

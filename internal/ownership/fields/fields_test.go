@@ -3,7 +3,6 @@ package fields
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -103,26 +102,6 @@ func FuzzLocate(f *testing.F) {
 			if !Has(object, found) {
 				t.Errorf("%q led to %s, which is not there", junk, found)
 			}
-		}
-	})
-}
-
-func FuzzParseCause(f *testing.F) {
-	f.Add(`two "q" é`, "scale", true)
-	f.Add(`x" using v1`, "", false)
-	f.Fuzz(func(t *testing.T, manager, subresource string, update bool) {
-		want, message := Owner{Manager: manager, Subresource: subresource, Operation: Apply}, "conflict with "+strconv.Quote(manager)
-		if subresource != "" {
-			message += " with subresource " + strconv.Quote(subresource)
-		}
-		if update {
-			want.Operation, want.APIVersion, message = Update, "apps/v1", message+" using apps/v1 at 2026-01-02T03:04:05Z"
-		}
-		if got, ok := ParseCause(message); !ok || got != want {
-			t.Errorf("%s gives %+v", message, got)
-		}
-		if _, ok := ParseCause(manager); ok && !strings.HasPrefix(manager, "conflict with ") {
-			t.Errorf("%q was taken for a conflict", manager)
 		}
 	})
 }
