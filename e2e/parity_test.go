@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 )
 
@@ -206,7 +206,7 @@ func TestRenderingEqualsTheRealTools(t *testing.T) {
 		}
 	}
 	overlay := filepath.Join(repository, "examples/kustomize/overlays/production")
-	built, err := manifest.Load([]string{overlay}, manifest.Options{})
+	built, err := source.Load([]string{overlay}, source.Options{})
 	w.ok(err)
 	same(built.Objects, w.exec("", "kustomize", "build", overlay))
 
@@ -218,9 +218,9 @@ func TestRenderingEqualsTheRealTools(t *testing.T) {
 	w.exec("", "helm", "package", "starter", "--destination", "chart/charts").exits(0)
 	w.write("values.yaml", "starter: {autoscaling: {enabled: true}}\nspare: {size: 1Gi}\n")
 	for chart, set := range map[string]string{filepath.Join(repository, "examples/chart"): "replicaCount=5", "chart": "cache.enabled=false,global.registry=example.org"} {
-		sources, err := manifest.Load([]string{chart}, manifest.Options{Dir: w.dir, Values: []string{"values.yaml"}, Set: []string{set}})
+		sources, err := source.Load([]string{chart}, source.Options{Dir: w.dir, Values: []string{"values.yaml"}, Set: []string{set}})
 		w.ok(err)
-		rendered, _ := sources.Charts[0].Render(t.Context(), manifest.Installation{Release: "shop", Namespace: w.namespace})
+		rendered, _ := sources.Charts[0].Render(t.Context(), source.Installation{Release: "shop", Namespace: w.namespace})
 		same(rendered, w.exec("", "helm", "template", "shop", chart, "--include-crds", "--values", "values.yaml", "--set", set))
 	}
 }

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
-	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // base is where the commit before the change lies.
@@ -46,7 +46,7 @@ func (b base) isFile() bool {
 // inWorkingDir spells a path relative to the working directory, if it lies there.
 func inWorkingDir(path string) (relative string, inside bool) {
 	if !filepath.IsAbs(path) {
-		return path, path != manifest.Stdin
+		return path, path != source.Stdin
 	}
 	workingDir, _ := os.Getwd()
 	relative, err := filepath.Rel(workingDir, path)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/history"
+	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
@@ -93,7 +93,7 @@ func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command ap
 	}
 	var previous []api.PastFinding
 	if f.previous != "" {
-		if previous, err = history.Read(f.previous); err != nil {
+		if previous, err = baseline.ReadScan(f.previous); err != nil {
 			return nil, err
 		}
 	}
@@ -110,7 +110,7 @@ func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command ap
 	if posting != nil && f.previous == "" {
 		previous = posting.history(ctx, result)
 	}
-	history.Track(result, previous, time.Now())
+	baseline.Track(result, previous, time.Now())
 	return result, nil
 }
 

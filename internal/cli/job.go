@@ -16,9 +16,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/kind"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
-	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -104,8 +104,8 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	return j, nil
 }
 
-func (a *app) reading(f *flags, paths []string) manifest.Options {
-	reading := manifest.Options{Stdin: a.stdin, Cache: &manifest.Cache{}}
+func (a *app) reading(f *flags, paths []string) source.Options {
+	reading := source.Options{Stdin: a.stdin, Cache: &source.Cache{}}
 	for _, path := range []string{f.state, f.base, f.output, f.previous, f.reportDir} {
 		if path != "" {
 			reading.Exclude = append(reading.Exclude, path)
@@ -156,7 +156,7 @@ func chooseTargets(file *config.File, names, paths []string) ([]config.Target, e
 }
 
 // chooseCluster maps a target's alias. An alias that no flag maps is an error, or the file could pick any context.
-func (a *app) chooseCluster(f *flags, alias string, targets int, reading manifest.Options) (runner.Cluster, error) {
+func (a *app) chooseCluster(f *flags, alias string, targets int, reading source.Options) (runner.Cluster, error) {
 	choice := runner.Cluster{
 		Mode: runner.Mode(f.mode), Credentials: f.credentials, KindName: f.kindName, State: f.state, MaxStateAge: f.maxStateAge,
 		Kind: kind.Options{Image: f.kindImage, InContainer: a.inAction, Announce: a.rememberKindCluster},
@@ -197,7 +197,7 @@ func (a *app) chooseCluster(f *flags, alias string, targets int, reading manifes
 	return choice, nil
 }
 
-func (f *flags) parseSeeds(reading manifest.Options) ([]runner.Seed, error) {
+func (f *flags) parseSeeds(reading source.Options) ([]runner.Seed, error) {
 	parsed, err := pairs("seed", "MANAGER=PATH", f.seeds)
 	reading.Exclude = nil
 	var seeds []runner.Seed

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
-	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 func (a *app) sandboxCommand() *cobra.Command {
@@ -44,7 +44,7 @@ func (a *app) sandbox(ctx context.Context, f *flags, kubeconfig, auditLog string
 	if existing, _ := os.ReadFile(kubeconfig); len(existing) > 0 && !cluster.IsSandboxKubeconfig(existing) {
 		return fmt.Errorf("%s exists and is no sandbox's kubeconfig; give a path that does not exist yet", kubeconfig)
 	}
-	seeds, err := f.parseSeeds(manifest.Options{Stdin: a.stdin})
+	seeds, err := f.parseSeeds(source.Options{Stdin: a.stdin})
 	if err != nil {
 		return err
 	}

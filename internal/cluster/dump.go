@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // decodeDump reads the output of `kubectl get --show-managed-fields`.
@@ -22,7 +22,7 @@ func decodeDump(path, text string) (*State, error) {
 	if len(document.Split(text)) == 0 {
 		return nil, fmt.Errorf("the state file %s is empty; check the step that wrote it", path)
 	}
-	objects, err := manifest.Decode(path, text)
+	objects, err := source.Decode(path, text)
 	if err != nil {
 		return nil, fmt.Errorf("the state file is damaged, cut short, or several dumps with no `---` between them. %w", err)
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -100,6 +100,6 @@ func decodeRelease(secret *unstructured.Unstructured) (record api.ReleaseRecord,
 		return record, false
 	}
 	record.ClientSide = stored.ApplyMethod != "ssa"
-	record.Manifests, err = manifest.DecodeRendered(stored.Manifest)
+	record.Manifests, err = source.DecodeRendered(stored.Manifest)
 	return record, err == nil
 }

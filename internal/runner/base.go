@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -23,7 +23,7 @@ func (p *part) sameAsBase(ctx context.Context) (objects []api.Object, same bool)
 	}
 	objects, before := head.objects, base.objects
 	if head.chart != nil {
-		installation := manifest.Installation{Release: cmp.Or(head.Settings.Release, head.chart.Name), Namespace: cmp.Or(head.Settings.Namespace, "default")}
+		installation := source.Installation{Release: cmp.Or(head.Settings.Release, head.chart.Name), Namespace: cmp.Or(head.Settings.Namespace, "default")}
 		objects, _ = head.chart.Render(ctx, installation)
 		if head.chart.Digest == base.chart.Digest {
 			return objects, true

@@ -14,8 +14,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -23,7 +23,7 @@ import (
 // deploy is what one version of a part deploys: a chart, or everything that is not a chart.
 type deploy struct {
 	Version
-	chart *manifest.Chart
+	chart *source.Chart
 	// objects are set from the start, or for a chart once it is rendered.
 	objects []api.Object
 	// neighbours are the target's other manifests, which may bring a chart's Namespace or CRDs.
@@ -97,7 +97,7 @@ func (r *Runner) loadVersion(version Version) (deploys []*deploy, notes []string
 
 	reading := version.Reading
 	reading.Values, reading.Set = settings.Values, settings.Set
-	sources, err := manifest.Load(settings.Paths, reading)
+	sources, err := source.Load(settings.Paths, reading)
 	switch {
 	case err != nil:
 		return nil, nil, err
@@ -154,7 +154,7 @@ func (d *deploy) findDeployerObject() error {
 	} else if err != nil {
 		return fmt.Errorf("cannot read the %s; give its file, or NAMESPACE/NAME for the live one: %w", key.Kind, err)
 	}
-	objects, err := manifest.Decode(reference, text)
+	objects, err := source.Decode(reference, text)
 	if err != nil {
 		return err
 	}

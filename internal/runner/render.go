@@ -13,8 +13,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -57,7 +57,7 @@ func (d *deploy) prepare(ctx context.Context, site *site) (notes []string, err e
 			maps.Copy(values, kustomization.PostBuild.Substitute)
 		}
 		maps.Copy(values, d.Settings.Substitute)
-		d.objects = manifest.Substitute(d.objects, values)
+		d.objects = source.Substitute(d.objects, values)
 	}
 	if kustomization.TargetNamespace != "" {
 		d.objects = inNamespace(d.objects, kustomization.TargetNamespace)
@@ -68,7 +68,7 @@ func (d *deploy) prepare(ctx context.Context, site *site) (notes []string, err e
 
 func (d *deploy) render(ctx context.Context, site *site, keepsReleases bool) (notes []string) {
 	release := d.options.Release
-	installation := manifest.Installation{Release: release.Name, Namespace: d.options.Namespace, Catalog: site.capabilities()}
+	installation := source.Installation{Release: release.Name, Namespace: d.options.Namespace, Catalog: site.capabilities()}
 	if release.Record != nil {
 		installation.Revision = release.Record.Revision
 	}
@@ -77,7 +77,7 @@ func (d *deploy) render(ctx context.Context, site *site, keepsReleases bool) (no
 		installation.Revision = 1
 		d.objects, notes = d.chart.Render(ctx, installation)
 	}
-	if !d.options.Drift && !slices.Contains(notes, manifest.LookupNote) {
+	if !d.options.Drift && !slices.Contains(notes, source.LookupNote) {
 		return notes
 	}
 

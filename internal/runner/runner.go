@@ -10,8 +10,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
-	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -31,7 +31,7 @@ type Version struct {
 	Rules    []api.Rule
 	Managers []api.Manager
 	// Reading says where the files are.
-	Reading manifest.Options
+	Reading source.Options
 }
 
 // Runner holds what all targets share.

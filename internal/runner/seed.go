@@ -10,14 +10,14 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/manifest"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Seed is manifests that are really applied to the sandbox, under a manager's name, before the check.
 type Seed struct {
 	Manager, Path string
-	Reading       manifest.Options
+	Reading       source.Options
 }
 
 // sown is a seed that has been read.
@@ -28,13 +28,13 @@ type sown struct {
 
 func readSeeds(ctx context.Context, seeds []Seed, release, namespace string) (read []sown, manifests []*unstructured.Unstructured, err error) {
 	for _, seed := range seeds {
-		sources, err := manifest.Load([]string{seed.Path}, seed.Reading)
+		sources, err := source.Load([]string{seed.Path}, seed.Reading)
 		if err != nil {
 			return nil, nil, fmt.Errorf("--seed %s: %w", seed.Manager, err)
 		}
 		objects := sources.Objects
 		for _, chart := range sources.Charts {
-			installation := manifest.Installation{Release: cmp.Or(release, chart.Name), Namespace: namespace}
+			installation := source.Installation{Release: cmp.Or(release, chart.Name), Namespace: namespace}
 			rendered, _ := chart.Render(ctx, installation)
 			objects = append(objects, asReleased(rendered, installation)...)
 		}
@@ -49,7 +49,7 @@ func readSeeds(ctx context.Context, seeds []Seed, release, namespace string) (re
 }
 
 // asReleased adds what Helm adds on an install, without which it would refuse to upgrade the objects.
-func asReleased(objects []api.Object, installation manifest.Installation) []api.Object {
+func asReleased(objects []api.Object, installation source.Installation) []api.Object {
 	helm, _ := deployers.Find("helm")
 	run := deployers.Run{Deployer: helm, ServerSide: true, Release: deployers.Release{Name: installation.Release, Namespace: installation.Namespace}}
 	for index, object := range objects {

@@ -1,5 +1,5 @@
-// Package history places a drift scan's findings among those of earlier scans.
-package history
+// Package baseline tells new findings from those that the base, or an earlier scan, has too.
+package baseline
 
 import (
 	"cmp"
@@ -15,8 +15,8 @@ import (
 // window is how many scans a finding is remembered for after it has gone.
 const window = 14
 
-// Read opens an earlier scan's JSON report.
-func Read(path string) ([]api.PastFinding, error) {
+// ReadScan opens an earlier scan's JSON report.
+func ReadScan(path string) ([]api.PastFinding, error) {
 	text, err := document.ReadFile(path, 4*document.MaxFileSize)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the previous scan; leave out --previous on the first one: %w", err)

@@ -1,5 +1,5 @@
-// Package manifest turns files, stdin, kustomizations and charts into objects that know where they are written.
-package manifest
+// Package source turns files, stdin, kustomizations and charts into objects that know where they are written.
+package source
 
 import (
 	"errors"
