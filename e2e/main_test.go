@@ -17,7 +17,7 @@ import (
 	// The binary's own imports. They make `go test` compile it before the test's time limit
 	// starts, and rerun these tests when it changes.
 	_ "github.com/ssa-preflight/ssa-preflight/internal/cli"
-	_ "github.com/ssa-preflight/ssa-preflight/internal/cluster/embedded"
+	_ "github.com/ssa-preflight/ssa-preflight/internal/sandbox/embedded"
 )
 
 var (

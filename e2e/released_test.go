@@ -14,8 +14,8 @@ import (
 	yamlv3 "gopkg.in/yaml.v3"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
@@ -73,7 +73,7 @@ func (w *world) wantWhole(name string, rewritten []byte) {
 func TestReleasedFilesOpenWhole(t *testing.T) {
 	w := releasedWorld(t)
 	var rewritten bytes.Buffer
-	snapshot, err := cluster.ReadState(filepath.Join(w.dir, "released/snapshot.json"))
+	snapshot, err := state.Read(filepath.Join(w.dir, "released/snapshot.json"))
 	w.ok(err)
 	w.ok(snapshot.WriteSnapshot(&rewritten))
 	w.wantWhole("released/snapshot.json", rewritten.Bytes())

@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cli"
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster/embedded"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/embedded"
 )
 
 func main() {

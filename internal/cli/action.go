@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster/kind"
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
 )
 
 const (

@@ -22,9 +22,9 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 )
 
 // Exit codes.
@@ -50,7 +50,7 @@ type app struct {
 	// inAction is set inside the action's container.
 	inAction bool
 
-	startEmbedded cluster.Starter
+	startEmbedded sandbox.Starter
 	cleanups      cleanups
 	kindClusters  []string
 	abandon       chan struct{}
@@ -58,7 +58,7 @@ type app struct {
 }
 
 // Main runs the program and returns its exit code.
-func Main(arguments []string, startEmbedded cluster.Starter) int {
+func Main(arguments []string, startEmbedded sandbox.Starter) int {
 	// Libraries log values, Helm's among them, and nothing that they say is for our reader.
 	klog.SetLogger(logr.Discard())
 	slog.SetDefault(slog.New(slog.DiscardHandler))

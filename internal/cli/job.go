@@ -14,10 +14,10 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster/kind"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
@@ -48,7 +49,7 @@ func (a *app) sandbox(ctx context.Context, f *flags, kubeconfig, auditLog string
 	if err != nil {
 		return err
 	}
-	plane, err := a.startEmbedded(ctx, cluster.StartOptions{Ordinary: true, Replays: f.state != "" || len(seeds) > 0, AuditLog: auditLog})
+	plane, err := a.startEmbedded(ctx, sandbox.StartOptions{Ordinary: true, Replays: f.state != "" || len(seeds) > 0, AuditLog: auditLog})
 	if err != nil {
 		return err
 	}

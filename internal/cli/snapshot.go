@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
+	"github.com/ssa-preflight/ssa-preflight/internal/state"
 )
 
 func (a *app) snapshotCommand() *cobra.Command {
@@ -48,17 +48,17 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scopeName 
 	if err != nil {
 		return err
 	}
-	scope := cluster.Namespaces
+	scope := state.Namespaces
 	if scopeName == "objects" {
-		scope = cluster.Objects
+		scope = state.Objects
 	}
 	ctx, done := a.limited(ctx, f)
 	defer done()
-	state, err := j.Snapshot(ctx, j.targets, scope)
+	copied, err := j.Snapshot(ctx, j.targets, scope)
 	if j.progress.status(""); err != nil {
 		return err
 	}
-	content, err := render(state.WriteSnapshot)
+	content, err := render(copied.WriteSnapshot)
 	if err == nil {
 		err = a.deliver(f.output, content)
 	}
@@ -66,9 +66,9 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scopeName 
 		return err
 	}
 
-	a.say("Saved %s to %s.", plain.Count(len(state.Objects), "object"), f.output)
+	a.say("Saved %s to %s.", plain.Count(len(copied.Objects), "object"), f.output)
 	said := map[string]bool{"": true}
-	for _, covered := range state.Covers {
+	for _, covered := range copied.Covers {
 		if !said[covered.Message] {
 			said[covered.Message] = true
 			a.warn("Not everything is covered. %s", covered.Message)

@@ -18,8 +18,8 @@ import (
 	"github.com/google/renameio/v2"
 	"golang.org/x/term"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 )
 
 func isTerminal(file *os.File) bool {
@@ -77,8 +77,8 @@ func (c *cleanups) run() {
 }
 
 // tracked makes sure that a control plane stops even if its command is abandoned.
-func (a *app) tracked(start cluster.Starter) cluster.Starter {
-	return func(ctx context.Context, options cluster.StartOptions) (*cluster.ControlPlane, error) {
+func (a *app) tracked(start sandbox.Starter) sandbox.Starter {
+	return func(ctx context.Context, options sandbox.StartOptions) (*sandbox.ControlPlane, error) {
 		plane, err := start(ctx, options)
 		if err == nil {
 			a.cleanups.add(plane.Stop)

@@ -1,4 +1,4 @@
-// Package cluster connects to a user's cluster, copies state out of it, and replays state into a sandbox.
+// Package cluster connects to a user's cluster.
 package cluster
 
 import (

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubeversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // Kinds that get special treatment.
@@ -20,6 +21,7 @@ var (
 	Secret       = schema.GroupKind{Kind: "Secret"}
 	Service      = schema.GroupKind{Kind: "Service"}
 	CRD          = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	APIService   = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
 	HPA          = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
 	ScaledObject = schema.GroupKind{Group: "keda.sh", Kind: "ScaledObject"}
 
@@ -30,6 +32,12 @@ var (
 // IsAdmissionPolicy reports whether the kind is one that admission policies themselves cannot restrict.
 func IsAdmissionPolicy(resource Resource) bool {
 	return resource.Group == "admissionregistration.k8s.io" && strings.Contains(resource.Kind, "AdmissionPolicy")
+}
+
+// MayBeCustom is false for the groups that are built into every API server.
+func MayBeCustom(group string) bool {
+	return strings.Contains(group, ".") && !scheme.Scheme.IsGroupRegistered(group) &&
+		group != CRD.Group && group != APIService.Group
 }
 
 // LastApplied is the annotation in which client-side apply keeps the previous manifest.

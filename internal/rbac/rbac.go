@@ -19,8 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/state"
 )
 
 // Request says whose rights to write, and for what.
@@ -71,7 +71,7 @@ func (r Request) grants() grants {
 			all.add(ref, secret, "create", "patch")
 		}
 	}
-	objects, collections := cluster.Needs(r.Catalog, r.Checked, cluster.Objects)
+	objects, collections := state.Needs(r.Catalog, r.Checked, state.Objects)
 	for _, ref := range slices.Concat(objects, r.Read) {
 		all.add(ref, true, "get")
 	}

@@ -9,10 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	sandboxes "github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -28,7 +28,7 @@ type part struct {
 
 	site *site
 	// sandbox takes the first pass's dry runs. It is nil when they go to the user's cluster.
-	sandbox *cluster.Sandbox
+	sandbox *sandboxes.Sandbox
 
 	summary api.Target
 	results []api.ObjectResult

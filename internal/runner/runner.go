@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	sandboxes "github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -44,7 +44,7 @@ type Runner struct {
 	// BaseConfig is the base's config file, or nil without a base. SameConfig is set when it is unchanged.
 	BaseConfig    *config.File
 	SameConfig    bool
-	StartEmbedded cluster.Starter
+	StartEmbedded sandboxes.Starter
 	// Status tells a waiting user what is going on.
 	Status func(activity string)
 }

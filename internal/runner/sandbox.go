@@ -12,21 +12,22 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	sandboxes "github.com/ssa-preflight/ssa-preflight/internal/sandbox"
+	states "github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // fill loads the sandbox with the live state of the manifests.
-func (s *site) fill(ctx context.Context, manifests []*unstructured.Unstructured, namespace string) (*cluster.Sandbox, error) {
+func (s *site) fill(ctx context.Context, manifests []*unstructured.Unstructured, namespace string) (*sandboxes.Sandbox, error) {
 	s.start(ctx)
 	if s.client != nil {
 		s.runner.Status("copying from the cluster")
 		reading, cancel := leavingTime(ctx)
 		defer cancel()
-		s.state = cluster.Copy(reading, s.client, s.catalog, refs(s.catalog, manifests, namespace), cluster.Objects)
+		s.state = states.Copy(reading, s.client, s.catalog, refs(s.catalog, manifests, namespace), states.Objects)
 	}
 	s.runner.Status("starting the sandbox")
 	sandbox, err := s.sandbox()
@@ -44,7 +45,7 @@ func leavingTime(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithCancel(ctx)
 }
 
-func (s *site) replay(ctx context.Context, sandbox *cluster.Sandbox, manifests []*unstructured.Unstructured, namespace string) error {
+func (s *site) replay(ctx context.Context, sandbox *sandboxes.Sandbox, manifests []*unstructured.Unstructured, namespace string) error {
 	s.runner.Status("loading the sandbox")
 	var keys []kube.Key
 	kinds, stated := map[schema.GroupKind]bool{}, map[string]bool{}
@@ -70,7 +71,7 @@ func (s *site) replay(ctx context.Context, sandbox *cluster.Sandbox, manifests [
 }
 
 // checkInSandbox runs the engine on a filled sandbox, after marking what the copy cannot answer for.
-func (s *site) checkInSandbox(ctx context.Context, sandbox *cluster.Sandbox, objects []api.Object, options preflight.Options) (*api.Result, error) {
+func (s *site) checkInSandbox(ctx context.Context, sandbox *sandboxes.Sandbox, objects []api.Object, options preflight.Options) (*api.Result, error) {
 	defined := &kube.Catalog{}
 	for _, manifest := range manifestsOf(slices.Concat(objects, options.Related)) {
 		if kube.KeyOf(manifest).GroupKind == kube.CRD {
@@ -92,7 +93,7 @@ func (s *site) checkInSandbox(ctx context.Context, sandbox *cluster.Sandbox, obj
 }
 
 // limits says why the sandbox cannot stand in for the cluster for a manifest, or in what way it falls short.
-func (s *site) limits(sandbox *cluster.Sandbox, manifest *unstructured.Unstructured, options preflight.Options, definedInChange bool) (problem *api.Problem, inexact string) {
+func (s *site) limits(sandbox *sandboxes.Sandbox, manifest *unstructured.Unstructured, options preflight.Options, definedInChange bool) (problem *api.Problem, inexact string) {
 	unchecked := func(cause api.Cause, format string, arguments ...any) (*api.Problem, string) {
 		return &api.Problem{Status: api.StatusUnchecked, Cause: cause, Message: fmt.Sprintf(format, arguments...)}, ""
 	}
@@ -104,7 +105,7 @@ func (s *site) limits(sandbox *cluster.Sandbox, manifest *unstructured.Unstructu
 		switch {
 		case slices.Contains(s.catalog.Unavailable, manifest.GetAPIVersion()):
 			return unchecked(api.CauseAPIUnavailable, "The server behind %s does not answer. See `kubectl get apiservices`.", plain.Code(manifest.GetAPIVersion()))
-		case !served && servedHere && !cluster.MayBeCustom(kind.Group):
+		case !served && servedHere && !kube.MayBeCustom(kind.Group):
 			return &api.Problem{Status: api.StatusRejected, Cause: api.CauseUnknownKind, Message: fmt.Sprintf("The cluster does not serve %s. Use a version that it has.", name)}, ""
 		case !served && !definedInChange:
 			return nil, "" // the engine rejects it, as it would live
@@ -120,7 +121,7 @@ func (s *site) limits(sandbox *cluster.Sandbox, manifest *unstructured.Unstructu
 	if !servedHere && definedInChange {
 		return nil, "" // the second pass installs the CRD
 	}
-	if _, knownHere := sandbox.Catalog.Find(kind.GroupKind().WithVersion("")); !servedHere && (s.catalog != nil || (!knownHere && cluster.MayBeCustom(kind.Group))) {
+	if _, knownHere := sandbox.Catalog.Find(kind.GroupKind().WithVersion("")); !servedHere && (s.catalog != nil || (!knownHere && kube.MayBeCustom(kind.Group))) {
 		return unchecked(api.CauseNotInState, "The sandbox does not serve %s. Add its CRD to the state or the manifests, or use `--cluster live`.", name)
 	}
 

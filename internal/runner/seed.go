@@ -7,10 +7,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	sandboxes "github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	states "github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -62,7 +63,7 @@ func asReleased(objects []api.Object, installation source.Installation) []api.Ob
 }
 
 // plant applies the seeds in order, forced, as their own deployers would have had to.
-func plant(ctx context.Context, sandbox *cluster.Sandbox, seeds []sown, namespace string) error {
+func plant(ctx context.Context, sandbox *sandboxes.Sandbox, seeds []sown, namespace string) error {
 	for _, seed := range seeds {
 		failures := sandbox.Apply(ctx, seed.Manager, namespace, manifestsOf(seed.objects))
 		for _, object := range seed.objects {
@@ -77,17 +78,17 @@ func plant(ctx context.Context, sandbox *cluster.Sandbox, seeds []sown, namespac
 }
 
 // Populate loads a whole state file, if any, and then the seeds. It returns what did not arrive intact.
-func Populate(ctx context.Context, plane *cluster.ControlPlane, statePath string, seeds []Seed, namespace string) (map[kube.Key]cluster.Flaw, error) {
+func Populate(ctx context.Context, plane *sandboxes.ControlPlane, statePath string, seeds []Seed, namespace string) (map[kube.Key]sandboxes.Flaw, error) {
 	read, _, err := readSeeds(ctx, seeds, "", namespace)
 	if err != nil {
 		return nil, err
 	}
-	sandbox, err := cluster.NewSandbox(ctx, plane)
+	sandbox, err := sandboxes.New(ctx, plane)
 	if err != nil {
 		return nil, err
 	}
 	if statePath != "" {
-		state, err := cluster.ReadState(statePath)
+		state, err := states.Read(statePath)
 		if err != nil {
 			return nil, err
 		}

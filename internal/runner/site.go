@@ -13,10 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster/kind"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	sandboxes "github.com/ssa-preflight/ssa-preflight/internal/sandbox"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
+	states "github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -56,19 +58,19 @@ type site struct {
 	client  *kube.Client
 	catalog *kube.Catalog
 	// state is what the sandbox is loaded from.
-	state *cluster.State
+	state *states.State
 
 	// sandbox waits for the control plane. It is nil until one is needed.
-	sandbox    func() (*cluster.Sandbox, error)
+	sandbox    func() (*sandboxes.Sandbox, error)
 	abortStart context.CancelFunc
 }
 
 func (r *Runner) open(ctx context.Context, choice Cluster) (*site, error) {
-	s := &site{Cluster: choice, runner: r, state: &cluster.State{}}
+	s := &site{Cluster: choice, runner: r, state: &states.State{}}
 	var err error
 	if choice.Mode == Embedded || choice.Mode == Kind {
 		if choice.State != "" {
-			if s.state, err = cluster.ReadState(choice.State); err != nil {
+			if s.state, err = states.Read(choice.State); err != nil {
 				return nil, err
 			}
 		}
@@ -116,18 +118,18 @@ func (s *site) start(ctx context.Context) {
 		return
 	}
 	ctx, s.abortStart = context.WithCancel(ctx)
-	s.sandbox = sync.OnceValues(func() (*cluster.Sandbox, error) {
-		var plane *cluster.ControlPlane
+	s.sandbox = sync.OnceValues(func() (*sandboxes.Sandbox, error) {
+		var plane *sandboxes.ControlPlane
 		var err error
 		if s.Mode == Kind {
 			plane, err = kind.Start(ctx, s.Kind)
 		} else {
-			plane, err = s.runner.StartEmbedded(ctx, cluster.StartOptions{})
+			plane, err = s.runner.StartEmbedded(ctx, sandboxes.StartOptions{})
 		}
 		if err != nil {
 			return nil, err
 		}
-		sandbox, err := cluster.NewSandbox(ctx, plane)
+		sandbox, err := sandboxes.New(ctx, plane)
 		if err != nil {
 			plane.Stop()
 		}
@@ -168,7 +170,7 @@ func (s *site) capabilities() *kube.Catalog {
 
 func (s *site) release(ctx context.Context, namespace, name string) *api.ReleaseRecord {
 	if s.client != nil && s.reachable() {
-		return cluster.ReadRelease(ctx, s.client, namespace, name)
+		return states.ReadRelease(ctx, s.client, namespace, name)
 	}
 	return s.state.Release(namespace, name)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	states "github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 )
 
@@ -22,7 +23,7 @@ type Needs struct {
 	// Guessed are the kinds whose resource name had to be guessed.
 	Guessed []string
 
-	releases []cluster.Release
+	releases []states.Release
 }
 
 // needs renders the targets against the site.
@@ -54,7 +55,7 @@ func (r *Runner) needs(ctx context.Context, targets []Target, site *site, guess 
 			needs.Settings = append(needs.Settings, refs(needs.Catalog, []*unstructured.Unstructured{head.options.DeployerObject}, "")...)
 		}
 		if release := head.options.Release; release.Record != nil {
-			needs.releases = append(needs.releases, cluster.Release{Namespace: head.options.Namespace, Name: release.Name, ReleaseRecord: *release.Record})
+			needs.releases = append(needs.releases, states.Release{Namespace: head.options.Namespace, Name: release.Name, ReleaseRecord: *release.Record})
 		}
 	}
 	return needs, nil
@@ -81,7 +82,7 @@ func (n *Needs) addUnserved(manifests []*unstructured.Unstructured) {
 }
 
 // Snapshot copies what checks of the targets need from their one cluster.
-func (r *Runner) Snapshot(ctx context.Context, targets []Target, scope cluster.Scope) (*cluster.State, error) {
+func (r *Runner) Snapshot(ctx context.Context, targets []Target, scope states.Scope) (*states.State, error) {
 	site, err := r.open(ctx, targets[0].Cluster)
 	if err != nil {
 		return nil, err
@@ -94,10 +95,10 @@ func (r *Runner) Snapshot(ctx context.Context, targets []Target, scope cluster.S
 		return nil, err
 	}
 	r.Status("copying from the cluster")
-	state := cluster.Copy(ctx, site.client, site.catalog, slices.Concat(needs.Checked, needs.Settings), scope)
+	state := states.Copy(ctx, site.client, site.catalog, slices.Concat(needs.Checked, needs.Settings), scope)
 	state.Releases = needs.releases
 	// A missing right is recorded, and shows in each check. A fault must not replace yesterday's good file.
-	if index := slices.IndexFunc(state.Covers, func(covered cluster.Coverage) bool { return covered.Cause.IsFault() }); index >= 0 {
+	if index := slices.IndexFunc(state.Covers, func(covered states.Coverage) bool { return covered.Cause.IsFault() }); index >= 0 {
 		return nil, fmt.Errorf("no snapshot was written. %s", state.Covers[index].Message)
 	}
 	return state, nil

@@ -21,7 +21,7 @@ import (
 	"google.golang.org/grpc/grpclog"
 	"k8s.io/klog/v2"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 )
 
 // The API server's etcd client logs each cancelled request to the os.Stderr that it saw in its own
@@ -49,8 +49,8 @@ var quiet = sync.OnceFunc(func() {
 	wal.SegmentSizeBytes = 4 << 20 // etcd reserves two of these on disk, 64 MB each by default
 })
 
-// Start returns once the control plane is ready. It is a cluster.Starter.
-func Start(ctx context.Context, options cluster.StartOptions) (*cluster.ControlPlane, error) {
+// Start returns once the control plane is ready. It is a sandbox.Starter.
+func Start(ctx context.Context, options sandbox.StartOptions) (*sandbox.ControlPlane, error) {
 	quiet()
 	dir, err := os.MkdirTemp("", "ssa-preflight-")
 	if err != nil {
@@ -62,7 +62,7 @@ func Start(ctx context.Context, options cluster.StartOptions) (*cluster.ControlP
 	}
 	// The server outlives a cancelled ctx until Stop, so that its caller decides the order of things.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
-	plane := &cluster.ControlPlane{Sealed: !options.Ordinary || options.Replays, Stop: sync.OnceFunc(func() {
+	plane := &sandbox.ControlPlane{Sealed: !options.Ordinary || options.Replays, Stop: sync.OnceFunc(func() {
 		stopServing()
 		store.Server.HardStop() // nothing in it is worth the wait for a clean shutdown
 		_ = os.RemoveAll(dir)

@@ -1,4 +1,4 @@
-package cluster
+package sandbox
 
 import (
 	"cmp"
@@ -70,7 +70,7 @@ func (s *Sandbox) Replay(ctx context.Context, objects []*unstructured.Unstructur
 	var outdated []*unstructured.Unstructured
 	each(rest, func(object *unstructured.Unstructured) {
 		created := s.create(ctx, object, object)
-		if apierrors.IsInvalid(created.err) && MayBeCustom(created.ref.Group) {
+		if apierrors.IsInvalid(created.err) && kube.MayBeCustom(created.ref.Group) {
 			s.lock.Lock()
 			defer s.lock.Unlock()
 			outdated = append(outdated, object)
@@ -162,7 +162,7 @@ func (s *Sandbox) finish(ctx context.Context, created replica) {
 		return
 	}
 	// The server keeps these kinds' status itself, and a live APIService would be called.
-	ownStatus := key.GroupKind == kube.Namespace || key.GroupKind == kube.CRD || key.GroupKind == apiService
+	ownStatus := key.GroupKind == kube.Namespace || key.GroupKind == kube.CRD || key.GroupKind == kube.APIService
 	if status := original.Object["status"]; status != nil && !ownStatus && !fields.Equal(status, created.stored.Object["status"]) {
 		if err := s.merge(ctx, created.ref, "status", map[string]any{"status": status}).Err; err != nil && !apierrors.IsNotFound(err) {
 			s.flaw(key, Flaw{Reason: "The live object's status could not be loaded."})

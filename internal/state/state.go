@@ -1,4 +1,5 @@
-package cluster
+// Package state holds copies of a cluster: a mirror's, a snapshot, or a kubectl dump.
+package state
 
 import (
 	"cmp"
@@ -49,8 +50,8 @@ func (c Coverage) key() kube.Key {
 	return kube.Key{GroupKind: schema.GroupKind{Group: c.Group, Kind: c.Kind}, Namespace: c.Namespace, Name: c.Name}
 }
 
-// ReadState opens a snapshot, or the output of `kubectl get --show-managed-fields`.
-func ReadState(path string) (*State, error) {
+// Read opens a snapshot, or the output of `kubectl get --show-managed-fields`.
+func Read(path string) (*State, error) {
 	text, err := document.ReadFile(path, maxStateSize)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the state: %w", err)

@@ -1,4 +1,5 @@
-package cluster
+// Package sandbox loads objects into an API server that we started.
+package sandbox
 
 import (
 	"cmp"
@@ -57,7 +58,6 @@ const (
 )
 
 var (
-	apiService  = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
 	namespaces  = kube.Resource{Version: "v1", Kind: "Namespace", Plural: "namespaces"}
 	definitions = kube.Resource{Group: kube.CRD.Group, Version: "v1", Kind: kube.CRD.Kind, Plural: "customresourcedefinitions"}
 )
@@ -77,8 +77,8 @@ type Sandbox struct {
 	barriers    int
 }
 
-// NewSandbox connects to the control plane.
-func NewSandbox(ctx context.Context, plane *ControlPlane) (*Sandbox, error) {
+// New connects to the control plane.
+func New(ctx context.Context, plane *ControlPlane) (*Sandbox, error) {
 	writer, err := kube.NewWriter(plane.Config)
 	if err != nil {
 		return nil, err
@@ -231,5 +231,5 @@ const callsOut = "This sandbox would call the APIService's backend, so it was no
 
 func (s *Sandbox) wouldCallOut(object *unstructured.Unstructured) bool {
 	service, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "service")
-	return !s.Sealed && kube.KeyOf(object).GroupKind == apiService && service != nil
+	return !s.Sealed && kube.KeyOf(object).GroupKind == kube.APIService && service != nil
 }

@@ -28,7 +28,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-apiserver/app"
 	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 )
 
 // unneededHooks serve a long-lived cluster with clients of its own. A check's sandbox starts sooner without them.
@@ -42,7 +42,7 @@ const auditPolicy = `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitSt
  "rules": [{"level": "None", "users": ["system:apiserver"]}, {"level": "Metadata"}]}`
 
 // startAPIServer waits as long as ctx allows. The server runs until serving ends.
-func startAPIServer(ctx, serving context.Context, dir string, store *embed.Etcd, start cluster.StartOptions) (*rest.Config, error) {
+func startAPIServer(ctx, serving context.Context, dir string, store *embed.Etcd, start sandbox.StartOptions) (*rest.Config, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -94,7 +94,7 @@ func isReady(ctx context.Context, client *http.Client, host string) bool {
 	return true
 }
 
-func serverOptions(dir string, store *embed.Etcd, listener net.Listener, start cluster.StartOptions) (*options.ServerRunOptions, *rest.Config, error) {
+func serverOptions(dir string, store *embed.Etcd, listener net.Listener, start sandbox.StartOptions) (*options.ServerRunOptions, *rest.Config, error) {
 	certificate, key, err := selfSigned()
 	if err != nil {
 		return nil, nil, err
@@ -128,7 +128,7 @@ func serverOptions(dir string, store *embed.Etcd, listener net.Listener, start c
 	// No controller runs, so no namespace gets the ServiceAccount that this plugin insists on.
 	disabled := []string{"ServiceAccount"}
 	if !start.Ordinary || start.Replays {
-		disabled = append(slices.Clone(cluster.DisabledAdmission), "MutatingAdmissionPolicy")
+		disabled = append(slices.Clone(sandbox.DisabledAdmission), "MutatingAdmissionPolicy")
 	} else {
 		settings.ServiceNodePortRange = options.NewServerRunOptions().ServiceNodePortRange
 	}
@@ -163,7 +163,7 @@ func selfSigned() (certificate, key []byte, err error) {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), key, err
 }
 
-func serve(ctx context.Context, settings *options.ServerRunOptions, start cluster.StartOptions) error {
+func serve(ctx context.Context, settings *options.ServerRunOptions, start sandbox.StartOptions) error {
 	if err := settings.GenericServerRunOptions.ComponentGlobalsRegistry.Set(); err != nil {
 		return err
 	}

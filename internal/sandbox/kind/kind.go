@@ -28,6 +28,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 )
 
 // NamePrefix starts the name of every cluster that we create, and so of every one that we may delete.
@@ -55,7 +56,7 @@ func requireDocker(ctx context.Context) error {
 }
 
 // Start creates a cluster under a unique name. It leaves nothing behind if it fails or ctx ends.
-func Start(ctx context.Context, options Options) (*cluster.ControlPlane, error) {
+func Start(ctx context.Context, options Options) (*sandbox.ControlPlane, error) {
 	if err := requireDocker(ctx); err != nil {
 		return nil, err
 	}
@@ -68,7 +69,7 @@ func Start(ctx context.Context, options Options) (*cluster.ControlPlane, error) 
 	if err != nil {
 		return nil, err
 	}
-	plane := &cluster.ControlPlane{Stop: sync.OnceFunc(func() {
+	plane := &sandbox.ControlPlane{Stop: sync.OnceFunc(func() {
 		_ = provider().Delete(name, filepath.Join(dir, "kubeconfig")) // the action's post step tries again
 		_ = os.RemoveAll(dir)
 	})}
@@ -120,7 +121,7 @@ func interrupt(created <-chan error) {
 // replayed objects: scale them, collect them as garbage, and pull and run their images.
 func configuration() *v1alpha4.Cluster {
 	arguments := map[string][][2]string{
-		"apiServer":         {{"disable-admission-plugins", strings.Join(cluster.DisabledAdmission, ",")}, {"service-node-port-range", "1-65535"}},
+		"apiServer":         {{"disable-admission-plugins", strings.Join(sandbox.DisabledAdmission, ",")}, {"service-node-port-range", "1-65535"}},
 		"controllerManager": {{"controllers", "bootstrapsigner,tokencleaner,csrapproving,csrsigning"}},
 	}
 	// kind picks kubeadm's config version by the node's Kubernetes version, and each patch applies to its own.

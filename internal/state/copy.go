@@ -1,15 +1,13 @@
-package cluster
+package state
 
 import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
@@ -46,7 +44,7 @@ func Needs(catalog *kube.Catalog, refs []kube.Ref, scope Scope) (objects, collec
 				used = append(used, ref.Namespace)
 			}
 		}
-		if MayBeCustom(ref.Group) {
+		if kube.MayBeCustom(ref.Group) {
 			add(&objects, definitions.Ref("", ref.FullName()))
 		}
 	}
@@ -62,12 +60,6 @@ func Needs(catalog *kube.Catalog, refs []kube.Ref, scope Scope) (objects, collec
 		add(&collections, collection)
 	}
 	return objects, collections
-}
-
-// MayBeCustom is false for the groups that are built into every API server.
-func MayBeCustom(group string) bool {
-	return strings.Contains(group, ".") && !scheme.Scheme.IsGroupRegistered(group) &&
-		group != kube.CRD.Group && group != apiService.Group
 }
 
 // Copy reads what a check of the objects needs, with get and list alone.
