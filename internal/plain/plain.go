@@ -17,6 +17,15 @@ func Code(name string) string {
 	return "`" + name + "`"
 }
 
+// Codes lists names as code.
+func Codes(names []string) string {
+	marked := make([]string, len(names))
+	for index, name := range names {
+		marked[index] = Code(name)
+	}
+	return List(marked)
+}
+
 var shellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
 // Shell quotes one word of a command that a reader will paste.

@@ -1,0 +1,155 @@
+// Package message has the wording of every reason, problem, remedy and note.
+// Other packages choose a code and give its evidence, and never read a sentence.
+package message
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"text/template"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Evidence is the facts behind a code. Each code uses a few. None may hold a Secret's value.
+type Evidence struct {
+	// Deployer is a tool's title, Manager a field manager's name, and Owner who stands behind that name.
+	Deployer, Manager, Owner string
+	// These are tied to the object: its controlling owner, its autoscaler, and another tool that deploys it.
+	Controller, Autoscaler, Rival string
+	// Delegate is the controller that the manifest asks to fill a field, by Annotation or else by an aggregationRule.
+	Delegate, Annotation string
+
+	Kind, Resource, Namespace, Name string
+	Field, File, Value              string
+	Names                           []string
+	Count                           int
+	Rule                            api.Rule
+	// Detail is quoted from the server, from an error or from an earlier problem.
+	Detail string
+	// Snippet is text to paste. A command may have Placeholders in capitals, or read Piped manifests.
+	Snippet             string
+	Placeholders, Piped bool
+}
+
+// Who names the owner in a sentence.
+func (e Evidence) Who() string { return cmp.Or(e.Owner, plain.Code(e.Manager)) }
+
+// Address names the object in a kubectl command.
+func (e Evidence) Address() string {
+	if e.Namespace == "" {
+		return plain.Shell(e.Resource + "/" + e.Name)
+	}
+	return plain.Shell(e.Resource+"/"+e.Name) + " -n " + plain.Shell(e.Namespace)
+}
+
+// article starts the descriptions that take a capital. A name, such as kubectl, keeps its case.
+var article = regexp.MustCompile(`^(a |an|the |some )`)
+
+var helpers = template.FuncMap{
+	"code": plain.Code, "codes": plain.Codes, "list": plain.List, "count": plain.Count, "shell": plain.Shell,
+	"brief":    func(text string) string { return plain.Code(plain.Shorten(text, 300)) },
+	"sentence": func(text string) string { return strings.TrimRight(text, ". \n") + "." },
+	"capital": func(text string) string {
+		return article.ReplaceAllStringFunc(text, func(word string) string { return strings.ToUpper(word[:1]) + word[1:] })
+	},
+}
+
+// Code identifies one thing that can be said. The zero Code says nothing.
+type Code struct{ wording *template.Template }
+
+func say(wording string) Code {
+	return Code{template.Must(template.New("").Funcs(helpers).Parse(wording))}
+}
+
+// Say gives the sentence.
+func (c Code) Say(evidence Evidence) string {
+	var text strings.Builder
+	if c.wording != nil {
+		_ = c.wording.Execute(&text, evidence) // a test runs every wording
+	}
+	return text.String()
+}
+
+// String is Say for a code that needs no evidence.
+func (c Code) String() string { return c.Say(Evidence{}) }
+
+// Reason is a code with its evidence.
+type Reason struct {
+	Code     Code
+	Evidence Evidence
+}
+
+// With gives the code its evidence.
+func (c Code) With(evidence Evidence) Reason { return Reason{c, evidence} }
+
+// Join gives the reasons as one paragraph.
+func Join(reasons ...Reason) string {
+	var sentences []string
+	for _, reason := range reasons {
+		if text := reason.Code.Say(reason.Evidence); text != "" {
+			sentences = append(sentences, text)
+		}
+	}
+	return strings.Join(sentences, " ")
+}
+
+// Obstacle is a code for why an object is rejected, skipped or unchecked.
+type Obstacle struct {
+	status api.Status
+	cause  api.Cause
+	code   Code
+}
+
+func rejected(cause api.Cause, text string) Obstacle {
+	return Obstacle{api.StatusRejected, cause, say(text)}
+}
+func skipped(cause api.Cause, text string) Obstacle {
+	return Obstacle{api.StatusSkipped, cause, say(text)}
+}
+func unchecked(cause api.Cause, text string) Obstacle {
+	return Obstacle{api.StatusUnchecked, cause, say(text)}
+}
+
+// With gives the problem that the obstacle is, with this evidence.
+func (o Obstacle) With(evidence Evidence) *api.Problem {
+	return &api.Problem{Status: o.status, Cause: o.cause, Message: o.code.Say(evidence)}
+}
+
+// Problem is With for an obstacle that needs no evidence.
+func (o Obstacle) Problem() *api.Problem { return o.With(Evidence{}) }
+
+// Action is a code for something that the reader can do.
+type Action struct {
+	text, snippet Code
+	language      string
+}
+
+func do(text string) Action                       { return Action{text: say(text)} }
+func paste(text, language, snippet string) Action { return Action{say(text), say(snippet), language} }
+
+// Remedy is an action with its evidence.
+type Remedy struct {
+	Action   Action
+	Evidence Evidence
+	// Alternative is set when the remedy can replace those before it.
+	Alternative bool
+}
+
+// With gives the action its evidence.
+func (a Action) With(evidence Evidence) Remedy { return Remedy{Action: a, Evidence: evidence} }
+
+// Steps words the remedies. It also gives them all as plain text.
+func Steps(remedies []Remedy) (steps []api.Step, text string) {
+	var parts []string
+	for _, remedy := range remedies {
+		action := remedy.Action
+		step := api.Step{Text: action.text.Say(remedy.Evidence), Language: action.language, Code: action.snippet.Say(remedy.Evidence)}
+		if remedy.Alternative {
+			step.Text = "Or " + strings.ToLower(step.Text[:1]) + step.Text[1:]
+		}
+		steps, parts = append(steps, step), append(parts, strings.TrimSpace(step.Text+"\n"+step.Code))
+	}
+	return steps, strings.Join(parts, "\n\n")
+}

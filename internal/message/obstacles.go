@@ -1,0 +1,90 @@
+package message
+
+import "github.com/ssa-preflight/ssa-preflight/preflight/api"
+
+// What settles an object before any request.
+var (
+	NoManifest       = rejected(api.CauseParse, "The object has no manifest.")
+	Excluded         = skipped(api.CauseExcluded, "A rule excludes it: {{.Rule.Reason}}")
+	SameAsBase       = skipped(api.CauseSameAsBase, "It is the same as in the base.")
+	Encrypted        = skipped(api.CauseEncrypted, "It is encrypted with SOPS. To check it, decrypt it in an earlier step.")
+	NamelessHook     = skipped(api.CauseHook, "This hook gets a new name on each run, so it has no owners to collide with.")
+	HookNeverDrifts  = skipped(api.CauseHook, "Hooks come and go, so they do not drift.")
+	VolatileName     = skipped(api.CauseVolatile, "Its name differs from one render to the next, so there is nothing to compare.")
+	OnlyGenerateName = rejected(api.CauseInvalid, "It has only `metadata.generateName`, and an apply needs a name. Set `metadata.name`.")
+	NoName           = rejected(api.CauseInvalid, "`metadata.name` is missing or is not text. Set it, in quotes if it looks like a number or a boolean.")
+	NamespaceNotText = rejected(api.CauseInvalid, "`metadata.namespace` is not text. Put it in quotes.")
+	NameNotInPath    = rejected(api.CauseInvalid, "A name or namespace cannot be `.` or `..`, or hold `/` or `%`. Rename it.")
+	HasManagedFields = rejected(api.CauseInvalid, "It has `metadata.managedFields`, which the server refuses in an apply. Delete that block; if this file is a dump of the cluster, pass it to `--state`.")
+	UnknownKind      = rejected(api.CauseUnknownKind, "The cluster does not serve {{code .Kind}}. {{range $n, $name := .Names}}{{if $n}} or{{else}}Use{{end}} {{code $name}}{{else}}Check the spelling, or install its CRD first{{end}}.")
+	APIUnavailable   = unchecked(api.CauseAPIUnavailable, "The server behind {{code .Name}} does not answer. See `kubectl get apiservices`.")
+)
+
+// What only a sandbox can finish.
+var (
+	NeedsCRD        = unchecked(api.CauseNeedsCRD, "Its CRD comes with this change, and a dry run cannot install it.")
+	NeedsChangedCRD = unchecked(api.CauseNeedsCRD, "Its CRD changes with this change, and a dry run cannot update it.")
+	NeedsNamespace  = unchecked(api.CauseNeedsNamespace, "Its Namespace comes with this change, and a dry run cannot create it.")
+	NeedsObject     = unchecked(api.CauseNeedsObject, "It refers to an object that comes with this change, which a dry run cannot create.")
+	NeedsPolicyVerb = unchecked(api.CauseNeedsPrivilege, "No policy can confine writes of admission policies to dry runs, so this identity rightly may not make them.")
+	NeedsEscalate   = unchecked(api.CauseNeedsPrivilege, "It grants rights that this identity lacks, so a dry run would need `escalate` or `bind`.")
+)
+
+// The server's refusals of a manifest.
+var (
+	NamespaceMissing   = rejected(api.CauseNamespaceMissing, "The namespace {{code .Namespace}} does not exist. Add it to the manifests, or pass `--create-namespace` if the deployer creates it.")
+	WebhookUnavailable = unchecked(api.CauseWebhookUnavailable, "A webhook does not answer: {{.Detail}}. The deploy will fail too until it does.")
+	AdmissionRefuses   = rejected(api.CauseAdmission, "The cluster's admission rules refuse it: {{.Detail}}. Change the manifest, or ask whoever runs the cluster.")
+	UnknownField       = rejected(api.CauseUnknownField, "It has a field that its kind does not: {{.Detail}}. Check the field's spelling and indentation.")
+	WrongType          = rejected(api.CauseInvalid, "It does not fit its schema: {{.Detail}}. Check the value's type; text that looks like a number or `yes` needs quotes.")
+	WrongTypeFilled    = rejected(api.CauseInvalid, "It does not fit its schema: {{.Detail}}. Check the value's type. Flux drops the quotes around a variable: to keep a number as text, set a variable `quote` to `\"` and write `${quote}${NAME}${quote}`.")
+	StaleCopy          = rejected(api.CauseInvalid, "It is tied to an older copy of the object: {{.Detail}}. Remove `metadata.resourceVersion` and `metadata.uid`.")
+	Immutable          = rejected(api.CauseImmutable, "It changes a field that cannot change: {{.Detail}}. Keep the old value, or delete and recreate the object.")
+	ImmutableRedacted  = unchecked(api.CauseValueUnknown, "The Secret is immutable and the state holds no values, so it is unknown whether it changes. Check it with `--cluster mirror`.")
+	ImmutableRandom    = unchecked(api.CauseValueUnknown, "It is immutable and renders differently each time. The real deploy may keep its values through `lookup`, which is off here.")
+	ImmutableVolatile  = skipped(api.CauseVolatile, "It is immutable and differs from one render to the next, so there is nothing to compare.")
+	Invalid            = rejected(api.CauseInvalid, "The server refuses it: {{.Detail}}. Correct the manifest.")
+	Clash              = rejected(api.CauseClash, "The manifest is valid, but not together with what the live object has: {{list .Names}}. The server says {{.Detail}}. Remove that with {{code (print `kubectl edit ` .Address)}}, or make Git agree with it.")
+)
+
+// Requests that failed whatever they carried.
+var (
+	TimedOut       = unchecked(api.CauseTimeout, "The time ran out. Raise `--timeout`, or see why the cluster is slow.")
+	Interrupted    = unchecked(api.CauseInterrupted, "The check was interrupted. Run it again.")
+	Unauthorized   = unchecked(api.CauseUnauthorized, "The cluster refused the credentials (401). They may have expired; renew them.")
+	PluginFailed   = unchecked(api.CauseUnauthorized, "The kubeconfig's credential plugin failed or is not installed. Fetch a token in an earlier step, and pass it as `token`.")
+	MayNotRead     = unchecked(api.CauseForbidden, missingRight+"`ssa-preflight rbac` prints the roles to grant.")
+	MayNotDryRun   = unchecked(api.CauseForbidden, missingRight+"A dry run needs the rights of a real deploy; `--cluster mirror` needs only `get` and `list`.")
+	Forbidden      = unchecked(api.CauseForbidden, "The cluster refused the request (403). `ssa-preflight rbac` prints the roles to grant.")
+	ServerError    = unchecked(api.CauseServerError, "The API server kept answering {{.Detail}}. Run the check again when it is healthy.")
+	Unreachable    = unchecked(api.CauseUnreachable, "The cluster cannot be reached: {{code .Detail}}. Check the kubeconfig's server address and the network.")
+	UnusableAnswer = unchecked(api.CauseServerError, "The cluster's answer is unusable: {{code .Detail}}. Check that the kubeconfig points at an API server.")
+)
+
+const missingRight = "The right to `{{.Name}}` {{code .Resource}} {{with .Namespace}}in the namespace {{code .}}{{else}}at the cluster scope{{end}} is missing. "
+
+// What a copy of the cluster cannot answer for.
+var (
+	NotInSnapshot  = unchecked(api.CauseNotInState, "The snapshot does not cover this kind in this namespace. Take it again with these manifests among its paths.")
+	NotInSandbox   = unchecked(api.CauseNotInState, "The sandbox does not serve {{code .Kind}}. Add its CRD to the state or the manifests, or use `--cluster live`.")
+	OnlyInSandbox  = rejected(api.CauseUnknownKind, "The cluster does not serve {{code .Kind}}. Use a version that it has.")
+	NotReplayed    = unchecked(api.CauseNotReplayed, "{{.Detail}}")
+	DefinitionLost = say("Its CRD could not be copied. {{.Detail}}")
+)
+
+// What a deployer passes over or refuses.
+var (
+	OutsideNamespace = rejected(api.CauseInvalid, "kubectl refuses an object outside the namespace {{code .Namespace}} that it was given. Leave out `--namespace`, or change the object's.")
+	CRDsOnUpgrade    = skipped("helm-crds", "Helm applies `crds/` only when it installs a release, and this is an upgrade. Apply changes to it yourself.")
+	CRDExists        = skipped("helm-crds", "A client-side install leaves a CRD that exists as it is.")
+	CRDTooLate       = rejected(api.CauseUnknownKind, "Its CRD is not installed, and Helm installs one in time only from `crds/` on a first install. Apply the CRD before this deploy.")
+	HookOfOtherPhase = skipped(api.CauseHook, "This hook does not run on an {{.Name}}.")
+	HookExists       = rejected("hook-exists", "The hook's object is left from an earlier run, and client-side Helm can only create hooks. Add `before-hook-creation` to its `helm.sh/hook-delete-policy`.")
+	NotAdoptable     = rejected("not-adoptable", "The object exists, and Helm refuses to adopt it (invalid ownership metadata): {{with .Owner}}it belongs to the release {{code .}} and this is {{code $.Name}}{{else}}it lacks Helm's label and annotations{{end}}. Check `--release` and `--namespace`, or deploy and check with `--take-ownership`.")
+	ForceClientSide  = rejected(api.CauseInvalid, "The release is still client-side, and Helm refuses to force conflicts then. Add `--server-side=true`.")
+	HookNotSynced    = skipped(api.CauseHook, "Argo CD does not apply this hook in an ordinary sync.")
+	FluxIgnores      = skipped("flux-ignored", "Flux does not apply it: `{{.Annotation}}` is `{{.Value}}`.")
+	FluxOnlyCreates  = skipped("flux-ignored", "It exists, and Flux only creates it: `{{.Annotation}}` is `IfNotPresent`.")
+	UnfilledVariable = unchecked(api.CauseUnfilledVariable, "It uses {{with .Names}}{{codes .}}{{else}}a variable{{end}}, which Flux fills at deploy time. Pass `--substitute NAME=VALUE`, or write `$${NAME}` if it is meant literally.")
+	BrokenByVariable = rejected(api.CauseRender, "It is no longer valid YAML once its variables are filled. Check the values for quotes and colons.")
+)
