@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 )
@@ -19,7 +20,7 @@ func (i *inspection) explainClash(ctx context.Context) {
 		return
 	}
 	var culprits []string
-	for _, cause := range causesOf(i.refusal) {
+	for _, cause := range kube.CausesOf(i.refusal) {
 		culprits = append(culprits, i.culpritsOf(cause)...)
 	}
 	if len(culprits) == 0 || i.create(ctx, i.body).Err != nil {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
@@ -35,7 +36,7 @@ type dispute struct {
 
 // conflictCauses is empty for the other 409s, such as a stale resourceVersion.
 func conflictCauses(err error) []metav1.StatusCause {
-	return slices.DeleteFunc(slices.Clone(causesOf(err)), func(cause metav1.StatusCause) bool {
+	return slices.DeleteFunc(slices.Clone(kube.CausesOf(err)), func(cause metav1.StatusCause) bool {
 		return cause.Type != metav1.CauseTypeFieldManagerConflict
 	})
 }

@@ -2,14 +2,11 @@ package preflight
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -18,67 +15,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 )
 
-var missingRight = regexp.MustCompile(`cannot (\w+) resource "([^"]*)" in API group "([^"]*)"(?: in the namespace "([^"]*)")?`)
-
 // Explain turns the error of a request that carried no manifest into the Problem of the objects that it leaves unchecked.
-func Explain(ctx context.Context, err error) *Problem {
-	unchecked := func(cause Cause, format string, arguments ...any) *Problem {
-		return &Problem{Status: StatusUnchecked, Cause: cause, Message: fmt.Sprintf(format, arguments...)}
-	}
-	var failed *url.Error
-	status := statusOf(err)
-	right := missingRight.FindStringSubmatch(status.Message)
-	switch {
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return unchecked(CauseTimeout, "The time ran out. Raise `--timeout`, or see why the cluster is slow.")
-	case ctx.Err() != nil:
-		return unchecked(CauseInterrupted, "The check was interrupted. Run it again.")
-	case status.Code == http.StatusUnauthorized:
-		return unchecked(CauseUnauthorized, "The cluster refused the credentials (401). They may have expired; renew them.")
-	case right != nil:
-		place := "at the cluster scope"
-		if right[4] != "" {
-			place = "in the namespace " + plain.Code(right[4])
-		}
-		next := "`ssa-preflight rbac` prints the roles to grant."
-		if right[1] == "patch" || right[1] == "create" {
-			next = "A dry run needs the rights of a real deploy; `--cluster mirror` needs only `get` and `list`."
-		}
-		resource := schema.GroupResource{Group: right[3], Resource: right[2]}
-		return unchecked(CauseForbidden, "The right to `%s` %s %s is missing. %s", right[1], plain.Code(resource.String()), place, next)
-	case status.Code == http.StatusForbidden:
-		return unchecked(CauseForbidden, "The cluster refused the request (403). `ssa-preflight rbac` prints the roles to grant.")
-	case status.Code != 0:
-		return unchecked(CauseServerError, "The API server kept answering %d %s. Run the check again when it is healthy.", status.Code, http.StatusText(int(status.Code)))
-	case strings.Contains(err.Error(), "getting credentials"):
-		return unchecked(CauseUnauthorized, "The kubeconfig's credential plugin failed or is not installed. Fetch a token in an earlier step, and pass it as `token`.")
-	case errors.As(err, &failed):
-		return unchecked(CauseUnreachable, "The cluster cannot be reached: %s. Check the kubeconfig's server address and the network.", plain.Code(networkCause(failed)))
-	}
-	return unchecked(CauseServerError, "The cluster's answer is unusable: %s. Check that the kubeconfig points at an API server.", plain.Code(plain.Shorten(err.Error(), 200)))
-}
-
-var connectionEnds = regexp.MustCompile(` \S+->\S+`)
-
-// networkCause leaves out the URL and the local port, which would differ from object to object.
-func networkCause(failed *url.Error) string {
-	return connectionEnds.ReplaceAllString(failed.Err.Error(), "")
-}
-
-func statusOf(err error) metav1.Status {
-	var status apierrors.APIStatus
-	if errors.As(err, &status) {
-		return status.Status()
-	}
-	return metav1.Status{}
-}
-
-func causesOf(err error) []metav1.StatusCause {
-	if details := statusOf(err).Details; details != nil {
-		return details.Causes
-	}
-	return nil
-}
+func Explain(ctx context.Context, err error) *Problem { return kube.Explain(ctx, err) }
 
 var (
 	immutable      = regexp.MustCompile(`is immutable|cannot change roleRef|may not change|updates to .* are forbidden|may not be changed`)
@@ -89,16 +27,16 @@ var (
 // classify reads the error of a request about the object. The code alone misleads: a 500 is
 // often the author's mistake, a 403 is not always RBAC, and a 404 is not a new object.
 func (i *inspection) classify(ctx context.Context, err error) *Problem {
-	status := statusOf(err)
+	status := kube.StatusOf(err)
 	says := func(text string) bool { return strings.Contains(status.Message, text) }
 	rejected := func(cause Cause, lead, next string) *Problem {
 		i.result.MessageLine = i.refusedLine(err)
 		return &Problem{Status: StatusRejected, Cause: cause, Message: fmt.Sprintf("%s: %s. %s", lead, i.quoteServer(err), next)}
 	}
 	switch {
-	case kube.IsAdmissionPolicy(i.ref.Resource) && missingRight.MatchString(status.Message):
+	case kube.IsAdmissionPolicy(i.ref.Resource) && kube.LacksRight(err):
 		return &Problem{Status: StatusUnchecked, Cause: CauseNeedsPrivilege, Message: "No policy can confine writes of admission policies to dry runs, so this identity rightly may not make them."}
-	case ctx.Err() != nil, status.Code == 0, status.Code == http.StatusUnauthorized, missingRight.MatchString(status.Message):
+	case ctx.Err() != nil, status.Code == 0, status.Code == http.StatusUnauthorized, kube.LacksRight(err):
 		return Explain(ctx, err)
 	case i.needsObject(status):
 		return &Problem{Status: StatusUnchecked, Cause: CauseNeedsObject, Message: "It refers to an object that comes with this change, which a dry run cannot create."}
@@ -154,10 +92,10 @@ var schemaPath = regexp.MustCompile(`(?:\): |\n +)(\.\S+): `)
 // refusedLine is the line of the first field that the refusal names, or 0.
 func (i *inspection) refusedLine(err error) int {
 	var named []string
-	for _, cause := range causesOf(err) {
+	for _, cause := range kube.CausesOf(err) {
 		named = append(named, "."+cause.Field)
 	}
-	if match := schemaPath.FindStringSubmatch(statusOf(err).Message); match != nil {
+	if match := schemaPath.FindStringSubmatch(kube.StatusOf(err).Message); match != nil {
 		named = append(named, match[1])
 	}
 	for _, printed := range named {

@@ -85,9 +85,9 @@ var (
 
 // quoteServer gives the server's reason as code, without the values that it echoes.
 func (i *inspection) quoteServer(err error) string {
-	status := statusOf(err)
+	status := kube.StatusOf(err)
 	var reasons []string
-	for _, cause := range causesOf(err) {
+	for _, cause := range kube.CausesOf(err) {
 		if i.isSecret() {
 			section, _, _ := strings.Cut(cause.Field, "[")
 			reasons = append(reasons, strings.TrimSpace(section+" "+string(cause.Type)))

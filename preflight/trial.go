@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 )
 
@@ -118,8 +119,8 @@ func (i *inspection) refusalToCreate(ctx context.Context, reduced map[string]any
 		return ""
 	}
 	// A Service's own ports are "already allocated" with or without the fields.
-	anyway := causesOf(i.create(ctx, i.body).Err)
-	if slices.ContainsFunc(causesOf(err), func(cause metav1.StatusCause) bool { return !slices.Contains(anyway, cause) }) {
+	anyway := kube.CausesOf(i.create(ctx, i.body).Err)
+	if slices.ContainsFunc(kube.CausesOf(err), func(cause metav1.StatusCause) bool { return !slices.Contains(anyway, cause) }) {
 		return i.quoteServer(err)
 	}
 	return ""

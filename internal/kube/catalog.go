@@ -40,8 +40,11 @@ func MayBeCustom(group string) bool {
 		group != CRD.Group && group != APIService.Group
 }
 
-// LastApplied is the annotation in which client-side apply keeps the previous manifest.
-const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+// The annotations in which client-side apply keeps the previous manifest, and a restart its time.
+const (
+	LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+	RestartedAt = "kubectl.kubernetes.io/restartedAt"
+)
 
 // Resource is one kind at one version, as a server offers it.
 type Resource struct {
@@ -95,6 +98,13 @@ func KeyOf(object *unstructured.Unstructured) Key {
 	return Key{object.GroupVersionKind().GroupKind(), object.GetNamespace(), object.GetName()}
 }
 
+// KeyIn is KeyOf with a default namespace. Every object gets one, since its kind may not be known yet.
+func KeyIn(object *unstructured.Unstructured, namespace string) Key {
+	key := KeyOf(object)
+	key.Namespace = cmp.Or(key.Namespace, namespace)
+	return key
+}
+
 // String gives "Deployment shop/web".
 func (k Key) String() string {
 	return k.Kind + " " + strings.TrimPrefix(k.Namespace+"/"+k.Name, "/")
@@ -119,8 +129,41 @@ func (c *Catalog) Find(kind schema.GroupVersionKind) (Resource, bool) {
 	return Resource{}, false
 }
 
-// Defined lists the resources that a CRD serves.
+// Refs addresses the named manifests whose kind the catalog has.
+func (c *Catalog) Refs(manifests []*unstructured.Unstructured, namespace string) []Ref {
+	var refs []Ref
+	for _, manifest := range manifests {
+		kind := manifest.GroupVersionKind()
+		resource, served := c.Find(kind)
+		if !served { // the same change may add this version to a kind that has objects already
+			resource, served = c.Find(kind.GroupKind().WithVersion(""))
+		}
+		if served && manifest.GetName() != "" {
+			refs = append(refs, resource.Ref(cmp.Or(manifest.GetNamespace(), namespace), manifest.GetName()))
+		}
+	}
+	return refs
+}
+
+// With returns the catalog as it would be with the CRDs among the objects.
+func (c *Catalog) With(objects []*unstructured.Unstructured) *Catalog {
+	extended := &Catalog{ServerVersion: c.ServerVersion, Resources: slices.Clone(c.Resources)}
+	for _, object := range objects {
+		extended.Resources = append(extended.Resources, Defined(object)...)
+	}
+	return extended
+}
+
+// DefinesAny reports whether the object is the CRD of one of the kinds.
+func DefinesAny(object *unstructured.Unstructured, kinds map[schema.GroupKind]bool) bool {
+	return slices.ContainsFunc(Defined(object), func(resource Resource) bool { return kinds[resource.GroupKind()] })
+}
+
+// Defined lists the resources that a CRD serves. Any other object defines none.
 func Defined(crd *unstructured.Unstructured) []Resource {
+	if crd == nil || crd.GroupVersionKind().GroupKind() != CRD {
+		return nil
+	}
 	text := func(path ...string) string {
 		value, _, _ := unstructured.NestedString(crd.Object, path...)
 		return value

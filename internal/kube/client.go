@@ -116,10 +116,9 @@ func (c *Client) request(verb string, ref Ref) *rest.Request {
 
 // Answer is the server's reply about one object.
 type Answer struct {
-	Body     json.RawMessage
+	Read
 	Created  bool
 	Warnings []string
-	Err      error
 }
 
 func send(ctx context.Context, request *rest.Request) Answer {
@@ -157,7 +156,7 @@ func Apply(manager string, object map[string]any, force bool) Write {
 func (c *Client) DryRun(ctx context.Context, ref Ref, write Write) Answer {
 	request, err := c.writeRequest(ref, write)
 	if err != nil {
-		return Answer{Err: err}
+		return Answer{Read: Read{Err: err}}
 	}
 	return send(ctx, request.Param("dryRun", "All"))
 }
@@ -202,7 +201,7 @@ func NewWriter(config *rest.Config) (Writer, error) {
 func (w Writer) Write(ctx context.Context, ref Ref, write Write) Answer {
 	request, err := w.writeRequest(ref, write)
 	if err != nil {
-		return Answer{Err: err}
+		return Answer{Read: Read{Err: err}}
 	}
 	return send(ctx, request)
 }
@@ -211,7 +210,7 @@ func (w Writer) Write(ctx context.Context, ref Ref, write Write) Answer {
 func (w Writer) Replace(ctx context.Context, ref Ref, manager string, object map[string]any) Answer {
 	body, err := json.Marshal(object)
 	if err != nil {
-		return Answer{Err: err}
+		return Answer{Read: Read{Err: err}}
 	}
 	return send(ctx, w.request(http.MethodPut, ref).SetHeader("Content-Type", "application/json").
 		Body(body).Param("fieldManager", manager).Param("fieldValidation", "Strict"))

@@ -23,11 +23,19 @@ const (
 	listedPerWanted = 4
 )
 
-// Read is one object as stored, kept as JSON because thousands of decoded ones would fill the memory.
+// Read is the server's form of one object, kept as JSON because thousands of decoded ones would fill the memory.
 // With neither Body nor Err, the object does not exist.
 type Read struct {
 	Body json.RawMessage
 	Err  error
+}
+
+// Object decodes what was read. It is nil if there is nothing.
+func (r Read) Object(ref Ref) (*unstructured.Unstructured, error) {
+	if r.Err != nil {
+		return nil, r.Err
+	}
+	return ref.Decode(r.Body)
 }
 
 // Decode turns an answer into an object, or nil for no answer. Items of built-in lists lack their kind.
@@ -51,16 +59,12 @@ func (c *Client) Read(ctx context.Context, ref Ref) Read {
 	if apierrors.IsNotFound(answer.Err) {
 		return Read{}
 	}
-	return Read{Body: answer.Body, Err: answer.Err}
+	return answer.Read
 }
 
 // Get fetches and decodes one object. It is nil if there is none.
 func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
-	read := c.Read(ctx, ref)
-	if read.Err != nil {
-		return nil, read.Err
-	}
-	return ref.Decode(read.Body)
+	return c.Read(ctx, ref).Object(ref)
 }
 
 type page struct {

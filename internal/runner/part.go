@@ -201,7 +201,7 @@ func (p *part) secondPass(ctx context.Context, objects []api.Object, results []a
 		first := results[position]
 		switch {
 		case ctx.Err() != nil && err != nil:
-			results[position] = settled(first, preflight.Explain(ctx, err))
+			results[position] = settled(first, kube.Explain(ctx, err))
 		case err != nil:
 			results[position].Message += " The sandbox could not finish the check: " + plain.Code(plain.Shorten(err.Error(), 300))
 		case result.Objects[index].Cause.NeedsSandbox():

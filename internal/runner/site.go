@@ -19,7 +19,6 @@ import (
 	sandboxes "github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
 	states "github.com/ssa-preflight/ssa-preflight/internal/state"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -190,7 +189,7 @@ func (s *site) find(ctx context.Context, key kube.Key) (*unstructured.Unstructur
 func (s *site) get(ctx context.Context, key kube.Key) (*unstructured.Unstructured, error) {
 	object, err := s.find(ctx, key)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %s", key, preflight.Explain(ctx, err).Message)
+		return nil, fmt.Errorf("cannot read %s: %s", key, kube.Explain(ctx, err).Message)
 	} else if object == nil {
 		return nil, fmt.Errorf("%s is neither a file nor in the cluster or its state; give its file, or NAMESPACE/NAME", key)
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	states "github.com/ssa-preflight/ssa-preflight/internal/state"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
 )
 
 // Needs is what a check of some targets reads from their cluster.
@@ -88,7 +87,7 @@ func (r *Runner) Snapshot(ctx context.Context, targets []Target, scope states.Sc
 		return nil, err
 	}
 	if _, err := site.client.Discover(ctx); err != nil {
-		return nil, errors.New(preflight.Explain(ctx, err).Message)
+		return nil, errors.New(kube.Explain(ctx, err).Message)
 	}
 	needs, err := r.needs(ctx, targets, site, false)
 	if err != nil {
@@ -121,7 +120,7 @@ func (r *Runner) Rights(ctx context.Context, targets []Target) (needs *Needs, ab
 	defer site.close()
 	if !site.reachable() {
 		_, err := site.client.Discover(ctx)
-		return nil, nil, errors.New(preflight.Explain(ctx, err).Message)
+		return nil, nil, errors.New(kube.Explain(ctx, err).Message)
 	}
 	if needs, err = r.needs(ctx, targets, site, true); err != nil || site.live == nil {
 		return needs, nil, err

@@ -124,7 +124,7 @@ func (s *Sandbox) Apply(ctx context.Context, manager, defaultNamespace string, m
 	redefined := false
 	apply := func(manifest *unstructured.Unstructured) {
 		resource, served := s.Catalog.Find(manifest.GroupVersionKind())
-		answer := kube.Answer{Err: fmt.Errorf("%s %s is not served; add its CRD", manifest.GetAPIVersion(), manifest.GetKind())}
+		answer := kube.Answer{Read: kube.Read{Err: fmt.Errorf("%s %s is not served; add its CRD", manifest.GetAPIVersion(), manifest.GetKind())}}
 		if body := manifest.DeepCopy(); served && !s.wouldCallOut(manifest) {
 			s.stopConversion(body)
 			ref := resource.Ref(cmp.Or(manifest.GetNamespace(), defaultNamespace), manifest.GetName())

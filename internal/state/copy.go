@@ -11,7 +11,6 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
 )
 
 // Scope is how much a copy takes.
@@ -71,7 +70,7 @@ func Copy(ctx context.Context, client *kube.Client, catalog *kube.Catalog, refs 
 	record := func(ref kube.Ref, err error, objects ...*unstructured.Unstructured) {
 		covered := Coverage{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
 		if err != nil {
-			problem := preflight.Explain(ctx, err)
+			problem := kube.Explain(ctx, err)
 			covered.Cause, covered.Message = problem.Cause, problem.Message
 		}
 		lock.Lock()
