@@ -220,7 +220,7 @@ func TestRenderingEqualsTheRealTools(t *testing.T) {
 	for chart, set := range map[string]string{filepath.Join(repository, "examples/chart"): "replicaCount=5", "chart": "cache.enabled=false,global.registry=example.org"} {
 		sources, err := source.Load([]string{chart}, source.Options{Dir: w.dir, Values: []string{"values.yaml"}, Set: []string{set}})
 		w.ok(err)
-		rendered, _ := sources.Charts[0].Render(t.Context(), source.Installation{Release: "shop", Namespace: w.namespace})
+		rendered := sources.Charts[0].Render(t.Context(), source.Installation{Release: "shop", Namespace: w.namespace}).Objects
 		same(rendered, w.exec("", "helm", "template", "shop", chart, "--include-crds", "--values", "values.yaml", "--set", set))
 	}
 }

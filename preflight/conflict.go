@@ -83,7 +83,7 @@ func (i *inspection) readDisputes(causes []metav1.StatusCause) []*dispute {
 		if d.owner.APIVersion != i.ref.APIVersion() {
 			d.OwnerAPIVersion = d.owner.APIVersion
 		}
-		d.Line = i.source.lineOrObject(d.path)
+		d.Line = i.source.LineOrObject(d.path)
 		disputes = append(disputes, d)
 	}
 	return disputes
@@ -92,15 +92,7 @@ func (i *inspection) readDisputes(causes []metav1.StatusCause) []*dispute {
 // agrees reports whether the manifest leaves the field as it is live.
 func (i *inspection) agrees(path fields.Path) bool {
 	wanted, stated := fields.Get(i.body, path)
-	return !stated || (i.live != nil && fields.Equal(wanted, valueAt(i.live, path)))
-}
-
-func valueAt(object *unstructured.Unstructured, path fields.Path) any {
-	if object == nil || path == nil {
-		return nil
-	}
-	value, _ := fields.Get(object.Object, path)
-	return value
+	return !stated || (i.live != nil && fields.Equal(wanted, fields.At(i.live, path)))
 }
 
 // readValues takes the proposed value from the forced dry run, since the manifest's is neither normalised nor defaulted.
@@ -116,14 +108,14 @@ func (i *inspection) readValues(ctx context.Context) {
 			versions[d.OwnerAPIVersion] = live
 		}
 		path := i.storedPath(d.path)
-		if live == nil && valueAt(i.live, path) != nil {
+		if live == nil && fields.At(i.live, path) != nil {
 			live = i.live
 		}
 		if live == nil || d.path == nil {
 			d.Values = Values{ValueState: ValueUnknown}
 			continue
 		}
-		current, proposed := valueAt(live, path), valueAt(i.outcome, path)
+		current, proposed := fields.At(live, path), fields.At(i.outcome, path)
 		if i.outcome == nil {
 			proposed, _ = fields.Get(i.body, d.path)
 		}

@@ -81,7 +81,7 @@ func (c *checker) chooseRun(entries []*entry) (Target, error) {
 		ServerSide: !deployer.ClientSide, Namespace: options.Namespace, Settings: options.DeployerObject,
 	}
 	for _, setting := range deployer.Unread {
-		if valueAt(run.Settings, fields.Named(strings.Split(setting, ".")...)) != nil {
+		if fields.At(run.Settings, fields.Named(strings.Split(setting, ".")...)) != nil {
 			note("The %s has `%s`, which this check does not apply, so the real deploy may differ. Pass the same values, or pipe in what it renders.", deployer.SettingsKind, setting)
 		}
 	}

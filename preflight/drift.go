@@ -30,7 +30,7 @@ func (i *inspection) expectedToDiffer(path fields.Path) bool {
 	if fields.Name(path, 0) == "status" || name == "kubectl.kubernetes.io/restartedAt" || slices.Contains(bookkeeping, name) {
 		return true
 	}
-	if i.Rerendered != nil && path != nil && !fields.Equal(valueAt(i.Manifest, path), valueAt(i.Rerendered, path)) {
+	if i.Rerendered != nil && path != nil && !fields.Equal(fields.At(i.Manifest, path), fields.At(i.Rerendered, path)) {
 		return true
 	}
 	ignored, _ := i.ignored(path)
@@ -42,7 +42,7 @@ func (i *inspection) isControllersOwn(d *dispute) bool {
 	controller, _ := i.delegation(d.path)
 	wanted, _ := fields.Get(i.body, d.path)
 	scaled := d.manager.Autoscales || d.path.Equals(fields.Replicas)
-	return d.Decision == DecisionCede && (scaled || controller != "" || i.isBlank(d.path) || extends(valueAt(i.live, d.path), wanted))
+	return d.Decision == DecisionCede && (scaled || controller != "" || i.isBlank(d.path) || extends(fields.At(i.live, d.path), wanted))
 }
 
 // extends reports whether a map or list has all the entries of another.
@@ -90,7 +90,7 @@ func (i *inspection) undisputedChanges() []Change {
 	var changes, unowned []Change
 	for _, path := range slices.Concat(fields.Paths(applied.Fields().Leaves()), fields.Outermost(i.dropped())) {
 		stored := i.storedPath(path)
-		if fields.Equal(valueAt(i.live, stored), valueAt(i.outcome, stored)) || i.expectedToDiffer(path) ||
+		if fields.Equal(fields.At(i.live, stored), fields.At(i.outcome, stored)) || i.expectedToDiffer(path) ||
 			(i.valuesUnknown() && fields.Has(i.live.Object, stored)) ||
 			slices.ContainsFunc(i.disputes, func(d *dispute) bool { return d.path != nil && fields.HasPrefix(path, d.path) }) {
 			continue
@@ -100,8 +100,8 @@ func (i *inspection) undisputedChanges() []Change {
 			path, stored = item, item
 		}
 		change := Change{
-			Type: ChangePending, Field: path.String(), Line: i.source.lineOrObject(path), NextDeploy: DeployApplies,
-			Values: i.values(stored, valueAt(i.live, stored), valueAt(i.outcome, stored)),
+			Type: ChangePending, Field: path.String(), Line: i.source.LineOrObject(path), NextDeploy: DeployApplies,
+			Values: i.values(stored, fields.At(i.live, stored), fields.At(i.outcome, stored)),
 		}
 		if writers := i.foreignSecretOwners(path); len(writers) > 0 {
 			change.Type, change.NextDeploy = ChangeChanged, DeployReverts
@@ -155,7 +155,7 @@ func (i *inspection) additions(ctx context.Context) []Change {
 			}
 		}
 		for _, path := range fields.Outermost(added) {
-			change := Change{Type: ChangeAdded, Field: path.String(), Line: i.Source.Line, Values: i.values(path, valueAt(i.live, path), nil), NextDeploy: DeployKeeps}
+			change := Change{Type: ChangeAdded, Field: path.String(), Line: i.Source.Line, Values: i.values(path, fields.At(i.live, path), nil), NextDeploy: DeployKeeps}
 			cleanedUp := i.treatment.Reverts != "" && owner.Subresource == "" && fields.MatchName(i.treatment.Reverts, owner.Manager)
 			if i.outcome == nil {
 				change.NextDeploy = DeployFails
@@ -175,5 +175,5 @@ func (i *inspection) isDefault(ctx context.Context, path fields.Path) bool {
 	}
 	removal := []map[string]string{{"op": "remove", "path": fields.Pointer(i.live.Object, path)}}
 	without, _ := i.ref.Decode(i.client.DryRun(ctx, i.ref, kube.Write{Manager: i.run.FieldManager, Patch: types.JSONPatchType, Body: removal}).Body)
-	return fields.Equal(valueAt(without, path), valueAt(i.live, path))
+	return fields.Equal(fields.At(without, path), fields.At(i.live, path))
 }

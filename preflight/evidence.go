@@ -68,7 +68,7 @@ func (c *checker) findAutoscalers(ctx context.Context, refs []kube.Ref) *autosca
 
 func describeAutoscaler(key kube.Key, autoscaler *unstructured.Unstructured) (workload kube.Key, description string) {
 	spec := func(names ...string) any {
-		return valueAt(autoscaler, fields.Named(append([]string{"spec"}, names...)...))
+		return fields.At(autoscaler, fields.Named(append([]string{"spec"}, names...)...))
 	}
 	kind, _ := spec("scaleTargetRef", "kind").(string)
 	name, _ := spec("scaleTargetRef", "name").(string)

@@ -100,7 +100,7 @@ func (i *inspection) refusedLine(err error) int {
 	}
 	for _, printed := range named {
 		for _, path := range fields.Locate(printed, i.Manifest.Object) {
-			return i.source.lineOf(path)
+			return i.source.LineOf(path)
 		}
 	}
 	return 0

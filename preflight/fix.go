@@ -11,9 +11,11 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // approvalDays is how long a suggested force rule lasts: enough for one deploy, too short to forget.
@@ -25,7 +27,7 @@ func (i *inspection) writeFixes() {
 		omittable := !slices.ContainsFunc(cedes, func(d *dispute) bool { return !d.omittable })
 		steps := i.cedeSteps(pathsOf(cedes), omittable)
 		if omittable && !i.run.Generates && !slices.ContainsFunc(cedes, func(d *dispute) bool { return !d.Proven }) {
-			i.result.Edits = i.source.edits(pathsOf(cedes))
+			i.result.Edits = i.source.Edits(pathsOf(cedes))
 		}
 		for _, d := range cedes {
 			d.Steps = steps
@@ -94,7 +96,7 @@ func (i *inspection) handOver(paths []fields.Path) []Step {
 	metadata := map[string]string{"name": i.ref.Name, "namespace": i.ref.Namespace}
 	holder, _ := yaml.Marshal(map[string]any{
 		"apiVersion": i.ref.APIVersion(), "kind": i.ref.Kind, "metadata": metadata,
-		"spec": map[string]any{"replicas": valueAt(i.live, fields.Replicas)},
+		"spec": map[string]any{"replicas": fields.At(i.live, fields.Replicas)},
 	})
 	return append(steps, Step{
 		Text:     "Nobody else owns the count yet, so dropping it now would reset it to 1. First hand the current count to a temporary manager:",
@@ -103,52 +105,18 @@ func (i *inspection) handOver(paths []fields.Path) []Step {
 }
 
 func (i *inspection) removalStep(paths []fields.Path) Step {
-	var names []string
-	for _, path := range paths {
-		names = append(names, plain.Code(path.String()))
-	}
-	what, file := plain.List(names), plain.Code(i.Source.File)
-	switch i.Source.Renderer {
-	case RendererHelm:
-		step := Step{Text: fmt.Sprintf("Stop rendering %s in %s, with a value or a condition.", what, file)}
-		if paths[0].Equals(fields.Replicas) {
-			step.Language, step.Code = "yaml", "{{- if not .Values.autoscaling.enabled }}\nreplicas: {{ .Values.replicaCount }}\n{{- end }}"
-		}
-		return step
-	case RendererKustomize:
-		return Step{
-			Text:     fmt.Sprintf("Remove %s where it is set, or add this patch to the kustomization in %s:", what, plain.Code(i.Source.Root)),
-			Language: "yaml", Code: i.kustomizePatch(paths),
-		}
-	case RendererStdin:
-		return Step{Text: fmt.Sprintf("Remove %s from the source that renders this object.", what)}
-	}
-	if diff := i.source.diff(paths, i.diffMask(paths)); diff != "" {
-		return Step{Text: fmt.Sprintf("Delete %s from %s:", what, file), Language: "diff", Code: diff}
-	}
-	return Step{Text: fmt.Sprintf("Delete %s from %s by hand; a YAML anchor or the layout keeps it from being a simple edit.", what, file)}
+	steps, _ := message.Steps([]message.Remedy{i.source.Removal(paths, i.diffMask(paths))})
+	return steps[0]
 }
 
-func (i *inspection) diffMask(paths []fields.Path) mask {
-	if slices.ContainsFunc(paths, func(path fields.Path) bool { return !i.mayShow(path, valueAt(i.Manifest, path)) }) {
-		return maskValues
+func (i *inspection) diffMask(paths []fields.Path) source.Mask {
+	if slices.ContainsFunc(paths, func(path fields.Path) bool { return !i.mayShow(path, fields.At(i.Manifest, path)) }) {
+		return source.MaskValues
 	}
 	if i.isSecret() || i.options.SafeValues || len(i.Source.Items) > 0 { // a List's next item may be a Secret
-		return maskNeighbours
+		return source.MaskNeighbours
 	}
-	return maskNothing
-}
-
-func (i *inspection) kustomizePatch(paths []fields.Path) string {
-	// Patches run before a prefix or a suffix is added, so they go by the name in the file.
-	written, _ := fields.Get(i.source.written(), fields.Named("metadata", "name"))
-	name, _ := written.(string)
-	patch := fmt.Sprintf("patches:\n  - target:\n      kind: %s\n      name: %s\n    patch: |-", plain.YAML(i.ref.Kind), plain.YAML(cmp.Or(name, i.ref.Name)))
-	_, positions := fields.Without(i.Manifest.Object, paths)
-	for _, position := range slices.Backward(positions) {
-		patch += "\n      - op: remove\n        path: " + plain.YAML(fields.Pointer(i.Manifest.Object, position))
-	}
-	return patch
+	return source.MaskNothing
 }
 
 // keepSteps offers to copy a manual change into Git, which makes the force unnecessary.

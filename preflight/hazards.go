@@ -28,7 +28,7 @@ func (i *inspection) findHazards() {
 
 func (i *inspection) warn(code HazardCode, path fields.Path, steps []Step, format string, arguments ...any) {
 	i.result.Hazards = append(i.result.Hazards, Hazard{
-		Code: code, Field: path.String(), Line: i.source.lineOrObject(path), Message: fmt.Sprintf(format, arguments...), Steps: steps,
+		Code: code, Field: path.String(), Line: i.source.LineOrObject(path), Message: fmt.Sprintf(format, arguments...), Steps: steps,
 	})
 }
 
@@ -50,7 +50,7 @@ func (i *inspection) findReplicaHazards() {
 		return
 	}
 	paths := []fields.Path{fields.Replicas}
-	count, lost := valueAt(i.live, fields.Replicas), i.lostIfOmitted(fields.Replicas)
+	count, lost := fields.At(i.live, fields.Replicas), i.lostIfOmitted(fields.Replicas)
 	switch pinned := fields.Has(i.Manifest.Object, fields.Replicas); {
 	case pinned && !i.disputed(fields.Replicas) && !i.cededByRule(fields.Replicas):
 		_, caveat := i.ignored(fields.Replicas)
@@ -90,7 +90,7 @@ func (i *inspection) findCededFields() {
 		// A removed list item is meant to go, with whatever was ceded in it.
 		itemGoes := fields.MissingItem(i.body, path) != nil
 		warned := path.Equals(fields.Replicas) && i.autoscaler() != ""
-		if i.cededByRule(path) && !itemGoes && !warned && !fields.Equal(valueAt(i.live, path), valueAt(i.outcome, path)) {
+		if i.cededByRule(path) && !itemGoes && !warned && !fields.Equal(fields.At(i.live, path), fields.At(i.outcome, path)) {
 			i.warn(HazardReset, path, i.handOver([]fields.Path{path}), "The manifest drops a ceded field before anyone else owns it, so this deploy resets its value.")
 		}
 	}
@@ -115,7 +115,7 @@ func (i *inspection) findSilentOverwrites() {
 		for _, key := range slices.Sorted(maps.Keys(keys)) {
 			path, stored := fields.Named(section, key), fields.Named("data", key)
 			owners := i.foreignSecretOwners(path)
-			if len(owners) == 0 || i.disputed(path) || fields.Equal(valueAt(i.live, stored), valueAt(i.outcome, stored)) {
+			if len(owners) == 0 || i.disputed(path) || fields.Equal(fields.At(i.live, stored), fields.At(i.outcome, stored)) {
 				continue
 			}
 			verb := "replaces"
@@ -165,7 +165,7 @@ func (i *inspection) findFailedRemovals() {
 
 // heldValue is false for an empty map that we applied, whose content was always someone else's.
 func (i *inspection) heldValue(path fields.Path) bool {
-	_, isMap := valueAt(i.live, path).(map[string]any)
+	_, isMap := fields.At(i.live, path).(map[string]any)
 	if !isMap || fields.Name(path, -1) == "" {
 		return true
 	}

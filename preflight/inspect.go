@@ -15,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // maxLooks bounds how often an object is read again because it changed during its dry runs.
@@ -26,7 +27,7 @@ type inspection struct {
 	*entry
 	subject   deployers.Subject
 	treatment deployers.Treatment
-	source    *sourceText
+	source    *source.Text
 	// body is the manifest as the deployer sends it.
 	body map[string]any
 	// live is nil for a new object, and for one that may not be read.
@@ -41,7 +42,7 @@ type inspection struct {
 func (c *checker) inspect(ctx context.Context, e *entry) {
 	blank := e.result
 	for look := 1; ; look++ {
-		i := &inspection{checker: c, entry: e, source: textOf(e.Object)}
+		i := &inspection{checker: c, entry: e, source: source.TextOf(e.Object)}
 		settled := i.dryRun(ctx)
 		if settled || look == maxLooks {
 			if !settled {

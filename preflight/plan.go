@@ -14,6 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // entry is one input on its way to a result. An empty result.Status means that it is still open.
@@ -97,7 +98,7 @@ func (e *entry) settleMissing() {
 func (e *entry) inapplicable() *Problem {
 	manifest := e.Manifest
 	invalid := func(field, message string) *Problem {
-		e.result.MessageLine = textOf(e.Object).lineOf(fields.Named("metadata", field))
+		e.result.MessageLine = source.TextOf(e.Object).LineOf(fields.Named("metadata", field))
 		return &Problem{Status: StatusRejected, Cause: CauseInvalid, Message: message}
 	}
 	namespace, _, _ := unstructured.NestedFieldNoCopy(manifest.Object, "metadata", "namespace")

@@ -81,7 +81,7 @@ func (i *inspection) tryCedes(ctx context.Context, cedes []*dispute) (passes boo
 		switch {
 		case slices.ContainsFunc(remaining, func(cause metav1.StatusCause) bool { return cause.Field == d.Field }):
 			i.withdraw(d, d.Reason+" But the conflict remains without the field.")
-		case i.live != nil && !fields.Equal(valueAt(i.live, stored), valueAt(outcome, stored)):
+		case i.live != nil && !fields.Equal(fields.At(i.live, stored), fields.At(outcome, stored)):
 			i.withdraw(d, d.Reason+" But without the field its live value would be lost.")
 		case refusal != "" && !hasSetting:
 			i.withdraw(d, d.Reason+" But without the field the manifest could no longer create the object on a new cluster: "+refusal+".")

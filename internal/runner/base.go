@@ -24,7 +24,7 @@ func (p *part) sameAsBase(ctx context.Context) (objects []api.Object, same bool)
 	objects, before := head.objects, base.objects
 	if head.chart != nil {
 		installation := source.Installation{Release: cmp.Or(head.Settings.Release, head.chart.Name), Namespace: cmp.Or(head.Settings.Namespace, "default")}
-		objects, _ = head.chart.Render(ctx, installation)
+		objects = head.chart.Render(ctx, installation).Objects
 		if head.chart.Digest == base.chart.Digest {
 			return objects, true
 		}
@@ -32,7 +32,7 @@ func (p *part) sameAsBase(ctx context.Context) (objects []api.Object, same bool)
 		if head.chart.AsksCluster || base.chart.AsksCluster {
 			return nil, false
 		}
-		before, _ = base.chart.Render(ctx, installation)
+		before = base.chart.Render(ctx, installation).Objects
 	}
 	return objects, len(objects) == len(before) && !slices.Contains(compare(objects, before), false)
 }

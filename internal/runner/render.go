@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -72,29 +72,17 @@ func (d *deploy) render(ctx context.Context, site *site, keepsReleases bool) (no
 	if release.Record != nil {
 		installation.Revision = release.Record.Revision
 	}
-	d.objects, notes = d.chart.Render(ctx, installation)
+	installation.ForDrift = d.options.Drift
+	d.objects = d.chart.Render(ctx, installation).Objects
 	if keepsReleases && release.Record == nil && d.chart.AsksCluster && site.holdsRelease(ctx, release.Name, d.keys()) {
 		installation.Revision = 1
-		d.objects, notes = d.chart.Render(ctx, installation)
 	}
-	if !d.options.Drift && !slices.Contains(notes, source.LookupNote) {
-		return notes
+	rendering := d.chart.Render(ctx, installation)
+	if d.objects = rendering.Objects; rendering.SkippedSchema {
+		notes = append(notes, message.SchemaSkipped.String())
 	}
-
-	installation.ClockShift = 400*24*time.Hour + time.Hour + time.Minute + time.Second // so that every part of a date differs
-	again, _ := d.chart.Render(ctx, installation)
-	second := map[kube.Key]*unstructured.Unstructured{}
-	for _, object := range again {
-		if object.Manifest != nil {
-			second[kube.KeyOf(object.Manifest)] = object.Manifest
-		}
-	}
-	for index := range d.objects {
-		if object := &d.objects[index]; object.Problem == nil {
-			if object.Rerendered = second[kube.KeyOf(object.Manifest)]; object.Rerendered == nil && d.options.Drift {
-				object.Problem = &api.Problem{Status: api.StatusSkipped, Cause: api.CauseVolatile, Message: "Its name differs from one render to the next, so there is nothing to compare."}
-			}
-		}
+	if rendering.LooksUp {
+		notes = append(notes, message.LookupOff.String())
 	}
 	return notes
 }

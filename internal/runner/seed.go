@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -36,7 +37,7 @@ func readSeeds(ctx context.Context, seeds []Seed, release, namespace string) (re
 		objects := sources.Objects
 		for _, chart := range sources.Charts {
 			installation := source.Installation{Release: cmp.Or(release, chart.Name), Namespace: namespace}
-			rendered, _ := chart.Render(ctx, installation)
+			rendered := slices.Clone(chart.Render(ctx, installation).Objects)
 			objects = append(objects, asReleased(rendered, installation)...)
 		}
 		for _, object := range objects {

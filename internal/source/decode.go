@@ -144,6 +144,17 @@ func broken(source api.Source, cause api.Cause, message string) api.Object {
 	return api.Object{Source: source, Problem: &api.Problem{Status: api.StatusRejected, Cause: cause, Message: message}}
 }
 
+// Manifests are those of the objects that have no problem.
+func Manifests(objects []api.Object) []*unstructured.Unstructured {
+	var manifests []*unstructured.Unstructured
+	for _, object := range objects {
+		if object.Problem == nil {
+			manifests = append(manifests, object.Manifest)
+		}
+	}
+	return manifests
+}
+
 // Decode reads the objects of one text, and fails on the first document that is not one.
 func Decode(name, text string) ([]*unstructured.Unstructured, error) {
 	return decodeObjects(name, text, false)

@@ -12,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"text/template"
@@ -24,9 +25,11 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
 	"helm.sh/helm/v4/pkg/strvals"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -42,6 +45,8 @@ type Chart struct {
 
 	path   string
 	values map[string]any
+	// renders spares a second run where an inferred deployer renders as the draft did.
+	renders map[Installation]Rendering
 }
 
 var (
@@ -68,7 +73,7 @@ func (o Options) loadChart(in input) (*Chart, error) {
 			return nil, fmt.Errorf("the chart %s depends on %s, which is not in its charts/ folder; run `helm dependency build %s` first", root, wanted.Name, plain.Shell(root))
 		}
 	}
-	result := &Chart{Name: loaded.Name(), Root: root, path: in.path}
+	result := &Chart{Name: loaded.Name(), Root: root, path: in.path, renders: map[Installation]Rendering{}}
 	if result.values, err = o.mergeValues(); err != nil {
 		return nil, err
 	}
@@ -146,67 +151,98 @@ type Installation struct {
 	Revision int
 	// Catalog is nil for Helm's default capabilities.
 	Catalog *kube.Catalog
-	// ClockShift moves `now`, so that a second render shows which fields depend on it.
-	ClockShift time.Duration
+	// ForDrift asks for a second render, which shows what differs from one to the next.
+	ForDrift bool
 }
 
-// LookupNote is among Render's notes when the chart asked for a live object.
-const LookupNote = "The chart calls `lookup`, which stays off here and finds nothing, so the real deploy may render differently."
+// Rendering is a chart's objects, its crds/ first. A chart that does not render gives one object with a Problem.
+type Rendering struct {
+	Objects []api.Object
+	// LooksUp is set when the chart asked for a live object, and SkippedSchema when its values were not validated.
+	LooksUp, SkippedSchema bool
+}
 
-// Render gives the chart's objects, its crds/ first. A chart that does not render gives one object with a Problem.
-func (c *Chart) Render(ctx context.Context, installation Installation) (objects []api.Object, notes []string) {
-	source := api.Source{File: path.Join(c.Root, "Chart.yaml"), Renderer: api.RendererHelm, Root: c.Root}
-	loaded, files, notes, err := c.execute(ctx, installation)
-	if err != nil {
-		message := fmt.Sprintf("Helm cannot render the chart: %s. Run %s for the full message.", plain.Code(withoutQuotes(err)), plain.Code("helm template "+plain.Shell(c.Root)))
-		return []api.Object{broken(source, api.CauseRender, message)}, notes
+// renderers bounds the charts in memory when many units render at once.
+var renderers = make(chan struct{}, runtime.GOMAXPROCS(0))
+
+// Render renders the chart. The objects are shared, so nothing may modify one.
+func (c *Chart) Render(ctx context.Context, installation Installation) Rendering {
+	if known, found := c.renders[installation]; found {
+		return known
 	}
+	renderers <- struct{}{}
+	defer func() { <-renderers }()
+	first := c.render(ctx, installation, 0)
+	c.renders[installation] = first
+	if !installation.ForDrift && !first.LooksUp {
+		return first
+	}
+
+	const clockShift = 400*24*time.Hour + time.Hour + time.Minute + time.Second // so that every part of a date differs
+	second := map[kube.Key]*unstructured.Unstructured{}
+	for _, manifest := range Manifests(c.render(ctx, installation, clockShift).Objects) {
+		second[kube.KeyOf(manifest)] = manifest
+	}
+	for index, object := range first.Objects {
+		if object.Problem == nil {
+			object.Rerendered = second[kube.KeyOf(object.Manifest)]
+			if object.Rerendered == nil && installation.ForDrift {
+				object.Problem = message.VolatileName.Problem()
+			}
+			first.Objects[index] = object
+		}
+	}
+	return first
+}
+
+func (c *Chart) render(ctx context.Context, installation Installation, clockShift time.Duration) (result Rendering) {
+	source := api.Source{File: path.Join(c.Root, "Chart.yaml"), Renderer: api.RendererHelm, Root: c.Root}
+	var files map[string]string
+	loaded, values, err := c.prepare(installation, &result)
+	if err == nil {
+		files, err = engine.Engine{CustomTemplateFuncs: template.FuncMap{
+			"lookup": func(_, _, _, _ string) map[string]any { result.LooksUp = true; return map[string]any{} },
+			"now":    func() time.Time { return time.Now().Add(clockShift) },
+		}}.RenderWithContext(ctx, loaded, values)
+	}
+	if err != nil {
+		result.Objects = []api.Object{broken(source, api.CauseRender, fmt.Sprintf("Helm cannot render the chart: %s. Run %s for the full message.",
+			plain.Code(withoutQuotes(err)), plain.Code("helm template "+plain.Shell(c.Root))))}
+		return result
+	}
+	source.ChartCRD = true
 	for _, crd := range loaded.CRDObjects() {
-		source.ChartCRD = true
-		objects = append(objects, c.objectsOf(crd.Filename, string(crd.File.Data), source)...)
+		result.Objects = append(result.Objects, c.objectsOf(crd.Filename, string(crd.File.Data), source)...)
 	}
 	source.ChartCRD = false
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if !strings.HasSuffix(name, "NOTES.txt") {
-			objects = append(objects, c.objectsOf(name, files[name], source)...)
+			result.Objects = append(result.Objects, c.objectsOf(name, files[name], source)...)
 		}
 	}
-	return objects, notes
+	return result
 }
 
-func (c *Chart) execute(ctx context.Context, installation Installation) (loaded *helmchart.Chart, files map[string]string, notes []string, err error) {
-	// Processing dependencies changes the chart, so each render loads its own.
-	if loaded, err = loader.Load(c.path); err != nil {
-		return nil, nil, nil, err
+// prepare loads the chart again, since processing its dependencies changes it.
+func (c *Chart) prepare(installation Installation, result *Rendering) (*helmchart.Chart, common.Values, error) {
+	loaded, err := loader.Load(c.path)
+	if err != nil {
+		return nil, nil, err
 	}
 	capabilities := capabilitiesOf(installation.Catalog)
 	if wanted := loaded.Metadata.KubeVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.String()) {
-		return nil, nil, nil, fmt.Errorf("it requires Kubernetes %s and the cluster is %s", wanted, capabilities.KubeVersion.Version)
+		return nil, nil, fmt.Errorf("it requires Kubernetes %s and the cluster is %s", wanted, capabilities.KubeVersion.Version)
 	}
 	if err := chartutil.ProcessDependencies(loaded, c.values); err != nil {
-		return nil, nil, nil, err
+		return nil, nil, err
 	}
-	skipSchema := anyChart(loaded, func(c *helmchart.Chart) bool { return remoteSchema.Match(c.Schema) })
-	if skipSchema {
-		notes = append(notes, "The chart's values were not validated, because its schema refers to other files or addresses.")
-	}
+	result.SkippedSchema = anyChart(loaded, func(c *helmchart.Chart) bool { return remoteSchema.Match(c.Schema) })
 	release := common.ReleaseOptions{
 		Name: installation.Release, Namespace: installation.Namespace, Revision: installation.Revision + 1,
 		IsInstall: installation.Revision == 0, IsUpgrade: installation.Revision > 0,
 	}
-	values, err := commonutil.ToRenderValuesWithSchemaValidation(loaded, c.values, release, capabilities, skipSchema)
-	if err != nil {
-		return nil, nil, notes, err
-	}
-	looksUp := false
-	files, err = engine.Engine{CustomTemplateFuncs: template.FuncMap{
-		"lookup": func(_, _, _, _ string) map[string]any { looksUp = true; return map[string]any{} },
-		"now":    func() time.Time { return time.Now().Add(installation.ClockShift) },
-	}}.RenderWithContext(ctx, loaded, values)
-	if looksUp {
-		notes = append(notes, LookupNote)
-	}
-	return loaded, files, notes, err
+	values, err := commonutil.ToRenderValuesWithSchemaValidation(loaded, c.values, release, capabilities, result.SkippedSchema)
+	return loaded, values, err
 }
 
 func capabilitiesOf(catalog *kube.Catalog) *common.Capabilities {

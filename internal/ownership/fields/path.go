@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 )
@@ -50,6 +51,15 @@ func HasPrefix(path, prefix Path) bool {
 func Get(object any, path Path) (any, bool) {
 	found, position := follow(object, path)
 	return found, len(position) == len(path)
+}
+
+// At is the value at a path, or nil. The object and the path may be nil.
+func At(object *unstructured.Unstructured, path Path) any {
+	if object == nil || path == nil {
+		return nil
+	}
+	found, _ := Get(object.Object, path)
+	return found
 }
 
 // Has reports whether the object states the field, even as null.

@@ -1,0 +1,175 @@
+package source
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/aymanbagabas/go-udiff"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Text answers where an object's fields are written. It parses the text only when asked.
+type Text struct {
+	api.Object
+	tree func() document.Tree
+	// written is the object as the text has it, before any renderer changed it.
+	written func() any
+	// prefix leads from the top of the text to the object.
+	prefix fields.Path
+}
+
+// TextOf prepares to look into the object's text.
+func TextOf(o api.Object) *Text {
+	text := &Text{Object: o}
+	for _, index := range o.Source.Items {
+		text.prefix = append(text.prefix, fields.Named("items")[0], fieldpath.PathElement{Index: &index})
+	}
+	whole := document.Document{Text: o.Source.Text, Line: max(o.Source.TextLine, 1), Offset: o.Source.TextOffset}
+	text.tree = sync.OnceValue(whole.Parse)
+	text.written = sync.OnceValue(func() any {
+		if o.Source.Renderer != api.RendererKustomize {
+			return o.Manifest.Object
+		}
+		decoded, _ := whole.Decode()
+		object, _ := fields.Get(decoded, text.prefix)
+		return object
+	})
+	return text
+}
+
+// LineOf is 0 unless the text states the field with the value that is applied.
+func (s *Text) LineOf(path fields.Path) int {
+	if s.Source.Text == "" || path == nil {
+		return 0
+	}
+	written, stated := fields.Get(s.written(), path)
+	if !stated || !fields.Equal(written, fields.At(s.Manifest, path)) {
+		return 0
+	}
+	return s.tree().LineOf(slices.Concat(s.prefix, fields.Position(s.written(), path)))
+}
+
+// LineOrObject falls back on the object's line, except where a patch elsewhere may have set the field.
+func (s *Text) LineOrObject(path fields.Path) int {
+	if line := s.LineOf(path); line > 0 || s.Source.Renderer == api.RendererKustomize {
+		return line
+	}
+	return s.Source.Line
+}
+
+func (s *Text) deletions(paths []fields.Path) []document.Span {
+	if s.Source.Text == "" || s.Source.Renderer != "" {
+		return nil
+	}
+	_, positions := fields.Without(s.Manifest.Object, paths)
+	for index, position := range positions {
+		positions[index] = slices.Concat(s.prefix, position)
+	}
+	return s.tree().Deletions(positions)
+}
+
+// Edits delete the fields from the file. There are none if no simple edit does that.
+func (s *Text) Edits(paths []fields.Path) []api.Edit {
+	var edits []api.Edit
+	for _, span := range s.deletions(paths) {
+		edits = append(edits, api.Edit{Offset: s.Source.TextOffset + span.Start, Length: span.End - span.Start})
+	}
+	return edits
+}
+
+// Mask is how much of the user's file a diff may show.
+type Mask int
+
+// The masks.
+const (
+	MaskNothing Mask = iota
+	MaskNeighbours
+	MaskValues
+)
+
+// Removal says how to take the fields out of whatever produces the object.
+func (s *Text) Removal(paths []fields.Path, hidden Mask) message.Remedy {
+	evidence := message.Evidence{File: s.Source.File}
+	for _, path := range paths {
+		evidence.Names = append(evidence.Names, path.String())
+	}
+	switch s.Source.Renderer {
+	case api.RendererHelm:
+		if paths[0].Equals(fields.Replicas) {
+			evidence.Snippet = "{{- if not .Values.autoscaling.enabled }}\nreplicas: {{ .Values.replicaCount }}\n{{- end }}"
+			return message.GuardReplicas.With(evidence)
+		}
+		return message.StopRendering.With(evidence)
+	case api.RendererKustomize:
+		evidence.File, evidence.Snippet = s.Source.Root, s.patch(paths)
+		return message.PatchOut.With(evidence)
+	case api.RendererStdin:
+		return message.RemoveFromSource.With(evidence)
+	}
+	evidence.Snippet = s.diff(paths, hidden)
+	if evidence.Snippet == "" {
+		return message.DeleteByHand.With(evidence)
+	}
+	return message.DeleteLines.With(evidence)
+}
+
+func (s *Text) patch(paths []fields.Path) string {
+	// Patches run before a prefix or a suffix is added, so they go by the name in the file.
+	written, _ := fields.Get(s.written(), fields.Named("metadata", "name"))
+	name, _ := written.(string)
+	patch := fmt.Sprintf("patches:\n  - target:\n      kind: %s\n      name: %s\n    patch: |-",
+		plain.YAML(s.Manifest.GetKind()), plain.YAML(cmp.Or(name, s.Manifest.GetName())))
+	_, positions := fields.Without(s.Manifest.Object, paths)
+	for _, position := range slices.Backward(positions) {
+		patch += "\n      - op: remove\n        path: " + plain.YAML(fields.Pointer(s.Manifest.Object, position))
+	}
+	return patch
+}
+
+// diff shows the removal of the fields from the user's own file. It is empty if no simple edit does that.
+func (s *Text) diff(paths []fields.Path, hidden Mask) string {
+	var edits []udiff.Edit
+	for _, span := range s.deletions(paths) {
+		edits = append(edits, udiff.Edit{Start: span.Start, End: span.End})
+		if hidden == MaskNeighbours && (s.Source.Text[span.End-1] != '\n' || s.Source.Text[max(span.Start-1, 0)] != '\n') {
+			hidden = MaskValues // neighbours share the line
+		}
+	}
+	context := 2
+	if hidden != MaskNothing {
+		context = 0
+	}
+	unified, err := udiff.ToUnifiedDiff("a/"+s.Source.File, "b/"+s.Source.File, s.Source.Text, edits, context)
+	if err != nil {
+		return ""
+	}
+	var names []string
+	for _, path := range paths {
+		for position := range path {
+			names = append(names, regexp.QuoteMeta(fields.Name(path, position)))
+		}
+	}
+	key := regexp.MustCompile(`^\s*(- )?(["']?(` + strings.Join(names, "|") + `)["']?: ?)?`)
+	for _, hunk := range unified.Hunks {
+		hunk.FromLine += s.tree().Line - 1
+		hunk.ToLine += s.tree().Line - 1
+		for index, line := range hunk.Lines {
+			content := strings.TrimRight(line.Content, "\r\n")
+			if lead := key.FindString(content); hidden == MaskValues && lead != content {
+				content = lead + "(hidden)"
+			}
+			hunk.Lines[index].Content = content + "\n"
+		}
+	}
+	return strings.TrimSuffix(unified.String(), "\n")
+}
