@@ -29,6 +29,17 @@ var (
 	Autoscalers = []schema.GroupKind{HPA, ScaledObject}
 )
 
+// IsFoundation reports whether other objects depend on the kind's: it is a Namespace or a CRD.
+func IsFoundation(kind schema.GroupKind) bool { return kind == Namespace || kind == CRD }
+
+// NamespaceKey identifies a Namespace.
+func NamespaceKey(name string) Key { return Key{GroupKind: Namespace, Name: name} }
+
+// NewNamespace is the manifest of a bare Namespace.
+func NewNamespace(name string) map[string]any {
+	return map[string]any{"apiVersion": "v1", "kind": Namespace.Kind, "metadata": map[string]any{"name": name}}
+}
+
 // IsAdmissionPolicy reports whether the kind is one that admission policies themselves cannot restrict.
 func IsAdmissionPolicy(resource Resource) bool {
 	return resource.Group == "admissionregistration.k8s.io" && strings.Contains(resource.Kind, "AdmissionPolicy")

@@ -28,9 +28,9 @@ type Evidence struct {
 	Rule                            api.Rule
 	// Detail is quoted from the server, from an error or from an earlier problem.
 	Detail string
-	// Snippet is text to paste. A command may have Placeholders in capitals, or read Piped manifests.
-	Snippet             string
-	Placeholders, Piped bool
+	// Snippet is text to paste. It may have Placeholders in capitals, read Piped manifests, or go in a resource Unseen by us.
+	Snippet                     string
+	Placeholders, Piped, Unseen bool
 }
 
 // Who names the owner in a sentence.
@@ -85,14 +85,16 @@ type Reason struct {
 func (c Code) With(evidence Evidence) Reason { return Reason{c, evidence} }
 
 // Join gives the reasons as one paragraph.
-func Join(reasons ...Reason) string {
-	var sentences []string
+func Join(reasons ...Reason) string { return strings.Join(Each(reasons...), " ") }
+
+// Each gives the reasons that say something, one by one.
+func Each(reasons ...Reason) (sentences []string) {
 	for _, reason := range reasons {
 		if text := reason.Code.Say(reason.Evidence); text != "" {
 			sentences = append(sentences, text)
 		}
 	}
-	return strings.Join(sentences, " ")
+	return sentences
 }
 
 // Obstacle is a code for why an object is rejected, skipped or unchecked.

@@ -15,8 +15,6 @@ var (
 	FindAutoscaler  = paste("See whether an autoscaler still targets it. If one does, remove the field from the manifest; if not, force once. This shows every owner:", "sh", "kubectl get hpa -n {{shell .Namespace}}")
 )
 
-const passResource = "{{with .Kind}} Then pass it with `--{{.}}`, so that this check sees it.{{end}}"
-
 // Ways to cede.
 var (
 	DeleteLines       = paste("Delete {{codes .Names}} from {{code .File}}:", "diff", "{{.Snippet}}")
@@ -25,8 +23,8 @@ var (
 	PatchOut          = paste("Remove {{codes .Names}} where it is set, or add this patch to the kustomization in {{code .File}}:", "yaml", "{{.Snippet}}")
 	StopRendering     = do("Stop rendering {{codes .Names}} in {{code .File}}, with a value or a condition.")
 	GuardReplicas     = paste("Stop rendering {{codes .Names}} in {{code .File}}, with a value or a condition.", "yaml", "{{.Snippet}}")
-	IgnoreDifferences = paste("Add this to the Argo CD Application; both halves are needed."+passResource, "yaml", "{{.Snippet}}")
-	IgnoreInFlux      = paste("Add this to the Flux Kustomization (kustomize-controller 1.9 or later)."+passResource, "yaml", "{{.Snippet}}")
+	IgnoreDifferences = paste("Add this to the Argo CD Application; both halves are needed.{{if .Unseen}} Then pass it with `--application`, so that this check sees it.{{end}}", "yaml", "{{.Snippet}}")
+	IgnoreInFlux      = paste("Add this to the Flux Kustomization (kustomize-controller 1.9 or later).{{if .Unseen}} Then pass it with `--kustomization`, so that this check sees it.{{end}}", "yaml", "{{.Snippet}}")
 	CedeInKix         = paste("Set this on the resource in Kix.", "nix", "{{.Snippet}}")
 )
 

@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	sandboxes "github.com/ssa-preflight/ssa-preflight/internal/sandbox"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -161,7 +161,7 @@ func (p *part) flagUnfilledVariables(objects []api.Object, results []api.ObjectR
 	if row, _ := deployers.Find(p.summary.Deployer); row == nil || !row.Substitutes || p.head.options.Deployer != "" || len(p.head.Settings.Substitute) > 0 {
 		return
 	}
-	for index, object := range source.Substitute(objects, nil) {
+	for index, object := range flux.Substitute(objects, nil) {
 		if problem := object.Problem; problem != nil && problem.Cause == api.CauseUnfilledVariable && results[index].Status != api.StatusSkipped {
 			results[index] = settled(results[index], problem)
 		}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
@@ -57,7 +58,7 @@ func (d *deploy) prepare(ctx context.Context, site *site) (notes []string, err e
 			maps.Copy(values, kustomization.PostBuild.Substitute)
 		}
 		maps.Copy(values, d.Settings.Substitute)
-		d.objects = source.Substitute(d.objects, values)
+		d.objects = flux.Substitute(d.objects, values)
 	}
 	if kustomization.TargetNamespace != "" {
 		d.objects = inNamespace(d.objects, kustomization.TargetNamespace)

@@ -61,7 +61,7 @@ func (s *Sandbox) Replay(ctx context.Context, objects []*unstructured.Unstructur
 	spaces, rest := ofKind(objects, kube.Namespace)
 	crds, rest := ofKind(rest, kube.CRD)
 	each(spaces, func(namespace *unstructured.Unstructured) { s.finish(ctx, s.create(ctx, namespace, namespace)) })
-	s.EnsureNamespaces(ctx, slices.DeleteFunc(used, func(name string) bool { return s.loaded[kube.Key{GroupKind: kube.Namespace, Name: name}] }))
+	s.EnsureNamespaces(ctx, slices.DeleteFunc(used, func(name string) bool { return s.loaded[kube.NamespaceKey(name)] }))
 	if err := s.replayDefinitions(ctx, crds, kinds); err != nil {
 		return err
 	}

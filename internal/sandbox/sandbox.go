@@ -111,9 +111,7 @@ func (s *Sandbox) EnsureNamespaces(ctx context.Context, names []string) {
 	each(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) {
 		// One that exists is fine, and an invalid name is reported on the objects that use it.
 		if name != "" {
-			s.writer.Write(ctx, namespaces.Ref("", name), kube.Write{Manager: loader, Body: map[string]any{
-				"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name},
-			}})
+			s.writer.Write(ctx, namespaces.Ref("", name), kube.Write{Manager: loader, Body: kube.NewNamespace(name)})
 		}
 	})
 }

@@ -19,6 +19,9 @@ const (
 	maxEntries = 2_000_000
 )
 
+// Files are the renderers of the manifests that kubectl can apply from disk: none, and Kustomize.
+var Files = []api.Renderer{"", api.RendererKustomize}
+
 // Sources is what a list of paths holds.
 type Sources struct {
 	// Objects come from files, stdin and kustomizations, in input order.

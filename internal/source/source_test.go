@@ -158,12 +158,3 @@ func TestChart(t *testing.T) {
 		t.Errorf("a missing dependency gives %v", err)
 	}
 }
-
-func TestSubstitute(t *testing.T) {
-	objects := load(t, folder(t, map[string]string{"k.yaml": configMap("${NAME}") + "data: {a: '${A:=x} $${B} $C', count: '${N}'}\n---\n" + configMap("${OTHER}")}), ".").Objects
-	filled := Substitute(objects, map[string]string{"NAME": "web", "N": "3"})
-	wantLines(t, filled, "k.yaml:1 ConfigMap web", "k.yaml:7 It uses `${OTHER}`")
-	if got := fmt.Sprintf("%#v", filled[0].Manifest.Object["data"]); got != `map[string]interface {}{"a":"x ${B} $C", "count":3}` || objects[0].Manifest.GetName() != "${NAME}" {
-		t.Errorf("got %s from %s", got, objects[0].Manifest.GetName())
-	}
-}

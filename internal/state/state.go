@@ -86,7 +86,7 @@ func (s *State) Gap(key kube.Key) *api.Problem {
 	}
 	collection := kube.Key{GroupKind: key.GroupKind, Namespace: key.Namespace}
 	covered := cmp.Or(s.coverage[key], s.coverage[collection])
-	namespace := kube.Key{GroupKind: kube.Namespace, Name: key.Namespace}
+	namespace := kube.NamespaceKey(key.Namespace)
 	switch {
 	case covered.Kind != "" && covered.Cause == "":
 		return nil
@@ -103,7 +103,7 @@ func (s *State) Needed(keys []kube.Key) []*unstructured.Unstructured {
 	wanted := map[*unstructured.Unstructured]bool{}
 	kinds := map[schema.GroupKind]bool{}
 	for _, key := range keys {
-		wanted[s.Find(key)], wanted[s.Find(kube.Key{GroupKind: kube.Namespace, Name: key.Namespace})] = true, true
+		wanted[s.Find(key)], wanted[s.Find(kube.NamespaceKey(key.Namespace))] = true, true
 		kinds[key.GroupKind] = true
 	}
 	return slices.DeleteFunc(slices.Clone(s.Objects), func(object *unstructured.Unstructured) bool {

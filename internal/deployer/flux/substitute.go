@@ -1,8 +1,7 @@
-package source
+package flux
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,10 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -27,7 +25,7 @@ func Substitute(objects []api.Object, values map[string]string) []api.Object {
 	for index := range objects {
 		object := &objects[index]
 		mayHaveVariables := object.Source.Text == "" || object.Source.Renderer != "" || strings.Contains(object.Source.Text, "${")
-		if object.Problem == nil && mayHaveVariables && deployers.FluxOption(object.Manifest, "substitute") != "disabled" {
+		if object.Problem == nil && mayHaveVariables && option(object.Manifest, "substitute") != "disabled" {
 			substitute(object, values)
 		}
 	}
@@ -54,23 +52,20 @@ func substitute(object *api.Object, values map[string]string) {
 		case strings.HasPrefix(rest, "="):
 			return rest[1:]
 		}
-		unfilled = append(unfilled, plain.Code("${"+name+"}"))
+		unfilled = append(unfilled, "${"+name+"}")
 		return match
 	})
 
 	decoded, _ := document.Document{Text: filled}.Decode()
 	content, isObject := decoded.(map[string]any)
-	if len(unfilled) > 0 {
-		slices.Sort(unfilled)
-		what := plain.List(slices.Compact(unfilled))
-		if object.Manifest.GroupVersionKind().GroupKind() == kube.Secret {
-			what = "a variable" // it may be part of a password
-		}
-		object.Problem = &api.Problem{Status: api.StatusUnchecked, Cause: api.CauseUnfilledVariable, Message: fmt.Sprintf(
-			"It uses %s, which Flux fills at deploy time. Pass `--substitute NAME=VALUE`, or write `$${NAME}` if it is meant literally.", what)}
-	} else if !isObject {
-		object.Problem = &api.Problem{Status: api.StatusRejected, Cause: api.CauseRender, Message: "It is no longer valid YAML once its variables are filled. Check the values for quotes and colons."}
-	} else {
+	switch {
+	case len(unfilled) > 0 && kube.KeyOf(object.Manifest).GroupKind == kube.Secret:
+		object.Problem = message.UnfilledVariable.Problem() // the name may be part of a password
+	case len(unfilled) > 0:
+		object.Problem = message.UnfilledVariable.With(message.Evidence{Names: slices.Compact(slices.Sorted(slices.Values(unfilled)))})
+	case !isObject:
+		object.Problem = message.BrokenByVariable.Problem()
+	default:
 		object.Manifest = &unstructured.Unstructured{Object: content}
 	}
 }

@@ -1,0 +1,206 @@
+// Package helm is `helm upgrade --install`, and what the tools built on Helm share.
+package helm
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+const nameKey, namespaceKey = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
+
+var (
+	releaseName, releaseNamespace = deployer.Annotation(nameKey), deployer.Annotation(namespaceKey)
+	managedBy                     = deployer.Label("app.kubernetes.io/managed-by")
+	hook, hookPolicy              = deployer.Annotation("helm.sh/hook"), deployer.Annotation("helm.sh/hook-delete-policy")
+
+	// Deployer is Helm itself.
+	Deployer = As(deployer.Plain{Name: "helm", Title: "Helm", Manager: "helm", ForcesAll: true})
+)
+
+type release struct{ deployer.Plain }
+
+// As gives Helm's behaviour under another tool's profile. One that always forces also adopts what exists.
+func As(profile deployer.Plain) deployer.Deployer {
+	profile.Switchable, profile.Renderers, profile.Hook = true, []api.Renderer{api.RendererHelm}, hook
+	profile.Marks = append(profile.Marks, releaseName, releaseNamespace, managedBy)
+	return release{profile}
+}
+
+// IsSavedOutput reports whether an object in a file was written by `helm template`.
+func IsSavedOutput(object api.Object) bool {
+	return strings.HasPrefix(object.Source.Text, "# Source: ") || managedBy.On(object.Manifest) == "Helm"
+}
+
+// AsInstalled is a manifest with what an install adds, without which Helm would refuse to upgrade it.
+func AsInstalled(manifest api.Object, name, namespace string) *unstructured.Unstructured {
+	u := &unit.Unit{ServerSide: true, Installed: unit.Installed{Name: name, Namespace: namespace}}
+	object := deployer.Object{Object: manifest, Unit: u, Key: kube.KeyOf(manifest.Manifest)}
+	treatment := deployer.Treat(Deployer, object)
+	return &unstructured.Unstructured{Object: treatment.Body(object)}
+}
+
+func (release) Render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
+	if u.Release.Name != "" {
+		u.Release.Record = cluster.Release(ctx, u.Namespace, u.Release.Name)
+	}
+	deployer.RenderChart(ctx, u, cluster, cmp.Or(u.Release.Record, &api.ReleaseRecord{}).Revision)
+	if u.Release.Record == nil && u.Chart != nil && u.Chart.AsksCluster && isInstalled(ctx, u, cluster) {
+		deployer.RenderChart(ctx, u, cluster, 1)
+	}
+}
+
+// isInstalled stands in for a record that cannot be read. A few objects are enough to tell.
+func isInstalled(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) bool {
+	manifests := slices.DeleteFunc(source.Manifests(u.Objects), func(manifest *unstructured.Unstructured) bool {
+		kind := kube.KeyOf(manifest).GroupKind
+		return kind == kube.CRD || kind == kube.Secret
+	})
+	return slices.ContainsFunc(manifests[:min(len(manifests), 16)], func(manifest *unstructured.Unstructured) bool {
+		live, _ := cluster.Find(ctx, kube.KeyIn(manifest, u.Namespace))
+		return releaseName.On(live) == u.Release.Name
+	})
+}
+
+func (release) Settle(u *unit.Unit, live func() deployer.Survey) {
+	installed := unit.Installed{Name: u.Release.Name, Namespace: u.Namespace, Manifests: map[kube.Key]*unstructured.Unstructured{}}
+	if record := u.Release.Record; record != nil {
+		installed.Exists, installed.WasClientSide = record.Revision > 0, record.ClientSide
+		for _, manifest := range record.Manifests {
+			installed.Manifests[kube.KeyOf(manifest)] = manifest
+		}
+	} else if likeliest := likeliestRelease(u, live()); likeliest.Name != "" {
+		installed.Name, installed.Namespace, installed.Exists = likeliest.Name, likeliest.Namespace, true
+		assumption := message.AssumedApplied
+		if !live().Wrote(u.FieldManager, ownership.Apply) && live().Wrote(u.FieldManager, ownership.Update) {
+			installed.WasClientSide, assumption = true, message.AssumedPatched
+		}
+		u.Note(assumption, message.Evidence{Name: likeliest.Namespace + "/" + likeliest.Name, Manager: u.FieldManager})
+	}
+	u.Installed, u.ServerSide = installed, !installed.WasClientSide
+	if !installed.Exists && u.Install != nil {
+		u.Apply = *u.Install
+	}
+}
+
+// likeliestRelease is the one that most of the live objects name.
+func likeliestRelease(u *unit.Unit, live deployer.Survey) (likeliest kube.Key) {
+	counts := map[kube.Key]int{}
+	for _, object := range live {
+		id := kube.Key{Name: object.Annotations[nameKey], Namespace: object.Annotations[namespaceKey]}
+		if id.Name != "" && cmp.Or(u.Release.Name, id.Name) == id.Name && (!u.EnforceNamespace || id.Namespace == u.Namespace) {
+			counts[id]++
+			if cmp.Or(counts[id]-counts[likeliest], cmp.Compare(id.Name, likeliest.Name), cmp.Compare(id.Namespace, likeliest.Namespace)) > 0 {
+				likeliest = id
+			}
+		}
+	}
+	return likeliest
+}
+
+func (r release) Treat(object deployer.Object, treatment *deployer.Treatment) {
+	u, installed := object.Unit, object.Unit.Installed
+	treatment.FromRecord = true
+	if u.Force && !r.Forces && !u.ServerSide && object.Live != nil {
+		treatment.Misuse = message.ForceClientSide.Problem()
+	}
+	switch {
+	case object.Source.ChartCRD:
+		clear(treatment.Metadata)
+		if installed.Exists {
+			treatment.Skip = message.CRDsOnUpgrade.Problem()
+		} else if object.Live != nil && !u.ServerSide {
+			treatment.Skip = message.CRDExists.Problem()
+		}
+		return
+	case hook.On(object.Manifest) != "":
+		treatHook(object, treatment)
+		return
+	}
+
+	treatment.Metadata[managedBy], treatment.Previous = "Helm", nil
+	if installed.Name != "" {
+		treatment.Metadata[releaseName], treatment.Metadata[releaseNamespace] = installed.Name, installed.Namespace
+	}
+	withoutNamespace := kube.Key{GroupKind: object.Key.GroupKind, Name: object.Key.Name}
+	if previous := cmp.Or(installed.Manifests[object.Key], installed.Manifests[withoutNamespace]); previous != nil {
+		treatment.Previous = previous.Object
+		// Helm patches custom resources from the old manifest to the new, without looking at the live object.
+		treatment.KeepsDrift = !u.ServerSide && !scheme.Scheme.Recognizes(object.Manifest.GroupVersionKind())
+	} else if object.Live != nil && !u.Release.TakeOwnership && !r.Forces {
+		treatment.Refuse = refusalToAdopt(installed, object.Live)
+	}
+	if u.ServerSide && (installed.WasClientSide || !installed.Exists) {
+		treatment.Absorb(u.FieldManager)
+	}
+}
+
+func treatHook(object deployer.Object, treatment *deployer.Treatment) {
+	clear(treatment.Metadata)
+	treatment.Force = false // --force-conflicts does not reach hooks
+	phase := "install"
+	if object.Unit.Installed.Exists {
+		phase = "upgrade"
+	}
+	events, policies := hook.Words(object.Manifest), hookPolicy.Words(object.Manifest)
+	switch {
+	case !slices.Contains(events, "pre-"+phase) && !slices.Contains(events, "post-"+phase):
+		treatment.Skip = message.HookOfOtherPhase.With(message.Evidence{Name: phase})
+	case len(policies) == 0 || slices.Contains(policies, "before-hook-creation"):
+		treatment.Recreate = true
+	case object.Live != nil && !object.Unit.ServerSide:
+		treatment.Refuse = message.HookExists.Problem()
+	}
+}
+
+func refusalToAdopt(installed unit.Installed, live *unstructured.Unstructured) *api.Problem {
+	ours, theirs := installed.Namespace+"/"+installed.Name, releaseNamespace.On(live)+"/"+releaseName.On(live)
+	switch named := releaseName.On(live) != ""; {
+	case named && theirs != ours:
+		return message.NotAdoptable.With(message.Evidence{Owner: theirs, Name: ours})
+	case !named || managedBy.On(live) != "Helm":
+		return message.NotAdoptable.Problem()
+	}
+	return nil
+}
+
+// LacksCRD follows Helm, which looks up every kind before it applies anything but a new release's crds/.
+func (release) LacksCRD(u *unit.Unit, object, crd api.Source) *api.Problem {
+	if object.Renderer == api.RendererHelm && crd.Renderer == api.RendererHelm && (!crd.ChartCRD || u.Installed.Exists) {
+		return message.CRDTooLate.Problem()
+	}
+	return nil
+}
+
+func (r release) Force(object deployer.Object) (force message.Evidence) {
+	if r.Forces {
+		return force
+	}
+	u, chart := object.Unit, "CHART"
+	if object.Source.Renderer == api.RendererHelm {
+		chart = object.Source.Root
+	}
+	words := append([]string{"helm", "upgrade", "--install", cmp.Or(u.Installed.Name, "RELEASE"), chart, "-n", u.Installed.Namespace}, u.Release.Arguments...)
+	if u.Release.TakeOwnership {
+		words = append(words, "--take-ownership")
+	}
+	// Alone, the second flag fails on a release that is still client-side.
+	for _, word := range append(words, "--server-side=true", "--force-conflicts") {
+		force.Snippet = strings.TrimPrefix(force.Snippet+" "+plain.Shell(word), " ")
+		force.Placeholders = force.Placeholders || word == "CHART" || word == "RELEASE" || strings.HasSuffix(word, "=VALUE")
+	}
+	return force
+}

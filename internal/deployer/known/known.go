@@ -1,0 +1,166 @@
+// Package known lists the deployers, and answers what needs them all.
+package known
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/argocd"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/atmos"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kix"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Of two with one manager, inference prefers the earlier.
+var all = []deployer.Deployer{
+	kubectl.ServerSide, kubectl.ClientSide, helm.Deployer, argocd.Application,
+	flux.Kustomization, flux.HelmRelease, kix.Deployer, atmos.Helm, atmos.Kubernetes,
+}
+
+// Names lists the values of --deployer.
+func Names() (names []string) {
+	for _, tool := range all {
+		names = append(names, tool.Describe().Name)
+	}
+	return names
+}
+
+// Find returns the deployer with the name. Without one, it is a plain server-side apply.
+func Find(name string) deployer.Deployer {
+	if index := slices.Index(Names(), name); index >= 0 {
+		return all[index]
+	}
+	return kubectl.Unnamed
+}
+
+// IsHook reports whether any deployer runs the object as a hook.
+func IsHook(manifest *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(all, func(tool deployer.Deployer) bool { return tool.Describe().Hook.On(manifest) != "" })
+}
+
+// Tracker finds a reconciling tool whose telling mark is on the object, and whose manager has written to it.
+func Tracker(live *unstructured.Unstructured, owners ownership.Entries) (tracker deployer.Profile, mark string) {
+	for _, tool := range all {
+		profile := tool.Describe()
+		if profile.Forces && len(profile.Marks) > 0 && profile.Marks[0].On(live) != "" && slices.Contains(owners.Managers(), profile.Manager) {
+			return profile, profile.Marks[0].On(live)
+		}
+	}
+	return tracker, ""
+}
+
+func hasChart(spec unit.Spec) bool {
+	return spec.Chart != nil || slices.ContainsFunc(spec.Objects, func(object api.Object) bool {
+		return object.Manifest != nil && object.Source.Renderer == api.RendererHelm
+	})
+}
+
+// For returns the deployer that renders a spec. Where the spec leaves that to inference, it is the one for a first draft.
+func For(spec unit.Spec) deployer.Deployer {
+	tool := Find(spec.Deployer)
+	switch {
+	case spec.Deployer+spec.FieldManager == "" && (hasChart(spec) || spec.Release.Name != ""):
+		return helm.Deployer
+	case tool.Describe().ForCharts != nil && hasChart(spec):
+		return tool.Describe().ForCharts
+	}
+	return tool
+}
+
+// Infer names the one deployer that owns a draft's live objects, or else the usual one for its sources, and says why.
+func Infer(draft *unit.Unit, live deployer.Survey) (name string, assumption message.Reason, err error) {
+	var owners, managers []string
+	for _, tool := range all {
+		profile := tool.Describe()
+		// Under a tool that only applies, an update is a scale or a rollout undo, and no deploy.
+		updates := (profile.ClientSide || profile.Switchable) && live.Wrote(profile.Manager, ownership.Update)
+		if !updates && !live.Wrote(profile.Manager, ownership.Apply) {
+			continue
+		}
+		if !slices.Contains(managers, profile.Manager) {
+			owners, managers = append(owners, profile.Name), append(managers, profile.Manager)
+		}
+		if name == "" && canDeploy(profile, draft) {
+			name, assumption.Code = profile.Name, message.AssumedSoleOwner
+		}
+	}
+	usual := kubectl.ServerSide.Name
+	if hasChart(draft.Spec) {
+		usual = helm.Deployer.Describe().Name
+	}
+	switch {
+	case len(owners) > 1:
+		slices.Sort(owners)
+		return "", assumption, fmt.Errorf("several deployers own these objects (%s); say which one runs this deploy with --deployer", strings.Join(owners, ", "))
+	case name == "" && len(owners) == 1:
+		assumption.Code = message.AssumedForSource
+	case name == "" && slices.ContainsFunc(live, func(object deployer.Metadata) bool { return len(object.ManagedFields) > 0 }):
+		assumption.Code = message.AssumedDefault
+	}
+	name = cmp.Or(name, usual)
+	return name, assumption.Code.With(message.Evidence{Name: name, Names: owners}), nil
+}
+
+func canDeploy(profile deployer.Profile, draft *unit.Unit) bool {
+	// Files saved from `helm template` say as little about their deployer as a pipe does.
+	saved := slices.ContainsFunc(draft.Objects, func(object api.Object) bool { return object.Manifest != nil && helm.IsSavedOutput(object) })
+	return len(profile.Renderers) == 0 || !slices.ContainsFunc(draft.Objects, func(object api.Object) bool {
+		renderer := object.Source.Renderer
+		telling := (object.Manifest != nil || draft.Chart != nil) && renderer != api.RendererStdin && (renderer != "" || !saved)
+		return telling && !slices.Contains(profile.Renderers, renderer)
+	})
+}
+
+// Validate refuses settings that cannot work together. It sends no request.
+func Validate(spec unit.Spec) error {
+	tool := Find(spec.Deployer)
+	profile, inferred := tool.Describe(), spec.Deployer+spec.FieldManager == ""
+	if profile.Name != spec.Deployer {
+		return fmt.Errorf("there is no deployer %q; choose one of %s", spec.Deployer, strings.Join(Names(), ", "))
+	}
+	if len(spec.FieldManager) > 128 {
+		return errors.New("the field manager is longer than the 128 bytes that the API server allows; use the deployer's real name")
+	}
+	for _, settings := range []api.ApplySettings{spec.Apply, *cmp.Or(spec.Install, &spec.Apply)} {
+		mode, fixedClientSide := cmp.Or(settings.ServerSide, api.ApplyAuto), profile.ClientSide && !profile.Switchable
+		switch {
+		case mode != api.ApplyAuto && mode != api.ApplyServerSide && mode != api.ApplyClientSide:
+			return fmt.Errorf("server-side is %q; use auto, true or false", mode)
+		case (mode == api.ApplyClientSide || fixedClientSide) && (settings.Force || spec.ForcePreview):
+			return errors.New("forcing conflicts needs server-side apply, which is off; turn server-side on, or do not force")
+		case !inferred && !profile.Switchable && mode != api.ApplyAuto && (mode == api.ApplyClientSide) != fixedClientSide:
+			return fmt.Errorf("server-side %s does not apply to this deployer; for kubectl, choose the deployer kubectl or kubectl-client-side", mode)
+		}
+	}
+	if resource := spec.Resource; resource != nil {
+		if resource.GetKind() != profile.Resource.Kind {
+			return fmt.Errorf("the %s %q does not configure this deployer; an Application needs the deployer argocd, and a Kustomization flux", resource.GetKind(), resource.GetName())
+		}
+		if err := tool.Configure(&unit.Unit{Spec: spec}); err != nil {
+			return fmt.Errorf("the %s %q has an invalid setting (%w); compare it with the deployer's reference", resource.GetKind(), resource.GetName(), err)
+		}
+	}
+	for index, rule := range spec.Rules {
+		if err := rule.Validate(); err != nil {
+			return fmt.Errorf("rule %d: %w", index+1, err)
+		}
+	}
+	for index, manager := range spec.Managers {
+		if err := manager.Validate(); err != nil {
+			return fmt.Errorf("manager %d: %w", index+1, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,50 @@
+// Package kubectl is `kubectl apply`, and any other plain server-side apply.
+package kubectl
+
+import (
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// ClientSideManager is the name that client-side apply writes under.
+const ClientSideManager = "kubectl-client-side-apply"
+
+// The deployers. Unnamed stands for any tool that applies server-side under a given manager name.
+var (
+	ServerSide = apply{deployer.Plain{Name: "kubectl", Title: "kubectl", Manager: "kubectl", Renderers: source.Files}}
+	ClientSide = apply{deployer.Plain{Name: "kubectl-client-side", Title: "kubectl", Manager: ClientSideManager, ClientSide: true, Renderers: source.Files}}
+	Unnamed    = apply{deployer.Plain{Title: "the deploy"}}
+)
+
+type apply struct{ deployer.Plain }
+
+func (a apply) Treat(object deployer.Object, treatment *deployer.Treatment) {
+	if a.Name == "" {
+		return
+	}
+	treatment.Migrates = !a.ClientSide
+	if u := object.Unit; u.EnforceNamespace && object.Key.Namespace != "" && object.Key.Namespace != u.Namespace {
+		treatment.Misuse = message.OutsideNamespace.With(message.Evidence{Namespace: u.Namespace})
+	}
+}
+
+func (a apply) Force(object deployer.Object) message.Evidence {
+	if a.ClientSide {
+		return message.Evidence{}
+	}
+	command := "kubectl apply --server-side --force-conflicts --field-manager=" + plain.Shell(object.Unit.FieldManager)
+	// The flag is a default for the whole file, and kubectl refuses objects that name another namespace.
+	if object.Key.Namespace != "" && object.Manifest.GetNamespace() == "" {
+		command += " -n " + plain.Shell(object.Key.Namespace)
+	}
+	switch object.Source.Renderer {
+	case api.RendererKustomize:
+		return message.Evidence{Snippet: command + " -k " + plain.Shell(object.Source.Root)}
+	case api.RendererHelm, api.RendererStdin:
+		return message.Evidence{Snippet: command + " -f -", Piped: true}
+	}
+	return message.Evidence{Snippet: command + " -f " + plain.Shell(object.Source.File)}
+}

@@ -1,0 +1,130 @@
+// Package unit describes one thing that a deployer applies and keeps a list of, such as a kubectl apply or a Helm release.
+package unit
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Query is what a run asks of every unit. preflight.Options describes the fields.
+type Query struct {
+	Drift, ForcePreview, HaltOnError, SafeValues bool
+	Now                                          time.Time
+}
+
+// Command is the question that the run answers.
+func (q Query) Command() api.Command {
+	if q.Drift {
+		return api.CommandDrift
+	}
+	return api.CommandCheck
+}
+
+// Spec is what the user says about a unit. What it leaves empty is resolved when the unit is made.
+type Spec struct {
+	Query
+	// Cluster is an alias.
+	Name, Cluster          string
+	Deployer, FieldManager string
+	// Namespace is for objects that name none. EnforceNamespace is set when the deployer is given it.
+	Namespace                         string
+	EnforceNamespace, CreateNamespace bool
+	// Install, if set, replaces Apply for a release that is new.
+	Apply   api.ApplySettings
+	Install *api.ApplySettings
+	Release api.Release
+	// Resource is the deployer's own object for the unit, such as an Application. LiveResource names one to read instead.
+	Resource     *unstructured.Unstructured
+	LiveResource *kube.Key
+	Variables    map[string]string
+	Rules        []api.Rule
+	Managers     []api.Manager
+
+	// Rendering has the objects to check. Chart, if set, gives it when the unit is made.
+	source.Rendering
+	Chart *source.Chart
+	// Related are the change's other manifests, which are only evidence.
+	Related []api.Object
+	Notes   []message.Reason
+	// Before is the same unit in the base, or nil.
+	Before *Spec
+}
+
+// Unit is a Spec that is resolved and rendered. Once package resolve has made it, nothing changes it.
+type Unit struct {
+	Spec
+	// Force is set when the deploy takes every field, by the tool's nature or by a setting.
+	ServerSide, Force bool
+	Installed         Installed
+	// Base is Before, made into a unit. It is nil without one, or if it could not be made.
+	Base *Unit
+}
+
+// Installed is a release as the cluster has it. It is zero under a deployer that keeps none.
+type Installed struct {
+	Name, Namespace string
+	// WasClientSide is the apply method of the last revision, and Manifests its objects, if its record was read.
+	Exists, WasClientSide bool
+	Manifests             map[kube.Key]*unstructured.Unstructured
+}
+
+// Note adds a note while the unit is being made.
+func (s *Spec) Note(code message.Code, evidence message.Evidence) {
+	s.Notes = append(slices.Clip(s.Notes), code.With(evidence))
+}
+
+// AssumeRelease names a chart's release while the unit is being made, unless it has a name.
+func (s *Spec) AssumeRelease(name string) {
+	if s.Chart != nil && s.Release.Name == "" {
+		s.Release.Name = name
+		s.Note(message.AssumedRelease, message.Evidence{Name: name})
+	}
+}
+
+// Narrow gives the same deploy with only some objects to check, and says where they stand in Objects. The rest become evidence.
+func (u *Unit) Narrow(keep func(index int) bool) (narrowed *Unit, positions []int) {
+	narrowed = new(*u)
+	narrowed.Objects, narrowed.Related, narrowed.HaltOnError = nil, nil, false
+	for index, object := range u.Objects {
+		if keep(index) {
+			narrowed.Objects, positions = append(narrowed.Objects, object), append(positions, index)
+		} else {
+			narrowed.Related = append(narrowed.Related, object)
+		}
+	}
+	narrowed.Related = append(narrowed.Related, u.Related...)
+	return narrowed, positions
+}
+
+// Rule returns the first rule in force that fits, and its number from 1, or else 0. With no owner, any manager fits.
+func (u *Unit) Rule(action api.Action, key kube.Key, path fields.Path, owner ...string) (api.Rule, int) {
+	for index, rule := range u.Rules {
+		if rule.Action == action && !rule.Expired(u.Now) && rule.Selects(key.Kind, key.Namespace, key.Name) &&
+			(rule.Field == "" || fields.Covered(path, rule.Field)) && (owner == nil || fields.MatchName(rule.Manager, owner[0])) {
+			return rule, index + 1
+		}
+	}
+	return api.Rule{}, 0
+}
+
+// Foundations picks from the candidates the Namespaces and CRDs that the objects use.
+func (u *Unit) Foundations(objects, candidates []api.Object) []*unstructured.Unstructured {
+	namespaces, kinds := map[string]bool{}, map[schema.GroupKind]bool{}
+	for _, manifest := range source.Manifests(objects) {
+		key := kube.KeyIn(manifest, u.Namespace)
+		namespaces[key.Namespace], kinds[key.GroupKind] = true, true
+	}
+	return slices.DeleteFunc(source.Manifests(candidates), func(manifest *unstructured.Unstructured) bool {
+		key := kube.KeyOf(manifest)
+		return !kube.DefinesAny(manifest, kinds) && (key.GroupKind != kube.Namespace || !namespaces[key.Name])
+	})
+}
