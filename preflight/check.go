@@ -5,35 +5,16 @@
 package preflight
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"runtime"
-	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"k8s.io/client-go/rest"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/engine"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
+	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
-
-const defaultTarget = "default"
-
-// checker is what all the objects of one Check share.
-type checker struct {
-	options     Options
-	client      *kube.Client
-	catalog     *kube.Catalog
-	managers    []ownership.Manager
-	change      change
-	autoscalers *autoscalers
-	run         deployers.Run
-}
 
 // Check dry-runs the objects against the cluster and judges the outcome with the default Gate.
 //
@@ -43,94 +24,25 @@ func Check(ctx context.Context, config *rest.Config, objects []Object, options O
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	options.Namespace = cmp.Or(options.Namespace, "default")
-	if options.Now.IsZero() {
-		options.Now = time.Now()
-	}
-	client, err := kube.NewClient(config, options.Concurrency)
+	server, err := kube.Open(ctx, config, options.Concurrency)
 	if err != nil {
 		return nil, err
 	}
-	c := &checker{options: options, client: client}
-	for _, manager := range options.Managers {
-		c.managers = append(c.managers, row(manager))
+	if copied := options.Copy; copied != nil {
+		server.Copy = kube.Copy{Autoscalers: copied.Autoscalers, Partial: copied.Partial, SecretsRedacted: copied.SecretsRedacted}
+		server.Copy.UnreadAutoscalers = func([]kube.Ref) []string { return copied.UnreadAutoscalers }
 	}
-
-	var unreachable *Problem
-	if c.catalog, err = client.Discover(ctx); err != nil {
-		c.catalog, unreachable = &kube.Catalog{}, Explain(ctx, err)
-	}
-	entries := c.plan(objects, unreachable)
-	if unreachable != nil && !slices.ContainsFunc(entries, func(e *entry) bool { return e.result.Cause == unreachable.Cause }) {
-		return nil, errors.New(unreachable.Message) // no object is left to say so
-	}
-	c.read(ctx, entries)
-	target, err := c.chooseRun(entries)
+	checker := engine.New(server, options.Progress)
+	u, err := resolve.Unit(ctx, options.spec(objects), nil, func(u *unit.Unit) deployer.Survey { return checker.Survey(ctx, u) })
 	if err != nil {
 		return nil, err
 	}
-	c.rejectTemplatedCRDs(entries)
-	c.inspectAll(ctx, entries)
-	if !options.Drift {
-		c.compareObjects(entries)
+	result, err := checker.Check(ctx, u)
+	if err == nil {
+		Gate{}.Judge(result)
 	}
-
-	target.Notes = append(target.Notes, c.autoscalers.notes()...)
-	result := &Result{SchemaVersion: SchemaVersion, Command: CommandCheck, Targets: []Target{target}, Objects: make([]ObjectResult, len(objects))}
-	if options.Drift {
-		result.Command = CommandDrift
-	}
-	for index, planned := range entries {
-		result.Objects[index] = planned.result
-	}
-	if options.HaltOnError {
-		Halt(result.Objects)
-	}
-	Gate{}.Judge(result)
-	return result, nil
+	return result, err
 }
 
-// read fetches the live objects and the evidence at the same time.
-func (c *checker) read(ctx context.Context, entries []*entry) {
-	var open []*entry
-	var refs []kube.Ref
-	for _, entry := range entries {
-		if entry.result.Status == "" {
-			open, refs = append(open, entry), append(refs, entry.ref)
-		}
-	}
-	var evidence sync.WaitGroup
-	evidence.Go(func() { c.autoscalers = c.findAutoscalers(ctx, refs) })
-	for index, read := range c.client.ReadAll(ctx, refs) {
-		open[index].stored = read
-	}
-	evidence.Wait()
-}
-
-// inspectAll takes Namespaces and CRDs first, since their outcome decides whether the rest can be checked.
-func (c *checker) inspectAll(ctx context.Context, entries []*entry) {
-	var done, haltAfter atomic.Int64
-	haltAfter.Store(int64(len(entries)))
-	for _, foundations := range []bool{true, false} {
-		workers := c.client.Concurrency()
-		if foundations {
-			workers = min(workers, 2*runtime.GOMAXPROCS(0)) // a large CRD takes tens of MB while it is examined
-		}
-		parallel.Each(len(entries), workers, func(index int) {
-			entry := entries[index]
-			if isFoundation(entry.ref.GroupKind()) != foundations {
-				return
-			}
-			if entry.result.Status == "" && int64(index) <= haltAfter.Load() {
-				c.inspect(ctx, entry)
-			}
-			entry.stored = kube.Read{}
-			if c.options.HaltOnError && !foundations && entry.result.Halts() {
-				haltAfter.Store(min(haltAfter.Load(), int64(index)))
-			}
-			if c.options.Progress != nil {
-				c.options.Progress(int(done.Add(1)), len(entries))
-			}
-		})
-	}
-}
+// Explain turns the error of a request that carried no manifest into the Problem of the objects that it leaves unchecked.
+func Explain(ctx context.Context, err error) *Problem { return kube.Explain(ctx, err) }

@@ -2,13 +2,13 @@ package preflight
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
 // Options describe the deploy to predict. The zero value infers the deployer and checks everything.
@@ -64,61 +64,13 @@ type Copy struct {
 }
 
 // Validate refuses settings that cannot work together. It sends no request, and Check calls it.
-func (o Options) Validate() error {
-	deployer := deployers.Generic
-	if o.Deployer != "" {
-		var err error
-		if deployer, err = deployers.Find(o.Deployer); err != nil {
-			return err
-		}
-	}
-	if len(o.FieldManager) > 128 {
-		return errors.New("the field manager is longer than the 128 bytes that the API server allows; use the deployer's real name")
-	}
-	inferred := o.Deployer == "" && o.FieldManager == ""
-	for _, settings := range []*ApplySettings{&o.Apply, o.Install} {
-		if settings == nil {
-			continue
-		}
-		mode := settings.ServerSide
-		fixedClientSide := deployer.ClientSide && !deployer.Switchable
-		switch {
-		case mode != "" && mode != ApplyAuto && mode != ApplyServerSide && mode != ApplyClientSide:
-			return fmt.Errorf("server-side is %q; use auto, true or false", mode)
-		case (mode == ApplyClientSide || fixedClientSide) && (settings.Force || o.ForceConflicts):
-			return errors.New("forcing conflicts needs server-side apply, which is off; turn server-side on, or do not force")
-		case !inferred && !deployer.Switchable && ((mode == ApplyClientSide && !fixedClientSide) || (mode == ApplyServerSide && fixedClientSide)):
-			return fmt.Errorf("server-side %s does not apply to this deployer; for kubectl, choose the deployer kubectl or kubectl-client-side", mode)
-		}
-	}
-	if err := o.validateDeployerObject(deployer); err != nil {
-		return err
-	}
-	for index, rule := range o.Rules {
-		if err := rule.Validate(); err != nil {
-			return fmt.Errorf("rule %d: %w", index+1, err)
-		}
-	}
-	for index, manager := range o.Managers {
-		if err := manager.Validate(); err != nil {
-			return fmt.Errorf("manager %d: %w", index+1, err)
-		}
-	}
-	return nil
-}
+func (o Options) Validate() error { return known.Validate(o.spec(nil)) }
 
-func (o Options) validateDeployerObject(deployer *deployers.Deployer) error {
-	object := o.DeployerObject
-	if object == nil {
-		return nil
+func (o Options) spec(objects []Object) unit.Spec {
+	return unit.Spec{
+		Query: unit.Query{Drift: o.Drift, ForcePreview: o.ForceConflicts, HaltOnError: o.HaltOnError, SafeValues: o.SafeValues, Now: cmp.Or(o.Now, time.Now())},
+		Name:  "default", Deployer: o.Deployer, FieldManager: o.FieldManager, Namespace: o.Namespace, EnforceNamespace: o.EnforceNamespace,
+		Apply: o.Apply, Install: o.Install, Release: o.Release, Resource: o.DeployerObject, Rules: o.Rules, Managers: o.Managers,
+		Rendering: source.Rendering{Objects: objects}, Related: o.Related,
 	}
-	if object.GetKind() != deployer.SettingsKind {
-		return fmt.Errorf("the %s %q does not configure this deployer; an Application needs the deployer argocd, and a Kustomization flux", object.GetKind(), object.GetName())
-	}
-	application, applicationErr := deployers.SpecOf[deployers.Application](object)
-	_, kustomizationErr := deployers.SpecOf[deployers.Kustomization](object)
-	if err := cmp.Or(applicationErr, application.Validate(), kustomizationErr); err != nil {
-		return fmt.Errorf("the %s %q has an invalid setting (%w); compare it with the deployer's reference", object.GetKind(), object.GetName(), err)
-	}
-	return nil
 }

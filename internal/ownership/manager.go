@@ -44,24 +44,20 @@ type Manager struct {
 	Creates bool
 }
 
-// Identify returns the first row that matches, trying the user's own rows before ours.
-func Identify(owner Owner, custom []Manager) Manager {
-	for _, row := range custom {
-		if row.matches(owner) {
-			return row
-		}
-	}
+// Identify returns the first row of the table that matches.
+func Identify(owner Owner) Manager {
 	program := programOf(owner.Manager)
 	owner.Manager = cmp.Or(bundled[program], program)
 	for _, row := range known {
-		if row.matches(owner) {
+		if row.Matches(owner) {
 			return row
 		}
 	}
 	return Manager{Class: Unknown}
 }
 
-func (m Manager) matches(owner Owner) bool {
+// Matches reports whether the row describes the owner.
+func (m Manager) Matches(owner Owner) bool {
 	return fields.MatchName(m.Name, owner.Manager) && fields.MatchName(m.Operation, owner.Operation) && fields.MatchName(m.Subresource, owner.Subresource)
 }
 
@@ -84,7 +80,7 @@ func IsEarlierSelf(ours string, owner Owner) bool {
 
 // SameTool reports whether the table puts our manager name and the owner under one tool.
 func SameTool(ours string, owner Owner) bool {
-	tool := Identify(owner, nil).Tool
+	tool := Identify(owner).Tool
 	return tool != "" && slices.ContainsFunc(known, func(row Manager) bool {
 		return row.Tool == tool && fields.MatchName(row.Name, ours)
 	})

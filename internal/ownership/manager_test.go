@@ -10,7 +10,7 @@ import (
 func TestEveryRowIsReachableAndWellFormed(t *testing.T) {
 	for _, row := range known {
 		owner := Owner{Manager: strings.ReplaceAll(row.Name, "*", "x"), Operation: row.Operation, Subresource: row.Subresource}
-		if found := Identify(owner, nil); found.Name != row.Name || found.Description != row.Description {
+		if found := Identify(owner); found.Name != row.Name || found.Description != row.Description {
 			t.Errorf("%+v is shadowed by %+v", owner, found)
 		}
 		for _, field := range row.Fields {
@@ -26,9 +26,8 @@ func TestOperationAndSubresourceCount(t *testing.T) {
 		{Manager: "kubectl", Operation: Apply}:                        Deployer,
 		{Manager: "kubectl", Operation: Update, Subresource: "scale"}: Person,
 		{Manager: "billing-operator", Operation: Update}:              Unknown,
-		{Manager: "k9s", Operation: Update}:                           Controller,
 	} {
-		if got := Identify(owner, []Manager{{Name: "k9*", Class: Controller}}).Class; got != want {
+		if got := Identify(owner).Class; got != want {
 			t.Errorf("%+v is %s, want %s", owner, got, want)
 		}
 	}
@@ -41,9 +40,8 @@ func TestAProgramIsKnownUnderItsOtherNames(t *testing.T) {
 		{Manager: "k3s", Operation: Update, Subresource: "scale"}:         "a HorizontalPodAutoscaler",
 		{Manager: "kubelite", Operation: Update}:                          "the Kubernetes controller manager",
 		{Manager: "helm-team-2", Operation: Apply}:                        "",
-		{Manager: "ours.exe", Operation: Apply}:                           "our tool",
 	} {
-		if got := Identify(owner, []Manager{{Name: "ours.exe", Description: "our tool"}}).Description; got != want {
+		if got := Identify(owner).Description; got != want {
 			t.Errorf("%+v is %q, want %q", owner, got, want)
 		}
 	}

@@ -62,6 +62,7 @@ type Entry struct {
 
 	recorded any
 	parsed   *fieldpath.Set
+	printed  map[string][]fields.Path
 }
 
 // Fields is the set that the entry owns. It is parsed on first use, since most are never needed.
@@ -79,17 +80,31 @@ func (e *Entry) Fields() *fieldpath.Set {
 	return e.parsed
 }
 
+// Leaves are the fields that the entry owns and that have none beneath them.
+func (e *Entry) Leaves() []fields.Path { return fields.Paths(e.Fields().Leaves()) }
+
+// PrintedAs finds the entry's fields that the server would print as the text.
+func (e *Entry) PrintedAs(text string) []fields.Path {
+	if e.printed == nil {
+		e.printed = map[string][]fields.Path{}
+		for _, path := range fields.Paths(e.Fields()) {
+			e.printed[path.String()] = append(e.printed[path.String()], path)
+		}
+	}
+	return e.printed[text]
+}
+
 // SameFields reports whether two entries own the same fields.
 func (e *Entry) SameFields(other *Entry) bool {
 	return e != nil && other != nil && reflect.DeepEqual(e.recorded, other.recorded)
 }
 
 // Touches reports whether the entry owns the field, or anything beneath it.
-func (e *Entry) Touches(path fields.Path) bool {
+func (e *Entry) Touches(path fields.Path) bool { return e.Fields().Has(path) || e.OwnsBeneath(path) }
+
+// OwnsBeneath reports whether the entry owns anything beneath the field.
+func (e *Entry) OwnsBeneath(path fields.Path) bool {
 	set := e.Fields()
-	if set.Has(path) {
-		return true
-	}
 	for _, element := range path {
 		set = set.WithPrefix(element)
 	}

@@ -143,6 +143,11 @@ type ObjectResult struct {
 	Edits []Edit `json:"edits,omitempty"`
 }
 
+// Settle gives the object the problem's status, cause and message.
+func (o *ObjectResult) Settle(problem *Problem) {
+	o.Status, o.Cause, o.Message = problem.Status, problem.Cause, problem.Message
+}
+
 // Title gives "Deployment shop/web", or the file for a document that did not parse.
 func (o ObjectResult) Title() string {
 	if o.Kind == "" {

@@ -62,6 +62,15 @@ func At(object *unstructured.Unstructured, path Path) any {
 	return found
 }
 
+// Or is the value under the map keys, or the fallback if there is none of its type.
+func Or[Value any](object any, fallback Value, names ...string) Value {
+	found, _ := Get(object, Named(names...))
+	if value, fits := found.(Value); fits {
+		return value
+	}
+	return fallback
+}
+
 // Has reports whether the object states the field, even as null.
 func Has(object any, path Path) bool {
 	_, found := Get(object, path)
@@ -82,6 +91,14 @@ func MissingItem(object any, path Path) Path {
 		}
 	}
 	return nil
+}
+
+// ItemOr is MissingItem, or else the path itself.
+func ItemOr(object any, path Path) Path {
+	if item := MissingItem(object, path); item != nil {
+		return item
+	}
+	return path
 }
 
 // Pointer spells a path as a JSON Pointer into the object. It is empty if the object lacks the field.

@@ -1,0 +1,191 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// change is a unit's manifests, checked or only related, with what is known about them all.
+type change struct {
+	unit    *unit.Unit
+	tool    deployer.Deployer
+	copy    kube.Copy
+	checked []*entry
+	byKey   map[kube.Key][]*entry
+	// definitions are the CRDs by the kind that they define.
+	definitions map[schema.GroupKind]*entry
+	autoscalers autoscalers
+}
+
+// entry is one manifest on its way to a result. An empty result.Status means that it is still open.
+type entry struct {
+	*api.Object
+	ref       kube.Ref
+	inexact   string
+	result    api.ObjectResult
+	conflicts []conflict
+	// related is set on a manifest that is only evidence, and redefines on a CRD whose spec the deploy would change.
+	related, redefines bool
+}
+
+// address gives each manifest its place on the server, and settles those that need no request.
+func address(server *kube.Server, u *unit.Unit) *change {
+	c := &change{unit: u, tool: known.Find(u.Deployer), copy: server.Copy, byKey: map[kube.Key][]*entry{}, definitions: map[schema.GroupKind]*entry{}}
+	var entries []*entry
+	defined := &kube.Catalog{}
+	for group, objects := range [][]api.Object{u.Objects, u.Related} {
+		for index := range objects {
+			e := &entry{Object: &objects[index], related: group > 0}
+			entries = append(entries, e)
+			for _, resource := range kube.Defined(e.Manifest) {
+				defined.Resources = append(defined.Resources, resource)
+				c.definitions[resource.GroupKind()] = cmp.Or(c.definitions[resource.GroupKind()], e)
+			}
+		}
+	}
+	c.checked = entries[:len(u.Objects)]
+
+	for _, e := range entries {
+		e.result = api.ObjectResult{Target: u.Name, File: e.Source.File, Line: e.Source.Line}
+		if e.Manifest == nil {
+			e.result.Settle(cmp.Or(e.Problem, message.NoManifest.Problem()))
+			continue
+		}
+		kind := e.Manifest.GroupVersionKind()
+		resource, served := server.Catalog.Find(kind)
+		inChange, isDefined := defined.Find(kind)
+		if !served {
+			resource = cmp.Or(inChange, kube.Resource{Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Namespaced: e.Manifest.GetNamespace() != ""})
+		}
+		e.ref = resource.Ref(cmp.Or(e.Manifest.GetNamespace(), u.Namespace), cmp.Or(e.Manifest.GetName(), e.Manifest.GetGenerateName()))
+		c.byKey[e.ref.Key()] = append(c.byKey[e.ref.Key()], e)
+		e.result.APIVersion, e.result.Kind, e.result.Namespace, e.result.Name = e.Manifest.GetAPIVersion(), kind.Kind, e.ref.Namespace, e.ref.Name
+		if !e.related {
+			c.screen(server, e, served, isDefined)
+		}
+	}
+	return c
+}
+
+// screen settles an object that is not to be sent, or cannot be.
+func (c *change) screen(server *kube.Server, e *entry, served, definedInChange bool) {
+	if rule, number := c.unit.Rule(api.ActionExclude, e.ref.Key(), nil); number > 0 {
+		e.result.Rule = number
+		e.result.Settle(message.Excluded.With(message.Evidence{Rule: rule}))
+		return
+	}
+	problem, definition := e.Problem, c.definitions[e.ref.GroupKind()]
+	e.inexact = e.Inexact
+	if problem == nil && c.copy.Limits != nil && e.Manifest.GetName() != "" {
+		problem, e.inexact = c.copy.Limits(e.Manifest, kube.KeyIn(e.Manifest, c.unit.Namespace), definedInChange && definition.Problem == nil)
+	}
+	if obstacle, field, found := inapplicable(*e.Object); problem == nil && found {
+		problem, e.result.MessageLine = obstacle.Problem(), source.TextOf(*e.Object).LineOf(field)
+	}
+	switch problem := cmp.Or(problem, server.Failure); {
+	case problem != nil:
+		e.result.Settle(problem)
+	case served:
+	case slices.Contains(server.Catalog.Unavailable, e.result.APIVersion):
+		e.result.Settle(message.APIUnavailable.With(message.Evidence{Name: e.result.APIVersion}))
+	case c.unit.Drift:
+		e.result.Status, e.result.Changes = api.StatusMissing, missing(e.Source)
+	case definedInChange:
+		e.result.Settle(cmp.Or(c.tool.LacksCRD(c.unit, e.Source, definition.Source), message.NeedsCRD.Problem()))
+	default:
+		unknown := message.Evidence{Kind: e.result.APIVersion + " " + e.result.Kind}
+		for _, resource := range server.Catalog.Resources {
+			if strings.EqualFold(resource.Kind, e.result.Kind) {
+				unknown.Names = append(unknown.Names, resource.APIVersion()+" "+resource.Kind)
+			}
+		}
+		e.result.Settle(message.UnknownKind.With(unknown))
+	}
+}
+
+// inapplicable finds what no apply could send, and the field at fault.
+func inapplicable(object api.Object) (obstacle message.Obstacle, field fields.Path, found bool) {
+	manifest := object.Manifest
+	metadata := func(name string) fields.Path { return fields.Named("metadata", name) }
+	namespace, generated := fields.At(manifest, metadata("namespace")), manifest.GetName() == "" && manifest.GetGenerateName() != ""
+	switch {
+	case fields.Has(manifest.Object, fields.Named("sops", "mac")):
+		return message.Encrypted, nil, true
+	case generated && known.IsHook(manifest):
+		return message.NamelessHook, nil, true
+	case generated:
+		return message.OnlyGenerateName, metadata("generateName"), true
+	case manifest.GetName() == "":
+		return message.NoName, metadata("name"), true
+	case namespace != nil && namespace != manifest.GetNamespace():
+		return message.NamespaceNotText, metadata("namespace"), true
+	case len(content.IsPathSegmentName(manifest.GetName()))+len(content.IsPathSegmentName(manifest.GetNamespace())) > 0:
+		return message.NameNotInPath, metadata("name"), true
+	}
+	return message.HasManagedFields, metadata("managedFields"), fields.At(manifest, metadata("managedFields")) != nil
+}
+
+// open addresses the objects that are still to be checked.
+func (c *change) open() (refs []kube.Ref) {
+	for _, e := range c.checked {
+		if e.result.Status == "" {
+			refs = append(refs, e.ref)
+		}
+	}
+	return refs
+}
+
+func (c *change) has(kind schema.GroupKind, namespace, name string) bool {
+	return len(c.byKey[kube.Key{GroupKind: kind, Namespace: namespace, Name: name}]) > 0
+}
+
+// blockedBy finds the Namespace or CRD of the same change that must be applied before the object can be checked.
+func (c *change) blockedBy(key kube.Key) *api.Problem {
+	isNew := func(namespace *entry) bool { return namespace.result.Status == api.StatusCreated }
+	switch definition := c.definitions[key.GroupKind]; {
+	case kube.IsFoundation(key.GroupKind):
+	case definition != nil && definition.redefines:
+		return message.NeedsChangedCRD.Problem()
+	case slices.ContainsFunc(c.byKey[kube.NamespaceKey(key.Namespace)], isNew):
+		return message.NeedsNamespace.Problem()
+	}
+	return nil
+}
+
+// conclude puts what was seen and judged into the result.
+func (e *entry) conclude(o *observation, conflicts []conflict) {
+	result := &e.result
+	result.Settle(&o.status)
+	result.MessageLine, result.InCluster, result.Warnings = o.refusedLine, o.inCluster, o.warnings
+	result.Inexact, result.InexactReason = o.inexact != "", o.inexact
+	if o.outcome != nil && o.Live != nil {
+		e.redefines = o.Key.GroupKind == kube.CRD && !fields.Equal(o.Live.Object["spec"], o.outcome.Object["spec"])
+		if result.Status == api.StatusConfigured && changesNothing(o) {
+			result.Status = api.StatusUnchanged
+		}
+	}
+	e.conflicts = conflicts
+	for _, c := range conflicts {
+		c.Proven = c.Proven || (!c.open() && o.outcome != nil)
+		result.Conflicts = append(result.Conflicts, c.worded())
+	}
+	if slices.ContainsFunc(conflicts, conflict.open) {
+		if result.Status == api.StatusRejected {
+			result.Cause, result.Message = api.CauseForceRefused, message.ForceRefused.Say(message.Evidence{Detail: result.Message})
+		}
+		result.Status, result.InCluster = api.StatusConflict, true
+	}
+}

@@ -1,0 +1,153 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// conflict is an api.Conflict whose reasons and remedies are still data.
+type conflict struct {
+	api.Conflict
+	// path is nil when neither the owner's record nor the objects have the field.
+	path    fields.Path
+	owner   ownership.Owner
+	manager ownership.Manager
+
+	// leftAlone is set when the deployer will not touch the field, and caveat when a setting only seems to say so.
+	leftAlone bool
+	caveat    message.Code
+	// omittable is set when the field can simply leave the manifest.
+	omittable bool
+	reasons   []message.Reason
+	// inquiry is what to find out before a review can end.
+	inquiry, remedies []message.Remedy
+}
+
+// open reports whether the conflict needs a decision.
+func (c conflict) open() bool { return c.Effect != api.EffectHandled }
+
+func (c conflict) worded() api.Conflict {
+	c.Reason = message.Join(c.reasons...)
+	c.Steps, c.Fix = message.Steps(c.remedies)
+	return c.Conflict
+}
+
+// evidenceOn starts the evidence for anything said about the conflict.
+func evidenceOn(o *observation, c *conflict) message.Evidence {
+	evidence := o.evidence()
+	evidence.Field, evidence.Manager, evidence.Owner = c.Field, c.Manager, c.Owner
+	return evidence
+}
+
+// decided points at the open conflicts that have the decision.
+func decided(conflicts []conflict, decision api.Decision) (found []*conflict) {
+	for index, c := range conflicts {
+		if c.open() && c.Decision == decision {
+			found = append(found, &conflicts[index])
+		}
+	}
+	return found
+}
+
+func pathsOf(conflicts []*conflict) (paths []fields.Path) {
+	for _, c := range conflicts {
+		paths = append(paths, c.path)
+	}
+	return fields.Outermost(paths)
+}
+
+// conflictCauses is empty for the other 409s, such as a stale resourceVersion.
+func conflictCauses(err error) []metav1.StatusCause {
+	return slices.DeleteFunc(slices.Clone(kube.CausesOf(err)), func(cause metav1.StatusCause) bool {
+		return cause.Type != metav1.CauseTypeFieldManagerConflict
+	})
+}
+
+// readConflicts finds the owner and the field of each cause.
+func readConflicts(o *observation, causes []metav1.StatusCause) (conflicts []conflict) {
+	// The server's order changes between identical requests.
+	slices.SortFunc(causes, func(a, b metav1.StatusCause) int {
+		return cmp.Or(cmp.Compare(a.Field, b.Field), cmp.Compare(a.Message, b.Message))
+	})
+	agrees := func(path fields.Path) bool {
+		wanted, stated := fields.Get(o.body, path)
+		return !stated || (o.Live != nil && fields.Equal(wanted, fields.At(o.Live, path)))
+	}
+	repeats := map[metav1.StatusCause]int{}
+	for _, cause := range causes {
+		owner, understood := ownership.ParseCause(cause.Message)
+		if !understood {
+			owner.Manager = cause.Message
+		}
+		c := conflict{owner: owner, manager: identify(o, owner)}
+		c.Field, c.Manager, c.Operation, c.Subresource = cause.Field, owner.Manager, owner.Operation, owner.Subresource
+		c.Owner, c.OwnerClass = c.manager.Description, string(c.manager.Class)
+
+		var paths []fields.Path
+		if entry := o.Owners.Find(owner); entry != nil {
+			paths, c.Time, c.owner.APIVersion = entry.PrintedAs(cause.Field), entry.Time, entry.APIVersion
+		}
+		if len(paths) == 0 { // before-first-apply has no entry
+			paths = fields.Locate(cause.Field, o.body)
+		}
+		// Two fields can print alike, as the keys "a.b" and "a": {"b"} do. Those in dispute come first.
+		if changed := slices.DeleteFunc(slices.Clone(paths), agrees); len(changed) > repeats[cause] {
+			paths = changed
+		}
+		if len(paths) > 0 {
+			c.path = paths[min(repeats[cause], len(paths)-1)]
+		}
+		repeats[cause]++
+		if c.owner.APIVersion != o.ref.APIVersion() {
+			c.OwnerAPIVersion = c.owner.APIVersion
+		}
+		c.Line = o.text.LineOrObject(c.path)
+		conflicts = append(conflicts, c)
+	}
+	return conflicts
+}
+
+// identify says who is behind an owner, by the unit's own descriptions first.
+func identify(o *observation, owner ownership.Owner) ownership.Manager {
+	for _, own := range o.Unit.Managers {
+		row := ownership.Manager{
+			Name: own.Name, Operation: own.Operation, Subresource: own.Subresource,
+			Class: ownership.Class(own.Class), Description: own.Description, Fields: own.Fields, Custom: true,
+		}
+		if row.Matches(owner) {
+			return row
+		}
+	}
+	return ownership.Identify(owner)
+}
+
+// valuesOf takes the proposed value from the forced dry run, since the manifest's is neither normalised nor defaulted.
+// live is the object in the owner's API version.
+func valuesOf(o *observation, c conflict, live *unstructured.Unstructured) (values api.Values, ownershipOnly bool) {
+	path := o.redactor.storedPath(c.path)
+	if live == nil && fields.At(o.Live, path) != nil {
+		live = o.Live
+	}
+	if live == nil || c.path == nil {
+		return api.Values{ValueState: api.ValueUnknown}, false
+	}
+	current, proposed := fields.At(live, path), fields.At(o.outcome, path)
+	if o.outcome == nil {
+		proposed, _ = fields.Get(o.body, c.path)
+	}
+	values = api.Values{ValueState: api.ValueUnknown}
+	if o.Live != nil {
+		values = o.redactor.values(path, current, proposed)
+	}
+	values.ProposedUnknown = c.OwnerAPIVersion != "" && proposed == nil && !fields.Has(o.body, c.path)
+	return values, values.ValueState != api.ValueUnknown && !values.ProposedUnknown && fields.Equal(current, proposed)
+}

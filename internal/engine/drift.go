@@ -1,0 +1,171 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+func missing(source api.Source) []api.Change {
+	return []api.Change{{Type: api.ChangeMissing, Line: source.Line, NextDeploy: api.DeployApplies}}
+}
+
+// driftOf compares the live object with the outcome of a forced dry run. Both have been through
+// the server, so defaults, respelled quantities and webhooks' changes cancel out.
+func driftOf(o *observation, conflicts []conflict, additions []addition) []api.Change {
+	if o.status.Status == api.StatusMissing {
+		return missing(o.Source)
+	}
+	changes := slices.Concat(disputedChanges(o, conflicts), undisputedChanges(o, conflicts))
+	for _, added := range additions {
+		change := api.Change{Type: api.ChangeAdded, Field: added.path.String(), Line: o.Source.Line, NextDeploy: api.DeployKeeps}
+		change.Values = o.redactor.values(added.path, fields.At(o.Live, added.path), nil)
+		cleanedUp := o.treatment.Reverts != "" && added.owner.Subresource == "" && fields.MatchName(o.treatment.Reverts, added.owner.Manager)
+		if o.outcome == nil {
+			change.NextDeploy = api.DeployFails
+		} else if cleanedUp || !fields.Has(o.outcome.Object, added.path) {
+			change.NextDeploy = api.DeployReverts
+		}
+		changes = append(changes, madeBy(o, change, added.owner))
+	}
+	slices.SortStableFunc(changes, func(a, b api.Change) int { return cmp.Compare(a.Field, b.Field) })
+	return slices.CompactFunc(changes, func(a, b api.Change) bool { return a.Field == b.Field })
+}
+
+func madeBy(o *observation, change api.Change, owner *ownership.Entry) api.Change {
+	change.Manager, change.Time, change.Owner = owner.Manager, owner.Time, identify(o, owner.Owner).Description
+	return change
+}
+
+// expectedToDiffer covers the fields whose live value is by design not the one in Git.
+func expectedToDiffer(o *observation, path fields.Path) bool {
+	name := fields.Name(path, -1)
+	volatile := o.Rerendered != nil && !fields.Equal(fields.At(o.Manifest, path), fields.At(o.Rerendered, path))
+	return fields.Name(path, 0) == "status" || name == kube.RestartedAt || slices.Contains(bookkeeping, name) || volatile || o.leftToOthers(path)
+}
+
+// isControllersOwn reports whether a controller has only scaled, filled in or added to what Git says.
+func isControllersOwn(o *observation, c conflict) bool {
+	wanted, _ := fields.Get(o.body, c.path)
+	scaled := c.manager.Autoscales || c.path.Equals(fields.Replicas)
+	return c.Decision == api.DecisionCede && (scaled || isDelegated(o, c.path) || isBlank(o, c.path) || extends(fields.At(o.Live, c.path), wanted))
+}
+
+// extends reports whether a map or list has all the entries of another.
+func extends(whole, part any) bool {
+	switch part := part.(type) {
+	case map[string]any:
+		entries, _ := whole.(map[string]any)
+		for name, value := range part {
+			if !fields.Equal(entries[name], value) && !extends(entries[name], value) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		items, _ := whole.([]any)
+		return !slices.ContainsFunc(part, func(wanted any) bool {
+			return !slices.ContainsFunc(items, func(item any) bool { return fields.Equal(item, wanted) })
+		})
+	}
+	return false
+}
+
+func disputedChanges(o *observation, conflicts []conflict) (changes []api.Change) {
+	for _, c := range conflicts {
+		change := api.Change{
+			Type: api.ChangeChanged, Field: c.Field, Line: c.Line, Values: c.Values,
+			Manager: c.Manager, Owner: c.Owner, Time: c.Time, NextDeploy: api.DeployReverts,
+		}
+		switch {
+		case c.OwnershipOnly || isControllersOwn(o, c) || expectedToDiffer(o, c.path):
+			continue
+		case o.treatment.Absorbed(c.owner) && c.Manager == o.Unit.FieldManager:
+			change.Type, change.NextDeploy = api.ChangePending, api.DeployApplies
+		case c.leftAlone:
+			change.NextDeploy = api.DeployKeeps
+		case c.Effect == api.EffectBlocks || o.outcome == nil:
+			change.NextDeploy = api.DeployFails
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+func undisputedChanges(o *observation, conflicts []conflict) []api.Change {
+	if o.outcome == nil {
+		return nil
+	}
+	var changes, unowned []api.Change
+	previous := o.treatment.Previous
+	for _, path := range slices.Concat(applied(o).Leaves(), dropped(o)) {
+		stored, owned := o.redactor.storedPath(path), len(o.Owners.Owning(path)) > 0
+		if o.keeps(o.outcome, path) || expectedToDiffer(o, path) || (o.redactor.placeholders && fields.Has(o.Live.Object, stored)) ||
+			slices.ContainsFunc(conflicts, func(c conflict) bool { return c.path != nil && fields.HasPrefix(path, c.path) }) {
+			continue
+		}
+		if item := fields.MissingItem(o.Live.Object, stored); item != nil {
+			path, stored = item, item
+		}
+		change := api.Change{Type: api.ChangePending, Field: path.String(), Line: o.text.LineOrObject(path), NextDeploy: api.DeployApplies}
+		change.Values = o.redactor.values(stored, fields.At(o.Live, stored), fields.At(o.outcome, stored))
+		if writers := twinOwners(o, path); len(writers) > 0 {
+			change.Type, change.NextDeploy = api.ChangeChanged, api.DeployReverts
+			changes = append(changes, madeBy(o, change, writers[0]))
+		} else if owned || (previous != nil && !fields.Has(previous, path)) {
+			changes = append(changes, change)
+		} else {
+			unowned = append(unowned, change)
+		}
+	}
+
+	// Deleting a field also deletes the record of its owner, so it looks just like a field that is
+	// new in Git. Without the previous manifest, other pending changes are the only sign of the latter.
+	deployIsBehind := previous == nil && slices.ContainsFunc(changes, func(c api.Change) bool { return c.Type == api.ChangePending })
+	for _, change := range unowned {
+		change.Uncertain = previous == nil
+		if !deployIsBehind {
+			change.Type, change.NextDeploy = api.ChangeRemoved, api.DeployReverts
+			if change.Live != nil {
+				change.Type = api.ChangeChanged
+			}
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+// addition is a field, or a whole list item, that a person added.
+type addition struct {
+	path   fields.Path
+	isItem bool
+	owner  *ownership.Entry
+}
+
+// additionsTo finds what people added. That gives neither a conflict nor a diff; only the owners show it.
+func additionsTo(o *observation) (additions []addition) {
+	compared := o.outcome != nil || len(o.conflicts) > 0 || o.status.Status == api.StatusRejected
+	for _, owner := range o.others {
+		manager := identify(o, owner.Owner)
+		if !compared || manager.Class != ownership.Person || manager.Creates || owner.APIVersion != o.ref.APIVersion() {
+			continue
+		}
+		for _, path := range owner.Leaves() {
+			inGit := fields.Has(o.body, path) || (o.redactor.secret && fields.Has(o.body, fields.Named("stringData", fields.Name(path, 1))))
+			shared := slices.ContainsFunc(o.Owners, func(other *ownership.Entry) bool { return other != owner && other.Touches(path) })
+			if inGit || shared || expectedToDiffer(o, path) || isEmpty(o.Live.Object, path) {
+				continue
+			}
+			if item := fields.MissingItem(o.body, path); item != nil && owner.Fields().Has(item) {
+				additions = append(additions, addition{item, true, owner})
+			} else {
+				additions = append(additions, addition{path, false, owner})
+			}
+		}
+	}
+	return additions
+}

@@ -1,0 +1,165 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// hazard is an api.Hazard whose reasons and remedies are still data.
+type hazard struct {
+	api.Hazard
+	reasons  []message.Reason
+	remedies []message.Remedy
+}
+
+func (h hazard) worded() api.Hazard {
+	h.Message = message.Join(h.reasons...)
+	h.Steps, _ = message.Steps(h.remedies)
+	return h.Hazard
+}
+
+func warn(o *observation, code api.HazardCode, path fields.Path, reason message.Reason, remedies ...message.Remedy) hazard {
+	return hazard{api.Hazard{Code: code, Field: path.String(), Line: o.text.LineOrObject(path)}, []message.Reason{reason}, remedies}
+}
+
+// hazardsOf looks for harm that raises no conflict.
+func hazardsOf(o *observation, conflicts []conflict) []hazard {
+	if o.outcome == nil {
+		return nil
+	}
+	disputed := func(path fields.Path) bool {
+		return slices.ContainsFunc(conflicts, func(c conflict) bool { return c.open() && c.path.Equals(path) })
+	}
+	hazards := slices.Concat(replicaHazards(o, disputed(fields.Replicas)), cededFields(o, disputed))
+	if o.Live == nil {
+		return hazards
+	}
+	hazards = slices.Concat(hazards, silentOverwrites(o, disputed), failedRemovals(o), fights(o, conflicts))
+	for _, path := range pruned(o) {
+		hazards = append(hazards, warn(o, api.HazardPruned, path, message.Reason{Code: message.MigrationPrunes}))
+	}
+	return hazards
+}
+
+func replicaHazards(o *observation, disputed bool) []hazard {
+	if o.autoscaler == "" {
+		return nil
+	}
+	ignored, caveat := o.ignores(fields.Replicas)
+	paths, count, lost := []fields.Path{fields.Replicas}, fields.At(o.Live, fields.Replicas), lostIfOmitted(o, fields.Replicas)
+	evidence := message.Evidence{Autoscaler: o.autoscaler, Value: fmt.Sprint(count)}
+	switch pinned := fields.Has(o.Manifest.Object, fields.Replicas); {
+	case ignored:
+	case pinned && !disputed && !o.cededByRule(fields.Replicas):
+		pins := warn(o, api.HazardAutoscaled, fields.Replicas, message.PinsReplicas.With(evidence), waysToCede(o, paths, !lost)...)
+		pins.reasons = append(pins.reasons, message.Reason{Code: caveat})
+		return []hazard{pins}
+	case !pinned && lost && count != nil && !fields.Equal(count, int64(1)):
+		return []hazard{warn(o, api.HazardReset, fields.Replicas, message.ResetsReplicas.With(evidence), handOver(o, paths)...)}
+	}
+	return nil
+}
+
+// cededFields flags what the manifest sets against a cede rule, where no conflict says so already, and what it drops too early.
+func cededFields(o *observation, disputed func(fields.Path) bool) (hazards []hazard) {
+	if !slices.ContainsFunc(o.Unit.Rules, func(rule api.Rule) bool { return rule.Action == api.ActionCede }) {
+		return nil
+	}
+	for _, path := range applied(o).Leaves() {
+		rule, number := o.Unit.Rule(api.ActionCede, o.Key, path)
+		if number == 0 || !fields.Has(o.Manifest.Object, path) || disputed(path) {
+			continue
+		}
+		if ignored, _ := o.ignores(path); !ignored {
+			remedies := waysToCede(o, []fields.Path{path}, !lostIfOmitted(o, path))
+			hazards = append(hazards, warn(o, api.HazardCeded, path, message.SetsCededField.With(message.Evidence{Rule: rule}), remedies...))
+		}
+	}
+	for _, path := range dropped(o) {
+		// A removed list item is meant to go, with whatever was ceded in it.
+		itemGoes := fields.MissingItem(o.body, path) != nil
+		warned := path.Equals(fields.Replicas) && o.autoscaler != ""
+		if o.cededByRule(path) && !itemGoes && !warned && !fields.Equal(fields.At(o.Live, path), fields.At(o.outcome, path)) {
+			hazards = append(hazards, warn(o, api.HazardReset, path, message.Reason{Code: message.ResetsCeded}, handOver(o, []fields.Path{path})...))
+		}
+	}
+	return hazards
+}
+
+// twinOwners finds who else holds a Secret's key under the other of data and stringData.
+func twinOwners(o *observation, path fields.Path) ownership.Entries {
+	twin := map[string]string{"data": "stringData", "stringData": "data"}[fields.Name(path, 0)]
+	if !o.redactor.secret || twin == "" || len(path) != 2 {
+		return nil
+	}
+	return o.others.Owning(fields.Named(twin, fields.Name(path, 1)))
+}
+
+// silentOverwrites exists because the server compares owners before it folds stringData into data.
+func silentOverwrites(o *observation, disputed func(fields.Path) bool) (hazards []hazard) {
+	if !o.redactor.secret {
+		return nil
+	}
+	reason := message.ReplacesKey
+	if o.redactor.placeholders {
+		reason = message.MayReplaceKey
+	}
+	for _, section := range []string{"data", "stringData"} {
+		keys, _ := o.body[section].(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(keys)) {
+			path := fields.Named(section, key)
+			if owners := twinOwners(o, path); len(owners) > 0 && !disputed(path) && !o.keeps(o.outcome, path) {
+				hazards = append(hazards, warn(o, api.HazardSilentOverwrite, path, reason.With(message.Evidence{Names: owners.Managers()})))
+			}
+		}
+	}
+	return hazards
+}
+
+// failedRemovals finds removals that do less than the author expects, or more.
+func failedRemovals(o *observation) (hazards []hazard) {
+	for _, path := range dropped(o) {
+		touching := o.others.Where(func(owner *ownership.Entry) bool { return owner.Touches(path) })
+		owners, stored := message.Evidence{Names: touching.Managers()}, o.redactor.storedPath(path)
+		switch stays := fields.Has(o.outcome.Object, stored); {
+		case stays && !stored.Equals(path) && !fields.Has(o.body, stored):
+			hazards = append(hazards, warn(o, api.HazardLingers, path, message.Reason{Code: message.KeyLingers}))
+		case stays && len(touching) > 0 && !isEmpty(o.outcome.Object, path) && !meantToStay(o, path, touching) && heldValue(o, path):
+			hazards = append(hazards, warn(o, api.HazardLingers, path, message.FieldLingers.With(owners)))
+		case !stays && len(touching) > 0 && fields.Name(path, -1) == "":
+			hazards = append(hazards, warn(o, api.HazardCollateral, path, message.Collateral.With(owners)))
+		}
+	}
+	return hazards
+}
+
+// heldValue is false for an empty map that we applied, whose content was always someone else's.
+func heldValue(o *observation, path fields.Path) bool {
+	_, isMap := fields.At(o.Live, path).(map[string]any)
+	beneath := func(owner *ownership.Entry) bool { return owner.OwnsBeneath(path) }
+	return !isMap || fields.Name(path, -1) == "" || beneath(o.Owners.Applied(o.Unit.FieldManager)) || !slices.ContainsFunc(o.Owners, beneath)
+}
+
+func meantToStay(o *observation, path fields.Path, owners ownership.Entries) bool {
+	return isDelegated(o, path) || o.leftToOthers(path) ||
+		slices.ContainsFunc(owners, func(owner *ownership.Entry) bool { return fields.Covered(path, identify(o, owner.Owner).Fields...) })
+}
+
+func fights(o *observation, conflicts []conflict) (hazards []hazard) {
+	alwaysForces, warned := o.change.tool.Describe().Forces || o.Unit.Apply.Force, map[string]bool{}
+	for _, c := range conflicts {
+		writesBack := c.OwnerClass == string(ownership.Controller) || (c.manager.Reconciles && c.OwnerClass == string(ownership.Deployer))
+		if alwaysForces && c.Effect == api.EffectOverwrites && writesBack && !warned[c.Field] {
+			warned[c.Field] = true
+			reasons := []message.Reason{message.Fight.With(evidenceOn(o, &c))}
+			hazards = append(hazards, hazard{Hazard: api.Hazard{Code: api.HazardFight, Field: c.Field, Line: c.Line}, reasons: reasons})
+		}
+	}
+	return hazards
+}

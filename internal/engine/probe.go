@@ -1,0 +1,189 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// maxReads bounds how often an object is read because it changed during its dry runs.
+const maxReads = 4
+
+// probe asks the server about one object, as one field manager.
+type probe struct {
+	server  *kube.Server
+	ref     kube.Ref
+	manager string
+}
+
+func (p probe) apply(ctx context.Context, body map[string]any, force bool) kube.Answer {
+	return p.server.DryRun(ctx, p.ref, kube.Apply(p.manager, body, force))
+}
+
+// create validates a body as a new object. The server validates before it looks for the name,
+// so "already exists" means that the body is fine.
+func (p probe) create(ctx context.Context, body map[string]any) kube.Answer {
+	answer := p.server.DryRun(ctx, p.ref, kube.Write{Manager: p.manager, Body: body})
+	if apierrors.IsAlreadyExists(answer.Err) {
+		answer.Err = nil
+	}
+	return answer
+}
+
+// observe reads the object and dry-runs it, until both saw the same version of it.
+func (p probe) observe(ctx context.Context, change *change, e *entry) *observation {
+	stored := p.server.ReadAll(ctx, []kube.Ref{p.ref})[0]
+	for reads := 1; ; reads++ {
+		live, err := stored.Object(p.ref)
+		o := newObservation(change, e, live)
+		if apierrors.IsForbidden(err) && !change.unit.Drift {
+			o.inexact = message.Unreadable.String()
+		} else if err != nil {
+			o.status, o.refusedLine = classify(ctx, o, err)
+			o.inexact = ""
+			return o
+		}
+		if problem := withheld(o); problem != nil {
+			o.status = *problem
+			return o
+		}
+		p.dryRun(ctx, o)
+		unchanged := o.outcome == nil || err != nil || (live != nil) == o.inCluster
+		if unchanged && o.outcome != nil && live != nil {
+			unchanged = live.GetResourceVersion() == o.outcome.GetResourceVersion()
+		}
+		if !unchanged && reads < maxReads {
+			stored = p.server.Read(ctx, p.ref)
+			continue
+		} else if !unchanged {
+			o.markInexact(message.KeptChanging)
+		}
+		p.readValues(ctx, o)
+		return o
+	}
+}
+
+func (p probe) dryRun(ctx context.Context, o *observation) {
+	if o.treatment.Recreate && !o.Unit.Drift {
+		p.recreate(ctx, o)
+		return
+	}
+	answer := p.apply(ctx, o.body, false)
+	causes := conflictCauses(answer.Err)
+	if len(causes) > 0 {
+		// Ownership is checked before validation and admission, so a conflict can hide a refusal.
+		answer = p.apply(ctx, o.body, true)
+	}
+	refusedApply := answer.Err != nil
+	if refusedApply {
+		answer = p.patchInstead(ctx, o, answer)
+	}
+	o.warnings = o.redactor.warnings(answer.Warnings)
+	p.record(ctx, o, answer)
+	switch {
+	case o.refusal == nil && refusedApply && len(causes) == 0:
+		causes = takenFields(o)
+	case o.status.Cause == api.CauseImmutable && o.treatment.RecreateIfImmutable && !o.Unit.Drift:
+		causes = nil
+		p.recreate(ctx, o)
+	}
+	o.conflicts = readConflicts(o, causes)
+	if o.refusal == nil {
+		o.inCluster = !answer.Created
+	} else if clash := clashOf(o); clash != nil && p.create(ctx, o.body).Err == nil {
+		o.status = *clash
+	}
+}
+
+// record keeps the answer to a dry run of the whole deploy.
+func (p probe) record(ctx context.Context, o *observation, answer kube.Answer) {
+	o.status, o.refusedLine = api.Problem{Status: api.StatusConfigured}, 0
+	o.outcome, o.refusal = answer.Object(p.ref)
+	if o.refusal != nil {
+		o.status, o.refusedLine = classify(ctx, o, o.refusal)
+	} else if answer.Created {
+		o.status.Status = api.StatusCreated
+	}
+}
+
+// recreate stands for a deployer that deletes the object first, so that its owners do not matter.
+func (p probe) recreate(ctx context.Context, o *observation) {
+	answer := p.create(ctx, o.body)
+	o.warnings = o.redactor.warnings(append(answer.Warnings, o.warnings...))
+	o.status, o.refusedLine = api.Problem{Status: api.StatusCreated}, 0
+	if answer.Err != nil {
+		o.status, o.refusedLine = classify(ctx, o, answer.Err)
+	}
+}
+
+// patchInstead sends the patch that a client-side deployer would, when the apply that stands in
+// for it is refused. An apply cannot remove what earlier patches wrote, so swapping one probe
+// handler for another looks invalid to it, and it refuses repeated list keys that a patch accepts.
+func (p probe) patchInstead(ctx context.Context, o *observation, refusal kube.Answer) kube.Answer {
+	absorbs := slices.ContainsFunc(o.Owners, func(owner *ownership.Entry) bool { return o.treatment.Absorbed(owner.Owner) })
+	invalid := apierrors.IsInvalid(refusal.Err)
+	mayPass := invalid && absorbs
+	if !o.treatment.ServerSide {
+		mayPass = invalid || kube.IsSchemaMismatch(refusal.Err.Error())
+	}
+	if !mayPass {
+		return refusal
+	}
+	if write, err := clientSideWrite(o); err == nil {
+		if answer := p.server.DryRun(ctx, p.ref, write); answer.Err == nil {
+			return answer
+		}
+	}
+	return refusal
+}
+
+// readValues gives each conflict its values. An owner's field is spelled in the API version that it wrote under.
+func (p probe) readValues(ctx context.Context, o *observation) {
+	versions := map[string]*unstructured.Unstructured{"": o.Live}
+	for index := range o.conflicts {
+		c := &o.conflicts[index]
+		if _, fetched := versions[c.OwnerAPIVersion]; !fetched {
+			ref := p.ref
+			groupVersion, _ := schema.ParseGroupVersion(c.OwnerAPIVersion)
+			ref.Version = groupVersion.Version
+			versions[c.OwnerAPIVersion], _ = p.server.Read(ctx, ref).Object(ref) // without it, the value is reported as unknown
+		}
+		c.Values, c.OwnershipOnly = valuesOf(o, *c, versions[c.OwnerAPIVersion])
+	}
+}
+
+// omit dry-runs the object again without the fields that the deployer leaves alone.
+func (p probe) omit(ctx context.Context, o *observation, conflicts []conflict) {
+	var leftAlone []fields.Path
+	for _, c := range conflicts {
+		if c.leftAlone {
+			leftAlone = append(leftAlone, c.path)
+		}
+	}
+	if len(leftAlone) > 0 {
+		o.body, _ = fields.Without(o.body, leftAlone)
+		p.record(ctx, o, p.apply(ctx, o.body, true))
+	}
+}
+
+// withoutDefaults drops the additions that the server would put back. An edit owns the defaults that it brought about.
+func (p probe) withoutDefaults(ctx context.Context, o *observation, additions []addition) []addition {
+	return slices.DeleteFunc(additions, func(added addition) bool {
+		if added.isItem || fields.Name(added.path, 0) != "spec" {
+			return false
+		}
+		removal := []map[string]string{{"op": "remove", "path": fields.Pointer(o.Live.Object, added.path)}}
+		without, _ := p.server.DryRun(ctx, p.ref, kube.Write{Manager: p.manager, Patch: types.JSONPatchType, Body: removal}).Object(p.ref)
+		return o.keeps(without, added.path)
+	})
+}

@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// redactor is the only way in which an object's values, or the server's words about it, enter a result.
+type redactor struct {
+	// placeholders is set when the live object is a Secret whose values were replaced in a copy.
+	secret, placeholders, onlySafe bool
+}
+
+// isSecretValue counts annotations too: several tools keep a copy of the whole Secret in one.
+func (r redactor) isSecretValue(path fields.Path) bool {
+	section := fields.Name(path, 0)
+	return r.secret && section != "type" && section != "immutable" && !fields.HasPrefix(path, fields.Named("metadata", "labels"))
+}
+
+// storedPath is where the server keeps a field. It folds a Secret's stringData into data.
+func (r redactor) storedPath(path fields.Path) fields.Path {
+	if r.secret && fields.Name(path, 0) == "stringData" {
+		return append(fields.Named("data"), path[1:]...)
+	}
+	return path
+}
+
+func (r redactor) values(path fields.Path, live, proposed any) api.Values {
+	switch {
+	case r.placeholders && r.isSecretValue(path):
+		return api.Values{ValueState: api.ValueUnknown}
+	case !r.mayShow(path, live) || !r.mayShow(path, proposed):
+		return api.Values{ValueState: api.ValueRedacted}
+	}
+	return api.Values{Live: live, Proposed: proposed, ValueState: api.ValueKnown}
+}
+
+func (r redactor) mayShow(path fields.Path, value any) bool {
+	if r.isSecretValue(path) || !r.onlySafe {
+		return !r.isSecretValue(path)
+	}
+	switch value := value.(type) {
+	case nil, bool, int64, float64:
+		return true
+	case string:
+		// A ConfigMap may have a key called image, and a PIN parses as a quantity, so the place decides.
+		if fields.Name(path, 0) != "spec" {
+			return false
+		}
+		_, err := resource.ParseQuantity(value)
+		return fields.Name(path, -1) == "image" || (err == nil && slices.Contains([]string{"limits", "requests", "capacity", "hard"}, fields.Name(path, -2)))
+	}
+	return false
+}
+
+func (r redactor) warnings(warnings []string) []string {
+	if r.secret && len(warnings) > 0 {
+		return []string{message.SecretWarning.String()}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(warnings)))
+}
+
+var (
+	schemaPreamble = regexp.MustCompile(`^.*?failed to create typed \w+ object \(.*?\): (errors:\s+)?`)
+	schemaValue    = regexp.MustCompile(`, got .*`)
+	valueLead      = regexp.MustCompile(`(Invalid value|Unsupported value|Duplicate value|Not found): `)
+	dumpLead       = regexp.MustCompile(`^[\w.&*()\[\] ]*[{\[]`)
+)
+
+// quote gives the server's reason as code, without the values that it echoes.
+func (r redactor) quote(err error) string {
+	status := kube.StatusOf(err)
+	var reasons []string
+	for _, cause := range kube.CausesOf(err) {
+		if r.secret {
+			section, _, _ := strings.Cut(cause.Field, "[")
+			reasons = append(reasons, strings.TrimSpace(section+" "+string(cause.Type)))
+		} else if cause.Field != "" {
+			firstLine, _, _ := strings.Cut(r.withoutValues(cause.Message), "\n") // a diff of the live object may follow
+			reasons = append(reasons, cause.Field+": "+firstLine)
+		}
+	}
+	if r.secret {
+		return message.SecretRefusalText.Say(message.Evidence{Detail: strings.TrimSpace(fmt.Sprint(status.Code, " ", strings.Join(reasons, "; ")))})
+	}
+	if len(reasons) == 0 {
+		text := schemaValue.ReplaceAllString(schemaPreamble.ReplaceAllString(status.Message, ""), "")
+		reasons = strings.Split(r.withoutValues(text), "\n  ")
+	}
+	slices.Sort(reasons)
+	text := strings.Join(strings.Fields(strings.Join(slices.Compact(reasons), "; ")), " ")
+	return plain.Code(plain.Shorten(strings.ReplaceAll(text, "`", "'"), 600))
+}
+
+// withoutValues drops each dump of a structure, which holds live values that the manifest
+// does not, and with onlySafe each quoted string too.
+func (r redactor) withoutValues(text string) string {
+	lead := valueLead.FindStringIndex(text)
+	if lead == nil {
+		return text
+	}
+	before, rest := text[:lead[1]], text[lead[1]:]
+	if quoted, err := strconv.QuotedPrefix(rest); err == nil {
+		rest = rest[len(quoted):]
+		if r.onlySafe || len(quoted) > 100 {
+			quoted = "…"
+		}
+		return before + quoted + r.withoutValues(rest)
+	}
+	if dumpLead.MatchString(rest) {
+		return before + "…" + r.withoutValues(afterDump(rest))
+	}
+	return before + r.withoutValues(rest)
+}
+
+// afterDump skips a JSON or Go value. If it never closes, nothing is left.
+func afterDump(text string) string {
+	depth := 0
+	for at := 0; at < len(text); at++ {
+		switch text[at] {
+		case '"':
+			if quoted, err := strconv.QuotedPrefix(text[at:]); err == nil {
+				at += len(quoted) - 1
+			}
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+		case ':':
+			if depth == 0 {
+				return text[at:]
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+var (
+	immutable      = regexp.MustCompile(`is immutable|cannot change roleRef|may not change|updates to .* are forbidden|may not be changed`)
+	admission      = regexp.MustCompile(`admission webhook .* denied|ValidatingAdmissionPolicy .* denied`)
+	missingAccount = regexp.MustCompile(`serviceaccount "([^"]+)" not found`)
+	schemaPath     = regexp.MustCompile(`(?:\): |\n +)(\.\S+): `)
+)
+
+// classify gives the problem that a request's error is for the object, and the line of the field at fault.
+func classify(ctx context.Context, o *observation, err error) (problem api.Problem, line int) {
+	obstacle, aboutObject := obstacleOf(o, err, ctx.Err() != nil)
+	if !aboutObject {
+		return *kube.Explain(ctx, err), 0
+	}
+	problem = *obstacle.With(message.Evidence{Namespace: o.Key.Namespace, Detail: o.redactor.quote(err)})
+	if problem.Status == api.StatusRejected && problem.Cause != api.CauseNamespaceMissing {
+		line = refusedLine(o, err)
+	}
+	return problem, line
+}
+
+// obstacleOf reads more than the code, which misleads: a 500 is often the author's mistake,
+// a 403 is not always RBAC, and a 404 is not a new object.
+func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obstacle, aboutObject bool) {
+	status := kube.StatusOf(err)
+	says := func(text string) bool { return strings.Contains(status.Message, text) }
+	var absent string
+	if status.Code == http.StatusNotFound && status.Details != nil {
+		absent = status.Details.Kind
+	}
+	account := missingAccount.FindStringSubmatch(status.Message)
+	switch {
+	case kube.IsAdmissionPolicy(o.ref.Resource) && kube.LacksRight(err):
+		return message.NeedsPolicyVerb, true
+	case stopped, status.Code == 0, status.Code == http.StatusUnauthorized, kube.LacksRight(err):
+		return obstacle, false
+	// Without `bind`, a binding to a Role that does not exist yet gets a 404 that names the binding's kind.
+	case strings.HasSuffix(absent, "rolebindings"), account != nil && o.change.has(schema.GroupKind{Kind: "ServiceAccount"}, o.Key.Namespace, account[1]):
+		return message.NeedsObject, true
+	case absent == "namespaces" && o.change.has(kube.Namespace, "", o.Key.Namespace):
+		return message.NeedsNamespace, true
+	case absent == "namespaces":
+		return message.NamespaceMissing, true
+	case says("attempting to grant RBAC permissions"):
+		return message.NeedsEscalate, true
+	case says("failed calling webhook"), says("conversion webhook"):
+		return message.WebhookUnavailable, true
+	case admission.MatchString(status.Message), status.Code == http.StatusForbidden:
+		return message.AdmissionRefuses, true
+	case says("field not declared in schema"), says("strict decoding error"):
+		return message.UnknownField, true
+	case kube.IsSchemaMismatch(status.Message):
+		return o.treatment.WrongType, true
+	case status.Code == http.StatusConflict:
+		return message.StaleCopy, true
+	case status.Code == http.StatusUnprocessableEntity && immutable.MatchString(status.Message):
+		return whyImmutable(o), true
+	}
+	passing := status.Code >= http.StatusInternalServerError || status.Code == http.StatusTooManyRequests || status.Code == http.StatusRequestTimeout
+	return message.Invalid, !passing
+}
+
+// whyImmutable allows that the real deploy may not change the field at all.
+func whyImmutable(o *observation) message.Obstacle {
+	switch {
+	case o.redactor.placeholders:
+		return message.ImmutableRedacted
+	case o.Rerendered == nil || fields.Equal(o.Rerendered.Object, o.Manifest.Object):
+		return message.Immutable
+	case o.Unit.Drift:
+		return message.ImmutableVolatile
+	}
+	return message.ImmutableRandom
+}
+
+// refusedLine is the line of the first field that the refusal names, or 0.
+func refusedLine(o *observation, err error) int {
+	var named []fields.Path
+	for _, cause := range kube.CausesOf(err) {
+		named = append(named, fields.Locate("."+cause.Field, o.Manifest.Object)...)
+	}
+	if match := schemaPath.FindStringSubmatch(kube.StatusOf(err).Message); match != nil {
+		named = append(named, fields.Locate(match[1], o.Manifest.Object)...)
+	}
+	if len(named) == 0 {
+		return 0
+	}
+	return o.text.LineOf(named[0])
+}
+
+// clashOf covers ownership trouble that the server reports as invalid and not as a conflict: the manifest's
+// probe handler merged with another that someone added, for instance. It holds if the manifest alone is valid.
+func clashOf(o *observation) *api.Problem {
+	if o.status.Cause != api.CauseInvalid || o.Live == nil || !apierrors.IsInvalid(o.refusal) {
+		return nil
+	}
+	evidence := o.evidence()
+	evidence.Detail = o.redactor.quote(o.refusal)
+	for _, cause := range kube.CausesOf(o.refusal) {
+		evidence.Names = append(evidence.Names, message.Each(inTheWay(o, cause)...)...)
+	}
+	if len(evidence.Names) == 0 {
+		return nil
+	}
+	return message.Clash.With(evidence)
+}
+
+// inTheWay lists the live fields beside the refused one that the manifest does not have.
+func inTheWay(o *observation, cause metav1.StatusCause) (found []message.Reason) {
+	refused := "." + cause.Field
+	around := refused[:strings.LastIndex(refused, ".")]
+	if item := strings.LastIndex(around, "["); cause.Type == metav1.CauseTypeFieldValueDuplicate && item >= 0 {
+		around = around[:item] // the twin is another item of the list
+	}
+	for _, owner := range o.others {
+		var beside []fields.Path
+		for _, path := range owner.Leaves() {
+			if owner.Subresource == "" && strings.HasPrefix(fields.Position(o.Live.Object, path).String(), around) && !fields.Has(o.body, path) {
+				beside = append(beside, fields.ItemOr(o.body, path))
+			}
+		}
+		for _, path := range fields.Outermost(beside) {
+			found = append(found, message.SetBy.With(message.Evidence{Field: path.String(), Manager: owner.Manager}))
+		}
+	}
+	if len(found) == 0 && len(fields.Locate(refused, o.Live.Object)) > 0 && len(fields.Locate(refused, o.body)) == 0 {
+		return []message.Reason{message.ServerDefault.With(message.Evidence{Field: refused})}
+	}
+	return found
+}

@@ -1,0 +1,114 @@
+package engine
+
+import (
+	"encoding/json"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+)
+
+// applied is the deployer's entry after the deploy.
+func applied(o *observation) *ownership.Entry {
+	return ownership.EntriesOf(o.outcome).Applied(o.Unit.FieldManager)
+}
+
+// dropped lists what we applied last time and no longer do.
+func dropped(o *observation) []fields.Path {
+	before, after := o.Owners.Applied(o.Unit.FieldManager), applied(o)
+	if before == nil || before.SameFields(after) || before.APIVersion != o.ref.APIVersion() || !o.treatment.ServerSide {
+		return nil
+	}
+	return fields.Outermost(slices.DeleteFunc(fields.Paths(before.Fields().Difference(after.Fields())), func(path fields.Path) bool {
+		return fields.Has(o.body, path) || fields.Has(o.Manifest.Object, path)
+	}))
+}
+
+// lostIfOmitted reports whether a deploy without the field would take its live value away.
+func lostIfOmitted(o *observation, path fields.Path) bool {
+	if o.treatment.Replace {
+		return o.Live != nil
+	}
+	if !o.treatment.ServerSide && o.treatment.Previous != nil {
+		return fields.Has(o.treatment.Previous, path) // a patch deletes it whoever owns it
+	}
+	return len(o.Owners.Owning(path)) > 0 && len(o.others.Owning(path)) == 0
+}
+
+var lastAppliedPath = fields.Named("metadata", "annotations", kube.LastApplied)
+
+// migrated reports whether the deployer, after its first server-side apply, folds the owner into its own entry.
+func migrated(o *observation, owner *ownership.Entry) bool {
+	return o.treatment.Migrates && owner.Operation == ownership.Update && owner.Subresource == "" && owner.Fields().Has(lastAppliedPath)
+}
+
+// pruned lists what that migration deletes. It is a second apply, which no dry run shows.
+func pruned(o *observation) (paths []fields.Path) {
+	previous := o.treatment.Previous
+	for _, owner := range o.Owners.Where(func(owner *ownership.Entry) bool { return migrated(o, owner) }) {
+		for _, path := range owner.Leaves() {
+			if fields.Has(previous, path) && !fields.Has(o.body, path) && lostIfOmitted(o, path) && !isEmpty(previous, path) {
+				paths = append(paths, fields.ItemOr(o.body, path))
+			}
+		}
+	}
+	return slices.DeleteFunc(fields.Outermost(paths), lastAppliedPath.Equals)
+}
+
+// removesUnseen reports whether the deploy may delete fields in a way that the dry run cannot show.
+func removesUnseen(o *observation) bool {
+	if o.treatment.ServerSide {
+		return len(pruned(o)) > 0
+	}
+	for section, previous := range o.treatment.Previous {
+		if section != "metadata" && !fields.Equal(previous, o.Manifest.Object[section]) {
+			return true
+		}
+	}
+	return o.treatment.Replace
+}
+
+// clientSideWrite is the create, or the three-way patch, that a client-side deployer sends.
+func clientSideWrite(o *observation) (kube.Write, error) {
+	write := kube.Write{Manager: o.Unit.FieldManager, Body: o.body}
+	if o.Live == nil {
+		return write, nil
+	}
+	var documents [3][]byte
+	for index, object := range []map[string]any{o.treatment.Previous, o.body, o.Live.Object} {
+		if object != nil {
+			documents[index], _ = json.Marshal(object) // each was JSON before
+		}
+	}
+	typed, err := scheme.Scheme.New(o.Manifest.GroupVersionKind())
+	if err != nil {
+		patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(documents[0], documents[1], documents[2])
+		write.Patch, write.Body = types.MergePatchType, json.RawMessage(patch)
+		return write, err
+	}
+	strategy, _ := strategicpatch.NewPatchMetaFromStruct(typed) // the scheme has only structs
+	patch, err := strategicpatch.CreateThreeWayMergePatch(documents[0], documents[1], documents[2], strategy, true)
+	write.Patch, write.Body = types.StrategicMergePatchType, json.RawMessage(patch)
+	return write, err
+}
+
+// takenFields stands in for the conflicts of an apply that was refused before it compared owners.
+// The server's record of the patch shows which fields it took from whom.
+func takenFields(o *observation) (causes []metav1.StatusCause) {
+	after := ownership.EntriesOf(o.outcome)
+	for _, owner := range o.others {
+		for _, path := range fields.Paths(owner.Fields().Difference(after.Find(owner.Owner).Fields()).Leaves()) {
+			if fields.Has(o.body, path) {
+				causes = append(causes, metav1.StatusCause{Field: path.String(), Message: owner.Cause()})
+			}
+		}
+	}
+	return causes
+}
