@@ -69,10 +69,9 @@ func TestLiveCheckWritesNothing(t *testing.T) {
 	equal(t, "the cluster", versions(), before)
 
 	// Even a Writer cannot write through a user's connection.
-	shared, err := kube.Share(w.server.config)
+	connection, err := kube.NewClient(w.server.config, 0)
 	w.ok(err)
-	w.writer, err = kube.NewWriter(shared)
-	w.ok(err)
+	w.writer = kube.Writer{Client: connection}
 	contains(t, fmt.Sprint(w.send(kube.Apply("deployer", nil, true), documents[1])), "refusing to write")
 	equal(t, "the cluster", versions(), before)
 }

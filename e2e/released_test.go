@@ -73,7 +73,7 @@ func (w *world) wantWhole(name string, rewritten []byte) {
 func TestReleasedFilesOpenWhole(t *testing.T) {
 	w := releasedWorld(t)
 	var rewritten bytes.Buffer
-	snapshot, err := state.Read(filepath.Join(w.dir, "released/snapshot.json"))
+	snapshot, err := state.Read(filepath.Join(w.dir, "released/snapshot.json"), 0)
 	w.ok(err)
 	w.ok(snapshot.WriteSnapshot(&rewritten))
 	w.wantWhole("released/snapshot.json", rewritten.Bytes())

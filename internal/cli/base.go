@@ -11,7 +11,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/internal/runner"
+	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
@@ -109,15 +109,15 @@ func (j *job) trustedSettings(target config.Target, settings, fromFlags config.S
 	return settings
 }
 
-// baseVersion is nil when the base cannot hold the target's sources.
-func (j *job) baseVersion(target string, head runner.Version, fromFlags config.Settings, base base) *runner.Version {
-	before, known := j.baseSettings(target)
-	version := &runner.Version{Settings: fromFlags.Over(before), Rules: j.BaseConfig.Rules, Managers: j.BaseConfig.Managers, Reading: head.Reading}
+// baseRoot is nil when the base cannot hold the target's sources.
+func (j *job) baseRoot(head resolve.Root, fromFlags config.Settings, base base) *resolve.Root {
+	before, known := j.baseSettings(head.Name)
+	root := &resolve.Root{Target: config.Target{Name: head.Name, Settings: fromFlags.Over(before)}, File: j.BaseConfig, Reading: head.Reading}
 	if !known && len(fromFlags.Paths) == 0 && (len(j.BaseConfig.Targets) > 0 || len(before.Paths) == 0) {
 		return nil // a new target: nothing in it was ever deployed there
 	}
 
-	reading, settings := &version.Reading, &version.Settings
+	reading, settings := &root.Reading, &root.Settings
 	reading.Dir, reading.MayBeEmpty, reading.Exclude = base.dir, true, nil
 	for _, path := range head.Reading.Exclude {
 		if relative, inside := inWorkingDir(path); inside && path != base.dir {
@@ -143,7 +143,7 @@ func (j *job) baseVersion(target string, head runner.Version, fromFlags config.S
 	case generated: // the base is what the same step generated from the base branch
 		reading.Dir, settings.Paths = "", []string{base.dir}
 	}
-	return version
+	return root
 }
 
 func (j *job) remarkOnDroppedTargets(head *config.File) {

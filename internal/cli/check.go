@@ -101,9 +101,9 @@ func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command ap
 	if err != nil {
 		return nil, err
 	}
-	j.Options.Drift = command == api.CommandDrift
+	j.Drift = command == api.CommandDrift
 	result, err := a.run(ctx, f, j)
-	if err != nil || !j.Options.Drift {
+	if err != nil || !j.Drift {
 		return result, err
 	}
 

@@ -14,20 +14,21 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // job is flags and the config file, resolved into what the runner takes.
 type job struct {
 	*runner.Runner
-	targets []runner.Target
-	notes   []string
+	notes []string
 	// remarks are the reasons to look twice at a pass.
 	remarks  []string
 	progress *progress
@@ -50,10 +51,11 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	}
 	j := &job{progress: &progress{enabled: a.terminal.stderr}}
 	j.Runner = &runner.Runner{
-		ChangedOnly: f.changedOnly, StartEmbedded: a.startEmbedded, Status: j.progress.status,
-		Options: preflight.Options{
-			ForceConflicts: config.IsSet(f.settings.ForceConflicts), HaltOnError: f.onError == "halt", SafeValues: f.showValues == "safe",
-			Concurrency: f.concurrency, Now: time.Now(), Progress: j.progress.count,
+		ChangedOnly: f.changedOnly, Clusters: map[string]cluster.Address{}, Progress: j.progress.count,
+		Query: unit.Query{ForcePreview: config.IsSet(f.settings.ForceConflicts), HaltOnError: f.onError == "halt", SafeValues: f.showValues == "safe", Now: time.Now()},
+		Options: cluster.Options{
+			Concurrency: f.concurrency, MaxStateAge: f.maxStateAge, StartEmbedded: a.startEmbedded, Status: j.progress.status,
+			Kind: kind.Options{Image: f.kindImage, InContainer: a.inAction, Announce: a.rememberKindCluster},
 		},
 	}
 
@@ -78,22 +80,22 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	}
 
 	for _, each := range chosen {
-		target := runner.Target{Name: each.Name}
 		settings := each.Over(file.Settings)
 		if j.BaseConfig != nil {
 			settings = j.trustedSettings(each, settings, fromFlags)
 		}
-		target.Head = runner.Version{Settings: fromFlags.Over(settings), Rules: file.Rules, Managers: file.Managers, Reading: reading}
-		if len(target.Head.Settings.Paths) == 0 {
+		root := resolve.Root{Target: each, File: file, Reading: reading}
+		root.Settings = fromFlags.Over(settings)
+		if len(root.Paths) == 0 {
 			return nil, errors.New("no paths to check; name a file, a folder, a chart or `-`, or list `paths` in " + configPath)
 		}
 		if j.BaseConfig != nil {
-			target.Base = j.baseVersion(each.Name, target.Head, fromFlags, base)
+			root.Base = j.baseRoot(root, fromFlags, base)
 		}
-		if target.Cluster, err = a.chooseCluster(f, each.Cluster, len(chosen), reading); err != nil {
+		if j.Clusters[each.Cluster], err = a.chooseCluster(f, each.Cluster, len(chosen)); err != nil {
 			return nil, err
 		}
-		j.targets = append(j.targets, target)
+		j.Roots = append(j.Roots, root)
 	}
 	if len(f.targets) == 0 && len(paths) == 0 {
 		j.remarkOnDroppedTargets(file)
@@ -101,7 +103,8 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	if f.changedOnly && base.dir == "" {
 		j.notes = append(j.notes, "There is no base to compare with, so every object was checked despite `--changed-only`.")
 	}
-	return j, nil
+	j.Seeds, err = f.readSeeds(reading)
+	return j, err
 }
 
 func (a *app) reading(f *flags, paths []string) source.Options {
@@ -156,53 +159,52 @@ func chooseTargets(file *config.File, names, paths []string) ([]config.Target, e
 }
 
 // chooseCluster maps a target's alias. An alias that no flag maps is an error, or the file could pick any context.
-func (a *app) chooseCluster(f *flags, alias string, targets int, reading source.Options) (runner.Cluster, error) {
-	choice := runner.Cluster{
-		Mode: runner.Mode(f.mode), Credentials: f.credentials, KindName: f.kindName, State: f.state, MaxStateAge: f.maxStateAge,
-		Kind: kind.Options{Image: f.kindImage, InContainer: a.inAction, Announce: a.rememberKindCluster},
-	}
+func (a *app) chooseCluster(f *flags, alias string, targets int) (cluster.Address, error) {
+	choice := cluster.Address{Mode: cluster.Mode(f.mode), Credentials: f.credentials, KindName: f.kindName, StateFile: f.state}
 	choice.Credentials.NoPlugins = a.inAction
 	contexts, contextErr := pairMap("cluster-context", "ALIAS=CONTEXT", f.clusterContexts)
 	states, stateErr := pairMap("cluster-state", "ALIAS=FILE", f.clusterState)
-	var seedErr error
-	choice.Seeds, seedErr = f.parseSeeds(reading)
-	if err := cmp.Or(contextErr, stateErr, seedErr); err != nil {
+	if err := cmp.Or(contextErr, stateErr); err != nil {
 		return choice, err
 	}
 	direct := targets == 1 && f.credentials.Context+f.state+f.kindName != ""
 	switch {
 	case states[alias] != "":
-		if choice.State = states[alias]; choice.Mode != runner.Kind {
-			choice.Mode = runner.Embedded
+		choice.StateFile = states[alias]
+		if choice.Mode != cluster.Kind {
+			choice.Mode = cluster.Embedded
 		}
 	case contexts[alias] != "":
 		choice.Credentials.Context = contexts[alias]
-	case alias != "" && !direct && (f.state != "" || (choice.Mode != runner.Embedded && choice.Mode != runner.Kind && len(f.seeds) == 0)):
+	case alias != "" && !direct && (f.state != "" || (choice.Mode != cluster.Embedded && choice.Mode != cluster.Kind && len(f.seeds) == 0)):
 		return choice, fmt.Errorf("the cluster alias %q is not mapped; pass --cluster-context %s=CONTEXT or --cluster-state %s=FILE", alias, alias, alias)
 	}
 
-	loads := choice.State != "" || len(choice.Seeds) > 0
+	loads := choice.StateFile != "" || len(f.seeds) > 0
 	switch {
-	case choice.KindName != "" && (loads || choice.Mode == runner.Embedded):
+	case choice.KindName != "" && (loads || choice.Mode == cluster.Embedded):
 		return choice, errors.New("--kind-name is a cluster that is only read, so it cannot take --state or --seed; leave it out to start a sandbox")
-	case choice.KindName != "" && choice.Mode != runner.Mirror:
-		choice.Mode = runner.Live
+	case choice.KindName != "" && choice.Mode != cluster.Mirror:
+		choice.Mode = cluster.Live
 	case choice.Mode == "" && loads:
-		choice.Mode = runner.Embedded
+		choice.Mode = cluster.Embedded
 	case choice.Mode == "":
-		choice.Mode = runner.Live
-	case loads && (choice.Mode == runner.Live || choice.Mode == runner.Mirror):
+		choice.Mode = cluster.Live
+	case loads && (choice.Mode == cluster.Live || choice.Mode == cluster.Mirror):
 		return choice, fmt.Errorf("--cluster %s takes its state from the cluster, not from --state or --seed; use --cluster embedded or kind", choice.Mode)
 	}
 	return choice, nil
 }
 
-func (f *flags) parseSeeds(reading source.Options) ([]runner.Seed, error) {
+func (f *flags) readSeeds(reading source.Options) (seeds []cluster.Seed, err error) {
 	parsed, err := pairs("seed", "MANAGER=PATH", f.seeds)
 	reading.Exclude = nil
-	var seeds []runner.Seed
 	for _, pair := range parsed {
-		seeds = append(seeds, runner.Seed{Manager: pair[0], Path: pair[1], Reading: reading})
+		sources, err := source.Load([]string{pair[1]}, reading)
+		if err != nil {
+			return nil, fmt.Errorf("--seed %s: %w", pair[0], err)
+		}
+		seeds = append(seeds, cluster.Seed{Manager: pair[0], Path: pair[1], Sources: sources})
 	}
 	return seeds, err
 }
@@ -222,7 +224,7 @@ func (a *app) run(ctx context.Context, f *flags, j *job) (*api.Result, error) {
 	ctx, done := a.limited(ctx, f)
 	defer done()
 	defer j.progress.status("")
-	result, err := j.Run(ctx, j.targets)
+	result, err := j.Run(ctx)
 	if err != nil {
 		return nil, err
 	}

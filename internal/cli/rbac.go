@@ -50,17 +50,17 @@ func (a *app) rbac(ctx context.Context, f *flags, paths []string, own *rbacFlags
 	}
 	ctx, done := a.limited(ctx, f)
 	defer done()
-	needs, absent, err := j.Rights(ctx, j.targets)
+	request, guessed, err := j.Rights(ctx)
 	if j.progress.status(""); err != nil {
 		return err
 	}
-	if len(absent) > 0 {
-		a.warn("No Role for %s, which does not exist yet. A check works without one; run this again once it is deployed.", plain.List(absent))
+	if len(request.Absent) > 0 {
+		a.warn("No Role for %s, which does not exist yet. A check works without one; run this again once it is deployed.", plain.List(request.Absent))
 	}
-	if len(needs.Guessed) > 0 {
-		a.warn("Guessed the resource name of %s, whose CRD was not found. Compare it with `kubectl api-resources`.", plain.List(needs.Guessed))
+	if len(guessed) > 0 {
+		a.warn("Guessed the resource name of %s, whose CRD was not found. Compare it with `kubectl api-resources`.", plain.List(guessed))
 	}
-	request := rbac.Request{Subject: subject, DryRuns: own.mode != "mirror", Catalog: needs.Catalog, Checked: needs.Checked, Read: needs.Settings, Absent: absent}
+	request.Subject, request.DryRuns = subject, own.mode != "mirror"
 	content, err := render(func(output io.Writer) error { return rbac.Write(output, request) })
 	if err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -147,10 +147,8 @@ func TestReferenceIsCurrent(t *testing.T) {
 
 func TestManualListsEveryCode(t *testing.T) {
 	sources := read(t, "preflight/api/cause.go") + read(t, "preflight/api/finding.go")
-	for _, name := range []string{"helm", "flux", "argocd"} {
-		sources += read(t, "internal/deployers/"+name+".go")
-	}
-	codes := regexp.MustCompile(`(?:Cause = |HazardCode = |Verdict\{)"([\w-]+)"`).FindAllStringSubmatch(sources, -1)
+	sources += read(t, "internal/message/obstacles.go")
+	codes := regexp.MustCompile(`(?:Cause = |HazardCode = |(?:skipped|rejected|unchecked)\()"([\w-]+)"`).FindAllStringSubmatch(sources, -1)
 	for _, code := range codes {
 		if !strings.Contains(read(t, "docs/findings.md"), "`"+code[1]+"`") {
 			t.Errorf("docs/findings.md lacks %s", code[1])
@@ -159,7 +157,7 @@ func TestManualListsEveryCode(t *testing.T) {
 	if len(codes) < 30 {
 		t.Errorf("found only %d codes in the source", len(codes))
 	}
-	for _, name := range deployers.Names() {
+	for _, name := range known.Names() {
 		if !strings.Contains(read(t, "docs/deployers.md"), "| `"+name+"` |") {
 			t.Errorf("docs/deployers.md lacks %s", name)
 		}

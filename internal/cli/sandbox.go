@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
-	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
@@ -45,23 +44,22 @@ func (a *app) sandbox(ctx context.Context, f *flags, kubeconfig, auditLog string
 	if existing, _ := os.ReadFile(kubeconfig); len(existing) > 0 && !cluster.IsSandboxKubeconfig(existing) {
 		return fmt.Errorf("%s exists and is no sandbox's kubeconfig; give a path that does not exist yet", kubeconfig)
 	}
-	seeds, err := f.parseSeeds(source.Options{Stdin: a.stdin})
+	seeds, err := f.readSeeds(source.Options{Stdin: a.stdin})
 	if err != nil {
 		return err
 	}
-	plane, err := a.startEmbedded(ctx, sandbox.StartOptions{Ordinary: true, Replays: f.state != "" || len(seeds) > 0, AuditLog: auditLog})
+	running, err := sandbox.Start(ctx, a.startEmbedded, sandbox.StartOptions{Ordinary: true, Replays: f.state != "" || len(seeds) > 0, AuditLog: auditLog})
 	if err != nil {
 		return err
 	}
-	flaws, err := runner.Populate(ctx, plane, f.state, seeds, "default")
-	if err != nil {
+	if err := cluster.Populate(ctx, running, f.state, seeds); err != nil {
 		return err
 	}
-	for key, flaw := range flaws {
+	for key, flaw := range running.Flaws {
 		a.warn("%s: %s", key, flaw.Reason)
 	}
 
-	content, err := cluster.Kubeconfig(plane.Config)
+	content, err := cluster.Kubeconfig(running.Config)
 	if err == nil {
 		err = a.writeFile(kubeconfig, content, 0o600)
 	}

@@ -3,12 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 )
 
@@ -34,7 +34,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 // oneCluster builds a job whose targets share a cluster.
 func (a *app) oneCluster(f *flags, paths []string) (*job, error) {
 	j, err := a.newJob(f, paths, base{})
-	if err == nil && slices.ContainsFunc(j.targets, func(t runner.Target) bool { return t.Cluster.Credentials != j.targets[0].Cluster.Credentials }) {
+	if err == nil && len(slices.Compact(slices.Collect(maps.Values(j.Clusters)))) > 1 {
 		return nil, errors.New("the targets are on different clusters; choose those of one with --target")
 	}
 	return j, err
@@ -54,7 +54,7 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scopeName 
 	}
 	ctx, done := a.limited(ctx, f)
 	defer done()
-	copied, err := j.Snapshot(ctx, j.targets, scope)
+	copied, err := j.Snapshot(ctx, scope)
 	if j.progress.status(""); err != nil {
 		return err
 	}

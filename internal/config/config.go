@@ -19,9 +19,13 @@ import (
 	yaml "gopkg.in/yaml.v3"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/argocd"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -80,20 +84,43 @@ func (a Apply) applyOver(earlier Apply) Apply {
 	return Apply{cmp.Or(a.ServerSide, earlier.ServerSide), cmp.Or(a.ForceConflicts, earlier.ForceConflicts)}
 }
 
-// Resolved gives the engine's form.
+// Resolved gives the public form.
 func (a Apply) Resolved() api.ApplySettings {
 	return api.ApplySettings{ServerSide: a.ServerSide, Force: IsSet(a.ForceConflicts)}
 }
 
-// EffectiveDeployer is the deployer that is named, or else the one that an Application or a Kustomization implies.
-func (s Settings) EffectiveDeployer() string {
+// Resource gives the file or the live name of the Application or the Kustomization, and the deployer that it implies.
+func (s Settings) Resource() (reference string, tool deployer.Deployer) {
 	switch {
-	case s.Deployer == "" && s.Application != "":
-		return "argocd"
-	case s.Deployer == "" && s.Kustomization != "":
-		return "flux"
+	case s.Application != "":
+		return s.Application, argocd.Application
+	case s.Kustomization != "":
+		return s.Kustomization, flux.Kustomization
 	}
-	return s.Deployer
+	return "", deployer.Plain{}
+}
+
+// EffectiveDeployer is the deployer that is named, or else the one that Resource implies.
+func (s Settings) EffectiveDeployer() string {
+	_, implied := s.Resource()
+	return cmp.Or(s.Deployer, implied.Describe().Name)
+}
+
+// Spec is what the settings say about each unit in their paths.
+func (s Settings) Spec() unit.Spec {
+	spec := unit.Spec{
+		Deployer: s.EffectiveDeployer(), FieldManager: s.FieldManager, Apply: s.Upgrade.Resolved(), Install: new(s.Install.Resolved()),
+		Namespace: s.Namespace, EnforceNamespace: s.Namespace != "", CreateNamespace: IsSet(s.CreateNamespace),
+		Release: api.Release{Name: s.Release, TakeOwnership: IsSet(s.TakeOwnership)}, Variables: s.Substitute,
+	}
+	for _, file := range s.Values {
+		spec.Release.Arguments = append(spec.Release.Arguments, "--values", file)
+	}
+	for _, assignment := range s.Set {
+		key, _, _ := strings.Cut(assignment, "=") // the value may be a password
+		spec.Release.Arguments = append(spec.Release.Arguments, "--set", key+"=VALUE")
+	}
+	return spec
 }
 
 // IsSet reads an optional switch, which is off by default.
@@ -247,12 +274,12 @@ func (f *File) validate(tree document.Tree) error {
 
 // validate checks each setting by itself. How they combine is known only once the flags are.
 func (s Settings) validate() (key string, err error) {
-	options := map[string]preflight.Options{
+	specs := map[string]unit.Spec{
 		"deployer": {Deployer: s.Deployer}, "serverSide": {Apply: api.ApplySettings{ServerSide: s.ServerSide}},
 		"install": {Apply: s.Install.Resolved()}, "upgrade": {Apply: s.Upgrade.Resolved()},
 	}
-	for _, key := range slices.Sorted(maps.Keys(options)) {
-		if err := options[key].Validate(); err != nil {
+	for _, key := range slices.Sorted(maps.Keys(specs)) {
+		if err := known.Validate(specs[key]); err != nil {
 			return key, err
 		}
 	}

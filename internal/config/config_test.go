@@ -9,7 +9,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployers"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -68,7 +68,7 @@ func TestSchemaHasEveryKey(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	names := deployers.Names()
+	names := known.Names()
 	for _, each := range []any{File{}, Target{}, Settings{}, Apply{}, api.Rule{}, api.Manager{}} {
 		for field := range reflect.TypeOf(each).Fields() {
 			names = append(names, strings.TrimSuffix(field.Tag.Get("yaml"), ",inline"))

@@ -72,9 +72,7 @@ func (e *Engine) Check(ctx context.Context, u *unit.Unit) (*api.Result, error) {
 	e.server.ReadAll(ctx, refs)
 	evidence.Wait()
 
-	// With a base, only the caller knows which failures are old, so it does the halting.
-	halts := u.HaltOnError && u.Base == nil
-	e.examineAll(ctx, change, halts)
+	e.examineAll(ctx, change)
 	if !u.Drift {
 		compareObjects(change)
 	}
@@ -82,14 +80,14 @@ func (e *Engine) Check(ctx context.Context, u *unit.Unit) (*api.Result, error) {
 	for _, each := range change.checked {
 		result.Objects = append(result.Objects, each.result)
 	}
-	if halts {
+	if u.HaltOnError {
 		api.Halt(result.Objects)
 	}
 	return result, nil
 }
 
 // examineAll takes Namespaces and CRDs first, since their outcome decides whether the rest can be checked.
-func (e *Engine) examineAll(ctx context.Context, change *change, halts bool) {
+func (e *Engine) examineAll(ctx context.Context, change *change) {
 	entries := change.checked
 	e.total.Add(int64(len(entries)))
 	var haltAfter atomic.Int64
@@ -106,7 +104,7 @@ func (e *Engine) examineAll(ctx context.Context, change *change, halts bool) {
 				examine(ctx, probe{e.server, each.ref, change.unit.FieldManager}, change, each)
 				<-slots
 			}
-			if halts && !foundations && each.result.Halts() {
+			if change.unit.HaltOnError && !foundations && each.result.Halts() {
 				haltAfter.Store(min(haltAfter.Load(), int64(index)))
 			}
 			if e.progress != nil {

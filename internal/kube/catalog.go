@@ -198,14 +198,6 @@ func Defined(crd *unstructured.Unstructured) []Resource {
 
 // Discover asks the server what it offers. A dead aggregated API is recorded, not an error.
 func (c *Client) Discover(ctx context.Context) (*Catalog, error) {
-	if c.shared == nil {
-		return c.discover(ctx)
-	}
-	c.shared.discovery.Do(func() { c.shared.catalog, c.shared.err = c.discover(ctx) })
-	return c.shared.catalog, c.shared.err
-}
-
-func (c *Client) discover(ctx context.Context) (*Catalog, error) {
 	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.http)
 	if err != nil {
 		return nil, err

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -26,56 +25,14 @@ type Client struct {
 	http        *http.Client
 	rest        *rest.RESTClient
 	concurrency int
-	shared      *session
-}
-
-// session is the connection and the discovery that the clients of one Share have in common.
-type session struct {
-	http.RoundTripper
-	discovery sync.Once
-	catalog   *Catalog
-	err       error
-}
-
-// Share returns a read-only configuration whose clients use one connection and discover once.
-// It suits a cluster whose kinds will not change during the run.
-func Share(config *rest.Config) (*rest.Config, error) {
-	transport, err := newTransport(config)
-	if err != nil {
-		return nil, err
-	}
-	return &rest.Config{Host: serverURL(config), Transport: &session{RoundTripper: readOnly{transport}}}, nil
 }
 
 // NewClient connects lazily. A concurrency of 0 means DefaultConcurrency.
 func NewClient(config *rest.Config, concurrency int) (*Client, error) {
-	shared, ok := config.Transport.(*session)
-	if !ok {
-		guarded, err := Share(config)
-		if err != nil {
-			return nil, err
-		}
-		return NewClient(guarded, concurrency)
-	}
-	client, err := newClient(config.Host, shared, concurrency)
-	if err != nil {
-		return nil, err
-	}
-	client.shared = shared
-	return client, nil
+	return newClient(config, concurrency, func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
 }
 
-func newClient(host string, transport http.RoundTripper, concurrency int) (*Client, error) {
-	config := dynamic.ConfigFor(&rest.Config{Host: host, QPS: -1, WarningHandler: rest.NoWarnings{}})
-	config.AcceptContentTypes = "application/json"
-	concurrency = max(cmp.Or(concurrency, DefaultConcurrency), 1)
-	client := &Client{config: config, http: &http.Client{Transport: bounded{transport, make(chan struct{}, concurrency)}}, concurrency: concurrency}
-	var err error
-	client.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, client.http)
-	return client, err
-}
-
-func newTransport(config *rest.Config) (http.RoundTripper, error) {
+func newClient(config *rest.Config, concurrency int, guard func(http.RoundTripper) http.RoundTripper) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = "ssa-preflight"
 	if config.Dial == nil {
@@ -87,15 +44,17 @@ func newTransport(config *rest.Config) (http.RoundTripper, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the cluster's credentials: %w", err)
 	}
-	return &retrying{next: transport, dropConnections: dialer.CloseAll}, nil
-}
-
-// serverURL fixes the scheme while the TLS settings that decide it are still at hand.
-func serverURL(config *rest.Config) string {
-	if address, _, err := rest.DefaultServerUrlFor(config); err == nil {
-		return address.String()
+	address, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, err
 	}
-	return config.Host
+	// Only the address is kept, so that no client is ever built around the guard.
+	client := &Client{config: dynamic.ConfigFor(&rest.Config{Host: address.String(), QPS: -1, WarningHandler: rest.NoWarnings{}})}
+	client.config.AcceptContentTypes, client.concurrency = "application/json", max(cmp.Or(concurrency, DefaultConcurrency), 1)
+	transport = guard(&retrying{next: transport, dropConnections: dialer.CloseAll})
+	client.http = &http.Client{Transport: bounded{transport, make(chan struct{}, client.concurrency)}}
+	client.rest, err = rest.UnversionedRESTClientForConfigAndClient(client.config, client.http)
+	return client, err
 }
 
 // Concurrency is the number of requests that callers may have in flight.
@@ -187,13 +146,9 @@ func (c *Client) writeRequest(ref Ref, write Write) (*rest.Request, error) {
 // Writer really writes. Only a sandbox that we started gets one.
 type Writer struct{ *Client }
 
-// NewWriter connects to a sandbox. Given a configuration from Share, its writes are still refused.
+// NewWriter connects to a sandbox.
 func NewWriter(config *rest.Config) (Writer, error) {
-	transport, err := newTransport(config)
-	if err != nil {
-		return Writer{}, err
-	}
-	client, err := newClient(serverURL(config), transport, 0)
+	client, err := newClient(config, 0, func(next http.RoundTripper) http.RoundTripper { return next })
 	return Writer{client}, err
 }
 

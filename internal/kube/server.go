@@ -43,14 +43,14 @@ func Open(ctx context.Context, config *rest.Config, concurrency int) (*Server, e
 	}
 	catalog, err := client.Discover(ctx)
 	if err != nil {
-		return Failed(client, Explain(ctx, err)), nil
+		return Failed(Explain(ctx, err)), nil
 	}
 	return &Server{Client: client, Catalog: catalog}, nil
 }
 
-// Failed is a server on which every object has the problem.
-func Failed(client *Client, problem *api.Problem) *Server {
-	return &Server{Client: client, Catalog: &Catalog{}, Failure: problem}
+// Failed is a server that takes no request, on which every object has the problem.
+func Failed(problem *api.Problem) *Server {
+	return &Server{Client: &Client{concurrency: 1}, Catalog: &Catalog{}, Failure: problem}
 }
 
 // ReadAll fetches, in bulk, those of the objects that nobody has asked for yet.

@@ -14,7 +14,7 @@ func TestOnlyReadsAndDryRunsLeaveTheProcess(t *testing.T) {
 	var arrived atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { arrived.Store(true) }))
 	defer server.Close()
-	config, err := Share(&rest.Config{Host: server.URL})
+	client, err := NewClient(&rest.Config{Host: server.URL}, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,7 +32,7 @@ func TestOnlyReadsAndDryRunsLeaveTheProcess(t *testing.T) {
 		if each[2] != "" {
 			request.Header.Set("Upgrade", each[2])
 		}
-		response, err := config.Transport.RoundTrip(request)
+		response, err := client.http.Transport.RoundTrip(request)
 		if err == nil {
 			err = response.Body.Close()
 		}

@@ -116,8 +116,8 @@ var (
 	NoAdmission    = say("The dry runs went to a sandbox, so the cluster's own admission rules (webhooks, policies, quotas) were not consulted.")
 	VersionsApart  = say("The cluster runs Kubernetes {{index .Names 0}} and the sandbox {{index .Names 1}}, so validation and defaults may differ.")
 	UsedSandbox    = say("{{count .Count `object`}} needed more than a dry run can give, such as a Namespace or CRD of this change. They were checked in a sandbox, where the cluster's own admission rules were not consulted.")
-	SandboxFailed  = say("The sandbox could not finish the check: {{brief .Detail}}")
-	SandboxRefused = say("The sandbox refused that object too; correct it first.")
+	SandboxFailed  = say("{{.Detail}} The sandbox could not finish the check: {{brief .Value}}")
+	SandboxRefused = say("{{.Detail}} The sandbox refused that object too; correct it first.")
 
 	RuleExpired = say("Rule {{.Count}} in the config file ({{.Rule.Action}}: {{.Rule.Reason}}) expired on {{.Rule.Expires}} and no longer applies. Remove it or renew it.")
 	RuleUnused  = say("Rule {{.Count}} in the config file ({{.Rule.Action}}: {{.Rule.Reason}}) is unused in this run. Remove it if no other check needs it.")

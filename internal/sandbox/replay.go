@@ -34,26 +34,26 @@ type Flaw struct {
 func (s *Sandbox) flaw(key kube.Key, flaw Flaw) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	if flaw.Lost || s.flaws[key].Reason == "" {
-		s.flaws[key] = flaw
+	if flaw.Lost || s.Flaws[key].Reason == "" {
+		s.Flaws[key] = flaw
 	}
 }
 
-// Flaws lists what did not arrive intact.
-func (s *Sandbox) Flaws() map[kube.Key]Flaw { return s.flaws }
-
-// Unconverted reports whether the kind's versions convert by name alone here, though not in the original.
-func (s *Sandbox) Unconverted(kind schema.GroupKind) bool { return s.unconverted[kind] }
+// ForgetLost lets Replay try again what it could not load.
+func (s *Sandbox) ForgetLost() {
+	maps.DeleteFunc(s.loaded, func(key kube.Key, _ bool) bool { return s.Flaws[key].Lost })
+}
 
 // Replay loads the objects with their ownership, verifies each, and records what differs as Flaws.
 // kinds are those that will be read or dry-run afterwards; nil means all. Loaded objects are left alone.
 func (s *Sandbox) Replay(ctx context.Context, objects []*unstructured.Unstructured, kinds map[schema.GroupKind]bool) error {
 	var used []string
+	allCRDs, _ := ofKind(objects, kube.CRD)
 	objects = slices.DeleteFunc(slices.Clone(objects), func(object *unstructured.Unstructured) bool {
 		key := kube.KeyOf(object)
-		seen := s.loaded[key] && !s.flaws[key].Lost
+		seen := s.loaded[key]
 		if !seen {
-			delete(s.flaws, key)
+			delete(s.Flaws, key)
 			s.loaded[key], used = true, append(used, key.Namespace)
 		}
 		return seen
@@ -62,7 +62,7 @@ func (s *Sandbox) Replay(ctx context.Context, objects []*unstructured.Unstructur
 	crds, rest := ofKind(rest, kube.CRD)
 	each(spaces, func(namespace *unstructured.Unstructured) { s.finish(ctx, s.create(ctx, namespace, namespace)) })
 	s.EnsureNamespaces(ctx, slices.DeleteFunc(used, func(name string) bool { return s.loaded[kube.NamespaceKey(name)] }))
-	if err := s.replayDefinitions(ctx, crds, kinds); err != nil {
+	if err := s.replayDefinitions(ctx, crds, allCRDs, kinds); err != nil {
 		return err
 	}
 	s.admitClusterIPs(ctx, rest)
@@ -100,15 +100,15 @@ func (s *Sandbox) create(ctx context.Context, original, content *unstructured.Un
 	}
 	body := forCreation(content)
 	write := kube.Write{Manager: loader, Body: body.Object}
-	answer := s.writer.Write(ctx, created.ref, write)
+	answer := s.write(ctx, created.ref, write)
 	if apierrors.IsBadRequest(answer.Err) && strings.Contains(answer.Err.Error(), "unknown field") {
 		s.flaw(kube.KeyOf(original), Flaw{Reason: "The live object has fields that the sandbox's Kubernetes version does not know."})
 		write.Lenient = true
-		answer = s.writer.Write(ctx, created.ref, write)
+		answer = s.write(ctx, created.ref, write)
 	}
 	if awaitsRange := func() bool { return answer.Err != nil && outOfRange.MatchString(answer.Err.Error()) }; awaitsRange() {
 		_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 3*time.Second, false, func(ctx context.Context) (bool, error) {
-			answer = s.writer.Write(ctx, created.ref, write)
+			answer = s.write(ctx, created.ref, write)
 			return !awaitsRange(), nil
 		})
 	}
@@ -150,7 +150,7 @@ func forCreation(object *unstructured.Unstructured) *unstructured.Unstructured {
 }
 
 func (s *Sandbox) merge(ctx context.Context, ref kube.Ref, subresource string, patch map[string]any) kube.Answer {
-	return s.writer.Write(ctx, ref, kube.Write{Manager: loader, Patch: types.MergePatchType, Subresource: subresource, Body: patch, Lenient: true})
+	return s.write(ctx, ref, kube.Write{Manager: loader, Patch: types.MergePatchType, Subresource: subresource, Body: patch, Lenient: true})
 }
 
 // finish restores the status and then, last, the ownership, and verifies the result:
@@ -219,7 +219,7 @@ func (s *Sandbox) difference(original, stored *unstructured.Unstructured) string
 	switch {
 	case len(lost) > 0:
 		return fmt.Sprintf("The ownership record of %s did not load, as happens under a retired API version, so conflicts with it are missed.", plain.Code(strings.Join(lost.Managers(), ", ")))
-	case len(foreign) > 0 && s.unconverted[kube.KeyOf(original).GroupKind]:
+	case len(foreign) > 0 && s.Unconverted[kube.KeyOf(original).GroupKind]:
 		return "Some owners wrote under another API version, and the sandbox does not call the conversion webhook."
 	case original.GetDeletionTimestamp() != nil:
 		return "The live object is being deleted, which the sandbox cannot reproduce."
@@ -267,7 +267,7 @@ func (s *Sandbox) admitClusterIPs(ctx context.Context, objects []*unstructured.U
 	}
 	for prefix := range ranges {
 		// A failure shows on the Service that needed the range.
-		s.writer.Write(ctx, resource.Ref("", ""), kube.Write{Manager: loader, Body: map[string]any{
+		s.write(ctx, resource.Ref("", ""), kube.Write{Manager: loader, Body: map[string]any{
 			"apiVersion": resource.APIVersion(), "kind": resource.Kind, "metadata": map[string]any{"generateName": "replayed-"},
 			"spec": map[string]any{"cidrs": []any{prefix.String()}},
 		}})

@@ -10,34 +10,33 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
 )
 
-func (s *Sandbox) replayDefinitions(ctx context.Context, crds []*unstructured.Unstructured, kinds map[schema.GroupKind]bool) error {
-	inUse := func(crd *unstructured.Unstructured) bool {
-		return kinds == nil || slices.ContainsFunc(kube.Defined(crd), func(resource kube.Resource) bool { return kinds[resource.GroupKind()] })
-	}
-	var replicas []replica
-	var awaited []*unstructured.Unstructured
-	each(crds, func(crd *unstructured.Unstructured) {
+// replayDefinitions loads the fresh CRDs, and waits for all that are in use, which may have been loaded before they were.
+func (s *Sandbox) replayDefinitions(ctx context.Context, fresh, all []*unstructured.Unstructured, kinds map[schema.GroupKind]bool) error {
+	inUse := func(crd *unstructured.Unstructured) bool { return kinds == nil || kube.DefinesAny(crd, kinds) }
+	replicas := make([]replica, len(fresh))
+	parallel.Each(len(fresh), workers, func(index int) {
 		// A webhook is called only when one of the kind's objects is touched, so an unused CRD can stay exact.
-		content := crd
-		if inUse(crd) {
-			if content = crd.DeepCopy(); s.stopConversion(content) {
-				s.flaw(kube.KeyOf(crd), Flaw{Reason: "Its conversion webhook is switched off in the sandbox, so findings under `.spec.conversion` may be wrong."})
-			}
+		crd := fresh[index]
+		content := s.withoutConversion(crd)
+		if !inUse(crd) {
+			content = crd
+		} else if content != crd {
+			s.flaw(kube.KeyOf(crd), Flaw{Reason: "Its conversion webhook is switched off in the sandbox, so findings under `.spec.conversion` may be wrong."})
 		}
-		created := s.create(ctx, crd, content)
-		s.lock.Lock()
-		defer s.lock.Unlock()
-		if replicas = append(replicas, created); created.stored != nil && inUse(crd) {
-			awaited = append(awaited, crd)
+		replicas[index] = s.create(ctx, crd, content)
+		if replicas[index].stored == nil {
+			s.finish(ctx, replicas[index])
 		}
 	})
-	if err := s.awaitKinds(ctx, awaited); err != nil {
+	unneeded := func(crd *unstructured.Unstructured) bool { return !inUse(crd) || s.Flaws[kube.KeyOf(crd)].Lost }
+	if err := s.awaitKinds(ctx, slices.DeleteFunc(all, unneeded)); err != nil {
 		return err
 	}
 	each(replicas, func(created replica) {
-		if slices.Contains(awaited, created.original) {
+		if created.stored != nil && inUse(created.original) {
 			s.backdate(ctx, created.ref)
 		}
 		s.finish(ctx, created)

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
 )
 
@@ -62,37 +64,62 @@ var (
 	definitions = kube.Resource{Group: kube.CRD.Group, Version: "v1", Kind: kube.CRD.Kind, Plural: "customresourcedefinitions"}
 )
 
-// Sandbox loads objects into a control plane.
+// Sandbox loads objects into a control plane. Nothing else may use it meanwhile.
 type Sandbox struct {
 	*ControlPlane
-	writer kube.Writer
-	// Catalog is kept current as CRDs are loaded.
-	Catalog *kube.Catalog
+	// Catalog is kept current as CRDs are loaded. BuiltIn is what it was at the start.
+	Catalog, BuiltIn *kube.Catalog
+	// Flaws lists what did not arrive intact.
+	Flaws map[kube.Key]Flaw
+	// Unconverted are the kinds whose versions convert by name alone here, though not in the original.
+	Unconverted map[schema.GroupKind]bool
 
-	lock   sync.Mutex
-	flaws  map[kube.Key]Flaw
-	loaded map[kube.Key]bool
-	// unconverted are the kinds whose conversion webhook was switched off.
-	unconverted map[schema.GroupKind]bool
-	barriers    int
+	writer kube.Writer
+	reader *kube.Client
+	// server is nil once a write has outdated what it read.
+	server   atomic.Pointer[kube.Server]
+	lock     sync.Mutex
+	loaded   map[kube.Key]bool
+	barriers int
 }
 
-// New connects to the control plane.
-func New(ctx context.Context, plane *ControlPlane) (*Sandbox, error) {
-	writer, err := kube.NewWriter(plane.Config)
+// Start starts a control plane and connects to it.
+func Start(ctx context.Context, start Starter, options StartOptions) (*Sandbox, error) {
+	plane, err := start(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	sandbox := &Sandbox{ControlPlane: plane, writer: writer, flaws: map[kube.Key]Flaw{}, loaded: map[kube.Key]bool{}, unconverted: map[schema.GroupKind]bool{}}
-	if sandbox.Catalog, err = writer.Discover(ctx); err != nil {
+	s := &Sandbox{ControlPlane: plane, Flaws: map[kube.Key]Flaw{}, Unconverted: map[schema.GroupKind]bool{}, loaded: map[kube.Key]bool{}}
+	var writerErr error
+	s.writer, writerErr = kube.NewWriter(plane.Config)
+	if s.reader, err = kube.NewClient(plane.Config, workers); err == nil && writerErr == nil {
+		s.Catalog, err = s.writer.Discover(ctx)
+	}
+	if err = cmp.Or(writerErr, err); err != nil {
+		plane.Stop()
 		return nil, fmt.Errorf("the sandbox does not answer: %w", err)
 	}
-	return sandbox, nil
+	s.BuiltIn = s.Catalog
+	return s, nil
 }
 
-// each keeps the server's cores busy. More at once would only cost memory.
+// Server is the sandbox as it is now, for reads and dry runs.
+func (s *Sandbox) Server() *kube.Server {
+	s.server.CompareAndSwap(nil, &kube.Server{Client: s.reader})
+	s.server.Load().Catalog = s.Catalog
+	return s.server.Load()
+}
+
+func (s *Sandbox) write(ctx context.Context, ref kube.Ref, write kube.Write) kube.Answer {
+	s.server.Store(nil)
+	return s.writer.Write(ctx, ref, write)
+}
+
+// workers keep the server's cores busy. With no network to wait for, more would only queue, and cost memory.
+var workers = 4 * runtime.GOMAXPROCS(0)
+
 func each[Item any](items []Item, work func(Item)) {
-	parallel.Each(len(items), 4*runtime.GOMAXPROCS(0), func(index int) { work(items[index]) })
+	parallel.Each(len(items), workers, func(index int) { work(items[index]) })
 }
 
 func ofKind(objects []*unstructured.Unstructured, kind schema.GroupKind) (matching, rest []*unstructured.Unstructured) {
@@ -111,7 +138,7 @@ func (s *Sandbox) EnsureNamespaces(ctx context.Context, names []string) {
 	each(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) {
 		// One that exists is fine, and an invalid name is reported on the objects that use it.
 		if name != "" {
-			s.writer.Write(ctx, namespaces.Ref("", name), kube.Write{Manager: loader, Body: kube.NewNamespace(name)})
+			s.write(ctx, namespaces.Ref("", name), kube.Write{Manager: loader, Body: kube.NewNamespace(name)})
 		}
 	})
 }
@@ -123,13 +150,13 @@ func (s *Sandbox) Apply(ctx context.Context, manager, defaultNamespace string, m
 	apply := func(manifest *unstructured.Unstructured) {
 		resource, served := s.Catalog.Find(manifest.GroupVersionKind())
 		answer := kube.Answer{Read: kube.Read{Err: fmt.Errorf("%s %s is not served; add its CRD", manifest.GetAPIVersion(), manifest.GetKind())}}
-		if body := manifest.DeepCopy(); served && !s.wouldCallOut(manifest) {
-			s.stopConversion(body)
+		if served && !s.wouldCallOut(manifest) {
+			body := s.withoutConversion(manifest).DeepCopy()
 			ref := resource.Ref(cmp.Or(manifest.GetNamespace(), defaultNamespace), manifest.GetName())
 			body.SetNamespace(ref.Namespace)
-			if answer = s.writer.Write(ctx, ref, kube.Apply(manager, body.Object, true)); apierrors.IsNotFound(answer.Err) {
+			if answer = s.write(ctx, ref, kube.Apply(manager, body.Object, true)); apierrors.IsNotFound(answer.Err) {
 				s.EnsureNamespaces(ctx, []string{ref.Namespace})
-				answer = s.writer.Write(ctx, ref, kube.Apply(manager, body.Object, true))
+				answer = s.write(ctx, ref, kube.Apply(manager, body.Object, true))
 			}
 		} else if served {
 			answer.Err = nil
@@ -166,7 +193,8 @@ func (s *Sandbox) awaitKinds(ctx context.Context, crds []*unstructured.Unstructu
 	for _, crd := range crds {
 		wanted = append(wanted, kube.Defined(crd)...)
 	}
-	if len(wanted) == 0 {
+	unserved := func(resource kube.Resource) bool { return !slices.Contains(s.Catalog.Resources, resource) }
+	if !slices.ContainsFunc(wanted, unserved) {
 		return nil
 	}
 	err := wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, catchUp, true, func(ctx context.Context) (bool, error) {
@@ -175,7 +203,7 @@ func (s *Sandbox) awaitKinds(ctx context.Context, crds []*unstructured.Unstructu
 			return false, err
 		}
 		s.Catalog = catalog
-		return !slices.ContainsFunc(wanted, func(resource kube.Resource) bool { return !slices.Contains(catalog.Resources, resource) }), nil
+		return !slices.ContainsFunc(wanted, unserved), nil
 	})
 	if err != nil {
 		return fmt.Errorf("the sandbox did not start serving the CRDs, perhaps because two claim one name: %w", err)
@@ -195,7 +223,7 @@ func (s *Sandbox) awaitDefinitions(ctx context.Context) error {
 			"versions": []any{map[string]any{"name": "v1", "served": true, "storage": true, "schema": anySchema()}},
 		},
 	}}
-	if err := s.writer.Write(ctx, definitions.Ref("", ""), kube.Write{Manager: loader, Body: barrier.Object}).Err; err != nil {
+	if err := s.write(ctx, definitions.Ref("", ""), kube.Write{Manager: loader, Body: barrier.Object}).Err; err != nil {
 		return err
 	}
 	return s.awaitKinds(ctx, []*unstructured.Unstructured{barrier})
@@ -205,24 +233,30 @@ func anySchema() map[string]any {
 	return map[string]any{"openAPIV3Schema": map[string]any{"type": "object", "x-kubernetes-preserve-unknown-fields": true}}
 }
 
-// stopConversion keeps the server from calling a CRD's conversion webhook, and reports whether that changed the CRD.
+func convertsByWebhook(object *unstructured.Unstructured) bool {
+	return fields.Or(object.Object, "", "spec", "conversion", "strategy") == "Webhook" && kube.KeyOf(object).GroupKind == kube.CRD
+}
+
+// StopsConversion reports whether a CRD must lose its conversion webhook before any of its objects is touched.
 // A sealed server answers such calls itself, but like any other it refuses a placeholder for a CA bundle.
-func (s *Sandbox) stopConversion(object *unstructured.Unstructured) (changed bool) {
-	strategy, _, _ := unstructured.NestedString(object.Object, "spec", "conversion", "strategy")
-	if kube.KeyOf(object).GroupKind != kube.CRD || strategy != "Webhook" {
-		return false
-	}
-	encoded, _, _ := unstructured.NestedString(object.Object, "spec", "conversion", "webhook", "clientConfig", "caBundle")
+func (s *Sandbox) StopsConversion(object *unstructured.Unstructured) bool {
+	encoded := fields.Or(object.Object, "", "spec", "conversion", "webhook", "clientConfig", "caBundle")
 	bundle, _ := base64.StdEncoding.DecodeString(encoded)
-	if changed = !s.Sealed || (encoded != "" && !x509.NewCertPool().AppendCertsFromPEM(bundle)); changed {
+	return convertsByWebhook(object) && (!s.Sealed || (encoded != "" && !x509.NewCertPool().AppendCertsFromPEM(bundle)))
+}
+
+// withoutConversion gives the object itself, or a copy of a CRD that the server can use without calling out.
+func (s *Sandbox) withoutConversion(object *unstructured.Unstructured) *unstructured.Unstructured {
+	if defined := kube.Defined(object); len(defined) > 0 && convertsByWebhook(object) {
+		s.lock.Lock()
+		defer s.lock.Unlock()
+		s.Unconverted[defined[0].GroupKind()] = true
+	}
+	if s.StopsConversion(object) {
+		object = object.DeepCopy()
 		unstructured.RemoveNestedField(object.Object, "spec", "conversion")
 	}
-	s.lock.Lock()
-	defer s.lock.Unlock()
-	for _, resource := range kube.Defined(object) {
-		s.unconverted[resource.GroupKind()] = true
-	}
-	return changed
+	return object
 }
 
 const callsOut = "This sandbox would call the APIService's backend, so it was not loaded. Use `--cluster embedded`."

@@ -52,7 +52,8 @@ type input struct {
 	argument int
 }
 
-func (o Options) resolve(path string) string {
+// Resolve makes a path start from Dir.
+func (o Options) Resolve(path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
@@ -114,14 +115,14 @@ func (o Options) find(paths []string) ([]input, error) {
 		f.excluded = append(f.excluded, absolute(path))
 	}
 	for _, path := range o.Values {
-		f.excluded = append(f.excluded, absolute(o.resolve(path)))
+		f.excluded = append(f.excluded, absolute(o.Resolve(path)))
 	}
 	for argument, path := range paths {
 		if path == Stdin {
 			f.add(input{path: Stdin, named: true, argument: argument})
 			continue
 		}
-		matches, named := []string{o.resolve(path)}, true
+		matches, named := []string{o.Resolve(path)}, true
 		if _, err := os.Stat(matches[0]); errors.Is(err, fs.ErrNotExist) {
 			if matches, err = doublestar.FilepathGlob(matches[0], doublestar.WithNoFollow()); err != nil {
 				return nil, fmt.Errorf("%s does not exist and is not a valid glob; check the brackets", path)

@@ -115,10 +115,10 @@ func (o Options) confineTree(root string, seen map[string]bool) error {
 func (o Options) mergeValues() (map[string]any, error) {
 	values := map[string]any{}
 	for _, file := range o.Values {
-		if err := o.Confine(o.resolve(file)); err != nil {
+		if err := o.Confine(o.Resolve(file)); err != nil {
 			return nil, err
 		}
-		text, err := document.ReadFile(o.resolve(file), document.MaxFileSize)
+		text, err := document.ReadFile(o.Resolve(file), document.MaxFileSize)
 		if os.IsNotExist(err) && o.MayBeEmpty {
 			continue
 		} else if err != nil {

@@ -1,11 +1,9 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -61,12 +59,9 @@ func Needs(catalog *kube.Catalog, refs []kube.Ref, scope Scope) (objects, collec
 	return objects, collections
 }
 
-// Copy reads what a check of the objects needs, with get and list alone.
-// What it cannot read is recorded in the state's coverage.
-func Copy(ctx context.Context, client *kube.Client, catalog *kube.Catalog, refs []kube.Ref, scope Scope) *State {
-	state := &State{Time: time.Now().UTC().Truncate(time.Second), Catalog: catalog}
+// Copy adds what a check of the objects needs, with get and list alone. What it cannot read is recorded in the coverage.
+func (s *State) Copy(ctx context.Context, server *kube.Server, refs []kube.Ref, scope Scope) {
 	var lock sync.Mutex
-	listed, taken := map[kube.Key]bool{}, map[kube.Key]bool{}
 	record := func(ref kube.Ref, err error, objects ...*unstructured.Unstructured) {
 		covered := Coverage{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
 		if err != nil {
@@ -75,24 +70,27 @@ func Copy(ctx context.Context, client *kube.Client, catalog *kube.Catalog, refs 
 		}
 		lock.Lock()
 		defer lock.Unlock()
-		state.Covers, listed[ref.Key()] = append(state.Covers, covered), err == nil
+		s.Covers, s.coverage[ref.Key()] = append(s.Covers, covered), covered
 		for _, object := range objects {
-			if object != nil && !taken[kube.KeyOf(object)] && object.Object["type"] != releaseSecretType {
-				taken[kube.KeyOf(object)] = true
-				state.Objects = append(state.Objects, object)
+			if object != nil && s.index[kube.KeyOf(object)] == nil && object.Object["type"] != releaseSecretType {
+				s.Objects, s.index[kube.KeyOf(object)] = append(s.Objects, object), object
 			}
 		}
 	}
+	tried := func(ref kube.Ref) bool { return s.coverage[ref.Key()].Kind != "" }
 
-	objects, collections := Needs(catalog, refs, scope)
-	parallel.Each(len(collections), client.Concurrency(), func(index int) {
-		items, err := client.List(ctx, collections[index], "")
+	objects, collections := Needs(s.Catalog, refs, scope)
+	collections = slices.DeleteFunc(collections, tried)
+	parallel.Each(len(collections), server.Concurrency(), func(index int) {
+		items, err := server.List(ctx, collections[index], "")
 		record(collections[index], err, items...)
 	})
-	objects = slices.DeleteFunc(objects, func(ref kube.Ref) bool { return listed[ref.Ref(ref.Namespace, "").Key()] })
-	for index, read := range client.ReadAll(ctx, objects) {
-		object, err := objects[index].Decode(read.Body)
-		record(objects[index], cmp.Or(read.Err, err), object)
+	objects = slices.DeleteFunc(objects, func(ref kube.Ref) bool {
+		collection := ref.Ref(ref.Namespace, "")
+		return tried(ref) || (tried(collection) && s.coverage[collection.Key()].Cause == "")
+	})
+	for index, read := range server.ReadAll(ctx, objects) {
+		object, err := read.Object(objects[index])
+		record(objects[index], err, object)
 	}
-	return state
 }

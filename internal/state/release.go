@@ -28,9 +28,9 @@ type Release struct {
 const releaseSecretType = "helm.sh/release.v1"
 
 // ReadRelease returns nil if the record may not be read, or cannot be understood.
-func ReadRelease(ctx context.Context, client *kube.Client, namespace, name string) *api.ReleaseRecord {
+func ReadRelease(ctx context.Context, server *kube.Server, namespace, name string) *api.ReleaseRecord {
 	secrets := kube.Resource{Version: "v1", Kind: "Secret", Plural: "secrets", Namespaced: true}
-	records, err := client.List(ctx, secrets.Ref(namespace, ""), "owner=helm,status!=superseded,name="+name)
+	records, err := server.List(ctx, secrets.Ref(namespace, ""), "owner=helm,status!=superseded,name="+name)
 	if err != nil {
 		return nil
 	}

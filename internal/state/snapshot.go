@@ -38,8 +38,6 @@ var (
 	versionMark = regexp.MustCompile(`"version"\s*:\s*(\d+)`)
 )
 
-func isSnapshot(text string) bool { return snapshotMark.MatchString(text) }
-
 func decodeSnapshot(path, text string) (*State, error) {
 	var file snapshot
 	err := json.Unmarshal([]byte(text), &file)

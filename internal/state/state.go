@@ -9,10 +9,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -50,39 +51,58 @@ func (c Coverage) key() kube.Key {
 	return kube.Key{GroupKind: schema.GroupKind{Group: c.Group, Kind: c.Kind}, Namespace: c.Namespace, Name: c.Name}
 }
 
-// Read opens a snapshot, or the output of `kubectl get --show-managed-fields`.
-func Read(path string) (*State, error) {
+// New is an empty state, taken now. With a nil catalog it says nothing of what it covers.
+func New(catalog *kube.Catalog) *State {
+	return (&State{Time: time.Now().UTC().Truncate(time.Second), Catalog: catalog}).indexed()
+}
+
+func (s *State) indexed() *State {
+	s.index, s.coverage = map[kube.Key]*unstructured.Unstructured{}, map[kube.Key]Coverage{}
+	for _, object := range s.Objects {
+		s.index[kube.KeyOf(object)] = object
+	}
+	for _, covered := range s.Covers {
+		s.coverage[covered.key()] = covered
+	}
+	return s
+}
+
+// Read opens a snapshot, or the output of `kubectl get --show-managed-fields`. A maxAge of 0 allows any age.
+func Read(path string, maxAge time.Duration) (*State, error) {
 	text, err := document.ReadFile(path, maxStateSize)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the state: %w", err)
 	}
-	if isSnapshot(text) {
-		return decodeSnapshot(path, text)
+	decode := decodeDump
+	if snapshotMark.MatchString(text) {
+		decode = decodeSnapshot
 	}
-	return decodeDump(path, text)
+	switch saved, err := decode(path, text); {
+	case err != nil:
+		return nil, err
+	case maxAge != 0 && saved.Time.IsZero():
+		return nil, fmt.Errorf("%s is a kubectl dump, which records no time, so --max-state-age cannot hold; use `ssa-preflight snapshot`", path)
+	case maxAge != 0 && time.Since(saved.Time) > maxAge:
+		return nil, fmt.Errorf("the snapshot %s is %s old, more than --max-state-age allows; take a new one", path, duration.HumanDuration(time.Since(saved.Time)))
+	default:
+		return saved.indexed(), nil
+	}
 }
 
 // Find returns the copy of an object, or nil. It tries the cluster scope too, since a manifest's kind may not be known yet.
 func (s *State) Find(key kube.Key) *unstructured.Unstructured {
-	if s.index == nil {
-		s.index = map[kube.Key]*unstructured.Unstructured{}
-		for _, object := range s.Objects {
-			s.index[kube.KeyOf(object)] = object
-		}
-	}
 	return cmp.Or(s.index[key], s.index[kube.Key{GroupKind: key.GroupKind, Name: key.Name}])
+}
+
+// Knows reports whether the state has the object, or shows that it does not exist.
+func (s *State) Knows(key kube.Key) bool {
+	return s.Find(key) != nil || (s.Catalog != nil && s.Gap(key) == nil)
 }
 
 // Gap says why the state cannot tell whether an object exists. It is nil if it can.
 func (s *State) Gap(key kube.Key) *api.Problem {
 	if s.Catalog == nil || s.Find(key) != nil {
 		return nil
-	}
-	if s.coverage == nil {
-		s.coverage = map[kube.Key]Coverage{}
-		for _, covered := range s.Covers {
-			s.coverage[covered.key()] = covered
-		}
 	}
 	collection := kube.Key{GroupKind: key.GroupKind, Namespace: key.Namespace}
 	covered := cmp.Or(s.coverage[key], s.coverage[collection])
@@ -95,38 +115,36 @@ func (s *State) Gap(key kube.Key) *api.Problem {
 	case covered.Kind != "":
 		return &api.Problem{Status: api.StatusUnchecked, Cause: covered.Cause, Message: covered.Message}
 	}
-	return &api.Problem{Status: api.StatusUnchecked, Cause: api.CauseNotInState, Message: "The snapshot does not cover this kind in this namespace. Take it again with these manifests among its paths."}
+	return message.NotInSnapshot.Problem()
 }
 
 // Needed selects the objects with the given keys, together with their Namespaces and CRDs.
-func (s *State) Needed(keys []kube.Key) []*unstructured.Unstructured {
-	wanted := map[*unstructured.Unstructured]bool{}
+func (s *State) Needed(keys []kube.Key) (needed []*unstructured.Unstructured) {
 	kinds := map[schema.GroupKind]bool{}
 	for _, key := range keys {
-		wanted[s.Find(key)], wanted[s.Find(kube.NamespaceKey(key.Namespace))] = true, true
-		kinds[key.GroupKind] = true
+		needed, kinds[key.GroupKind] = append(needed, s.Find(key), s.Find(kube.NamespaceKey(key.Namespace))), true
 	}
+	for key, object := range s.index {
+		if key.GroupKind == kube.CRD && kube.DefinesAny(object, kinds) {
+			needed = append(needed, object)
+		}
+	}
+	return slices.DeleteFunc(needed, func(object *unstructured.Unstructured) bool { return object == nil })
+}
+
+// Autoscalers lists those that the state has.
+func (s *State) Autoscalers() []*unstructured.Unstructured {
 	return slices.DeleteFunc(slices.Clone(s.Objects), func(object *unstructured.Unstructured) bool {
-		definesWanted := kube.KeyOf(object).GroupKind == kube.CRD &&
-			slices.ContainsFunc(kube.Defined(object), func(resource kube.Resource) bool { return kinds[resource.GroupKind()] })
-		return !wanted[object] && !definesWanted
+		return !slices.Contains(kube.Autoscalers, kube.KeyOf(object).GroupKind)
 	})
 }
 
-// Copy tells the engine what a sandbox loaded from this state lacks, for the given objects.
-func (s *State) Copy(refs []kube.Ref) *preflight.Copy {
-	copied := &preflight.Copy{Partial: s.Catalog == nil, SecretsRedacted: s.SecretsRedacted}
-	for _, object := range s.Objects {
-		if slices.Contains(kube.Autoscalers, kube.KeyOf(object).GroupKind) {
-			copied.Autoscalers = append(copied.Autoscalers, object)
+// UnreadAutoscalers names the objects' namespaces in which the autoscalers could not be read.
+func (s *State) UnreadAutoscalers(refs []kube.Ref) (namespaces []string) {
+	for _, collection := range cmp.Or(s.Catalog, &kube.Catalog{}).AutoscalersOf(refs) {
+		if s.Gap(collection.Key()) != nil {
+			namespaces = append(namespaces, collection.Namespace)
 		}
 	}
-	if s.Catalog != nil {
-		for _, collection := range s.Catalog.AutoscalersOf(refs) {
-			if s.Gap(collection.Key()) != nil {
-				copied.UnreadAutoscalers = append(copied.UnreadAutoscalers, collection.Namespace)
-			}
-		}
-	}
-	return copied
+	return namespaces
 }

@@ -25,8 +25,6 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
-	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 )
@@ -56,7 +54,7 @@ func requireDocker(ctx context.Context) error {
 }
 
 // Start creates a cluster under a unique name. It leaves nothing behind if it fails or ctx ends.
-func Start(ctx context.Context, options Options) (*sandbox.ControlPlane, error) {
+func (options Options) Start(ctx context.Context, _ sandbox.StartOptions) (*sandbox.ControlPlane, error) {
 	if err := requireDocker(ctx); err != nil {
 		return nil, err
 	}
@@ -146,8 +144,8 @@ func configuration() *v1alpha4.Cluster {
 	}
 }
 
-// Attach connects, read-only, to a cluster that someone else made.
-func Attach(ctx context.Context, name string, inContainer bool) (*cluster.Live, error) {
+// Attach connects to a cluster that someone else made.
+func Attach(ctx context.Context, name string, inContainer bool) (*rest.Config, error) {
 	if err := requireDocker(ctx); err != nil {
 		return nil, err
 	}
@@ -162,9 +160,7 @@ func Attach(ctx context.Context, name string, inContainer bool) (*cluster.Live, 
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the kind cluster %q: %w", name, err)
 	}
-	live := &cluster.Live{}
-	live.Config, err = kube.Share(config)
-	return live, err
+	return config, nil
 }
 
 func connect(ctx context.Context, name string, inContainer bool) (*rest.Config, error) {

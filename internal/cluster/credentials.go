@@ -1,4 +1,3 @@
-// Package cluster connects to a user's cluster.
 package cluster
 
 import (
@@ -13,8 +12,6 @@ import (
 
 	// Kubeconfigs from OIDC logins name this provider.
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc"
-
-	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 )
 
 // Credentials choose a cluster, as kubectl's flags do.
@@ -25,13 +22,6 @@ type Credentials struct {
 	Token string
 	// NoPlugins refuses a kubeconfig that would run a program.
 	NoPlugins bool
-}
-
-// Live is a user's cluster. Its configuration can only read and dry-run.
-type Live struct {
-	Config *rest.Config
-	// Namespace is the context's.
-	Namespace string
 }
 
 // ErrNoKubeconfig means that there is nothing to connect to.
@@ -62,34 +52,32 @@ func (c Credentials) loader() (clientcmd.ClientConfig, error) {
 // parserText is where an error about a kubeconfig may start to quote it.
 var parserText = regexp.MustCompile(`(?s)(error loading config file "[^"]*"): .*`)
 
-// Connect loads the kubeconfig by client-go's standard rules. It sends no request.
-func Connect(credentials Credentials) (*Live, error) {
-	loader, err := credentials.loader()
+// load reads the kubeconfig by client-go's standard rules, and gives the context's namespace too.
+func (c Credentials) load() (config *rest.Config, namespace string, err error) {
+	loader, err := c.loader()
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	config, err := loader.ClientConfig()
+	config, err = loader.ClientConfig()
 	switch {
 	case clientcmd.IsEmptyConfig(err):
-		return nil, ErrNoKubeconfig
-	case err != nil && len(credentials.Kubeconfig) > 256:
-		return nil, errors.New("the kubeconfig cannot be used; pass its path or its whole content, not base64, and check the context's name")
+		return nil, "", ErrNoKubeconfig
+	case err != nil && len(c.Kubeconfig) > 256:
+		return nil, "", errors.New("the kubeconfig cannot be used; pass its path or its whole content, not base64, and check the context's name")
 	case err != nil:
-		return nil, fmt.Errorf("cannot use the kubeconfig: %s; check --kubeconfig and --context", parserText.ReplaceAllString(err.Error(), "$1: it is not a valid kubeconfig"))
+		return nil, "", fmt.Errorf("cannot use the kubeconfig: %s; check --kubeconfig and --context", parserText.ReplaceAllString(err.Error(), "$1: it is not a valid kubeconfig"))
 	}
-	if credentials.Token != "" {
+	if c.Token != "" {
 		config = rest.AnonymousClientConfig(config)
-		config.BearerToken = credentials.Token
+		config.BearerToken = c.Token
 	}
-	if credentials.NoPlugins && config.ExecProvider != nil {
-		return nil, fmt.Errorf("the kubeconfig gets its credentials from the program %q, and the action runs none; fetch a token in an earlier step and pass it as the `token` input", config.ExecProvider.Command)
+	if c.NoPlugins && config.ExecProvider != nil {
+		return nil, "", fmt.Errorf("the kubeconfig gets its credentials from the program %q, and the action runs none; fetch a token in an earlier step and pass it as the `token` input", config.ExecProvider.Command)
 	}
-	live := &Live{}
-	if live.Namespace, _, err = loader.Namespace(); err != nil {
-		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
+	if namespace, _, err = loader.Namespace(); err != nil {
+		return nil, "", fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
-	live.Config, err = kube.Share(config)
-	return live, err
+	return config, namespace, nil
 }
 
 // Secrets lists the credentials in the kubeconfig, for a runner to mask.

@@ -1,0 +1,184 @@
+package baseline
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Unchanged decides, without a cluster, whether the change leaves a unit's sources as they were. If so it gives the unit's result.
+func Unchanged(ctx context.Context, spec unit.Spec) *api.Result {
+	base := spec.Before
+	if base == nil || !reflect.DeepEqual(spec.Resource, base.Resource) {
+		return nil
+	}
+	objects, before := spec.Objects, base.Objects
+	sameChart := spec.Chart != nil && spec.Chart.Digest == base.Chart.Digest
+	if spec.Chart != nil {
+		// A render without the cluster could skip the very branch that changed.
+		if !sameChart && (spec.Chart.AsksCluster || base.Chart.AsksCluster) {
+			return nil
+		}
+		installation := source.Installation{Release: cmp.Or(spec.Release.Name, spec.Chart.Name), Namespace: cmp.Or(spec.Namespace, "default")}
+		objects = spec.Chart.Render(ctx, installation).Objects
+		if !sameChart {
+			before = base.Chart.Render(ctx, installation).Objects
+		}
+	}
+	if !sameChart && (len(objects) != len(before) || slices.Contains(compare(objects, before), false)) {
+		return nil
+	}
+	result := &api.Result{Targets: []api.Target{{Name: spec.Name, Notes: append(message.Each(spec.Notes...), message.NotContacted.String())}}}
+	for _, object := range objects {
+		result.Objects = append(result.Objects, Skipped(spec.Name, object))
+	}
+	return result
+}
+
+// Skipped is the result of an object that is not sent, since it equals the base's.
+func Skipped(target string, object api.Object) api.ObjectResult {
+	result := api.ObjectResult{Target: target, File: object.Source.File, Line: object.Source.Line, Untouched: true}
+	result.Settle(message.SameAsBase.Problem())
+	if manifest := object.Manifest; manifest != nil {
+		result.APIVersion, result.Kind, result.Namespace, result.Name = manifest.GetAPIVersion(), manifest.GetKind(), manifest.GetNamespace(), manifest.GetName()
+	}
+	return result
+}
+
+// Untouched says, for each of a unit's objects, whether the base has it exactly as it is.
+func Untouched(u *unit.Unit) []bool {
+	if u.Base == nil {
+		return make([]bool, len(u.Objects))
+	}
+	return compare(u.Objects, u.Base.Objects)
+}
+
+func compare(objects, before []api.Object) []bool {
+	// A document that does not parse has no identity but its text.
+	identify := func(object api.Object) kube.Key {
+		if object.Manifest == nil {
+			return kube.Key{Namespace: object.Source.File, Name: object.Source.Text}
+		}
+		return kube.KeyOf(object.Manifest)
+	}
+	unmatched := map[kube.Key][]api.Object{}
+	for _, object := range before {
+		unmatched[identify(object)] = append(unmatched[identify(object)], object)
+	}
+	same := make([]bool, len(objects))
+	for index, object := range objects {
+		key := identify(object)
+		twin := slices.IndexFunc(unmatched[key], func(old api.Object) bool { return reflect.DeepEqual(old.Manifest, object.Manifest) })
+		if twin >= 0 && (object.Manifest != nil || object.Source.Text != "") {
+			same[index], unmatched[key] = true, slices.Delete(unmatched[key], twin, twin+1)
+		}
+	}
+	return same
+}
+
+// Gaps notes where a unit's base fails to render, unless the change has the very same fault.
+// It names only the files: the renderer's own words may quote a value, and are no longer this change's to act on.
+func Gaps(u *unit.Unit) (note message.Reason) {
+	if u.Base == nil {
+		return note
+	}
+	broken := slices.DeleteFunc(slices.Clone(u.Base.Objects), func(o api.Object) bool { return o.Problem == nil || o.Problem.Status != api.StatusRejected })
+	if len(broken) == 0 {
+		return note
+	}
+	for index, shared := range compare(broken, u.Objects) {
+		if file := broken[index].Source.File; !shared && !slices.Contains(note.Evidence.Names, file) {
+			note.Code, note.Evidence.Names = message.BasePartFails, append(note.Evidence.Names, file)
+		}
+	}
+	if len(broken) == len(u.Base.Objects) && len(note.Evidence.Names) > 0 {
+		note.Code = message.BaseFails
+	}
+	return note
+}
+
+// finding identifies one finding across two versions of the manifests.
+type finding struct{ object, sort, field, detail string }
+
+// eachFinding visits an object's findings, with the flag that marks each as existing.
+func eachFinding(result *api.ObjectResult, visit func(id finding, existing *bool)) {
+	object := result.Title()
+	if result.Status == api.StatusRejected || result.Status == api.StatusUnchecked || result.Cause == api.CauseForceRefused {
+		visit(finding{object, string(result.Status), "", string(result.Cause)}, new(bool))
+	}
+	for index, conflict := range result.Conflicts {
+		visit(finding{object, string(conflict.Effect), conflict.Field, conflict.Manager}, &result.Conflicts[index].Existing)
+	}
+	for index, hazard := range result.Hazards {
+		visit(finding{object, "hazard", hazard.Field, string(hazard.Code)}, &result.Hazards[index].Existing)
+	}
+}
+
+func hasFindings(result api.ObjectResult) bool {
+	return result.Status == api.StatusRejected || result.Status == api.StatusUnchecked || len(result.Conflicts)+len(result.Hazards) > 0
+}
+
+// Findings are what the base would hit.
+type Findings map[finding]bool
+
+// Check checks the base's form of the objects that have findings now. An untouched
+// object is checked too, since a change elsewhere, such as a new autoscaler, may be the cause.
+func Check(ctx context.Context, u *unit.Unit, results []api.ObjectResult, check func(context.Context, *unit.Unit) (*api.Result, error)) Findings {
+	troubled := map[[2]string]bool{}
+	for _, result := range results {
+		if hasFindings(result) {
+			troubled[[2]string{result.Kind, result.Name}] = true
+		}
+	}
+	if u.Base == nil || len(troubled) == 0 {
+		return nil
+	}
+	base, _ := u.Base.Narrow(func(index int) bool {
+		manifest := u.Base.Objects[index].Manifest
+		return manifest == nil || troubled[[2]string{manifest.GetKind(), manifest.GetName()}]
+	})
+	result, err := check(ctx, base)
+	if err != nil {
+		return nil // the cluster has failed, which the change's own objects say
+	}
+	found, now, then := Findings{}, foundationsOf(u), foundationsOf(base)
+	for index := range result.Objects {
+		if before := &result.Objects[index]; before.Cause.NeedsSandbox() {
+			object := base.Objects[index : index+1]
+			found[finding{object: before.Title()}] = reflect.DeepEqual(base.Foundations(object, now), base.Foundations(object, then))
+		} else if !before.Cause.IsFault() {
+			eachFinding(before, func(id finding, _ *bool) { found[id] = true })
+		}
+	}
+	return found
+}
+
+// foundationsOf gives a unit's Namespaces and CRDs, in an order that narrowing does not change.
+func foundationsOf(u *unit.Unit) []api.Object {
+	objects := slices.DeleteFunc(slices.Concat(u.Objects, u.Related), func(object api.Object) bool {
+		return object.Manifest == nil || !kube.IsFoundation(kube.KeyOf(object.Manifest).GroupKind)
+	})
+	slices.SortStableFunc(objects, func(a, b api.Object) int { return cmp.Compare(a.Manifest.GetName(), b.Manifest.GetName()) })
+	return objects
+}
+
+// Mark flags the findings that the base has too.
+func (f Findings) Mark(results []api.ObjectResult) {
+	for index := range results {
+		result := &results[index]
+		// The base gets no second pass. An untouched object that waited there for the same Namespace and CRD has nothing new.
+		waitedInBase := result.Untouched && f[finding{object: result.Title()}]
+		result.Existing = hasFindings(*result)
+		eachFinding(result, func(id finding, existing *bool) {
+			*existing = f[id] || (waitedInBase && !result.Cause.IsFault())
+			result.Existing = result.Existing && *existing
+		})
+	}
+}

@@ -1,0 +1,207 @@
+// Package cluster is the one connection that all the units of a cluster share: to the cluster itself,
+// to a copy of its state, and to the sandbox that the copy is loaded into.
+package cluster
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/rest"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
+	"github.com/ssa-preflight/ssa-preflight/internal/state"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Mode is the value of --cluster.
+type Mode string
+
+// The cluster modes.
+const (
+	Live     Mode = "live"
+	Mirror   Mode = "mirror"
+	Embedded Mode = "embedded"
+	Kind     Mode = "kind"
+)
+
+// Address says where state comes from, and where dry runs go. Units with equal addresses share a connection.
+type Address struct {
+	Mode        Mode
+	Credentials Credentials
+	// KindName attaches to an existing kind cluster in place of the kubeconfig's.
+	KindName, StateFile string
+}
+
+// Options are the same for every cluster of a run.
+type Options struct {
+	Concurrency   int
+	MaxStateAge   time.Duration
+	Seeds         []Seed
+	Kind          kind.Options
+	StartEmbedded sandbox.Starter
+	// Status tells a waiting user what is going on.
+	Status func(activity string)
+}
+
+// Connection is an opened Address. Serve must not run at the same time as anything else on it.
+type Connection struct {
+	Address
+	Options
+	// Live is the user's cluster, or nil in the modes that have none.
+	Live      *kube.Server
+	namespace string
+	state     *state.State
+	offered   func() *kube.Catalog
+
+	// sandbox waits for the control plane. It is nil until one is needed.
+	sandbox    func() (*sandbox.Sandbox, error)
+	abortStart context.CancelFunc
+	// changes are what the sandbox holds beyond the state.
+	changes demands
+}
+
+// Open reads the state, or connects and discovers. A cluster that does not answer is no error: each object will say so.
+func Open(ctx context.Context, address Address, options Options) (*Connection, error) {
+	c := &Connection{Address: address, Options: options, state: state.New(nil)}
+	c.offered = sync.OnceValue(c.findCapabilities)
+	var err error
+	if c.Mode == Live || c.Mode == Mirror {
+		err = c.connect(ctx)
+	} else if c.StateFile != "" {
+		c.state, err = state.Read(c.StateFile, c.MaxStateAge)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	if c.Mode != Live {
+		c.start(ctx)
+	}
+	return c, nil
+}
+
+func (c *Connection) connect(ctx context.Context) (err error) {
+	var config *rest.Config
+	if c.KindName != "" {
+		config, err = kind.Attach(ctx, c.KindName, c.Options.Kind.InContainer)
+	} else {
+		config, c.namespace, err = c.Credentials.load()
+	}
+	if err != nil {
+		return err
+	}
+	if c.Mode == Mirror {
+		c.start(ctx) // it boots while we read
+	}
+	c.Status("connecting")
+	if c.Live, err = kube.Open(ctx, config, c.Concurrency); err == nil {
+		c.state = state.New(c.Live.Catalog)
+	}
+	return err
+}
+
+// start boots the sandbox in the background, unless that has begun.
+func (c *Connection) start(ctx context.Context) {
+	if c.sandbox != nil {
+		return
+	}
+	ctx, c.abortStart = context.WithCancel(ctx)
+	boot := sync.OnceValues(func() (*sandbox.Sandbox, error) {
+		if c.Mode == Kind {
+			return sandbox.Start(ctx, c.Options.Kind.Start, sandbox.StartOptions{})
+		}
+		return sandbox.Start(ctx, c.StartEmbedded, sandbox.StartOptions{})
+	})
+	c.sandbox, c.changes = boot, demands{}
+	go func() { _, _ = boot() }()
+}
+
+// Close stops the sandbox.
+func (c *Connection) Close() {
+	if c.sandbox != nil {
+		c.abortStart()
+		if running, err := c.sandbox(); err == nil {
+			running.Stop()
+		}
+		c.sandbox = nil
+	}
+}
+
+// Reachable is false when the user's cluster did not answer.
+func (c *Connection) Reachable() bool { return c.Live == nil || c.Live.Failure == nil }
+
+// Namespace is the kubeconfig's default, or empty.
+func (c *Connection) Namespace() string { return c.namespace }
+
+// Capabilities is what the cluster offers, as well as can be known. It is nil if nothing is.
+func (c *Connection) Capabilities() *kube.Catalog { return c.offered() }
+
+func (c *Connection) findCapabilities() *kube.Catalog {
+	if !c.Reachable() {
+		return nil
+	} else if c.state.Catalog != nil {
+		return c.state.Catalog
+	}
+	running, err := c.sandbox()
+	if err != nil {
+		return nil // reported when the objects are checked
+	}
+	return running.BuiltIn.With(c.state.Objects)
+}
+
+// Release is nil if the record cannot be read.
+func (c *Connection) Release(ctx context.Context, namespace, name string) *api.ReleaseRecord {
+	if c.Live != nil && c.Reachable() {
+		return state.ReadRelease(ctx, c.Live, namespace, name)
+	}
+	return c.state.Release(namespace, name)
+}
+
+// Find reads one object from wherever state comes from. It is nil if there is none.
+func (c *Connection) Find(ctx context.Context, key kube.Key) (*unstructured.Unstructured, error) {
+	if c.Live == nil {
+		return c.state.Find(key), nil
+	}
+	if resource, served := c.Live.Catalog.Find(key.WithVersion("")); served {
+		return c.Live.Get(ctx, resource.Ref(key.Namespace, key.Name))
+	}
+	return nil, nil
+}
+
+// Describe fills in what a target was checked against.
+func (c *Connection) Describe(target *api.Target) {
+	target.Cluster = string(c.Mode)
+	if c.KindName != "" {
+		target.Notes = append(target.Notes, message.KindOnlyRead.Say(message.Evidence{Name: c.KindName}))
+	}
+	if c.Mode == Live || !c.Reachable() {
+		return
+	}
+	target.Copied = c.Mode == Mirror || c.StateFile != "" || len(c.Seeds) > 0
+	if target.Copied {
+		target.Notes = append(target.Notes, message.NoAdmission.String())
+	}
+	if original := c.state.Catalog; original != nil && minor(original.ServerVersion) != minor(target.ServerVersion) {
+		target.Notes = append(target.Notes, message.VersionsApart.Say(message.Evidence{Names: []string{original.ServerVersion, target.ServerVersion}}))
+	}
+	if taken := c.state.Time; c.StateFile != "" && !taken.IsZero() {
+		target.StateTime, target.StateAge = taken.Format(time.RFC3339), "under an hour"
+		if time.Since(taken) >= time.Hour {
+			target.StateAge = duration.ShortHumanDuration(time.Since(taken))
+		}
+	}
+}
+
+func minor(text string) uint {
+	if parsed, err := version.ParseGeneric(text); err == nil {
+		return parsed.Minor()
+	}
+	return 0
+}

@@ -1,0 +1,87 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
+	"github.com/ssa-preflight/ssa-preflight/internal/state"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// copyIn tells the engine where the sandbox falls short of the cluster.
+func (c *Connection) copyIn(running *sandbox.Sandbox) kube.Copy {
+	from := c.state
+	return kube.Copy{
+		Autoscalers: from.Autoscalers(), UnreadAutoscalers: from.UnreadAutoscalers,
+		Partial: from.Catalog == nil && c.StateFile != "", SecretsRedacted: from.SecretsRedacted,
+		Limits: func(manifest *unstructured.Unstructured, key kube.Key, definedInChange bool) (*api.Problem, string) {
+			if problem, served := unanswerable(from, running.Catalog, manifest, key, definedInChange); problem != nil || !served {
+				return problem, ""
+			}
+			return flawOf(from, running, manifest, key)
+		},
+	}
+}
+
+// unanswerable says why the copy cannot answer for a manifest. A kind that is simply not served is left to the engine.
+func unanswerable(from *state.State, here *kube.Catalog, manifest *unstructured.Unstructured, key kube.Key, definedInChange bool) (problem *api.Problem, served bool) {
+	kind := manifest.GroupVersionKind()
+	evidence := message.Evidence{Kind: manifest.GetAPIVersion() + " " + kind.Kind, Name: manifest.GetAPIVersion()}
+	_, served = here.Find(kind)
+	_, knownHere := here.Find(key.WithVersion(""))
+	needsCRD := !served && !definedInChange
+	if from.Catalog == nil {
+		if needsCRD && !knownHere && kube.MayBeCustom(kind.Group) {
+			return message.NotInSandbox.With(evidence), served
+		}
+		return nil, served
+	}
+	original, servedThere := from.Catalog.Find(kind)
+	switch {
+	case slices.Contains(from.Catalog.Unavailable, manifest.GetAPIVersion()):
+		return message.APIUnavailable.With(evidence), served
+	case !servedThere && served && !kube.MayBeCustom(kind.Group):
+		return message.OnlyInSandbox.With(evidence), served
+	case !servedThere:
+		return nil, served && definedInChange
+	}
+	problem = from.Gap(original.Ref(key.Namespace, key.Name).Key())
+	if problem == nil && needsCRD {
+		problem = message.NotInSandbox.With(evidence)
+		if gap := from.Gap(kube.Key{GroupKind: kube.CRD, Name: original.FullName()}); gap != nil {
+			problem.Cause, problem.Message = gap.Cause, message.DefinitionLost.Say(message.Evidence{Detail: gap.Message})
+		}
+	}
+	return problem, served
+}
+
+// flawOf says how the object's copy differs from the original.
+func flawOf(from *state.State, running *sandbox.Sandbox, manifest *unstructured.Unstructured, key kube.Key) (lost *api.Problem, inexact string) {
+	original := cmp.Or(from.Find(key), manifest) // a seed may have failed to load
+	flaw, namespace := running.Flaws[kube.KeyOf(original)], from.Find(kube.NamespaceKey(manifest.GetNamespace()))
+	switch {
+	case flaw.Lost:
+		return message.NotReplayed.With(message.Evidence{Detail: flaw.Reason}), ""
+	case namespace != nil && namespace.GetDeletionTimestamp() != nil:
+		return nil, message.NamespaceEnding.String()
+	case key.Kind == "PersistentVolumeClaim" && key.Group == "" && storageOf(original) != storageOf(manifest):
+		return nil, message.ResizeUnknown.String()
+	case running.Unconverted[key.GroupKind] && original.GetAPIVersion() != manifest.GetAPIVersion():
+		return nil, message.OtherVersion.String()
+	}
+	return nil, flaw.Reason
+}
+
+func storageOf(claim *unstructured.Unstructured) int64 {
+	size := fields.At(claim, fields.Named("spec", "resources", "requests", "storage"))
+	quantity, _ := resource.ParseQuantity(fmt.Sprint(size)) // the server reports a bad one
+	return quantity.Value()
+}

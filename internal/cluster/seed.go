@@ -1,0 +1,79 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/state"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Seed is manifests that are really applied to the sandbox, under a manager's name, before the check.
+type Seed struct {
+	Manager, Path string
+	*source.Sources
+}
+
+// renderSeeds gives the seeds with their charts among their objects. It also names what of the unit they depend on.
+func renderSeeds(ctx context.Context, seeds []Seed, release, namespace string) (rendered []Seed, variant string, err error) {
+	for _, seed := range seeds {
+		objects := slices.Clone(seed.Objects)
+		for _, chart := range seed.Charts {
+			installation := source.Installation{Release: cmp.Or(release, chart.Name), Namespace: namespace}
+			for _, object := range chart.Render(ctx, installation).Objects {
+				if object.Manifest != nil {
+					object.Manifest = helm.AsInstalled(object, installation.Release, namespace)
+				}
+				objects = append(objects, object)
+			}
+			variant += " " + installation.Release
+		}
+		for _, object := range objects {
+			if object.Problem != nil {
+				return nil, "", fmt.Errorf("--seed %s: %s:%d: %s", seed.Manager, object.Source.File, object.Source.Line, object.Problem.Message)
+			}
+		}
+		if len(seed.Charts) > 0 || slices.ContainsFunc(objects, func(object api.Object) bool { return object.Manifest.GetNamespace() == "" }) {
+			variant += " in " + namespace
+		}
+		seed.Sources = &source.Sources{Objects: objects}
+		rendered, variant = append(rendered, seed), variant+";"
+	}
+	return rendered, variant, nil
+}
+
+// applySeeds applies them in order, forced, as their own deployers would have had to.
+func applySeeds(ctx context.Context, running *sandbox.Sandbox, seeds []Seed, namespace string) error {
+	for _, seed := range seeds {
+		failures := running.Apply(ctx, seed.Manager, namespace, source.Manifests(seed.Objects))
+		for _, object := range seed.Objects {
+			if failures[object.Manifest] != nil {
+				// The server's own text may quote a Secret; a check gives it without the values.
+				return fmt.Errorf("--seed %s: the sandbox refuses %s (%s:%d); `ssa-preflight check --cluster embedded %s` says why",
+					seed.Manager, kube.KeyOf(object.Manifest), object.Source.File, object.Source.Line, seed.Path)
+			}
+		}
+	}
+	return nil
+}
+
+// Populate loads a whole state file, if any, and then the seeds.
+func Populate(ctx context.Context, running *sandbox.Sandbox, stateFile string, seeds []Seed) error {
+	seeds, _, err := renderSeeds(ctx, seeds, "", "default")
+	if err == nil && stateFile != "" {
+		var saved *state.State
+		if saved, err = state.Read(stateFile, 0); err == nil {
+			err = running.Replay(ctx, saved.Objects, nil)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return applySeeds(ctx, running, seeds, "default")
+}

@@ -1,0 +1,155 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/state"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+)
+
+// Request is a unit that waits for a server.
+type Request struct {
+	Unit *unit.Unit
+	// Staged asks for a sandbox, in which the Foundations have really been applied.
+	Staged      bool
+	Foundations []*unstructured.Unstructured
+
+	seeds     []Seed
+	manifests []*unstructured.Unstructured
+	// What the request needs in the sandbox: live objects, kinds that are served, and namespaces that are taken to exist.
+	objects []*unstructured.Unstructured
+	kinds   map[schema.GroupKind]bool
+	assumed []string
+	demands demands
+}
+
+// Serve readies a server for as many of the requests as can share one, and returns those, even with an error.
+// Staged requests wait until no other does, so that none sees what another unit has applied.
+func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*Request, server *kube.Server, err error) {
+	served = slices.DeleteFunc(slices.Clone(waiting), func(r *Request) bool { return r.Staged })
+	if len(served) == 0 {
+		served = waiting
+	} else if c.Mode == Live || !c.Reachable() {
+		return served, c.Live, nil
+	}
+	c.start(ctx)
+	running, err := c.gather(ctx, served)
+	if err == nil {
+		served, running, err = c.share(ctx, running, served)
+	}
+	if err == nil {
+		c.Status("loading the sandbox")
+		err = c.load(ctx, running, served)
+	}
+	if err != nil {
+		return served, nil, err
+	}
+	server = running.Server()
+	server.Copy = c.copyIn(running)
+	return served, server, nil
+}
+
+// gather works out what each request needs, and copies that from the cluster.
+func (c *Connection) gather(ctx context.Context, requests []*Request) (running *sandbox.Sandbox, err error) {
+	var refs []kube.Ref
+	for _, r := range requests {
+		u := r.Unit
+		r.demands = demands{}
+		if r.seeds, r.demands[seedsDemand], err = renderSeeds(ctx, c.Seeds, u.Release.Name, u.Namespace); err != nil {
+			return nil, err
+		}
+		r.manifests = slices.Concat(source.Manifests(u.Objects), r.Foundations)
+		if !r.Staged {
+			r.manifests = append(r.manifests, u.Foundations(u.Objects, u.Related)...)
+		}
+		for _, seed := range r.seeds {
+			r.manifests = append(r.manifests, source.Manifests(seed.Objects)...)
+		}
+		if c.Live != nil {
+			refs = append(refs, c.Live.Catalog.Refs(r.manifests, u.Namespace)...)
+		}
+	}
+	if c.Live != nil {
+		c.Status("copying from the cluster")
+		// A quarter of the time is kept back, so that a cluster that hangs still gives a partial report.
+		if deadline, limited := ctx.Deadline(); limited {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
+			defer cancel()
+		}
+		c.state.Copy(ctx, c.Live, refs, state.Objects)
+	}
+	c.Status("starting the sandbox")
+	return c.sandbox()
+}
+
+// share picks the requests that can be in the sandbox together. Only if it is spoilt for all of them is it replaced.
+func (c *Connection) share(ctx context.Context, running *sandbox.Sandbox, requests []*Request) ([]*Request, *sandbox.Sandbox, error) {
+	var all []demands
+	for _, r := range requests {
+		r.demand(c.state, running)
+		all = append(all, r.demands)
+	}
+	var chosen []*Request
+	indexes, spoilt := choose(all, c.changes)
+	for _, index := range indexes {
+		chosen = append(chosen, requests[index])
+	}
+	if spoilt {
+		c.Close()
+		c.start(ctx)
+	}
+	running, err := c.sandbox()
+	return chosen, running, err
+}
+
+// load replays the state for the requests, and then makes those of their changes that the sandbox lacks.
+func (c *Connection) load(ctx context.Context, running *sandbox.Sandbox, requests []*Request) error {
+	var objects []*unstructured.Unstructured
+	var assumed []string
+	kinds, foundations := map[schema.GroupKind]bool{}, map[string][]*unstructured.Unstructured{}
+	seeded := c.changes[seedsDemand] != ""
+	for _, r := range requests {
+		objects = append(objects, r.objects...)
+		maps.Copy(kinds, r.kinds)
+		assumed = append(assumed, slices.DeleteFunc(r.assumed, func(name string) bool { return c.changes[namespaceDemand(name)] != "" })...)
+		for _, manifest := range r.Foundations {
+			// Where a Namespace exists, applying it changes nothing for the objects in it.
+			if demand := foundationDemand(manifest); r.demands[demand] != "" && c.changes[demand] == "" {
+				foundations[r.Unit.FieldManager] = append(foundations[r.Unit.FieldManager], manifest)
+			}
+		}
+		maps.Copy(c.changes, r.demands)
+	}
+	maps.DeleteFunc(c.changes, func(_, change string) bool { return change == "" })
+
+	err := running.Replay(ctx, objects, kinds)
+	running.EnsureNamespaces(ctx, assumed)
+	if err == nil && !seeded {
+		if err := applySeeds(ctx, running, requests[0].seeds, requests[0].Unit.Namespace); err != nil {
+			c.changes[seedsDemand] = "refused"
+			return err
+		}
+	}
+	if err == nil && requests[0].Staged {
+		for manager, manifests := range foundations {
+			running.Apply(ctx, manager, "", manifests) // what fails leaves its dependants waiting
+		}
+		running.ForgetLost() // live objects of a kind that the sandbox did not have can load only now
+		err = running.Replay(ctx, objects, kinds)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot load the state into the sandbox: %w", err)
+	}
+	return nil
+}

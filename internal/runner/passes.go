@@ -1,0 +1,124 @@
+package runner
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/engine"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// selection is the part of a unit that is sent: all of it, or with --changed-only what differs from the base.
+type selection struct {
+	unit *unit.Unit
+	// positions are those of its objects in the whole unit, and untouched is indexed by them.
+	positions []int
+	untouched []bool
+}
+
+func (r *Runner) changed(u *unit.Unit) (sent selection) {
+	sent.untouched = baseline.Untouched(u)
+	skips := r.ChangedOnly && r.SameConfig && u.Base != nil && reflect.DeepEqual(u.Resource, u.Base.Resource)
+	sent.unit, sent.positions = u.Narrow(func(index int) bool { return !skips || !sent.untouched[index] })
+	// With a base, which failures are old is known only at the end, and so is where to halt.
+	sent.unit.HaltOnError = u.HaltOnError && u.Base == nil
+	return sent
+}
+
+// marked says on each result whether the base has its object as it is.
+func (s selection) marked(results []api.ObjectResult) []api.ObjectResult {
+	for index, position := range s.positions {
+		results[index].Untouched = s.untouched[position]
+	}
+	return results
+}
+
+// withSkipped gives a result for each object of the whole unit.
+func (s selection) withSkipped(whole *unit.Unit, results []api.ObjectResult) (all []api.ObjectResult) {
+	for position, object := range whole.Objects {
+		if index, sent := slices.BinarySearch(s.positions, position); sent {
+			all = append(all, results[index])
+		} else {
+			all = append(all, baseline.Skipped(whole.Name, object))
+		}
+	}
+	return all
+}
+
+// secondPass checks, in a sandbox, the objects that need part of the same change to be really applied first.
+// It returns the engine on which the unit's objects can be checked again.
+func (t *task) secondPass(ctx context.Context, u *unit.Unit, first *engine.Engine) *engine.Engine {
+	results := t.result.Objects
+	waits := func(index int) bool {
+		return results[index].Cause.NeedsSandbox() && results[index].Status == api.StatusUnchecked
+	}
+	waiting, positions := u.Narrow(waits)
+	if len(positions) == 0 {
+		return first
+	}
+	usable, _ := u.Narrow(func(index int) bool { return !waits(index) && results[index].Status != api.StatusRejected })
+	foundations := u.Foundations(waiting.Objects, slices.Concat(usable.Objects, u.Related))
+	var second *api.Result
+	staged, err := t.engine(cluster.Request{Unit: waiting, Staged: true, Foundations: foundations})
+	if err == nil {
+		second, err = staged.Check(ctx, waiting)
+	}
+	// Hazards that compare objects were complete after the first pass.
+	compares := func(hazard api.Hazard) bool {
+		return hazard.Code == api.HazardDuplicate || hazard.Code == api.HazardNeedlessForce
+	}
+	for index, position := range positions {
+		switch result := &results[position]; {
+		case err != nil:
+			result.Message = message.SandboxFailed.Say(message.Evidence{Detail: result.Message, Value: err.Error()})
+		case second.Objects[index].Cause.NeedsSandbox():
+			result.Message = message.SandboxRefused.Say(message.Evidence{Detail: result.Message})
+		default:
+			finished := second.Objects[index]
+			finished.Hazards, finished.Untouched = append(slices.DeleteFunc(finished.Hazards, compares), result.Hazards...), result.Untouched
+			*result = finished
+		}
+	}
+	switch target := &t.result.Targets[0]; {
+	case err != nil:
+	case t.connection.Mode != cluster.Live:
+		return staged // the sandbox is no longer as the first engine knew it
+	case ctx.Err() == nil:
+		target.Notes = append(target.Notes, message.UsedSandbox.Say(message.Evidence{Count: len(positions)}))
+	}
+	return first
+}
+
+// ownApprovals checks again, under the base's rules, the objects that a rule new in this change lets through.
+func (r *Runner) ownApprovals(ctx context.Context, u *unit.Unit, results []api.ObjectResult, checker *engine.Engine) (titles []string) {
+	isNew := func(number int) bool {
+		return number > 0 && r.BaseConfig != nil && !slices.Contains(r.BaseConfig.Rules, u.Rules[number-1])
+	}
+	approves := func(c api.Conflict) bool { return c.ApprovedUntil != "" && isNew(c.Rule) }
+	doubtful, positions := u.Narrow(func(index int) bool {
+		return isNew(results[index].Rule) || slices.ContainsFunc(results[index].Conflicts, approves)
+	})
+	if len(positions) == 0 {
+		return nil
+	}
+	doubtful.Rules = r.BaseConfig.Rules
+	without, err := checker.Check(ctx, doubtful)
+	if err == nil {
+		for index, position := range positions {
+			without.Objects[index].Untouched = results[position].Untouched
+		}
+		baseline.Check(ctx, doubtful, without.Objects, checker.Check).Mark(without.Objects)
+		r.Gate.Judge(without)
+	}
+	for index, position := range positions {
+		if err != nil || without.Objects[index].Fails {
+			titles = append(titles, results[position].Title())
+		}
+	}
+	return titles
+}

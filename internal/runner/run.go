@@ -1,0 +1,107 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Runner is one run.
+type Runner struct {
+	unit.Query
+	cluster.Options
+	Roots []resolve.Root
+	// Clusters maps the roots' aliases.
+	Clusters map[string]cluster.Address
+	Gate     api.Gate
+	// ChangedOnly sends only the objects that differ from the base.
+	ChangedOnly bool
+	// BaseConfig is the base's config file, or nil without a base. SameConfig is set when it is unchanged.
+	BaseConfig *config.File
+	SameConfig bool
+	Progress   func(done, total int)
+}
+
+// discover reads every root before any cluster is contacted, and settles the units that the change leaves as they were.
+func (r *Runner) discover(ctx context.Context) (tasks []*task, err error) {
+	r.Status("reading manifests")
+	for _, root := range r.Roots {
+		specs, err := root.Specs(r.Query)
+		if err != nil {
+			return nil, about(root.Name, len(r.Roots) > 1, err)
+		}
+		for _, spec := range specs {
+			t := &task{spec: spec, named: len(r.Roots)+len(specs) > 2}
+			if r.SameConfig {
+				t.result = baseline.Unchanged(ctx, spec)
+			}
+			tasks = append(tasks, t)
+		}
+	}
+	return tasks, nil
+}
+
+// about says which target an error is about, where there are several.
+func about(name string, several bool, err error) error {
+	if several && err != nil {
+		return fmt.Errorf("target %s: %w", name, err)
+	}
+	return err
+}
+
+// byCluster groups the tasks that have no result yet.
+func (r *Runner) byCluster(tasks []*task) (groups [][]*task) {
+	positions := map[cluster.Address]int{}
+	for _, t := range tasks {
+		address := r.Clusters[t.spec.Cluster]
+		if t.result != nil {
+			continue
+		} else if _, known := positions[address]; !known {
+			positions[address], groups = len(groups), append(groups, nil)
+		}
+		groups[positions[address]] = append(groups[positions[address]], t)
+	}
+	return groups
+}
+
+func (r *Runner) conclude(tasks []*task) *api.Result {
+	result := &api.Result{SchemaVersion: api.SchemaVersion, Command: r.Command(), Objects: []api.ObjectResult{}}
+	var ownApprovals []string
+	for _, t := range tasks {
+		result.Targets, result.Objects = append(result.Targets, t.result.Targets...), append(result.Objects, t.result.Objects...)
+		ownApprovals = append(ownApprovals, t.ownApprovals...)
+	}
+	if r.HaltOnError {
+		api.Halt(result.Objects)
+	}
+	r.Gate.Judge(result)
+	if result.Verdict == api.VerdictPass && len(ownApprovals) > 0 {
+		result.Remarks = []string{message.OwnApproval.Say(message.Evidence{Names: ownApprovals})}
+	}
+	sawAll := !slices.ContainsFunc(result.Objects, func(o api.ObjectResult) bool { return o.Cause == api.CauseSameAsBase })
+	for index, rule := range r.Roots[0].File.Rules {
+		if evidence := (message.Evidence{Rule: rule, Count: index + 1}); rule.Expired(r.Now) {
+			result.Notes = append(result.Notes, message.RuleExpired.Say(evidence))
+		} else if sawAll && !isUsed(rule, index+1, result) {
+			result.Notes = append(result.Notes, message.RuleUnused.Say(evidence))
+		}
+	}
+	return result
+}
+
+// isUsed is true of a force rule only while it approves something. The others need only an object.
+func isUsed(rule api.Rule, number int, result *api.Result) bool {
+	return slices.ContainsFunc(result.Objects, func(object api.ObjectResult) bool {
+		examined := object.Status != api.StatusSkipped && object.Status != api.StatusUnchecked && result.Command == api.CommandCheck
+		approves := slices.ContainsFunc(object.Conflicts, func(conflict api.Conflict) bool { return conflict.Rule == number })
+		return rule.Selects(object.Kind, object.Namespace, object.Name) && (rule.Action != api.ActionForce || !examined || approves)
+	})
+}

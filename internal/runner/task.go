@@ -1,0 +1,120 @@
+package runner
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/engine"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// task is one unit's way through the run.
+type task struct {
+	spec unit.Spec
+	// named is set when errors must say which of several units they are about.
+	named bool
+
+	connection *cluster.Connection
+	// The task sets request and signals on paused. It goes on at an answer. At its end it signals with no request.
+	request *cluster.Request
+	paused  chan<- struct{}
+	answers chan answer
+
+	result *api.Result
+	// ownApprovals name the objects that pass only through a rule that the base lacks.
+	ownApprovals []string
+	err          error
+}
+
+type answer struct {
+	engine *engine.Engine
+	err    error
+}
+
+// engine waits for a server that is as the request needs it. It stays so until the task asks again, or ends.
+func (t *task) engine(request cluster.Request) (*engine.Engine, error) {
+	t.request = &request
+	t.paused <- struct{}{}
+	given := <-t.answers
+	return given.engine, given.err
+}
+
+func (t *task) survey(ctx context.Context, u *unit.Unit) deployer.Survey {
+	checker, err := t.engine(cluster.Request{Unit: u})
+	if err != nil {
+		return nil // the check will ask again, and report it
+	}
+	return checker.Survey(ctx, u)
+}
+
+// sideBySide runs the tasks of one cluster on one connection. Whenever all of them wait for a server, it serves
+// as many as it can at once. So they are read and loaded in bulk, and a sandbox never changes under a check.
+func (r *Runner) sideBySide(ctx context.Context, tasks []*task, work func(context.Context, *task) error) error {
+	connection, err := cluster.Open(ctx, r.Clusters[tasks[0].spec.Cluster], r.Options)
+	if err != nil {
+		return about(tasks[0].spec.Name, tasks[0].named, err)
+	}
+	defer connection.Close()
+	paused := make(chan struct{})
+	for _, t := range tasks {
+		t.connection, t.paused, t.answers = connection, paused, make(chan answer)
+		go func() {
+			t.err = work(ctx, t)
+			paused <- struct{}{}
+		}()
+	}
+	for running := len(tasks); running > 0; running = r.serve(ctx, connection, tasks) {
+		for range running {
+			<-paused
+		}
+	}
+	for _, t := range tasks {
+		if t.err != nil {
+			return about(t.spec.Name, t.named, t.err)
+		}
+	}
+	return nil
+}
+
+// serve answers some of the waiting tasks, and says how many.
+func (r *Runner) serve(ctx context.Context, connection *cluster.Connection, tasks []*task) int {
+	var waiting []*cluster.Request
+	for _, t := range tasks {
+		if t.request != nil {
+			waiting = append(waiting, t.request)
+		}
+	}
+	if len(waiting) == 0 {
+		return 0
+	}
+	served, server, err := connection.Serve(ctx, waiting)
+	if err != nil && ctx.Err() != nil { // the engine then sends nothing, and marks every object
+		server, err = kube.Failed(kube.Explain(ctx, err)), nil
+	}
+	given := answer{err: err}
+	if err == nil {
+		r.Status("checking")
+		given.engine = engine.New(server, r.Progress)
+		if units := unitsOf(served); len(units) > 1 {
+			given.engine.Read(ctx, units...)
+		}
+	}
+	for _, t := range tasks {
+		if slices.Contains(served, t.request) {
+			t.request = nil
+			t.answers <- given
+		}
+	}
+	return len(served)
+}
+
+func unitsOf(requests []*cluster.Request) (units []*unit.Unit) {
+	for _, request := range requests {
+		units = append(units, request.Unit)
+	}
+	return units
+}
