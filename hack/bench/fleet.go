@@ -14,6 +14,7 @@ const (
 	// Every tenth Deployment has been scaled by another manager.
 	scaledEvery = 10
 	changedApps = 10
+	targets     = 50
 )
 
 // fleet is a workload of small apps: a Deployment, a Service, a ConfigMap and a ServiceAccount each.
@@ -95,10 +96,15 @@ func (f fleet) manifest(app int, tag string) string {
 }
 
 // write makes three checkouts, each with a k8s folder: deployed, next (every image changes) and few (ten do).
-// It returns the manifests that set the cluster up, and those of the manager that scales.
+// next also has targets.yaml, which splits it. It returns the manifests that set the cluster up, and those of the manager that scales.
 func (f fleet) write() (namespaces, scaled string, err error) {
+	config := "version: 1\ntargets:"
 	for app := range f.apps {
 		name, namespace := f.identity(app)
+		if app%(f.apps/targets) == 0 {
+			config += "\n- name: from-" + name + "\n  paths:"
+		}
+		config += "\n  - k8s/" + name + ".yaml"
 		if app%appsPerNamespace == 0 {
 			namespaces += "---\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: " + namespace + "\n"
 		}
@@ -116,5 +122,5 @@ func (f fleet) write() (namespaces, scaled string, err error) {
 			}
 		}
 	}
-	return namespaces, scaled, nil
+	return namespaces, scaled, os.WriteFile(filepath.Join(f.dir, "next", "targets.yaml"), []byte(config), 0o644)
 }

@@ -70,23 +70,31 @@ func run() error {
 	small := b.deploy(1_000)
 	next := filepath.Join(small.dir, "next")
 	kubectlNear, kubectlFar := b.kubectl(next, b.near, small), b.kubectl(next, b.far, small)
-	liveNear := b.check(next, small.conflicts(), "--kubeconfig", b.near)
-	b.faster("`live`, 1,000 objects, 40 ms round trip", b.check(next, small.conflicts(), "--kubeconfig", b.far), kubectlFar, 15)
+	liveNear := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.near)
+	liveFar := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.far)
+	mirrorFar := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.far, "--cluster", "mirror")
+	b.faster("`live`, 1,000 objects, 40 ms round trip", liveFar, kubectlFar, 15)
 	b.faster("`live`, 1,000 objects, loopback", liveNear, kubectlNear, 1.5)
-	b.faster("`mirror`, 1,000 objects, 40 ms round trip", b.check(next, small.conflicts(), "--kubeconfig", b.far, "--cluster", "mirror"), kubectlFar, 4)
+	b.faster("`mirror`, 1,000 objects, 40 ms round trip", mirrorFar, kubectlFar, 4)
+	for _, pair := range []struct {
+		work, kubeconfig, mode string
+		one                    measurement
+	}{{"`live`, loopback", b.near, "live", liveNear}, {"`live`, 40 ms", b.far, "live", liveFar}, {"`mirror`, 40 ms", b.far, "mirror", mirrorFar}} {
+		split := b.check(next, small.conflicts(), "--config", "targets.yaml", "--kubeconfig", pair.kubeconfig, "--cluster", pair.mode)
+		b.longer(pair.work+", the same objects in 50 targets", split, "one target", pair.one, 1.5)
+	}
 	example := b.measure(".", expect(2), *binary, "check", "examples/shop/manifests", "--state", "examples/shop/state.yaml", "--format", "json")
-	ratio := example.seconds / kubectlNear.seconds
-	b.row("the README's example on `embedded`", example, fmt.Sprintf("kubectl on loopback %.2f s", kubectlNear.seconds), fmt.Sprintf("%.2f of it", ratio), "at most 0.6", ratio <= 0.6)
+	b.longer("the README's example on `embedded`", example, "kubectl on loopback", kubectlNear, 0.6)
 	if !*large {
 		return b.err
 	}
 
 	big := b.deploy(10_000)
-	live := b.check(filepath.Join(big.dir, "next"), big.conflicts(), "--kubeconfig", b.near)
-	ratio = live.seconds / liveNear.seconds
+	live := b.check(filepath.Join(big.dir, "next"), big.conflicts(), "k8s", "--kubeconfig", b.near)
+	ratio := live.seconds / liveNear.seconds
 	b.row("`live`, 10,000 objects", live, fmt.Sprintf("1,000 objects %.2f s", liveNear.seconds), fmt.Sprintf("%.1f times as long", ratio), "at most 11, under 500 MB", ratio <= 11 && live.megabytes < 500)
 	few := filepath.Join(big.dir, "few")
-	b.faster("`--changed-only`, 10 of 10,000", b.check(few, changedApps/scaledEvery, "--kubeconfig", b.near, "--changed-only", "--base", "../deployed"), b.kubectl(few, b.near, big), 10)
+	b.faster("`--changed-only`, 10 of 10,000", b.check(few, changedApps/scaledEvery, "k8s", "--kubeconfig", b.near, "--changed-only", "--base", "../deployed"), b.kubectl(few, b.near, big), 10)
 	return b.err
 }
 
@@ -172,7 +180,7 @@ func expect(conflicts int) func(stdout, stderr []byte) error {
 }
 
 func (b *bench) check(dir string, conflicts int, flags ...string) measurement {
-	return b.measure(dir, expect(conflicts), append([]string{*binary, "check", "k8s", "--field-manager", manager, "--format", "json"}, flags...)...)
+	return b.measure(dir, expect(conflicts), append([]string{*binary, "check", "--field-manager", manager, "--format", "json"}, flags...)...)
 }
 
 func (b *bench) kubectl(dir, kubeconfig string, workload fleet) measurement {
@@ -187,6 +195,11 @@ func (b *bench) kubectl(dir, kubeconfig string, workload fleet) measurement {
 func (b *bench) faster(work string, ours, kubectl measurement, target float64) {
 	ratio := kubectl.seconds / ours.seconds
 	b.row(work, ours, fmt.Sprintf("kubectl %.2f s", kubectl.seconds), fmt.Sprintf("%.1f times faster", ratio), fmt.Sprintf("at least %g", target), ratio >= target)
+}
+
+func (b *bench) longer(work string, ours measurement, name string, other measurement, target float64) {
+	ratio := ours.seconds / other.seconds
+	b.row(work, ours, fmt.Sprintf("%s %.2f s", name, other.seconds), fmt.Sprintf("%.2f times as long", ratio), fmt.Sprintf("at most %g", target), ratio <= target)
 }
 
 func (b *bench) row(work string, ours measurement, other, ratio, target string, met bool) {
