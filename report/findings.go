@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -61,11 +62,7 @@ func appendNew[Item comparable](list []Item, item Item) []Item {
 }
 
 func (a advice) fields() string {
-	var names []string
-	for _, conflict := range a.conflicts {
-		names = append(names, plain.Code(conflict.Field))
-	}
-	return plain.List(slices.Compact(names))
+	return plain.Codes(slices.Compact(seq.Map(a.conflicts, func(conflict api.Conflict) string { return conflict.Field })))
 }
 
 // group is objects that share a message.
@@ -105,21 +102,11 @@ func inexact(result *api.Result) []group {
 
 func warned(result *api.Result) []group {
 	return groupBy(result.Objects, func(object api.ObjectResult) string {
-		var quoted []string
-		for _, warning := range object.Warnings {
-			quoted = append(quoted, plain.Code(plain.Shorten(warning, 500)))
-		}
-		return strings.Join(quoted, ", ")
+		return strings.Join(seq.Map(object.Warnings, func(warning string) string { return plain.Code(plain.Shorten(warning, 500)) }), ", ")
 	})
 }
 
-func (g group) titles() string {
-	var names []string
-	for _, object := range g.objects {
-		names = append(names, plain.Code(object.Title()))
-	}
-	return plain.List(names)
-}
+func (g group) titles() string { return plain.Codes(seq.Map(g.objects, api.ObjectResult.Title)) }
 
 // excludeRules are offered for what will stay unchecked however often the check runs.
 func (g group) excludeRules() string {
@@ -171,8 +158,7 @@ func showValues(values api.Values, ownershipOnly bool, width int) (live, propose
 	return live, proposed
 }
 
-func commonPrefix(a, b []rune) int {
-	length := 0
+func commonPrefix(a, b []rune) (length int) {
 	for length < min(len(a), len(b)) && a[length] == b[length] {
 		length++
 	}
@@ -232,15 +218,9 @@ func describeTrend(change api.Change) string {
 }
 
 func resolved(result *api.Result) []string {
-	var names []string
-	if result.History != nil {
-		for _, finding := range result.History.Findings {
-			if finding.Trend == api.TrendResolved {
-				names = append(names, plain.Code(strings.TrimSpace(finding.Object+" "+finding.Field)))
-			}
-		}
-	}
-	return names
+	return seq.Pick(cmp.Or(result.History, &api.History{}).Findings, func(finding api.PastFinding) (string, bool) {
+		return plain.Code(strings.TrimSpace(finding.Object + " " + finding.Field)), finding.Trend == api.TrendResolved
+	})
 }
 
 func notes(result *api.Result) []string {

@@ -99,10 +99,9 @@ func (w markdownWriter) sections() []section {
 	objects := slices.Clone(w.result.Objects)
 	slices.SortStableFunc(objects, func(a, b api.ObjectResult) int { return cmp.Compare(rank(a), rank(b)) })
 	for _, object := range objects {
-		isOld := func(existing bool) bool { return existing && object.Untouched }
 		var current []api.Conflict
 		for _, conflict := range openConflicts(w.result, object) {
-			if isOld(conflict.Existing) {
+			if object.IsOld(conflict.Existing) {
 				older.add("- %s %s is owned by %s. **%s**: %s\n", w.link(object, conflict.Line), md.Code(conflict.Field), md.Code(conflict.Manager), conflict.Decision, md.Prose(conflict.Reason))
 			} else {
 				current = append(current, conflict)
@@ -117,14 +116,14 @@ func (w markdownWriter) sections() []section {
 		}
 		if object.Status == api.StatusRejected || (object.Status == api.StatusConflict && object.Message != "") {
 			list := &rejected
-			if isOld(object.Existing) {
+			if object.IsOld(object.Existing) {
 				list = &older
 			}
 			list.add("- %s: %s\n", w.link(object, cmp.Or(object.MessageLine, object.Line)), md.Prose(object.Message))
 		}
 		for _, hazard := range object.Hazards {
 			text := strings.TrimSpace(w.link(object, hazard.Line)+" "+optionalCode(hazard.Field)) + " (" + md.Prose(string(hazard.Code)) + "): " + md.Prose(hazard.Message)
-			if isOld(hazard.Existing) {
+			if object.IsOld(hazard.Existing) {
 				older.add("- %s\n", text)
 			} else {
 				hazards.add("%s\n\n%s", text, steps(hazard.Steps))

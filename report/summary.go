@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -24,7 +25,7 @@ func Count(result *api.Result) Counts {
 	counts := Counts{Objects: len(result.Objects)}
 	for _, object := range result.Objects {
 		add := func(counter *int, existing bool) {
-			if existing && object.Untouched {
+			if object.IsOld(existing) {
 				counter = &counts.Existing
 			}
 			*counter++
@@ -61,10 +62,7 @@ func Count(result *api.Result) Counts {
 
 // openConflicts leaves out what the deployer handles. A drift scan reports changes in their place.
 func openConflicts(result *api.Result, object api.ObjectResult) []api.Conflict {
-	if result.Command == api.CommandDrift {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(object.Conflicts), func(c api.Conflict) bool { return c.Effect == api.EffectHandled })
+	return seq.Where(object.Conflicts, func(c api.Conflict) bool { return c.Effect != api.EffectHandled && result.Command != api.CommandDrift })
 }
 
 // Headline is the verdict in one line. Backticks in it mark code.
@@ -125,13 +123,8 @@ func allClear(result *api.Result, counts Counts) string {
 
 // against says what a target's objects were checked against, and as what.
 func against(result *api.Result, target api.Target) string {
-	checked := 0
-	for _, object := range result.Objects {
-		if object.Target == target.Name && object.Status != api.StatusSkipped && object.Status != api.StatusUnchecked {
-			checked++
-		}
-	}
-	text := "Checked " + plain.Count(checked, "object") + " against "
+	checked := seq.Where(result.Objects, func(object api.ObjectResult) bool { return object.Target == target.Name && object.Examined() })
+	text := "Checked " + plain.Count(len(checked), "object") + " against "
 	switch {
 	case target.Cluster == "":
 		text = "Nothing to check"
@@ -167,9 +160,6 @@ func tally(result *api.Result) string {
 	for _, object := range result.Objects {
 		counts[object.Status]++
 	}
-	var parts []string
-	for _, status := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
-	}
+	parts := seq.Map(slices.Sorted(maps.Keys(counts)), func(status api.Status) string { return fmt.Sprint(counts[status], " ", status) })
 	return plain.Count(len(result.Objects), "object") + ": " + strings.Join(parts, ", ")
 }

@@ -86,7 +86,7 @@ func (w *textWriter) object(object api.ObjectResult) {
 	if len(w.result.Targets) > 1 {
 		title = object.Target + ": " + title
 	}
-	if object.Existing && object.Untouched {
+	if object.IsOld(object.Existing) {
 		title += "  (already in the base; the deploy will still hit it)"
 	}
 	w.WriteString("\n")

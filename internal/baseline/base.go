@@ -8,6 +8,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -35,11 +36,10 @@ func Unchanged(ctx context.Context, spec unit.Spec) *api.Result {
 	if !sameChart && (len(objects) != len(before) || slices.Contains(compare(objects, before), false)) {
 		return nil
 	}
-	result := &api.Result{Targets: []api.Target{{Name: spec.Name, Notes: append(message.Each(spec.Notes...), message.NotContacted.String())}}}
-	for _, object := range objects {
-		result.Objects = append(result.Objects, Skipped(spec.Name, object))
+	return &api.Result{
+		Targets: []api.Target{{Name: spec.Name, Notes: append(message.Each(spec.Notes...), message.NotContacted.String())}},
+		Objects: seq.Map(objects, func(object api.Object) api.ObjectResult { return Skipped(spec.Name, object) }),
 	}
-	return result
 }
 
 // Skipped is the result of an object that is not sent, since it equals the base's.

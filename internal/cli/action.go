@@ -16,6 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 const (
@@ -92,13 +93,7 @@ func (a *app) commandFromInputs() (chosen *cobra.Command, paths []string, err er
 }
 
 func lines(text string) []string {
-	var found []string
-	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" {
-			found = append(found, line)
-		}
-	}
-	return found
+	return seq.Where(seq.Map(strings.Split(text, "\n"), strings.TrimSpace), func(line string) bool { return line != "" })
 }
 
 // splitPaths takes one path a line. Paths may hold spaces,

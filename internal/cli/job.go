@@ -20,6 +20,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -109,11 +110,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 
 func (a *app) reading(f *flags, paths []string) source.Options {
 	reading := source.Options{Stdin: a.stdin, Cache: &source.Cache{}}
-	for _, path := range []string{f.state, f.base, f.output, f.previous, f.reportDir} {
-		if path != "" {
-			reading.Exclude = append(reading.Exclude, path)
-		}
-	}
+	reading.Exclude = seq.Where([]string{f.state, f.base, f.output, f.previous, f.reportDir}, func(path string) bool { return path != "" })
 	states, _ := pairMap("cluster-state", "", f.clusterState) // reported when the clusters are chosen
 	reading.Exclude = slices.AppendSeq(reading.Exclude, maps.Values(states))
 	if !a.inAction {
@@ -144,13 +141,10 @@ func chooseTargets(file *config.File, names, paths []string) ([]config.Target, e
 		return file.Targets, nil
 	}
 	var chosen []config.Target
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	for _, name := range seq.Set(names) {
 		target := file.Target(name)
 		if target == nil {
-			var known []string
-			for _, each := range file.Targets {
-				known = append(known, each.Name)
-			}
+			known := seq.Map(file.Targets, func(each config.Target) string { return each.Name })
 			return nil, fmt.Errorf("the config file has no target %q; it has %s", name, plain.List(known))
 		}
 		chosen = append(chosen, *target)

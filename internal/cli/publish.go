@@ -17,6 +17,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
@@ -106,13 +107,8 @@ func (p *publisher) readIssues(ctx context.Context) *github.Issues {
 
 // history is what the targets' issues remember.
 func (p *publisher) history(ctx context.Context, result *api.Result) []api.PastFinding {
-	var findings []api.PastFinding
-	if issues := p.readIssues(ctx); issues != nil {
-		for _, target := range result.Targets {
-			findings = append(findings, issues.History(p.issueKey(target.Name))...)
-		}
-	}
-	return findings
+	issues := *cmp.Or(p.readIssues(ctx), &github.Issues{})
+	return seq.Flat(result.Targets, func(target api.Target) []api.PastFinding { return issues.History(p.issueKey(target.Name)) })
 }
 
 // posted warns of a failure, and reports whether there was none.

@@ -30,7 +30,7 @@ func foundationDemand(manifest *unstructured.Unstructured) string {
 }
 
 // demand works out what the request needs in the sandbox.
-func (r *Request) demand(from *state.State, running *sandbox.Sandbox) {
+func (r *Request) demand(from *state.State, running *sandbox.Sandbox) demands {
 	r.kinds, r.assumed = map[schema.GroupKind]bool{}, nil
 	var keys []kube.Key
 	stated := map[string]bool{}
@@ -68,6 +68,7 @@ func (r *Request) demand(from *state.State, running *sandbox.Sandbox) {
 			r.demands[foundationDemand(manifest)] = fmt.Sprint(r.Unit.FieldManager, manifest.Object)
 		}
 	}
+	return r.demands
 }
 
 // against reports whether the two want one thing in different ways.

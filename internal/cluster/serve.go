@@ -12,9 +12,11 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Request is a unit that waits for a server.
@@ -36,7 +38,7 @@ type Request struct {
 // Serve readies a server for as many of the requests as can share one, and returns those, even with an error.
 // Staged requests wait until no other does, so that none sees what another unit has applied.
 func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*Request, server *kube.Server, err error) {
-	served = slices.DeleteFunc(slices.Clone(waiting), func(r *Request) bool { return r.Staged })
+	served = seq.Where(waiting, func(r *Request) bool { return !r.Staged })
 	if len(served) == 0 {
 		served = waiting
 	} else if c.Mode == Live || !c.Reachable() {
@@ -68,13 +70,12 @@ func (c *Connection) gather(ctx context.Context, requests []*Request) (running *
 		if r.seeds, r.demands[seedsDemand], err = renderSeeds(ctx, c.Seeds, u.Release.Name, u.Namespace); err != nil {
 			return nil, err
 		}
-		r.manifests = slices.Concat(source.Manifests(u.Objects), r.Foundations)
+		foundations := r.Foundations
 		if !r.Staged {
-			r.manifests = append(r.manifests, u.Foundations(u.Objects, u.Related)...)
+			foundations = u.Foundations(u.Objects, u.Related)
 		}
-		for _, seed := range r.seeds {
-			r.manifests = append(r.manifests, source.Manifests(seed.Objects)...)
-		}
+		seeded := seq.Flat(r.seeds, func(seed Seed) []api.Object { return seed.Objects })
+		r.manifests = slices.Concat(source.Manifests(u.Objects), foundations, source.Manifests(seeded))
 		if c.Live != nil {
 			refs = append(refs, c.Live.Catalog.Refs(r.manifests, u.Namespace)...)
 		}
@@ -95,22 +96,13 @@ func (c *Connection) gather(ctx context.Context, requests []*Request) (running *
 
 // share picks the requests that can be in the sandbox together. Only if it is spoilt for all of them is it replaced.
 func (c *Connection) share(ctx context.Context, running *sandbox.Sandbox, requests []*Request) ([]*Request, *sandbox.Sandbox, error) {
-	var all []demands
-	for _, r := range requests {
-		r.demand(c.state, running)
-		all = append(all, r.demands)
-	}
-	var chosen []*Request
-	indexes, spoilt := choose(all, c.changes)
-	for _, index := range indexes {
-		chosen = append(chosen, requests[index])
-	}
+	indexes, spoilt := choose(seq.Map(requests, func(r *Request) demands { return r.demand(c.state, running) }), c.changes)
 	if spoilt {
 		c.Close()
 		c.start(ctx)
 	}
 	running, err := c.sandbox()
-	return chosen, running, err
+	return seq.Map(indexes, func(index int) *Request { return requests[index] }), running, err
 }
 
 // load replays the state for the requests, and then makes those of their changes that the sandbox lacks.

@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -36,7 +37,7 @@ type entry struct {
 	ref       kube.Ref
 	inexact   string
 	result    api.ObjectResult
-	conflicts []conflict
+	conflicts []*conflict
 	// related is set on a manifest that is only evidence, and redefines on a CRD whose spec the deploy would change.
 	related, redefines bool
 }
@@ -106,13 +107,10 @@ func (c *change) screen(server *kube.Server, e *entry, served, definedInChange b
 	case definedInChange:
 		e.result.Settle(cmp.Or(c.tool.LacksCRD(c.unit, e.Source, definition.Source), message.NeedsCRD.Problem()))
 	default:
-		unknown := message.Evidence{Kind: e.result.APIVersion + " " + e.result.Kind}
-		for _, resource := range server.Catalog.Resources {
-			if strings.EqualFold(resource.Kind, e.result.Kind) {
-				unknown.Names = append(unknown.Names, resource.APIVersion()+" "+resource.Kind)
-			}
-		}
-		e.result.Settle(message.UnknownKind.With(unknown))
+		alike := seq.Pick(server.Catalog.Resources, func(resource kube.Resource) (string, bool) {
+			return resource.APIVersion() + " " + resource.Kind, strings.EqualFold(resource.Kind, e.result.Kind)
+		})
+		e.result.Settle(message.UnknownKind.With(message.Evidence{Kind: e.result.APIVersion + " " + e.result.Kind, Names: alike}))
 	}
 }
 
@@ -139,13 +137,8 @@ func inapplicable(object api.Object) (obstacle message.Obstacle, field fields.Pa
 }
 
 // open addresses the objects that are still to be checked.
-func (c *change) open() (refs []kube.Ref) {
-	for _, e := range c.checked {
-		if e.result.Status == "" {
-			refs = append(refs, e.ref)
-		}
-	}
-	return refs
+func (c *change) open() []kube.Ref {
+	return seq.Pick(c.checked, func(e *entry) (kube.Ref, bool) { return e.ref, e.result.Status == "" })
 }
 
 func (c *change) has(kind schema.GroupKind, namespace, name string) bool {
@@ -166,7 +159,7 @@ func (c *change) blockedBy(key kube.Key) *api.Problem {
 }
 
 // conclude puts what was seen and judged into the result.
-func (e *entry) conclude(o *observation, conflicts []conflict) {
+func (e *entry) conclude(o *observation, conflicts []*conflict) {
 	result := &e.result
 	result.Settle(&o.status)
 	result.MessageLine, result.InCluster, result.Warnings = o.refusedLine, o.inCluster, o.warnings
@@ -177,12 +170,8 @@ func (e *entry) conclude(o *observation, conflicts []conflict) {
 			result.Status = api.StatusUnchanged
 		}
 	}
-	e.conflicts = conflicts
-	for _, c := range conflicts {
-		c.Proven = c.Proven || (!c.open() && o.outcome != nil)
-		result.Conflicts = append(result.Conflicts, c.worded())
-	}
-	if slices.ContainsFunc(conflicts, conflict.open) {
+	e.conflicts, result.Conflicts = conflicts, seq.Map(conflicts, (*conflict).worded)
+	if slices.ContainsFunc(conflicts, (*conflict).open) {
 		if result.Status == api.StatusRejected {
 			result.Cause, result.Message = api.CauseForceRefused, message.ForceRefused.Say(message.Evidence{Detail: result.Message})
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -69,7 +70,7 @@ func warnOfWideForce(c *change) {
 	}
 	contested := map[string][]*entry{}
 	for _, e := range c.checked {
-		if slices.ContainsFunc(e.conflicts, func(c conflict) bool { return c.open() && c.Decision != api.DecisionForce }) {
+		if slices.ContainsFunc(e.conflicts, func(c *conflict) bool { return c.open() && c.Decision != api.DecisionForce }) {
 			contested[scope(e)] = append(contested[scope(e)], e)
 		}
 	}
@@ -77,12 +78,7 @@ func warnOfWideForce(c *change) {
 		if len(decided(e.conflicts, api.DecisionForce)) == 0 {
 			continue
 		}
-		var others []string
-		for _, other := range contested[scope(e)] {
-			if other != e {
-				others = append(others, other.result.Title())
-			}
-		}
+		others := seq.Pick(contested[scope(e)], func(other *entry) (string, bool) { return other.result.Title(), other != e })
 		for index, each := range e.conflicts {
 			last := len(each.remedies) - 1
 			if len(others) > 0 && each.open() && each.Decision == api.DecisionForce && each.remedies[last].Evidence.Snippet != "" {

@@ -11,6 +11,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -33,12 +34,13 @@ type conflict struct {
 }
 
 // open reports whether the conflict needs a decision.
-func (c conflict) open() bool { return c.Effect != api.EffectHandled }
+func (c *conflict) open() bool { return c.Effect != api.EffectHandled }
 
-func (c conflict) worded() api.Conflict {
-	c.Reason = message.Join(c.reasons...)
-	c.Steps, c.Fix = message.Steps(c.remedies)
-	return c.Conflict
+func (c *conflict) worded() api.Conflict {
+	worded := c.Conflict
+	worded.Reason = message.Join(c.reasons...)
+	worded.Steps, worded.Fix = message.Steps(c.remedies)
+	return worded
 }
 
 // evidenceOn starts the evidence for anything said about the conflict.
@@ -48,32 +50,22 @@ func evidenceOn(o *observation, c *conflict) message.Evidence {
 	return evidence
 }
 
-// decided points at the open conflicts that have the decision.
-func decided(conflicts []conflict, decision api.Decision) (found []*conflict) {
-	for index, c := range conflicts {
-		if c.open() && c.Decision == decision {
-			found = append(found, &conflicts[index])
-		}
-	}
-	return found
+// decided lists the open conflicts that have the decision.
+func decided(conflicts []*conflict, decision api.Decision) []*conflict {
+	return seq.Where(conflicts, func(c *conflict) bool { return c.open() && c.Decision == decision })
 }
 
-func pathsOf(conflicts []*conflict) (paths []fields.Path) {
-	for _, c := range conflicts {
-		paths = append(paths, c.path)
-	}
-	return fields.Outermost(paths)
+func pathsOf(conflicts []*conflict) []fields.Path {
+	return fields.Outermost(seq.Map(conflicts, func(c *conflict) fields.Path { return c.path }))
 }
 
 // conflictCauses is empty for the other 409s, such as a stale resourceVersion.
 func conflictCauses(err error) []metav1.StatusCause {
-	return slices.DeleteFunc(slices.Clone(kube.CausesOf(err)), func(cause metav1.StatusCause) bool {
-		return cause.Type != metav1.CauseTypeFieldManagerConflict
-	})
+	return seq.Where(kube.CausesOf(err), func(cause metav1.StatusCause) bool { return cause.Type == metav1.CauseTypeFieldManagerConflict })
 }
 
 // readConflicts finds the owner and the field of each cause.
-func readConflicts(o *observation, causes []metav1.StatusCause) (conflicts []conflict) {
+func readConflicts(o *observation, causes []metav1.StatusCause) (conflicts []*conflict) {
 	// The server's order changes between identical requests.
 	slices.SortFunc(causes, func(a, b metav1.StatusCause) int {
 		return cmp.Or(cmp.Compare(a.Field, b.Field), cmp.Compare(a.Message, b.Message))
@@ -88,7 +80,7 @@ func readConflicts(o *observation, causes []metav1.StatusCause) (conflicts []con
 		if !understood {
 			owner.Manager = cause.Message
 		}
-		c := conflict{owner: owner, manager: identify(o, owner)}
+		c := &conflict{owner: owner, manager: identify(o, owner)}
 		c.Field, c.Manager, c.Operation, c.Subresource = cause.Field, owner.Manager, owner.Operation, owner.Subresource
 		c.Owner, c.OwnerClass = c.manager.Description, string(c.manager.Class)
 
@@ -132,22 +124,19 @@ func identify(o *observation, owner ownership.Owner) ownership.Manager {
 
 // valuesOf takes the proposed value from the forced dry run, since the manifest's is neither normalised nor defaulted.
 // live is the object in the owner's API version.
-func valuesOf(o *observation, c conflict, live *unstructured.Unstructured) (values api.Values, ownershipOnly bool) {
+func valuesOf(o *observation, c *conflict, live *unstructured.Unstructured) (values api.Values, ownershipOnly bool) {
 	path := o.redactor.storedPath(c.path)
 	if live == nil && fields.At(o.Live, path) != nil {
 		live = o.Live
 	}
-	if live == nil || c.path == nil {
+	if live == nil || o.Live == nil || c.path == nil {
 		return api.Values{ValueState: api.ValueUnknown}, false
 	}
 	current, proposed := fields.At(live, path), fields.At(o.outcome, path)
 	if o.outcome == nil {
 		proposed, _ = fields.Get(o.body, c.path)
 	}
-	values = api.Values{ValueState: api.ValueUnknown}
-	if o.Live != nil {
-		values = o.redactor.values(path, current, proposed)
-	}
+	values = o.redactor.values(path, current, proposed)
 	values.ProposedUnknown = c.OwnerAPIVersion != "" && proposed == nil && !fields.Has(o.body, c.path)
 	return values, values.ValueState != api.ValueUnknown && !values.ProposedUnknown && fields.Equal(current, proposed)
 }

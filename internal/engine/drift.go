@@ -16,7 +16,7 @@ func missing(source api.Source) []api.Change {
 
 // driftOf compares the live object with the outcome of a forced dry run. Both have been through
 // the server, so defaults, respelled quantities and webhooks' changes cancel out.
-func driftOf(o *observation, conflicts []conflict, additions []addition) []api.Change {
+func driftOf(o *observation, conflicts []*conflict, additions []addition) []api.Change {
 	if o.status.Status == api.StatusMissing {
 		return missing(o.Source)
 	}
@@ -49,7 +49,7 @@ func expectedToDiffer(o *observation, path fields.Path) bool {
 }
 
 // isControllersOwn reports whether a controller has only scaled, filled in or added to what Git says.
-func isControllersOwn(o *observation, c conflict) bool {
+func isControllersOwn(o *observation, c *conflict) bool {
 	wanted, _ := fields.Get(o.body, c.path)
 	scaled := c.manager.Autoscales || c.path.Equals(fields.Replicas)
 	return c.Decision == api.DecisionCede && (scaled || isDelegated(o, c.path) || isBlank(o, c.path) || extends(fields.At(o.Live, c.path), wanted))
@@ -75,7 +75,7 @@ func extends(whole, part any) bool {
 	return false
 }
 
-func disputedChanges(o *observation, conflicts []conflict) (changes []api.Change) {
+func disputedChanges(o *observation, conflicts []*conflict) (changes []api.Change) {
 	for _, c := range conflicts {
 		change := api.Change{
 			Type: api.ChangeChanged, Field: c.Field, Line: c.Line, Values: c.Values,
@@ -96,7 +96,7 @@ func disputedChanges(o *observation, conflicts []conflict) (changes []api.Change
 	return changes
 }
 
-func undisputedChanges(o *observation, conflicts []conflict) []api.Change {
+func undisputedChanges(o *observation, conflicts []*conflict) []api.Change {
 	if o.outcome == nil {
 		return nil
 	}
@@ -105,7 +105,7 @@ func undisputedChanges(o *observation, conflicts []conflict) []api.Change {
 	for _, path := range slices.Concat(applied(o).Leaves(), dropped(o)) {
 		stored, owned := o.redactor.storedPath(path), len(o.Owners.Owning(path)) > 0
 		if o.keeps(o.outcome, path) || expectedToDiffer(o, path) || (o.redactor.placeholders && fields.Has(o.Live.Object, stored)) ||
-			slices.ContainsFunc(conflicts, func(c conflict) bool { return c.path != nil && fields.HasPrefix(path, c.path) }) {
+			slices.ContainsFunc(conflicts, func(c *conflict) bool { return c.path != nil && fields.HasPrefix(path, c.path) }) {
 			continue
 		}
 		if item := fields.MissingItem(o.Live.Object, stored); item != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -38,11 +38,12 @@ func New(server *kube.Server, progress func(done, total int)) *Engine {
 }
 
 // Read fetches the units' live objects together, which takes far fewer requests than a unit at a time.
-func (e *Engine) Read(ctx context.Context, units ...*unit.Unit) (reads []kube.Read) {
-	var refs []kube.Ref
-	for _, u := range units {
-		refs = append(refs, address(e.server, u).open()...)
-	}
+func (e *Engine) Read(ctx context.Context, units ...*unit.Unit) []kube.Read {
+	return e.read(ctx, seq.Flat(units, func(u *unit.Unit) []kube.Ref { return address(e.server, u).open() }))
+}
+
+// read fetches the objects and the evidence at the same time.
+func (e *Engine) read(ctx context.Context, refs []kube.Ref) []kube.Read {
 	var evidence sync.WaitGroup
 	defer evidence.Wait()
 	evidence.Go(func() { listAutoscalers(ctx, e.server, refs) })
@@ -50,14 +51,12 @@ func (e *Engine) Read(ctx context.Context, units ...*unit.Unit) (reads []kube.Re
 }
 
 // Survey reads what the unit's live objects say about who deploys them.
-func (e *Engine) Survey(ctx context.Context, u *unit.Unit) (survey deployer.Survey) {
-	for _, read := range e.Read(ctx, u) {
+func (e *Engine) Survey(ctx context.Context, u *unit.Unit) deployer.Survey {
+	return seq.Pick(e.Read(ctx, u), func(read kube.Read) (deployer.Metadata, bool) {
 		var live struct{ Metadata deployer.Metadata }
-		if json.Unmarshal(read.Body, &live) == nil { // else it is absent, or reported when it is checked
-			survey = append(survey, live.Metadata)
-		}
-	}
-	return survey
+		err := json.Unmarshal(read.Body, &live) // it may be absent, or be reported when it is checked
+		return live.Metadata, err == nil
+	})
 }
 
 // Check gives the unit's result, not yet judged by a gate. An error means that the server failed with no object to say so.
@@ -66,20 +65,14 @@ func (e *Engine) Check(ctx context.Context, u *unit.Unit) (*api.Result, error) {
 	if failure := e.server.Failure; failure != nil && !slices.ContainsFunc(change.checked, func(e *entry) bool { return e.result.Cause == failure.Cause }) {
 		return nil, errors.New(failure.Message)
 	}
-	refs := change.open()
-	var evidence sync.WaitGroup
-	evidence.Go(func() { change.autoscalers = findAutoscalers(ctx, e.server, change, refs) })
-	e.server.ReadAll(ctx, refs)
-	evidence.Wait()
-
+	e.read(ctx, change.open())
+	change.autoscalers = findAutoscalers(ctx, e.server, change)
 	e.examineAll(ctx, change)
 	if !u.Drift {
 		compareObjects(change)
 	}
 	result := &api.Result{SchemaVersion: api.SchemaVersion, Command: u.Command(), Targets: []api.Target{e.describe(change)}, Objects: []api.ObjectResult{}}
-	for _, each := range change.checked {
-		result.Objects = append(result.Objects, each.result)
-	}
+	result.Objects = append(result.Objects, seq.Map(change.checked, func(e *entry) api.ObjectResult { return e.result })...)
 	if u.HaltOnError {
 		api.Halt(result.Objects)
 	}
@@ -94,8 +87,7 @@ func (e *Engine) examineAll(ctx context.Context, change *change) {
 	haltAfter.Store(int64(len(entries)))
 	for _, slots := range []chan struct{}{e.foundationSlots, e.objectSlots} {
 		foundations := slots == e.foundationSlots
-		parallel.Each(len(entries), cap(slots), func(index int) {
-			each := entries[index]
+		seq.Parallel(entries, cap(slots), func(index int, each *entry) {
 			if kube.IsFoundation(each.ref.GroupKind()) != foundations {
 				return
 			}
@@ -124,9 +116,7 @@ func examine(ctx context.Context, p probe, change *change, e *entry) {
 	} else {
 		p.try(ctx, o, conflicts)
 		e.result.Edits = plan(o, conflicts)
-		for _, each := range hazardsOf(o, conflicts) {
-			e.result.Hazards = append(e.result.Hazards, each.worded())
-		}
+		e.result.Hazards = seq.Map(hazardsOf(o, conflicts), hazard.worded)
 	}
 	e.conclude(o, conflicts)
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // gatherEvidence finds what else has a claim on the conflict's field or object.
@@ -105,22 +105,20 @@ func (a autoscalers) of(ref kube.Ref) string {
 
 func listAutoscalers(ctx context.Context, server *kube.Server, refs []kube.Ref) (listed []*unstructured.Unstructured, unread []string) {
 	collections := server.Catalog.AutoscalersOf(refs)
-	lists, failures := make([][]*unstructured.Unstructured, len(collections)), make([]error, len(collections))
-	parallel.Each(len(collections), server.Concurrency(), func(index int) {
-		lists[index], failures[index] = server.List(ctx, collections[index], "")
-	})
-	for index, err := range failures {
-		if err != nil && !apierrors.IsNotFound(err) {
-			unread = append(unread, collections[index].Namespace)
+	lists, unread := make([][]*unstructured.Unstructured, len(collections)), make([]string, len(collections))
+	seq.Parallel(collections, server.Concurrency(), func(index int, collection kube.Ref) {
+		var err error
+		if lists[index], err = server.List(ctx, collection, ""); err != nil && !apierrors.IsNotFound(err) {
+			unread[index] = collection.Namespace
 		}
-	}
-	return slices.Concat(lists...), unread
+	})
+	return slices.Concat(lists...), slices.DeleteFunc(unread, func(namespace string) bool { return namespace == "" })
 }
 
-func findAutoscalers(ctx context.Context, server *kube.Server, change *change, refs []kube.Ref) autoscalers {
-	listed, unread := listAutoscalers(ctx, server, refs)
+func findAutoscalers(ctx context.Context, server *kube.Server, change *change) autoscalers {
+	listed, unread := listAutoscalers(ctx, server, change.open())
 	if change.copy.UnreadAutoscalers != nil {
-		unread = append(unread, change.copy.UnreadAutoscalers(refs)...)
+		unread = append(unread, change.copy.UnreadAutoscalers(change.open())...)
 	}
 	all := map[kube.Key]*unstructured.Unstructured{}
 	for _, autoscaler := range slices.Concat(listed, change.copy.Autoscalers) {
@@ -131,7 +129,7 @@ func findAutoscalers(ctx context.Context, server *kube.Server, change *change, r
 			all[kube.KeyIn(entries[0].Manifest, change.unit.Namespace)] = entries[0].Manifest // the change has the last word
 		}
 	}
-	found := autoscalers{map[kube.Key]string{}, slices.Compact(slices.Sorted(slices.Values(unread)))}
+	found := autoscalers{map[kube.Key]string{}, seq.Set(unread)}
 	// A ScaledObject sorts after the HPA that KEDA makes for it, and so is the one named.
 	for _, key := range slices.SortedFunc(maps.Keys(all), func(a, b kube.Key) int { return cmp.Compare(a.String(), b.String()) }) {
 		spec := all[key].Object["spec"]

@@ -8,6 +8,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -29,22 +30,21 @@ func warn(o *observation, code api.HazardCode, path fields.Path, reason message.
 }
 
 // hazardsOf looks for harm that raises no conflict.
-func hazardsOf(o *observation, conflicts []conflict) []hazard {
+func hazardsOf(o *observation, conflicts []*conflict) []hazard {
 	if o.outcome == nil {
 		return nil
 	}
 	disputed := func(path fields.Path) bool {
-		return slices.ContainsFunc(conflicts, func(c conflict) bool { return c.open() && c.path.Equals(path) })
+		return slices.ContainsFunc(conflicts, func(c *conflict) bool { return c.open() && c.path.Equals(path) })
 	}
 	hazards := slices.Concat(replicaHazards(o, disputed(fields.Replicas)), cededFields(o, disputed))
 	if o.Live == nil {
 		return hazards
 	}
-	hazards = slices.Concat(hazards, silentOverwrites(o, disputed), failedRemovals(o), fights(o, conflicts))
-	for _, path := range pruned(o) {
-		hazards = append(hazards, warn(o, api.HazardPruned, path, message.Reason{Code: message.MigrationPrunes}))
+	prunes := func(path fields.Path) hazard {
+		return warn(o, api.HazardPruned, path, message.Reason{Code: message.MigrationPrunes})
 	}
-	return hazards
+	return slices.Concat(hazards, silentOverwrites(o, disputed), failedRemovals(o), fights(o, conflicts), seq.Map(pruned(o), prunes))
 }
 
 func replicaHazards(o *observation, disputed bool) []hazard {
@@ -125,7 +125,7 @@ func silentOverwrites(o *observation, disputed func(fields.Path) bool) (hazards 
 // failedRemovals finds removals that do less than the author expects, or more.
 func failedRemovals(o *observation) (hazards []hazard) {
 	for _, path := range dropped(o) {
-		touching := o.others.Where(func(owner *ownership.Entry) bool { return owner.Touches(path) })
+		touching := seq.Where(o.others, func(owner *ownership.Entry) bool { return owner.Touches(path) })
 		owners, stored := message.Evidence{Names: touching.Managers()}, o.redactor.storedPath(path)
 		switch stays := fields.Has(o.outcome.Object, stored); {
 		case stays && !stored.Equals(path) && !fields.Has(o.body, stored):
@@ -151,13 +151,13 @@ func meantToStay(o *observation, path fields.Path, owners ownership.Entries) boo
 		slices.ContainsFunc(owners, func(owner *ownership.Entry) bool { return fields.Covered(path, identify(o, owner.Owner).Fields...) })
 }
 
-func fights(o *observation, conflicts []conflict) (hazards []hazard) {
+func fights(o *observation, conflicts []*conflict) (hazards []hazard) {
 	alwaysForces, warned := o.change.tool.Describe().Forces || o.Unit.Apply.Force, map[string]bool{}
 	for _, c := range conflicts {
 		writesBack := c.OwnerClass == string(ownership.Controller) || (c.manager.Reconciles && c.OwnerClass == string(ownership.Deployer))
 		if alwaysForces && c.Effect == api.EffectOverwrites && writesBack && !warned[c.Field] {
 			warned[c.Field] = true
-			reasons := []message.Reason{message.Fight.With(evidenceOn(o, &c))}
+			reasons := []message.Reason{message.Fight.With(evidenceOn(o, c))}
 			hazards = append(hazards, hazard{Hazard: api.Hazard{Code: api.HazardFight, Field: c.Field, Line: c.Line}, reasons: reasons})
 		}
 	}

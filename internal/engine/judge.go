@@ -7,15 +7,15 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // judge gives each conflict its effect, and advice on those that the deployer does not handle.
-func judge(o *observation) []conflict {
-	conflicts := slices.Clone(o.conflicts)
+func judge(o *observation) []*conflict {
+	conflicts := seq.Map(o.conflicts, func(observed *conflict) *conflict { return new(*observed) })
 	coOwners := map[string][]*conflict{}
-	for index := range conflicts {
-		c := &conflicts[index]
+	for _, c := range conflicts {
 		var handling advice
 		c.Effect, handling, c.caveat = effectOf(o, c)
 		if !c.open() {

@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -37,7 +38,7 @@ type observation struct {
 	refusal     error
 	refusedLine int
 	// conflicts hold only what the server says of each.
-	conflicts []conflict
+	conflicts []*conflict
 	status    api.Problem
 	inCluster bool
 	inexact   string
@@ -55,7 +56,7 @@ func newObservation(change *change, e *entry, live *unstructured.Unstructured) *
 	o.redactor = redactor{secret: secret, onlySafe: u.SafeValues, placeholders: secret && live != nil && change.copy.SecretsRedacted}
 	o.treatment = deployer.Treat(change.tool, o.Object)
 	o.body = o.treatment.Body(o.Object)
-	o.others = o.Owners.Where(func(owner *ownership.Entry) bool {
+	o.others = seq.Where(o.Owners, func(owner *ownership.Entry) bool {
 		return owner != o.Owners.Applied(u.FieldManager) && !o.treatment.Absorbed(owner.Owner) && !migrated(o, owner)
 	})
 	if o.redactor.placeholders {

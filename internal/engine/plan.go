@@ -20,7 +20,7 @@ import (
 const approvalDays = 14
 
 // plan gives each open conflict its remedies. It returns the edits that make all the cedes, if there are such.
-func plan(o *observation, conflicts []conflict) (edits []api.Edit) {
+func plan(o *observation, conflicts []*conflict) (edits []api.Edit) {
 	cedes, reviews := decided(conflicts, api.DecisionCede), decided(conflicts, api.DecisionReview)
 	var ceding []message.Remedy
 	if len(cedes) > 0 {
@@ -31,8 +31,7 @@ func plan(o *observation, conflicts []conflict) (edits []api.Edit) {
 			edits = o.text.Edits(pathsOf(cedes))
 		}
 	}
-	for index := range conflicts {
-		c := &conflicts[index]
+	for _, c := range conflicts {
 		rule := api.Rule{Kind: o.Key.Kind, Namespace: o.Key.Namespace, Name: o.Key.Name, Field: c.Field}
 		switch {
 		case !c.open():

@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -136,10 +137,7 @@ func (p probe) patchInstead(ctx context.Context, o *observation, refusal kube.An
 	if !o.treatment.ServerSide {
 		mayPass = invalid || kube.IsSchemaMismatch(refusal.Err.Error())
 	}
-	if !mayPass {
-		return refusal
-	}
-	if write, err := clientSideWrite(o); err == nil {
+	if write, err := clientSideWrite(o); mayPass && err == nil {
 		if answer := p.server.DryRun(ctx, p.ref, write); answer.Err == nil {
 			return answer
 		}
@@ -150,29 +148,25 @@ func (p probe) patchInstead(ctx context.Context, o *observation, refusal kube.An
 // readValues gives each conflict its values. An owner's field is spelled in the API version that it wrote under.
 func (p probe) readValues(ctx context.Context, o *observation) {
 	versions := map[string]*unstructured.Unstructured{"": o.Live}
-	for index := range o.conflicts {
-		c := &o.conflicts[index]
+	for _, c := range o.conflicts {
 		if _, fetched := versions[c.OwnerAPIVersion]; !fetched {
 			ref := p.ref
 			groupVersion, _ := schema.ParseGroupVersion(c.OwnerAPIVersion)
 			ref.Version = groupVersion.Version
 			versions[c.OwnerAPIVersion], _ = p.server.Read(ctx, ref).Object(ref) // without it, the value is reported as unknown
 		}
-		c.Values, c.OwnershipOnly = valuesOf(o, *c, versions[c.OwnerAPIVersion])
+		c.Values, c.OwnershipOnly = valuesOf(o, c, versions[c.OwnerAPIVersion])
 	}
 }
 
-// omit dry-runs the object again without the fields that the deployer leaves alone.
-func (p probe) omit(ctx context.Context, o *observation, conflicts []conflict) {
-	var leftAlone []fields.Path
-	for _, c := range conflicts {
-		if c.leftAlone {
-			leftAlone = append(leftAlone, c.path)
-		}
-	}
-	if len(leftAlone) > 0 {
-		o.body, _ = fields.Without(o.body, leftAlone)
+// omit proves what the deployer handles, with a dry run that lacks the fields that it leaves alone.
+func (p probe) omit(ctx context.Context, o *observation, conflicts []*conflict) {
+	if leftAlone := seq.Where(conflicts, func(c *conflict) bool { return c.leftAlone }); len(leftAlone) > 0 {
+		o.body, _ = fields.Without(o.body, pathsOf(leftAlone))
 		p.record(ctx, o, p.apply(ctx, o.body, true))
+	}
+	for _, c := range conflicts {
+		c.Proven = !c.open() && o.outcome != nil
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -68,7 +69,7 @@ func (r redactor) warnings(warnings []string) []string {
 	if r.secret && len(warnings) > 0 {
 		return []string{message.SecretWarning.String()}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(warnings)))
+	return seq.Set(warnings)
 }
 
 var (

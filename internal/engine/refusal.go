@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -92,10 +93,7 @@ func whyImmutable(o *observation) message.Obstacle {
 
 // refusedLine is the line of the first field that the refusal names, or 0.
 func refusedLine(o *observation, err error) int {
-	var named []fields.Path
-	for _, cause := range kube.CausesOf(err) {
-		named = append(named, fields.Locate("."+cause.Field, o.Manifest.Object)...)
-	}
+	named := seq.Flat(kube.CausesOf(err), func(cause metav1.StatusCause) []fields.Path { return fields.Locate("."+cause.Field, o.Manifest.Object) })
 	if match := schemaPath.FindStringSubmatch(kube.StatusOf(err).Message); match != nil {
 		named = append(named, fields.Locate(match[1], o.Manifest.Object)...)
 	}
@@ -113,9 +111,7 @@ func clashOf(o *observation) *api.Problem {
 	}
 	evidence := o.evidence()
 	evidence.Detail = o.redactor.quote(o.refusal)
-	for _, cause := range kube.CausesOf(o.refusal) {
-		evidence.Names = append(evidence.Names, message.Each(inTheWay(o, cause)...)...)
-	}
+	evidence.Names = seq.Flat(kube.CausesOf(o.refusal), func(cause metav1.StatusCause) []string { return message.Each(inTheWay(o, cause)...) })
 	if len(evidence.Names) == 0 {
 		return nil
 	}
@@ -130,12 +126,10 @@ func inTheWay(o *observation, cause metav1.StatusCause) (found []message.Reason)
 		around = around[:item] // the twin is another item of the list
 	}
 	for _, owner := range o.others {
-		var beside []fields.Path
-		for _, path := range owner.Leaves() {
-			if owner.Subresource == "" && strings.HasPrefix(fields.Position(o.Live.Object, path).String(), around) && !fields.Has(o.body, path) {
-				beside = append(beside, fields.ItemOr(o.body, path))
-			}
-		}
+		beside := seq.Pick(owner.Leaves(), func(path fields.Path) (fields.Path, bool) {
+			near := strings.HasPrefix(fields.Position(o.Live.Object, path).String(), around)
+			return fields.ItemOr(o.body, path), near && owner.Subresource == "" && !fields.Has(o.body, path)
+		})
 		for _, path := range fields.Outermost(beside) {
 			found = append(found, message.SetBy.With(message.Evidence{Field: path.String(), Manager: owner.Manager}))
 		}

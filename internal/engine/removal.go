@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // applied is the deployer's entry after the deploy.
@@ -50,15 +51,12 @@ func migrated(o *observation, owner *ownership.Entry) bool {
 }
 
 // pruned lists what that migration deletes. It is a second apply, which no dry run shows.
-func pruned(o *observation) (paths []fields.Path) {
+func pruned(o *observation) []fields.Path {
 	previous := o.treatment.Previous
-	for _, owner := range o.Owners.Where(func(owner *ownership.Entry) bool { return migrated(o, owner) }) {
-		for _, path := range owner.Leaves() {
-			if fields.Has(previous, path) && !fields.Has(o.body, path) && lostIfOmitted(o, path) && !isEmpty(previous, path) {
-				paths = append(paths, fields.ItemOr(o.body, path))
-			}
-		}
-	}
+	owned := seq.Flat(seq.Where(o.Owners, func(owner *ownership.Entry) bool { return migrated(o, owner) }), (*ownership.Entry).Leaves)
+	paths := seq.Pick(owned, func(path fields.Path) (fields.Path, bool) {
+		return fields.ItemOr(o.body, path), !isEmpty(previous, path) && !fields.Has(o.body, path) && lostIfOmitted(o, path)
+	})
 	return slices.DeleteFunc(fields.Outermost(paths), lastAppliedPath.Equals)
 }
 
@@ -101,14 +99,12 @@ func clientSideWrite(o *observation) (kube.Write, error) {
 
 // takenFields stands in for the conflicts of an apply that was refused before it compared owners.
 // The server's record of the patch shows which fields it took from whom.
-func takenFields(o *observation) (causes []metav1.StatusCause) {
+func takenFields(o *observation) []metav1.StatusCause {
 	after := ownership.EntriesOf(o.outcome)
-	for _, owner := range o.others {
-		for _, path := range fields.Paths(owner.Fields().Difference(after.Find(owner.Owner).Fields()).Leaves()) {
-			if fields.Has(o.body, path) {
-				causes = append(causes, metav1.StatusCause{Field: path.String(), Message: owner.Cause()})
-			}
-		}
-	}
-	return causes
+	return seq.Flat(o.others, func(owner *ownership.Entry) []metav1.StatusCause {
+		lost := fields.Paths(owner.Fields().Difference(after.Find(owner.Owner).Fields()).Leaves())
+		return seq.Pick(lost, func(path fields.Path) (metav1.StatusCause, bool) {
+			return metav1.StatusCause{Field: path.String(), Message: owner.Cause()}, fields.Has(o.body, path)
+		})
+	})
 }

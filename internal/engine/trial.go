@@ -25,7 +25,7 @@ type trial struct {
 }
 
 // try puts each piece of advice to the server, and turns what does not hold up into a review.
-func (p probe) try(ctx context.Context, o *observation, conflicts []conflict) {
+func (p probe) try(ctx context.Context, o *observation, conflicts []*conflict) {
 	for _, c := range decided(conflicts, api.DecisionCede) {
 		if c.path == nil || !fields.Has(o.body, c.path) {
 			withdraw(o, c, message.Reason{Code: message.NothingToRemove})

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -113,10 +114,7 @@ func (d Diff) suggestions(object api.ObjectResult) []*github.DraftReviewComment 
 
 // PostSuggestions offers the proven cedes that lie inside the diff, each once.
 func (c *Client) PostSuggestions(ctx context.Context, diff Diff, result *api.Result) error {
-	var wanted []*github.DraftReviewComment
-	for _, object := range result.AgreedEdits() {
-		wanted = append(wanted, diff.suggestions(object)...)
-	}
+	wanted := seq.Flat(result.AgreedEdits(), diff.suggestions)
 	if len(wanted) == 0 {
 		return nil
 	}

@@ -129,23 +129,22 @@ func (w *Workflow) Annotate(result *api.Result, diff Diff) {
 func annotationsOf(result *api.Result) []annotation {
 	var findings, lesser []annotation
 	for _, object := range result.Objects {
-		isOld := func(existing bool) bool { return existing && object.Untouched }
 		switch object.Status {
 		case api.StatusRejected:
-			if !isOld(object.Existing) {
+			if !object.IsOld(object.Existing) {
 				findings = append(findings, annotation{object.Fails, object.File, cmp.Or(object.MessageLine, object.Line), object.Title() + " is rejected", object.Message})
 			}
 		case api.StatusUnchecked:
 			lesser = append(lesser, annotation{false, object.File, object.Line, object.Title() + " was not checked", object.Message})
 		}
 		for _, conflict := range object.Conflicts {
-			if conflict.Effect != api.EffectHandled && !isOld(conflict.Existing) && result.Command == api.CommandCheck {
+			if conflict.Effect != api.EffectHandled && !object.IsOld(conflict.Existing) && result.Command == api.CommandCheck {
 				message := fmt.Sprintf("%s is owned by %s. %s", conflict.Field, conflict.Manager, conflict.Reason)
 				findings = append(findings, annotation{object.Fails, object.File, conflict.Line, object.Title() + ": " + string(conflict.Decision), message})
 			}
 		}
 		for _, hazard := range object.Hazards {
-			if !isOld(hazard.Existing) {
+			if !object.IsOld(hazard.Existing) {
 				findings = append(findings, annotation{false, object.File, hazard.Line, object.Title() + ": " + string(hazard.Code), hazard.Message})
 			}
 		}

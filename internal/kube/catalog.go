@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,6 +14,9 @@ import (
 	kubeversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // Kinds that get special treatment.
@@ -142,27 +146,19 @@ func (c *Catalog) Find(kind schema.GroupVersionKind) (Resource, bool) {
 
 // Refs addresses the named manifests whose kind the catalog has.
 func (c *Catalog) Refs(manifests []*unstructured.Unstructured, namespace string) []Ref {
-	var refs []Ref
-	for _, manifest := range manifests {
+	return seq.Pick(manifests, func(manifest *unstructured.Unstructured) (Ref, bool) {
 		kind := manifest.GroupVersionKind()
 		resource, served := c.Find(kind)
 		if !served { // the same change may add this version to a kind that has objects already
 			resource, served = c.Find(kind.GroupKind().WithVersion(""))
 		}
-		if served && manifest.GetName() != "" {
-			refs = append(refs, resource.Ref(cmp.Or(manifest.GetNamespace(), namespace), manifest.GetName()))
-		}
-	}
-	return refs
+		return resource.Ref(cmp.Or(manifest.GetNamespace(), namespace), manifest.GetName()), served && manifest.GetName() != ""
+	})
 }
 
 // With returns the catalog as it would be with the CRDs among the objects.
 func (c *Catalog) With(objects []*unstructured.Unstructured) *Catalog {
-	extended := &Catalog{ServerVersion: c.ServerVersion, Resources: slices.Clone(c.Resources)}
-	for _, object := range objects {
-		extended.Resources = append(extended.Resources, Defined(object)...)
-	}
-	return extended
+	return &Catalog{ServerVersion: c.ServerVersion, Resources: slices.Concat(c.Resources, seq.Flat(objects, Defined))}
 }
 
 // DefinesAny reports whether the object is the CRD of one of the kinds.
@@ -175,25 +171,14 @@ func Defined(crd *unstructured.Unstructured) []Resource {
 	if crd == nil || crd.GroupVersionKind().GroupKind() != CRD {
 		return nil
 	}
-	text := func(path ...string) string {
-		value, _, _ := unstructured.NestedString(crd.Object, path...)
-		return value
-	}
-	field, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
-	versions, _ := field.([]any)
-	var resources []Resource
-	for _, item := range versions {
-		version, _ := item.(map[string]any)
-		name, _ := version["name"].(string)
-		_, scalable, _ := unstructured.NestedFieldNoCopy(version, "subresources", "scale")
-		if version["served"] == true {
-			resources = append(resources, Resource{
-				Group: text("spec", "group"), Version: name, Kind: text("spec", "names", "kind"),
-				Plural: text("spec", "names", "plural"), Namespaced: text("spec", "scope") != "Cluster", Scalable: scalable,
-			})
-		}
-	}
-	return resources
+	spec := crd.Object["spec"]
+	return seq.Pick(fields.Or[[]any](spec, nil, "versions"), func(version any) (Resource, bool) {
+		return Resource{
+			Group: fields.Or(spec, "", "group"), Version: fields.Or(version, "", "name"), Kind: fields.Or(spec, "", "names", "kind"),
+			Plural: fields.Or(spec, "", "names", "plural"), Namespaced: fields.Or(spec, "", "scope") != "Cluster",
+			Scalable: fields.Has(version, fields.Named("subresources", "scale")),
+		}, fields.Or(version, false, "served")
+	})
 }
 
 // Discover asks the server what it offers. A dead aggregated API is recorded, not an error.
@@ -211,22 +196,14 @@ func (c *Client) Discover(ctx context.Context) (*Catalog, error) {
 	_, lists, err := discovery.ServerGroupsAndResourcesWithContext(ctx, client)
 	var partial *discovery.ErrGroupDiscoveryFailed
 	if errors.As(err, &partial) {
-		for groupVersion := range partial.Groups {
-			catalog.Unavailable = append(catalog.Unavailable, groupVersion.String())
-		}
+		catalog.Unavailable = seq.Map(slices.Collect(maps.Keys(partial.Groups)), schema.GroupVersion.String)
 		slices.Sort(catalog.Unavailable)
 	} else if err != nil {
 		return nil, err
 	}
 	for _, list := range lists {
-		groupVersion, err := schema.ParseGroupVersion(list.GroupVersion)
-		if err != nil {
-			return nil, err
-		}
-		for _, offered := range list.APIResources {
-			if strings.Contains(offered.Name, "/") {
-				continue
-			}
+		groupVersion, _ := schema.ParseGroupVersion(list.GroupVersion) // discovery has just formatted it
+		for _, offered := range seq.Where(list.APIResources, func(r metav1.APIResource) bool { return !strings.Contains(r.Name, "/") }) {
 			catalog.Resources = append(catalog.Resources, Resource{
 				Group: groupVersion.Group, Version: groupVersion.Version, Kind: offered.Kind,
 				Plural: offered.Name, Namespaced: offered.Namespaced,
@@ -242,18 +219,9 @@ func (c *Client) Discover(ctx context.Context) (*Catalog, error) {
 
 // AutoscalersOf lists the collections in which the autoscalers of the given objects would be.
 func (c *Catalog) AutoscalersOf(refs []Ref) []Ref {
-	var collections []Ref
-	seen := map[string]bool{"": true}
-	for _, ref := range refs {
-		if !ref.Scalable || seen[ref.Namespace] {
-			continue
-		}
-		seen[ref.Namespace] = true
-		for _, kind := range Autoscalers {
-			if resource, served := c.Find(kind.WithVersion("")); served {
-				collections = append(collections, resource.Ref(ref.Namespace, ""))
-			}
-		}
-	}
-	return collections
+	namespaces := seq.Pick(refs, func(ref Ref) (string, bool) { return ref.Namespace, ref.Scalable && ref.Namespace != "" })
+	resources := seq.Pick(Autoscalers, func(kind schema.GroupKind) (Resource, bool) { return c.Find(kind.WithVersion("")) })
+	return seq.Flat(seq.Set(namespaces), func(namespace string) []Ref {
+		return seq.Map(resources, func(resource Resource) Ref { return resource.Ref(namespace, "") })
+	})
 }

@@ -11,9 +11,12 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // DefaultConcurrency keeps a distant server busy without crowding out its other clients.
@@ -29,10 +32,10 @@ type Client struct {
 
 // NewClient connects lazily. A concurrency of 0 means DefaultConcurrency.
 func NewClient(config *rest.Config, concurrency int) (*Client, error) {
-	return newClient(config, concurrency, func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
+	return newClient(config, concurrency, false)
 }
 
-func newClient(config *rest.Config, concurrency int, guard func(http.RoundTripper) http.RoundTripper) (*Client, error) {
+func newClient(config *rest.Config, concurrency int, writes bool) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = "ssa-preflight"
 	if config.Dial == nil {
@@ -51,8 +54,8 @@ func newClient(config *rest.Config, concurrency int, guard func(http.RoundTrippe
 	// Only the address is kept, so that no client is ever built around the guard.
 	client := &Client{config: dynamic.ConfigFor(&rest.Config{Host: address.String(), QPS: -1, WarningHandler: rest.NoWarnings{}})}
 	client.config.AcceptContentTypes, client.concurrency = "application/json", max(cmp.Or(concurrency, DefaultConcurrency), 1)
-	transport = guard(&retrying{next: transport, dropConnections: dialer.CloseAll})
-	client.http = &http.Client{Transport: bounded{transport, make(chan struct{}, client.concurrency)}}
+	transport = &retrying{next: transport, dropConnections: dialer.CloseAll}
+	client.http = &http.Client{Transport: guard{transport, make(chan struct{}, client.concurrency), writes}}
 	client.rest, err = rest.UnversionedRESTClientForConfigAndClient(client.config, client.http)
 	return client, err
 }
@@ -82,11 +85,8 @@ type Answer struct {
 
 func send(ctx context.Context, request *rest.Request) Answer {
 	result := request.Do(ctx)
-	var answer Answer
+	answer := Answer{Warnings: seq.Map(result.Warnings(), func(warning utilnet.WarningHeader) string { return warning.Text })}
 	result.WasCreated(&answer.Created)
-	for _, warning := range result.Warnings() {
-		answer.Warnings = append(answer.Warnings, warning.Text)
-	}
 	if answer.Err = result.Error(); answer.Err == nil {
 		answer.Body, answer.Err = result.Raw()
 	}
@@ -96,10 +96,10 @@ func send(ctx context.Context, request *rest.Request) Answer {
 // Write is the content of a create, a patch or an apply.
 type Write struct {
 	Manager string
-	// Patch is empty for a create.
-	Patch types.PatchType
-	Force bool
-	Body  any
+	// Patch is empty for a create, and for a Replace.
+	Patch          types.PatchType
+	Force, Replace bool
+	Body           any
 	// Subresource is empty for the object itself.
 	Subresource string
 	// Lenient lets the server drop fields that it does not know.
@@ -113,23 +113,18 @@ func Apply(manager string, object map[string]any, force bool) Write {
 
 // DryRun asks the server what the write would do.
 func (c *Client) DryRun(ctx context.Context, ref Ref, write Write) Answer {
-	request, err := c.writeRequest(ref, write)
-	if err != nil {
-		return Answer{Read: Read{Err: err}}
-	}
-	return send(ctx, request.Param("dryRun", "All"))
+	return send(ctx, c.writeRequest(ref, write).Param("dryRun", "All"))
 }
 
-func (c *Client) writeRequest(ref Ref, write Write) (*rest.Request, error) {
-	body, err := json.Marshal(write.Body)
-	if err != nil {
-		return nil, err
+func (c *Client) writeRequest(ref Ref, write Write) *rest.Request {
+	verb := http.MethodPatch
+	if write.Replace {
+		verb = http.MethodPut
+	} else if write.Patch == "" {
+		verb, ref.Name = http.MethodPost, ""
 	}
-	verb, contentType := http.MethodPatch, string(write.Patch)
-	if write.Patch == "" {
-		verb, contentType, ref.Name = http.MethodPost, "application/json", ""
-	}
-	request := c.request(verb, ref).SetHeader("Content-Type", contentType).Body(body).Param("fieldManager", write.Manager)
+	body, _ := json.Marshal(write.Body) // the server refuses what is left of one that is not JSON
+	request := c.request(verb, ref).SetHeader("Content-Type", cmp.Or(string(write.Patch), "application/json")).Body(body).Param("fieldManager", write.Manager)
 	// An apply refuses unknown fields anyway, and Strict would make the server parse it twice.
 	if write.Patch != types.ApplyYAMLPatchType && !write.Lenient {
 		request = request.Param("fieldValidation", "Strict")
@@ -140,7 +135,7 @@ func (c *Client) writeRequest(ref Ref, write Write) (*rest.Request, error) {
 	if write.Subresource != "" {
 		request = request.SubResource(write.Subresource)
 	}
-	return request, nil
+	return request
 }
 
 // Writer really writes. Only a sandbox that we started gets one.
@@ -148,25 +143,11 @@ type Writer struct{ *Client }
 
 // NewWriter connects to a sandbox.
 func NewWriter(config *rest.Config) (Writer, error) {
-	client, err := newClient(config, 0, func(next http.RoundTripper) http.RoundTripper { return next })
+	client, err := newClient(config, 0, true)
 	return Writer{client}, err
 }
 
 // Write performs the write.
 func (w Writer) Write(ctx context.Context, ref Ref, write Write) Answer {
-	request, err := w.writeRequest(ref, write)
-	if err != nil {
-		return Answer{Read: Read{Err: err}}
-	}
-	return send(ctx, request)
-}
-
-// Replace overwrites an object that exists.
-func (w Writer) Replace(ctx context.Context, ref Ref, manager string, object map[string]any) Answer {
-	body, err := json.Marshal(object)
-	if err != nil {
-		return Answer{Read: Read{Err: err}}
-	}
-	return send(ctx, w.request(http.MethodPut, ref).SetHeader("Content-Type", "application/json").
-		Body(body).Param("fieldManager", manager).Param("fieldValidation", "Strict"))
+	return send(ctx, w.writeRequest(ref, write))
 }

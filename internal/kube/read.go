@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 const (
@@ -72,7 +72,7 @@ type page struct {
 	Items    []json.RawMessage `json:"items"`
 }
 
-func (c *Client) page(ctx context.Context, collection Ref, selector, from string, limit int) (page, error) {
+func (c *Client) page(ctx context.Context, collection Ref, selector, from string, limit int) (items page, err error) {
 	request := c.request(http.MethodGet, collection).Param("limit", strconv.Itoa(limit))
 	if selector != "" {
 		request = request.Param("labelSelector", selector)
@@ -81,19 +81,14 @@ func (c *Client) page(ctx context.Context, collection Ref, selector, from string
 		request = request.Param("continue", from)
 	}
 	answer := send(ctx, request)
-	var items page
-	if answer.Err != nil {
-		return items, answer.Err
-	}
-	if json.Unmarshal(answer.Body, &items) != nil {
+	if answer.Err == nil && json.Unmarshal(answer.Body, &items) != nil {
 		return items, fmt.Errorf("the server's list of %s is not valid JSON", collection.FullName())
 	}
-	return items, nil
+	return items, answer.Err
 }
 
 // List fetches a whole collection, a page at a time.
-func (c *Client) List(ctx context.Context, collection Ref, selector string) ([]*unstructured.Unstructured, error) {
-	var objects []*unstructured.Unstructured
+func (c *Client) List(ctx context.Context, collection Ref, selector string) (objects []*unstructured.Unstructured, err error) {
 	for from := ""; ; {
 		items, err := c.page(ctx, collection, selector, from, pageSize)
 		if err != nil {
@@ -124,17 +119,17 @@ func (c *Client) ReadAll(ctx context.Context, refs []Ref) []Read {
 	}
 
 	reads, settled := make([]Read, len(refs)), make([]bool, len(refs))
-	parallel.Each(len(collections), c.concurrency, func(i int) {
-		wanted := members[collections[i]]
-		found, complete := c.sample(ctx, collections[i], len(wanted)*listedPerWanted)
+	seq.Parallel(collections, c.concurrency, func(_ int, collection Ref) {
+		wanted := members[collection]
+		found, complete := c.sample(ctx, collection, len(wanted)*listedPerWanted)
 		for _, index := range wanted {
 			reads[index].Body = found[refs[index].Name]
 			settled[index] = complete || reads[index].Body != nil
 		}
 	})
-	parallel.Each(len(refs), c.concurrency, func(index int) {
+	seq.Parallel(refs, c.concurrency, func(index int, ref Ref) {
 		if !settled[index] {
-			reads[index] = c.Read(ctx, refs[index])
+			reads[index] = c.Read(ctx, ref)
 		}
 	})
 	return reads

@@ -2,11 +2,13 @@ package kube
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -69,11 +71,7 @@ func (s *Server) ReadAll(ctx context.Context, refs []Ref) []Read {
 		pending[index] = s.reads[ref]
 	}
 	s.lock.Unlock()
-	reads := make([]Read, len(refs))
-	for index, read := range pending {
-		reads[index] = read()
-	}
-	return reads
+	return seq.Map(pending, func(read func() Read) Read { return read() })
 }
 
 // Get is ReadAll for one object, decoded. It is nil if there is none.
@@ -83,11 +81,7 @@ func (s *Server) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, 
 
 // List fetches a collection. The objects are shared, so nothing may modify one.
 func (s *Server) List(ctx context.Context, collection Ref, selector string) ([]*unstructured.Unstructured, error) {
-	type query struct {
-		Ref
-		selector string
-	}
 	fetch := sync.OnceValues(func() ([]*unstructured.Unstructured, error) { return s.Client.List(ctx, collection, selector) })
-	first, _ := s.lists.LoadOrStore(query{collection, selector}, fetch)
+	first, _ := s.lists.LoadOrStore(fmt.Sprint(collection.Resource, collection.Key(), selector), fetch)
 	return first.(func() ([]*unstructured.Unstructured, error))()
 }

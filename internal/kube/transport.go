@@ -19,26 +19,21 @@ import (
 // ErrWriteRefused is returned for a request that is neither a read nor a dry run.
 var ErrWriteRefused = errors.New("refusing to write to the cluster")
 
-// readOnly lets reads and dry runs through, and nothing else.
-type readOnly struct{ next http.RoundTripper }
+// guard lets only reads and dry runs through, unless it writes, and limits the requests in flight.
+type guard struct {
+	// next reads each body whole, so a slot is free when it returns.
+	next   http.RoundTripper
+	slots  chan struct{}
+	writes bool
+}
 
-func (t readOnly) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	reads := request.Method == http.MethodGet && request.Header.Get("Upgrade") == ""
 	dryRuns := (request.Method == http.MethodPatch || request.Method == http.MethodPost) &&
 		slices.Equal(request.URL.Query()["dryRun"], []string{"All"})
-	if !reads && !dryRuns {
+	if !reads && !dryRuns && !t.writes {
 		return nil, fmt.Errorf("%w: %s %s", ErrWriteRefused, request.Method, request.URL.Path)
 	}
-	return t.next.RoundTrip(request)
-}
-
-// bounded limits the requests in flight. What lies beneath it reads each body whole.
-type bounded struct {
-	next  http.RoundTripper
-	slots chan struct{}
-}
-
-func (t bounded) RoundTrip(request *http.Request) (*http.Response, error) {
 	t.slots <- struct{}{}
 	defer func() { <-t.slots }()
 	return t.next.RoundTrip(request)
@@ -66,9 +61,15 @@ type retrying struct {
 
 func (t *retrying) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
-	for attempt := 1; ; attempt++ {
-		if err := sleep(ctx, time.Until(time.Unix(0, t.quietUntil.Load()))); err != nil {
-			return nil, err
+	for attempt, wait := 1, time.Duration(0); ; attempt++ {
+		if pause := max(wait, time.Until(time.Unix(0, t.quietUntil.Load()))); pause > 0 {
+			select {
+			case <-time.After(pause):
+			case <-ctx.Done():
+			}
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
 		}
 		response, body, err := t.attempt(request)
 		if err == nil && !passingStatus(response.StatusCode, body) {
@@ -79,7 +80,8 @@ func (t *retrying) RoundTrip(request *http.Request) (*http.Response, error) {
 			return response, err
 		}
 
-		wait, attempts := min(firstBackoff<<(attempt-1), longestBackoff), maxAttempts
+		attempts := maxAttempts
+		wait = min(firstBackoff<<(attempt-1), longestBackoff)
 		wait += rand.N(wait / 2)
 		if err == nil {
 			if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
@@ -94,9 +96,6 @@ func (t *retrying) RoundTrip(request *http.Request) (*http.Response, error) {
 		if attempt >= attempts || t.failures.Load() >= failuresBeforeGivingUp {
 			t.failures.Add(1)
 			return response, err
-		}
-		if err := sleep(ctx, wait); err != nil {
-			return nil, err
 		}
 	}
 }
@@ -162,16 +161,4 @@ func IsSchemaMismatch(message string) bool {
 		"request to convert CR to an invalid group/version",
 		"failed to prune fields",
 	}, func(sign string) bool { return strings.Contains(message, sign) })
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	if duration <= 0 {
-		return ctx.Err()
-	}
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

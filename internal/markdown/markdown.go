@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // longestRun keeps delimiters well below the 80 backticks past which GitHub stops recognising one.
@@ -83,10 +84,6 @@ func Prose(text string) string {
 
 // Row is one line of a table. A table is split on pipes before its code spans are seen.
 func Row(cells ...string) string {
-	var row strings.Builder
-	for _, cell := range cells {
-		// A backslash of the text's own must not pair up with ours.
-		row.WriteString("| " + strings.NewReplacer(`\|`, "\\\u200b\\|", "|", `\|`).Replace(cell) + " ")
-	}
-	return row.String() + "|\n"
+	// A backslash of the text's own must not pair up with ours.
+	return "| " + strings.Join(seq.Map(cells, strings.NewReplacer(`\|`, "\\\u200b\\|", "|", `\|`).Replace), " | ") + " |\n"
 }

@@ -9,6 +9,7 @@ import (
 	"text/template"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -88,13 +89,9 @@ func (c Code) With(evidence Evidence) Reason { return Reason{c, evidence} }
 func Join(reasons ...Reason) string { return strings.Join(Each(reasons...), " ") }
 
 // Each gives the reasons that say something, one by one.
-func Each(reasons ...Reason) (sentences []string) {
-	for _, reason := range reasons {
-		if text := reason.Code.Say(reason.Evidence); text != "" {
-			sentences = append(sentences, text)
-		}
-	}
-	return sentences
+func Each(reasons ...Reason) []string {
+	sentences := seq.Map(reasons, func(reason Reason) string { return reason.Code.Say(reason.Evidence) })
+	return seq.Where(sentences, func(sentence string) bool { return sentence != "" })
 }
 
 // Obstacle is a code for why an object is rejected, skipped or unchecked.

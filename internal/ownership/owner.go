@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"reflect"
 	"regexp"
-	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // The two ways to come to own a field.
@@ -116,26 +116,13 @@ type Entries []*Entry
 
 // EntriesOf reads an object's managedFields. A nil object has none.
 func EntriesOf(object *unstructured.Unstructured) Entries {
-	if object == nil {
-		return nil
-	}
-	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "managedFields")
-	items, _ := field.([]any)
-	var entries Entries
-	for _, item := range items {
+	items, _ := fields.At(object, fields.Named("metadata", "managedFields")).([]any)
+	return seq.Pick(items, func(item any) (*Entry, bool) {
 		entry, _ := item.(map[string]any)
-		text := func(key string) string {
-			value, _ := entry[key].(string)
-			return value
-		}
-		if len(entry) > 0 {
-			entries = append(entries, &Entry{
-				Owner: Owner{text("manager"), text("operation"), text("subresource"), text("apiVersion")},
-				Time:  text("time"), recorded: entry["fieldsV1"],
-			})
-		}
-	}
-	return entries
+		text := func(key string) string { return fields.Or(entry, "", key) }
+		owner := Owner{text("manager"), text("operation"), text("subresource"), text("apiVersion")}
+		return &Entry{Owner: owner, Time: text("time"), recorded: entry["fieldsV1"]}, len(entry) > 0
+	})
 }
 
 // Find returns the owner's entry, or nil. An owner without an apiVersion matches any.
@@ -154,28 +141,12 @@ func (entries Entries) Applied(manager string) *Entry {
 	return entries.Find(Owner{Manager: manager, Operation: Apply})
 }
 
-// Where keeps the entries that pass the test.
-func (entries Entries) Where(keep func(*Entry) bool) Entries {
-	var kept Entries
-	for _, entry := range entries {
-		if keep(entry) {
-			kept = append(kept, entry)
-		}
-	}
-	return kept
-}
-
 // Owning keeps the entries that own exactly this field.
 func (entries Entries) Owning(path fields.Path) Entries {
-	return entries.Where(func(entry *Entry) bool { return entry.Fields().Has(path) })
+	return seq.Where(entries, func(entry *Entry) bool { return entry.Fields().Has(path) })
 }
 
 // Managers lists the entries' names, sorted and once each.
 func (entries Entries) Managers() []string {
-	var names []string
-	for _, entry := range entries {
-		names = append(names, entry.Manager)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return seq.Set(seq.Map(entries, func(entry *Entry) string { return entry.Manager }))
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // Code marks a name inside a sentence. Reports show text between backticks as code.
@@ -19,11 +21,7 @@ func Code(name string) string {
 
 // Codes lists names as code.
 func Codes(names []string) string {
-	marked := make([]string, len(names))
-	for index, name := range names {
-		marked[index] = Code(name)
-	}
-	return List(marked)
+	return List(seq.Map(names, Code))
 }
 
 var shellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/rbac"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
@@ -101,10 +102,7 @@ func (r *Runner) Rights(ctx context.Context) (needs rbac.Request, guessed []stri
 	if err != nil {
 		return needs, nil, err
 	}
-	var manifests []*unstructured.Unstructured
-	for _, u := range drafts {
-		manifests = append(manifests, manifestsOf(u)...)
-	}
+	manifests := seq.Flat(drafts, manifestsOf)
 	needs.Catalog = connection.Capabilities().With(manifests)
 	for _, manifest := range manifests {
 		kind := manifest.GroupVersionKind()

@@ -100,7 +100,7 @@ func (r *Runner) conclude(tasks []*task) *api.Result {
 // isUsed is true of a force rule only while it approves something. The others need only an object.
 func isUsed(rule api.Rule, number int, result *api.Result) bool {
 	return slices.ContainsFunc(result.Objects, func(object api.ObjectResult) bool {
-		examined := object.Status != api.StatusSkipped && object.Status != api.StatusUnchecked && result.Command == api.CommandCheck
+		examined := object.Examined() && result.Command == api.CommandCheck
 		approves := slices.ContainsFunc(object.Conflicts, func(conflict api.Conflict) bool { return conflict.Rule == number })
 		return rule.Selects(object.Kind, object.Namespace, object.Name) && (rule.Action != api.ActionForce || !examined || approves)
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/engine"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -82,12 +83,7 @@ func (r *Runner) sideBySide(ctx context.Context, tasks []*task, work func(contex
 
 // serve answers some of the waiting tasks, and says how many.
 func (r *Runner) serve(ctx context.Context, connection *cluster.Connection, tasks []*task) int {
-	var waiting []*cluster.Request
-	for _, t := range tasks {
-		if t.request != nil {
-			waiting = append(waiting, t.request)
-		}
-	}
+	waiting := seq.Pick(tasks, func(t *task) (*cluster.Request, bool) { return t.request, t.request != nil })
 	if len(waiting) == 0 {
 		return 0
 	}
@@ -99,8 +95,8 @@ func (r *Runner) serve(ctx context.Context, connection *cluster.Connection, task
 	if err == nil {
 		r.Status("checking")
 		given.engine = engine.New(server, r.Progress)
-		if units := unitsOf(served); len(units) > 1 {
-			given.engine.Read(ctx, units...)
+		if len(served) > 1 {
+			given.engine.Read(ctx, seq.Map(served, func(request *cluster.Request) *unit.Unit { return request.Unit })...)
 		}
 	}
 	for _, t := range tasks {
@@ -110,11 +106,4 @@ func (r *Runner) serve(ctx context.Context, connection *cluster.Connection, task
 		}
 	}
 	return len(served)
-}
-
-func unitsOf(requests []*cluster.Request) (units []*unit.Unit) {
-	for _, request := range requests {
-		units = append(units, request.Unit)
-	}
-	return units
 }

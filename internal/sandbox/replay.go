@@ -13,6 +13,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,6 +23,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // Flaw is how an object's copy differs from its original.
@@ -116,11 +118,10 @@ func (s *Sandbox) create(ctx context.Context, original, content *unstructured.Un
 	if apierrors.IsAlreadyExists(answer.Err) || (apierrors.IsInvalid(answer.Err) && resource.GroupKind() == kube.Service) {
 		if existing, _ := s.writer.Get(ctx, created.ref); existing != nil {
 			body.SetResourceVersion(existing.GetResourceVersion())
-			answer = s.writer.Replace(ctx, created.ref, loader, body.Object)
+			answer = s.write(ctx, created.ref, kube.Write{Manager: loader, Replace: true, Body: body.Object})
 		}
 	}
-	created.stored, created.err = created.ref.Decode(answer.Body)
-	created.err = cmp.Or(answer.Err, created.err)
+	created.stored, created.err = answer.Object(created.ref)
 	return created
 }
 
@@ -173,9 +174,8 @@ func (s *Sandbox) finish(ctx context.Context, created replica) {
 	if len(ownership.EntriesOf(original)) == 0 {
 		owners = []any{map[string]any{}} // the only way to say "none"
 	}
-	answer := s.merge(ctx, created.ref, "", map[string]any{"metadata": map[string]any{"managedFields": owners}})
-	stored, err := created.ref.Decode(answer.Body)
-	if err = cmp.Or(answer.Err, err); err != nil {
+	stored, err := s.merge(ctx, created.ref, "", map[string]any{"metadata": map[string]any{"managedFields": owners}}).Object(created.ref)
+	if err != nil {
 		s.flaw(key, Flaw{Lost: true, Reason: s.whyLost(replica{original: original, err: err})})
 	} else if reason := s.difference(original, stored); reason != "" {
 		s.flaw(key, Flaw{Reason: reason})
@@ -196,24 +196,18 @@ func (s *Sandbox) whyLost(failed replica) string {
 	} else if apierrors.IsBadRequest(failed.err) {
 		return "The live object has a value of the wrong type or format in the state. Save the state again, and do not edit it."
 	}
-	var places []string
-	if status, isStatus := failed.err.(apierrors.APIStatus); isStatus && status.Status().Details != nil {
-		for _, cause := range status.Status().Details.Causes {
-			place, _, _ := strings.Cut(cause.Field, "[")
-			places = append(places, place)
-		}
-	}
+	places := seq.Map(kube.CausesOf(failed.err), func(cause metav1.StatusCause) string { return strings.Split(cause.Field, "[")[0] })
 	detail := strings.TrimSpace(cmp.Or(string(apierrors.ReasonForError(failed.err)), "Error") + " " + strings.Join(slices.Compact(places), " "))
 	return fmt.Sprintf("The sandbox refused to load the live object (%s). Check it with `--cluster live`.", plain.Code(detail))
 }
 
 func (s *Sandbox) difference(original, stored *unstructured.Unstructured) string {
 	before, after := ownership.EntriesOf(original), ownership.EntriesOf(stored)
-	lost := before.Where(func(entry *ownership.Entry) bool {
+	lost := seq.Where(before, func(entry *ownership.Entry) bool {
 		twin := after.Find(entry.Owner)
 		return twin == nil || (!entry.SameFields(twin) && !entry.Fields().Equals(twin.Fields()))
 	})
-	foreign := before.Where(func(entry *ownership.Entry) bool { return entry.APIVersion != original.GetAPIVersion() })
+	foreign := seq.Where(before, func(entry *ownership.Entry) bool { return entry.APIVersion != original.GetAPIVersion() })
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	switch {

@@ -10,16 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // replayDefinitions loads the fresh CRDs, and waits for all that are in use, which may have been loaded before they were.
 func (s *Sandbox) replayDefinitions(ctx context.Context, fresh, all []*unstructured.Unstructured, kinds map[schema.GroupKind]bool) error {
 	inUse := func(crd *unstructured.Unstructured) bool { return kinds == nil || kube.DefinesAny(crd, kinds) }
 	replicas := make([]replica, len(fresh))
-	parallel.Each(len(fresh), workers, func(index int) {
+	seq.Parallel(fresh, workers, func(index int, crd *unstructured.Unstructured) {
 		// A webhook is called only when one of the kind's objects is touched, so an unused CRD can stay exact.
-		crd := fresh[index]
 		content := s.withoutConversion(crd)
 		if !inUse(crd) {
 			content = crd
@@ -84,10 +83,7 @@ func (s *Sandbox) replayOutdated(ctx context.Context, objects []*unstructured.Un
 		if err := setVersions(loose); err != nil {
 			return err
 		}
-		var replicas []replica
-		for _, object := range objects {
-			replicas = append(replicas, s.create(ctx, object, object))
-		}
+		replicas := seq.Map(objects, func(object *unstructured.Unstructured) replica { return s.create(ctx, object, object) })
 		if err := setVersions(strict); err != nil {
 			return err
 		}

@@ -21,7 +21,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // DisabledAdmission are the plugins that would refuse a replayed object, alter it, or call out.
@@ -119,23 +119,17 @@ func (s *Sandbox) write(ctx context.Context, ref kube.Ref, write kube.Write) kub
 var workers = 4 * runtime.GOMAXPROCS(0)
 
 func each[Item any](items []Item, work func(Item)) {
-	parallel.Each(len(items), workers, func(index int) { work(items[index]) })
+	seq.Parallel(items, workers, func(_ int, item Item) { work(item) })
 }
 
 func ofKind(objects []*unstructured.Unstructured, kind schema.GroupKind) (matching, rest []*unstructured.Unstructured) {
-	for _, object := range objects {
-		if kube.KeyOf(object).GroupKind == kind {
-			matching = append(matching, object)
-		} else {
-			rest = append(rest, object)
-		}
-	}
-	return matching, rest
+	matches := func(object *unstructured.Unstructured) bool { return kube.KeyOf(object).GroupKind == kind }
+	return seq.Where(objects, matches), slices.DeleteFunc(slices.Clone(objects), matches)
 }
 
 // EnsureNamespaces creates those that are missing.
 func (s *Sandbox) EnsureNamespaces(ctx context.Context, names []string) {
-	each(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) {
+	each(seq.Set(names), func(name string) {
 		// One that exists is fine, and an invalid name is reported on the objects that use it.
 		if name != "" {
 			s.write(ctx, namespaces.Ref("", name), kube.Write{Manager: loader, Body: kube.NewNamespace(name)})
@@ -189,10 +183,7 @@ func (s *Sandbox) Apply(ctx context.Context, manager, defaultNamespace string, m
 
 // awaitKinds waits until the server offers what the CRDs define.
 func (s *Sandbox) awaitKinds(ctx context.Context, crds []*unstructured.Unstructured) error {
-	var wanted []kube.Resource
-	for _, crd := range crds {
-		wanted = append(wanted, kube.Defined(crd)...)
-	}
+	wanted := seq.Flat(crds, kube.Defined)
 	unserved := func(resource kube.Resource) bool { return !slices.Contains(s.Catalog.Resources, resource) }
 	if !slices.ContainsFunc(wanted, unserved) {
 		return nil
@@ -262,6 +253,5 @@ func (s *Sandbox) withoutConversion(object *unstructured.Unstructured) *unstruct
 const callsOut = "This sandbox would call the APIService's backend, so it was not loaded. Use `--cluster embedded`."
 
 func (s *Sandbox) wouldCallOut(object *unstructured.Unstructured) bool {
-	service, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "service")
-	return !s.Sealed && kube.KeyOf(object).GroupKind == kube.APIService && service != nil
+	return !s.Sealed && kube.KeyOf(object).GroupKind == kube.APIService && fields.At(object, fields.Named("spec", "service")) != nil
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -31,7 +31,7 @@ type Cache struct{ files sync.Map }
 
 func (c *Cache) decode(text string) ([]decoded, error) {
 	if c == nil {
-		return decodeAll(text, false)
+		c = &Cache{}
 	}
 	if known, found := c.files.Load(text); found {
 		return known.([]decoded), nil
@@ -49,10 +49,10 @@ func decodeAll(text string, lastKeyWins bool) ([]decoded, error) {
 		return nil, errTooManyObjects
 	}
 	documents := make([]decoded, len(split))
-	parallel.Each(len(split), min(runtime.GOMAXPROCS(0), len(split)/64), func(index int) {
-		split[index].LastKeyWins = lastKeyWins
-		documents[index].Document = split[index]
-		documents[index].value, documents[index].err = split[index].Decode()
+	seq.Parallel(split, min(runtime.GOMAXPROCS(0), len(split)/64), func(index int, each document.Document) {
+		each.LastKeyWins = lastKeyWins
+		value, err := each.Decode()
+		documents[index] = decoded{each, value, err}
 	})
 	return slices.DeleteFunc(documents, func(d decoded) bool { return d.value == nil && d.err == nil }), nil
 }
@@ -146,13 +146,9 @@ func broken(source api.Source, cause api.Cause, message string) api.Object {
 
 // Manifests are those of the objects that have no problem.
 func Manifests(objects []api.Object) []*unstructured.Unstructured {
-	var manifests []*unstructured.Unstructured
-	for _, object := range objects {
-		if object.Problem == nil {
-			manifests = append(manifests, object.Manifest)
-		}
-	}
-	return manifests
+	return seq.Pick(objects, func(object api.Object) (*unstructured.Unstructured, bool) {
+		return object.Manifest, object.Problem == nil
+	})
 }
 
 // Decode reads the objects of one text, and fails on the first document that is not one.

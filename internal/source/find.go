@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // Stdin is the path that reads standard input.
@@ -110,13 +112,7 @@ type finder struct {
 }
 
 func (o Options) find(paths []string) ([]input, error) {
-	f := &finder{Options: o, seen: map[string]bool{}}
-	for _, path := range o.Exclude {
-		f.excluded = append(f.excluded, absolute(path))
-	}
-	for _, path := range o.Values {
-		f.excluded = append(f.excluded, absolute(o.Resolve(path)))
-	}
+	f := &finder{Options: o, seen: map[string]bool{}, excluded: seq.Map(slices.Concat(o.Exclude, seq.Map(o.Values, o.Resolve)), absolute)}
 	for argument, path := range paths {
 		if path == Stdin {
 			f.add(input{path: Stdin, named: true, argument: argument})

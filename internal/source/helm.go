@@ -31,6 +31,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -253,12 +254,9 @@ func capabilitiesOf(catalog *kube.Catalog) *common.Capabilities {
 	if version, err := common.ParseKubeVersion(catalog.ServerVersion); err == nil {
 		capabilities.KubeVersion = *version
 	}
-	var offered []string
-	for _, resource := range catalog.Resources {
-		offered = append(offered, resource.APIVersion(), resource.APIVersion()+"/"+resource.Kind)
-	}
-	slices.Sort(offered)
-	capabilities.APIVersions = slices.Compact(offered)
+	capabilities.APIVersions = seq.Set(seq.Flat(catalog.Resources, func(resource kube.Resource) []string {
+		return []string{resource.APIVersion(), resource.APIVersion() + "/" + resource.Kind}
+	}))
 	return capabilities
 }
 

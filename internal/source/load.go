@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -69,8 +69,8 @@ func Load(paths []string, options Options) (*Sources, error) {
 	isPart := func(in input) bool {
 		return (in.kind == plainFile || !in.named) && len(consumed) > 0 && consumed[canonical(in.path)]
 	}
-	parallel.Each(len(inputs), runtime.GOMAXPROCS(0), func(index int) {
-		switch in := inputs[index]; {
+	seq.Parallel(inputs, runtime.GOMAXPROCS(0), func(index int, in input) {
+		switch {
 		case in.kind == chart:
 			results[index].chart, results[index].err = options.loadChart(in)
 		case in.kind == plainFile && !isPart(in):
@@ -139,9 +139,5 @@ func (o Options) loadFile(in input) loaded {
 	if !in.named && !slices.ContainsFunc(documents, decoded.resemblesManifest) {
 		return loaded{passedOver: len(documents) > 0}
 	}
-	var objects []api.Object
-	for _, each := range documents {
-		objects = append(objects, each.objects(source)...)
-	}
-	return loaded{objects: objects}
+	return loaded{objects: seq.Flat(documents, func(each decoded) []api.Object { return each.objects(source) })}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -72,19 +73,14 @@ func (s *Text) deletions(paths []fields.Path) []document.Span {
 		return nil
 	}
 	_, positions := fields.Without(s.Manifest.Object, paths)
-	for index, position := range positions {
-		positions[index] = slices.Concat(s.prefix, position)
-	}
-	return s.tree().Deletions(positions)
+	return s.tree().Deletions(seq.Map(positions, func(position fields.Path) fields.Path { return slices.Concat(s.prefix, position) }))
 }
 
 // Edits delete the fields from the file. There are none if no simple edit does that.
 func (s *Text) Edits(paths []fields.Path) []api.Edit {
-	var edits []api.Edit
-	for _, span := range s.deletions(paths) {
-		edits = append(edits, api.Edit{Offset: s.Source.TextOffset + span.Start, Length: span.End - span.Start})
-	}
-	return edits
+	return seq.Map(s.deletions(paths), func(span document.Span) api.Edit {
+		return api.Edit{Offset: s.Source.TextOffset + span.Start, Length: span.End - span.Start}
+	})
 }
 
 // Mask is how much of the user's file a diff may show.
@@ -99,10 +95,7 @@ const (
 
 // Removal says how to take the fields out of whatever produces the object.
 func (s *Text) Removal(paths []fields.Path, hidden Mask) message.Remedy {
-	evidence := message.Evidence{File: s.Source.File}
-	for _, path := range paths {
-		evidence.Names = append(evidence.Names, path.String())
-	}
+	evidence := message.Evidence{File: s.Source.File, Names: seq.Map(paths, fields.Path.String)}
 	switch s.Source.Renderer {
 	case api.RendererHelm:
 		if paths[0].Equals(fields.Replicas) {
@@ -125,8 +118,7 @@ func (s *Text) Removal(paths []fields.Path, hidden Mask) message.Remedy {
 
 func (s *Text) patch(paths []fields.Path) string {
 	// Patches run before a prefix or a suffix is added, so they go by the name in the file.
-	written, _ := fields.Get(s.written(), fields.Named("metadata", "name"))
-	name, _ := written.(string)
+	name := fields.Or(s.written(), "", "metadata", "name")
 	patch := fmt.Sprintf("patches:\n  - target:\n      kind: %s\n      name: %s\n    patch: |-",
 		plain.YAML(s.Manifest.GetKind()), plain.YAML(cmp.Or(name, s.Manifest.GetName())))
 	_, positions := fields.Without(s.Manifest.Object, paths)
@@ -153,12 +145,9 @@ func (s *Text) diff(paths []fields.Path, hidden Mask) string {
 	if err != nil {
 		return ""
 	}
-	var names []string
-	for _, path := range paths {
-		for position := range path {
-			names = append(names, regexp.QuoteMeta(fields.Name(path, position)))
-		}
-	}
+	names := seq.Map(slices.Concat(paths...), func(element fieldpath.PathElement) string {
+		return regexp.QuoteMeta(fields.Name(fields.Path{element}, 0))
+	})
 	key := regexp.MustCompile(`^\s*(- )?(["']?(` + strings.Join(names, "|") + `)["']?: ?)?`)
 	for _, hunk := range unified.Hunks {
 		hunk.FromLine += s.tree().Line - 1

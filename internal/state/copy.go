@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/parallel"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // Scope is how much a copy takes.
@@ -81,9 +81,9 @@ func (s *State) Copy(ctx context.Context, server *kube.Server, refs []kube.Ref, 
 
 	objects, collections := Needs(s.Catalog, refs, scope)
 	collections = slices.DeleteFunc(collections, tried)
-	parallel.Each(len(collections), server.Concurrency(), func(index int) {
-		items, err := server.List(ctx, collections[index], "")
-		record(collections[index], err, items...)
+	seq.Parallel(collections, server.Concurrency(), func(_ int, collection kube.Ref) {
+		items, err := server.List(ctx, collection, "")
+		record(collection, err, items...)
 	})
 	objects = slices.DeleteFunc(objects, func(ref kube.Ref) bool {
 		collection := ref.Ref(ref.Namespace, "")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
@@ -63,9 +64,7 @@ func isMisspelled(kind schema.GroupVersionKind) bool {
 
 // respellTimes puts the T back in the owners' times. YAML and RFC 3339 allow a space for it, and the server does not.
 func respellTimes(object *unstructured.Unstructured) error {
-	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "managedFields")
-	items, _ := field.([]any)
-	for _, item := range items {
+	for _, item := range fields.Or[[]any](object.Object, nil, "metadata", "managedFields") {
 		entry, _ := item.(map[string]any)
 		if written, stated := entry["time"].(string); stated {
 			respelled := strings.Replace(written, " ", "T", 1)

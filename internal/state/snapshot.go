@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 const (
@@ -71,13 +73,7 @@ func compareKeys(a, b kube.Key) int {
 }
 
 func redactAll(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
-	redacted := make([]*unstructured.Unstructured, 0, len(objects))
-	for _, object := range objects {
-		if kube.KeyOf(object).GroupKind == kube.Secret {
-			object = redact(object)
-		}
-		redacted = append(redacted, object)
-	}
+	redacted := append([]*unstructured.Unstructured{}, seq.Map(objects, redact)...)
 	slices.SortFunc(redacted, func(a, b *unstructured.Unstructured) int { return compareKeys(kube.KeyOf(a), kube.KeyOf(b)) })
 	return redacted
 }
@@ -91,6 +87,9 @@ var keptAnnotations = regexp.MustCompile(`^(kubernetes\.io/service-account\.|met
 var hashLabel = regexp.MustCompile(`(?i)hash|checksum|digest|sha\d`)
 
 func redact(secret *unstructured.Unstructured) *unstructured.Unstructured {
+	if kube.KeyOf(secret).GroupKind != kube.Secret {
+		return secret
+	}
 	secret = secret.DeepCopy()
 	for section, value := range map[string]string{"data": base64.StdEncoding.EncodeToString([]byte(placeholder)), "stringData": placeholder} {
 		values, isMap := secret.Object[section].(map[string]any)
@@ -101,12 +100,8 @@ func redact(secret *unstructured.Unstructured) *unstructured.Unstructured {
 			values[key] = value
 		}
 	}
-	section := func(name string) map[string]any {
-		field, _, _ := unstructured.NestedFieldNoCopy(secret.Object, "metadata", name)
-		entries, _ := field.(map[string]any)
-		return entries
-	}
-	annotations, labels := section("annotations"), section("labels")
+	annotations := fields.Or[map[string]any](secret.Object, nil, "metadata", "annotations")
+	labels := fields.Or[map[string]any](secret.Object, nil, "metadata", "labels")
 	delete(annotations, kube.LastApplied)
 	for key := range annotations {
 		if !keptAnnotations.MatchString(key) {

@@ -14,6 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -134,17 +135,13 @@ func (s *State) Needed(keys []kube.Key) (needed []*unstructured.Unstructured) {
 
 // Autoscalers lists those that the state has.
 func (s *State) Autoscalers() []*unstructured.Unstructured {
-	return slices.DeleteFunc(slices.Clone(s.Objects), func(object *unstructured.Unstructured) bool {
-		return !slices.Contains(kube.Autoscalers, kube.KeyOf(object).GroupKind)
+	return seq.Where(s.Objects, func(object *unstructured.Unstructured) bool {
+		return slices.Contains(kube.Autoscalers, kube.KeyOf(object).GroupKind)
 	})
 }
 
 // UnreadAutoscalers names the objects' namespaces in which the autoscalers could not be read.
-func (s *State) UnreadAutoscalers(refs []kube.Ref) (namespaces []string) {
-	for _, collection := range cmp.Or(s.Catalog, &kube.Catalog{}).AutoscalersOf(refs) {
-		if s.Gap(collection.Key()) != nil {
-			namespaces = append(namespaces, collection.Namespace)
-		}
-	}
-	return namespaces
+func (s *State) UnreadAutoscalers(refs []kube.Ref) []string {
+	collections := cmp.Or(s.Catalog, &kube.Catalog{}).AutoscalersOf(refs)
+	return seq.Pick(collections, func(each kube.Ref) (string, bool) { return each.Namespace, s.Gap(each.Key()) != nil })
 }

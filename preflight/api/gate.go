@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 var (
@@ -19,10 +21,7 @@ type Gate struct{ failOn []string }
 
 // ParseGate reads the value of --fail-on. The empty string gives the zero Gate.
 func ParseGate(list string) (Gate, error) {
-	allowed := append(slices.Clone(defaultFailOn), "hazards")
-	for _, code := range hazardCodes {
-		allowed = append(allowed, string(code))
-	}
+	allowed := slices.Concat(defaultFailOn, []string{"hazards"}, seq.Map(hazardCodes, func(code HazardCode) string { return string(code) }))
 	names := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' || r == '\n' })
 	for _, name := range names {
 		if !slices.Contains(allowed, name) && (name != "none" || len(names) > 1) {
@@ -40,15 +39,13 @@ func (g Gate) has(name string) bool {
 func (g Gate) Judge(result *Result) {
 	var failed, incomplete, examined, inCluster bool
 	for _, target := range result.Targets {
-		nothingChecked := !slices.ContainsFunc(result.Objects, func(o ObjectResult) bool {
-			return o.Target == target.Name && o.Status != StatusUnchecked && o.Status != StatusSkipped
-		})
+		nothingChecked := !slices.ContainsFunc(result.Objects, func(o ObjectResult) bool { return o.Target == target.Name && o.Examined() })
 		for index := range result.Objects {
 			object := &result.Objects[index]
 			if object.Target != target.Name {
 				continue
 			}
-			waived := !nothingChecked && (!g.has("unchecked") || (object.Existing && object.Untouched)) && (object.Cause != CauseHalted || g.has("none"))
+			waived := !nothingChecked && (!g.has("unchecked") || object.IsOld(object.Existing)) && (object.Cause != CauseHalted || g.has("none"))
 			unfinished := object.Status == "" || object.Cause.IsFault() || (object.Status == StatusUnchecked && !waived)
 			fails := g.fails(result.Command, target, *object)
 			object.Fails, failed, incomplete = fails || unfinished, failed || fails, incomplete || unfinished
@@ -68,8 +65,7 @@ func (g Gate) Judge(result *Result) {
 }
 
 func (g Gate) fails(command Command, target Target, object ObjectResult) bool {
-	counts := func(existing bool) bool { return !existing || !object.Untouched }
-	if (object.Status == StatusRejected || (object.Cause == CauseForceRefused && command != CommandDrift)) && g.has("rejected") && counts(object.Existing) {
+	if (object.Status == StatusRejected || (object.Cause == CauseForceRefused && command != CommandDrift)) && g.has("rejected") && !object.IsOld(object.Existing) {
 		return true
 	}
 	if command == CommandDrift {
@@ -79,12 +75,12 @@ func (g Gate) fails(command Command, target Target, object ObjectResult) bool {
 		previewed := target.ForcePreview && conflict.Effect == EffectOverwrites && !slices.Contains(g.failOn, "overwrites")
 		// A force that the server refused, or never answered, is neither a preview nor approved.
 		excused := object.Cause == "" && (previewed || conflict.ApprovedUntil != "")
-		if g.has(string(conflict.Effect)) && !excused && counts(conflict.Existing) {
+		if g.has(string(conflict.Effect)) && !excused && !object.IsOld(conflict.Existing) {
 			return true
 		}
 	}
 	return slices.ContainsFunc(object.Hazards, func(hazard Hazard) bool {
-		return (g.has("hazards") || g.has(string(hazard.Code))) && counts(hazard.Existing)
+		return (g.has("hazards") || g.has(string(hazard.Code))) && !object.IsOld(hazard.Existing)
 	})
 }
 
@@ -106,7 +102,7 @@ func Halt(objects []ObjectResult) {
 
 // Halts reports whether the object would stop a deploy, or could not be checked.
 func (o ObjectResult) Halts() bool {
-	if o.Existing && o.Untouched {
+	if o.IsOld(o.Existing) {
 		return false
 	}
 	return o.Status == StatusRejected || (o.Status == StatusUnchecked && !o.Cause.NeedsSandbox()) ||

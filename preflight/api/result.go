@@ -148,6 +148,14 @@ func (o *ObjectResult) Settle(problem *Problem) {
 	o.Status, o.Cause, o.Message = problem.Status, problem.Cause, problem.Message
 }
 
+// IsOld reports whether a finding on the object, given its Existing, is not this change's to answer for.
+func (o ObjectResult) IsOld(existing bool) bool { return existing && o.Untouched }
+
+// Examined is false for an object that was skipped or is unchecked.
+func (o ObjectResult) Examined() bool {
+	return o.Status != StatusSkipped && o.Status != StatusUnchecked
+}
+
 // Title gives "Deployment shop/web", or the file for a document that did not parse.
 func (o ObjectResult) Title() string {
 	if o.Kind == "" {

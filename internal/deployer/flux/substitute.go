@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -62,7 +63,7 @@ func substitute(object *api.Object, values map[string]string) {
 	case len(unfilled) > 0 && kube.KeyOf(object.Manifest).GroupKind == kube.Secret:
 		object.Problem = message.UnfilledVariable.Problem() // the name may be part of a password
 	case len(unfilled) > 0:
-		object.Problem = message.UnfilledVariable.With(message.Evidence{Names: slices.Compact(slices.Sorted(slices.Values(unfilled)))})
+		object.Problem = message.UnfilledVariable.With(message.Evidence{Names: seq.Set(unfilled)})
 	case !isObject:
 		object.Problem = message.BrokenByVariable.Problem()
 	default:

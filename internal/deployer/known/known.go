@@ -19,6 +19,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -30,11 +31,8 @@ var all = []deployer.Deployer{
 }
 
 // Names lists the values of --deployer.
-func Names() (names []string) {
-	for _, tool := range all {
-		names = append(names, tool.Describe().Name)
-	}
-	return names
+func Names() []string {
+	return seq.Map(all, func(tool deployer.Deployer) string { return tool.Describe().Name })
 }
 
 // Find returns the deployer with the name. Without one, it is a plain server-side apply.

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // Path addresses a field by map keys and list keys.
@@ -107,16 +109,12 @@ func Pointer(object any, path Path) string {
 	if len(position) < len(path) {
 		return ""
 	}
-	var pointer strings.Builder
-	for _, element := range position {
-		pointer.WriteByte('/')
+	return strings.Join(seq.Map(position, func(element fieldpath.PathElement) string {
 		if element.Index != nil {
-			pointer.WriteString(strconv.Itoa(*element.Index))
-		} else {
-			pointer.WriteString(strings.NewReplacer("~", "~0", "/", "~1").Replace(*element.FieldName))
+			return "/" + strconv.Itoa(*element.Index)
 		}
-	}
-	return pointer.String()
+		return "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(*element.FieldName)
+	}), "")
 }
 
 func follow(current any, path Path) (any, Path) {
@@ -143,10 +141,9 @@ func follow(current any, path Path) (any, Path) {
 
 func findItem(items []any, element fieldpath.PathElement) int {
 	switch {
+	case element.Index != nil && *element.Index < len(items):
+		return *element.Index
 	case element.Index != nil:
-		if *element.Index < len(items) {
-			return *element.Index
-		}
 		return -1
 	case element.Value != nil:
 		return slices.IndexFunc(items, func(item any) bool { return value.Equals(value.NewValueInterface(item), *element.Value) })

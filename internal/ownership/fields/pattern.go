@@ -3,6 +3,7 @@ package fields
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -43,12 +44,10 @@ func (p Pattern) Covers(path Path) bool {
 
 // Covered reports whether any of the patterns covers the path. A malformed one covers nothing.
 func Covered(path Path, patterns ...string) bool {
-	for _, text := range patterns {
-		if pattern, err := ParsePattern(text); err == nil && pattern.Covers(path) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(patterns, func(text string) bool {
+		pattern, err := ParsePattern(text)
+		return err == nil && pattern.Covers(path)
+	})
 }
 
 // MatchName matches a name against a pattern in which `*` stands for any text. An empty pattern matches all.

@@ -1,0 +1,46 @@
+// Package seq maps and filters slices, which package slices does not. Results are nil when empty.
+package seq
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"k8s.io/client-go/util/workqueue"
+)
+
+// Map converts each item.
+func Map[From, To any](items []From, convert func(From) To) []To {
+	return Pick(items, func(item From) (To, bool) { return convert(item), true })
+}
+
+// Flat converts each item to any number of others.
+func Flat[From, To any](items []From, convert func(From) []To) []To {
+	return slices.Concat(Map(items, convert)...)
+}
+
+// Where keeps the items that pass the test.
+func Where[Items ~[]Item, Item any](items Items, keep func(Item) bool) Items {
+	return Pick(items, func(item Item) (Item, bool) { return item, keep(item) })
+}
+
+// Pick converts each item, and keeps those for which convert says so.
+func Pick[From, To any](items []From, convert func(From) (To, bool)) (picked []To) {
+	for _, item := range items {
+		if converted, keep := convert(item); keep {
+			picked = append(picked, converted)
+		}
+	}
+	return picked
+}
+
+// Set gives the items sorted, and once each.
+func Set[Item cmp.Ordered](items []Item) []Item {
+	return slices.Compact(slices.Sorted(slices.Values(items)))
+}
+
+// Parallel works on the items in order, at most limit at a time.
+// It visits all of them even after a cancellation, so that each can record its own outcome.
+func Parallel[Item any](items []Item, limit int, work func(index int, item Item)) {
+	workqueue.ParallelizeUntil(context.Background(), max(limit, 1), len(items), func(index int) { work(index, items[index]) })
+}
