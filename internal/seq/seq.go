@@ -34,6 +34,32 @@ func Pick[From, To any](items []From, convert func(From) (To, bool)) (picked []T
 	return picked
 }
 
+// First is the first item that passes the test, or else the zero value.
+func First[Item any](items []Item, test func(Item) bool) (first Item) {
+	if index := slices.IndexFunc(items, test); index >= 0 {
+		return items[index]
+	}
+	return first
+}
+
+// Group gathers the items that have equal keys, in the order in which the keys first appear.
+func Group[Item any, Key comparable](items []Item, keyOf func(Item) Key) (groups [][]Item) {
+	positions := map[Key]int{}
+	for _, item := range items {
+		key := keyOf(item)
+		if _, known := positions[key]; !known {
+			positions[key], groups = len(groups), append(groups, nil)
+		}
+		groups[positions[key]] = append(groups[positions[key]], item)
+	}
+	return groups
+}
+
+// Unique keeps the first item with each key.
+func Unique[Item any, Key comparable](items []Item, keyOf func(Item) Key) []Item {
+	return Map(Group(items, keyOf), func(group []Item) Item { return group[0] })
+}
+
 // Set gives the items sorted, and once each.
 func Set[Item cmp.Ordered](items []Item) []Item {
 	return slices.Compact(slices.Sorted(slices.Values(items)))
