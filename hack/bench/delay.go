@@ -6,27 +6,20 @@ import (
 )
 
 // delayed relays a loopback port to target, adding a round-trip time and no limit on bandwidth.
-func delayed(target string, roundTrip time.Duration) (net.Listener, error) {
+func delayed(target string, roundTrip time.Duration) (address string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
+	must(err)
 	go func() {
 		for {
 			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
+			must(err)
 			server, err := net.Dial("tcp", target)
-			if err != nil {
-				_ = client.Close()
-				continue
-			}
+			must(err)
 			go forward(client, server, roundTrip/2)
 			go forward(server, client, roundTrip/2)
 		}
 	}()
-	return listener, nil
+	return listener.Addr().String()
 }
 
 func forward(from, to net.Conn, delay time.Duration) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -39,65 +38,41 @@ OPTIONS---
 apiVersion: v1
 kind: Service
 METAspec:
-  selector:
-    app: NAME
-  ports:
-    - name: http
-      port: 80
-      targetPort: http
+  selector: {app: NAME}
+  ports: [{name: http, port: 80, targetPort: http}]
 ---
 apiVersion: apps/v1
 kind: Deployment
 METAspec:
   replicas: 2
-  selector:
-    matchLabels:
-      app: NAME
+  selector: {matchLabels: {app: NAME}}
   template:
-    metadata:
-      labels:
-        app: NAME
+    metadata: {labels: {app: NAME}}
     spec:
       serviceAccountName: NAME
       containers:
         - name: server
           image: example.com/NAME:TAG
-          ports:
-            - name: http
-              containerPort: 8080
-          envFrom:
-            - configMapRef:
-                name: NAME
-          env:
-            - name: REGION
-              value: north
-            - name: VERBOSITY
-              value: low
-          readinessProbe:
-            httpGet:
-              path: /healthz
-              port: http
-          resources:
-            requests:
-              cpu: 100m
-              memory: 128Mi
-            limits:
-              memory: 256Mi
+          ports: [{name: http, containerPort: 8080}]
+          envFrom: [{configMapRef: {name: NAME}}]
+          env: [{name: REGION, value: north}, {name: VERBOSITY, value: low}]
+          readinessProbe: {httpGet: {path: /healthz, port: http}}
+          resources: {requests: {cpu: 100m, memory: 128Mi}, limits: {memory: 256Mi}}
 `
 
 func (f fleet) manifest(app int, tag string) string {
 	name, namespace := f.identity(app)
-	var options strings.Builder
+	options := ""
 	for option := range 10 {
-		fmt.Fprintf(&options, "  option-%d: choice-%d\n", option, option)
+		options += fmt.Sprintf("  option-%d: choice-%d\n", option, option)
 	}
 	meta := fmt.Sprintf("metadata:\n  name: %s\n  namespace: %s\n  labels:\n    app.kubernetes.io/name: %s\n", name, namespace, name)
-	return strings.NewReplacer("META", meta, "OPTIONS", options.String(), "NAME", name, "TAG", tag).Replace(appTemplate)
+	return strings.NewReplacer("META", meta, "OPTIONS", options, "NAME", name, "TAG", tag).Replace(appTemplate)
 }
 
 // write makes three checkouts, each with a k8s folder: deployed, next (every image changes) and few (ten do).
 // next also has targets.yaml, which splits it. It returns the manifests that set the cluster up, and those of the manager that scales.
-func (f fleet) write() (namespaces, scaled string, err error) {
+func (f fleet) write() (namespaces, scaled string) {
 	config := "version: 1\ntargets:"
 	for app := range f.apps {
 		name, namespace := f.identity(app)
@@ -117,10 +92,10 @@ func (f fleet) write() (namespaces, scaled string, err error) {
 		}
 		for checkout, tag := range tags {
 			folder := filepath.Join(f.dir, checkout, "k8s")
-			if err := errors.Join(os.MkdirAll(folder, 0o755), os.WriteFile(filepath.Join(folder, name+".yaml"), []byte(f.manifest(app, tag)), 0o644)); err != nil {
-				return "", "", err
-			}
+			must(os.MkdirAll(folder, 0o755))
+			must(os.WriteFile(filepath.Join(folder, name+".yaml"), []byte(f.manifest(app, tag)), 0o644))
 		}
 	}
-	return namespaces, scaled, os.WriteFile(filepath.Join(f.dir, "next", "targets.yaml"), []byte(config), 0o644)
+	must(os.WriteFile(filepath.Join(f.dir, "next", "targets.yaml"), []byte(config), 0o644))
+	return namespaces, scaled
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,40 +30,34 @@ var (
 	large  = flag.Bool("large", true, "also measure 10,000 objects")
 )
 
-type bench struct {
-	dir, near, far string
-	// err is the first failure. Once it is set, nothing more runs.
-	err error
-}
+type bench struct{ dir, near, far string }
 
 type measurement struct {
 	seconds   float64
 	megabytes int64
 }
 
-func main() {
-	flag.Parse()
-	if err := run(); err != nil {
-		log.Fatal(err)
+// must ends the run at its first failure, by a panic so that the cluster is still stopped.
+func must(err error) {
+	if err != nil {
+		panic(err)
 	}
 }
 
-func run() error {
+func main() {
+	flag.Parse()
 	dir, err := os.MkdirTemp("", "ssa-preflight-bench-")
-	if err != nil {
-		return err
-	}
+	must(err)
 	defer func() { _ = os.RemoveAll(dir) }()
 	b := &bench{dir: dir, near: filepath.Join(dir, "near"), far: filepath.Join(dir, "far")}
 	if *binary == "" {
 		*binary = filepath.Join(dir, "ssa-preflight")
-		b.must("", "go", "build", "-o", *binary, "./cmd/ssa-preflight")
+		run("", "go", "build", "-o", *binary, "./cmd/ssa-preflight")
 	}
-	stop, err := b.startCluster()
-	if err != nil {
-		return errors.Join(b.err, err)
-	}
-	defer stop()
+	sandbox := exec.Command(*binary, "sandbox", "--kubeconfig", b.near)
+	must(sandbox.Start())
+	defer func() { _, _ = sandbox.Process.Signal(os.Interrupt), sandbox.Wait() }()
+	b.connect()
 
 	fmt.Printf("%d cores\n\n| Work | ssa-preflight | Compared with | Ratio | Target | Met |\n|---|---|---|---|---|---|\n", runtime.NumCPU())
 	small := b.deploy(1_000)
@@ -73,91 +66,76 @@ func run() error {
 	liveNear := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.near)
 	liveFar := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.far)
 	mirrorFar := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.far, "--cluster", "mirror")
-	b.faster("`live`, 1,000 objects, 40 ms round trip", liveFar, kubectlFar, 15)
-	b.faster("`live`, 1,000 objects, loopback", liveNear, kubectlNear, 1.5)
-	b.faster("`mirror`, 1,000 objects, 40 ms round trip", mirrorFar, kubectlFar, 4)
+	faster("`live`, 1,000 objects, 40 ms round trip", liveFar, kubectlFar, 15)
+	faster("`live`, 1,000 objects, loopback", liveNear, kubectlNear, 1.5)
+	faster("`mirror`, 1,000 objects, 40 ms round trip", mirrorFar, kubectlFar, 4)
 	for _, pair := range []struct {
 		work, kubeconfig, mode string
 		one                    measurement
 	}{{"`live`, loopback", b.near, "live", liveNear}, {"`live`, 40 ms", b.far, "live", liveFar}, {"`mirror`, 40 ms", b.far, "mirror", mirrorFar}} {
 		split := b.check(next, small.conflicts(), "--config", "targets.yaml", "--kubeconfig", pair.kubeconfig, "--cluster", pair.mode)
-		b.longer(pair.work+", the same objects in 50 targets", split, "one target", pair.one, 1.5)
+		longer(pair.work+", the same objects in 50 targets", split, "one target", pair.one, 1.5)
 	}
-	example := b.measure(".", expect(2), *binary, "check", "examples/shop/manifests", "--state", "examples/shop/state.yaml", "--format", "json")
-	b.longer("the README's example on `embedded`", example, "kubectl on loopback", kubectlNear, 0.6)
+	example := measure(".", expect(2), *binary, "check", "examples/shop/manifests", "--state", "examples/shop/state.yaml", "--format", "json")
+	longer("the README's example on `embedded`", example, "kubectl on loopback", kubectlNear, 0.6)
 	if !*large {
-		return b.err
+		return
 	}
 
 	big := b.deploy(10_000)
 	live := b.check(filepath.Join(big.dir, "next"), big.conflicts(), "k8s", "--kubeconfig", b.near)
 	ratio := live.seconds / liveNear.seconds
-	b.row("`live`, 10,000 objects", live, fmt.Sprintf("1,000 objects %.2f s", liveNear.seconds), fmt.Sprintf("%.1f times as long", ratio), "at most 11, under 500 MB", ratio <= 11 && live.megabytes < 500)
+	row("`live`, 10,000 objects", live, fmt.Sprintf("1,000 objects %.2f s", liveNear.seconds), fmt.Sprintf("%.1f times as long", ratio), "at most 11, under 500 MB", ratio <= 11 && live.megabytes < 500)
 	few := filepath.Join(big.dir, "few")
-	b.faster("`--changed-only`, 10 of 10,000", b.check(few, changedApps/scaledEvery, "k8s", "--kubeconfig", b.near, "--changed-only", "--base", "../deployed"), b.kubectl(few, b.near, big), 10)
-	return b.err
+	faster("`--changed-only`, 10 of 10,000", b.check(few, changedApps/scaledEvery, "k8s", "--kubeconfig", b.near, "--changed-only", "--base", "../deployed"), b.kubectl(few, b.near, big), 10)
 }
 
-func (b *bench) startCluster() (stop func(), err error) {
-	sandbox := exec.Command(*binary, "sandbox", "--kubeconfig", b.near)
-	if err := sandbox.Start(); err != nil {
-		return nil, err
-	}
-	stop = func() { _, _ = sandbox.Process.Signal(os.Interrupt), sandbox.Wait() }
+// connect waits for the sandbox, and writes the kubeconfig that reaches it through a delay.
+func (b *bench) connect() {
 	var kubeconfig []byte
 	for start := time.Now(); kubeconfig == nil && time.Since(start) < time.Minute; time.Sleep(50 * time.Millisecond) {
 		kubeconfig, _ = os.ReadFile(b.near)
 	}
 	address := regexp.MustCompile(`127\.0\.0\.1:\d+`).Find(kubeconfig)
-	relay, err := delayed(string(address), 40*time.Millisecond)
-	if err != nil || address == nil {
-		stop()
-		return nil, errors.Join(err, errors.New("the sandbox did not start"))
+	if address == nil {
+		panic("the sandbox did not start")
 	}
-	return stop, os.WriteFile(b.far, bytes.ReplaceAll(kubeconfig, address, []byte(relay.Addr().String())), 0o600)
+	must(os.WriteFile(b.far, bytes.ReplaceAll(kubeconfig, address, []byte(delayed(string(address), 40*time.Millisecond))), 0o600))
 }
 
-func (b *bench) must(input string, command ...string) {
-	if b.err != nil {
-		return
-	}
+func run(input string, command ...string) {
 	process := exec.Command(command[0], command[1:]...)
 	process.Stdin = strings.NewReader(input)
 	if output, err := process.CombinedOutput(); err != nil {
-		b.err = fmt.Errorf("%s: %w: %.500s", command, err, output)
+		panic(fmt.Sprintf("%s: %v: %.500s", command, err, output))
 	}
 }
 
 func (b *bench) deploy(objects int) fleet {
 	workload := fleet{filepath.Join(b.dir, fmt.Sprint(objects)), objects / objectsPerApp}
-	namespaces, scaled, err := workload.write()
-	b.err = errors.Join(b.err, err)
+	namespaces, scaled := workload.write()
 	apply := []string{"kubectl", "--kubeconfig", b.near, "--cache-dir", b.dir, "apply", "--server-side", "--force-conflicts"}
-	b.must(namespaces, append(apply, "--field-manager", manager, "-f", "-")...)
-	b.must("", append(apply, "--field-manager", manager, "-f", filepath.Join(workload.dir, "deployed", "k8s"))...)
-	b.must(scaled, append(apply, "--field-manager", "autoscaler", "-f", "-")...)
+	run(namespaces, append(apply, "--field-manager", manager, "-f", "-")...)
+	run("", append(apply, "--field-manager", manager, "-f", filepath.Join(workload.dir, "deployed", "k8s"))...)
+	run(scaled, append(apply, "--field-manager", "autoscaler", "-f", "-")...)
 	return workload
 }
 
 // measure counts a run only if its output is right.
-func (b *bench) measure(dir string, verify func(stdout, stderr []byte) error, command ...string) measurement {
+func measure(dir string, verify func(stdout []byte) error, command ...string) measurement {
 	var times []float64
 	var peak int64
-	for b.err == nil && len(times) < *runs && (len(times) == 0 || times[0] < 20) {
+	for len(times) < *runs && (len(times) == 0 || times[0] < 20) {
 		var stdout, stderr bytes.Buffer
 		process := exec.Command(command[0], command[1:]...)
 		process.Dir, process.Stdout, process.Stderr = dir, &stdout, &stderr
 		start := time.Now()
 		err := process.Run() // conflicts are expected, so the exit code says nothing
 		times = append(times, time.Since(start).Seconds())
-		if wrong := verify(stdout.Bytes(), stderr.Bytes()); wrong != nil {
-			b.err = fmt.Errorf("%s: %w: %.500s", command, errors.Join(wrong, err), stderr.Bytes())
-			break
+		if wrong := verify(stdout.Bytes()); wrong != nil {
+			panic(fmt.Sprintf("%s: %v: %.500s", command, errors.Join(wrong, err), stderr.Bytes()))
 		}
 		peak = max(peak, process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
-	}
-	if b.err != nil {
-		return measurement{}
 	}
 	if runtime.GOOS == "darwin" { // which counts bytes, where Linux counts kilobytes
 		peak >>= 10
@@ -166,8 +144,8 @@ func (b *bench) measure(dir string, verify func(stdout, stderr []byte) error, co
 	return measurement{times[len(times)/2], peak >> 10}
 }
 
-func expect(conflicts int) func(stdout, stderr []byte) error {
-	return func(stdout, _ []byte) error {
+func expect(conflicts int) func(stdout []byte) error {
+	return func(stdout []byte) error {
 		var result preflight.Result
 		if err := json.Unmarshal(stdout, &result); err != nil {
 			return err
@@ -180,11 +158,11 @@ func expect(conflicts int) func(stdout, stderr []byte) error {
 }
 
 func (b *bench) check(dir string, conflicts int, flags ...string) measurement {
-	return b.measure(dir, expect(conflicts), append([]string{*binary, "check", "--field-manager", manager, "--format", "json"}, flags...)...)
+	return measure(dir, expect(conflicts), append([]string{*binary, "check", "--field-manager", manager, "--format", "json"}, flags...)...)
 }
 
 func (b *bench) kubectl(dir, kubeconfig string, workload fleet) measurement {
-	return b.measure(dir, func(stdout, _ []byte) error {
+	return measure(dir, func(stdout []byte) error {
 		if passed, want := bytes.Count(stdout, []byte("\n")), workload.apps*objectsPerApp-workload.conflicts(); passed != want {
 			return fmt.Errorf("%d objects passed, want %d", passed, want)
 		}
@@ -192,18 +170,16 @@ func (b *bench) kubectl(dir, kubeconfig string, workload fleet) measurement {
 	}, "kubectl", "--kubeconfig", kubeconfig, "--cache-dir", b.dir, "apply", "--server-side", "--dry-run=server", "--field-manager", manager, "-f", "k8s")
 }
 
-func (b *bench) faster(work string, ours, kubectl measurement, target float64) {
+func faster(work string, ours, kubectl measurement, target float64) {
 	ratio := kubectl.seconds / ours.seconds
-	b.row(work, ours, fmt.Sprintf("kubectl %.2f s", kubectl.seconds), fmt.Sprintf("%.1f times faster", ratio), fmt.Sprintf("at least %g", target), ratio >= target)
+	row(work, ours, fmt.Sprintf("kubectl %.2f s", kubectl.seconds), fmt.Sprintf("%.1f times faster", ratio), fmt.Sprintf("at least %g", target), ratio >= target)
 }
 
-func (b *bench) longer(work string, ours measurement, name string, other measurement, target float64) {
+func longer(work string, ours measurement, name string, other measurement, target float64) {
 	ratio := ours.seconds / other.seconds
-	b.row(work, ours, fmt.Sprintf("%s %.2f s", name, other.seconds), fmt.Sprintf("%.2f times as long", ratio), fmt.Sprintf("at most %g", target), ratio <= target)
+	row(work, ours, fmt.Sprintf("%s %.2f s", name, other.seconds), fmt.Sprintf("%.2f times as long", ratio), fmt.Sprintf("at most %g", target), ratio <= target)
 }
 
-func (b *bench) row(work string, ours measurement, other, ratio, target string, met bool) {
-	if b.err == nil {
-		fmt.Printf("| %s | %.2f s, %d MB | %s | %s | %s | %s |\n", work, ours.seconds, ours.megabytes, other, ratio, target, map[bool]string{true: "yes", false: "no"}[met])
-	}
+func row(work string, ours measurement, other, ratio, target string, met bool) {
+	fmt.Printf("| %s | %.2f s, %d MB | %s | %s | %s | %s |\n", work, ours.seconds, ours.megabytes, other, ratio, target, map[bool]string{true: "yes", false: "no"}[met])
 }
