@@ -23,16 +23,12 @@ type advice struct {
 }
 
 // adviceFor orders the decisions as they must be acted on: a force takes the whole object, so it comes last.
-func adviceFor(conflicts []api.Conflict) []advice {
-	var all []advice
+func adviceFor(conflicts []api.Conflict) (all []advice) {
 	for _, decision := range []api.Decision{api.DecisionCede, api.DecisionReview, api.DecisionForce} {
-		group := advice{decision: decision, proven: true}
+		group := advice{decision: decision, proven: true, conflicts: seq.Where(conflicts, func(c api.Conflict) bool { return c.Decision == decision })}
 		var lastSteps []api.Step
-		for _, conflict := range conflicts {
-			if conflict.Decision != decision {
-				continue
-			}
-			group.conflicts, group.proven = append(group.conflicts, conflict), group.proven && conflict.Proven
+		for _, conflict := range group.conflicts {
+			group.proven = group.proven && conflict.Proven
 			group.reasons, group.rules = appendNew(group.reasons, conflict.Reason), appendNew(group.rules, conflict.SuggestedRule)
 			// Each conflict ends on the step that they share.
 			for index, step := range conflict.Steps {
@@ -65,35 +61,22 @@ func (a advice) fields() string {
 	return plain.Codes(slices.Compact(seq.Map(a.conflicts, func(conflict api.Conflict) string { return conflict.Field })))
 }
 
-// group is objects that share a message.
 type group struct {
 	message string
 	objects []api.ObjectResult
 }
 
 func groupBy(objects []api.ObjectResult, message func(api.ObjectResult) string) []group {
-	var groups []group
-	positions := map[string]int{}
-	for _, object := range objects {
-		text := message(object)
-		if text == "" {
-			continue
-		}
-		if _, known := positions[text]; !known {
-			positions[text], groups = len(groups), append(groups, group{message: text})
-		}
-		groups[positions[text]].objects = append(groups[positions[text]].objects, object)
-	}
-	return groups
+	return seq.Pick(seq.Group(objects, message), func(alike []api.ObjectResult) (group, bool) {
+		return group{message(alike[0]), alike}, message(alike[0]) != ""
+	})
 }
 
 func withStatus(result *api.Result, status api.Status) []group {
-	return groupBy(result.Objects, func(object api.ObjectResult) string {
-		if object.Status != status || object.Cause == api.CauseSameAsBase {
-			return ""
-		}
-		return object.Message
+	objects := seq.Where(result.Objects, func(object api.ObjectResult) bool {
+		return object.Status == status && object.Cause != api.CauseSameAsBase
 	})
+	return groupBy(objects, func(object api.ObjectResult) string { return object.Message })
 }
 
 func inexact(result *api.Result) []group {
@@ -142,8 +125,11 @@ func showValues(values api.Values, ownershipOnly bool, width int) (live, propose
 		proposed = shown{text: "same value, only ownership moves"}
 	}
 	// Two long values often differ only near the end, as image tags do.
-	a, b := []rune(live.text), []rune(proposed.text)
-	if common := commonPrefix(a, b); live.literal && proposed.literal && max(len(a), len(b)) > width && common > width/3 {
+	a, b, common := []rune(live.text), []rune(proposed.text), 0
+	for common < min(len(a), len(b)) && a[common] == b[common] {
+		common++
+	}
+	if live.literal && proposed.literal && max(len(a), len(b)) > width && common > width/3 {
 		from := min(common-width/3, max(len(a), len(b))-width+1)
 		if slash := slices.Index(a[from:common], '/'); slash >= 0 {
 			from += slash
@@ -156,13 +142,6 @@ func showValues(values api.Values, ownershipOnly bool, width int) (live, propose
 		}
 	}
 	return live, proposed
-}
-
-func commonPrefix(a, b []rune) (length int) {
-	for length < min(len(a), len(b)) && a[length] == b[length] {
-		length++
-	}
-	return length
 }
 
 func showValue(value any) shown {
@@ -181,10 +160,8 @@ func showValue(value any) shown {
 	return shown{plain.Line(strings.TrimSpace(encoded.String())), true}
 }
 
-// record spells out an owner as the server has it.
-func record(conflict api.Conflict) string {
-	parts := slices.DeleteFunc([]string{conflict.Operation, conflict.Subresource, conflict.OwnerAPIVersion, conflict.Time}, func(part string) bool { return part == "" })
-	return strings.Join(parts, ", ")
+func commaList(parts ...string) string {
+	return strings.Join(seq.Where(parts, func(part string) bool { return part != "" }), ", ")
 }
 
 func describeChange(change api.Change) string {
@@ -208,13 +185,9 @@ func describeNextDeploy(change api.Change) string {
 }
 
 func describeTrend(change api.Change) string {
-	switch change.Trend {
-	case api.TrendOngoing:
-		return "ongoing since " + change.Since
-	case api.TrendRecurring:
-		return "recurring: two managers may be fighting"
-	}
-	return string(change.Trend)
+	return cmp.Or(map[api.Trend]string{
+		api.TrendOngoing: "ongoing since " + change.Since, api.TrendRecurring: "recurring: two managers may be fighting",
+	}[change.Trend], string(change.Trend))
 }
 
 func resolved(result *api.Result) []string {

@@ -13,6 +13,7 @@ import (
 
 	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -80,7 +81,6 @@ func (w markdownWriter) verdict() string {
 }
 
 func (w markdownWriter) sections() []section {
-	heading := func(title string) string { return "#### " + title + "\n\n" }
 	// Four columns, since six push the last ones out of a comment's width.
 	conflictHead := md.Row("Object and field", "Owner", "Live → proposed", "Advice") + "|---|---|---|---|\n"
 	conflicts := section{what: "conflict rows", head: conflictHead, foot: "\n" + legend, few: 60, first: 1, later: 6}
@@ -96,9 +96,8 @@ func (w markdownWriter) sections() []section {
 	rules := folded("rules", "Record these decisions in <code>.ssa-preflight.yaml</code>", 9)
 
 	// What fails the gate comes first, so that it is the last to be dropped.
-	objects := slices.Clone(w.result.Objects)
-	slices.SortStableFunc(objects, func(a, b api.ObjectResult) int { return cmp.Compare(rank(a), rank(b)) })
-	for _, object := range objects {
+	failing := func(object api.ObjectResult) bool { return object.Fails }
+	for _, object := range append(seq.Where(w.result.Objects, failing), slices.DeleteFunc(slices.Clone(w.result.Objects), failing)...) {
 		var current []api.Conflict
 		for _, conflict := range openConflicts(w.result, object) {
 			if object.IsOld(conflict.Existing) {
@@ -122,7 +121,11 @@ func (w markdownWriter) sections() []section {
 			list.add("- %s: %s\n", w.link(object, cmp.Or(object.MessageLine, object.Line)), md.Prose(object.Message))
 		}
 		for _, hazard := range object.Hazards {
-			text := strings.TrimSpace(w.link(object, hazard.Line)+" "+optionalCode(hazard.Field)) + " (" + md.Prose(string(hazard.Code)) + "): " + md.Prose(hazard.Message)
+			text := w.link(object, hazard.Line)
+			if hazard.Field != "" {
+				text += " " + md.Code(hazard.Field)
+			}
+			text += " (" + md.Prose(string(hazard.Code)) + "): " + md.Prose(hazard.Message)
 			if object.IsOld(hazard.Existing) {
 				older.add("- %s\n", text)
 			} else {
@@ -138,29 +141,24 @@ func (w markdownWriter) sections() []section {
 		}
 	}
 	rules.head += "Add an entry under `rules:`.\n\n"
-	return slices.Concat([]section{conflicts, drift, fixes, rejected, hazards}, w.gaps(heading), []section{older, pending, rules}, w.background())
+	return slices.Concat([]section{conflicts, drift, fixes, rejected, hazards}, w.gaps(), []section{older, pending, rules}, w.background())
 }
 
 const legend = "<sub>Kubernetes remembers which tool or person last set each field, and a deploy that wants another value collides with that owner. " +
 	"<b>Cede</b>: stop setting the field in Git. <b>Force</b>: take it over, once. <b>Review</b>: find out more first.</sub>\n\n"
 
-func rank(object api.ObjectResult) int {
-	if object.Fails {
-		return 0
-	}
-	return 1
-}
-
 func (s *section) add(format string, arguments ...any) {
 	s.blocks = append(s.blocks, fmt.Sprintf(format, arguments...))
 }
+
+func heading(title string) string { return "#### " + title + "\n\n" }
 
 func folded(what, summary string, rank int) section {
 	return section{what: what, head: "<details><summary>" + summary + "</summary>\n\n", foot: "\n</details>\n\n", later: rank}
 }
 
 // gaps are the sections on what the check could not see.
-func (w markdownWriter) gaps(heading func(string) string) []section {
+func (w markdownWriter) gaps() []section {
 	unchecked := section{what: "reasons for unchecked objects", head: heading("Not checked"), few: 10, first: 2, later: 5}
 	for _, each := range withStatus(w.result, api.StatusUnchecked) {
 		block := md.Prose(each.titles()) + ": " + md.Prose(each.message) + "\n\n"
@@ -224,13 +222,6 @@ func (w markdownWriter) link(object api.ObjectResult, line int) string {
 	return label
 }
 
-func optionalCode(text string) string {
-	if text == "" {
-		return ""
-	}
-	return md.Code(text)
-}
-
 func (w markdownWriter) fix(number int, object api.ObjectResult, group advice) string {
 	word := string(group.decision)
 	text := fmt.Sprintf("**%d. %s** %s on %s\n\n", number, strings.ToUpper(word[:1])+word[1:], md.Prose(group.fields()), w.link(object, group.conflicts[0].Line))
@@ -243,8 +234,7 @@ func (w markdownWriter) fix(number int, object api.ObjectResult, group advice) s
 	return strings.TrimSpace(text) + "\n\n" + steps(group.steps)
 }
 
-func steps(list []api.Step) string {
-	text := ""
+func steps(list []api.Step) (text string) {
 	for _, step := range list {
 		text += md.Prose(step.Text) + "\n\n"
 		if step.Code != "" {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
@@ -77,11 +76,9 @@ func (w *textWriter) object(object api.ObjectResult) {
 	if len(conflicts)+len(object.Hazards)+len(object.Changes) == 0 && object.Status != api.StatusRejected {
 		return
 	}
-	title := object.Title()
+	title := place(object.File, object.Line)
 	if object.Kind != "" {
-		title += "  " + place(object.File, cmp.Or(object.MessageLine, object.Line))
-	} else {
-		title = place(object.File, object.Line)
+		title = object.Title() + "  " + place(object.File, cmp.Or(object.MessageLine, object.Line))
 	}
 	if len(w.result.Targets) > 1 {
 		title = object.Target + ": " + title
@@ -114,7 +111,7 @@ func (w *textWriter) advice(group advice) {
 			where = fmt.Sprintf("line %d, ", conflict.Line)
 		}
 		w.line(2, red, "%s  %s  (%s%s)", strings.ToUpper(string(group.decision)), conflict.Field, where, conflict.Effect)
-		w.line(4, unstyled, "owner     %s (%s)", conflict.Manager, record(conflict))
+		w.line(4, unstyled, "owner     %s (%s)", conflict.Manager, commaList(conflict.Operation, conflict.Subresource, conflict.OwnerAPIVersion, conflict.Time))
 		w.values(conflict.Values, conflict.OwnershipOnly, "proposed")
 	}
 	for _, reason := range group.reasons {
@@ -157,7 +154,7 @@ func (w *textWriter) change(change api.Change) {
 	}
 	w.line(2, style, "%s", strings.TrimSpace(strings.ToUpper(string(change.Type))+"  "+change.Field))
 	if change.Manager != "" {
-		w.line(4, unstyled, "by        %s", strings.Join(slices.DeleteFunc([]string{change.Manager, change.Owner, change.Time}, func(part string) bool { return part == "" }), ", "))
+		w.line(4, unstyled, "by        %s", commaList(change.Manager, change.Owner, change.Time))
 	}
 	if change.Type != api.ChangeMissing {
 		w.values(change.Values, false, "in Git")

@@ -63,7 +63,7 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
 
 // Split cuts a file into documents, leaving out those with only comments.
-func Split(text string) []Document {
+func Split(text string) (documents []Document) {
 	// YAML ends a line at a lone CR too. The swap keeps every offset.
 	if strings.Count(text, "\r") > strings.Count(text, "\r\n") {
 		text = strings.NewReplacer("\r\n", "\r\n", "\r", "\n").Replace(text)
@@ -71,7 +71,6 @@ func Split(text string) []Document {
 	if documents := splitJSON(text); documents != nil {
 		return documents
 	}
-	var documents []Document
 	current, offset, number := Document{Line: 1}, 0, 1
 	finish := func() {
 		if current.Text = text[current.Offset:offset]; current.FirstLine() > 0 {
@@ -93,8 +92,7 @@ func Split(text string) []Document {
 }
 
 // splitJSON is nil unless the whole text is a series of JSON objects.
-func splitJSON(text string) []Document {
-	var documents []Document
+func splitJSON(text string) (documents []Document) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	for offset, line := 0, 1; ; {
 		rest := strings.TrimLeft(text[offset:], " \t\r\n")
@@ -130,11 +128,10 @@ func (d Document) FirstLine() int {
 }
 
 // Decode gives the values that kubectl would send: YAML 1.1, so `yes` and `on` are booleans.
-func (d Document) Decode() (any, *Error) {
+func (d Document) Decode() (decoded any, failure *Error) {
 	if strings.HasPrefix(d.Text, "---") {
 		return nil, &Error{d.Line, "text follows the `---` separator, which kubectl refuses. Move it to the next line."}
 	}
-	var decoded any
 	if strings.HasPrefix(d.Text, "{") {
 		if repeats, err := strictjson.UnmarshalStrict([]byte(d.Text), &decoded, strictjson.DisallowDuplicateFields); err == nil && len(repeats) == 0 {
 			return decoded, nil
@@ -146,7 +143,7 @@ func (d Document) Decode() (any, *Error) {
 	encoded, err := yaml.YAMLToJSONStrict([]byte(d.Text))
 	if err != nil && strings.Contains(err.Error(), "already set in map") {
 		// Strict mode also objects to overriding a merged key, which is what merge keys are for.
-		if err := d.checkRepeatedKeys(); err != nil && !d.LastKeyWins {
+		if err := d.checkRepeatedKeys(d.Parse().root); err != nil && !d.LastKeyWins {
 			return nil, err
 		}
 		encoded, err = yaml.YAMLToJSON([]byte(d.Text))
@@ -179,14 +176,13 @@ func (d Document) explain(err error) *Error {
 	}
 	failure := &Error{d.FirstLine(), "a value cannot be read as YAML. Put it in quotes, or check its `!!` tag."}
 
-	var unsupported *json.UnsupportedValueError
 	if anchor := unknownAnchor.FindStringSubmatch(text); anchor != nil {
 		return &Error{lineAt(strings.Index(d.Text, "*"+anchor[1])), "a value starts with `*` but names no anchor. Put the value in quotes."}
 	} else if strings.Contains(text, "exceeded max depth") {
 		return &Error{failure.Line, "it is nested deeper than the limit of 10,000 levels. Flatten it."}
 	} else if strings.Contains(text, "excessive aliasing") || strings.Contains(text, "contains itself") {
 		return &Error{failure.Line, aliasLimitMessage}
-	} else if errors.As(err, &unsupported) {
+	} else if errors.As(err, new(*json.UnsupportedValueError)) {
 		return &Error{failure.Line, "a value is `.inf` or `.nan`, which JSON cannot carry. Put it in quotes."}
 	}
 

@@ -27,7 +27,7 @@ func Cut(text string, spans []Span) string {
 
 // Deletions returns the spans of the document's own text whose removal deletes exactly the given
 // positions. It is nil where no plain deletion does that, as when an anchor shares the field.
-func (t Tree) Deletions(positions []fields.Path) []Span {
+func (t Tree) Deletions(positions []fields.Path) (spans []Span) {
 	editor := editor{text: t.Text, lineStarts: []int{0}}
 	for line := range strings.Lines(t.Text) {
 		editor.lineStarts = append(editor.lineStarts, editor.lineStarts[len(editor.lineStarts)-1]+len(line))
@@ -40,7 +40,6 @@ func (t Tree) Deletions(positions []fields.Path) []Span {
 		}
 		doomed[parent.Content[index]] = true
 	}
-	var spans []Span
 	for _, position := range positions {
 		parent, index := t.find(position)
 		if parent.Style&yaml.FlowStyle != 0 {
@@ -55,18 +54,14 @@ func (t Tree) Deletions(positions []fields.Path) []Span {
 	before, _ := t.Decode()
 	original, isObject := before.(map[string]any)
 	after, err := Document{Text: Cut(t.Text, spans), Line: 1}.Decode()
-	if !isObject || err != nil {
-		return nil
-	}
-	if wanted, _ := fields.Without(original, positions); !fields.Equal(wanted, after) {
+	if wanted, _ := fields.Without(original, positions); !isObject || err != nil || !fields.Equal(wanted, after) {
 		return nil
 	}
 	return spans
 }
 
-func join(spans []Span) []Span {
+func join(spans []Span) (joined []Span) {
 	slices.SortFunc(spans, func(a, b Span) int { return cmp.Compare(a.Start, b.Start) })
-	var joined []Span
 	for _, span := range spans {
 		if last := len(joined) - 1; last >= 0 && span.Start <= joined[last].End {
 			joined[last].End = max(joined[last].End, span.End)
@@ -94,14 +89,6 @@ func (e editor) offset(node *yaml.Node) int {
 		offset += size
 	}
 	return offset
-}
-
-// stride is the distance between a collection's entries: a mapping lists keys and values in turn.
-func stride(collection *yaml.Node) int {
-	if collection.Kind == yaml.MappingNode {
-		return 2
-	}
-	return 1
 }
 
 func (e editor) blockEntry(parent *yaml.Node, index int, doomed map[*yaml.Node]bool) Span {
@@ -142,7 +129,10 @@ func (e editor) blockEntry(parent *yaml.Node, index int, doomed map[*yaml.Node]b
 
 // flowEntry removes an entry of {…} or […] together with one comma, so that JSON stays JSON.
 func (e editor) flowEntry(parent *yaml.Node, index int, doomed map[*yaml.Node]bool) []Span {
-	step := stride(parent)
+	step := 1
+	if parent.Kind == yaml.MappingNode { // which lists keys and values in turn
+		step = 2
+	}
 	start := e.offset(parent.Content[index])
 	end, stop := e.flowEnd(start)
 	previous, followed := -1, false

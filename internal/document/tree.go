@@ -1,6 +1,7 @@
 package document
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -69,12 +70,7 @@ func (t Tree) find(position fields.Path) (parent *yaml.Node, index int) {
 	return parent, index
 }
 
-func resolve(node *yaml.Node) *yaml.Node {
-	if node.Alias != nil {
-		return node.Alias
-	}
-	return node
-}
+func resolve(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
 
 func findKey(mapping *yaml.Node, name string) (*yaml.Node, int) {
 	if mapping.Kind != yaml.MappingNode {
@@ -100,26 +96,19 @@ func findKey(mapping *yaml.Node, name string) (*yaml.Node, int) {
 	return nil, 0
 }
 
-func (d Document) checkRepeatedKeys() *Error {
-	var check func(node *yaml.Node) *Error
-	check = func(node *yaml.Node) *Error {
-		seen := map[string]int{}
-		for index, child := range node.Content {
-			if node.Kind == yaml.MappingNode && index%2 == 0 && child.Kind == yaml.ScalarNode && child.Tag != "!!merge" {
-				line := d.Line + child.Line - 1
-				if first, repeated := seen[child.Value]; repeated {
-					return &Error{line, fmt.Sprintf("the key %s is already set on line %d. Remove one of the two, or add the missing `---`.", plain.Code(child.Value), first)}
-				}
-				seen[child.Value] = line
+func (d Document) checkRepeatedKeys(node *yaml.Node) *Error {
+	seen := map[string]int{}
+	for index, child := range cmp.Or(node, &yaml.Node{}).Content {
+		if node.Kind == yaml.MappingNode && index%2 == 0 && child.Kind == yaml.ScalarNode && child.Tag != "!!merge" {
+			line := d.Line + child.Line - 1
+			if first, repeated := seen[child.Value]; repeated {
+				return &Error{line, fmt.Sprintf("the key %s is already set on line %d. Remove one of the two, or add the missing `---`.", plain.Code(child.Value), first)}
 			}
-			if err := check(child); err != nil {
-				return err
-			}
+			seen[child.Value] = line
 		}
-		return nil
-	}
-	if root := d.Parse().root; root != nil {
-		return check(root)
+		if err := d.checkRepeatedKeys(child); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package markdown
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
@@ -41,10 +42,7 @@ func Code(text string) string {
 
 // Fence is a code block. The language must not be untrusted.
 func Fence(language, text string) string {
-	var lines []string
-	for line := range strings.Lines(text) {
-		lines = append(lines, plain.Line(strings.TrimRight(line, "\r\n"))+"\n")
-	}
+	lines := seq.Map(slices.Collect(strings.Lines(text)), func(line string) string { return plain.Line(strings.TrimRight(line, "\r\n")) + "\n" })
 	content, delimiter := delimit(strings.Join(lines, ""), 3)
 	return delimiter + language + "\n" + content + delimiter
 }

@@ -20,9 +20,7 @@ func Code(name string) string {
 }
 
 // Codes lists names as code.
-func Codes(names []string) string {
-	return List(seq.Map(names, Code))
-}
+func Codes(names []string) string { return List(seq.Map(names, Code)) }
 
 var shellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 

@@ -111,7 +111,7 @@ func FuzzPattern(f *testing.F) {
 	f.Add("app.kubernetes.io/name", `a"b`, "*[")
 	f.Fuzz(func(t *testing.T, key, name, junk string) {
 		path := fieldpath.MakePathOrDie("spec", key, fieldpath.KeyByFields("name", name), "leaf")
-		if pattern, err := ParsePattern(path[:3].String()); err == nil && !pattern.Covers(path) {
+		if _, err := ParsePattern(path[:3].String()); err == nil && !Covered(path, path[:3].String()) {
 			t.Errorf("%s does not cover %s", path[:3], path)
 		}
 		if !strings.Contains(junk, "*") && !strings.Contains(strings.ReplaceAll(junk, `"`, ""), "spec") && Covered(path, junk) {

@@ -74,10 +74,7 @@ func Or[Value any](object any, fallback Value, names ...string) Value {
 }
 
 // Has reports whether the object states the field, even as null.
-func Has(object any, path Path) bool {
-	_, found := Get(object, path)
-	return found
-}
+func Has(object any, path Path) bool { return len(Position(object, path)) == len(path) }
 
 // Position spells a path with list indexes in place of list keys, as far as the object has it.
 func Position(object any, path Path) Path {
@@ -159,9 +156,8 @@ func findItem(items []any, element fieldpath.PathElement) int {
 }
 
 // statedKeys counts the keys that the item states, or is 0 if it contradicts any.
-func statedKeys(item any, keys value.FieldList) int {
+func statedKeys(item any, keys value.FieldList) (stated int) {
 	entries, _ := item.(map[string]any)
-	stated := 0
 	for _, key := range keys {
 		actual, found := entries[key.Name]
 		switch {
@@ -224,10 +220,8 @@ func prune(node any, at Path, gone *fieldpath.Set) (kept any, removed []Path, em
 }
 
 // Outermost drops each path that lies beneath another, and repeats.
-func Outermost(paths []Path) []Path {
-	sorted := slices.SortedFunc(slices.Values(paths), Path.Compare)
-	var outermost []Path
-	for _, path := range sorted {
+func Outermost(paths []Path) (outermost []Path) {
+	for _, path := range slices.SortedFunc(slices.Values(paths), Path.Compare) {
 		if len(outermost) == 0 || !HasPrefix(path, outermost[len(outermost)-1]) {
 			outermost = append(outermost, path)
 		}
@@ -241,8 +235,7 @@ func Equal(a, b any) bool {
 }
 
 // Paths copies a set into a slice.
-func Paths(set *fieldpath.Set) []Path {
-	var paths []Path
+func Paths(set *fieldpath.Set) (paths []Path) {
 	for path := range set.All() {
 		paths = append(paths, path.Copy())
 	}

@@ -1,0 +1,122 @@
+package fields
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
+)
+
+// Locate finds the fields of an object that the server would print as the given text.
+func Locate(printed string, object any) []Path { return locate(printed, object, nil) }
+
+func locate(rest string, node any, at Path) (found []Path) {
+	if rest == "" {
+		return []Path{at.Copy()}
+	}
+	if entries, isMap := node.(map[string]any); isMap {
+		for _, name := range slices.Sorted(maps.Keys(entries)) {
+			if after, matches := strings.CutPrefix(rest, "."+name); matches {
+				found = append(found, locate(after, entries[name], append(at.Copy(), fieldpath.PathElement{FieldName: &name}))...)
+			}
+		}
+		return found
+	}
+	items, _ := node.([]any)
+	if element, after, ok := parseItem(rest); ok {
+		if index := findItem(items, element); index >= 0 {
+			return locate(after, items[index], append(at.Copy(), element))
+		}
+	}
+	return nil
+}
+
+// parseItem reads a leading [name="a",port=80], [="a"] or [0].
+func parseItem(text string) (element fieldpath.PathElement, rest string, ok bool) {
+	if inside, rest, closed := strings.Cut(text, "]"); closed && strings.HasPrefix(inside, "[") {
+		if index, err := strconv.Atoi(inside[1:]); err == nil && index >= 0 {
+			return fieldpath.PathElement{Index: &index}, rest, true
+		}
+	}
+	var keys value.FieldList
+	for opener := "["; strings.HasPrefix(text, opener); opener = "," {
+		name, after, found := strings.Cut(text[1:], "=")
+		if !found {
+			return element, "", false
+		}
+		var scalar any
+		if scalar, text, ok = parseScalar(after); !ok {
+			return element, "", false
+		}
+		keys = append(keys, value.Field{Name: name, Value: value.NewValueInterface(scalar)})
+	}
+	if rest, ok = strings.CutPrefix(text, "]"); !ok || len(keys) == 0 {
+		return element, "", false
+	}
+	if keys[0].Name == "" {
+		return fieldpath.PathElement{Value: &keys[0].Value}, rest, len(keys) == 1
+	}
+	return fieldpath.PathElement{Key: &keys}, rest, true
+}
+
+func parseScalar(text string) (scalar any, rest string, ok bool) {
+	if quoted, err := strconv.QuotedPrefix(text); err == nil && quoted[0] == '"' {
+		unquoted, err := strconv.Unquote(quoted)
+		return unquoted, text[len(quoted):], err == nil
+	}
+	end := strings.IndexAny(text, ",]")
+	if end < 0 {
+		return nil, "", false
+	}
+	err := utiljson.Unmarshal([]byte(text[:end]), &scalar)
+	return scalar, text[end:], err == nil && scalar != nil
+}
+
+// ParsePattern compiles a pattern for field paths. It is written as the server prints paths, with `*` for any text
+// and `[*]` for any list item. The leading dot and the quotes around list keys are optional.
+func ParsePattern(text string) (*regexp.Regexp, error) {
+	text = strings.TrimSpace(text)
+	switch {
+	case text == "" || text == "." || !utf8.ValidString(text):
+		return nil, fmt.Errorf("the field %q is empty or not text; write a path such as .spec.replicas", text)
+	case text[0] == '/':
+		return nil, fmt.Errorf("the field %q is a JSON Pointer; write it as the report does, such as .spec.replicas", text)
+	case strings.LastIndex(text, "[") > strings.LastIndex(text, "]"):
+		return nil, fmt.Errorf("the field %q has a [ without its ]; write list items as [name=\"web\"] or [*]", text)
+	case text[0] != '.' && text[0] != '*':
+		text = "." + text
+	}
+	return regexp.Compile(globExpression(strings.ReplaceAll(text, `"`, "")))
+}
+
+// Covered reports whether any of the patterns matches the path or one of its parents. A malformed one matches nothing.
+func Covered(path Path, patterns ...string) bool {
+	parents := make([]string, len(path))
+	for end := range path {
+		parents[end] = strings.ReplaceAll(path[:end+1].String(), `"`, "")
+	}
+	return slices.ContainsFunc(patterns, func(text string) bool {
+		pattern, err := ParsePattern(text)
+		return err == nil && slices.ContainsFunc(parents, pattern.MatchString)
+	})
+}
+
+// MatchName matches a name against a pattern in which `*` stands for any text. An empty pattern matches all.
+func MatchName(pattern, name string) bool {
+	if !strings.Contains(pattern, "*") {
+		return pattern == "" || pattern == name
+	}
+	matched, _ := regexp.MatchString(globExpression(pattern), name)
+	return matched
+}
+
+func globExpression(pattern string) string {
+	return `(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, `.*`) + `$`
+}
