@@ -146,7 +146,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 }
 
 func TestManualListsEveryCode(t *testing.T) {
-	sources := read(t, "preflight/api/cause.go") + read(t, "preflight/api/finding.go")
+	sources := read(t, "preflight/api/result.go") + read(t, "preflight/api/finding.go")
 	sources += read(t, "internal/message/obstacles.go")
 	codes := regexp.MustCompile(`(?:Cause = |HazardCode = |(?:skipped|rejected|unchecked)\()"([\w-]+)"`).FindAllStringSubmatch(sources, -1)
 	for _, code := range codes {

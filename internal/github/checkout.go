@@ -62,14 +62,11 @@ func (c *Client) mergeParent(ctx context.Context, sha string) string {
 
 // VerifyCheckout guards the events whose default checkout holds none of the change, where a check would pass for nothing.
 func (c *Client) VerifyCheckout(ctx context.Context, checkout Checkout) error {
-	if c.Name != "pull_request_target" && c.Name != "workflow_run" {
+	field, guarded := map[string]string{"pull_request_target": "pull_request.head.sha", "workflow_run": "workflow_run.head_sha"}[c.Name]
+	if !guarded {
 		return nil
 	}
 	if checkout.SHA == "" || (checkout.SHA != c.HeadSHA && c.mergeParent(ctx, checkout.SHA) == "") {
-		field := "pull_request.head.sha"
-		if c.Name == "workflow_run" {
-			field = "workflow_run.head_sha"
-		}
 		return fmt.Errorf("on %s the default checkout holds none of the change, and this one is not at %s; give actions/checkout `ref: ${{ github.event.%s }}`", c.Name, c.HeadSHA, field)
 	}
 	if c.Name != "workflow_run" {
@@ -150,22 +147,15 @@ func unpack(archive io.Reader, dir string) error {
 		if header.Typeflag != tar.TypeReg && header.Typeflag != tar.TypeSymlink {
 			continue
 		}
-		if err = root.MkdirAll(filepath.Dir(name), 0o755); err == nil && header.Typeflag == tar.TypeSymlink {
-			err = root.Symlink(header.Linkname, name)
-		} else if err == nil {
-			err = copyTo(root, name, entries)
+		content, err := io.ReadAll(entries) // GitHub takes no file above 100 MB
+		err = cmp.Or(err, root.MkdirAll(filepath.Dir(name), 0o755))
+		if header.Typeflag == tar.TypeSymlink {
+			err = cmp.Or(err, root.Symlink(header.Linkname, name))
+		} else {
+			err = cmp.Or(err, root.WriteFile(name, content, 0o644))
 		}
 		if err != nil {
 			return err
 		}
 	}
-}
-
-func copyTo(root *os.Root, name string, content io.Reader) error {
-	file, err := root.Create(name)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
 }

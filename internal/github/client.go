@@ -8,11 +8,14 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/google/go-github/v62/github"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 )
 
 const (
@@ -121,41 +124,31 @@ func rateLimitWait(response *http.Response) (wait time.Duration, limited bool) {
 	return longestWait, response.StatusCode == http.StatusTooManyRequests
 }
 
-func statusCode(err error) int {
-	var refusal *github.ErrorResponse
-	if errors.As(err, &refusal) && refusal.Response != nil {
-		return refusal.Response.StatusCode
+// responseOf is the answer behind a refusal. It is empty for any other error.
+func responseOf(err error) http.Response {
+	if refusal, refused := errors.AsType[*github.ErrorResponse](err); refused && refusal.Response != nil {
+		return *refusal.Response
 	}
-	return 0
+	return http.Response{}
 }
 
 // IsDenied reports whether the token may not do what was asked, as on a pull request from a fork.
 func IsDenied(err error) bool {
-	return statusCode(err) == http.StatusForbidden || statusCode(err) == http.StatusNotFound || statusCode(err) == http.StatusUnauthorized
+	return slices.Contains([]int{http.StatusForbidden, http.StatusNotFound, http.StatusUnauthorized}, responseOf(err).StatusCode)
 }
 
 // persist repeats a look-then-post whose POST may or may not have gone through.
 func persist(ctx context.Context, lookAndPost func() error) error {
-	for attempt := 1; ; attempt++ {
-		err := lookAndPost()
-		var failed *url.Error
-		var refusal *github.ErrorResponse
-		uncertain := (errors.As(err, &failed) && failed.Op == "Post") ||
-			(errors.As(err, &refusal) && statusCode(err) >= http.StatusInternalServerError && refusal.Response.Request.Method == http.MethodPost)
-		if !uncertain || attempt == maxAttempts {
-			return err
-		}
-		select {
-		case <-time.After(firstBackoff << (attempt - 1)):
-		case <-ctx.Done():
-			return err
-		}
+	uncertain := func(err error) bool {
+		failed, unanswered := errors.AsType[*url.Error](err)
+		response := responseOf(err)
+		broke := response.StatusCode >= http.StatusInternalServerError && response.Request.Method == http.MethodPost
+		return ctx.Err() == nil && (broke || (unanswered && failed.Op == "Post"))
 	}
+	return retry.OnError(wait.Backoff{Steps: maxAttempts, Duration: firstBackoff, Factor: 2}, uncertain, lookAndPost)
 }
 
-// all follows a list's pages.
-func all[Item any](list func(github.ListOptions) ([]Item, *github.Response, error)) ([]Item, error) {
-	var items []Item
+func all[Item any](list func(github.ListOptions) ([]Item, *github.Response, error)) (items []Item, err error) {
 	for page := 1; page != 0; {
 		more, response, err := list(github.ListOptions{Page: page, PerPage: perPage})
 		if err != nil {

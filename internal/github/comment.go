@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-github/v62/github"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -53,15 +54,11 @@ func (c *Client) PostComment(ctx context.Context, comment Comment) (address stri
 		if err != nil {
 			return err
 		}
-		var earlier *github.IssueComment
-		var run int64
-		var hadFindings bool
-		for _, each := range comments {
-			if state, marked := strings.CutPrefix(each.GetBody(), start); marked && earlier == nil && c.isOurs(ctx, each.GetUser()) {
-				earlier = each
-				_, _ = fmt.Sscanf(state, "run=%d findings=%t", &run, &hadFindings) // an edited marker counts as the oldest
-			}
-		}
+		earlier := seq.First(comments, func(each *github.IssueComment) bool {
+			return strings.HasPrefix(each.GetBody(), start) && c.isOurs(ctx, each.GetUser())
+		})
+		run, hadFindings := int64(0), false
+		_, _ = fmt.Sscanf(strings.TrimPrefix(earlier.GetBody(), start), "run=%d findings=%t", &run, &hadFindings) // an edited marker counts as the oldest
 		if run > c.RunID && c.RunID > 0 {
 			return ErrStale
 		}
@@ -69,7 +66,7 @@ func (c *Client) PostComment(ctx context.Context, comment Comment) (address stri
 		posted := &github.IssueComment{Body: &body}
 		if earlier != nil {
 			edited, _, err := c.api.Issues.EditComment(ctx, c.Owner, c.Repo, earlier.GetID(), posted)
-			if address = edited.GetHTMLURL(); statusCode(err) != http.StatusNotFound { // else someone has just deleted it
+			if address = edited.GetHTMLURL(); responseOf(err).StatusCode != http.StatusNotFound { // else someone has just deleted it
 				return err
 			}
 		}

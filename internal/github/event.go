@@ -33,23 +33,16 @@ type Event struct {
 	ServerURL, APIURL, GraphQLURL string
 }
 
-type ref struct {
-	SHA string `json:"sha"`
-	Ref string `json:"ref"`
-}
-
-type pullRequest struct {
-	Number     int `json:"number"`
-	Head, Base ref
-}
-
 type payload struct {
 	Repository struct {
 		Private       bool
 		DefaultBranch string `json:"default_branch"`
 	}
-	PullRequest pullRequest `json:"pull_request"`
-	MergeGroup  struct {
+	PullRequest struct {
+		Number     int
+		Head, Base struct{ SHA, Ref string }
+	} `json:"pull_request"`
+	MergeGroup struct {
 		HeadSHA string `json:"head_sha"`
 		BaseRef string `json:"base_ref"`
 	} `json:"merge_group"`
@@ -68,18 +61,15 @@ func ReadEvent(getenv func(string) string) (*Event, error) {
 	}
 	event.GraphQLURL = cmp.Or(getenv("GITHUB_GRAPHQL_URL"), strings.TrimSuffix(event.APIURL, "/v3")+"/graphql")
 	event.RunID, _ = strconv.ParseInt(getenv("GITHUB_RUN_ID"), 10, 64)
-	var found bool
-	if event.Owner, event.Repo, found = strings.Cut(getenv("GITHUB_REPOSITORY"), "/"); !found {
+	event.Owner, event.Repo, _ = strings.Cut(getenv("GITHUB_REPOSITORY"), "/")
+	if event.Repo == "" {
 		return nil, errors.New("GITHUB_REPOSITORY is not set, so this is no GitHub workflow; run `ssa-preflight check` without --github")
 	}
 
 	var content payload
 	if path := getenv("GITHUB_EVENT_PATH"); path != "" {
 		text, err := os.ReadFile(path)
-		if err == nil {
-			err = json.Unmarshal(text, &content)
-		}
-		if err != nil {
+		if err := cmp.Or(err, json.Unmarshal(text, &content)); err != nil {
 			return nil, fmt.Errorf("cannot read the workflow's event; check GITHUB_EVENT_PATH: %w", err)
 		}
 	}

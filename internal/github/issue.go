@@ -15,6 +15,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/markdown"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
@@ -34,12 +35,7 @@ func (c *Client) ReadIssues(ctx context.Context) (Issues, error) {
 }
 
 func (issues Issues) find(key string) *github.Issue {
-	for _, issue := range issues {
-		if strings.HasPrefix(issue.GetBody(), marker("drift", key)) {
-			return issue
-		}
-	}
-	return nil
+	return seq.First(issues, func(issue *github.Issue) bool { return strings.HasPrefix(issue.GetBody(), marker("drift", key)) })
 }
 
 // History reads what the issue with the key carries. One that was edited beyond reading starts afresh.
@@ -140,11 +136,10 @@ func newsOf(scan *api.Result) string {
 			lines = append(lines, line)
 		}
 	}
-	if len(lines) > most {
-		lines = append(lines[:most], fmt.Sprintf("- and %d more", len(lines)-most))
-	}
 	if len(lines) == 0 {
 		return ""
+	} else if len(lines) > most {
+		lines = append(lines[:most], fmt.Sprintf("- and %d more", len(lines)-most))
 	}
 	return "New drift since the last scan:\n\n" + strings.Join(lines, "\n") + "\n"
 }

@@ -72,16 +72,10 @@ func (d Diff) shows(file string, first, last int) bool {
 }
 
 // suggestions turns an object's edits into review comments, one for each run of lines.
-func (d Diff) suggestions(object api.ObjectResult) []*github.DraftReviewComment {
+func (d Diff) suggestions(object api.ObjectResult) (comments []*github.DraftReviewComment) {
 	text, same := d.headText(object.File)
 	text = strings.TrimPrefix(text, "\ufeff")
-	var ceded, reasons []string
-	for _, conflict := range object.Conflicts {
-		if conflict.Decision == api.DecisionCede && conflict.Effect != api.EffectHandled {
-			ceded, reasons = append(ceded, conflict.Field), append(reasons, conflict.Reason)
-		}
-	}
-	var comments []*github.DraftReviewComment
+	ceded := seq.Map(object.Cedes(), func(conflict api.Conflict) string { return conflict.Field })
 	for edits := object.Edits; same && len(edits) > 0; {
 		if last := edits[len(edits)-1]; last.Offset+last.Length > len(text) {
 			return nil
@@ -102,7 +96,7 @@ func (d Diff) suggestions(object api.ObjectResult) []*github.DraftReviewComment 
 			continue
 		}
 		id := fmt.Sprint(object.File, object.Title(), ceded, len(edits))
-		body := marker("suggestion", id) + "-->\n" + markdown.Prose(reasons[0]+" A dry run shows that this edit keeps the live value.") + "\n\n" + fence
+		body := marker("suggestion", id) + "-->\n" + markdown.Prose(object.Cedes()[0].Reason+" A dry run shows that this edit keeps the live value.") + "\n\n" + fence
 		comment := &github.DraftReviewComment{Path: github.String(d.path(object.File)), Body: &body, Line: &last, Side: github.String("RIGHT")}
 		if first < last {
 			comment.StartLine, comment.StartSide = &first, comment.Side

@@ -24,14 +24,11 @@ const SummaryLimit = 1_000_000
 const maxAnnotations = 10
 
 // Workflow talks to the runner: inputs in; annotations, outputs and the summary out.
-type Workflow struct {
-	action *githubactions.Action
-	getenv func(string) string
-}
+type Workflow struct{ action *githubactions.Action }
 
 // NewWorkflow writes its commands to the given stream, which nothing may filter.
 func NewWorkflow(getenv func(string) string, commands io.Writer) *Workflow {
-	return &Workflow{githubactions.New(githubactions.WithGetenv(getenv), githubactions.WithWriter(bestEffort{commands})), getenv}
+	return &Workflow{githubactions.New(githubactions.WithGetenv(getenv), githubactions.WithWriter(bestEffort{commands}))}
 }
 
 // bestEffort keeps the library from panicking on a closed log.
@@ -60,7 +57,7 @@ func (w *Workflow) Fail(message string) { w.action.Errorf("%s", plain.Log(messag
 
 // appendTo writes to one of the runner's files, if it has given us one. The library's own writers panic instead of failing.
 func (w *Workflow) appendTo(variable, text string) error {
-	path := w.getenv(variable)
+	path := w.action.Getenv(variable)
 	if path == "" {
 		return nil
 	}
@@ -117,24 +114,20 @@ func (w *Workflow) Annotate(result *api.Result, diff Diff) {
 				properties["line"] = strconv.Itoa(each.line)
 			}
 		}
-		message := plain.Log(plain.Line(plain.Shorten(each.message, 3000)))
+		show := w.action.WithFieldsMap(properties).Warningf
 		if each.fails {
-			w.action.WithFieldsMap(properties).Errorf("%s", message)
-		} else {
-			w.action.WithFieldsMap(properties).Warningf("%s", message)
+			show = w.action.WithFieldsMap(properties).Errorf
 		}
+		show("%s", plain.Log(plain.Line(plain.Shorten(each.message, 3000))))
 	}
 }
 
 func annotationsOf(result *api.Result) []annotation {
 	var findings, lesser []annotation
 	for _, object := range result.Objects {
-		switch object.Status {
-		case api.StatusRejected:
-			if !object.IsOld(object.Existing) {
-				findings = append(findings, annotation{object.Fails, object.File, cmp.Or(object.MessageLine, object.Line), object.Title() + " is rejected", object.Message})
-			}
-		case api.StatusUnchecked:
+		if object.Status == api.StatusRejected && !object.IsOld(object.Existing) {
+			findings = append(findings, annotation{object.Fails, object.File, cmp.Or(object.MessageLine, object.Line), object.Title() + " is rejected", object.Message})
+		} else if object.Status == api.StatusUnchecked {
 			lesser = append(lesser, annotation{false, object.File, object.Line, object.Title() + " was not checked", object.Message})
 		}
 		for _, conflict := range object.Conflicts {

@@ -54,13 +54,11 @@ func (g Gate) Judge(result *Result) {
 	}
 
 	result.ValidatedOnly = examined && !inCluster
-	switch {
-	case failed:
+	result.Verdict = VerdictPass
+	if failed {
 		result.Verdict = VerdictFail
-	case incomplete:
+	} else if incomplete {
 		result.Verdict = VerdictIncomplete
-	default:
-		result.Verdict = VerdictPass
 	}
 }
 
@@ -102,10 +100,7 @@ func Halt(objects []ObjectResult) {
 
 // Halts reports whether the object would stop a deploy, or could not be checked.
 func (o ObjectResult) Halts() bool {
-	if o.IsOld(o.Existing) {
-		return false
-	}
-	return o.Status == StatusRejected || (o.Status == StatusUnchecked && !o.Cause.NeedsSandbox()) ||
-		(o.Status == StatusConflict && o.Cause != "") ||
-		slices.ContainsFunc(o.Conflicts, func(c Conflict) bool { return c.Effect == EffectBlocks && c.ApprovedUntil == "" })
+	blocked := slices.ContainsFunc(o.Conflicts, func(c Conflict) bool { return c.Effect == EffectBlocks && c.ApprovedUntil == "" })
+	refused := o.Status == StatusRejected || (o.Status == StatusConflict && o.Cause != "")
+	return !o.IsOld(o.Existing) && (blocked || refused || (o.Status == StatusUnchecked && !o.Cause.NeedsSandbox()))
 }

@@ -2,8 +2,11 @@
 package api
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // SchemaVersion is the version of the JSON form. New keys and new enum values do not change it.
@@ -29,26 +32,11 @@ type Result struct {
 // AgreedEdits lists the objects that have Edits, once each. Where several targets deploy
 // one manifest, all must want the same edits: production may need what staging cedes.
 func (r *Result) AgreedEdits() []ObjectResult {
-	type place struct {
-		file, kind, name string
-		line             int
-	}
-	versions := map[place][]ObjectResult{}
-	var order []place
-	for _, object := range r.Objects {
-		at := place{object.File, object.Kind, object.Name, object.Line}
-		if versions[at] = append(versions[at], object); len(versions[at]) == 1 && len(object.Edits) > 0 {
-			order = append(order, at)
-		}
-	}
-	var agreed []ObjectResult
-	for _, at := range order {
-		first := versions[at][0]
-		if !slices.ContainsFunc(versions[at], func(other ObjectResult) bool { return !slices.Equal(other.Edits, first.Edits) }) {
-			agreed = append(agreed, first)
-		}
-	}
-	return agreed
+	place := func(o ObjectResult) string { return fmt.Sprintf("%q %d %s %q", o.File, o.Line, o.Kind, o.Name) }
+	return seq.Pick(seq.Group(r.Objects, place), func(versions []ObjectResult) (ObjectResult, bool) {
+		differs := func(other ObjectResult) bool { return !slices.Equal(other.Edits, versions[0].Edits) }
+		return versions[0], len(versions[0].Edits) > 0 && !slices.ContainsFunc(versions, differs)
+	})
 }
 
 // Command is the question that a result answers.
@@ -156,10 +144,73 @@ func (o ObjectResult) Examined() bool {
 	return o.Status != StatusSkipped && o.Status != StatusUnchecked
 }
 
+// Cedes are the conflicts whose fields should leave the manifest, or be left to their owners by a setting.
+func (o ObjectResult) Cedes() []Conflict {
+	return seq.Where(o.Conflicts, func(c Conflict) bool { return c.Decision == DecisionCede && c.Effect != EffectHandled })
+}
+
 // Title gives "Deployment shop/web", or the file for a document that did not parse.
 func (o ObjectResult) Title() string {
 	if o.Kind == "" {
 		return o.File
 	}
 	return o.Kind + " " + strings.TrimPrefix(o.Namespace+"/"+o.Name, "/")
+}
+
+// Cause is a stable code for why an object is rejected, skipped or unchecked. docs/findings.md lists them all.
+type Cause string
+
+// Causes of StatusRejected.
+const (
+	CauseParse            Cause = "parse"
+	CauseRender           Cause = "render"
+	CauseInvalid          Cause = "invalid"
+	CauseClash            Cause = "clash"
+	CauseImmutable        Cause = "immutable"
+	CauseAdmission        Cause = "admission"
+	CauseUnknownField     Cause = "unknown-field"
+	CauseUnknownKind      Cause = "unknown-kind"
+	CauseNamespaceMissing Cause = "namespace-missing"
+	CauseForceRefused     Cause = "force-refused"
+)
+
+// Causes of StatusSkipped.
+const (
+	CauseExcluded   Cause = "excluded"
+	CauseEncrypted  Cause = "encrypted"
+	CauseHook       Cause = "hook"
+	CauseSameAsBase Cause = "same-as-base"
+	CauseVolatile   Cause = "volatile"
+)
+
+// Causes of StatusUnchecked.
+const (
+	CauseNeedsNamespace     Cause = "needs-namespace"
+	CauseNeedsCRD           Cause = "needs-crd"
+	CauseNeedsObject        Cause = "needs-object"
+	CauseNeedsPrivilege     Cause = "needs-privilege"
+	CauseForbidden          Cause = "forbidden"
+	CauseHalted             Cause = "halted"
+	CauseNotInState         Cause = "not-in-state"
+	CauseNotReplayed        Cause = "not-replayed"
+	CauseValueUnknown       Cause = "value-unknown"
+	CauseUnfilledVariable   Cause = "unfilled-variable"
+	CauseAPIUnavailable     Cause = "api-unavailable"
+	CauseWebhookUnavailable Cause = "webhook-unavailable"
+	CauseUnreachable        Cause = "unreachable"
+	CauseUnauthorized       Cause = "unauthorized"
+	CauseServerError        Cause = "server-error"
+	CauseTimeout            Cause = "timeout"
+	CauseInterrupted        Cause = "interrupted"
+)
+
+// IsFault reports whether the run itself broke down. A fault never passes the gate, and no rule should hide it.
+func (c Cause) IsFault() bool {
+	return c == CauseUnreachable || c == CauseUnauthorized || c == CauseServerError || c == CauseTimeout || c == CauseInterrupted
+}
+
+// NeedsSandbox reports whether the object can be checked only in a cluster of our own: it depends on
+// another object of the same change, or on a right that no pull request should hold.
+func (c Cause) NeedsSandbox() bool {
+	return c == CauseNeedsNamespace || c == CauseNeedsCRD || c == CauseNeedsObject || c == CauseNeedsPrivilege
 }
