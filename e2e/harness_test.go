@@ -217,7 +217,8 @@ func (w *world) setImage(manager, name, image string) {
 func (w *world) get(document string) *unstructured.Unstructured {
 	w.Helper()
 	object := w.decode(document)[0]
-	found, err := w.writer.Get(w.Context(), w.ref(object.GroupVersionKind(), object.GetNamespace(), object.GetName()))
+	ref := w.ref(object.GroupVersionKind(), object.GetNamespace(), object.GetName())
+	found, err := w.writer.Read(w.Context(), ref).Object(ref)
 	w.ok(err)
 	return found
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
@@ -49,14 +50,14 @@ func (a *app) sandbox(ctx context.Context, f *flags, kubeconfig, auditLog string
 		return err
 	}
 	running, err := sandbox.Start(ctx, a.startEmbedded, sandbox.StartOptions{Ordinary: true, Replays: f.state != "" || len(seeds) > 0, AuditLog: auditLog})
+	if err == nil {
+		err = cluster.Populate(ctx, running, f.state, seeds)
+	}
 	if err != nil {
 		return err
 	}
-	if err := cluster.Populate(ctx, running, f.state, seeds); err != nil {
-		return err
-	}
 	for key, flaw := range running.Flaws {
-		a.warn("%s: %s", key, flaw.Reason)
+		a.warn("%s: %s", key, message.Join(flaw.Reason))
 	}
 
 	content, err := cluster.Kubeconfig(running.Config)

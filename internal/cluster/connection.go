@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -68,10 +69,9 @@ type Connection struct {
 }
 
 // Open reads the state, or connects and discovers. A cluster that does not answer is no error: each object will say so.
-func Open(ctx context.Context, address Address, options Options) (*Connection, error) {
-	c := &Connection{Address: address, Options: options, state: state.New(nil)}
+func Open(ctx context.Context, address Address, options Options) (c *Connection, err error) {
+	c = &Connection{Address: address, Options: options, state: state.New(nil)}
 	c.offered = sync.OnceValue(c.findCapabilities)
-	var err error
 	if c.Mode == Live || c.Mode == Mirror {
 		err = c.connect(ctx)
 	} else if c.StateFile != "" {
@@ -113,12 +113,11 @@ func (c *Connection) start(ctx context.Context) {
 		return
 	}
 	ctx, c.abortStart = context.WithCancel(ctx)
-	boot := sync.OnceValues(func() (*sandbox.Sandbox, error) {
-		if c.Mode == Kind {
-			return sandbox.Start(ctx, c.Options.Kind.Start, sandbox.StartOptions{})
-		}
-		return sandbox.Start(ctx, c.StartEmbedded, sandbox.StartOptions{})
-	})
+	starter := c.StartEmbedded
+	if c.Mode == Kind {
+		starter = c.Options.Kind.Start
+	}
+	boot := sync.OnceValues(func() (*sandbox.Sandbox, error) { return sandbox.Start(ctx, starter, sandbox.StartOptions{}) })
 	c.sandbox, c.changes = boot, demands{}
 	go func() { _, _ = boot() }()
 }
@@ -149,11 +148,10 @@ func (c *Connection) findCapabilities() *kube.Catalog {
 	} else if c.state.Catalog != nil {
 		return c.state.Catalog
 	}
-	running, err := c.sandbox()
-	if err != nil {
-		return nil // reported when the objects are checked
+	if running, err := c.sandbox(); err == nil {
+		return running.BuiltIn.With(c.state.Objects)
 	}
-	return running.BuiltIn.With(c.state.Objects)
+	return nil // reported when the objects are checked
 }
 
 // Release is nil if the record cannot be read.
@@ -170,7 +168,8 @@ func (c *Connection) Find(ctx context.Context, key kube.Key) (*unstructured.Unst
 		return c.state.Find(key), nil
 	}
 	if resource, served := c.Live.Catalog.Find(key.WithVersion("")); served {
-		return c.Live.Get(ctx, resource.Ref(key.Namespace, key.Name))
+		ref := resource.Ref(key.Namespace, key.Name)
+		return c.Live.ReadAll(ctx, []kube.Ref{ref})[0].Object(ref)
 	}
 	return nil, nil
 }
@@ -200,8 +199,6 @@ func (c *Connection) Describe(target *api.Target) {
 }
 
 func minor(text string) uint {
-	if parsed, err := version.ParseGeneric(text); err == nil {
-		return parsed.Minor()
-	}
-	return 0
+	parsed, _ := version.ParseGeneric(text)
+	return cmp.Or(parsed, version.MajorMinor(0, 0)).Minor()
 }

@@ -101,11 +101,10 @@ func IsSandboxKubeconfig(content []byte) bool {
 
 // Kubeconfig writes out a sandbox's configuration.
 func Kubeconfig(config *rest.Config) ([]byte, error) {
-	const name = sandboxName
 	return clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData, TLSServerName: config.ServerName}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
-		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
-		CurrentContext: name,
+		Clusters:       map[string]*clientcmdapi.Cluster{sandboxName: {Server: config.Host, CertificateAuthorityData: config.CAData, TLSServerName: config.ServerName}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{sandboxName: {Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
+		Contexts:       map[string]*clientcmdapi.Context{sandboxName: {Cluster: sandboxName, AuthInfo: sandboxName}},
+		CurrentContext: sandboxName,
 	})
 }

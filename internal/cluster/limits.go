@@ -16,7 +16,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// copyIn tells the engine where the sandbox falls short of the cluster.
 func (c *Connection) copyIn(running *sandbox.Sandbox) kube.Copy {
 	from := c.state
 	return kube.Copy{
@@ -63,13 +62,12 @@ func unanswerable(from *state.State, here *kube.Catalog, manifest *unstructured.
 	return problem, served
 }
 
-// flawOf says how the object's copy differs from the original.
 func flawOf(from *state.State, running *sandbox.Sandbox, manifest *unstructured.Unstructured, key kube.Key) (lost *api.Problem, inexact string) {
 	original := cmp.Or(from.Find(key), manifest) // a seed may have failed to load
 	flaw, namespace := running.Flaws[kube.KeyOf(original)], from.Find(kube.NamespaceKey(manifest.GetNamespace()))
 	switch {
 	case flaw.Lost:
-		return message.NotReplayed.With(message.Evidence{Detail: flaw.Reason}), ""
+		return message.NotReplayed.With(message.Evidence{Detail: message.Join(flaw.Reason)}), ""
 	case namespace != nil && namespace.GetDeletionTimestamp() != nil:
 		return nil, message.NamespaceEnding.String()
 	case key.Kind == "PersistentVolumeClaim" && key.Group == "" && storageOf(original) != storageOf(manifest):
@@ -77,7 +75,7 @@ func flawOf(from *state.State, running *sandbox.Sandbox, manifest *unstructured.
 	case running.Unconverted[key.GroupKind] && original.GetAPIVersion() != manifest.GetAPIVersion():
 		return nil, message.OtherVersion.String()
 	}
-	return nil, flaw.Reason
+	return nil, message.Join(flaw.Reason)
 }
 
 func storageOf(claim *unstructured.Unstructured) int64 {

@@ -61,7 +61,6 @@ func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*R
 	return served, server, nil
 }
 
-// gather works out what each request needs, and copies that from the cluster.
 func (c *Connection) gather(ctx context.Context, requests []*Request) (running *sandbox.Sandbox, err error) {
 	var refs []kube.Ref
 	for _, r := range requests {
@@ -144,4 +143,96 @@ func (c *Connection) load(ctx context.Context, running *sandbox.Sandbox, request
 		return fmt.Errorf("cannot load the state into the sandbox: %w", err)
 	}
 	return nil
+}
+
+// demands say how a request needs the things that decide other objects' answers: namespaces, kinds and the seeds.
+// The empty value means as the state has it. Any other names a change, which a sandbox cannot take back.
+type demands map[string]string
+
+const seedsDemand = "seeds"
+
+func namespaceDemand(name string) string { return "namespace " + name }
+
+func foundationDemand(manifest *unstructured.Unstructured) string {
+	if defined := kube.Defined(manifest); len(defined) > 0 {
+		return defined[0].GroupKind().String()
+	}
+	return namespaceDemand(manifest.GetName())
+}
+
+func (r *Request) demand(from *state.State, running *sandbox.Sandbox) demands {
+	r.kinds, r.assumed = map[schema.GroupKind]bool{}, nil
+	var keys []kube.Key
+	stated := map[string]bool{}
+	for _, manifest := range r.manifests {
+		key := kube.KeyIn(manifest, r.Unit.Namespace)
+		keys, r.kinds[key.GroupKind] = append(keys, key), true
+		r.demands[key.GroupKind.String()], r.demands[namespaceDemand(key.Namespace)] = "", ""
+		if kube.IsFoundation(key.GroupKind) {
+			r.demands[foundationDemand(manifest)], stated[foundationDemand(manifest)] = "", true
+		}
+	}
+	create := func(name string) {
+		if from.Find(kube.NamespaceKey(name)) == nil {
+			r.demands[namespaceDemand(name)] = "created"
+		}
+	}
+	// A namespace that the state cannot speak for is taken to exist.
+	for _, key := range keys {
+		if space := namespaceDemand(key.Namespace); !stated[space] && r.demands[space] == "" && !from.Knows(kube.NamespaceKey(key.Namespace)) {
+			create(key.Namespace)
+			r.assumed = append(r.assumed, key.Namespace)
+		}
+	}
+	r.objects = from.Needed(keys)
+	for _, object := range r.objects {
+		create(object.GetNamespace())
+		if running.StopsConversion(object) { // which it does only to a CRD whose objects are used
+			r.demands["conversion of "+object.GetName()] = fmt.Sprint(kube.DefinesAny(object, r.kinds))
+		}
+	}
+	for _, manifest := range r.Foundations {
+		if kube.KeyOf(manifest).GroupKind == kube.Namespace {
+			create(manifest.GetName())
+		} else {
+			r.demands[foundationDemand(manifest)] = fmt.Sprint(r.Unit.FieldManager, manifest.Object)
+		}
+	}
+	return r.demands
+}
+
+// against reports whether the two want one thing in different ways.
+func (d demands) against(other demands) bool {
+	for thing, wanted := range d {
+		if theirs, stated := other[thing]; stated && theirs != wanted {
+			return true
+		}
+	}
+	return false
+}
+
+// choose picks demands that agree with each other and with a sandbox's changes, or, if it is spoilt for all, with a new one.
+// Those go last that would change what another still needs as it is.
+func choose(all []demands, changes demands) (chosen []int, spoilt bool) {
+	agreed, untouched := maps.Clone(changes), demands{}
+	spoilt = !slices.ContainsFunc(all, func(d demands) bool { return !d.against(changes) })
+	if spoilt {
+		agreed = demands{}
+	}
+	for _, d := range all {
+		for thing, wanted := range d {
+			if wanted == "" {
+				untouched[thing] = ""
+			}
+		}
+	}
+	for _, harmful := range []bool{false, true} {
+		for index, d := range all {
+			if d.against(untouched) == harmful && !d.against(agreed) {
+				chosen = append(chosen, index)
+				maps.Copy(agreed, d)
+			}
+		}
+	}
+	return chosen, spoilt
 }

@@ -108,16 +108,15 @@ type Key struct {
 // Key drops the version.
 func (r Ref) Key() Key { return Key{r.GroupKind(), r.Namespace, r.Name} }
 
+// Collection drops the name.
+func (r Ref) Collection() Ref { return r.Ref(r.Namespace, "") }
+
 // KeyOf reads the identity that an object states.
-func KeyOf(object *unstructured.Unstructured) Key {
-	return Key{object.GroupVersionKind().GroupKind(), object.GetNamespace(), object.GetName()}
-}
+func KeyOf(object *unstructured.Unstructured) Key { return KeyIn(object, "") }
 
 // KeyIn is KeyOf with a default namespace. Every object gets one, since its kind may not be known yet.
 func KeyIn(object *unstructured.Unstructured, namespace string) Key {
-	key := KeyOf(object)
-	key.Namespace = cmp.Or(key.Namespace, namespace)
-	return key
+	return Key{object.GroupVersionKind().GroupKind(), cmp.Or(object.GetNamespace(), namespace), object.GetName()}
 }
 
 // String gives "Deployment shop/web".
@@ -136,12 +135,10 @@ type Catalog struct {
 
 // Find looks up a kind. An empty version gives the most stable one.
 func (c *Catalog) Find(kind schema.GroupVersionKind) (Resource, bool) {
-	for _, resource := range c.Resources {
-		if resource.Kind == kind.Kind && resource.Group == kind.Group && (kind.Version == "" || resource.Version == kind.Version) {
-			return resource, true
-		}
-	}
-	return Resource{}, false
+	found := seq.First(c.Resources, func(resource Resource) bool {
+		return resource.Kind == kind.Kind && resource.Group == kind.Group && (kind.Version == "" || resource.Version == kind.Version)
+	})
+	return found, found != Resource{}
 }
 
 // Refs addresses the named manifests whose kind the catalog has.
@@ -194,10 +191,8 @@ func (c *Client) Discover(ctx context.Context) (*Catalog, error) {
 	catalog := &Catalog{ServerVersion: version.GitVersion}
 
 	_, lists, err := discovery.ServerGroupsAndResourcesWithContext(ctx, client)
-	var partial *discovery.ErrGroupDiscoveryFailed
-	if errors.As(err, &partial) {
-		catalog.Unavailable = seq.Map(slices.Collect(maps.Keys(partial.Groups)), schema.GroupVersion.String)
-		slices.Sort(catalog.Unavailable)
+	if partial, isPartial := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); isPartial {
+		catalog.Unavailable = seq.Set(seq.Map(slices.Collect(maps.Keys(partial.Groups)), schema.GroupVersion.String))
 	} else if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,11 +63,9 @@ type retrying struct {
 func (t *retrying) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
 	for attempt, wait := 1, time.Duration(0); ; attempt++ {
-		if pause := max(wait, time.Until(time.Unix(0, t.quietUntil.Load()))); pause > 0 {
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
-			}
+		select {
+		case <-time.After(max(wait, time.Until(time.Unix(0, t.quietUntil.Load())))):
+		case <-ctx.Done():
 		}
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -101,7 +100,7 @@ func (t *retrying) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // attempt reads the whole body, so that a connection lost halfway counts as a failed attempt.
-func (t *retrying) attempt(request *http.Request) (*http.Response, []byte, error) {
+func (t *retrying) attempt(request *http.Request) (response *http.Response, body []byte, err error) {
 	patience := longestAttempt
 	if deadline, ok := request.Context().Deadline(); ok {
 		patience = min(patience, max(time.Until(deadline)/4, shortestAttempt))
@@ -110,14 +109,12 @@ func (t *retrying) attempt(request *http.Request) (*http.Response, []byte, error
 	defer cancel()
 
 	fresh := request.Clone(ctx)
-	var err error
 	if request.GetBody != nil {
 		if fresh.Body, err = request.GetBody(); err != nil {
 			return nil, nil, err
 		}
 	}
-	var body []byte
-	response, err := t.next.RoundTrip(fresh)
+	response, err = t.next.RoundTrip(fresh)
 	if err == nil {
 		body, err = io.ReadAll(response.Body)
 		_ = response.Body.Close()
@@ -134,31 +131,18 @@ func (t *retrying) attempt(request *http.Request) (*http.Response, []byte, error
 }
 
 func passingStatus(code int, body []byte) bool {
-	switch code {
-	case http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusTooManyRequests,
-		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return true
-	case http.StatusInternalServerError:
-		return !IsSchemaMismatch(string(body))
+	passing := []int{
+		http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusTooManyRequests,
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
 	}
-	return false
+	return slices.Contains(passing, code) || (code == http.StatusInternalServerError && !IsSchemaMismatch(string(body)))
 }
 
 func lastingError(err error) bool {
-	var untrusted *tls.CertificateVerificationError
-	return errors.As(err, &untrusted) || (err != nil && strings.Contains(err.Error(), "getting credentials"))
+	return errors.As(err, new(*tls.CertificateVerificationError)) || (err != nil && strings.Contains(err.Error(), "getting credentials"))
 }
 
 // IsSchemaMismatch recognises the 500s that mean an object does not fit its schema. They carry
 // no reason or cause, only text, and the same request will always fail the same way.
-func IsSchemaMismatch(message string) bool {
-	return slices.ContainsFunc([]string{
-		"failed to create typed patch object",
-		"failed to create typed live object",
-		"failed to convert new object",
-		"failed to convert merged object",
-		"unable to convert unstructured object",
-		"request to convert CR to an invalid group/version",
-		"failed to prune fields",
-	}, func(sign string) bool { return strings.Contains(message, sign) })
-}
+var IsSchemaMismatch = regexp.MustCompile(`failed to create typed (patch|live) object|failed to convert (new|merged) object|` +
+	`unable to convert unstructured object|request to convert CR to an invalid group/version|failed to prune fields`).MatchString

@@ -85,6 +85,9 @@ type Reason struct {
 // With gives the code its evidence.
 func (c Code) With(evidence Evidence) Reason { return Reason{c, evidence} }
 
+// Reason is With for a code that needs no evidence.
+func (c Code) Reason() Reason { return Reason{Code: c} }
+
 // Join gives the reasons as one paragraph.
 func Join(reasons ...Reason) string { return strings.Join(Each(reasons...), " ") }
 
@@ -101,14 +104,10 @@ type Obstacle struct {
 	code   Code
 }
 
-func rejected(cause api.Cause, text string) Obstacle {
-	return Obstacle{api.StatusRejected, cause, say(text)}
-}
-func skipped(cause api.Cause, text string) Obstacle {
-	return Obstacle{api.StatusSkipped, cause, say(text)}
-}
-func unchecked(cause api.Cause, text string) Obstacle {
-	return Obstacle{api.StatusUnchecked, cause, say(text)}
+var rejected, skipped, unchecked = obstacle(api.StatusRejected), obstacle(api.StatusSkipped), obstacle(api.StatusUnchecked)
+
+func obstacle(status api.Status) func(api.Cause, string) Obstacle {
+	return func(cause api.Cause, text string) Obstacle { return Obstacle{status, cause, say(text)} }
 }
 
 // With gives the problem that the obstacle is, with this evidence.

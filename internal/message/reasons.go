@@ -91,6 +91,22 @@ var (
 	SecretRefusalText = say("{{code .Detail}} (the full text could hold a Secret value)")
 )
 
+// How an object's copy in a sandbox differs from the original.
+var (
+	FieldsDropped    = say("The live object has fields that the sandbox's Kubernetes version does not know.")
+	StatusLost       = say("The live object's status could not be loaded.")
+	OwnersLost       = say("The ownership record of {{code .Manager}} did not load, as happens under a retired API version, so conflicts with it are missed.")
+	OwnersElsewhere  = say("Some owners wrote under another API version, and the sandbox does not call the conversion webhook.")
+	BeingDeleted     = say("The live object is being deleted, which the sandbox cannot reproduce.")
+	ChangedOnLoad    = say("The sandbox changed the live object's {{code .Field}} while loading it.")
+	ConversionOff    = say("Its conversion webhook is switched off in the sandbox, so findings under `.spec.conversion` may be wrong.")
+	WouldCallOut     = say("This sandbox would call the APIService's backend, so it was not loaded. Use `--cluster embedded`.")
+	KindNotServed    = say("The live object is a {{code .Kind}}, which the sandbox does not serve. If it is a custom resource, add its CRD to the state.")
+	SavedNoNamespace = say("The object in the state has no `metadata.namespace`. Save the state with `kubectl get`, which writes it.")
+	SavedWrongType   = say("The live object has a value of the wrong type or format in the state. Save the state again, and do not edit it.")
+	LoadRefused      = say("The sandbox refused to load the live object ({{code .Detail}}). Check it with `--cluster live`.")
+)
+
 // Notes on a unit or on the run.
 var (
 	AssumedSoleOwner = say("Assumed the deployer `{{.Name}}`, the only one that owns the live objects. Set `--deployer` to be sure.")

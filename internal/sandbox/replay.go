@@ -3,7 +3,6 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"net/netip"
 	"reflect"
@@ -20,9 +19,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -30,13 +29,13 @@ import (
 type Flaw struct {
 	// Lost is set when the object could not be loaded at all.
 	Lost   bool
-	Reason string
+	Reason message.Reason
 }
 
 func (s *Sandbox) flaw(key kube.Key, flaw Flaw) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	if flaw.Lost || s.Flaws[key].Reason == "" {
+	if _, flawed := s.Flaws[key]; flaw.Lost || !flawed {
 		s.Flaws[key] = flaw
 	}
 }
@@ -80,13 +79,14 @@ func (s *Sandbox) Replay(ctx context.Context, objects []*unstructured.Unstructur
 		}
 		s.finish(ctx, created)
 	})
-	if err := s.replayOutdated(ctx, outdated); err != nil {
-		return err
+	for _, ofOneKind := range seq.Group(outdated, func(object *unstructured.Unstructured) schema.GroupKind { return kube.KeyOf(object).GroupKind }) {
+		if err := s.replayOutdated(ctx, ofOneKind); err != nil {
+			return err
+		}
 	}
 	return ctx.Err()
 }
 
-// replica is an object part of the way in.
 type replica struct {
 	original, stored *unstructured.Unstructured
 	ref              kube.Ref
@@ -104,7 +104,7 @@ func (s *Sandbox) create(ctx context.Context, original, content *unstructured.Un
 	write := kube.Write{Manager: loader, Body: body.Object}
 	answer := s.write(ctx, created.ref, write)
 	if apierrors.IsBadRequest(answer.Err) && strings.Contains(answer.Err.Error(), "unknown field") {
-		s.flaw(kube.KeyOf(original), Flaw{Reason: "The live object has fields that the sandbox's Kubernetes version does not know."})
+		s.flaw(kube.KeyOf(original), Flaw{Reason: message.FieldsDropped.Reason()})
 		write.Lenient = true
 		answer = s.write(ctx, created.ref, write)
 	}
@@ -116,7 +116,7 @@ func (s *Sandbox) create(ctx context.Context, original, content *unstructured.Un
 	}
 	// The server has objects of its own. A Service that exists is refused for its address, not its name.
 	if apierrors.IsAlreadyExists(answer.Err) || (apierrors.IsInvalid(answer.Err) && resource.GroupKind() == kube.Service) {
-		if existing, _ := s.writer.Get(ctx, created.ref); existing != nil {
+		if existing, _ := s.writer.Read(ctx, created.ref).Object(created.ref); existing != nil {
 			body.SetResourceVersion(existing.GetResourceVersion())
 			answer = s.write(ctx, created.ref, kube.Write{Manager: loader, Replace: true, Body: body.Object})
 		}
@@ -125,10 +125,7 @@ func (s *Sandbox) create(ctx context.Context, original, content *unstructured.Un
 	return created
 }
 
-var (
-	job        = schema.GroupKind{Group: "batch", Kind: "Job"}
-	outOfRange = regexp.MustCompile(`provided network does not match the current range|not in the valid range|range is not ready|allocator not ready`)
-)
+var outOfRange = regexp.MustCompile(`provided network does not match the current range|not in the valid range|range is not ready|allocator not ready`)
 
 func forCreation(object *unstructured.Unstructured) *unstructured.Unstructured {
 	body := object.DeepCopy()
@@ -140,7 +137,7 @@ func forCreation(object *unstructured.Unstructured) *unstructured.Unstructured {
 		unstructured.RemoveNestedField(body.Object, "spec", "ephemeralContainers")
 	}
 	// A Job's generated selector carries its old uid.
-	if manual, _, _ := unstructured.NestedBool(body.Object, "spec", "manualSelector"); kube.KeyOf(body).GroupKind == job && !manual {
+	if kube.KeyOf(body).GroupKind == (schema.GroupKind{Group: "batch", Kind: "Job"}) && !fields.Or(body.Object, false, "spec", "manualSelector") {
 		unstructured.RemoveNestedField(body.Object, "spec", "selector")
 		for _, label := range []string{"controller-uid", "batch.kubernetes.io/controller-uid"} {
 			unstructured.RemoveNestedField(body.Object, "metadata", "labels", label)
@@ -166,7 +163,7 @@ func (s *Sandbox) finish(ctx context.Context, created replica) {
 	ownStatus := key.GroupKind == kube.Namespace || key.GroupKind == kube.CRD || key.GroupKind == kube.APIService
 	if status := original.Object["status"]; status != nil && !ownStatus && !fields.Equal(status, created.stored.Object["status"]) {
 		if err := s.merge(ctx, created.ref, "status", map[string]any{"status": status}).Err; err != nil && !apierrors.IsNotFound(err) {
-			s.flaw(key, Flaw{Reason: "The live object's status could not be loaded."})
+			s.flaw(key, Flaw{Reason: message.StatusLost.Reason()})
 		}
 	}
 
@@ -177,31 +174,29 @@ func (s *Sandbox) finish(ctx context.Context, created replica) {
 	stored, err := s.merge(ctx, created.ref, "", map[string]any{"metadata": map[string]any{"managedFields": owners}}).Object(created.ref)
 	if err != nil {
 		s.flaw(key, Flaw{Lost: true, Reason: s.whyLost(replica{original: original, err: err})})
-	} else if reason := s.difference(original, stored); reason != "" {
+	} else if reason := s.difference(original, stored); reason.Code != (message.Code{}) {
 		s.flaw(key, Flaw{Reason: reason})
 	}
 }
 
-func (s *Sandbox) whyLost(failed replica) string {
+func (s *Sandbox) whyLost(failed replica) message.Reason {
 	switch {
 	case s.wouldCallOut(failed.original):
-		return callsOut
+		return message.WouldCallOut.Reason()
 	case failed.err == nil:
-		return fmt.Sprintf("The live object is a %s, which the sandbox does not serve. If it is a custom resource, add its CRD to the state.",
-			plain.Code(failed.original.GetAPIVersion()+" "+failed.original.GetKind()))
+		return message.KindNotServed.With(message.Evidence{Kind: failed.original.GetAPIVersion() + " " + failed.original.GetKind()})
+	case failed.ref.Namespaced && failed.ref.Namespace == "":
+		return message.SavedNoNamespace.Reason()
+	case apierrors.IsBadRequest(failed.err):
+		return message.SavedWrongType.Reason()
 	}
 	// The server's text would quote live values.
-	if failed.ref.Namespaced && failed.ref.Namespace == "" {
-		return "The object in the state has no `metadata.namespace`. Save the state with `kubectl get`, which writes it."
-	} else if apierrors.IsBadRequest(failed.err) {
-		return "The live object has a value of the wrong type or format in the state. Save the state again, and do not edit it."
-	}
 	places := seq.Map(kube.CausesOf(failed.err), func(cause metav1.StatusCause) string { return strings.Split(cause.Field, "[")[0] })
 	detail := strings.TrimSpace(cmp.Or(string(apierrors.ReasonForError(failed.err)), "Error") + " " + strings.Join(slices.Compact(places), " "))
-	return fmt.Sprintf("The sandbox refused to load the live object (%s). Check it with `--cluster live`.", plain.Code(detail))
+	return message.LoadRefused.With(message.Evidence{Detail: detail})
 }
 
-func (s *Sandbox) difference(original, stored *unstructured.Unstructured) string {
+func (s *Sandbox) difference(original, stored *unstructured.Unstructured) message.Reason {
 	before, after := ownership.EntriesOf(original), ownership.EntriesOf(stored)
 	lost := seq.Where(before, func(entry *ownership.Entry) bool {
 		twin := after.Find(entry.Owner)
@@ -212,19 +207,19 @@ func (s *Sandbox) difference(original, stored *unstructured.Unstructured) string
 	defer s.lock.Unlock()
 	switch {
 	case len(lost) > 0:
-		return fmt.Sprintf("The ownership record of %s did not load, as happens under a retired API version, so conflicts with it are missed.", plain.Code(strings.Join(lost.Managers(), ", ")))
+		return message.OwnersLost.With(message.Evidence{Manager: strings.Join(lost.Managers(), ", ")})
 	case len(foreign) > 0 && s.Unconverted[kube.KeyOf(original).GroupKind]:
-		return "Some owners wrote under another API version, and the sandbox does not call the conversion webhook."
+		return message.OwnersElsewhere.Reason()
 	case original.GetDeletionTimestamp() != nil:
-		return "The live object is being deleted, which the sandbox cannot reproduce."
+		return message.BeingDeleted.Reason()
 	}
 	was, is := forCreation(original).Object, forCreation(stored).Object
 	for _, section := range slices.Sorted(maps.Keys(was)) {
 		if section != "metadata" && section != "status" && !contains(is[section], was[section]) {
-			return fmt.Sprintf("The sandbox changed the live object's %s while loading it.", plain.Code(section))
+			return message.ChangedOnLoad.With(message.Evidence{Field: section})
 		}
 	}
-	return ""
+	return message.Reason{}
 }
 
 // contains allows for defaults, which a newer server adds, and for empty values, which it drops.
@@ -232,12 +227,7 @@ func contains(stored, original any) bool {
 	switch original := original.(type) {
 	case map[string]any:
 		entries, _ := stored.(map[string]any)
-		for name, value := range original {
-			if !contains(entries[name], value) {
-				return false
-			}
-		}
-		return true
+		return !slices.ContainsFunc(slices.Collect(maps.Keys(original)), func(name string) bool { return !contains(entries[name], original[name]) })
 	case []any:
 		items, _ := stored.([]any)
 		return slices.EqualFunc(items, original, contains)
@@ -252,8 +242,7 @@ func (s *Sandbox) admitClusterIPs(ctx context.Context, objects []*unstructured.U
 	services, _ := ofKind(objects, kube.Service)
 	for _, service := range services {
 		addresses, _, _ := unstructured.NestedStringSlice(service.Object, "spec", "clusterIPs")
-		first, _, _ := unstructured.NestedString(service.Object, "spec", "clusterIP")
-		for _, text := range append(addresses, first) {
+		for _, text := range append(addresses, fields.Or(service.Object, "", "spec", "clusterIP")) {
 			if address, err := netip.ParseAddr(text); err == nil && served {
 				ranges[netip.PrefixFrom(address, address.BitLen()-20).Masked()] = true
 			}

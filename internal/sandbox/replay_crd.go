@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -23,7 +25,7 @@ func (s *Sandbox) replayDefinitions(ctx context.Context, fresh, all []*unstructu
 		if !inUse(crd) {
 			content = crd
 		} else if content != crd {
-			s.flaw(kube.KeyOf(crd), Flaw{Reason: "Its conversion webhook is switched off in the sandbox, so findings under `.spec.conversion` may be wrong."})
+			s.flaw(kube.KeyOf(crd), Flaw{Reason: message.ConversionOff.Reason()})
 		}
 		replicas[index] = s.create(ctx, crd, content)
 		if replicas[index].stored == nil {
@@ -53,42 +55,34 @@ func (s *Sandbox) backdate(ctx context.Context, crd kube.Ref) {
 	}})
 }
 
-// replayOutdated loads custom resources that break their CRD's present schema. The cluster
+// replayOutdated loads custom resources of one kind that break their CRD's present schema. The cluster
 // still holds and updates them, but they can be created only while the schema is lifted.
 func (s *Sandbox) replayOutdated(ctx context.Context, objects []*unstructured.Unstructured) error {
-	byDefinition := map[kube.Ref][]*unstructured.Unstructured{}
-	for _, object := range objects {
-		resource, _ := s.Catalog.Find(object.GroupVersionKind())
-		ref := definitions.Ref("", resource.FullName())
-		byDefinition[ref] = append(byDefinition[ref], object)
+	resource, _ := s.Catalog.Find(objects[0].GroupVersionKind())
+	ref := definitions.Ref("", resource.FullName())
+	crd, err := s.writer.Read(ctx, ref).Object(ref)
+	if err != nil || crd == nil {
+		return cmp.Or(err, errors.New("a CRD vanished from the sandbox; run the check again"))
 	}
-	for ref, objects := range byDefinition {
-		crd, err := s.writer.Get(ctx, ref)
-		if err != nil || crd == nil {
-			return cmp.Or(err, errors.New("a CRD vanished from the sandbox; run the check again"))
-		}
-		setVersions := func(versions []any) error {
-			if err := s.merge(ctx, ref, "", map[string]any{"spec": map[string]any{"versions": versions}}).Err; err != nil {
-				return err
-			}
-			return s.awaitDefinitions(ctx)
-		}
-		strict, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
-		loose, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
-		for _, version := range loose {
-			version.(map[string]any)["schema"] = anySchema()
-			delete(version.(map[string]any), "selectableFields")
-		}
-
-		if err := setVersions(loose); err != nil {
+	setVersions := func(versions []any) error {
+		if err := s.merge(ctx, ref, "", map[string]any{"spec": map[string]any{"versions": versions}}).Err; err != nil {
 			return err
 		}
-		replicas := seq.Map(objects, func(object *unstructured.Unstructured) replica { return s.create(ctx, object, object) })
-		if err := setVersions(strict); err != nil {
-			return err
-		}
-		s.finish(ctx, replica{original: crd, stored: crd, ref: ref})
-		each(replicas, func(created replica) { s.finish(ctx, created) })
+		return s.awaitDefinitions(ctx)
 	}
+	loose, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
+	for _, version := range loose {
+		version.(map[string]any)["schema"] = anySchema()
+		delete(version.(map[string]any), "selectableFields")
+	}
+	if err := setVersions(loose); err != nil {
+		return err
+	}
+	replicas := seq.Map(objects, func(object *unstructured.Unstructured) replica { return s.create(ctx, object, object) })
+	if err := setVersions(fields.Or[[]any](crd.Object, nil, "spec", "versions")); err != nil {
+		return err
+	}
+	s.finish(ctx, replica{original: crd, stored: crd, ref: ref})
+	each(replicas, func(created replica) { s.finish(ctx, created) })
 	return nil
 }

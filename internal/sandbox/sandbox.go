@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
@@ -90,12 +91,12 @@ func Start(ctx context.Context, start Starter, options StartOptions) (*Sandbox, 
 		return nil, err
 	}
 	s := &Sandbox{ControlPlane: plane, Flaws: map[kube.Key]Flaw{}, Unconverted: map[schema.GroupKind]bool{}, loaded: map[kube.Key]bool{}}
-	var writerErr error
-	s.writer, writerErr = kube.NewWriter(plane.Config)
-	if s.reader, err = kube.NewClient(plane.Config, workers); err == nil && writerErr == nil {
+	s.reader, _ = kube.NewClient(plane.Config, workers) // it fails only if the writer does
+	s.writer, err = kube.NewWriter(plane.Config)
+	if err == nil {
 		s.Catalog, err = s.writer.Discover(ctx)
 	}
-	if err = cmp.Or(writerErr, err); err != nil {
+	if err != nil {
 		plane.Stop()
 		return nil, fmt.Errorf("the sandbox does not answer: %w", err)
 	}
@@ -129,11 +130,9 @@ func ofKind(objects []*unstructured.Unstructured, kind schema.GroupKind) (matchi
 
 // EnsureNamespaces creates those that are missing.
 func (s *Sandbox) EnsureNamespaces(ctx context.Context, names []string) {
-	each(seq.Set(names), func(name string) {
+	each(slices.DeleteFunc(seq.Set(names), func(name string) bool { return name == "" }), func(name string) {
 		// One that exists is fine, and an invalid name is reported on the objects that use it.
-		if name != "" {
-			s.write(ctx, namespaces.Ref("", name), kube.Write{Manager: loader, Body: kube.NewNamespace(name)})
-		}
+		s.write(ctx, namespaces.Ref("", name), kube.Write{Manager: loader, Body: kube.NewNamespace(name)})
 	})
 }
 
@@ -154,7 +153,7 @@ func (s *Sandbox) Apply(ctx context.Context, manager, defaultNamespace string, m
 			}
 		} else if served {
 			answer.Err = nil
-			s.flaw(kube.KeyOf(manifest), Flaw{Lost: true, Reason: callsOut})
+			s.flaw(kube.KeyOf(manifest), Flaw{Lost: true, Reason: message.WouldCallOut.Reason()})
 		}
 		s.lock.Lock()
 		defer s.lock.Unlock()
@@ -181,7 +180,6 @@ func (s *Sandbox) Apply(ctx context.Context, manager, defaultNamespace string, m
 	return failures
 }
 
-// awaitKinds waits until the server offers what the CRDs define.
 func (s *Sandbox) awaitKinds(ctx context.Context, crds []*unstructured.Unstructured) error {
 	wanted := seq.Flat(crds, kube.Defined)
 	unserved := func(resource kube.Resource) bool { return !slices.Contains(s.Catalog.Resources, resource) }
@@ -190,11 +188,8 @@ func (s *Sandbox) awaitKinds(ctx context.Context, crds []*unstructured.Unstructu
 	}
 	err := wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, catchUp, true, func(ctx context.Context) (bool, error) {
 		catalog, err := s.writer.Discover(ctx)
-		if err != nil {
-			return false, err
-		}
-		s.Catalog = catalog
-		return !slices.ContainsFunc(wanted, unserved), nil
+		s.Catalog = cmp.Or(catalog, s.Catalog)
+		return !slices.ContainsFunc(wanted, unserved), err
 	})
 	if err != nil {
 		return fmt.Errorf("the sandbox did not start serving the CRDs, perhaps because two claim one name: %w", err)
@@ -249,8 +244,6 @@ func (s *Sandbox) withoutConversion(object *unstructured.Unstructured) *unstruct
 	}
 	return object
 }
-
-const callsOut = "This sandbox would call the APIService's backend, so it was not loaded. Use `--cluster embedded`."
 
 func (s *Sandbox) wouldCallOut(object *unstructured.Unstructured) bool {
 	return !s.Sealed && kube.KeyOf(object).GroupKind == kube.APIService && fields.At(object, fields.Named("spec", "service")) != nil

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"math/big"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -22,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/version"
 	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/keyutil"
 	"k8s.io/component-base/compatibility"
@@ -58,15 +58,17 @@ func startAPIServer(ctx, serving context.Context, dir string, store *embed.Etcd,
 	stopped := make(chan error, 1)
 	go func() { stopped <- errors.Join(serve(serving, settings, start), errors.New("it stopped")) }()
 
-	client, err := rest.HTTPClientFor(admin)
+	client, err := discovery.NewDiscoveryClientForConfig(&rest.Config{Host: admin.Host, BearerToken: admin.BearerToken, TLSClientConfig: admin.TLSClientConfig, QPS: -1})
 	if err != nil {
 		return nil, err
 	}
-	defer client.CloseIdleConnections()
 	ready := make(chan error, 1)
 	go func() {
 		ready <- wait.PollUntilContextTimeout(serving, 10*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
-			return isReady(ctx, client, admin.Host), nil
+			answers := func(path string) bool {
+				return client.RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error() == nil
+			}
+			return answers("/readyz") && answers("/api/v1/namespaces/default"), nil
 		})
 	}()
 	select {
@@ -78,20 +80,6 @@ func startAPIServer(ctx, serving context.Context, dir string, store *embed.Etcd,
 		err = ctx.Err()
 	}
 	return admin, err
-}
-
-func isReady(ctx context.Context, client *http.Client, host string) bool {
-	for _, path := range []string{"/readyz", "/api/v1/namespaces/default"} {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, host+path, nil)
-		if err != nil {
-			return false
-		}
-		response, err := client.Do(request)
-		if err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusOK {
-			return false
-		}
-	}
-	return true
 }
 
 func serverOptions(dir string, store *embed.Etcd, listener net.Listener, start sandbox.StartOptions) (*options.ServerRunOptions, *rest.Config, error) {
@@ -121,18 +109,14 @@ func serverOptions(dir string, store *embed.Etcd, listener net.Listener, start s
 	settings.EndpointReconcilerType = "none"
 	settings.AllowPrivileged = true
 	settings.EnableLogsHandler, settings.Features.EnableProfiling = false, false
-	// Any address family and any node port must be able to load.
-	settings.ServiceClusterIPRanges = "10.96.0.0/16,fd00:10:96::/112"
-	settings.ServiceNodePortRange = utilnet.PortRange{Base: 1, Size: 65535}
+	settings.ServiceClusterIPRanges = "10.96.0.0/16,fd00:10:96::/112" // any address family must be able to load
 
 	// No controller runs, so no namespace gets the ServiceAccount that this plugin insists on.
-	disabled := []string{"ServiceAccount"}
+	settings.Admission.GenericAdmission.DisablePlugins = []string{"ServiceAccount"}
 	if !start.Ordinary || start.Replays {
-		disabled = append(slices.Clone(sandbox.DisabledAdmission), "MutatingAdmissionPolicy")
-	} else {
-		settings.ServiceNodePortRange = options.NewServerRunOptions().ServiceNodePortRange
+		settings.Admission.GenericAdmission.DisablePlugins = append(slices.Clone(sandbox.DisabledAdmission), "MutatingAdmissionPolicy")
+		settings.ServiceNodePortRange = utilnet.PortRange{Base: 1, Size: 65535}
 	}
-	settings.Admission.GenericAdmission.DisablePlugins = disabled
 	if !start.Ordinary {
 		settings.Etcd.EnableWatchCache, settings.Features.EnablePriorityAndFairness = false, false
 		settings.Etcd.StorageConfig.CountMetricPollPeriod, settings.Etcd.StorageConfig.DBMetricPollInterval = 0, 0
@@ -145,10 +129,7 @@ func serverOptions(dir string, store *embed.Etcd, listener net.Listener, start s
 
 // selfSigned uses an elliptic key, since the RSA keys that the server would make take a good part of a second.
 func selfSigned() (certificate, key []byte, err error) {
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, nil, err
-	}
+	private, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader) // the system's randomness never returns an error
 	template := &x509.Certificate{
 		SerialNumber: big.NewInt(1), NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: []string{"localhost"},

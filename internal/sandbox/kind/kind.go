@@ -27,6 +27,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // NamePrefix starts the name of every cluster that we create, and so of every one that we may delete.
@@ -38,13 +39,11 @@ type Options struct {
 	Image string
 	// InContainer is set when this process is itself a container on the same Docker daemon.
 	InContainer bool
-	// Announce, if set, gets the cluster's name before anything is created.
+	// Announce gets the cluster's name before anything is created.
 	Announce func(name string)
 }
 
-func provider() *kindcluster.Provider {
-	return kindcluster.NewProvider(kindcluster.ProviderWithDocker())
-}
+var provider = kindcluster.NewProvider(kindcluster.ProviderWithDocker())
 
 func requireDocker(ctx context.Context) error {
 	if err := exec.CommandContext(ctx, "docker", "info").Run(); err != nil {
@@ -59,22 +58,20 @@ func (options Options) Start(ctx context.Context, _ sandbox.StartOptions) (*sand
 		return nil, err
 	}
 	name := NamePrefix + strings.ToLower(rand.Text()[:10])
-	if options.Announce != nil {
-		options.Announce(name)
-	}
+	options.Announce(name)
 	// Without a file of its own, kind would edit the user's kubeconfig and switch their context.
 	dir, err := os.MkdirTemp("", NamePrefix)
 	if err != nil {
 		return nil, err
 	}
 	plane := &sandbox.ControlPlane{Stop: sync.OnceFunc(func() {
-		_ = provider().Delete(name, filepath.Join(dir, "kubeconfig")) // the action's post step tries again
+		_ = provider.Delete(name, filepath.Join(dir, "kubeconfig")) // the action's post step tries again
 		_ = os.RemoveAll(dir)
 	})}
 
 	created := make(chan error, 1)
 	go func() {
-		created <- provider().Create(name,
+		created <- provider.Create(name,
 			kindcluster.CreateWithV1Alpha4Config(configuration()), kindcluster.CreateWithNodeImage(options.Image),
 			kindcluster.CreateWithKubeconfigPath(filepath.Join(dir, "kubeconfig")),
 			kindcluster.CreateWithRetain(true), // Stop deletes it; kind's own deletion would bring dir back
@@ -118,24 +115,20 @@ func interrupt(created <-chan error) {
 // configuration makes the node an API server and little else. Controllers would act on
 // replayed objects: scale them, collect them as garbage, and pull and run their images.
 func configuration() *v1alpha4.Cluster {
-	arguments := map[string][][2]string{
-		"apiServer":         {{"disable-admission-plugins", strings.Join(sandbox.DisabledAdmission, ",")}, {"service-node-port-range", "1-65535"}},
-		"controllerManager": {{"controllers", "bootstrapsigner,tokencleaner,csrapproving,csrsigning"}},
+	arguments := [][3]string{
+		{"apiServer", "disable-admission-plugins", strings.Join(sandbox.DisabledAdmission, ",")}, {"apiServer", "service-node-port-range", "1-65535"},
+		{"controllerManager", "controllers", "bootstrapsigner,tokencleaner,csrapproving,csrsigning"},
 	}
 	// kind picks kubeadm's config version by the node's Kubernetes version, and each patch applies to its own.
 	var patches []v1alpha4.PatchJSON6902
-	for _, version := range []string{"v1beta3", "v1beta4"} {
-		var operations []string
-		for _, component := range []string{"apiServer", "controllerManager"} {
-			for _, argument := range arguments[component] {
-				operation := fmt.Sprintf(`{"op": "add", "path": "/%s/extraArgs/%s", "value": %q}`, component, argument[0], argument[1])
-				if version == "v1beta4" {
-					operation = fmt.Sprintf(`{"op": "add", "path": "/%s/extraArgs/-", "value": {"name": %q, "value": %q}}`, component, argument[0], argument[1])
-				}
-				operations = append(operations, operation)
-			}
-		}
-		patches = append(patches, v1alpha4.PatchJSON6902{Group: "kubeadm.k8s.io", Version: version, Kind: "ClusterConfiguration", Patch: "[" + strings.Join(operations, ",") + "]"})
+	for _, form := range []struct{ version, operation string }{
+		{"v1beta3", `{"op": "add", "path": "/%s/extraArgs/%s", "value": %q}`},
+		{"v1beta4", `{"op": "add", "path": "/%s/extraArgs/-", "value": {"name": %q, "value": %q}}`},
+	} {
+		operations := seq.Map(arguments, func(argument [3]string) string {
+			return fmt.Sprintf(form.operation, argument[0], argument[1], argument[2])
+		})
+		patches = append(patches, v1alpha4.PatchJSON6902{Group: "kubeadm.k8s.io", Version: form.version, Kind: "ClusterConfiguration", Patch: "[" + strings.Join(operations, ",") + "]"})
 	}
 	return &v1alpha4.Cluster{
 		// Port -1 leaves the choice to Docker; a free port in our own network namespace may be taken on the host.
@@ -149,7 +142,7 @@ func Attach(ctx context.Context, name string, inContainer bool) (*rest.Config, e
 	if err := requireDocker(ctx); err != nil {
 		return nil, err
 	}
-	names, err := provider().List()
+	names, err := provider.List()
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +157,7 @@ func Attach(ctx context.Context, name string, inContainer bool) (*rest.Config, e
 }
 
 func connect(ctx context.Context, name string, inContainer bool) (*rest.Config, error) {
-	kubeconfig, err := provider().KubeConfig(name, inContainer)
+	kubeconfig, err := provider.KubeConfig(name, inContainer)
 	if err != nil {
 		return nil, err
 	}
@@ -181,7 +174,7 @@ func connect(ctx context.Context, name string, inContainer bool) (*rest.Config, 
 	if output, err := exec.CommandContext(ctx, "docker", "network", "connect", "kind", self).CombinedOutput(); err != nil && !strings.Contains(string(output), "already exists") {
 		return nil, fmt.Errorf("cannot join Docker's kind network: %s", strings.TrimSpace(string(output)))
 	}
-	nodes, err := provider().ListNodes(name)
+	nodes, err := provider.ListNodes(name)
 	if err != nil {
 		return nil, err
 	}
@@ -207,5 +200,5 @@ func Delete(name string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(provider().Delete(name, filepath.Join(dir, "kubeconfig")), os.RemoveAll(dir))
+	return errors.Join(provider.Delete(name, filepath.Join(dir, "kubeconfig")), os.RemoveAll(dir))
 }
