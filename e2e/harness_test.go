@@ -144,7 +144,7 @@ func (w *world) ref(kind schema.GroupVersionKind, namespace, name string) kube.R
 
 func (w *world) decode(documents ...string) []*unstructured.Unstructured {
 	w.Helper()
-	objects, err := source.Decode("test", w.expand(strings.Join(documents, "\n---\n")))
+	objects, err := source.Decode("test", w.expand(strings.Join(documents, "\n---\n")), false)
 	w.ok(err)
 	return objects
 }

@@ -72,15 +72,15 @@ func (w *world) wantWhole(name string, rewritten []byte) {
 
 func TestReleasedFilesOpenWhole(t *testing.T) {
 	w := releasedWorld(t)
-	var rewritten bytes.Buffer
 	snapshot, err := state.Read(filepath.Join(w.dir, "released/snapshot.json"), 0)
 	w.ok(err)
-	w.ok(snapshot.WriteSnapshot(&rewritten))
-	w.wantWhole("released/snapshot.json", rewritten.Bytes())
+	content, err := snapshot.Snapshot()
+	w.ok(err)
+	w.wantWhole("released/snapshot.json", content)
 
 	for _, name := range []string{"released/check.json", "released/drift.json"} {
 		var result preflight.Result
-		rewritten.Reset()
+		var rewritten bytes.Buffer
 		w.ok(json.Unmarshal([]byte(w.read(name)), &result))
 		w.ok(report.JSON(&rewritten, &result))
 		w.wantWhole(name, rewritten.Bytes())

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -47,6 +46,8 @@ func (a *app) actionCommand() *cobra.Command {
 	return command
 }
 
+func workspace() string { return cmp.Or(os.Getenv("GITHUB_WORKSPACE"), ".") }
+
 func (a *app) actionCommands() []*cobra.Command {
 	return []*cobra.Command{a.checkCommand(), a.driftCommand(), a.snapshotCommand()}
 }
@@ -56,27 +57,23 @@ func (a *app) commandFromInputs() (chosen *cobra.Command, paths []string, err er
 	for _, secret := range (cluster.Credentials{Kubeconfig: input("kubeconfig"), Token: input("token")}).Secrets() {
 		a.workflow.Mask(secret)
 	}
-	workspace := cmp.Or(os.Getenv("GITHUB_WORKSPACE"), ".")
-	if err := os.Chdir(filepath.Join(workspace, strings.TrimPrefix(input("working-directory"), workspace+"/"))); err != nil {
+	if err := os.Chdir(filepath.Join(workspace(), strings.TrimPrefix(input("working-directory"), workspace()+"/"))); err != nil {
 		return nil, nil, fmt.Errorf("the input working-directory: %w; give a folder of the workspace", err)
 	}
 
 	commands := a.actionCommands()
-	index := slices.IndexFunc(commands, func(c *cobra.Command) bool { return c.Name() == cmp.Or(input("command"), "check") })
-	if index < 0 {
+	chosen = seq.First(commands, func(c *cobra.Command) bool { return c.Name() == cmp.Or(input("command"), "check") })
+	if chosen == nil {
 		return nil, nil, fmt.Errorf("the input command is %q; use check, drift or snapshot", input("command"))
 	}
-	chosen = commands[index]
 	chosen.Flags().VisitAll(func(flag *pflag.Flag) {
-		values := []string{input(flag.Name)}
-		if flag.Value.Type() == "stringArray" {
-			values = lines(values[0])
+		values := lines(input(flag.Name))
+		if len(values) > 0 && flag.Value.Type() != "stringArray" {
+			values = []string{input(flag.Name)}
 		}
 		for _, value := range values {
-			if value != "" && err == nil {
-				if err = flag.Value.Set(value); err != nil {
-					err = fmt.Errorf("the input %s is %q: %w", flag.Name, value, err)
-				}
+			if refusal := flag.Value.Set(value); refusal != nil {
+				err = cmp.Or(err, fmt.Errorf("the input %s is %q: %w", flag.Name, value, refusal))
 			}
 		}
 	})
@@ -103,15 +100,12 @@ func splitPaths(text string) []string {
 		matches, _ := doublestar.FilepathGlob(path)
 		return len(matches) > 0
 	}
-	var paths []string
-	for _, line := range lines(text) {
-		if words := strings.Fields(line); len(words) > 1 && !exists(line) && !slices.ContainsFunc(words, func(word string) bool { return !exists(word) }) {
-			paths = append(paths, words...)
-		} else {
-			paths = append(paths, line)
+	return seq.Flat(lines(text), func(line string) []string {
+		if words := strings.Fields(line); !exists(line) && len(seq.Where(words, exists)) == len(words) {
+			return words
 		}
-	}
-	return paths
+		return []string{line}
+	})
 }
 
 // rememberKindCluster leaves the name for the post step, which runs even if this one is killed.

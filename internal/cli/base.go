@@ -24,23 +24,19 @@ type base struct {
 	// configDir is like dir, for the config file. It is empty when the base is only rendered output.
 	configDir string
 	// expected is set when the run judges a change, even if its base could not be had.
-	expected bool
+	expected, isFile bool
 }
 
 func givenBase(path string) (base, error) {
-	if _, err := os.Stat(path); path != "" && err != nil {
+	switch info, err := os.Stat(path); {
+	case path == "":
+		return base{}, nil
+	case err != nil:
 		return base{}, fmt.Errorf("--base: %w; give a checkout of the base branch", err)
+	case info.IsDir():
+		return base{dir: path, configDir: path, expected: true}, nil
 	}
-	given := base{dir: path, expected: path != ""}
-	if !given.isFile() {
-		given.configDir = path
-	}
-	return given, nil
-}
-
-func (b base) isFile() bool {
-	info, err := os.Stat(b.dir)
-	return err == nil && !info.IsDir()
+	return base{dir: path, expected: true, isFile: true}, nil
 }
 
 // inWorkingDir spells a path relative to the working directory, if it lies there.
@@ -49,11 +45,8 @@ func inWorkingDir(path string) (relative string, inside bool) {
 		return path, path != source.Stdin
 	}
 	workingDir, _ := os.Getwd()
-	relative, err := filepath.Rel(workingDir, path)
-	if err != nil || !filepath.IsLocal(relative) {
-		return path, false
-	}
-	return relative, true
+	relative = source.Within(workingDir, path)
+	return cmp.Or(relative, path), relative != ""
 }
 
 // readBaseConfig returns the config whose gate settings count. A change must not set its own terms.
@@ -81,10 +74,8 @@ func (j *job) readBaseConfig(head *config.File, path string, base base) *config.
 }
 
 func (j *job) baseSettings(target string) (settings config.Settings, known bool) {
-	if before := j.BaseConfig.Target(target); before != nil {
-		return before.Over(j.BaseConfig.Settings), true
-	}
-	return config.Settings{}.Over(j.BaseConfig.Settings), false
+	before := j.BaseConfig.Target(target)
+	return cmp.Or(before, &config.Target{}).Over(j.BaseConfig.Settings), before != nil
 }
 
 // trustedSettings takes the deployer and the manager from the base: under an owner's own name, nothing
@@ -128,7 +119,7 @@ func (j *job) baseRoot(head resolve.Root, fromFlags config.Settings, base base) 
 		reading.Roots = append(slices.Clone(reading.Roots), cmp.Or(base.root, base.dir))
 	}
 	settings.Paths, settings.Values = slices.Clone(settings.Paths), slices.Clone(settings.Values)
-	generated := base.isFile()
+	generated := base.isFile
 	for _, paths := range [][]string{settings.Paths, settings.Values} {
 		for index, path := range paths {
 			relative, inside := inWorkingDir(path)
@@ -147,9 +138,6 @@ func (j *job) baseRoot(head resolve.Root, fromFlags config.Settings, base base) 
 }
 
 func (j *job) remarkOnDroppedTargets(head *config.File) {
-	if j.BaseConfig == nil {
-		return
-	}
 	for _, before := range j.BaseConfig.Targets {
 		if head.Target(before.Name) == nil {
 			j.remarks = append(j.remarks, fmt.Sprintf("this change removes the target %s, which was not checked", plain.Code(before.Name)))

@@ -1,9 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,7 +17,6 @@ import (
 )
 
 func (a *app) checkCommand() *cobra.Command {
-	f := &flags{}
 	command := &cobra.Command{
 		Use:   "check [PATH...]",
 		Short: "Say whose fields a deploy would collide with, and what to do about each",
@@ -27,12 +26,8 @@ func (a *app) checkCommand() *cobra.Command {
   ssa-preflight check overlays/prod --deployer flux --cluster mirror
   helm template web ./chart | ssa-preflight check - --deployer helm --release web
   ssa-preflight check k8s/ --state snapshot.json --base ../main --format markdown`,
-		RunE: func(command *cobra.Command, paths []string) error {
-			return a.judge(command.Context(), f, paths, api.CommandCheck)
-		},
 	}
-	f.addDeploy(command)
-	f.addReport(command)
+	f := a.judging(command)
 	command.Flags().StringVar(&f.base, "base", "", "checkout of the base branch, or its rendered output; findings that it has too are not this change's")
 	command.Flags().BoolVar(&f.changedOnly, "changed-only", false, "send only the objects that differ from the base")
 	addChoice(command, &f.comment, "comment", "when to create a pull request comment (default auto: when there are findings)", "auto", "always", "never")
@@ -41,28 +36,32 @@ func (a *app) checkCommand() *cobra.Command {
 }
 
 func (a *app) driftCommand() *cobra.Command {
-	f := &flags{}
 	command := &cobra.Command{
 		Use:   "drift [PATH...]",
 		Short: "Compare the cluster with Git, and name who changed what",
 		Example: `  ssa-preflight drift k8s/ --deployer argocd --cluster mirror
   ssa-preflight drift k8s/ --previous yesterday.json --output today.json`,
-		RunE: func(command *cobra.Command, paths []string) error {
-			return a.judge(command.Context(), f, paths, api.CommandDrift)
-		},
 	}
-	f.addDeploy(command)
-	f.addReport(command)
+	f := a.judging(command)
 	command.Flags().StringVar(&f.previous, "previous", "", "JSON report of the last scan, to tell new drift from old")
 	addChoice(command, &f.issue, "issue", "when to keep a GitHub issue for each target (default auto: on schedule, and on workflow_dispatch of the default branch)", "auto", "always", "never")
 	return command
 }
 
-// judge is check and drift: run, report, and set the exit code.
-func (a *app) judge(ctx context.Context, f *flags, paths []string, command api.Command) error {
+// judging makes the command one that runs, reports and sets the exit code, and gives its flags.
+func (a *app) judging(command *cobra.Command) *flags {
+	f := &flags{}
+	command.RunE = func(_ *cobra.Command, paths []string) error {
+		return a.judge(command.Context(), f, paths, api.Command(command.Name()))
+	}
+	f.addDeploy(command)
+	f.addReport(command)
+	return f
+}
+
+func (a *app) judge(ctx context.Context, f *flags, paths []string, command api.Command) (err error) {
 	var posting *publisher
 	if f.github || a.inAction {
-		var err error
 		if posting, err = a.newPublisher(f, command); err != nil {
 			return err
 		}
@@ -114,23 +113,23 @@ func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command ap
 	return result, nil
 }
 
-func (a *app) writeReport(f *flags, result *api.Result) error {
+func (a *app) writeReport(f *flags, result *api.Result) (err error) {
 	toFile := f.output != "" && f.output != "-"
 	format := cmp.Or(f.format, map[string]string{".json": "json", ".md": "markdown"}[filepath.Ext(f.output)])
-	content, err := render(func(output io.Writer) error {
-		switch format {
-		case "json":
-			return report.JSON(output, result)
-		case "markdown":
-			return report.Markdown(output, result, report.MarkdownOptions{})
-		}
-		return report.Text(output, result, report.TextOptions{Color: a.terminal.stdout && !toFile && os.Getenv("NO_COLOR") == ""})
-	})
+	var content bytes.Buffer
+	switch format {
+	case "json":
+		err = report.JSON(&content, result)
+	case "markdown":
+		err = report.Markdown(&content, result, report.MarkdownOptions{})
+	default:
+		err = report.Text(&content, result, report.TextOptions{Color: a.terminal.stdout && !toFile && os.Getenv("NO_COLOR") == ""})
+	}
 	if err != nil {
 		return err
 	}
-	if err = a.deliver(f.output, content); err != nil && toFile {
-		_ = a.deliver("", content) // so that the work is not lost
+	if err = a.deliver(f.output, content.Bytes()); err != nil && toFile {
+		_ = a.deliver("", content.Bytes()) // so that the work is not lost
 		return err
 	}
 

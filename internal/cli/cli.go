@@ -40,7 +40,6 @@ const gracePeriod = 4 * time.Second
 // version is set by the release build. Otherwise it is the module's.
 var version string
 
-// app is one run of the program.
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
@@ -53,8 +52,9 @@ type app struct {
 	startEmbedded sandbox.Starter
 	cleanups      cleanups
 	kindClusters  []string
-	abandon       chan struct{}
-	exitCode      int
+	// ended gets the command's outcome, or errAbandoned.
+	ended    chan error
+	exitCode int
 }
 
 // Main runs the program and returns its exit code.
@@ -64,7 +64,7 @@ func Main(arguments []string, startEmbedded sandbox.Starter) int {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	log.SetOutput(io.Discard)
 
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: guardedLog{os.Stderr}, workflow: github.NewWorkflow(os.Getenv, os.Stderr), abandon: make(chan struct{}, 1)}
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: guardedLog{os.Stderr}, workflow: github.NewWorkflow(os.Getenv, os.Stderr), ended: make(chan error)}
 	a.terminal.stdout, a.terminal.stderr = isTerminal(os.Stdout), isTerminal(os.Stderr)
 	a.startEmbedded = a.tracked(startEmbedded)
 	defer a.cleanups.run()
@@ -77,19 +77,11 @@ func Main(arguments []string, startEmbedded sandbox.Starter) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	defer a.abandonAfter(ctx)()
-	finished := make(chan error, 1)
-	go func() {
-		root := a.rootCommand()
-		root.SetArgs(arguments[1:])
-		finished <- root.ExecuteContext(ctx)
-	}()
+	root := a.rootCommand()
+	root.SetArgs(arguments[1:])
+	go func() { a.ended <- root.ExecuteContext(ctx) }()
 
-	var err error
-	select {
-	case err = <-finished:
-	case <-a.abandon:
-		err = errors.New("stopped by a signal or --timeout while reading input or rendering; check that whatever feeds `-` ends")
-	}
+	err := <-a.ended
 	if err == nil {
 		return a.exitCode
 	}
@@ -101,16 +93,15 @@ func Main(arguments []string, startEmbedded sandbox.Starter) int {
 	return exitIncomplete
 }
 
+var errAbandoned = errors.New("stopped by a signal or --timeout while reading input or rendering; check that whatever feeds `-` ends")
+
 // abandonAfter ends the program soon after ctx, even if it is stuck in something that takes no context.
 func (a *app) abandonAfter(ctx context.Context) (cancel func()) {
 	released := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		select {
 		case <-time.After(gracePeriod):
-			select {
-			case a.abandon <- struct{}{}:
-			default:
-			}
+			a.ended <- errAbandoned
 		case <-released:
 		}
 	})
@@ -141,7 +132,6 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
-// say writes one message to stderr.
 func (a *app) say(format string, arguments ...any) {
 	for line := range strings.Lines(fmt.Sprintf(format, arguments...)) {
 		_, _ = fmt.Fprintln(a.stderr, plain.Line(strings.TrimSuffix(line, "\n")))

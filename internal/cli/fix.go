@@ -17,6 +17,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
@@ -52,7 +53,7 @@ func (a *app) fix(ctx context.Context, f *flags, paths []string, dryRun bool) er
 		for _, edit := range object.Edits {
 			spans[object.File] = append(spans[object.File], document.Span{Start: edit.Offset, End: edit.Offset + edit.Length})
 		}
-		cedes := slices.DeleteFunc(slices.Clone(object.Conflicts), func(c api.Conflict) bool { return !isOpen(c) || c.Decision != api.DecisionCede })
+		cedes := object.Cedes()
 		ceded += len(cedes)
 		for line := range strings.Lines(cedes[0].Steps[len(cedes[0].Steps)-1].Code) {
 			diffs.WriteString(plain.Line(strings.TrimSuffix(line, "\n")) + "\n")
@@ -79,19 +80,14 @@ func (a *app) fix(ctx context.Context, f *flags, paths []string, dryRun bool) er
 	return a.deliver("", []byte(diffs.String()))
 }
 
-func isOpen(conflict api.Conflict) bool { return conflict.Effect != api.EffectHandled }
-
 func (a *app) reportLeftovers(result *api.Result, ceded int) {
 	counts := report.Count(result)
 	if left := counts.Blocks + counts.Overwrites - ceded + counts.Rejected; left > 0 {
 		a.say("Left for you: %s that no edit of a plain manifest settles for every target that uses it. `ssa-preflight check` has the advice.", plain.Count(left, "finding"))
 	}
-	for _, object := range result.Objects {
-		if object.Status == api.StatusUnchecked {
-			a.exitCode = exitIncomplete
-			a.say("error: %s could not be checked, so there may be more to cede. %s", plain.Count(counts.Unchecked, "object"), object.Message)
-			return
-		}
+	if first := seq.First(result.Objects, func(o api.ObjectResult) bool { return o.Status == api.StatusUnchecked }); counts.Unchecked > 0 {
+		a.exitCode = exitIncomplete
+		a.say("error: %s could not be checked, so there may be more to cede. %s", plain.Count(counts.Unchecked, "object"), first.Message)
 	}
 }
 

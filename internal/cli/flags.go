@@ -43,41 +43,28 @@ type flags struct {
 	comment, issue, commentKey, statusContext, reportDir string
 }
 
-// choice is a flag with a fixed set of values.
-type choice struct {
-	value   *string
-	allowed []string
+type checked struct {
+	value  *string
+	accept func(string) bool
+	advice string
 }
 
-func (c choice) String() string { return *c.value }
-func (c choice) Type() string   { return "string" }
+func (c checked) String() string { return *c.value }
+func (c checked) Type() string   { return "string" }
 
-func (c choice) Set(value string) error {
-	if !slices.Contains(c.allowed, value) {
-		return fmt.Errorf("use one of %s", strings.Join(c.allowed, ", "))
+func (c checked) Set(value string) error {
+	if !c.accept(value) {
+		return errors.New(c.advice)
 	}
 	*c.value = value
 	return nil
 }
 
 func addChoice(command *cobra.Command, value *string, name, usage string, allowed ...string) {
-	command.Flags().Var(choice{value, allowed}, name, usage+": "+strings.Join(allowed, ", "))
+	list, isAllowed := strings.Join(allowed, ", "), func(given string) bool { return slices.Contains(allowed, given) }
+	command.Flags().Var(checked{value, isAllowed, "use one of " + list}, name, usage+": "+list)
 	// It fails only for a flag that does not exist.
 	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
-}
-
-// single is a file flag that refuses a second value, where dropping the first would pass for an empty cluster.
-type single struct{ value *string }
-
-func (s single) String() string { return *s.value }
-func (s single) Type() string   { return "string" }
-
-func (s single) Set(value string) error {
-	if *s.value != "" {
-		return errors.New("it is given twice; join the files, with `---` between them")
-	}
-	*s.value = value
-	return nil
 }
 
 // addSwitch is a boolean that stays nil unless given, so that the config file's value can stand.
@@ -119,11 +106,12 @@ func (f *flags) addConnection(command *cobra.Command) {
 }
 
 func (f *flags) addState(command *cobra.Command) {
-	command.Flags().Var(single{&f.state}, "state", "snapshot, or kubectl dump with managedFields, to load into the sandbox")
+	// To drop the first of two would pass for an empty cluster.
+	once := checked{&f.state, func(string) bool { return f.state == "" }, "it is given twice; join the files, with `---` between them"}
+	command.Flags().Var(once, "state", "snapshot, or kubectl dump with managedFields, to load into the sandbox")
 	command.Flags().StringArrayVar(&f.seeds, "seed", nil, "first apply manifests to the sandbox, as MANAGER=PATH (repeatable)")
 }
 
-// addDeploy registers all that a command needs to predict a deploy.
 func (f *flags) addDeploy(command *cobra.Command) {
 	f.addSources(command)
 	f.addConnection(command)
@@ -153,8 +141,7 @@ func (f *flags) addReport(command *cobra.Command) {
 }
 
 // pairs reads the values of a repeatable NAME=VALUE flag, in order.
-func pairs(flag, form string, values []string) ([][2]string, error) {
-	var parsed [][2]string
+func pairs(flag, form string, values []string) (parsed [][2]string, err error) {
 	for index, text := range values {
 		name, value, found := strings.Cut(text, "=")
 		if !found || name == "" {

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/time/rate"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
@@ -50,7 +50,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &job{progress: &progress{enabled: a.terminal.stderr}}
+	j := &job{progress: &progress{enabled: a.terminal.stderr, redraw: rate.Sometimes{Interval: 100 * time.Millisecond}}}
 	j.Runner = &runner.Runner{
 		ChangedOnly: f.changedOnly, Clusters: map[string]cluster.Address{}, Progress: j.progress.count,
 		Query: unit.Query{ForcePreview: config.IsSet(f.settings.ForceConflicts), HaltOnError: f.onError == "halt", SafeValues: f.showValues == "safe", Now: time.Now()},
@@ -98,7 +98,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 		}
 		j.Roots = append(j.Roots, root)
 	}
-	if len(f.targets) == 0 && len(paths) == 0 {
+	if j.BaseConfig != nil && len(f.targets) == 0 && len(paths) == 0 {
 		j.remarkOnDroppedTargets(file)
 	}
 	if f.changedOnly && base.dir == "" {
@@ -117,11 +117,10 @@ func (a *app) reading(f *flags, paths []string) source.Options {
 		return reading
 	}
 	// The workflow's own inputs may point outside, at what an earlier step generated. The repository's files may not.
-	workspace := cmp.Or(os.Getenv("GITHUB_WORKSPACE"), ".")
-	reading.Roots = []string{workspace}
+	reading.Roots = []string{workspace()}
 	seeds, _ := pairMap("seed", "", f.seeds)
 	for _, path := range slices.Concat(paths, f.settings.Values, slices.Collect(maps.Values(seeds)), []string{f.settings.Application, f.settings.Kustomization}) {
-		if filepath.IsAbs(path) && !strings.HasPrefix(path, workspace+"/") {
+		if filepath.IsAbs(path) && !strings.HasPrefix(path, workspace()+"/") {
 			folder, _ := doublestar.SplitPattern(path + "/*")
 			reading.Roots = append(reading.Roots, folder)
 		}
@@ -129,7 +128,7 @@ func (a *app) reading(f *flags, paths []string) source.Options {
 	return reading
 }
 
-func chooseTargets(file *config.File, names, paths []string) ([]config.Target, error) {
+func chooseTargets(file *config.File, names, paths []string) (chosen []config.Target, err error) {
 	switch {
 	case len(file.Targets) == 0 && len(names) > 1:
 		return nil, errors.New("several --target are given, and the config file has no targets; list them there")
@@ -140,7 +139,6 @@ func chooseTargets(file *config.File, names, paths []string) ([]config.Target, e
 	case len(names) == 0:
 		return file.Targets, nil
 	}
-	var chosen []config.Target
 	for _, name := range seq.Set(names) {
 		target := file.Target(name)
 		if target == nil {
@@ -203,21 +201,19 @@ func (f *flags) readSeeds(reading source.Options) (seeds []cluster.Seed, err err
 	return seeds, err
 }
 
-// limited applies --timeout, keeping a moment back for the report.
-func (a *app) limited(ctx context.Context, f *flags) (context.Context, func()) {
+// limited applies --timeout to a job, keeping a moment back for the report. Calling done also clears the progress line.
+func (a *app) limited(ctx context.Context, f *flags, j *job) (limited context.Context, done func()) {
 	if f.timeout <= 0 {
-		return ctx, func() {}
+		return ctx, func() { j.progress.status("") }
 	}
 	ctx, cancel := context.WithTimeout(ctx, f.timeout-min(f.timeout/20, time.Second))
 	release := a.abandonAfter(ctx)
-	return ctx, func() { release(); cancel() }
+	return ctx, func() { j.progress.status(""); release(); cancel() }
 }
 
-// run checks the job's targets within the time limit.
 func (a *app) run(ctx context.Context, f *flags, j *job) (*api.Result, error) {
-	ctx, done := a.limited(ctx, f)
+	ctx, done := a.limited(ctx, f, j)
 	defer done()
-	defer j.progress.status("")
 	result, err := j.Run(ctx)
 	if err != nil {
 		return nil, err

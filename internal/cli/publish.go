@@ -1,11 +1,11 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/url"
 	"os"
@@ -18,11 +18,11 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
 
-// postingTimeout bounds all that is said to GitHub after a check.
 const postingTimeout = 5 * time.Minute
 
 // publisher takes a result to GitHub. A failure to post is a warning: the verdict never depends on it.
@@ -52,7 +52,8 @@ func (a *app) newPublisher(f *flags, command api.Command) (*publisher, error) {
 		return nil, err
 	}
 	p := &publisher{app: a, flags: f, command: command, checkout: github.FindCheckout(workingDir, os.Getenv("GITHUB_WORKSPACE"))}
-	if p.prefix, err = filepath.Rel(p.checkout.Root, workingDir); err != nil || !filepath.IsLocal(p.prefix) {
+	p.prefix = source.Within(p.checkout.Root, workingDir)
+	if p.prefix == "" {
 		p.checkout.Root, p.prefix = workingDir, "."
 	}
 	p.key = cmp.Or(f.commentKey, strings.Join(slices.Sorted(slices.Values(f.targets)), ","), "default")
@@ -105,7 +106,6 @@ func (p *publisher) readIssues(ctx context.Context) *github.Issues {
 	return p.issues
 }
 
-// history is what the targets' issues remember.
 func (p *publisher) history(ctx context.Context, result *api.Result) []api.PastFinding {
 	issues := *cmp.Or(p.readIssues(ctx), &github.Issues{})
 	return seq.Flat(result.Targets, func(target api.Target) []api.PastFinding { return issues.History(p.issueKey(target.Name)) })
@@ -198,16 +198,15 @@ func (p *publisher) writeReports(result *api.Result, outputs map[string]string) 
 	for _, extension := range []string{".json", ".md"} {
 		_ = os.Remove(p.reportPath(extension)) // it could be a link that the pull request planted
 	}
-	encoded, err := render(func(output io.Writer) error { return report.JSON(output, result) })
-	if err = cmp.Or(err, p.writeFile(p.reportPath(".json"), encoded, 0o644), p.writeFile(p.reportPath(".md"), []byte(markdownOf(result, p.markdownOptions(-1))), 0o644)); err != nil {
+	var encoded bytes.Buffer
+	err, text := report.JSON(&encoded, result), markdownOf(result, p.markdownOptions(-1))
+	if err := cmp.Or(err, p.writeFile(p.reportPath(".json"), encoded.Bytes(), 0o644), p.writeFile(p.reportPath(".md"), []byte(text), 0o644)); err != nil {
 		return err
 	}
 	// The runner does not translate outputs, so only a path relative to the workspace means the same outside.
 	for name, extension := range map[string]string{"report-json": ".json", "report-markdown": ".md"} {
-		outputs[name], _ = filepath.Abs(p.reportPath(extension))
-		if relative, err := filepath.Rel(os.Getenv("GITHUB_WORKSPACE"), outputs[name]); err == nil && filepath.IsLocal(relative) {
-			outputs[name] = relative
-		}
+		path, _ := filepath.Abs(p.reportPath(extension))
+		outputs[name] = cmp.Or(source.Within(os.Getenv("GITHUB_WORKSPACE"), path), path)
 	}
 	return nil
 }
@@ -240,8 +239,8 @@ func (p *publisher) postIssues(ctx context.Context, result *api.Result) (address
 	for _, target := range result.Targets {
 		scan := *result
 		scan.Targets = []api.Target{target}
-		scan.Objects = slices.DeleteFunc(slices.Clone(result.Objects), func(o api.ObjectResult) bool { return o.Target != target.Name })
-		scan.History = &api.History{Findings: slices.DeleteFunc(slices.Clone(result.History.Findings), func(f api.PastFinding) bool { return f.Target != target.Name })}
+		scan.Objects = seq.Where(result.Objects, func(o api.ObjectResult) bool { return o.Target == target.Name })
+		scan.History = &api.History{Findings: seq.Where(result.History.Findings, func(f api.PastFinding) bool { return f.Target == target.Name })}
 		api.Gate{}.Judge(&scan) // the issue follows the drift, whatever fails the job
 		posted, err := p.client.PostIssue(ctx, *p.issues, p.issueKey(target.Name), &scan, p.markdownOptions(0))
 		p.posted("update the drift issue", "issues: write", err)

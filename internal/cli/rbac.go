@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -48,10 +47,10 @@ func (a *app) rbac(ctx context.Context, f *flags, paths []string, own *rbacFlags
 	if err != nil {
 		return err
 	}
-	ctx, done := a.limited(ctx, f)
-	defer done()
+	ctx, done := a.limited(ctx, f, j)
 	request, guessed, err := j.Rights(ctx)
-	if j.progress.status(""); err != nil {
+	done()
+	if err != nil {
 		return err
 	}
 	if len(request.Absent) > 0 {
@@ -61,9 +60,5 @@ func (a *app) rbac(ctx context.Context, f *flags, paths []string, own *rbacFlags
 		a.warn("Guessed the resource name of %s, whose CRD was not found. Compare it with `kubectl api-resources`.", plain.List(guessed))
 	}
 	request.Subject, request.DryRuns = subject, own.mode != "mirror"
-	content, err := render(func(output io.Writer) error { return rbac.Write(output, request) })
-	if err != nil {
-		return err
-	}
-	return a.deliver(f.output, content)
+	return a.deliver(f.output, rbac.Manifests(request))
 }

@@ -22,9 +22,13 @@ func surface(t *testing.T) []string {
 			if flag.Shorthand != "" {
 				lines = append(lines, fmt.Sprintf("shorthand %s -%s", name, flag.Shorthand))
 			}
-			values, _ := flag.Value.(choice)
-			for _, value := range values.allowed {
-				lines = append(lines, fmt.Sprintf("value %s=%s", name, value))
+			if complete, isChoice := command.GetFlagCompletionFunc(flag.Name); isChoice {
+				values, _ := complete(command, nil, "")
+				for _, value := range values {
+					if flag.Value.Set(value) == nil {
+						lines = append(lines, fmt.Sprintf("value %s=%s", name, value))
+					}
+				}
 			}
 		})
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 )
 
@@ -31,7 +32,6 @@ func (a *app) snapshotCommand() *cobra.Command {
 	return command
 }
 
-// oneCluster builds a job whose targets share a cluster.
 func (a *app) oneCluster(f *flags, paths []string) (*job, error) {
 	j, err := a.newJob(f, paths, base{})
 	if err == nil && len(slices.Compact(slices.Collect(maps.Values(j.Clusters)))) > 1 {
@@ -40,7 +40,7 @@ func (a *app) oneCluster(f *flags, paths []string) (*job, error) {
 	return j, err
 }
 
-func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scopeName string) error {
+func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scope string) error {
 	if f.output == "" {
 		return errors.New("snapshot needs --output FILE")
 	}
@@ -48,17 +48,13 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scopeName 
 	if err != nil {
 		return err
 	}
-	scope := state.Namespaces
-	if scopeName == "objects" {
-		scope = state.Objects
-	}
-	ctx, done := a.limited(ctx, f)
-	defer done()
-	copied, err := j.Snapshot(ctx, scope)
-	if j.progress.status(""); err != nil {
+	ctx, done := a.limited(ctx, f, j)
+	copied, err := j.Snapshot(ctx, state.Scope(scope))
+	done()
+	if err != nil {
 		return err
 	}
-	content, err := render(copied.WriteSnapshot)
+	content, err := copied.Snapshot()
 	if err == nil {
 		err = a.deliver(f.output, content)
 	}
@@ -67,12 +63,8 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scopeName 
 	}
 
 	a.say("Saved %s to %s.", plain.Count(len(copied.Objects), "object"), f.output)
-	said := map[string]bool{"": true}
-	for _, covered := range copied.Covers {
-		if !said[covered.Message] {
-			said[covered.Message] = true
-			a.warn("Not everything is covered. %s", covered.Message)
-		}
+	for _, gap := range seq.Set(seq.Pick(copied.Covers, func(c state.Coverage) (string, bool) { return c.Message, c.Message != "" })) {
+		a.warn("Not everything is covered. %s", gap)
 	}
 	a.warn("Secret values are removed, but ConfigMaps and env values remain in the file. Share it only with those who may read them.")
 	return nil

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,10 +11,10 @@ import (
 	"slices"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/term"
+	"golang.org/x/time/rate"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
@@ -37,8 +35,7 @@ func (w guardedLog) Write(text []byte) (int, error) {
 // progress is one line on a terminal that says what is going on. Elsewhere it is silent.
 type progress struct {
 	enabled bool
-	lock    sync.Mutex
-	drawn   time.Time
+	redraw  rate.Sometimes
 }
 
 func (p *progress) status(activity string) {
@@ -48,12 +45,7 @@ func (p *progress) status(activity string) {
 }
 
 func (p *progress) count(done, total int) {
-	p.lock.Lock()
-	defer p.lock.Unlock()
-	if time.Since(p.drawn) > 100*time.Millisecond {
-		p.drawn = time.Now()
-		p.status(fmt.Sprintf("checking %d of %d", done, total))
-	}
+	p.redraw.Do(func() { p.status(fmt.Sprintf("checking %d of %d", done, total)) })
 }
 
 // cleanups run on every way out of Main. Each must be safe to run twice.
@@ -87,28 +79,19 @@ func (a *app) tracked(start sandbox.Starter) sandbox.Starter {
 	}
 }
 
-// render collects what write produces.
-func render(write func(io.Writer) error) ([]byte, error) {
-	var content bytes.Buffer
-	err := write(&content)
-	return content.Bytes(), err
-}
-
 // writeFile replaces a file whole or not at all. A file that exists keeps its permissions.
-func (a *app) writeFile(path string, content []byte, permissions fs.FileMode) error {
+func (a *app) writeFile(path string, content []byte, permissions fs.FileMode) (err error) {
 	target := path
 	// In the action, a link that a pull request planted must be replaced and not followed.
 	if resolved, err := filepath.EvalSymlinks(path); err == nil && !a.inAction {
 		target = resolved
 	}
-	var err error
 	if info, statErr := os.Stat(target); statErr == nil && !info.Mode().IsRegular() && !a.inAction {
 		err = os.WriteFile(target, content, permissions) // a device or a pipe
 	} else if err = renameio.WriteFile(target, content, permissions, renameio.WithTempDir(filepath.Dir(target))); err == nil {
 		a.giveToWorkspaceOwner(target)
 	}
-	var failure *fs.PathError
-	if errors.As(err, &failure) {
+	if failure, isPath := errors.AsType[*fs.PathError](err); isPath {
 		err = failure.Err // its path is the temporary file's
 	}
 	if err != nil {
@@ -119,10 +102,9 @@ func (a *app) writeFile(path string, content []byte, permissions fs.FileMode) er
 
 // giveToWorkspaceOwner undoes the container's root, whose files later steps could not clean up.
 func (a *app) giveToWorkspaceOwner(path string) {
-	if info, err := os.Stat(cmp.Or(os.Getenv("GITHUB_WORKSPACE"), ".")); a.inAction && err == nil {
-		if owner, known := info.Sys().(*syscall.Stat_t); known {
-			_ = os.Lchown(path, int(owner.Uid), int(owner.Gid)) // only root can, and only root needs to
-		}
+	if info, err := os.Stat(workspace()); a.inAction && err == nil {
+		owner := info.Sys().(*syscall.Stat_t)
+		_ = os.Lchown(path, int(owner.Uid), int(owner.Gid)) // only root can, and only root needs to
 	}
 }
 

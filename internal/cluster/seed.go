@@ -34,10 +34,8 @@ func renderSeeds(ctx context.Context, seeds []Seed, release, namespace string) (
 			}
 			variant += " " + installation.Release
 		}
-		for _, object := range objects {
-			if object.Problem != nil {
-				return nil, "", fmt.Errorf("--seed %s: %s:%d: %s", seed.Manager, object.Source.File, object.Source.Line, object.Problem.Message)
-			}
+		if err := source.FirstProblem(objects); err != nil {
+			return nil, "", fmt.Errorf("--seed %s: %w", seed.Manager, err)
 		}
 		if len(seed.Charts) > 0 || slices.ContainsFunc(objects, func(object api.Object) bool { return object.Manifest.GetNamespace() == "" }) {
 			variant += " in " + namespace

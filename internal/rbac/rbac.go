@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"io"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -15,11 +13,10 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 )
 
@@ -36,127 +33,85 @@ type Request struct {
 	Absent []string
 }
 
-// grant is the verbs on one resource. Without names, it covers every object.
-type grant struct {
-	verbs, names sets.Set[string]
-	unnamed      bool
+// right is some verbs on an object, or on a whole collection.
+type right struct {
+	kube.Ref
+	verbs []string
 }
 
-type grants map[string]map[schema.GroupResource]*grant // by namespace; "" is the cluster
-
-func (g grants) add(ref kube.Ref, byName bool, verbs ...string) {
-	if g[ref.Namespace] == nil {
-		g[ref.Namespace] = map[schema.GroupResource]*grant{}
-	}
-	resource := schema.GroupResource{Group: ref.Group, Resource: ref.Plural}
-	if g[ref.Namespace][resource] == nil {
-		g[ref.Namespace][resource] = &grant{verbs: sets.New[string](), names: sets.New[string]()}
-	}
-	granted := g[ref.Namespace][resource]
-	granted.verbs.Insert(verbs...)
-	granted.names.Insert(ref.Name)
-	granted.unnamed = granted.unnamed || !byName
-}
-
-func (r Request) grants() grants {
-	all := grants{}
+func (r Request) rights() (rights []right) {
 	for _, ref := range r.Checked {
 		// A dry run returns the live object, so on Secrets even patch is limited to the names in the manifests.
-		secret := ref.GroupKind() == kube.Secret
-		if all.add(ref, secret, "get"); !secret {
-			all.add(ref, false, "list")
+		needed := right{ref, []string{"get"}}
+		if ref.GroupKind() != kube.Secret {
+			needed = right{ref.Collection(), []string{"get", "list"}}
 		}
 		// The confining policy does not apply to policies, so a write verb on them would let the identity remove it.
 		if r.DryRuns && !kube.IsAdmissionPolicy(ref.Resource) {
-			all.add(ref, secret, "create", "patch")
+			needed.verbs = append(needed.verbs, "create", "patch")
 		}
+		rights = append(rights, needed)
 	}
 	objects, collections := state.Needs(r.Catalog, r.Checked, state.Objects)
-	for _, ref := range slices.Concat(objects, r.Read) {
-		all.add(ref, true, "get")
-	}
-	for _, collection := range collections {
-		all.add(collection, false, "list")
-	}
-	return all
+	rights = append(rights, seq.Map(slices.Concat(objects, r.Read), func(ref kube.Ref) right { return right{ref, []string{"get"}} })...)
+	rights = append(rights, seq.Map(collections, func(ref kube.Ref) right { return right{ref, []string{"list"}} })...)
+	slices.SortFunc(rights, func(a, b right) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.FullName(), b.FullName()))
+	})
+	return slices.DeleteFunc(rights, func(needed right) bool { return slices.Contains(r.Absent, needed.Namespace) })
 }
 
-// Write prints the objects to apply, the confining policy first, so that the rights never exist without it.
-func Write(output io.Writer, request Request) error {
-	subject := request.Subject
-	name := "ssa-preflight-read"
+func ruleFor(rights []right) rbacv1.PolicyRule {
+	rule := rbacv1.PolicyRule{APIGroups: []string{rights[0].Group}, Resources: []string{rights[0].Plural}}
+	rule.Verbs = seq.Set(seq.Flat(rights, func(needed right) []string { return needed.verbs }))
+	if names := seq.Set(seq.Map(rights, func(needed right) string { return needed.Name })); names[0] != "" {
+		rule.ResourceNames = names
+	}
+	return rule
+}
+
+// Manifests are the objects to apply, the confining policy first, so that the rights never exist without it.
+func Manifests(request Request) (manifests []byte) {
+	subject, username := request.Subject, request.Subject.Name
 	var objects []runtime.Object
-	if request.DryRuns {
-		name = "ssa-preflight-dry-run"
-	}
-	// Two identities must not overwrite each other's bindings and policy.
-	name += "-" + fmt.Sprintf("%x", sha256.Sum256([]byte(username(subject))))[:8]
-	if request.DryRuns {
-		objects = append(objects, confinement(name, subject)...)
-	}
 	if subject.Kind == rbacv1.ServiceAccountKind {
+		username = "system:serviceaccount:" + subject.Namespace + ":" + subject.Name
 		objects = append(objects, &corev1.ServiceAccount{TypeMeta: typeOf("v1", subject.Kind), ObjectMeta: metav1.ObjectMeta{Namespace: subject.Namespace, Name: subject.Name}})
 	}
-	all := request.grants()
-	for _, namespace := range slices.Sorted(maps.Keys(all)) {
-		if slices.Contains(request.Absent, namespace) {
-			continue
-		}
+	// Two identities must not overwrite each other's bindings and policy.
+	identity := fmt.Sprintf("%.4x", sha256.Sum256([]byte(username)))
+	name := "ssa-preflight-read-" + identity
+	if request.DryRuns {
+		name = "ssa-preflight-dry-run-" + identity
+		objects = append(confinement(name, username), objects...)
+	}
+	for _, rights := range seq.Group(request.rights(), func(needed right) string { return needed.Namespace }) {
 		// A ClusterRole and a Role have the same shape.
-		kind, meta := "Role", metav1.ObjectMeta{Namespace: namespace, Name: name}
-		if namespace == "" {
+		version, kind, meta := rbacv1.SchemeGroupVersion.String(), "Role", metav1.ObjectMeta{Namespace: rights[0].Namespace, Name: name}
+		if meta.Namespace == "" {
 			kind = "ClusterRole"
 		}
-		version := rbacv1.SchemeGroupVersion.String()
 		objects = append(objects,
-			&rbacv1.Role{TypeMeta: typeOf(version, kind), ObjectMeta: meta, Rules: rules(all[namespace])},
+			&rbacv1.Role{TypeMeta: typeOf(version, kind), ObjectMeta: meta, Rules: seq.Map(seq.Group(rights, right.FullName), ruleFor)},
 			&rbacv1.RoleBinding{
 				TypeMeta: typeOf(version, kind+"Binding"), ObjectMeta: meta, Subjects: []rbacv1.Subject{subject},
 				RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: name},
 			})
 	}
-
 	for _, object := range objects {
-		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
-		if err != nil {
-			return err
-		}
+		content, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(object) // neither step fails on these types
 		delete(content, "status")
-		text, err := yaml.Marshal(content)
-		if err != nil {
-			return err
-		}
-		if _, err := fmt.Fprintf(output, "---\n%s", text); err != nil {
-			return err
-		}
+		text, _ := yaml.Marshal(content)
+		manifests = fmt.Appendf(manifests, "---\n%s", text)
 	}
-	return nil
+	return manifests
 }
 
 func typeOf(apiVersion, kind string) metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: apiVersion, Kind: kind}
 }
 
-func rules(granted map[schema.GroupResource]*grant) []rbacv1.PolicyRule {
-	var list []rbacv1.PolicyRule
-	for _, resource := range slices.SortedFunc(maps.Keys(granted), func(a, b schema.GroupResource) int { return cmp.Compare(a.String(), b.String()) }) {
-		rule := rbacv1.PolicyRule{APIGroups: []string{resource.Group}, Resources: []string{resource.Resource}, Verbs: sets.List(granted[resource].verbs)}
-		if !granted[resource].unnamed {
-			rule.ResourceNames = sets.List(granted[resource].names)
-		}
-		list = append(list, rule)
-	}
-	return list
-}
-
-func username(subject rbacv1.Subject) string {
-	if subject.Kind == rbacv1.ServiceAccountKind {
-		return "system:serviceaccount:" + subject.Namespace + ":" + subject.Name
-	}
-	return subject.Name
-}
-
-func confinement(name string, subject rbacv1.Subject) []runtime.Object {
+func confinement(name string, username string) []runtime.Object {
 	version, meta, everything := admissionv1.SchemeGroupVersion.String(), metav1.ObjectMeta{Name: name}, []string{"*"}
 	return []runtime.Object{
 		&admissionv1.ValidatingAdmissionPolicy{
@@ -167,7 +122,7 @@ func confinement(name string, subject rbacv1.Subject) []runtime.Object {
 					Operations: []admissionv1.OperationType{admissionv1.OperationAll},
 					Rule:       admissionv1.Rule{APIGroups: everything, APIVersions: everything, Resources: []string{"*/*"}},
 				}}}},
-				MatchConditions: []admissionv1.MatchCondition{{Name: "ssa-preflight", Expression: "request.userInfo.username == " + strconv.Quote(username(subject))}},
+				MatchConditions: []admissionv1.MatchCondition{{Name: "ssa-preflight", Expression: "request.userInfo.username == " + strconv.Quote(username)}},
 				Validations: []admissionv1.Validation{{
 					Expression: "has(request.dryRun) && request.dryRun", Reason: new(metav1.StatusReasonForbidden), Message: "the ssa-preflight identity is confined to dry runs",
 				}},

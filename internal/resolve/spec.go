@@ -118,7 +118,7 @@ func (r Root) findResource() (*unstructured.Unstructured, *kube.Key, error) {
 	} else if err != nil {
 		return nil, nil, fmt.Errorf("cannot read the %s; give its file, or NAMESPACE/NAME for the live one: %w", kind.Kind, err)
 	}
-	objects, err := source.Decode(reference, text)
+	objects, err := source.Decode(reference, text, false)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -17,9 +17,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// drafts renders the roots' units against their one cluster.
 func (r *Runner) drafts(ctx context.Context, connection *cluster.Connection) (drafts []*unit.Unit, err error) {
 	if !connection.Reachable() {
 		return nil, errors.New(connection.Live.Failure.Message)
@@ -35,10 +35,8 @@ func (r *Runner) drafts(ctx context.Context, connection *cluster.Connection) (dr
 		if err != nil {
 			return nil, about(t.spec.Name, t.named, err)
 		}
-		for _, object := range draft.Objects {
-			if object.Manifest == nil {
-				return nil, fmt.Errorf("%s:%d: %s", object.Source.File, object.Source.Line, object.Problem.Message)
-			}
+		if err := source.FirstProblem(seq.Where(draft.Objects, func(object api.Object) bool { return object.Manifest == nil })); err != nil {
+			return nil, err
 		}
 		drafts = append(drafts, draft)
 	}
@@ -75,10 +73,8 @@ func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (*state.State,
 	copied := state.New(connection.Live.Catalog)
 	objects, resources := addresses(copied.Catalog, drafts)
 	copied.Copy(ctx, connection.Live, slices.Concat(objects, resources), scope)
-	for _, u := range drafts {
-		if record := u.Release.Record; record != nil {
-			copied.Releases = append(copied.Releases, state.Release{Namespace: u.Namespace, Name: u.Release.Name, ReleaseRecord: *record})
-		}
+	for _, u := range seq.Where(drafts, func(u *unit.Unit) bool { return u.Release.Record != nil }) {
+		copied.Releases = append(copied.Releases, state.Release{Namespace: u.Namespace, Name: u.Release.Name, ReleaseRecord: *u.Release.Record})
 	}
 	// A missing right is recorded, and shows in each check. A fault must not replace yesterday's good file.
 	if index := slices.IndexFunc(copied.Covers, func(covered state.Coverage) bool { return covered.Cause.IsFault() }); index >= 0 {

@@ -33,14 +33,8 @@ func (c *Cache) decode(text string) ([]decoded, error) {
 	if c == nil {
 		c = &Cache{}
 	}
-	if known, found := c.files.Load(text); found {
-		return known.([]decoded), nil
-	}
-	documents, err := decodeAll(text, false)
-	if err == nil {
-		c.files.Store(text, documents)
-	}
-	return documents, err
+	first, _ := c.files.LoadOrStore(text, sync.OnceValues(func() ([]decoded, error) { return decodeAll(text, false) }))
+	return first.(func() ([]decoded, error))()
 }
 
 func decodeAll(text string, lastKeyWins bool) ([]decoded, error) {
@@ -104,27 +98,22 @@ func (d decoded) objects(source api.Source) []api.Object {
 	return objects
 }
 
-func (d decoded) unpack(value any, source api.Source, at fields.Path, tree func() document.Tree) []api.Object {
+func (d decoded) unpack(value any, source api.Source, at fields.Path, tree func() document.Tree) (objects []api.Object) {
 	content, isMap := value.(map[string]any)
 	manifest := &unstructured.Unstructured{Object: content}
 	items, hasItems := content["items"].([]any)
 	_, versionErr := schema.ParseGroupVersion(manifest.GetAPIVersion())
-	problem := ""
+	refuse := func(problem string) []api.Object { return []api.Object{broken(source, api.CauseParse, problem)} }
 	switch {
 	case !isMap:
-		problem = "This is not a Kubernetes object, which starts with `apiVersion` and `kind`. Put several objects in separate documents, or in a `List`."
+		return refuse("This is not a Kubernetes object, which starts with `apiVersion` and `kind`. Put several objects in separate documents, or in a `List`.")
 	case manifest.GetKind() == "":
-		problem = "This document has no `kind`. Add it, or remove a stray `---` above."
+		return refuse("This document has no `kind`. Add it, or remove a stray `---` above.")
 	case manifest.GetAPIVersion() == "" || versionErr != nil:
-		problem = "This document has no valid `apiVersion`. Add one such as `apps/v1`, and check the key's spelling."
+		return refuse("This document has no valid `apiVersion`. Add one such as `apps/v1`, and check the key's spelling.")
 	case !strings.HasSuffix(manifest.GetKind(), "List") || (!hasItems && manifest.GetName() != ""):
 		return []api.Object{{Manifest: manifest, Source: source}}
 	}
-	if problem != "" {
-		return []api.Object{broken(source, api.CauseParse, problem)}
-	}
-
-	var objects []api.Object
 	for index, item := range items {
 		// The items of a typed list, such as a raw API answer, leave their kind to the list.
 		if entry, isMap := item.(map[string]any); isMap && entry["kind"] == nil && entry["apiVersion"] == nil {
@@ -151,34 +140,27 @@ func Manifests(objects []api.Object) []*unstructured.Unstructured {
 	})
 }
 
-// Decode reads the objects of one text, and fails on the first document that is not one.
-func Decode(name, text string) ([]*unstructured.Unstructured, error) {
-	return decodeObjects(name, text, false)
+// FirstProblem says where the first object that has a problem is written, and what it is.
+func FirstProblem(objects []api.Object) error {
+	if first := seq.First(objects, func(object api.Object) bool { return object.Problem != nil }); first.Problem != nil {
+		return fmt.Errorf("%s:%d: %s", first.Source.File, first.Source.Line, first.Problem.Message)
+	}
+	return nil
 }
 
-// DecodeRendered is Decode for Helm's output, in which the last of two equal keys wins.
-func DecodeRendered(text string) ([]*unstructured.Unstructured, error) {
-	return decodeObjects("release", text, true)
-}
-
-func decodeObjects(name, text string, lastKeyWins bool) ([]*unstructured.Unstructured, error) {
+// Decode reads the objects of one text, and fails on the first document that is not one. In what Helm renders, lastKeyWins.
+func Decode(name, text string, lastKeyWins bool) (manifests []*unstructured.Unstructured, err error) {
 	documents, err := decodeAll(text, lastKeyWins)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	var manifests []*unstructured.Unstructured
 	for _, each := range documents {
 		// Positions cost a second parse, which a large dump should pay only for an error.
 		objects := each.unpack(each.value, api.Source{}, nil, func() document.Tree { return document.Tree{} })
-		if slices.ContainsFunc(objects, func(object api.Object) bool { return object.Problem != nil }) {
-			objects = each.objects(api.Source{})
+		if FirstProblem(objects) != nil {
+			return nil, FirstProblem(each.objects(api.Source{File: name}))
 		}
-		for _, object := range objects {
-			if object.Problem != nil {
-				return nil, fmt.Errorf("%s:%d: %s", name, object.Source.Line, object.Problem.Message)
-			}
-			manifests = append(manifests, object.Manifest)
-		}
+		manifests = append(manifests, Manifests(objects)...)
 	}
 	return manifests, nil
 }

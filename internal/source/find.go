@@ -2,6 +2,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -64,46 +65,37 @@ func (o Options) Resolve(path string) string {
 
 // display gives a path as reports show it: relative to Dir where it lies inside, with forward slashes.
 func (o Options) display(path string) string {
-	if relative, err := filepath.Rel(absolute(o.Dir), absolute(path)); err == nil && filepath.IsLocal(relative) {
-		path = relative
-	} else if err == nil && filepath.IsAbs(path) {
-		if relative, err := filepath.Rel(canonical(o.Dir), path); err == nil && filepath.IsLocal(relative) {
-			path = relative
-		}
+	return filepath.ToSlash(cmp.Or(Within(absolute(o.Dir), absolute(path)), Within(canonical(o.Dir), path), path))
+}
+
+// Within spells a path relative to a folder. It is empty if the path lies outside.
+func Within(folder, path string) string {
+	if relative, err := filepath.Rel(folder, path); err == nil && filepath.IsLocal(relative) {
+		return relative
 	}
-	return filepath.ToSlash(path)
+	return ""
 }
 
 func absolute(path string) string {
-	if whole, err := filepath.Abs(path); err == nil {
-		return whole
-	}
-	return path
+	whole, _ := filepath.Abs(path)
+	return cmp.Or(whole, path)
 }
 
 // canonical is absolute with symlinks followed, as far as the path exists.
 func canonical(path string) string {
-	if target, err := filepath.EvalSymlinks(absolute(path)); err == nil {
-		return target
-	}
-	return absolute(path)
+	target, _ := filepath.EvalSymlinks(absolute(path))
+	return cmp.Or(target, absolute(path))
 }
 
 // Confine refuses a path that leads outside the roots.
 func (o Options) Confine(path string) error {
-	if len(o.Roots) == 0 {
+	holds := func(root string) bool { return Within(canonical(root), canonical(path)) != "" }
+	if len(o.Roots) == 0 || slices.ContainsFunc(o.Roots, holds) {
 		return nil
-	}
-	target := canonical(path)
-	for _, root := range o.Roots {
-		if relative, err := filepath.Rel(canonical(root), target); err == nil && filepath.IsLocal(relative) {
-			return nil
-		}
 	}
 	return fmt.Errorf("%s leads outside the workspace, which the action does not read; move what it points to into the repository", o.display(path))
 }
 
-// finder expands paths into inputs.
 type finder struct {
 	Options
 	inputs   []input
@@ -136,7 +128,7 @@ func (o Options) find(paths []string) ([]input, error) {
 		}
 	}
 	// A glob reaches into charts, whose templates are not manifests.
-	charts := slices.DeleteFunc(slices.Clone(f.inputs), func(in input) bool { return in.kind != chart })
+	charts := seq.Where(f.inputs, func(in input) bool { return in.kind == chart })
 	return slices.DeleteFunc(f.inputs, func(in input) bool {
 		return !in.named && slices.ContainsFunc(charts, func(c input) bool { return strings.HasPrefix(in.path, c.path+string(filepath.Separator)) })
 	}), nil
@@ -168,10 +160,9 @@ func (f *finder) visit(path string, argument int, named bool) error {
 	case err != nil:
 		return fmt.Errorf("%w; check the path and its permissions", err)
 	}
-	if err := f.Confine(path); err != nil {
+	switch err := f.Confine(path); {
+	case err != nil:
 		return err
-	}
-	switch {
 	case info.IsDir():
 		return f.visitFolder(path, argument, named)
 	case name == "Chart.yaml" || slices.Contains(kustomizationNames, name):

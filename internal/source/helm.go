@@ -186,11 +186,10 @@ func (c *Chart) Render(ctx context.Context, installation Installation) Rendering
 	}
 	for index, object := range first.Objects {
 		if object.Problem == nil {
-			object.Rerendered = second[kube.KeyOf(object.Manifest)]
-			if object.Rerendered == nil && installation.ForDrift {
-				object.Problem = message.VolatileName.Problem()
+			first.Objects[index].Rerendered = second[kube.KeyOf(object.Manifest)]
+			if first.Objects[index].Rerendered == nil && installation.ForDrift {
+				first.Objects[index].Problem = message.VolatileName.Problem()
 			}
-			first.Objects[index] = object
 		}
 	}
 	return first
@@ -261,7 +260,7 @@ func capabilitiesOf(catalog *kube.Catalog) *common.Capabilities {
 }
 
 // objectsOf points at the template. Its lines are certain only where the template holds the document as it is.
-func (c *Chart) objectsOf(name, rendered string, source api.Source) []api.Object {
+func (c *Chart) objectsOf(name, rendered string, source api.Source) (objects []api.Object) {
 	_, inChart, _ := strings.Cut(filepath.ToSlash(name), "/")
 	written, err := document.ReadFile(filepath.Join(c.path, inChart), document.MaxFileSize)
 	if err == nil { // else it is inside a packaged or aliased subchart
@@ -271,7 +270,6 @@ func (c *Chart) objectsOf(name, rendered string, source api.Source) []api.Object
 	if err != nil {
 		return []api.Object{broken(source, api.CauseRender, err.Error())}
 	}
-	var objects []api.Object
 	for _, each := range documents {
 		before, _, _ := strings.Cut(written, each.Text)
 		verbatim := strings.Count(written, each.Text) == 1
@@ -298,12 +296,9 @@ var helmQuotes = regexp.MustCompile(`(?s)(unknown anchor|cannot unmarshal|cannot
 var execution = regexp.MustCompile(`(?s)^(.*executing "[^"]*" at <[^>]*>)(:\s+nil pointer evaluating [\w .{}*]+)?.*`)
 
 func withoutQuotes(err error) string {
-	text := err.Error()
-	if execution.MatchString(text) {
-		text = execution.ReplaceAllString(text, "$1$2")
-	} else {
-		text = helmQuotes.ReplaceAllString(text, "$1")
+	text := helmQuotes.ReplaceAllString(err.Error(), "$1")
+	if execution.MatchString(err.Error()) {
+		text = execution.ReplaceAllString(err.Error(), "$1$2")
 	}
-	text = strings.Join(strings.Fields(text), " ")
-	return plain.Shorten(strings.ReplaceAll(text, "`", "'"), 500)
+	return plain.Shorten(strings.ReplaceAll(strings.Join(strings.Fields(text), " "), "`", "'"), 500)
 }

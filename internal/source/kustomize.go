@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -65,7 +67,7 @@ func (d *watchedDisk) read(path string) ([]byte, error) {
 	if isKustomization || builtin.MatchString(text) {
 		for _, each := range document.Split(text) {
 			value, _ := each.Decode()
-			if remote := findRemote("", value); remote {
+			if findRemote("", value) {
 				return nil, fmt.Errorf("%s refers to a remote resource, and fetching one would run git or call out; vendor it, or pipe `kustomize build` to `-`", d.options.display(path))
 			}
 		}
@@ -89,11 +91,7 @@ func (d *watchedDisk) read(path string) ([]byte, error) {
 func findRemote(key string, node any) bool {
 	switch node := node.(type) {
 	case map[string]any:
-		for name, child := range node {
-			if findRemote(name, child) {
-				return true
-			}
-		}
+		return slices.ContainsFunc(slices.Collect(maps.Keys(node)), func(name string) bool { return findRemote(name, node[name]) })
 	case []any:
 		return slices.ContainsFunc(node, func(item any) bool { return findRemote(key, item) })
 	case string:
@@ -133,9 +131,7 @@ func (o Options) buildKustomization(in input) (result loaded) {
 	}
 	result.built = true
 	written := map[string][]api.Object{}
-	for _, each := range built.Resources() {
-		result.objects = append(result.objects, disk.object(each, source, written))
-	}
+	result.objects = seq.Map(built.Resources(), func(each *resource.Resource) api.Object { return disk.object(each, source, written) })
 	return result
 }
 
@@ -179,9 +175,7 @@ func (d *watchedDisk) object(built *resource.Resource, source api.Source, writte
 	object.Source.File = d.options.display(file)
 	if _, known := written[file]; !known && origin.Path != "" {
 		documents, _ := d.options.Cache.decode(d.texts[file])
-		for _, each := range documents {
-			written[file] = append(written[file], each.objects(object.Source)...)
-		}
+		written[file] = seq.Flat(documents, func(each decoded) []api.Object { return each.objects(object.Source) })
 	}
 	// An overlay may have put a prefix or a suffix on the name.
 	candidates := slices.DeleteFunc(slices.Clone(written[file]), func(o api.Object) bool {

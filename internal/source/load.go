@@ -80,21 +80,18 @@ func Load(paths []string, options Options) (*Sources, error) {
 
 	sources := &Sources{}
 	for index, result := range results {
-		if isPart(inputs[index]) {
-			if inputs[index].kind == kustomization && result.built {
-				sources.Bases = append(sources.Bases, options.display(inputs[index].path))
-			}
-			continue // a base or a patch, which its overlay covers
-		}
-		if result.err != nil {
+		switch in := inputs[index]; {
+		case isPart(in) && in.kind == kustomization && result.built:
+			sources.Bases = append(sources.Bases, options.display(in.path))
+		case isPart(in): // a patch, which its overlay covers
+		case result.err != nil:
 			return nil, result.err
-		}
-		sources.Objects = append(sources.Objects, result.objects...)
-		if result.chart != nil {
+		case result.chart != nil:
 			sources.Charts = append(sources.Charts, result.chart)
-		}
-		if result.passedOver {
+		case result.passedOver:
 			sources.PassedOver++
+		default:
+			sources.Objects = append(sources.Objects, result.objects...)
 		}
 	}
 	switch {

@@ -1,8 +1,8 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +23,7 @@ func decodeDump(path, text string) (*State, error) {
 	if len(document.Split(text)) == 0 {
 		return nil, fmt.Errorf("the state file %s is empty; check the step that wrote it", path)
 	}
-	objects, err := source.Decode(path, text)
+	objects, err := source.Decode(path, text, false)
 	if err != nil {
 		return nil, fmt.Errorf("the state file is damaged, cut short, or several dumps with no `---` between them. %w", err)
 	}
@@ -31,39 +31,21 @@ func decodeDump(path, text string) (*State, error) {
 		return nil, fmt.Errorf("no object in %s has managedFields, so it says nothing about ownership; dump it again with `kubectl get --show-managed-fields`, or if you did, save it with `ssa-preflight snapshot`", path)
 	}
 	for _, object := range objects {
-		if err := cmp.Or(checkIdentity(object), respellTimes(object)); err != nil {
+		if err := checkDumped(object); err != nil {
 			return nil, fmt.Errorf("%s gives %w, which no cluster writes; save the state again, and do not edit it", path, err)
 		}
 	}
 	return &State{Objects: objects, Releases: releasesIn(objects)}, nil
 }
 
-// checkIdentity refuses an object that would seem absent, so that its conflicts would go unseen.
-func checkIdentity(object *unstructured.Unstructured) error {
-	switch {
-	case isMisspelled(object.GroupVersionKind()):
+// checkDumped refuses an object that would seem absent or unowned, so that its conflicts would go unseen.
+func checkDumped(object *unstructured.Unstructured) error {
+	if isMisspelled(object.GroupVersionKind()) {
 		return fmt.Errorf("%q the kind %q", object.GetName(), object.GetKind())
-	case object.GetName() == "":
+	} else if object.GetName() == "" {
 		return fmt.Errorf("a %s no `metadata.name`", object.GetKind())
 	}
-	return nil
-}
-
-// isMisspelled lets a kind that is merely unknown pass, since it may be custom, newer or retired.
-func isMisspelled(kind schema.GroupVersionKind) bool {
-	if scheme.Scheme.Recognizes(kind) {
-		return false
-	}
-	for builtIn := range scheme.Scheme.KnownTypes(kind.GroupVersion()) {
-		if strings.EqualFold(builtIn, kind.Kind) {
-			return true
-		}
-	}
-	return len(validation.IsDNS1035Label(strings.ToLower(kind.Kind))) > 0
-}
-
-// respellTimes puts the T back in the owners' times. YAML and RFC 3339 allow a space for it, and the server does not.
-func respellTimes(object *unstructured.Unstructured) error {
+	// YAML and RFC 3339 allow a space for the T of a time, and the server does not.
 	for _, item := range fields.Or[[]any](object.Object, nil, "metadata", "managedFields") {
 		entry, _ := item.(map[string]any)
 		if written, stated := entry["time"].(string); stated {
@@ -75,4 +57,11 @@ func respellTimes(object *unstructured.Unstructured) error {
 		}
 	}
 	return nil
+}
+
+// isMisspelled lets a kind that is merely unknown pass, since it may be custom, newer or retired.
+func isMisspelled(kind schema.GroupVersionKind) bool {
+	builtIn := slices.Collect(maps.Keys(scheme.Scheme.KnownTypes(kind.GroupVersion())))
+	alike := slices.ContainsFunc(builtIn, func(name string) bool { return strings.EqualFold(name, kind.Kind) })
+	return !scheme.Scheme.Recognizes(kind) && (alike || len(validation.IsDNS1035Label(strings.ToLower(kind.Kind))) > 0)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -33,8 +34,7 @@ func ReadRelease(ctx context.Context, server *kube.Server, namespace, name strin
 	records, err := server.List(ctx, secrets.Ref(namespace, ""), "owner=helm,status!=superseded,name="+name)
 	if err != nil {
 		return nil
-	}
-	if len(records) == 0 {
+	} else if len(records) == 0 {
 		return &api.ReleaseRecord{}
 	}
 	return (&State{Releases: releasesIn(records)}).Release(namespace, name)
@@ -42,25 +42,22 @@ func ReadRelease(ctx context.Context, server *kube.Server, namespace, name strin
 
 // Release returns nil if the state does not know the release.
 func (s *State) Release(namespace, name string) *api.ReleaseRecord {
-	for _, release := range s.Releases {
-		if release.Namespace == namespace && release.Name == name {
-			return &release.ReleaseRecord
-		}
+	if index := slices.IndexFunc(s.Releases, func(r Release) bool { return r.Namespace == namespace && r.Name == name }); index >= 0 {
+		return &s.Releases[index].ReleaseRecord
 	}
 	return nil
 }
 
 // releasesIn reads Helm's storage Secrets. As in Helm, the last revision gives the apply method,
 // and the last one that was deployed gives the manifests.
-func releasesIn(objects []*unstructured.Unstructured) []Release {
+func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
 	revision := func(secret *unstructured.Unstructured) int {
 		number, _ := strconv.Atoi(secret.GetLabels()["version"])
 		return number
 	}
-	secrets := slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool { return o.Object["type"] != releaseSecretType })
+	secrets := seq.Where(objects, func(o *unstructured.Unstructured) bool { return o.Object["type"] == releaseSecretType })
 	slices.SortFunc(secrets, func(a, b *unstructured.Unstructured) int { return revision(b) - revision(a) })
 
-	var releases []Release
 	hasDeployed := map[int]bool{}
 	for _, secret := range secrets {
 		name, status := secret.GetLabels()["name"], secret.GetLabels()["status"]
@@ -89,17 +86,14 @@ func decodeRelease(secret *unstructured.Unstructured) (record api.ReleaseRecord,
 	// The Secret's own base64 lies around Helm's.
 	inner := base64.NewDecoder(base64.StdEncoding, base64.NewDecoder(base64.StdEncoding, bytes.NewBufferString(encoded)))
 	unzipped, err := gzip.NewReader(inner)
-	if err != nil {
-		return record, false
-	}
 	var stored struct {
 		Manifest    string `json:"manifest"`
 		ApplyMethod string `json:"apply_method"`
 	}
-	if json.NewDecoder(io.LimitReader(unzipped, document.MaxFileSize)).Decode(&stored) != nil {
+	if err != nil || json.NewDecoder(io.LimitReader(unzipped, document.MaxFileSize)).Decode(&stored) != nil {
 		return record, false
 	}
 	record.ClientSide = stored.ApplyMethod != "ssa"
-	record.Manifests, err = source.DecodeRendered(stored.Manifest)
+	record.Manifests, err = source.Decode("release", stored.Manifest, true)
 	return record, err == nil
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -55,17 +54,16 @@ func decodeSnapshot(path, text string) (*State, error) {
 	return &State{Time: file.Time, Catalog: &file.Catalog, Covers: file.Covers, Releases: file.Releases, Objects: file.Objects, SecretsRedacted: true}, nil
 }
 
-// WriteSnapshot writes the state, sorted and without any Secret value.
-func (s *State) WriteSnapshot(output io.Writer) error {
+// Snapshot is the state as a file, sorted and without any Secret value.
+func (s *State) Snapshot() ([]byte, error) {
 	file := snapshot{Format: snapshotFormat, Version: snapshotVersion, Time: s.Time, Catalog: *s.Catalog, Covers: slices.Clone(s.Covers), Objects: redactAll(s.Objects)}
 	slices.SortFunc(file.Covers, func(a, b Coverage) int { return compareKeys(a.key(), b.key()) })
 	for _, release := range s.Releases {
 		release.Manifests = redactAll(release.Manifests)
 		file.Releases = append(file.Releases, release)
 	}
-	encoder := json.NewEncoder(output)
-	encoder.SetIndent("", " ")
-	return encoder.Encode(file)
+	content, err := json.MarshalIndent(file, "", " ")
+	return append(content, '\n'), err
 }
 
 func compareKeys(a, b kube.Key) int {

@@ -14,7 +14,7 @@ import (
 
 func object(t *testing.T, text string) api.Object {
 	t.Helper()
-	manifests, err := source.Decode("test", text)
+	manifests, err := source.Decode("test", text, false)
 	if err != nil {
 		t.Fatal(err)
 	}
