@@ -84,7 +84,7 @@ func (f *flags) addSources(command *cobra.Command) {
 	set.StringVar(&f.config, "config", "", "config file (default "+config.DefaultPath+" if it exists)")
 	set.StringArrayVar(&f.targets, "target", nil, "run only this target of the config file; without targets there, name the run (repeatable)")
 	set.StringVarP(&settings.Namespace, "namespace", "n", "", "namespace of objects that name none (default the context's)")
-	addChoice(command, &settings.Deployer, "deployer", "tool that runs the real deploy (default inferred)", known.Names()...)
+	addChoice(command, &settings.Deployer, "deployer", "tool that runs the real deploy (default inferred)", known.Names...)
 	set.StringVar(&settings.FieldManager, "field-manager", "", "manager name of the real deploy; without --deployer, a plain server-side apply")
 	set.StringVar(&settings.Release, "release", "", "Helm release name (default the chart's name)")
 	set.StringArrayVar(&settings.Values, "values", nil, "Helm values file (repeatable)")

@@ -157,7 +157,7 @@ func TestManualListsEveryCode(t *testing.T) {
 	if len(codes) < 30 {
 		t.Errorf("found only %d codes in the source", len(codes))
 	}
-	for _, name := range known.Names() {
+	for _, name := range known.Names {
 		if !strings.Contains(read(t, "docs/deployers.md"), "| `"+name+"` |") {
 			t.Errorf("docs/deployers.md lacks %s", name)
 		}

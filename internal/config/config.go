@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	yaml "gopkg.in/yaml.v3"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
@@ -25,6 +26,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -135,25 +137,20 @@ func (s Settings) Over(earlier Settings) Settings {
 		Release: cmp.Or(s.Release, earlier.Release), TakeOwnership: cmp.Or(s.TakeOwnership, earlier.TakeOwnership),
 		Values: slices.Concat(earlier.Values, s.Values), Set: slices.Concat(earlier.Set, s.Set),
 		Application: cmp.Or(s.Application, earlier.Application), Kustomization: cmp.Or(s.Kustomization, earlier.Kustomization),
-		Substitute: map[string]string{},
+		Substitute: labels.Merge(earlier.Substitute, s.Substitute),
 		Install:    s.Install.applyOver(s.applyOver(earlier.Install.applyOver(earlier.Apply))),
 		Upgrade:    s.Upgrade.applyOver(s.applyOver(earlier.Upgrade.applyOver(earlier.Apply))),
 	}
 	if len(s.Paths) > 0 {
 		merged.Paths = s.Paths
 	}
-	maps.Copy(merged.Substitute, earlier.Substitute)
-	maps.Copy(merged.Substitute, s.Substitute)
 	return merged
 }
 
 // Load reads the file at path, which is relative to root. Paths in the result are relative to root too.
 // A file that does not exist gives the empty configuration, unless it is required.
 func Load(root, path string, required bool) (*File, error) {
-	location := path
-	if !filepath.IsAbs(path) {
-		location = filepath.Join(root, path)
-	}
+	location := source.Options{Dir: root}.Resolve(path)
 	text, err := document.ReadFile(location, maxSize)
 	if errors.Is(err, os.ErrNotExist) && !required {
 		return &File{}, nil
@@ -161,8 +158,7 @@ func Load(root, path string, required bool) (*File, error) {
 		return nil, fmt.Errorf("cannot read the config file: %w", err)
 	}
 	file, err := parse(text)
-	var failure *document.Error
-	if errors.As(err, &failure) {
+	if failure, placed := errors.AsType[*document.Error](err); placed {
 		return nil, fmt.Errorf("%s:%d: %s", path, failure.Line, failure.Message)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -177,7 +173,7 @@ func Load(root, path string, required bool) (*File, error) {
 func (s *Settings) rebase(location, folder string) {
 	for _, paths := range [][]string{s.Paths, s.Values} {
 		for index, path := range paths {
-			if !filepath.IsAbs(path) && path != "-" {
+			if !filepath.IsAbs(path) && path != source.Stdin {
 				paths[index] = filepath.Join(folder, path)
 			}
 		}
@@ -192,7 +188,7 @@ func (s *Settings) rebase(location, folder string) {
 
 var (
 	unknownKey = regexp.MustCompile(`line (\d+): field (.*) not found in type`)
-	wrongType  = regexp.MustCompile(`line (\d+): cannot unmarshal .* into (\S+)`)
+	wrongType  = regexp.MustCompile(`line (\d+): cannot unmarshal .* into (\[\]|\S+)`)
 )
 
 func parse(text string) (*File, error) {
@@ -223,21 +219,15 @@ func parse(text string) (*File, error) {
 }
 
 func reword(err error) error {
-	failure := &document.Error{}
 	if match := unknownKey.FindStringSubmatch(err.Error()); match != nil {
-		failure.Line, _ = strconv.Atoi(match[1])
-		failure.Message = fmt.Sprintf("the key %q is unknown here; check its spelling and indentation against docs/configuration.md", match[2])
+		line, _ := strconv.Atoi(match[1])
+		return &document.Error{Line: line, Message: fmt.Sprintf("the key %q is unknown here; check its spelling and indentation against docs/configuration.md", match[2])}
 	} else if match := wrongType.FindStringSubmatch(err.Error()); match != nil {
-		wanted := cmp.Or(map[string]string{"bool": "true or false", "string": "text", "api.ApplyMode": "auto, true or false"}[match[2]], "a map of keys")
-		if strings.HasPrefix(match[2], "[]") {
-			wanted = "a list, such as [a, b]"
-		}
-		failure.Line, _ = strconv.Atoi(match[1])
-		failure.Message = "this value has the wrong type; it must be " + wanted
-	} else {
-		return err
+		line, _ := strconv.Atoi(match[1])
+		wanted := map[string]string{"bool": "true or false", "string": "text", "api.ApplyMode": "auto, true or false", "[]": "a list, such as [a, b]"}
+		return &document.Error{Line: line, Message: "this value has the wrong type; it must be " + cmp.Or(wanted[match[2]], "a map of keys")}
 	}
-	return failure
+	return err
 }
 
 func (f *File) validate(tree document.Tree) error {

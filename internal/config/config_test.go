@@ -4,6 +4,7 @@ import (
 	"os"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -68,7 +69,7 @@ func TestSchemaHasEveryKey(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	names := known.Names()
+	names := slices.Clone(known.Names)
 	for _, each := range []any{File{}, Target{}, Settings{}, Apply{}, api.Rule{}, api.Manager{}} {
 		for field := range reflect.TypeOf(each).Fields() {
 			names = append(names, strings.TrimSuffix(field.Tag.Get("yaml"), ",inline"))

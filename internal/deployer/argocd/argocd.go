@@ -3,17 +3,26 @@ package argocd
 
 import (
 	"cmp"
+	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/itchyny/gojq"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
@@ -37,7 +46,6 @@ var (
 
 type application struct{ deployer.Plain }
 
-// spec is the part of an Application that bears on ownership.
 type spec struct {
 	Destination struct {
 		Namespace string `json:"namespace"`
@@ -102,4 +110,104 @@ func (a application) Treat(object deployer.Object, treatment *deployer.Treatment
 	if !settings.has("ClientSideApplyMigration=false") {
 		treatment.Absorb(cmp.Or(migrates.On(object.Unit.Resource), kubectl.ClientSideManager))
 	}
+}
+
+const respectIgnores = "RespectIgnoreDifferences=true"
+
+type ignoreRule struct {
+	Group     string `json:"group"`
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+
+	JSONPointers          []string `json:"jsonPointers"`
+	JQPathExpressions     []string `json:"jqPathExpressions"`
+	ManagedFieldsManagers []string `json:"managedFieldsManagers"`
+}
+
+func (application) Ignores(object deployer.Object, path fields.Path) (bool, message.Code) {
+	settings, _ := deployer.SpecOf[spec](object.Unit)
+	covered := slices.ContainsFunc(settings.IgnoreDifferences, func(rule ignoreRule) bool { return rule.covers(object, path) })
+	if covered && !settings.has(respectIgnores) {
+		return false, message.OnlyHidesDiff
+	}
+	return covered, message.Code{}
+}
+
+func (rule ignoreRule) covers(object deployer.Object, path fields.Path) bool {
+	key := object.Key
+	if (rule.Group == "" && key.Group != "") || !fields.MatchName(rule.Group, key.Group) || rule.Kind == "" || !fields.MatchName(rule.Kind, key.Kind) ||
+		(rule.Name != "" && rule.Name != key.Name) || (rule.Namespace != "" && rule.Namespace != key.Namespace) {
+		return false
+	}
+	content, owners := cmp.Or(object.Live, object.Manifest).Object, object.Owners.Owning(path).Managers()
+	return object.Covered(path, rule.JSONPointers) ||
+		slices.ContainsFunc(rule.ManagedFieldsManagers, func(manager string) bool { return slices.Contains(owners, manager) }) ||
+		slices.ContainsFunc(rule.JQPathExpressions, func(expression string) bool {
+			return jqSelects(expression, content, fields.Position(content, path))
+		})
+}
+
+// jqSelects gives an expression one second, as Argo CD does. It has no access to files or the environment.
+func jqSelects(expression string, content map[string]any, position fields.Path) bool {
+	query, invalid := gojq.Parse("path(" + expression + ")")
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	// gojq takes no int64, and a round trip gives the numbers as it does take them.
+	var input any
+	if encoded, err := json.Marshal(content); cmp.Or(invalid, err, json.Unmarshal(encoded, &input)) != nil {
+		return false
+	}
+	for results := query.RunWithContext(ctx, input); ; {
+		result, _ := results.Next()
+		steps, isPath := result.([]any)
+		if !isPath {
+			return false
+		}
+		if selected, err := fieldpath.MakePath(steps...); err == nil && fields.HasPrefix(position, selected) {
+			return true
+		}
+	}
+}
+
+// jqPath selects list items by key, which keeps working when the list is reordered.
+func jqPath(path fields.Path) (expression string, keyed bool) {
+	for _, element := range path {
+		if element.FieldName != nil {
+			expression += "." + jqName(*element.FieldName)
+		} else if element.Key != nil {
+			var tests []string
+			for _, key := range *element.Key {
+				test := "." + jqName(key.Name)
+				if key.Name == "protocol" {
+					test = `(.protocol // "TCP")`
+				}
+				tests = append(tests, test+" == "+value.ToString(key.Value))
+			}
+			expression, keyed = expression+"[] | select("+strings.Join(tests, " and ")+") | ", true
+		}
+	}
+	return strings.TrimSuffix(expression, " | "), keyed
+}
+
+func jqName(name string) string {
+	if name != "" && !strings.ContainsFunc(name, func(r rune) bool { return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') }) {
+		return name
+	}
+	return strconv.Quote(name)
+}
+
+func (application) Cede(object deployer.Object, paths []fields.Path) []message.Remedy {
+	var pointers, expressions string
+	for _, path := range paths {
+		if expression, keyed := jqPath(path); keyed {
+			expressions = cmp.Or(expressions, "      jqPathExpressions:\n") + "        - " + plain.YAML(expression) + "\n"
+		} else {
+			pointers = cmp.Or(pointers, "      jsonPointers:\n") + "        - " + plain.YAML(object.Pointer(path)) + "\n"
+		}
+	}
+	snippet := fmt.Sprintf("spec:\n  ignoreDifferences:\n    - group: %s\n      kind: %s\n      name: %s\n",
+		plain.YAML(object.Key.Group), plain.YAML(object.Key.Kind), plain.YAML(object.Key.Name))
+	snippet += pointers + expressions + "  syncPolicy:\n    syncOptions:\n      - " + respectIgnores
+	return []message.Remedy{message.IgnoreDifferences.With(message.Evidence{Snippet: snippet, Unseen: object.Unit.Resource == nil})}
 }

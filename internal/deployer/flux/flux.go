@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,16 +12,23 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/resid"
+	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 const prefix = "kustomize.toolkit.fluxcd.io/"
@@ -48,7 +54,6 @@ type (
 	helmRelease struct{ deployer.Deployer }
 )
 
-// spec is the part of a Kustomization that bears on what is applied.
 type spec struct {
 	TargetNamespace string `json:"targetNamespace"`
 	Force           bool   `json:"force"`
@@ -57,22 +62,14 @@ type spec struct {
 		Annotations map[string]string `json:"annotations"`
 	} `json:"commonMetadata"`
 	Ignore []struct {
-		Paths  []string `json:"paths"`
-		Target target   `json:"target"`
+		Paths  []string       `json:"paths"`
+		Target types.Selector `json:"target"`
 	} `json:"ignore"`
-	PostBuild *struct {
-		Substitute map[string]string `json:"substitute"`
-	} `json:"postBuild"`
+	PostBuild *postBuildSpec `json:"postBuild"`
 }
 
-type target struct {
-	Group              string `json:"group"`
-	Version            string `json:"version"`
-	Kind               string `json:"kind"`
-	Name               string `json:"name"`
-	Namespace          string `json:"namespace"`
-	LabelSelector      string `json:"labelSelector"`
-	AnnotationSelector string `json:"annotationSelector"`
+type postBuildSpec struct {
+	Substitute map[string]string `json:"substitute"`
 }
 
 func (helmRelease) Configure(u *unit.Unit) error { return Kustomization.Configure(u) }
@@ -98,12 +95,7 @@ func postBuild(u *unit.Unit, substitutes bool) {
 	settings, _ := deployer.SpecOf[spec](u)
 	u.Objects = slices.Clone(u.Objects)
 	if substitutes || len(u.Variables) > 0 {
-		values := map[string]string{}
-		if settings.PostBuild != nil {
-			maps.Copy(values, settings.PostBuild.Substitute)
-		}
-		maps.Copy(values, u.Variables)
-		u.Objects = Substitute(u.Objects, values)
+		u.Objects = Substitute(u.Objects, labels.Merge(cmp.Or(settings.PostBuild, &postBuildSpec{}).Substitute, u.Variables))
 	}
 	for index := range u.Objects {
 		if object := &u.Objects[index]; object.Manifest != nil && settings.TargetNamespace != "" {
@@ -157,26 +149,23 @@ func (k kustomization) Treat(object deployer.Object, treatment *deployer.Treatme
 func (kustomization) Ignores(object deployer.Object, path fields.Path) (bool, message.Code) {
 	settings, _ := deployer.SpecOf[spec](object.Unit)
 	for _, rule := range settings.Ignore {
-		if rule.Target.selects(object) && object.Covered(path, rule.Paths) {
+		if selects(rule.Target, object) && object.Covered(path, rule.Paths) {
 			return true, message.Code{}
 		}
 	}
 	return false, message.Code{}
 }
 
-func (t target) selects(object deployer.Object) bool {
-	matches := func(expression, text string) bool {
-		matched, _ := regexp.MatchString("^(?:"+expression+")$", text)
-		return expression == "" || matched
-	}
+func selects(target types.Selector, object deployer.Object) bool {
 	has := func(expression string, set map[string]string) bool {
 		selector, err := labels.Parse(expression)
 		return err == nil && selector.Matches(labels.Set(set))
 	}
 	key, manifest := object.Key, object.Manifest
-	return matches(t.Group, key.Group) && matches(t.Version, manifest.GroupVersionKind().Version) && matches(t.Kind, key.Kind) &&
-		matches(t.Name, key.Name) && matches(t.Namespace, key.Namespace) &&
-		has(t.LabelSelector, manifest.GetLabels()) && has(t.AnnotationSelector, manifest.GetAnnotations())
+	pattern, err := types.NewSelectorRegex(&target)
+	return err == nil && pattern.MatchGvk(resid.Gvk{Group: key.Group, Version: manifest.GroupVersionKind().Version, Kind: key.Kind}) &&
+		pattern.MatchName(key.Name) && pattern.MatchNamespace(key.Namespace) &&
+		has(target.LabelSelector, manifest.GetLabels()) && has(target.AnnotationSelector, manifest.GetAnnotations())
 }
 
 func (kustomization) Cede(object deployer.Object, paths []fields.Path) []message.Remedy {
@@ -186,4 +175,59 @@ func (kustomization) Cede(object deployer.Object, paths []fields.Path) []message
 	}
 	snippet += fmt.Sprintf("      target:\n        kind: %s\n        name: %s", plain.YAML(object.Key.Kind), plain.YAML(regexp.QuoteMeta(object.Key.Name)))
 	return []message.Remedy{message.IgnoreInFlux.With(message.Evidence{Snippet: snippet, Unseen: object.Unit.Resource == nil})}
+}
+
+// variable matches the escape $${, or ${NAME} with whatever follows the name.
+var variable = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)([^}]*)\}`)
+
+// Substitute fills ${VAR} as Flux does: in the YAML text, so that `replicas: ${COUNT}` becomes a number.
+// An object with a variable that it cannot fill gets a Problem.
+func Substitute(objects []api.Object, values map[string]string) []api.Object {
+	objects = slices.Clone(objects)
+	for index := range objects {
+		object := &objects[index]
+		mayHaveVariables := object.Source.Text == "" || object.Source.Renderer != "" || strings.Contains(object.Source.Text, "${")
+		if object.Problem == nil && mayHaveVariables && option(object.Manifest, "substitute") != "disabled" {
+			substitute(object, values)
+		}
+	}
+	return objects
+}
+
+func substitute(object *api.Object, values map[string]string) {
+	text, err := yaml.Marshal(object.Manifest.Object)
+	if err != nil || !variable.Match(text) {
+		return
+	}
+	var unfilled []string
+	filled := variable.ReplaceAllStringFunc(string(text), func(match string) string {
+		parts := variable.FindStringSubmatch(match)
+		name, rest := parts[1], parts[2]
+		value, given := values[name]
+		switch {
+		case name == "":
+			return "${"
+		case strings.HasPrefix(rest, ":=") || strings.HasPrefix(rest, ":-"):
+			return cmp.Or(value, rest[2:])
+		case given && (rest == "" || rest[0] == '='):
+			return value
+		case strings.HasPrefix(rest, "="):
+			return rest[1:]
+		}
+		unfilled = append(unfilled, "${"+name+"}")
+		return match
+	})
+
+	decoded, _ := document.Document{Text: filled}.Decode()
+	content, isObject := decoded.(map[string]any)
+	switch {
+	case len(unfilled) > 0 && kube.KeyOf(object.Manifest).GroupKind == kube.Secret:
+		object.Problem = message.UnfilledVariable.Problem() // the name may be part of a password
+	case len(unfilled) > 0:
+		object.Problem = message.UnfilledVariable.With(message.Evidence{Names: seq.Set(unfilled)})
+	case !isObject:
+		object.Problem = message.BrokenByVariable.Problem()
+	default:
+		object.Manifest = &unstructured.Unstructured{Object: content}
+	}
 }

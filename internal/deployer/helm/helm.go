@@ -96,7 +96,6 @@ func (release) Settle(u *unit.Unit, live func() deployer.Survey) {
 	}
 }
 
-// likeliestRelease is the one that most of the live objects name.
 func likeliestRelease(u *unit.Unit, live deployer.Survey) (likeliest kube.Key) {
 	counts := map[kube.Key]int{}
 	for _, object := range live {

@@ -30,14 +30,14 @@ var all = []deployer.Deployer{
 	flux.Kustomization, flux.HelmRelease, kix.Deployer, atmos.Helm, atmos.Kubernetes,
 }
 
+var profiles = seq.Map(all, deployer.Deployer.Describe)
+
 // Names lists the values of --deployer.
-func Names() []string {
-	return seq.Map(all, func(tool deployer.Deployer) string { return tool.Describe().Name })
-}
+var Names = seq.Map(profiles, func(profile deployer.Profile) string { return profile.Name })
 
 // Find returns the deployer with the name. Without one, it is a plain server-side apply.
 func Find(name string) deployer.Deployer {
-	if index := slices.Index(Names(), name); index >= 0 {
+	if index := slices.Index(Names, name); index >= 0 {
 		return all[index]
 	}
 	return kubectl.Unnamed
@@ -45,13 +45,12 @@ func Find(name string) deployer.Deployer {
 
 // IsHook reports whether any deployer runs the object as a hook.
 func IsHook(manifest *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(all, func(tool deployer.Deployer) bool { return tool.Describe().Hook.On(manifest) != "" })
+	return slices.ContainsFunc(profiles, func(profile deployer.Profile) bool { return profile.Hook.On(manifest) != "" })
 }
 
 // Tracker finds a reconciling tool whose telling mark is on the object, and whose manager has written to it.
 func Tracker(live *unstructured.Unstructured, owners ownership.Entries) (tracker deployer.Profile, mark string) {
-	for _, tool := range all {
-		profile := tool.Describe()
+	for _, profile := range profiles {
 		if profile.Forces && len(profile.Marks) > 0 && profile.Marks[0].On(live) != "" && slices.Contains(owners.Managers(), profile.Manager) {
 			return profile, profile.Marks[0].On(live)
 		}
@@ -80,8 +79,7 @@ func For(spec unit.Spec) deployer.Deployer {
 // Infer names the one deployer that owns a draft's live objects, or else the usual one for its sources, and says why.
 func Infer(draft *unit.Unit, live deployer.Survey) (name string, assumption message.Reason, err error) {
 	var owners, managers []string
-	for _, tool := range all {
-		profile := tool.Describe()
+	for _, profile := range profiles {
 		// Under a tool that only applies, an update is a scale or a rollout undo, and no deploy.
 		updates := (profile.ClientSide || profile.Switchable) && live.Wrote(profile.Manager, ownership.Update)
 		if !updates && !live.Wrote(profile.Manager, ownership.Apply) {
@@ -101,7 +99,7 @@ func Infer(draft *unit.Unit, live deployer.Survey) (name string, assumption mess
 	switch {
 	case len(owners) > 1:
 		slices.Sort(owners)
-		return "", assumption, fmt.Errorf("several deployers own these objects (%s); say which one runs this deploy with --deployer", strings.Join(owners, ", "))
+		return "", message.Reason{}, fmt.Errorf("several deployers own these objects (%s); say which one runs this deploy with --deployer", strings.Join(owners, ", "))
 	case name == "" && len(owners) == 1:
 		assumption.Code = message.AssumedForSource
 	case name == "" && slices.ContainsFunc(live, func(object deployer.Metadata) bool { return len(object.ManagedFields) > 0 }):
@@ -126,7 +124,7 @@ func Validate(spec unit.Spec) error {
 	tool := Find(spec.Deployer)
 	profile, inferred := tool.Describe(), spec.Deployer+spec.FieldManager == ""
 	if profile.Name != spec.Deployer {
-		return fmt.Errorf("there is no deployer %q; choose one of %s", spec.Deployer, strings.Join(Names(), ", "))
+		return fmt.Errorf("there is no deployer %q; choose one of %s", spec.Deployer, strings.Join(Names, ", "))
 	}
 	if len(spec.FieldManager) > 128 {
 		return errors.New("the field manager is longer than the 128 bytes that the API server allows; use the deployer's real name")
