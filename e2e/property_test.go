@@ -39,7 +39,7 @@ func causes(err error) []string {
 	var status apierrors.APIStatus
 	if errors.As(err, &status) && apierrors.IsConflict(status.(error)) {
 		for _, cause := range status.Status().Details.Causes {
-			owner, _ := ownership.ParseCause(cause.Message)
+			owner := ownership.ParseCause(cause.Message)
 			found = append(found, fmt.Sprint(cause.Field, " ", owner.Manager, " ", owner.Operation))
 		}
 	}

@@ -33,7 +33,7 @@ func Unchanged(ctx context.Context, spec unit.Spec) *api.Result {
 			before = base.Chart.Render(ctx, installation).Objects
 		}
 	}
-	if !sameChart && (len(objects) != len(before) || slices.Contains(compare(objects, before), false)) {
+	if !sameChart && (len(objects) != len(before) || slices.Contains(Untouched(objects, before), false)) {
 		return nil
 	}
 	return &api.Result{
@@ -52,15 +52,8 @@ func Skipped(target string, object api.Object) api.ObjectResult {
 	return result
 }
 
-// Untouched says, for each of a unit's objects, whether the base has it exactly as it is.
-func Untouched(u *unit.Unit) []bool {
-	if u.Base == nil {
-		return make([]bool, len(u.Objects))
-	}
-	return compare(u.Objects, u.Base.Objects)
-}
-
-func compare(objects, before []api.Object) []bool {
+// Untouched says, for each object, whether the earlier ones have it exactly as it is.
+func Untouched(objects, before []api.Object) []bool {
 	// A document that does not parse has no identity but its text.
 	identify := func(object api.Object) kube.Key {
 		if object.Manifest == nil {
@@ -85,26 +78,24 @@ func compare(objects, before []api.Object) []bool {
 
 // Gaps notes where a unit's base fails to render, unless the change has the very same fault.
 // It names only the files: the renderer's own words may quote a value, and are no longer this change's to act on.
-func Gaps(u *unit.Unit) (note message.Reason) {
-	if u.Base == nil {
-		return note
-	}
-	broken := slices.DeleteFunc(slices.Clone(u.Base.Objects), func(o api.Object) bool { return o.Problem == nil || o.Problem.Status != api.StatusRejected })
-	if len(broken) == 0 {
-		return note
-	}
-	for index, shared := range compare(broken, u.Objects) {
-		if file := broken[index].Source.File; !shared && !slices.Contains(note.Evidence.Names, file) {
-			note.Code, note.Evidence.Names = message.BasePartFails, append(note.Evidence.Names, file)
+func Gaps(u *unit.Unit) message.Reason {
+	base := cmp.Or(u.Base, &unit.Unit{}).Objects
+	broken := seq.Where(base, func(o api.Object) bool { return o.Problem != nil && o.Problem.Status == api.StatusRejected })
+	var files []string
+	for index, shared := range Untouched(broken, u.Objects) {
+		if !shared {
+			files = append(files, broken[index].Source.File)
 		}
 	}
-	if len(broken) == len(u.Base.Objects) && len(note.Evidence.Names) > 0 {
-		note.Code = message.BaseFails
+	switch {
+	case len(files) == 0:
+		return message.Reason{}
+	case len(broken) == len(base):
+		return message.BaseFails.With(message.Evidence{Names: seq.Set(files)})
 	}
-	return note
+	return message.BasePartFails.With(message.Evidence{Names: seq.Set(files)})
 }
 
-// finding identifies one finding across two versions of the manifests.
 type finding struct{ object, sort, field, detail string }
 
 // eachFinding visits an object's findings, with the flag that marks each as existing.

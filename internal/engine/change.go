@@ -50,6 +50,7 @@ func address(server *kube.Server, u *unit.Unit) *change {
 	for group, objects := range [][]api.Object{u.Objects, u.Related} {
 		for index := range objects {
 			e := &entry{Object: &objects[index], related: group > 0}
+			e.result = api.ObjectResult{Target: u.Name, File: e.Source.File, Line: e.Source.Line, Untouched: !e.related && u.Untouched[index]}
 			entries = append(entries, e)
 			for _, resource := range kube.Defined(e.Manifest) {
 				defined.Resources = append(defined.Resources, resource)
@@ -60,7 +61,6 @@ func address(server *kube.Server, u *unit.Unit) *change {
 	c.checked = entries[:len(u.Objects)]
 
 	for _, e := range entries {
-		e.result = api.ObjectResult{Target: u.Name, File: e.Source.File, Line: e.Source.Line}
 		if e.Manifest == nil {
 			e.result.Settle(cmp.Or(e.Problem, message.NoManifest.Problem()))
 			continue
@@ -114,7 +114,6 @@ func (c *change) screen(server *kube.Server, e *entry, served, definedInChange b
 	}
 }
 
-// inapplicable finds what no apply could send, and the field at fault.
 func inapplicable(object api.Object) (obstacle message.Obstacle, field fields.Path, found bool) {
 	manifest := object.Manifest
 	metadata := func(name string) fields.Path { return fields.Named("metadata", name) }
@@ -136,7 +135,6 @@ func inapplicable(object api.Object) (obstacle message.Obstacle, field fields.Pa
 	return message.HasManagedFields, metadata("managedFields"), fields.At(manifest, metadata("managedFields")) != nil
 }
 
-// open addresses the objects that are still to be checked.
 func (c *change) open() []kube.Ref {
 	return seq.Pick(c.checked, func(e *entry) (kube.Ref, bool) { return e.ref, e.result.Status == "" })
 }
@@ -158,7 +156,6 @@ func (c *change) blockedBy(key kube.Key) *api.Problem {
 	return nil
 }
 
-// conclude puts what was seen and judged into the result.
 func (e *entry) conclude(o *observation, conflicts []*conflict) {
 	result := &e.result
 	result.Settle(&o.status)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -60,12 +61,9 @@ func extends(whole, part any) bool {
 	switch part := part.(type) {
 	case map[string]any:
 		entries, _ := whole.(map[string]any)
-		for name, value := range part {
-			if !fields.Equal(entries[name], value) && !extends(entries[name], value) {
-				return false
-			}
-		}
-		return true
+		return !slices.ContainsFunc(slices.Collect(maps.Keys(part)), func(name string) bool {
+			return !fields.Equal(entries[name], part[name]) && !extends(entries[name], part[name])
+		})
 	case []any:
 		items, _ := whole.([]any)
 		return !slices.ContainsFunc(part, func(wanted any) bool {
@@ -96,11 +94,11 @@ func disputedChanges(o *observation, conflicts []*conflict) (changes []api.Chang
 	return changes
 }
 
-func undisputedChanges(o *observation, conflicts []*conflict) []api.Change {
+func undisputedChanges(o *observation, conflicts []*conflict) (changes []api.Change) {
 	if o.outcome == nil {
 		return nil
 	}
-	var changes, unowned []api.Change
+	var unowned []api.Change
 	previous := o.treatment.Previous
 	for _, path := range slices.Concat(applied(o).Leaves(), dropped(o)) {
 		stored, owned := o.redactor.storedPath(path), len(o.Owners.Owning(path)) > 0

@@ -42,7 +42,6 @@ func (e *Engine) Read(ctx context.Context, units ...*unit.Unit) []kube.Read {
 	return e.read(ctx, seq.Flat(units, func(u *unit.Unit) []kube.Ref { return address(e.server, u).open() }))
 }
 
-// read fetches the objects and the evidence at the same time.
 func (e *Engine) read(ctx context.Context, refs []kube.Ref) []kube.Read {
 	var evidence sync.WaitGroup
 	defer evidence.Wait()
@@ -70,6 +69,7 @@ func (e *Engine) Check(ctx context.Context, u *unit.Unit) (*api.Result, error) {
 	e.examineAll(ctx, change)
 	if !u.Drift {
 		compareObjects(change)
+		warnOfWideForce(change)
 	}
 	result := &api.Result{SchemaVersion: api.SchemaVersion, Command: u.Command(), Targets: []api.Target{e.describe(change)}, Objects: []api.ObjectResult{}}
 	result.Objects = append(result.Objects, seq.Map(change.checked, func(e *entry) api.ObjectResult { return e.result })...)
@@ -106,7 +106,6 @@ func (e *Engine) examineAll(ctx context.Context, change *change) {
 	}
 }
 
-// examine takes one object from its first dry run to its result.
 func examine(ctx context.Context, p probe, change *change, e *entry) {
 	o := p.observe(ctx, change, e)
 	conflicts := judge(o)
@@ -121,7 +120,6 @@ func examine(ctx context.Context, p probe, change *change, e *entry) {
 	e.conclude(o, conflicts)
 }
 
-// describe says what deploy was predicted.
 func (e *Engine) describe(change *change) api.Target {
 	u := change.unit
 	target := api.Target{

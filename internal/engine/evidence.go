@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -22,7 +21,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// gatherEvidence finds what else has a claim on the conflict's field or object.
 func gatherEvidence(o *observation, c *conflict) message.Evidence {
 	evidence := evidenceOn(o, c)
 	evidence.Delegate, evidence.Annotation = delegateOf(o, c.path)
@@ -82,25 +80,20 @@ func isBlank(o *observation, path fields.Path) bool {
 	return isEmpty(o.body, path)
 }
 
-// isEmpty reports whether the field is absent, null, "" or an empty map or list.
 func isEmpty(object map[string]any, path fields.Path) bool {
 	value, _ := fields.Get(object, path)
 	return value == nil || value == "" || fields.Equal(value, map[string]any{}) || fields.Equal(value, []any{})
 }
 
+// workload has no group, which an autoscaler's target may omit.
+type workload struct{ kind, namespace, name string }
+
 // autoscalers are the HorizontalPodAutoscalers and ScaledObjects of the cluster and the change.
 type autoscalers struct {
-	// byWorkload describes the autoscaler of each workload. Its keys have no group, which a target may omit.
-	byWorkload map[kube.Key]string
+	// byWorkload describes the autoscaler of each workload.
+	byWorkload map[workload]string
 	// unread are the namespaces in which they could not be listed.
 	unread []string
-}
-
-func (a autoscalers) of(ref kube.Ref) string {
-	if !ref.Scalable {
-		return ""
-	}
-	return a.byWorkload[kube.Key{GroupKind: schema.GroupKind{Kind: ref.Kind}, Namespace: ref.Namespace, Name: ref.Name}]
 }
 
 func listAutoscalers(ctx context.Context, server *kube.Server, refs []kube.Ref) (listed []*unstructured.Unstructured, unread []string) {
@@ -129,7 +122,7 @@ func findAutoscalers(ctx context.Context, server *kube.Server, change *change) a
 			all[kube.KeyIn(entries[0].Manifest, change.unit.Namespace)] = entries[0].Manifest // the change has the last word
 		}
 	}
-	found := autoscalers{map[kube.Key]string{}, seq.Set(unread)}
+	found := autoscalers{map[workload]string{}, seq.Set(unread)}
 	// A ScaledObject sorts after the HPA that KEDA makes for it, and so is the one named.
 	for _, key := range slices.SortedFunc(maps.Keys(all), func(a, b kube.Key) int { return cmp.Compare(a.String(), b.String()) }) {
 		spec := all[key].Object["spec"]
@@ -138,8 +131,7 @@ func findAutoscalers(ctx context.Context, server *kube.Server, change *change) a
 		if key.GroupKind == kube.ScaledObject {
 			kind, least, most = cmp.Or(kind, "Deployment"), fields.Or[int64](spec, 0, "minReplicaCount"), fields.Or[int64](spec, 100, "maxReplicaCount")
 		}
-		workload := kube.Key{GroupKind: schema.GroupKind{Kind: kind}, Namespace: key.Namespace, Name: name}
-		found.byWorkload[workload] = fmt.Sprintf("%s (%d to %d replicas)", key, least, most)
+		found.byWorkload[workload{kind, key.Namespace, name}] = fmt.Sprintf("%s (%d to %d replicas)", key, least, most)
 	}
 	return found
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
@@ -29,7 +30,6 @@ func warn(o *observation, code api.HazardCode, path fields.Path, reason message.
 	return hazard{api.Hazard{Code: code, Field: path.String(), Line: o.text.LineOrObject(path)}, []message.Reason{reason}, remedies}
 }
 
-// hazardsOf looks for harm that raises no conflict.
 func hazardsOf(o *observation, conflicts []*conflict) []hazard {
 	if o.outcome == nil {
 		return nil
@@ -42,7 +42,7 @@ func hazardsOf(o *observation, conflicts []*conflict) []hazard {
 		return hazards
 	}
 	prunes := func(path fields.Path) hazard {
-		return warn(o, api.HazardPruned, path, message.Reason{Code: message.MigrationPrunes})
+		return warn(o, api.HazardPruned, path, message.MigrationPrunes.Reason())
 	}
 	return slices.Concat(hazards, silentOverwrites(o, disputed), failedRemovals(o), fights(o, conflicts), seq.Map(pruned(o), prunes))
 }
@@ -58,7 +58,7 @@ func replicaHazards(o *observation, disputed bool) []hazard {
 	case ignored:
 	case pinned && !disputed && !o.cededByRule(fields.Replicas):
 		pins := warn(o, api.HazardAutoscaled, fields.Replicas, message.PinsReplicas.With(evidence), waysToCede(o, paths, !lost)...)
-		pins.reasons = append(pins.reasons, message.Reason{Code: caveat})
+		pins.reasons = append(pins.reasons, caveat.Reason())
 		return []hazard{pins}
 	case !pinned && lost && count != nil && !fields.Equal(count, int64(1)):
 		return []hazard{warn(o, api.HazardReset, fields.Replicas, message.ResetsReplicas.With(evidence), handOver(o, paths)...)}
@@ -86,7 +86,7 @@ func cededFields(o *observation, disputed func(fields.Path) bool) (hazards []haz
 		itemGoes := fields.MissingItem(o.body, path) != nil
 		warned := path.Equals(fields.Replicas) && o.autoscaler != ""
 		if o.cededByRule(path) && !itemGoes && !warned && !fields.Equal(fields.At(o.Live, path), fields.At(o.outcome, path)) {
-			hazards = append(hazards, warn(o, api.HazardReset, path, message.Reason{Code: message.ResetsCeded}, handOver(o, []fields.Path{path})...))
+			hazards = append(hazards, warn(o, api.HazardReset, path, message.ResetsCeded.Reason(), handOver(o, []fields.Path{path})...))
 		}
 	}
 	return hazards
@@ -129,7 +129,7 @@ func failedRemovals(o *observation) (hazards []hazard) {
 		owners, stored := message.Evidence{Names: touching.Managers()}, o.redactor.storedPath(path)
 		switch stays := fields.Has(o.outcome.Object, stored); {
 		case stays && !stored.Equals(path) && !fields.Has(o.body, stored):
-			hazards = append(hazards, warn(o, api.HazardLingers, path, message.Reason{Code: message.KeyLingers}))
+			hazards = append(hazards, warn(o, api.HazardLingers, path, message.KeyLingers.Reason()))
 		case stays && len(touching) > 0 && !isEmpty(o.outcome.Object, path) && !meantToStay(o, path, touching) && heldValue(o, path):
 			hazards = append(hazards, warn(o, api.HazardLingers, path, message.FieldLingers.With(owners)))
 		case !stays && len(touching) > 0 && fields.Name(path, -1) == "":
@@ -151,15 +151,61 @@ func meantToStay(o *observation, path fields.Path, owners ownership.Entries) boo
 		slices.ContainsFunc(owners, func(owner *ownership.Entry) bool { return fields.Covered(path, identify(o, owner.Owner).Fields...) })
 }
 
-func fights(o *observation, conflicts []*conflict) (hazards []hazard) {
-	alwaysForces, warned := o.change.tool.Describe().Forces || o.Unit.Apply.Force, map[string]bool{}
-	for _, c := range conflicts {
+func fights(o *observation, conflicts []*conflict) []hazard {
+	alwaysForces := o.change.tool.Describe().Forces || o.Unit.Apply.Force
+	fought := seq.Where(conflicts, func(c *conflict) bool {
 		writesBack := c.OwnerClass == string(ownership.Controller) || (c.manager.Reconciles && c.OwnerClass == string(ownership.Deployer))
-		if alwaysForces && c.Effect == api.EffectOverwrites && writesBack && !warned[c.Field] {
-			warned[c.Field] = true
-			reasons := []message.Reason{message.Fight.With(evidenceOn(o, c))}
-			hazards = append(hazards, hazard{Hazard: api.Hazard{Code: api.HazardFight, Field: c.Field, Line: c.Line}, reasons: reasons})
+		return alwaysForces && c.Effect == api.EffectOverwrites && writesBack
+	})
+	return seq.Map(seq.Unique(fought, func(c *conflict) string { return c.Field }), func(c *conflict) hazard {
+		return hazard{api.Hazard{Code: api.HazardFight, Field: c.Field, Line: c.Line}, []message.Reason{message.Fight.With(evidenceOn(o, c))}, nil}
+	})
+}
+
+// compareObjects adds the hazards that no single object shows.
+func compareObjects(c *change) {
+	for _, e := range c.checked {
+		if twin, found := duplicateOf(c, e); found {
+			e.result.Hazards = append(e.result.Hazards, api.Hazard{
+				Code: api.HazardDuplicate, Line: e.Source.Line, Message: message.Duplicate.Say(message.Evidence{File: twin}),
+			})
 		}
 	}
-	return hazards
+	sent := func(e *entry) bool {
+		return e.result.Status != api.StatusSkipped && e.result.Status != api.StatusRejected
+	}
+	if first := slices.IndexFunc(c.checked, sent); first >= 0 && forcesNeedlessly(c) {
+		result := &c.checked[first].result
+		result.Hazards = append(result.Hazards, api.Hazard{Code: api.HazardNeedlessForce, Message: message.NeedlessForce.String()})
+	}
+}
+
+// duplicateOf is where an object is defined before, or among the related manifests.
+func duplicateOf(c *change, e *entry) (place string, found bool) {
+	twins := c.byKey[e.ref.Key()]
+	if len(twins) < 2 || e.Manifest == nil || e.Manifest.GetName() == "" || e.result.Status == api.StatusSkipped || known.IsHook(e.Manifest) {
+		return "", false
+	}
+	twin := twins[0]
+	if twin == e {
+		twin = twins[1]
+	}
+	switch {
+	case twins[0] == e && !twin.related:
+		return "", false
+	case twin.Source.Root != e.Source.Root && twin.Source.Root != "":
+		return twin.Source.Root, true
+	case twin.Source.Line > 0:
+		return fmt.Sprintf("%s:%d", twin.Source.File, twin.Source.Line), true
+	}
+	return twin.Source.File, true
+}
+
+// forcesNeedlessly is true only when the whole deploy was checked, since any other object might need the force.
+func forcesNeedlessly(c *change) bool {
+	unsent := func(o api.Object) bool { return o.Source.File != "" && o.Source.Root == c.checked[0].Source.Root }
+	mayNeed := func(e *entry) bool {
+		return e.result.Status == api.StatusConflict || e.result.Status == api.StatusUnchecked
+	}
+	return c.unit.Apply.Force && !c.tool.Describe().Forces && !slices.ContainsFunc(c.unit.Related, unsent) && !slices.ContainsFunc(c.checked, mayNeed)
 }

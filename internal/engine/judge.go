@@ -54,7 +54,6 @@ func effectOf(o *observation, c *conflict) (effect api.Effect, handling advice, 
 	return api.EffectBlocks, advice{}, caveat
 }
 
-// advice is a decision with its reason.
 type advice struct {
 	decision api.Decision
 	reason   message.Code
@@ -71,7 +70,6 @@ func review(reason message.Code, inquiry message.Action) advice {
 	return advice{decision: api.DecisionReview, reason: reason, inquiry: inquiry}
 }
 
-// naming says who the owner is, if it holds.
 func (a advice) naming(holds bool, owner string, class ownership.Class) advice {
 	if holds {
 		a.owner, a.class = owner, class

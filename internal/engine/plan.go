@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -48,7 +50,7 @@ func plan(o *observation, conflicts []*conflict) (edits []api.Edit) {
 		if c.Rule == 0 && rule.Action != "" {
 			c.SuggestedRule = rule.String()
 		}
-		c.reasons = append(c.reasons, message.Reason{Code: c.caveat}, message.ManagersOwnWayOut.With(message.Evidence{Detail: c.manager.Remedy}))
+		c.reasons = append(c.reasons, c.caveat.Reason(), message.ManagersOwnWayOut.With(message.Evidence{Detail: c.manager.Remedy}))
 	}
 	return edits
 }
@@ -129,5 +131,34 @@ func wayToForce(o *observation, hasCedes, hasReviews bool) message.Remedy {
 		return message.ReviewThenForce.With(command)
 	default:
 		return message.ForceOnce.With(command)
+	}
+}
+
+// warnOfWideForce puts a warning before each force command that would also hit another object's contested fields.
+func warnOfWideForce(c *change) {
+	scope := func(e *entry) string {
+		if c.tool.Describe().ForcesAll {
+			return ""
+		}
+		return cmp.Or(e.Source.Root, e.Source.File)
+	}
+	contested := map[string][]*entry{}
+	for _, e := range c.checked {
+		if slices.ContainsFunc(e.conflicts, func(c *conflict) bool { return c.open() && c.Decision != api.DecisionForce }) {
+			contested[scope(e)] = append(contested[scope(e)], e)
+		}
+	}
+	for _, e := range c.checked {
+		if len(decided(e.conflicts, api.DecisionForce)) == 0 {
+			continue
+		}
+		others := seq.Pick(contested[scope(e)], func(other *entry) (string, bool) { return other.result.Title(), other != e })
+		for index, each := range e.conflicts {
+			last := len(each.remedies) - 1
+			if len(others) > 0 && each.open() && each.Decision == api.DecisionForce && each.remedies[last].Evidence.Snippet != "" {
+				each.remedies = slices.Insert(each.remedies, last, message.MindOtherForces.With(message.Evidence{Names: others}))
+				e.result.Conflicts[index] = each.worded()
+			}
+		}
 	}
 }

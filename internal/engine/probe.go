@@ -80,8 +80,8 @@ func (p probe) dryRun(ctx context.Context, o *observation) {
 		return
 	}
 	answer := p.apply(ctx, o.body, false)
-	causes := conflictCauses(answer.Err)
-	if len(causes) > 0 {
+	claims := claimsIn(answer.Err)
+	if len(claims) > 0 {
 		// Ownership is checked before validation and admission, so a conflict can hide a refusal.
 		answer = p.apply(ctx, o.body, true)
 	}
@@ -92,13 +92,13 @@ func (p probe) dryRun(ctx context.Context, o *observation) {
 	o.warnings = o.redactor.warnings(answer.Warnings)
 	p.record(ctx, o, answer)
 	switch {
-	case o.refusal == nil && refusedApply && len(causes) == 0:
-		causes = takenFields(o)
+	case o.refusal == nil && refusedApply && len(claims) == 0:
+		claims = takenFields(o)
 	case o.status.Cause == api.CauseImmutable && o.treatment.RecreateIfImmutable && !o.Unit.Drift:
-		causes = nil
+		claims = nil
 		p.recreate(ctx, o)
 	}
-	o.conflicts = readConflicts(o, causes)
+	o.conflicts = readConflicts(o, claims)
 	if o.refusal == nil {
 		o.inCluster = !answer.Created
 	} else if clash := clashOf(o); clash != nil && p.create(ctx, o.body).Err == nil {
@@ -106,24 +106,24 @@ func (p probe) dryRun(ctx context.Context, o *observation) {
 	}
 }
 
-// record keeps the answer to a dry run of the whole deploy.
 func (p probe) record(ctx context.Context, o *observation, answer kube.Answer) {
-	o.status, o.refusedLine = api.Problem{Status: api.StatusConfigured}, 0
 	o.outcome, o.refusal = answer.Object(p.ref)
-	if o.refusal != nil {
-		o.status, o.refusedLine = classify(ctx, o, o.refusal)
-	} else if answer.Created {
-		o.status.Status = api.StatusCreated
-	}
+	o.settle(ctx, o.refusal, answer.Created)
 }
 
 // recreate stands for a deployer that deletes the object first, so that its owners do not matter.
 func (p probe) recreate(ctx context.Context, o *observation) {
 	answer := p.create(ctx, o.body)
 	o.warnings = o.redactor.warnings(append(answer.Warnings, o.warnings...))
-	o.status, o.refusedLine = api.Problem{Status: api.StatusCreated}, 0
-	if answer.Err != nil {
-		o.status, o.refusedLine = classify(ctx, o, answer.Err)
+	o.settle(ctx, answer.Err, true)
+}
+
+func (o *observation) settle(ctx context.Context, refusal error, created bool) {
+	o.status, o.refusedLine = api.Problem{Status: api.StatusConfigured}, 0
+	if refusal != nil {
+		o.status, o.refusedLine = classify(ctx, o, refusal)
+	} else if created {
+		o.status.Status = api.StatusCreated
 	}
 }
 
@@ -137,7 +137,9 @@ func (p probe) patchInstead(ctx context.Context, o *observation, refusal kube.An
 	if !o.treatment.ServerSide {
 		mayPass = invalid || kube.IsSchemaMismatch(refusal.Err.Error())
 	}
-	if write, err := clientSideWrite(o); mayPass && err == nil {
+	if !mayPass {
+		return refusal
+	} else if write, err := clientSideWrite(o); err == nil {
 		if answer := p.server.DryRun(ctx, p.ref, write); answer.Err == nil {
 			return answer
 		}

@@ -56,11 +56,9 @@ func (r redactor) mayShow(path fields.Path, value any) bool {
 		return true
 	case string:
 		// A ConfigMap may have a key called image, and a PIN parses as a quantity, so the place decides.
-		if fields.Name(path, 0) != "spec" {
-			return false
-		}
 		_, err := resource.ParseQuantity(value)
-		return fields.Name(path, -1) == "image" || (err == nil && slices.Contains([]string{"limits", "requests", "capacity", "hard"}, fields.Name(path, -2)))
+		isQuantity := err == nil && slices.Contains([]string{"limits", "requests", "capacity", "hard"}, fields.Name(path, -2))
+		return fields.Name(path, 0) == "spec" && (fields.Name(path, -1) == "image" || isQuantity)
 	}
 	return false
 }

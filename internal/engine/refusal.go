@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"regexp"
@@ -42,10 +43,7 @@ func classify(ctx context.Context, o *observation, err error) (problem api.Probl
 func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obstacle, aboutObject bool) {
 	status := kube.StatusOf(err)
 	says := func(text string) bool { return strings.Contains(status.Message, text) }
-	var absent string
-	if status.Code == http.StatusNotFound && status.Details != nil {
-		absent = status.Details.Kind
-	}
+	absent, notFound := cmp.Or(status.Details, &metav1.StatusDetails{}).Kind, status.Code == http.StatusNotFound
 	account := missingAccount.FindStringSubmatch(status.Message)
 	switch {
 	case kube.IsAdmissionPolicy(o.ref.Resource) && kube.LacksRight(err):
@@ -53,11 +51,11 @@ func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obsta
 	case stopped, status.Code == 0, status.Code == http.StatusUnauthorized, kube.LacksRight(err):
 		return obstacle, false
 	// Without `bind`, a binding to a Role that does not exist yet gets a 404 that names the binding's kind.
-	case strings.HasSuffix(absent, "rolebindings"), account != nil && o.change.has(schema.GroupKind{Kind: "ServiceAccount"}, o.Key.Namespace, account[1]):
+	case notFound && strings.HasSuffix(absent, "rolebindings"), account != nil && o.change.has(schema.GroupKind{Kind: "ServiceAccount"}, o.Key.Namespace, account[1]):
 		return message.NeedsObject, true
-	case absent == "namespaces" && o.change.has(kube.Namespace, "", o.Key.Namespace):
+	case notFound && absent == "namespaces" && o.change.has(kube.Namespace, "", o.Key.Namespace):
 		return message.NeedsNamespace, true
-	case absent == "namespaces":
+	case notFound && absent == "namespaces":
 		return message.NamespaceMissing, true
 	case says("attempting to grant RBAC permissions"):
 		return message.NeedsEscalate, true
@@ -91,7 +89,6 @@ func whyImmutable(o *observation) message.Obstacle {
 	return message.ImmutableRandom
 }
 
-// refusedLine is the line of the first field that the refusal names, or 0.
 func refusedLine(o *observation, err error) int {
 	named := seq.Flat(kube.CausesOf(err), func(cause metav1.StatusCause) []fields.Path { return fields.Locate("."+cause.Field, o.Manifest.Object) })
 	if match := schemaPath.FindStringSubmatch(kube.StatusOf(err).Message); match != nil {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
@@ -16,7 +15,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// applied is the deployer's entry after the deploy.
 func applied(o *observation) *ownership.Entry {
 	return ownership.EntriesOf(o.outcome).Applied(o.Unit.FieldManager)
 }
@@ -99,12 +97,12 @@ func clientSideWrite(o *observation) (kube.Write, error) {
 
 // takenFields stands in for the conflicts of an apply that was refused before it compared owners.
 // The server's record of the patch shows which fields it took from whom.
-func takenFields(o *observation) []metav1.StatusCause {
+func takenFields(o *observation) []claim {
 	after := ownership.EntriesOf(o.outcome)
-	return seq.Flat(o.others, func(owner *ownership.Entry) []metav1.StatusCause {
+	return seq.Flat(o.others, func(owner *ownership.Entry) []claim {
 		lost := fields.Paths(owner.Fields().Difference(after.Find(owner.Owner).Fields()).Leaves())
-		return seq.Pick(lost, func(path fields.Path) (metav1.StatusCause, bool) {
-			return metav1.StatusCause{Field: path.String(), Message: owner.Cause()}, fields.Has(o.body, path)
+		return seq.Pick(lost, func(path fields.Path) (claim, bool) {
+			return claim{path.String(), owner.Owner}, fields.Has(o.body, path)
 		})
 	})
 }

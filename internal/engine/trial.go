@@ -19,7 +19,7 @@ type trial struct {
 	// outcome is nil if the server refused it, and failure then says why.
 	outcome   *unstructured.Unstructured
 	failure   message.Reason
-	remaining []metav1.StatusCause
+	remaining []claim
 	// cannotCreate is its objection to the manifest as a new object, if the cedes are the reason.
 	cannotCreate string
 }
@@ -28,7 +28,7 @@ type trial struct {
 func (p probe) try(ctx context.Context, o *observation, conflicts []*conflict) {
 	for _, c := range decided(conflicts, api.DecisionCede) {
 		if c.path == nil || !fields.Has(o.body, c.path) {
-			withdraw(o, c, message.Reason{Code: message.NothingToRemove})
+			withdraw(o, c, message.NothingToRemove.Reason())
 		}
 	}
 	// Each round withdraws at least one cede or proves the rest.
@@ -56,7 +56,7 @@ func (p probe) try(ctx context.Context, o *observation, conflicts []*conflict) {
 func (p probe) tryWithout(ctx context.Context, o *observation, paths []fields.Path) (t trial) {
 	reduced, _ := fields.Without(o.body, paths)
 	answer := p.apply(ctx, reduced, false)
-	t.remaining = conflictCauses(answer.Err)
+	t.remaining = claimsIn(answer.Err)
 	if len(t.remaining) > 0 {
 		answer = p.apply(ctx, reduced, true)
 	}
@@ -80,21 +80,20 @@ func (p probe) tryWithout(ctx context.Context, o *observation, paths []fields.Pa
 	return t
 }
 
-// weighCedes proves or withdraws each cede by its trial.
 func weighCedes(o *observation, cedes []*conflict, t trial) {
 	hasSetting := len(o.change.tool.Cede(o.Object, pathsOf(cedes))) > 0
 	for _, c := range cedes {
 		switch {
 		case t.outcome == nil:
 			withdraw(o, c, t.failure)
-		case slices.ContainsFunc(t.remaining, func(cause metav1.StatusCause) bool { return cause.Field == c.Field }):
-			withdraw(o, c, message.Reason{Code: message.ConflictRemains})
+		case slices.ContainsFunc(t.remaining, func(left claim) bool { return left.field == c.Field }):
+			withdraw(o, c, message.ConflictRemains.Reason())
 		case o.Live != nil && !o.keeps(t.outcome, c.path):
-			withdraw(o, c, message.Reason{Code: message.ValueLost})
+			withdraw(o, c, message.ValueLost.Reason())
 		case t.cannotCreate != "" && !hasSetting:
 			withdraw(o, c, message.CannotCreate.With(message.Evidence{Detail: t.cannotCreate}))
 		case holdsOwnContent(o, c) && !hasSetting:
-			withdraw(o, c, message.Reason{Code: message.HoldsOwnContent})
+			withdraw(o, c, message.HoldsOwnContent.Reason())
 		default:
 			lost := lostIfOmitted(o, c.path)
 			c.omittable = t.cannotCreate == "" && !lost && !holdsOwnContent(o, c)

@@ -2,6 +2,7 @@ package ownership
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"regexp"
@@ -28,30 +29,18 @@ type Owner struct {
 // conflictCause is how the server names an owner. Only Update owners have the "using" part.
 var conflictCause = regexp.MustCompile(`^conflict with ("(?:[^"\\]|\\.)*")(?: with subresource ("(?:[^"\\]|\\.)*"))?(?: using (\S*))?`)
 
-// ParseCause reads the owner from a conflict's message.
-func ParseCause(message string) (Owner, bool) {
+// ParseCause reads the owner from a conflict's message. One that it cannot read is taken whole for the manager's name.
+func ParseCause(message string) Owner {
 	parts := conflictCause.FindStringSubmatch(message)
 	if parts == nil {
-		return Owner{}, false
+		return Owner{Manager: message}
 	}
-	manager, err := strconv.Unquote(parts[1])
+	manager, _ := strconv.Unquote(parts[1])
 	subresource, _ := strconv.Unquote(parts[2]) // empty without one
 	if parts[3] != "" {
-		return Owner{manager, Update, subresource, parts[3]}, err == nil
+		return Owner{manager, Update, subresource, parts[3]}
 	}
-	return Owner{Manager: manager, Operation: Apply, Subresource: subresource}, err == nil
-}
-
-// Cause is the message that ParseCause reads.
-func (o Owner) Cause() string {
-	message := "conflict with " + strconv.Quote(o.Manager)
-	if o.Subresource != "" {
-		message += " with subresource " + strconv.Quote(o.Subresource)
-	}
-	if o.Operation == Update {
-		message += " using " + o.APIVersion
-	}
-	return message
+	return Owner{Manager: manager, Operation: Apply, Subresource: subresource}
 }
 
 // Entry is one item of an object's managedFields.
@@ -127,13 +116,9 @@ func EntriesOf(object *unstructured.Unstructured) Entries {
 
 // Find returns the owner's entry, or nil. An owner without an apiVersion matches any.
 func (entries Entries) Find(owner Owner) *Entry {
-	for _, entry := range entries {
-		if owner.Manager == entry.Manager && owner.Operation == entry.Operation && owner.Subresource == entry.Subresource &&
-			(owner.APIVersion == "" || owner.APIVersion == entry.APIVersion) {
-			return entry
-		}
-	}
-	return nil
+	return seq.First(entries, func(entry *Entry) bool {
+		return entry.Owner == Owner{owner.Manager, owner.Operation, owner.Subresource, cmp.Or(owner.APIVersion, entry.APIVersion)}
+	})
 }
 
 // Applied returns the entry that a manager's server-side applies maintain, or nil.

@@ -17,10 +17,10 @@ func FuzzParseCause(f *testing.F) {
 		if update {
 			want.Operation, want.APIVersion, message = Update, "apps/v1", message+" using apps/v1 at 2026-01-02T03:04:05Z"
 		}
-		if got, ok := ParseCause(message); !ok || got != want {
+		if got := ParseCause(message); got != want {
 			t.Errorf("%s gives %+v", message, got)
 		}
-		if _, ok := ParseCause(manager); ok && !strings.HasPrefix(manager, "conflict with ") {
+		if ParseCause(manager) != (Owner{Manager: manager}) && !strings.HasPrefix(manager, "conflict with ") {
 			t.Errorf("%q was taken for a conflict", manager)
 		}
 	})

@@ -9,43 +9,24 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/engine"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// selection is the part of a unit that is sent: all of it, or with --changed-only what differs from the base.
-type selection struct {
-	unit *unit.Unit
-	// positions are those of its objects in the whole unit, and untouched is indexed by them.
-	positions []int
-	untouched []bool
-}
-
-func (r *Runner) changed(u *unit.Unit) (sent selection) {
-	sent.untouched = baseline.Untouched(u)
-	skips := r.ChangedOnly && r.SameConfig && u.Base != nil && reflect.DeepEqual(u.Resource, u.Base.Resource)
-	sent.unit, sent.positions = u.Narrow(func(index int) bool { return !skips || !sent.untouched[index] })
+// changed is the part of a unit that is sent: all of it, or with --changed-only what differs from the base.
+func (r *Runner) changed(whole *unit.Unit) (sent *unit.Unit, positions []int) {
+	skips := r.ChangedOnly && r.SameConfig && whole.Base != nil && reflect.DeepEqual(whole.Resource, whole.Base.Resource)
+	sent, positions = whole.Narrow(func(index int) bool { return !skips || !whole.Untouched[index] })
 	// With a base, which failures are old is known only at the end, and so is where to halt.
-	sent.unit.HaltOnError = u.HaltOnError && u.Base == nil
-	return sent
+	sent.HaltOnError = whole.HaltOnError && whole.Base == nil
+	return sent, positions
 }
 
-// marked says on each result whether the base has its object as it is.
-func (s selection) marked(results []api.ObjectResult) []api.ObjectResult {
-	for index, position := range s.positions {
-		results[index].Untouched = s.untouched[position]
-	}
-	return results
-}
-
-// withSkipped gives a result for each object of the whole unit.
-func (s selection) withSkipped(whole *unit.Unit, results []api.ObjectResult) (all []api.ObjectResult) {
-	for position, object := range whole.Objects {
-		if index, sent := slices.BinarySearch(s.positions, position); sent {
-			all = append(all, results[index])
-		} else {
-			all = append(all, baseline.Skipped(whole.Name, object))
-		}
+func withSkipped(whole *unit.Unit, sent []int, results []api.ObjectResult) []api.ObjectResult {
+	all := seq.Map(whole.Objects, func(object api.Object) api.ObjectResult { return baseline.Skipped(whole.Name, object) })
+	for index, position := range sent {
+		all[position] = results[index]
 	}
 	return all
 }
@@ -79,9 +60,9 @@ func (t *task) secondPass(ctx context.Context, u *unit.Unit, first *engine.Engin
 		case second.Objects[index].Cause.NeedsSandbox():
 			result.Message = message.SandboxRefused.Say(message.Evidence{Detail: result.Message})
 		default:
-			finished := second.Objects[index]
-			finished.Hazards, finished.Untouched = append(slices.DeleteFunc(finished.Hazards, compares), result.Hazards...), result.Untouched
-			*result = finished
+			hazards := append(slices.DeleteFunc(second.Objects[index].Hazards, compares), result.Hazards...)
+			*result = second.Objects[index]
+			result.Hazards = hazards
 		}
 	}
 	switch target := &t.result.Targets[0]; {
@@ -109,9 +90,6 @@ func (r *Runner) ownApprovals(ctx context.Context, u *unit.Unit, results []api.O
 	doubtful.Rules = r.BaseConfig.Rules
 	without, err := checker.Check(ctx, doubtful)
 	if err == nil {
-		for index, position := range positions {
-			without.Objects[index].Untouched = results[position].Untouched
-		}
 		baseline.Check(ctx, doubtful, without.Objects, checker.Check).Mark(without.Objects)
 		r.Gate.Judge(without)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -57,32 +58,21 @@ func about(name string, several bool, err error) error {
 	return err
 }
 
-// byCluster groups the tasks that have no result yet.
-func (r *Runner) byCluster(tasks []*task) (groups [][]*task) {
-	positions := map[cluster.Address]int{}
-	for _, t := range tasks {
-		address := r.Clusters[t.spec.Cluster]
-		if t.result != nil {
-			continue
-		} else if _, known := positions[address]; !known {
-			positions[address], groups = len(groups), append(groups, nil)
-		}
-		groups[positions[address]] = append(groups[positions[address]], t)
-	}
-	return groups
+func (r *Runner) byCluster(tasks []*task) [][]*task {
+	open := seq.Where(tasks, func(t *task) bool { return t.result == nil })
+	return seq.Group(open, func(t *task) cluster.Address { return r.Clusters[t.spec.Cluster] })
 }
 
 func (r *Runner) conclude(tasks []*task) *api.Result {
 	result := &api.Result{SchemaVersion: api.SchemaVersion, Command: r.Command(), Objects: []api.ObjectResult{}}
-	var ownApprovals []string
 	for _, t := range tasks {
 		result.Targets, result.Objects = append(result.Targets, t.result.Targets...), append(result.Objects, t.result.Objects...)
-		ownApprovals = append(ownApprovals, t.ownApprovals...)
 	}
 	if r.HaltOnError {
 		api.Halt(result.Objects)
 	}
 	r.Gate.Judge(result)
+	ownApprovals := seq.Flat(tasks, func(t *task) []string { return t.ownApprovals })
 	if result.Verdict == api.VerdictPass && len(ownApprovals) > 0 {
 		result.Remarks = []string{message.OwnApproval.Say(message.Evidence{Names: ownApprovals})}
 	}

@@ -28,29 +28,31 @@ func (r *Runner) Run(ctx context.Context) (*api.Result, error) {
 }
 
 // check takes one unit from its spec to its result.
-func (r *Runner) check(ctx context.Context, t *task) (err error) {
-	survey := func(draft *unit.Unit) deployer.Survey { return t.survey(ctx, r.changed(draft).unit) }
-	u, err := resolve.Unit(ctx, t.spec, t.connection, survey)
+func (r *Runner) check(ctx context.Context, t *task) error {
+	whole, err := resolve.Unit(ctx, t.spec, t.connection, func(draft *unit.Unit) deployer.Survey {
+		sent, _ := r.changed(draft)
+		return t.survey(ctx, sent)
+	})
 	if err != nil {
 		return err
 	}
-	sent := r.changed(u)
-	first, err := t.engine(cluster.Request{Unit: sent.unit})
+	u, positions := r.changed(whole)
+	first, err := t.engine(cluster.Request{Unit: u})
 	if err != nil {
 		return err
 	}
-	if t.result, err = first.Check(ctx, sent.unit); err != nil {
+	if t.result, err = first.Check(ctx, u); err != nil {
 		return err
 	}
-	results, target := sent.marked(t.result.Objects), &t.result.Targets[0]
+	results, target := t.result.Objects, &t.result.Targets[0]
 	// The base goes before the second pass, which really applies this change's Namespaces and CRDs.
-	inBase := baseline.Check(ctx, sent.unit, results, first.Check)
-	last := t.secondPass(ctx, sent.unit, first)
+	inBase := baseline.Check(ctx, u, results, first.Check)
+	last := t.secondPass(ctx, u, first)
 	inBase.Mark(results)
-	t.ownApprovals = r.ownApprovals(ctx, sent.unit, results, last)
+	t.ownApprovals = r.ownApprovals(ctx, u, results, last)
 
-	t.result.Objects = sent.withSkipped(u, results)
-	target.Notes = append(target.Notes, message.Each(baseline.Gaps(u))...)
+	t.result.Objects = withSkipped(whole, positions, results)
+	target.Notes = append(target.Notes, message.Each(baseline.Gaps(whole))...)
 	t.connection.Describe(target)
 	return nil
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -13,7 +14,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// task is one unit's way through the run.
 type task struct {
 	spec unit.Spec
 	// named is set when errors must say which of several units they are about.
@@ -45,11 +45,10 @@ func (t *task) engine(request cluster.Request) (*engine.Engine, error) {
 }
 
 func (t *task) survey(ctx context.Context, u *unit.Unit) deployer.Survey {
-	checker, err := t.engine(cluster.Request{Unit: u})
-	if err != nil {
-		return nil // the check will ask again, and report it
+	if checker, err := t.engine(cluster.Request{Unit: u}); err == nil {
+		return checker.Survey(ctx, u)
 	}
-	return checker.Survey(ctx, u)
+	return nil // the check will ask again, and report it
 }
 
 // sideBySide runs the tasks of one cluster on one connection. Whenever all of them wait for a server, it serves
@@ -73,12 +72,7 @@ func (r *Runner) sideBySide(ctx context.Context, tasks []*task, work func(contex
 			<-paused
 		}
 	}
-	for _, t := range tasks {
-		if t.err != nil {
-			return about(t.spec.Name, t.named, t.err)
-		}
-	}
-	return nil
+	return cmp.Or(seq.Map(tasks, func(t *task) error { return about(t.spec.Name, t.named, t.err) })...)
 }
 
 // serve answers some of the waiting tasks, and says how many.

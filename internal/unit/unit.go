@@ -67,6 +67,8 @@ type Unit struct {
 	Installed         Installed
 	// Base is Before, made into a unit. It is nil without one, or if it could not be made.
 	Base *Unit
+	// Untouched says, for each of the Objects, whether the base has it exactly as it is.
+	Untouched []bool
 }
 
 // Installed is a release as the cluster has it. It is zero under a deployer that keeps none.
@@ -93,10 +95,11 @@ func (s *Spec) AssumeRelease(name string) {
 // Narrow gives the same deploy with only some objects to check, and says where they stand in Objects. The rest become evidence.
 func (u *Unit) Narrow(keep func(index int) bool) (narrowed *Unit, positions []int) {
 	narrowed = new(*u)
-	narrowed.Objects, narrowed.Related, narrowed.HaltOnError = nil, nil, false
+	narrowed.Objects, narrowed.Untouched, narrowed.Related, narrowed.HaltOnError = nil, nil, nil, false
 	for index, object := range u.Objects {
 		if keep(index) {
-			narrowed.Objects, positions = append(narrowed.Objects, object), append(positions, index)
+			narrowed.Objects, narrowed.Untouched = append(narrowed.Objects, object), append(narrowed.Untouched, u.Untouched[index])
+			positions = append(positions, index)
 		} else {
 			narrowed.Related = append(narrowed.Related, object)
 		}

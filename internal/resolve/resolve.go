@@ -1,6 +1,9 @@
+// Package resolve makes units: it finds them in what the user names, infers the deployer, renders, and settles every setting.
 package resolve
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -8,17 +11,132 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
+
+// Unit makes the unit, and its base. With a nil cluster, the spec's objects count as rendered already.
+// An unnamed deployer is inferred from a draft, which only says where to look, so the unit is the named deployer's.
+func Unit(ctx context.Context, spec unit.Spec, cluster deployer.Cluster, survey func(*unit.Unit) deployer.Survey) (*unit.Unit, error) {
+	var assumption message.Reason
+	if spec.Deployer+spec.FieldManager == "" {
+		draft, err := Draft(ctx, spec, cluster)
+		if err == nil {
+			spec.Deployer, assumption, err = known.Infer(draft, survey(draft))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	u, err := Draft(ctx, spec, cluster)
+	if err != nil {
+		return nil, err
+	}
+	u.Note(assumption.Code, assumption.Evidence)
+	live := sync.OnceValue(func() deployer.Survey { return survey(u) })
+	settle(u, live)
+	if u.Base != nil {
+		settle(u.Base, live)
+	}
+	return u, nil
+}
+
+// Draft renders a spec and its base. That tells which objects a unit has, though not yet how they are applied.
+func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit.Unit, error) {
+	tool, u := known.For(spec), &unit.Unit{Spec: spec}
+	u.Deployer, u.FieldManager = tool.Describe().Name, cmp.Or(spec.FieldManager, tool.Describe().Manager)
+	if cluster == nil {
+		u.Namespace, u.Untouched = cmp.Or(u.Namespace, "default"), make([]bool, len(u.Objects))
+		return u, nil
+	}
+	if err := configure(ctx, tool, spec, u, cluster); err != nil {
+		return nil, err
+	}
+	tool.Render(ctx, u, cluster)
+	if len(u.Variables) > 0 && !tool.Describe().Substitutes { // --substitute works under any deployer
+		u.Objects = flux.Substitute(u.Objects, u.Variables)
+	}
+	if u.SkippedSchema {
+		u.Note(message.SchemaSkipped, message.Evidence{})
+	}
+	if u.LooksUp {
+		u.Note(message.LookupOff, message.Evidence{})
+	}
+	u.Related = slices.Concat(u.Related, createdNamespace(u))
+
+	if spec.Before != nil {
+		before := *spec.Before
+		before.Deployer, before.FieldManager = spec.Deployer, spec.FieldManager
+		var err error
+		if u.Base, err = Draft(ctx, before, cluster); err != nil {
+			u.Note(message.BaseUnread, message.Evidence{Detail: err.Error()})
+		}
+	}
+	u.Untouched = baseline.Untouched(u.Objects, cmp.Or(u.Base, &unit.Unit{}).Objects)
+	return u, nil
+}
+
+// configure resolves what a render needs: the deployer's resource, the namespace and the release's name.
+func configure(ctx context.Context, tool deployer.Deployer, spec unit.Spec, u *unit.Unit, cluster deployer.Cluster) (err error) {
+	if key := spec.LiveResource; key != nil && cluster.Reachable() {
+		if spec.Resource, err = cluster.Find(ctx, *key); err != nil {
+			return fmt.Errorf("cannot read %s: %s", key, kube.Explain(ctx, err).Message)
+		} else if spec.Resource == nil {
+			return fmt.Errorf("%s is neither a file nor in the cluster or its state; give its file, or NAMESPACE/NAME", key)
+		}
+		u.Resource, err = spec.Resource, known.Validate(spec)
+	}
+	err = cmp.Or(err, tool.Configure(u))
+	u.Namespace = cmp.Or(u.Namespace, cluster.Namespace(), "default")
+	if u.Chart != nil {
+		u.AssumeRelease(u.Chart.Name)
+	}
+	return err
+}
+
+// createdNamespace stands in for the Namespace that the deployer creates by itself.
+func createdNamespace(u *unit.Unit) []api.Object {
+	stated := func(object api.Object) bool {
+		return object.Manifest != nil && kube.KeyOf(object.Manifest) == kube.NamespaceKey(u.Namespace)
+	}
+	if !u.CreateNamespace || slices.ContainsFunc(u.Objects, stated) || slices.ContainsFunc(u.Related, stated) {
+		return nil
+	}
+	return []api.Object{{Manifest: &unstructured.Unstructured{Object: kube.NewNamespace(u.Namespace)}}}
+}
+
+func settle(u *unit.Unit, live func() deployer.Survey) {
+	tool := known.Find(u.Deployer)
+	profile := tool.Describe()
+	for _, setting := range profile.Unread {
+		if fields.At(u.Resource, fields.Named(strings.Split(setting, ".")...)) != nil {
+			u.Note(message.SettingUnread, message.Evidence{Kind: profile.Resource.Kind, Field: setting})
+		}
+	}
+	u.ServerSide = !profile.ClientSide
+	tool.Settle(u, live)
+	if mode := cmp.Or(u.Apply.ServerSide, api.ApplyAuto); profile.Switchable && mode != api.ApplyAuto {
+		u.ServerSide = mode == api.ApplyServerSide
+	}
+	u.Force = profile.Forces || u.Apply.Force || u.ForcePreview
+	if !u.ServerSide {
+		u.Note(message.ClientSide, message.Evidence{Deployer: profile.Title})
+	}
+}
 
 // Root is a target of the config file, with the flags laid over it, as one commit has it.
 type Root struct {
