@@ -1,0 +1,41 @@
+package engine
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+func TestDrift(t *testing.T) {
+	edit := over("paused", "human/Update")
+	added := situation{manifest: "spec: {}", live: "spec: {paused: 1}", after: "spec: {paused: 1}", owners: "human/Update .spec.paused"}
+	for name, each := range map[string]struct {
+		situation
+		want string
+	}{
+		"an edit":                      {edit, "changed .spec.paused fails"},
+		"an edit under a forcing tool": {edit.with(func(s *situation) { s.tool = alwaysForces }), "changed .spec.paused reverts"},
+		"an edit of an ignored field":  {edit.with(func(s *situation) { s.tool.ignores = ".spec.paused" }), ""},
+		"an edit to the same value":    {edit.with(func(s *situation) { s.live = s.manifest }), ""},
+		"an autoscaler's count":        {over("replicas", "robot").with(func(s *situation) { s.autoscaler = "an autoscaler" }), ""},
+		"a deleted field":              {situation{manifest: "spec: {paused: 2}", live: "spec: {}", ownersAfter: "us .spec.paused"}, "removed .spec.paused reverts"},
+		"a merge not yet deployed":     {over("paused", "us").with(func(s *situation) { s.ownersAfter = s.owners }), "pending .spec.paused applies"},
+		"a person's addition":          {added, "added .spec.paused keeps"},
+		"a controller's addition":      {added.with(func(s *situation) { s.owners = "robot .spec.paused" }), ""},
+		"an addition that is cleaned up": {
+			added.with(func(s *situation) { s.tool.treat = func(t *deployer.Treatment) { t.Reverts = "hu*" } }), "added .spec.paused reverts",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := each.observe(t)
+			found := seq.Map(driftOf(o, judge(o), additionsTo(o)), func(c api.Change) string { return fmt.Sprintf("%s %s %s", c.Type, c.Field, c.NextDeploy) })
+			if got := strings.Join(found, ", "); got != each.want {
+				t.Errorf("got %q, want %q", got, each.want)
+			}
+		})
+	}
+}
