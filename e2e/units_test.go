@@ -1,0 +1,209 @@
+package e2e
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// targets writes a config file. Each target is its name, which is also its one file's, and any further settings.
+func (w *world) targets(targets ...string) (names []string) {
+	config := "version: 1\nfieldManager: deployer\nnamespace: $NS\ntargets:"
+	for _, target := range targets {
+		name, settings, _ := strings.Cut(target, " ")
+		names, config = append(names, name), config+fmt.Sprintf("\n- {name: %[1]s, paths: [%[1]s.yaml], %s}", name, settings)
+	}
+	w.write(".ssa-preflight.yaml", config)
+	return names
+}
+
+// wantSoloAnswers holds each target's part of one run to what it gets by itself.
+func (w *world) wantSoloAnswers(names []string, flags ...string) outcome {
+	w.Helper()
+	together := w.check(flags...)
+	all := together.result()
+	for index, name := range names {
+		alone := w.check(append([]string{"--target", name}, flags...)...).result()
+		objects := seq.Where(all.Objects, func(object preflight.ObjectResult) bool { return object.Target == name })
+		equal(w.T, name+" among the others", w.json(all.Targets[index])+w.json(objects), w.json(alone.Targets[0])+w.json(alone.Objects))
+	}
+	return together
+}
+
+// dates differ between two runs, in a seed's time and in a suggested rule's expiry.
+var dates = regexp.MustCompile(`\d{4}-\d\d-\d\d(T[\d:]+Z)?`)
+
+func (w *world) json(value any) string {
+	encoded, err := json.MarshalIndent(value, "", " ")
+	w.ok(err)
+	return dates.ReplaceAllString(string(encoded), "DATE")
+}
+
+func TestTargetsThatHoldOneObjectKeepTheirAnswers(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"live", "mirror", "snapshot"} {
+		t.Run(mode, func(t *testing.T) {
+			w := newWorld(t)
+			w.autoscaledWeb("deployer")
+			w.write("pins.yaml", deployment("web", "web:2", 2))
+			w.write("other.yaml", deployment("web", "web:3", 0))
+			w.write("cedes.yaml", deployment("web", "web:2", 0))
+			names, flags := w.targets("pins", "other fieldManager: second", "cedes"), []string{"--cluster", mode}
+			if mode == "snapshot" {
+				w.run("snapshot", "--output", "state.json").exits(0)
+				flags = []string{"--state", "state.json"}
+			}
+			w.wantSoloAnswers(names, flags...).exits(1).finds(
+				"Deployment web conflict", cedeReplicas,
+				"Deployment web conflict", "- "+imageField+" deployer blocks review",
+				"Deployment web configured")
+		})
+	}
+}
+
+// A sandbox really takes a target's Namespaces and CRDs, and no other target may see them.
+func TestOneTargetsFoundationsAreNotAnothers(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"live", "mirror"} {
+		t.Run(mode, func(t *testing.T) {
+			w := newWorld(t)
+			const space, inside = "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-new}}", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS-new}}"
+			thing := custom("Thing", "one", "size: 1")
+			w.write("numbers.yaml", crd("Thing", "size: {type: integer}"), thing, space, inside)
+			w.write("neither.yaml", thing, inside)
+			w.write("words.yaml", crd("Thing", "size: {type: string}"), thing, space, inside)
+			definition, created := w.expand("CustomResourceDefinition things.$NS.example.com created"), w.expand("Namespace $NS-new created")
+			w.wantSoloAnswers(w.targets("numbers", "neither", "words"), "--cluster", mode).exits(1).finds(
+				definition, "Thing one created", created, "ConfigMap a created",
+				"Thing one rejected unknown-kind", "ConfigMap a rejected namespace-missing",
+				definition, "Thing one rejected invalid", created, "ConfigMap a created")
+		})
+	}
+}
+
+func TestSeedsFollowEachTargetsNamespace(t *testing.T) {
+	w := newWorld(t)
+	w.write("seed.yaml", configMap("settings", "a: one"))
+	w.write("north.yaml", configMap("settings", "a: two"))
+	w.write("south.yaml", configMap("settings", "a: one"), "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: north}, data: {a: two}}")
+	w.wantSoloAnswers(w.targets("north namespace: north", "south namespace: south"), "--seed", "kubectl-edit=seed.yaml").exits(1).finds(
+		"ConfigMap settings conflict", "- .data.a kubectl-edit blocks force proven", "ConfigMap settings unchanged", "ConfigMap settings created")
+}
+
+func TestTargetsShareOneConnection(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"live", "mirror"} {
+		t.Run(mode, func(t *testing.T) {
+			w := newWorld(t)
+			w.autoscaledWeb("deployer")
+			var names []string
+			for index := range 12 {
+				name := fmt.Sprint("app-", index)
+				names = append(names, name)
+				w.write(name+".yaml", deployment("web", "web:1", 0), configMap(name, "a: one"))
+			}
+			w.targets(names...)
+
+			var lock sync.Mutex
+			var reads []string
+			inFlight, most := 0, 0
+			w.through(func(response http.ResponseWriter, request *http.Request, _ int, forward http.Handler) {
+				lock.Lock()
+				if request.Method == http.MethodGet {
+					reads = append(reads, request.URL.Path)
+				}
+				inFlight++
+				most = max(most, inFlight)
+				lock.Unlock()
+				// The answer is held back until the count is down, so that the client's next request cannot overlap it.
+				answer := httptest.NewRecorder()
+				forward.ServeHTTP(answer, request)
+				lock.Lock()
+				inFlight--
+				lock.Unlock()
+				maps.Copy(response.Header(), answer.Header())
+				response.WriteHeader(answer.Code)
+				_, _ = answer.Body.WriteTo(response)
+			})
+			equal(t, "the number of objects", len(w.check("--cluster", mode, "--concurrency", "2").exits(0).result().Objects), 24)
+			lock.Lock()
+			defer lock.Unlock()
+			if repeats := len(reads) - len(seq.Set(reads)); repeats > 0 || most > 2 {
+				t.Errorf("%d requests at once, and %d repeats among the reads %v", most, repeats, reads)
+			}
+			contains(t, strings.Join(reads, " "), "/version", "/deployments/web", "/horizontalpodautoscalers")
+		})
+	}
+}
+
+func TestInferredDeployerGivesTheNamedOnesAnswer(t *testing.T) {
+	w := newWorld(t)
+	w.apply("kustomize-controller", deployment("web", "web:1", 2))
+	w.write("web.yaml", deployment("web", "${IMAGE:=web:1}", 2))
+	named := w.check("web.yaml", "--deployer", "flux").exits(0).finds("Deployment web unchanged")
+	inferred := w.check("web.yaml").exits(0).says("Assumed the deployer `flux`")
+	equal(t, "the objects", w.json(inferred.result().Objects), w.json(named.result().Objects))
+}
+
+func TestBaseThatFailsToRenderIsReported(t *testing.T) {
+	t.Parallel()
+	const chart, counted = "{apiVersion: v2, name: app, version: 1.0.0}", "so every finding is counted as this change's"
+	web := deployment("web", "web:1", 2)
+	for name, each := range map[string]struct {
+		head, base map[string]string
+		want       string
+	}{
+		"a chart": {
+			map[string]string{"Chart.yaml": chart, "templates/web.yaml": web},
+			map[string]string{"templates/web.yaml": web + `{{ fail "hunter2" }}`},
+			"The base fails to render, at `app/Chart.yaml`, " + counted,
+		},
+		"a chart that does not load": {
+			map[string]string{"Chart.yaml": chart, "templates/web.yaml": web},
+			map[string]string{"Chart.yaml": "{apiVersion: v2, name: app, version: 1.0.0, dependencies: [{name: gone, version: 1.0.0}]}"},
+			"The base cannot be read, " + counted,
+		},
+		"a kustomization": {
+			map[string]string{"kustomization.yaml": "resources: [web.yaml]", "web.yaml": web},
+			map[string]string{"kustomization.yaml": "resources: [web.yaml, gone.yaml]"},
+			"The base fails to render, at `app/kustomization.yaml`, " + counted,
+		},
+		"one file of several": {
+			map[string]string{"settings.yaml": configMap("settings", ""), "web.yaml": web},
+			map[string]string{"web.yaml": web + "\tbroken: hunter2"},
+			"Part of the base fails to render, at `app/web.yaml`, so every finding on the objects from there is counted as this change's",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.autoscaledWeb("deployer")
+			for file, text := range each.head {
+				w.write("app/"+file, text)
+				w.write("base/app/"+file, cmp.Or(each.base[file], text))
+			}
+			for _, format := range []string{"json", "text", "markdown"} {
+				ended := w.run("check", "app", "--base", "base", "--field-manager", "deployer", "--format", format).exits(1).says(each.want)
+				lacks(t, ended.stdout+ended.stderr, "hunter2", `"existing": true`)
+			}
+		})
+	}
+}
+
+func TestFaultThatTheBaseSharesIsNoGap(t *testing.T) {
+	w := newWorld(t)
+	for folder, value := range map[string]string{"base/app": "one", "app": "two"} {
+		w.write(folder+"/settings.yaml", configMap("settings", "a: "+value))
+		w.write(folder+"/broken.yaml", "apiVersion: v1\nkind: [")
+	}
+	lacks(t, w.check("app", "--base", "base", "--field-manager", "deployer").exits(0).says(`"existing": true`).stdout, "fails to render")
+}
