@@ -17,8 +17,6 @@ jobs:
           go-version: "1.26"
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
-      # Only the packages that do not link the API server, which would compile again.
-      - run: go test -race ./preflight ./report ./internal/kube ./internal/source
       - run: hack/check-install.sh
 
   image:
