@@ -91,6 +91,48 @@ func TestOneTargetsFoundationsAreNotAnothers(t *testing.T) {
 	}
 }
 
+func TestFoundationsThatOnlySeemAlike(t *testing.T) {
+	w := newWorld(t)
+	const inside = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS-new}}"
+	for name, label := range map[string]string{"Valid": "yes-it-is", "Invalid": "no, it is not"} {
+		space := fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-new, labels: {valid: %q}}}", label)
+		definition := strings.Replace(crd(name, ""), "names: {", "names: {shortNames: [same], ", 1)
+		w.write(name+"-space.yaml", space, inside)
+		w.write(name+"-kind.yaml", definition, custom(name, "one", ""))
+	}
+	w.wantSoloAnswers(w.targets("Valid-kind", "Invalid-kind")).exits(0)
+
+	// A Namespace that is not checked can still be refused, and must then leave its own target's objects unchecked.
+	names := w.targets("Valid-space", "Invalid-space")
+	w.write(".ssa-preflight.yaml", w.read(".ssa-preflight.yaml")+"\nrules: [{action: exclude, kind: Namespace, reason: not ours}]")
+	excluded := w.expand("Namespace $NS-new skipped excluded")
+	w.wantSoloAnswers(names).exits(2).finds(excluded, "ConfigMap a created", excluded, "ConfigMap a unchecked needs-namespace")
+}
+
+func TestOwnApprovalOutlivesANewSandbox(t *testing.T) {
+	w := newWorld(t)
+	w.apply("kubectl-edit", configMap("settings", "a: live"))
+	w.write("first.yaml", crd("Thing", "size: {type: integer}"), custom("Thing", "one", ""))
+	w.write("second.yaml", crd("Thing", "size: {type: string}"), custom("Thing", "one", ""), configMap("settings", "a: git"))
+	w.targets("first", "second")
+	config := w.read(w.write("base/.ssa-preflight.yaml", w.read(".ssa-preflight.yaml")))
+	w.write(".ssa-preflight.yaml", config+"\nrules: [{action: force, name: settings, reason: mine, expires: 2999-01-01}]")
+	w.check("--cluster", "mirror", "--base", "base").exits(0).says("it passes only because of a rule that this change itself adds")
+}
+
+// Inference asks for the sandbox first, and must not leave a half-loaded one to the check, in which objects would seem new.
+func TestStateThatDoesNotLoadNeverPasses(t *testing.T) {
+	w := newWorld(t)
+	// An object that breaks its schema makes the sandbox create a CRD of this name, which the state has taken.
+	taken := strings.ReplaceAll(crd("Barrier", ""), "$NS.example.com", "n1.ssa-preflight.invalid")
+	const owned = "managedFields: [{manager: other, operation: Apply, apiVersion: $NS.example.com/v1, fieldsType: FieldsV1, fieldsV1: {'f:spec': {'f:size': {}}}}]"
+	w.write("state.yaml", crd("Thing", "size: {type: integer, maximum: 10}"), taken, custom("Thing", "one, namespace: $NS, "+owned, "size: 50"))
+	w.write("k8s.yaml", custom("Thing", "one, namespace: $NS", "size: 5"), "{apiVersion: n1.ssa-preflight.invalid/v1, kind: Barrier, metadata: {name: b}}")
+	for _, flags := range [][]string{{"--deployer", "kubectl"}, nil} {
+		w.check(append(flags, "k8s.yaml", "--state", "state.yaml")...).exits(2).says("cannot load the state into the sandbox")
+	}
+}
+
 func TestSeedsFollowEachTargetsNamespace(t *testing.T) {
 	w := newWorld(t)
 	w.write("seed.yaml", configMap("settings", "a: one"))

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
@@ -54,6 +56,7 @@ func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*R
 		err = c.load(ctx, running, served)
 	}
 	if err != nil {
+		c.changes[seedsDemand] = "half loaded" // which suits no request, so the next gets a new sandbox
 		return served, nil, err
 	}
 	server = running.Server()
@@ -128,7 +131,6 @@ func (c *Connection) load(ctx context.Context, running *sandbox.Sandbox, request
 	running.EnsureNamespaces(ctx, assumed)
 	if err == nil && !seeded {
 		if err := applySeeds(ctx, running, requests[0].seeds, requests[0].Unit.Namespace); err != nil {
-			c.changes[seedsDemand] = "refused"
 			return err
 		}
 	}
@@ -192,10 +194,17 @@ func (r *Request) demand(from *state.State, running *sandbox.Sandbox) demands {
 		}
 	}
 	for _, manifest := range r.Foundations {
-		if kube.KeyOf(manifest).GroupKind == kube.Namespace {
-			create(manifest.GetName())
-		} else {
-			r.demands[foundationDemand(manifest)] = fmt.Sprint(r.Unit.FieldManager, manifest.Object)
+		key, demand := kube.KeyOf(manifest), foundationDemand(manifest)
+		if key.GroupKind == kube.CRD {
+			r.demands[demand] = fmt.Sprint(r.Unit.FieldManager, manifest.Object)
+		} else if from.Find(key) == nil { // the server may refuse one manifest of a Namespace, and take another
+			r.demands[demand] = cmp.Or(r.demands[demand], fmt.Sprint(manifest.Object))
+		}
+		names := fields.Or[map[string]any](manifest.Object, nil, "spec", "names")
+		for _, name := range append(slices.Clone(fields.Or[[]any](names, nil, "shortNames")), names["plural"], names["singular"]) {
+			if name != nil { // a group has each name once
+				r.demands[fmt.Sprint(name, " in ", fields.Or(manifest.Object, "", "spec", "group"))] = demand
+			}
 		}
 	}
 	return r.demands

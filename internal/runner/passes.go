@@ -45,7 +45,11 @@ func (t *task) secondPass(ctx context.Context, u *unit.Unit, first *engine.Engin
 	usable, _ := u.Narrow(func(index int) bool { return !waits(index) && results[index].Status != api.StatusRejected })
 	foundations := u.Foundations(waiting.Objects, slices.Concat(usable.Objects, u.Related))
 	var second *api.Result
-	staged, err := t.engine(cluster.Request{Unit: waiting, Staged: true, Foundations: foundations})
+	request := cluster.Request{Unit: u, Staged: true, Foundations: foundations}
+	if t.connection.Mode == cluster.Live { // the other objects are checked on the cluster itself
+		request.Unit = waiting
+	}
+	staged, err := t.engine(request)
 	if err == nil {
 		second, err = staged.Check(ctx, waiting)
 	}
