@@ -24,10 +24,6 @@ type fleet struct {
 
 func (f fleet) conflicts() int { return (f.apps + scaledEvery - 1) / scaledEvery }
 
-func (f fleet) identity(app int) (name, namespace string) {
-	return fmt.Sprintf("svc-%d", app), fmt.Sprintf("bench-%d-%d", f.apps, app/appsPerNamespace)
-}
-
 const appTemplate = `apiVersion: v1
 kind: ServiceAccount
 META---
@@ -60,8 +56,7 @@ METAspec:
           resources: {requests: {cpu: 100m, memory: 128Mi}, limits: {memory: 256Mi}}
 `
 
-func (f fleet) manifest(app int, tag string) string {
-	name, namespace := f.identity(app)
+func manifest(name, namespace, tag string) string {
 	options := ""
 	for option := range 10 {
 		options += fmt.Sprintf("  option-%d: choice-%d\n", option, option)
@@ -75,7 +70,7 @@ func (f fleet) manifest(app int, tag string) string {
 func (f fleet) write() (namespaces, scaled string) {
 	config := "version: 1\ntargets:"
 	for app := range f.apps {
-		name, namespace := f.identity(app)
+		name, namespace := fmt.Sprintf("svc-%d", app), fmt.Sprintf("bench-%d-%d", f.apps, app/appsPerNamespace)
 		if app%(f.apps/targets) == 0 {
 			config += "\n- name: from-" + name + "\n  paths:"
 		}
@@ -93,7 +88,7 @@ func (f fleet) write() (namespaces, scaled string) {
 		for checkout, tag := range tags {
 			folder := filepath.Join(f.dir, checkout, "k8s")
 			must(os.MkdirAll(folder, 0o755))
-			must(os.WriteFile(filepath.Join(folder, name+".yaml"), []byte(f.manifest(app, tag)), 0o644))
+			must(os.WriteFile(filepath.Join(folder, name+".yaml"), []byte(manifest(name, namespace, tag)), 0o644))
 		}
 	}
 	must(os.WriteFile(filepath.Join(f.dir, "next", "targets.yaml"), []byte(config), 0o644))

@@ -30,7 +30,7 @@ type Engine struct {
 
 // New sends no request. progress, if not nil, is called from several goroutines as objects finish.
 func New(server *kube.Server, progress func(done, total int)) *Engine {
-	workers := server.Concurrency()
+	workers := server.Concurrency
 	return &Engine{
 		server: server, progress: progress,
 		objectSlots: make(chan struct{}, workers), foundationSlots: make(chan struct{}, min(workers, 2*runtime.GOMAXPROCS(0))),

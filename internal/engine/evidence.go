@@ -99,7 +99,7 @@ type autoscalers struct {
 func listAutoscalers(ctx context.Context, server *kube.Server, refs []kube.Ref) (listed []*unstructured.Unstructured, unread []string) {
 	collections := server.Catalog.AutoscalersOf(refs)
 	lists, unread := make([][]*unstructured.Unstructured, len(collections)), make([]string, len(collections))
-	seq.Parallel(collections, server.Concurrency(), func(index int, collection kube.Ref) {
+	seq.Parallel(collections, server.Concurrency, func(index int, collection kube.Ref) {
 		var err error
 		if lists[index], err = server.List(ctx, collection, ""); err != nil && !apierrors.IsNotFound(err) {
 			unread[index] = collection.Namespace

@@ -161,11 +161,11 @@ func all[Item any](list func(github.ListOptions) ([]Item, *github.Response, erro
 
 // login is who our token posts as. /user answers only for a personal token, and GraphQL for an app's.
 func (c *Client) login(ctx context.Context) string {
-	if c.self != "" {
-		return c.self
-	}
-	if user, _, err := c.api.Users.Get(ctx, ""); err == nil && user.GetLogin() != "" {
+	if c.self == "" {
+		user, _, _ := c.api.Users.Get(ctx, "")
 		c.self = user.GetLogin()
+	}
+	if c.self != "" {
 		return c.self
 	}
 	var answer struct {

@@ -34,10 +34,11 @@ const DefaultConcurrency = 64
 
 // Client reads and dry-runs. Its transport refuses everything else.
 type Client struct {
-	config      *rest.Config
-	http        *http.Client
-	rest        *rest.RESTClient
-	concurrency int
+	config *rest.Config
+	http   *http.Client
+	rest   *rest.RESTClient
+	// Concurrency is the most requests in flight.
+	Concurrency int
 }
 
 // NewClient connects lazily. A concurrency of 0 means DefaultConcurrency.
@@ -63,15 +64,12 @@ func newClient(config *rest.Config, concurrency int, writes bool) (*Client, erro
 	}
 	// Only the address is kept, so that no client is ever built around the guard.
 	client := &Client{config: dynamic.ConfigFor(&rest.Config{Host: address.String(), QPS: -1, WarningHandler: rest.NoWarnings{}})}
-	client.config.AcceptContentTypes, client.concurrency = "application/json", max(cmp.Or(concurrency, DefaultConcurrency), 1)
+	client.config.AcceptContentTypes, client.Concurrency = "application/json", max(cmp.Or(concurrency, DefaultConcurrency), 1)
 	transport = &retrying{next: transport, dropConnections: dialer.CloseAll}
-	client.http = &http.Client{Transport: guard{transport, make(chan struct{}, client.concurrency), writes}}
+	client.http = &http.Client{Transport: guard{transport, make(chan struct{}, client.Concurrency), writes}}
 	client.rest, err = rest.UnversionedRESTClientForConfigAndClient(client.config, client.http)
 	return client, err
 }
-
-// Concurrency is the number of requests that callers may have in flight.
-func (c *Client) Concurrency() int { return c.concurrency }
 
 func (c *Client) request(verb string, ref Ref) *rest.Request {
 	request := c.rest.Verb(verb).MaxRetries(0).AbsPath(dynamic.LegacyAPIPathResolverFunc(ref.GroupKind().WithVersion(ref.Version)), ref.APIVersion()).

@@ -101,7 +101,7 @@ func (c *Client) ReadAll(ctx context.Context, refs []Ref) []Read {
 	}
 	worthListing := seq.Where(slices.Collect(maps.Keys(positions)), func(collection Ref) bool { return len(positions[collection]) >= fewestWorthListing })
 	reads, settled := make([]Read, len(refs)), make([]bool, len(refs))
-	seq.Parallel(worthListing, c.concurrency, func(_ int, collection Ref) {
+	seq.Parallel(worthListing, c.Concurrency, func(_ int, collection Ref) {
 		items, complete, _ := c.list(ctx, collection, "", len(positions[collection])*listedPerWanted) // single reads do the rest
 		found := map[string]Read{}
 		for _, item := range items {
@@ -114,7 +114,7 @@ func (c *Client) ReadAll(ctx context.Context, refs []Ref) []Read {
 			settled[index] = complete || reads[index].Body != nil
 		}
 	})
-	seq.Parallel(refs, c.concurrency, func(index int, ref Ref) {
+	seq.Parallel(refs, c.Concurrency, func(index int, ref Ref) {
 		if !settled[index] {
 			reads[index] = c.Read(ctx, ref)
 		}
@@ -162,7 +162,7 @@ func Open(ctx context.Context, config *rest.Config, concurrency int) (*Server, e
 
 // Failed is a server that takes no request, on which every object has the problem.
 func Failed(problem *api.Problem) *Server {
-	return &Server{Client: &Client{concurrency: 1}, Catalog: &Catalog{}, Failure: problem}
+	return &Server{Client: &Client{Concurrency: 1}, Catalog: &Catalog{}, Failure: problem}
 }
 
 // ReadAll fetches, in bulk, those of the objects that nobody has asked for yet.

@@ -167,7 +167,7 @@ func (s *Sandbox) finish(ctx context.Context, created replica) {
 		}
 	}
 
-	owners, _, _ := unstructured.NestedFieldNoCopy(original.Object, "metadata", "managedFields")
+	owners := fields.At(original, fields.Named("metadata", "managedFields"))
 	if len(ownership.EntriesOf(original)) == 0 {
 		owners = []any{map[string]any{}} // the only way to say "none"
 	}

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -30,10 +31,7 @@ type decoded struct {
 type Cache struct{ files sync.Map }
 
 func (c *Cache) decode(text string) ([]decoded, error) {
-	if c == nil {
-		c = &Cache{}
-	}
-	first, _ := c.files.LoadOrStore(text, sync.OnceValues(func() ([]decoded, error) { return decodeAll(text, false) }))
+	first, _ := cmp.Or(c, &Cache{}).files.LoadOrStore(text, sync.OnceValues(func() ([]decoded, error) { return decodeAll(text, false) }))
 	return first.(func() ([]decoded, error))()
 }
 

@@ -193,7 +193,7 @@ func (s *State) Copy(ctx context.Context, server *kube.Server, refs []kube.Ref, 
 	tried := func(ref kube.Ref) bool { return s.coverage[ref.Key()].Kind != "" }
 
 	objects, collections := Needs(s.Catalog, refs, scope)
-	seq.Parallel(slices.DeleteFunc(collections, tried), server.Concurrency(), func(_ int, collection kube.Ref) {
+	seq.Parallel(slices.DeleteFunc(collections, tried), server.Concurrency, func(_ int, collection kube.Ref) {
 		items, err := server.List(ctx, collection, "")
 		record(collection, err, items...)
 	})

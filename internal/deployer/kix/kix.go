@@ -11,6 +11,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -39,11 +40,8 @@ func (kix) Cede(object deployer.Object, paths []fields.Path) []message.Remedy {
 	if slices.ContainsFunc(paths, hasTwoKeys) {
 		return nil
 	}
-	entries, list := strings.Split(ceded.On(object.Manifest), ","), ""
-	for _, path := range paths {
-		entries = append(entries, strings.TrimPrefix(path.String(), "."))
-	}
-	for _, entry := range entries {
+	added, list := seq.Map(paths, func(path fields.Path) string { return strings.TrimPrefix(path.String(), ".") }), ""
+	for _, entry := range append(strings.Split(ceded.On(object.Manifest), ","), added...) {
 		if entry := strings.TrimSpace(entry); entry != "" {
 			list += strings.ReplaceAll(strconv.Quote(entry), "${", `\${`) + " "
 		}

@@ -142,11 +142,9 @@ func Attach(ctx context.Context, name string, inContainer bool) (*rest.Config, e
 	if err := requireDocker(ctx); err != nil {
 		return nil, err
 	}
-	names, err := provider.List()
-	if err != nil {
+	if names, err := provider.List(); err != nil {
 		return nil, err
-	}
-	if !slices.Contains(names, name) {
+	} else if !slices.Contains(names, name) {
 		return nil, fmt.Errorf("there is no kind cluster %q (there are %q); create it in an earlier step, or correct --kind-name", name, names)
 	}
 	config, err := connect(ctx, name, inContainer)
