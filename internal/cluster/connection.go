@@ -90,7 +90,7 @@ func Open(ctx context.Context, address Address, options Options) (c *Connection,
 func (c *Connection) connect(ctx context.Context) (err error) {
 	var config *rest.Config
 	if c.KindName != "" {
-		config, err = kind.Attach(ctx, c.KindName, c.Options.Kind.InContainer)
+		config, err = kind.Attach(ctx, c.KindName, c.Kind.InContainer)
 	} else {
 		config, c.namespace, err = c.Credentials.load()
 	}
@@ -115,7 +115,7 @@ func (c *Connection) start(ctx context.Context) {
 	ctx, c.abortStart = context.WithCancel(ctx)
 	starter := c.StartEmbedded
 	if c.Mode == Kind {
-		starter = c.Options.Kind.Start
+		starter = c.Kind.Start
 	}
 	boot := sync.OnceValues(func() (*sandbox.Sandbox, error) { return sandbox.Start(ctx, starter, sandbox.StartOptions{}) })
 	c.sandbox, c.changes = boot, demands{}

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
@@ -218,7 +217,7 @@ type Treatment struct {
 func Treat(tool Deployer, object Object) Treatment {
 	u, profile := object.Unit, tool.Describe()
 	treatment := Treatment{ServerSide: u.ServerSide, Force: u.Force, Metadata: map[Mark]string{}, WrongType: message.WrongType}
-	if utiljson.Unmarshal([]byte(Annotation(kube.LastApplied).On(object.Live)), &treatment.Previous) != nil {
+	if json.Unmarshal([]byte(Annotation(kube.LastApplied).On(object.Live)), &treatment.Previous) != nil {
 		treatment.Previous = nil
 	}
 	// A mark that the tool has written stays, even where we cannot work out its value.
