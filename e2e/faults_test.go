@@ -52,6 +52,34 @@ func (w *world) through(inject fault) *httptest.Server {
 	return proxy
 }
 
+// watchTraffic starts a proxy. traffic gives the requests since its last call, and the most that were ever in flight.
+func (w *world) watchTraffic() (traffic func() (requests []string, peak int)) {
+	var lock sync.Mutex
+	var seen []string
+	inFlight, most := 0, 0
+	w.through(func(response http.ResponseWriter, request *http.Request, _ int, forward http.Handler) {
+		lock.Lock()
+		seen, inFlight = append(seen, request.Method+" "+request.URL.Path), inFlight+1
+		most = max(most, inFlight)
+		lock.Unlock()
+		// Answer only after counting down, or the client's next request could be counted with this one.
+		answer := httptest.NewRecorder()
+		forward.ServeHTTP(answer, request)
+		lock.Lock()
+		inFlight--
+		lock.Unlock()
+		maps.Copy(response.Header(), answer.Header())
+		response.WriteHeader(answer.Code)
+		_, _ = answer.Body.WriteTo(response)
+	})
+	return func() (requests []string, peak int) {
+		lock.Lock()
+		defer lock.Unlock()
+		requests, seen = seen, nil
+		return requests, most
+	}
+}
+
 // smallFleet is one conflict among a dozen objects, enough for a list to be used.
 func smallFleet(t *testing.T) (w *world, arguments []string) {
 	t.Helper()
@@ -223,26 +251,10 @@ func TestDeadAggregatedAPIAndWebhook(t *testing.T) {
 
 func TestGoodGuest(t *testing.T) {
 	w, arguments := smallFleet(t)
-	var lock sync.Mutex
-	var requests []string
-	inFlight, peak := 0, 0
-	w.through(func(response http.ResponseWriter, request *http.Request, _ int, forward http.Handler) {
-		lock.Lock()
-		requests, inFlight = append(requests, request.Method+" "+request.URL.Path+"\n"), inFlight+1
-		peak = max(peak, inFlight)
-		lock.Unlock()
-		// Answer only after counting down, or the client's next request could be counted with this one.
-		answer := httptest.NewRecorder()
-		forward.ServeHTTP(answer, request)
-		lock.Lock()
-		inFlight--
-		lock.Unlock()
-		maps.Copy(response.Header(), answer.Header())
-		response.WriteHeader(answer.Code)
-		_, _ = answer.Body.WriteTo(response)
-	})
-	count := func(text string) int { return strings.Count(strings.Join(requests, ""), w.expand(text)) }
+	traffic := w.watchTraffic()
 	w.check(append(arguments, "web.yaml", "--concurrency", "2")...).exits(1)
+	requests, peak := traffic()
+	count := func(text string) int { return strings.Count(strings.Join(requests, "\n")+"\n", w.expand(text)) }
 	equal(t, "within the concurrency", peak <= 2, true)
 	equal(t, "the discoveries", count("GET /apis\n"), 1)
 	equal(t, "the lists and single reads of ConfigMaps", fmt.Sprint(count("GET /api/v1/namespaces/$NS/configmaps\n"), count("GET /api/v1/namespaces/$NS/configmaps/")), "1 0")
@@ -252,8 +264,8 @@ func TestGoodGuest(t *testing.T) {
 	for index := range 100 {
 		w.apply("crowd", configMap(fmt.Sprint("crowd-", index), ""))
 	}
-	requests = nil
 	equal(t, "the objects", report.Count(w.check(arguments...).exits(0).says(`"unchanged"`).result()).Objects, 11)
+	requests, _ = traffic()
 	equal(t, "the lists and single reads among many", fmt.Sprint(count("GET /api/v1/namespaces/$NS/configmaps\n"), count("GET /api/v1/namespaces/$NS/configmaps/")), "1 11")
 }
 

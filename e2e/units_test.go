@@ -4,12 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"net/http"
-	"net/http/httptest"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -156,30 +152,10 @@ func TestTargetsShareOneConnection(t *testing.T) {
 			}
 			w.targets(names...)
 
-			var lock sync.Mutex
-			var reads []string
-			inFlight, most := 0, 0
-			w.through(func(response http.ResponseWriter, request *http.Request, _ int, forward http.Handler) {
-				lock.Lock()
-				if request.Method == http.MethodGet {
-					reads = append(reads, request.URL.Path)
-				}
-				inFlight++
-				most = max(most, inFlight)
-				lock.Unlock()
-				// The answer is held back until the count is down, so that the client's next request cannot overlap it.
-				answer := httptest.NewRecorder()
-				forward.ServeHTTP(answer, request)
-				lock.Lock()
-				inFlight--
-				lock.Unlock()
-				maps.Copy(response.Header(), answer.Header())
-				response.WriteHeader(answer.Code)
-				_, _ = answer.Body.WriteTo(response)
-			})
+			traffic := w.watchTraffic()
 			equal(t, "the number of objects", len(w.check("--cluster", mode, "--concurrency", "2").exits(0).result().Objects), 24)
-			lock.Lock()
-			defer lock.Unlock()
+			requests, most := traffic()
+			reads := seq.Pick(requests, func(request string) (string, bool) { return strings.CutPrefix(request, "GET ") })
 			if repeats := len(reads) - len(seq.Set(reads)); repeats > 0 || most > 2 {
 				t.Errorf("%d requests at once, and %d repeats among the reads %v", most, repeats, reads)
 			}
