@@ -157,7 +157,6 @@ func folded(what, summary string, rank int) section {
 	return section{what: what, head: "<details><summary>" + summary + "</summary>\n\n", foot: "\n</details>\n\n", later: rank}
 }
 
-// gaps are the sections on what the check could not see.
 func (w markdownWriter) gaps() []section {
 	unchecked := section{what: "reasons for unchecked objects", head: heading("Not checked"), few: 10, first: 2, later: 5}
 	for _, each := range withStatus(w.result, api.StatusUnchecked) {

@@ -123,10 +123,8 @@ type Findings map[finding]bool
 // object is checked too, since a change elsewhere, such as a new autoscaler, may be the cause.
 func Check(ctx context.Context, u *unit.Unit, results []api.ObjectResult, check func(context.Context, *unit.Unit) (*api.Result, error)) Findings {
 	troubled := map[[2]string]bool{}
-	for _, result := range results {
-		if hasFindings(result) {
-			troubled[[2]string{result.Kind, result.Name}] = true
-		}
+	for _, result := range seq.Where(results, hasFindings) {
+		troubled[[2]string{result.Kind, result.Name}] = true
 	}
 	if u.Base == nil || len(troubled) == 0 {
 		return nil

@@ -138,7 +138,6 @@ func (a *app) say(format string, arguments ...any) {
 	}
 }
 
-// warn is say for something that the user should act on.
 func (a *app) warn(format string, arguments ...any) {
 	if os.Getenv("GITHUB_ACTIONS") == "true" || a.inAction {
 		a.workflow.Warn(fmt.Sprintf(format, arguments...))

@@ -140,7 +140,6 @@ func (f *flags) addReport(command *cobra.Command) {
 	set.StringVar(&f.reportDir, "report-dir", ".ssa-preflight-report", "folder for the full reports when posting to GitHub")
 }
 
-// pairs reads the values of a repeatable NAME=VALUE flag, in order.
 func pairs(flag, form string, values []string) (parsed [][2]string, err error) {
 	for index, text := range values {
 		name, value, found := strings.Cut(text, "=")

@@ -81,7 +81,6 @@ func address(server *kube.Server, u *unit.Unit) *change {
 	return c
 }
 
-// screen settles an object that is not to be sent, or cannot be.
 func (c *change) screen(server *kube.Server, e *entry, served, definedInChange bool) {
 	if rule, number := c.unit.Rule(api.ActionExclude, e.ref.Key(), nil); number > 0 {
 		e.result.Rule = number

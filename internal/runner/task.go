@@ -23,7 +23,7 @@ type task struct {
 	// The task sets request and signals on paused. It goes on at an answer. At its end it signals with no request.
 	request *cluster.Request
 	paused  chan<- struct{}
-	answers chan answer
+	answers chan func() (*engine.Engine, error)
 
 	result *api.Result
 	// ownApprovals name the objects that pass only through a rule that the base lacks.
@@ -31,17 +31,11 @@ type task struct {
 	err          error
 }
 
-type answer struct {
-	engine *engine.Engine
-	err    error
-}
-
 // engine waits for a server that is as the request needs it. It stays so until the task asks again, or ends.
 func (t *task) engine(request cluster.Request) (*engine.Engine, error) {
 	t.request = &request
 	t.paused <- struct{}{}
-	given := <-t.answers
-	return given.engine, given.err
+	return (<-t.answers)()
 }
 
 func (t *task) survey(ctx context.Context, u *unit.Unit) deployer.Survey {
@@ -61,7 +55,7 @@ func (r *Runner) sideBySide(ctx context.Context, tasks []*task, work func(contex
 	defer connection.Close()
 	paused := make(chan struct{})
 	for _, t := range tasks {
-		t.connection, t.paused, t.answers = connection, paused, make(chan answer)
+		t.connection, t.paused, t.answers = connection, paused, make(chan func() (*engine.Engine, error))
 		go func() {
 			t.err = work(ctx, t)
 			paused <- struct{}{}
@@ -85,18 +79,18 @@ func (r *Runner) serve(ctx context.Context, connection *cluster.Connection, task
 	if err != nil && ctx.Err() != nil { // the engine then sends nothing, and marks every object
 		server, err = kube.Failed(kube.Explain(ctx, err)), nil
 	}
-	given := answer{err: err}
+	var checker *engine.Engine
 	if err == nil {
 		r.Status("checking")
-		given.engine = engine.New(server, r.Progress)
+		checker = engine.New(server, r.Progress)
 		if len(served) > 1 {
-			given.engine.Read(ctx, seq.Map(served, func(request *cluster.Request) *unit.Unit { return request.Unit })...)
+			checker.Read(ctx, seq.Map(served, func(request *cluster.Request) *unit.Unit { return request.Unit })...)
 		}
 	}
 	for _, t := range tasks {
 		if slices.Contains(served, t.request) {
 			t.request = nil
-			t.answers <- given
+			t.answers <- func() (*engine.Engine, error) { return checker, err }
 		}
 	}
 	return len(served)

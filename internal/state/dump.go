@@ -18,7 +18,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
-// decodeDump reads the output of `kubectl get --show-managed-fields`.
 func decodeDump(path, text string) (*State, error) {
 	if len(document.Split(text)) == 0 {
 		return nil, fmt.Errorf("the state file %s is empty; check the step that wrote it", path)
