@@ -39,3 +39,25 @@ func TestDrift(t *testing.T) {
 		})
 	}
 }
+
+func TestChangesNothing(t *testing.T) {
+	const spec = ", spec: {replicas: 2}"
+	for name, each := range map[string]struct {
+		live, after string
+		want        bool
+	}{
+		"the server's counters":      {`metadata: {generation: 1, resourceVersion: "7"}`, `metadata: {generation: 2, resourceVersion: "8"}`, true},
+		"the status":                 {"status: {replicas: 1}", "status: {}", true},
+		"a first bookkeeping mark":   {"metadata: {}", `metadata: {annotations: {deprecated.daemonset.template.generation: "2"}}`, true},
+		"another annotation":         {"metadata: {annotations: {team: north}}", "metadata: {annotations: {team: south}}", false},
+		"a label":                    {"metadata: {}", "metadata: {labels: {generation: one}}", false},
+		"a field named as a counter": {"data: {generation: one}", "data: {generation: two}", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := situation{manifest: each.after + spec, live: each.live + spec, owners: "us .spec.replicas"}.observe(t)
+			if got := changesNothing(o); got != each.want {
+				t.Errorf("got %t, want %t", got, each.want)
+			}
+		})
+	}
+}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -120,18 +121,23 @@ func (o *observation) keeps(after *unstructured.Unstructured, path fields.Path) 
 }
 
 func changesNothing(o *observation) bool {
-	before, _ := fields.Without(o.Live.Object, noise)
-	after, _ := fields.Without(o.outcome.Object, noise)
-	return fields.Equal(before, after) && !removesUnseen(o)
+	return fields.Equal(withoutNoise(o.Live), withoutNoise(o.outcome)) && !removesUnseen(o)
 }
 
 // bookkeeping are the annotations that change with any write.
 var bookkeeping = []string{kube.LastApplied, "deprecated.daemonset.template.generation"}
 
-var noise = append(
-	seq.Map(bookkeeping, func(name string) fields.Path { return fields.Named("metadata", "annotations", name) }),
-	fields.Named("status"), fields.Named("metadata", "managedFields"), fields.Named("metadata", "generation"), fields.Named("metadata", "resourceVersion"),
-)
+func withoutNoise(object *unstructured.Unstructured) []any {
+	without := func(entries map[string]any, names ...string) map[string]any {
+		entries = maps.Clone(entries)
+		maps.DeleteFunc(entries, func(name string, _ any) bool { return slices.Contains(names, name) })
+		return entries
+	}
+	metadata, _ := object.Object["metadata"].(map[string]any)
+	annotations, _ := metadata["annotations"].(map[string]any)
+	metadata = without(metadata, "managedFields", "generation", "resourceVersion", "annotations")
+	return []any{without(object.Object, "status", "metadata"), metadata, without(annotations, bookkeeping...)}
+}
 
 // conflict is an api.Conflict whose reasons and remedies are still data.
 type conflict struct {

@@ -11,7 +11,11 @@ import (
 
 // Map converts each item.
 func Map[From, To any](items []From, convert func(From) To) []To {
-	return Pick(items, func(item From) (To, bool) { return convert(item), true })
+	converted := slices.Grow([]To(nil), len(items))
+	for _, item := range items {
+		converted = append(converted, convert(item))
+	}
+	return converted
 }
 
 // Flat converts each item to any number of others.

@@ -65,7 +65,10 @@ func (o Options) Resolve(path string) string {
 
 // display gives a path as reports show it: relative to Dir where it lies inside, with forward slashes.
 func (o Options) display(path string) string {
-	return filepath.ToSlash(cmp.Or(Within(absolute(o.Dir), absolute(path)), Within(canonical(o.Dir), path), path))
+	if relative := Within(absolute(o.Dir), absolute(path)); relative != "" {
+		return filepath.ToSlash(relative)
+	}
+	return filepath.ToSlash(cmp.Or(Within(canonical(o.Dir), path), path))
 }
 
 // Within spells a path relative to a folder. It is empty if the path lies outside.
@@ -83,8 +86,9 @@ func absolute(path string) string {
 
 // canonical is absolute with symlinks followed, as far as the path exists.
 func canonical(path string) string {
-	target, _ := filepath.EvalSymlinks(absolute(path))
-	return cmp.Or(target, absolute(path))
+	path = absolute(path)
+	target, _ := filepath.EvalSymlinks(path)
+	return cmp.Or(target, path)
 }
 
 // Confine refuses a path that leads outside the roots.
