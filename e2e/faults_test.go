@@ -182,6 +182,48 @@ func TestLastingFaultsNeverPass(t *testing.T) {
 	}
 }
 
+func TestOnlyTheServerSpeaksForAnObject(t *testing.T) {
+	t.Parallel()
+	answer := func(code int, contentType, body string) http.HandlerFunc {
+		return func(response http.ResponseWriter, _ *http.Request) {
+			response.Header().Set("Content-Type", contentType)
+			response.WriteHeader(code)
+			_, _ = io.WriteString(response, body)
+		}
+	}
+	for name, gateway := range map[string]http.HandlerFunc{
+		"404 in HTML":        answer(http.StatusNotFound, "text/html", "<html>Not Found</html>"),
+		"404 in JSON":        answer(http.StatusNotFound, "application/json", `{"message": "no route"}`),
+		"404 as a Status":    answer(http.StatusNotFound, "application/json", `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "NotFound", "code": 404}`),
+		"403 of a firewall":  answer(http.StatusForbidden, "text/html", "<html>Blocked</html>"),
+		"200 with no object": answer(http.StatusOK, "application/json", "{}"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, arguments := smallFleet(t)
+			w.through(func(response http.ResponseWriter, request *http.Request, _ int, forward http.Handler) {
+				if strings.Contains(request.URL.Path, "/configmaps") {
+					forward = gateway
+				}
+				forward.ServeHTTP(response, request)
+			})
+			for _, mode := range []string{"live", "mirror"} {
+				lacks(t, w.check(append(arguments, "--cluster", mode, "--fail-on", "none")...).exits(2).says(`"cause": "server-error"`).stdout, "created", "rejected")
+			}
+		})
+	}
+}
+
+func TestDryRunIsNotRedirectedToARead(t *testing.T) {
+	w, _ := smallFleet(t)
+	w.through(func(response http.ResponseWriter, request *http.Request, _ int, forward http.Handler) {
+		if request.Method == http.MethodPatch {
+			forward = http.RedirectHandler(request.URL.Path, http.StatusFound)
+		}
+		forward.ServeHTTP(response, request)
+	})
+	w.check("web.yaml", "--field-manager", "deployer").exits(2).finds("Deployment web unchecked server-error").says("a redirect")
+}
+
 func TestUnreachableCluster(t *testing.T) {
 	w, arguments := smallFleet(t)
 	w.kubeconfig = w.kubeconfigFor(&rest.Config{Host: "https://127.0.0.1:1"})

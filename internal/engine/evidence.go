@@ -9,7 +9,6 @@ import (
 	"maps"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -101,7 +100,7 @@ func listAutoscalers(ctx context.Context, server *kube.Server, refs []kube.Ref) 
 	lists, unread := make([][]*unstructured.Unstructured, len(collections)), make([]string, len(collections))
 	seq.Parallel(collections, server.Concurrency, func(index int, collection kube.Ref) {
 		var err error
-		if lists[index], err = server.List(ctx, collection, ""); err != nil && !apierrors.IsNotFound(err) {
+		if lists[index], err = server.List(ctx, collection, ""); err != nil {
 			unread[index] = collection.Namespace
 		}
 	})

@@ -57,6 +57,8 @@ func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obsta
 		return message.NeedsNamespace, true
 	case notFound && absent == "namespaces":
 		return message.NamespaceMissing, true
+	case notFound && absent == "":
+		return obstacle, false // it is about the address, and not about the manifest
 	case says("attempting to grant RBAC permissions"):
 		return message.NeedsEscalate, true
 	case says("failed calling webhook"), says("conversion webhook"):

@@ -5,28 +5,18 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
-	"regexp"
-	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // DefaultConcurrency keeps a distant server busy without crowding out its other clients.
@@ -66,9 +56,17 @@ func newClient(config *rest.Config, concurrency int, writes bool) (*Client, erro
 	client := &Client{config: dynamic.ConfigFor(&rest.Config{Host: address.String(), QPS: -1, WarningHandler: rest.NoWarnings{}})}
 	client.config.AcceptContentTypes, client.Concurrency = "application/json", max(cmp.Or(concurrency, DefaultConcurrency), 1)
 	transport = &retrying{next: transport, dropConnections: dialer.CloseAll}
-	client.http = &http.Client{Transport: guard{transport, make(chan struct{}, client.Concurrency), writes}}
+	client.http = &http.Client{Transport: guard{transport, make(chan struct{}, client.Concurrency), writes}, CheckRedirect: keepMethod}
 	client.rest, err = rest.UnversionedRESTClientForConfigAndClient(client.config, client.http)
 	return client, err
+}
+
+// keepMethod refuses the redirects that turn a dry run into a read, whose answer would pass for its outcome.
+func keepMethod(next *http.Request, earlier []*http.Request) error {
+	if next.Method != earlier[0].Method || len(earlier) >= 10 {
+		return foreignAnswer{"a redirect"}
+	}
+	return nil
 }
 
 func (c *Client) request(verb string, ref Ref) *rest.Request {
@@ -91,7 +89,8 @@ func send(ctx context.Context, request *rest.Request) Answer {
 	result := request.Do(ctx)
 	answer := Answer{Warnings: seq.Map(result.Warnings(), func(warning utilnet.WarningHeader) string { return warning.Text })}
 	result.WasCreated(&answer.Created)
-	if answer.Err = result.Error(); answer.Err == nil {
+	answer.Err = vouched(result.Error())
+	if answer.Err == nil {
 		answer.Body, answer.Err = result.Raw()
 	}
 	return answer
@@ -151,55 +150,4 @@ func NewWriter(config *rest.Config) (Writer, error) {
 // Write performs the write.
 func (w Writer) Write(ctx context.Context, ref Ref, write Write) Answer {
 	return send(ctx, w.writeRequest(ref, write))
-}
-
-var (
-	missingRight = regexp.MustCompile(`cannot (\w+) resource "([^"]*)" in API group "([^"]*)"(?: in the namespace "([^"]*)")?`)
-	// connectionEnds holds the local port, which would differ from object to object.
-	connectionEnds = regexp.MustCompile(` \S+->\S+`)
-)
-
-// StatusOf is the server's account of an error, or empty if it gave none.
-func StatusOf(err error) metav1.Status {
-	if status := apierrors.APIStatus(nil); errors.As(err, &status) {
-		return status.Status()
-	}
-	return metav1.Status{}
-}
-
-// CausesOf lists the fields that an error is about.
-func CausesOf(err error) []metav1.StatusCause {
-	return cmp.Or(StatusOf(err).Details, &metav1.StatusDetails{}).Causes
-}
-
-// LacksRight tells a refusal by RBAC from the other 403s.
-func LacksRight(err error) bool { return missingRight.MatchString(StatusOf(err).Message) }
-
-// Explain turns the error of a request that carried no manifest into the Problem of the objects that it leaves unchecked.
-func Explain(ctx context.Context, err error) *api.Problem {
-	var failed *url.Error
-	status := StatusOf(err)
-	switch right := missingRight.FindStringSubmatch(status.Message); {
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return message.TimedOut.Problem()
-	case ctx.Err() != nil:
-		return message.Interrupted.Problem()
-	case status.Code == http.StatusUnauthorized:
-		return message.Unauthorized.Problem()
-	case right != nil:
-		missing := message.Evidence{Name: right[1], Resource: schema.GroupResource{Group: right[3], Resource: right[2]}.String(), Namespace: right[4]}
-		if missing.Name == "patch" || missing.Name == "create" {
-			return message.MayNotDryRun.With(missing)
-		}
-		return message.MayNotRead.With(missing)
-	case status.Code == http.StatusForbidden:
-		return message.Forbidden.Problem()
-	case status.Code != 0:
-		return message.ServerError.With(message.Evidence{Detail: fmt.Sprint(status.Code, " ", http.StatusText(int(status.Code)))})
-	case strings.Contains(err.Error(), "getting credentials"):
-		return message.PluginFailed.Problem()
-	case errors.As(err, &failed):
-		return message.Unreachable.With(message.Evidence{Detail: connectionEnds.ReplaceAllString(failed.Err.Error(), "")})
-	}
-	return message.UnusableAnswer.With(message.Evidence{Detail: plain.Shorten(err.Error(), 200)})
 }

@@ -4,22 +4,17 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"math"
 	"net/http"
 	"slices"
 	"strconv"
-	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/client-go/rest"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 const (
@@ -43,9 +38,8 @@ func (r Read) Object(ref Ref) (*unstructured.Unstructured, error) {
 		return nil, r.Err
 	}
 	object := &unstructured.Unstructured{}
-	if err := utiljson.Unmarshal(r.Body, &object.Object); err != nil || object.Object == nil {
-		// The parser's text could quote a Secret.
-		return nil, fmt.Errorf("the server's answer about %s is not a JSON object", ref.FullName())
+	if err := utiljson.Unmarshal(r.Body, &object.Object); err != nil || object.GetName() == "" {
+		return nil, foreignAnswer{"no object of " + ref.FullName()} // the parser's text could quote a Secret
 	}
 	object.SetGroupVersionKind(ref.GroupKind().WithVersion(ref.Version)) // the items of a built-in list lack it
 	return object, nil
@@ -54,7 +48,7 @@ func (r Read) Object(ref Ref) (*unstructured.Unstructured, error) {
 // Read fetches one object.
 func (c *Client) Read(ctx context.Context, ref Ref) Read {
 	answer := send(ctx, c.request(http.MethodGet, ref))
-	if apierrors.IsNotFound(answer.Err) {
+	if isAbsent(answer.Err, ref) {
 		return Read{}
 	}
 	return answer.Read
@@ -64,13 +58,14 @@ func (c *Client) Read(ctx context.Context, ref Ref) Read {
 func (c *Client) list(ctx context.Context, collection Ref, selector string, budget int) (items []Read, complete bool, err error) {
 	for from := ""; budget > 0; {
 		var page struct {
+			Kind     string
 			Metadata metav1.ListMeta
 			Items    []json.RawMessage
 		}
 		request := c.request(http.MethodGet, collection).Param("limit", strconv.Itoa(min(budget, pageSize)))
 		answer := send(ctx, request.Param("labelSelector", selector).Param("continue", from))
-		if answer.Err != nil || json.Unmarshal(answer.Body, &page) != nil {
-			return nil, false, cmp.Or(answer.Err, fmt.Errorf("the server's list of %s is not valid JSON", collection.FullName()))
+		if answer.Err != nil || json.Unmarshal(answer.Body, &page) != nil || page.Kind == "" || page.Kind == "Status" {
+			return nil, false, cmp.Or[error](answer.Err, foreignAnswer{"no list of " + collection.FullName()})
 		}
 		items = append(items, seq.Map(page.Items, func(item json.RawMessage) Read { return Read{Body: item} })...)
 		from, budget = page.Metadata.Continue, budget-max(len(page.Items), 1)
@@ -120,73 +115,4 @@ func (c *Client) ReadAll(ctx context.Context, refs []Ref) []Read {
 		}
 	})
 	return reads
-}
-
-// Server is an API server as all the units of a run share it: discovered once, with each read made once.
-type Server struct {
-	*Client
-	// Catalog is empty, and Failure set, if the server did not answer.
-	Catalog *Catalog
-	Failure *api.Problem
-	// Copy is the zero value unless the server stands in for a cluster.
-	Copy Copy
-
-	lock  sync.Mutex
-	reads map[Ref]func() Read
-	lists sync.Map
-}
-
-// Copy says where a server falls short of the cluster that it stands in for.
-type Copy struct {
-	// Autoscalers are the original's. UnreadAutoscalers names the objects' namespaces in which they could not be read.
-	Autoscalers       []*unstructured.Unstructured
-	UnreadAutoscalers func([]Ref) []string
-	// Partial is set when the copy does not record what it left out, and SecretsRedacted when its Secrets hold placeholders.
-	Partial, SecretsRedacted bool
-	// Limits says why the copy cannot answer for a manifest, or in what way its answer is inexact.
-	Limits func(manifest *unstructured.Unstructured, key Key, definedInChange bool) (problem *api.Problem, inexact string)
-}
-
-// Open connects and discovers. An error means that the configuration is unusable.
-func Open(ctx context.Context, config *rest.Config, concurrency int) (*Server, error) {
-	client, err := NewClient(config, concurrency)
-	if err != nil {
-		return nil, err
-	}
-	catalog, err := client.Discover(ctx)
-	if err != nil {
-		return Failed(Explain(ctx, err)), nil
-	}
-	return &Server{Client: client, Catalog: catalog}, nil
-}
-
-// Failed is a server that takes no request, on which every object has the problem.
-func Failed(problem *api.Problem) *Server {
-	return &Server{Client: &Client{Concurrency: 1}, Catalog: &Catalog{}, Failure: problem}
-}
-
-// ReadAll fetches, in bulk, those of the objects that nobody has asked for yet.
-func (s *Server) ReadAll(ctx context.Context, refs []Ref) []Read {
-	var missing []Ref
-	fetch := sync.OnceValue(func() []Read { return s.Client.ReadAll(ctx, missing) })
-	pending := make([]func() Read, len(refs))
-	s.lock.Lock()
-	if s.reads == nil {
-		s.reads = map[Ref]func() Read{}
-	}
-	for index, ref := range refs {
-		if position := len(missing); s.reads[ref] == nil {
-			s.reads[ref], missing = func() Read { return fetch()[position] }, append(missing, ref)
-		}
-		pending[index] = s.reads[ref]
-	}
-	s.lock.Unlock()
-	return seq.Map(pending, func(read func() Read) Read { return read() })
-}
-
-// List fetches a collection. The objects are shared, so nothing may modify one.
-func (s *Server) List(ctx context.Context, collection Ref, selector string) ([]*unstructured.Unstructured, error) {
-	fetch := sync.OnceValues(func() ([]*unstructured.Unstructured, error) { return s.Client.List(ctx, collection, selector) })
-	first, _ := s.lists.LoadOrStore(fmt.Sprint(collection.Resource, collection.Key(), selector), fetch)
-	return first.(func() ([]*unstructured.Unstructured, error))()
 }

@@ -20,7 +20,7 @@ func TestEachReadIsMadeOnce(t *testing.T) {
 		name := path.Base(request.URL.Path)
 		requests[name+request.URL.Query().Get("labelSelector")]++
 		response.Header().Set("Content-Type", "application/json")
-		_, _ = fmt.Fprintf(response, `{"metadata": {"name": %q}, "items": [{}]}`, name)
+		_, _ = fmt.Fprintf(response, `{"kind": "PodList", "metadata": {"name": %[1]q}, "items": [{"metadata": {"name": %[1]q}}]}`, name)
 	}))
 	defer echo.Close()
 	client, err := NewClient(&rest.Config{Host: echo.URL}, 2)

@@ -58,6 +58,7 @@ var (
 	Forbidden      = unchecked(api.CauseForbidden, "The cluster refused the request (403). `ssa-preflight rbac` prints the roles to grant.")
 	ServerError    = unchecked(api.CauseServerError, "The API server kept answering {{.Detail}}. Run the check again when it is healthy.")
 	Unreachable    = unchecked(api.CauseUnreachable, "The cluster cannot be reached: {{code .Detail}}. Check the kubeconfig's server address and the network.")
+	ForeignAnswer  = unchecked(api.CauseServerError, "Something other than the API server answered, with {{.Detail}}. Check the gateway or proxy in front of it.")
 	UnusableAnswer = unchecked(api.CauseServerError, "The cluster's answer is unusable: {{code .Detail}}. Check that the kubeconfig points at an API server.")
 )
 

@@ -1,0 +1,82 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Server is an API server as all the units of a run share it: discovered once, with each read made once.
+type Server struct {
+	*Client
+	// Catalog is empty, and Failure set, if the server did not answer.
+	Catalog *Catalog
+	Failure *api.Problem
+	// Copy is the zero value unless the server stands in for a cluster.
+	Copy Copy
+
+	lock  sync.Mutex
+	reads map[Ref]func() Read
+	lists sync.Map
+}
+
+// Copy says where a server falls short of the cluster that it stands in for.
+type Copy struct {
+	// Autoscalers are the original's. UnreadAutoscalers names the objects' namespaces in which they could not be read.
+	Autoscalers       []*unstructured.Unstructured
+	UnreadAutoscalers func([]Ref) []string
+	// Partial is set when the copy does not record what it left out, and SecretsRedacted when its Secrets hold placeholders.
+	Partial, SecretsRedacted bool
+	// Limits says why the copy cannot answer for a manifest, or in what way its answer is inexact.
+	Limits func(manifest *unstructured.Unstructured, key Key, definedInChange bool) (problem *api.Problem, inexact string)
+}
+
+// Open connects and discovers. An error means that the configuration is unusable.
+func Open(ctx context.Context, config *rest.Config, concurrency int) (*Server, error) {
+	client, err := NewClient(config, concurrency)
+	if err != nil {
+		return nil, err
+	}
+	catalog, err := client.Discover(ctx)
+	if err != nil {
+		return Failed(Explain(ctx, err)), nil
+	}
+	return &Server{Client: client, Catalog: catalog}, nil
+}
+
+// Failed is a server that takes no request, on which every object has the problem.
+func Failed(problem *api.Problem) *Server {
+	return &Server{Client: &Client{Concurrency: 1}, Catalog: &Catalog{}, Failure: problem}
+}
+
+// ReadAll fetches, in bulk, those of the objects that nobody has asked for yet.
+func (s *Server) ReadAll(ctx context.Context, refs []Ref) []Read {
+	var missing []Ref
+	fetch := sync.OnceValue(func() []Read { return s.Client.ReadAll(ctx, missing) })
+	pending := make([]func() Read, len(refs))
+	s.lock.Lock()
+	if s.reads == nil {
+		s.reads = map[Ref]func() Read{}
+	}
+	for index, ref := range refs {
+		if position := len(missing); s.reads[ref] == nil {
+			s.reads[ref], missing = func() Read { return fetch()[position] }, append(missing, ref)
+		}
+		pending[index] = s.reads[ref]
+	}
+	s.lock.Unlock()
+	return seq.Map(pending, func(read func() Read) Read { return read() })
+}
+
+// List fetches a collection. The objects are shared, so nothing may modify one.
+func (s *Server) List(ctx context.Context, collection Ref, selector string) ([]*unstructured.Unstructured, error) {
+	fetch := sync.OnceValues(func() ([]*unstructured.Unstructured, error) { return s.Client.List(ctx, collection, selector) })
+	first, _ := s.lists.LoadOrStore(fmt.Sprint(collection.Resource, collection.Key(), selector), fetch)
+	return first.(func() ([]*unstructured.Unstructured, error))()
+}
