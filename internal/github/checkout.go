@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -73,9 +74,7 @@ func (c *Client) VerifyCheckout(ctx context.Context, checkout Checkout) error {
 		return nil
 	}
 	// The event lists no pull request for a fork, so the commit is the way to find it.
-	open, _ := all(func(page github.ListOptions) ([]*github.PullRequest, *github.Response, error) {
-		return c.api.PullRequests.List(ctx, c.Owner, c.Repo, &github.PullRequestListOptions{State: "open", ListOptions: page})
-	})
+	open, _ := all[*github.PullRequest](ctx, c, "pulls", url.Values{"state": {"open"}})
 	for _, pull := range open {
 		if pull.GetHead().GetSHA() == c.HeadSHA {
 			c.PullRequest, c.BaseRef = pull.GetNumber(), pull.GetBase().GetRef()

@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,7 +26,6 @@ const (
 	firstBackoff   = 500 * time.Millisecond
 	// longestWait is what GitHub asks for after a secondary limit. A primary one can ask for an hour, and we give up.
 	longestWait = 60 * time.Second
-	perPage     = 100
 )
 
 // Client posts to the repository of one event.
@@ -148,15 +149,34 @@ func persist(ctx context.Context, lookAndPost func() error) error {
 	return retry.OnError(wait.Backoff{Steps: maxAttempts, Duration: firstBackoff, Factor: 2}, uncertain, lookAndPost)
 }
 
-func all[Item any](list func(github.ListOptions) ([]Item, *github.Response, error)) (items []Item, err error) {
-	for page := 1; page != 0; {
-		more, response, err := list(github.ListOptions{Page: page, PerPage: perPage})
+var nextLink = regexp.MustCompile(`<([^>]*)>\s*;\s*rel="next"`)
+
+// all lists a collection of the repository. It follows each link as given, since go-github would drop a cursor.
+func all[Item any](ctx context.Context, c *Client, collection string, query url.Values) (items []Item, err error) {
+	address := c.repositoryURL(collection) + "?" + strings.TrimPrefix(query.Encode()+"&per_page=100", "&")
+	for seen := map[string]bool{}; !seen[address]; {
+		seen[address] = true
+		request, err := c.api.NewRequest(http.MethodGet, address, nil)
+		if err != nil || request.URL.Host != c.api.BaseURL.Host || request.URL.Scheme != c.api.BaseURL.Scheme {
+			return nil, fmt.Errorf("the next page of %s is not on the API's host", collection)
+		}
+		var page []Item
+		response, err := c.api.Do(ctx, request, &page)
 		if err != nil {
 			return nil, err
 		}
-		items, page = append(items, more...), response.NextPage
+		items = append(items, page...)
+		next := nextLink.FindStringSubmatch(strings.Join(response.Header.Values("Link"), ","))
+		if next == nil {
+			return items, nil
+		}
+		address = next[1]
 	}
-	return items, nil
+	return nil, fmt.Errorf("the pages of %s lead in a circle", collection)
+}
+
+func (c *Client) repositoryURL(path string) string {
+	return fmt.Sprintf("%s/repos/%s/%s/%s", c.APIURL, c.Owner, c.Repo, path)
 }
 
 // login is who our token posts as. /user answers only for a personal token, and GraphQL for an app's.

@@ -48,9 +48,7 @@ func (c *Client) PostComment(ctx context.Context, comment Comment) (address stri
 	}
 	start := marker("comment", comment.Key)
 	err = persist(ctx, func() error {
-		comments, err := all(func(page github.ListOptions) ([]*github.IssueComment, *github.Response, error) {
-			return c.api.Issues.ListComments(ctx, c.Owner, c.Repo, c.PullRequest, &github.IssueListCommentsOptions{ListOptions: page})
-		})
+		comments, err := all[*github.IssueComment](ctx, c, fmt.Sprintf("issues/%d/comments", c.PullRequest), nil)
 		if err != nil {
 			return err
 		}

@@ -42,6 +42,32 @@ func TestHungRequestIsRepeatedAndTheTokenStaysHome(t *testing.T) {
 	}
 }
 
+func TestPagingFollowsTheLinkAsGiven(t *testing.T) {
+	for last, want := range map[string]string{
+		"": "[first second third] <nil>",
+		`<http://127.0.0.1:1/issues?after=x>; rel="next"`: "[] the next page of issues is not on the API's host",
+		`<SELF?after=b%3D>; rel="next"`:                   "[] the pages of issues lead in a circle",
+	} {
+		hub := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+			page := map[string][2]string{
+				"":   {"first", `<SELF?after=b%3D>; rel="next"`},
+				"b=": {"second", `<SELF?before=b>; rel="prev", <SELF?page=3&after=c>; rel="next"`},
+				"c":  {"third", last},
+			}[request.URL.Query().Get("after")]
+			response.Header().Set("Link", strings.ReplaceAll(page[1], "SELF", "http://"+request.Host+"/repositories/1/issues"))
+			_, _ = fmt.Fprintf(response, "[%q]", page[0])
+		}))
+		defer hub.Close()
+		client, err := NewClient(&Event{APIURL: hub.URL, Owner: "acme", Repo: "shop"}, "token")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if items, err := all[string](t.Context(), client, "issues", nil); fmt.Sprint(items, " ", err) != want {
+			t.Errorf("got %v and %v, want %s", items, err, want)
+		}
+	}
+}
+
 func TestBaseCannotUnpackOutsideItsFolder(t *testing.T) {
 	outside := t.TempDir()
 	for _, headers := range [][]tar.Header{

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -28,9 +29,7 @@ type Issues []*github.Issue
 
 // ReadIssues lists our own issues, newest first.
 func (c *Client) ReadIssues(ctx context.Context) (Issues, error) {
-	issues, err := all(func(page github.ListOptions) ([]*github.Issue, *github.Response, error) {
-		return c.api.Issues.ListByRepo(ctx, c.Owner, c.Repo, &github.IssueListByRepoOptions{State: "all", Creator: c.login(ctx), ListOptions: page})
-	})
+	issues, err := all[*github.Issue](ctx, c, "issues", url.Values{"state": {"all"}, "creator": {c.login(ctx)}})
 	return slices.DeleteFunc(issues, func(issue *github.Issue) bool { return issue.IsPullRequest() || !c.isOurs(ctx, issue.GetUser()) }), err
 }
 

@@ -37,9 +37,7 @@ func (c *Client) ReadDiff(ctx context.Context, root, prefix string) (Diff, error
 	if c.PullRequest == 0 {
 		return diff, nil
 	}
-	files, err := all(func(page github.ListOptions) ([]*github.CommitFile, *github.Response, error) {
-		return c.api.PullRequests.ListFiles(ctx, c.Owner, c.Repo, c.PullRequest, &page)
-	})
+	files, err := all[*github.CommitFile](ctx, c, fmt.Sprintf("pulls/%d/files", c.PullRequest), nil)
 	for _, file := range files {
 		diff.files[file.GetFilename()] = file
 	}
@@ -113,9 +111,7 @@ func (c *Client) PostSuggestions(ctx context.Context, diff Diff, result *api.Res
 		return nil
 	}
 	return persist(ctx, func() error {
-		posted, err := all(func(page github.ListOptions) ([]*github.PullRequestComment, *github.Response, error) {
-			return c.api.PullRequests.ListComments(ctx, c.Owner, c.Repo, c.PullRequest, &github.PullRequestListCommentsOptions{ListOptions: page})
-		})
+		posted, err := all[*github.PullRequestComment](ctx, c, fmt.Sprintf("pulls/%d/comments", c.PullRequest), nil)
 		if err != nil {
 			return err
 		}
