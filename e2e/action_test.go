@@ -318,6 +318,18 @@ func TestActionStaysInTheWorkspace(t *testing.T) {
 	w.action(h, "push", "paths="+outside).exits(0) // the workflow itself may name generated files
 }
 
+func TestInputsThatNameTheWorkspace(t *testing.T) {
+	w := newWorld(t)
+	h := w.newHub()
+	w.write("k8s/one.yaml", configMap("one", ""))
+	w.write("app/k8s/two.yaml", configMap("two", ""))
+	for folder, name := range map[string]string{"": "one", ".": "one", w.dir: "one", w.dir + "/": "one", "app": "two", w.dir + "/app": "two"} {
+		w.action(h, "push", "working-directory="+folder, "format=markdown").exits(0).says("/" + name + "`")
+	}
+	w.action(h, "push", "working-directory=absent").exits(2).says("give a folder of the workspace")
+	w.action(h, "push", "RUNNER_WORKSPACE=/runner/work/shop", "paths="+w.dir+"/k8s\n/runner/work/shop/shop/app").exits(0).says("2 created")
+}
+
 func toHTML(t *testing.T, markdown string) string {
 	t.Helper()
 	var page strings.Builder

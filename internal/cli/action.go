@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -16,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 const (
@@ -48,16 +50,27 @@ func (a *app) actionCommand() *cobra.Command {
 
 func workspace() string { return cmp.Or(os.Getenv("GITHUB_WORKSPACE"), ".") }
 
+// withWorkspacePaths finishes the runner's work, which translates a path of its host only on an input's first line.
+func withWorkspacePaths(input string) string {
+	parent := os.Getenv("RUNNER_WORKSPACE")
+	if parent == "" {
+		return input
+	}
+	onHost := regexp.MustCompile(`(?m)(^[ \t]*|=)` + regexp.QuoteMeta(filepath.Join(parent, filepath.Base(parent))) + `(/|\r?$)`)
+	return onHost.ReplaceAllString(input, "${1}"+strings.ReplaceAll(workspace(), "$", "$$")+"${2}")
+}
+
 func (a *app) actionCommands() []*cobra.Command {
 	return []*cobra.Command{a.checkCommand(), a.driftCommand(), a.snapshotCommand()}
 }
 
 func (a *app) commandFromInputs() (chosen *cobra.Command, paths []string, err error) {
-	input := a.workflow.Input
+	input := func(name string) string { return withWorkspacePaths(a.workflow.Input(name)) }
 	for _, secret := range (cluster.Credentials{Kubeconfig: input("kubeconfig"), Token: input("token")}).Secrets() {
 		a.workflow.Mask(secret)
 	}
-	if err := os.Chdir(filepath.Join(workspace(), strings.TrimPrefix(input("working-directory"), workspace()+"/"))); err != nil {
+	folder := cmp.Or(source.Within(workspace(), input("working-directory")), input("working-directory"))
+	if err := os.Chdir(filepath.Join(workspace(), folder)); err != nil {
 		return nil, nil, fmt.Errorf("the input working-directory: %w; give a folder of the workspace", err)
 	}
 
