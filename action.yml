@@ -137,4 +137,7 @@ outputs:
 runs:
   using: docker
   image: Dockerfile
+  # A runner in Kubernetes replaces the image's own entry point and arguments.
+  entrypoint: /usr/local/bin/ssa-preflight
+  args: [action]
   post-entrypoint: /usr/local/bin/ssa-preflight-post

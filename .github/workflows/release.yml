@@ -20,9 +20,12 @@ jobs:
       GH_TOKEN: ${{ github.token }}
     steps:
       - uses: actions/checkout@v5
+        with:
+          persist-credentials: false # so that each step pushes with its own GH_TOKEN
       - uses: actions/setup-go@v6
         with:
           go-version: "1.26"
+      - run: gh auth setup-git
       - name: Check the version
         run: |
           [[ $VERSION =~ ^v[0-9]+\.[0-9]+\.[0-9]+$ ]]
@@ -32,10 +35,11 @@ jobs:
         run: |
           image=ghcr.io/${GITHUB_REPOSITORY,,}
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
-          docker build --build-arg "VERSION=$VERSION" --tag "$image:$VERSION" \
-            --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
-          docker push "$image:$VERSION"
-          echo "IMAGE=$(docker inspect --format '{{index .RepoDigests 0}}' "$image:$VERSION")" >>"$GITHUB_ENV"
+          docker buildx create --use
+          docker buildx build --platform linux/amd64,linux/arm64 --file hack/release.Dockerfile --push --tag "$image:$VERSION" \
+            --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" --metadata-file image.json dist
+          digest=$(jq -er '."containerimage.digest"' image.json)
+          echo "IMAGE=$image@$digest" >>"$GITHUB_ENV"
       - name: Tag and publish
         run: |
           sed -i "s|^  image: Dockerfile$|  image: docker://$IMAGE|" action.yml
@@ -43,5 +47,14 @@ jobs:
             commit --message "Release $VERSION" action.yml
           git tag "$VERSION"
           git push origin "$VERSION"
-          git push --force origin "HEAD:refs/tags/${VERSION%%.*}"
-          gh release create "$VERSION" --verify-tag --generate-notes dist/*
+          gh release create "$VERSION" --verify-tag --generate-notes dist/*.tar.gz dist/checksums.txt
+      # Last, since the workflow's own token may not move a tag across a change to .github/workflows.
+      - name: Move the major tag
+        env:
+          GH_TOKEN: ${{ secrets.RELEASE_TOKEN || github.token }}
+        run: |
+          major=${VERSION%%.*}
+          git push --force origin "HEAD:refs/tags/$major" || {
+            echo "::error::$VERSION is released, but $major did not move. Run: git fetch origin tag $VERSION && git push --force origin $VERSION:refs/tags/$major. For next time, save a token that may write workflows as the secret RELEASE_TOKEN."
+            exit 1
+          }
