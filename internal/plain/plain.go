@@ -79,6 +79,14 @@ func Shorten(text string, limit int) string {
 	return text
 }
 
+// Abridge cuts text to limit characters in the middle, since a chain of errors ends on its cause.
+func Abridge(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit/2-1]) + "…" + string(runes[len(runes)-limit/2:])
+	}
+	return text
+}
+
 // Count gives "1 conflict" or "2 conflicts".
 func Count(number int, noun string) string {
 	if number != 1 {

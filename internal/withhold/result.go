@@ -1,0 +1,68 @@
+package withhold
+
+import (
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Result passes every sentence and value of a result through the guard. Each report is written from what is left.
+func (g *Guard) Result(result *api.Result) {
+	for _, object := range result.Objects {
+		g.LearnNames(object.Target, object.File)
+		for _, conflict := range object.Conflicts {
+			g.LearnNames(conflict.Manager, conflict.Field)
+		}
+	}
+	for _, target := range result.Targets {
+		g.each(target.Notes)
+	}
+	g.each(result.Notes)
+	for index := range result.Objects {
+		object := &result.Objects[index]
+		object.Message, object.InexactReason = g.Text(object.Message), g.Text(object.InexactReason)
+		g.each(object.Warnings)
+		for index := range object.Conflicts {
+			conflict := &object.Conflicts[index]
+			conflict.Reason, conflict.Fix = g.Text(conflict.Reason), g.Text(conflict.Fix)
+			g.values(&conflict.Values)
+			g.steps(conflict.Steps)
+		}
+		for index := range object.Hazards {
+			hazard := &object.Hazards[index]
+			hazard.Message = g.Text(hazard.Message)
+			g.steps(hazard.Steps)
+		}
+		for index := range object.Changes {
+			g.values(&object.Changes[index].Values)
+		}
+	}
+}
+
+func (g *Guard) each(texts []string) {
+	for index, text := range texts {
+		texts[index] = g.Text(text)
+	}
+}
+
+func (g *Guard) steps(steps []api.Step) {
+	for index, step := range steps {
+		steps[index].Text, steps[index].Code = g.Text(step.Text), g.Text(step.Code)
+	}
+}
+
+func (g *Guard) values(values *api.Values) {
+	if g.Holds(values.Live) || g.Holds(values.Proposed) {
+		*values = api.Values{ValueState: api.ValueRedacted}
+	}
+}
+
+// Quoting says which text of the result's files may be repeated. Any line of a file that holds a Secret, or
+// a document that did not parse, may have a value that is too short or too oddly spelled to be recognised.
+func (g *Guard) Quoting(result *api.Result) (mayQuote func(file, text string) bool) {
+	closed := map[string]bool{}
+	for _, object := range result.Objects {
+		closed[object.File] = closed[object.File] || object.Kind == "" || strings.EqualFold(object.Kind, "Secret")
+	}
+	return func(file, text string) bool { return !closed[file] && g.Text(text) == text }
+}
