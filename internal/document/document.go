@@ -19,9 +19,6 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// MaxFileSize is far above the largest bundles of CRDs, which reach about 15 MB.
-const MaxFileSize = 64 << 20
-
 // Read returns the text of UTF-8 or UTF-16 input, without its byte order mark.
 func Read(input io.Reader, limit int) (string, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
@@ -52,6 +49,10 @@ type Document struct {
 	Line, Offset int
 	// LastKeyWins accepts a repeated key, as Helm does in what it renders.
 	LastKeyWins bool
+	// ListItem is set for an item that Items has cut out of its list.
+	ListItem bool
+
+	measured bool
 }
 
 // Error is a document that cannot be decoded. It never quotes a value, since any may be a Secret's.
@@ -137,22 +138,26 @@ func (d Document) Decode() (decoded any, failure *Error) {
 			return decoded, nil
 		}
 	}
-	if err := d.checkAliases(); err != nil {
+	if _, err := d.MeasureAliases(); err != nil {
 		return nil, err
 	}
-	encoded, err := yaml.YAMLToJSONStrict([]byte(d.Text))
+	text := []byte(d.parsable())
+	encoded, err := yaml.YAMLToJSONStrict(text)
 	if err != nil && strings.Contains(err.Error(), "already set in map") {
 		// Strict mode also objects to overriding a merged key, which is what merge keys are for.
 		if err := d.checkRepeatedKeys(d.Parse().root); err != nil && !d.LastKeyWins {
 			return nil, err
 		}
-		encoded, err = yaml.YAMLToJSON([]byte(d.Text))
+		encoded, err = yaml.YAMLToJSON(text)
 	}
 	if err == nil {
 		err = utiljson.Unmarshal(encoded, &decoded)
 	}
 	if err != nil {
 		return nil, d.explain(err)
+	}
+	if dashed, isList := decoded.([]any); isList && d.ListItem {
+		return dashed[0], nil
 	}
 	return decoded, nil
 }

@@ -14,11 +14,11 @@ import (
 // Span is a run of bytes in a file's text.
 type Span struct{ Start, End int }
 
-// Cut returns the text without the spans, which must be sorted and apart.
+// Cut returns the text without the spans, which may come in any order and overlap.
 func Cut(text string, spans []Span) string {
 	var kept strings.Builder
 	from := 0
-	for _, span := range spans {
+	for _, span := range join(slices.Clone(spans)) {
 		kept.WriteString(text[from:span.Start])
 		from = span.End
 	}
@@ -28,10 +28,7 @@ func Cut(text string, spans []Span) string {
 // Deletions returns the spans of the document's own text whose removal deletes exactly the given
 // positions. It is nil where no plain deletion does that, as when an anchor shares the field.
 func (t Tree) Deletions(positions []fields.Path) (spans []Span) {
-	editor := editor{text: t.Text, lineStarts: []int{0}}
-	for line := range strings.Lines(t.Text) {
-		editor.lineStarts = append(editor.lineStarts, editor.lineStarts[len(editor.lineStarts)-1]+len(line))
-	}
+	editor := newEditor(t.Text)
 	doomed := map[*yaml.Node]bool{}
 	for _, position := range positions {
 		parent, index := t.find(position)
@@ -53,7 +50,7 @@ func (t Tree) Deletions(positions []fields.Path) (spans []Span) {
 	// The editor reads indentation and not the whole of YAML, so the decoder has the last word.
 	before, _ := t.Decode()
 	original, isObject := before.(map[string]any)
-	after, err := Document{Text: Cut(t.Text, spans), Line: 1}.Decode()
+	after, err := Document{Text: Cut(t.Text, spans), Line: 1, ListItem: t.ListItem}.Decode()
 	if wanted, _ := fields.Without(original, positions); !isObject || err != nil || !fields.Equal(wanted, after) {
 		return nil
 	}
@@ -75,23 +72,35 @@ func join(spans []Span) (joined []Span) {
 type editor struct {
 	text       string
 	lineStarts []int
+	// last is the latest position asked for. Going on from there keeps a file of one long line cheap.
+	last struct{ line, column, offset int }
+}
+
+func newEditor(text string) *editor {
+	e := &editor{text: text, lineStarts: []int{0}}
+	for line := range strings.Lines(text) {
+		e.lineStarts = append(e.lineStarts, e.lineStarts[len(e.lineStarts)-1]+len(line))
+	}
+	return e
 }
 
 // lineStart counts lines from 1. Past the last line it is the end of the text.
-func (e editor) lineStart(number int) int {
+func (e *editor) lineStart(number int) int {
 	return e.lineStarts[min(max(number, 1), len(e.lineStarts))-1]
 }
 
-func (e editor) offset(node *yaml.Node) int {
-	offset := e.lineStart(node.Line)
-	for range node.Column - 1 {
-		_, size := utf8.DecodeRuneInString(e.text[offset:])
-		offset += size
+func (e *editor) offset(node *yaml.Node) int {
+	if e.last.line != node.Line || e.last.column > node.Column {
+		e.last.line, e.last.column, e.last.offset = node.Line, 1, e.lineStart(node.Line)
 	}
-	return offset
+	for ; e.last.column < node.Column; e.last.column++ {
+		_, size := utf8.DecodeRuneInString(e.text[e.last.offset:])
+		e.last.offset += size
+	}
+	return e.last.offset
 }
 
-func (e editor) blockEntry(parent *yaml.Node, index int, doomed map[*yaml.Node]bool) Span {
+func (e *editor) blockEntry(parent *yaml.Node, index int, doomed map[*yaml.Node]bool) Span {
 	entry := parent.Content[index]
 	start := e.lineStart(entry.Line)
 	lead := e.text[start:e.offset(entry)]
@@ -128,7 +137,7 @@ func (e editor) blockEntry(parent *yaml.Node, index int, doomed map[*yaml.Node]b
 }
 
 // flowEntry removes an entry of {…} or […] together with one comma, so that JSON stays JSON.
-func (e editor) flowEntry(parent *yaml.Node, index int, doomed map[*yaml.Node]bool) []Span {
+func (e *editor) flowEntry(parent *yaml.Node, index int, doomed map[*yaml.Node]bool) []Span {
 	step := 1
 	if parent.Kind == yaml.MappingNode { // which lists keys and values in turn
 		step = 2
@@ -165,7 +174,7 @@ func (e editor) flowEntry(parent *yaml.Node, index int, doomed map[*yaml.Node]bo
 }
 
 // flowEnd returns where the entry at start ends, and where the comma or bracket after it is.
-func (e editor) flowEnd(start int) (end, stop int) {
+func (e *editor) flowEnd(start int) (end, stop int) {
 	depth, quote := 0, byte(0)
 	end = start
 	for at := start; at < len(e.text); at++ {

@@ -12,11 +12,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 )
 
-const (
-	maxExpandedSize   = 16 << 20 // the API server takes 3 MB a request
-	aliasLimitMessage = "its aliases expand past the limit of 16 MB, or refer to themselves. Write the values out."
-)
-
 // Tree holds a document's positions. Parsing one costs as much as decoding, so it is done only for findings.
 type Tree struct {
 	Document
@@ -30,14 +25,18 @@ var jsonOnlyEscape = regexp.MustCompile(`\\([\\/]|u[dD][89a-fA-F])`)
 // Parse reads the positions. A document that cannot be parsed gives a tree that knows no line.
 func (d Document) Parse() Tree {
 	var file yaml.Node
-	text := d.Text
+	text := d.parsable()
 	if strings.HasPrefix(text, "{") {
 		text = jsonOnlyEscape.ReplaceAllStringFunc(text, func(escape string) string { return strings.Repeat("_", len(escape)) })
 	}
 	if yaml.Unmarshal([]byte(text), &file) != nil || len(file.Content) == 0 {
 		return Tree{Document: d}
 	}
-	return Tree{d, file.Content[0]}
+	root := file.Content[0]
+	if d.ListItem && root.Kind == yaml.SequenceNode {
+		root = root.Content[0]
+	}
+	return Tree{d, root}
 }
 
 // LineOf gives the file's line for a position of map keys and list indexes, or 0.
@@ -109,38 +108,6 @@ func (d Document) checkRepeatedKeys(node *yaml.Node) *Error {
 		if err := d.checkRepeatedKeys(child); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// checkAliases measures the expansion without performing it. The decoder's own guard counts
-// nodes, and so lets one long string be repeated without end.
-func (d Document) checkAliases() *Error {
-	if !strings.Contains(d.Text, "&") || !strings.Contains(d.Text, "*") {
-		return nil
-	}
-	limit := len(d.Text) + maxExpandedSize
-	sizes := map[*yaml.Node]int{}
-	var measure func(node *yaml.Node) int
-	measure = func(node *yaml.Node) int {
-		node = resolve(node)
-		if size, known := sizes[node]; known {
-			return size
-		}
-		if node.Anchor != "" {
-			sizes[node] = limit + 1 // what a cycle finds
-		}
-		size := len(node.Value) + 1
-		for _, child := range node.Content {
-			size = min(size+measure(child), limit+1)
-		}
-		if node.Anchor != "" {
-			sizes[node] = size
-		}
-		return size
-	}
-	if root := d.Parse().root; root != nil && measure(root) > limit {
-		return &Error{d.FirstLine(), aliasLimitMessage}
 	}
 	return nil
 }

@@ -41,6 +41,8 @@ type Source struct {
 	TextLine, TextOffset int
 	// Items leads from the top of Text to the object, as indexes into the items of nested Lists.
 	Items []int
+	// InList is set when Text is one item, cut out of a List. Its first and last line may go on in File.
+	InList bool
 }
 
 // Problem is why an object is rejected, skipped or unchecked.
