@@ -40,6 +40,8 @@ type (
 	PastFinding   = api.PastFinding
 	Cause         = api.Cause
 	Gate          = api.Gate
+	Omission      = api.Omission
+	OmissionCause = api.OmissionCause
 )
 
 // The values of those types.
@@ -131,6 +133,10 @@ const (
 	CauseServerError        = api.CauseServerError
 	CauseTimeout            = api.CauseTimeout
 	CauseInterrupted        = api.CauseInterrupted
+	OmittedUnread           = api.OmittedUnread
+	OmittedNotManifest      = api.OmittedNotManifest
+	OmittedNotFollowed      = api.OmittedNotFollowed
+	OmittedSetting          = api.OmittedSetting
 )
 
 // ParseGate reads the value of --fail-on. The empty string gives the zero Gate.

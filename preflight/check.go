@@ -19,6 +19,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 )
 
 // Check dry-runs the objects against the cluster and judges the outcome with the default Gate.
@@ -43,10 +44,13 @@ func Check(ctx context.Context, config *rest.Config, objects []Object, options O
 		return nil, err
 	}
 	result, err := checker.Check(ctx, u)
-	if err == nil {
-		Gate{}.Judge(result)
+	if err != nil {
+		return nil, err
 	}
-	return result, err
+	Gate{}.Judge(result)
+	result.LeftOut = append(result.LeftOut, known.NotFollowed(u.Spec, result.Objects)...)
+	u.Guard.Result(result)
+	return result, nil
 }
 
 // Explain turns the error of a request that carried no manifest into the Problem of the objects that it leaves unchecked.
@@ -109,8 +113,11 @@ func (o Options) Validate() error { return known.Validate(o.spec(nil)) }
 
 func (o Options) spec(objects []Object) unit.Spec {
 	return unit.Spec{
-		Query: unit.Query{Drift: o.Drift, ForcePreview: o.ForceConflicts, HaltOnError: o.HaltOnError, SafeValues: o.SafeValues, Now: cmp.Or(o.Now, time.Now())},
-		Name:  "default", Deployer: o.Deployer, FieldManager: o.FieldManager, Namespace: o.Namespace, EnforceNamespace: o.EnforceNamespace,
+		Query: unit.Query{
+			Drift: o.Drift, ForcePreview: o.ForceConflicts, HaltOnError: o.HaltOnError, SafeValues: o.SafeValues,
+			Now: cmp.Or(o.Now, time.Now()), Guard: &withhold.Guard{},
+		},
+		Name: "default", Deployer: o.Deployer, FieldManager: o.FieldManager, Namespace: o.Namespace, EnforceNamespace: o.EnforceNamespace,
 		Apply: o.Apply, Install: o.Install, Release: o.Release, Resource: o.DeployerObject, Rules: o.Rules, Managers: o.Managers,
 		Rendering: source.Rendering{Objects: objects}, Related: o.Related,
 	}

@@ -166,7 +166,11 @@ func (w markdownWriter) gaps() []section {
 		}
 		unchecked.add("%s", block)
 	}
-	return []section{unchecked, listed(folded("inexact copies", "Checked against an inexact copy", 5), inexact(w.result))}
+	omitted := folded("reasons for what was left out", "Left out", 5)
+	if leavesOutAChange(w.result) {
+		omitted = section{what: omitted.what, head: heading("Left out"), foot: "\n", few: 10, first: 2, later: 5}
+	}
+	return []section{unchecked, listed(omitted, leftOut(w.result)), listed(folded("inexact copies", "Checked against an inexact copy", 5), inexact(w.result))}
 }
 
 func listed(list section, groups []group) section {
@@ -194,7 +198,7 @@ func (w markdownWriter) background() []section {
 	}
 	return []section{
 		gone,
-		listed(folded("warnings", "Warnings from the server", 9), warned(w.result)),
+		listed(folded("warnings", "Warnings", 9), warned(w.result)),
 		listed(folded("reasons for skipped objects", "Skipped", 10), withStatus(w.result, api.StatusSkipped)),
 		all, remarks,
 	}

@@ -65,17 +65,22 @@ func openConflicts(result *api.Result, object api.ObjectResult) []api.Conflict {
 	return seq.Where(object.Conflicts, func(c api.Conflict) bool { return c.Effect != api.EffectHandled && result.Command != api.CommandDrift })
 }
 
+// counted are the phrases of a list, such as "2 hazards".
+type counted []string
+
+func (c *counted) add(number int, one, many string) {
+	if number == 1 {
+		*c = append(*c, "1 "+one)
+	} else if number > 1 {
+		*c = append(*c, fmt.Sprintf("%d %s", number, many))
+	}
+}
+
 // Headline is the verdict in one line. Backticks in it mark code.
 func Headline(result *api.Result) string {
 	counts := Count(result)
-	var findings []string
-	add := func(number int, one, many string) {
-		if number == 1 {
-			findings = append(findings, "1 "+one)
-		} else if number > 1 {
-			findings = append(findings, fmt.Sprintf("%d %s", number, many))
-		}
-	}
+	var findings counted
+	add := findings.add
 	previewed := slices.ContainsFunc(result.Targets, func(target api.Target) bool { return target.ForcePreview })
 	add(counts.Drift, "difference from Git", "differences from Git")
 	add(counts.Blocks, "conflict will stop the deploy", "conflicts will stop the deploy")
@@ -94,6 +99,9 @@ func Headline(result *api.Result) string {
 	add(counts.Existing, "older finding stands", "older findings stand")
 
 	clauses := []string{cmp.Or(strings.Join(findings, ", "), "the check could not run")}
+	if omitted := leftOutClause(result); omitted != "" {
+		clauses = append(clauses, omitted)
+	}
 	if result.ValidatedOnly {
 		clauses = append(clauses, "validated only: none of these objects exists there, so no ownership was checked")
 	}
@@ -113,6 +121,8 @@ func allClear(result *api.Result, counts Counts) string {
 	switch {
 	case result.Command == api.CommandDrift:
 		return "no drift"
+	case !examined && counts.Objects > 0 && leavesOutAChange(result):
+		return "only what was left out changed"
 	case !examined && counts.Objects > 0:
 		return "no manifest changed"
 	case counts.Existing > 0:

@@ -45,8 +45,9 @@ func Text(output io.Writer, result *api.Result, options TextOptions) error {
 		w.object(object)
 	}
 	w.groups("Not checked", yellow, withStatus(result, api.StatusUnchecked))
+	w.groups("Left out", yellow, leftOut(result))
 	w.groups("Checked against an inexact copy", yellow, inexact(result))
-	w.groups("Warnings from the server", bold, warned(result))
+	w.groups("Warnings", bold, warned(result))
 	w.groups("Skipped", bold, withStatus(result, api.StatusSkipped))
 	if names := resolved(result); len(names) > 0 {
 		w.WriteString("\n")

@@ -15,31 +15,39 @@ import (
 )
 
 // Unchanged decides, without a cluster, whether the change leaves a unit's sources as they were. If so it gives the unit's result.
-func Unchanged(ctx context.Context, spec unit.Spec) *api.Result {
+// installation is asked how a chart is installed.
+func Unchanged(ctx context.Context, spec unit.Spec, installation func() source.Installation) *api.Result {
 	base := spec.Before
-	if base == nil || !reflect.DeepEqual(spec.Resource, base.Resource) {
+	if base == nil || !reflect.DeepEqual(spec.Resource, base.Resource) || !same(foundationsIn(spec.Related), foundationsIn(base.Related)) {
 		return nil
 	}
-	objects, before := spec.Objects, base.Objects
-	sameChart := spec.Chart != nil && spec.Chart.Digest == base.Chart.Digest
-	if spec.Chart != nil {
-		// A render without the cluster could skip the very branch that changed.
-		if !sameChart && (spec.Chart.AsksCluster || base.Chart.AsksCluster) {
+	objects := spec.Objects
+	switch {
+	case spec.Chart == nil && !same(objects, base.Objects):
+		return nil
+	case spec.Chart == nil:
+	case spec.Chart.Digest == base.Chart.Digest:
+		offline := installation()
+		offline.Namespace = cmp.Or(offline.Namespace, "default")
+		objects = spec.Chart.Render(ctx, offline).Objects
+	default:
+		// Two renders that are equal here are equal on the cluster only if neither asks for what it alone knows.
+		blind := installation()
+		blind.Blind = true
+		now, then := spec.Chart.Render(ctx, blind), base.Chart.Render(ctx, blind)
+		if spec.LiveResource != nil || now.LooksUp || then.LooksUp || !same(now.Objects, then.Objects) {
 			return nil
 		}
-		installation := source.Installation{Release: cmp.Or(spec.Release.Name, spec.Chart.Name), Namespace: cmp.Or(spec.Namespace, "default")}
-		objects = spec.Chart.Render(ctx, installation).Objects
-		if !sameChart {
-			before = base.Chart.Render(ctx, installation).Objects
-		}
-	}
-	if !sameChart && (len(objects) != len(before) || slices.Contains(Untouched(objects, before), false)) {
-		return nil
+		objects = now.Objects
 	}
 	return &api.Result{
 		Targets: []api.Target{{Name: spec.Name, Notes: append(message.Each(spec.Notes...), message.NotContacted.String())}},
 		Objects: seq.Map(objects, func(object api.Object) api.ObjectResult { return Skipped(spec.Name, object) }),
 	}
+}
+
+func same(objects, before []api.Object) bool {
+	return len(objects) == len(before) && !slices.Contains(Untouched(objects, before), false)
 }
 
 // Skipped is the result of an object that is not sent, since it equals the base's.
@@ -65,22 +73,27 @@ func Untouched(objects, before []api.Object) []bool {
 	for _, object := range before {
 		unmatched[identify(object)] = append(unmatched[identify(object)], object)
 	}
-	same := make([]bool, len(objects))
+	untouched := make([]bool, len(objects))
 	for index, object := range objects {
 		key := identify(object)
-		twin := slices.IndexFunc(unmatched[key], func(old api.Object) bool { return reflect.DeepEqual(old.Manifest, object.Manifest) })
+		twin := slices.IndexFunc(unmatched[key], func(old api.Object) bool {
+			// A chart's crds/ is applied in another way than its templates.
+			return old.Source.ChartCRD == object.Source.ChartCRD && reflect.DeepEqual(old.Manifest, object.Manifest)
+		})
 		if twin >= 0 && (object.Manifest != nil || object.Source.Text != "") {
-			same[index], unmatched[key] = true, slices.Delete(unmatched[key], twin, twin+1)
+			untouched[index], unmatched[key] = true, slices.Delete(unmatched[key], twin, twin+1)
 		}
 	}
-	return same
+	return untouched
 }
 
 // Gaps notes where a unit's base fails to render, unless the change has the very same fault.
 // It names only the files: the renderer's own words may quote a value, and are no longer this change's to act on.
 func Gaps(u *unit.Unit) message.Reason {
 	base := cmp.Or(u.Base, &unit.Unit{}).Objects
-	broken := seq.Where(base, func(o api.Object) bool { return o.Problem != nil && o.Problem.Status == api.StatusRejected })
+	broken := seq.Where(base, func(o api.Object) bool {
+		return o.Problem != nil && (o.Problem.Cause == api.CauseParse || o.Problem.Cause == api.CauseRender)
+	})
 	var files []string
 	for index, shared := range Untouched(broken, u.Objects) {
 		if !shared {
@@ -151,11 +164,15 @@ func Check(ctx context.Context, u *unit.Unit, results []api.ObjectResult, check 
 
 // foundationsOf gives a unit's Namespaces and CRDs, in an order that narrowing does not change.
 func foundationsOf(u *unit.Unit) []api.Object {
-	objects := slices.DeleteFunc(slices.Concat(u.Objects, u.Related), func(object api.Object) bool {
-		return object.Manifest == nil || !kube.IsFoundation(kube.KeyOf(object.Manifest).GroupKind)
-	})
+	objects := foundationsIn(slices.Concat(u.Objects, u.Related))
 	slices.SortStableFunc(objects, func(a, b api.Object) int { return cmp.Compare(a.Manifest.GetName(), b.Manifest.GetName()) })
 	return objects
+}
+
+func foundationsIn(objects []api.Object) []api.Object {
+	return seq.Where(objects, func(object api.Object) bool {
+		return object.Manifest != nil && kube.IsFoundation(kube.KeyOf(object.Manifest).GroupKind)
+	})
 }
 
 // Mark flags the findings that the base has too.

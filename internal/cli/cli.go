@@ -25,6 +25,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Exit codes.
@@ -46,13 +48,15 @@ type app struct {
 	// terminal says which of the two streams a person is watching.
 	terminal struct{ stdout, stderr bool }
 	workflow *github.Workflow
+	// guard is passed by every result, and by every line of the log.
+	guard withhold.Guard
 	// inAction is set inside the action's container.
 	inAction bool
 
 	startEmbedded sandbox.Starter
 	cleanups      cleanups
 	kindClusters  []string
-	// ended gets the command's outcome, or errAbandoned.
+	// ended gets the command's outcome, or the reason to abandon it.
 	ended    chan error
 	exitCode int
 }
@@ -86,7 +90,7 @@ func Main(arguments []string, startEmbedded sandbox.Starter) int {
 		return a.exitCode
 	}
 	if a.inAction {
-		a.workflow.Fail(err.Error())
+		a.workflow.Fail(a.guard.Text(err.Error()))
 	} else {
 		a.say("error: %v", err)
 	}
@@ -95,13 +99,21 @@ func Main(arguments []string, startEmbedded sandbox.Starter) int {
 
 var errAbandoned = errors.New("stopped by a signal or --timeout while reading input or rendering; check that whatever feeds `-` ends")
 
+// abandon ends the program while its command is still running.
+func (a *app) abandon(cause error) {
+	if a.inAction {
+		_ = a.workflow.SetOutput("verdict", string(api.VerdictIncomplete)) // the cause is the error to report
+	}
+	a.ended <- cause
+}
+
 // abandonAfter ends the program soon after ctx, even if it is stuck in something that takes no context.
 func (a *app) abandonAfter(ctx context.Context) (cancel func()) {
 	released := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		select {
 		case <-time.After(gracePeriod):
-			a.ended <- errAbandoned
+			a.abandon(errAbandoned)
 		case <-released:
 		}
 	})
@@ -133,14 +145,14 @@ func (a *app) rootCommand() *cobra.Command {
 }
 
 func (a *app) say(format string, arguments ...any) {
-	for line := range strings.Lines(fmt.Sprintf(format, arguments...)) {
+	for line := range strings.Lines(a.guard.Text(fmt.Sprintf(format, arguments...))) {
 		_, _ = fmt.Fprintln(a.stderr, plain.Line(strings.TrimSuffix(line, "\n")))
 	}
 }
 
 func (a *app) warn(format string, arguments ...any) {
 	if os.Getenv("GITHUB_ACTIONS") == "true" || a.inAction {
-		a.workflow.Warn(fmt.Sprintf(format, arguments...))
+		a.workflow.Warn(a.guard.Text(fmt.Sprintf(format, arguments...)))
 	} else {
 		a.say("warning: "+format, arguments...)
 	}

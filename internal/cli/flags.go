@@ -36,7 +36,9 @@ type flags struct {
 	// The gate and the report.
 	failOn, onError, base, previous string
 	changedOnly                     bool
-	format, output, showValues      string
+	// edits is set when the result's edits will be made or suggested.
+	edits                      bool
+	format, output, showValues string
 
 	// GitHub.
 	github, suggestions                                  bool

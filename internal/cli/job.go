@@ -33,6 +33,8 @@ type job struct {
 	// remarks are the reasons to look twice at a pass.
 	remarks  []string
 	progress *progress
+	// cache has each file as the run read it.
+	cache *source.Cache
 }
 
 func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
@@ -50,10 +52,10 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &job{progress: &progress{enabled: a.terminal.stderr, redraw: rate.Sometimes{Interval: 100 * time.Millisecond}}}
+	j := &job{cache: reading.Cache, progress: &progress{enabled: a.terminal.stderr, redraw: rate.Sometimes{Interval: 100 * time.Millisecond}}}
 	j.Runner = &runner.Runner{
 		ChangedOnly: f.changedOnly, Clusters: map[string]cluster.Address{}, Progress: j.progress.count,
-		Query: unit.Query{ForcePreview: config.IsSet(f.settings.ForceConflicts), HaltOnError: f.onError == "halt", SafeValues: f.showValues == "safe", Now: time.Now()},
+		Query: unit.Query{ForcePreview: config.IsSet(f.settings.ForceConflicts), HaltOnError: f.onError == "halt", SafeValues: f.showValues == "safe", Now: time.Now(), Guard: &a.guard},
 		Options: cluster.Options{
 			Concurrency: f.concurrency, MaxStateAge: f.maxStateAge, StartEmbedded: a.startEmbedded, Status: j.progress.status,
 			Kind: kind.Options{Image: f.kindImage, InContainer: a.inAction, Announce: a.rememberKindCluster},
@@ -98,6 +100,14 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 		}
 		j.Roots = append(j.Roots, root)
 	}
+	j.AdHoc = len(f.targets) == 0 && len(paths) > 0
+	for _, other := range file.Targets {
+		isChosen := slices.ContainsFunc(chosen, func(each config.Target) bool { return each.Name == other.Name })
+		other.Settings = other.Over(file.Settings)
+		if f.edits && (j.AdHoc || !isChosen) {
+			j.Bystanders = append(j.Bystanders, resolve.Root{Target: other, File: file, Reading: reading})
+		}
+	}
 	if j.BaseConfig != nil && len(f.targets) == 0 && len(paths) == 0 {
 		j.remarkOnDroppedTargets(file)
 	}
@@ -109,7 +119,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 }
 
 func (a *app) reading(f *flags, paths []string) source.Options {
-	reading := source.Options{Stdin: a.stdin, Cache: &source.Cache{}}
+	reading := source.Options{Stdin: a.stdin, Cache: &source.Cache{}, Guard: &a.guard, Abort: a.abandon}
 	reading.Exclude = seq.Where([]string{f.state, f.base, f.output, f.previous, f.reportDir}, func(path string) bool { return path != "" })
 	states, _ := pairMap("cluster-state", "", f.clusterState) // reported when the clusters are chosen
 	reading.Exclude = slices.AppendSeq(reading.Exclude, maps.Values(states))

@@ -47,6 +47,7 @@ func (a *app) newPublisher(f *flags, command api.Command) (*publisher, error) {
 	if f.showValues == "" && !event.Private {
 		f.showValues = "safe"
 	}
+	f.edits = f.suggestions && f.comment != "never"
 	workingDir, err := os.Getwd()
 	if err != nil {
 		return nil, err
@@ -169,7 +170,7 @@ func (p *publisher) publish(ctx context.Context, result *api.Result) error {
 func (p *publisher) publishFailure(ctx context.Context, cause error) {
 	result := &api.Result{
 		SchemaVersion: api.SchemaVersion, Command: p.command, Verdict: api.VerdictIncomplete,
-		Notes: []string{plain.Code(strings.Join(strings.Fields(cause.Error()), " "))}, Targets: []api.Target{}, Objects: []api.ObjectResult{},
+		Notes: []string{plain.Code(strings.Join(strings.Fields(p.guard.Text(cause.Error())), " "))}, Targets: []api.Target{}, Objects: []api.ObjectResult{},
 	}
 	_ = p.publish(ctx, result) // the cause is the error to report
 }
@@ -217,17 +218,18 @@ func (p *publisher) postComment(ctx context.Context, result *api.Result, diff gi
 	}
 	counts := report.Count(result)
 	findings := counts.Blocks + counts.Overwrites + counts.Rejected + counts.Unchecked + counts.Hazards + len(result.Remarks)
-	clean := result.Verdict == api.VerdictPass && findings == 0
+	unseen := slices.ContainsFunc(result.LeftOut, func(o api.Omission) bool { return o.Changed && o.Cause != api.OmittedNotManifest })
+	clean := result.Verdict == api.VerdictPass && findings == 0 && !unseen
 	address, err := p.client.PostComment(ctx, github.Comment{
 		Key: p.key, Clean: clean, Always: p.flags.comment == "always",
 		Body: func(hadFindings bool) string {
 			options := p.markdownOptions(report.CommentLimit - github.MarkerRoom)
-			options.Resolved = hadFindings && counts.Blocks+counts.Overwrites == 0
+			options.Resolved = hadFindings && counts.Blocks+counts.Overwrites == 0 && !unseen
 			return markdownOf(result, options)
 		},
 	})
 	if p.posted("post the comment", "pull-requests: write", err) && p.flags.suggestions {
-		p.posted("post the review suggestions", "pull-requests: write", p.client.PostSuggestions(ctx, diff, result))
+		p.posted("post the review suggestions", "pull-requests: write", p.client.PostSuggestions(ctx, diff, result, &p.guard))
 	}
 	return address
 }

@@ -40,6 +40,15 @@ type Address struct {
 	KindName, StateFile string
 }
 
+// DefaultNamespace is the one that a connection would give objects, read with no request. It is empty if that is unknown.
+func (a Address) DefaultNamespace() string {
+	if (a.Mode != Live && a.Mode != Mirror) || a.KindName != "" {
+		return "default"
+	}
+	_, namespace, _ := a.Credentials.load()
+	return namespace
+}
+
 // Options are the same for every cluster of a run.
 type Options struct {
 	Concurrency   int

@@ -64,7 +64,13 @@ func (e *Engine) Check(ctx context.Context, u *unit.Unit) (*api.Result, error) {
 	if failure := e.server.Failure; failure != nil && !slices.ContainsFunc(change.checked, func(e *entry) bool { return e.result.Cause == failure.Cause }) {
 		return nil, errors.New(failure.Message)
 	}
-	e.read(ctx, change.open())
+	refs := change.open()
+	for index, read := range e.read(ctx, refs) {
+		if refs[index].GroupKind() == kube.Secret { // an old password may live on in another object
+			live, _ := read.Object(refs[index])
+			u.Guard.LearnObject(live)
+		}
+	}
 	change.autoscalers = findAutoscalers(ctx, e.server, change)
 	e.examineAll(ctx, change)
 	if !u.Drift {
@@ -73,6 +79,7 @@ func (e *Engine) Check(ctx context.Context, u *unit.Unit) (*api.Result, error) {
 	}
 	result := &api.Result{SchemaVersion: api.SchemaVersion, Command: u.Command(), Targets: []api.Target{e.describe(change)}, Objects: []api.ObjectResult{}}
 	result.Objects = append(result.Objects, seq.Map(change.checked, func(e *entry) api.ObjectResult { return e.result })...)
+	result.LeftOut = u.Unapplied
 	if u.HaltOnError {
 		api.Halt(result.Objects)
 	}

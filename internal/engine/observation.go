@@ -57,7 +57,7 @@ func newObservation(change *change, e *entry, live *unstructured.Unstructured) *
 		o.autoscaler = change.autoscalers.byWorkload[workload{key.Kind, key.Namespace, key.Name}]
 	}
 	secret := key.GroupKind == kube.Secret
-	o.redactor = redactor{secret: secret, onlySafe: u.SafeValues, placeholders: secret && live != nil && change.copy.SecretsRedacted}
+	o.redactor = redactor{secret: secret, onlySafe: u.SafeValues, placeholders: secret && live != nil && change.copy.SecretsRedacted, guard: u.Guard}
 	o.treatment = deployer.Treat(change.tool, o.Object)
 	o.body = o.treatment.Body(o.Object)
 	o.others = seq.Where(o.Owners, func(owner *ownership.Entry) bool {

@@ -75,7 +75,7 @@ func maskFor(o *observation, paths []fields.Path) source.Mask {
 	if slices.ContainsFunc(paths, func(path fields.Path) bool { return !o.redactor.mayShow(path, fields.At(o.Manifest, path)) }) {
 		return source.MaskValues
 	}
-	if o.redactor.secret || o.redactor.onlySafe || len(o.Source.Items) > 0 { // a List's next item may be a Secret
+	if o.redactor.secret || o.redactor.onlySafe || len(o.Source.Items) > 0 || o.Source.InList { // a List's next item may be a Secret
 		return source.MaskNeighbours
 	}
 	return source.MaskNothing

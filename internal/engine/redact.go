@@ -14,6 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -21,6 +22,7 @@ import (
 type redactor struct {
 	// placeholders is set when the live object is a Secret whose values were replaced in a copy.
 	secret, placeholders, onlySafe bool
+	guard                          *withhold.Guard
 }
 
 // isSecretValue counts annotations too: several tools keep a copy of the whole Secret in one.
@@ -48,8 +50,10 @@ func (r redactor) values(path fields.Path, live, proposed any) api.Values {
 }
 
 func (r redactor) mayShow(path fields.Path, value any) bool {
-	if r.isSecretValue(path) || !r.onlySafe {
-		return !r.isSecretValue(path)
+	if r.isSecretValue(path) || r.guard.Holds(value) {
+		return false
+	} else if !r.onlySafe {
+		return true
 	}
 	switch value := value.(type) {
 	case nil, bool, int64, float64:
@@ -67,7 +71,7 @@ func (r redactor) warnings(warnings []string) []string {
 	if r.secret && len(warnings) > 0 {
 		return []string{message.SecretWarning.String()}
 	}
-	return seq.Set(warnings)
+	return seq.Set(seq.Map(warnings, r.guard.Quote))
 }
 
 var (
@@ -98,7 +102,7 @@ func (r redactor) quote(err error) string {
 		reasons = strings.Split(r.withoutValues(text), "\n  ")
 	}
 	slices.Sort(reasons)
-	text := strings.Join(strings.Fields(strings.Join(slices.Compact(reasons), "; ")), " ")
+	text := strings.Join(strings.Fields(r.guard.Quote(strings.Join(slices.Compact(reasons), "; "))), " ")
 	return plain.Code(plain.Shorten(strings.ReplaceAll(text, "`", "'"), 600))
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/markdown"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -29,11 +30,13 @@ type Diff struct {
 	// prefix leads from the repository's root to where a result's paths start.
 	prefix string
 	files  map[string]*github.CommitFile
+	// heads spares a file with many findings from being read and hashed for each.
+	heads map[string]headFile
 }
 
 // ReadDiff lists the pull request's files. The Diff is usable, and empty, even with an error or outside a pull request.
 func (c *Client) ReadDiff(ctx context.Context, root, prefix string) (Diff, error) {
-	diff := Diff{root, prefix, map[string]*github.CommitFile{}}
+	diff := Diff{root, prefix, map[string]*github.CommitFile{}, map[string]headFile{}}
 	if c.PullRequest == 0 {
 		return diff, nil
 	}
@@ -46,16 +49,24 @@ func (c *Client) ReadDiff(ctx context.Context, root, prefix string) (Diff, error
 
 func (d Diff) path(file string) string { return filepath.ToSlash(filepath.Join(d.prefix, file)) }
 
-// headText is the file's text if the checkout has it as the pull request's head does. The checkout
+// headFile is a file's text. same is set if the checkout has it as the pull request's head does. The checkout
 // is a merge, so where the base changed the same file, our line numbers are not GitHub's.
+type headFile struct {
+	text string
+	same bool
+}
+
 func (d Diff) headText(file string) (text string, same bool) {
-	listed := d.files[d.path(file)]
-	content, err := os.ReadFile(filepath.Join(d.root, d.path(file)))
-	if listed == nil || err != nil {
-		return "", listed == nil
+	if _, known := d.heads[file]; !known {
+		listed := d.files[d.path(file)]
+		content, err := os.ReadFile(filepath.Join(d.root, d.path(file)))
+		d.heads[file] = headFile{string(content), listed == nil || (err == nil && blobID(content) == listed.GetSHA())}
 	}
-	blob := sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(content), content))
-	return string(content), fmt.Sprintf("%x", blob) == listed.GetSHA()
+	return d.heads[file].text, d.heads[file].same
+}
+
+func blobID(content []byte) string {
+	return fmt.Sprintf("%x", sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(content), content)))
 }
 
 var hunkHeader = regexp.MustCompile(`(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@`)
@@ -70,7 +81,8 @@ func (d Diff) shows(file string, first, last int) bool {
 }
 
 // suggestions turns an object's edits into review comments, one for each run of lines.
-func (d Diff) suggestions(object api.ObjectResult) (comments []*github.DraftReviewComment) {
+// A suggestion quotes what stays on its lines, so it is made only if mayQuote allows that.
+func (d Diff) suggestions(object api.ObjectResult, mayQuote func(file, text string) bool) (comments []*github.DraftReviewComment) {
 	text, same := d.headText(object.File)
 	text = strings.TrimPrefix(text, "\ufeff")
 	ceded := seq.Map(object.Cedes(), func(conflict api.Conflict) string { return conflict.Field })
@@ -89,8 +101,7 @@ func (d Diff) suggestions(object api.ObjectResult) (comments []*github.DraftRevi
 		first, last := strings.Count(text[:start], "\n")+1, strings.Count(text[:end-1], "\n")+1
 		kept := strings.ReplaceAll(document.Cut(text[start:end], spans), "\r\n", "\n")
 		fence := markdown.Fence("suggestion", kept)
-		// What stays on the line is quoted, so it must be no Secret's and survive the fence unchanged.
-		if !d.shows(object.File, first, last) || (kept != "" && object.Kind == "Secret") || !strings.Contains(fence, kept) {
+		if !d.shows(object.File, first, last) || (kept != "" && !mayQuote(object.File, kept)) || !strings.Contains(fence, kept) {
 			continue
 		}
 		id := fmt.Sprint(object.File, object.Title(), ceded, len(edits))
@@ -105,8 +116,9 @@ func (d Diff) suggestions(object api.ObjectResult) (comments []*github.DraftRevi
 }
 
 // PostSuggestions offers the proven cedes that lie inside the diff, each once.
-func (c *Client) PostSuggestions(ctx context.Context, diff Diff, result *api.Result) error {
-	wanted := seq.Flat(result.AgreedEdits(), diff.suggestions)
+func (c *Client) PostSuggestions(ctx context.Context, diff Diff, result *api.Result, guard *withhold.Guard) error {
+	mayQuote := guard.Quoting(result)
+	wanted := seq.Flat(result.AgreedEdits(), func(object api.ObjectResult) []*github.DraftReviewComment { return diff.suggestions(object, mayQuote) })
 	if len(wanted) == 0 {
 		return nil
 	}

@@ -51,6 +51,7 @@ var article = regexp.MustCompile(`^(a |an|the |some )`)
 var helpers = template.FuncMap{
 	"code": plain.Code, "codes": plain.Codes, "list": plain.List, "count": plain.Count, "shell": plain.Shell,
 	"brief":    func(text string) string { return plain.Code(plain.Shorten(text, 300)) },
+	"quoted":   func(text string) string { return plain.Code(plain.Abridge(text, 600)) },
 	"sentence": func(text string) string { return strings.TrimRight(text, ". \n") + "." },
 	"capital": func(text string) string {
 		return article.ReplaceAllStringFunc(text, func(word string) string { return strings.ToUpper(word[:1]) + word[1:] })
@@ -117,6 +118,19 @@ func (o Obstacle) With(evidence Evidence) *api.Problem {
 
 // Problem is With for an obstacle that needs no evidence.
 func (o Obstacle) Problem() *api.Problem { return o.With(Evidence{}) }
+
+// Gap is a code for something that a check leaves out.
+type Gap struct {
+	cause api.OmissionCause
+	code  Code
+}
+
+func omitted(cause api.OmissionCause, text string) Gap { return Gap{cause, say(text)} }
+
+// With gives the omission, which its caller still has to place.
+func (g Gap) With(evidence Evidence) api.Omission {
+	return api.Omission{Cause: g.cause, Message: g.code.Say(evidence)}
+}
 
 // Action is a code for something that the reader can do.
 type Action struct {

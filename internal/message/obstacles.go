@@ -2,6 +2,25 @@ package message
 
 import "github.com/ssa-preflight/ssa-preflight/preflight/api"
 
+// What is wrong with a document that parses.
+var (
+	NotAnObject     = rejected(api.CauseParse, "This is not a Kubernetes object, which starts with `apiVersion` and `kind`. Put several objects in separate documents, or in a `List`.")
+	NoKind          = rejected(api.CauseParse, "This document has no `kind`. Add it, or remove a stray `---` above.")
+	NoAPIVersion    = rejected(api.CauseParse, "This document has no valid `apiVersion`. Add one such as `apps/v1`, and check the key's spelling.")
+	SpaceInIdentity = rejected(api.CauseParse, "Its `apiVersion`, `kind`, name or namespace has a space in it. Remove that, or see whether the line below is indented too far.")
+	NoItems         = rejected(api.CauseParse, "This List has no list under `items`, so nothing in it would be deployed. Check the key's spelling, and start each item with a dash.")
+)
+
+// Renders that fail.
+var (
+	HelmFails      = rejected(api.CauseRender, "Helm cannot render the chart: {{quoted .Detail}}. Run {{code (print `helm template ` (shell .Name))}}"+fullMessage)
+	KustomizeFails = rejected(api.CauseRender, "Kustomize cannot build it: {{with .File}}{{code .}}: {{$.Value}} It says {{end}}{{quoted .Detail}}. Run {{code (print `kustomize build ` (shell .Name))}}"+fullMessage+
+		" Plugins and Helm charts stay off here; pipe their output to `-`.")
+	ChartTooLarge = rejected(api.CauseRender, "The chart is not rendered: {{.Detail}}.")
+)
+
+const fullMessage = " for the full message, which may quote a Secret."
+
 // What settles an object before any request.
 var (
 	NoManifest       = rejected(api.CauseParse, "The object has no manifest.")
@@ -88,4 +107,15 @@ var (
 	FluxOnlyCreates  = skipped("flux-ignored", "It exists, and Flux only creates it: `{{.Annotation}}` is `IfNotPresent`.")
 	UnfilledVariable = unchecked(api.CauseUnfilledVariable, "It uses {{with .Names}}{{codes .}}{{else}}a variable{{end}}, which Flux fills at deploy time. Pass `--substitute NAME=VALUE`, or write `$${NAME}` if it is meant literally.")
 	BrokenByVariable = rejected(api.CauseRender, "It is no longer valid YAML once its variables are filled. Check the values for quotes and colons.")
+)
+
+// What a check leaves out.
+var (
+	NotManifest        = omitted(api.OmittedNotManifest, "No Kubernetes manifest is in it. `kubectl apply -f` and Flux fail on such a file in a folder that they deploy.")
+	NotInKustomization = omitted(api.OmittedUnread, "The kustomization in {{code .File}} does not read it. List it there, or name it as a path if something else deploys it.")
+	NotIncluded        = omitted(api.OmittedUnread, "It belongs to the Kustomize component {{code .File}}, which nothing in the paths includes. Add the overlay that does, or name the file as a path.")
+	NotInChart         = omitted(api.OmittedUnread, "The `Chart.yaml` in {{code .File}} makes that folder a chart, which does not render this file. Name it as a path if something else deploys it.")
+	NotRendered        = omitted(api.OmittedUnread, "Jsonnet is not rendered here. Pipe its output to `-`.")
+	NotFollowed        = omitted(api.OmittedNotFollowed, "What it deploys was not checked, only the object itself. Check that chart or folder as a path of its own.")
+	SettingUnread      = omitted(api.OmittedSetting, "It has `{{.Field}}`, which this check does not apply, so the real deploy may differ. Pass the same values, or pipe in what it renders.")
 )

@@ -115,12 +115,10 @@ var (
 	AssumedRelease   = say("Assumed the release name {{code .Name}}. Set `--release` if it is another.")
 	AssumedApplied   = say("The record of the release {{code .Name}} was not read. Assumed that it is server-side, since `{{.Manager}}` has applied its objects that way.")
 	AssumedPatched   = say("The record of the release {{code .Name}} was not read. Assumed that it is client-side, since `{{.Manager}}` has never applied its objects server-side.")
-	SettingUnread    = say("The {{.Kind}} has `{{.Field}}`, which this check does not apply, so the real deploy may differ. Pass the same values, or pipe in what it renders.")
 	ClientSide       = say("{{.Deployer}} applies client-side here: it never fails on ownership, it overwrites. The removal of fields is approximate.")
 	LookupOff        = say("The chart calls `lookup`, which stays off here and finds nothing, so the real deploy may render differently.")
 	SchemaSkipped    = say("The chart's values were not validated, because its schema refers to other files or addresses.")
 	NoAutoscalers    = say("The autoscalers in {{codes .Names}} could not be listed, so advice on replicas there is weaker. Grant `list` on HorizontalPodAutoscalers and ScaledObjects.")
-	PassedOver       = say("Passed over {{count .Count `file`}} with no Kubernetes manifest.")
 	OnlyAsBase       = say("Checked only as part of another kustomization: {{code (list .Names)}}. Name one as a path if it is also deployed by itself.")
 
 	NotContacted  = say("Every rendered object and the config file equal the base's, so the cluster was not contacted.")

@@ -4,11 +4,7 @@ package resolve
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -16,11 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
-	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
@@ -59,6 +53,7 @@ func Unit(ctx context.Context, spec unit.Spec, cluster deployer.Cluster, survey 
 func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit.Unit, error) {
 	tool, u := known.For(spec), &unit.Unit{Spec: spec}
 	u.Deployer, u.FieldManager = tool.Describe().Name, cmp.Or(spec.FieldManager, tool.Describe().Manager)
+	defer teachGuard(u)
 	if cluster == nil {
 		u.Namespace, u.Untouched = cmp.Or(u.Namespace, "default"), make([]bool, len(u.Objects))
 		return u, nil
@@ -88,6 +83,23 @@ func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit
 	}
 	u.Untouched = baseline.Untouched(u.Objects, cmp.Or(u.Base, &unit.Unit{}).Objects)
 	return u, nil
+}
+
+func teachGuard(u *unit.Unit) {
+	u.Guard.LearnValues(u.Variables)
+	u.Guard.LearnNames(u.Name, u.Namespace, u.Release.Name, u.FieldManager)
+	u.Guard.LearnNames(u.Release.Arguments...)
+	for _, object := range slices.Concat(u.Objects, u.Related) {
+		u.Guard.LearnObject(object.Manifest)
+	}
+}
+
+// Installation is how the spec's chart is installed, as far as that is known with no request.
+// The default namespace may be empty, for unknown.
+func Installation(spec unit.Spec, defaultNamespace string) source.Installation {
+	u := &unit.Unit{Spec: spec}
+	_ = known.For(spec).Configure(u) // the spec was validated
+	return source.Installation{Release: cmp.Or(u.Release.Name, spec.Chart.Name), Namespace: cmp.Or(u.Namespace, defaultNamespace)}
 }
 
 // configure resolves what a render needs: the deployer's resource, the namespace and the release's name.
@@ -123,8 +135,12 @@ func settle(u *unit.Unit, live func() deployer.Survey) {
 	tool := known.Find(u.Deployer)
 	profile := tool.Describe()
 	for _, setting := range profile.Unread {
-		if fields.At(u.Resource, fields.Named(strings.Split(setting, ".")...)) != nil {
-			u.Note(message.SettingUnread, message.Evidence{Kind: profile.Resource.Kind, Field: setting})
+		path := fields.Named(strings.Split(setting, ".")...)
+		if fields.At(u.Resource, path) != nil {
+			omission := message.SettingUnread.With(message.Evidence{Field: setting})
+			omission.Target, omission.Kind, omission.Namespace, omission.Name = u.Name, u.Resource.GetKind(), u.Resource.GetNamespace(), u.Resource.GetName()
+			omission.Changed = u.Base != nil && !fields.Equal(fields.At(u.Resource, path), fields.At(u.Base.Resource, path))
+			u.Unapplied = append(u.Unapplied, omission)
 		}
 	}
 	u.ServerSide = !profile.ClientSide
@@ -136,113 +152,4 @@ func settle(u *unit.Unit, live func() deployer.Survey) {
 	if !u.ServerSide {
 		u.Note(message.ClientSide, message.Evidence{Deployer: profile.Title})
 	}
-}
-
-// Root is a target of the config file, with the flags laid over it, as one commit has it.
-type Root struct {
-	config.Target
-	// File has the rules and the managers, and Reading says where the sources are.
-	File    *config.File
-	Reading source.Options
-	// Base is the same target before the change, or nil.
-	Base *Root
-}
-
-// Specs finds the root's units, with no cluster: each chart is one, and all that is not a chart is another.
-func (r Root) Specs(query unit.Query) ([]unit.Spec, error) {
-	specs, err := r.read(query)
-	if err != nil || r.Base == nil {
-		return specs, err
-	}
-	earlier, err := r.Base.read(query)
-	for index := range specs {
-		spec := &specs[index]
-		if err != nil {
-			spec.Note(message.BaseUnread, message.Evidence{Detail: err.Error()})
-		}
-		if match := slices.IndexFunc(earlier, func(before unit.Spec) bool { return succeeds(spec, before) }); match >= 0 {
-			spec.Before = &earlier[match]
-		}
-	}
-	return specs, nil
-}
-
-// succeeds reports whether a unit is the same as an earlier one. Another release, or a
-// move to or from a chart, is not: equal objects may then meet other owners.
-func succeeds(spec *unit.Spec, before unit.Spec) bool {
-	if spec.Release.Name != before.Release.Name || (spec.Chart == nil) != (before.Chart == nil) {
-		return false
-	}
-	return spec.Chart == nil || (spec.Chart.Name == before.Chart.Name && (spec.Chart.Root == before.Chart.Root || spec.Release.Name != ""))
-}
-
-func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
-	spec := r.Spec()
-	spec.Query, spec.Name, spec.Cluster, spec.Rules, spec.Managers = query, r.Name, r.Cluster, r.File.Rules, r.File.Managers
-	if spec.Resource, spec.LiveResource, err = r.findResource(); err != nil {
-		return nil, err
-	}
-	if err := known.Validate(spec); err != nil {
-		return nil, err
-	}
-	r.Reading.Values, r.Reading.Set = r.Values, r.Set
-	sources, err := source.Load(r.Paths, r.Reading)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(sources.Charts) > 1 && r.Release != "":
-		return nil, fmt.Errorf("the paths hold %d charts and one release name; check one chart, or list each as a target in the config file", len(sources.Charts))
-	case len(sources.Charts) == 0 && len(r.Values)+len(r.Set) > 0 && !r.Reading.MayBeEmpty:
-		return nil, errors.New("values are given, but the paths hold no chart; pass the folder that has Chart.yaml")
-	case len(sources.Objects) > 0 || len(sources.Charts) == 0:
-		specs = append(specs, spec)
-		specs[0].Objects = sources.Objects
-	}
-	for _, chart := range sources.Charts {
-		// The other manifests may bring a chart's Namespace or CRDs.
-		spec.Chart, spec.Related = chart, sources.Objects
-		if len(sources.Objects) > 0 || len(sources.Charts) > 1 {
-			spec.Name = path.Join(r.Name, chart.Root)
-		}
-		specs = append(specs, spec)
-	}
-	if sources.PassedOver > 0 {
-		specs[0].Note(message.PassedOver, message.Evidence{Count: sources.PassedOver})
-	}
-	if len(sources.Bases) > 0 {
-		specs[0].Note(message.OnlyAsBase, message.Evidence{Names: sources.Bases})
-	}
-	return specs, nil
-}
-
-// findResource reads the deployer's own object from its file, or else gives the name of the live one.
-func (r Root) findResource() (*unstructured.Unstructured, *kube.Key, error) {
-	if r.Application != "" && r.Kustomization != "" {
-		return nil, nil, errors.New("both an Application and a Flux Kustomization are given; keep the one that deploys this target")
-	}
-	reference, tool := r.Resource()
-	if reference == "" {
-		return nil, nil, nil
-	}
-	kind, file := tool.Describe().Resource, r.Reading.Resolve(reference)
-	if err := r.Reading.Confine(file); err != nil {
-		return nil, nil, err
-	}
-	text, err := document.ReadFile(file, document.MaxFileSize)
-	isFileName := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file)))
-	if errors.Is(err, os.ErrNotExist) && strings.Count(reference, "/") == 1 && !isFileName {
-		namespace, name, _ := strings.Cut(reference, "/")
-		return nil, &kube.Key{GroupKind: kind, Namespace: namespace, Name: name}, nil
-	} else if err != nil {
-		return nil, nil, fmt.Errorf("cannot read the %s; give its file, or NAMESPACE/NAME for the live one: %w", kind.Kind, err)
-	}
-	objects, err := source.Decode(reference, text, false)
-	if err != nil {
-		return nil, nil, err
-	}
-	objects = slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return kube.KeyOf(o).GroupKind != kind })
-	if len(objects) != 1 {
-		return nil, nil, fmt.Errorf("%s holds %d objects of the kind %s; give a file with exactly one", reference, len(objects), kind)
-	}
-	return objects[0], nil, nil
 }

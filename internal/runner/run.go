@@ -8,9 +8,11 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -20,6 +22,10 @@ type Runner struct {
 	unit.Query
 	cluster.Options
 	Roots []resolve.Root
+	// Bystanders are the config file's other targets. An edit must leave their files alone.
+	// AdHoc is set when the run has paths of its own, and so may stand for one of them.
+	Bystanders []resolve.Root
+	AdHoc      bool
 	// Clusters maps the roots' aliases.
 	Clusters map[string]cluster.Address
 	Gate     api.Gate
@@ -42,7 +48,9 @@ func (r *Runner) discover(ctx context.Context) (tasks []*task, err error) {
 		for _, spec := range specs {
 			t := &task{spec: spec, named: len(r.Roots)+len(specs) > 2}
 			if r.SameConfig {
-				t.result = baseline.Unchanged(ctx, spec)
+				t.result = baseline.Unchanged(ctx, spec, func() source.Installation {
+					return resolve.Installation(spec, r.Clusters[spec.Cluster].DefaultNamespace())
+				})
 			}
 			tasks = append(tasks, t)
 		}
@@ -72,6 +80,8 @@ func (r *Runner) conclude(tasks []*task) *api.Result {
 		api.Halt(result.Objects)
 	}
 	r.Gate.Judge(result)
+	result.LeftOut = leftOut(tasks)
+	r.markShared(tasks, result.Objects)
 	ownApprovals := seq.Flat(tasks, func(t *task) []string { return t.ownApprovals })
 	if result.Verdict == api.VerdictPass && len(ownApprovals) > 0 {
 		result.Remarks = []string{message.OwnApproval.Say(message.Evidence{Names: ownApprovals})}
@@ -84,7 +94,26 @@ func (r *Runner) conclude(tasks []*task) *api.Result {
 			result.Notes = append(result.Notes, message.RuleUnused.Say(evidence))
 		}
 	}
+	r.Guard.Result(result)
 	return result
+}
+
+// leftOut lists what no unit of the run has checked. One target may check a file that another does not read.
+func leftOut(tasks []*task) (omissions []api.Omission) {
+	covered := map[string]bool{}
+	for _, path := range seq.Flat(tasks, func(t *task) []string { return t.spec.Account.Used() }) {
+		covered[path] = true
+	}
+	for _, t := range tasks {
+		for _, file := range t.spec.Account.LeftOut {
+			if !covered[file.Path] {
+				file.Target, covered[file.Path] = t.spec.Name, true
+				omissions = append(omissions, file.Omission)
+			}
+		}
+		omissions = slices.Concat(omissions, t.result.LeftOut, known.NotFollowed(t.spec, t.result.Objects))
+	}
+	return omissions
 }
 
 // isUsed is true of a force rule only while it approves something. The others need only an object.

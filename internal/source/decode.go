@@ -1,21 +1,17 @@
 package source
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -25,26 +21,68 @@ type decoded struct {
 	document.Document
 	value any
 	err   *document.Error
+	// pastLimit is set when the error is that its aliases add too much.
+	pastLimit bool
 }
 
-// Cache remembers decoded files by their text. Their objects are shared, so nothing may modify one.
-type Cache struct{ files sync.Map }
+// Cache remembers the files of one run. Their objects are shared, so nothing may modify one.
+type Cache struct {
+	// files are the documents by their file's text, and texts each text as it was first read, by canonical path.
+	files, texts sync.Map
+	aliasGrowth  atomic.Int64
+}
+
+// Read gives the text that a manifest file had when the run read it. It is false if the run did not, or saw two.
+func (c *Cache) Read(path string) (text string, known bool) {
+	stored, _ := c.texts.Load(canonical(path))
+	text, known = stored.(string)
+	return text, known
+}
+
+func (c *Cache) remember(path, text string) {
+	if earlier, _ := c.texts.LoadOrStore(path, text); earlier != text {
+		c.texts.Store(path, nil)
+	}
+}
 
 func (c *Cache) decode(text string) ([]decoded, error) {
-	first, _ := cmp.Or(c, &Cache{}).files.LoadOrStore(text, sync.OnceValues(func() ([]decoded, error) { return decodeAll(text, false) }))
+	first, _ := c.files.LoadOrStore(text, sync.OnceValues(func() ([]decoded, error) {
+		if document.Entries(text) > document.MaxEntries {
+			return nil, document.ErrTooManyEntries
+		}
+		return decodeAll(text, false, &c.aliasGrowth)
+	}))
 	return first.(func() ([]decoded, error))()
 }
 
-func decodeAll(text string, lastKeyWins bool) ([]decoded, error) {
+// decodeAll adds to aliasGrowth what the text's aliases would add, and decodes nothing if that passes the limit.
+func decodeAll(text string, lastKeyWins bool, aliasGrowth *atomic.Int64) ([]decoded, error) {
 	split := document.Split(text)
 	if len(split) > maxObjects {
 		return nil, errTooManyObjects
 	}
-	documents := make([]decoded, len(split))
-	seq.Parallel(split, min(runtime.GOMAXPROCS(0), len(split)/64), func(index int, each document.Document) {
+	documents, workers := make([]decoded, len(split)), min(runtime.GOMAXPROCS(0), len(split)/64)
+	var grows atomic.Bool
+	tooMuch := func() bool { return grows.Load() && aliasGrowth.Load() > maxAliasGrowth }
+	seq.Parallel(split, workers, func(index int, each document.Document) {
+		if tooMuch() {
+			return
+		}
 		each.LastKeyWins = lastKeyWins
-		value, err := each.Decode()
-		documents[index] = decoded{each, value, err}
+		growth, err := each.MeasureAliases()
+		if growth > 0 {
+			grows.Store(true)
+			aliasGrowth.Add(int64(growth))
+		}
+		documents[index] = decoded{Document: each, err: err, pastLimit: err != nil}
+	})
+	if tooMuch() {
+		return nil, errTooManyAliases
+	}
+	seq.Parallel(documents, workers, func(index int, each decoded) {
+		if each.err == nil {
+			documents[index].value, documents[index].err = each.Decode()
+		}
 	})
 	return slices.DeleteFunc(documents, func(d decoded) bool { return d.value == nil && d.err == nil }), nil
 }
@@ -73,60 +111,6 @@ func (d decoded) resemblesManifest() bool {
 	return resembles && !toolConfig.MatchString(fmt.Sprint(content["apiVersion"], " ", content["kind"]))
 }
 
-// helmSource is the comment with which `helm template` starts each document.
-var helmSource = regexp.MustCompile(`\A# Source: (.*\S)`)
-
-// objects unpacks a document, Lists included. Whatever is not an object becomes a Problem.
-func (d decoded) objects(source api.Source) []api.Object {
-	source.Line, source.Text, source.TextLine, source.TextOffset = d.FirstLine(), d.Text, d.Line, d.Offset
-	if d.err != nil {
-		source.Line = d.err.Line
-		return []api.Object{broken(source, api.CauseParse, strings.ToUpper(d.err.Message[:1])+d.err.Message[1:])}
-	}
-	objects := d.unpack(d.value, source, nil, sync.OnceValue(d.Parse))
-	if template := helmSource.FindStringSubmatch(d.Text); template != nil {
-		for index := range objects {
-			source := &objects[index].Source
-			if source.Renderer == api.RendererStdin {
-				*source = api.Source{File: template[1], Renderer: api.RendererStdin}
-			}
-			source.ChartCRD = strings.Contains(template[1], "/crds/") && !strings.Contains(template[1], "/templates/")
-		}
-	}
-	return objects
-}
-
-func (d decoded) unpack(value any, source api.Source, at fields.Path, tree func() document.Tree) (objects []api.Object) {
-	content, isMap := value.(map[string]any)
-	manifest := &unstructured.Unstructured{Object: content}
-	items, hasItems := content["items"].([]any)
-	_, versionErr := schema.ParseGroupVersion(manifest.GetAPIVersion())
-	refuse := func(problem string) []api.Object { return []api.Object{broken(source, api.CauseParse, problem)} }
-	switch {
-	case !isMap:
-		return refuse("This is not a Kubernetes object, which starts with `apiVersion` and `kind`. Put several objects in separate documents, or in a `List`.")
-	case manifest.GetKind() == "":
-		return refuse("This document has no `kind`. Add it, or remove a stray `---` above.")
-	case manifest.GetAPIVersion() == "" || versionErr != nil:
-		return refuse("This document has no valid `apiVersion`. Add one such as `apps/v1`, and check the key's spelling.")
-	case !strings.HasSuffix(manifest.GetKind(), "List") || (!hasItems && manifest.GetName() != ""):
-		return []api.Object{{Manifest: manifest, Source: source}}
-	}
-	for index, item := range items {
-		// The items of a typed list, such as a raw API answer, leave their kind to the list.
-		if entry, isMap := item.(map[string]any); isMap && entry["kind"] == nil && entry["apiVersion"] == nil {
-			entry = maps.Clone(entry)
-			entry["apiVersion"], entry["kind"] = manifest.GetAPIVersion(), strings.TrimSuffix(manifest.GetKind(), "List")
-			item = entry
-		}
-		position := append(at.Copy(), fields.Named("items")[0], fieldpath.PathElement{Index: &index})
-		inner := source
-		inner.Items, inner.Line = append(slices.Clone(source.Items), index), tree().LineOf(position)
-		objects = append(objects, d.unpack(item, inner, position, tree)...)
-	}
-	return objects
-}
-
 func broken(source api.Source, cause api.Cause, message string) api.Object {
 	return api.Object{Source: source, Problem: &api.Problem{Status: api.StatusRejected, Cause: cause, Message: message}}
 }
@@ -148,13 +132,13 @@ func FirstProblem(objects []api.Object) error {
 
 // Decode reads the objects of one text, and fails on the first document that is not one. In what Helm renders, lastKeyWins.
 func Decode(name, text string, lastKeyWins bool) (manifests []*unstructured.Unstructured, err error) {
-	documents, err := decodeAll(text, lastKeyWins)
+	documents, err := decodeAll(text, lastKeyWins, &atomic.Int64{})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	for _, each := range documents {
 		// Positions cost a second parse, which a large dump should pay only for an error.
-		objects := each.unpack(each.value, api.Source{}, nil, func() document.Tree { return document.Tree{} })
+		objects := unpack(each.value, api.Source{}, nil, func() document.Tree { return document.Tree{} })
 		if FirstProblem(objects) != nil {
 			return nil, FirstProblem(each.objects(api.Source{File: name}))
 		}

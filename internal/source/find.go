@@ -15,6 +15,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 )
 
 // Stdin is the path that reads standard input.
@@ -35,6 +36,10 @@ type Options struct {
 	Values, Set []string
 	// Cache, if set, spares a second load from decoding the files that are the same.
 	Cache *Cache
+	// Guard, if set, learns the charts' values.
+	Guard *withhold.Guard
+	// Abort, if set, ends the program. It is called when a renderer takes too much memory.
+	Abort func(error)
 }
 
 type inputKind int
@@ -43,6 +48,7 @@ const (
 	plainFile inputKind = iota
 	kustomization
 	chart
+	jsonnet
 )
 
 // input is a file, or the folder of a kustomization or a chart.
@@ -51,8 +57,8 @@ type input struct {
 	path string
 	// named is set when the user gave this very file, so that it must hold manifests.
 	named bool
-	// argument is the index of the path that led here.
-	argument int
+	// identity is the canonical path.
+	identity string
 }
 
 // Resolve makes a path start from Dir.
@@ -107,14 +113,17 @@ type finder struct {
 	excluded []string
 }
 
-func (o Options) find(paths []string) ([]input, error) {
-	f := &finder{Options: o, seen: map[string]bool{}, excluded: seq.Map(slices.Concat(o.Exclude, seq.Map(o.Values, o.Resolve)), absolute)}
-	for argument, path := range paths {
+func (o Options) newFinder() *finder {
+	return &finder{Options: o, seen: map[string]bool{}, excluded: seq.Map(slices.Concat(o.Exclude, seq.Map(o.Values, o.Resolve)), absolute)}
+}
+
+func (f *finder) find(paths []string) ([]input, error) {
+	for _, path := range paths {
 		if path == Stdin {
-			f.add(input{path: Stdin, named: true, argument: argument})
+			f.add(input{path: Stdin, named: true})
 			continue
 		}
-		matches, named := []string{o.Resolve(path)}, true
+		matches, named := []string{f.Resolve(path)}, true
 		if _, err := os.Stat(matches[0]); errors.Is(err, fs.ErrNotExist) {
 			if matches, err = doublestar.FilepathGlob(matches[0], doublestar.WithNoFollow()); err != nil {
 				return nil, fmt.Errorf("%s does not exist and is not a valid glob; check the brackets", path)
@@ -122,11 +131,11 @@ func (o Options) find(paths []string) ([]input, error) {
 			slices.Sort(matches)
 			named = false
 		}
-		if len(matches) == 0 && !o.MayBeEmpty {
-			return nil, fmt.Errorf("%s matches nothing; check the path, which starts from %s", path, absolute(o.Dir))
+		if len(matches) == 0 && !f.MayBeEmpty {
+			return nil, fmt.Errorf("%s matches nothing; check the path, which starts from %s", path, absolute(f.Dir))
 		}
 		for _, match := range matches {
-			if err := f.visit(match, argument, named); err != nil {
+			if err := f.visit(match, named); err != nil {
 				return nil, err
 			}
 		}
@@ -140,8 +149,9 @@ func (o Options) find(paths []string) ([]input, error) {
 
 func (f *finder) add(found input) {
 	// A file reached twice, by two paths or through a link, is one file and no duplicate.
-	if identity := canonical(found.path); !f.seen[identity] {
-		f.seen[identity] = true
+	found.identity = canonical(found.path)
+	if !f.seen[found.identity] {
+		f.seen[found.identity] = true
 		f.inputs = append(f.inputs, found)
 	}
 }
@@ -151,15 +161,28 @@ var (
 	manifestExtensions = []string{".yaml", ".yml", ".json"}
 )
 
-func (f *finder) visit(path string, argument int, named bool) error {
+func (f *finder) passesOver(path string) bool {
 	name := filepath.Base(path)
-	if !named && (name == ".git" || name == "node_modules" || slices.Contains(f.excluded, absolute(path))) {
+	return name == ".git" || name == "node_modules" || slices.Contains(f.excluded, absolute(path))
+}
+
+func hasManifestName(path string) bool {
+	return slices.Contains(manifestExtensions, strings.ToLower(filepath.Ext(path)))
+}
+
+func isJsonnet(path string) bool { return filepath.Ext(path) == ".jsonnet" }
+
+func (f *finder) visit(path string, named bool) error {
+	name := filepath.Base(path)
+	if !named && f.passesOver(path) {
 		return nil
 	}
 	info, err := os.Stat(path)
-	isManifestName := slices.Contains(manifestExtensions, strings.ToLower(filepath.Ext(name)))
 	switch {
-	case !named && !isManifestName && (err != nil || !info.IsDir()):
+	case !named && isJsonnet(name) && err == nil && !info.IsDir():
+		f.add(input{kind: jsonnet, path: path})
+		return nil
+	case !named && !hasManifestName(name) && (err != nil || !info.IsDir()):
 		return nil
 	case err != nil:
 		return fmt.Errorf("%w; check the path and its permissions", err)
@@ -168,18 +191,18 @@ func (f *finder) visit(path string, argument int, named bool) error {
 	case err != nil:
 		return err
 	case info.IsDir():
-		return f.visitFolder(path, argument, named)
+		return f.visitFolder(path, named)
 	case name == "Chart.yaml" || slices.Contains(kustomizationNames, name):
-		return f.visitFolder(filepath.Dir(path), argument, named)
+		return f.visitFolder(filepath.Dir(path), named)
 	case strings.HasSuffix(name, ".tgz"):
-		f.add(input{chart, path, named, argument})
+		f.add(input{kind: chart, path: path, named: named})
 	case named || (info.Mode().IsRegular() && !strings.HasPrefix(name, "._")): // macOS keeps file attributes in ._NAME
-		f.add(input{plainFile, path, named, argument})
+		f.add(input{kind: plainFile, path: path, named: named})
 	}
 	return nil
 }
 
-func (f *finder) visitFolder(path string, argument int, named bool) error {
+func (f *finder) visitFolder(path string, named bool) error {
 	entries, err := os.ReadDir(path)
 	if err != nil {
 		return fmt.Errorf("%w; check the folder's permissions", err)
@@ -189,13 +212,13 @@ func (f *finder) visitFolder(path string, argument int, named bool) error {
 	}
 	switch {
 	case holds(kustomizationNames...):
-		f.add(input{kustomization, path, named, argument})
+		f.add(input{kind: kustomization, path: path, named: named})
 	case holds("Chart.yaml"):
-		f.add(input{chart, path, named, argument})
+		f.add(input{kind: chart, path: path, named: named})
 	case !f.seen[canonical(path)+"/"]: // a link may lead back up
 		f.seen[canonical(path)+"/"] = true
 		for _, entry := range entries {
-			if err := f.visit(filepath.Join(path, entry.Name()), argument, false); err != nil {
+			if err := f.visit(filepath.Join(path, entry.Name()), false); err != nil {
 				return err
 			}
 		}

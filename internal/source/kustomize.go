@@ -9,16 +9,17 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resmap"
 	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -30,6 +31,8 @@ type watchedDisk struct {
 	options Options
 	root    string
 	texts   map[string]string
+	reads   map[string]int
+	memory  *memoryWatch
 	// rootFile is the top kustomization, and askedForOrigins whether its author wants the annotation that we add.
 	rootFile        string
 	askedForOrigins bool
@@ -62,15 +65,9 @@ func (d *watchedDisk) read(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.texts[canonical(path)] = text
 	isKustomization := slices.Contains(kustomizationNames, filepath.Base(path))
-	if isKustomization || builtin.MatchString(text) {
-		for _, each := range document.Split(text) {
-			value, _ := each.Decode()
-			if findRemote("", value) {
-				return nil, fmt.Errorf("%s refers to a remote resource, and fetching one would run git or call out; vendor it, or pipe `kustomize build` to `-`", d.options.display(path))
-			}
-		}
+	if err := d.admit(path, text, isKustomization); err != nil {
+		return nil, err
 	}
 	if !isKustomization || filepath.Dir(path) != d.root {
 		return d.FileSystem.ReadFile(path) // a generator takes the bytes as they are
@@ -78,13 +75,41 @@ func (d *watchedDisk) read(path string) ([]byte, error) {
 
 	var top types.Kustomization
 	if err := top.Unmarshal([]byte(text)); err != nil {
-		return nil, fmt.Errorf("%s: %w", d.options.display(path), err)
+		return d.FileSystem.ReadFile(path) // Kustomize will say what is wrong with it
 	}
 	d.rootFile, d.isComponent = path, top.Kind == types.ComponentKind
 	if d.askedForOrigins = slices.Contains(top.BuildMetadata, types.OriginAnnotations); !d.askedForOrigins {
 		top.BuildMetadata = append(top.BuildMetadata, types.OriginAnnotations)
 	}
 	return yaml.Marshal(top)
+}
+
+// admit refuses a file that is past a limit, or that would make Kustomize call out.
+func (d *watchedDisk) admit(path, text string, isKustomization bool) error {
+	identity, name := canonical(path), d.options.display(path)
+	d.reads[identity]++
+	if d.reads[identity] > maxInclusions {
+		return fmt.Errorf("%s is included more than the limit of %d times; look for overlays that each include the next twice", name, maxInclusions)
+	} else if d.reads[identity] == 1 {
+		d.memory.allowFor(len(text))
+	}
+	d.texts[identity] = text
+	documents, err := d.options.Cache.decode(text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	for _, each := range documents {
+		if each.pastLimit {
+			return fmt.Errorf("%s:%d: %s", name, each.err.Line, strings.TrimSuffix(each.err.Message, "."))
+		}
+		if each.err != nil { // Kustomize may take what we refuse, such as a repeated key
+			each.value, _ = document.Document{Text: each.Text, LastKeyWins: true}.Decode()
+		}
+		if (isKustomization || builtin.MatchString(each.Text)) && findRemote("", each.value) {
+			return fmt.Errorf("%s refers to a remote resource, and fetching one would run git or call out; vendor it, or pipe `kustomize build` to `-`", name)
+		}
+	}
+	return nil
 }
 
 // findRemote looks under the keys whose values Kustomize loads.
@@ -109,48 +134,48 @@ func findRemote(key string, node any) bool {
 	return false
 }
 
-func (o Options) buildKustomization(in input) (result loaded) {
-	disk := &watchedDisk{FileSystem: filesys.MakeFsOnDisk(), options: o, root: canonical(in.path), texts: map[string]string{}}
+// kustomizing is held for each build, since the library keeps its schema in a global.
+var kustomizing sync.Mutex
+
+// Kustomize builds the folder with the library's safe defaults. A panic of the library, which odd input can cause, is an error.
+func Kustomize(disk filesys.FileSystem, folder string, order krusty.ReorderOption) (built resmap.ResMap, err error) {
+	kustomizing.Lock()
+	defer kustomizing.Unlock()
+	defer func() {
+		if failure := recover(); failure != nil {
+			err = fmt.Errorf("unexpected input: %v", failure)
+		}
+	}()
 	settings := krusty.MakeDefaultOptions()
-	settings.Reorder = krusty.ReorderOptionUnspecified // as `kustomize build`
-	built, err := krusty.MakeKustomizer(settings).Run(disk, disk.root)
+	settings.Reorder = order
+	return krusty.MakeKustomizer(settings).Run(disk, folder)
+}
+
+func (o Options) buildKustomization(in input) (result loaded) {
+	disk := &watchedDisk{FileSystem: filesys.MakeFsOnDisk(), options: o, root: in.identity, texts: map[string]string{}, reads: map[string]int{}}
+	disk.memory = o.watchMemory("the kustomization " + o.display(in.path))
+	built, err := Kustomize(disk, disk.root, krusty.ReorderOptionUnspecified) // as `kustomize build`
+	disk.memory.stop()
 	for file := range disk.texts {
-		result.consumed = append(result.consumed, file)
+		result.read = append(result.read, file)
 		if folder := filepath.Dir(file); folder != disk.root && slices.Contains(kustomizationNames, filepath.Base(file)) {
-			result.consumed = append(result.consumed, folder)
+			result.read = append(result.read, folder)
 		}
 	}
 	if disk.isComponent && !in.named {
-		return result // it means nothing without the overlay that includes it
+		result.isComponent = true
+		return result
 	}
 
 	source := api.Source{File: o.display(cmp.Or(disk.rootFile, in.path)), Renderer: api.RendererKustomize, Root: o.display(in.path)}
 	if err = cmp.Or(disk.refusal, err); err != nil {
-		result.objects = []api.Object{broken(source, api.CauseRender, disk.explain(err, source.Root))}
+		result.objects = []api.Object{disk.failure(err, source)}
 		return result
 	}
 	result.built = true
 	written := map[string][]api.Object{}
 	result.objects = seq.Map(built.Resources(), func(each *resource.Resource) api.Object { return disk.object(each, source, written) })
 	return result
-}
-
-// quoted matches where Kustomize's errors start to quote the user's content, which may be a Secret's.
-var quoted = regexp.MustCompile("(?s)(invalid literal source|unknown anchor|cannot unmarshal|cannot decode|is not a valid key name|invalid map key|contains invalid utf8|map\\[|[{\\[`\n]).*")
-
-func (d *watchedDisk) explain(err error, root string) string {
-	text := strings.ReplaceAll(err.Error(), canonical(d.options.Dir)+string(filepath.Separator), "")
-	if d.refusal != nil && !strings.Contains(text, "yaml:") {
-		return "Kustomize cannot build it: " + text + "."
-	}
-	if strings.Contains(text, "is not a valid key name") || strings.Contains(text, "illegal key") {
-		text = "a generator's env file has a line that is not KEY=VALUE"
-	}
-	if quoted.MatchString(text) {
-		text = strings.TrimRight(quoted.ReplaceAllString(text, "$1"), "{[`\n ") + " …"
-	}
-	return fmt.Sprintf("Kustomize cannot build it: %s. Run %s for the full message, which may quote a Secret. Plugins and Helm charts stay off here; pipe their output to `-`.",
-		plain.Code(plain.Shorten(text, 500)), plain.Code("kustomize build "+plain.Shell(root)))
 }
 
 // object traces a built resource to the document that it came from.
@@ -168,6 +193,9 @@ func (d *watchedDisk) object(built *resource.Resource, source api.Source, writte
 		return broken(source, api.CauseRender, "Kustomize built something that is not an object. Run `kustomize build` to see it.")
 	}
 	object := api.Object{Manifest: &unstructured.Unstructured{Object: content}, Source: source}
+	if flaw := flawOf(object.Manifest); flaw != nil {
+		return api.Object{Source: source, Problem: flaw}
+	}
 	if origin == nil {
 		return object
 	}

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -8,15 +9,9 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
-)
-
-const (
-	// maxObjects is ten times the size at which speed and memory are measured.
-	maxObjects = 100_000
-	// maxEntries bounds a file's lines and commas. Each may be a value, which costs the parser some 200 bytes.
-	maxEntries = 2_000_000
 )
 
 // Files are the renderers of the manifests that kubectl can apply from disk: none, and Kustomize.
@@ -28,59 +23,39 @@ type Sources struct {
 	Objects []api.Object
 	// Charts wait for a cluster's capabilities before they can be rendered.
 	Charts []*Chart
-	// PassedOver counts the files that are plainly not Kubernetes.
-	PassedOver int
 	// Bases are the kustomizations that a search found, and that are checked only as part of another.
-	Bases []string
+	Bases   []string
+	Account Account
 }
 
 type loaded struct {
-	objects    []api.Object
-	chart      *Chart
-	passedOver bool
-	// consumed are the files that a kustomization read.
-	consumed []string
-	built    bool
-	err      error
+	objects []api.Object
+	chart   *Chart
+	// read are the files that a kustomization or a chart reads, and the folders of the kustomizations among them.
+	read []string
+	// leftOut is set for a file that gives no object.
+	leftOut *LeftOut
+	// built is set for a kustomization that builds, and isComponent for one that means nothing without an overlay.
+	built, isComponent bool
+	err                error
 }
 
 // Load reads the paths. A broken document becomes an object with a Problem; an error means that a path is unusable.
 func Load(paths []string, options Options) (*Sources, error) {
-	inputs, err := options.find(paths)
+	options.Cache = cmp.Or(options.Cache, &Cache{})
+	finder := options.newFinder()
+	inputs, err := finder.find(paths)
 	if err != nil {
 		return nil, err
 	}
-	results := make([]loaded, len(inputs))
-	consumed, builtOn := map[string]bool{}, map[string]bool{}
-	for index, in := range inputs {
-		if in.kind == kustomization { // one at a time: the library keeps its schema in a global
-			results[index] = options.buildKustomization(in)
-			for _, file := range results[index].consumed {
-				consumed[file], builtOn[file] = true, builtOn[file] || results[index].built
-			}
-		}
-	}
-	// A kustomization that does not build always reports, or two that include each other would both vanish.
-	for index, in := range inputs {
-		if in.kind == kustomization && !results[index].built && !builtOn[canonical(in.path)] {
-			delete(consumed, canonical(in.path))
-		}
-	}
-	isPart := func(in input) bool {
-		return (in.kind == plainFile || !in.named) && len(consumed) > 0 && consumed[canonical(in.path)]
-	}
-	seq.Parallel(inputs, runtime.GOMAXPROCS(0), func(index int, in input) {
-		switch {
-		case in.kind == chart:
-			results[index].chart, results[index].err = options.loadChart(in)
-		case in.kind == plainFile && !isPart(in):
-			results[index] = options.loadFile(in)
-		}
-	})
-
+	results, isPart := options.loadAll(inputs)
 	sources := &Sources{}
 	for index, result := range results {
-		switch in := inputs[index]; {
+		in := inputs[index]
+		if !result.isComponent {
+			sources.Account.Rendered = append(sources.Account.Rendered, result.read...)
+		}
+		switch {
 		case isPart(in) && in.kind == kustomization && result.built:
 			sources.Bases = append(sources.Bases, options.display(in.path))
 		case isPart(in): // a patch, which its overlay covers
@@ -88,12 +63,17 @@ func Load(paths []string, options Options) (*Sources, error) {
 			return nil, result.err
 		case result.chart != nil:
 			sources.Charts = append(sources.Charts, result.chart)
-		case result.passedOver:
-			sources.PassedOver++
+		case result.leftOut != nil:
+			sources.Account.LeftOut = append(sources.Account.LeftOut, *result.leftOut)
+		case in.kind == plainFile:
+			sources.Account.Direct = append(sources.Account.Direct, in.identity)
+			fallthrough
 		default:
 			sources.Objects = append(sources.Objects, result.objects...)
 		}
 	}
+	finder.accountForFolders(inputs, results, &sources.Account)
+
 	switch {
 	case len(sources.Objects) > maxObjects:
 		return nil, errTooManyObjects
@@ -106,7 +86,38 @@ func Load(paths []string, options Options) (*Sources, error) {
 	return sources, nil
 }
 
-var errTooManyObjects = fmt.Errorf("the paths hold more than the limit of %d objects; check them as several targets", maxObjects)
+// loadAll gives each input's result. isPart says whether an input is only a part of some kustomization.
+func (o Options) loadAll(inputs []input) (results []loaded, isPart func(input) bool) {
+	results = make([]loaded, len(inputs))
+	consumed, builtOn := map[string]bool{}, map[string]bool{}
+	for index, in := range inputs { // one at a time, since each is held to a limit on memory
+		switch in.kind {
+		case kustomization:
+			results[index] = o.buildKustomization(in)
+			for _, file := range results[index].read {
+				consumed[file], builtOn[file] = true, builtOn[file] || results[index].built
+			}
+		case chart:
+			results[index] = o.loadChart(in)
+		case jsonnet:
+			text, _ := o.peek(in.path)
+			results[index].leftOut = new(o.leaveOut(in.path, text, message.NotRendered, ""))
+		}
+	}
+	// A kustomization that does not build always reports, or two that include each other would both vanish.
+	for index, in := range inputs {
+		if in.kind == kustomization && !results[index].built && !builtOn[in.identity] {
+			delete(consumed, in.identity)
+		}
+	}
+	isPart = func(in input) bool { return (in.kind == plainFile || !in.named) && consumed[in.identity] }
+	seq.Parallel(inputs, runtime.GOMAXPROCS(0), func(index int, in input) {
+		if in.kind == plainFile && !isPart(in) {
+			results[index] = o.loadFile(in)
+		}
+	})
+	return results, isPart
+}
 
 func (o Options) loadFile(in input) loaded {
 	source := api.Source{File: o.display(in.path)}
@@ -123,18 +134,17 @@ func (o Options) loadFile(in input) loaded {
 	if err != nil {
 		return loaded{err: err}
 	}
-	if strings.Count(text, ",")+max(strings.Count(text, "\n"), strings.Count(text, "\r")) > maxEntries {
-		if !in.named && !manifestKey.MatchString(text[:min(len(text), 1<<20)]) {
-			return loaded{passedOver: true}
-		}
-		return loaded{err: fmt.Errorf("%s has more than the limit of %d lines and commas; split it into smaller files", source.File, maxEntries)}
-	}
+	o.Cache.remember(in.identity, text)
 	documents, err := o.Cache.decode(text)
+	foreign := !slices.ContainsFunc(documents, decoded.resemblesManifest)
 	if err != nil {
-		return loaded{err: fmt.Errorf("%s: %w", source.File, err)}
+		foreign = errors.Is(err, document.ErrTooManyEntries) && !manifestKey.MatchString(text[:min(len(text), 1<<20)])
 	}
-	if !in.named && !slices.ContainsFunc(documents, decoded.resemblesManifest) {
-		return loaded{passedOver: len(documents) > 0}
+	switch {
+	case foreign && !in.named && (len(documents) > 0 || err != nil):
+		return loaded{leftOut: new(o.leaveOut(in.path, text, message.NotManifest, ""))}
+	case err != nil:
+		return loaded{err: fmt.Errorf("%s: %w", source.File, err)}
 	}
 	return loaded{objects: seq.Flat(documents, func(each decoded) []api.Object { return each.objects(source) })}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -35,7 +36,7 @@ func TextOf(o api.Object) *Text {
 	for _, index := range o.Source.Items {
 		text.prefix = append(text.prefix, fields.Named("items")[0], fieldpath.PathElement{Index: &index})
 	}
-	whole := document.Document{Text: o.Source.Text, Line: max(o.Source.TextLine, 1), Offset: o.Source.TextOffset}
+	whole := document.Document{Text: o.Source.Text, Line: max(o.Source.TextLine, 1), Offset: o.Source.TextOffset, ListItem: o.Source.InList}
 	text.tree = sync.OnceValue(whole.Parse)
 	text.written = sync.OnceValue(func() any {
 		if o.Source.Renderer != api.RendererKustomize {
@@ -155,7 +156,7 @@ func (s *Text) diff(paths []fields.Path, hidden Mask) string {
 		for index, line := range hunk.Lines {
 			content := strings.TrimRight(line.Content, "\r\n")
 			if lead := key.FindString(content); hidden == MaskValues && lead != content {
-				content = lead + "(hidden)"
+				content = lead + withhold.Mark
 			}
 			hunk.Lines[index].Content = content + "\n"
 		}

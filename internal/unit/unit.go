@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -19,6 +20,8 @@ import (
 type Query struct {
 	Drift, ForcePreview, HaltOnError, SafeValues bool
 	Now                                          time.Time
+	// Guard learns every unit's Secrets and values.
+	Guard *withhold.Guard
 }
 
 // Command is the question that the run answers.
@@ -55,6 +58,8 @@ type Spec struct {
 	// Related are the change's other manifests, which are only evidence.
 	Related []api.Object
 	Notes   []message.Reason
+	// Account covers all the paths of a root, and is set on its first unit.
+	Account source.Account
 	// Before is the same unit in the base, or nil.
 	Before *Spec
 }
@@ -67,6 +72,8 @@ type Unit struct {
 	Installed         Installed
 	// Base is Before, made into a unit. It is nil without one, or if it could not be made.
 	Base *Unit
+	// Unapplied are the settings of its Resource that change the deploy, and that we do not follow.
+	Unapplied []api.Omission
 	// Untouched says, for each of the Objects, whether the base has it exactly as it is.
 	Untouched []bool
 }

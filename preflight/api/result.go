@@ -25,6 +25,8 @@ type Result struct {
 	Targets []Target `json:"targets"`
 	// Objects has one entry for each input, in input order.
 	Objects []ObjectResult `json:"objects"`
+	// LeftOut is what the paths hold, or the deploy does, that no entry of Objects covers.
+	LeftOut []Omission `json:"leftOut,omitempty"`
 	// History is what a drift scan remembers for the next.
 	History *History `json:"history,omitempty"`
 }
@@ -33,10 +35,13 @@ type Result struct {
 // one manifest, all must want the same edits: production may need what staging cedes.
 func (r *Result) AgreedEdits() []ObjectResult {
 	place := func(o ObjectResult) string { return fmt.Sprintf("%q %d %s %q", o.File, o.Line, o.Kind, o.Name) }
-	return seq.Pick(seq.Group(r.Objects, place), func(versions []ObjectResult) (ObjectResult, bool) {
-		differs := func(other ObjectResult) bool { return !slices.Equal(other.Edits, versions[0].Edits) }
+	agreed := seq.Pick(seq.Group(r.Objects, place), func(versions []ObjectResult) (ObjectResult, bool) {
+		differs := func(other ObjectResult) bool {
+			return len(other.SharedWith) > 0 || !slices.Equal(other.Edits, versions[0].Edits)
+		}
 		return versions[0], len(versions[0].Edits) > 0 && !slices.ContainsFunc(versions, differs)
 	})
+	return seq.Unique(agreed, func(o ObjectResult) string { return fmt.Sprint(o.File, o.Edits) })
 }
 
 // Command is the question that a result answers.
@@ -129,6 +134,8 @@ type ObjectResult struct {
 	Changes   []Change   `json:"changes,omitempty"`
 	// Edits make all of the object's proven cedes in File.
 	Edits []Edit `json:"edits,omitempty"`
+	// SharedWith names the targets that use the same text and may need it as it is. The Edits are then not safe to make.
+	SharedWith []string `json:"sharedWith,omitempty"`
 }
 
 // Settle gives the object the problem's status, cause and message.

@@ -58,7 +58,7 @@ func (release) Render(ctx context.Context, u *unit.Unit, cluster deployer.Cluste
 		u.Release.Record = cluster.Release(ctx, u.Namespace, u.Release.Name)
 	}
 	deployer.RenderChart(ctx, u, cluster, cmp.Or(u.Release.Record, &api.ReleaseRecord{}).Revision)
-	if u.Release.Record == nil && u.Chart != nil && u.Chart.AsksCluster && isInstalled(ctx, u, cluster) {
+	if u.Release.Record == nil && u.Chart != nil && u.Chart.AsksRevision && isInstalled(ctx, u, cluster) {
 		deployer.RenderChart(ctx, u, cluster, 1)
 	}
 }

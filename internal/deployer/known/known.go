@@ -17,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kix"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -56,6 +57,39 @@ func Tracker(live *unstructured.Unstructured, owners ownership.Entries) (tracker
 		}
 	}
 	return tracker, ""
+}
+
+// deploysMore are the kinds whose objects make a controller deploy further manifests, by their API group.
+var deploysMore = map[string][]string{
+	"kustomize.toolkit.fluxcd.io": {"Kustomization"},
+	"helm.toolkit.fluxcd.io":      {"HelmRelease"},
+	"fluxcd.controlplane.io":      {"FluxInstance", "ResourceSet"},
+	"argoproj.io":                 {"Application", "ApplicationSet"},
+	"helm.cattle.io":              {"HelmChart"},
+	"fleet.cattle.io":             {"GitRepo", "HelmOp", "Bundle"},
+	"helm.crossplane.io":          {"Release"},
+	"kappctrl.k14s.io":            {"App"},
+	"packaging.carvel.dev":        {"PackageInstall"},
+}
+
+// NotFollowed lists what the unit's objects deploy in their turn. Its own Resource is followed: it deploys these very objects.
+func NotFollowed(spec unit.Spec, objects []api.ObjectResult) []api.Omission {
+	own := cmp.Or(spec.LiveResource, &kube.Key{})
+	if spec.Resource != nil {
+		own = new(kube.KeyOf(spec.Resource))
+	}
+	return seq.Pick(objects, func(object api.ObjectResult) (api.Omission, bool) {
+		group, _, _ := strings.Cut(object.APIVersion, "/")
+		isOwn := object.Kind == own.Kind && object.Name == own.Name && cmp.Or(own.Namespace, object.Namespace) == object.Namespace
+		if !slices.Contains(deploysMore[group], object.Kind) || isOwn || object.Cause == api.CauseExcluded {
+			return api.Omission{}, false
+		}
+		omission := message.NotFollowed.With(message.Evidence{})
+		omission.Target, omission.File, omission.Line = object.Target, object.File, object.Line
+		omission.Kind, omission.Namespace, omission.Name = object.Kind, object.Namespace, object.Name
+		omission.Changed = spec.Before != nil && !object.Untouched
+		return omission, true
+	})
 }
 
 func hasChart(spec unit.Spec) bool {

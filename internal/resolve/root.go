@@ -1,0 +1,131 @@
+package resolve
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+)
+
+// Root is a target of the config file, with the flags laid over it, as one commit has it.
+type Root struct {
+	config.Target
+	// File has the rules and the managers, and Reading says where the sources are.
+	File    *config.File
+	Reading source.Options
+	// Base is the same target before the change, or nil.
+	Base *Root
+}
+
+// Specs finds the root's units, with no cluster: each chart is one, and all that is not a chart is another.
+func (r Root) Specs(query unit.Query) ([]unit.Spec, error) {
+	specs, err := r.read(query)
+	if err != nil || r.Base == nil {
+		return specs, err
+	}
+	earlier, err := r.Base.read(query)
+	if err == nil {
+		specs[0].Account.MarkChanged(earlier[0].Account)
+	}
+	for index := range specs {
+		spec := &specs[index]
+		if err != nil {
+			spec.Note(message.BaseUnread, message.Evidence{Detail: err.Error()})
+		}
+		if match := slices.IndexFunc(earlier, func(before unit.Spec) bool { return succeeds(spec, before) }); match >= 0 {
+			spec.Before = &earlier[match]
+		}
+	}
+	return specs, nil
+}
+
+// succeeds reports whether a unit is the same as an earlier one. Another release, or a
+// move to or from a chart, is not: equal objects may then meet other owners.
+func succeeds(spec *unit.Spec, before unit.Spec) bool {
+	if spec.Release.Name != before.Release.Name || (spec.Chart == nil) != (before.Chart == nil) {
+		return false
+	}
+	return spec.Chart == nil || (spec.Chart.Name == before.Chart.Name && (spec.Chart.Root == before.Chart.Root || spec.Release.Name != ""))
+}
+
+func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
+	spec := r.Spec()
+	spec.Query, spec.Name, spec.Cluster, spec.Rules, spec.Managers = query, r.Name, r.Cluster, r.File.Rules, r.File.Managers
+	if spec.Resource, spec.LiveResource, err = r.findResource(); err != nil {
+		return nil, err
+	}
+	if err := known.Validate(spec); err != nil {
+		return nil, err
+	}
+	r.Reading.Values, r.Reading.Set = r.Values, r.Set
+	sources, err := source.Load(r.Paths, r.Reading)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(sources.Charts) > 1 && r.Release != "":
+		return nil, fmt.Errorf("the paths hold %d charts and one release name; check one chart, or list each as a target in the config file", len(sources.Charts))
+	case len(sources.Charts) == 0 && len(r.Values)+len(r.Set) > 0 && !r.Reading.MayBeEmpty:
+		return nil, errors.New("values are given, but the paths hold no chart; pass the folder that has Chart.yaml")
+	case len(sources.Objects) > 0 || len(sources.Charts) == 0:
+		specs = append(specs, spec)
+		specs[0].Objects = sources.Objects
+	}
+	for _, chart := range sources.Charts {
+		// The other manifests may bring a chart's Namespace or CRDs.
+		spec.Chart, spec.Related = chart, sources.Objects
+		if len(sources.Objects) > 0 || len(sources.Charts) > 1 {
+			spec.Name = path.Join(r.Name, chart.Root)
+		}
+		specs = append(specs, spec)
+	}
+	specs[0].Account = sources.Account
+	if len(sources.Bases) > 0 {
+		specs[0].Note(message.OnlyAsBase, message.Evidence{Names: sources.Bases})
+	}
+	return specs, nil
+}
+
+// findResource reads the deployer's own object from its file, or else gives the name of the live one.
+func (r Root) findResource() (*unstructured.Unstructured, *kube.Key, error) {
+	if r.Application != "" && r.Kustomization != "" {
+		return nil, nil, errors.New("both an Application and a Flux Kustomization are given; keep the one that deploys this target")
+	}
+	reference, tool := r.Resource()
+	if reference == "" {
+		return nil, nil, nil
+	}
+	kind, file := tool.Describe().Resource, r.Reading.Resolve(reference)
+	if err := r.Reading.Confine(file); err != nil {
+		return nil, nil, err
+	}
+	text, err := document.ReadFile(file, document.MaxFileSize)
+	isFileName := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file)))
+	if errors.Is(err, os.ErrNotExist) && strings.Count(reference, "/") == 1 && !isFileName {
+		namespace, name, _ := strings.Cut(reference, "/")
+		return nil, &kube.Key{GroupKind: kind, Namespace: namespace, Name: name}, nil
+	} else if err != nil {
+		return nil, nil, fmt.Errorf("cannot read the %s; give its file, or NAMESPACE/NAME for the live one: %w", kind.Kind, err)
+	}
+	objects, err := source.Decode(reference, text, false)
+	if err != nil {
+		return nil, nil, err
+	}
+	objects = slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return kube.KeyOf(o).GroupKind != kind })
+	if len(objects) != 1 {
+		return nil, nil, fmt.Errorf("%s holds %d objects of the kind %s; give a file with exactly one", reference, len(objects), kind)
+	}
+	return objects[0], nil, nil
+}

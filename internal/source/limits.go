@@ -1,0 +1,108 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"runtime/metrics"
+	"strings"
+	"sync/atomic"
+	"text/template"
+	"time"
+
+	"github.com/Masterminds/sprig/v3"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+)
+
+const (
+	// maxObjects is ten times the size at which speed and memory are measured.
+	maxObjects = 100_000
+	// maxAliasGrowth is for all the files of a run together, and for each render of a chart.
+	maxAliasGrowth = 64 << 20
+	// maxRendered bounds a chart's output, and what its templates generate along the way.
+	maxRendered = document.MaxFileSize
+	// maxInclusions is how often a kustomization may read one file. Overlays that include each other twice double it at each level.
+	maxInclusions = 1000
+	// maxRenderMemory is what one render may take, on top of memoryPerByte for each byte of its files.
+	maxRenderMemory = 512 << 20
+	memoryPerByte   = 40
+)
+
+var (
+	errTooManyObjects = fmt.Errorf("the paths hold more than the limit of %d objects; check them as several targets", maxObjects)
+	errTooManyAliases = fmt.Errorf("with this file, YAML aliases add more than the limit of %d MB in all; write the values out", maxAliasGrowth>>20)
+	errTooMuchOutput  = fmt.Errorf("it generates more than the limit of %d MB, %d lines and commas, or %d objects; look for a loop or a count that is too large",
+		maxRendered>>20, document.MaxEntries, maxObjects)
+)
+
+// checkOutput refuses what a chart has rendered, before it is decoded.
+func checkOutput(files map[string]string) error {
+	var size, entries, documents int
+	for _, text := range files {
+		size, entries, documents = size+len(text), entries+document.Entries(text), documents+strings.Count(text, "\n---")
+	}
+	if size > maxRendered || entries > document.MaxEntries || documents > maxObjects {
+		return errTooMuchOutput
+	}
+	return nil
+}
+
+// generators replaces the template functions that turn a small number into much data. passed says that they made too much.
+func generators() (functions template.FuncMap, passed func() bool) {
+	const bytesPerNumber = 64 // each is a round of a loop
+	made := 0.0
+	passed = func() bool { return made > maxRendered }
+	allow := func(count, size float64) bool {
+		made += math.Abs(count) * size
+		return !passed()
+	}
+	untilStep := sprig.TxtFuncMap()["untilStep"].(func(start, stop, step int) []int)
+	numbers := func(start, stop, step int) ([]int, error) {
+		if step != 0 && !allow(max((float64(stop)-float64(start))/float64(step), 0), bytesPerNumber) {
+			return nil, errTooMuchOutput
+		}
+		return untilStep(start, stop, step), nil
+	}
+	return template.FuncMap{
+		"untilStep": numbers,
+		"until":     func(count int) ([]int, error) { return numbers(0, count, cmp.Compare(count, 0)) },
+		"repeat": func(count int, text string) (string, error) {
+			if !allow(float64(count), float64(len(text))) {
+				return "", errTooMuchOutput
+			}
+			return strings.Repeat(text, count), nil
+		},
+	}, passed
+}
+
+// memoryWatch is the last bound on a renderer. Neither library can be stopped, so past the limit the run is.
+type memoryWatch struct {
+	limit atomic.Int64
+	stop  context.CancelFunc
+}
+
+func (o Options) watchMemory(what string) *memoryWatch {
+	samples := []metrics.Sample{{Name: "/gc/heap/goal:bytes"}, {Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(samples)
+	ctx, stop := context.WithCancel(context.Background())
+	watch := &memoryWatch{stop: stop}
+	// Up to the collector's goal, the heap may be garbage from before. With the collector off, it says nothing.
+	watch.limit.Store(int64(min(samples[0].Value.Uint64(), math.MaxInt64/2)) + maxRenderMemory)
+	if o.Abort == nil {
+		return watch
+	}
+	go wait.UntilWithContext(ctx, func(context.Context) {
+		metrics.Read(samples)
+		if int64(samples[1].Value.Uint64()+samples[2].Value.Uint64()) > watch.limit.Load() {
+			stop()
+			o.Abort(fmt.Errorf("%s needs more than the limit of %d MB to render; look for a loop, a template that calls itself, or YAML aliases", what, maxRenderMemory>>20))
+		}
+	}, 5*time.Millisecond)
+	return watch
+}
+
+// allowFor raises the limit for a file that the renderer has read.
+func (w *memoryWatch) allowFor(size int) { w.limit.Add(int64(size) * memoryPerByte) }

@@ -1,0 +1,219 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Installation is what a render needs to know of the cluster.
+type Installation struct {
+	Release, Namespace string
+	// Revision is the release's last, or 0 before its first install.
+	Revision int
+	// Catalog is nil for Helm's default capabilities.
+	Catalog *kube.Catalog
+	// ForDrift asks for a second render, which shows what differs from one to the next.
+	ForDrift bool
+	// Blind makes the render fail if it asks for anything that only the cluster knows. That includes an empty Namespace.
+	Blind bool
+}
+
+// Rendering is a chart's objects, its crds/ first. A chart that does not render gives one object with a Problem.
+type Rendering struct {
+	Objects []api.Object
+	// LooksUp is set when the chart asked for a live object, and SkippedSchema when its values were not validated.
+	LooksUp, SkippedSchema bool
+}
+
+// renderers bounds the charts in memory when many units render at once.
+var renderers = make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))
+
+// Render renders the chart. The objects are shared, so nothing may modify one.
+func (c *Chart) Render(ctx context.Context, installation Installation) Rendering {
+	if known, found := c.renders[installation]; found {
+		return known
+	}
+	renderers <- struct{}{}
+	defer func() { <-renderers }()
+	first := c.render(ctx, installation, 0)
+	c.renders[installation] = first
+	if !installation.ForDrift && !first.LooksUp {
+		return first
+	}
+
+	const clockShift = 400*24*time.Hour + time.Hour + time.Minute + time.Second // so that every part of a date differs
+	second := map[kube.Key]*unstructured.Unstructured{}
+	for _, manifest := range Manifests(c.render(ctx, installation, clockShift).Objects) {
+		second[kube.KeyOf(manifest)] = manifest
+	}
+	for index, object := range first.Objects {
+		if object.Problem == nil {
+			first.Objects[index].Rerendered = second[kube.KeyOf(object.Manifest)]
+			if first.Objects[index].Rerendered == nil && installation.ForDrift {
+				first.Objects[index].Problem = message.VolatileName.Problem()
+			}
+		}
+	}
+	return first
+}
+
+func (c *Chart) render(ctx context.Context, installation Installation, clockShift time.Duration) (result Rendering) {
+	source := api.Source{File: path.Join(c.Root, "Chart.yaml"), Renderer: api.RendererHelm, Root: c.Root}
+	fail := func(problem *api.Problem) Rendering {
+		result.Objects = []api.Object{{Source: source, Problem: problem}}
+		return result
+	}
+	memory := c.options.watchMemory("the chart " + c.Root)
+	memory.allowFor(c.size)
+	var files map[string]string
+	functions, madeTooMuch := generators()
+	functions["lookup"] = func(_, _, _, _ string) map[string]any { result.LooksUp = true; return map[string]any{} }
+	functions["now"] = func() time.Time { return time.Now().Add(clockShift) }
+	loaded, values, err := c.prepare(installation, &result)
+	if err == nil {
+		files, err = engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(ctx, loaded, values)
+	}
+	memory.stop()
+	switch {
+	case madeTooMuch() || checkOutput(files) != nil:
+		return fail(message.ChartTooLarge.With(message.Evidence{Detail: errTooMuchOutput.Error()}))
+	case err != nil:
+		names := withhold.Words{}.Add(installation.Release, installation.Namespace, capabilitiesOf(installation.Catalog).KubeVersion.Version)
+		if loaded != nil {
+			namesIn(loaded, c.values, names)
+		}
+		return fail(message.HelmFails.With(message.Evidence{Name: c.Root, Detail: c.options.Guard.Error(err.Error(), names)}))
+	}
+
+	var aliasGrowth atomic.Int64
+	source.ChartCRD = true
+	for _, crd := range loaded.CRDObjects() {
+		result.Objects = append(result.Objects, c.objectsOf(crd.Filename, string(crd.File.Data), source, &aliasGrowth)...)
+	}
+	source.ChartCRD = false
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if !strings.HasSuffix(name, "NOTES.txt") {
+			result.Objects = append(result.Objects, c.objectsOf(name, files[name], source, &aliasGrowth)...)
+		}
+	}
+	return result
+}
+
+// prepare loads the chart again, since processing its dependencies changes it.
+func (c *Chart) prepare(installation Installation, result *Rendering) (*helmchart.Chart, common.Values, error) {
+	loaded, err := loader.Load(c.path)
+	if err != nil {
+		return nil, nil, err
+	}
+	capabilities := capabilitiesOf(installation.Catalog)
+	if wanted := loaded.Metadata.KubeVersion; wanted != "" && (installation.Blind || !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.String())) {
+		return loaded, nil, fmt.Errorf("chart requires kubeVersion %s which is incompatible with Kubernetes %s", wanted, capabilities.KubeVersion.Version)
+	}
+	if err := chartutil.ProcessDependencies(loaded, c.values); err != nil {
+		return loaded, nil, err
+	}
+	result.SkippedSchema = anyChart(loaded, func(c *helmchart.Chart) bool { return remoteSchema.Match(c.Schema) })
+	release := common.ReleaseOptions{
+		Name: installation.Release, Namespace: installation.Namespace, Revision: installation.Revision + 1,
+		IsInstall: installation.Revision == 0, IsUpgrade: installation.Revision > 0,
+	}
+	values, err := commonutil.ToRenderValuesWithSchemaValidation(loaded, c.values, release, capabilities, result.SkippedSchema)
+	if installation.Blind {
+		values["Capabilities"], values["Release"] = unknowable{}, blindRelease(installation)
+	}
+	return loaded, values, err
+}
+
+// unknowable has no field for a template to read. It spells itself anew each time, so two renders that dump it differ.
+type unknowable struct{}
+
+func (unknowable) String() string               { return rand.Text() }
+func (unknowable) MarshalText() ([]byte, error) { return []byte(rand.Text()), nil }
+
+func blindRelease(installation Installation) fmt.Stringer {
+	type named struct {
+		unknowable
+		Name, Service string
+	}
+	release := named{Name: installation.Release, Service: "Helm"}
+	if installation.Namespace == "" {
+		return release
+	}
+	return struct {
+		named
+		Namespace string
+	}{release, installation.Namespace}
+}
+
+var remoteSchema = regexp.MustCompile(`"\$(ref|dynamicRef)"\s*:\s*"[^#]`)
+
+func capabilitiesOf(catalog *kube.Catalog) *common.Capabilities {
+	capabilities := common.DefaultCapabilities.Copy()
+	if catalog == nil {
+		return capabilities
+	}
+	if version, err := common.ParseKubeVersion(catalog.ServerVersion); err == nil {
+		capabilities.KubeVersion = *version
+	}
+	capabilities.APIVersions = seq.Set(seq.Flat(catalog.Resources, func(resource kube.Resource) []string {
+		return []string{resource.APIVersion(), resource.APIVersion() + "/" + resource.Kind}
+	}))
+	return capabilities
+}
+
+// objectsOf points at the template. Its lines are certain only where the template holds the document as it is.
+func (c *Chart) objectsOf(name, rendered string, source api.Source, aliasGrowth *atomic.Int64) (objects []api.Object) {
+	_, inChart, _ := strings.Cut(filepath.ToSlash(name), "/")
+	written, err := document.ReadFile(filepath.Join(c.path, inChart), document.MaxFileSize)
+	if err == nil { // else it is inside a packaged or aliased subchart
+		source.File = path.Join(c.Root, inChart)
+	}
+	documents, err := decodeAll(strings.TrimPrefix(rendered, "\ufeff"), true, aliasGrowth)
+	if err != nil {
+		return []api.Object{{Source: source, Problem: message.ChartTooLarge.With(message.Evidence{Detail: err.Error()})}}
+	}
+	for _, each := range documents {
+		before, _, _ := strings.Cut(written, each.Text)
+		verbatim := strings.Count(written, each.Text) == 1
+		if verbatim && each.err == nil {
+			each.Line, each.Offset = strings.Count(before, "\n")+1, len(before)
+		}
+		for _, object := range each.objects(source) {
+			if object.Problem != nil {
+				object.Problem.Message = fmt.Sprintf("On line %d of what %s renders: %s", object.Source.Line, plain.Code(cmp.Or(inChart, name)), object.Problem.Message)
+			}
+			if !verbatim || object.Problem != nil {
+				object.Source = source
+			}
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}

@@ -1,0 +1,36 @@
+package api
+
+// Omission is a file, or a part of the deploy, that was not checked. It does not fail the gate, and the verdict's line counts it.
+type Omission struct {
+	Target string        `json:"target"`
+	Cause  OmissionCause `json:"cause"`
+	File   string        `json:"file,omitempty"`
+	Line   int           `json:"line,omitempty"`
+	// Kind, Namespace and Name are set when it is about an object.
+	Kind      string `json:"kind,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
+	Message   string `json:"message"`
+	// Changed is set when there is a base, and this change adds or alters what was left out.
+	Changed bool `json:"changed,omitempty"`
+}
+
+// OmissionCause is a stable code for why something was left out.
+type OmissionCause string
+
+// The causes of an omission.
+const (
+	// OmittedUnread is a manifest that the kustomization or the chart around it does not read.
+	OmittedUnread OmissionCause = "unread"
+	// OmittedNotManifest is a YAML or JSON file that is plainly not Kubernetes.
+	OmittedNotManifest OmissionCause = "not-manifest"
+	// OmittedNotFollowed is what an object such as a HelmRelease deploys in its turn.
+	OmittedNotFollowed OmissionCause = "not-followed"
+	// OmittedSetting is a setting of the deployer that changes the deploy, and was not applied.
+	OmittedSetting OmissionCause = "setting"
+)
+
+// Title gives "HelmRelease shop/web", or else the file.
+func (o Omission) Title() string {
+	return ObjectResult{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, File: o.File}.Title()
+}

@@ -1,0 +1,64 @@
+package report
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// leftOutClause counts, for the verdict's line, all that the verdict does not cover. It is empty if there is nothing.
+func leftOutClause(result *api.Result) string {
+	byCause, byKind := map[api.OmissionCause]int{}, map[string]int{}
+	for _, omission := range result.LeftOut {
+		byCause[omission.Cause]++
+		if omission.Cause == api.OmittedNotFollowed {
+			byKind[omission.Kind]++
+		}
+	}
+	var parts counted
+	if kinds := seq.Map(slices.Sorted(maps.Keys(byKind)), func(kind string) string { return plain.Count(byKind[kind], kind) }); len(kinds) > 0 {
+		parts = counted{"what is deployed by " + plain.List(kinds)}
+	}
+	parts.add(byCause[api.OmittedUnread], "manifest file that nothing reads", "manifest files that nothing reads")
+	parts.add(byCause[api.OmittedSetting], "setting of the deployer", "settings of the deployer")
+
+	skipped := map[api.Cause]int{}
+	for _, object := range result.Objects {
+		if object.Status == api.StatusSkipped {
+			skipped[object.Cause]++
+		}
+	}
+	// The other causes are for objects that the deploy itself passes over.
+	parts.add(skipped[api.CauseExcluded], "excluded object", "excluded objects")
+	parts.add(skipped[api.CauseEncrypted], "encrypted object", "encrypted objects")
+	parts.add(skipped[api.CauseVolatile], "object that differs on each render", "objects that differ on each render")
+	if skipped[api.CauseSameAsBase] < len(result.Objects) {
+		parts.add(skipped[api.CauseSameAsBase], "unchanged object", "unchanged objects")
+	}
+	parts.add(byCause[api.OmittedNotManifest], "file that is no manifest", "files that are no manifests")
+	if len(parts) == 0 {
+		return ""
+	}
+	return "left out: " + strings.Join(parts, ", ")
+}
+
+// leftOut groups the omissions by their reason. What this change touches comes first.
+func leftOut(result *api.Result) []group {
+	changed := func(omission api.Omission) bool { return omission.Changed }
+	omissions := append(seq.Where(result.LeftOut, changed), slices.DeleteFunc(slices.Clone(result.LeftOut), changed)...)
+	objects := seq.Map(omissions, func(o api.Omission) api.ObjectResult {
+		if o.Changed {
+			o.Message = "This change touches it. " + o.Message
+		}
+		return api.ObjectResult{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, File: o.File, Message: o.Message}
+	})
+	return groupBy(objects, func(object api.ObjectResult) string { return object.Message })
+}
+
+func leavesOutAChange(result *api.Result) bool {
+	return slices.ContainsFunc(result.LeftOut, func(omission api.Omission) bool { return omission.Changed })
+}
