@@ -1,19 +1,12 @@
 package cli
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
@@ -23,7 +16,7 @@ import (
 )
 
 func (a *app) fixCommand() *cobra.Command {
-	f, dryRun := &flags{}, false
+	f, dryRun := &flags{edits: true}, false
 	command := &cobra.Command{
 		Use:     "fix [PATH...]",
 		Short:   "Edit the manifests to cede what should be ceded",
@@ -37,7 +30,6 @@ func (a *app) fixCommand() *cobra.Command {
 }
 
 func (a *app) fix(ctx context.Context, f *flags, paths []string, dryRun bool) error {
-	started := time.Now()
 	j, err := a.newJob(f, paths, base{})
 	if err != nil {
 		return err
@@ -60,27 +52,32 @@ func (a *app) fix(ctx context.Context, f *flags, paths []string, dryRun bool) er
 		}
 	}
 	// Every file is edited in memory first, so that one bad file leaves all as they were.
-	edited := map[string][]byte{}
-	for file := range spans {
-		if edited[file], err = cut(file, spans[file], started); err != nil {
+	var edited []editedFile
+	for _, file := range slices.Sorted(maps.Keys(spans)) {
+		edit, err := cut(file, spans[file], j.cache)
+		if err != nil {
 			return err
 		}
+		edited = append(edited, edit)
 	}
 	verb := "Would cede"
 	if !dryRun {
 		verb = "Ceded"
-		for _, file := range slices.Sorted(maps.Keys(edited)) {
-			if err := a.writeFile(file, edited[file], 0o644); err != nil {
-				return err
-			}
+		if err := save(edited); err != nil {
+			return err
 		}
 	}
-	a.say("%s %s in %s.", verb, plain.Count(ceded, "conflict"), plain.Count(len(edited), "file"))
+	a.say("%s %s in %s.", verb, plain.Count(ceded, "conflict"), plain.Count(len(seq.Unique(edited, func(e editedFile) string { return e.target })), "file"))
 	a.reportLeftovers(result, ceded)
 	return a.deliver("", []byte(diffs.String()))
 }
 
 func (a *app) reportLeftovers(result *api.Result, ceded int) {
+	shared := seq.Where(result.Objects, func(o api.ObjectResult) bool { return len(o.SharedWith) > 0 })
+	for _, object := range seq.Unique(shared, func(o api.ObjectResult) string { return o.File }) {
+		a.say("Left %s as it is, since %s may need the field there. Cede it for %s alone, in an overlay or a copy.",
+			plain.Code(object.File), plain.Codes(object.SharedWith), plain.Code(object.Target))
+	}
 	counts := report.Count(result)
 	if left := counts.Blocks + counts.Overwrites - ceded + counts.Rejected; left > 0 {
 		a.say("Left for you: %s that no edit of a plain manifest settles for every target that uses it. `ssa-preflight check` has the advice.", plain.Count(left, "finding"))
@@ -89,29 +86,4 @@ func (a *app) reportLeftovers(result *api.Result, ceded int) {
 		a.exitCode = exitIncomplete
 		a.say("error: %s could not be checked, so there may be more to cede. %s", plain.Count(counts.Unchecked, "object"), first.Message)
 	}
-}
-
-// encodings are those that document.Read accepts.
-var encodings = []encoding.Encoding{
-	encoding.Nop, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-}
-
-// cut returns the file without the spans, in the encoding that it has.
-func cut(file string, spans []document.Span, readAfter time.Time) ([]byte, error) {
-	original, err := os.ReadFile(file)
-	info, statErr := os.Stat(file)
-	if err = cmp.Or(err, statErr); err != nil {
-		return nil, err
-	}
-	text, err := document.Read(bytes.NewReader(original), document.MaxFileSize)
-	slices.SortFunc(spans, func(a, b document.Span) int { return cmp.Compare(a.Start, b.Start) })
-	if modified := info.ModTime(); err != nil || spans[len(spans)-1].End > len(text) || (modified.After(readAfter) && modified.Before(time.Now())) {
-		return nil, fmt.Errorf("%s changed during the check, so nothing was edited; run fix again", file)
-	}
-	for _, candidate := range encodings {
-		if again, err := candidate.NewEncoder().Bytes([]byte(text)); err == nil && bytes.Equal(again, original) {
-			return candidate.NewEncoder().Bytes([]byte(document.Cut(text, spans)))
-		}
-	}
-	return nil, fmt.Errorf("%s cannot be written back byte for byte, so nothing was edited; save it as UTF-8", file)
 }

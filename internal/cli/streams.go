@@ -2,17 +2,12 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
-	"syscall"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/term"
 	"golang.org/x/time/rate"
 
@@ -76,35 +71,6 @@ func (a *app) tracked(start sandbox.Starter) sandbox.Starter {
 			a.cleanups.add(plane.Stop)
 		}
 		return plane, err
-	}
-}
-
-// writeFile replaces a file whole or not at all. A file that exists keeps its permissions.
-func (a *app) writeFile(path string, content []byte, permissions fs.FileMode) (err error) {
-	target := path
-	// In the action, a link that a pull request planted must be replaced and not followed.
-	if resolved, err := filepath.EvalSymlinks(path); err == nil && !a.inAction {
-		target = resolved
-	}
-	if info, statErr := os.Stat(target); statErr == nil && !info.Mode().IsRegular() && !a.inAction {
-		err = os.WriteFile(target, content, permissions) // a device or a pipe
-	} else if err = renameio.WriteFile(target, content, permissions, renameio.WithTempDir(filepath.Dir(target))); err == nil {
-		a.giveToWorkspaceOwner(target)
-	}
-	if failure, isPath := errors.AsType[*fs.PathError](err); isPath {
-		err = failure.Err // its path is the temporary file's
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w; check that its folder exists, is writable and has free space", path, err)
-	}
-	return nil
-}
-
-// giveToWorkspaceOwner undoes the container's root, whose files later steps could not clean up.
-func (a *app) giveToWorkspaceOwner(path string) {
-	if info, err := os.Stat(workspace()); a.inAction && err == nil {
-		owner := info.Sys().(*syscall.Stat_t)
-		_ = os.Lchown(path, int(owner.Uid), int(owner.Gid)) // only root can, and only root needs to
 	}
 }
 

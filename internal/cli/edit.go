@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+)
+
+// editedFile is a manifest file before and after its cedes. target is its path with links followed.
+type editedFile struct {
+	name, target  string
+	before, after []byte
+}
+
+// encodings are those that document.Read accepts.
+var encodings = []encoding.Encoding{
+	encoding.Nop, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+}
+
+func changedMeanwhile(file string) error {
+	return fmt.Errorf("%s changed during the check, so nothing was edited; run fix again", file)
+}
+
+// cut takes the spans out of the file, in the encoding that it has. They hold only for the text that the check read.
+func cut(file string, spans []document.Span, cache *source.Cache) (edit editedFile, err error) {
+	edit.name = file
+	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
+		return edit, fmt.Errorf("%s is a pipe or a device, so nothing was edited; name the file that feeds it", file)
+	}
+	if edit.target, err = filepath.EvalSymlinks(file); err == nil {
+		edit.before, err = os.ReadFile(edit.target)
+	}
+	checked, known := cache.Read(file)
+	if text, readErr := document.Read(bytes.NewReader(edit.before), document.MaxFileSize); cmp.Or(err, readErr) != nil || !known || text != checked {
+		return edit, changedMeanwhile(file)
+	}
+	for _, candidate := range encodings {
+		if again, err := candidate.NewEncoder().Bytes([]byte(checked)); err == nil && bytes.Equal(again, edit.before) {
+			edit.after, err = candidate.NewEncoder().Bytes([]byte(document.Cut(checked, spans)))
+			return edit, err
+		}
+	}
+	return edit, fmt.Errorf("%s cannot be written back byte for byte, so nothing was edited; save it as UTF-8", file)
+}
+
+// save writes all the files out before any takes its place, so that a full disk leaves them all as they were.
+func save(edited []editedFile) error {
+	var commits []func() error
+	for _, edit := range edited {
+		pending, exact, err := stage(edit.target, edit.after, 0o644)
+		if err != nil {
+			return cannotWrite(edit.name, err)
+		}
+		defer func() { _ = pending.Cleanup() }()
+		commit := pending.CloseAtomicallyReplace
+		if !exact {
+			// Only a write in place keeps its owner and its links. The file shrinks, so it needs no room.
+			file, err := os.OpenFile(edit.target, os.O_WRONLY, 0)
+			if err != nil {
+				return cannotWrite(edit.name, err)
+			}
+			defer func() { _ = file.Close() }()
+			commit = func() error {
+				if _, err := file.Write(edit.after); err != nil {
+					return err
+				}
+				return cmp.Or(file.Truncate(int64(len(edit.after))), file.Sync())
+			}
+		}
+		commits = append(commits, commit)
+	}
+	for _, edit := range edited {
+		if now, _ := os.ReadFile(edit.target); !bytes.Equal(now, edit.before) {
+			return changedMeanwhile(edit.name)
+		}
+	}
+	for index, commit := range commits {
+		if err := commit(); err != nil {
+			return cannotWrite(edited[index].name, err)
+		}
+	}
+	return nil
+}
