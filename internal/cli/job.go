@@ -92,7 +92,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 		if len(root.Paths) == 0 {
 			return nil, errors.New("no paths to check; name a file, a folder, a chart or `-`, or list `paths` in " + configPath)
 		}
-		if j.BaseConfig != nil {
+		if j.BaseConfig != nil && base.dir != "" {
 			root.Base = j.baseRoot(root, fromFlags, base)
 		}
 		if j.Clusters[each.Cluster], err = a.chooseCluster(f, each.Cluster, len(chosen)); err != nil {

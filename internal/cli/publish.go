@@ -77,17 +77,14 @@ func (p *publisher) prepare(ctx context.Context, given base) (base, error) {
 	if given.configDir != "" || p.client.BaseRef == "" {
 		return given, nil
 	}
-	root, err := os.MkdirTemp("", "ssa-preflight-base-")
-	if err == nil {
-		p.cleanups.add(func() { _ = os.RemoveAll(root) })
-		if err = p.client.FetchBase(ctx, p.checkout, root); err == nil {
-			if given.configDir = filepath.Join(root, p.prefix); given.dir == "" {
-				given.dir, given.root = given.configDir, root
-			}
-			return given, nil
-		}
+	fetched, err := p.fetchBase(ctx)
+	if err != nil {
+		p.warn("The base could not be fetched, so every finding counts as new: %v", err)
 	}
-	p.warn("The base could not be fetched, so every finding counts as new: %v", err)
+	if given.dir == "" {
+		given.dir, given.root = fetched.dir, fetched.root
+	}
+	given.configDir = fetched.configDir
 	return given, nil
 }
 

@@ -1,20 +1,14 @@
 package github
 
 import (
-	"archive/tar"
 	"cmp"
-	"compress/gzip"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/google/go-github/v62/github"
 )
@@ -81,80 +75,4 @@ func (c *Client) VerifyCheckout(ctx context.Context, checkout Checkout) error {
 		}
 	}
 	return nil
-}
-
-// FetchBase unpacks into dir the commit that the change is measured against.
-func (c *Client) FetchBase(ctx context.Context, checkout Checkout, dir string) error {
-	// The event's base.sha can lag behind the merge's first parent, and a queue's base_sha is an entry that may yet fail.
-	checkedOut, base := cmp.Or(checkout.SHA, c.SHA), ""
-	if c.PullRequest > 0 && checkedOut != c.HeadSHA {
-		base = c.mergeParent(ctx, checkedOut)
-	}
-	if base == "" {
-		comparison, _, err := c.api.Repositories.CompareCommits(ctx, c.Owner, c.Repo, c.BaseRef, checkedOut, &github.ListOptions{PerPage: 1})
-		if err != nil {
-			return err
-		}
-		base = comparison.GetMergeBaseCommit().GetSHA()
-	}
-	// A commit is never its own base: that would pass whatever it holds.
-	if !commitID.MatchString(base) || base == checkedOut {
-		return errors.New("the checked-out commit has no base of its own")
-	}
-
-	ctx, cancel := context.WithTimeout(context.WithValue(ctx, patientKey{}, true), 2*time.Minute)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("%s/repos/%s/%s/tarball/%s", c.APIURL, c.Owner, c.Repo, base), nil)
-	if err != nil {
-		return err
-	}
-	response, err := c.http.Do(request)
-	if err != nil {
-		return errors.New("the download of the base failed") // the error holds an address with a token in it
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("the download of the base got %s; the token needs `contents: read`", response.Status)
-	}
-	return unpack(response.Body, dir)
-}
-
-const maxBaseSize = 2 << 30
-
-// unpack drops the archive's top folder. os.Root keeps every entry inside dir, whatever links it holds.
-func unpack(archive io.Reader, dir string) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = root.Close() }()
-	unzipped, err := gzip.NewReader(archive)
-	if err != nil {
-		return err
-	}
-	for entries, size := tar.NewReader(unzipped), int64(0); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if size += header.Size; size > maxBaseSize {
-			return errors.New("the base is larger than 2 GB; check it out yourself and pass `base`")
-		}
-		_, name, _ := strings.Cut(header.Name, "/")
-		if header.Typeflag != tar.TypeReg && header.Typeflag != tar.TypeSymlink {
-			continue
-		}
-		content, err := io.ReadAll(entries) // GitHub takes no file above 100 MB
-		err = cmp.Or(err, root.MkdirAll(filepath.Dir(name), 0o755))
-		if header.Typeflag == tar.TypeSymlink {
-			err = cmp.Or(err, root.Symlink(header.Linkname, name))
-		} else {
-			err = cmp.Or(err, root.WriteFile(name, content, 0o644))
-		}
-		if err != nil {
-			return err
-		}
-	}
 }

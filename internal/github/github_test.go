@@ -84,7 +84,11 @@ func TestBaseCannotUnpackOutsideItsFolder(t *testing.T) {
 		if err := errors.Join(err, entries.Close(), zipped.Close()); err != nil {
 			t.Fatal(err)
 		}
-		err = unpack(&archive, t.TempDir())
+		root, err := os.OpenRoot(t.TempDir())
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = errors.Join(unpack(&archive, root), root.Close())
 		if written, _ := os.ReadDir(outside); err == nil || len(written) > 0 {
 			t.Errorf("%v gives %v, and wrote %v", headers, err, written)
 		}
