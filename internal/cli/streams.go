@@ -66,6 +66,7 @@ func (c *cleanups) run() {
 // tracked makes sure that a control plane stops even if its command is abandoned.
 func (a *app) tracked(start sandbox.Starter) sandbox.Starter {
 	return func(ctx context.Context, options sandbox.StartOptions) (*sandbox.ControlPlane, error) {
+		options.Broke = a.abandon
 		plane, err := start(ctx, options)
 		if err == nil {
 			a.cleanups.add(plane.Stop)

@@ -49,6 +49,8 @@ type StartOptions struct {
 	Replays bool
 	// AuditLog is a file that gets one line for each request.
 	AuditLog string
+	// Broke, if set, is called when the storage fails after the start. Nothing answers from then on.
+	Broke func(error)
 }
 
 // Starter starts the embedded control plane. The command injects it, so that nothing else links the API server.

@@ -4,20 +4,15 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
-	"path/filepath"
 	"runtime"
 	"sync"
-	"time"
 
-	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/storage/wal"
-	"go.uber.org/zap"
 	"google.golang.org/grpc/grpclog"
 	"k8s.io/klog/v2"
 
@@ -56,43 +51,29 @@ func Start(ctx context.Context, options sandbox.StartOptions) (*sandbox.ControlP
 	if err != nil {
 		return nil, fmt.Errorf("the embedded cluster needs a temporary folder; set TMPDIR to a writable one: %w", err)
 	}
-	store, err := startEtcd(dir)
+	watch := newStorageWatch(ctx)
+	store, err := startEtcd(dir, watch)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot start the embedded etcd; check that TMPDIR is a short path with free space: %w", err), os.RemoveAll(dir))
+		_ = os.RemoveAll(dir)
+		return nil, cmp.Or(context.Cause(watch.failed), fmt.Errorf("cannot start the embedded etcd; check that TMPDIR is a short path with free space: %w", err))
 	}
 	// The server outlives a cancelled ctx until Stop, so that its caller decides the order of things.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	plane := &sandbox.ControlPlane{Sealed: !options.Ordinary || options.Replays, Stop: sync.OnceFunc(func() {
 		stopServing()
-		store.Server.HardStop() // nothing in it is worth the wait for a clean shutdown
+		stopEtcd(store, watch)
 		_ = os.RemoveAll(dir)
 	})}
-	if plane.Config, err = startAPIServer(ctx, serving, dir, store, options); err != nil {
+	if plane.Config, err = startAPIServer(watch.starting, serving, dir, store, options); err != nil {
 		plane.Stop()
-		return nil, fmt.Errorf("cannot start the embedded API server: %w", err)
+		return nil, cmp.Or(context.Cause(watch.failed), fmt.Errorf("cannot start the embedded API server: %w", err))
+	}
+	if options.Broke != nil {
+		context.AfterFunc(watch.failed, func() {
+			if serving.Err() == nil { // else it only misses the folder that Stop has removed
+				options.Broke(context.Cause(watch.failed))
+			}
+		})
 	}
 	return plane, nil
-}
-
-func startEtcd(dir string) (*embed.Etcd, error) {
-	// Only this user can reach a socket in the private folder, which a loopback port would not ensure.
-	socket := []url.URL{{Scheme: "unix", Path: filepath.Join(dir, "s")}}
-	config := embed.NewConfig()
-	config.Dir = filepath.Join(dir, "etcd")
-	config.ListenClientUrls, config.AdvertiseClientUrls, config.ListenPeerUrls = socket, socket, nil
-	config.UnsafeNoFsync, config.EnableGRPCGateway = true, false
-	config.TickMs, config.ElectionMs = 5, 25
-	config.MaxRequestBytes = 10 << 20
-	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
-	store, err := embed.StartEtcd(config)
-	if err != nil {
-		return nil, err
-	}
-	select {
-	case <-store.Server.ReadyNotify():
-		return store, nil
-	case <-time.After(time.Minute):
-		store.Close()
-		return nil, errors.New("it did not become ready within a minute")
-	}
 }

@@ -1,0 +1,84 @@
+package embedded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+)
+
+// storageWatch stands in for the panic, or the exit, with which etcd answers a write that fails.
+type storageWatch struct {
+	// failed ends with the reason. starting ends then too, or with the caller's context.
+	failed, starting context.Context
+	fail             context.CancelCauseFunc
+}
+
+func newStorageWatch(ctx context.Context) storageWatch {
+	failed, fail := context.WithCancelCause(context.Background())
+	starting, stop := context.WithCancel(ctx)
+	context.AfterFunc(failed, stop)
+	return storageWatch{failed, starting, fail}
+}
+
+// OnWrite parks the goroutine for good. To unwind it would run clean-ups that expect a working disk.
+func (w storageWatch) OnWrite(entry *zapcore.CheckedEntry, fields []zapcore.Field) {
+	cause := errors.New(entry.Message)
+	for _, field := range fields {
+		if err, isError := field.Interface.(error); isError {
+			cause = err
+		}
+	}
+	w.fail(fmt.Errorf("the embedded cluster cannot write to %s (%w); free some space there, or set TMPDIR to another folder", os.TempDir(), cause))
+	select {}
+}
+
+func startEtcd(dir string, watch storageWatch) (*embed.Etcd, error) {
+	// Only this user can reach a socket in the private folder, which a loopback port would not ensure.
+	socket := []url.URL{{Scheme: "unix", Path: filepath.Join(dir, "s")}}
+	config := embed.NewConfig()
+	config.Dir = filepath.Join(dir, "etcd")
+	config.ListenClientUrls, config.AdvertiseClientUrls, config.ListenPeerUrls = socket, socket, nil
+	config.UnsafeNoFsync, config.EnableGRPCGateway = true, false
+	config.TickMs, config.ElectionMs = 5, 25
+	config.MaxRequestBytes = 10 << 20
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop().WithOptions(zap.WithPanicHook(watch), zap.WithFatalHook(watch)))
+
+	var store *embed.Etcd
+	ready := make(chan error, 1)
+	go func() {
+		var err error
+		if store, err = embed.StartEtcd(config); err == nil {
+			<-store.Server.ReadyNotify()
+		}
+		ready <- err
+	}()
+	select {
+	case err := <-ready:
+		return store, err
+	case <-watch.failed.Done():
+		return nil, context.Cause(watch.failed)
+	case <-time.After(time.Minute):
+		return nil, errors.New("it did not become ready within a minute")
+	}
+}
+
+// stopEtcd does not wait for a server that has failed. Nothing in it is worth a clean shutdown.
+func stopEtcd(store *embed.Etcd, watch storageWatch) {
+	stopped := make(chan struct{})
+	go func() {
+		store.Server.HardStop()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+	case <-watch.failed.Done():
+	}
+}
