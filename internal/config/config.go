@@ -26,6 +26,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -112,17 +113,24 @@ func (s Settings) EffectiveDeployer() string {
 func (s Settings) Spec() unit.Spec {
 	spec := unit.Spec{
 		Deployer: s.EffectiveDeployer(), FieldManager: s.FieldManager, Apply: s.Upgrade.Resolved(), Install: new(s.Install.Resolved()),
-		Namespace: s.Namespace, EnforceNamespace: s.Namespace != "", CreateNamespace: IsSet(s.CreateNamespace),
+		Namespace: s.Namespace, EnforceNamespace: s.Namespace != "", CreateNamespace: s.CreateNamespace,
 		Release: api.Release{Name: s.Release, TakeOwnership: IsSet(s.TakeOwnership)}, Variables: s.Substitute,
 	}
 	for _, file := range s.Values {
 		spec.Release.Arguments = append(spec.Release.Arguments, "--values", file)
 	}
 	for _, assignment := range s.Set {
-		key, _, _ := strings.Cut(assignment, "=") // the value may be a password
-		spec.Release.Arguments = append(spec.Release.Arguments, "--set", key+"=VALUE")
+		spec.Release.Arguments = append(spec.Release.Arguments, "--set", withoutValues(assignment))
 	}
 	return spec
+}
+
+// oneAssignment is a key and its value, which is a list in braces or runs to the first comma that is not escaped.
+var oneAssignment = regexp.MustCompile(`(?s)((?:\\.|[^=\\])*)=(?:\{(?:\\.|[^}\\])*\}|(?:\\.?|[^,\\])*),?`)
+
+// withoutValues keeps every key of a --set. Any value may be a password.
+func withoutValues(set string) string {
+	return strings.Join(seq.Map(oneAssignment.FindAllStringSubmatch(set, -1), func(match []string) string { return match[1] + "=VALUE" }), ",")
 }
 
 // IsSet reads an optional switch, which is off by default.

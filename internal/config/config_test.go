@@ -104,3 +104,17 @@ targets:
 		t.Errorf("with flags: %v", got)
 	}
 }
+
+func TestEveryKeyOfASetIsKept(t *testing.T) {
+	for set, want := range map[string]string{
+		"a=1":                        "a=VALUE",
+		"a.b=1,c[0].d=2,e=":          "a.b=VALUE,c[0].d=VALUE,e=VALUE",
+		`a=x\,secret=y,b=2`:          "a=VALUE,b=VALUE",
+		"a={x,secret=y},b=2":         "a=VALUE,b=VALUE",
+		`kubernetes\.io/a\=b=x=y,c=`: `kubernetes\.io/a\=b=VALUE,c=VALUE`,
+	} {
+		if got := (Settings{Set: []string{set}}).Spec().Release.Arguments[1]; got != want {
+			t.Errorf("%s is printed as %s, want %s", set, got, want)
+		}
+	}
+}

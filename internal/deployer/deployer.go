@@ -5,7 +5,6 @@ package deployer
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -29,8 +29,8 @@ type Deployer interface {
 	Configure(u *unit.Unit) error
 	// Render turns the unit's sources into the objects that the tool deploys.
 	Render(ctx context.Context, u *unit.Unit, cluster Cluster)
-	// Settle decides how the unit is applied where no setting says so. Calling live reads the live objects.
-	Settle(u *unit.Unit, live func() Survey)
+	// Settle decides how the unit is applied where no setting says so, or fails if only one can. Calling live reads the live objects.
+	Settle(u *unit.Unit, live func() Survey) error
 
 	// Treat adjusts the default handling of one object.
 	Treat(object Object, treatment *Treatment)
@@ -48,6 +48,8 @@ type Deployer interface {
 type Profile struct {
 	// Name is the value of --deployer, Title what a sentence calls it, and Manager its field manager.
 	Name, Title, Manager string
+	// Managers is a pattern for the names that it writes under, where each installation has its own.
+	Managers string
 	// ClientSide is the default mode. Switchable is set when a setting can change it.
 	ClientSide, Switchable bool
 	// Forces is set for a tool that never fails on ownership, and ForcesAll when one force covers more than a file.
@@ -88,14 +90,16 @@ type Metadata struct {
 	ManagedFields []ownership.Owner
 }
 
-// Wrote reports whether the manager has written to any of the objects in that way.
-func (s Survey) Wrote(manager, operation string) bool {
-	return slices.ContainsFunc(s, func(live Metadata) bool {
-		return slices.ContainsFunc(live.ManagedFields, func(owner ownership.Owner) bool {
-			return owner.Manager == manager && owner.Operation == operation && owner.Subresource == ""
-		})
-	})
+// Writers lists the managers that match the pattern, and have written to any of the objects in that way.
+func (s Survey) Writers(pattern, operation string) []string {
+	owners := seq.Flat(s, func(live Metadata) []ownership.Owner { return live.ManagedFields })
+	return seq.Set(seq.Pick(owners, func(owner ownership.Owner) (string, bool) {
+		return owner.Manager, pattern != "" && owner.Operation == operation && owner.Subresource == "" && fields.MatchName(pattern, owner.Manager)
+	}))
 }
+
+// Wrote reports whether there are such Writers.
+func (s Survey) Wrote(pattern, operation string) bool { return len(s.Writers(pattern, operation)) > 0 }
 
 // Plain is a tool that only applies. A deployer embeds it, and overrides what its tool does differently.
 type Plain Profile
@@ -112,7 +116,7 @@ func (Plain) Render(ctx context.Context, u *unit.Unit, cluster Cluster) {
 }
 
 // Settle keeps the default mode.
-func (Plain) Settle(*unit.Unit, func() Survey) {}
+func (Plain) Settle(*unit.Unit, func() Survey) error { return nil }
 
 // Treat keeps the default handling.
 func (Plain) Treat(Object, *Treatment) {}
@@ -153,6 +157,13 @@ type Object struct {
 	// Live is nil for a new object, and for one that may not be read.
 	Live   *unstructured.Unstructured
 	Owners ownership.Entries
+	// Untouched is set when the base has the manifest exactly as it is.
+	Untouched bool
+}
+
+// LacksNamespace reports whether the object needs one, and neither it nor a setting names one.
+func (o Object) LacksNamespace() bool {
+	return o.Key.Namespace != "" && o.Manifest.GetNamespace() == "" && !o.Unit.EnforceNamespace
 }
 
 // Pointer spells a field as a JSON Pointer into the manifest, or else into the live object.
@@ -183,86 +194,12 @@ func (m Mark) On(object *unstructured.Unstructured) string {
 	return value
 }
 
+// Lists reports whether the mark is a comma list that has exactly this entry.
+func (m Mark) Lists(object *unstructured.Unstructured, entry string) bool {
+	return slices.Contains(seq.Map(strings.Split(m.On(object), ","), strings.TrimSpace), entry)
+}
+
 // Words reads a mark that holds a list, in lower case.
 func (m Mark) Words(object *unstructured.Unstructured) []string {
 	return strings.FieldsFunc(strings.ToLower(m.On(object)), func(r rune) bool { return r == ',' || r == ' ' })
-}
-
-// Treatment is what a deployer does with one object.
-type Treatment struct {
-	// Skip passes the object over, and Refuse fails on it. Misuse fails on the unit's settings, and so in a drift scan too.
-	Skip, Refuse, Misuse *api.Problem
-	ServerSide, Force    bool
-	// Recreate is set when the old object is deleted first, and RecreateIfImmutable when only a refused update does that.
-	Recreate, RecreateIfImmutable bool
-	// Replace is set when the whole object is overwritten, so that what the manifest lacks is lost.
-	Replace bool
-	// Metadata is added to the manifest.
-	Metadata map[Mark]string
-	// Absorbs lists the owners whose fields the tool makes its own before it applies.
-	Absorbs []ownership.Owner
-	// Migrates is set when a second apply then takes over from client-side apply, and deletes what only that had set.
-	Migrates bool
-	// Reverts is a name pattern for owners whose additions the tool removes.
-	Reverts string
-	// Previous is the manifest that a client-side patch is computed against, if known. FromRecord is set when a release's
-	// record has it and not the object's annotation, and KeepsDrift when the patch holds only what changed since.
-	Previous               map[string]any
-	FromRecord, KeepsDrift bool
-	// WrongType explains a value that does not fit the schema.
-	WrongType message.Obstacle
-}
-
-// Treat works out what the tool does with an object.
-func Treat(tool Deployer, object Object) Treatment {
-	u, profile := object.Unit, tool.Describe()
-	treatment := Treatment{ServerSide: u.ServerSide, Force: u.Force, Metadata: map[Mark]string{}, WrongType: message.WrongType}
-	if json.Unmarshal([]byte(Annotation(kube.LastApplied).On(object.Live)), &treatment.Previous) != nil {
-		treatment.Previous = nil
-	}
-	// A mark that the tool has written stays, even where we cannot work out its value.
-	for _, mark := range profile.Marks {
-		if value := mark.On(object.Live); value != "" && mark.On(object.Manifest) == "" {
-			treatment.Metadata[mark] = value
-		}
-	}
-	tool.Treat(object, &treatment)
-	if !treatment.ServerSide || profile.Forces {
-		treatment.Absorb(u.FieldManager)
-	}
-	treatment.Force = treatment.Force || !treatment.ServerSide // only an apply can conflict
-	return treatment
-}
-
-// Absorb adds to Absorbs what the manager wrote by other means than an apply.
-func (t *Treatment) Absorb(manager string) {
-	t.Absorbs = append(t.Absorbs, ownership.Owner{Manager: manager, Operation: ownership.Update})
-}
-
-// Absorbed reports whether the tool takes over the owner's fields as a matter of course.
-func (t *Treatment) Absorbed(owner ownership.Owner) bool {
-	owner.APIVersion = ""
-	return slices.Contains(t.Absorbs, owner)
-}
-
-// Body is the manifest as the tool sends it. The manifest itself is untouched.
-func (t *Treatment) Body(object Object) map[string]any {
-	body := maps.Clone(object.Manifest.Object)
-	metadata := cloneSection(body, "metadata")
-	delete(metadata, "namespace")
-	if object.Key.Namespace != "" {
-		metadata["namespace"] = object.Key.Namespace
-	}
-	for mark, value := range t.Metadata {
-		cloneSection(metadata, mark.section)[mark.key] = value
-	}
-	return body
-}
-
-func cloneSection(parent map[string]any, name string) map[string]any {
-	section := map[string]any{}
-	original, _ := parent[name].(map[string]any)
-	maps.Copy(section, original)
-	parent[name] = section
-	return section
 }

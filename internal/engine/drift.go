@@ -25,13 +25,17 @@ func driftOf(o *observation, conflicts []*conflict, additions []addition) []api.
 	for _, added := range additions {
 		change := api.Change{Type: api.ChangeAdded, Field: added.path.String(), Line: o.Source.Line, NextDeploy: api.DeployKeeps}
 		change.Values = o.redactor.values(added.path, fields.At(o.Live, added.path), nil)
-		cleanedUp := o.treatment.Reverts != "" && added.owner.Subresource == "" && fields.MatchName(o.treatment.Reverts, added.owner.Manager)
 		if o.outcome == nil {
 			change.NextDeploy = api.DeployFails
-		} else if cleanedUp || !fields.Has(o.outcome.Object, added.path) {
+		} else if isCleanedUp(o, added) || !fields.Has(o.outcome.Object, added.path) {
 			change.NextDeploy = api.DeployReverts
 		}
-		changes = append(changes, madeBy(o, change, added.owner))
+		if added.owner == nil {
+			change.Type = api.ChangeChanged
+		} else {
+			change = madeBy(o, change, added.owner)
+		}
+		changes = append(changes, change)
 	}
 	slices.SortStableFunc(changes, func(a, b api.Change) int { return cmp.Compare(a.Field, b.Field) })
 	return slices.CompactFunc(changes, func(a, b api.Change) bool { return a.Field == b.Field })
@@ -111,14 +115,20 @@ func undisputedChanges(o *observation, conflicts []*conflict) (changes []api.Cha
 		}
 		change := api.Change{Type: api.ChangePending, Field: path.String(), Line: o.text.LineOrObject(path), NextDeploy: api.DeployApplies}
 		change.Values = o.redactor.values(stored, fields.At(o.Live, stored), fields.At(o.outcome, stored))
-		if writers := twinOwners(o, path); len(writers) > 0 {
+		switch writers := twinOwners(o, path); {
+		case len(writers) > 0:
 			change.Type, change.NextDeploy = api.ChangeChanged, api.DeployReverts
-			changes = append(changes, madeBy(o, change, writers[0]))
-		} else if owned || (previous != nil && !fields.Has(previous, path)) {
-			changes = append(changes, change)
-		} else {
+			change = madeBy(o, change, writers[0])
+		case owned:
+		case patchPassesOver(o, path):
+			change.Type, change.NextDeploy = api.ChangeRemoved, api.DeployKeeps
+		case o.stranded && path.Equals(fields.Replicas): // no deploy leaves a count without an owner
+			change.Type, change.NextDeploy = api.ChangeChanged, api.DeployReverts
+		case previous == nil || fields.Has(previous, path):
 			unowned = append(unowned, change)
+			continue
 		}
+		changes = append(changes, change)
 	}
 
 	// Deleting a field also deletes the record of its owner, so it looks just like a field that is
@@ -141,12 +151,17 @@ func undisputedChanges(o *observation, conflicts []*conflict) (changes []api.Cha
 type addition struct {
 	path   fields.Path
 	isItem bool
-	owner  *ownership.Entry
+	// owner is nil for a scale to zero, of which the server keeps no record.
+	owner *ownership.Entry
 }
 
 // additionsTo finds what people added. That gives neither a conflict nor a diff; only the owners show it.
 func additionsTo(o *observation) (additions []addition) {
 	compared := o.outcome != nil || len(o.conflicts) > 0 || o.status.Status == api.StatusRejected
+	unrecorded := o.stranded && len(o.Owners.Owning(fields.Replicas)) == 0
+	if compared && unrecorded && !fields.Has(o.body, fields.Replicas) && !expectedToDiffer(o, fields.Replicas) {
+		additions = append(additions, addition{path: fields.Replicas})
+	}
 	for _, owner := range o.others {
 		manager := identify(o, owner.Owner)
 		if !compared || manager.Class != ownership.Person || manager.Creates || owner.APIVersion != o.ref.APIVersion() {

@@ -115,6 +115,10 @@ func (e *Engine) examineAll(ctx context.Context, change *change) {
 
 func examine(ctx context.Context, p probe, change *change, e *entry) {
 	o := p.observe(ctx, change, e)
+	if o.treatment.Reverts != "" && !o.Unit.Drift {
+		cleanedUp := seq.Where(additionsTo(o), func(added addition) bool { return isCleanedUp(o, added) })
+		o.conflicts = append(o.conflicts, revertedHotFixes(o, p.withoutDefaults(ctx, o, cleanedUp))...)
+	}
 	conflicts := judge(o)
 	p.omit(ctx, o, conflicts)
 	if o.Unit.Drift {

@@ -87,10 +87,15 @@ func isEmpty(object map[string]any, path fields.Path) bool {
 // workload has no group, which an autoscaler's target may omit.
 type workload struct{ kind, namespace, name string }
 
+type autoscaler struct {
+	description string
+	// reachesZero is false for one that a count of 0 switches off.
+	reachesZero bool
+}
+
 // autoscalers are the HorizontalPodAutoscalers and ScaledObjects of the cluster and the change.
 type autoscalers struct {
-	// byWorkload describes the autoscaler of each workload.
-	byWorkload map[workload]string
+	byWorkload map[workload]autoscaler
 	// unread are the namespaces in which they could not be listed.
 	unread []string
 }
@@ -113,15 +118,15 @@ func findAutoscalers(ctx context.Context, server *kube.Server, change *change) a
 		unread = append(unread, change.copy.UnreadAutoscalers(change.open())...)
 	}
 	all := map[kube.Key]*unstructured.Unstructured{}
-	for _, autoscaler := range slices.Concat(listed, change.copy.Autoscalers) {
-		all[kube.KeyOf(autoscaler)] = autoscaler
+	for _, object := range slices.Concat(listed, change.copy.Autoscalers) {
+		all[kube.KeyOf(object)] = object
 	}
 	for key, entries := range change.byKey {
 		if slices.Contains(kube.Autoscalers, key.GroupKind) {
 			all[kube.KeyIn(entries[0].Manifest, change.unit.Namespace)] = entries[0].Manifest // the change has the last word
 		}
 	}
-	found := autoscalers{map[workload]string{}, seq.Set(unread)}
+	found := autoscalers{map[workload]autoscaler{}, seq.Set(unread)}
 	// A ScaledObject sorts after the HPA that KEDA makes for it, and so is the one named.
 	for _, key := range slices.SortedFunc(maps.Keys(all), func(a, b kube.Key) int { return cmp.Compare(a.String(), b.String()) }) {
 		spec := all[key].Object["spec"]
@@ -130,7 +135,7 @@ func findAutoscalers(ctx context.Context, server *kube.Server, change *change) a
 		if key.GroupKind == kube.ScaledObject {
 			kind, least, most = cmp.Or(kind, "Deployment"), fields.Or[int64](spec, 0, "minReplicaCount"), fields.Or[int64](spec, 100, "maxReplicaCount")
 		}
-		found.byWorkload[workload{kind, key.Namespace, name}] = fmt.Sprintf("%s (%d to %d replicas)", key, least, most)
+		found.byWorkload[workload{kind, key.Namespace, name}] = autoscaler{fmt.Sprintf("%s (%d to %d replicas)", key, least, most), least == 0 || key.GroupKind == kube.ScaledObject}
 	}
 	return found
 }

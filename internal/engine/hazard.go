@@ -76,7 +76,7 @@ func cededFields(o *observation, disputed func(fields.Path) bool) (hazards []haz
 		if number == 0 || !fields.Has(o.Manifest.Object, path) || disputed(path) {
 			continue
 		}
-		if ignored, _ := o.ignores(path); !ignored {
+		if !o.ignored(path) {
 			remedies := waysToCede(o, []fields.Path{path}, !lostIfOmitted(o, path))
 			hazards = append(hazards, warn(o, api.HazardCeded, path, message.SetsCededField.With(message.Evidence{Rule: rule}), remedies...))
 		}
@@ -152,7 +152,7 @@ func meantToStay(o *observation, path fields.Path, owners ownership.Entries) boo
 }
 
 func fights(o *observation, conflicts []*conflict) []hazard {
-	alwaysForces := o.change.tool.Describe().Forces || o.Unit.Apply.Force
+	alwaysForces := o.change.tool.Describe().Forces || o.Unit.Apply.Force || o.treatment.ForcesBack
 	fought := seq.Where(conflicts, func(c *conflict) bool {
 		writesBack := c.OwnerClass == string(ownership.Controller) || (c.manager.Reconciles && c.OwnerClass == string(ownership.Deployer))
 		return alwaysForces && c.Effect == api.EffectOverwrites && writesBack

@@ -17,7 +17,9 @@ func judge(o *observation) []*conflict {
 	coOwners := map[string][]*conflict{}
 	for _, c := range conflicts {
 		var handling advice
-		c.Effect, handling, c.caveat = effectOf(o, c)
+		var caveat message.Code
+		c.Effect, handling, caveat = effectOf(o, c)
+		c.caveat = cmp.Or(caveat, c.caveat)
 		if !c.open() {
 			c.leftAlone = handling.decision == api.DecisionCede
 			c.follow(handling, evidenceOn(o, c))
@@ -36,22 +38,27 @@ func judge(o *observation) []*conflict {
 
 // effectOf says what the real deployer does with a conflict, and if it handles it, how.
 func effectOf(o *observation, c *conflict) (effect api.Effect, handling advice, caveat message.Code) {
-	previous, wasStated := fields.Get(o.treatment.Previous, c.path)
-	wanted, _ := fields.Get(o.body, c.path)
 	ignored, caveat := o.ignores(c.path)
 	switch {
 	case ignored:
 		return api.EffectHandled, cede(message.LeftAlone), caveat
-	case o.treatment.Absorbed(c.owner):
+	case isTakenOver(o, c):
 		return api.EffectHandled, force(message.TakenOver), caveat
-	case o.treatment.KeepsDrift && wasStated && fields.Equal(previous, wanted):
+	case patchPassesOver(o, c.path):
 		return api.EffectHandled, cede(message.PatchKeepsDrift), caveat
-	case c.OwnershipOnly && (o.change.tool.Describe().Forces || !o.treatment.ServerSide):
+	case c.OwnershipOnly && (o.change.tool.Describe().Forces || o.treatment.ForcesBack || !o.treatment.ServerSide || c.silent):
 		return api.EffectHandled, force(message.SameValue), caveat
-	case o.treatment.Force:
+	case c.silent || o.forces():
 		return api.EffectOverwrites, advice{}, caveat
 	}
 	return api.EffectBlocks, advice{}, caveat
+}
+
+// patchPassesOver reports whether the deploy patches only what changed in Git, and the field did not.
+func patchPassesOver(o *observation, path fields.Path) bool {
+	previous, wasStated := fields.Get(o.treatment.Previous, path)
+	wanted, _ := fields.Get(o.body, path)
+	return o.treatment.KeepsDrift && wasStated && fields.Equal(previous, wanted)
 }
 
 type advice struct {
@@ -89,7 +96,7 @@ func (c *conflict) follow(a advice, evidence message.Evidence) {
 func adviceOn(o *observation, c *conflict, evidence message.Evidence) advice {
 	manager, class := c.manager, c.manager.Class
 	scales := c.path.Equals(fields.Replicas) || c.Subresource == "scale"
-	earlierSelf := ownership.IsEarlierSelf(o.Unit.FieldManager, c.owner)
+	earlierSelf := isEarlierSelf(o, c)
 	// A program that is no deployer may well fill what the manifest leaves blank on purpose.
 	mayFill := class != ownership.Deployer && class != ownership.Predecessor && !earlierSelf && !c.OwnershipOnly
 	holdsPlace := (o.redactor.secret || fields.Name(c.path, -1) == "caBundle") && fields.Has(o.body, c.path) && isBlank(o, c.path)

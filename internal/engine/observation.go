@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
@@ -33,6 +32,8 @@ type observation struct {
 	others ownership.Entries
 	// autoscaler describes what scales the object, or is empty.
 	autoscaler string
+	// stranded is set when the object has no replicas, and nothing that would bring one back.
+	stranded bool
 
 	// outcome is the object after a deploy that takes what it needs. It is nil if the server refused that.
 	outcome     *unstructured.Unstructured
@@ -50,18 +51,23 @@ type observation struct {
 func newObservation(change *change, e *entry, live *unstructured.Unstructured) *observation {
 	u, key := change.unit, e.ref.Key()
 	o := &observation{
-		Object: deployer.Object{Object: *e.Object, Unit: u, Key: key, Live: live, Owners: ownership.EntriesOf(live)},
+		Object: deployer.Object{Object: *e.Object, Unit: u, Key: key, Live: live, Owners: ownership.EntriesOf(live), Untouched: e.result.Untouched},
 		change: change, ref: e.ref, text: source.TextOf(*e.Object), inCluster: live != nil, inexact: e.inexact,
 	}
 	if e.ref.Scalable {
-		o.autoscaler = change.autoscalers.byWorkload[workload{key.Kind, key.Namespace, key.Name}]
+		scaler := change.autoscalers.byWorkload[workload{key.Kind, key.Namespace, key.Name}]
+		o.autoscaler, o.stranded = scaler.description, fields.Equal(fields.At(live, fields.Replicas), int64(0)) && !scaler.reachesZero
 	}
 	secret := key.GroupKind == kube.Secret
 	o.redactor = redactor{secret: secret, onlySafe: u.SafeValues, placeholders: secret && live != nil && change.copy.SecretsRedacted, guard: u.Guard}
 	o.treatment = deployer.Treat(change.tool, o.Object)
-	o.body = o.treatment.Body(o.Object)
+	var dropped []string
+	o.body, dropped = o.treatment.Body(o.Object)
+	o.warn(seq.Map(dropped, func(field string) string {
+		return message.DroppedField.Say(message.Evidence{Deployer: change.tool.Describe().Title, Detail: field})
+	}))
 	o.others = seq.Where(o.Owners, func(owner *ownership.Entry) bool {
-		return owner != o.Owners.Applied(u.FieldManager) && !o.treatment.Absorbed(owner.Owner) && !migrated(o, owner)
+		return owner != o.Owners.Applied(u.FieldManager) && (isHotFix(o, owner.Owner) || (!o.treatment.Absorbed(owner.Owner) && !migrated(o, owner)))
 	})
 	if o.redactor.placeholders {
 		o.markInexact(message.SecretRedacted)
@@ -89,6 +95,29 @@ func (o *observation) markInexact(reason message.Code) {
 	o.inexact = cmp.Or(o.inexact, reason.String())
 }
 
+func (o *observation) warn(warnings []string) {
+	o.warnings = seq.Set(append(o.warnings, o.redactor.warnings(warnings)...))
+}
+
+// forces reports whether the deploy takes the fields of other owners.
+func (o *observation) forces() bool {
+	yields := func(c *conflict) bool { return fields.MatchName(o.treatment.YieldsTo, c.Manager) && !o.ignored(c.path) }
+	return o.treatment.Force || (o.treatment.ForcesBack && !slices.ContainsFunc(o.conflicts, yields))
+}
+
+func (o *observation) ignored(path fields.Path) bool {
+	ignored, _ := o.ignores(path)
+	return ignored
+}
+
+// settingToCede is the tool's own way to leave fields to others, unless it would still fail on their values.
+func (o *observation) settingToCede(paths []fields.Path) []message.Remedy {
+	if o.treatment.DryRunsIgnored && o.refusal != nil {
+		return nil
+	}
+	return o.change.tool.Cede(o.Object, paths)
+}
+
 func (o *observation) evidence() message.Evidence {
 	return message.Evidence{
 		Deployer: o.change.tool.Describe().Title, Autoscaler: o.autoscaler,
@@ -110,8 +139,7 @@ func (o *observation) cededByRule(path fields.Path) bool {
 
 // leftToOthers reports whether a setting, a rule or an autoscaler makes the field someone else's.
 func (o *observation) leftToOthers(path fields.Path) bool {
-	ignored, _ := o.ignores(path)
-	return ignored || o.cededByRule(path) || (path.Equals(fields.Replicas) && o.autoscaler != "")
+	return o.ignored(path) || o.cededByRule(path) || (path.Equals(fields.Replicas) && o.autoscaler != "" && !o.stranded)
 }
 
 // keeps reports whether the field has the same value in the live object and in another form of it.
@@ -137,132 +165,4 @@ func withoutNoise(object *unstructured.Unstructured) []any {
 	annotations, _ := metadata["annotations"].(map[string]any)
 	metadata = without(metadata, "managedFields", "generation", "resourceVersion", "annotations")
 	return []any{without(object.Object, "status", "metadata"), metadata, without(annotations, bookkeeping...)}
-}
-
-// conflict is an api.Conflict whose reasons and remedies are still data.
-type conflict struct {
-	api.Conflict
-	// path is nil when neither the owner's record nor the objects have the field.
-	path    fields.Path
-	owner   ownership.Owner
-	manager ownership.Manager
-
-	// leftAlone is set when the deployer will not touch the field, and caveat when a setting only seems to say so.
-	leftAlone bool
-	caveat    message.Code
-	// omittable is set when the field can simply leave the manifest.
-	omittable bool
-	reasons   []message.Reason
-	// inquiry is what to find out before a review can end.
-	inquiry, remedies []message.Remedy
-}
-
-func (c *conflict) open() bool { return c.Effect != api.EffectHandled }
-
-func (c *conflict) worded() api.Conflict {
-	worded := c.Conflict
-	worded.Reason = message.Join(c.reasons...)
-	worded.Steps, worded.Fix = message.Steps(c.remedies)
-	return worded
-}
-
-func evidenceOn(o *observation, c *conflict) message.Evidence {
-	evidence := o.evidence()
-	evidence.Field, evidence.Manager, evidence.Owner = c.Field, c.Manager, c.Owner
-	return evidence
-}
-
-func decided(conflicts []*conflict, decision api.Decision) []*conflict {
-	return seq.Where(conflicts, func(c *conflict) bool { return c.open() && c.Decision == decision })
-}
-
-func pathsOf(conflicts []*conflict) []fields.Path {
-	return fields.Outermost(seq.Map(conflicts, func(c *conflict) fields.Path { return c.path }))
-}
-
-// claim is an owner's hold on a field, as the server prints it, that a write would break.
-type claim struct {
-	field string
-	owner ownership.Owner
-}
-
-// claimsIn is empty for the other 409s, such as a stale resourceVersion.
-func claimsIn(err error) []claim {
-	return seq.Pick(kube.CausesOf(err), func(cause metav1.StatusCause) (claim, bool) {
-		return claim{cause.Field, ownership.ParseCause(cause.Message)}, cause.Type == metav1.CauseTypeFieldManagerConflict
-	})
-}
-
-func readConflicts(o *observation, claims []claim) (conflicts []*conflict) {
-	// The server's order changes between identical requests.
-	order := func(c claim) []string {
-		return []string{c.field, c.owner.Manager, c.owner.Subresource, c.owner.APIVersion}
-	}
-	slices.SortFunc(claims, func(a, b claim) int { return slices.Compare(order(a), order(b)) })
-	agrees := func(path fields.Path) bool {
-		wanted, stated := fields.Get(o.body, path)
-		return !stated || (o.Live != nil && fields.Equal(wanted, fields.At(o.Live, path)))
-	}
-	repeats := map[claim]int{}
-	for _, claimed := range claims {
-		owner := claimed.owner
-		c := &conflict{owner: owner, manager: identify(o, owner)}
-		c.Field, c.Manager, c.Operation, c.Subresource = claimed.field, owner.Manager, owner.Operation, owner.Subresource
-		c.Owner, c.OwnerClass = c.manager.Description, string(c.manager.Class)
-
-		var paths []fields.Path
-		if entry := o.Owners.Find(owner); entry != nil {
-			paths, c.Time, c.owner.APIVersion = entry.PrintedAs(claimed.field), entry.Time, entry.APIVersion
-		}
-		if len(paths) == 0 { // before-first-apply has no entry
-			paths = fields.Locate(claimed.field, o.body)
-		}
-		// Two fields can print alike, as the keys "a.b" and "a": {"b"} do. Those in dispute come first.
-		if changed := slices.DeleteFunc(slices.Clone(paths), agrees); len(changed) > repeats[claimed] {
-			paths = changed
-		}
-		if len(paths) > 0 {
-			c.path = paths[min(repeats[claimed], len(paths)-1)]
-		}
-		repeats[claimed]++
-		if c.owner.APIVersion != o.ref.APIVersion() {
-			c.OwnerAPIVersion = c.owner.APIVersion
-		}
-		c.Line = o.text.LineOrObject(c.path)
-		conflicts = append(conflicts, c)
-	}
-	return conflicts
-}
-
-// identify says who is behind an owner, by the unit's own descriptions first.
-func identify(o *observation, owner ownership.Owner) ownership.Manager {
-	for _, own := range o.Unit.Managers {
-		row := ownership.Manager{
-			Name: own.Name, Operation: own.Operation, Subresource: own.Subresource,
-			Class: ownership.Class(own.Class), Description: own.Description, Fields: own.Fields, Custom: true,
-		}
-		if row.Matches(owner) {
-			return row
-		}
-	}
-	return ownership.Identify(owner)
-}
-
-// valuesOf takes the proposed value from the forced dry run, since the manifest's is neither normalised nor defaulted.
-// live is the object in the owner's API version.
-func valuesOf(o *observation, c *conflict, live *unstructured.Unstructured) (values api.Values, ownershipOnly bool) {
-	path := o.redactor.storedPath(c.path)
-	if live == nil && fields.At(o.Live, path) != nil {
-		live = o.Live
-	}
-	if live == nil || o.Live == nil || c.path == nil {
-		return api.Values{ValueState: api.ValueUnknown}, false
-	}
-	current, proposed := fields.At(live, path), fields.At(o.outcome, path)
-	if o.outcome == nil {
-		proposed, _ = fields.Get(o.body, c.path)
-	}
-	values = o.redactor.values(path, current, proposed)
-	values.ProposedUnknown = c.OwnerAPIVersion != "" && proposed == nil && !fields.Has(o.body, c.path)
-	return values, values.ValueState != api.ValueUnknown && !values.ProposedUnknown && fields.Equal(current, proposed)
 }

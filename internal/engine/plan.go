@@ -41,7 +41,7 @@ func plan(o *observation, conflicts []*conflict) (edits []api.Edit) {
 		case c.Decision == api.DecisionCede:
 			c.remedies, rule.Action, rule.Reason = ceding, api.ActionCede, message.CedeRuleReason.Say(evidenceOn(o, c))
 		case c.Decision == api.DecisionForce:
-			c.remedies = append(keepLiveValue(o, c), wayToForce(o, len(cedes) > 0, len(reviews) > 0))
+			c.remedies = append(keepLiveValue(o, c), wayToForce(o, c, len(cedes) > 0, len(reviews) > 0))
 			rule.Action, rule.Manager, rule.Reason = api.ActionForce, c.Manager, message.TakeoverReason.Say(evidenceOn(o, c))
 			rule.Expires = o.Unit.Now.UTC().AddDate(0, 0, approvalDays).Format(time.DateOnly)
 		default:
@@ -50,14 +50,14 @@ func plan(o *observation, conflicts []*conflict) (edits []api.Edit) {
 		if c.Rule == 0 && rule.Action != "" {
 			c.SuggestedRule = rule.String()
 		}
-		c.reasons = append(c.reasons, c.caveat.Reason(), message.ManagersOwnWayOut.With(message.Evidence{Detail: c.manager.Remedy}))
+		c.reasons = append(c.reasons, c.caveat.With(o.evidence()), message.ManagersOwnWayOut.With(message.Evidence{Detail: c.manager.Remedy}))
 	}
 	return edits
 }
 
 // waysToCede says how to leave the fields to their other owners without losing the live values.
 func waysToCede(o *observation, paths []fields.Path, omittable bool) []message.Remedy {
-	setting, removal := o.change.tool.Cede(o.Object, paths), o.text.Removal(paths, maskFor(o, paths))
+	setting, removal := o.settingToCede(paths), o.text.Removal(paths, maskFor(o, paths))
 	lost := slices.DeleteFunc(slices.Clone(paths), func(path fields.Path) bool { return !lostIfOmitted(o, path) })
 	switch {
 	case len(setting) > 0 && (!omittable || o.change.tool.Describe().Generates):
@@ -83,7 +83,7 @@ func maskFor(o *observation, paths []fields.Path) source.Mask {
 
 // handOver makes it safe to drop fields that the next deploy would otherwise reset.
 func handOver(o *observation, paths []fields.Path) (remedies []message.Remedy) {
-	switch setting := o.change.tool.Cede(o.Object, paths); {
+	switch setting := o.settingToCede(paths); {
 	case o.treatment.ServerSide:
 	case o.treatment.FromRecord:
 		remedies = []message.Remedy{{Action: message.UpgradeServerSide}}
@@ -121,9 +121,9 @@ func keepLiveValue(o *observation, c *conflict) []message.Remedy {
 	return []message.Remedy{message.PasteIntoGit.With(evidence)}
 }
 
-func wayToForce(o *observation, hasCedes, hasReviews bool) message.Remedy {
+func wayToForce(o *observation, c *conflict, hasCedes, hasReviews bool) message.Remedy {
 	switch command := o.change.tool.Force(o.Object); {
-	case command.Snippet == "" || (o.treatment.Force && !o.Unit.ForcePreview):
+	case command.Snippet == "" || c.silent || (c.Effect == api.EffectOverwrites && !o.Unit.ForcePreview):
 		return message.AcceptTakeover.With(o.evidence())
 	case hasCedes:
 		return message.CedeThenForce.With(command)

@@ -33,8 +33,8 @@ func (p probe) apply(ctx context.Context, body map[string]any, force bool) kube.
 
 // create validates a body as a new object. The server validates before it looks for the name,
 // so "already exists" means that the body is fine.
-func (p probe) create(ctx context.Context, body map[string]any) kube.Answer {
-	answer := p.server.DryRun(ctx, p.ref, kube.Write{Manager: p.manager, Body: body})
+func (p probe) create(ctx context.Context, o *observation, body map[string]any) kube.Answer {
+	answer := p.server.DryRun(ctx, p.ref, kube.Write{Manager: p.manager, Body: asSent(o, body), Lenient: o.treatment.DropsUnknown})
 	if apierrors.IsAlreadyExists(answer.Err) {
 		answer.Err = nil
 	}
@@ -80,6 +80,9 @@ func (p probe) dryRun(ctx context.Context, o *observation) {
 		return
 	}
 	answer := p.apply(ctx, o.body, false)
+	if o.treatment.DropsUnknown && hasUnknownField(answer.Err) && p.dropUnknownFields(ctx, o) {
+		answer = p.apply(ctx, o.body, false)
+	}
 	claims := claimsIn(answer.Err)
 	if len(claims) > 0 {
 		// Ownership is checked before validation and admission, so a conflict can hide a refusal.
@@ -88,20 +91,25 @@ func (p probe) dryRun(ctx context.Context, o *observation) {
 	refusedApply := answer.Err != nil
 	if refusedApply {
 		answer = p.patchInstead(ctx, o, answer)
+	} else if mayOutgrowAnnotations(o) {
+		if real, sent := p.patch(ctx, o); sent && real.Err != nil {
+			answer = real
+		}
 	}
-	o.warnings = o.redactor.warnings(answer.Warnings)
+	o.warn(answer.Warnings)
 	p.record(ctx, o, answer)
 	switch {
 	case o.refusal == nil && refusedApply && len(claims) == 0:
-		claims = takenFields(o)
-	case o.status.Cause == api.CauseImmutable && o.treatment.RecreateIfImmutable && !o.Unit.Drift:
+		claims = takenFields(o, o.others)
+	case apierrors.IsInvalid(o.refusal) && o.status.Cause != api.CauseAdmission && o.treatment.RecreateIfRefused && !o.Unit.Drift:
 		claims = nil
 		p.recreate(ctx, o)
 	}
 	o.conflicts = readConflicts(o, claims)
+	o.conflicts = append(o.conflicts, waivedHotFixes(o)...)
 	if o.refusal == nil {
 		o.inCluster = !answer.Created
-	} else if clash := clashOf(o); clash != nil && p.create(ctx, o.body).Err == nil {
+	} else if clash := clashOf(o); clash != nil && p.create(ctx, o, o.body).Err == nil {
 		o.status = *clash
 	}
 }
@@ -113,8 +121,8 @@ func (p probe) record(ctx context.Context, o *observation, answer kube.Answer) {
 
 // recreate stands for a deployer that deletes the object first, so that its owners do not matter.
 func (p probe) recreate(ctx context.Context, o *observation) {
-	answer := p.create(ctx, o.body)
-	o.warnings = o.redactor.warnings(append(answer.Warnings, o.warnings...))
+	answer := p.create(ctx, o, o.body)
+	o.warn(answer.Warnings)
 	o.settle(ctx, answer.Err, true)
 }
 
@@ -139,12 +147,31 @@ func (p probe) patchInstead(ctx context.Context, o *observation, refusal kube.An
 	}
 	if !mayPass {
 		return refusal
-	} else if write, err := clientSideWrite(o); err == nil {
-		if answer := p.server.DryRun(ctx, p.ref, write); answer.Err == nil {
-			return answer
-		}
+	} else if answer, sent := p.patch(ctx, o); sent && answer.Err == nil {
+		return answer
 	}
 	return refusal
+}
+
+// patch sends what a client-side deployer would. It is false if the deployer could not work that out either.
+func (p probe) patch(ctx context.Context, o *observation) (answer kube.Answer, sent bool) {
+	write, err := clientSideWrite(o)
+	if err != nil {
+		return answer, false
+	}
+	return p.server.DryRun(ctx, p.ref, write), true
+}
+
+// dropUnknownFields takes out of the body what the server drops from a patch, and an apply would fail on.
+func (p probe) dropUnknownFields(ctx context.Context, o *observation) (dropped bool) {
+	if _, err := clientSideWrite(o); err != nil {
+		return false
+	}
+	warnings := p.create(ctx, o, o.body).Warnings
+	unknown := unknownFields(o.body, warnings)
+	o.warn(warnings)
+	o.body, _ = fields.Without(o.body, unknown)
+	return len(unknown) > 0
 }
 
 // readValues gives each conflict its values. An owner's field is spelled in the API version that it wrote under.
@@ -163,7 +190,8 @@ func (p probe) readValues(ctx context.Context, o *observation) {
 
 // omit proves what the deployer handles, with a dry run that lacks the fields that it leaves alone.
 func (p probe) omit(ctx context.Context, o *observation, conflicts []*conflict) {
-	if leftAlone := seq.Where(conflicts, func(c *conflict) bool { return c.leftAlone }); len(leftAlone) > 0 {
+	failsRegardless := o.treatment.DryRunsIgnored && o.refusal != nil
+	if leftAlone := seq.Where(conflicts, func(c *conflict) bool { return c.leftAlone }); len(leftAlone) > 0 && !failsRegardless {
 		o.body, _ = fields.Without(o.body, pathsOf(leftAlone))
 		p.record(ctx, o, p.apply(ctx, o.body, true))
 	}

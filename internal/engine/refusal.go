@@ -65,10 +65,12 @@ func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obsta
 		return message.WebhookUnavailable, true
 	case admission.MatchString(status.Message), status.Code == http.StatusForbidden:
 		return message.AdmissionRefuses, true
-	case says("field not declared in schema"), says("strict decoding error"):
+	case hasUnknownField(err):
 		return message.UnknownField, true
 	case kube.IsSchemaMismatch(status.Message):
 		return o.treatment.WrongType, true
+	case o.treatment.KeepsLastApplied && says("metadata.annotations: Too long"):
+		return message.TooLongClientSide, true
 	case status.Code == http.StatusConflict:
 		return message.StaleCopy, true
 	case status.Code == http.StatusUnprocessableEntity && immutable.MatchString(status.Message):
@@ -76,6 +78,11 @@ func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obsta
 	}
 	passing := status.Code >= http.StatusInternalServerError || status.Code == http.StatusTooManyRequests || status.Code == http.StatusRequestTimeout
 	return message.Invalid, !passing
+}
+
+func hasUnknownField(err error) bool {
+	text := kube.StatusOf(err).Message
+	return strings.Contains(text, "field not declared in schema") || strings.Contains(text, "strict decoding error")
 }
 
 // whyImmutable allows that the real deploy may not change the field at all.

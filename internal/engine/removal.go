@@ -1,13 +1,7 @@
 package engine
 
 import (
-	"encoding/json"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
@@ -69,40 +63,4 @@ func removesUnseen(o *observation) bool {
 		}
 	}
 	return o.treatment.Replace
-}
-
-// clientSideWrite is the create, or the three-way patch, that a client-side deployer sends.
-func clientSideWrite(o *observation) (kube.Write, error) {
-	write := kube.Write{Manager: o.Unit.FieldManager, Body: o.body}
-	if o.Live == nil {
-		return write, nil
-	}
-	var documents [3][]byte
-	for index, object := range []map[string]any{o.treatment.Previous, o.body, o.Live.Object} {
-		if object != nil {
-			documents[index], _ = json.Marshal(object) // each was JSON before
-		}
-	}
-	typed, err := scheme.Scheme.New(o.Manifest.GroupVersionKind())
-	if err != nil {
-		patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(documents[0], documents[1], documents[2])
-		write.Patch, write.Body = types.MergePatchType, json.RawMessage(patch)
-		return write, err
-	}
-	strategy, _ := strategicpatch.NewPatchMetaFromStruct(typed) // the scheme has only structs
-	patch, err := strategicpatch.CreateThreeWayMergePatch(documents[0], documents[1], documents[2], strategy, true)
-	write.Patch, write.Body = types.StrategicMergePatchType, json.RawMessage(patch)
-	return write, err
-}
-
-// takenFields stands in for the conflicts of an apply that was refused before it compared owners.
-// The server's record of the patch shows which fields it took from whom.
-func takenFields(o *observation) []claim {
-	after := ownership.EntriesOf(o.outcome)
-	return seq.Flat(o.others, func(owner *ownership.Entry) []claim {
-		lost := fields.Paths(owner.Fields().Difference(after.Find(owner.Owner).Fields()).Leaves())
-		return seq.Pick(lost, func(path fields.Path) (claim, bool) {
-			return claim{path.String(), owner.Owner}, fields.Has(o.body, path)
-		})
-	})
 }

@@ -38,6 +38,7 @@ type situation struct {
 	copy        kube.Copy
 	unreadable  []string
 	forceFailed bool
+	reachesZero bool
 }
 
 // tool is a deployer made for a test.
@@ -143,7 +144,7 @@ func (s situation) observe(t *testing.T) *observation {
 	t.Helper()
 	manifest := s.object(t, s.manifest, "")
 	c := address(&kube.Server{Catalog: catalog, Copy: s.copy}, s.unit(api.Object{Manifest: manifest}))
-	c.tool, c.autoscalers = s.tool, autoscalers{map[workload]string{{"Deployment", "shop", "web"}: s.autoscaler}, s.unreadable}
+	c.tool, c.autoscalers = s.tool, autoscalers{map[workload]autoscaler{{"Deployment", "shop", "web"}: {s.autoscaler, s.reachesZero}}, s.unreadable}
 	o := newObservation(c, c.checked[0], s.object(t, s.live, s.owners))
 	if !s.forceFailed {
 		o.outcome = s.object(t, cmp.Or(s.after, s.manifest), s.ownersAfter)

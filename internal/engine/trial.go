@@ -70,9 +70,9 @@ func (p probe) tryWithout(ctx context.Context, o *observation, paths []fields.Pa
 	if t.outcome == nil || (o.Key.Group == "apps" && len(paths) == 1 && paths[0].Equals(fields.Replicas)) {
 		return t
 	}
-	if err := p.create(ctx, reduced).Err; apierrors.IsInvalid(err) {
+	if err := p.create(ctx, o, reduced).Err; apierrors.IsInvalid(err) {
 		// A Service's own ports are "already allocated" with or without the fields.
-		anyway := kube.CausesOf(p.create(ctx, o.body).Err)
+		anyway := kube.CausesOf(p.create(ctx, o, o.body).Err)
 		if slices.ContainsFunc(kube.CausesOf(err), func(cause metav1.StatusCause) bool { return !slices.Contains(anyway, cause) }) {
 			t.cannotCreate = o.redactor.quote(err)
 		}
@@ -81,7 +81,7 @@ func (p probe) tryWithout(ctx context.Context, o *observation, paths []fields.Pa
 }
 
 func weighCedes(o *observation, cedes []*conflict, t trial) {
-	hasSetting := len(o.change.tool.Cede(o.Object, pathsOf(cedes))) > 0
+	hasSetting := len(o.settingToCede(pathsOf(cedes))) > 0
 	for _, c := range cedes {
 		switch {
 		case t.outcome == nil:

@@ -62,7 +62,7 @@ func ReadEvent(getenv func(string) string) (*Event, error) {
 	event.GraphQLURL = cmp.Or(getenv("GITHUB_GRAPHQL_URL"), strings.TrimSuffix(event.APIURL, "/v3")+"/graphql")
 	event.RunID, _ = strconv.ParseInt(getenv("GITHUB_RUN_ID"), 10, 64)
 	event.Owner, event.Repo, _ = strings.Cut(getenv("GITHUB_REPOSITORY"), "/")
-	if event.Repo == "" {
+	if event.Repo == "" && event.Name != "push" { // on a push, only a status would need it
 		return nil, errors.New("GITHUB_REPOSITORY is not set, so this is no GitHub workflow; run `ssa-preflight check` without --github")
 	}
 

@@ -2,12 +2,14 @@ package message
 
 // Why a conflict has its effect.
 var (
-	LeftAlone       = say("{{.Deployer}} is set to leave this field alone.")
-	TakenOver       = say("{{.Deployer}} takes over the fields of {{code .Manager}} as a matter of course.")
-	PatchKeepsDrift = say("Client-side Helm patches a custom resource only where the chart changed, so the live value stays.")
-	SameValue       = say("The value stays the same, and {{.Deployer}} does not fail on ownership.")
-	OnlyHidesDiff   = say("The Application lists this field under `ignoreDifferences`, but without the sync option `RespectIgnoreDifferences=true` that only hides the diff, and the next sync still overwrites it.")
-	TwoKeysNotCeded = say("`ownership.cede` covers this field, but Kix cannot cede inside a list item that has two keys.")
+	LeftAlone           = say("{{.Deployer}} is set to leave this field alone.")
+	TakenOver           = say("{{.Deployer}} takes over the fields of {{code .Manager}} as a matter of course.")
+	PatchKeepsDrift     = say("Client-side Helm patches a custom resource only where the chart changed, so the live value stays.")
+	SameValue           = say("The value stays the same, and {{.Deployer}} does not fail on ownership.")
+	OnlyHidesDiff       = say("The Application lists this field under `ignoreDifferences`, but without the sync option `RespectIgnoreDifferences=true` that only hides the diff, and the next sync still overwrites it.")
+	DottedKeyNotCeded   = say("`ownership.cede` covers this field, but Kix cannot leave out a key that has a dot.")
+	UnstatedKeyNotCeded = say("`ownership.cede` covers this field, but Kix finds a list item only if the manifest states all its keys. Add the one that is left to its default, such as `protocol`.")
+	AdditionReverted    = say("Git does not have this field, and {{.Deployer}} removes what was added by hand.")
 )
 
 // Why a conflict has its decision.
@@ -87,7 +89,8 @@ var (
 	NamespaceEnding   = say("Its namespace is being deleted, so the cluster may refuse what the sandbox accepts.")
 	ResizeUnknown     = say("The sandbox does not know whether the claim's StorageClass allows it to be resized.")
 	OtherVersion      = say("The live object was read at another API version, and the sandbox does not call the conversion webhook.")
-	SecretWarning     = say("The server has a warning about this Secret. Its text could hold a value; a dry run with kubectl shows it.")
+	DroppedField      = say("{{.Deployer}} drops an {{.Detail}}")
+	SecretWarning     = say("There is a warning about this Secret. Its text could hold a value; a dry run with kubectl shows it.")
 	SecretRefusalText = say("{{code .Detail}} (the full text could hold a Secret value)")
 )
 
@@ -112,6 +115,7 @@ var (
 	AssumedSoleOwner = say("Assumed the deployer `{{.Name}}`, the only one that owns the live objects. Set `--deployer` to be sure.")
 	AssumedForSource = say("Assumed the deployer `{{.Name}}`: {{codes .Names}} owns the live objects, but does not deploy sources like these. Set `--deployer` to be sure.")
 	AssumedDefault   = say("Assumed the deployer `{{.Name}}`, since no known deployer owns the live objects. Set `--deployer` or `--field-manager` to be sure.")
+	AssumedManager   = say("Assumed the manager {{code .Manager}}, the only one of {{.Deployer}}'s that owns the live objects. Set `--field-manager` to be sure.")
 	AssumedRelease   = say("Assumed the release name {{code .Name}}. Set `--release` if it is another.")
 	AssumedApplied   = say("The record of the release {{code .Name}} was not read. Assumed that it is server-side, since `{{.Manager}}` has applied its objects that way.")
 	AssumedPatched   = say("The record of the release {{code .Name}} was not read. Assumed that it is client-side, since `{{.Manager}}` has never applied its objects server-side.")

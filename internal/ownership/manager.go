@@ -43,6 +43,8 @@ type Manager struct {
 	Custom bool
 	// Creates is set for a command that creates objects, and so owns the server's defaults too.
 	Creates bool
+	// Afterwards describes a predecessor that has written since the last deploy, and so is a person.
+	Afterwards string
 }
 
 // Identify returns the first row of the table that matches.
@@ -129,7 +131,7 @@ var known = []Manager{
 
 	// History.
 	{Name: "before-first-apply", Class: Predecessor, Description: "the server's stand-in for writes that it did not track"},
-	{Name: "kubectl-client-side-apply", Class: Predecessor, Description: "an earlier client-side kubectl apply"},
+	{Name: "kubectl-client-side-apply", Class: Predecessor, Description: "an earlier client-side kubectl apply", Afterwards: "a manual kubectl apply"},
 	{Name: "kubectl-last-applied", Class: Predecessor, Description: "kubectl's own bookkeeping"},
 	{Name: "ancient-changes", Class: Unknown, Description: "old writes that the server merged into one record"},
 
@@ -164,6 +166,7 @@ var known = []Manager{
 	{Name: "kustomize-controller", Class: Deployer, Description: "Flux", Tool: "flux", Reconciles: true},
 	{Name: "helm-controller", Class: Deployer, Description: "a Flux HelmRelease", Tool: "flux-helm", Reconciles: true},
 	{Name: "kix", Class: Deployer, Description: "Kix", Tool: "kix"},
+	{Name: "kix/*", Class: Deployer, Description: "another Kix cluster", Tool: "kix"},
 	{Name: "atmos", Class: Deployer, Description: "Atmos", Tool: "atmos"},
 	{Name: "Terraform", Class: Deployer, Description: "Terraform", Tool: "terraform"},
 	{Name: "HashiCorp", Class: Deployer, Description: "Terraform", Tool: "terraform"},

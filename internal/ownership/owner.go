@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -124,6 +125,13 @@ func (entries Entries) Find(owner Owner) *Entry {
 // Applied returns the entry that a manager's server-side applies maintain, or nil.
 func (entries Entries) Applied(manager string) *Entry {
 	return entries.Find(Owner{Manager: manager, Operation: Apply})
+}
+
+// WroteSince reports whether the entry is no older than every other of the manager's, of which there is one.
+// Times are whole seconds, so a tie counts.
+func (entries Entries) WroteSince(entry *Entry, manager string) bool {
+	others := seq.Where(entries, func(other *Entry) bool { return other != entry && other.Manager == manager && other.Subresource == "" })
+	return entry != nil && len(others) > 0 && !slices.ContainsFunc(others, func(other *Entry) bool { return other.Time > entry.Time })
 }
 
 // Owning keeps the entries that own exactly this field.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
+	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
@@ -42,17 +43,17 @@ func Unit(ctx context.Context, spec unit.Spec, cluster deployer.Cluster, survey 
 	}
 	u.Note(assumption.Code, assumption.Evidence)
 	live := sync.OnceValue(func() deployer.Survey { return survey(u) })
-	settle(u, live)
-	if u.Base != nil {
-		settle(u.Base, live)
+	if err := settle(u, live); err != nil || u.Base == nil {
+		return u, err
 	}
-	return u, nil
+	return u, settle(u.Base, live)
 }
 
 // Draft renders a spec and its base. That tells which objects a unit has, though not yet how they are applied.
 func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit.Unit, error) {
 	tool, u := known.For(spec), &unit.Unit{Spec: spec}
 	u.Deployer, u.FieldManager = tool.Describe().Name, cmp.Or(spec.FieldManager, tool.Describe().Manager)
+	u.ManagerGiven = spec.FieldManager != ""
 	defer teachGuard(u)
 	if cluster == nil {
 		u.Namespace, u.Untouched = cmp.Or(u.Namespace, "default"), make([]bool, len(u.Objects))
@@ -63,7 +64,7 @@ func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit
 	}
 	tool.Render(ctx, u, cluster)
 	if len(u.Variables) > 0 && !tool.Describe().Substitutes { // --substitute works under any deployer
-		u.Objects = flux.Substitute(u.Objects, u.Variables)
+		u.Objects = flux.Substitute(u.Objects, u.Variables, false)
 	}
 	if u.SkippedSchema {
 		u.Note(message.SchemaSkipped, message.Evidence{})
@@ -82,6 +83,9 @@ func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit
 		}
 	}
 	u.Untouched = baseline.Untouched(u.Objects, cmp.Or(u.Base, &unit.Unit{}).Objects)
+	if u.Base != nil { // a deployer may treat an untouched object in its own way, and must do so on both sides
+		u.Base.Untouched = baseline.Untouched(u.Base.Objects, u.Objects)
+	}
 	return u, nil
 }
 
@@ -125,13 +129,13 @@ func createdNamespace(u *unit.Unit) []api.Object {
 	stated := func(object api.Object) bool {
 		return object.Manifest != nil && kube.KeyOf(object.Manifest) == kube.NamespaceKey(u.Namespace)
 	}
-	if !u.CreateNamespace || slices.ContainsFunc(u.Objects, stated) || slices.ContainsFunc(u.Related, stated) {
+	if !config.IsSet(u.CreateNamespace) || slices.ContainsFunc(u.Objects, stated) || slices.ContainsFunc(u.Related, stated) {
 		return nil
 	}
 	return []api.Object{{Manifest: &unstructured.Unstructured{Object: kube.NewNamespace(u.Namespace)}}}
 }
 
-func settle(u *unit.Unit, live func() deployer.Survey) {
+func settle(u *unit.Unit, live func() deployer.Survey) error {
 	tool := known.Find(u.Deployer)
 	profile := tool.Describe()
 	for _, setting := range profile.Unread {
@@ -144,7 +148,9 @@ func settle(u *unit.Unit, live func() deployer.Survey) {
 		}
 	}
 	u.ServerSide = !profile.ClientSide
-	tool.Settle(u, live)
+	if err := tool.Settle(u, live); err != nil {
+		return err
+	}
 	if mode := cmp.Or(u.Apply.ServerSide, api.ApplyAuto); profile.Switchable && mode != api.ApplyAuto {
 		u.ServerSide = mode == api.ApplyServerSide
 	}
@@ -152,4 +158,5 @@ func settle(u *unit.Unit, live func() deployer.Survey) {
 	if !u.ServerSide {
 		u.Note(message.ClientSide, message.Evidence{Deployer: profile.Title})
 	}
+	return nil
 }

@@ -49,11 +49,23 @@ func TextOf(o api.Object) *Text {
 	return text
 }
 
+// asWritten spells fields as the manifest does. A deployer may send a Secret's stringData as data.
+func (s *Text) asWritten(paths ...fields.Path) []fields.Path {
+	return seq.Flat(paths, func(path fields.Path) []fields.Path {
+		twin := fields.Named("stringData", fields.Name(path, 1))
+		if len(path) != 2 || fields.Name(path, 0) != "data" || !fields.Has(s.Manifest.Object, twin) {
+			return []fields.Path{path}
+		}
+		return seq.Where([]fields.Path{twin, path}, func(each fields.Path) bool { return fields.Has(s.Manifest.Object, each) })
+	})
+}
+
 // LineOf is 0 unless the text states the field with the value that is applied.
 func (s *Text) LineOf(path fields.Path) int {
 	if s.Source.Text == "" || path == nil {
 		return 0
 	}
+	path = s.asWritten(path)[0]
 	written, stated := fields.Get(s.written(), path)
 	if !stated || !fields.Equal(written, fields.At(s.Manifest, path)) {
 		return 0
@@ -79,7 +91,7 @@ func (s *Text) deletions(paths []fields.Path) []document.Span {
 
 // Edits delete the fields from the file. There are none if no simple edit does that.
 func (s *Text) Edits(paths []fields.Path) []api.Edit {
-	return seq.Map(s.deletions(paths), func(span document.Span) api.Edit {
+	return seq.Map(s.deletions(s.asWritten(paths...)), func(span document.Span) api.Edit {
 		return api.Edit{Offset: s.Source.TextOffset + span.Start, Length: span.End - span.Start}
 	})
 }
@@ -96,6 +108,7 @@ const (
 
 // Removal says how to take the fields out of whatever produces the object.
 func (s *Text) Removal(paths []fields.Path, hidden Mask) message.Remedy {
+	paths = s.asWritten(paths...)
 	evidence := message.Evidence{File: s.Source.File, Names: seq.Map(paths, fields.Path.String)}
 	switch s.Source.Renderer {
 	case api.RendererHelm:

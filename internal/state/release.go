@@ -1,7 +1,6 @@
 package state
 
 import (
-	"bytes"
 	"compress/gzip"
 	"context"
 	"encoding/base64"
@@ -9,11 +8,13 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -26,15 +27,24 @@ type Release struct {
 	api.ReleaseRecord
 }
 
-const releaseSecretType = "helm.sh/release.v1"
+// isReleaseRecord is true of what Helm stores a revision in: a Secret, or under another driver a ConfigMap. Both hold its values.
+func isReleaseRecord(object *unstructured.Unstructured) bool {
+	labels := object.GetLabels()
+	byHelm := labels["owner"] == "helm" || labels["OWNER"] == "TILLER" || strings.HasPrefix(object.GetName(), "sh.helm.release.v1.")
+	return object.Object["type"] == "helm.sh/release.v1" || (byHelm && fields.Has(object.Object, fields.Named("data", "release")))
+}
 
 // ReadRelease returns nil if the record may not be read, or cannot be understood.
 func ReadRelease(ctx context.Context, server *kube.Server, namespace, name string) *api.ReleaseRecord {
-	secrets := kube.Resource{Version: "v1", Kind: "Secret", Plural: "secrets", Namespaced: true}
-	records, err := server.List(ctx, secrets.Ref(namespace, ""), "owner=helm,status!=superseded,name="+name)
-	if err != nil {
-		return nil
-	} else if len(records) == 0 {
+	list := func(kind, plural string) ([]*unstructured.Unstructured, error) {
+		resource := kube.Resource{Version: "v1", Kind: kind, Plural: plural, Namespaced: true}
+		return server.List(ctx, resource.Ref(namespace, ""), "owner=helm,status!=superseded,name="+name)
+	}
+	records, err := list("Secret", "secrets")
+	if len(records) == 0 {
+		records, _ = list("ConfigMap", "configmaps") // few keep them there, so a refusal does not count
+	}
+	if len(records) == 0 && err == nil {
 		return &api.ReleaseRecord{}
 	}
 	return (&State{Releases: releasesIn(records)}).Release(namespace, name)
@@ -48,43 +58,48 @@ func (s *State) Release(namespace, name string) *api.ReleaseRecord {
 	return nil
 }
 
-// releasesIn reads Helm's storage Secrets. As in Helm, the last revision gives the apply method,
+// releasesIn reads Helm's records. As in Helm, the last revision gives the apply method,
 // and the last one that was deployed gives the manifests.
 func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
-	revision := func(secret *unstructured.Unstructured) int {
-		number, _ := strconv.Atoi(secret.GetLabels()["version"])
+	revision := func(holder *unstructured.Unstructured) int {
+		number, _ := strconv.Atoi(holder.GetLabels()["version"])
 		return number
 	}
-	secrets := seq.Where(objects, func(o *unstructured.Unstructured) bool { return o.Object["type"] == releaseSecretType })
-	slices.SortFunc(secrets, func(a, b *unstructured.Unstructured) int { return revision(b) - revision(a) })
+	holders := seq.Where(objects, isReleaseRecord)
+	slices.SortFunc(holders, func(a, b *unstructured.Unstructured) int { return revision(b) - revision(a) })
 
 	hasDeployed := map[int]bool{}
-	for _, secret := range secrets {
-		name, status := secret.GetLabels()["name"], secret.GetLabels()["status"]
-		index := slices.IndexFunc(releases, func(r Release) bool { return r.Namespace == secret.GetNamespace() && r.Name == name })
+	for _, holder := range holders {
+		name, status := holder.GetLabels()["name"], holder.GetLabels()["status"]
+		index := slices.IndexFunc(releases, func(r Release) bool { return r.Namespace == holder.GetNamespace() && r.Name == name })
 		if index >= 0 && (hasDeployed[index] || status != "deployed") {
 			continue
 		}
-		record, understood := decodeRelease(secret)
+		record, understood := decodeRelease(holder)
 		switch {
 		case !understood:
 		case index >= 0:
 			releases[index].Manifests, hasDeployed[index] = record.Manifests, true
 		default:
-			if record.Revision = revision(secret); status == "uninstalled" {
+			record.Revision = revision(holder)
+			if status == "uninstalled" {
 				record = api.ReleaseRecord{}
+			} else if strings.HasPrefix(status, "pending-") || status == "uninstalling" {
+				record.Unfinished = status
 			}
 			hasDeployed[len(releases)] = status == "deployed" || status == "uninstalled"
-			releases = append(releases, Release{secret.GetNamespace(), name, record})
+			releases = append(releases, Release{holder.GetNamespace(), name, record})
 		}
 	}
 	return releases
 }
 
-func decodeRelease(secret *unstructured.Unstructured) (record api.ReleaseRecord, understood bool) {
-	encoded, _, _ := unstructured.NestedString(secret.Object, "data", "release")
-	// The Secret's own base64 lies around Helm's.
-	inner := base64.NewDecoder(base64.StdEncoding, base64.NewDecoder(base64.StdEncoding, bytes.NewBufferString(encoded)))
+func decodeRelease(holder *unstructured.Unstructured) (record api.ReleaseRecord, understood bool) {
+	encoded, _, _ := unstructured.NestedString(holder.Object, "data", "release")
+	inner := base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded))
+	if kube.KeyOf(holder).GroupKind == kube.Secret { // whose own base64 lies around Helm's
+		inner = base64.NewDecoder(base64.StdEncoding, inner)
+	}
 	unzipped, err := gzip.NewReader(inner)
 	var stored struct {
 		Manifest    string `json:"manifest"`

@@ -39,8 +39,10 @@ type Spec struct {
 	Name, Cluster          string
 	Deployer, FieldManager string
 	// Namespace is for objects that name none. EnforceNamespace is set when the deployer is given it.
-	Namespace                         string
-	EnforceNamespace, CreateNamespace bool
+	Namespace        string
+	EnforceNamespace bool
+	// CreateNamespace is nil for the deployer's default.
+	CreateNamespace *bool
 	// Install, if set, replaces Apply for a release that is new.
 	Apply   api.ApplySettings
 	Install *api.ApplySettings
@@ -69,7 +71,9 @@ type Unit struct {
 	Spec
 	// Force is set when the deploy takes every field, by the tool's nature or by a setting.
 	ServerSide, Force bool
-	Installed         Installed
+	// ManagerGiven is set when the FieldManager is the user's word, and not the deployer's usual one.
+	ManagerGiven bool
+	Installed    Installed
 	// Base is Before, made into a unit. It is nil without one, or if it could not be made.
 	Base *Unit
 	// Unapplied are the settings of its Resource that change the deploy, and that we do not follow.

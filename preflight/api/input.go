@@ -85,4 +85,6 @@ type ReleaseRecord struct {
 	Revision   int                          `json:"revision"`
 	ClientSide bool                         `json:"clientSide,omitempty"`
 	Manifests  []*unstructured.Unstructured `json:"manifests,omitempty"`
+	// Unfinished is the last revision's status while Helm refuses to go on from it, such as pending-upgrade.
+	Unfinished string `json:"unfinished,omitempty"`
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/itchyny/gojq"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
@@ -19,6 +20,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
@@ -66,7 +68,9 @@ func (s spec) has(option string) bool { return slices.Contains(s.SyncPolicy.Sync
 func (application) Configure(u *unit.Unit) error {
 	settings, err := deployer.SpecOf[spec](u)
 	u.Namespace = cmp.Or(u.Namespace, settings.Destination.Namespace)
-	u.CreateNamespace = u.CreateNamespace || settings.has("CreateNamespace=true")
+	if settings.has("CreateNamespace=true") {
+		u.CreateNamespace = new(true)
+	}
 	u.Release.Name = cmp.Or(u.Release.Name, settings.Source.Helm.ReleaseName)
 	if u.Resource != nil {
 		u.AssumeRelease(u.Resource.GetName())
@@ -81,9 +85,10 @@ func (application) Configure(u *unit.Unit) error {
 	return err
 }
 
-func (application) Settle(u *unit.Unit, live func() deployer.Survey) {
+func (application) Settle(u *unit.Unit, live func() deployer.Survey) error {
 	settings, _ := deployer.SpecOf[spec](u)
 	u.ServerSide = settings.has("ServerSideApply=true") || (u.Resource == nil && live().Wrote(u.FieldManager, ownership.Apply))
+	return nil
 }
 
 func (a application) Treat(object deployer.Object, treatment *deployer.Treatment) {
@@ -98,14 +103,27 @@ func (a application) Treat(object deployer.Object, treatment *deployer.Treatment
 	}
 
 	settings, _ := deployer.SpecOf[spec](object.Unit)
-	own := syncOptions.Words(object.Manifest)
-	treatment.Replace = slices.Contains(own, "replace=true") || settings.has("Replace=true")
-	treatment.Recreate = treatment.Recreate || (treatment.Replace && (slices.Contains(own, "force=true") || settings.has("Force=true")))
+	inGit := func(option string) bool { return syncOptions.Lists(object.Manifest, option) }
+	onObject := func(option string) bool { return inGit(option) || syncOptions.Lists(object.Live, option) }
+	treatment.Replace = onObject("Replace=true") || settings.has("Replace=true")
 	switch {
-	case treatment.Replace, slices.Contains(own, "serversideapply=false"):
+	case treatment.Replace, inGit("ServerSideApply=false"):
 		treatment.ServerSide = false
-	case slices.Contains(own, "serversideapply=true"):
+	case inGit("ServerSideApply=true"):
 		treatment.ServerSide = true
+	}
+	treatment.DropsUnknown = !treatment.ServerSide
+
+	// This is kubectl's --force. Among the Application's own options it does nothing.
+	switch force := onObject("Force=true"); {
+	case treatment.Replace:
+		treatment.Recreate = treatment.Recreate || (force && !kube.IsFoundation(object.Key.GroupKind))
+	case treatment.ServerSide && force:
+		treatment.Refuse = message.ForceServerSide.Problem()
+	case !treatment.ServerSide:
+		// `kubectl auth reconcile` runs first, and replaces a binding whose roleRef has changed.
+		isBinding := object.Key.Group == rbacv1.GroupName && strings.HasSuffix(object.Key.Kind, "RoleBinding")
+		treatment.RecreateIfRefused = force || isBinding
 	}
 	if !settings.has("ClientSideApplyMigration=false") {
 		treatment.Absorb(cmp.Or(migrates.On(object.Unit.Resource), kubectl.ClientSideManager))

@@ -2,19 +2,31 @@
 package atmos
 
 import (
+	"cmp"
+	"context"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
 // The deployers.
 var (
-	Helm       = release{helm.As(deployer.Plain{Name: "atmos", Title: "Atmos", Manager: "atmos", ForcesAll: true})}
+	Helm       = release{helm.As(deployer.Plain{Name: "atmos", Title: "Atmos", Manager: "atmos", ForcesAll: true}, nil)}
 	Kubernetes = deployer.Plain{Name: "atmos-kubernetes", Title: "Atmos", Manager: "atmos", Forces: true, Renderers: source.Files}
 )
 
 type release struct{ deployer.Deployer }
+
+func (r release) Render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
+	r.Deployer.Render(ctx, u, cluster)
+	// Unlike Helm's own, an install creates the namespace unless it is told not to.
+	if record := u.Release.Record; record == nil || record.Revision == 0 {
+		u.CreateNamespace = cmp.Or(u.CreateNamespace, new(true))
+	}
+}
 
 func (release) Force(deployer.Object) message.Evidence {
 	return message.Evidence{Snippet: "atmos helm apply COMPONENT -s STACK --server-side-apply=true --force-conflicts", Placeholders: true}

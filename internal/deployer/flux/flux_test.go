@@ -27,7 +27,7 @@ func TestSubstitute(t *testing.T) {
 		object(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: '${OTHER}'}}"),
 		object(t, "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {password: 'x${PART}'}}"),
 	}
-	filled := Substitute(objects, map[string]string{"NAME": "web", "N": "3"})
+	filled := Substitute(objects, map[string]string{"NAME": "web", "N": "3"}, true)
 	got := fmt.Sprintf("%s %#v", filled[0].Manifest.GetName(), filled[0].Manifest.Object["data"])
 	if got != `web map[string]interface {}{"a":"x ${B} $C", "count":3}` || objects[0].Manifest.GetName() != "${NAME}" {
 		t.Errorf("got %s from %s", got, objects[0].Manifest.GetName())

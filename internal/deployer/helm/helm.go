@@ -4,6 +4,7 @@ package helm
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
 	"strings"
 
@@ -28,16 +29,22 @@ var (
 	hook, hookPolicy              = deployer.Annotation("helm.sh/hook"), deployer.Annotation("helm.sh/hook-delete-policy")
 
 	// Deployer is Helm itself.
-	Deployer = As(deployer.Plain{Name: "helm", Title: "Helm", Manager: "helm", ForcesAll: true})
+	Deployer = As(deployer.Plain{Name: "helm", Title: "Helm", Manager: "helm", ForcesAll: true}, nil)
 )
 
-type release struct{ deployer.Plain }
+type release struct {
+	deployer.Plain
+	storage Storage
+}
+
+// Storage names the namespace of a release's record, given one of its live objects, for a tool that may keep it apart from them.
+type Storage func(ctx context.Context, cluster deployer.Cluster, live *unstructured.Unstructured) string
 
 // As gives Helm's behaviour under another tool's profile. One that always forces also adopts what exists.
-func As(profile deployer.Plain) deployer.Deployer {
+func As(profile deployer.Plain, storage Storage) deployer.Deployer {
 	profile.Switchable, profile.Renderers, profile.Hook = true, []api.Renderer{api.RendererHelm}, hook
 	profile.Marks = append(profile.Marks, releaseName, releaseNamespace, managedBy)
-	return release{profile}
+	return release{profile, storage}
 }
 
 // IsSavedOutput reports whether an object in a file was written by `helm template`.
@@ -50,32 +57,48 @@ func AsInstalled(manifest api.Object, name, namespace string) *unstructured.Unst
 	u := &unit.Unit{ServerSide: true, Installed: unit.Installed{Name: name, Namespace: namespace}}
 	object := deployer.Object{Object: manifest, Unit: u, Key: kube.KeyOf(manifest.Manifest)}
 	treatment := deployer.Treat(Deployer, object)
-	return &unstructured.Unstructured{Object: treatment.Body(object)}
+	body, _ := treatment.Body(object)
+	return &unstructured.Unstructured{Object: body}
 }
 
-func (release) Render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
+func (r release) Render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
 	if u.Release.Name != "" {
 		u.Release.Record = cluster.Release(ctx, u.Namespace, u.Release.Name)
 	}
-	deployer.RenderChart(ctx, u, cluster, cmp.Or(u.Release.Record, &api.ReleaseRecord{}).Revision)
-	if u.Release.Record == nil && u.Chart != nil && u.Chart.AsksRevision && isInstalled(ctx, u, cluster) {
-		deployer.RenderChart(ctx, u, cluster, 1)
+	revision := func() int { return cmp.Or(u.Release.Record, &api.ReleaseRecord{}).Revision }
+	deployer.RenderChart(ctx, u, cluster, revision())
+	asks := u.Release.Record == nil && u.Chart != nil && u.Chart.AsksRevision
+	if revision() > 0 || u.Release.Name == "" || (!asks && r.storage == nil) {
+		return
 	}
+	live := installedObject(ctx, u, cluster)
+	if live == nil {
+		return
+	}
+	if r.storage != nil {
+		u.Release.Record = cluster.Release(ctx, cmp.Or(r.storage(ctx, cluster, live), u.Namespace), u.Release.Name)
+		if revision() == 0 {
+			u.Release.Record = nil // it is installed, so its record is somewhere else
+		}
+	}
+	deployer.RenderChart(ctx, u, cluster, max(revision(), 1))
 }
 
-// isInstalled stands in for a record that cannot be read. A few objects are enough to tell.
-func isInstalled(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) bool {
+// installedObject finds a live object of the release, which stands in for a record that is not at hand. A few are enough to tell.
+func installedObject(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) *unstructured.Unstructured {
 	manifests := slices.DeleteFunc(source.Manifests(u.Objects), func(manifest *unstructured.Unstructured) bool {
 		kind := kube.KeyOf(manifest).GroupKind
 		return kind == kube.CRD || kind == kube.Secret
 	})
-	return slices.ContainsFunc(manifests[:min(len(manifests), 16)], func(manifest *unstructured.Unstructured) bool {
-		live, _ := cluster.Find(ctx, kube.KeyIn(manifest, u.Namespace))
-		return releaseName.On(live) == u.Release.Name
-	})
+	for _, manifest := range manifests[:min(len(manifests), 16)] {
+		if live, _ := cluster.Find(ctx, kube.KeyIn(manifest, u.Namespace)); releaseName.On(live) == u.Release.Name {
+			return live
+		}
+	}
+	return nil
 }
 
-func (release) Settle(u *unit.Unit, live func() deployer.Survey) {
+func (r release) Settle(u *unit.Unit, live func() deployer.Survey) error {
 	installed := unit.Installed{Name: u.Release.Name, Namespace: u.Namespace, Manifests: map[kube.Key]*unstructured.Unstructured{}}
 	if record := u.Release.Record; record != nil {
 		installed.Exists, installed.WasClientSide = record.Revision > 0, record.ClientSide
@@ -94,6 +117,20 @@ func (release) Settle(u *unit.Unit, live func() deployer.Survey) {
 	if !installed.Exists && u.Install != nil {
 		u.Apply = *u.Install
 	}
+	// A controller that always forces also marks a stuck revision as failed, and goes on.
+	if record := u.Release.Record; record != nil && record.Unfinished != "" && !r.Forces && !u.Drift {
+		refuseRelease(u, message.ReleaseUnfinished.With(message.Evidence{Name: u.Release.Name, Namespace: u.Namespace, Value: record.Unfinished, Count: record.Revision}))
+	}
+	return nil
+}
+
+// refuseRelease adds one entry for a refusal that is about no single object.
+func refuseRelease(u *unit.Unit, problem *api.Problem) {
+	place := api.Source{File: "<release " + u.Release.Name + ">"}
+	if u.Chart != nil {
+		place = api.Source{File: path.Join(u.Chart.Root, "Chart.yaml"), Renderer: api.RendererHelm, Root: u.Chart.Root}
+	}
+	u.Objects, u.Untouched = append(slices.Clip(u.Objects), api.Object{Source: place, Problem: problem}), append(u.Untouched, false)
 }
 
 func likeliestRelease(u *unit.Unit, live deployer.Survey) (likeliest kube.Key) {
@@ -112,7 +149,7 @@ func likeliestRelease(u *unit.Unit, live deployer.Survey) (likeliest kube.Key) {
 
 func (r release) Treat(object deployer.Object, treatment *deployer.Treatment) {
 	u, installed := object.Unit, object.Unit.Installed
-	treatment.FromRecord = true
+	treatment.FromRecord, treatment.DropsUnknown = true, !u.ServerSide
 	if u.Force && !r.Forces && !u.ServerSide && object.Live != nil {
 		treatment.Misuse = message.ForceClientSide.Problem()
 	}
@@ -137,14 +174,31 @@ func (r release) Treat(object deployer.Object, treatment *deployer.Treatment) {
 	withoutNamespace := kube.Key{GroupKind: object.Key.GroupKind, Name: object.Key.Name}
 	if previous := cmp.Or(installed.Manifests[object.Key], installed.Manifests[withoutNamespace]); previous != nil {
 		treatment.Previous = previous.Object
-		// Helm patches custom resources from the old manifest to the new, without looking at the live object.
-		treatment.KeepsDrift = !u.ServerSide && !scheme.Scheme.Recognizes(object.Manifest.GroupVersionKind())
 	} else if object.Live != nil && !u.Release.TakeOwnership && !r.Forces {
 		treatment.Refuse = refusalToAdopt(installed, object.Live)
+	}
+	// Helm patches a custom resource from the old manifest to the new, without looking at the live object.
+	isCustom := object.Key.GroupKind != kube.CRD && !scheme.Scheme.Recognizes(object.Manifest.GroupVersionKind())
+	treatment.KeepsDrift = !u.ServerSide && isCustom
+	if treatment.KeepsDrift && object.Live != nil && u.Release.Record == nil {
+		treatment.Previous = lastMerged(object)
 	}
 	if u.ServerSide && (installed.WasClientSide || !installed.Exists) {
 		treatment.Absorb(u.FieldManager)
 	}
+}
+
+// lastMerged stands in for the manifest in a record that cannot be read. It is nil if the base does not have one.
+func lastMerged(object deployer.Object) map[string]any {
+	if object.Untouched {
+		return object.Manifest.Object
+	}
+	for _, manifest := range source.Manifests(cmp.Or(object.Unit.Base, &unit.Unit{}).Objects) {
+		if kube.KeyOf(manifest) == kube.KeyOf(object.Manifest) {
+			return manifest.Object
+		}
+	}
+	return nil
 }
 
 func treatHook(object deployer.Object, treatment *deployer.Treatment) {

@@ -2,51 +2,80 @@
 package kix
 
 import (
-	"slices"
-	"strconv"
+	"encoding/base64"
+	"fmt"
+	"maps"
 	"strings"
 
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// Deployer is `kix deploy`.
-var Deployer = kix{deployer.Plain{Name: "kix", Title: "Kix", Manager: "kix", ForcesAll: true, Generates: true, Renderers: []api.Renderer{""}}}
+// Kix writes as kix/CLUSTER. Its older versions write as plain kix, and never force by themselves.
+const olderManager, managers = "kix", "kix/*"
 
-var ceded = deployer.Annotation("kix.run/cede-fields")
+// Deployer is `kix deploy`.
+var Deployer = kix{deployer.Plain{
+	Name: "kix", Title: "Kix", Manager: olderManager, Managers: managers, ForcesAll: true, Generates: true, Renderers: []api.Renderer{""},
+}}
 
 type kix struct{ deployer.Plain }
 
-// hasTwoKeys is true inside a list item with two keys, whose comma Kix takes for a separator.
-func hasTwoKeys(path fields.Path) bool {
-	return slices.ContainsFunc(path, func(element fieldpath.PathElement) bool { return element.Key != nil && len(*element.Key) > 1 })
-}
-
-func (kix) Ignores(object deployer.Object, path fields.Path) (bool, message.Code) {
-	patterns := strings.Split(ceded.On(object.Manifest), ",")
-	covered := fields.Covered(path, patterns...) || fields.Covered(fields.Position(object.Manifest.Object, path), patterns...)
-	if covered && hasTwoKeys(path) {
-		return false, message.TwoKeysNotCeded
-	}
-	return covered, message.Code{}
-}
-
-func (kix) Cede(object deployer.Object, paths []fields.Path) []message.Remedy {
-	if slices.ContainsFunc(paths, hasTwoKeys) {
+func (kix) Settle(u *unit.Unit, live func() deployer.Survey) error {
+	if u.ManagerGiven {
 		return nil
 	}
-	added, list := seq.Map(paths, func(path fields.Path) string { return strings.TrimPrefix(path.String(), ".") }), ""
-	for _, entry := range append(strings.Split(ceded.On(object.Manifest), ","), added...) {
-		if entry := strings.TrimSpace(entry); entry != "" {
-			list += strings.ReplaceAll(strconv.Quote(entry), "${", `\${`) + " "
-		}
+	switch names := live().Writers(managers, ownership.Apply); {
+	case len(names) > 1:
+		return fmt.Errorf("several Kix clusters own these objects (%s); say which one this deploy is with --field-manager", strings.Join(names, ", "))
+	case len(names) == 1:
+		u.FieldManager = names[0]
+		u.Note(message.AssumedManager, message.Evidence{Deployer: "Kix", Manager: names[0]})
 	}
-	return []message.Remedy{message.CedeInKix.With(message.Evidence{Snippet: "ownership.cede = [ " + list + "];"})}
+	return nil
+}
+
+func (kix) Treat(object deployer.Object, treatment *deployer.Treatment) {
+	u := object.Unit
+	if object.Key.GroupKind == kube.Secret {
+		treatment.Normalize = foldStringData
+	}
+	if !fields.MatchName(managers, u.FieldManager) {
+		return
+	}
+	if object.LacksNamespace() {
+		treatment.Misuse = message.NoDefaultNamespace.With(message.Evidence{Deployer: "Kix"})
+	}
+	// Before its first apply it renames its older entry. One that is still there beside the new is another cluster's.
+	treatment.Absorb(olderManager)
+	if object.Owners.Applied(u.FieldManager) == nil {
+		treatment.Absorbs = append(treatment.Absorbs, ownership.Owner{Manager: olderManager, Operation: ownership.Apply})
+	}
+	deployed := object.Owners.Applied(u.FieldManager) != nil || object.Owners.Applied(olderManager) != nil
+	treatment.ForcesBack, treatment.YieldsTo = deployed && (object.Untouched || u.Drift), managers
+}
+
+func foldStringData(secret map[string]any) (dropped []string) {
+	texts, isText, _ := unstructured.NestedStringMap(secret, "stringData")
+	data, isMap := secret["data"].(map[string]any)
+	if !isText || (!isMap && secret["data"] != nil) {
+		return nil // the server refuses it either way
+	}
+	folded := map[string]any{}
+	maps.Copy(folded, data)
+	for key, text := range texts {
+		folded[key] = base64.StdEncoding.EncodeToString([]byte(text))
+	}
+	secret["data"] = folded
+	delete(secret, "stringData")
+	return nil
 }
 
 func (kix) Force(deployer.Object) message.Evidence {

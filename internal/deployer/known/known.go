@@ -116,7 +116,7 @@ func Infer(draft *unit.Unit, live deployer.Survey) (name string, assumption mess
 	for _, profile := range profiles {
 		// Under a tool that only applies, an update is a scale or a rollout undo, and no deploy.
 		updates := (profile.ClientSide || profile.Switchable) && live.Wrote(profile.Manager, ownership.Update)
-		if !updates && !live.Wrote(profile.Manager, ownership.Apply) {
+		if !updates && !live.Wrote(profile.Manager, ownership.Apply) && !live.Wrote(profile.Managers, ownership.Apply) {
 			continue
 		}
 		if !slices.Contains(managers, profile.Manager) {

@@ -1,0 +1,107 @@
+package deployer
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Treatment is what a deployer does with one object.
+type Treatment struct {
+	// Skip passes the object over, and Refuse fails on it. Misuse fails on the unit's settings, and so in a drift scan too.
+	Skip, Refuse, Misuse *api.Problem
+	ServerSide, Force    bool
+	// ForcesBack is set when the tool forces this object only to undo drift. It does not if an owner that it YieldsTo, by pattern, is in the way.
+	ForcesBack bool
+	YieldsTo   string
+	// Recreate is set when the old object is deleted first, and RecreateIfRefused when only an invalid update does that.
+	Recreate, RecreateIfRefused bool
+	// Replace is set when the whole object is overwritten, so that what the manifest lacks is lost.
+	Replace bool
+	// Metadata is added to the manifest.
+	Metadata map[Mark]string
+	// Normalize, if set, rewrites the body. It may replace the body's sections, but not change one. It gives the unknown fields that it drops.
+	Normalize func(body map[string]any) (dropped []string)
+	// DropsUnknown is set when the tool lets the server drop the fields that it does not know.
+	DropsUnknown bool
+	// KeepsLastApplied is set when the tool stores the manifest in an annotation, which must have room for it.
+	KeepsLastApplied bool
+	// DryRunsIgnored is set when the tool fails on a refusal of its full manifest, the fields that it ignores included.
+	DryRunsIgnored bool
+	// Absorbs lists the owners whose fields the tool makes its own before it applies.
+	Absorbs []ownership.Owner
+	// Migrates is set when a second apply then takes over from client-side apply, and deletes what only that had set.
+	Migrates bool
+	// Reverts is a name pattern for owners whose additions the tool removes.
+	Reverts string
+	// Previous is the manifest that a client-side patch is computed against, if known. FromRecord is set when a release's
+	// record has it and not the object's annotation, and KeepsDrift when the patch holds only what changed since.
+	Previous               map[string]any
+	FromRecord, KeepsDrift bool
+	// WrongType explains a value that does not fit the schema.
+	WrongType message.Obstacle
+}
+
+// Treat works out what the tool does with an object.
+func Treat(tool Deployer, object Object) Treatment {
+	u, profile := object.Unit, tool.Describe()
+	treatment := Treatment{ServerSide: u.ServerSide, Force: u.Force, Metadata: map[Mark]string{}, WrongType: message.WrongType}
+	if json.Unmarshal([]byte(Annotation(kube.LastApplied).On(object.Live)), &treatment.Previous) != nil {
+		treatment.Previous = nil
+	}
+	// A mark that the tool has written stays, even where we cannot work out its value.
+	for _, mark := range profile.Marks {
+		if value := mark.On(object.Live); value != "" && mark.On(object.Manifest) == "" {
+			treatment.Metadata[mark] = value
+		}
+	}
+	tool.Treat(object, &treatment)
+	if !treatment.ServerSide || profile.Forces {
+		treatment.Absorb(u.FieldManager)
+	}
+	treatment.Force = treatment.Force || !treatment.ServerSide // only an apply can conflict
+	treatment.KeepsLastApplied = !treatment.ServerSide && !treatment.FromRecord && !treatment.Replace
+	return treatment
+}
+
+// Absorb adds to Absorbs what the manager wrote by other means than an apply.
+func (t *Treatment) Absorb(manager string) {
+	t.Absorbs = append(t.Absorbs, ownership.Owner{Manager: manager, Operation: ownership.Update})
+}
+
+// Absorbed reports whether the tool takes over the owner's fields as a matter of course.
+func (t *Treatment) Absorbed(owner ownership.Owner) bool {
+	owner.APIVersion = ""
+	return slices.Contains(t.Absorbs, owner)
+}
+
+// Body is the manifest as the tool sends it. The manifest itself is untouched.
+func (t *Treatment) Body(object Object) (body map[string]any, dropped []string) {
+	body = maps.Clone(object.Manifest.Object)
+	metadata := cloneSection(body, "metadata")
+	delete(metadata, "namespace")
+	if object.Key.Namespace != "" {
+		metadata["namespace"] = object.Key.Namespace
+	}
+	for mark, value := range t.Metadata {
+		cloneSection(metadata, mark.section)[mark.key] = value
+	}
+	if t.Normalize != nil {
+		dropped = t.Normalize(body)
+	}
+	return body, dropped
+}
+
+func cloneSection(parent map[string]any, name string) map[string]any {
+	section := map[string]any{}
+	original, _ := parent[name].(map[string]any)
+	maps.Copy(section, original)
+	parent[name] = section
+	return section
+}

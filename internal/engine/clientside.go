@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"strconv"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/kubernetes/scheme"
+	applyutil "k8s.io/kubectl/pkg/util"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// asSent gives a body with the copy of itself that a client-side apply adds.
+func asSent(o *observation, body map[string]any) map[string]any {
+	if !o.treatment.KeepsLastApplied {
+		return body
+	}
+	annotated := (&unstructured.Unstructured{Object: body}).DeepCopy()
+	if applyutil.CreateApplyAnnotation(annotated, unstructured.UnstructuredJSONScheme) != nil {
+		return body
+	}
+	return annotated.Object
+}
+
+// mayOutgrowAnnotations reports whether that copy could be too large, which the apply that stands in for it would not show.
+func mayOutgrowAnnotations(o *observation) bool {
+	if !o.treatment.KeepsLastApplied {
+		return false
+	}
+	sent := &unstructured.Unstructured{Object: asSent(o, o.body)}
+	return apivalidation.ValidateAnnotationsSize(labels.Merge(cmp.Or(o.Live, sent).GetAnnotations(), sent.GetAnnotations())) != nil
+}
+
+var unknownField = regexp.MustCompile(`^unknown field (".*")$`)
+
+// unknownFields finds the fields that the server's warnings say it dropped from the body.
+func unknownFields(body map[string]any, warnings []string) []fields.Path {
+	return seq.Flat(warnings, func(warning string) []fields.Path {
+		name, err := strconv.Unquote(unknownField.ReplaceAllString(warning, "$1"))
+		if err != nil {
+			return nil
+		}
+		return fields.Locate("."+name, body)
+	})
+}
+
+// clientSideWrite is the create, or the three-way patch, that a client-side deployer sends.
+func clientSideWrite(o *observation) (kube.Write, error) {
+	body := asSent(o, o.body)
+	write := kube.Write{Manager: o.Unit.FieldManager, Body: body, Lenient: o.treatment.DropsUnknown}
+	if o.Live == nil {
+		return write, nil
+	}
+	var documents [3][]byte
+	for index, object := range []map[string]any{o.treatment.Previous, body, o.Live.Object} {
+		if object != nil {
+			documents[index], _ = json.Marshal(object) // each was JSON before
+		}
+	}
+	typed, err := scheme.Scheme.New(o.Manifest.GroupVersionKind())
+	if err != nil {
+		patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(documents[0], documents[1], documents[2])
+		write.Patch, write.Body = types.MergePatchType, json.RawMessage(patch)
+		return write, err
+	}
+	strategy, _ := strategicpatch.NewPatchMetaFromStruct(typed) // the scheme has only structs
+	patch, err := strategicpatch.CreateThreeWayMergePatch(documents[0], documents[1], documents[2], strategy, true)
+	write.Patch, write.Body = types.StrategicMergePatchType, json.RawMessage(patch)
+	return write, err
+}
+
+// takenFields stands in for the conflicts of an apply that was refused before it compared owners.
+// The server's record of the patch shows which fields it took from whom.
+func takenFields(o *observation, from ownership.Entries) []claim {
+	after := ownership.EntriesOf(o.outcome)
+	return seq.Flat(from, func(owner *ownership.Entry) []claim {
+		lost := fields.Paths(owner.Fields().Difference(after.Find(owner.Owner).Fields()).Leaves())
+		return seq.Pick(lost, func(path fields.Path) (claim, bool) {
+			return claim{path.String(), owner.Owner}, fields.Has(o.body, path)
+		})
+	})
+}
