@@ -92,7 +92,7 @@ func TestOwnCedeSettingsInKeyedLists(t *testing.T) {
 			w.setImage("image-updater", "web", "web:9")
 			w.write(".ssa-preflight.yaml", "version: 1\nmanagers: [{name: image-updater, class: controller, fields: ['*.image']}]")
 			text := deployment("web", "web:1", 3)
-			arguments := []string{w.write("web.yaml", text), "--deployer", deployer}
+			arguments := []string{w.write("web.yaml", text), "--deployer", deployer, "-n", "$NS"}
 			first := w.check(arguments...).exits(1).result()
 			equal(t, "the edits", len(first.Objects[0].Edits), 0)
 
@@ -117,6 +117,7 @@ func TestOwnCedeSettingsInKeyedLists(t *testing.T) {
 
 func TestFlux(t *testing.T) {
 	w := newWorld(t)
+	w.write(".ssa-preflight.yaml", "version: 1\nnamespace: $NS")
 	option := func(name, annotation string) string {
 		return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, annotations: {kustomize.toolkit.fluxcd.io/%s}}, data: {a: '${UNSET}'}}", name, annotation)
 	}
@@ -212,10 +213,6 @@ func TestKustomizePatchCedes(t *testing.T) {
 
 func TestDeployersThatRecreateOrReplace(t *testing.T) {
 	w := newWorld(t)
-	job := func(image, annotation string) string {
-		return "{apiVersion: batch/v1, kind: Job, metadata: {name: migrate, annotations: {" + annotation + "}}, " +
-			"spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: " + image + "}]}}}}"
-	}
 	w.apply("kustomize-controller", job("old", ""))
 	w.check(w.write("job.yaml", job("new", "")), "--deployer", "flux").exits(1).finds("Job migrate rejected immutable")
 	w.check(w.write("job.yaml", job("new", "kustomize.toolkit.fluxcd.io/force: enabled")), "--deployer", "flux").exits(0).finds("Job migrate created")
@@ -246,4 +243,11 @@ func TestKustomizeOverlay(t *testing.T) {
 	web := result.Objects[1]
 	equal(t, "the place", fmt.Sprint(web.File, ":", web.Conflicts[0].Line), "examples/kustomize/base/web.yaml:6")
 	contains(t, web.Conflicts[0].Fix, "examples/kustomize/overlays/production", "op: remove\n        path: /spec/replicas")
+}
+
+func TestAtmosInstallCreatesTheNamespace(t *testing.T) {
+	w := newWorld(t)
+	w.writeChart(nil)
+	w.check("chart", "--deployer=atmos", "-n", "$NS-new").exits(0).finds("Deployment web created")
+	w.check("chart", "--deployer=atmos", "-n", "$NS-new", "--create-namespace=false").exits(1).finds("Deployment web rejected namespace-missing")
 }

@@ -7,6 +7,8 @@ import (
 	"crypto/sha1"
 	"encoding/json"
 	"fmt"
+	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -18,6 +20,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/go-github/v62/github"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 const (
@@ -37,6 +41,9 @@ type hub struct {
 	readOnly bool
 	// base is the files of the base commit, or nil if they cannot be downloaded.
 	base map[string]string
+	// unexported are the base's files that its archive lacks, and committed the change's files beside the base's. unlisted refuses to list a tree.
+	unexported, committed []string
+	unlisted              bool
 	// hunks are the first and last line of each changed file's one hunk.
 	hunks map[string][2]int
 	files []*github.CommitFile
@@ -94,6 +101,7 @@ func (w *world) newHub() *hub {
 	h := &hub{head: headSHA, hunks: map[string][2]int{}, comments: map[int][]*github.IssueComment{}, statuses: map[string]*github.RepoStatus{}}
 	routes := http.NewServeMux()
 	h.routeRepository(routes)
+	h.routeFiles(routes)
 	h.routeConversations(routes)
 	h.Server = httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		h.Lock()
@@ -137,6 +145,9 @@ func (h *hub) routeRepository(routes *http.ServeMux) {
 		zipped := gzip.NewWriter(response)
 		archive := tar.NewWriter(zipped)
 		for name, text := range h.base {
+			if slices.Contains(h.unexported, name) {
+				continue
+			}
 			_ = archive.WriteHeader(&tar.Header{Name: "acme-shop-bbbbbbb/" + name, Size: int64(len(text)), Mode: 0o644})
 			_, _ = archive.Write([]byte(text))
 		}
@@ -149,6 +160,39 @@ func (h *hub) routeRepository(routes *http.ServeMux) {
 		h.statuses[request.PathValue("sha")] = status
 		return status, ""
 	}))
+}
+
+func blobID(text string) string {
+	return fmt.Sprintf("%x", sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(text), text)))
+}
+
+func (h *hub) routeFiles(routes *http.ServeMux) {
+	filesOf := func(commit string) map[string]string {
+		files := maps.Clone(h.base)
+		for _, name := range h.committed {
+			if commit != baseSHA {
+				files[name] = "the change's"
+			}
+		}
+		return files
+	}
+	routes.Handle("GET "+hubRepo+"/git/trees/{sha}", accept(func(request *http.Request, _ *struct{}) (any, string) {
+		tree := github.Tree{Truncated: &h.unlisted}
+		for name, text := range filesOf(request.PathValue("sha")) {
+			tree.Entries = append(tree.Entries, &github.TreeEntry{Path: &name, Type: github.String("blob"), Mode: github.String("100644"), SHA: github.String(blobID(text))})
+		}
+		return tree, ""
+	}))
+	routes.HandleFunc("GET "+hubRepo+"/git/blobs/{sha}", func(response http.ResponseWriter, request *http.Request) {
+		_, _ = io.WriteString(response, seq.First(slices.Collect(maps.Values(h.base)), func(text string) bool { return blobID(text) == request.PathValue("sha") }))
+	})
+	routes.HandleFunc("GET "+hubRepo+"/contents/{path...}", func(response http.ResponseWriter, request *http.Request) {
+		if text, exists := filesOf(request.URL.Query().Get("ref"))[request.PathValue("path")]; exists {
+			_ = json.NewEncoder(response).Encode(map[string]any{"type": "file", "encoding": "base64", "content": []byte(text)})
+		} else {
+			refuse(response, http.StatusNotFound, "Not Found")
+		}
+	})
 }
 
 func (h *hub) routeConversations(routes *http.ServeMux) {
@@ -213,7 +257,7 @@ func (h *hub) changed(w *world, name string, first, last int) {
 	text := w.read(name)
 	h.hunks[name] = [2]int{first, last}
 	h.files = append(slices.DeleteFunc(h.files, func(file *github.CommitFile) bool { return file.GetFilename() == name }), &github.CommitFile{
-		Filename: &name, SHA: github.String(fmt.Sprintf("%x", sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(text), text)))),
+		Filename: &name, SHA: github.String(blobID(text)),
 		Patch: github.String(fmt.Sprintf("@@ -%d,1 +%d,%d @@\n", first, first, last-first+1)),
 	})
 }

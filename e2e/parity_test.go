@@ -66,6 +66,11 @@ func TestKubectlParity(t *testing.T) {
 		{name: "merge keys", manifest: "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, labels: &shared {a: b, c: d}}\ndata: {<<: *shared, c: e}\n"},
 		{name: "another namespace than the flag's", manifest: strings.Replace(old, "metadata:\n", "metadata:\n  namespace: $NS\n", 1), flags: "--namespace=default", fails: true},
 		{name: "client-side over a hot-fix", history: []string{clientSide, hotfix}, manifest: bumped, flags: "client-side"},
+		{name: "client-side with room for its copy", manifest: configMap("a", "a: "+strings.Repeat("x", 261_900)), flags: "client-side"},
+		{name: "client-side with no room for its copy", manifest: configMap("a", "a: "+strings.Repeat("x", 262_100)), flags: "client-side", fails: true},
+		{name: "client-side outgrows its copy", history: []string{clientSide}, manifest: old + "          args: ['" + strings.Repeat("<", 50_000) + "']\n", flags: "client-side", fails: true},
+		{name: "server-side keeps no copy", manifest: configMap("a", "a: "+strings.Repeat("x", 300_000))},
+		{name: "client-side with an unknown field", manifest: old + "          imagePolicy: Always\n", flags: "client-side", fails: true},
 		{name: "client-side with a repeated variable", history: []string{clientSide}, manifest: old + "          env: [{name: A, value: a}, {name: A, value: b}]\n", flags: "client-side"},
 	} {
 		t.Run(each.name, func(t *testing.T) {
@@ -117,6 +122,13 @@ func TestHelmParity(t *testing.T) {
 	widgets, widget := crd("Widget", "size: {type: integer}"), custom("Widget", "one", "size: 1")
 	crds := map[string]string{"crds/widget.yaml": widgets, "templates/widget.yaml": widget}
 	rivalCRD := func(w *world) { w.force("platform", crd("Widget", "size: {type: integer}, colour: {type: string}")) }
+	unknown := map[string]string{"templates/other.yaml": deployment("other", "a:1", 1) + "          colour: red\n"}
+	cutOff := func(w *world) { // no Pod ever starts here, so Helm waits until it is killed
+		upgrade := w.command(w.Context(), "helm", "upgrade", "web", "./chart", "--wait", "--set", "tag=3")
+		w.ok(upgrade.Start())
+		w.eventually("the upgrade", func() bool { return w.value(deployment("web", "", 0), imageField) == "web:3" })
+		_, _ = upgrade.Process.Kill(), upgrade.Wait()
+	}
 	invalidOnUpgrade := map[string]string{"templates/map.yaml": configMap("phase", "a: {{ if .Release.IsUpgrade }}1{{ else }}one{{ end }} ")}
 
 	for _, each := range []struct {
@@ -152,6 +164,11 @@ func TestHelmParity(t *testing.T) {
 		{name: "a templated CRD comes too late", files: map[string]string{"templates/widget.yaml": widgets + "---\n" + widget}, fails: true},
 		{name: "an upgrade renders as one", files: invalidOnUpgrade, history: []step{install}, fails: true},
 		{name: "a random immutable value", files: map[string]string{"templates/key.yaml": secret("key", "immutable: true\nstringData: {a: x{{ randAlpha 9 }} }")}, history: []step{install}, fails: true},
+		{name: "an unknown field", files: unknown, fails: true},
+		{name: "an unknown field, client-side", files: unknown, flags: "--server-side=false", says: `unknown field \"spec.template.spec.containers[0].colour`},
+		{name: "an unknown field in a client-side release", files: unknown, history: []step{clientSide, hotfix}, says: `"effect": "overwrites"`},
+		{name: "client-side keeps no copy", files: map[string]string{"templates/large.yaml": configMap("a", "a: "+strings.Repeat("x", 300_000))}, flags: "--server-side=false"},
+		{name: "a pending revision", history: []step{install, cutOff}, fails: true, says: "release-pending"},
 		{name: "a missing namespace", flags: "--namespace=$NS-new", fails: true},
 		{name: "a created namespace", flags: "--namespace=$NS-new --create-namespace"},
 	} {
@@ -189,6 +206,66 @@ func TestHelmReleaseInEveryMode(t *testing.T) {
 	w.patch("kubectl-edit", configMap("facts", `at: "1999"`))
 	drift := digest(w.run("drift", "chart", "--deployer=helm", "--format=json").exits(1).result().Objects)
 	equal(t, "the number of changes in\n"+drift, strings.Count(drift, "~"), 1)
+}
+
+func TestHelmRecordInAConfigMap(t *testing.T) {
+	w := newWorld(t)
+	needHelm(t)
+	w.env = []string{"HELM_DRIVER=configmap"}
+	w.writeChart(map[string]string{"templates/more.yaml": secret("key", "stringData: {key: {{ .Values.key }} }") + "---\n" + configMap("settings", "")})
+	w.helm("--server-side=false --set key=hunter2xy").exits(0)
+	w.run("snapshot", "chart", "--set=key=hunter2xy", "--output=snapshot.json").exits(0)
+	lacks(t, w.read("snapshot.json"), "sh.helm.release", "hunter2xy", "H4sI")
+	for _, mode := range []string{"--cluster=live", "--state=snapshot.json"} {
+		lacks(t, w.check("chart", "-n", "$NS", "--set=key=a", mode).exits(0).says(`"serverSide": "false"`).stdout, "was not read")
+	}
+}
+
+func TestPrintedUpgradeKeepsEveryValue(t *testing.T) {
+	w := newWorld(t)
+	needHelm(t)
+	w.writeChart(map[string]string{"templates/map.yaml": configMap("map", "a: {{ .Values.storage.class }} ")})
+	w.helm("--set tag=1,storage.class=fast").exits(0)
+	w.setImage("kubectl-edit", "web", "web:hotfix")
+	steps := w.check("chart", "--set", "tag=2,storage.class=fast").exits(1).result().Objects[1].Conflicts[0].Steps
+	w.exec("", "sh", "-ec", strings.ReplaceAll(steps[len(steps)-1].Code, "VALUE", "filled")).exits(0)
+	equal(t, "the second value", w.value(configMap("map", ""), ".data.a"), any("filled"))
+}
+
+// Client-side, Helm patches a custom resource from the old manifest to the new.
+func TestDriftOnACustomResourceOutlivesHelm(t *testing.T) {
+	t.Parallel()
+	for program, each := range map[string]struct{ version, flags string }{"helm3": {"v3.", ""}, "helm": {"v4.", "--server-side=false"}} {
+		t.Run(program, func(t *testing.T) {
+			w := newWorld(t)
+			need(t, program, each.version, "version", "--short")
+			widget := custom("Widget", "one", "size: {{ .Values.size }}, colour: {{ .Values.colour }}, shape: round")
+			w.writeChart(map[string]string{"templates/web.yaml": widget, "crds/widget.yaml": crd("Widget", "size: {type: integer}, colour: {type: string}, shape: {type: string}")})
+			upgrade := func(set string) {
+				w.exec("", program, append([]string{"upgrade", "--install", "web", "./chart", "--set", set}, strings.Fields(each.flags)...)...).exits(0)
+			}
+			spec := func() string { return fmt.Sprint(w.value(custom("Widget", "one", ""), ".spec")) }
+			upgrade("size=1,colour=red")
+			w.patch("kubectl-edit", custom("Widget", "one", "size: 9, shape: null"))
+
+			const skipped = "CustomResourceDefinition widgets.$NS.example.com skipped helm-crds"
+			w.drift("chart", "--set=size=1,colour=red").exits(1).finds(w.expand(skipped), "Widget one configured",
+				"- .spec.size kubectl-edit handled cede proven", "~ removed .spec.shape keeps new", "~ changed .spec.size kubectl-edit keeps new")
+			w.check("chart", "--set=size=1,colour=blue").exits(0)
+			upgrade("size=1,colour=blue")
+			equal(t, "the real spec", spec(), "map[colour:blue size:9]")
+
+			w.check("chart", "--set=size=2,colour=blue").exits(1).says(`"effect": "overwrites"`)
+			// Where the record cannot be read, the base stands in for it.
+			w.write("main/chart/values.yaml", "{size: 1, colour: blue}")
+			w.ok(os.CopyFS(filepath.Join(w.dir, "main/chart"), os.DirFS(filepath.Join(w.dir, "chart"))))
+			w.write("chart/values.yaml", "{size: 1, colour: green}")
+			state := w.dump("state.yaml", w.read("chart/crds/widget.yaml"), custom("Widget", "one", ""))
+			w.check("chart", "--base=main", "-n", "$NS", "--state", state).exits(0).says("was not read")
+			upgrade("size=2,colour=blue")
+			equal(t, "the real spec", spec(), "map[colour:blue size:2]")
+		})
+	}
 }
 
 func TestRenderingEqualsTheRealTools(t *testing.T) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -80,4 +81,29 @@ func TestNoSecretValueReachesAnyOutput(t *testing.T) {
 	}
 	equal(t, "the suggestions", len(h.suggestions), 1)
 	lacks(t, all.String(), word, digits, encoded, w.server.config.BearerToken)
+}
+
+func TestSecretsValueIsHiddenWhereverItLands(t *testing.T) {
+	w := newWorld(t)
+	w.apply("deployer", secret("login", "stringData: {password: old-hunter2}"))
+	w.create("kubectl-edit", configMap("settings", "dsn: 'db://old-hunter2@host', mode: debug"))
+	file := w.write("k8s.yaml", secret("login", "stringData: {password: new-hunter2}"), configMap("settings", "dsn: 'db://new-hunter2@host', mode: quiet"),
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: labelled, labels: {a: new-hunter2 x}}}")
+	ended := w.check(file, "--field-manager=deployer", "--show-values=all").exits(1).says(`"live": "debug"`, "metadata.labels: Invalid value")
+	lacks(t, ended.stdout, "hunter2")
+}
+
+func TestSuggestionNeverQuotesASecretsLine(t *testing.T) {
+	w, h := conflictingPullRequest(t)
+	oneLine := func(documents ...string) string {
+		encoded, err := json.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": w.decode(documents...)})
+		w.ok(err)
+		return string(encoded) + "\n"
+	}
+	h.changed(w, w.write("k8s/web.yaml", oneLine(deployment("web", "web:2", 2), secret("pin", "stringData: {a: '4711'}"))), 1, 1)
+	w.action(h, "pull_request").exits(1)
+	equal(t, "the suggestions beside a Secret", len(h.suggestions), 0)
+	h.changed(w, w.write("k8s/web.yaml", oneLine(deployment("web", "web:2", 2), configMap("plain", ""))), 1, 1)
+	w.action(h, "pull_request").exits(1)
+	equal(t, "the suggestions", len(h.suggestions), 1)
 }

@@ -39,17 +39,25 @@ func leftOutClause(result *api.Result) string {
 	if skipped[api.CauseSameAsBase] < len(result.Objects) {
 		parts.add(skipped[api.CauseSameAsBase], "unchanged object", "unchanged objects")
 	}
-	parts.add(byCause[api.OmittedNotManifest], "file that is no manifest", "files that are no manifests")
+	if result.Verdict == api.VerdictPass { // they matter only as a doubt about a pass
+		parts.add(byCause[api.OmittedNotManifest], "file that is no manifest", "files that are no manifests")
+	}
 	if len(parts) == 0 {
 		return ""
 	}
 	return "left out: " + strings.Join(parts, ", ")
 }
 
+// unseenParts are the omissions that belong to a deploy. A note names the files that are no manifests.
+func unseenParts(result *api.Result) []api.Omission {
+	return seq.Where(result.LeftOut, func(omission api.Omission) bool { return omission.Cause != api.OmittedNotManifest })
+}
+
+func isChanged(omission api.Omission) bool { return omission.Changed }
+
 // leftOut groups the omissions by their reason. What this change touches comes first.
 func leftOut(result *api.Result) []group {
-	changed := func(omission api.Omission) bool { return omission.Changed }
-	omissions := append(seq.Where(result.LeftOut, changed), slices.DeleteFunc(slices.Clone(result.LeftOut), changed)...)
+	omissions := append(seq.Where(unseenParts(result), isChanged), slices.DeleteFunc(unseenParts(result), isChanged)...)
 	objects := seq.Map(omissions, func(o api.Omission) api.ObjectResult {
 		if o.Changed {
 			o.Message = "This change touches it. " + o.Message
@@ -60,5 +68,5 @@ func leftOut(result *api.Result) []group {
 }
 
 func leavesOutAChange(result *api.Result) bool {
-	return slices.ContainsFunc(result.LeftOut, func(omission api.Omission) bool { return omission.Changed })
+	return slices.ContainsFunc(unseenParts(result), isChanged)
 }

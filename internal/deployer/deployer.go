@@ -86,8 +86,9 @@ type Survey []Metadata
 
 // Metadata is the part of a live object that a Survey keeps.
 type Metadata struct {
-	Annotations   map[string]string
-	ManagedFields []ownership.Owner
+	Namespace, Name string
+	Annotations     map[string]string
+	ManagedFields   []ownership.Owner
 }
 
 // Writers lists the managers that match the pattern, and have written to any of the objects in that way.

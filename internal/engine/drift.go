@@ -57,7 +57,11 @@ func expectedToDiffer(o *observation, path fields.Path) bool {
 func isControllersOwn(o *observation, c *conflict) bool {
 	wanted, _ := fields.Get(o.body, c.path)
 	scaled := c.manager.Autoscales || c.path.Equals(fields.Replicas)
-	return c.Decision == api.DecisionCede && (scaled || isDelegated(o, c.path) || isBlank(o, c.path) || extends(fields.At(o.Live, c.path), wanted))
+	decision := c.Decision
+	if c.leftAlone { // which says what the deployer does, and not whose the field is
+		decision = adviceOn(o, c, gatherEvidence(o, c)).decision
+	}
+	return decision == api.DecisionCede && (scaled || isDelegated(o, c.path) || isBlank(o, c.path) || extends(fields.At(o.Live, c.path), wanted))
 }
 
 // extends reports whether a map or list has all the entries of another.

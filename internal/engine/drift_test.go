@@ -10,22 +10,39 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
+func patchesOnlyChanges(s *situation) {
+	s.tool.treat = func(t *deployer.Treatment) {
+		t.KeepsDrift, t.Previous = true, map[string]any{"spec": map[string]any{"paused": 2, "replicas": 2}}
+	}
+}
+
 func TestDrift(t *testing.T) {
 	edit := over("paused", "human/Update")
 	added := situation{manifest: "spec: {}", live: "spec: {paused: 1}", after: "spec: {paused: 1}", owners: "human/Update .spec.paused"}
+	zero := situation{manifest: "spec: {}", live: "spec: {replicas: 0}", after: "spec: {replicas: 0}"}
 	for name, each := range map[string]struct {
 		situation
 		want string
 	}{
-		"an edit":                      {edit, "changed .spec.paused fails"},
-		"an edit under a forcing tool": {edit.with(func(s *situation) { s.tool = alwaysForces }), "changed .spec.paused reverts"},
-		"an edit of an ignored field":  {edit.with(func(s *situation) { s.tool.ignores = ".spec.paused" }), ""},
-		"an edit to the same value":    {edit.with(func(s *situation) { s.live = s.manifest }), ""},
-		"an autoscaler's count":        {over("replicas", "robot").with(func(s *situation) { s.autoscaler = "an autoscaler" }), ""},
-		"a deleted field":              {situation{manifest: "spec: {paused: 2}", live: "spec: {}", ownersAfter: "us .spec.paused"}, "removed .spec.paused reverts"},
-		"a merge not yet deployed":     {over("paused", "us").with(func(s *situation) { s.ownersAfter = s.owners }), "pending .spec.paused applies"},
-		"a person's addition":          {added, "added .spec.paused keeps"},
-		"a controller's addition":      {added.with(func(s *situation) { s.owners = "robot .spec.paused" }), ""},
+		"an edit":                                           {edit, "changed .spec.paused fails"},
+		"an edit under a forcing tool":                      {edit.with(func(s *situation) { s.tool = alwaysForces }), "changed .spec.paused reverts"},
+		"an edit of an ignored field":                       {edit.with(func(s *situation) { s.tool.ignores = ".spec.paused" }), ""},
+		"an edit to the same value":                         {edit.with(func(s *situation) { s.live = s.manifest }), ""},
+		"an autoscaler's count":                             {over("replicas", "robot").with(func(s *situation) { s.autoscaler = "an autoscaler" }), ""},
+		"a deleted field":                                   {situation{manifest: "spec: {paused: 2}", live: "spec: {}", ownersAfter: "us .spec.paused"}, "removed .spec.paused reverts"},
+		"a merge not yet deployed":                          {over("paused", "us").with(func(s *situation) { s.ownersAfter = s.owners }), "pending .spec.paused applies"},
+		"a scale to zero":                                   {zero, "changed .spec.replicas keeps"},
+		"a scale to zero, which switches an autoscaler off": {zero.with(func(s *situation) { s.autoscaler = "an autoscaler" }), "changed .spec.replicas keeps"},
+		"an autoscaler's zero":                              {zero.with(func(s *situation) { s.autoscaler, s.reachesZero = "an autoscaler", true }), ""},
+		"a controller's zero":                               {zero.with(func(s *situation) { s.owners = "robot .spec.replicas" }), ""},
+		"a ceded zero":                                      {zero.with(func(s *situation) { s.rules = rule(api.ActionCede, ".spec.replicas", "") }), ""},
+		"a zero under a pinned count": {zero.with(func(s *situation) {
+			s.manifest, s.after, s.ownersAfter, s.autoscaler = "spec: {replicas: 2}", "", "us .spec.replicas", "an autoscaler"
+		}), "changed .spec.replicas reverts"},
+		"an edit that the patch passes over":              {edit.with(patchesOnlyChanges), "changed .spec.paused keeps"},
+		"a controller's count that the patch passes over": {over("replicas", "robot").with(patchesOnlyChanges).with(func(s *situation) { s.autoscaler = "an autoscaler" }), ""},
+		"a person's addition":                             {added, "added .spec.paused keeps"},
+		"a controller's addition":                         {added.with(func(s *situation) { s.owners = "robot .spec.paused" }), ""},
 		"an addition that is cleaned up": {
 			added.with(func(s *situation) { s.tool.treat = func(t *deployer.Treatment) { t.Reverts = "hu*" } }), "added .spec.paused reverts",
 		},

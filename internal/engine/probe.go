@@ -192,8 +192,11 @@ func (p probe) readValues(ctx context.Context, o *observation) {
 func (p probe) omit(ctx context.Context, o *observation, conflicts []*conflict) {
 	failsRegardless := o.treatment.DryRunsIgnored && o.refusal != nil
 	if leftAlone := seq.Where(conflicts, func(c *conflict) bool { return c.leftAlone }); len(leftAlone) > 0 && !failsRegardless {
-		o.body, _ = fields.Without(o.body, pathsOf(leftAlone))
-		p.record(ctx, o, p.apply(ctx, o.body, true))
+		reduced, _ := fields.Without(o.body, pathsOf(leftAlone))
+		p.record(ctx, o, p.apply(ctx, reduced, true))
+		if !o.Unit.Drift { // a scan still compares those fields with Git
+			o.body = reduced
+		}
 	}
 	for _, c := range conflicts {
 		c.Proven = !c.open() && o.outcome != nil

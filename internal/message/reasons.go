@@ -123,6 +123,7 @@ var (
 	LookupOff        = say("The chart calls `lookup`, which stays off here and finds nothing, so the real deploy may render differently.")
 	SchemaSkipped    = say("The chart's values were not validated, because its schema refers to other files or addresses.")
 	NoAutoscalers    = say("The autoscalers in {{codes .Names}} could not be listed, so advice on replicas there is weaker. Grant `list` on HorizontalPodAutoscalers and ScaledObjects.")
+	PassedOver       = say("Passed over {{count .Count `file`}} with no Kubernetes manifest: {{codes .Names}}. `kubectl apply -f` and Flux fail on such a file in a folder that they deploy.")
 	OnlyAsBase       = say("Checked only as part of another kustomization: {{code (list .Names)}}. Name one as a path if it is also deployed by itself.")
 
 	NotContacted  = say("Every rendered object and the config file equal the base's, so the cluster was not contacted.")

@@ -16,8 +16,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Root is a target of the config file, with the flags laid over it, as one commit has it.
@@ -92,6 +94,10 @@ func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
 		specs = append(specs, spec)
 	}
 	specs[0].Account = sources.Account
+	foreign := seq.Pick(sources.Account.LeftOut, func(file source.LeftOut) (string, bool) { return file.File, file.Cause == api.OmittedNotManifest })
+	if len(foreign) > 0 {
+		specs[0].Note(message.PassedOver, message.Evidence{Count: len(foreign), Names: foreign})
+	}
 	if len(sources.Bases) > 0 {
 		specs[0].Note(message.OnlyAsBase, message.Evidence{Names: sources.Bases})
 	}

@@ -105,7 +105,7 @@ func (c *Chart) render(ctx context.Context, installation Installation, clockShif
 	case madeTooMuch() || checkOutput(files) != nil:
 		return fail(message.ChartTooLarge.With(message.Evidence{Detail: errTooMuchOutput.Error()}))
 	case err != nil:
-		names := withhold.Words{}.Add(installation.Release, installation.Namespace, capabilitiesOf(installation.Catalog).KubeVersion.Version)
+		names := withhold.Words{}.Add("gotpl", installation.Release, installation.Namespace, capabilitiesOf(installation.Catalog).KubeVersion.Version)
 		if loaded != nil {
 			namesIn(loaded, c.values, names)
 		}

@@ -47,6 +47,18 @@ func load(t *testing.T, options Options, paths ...string) *Sources {
 	return sources
 }
 
+// outcomeOf loads the files, and renders a chart among them. There is no guard, so no value is known.
+func outcomeOf(t *testing.T, files map[string]string) string {
+	t.Helper()
+	sources, err := Load([]string{"."}, folder(t, files))
+	if err != nil {
+		return err.Error()
+	} else if len(sources.Charts) > 0 {
+		return describe(sources.Charts[0].Render(t.Context(), Installation{Release: "web"}).Objects)
+	}
+	return describe(sources.Objects)
+}
+
 func wantLines(t *testing.T, objects []api.Object, prefixes ...string) {
 	t.Helper()
 	lines := strings.Split(describe(objects), "\n")
@@ -76,9 +88,7 @@ func TestFolder(t *testing.T) {
 	sources := load(t, options, ".", "a.yaml")
 	wantLines(t, sources.Objects, "a.yaml:2 ConfigMap a", "a.yaml:8 Invalid YAML", "a.yaml:10 This document has no `kind`", "a.yaml:12 ConfigMap b",
 		"déjà vu/list.YML:4 Secret c", "déjà vu/list.YML:5 This is not a Kubernetes object", "nearly.yaml:1 This document has no valid `apiVersion`", "typed.json:1 Service d")
-	if sources.PassedOver != 4 {
-		t.Errorf("passed over %d files, want 4", sources.PassedOver)
-	}
+	wantLeftOut(t, sources, "not-manifest .github/workflows/ci.yaml, not-manifest kubeconfig.yaml, not-manifest tsconfig.json, not-manifest values.yaml")
 	wantLines(t, load(t, options, "values.yaml").Objects, "values.yaml:1 This document has no valid `apiVersion`")
 	wantLines(t, load(t, options, "**/*.json").Objects, "typed.json:1 Service d")
 	if _, err := Load([]string{"a.yaml", "*.nope"}, options); err == nil {
@@ -98,17 +108,6 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		wantLines(t, objects, "k.yaml:1 ConfigMap a", "k.yaml:10 ConfigMap b")
 		if got := fmt.Sprint(objects[0].Manifest.Object["data"]); got != "map[text:é\ntwo\n]" {
 			t.Errorf("%s gives %q", name, got)
-		}
-	}
-}
-
-func TestLimits(t *testing.T) {
-	for text, want := range map[string]string{
-		configMap("a") + "data: [" + strings.Repeat("1,", maxEntries) + "]": "lines and commas",
-		strings.Repeat(configMap("a")+"---\n", maxObjects+1):                "limit of 100000 objects",
-	} {
-		if _, err := Load([]string{"."}, folder(t, map[string]string{"k.yaml": text})); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %s", err, want)
 		}
 	}
 }

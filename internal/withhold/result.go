@@ -3,6 +3,7 @@ package withhold
 import (
 	"strings"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -14,10 +15,14 @@ func (g *Guard) Result(result *api.Result) {
 			g.LearnNames(conflict.Manager, conflict.Field)
 		}
 	}
+	g.LearnNames(seq.Map(result.LeftOut, func(omission api.Omission) string { return omission.File })...)
 	for _, target := range result.Targets {
 		g.each(target.Notes)
 	}
 	g.each(result.Notes)
+	for index, omission := range result.LeftOut {
+		result.LeftOut[index].Message = g.Text(omission.Message)
+	}
 	for index := range result.Objects {
 		object := &result.Objects[index]
 		object.Message, object.InexactReason = g.Text(object.Message), g.Text(object.InexactReason)

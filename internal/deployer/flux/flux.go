@@ -79,6 +79,24 @@ func (kustomization) Render(_ context.Context, u *unit.Unit, _ deployer.Cluster)
 	}
 }
 
+// Settle looks for the sign of a targetNamespace in a Kustomization that is not given: Flux has deployed a manifest that names none.
+func (kustomization) Settle(u *unit.Unit, live func() deployer.Survey) error {
+	if u.Resource != nil || u.EnforceNamespace {
+		return nil
+	}
+	nameless := map[string]bool{}
+	for _, manifest := range source.Manifests(cmp.Or(u.Base, u).Objects) {
+		nameless[manifest.GetName()] = manifest.GetNamespace() == ""
+	}
+	placed := seq.Where(live(), func(object deployer.Metadata) bool { return object.Namespace == u.Namespace && nameless[object.Name] })
+	if placed.Wrote(u.FieldManager, ownership.Apply) {
+		assumption := message.AssumedTarget.With(message.Evidence{Namespace: u.Namespace})
+		assumption.Target, assumption.Kind, assumption.Name = u.Name, "Namespace", u.Namespace
+		u.EnforceNamespace, u.Unapplied = true, append(u.Unapplied, assumption)
+	}
+	return nil
+}
+
 // option reads one of Flux's per-object options, which may be a label or an annotation in any case.
 func option(object *unstructured.Unstructured, name string) string {
 	return strings.ToLower(cmp.Or(deployer.Annotation(prefix+name).On(object), deployer.Label(prefix+name).On(object)))

@@ -1,0 +1,82 @@
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"testing"
+)
+
+func freeAddress(w *world) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	w.ok(err)
+	w.ok(listener.Close())
+	return listener.Addr().String()
+}
+
+// startArgoCD runs its repository server and its controller, which are one program under two names.
+func startArgoCD(w *world) {
+	need(w.T, "redis-server", "Redis", "--version")
+	w.apply("platform", "{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm, labels: {app.kubernetes.io/part-of: argocd}}}",
+		"{apiVersion: v1, kind: Secret, metadata: {name: argocd-secret, labels: {app.kubernetes.io/part-of: argocd}}, stringData: {server.secretkey: test}}",
+		"{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: default}, spec: {sourceRepos: ['*'], destinations: [{server: '*', namespace: '*'}], clusterResourceWhitelist: [{group: '*', kind: '*'}]}}")
+	redis, repositories := freeAddress(w), freeAddress(w)
+	port := func(address string) string { return address[strings.LastIndex(address, ":")+1:] }
+	w.background("redis-server", "--bind", "127.0.0.1", "--port", port(redis), "--save", "")
+	common := []string{"ARGOCD_FAKE_IN_CLUSTER=true", "ARGOCD_GPG_ENABLED=false", "HOSTNAME=controller-0", "ARGOCD_SYNC_WAVE_DELAY=0", "ARGOCD_PLUGINSOCKFILEPATH=" + w.tmp}
+	w.env = append(common, "ARGOCD_BINARY_NAME=argocd-repo-server")
+	w.background("argocd", "--address=127.0.0.1", "--port="+port(repositories), "--metrics-address=127.0.0.1", "--metrics-port=0", "--disable-tls", "--client-ca-path=", "--redis="+redis)
+	w.eventually("the repository server", func() bool {
+		connection, err := net.Dial("tcp", repositories)
+		return err == nil && connection.Close() == nil
+	})
+	w.env = append(common, "ARGOCD_BINARY_NAME=argocd-application-controller")
+	w.background("argocd", "--repo-server="+repositories, "--repo-server-plaintext", "--redis="+redis, "--metrics-port=0")
+}
+
+func TestArgoCDParity(t *testing.T) {
+	t.Parallel()
+	c := newController(t, "argocd", false, "argoproj.io/v1alpha1/Application/applications", "argoproj.io/v1alpha1/AppProject/appprojects", "argoproj.io/v1alpha1/ApplicationSet/applicationsets")
+	// Its controller's metrics port listens on every address, so it runs only when asked for.
+	c.real = c.real && os.Getenv("E2E_ARGOCD") != ""
+	home := worldOn(t, c.server)
+	if c.real {
+		startArgoCD(home)
+	}
+	const serverSide, force = "ServerSideApply=true", "argocd.argoproj.io/sync-options: Force=true"
+	old, unknown := job("old", ""), deployment("web", "web:1", 2)+"          colour: red\n"
+	large := configMap("large", "a: "+strings.Repeat("x", 300_000))
+	view, edit := binding("view", "name: web, namespace: a"), binding("edit", "name: web, namespace: a")
+	for _, each := range []scenario{
+		{name: "an immutable field", deployed: old, change: job("new", ""), fails: "immutable"},
+		{name: "Force in the Application does nothing", settings: "Force=true, Replace=true", deployed: old, change: job("new", ""), fails: "immutable"},
+		{name: "Force recreates after a refusal", deployed: old, change: job("new", force), finds: "Job migrate created"},
+		{name: "Force only patches otherwise", deployed: old, change: job("old", force), finds: "Job migrate configured"},
+		{name: "Force counts on the live object", deployed: job("old", force), change: job("new", ""), finds: "Job migrate created"},
+		{name: "Force has one spelling", deployed: old, change: job("new", strings.ToLower(force)), fails: "immutable"},
+		{name: "Force with Replace always recreates", settings: "Replace=true", deployed: job("old", force), change: job("old", force+", a: b"), finds: "Job migrate created"},
+		{name: "Force fails server-side", settings: serverSide, change: job("old", force), fails: "--force cannot be used with --server-side"},
+		{name: "client-side drops an unknown field", change: unknown, says: "unknown field"},
+		{name: "server-side refuses it", settings: serverSide, change: unknown, fails: "not declared in schema"},
+		{name: "client-side recreates a binding", deployed: view, change: edit, finds: "RoleBinding readers created", after: map[string]string{".roleRef.name": "edit"}},
+		{name: "server-side cannot", settings: serverSide, deployed: view, change: edit, fails: "cannot change roleRef"},
+		{name: "client-side has no room for its copy", change: large, fails: "Too long"},
+		{name: "server-side keeps no copy", settings: serverSide, change: large},
+		{name: "nor does Replace", settings: "Replace=true", change: large},
+		{name: "Replace and an unknown field", settings: "Replace=true", change: unknown},
+	} {
+		t.Run(each.name, func(t *testing.T) {
+			w := worldOn(t, c.server)
+			application := "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: $NS, namespace: " + home.namespace + "}, spec: {project: default, " +
+				"source: {repoURL: 'file://" + w.dir + "', path: k8s}, destination: {server: 'https://kubernetes.default.svc', namespace: $NS}, syncPolicy: {syncOptions: [" + each.settings + "]}}"
+			c.play(w, each, "argocd-controller", func() (bool, string) {
+				commit := strings.TrimSpace(w.exec("", "sh", "-ec", "git init -q; git add k8s; git -c user.name=a -c user.email=a@example.com commit -qm change; git rev-parse HEAD").exits(0).stdout)
+				w.force("platform", application+", operation: {sync: {revision: '"+commit+"', syncOptions: ["+each.settings+"]}}}")
+				state := func(field string) any { return w.value(application+"}", ".status.operationState"+field) }
+				w.eventually("the sync", func() bool { return state(".operation.sync.revision") == commit && state(".finishedAt") != nil })
+				return state(".phase") == "Succeeded", fmt.Sprint(state(".message"))
+			}, "--application", w.write("application.yaml", application+"}"))
+		})
+	}
+}

@@ -1,0 +1,172 @@
+package e2e
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// The tests of Flux and Argo CD hold each prediction to a written outcome. Where the real controller
+// is on the PATH, it makes the history, deploys the change, and must come to the same outcome.
+
+// controller is a deployer that runs in a cluster of its own.
+type controller struct {
+	server *server
+	// real is false when the program is not installed.
+	real bool
+}
+
+// newController starts a server with schemaless stand-ins for the CRDs, given as GROUP/VERSION/Kind/plural.
+func newController(t *testing.T, program string, required bool, kinds ...string) controller {
+	t.Helper()
+	_, err := exec.LookPath(program)
+	if err != nil && required && os.Getenv("E2E_REQUIRE_TOOLS") != "" {
+		t.Fatalf("%s is required: %v", program, err)
+	} else if err != nil {
+		t.Logf("%s is not on the PATH, so nothing is compared with it", program)
+	}
+	c := controller{ownServer(t), err == nil}
+	w := worldOn(t, c.server)
+	for _, kind := range kinds {
+		parts, status := strings.Split(kind, "/"), ""
+		if parts[2] == "Kustomization" || parts[2] == "HelmRelease" {
+			status = "subresources: {status: {}}, "
+		}
+		w.apply("platform", fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[4]s.%[1]s},
+ spec: {group: %[1]s, scope: Namespaced, names: {kind: %[3]s, plural: %[4]s}, versions: [{name: %[2]s, served: true, storage: true,
+  %[5]sschema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, parts[0], parts[1], parts[2], parts[3], status))
+		w.ref(schema.GroupVersionKind{Group: parts[0], Version: parts[1], Kind: parts[2]}, "", "")
+	}
+	return c
+}
+
+// background runs a program until the test ends, and shows its log if the test fails.
+func (w *world) background(program string, arguments ...string) {
+	w.Helper()
+	var log bytes.Buffer
+	process := w.command(w.Context(), program, arguments...)
+	process.Stdout, process.Stderr, process.WaitDelay = &log, &log, time.Second
+	w.ok(process.Start())
+	w.Cleanup(func() {
+		_ = process.Wait() // it was killed
+		if w.Failed() {
+			w.Logf("%s logged:\n%s", program, log.Bytes()[max(log.Len()-3000, 0):])
+		}
+	})
+}
+
+// publish serves a folder as source-controller would, under the prefix, and gives the status of its source.
+func (w *world) publish(folder, prefix string) (status, revision string) {
+	w.Helper()
+	var archive bytes.Buffer
+	zipped := gzip.NewWriter(&archive)
+	entries, top := tar.NewWriter(zipped), filepath.Join(w.dir, folder)
+	w.ok(fs.WalkDir(os.DirFS(top), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		text := w.read(filepath.Join(folder, name))
+		err = entries.WriteHeader(&tar.Header{Name: path.Join(prefix, name), Size: int64(len(text)), Mode: 0o644})
+		_, writeErr := io.WriteString(entries, text)
+		return errors.Join(err, writeErr)
+	}))
+	w.ok(errors.Join(entries.Close(), zipped.Close()))
+	host := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, _ *http.Request) { _, _ = response.Write(archive.Bytes()) }))
+	w.Cleanup(host.Close)
+	digest := fmt.Sprintf("sha256:%x", sha256.Sum256(archive.Bytes()))
+	revision = fmt.Sprint(time.Now().UnixNano())
+	return fmt.Sprintf(`{url: %q, path: a.tgz, digest: %q, revision: %q, lastUpdateTime: "2026-01-01T00:00:00Z"}`, host.URL+"/a.tgz", digest, revision), revision
+}
+
+// reconciled applies a Flux object with a request to reconcile it, and waits for the outcome.
+func (w *world) reconciled(document, request string) (ready bool, message string) {
+	w.Helper()
+	object := w.decode(document)[0]
+	object.SetAnnotations(map[string]string{"reconcile.fluxcd.io/requestedAt": request})
+	encoded, err := object.MarshalJSON()
+	w.ok(err)
+	w.apply("platform", string(encoded))
+	w.eventually("the controller", func() bool {
+		status := w.get(document).Object["status"]
+		condition := seq.First(fields.Or[[]any](status, nil, "conditions"), func(each any) bool { return fields.Or(each, "", "type") == "Ready" })
+		ready, message = fields.Or(condition, "", "status") == "True", fields.Or(condition, "", "message")
+		return fields.Or(status, "", "lastHandledReconcileAt") == request && fields.Or(condition, "Unknown", "status") != "Unknown"
+	})
+	return ready, message
+}
+
+// scenario is one change under a controller.
+type scenario struct {
+	name string
+	// settings go into the spec of the controller's object.
+	settings string
+	// deployed is what it has deployed before, meddle what happened since, and change what it gets now.
+	deployed, change string
+	meddle           func(*world)
+	// fails is a part of the real controller's message, or empty for a deploy that passes.
+	fails string
+	// finds is the report's digest, if given, and says a text in the report.
+	finds, says string
+	// after are values that the real controller must leave in the change's last object, by field.
+	after map[string]string
+}
+
+// play predicts the change, and holds the prediction to the scenario and to the real deploy.
+func (c controller) play(w *world, each scenario, manager string, deploy func() (passed bool, message string), arguments ...string) {
+	w.Helper()
+	if each.deployed != "" && c.real {
+		w.write("k8s/all.yaml", each.deployed)
+		if passed, message := deploy(); !passed {
+			w.Fatalf("the history did not deploy: %s", message)
+		}
+	} else if each.deployed != "" {
+		w.apply(manager, each.deployed)
+	}
+	if each.meddle != nil {
+		each.meddle(w)
+	}
+	w.write("k8s/all.yaml", each.change)
+	predicted := w.check(append(arguments, "k8s", stopsTheDeploy)...).exits(min(len(each.fails), 1)).says(w.expand(each.says))
+	if each.finds != "" {
+		predicted.finds(w.expand(each.finds))
+	}
+	if !c.real {
+		return
+	}
+	if passed, message := deploy(); passed != (each.fails == "") || !strings.Contains(message, each.fails) {
+		w.Fatalf("the real controller disagrees: %s", message)
+	}
+	documents := strings.Split(each.change, "\n---\n")
+	for field, want := range each.after {
+		equal(w.T, "the real "+field, fmt.Sprint(w.value(documents[len(documents)-1], field)), w.expand(want))
+	}
+}
+
+func job(image, annotation string) string {
+	return "{apiVersion: batch/v1, kind: Job, metadata: {name: migrate, annotations: {" + annotation + "}}, " +
+		"spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: " + image + "}]}}}}"
+}
+
+func binding(role, subject string) string {
+	return "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: readers}, " +
+		"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: " + role + "}, subjects: [{kind: ServiceAccount, " + subject + "}]}"
+}
