@@ -60,7 +60,7 @@ func TestArgoCDParity(t *testing.T) {
 		{name: "client-side drops an unknown field", change: unknown, says: "unknown field"},
 		{name: "server-side refuses it", settings: serverSide, change: unknown, fails: "not declared in schema"},
 		{name: "client-side recreates a binding", deployed: view, change: edit, finds: "RoleBinding readers created", after: map[string]string{".roleRef.name": "edit"}},
-		{name: "server-side cannot", settings: serverSide, deployed: view, change: edit, fails: "cannot change roleRef"},
+		{name: "server-side cannot", settings: serverSide, deployed: view, change: edit, fails: "roleRef: Invalid value"},
 		{name: "client-side has no room for its copy", change: large, fails: "Too long"},
 		{name: "server-side keeps no copy", settings: serverSide, change: large},
 		{name: "nor does Replace", settings: "Replace=true", change: large},
