@@ -89,3 +89,26 @@ func TestFixLeavesAFileThatWasReplaced(t *testing.T) {
 	w.run("fix", "first.yaml").exits(2).says("first.yaml changed during the check")
 	equal(t, "the file", w.read("first.yaml"), replacement)
 }
+
+func TestManyCedesInOneObjectShareTheirSteps(t *testing.T) {
+	w := newWorld(t)
+	options := func(count int, value string) string {
+		data := "kept: always"
+		for index := range count {
+			data += fmt.Sprintf(", option-%02d: %s", index, value)
+		}
+		return configMap("options", data)
+	}
+	w.apply("tuner", options(60, "theirs"))
+	w.write(".ssa-preflight.yaml", "version: 1\nrules: [{action: cede, field: .data.option-*, reason: They are tuned}]")
+
+	hazards := w.check(w.write("options.yaml", options(60, "theirs"))).result().Objects[0].Hazards
+	contains(t, hazards[0].Steps[0].Code, "option-59")
+	contains(t, hazards[59].Steps[0].Text, "The steps for `.data.option-00`")
+
+	conflicts := w.check(w.write("options.yaml", options(60, "ours"))).result().Objects[0].Conflicts
+	contains(t, conflicts[0].Fix, "option-59")
+	equal(t, "the last one's fix", conflicts[59].Fix, "The steps for `.data.option-00` cede this object's other fields too.")
+	w.run("fix", "options.yaml").exits(0).says("Ceded 60 conflicts")
+	equal(t, "the file", w.read("options.yaml"), options(0, ""))
+}

@@ -2,6 +2,7 @@ package document
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -29,21 +30,17 @@ func Cut(text string, spans []Span) string {
 // positions. It is nil where no plain deletion does that, as when an anchor shares the field.
 func (t Tree) Deletions(positions []fields.Path) (spans []Span) {
 	editor := newEditor(t.Text)
-	doomed := map[*yaml.Node]bool{}
+	doomed, parents := map[*yaml.Node]bool{}, map[*yaml.Node]bool{}
 	for _, position := range positions {
 		parent, index := t.find(position)
 		if parent == nil {
 			return nil
 		}
-		doomed[parent.Content[index]] = true
+		doomed[parent.Content[index]], parents[parent] = true, true
 	}
-	for _, position := range positions {
-		parent, index := t.find(position)
-		if parent.Style&yaml.FlowStyle != 0 {
-			spans = append(spans, editor.flowEntry(parent, index, doomed)...)
-		} else {
-			spans = append(spans, editor.blockEntry(parent, index, doomed))
-		}
+	inFileOrder := func(a, b *yaml.Node) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) }
+	for _, parent := range slices.SortedFunc(maps.Keys(parents), inFileOrder) {
+		spans = append(spans, editor.entries(parent, doomed)...)
 	}
 	spans = join(spans)
 
@@ -100,6 +97,29 @@ func (e *editor) offset(node *yaml.Node) int {
 	return e.last.offset
 }
 
+// entries spans the doomed entries of one mapping or list.
+func (e *editor) entries(parent *yaml.Node, doomed map[*yaml.Node]bool) (spans []Span) {
+	step, lastKept := 1, -1
+	if parent.Kind == yaml.MappingNode { // which lists keys and values in turn
+		step = 2
+	}
+	for index := 0; index < len(parent.Content); index += step {
+		if !doomed[parent.Content[index]] {
+			lastKept = index
+		}
+	}
+	for index := 0; index < len(parent.Content); index += step {
+		switch {
+		case !doomed[parent.Content[index]]:
+		case parent.Style&yaml.FlowStyle != 0:
+			spans = append(spans, e.flowEntry(parent, index, lastKept)...)
+		default:
+			spans = append(spans, e.blockEntry(parent, index, doomed))
+		}
+	}
+	return spans
+}
+
 func (e *editor) blockEntry(parent *yaml.Node, index int, doomed map[*yaml.Node]bool) Span {
 	entry := parent.Content[index]
 	start := e.lineStart(entry.Line)
@@ -137,36 +157,26 @@ func (e *editor) blockEntry(parent *yaml.Node, index int, doomed map[*yaml.Node]
 }
 
 // flowEntry removes an entry of {…} or […] together with one comma, so that JSON stays JSON.
-func (e *editor) flowEntry(parent *yaml.Node, index int, doomed map[*yaml.Node]bool) []Span {
-	step := 1
-	if parent.Kind == yaml.MappingNode { // which lists keys and values in turn
-		step = 2
-	}
+func (e *editor) flowEntry(parent *yaml.Node, index, lastKept int) []Span {
 	start := e.offset(parent.Content[index])
 	end, stop := e.flowEnd(start)
-	previous, followed := -1, false
-	for other := 0; other < len(parent.Content); other += step {
-		if !doomed[parent.Content[other]] && other < index {
-			previous = other
-		}
-		followed = followed || (!doomed[parent.Content[other]] && other > index)
-	}
-
 	hasComma := strings.HasPrefix(e.text[stop:], ",")
 	if hasComma {
 		end = len(e.text) - len(strings.TrimLeft(e.text[stop+1:], " "))
 	}
 	span := Span{start, end}
 	lineStart := e.lineStart(parent.Content[index].Line)
-	rest, _, _ := strings.Cut(e.text[end:], "\n")
-	ownLine := strings.TrimSpace(e.text[lineStart:start]) == "" && isBlank(rest)
+	ownLine := strings.TrimSpace(e.text[lineStart:start]) == ""
 	if ownLine {
-		span = Span{lineStart, min(end+len(rest)+1, len(e.text))}
+		rest, _, _ := strings.Cut(e.text[end:], "\n")
+		if ownLine = isBlank(rest); ownLine {
+			span = Span{lineStart, min(end+len(rest)+1, len(e.text))}
+		}
 	}
-	if followed || hasComma || previous < 0 {
+	if hasComma || lastKept > index || lastKept < 0 {
 		return []Span{span}
 	}
-	_, comma := e.flowEnd(e.offset(parent.Content[previous]))
+	_, comma := e.flowEnd(e.offset(parent.Content[lastKept]))
 	if ownLine {
 		return []Span{{comma, min(comma+1, len(e.text))}, span}
 	}

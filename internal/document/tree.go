@@ -16,6 +16,14 @@ import (
 type Tree struct {
 	Document
 	root *yaml.Node
+	// keys indexes the mappings that were looked into, since one may hold thousands of findings.
+	keys map[*yaml.Node]map[string]place
+}
+
+// place is a key's index in the mapping that states it.
+type place struct {
+	mapping *yaml.Node
+	index   int
 }
 
 // jsonOnlyEscape matches the escapes that the YAML parser refuses, and `\\`, so as not to start inside one.
@@ -36,7 +44,7 @@ func (d Document) Parse() Tree {
 	if d.ListItem && root.Kind == yaml.SequenceNode {
 		root = root.Content[0]
 	}
-	return Tree{d, root}
+	return Tree{d, root, map[*yaml.Node]map[string]place{}}
 }
 
 // LineOf gives the file's line for a position of map keys and list indexes, or 0.
@@ -60,8 +68,8 @@ func (t Tree) find(position fields.Path) (parent *yaml.Node, index int) {
 				return nil, 0
 			}
 			parent, index, node = node, *element.Index, node.Content[*element.Index]
-		} else if parent, index = findKey(node, *element.FieldName); parent != nil {
-			node = parent.Content[index+1]
+		} else if key, found := t.keysOf(node)[*element.FieldName]; found {
+			parent, index, node = key.mapping, key.index, key.mapping.Content[key.index+1]
 		} else {
 			return nil, 0
 		}
@@ -71,28 +79,31 @@ func (t Tree) find(position fields.Path) (parent *yaml.Node, index int) {
 
 func resolve(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
 
-func findKey(mapping *yaml.Node, name string) (*yaml.Node, int) {
-	if mapping.Kind != yaml.MappingNode {
-		return nil, 0
+// keysOf includes what merge keys bring. The first to state a key counts.
+func (t Tree) keysOf(mapping *yaml.Node) map[string]place {
+	if keys, known := t.keys[mapping]; known || mapping.Kind != yaml.MappingNode {
+		return keys
 	}
+	keys := map[string]place{}
+	t.keys[mapping] = keys
+	add := func(name string, at place) { keys[name] = cmp.Or(keys[name], at) }
 	var merged []*yaml.Node
 	for index := 0; index+1 < len(mapping.Content); index += 2 {
-		key, value := mapping.Content[index], resolve(mapping.Content[index+1])
-		switch {
-		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+		switch key, value := mapping.Content[index], resolve(mapping.Content[index+1]); {
+		case key.Tag != "!!merge":
+			add(key.Value, place{mapping, index})
+		case value.Kind == yaml.SequenceNode:
 			merged = append(merged, value.Content...)
-		case key.Tag == "!!merge":
+		default:
 			merged = append(merged, value)
-		case key.Value == name:
-			return mapping, index
 		}
 	}
 	for _, source := range merged {
-		if parent, index := findKey(resolve(source), name); parent != nil {
-			return parent, index
+		for name, at := range t.keysOf(resolve(source)) {
+			add(name, at)
 		}
 	}
-	return nil, 0
+	return keys
 }
 
 func (d Document) checkRepeatedKeys(node *yaml.Node) *Error {

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
@@ -34,9 +36,7 @@ func hazardsOf(o *observation, conflicts []*conflict) []hazard {
 	if o.outcome == nil {
 		return nil
 	}
-	disputed := func(path fields.Path) bool {
-		return slices.ContainsFunc(conflicts, func(c *conflict) bool { return c.open() && c.path.Equals(path) })
-	}
+	disputed := fieldpath.NewSet(seq.Pick(conflicts, func(c *conflict) (fields.Path, bool) { return c.path, c.open() })...).Has
 	hazards := slices.Concat(replicaHazards(o, disputed(fields.Replicas)), cededFields(o, disputed))
 	if o.Live == nil {
 		return hazards
@@ -71,15 +71,21 @@ func cededFields(o *observation, disputed func(fields.Path) bool) (hazards []haz
 	if !slices.ContainsFunc(o.Unit.Rules, func(rule api.Rule) bool { return rule.Action == api.ActionCede }) {
 		return nil
 	}
-	for _, path := range applied(o).Leaves() {
-		rule, number := o.Unit.Rule(api.ActionCede, o.Key, path)
-		if number == 0 || !fields.Has(o.Manifest.Object, path) || disputed(path) {
-			continue
+	set := seq.Where(applied(o).Leaves(), func(path fields.Path) bool {
+		return !disputed(path) && o.cededByRule(path) && fields.Has(o.Manifest.Object, path) && !o.ignored(path)
+	})
+	cede := func(paths ...fields.Path) []message.Remedy {
+		return waysToCede(o, paths, !slices.ContainsFunc(paths, func(path fields.Path) bool { return lostIfOmitted(o, path) }))
+	}
+	for index, path := range set {
+		remedies := cededWith(set[0])
+		if len(set) <= maxRepeats {
+			remedies = cede(path)
+		} else if index == 0 {
+			remedies = cede(set...)
 		}
-		if !o.ignored(path) {
-			remedies := waysToCede(o, []fields.Path{path}, !lostIfOmitted(o, path))
-			hazards = append(hazards, warn(o, api.HazardCeded, path, message.SetsCededField.With(message.Evidence{Rule: rule}), remedies...))
-		}
+		rule, _ := o.Unit.Rule(api.ActionCede, o.Key, path)
+		hazards = append(hazards, warn(o, api.HazardCeded, path, message.SetsCededField.With(message.Evidence{Rule: rule}), remedies...))
 	}
 	for _, path := range dropped(o) {
 		// A removed list item is meant to go, with whatever was ceded in it.

@@ -21,6 +21,9 @@ import (
 // approvalDays is how long a suggested force rule lasts: enough for one deploy, too short to forget.
 const approvalDays = 14
 
+// maxRepeats is how many cedes of one object each get steps. Past it they share the first one's, or the cost would grow by their square.
+const maxRepeats = 50
+
 // plan gives each open conflict its remedies. It returns the edits that make all the cedes, if there are such.
 func plan(o *observation, conflicts []*conflict) (edits []api.Edit) {
 	cedes, reviews := decided(conflicts, api.DecisionCede), decided(conflicts, api.DecisionReview)
@@ -40,6 +43,9 @@ func plan(o *observation, conflicts []*conflict) (edits []api.Edit) {
 			continue
 		case c.Decision == api.DecisionCede:
 			c.remedies, rule.Action, rule.Reason = ceding, api.ActionCede, message.CedeRuleReason.Say(evidenceOn(o, c))
+			if len(cedes) > maxRepeats && c != cedes[0] {
+				c.remedies = cededWith(cedes[0].path)
+			}
 		case c.Decision == api.DecisionForce:
 			c.remedies = append(keepLiveValue(o, c), wayToForce(o, c, len(cedes) > 0, len(reviews) > 0))
 			rule.Action, rule.Manager, rule.Reason = api.ActionForce, c.Manager, message.TakeoverReason.Say(evidenceOn(o, c))
@@ -69,6 +75,10 @@ func waysToCede(o *observation, paths []fields.Path, omittable bool) []message.R
 		return append(handOver(o, lost), removal)
 	}
 	return []message.Remedy{removal}
+}
+
+func cededWith(first fields.Path) []message.Remedy {
+	return []message.Remedy{message.CededTogether.With(message.Evidence{Field: first.String()})}
 }
 
 func maskFor(o *observation, paths []fields.Path) source.Mask {

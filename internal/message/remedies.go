@@ -25,6 +25,7 @@ var (
 	GuardReplicas     = paste("Stop rendering {{codes .Names}} in {{code .File}}, with a value or a condition.", "yaml", "{{.Snippet}}")
 	IgnoreDifferences = paste("Add this to the Argo CD Application; both halves are needed.{{if .Unseen}} Then pass it with `--application`, so that this check sees it.{{end}}", "yaml", "{{.Snippet}}")
 	IgnoreInFlux      = paste("Add this to the Flux Kustomization (kustomize-controller 1.9 or later).{{if .Unseen}} Then pass it with `--kustomization`, so that this check sees it.{{end}}", "yaml", "{{.Snippet}}")
+	CededTogether     = do("The steps for {{code .Field}} cede this object's other fields too.")
 	CedeInKix         = paste("Set this on the resource in Kix.", "nix", "{{.Snippet}}")
 )
 

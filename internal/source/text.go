@@ -159,20 +159,35 @@ func (s *Text) diff(paths []fields.Path, hidden Mask) string {
 	if err != nil {
 		return ""
 	}
-	names := seq.Map(slices.Concat(paths...), func(element fieldpath.PathElement) string {
-		return regexp.QuoteMeta(fields.Name(fields.Path{element}, 0))
-	})
-	key := regexp.MustCompile(`^\s*(- )?(["']?(` + strings.Join(names, "|") + `)["']?: ?)?`)
+	names := map[string]bool{}
+	for _, element := range slices.Concat(paths...) {
+		names[fields.Name(fields.Path{element}, 0)] = true
+	}
 	for _, hunk := range unified.Hunks {
 		hunk.FromLine += s.tree().Line - 1
 		hunk.ToLine += s.tree().Line - 1
 		for index, line := range hunk.Lines {
 			content := strings.TrimRight(line.Content, "\r\n")
-			if lead := key.FindString(content); hidden == MaskValues && lead != content {
-				content = lead + withhold.Mark
+			if hidden == MaskValues {
+				content = masked(content, names)
 			}
 			hunk.Lines[index].Content = content + "\n"
 		}
 	}
 	return strings.TrimSuffix(unified.String(), "\n")
+}
+
+var indentAndKey = regexp.MustCompile(`^(\s*(?:- )?)(?:["']?([^"']*?)["']?:(?: |$)|"([^"]*)":)?`)
+
+// masked keeps of a line its indent, and its key if that is one of the names.
+func masked(line string, names map[string]bool) string {
+	parts := indentAndKey.FindStringSubmatch(line)
+	lead := parts[1]
+	if names[parts[2]+parts[3]] {
+		lead = parts[0]
+	}
+	if lead == line {
+		return line
+	}
+	return lead + withhold.Mark
 }
