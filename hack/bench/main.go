@@ -28,6 +28,7 @@ var (
 	binary = flag.String("binary", "", "ssa-preflight to measure (default: build it)")
 	runs   = flag.Int("runs", 3, "runs of each command that takes under 20 s; the median counts")
 	large  = flag.Bool("large", true, "also measure 10,000 objects")
+	only   = flag.String("only", "", "measure only \"fleet\" or \"files\"")
 )
 
 type bench struct{ dir, near, far string }
@@ -60,6 +61,15 @@ func main() {
 	b.connect()
 
 	fmt.Printf("%d cores\n\n| Work | ssa-preflight | Compared with | Ratio | Target | Met |\n|---|---|---|---|---|---|\n", runtime.NumCPU())
+	if *only != "files" {
+		b.fleets()
+	}
+	if *only != "fleet" {
+		b.files()
+	}
+}
+
+func (b *bench) fleets() {
 	small := b.deploy(1_000)
 	next := filepath.Join(small.dir, "next")
 	kubectlNear, kubectlFar := b.kubectl(next, b.near, small), b.kubectl(next, b.far, small)
