@@ -47,6 +47,8 @@ func (p *progress) count(done, total int) {
 type cleanups struct {
 	lock  sync.Mutex
 	steps []func()
+	// starting is held by each control plane that has files and no step yet. The end waits for those, and lets no more begin.
+	starting sync.RWMutex
 }
 
 func (c *cleanups) add(step func()) {
@@ -56,6 +58,7 @@ func (c *cleanups) add(step func()) {
 }
 
 func (c *cleanups) run() {
+	c.starting.Lock()
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	for _, step := range slices.Backward(c.steps) {
@@ -66,6 +69,8 @@ func (c *cleanups) run() {
 // tracked makes sure that a control plane stops even if its command is abandoned.
 func (a *app) tracked(start sandbox.Starter) sandbox.Starter {
 	return func(ctx context.Context, options sandbox.StartOptions) (*sandbox.ControlPlane, error) {
+		a.cleanups.starting.RLock()
+		defer a.cleanups.starting.RUnlock()
 		options.Broke = a.abandon
 		plane, err := start(ctx, options)
 		if err == nil {
