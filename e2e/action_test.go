@@ -81,7 +81,7 @@ func TestUnrelatedPullRequestPasses(t *testing.T) {
 
 	w.write("k8s/settings.yaml", configMap("settings", "a: b"))
 	ran := w.action(h, "pull_request")
-	ran.exits(0).says("no new conflicts, 1 older finding stands")
+	ran.exits(0).says("no new conflicts, 1 older finding stands; the deploy will fail")
 	contains(t, ran.summary, "<summary>Already in the base</summary>", "the deploy will still hit them")
 	equal(t, "the comments on a clean run", len(h.comments[7]), 0)
 	w.action(h, "pull_request", "comment=always", "changed-only=true").exits(0).says("1 created, 1 skipped")

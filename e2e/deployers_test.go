@@ -33,8 +33,8 @@ func TestImageBumpPassesUnderEveryDeployer(t *testing.T) {
 		{"argocd", "argocd-controller", clientSide},
 		{"argocd", "argocd-controller", serverSide},
 		{"argocd --server-side true", "argocd-controller", clientSide},
-		{"flux", "kustomize-controller", serverSide},
-		{"flux", "kubectl-client-side-apply", clientSide},
+		{"flux -n $NS", "kustomize-controller", serverSide},
+		{"flux -n $NS", "kubectl-client-side-apply", clientSide},
 		{"flux-helm", "helm-controller", serverSide},
 		{"flux-helm", "helm-controller", created},
 		{"kix", "kix", serverSide},
@@ -224,6 +224,7 @@ func TestDeployersThatRecreateOrReplace(t *testing.T) {
 	}
 	w.check(w.write("web.yaml", deployment("web", "web:1", 0)), "--application", application("syncPolicy: {syncOptions: [Replace=true]}")).exits(0).
 		finds("Deployment web configured", "! reset .spec.replicas").says(`"inexact": true`, "ignoreDifferences")
+	w.run("check", "web.yaml", "--application", "app.yaml").exits(0).says("Passed: no conflicts, 1 hazard, 1 answer is inexact")
 	w.check("web.yaml", "--application", application("ignoreDifferences: [{jqPathExpressions: ['.spec.[[']}]")).exits(2).says(".spec.[[")
 	w.check(repository+"/examples/chart", "--application", application("source: {helm: {releaseName: named, valueFiles: [prod.yaml]}}")).exits(0).
 		says(`"name": "named"`, "`spec.source.helm.valueFiles`")

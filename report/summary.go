@@ -98,7 +98,15 @@ func Headline(result *api.Result) string {
 	add(counts.Pending, "change not yet deployed", "changes not yet deployed")
 	add(counts.Existing, "older finding stands", "older findings stand")
 
+	passed := result.Verdict == api.VerdictPass
+	if passed {
+		add(counts.Inexact, "answer is inexact", "answers are inexact")
+	}
+
 	clauses := []string{cmp.Or(strings.Join(findings, ", "), "the check could not run")}
+	if passed && slices.ContainsFunc(result.Objects, failedBefore) {
+		clauses = append(clauses, "the deploy will fail, as it would without this change")
+	}
 	if omitted := leftOutClause(result); omitted != "" {
 		clauses = append(clauses, omitted)
 	}
@@ -110,6 +118,11 @@ func Headline(result *api.Result) string {
 	}
 	word := map[api.Verdict]string{api.VerdictPass: "Passed", api.VerdictFail: "Failed"}[result.Verdict]
 	return cmp.Or(word, "Incomplete") + ": " + strings.Join(append(clauses, result.Remarks...), "; ")
+}
+
+func failedBefore(object api.ObjectResult) bool {
+	blocked := slices.ContainsFunc(object.Conflicts, func(c api.Conflict) bool { return c.Effect == api.EffectBlocks && object.IsOld(c.Existing) })
+	return blocked || (object.Status == api.StatusRejected && object.IsOld(object.Existing))
 }
 
 func hasApproval(object api.ObjectResult) bool {
