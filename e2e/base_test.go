@@ -127,3 +127,13 @@ func TestUnchangedChartMeetsAChangedCRD(t *testing.T) {
 	}
 	w.check("k8s", "--base", "main").exits(1)
 }
+
+func TestChangedOnlySendsTheObjectsOfAChangedCRD(t *testing.T) {
+	w := newWorld(t)
+	before, widget := crd("Widget", "size: {type: integer}, colour: {type: string}"), custom("Widget", "one", "colour: red")
+	w.apply("deployer", before)
+	w.apply("deployer", widget)
+	w.write("main/k8s/all.yaml", before, widget, configMap("a", ""))
+	w.write("k8s/all.yaml", crd("Widget", "size: {type: integer}"), widget, configMap("a", ""))
+	w.check("k8s", "--base=main", "--changed-only", "--field-manager=deployer").exits(1).says(`"cause": "unknown-field"`, `"cause": "same-as-base"`)
+}

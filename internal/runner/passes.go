@@ -5,19 +5,33 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/engine"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// changed is the part of a unit that is sent: all of it, or with --changed-only what differs from the base.
+// changed is the part of a unit that is sent: all of it, or with --changed-only what differs from the base, or has a CRD that does.
 func (r *Runner) changed(whole *unit.Unit) (sent *unit.Unit, positions []int) {
 	skips := r.ChangedOnly && r.SameConfig && whole.Base != nil && reflect.DeepEqual(whole.Resource, whole.Base.Resource)
-	sent, positions = whole.Narrow(func(index int) bool { return !skips || !whole.Untouched[index] })
+	redefined := map[schema.GroupKind]bool{}
+	for index, object := range whole.Objects {
+		if object.Manifest != nil && !whole.Untouched[index] {
+			for _, resource := range kube.Defined(object.Manifest) {
+				redefined[resource.GroupKind()] = true
+			}
+		}
+	}
+	sent, positions = whole.Narrow(func(index int) bool {
+		manifest := whole.Objects[index].Manifest
+		return !skips || !whole.Untouched[index] || (manifest != nil && redefined[kube.KeyOf(manifest).GroupKind])
+	})
 	// With a base, which failures are old is known only at the end, and so is where to halt.
 	sent.HaltOnError = whole.HaltOnError && whole.Base == nil
 	return sent, positions
