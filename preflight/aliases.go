@@ -83,6 +83,7 @@ const (
 	HazardSilentOverwrite   = api.HazardSilentOverwrite
 	HazardLingers           = api.HazardLingers
 	HazardCollateral        = api.HazardCollateral
+	HazardOrder             = api.HazardOrder
 	HazardDuplicate         = api.HazardDuplicate
 	HazardCeded             = api.HazardCeded
 	HazardPruned            = api.HazardPruned

@@ -35,7 +35,7 @@ func Unchanged(ctx context.Context, spec unit.Spec, installation func() source.I
 		blind := installation()
 		blind.Blind = true
 		now, then := spec.Chart.Render(ctx, blind), base.Chart.Render(ctx, blind)
-		if spec.LiveResource != nil || now.LooksUp || then.LooksUp || !same(now.Objects, then.Objects) {
+		if spec.LiveResource != nil || now.LooksUp || then.LooksUp || now.TooLargeToRecord || !same(now.Objects, then.Objects) {
 			return nil
 		}
 		objects = now.Objects

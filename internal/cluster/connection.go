@@ -5,10 +5,12 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/rest"
@@ -181,6 +183,22 @@ func (c *Connection) Find(ctx context.Context, key kube.Key) (*unstructured.Unst
 		return c.Live.ReadAll(ctx, []kube.Ref{ref})[0].Object(ref)
 	}
 	return nil, nil
+}
+
+// Lacks reports whether the object is known to be absent.
+func (c *Connection) Lacks(ctx context.Context, key kube.Key) bool {
+	found, err := c.Find(ctx, key)
+	return found == nil && err == nil && c.Reachable() && len(c.Seeds) == 0 && (c.Live != nil || c.state.Knows(key))
+}
+
+// LacksKind reports whether the kind is known not to be served.
+func (c *Connection) LacksKind(kind schema.GroupVersionKind) bool {
+	catalog := c.state.Catalog
+	if catalog == nil || !c.Reachable() || slices.Contains(catalog.Unavailable, kind.GroupVersion().String()) {
+		return false
+	}
+	_, served := catalog.Find(kind)
+	return !served
 }
 
 // Describe fills in what a target was checked against.

@@ -54,6 +54,8 @@ type Profile struct {
 	ClientSide, Switchable bool
 	// Forces is set for a tool that never fails on ownership, and ForcesAll when one force covers more than a file.
 	Forces, ForcesAll bool
+	// InOrder is set for a tool that looks up every kind first, and then applies the objects as they come.
+	InOrder bool
 	// Generates is set when the manifests are the tool's output, so that editing them is pointless.
 	Generates bool
 	// Substitutes is set when Render fills in the unit's Variables.
@@ -79,6 +81,9 @@ type Cluster interface {
 	// Find and Release give nil for an object that is absent, and for a record that cannot be read.
 	Find(ctx context.Context, key kube.Key) (*unstructured.Unstructured, error)
 	Release(ctx context.Context, namespace, name string) *api.ReleaseRecord
+	// Lacks and LacksKind are true only where the absence is certain, which a dump or a missing right leaves open.
+	Lacks(ctx context.Context, key kube.Key) bool
+	LacksKind(kind schema.GroupVersionKind) bool
 }
 
 // Survey is what a unit's live objects say about who deploys them.

@@ -32,8 +32,8 @@ type Treatment struct {
 	DropsUnknown bool
 	// KeepsLastApplied is set when the tool stores the manifest in an annotation, which must have room for it.
 	KeepsLastApplied bool
-	// DryRunsIgnored is set when the tool fails on a refusal of its full manifest, the fields that it ignores included.
-	DryRunsIgnored bool
+	// DryRunsFirst is set when the tool fails on a refusal of its full manifest, before it drops what it ignores or absorbs any owner.
+	DryRunsFirst bool
 	// Absorbs lists the owners whose fields the tool makes its own before it applies.
 	Absorbs []ownership.Owner
 	// Migrates is set when a second apply then takes over from client-side apply, and deletes what only that had set.
@@ -90,7 +90,9 @@ func (t *Treatment) Body(object Object) (body map[string]any, dropped []string) 
 		metadata["namespace"] = object.Key.Namespace
 	}
 	for mark, value := range t.Metadata {
-		cloneSection(metadata, mark.section)[mark.key] = value
+		if _, isMap := metadata[mark.section].(map[string]any); isMap || metadata[mark.section] == nil { // else the server must see the fault
+			cloneSection(metadata, mark.section)[mark.key] = value
+		}
 	}
 	if t.Normalize != nil {
 		dropped = t.Normalize(body)

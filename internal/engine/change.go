@@ -40,6 +40,8 @@ type entry struct {
 	conflicts []*conflict
 	// related is set on a manifest that is only evidence, and redefines on a CRD whose spec the deploy would change.
 	related, redefines bool
+	// unserved is set when the server does not have its kind.
+	unserved bool
 }
 
 // address gives each manifest its place on the server, and settles those that need no request.
@@ -75,13 +77,14 @@ func address(server *kube.Server, u *unit.Unit) *change {
 		c.byKey[e.ref.Key()] = append(c.byKey[e.ref.Key()], e)
 		e.result.APIVersion, e.result.Kind, e.result.Namespace, e.result.Name = e.Manifest.GetAPIVersion(), kind.Kind, e.ref.Namespace, e.ref.Name
 		if !e.related {
-			c.screen(server, e, served, isDefined)
+			e.unserved = !served
+			c.screen(server, e, isDefined)
 		}
 	}
 	return c
 }
 
-func (c *change) screen(server *kube.Server, e *entry, served, definedInChange bool) {
+func (c *change) screen(server *kube.Server, e *entry, definedInChange bool) {
 	if rule, number := c.unit.Rule(api.ActionExclude, e.ref.Key(), nil); number > 0 {
 		e.result.Rule = number
 		e.result.Settle(message.Excluded.With(message.Evidence{Rule: rule}))
@@ -98,7 +101,7 @@ func (c *change) screen(server *kube.Server, e *entry, served, definedInChange b
 	switch problem := cmp.Or(problem, server.Failure); {
 	case problem != nil:
 		e.result.Settle(problem)
-	case served:
+	case !e.unserved:
 	case slices.Contains(server.Catalog.Unavailable, e.result.APIVersion):
 		e.result.Settle(message.APIUnavailable.With(message.Evidence{Name: e.result.APIVersion}))
 	case c.unit.Drift:

@@ -56,14 +56,19 @@ func unknownFields(body map[string]any, warnings []string) []fields.Path {
 }
 
 // clientSideWrite is the create, or the three-way patch, that a client-side deployer sends.
-func clientSideWrite(o *observation) (kube.Write, error) {
-	body := asSent(o, o.body)
+func clientSideWrite(o *observation, leftAlone []fields.Path) (kube.Write, error) {
+	body, previous := o.body, o.treatment.Previous
+	if len(leftAlone) > 0 {
+		body, _ = fields.Without(body, leftAlone)
+		previous, _ = fields.Without(previous, leftAlone)
+	}
+	body = asSent(o, body)
 	write := kube.Write{Manager: o.Unit.FieldManager, Body: body, Lenient: o.treatment.DropsUnknown}
 	if o.Live == nil {
 		return write, nil
 	}
 	var documents [3][]byte
-	for index, object := range []map[string]any{o.treatment.Previous, body, o.Live.Object} {
+	for index, object := range []map[string]any{previous, body, o.Live.Object} {
 		if object != nil {
 			documents[index], _ = json.Marshal(object) // each was JSON before
 		}

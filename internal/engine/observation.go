@@ -112,7 +112,7 @@ func (o *observation) ignored(path fields.Path) bool {
 
 // settingToCede is the tool's own way to leave fields to others, unless it would still fail on their values.
 func (o *observation) settingToCede(paths []fields.Path) []message.Remedy {
-	if o.treatment.DryRunsIgnored && o.refusal != nil {
+	if o.treatment.DryRunsFirst && o.refusal != nil {
 		return nil
 	}
 	return o.change.tool.Cede(o.Object, paths)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -91,10 +90,8 @@ func (p probe) dryRun(ctx context.Context, o *observation) {
 	refusedApply := answer.Err != nil
 	if refusedApply {
 		answer = p.patchInstead(ctx, o, answer)
-	} else if mayOutgrowAnnotations(o) {
-		if real, sent := p.patch(ctx, o); sent && real.Err != nil {
-			answer = real
-		}
+	} else {
+		answer = p.confirm(ctx, o, answer, nil)
 	}
 	o.warn(answer.Warnings)
 	p.record(ctx, o, answer)
@@ -135,45 +132,6 @@ func (o *observation) settle(ctx context.Context, refusal error, created bool) {
 	}
 }
 
-// patchInstead sends the patch that a client-side deployer would, when the apply that stands in
-// for it is refused. An apply cannot remove what earlier patches wrote, so swapping one probe
-// handler for another looks invalid to it, and it refuses repeated list keys that a patch accepts.
-func (p probe) patchInstead(ctx context.Context, o *observation, refusal kube.Answer) kube.Answer {
-	absorbs := slices.ContainsFunc(o.Owners, func(owner *ownership.Entry) bool { return o.treatment.Absorbed(owner.Owner) })
-	invalid := apierrors.IsInvalid(refusal.Err)
-	mayPass := invalid && absorbs
-	if !o.treatment.ServerSide {
-		mayPass = invalid || kube.IsSchemaMismatch(refusal.Err.Error())
-	}
-	if !mayPass {
-		return refusal
-	} else if answer, sent := p.patch(ctx, o); sent && answer.Err == nil {
-		return answer
-	}
-	return refusal
-}
-
-// patch sends what a client-side deployer would. It is false if the deployer could not work that out either.
-func (p probe) patch(ctx context.Context, o *observation) (answer kube.Answer, sent bool) {
-	write, err := clientSideWrite(o)
-	if err != nil {
-		return answer, false
-	}
-	return p.server.DryRun(ctx, p.ref, write), true
-}
-
-// dropUnknownFields takes out of the body what the server drops from a patch, and an apply would fail on.
-func (p probe) dropUnknownFields(ctx context.Context, o *observation) (dropped bool) {
-	if _, err := clientSideWrite(o); err != nil {
-		return false
-	}
-	warnings := p.create(ctx, o, o.body).Warnings
-	unknown := unknownFields(o.body, warnings)
-	o.warn(warnings)
-	o.body, _ = fields.Without(o.body, unknown)
-	return len(unknown) > 0
-}
-
 // readValues gives each conflict its values. An owner's field is spelled in the API version that it wrote under.
 func (p probe) readValues(ctx context.Context, o *observation) {
 	versions := map[string]*unstructured.Unstructured{"": o.Live}
@@ -190,10 +148,14 @@ func (p probe) readValues(ctx context.Context, o *observation) {
 
 // omit proves what the deployer handles, with a dry run that lacks the fields that it leaves alone.
 func (p probe) omit(ctx context.Context, o *observation, conflicts []*conflict) {
-	failsRegardless := o.treatment.DryRunsIgnored && o.refusal != nil
+	failsRegardless := o.treatment.DryRunsFirst && o.refusal != nil
 	if leftAlone := seq.Where(conflicts, func(c *conflict) bool { return c.leftAlone }); len(leftAlone) > 0 && !failsRegardless {
 		reduced, _ := fields.Without(o.body, pathsOf(leftAlone))
-		p.record(ctx, o, p.apply(ctx, reduced, true))
+		answer := p.apply(ctx, reduced, true)
+		if answer.Err == nil {
+			answer = p.confirm(ctx, o, answer, pathsOf(leftAlone))
+		}
+		p.record(ctx, o, answer)
 		if !o.Unit.Drift { // a scan still compares those fields with Git
 			o.body = reduced
 		}

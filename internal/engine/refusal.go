@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -69,6 +71,8 @@ func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obsta
 		return message.UnknownField, true
 	case kube.IsSchemaMismatch(status.Message):
 		return o.treatment.WrongType, true
+	case kube.IsUnmergeable(status.Message):
+		return message.Unmergeable, true
 	case o.treatment.KeepsLastApplied && says("metadata.annotations: Too long"):
 		return message.TooLongClientSide, true
 	case status.Code == http.StatusConflict:
@@ -131,11 +135,21 @@ func inTheWay(o *observation, cause metav1.StatusCause) (found []message.Reason)
 	if item := strings.LastIndex(around, "["); cause.Type == metav1.CauseTypeFieldValueDuplicate && item >= 0 {
 		around = around[:item] // the twin is another item of the list
 	}
-	for _, owner := range o.others {
+	owners := o.others
+	if o.treatment.DryRunsFirst {
+		owners = seq.Where(o.Owners, func(owner *ownership.Entry) bool { return owner != o.Owners.Applied(o.Unit.FieldManager) })
+	}
+	for _, owner := range owners {
 		beside := seq.Pick(owner.Leaves(), func(path fields.Path) (fields.Path, bool) {
 			near := strings.HasPrefix(fields.Position(o.Live.Object, path).String(), around)
 			return fields.ItemOr(o.body, path), near && owner.Subresource == "" && !fields.Has(o.body, path)
 		})
+		isRefused := func(path fields.Path) bool {
+			return strings.HasPrefix(fields.Position(o.Live.Object, path).String(), refused)
+		}
+		if o.treatment.Absorbed(owner.Owner) && slices.ContainsFunc(beside, isRefused) { // it owns every default there too
+			beside = seq.Where(beside, isRefused)
+		}
 		for _, path := range fields.Outermost(beside) {
 			found = append(found, message.SetBy.With(message.Evidence{Field: path.String(), Manager: owner.Manager}))
 		}

@@ -135,7 +135,7 @@ func passingStatus(code int, body []byte) bool {
 		http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusTooManyRequests,
 		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
 	}
-	return slices.Contains(passing, code) || (code == http.StatusInternalServerError && !IsSchemaMismatch(string(body)))
+	return slices.Contains(passing, code) || (code == http.StatusInternalServerError && !IsSchemaMismatch(string(body)) && !IsUnmergeable(string(body)))
 }
 
 func lastingError(err error) bool {
@@ -146,3 +146,6 @@ func lastingError(err error) bool {
 // no reason or cause, only text, and the same request will always fail the same way.
 var IsSchemaMismatch = regexp.MustCompile(`failed to create typed (patch|live) object|failed to convert (new|merged) object|` +
 	`unable to convert unstructured object|request to convert CR to an invalid group/version|failed to prune fields`).MatchString
+
+// IsUnmergeable recognises the 500 for a patch of a list in which two items have one merge key. It lasts too.
+var IsUnmergeable = regexp.MustCompile(`doesn't match \$setElementOrder list`).MatchString

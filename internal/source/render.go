@@ -50,6 +50,8 @@ type Rendering struct {
 	Objects []api.Object
 	// LooksUp is set when the chart asked for a live object, and SkippedSchema when its values were not validated.
 	LooksUp, SkippedSchema bool
+	// TooLargeToRecord is set when Helm's record of the release would not fit its Secret.
+	TooLargeToRecord bool
 }
 
 // renderers bounds the charts in memory when many units render at once.
@@ -112,6 +114,7 @@ func (c *Chart) render(ctx context.Context, installation Installation, clockShif
 		return fail(message.HelmFails.With(message.Evidence{Name: c.Root, Detail: c.options.Guard.Error(err.Error(), names)}))
 	}
 
+	result.TooLargeToRecord = outgrowsRecord(loaded, c.values, files)
 	var aliasGrowth atomic.Int64
 	source.ChartCRD = true
 	for _, crd := range loaded.CRDObjects() {

@@ -74,6 +74,7 @@ type Unit struct {
 	// ManagerGiven is set when the FieldManager is the user's word, and not the deployer's usual one.
 	ManagerGiven bool
 	Installed    Installed
+	Lacking      Lacking
 	// Base is Before, made into a unit. It is nil without one, or if it could not be made.
 	Base *Unit
 	// Unapplied are the settings of its Resource that change the deploy, and that we do not follow.
@@ -88,7 +89,12 @@ type Installed struct {
 	// WasClientSide is the apply method of the last revision, and Manifests its objects, if its record was read.
 	Exists, WasClientSide bool
 	Manifests             map[kube.Key]*unstructured.Unstructured
+	// CreatedTwice are the objects that the next revision has twice.
+	CreatedTwice map[kube.Key]bool
 }
+
+// Lacking is what a release needs before its objects are deployed, and the cluster is known not to have.
+type Lacking struct{ Namespaces, Kinds []string }
 
 // Note adds a note while the unit is being made.
 func (s *Spec) Note(code message.Code, evidence message.Evidence) {

@@ -97,6 +97,7 @@ const (
 	HazardSilentOverwrite HazardCode = "silent-overwrite"
 	HazardLingers         HazardCode = "lingers"
 	HazardCollateral      HazardCode = "collateral"
+	HazardOrder           HazardCode = "order"
 	HazardDuplicate       HazardCode = "duplicate"
 	HazardCeded           HazardCode = "ceded"
 	HazardPruned          HazardCode = "pruned"

@@ -12,7 +12,7 @@ var (
 	defaultFailOn = []string{"blocks", "overwrites", "rejected", "unchecked", "drift"}
 	hazardCodes   = []HazardCode{
 		HazardAutoscaled, HazardReset, HazardSilentOverwrite, HazardLingers, HazardCollateral,
-		HazardDuplicate, HazardCeded, HazardPruned, HazardFight, HazardNeedlessForce,
+		HazardDuplicate, HazardCeded, HazardPruned, HazardFight, HazardNeedlessForce, HazardOrder,
 	}
 )
 

@@ -70,6 +70,8 @@ func (kustomization) Render(_ context.Context, u *unit.Unit, _ deployer.Cluster)
 	settings, _ := deployer.SpecOf[spec](u)
 	if settings.TargetNamespace != "" {
 		u.Objects = moveTo(settings.TargetNamespace, u.Objects)
+	} else {
+		u.Objects = refuseTwins(u.Objects)
 	}
 	// With no variable, Flux leaves every $ alone. Without its Kustomization, we cannot tell whether it has one.
 	variables := labels.Merge(settings.PostBuild.Substitute, u.Variables)
@@ -123,7 +125,7 @@ func (k kustomization) Treat(object deployer.Object, treatment *deployer.Treatme
 		treatment.WrongType = message.WrongTypeFilled
 	}
 	settings, _ := deployer.SpecOf[spec](object.Unit)
-	treatment.Normalize, treatment.DryRunsIgnored = normalized, true
+	treatment.Normalize, treatment.DryRunsFirst = normalized, true
 	if object.LacksNamespace() {
 		treatment.Misuse = message.NoDefaultNamespace.With(message.Evidence{Deployer: "Flux", Kind: k.Resource.Kind})
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"path"
 	"slices"
 	"strconv"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -77,4 +79,25 @@ func moveTo(namespace string, objects []api.Object) []api.Object {
 		}
 	}
 	return objects
+}
+
+// refuseTwins marks an object that its folder has already. Two folders may be two Kustomizations.
+func refuseTwins(objects []api.Object) []api.Object {
+	type identity struct {
+		kube.Key
+		folder string
+	}
+	first := map[identity]string{}
+	return seq.Map(objects, func(object api.Object) api.Object {
+		if object.Problem != nil || object.Manifest == nil || object.Source.Renderer != "" {
+			return object
+		}
+		id := identity{kube.KeyOf(object.Manifest), path.Dir(object.Source.File)}
+		if file, seen := first[id]; seen {
+			object.Problem = message.DefinedTwice.With(message.Evidence{File: file})
+		} else {
+			first[id] = object.Source.File
+		}
+		return object
+	})
 }

@@ -4,10 +4,11 @@ package helm
 import (
 	"cmp"
 	"context"
-	"path"
+	"fmt"
 	"slices"
 	"strings"
 
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -26,7 +27,6 @@ const nameKey, namespaceKey = "meta.helm.sh/release-name", "meta.helm.sh/release
 var (
 	releaseName, releaseNamespace = deployer.Annotation(nameKey), deployer.Annotation(namespaceKey)
 	managedBy                     = deployer.Label("app.kubernetes.io/managed-by")
-	hook, hookPolicy              = deployer.Annotation("helm.sh/hook"), deployer.Annotation("helm.sh/hook-delete-policy")
 
 	// Deployer is Helm itself.
 	Deployer = As(deployer.Plain{Name: "helm", Title: "Helm", Manager: "helm", ForcesAll: true}, nil)
@@ -61,7 +61,19 @@ func AsInstalled(manifest api.Object, name, namespace string) *unstructured.Unst
 	return &unstructured.Unstructured{Object: body}
 }
 
+func (release) Configure(u *unit.Unit) error {
+	if name := u.Release.Name; name != "" && chartutil.ValidateReleaseName(name) != nil {
+		return fmt.Errorf("the release name %q is one that Helm refuses; use up to 53 lower-case letters, digits, dashes and dots", name)
+	}
+	return nil
+}
+
 func (r release) Render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
+	r.render(ctx, u, cluster)
+	u.Lacking = lacking(ctx, u, cluster)
+}
+
+func (r release) render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
 	if u.Release.Name != "" {
 		u.Release.Record = cluster.Release(ctx, u.Namespace, u.Release.Name)
 	}
@@ -117,20 +129,11 @@ func (r release) Settle(u *unit.Unit, live func() deployer.Survey) error {
 	if !installed.Exists && u.Install != nil {
 		u.Apply = *u.Install
 	}
-	// A controller that always forces also marks a stuck revision as failed, and goes on.
-	if record := u.Release.Record; record != nil && record.Unfinished != "" && !r.Forces && !u.Drift {
-		refuseRelease(u, message.ReleaseUnfinished.With(message.Evidence{Name: u.Release.Name, Namespace: u.Namespace, Value: record.Unfinished, Count: record.Revision}))
+	u.Installed.CreatedTwice = createdTwice(u)
+	if !u.Drift {
+		r.refuse(u)
 	}
 	return nil
-}
-
-// refuseRelease adds one entry for a refusal that is about no single object.
-func refuseRelease(u *unit.Unit, problem *api.Problem) {
-	place := api.Source{File: "<release " + u.Release.Name + ">"}
-	if u.Chart != nil {
-		place = api.Source{File: path.Join(u.Chart.Root, "Chart.yaml"), Renderer: api.RendererHelm, Root: u.Chart.Root}
-	}
-	u.Objects, u.Untouched = append(slices.Clip(u.Objects), api.Object{Source: place, Problem: problem}), append(u.Untouched, false)
 }
 
 func likeliestRelease(u *unit.Unit, live deployer.Survey) (likeliest kube.Key) {
@@ -177,6 +180,9 @@ func (r release) Treat(object deployer.Object, treatment *deployer.Treatment) {
 	} else if object.Live != nil && !u.Release.TakeOwnership && !r.Forces {
 		treatment.Refuse = refusalToAdopt(installed, object.Live)
 	}
+	if !u.ServerSide && object.Live == nil && installed.CreatedTwice[kube.KeyIn(object.Manifest, u.Namespace)] {
+		treatment.Refuse = message.CreatedTwice.Problem()
+	}
 	// Helm patches a custom resource from the old manifest to the new, without looking at the live object.
 	isCustom := object.Key.GroupKind != kube.CRD && !scheme.Scheme.Recognizes(object.Manifest.GroupVersionKind())
 	treatment.KeepsDrift = !u.ServerSide && isCustom
@@ -201,24 +207,6 @@ func lastMerged(object deployer.Object) map[string]any {
 	return nil
 }
 
-func treatHook(object deployer.Object, treatment *deployer.Treatment) {
-	clear(treatment.Metadata)
-	treatment.Force = false // --force-conflicts does not reach hooks
-	phase := "install"
-	if object.Unit.Installed.Exists {
-		phase = "upgrade"
-	}
-	events, policies := hook.Words(object.Manifest), hookPolicy.Words(object.Manifest)
-	switch {
-	case !slices.Contains(events, "pre-"+phase) && !slices.Contains(events, "post-"+phase):
-		treatment.Skip = message.HookOfOtherPhase.With(message.Evidence{Name: phase})
-	case len(policies) == 0 || slices.Contains(policies, "before-hook-creation"):
-		treatment.Recreate = true
-	case object.Live != nil && !object.Unit.ServerSide:
-		treatment.Refuse = message.HookExists.Problem()
-	}
-}
-
 func refusalToAdopt(installed unit.Installed, live *unstructured.Unstructured) *api.Problem {
 	ours, theirs := installed.Namespace+"/"+installed.Name, releaseNamespace.On(live)+"/"+releaseName.On(live)
 	switch named := releaseName.On(live) != ""; {
@@ -232,7 +220,9 @@ func refusalToAdopt(installed unit.Installed, live *unstructured.Unstructured) *
 
 // LacksCRD follows Helm, which looks up every kind before it applies anything but a new release's crds/.
 func (release) LacksCRD(u *unit.Unit, object, crd api.Source) *api.Problem {
-	if object.Renderer == api.RendererHelm && crd.Renderer == api.RendererHelm && (!crd.ChartCRD || u.Installed.Exists) {
+	// In a pipe, only the comments of `helm template` tell crds/ from templates/.
+	placed := crd.Renderer == api.RendererHelm || (crd.Renderer == api.RendererStdin && strings.Contains(crd.File, "/"))
+	if object.Renderer == crd.Renderer && placed && (!crd.ChartCRD || u.Installed.Exists) {
 		return message.CRDTooLate.Problem()
 	}
 	return nil

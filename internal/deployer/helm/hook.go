@@ -1,0 +1,75 @@
+package helm
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+)
+
+var hook, hookPolicy = deployer.Annotation("helm.sh/hook"), deployer.Annotation("helm.sh/hook-delete-policy")
+
+func phaseOf(u *unit.Unit) string {
+	if u.Installed.Exists {
+		return "upgrade"
+	}
+	return "install"
+}
+
+// runs says whether a hook runs before the release's objects are deployed, and after.
+func runs(u *unit.Unit, manifest *unstructured.Unstructured) (before, after bool) {
+	events := hook.Words(manifest)
+	return slices.Contains(events, "pre-"+phaseOf(u)), slices.Contains(events, "post-"+phaseOf(u))
+}
+
+func outlivesItsRun(manifest *unstructured.Unstructured) bool {
+	return !slices.Contains(hookPolicy.Words(manifest), "hook-succeeded")
+}
+
+func treatHook(object deployer.Object, treatment *deployer.Treatment) {
+	clear(treatment.Metadata)
+	treatment.Force = false // --force-conflicts does not reach hooks
+	before, after := runs(object.Unit, object.Manifest)
+	switch policies := hookPolicy.Words(object.Manifest); {
+	case hasNestedAnnotation(object.Manifest):
+		treatment.Refuse = message.NestedAnnotation.Problem()
+	case !before && !after:
+		treatment.Skip = message.HookOfOtherPhase.With(message.Evidence{Name: phaseOf(object.Unit)})
+	case len(policies) == 0 || slices.Contains(policies, "before-hook-creation"):
+		treatment.Recreate = true
+	case !object.Unit.ServerSide && (object.Live != nil || (before && after && outlivesItsRun(object.Manifest))):
+		treatment.Refuse = message.HookExists.Problem()
+	}
+}
+
+// hasNestedAnnotation finds what fails the render, in which Helm reads the annotations even of a hook that will not run.
+func hasNestedAnnotation(manifest *unstructured.Unstructured) bool {
+	for _, value := range fields.Or[map[string]any](manifest.Object, nil, "metadata", "annotations") {
+		switch value.(type) {
+		case map[string]any, []any:
+			return true
+		}
+	}
+	return false
+}
+
+// createdTwice finds the objects that the chart has twice, or also as a hook that is still there when their turn comes.
+func createdTwice(u *unit.Unit) map[kube.Key]bool {
+	seen, twice := map[kube.Key]bool{}, map[kube.Key]bool{}
+	for _, manifest := range source.Manifests(u.Objects) {
+		key := kube.KeyIn(manifest, u.Namespace)
+		if before, _ := runs(u, manifest); hook.On(manifest) == "" || (before && !u.Installed.Exists && outlivesItsRun(manifest)) {
+			if seen[key] {
+				twice[key] = true
+			}
+			seen[key] = true
+		}
+	}
+	return twice
+}

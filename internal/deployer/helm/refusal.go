@@ -1,0 +1,80 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// lacking asks for what Helm needs before it deploys any of the release's objects.
+func lacking(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) (lacks unit.Lacking) {
+	catalog, record := cluster.Capabilities(), cmp.Or(u.Release.Record, &api.ReleaseRecord{})
+	if u.Drift || catalog == nil {
+		return lacks
+	}
+	for _, manifest := range record.Manifests {
+		if cluster.LacksKind(manifest.GroupVersionKind()) {
+			lacks.Kinds = append(lacks.Kinds, manifest.GetAPIVersion()+" "+manifest.GetKind())
+		}
+	}
+	manifests := source.Manifests(u.Objects)
+	names := seq.Pick(manifests, func(manifest *unstructured.Unstructured) (string, bool) {
+		return manifest.GetName(), kube.KeyOf(manifest).GroupKind == kube.Namespace && (hook.On(manifest) == "" || manifest.GetName() == u.Namespace)
+	})
+	// Where an object goes to the release's namespace, the server's refusal of that object says it.
+	if !slices.ContainsFunc(catalog.Refs(manifests, u.Namespace), func(ref kube.Ref) bool { return ref.Namespace == u.Namespace }) {
+		names = append(names, u.Namespace)
+	}
+	earlier := seq.Map(source.Manifests(u.Related), kube.KeyOf)
+	lacks.Namespaces = seq.Where(seq.Set(names), func(name string) bool {
+		return !slices.Contains(earlier, kube.NamespaceKey(name)) && cluster.Lacks(ctx, kube.NamespaceKey(name))
+	})
+	return lacks
+}
+
+// refuse adds an entry for each refusal that is about the release, and no single object.
+func (r release) refuse(u *unit.Unit) {
+	place := api.Source{File: "<release " + u.Release.Name + ">"}
+	if u.Chart != nil {
+		place = api.Source{File: path.Join(u.Chart.Root, "Chart.yaml"), Renderer: api.RendererHelm, Root: u.Chart.Root}
+	}
+	refuse := func(obstacle message.Obstacle, evidence message.Evidence) {
+		evidence.Name, evidence.Namespace = u.Release.Name, cmp.Or(evidence.Namespace, u.Namespace)
+		u.Objects, u.Untouched = append(slices.Clip(u.Objects), api.Object{Source: place, Problem: obstacle.With(evidence)}), append(u.Untouched, false)
+	}
+	// A controller that always forces also marks a stuck revision as failed, and goes on.
+	if record := u.Release.Record; record != nil && record.Unfinished != "" && !r.Forces {
+		refuse(message.ReleaseUnfinished, message.Evidence{Value: record.Unfinished, Count: record.Revision})
+	}
+	if len(u.Lacking.Kinds) > 0 {
+		refuse(message.RecordUnserved, message.Evidence{Names: seq.Set(u.Lacking.Kinds)})
+	}
+	if u.TooLargeToRecord {
+		refuse(message.RecordTooLarge, message.Evidence{})
+	}
+	absent := func(name string) bool {
+		created := name == u.Namespace && u.CreateNamespace != nil && *u.CreateNamespace
+		return slices.Contains(u.Lacking.Namespaces, name) && !created
+	}
+	if absent(u.Namespace) && r.storage == nil && !u.Installed.Exists {
+		refuse(message.NoRoomForRecord, message.Evidence{})
+		return
+	}
+	for _, manifest := range source.Manifests(u.Objects) {
+		if before, _ := runs(u, manifest); before && absent(manifest.GetNamespace()) {
+			refuse(message.HookBeforeNamespace, message.Evidence{Namespace: manifest.GetNamespace(), Kind: manifest.GetKind(), Value: manifest.GetName()})
+			return
+		}
+	}
+}

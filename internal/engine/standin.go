@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// An apply only stands in for a deploy that patches, or that absorbs earlier owners: it cannot remove what they wrote.
+// So it can be wrong in both ways, and the requests here decide.
+
+// confirm looks for the refusal that a passing apply has missed, as when a volume goes and its mount stays.
+func (p probe) confirm(ctx context.Context, o *observation, passed kube.Answer, leftAlone []fields.Path) kube.Answer {
+	removes := o.Live != nil && !o.Unit.Drift && !o.treatment.Replace
+	if !o.treatment.ServerSide && (removes || mayOutgrowAnnotations(o)) {
+		if real, sent := p.patch(ctx, o, leftAlone); sent && real.Err != nil {
+			return real
+		}
+	}
+	if removes && o.treatment.ServerSide {
+		if pruned := p.prune(ctx, o, leftAlone); apierrors.IsInvalid(pruned.Err) {
+			return pruned
+		}
+	}
+	return passed
+}
+
+// prune dry-runs the deploy together with the removal of what only an absorbed owner has set.
+func (p probe) prune(ctx context.Context, o *observation, leftAlone []fields.Path) (answer kube.Answer) {
+	predecessor := seq.First(o.Owners, func(owner *ownership.Entry) bool {
+		return o.treatment.Absorbed(owner.Owner) && (owner.Manager != p.manager || o.treatment.FromRecord)
+	})
+	switch {
+	case predecessor == nil:
+	case predecessor.Operation == ownership.Apply:
+		reduced, _ := fields.Without(o.body, leftAlone)
+		answer = probe{p.server, p.ref, predecessor.Manager}.apply(ctx, reduced, true)
+	case o.treatment.Previous != nil:
+		staying := seq.Where(seq.Flat(o.others, (*ownership.Entry).Leaves), func(path fields.Path) bool { return !fields.Has(o.body, path) })
+		answer, _ = p.patch(ctx, o, slices.Concat(leftAlone, staying))
+	}
+	return answer
+}
+
+// patchInstead looks for the pass that a refused apply has missed. Swapping one probe handler for
+// another looks invalid to an apply, and it refuses repeated list keys that a patch accepts.
+func (p probe) patchInstead(ctx context.Context, o *observation, refusal kube.Answer) kube.Answer {
+	absorbs := slices.ContainsFunc(o.Owners, func(owner *ownership.Entry) bool { return o.treatment.Absorbed(owner.Owner) })
+	invalid := apierrors.IsInvalid(refusal.Err)
+	mayPass := invalid && absorbs && !o.treatment.DryRunsFirst
+	if !o.treatment.ServerSide {
+		mayPass = invalid || kube.IsSchemaMismatch(refusal.Err.Error())
+	}
+	if !mayPass {
+		return refusal
+	} else if answer, sent := p.patch(ctx, o, nil); sent && answer.Err == nil {
+		return answer
+	}
+	return refusal
+}
+
+// patch sends what a client-side deployer would. It is false if the deployer could not work that out either.
+func (p probe) patch(ctx context.Context, o *observation, leftAlone []fields.Path) (answer kube.Answer, sent bool) {
+	write, err := clientSideWrite(o, leftAlone)
+	if err != nil {
+		return answer, false
+	}
+	return p.server.DryRun(ctx, p.ref, write), true
+}
+
+// dropUnknownFields takes out of the body what the server drops from a patch, and an apply would fail on.
+func (p probe) dropUnknownFields(ctx context.Context, o *observation) (dropped bool) {
+	if _, err := clientSideWrite(o, nil); err != nil {
+		return false
+	}
+	warnings := p.create(ctx, o, o.body).Warnings
+	unknown := unknownFields(o.body, warnings)
+	o.warn(warnings)
+	o.body, _ = fields.Without(o.body, unknown)
+	return len(unknown) > 0
+}
