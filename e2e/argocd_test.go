@@ -61,6 +61,7 @@ func TestArgoCDParity(t *testing.T) {
 		{name: "server-side refuses it", settings: serverSide, change: unknown, fails: "not declared in schema"},
 		{name: "client-side recreates a binding", deployed: view, change: edit, finds: "RoleBinding readers created", after: map[string]string{".roleRef.name": "edit"}},
 		{name: "server-side cannot", settings: serverSide, deployed: view, change: edit, fails: "roleRef: Invalid value"},
+		{name: "client-side removes a volume in use", meddle: func(w *world) { w.clientSide("argocd-controller", mounting("settings")) }, change: mounting("other"), fails: "Not found"},
 		{name: "client-side has no room for its copy", change: large, fails: "Too long"},
 		{name: "server-side keeps no copy", settings: serverSide, change: large},
 		{name: "nor does Replace", settings: "Replace=true", change: large},

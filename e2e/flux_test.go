@@ -75,6 +75,25 @@ func TestFluxParity(t *testing.T) {
 			},
 			finds: overwritten(".spec.minReadySeconds", "kubectl-edit"), says: "Flux removes what was added by hand",
 		},
+		{name: "an object twice", change: strings.Repeat("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS}}\n---\n", 2), fails: "already registered"},
+		{
+			name: "a takeover removes a volume in use", settings: target, change: mounting("other"), fails: "Not found",
+			meddle: func(w *world) { w.clientSide("kubectl-client-side-apply", mounting("settings")) },
+		},
+		{
+			name: "so does one from a server-side kubectl", settings: target, change: mounting("other"), fails: "Not found",
+			meddle: func(w *world) { w.apply("kubectl", mounting("settings")) },
+		},
+		{
+			name: "a takeover removes a volume and its mount", settings: target, change: web, after: map[string]string{".spec.template.spec.volumes": "<nil>"},
+			meddle: func(w *world) { w.clientSide("kubectl-client-side-apply", mounting("settings")) },
+		},
+		{
+			name: "the dry run comes before the takeover", settings: target, change: web + "          livenessProbe: {httpGet: {port: 80}}\n", fails: "more than 1 handler",
+			meddle: func(w *world) {
+				w.clientSide("kubectl-client-side-apply", web+"          livenessProbe: {tcpSocket: {port: 80}}\n")
+			}, says: "tcpSocket.port`, set by",
+		},
 		{name: "a force recreates", settings: target + ", force: true", deployed: job("old", ""), change: job("new", ""), finds: "Job migrate created"},
 	} {
 		t.Run(each.name, func(t *testing.T) {

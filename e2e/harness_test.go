@@ -408,6 +408,11 @@ spec:
 `, name, image, count)
 }
 
+// mounting is a Deployment whose container mounts the volume "settings", and whose Pod has a volume of the given name.
+func mounting(volume string) string {
+	return deployment("web", "web:1", 2) + "          volumeMounts: [{name: settings, mountPath: /etc/web}]\n      volumes: [{name: " + volume + ", emptyDir: {}}]\n"
+}
+
 func hpa(name string, least int) string {
 	return fmt.Sprintf("{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: %[1]s}, "+
 		"spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %[1]s}, minReplicas: %d, maxReplicas: 10}}\n", name, least)

@@ -25,7 +25,7 @@ func TestVerdictCountsWhatIsLeftOut(t *testing.T) {
 		definition("helm.toolkit.fluxcd.io", "HelmRelease"), "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: web}}",
 		definition("kustomize.toolkit.fluxcd.io", "Kustomization"), "{apiVersion: kustomize.toolkit.fluxcd.io/v2, kind: Kustomization, metadata: {name: apps}}")
 	w.write("k8s/web/hidden.yaml", configMap("hidden", "a: 1"))
-	w.write(".ssa-preflight.yaml", "version: 1\nrules: [{action: exclude, name: excluded, reason: Mine}]")
+	w.write(".ssa-preflight.yaml", "version: 1\nfieldManager: kubectl\nrules: [{action: exclude, name: excluded, reason: Mine}]")
 
 	ended := w.run("check", "k8s", "--cluster=mirror").exits(0).says("`k8s/web/hidden.yaml`\n    The kustomization in `k8s` does not read it", "`HelmRelease "+w.namespace+"/web`")
 	equal(t, "the verdict", verdictOf(ended),

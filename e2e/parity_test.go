@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,14 +36,17 @@ func TestKubectlParity(t *testing.T) {
 	t.Parallel()
 	needKubectl(t)
 	old, bumped := deployment("web", "web:1", 2), deployment("web", "web:2", 2)
-	kubectl := func(w *world, arguments string) { w.exec(old, "kubectl", strings.Fields(arguments)...).exits(0) }
+	ports := func(list string) string {
+		return "{apiVersion: v1, kind: Service, metadata: {name: dns}, spec: {ports: [" + list + "]}}"
+	}
 	const serverSide, clientSide, hotfix = "apply --server-side -f -", "apply -f -", "set image deployment/web app=web:hotfix"
 	for _, each := range []struct {
-		name     string
-		history  []string
-		manifest string
-		flags    string
-		fails    bool
+		name    string
+		history []string
+		// before is what the history deploys, if not the usual Deployment.
+		before, manifest string
+		flags            string
+		fails            bool
 		// hazard and replicas are checked when set.
 		hazard   string
 		replicas int64
@@ -71,12 +76,23 @@ func TestKubectlParity(t *testing.T) {
 		{name: "client-side outgrows its copy", history: []string{clientSide}, manifest: old + "          args: ['" + strings.Repeat("<", 50_000) + "']\n", flags: "client-side", fails: true},
 		{name: "server-side keeps no copy", manifest: configMap("a", "a: "+strings.Repeat("x", 300_000))},
 		{name: "client-side with an unknown field", manifest: old + "          imagePolicy: Always\n", flags: "client-side", fails: true},
+		{name: "client-side removes a volume in use", history: []string{clientSide}, before: mounting("settings"), manifest: mounting("other"), flags: "client-side", fails: true},
+		{name: "client-side removes a volume and its mount", history: []string{clientSide}, before: mounting("settings"), manifest: old, flags: "client-side"},
+		{
+			name: "client-side removes an immutable field", history: []string{clientSide}, flags: "client-side", fails: true,
+			before: secret("key", "type: example.com/key"), manifest: secret("key", ""),
+		},
+		{
+			name: "client-side cannot patch one port under two protocols", history: []string{clientSide}, flags: "client-side", fails: true,
+			before:   ports("{name: a, port: 53}, {name: b, port: 53, protocol: UDP}"),
+			manifest: ports("{name: tcp, port: 53}, {name: metrics, port: 9153}, {name: udp, port: 53, protocol: UDP}"),
+		},
 		{name: "client-side with a repeated variable", history: []string{clientSide}, manifest: old + "          env: [{name: A, value: a}, {name: A, value: b}]\n", flags: "client-side"},
 	} {
 		t.Run(each.name, func(t *testing.T) {
 			w := newWorld(t)
 			for _, step := range each.history {
-				kubectl(w, step)
+				w.exec(cmp.Or(each.before, old), "kubectl", strings.Fields(step)...).exits(0)
 			}
 			file, flags := w.write("k8s.yaml", each.manifest), strings.Fields(each.flags)
 			ours, theirs := append(flags, "--deployer=kubectl"), append(slices.Clone(flags), "--server-side")
@@ -90,6 +106,28 @@ func TestKubectlParity(t *testing.T) {
 			if each.replicas > 0 {
 				equal(t, "the real replicas", w.value(old, ".spec.replicas"), any(each.replicas))
 			}
+		})
+	}
+}
+
+func TestOrderOfOneKubectlCommand(t *testing.T) {
+	t.Parallel()
+	needKubectl(t)
+	namespace := "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-new}}"
+	inside := "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS-new}}"
+	for name, each := range map[string]struct {
+		documents []string
+		fails     bool
+	}{
+		"a Namespace first":      {[]string{namespace, inside}, false},
+		"a Namespace last":       {[]string{inside, namespace}, true},
+		"a CRD with its objects": {[]string{crd("Widget", ""), custom("Widget", "one", "")}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			file := w.write("k8s.yaml", each.documents...)
+			w.check(file, "--deployer=kubectl").exits(0)
+			agree(t, w.check(file, "--deployer=kubectl", "--fail-on=order"), w.exec("", "kubectl", "apply", "--server-side", "-f", file), each.fails)
 		})
 	}
 }
@@ -128,6 +166,19 @@ func TestHelmParity(t *testing.T) {
 		w.ok(upgrade.Start())
 		w.eventually("the upgrade", func() bool { return w.value(deployment("web", "", 0), imageField) == "web:3" })
 		_, _ = upgrade.Process.Kill(), upgrade.Wait()
+	}
+	template := func(documents ...string) map[string]string {
+		return map[string]string{"templates/more.yaml": strings.Join(documents, "\n---\n")}
+	}
+	renameVolume := func(w *world) { w.write("chart/templates/web.yaml", mounting("other")) }
+	volumes := map[string]string{"templates/web.yaml": mounting("settings")}
+	newNamespace := "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-new}}"
+	noise := make([]byte, 900_000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	retireWidgets := func(w *world) {
+		w.delete(widgets)
+		w.eventually("the CRD's end", func() bool { return !strings.Contains(w.exec("", "kubectl", "api-versions").stdout, w.namespace+".") })
+		w.write("chart/templates/widget.yaml", "")
 	}
 	invalidOnUpgrade := map[string]string{"templates/map.yaml": configMap("phase", "a: {{ if .Release.IsUpgrade }}1{{ else }}one{{ end }} ")}
 
@@ -169,6 +220,23 @@ func TestHelmParity(t *testing.T) {
 		{name: "an unknown field in a client-side release", files: unknown, history: []step{clientSide, hotfix}, says: `"effect": "overwrites"`},
 		{name: "client-side keeps no copy", files: map[string]string{"templates/large.yaml": configMap("a", "a: "+strings.Repeat("x", 300_000))}, flags: "--server-side=false"},
 		{name: "a pending revision", history: []step{install, cutOff}, fails: true, says: "release-pending"},
+		{name: "client-side removes a volume in use", files: volumes, history: []step{clientSide, renameVolume}, fails: true, says: "Not found"},
+		{name: "so does the switch", files: volumes, history: []step{clientSide, renameVolume}, flags: "--server-side=true", fails: true, says: "Not found"},
+		{name: "labels that are no map", files: template("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: 'app:web'}}"), fails: true},
+		{name: "a test hook that Helm cannot read", files: hook("helm.sh/hook: test, a: {b: c}", ""), fails: true},
+		{name: "an object twice", files: template(configMap("a", ""), configMap("a", ""))},
+		{name: "an object twice, client-side", files: template(configMap("a", ""), configMap("a", "")), flags: "--server-side=false", fails: true},
+		{name: "an object that is a hook too", files: template(hook(always, "")["templates/hook.yaml"], configMap("hook", "")), flags: "--server-side=false", fails: true},
+		{name: "a kept hook runs twice", files: hook(`helm.sh/hook: "pre-install,post-install", helm.sh/hook-delete-policy: hook-failed`, ""), flags: "--server-side=false", fails: true},
+		{name: "the last revision has a kind that is gone", files: crds, history: []step{install, retireWidgets}, fails: true, says: "no longer serves"},
+		{name: "a record that fits", files: map[string]string{"logo.png": string(noise[:700_000])}},
+		{name: "a record that does not", files: map[string]string{"logo.png": string(noise)}, fails: true, says: ".helmignore"},
+		{name: "the chart has its own namespace", files: template(newNamespace), flags: "--namespace=$NS-new", fails: true, says: "stores the release there"},
+		{name: "the chart has another namespace", files: template(newNamespace, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS-new}}")},
+		{
+			name: "a hook comes before its namespace", fails: true, says: "runs before its namespace",
+			files: template(newNamespace, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS-new, annotations: {"+always+"}}}"),
+		},
 		{name: "a missing namespace", flags: "--namespace=$NS-new", fails: true},
 		{name: "a created namespace", flags: "--namespace=$NS-new --create-namespace"},
 	} {
@@ -186,6 +254,15 @@ func TestHelmParity(t *testing.T) {
 			agree(t, predicted, w.helm(flags), each.fails)
 		})
 	}
+}
+
+func TestHelmRefusesBeforeItApplies(t *testing.T) {
+	w := newWorld(t)
+	needHelm(t)
+	w.writeChart(map[string]string{"templates/widget.yaml": crd("Widget", "") + "---\n" + custom("Widget", "one", "")})
+	w.exec(w.exec("", "helm", "template", "web", "./chart").exits(0).stdout, binary, "check", "-", "--deployer=helm").exits(1).says("installs one in time only from `crds/`")
+	w.run("check", "chart", "--release=Web-1").exits(2).says("one that Helm refuses")
+	w.exec("", "helm", "install", "Web-1", "./chart").exits(1)
 }
 
 func TestHelmReleaseInEveryMode(t *testing.T) {
