@@ -16,7 +16,7 @@ func TestRendererThatRunsAwayIsStopped(t *testing.T) {
 			w := worldOn(t, live)
 			w.writeChart(map[string]string{"templates/a.yaml": template, "values.yaml": `self: "{{ tpl .Values.self . }}"`})
 			ran := w.action(w.newHub(), "push", "paths=chart")
-			ran.exits(2).says("the chart chart needs more than the limit of 512 MB to render")
+			ran.exits(2).says("the chart chart needs more than the limit of 320 MB to render")
 			equal(t, "the verdict", ran.outputs["verdict"], "incomplete")
 		})
 	}

@@ -25,9 +25,9 @@ const (
 	// maxRendered bounds a chart's output, and what its templates generate along the way.
 	maxRendered = document.MaxFileSize
 	// maxInclusions is how often a kustomization may read one file. Overlays that include each other twice double it at each level.
-	maxInclusions = 1000
+	maxInclusions = 500
 	// maxRenderMemory is what one render may take, on top of memoryPerByte for each byte of its files.
-	maxRenderMemory = 512 << 20
+	maxRenderMemory = 320 << 20
 	memoryPerByte   = 40
 )
 
@@ -59,7 +59,18 @@ func generators() (functions template.FuncMap, passed func() bool) {
 		made += math.Abs(count) * size
 		return !passed()
 	}
-	untilStep := sprig.TxtFuncMap()["untilStep"].(func(start, stop, step int) []int)
+	original := sprig.TxtFuncMap()
+	untilStep, sequence := original["untilStep"].(func(start, stop, step int) []int), original["seq"].(func(bounds ...int) string)
+	indenting := func(name string) func(int, string) (string, error) {
+		indent := original[name].(func(spaces int, text string) string)
+		return func(spaces int, text string) (string, error) {
+			const ordinary = 100 // real charts indent the same text many times over, which must not add up
+			if spaces > ordinary && !allow(float64(spaces), float64(1+strings.Count(text, "\n"))) {
+				return "", errTooMuchOutput
+			}
+			return indent(spaces, text), nil
+		}
+	}
 	numbers := func(start, stop, step int) ([]int, error) {
 		if step != 0 && !allow(max((float64(stop)-float64(start))/float64(step), 0), bytesPerNumber) {
 			return nil, errTooMuchOutput
@@ -67,8 +78,25 @@ func generators() (functions template.FuncMap, passed func() bool) {
 		return untilStep(start, stop, step), nil
 	}
 	return template.FuncMap{
-		"untilStep": numbers,
-		"until":     func(count int) ([]int, error) { return numbers(0, count, cmp.Compare(count, 0)) },
+		"untilStep": numbers, "indent": indenting("indent"), "nindent": indenting("nindent"),
+		"seq": func(bounds ...int) (string, error) {
+			first, step, last := 1.0, 1.0, 0.0
+			for index, bound := range bounds { // as the shell's: the last, or the first and the last, or a step between them
+				switch {
+				case index == len(bounds)-1:
+					last = float64(bound)
+				case index == 0:
+					first = float64(bound)
+				default:
+					step = float64(cmp.Or(bound, 1))
+				}
+			}
+			if !allow((last-first)/step, bytesPerNumber) {
+				return "", errTooMuchOutput
+			}
+			return sequence(bounds...), nil
+		},
+		"until": func(count int) ([]int, error) { return numbers(0, count, cmp.Compare(count, 0)) },
 		"repeat": func(count int, text string) (string, error) {
 			if !allow(float64(count), float64(len(text))) {
 				return "", errTooMuchOutput
