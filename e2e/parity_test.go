@@ -130,6 +130,10 @@ func TestOrderOfOneKubectlCommand(t *testing.T) {
 			agree(t, w.check(file, "--deployer=kubectl", "--fail-on=order"), w.exec("", "kubectl", "apply", "--server-side", "-f", file), each.fails)
 		})
 	}
+	w := worldOn(t, live)
+	w.write("k8s/widget.yaml", custom("Widget", "one", ""))
+	w.write("k8s/setup/crd.yaml", crd("Widget", ""))
+	w.check("k8s", "--deployer=kubectl", "--fail-on=order").exits(0)
 }
 
 func (w *world) writeChart(files map[string]string) {

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
@@ -45,12 +47,15 @@ func warnOfOrder(c *change) {
 		default:
 			continue
 		}
-		if needed != nil && !needed.related && !warned[needed] {
+		if needed != nil && !needed.related && !warned[needed] && folderOf(needed) == folderOf(e) {
 			evidence := message.Evidence{Deployer: c.tool.Describe().Title, File: needed.Source.File}
 			warned[needed], e.result.Hazards = true, append(e.result.Hazards, api.Hazard{Code: api.HazardOrder, Line: e.Source.Line, Message: reason.Say(evidence)})
 		}
 	}
 }
+
+// folderOf is what one command would be given. A folder of its own for CRDs shows that they are applied apart.
+func folderOf(e *entry) string { return cmp.Or(e.Source.Root, path.Dir(e.Source.File)) }
 
 // duplicateOf is where an object is defined before, or among the related manifests.
 func duplicateOf(c *change, e *entry) (place string, found bool) {
