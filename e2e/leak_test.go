@@ -121,9 +121,14 @@ func TestBrokenInputLeaksNoValue(t *testing.T) {
 		}, "kustomization.yaml", "kustomization.yaml", "s.yaml", "patch.yaml", "s.env")
 		b.write(w, fmt.Sprint("k8s/chart-", index), b.chart(), "templates/secret.yaml", "templates/secret.yaml", "none")
 	}
-	asJSON := `{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": {"replicas": 2, "paused": false}}, ` +
-		`{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "stringData": {"a": "PLAIN"}}]}` + "\n"
-	h.changed(w, w.write("k8s/line.json", b.plant(asJSON)), 1, 1)
+	// Each has a cede to suggest, and the first has a Secret on the same line.
+	for index, neighbour := range []string{`, {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "other"}, "stringData": {"a": "PLAIN"}}`, ""} {
+		name := fmt.Sprint("line-", index)
+		w.apply("deployer", deployment(name, "web:1", 2), hpa(name, 2))
+		w.scale("kube-controller-manager", name, 5)
+		line := `{"apiVersion": "v1", "kind": "List", "items": [` + strings.ReplaceAll(w.json(w.decode(deployment(name, "web:1", 2))[0]), "\n", "") + neighbour + "]}\n"
+		h.changed(w, w.write("k8s/"+name+".json", b.plant(line)), 1, 1)
+	}
 	everywhere("k8s")
 	w.write("whole/all.yaml", b.plant(plantedSecret), configMap("settings", ""))
 	record(w.run("snapshot", "whole", "--output=-").exits(0))
@@ -137,6 +142,6 @@ func TestBrokenInputLeaksNoValue(t *testing.T) {
 		record(w.action(h, "pull_request", "paths="+folder, "values="+folder+"/more.yaml", "state="+b.pick(folder+"/state", "")).outcome)
 	}
 
-	contains(t, all.String(), "Helm cannot render", "Kustomize cannot build", "Invalid YAML", "Unsupported value", "::error file=", "ssa-preflight-snapshot", "/issues/7/comments", `"valueState": "redacted"`)
+	contains(t, all.String(), "Helm cannot render", "Kustomize cannot build", "Invalid YAML", "Unsupported value", "::error file=", "ssa-preflight-snapshot", "/issues/7/comments", "/pulls/7/reviews", `"valueState": "redacted"`)
 	lacks(t, all.String(), stem, base64.StdEncoding.EncodeToString([]byte(stem)))
 }
