@@ -19,8 +19,8 @@ import (
 func (p probe) confirm(ctx context.Context, o *observation, passed kube.Answer, leftAlone []fields.Path) kube.Answer {
 	removes := o.Live != nil && !o.Unit.Drift && !o.treatment.Replace
 	if !o.treatment.ServerSide && (removes || mayOutgrowAnnotations(o)) {
-		if real, sent := p.patch(ctx, o, leftAlone); sent && real.Err != nil {
-			return real
+		if patched, sent := p.patch(ctx, o, leftAlone); sent && patched.Err != nil {
+			return patched
 		}
 	}
 	if removes && o.treatment.ServerSide {

@@ -45,7 +45,7 @@ func (kix) Settle(u *unit.Unit, live func() deployer.Survey) error {
 func (kix) Treat(object deployer.Object, treatment *deployer.Treatment) {
 	u := object.Unit
 	if object.Key.GroupKind == kube.Secret {
-		treatment.Normalize = foldStringData
+		treatment.Normalize = func(body map[string]any) []string { foldStringData(body); return nil }
 	}
 	if !fields.MatchName(managers, u.FieldManager) {
 		return
@@ -62,11 +62,11 @@ func (kix) Treat(object deployer.Object, treatment *deployer.Treatment) {
 	treatment.ForcesBack, treatment.YieldsTo = deployed && (object.Untouched || u.Drift), managers
 }
 
-func foldStringData(secret map[string]any) (dropped []string) {
+func foldStringData(secret map[string]any) {
 	texts, isText, _ := unstructured.NestedStringMap(secret, "stringData")
 	data, isMap := secret["data"].(map[string]any)
 	if !isText || (!isMap && secret["data"] != nil) {
-		return nil // the server refuses it either way
+		return // the server refuses it either way
 	}
 	folded := map[string]any{}
 	maps.Copy(folded, data)
@@ -75,7 +75,6 @@ func foldStringData(secret map[string]any) (dropped []string) {
 	}
 	secret["data"] = folded
 	delete(secret, "stringData")
-	return nil
 }
 
 func (kix) Force(deployer.Object) message.Evidence {
