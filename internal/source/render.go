@@ -95,15 +95,20 @@ func (c *Chart) render(ctx context.Context, installation Installation, clockShif
 	memory := c.options.watchMemory("the chart " + c.Root)
 	memory.allowFor(c.size)
 	var files map[string]string
+	var ranTooLong bool
 	functions, madeTooMuch := generators()
 	functions["lookup"] = func(_, _, _, _ string) map[string]any { result.LooksUp = true; return map[string]any{} }
 	functions["now"] = func() time.Time { return time.Now().Add(clockShift) }
 	loaded, values, err := c.prepare(installation, &result)
 	if err == nil {
+		finish := countSteps(loaded, functions)
 		files, err = engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(ctx, loaded, values)
+		ranTooLong = finish()
 	}
 	memory.stop()
 	switch {
+	case ranTooLong:
+		return fail(message.ChartTooLarge.With(message.Evidence{Detail: errTooManySteps.Error()}))
 	case madeTooMuch() || checkOutput(files) != nil:
 		return fail(message.ChartTooLarge.With(message.Evidence{Detail: errTooMuchOutput.Error()}))
 	case err != nil:
