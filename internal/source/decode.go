@@ -49,6 +49,8 @@ func (c *Cache) decode(text string) ([]decoded, error) {
 	first, _ := c.files.LoadOrStore(text, sync.OnceValues(func() ([]decoded, error) {
 		if document.Entries(text) > document.MaxEntries {
 			return nil, document.ErrTooManyEntries
+		} else if estimateObjects(text) > maxObjects {
+			return nil, errTooManyObjects
 		}
 		return decodeAll(text, false, &c.aliasGrowth)
 	}))

@@ -38,13 +38,18 @@ var (
 		maxRendered>>20, document.MaxEntries, maxObjects)
 )
 
+// estimateObjects counts without parsing, so in any layout. Each of these words also stands inside some kinds, but rarely all three.
+func estimateObjects(text string) int {
+	return min(strings.Count(text, "apiVersion"), strings.Count(text, "kind"), strings.Count(text, "metadata"))
+}
+
 // checkOutput refuses what a chart has rendered, before it is decoded.
 func checkOutput(files map[string]string) error {
-	var size, entries, documents int
+	var size, entries, objects int
 	for _, text := range files {
-		size, entries, documents = size+len(text), entries+document.Entries(text), documents+strings.Count(text, "\n---")
+		size, entries, objects = size+len(text), entries+document.Entries(text), objects+max(strings.Count(text, "\n---"), estimateObjects(text))
 	}
-	if size > maxRendered || entries > document.MaxEntries || documents > maxObjects {
+	if size > maxRendered || entries > document.MaxEntries || objects > maxObjects {
 		return errTooMuchOutput
 	}
 	return nil

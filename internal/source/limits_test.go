@@ -11,6 +11,9 @@ import (
 // aliased is a document whose aliases add about 15 MB, just within one document's limit.
 var aliased = configMap("a") + "s: &s " + strings.Repeat("x", 16_000) + "\na: &a [" + strings.Repeat("*s,", 31) + "]\nb: [" + strings.Repeat("*a,", 30) + "]\n"
 
+// longList ends in a syntax error, which is never reached if its items are counted first.
+var longList = "apiVersion: v1\nkind: List\nitems:\n" + strings.Repeat("- {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n", maxObjects+1) + "]"
+
 func laughs() string {
 	text := "a0: &a0 [x, x]\n"
 	for level := 1; level < 12; level++ {
@@ -38,6 +41,9 @@ func TestLimits(t *testing.T) {
 		"commas":                      {map[string]string{"k.yaml": configMap("a") + "data: [" + strings.Repeat("1,", document.MaxEntries) + "]"}, "k.yaml: it has more than the limit of 2000000"},
 		"brackets":                    {map[string]string{"k.yaml": configMap("a") + strings.Repeat("a: "+strings.Repeat("[", 9000)+"\n", 300)}, "brackets and dashes"},
 		"objects":                     {map[string]string{"k.yaml": strings.Repeat(configMap("a")+"---\n", maxObjects+1)}, "limit of 100000 objects"},
+		"items in a List":             {map[string]string{"k.yaml": longList}, "limit of 100000 objects"},
+		"items under Kustomize":       {kustomized(longList), "limit of 100000 objects"},
+		"items from a chart":          {template(longList), "100000 objects"},
 		"aliases in many documents":   {map[string]string{"k.yaml": strings.Repeat(aliased+"---\n", 300)}, "k.yaml: with this file, YAML aliases add more than the limit of 64 MB"},
 		"aliases in many files":       {manyFiles, "YAML aliases add more than the limit of 64 MB"},
 		"aliases under Kustomize":     {kustomized(configMap("a") + laughs()), "k.yaml:1: its aliases expand past the limit of 16 MB"},

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
@@ -111,15 +112,17 @@ func (o Options) loadAll(inputs []input) (results []loaded, isPart func(input) b
 		}
 	}
 	isPart = func(in input) bool { return (in.kind == plainFile || !in.named) && consumed[in.identity] }
+	var objects atomic.Int64
 	seq.Parallel(inputs, runtime.GOMAXPROCS(0), func(index int, in input) {
 		if in.kind == plainFile && !isPart(in) {
-			results[index] = o.loadFile(in)
+			results[index] = o.loadFile(in, &objects)
 		}
 	})
 	return results, isPart
 }
 
-func (o Options) loadFile(in input) loaded {
+// loadFile adds to objects, and decodes nothing once they pass the limit.
+func (o Options) loadFile(in input, objects *atomic.Int64) loaded {
 	source := api.Source{File: o.display(in.path)}
 	var text string
 	var err error
@@ -133,6 +136,9 @@ func (o Options) loadFile(in input) loaded {
 	}
 	if err != nil {
 		return loaded{err: err}
+	}
+	if objects.Add(int64(estimateObjects(text))) > maxObjects {
+		return loaded{err: errTooManyObjects}
 	}
 	o.Cache.remember(in.identity, text)
 	documents, err := o.Cache.decode(text)
