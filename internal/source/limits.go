@@ -82,7 +82,19 @@ func generators() (functions template.FuncMap, passed func() bool) {
 		}
 		return untilStep(start, stop, step), nil
 	}
+	random := func(name string) func(int) (string, error) {
+		return func(count int) (string, error) {
+			if !allow(float64(count), bytesPerNumber) {
+				return "", errTooMuchOutput
+			} else if mayFail, is := original[name].(func(count int) (string, error)); is {
+				return mayFail(count)
+			}
+			return original[name].(func(count int) string)(count), nil
+		}
+	}
 	return template.FuncMap{
+		"randAlpha": random("randAlpha"), "randAlphaNum": random("randAlphaNum"), "randAscii": random("randAscii"),
+		"randNumeric": random("randNumeric"), "randBytes": random("randBytes"),
 		"untilStep": numbers, "indent": indenting("indent"), "nindent": indenting("nindent"),
 		"seq": func(bounds ...int) (string, error) {
 			first, step, last := 1.0, 1.0, 0.0

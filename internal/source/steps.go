@@ -17,7 +17,7 @@ import (
 
 const (
 	// maxSteps bounds the rounds of loops and the calls of templates in one render. A count gives the same answer on a busy machine; a clock would not.
-	maxSteps     = 2_000_000
+	maxSteps     = 1_000_000
 	stepFunction = "_step"
 )
 
