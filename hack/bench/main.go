@@ -28,7 +28,7 @@ var (
 	binary = flag.String("binary", "", "ssa-preflight to measure (default: build it)")
 	runs   = flag.Int("runs", 3, "runs of each command that takes under 20 s; the median counts")
 	large  = flag.Bool("large", true, "also measure 10,000 objects")
-	only   = flag.String("only", "", "measure only \"fleet\" or \"files\"")
+	only   = flag.String("only", "", "measure only \"fleet\", \"files\" or \"limits\"")
 )
 
 type bench struct{ dir, near, far string }
@@ -61,11 +61,13 @@ func main() {
 	b.connect()
 
 	fmt.Printf("%d cores\n\n| Work | ssa-preflight | Compared with | Ratio | Target | Met |\n|---|---|---|---|---|---|\n", runtime.NumCPU())
-	if *only != "files" {
-		b.fleets()
-	}
-	if *only != "fleet" {
-		b.files()
+	for _, part := range []struct {
+		name string
+		run  func()
+	}{{"fleet", b.fleets}, {"files", b.files}, {"limits", b.limits}} {
+		if *only == "" || *only == part.name {
+			part.run()
+		}
 	}
 }
 
@@ -191,5 +193,7 @@ func longer(work string, ours measurement, name string, other measurement, targe
 }
 
 func row(work string, ours measurement, other, ratio, target string, met bool) {
-	fmt.Printf("| %s | %.2f s, %d MB | %s | %s | %s | %s |\n", work, ours.seconds, ours.megabytes, other, ratio, target, map[bool]string{true: "yes", false: "no"}[met])
+	fmt.Printf("| %s | %.2f s, %d MB | %s | %s | %s | %s |\n", work, ours.seconds, ours.megabytes, other, ratio, target, yesOrNo(met))
 }
+
+func yesOrNo(met bool) string { return map[bool]string{true: "yes", false: "no"}[met] }
