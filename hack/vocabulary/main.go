@@ -33,7 +33,7 @@ var (
 		"sigs.k8s.io/kustomize/kyaml/resid", "k8s.io/api/core/v1", "k8s.io/api/apps/v1",
 	}
 	// The system's errors, and types as Go prints them.
-	others = "directory denied permission lstat stat open interface float64 int64 string bool map MalformedYAMLError kubeVersion incompatible requires Kubernetes"
+	others = "directory denied permission lstat stat open symlink interface float64 int64 string bool map MalformedYAMLError kubeVersion incompatible requires Kubernetes"
 
 	word = regexp.MustCompile(`[\w-]+`)
 	verb = regexp.MustCompile(`%[-+#.\d]*[a-zA-Z]|protobuf:"[^"]*"`)
