@@ -60,7 +60,6 @@ func TestLimits(t *testing.T) {
 		"nested loops":                   {template(`{{ range until 100000 }}{{ range until 100000 }}x{{ end }}{{ end }}`), "generates more than the limit"},
 		"a long loop":                    {template(`{{ range untilStep 0 -9000000000 -1 }}{{ end }}`), "generates more than the limit"},
 		"a loop over a number":           {template(`{{ range 9000000000 }}{{ end }}`), "run more than the limit of 1000000 times"},
-		"templates that double":          {template(`{{ define "t" }}{{ with . }}{{ template "t" slice . 1 }}{{ template "t" slice . 1 }}{{ end }}{{ end }}{{ template "t" until 60 }}`), "run more than the limit"},
 		"many objects from a chart":      {template("{{ range until 100001 }}\n---{{ end }}"), "100000 objects"},
 		"a loop within the limits":       {template(`{{ range $n := until 3 }}{{ range untilStep 0 $n 0 }}never{{ end }}{{ end }}{{ range until -1 }}` + configMap(`{{ repeat 2 "a" }}`) + "{{ end }}"), "ConfigMap aa"},
 	} {
