@@ -34,7 +34,7 @@ const (
 var (
 	errTooManyObjects = fmt.Errorf("the paths hold more than the limit of %d objects; check them as several targets", maxObjects)
 	errTooManyAliases = fmt.Errorf("with this file, YAML aliases add more than the limit of %d MB in all; write the values out", maxAliasGrowth>>20)
-	errTooMuchOutput  = fmt.Errorf("it generates more than the limit of %d MB, %d lines and commas, or %d objects; look for a loop or a count that is too large",
+	errTooMuchOutput  = fmt.Errorf("it generates more than the limit of %d MB, a million numbers or random characters, %d lines and commas, or %d objects; look for a loop or a count that is too large",
 		maxRendered>>20, document.MaxEntries, maxObjects)
 )
 

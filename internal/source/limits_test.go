@@ -54,6 +54,7 @@ func TestLimits(t *testing.T) {
 		"a repeated text":                {template(`{{ repeat 4000000000 "x" }}`), "generates more than the limit of 64 MB"},
 		"a long sequence":                {template(`{{ seq 5 2 4000000000 }}`), "generates more than the limit"},
 		"a long random text":             {template(`{{ randAlphaNum 400000000000 }}`), "generates more than the limit"},
+		"two million random characters":  {template(`{{ randAlpha 2000000 }}`), "a million numbers or random characters"},
 		"many random bytes":              {template(`{{ randBytes 400000000000 }}`), "generates more than the limit"},
 		"random texts within the limits": {template(configMap(`a{{ len (print (randAlpha 2) (randNumeric 3) (randAscii 4) (randAlphaNum 5) (randBytes 3)) }}`)), "ConfigMap a18"},
 		"a wide indent":                  {template(`{{ nindent 4000000000 "x" }}`), "generates more than the limit"},
