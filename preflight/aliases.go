@@ -42,6 +42,7 @@ type (
 	Gate          = api.Gate
 	Omission      = api.Omission
 	OmissionCause = api.OmissionCause
+	Unit          = api.Unit
 )
 
 // The values of those types.
@@ -134,6 +135,13 @@ const (
 	CauseServerError        = api.CauseServerError
 	CauseTimeout            = api.CauseTimeout
 	CauseInterrupted        = api.CauseInterrupted
+	CauseCycle              = api.CauseCycle
+	CauseSuspended          = api.CauseSuspended
+	CauseSourceUnavailable  = api.CauseSourceUnavailable
+	OmittedSuspended        = api.OmittedSuspended
+	OmittedNotDeployed      = api.OmittedNotDeployed
+	OmittedOtherCluster     = api.OmittedOtherCluster
+	OmittedNotSelected      = api.OmittedNotSelected
 	OmittedUnread           = api.OmittedUnread
 	OmittedNotManifest      = api.OmittedNotManifest
 	OmittedNotFollowed      = api.OmittedNotFollowed

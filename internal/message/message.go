@@ -50,8 +50,11 @@ var article = regexp.MustCompile(`^(a |an|the |some )`)
 
 var helpers = template.FuncMap{
 	"code": plain.Code, "codes": plain.Codes, "list": plain.List, "count": plain.Count, "shell": plain.Shell,
-	"brief":    func(text string) string { return plain.Code(plain.Shorten(text, 300)) },
-	"quoted":   func(text string) string { return plain.Code(plain.Abridge(text, 600)) },
+	"brief":  func(text string) string { return plain.Code(plain.Shorten(text, 300)) },
+	"quoted": func(text string) string { return plain.Code(plain.Abridge(text, 600)) },
+	"indent": func(spaces int, text string) string {
+		return strings.ReplaceAll("\n"+text, "\n", "\n"+strings.Repeat(" ", spaces))
+	},
 	"sentence": func(text string) string { return strings.TrimRight(text, ". \n") + "." },
 	"capital": func(text string) string {
 		return article.ReplaceAllStringFunc(text, func(word string) string { return strings.ToUpper(word[:1]) + word[1:] })

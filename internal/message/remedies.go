@@ -23,6 +23,8 @@ var (
 	PatchOut          = paste("Remove {{codes .Names}} where it is set, or add this patch to the kustomization in {{code .File}}:", "yaml", "{{.Snippet}}")
 	StopRendering     = do("Stop rendering {{codes .Names}} in {{code .File}}, with a value or a condition.")
 	GuardReplicas     = paste("Stop rendering {{codes .Names}} in {{code .File}}, with a value or a condition.", "yaml", "{{.Snippet}}")
+	UnsetInValues     = paste("Stop the chart from rendering {{codes .Names}}, with a value in {{code .File}}. If it has no such value, add this to the HelmRelease:", "yaml", "spec:\n  postRenderers:\n    - kustomize:{{indent 8 .Snippet}}")
+	PatchInDeployer   = paste("Remove {{codes .Names}} where it is set, or add this patch to the Flux Kustomization:", "yaml", "spec:{{indent 2 .Snippet}}")
 	IgnoreDifferences = paste("Add this to the Argo CD Application; both halves are needed.{{if .Unseen}} Then pass it with `--application`, so that this check sees it.{{end}}", "yaml", "{{.Snippet}}")
 	IgnoreInFlux      = paste("Add this to the Flux Kustomization (kustomize-controller 1.9 or later).{{if .Unseen}} Then pass it with `--kustomization`, so that this check sees it.{{end}}", "yaml", "{{.Snippet}}")
 	CededTogether     = do("The steps for {{code .Field}} cede this object's other fields too.")

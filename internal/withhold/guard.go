@@ -95,6 +95,11 @@ func (g *Guard) LearnValues(values any) {
 	})
 }
 
+// LearnSecrets learns values that were read from a Secret.
+func (g *Guard) LearnSecrets(values any) {
+	g.learn(func() { eachValue(values, "", func(_, value string) { g.add(value, true) }) })
+}
+
 // LearnNames learns what a report shows anyway. A value that equals a name, or a word of one, is not withheld.
 func (g *Guard) LearnNames(names ...string) {
 	g.learn(func() {

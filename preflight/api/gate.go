@@ -38,8 +38,12 @@ func (g Gate) has(name string) bool {
 // Judge sets the result's Verdict and ValidatedOnly, and each object's Fails.
 func (g Gate) Judge(result *Result) {
 	var failed, incomplete, examined, inCluster bool
+	checked := map[string]bool{}
 	for _, target := range result.Targets {
-		nothingChecked := !slices.ContainsFunc(result.Objects, func(o ObjectResult) bool { return o.Target == target.Name && o.Examined() })
+		checked[target.Group()] = checked[target.Group()] || slices.ContainsFunc(result.Objects, func(o ObjectResult) bool { return o.Target == target.Name && o.Examined() })
+	}
+	for _, target := range result.Targets {
+		nothingChecked := !checked[target.Group()]
 		for index := range result.Objects {
 			object := &result.Objects[index]
 			if object.Target != target.Name {

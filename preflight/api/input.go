@@ -13,6 +13,10 @@ type Object struct {
 	Inexact string
 	// Rerendered is a second render of the same source. Fields in which it differs are not drift, and may not be what is deployed.
 	Rerendered *unstructured.Unstructured
+	// Masked is a render with placeholders for what came from a Secret. Fields in which it differs are never shown or stored.
+	Masked *unstructured.Unstructured
+	// Encrypted is set when the real values are in a form that only the deployer can read.
+	Encrypted bool
 }
 
 // Renderer is what produced a manifest.
@@ -35,6 +39,8 @@ type Source struct {
 	Root string
 	// ChartCRD is set for the contents of a chart's crds/ folder.
 	ChartCRD bool
+	// Fetched is set when it comes from outside the repository. File and Line are then those of the object that asks for it.
+	Fetched bool
 	// Text is the YAML or JSON document that holds the object. It gives findings their lines and diffs.
 	Text string
 	// TextLine and TextOffset say where Text starts in File.

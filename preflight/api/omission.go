@@ -28,6 +28,14 @@ const (
 	OmittedNotFollowed OmissionCause = "not-followed"
 	// OmittedSetting is a setting of the deployer that changes the deploy, and was not applied.
 	OmittedSetting OmissionCause = "setting"
+	// OmittedSuspended is a unit that deploys nothing until it is resumed.
+	OmittedSuspended OmissionCause = "suspended"
+	// OmittedNotDeployed is a unit whose files in this repository are not deployed by the merge.
+	OmittedNotDeployed OmissionCause = "not-deployed"
+	// OmittedOtherCluster is a root or a unit whose cluster no flag maps.
+	OmittedOtherCluster OmissionCause = "other-cluster"
+	// OmittedNotSelected is a unit that --unit passes over.
+	OmittedNotSelected OmissionCause = "not-selected"
 )
 
 // Title gives "HelmRelease shop/web", or else the file.

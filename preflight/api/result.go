@@ -2,6 +2,7 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -79,6 +80,27 @@ type Target struct {
 	Release      string    `json:"release,omitempty"`
 	ForcePreview bool      `json:"forcePreview,omitempty"`
 	Notes        []string  `json:"notes,omitempty"`
+	// Root is set under --follow, to the name that all the units reached from one starting point share.
+	Root string `json:"root,omitempty"`
+	// Unit is set for a target that an object such as a HelmRelease declares.
+	Unit *Unit `json:"unit,omitempty"`
+}
+
+// Group is the target's Root, or else its own name.
+func (t Target) Group() string { return cmp.Or(t.Root, t.Name) }
+
+// Unit is the object that declares a target.
+type Unit struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Parent is the name of the target that deploys the object. A root has none.
+	Parent    string `json:"parent,omitempty"`
+	File      string `json:"file,omitempty"`
+	Line      int    `json:"line,omitempty"`
+	Suspended bool   `json:"suspended,omitempty"`
+	// Cluster is the alias of the cluster that it deploys to, if that is not its root's.
+	Cluster string `json:"cluster,omitempty"`
 }
 
 // Status is what became of an object.
@@ -179,6 +201,7 @@ const (
 	CauseUnknownKind      Cause = "unknown-kind"
 	CauseNamespaceMissing Cause = "namespace-missing"
 	CauseForceRefused     Cause = "force-refused"
+	CauseCycle            Cause = "cycle"
 )
 
 // Causes of StatusSkipped.
@@ -188,6 +211,7 @@ const (
 	CauseHook       Cause = "hook"
 	CauseSameAsBase Cause = "same-as-base"
 	CauseVolatile   Cause = "volatile"
+	CauseSuspended  Cause = "suspended"
 )
 
 // Causes of StatusUnchecked.
@@ -202,6 +226,7 @@ const (
 	CauseNotReplayed        Cause = "not-replayed"
 	CauseValueUnknown       Cause = "value-unknown"
 	CauseUnfilledVariable   Cause = "unfilled-variable"
+	CauseSourceUnavailable  Cause = "source-unavailable"
 	CauseAPIUnavailable     Cause = "api-unavailable"
 	CauseWebhookUnavailable Cause = "webhook-unavailable"
 	CauseUnreachable        Cause = "unreachable"

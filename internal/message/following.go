@@ -1,0 +1,72 @@
+package message
+
+import "github.com/ssa-preflight/ssa-preflight/preflight/api"
+
+// Sources that cannot be had.
+var (
+	SourceUnknown = unchecked(api.CauseSourceUnavailable, "Its source {{code .Name}} is not among the rendered objects, and {{with .Detail}}cannot be read from the cluster. {{.}}{{else}}not in the cluster.{{end}} "+
+		"Add it to the repository, or give {{code (print `--source ` .Name `=FOLDER`)}}.")
+	SourceNotCached   = unchecked(api.CauseSourceUnavailable, "Its {{.Kind}} is remote and not in the cache, and `--offline` forbids fetching it. Run once without `--offline`, with the same `--cache-dir`.")
+	SourceNotFetched  = unchecked(api.CauseSourceUnavailable, "{{code .Name}} cannot be fetched: {{quoted .Detail}}. `--source` can name a mirror or a folder for it.")
+	SourceUnsupported = unchecked(api.CauseSourceUnavailable, "Its source {{code .Name}} {{.Detail}}, which this check cannot read. Put its files in a folder, and give {{code (print `--source ` .Name `=FOLDER`)}}.")
+	SourceIsSecret    = unchecked(api.CauseSourceUnavailable, "Where its files are depends on a Secret's value, which is never fetched or shown. Give `--source` a folder for it.")
+	RemoteBase        = unchecked(api.CauseSourceUnavailable, "{{code .File}} refers to a remote resource, which this check does not fetch. Vendor it, or give it a GitRepository and a Kustomization of its own.")
+)
+
+// Values that cannot be had.
+var (
+	HolderAbsent = unchecked(api.CauseValueUnknown, "It takes values from {{code .Name}}, which this change does not render and {{with .Detail}}which cannot be read from the cluster. {{.}}{{else}}the cluster does not have. Flux waits for it: add it, or make it `optional`.{{end}}")
+	ValuesUnknown   = unchecked(api.CauseValueUnknown, "It takes values from {{code .Name}}, which {{.Detail}}")
+	DeclarerUnknown = unchecked(api.CauseValueUnknown, "The object {{code .Name}} is not known in full, and so neither is what it deploys. {{.Detail}}")
+	NameFromSecret  = unchecked(api.CauseValueUnknown, "An object's name here depends on a Secret's value, so it is neither looked up nor shown. Take the name from a ConfigMap.")
+	MayBeBrought    = unchecked(api.CauseSourceUnavailable, "{{.Detail}} But {{codes .Names}} was not rendered, and may bring it.")
+
+	ChangedInSecret = say("this change alters in a form that cannot be read here. Check again once that is deployed.")
+	NotInTheClear   = say("cannot be read from Git as it is, and {{with .Detail}}not from the cluster. {{.}}{{else}}is not in the cluster yet. Check again once it is deployed.{{end}}")
+	OnlyRedacted    = say("a snapshot holds without its values. Check it with `--cluster mirror`.")
+	NoCluster       = unchecked(api.CauseNotInState, "No cluster is given for it.")
+	NotConnected    = unchecked(api.CauseUnreachable, "The cluster cannot be used: {{brief .Detail}}.")
+	NotInDump       = unchecked(api.CauseNotInState, "The dump does not have it, and does not say whether it exists. Add it, or use `ssa-preflight snapshot`.")
+)
+
+// What the deployer would fail on.
+var (
+	InvalidDeclaration = rejected(api.CauseInvalid, "Flux cannot use it: {{quoted .Detail}}. Compare it with Flux's reference.")
+	SourceRemoved      = rejected(api.CauseRender, "This change removes its source {{code .Name}}. Keep the source, or remove what uses it too.")
+	PathMissing        = rejected(api.CauseRender, "Its source has no {{.Kind}} {{code .File}}, so Flux fails. Correct the path, and see that `.sourceignore` does not drop it.")
+	BuildFails         = rejected(api.CauseRender, "Flux cannot build it: {{with .File}}{{code .}}: {{$.Value}} It says {{end}}{{quoted .Detail}}. Run `flux build kustomization`"+fullMessage)
+	ForeignFile        = rejected(api.CauseRender, "This change adds {{code .File}}, which is no manifest, to a folder in which Flux takes every YAML file for one. List it in `.sourceignore`, or add a `kustomization.yaml`.")
+	InvalidVariable    = rejected(api.CauseRender, "Flux fails on the variable {{code .Name}}. A name has only letters, digits and `_`, and starts with no digit.")
+	NoDecryption       = rejected(api.CauseInvalid, "It is encrypted with SOPS and its Kustomization has no `decryption`, so Flux fails on it. Add `decryption: {provider: sops}` with its key.")
+	ChartInvalid       = rejected(api.CauseRender, "Flux cannot load the chart {{code .Name}}: {{quoted .Detail}}. Run `helm lint` on it.")
+	ValuesInvalid      = rejected(api.CauseRender, "Flux cannot take values from the key {{code .Field}} of {{code .Name}}: {{.Detail}}. Correct it, or `valuesFrom`.")
+	PostRendererFails  = rejected(api.CauseRender, "Its post-renderers fail: {{quoted .Detail}}. Check their targets, and that the chart has no object twice.")
+	CRDNeverInstalled  = rejected(api.CauseUnknownKind, "Its CRD is in the chart's `crds/`, which its HelmRelease skips. Set `crds: CreateReplace`, or install the CRD first.")
+	TagMismatch        = rejected(api.CauseRender, "The tag {{code .Value}} holds the chart's version {{code .Name}}, and Flux refuses that. Push the chart under its own version.")
+	DependencyCycle    = rejected(api.CauseCycle, "Its `dependsOn` is a cycle, so Flux never deploys it: {{.Detail}}. Remove one of these dependencies.")
+	InclusionCycle     = rejected(api.CauseCycle, "These units deploy each other in a cycle: {{.Detail}}. Take the last one's manifest out of the path before it.")
+	TooManyUnits       = rejected(api.CauseCycle, "It lies past the limit of {{.Count}} levels or {{.Value}} units. Look for a Kustomization that deploys a renamed copy of itself.")
+	TooManyPasses      = unchecked(api.CauseValueUnknown, "Its values keep changing, since units take them from each other in a cycle. Break the cycle of `substituteFrom`.")
+)
+
+// Units that deploy nothing, or not all that the repository has.
+var (
+	Suspended       = skipped(api.CauseSuspended, "Its unit is suspended, so this merge does not deploy it.")
+	HooksDisabled   = skipped(api.CauseHook, "Its HelmRelease has `disableHooks`.")
+	CRDsSkipped     = skipped("helm-crds", "Its HelmRelease skips `crds/`.")
+	SuspendedInGit  = omitted(api.OmittedSuspended, "It is suspended in Git, so a merge deploys nothing of it. The change that resumes it is checked in full.")
+	SuspendedLive   = omitted(api.OmittedSuspended, "It is suspended in the cluster, so a merge deploys nothing of it. It was checked as it deploys once it is resumed.")
+	SourceSuspended = omitted(api.OmittedSuspended, "Its source {{code .Name}} is suspended, so it gets no new files. It was checked as it deploys once that is resumed.")
+	SourcePinned    = omitted(api.OmittedNotDeployed, "Its source {{code .Name}} is this repository at {{code .Value}}, so this merge does not change its files. If it does, pass {{code (print `--source ` .Name `=.`)}}.")
+	SameVersion     = omitted(api.OmittedNotDeployed, "The edit of the chart {{code .File}} deploys nothing, since its version stays {{code .Value}}. Raise the version, or set `reconcileStrategy: Revision`.")
+	OtherCluster    = omitted(api.OmittedOtherCluster, "It deploys to the cluster {{code .Name}}. To check it, pass {{code (print `--cluster-context ` .Name `=CONTEXT`)}} or `--cluster-state`.")
+	NotSelected     = omitted(api.OmittedNotSelected, "No `--unit` selects it.")
+	NotFetched      = omitted(api.OmittedNotFollowed, "This change does not touch it, so its remote source was not fetched, and any units that it declares were not seen.")
+	NotInAnyUnit    = omitted(api.OmittedUnread, "No Kustomization or chart reads it. List it in a kustomization, or name it as a path if something else deploys it.")
+	RootUnread      = omitted(api.OmittedSetting, "Git does not have it and the cluster's cannot be read, so it is taken to have no patches or variables. {{.Detail}}")
+	KeepsOldValues  = omitted(api.OmittedSetting, "It has `upgrade.preserveValues`, and the values of earlier revisions were not applied here.")
+
+	OnlyKeysChecked = say("It is encrypted with SOPS. Its keys, their owners and its metadata were checked, with placeholders for its values.")
+	NameNotKnown    = say("It names a Secret that is generated from an encrypted file, so the hash in that name is not known.")
+	IsSuspended     = say("It is suspended in Git, so nothing deploys what differs.")
+)

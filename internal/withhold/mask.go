@@ -1,0 +1,116 @@
+package withhold
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Placeholder is a value of the same form that differs in every letter and digit, and in its length, so that whatever a template
+// makes of the two differs too. The value can be worked out from it: it is only for comparing, and is never shown or stored.
+func Placeholder(value string) string {
+	shifted := strings.Map(func(r rune) rune {
+		switch {
+		case r == 'z' || r == 'Z':
+			return r - 25
+		case r == '9':
+			return '1'
+		case r > unicode.MaxASCII:
+			return 'x'
+		case unicode.IsLetter(r) || unicode.IsDigit(r):
+			return r + 1
+		}
+		return r
+	}, value)
+	last := strings.LastIndexFunc(shifted, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
+	if last < 0 && value != "" {
+		return "x" + value
+	} else if last < 0 {
+		return ""
+	}
+	return shifted[:last+1] + shifted[last:]
+}
+
+// Placeholders copies a tree with a Placeholder for each text and number, except the texts to keep.
+// Booleans and zero stay too, since templates branch on them.
+func Placeholders(node any, key string, keep func(key, text string) bool) any {
+	switch node := node.(type) {
+	case map[string]any:
+		masked := map[string]any{}
+		for name, child := range node {
+			masked[name] = Placeholders(child, name, keep)
+		}
+		return masked
+	case []any:
+		masked := make([]any, len(node))
+		for index, item := range node {
+			masked[index] = Placeholders(item, key, keep)
+		}
+		return masked
+	case string:
+		if !keep(key, node) {
+			return Placeholder(node)
+		}
+	case float64:
+		return node * 11
+	case int64:
+		return node * 11
+	}
+	return node
+}
+
+// AllMasked stands in for a render with placeholders that failed: every value but the names counts as a Secret's.
+func AllMasked(manifest *unstructured.Unstructured) *unstructured.Unstructured {
+	content, _ := Placeholders(manifest.Object, "", func(key, _ string) bool {
+		return slices.Contains([]string{"apiVersion", "kind", "name", "namespace"}, key)
+	}).(map[string]any)
+	return &unstructured.Unstructured{Object: content}
+}
+
+// Redact overwrites, in a stored form of an object, the values in which its manifest differs from the masked one.
+func Redact(stored, manifest, masked any) any {
+	switch stored := stored.(type) {
+	case map[string]any:
+		real, _ := manifest.(map[string]any)
+		fake, _ := masked.(map[string]any)
+		for key, value := range real {
+			if _, isPublic := fake[key]; !isPublic {
+				delete(stored, key)
+			} else if child, has := stored[key]; has {
+				stored[key] = Redact(child, value, fake[key])
+			}
+		}
+		return stored
+	case []any:
+		// The live list may be in another order, so each item is held against all.
+		real, _ := manifest.([]any)
+		fake, _ := masked.([]any)
+		fake = slices.Concat(fake, make([]any, len(real)))
+		for index := range stored {
+			for position, item := range real {
+				if nameOf(item) == nameOf(stored[index]) {
+					stored[index] = Redact(stored[index], item, fake[position])
+				}
+			}
+		}
+		return stored
+	}
+	switch _, isText := stored.(string); {
+	case reflect.DeepEqual(manifest, masked):
+		return stored
+	case isText:
+		return "redacted"
+	case stored == true || stored == false:
+		return false
+	}
+	return int64(1)
+}
+
+func nameOf(item any) string {
+	entry, _ := item.(map[string]any)
+	name, _ := entry["name"].(string)
+	return name
+}
