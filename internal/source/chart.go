@@ -24,6 +24,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Chart is a Helm chart with its values, ready to render.
@@ -35,9 +36,16 @@ type Chart struct {
 	// AsksRevision is set when what it renders may depend on whether the release exists.
 	AsksRevision bool
 
-	path    string
-	size    int
-	values  map[string]any
+	// load reads it anew. template gives a file of it as reports show it, or nothing for one inside an archive.
+	load         func() (*helmchart.Chart, error)
+	template     func(inChart string) (shown, text string)
+	metadataFile string
+	size         int
+	values       map[string]any
+	skipSchema   bool
+	postRender   func([]api.Object) []api.Object
+	// masked is the same chart with placeholders for the values that come from a Secret, or nil.
+	masked  *Chart
 	options Options
 	// renders spares a second run where an inferred deployer renders as the draft did.
 	renders map[Installation]Rendering
@@ -66,13 +74,30 @@ func (o Options) loadChart(in input) loaded {
 	if err != nil {
 		return loaded{err: err}
 	}
+	result.chart = &Chart{
+		Root: root, metadataFile: path.Join(root, chartutil.ChartfileName), options: o,
+		load: func() (*helmchart.Chart, error) { return loader.Load(in.path) },
+		template: func(inChart string) (shown, text string) {
+			if text, err := document.ReadFile(filepath.Join(in.path, inChart), document.MaxFileSize); err == nil {
+				return path.Join(root, inChart), text
+			}
+			return "", ""
+		},
+	}
+	if err := result.chart.learn(read, values); err != nil {
+		return loaded{err: err}
+	}
+	return result
+}
+
+// learn gives the chart its values, and all that follows from its files.
+func (c *Chart) learn(read *helmchart.Chart, values map[string]any) error {
 	encoded, err := json.Marshal(values)
 	if err != nil {
-		return loaded{err: fmt.Errorf("the values for %s cannot be written as JSON; check for .inf and .nan", root)}
+		return fmt.Errorf("the values for %s cannot be written as JSON; check for .inf and .nan", c.Root)
 	}
-	o.Guard.LearnValues(values)
-
-	c := &Chart{Name: read.Name(), Root: root, AsksRevision: asksRevision.Match(encoded), path: in.path, values: values, options: o, renders: map[Installation]Rendering{}}
+	c.options.Guard.LearnValues(values)
+	c.Name, c.AsksRevision, c.values, c.renders = read.Name(), asksRevision.Match(encoded), values, map[Installation]Rendering{}
 	digest := sha256.New()
 	digest.Write(encoded)
 	for _, file := range read.Raw {
@@ -80,14 +105,13 @@ func (o Options) loadChart(in input) loaded {
 	}
 	digest.Sum(c.Digest[:0])
 	anyChart(read, func(each *helmchart.Chart) bool {
-		o.Guard.LearnValues(each.Values)
+		c.options.Guard.LearnValues(each.Values)
 		for _, file := range each.Raw { // with tpl, any file may be a template
 			c.size, c.AsksRevision = c.size+len(file.Data), c.AsksRevision || asksRevision.Match(file.Data)
 		}
 		return false
 	})
-	result.chart = c
-	return result
+	return nil
 }
 
 func (o Options) readChart(path, root string) (*helmchart.Chart, error) {
@@ -167,12 +191,9 @@ func (o Options) mergeValues() (map[string]any, error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("cannot read the values: %w", err)
 		}
-		if _, fault := checkValues(file, text); fault != nil {
-			return nil, fault
-		}
-		more, err := loader.LoadValues(strings.NewReader(text))
+		more, err := ReadValues(file, text)
 		if err != nil {
-			return nil, fmt.Errorf("%s is not a map of values; start it with a key", file)
+			return nil, err
 		}
 		values = loader.MergeMaps(values, more)
 	}
@@ -180,6 +201,18 @@ func (o Options) mergeValues() (map[string]any, error) {
 		if strvals.ParseInto(assignment, values) != nil {
 			return nil, fmt.Errorf("--set number %d cannot be parsed; write key=value, and a comma in a value as \\,", index+1)
 		}
+	}
+	return values, nil
+}
+
+// ReadValues decodes a values file. Its error quotes no value.
+func ReadValues(file, text string) (map[string]any, error) {
+	if _, fault := checkValues(file, text); fault != nil {
+		return nil, fault
+	}
+	values, err := loader.LoadValues(strings.NewReader(text))
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a map of values; start it with a key", file)
 	}
 	return values, nil
 }

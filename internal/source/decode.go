@@ -29,7 +29,9 @@ type decoded struct {
 type Cache struct {
 	// files are the documents by their file's text, and texts each text as it was first read, by canonical path.
 	files, texts sync.Map
-	aliasGrowth  atomic.Int64
+	// builds are the builds of trees, by their top kustomization.
+	builds      sync.Map
+	aliasGrowth atomic.Int64
 }
 
 // Read gives the text that a manifest file had when the run read it. It is false if the run did not, or saw two.
@@ -111,6 +113,12 @@ func (d decoded) resemblesManifest() bool {
 	body := stated["metadata"] || stated["spec"] || stated["data"] || stated["stringdata"]
 	resembles := (stated["apiversion"] && stated["kind"]) || ((stated["apiversion"] || stated["kind"]) && body) || (stated["metadata"] && stated["spec"])
 	return resembles && !toolConfig.MatchString(fmt.Sprint(content["apiVersion"], " ", content["kind"]))
+}
+
+// IsForeign reports whether a file's text is plainly something else than manifests, such as another tool's settings.
+func (o Options) IsForeign(text string) bool {
+	documents, err := o.Cache.decode(text)
+	return err == nil && len(documents) > 0 && !slices.ContainsFunc(documents, decoded.resemblesManifest)
 }
 
 func broken(source api.Source, cause api.Cause, message string) api.Object {

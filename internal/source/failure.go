@@ -19,8 +19,8 @@ import (
 // A renderer's error may quote any of its input. These give the guard the names in that input, which are all that may stay.
 
 // failure points at the line of a file that does not parse, if that is what Kustomize means.
-func (d *watchedDisk) failure(err error, source api.Source) api.Object {
-	text := strings.ReplaceAll(err.Error(), canonical(d.options.Dir)+string(filepath.Separator), "")
+func (d *watchedDisk) failure(err error, source api.Source, inTree bool) api.Object {
+	text := strings.ReplaceAll(err.Error(), d.prefix(), "")
 	if d.refusal != nil {
 		return broken(source, api.CauseRender, "Kustomize cannot build it: "+text+".")
 	}
@@ -32,11 +32,14 @@ func (d *watchedDisk) failure(err error, source api.Source) api.Object {
 			addNames(names, "", each.value)
 			suspect := strings.Contains(text, filepath.Base(path)) || slices.Contains(kustomizationNames, filepath.Base(path))
 			if each.err != nil && evidence.File == "" && suspect && (hasManifestName(path) || filepath.Base(path) == "Kustomization") {
-				evidence.File, evidence.Value = fmt.Sprintf("%s:%d", d.options.display(path), each.err.Line), each.err.Message
+				evidence.File, evidence.Value = fmt.Sprintf("%s:%d", d.name(path), each.err.Line), each.err.Message
 			}
 		}
 	}
 	evidence.Detail = d.options.Guard.Error(text, names)
+	if inTree {
+		return api.Object{Source: source, Problem: message.BuildFails.With(evidence)}
+	}
 	return api.Object{Source: source, Problem: message.KustomizeFails.With(evidence)}
 }
 

@@ -32,6 +32,8 @@ type Options struct {
 	Exclude []string
 	// MayBeEmpty accepts paths that match nothing, as in a base that does not have them yet.
 	MayBeEmpty bool
+	// Unrestricted lets a kustomization read files outside its folder, anywhere in the repository.
+	Unrestricted bool
 	// Values and Set are Helm's --values and --set.
 	Values, Set []string
 	// Cache, if set, spares a second load from decoding the files that are the same.

@@ -57,8 +57,13 @@ func dependenciesOf(root *os.Root, folder string) []helmchart.Dependency {
 	return metadata.Dependencies
 }
 
+// packagedAs matches the names that a dependency has in charts/.
+func packagedAs(name string) *regexp.Regexp {
+	return regexp.MustCompile(`^` + regexp.QuoteMeta(name) + `(-v?\d.*\.tgz)?$`)
+}
+
 func lend(into, from *os.Root, charts string, dependency helmchart.Dependency, generated func(path string) bool) error {
-	packaged := regexp.MustCompile(`^` + regexp.QuoteMeta(dependency.Name) + `(-v?\d.*\.tgz)?$`)
+	packaged := packagedAs(dependency.Name)
 	copiesIn := func(root *os.Root) []string {
 		entries, _ := fs.ReadDir(root.FS(), charts)
 		return seq.Pick(entries, func(entry fs.DirEntry) (string, bool) {

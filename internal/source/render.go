@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
-	"path"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -18,12 +17,10 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
@@ -62,10 +59,18 @@ func (c *Chart) Render(ctx context.Context, installation Installation) Rendering
 	if known, found := c.renders[installation]; found {
 		return known
 	}
+	c.renders[installation] = c.Preview(ctx, installation)
+	return c.renders[installation]
+}
+
+// Preview is a Render that is not kept.
+func (c *Chart) Preview(ctx context.Context, installation Installation) Rendering {
 	renderers <- struct{}{}
 	defer func() { <-renderers }()
 	first := c.render(ctx, installation, 0)
-	c.renders[installation] = first
+	if c.masked != nil {
+		first.Objects = PairMasked(first.Objects, c.masked.render(ctx, installation, 0).Objects, c.options.Guard)
+	}
 	if !installation.ForDrift && !first.LooksUp {
 		return first
 	}
@@ -87,7 +92,10 @@ func (c *Chart) Render(ctx context.Context, installation Installation) Rendering
 }
 
 func (c *Chart) render(ctx context.Context, installation Installation, clockShift time.Duration) (result Rendering) {
-	source := api.Source{File: path.Join(c.Root, "Chart.yaml"), Renderer: api.RendererHelm, Root: c.Root}
+	if c.postRender != nil {
+		defer func() { result.Objects = c.postRender(result.Objects) }()
+	}
+	source := api.Source{File: c.metadataFile, Renderer: api.RendererHelm, Root: c.Root}
 	fail := func(problem *api.Problem) Rendering {
 		result.Objects = []api.Object{{Source: source, Problem: problem}}
 		return result
@@ -136,7 +144,7 @@ func (c *Chart) render(ctx context.Context, installation Installation, clockShif
 
 // prepare loads the chart again, since processing its dependencies changes it.
 func (c *Chart) prepare(installation Installation, result *Rendering) (*helmchart.Chart, common.Values, error) {
-	loaded, err := loader.Load(c.path)
+	loaded, err := c.load()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -152,7 +160,7 @@ func (c *Chart) prepare(installation Installation, result *Rendering) (*helmchar
 		Name: installation.Release, Namespace: installation.Namespace, Revision: installation.Revision + 1,
 		IsInstall: installation.Revision == 0, IsUpgrade: installation.Revision > 0,
 	}
-	values, err := commonutil.ToRenderValuesWithSchemaValidation(loaded, c.values, release, capabilities, result.SkippedSchema)
+	values, err := commonutil.ToRenderValuesWithSchemaValidation(loaded, c.values, release, capabilities, result.SkippedSchema || c.skipSchema)
 	if installation.Blind {
 		values["Capabilities"], values["Release"] = unknowable{}, blindRelease(installation)
 	}
@@ -199,10 +207,8 @@ func capabilitiesOf(catalog *kube.Catalog) *common.Capabilities {
 // objectsOf points at the template. Its lines are certain only where the template holds the document as it is.
 func (c *Chart) objectsOf(name, rendered string, source api.Source, aliasGrowth *atomic.Int64) (objects []api.Object) {
 	_, inChart, _ := strings.Cut(filepath.ToSlash(name), "/")
-	written, err := document.ReadFile(filepath.Join(c.path, inChart), document.MaxFileSize)
-	if err == nil { // else it is inside a packaged or aliased subchart
-		source.File = path.Join(c.Root, inChart)
-	}
+	shown, written := c.template(inChart)
+	source.File = cmp.Or(shown, source.File)
 	documents, err := decodeAll(strings.TrimPrefix(rendered, "\ufeff"), true, aliasGrowth)
 	if err != nil {
 		return []api.Object{{Source: source, Problem: message.ChartTooLarge.With(message.Evidence{Detail: err.Error()})}}

@@ -73,6 +73,15 @@ func (s *Text) LineOf(path fields.Path) int {
 	return s.tree().LineOf(slices.Concat(s.prefix, fields.Position(s.written(), path)))
 }
 
+// VariableLine is 0 unless the text states the field with a variable in it.
+func (s *Text) VariableLine(path fields.Path) int {
+	written, _ := fields.Get(s.written(), path)
+	if text, _ := written.(string); s.Source.Text == "" || !strings.Contains(text, "${") {
+		return 0
+	}
+	return s.tree().LineOf(slices.Concat(s.prefix, fields.Position(s.written(), path)))
+}
+
 // LineOrObject falls back on the object's line, except where a patch elsewhere may have set the field.
 func (s *Text) LineOrObject(path fields.Path) int {
 	if line := s.LineOf(path); line > 0 || s.Source.Renderer == api.RendererKustomize {
@@ -112,13 +121,20 @@ func (s *Text) Removal(paths []fields.Path, hidden Mask) message.Remedy {
 	evidence := message.Evidence{File: s.Source.File, Names: seq.Map(paths, fields.Path.String)}
 	switch s.Source.Renderer {
 	case api.RendererHelm:
-		if paths[0].Equals(fields.Replicas) {
+		if s.Source.Fetched {
+			evidence.Snippet = s.patch(paths)
+			return message.UnsetInValues.With(evidence)
+		} else if paths[0].Equals(fields.Replicas) {
 			evidence.Snippet = "{{- if not .Values.autoscaling.enabled }}\nreplicas: {{ .Values.replicaCount }}\n{{- end }}"
 			return message.GuardReplicas.With(evidence)
 		}
 		return message.StopRendering.With(evidence)
 	case api.RendererKustomize:
-		evidence.File, evidence.Snippet = s.Source.Root, s.patch(paths)
+		evidence.Snippet = s.patch(paths)
+		if s.Source.Fetched || s.Source.Root == "" {
+			return message.PatchInDeployer.With(evidence)
+		}
+		evidence.File = s.Source.Root
 		return message.PatchOut.With(evidence)
 	case api.RendererStdin:
 		return message.RemoveFromSource.With(evidence)
@@ -130,6 +146,7 @@ func (s *Text) Removal(paths []fields.Path, hidden Mask) message.Remedy {
 	return message.DeleteLines.With(evidence)
 }
 
+// patch is the Kustomize patch that removes the fields.
 func (s *Text) patch(paths []fields.Path) string {
 	// Patches run before a prefix or a suffix is added, so they go by the name in the file.
 	name := fields.Or(s.written(), "", "metadata", "name")

@@ -1,0 +1,171 @@
+package source
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-git/go-git/v5"
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Repository is the checkout that a change is made in, as one commit has it.
+type Repository struct {
+	Options
+	*Tree
+	// Top is the canonical folder of the Tree, and Checkout the one that has the history.
+	Top, Checkout string
+	// Remotes are its addresses, and Branches those that the change may be merged into. Without a history, there are none.
+	Remotes, Branches []string
+	// Replacements are the values of --source.
+	Replacements map[string]string
+
+	folders sync.Map
+}
+
+// UsualBranches stand in for a default branch that is not known.
+var UsualBranches = []string{"main", "master"}
+
+// TopOf is the top of the Git work tree around a path, or else the working directory.
+func (o Options) TopOf(path string) string {
+	for folder := canonical(o.Resolve(path)); o.Confine(folder) == nil; folder = filepath.Dir(folder) {
+		if isWorkTree(folder) {
+			return folder
+		} else if folder == filepath.Dir(folder) {
+			break
+		}
+	}
+	return canonical(o.Dir)
+}
+
+func isWorkTree(folder string) bool {
+	_, err := os.Lstat(filepath.Join(folder, ".git"))
+	return err == nil
+}
+
+// Open lists the repository around a path.
+func (o Options) Open(path string) (*Repository, error) {
+	top := o.TopOf(path)
+	tree, err := o.ReadTree(top)
+	r := &Repository{Options: o, Tree: tree, Top: top, Checkout: top}
+	history, openErr := git.PlainOpenWithOptions(top, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
+	if openErr != nil {
+		return r, err
+	}
+	remotes, _ := history.Remotes()
+	r.Remotes = seq.Flat(remotes, func(remote *git.Remote) []string { return remote.Config().URLs })
+	branchOf := func(name plumbing.ReferenceName) (branch []string) {
+		if reference, err := history.Reference(name, false); err == nil && reference.Target() != "" {
+			return []string{strings.TrimPrefix(reference.Target().Short(), "origin/")}
+		}
+		return nil
+	}
+	r.Branches = branchOf(plumbing.NewRemoteHEADReferenceName("origin"))
+	if r.Branches == nil {
+		r.Branches = UsualBranches
+	}
+	r.Branches = slices.Concat(r.Branches, branchOf(plumbing.HEAD))
+	return r, err
+}
+
+// Before is the same repository in a base, which is read with the given options.
+func (r *Repository) Before(reading Options) (*Repository, error) {
+	up, _ := filepath.Rel(canonical(r.Dir), r.Top) // both are absolute
+	before := &Repository{Options: reading, Top: filepath.Join(canonical(reading.Dir), up), Checkout: r.Checkout, Remotes: r.Remotes, Branches: r.Branches, Replacements: r.Replacements}
+	if up != "." && Within(before.Top, r.Top) != "" {
+		return nil, fmt.Errorf("the repository's top is above %s, which stands for the working directory; run the check from the top", reading.Dir)
+	}
+	var err error
+	before.Tree, err = reading.ReadTree(before.Top)
+	return before, err
+}
+
+// NameOf spells a path as the repository's tree names it. It is empty for one outside.
+func (r *Repository) NameOf(path string) string {
+	return filepath.ToSlash(Within(r.Top, canonical(r.Resolve(path))))
+}
+
+var scpLike = regexp.MustCompile(`^([^/@:]+@)?([^/:]+):([^/].*)$`)
+
+// Normalized makes the spellings of one address equal: over HTTPS or SSH, with or without a user or .git.
+func Normalized(address string) string {
+	if !strings.Contains(address, "://") {
+		address = scpLike.ReplaceAllString(address, "ssh://$2/$3")
+	}
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return address
+	}
+	if parsed.Scheme == "ssh" || parsed.Port() == "443" {
+		parsed.Host = parsed.Hostname()
+	}
+	return strings.ToLower(strings.TrimSuffix(strings.TrimRight(parsed.Host+parsed.Path, "/"), ".git"))
+}
+
+// IsAt reports whether the address is one of the repository's own.
+func (r *Repository) IsAt(address string) bool {
+	return address != "" && slices.Contains(seq.Map(r.Remotes, Normalized), Normalized(address))
+}
+
+// Replacement is what --source puts in place of a source with this name or address: a mirror's address, a folder, or nothing.
+// The address of a mirror also stands for all that lies below it.
+func (r *Repository) Replacement(name, address string) (mirror string, folder *Tree, err error) {
+	to, rest, longest := r.Replacements[name], "", 0
+	for from, each := range r.Replacements {
+		below, fits := strings.CutPrefix(Normalized(address)+"/", Normalized(from)+"/")
+		if fits && address != "" && r.Replacements[name] == "" && len(from) > longest && (below == "" || strings.Contains(each, "://")) {
+			to, rest, longest = each, strings.TrimSuffix("/"+below, "/"), len(from)
+		}
+	}
+	if to == "" || strings.Contains(to, "://") {
+		return strings.TrimSuffix(to, "/") + rest, nil, nil
+	}
+	first, _ := r.folders.LoadOrStore(to, sync.OnceValues(func() (*Tree, error) {
+		inside := Within(r.Checkout, canonical(to))
+		if inside == "." {
+			return r.Tree, nil
+		} else if _, err := os.Stat(filepath.Join(r.Top, inside)); inside != "" && err == nil { // the base has its own
+			return r.ReadTree(filepath.Join(r.Top, inside))
+		}
+		return r.ReadTree(to)
+	}))
+	folder, err = first.(func() (*Tree, error))()
+	return "", folder, err
+}
+
+// Shown spells a name of the tree as reports do.
+func (r *Repository) Shown(name string) string {
+	relative, _ := filepath.Rel(canonical(r.Dir), filepath.Join(r.Top, name)) // both are absolute
+	return filepath.ToSlash(relative)
+}
+
+// Objects decodes a file, and passes over whatever is no object.
+func (r *Repository) Objects(name, text string) []api.Object {
+	file, _ := r.File(name)
+	documents, _ := r.Cache.decode(text)
+	objects := seq.Flat(documents, func(each decoded) []api.Object { return each.objects(api.Source{File: cmp.Or(file.Shown, name)}) })
+	return seq.Where(objects, func(object api.Object) bool { return object.Problem == nil })
+}
+
+// Entries lists the files and folders that a kustomization file is made of.
+func (r *Repository) Entries(name string) (entries []string) {
+	text, _ := r.Text(name)
+	documents, _ := r.Cache.decode(text)
+	for _, each := range documents {
+		content, _ := each.value.(map[string]any)
+		for _, key := range []string{"resources", "bases", "components"} {
+			listed, _ := content[key].([]any)
+			entries = append(entries, seq.Map(listed, func(entry any) string { return Clean(filepath.Dir(name) + "/" + fmt.Sprint(entry)) })...)
+		}
+	}
+	return entries
+}

@@ -1,0 +1,136 @@
+package source
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// File is one file of a Tree.
+type File struct {
+	// Path is canonical. Shown is how a report spells it, and is empty for a file that is no part of the checkout.
+	Path, Shown string
+}
+
+// Tree is files by name, as a controller sees them in its copy of a source. It holds no link, so nothing leads out of it.
+type Tree struct {
+	files map[string]File
+	names []string
+	// derived are the trees made from this one, and charts those read from it, so that all units share them.
+	derived, charts sync.Map
+}
+
+// NewTree takes clean, relative names with forward slashes.
+func NewTree(files map[string]File) *Tree {
+	return &Tree{files: files, names: slices.Sorted(maps.Keys(files))}
+}
+
+// ReadTree lists a folder of the user's.
+func (o Options) ReadTree(folder string) (*Tree, error) {
+	if err := o.Confine(folder); err != nil {
+		return nil, err
+	}
+	workingDir, excluded := canonical(o.Dir), seq.Map(seq.Where(o.Exclude, func(path string) bool { return path != "" }), canonical)
+	return readTree(canonical(folder), excluded, func(path string) string {
+		relative, _ := filepath.Rel(workingDir, path) // both are absolute
+		return filepath.ToSlash(relative)
+	})
+}
+
+// FetchedTree lists a folder of the cache.
+func FetchedTree(folder string) (*Tree, error) {
+	return readTree(canonical(folder), nil, func(string) string { return "" })
+}
+
+func readTree(top string, excluded []string, show func(path string) string) (*Tree, error) {
+	files := map[string]File{}
+	err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		passed := path != top && (entry.Name() == ".git" || entry.Name() == "node_modules" || slices.Contains(excluded, path))
+		switch {
+		case passed && entry.IsDir():
+			return filepath.SkipDir
+		case err != nil:
+			return fmt.Errorf("%w; check the path and its permissions", err)
+		case !passed && entry.Type().IsRegular():
+			files[filepath.ToSlash(Within(top, path))] = File{path, show(path)}
+		}
+		return nil
+	})
+	return NewTree(files), err
+}
+
+// Clean spells a path as a tree names it. It cannot climb above the top, which is ".".
+func Clean(name string) string { return path.Join(".", path.Join("/", name)) }
+
+// File looks a name up.
+func (t *Tree) File(name string) (file File, exists bool) {
+	file, exists = t.files[name]
+	return file, exists
+}
+
+// Under lists the files below a folder, in order.
+func (t *Tree) Under(folder string) []string {
+	if folder == "." {
+		return t.names
+	}
+	first, _ := slices.BinarySearch(t.names, folder+"/")
+	end, _ := slices.BinarySearch(t.names, folder+"0") // the character after the slash
+	return t.names[first:end]
+}
+
+// IsFolder is false for an empty one, which Git does not keep.
+func (t *Tree) IsFolder(name string) bool { return name == "." || len(t.Under(name)) > 0 }
+
+// Text reads a file.
+func (t *Tree) Text(name string) (string, error) {
+	if file, exists := t.files[name]; exists {
+		return document.ReadFile(file.Path, document.MaxFileSize)
+	}
+	return "", &fs.PathError{Op: "open", Path: name, Err: os.ErrNotExist}
+}
+
+// Derived makes a tree from this one, once for each purpose.
+func (t *Tree) Derived(purpose string, derive func() map[string]File) *Tree {
+	first, _ := t.derived.LoadOrStore(purpose, sync.OnceValue(func() *Tree { return NewTree(derive()) }))
+	return first.(func() *Tree)()
+}
+
+// KustomizationIn names the folder's kustomization file, or is empty.
+func (t *Tree) KustomizationIn(folder string) string {
+	return seq.First(seq.Map(kustomizationNames, func(name string) string { return path.Join(folder, name) }), func(name string) bool {
+		return t.files[name].Path != ""
+	})
+}
+
+// Differs reports whether anything at or below the name is not as in the other tree.
+func (t *Tree) Differs(other *Tree, name string) bool {
+	return !slices.Equal(t.Under(name), other.Under(name)) || slices.ContainsFunc(append([]string{name}, t.Under(name)...), func(name string) bool {
+		now, _ := t.Text(name)
+		then, _ := other.Text(name)
+		return now != then
+	})
+}
+
+// IsKustomization reports whether a file has one of the names that Kustomize looks for.
+func IsKustomization(name string) bool { return slices.Contains(kustomizationNames, path.Base(name)) }
+
+// IsHidden reports whether a file, or a folder above it, starts with a dot.
+func IsHidden(name string) bool { return strings.Contains("/"+name, "/.") }
+
+// HoldsManifest reports whether a file looks like Kubernetes objects, with no parse.
+func (t *Tree) HoldsManifest(name string) bool {
+	if !hasManifestName(name) || IsKustomization(name) {
+		return false
+	}
+	text, _ := t.Text(name)
+	return kindKey.MatchString(text) && versionKey.MatchString(text)
+}

@@ -1,0 +1,188 @@
+package source
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/yaml"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+)
+
+// files is where a build reads from: the disk, or a Tree.
+type files interface {
+	filesys.FileSystem
+	text(path string) (string, error)
+	// identity is the same for every path to one file. shown is empty for one that is no part of the checkout.
+	identity(path string) string
+	shown(path string) string
+	// prefix is what an error's paths need not start with.
+	prefix() string
+}
+
+type plainDisk struct {
+	filesys.FileSystem
+	options Options
+}
+
+func (d plainDisk) text(path string) (string, error) {
+	if err := d.options.Confine(path); err != nil {
+		return "", err
+	}
+	return document.ReadFile(path, document.MaxFileSize)
+}
+
+func (d plainDisk) identity(path string) string { return canonical(path) }
+func (d plainDisk) shown(path string) string    { return d.options.display(path) }
+func (d plainDisk) prefix() string              { return canonical(d.options.Dir) + string(filepath.Separator) }
+
+// watchedDisk is the file system that Kustomize builds from. It records what is read,
+// and refuses what would leave the workspace or the machine.
+type watchedDisk struct {
+	files
+	options Options
+	root    string
+	texts   map[string]string
+	order   []string
+	reads   map[string]int
+	memory  *memoryWatch
+	// rootFile is the top kustomization, and askedForOrigins whether its author wants the annotation that we add.
+	rootFile                                   string
+	askedForOrigins, isComponent, bringsSchema bool
+	// patched are the kinds that some kustomization may patch. The empty one stands for all.
+	patched map[string]bool
+	refusal error
+}
+
+func (o Options) watch(from files, root string) *watchedDisk {
+	return &watchedDisk{files: from, options: o, root: root, texts: map[string]string{}, reads: map[string]int{}, patched: map[string]bool{}}
+}
+
+var errRemote = errors.New("refers to a remote resource, and fetching one would run git or call out; vendor it, or pipe `kustomize build` to `-`")
+
+var (
+	remoteEntry = regexp.MustCompile(`(?i)^(git::|[a-z+]+://|github\.com[/:]|[\w.-]+@[\w.-]+[:/])`)
+	// A generator's `key=URL`, and the configuration of a built-in transformer, are fetched too.
+	remoteValue = regexp.MustCompile(`(?i)^([^=\s]+=)?https?://\S*$`)
+	builtin     = regexp.MustCompile(`apiVersion["']?: *["']?builtin`)
+)
+
+func (d *watchedDisk) ReadFile(path string) ([]byte, error) {
+	content, err := d.read(path)
+	if err != nil && !os.IsNotExist(err) && d.refusal == nil {
+		if d.Exists(path) && !d.IsDir(path) {
+			d.refusal = err // Kustomize takes a failed read for a missing file
+		}
+	}
+	return content, err
+}
+
+func (d *watchedDisk) read(path string) ([]byte, error) {
+	text, err := d.text(path)
+	if err != nil {
+		return nil, err
+	}
+	isKustomization := slices.Contains(kustomizationNames, filepath.Base(path))
+	if err := d.admit(path, text, isKustomization); err != nil {
+		return nil, err
+	}
+	if !isKustomization || filepath.Dir(path) != d.root {
+		return d.files.ReadFile(path) // a generator takes the bytes as they are
+	}
+
+	var top types.Kustomization
+	if err := top.Unmarshal([]byte(text)); err != nil {
+		return d.files.ReadFile(path) // Kustomize will say what is wrong with it
+	}
+	d.rootFile, d.isComponent = path, top.Kind == types.ComponentKind
+	if d.askedForOrigins = slices.Contains(top.BuildMetadata, types.OriginAnnotations); !d.askedForOrigins {
+		top.BuildMetadata = append(top.BuildMetadata, types.OriginAnnotations)
+	}
+	return yaml.Marshal(top)
+}
+
+// admit refuses a file that is past a limit, or that would make Kustomize call out.
+func (d *watchedDisk) admit(path, text string, isKustomization bool) error {
+	identity, name := d.identity(path), d.name(path)
+	d.reads[identity]++
+	if d.reads[identity] > maxInclusions {
+		return fmt.Errorf("%s is included more than the limit of %d times; look for overlays that each include the next twice", name, maxInclusions)
+	} else if d.reads[identity] == 1 {
+		d.memory.allowFor(len(text))
+		d.order = append(d.order, identity)
+	}
+	d.texts[identity] = text
+	documents, err := d.options.Cache.decode(text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	for _, each := range documents {
+		if each.pastLimit {
+			return fmt.Errorf("%s:%d: %s", name, each.err.Line, strings.TrimSuffix(each.err.Message, "."))
+		}
+		if each.err != nil { // Kustomize may take what we refuse, such as a repeated key
+			each.value, _ = document.Document{Text: each.Text, LastKeyWins: true}.Decode()
+		}
+		if (isKustomization || builtin.MatchString(each.Text)) && findRemote("", each.value) {
+			return fmt.Errorf("%s %w", name, errRemote)
+		}
+		if isKustomization {
+			d.noteSettings(each.value)
+		}
+	}
+	return nil
+}
+
+// name spells a file for an error.
+func (d *watchedDisk) name(path string) string {
+	return cmp.Or(d.shown(path), strings.TrimPrefix(path, d.prefix()))
+}
+
+var plainKind = regexp.MustCompile(`^\w+$`)
+
+func (d *watchedDisk) noteSettings(kustomization any) {
+	content, _ := kustomization.(map[string]any)
+	for key, value := range content {
+		items, _ := value.([]any)
+		switch strings.ToLower(key) {
+		case "openapi":
+			d.bringsSchema = true
+		case "patches", "patchesjson6902", "patchesstrategicmerge", "replacements", "replicas", "transformers", "vars":
+			for _, item := range items {
+				d.patched[plainKind.FindString(fields.Or(item, "", "target", "kind"))] = true
+			}
+		}
+	}
+}
+
+// findRemote looks under the keys whose values Kustomize loads.
+func findRemote(key string, node any) bool {
+	switch node := node.(type) {
+	case map[string]any:
+		return slices.ContainsFunc(slices.Collect(maps.Keys(node)), func(name string) bool { return findRemote(name, node[name]) })
+	case []any:
+		return slices.ContainsFunc(node, func(item any) bool { return findRemote(key, item) })
+	case string:
+		switch strings.ToLower(key) {
+		case "resources", "bases", "components", "generators", "transformers", "validators":
+			if strings.Contains(node, "\n") { // inline configuration
+				inline, _ := document.Document{Text: node, LastKeyWins: true}.Decode()
+				return findRemote("", inline)
+			}
+			return remoteEntry.MatchString(node)
+		case "path", "paths", "files", "env", "envs", "crds", "configurations", "patchesstrategicmerge", "targetfilepath":
+			return remoteValue.MatchString(node)
+		}
+	}
+	return false
+}
