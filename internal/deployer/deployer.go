@@ -60,12 +60,16 @@ type Profile struct {
 	Generates bool
 	// Substitutes is set when Render fills in the unit's Variables.
 	Substitutes bool
+	// Unrestricted is set when its kustomizations may read files outside their folders.
+	Unrestricted bool
 	// Renderers limits what the tool can deploy. Empty means anything. ForCharts takes over when the source is a chart.
 	Renderers []api.Renderer
 	ForCharts Deployer
 	// Marks are how the tool tracks an object, the telling one first. Hook is on the objects that it runs as hooks.
 	Marks []Mark
 	Hook  Mark
+	// Signals are the annotations by which a person asks the tool to act. They are no drift.
+	Signals []string
 	// Resource is the kind that configures the tool. Unread are its settings that change the deploy, and that we do not follow.
 	Resource schema.GroupKind
 	Unread   []string

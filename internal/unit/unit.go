@@ -47,6 +47,8 @@ type Spec struct {
 	Apply   api.ApplySettings
 	Install *api.ApplySettings
 	Release api.Release
+	// Storage is the namespace of the release's record, where that is known to be set apart from Namespace.
+	Storage string
 	// Resource is the deployer's own object for the unit, such as an Application. LiveResource names one to read instead.
 	Resource     *unstructured.Unstructured
 	LiveResource *kube.Key
@@ -64,11 +66,15 @@ type Spec struct {
 	Account source.Account
 	// Before is the same unit in the base, or nil.
 	Before *Spec
+	// Origin is set under --follow.
+	Origin *Origin
 }
 
 // Unit is a Spec that is resolved and rendered. Once package resolve has made it, nothing changes it.
 type Unit struct {
 	Spec
+	// From is the Spec as it was before a sketch rendered it.
+	From *Spec
 	// Force is set when the deploy takes every field, by the tool's nature or by a setting.
 	ServerSide, Force bool
 	// ManagerGiven is set when the FieldManager is the user's word, and not the deployer's usual one.
@@ -81,6 +87,8 @@ type Unit struct {
 	Unapplied []api.Omission
 	// Untouched says, for each of the Objects, whether the base has it exactly as it is.
 	Untouched []bool
+	// Redefined are the CRDs among Related that another unit is about to change.
+	Redefined map[*unstructured.Unstructured]bool
 }
 
 // Installed is a release as the cluster has it. It is zero under a deployer that keeps none.

@@ -7,13 +7,15 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
+	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"github.com/fluxcd/pkg/ssa/normalize"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/resid"
@@ -33,10 +35,11 @@ const prefix = "kustomize.toolkit.fluxcd.io/"
 
 // Kustomization is kustomize-controller.
 var Kustomization = kustomization{deployer.Plain{
-	Name: "flux", Title: "Flux", Manager: "kustomize-controller", Forces: true, Substitutes: true,
+	Name: "flux", Title: "Flux", Manager: "kustomize-controller", Forces: true, Substitutes: true, Unrestricted: true,
 	Renderers: source.Files, ForCharts: HelmRelease,
 	Marks:    []deployer.Mark{deployer.Label(prefix + "name"), deployer.Label(prefix + "namespace")},
-	Resource: schema.GroupKind{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"},
+	Signals:  []string{fluxmeta.ReconcileRequestAnnotation, fluxmeta.ForceRequestAnnotation, helmv2.ResetRequestAnnotation},
+	Resource: kustomizationKind,
 	Unread:   []string{"spec.namePrefix", "spec.nameSuffix", "spec.images", "spec.patches", "spec.components", "spec.postBuild.substituteFrom"},
 }}
 
@@ -49,15 +52,17 @@ type spec struct {
 		Labels      map[string]string `json:"labels"`
 		Annotations map[string]string `json:"annotations"`
 	} `json:"commonMetadata"`
-	Ignore []struct {
-		Paths  []string       `json:"paths"`
-		Target types.Selector `json:"target"`
-	} `json:"ignore"`
+	Ignore    []ignoreRule `json:"ignore"`
 	PostBuild struct {
 		Substitute         map[string]string `json:"substitute"`
 		SubstituteFrom     []struct{}        `json:"substituteFrom"`
 		SubstituteStrategy string            `json:"substituteStrategy"`
 	} `json:"postBuild"`
+}
+
+type ignoreRule struct {
+	Paths  []string       `json:"paths"`
+	Target types.Selector `json:"target"`
 }
 
 func (kustomization) Configure(u *unit.Unit) error {
@@ -66,7 +71,11 @@ func (kustomization) Configure(u *unit.Unit) error {
 	return err
 }
 
-func (kustomization) Render(_ context.Context, u *unit.Unit, _ deployer.Cluster) {
+func (kustomization) Render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
+	if u.IsDeclared() { // it was built when it was followed
+		reportSuspension(ctx, u, cluster)
+		return
+	}
 	settings, _ := deployer.SpecOf[spec](u)
 	if settings.TargetNamespace != "" {
 		u.Objects = moveTo(settings.TargetNamespace, u.Objects)
@@ -163,12 +172,11 @@ func normalized(body map[string]any) (dropped []string) {
 
 func (kustomization) Ignores(object deployer.Object, path fields.Path) (bool, message.Code) {
 	settings, _ := deployer.SpecOf[spec](object.Unit)
-	for _, rule := range settings.Ignore {
-		if selects(rule.Target, object) && object.Covered(path, rule.Paths) {
-			return true, message.Code{}
-		}
-	}
-	return false, message.Code{}
+	return covers(settings.Ignore, object, path), message.Code{}
+}
+
+func covers(rules []ignoreRule, object deployer.Object, path fields.Path) bool {
+	return slices.ContainsFunc(rules, func(rule ignoreRule) bool { return selects(rule.Target, object) && object.Covered(path, rule.Paths) })
 }
 
 func selects(target types.Selector, object deployer.Object) bool {

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
@@ -17,8 +17,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
+const releaseNameKey, releaseNamespaceKey = "helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace"
+
 var (
-	releaseName, releaseNamespace = deployer.Label("helm.toolkit.fluxcd.io/name"), deployer.Label("helm.toolkit.fluxcd.io/namespace")
+	releaseName, releaseNamespace = deployer.Label(releaseNameKey), deployer.Label(releaseNamespaceKey)
 
 	// HelmRelease is helm-controller.
 	HelmRelease = helmRelease{helm.As(deployer.Plain{
@@ -31,7 +33,7 @@ type helmRelease struct{ deployer.Deployer }
 
 // storageNamespace follows the object's labels to its HelmRelease, whose own namespace is the default.
 func storageNamespace(ctx context.Context, cluster deployer.Cluster, live *unstructured.Unstructured) string {
-	key := kube.Key{GroupKind: schema.GroupKind{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"}, Namespace: releaseNamespace.On(live), Name: releaseName.On(live)}
+	key := kube.Key{GroupKind: releaseKind, Namespace: releaseNamespace.On(live), Name: releaseName.On(live)}
 	if key.Name == "" || key.Namespace == "" {
 		return ""
 	}
@@ -44,19 +46,54 @@ func (helmRelease) Configure(u *unit.Unit) error { return Kustomization.Configur
 
 func (r helmRelease) Render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
 	r.Deployer.Render(ctx, u, cluster)
+	if u.IsDeclared() {
+		reportSuspension(ctx, u, cluster)
+	}
 	if settings, _ := deployer.SpecOf[spec](u); len(u.Variables) > 0 {
 		u.Objects = Substitute(u.Objects, labels.Merge(settings.PostBuild.Substitute, u.Variables), false)
 	}
+}
+
+// phase is what a HelmRelease sets for the action that comes next: its install, or its upgrade.
+func phase(u *unit.Unit) map[string]any {
+	name := "install"
+	if u.Installed.Exists {
+		name = "upgrade"
+	}
+	settings, _ := fields.At(u.Resource, fields.Named("spec", name)).(map[string]any)
+	return settings
+}
+
+func (r helmRelease) Settle(u *unit.Unit, live func() deployer.Survey) error {
+	err := r.Deployer.Settle(u, live)
+	u.Release.TakeOwnership = u.Release.TakeOwnership && phase(u)["disableTakeOwnership"] != true
+	return err
+}
+
+func skipsCRDs(u *unit.Unit) bool {
+	return phase(u)["crds"] == string(helmv2.Skip) || (phase(u)["crds"] == nil && phase(u)["skipCRDs"] == true)
+}
+
+// Ignores follows the rules of drift detection, which an upgrade does not.
+func (helmRelease) Ignores(object deployer.Object, path fields.Path) (bool, message.Code) {
+	settings, _ := deployer.SpecOf[struct {
+		DriftDetection spec `json:"driftDetection"`
+	}](object.Unit)
+	return object.Unit.Drift && covers(settings.DriftDetection.Ignore, object, path), message.Code{}
 }
 
 // Treat differs from Helm's for crds/, which goes first on an upgrade too.
 func (r helmRelease) Treat(object deployer.Object, treatment *deployer.Treatment) {
 	r.Deployer.Treat(object, treatment)
 	switch {
+	case phase(object.Unit)["disableHooks"] == true && r.Describe().Hook.On(object.Manifest) != "":
+		treatment.Skip = message.HooksDisabled.Problem()
 	case !object.Source.ChartCRD:
+	case skipsCRDs(object.Unit):
+		treatment.Skip = message.CRDsSkipped.Problem()
 	case object.Key.GroupKind != kube.CRD:
 		treatment.Skip = message.NoCRDInCRDs.Problem()
-	case object.Live != nil && !object.Unit.ServerSide:
+	case object.Live != nil && !object.Unit.ServerSide && phase(object.Unit)["crds"] != string(helmv2.CreateReplace):
 		treatment.Skip = message.CRDExists.Problem()
 	default:
 		treatment.Skip = nil
@@ -64,7 +101,9 @@ func (r helmRelease) Treat(object deployer.Object, treatment *deployer.Treatment
 }
 
 func (r helmRelease) LacksCRD(u *unit.Unit, object, crd api.Source) *api.Problem {
-	if crd.ChartCRD {
+	if crd.ChartCRD && skipsCRDs(u) {
+		return message.CRDNeverInstalled.Problem()
+	} else if crd.ChartCRD {
 		return nil
 	}
 	return r.Deployer.LacksCRD(u, object, crd)

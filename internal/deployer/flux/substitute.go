@@ -1,17 +1,17 @@
 package flux
 
 import (
-	"bytes"
+	"context"
 	"encoding/json"
-	"slices"
+	"fmt"
+	"regexp"
 	"strings"
 
-	"github.com/fluxcd/pkg/envsubst"
+	fluxkustomize "github.com/fluxcd/pkg/kustomize"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
+	"sigs.k8s.io/kustomize/api/provider"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -22,61 +22,75 @@ import (
 // Unless it is certain that Flux sees these very objects, one without a variable keeps its $$.
 // An object with a variable that cannot be filled gets a Problem.
 func Substitute(objects []api.Object, values map[string]string, certain bool) []api.Object {
-	objects, sign := slices.Clone(objects), "${"
-	if certain {
-		sign = "$"
-	}
-	exempts := func(mark func(string) deployer.Mark, object *api.Object) bool {
-		return mark(prefix+"substitute").On(object.Manifest) == "disabled"
-	}
-	for index := range objects {
-		object := &objects[index]
-		if object.Problem != nil || exempts(deployer.Label, object) || exempts(deployer.Annotation, object) {
-			continue
+	return seq.Map(objects, func(object api.Object) api.Object {
+		if object.Problem != nil {
+			return object
+		} else if text := textToFill(object.Manifest); strings.Contains(text, "${") || (certain && strings.Contains(text, "$")) {
+			object.Manifest, object.Problem = fill(object.Manifest, used(text, values))
 		}
-		encoded, _ := json.Marshal(object.Manifest.Object) // it was JSON before, and YAML costs far more
-		if !bytes.Contains(encoded, []byte(sign)) {
-			continue
-		}
-		if text, err := yaml.JSONToYAML(encoded); err == nil {
-			substitute(object, string(text), values)
-		}
-	}
-	return objects
+		return object
+	})
 }
 
-func substitute(object *api.Object, text string, values map[string]string) {
-	template, err := envsubst.Parse(text)
-	if err != nil {
-		object.Problem = message.MalformedVariable.Problem()
-		return
+// textToFill is only for a look at what the object uses, so it is JSON, which costs far less than YAML. It is empty if the object is exempt.
+func textToFill(manifest *unstructured.Unstructured) string {
+	if deployer.Label(prefix+"substitute").On(manifest) == "disabled" || deployer.Annotation(prefix+"substitute").On(manifest) == "disabled" {
+		return ""
 	}
-	filled, unfilled := fill(template, values)
-	decoded, _ := document.Document{Text: filled}.Decode()
-	content, isObject := decoded.(map[string]any)
-	switch {
-	case len(unfilled) > 0 && kube.KeyOf(object.Manifest).GroupKind == kube.Secret:
-		object.Problem = message.UnfilledVariable.Problem() // the name may be part of a password
-	case len(unfilled) > 0:
-		object.Problem = message.UnfilledVariable.With(message.Evidence{Names: seq.Set(unfilled)})
-	case !isObject:
-		object.Problem = message.BrokenByVariable.Problem()
-	default:
-		object.Manifest = &unstructured.Unstructured{Object: content}
-	}
+	encoded, _ := json.Marshal(manifest.Object) // it was JSON before
+	return string(encoded)
 }
 
-// fill names the first few variables that have neither a value nor a default. The library stops at each.
-func fill(template *envsubst.Template, values map[string]string) (filled string, unfilled []string) {
-	for last := ""; len(unfilled) < 20; unfilled = append(unfilled, last) {
-		filled, err := template.Execute(func(name string) (string, bool) {
-			value, given := values[name]
-			last = "${" + name + "}"
-			return strings.ReplaceAll(value, "\n", ""), given || slices.Contains(unfilled, last)
-		})
+var (
+	variable   = regexp.MustCompile(`\$\$|\$\{#?(\w+)`)
+	identifier = regexp.MustCompile(`^[_[:alpha:]]\w*$`)
+	unset      = regexp.MustCompile(`variable not set \(strict mode\): "(.*)"`)
+)
+
+func variablesIn(text string) []string {
+	return seq.Set(seq.Pick(variable.FindAllStringSubmatch(text, -1), func(match []string) (string, bool) { return match[1], match[1] != "" }))
+}
+
+func used(text string, values map[string]string) map[string]any {
+	picked := map[string]any{}
+	for _, name := range variablesIn(text) {
+		if value, isSet := values[name]; isSet && identifier.MatchString(name) {
+			picked[name] = value
+		}
+	}
+	return picked
+}
+
+var resources = provider.NewDefaultDepProvider().GetResourceFactory()
+
+// fill gives the manifest as it was if there is a problem. That names the first few variables that have neither a value nor a default.
+func fill(manifest *unstructured.Unstructured, values map[string]any) (*unstructured.Unstructured, *api.Problem) {
+	settings := unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"postBuild": map[string]any{"substitute": values}}}}
+	var unfilled []string
+	for {
+		var encoded []byte
+		resource, err := resources.FromMap(manifest.Object)
 		if err == nil {
-			return filled, unfilled
+			resource, err = fluxkustomize.SubstituteVariables(context.Background(), nil, settings, resource,
+				fluxkustomize.SubstituteWithDryRun(true), fluxkustomize.SubstituteWithStrict(true), fluxkustomize.SubstituteWithAlways(true))
+		}
+		if err == nil {
+			encoded, err = resource.MarshalJSON()
+		}
+		filled, missing := &unstructured.Unstructured{}, unset.FindStringSubmatch(fmt.Sprint(err)) // the library stops at each
+		switch {
+		case missing != nil && len(unfilled) < 20:
+			values[missing[1]], unfilled = "", append(unfilled, "${"+missing[1]+"}")
+		case len(unfilled) > 0 && kube.KeyOf(manifest).GroupKind == kube.Secret:
+			return manifest, message.UnfilledVariable.Problem() // the name may be part of a password
+		case len(unfilled) > 0:
+			return manifest, message.UnfilledVariable.With(message.Evidence{Names: seq.Set(unfilled)})
+		case strings.Contains(fmt.Sprint(err), "variable substitution failed"):
+			return manifest, message.MalformedVariable.Problem()
+		case err != nil || filled.UnmarshalJSON(encoded) != nil:
+			return manifest, message.BrokenByVariable.Problem()
+		default:
+			return filled, nil
 		}
 	}
-	return "", unfilled
 }

@@ -40,7 +40,7 @@ type release struct {
 // Storage names the namespace of a release's record, given one of its live objects, for a tool that may keep it apart from them.
 type Storage func(ctx context.Context, cluster deployer.Cluster, live *unstructured.Unstructured) string
 
-// As gives Helm's behaviour under another tool's profile. One that always forces also adopts what exists.
+// As gives Helm's behaviour under another tool's profile. One that always forces also adopts what exists, unless its own object says otherwise.
 func As(profile deployer.Plain, storage Storage) deployer.Deployer {
 	profile.Switchable, profile.Renderers, profile.Hook = true, []api.Renderer{api.RendererHelm}, hook
 	profile.Marks = append(profile.Marks, releaseName, releaseNamespace, managedBy)
@@ -75,19 +75,20 @@ func (r release) Render(ctx context.Context, u *unit.Unit, cluster deployer.Clus
 
 func (r release) render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
 	if u.Release.Name != "" {
-		u.Release.Record = cluster.Release(ctx, u.Namespace, u.Release.Name)
+		u.Release.Record = cluster.Release(ctx, cmp.Or(u.Storage, u.Namespace), u.Release.Name)
 	}
 	revision := func() int { return cmp.Or(u.Release.Record, &api.ReleaseRecord{}).Revision }
 	deployer.RenderChart(ctx, u, cluster, revision())
 	asks := u.Release.Record == nil && u.Chart != nil && u.Chart.AsksRevision
-	if revision() > 0 || u.Release.Name == "" || (!asks && r.storage == nil) {
+	mayBeElsewhere := r.storage != nil && u.Storage == ""
+	if revision() > 0 || u.Release.Name == "" || (!asks && !mayBeElsewhere) {
 		return
 	}
 	live := installedObject(ctx, u, cluster)
 	if live == nil {
 		return
 	}
-	if r.storage != nil {
+	if mayBeElsewhere {
 		u.Release.Record = cluster.Release(ctx, cmp.Or(r.storage(ctx, cluster, live), u.Namespace), u.Release.Name)
 		if revision() == 0 {
 			u.Release.Record = nil // it is installed, so its record is somewhere else
@@ -177,7 +178,7 @@ func (r release) Treat(object deployer.Object, treatment *deployer.Treatment) {
 	withoutNamespace := kube.Key{GroupKind: object.Key.GroupKind, Name: object.Key.Name}
 	if previous := cmp.Or(installed.Manifests[object.Key], installed.Manifests[withoutNamespace]); previous != nil {
 		treatment.Previous = previous.Object
-	} else if object.Live != nil && !u.Release.TakeOwnership && !r.Forces {
+	} else if object.Live != nil && !u.Release.TakeOwnership && (!r.Forces || u.IsDeclared()) {
 		treatment.Refuse = refusalToAdopt(installed, object.Live)
 	}
 	if !u.ServerSide && object.Live == nil && installed.CreatedTwice[kube.KeyIn(object.Manifest, u.Namespace)] {

@@ -46,7 +46,9 @@ func lacking(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) (lacks
 // refuse adds an entry for each refusal that is about the release, and no single object.
 func (r release) refuse(u *unit.Unit) {
 	place := api.Source{File: "<release " + u.Release.Name + ">"}
-	if u.Chart != nil {
+	if u.IsDeclared() {
+		place = api.Source{File: u.Origin.Unit.File, Line: u.Origin.Unit.Line}
+	} else if u.Chart != nil {
 		place = api.Source{File: path.Join(u.Chart.Root, "Chart.yaml"), Renderer: api.RendererHelm, Root: u.Chart.Root}
 	}
 	refuse := func(obstacle message.Obstacle, evidence message.Evidence) {

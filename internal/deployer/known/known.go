@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/argocd"
@@ -49,6 +50,14 @@ func IsHook(manifest *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(profiles, func(profile deployer.Profile) bool { return profile.Hook.On(manifest) != "" })
 }
 
+// IsSignal reports whether an annotation only asks some deployer to act.
+func IsSignal(name string) bool {
+	return slices.ContainsFunc(profiles, func(profile deployer.Profile) bool { return slices.Contains(profile.Signals, name) })
+}
+
+// Follower is the tool whose objects --follow goes through.
+var Follower deployer.Follower = flux.Follower{}
+
 // Tracker finds a reconciling tool whose telling mark is on the object, and whose manager has written to it.
 func Tracker(live *unstructured.Unstructured, owners ownership.Entries) (tracker deployer.Profile, mark string) {
 	for _, profile := range profiles {
@@ -84,7 +93,11 @@ func NotFollowed(spec unit.Spec, objects []api.ObjectResult) []api.Omission {
 		if !slices.Contains(deploysMore[group], object.Kind) || isOwn || object.Cause == api.CauseExcluded {
 			return api.Omission{}, false
 		}
-		omission := message.NotFollowed.With(message.Evidence{})
+		key := kube.Key{GroupKind: schema.GroupKind{Group: group, Kind: object.Kind}, Namespace: object.Namespace, Name: object.Name}
+		if spec.Origin != nil && spec.Origin.Followed[key] {
+			return api.Omission{}, false
+		}
+		omission := message.NotFollowed.With(message.Evidence{Unseen: spec.Origin != nil || !Follower.Declares(key.GroupKind)})
 		omission.Target, omission.File, omission.Line = object.Target, object.File, object.Line
 		omission.Kind, omission.Namespace, omission.Name = object.Kind, object.Namespace, object.Name
 		omission.Changed = spec.Before != nil && !object.Untouched

@@ -1,0 +1,159 @@
+package flux
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/fluxcd/pkg/sourceignore"
+	"github.com/fluxcd/pkg/sourceignore/gitignore"
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// packed is what source-controller keeps of a checkout, together with the repositories that it includes.
+func packed(checkout *source.Tree, included []*source.Tree, spec sourcev1.GitRepositorySpec) *source.Tree {
+	ignore := *cmp.Or(spec.Ignore, new(""))
+	return checkout.Derived(fmt.Sprintf("%q %q %q %v", ignore, spec.SparseCheckout, spec.Include, addresses(included)), func() map[string]source.File {
+		files := map[string]source.File{}
+		for _, name := range checkout.Under(".") {
+			within := func(folder string) bool { return strings.HasPrefix(name, source.Clean(folder)+"/") }
+			if len(spec.SparseCheckout) == 0 || slices.ContainsFunc(spec.SparseCheckout, within) {
+				files[name], _ = checkout.File(name)
+			}
+		}
+		for index, include := range spec.Include {
+			copyInto(files, included[index], source.Clean(include.GetFromPath()), source.Clean(include.GetToPath()))
+		}
+		matcher := ignoring(source.NewTree(maps.Clone(files)), ignore)
+		maps.DeleteFunc(files, func(name string, _ source.File) bool { return matcher.Match(strings.Split(name, "/"), false) })
+		return files
+	})
+}
+
+func addresses(trees []*source.Tree) []string {
+	return seq.Map(trees, func(tree *source.Tree) string { return fmt.Sprintf("%p", tree) })
+}
+
+// ignoring follows source-controller, for which one pattern of the user's turns the default ones off.
+func ignoring(tree *source.Tree, ignore string) gitignore.Matcher {
+	names := seq.Where(tree.Under("."), func(name string) bool { return path.Base(name) == sourceignore.IgnoreFile })
+	slices.SortStableFunc(names, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+	var patterns []gitignore.Pattern
+	for _, name := range names {
+		text, _ := tree.Text(name)
+		folders := strings.Split(name, "/")
+		patterns = append(patterns, sourceignore.ReadPatterns(strings.NewReader(text), folders[:len(folders)-1])...)
+	}
+	patterns = append(patterns, sourceignore.ReadPatterns(strings.NewReader(ignore), nil)...)
+	if len(patterns) == 0 {
+		return sourceignore.NewDefaultMatcher(nil, nil)
+	}
+	return sourceignore.NewMatcher(append(sourceignore.VCSPatterns(nil), patterns...))
+}
+
+func copyInto(files map[string]source.File, tree *source.Tree, from, to string) {
+	if file, isFile := tree.File(from); isFile {
+		files[to] = file
+	}
+	for _, name := range tree.Under(from) {
+		files[path.Join(to, strings.TrimPrefix(name, from+"/"))], _ = tree.File(name)
+	}
+}
+
+// generatorSpec is the part of source-watcher's ArtifactGenerator that says which files go where.
+type generatorSpec struct {
+	PathPattern string
+	Sources     []struct{ Alias, Kind, Namespace, Name string }
+	Artifacts   []struct {
+		Name string
+		Copy []copyStep
+	}
+}
+
+type copyStep struct {
+	From, To, Strategy string
+	Exclude            []string
+}
+
+// generated resolves an ExternalArtifact that an ArtifactGenerator makes by copying.
+func (p *planner) generated(ctx context.Context, key kube.Key, depth int) (opener, *api.Problem) {
+	unsupported := func(detail string) (opener, *api.Problem) {
+		p.Unknown = true
+		return nil, message.SourceUnsupported.With(message.Evidence{Name: nameOf(key), Detail: detail})
+	}
+	for _, generator := range p.world.AllRendered(generatorKind) {
+		spec, problem := specOf[generatorSpec](generator.Manifest)
+		usable := generator.Manifest.GetNamespace() == key.Namespace && cmp.Or(problem, generator.Problem) == nil && generator.Masked == nil && spec.PathPattern == ""
+		for _, artifact := range spec.Artifacts {
+			if !usable || artifact.Name != key.Name {
+				continue
+			}
+			p.Inputs = append(p.Inputs, artifact)
+			parts := make([]opener, len(artifact.Copy))
+			for index, step := range artifact.Copy {
+				alias, _, _ := strings.Cut(strings.TrimPrefix(step.From, "@"), "/")
+				from := seq.First(spec.Sources, func(each struct{ Alias, Kind, Namespace, Name string }) bool { return each.Alias == alias })
+				if cmp.Or(step.Strategy, "Overwrite") != "Overwrite" {
+					return unsupported("is made with the strategy " + plain.Code(step.Strategy))
+				}
+				if parts[index], problem = p.artifact(ctx, sourceKey(from.Kind, cmp.Or(from.Namespace, key.Namespace), from.Name), depth+1); problem != nil {
+					return nil, problem
+				}
+			}
+			return func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem) {
+				trees, problem := openAll(ctx, fetcher, parts)
+				if problem != nil || len(trees) == 0 {
+					return source.NewTree(nil), problem
+				}
+				return trees[0].Derived(fmt.Sprintf("%q %v", artifact.Copy, addresses(trees)), func() map[string]source.File { return copied(trees, artifact.Copy) }), nil
+			}, nil
+		}
+	}
+	return unsupported("is made by something else than a plain ArtifactGenerator in Git")
+}
+
+// copied works as cp does, and keeps the whole path of what a pattern other than DIR/** matches.
+func copied(trees []*source.Tree, steps []copyStep) map[string]source.File {
+	files := map[string]source.File{}
+	for index, step := range steps {
+		_, from, _ := strings.Cut(step.From, "/")
+		_, to, _ := strings.Cut(step.To, "/")
+		tree, intoFolder := trees[index], to == "" || strings.HasSuffix(to, "/")
+		from, to = source.Clean(from), source.Clean(to)
+		for _, name := range tree.Under(".") {
+			relative, isBelow := strings.CutPrefix(name, strings.TrimSuffix(from, "/**")+"/")
+			matches, _ := doublestar.Match(from, name)
+			var target string
+			switch {
+			case name == from && intoFolder:
+				target = path.Join(to, path.Base(name))
+			case name == from:
+				target = to
+			case matches:
+				target = path.Join(to, relative)
+			case isBelow || from == ".":
+				target = path.Join(to, path.Base(from), relative)
+			}
+			excluded := slices.ContainsFunc(step.Exclude, func(pattern string) bool {
+				return slices.ContainsFunc([]string{name, relative, path.Base(name)}, func(form string) bool { return doublestar.MatchUnvalidated(pattern, form) })
+			})
+			if target != "" && !excluded {
+				files[target], _ = tree.File(name)
+			}
+		}
+	}
+	return files
+}

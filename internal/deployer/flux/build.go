@@ -1,0 +1,200 @@
+package flux
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	fluxkustomize "github.com/fluxcd/pkg/kustomize"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+func (p *planner) planKustomization(ctx context.Context) *api.Problem {
+	spec, problem := specOf[kustomizev1.KustomizationSpec](p.declared.Manifest)
+	if problem != nil {
+		p.Unknown = true
+		return problem
+	}
+	p.Assumed = p.declared.Manifest.GetAnnotations()[assumedKey] != ""
+	if reason := p.declared.Inexact; p.Assumed && reason != "" {
+		p.Gaps = append(p.Gaps, message.RootUnread.With(message.Evidence{Detail: reason}))
+	}
+	postBuild, folder := cmp.Or(spec.PostBuild, &kustomizev1.PostBuild{}), source.Clean(spec.Path)
+	p.Variables = []any{postBuild}
+	for _, reference := range postBuild.SubstituteFrom {
+		p.Variables = append(p.Variables, p.heldIn(p.holderKey(reference.Kind, reference.Name)))
+	}
+	open, problem := p.artifact(ctx, sourceKey(spec.SourceRef.Kind, cmp.Or(spec.SourceRef.Namespace, p.key.Namespace), spec.SourceRef.Name), 0)
+	if problem != nil {
+		p.cover(p.repository.Tree, folder)
+		return problem
+	}
+	p.reportPins(folder)
+	if p.fetches {
+		p.Effort, p.Inputs = deployer.IfCached, append(p.Inputs, p.Variables)
+	}
+	p.Render = func(ctx context.Context, fetcher *remote.Fetcher) deployer.Rendered {
+		tree, problem := open(ctx, fetcher)
+		if problem != nil {
+			return deployer.Rendered{Problem: problem}
+		} else if !tree.IsFolder(folder) {
+			return deployer.Rendered{Problem: message.PathMissing.With(message.Evidence{Kind: "folder", File: folder})}
+		}
+		rendered := p.build(tree, folder)
+		if rendered.Problem == nil {
+			p.postBuild(&rendered, p.variables(ctx, postBuild), spec.Decryption != nil || p.Assumed)
+		}
+		return rendered
+	}
+	return nil
+}
+
+// build runs Kustomize on what Flux would give it.
+func (p *planner) build(tree *source.Tree, folder string) (rendered deployer.Rendered) {
+	below := seq.Pick(tree.Under(folder), tree.File)
+	run := func(kustomization *unstructured.Unstructured) (*source.Built, *api.Problem) {
+		name, text, foreign, err := p.generate(tree, folder, kustomization)
+		rendered.Foreign = seq.Pick(foreign, tree.File)
+		if err != nil {
+			return nil, message.BuildFails.With(message.Evidence{Detail: p.repository.Guard.Error(err.Error(), withhold.Words{}.Add(tree.Under(folder)...))})
+		} else if added := p.addedAmong(rendered.Foreign); added != "" {
+			return nil, message.ForeignFile.With(message.Evidence{File: added})
+		}
+		return p.repository.Build(tree, name, text, fluxkustomize.Build), nil
+	}
+	built, problem := run(p.declared.Manifest)
+	if problem != nil {
+		text, _ := tree.Text(tree.KustomizationIn(folder))
+		rendered.Problem, rendered.Inputs, rendered.Files = problem, []any{text}, below
+		return rendered
+	}
+	rendered.Spec = unit.Spec{Deployer: Kustomization.Name, Rendering: source.Rendering{Objects: built.Objects}}
+	rendered.Written, rendered.Files, rendered.Around, rendered.Locate = built.Read, built.Files(tree), below, p.locateInBuild(built)
+	if !p.Assumed { // without it, the marks of the real one stay
+		rendered.Spec.Resource = p.declared.Manifest
+	}
+	if built.Failed {
+		rendered.Problem, rendered.Inputs, rendered.Files = built.Objects[0].Problem, []any{built.Digest}, append(rendered.Files, below...)
+		return rendered
+	}
+	if p.declared.Masked != nil {
+		var masked []api.Object
+		if second, problem := run(p.declared.Masked); problem == nil {
+			masked = second.Objects
+		}
+		rendered.Spec.Objects = source.PairMasked(built.Objects, masked, p.repository.Guard)
+	}
+	return rendered
+}
+
+// addedAmong names the first of the files that the base does not have. Those that it has are taken to be ignored by some setting that we do not see.
+func (p *planner) addedAmong(files []source.File) string {
+	before := p.world.Before()
+	return seq.First(files, func(file source.File) bool {
+		if before == nil || p.repository.NameOf(file.Path) == "" {
+			return false
+		}
+		text, err := before.Repository().Text(p.repository.NameOf(file.Path))
+		return err != nil || !p.repository.IsForeign(text)
+	}).Shown
+}
+
+func (p *planner) postBuild(rendered *deployer.Rendered, v variables, decrypts bool) {
+	p.repository.Guard.LearnValues(v.values)
+	objects, failure := seq.Map(decrypted(rendered.Spec.Objects, decrypts), func(object api.Object) api.Object {
+		if object.Source.File == "" {
+			object.Source = p.fetchedSource(object.Source)
+		}
+		return v.fill(object, p.repository.Guard)
+	}), v.failure
+	rendered.Spec.Objects, rendered.Preview = objects, objects
+	if slices.ContainsFunc(objects, func(object api.Object) bool { return object.Problem != nil && object.Problem == v.unread }) {
+		failure = cmp.Or(failure, v.unread)
+	}
+	if slices.ContainsFunc(objects, func(object api.Object) bool { return object.Problem != nil && !object.Encrypted }) || failure != nil {
+		rendered.Inputs = p.Variables
+	}
+	switch {
+	case failure != nil && failure.Status == api.StatusRejected:
+		rendered.Problem, rendered.Inputs = failure, append(slices.Clone(rendered.Inputs), source.Manifests(objects))
+	case failure != nil: // the unit fails or waits as a whole
+		rendered.Spec.Objects = seq.Map(objects, func(object api.Object) api.Object { object.Problem = failure; return object })
+	}
+}
+
+// fetchedSource points at the unit's own object, which is all of it that the repository has.
+func (p *planner) fetchedSource(from api.Source) api.Source {
+	return api.Source{
+		File: p.declared.Source.File, Line: p.declared.Source.Line, Fetched: true,
+		Renderer: cmp.Or(from.Renderer, api.RendererKustomize), ChartCRD: from.ChartCRD,
+	}
+}
+
+// generate has Flux write the top kustomization. Its generator reads a disk, and needs only the names of most files.
+// The foreign ones are other tools' YAML, which it would take for manifests.
+func (p *planner) generate(tree *source.Tree, folder string, kustomization *unstructured.Unstructured) (name, text string, foreign []string, err error) {
+	skeleton := map[string]string{}
+	if own := tree.KustomizationIn(folder); own != "" {
+		if skeleton[own], err = tree.Text(own); err == nil {
+			_, err = source.ReadValues(own, skeleton[own]) // which holds it to the limits
+		}
+		if err != nil {
+			return own, skeleton[own], nil, nil // the build says what is wrong with it
+		}
+	} else {
+		for _, name := range tree.Under(folder) {
+			if source.IsKustomization(name) {
+				skeleton[name] = ""
+			} else if !slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) || inKustomization(tree, folder, name) {
+				continue
+			} else if text, _ := tree.Text(name); p.repository.IsForeign(text) {
+				foreign = append(foreign, name)
+			} else {
+				skeleton[name] = ""
+			}
+		}
+	}
+	components, _, _ := unstructured.NestedStringSlice(kustomization.Object, "spec", "components")
+	folders := seq.Where(seq.Map(components, func(component string) string { return source.Clean(path.Join(folder, component)) }), tree.IsFolder)
+
+	top, err := os.MkdirTemp("", "ssa-preflight-build-")
+	if err != nil {
+		return "", "", nil, err
+	}
+	defer func() { _ = os.RemoveAll(top) }()
+	for _, each := range slices.Concat([]string{folder}, folders, seq.Map(slices.Collect(maps.Keys(skeleton)), path.Dir)) {
+		err = cmp.Or(err, os.MkdirAll(filepath.Join(top, each), 0o700))
+	}
+	for name, text := range skeleton {
+		err = cmp.Or(err, os.WriteFile(filepath.Join(top, name), []byte(text), 0o600))
+	}
+	if err != nil {
+		return "", "", nil, err
+	}
+	manifest, file, _, err := fluxkustomize.NewGenerator(top, *kustomization).GenerateManifest(filepath.Join(top, folder))
+	return path.Join(folder, filepath.Base(file)), string(manifest), foreign, err
+}
+
+// inKustomization reports whether a folder between the top one and the file has a kustomization, which then speaks for it.
+func inKustomization(tree *source.Tree, top, name string) bool {
+	for folder := path.Dir(name); folder != top; folder = path.Dir(folder) {
+		if tree.KustomizationIn(folder) != "" {
+			return true
+		}
+	}
+	return false
+}

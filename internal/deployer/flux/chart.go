@@ -1,0 +1,263 @@
+package flux
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// chart is what source-controller would hand to helm-controller.
+type chart struct {
+	*source.ChartFiles
+	// version replaces the chart's own. Where it is stamped with what only the cluster knows, the live release's stamp is kept.
+	version string
+	stamped bool
+	// defaults are the files that replace values.yaml.
+	defaults []source.Written
+}
+
+type chartLoader func(ctx context.Context, fetcher *remote.Fetcher) (chart, *api.Problem)
+
+func (p *planner) planChart(ctx context.Context, release helmv2.HelmReleaseSpec) (chartLoader, *api.Problem) {
+	if (release.Chart == nil) == (release.ChartRef == nil) {
+		return nil, message.InvalidDeclaration.With(message.Evidence{Detail: "it needs exactly one of chart and chartRef"})
+	} else if release.Chart != nil {
+		spec := release.Chart.Spec
+		return p.helmChart(ctx, p.key, cmp.Or(spec.SourceRef.Namespace, p.key.Namespace), sourcev1.HelmChartSpec{
+			Chart: spec.Chart, Version: spec.Version, ReconcileStrategy: spec.ReconcileStrategy, ValuesFiles: spec.ValuesFiles, IgnoreMissingValuesFiles: spec.IgnoreMissingValuesFiles,
+			SourceRef: sourcev1.LocalHelmChartSourceReference{Kind: spec.SourceRef.Kind, Name: spec.SourceRef.Name},
+		})
+	}
+	key := sourceKey(release.ChartRef.Kind, cmp.Or(release.ChartRef.Namespace, p.key.Namespace), release.ChartRef.Name)
+	whole := sourcev1.HelmChartSpec{Chart: ".", ReconcileStrategy: sourcev1.ReconcileStrategyRevision}
+	if key.Kind == sourcev1.ExternalArtifactKind {
+		return p.inTree(ctx, key, whole, false)
+	}
+	at, problem := p.locate(ctx, key)
+	switch {
+	case problem != nil:
+		p.Unknown = key.Kind == sourcev1.HelmChartKind
+		return nil, problem
+	case at.folder != nil:
+		return p.loaded(fromTree(at.folder, whole))
+	case key.Kind == sourcev1.HelmChartKind:
+		spec, problem := specOf[sourcev1.HelmChartSpec](at.object)
+		if problem != nil {
+			return nil, problem
+		}
+		return p.helmChart(ctx, key, key.Namespace, spec)
+	}
+	return inRegistry(at)
+}
+
+// helmChart resolves a HelmChart's spec. The owner is the object that states it.
+func (p *planner) helmChart(ctx context.Context, owner kube.Key, namespace string, spec sourcev1.HelmChartSpec) (chartLoader, *api.Problem) {
+	key := sourceKey(spec.SourceRef.Kind, namespace, spec.SourceRef.Name)
+	if key.Kind != sourcev1.HelmRepositoryKind {
+		return p.inTree(ctx, key, spec, spec.ReconcileStrategy != sourcev1.ReconcileStrategyRevision && p.keepsItsChart(owner))
+	}
+	at, problem := p.locate(ctx, key)
+	switch {
+	case problem != nil:
+		return nil, problem
+	case at.folder != nil:
+		return p.loaded(withDefaults(fromRepositoryFolder(at.folder, spec.Chart, spec.Version))(spec, nil))
+	}
+	return func(ctx context.Context, fetcher *remote.Fetcher) (chart, *api.Problem) {
+		artifact, err := fetcher.Chart(ctx, at.address, spec.Chart, spec.Version)
+		return withDefaults(fromArchive(fetcher, at.address, artifact, err))(spec, nil)
+	}, nil
+}
+
+// keepsItsChart reports whether the base asks for the chart in the same words, so that source-controller has it packed already.
+func (p *planner) keepsItsChart(owner kube.Key) bool {
+	if p.world.Before() == nil {
+		return false
+	}
+	asked := func(world deployer.World) any {
+		spec := effective(cmp.Or(world.Rendered(owner).Manifest, &unstructured.Unstructured{}))
+		if owner.GroupKind == releaseKind {
+			return spec["chart"]
+		}
+		return spec
+	}
+	return reflect.DeepEqual(asked(p.world), asked(p.world.Before()))
+}
+
+func (p *planner) inTree(ctx context.Context, key kube.Key, spec sourcev1.HelmChartSpec, isPacked bool) (chartLoader, *api.Problem) {
+	load := func(open opener) chartLoader {
+		return func(ctx context.Context, fetcher *remote.Fetcher) (chart, *api.Problem) {
+			tree, problem := open(ctx, fetcher)
+			if problem != nil {
+				return chart{}, problem
+			}
+			return fromTree(tree, spec)
+		}
+	}
+	open, problem := p.artifact(ctx, key, 0)
+	p.reportPins(source.Clean(spec.Chart))
+	if problem != nil || p.fetches {
+		return load(open), problem
+	}
+	now, problem := load(open)(ctx, nil)
+	if problem != nil || !isPacked {
+		return p.loaded(now, problem)
+	}
+	// source-controller packs a chart again only for a new version.
+	earlier := &planner{Plan: &deployer.Plan{}, world: p.world, repository: p.world.Before().Repository(), key: p.key}
+	if open, problem = earlier.artifact(ctx, key, 0); problem == nil && !earlier.fetches {
+		then, problem := load(open)(ctx, nil)
+		if problem == nil && then.Name == now.Name && then.Version == now.Version && !reflect.DeepEqual(then.content(), now.content()) {
+			gap := message.SameVersion.With(message.Evidence{File: source.Clean(spec.Chart), Value: now.Version})
+			gap.Changed = true
+			p.Gaps, p.Files = append(p.Gaps, gap), append(p.Files, slices.Collect(maps.Values(now.Origins))...)
+			now = then
+		}
+	}
+	return p.loaded(now, nil)
+}
+
+func (c chart) content() any { return []any{c.Digest, c.defaults} }
+
+// loaded plans for a chart that needed no fetch.
+func (p *planner) loaded(c chart, problem *api.Problem) (chartLoader, *api.Problem) {
+	if problem != nil {
+		return nil, problem
+	}
+	p.Inputs, p.Files = append(p.Inputs, c.content()), append(p.Files, slices.Collect(maps.Values(c.Origins))...)
+	p.Files = append(p.Files, seq.Pick(c.defaults, func(file source.Written) (source.File, bool) { return p.repository.File(file.Name) })...)
+	if c.Mentions("toolkit.fluxcd.io/v") {
+		p.Effort = deployer.IfCached
+	}
+	return func(context.Context, *remote.Fetcher) (chart, *api.Problem) { return c, nil }, nil
+}
+
+func fromTree(tree *source.Tree, spec sourcev1.HelmChartSpec) (chart, *api.Problem) {
+	name := source.Clean(spec.Chart)
+	if _, isChart := tree.File("Chart.yaml"); name == "." && !isChart { // as a packaged chart unpacks
+		name, _, _ = strings.Cut(cmp.Or(seq.First(tree.Under("."), func(name string) bool { return path.Base(name) == "Chart.yaml" && strings.Count(name, "/") == 1 }), "."), "/")
+	}
+	if _, isFile := tree.File(name); !isFile && !tree.IsFolder(name) {
+		return chart{}, message.PathMissing.With(message.Evidence{Kind: "chart", File: name})
+	}
+	files, err := tree.Chart(name)
+	if err != nil {
+		return chart{}, message.ChartInvalid.With(message.Evidence{Name: name, Detail: err.Error()})
+	}
+	if _, isPackaged := tree.File(name); isPackaged {
+		tree = nil
+	}
+	return withDefaults(chart{ChartFiles: files, stamped: spec.ReconcileStrategy == sourcev1.ReconcileStrategyRevision}, nil)(spec, tree)
+}
+
+// fromRepositoryFolder finds a chart in what stands in for a Helm repository: packages with an index, charts by name, or the chart itself.
+func fromRepositoryFolder(tree *source.Tree, name, version string) (chart, *api.Problem) {
+	if index, err := tree.Text("index.yaml"); err == nil {
+		entry, err := remote.FindInIndex(index, name, version)
+		if err != nil {
+			return chart{}, message.SourceNotFetched.With(message.Evidence{Name: name, Detail: err.Error()})
+		}
+		name = path.Base(entry.URLs[0])
+	} else if _, isChart := tree.File("Chart.yaml"); isChart {
+		name = "."
+	}
+	return fromTree(tree, sourcev1.HelmChartSpec{Chart: name})
+}
+
+func fromArchive(fetcher *remote.Fetcher, address string, artifact remote.Artifact, err error) (chart, *api.Problem) {
+	var files *source.ChartFiles
+	if err == nil {
+		files, err = source.ReadChartArchive(fetcher.Path(artifact))
+	}
+	return chart{ChartFiles: files}, fetchProblem("chart", address, err)
+}
+
+// withDefaults applies valuesFiles, which start from the top of the tree, or without one from the chart.
+func withDefaults(c chart, problem *api.Problem) func(sourcev1.HelmChartSpec, *source.Tree) (chart, *api.Problem) {
+	return func(spec sourcev1.HelmChartSpec, tree *source.Tree) (chart, *api.Problem) {
+		if problem != nil || len(spec.ValuesFiles) == 0 || slices.Equal(spec.ValuesFiles, []string{"values.yaml"}) {
+			return c, problem
+		}
+		for _, name := range seq.Map(spec.ValuesFiles, source.Clean) {
+			file := source.Written{Name: name}
+			text, exists := c.Text(name)
+			if tree != nil {
+				var found source.File
+				found, exists = tree.File(name)
+				text, _ = tree.Text(name)
+				file.Shown = found.Shown
+			}
+			if file.Text = text; exists {
+				c.defaults = append(c.defaults, file)
+			} else if !spec.IgnoreMissingValuesFiles {
+				return c, message.PathMissing.With(message.Evidence{Kind: "values file", File: name})
+			}
+		}
+		files, err := c.WithDefaults(c.defaults)
+		if err != nil {
+			return c, message.ChartInvalid.With(message.Evidence{Name: c.Name, Detail: err.Error()})
+		}
+		c.ChartFiles, c.stamped = files, true
+		return c, nil
+	}
+}
+
+// inRegistry loads an OCIRepository's chart, whose version helm-controller stamps with the artifact's digest.
+func inRegistry(at located) (chartLoader, *api.Problem) {
+	reference, problem := ociReference(at.object)
+	return func(ctx context.Context, fetcher *remote.Fetcher) (chart, *api.Problem) {
+		artifact, err := fetcher.OCI(ctx, at.address, reference)
+		c, problem := fromArchive(fetcher, at.address, artifact, err)
+		if problem != nil {
+			return c, problem
+		}
+		own, err := semver.NewVersion(c.Version)
+		if err != nil {
+			return c, message.ChartInvalid.With(message.Evidence{Name: c.Name, Detail: "its version is no semantic version"})
+		}
+		if tag, err := semver.NewVersion(strings.ReplaceAll(artifact.Version, "_", "+")); err == nil && !tag.Equal(own) {
+			return c, message.TagMismatch.With(message.Evidence{Value: artifact.Version, Name: c.Version})
+		}
+		_, digits, _ := strings.Cut(artifact.Revision, ":")
+		stamped, _ := own.SetMetadata(digits[:min(len(digits), 12)]) // they are hex
+		c.version = stamped.String()
+		return c, nil
+	}, problem
+}
+
+// complete fetches the dependencies that the chart does not bring.
+func (p *planner) complete(ctx context.Context, fetcher *remote.Fetcher, c chart) (chart, *api.Problem) {
+	for _, dependency := range c.Missing() {
+		var needed chart
+		mirror, folder, err := p.repository.Replacement("", dependency.Repository)
+		problem := fetchProblem("chart", dependency.Repository, err)
+		if address := cmp.Or(mirror, dependency.Repository); folder != nil {
+			needed, problem = fromRepositoryFolder(folder, dependency.Name, dependency.Version)
+		} else if problem == nil {
+			artifact, err := fetcher.Chart(ctx, address, dependency.Name, dependency.Version)
+			needed, problem = fromArchive(fetcher, address, artifact, err)
+		}
+		if problem != nil {
+			return c, problem
+		}
+		c.ChartFiles = c.WithDependency(dependency.Name, needed.ChartFiles)
+	}
+	return c, nil
+}

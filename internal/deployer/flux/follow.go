@@ -1,0 +1,169 @@
+package flux
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+var (
+	kustomizationKind = kustomizev1.GroupVersion.WithKind(kustomizev1.KustomizationKind).GroupKind()
+	releaseKind       = helmv2.GroupVersion.WithKind(helmv2.HelmReleaseKind).GroupKind()
+	generatorKind     = schema.GroupKind{Group: "source.extensions.fluxcd.io", Kind: "ArtifactGenerator"}
+	configMapKind     = schema.GroupKind{Kind: "ConfigMap"}
+)
+
+// system is the name, and the namespace, of the source and the Kustomization that a bootstrap makes.
+const system = "flux-system"
+
+// Follower goes through Kustomizations and HelmReleases.
+type Follower struct{}
+
+// Deployer is kustomize-controller.
+func (Follower) Deployer() string { return Kustomization.Name }
+
+// Declares is true of a Kustomization and a HelmRelease.
+func (Follower) Declares(kind schema.GroupKind) bool {
+	return kind == kustomizationKind || kind == releaseKind
+}
+
+// Consults adds sources, and what holds values.
+func (f Follower) Consults(kind schema.GroupKind) bool {
+	return f.Declares(kind) || kind == configMapKind || kind == kube.Secret || kind == generatorKind || kind.Group == sourcev1.GroupVersion.Group
+}
+
+// planner makes one unit's plan.
+type planner struct {
+	*deployer.Plan
+	world      deployer.World
+	repository *source.Repository
+	declared   api.Object
+	key        kube.Key
+	// local and fetches say where its files are. pins are the gaps for sources that are this repository at another commit.
+	local, fetches bool
+	pins           []api.Omission
+}
+
+// Follow reads a Kustomization or a HelmRelease.
+func (Follower) Follow(ctx context.Context, world deployer.World, declared api.Object) *deployer.Plan {
+	p := &planner{Plan: &deployer.Plan{}, world: world, repository: world.Repository(), declared: declared, key: kube.KeyOf(declared.Manifest)}
+	settings := effective(declared.Manifest)
+	p.Inputs, p.Suspended = []any{settings}, settings["suspend"] == true
+	for _, dependency := range fields.Or[[]any](settings, nil, "dependsOn") {
+		p.DependsOn = append(p.DependsOn, kube.Key{GroupKind: p.key.GroupKind, Namespace: cmp.Or(fields.Or(dependency, "", "namespace"), p.key.Namespace), Name: fields.Or(dependency, "", "name")})
+	}
+	if settings["kubeConfig"] != nil {
+		p.Cluster = cmp.Or(fields.Or(settings, "", "kubeConfig", "secretRef", "name"), fields.Or(settings, "", "kubeConfig", "configMapRef", "name"), p.key.Name)
+	}
+	switch {
+	case dependsOnSecret(declared, "values", "postRenderers", "postBuild", "patches", "images"):
+		p.Problem, p.Unknown, p.Cluster, p.DependsOn = message.SourceIsSecret.Problem(), true, "", nil
+	case p.key.GroupKind == releaseKind:
+		p.Problem = p.planRelease(ctx)
+	default:
+		p.Problem = p.planKustomization(ctx)
+	}
+	// Which of the repository's files go into a source that has fetched parts too is not known before the fetch.
+	p.Unknown = p.Unknown || (p.local && p.fetches)
+	return p.Plan
+}
+
+// inert are the settings that decide when Flux acts, or what it waits for, and not what it applies.
+var inert = []string{"interval", "retryInterval", "timeout", "wait", "waitStrategy", "healthChecks", "healthCheckExprs", "maxHistory", "test", "rollback", "uninstall"}
+
+// effective is an object's spec without the inert settings.
+func effective(object *unstructured.Unstructured) map[string]any {
+	return withoutInert(fields.Or[map[string]any](object.Object, nil, "spec"))
+}
+
+func withoutInert(settings map[string]any) map[string]any {
+	kept := map[string]any{}
+	for key, value := range settings {
+		if section, isSection := value.(map[string]any); isSection && slices.Contains([]string{"chart", "spec", "install", "upgrade"}, key) {
+			value = withoutInert(section)
+		}
+		if !slices.Contains(inert, key) {
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
+// dependsOnSecret reports whether a Secret's value went into the spec, other than under the given keys.
+func dependsOnSecret(object api.Object, allowed ...string) bool {
+	if object.Masked == nil {
+		return false
+	}
+	real, masked := effective(object.Manifest), effective(object.Masked)
+	for _, key := range allowed {
+		real[key], masked[key] = nil, nil
+	}
+	references := func(object *unstructured.Unstructured) any {
+		return fields.At(object, fields.Named("spec", "postBuild", "substituteFrom"))
+	}
+	return !reflect.DeepEqual(real, masked) || !reflect.DeepEqual(references(object.Manifest), references(object.Masked))
+}
+
+// specOf decodes a spec into Flux's own type. Its error names a field, and no value.
+func specOf[Spec any](object *unstructured.Unstructured) (spec Spec, problem *api.Problem) {
+	encoded, _ := json.Marshal(effective(object)) // it was JSON before
+	if err := json.Unmarshal(encoded, &spec); err != nil {
+		detail := "a setting of " + kube.KeyOf(object).String() + " is invalid"
+		if mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err); isMismatch {
+			detail = fmt.Sprintf("spec.%s of %s has the wrong type", mismatch.Field, kube.KeyOf(object))
+		}
+		return spec, message.InvalidDeclaration.With(message.Evidence{Detail: detail})
+	}
+	return spec, nil
+}
+
+// nameOf spells a key as --source takes it.
+func nameOf(key kube.Key) string { return key.Kind + "/" + key.Namespace + "/" + key.Name }
+
+// cover counts the repository's files below a name as the unit's, though none was read.
+func (p *planner) cover(tree *source.Tree, name string) {
+	p.Files = append(p.Files, seq.Pick(append([]string{name}, tree.Under(name)...), tree.File)...)
+}
+
+// reportPins says that the unit's files do not come from this merge, which matters if the change edits them.
+func (p *planner) reportPins(name string) {
+	for _, gap := range p.pins {
+		before := p.world.Before()
+		gap.Changed = before != nil && p.repository.Differs(before.Repository().Tree, name)
+		p.Gaps = append(p.Gaps, gap)
+		p.cover(p.repository.Tree, name)
+	}
+}
+
+// reportSuspension covers `flux suspend`, which leaves no trace in Git.
+func reportSuspension(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
+	declared := u.Origin.Unit
+	if u.Resource == nil || declared.Suspended || declared.Cluster != "" || !cluster.Reachable() {
+		return
+	}
+	live, _ := cluster.Find(ctx, kube.KeyOf(u.Resource)) // the unit that deploys it reports a failure
+	if suspend := fields.Named("spec", "suspend"); fields.At(live, suspend) == true && fields.At(u.Resource, suspend) == nil && !u.Origin.Resumes {
+		gap := u.Origin.Placed(message.SuspendedLive.With(message.Evidence{}))
+		gap.Target, gap.Changed = u.Name, u.Before != nil
+		u.Unapplied = append(u.Unapplied, gap)
+	}
+}

@@ -1,0 +1,104 @@
+package flux
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	fluxkustomize "github.com/fluxcd/pkg/kustomize"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// variables are all that a Kustomization substitutes.
+type variables struct {
+	values, masked map[string]string
+	// unknown are those whose values cannot be had.
+	unknown map[string]*api.Problem
+	// unread is set when a holder's keys are not known: any variable may be among them, and is its own unless it is settled.
+	unread  *api.Problem
+	settled map[string]bool
+	// failure is what stops Flux whatever the objects use.
+	failure *api.Problem
+	always  bool
+}
+
+func inlineVariables(kustomization *unstructured.Unstructured) map[string]string {
+	inline, _, _ := unstructured.NestedStringMap(kustomization.Object, "spec", "postBuild", "substitute") // the spec has been decoded
+	return inline
+}
+
+func (p *planner) variables(ctx context.Context, settings *kustomizev1.PostBuild) variables {
+	v := variables{unknown: map[string]*api.Problem{}, settled: map[string]bool{}, always: settings.SubstituteStrategy == "Always"}
+	given, client := p.world.Variables(), holders{}
+	for _, reference := range settings.SubstituteFrom {
+		h := p.read(ctx, p.holderKey(reference.Kind, reference.Name))
+		if !h.exists && h.problem == nil && !reference.Optional {
+			h.problem = message.HolderAbsent.With(message.Evidence{Name: h.key.String()})
+			if len(given) == 0 {
+				v.failure = h.problem
+			}
+		}
+		if h.problem != nil {
+			h.exists, h.masked, v.unread, v.settled = true, map[string]string{}, h.problem, map[string]bool{}
+		}
+		for name := range h.data {
+			v.unknown[name], v.settled[name] = h.unknown[name], true
+		}
+		client.all = append(client.all, h)
+	}
+	load := func(kustomization *unstructured.Unstructured) map[string]string {
+		loaded, _ := fluxkustomize.LoadVariables(ctx, client, *kustomization) // every holder that it needs is there
+		return labels.Merge(labels.Merge(loaded, inlineVariables(kustomization)), given)
+	}
+	v.values = load(p.declared.Manifest)
+	client.mask = func(_ kube.Key, _, value string) string { return withhold.Placeholder(value) }
+	v.masked = load(cmp.Or(p.declared.Masked, p.declared.Manifest))
+	for name := range labels.Merge(settings.Substitute, given) {
+		v.unknown[name], v.settled[name] = nil, true
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.values)) {
+		if _, isGiven := given[name]; !identifier.MatchString(name) && !isGiven {
+			v.failure = cmp.Or(v.failure, message.InvalidVariable.With(message.Evidence{Name: name}))
+		}
+	}
+	return v
+}
+
+// fill substitutes in one object, and again with placeholders if it uses a Secret's value.
+func (v variables) fill(object api.Object, guard *withhold.Guard) api.Object {
+	if object.Problem != nil || (len(v.values) == 0 && !v.always && v.unread == nil) {
+		return object
+	}
+	text := textToFill(object.Manifest)
+	if !strings.Contains(text, "$") {
+		return object
+	}
+	for _, name := range variablesIn(text) {
+		if object.Problem = v.unknown[name]; !v.settled[name] {
+			object.Problem = v.unread
+		}
+		if object.Problem != nil {
+			return object
+		}
+	}
+	values, placeholders, masked := used(text, v.values), used(text, v.masked), cmp.Or(object.Masked, object.Manifest)
+	usesSecret := object.Masked != nil || !maps.Equal(values, placeholders)
+	if object.Manifest, object.Problem = fill(object.Manifest, values); object.Problem != nil || !usesSecret {
+		return object
+	}
+	masked, problem := fill(masked, placeholders)
+	if problem != nil {
+		masked = nil
+	}
+	return source.WithMask(object, masked, guard)
+}

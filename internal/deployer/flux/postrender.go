@@ -1,0 +1,72 @@
+package flux
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// postRenderer does what helm-controller does to a chart's output.
+func (p *planner) postRenderer(release helmv2.HelmRelease) func([]api.Object) []api.Object {
+	isHook := func(object api.Object) bool { return HelmRelease.Describe().Hook.On(object.Manifest) != "" }
+	passes := func(object api.Object) bool {
+		return object.Problem == nil && !object.Source.ChartCRD && (!isHook(object) || release.GetPostRenderStrategy() != helmv2.PostRenderStrategyNoHooks)
+	}
+	common := cmp.Or(release.Spec.CommonMetadata, &helmv2.CommonMetadata{})
+	origin := map[string]string{releaseNameKey: release.Name, releaseNamespaceKey: release.Namespace}
+	return func(objects []api.Object) []api.Object {
+		for _, renderer := range release.Spec.PostRenderers {
+			var settings types.Kustomization
+			encoded, _ := json.Marshal(renderer.Kustomize) // the two types have one form
+			_ = json.Unmarshal(encoded, &settings)
+			var failure string
+			if objects, failure = p.repository.Rebuild(objects, passes, settings); failure != "" {
+				objects = []api.Object{{Problem: message.PostRendererFails.With(message.Evidence{Detail: failure})}}
+				break
+			}
+		}
+		seen := map[kube.Key]bool{}
+		return seq.Map(objects, func(object api.Object) api.Object {
+			if object.Source.File == "" {
+				object.Source = p.fetchedSource(object.Source)
+			}
+			switch {
+			case passes(object) && seen[kube.KeyOf(object.Manifest)] && !isHook(object):
+				object.Problem = message.DefinedTwice.With(message.Evidence{File: object.Source.File})
+			case passes(object):
+				seen[kube.KeyOf(object.Manifest)] = !isHook(object)
+				object.Manifest = stamped(stamped(object.Manifest, "annotations", common.Annotations), "labels", labels.Merge(common.Labels, origin))
+			case object.Problem == nil && object.Source.ChartCRD:
+				object.Manifest = stamped(object.Manifest, "labels", origin)
+			}
+			return object
+		})
+	}
+}
+
+// stamped adds labels or annotations to a copy. A section of the wrong type stays, for the server to refuse.
+func stamped(manifest *unstructured.Unstructured, section string, added map[string]string) *unstructured.Unstructured {
+	metadata := maps.Clone(fields.Or[map[string]any](manifest.Object, nil, "metadata"))
+	existing, isMap := metadata[section].(map[string]any)
+	if len(added) == 0 || metadata == nil || (!isMap && metadata[section] != nil) {
+		return manifest
+	}
+	merged, content := map[string]any{}, maps.Clone(manifest.Object)
+	maps.Copy(merged, existing)
+	for key, value := range added {
+		merged[key] = value
+	}
+	metadata[section], content["metadata"] = merged, metadata
+	return &unstructured.Unstructured{Object: content}
+}

@@ -1,0 +1,182 @@
+package flux
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
+	fluxchart "github.com/fluxcd/pkg/chartutil"
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+func (p *planner) releaseOf(manifest *unstructured.Unstructured) (helmv2.HelmRelease, *api.Problem) {
+	spec, problem := specOf[helmv2.HelmReleaseSpec](manifest)
+	return helmv2.HelmRelease{ObjectMeta: metav1.ObjectMeta{Namespace: p.key.Namespace, Name: p.key.Name}, Spec: spec}, problem
+}
+
+func (p *planner) planRelease(ctx context.Context) *api.Problem {
+	p.Effort = deployer.IfChecked
+	release, problem := p.releaseOf(p.declared.Manifest)
+	if problem != nil {
+		p.Unknown = true
+		return problem
+	}
+	for _, reference := range release.Spec.ValuesFrom {
+		p.Inputs = append(p.Inputs, p.heldIn(p.holderKey(reference.Kind, reference.Name)))
+	}
+	load, problem := p.planChart(ctx, release.Spec)
+	if problem != nil {
+		return problem
+	}
+	p.Render = func(ctx context.Context, fetcher *remote.Fetcher) deployer.Rendered {
+		c, problem := load(ctx, fetcher)
+		if problem == nil {
+			c, problem = p.complete(ctx, fetcher, c)
+		}
+		if problem != nil {
+			return deployer.Rendered{Problem: problem}
+		}
+		return p.renderRelease(ctx, release, c)
+	}
+	return nil
+}
+
+func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease, c chart) (rendered deployer.Rendered) {
+	install, upgrade, spec := release.GetInstall(), release.GetUpgrade(), specFor(release)
+	settings := source.ChartSettings{Version: c.version, SkipSchema: install.DisableSchemaValidation || upgrade.DisableSchemaValidation, PostRender: p.postRenderer(release)}
+	if c.stamped {
+		history, _ := fields.At(p.world.Live(ctx, p.key).Object, fields.Named("status", "history")).([]any)
+		if len(history) > 0 && strings.HasPrefix(fields.Or(history[0], "", "chartVersion"), c.Version+"+") {
+			settings.Version = fields.Or(history[0], "", "chartVersion")
+		}
+	}
+	client, problem := p.valueHolders(ctx, release)
+	if problem == nil {
+		settings.Values, problem = valuesOf(ctx, client, release)
+	}
+	if problem != nil {
+		return deployer.Rendered{Problem: problem}
+	}
+	masked, _ := p.releaseOf(cmp.Or(p.declared.Masked, p.declared.Manifest))
+	client.mask = p.maskValues(release, c)
+	if values, _ := valuesOf(ctx, client, masked); p.declared.Masked != nil || !reflect.DeepEqual(values, settings.Values) {
+		settings.Masked = &source.ChartSettings{Values: values, PostRender: p.postRenderer(masked)}
+	}
+
+	var err error
+	if spec.Chart, err = p.repository.ChartOf(c.ChartFiles, settings); err != nil {
+		return deployer.Rendered{Problem: message.ChartInvalid.With(message.Evidence{Name: c.Name, Detail: err.Error()})}
+	}
+	spec.Resource = p.declared.Manifest
+	installation := source.Installation{Release: spec.Release.Name, Namespace: spec.Namespace}
+	rendered.Spec, rendered.Locate = spec, p.locateInValues(spec.Chart, installation, settings.Values, release, c)
+	if c.HasPackages() || slices.ContainsFunc([]string{"CustomResourceDefinition", "kind: Namespace", "toolkit.fluxcd.io/v"}, c.Mentions) {
+		rendered.Preview = seq.Map(spec.Chart.Preview(ctx, installation).Objects, func(object api.Object) api.Object { return inNamespace(object, spec.Namespace) })
+	}
+	if install.CreateNamespace && release.Spec.TargetNamespace != "" {
+		rendered.Preview = append(rendered.Preview, api.Object{Manifest: &unstructured.Unstructured{Object: kube.NewNamespace(spec.Namespace)}})
+	}
+	if upgrade.PreserveValues {
+		rendered.Gaps = append(rendered.Gaps, message.KeepsOldValues.With(message.Evidence{}))
+	}
+	if release.GetDriftDetection().GetMode() != helmv2.DriftDetectionEnabled { // with it, hot-fixes go whether or not there is an upgrade
+		rendered.Trigger = []any{spec.Release.Name, spec.Namespace, spec.Storage, spec.Chart.Digest, c.version, release.Spec.PostRenderers, release.Spec.CommonMetadata}
+	}
+	return rendered
+}
+
+// inNamespace places an object that other units may refer to.
+func inNamespace(object api.Object, namespace string) api.Object {
+	if object.Problem == nil && object.Manifest.GetNamespace() == "" && (Follower{}).Consults(kube.KeyOf(object.Manifest).GroupKind) {
+		object.Manifest = object.Manifest.DeepCopy()
+		object.Manifest.SetNamespace(namespace)
+		if object.Masked != nil {
+			object.Masked = object.Masked.DeepCopy()
+			object.Masked.SetNamespace(namespace)
+		}
+	}
+	return object
+}
+
+func specFor(release helmv2.HelmRelease) unit.Spec {
+	install, upgrade := release.GetInstall(), release.GetUpgrade()
+	name := release.GetReleaseName()
+	if len(name) > 53 { // Helm's limit, which helm-controller meets in this way
+		name = fmt.Sprintf("%s-%.6x", name[:40], sha256.Sum256([]byte(name)))
+	}
+	return unit.Spec{
+		Deployer: HelmRelease.Describe().Name, Namespace: release.GetReleaseNamespace(), EnforceNamespace: true, Storage: release.GetStorageNamespace(),
+		CreateNamespace: new(install.CreateNamespace && release.Spec.TargetNamespace != ""),
+		Release:         api.Release{Name: name, TakeOwnership: true},
+		Install:         &api.ApplySettings{ServerSide: api.ApplyMode(strconv.FormatBool(*cmp.Or(install.ServerSideApply, new(true))))},
+		Apply: api.ApplySettings{ServerSide: map[helmv2.ServerSideApplyMode]api.ApplyMode{
+			helmv2.ServerSideApplyEnabled: api.ApplyServerSide, helmv2.ServerSideApplyDisabled: api.ApplyClientSide,
+		}[upgrade.ServerSideApply]},
+	}
+}
+
+func (p *planner) valueHolders(ctx context.Context, release helmv2.HelmRelease) (client holders, problem *api.Problem) {
+	for _, reference := range release.Spec.ValuesFrom {
+		h := p.read(ctx, p.holderKey(reference.Kind, reference.Name))
+		if !h.exists && h.problem == nil && !reference.Optional {
+			h.problem = message.HolderAbsent.With(message.Evidence{Name: h.key.String()})
+		}
+		if text := h.data[reference.GetValuesKey()]; reference.TargetPath == "" {
+			values, err := source.ReadValues("values", text) // which holds it to the limits
+			if err != nil {
+				problem = cmp.Or(problem, message.ValuesInvalid.With(message.Evidence{Name: h.key.String(), Field: reference.GetValuesKey(), Detail: "it is no map of values in YAML"}))
+			} else if h.isSecret() {
+				p.repository.Guard.LearnSecrets(values)
+			}
+		}
+		client.all, problem = append(client.all, h), cmp.Or(problem, h.problem, h.unknown[reference.GetValuesKey()])
+	}
+	return client, problem
+}
+
+func valuesOf(ctx context.Context, client holders, release helmv2.HelmRelease) (map[string]any, *api.Problem) {
+	values, err := fluxchart.ChartValuesFromReferences(ctx, logr.Discard(), client, release.Namespace, release.GetValues(), release.Spec.ValuesFrom...)
+	if failure, isPlaced := errors.AsType[*fluxchart.ErrValuesReference](err); isPlaced { // its own text may quote a value
+		evidence := message.Evidence{Name: failure.Kind + " " + failure.Name.String(), Field: failure.Key, Detail: failure.Reason.Error()}
+		return nil, message.ValuesInvalid.With(evidence)
+	}
+	return values, nil
+}
+
+// maskValues keeps a text that the chart's templates quote, since they may branch on it.
+func (p *planner) maskValues(release helmv2.HelmRelease, c chart) func(key kube.Key, name, value string) string {
+	return func(key kube.Key, name, value string) string {
+		isScalar := slices.ContainsFunc(release.Spec.ValuesFrom, func(reference helmv2.ValuesReference) bool {
+			return p.holderKey(reference.Kind, reference.Name) == key && reference.GetValuesKey() == name && reference.TargetPath != ""
+		})
+		values, err := source.ReadValues("", value)
+		if (isScalar || err != nil) && !slices.Contains([]string{"true", "false"}, value) {
+			return withhold.Placeholder(value)
+		} else if isScalar || err != nil {
+			return value
+		}
+		text, _ := json.Marshal(withhold.Placeholders(values, "", func(_, text string) bool { return c.Mentions(` "` + text + `"`) }))
+		return string(text)
+	}
+}

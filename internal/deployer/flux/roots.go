@@ -1,0 +1,197 @@
+package flux
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// assumedKey marks the stand-in for a root's Kustomization.
+const assumedKey = "ssa-preflight.invalid/assumed"
+
+// RootKey is the Kustomization that a bootstrap or the Flux Operator makes.
+func (Follower) RootKey() kube.Key {
+	return kube.Key{GroupKind: kustomizationKind, Namespace: system, Name: system}
+}
+
+// FolderOf reads a Kustomization's path.
+func (Follower) FolderOf(root *unstructured.Unstructured) string {
+	return source.Clean(fields.Or(root.Object, "", "spec", "path"))
+}
+
+// Root prefers the Kustomization by which the folder deploys itself, and then the live one.
+func (f Follower) Root(ctx context.Context, world deployer.World, folder string) api.Object {
+	assumed := api.Object{Manifest: &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": kustomizev1.GroupVersion.String(), "kind": kustomizationKind.Kind,
+		"metadata": map[string]any{"namespace": system, "name": system, "annotations": map[string]any{assumedKey: "true"}},
+		"spec":     map[string]any{"path": folder, "sourceRef": map[string]any{"kind": bootstrapSource.Kind, "name": system}},
+	}}}
+	p := &planner{Plan: &deployer.Plan{}, world: world, repository: world.Repository(), declared: assumed}
+	objects := p.build(packed(p.repository.Tree, nil, sourcev1.GitRepositorySpec{}), folder).Spec.Objects
+	for _, object := range objects {
+		if object.Problem != nil || kube.KeyOf(object.Manifest).GroupKind != kustomizationKind || f.FolderOf(object.Manifest) != folder {
+			continue
+		}
+		// Another source may have a folder of the same name.
+		from := sourceKey(fields.Or(object.Manifest.Object, "", "spec", "sourceRef", "kind"), object.Manifest.GetNamespace(), fields.Or(object.Manifest.Object, "", "spec", "sourceRef", "name"))
+		rendered := seq.First(source.Manifests(objects), func(manifest *unstructured.Unstructured) bool { return kube.KeyOf(manifest) == from })
+		if address, _ := fields.At(rendered, fields.Named("spec", "url")).(string); from.Name == system || address == "" || p.repository.IsAt(address) {
+			return object
+		}
+	}
+	assumed.Source.File = p.repository.Shown(folder)
+	switch live := world.Live(ctx, f.RootKey()); {
+	case live.Object != nil && f.FolderOf(live.Object) == folder:
+		assumed.Manifest = live.Object
+	case live.Problem != nil && live.Problem.Message != message.NoCluster.Problem().Message:
+		assumed.Inexact = live.Problem.Message
+	}
+	return assumed
+}
+
+// declaration is a Flux object as its file has it.
+type declaration struct {
+	file string
+	*unstructured.Unstructured
+}
+
+func isWithin(name, folder string) bool {
+	return folder == "." || strings.HasPrefix(name+"/", folder+"/")
+}
+
+// Roots goes by what a bootstrap or the Flux Operator leaves. Without that, a root is a folder that declares units and that none of them reaches.
+func (f Follower) Roots(repository *source.Repository, under string) []string {
+	tree := packed(repository.Tree, nil, sourcev1.GitRepositorySpec{})
+	var declarations []declaration
+	var certain []string
+	for _, name := range tree.Under(".") {
+		if source.IsHidden(name) || !slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) {
+			continue
+		} else if path.Base(path.Dir(name)) == system && strings.HasPrefix(path.Base(name), "gotk-") && path.Base(name) != "gotk-sync.yaml" {
+			continue // it is large, and declares nothing
+		}
+		text, _ := tree.Text(name)
+		var stated []string
+		if strings.Contains(text, "toolkit.fluxcd.io/") || strings.Contains(text, "fluxcd.controlplane.io/") {
+			for _, manifest := range source.Manifests(repository.Objects(name, text)) {
+				declarations, stated = append(declarations, declaration{name, manifest}), append(stated, f.rootsStatedBy(name, manifest)...)
+			}
+		}
+		if path.Base(name) == "gotk-sync.yaml" && len(stated) == 0 {
+			stated = []string{path.Dir(path.Dir(name))}
+		}
+		certain = append(certain, seq.Where(stated, tree.IsFolder)...)
+	}
+
+	roots := slices.Concat(certain, seq.Where(f.unreached(repository, tree, declarations, certain), func(folder string) bool {
+		return len(certain) == 0 || slices.ContainsFunc(certain, func(root string) bool { return path.Dir(root) == path.Dir(folder) })
+	}))
+	roots = seq.Where(seq.Set(roots), func(root string) bool { return isWithin(root, under) })
+	// A folder that the user names is the root itself, unless it holds others for certain, or also the paths that it points at.
+	declares, holdsPaths := false, false
+	for _, each := range declarations {
+		kind := kube.KeyOf(each.Unstructured).GroupKind
+		declares = declares || (kind == kustomizationKind && isWithin(each.file, under))
+		folder := f.FolderOf(each.Unstructured)
+		holdsPaths = holdsPaths || (kind == kustomizationKind && isWithin(each.file, under) && folder != under && isWithin(folder, under))
+	}
+	if !declares && under != "." && len(certain) == 0 { // HelmReleases alone do not say what applies them
+		return nil
+	}
+	holdsCertain := slices.ContainsFunc(certain, func(root string) bool { return isWithin(root, under) })
+	isParentOfClusters := path.Base(under) == "clusters" || under == "."
+	if !holdsCertain && !holdsPaths && !isParentOfClusters && declares && !f.reached(repository, tree, declarations, certain)(under) {
+		return []string{under}
+	}
+	return roots
+}
+
+func (f Follower) rootsStatedBy(file string, manifest *unstructured.Unstructured) []string {
+	key := kube.KeyOf(manifest)
+	sync := cmp.Or(fields.Or(manifest.Object, "", "spec", "sync", "path"), fields.Or(manifest.Object, "", "spec", "values", "instance", "sync", "path"))
+	switch {
+	case (key.Kind == "FluxInstance" || key.GroupKind == releaseKind) && sync != "":
+		return []string{source.Clean(sync)}
+	case key.GroupKind == kustomizationKind && (key == f.RootKey() || path.Base(file) == "gotk-sync.yaml") && fields.Has(manifest.Object, fields.Named("spec", "sourceRef")):
+		return []string{f.FolderOf(manifest)}
+	}
+	return nil
+}
+
+// reached tells whether a name lies in a root, in some Kustomization's path, or in what a kustomization there is made of.
+func (f Follower) reached(repository *source.Repository, tree *source.Tree, declarations []declaration, roots []string) func(name string) bool {
+	waiting, seen := slices.Clone(roots), map[string]bool{}
+	for _, each := range declarations {
+		if folder := f.FolderOf(each.Unstructured); kube.KeyOf(each.Unstructured).GroupKind == kustomizationKind && !isWithin(each.file, folder) {
+			waiting = append(waiting, folder)
+		}
+	}
+	for len(waiting) > 0 {
+		next := waiting[0]
+		if waiting = waiting[1:]; !seen[next] {
+			seen[next], waiting = true, append(waiting, seq.Flat(seq.Where(tree.Under(next), source.IsKustomization), repository.Entries)...)
+		}
+	}
+	return func(name string) bool {
+		for ; name != "."; name = path.Dir(name) {
+			if seen[name] {
+				return true
+			}
+		}
+		return seen["."]
+	}
+}
+
+// unreached gives the outermost folders of the Kustomizations that nothing reaches, or without any, those of the HelmReleases.
+func (f Follower) unreached(repository *source.Repository, tree *source.Tree, declarations []declaration, roots []string) (folders []string) {
+	isReached := f.reached(repository, tree, declarations, roots)
+	includers := map[string][]string{}
+	for _, name := range seq.Where(tree.Under("."), source.IsKustomization) {
+		for _, entry := range repository.Entries(name) {
+			includers[entry] = append(includers[entry], path.Dir(name))
+		}
+	}
+	var climb func(name string, depth int) []string
+	climb = func(name string, depth int) []string {
+		if len(includers[name]) == 0 || depth == maxIncludes {
+			return []string{name}
+		}
+		return seq.Set(seq.Flat(includers[name], func(folder string) []string { return climb(folder, depth+1) }))
+	}
+	for _, kind := range []schema.GroupKind{kustomizationKind, releaseKind} {
+		for _, each := range declarations {
+			if kube.KeyOf(each.Unstructured).GroupKind != kind || isReached(each.file) || slices.Contains(strings.Split(each.file, "/"), "templates") {
+				continue
+			}
+			tops := seq.Map(climb(each.file, 0), func(name string) string { return cmp.Or(map[string]string{each.file: path.Dir(name)}[name], name) })
+			if cluster := clusterFolder.FindString(each.file); cluster != "" && tops[0] == path.Dir(each.file) {
+				tops = []string{path.Clean(cluster)}
+			}
+			folders = append(folders, tops...)
+		}
+		if len(folders)+len(roots) > 0 {
+			break
+		}
+	}
+	return seq.Where(seq.Set(folders), func(folder string) bool {
+		return !slices.ContainsFunc(folders, func(outer string) bool { return outer != folder && isWithin(folder, outer) })
+	})
+}
+
+var clusterFolder = regexp.MustCompile(`^(.*?/)?clusters/[^/]+/`)

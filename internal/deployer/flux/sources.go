@@ -1,0 +1,231 @@
+package flux
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// opener gives a source's files. It needs no fetcher unless its planner fetches.
+type opener func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem)
+
+func opened(tree *source.Tree) opener {
+	return func(context.Context, *remote.Fetcher) (*source.Tree, *api.Problem) { return tree, nil }
+}
+
+// maxIncludes bounds how deep sources may be made of each other.
+const maxIncludes = 8
+
+func sourceKey(kind, namespace, name string) kube.Key {
+	return kube.Key{GroupKind: schema.GroupKind{Group: sourcev1.GroupVersion.Group, Kind: kind}, Namespace: namespace, Name: name}
+}
+
+var bootstrapSource = sourceKey(sourcev1.GitRepositoryKind, system, system)
+
+// find gives a source as the change renders it, or else the live one. If there is neither, it gives an empty one and why.
+func (p *planner) find(ctx context.Context, key kube.Key) (*unstructured.Unstructured, *api.Problem) {
+	found, problem := &unstructured.Unstructured{}, (*api.Problem)(nil)
+	switch rendered := p.world.Rendered(key); {
+	case rendered.Manifest != nil && (rendered.Problem != nil || rendered.Encrypted):
+		problem = message.DeclarerUnknown.With(message.Evidence{Name: nameOf(key), Detail: cmp.Or(rendered.Problem, message.Encrypted.Problem()).Message})
+	case rendered.Manifest != nil && dependsOnSecret(rendered):
+		problem = message.SourceIsSecret.Problem()
+	case rendered.Manifest != nil:
+		found = rendered.Manifest
+	case p.world.Removed(key):
+		problem = message.SourceRemoved.With(message.Evidence{Name: nameOf(key)})
+	default:
+		live := p.world.Live(ctx, key)
+		if found = cmp.Or(live.Object, found); live.Object == nil {
+			problem = message.SourceUnknown.With(message.Evidence{Name: nameOf(key), Detail: cmp.Or(live.Problem, &api.Problem{}).Message})
+		}
+	}
+	p.Inputs = append(p.Inputs, effective(found), problem)
+	if effective(found)["suspend"] == true {
+		p.Gaps = append(p.Gaps, message.SourceSuspended.With(message.Evidence{Name: nameOf(key)}))
+	}
+	return found, problem
+}
+
+// located is a source, after --source has had its say.
+type located struct {
+	object  *unstructured.Unstructured
+	address string
+	// folder is set if one stands in for it.
+	folder *source.Tree
+}
+
+func (p *planner) locate(ctx context.Context, key kube.Key) (at located, problem *api.Problem) {
+	at.object, problem = p.find(ctx, key)
+	at.address = fields.Or(at.object.Object, "", "spec", "url")
+	mirror, folder, err := p.repository.Replacement(nameOf(key), at.address)
+	switch {
+	case err != nil:
+		problem = message.SourceNotFetched.With(message.Evidence{Name: nameOf(key), Detail: err.Error()})
+	case folder != nil:
+		at.folder, p.local, problem = folder, true, nil
+	case mirror != "":
+		at.address = mirror
+	}
+	return at, problem
+}
+
+// artifact resolves a source of files as source-controller would pack it.
+func (p *planner) artifact(ctx context.Context, key kube.Key, depth int) (opener, *api.Problem) {
+	if depth > maxIncludes {
+		return nil, message.InvalidDeclaration.With(message.Evidence{Detail: "the source " + nameOf(key) + " includes itself"})
+	}
+	if key.Kind == sourcev1.ExternalArtifactKind && p.repository.Replacements[nameOf(key)] == "" {
+		return p.generated(ctx, key, depth)
+	}
+	at, problem := p.locate(ctx, key)
+	isBootstrap := key.Namespace == system && key.Name == system
+	if problem != nil && (!isBootstrap || p.world.Removed(key)) {
+		p.Unknown = true // it may be this repository
+		return nil, problem
+	}
+	git, problem := specOf[sourcev1.GitRepositorySpec](at.object)
+	open := opened(at.folder)
+	switch {
+	case problem != nil:
+	case at.folder != nil:
+	case key.Kind == sourcev1.GitRepositoryKind:
+		open = p.git(ctx, key, at.address, cmp.Or(git.Reference, &sourcev1.GitRepositoryRef{}))
+	case isBootstrap: // a pipeline packs this repository into it
+		open, p.local = opened(p.repository.Tree), true
+	case key.Kind == sourcev1.OCIRepositoryKind:
+		open, problem = p.registry(at)
+	default:
+		problem = message.SourceUnsupported.With(message.Evidence{Name: nameOf(key), Detail: "is of the kind " + key.Kind})
+	}
+	if problem != nil {
+		return nil, problem
+	}
+	parts := make([]opener, len(git.Include))
+	for index, include := range git.Include {
+		if parts[index], problem = p.artifact(ctx, sourceKey(key.Kind, key.Namespace, include.GitRepositoryRef.Name), depth+1); problem != nil {
+			return nil, problem
+		}
+	}
+	return func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem) {
+		trees, problem := openAll(ctx, fetcher, append([]opener{open}, parts...))
+		if problem != nil {
+			return nil, problem
+		}
+		return packed(trees[0], trees[1:], git), nil
+	}, nil
+}
+
+func openAll(ctx context.Context, fetcher *remote.Fetcher, all []opener) (trees []*source.Tree, problem *api.Problem) {
+	trees = make([]*source.Tree, len(all))
+	for index := 0; index < len(all) && problem == nil; index++ {
+		trees[index], problem = all[index](ctx, fetcher)
+	}
+	return trees, problem
+}
+
+// isOwn reports whether a GitRepository is this repository.
+func (p *planner) isOwn(ctx context.Context, key kube.Key, address string) bool {
+	if key == bootstrapSource || p.repository.IsAt(address) {
+		return true
+	}
+	bootstrap := p.world.Rendered(bootstrapSource).Manifest
+	if bootstrap == nil && len(p.repository.Remotes) == 0 {
+		bootstrap = p.world.Live(ctx, bootstrapSource).Object
+	}
+	own, _ := fields.At(bootstrap, fields.Named("spec", "url")).(string)
+	return own != "" && source.Normalized(own) == source.Normalized(address)
+}
+
+// pinOf is what keeps a source off the branch that the change is merged into, or empty. Without a history, a bootstrap's branch is that one.
+func (p *planner) pinOf(key kube.Key, reference *sourcev1.GitRepositoryRef) string {
+	branch, branches := cmp.Or(strings.TrimPrefix(reference.Name, "refs/heads/"), reference.Branch), p.repository.Branches
+	if branches == nil {
+		branches = source.UsualBranches
+		if key == bootstrapSource && !strings.HasPrefix(branch, "refs/") {
+			branches = []string{branch}
+		}
+	}
+	switch {
+	case reference.Commit != "" || (reference.Name == "" && reference.SemVer+reference.Tag != ""):
+		return cmp.Or(reference.Commit, reference.SemVer, reference.Tag)
+	case slices.Contains(branches, branch):
+		return ""
+	}
+	return branch
+}
+
+func (p *planner) git(ctx context.Context, key kube.Key, address string, reference *sourcev1.GitRepositoryRef) opener {
+	isOwn, pin, checkout := p.isOwn(ctx, key, address), p.pinOf(key, reference), p.repository.Checkout
+	if isOwn && pin == "" {
+		p.local = true
+		return opened(p.repository.Tree)
+	} else if isOwn {
+		p.pins = append(p.pins, message.SourcePinned.With(message.Evidence{Name: nameOf(key), Value: pin}))
+	}
+	p.fetches = true
+	wanted := remote.GitReference{Commit: reference.Commit, Name: reference.Name, Semver: reference.SemVer, Tag: reference.Tag, Branch: reference.Branch}
+	return func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem) {
+		if isOwn {
+			if artifact, found := fetcher.Local(checkout, wanted); found {
+				return unpacked(fetcher, address, artifact, nil)
+			}
+		}
+		artifact, err := fetcher.Git(ctx, address, wanted)
+		return unpacked(fetcher, address, artifact, err)
+	}
+}
+
+func ociReference(object *unstructured.Unstructured) (remote.OCIReference, *api.Problem) {
+	spec, problem := specOf[sourcev1.OCIRepositorySpec](object)
+	ref := cmp.Or(spec.Reference, &sourcev1.OCIRepositoryRef{})
+	return remote.OCIReference{
+		Digest: ref.Digest, Semver: ref.SemVer, Filter: ref.SemverFilter, Tag: ref.Tag, MediaType: cmp.Or(spec.LayerSelector, &sourcev1.OCILayerSelector{}).MediaType,
+	}, problem
+}
+
+func (p *planner) registry(at located) (opener, *api.Problem) {
+	p.fetches = true
+	reference, problem := ociReference(at.object)
+	return func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem) {
+		artifact, err := fetcher.OCI(ctx, at.address, reference)
+		return unpacked(fetcher, at.address, artifact, err)
+	}, problem
+}
+
+func unpacked(fetcher *remote.Fetcher, address string, artifact remote.Artifact, err error) (tree *source.Tree, problem *api.Problem) {
+	var folder string
+	if err == nil {
+		folder, err = fetcher.Unpack(artifact)
+	}
+	if err == nil {
+		tree, err = source.FetchedTree(folder)
+	}
+	return tree, fetchProblem("source", address, err)
+}
+
+// fetchProblem names no address where many units would each repeat the one reason.
+func fetchProblem(what, address string, err error) *api.Problem {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, remote.ErrNotCached):
+		return message.SourceNotCached.With(message.Evidence{Kind: what})
+	case !strings.Contains(address, "://"): // as scp spells it
+		return message.SourceNotFetched.With(message.Evidence{Name: source.Normalized(address), Detail: err.Error()})
+	}
+	return message.SourceNotFetched.With(message.Evidence{Name: remote.Shown(address), Detail: err.Error()})
+}

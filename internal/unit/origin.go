@@ -1,0 +1,42 @@
+package unit
+
+import (
+	"context"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Origin is how following came to a unit, and what it learned on the way.
+type Origin struct {
+	Root string
+	// Unit is nil for the paths that the user gave, when another tool deploys them.
+	Unit *api.Unit
+	// Followed are the objects that are units themselves, in the cluster that this one deploys to.
+	Followed map[kube.Key]bool
+	Gaps     []api.Omission
+	// Omitted is set when the unit is no part of the result but for its Gaps. Otherwise Skip, if set, settles all its objects.
+	Omitted bool
+	Skip    *api.Problem
+	// Reapplies is set when the merge makes the deployer apply objects that it would otherwise have left alone.
+	Reapplies bool
+	// Resumes is set when the change ends a suspension, and Untouched when there is a base and the change leaves the unit as it was.
+	Resumes, Untouched bool
+	// Neighbours are the Namespaces, CRDs and autoscalers of all the cluster's units. Unseen are the units that may bring more.
+	Neighbours []api.Object
+	Unseen     []string
+	// Locate, if set, finds where a person would change a field's value. It gives no file if it cannot tell.
+	Locate func(ctx context.Context, object api.Object, path fields.Path) (file string, line int)
+}
+
+// IsDeclared reports whether the unit is made from its deployer's own object, all of whose settings are then applied.
+func (s *Spec) IsDeclared() bool { return s.Origin != nil && s.Origin.Unit != nil }
+
+// Placed makes an omission one about the unit's own object.
+func (o *Origin) Placed(gap api.Omission) api.Omission {
+	if declared := o.Unit; declared != nil {
+		gap.Kind, gap.Namespace, gap.Name, gap.File, gap.Line = declared.Kind, declared.Namespace, declared.Name, declared.File, declared.Line
+	}
+	return gap
+}
