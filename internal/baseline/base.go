@@ -78,13 +78,21 @@ func Untouched(objects, before []api.Object) []bool {
 		key := identify(object)
 		twin := slices.IndexFunc(unmatched[key], func(old api.Object) bool {
 			// A chart's crds/ is applied in another way than its templates.
-			return old.Source.ChartCRD == object.Source.ChartCRD && reflect.DeepEqual(old.Manifest, object.Manifest)
+			return old.Source.ChartCRD == object.Source.ChartCRD && lacks(old) == lacks(object) && reflect.DeepEqual(old.Manifest, object.Manifest)
 		})
 		if twin >= 0 && (object.Manifest != nil || object.Source.Text != "") {
 			untouched[index], unmatched[key] = true, slices.Delete(unmatched[key], twin, twin+1)
 		}
 	}
 	return untouched
+}
+
+// lacks is why an object's variables were not filled. Equal texts say nothing if that differs.
+func lacks(object api.Object) string {
+	if problem := object.Problem; problem != nil && (problem.Cause == api.CauseValueUnknown || problem.Cause == api.CauseUnfilledVariable) {
+		return problem.Message
+	}
+	return ""
 }
 
 // Gaps notes where a unit's base fails to render, unless the change has the very same fault.

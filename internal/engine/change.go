@@ -52,6 +52,7 @@ func address(server *kube.Server, u *unit.Unit) *change {
 	for group, objects := range [][]api.Object{u.Objects, u.Related} {
 		for index := range objects {
 			e := &entry{Object: &objects[index], related: group > 0}
+			e.redefines = e.related && u.Redefined[e.Manifest]
 			e.result = api.ObjectResult{Target: u.Name, File: e.Source.File, Line: e.Source.Line, Untouched: !e.related && u.Untouched[index]}
 			entries = append(entries, e)
 			for _, resource := range kube.Defined(e.Manifest) {
@@ -94,6 +95,7 @@ func (c *change) screen(server *kube.Server, e *entry, definedInChange bool) {
 	e.inexact = e.Inexact
 	if problem == nil && c.copy.Limits != nil && e.Manifest.GetName() != "" {
 		problem, e.inexact = c.copy.Limits(e.Manifest, kube.KeyIn(e.Manifest, c.unit.Namespace), definedInChange && definition.Problem == nil)
+		e.inexact = cmp.Or(e.Inexact, e.inexact)
 	}
 	if obstacle, field, found := inapplicable(*e.Object); problem == nil && found {
 		problem, e.result.MessageLine = obstacle.Problem(), source.TextOf(*e.Object).LineOf(field)
@@ -176,4 +178,5 @@ func (e *entry) conclude(o *observation, conflicts []*conflict) {
 		}
 		result.Status, result.InCluster = api.StatusConflict, true
 	}
+	o.redactor.hideFields(result)
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
@@ -50,7 +51,10 @@ func madeBy(o *observation, change api.Change, owner *ownership.Entry) api.Chang
 func expectedToDiffer(o *observation, path fields.Path) bool {
 	name := fields.Name(path, -1)
 	volatile := o.Rerendered != nil && !fields.Equal(fields.At(o.Manifest, path), fields.At(o.Rerendered, path))
-	return fields.Name(path, 0) == "status" || name == kube.RestartedAt || slices.Contains(bookkeeping, name) || volatile || o.leftToOthers(path)
+	redacted := o.change.copy.SecretsRedacted && o.redactor.comesFromSecret(path)
+	resumed := name == "suspend" && fields.At(o.Live, path) == false && !fields.Has(o.body, path)
+	isSignal := name == kube.RestartedAt || known.IsSignal(name) || slices.Contains(bookkeeping, name)
+	return fields.Name(path, 0) == "status" || isSignal || volatile || redacted || resumed || o.leftToOthers(path)
 }
 
 // isControllersOwn reports whether a controller has only scaled, filled in or added to what Git says.

@@ -60,6 +60,7 @@ func newObservation(change *change, e *entry, live *unstructured.Unstructured) *
 	}
 	secret := key.GroupKind == kube.Secret
 	o.redactor = redactor{secret: secret, onlySafe: u.SafeValues, placeholders: secret && live != nil && change.copy.SecretsRedacted, guard: u.Guard}
+	o.redactor.manifest, o.redactor.masked = e.Manifest, e.Masked
 	o.treatment = deployer.Treat(change.tool, o.Object)
 	var dropped []string
 	o.body, dropped = o.treatment.Body(o.Object)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
@@ -23,6 +24,41 @@ type redactor struct {
 	// placeholders is set when the live object is a Secret whose values were replaced in a copy.
 	secret, placeholders, onlySafe bool
 	guard                          *withhold.Guard
+	// masked is nil unless a Secret's values went into the manifest.
+	manifest, masked *unstructured.Unstructured
+}
+
+// comesFromSecret is true of a field that differs when placeholders stand in for the Secrets that the deployer reads.
+func (r redactor) comesFromSecret(path fields.Path) bool {
+	return r.masked != nil && !fields.Equal(fields.At(r.manifest, path), fields.At(r.masked, path))
+}
+
+// hideFields takes out the names of fields that come from a Secret, as a key or a list item's name can.
+func (r redactor) hideFields(result *api.ObjectResult) {
+	hide := func(field *string, sentence *string) bool {
+		if r.masked == nil || len(fields.Locate(*field, r.manifest.Object)) == 0 || len(fields.Locate(*field, r.masked.Object)) > 0 {
+			return false
+		}
+		*sentence, *field = strings.ReplaceAll(*sentence, *field, withhold.Mark), withhold.Mark
+		return true
+	}
+	hidden := false
+	for index := range result.Conflicts {
+		if conflict := &result.Conflicts[index]; hide(&conflict.Field, &conflict.Reason) {
+			conflict.SuggestedRule, hidden = "", true
+		}
+	}
+	for index := 0; hidden && index < len(result.Conflicts); index++ { // they share their steps
+		result.Conflicts[index].Steps, result.Conflicts[index].Fix = nil, ""
+	}
+	for index := range result.Hazards {
+		if hazard := &result.Hazards[index]; hide(&hazard.Field, &hazard.Message) {
+			hazard.Steps = nil
+		}
+	}
+	for index := range result.Changes {
+		hide(&result.Changes[index].Field, new(string))
+	}
 }
 
 // isSecretValue counts annotations too: several tools keep a copy of the whole Secret in one.
@@ -50,7 +86,7 @@ func (r redactor) values(path fields.Path, live, proposed any) api.Values {
 }
 
 func (r redactor) mayShow(path fields.Path, value any) bool {
-	if r.isSecretValue(path) || r.guard.Holds(value) {
+	if r.isSecretValue(path) || r.comesFromSecret(path) || r.guard.Holds(value) {
 		return false
 	} else if !r.onlySafe {
 		return true
@@ -68,7 +104,7 @@ func (r redactor) mayShow(path fields.Path, value any) bool {
 }
 
 func (r redactor) warnings(warnings []string) []string {
-	if r.secret && len(warnings) > 0 {
+	if (r.secret || r.masked != nil) && len(warnings) > 0 {
 		return []string{message.SecretWarning.String()}
 	}
 	return seq.Set(seq.Map(warnings, r.guard.Quote))
@@ -86,7 +122,7 @@ func (r redactor) quote(err error) string {
 	status := kube.StatusOf(err)
 	var reasons []string
 	for _, cause := range kube.CausesOf(err) {
-		if r.secret {
+		if r.secret || r.masked != nil {
 			section, _, _ := strings.Cut(cause.Field, "[")
 			reasons = append(reasons, strings.TrimSpace(section+" "+string(cause.Type)))
 		} else if cause.Field != "" {
@@ -94,7 +130,7 @@ func (r redactor) quote(err error) string {
 			reasons = append(reasons, cause.Field+": "+firstLine)
 		}
 	}
-	if r.secret {
+	if r.secret || r.masked != nil {
 		return message.SecretRefusalText.Say(message.Evidence{Detail: strings.TrimSpace(fmt.Sprint(status.Code, " ", strings.Join(reasons, "; ")))})
 	}
 	if len(reasons) == 0 {

@@ -133,6 +133,7 @@ var known = []Manager{
 	{Name: "before-first-apply", Class: Predecessor, Description: "the server's stand-in for writes that it did not track"},
 	{Name: "kubectl-client-side-apply", Class: Predecessor, Description: "an earlier client-side kubectl apply", Afterwards: "a manual kubectl apply"},
 	{Name: "kubectl-last-applied", Class: Predecessor, Description: "kubectl's own bookkeeping"},
+	{Name: "flux", Operation: Apply, Class: Predecessor, Description: "flux bootstrap or flux install"},
 	{Name: "ancient-changes", Class: Unknown, Description: "old writes that the server merged into one record"},
 
 	// People.
@@ -152,6 +153,7 @@ var known = []Manager{
 	{Name: "kubectl-autoscale", Class: Person, Description: "a manual kubectl autoscale", Creates: true},
 	{Name: "oc", Operation: Update, Class: Person, Description: "a manual oc command"},
 	{Name: "flux-client-side-apply", Class: Person, Description: "a manual edit made for Flux to leave alone"},
+	{Name: "flux", Operation: Update, Class: Person, Description: "a manual flux command, such as flux suspend"},
 	{Name: "k9s", Class: Person, Description: "a manual change in k9s"},
 	{Name: "Freelens", Class: Person, Description: "a manual change in Freelens"},
 	{Name: "node-fetch", Class: Person, Description: "a manual change in Lens, or a Node.js script"},
