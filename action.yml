@@ -42,6 +42,18 @@ inputs:
     description: "Flux Kustomization: its file, or NAMESPACE/NAME for the live one."
   substitute:
     description: "Flux variables as NAME=VALUE, one a line."
+  follow:
+    description: "true also checks what Flux Kustomizations and HelmReleases deploy. With no paths, it is the default."
+  unit:
+    description: "Follow only to the units that match these patterns, one a line."
+  source:
+    description: "Sources to read from a folder or a mirror, as FROM=TO, one a line."
+  allow-host:
+    description: "Hosts to fetch from although they are loopback, link-local, private or plain HTTP, one a line."
+  cache-dir:
+    description: "Folder for fetched charts and sources."
+  offline:
+    description: "true fetches nothing, and uses only what the cache has."
   config:
     description: "Config file. The default is .ssa-preflight.yaml if it exists."
   target:

@@ -23,6 +23,8 @@ type base struct {
 	root string
 	// configDir is like dir, for the config file. It is empty when the base is only rendered output.
 	configDir string
+	// branch is the one that the change is merged into, where a pipeline says so.
+	branch string
 	// expected is set when the run judges a change, even if its base could not be had.
 	expected, isFile bool
 }
@@ -104,7 +106,7 @@ func (j *job) trustedSettings(target config.Target, settings, fromFlags config.S
 func (j *job) baseRoot(head resolve.Root, fromFlags config.Settings, base base) *resolve.Root {
 	before, known := j.baseSettings(head.Name)
 	root := &resolve.Root{Target: config.Target{Name: head.Name, Settings: fromFlags.Over(before)}, File: j.BaseConfig, Reading: head.Reading}
-	if !known && len(fromFlags.Paths) == 0 && (len(j.BaseConfig.Targets) > 0 || len(before.Paths) == 0) {
+	if !known && len(fromFlags.Paths) == 0 && (len(j.BaseConfig.Targets) > 0 || (len(before.Paths) == 0 && len(head.Paths) > 0)) {
 		return nil // a new target: nothing in it was ever deployed there
 	}
 

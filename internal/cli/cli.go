@@ -140,7 +140,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
-	root.AddCommand(a.checkCommand(), a.driftCommand(), a.snapshotCommand(), a.fixCommand(), a.rbacCommand(), a.sandboxCommand(), a.actionCommand())
+	root.AddCommand(a.checkCommand(), a.driftCommand(), a.unitsCommand(), a.snapshotCommand(), a.fixCommand(), a.rbacCommand(), a.sandboxCommand(), a.actionCommand())
 	return root
 }
 

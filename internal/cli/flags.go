@@ -24,6 +24,11 @@ type flags struct {
 	config     string
 	targets    []string
 
+	// What to follow it to.
+	sources, allowedHosts []string
+	cacheDir              string
+	offline               *bool
+
 	// Where to.
 	mode                          string
 	credentials                   cluster.Credentials
@@ -94,6 +99,12 @@ func (f *flags) addSources(command *cobra.Command) {
 	set.StringVar(&settings.Application, "application", "", "Argo CD Application: its file, or NAMESPACE/NAME for the live one")
 	set.StringVar(&settings.Kustomization, "kustomization", "", "Flux Kustomization: its file, or NAMESPACE/NAME for the live one")
 	set.StringArrayVar(&f.substitute, "substitute", nil, "fill ${NAME} as Flux does, as NAME=VALUE (repeatable)")
+	addSwitch(command, &settings.Follow, "follow", "also check what Flux Kustomizations and HelmReleases deploy (default on with no paths)")
+	set.StringArrayVar(&settings.Units, "unit", nil, "follow only to the units whose name, or its end, matches this pattern (repeatable)")
+	set.StringArrayVar(&f.sources, "source", nil, "read the source with this URL or Kind/namespace/name from a folder or a mirror, as FROM=TO (repeatable)")
+	set.StringArrayVar(&f.allowedHosts, "allow-host", nil, "fetch from this host although it is loopback, link-local, private or plain HTTP (repeatable)")
+	set.StringVar(&f.cacheDir, "cache-dir", "", "folder for fetched charts and sources (default ssa-preflight in the user's cache folder)")
+	addSwitch(command, &f.offline, "offline", "fetch nothing, and use only what the cache has")
 }
 
 func (f *flags) addConnection(command *cobra.Command) {
@@ -104,7 +115,11 @@ func (f *flags) addConnection(command *cobra.Command) {
 	set.StringArrayVar(&f.clusterContexts, "cluster-context", nil, "map a target's cluster alias to a context, as ALIAS=CONTEXT (repeatable)")
 	set.StringVar(&f.kindName, "kind-name", "", "use this existing kind cluster in place of the kubeconfig's; it is never deleted")
 	set.IntVar(&f.concurrency, "concurrency", kube.DefaultConcurrency, "most requests in flight")
-	set.DurationVar(&f.timeout, "timeout", 10*time.Minute, "time limit, after which the rest is unchecked; 0 for none")
+	f.addTimeout(command)
+}
+
+func (f *flags) addTimeout(command *cobra.Command) {
+	command.Flags().DurationVar(&f.timeout, "timeout", 10*time.Minute, "time limit, after which the rest is unchecked; 0 for none")
 }
 
 func (f *flags) addState(command *cobra.Command) {

@@ -70,6 +70,9 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	if fromFlags.Substitute, err = pairMap("substitute", "NAME=VALUE", f.substitute); err != nil {
 		return nil, err
 	}
+	if fromFlags.Sources, err = pairMap("source", "FROM=TO", f.sources); err != nil {
+		return nil, err
+	}
 	chosen, err := chooseTargets(file, f.targets, paths)
 	if err != nil {
 		return nil, err
@@ -81,6 +84,11 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	if j.Gate, err = api.ParseGate(cmp.Or(f.failOn, strings.Join(trusted.FailOn, ","))); err != nil {
 		return nil, fmt.Errorf("--fail-on: %w", err)
 	}
+	var cacheDir string
+	if j.Following, cacheDir, err = a.following(f, trusted, base, reading); err != nil {
+		return nil, err
+	}
+	reading.Exclude = append(reading.Exclude, cacheDir)
 
 	for _, each := range chosen {
 		settings := each.Over(file.Settings)
@@ -89,7 +97,9 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 		}
 		root := resolve.Root{Target: each, File: file, Reading: reading}
 		root.Settings = fromFlags.Over(settings)
-		if len(root.Paths) == 0 {
+		if len(root.Units)+len(root.Sources) > 0 && !root.Follows() {
+			return nil, errors.New("--unit and --source are for the units that --follow finds; add --follow")
+		} else if len(root.Paths) == 0 && !root.Follows() {
 			return nil, errors.New("no paths to check; name a file, a folder, a chart or `-`, or list `paths` in " + configPath)
 		}
 		if j.BaseConfig != nil && base.dir != "" {
@@ -129,7 +139,8 @@ func (a *app) reading(f *flags, paths []string) source.Options {
 	// The workflow's own inputs may point outside, at what an earlier step generated. The repository's files may not.
 	reading.Roots = []string{workspace()}
 	seeds, _ := pairMap("seed", "", f.seeds)
-	for _, path := range slices.Concat(paths, f.settings.Values, slices.Collect(maps.Values(seeds)), []string{f.settings.Application, f.settings.Kustomization}) {
+	folders, _ := pairMap("source", "", f.sources)
+	for _, path := range slices.Concat(paths, f.settings.Values, slices.Collect(maps.Values(folders)), slices.Collect(maps.Values(seeds)), []string{f.settings.Application, f.settings.Kustomization}) {
 		if filepath.IsAbs(path) && !strings.HasPrefix(path, workspace()+"/") {
 			folder, _ := doublestar.SplitPattern(path + "/*")
 			reading.Roots = append(reading.Roots, folder)

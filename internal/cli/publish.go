@@ -73,7 +73,7 @@ func (p *publisher) prepare(ctx context.Context, given base) (base, error) {
 	if p.client.Name == "merge_group" {
 		p.flags.changedOnly = false // the queue is the last look before the deploy
 	}
-	given.expected = given.expected || p.client.IsChange
+	given.expected, given.branch = given.expected || p.client.IsChange, p.client.BaseRef
 	if given.configDir != "" || p.client.BaseRef == "" {
 		return given, nil
 	}
@@ -106,7 +106,7 @@ func (p *publisher) readIssues(ctx context.Context) *github.Issues {
 
 func (p *publisher) history(ctx context.Context, result *api.Result) []api.PastFinding {
 	issues := *cmp.Or(p.readIssues(ctx), &github.Issues{})
-	return seq.Flat(result.Targets, func(target api.Target) []api.PastFinding { return issues.History(p.issueKey(target.Name)) })
+	return seq.Flat(seq.Unique(result.Targets, api.Target.Group), func(target api.Target) []api.PastFinding { return issues.History(p.issueKey(target.Group())) })
 }
 
 // posted warns of a failure, and reports whether there was none.
@@ -235,13 +235,13 @@ func (p *publisher) postIssues(ctx context.Context, result *api.Result) (address
 	if result.History == nil || p.readIssues(ctx) == nil {
 		return ""
 	}
-	for _, target := range result.Targets {
-		scan := *result
-		scan.Targets = []api.Target{target}
-		scan.Objects = seq.Where(result.Objects, func(o api.ObjectResult) bool { return o.Target == target.Name })
-		scan.History = &api.History{Findings: seq.Where(result.History.Findings, func(f api.PastFinding) bool { return f.Target == target.Name })}
+	for _, targets := range seq.Group(result.Targets, api.Target.Group) { // a root's units share one issue
+		scan, names := *result, seq.Map(targets, func(target api.Target) string { return target.Name })
+		scan.Targets = targets
+		scan.Objects = seq.Where(result.Objects, func(o api.ObjectResult) bool { return slices.Contains(names, o.Target) })
+		scan.History = &api.History{Findings: seq.Where(result.History.Findings, func(f api.PastFinding) bool { return slices.Contains(names, f.Target) })}
 		api.Gate{}.Judge(&scan) // the issue follows the drift, whatever fails the job
-		posted, err := p.client.PostIssue(ctx, *p.issues, p.issueKey(target.Name), &scan, p.markdownOptions(0))
+		posted, err := p.client.PostIssue(ctx, *p.issues, p.issueKey(targets[0].Group()), &scan, p.markdownOptions(0))
 		p.posted("update the drift issue", "issues: write", err)
 		address = cmp.Or(address, posted)
 	}

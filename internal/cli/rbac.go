@@ -48,7 +48,7 @@ func (a *app) rbac(ctx context.Context, f *flags, paths []string, own *rbacFlags
 		return err
 	}
 	ctx, done := a.limited(ctx, f, j)
-	request, guessed, err := j.Rights(ctx)
+	request, guessed, unrendered, err := j.Rights(ctx)
 	done()
 	if err != nil {
 		return err
@@ -56,6 +56,7 @@ func (a *app) rbac(ctx context.Context, f *flags, paths []string, own *rbacFlags
 	if len(request.Absent) > 0 {
 		a.warn("No Role for %s, which does not exist yet. A check works without one; run this again once it is deployed.", plain.List(request.Absent))
 	}
+	a.warnOfUnrendered(unrendered)
 	if len(guessed) > 0 {
 		a.warn("Guessed the resource name of %s, whose CRD was not found. Compare it with `kubectl api-resources`.", plain.List(guessed))
 	}

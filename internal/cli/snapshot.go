@@ -49,7 +49,7 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scope stri
 		return err
 	}
 	ctx, done := a.limited(ctx, f, j)
-	copied, err := j.Snapshot(ctx, state.Scope(scope))
+	copied, unrendered, err := j.Snapshot(ctx, state.Scope(scope))
 	done()
 	if err != nil {
 		return err
@@ -66,6 +66,13 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scope stri
 	for _, gap := range seq.Set(seq.Pick(copied.Covers, func(c state.Coverage) (string, bool) { return c.Message, c.Message != "" })) {
 		a.warn("Not everything is covered. %s", gap)
 	}
+	a.warnOfUnrendered(unrendered)
 	a.warn("Secret values are removed, but ConfigMaps and env values remain in the file. Share it only with those who may read them.")
 	return nil
+}
+
+func (a *app) warnOfUnrendered(units []string) {
+	if len(units) > 0 {
+		a.warn("Not every object of %s could be rendered, so some are not covered. `ssa-preflight check` says why.", plain.List(units))
+	}
 }

@@ -44,6 +44,8 @@ const (
 type File struct {
 	Version  int      `yaml:"version"`
 	FailOn   []string `yaml:"failOn"`
+	CacheDir string   `yaml:"cacheDir"`
+	Offline  *bool    `yaml:"offline"`
 	Settings `yaml:",inline"`
 	Targets  []Target      `yaml:"targets"`
 	Rules    []api.Rule    `yaml:"rules"`
@@ -72,6 +74,9 @@ type Settings struct {
 	Application     string            `yaml:"application"`
 	Kustomization   string            `yaml:"kustomization"`
 	Substitute      map[string]string `yaml:"substitute"`
+	Follow          *bool             `yaml:"follow"`
+	Units           []string          `yaml:"unit"`
+	Sources         map[string]string `yaml:"source"`
 	Apply           `yaml:",inline"`
 	Install         Apply `yaml:"install"`
 	Upgrade         Apply `yaml:"upgrade"`
@@ -146,11 +151,15 @@ func (s Settings) Over(earlier Settings) Settings {
 		Values: slices.Concat(earlier.Values, s.Values), Set: slices.Concat(earlier.Set, s.Set),
 		Application: cmp.Or(s.Application, earlier.Application), Kustomization: cmp.Or(s.Kustomization, earlier.Kustomization),
 		Substitute: labels.Merge(earlier.Substitute, s.Substitute),
-		Install:    s.Install.applyOver(s.applyOver(earlier.Install.applyOver(earlier.Apply))),
-		Upgrade:    s.Upgrade.applyOver(s.applyOver(earlier.Upgrade.applyOver(earlier.Apply))),
+		Follow:     cmp.Or(s.Follow, earlier.Follow), Units: earlier.Units, Sources: labels.Merge(earlier.Sources, s.Sources),
+		Install: s.Install.applyOver(s.applyOver(earlier.Install.applyOver(earlier.Apply))),
+		Upgrade: s.Upgrade.applyOver(s.applyOver(earlier.Upgrade.applyOver(earlier.Apply))),
 	}
 	if len(s.Paths) > 0 {
 		merged.Paths = s.Paths
+	}
+	if len(s.Units) > 0 {
+		merged.Units = s.Units
 	}
 	return merged
 }
@@ -171,6 +180,9 @@ func Load(root, path string, required bool) (*File, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	if file.CacheDir != "" {
+		file.CacheDir = source.Options{Dir: filepath.Dir(path)}.Resolve(file.CacheDir)
+	}
 	file.rebase(location, filepath.Dir(path))
 	for index := range file.Targets {
 		file.Targets[index].rebase(location, filepath.Dir(path))
@@ -184,6 +196,11 @@ func (s *Settings) rebase(location, folder string) {
 			if !filepath.IsAbs(path) && path != source.Stdin {
 				paths[index] = filepath.Join(folder, path)
 			}
+		}
+	}
+	for from, to := range s.Sources {
+		if !strings.Contains(to, "://") {
+			s.Sources[from] = source.Options{Dir: folder}.Resolve(to)
 		}
 	}
 	// These name a file or a live object.

@@ -62,7 +62,13 @@ func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit
 	if err := configure(ctx, tool, spec, u, cluster); err != nil {
 		return nil, err
 	}
+	if spec.Origin != nil { // which of them it needs is known only once it is rendered
+		u.Related = slices.Concat(spec.Related, spec.Origin.Neighbours)
+	}
 	tool.Render(ctx, u, cluster)
+	if u.Related = spec.Related; spec.Origin != nil {
+		u.Related = slices.Concat(u.Related, keepNeighbours(ctx, u, cluster))
+	}
 	if len(u.Variables) > 0 && !tool.Describe().Substitutes { // --substitute works under any deployer
 		u.Objects = flux.Substitute(u.Objects, u.Variables, false)
 	}
@@ -83,6 +89,9 @@ func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit
 		}
 	}
 	u.Untouched = baseline.Untouched(u.Objects, cmp.Or(u.Base, &unit.Unit{}).Objects)
+	if u.Origin != nil && u.Origin.Reapplies { // what the base only would have hit, this merge does
+		clear(u.Untouched)
+	}
 	if u.Base != nil { // a deployer may treat an untouched object in its own way, and must do so on both sides
 		u.Base.Untouched = baseline.Untouched(u.Base.Objects, u.Objects)
 	}
@@ -140,7 +149,7 @@ func settle(u *unit.Unit, live func() deployer.Survey) error {
 	profile := tool.Describe()
 	for _, setting := range profile.Unread {
 		path := fields.Named(strings.Split(setting, ".")...)
-		if fields.At(u.Resource, path) != nil {
+		if fields.At(u.Resource, path) != nil && !u.IsDeclared() {
 			omission := message.SettingUnread.With(message.Evidence{Field: setting})
 			omission.Target, omission.Kind, omission.Namespace, omission.Name = u.Name, u.Resource.GetKind(), u.Resource.GetNamespace(), u.Resource.GetName()
 			omission.Changed = u.Base != nil && !fields.Equal(fields.At(u.Resource, path), fields.At(u.Base.Resource, path))

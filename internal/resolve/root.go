@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -31,6 +32,9 @@ type Root struct {
 	// Base is the same target before the change, or nil.
 	Base *Root
 }
+
+// Follows reports whether the units that its objects declare are checked too. Without paths, they are all that there is.
+func (r Root) Follows() bool { return *cmp.Or(r.Follow, new(len(r.Paths) == 0)) }
 
 // Specs finds the root's units, with no cluster: each chart is one, and all that is not a chart is another.
 func (r Root) Specs(query unit.Query) ([]unit.Spec, error) {
@@ -72,7 +76,7 @@ func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
 	if err := known.Validate(spec); err != nil {
 		return nil, err
 	}
-	r.Reading.Values, r.Reading.Set = r.Values, r.Set
+	r.Reading.Values, r.Reading.Set, r.Reading.Unrestricted = r.Values, r.Set, known.Find(spec.Deployer).Describe().Unrestricted
 	sources, err := source.Load(r.Paths, r.Reading)
 	switch {
 	case err != nil:

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,27 +21,54 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-func (r *Runner) drafts(ctx context.Context, connection *cluster.Connection) (drafts []*unit.Unit, err error) {
-	if !connection.Reachable() {
-		return nil, errors.New(connection.Live.Failure.Message)
-	}
+// inventory is what the roots deploy to their one cluster.
+type inventory struct {
+	connection *cluster.Connection
+	drafts     []*unit.Unit
+	// consulted are the live objects that they are rendered with, and unrendered the units whose objects are not known.
+	consulted  []kube.Key
+	unrendered []string
+}
+
+// takeInventory lets the embedded cluster supply the kinds, if it mayLack a kubeconfig.
+func (r *Runner) takeInventory(ctx context.Context, mayLack bool) (found inventory, err error) {
+	r.purpose = copying
 	tasks, err := r.discover(ctx)
 	if err != nil {
-		return nil, err
-	} else if connection.Capabilities() == nil {
-		return nil, errors.New("the embedded cluster did not start; run `ssa-preflight sandbox` to see why")
+		return found, err
+	}
+	tasks = seq.Where(tasks, func(t *task) bool { return t.spec.Origin == nil || !t.spec.Origin.Omitted })
+	address := r.addressOf(tasks[0].spec.Cluster)
+	found.connection, err = r.connect(ctx, address)
+	if mayLack && errors.Is(err, cluster.ErrNoKubeconfig) {
+		found.connection, err = r.connect(ctx, cluster.Address{Mode: cluster.Embedded})
+	}
+	switch {
+	case err != nil:
+		return found, err
+	case !found.connection.Reachable():
+		return found, errors.New(found.connection.Live.Failure.Message)
+	case found.connection.Capabilities() == nil:
+		return found, errors.New("the embedded cluster did not start; run `ssa-preflight sandbox` to see why")
 	}
 	for _, t := range tasks {
-		draft, err := resolve.Draft(ctx, t.spec, connection)
+		if r.addressOf(t.spec.Cluster) != address {
+			return found, errors.New("the units are on different clusters; map only one, or choose those of one with --unit")
+		}
+		draft, err := resolve.Draft(ctx, t.spec, found.connection)
 		if err != nil {
-			return nil, about(t.spec.Name, t.named, err)
+			return found, about(t.spec.Name, t.named, err)
 		}
-		if err := source.FirstProblem(seq.Where(draft.Objects, func(object api.Object) bool { return object.Manifest == nil })); err != nil {
-			return nil, err
+		if err := source.FirstProblem(seq.Where(draft.Objects, func(object api.Object) bool { return object.Manifest == nil })); err != nil && !draft.IsDeclared() {
+			return found, err
 		}
-		drafts = append(drafts, draft)
+		if draft.IsDeclared() && source.FirstProblem(draft.Objects) != nil {
+			found.unrendered = append(found.unrendered, draft.Name)
+		}
+		found.drafts = append(found.drafts, draft)
 	}
-	return drafts, nil
+	found.consulted = r.consulted[address]
+	return found, nil
 }
 
 func manifestsOf(u *unit.Unit) []*unstructured.Unstructured {
@@ -48,8 +76,12 @@ func manifestsOf(u *unit.Unit) []*unstructured.Unstructured {
 }
 
 // addresses gives the units' objects, and the deployers' own resources that are read from the cluster.
-func addresses(catalog *kube.Catalog, units []*unit.Unit) (objects, resources []kube.Ref) {
-	for _, u := range units {
+func (i inventory) addresses(catalog *kube.Catalog) (objects, resources []kube.Ref) {
+	resources = seq.Pick(i.consulted, func(key kube.Key) (kube.Ref, bool) {
+		resource, served := catalog.Find(key.WithVersion(""))
+		return resource.Ref(key.Namespace, key.Name), served
+	})
+	for _, u := range i.drafts {
 		objects = append(objects, catalog.Refs(manifestsOf(u), u.Namespace)...)
 		if u.LiveResource != nil {
 			resources = append(resources, catalog.Refs([]*unstructured.Unstructured{u.Resource}, "")...)
@@ -58,47 +90,40 @@ func addresses(catalog *kube.Catalog, units []*unit.Unit) (objects, resources []
 	return objects, resources
 }
 
-// Snapshot copies what checks of the roots need from their one cluster.
-func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (*state.State, error) {
-	connection, err := cluster.Open(ctx, r.Clusters[r.Roots[0].Cluster], r.Options)
+// Snapshot copies what checks of the roots need from their one cluster, and names the units that it could not render in full.
+func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state.State, unrendered []string, err error) {
+	defer r.disconnect()
+	found, err := r.takeInventory(ctx, false)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	defer connection.Close()
-	drafts, err := r.drafts(ctx, connection)
-	if err != nil {
-		return nil, err
-	}
+	connection, drafts := found.connection, found.drafts
 	r.Status("copying from the cluster")
-	copied := state.New(connection.Live.Catalog)
-	objects, resources := addresses(copied.Catalog, drafts)
+	copied = state.New(connection.Live.Catalog)
+	objects, resources := found.addresses(copied.Catalog)
 	copied.Copy(ctx, connection.Live, slices.Concat(objects, resources), scope)
 	for _, u := range seq.Where(drafts, func(u *unit.Unit) bool { return u.Release.Record != nil }) {
-		copied.Releases = append(copied.Releases, state.Release{Namespace: u.Namespace, Name: u.Release.Name, ReleaseRecord: *u.Release.Record})
+		copied.Releases = append(copied.Releases, state.Release{Namespace: cmp.Or(u.Storage, u.Namespace), Name: u.Release.Name, ReleaseRecord: *u.Release.Record})
+	}
+	for _, u := range seq.Where(drafts, (*unit.Unit).IsDeclared) {
+		copied.Redact(u.Objects, u.Namespace, r.Guard)
 	}
 	// A missing right is recorded, and shows in each check. A fault must not replace yesterday's good file.
 	if index := slices.IndexFunc(copied.Covers, func(covered state.Coverage) bool { return covered.Cause.IsFault() }); index >= 0 {
-		return nil, fmt.Errorf("no snapshot was written. %s", copied.Covers[index].Message)
+		return nil, nil, fmt.Errorf("no snapshot was written. %s", copied.Covers[index].Message)
 	}
-	return copied, nil
+	return copied, found.unrendered, nil
 }
 
-// Rights works out what a check of the roots touches, and names the kinds whose resource name had to be guessed.
-// Without a kubeconfig, the embedded cluster supplies the kinds.
-func (r *Runner) Rights(ctx context.Context) (needs rbac.Request, guessed []string, err error) {
-	connection, err := cluster.Open(ctx, r.Clusters[r.Roots[0].Cluster], r.Options)
-	if errors.Is(err, cluster.ErrNoKubeconfig) {
-		connection, err = cluster.Open(ctx, cluster.Address{Mode: cluster.Embedded}, r.Options)
-	}
+// Rights works out what a check of the roots touches, and names the kinds whose resource name had to be guessed,
+// and the units that it could not render in full.
+func (r *Runner) Rights(ctx context.Context) (needs rbac.Request, guessed, unrendered []string, err error) {
+	defer r.disconnect()
+	found, err := r.takeInventory(ctx, true)
 	if err != nil {
-		return needs, nil, err
+		return needs, nil, nil, err
 	}
-	defer connection.Close()
-	drafts, err := r.drafts(ctx, connection)
-	if err != nil {
-		return needs, nil, err
-	}
-	manifests := seq.Flat(drafts, manifestsOf)
+	connection, manifests := found.connection, seq.Flat(found.drafts, manifestsOf)
 	needs.Catalog = connection.Capabilities().With(manifests)
 	for _, manifest := range manifests {
 		kind := manifest.GroupVersionKind()
@@ -109,13 +134,13 @@ func (r *Runner) Rights(ctx context.Context) (needs rbac.Request, guessed []stri
 			}), append(guessed, kind.Kind)
 		}
 	}
-	needs.Checked, needs.Read = addresses(needs.Catalog, drafts)
-	for _, ref := range needs.Checked {
+	needs.Checked, needs.Read = found.addresses(needs.Catalog)
+	for _, ref := range slices.Concat(needs.Checked, needs.Read) {
 		if connection.Live != nil && ref.Namespace != "" && !slices.Contains(needs.Absent, ref.Namespace) {
 			if namespace, err := connection.Find(ctx, kube.NamespaceKey(ref.Namespace)); namespace == nil && err == nil {
 				needs.Absent = append(needs.Absent, ref.Namespace)
 			}
 		}
 	}
-	return needs, guessed, nil
+	return needs, guessed, found.unrendered, nil
 }

@@ -28,6 +28,11 @@ func (r *Runner) changed(whole *unit.Unit) (sent *unit.Unit, positions []int) {
 			}
 		}
 	}
+	for crd, changes := range whole.Redefined {
+		for _, resource := range kube.Defined(crd) {
+			redefined[resource.GroupKind()] = changes
+		}
+	}
 	sent, positions = whole.Narrow(func(index int) bool {
 		manifest := whole.Objects[index].Manifest
 		return !skips || !whole.Untouched[index] || (manifest != nil && redefined[kube.KeyOf(manifest).GroupKind])

@@ -1,7 +1,9 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -35,25 +37,38 @@ type Runner struct {
 	BaseConfig *config.File
 	SameConfig bool
 	Progress   func(done, total int)
+	Following
+	connections
 }
 
 // discover reads every root before any cluster is contacted, and settles the units that the change leaves as they were.
 func (r *Runner) discover(ctx context.Context) (tasks []*task, err error) {
 	r.Status("reading manifests")
 	for _, root := range r.Roots {
-		specs, err := root.Specs(r.Query)
+		var specs []unit.Spec
+		if root.Follows() {
+			specs, err = r.follow(ctx, root)
+		} else {
+			specs, err = root.Specs(r.Query)
+		}
 		if err != nil {
 			return nil, about(root.Name, len(r.Roots) > 1, err)
 		}
 		for _, spec := range specs {
 			t := &task{spec: spec, named: len(r.Roots)+len(specs) > 2}
-			if r.SameConfig {
+			if spec.Origin != nil {
+				t.result = withoutCluster(spec)
+			}
+			if r.SameConfig && t.result == nil && !spec.IsDeclared() {
 				t.result = baseline.Unchanged(ctx, spec, func() source.Installation {
 					return resolve.Installation(spec, r.Clusters[spec.Cluster].DefaultNamespace())
 				})
 			}
 			tasks = append(tasks, t)
 		}
+	}
+	if !slices.ContainsFunc(tasks, func(t *task) bool { return t.spec.Origin == nil || !t.spec.Origin.Omitted }) {
+		return nil, errors.New("no unit is selected on a cluster that is mapped; `ssa-preflight units` lists the names that --unit can match")
 	}
 	return tasks, nil
 }
@@ -68,25 +83,27 @@ func about(name string, several bool, err error) error {
 
 func (r *Runner) byCluster(tasks []*task) [][]*task {
 	open := seq.Where(tasks, func(t *task) bool { return t.result == nil })
-	return seq.Group(open, func(t *task) cluster.Address { return r.Clusters[t.spec.Cluster] })
+	return seq.Group(open, func(t *task) cluster.Address { return r.addressOf(t.spec.Cluster) })
 }
 
-func (r *Runner) conclude(tasks []*task) *api.Result {
+func (r *Runner) conclude(ctx context.Context, tasks []*task) *api.Result {
 	result := &api.Result{SchemaVersion: api.SchemaVersion, Command: r.Command(), Objects: []api.ObjectResult{}}
 	for _, t := range tasks {
-		result.Targets, result.Objects = append(result.Targets, t.result.Targets...), append(result.Objects, t.result.Objects...)
+		targets := seq.Map(t.result.Targets, func(target api.Target) api.Target { return describe(t.spec, target) })
+		result.Targets, result.Objects = append(result.Targets, targets...), append(result.Objects, t.result.Objects...)
 	}
 	if r.HaltOnError {
 		api.Halt(result.Objects)
 	}
 	r.Gate.Judge(result)
 	result.LeftOut = leftOut(tasks)
-	r.markShared(tasks, result.Objects)
+	r.markShared(ctx, tasks, result.Objects)
 	ownApprovals := seq.Flat(tasks, func(t *task) []string { return t.ownApprovals })
 	if result.Verdict == api.VerdictPass && len(ownApprovals) > 0 {
 		result.Remarks = []string{message.OwnApproval.Say(message.Evidence{Names: ownApprovals})}
 	}
 	sawAll := !slices.ContainsFunc(result.Objects, func(o api.ObjectResult) bool { return o.Cause == api.CauseSameAsBase })
+	sawAll = sawAll && len(result.Targets) == len(tasks)
 	for index, rule := range r.Roots[0].File.Rules {
 		if evidence := (message.Evidence{Rule: rule, Count: index + 1}); rule.Expired(r.Now) {
 			result.Notes = append(result.Notes, message.RuleExpired.Say(evidence))
@@ -111,7 +128,7 @@ func leftOut(tasks []*task) (omissions []api.Omission) {
 				omissions = append(omissions, file.Omission)
 			}
 		}
-		omissions = slices.Concat(omissions, t.result.LeftOut, known.NotFollowed(t.spec, t.result.Objects))
+		omissions = slices.Concat(omissions, cmp.Or(t.spec.Origin, &unit.Origin{}).Gaps, t.result.LeftOut, known.NotFollowed(t.spec, t.result.Objects))
 	}
 	return omissions
 }

@@ -15,6 +15,7 @@ import (
 
 // Run finds the roots' units, checks those of each cluster side by side on one connection, and judges them together.
 func (r *Runner) Run(ctx context.Context) (*api.Result, error) {
+	defer r.disconnect()
 	tasks, err := r.discover(ctx)
 	if err != nil {
 		return nil, err
@@ -24,7 +25,7 @@ func (r *Runner) Run(ctx context.Context) (*api.Result, error) {
 			return nil, err
 		}
 	}
-	return r.conclude(tasks), nil
+	return r.conclude(ctx, tasks), nil
 }
 
 // check takes one unit from its spec to its result.
@@ -49,6 +50,10 @@ func (r *Runner) check(ctx context.Context, t *task) error {
 	inBase := baseline.Check(ctx, u, results, first.Check)
 	last := t.secondPass(ctx, u, first)
 	inBase.Mark(results)
+	if u.Origin != nil {
+		excuse(u, results)
+		relocate(ctx, u, results)
+	}
 	t.ownApprovals = r.ownApprovals(ctx, u, results, last)
 
 	t.result.Objects = withSkipped(whole, positions, results)

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"os"
 	"slices"
 	"syscall"
@@ -22,7 +23,7 @@ func identify(path string) (id fileID) {
 }
 
 // markShared names, on each object that has edits, the targets that use the same text and may need it as it is.
-func (r *Runner) markShared(tasks []*task, objects []api.ObjectResult) {
+func (r *Runner) markShared(ctx context.Context, tasks []*task, objects []api.ObjectResult) {
 	if !slices.ContainsFunc(objects, func(object api.ObjectResult) bool { return len(object.Edits) > 0 }) {
 		return
 	}
@@ -49,7 +50,7 @@ func (r *Runner) markShared(tasks []*task, objects []api.ObjectResult) {
 		versions[where] = append(versions[where], &objects[index])
 	}
 
-	unasked := r.unasked(tasks)
+	unasked := r.unasked(ctx, tasks)
 	for where, alike := range versions {
 		for _, object := range seq.Where(alike, func(object *api.ObjectResult) bool { return len(object.Edits) > 0 }) {
 			differing := seq.Pick(alike, func(other *api.ObjectResult) (string, bool) {
@@ -61,7 +62,7 @@ func (r *Runner) markShared(tasks []*task, objects []api.ObjectResult) {
 }
 
 // unasked names each file's users for which no dry run can prove an edit: the renderers that read it, and the bystanders.
-func (r *Runner) unasked(tasks []*task) map[fileID][]string {
+func (r *Runner) unasked(ctx context.Context, tasks []*task) map[fileID][]string {
 	users, direct := map[fileID][]string{}, map[fileID][]string{}
 	record := func(byFile map[fileID][]string, target string, paths []string) {
 		for _, id := range seq.Map(seq.Set(paths), identify) {
@@ -70,6 +71,9 @@ func (r *Runner) unasked(tasks []*task) map[fileID][]string {
 	}
 	for _, t := range tasks {
 		record(users, t.spec.Name, t.spec.Account.Rendered)
+	}
+	for _, spec := range r.otherRoots(ctx) {
+		record(users, spec.Name, spec.Account.Rendered)
 	}
 	for _, root := range r.Bystanders {
 		if slices.Contains(root.Paths, source.Stdin) {

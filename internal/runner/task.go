@@ -48,7 +48,7 @@ func (t *task) survey(ctx context.Context, u *unit.Unit) deployer.Survey {
 // sideBySide runs the tasks of one cluster on one connection. Whenever all of them wait for a server, it serves
 // as many as it can at once. So they are read and loaded in bulk, and a sandbox never changes under a check.
 func (r *Runner) sideBySide(ctx context.Context, tasks []*task, work func(context.Context, *task) error) error {
-	connection, err := cluster.Open(ctx, r.Clusters[tasks[0].spec.Cluster], r.Options)
+	connection, err := r.connect(ctx, r.addressOf(tasks[0].spec.Cluster))
 	if err != nil {
 		return about(tasks[0].spec.Name, tasks[0].named, err)
 	}

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/runner"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
+)
+
+// following resolves what --follow needs. The cache's settings come from the trusted config, since a change must not bring its own charts.
+func (a *app) following(f *flags, trusted *config.File, base base, reading source.Options) (following runner.Following, cacheDir string, err error) {
+	usual, err := os.UserCacheDir()
+	if usual = filepath.Join(usual, "ssa-preflight"); err != nil {
+		usual = ".ssa-preflight-cache"
+	}
+	if f.cacheDir == "" && trusted.CacheDir != "" {
+		if err := reading.Confine(trusted.CacheDir); err != nil {
+			return following, "", err
+		}
+	}
+	cacheDir = cmp.Or(f.cacheDir, trusted.CacheDir, usual)
+	following = runner.Following{
+		Fetcher: remote.New(cacheDir, config.IsSet(cmp.Or(f.offline, trusted.Offline)), f.allowedHosts),
+		Aliases: map[string]cluster.Address{}, Branch: base.branch,
+	}
+	if name := os.Getenv("GITHUB_REPOSITORY"); name != "" && (f.github || a.inAction) {
+		following.Remote = cmp.Or(os.Getenv("GITHUB_SERVER_URL"), "https://github.com") + "/" + name
+	}
+	for _, pair := range slices.Concat(f.clusterContexts, f.clusterState) {
+		alias, _, _ := strings.Cut(pair, "=")
+		if following.Aliases[alias], err = a.chooseCluster(f, alias, 0); err != nil {
+			return following, "", err
+		}
+	}
+	return following, cacheDir, nil
+}

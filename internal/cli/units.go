@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+func (a *app) unitsCommand() *cobra.Command {
+	f := &flags{}
+	command := &cobra.Command{
+		Use:     "units [PATH...]",
+		Short:   "Print the tree of Kustomizations and HelmReleases, with no cluster",
+		Example: "  ssa-preflight units\n  ssa-preflight units clusters/staging --offline --format json",
+		RunE:    func(command *cobra.Command, paths []string) error { return a.units(command.Context(), f, paths) },
+	}
+	f.addSources(command)
+	f.addTimeout(command)
+	addChoice(command, &f.format, "format", "format of the list (default text)", "text", "json")
+	command.Flags().StringVarP(&f.output, "output", "o", "", "write the list to this file")
+	return command
+}
+
+func (a *app) units(ctx context.Context, f *flags, paths []string) error {
+	f.settings.Follow, f.concurrency, f.mode = cmp.Or(f.settings.Follow, new(true)), 1, string(cluster.Embedded) // which is never started
+	j, err := a.newJob(f, paths, base{})
+	if err != nil {
+		return err
+	}
+	ctx, done := a.limited(ctx, f, j)
+	targets, err := j.Units(ctx)
+	done()
+	if err != nil {
+		return err
+	}
+	if f.format == "json" || (f.format == "" && filepath.Ext(f.output) == ".json") {
+		content, _ := json.MarshalIndent(struct { // it is only strings and numbers
+			SchemaVersion int          `json:"schemaVersion"`
+			Targets       []api.Target `json:"targets"`
+		}{api.SchemaVersion, targets}, "", "  ")
+		return a.deliver(f.output, append(content, '\n'))
+	}
+	return a.deliver(f.output, []byte(plain.Log(treeOf(targets))))
+}
+
+// treeOf puts each unit below the one that declares it. A unit whose parent is not listed stands at the top.
+func treeOf(targets []api.Target) string {
+	listed, children := map[string]bool{}, map[string][]api.Target{}
+	for _, target := range targets {
+		parent := cmp.Or(target.Unit, &api.Unit{}).Parent
+		if listed[target.Name] = true; !listed[parent] {
+			parent = ""
+		}
+		children[parent] = append(children[parent], target)
+	}
+	var text strings.Builder
+	var write func(parent, indent string)
+	write = func(parent, indent string) {
+		for _, target := range children[parent] {
+			line, declared := indent+target.Name, cmp.Or(target.Unit, &api.Unit{})
+			if declared.File != "" {
+				line += "  " + strings.TrimSuffix(fmt.Sprintf("%s:%d", declared.File, declared.Line), ":0")
+			}
+			if declared.Cluster != "" {
+				line += "  (to the cluster " + declared.Cluster + ")"
+			}
+			if declared.Suspended {
+				line += "  (suspended)"
+			}
+			text.WriteString(plain.Line(line) + "\n")
+			for _, note := range target.Notes {
+				text.WriteString(indent + "  ! " + plain.Line(note) + "\n")
+			}
+			write(target.Name, indent+"  ")
+		}
+	}
+	write("", "")
+	return text.String()
+}

@@ -1,0 +1,124 @@
+// Package follow goes from a root to every unit that it leads to, in the change and in its base, and tells which of them the change touches.
+package follow
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+)
+
+// Options are the same for every root of a run.
+type Options struct {
+	Follower deployer.Follower
+	Fetcher  *remote.Fetcher
+	// Live reads from the cluster with an alias. Mapped reports whether a flag says where that is.
+	Live   func(ctx context.Context, cluster string, key kube.Key) deployer.Lookup
+	Mapped func(cluster string) bool
+	// All asks for every unit, touched or not, and Suspended for the suspended ones too. Listing renders only what may declare units.
+	All, Suspended, Listing bool
+}
+
+// Root is where following starts: a folder that the Follower deploys, or else Given units of any deployer.
+type Root struct {
+	// Spec has what all the units share. Its Name is the root's.
+	unit.Spec
+	Folder string
+	Given  []*unit.Unit
+	// Base is nil without one.
+	Head, Base *source.Repository
+	// Units are the values of --unit.
+	Units []string
+	// Whole is set when the root stands for the repository, so that a changed manifest anywhere is its concern.
+	Whole bool
+	// Elsewhere is set when no flag maps its cluster.
+	Elsewhere bool
+}
+
+// Specs gives the root's units, each after the one that declares it.
+func (o Options) Specs(ctx context.Context, root Root) []unit.Spec {
+	run := &run{Options: o, root: root, wanted: map[id]bool{}}
+	if root.Base != nil {
+		run.base = run.newWalk(ctx, root.Base, nil)
+	}
+	run.head = run.newWalk(ctx, root.Head, run.base)
+	// What is fetched may declare more units, or bring what others use.
+	for more := true; more; more = run.wantMore() {
+		if run.base != nil {
+			run.base.settle(ctx)
+		}
+		run.head.settle(ctx)
+		run.compare()
+	}
+	return run.specs()
+}
+
+// run is one root's two walks.
+type run struct {
+	Options
+	root       Root
+	head, base *walk
+	// wanted are the units that are fetched and checked.
+	wanted  map[id]bool
+	touched map[id]bool
+}
+
+func (r *run) isWanted(n *node) bool {
+	switch {
+	case r.Listing:
+		return n.plan.Effort != deployer.IfChecked
+	case n.elsewhere || n.blocked != nil:
+		return false
+	case !r.All && !r.touched[n.id]:
+		return false
+	case n.plan.Effort == deployer.IfCached && !r.selects(n): // it may be a selected unit's parent
+		return true
+	}
+	return r.selects(n) && (r.Suspended || !n.plan.Suspended)
+}
+
+func (r *run) wantMore() (more bool) {
+	for _, n := range r.head.nodes {
+		if n.plan.Effort != deployer.Always && !r.wanted[n.id] && r.isWanted(n) {
+			r.wanted[n.id], more = true, true
+		}
+	}
+	return more
+}
+
+// selects matches a pattern against the unit's name, and each end of it that follows a slash.
+func (r *run) selects(n *node) bool {
+	return len(r.root.Units) == 0 || slices.ContainsFunc(r.root.Units, func(pattern string) bool {
+		return fields.MatchName(pattern, n.name) || fields.MatchName("*/"+pattern, n.name)
+	})
+}
+
+// compare works out which units the change touches.
+func (r *run) compare() {
+	r.touched = map[id]bool{}
+	var shifted []*unstructured.Unstructured
+	for _, n := range r.head.nodes {
+		before := r.base.node(n.id)
+		r.touched[n.id] = n.differs(before)
+		if r.base != nil && r.touched[n.id] {
+			earlier := cmp.Or(before, &node{}).neighbours()
+			for index, same := range baseline.Untouched(n.neighbours(), earlier) {
+				if !same {
+					shifted = append(shifted, n.neighbours()[index].Manifest)
+				}
+			}
+		}
+	}
+	for _, n := range r.head.nodes {
+		r.touched[n.id] = r.touched[n.id] || slices.ContainsFunc(shifted, n.isGovernedBy)
+	}
+}

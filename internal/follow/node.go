@@ -1,0 +1,101 @@
+package follow
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// id is an object in the cluster with an alias.
+type id struct {
+	cluster string
+	kube.Key
+}
+
+// node is a unit as one commit has it.
+type node struct {
+	id
+	name     string
+	parent   *node
+	depth    int
+	declared api.Object
+	plan     *deployer.Plan
+	// rendered is zero unless isRendered. With isFetched, a request was allowed for it.
+	rendered              deployer.Rendered
+	isRendered, isFetched bool
+	// given is set in place of declared, for paths that the user names.
+	given *unit.Unit
+	// blocked is set when its own object, or that of a unit above it, is not known in full.
+	blocked *api.Problem
+	// elsewhere is set when no flag maps its cluster, or that of a unit above it.
+	elsewhere bool
+	// faults are those of its place among the others.
+	faults []*api.Problem
+	seen   *view
+}
+
+// target is the alias of the cluster that its objects go to.
+func (n *node) target() string { return cmp.Or(n.plan.Cluster, n.cluster) }
+
+// problem is why the unit as a whole cannot be checked, or nil.
+func (n *node) problem() *api.Problem { return cmp.Or(n.blocked, n.plan.Problem, n.rendered.Problem) }
+
+func (n *node) inputs() []any {
+	inputs := []any{n.plan.Inputs, n.plan.Problem, n.blocked, n.faults}
+	for above := n; above.blocked != nil && above.parent != nil; above = above.parent {
+		inputs = append(inputs, above.parent.plan.Variables)
+	}
+	return inputs
+}
+
+func (n *node) differs(before *node) bool {
+	if before == nil || n.plan.Unknown || !reflect.DeepEqual(n.inputs(), before.inputs()) {
+		return true
+	} else if !n.isRendered || !before.isRendered {
+		return false
+	}
+	outcome := func(n *node) []any {
+		return []any{n.rendered.Inputs, n.rendered.Problem, len(n.rendered.Spec.Objects), cmp.Or(n.rendered.Spec.Chart, &source.Chart{}).Digest}
+	}
+	return !reflect.DeepEqual(outcome(n), outcome(before)) || slices.Contains(baseline.Untouched(n.rendered.Spec.Objects, before.rendered.Spec.Objects), false)
+}
+
+// neighbours are those of its objects that decide the answers for other units'.
+func (n *node) neighbours() []api.Object {
+	return seq.Pick(source.Manifests(n.rendered.Preview), func(manifest *unstructured.Unstructured) (api.Object, bool) {
+		kind := kube.KeyOf(manifest).GroupKind
+		return api.Object{Manifest: manifest}, kube.IsFoundation(kind) || slices.Contains(kube.Autoscalers, kind)
+	})
+}
+
+// isGovernedBy reports whether a CRD defines one of its objects, or an autoscaler scales one.
+func (n *node) isGovernedBy(neighbour *unstructured.Unstructured) bool {
+	defined, scaled := kube.Defined(neighbour), fields.Or(neighbour.Object, "", "spec", "scaleTargetRef", "name")
+	return slices.ContainsFunc(source.Manifests(n.rendered.Preview), func(manifest *unstructured.Unstructured) bool {
+		key := kube.KeyOf(manifest)
+		isScaled := scaled != "" && key.Name == scaled && key.Namespace == neighbour.GetNamespace() && fields.Has(manifest.Object, fields.Replicas)
+		return isScaled || (len(defined) > 0 && defined[0].GroupKind() == key.GroupKind)
+	})
+}
+
+// entry stands for the whole unit among the objects of a result.
+func (n *node) entry(problem *api.Problem) api.Object {
+	identity := &unstructured.Unstructured{}
+	identity.SetGroupVersionKind(n.declared.Manifest.GroupVersionKind())
+	identity.SetNamespace(n.Namespace)
+	identity.SetName(n.Name)
+	return api.Object{Manifest: identity, Source: api.Source{File: n.declared.Source.File, Line: n.declared.Source.Line}, Problem: problem}
+}
+
+func (n *node) title() string { return n.Key.String() }

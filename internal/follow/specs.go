@@ -1,0 +1,198 @@
+package follow
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// shared is what all the units of one commit that deploy to one cluster have in their Origin.
+func (w *walk) shared() map[string]unit.Origin {
+	origins := map[string]unit.Origin{}
+	if w == nil {
+		return origins
+	}
+	for _, n := range w.nodes {
+		for _, cluster := range []string{n.cluster, n.target()} {
+			if origins[cluster].Followed == nil {
+				origins[cluster] = unit.Origin{Root: w.root.Name, Followed: map[kube.Key]bool{}}
+			}
+		}
+		origin := origins[n.target()]
+		origin.Neighbours = append(origin.Neighbours, n.neighbours()...)
+		if n.given == nil && w.touched[n.id] && (!n.isRendered || n.problem() != nil) {
+			origin.Unseen = append(origin.Unseen, n.title())
+		}
+		origins[n.target()], origins[n.cluster].Followed[n.Key] = origin, true
+	}
+	return origins
+}
+
+func (r *run) specs() (specs []unit.Spec) {
+	now, then := r.head.shared(), r.base.shared()
+	// What lies below a unit on an unmapped cluster is left out with it.
+	changedBelow := map[*node]bool{}
+	for _, n := range r.head.nodes {
+		for above := n; r.base != nil && r.touched[n.id] && above != nil; above = above.parent {
+			changedBelow[above] = true
+		}
+	}
+	for _, n := range r.head.nodes {
+		spec := r.spec(n, now[n.target()])
+		if n.given == nil && r.base != nil {
+			r.addBase(&spec, n, then[n.target()])
+		} else if spec.Before != nil {
+			spec.Before = new(*spec.Before)
+			spec.Before.Origin = new(then[n.target()])
+		}
+		r.decide(&spec, n, changedBelow[n])
+		if n.given == nil {
+			spec.Account = r.account(n, spec)
+		}
+		specs = append(specs, spec)
+	}
+	if len(specs) > 0 && !r.root.Elsewhere {
+		specs[0].Account.LeftOut = slices.Concat(specs[0].Account.LeftOut, r.unread(specs))
+	}
+	return specs
+}
+
+func (r *run) spec(n *node, origin unit.Origin) unit.Spec {
+	if n.given != nil {
+		spec := *n.given.From
+		spec.Origin = &origin
+		return spec
+	}
+	spec, shared := n.rendered.Spec, r.root.Spec
+	if problem := n.problem(); problem != nil || !n.isRendered {
+		spec = unit.Spec{Rendering: source.Rendering{Objects: []api.Object{n.entry(cmp.Or(problem, message.SameAsBase.Problem()))}}}
+	}
+	if len(n.faults) > 0 {
+		spec = unit.Spec{Rendering: source.Rendering{Objects: []api.Object{n.entry(n.faults[0])}}}
+	}
+	origin.Unit = &api.Unit{
+		Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, Parent: cmp.Or(n.parent, &node{}).name,
+		File: n.declared.Source.File, Line: n.declared.Source.Line, Suspended: n.plan.Suspended,
+	}
+	if n.target() != r.root.Cluster {
+		origin.Unit.Cluster = n.target()
+	}
+	origin.Locate = n.rendered.Locate
+	spec.Query, spec.Rules, spec.Managers, spec.Name, spec.Cluster, spec.Origin = shared.Query, shared.Rules, shared.Managers, n.name, n.target(), &origin
+	if n.parent == nil {
+		spec.Notes = slices.Concat(shared.Notes, spec.Notes)
+	}
+	return spec
+}
+
+// addBase gives a new unit, and one that the base cannot render, a base with no objects.
+func (r *run) addBase(spec *unit.Spec, n *node, origin unit.Origin) {
+	before := r.base.node(n.id)
+	spec.Before = &unit.Spec{Query: spec.Query, Name: spec.Name, Cluster: spec.Cluster, Deployer: spec.Deployer, Origin: &unit.Origin{}}
+	switch {
+	case before == nil || before.target() != n.target():
+	case before.problem() != nil && n.problem() == nil && r.touched[n.id]:
+		spec.Note(message.BaseUnread, message.Evidence{Detail: strings.ReplaceAll(before.problem().Message, "`", "")})
+	case before.isRendered && before.problem() == nil && len(before.faults) == 0:
+		spec.Before, spec.Origin.Resumes = new(r.spec(before, origin)), before.plan.Suspended && !n.plan.Suspended
+		spec.Origin.Reapplies = spec.Origin.Resumes || (n.rendered.Trigger != nil && !reflect.DeepEqual(n.rendered.Trigger, before.rendered.Trigger))
+	}
+}
+
+// decide says whether the unit is checked, and what is left out with it.
+func (r *run) decide(spec *unit.Spec, n *node, changedBelow bool) {
+	origin, changed := spec.Origin, r.base != nil && r.touched[n.id]
+	origin.Untouched = r.base != nil && !r.touched[n.id]
+	leave := func(gap api.Omission, changed bool) {
+		gap.Target, gap.Changed = spec.Name, changed
+		origin.Gaps = append(origin.Gaps, origin.Placed(gap))
+	}
+	switch {
+	case r.Listing:
+		origin.Omitted = !r.selects(n)
+		return
+	case n.elsewhere:
+		if origin.Omitted = true; n.parent == nil || !n.parent.elsewhere {
+			leave(message.OtherCluster.With(message.Evidence{Name: n.target()}), changedBelow)
+		}
+		return
+	case !r.selects(n):
+		origin.Omitted = true
+		leave(message.NotSelected.With(message.Evidence{}), false)
+		return
+	case n.given != nil:
+		return
+	case n.plan.Suspended && r.Suspended:
+		spec.Note(message.IsSuspended, message.Evidence{})
+	case n.plan.Suspended:
+		origin.Skip = message.Suspended.Problem()
+		leave(message.SuspendedInGit.With(message.Evidence{}), changed)
+	}
+	if origin.Untouched && !r.All {
+		origin.Skip = message.SameAsBase.Problem()
+		if n.plan.Effort == deployer.IfCached && n.rendered.Problem != nil && n.rendered.Problem.Cause == api.CauseSourceUnavailable {
+			leave(message.NotFetched.With(message.Evidence{}), false)
+		}
+	}
+	for _, gap := range slices.Concat(n.plan.Gaps, n.rendered.Gaps) {
+		leave(gap, gap.Changed || (changed && gap.Cause != api.OmittedNotDeployed))
+	}
+	if foreign := seq.Where(seq.Map(n.rendered.Foreign, func(file source.File) string { return file.Shown }), func(name string) bool { return name != "" }); len(foreign) > 0 {
+		spec.Note(message.PassedOver, message.Evidence{Count: len(foreign), Names: foreign})
+	}
+}
+
+// account counts a file as Direct where the unit is checked and only passes its objects on, so that a dry run can prove an edit of it.
+func (r *run) account(n *node, spec unit.Spec) (account source.Account) {
+	isPlain := map[string]bool{}
+	for _, object := range spec.Objects {
+		was, seen := isPlain[object.Source.File]
+		isPlain[object.Source.File] = object.Source.Renderer == "" && object.Source.Text != "" && (was || !seen)
+	}
+	for _, file := range slices.Concat(n.plan.Files, n.rendered.Files) {
+		if isPlain[file.Shown] && !spec.Origin.Omitted {
+			account.Direct = append(account.Direct, file.Path)
+		} else {
+			account.Rendered = append(account.Rendered, file.Path)
+		}
+	}
+	for _, file := range n.rendered.Foreign {
+		if gap := message.NotManifest.With(message.Evidence{}); file.Shown != "" && !spec.Origin.Omitted {
+			gap.File = file.Shown
+			account.LeftOut = append(account.LeftOut, source.LeftOut{Omission: gap, Path: file.Path})
+		}
+	}
+	return account
+}
+
+// unread lists the manifests that lie in a unit's folder, or that the change edits, and that no unit reads.
+func (r *run) unread(specs []unit.Spec) (files []source.LeftOut) {
+	used, around, head := map[string]bool{}, map[string]bool{}, r.root.Head
+	for _, path := range seq.Flat(specs, func(spec unit.Spec) []string { return spec.Account.Used() }) {
+		used[path] = true
+	}
+	for _, file := range seq.Flat(r.head.nodes, func(n *node) []source.File { return n.rendered.Around }) {
+		around[file.Path] = true
+	}
+	for _, name := range head.Under(".") {
+		file, _ := head.File(name)
+		if used[file.Path] || source.IsHidden(name) || (!around[file.Path] && (!r.root.Whole || r.base == nil)) || !head.HoldsManifest(name) {
+			continue
+		}
+		gap := message.NotInAnyUnit.With(message.Evidence{})
+		gap.File, gap.Changed = file.Shown, r.base != nil && head.Differs(r.root.Base.Tree, name)
+		if text, _ := head.Text(name); (around[file.Path] || gap.Changed) && !head.IsForeign(text) {
+			files = append(files, source.LeftOut{Omission: gap, Path: file.Path})
+		}
+	}
+	return files
+}

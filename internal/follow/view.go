@@ -1,0 +1,100 @@
+package follow
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// view is the World of one unit. It remembers each answer, so that the unit is read again only when one has changed.
+type view struct {
+	*walk
+	cluster   string
+	elsewhere bool
+	// mayAsk lets it read the cluster before the walk does. outer is the view that this one is the Before of.
+	mayAsk  bool
+	outer   *view
+	answers []func() (same bool)
+}
+
+func remember[Answer any](v *view, ask func() Answer) Answer {
+	answer, keeper := ask(), cmp.Or(v.outer, v)
+	keeper.answers = append(keeper.answers, func() bool { return reflect.DeepEqual(answer, ask()) })
+	return answer
+}
+
+func (v *view) holds() bool {
+	return !slices.ContainsFunc(v.answers, func(same func() bool) bool { return !same() })
+}
+
+func (v *view) Repository() *source.Repository { return v.repository }
+func (v *view) Variables() map[string]string   { return v.root.Variables }
+
+func (v *view) Before() deployer.World {
+	if v.before == nil {
+		return nil
+	}
+	return &view{walk: v.before, cluster: v.cluster, elsewhere: v.elsewhere, outer: v}
+}
+
+func (v *view) Rendered(key kube.Key) api.Object {
+	return remember(v, func() api.Object { return v.index[id{v.cluster, key}].Object })
+}
+
+func (v *view) AllRendered(kind schema.GroupKind) []api.Object {
+	return remember(v, func() (objects []api.Object) {
+		for which, found := range v.index {
+			if which.cluster == v.cluster && which.GroupKind == kind {
+				objects = append(objects, found.Object)
+			}
+		}
+		slices.SortFunc(objects, func(a, b api.Object) int {
+			return cmp.Compare(kube.KeyOf(a.Manifest).String(), kube.KeyOf(b.Manifest).String())
+		})
+		return objects
+	})
+}
+
+// Removed is false where the unit that had the object has not been rendered this time.
+func (v *view) Removed(key kube.Key) bool {
+	return v.before != nil && remember(v, func() bool {
+		had := v.before.index[id{v.cluster, key}].by
+		if had == nil || v.index[id{v.cluster, key}].by != nil {
+			return false
+		}
+		for had.parent != nil && v.byID[had.id] == nil {
+			had = had.parent
+		}
+		now := v.byID[had.id]
+		return now != nil && now.problem() == nil && (now.isRendered || now.given != nil) && source.FirstProblem(now.rendered.Preview) == nil
+	})
+}
+
+func (v *view) Live(ctx context.Context, key kube.Key) deployer.Lookup {
+	if v.elsewhere || !remember(v, func() bool { return v.mayAsk || v.asksLive }) {
+		return deployer.Lookup{Problem: message.NoCluster.Problem()}
+	}
+	return v.Options.Live(ctx, v.cluster, key)
+}
+
+// Written is asked only for findings, when the walk is over.
+func (v *view) Written(key kube.Key) (files []source.Written) {
+	for n := v.index[id{v.cluster, key}].by; n != nil; n = n.parent {
+		files = append(files, n.rendered.Written...)
+		if text := n.given; text != nil {
+			from := v.index[id{v.cluster, key}].Source
+			files = append(files, source.Written{Shown: from.File, Text: strings.Repeat("\n", max(from.TextLine-1, 0)) + from.Text})
+		}
+	}
+	return files
+}

@@ -1,0 +1,211 @@
+package follow
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+const (
+	maxDepth, maxUnits = 32, 5000
+	// maxPasses bounds how often units are read again because what they refer to has been rendered since.
+	maxPasses = 25
+	// rendersAtOnce is more than the cores, since most wait for a fetch.
+	rendersAtOnce = 8
+)
+
+// walk finds one commit's units. A unit may refer to what any other renders, so it goes over them until nothing changes.
+type walk struct {
+	*run
+	repository *source.Repository
+	before     *walk
+	tops       []*node
+	// nodes and byID are the last pass's, and index the objects that units may refer to.
+	nodes []*node
+	byID  map[id]*node
+	index map[id]indexed
+	// asksLive is set once all that can be rendered without the cluster is, so that only what is really lacking is read there.
+	asksLive bool
+}
+
+type indexed struct {
+	api.Object
+	by *node
+}
+
+func (r *run) newWalk(ctx context.Context, repository *source.Repository, before *walk) *walk {
+	w := &walk{run: r, repository: repository, before: before, byID: map[id]*node{}, index: map[id]indexed{}}
+	isBase := repository != r.root.Head
+	for _, given := range r.root.Given {
+		top := &node{id: id{r.root.Cluster, kube.Key{Name: given.Name}}, name: given.Name, given: given, plan: &deployer.Plan{}}
+		if isBase {
+			given = cmp.Or(given.Base, &unit.Unit{})
+		}
+		top.rendered.Preview = seq.Map(given.Objects, func(object api.Object) api.Object {
+			if object.Manifest != nil && object.Manifest.GetNamespace() == "" && r.Follower.Consults(kube.KeyOf(object.Manifest).GroupKind) {
+				object.Manifest = object.Manifest.DeepCopy()
+				object.Manifest.SetNamespace(given.Namespace)
+			}
+			return object
+		})
+		w.tops = append(w.tops, top)
+	}
+	if r.root.Folder != "" && repository.IsFolder(r.root.Folder) {
+		declared := r.Follower.Root(ctx, &view{walk: w, cluster: r.root.Cluster, elsewhere: r.root.Elsewhere, mayAsk: true}, r.root.Folder)
+		w.tops = append(w.tops, w.newNode(id{r.root.Cluster, kube.KeyOf(declared.Manifest)}, declared, nil))
+	}
+	return w
+}
+
+func (w *walk) node(which id) *node {
+	if w == nil {
+		return nil
+	}
+	return w.byID[which]
+}
+
+func (w *walk) newNode(which id, declared api.Object, parent *node) *node {
+	n := &node{id: which, declared: declared, parent: parent, elsewhere: w.root.Elsewhere, name: which.Kind + "/" + which.Namespace + "/" + which.Name}
+	if w.root.Name != "default" {
+		n.name = w.root.Name + "/" + n.name
+	}
+	if which.cluster != w.root.Cluster {
+		n.name += "@" + which.cluster
+	}
+	if parent != nil {
+		n.depth, n.blocked, n.elsewhere = parent.depth+1, parent.blocked, parent.elsewhere
+	}
+	if n.blocked == nil && (declared.Problem != nil || declared.Encrypted) {
+		n.blocked = message.DeclarerUnknown.With(message.Evidence{Name: n.title(), Detail: cmp.Or(declared.Problem, message.Encrypted.Problem()).Message})
+	}
+	return n
+}
+
+func (w *walk) settle(ctx context.Context) {
+	for passes := 0; passes < maxPasses; passes++ {
+		if w.pass(ctx) {
+			continue
+		} else if w.asksLive {
+			break
+		}
+		w.asksLive = true
+	}
+	for _, n := range w.nodes {
+		if n.seen != nil && !n.seen.holds() {
+			n.faults = append(n.faults, message.TooManyPasses.Problem())
+		}
+	}
+	w.findDependencyCycles()
+}
+
+// pass goes down from the top, a level at a time, and reports whether anything is not as in the last pass.
+func (w *walk) pass(ctx context.Context) (changed bool) {
+	var nodes []*node
+	var redone atomic.Bool
+	byID, index := map[id]*node{}, map[id]indexed{}
+	level := seq.Map(w.tops, func(top *node) *node { return new(*top) })
+	for _, n := range level {
+		byID[n.id] = n
+	}
+	for len(level) > 0 {
+		seq.Parallel(level, rendersAtOnce, func(_ int, n *node) {
+			if n.given == nil && w.visit(ctx, n) {
+				redone.Store(true)
+			}
+		})
+		nodes = append(nodes, level...)
+		var next []*node
+		for _, n := range level {
+			for _, object := range n.rendered.Preview {
+				if object.Manifest == nil || !w.Follower.Consults(kube.KeyOf(object.Manifest).GroupKind) {
+					continue
+				}
+				which := id{n.target(), kube.KeyOf(object.Manifest)}
+				if _, isTaken := index[which]; !isTaken {
+					index[which], w.index[which] = indexed{object, n}, indexed{object, n}
+				}
+				if w.Follower.Declares(which.GroupKind) && which.Namespace != "" && w.admit(n, which, byID) {
+					byID[which] = w.newNode(which, object, n)
+					next = append(next, byID[which])
+				}
+			}
+		}
+		level = next
+	}
+	changed = redone.Load() || len(nodes) != len(w.nodes)
+	w.nodes, w.byID, w.index = nodes, byID, index
+	return changed
+}
+
+// admit reports whether an object is a further unit. One that includes itself is normal, and of two that declare one, the first counts.
+func (w *walk) admit(parent *node, which id, known map[id]*node) bool {
+	if known[which] == nil && (parent.depth >= maxDepth || len(known) >= maxUnits) {
+		parent.faults = []*api.Problem{message.TooManyUnits.With(message.Evidence{Count: maxDepth, Value: strconv.Itoa(maxUnits)})}
+		return false
+	}
+	chain := []string{which.String()}
+	for above := parent; above != nil && above.given == nil; above = above.parent {
+		chain = append(chain, above.title())
+		if above.id == which && above != parent && above.parent != nil { // a root is often kept up by one of its own units
+			slices.Reverse(chain)
+			parent.faults = append(parent.faults, message.InclusionCycle.With(message.Evidence{Detail: strings.Join(seq.Map(chain, plain.Code), " → ")}))
+		}
+	}
+	return known[which] == nil
+}
+
+// visit plans and renders a unit, unless nothing that it saw in the last pass has changed.
+func (w *walk) visit(ctx context.Context, n *node) (redone bool) {
+	if last := w.byID[n.id]; last != nil && reflect.DeepEqual(last.declared, n.declared) && last.seen.holds() {
+		n.plan, n.seen, n.rendered, n.isRendered, n.isFetched = last.plan, last.seen, last.rendered, last.isRendered, last.isFetched
+	} else {
+		n.seen = &view{walk: w, cluster: n.cluster, elsewhere: n.elsewhere}
+		n.plan, redone = w.Follower.Follow(ctx, n.seen, n.declared), true
+	}
+	n.elsewhere = n.elsewhere || (n.plan.Cluster != "" && !w.Mapped(n.plan.Cluster))
+	fetcher, fetches := w.Fetcher.Offline(), w.wanted[n.id]
+	switch {
+	case n.plan.Problem != nil || (n.isRendered && n.isFetched == fetches) || (n.plan.Effort == deployer.IfChecked && !fetches):
+		return redone
+	case fetches:
+		fetcher = w.Fetcher
+	}
+	n.rendered, n.isRendered, n.isFetched = n.plan.Render(ctx, fetcher), true, fetches
+	return true
+}
+
+func (w *walk) findDependencyCycles() {
+	var chain []*node
+	done := map[*node]bool{}
+	var visit func(n *node)
+	visit = func(n *node) {
+		if start := slices.Index(chain, n); start >= 0 {
+			titles := seq.Map(append(slices.Clone(chain[start:]), n), func(each *node) string { return plain.Code(each.title()) })
+			for _, member := range chain[start:] {
+				member.faults = append(member.faults, message.DependencyCycle.With(message.Evidence{Detail: strings.Join(titles, " → ")}))
+			}
+		} else if n != nil && !done[n] {
+			done[n], chain = true, append(chain, n)
+			for _, key := range n.plan.DependsOn {
+				visit(w.byID[id{n.cluster, key}])
+			}
+			chain = chain[:len(chain)-1]
+		}
+	}
+	for _, n := range w.nodes {
+		visit(n)
+	}
+}

@@ -1,0 +1,209 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/follow"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Following is what --follow needs beyond the roots.
+type Following struct {
+	Fetcher *remote.Fetcher
+	// Aliases are the clusters that a flag maps.
+	Aliases map[string]cluster.Address
+	// Remote and Branch are the repository's address and the branch that the change is merged into, where a pipeline says so.
+	Remote, Branch string
+
+	// purpose is what the units are for.
+	purpose purpose
+	// followed are the roots so far, for an edit that must mind the repository's others.
+	followed []follow.Root
+}
+
+type purpose int
+
+const (
+	checking purpose = iota
+	copying
+	listing
+)
+
+func (r *Runner) following() follow.Options {
+	return follow.Options{
+		Follower: known.Follower, Fetcher: r.Fetcher, Live: r.lookUp, Mapped: r.isMapped,
+		All: !r.SameConfig, Suspended: r.Drift || r.purpose != checking, Listing: r.purpose == listing,
+	}
+}
+
+func (r *Runner) isMapped(alias string) bool {
+	_, mapped := r.Aliases[alias]
+	return mapped || r.purpose == listing
+}
+
+// follow gives the units that a target leads to.
+func (r *Runner) follow(ctx context.Context, target resolve.Root) ([]unit.Spec, error) {
+	root := follow.Root{Units: target.Units, Whole: len(target.Paths) == 0}
+	root.Query, root.Name, root.Cluster, root.Rules, root.Managers, root.Variables = r.Query, target.Name, target.Cluster, target.File.Rules, target.File.Managers, target.Substitute
+	var err error
+	if root.Head, err = r.open(target); err != nil {
+		return nil, err
+	}
+	if target.Base != nil && target.Base.Reading.Dir != "" {
+		if root.Base, err = root.Head.Before(target.Base.Reading); err != nil {
+			root.Base = nil
+			root.Note(message.BaseUnread, message.Evidence{Detail: err.Error()})
+		}
+	}
+
+	roots := seq.Map(foldersOf(target, root.Head), func(folder string) follow.Root { root.Folder = folder; return root })
+	switch {
+	case len(roots) > 0:
+		err = r.place(ctx, roots)
+	case root.Whole:
+		err = fmt.Errorf("no paths to check, and no Flux repository here; name a file, a folder, a chart or `-`, or list `paths` in %s", config.DefaultPath)
+	default:
+		root.Given, err = r.sketches(ctx, target)
+		roots = []follow.Root{root}
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.followed = append(r.followed, roots...)
+	return seq.Flat(roots, func(root follow.Root) []unit.Spec { return r.following().Specs(ctx, root) }), nil
+}
+
+func (r *Runner) open(target resolve.Root) (*source.Repository, error) {
+	first := cmp.Or(seq.First(target.Paths, func(path string) bool { return path != source.Stdin }), ".")
+	for _, earlier := range r.followed {
+		if earlier.Head.Top == target.Reading.TopOf(first) && maps.Equal(earlier.Head.Replacements, target.Sources) {
+			return earlier.Head, nil
+		}
+	}
+	repository, err := target.Reading.Open(first)
+	if err != nil {
+		return nil, err
+	}
+	repository.Replacements = target.Sources
+	if r.Remote != "" {
+		repository.Remotes = append(repository.Remotes, r.Remote)
+	}
+	if r.Branch != "" {
+		repository.Branches = []string{r.Branch}
+	}
+	return repository, nil
+}
+
+// foldersOf gives the roots that the paths stand for. There are none if a setting describes another deploy, or if any path holds none.
+func foldersOf(target resolve.Root, repository *source.Repository) (folders []string) {
+	own := known.Follower.Deployer()
+	if cmp.Or(target.Deployer, own) != own || target.FieldManager+target.Namespace+target.Release+target.Application+target.Kustomization != "" {
+		return nil
+	}
+	paths := target.Paths
+	if len(paths) == 0 {
+		paths = []string{repository.Top}
+	}
+	for _, name := range seq.Map(paths, repository.NameOf) {
+		if _, isChart := repository.File(path.Join(name, "Chart.yaml")); name == "" || isChart || !repository.IsFolder(name) {
+			return nil
+		}
+		found := known.Follower.Roots(repository, name)
+		if len(found) == 0 {
+			return nil
+		}
+		folders = append(folders, found...)
+	}
+	if named := seq.Where(folders, func(folder string) bool { return path.Base(folder) == target.Name }); len(named) == 1 {
+		return named
+	}
+	return seq.Set(folders)
+}
+
+func (r *Runner) sketches(ctx context.Context, target resolve.Root) (units []*unit.Unit, err error) {
+	specs, err := target.Specs(r.Query)
+	for _, spec := range specs {
+		u, err := resolve.Sketch(ctx, spec, r.Clusters[spec.Cluster].DefaultNamespace())
+		if err != nil {
+			return nil, err
+		}
+		units = append(units, u)
+	}
+	return units, err
+}
+
+// place says which cluster each root is checked against: the one that a flag maps its folder's name to, or else the one that follows it.
+func (r *Runner) place(ctx context.Context, roots []follow.Root) error {
+	home := roots[0].Cluster
+	names := seq.Map(roots, func(root follow.Root) string { return path.Base(root.Folder) })
+	if len(seq.Set(names)) < len(names) {
+		names = seq.Map(roots, func(root follow.Root) string { return root.Folder })
+	}
+	isMapped := func(name string) bool { _, mapped := r.Aliases[name]; return mapped && home == "" }
+	isHere := func(follow.Root) bool { return len(roots) == 1 || !slices.ContainsFunc(names, isMapped) }
+	if len(roots) > 1 && isHere(roots[0]) && r.purpose != listing {
+		choose := fmt.Sprintf("name one as the path, with --follow, or map each with --cluster-context %s=CONTEXT", names[0])
+		switch live := r.lookUp(ctx, home, known.Follower.RootKey()); {
+		case live.Problem != nil:
+			return fmt.Errorf("the repository has the roots %s, and the cluster does not say which is its own; %s. %s", plain.List(names), choose, live.Problem.Message)
+		case live.Object != nil:
+			folder := known.Follower.FolderOf(live.Object)
+			if isHere = func(root follow.Root) bool { return root.Folder == folder }; !slices.ContainsFunc(roots, isHere) {
+				return fmt.Errorf("the cluster is deployed from %s, and the repository has the roots %s; check the context, or %s", plain.Line(folder), plain.List(names), choose)
+			}
+		}
+	}
+	for index, name := range names {
+		root := &roots[index]
+		if len(roots) > 1 {
+			root.Name = strings.TrimPrefix(root.Name+"/"+name, "default/")
+		}
+		if root.Elsewhere = !isMapped(name) && !isHere(*root); root.Elsewhere || isMapped(name) {
+			root.Cluster = name
+		}
+	}
+	return nil
+}
+
+// otherRoots gives the units of the repositories' roots that the run has not followed. An edit must leave their files alone.
+func (r *Runner) otherRoots(ctx context.Context) (specs []unit.Spec) {
+	for _, alike := range seq.Group(r.followed, func(root follow.Root) *source.Repository { return root.Head }) {
+		for _, folder := range known.Follower.Roots(alike[0].Head, ".") {
+			if !slices.ContainsFunc(alike, func(root follow.Root) bool { return root.Folder == folder || root.Folder == "" }) {
+				specs = append(specs, r.following().Specs(ctx, follow.Root{Spec: unit.Spec{Name: folder}, Folder: folder, Head: alike[0].Head, Elsewhere: true})...)
+			}
+		}
+	}
+	return specs
+}
+
+// Units lists the roots' units, with no cluster. A unit's notes say why it cannot be rendered.
+func (r *Runner) Units(ctx context.Context) ([]api.Target, error) {
+	r.purpose = listing
+	tasks, err := r.discover(ctx)
+	listed := &api.Result{Targets: seq.Pick(tasks, func(t *task) (api.Target, bool) {
+		target := describe(t.spec, api.Target{Name: t.spec.Name, Deployer: t.spec.Deployer})
+		if problem := wholeProblem(t.spec); problem != nil && problem.Status != api.StatusSkipped {
+			target.Notes = []string{problem.Message}
+		}
+		return target, t.spec.Origin == nil || !t.spec.Origin.Omitted
+	})}
+	r.Guard.Result(listed)
+	return listed.Targets, err
+}
