@@ -89,13 +89,15 @@ func warned(result *api.Result) []group {
 	})
 }
 
-func (g group) titles() string { return plain.Codes(seq.Map(g.objects, api.ObjectResult.Title)) }
+func (g group) titles() string {
+	return plain.Codes(seq.Map(seq.Unique(g.objects, api.ObjectResult.Title), api.ObjectResult.Title))
+}
 
 // excludeRules are offered for what will stay unchecked however often the check runs.
 func (g group) excludeRules() string {
 	var rules []string
 	for _, object := range g.objects {
-		if object.Kind != "" && !object.Cause.IsFault() && object.Cause != api.CauseHalted {
+		if object.Kind != "" && !object.Cause.IsFault() && object.Cause != api.CauseHalted && object.Cause != api.CauseSourceUnavailable {
 			rules = appendNew(rules, api.Rule{
 				Action: api.ActionExclude, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name,
 				Reason: fmt.Sprintf("Cannot be checked (%s)", object.Cause),
@@ -194,19 +196,6 @@ func resolved(result *api.Result) []string {
 	return seq.Pick(cmp.Or(result.History, &api.History{}).Findings, func(finding api.PastFinding) (string, bool) {
 		return plain.Code(strings.TrimSpace(finding.Object + " " + finding.Field)), finding.Trend == api.TrendResolved
 	})
-}
-
-func notes(result *api.Result) []string {
-	all := slices.Clone(result.Notes)
-	for _, target := range result.Targets {
-		for _, note := range target.Notes {
-			if len(result.Targets) > 1 {
-				note = plain.Code(target.Name) + ": " + note
-			}
-			all = append(all, note)
-		}
-	}
-	return all
 }
 
 func place(file string, line int) string {

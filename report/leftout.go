@@ -25,10 +25,19 @@ func leftOutClause(result *api.Result) string {
 	}
 	parts.add(byCause[api.OmittedUnread], "manifest file that nothing reads", "manifest files that nothing reads")
 	parts.add(byCause[api.OmittedSetting], "setting of the deployer", "settings of the deployer")
+	parts.add(byCause[api.OmittedSuspended], "suspension, which holds back the deploy", "suspensions, which hold back the deploy")
+	parts.add(byCause[api.OmittedNotDeployed], "unit whose files this merge does not deploy", "units whose files this merge does not deploy")
+	parts.add(byCause[api.OmittedOtherCluster], "deploy to another cluster", "deploys to other clusters")
+	parts.add(byCause[api.OmittedNotSelected], "unit that was not selected", "units that were not selected")
 
 	skipped := map[api.Cause]int{}
+	// A unit that the change does not touch is no gap in the answer, and the line below the verdict counts it.
+	isAsked := map[string]bool{}
+	for _, target := range result.Targets {
+		isAsked[target.Name] = target.Unit == nil || target.Cluster != ""
+	}
 	for _, object := range result.Objects {
-		if object.Status == api.StatusSkipped {
+		if asked, isKnown := isAsked[object.Target]; object.Status == api.StatusSkipped && (object.Cause != api.CauseSameAsBase || asked || !isKnown) {
 			skipped[object.Cause]++
 		}
 	}
@@ -36,7 +45,7 @@ func leftOutClause(result *api.Result) string {
 	parts.add(skipped[api.CauseExcluded], "excluded object", "excluded objects")
 	parts.add(skipped[api.CauseEncrypted], "encrypted object", "encrypted objects")
 	parts.add(skipped[api.CauseVolatile], "object that differs on each render", "objects that differ on each render")
-	if skipped[api.CauseSameAsBase] < len(result.Objects) {
+	if slices.ContainsFunc(result.Objects, func(object api.ObjectResult) bool { return object.Cause != api.CauseSameAsBase }) {
 		parts.add(skipped[api.CauseSameAsBase], "unchanged object", "unchanged objects")
 	}
 	if result.Verdict == api.VerdictPass { // they matter only as a doubt about a pass

@@ -64,8 +64,9 @@ func (w markdownWriter) verdict() string {
 		headline = strings.Replace(headline, "Passed", "Resolved", 1)
 	}
 	text := fmt.Sprintf("### %s %s\n\n", icon, md.Prose(plain.Shorten(headline, 1000)))
-	for _, target := range w.result.Targets[:min(len(w.result.Targets), 20)] {
-		text += md.Prose(against(w.result, target)) + "\n\n"
+	lines := scopes(w.result)
+	for _, line := range lines[:min(len(lines), 20)] {
+		text += md.Prose(line) + "\n\n"
 	}
 	var gaps []string
 	if counts.Unchecked > 0 {
@@ -191,10 +192,8 @@ func (w markdownWriter) background() []section {
 		remarks.add("<sub>%s</sub><br>\n", md.Prose(note))
 	}
 	all := folded("objects in the full list", tally(w.result), 11)
-	for _, object := range w.result.Objects {
-		if object.Cause != api.CauseSameAsBase {
-			all.add("- %s: %s\n", w.link(object, object.Line), object.Status)
-		}
+	for _, object := range listedInFull(w.result) {
+		all.add("- %s: %s\n", w.link(object, object.Line), object.Status)
 	}
 	return []section{
 		gone,

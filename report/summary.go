@@ -145,9 +145,8 @@ func allClear(result *api.Result, counts Counts) string {
 }
 
 // against says what a target's objects were checked against, and as what.
-func against(result *api.Result, target api.Target) string {
-	checked := seq.Where(result.Objects, func(object api.ObjectResult) bool { return object.Target == target.Name && object.Examined() })
-	text := "Checked " + plain.Count(len(checked), "object") + " against "
+func against(target api.Target, objects string, named bool) string {
+	text := "Checked " + objects + " against "
 	switch {
 	case target.Cluster == "":
 		text = "Nothing to check"
@@ -171,7 +170,7 @@ func against(result *api.Result, target api.Target) string {
 	case target.FieldManager != "":
 		text += ", as applied by " + plain.Code(target.FieldManager)
 	}
-	if len(result.Targets) > 1 || target.Name != "default" {
+	if named {
 		text = plain.Code(target.Name) + ": " + text
 	}
 	return text + "."

@@ -38,8 +38,8 @@ type textWriter struct {
 func Text(output io.Writer, result *api.Result, options TextOptions) error {
 	w := &textWriter{TextOptions: options, result: result}
 	w.line(0, cmp.Or(map[api.Verdict]string{api.VerdictPass: green, api.VerdictFail: red}[result.Verdict], yellow), "%s", Headline(result))
-	for _, target := range result.Targets {
-		w.line(0, unstyled, "%s", against(result, target))
+	for _, line := range scopes(result) {
+		w.line(0, unstyled, "%s", line)
 	}
 	for _, object := range result.Objects {
 		w.object(object)

@@ -1,0 +1,108 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// scopes says what was checked against what: a line for each target, but one for all the units of a root in one cluster.
+func scopes(result *api.Result) []string {
+	type scope struct{ root, cluster, alone string }
+	examined := map[string]int{}
+	for _, object := range seq.Where(result.Objects, api.ObjectResult.Examined) {
+		examined[object.Target]++
+	}
+	groups := seq.Group(result.Targets, func(target api.Target) scope {
+		if target.Unit == nil {
+			return scope{alone: target.Name}
+		}
+		return scope{root: target.Root, cluster: target.Unit.Cluster}
+	})
+	return seq.Map(groups, func(targets []api.Target) string {
+		first := targets[0]
+		if first.Unit == nil {
+			return against(first, plain.Count(examined[first.Name], "object"), len(result.Targets) > 1 || first.Name != "default")
+		}
+		objects, units := 0, 0
+		for _, target := range targets {
+			objects, units = objects+examined[target.Name], units+min(examined[target.Name], 1)
+		}
+		whole := seq.First(targets, func(target api.Target) bool { return target.Cluster != "" })
+		whole.Name, whole.Deployer, whole.FieldManager = cmp.Or(first.Unit.Cluster, first.Root), "", ""
+		line := against(whole, plain.Count(objects, "object")+" of "+plain.Count(units, "unit"), whole.Name != "default")
+		return line + " " + unitTally(result, targets)
+	})
+}
+
+// unitTally names the units that have findings, and counts the rest.
+func unitTally(result *api.Result, targets []api.Target) string {
+	byTarget := map[string][]api.ObjectResult{}
+	for _, object := range result.Objects {
+		byTarget[object.Target] = append(byTarget[object.Target], object)
+	}
+	var troubled []string
+	var unchecked, clean, untouched, skipped int
+	for _, target := range targets {
+		objects := byTarget[target.Name]
+		counts := Count(&api.Result{Command: result.Command, Objects: objects})
+		switch {
+		case counts.Blocks+counts.Overwrites+counts.Rejected+counts.Hazards+counts.Drift > 0:
+			troubled = append(troubled, target.Name)
+		case counts.Unchecked > 0:
+			unchecked++
+		case len(objects) == 0 || slices.ContainsFunc(objects, api.ObjectResult.Examined):
+			clean++
+		case objects[0].Cause == api.CauseSameAsBase:
+			untouched++
+		default:
+			skipped++
+		}
+	}
+	var parts counted
+	if len(troubled) > 0 {
+		parts = counted{fmt.Sprintf("%d with findings (%s)", len(troubled), plain.Codes(troubled))}
+	}
+	parts.add(unchecked, "not checked in full", "not checked in full")
+	parts.add(clean, "clean", "clean")
+	parts.add(skipped, "skipped", "skipped")
+	parts.add(untouched, "not touched by this change", "not touched by this change")
+	return "Of " + plain.Count(len(targets), "unit") + ": " + strings.Join(parts, ", ") + "."
+}
+
+// notes says once what many units have to say.
+func notes(result *api.Result) []string {
+	type noted struct{ target, alone, text string }
+	each := seq.Flat(result.Targets, func(target api.Target) []noted {
+		alone := target.Name
+		if target.Unit != nil {
+			alone = ""
+		}
+		return seq.Map(target.Notes, func(text string) noted { return noted{target.Name, alone, text} })
+	})
+	return slices.Concat(result.Notes, seq.Map(seq.Group(each, func(note noted) [2]string { return [2]string{note.alone, note.text} }), func(alike []noted) string {
+		if len(result.Targets) == 1 {
+			return alike[0].text
+		}
+		return plain.Codes(seq.Map(alike, func(note noted) string { return note.target })) + ": " + alike[0].text
+	}))
+}
+
+// listedInFull are the objects for the full list. Of many units, it has only those with findings.
+func listedInFull(result *api.Result) []api.ObjectResult {
+	isQuiet := map[string]bool{}
+	for _, target := range result.Targets {
+		isQuiet[target.Name] = target.Unit != nil
+	}
+	for _, object := range result.Objects {
+		isQuiet[object.Target] = isQuiet[object.Target] && (!object.Fails || !object.Examined())
+	}
+	return seq.Where(result.Objects, func(object api.ObjectResult) bool {
+		return !isQuiet[object.Target] && object.Cause != api.CauseSameAsBase
+	})
+}
