@@ -104,8 +104,10 @@ func (r redactor) mayShow(path fields.Path, value any) bool {
 }
 
 func (r redactor) warnings(warnings []string) []string {
-	if (r.secret || r.masked != nil) && len(warnings) > 0 {
+	if r.secret && len(warnings) > 0 {
 		return []string{message.SecretWarning.String()}
+	} else if r.masked != nil && len(warnings) > 0 {
+		return []string{message.SecretWarning.Say(message.Evidence{Kind: r.manifest.GetKind()})}
 	}
 	return seq.Set(seq.Map(warnings, r.guard.Quote))
 }

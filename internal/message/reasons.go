@@ -92,7 +92,7 @@ var (
 	ResizeUnknown     = say("The sandbox does not know whether the claim's StorageClass allows it to be resized.")
 	OtherVersion      = say("The live object was read at another API version, and the sandbox does not call the conversion webhook.")
 	DroppedField      = say("{{.Deployer}} drops an {{.Detail}}")
-	SecretWarning     = say("There is a warning about it. Its text could hold a Secret's value; a dry run with kubectl shows it.")
+	SecretWarning     = say("There is a warning about this {{or .Kind `Secret`}}. Its text could hold a{{if .Kind}} Secret's{{end}} value; a dry run with kubectl shows it.")
 	SecretRefusalText = say("{{code .Detail}} (the full text could hold a Secret value)")
 )
 

@@ -133,7 +133,7 @@ func (s *State) Redact(rendered []api.Object, namespace string, guard *withhold.
 		recorded := seq.Flat(s.Releases, func(release Release) []*unstructured.Unstructured { return release.Manifests })
 		for _, stored := range slices.Concat(s.Objects, recorded) {
 			if kube.KeyIn(stored, key.Namespace) == key {
-				withhold.Redact(stored.Object, object.Manifest.Object, object.Masked.Object)
+				withhold.Redact(stored, object.Manifest, object.Masked)
 				unstructured.RemoveNestedField(stored.Object, "metadata", "annotations", kube.LastApplied)
 			}
 		}

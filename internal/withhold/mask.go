@@ -1,12 +1,15 @@
 package withhold
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 	"unicode"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Placeholder is a value of the same form that differs in every letter and digit, and in its length, so that whatever a template
@@ -70,8 +73,56 @@ func AllMasked(manifest *unstructured.Unstructured) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: content}
 }
 
-// Redact overwrites, in a stored form of an object, the values in which its manifest differs from the masked one.
-func Redact(stored, manifest, masked any) any {
+// Redact takes out of a stored form of an object all in which its manifest differs from the masked one.
+func Redact(stored, manifest, masked *unstructured.Unstructured) {
+	overwrite(stored.Object, manifest.Object, masked.Object)
+	entries, _, _ := unstructured.NestedFieldNoCopy(stored.Object, "metadata", "managedFields")
+	disown(entries, atomsOf(manifest.Object).Difference(atomsOf(masked.Object)))
+}
+
+// atomsOf gives a tree's keys and values as texts.
+func atomsOf(node any) sets.Set[string] {
+	atoms := sets.New[string]()
+	var visit func(node any)
+	visit = func(node any) {
+		switch node := node.(type) {
+		case map[string]any:
+			for key, child := range node {
+				atoms.Insert(key)
+				visit(child)
+			}
+		case []any:
+			for _, item := range node {
+				visit(item)
+			}
+		default:
+			atoms.Insert(fmt.Sprint(node))
+		}
+	}
+	visit(node)
+	return atoms
+}
+
+// disown drops the ownership that spells a secret: managedFields repeat a map's keys, and the values that identify a list's items.
+func disown(node any, secrets sets.Set[string]) {
+	list, _ := node.([]any)
+	for _, item := range list {
+		disown(item, secrets)
+	}
+	steps, _ := node.(map[string]any)
+	for step, child := range steps {
+		sort, text, _ := strings.Cut(step, ":")
+		var spelled any = text
+		if sort != "f" {
+			_ = json.Unmarshal([]byte(text), &spelled) // what is no step spells nothing
+		}
+		if disown(child, secrets); text != "" && secrets.HasAny(atomsOf(spelled).UnsortedList()...) {
+			delete(steps, step)
+		}
+	}
+}
+
+func overwrite(stored, manifest, masked any) any {
 	switch stored := stored.(type) {
 	case map[string]any:
 		real, _ := manifest.(map[string]any)
@@ -80,7 +131,7 @@ func Redact(stored, manifest, masked any) any {
 			if _, isPublic := fake[key]; !isPublic {
 				delete(stored, key)
 			} else if child, has := stored[key]; has {
-				stored[key] = Redact(child, value, fake[key])
+				stored[key] = overwrite(child, value, fake[key])
 			}
 		}
 		return stored
@@ -92,7 +143,7 @@ func Redact(stored, manifest, masked any) any {
 		for index := range stored {
 			for position, item := range real {
 				if nameOf(item) == nameOf(stored[index]) {
-					stored[index] = Redact(stored[index], item, fake[position])
+					stored[index] = overwrite(stored[index], item, fake[position])
 				}
 			}
 		}
