@@ -204,8 +204,6 @@ func (c *Connection) LookUp(ctx context.Context, key kube.Key) deployer.Lookup {
 		return deployer.Lookup{Object: found, Redacted: c.state.SecretsRedacted && key.GroupKind == kube.Secret && found == c.state.Find(key)}
 	case c.StateFile == "" || c.LacksKind(key.WithVersion("")):
 		return deployer.Lookup{}
-	case c.state.Catalog == nil:
-		return deployer.Lookup{Problem: message.NotInDump.Problem()}
 	}
 	return deployer.Lookup{Problem: c.state.Gap(key)}
 }

@@ -83,7 +83,13 @@ func (r *run) isWanted(n *node) bool {
 	case n.plan.Effort == deployer.IfCached && !r.selects(n): // it may be a selected unit's parent
 		return true
 	}
-	return r.selects(n) && (r.Suspended || !n.plan.Suspended)
+	return r.selects(n) && !r.rests(n)
+}
+
+// rests is false of a unit that the change itself suspends, since the deployer may get to its new files first.
+func (r *run) rests(n *node) bool {
+	before := r.base.node(n.id)
+	return n.plan.Suspended && !r.Suspended && (before == nil || before.plan.Suspended)
 }
 
 func (r *run) wantMore() (more bool) {

@@ -133,9 +133,11 @@ func (r *run) decide(spec *unit.Spec, n *node, changedBelow bool) {
 		return
 	case n.plan.Suspended && r.Suspended:
 		spec.Note(message.IsSuspended, message.Evidence{})
-	case n.plan.Suspended:
+	case r.rests(n):
 		origin.Skip = message.Suspended.Problem()
 		leave(message.SuspendedInGit.With(message.Evidence{}), changed)
+	case n.plan.Suspended:
+		leave(message.SuspendedNow.With(message.Evidence{}), true)
 	}
 	if origin.Untouched && !r.All {
 		origin.Skip = message.SameAsBase.Problem()

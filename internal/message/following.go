@@ -15,7 +15,7 @@ var (
 
 // Values that cannot be had.
 var (
-	HolderAbsent = unchecked(api.CauseValueUnknown, "It takes values from {{code .Name}}, which this change does not render and {{with .Detail}}which cannot be read from the cluster. {{.}}{{else}}the cluster does not have. Flux waits for it: add it, or make it `optional`.{{end}}")
+	HolderAbsent    = unchecked(api.CauseValueUnknown, "It takes values from {{code .Name}}, which this change does not render and {{with .Detail}}which cannot be read from the cluster. {{.}}{{else}}the cluster does not have. Flux waits for it: add it, or make it `optional`.{{end}}")
 	ValuesUnknown   = unchecked(api.CauseValueUnknown, "It takes values from {{code .Name}}, which {{.Detail}}")
 	DeclarerUnknown = unchecked(api.CauseValueUnknown, "The object {{code .Name}} is not known in full, and so neither is what it deploys. {{.Detail}}")
 	NameFromSecret  = unchecked(api.CauseValueUnknown, "An object's name here depends on a Secret's value, so it is neither looked up nor shown. Take the name from a ConfigMap.")
@@ -26,7 +26,6 @@ var (
 	OnlyRedacted    = say("a snapshot holds without its values. Check it with `--cluster mirror`.")
 	NoCluster       = unchecked(api.CauseNotInState, "No cluster is given for it.")
 	NotConnected    = unchecked(api.CauseUnreachable, "The cluster cannot be used: {{brief .Detail}}.")
-	NotInDump       = unchecked(api.CauseNotInState, "The dump does not have it, and does not say whether it exists. Add it, or use `ssa-preflight snapshot`.")
 )
 
 // What the deployer would fail on.
@@ -55,6 +54,7 @@ var (
 	HooksDisabled   = skipped(api.CauseHook, "Its HelmRelease has `disableHooks`.")
 	CRDsSkipped     = skipped("helm-crds", "Its HelmRelease skips `crds/`.")
 	SuspendedInGit  = omitted(api.OmittedSuspended, "It is suspended in Git, so a merge deploys nothing of it. The change that resumes it is checked in full.")
+	SuspendedNow    = omitted(api.OmittedSuspended, "This change suspends it. It was still checked, since Flux may deploy it once more before it sees that.")
 	SuspendedLive   = omitted(api.OmittedSuspended, "It is suspended in the cluster, so a merge deploys nothing of it. It was checked as it deploys once it is resumed.")
 	SourceSuspended = omitted(api.OmittedSuspended, "Its source {{code .Name}} is suspended, so it gets no new files. It was checked as it deploys once that is resumed.")
 	SourcePinned    = omitted(api.OmittedNotDeployed, "Its source {{code .Name}} is this repository at {{code .Value}}, so this merge does not change its files. If it does, pass {{code (print `--source ` .Name `=.`)}}.")
