@@ -63,6 +63,7 @@ func (t *task) secondPass(ctx context.Context, u *unit.Unit, first *engine.Engin
 	}
 	usable, _ := u.Narrow(func(index int) bool { return !waits(index) && results[index].Status != api.StatusRejected })
 	foundations := u.Foundations(waiting.Objects, slices.Concat(usable.Objects, u.Related))
+	waiting.Redefined = nil // the sandbox gets the new CRDs
 	var second *api.Result
 	request := cluster.Request{Unit: u, Staged: true, Foundations: foundations}
 	if t.connection.Mode == cluster.Live { // the other objects are checked on the cluster itself

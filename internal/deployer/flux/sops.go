@@ -79,6 +79,9 @@ func withStandIns(object api.Object) api.Object {
 				}
 			}
 		}
+		if manifest.GetKind() == kube.Secret.Kind {
+			normalized(manifest.Object) // as it is sent, with stringData in data
+		}
 		return manifest
 	}
 	object.Encrypted = true
