@@ -45,3 +45,14 @@ func TestGate(t *testing.T) {
 		t.Error("none was accepted beside another name")
 	}
 }
+
+func TestUncheckedIsWaivedByRoot(t *testing.T) {
+	objects := []ObjectResult{{Target: "a", Status: StatusUnchanged}, {Target: "b", Status: StatusUnchecked, Cause: CauseSourceUnavailable}}
+	for root, want := range map[string]Verdict{"prod": VerdictPass, "staging": VerdictIncomplete, "": VerdictIncomplete} {
+		gate, _ := ParseGate("none")
+		result := &Result{Command: CommandCheck, Targets: []Target{{Name: "a", Root: "prod"}, {Name: "b", Root: root}}, Objects: objects}
+		if gate.Judge(result); result.Verdict != want {
+			t.Errorf("under the root %q: got %s, want %s", root, result.Verdict, want)
+		}
+	}
+}
