@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -74,8 +73,8 @@ func (w *world) background(program string, arguments ...string) {
 	})
 }
 
-// publish serves a folder as source-controller would, under the prefix, and gives the status of its source.
-func (w *world) publish(folder, prefix string) (status, revision string) {
+// pack makes an archive of a folder's files, under the prefix.
+func (w *world) pack(folder, prefix string) []byte {
 	w.Helper()
 	var archive bytes.Buffer
 	zipped := gzip.NewWriter(&archive)
@@ -90,11 +89,17 @@ func (w *world) publish(folder, prefix string) (status, revision string) {
 		return errors.Join(err, writeErr)
 	}))
 	w.ok(errors.Join(entries.Close(), zipped.Close()))
-	host := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, _ *http.Request) { _, _ = response.Write(archive.Bytes()) }))
+	return archive.Bytes()
+}
+
+// publish serves a folder as source-controller would, under the prefix, and gives the status of its source.
+func (w *world) publish(folder, prefix string) (status, revision string) {
+	w.Helper()
+	archive := w.pack(folder, prefix)
+	host := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, _ *http.Request) { _, _ = response.Write(archive) }))
 	w.Cleanup(host.Close)
-	digest := fmt.Sprintf("sha256:%x", sha256.Sum256(archive.Bytes()))
 	revision = fmt.Sprint(time.Now().UnixNano())
-	return fmt.Sprintf(`{url: %q, path: a.tgz, digest: %q, revision: %q, lastUpdateTime: "2026-01-01T00:00:00Z"}`, host.URL+"/a.tgz", digest, revision), revision
+	return fmt.Sprintf(`{url: %q, path: a.tgz, digest: %q, revision: %q, lastUpdateTime: "2026-01-01T00:00:00Z"}`, host.URL+"/a.tgz", digestOf(archive), revision), revision
 }
 
 // reconciled applies a Flux object with a request to reconcile it, and waits for the outcome.
