@@ -28,7 +28,7 @@ var (
 	binary = flag.String("binary", "", "ssa-preflight to measure (default: build it)")
 	runs   = flag.Int("runs", 3, "runs of each command that takes under 20 s; the median counts")
 	large  = flag.Bool("large", true, "also measure 10,000 objects")
-	only   = flag.String("only", "", "measure only \"fleet\", \"files\" or \"limits\"")
+	only   = flag.String("only", "", "measure only \"fleet\", \"files\", \"flux\" or \"limits\"")
 )
 
 type bench struct{ dir, near, far string }
@@ -64,7 +64,7 @@ func main() {
 	for _, part := range []struct {
 		name string
 		run  func()
-	}{{"fleet", b.fleets}, {"files", b.files}, {"limits", b.limits}} {
+	}{{"fleet", b.fleets}, {"files", b.files}, {"flux", b.flux}, {"limits", b.limits}} {
 		if *only == "" || *only == part.name {
 			part.run()
 		}
@@ -88,8 +88,7 @@ func (b *bench) fleets() {
 		split := b.check(next, small.conflicts(), "--config", "targets.yaml", "--kubeconfig", pair.kubeconfig, "--cluster", pair.mode)
 		longer(pair.work+", the same objects in 50 targets", split, "one target", pair.one, 1.5)
 	}
-	example := measure(".", expect(2), *binary, "check", "examples/shop/manifests", "--state", "examples/shop/state.yaml", "--format", "json")
-	longer("the README's example on `embedded`", example, "kubectl on loopback", kubectlNear, 0.6)
+	longer("the README's example on `embedded`", readmeExample(), "kubectl on loopback", kubectlNear, 0.6)
 	if !*large {
 		return
 	}
@@ -100,6 +99,10 @@ func (b *bench) fleets() {
 	row("`live`, 10,000 objects", live, fmt.Sprintf("1,000 objects %.2f s", liveNear.seconds), fmt.Sprintf("%.1f times as long", ratio), "at most 11, under 500 MB", ratio <= 11 && live.megabytes < 500)
 	few := filepath.Join(big.dir, "few")
 	faster("`--changed-only`, 10 of 10,000", b.check(few, changedApps/scaledEvery, "k8s", "--kubeconfig", b.near, "--changed-only", "--base", "../deployed"), b.kubectl(few, b.near, big), 10)
+}
+
+func readmeExample() measurement {
+	return measure(".", expect(2), *binary, "check", "examples/shop/manifests", "--state", "examples/shop/state.yaml", "--format", "json")
 }
 
 // connect waits for the sandbox, and writes the kubeconfig that reaches it through a delay.
