@@ -9,7 +9,7 @@ inputs:
   command:
     description: "check, drift or snapshot. The default is check."
   paths:
-    description: "Files, folders, globs, kustomizations or charts, one a line. The default is the config file's."
+    description: "Files, folders, globs, kustomizations or charts, one a line. The default is the config file's, or else the Flux repository's roots."
   github-token:
     description: "Token for comments, suggestions, statuses and issues, and for fetching the base."
     default: ${{ github.token }}
