@@ -30,8 +30,17 @@ type Cache struct {
 	// files are the documents by their file's text, and texts each text as it was first read, by canonical path.
 	files, texts sync.Map
 	// builds are the builds of trees, by their top kustomization.
-	builds      sync.Map
+	builds sync.Map
+	// answers are those of Once.
+	answers     sync.Map
 	aliasGrowth atomic.Int64
+}
+
+// Once computes an answer for a question once in a run: a base asks nearly all that its head does.
+// The question holds all that the answer depends on, and has a type that only its asker uses.
+func Once[Question comparable, Answer any](c *Cache, question Question, compute func() Answer) Answer {
+	first, _ := c.answers.LoadOrStore(question, sync.OnceValue(compute))
+	return first.(func() Answer)()
 }
 
 // Read gives the text that a manifest file had when the run read it. It is false if the run did not, or saw two.

@@ -3,6 +3,7 @@ package flux
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
 	"os"
 	"path"
@@ -119,7 +120,7 @@ func (p *planner) postBuild(rendered *deployer.Rendered, v variables, decrypts b
 		if object.Source.File == "" {
 			object.Source = p.fetchedSource(object.Source)
 		}
-		return v.fill(object, p.repository.Guard)
+		return v.fill(object, p.repository.Options)
 	}), v.failure
 	rendered.Spec.Objects, rendered.Preview = objects, objects
 	if slices.ContainsFunc(objects, func(object api.Object) bool { return object.Problem != nil && object.Problem == v.unread }) {
@@ -170,23 +171,34 @@ func (p *planner) generate(tree *source.Tree, folder string, kustomization *unst
 	}
 	components, _, _ := unstructured.NestedStringSlice(kustomization.Object, "spec", "components")
 	folders := seq.Where(seq.Map(components, func(component string) string { return source.Clean(path.Join(folder, component)) }), tree.IsFolder)
+	type generating struct{ inputs string }
+	inputs, _ := json.Marshal([]any{folder, folders, skeleton, kustomization.Object}) // it was JSON before
+	made := source.Once(p.repository.Cache, generating{string(inputs)}, func() generated { return generateOnDisk(folder, folders, skeleton, kustomization) })
+	return made.name, made.text, foreign, made.err
+}
 
+type generated struct {
+	name, text string
+	err        error
+}
+
+func generateOnDisk(folder string, components []string, skeleton map[string]string, kustomization *unstructured.Unstructured) generated {
 	top, err := os.MkdirTemp("", "ssa-preflight-build-")
 	if err != nil {
-		return "", "", nil, err
+		return generated{err: err}
 	}
 	defer func() { _ = os.RemoveAll(top) }()
-	for _, each := range slices.Concat([]string{folder}, folders, seq.Map(slices.Collect(maps.Keys(skeleton)), path.Dir)) {
+	for _, each := range slices.Concat([]string{folder}, components, seq.Map(slices.Collect(maps.Keys(skeleton)), path.Dir)) {
 		err = cmp.Or(err, os.MkdirAll(filepath.Join(top, each), 0o700))
 	}
 	for name, text := range skeleton {
 		err = cmp.Or(err, os.WriteFile(filepath.Join(top, name), []byte(text), 0o600))
 	}
 	if err != nil {
-		return "", "", nil, err
+		return generated{err: err}
 	}
 	manifest, file, _, err := fluxkustomize.NewGenerator(top, *kustomization).GenerateManifest(filepath.Join(top, folder))
-	return path.Join(folder, filepath.Base(file)), string(manifest), foreign, err
+	return generated{path.Join(folder, filepath.Base(file)), string(manifest), err}
 }
 
 // inKustomization reports whether a folder between the top one and the file has a kustomization, which then speaks for it.

@@ -3,6 +3,7 @@ package flux
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -75,7 +76,7 @@ func (p *planner) variables(ctx context.Context, settings *kustomizev1.PostBuild
 }
 
 // fill substitutes in one object, and again with placeholders if it uses a Secret's value.
-func (v variables) fill(object api.Object, guard *withhold.Guard) api.Object {
+func (v variables) fill(object api.Object, reading source.Options) api.Object {
 	if object.Problem != nil || (len(v.values) == 0 && !v.always && v.unread == nil) {
 		return object
 	}
@@ -93,12 +94,17 @@ func (v variables) fill(object api.Object, guard *withhold.Guard) api.Object {
 	}
 	values, placeholders, masked := used(text, v.values), used(text, v.masked), cmp.Or(object.Masked, object.Manifest)
 	usesSecret := object.Masked != nil || !maps.Equal(values, placeholders)
-	if object.Manifest, object.Problem = fill(object.Manifest, values); object.Problem != nil || !usesSecret {
+	type filling struct{ text, values string }
+	filled := source.Once(reading.Cache, filling{text, fmt.Sprintf("%q", values)}, func() (filled api.Object) {
+		filled.Manifest, filled.Problem = fill(object.Manifest, values)
+		return filled
+	})
+	if object.Manifest, object.Problem = filled.Manifest, filled.Problem; object.Problem != nil || !usesSecret {
 		return object
 	}
 	masked, problem := fill(masked, placeholders)
 	if problem != nil {
 		masked = nil
 	}
-	return source.WithMask(object, masked, guard)
+	return source.WithMask(object, masked, reading.Guard)
 }
