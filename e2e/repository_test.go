@@ -112,15 +112,15 @@ func (w *world) deployRepository(units int, archives ...string) (listed map[stri
 }
 
 // playRepository deploys, hot-fixes and deploys again. It also gives the cluster as it was before the change.
-func playRepository(w *world) (real answers, state string) {
+func playRepository(w *world) (observed answers, state string) {
 	w.background("kustomize-controller", append(fluxFlags, "--no-remote-bases", "--requeue-dependency=200ms")...)
 	w.apply("platform", "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}", w.read("main/outside.yaml"))
 	w.apply("flux", kustomization("flux-system", "interval: 1h, prune: true, path: ./clusters/prod"))
 	var before, after map[string]*unstructured.Unstructured
-	real.Before, before = w.deployRepository(6, "repository.txtar")
+	observed.Before, before = w.deployRepository(6, "repository.txtar")
 	w.dir = filepath.Join(w.dir, "main")
 	clean := w.run("drift", "--format=json").exits(0).result()
-	equal(w.T, "the units and objects in the live cluster", fmt.Sprint(inventories(clean)), fmt.Sprint(real.Before))
+	equal(w.T, "the units and objects in the live cluster", fmt.Sprint(inventories(clean)), fmt.Sprint(observed.Before))
 	lacks(w.T, digest(clean.Objects), "~")
 	w.dir = filepath.Dir(w.dir)
 
@@ -141,22 +141,22 @@ func playRepository(w *world) (real answers, state string) {
 		return string(encoded)
 	}), "---\n")
 
-	real.After, after = w.deployRepository(8, "repository.txtar", "change.txtar")
-	real.Outcomes, real.Values = map[string]string{}, map[string]string{}
+	observed.After, after = w.deployRepository(8, "repository.txtar", "change.txtar")
+	observed.Outcomes, observed.Values = map[string]string{}, map[string]string{}
 	content := func(object *unstructured.Unstructured) string {
 		return fmt.Sprint(object.Object["spec"], object.Object["data"], object.GetLabels(), object.GetAnnotations())
 	}
 	for id, object := range after {
-		if real.Outcomes[id] = "configured"; before[id] == nil {
-			real.Outcomes[id] = "created"
+		if observed.Outcomes[id] = "configured"; before[id] == nil {
+			observed.Outcomes[id] = "created"
 		} else if content(object) == content(before[id]) {
-			real.Outcomes[id] = "unchanged"
+			observed.Outcomes[id] = "unchanged"
 		}
 	}
 	for _, fix := range hotFixes {
-		real.Values[fix.name+fix.field] = fmt.Sprint(w.value(inShop(fix.name, ""), fix.field))
+		observed.Values[fix.name+fix.field] = fmt.Sprint(w.value(inShop(fix.name, ""), fix.field))
 	}
-	return real, state
+	return observed, state
 }
 
 // UPDATE_FLUX=1 records the controller's answers again.
@@ -166,11 +166,11 @@ func TestFluxRepositoryIsAsTheControllerDeploysIt(t *testing.T) {
 	w := worldOn(t, c.server)
 	w.unpack("main", "repository.txtar")
 	w.unpack("next", "repository.txtar", "change.txtar")
-	var real answers
+	var observed answers
 	if c.real {
 		var state string
-		if real, state = playRepository(w); os.Getenv("UPDATE_FLUX") != "" {
-			encoded, err := json.MarshalIndent(real, "", "  ")
+		if observed, state = playRepository(w); os.Getenv("UPDATE_FLUX") != "" {
+			encoded, err := json.MarshalIndent(observed, "", "  ")
 			w.ok(errors.Join(err, os.WriteFile(fluxData+"answers.json", append(encoded, '\n'), 0o644), os.WriteFile(fluxData+"state.yaml", []byte(state), 0o644)))
 		}
 	}
@@ -178,7 +178,7 @@ func TestFluxRepositoryIsAsTheControllerDeploysIt(t *testing.T) {
 	encoded, err := os.ReadFile(fluxData + "answers.json")
 	w.ok(errors.Join(err, json.Unmarshal(encoded, &recorded)))
 	if c.real {
-		equal(t, "the controller's answers", fmt.Sprint(real), fmt.Sprint(recorded))
+		equal(t, "the controller's answers", fmt.Sprint(observed), fmt.Sprint(recorded))
 	}
 	state := "--state=" + filepath.Join(repository, "e2e", fluxData, "state.yaml")
 

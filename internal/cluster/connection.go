@@ -195,7 +195,7 @@ func (c *Connection) LookUp(ctx context.Context, key kube.Key) deployer.Lookup {
 	}
 	found, err := c.Find(ctx, key)
 	for _, seed := range c.Seeds {
-		found = cmp.Or(seq.First(source.Manifests(seed.Sources.Objects), func(manifest *unstructured.Unstructured) bool { return kube.KeyOf(manifest) == key }), found)
+		found = cmp.Or(seq.First(source.Manifests(seed.Objects), func(manifest *unstructured.Unstructured) bool { return kube.KeyOf(manifest) == key }), found)
 	}
 	switch {
 	case err != nil:

@@ -98,4 +98,4 @@ func (n *node) entry(problem *api.Problem) api.Object {
 	return api.Object{Manifest: identity, Source: api.Source{File: n.declared.Source.File, Line: n.declared.Source.Line}, Problem: problem}
 }
 
-func (n *node) title() string { return n.Key.String() }
+func (n *node) title() string { return n.String() }

@@ -125,9 +125,9 @@ func disown(node any, secrets sets.Set[string]) {
 func overwrite(stored, manifest, masked any) any {
 	switch stored := stored.(type) {
 	case map[string]any:
-		real, _ := manifest.(map[string]any)
+		actual, _ := manifest.(map[string]any)
 		fake, _ := masked.(map[string]any)
-		for key, value := range real {
+		for key, value := range actual {
 			if _, isPublic := fake[key]; !isPublic {
 				delete(stored, key)
 			} else if child, has := stored[key]; has {
@@ -137,11 +137,11 @@ func overwrite(stored, manifest, masked any) any {
 		return stored
 	case []any:
 		// The live list may be in another order, so each item is held against all.
-		real, _ := manifest.([]any)
+		actual, _ := manifest.([]any)
 		fake, _ := masked.([]any)
-		fake = slices.Concat(fake, make([]any, len(real)))
+		fake = slices.Concat(fake, make([]any, len(actual)))
 		for index := range stored {
-			for position, item := range real {
+			for position, item := range actual {
 				if nameOf(item) == nameOf(stored[index]) {
 					stored[index] = overwrite(stored[index], item, fake[position])
 				}

@@ -113,14 +113,14 @@ func dependsOnSecret(object api.Object, allowed ...string) bool {
 	if object.Masked == nil {
 		return false
 	}
-	real, masked := effective(object.Manifest), effective(object.Masked)
+	actual, masked := effective(object.Manifest), effective(object.Masked)
 	for _, key := range allowed {
-		real[key], masked[key] = nil, nil
+		actual[key], masked[key] = nil, nil
 	}
 	references := func(object *unstructured.Unstructured) any {
 		return fields.At(object, fields.Named("spec", "postBuild", "substituteFrom"))
 	}
-	return !reflect.DeepEqual(real, masked) || !reflect.DeepEqual(references(object.Manifest), references(object.Masked))
+	return !reflect.DeepEqual(actual, masked) || !reflect.DeepEqual(references(object.Manifest), references(object.Masked))
 }
 
 // specOf decodes a spec into Flux's own type. Its error names a field, and no value.
