@@ -54,6 +54,7 @@ func TestCharts(t *testing.T) {
 	for name, test := range map[string]func(*world){
 		"a range picks the highest stable version": testRanges, "an upgrade overwrites a hot-fix": testUpgrade, "a chart in this repository": testGitChart,
 		"values from a Secret": testSecretValues, "credentials": testCredentials, "hosts": testHosts, "settings": testReleaseSettings,
+		"what applies a release again":      testReapplied,
 		"as the real controller deploys it": func(w *world) { testRealRelease(w, c.real) },
 	} {
 		t.Run(name, func(t *testing.T) { test(checkoutOn(t, c.server)) })
@@ -131,6 +132,47 @@ func testGitChart(w *world) {
 	edited("1.0.0", "ChartVersion").exits(0).release("web", "HelmRelease web skipped same-as-base").says("deploys nothing, since its version stays `1.0.0`", `"changed": true`)
 	contains(w.T, edited("1.0.0", "Revision").exits(1).unitDigest("HelmRelease", "web"), "ConfigMap new created")
 	equal(w.T, "the line", w.edits(edited("1.0.1", "ChartVersion").exits(1), "web"), "charts/web/prod.yaml: replicas: 4")
+}
+
+func inThisRepository(chartSettings string) string {
+	return "chart: {spec: {chart: charts/web, sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}, " + chartSettings + "}}\n"
+}
+
+func testReapplied(w *world) {
+	w.webChart("charts/web", "1.0.0")
+	w.apply("helm-controller", deployment("web", "web:1", 2))
+	w.setImage("kubectl-set", "web", "web:hotfix")
+	const upgraded, watched = "values: {motto: new}\n", "driftDetection: {mode: enabled}\n"
+	const exempt = "commonMetadata: {annotations: {helm.toolkit.fluxcd.io/driftDetection: disabled}}\n"
+	ignoring := func(paths string) string {
+		return "driftDetection: {mode: enabled, ignore: [{paths: [" + paths + "]}]}\n"
+	}
+	const image = "/spec/template/spec/containers/0/image"
+	for name, test := range map[string]struct {
+		before, after string
+		exit          int
+	}{
+		"an upgrade of what is put back anyway": {watched, watched + upgraded, 0},
+		"an upgrade of an ignored field":        {ignoring(image), ignoring(image) + upgraded, 1},
+		"an upgrade of an exempt object":        {watched + exempt, watched + exempt + upgraded, 1},
+		"detection is turned on":                {"", watched, 1},
+		"it is turned on, but not for this":     {"", ignoring(image), 0},
+		"it is turned on, but not for that":     {exempt, watched + exempt, 0},
+		"it is turned off":                      {watched, "", 0},
+		"a rule goes":                           {ignoring(image), watched, 1},
+		"a rule grows":                          {ignoring("/a"), ignoring("/a, /b"), 0},
+	} {
+		w.write("apps/web.yaml", helmRelease("web", inThisRepository("")+test.before))
+		base := w.commit()
+		w.write("apps/web.yaml", helmRelease("web", inThisRepository("")+test.after))
+		equal(w.T, name, w.check(base).code, test.exit)
+	}
+	w.write("apps/web.yaml", helmRelease("web", inThisRepository("")))
+	base := w.commit()
+	w.write("apps/web.yaml", strings.Replace(w.read("apps/web.yaml"), "name: web,", "name: web, annotations: {reconcile.fluxcd.io/forceAt: now},", 1))
+	w.check(base).exits(1)
+	w.write("apps/web.yaml", helmRelease("web", inThisRepository("reconcileStrategy: Revision")))
+	w.check(w.commit()).exits(1).says("every merge upgrades it")
 }
 
 func testSecretValues(w *world) {

@@ -81,6 +81,8 @@ type Plan struct {
 	// Inputs decide, together with the objects that Render gives, whether a change touches it. If they are Unknown, every change does.
 	Inputs  []any
 	Unknown bool
+	// EveryCommit is set when any commit makes the deployer apply all its objects again.
+	EveryCommit bool
 	// Variables are the inputs that the units among its objects depend on when those cannot be filled in.
 	Variables []any
 	Gaps      []api.Omission
@@ -104,10 +106,19 @@ type Rendered struct {
 	Inputs  []any
 	Gaps    []api.Omission
 	Trigger any
+	// Upkeep is nil if such a deployer leaves drift alone in between.
+	Upkeep *Upkeep
 	// Written are the texts that it read, and Files those of them that are in the repository.
 	Written []source.Written
 	Files   []source.File
 	// Around are all the files in its folder, and Foreign those of them that were passed over as no manifests.
 	Around, Foreign []source.File
 	Locate          func(ctx context.Context, object api.Object, path fields.Path) (file string, line int)
+}
+
+// Upkeep is what a deployer puts back between two applies.
+type Upkeep struct {
+	Covers func(manifest *unstructured.Unstructured) bool
+	// Exceptions are the rules that leave fields of those objects alone.
+	Exceptions []string
 }

@@ -60,7 +60,7 @@ func (n *node) inputs() []any {
 }
 
 func (n *node) differs(before *node) bool {
-	if before == nil || n.plan.Unknown || !reflect.DeepEqual(n.inputs(), before.inputs()) {
+	if before == nil || n.plan.Unknown || n.plan.EveryCommit || !reflect.DeepEqual(n.inputs(), before.inputs()) {
 		return true
 	} else if !n.isRendered || !before.isRendered {
 		return false

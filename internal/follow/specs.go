@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
@@ -104,7 +107,20 @@ func (r *run) addBase(spec *unit.Spec, n *node, origin unit.Origin) {
 		spec.Note(message.BaseUnread, message.Evidence{Detail: strings.ReplaceAll(before.problem().Message, "`", "")})
 	case before.isRendered && before.problem() == nil && len(before.faults) == 0:
 		spec.Before, spec.Origin.Resumes = new(r.spec(before, origin)), before.plan.Suspended && !n.plan.Suspended
-		spec.Origin.Reapplies = spec.Origin.Resumes || (n.rendered.Trigger != nil && !reflect.DeepEqual(n.rendered.Trigger, before.rendered.Trigger))
+		markReapplied(spec.Origin, n, before)
+	}
+}
+
+// markReapplied says which objects are applied because of this merge. What the deployer puts back anyway is no news.
+func markReapplied(origin *unit.Origin, n, before *node) {
+	now, then := n.rendered.Upkeep, before.rendered.Upkeep
+	switch triggered := n.plan.EveryCommit || !reflect.DeepEqual(n.rendered.Trigger, before.rendered.Trigger); {
+	case origin.Resumes || (triggered && (then == nil || len(then.Exceptions) > 0)):
+		origin.Reapplies = func(*unstructured.Unstructured) bool { return true }
+	case triggered:
+		origin.Reapplies = func(manifest *unstructured.Unstructured) bool { return !then.Covers(manifest) }
+	case now != nil && (then == nil || !sets.New(now.Exceptions...).HasAll(then.Exceptions...)):
+		origin.Reapplies, origin.OnlyCorrects = now.Covers, true
 	}
 }
 

@@ -66,7 +66,8 @@ var (
 	RootUnread      = omitted(api.OmittedSetting, "Git does not have it and the cluster's cannot be read, so it is taken to have no patches or variables. {{.Detail}}")
 	KeepsOldValues  = omitted(api.OmittedSetting, "It has `upgrade.preserveValues`, and the values of earlier revisions were not applied here.")
 
-	OnlyKeysChecked = say("It is encrypted with SOPS. Its keys, their owners and its metadata were checked, with placeholders for its values.")
-	NameNotKnown    = say("It names a Secret that is generated from an encrypted file, so the hash in that name is not known.")
-	IsSuspended     = say("It is suspended in Git, so nothing deploys what differs.")
+	OnlyKeysChecked       = say("It is encrypted with SOPS. Its keys, their owners and its metadata were checked, with placeholders for its values.")
+	NameNotKnown          = say("It names a Secret that is generated from an encrypted file, so the hash in that name is not known.")
+	UpgradedByEveryCommit = say("Its chart has `reconcileStrategy: Revision`, so every merge upgrades it, whatever that changes.")
+	IsSuspended           = say("It is suspended in Git, so nothing deploys what differs.")
 )

@@ -89,8 +89,10 @@ func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit
 		}
 	}
 	u.Untouched = baseline.Untouched(u.Objects, cmp.Or(u.Base, &unit.Unit{}).Objects)
-	if u.Origin != nil && u.Origin.Reapplies { // what the base only would have hit, this merge does
-		clear(u.Untouched)
+	for index, object := range u.Objects {
+		if u.Origin != nil && u.Origin.Reapplies != nil && u.Origin.Reapplies(object.Manifest) { // what the base only would have hit, this merge does
+			u.Untouched[index] = false
+		}
 	}
 	if u.Base != nil { // a deployer may treat an untouched object in its own way, and must do so on both sides
 		u.Base.Untouched = baseline.Untouched(u.Base.Objects, u.Objects)

@@ -3,6 +3,8 @@ package unit
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -19,8 +21,10 @@ type Origin struct {
 	// Omitted is set when the unit is no part of the result but for its Gaps. Otherwise Skip, if set, settles all its objects.
 	Omitted bool
 	Skip    *api.Problem
-	// Reapplies is set when the merge makes the deployer apply objects that it would otherwise have left alone.
-	Reapplies bool
+	// Reapplies, if set, tells the objects that the merge makes the deployer apply, and that it would otherwise have left alone.
+	Reapplies func(manifest *unstructured.Unstructured) bool
+	// OnlyCorrects is set when it does that as it corrects drift, and not as it deploys.
+	OnlyCorrects bool
 	// Resumes is set when the change ends a suspension, and Untouched when there is a base and the change leaves the unit as it was.
 	Resumes, Untouched bool
 	// Neighbours are the Namespaces, CRDs and autoscalers of all the cluster's units. Unseen are the units that may bring more.

@@ -116,6 +116,8 @@ func (p *planner) inTree(ctx context.Context, key kube.Key, spec sourcev1.HelmCh
 	if problem != nil || p.fetches {
 		return load(open), problem
 	}
+	// The chart's version then has the commit in it.
+	p.EveryCommit = p.merged && key.Kind == sourcev1.GitRepositoryKind && spec.ReconcileStrategy == sourcev1.ReconcileStrategyRevision
 	now, problem := load(open)(ctx, nil)
 	if problem != nil || !isPacked {
 		return p.loaded(now, problem)

@@ -58,9 +58,10 @@ type planner struct {
 	repository *source.Repository
 	declared   api.Object
 	key        kube.Key
-	// local and fetches say where its files are. pins are the gaps for sources that are this repository at another commit.
-	local, fetches bool
-	pins           []api.Omission
+	// local and fetches say where its files are, and merged that they come with this very merge.
+	// pins are the gaps for sources that are this repository at another commit.
+	local, fetches, merged bool
+	pins                   []api.Omission
 }
 
 // Follow reads a Kustomization or a HelmRelease.

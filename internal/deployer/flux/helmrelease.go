@@ -79,7 +79,8 @@ func (helmRelease) Ignores(object deployer.Object, path fields.Path) (bool, mess
 	settings, _ := deployer.SpecOf[struct {
 		DriftDetection spec `json:"driftDetection"`
 	}](object.Unit)
-	return object.Unit.Drift && covers(settings.DriftDetection.Ignore, object, path), message.Code{}
+	corrects := object.Unit.Drift || (object.Unit.Origin != nil && object.Unit.Origin.OnlyCorrects)
+	return corrects && covers(settings.DriftDetection.Ignore, object, path), message.Code{}
 }
 
 // Treat differs from Helm's for crds/, which goes first on an upgrade too.

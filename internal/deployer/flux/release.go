@@ -42,6 +42,7 @@ func (p *planner) planRelease(ctx context.Context) *api.Problem {
 		p.Unknown = true
 		return problem
 	}
+	p.Inputs = append(p.Inputs, p.forcedAt())
 	for _, reference := range release.Spec.ValuesFrom {
 		p.Inputs = append(p.Inputs, p.heldIn(p.holderKey(reference.Kind, reference.Name)))
 	}
@@ -100,10 +101,32 @@ func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease,
 	if upgrade.PreserveValues {
 		rendered.Gaps = append(rendered.Gaps, message.KeepsOldValues.With(message.Evidence{}))
 	}
-	if release.GetDriftDetection().GetMode() != helmv2.DriftDetectionEnabled { // with it, hot-fixes go whether or not there is an upgrade
-		rendered.Trigger = []any{spec.Release.Name, spec.Namespace, spec.Storage, spec.Chart.Digest, c.version, release.Spec.PostRenderers, release.Spec.CommonMetadata}
+	if p.EveryCommit {
+		rendered.Spec.Note(message.UpgradedByEveryCommit, message.Evidence{})
 	}
+	rendered.Trigger = []any{spec.Release.Name, spec.Namespace, spec.Storage, spec.Chart.Digest, c.version, release.Spec.PostRenderers, release.Spec.CommonMetadata, p.forcedAt()}
+	rendered.Upkeep = upkeepOf(release.GetDriftDetection())
 	return rendered
+}
+
+// forcedAt is the token that asks for an upgrade with no other change.
+func (p *planner) forcedAt() string {
+	return deployer.Annotation(helmv2.ForceRequestAnnotation).On(p.declared.Manifest)
+}
+
+func upkeepOf(detection helmv2.DriftDetection) *deployer.Upkeep {
+	if detection.GetMode() != helmv2.DriftDetectionEnabled {
+		return nil
+	}
+	return &deployer.Upkeep{
+		Covers: func(manifest *unstructured.Unstructured) bool {
+			marks := []string{deployer.Label(helmv2.DriftDetectionMetadataKey).On(manifest), deployer.Annotation(helmv2.DriftDetectionMetadataKey).On(manifest)}
+			return !slices.Contains(marks, helmv2.DriftDetectionDisabledValue)
+		},
+		Exceptions: seq.Flat(detection.Ignore, func(rule helmv2.IgnoreRule) []string {
+			return seq.Map(rule.Paths, func(path string) string { return fmt.Sprint(path, rule.Target) })
+		}),
+	}
 }
 
 // inNamespace places an object that other units may refer to.

@@ -76,7 +76,7 @@ func (p *planner) locate(ctx context.Context, key kube.Key) (at located, problem
 	case err != nil:
 		problem = message.SourceNotFetched.With(message.Evidence{Name: nameOf(key), Detail: err.Error()})
 	case folder != nil:
-		at.folder, p.local, problem = folder, true, nil
+		at.folder, p.local, p.merged, problem = folder, true, p.merged || folder == p.repository.Tree, nil
 	case mirror != "":
 		at.address = mirror
 	}
@@ -171,7 +171,7 @@ func (p *planner) pinOf(key kube.Key, reference *sourcev1.GitRepositoryRef) stri
 func (p *planner) git(ctx context.Context, key kube.Key, address string, reference *sourcev1.GitRepositoryRef) opener {
 	isOwn, pin, checkout := p.isOwn(ctx, key, address), p.pinOf(key, reference), p.repository.Checkout
 	if isOwn && pin == "" {
-		p.local = true
+		p.local, p.merged = true, true
 		return opened(p.repository.Tree)
 	} else if isOwn {
 		p.pins = append(p.pins, message.SourcePinned.With(message.Evidence{Name: nameOf(key), Value: pin}))
