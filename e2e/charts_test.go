@@ -54,7 +54,7 @@ func TestCharts(t *testing.T) {
 	for name, test := range map[string]func(*world){
 		"a range picks the highest stable version": testRanges, "an upgrade overwrites a hot-fix": testUpgrade, "a chart in this repository": testGitChart,
 		"values from a Secret": testSecretValues, "credentials": testCredentials, "hosts": testHosts, "settings": testReleaseSettings,
-		"what applies a release again":      testReapplied,
+		"what applies a release again": testReapplied, "a release among other units": testReleaseAmongOthers,
 		"as the real controller deploys it": func(w *world) { testRealRelease(w, c.real) },
 	} {
 		t.Run(name, func(t *testing.T) { test(checkoutOn(t, c.server)) })
@@ -173,6 +173,33 @@ func testReapplied(w *world) {
 	w.check(base).exits(1)
 	w.write("apps/web.yaml", helmRelease("web", inThisRepository("reconcileStrategy: Revision")))
 	w.check(w.commit()).exits(1).says("every merge upgrades it")
+}
+
+func testReleaseAmongOthers(w *world) {
+	w.webChart("charts/web", "1.0.0")
+	w.write("charts/web/templates/more.yaml", custom("Widget", "one", "size: 1"), configMap("vars", "COUNT: '{{ .Values.count }}'"), secret("made", "stringData: {PIN: '{{ randAlpha 9 }}'}"))
+	w.apply("kustomize-controller", crd("Widget", "size: {type: integer}"))
+	write := func(count, limit string) {
+		w.write("clusters/prod/apps.yaml", app("a", "postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}"), app("b", "postBuild: {substituteFrom: [{kind: Secret, name: made}]}"),
+			crd("Widget", "size: {type: integer"+limit+"}"), helmRelease("web", inThisRepository("")+"values: {count: "+count+"}"))
+	}
+	w.write("a/a.yaml", strings.Replace(deployment("a", "a:1", 2), "replicas: 2", "replicas: ${COUNT}", 1))
+	w.write("b/b.yaml", configMap("b", "pin: '${PIN}'"))
+	write("1", "")
+	w.check().exits(2).deploys("a", "Deployment a created").deploys("b", "ConfigMap b unchecked value-unknown")
+	base := w.commit()
+	write("-5", "")
+	w.check(base).exits(1).deploys("a", "Deployment a rejected invalid").deploys("b", "ConfigMap b skipped same-as-base")
+
+	w.write("clusters/prod/remote.yaml", fluxSource("HelmRepository", "charts", "url: https://charts.example.com"), helmRelease("remote", fromIndex("1.0.0")))
+	write("1", "")
+	w.commit()
+	write("1", ", minimum: 2")
+	contains(w.T, w.check(base, "--offline").exits(1).says("Its chart is not in the cache").unitDigest("HelmRelease", "web"), "Widget one rejected invalid")
+	write("1", "")
+	w.write("clusters/prod/scaler.yaml", "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web, namespace: $NS}, "+
+		"spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}")
+	w.check(base, "--offline", "--fail-on=autoscaled").exits(1)
 }
 
 func testSecretValues(w *world) {

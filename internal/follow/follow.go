@@ -70,6 +70,10 @@ type run struct {
 	// wanted are the units that are fetched and checked.
 	wanted  map[id]bool
 	touched map[id]bool
+	// shifted are the CRDs, autoscalers and Namespaces that the change adds or alters.
+	shifted []*unstructured.Unstructured
+	// opensAll is set once one of those may govern any unit's objects. Each is then rendered as far as it can be with no fetch.
+	opensAll bool
 }
 
 func (r *run) isWanted(n *node) bool {
@@ -93,6 +97,9 @@ func (r *run) rests(n *node) bool {
 }
 
 func (r *run) wantMore() (more bool) {
+	if !r.opensAll && slices.ContainsFunc(r.shifted, governs) {
+		r.opensAll, more = true, true
+	}
 	for _, n := range r.head.nodes {
 		if n.plan.Effort != deployer.Always && !r.wanted[n.id] && r.isWanted(n) {
 			r.wanted[n.id], more = true, true
@@ -110,8 +117,7 @@ func (r *run) selects(n *node) bool {
 
 // compare works out which units the change touches.
 func (r *run) compare() {
-	r.touched = map[id]bool{}
-	var shifted []*unstructured.Unstructured
+	r.touched, r.shifted = map[id]bool{}, nil
 	for _, n := range r.head.nodes {
 		before := r.base.node(n.id)
 		r.touched[n.id] = n.differs(before)
@@ -119,12 +125,12 @@ func (r *run) compare() {
 			earlier := cmp.Or(before, &node{}).neighbours()
 			for index, same := range baseline.Untouched(n.neighbours(), earlier) {
 				if !same {
-					shifted = append(shifted, n.neighbours()[index].Manifest)
+					r.shifted = append(r.shifted, n.neighbours()[index].Manifest)
 				}
 			}
 		}
 	}
 	for _, n := range r.head.nodes {
-		r.touched[n.id] = r.touched[n.id] || slices.ContainsFunc(shifted, n.isGovernedBy)
+		r.touched[n.id] = r.touched[n.id] || slices.ContainsFunc(r.shifted, n.isGovernedBy)
 	}
 }

@@ -79,6 +79,10 @@ func (n *node) neighbours() []api.Object {
 	})
 }
 
+func governs(neighbour *unstructured.Unstructured) bool {
+	return kube.KeyOf(neighbour).GroupKind != kube.Namespace
+}
+
 // isGovernedBy reports whether a CRD defines one of its objects, or an autoscaler scales one.
 func (n *node) isGovernedBy(neighbour *unstructured.Unstructured) bool {
 	defined, scaled := kube.Defined(neighbour), fields.Or(neighbour.Object, "", "spec", "scaleTargetRef", "name")

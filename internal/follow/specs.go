@@ -157,8 +157,11 @@ func (r *run) decide(spec *unit.Spec, n *node, changedBelow bool) {
 	}
 	if origin.Untouched && !r.All {
 		origin.Skip = message.SameAsBase.Problem()
-		if n.plan.Effort == deployer.IfCached && n.rendered.Problem != nil && n.rendered.Problem.Cause == api.CauseSourceUnavailable {
+		switch unfetched := n.rendered.Problem != nil && n.rendered.Problem.Cause == api.CauseSourceUnavailable; {
+		case unfetched && n.plan.Effort == deployer.IfCached:
 			leave(message.NotFetched.With(message.Evidence{}), false)
+		case unfetched && n.plan.Effort == deployer.IfChecked:
+			leave(message.NotOpened.With(message.Evidence{}), false)
 		}
 	}
 	for _, gap := range slices.Concat(n.plan.Gaps, n.rendered.Gaps) {

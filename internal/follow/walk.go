@@ -178,7 +178,7 @@ func (w *walk) visit(ctx context.Context, n *node) (redone bool) {
 	n.elsewhere = n.elsewhere || (n.plan.Cluster != "" && !w.Mapped(n.plan.Cluster))
 	fetcher, fetches := w.Fetcher.Offline(), w.wanted[n.id]
 	switch {
-	case n.plan.Problem != nil || (n.isRendered && n.isFetched == fetches) || (n.plan.Effort == deployer.IfChecked && !fetches):
+	case n.plan.Problem != nil || (n.isRendered && n.isFetched == fetches) || (n.plan.Effort == deployer.IfChecked && !fetches && !w.opensAll):
 		return redone
 	case fetches:
 		fetcher = w.Fetcher

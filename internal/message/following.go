@@ -62,6 +62,7 @@ var (
 	OtherCluster    = omitted(api.OmittedOtherCluster, "It deploys to the cluster {{code .Name}}. To check it, pass {{code (print `--cluster-context ` .Name `=CONTEXT`)}} or `--cluster-state`.")
 	NotSelected     = omitted(api.OmittedNotSelected, "No `--unit` selects it.")
 	NotFetched      = omitted(api.OmittedNotFollowed, "This change does not touch it, so its remote source was not fetched, and any units that it declares were not seen.")
+	NotOpened       = omitted(api.OmittedNotFollowed, "Its chart is not in the cache, so it is not known whether a CRD or an autoscaler of this change bears on its objects.")
 	NotInAnyUnit    = omitted(api.OmittedUnread, "No Kustomization or chart reads it. List it in a kustomization, or name it as a path if something else deploys it.")
 	RootUnread      = omitted(api.OmittedSetting, "Git does not have it and the cluster's cannot be read, so it is taken to have no patches or variables. {{.Detail}}")
 	KeepsOldValues  = omitted(api.OmittedSetting, "It has `upgrade.preserveValues`, and the values of earlier revisions were not applied here.")

@@ -156,11 +156,6 @@ func (c *ChartFiles) Mentions(text string) bool {
 	})
 }
 
-// HasPackages reports whether a dependency is packaged.
-func (c *ChartFiles) HasPackages() bool {
-	return slices.ContainsFunc(c.files, func(file *archive.BufferedFile) bool { return path.Ext(file.Name) == ".tgz" })
-}
-
 // Missing lists the dependencies that charts/ lacks, with the versions of Chart.lock if there is one.
 func (c *ChartFiles) Missing() []*helmchart.Dependency {
 	wanted := c.Dependencies

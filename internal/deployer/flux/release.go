@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -92,9 +93,7 @@ func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease,
 	spec.Resource = p.declared.Manifest
 	installation := source.Installation{Release: spec.Release.Name, Namespace: spec.Namespace}
 	rendered.Spec, rendered.Locate = spec, p.locateInValues(spec.Chart, installation, settings.Values, release, c)
-	if c.HasPackages() || slices.ContainsFunc([]string{"CustomResourceDefinition", "kind: Namespace", "toolkit.fluxcd.io/v"}, c.Mentions) {
-		rendered.Preview = seq.Map(spec.Chart.Preview(ctx, installation).Objects, func(object api.Object) api.Object { return inNamespace(object, spec.Namespace) })
-	}
+	rendered.Preview = preview(ctx, spec.Chart, installation)
 	if install.CreateNamespace && release.Spec.TargetNamespace != "" {
 		rendered.Preview = append(rendered.Preview, api.Object{Manifest: &unstructured.Unstructured{Object: kube.NewNamespace(spec.Namespace)}})
 	}
@@ -129,17 +128,32 @@ func upkeepOf(detection helmv2.DriftDetection) *deployer.Upkeep {
 	}
 }
 
-// inNamespace places an object that other units may refer to.
-func inNamespace(object api.Object, namespace string) api.Object {
-	if object.Problem == nil && object.Manifest.GetNamespace() == "" && (Follower{}).Consults(kube.KeyOf(object.Manifest).GroupKind) {
-		object.Manifest = object.Manifest.DeepCopy()
-		object.Manifest.SetNamespace(namespace)
-		if object.Masked != nil {
-			object.Masked = object.Masked.DeepCopy()
-			object.Masked.SetNamespace(namespace)
+// preview gives the objects that other units may refer to. It has no holder whose values only the real render knows, so the live one counts.
+func preview(ctx context.Context, chart *source.Chart, installation source.Installation) []api.Object {
+	installation.ForDrift = true
+	rendering := chart.Preview(ctx, installation)
+	return seq.Pick(rendering.Objects, func(object api.Object) (api.Object, bool) {
+		if object.Problem != nil {
+			return object, true
 		}
+		kind := kube.KeyOf(object.Manifest).GroupKind
+		if (kind == kube.Secret || kind == configMapKind) && (rendering.LooksUp || !maps.Equal(dataOf(object.Manifest), dataOf(object.Rerendered))) {
+			return object, false
+		}
+		object.Rerendered = nil
+		if (Follower{}).Consults(kind) || fields.Has(object.Manifest.Object, fields.Replicas) || slices.Contains(kube.Autoscalers, kind) {
+			object.Manifest, object.Masked = inNamespace(object.Manifest, installation.Namespace), inNamespace(object.Masked, installation.Namespace)
+		}
+		return object, true
+	})
+}
+
+func inNamespace(manifest *unstructured.Unstructured, namespace string) *unstructured.Unstructured {
+	if manifest != nil && manifest.GetNamespace() == "" {
+		manifest = manifest.DeepCopy()
+		manifest.SetNamespace(namespace)
 	}
-	return object
+	return manifest
 }
 
 func specFor(release helmv2.HelmRelease) unit.Spec {
