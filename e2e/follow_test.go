@@ -50,6 +50,7 @@ func TestFollowing(t *testing.T) {
 		"suspension": testSuspension, "other clusters": testOtherClusters, "cycles": testCycles, "faults stay in their unit": testFaultyUnits,
 		"other tools' files": testForeignFiles, "other repositories": testOtherRepositories, "fix": testFollowedFix, "rights and snapshots": testFollowedRights,
 		"many units": testManyUnits, "the action": testFollowingAction, "only when asked": testNotFollowed, "a changed CRD": testChangedCRD,
+		"a root that moves": testMovedRoot, "a unit that is declared twice": testDeclaredTwice, "a unit that was broken before": testBrokenBefore,
 	} {
 		t.Run(name, func(t *testing.T) { test(checkoutOn(t, c.server)) })
 	}
@@ -112,10 +113,10 @@ func testSubstitutedSecrets(w *world) {
 	w.write("clusters/prod/apps.yaml", app("a", "postBuild: {substituteFrom: [{kind: Secret, name: vars}]}"))
 	w.write("a/a.yaml", configMap("a", "url: 'db://${PIN^^}', 'key-${PIN}': new, public: new"), configMap("named-${PIN}", ""),
 		strings.Replace(deployment("invalid", "a", 1), "name: app", "name: _${PIN}", 1),
-		fluxSource("HelmRepository", "charts", "url: 'http://127.0.0.1:${PORT}/${PIN}'"), helmRelease("web", fromIndex("*")))
+		fluxSource("HelmRepository", "charts", "url: 'http://127.0.0.1:${PORT}/${PIN}'"), helmRelease("web", fromIndex("*")), helmRelease("named", fromIndex("*")+"\nreleaseName: '${PIN}'"))
 	for _, command := range []string{"check", "drift"} {
 		for _, format := range []string{"json", "markdown"} {
-			ran := w.run(command, "--format="+format, h.allowed()).exits(1).says("name here depends on a Secret", "never fetched or shown", ".data.public")
+			ran := w.run(command, "--format="+format, h.allowed()).exits(1).says("name here depends on a Secret", "never fetched or shown", "goes into `spec.releaseName`", ".data.public")
 			lacks(w.T, strings.ToLower(ran.stdout+ran.stderr), "zq7")
 		}
 	}
@@ -347,4 +348,56 @@ func testChangedCRD(w *world) {
 	w.write("crds/crd.yaml", crd("Widget", "size: {type: integer}, colour: {type: string}"))
 	w.write("a/a.yaml", custom("Widget", "one", "colour: red"))
 	w.check(base).exits(0).deploys("a", "Widget one created")
+}
+
+func testMovedRoot(w *world) {
+	w.apply("flux", "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}", kustomization("flux-system", "path: ./clusters/prod"))
+	defer w.delete(kustomization("flux-system", ""))
+	point := func(from, to string) {
+		w.write(from+"/flux-system/gotk-sync.yaml", kustomization("flux-system", "path: ./"+to))
+	}
+	w.write("clusters/prod/apps.yaml", app("a", ""))
+	w.write("next/prod/apps.yaml", app("a", "patches: [{target: {name: web}, patch: '- {op: add, path: /spec/replicas, value: -5}'}]"))
+	w.write("a/web.yaml", deployment("web", "web:1", 2))
+	point("clusters/prod", "clusters/prod")
+	base := w.commit()
+	point("clusters/prod", "clusters/prd")
+	w.check(base).exits(1).says("has no folder `clusters/prd`")
+	point("clusters/prod", "next/prod")
+	w.check(base).exits(1).deploys("a", "Deployment web rejected invalid")
+	w.ok(os.Rename(filepath.Join(w.dir, "clusters/prod"), filepath.Join(w.dir, "clusters/live")))
+	point("clusters/live", "clusters/live")
+	w.check(base).exits(2).says("deployed from clusters/prod, which this change removes")
+}
+
+func testDeclaredTwice(w *world) {
+	w.write("clusters/prod/apps.yaml", app("a", ""), app("b", ""))
+	w.write("a/c.yaml", app("c", ""))
+	w.write("b/c.yaml", app("c", "interval: 5m"))
+	w.write("c/c.yaml", configMap("c", ""))
+	w.check().deploys("c", "ConfigMap c created")
+	base := w.commit()
+	w.write("b/c.yaml", app("c", "namePrefix: x-"))
+	w.check(base).deploys("c", "Kustomization c unchecked value-unknown").says(w.expand("`Kustomization $NS/a` and `Kustomization $NS/b`"))
+	w.check(w.commit()).deploys("c", "Kustomization c skipped same-as-base")
+	w.write("b/c.yaml", app("c", "namePrefix: y-"))
+	w.check(base).deploys("c", "Kustomization c unchecked value-unknown")
+}
+
+func testBrokenBefore(w *world) {
+	w.write("clusters/prod/apps.yaml", app("remote", "postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}"), app("broken", ""), app("good", ""))
+	w.write("remote/kustomization.yaml", "{resources: ['https://127.0.0.1:1/base.yaml', ../base], patches: [{path: ../patch.yaml}]}")
+	w.write("base/kustomization.yaml", "configMapGenerator: [{name: a, files: [key=../shared/text]}]")
+	w.write("broken/kustomization.yaml", "resources: [absent.yaml]")
+	w.write("good/vars.yaml", configMap("vars", "A: one"))
+	w.write("shared/text", "one")
+	w.write("patch.yaml", configMap("a", "a: one"))
+	base := w.commit()
+	w.write("good/a.yaml", configMap("a", ""))
+	w.check(base).exits(0).deploys("remote", "Kustomization remote skipped same-as-base").deploys("broken", "Kustomization broken skipped same-as-base")
+	for _, file := range []string{"patch.yaml", "shared/text", "good/vars.yaml"} {
+		w.commit()
+		w.write(file, strings.Replace(w.read(file), "one", "two", 1))
+		w.check(base).exits(2).deploys("remote", "Kustomization remote unchecked source-unavailable")
+	}
 }

@@ -28,6 +28,8 @@ type Follower interface {
 	// Declares is true of the kinds that are units, and Consults also of those that a unit may refer to.
 	Declares(kind schema.GroupKind) bool
 	Consults(kind schema.GroupKind) bool
+	// Agree reports whether two declarations of one unit deploy the same.
+	Agree(first, second *unstructured.Unstructured) bool
 	// Follow reads an object that declares a unit. It fetches nothing.
 	Follow(ctx context.Context, world World, declared api.Object) *Plan
 }

@@ -33,7 +33,9 @@ type Root struct {
 	// Spec has what all the units share. Its Name is the root's.
 	unit.Spec
 	Folder string
-	Given  []*unit.Unit
+	// FolderBefore is the Folder in the base, or empty if the root is new.
+	FolderBefore string
+	Given        []*unit.Unit
 	// Base is nil without one.
 	Head, Base *source.Repository
 	// Units are the values of --unit.

@@ -42,6 +42,8 @@ type node struct {
 	elsewhere bool
 	// faults are those of its place among the others.
 	faults []*api.Problem
+	// rivals are its other declarations, where they differ.
+	rivals []*unstructured.Unstructured
 	seen   *view
 }
 
@@ -52,7 +54,7 @@ func (n *node) target() string { return cmp.Or(n.plan.Cluster, n.cluster) }
 func (n *node) problem() *api.Problem { return cmp.Or(n.blocked, n.plan.Problem, n.rendered.Problem) }
 
 func (n *node) inputs() []any {
-	inputs := []any{n.plan.Inputs, n.plan.Problem, n.blocked, n.faults}
+	inputs := []any{n.plan.Inputs, n.plan.Problem, n.blocked, n.faults, n.rivals}
 	for above := n; above.blocked != nil && above.parent != nil; above = above.parent {
 		inputs = append(inputs, above.parent.plan.Variables)
 	}
@@ -68,7 +70,10 @@ func (n *node) differs(before *node) bool {
 	outcome := func(n *node) []any {
 		return []any{n.rendered.Inputs, n.rendered.Problem, len(n.rendered.Spec.Objects), cmp.Or(n.rendered.Spec.Chart, &source.Chart{}).Digest}
 	}
-	return !reflect.DeepEqual(outcome(n), outcome(before)) || slices.Contains(baseline.Untouched(n.rendered.Spec.Objects, before.rendered.Spec.Objects), false)
+	if !reflect.DeepEqual(outcome(n), outcome(before)) {
+		return true
+	}
+	return n.rendered.Problem == nil && slices.Contains(baseline.Untouched(n.rendered.Spec.Objects, before.rendered.Spec.Objects), false)
 }
 
 // neighbours are those of its objects that decide the answers for other units'.

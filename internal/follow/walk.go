@@ -63,8 +63,12 @@ func (r *run) newWalk(ctx context.Context, repository *source.Repository, before
 		})
 		w.tops = append(w.tops, top)
 	}
-	if r.root.Folder != "" && repository.IsFolder(r.root.Folder) {
-		declared := r.Follower.Root(ctx, &view{walk: w, cluster: r.root.Cluster, elsewhere: r.root.Elsewhere, mayAsk: true}, r.root.Folder)
+	folder := r.root.Folder
+	if isBase {
+		folder = r.root.FolderBefore
+	}
+	if folder != "" {
+		declared := r.Follower.Root(ctx, &view{walk: w, cluster: r.root.Cluster, elsewhere: r.root.Elsewhere, mayAsk: true}, folder)
 		w.tops = append(w.tops, w.newNode(id{r.root.Cluster, kube.KeyOf(declared.Manifest)}, declared, nil))
 	}
 	return w
@@ -137,9 +141,13 @@ func (w *walk) pass(ctx context.Context) (changed bool) {
 				if _, isTaken := index[which]; !isTaken {
 					index[which], w.index[which] = indexed{object, n}, indexed{object, n}
 				}
-				if w.Follower.Declares(which.GroupKind) && which.Namespace != "" && w.admit(n, which, byID) {
+				switch {
+				case !w.Follower.Declares(which.GroupKind) || which.Namespace == "":
+				case w.admit(n, which, byID):
 					byID[which] = w.newNode(which, object, n)
 					next = append(next, byID[which])
+				case byID[which] != nil:
+					w.redeclare(byID[which], object, n)
 				}
 			}
 		}
@@ -150,7 +158,7 @@ func (w *walk) pass(ctx context.Context) (changed bool) {
 	return changed
 }
 
-// admit reports whether an object is a further unit. One that includes itself is normal, and of two that declare one, the first counts.
+// admit reports whether an object is a further unit. One that includes itself is normal.
 func (w *walk) admit(parent *node, which id, known map[id]*node) bool {
 	if known[which] == nil && (parent.depth >= maxDepth || len(known) >= maxUnits) {
 		parent.faults = []*api.Problem{message.TooManyUnits.With(message.Evidence{Count: maxDepth, Value: strconv.Itoa(maxUnits)})}
@@ -165,6 +173,15 @@ func (w *walk) admit(parent *node, which id, known map[id]*node) bool {
 		}
 	}
 	return known[which] == nil
+}
+
+// redeclare faults a unit whose two parents take turns with their own settings. A root's Kustomization is also kept up from outside.
+func (w *walk) redeclare(n *node, again api.Object, by *node) {
+	if n.parent == nil || n.parent.plan.Suspended || by.plan.Suspended || w.Follower.Agree(n.declared.Manifest, again.Manifest) {
+		return
+	}
+	n.rivals = append(n.rivals, again.Manifest)
+	n.faults = append(n.faults, message.DeclaredTwice.With(message.Evidence{Names: []string{n.parent.title(), by.title()}}))
 }
 
 // visit plans and renders a unit, unless nothing that it saw in the last pass has changed.

@@ -18,6 +18,8 @@ var (
 	HolderAbsent    = unchecked(api.CauseValueUnknown, "It takes values from {{code .Name}}, which this change does not render and {{with .Detail}}which cannot be read from the cluster. {{.}}{{else}}the cluster does not have. Flux waits for it: add it, or make it `optional`.{{end}}")
 	ValuesUnknown   = unchecked(api.CauseValueUnknown, "It takes values from {{code .Name}}, which {{.Detail}}")
 	DeclarerUnknown = unchecked(api.CauseValueUnknown, "The object {{code .Name}} is not known in full, and so neither is what it deploys. {{.Detail}}")
+	DeclaredTwice   = unchecked(api.CauseValueUnknown, "{{codes .Names}} both declare it, with different settings, and Flux deploys each in turn. Keep one of them.")
+	SettingIsSecret = unchecked(api.CauseValueUnknown, "A Secret's value goes into {{codes .Names}}, which a report would have to show. Take that value from a ConfigMap.")
 	NameFromSecret  = unchecked(api.CauseValueUnknown, "An object's name here depends on a Secret's value, so it is neither looked up nor shown. Take the name from a ConfigMap.")
 	MayBeBrought    = unchecked(api.CauseSourceUnavailable, "{{.Detail}} But {{codes .Names}} was not rendered, and may bring it.")
 

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
@@ -75,7 +76,8 @@ func (r *Runner) follow(ctx context.Context, target resolve.Root) ([]unit.Spec, 
 	roots := seq.Map(foldersOf(target, root.Head), func(folder string) follow.Root { root.Folder = folder; return root })
 	switch {
 	case len(roots) > 0:
-		err = r.place(ctx, roots)
+		findInBase(roots)
+		err = cmp.Or(r.place(ctx, roots), r.stranded(ctx, roots[0]))
 	case root.Whole:
 		err = fmt.Errorf("no paths to check, and no Flux repository here; name a file, a folder, a chart or `-`, or list `paths` in %s", config.DefaultPath)
 	default:
@@ -134,6 +136,35 @@ func foldersOf(target resolve.Root, repository *source.Repository) (folders []st
 		return named
 	}
 	return seq.Set(folders)
+}
+
+// findInBase gives each root its folder in the base. A repository's only root is the same one, wherever the change moves it.
+func findInBase(roots []follow.Root) {
+	base := roots[0].Base
+	if base == nil {
+		return
+	}
+	earlier := sync.OnceValue(func() []string { return known.Follower.Roots(base, ".") })
+	for index := range roots {
+		switch root := &roots[index]; {
+		case root.Whole && len(roots) == 1 && len(earlier()) == 1:
+			root.FolderBefore = earlier()[0]
+		case base.IsFolder(root.Folder) && (!root.Whole || slices.Contains(earlier(), root.Folder)):
+			root.FolderBefore = root.Folder
+		}
+	}
+}
+
+// stranded is the error for a change that takes away the folder which the cluster still syncs.
+func (r *Runner) stranded(ctx context.Context, root follow.Root) error {
+	if root.FolderBefore == "" || root.Head.IsFolder(root.FolderBefore) {
+		return nil
+	}
+	if live := r.lookUp(ctx, root.Cluster, known.Follower.RootKey()).Object; live == nil || known.Follower.FolderOf(live) != root.FolderBefore {
+		return nil
+	}
+	return fmt.Errorf("the cluster is deployed from %s, which this change removes, so Flux would stop; keep that folder until the cluster's flux-system points at %s",
+		plain.Line(root.FolderBefore), plain.Line(root.Folder))
 }
 
 func (r *Runner) sketches(ctx context.Context, target resolve.Root) (units []*unit.Unit, err error) {

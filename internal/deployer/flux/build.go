@@ -89,7 +89,11 @@ func (p *planner) build(tree *source.Tree, folder string) (rendered deployer.Ren
 		rendered.Spec.Resource = p.declared.Manifest
 	}
 	if built.Failed {
-		rendered.Problem, rendered.Inputs, rendered.Files = built.Objects[0].Problem, []any{built.Digest}, append(rendered.Files, below...)
+		// What it would have read after the failure counts too, since Flux may well get that far.
+		components, _, _ := unstructured.NestedStringSlice(p.declared.Manifest.Object, "spec", "components")
+		reached := p.repository.Reach(tree, append(seq.Map(components, func(component string) string { return source.Clean(path.Join(folder, component)) }), folder))
+		rendered.Problem, rendered.Inputs = built.Objects[0].Problem, []any{built.Digest, reached, p.Variables}
+		rendered.Files = append(rendered.Files, seq.Pick(slices.Sorted(maps.Keys(reached)), tree.File)...)
 		return rendered
 	}
 	if p.declared.Masked != nil {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -51,6 +52,11 @@ func (f Follower) Consults(kind schema.GroupKind) bool {
 	return f.Declares(kind) || kind == configMapKind || kind == kube.Secret || kind == generatorKind || kind.Group == sourcev1.GroupVersion.Group
 }
 
+// Agree is also true where one of them gives way to what is there.
+func (Follower) Agree(first, second *unstructured.Unstructured) bool {
+	return leavesLiveAlone(first) || leavesLiveAlone(second) || reflect.DeepEqual(effective(first), effective(second))
+}
+
 // planner makes one unit's plan.
 type planner struct {
 	*deployer.Plan
@@ -75,9 +81,9 @@ func (Follower) Follow(ctx context.Context, world deployer.World, declared api.O
 	if settings["kubeConfig"] != nil {
 		p.Cluster = cmp.Or(fields.Or(settings, "", "kubeConfig", "secretRef", "name"), fields.Or(settings, "", "kubeConfig", "configMapRef", "name"), p.key.Name)
 	}
-	switch {
-	case dependsOnSecret(declared, "values", "postRenderers", "postBuild", "patches", "images"):
-		p.Problem, p.Unknown, p.Cluster, p.DependsOn = message.SourceIsSecret.Problem(), true, "", nil
+	switch secret := fromSecret(declared, "values", "postRenderers", "postBuild", "patches", "images"); {
+	case len(secret) > 0:
+		p.Problem, p.Unknown, p.Cluster, p.DependsOn = message.SettingIsSecret.With(message.Evidence{Names: secret}), true, "", nil
 	case p.key.GroupKind == releaseKind:
 		p.Problem = p.planRelease(ctx)
 	default:
@@ -109,19 +115,26 @@ func withoutInert(settings map[string]any) map[string]any {
 	return kept
 }
 
-// dependsOnSecret reports whether a Secret's value went into the spec, other than under the given keys.
-func dependsOnSecret(object api.Object, allowed ...string) bool {
+// fromSecret names the settings that a Secret's value went into, other than the allowed ones.
+func fromSecret(object api.Object, allowed ...string) (settings []string) {
 	if object.Masked == nil {
-		return false
+		return nil
+	}
+	differs := func(path ...string) bool {
+		return !reflect.DeepEqual(fields.At(object.Manifest, fields.Named(path...)), fields.At(object.Masked, fields.Named(path...)))
 	}
 	actual, masked := effective(object.Manifest), effective(object.Masked)
-	for _, key := range allowed {
-		actual[key], masked[key] = nil, nil
+	for _, key := range slices.Sorted(maps.Keys(actual)) {
+		if _, isPublic := masked[key]; !isPublic {
+			settings = append(settings, "spec")
+		} else if !slices.Contains(allowed, key) && !reflect.DeepEqual(actual[key], masked[key]) {
+			settings = append(settings, "spec."+key)
+		}
 	}
-	references := func(object *unstructured.Unstructured) any {
-		return fields.At(object, fields.Named("spec", "postBuild", "substituteFrom"))
+	if differs("spec", "postBuild", "substituteFrom") {
+		settings = append(settings, "spec.postBuild.substituteFrom")
 	}
-	return !reflect.DeepEqual(actual, masked) || !reflect.DeepEqual(references(object.Manifest), references(object.Masked))
+	return settings
 }
 
 // specOf decodes a spec into Flux's own type. Its error names a field, and no value.

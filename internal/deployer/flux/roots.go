@@ -35,7 +35,7 @@ func (Follower) FolderOf(root *unstructured.Unstructured) string {
 	return source.Clean(fields.Or(root.Object, "", "spec", "path"))
 }
 
-// Root prefers the Kustomization by which the folder deploys itself, and then the live one.
+// Root prefers the Kustomization by which the folder deploys itself or points the cluster at another, and then the live one.
 func (f Follower) Root(ctx context.Context, world deployer.World, folder string) api.Object {
 	assumed := api.Object{Manifest: &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": kustomizev1.GroupVersion.String(), "kind": kustomizationKind.Kind,
@@ -52,6 +52,11 @@ func (f Follower) Root(ctx context.Context, world deployer.World, folder string)
 		from := sourceKey(fields.Or(object.Manifest.Object, "", "spec", "sourceRef", "kind"), object.Manifest.GetNamespace(), fields.Or(object.Manifest.Object, "", "spec", "sourceRef", "name"))
 		rendered := seq.First(source.Manifests(objects), func(manifest *unstructured.Unstructured) bool { return kube.KeyOf(manifest) == from })
 		if address, _ := fields.At(rendered, fields.Named("spec", "url")).(string); from.Name == system || address == "" || p.repository.IsAt(address) {
+			return object
+		}
+	}
+	for _, object := range objects {
+		if object.Problem == nil && kube.KeyOf(object.Manifest) == f.RootKey() && !strings.Contains(f.FolderOf(object.Manifest), "$") {
 			return object
 		}
 	}

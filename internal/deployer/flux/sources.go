@@ -41,7 +41,7 @@ func (p *planner) find(ctx context.Context, key kube.Key) (*unstructured.Unstruc
 	switch rendered := p.world.Rendered(key); {
 	case rendered.Manifest != nil && (rendered.Problem != nil || rendered.Encrypted):
 		problem = message.DeclarerUnknown.With(message.Evidence{Name: nameOf(key), Detail: cmp.Or(rendered.Problem, message.Encrypted.Problem()).Message})
-	case rendered.Manifest != nil && dependsOnSecret(rendered):
+	case rendered.Manifest != nil && len(fromSecret(rendered)) > 0:
 		problem = message.SourceIsSecret.Problem()
 	case rendered.Manifest != nil:
 		found = rendered.Manifest
