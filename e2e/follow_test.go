@@ -50,7 +50,7 @@ func TestFollowing(t *testing.T) {
 		"suspension": testSuspension, "other clusters": testOtherClusters, "cycles": testCycles, "faults stay in their unit": testFaultyUnits,
 		"other tools' files": testForeignFiles, "other repositories": testOtherRepositories, "fix": testFollowedFix, "rights and snapshots": testFollowedRights,
 		"many units": testManyUnits, "the action": testFollowingAction, "only when asked": testNotFollowed, "a changed CRD": testChangedCRD,
-		"a root that moves": testMovedRoot, "a unit that is declared twice": testDeclaredTwice, "a unit that was broken before": testBrokenBefore,
+		"values that an earlier deploy substituted": testEarlierSecrets, "a root that moves": testMovedRoot, "a unit that is declared twice": testDeclaredTwice, "a unit that was broken before": testBrokenBefore,
 	} {
 		t.Run(name, func(t *testing.T) { test(checkoutOn(t, c.server)) })
 	}
@@ -125,6 +125,38 @@ func testSubstitutedSecrets(w *world) {
 	w.apply("kustomize-controller", configMap("a", "url: 'db://ZQ7', key-zq7: new"))
 	w.run("snapshot", "-o", "../state.json").exits(0)
 	lacks(w.T, strings.ToLower(w.read("../state.json")), "zq7")
+}
+
+func testEarlierSecrets(w *world) {
+	const uses = "postBuild: {substituteFrom: [{kind: Secret, name: vars}]}"
+	deployed := func(group, unit, name, data string) {
+		labels := "labels: {" + group + ".toolkit.fluxcd.io/name: " + unit + ", " + group + ".toolkit.fluxcd.io/namespace: $NS}"
+		w.apply(group+"-controller", "{apiVersion: v1, kind: ConfigMap, metadata: {name: "+name+", "+labels+"}, data: {"+data+"}}")
+	}
+	w.apply("vault", secret("vars", "stringData: {PIN: zq7, LONG: zq7-and-more}"))
+	w.write("clusters/prod/apps.yaml", app("a", uses), app("b", uses), app("broken", uses), app("dropped", ""))
+	w.apply("kustomize-controller", app("dropped", uses+"\ninterval: 1h\nprune: true"))
+	w.write("a/a.yaml", configMap("a", "url: public, kept: visible"),
+		fluxSource("HelmRepository", "charts", "url: 'http://127.0.0.1:1'"), helmRelease("web", fromIndex("*")+"\nvaluesFrom: [{kind: Secret, name: vars}]"))
+	w.write("b/b.yaml", configMap("b", "url: 'db://${PIN}'"))
+	w.write("broken/kustomization.yaml", "resources: [absent.yaml]")
+	w.write("dropped/dropped.yaml", configMap("dropped", "url: public"))
+	deployed("kustomize", "a", "a", "url: 'db://zq7-and-more', kept: visible")
+	deployed("kustomize", "a", "pruned", "url: zq7")
+	deployed("helm", "web", "web", "url: zq7")
+	for _, unit := range []string{"b", "broken", "dropped"} {
+		deployed("kustomize", unit, unit, "url: 'db://zq7'")
+	}
+	for _, selected := range []string{"--unit=*", "--unit=a"} {
+		w.run("snapshot", selected, "--offline", "-o", "../state.json").exits(0)
+		contains(w.T, w.read("../state.json"), "visible")
+		lacks(w.T, w.read("../state.json"), "zq7")
+	}
+	w.check("--state=../state.json", "--unit=dropped").exits(2).deploys("dropped", "ConfigMap dropped unchecked not-in-state").says("may hold a value from a Secret")
+
+	deployed("kustomize", "a", "a", "url: 'db://zq7', kept: visible")
+	ran := w.run("drift", "--offline", "--format=json").says(".data.url", `"valueState": "redacted"`)
+	lacks(w.T, ran.stdout+ran.stderr, "zq7")
 }
 
 func testSOPS(w *world) {

@@ -30,6 +30,9 @@ type Follower interface {
 	Consults(kind schema.GroupKind) bool
 	// Agree reports whether two declarations of one unit deploy the same.
 	Agree(first, second *unstructured.Unstructured) bool
+	// DeployedBy names the units whose marks a live object bears, and SecretsOf the Secrets that a unit's object takes values from.
+	DeployedBy(live *unstructured.Unstructured) []kube.Key
+	SecretsOf(resource *unstructured.Unstructured) []string
 	// Follow reads an object that declares a unit. It fetches nothing.
 	Follow(ctx context.Context, world World, declared api.Object) *Plan
 }
@@ -80,6 +83,8 @@ type Plan struct {
 	Suspended bool
 	// Assumed is set when neither Git nor the cluster has the object that declares it.
 	Assumed bool
+	// ReadsSecret is set when a Secret's value may go into its objects.
+	ReadsSecret bool
 	// Inputs decide, together with the objects that Render gives, whether a change touches it. If they are Unknown, every change does.
 	Inputs  []any
 	Unknown bool

@@ -61,6 +61,9 @@ func newObservation(change *change, e *entry, live *unstructured.Unstructured) *
 	secret := key.GroupKind == kube.Secret
 	o.redactor = redactor{secret: secret, onlySafe: u.SafeValues, placeholders: secret && live != nil && change.copy.SecretsRedacted, guard: u.Guard}
 	o.redactor.manifest, o.redactor.masked = e.Manifest, e.Masked
+	if u.ReadsSecret {
+		o.redactor.deployed = seq.Where(o.Owners, func(owner *ownership.Entry) bool { return owner.Manager == u.FieldManager })
+	}
 	o.treatment = deployer.Treat(change.tool, o.Object)
 	var dropped []string
 	o.body, dropped = o.treatment.Body(o.Object)

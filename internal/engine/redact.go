@@ -12,6 +12,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -26,6 +27,8 @@ type redactor struct {
 	guard                          *withhold.Guard
 	// masked is nil unless a Secret's values went into the manifest.
 	manifest, masked *unstructured.Unstructured
+	// deployed is what a deployer that reads a Secret last wrote. Any of it may be from there, though the manifest's no longer is.
+	deployed ownership.Entries
 }
 
 // comesFromSecret is true of a field that differs when placeholders stand in for the Secrets that the deployer reads.
@@ -79,18 +82,19 @@ func (r redactor) values(path fields.Path, live, proposed any) api.Values {
 	switch {
 	case r.placeholders && r.isSecretValue(path):
 		return api.Values{ValueState: api.ValueUnknown}
-	case !r.mayShow(path, live) || !r.mayShow(path, proposed):
+	case !r.mayShow(path, live) || !r.mayShow(path, proposed),
+		!isSafe(path, live) && slices.ContainsFunc(r.deployed, func(owner *ownership.Entry) bool { return owner.Touches(path) }):
 		return api.Values{ValueState: api.ValueRedacted}
 	}
 	return api.Values{Live: live, Proposed: proposed, ValueState: api.ValueKnown}
 }
 
 func (r redactor) mayShow(path fields.Path, value any) bool {
-	if r.isSecretValue(path) || r.comesFromSecret(path) || r.guard.Holds(value) {
-		return false
-	} else if !r.onlySafe {
-		return true
-	}
+	return !r.isSecretValue(path) && !r.comesFromSecret(path) && !r.guard.Holds(value) && (!r.onlySafe || isSafe(path, value))
+}
+
+// isSafe is true of the values that are hardly ever a credential.
+func isSafe(path fields.Path, value any) bool {
 	switch value := value.(type) {
 	case nil, bool, int64, float64:
 		return true

@@ -89,7 +89,7 @@ func (r *run) spec(n *node, origin unit.Origin) unit.Spec {
 	if n.target() != r.root.Cluster {
 		origin.Unit.Cluster = n.target()
 	}
-	origin.Locate = n.rendered.Locate
+	origin.Locate, origin.ReadsSecret = n.rendered.Locate, n.plan.ReadsSecret || n.blocked != nil
 	spec.Query, spec.Rules, spec.Managers, spec.Name, spec.Cluster, spec.Origin = shared.Query, shared.Rules, shared.Managers, n.name, n.target(), &origin
 	if n.parent == nil {
 		spec.Notes = slices.Concat(shared.Notes, spec.Notes)

@@ -87,11 +87,12 @@ const missingRight = "The right to `{{.Name}}` {{code .Resource}} {{with .Namesp
 
 // What a copy of the cluster cannot answer for.
 var (
-	NotInSnapshot  = unchecked(api.CauseNotInState, "The snapshot does not cover this kind in this namespace. Take it again with these manifests among its paths.")
-	NotInSandbox   = unchecked(api.CauseNotInState, "The sandbox does not serve {{code .Kind}}. Add its CRD to the state or the manifests, or use `--cluster live`.")
-	OnlyInSandbox  = rejected(api.CauseUnknownKind, "The cluster does not serve {{code .Kind}}. Use a version that it has.")
-	NotReplayed    = unchecked(api.CauseNotReplayed, "{{.Detail}}")
-	DefinitionLost = say("Its CRD could not be copied. {{.Detail}}")
+	NotInSnapshot     = unchecked(api.CauseNotInState, "The snapshot does not cover this kind in this namespace. Take it again with these manifests among its paths.")
+	KeptOutOfSnapshot = unchecked(api.CauseNotInState, "The snapshot leaves out what may hold a value from a Secret. Check this with `--cluster live` or `mirror`.")
+	NotInSandbox      = unchecked(api.CauseNotInState, "The sandbox does not serve {{code .Kind}}. Add its CRD to the state or the manifests, or use `--cluster live`.")
+	OnlyInSandbox     = rejected(api.CauseUnknownKind, "The cluster does not serve {{code .Kind}}. Use a version that it has.")
+	NotReplayed       = unchecked(api.CauseNotReplayed, "{{.Detail}}")
+	DefinitionLost    = say("Its CRD could not be copied. {{.Detail}}")
 )
 
 // What a deployer passes over or refuses.

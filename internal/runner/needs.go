@@ -1,10 +1,8 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -16,7 +14,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -25,6 +22,8 @@ import (
 type inventory struct {
 	connection *cluster.Connection
 	drafts     []*unit.Unit
+	// followed are all the declared units on that cluster, selected or not.
+	followed []unit.Spec
 	// consulted are the live objects that they are rendered with, and unrendered the units whose objects are not known.
 	consulted  []kube.Key
 	unrendered []string
@@ -33,11 +32,11 @@ type inventory struct {
 // takeInventory lets the embedded cluster supply the kinds, if it mayLack a kubeconfig.
 func (r *Runner) takeInventory(ctx context.Context, mayLack bool) (found inventory, err error) {
 	r.purpose = copying
-	tasks, err := r.discover(ctx)
+	all, err := r.discover(ctx)
 	if err != nil {
 		return found, err
 	}
-	tasks = seq.Where(tasks, func(t *task) bool { return t.spec.Origin == nil || !t.spec.Origin.Omitted })
+	tasks := seq.Where(all, func(t *task) bool { return t.spec.Origin == nil || !t.spec.Origin.Omitted })
 	address := r.addressOf(tasks[0].spec.Cluster)
 	found.connection, err = r.connect(ctx, address)
 	if mayLack && errors.Is(err, cluster.ErrNoKubeconfig) {
@@ -67,6 +66,9 @@ func (r *Runner) takeInventory(ctx context.Context, mayLack bool) (found invento
 		}
 		found.drafts = append(found.drafts, draft)
 	}
+	found.followed = seq.Pick(all, func(t *task) (unit.Spec, bool) {
+		return t.spec, t.spec.IsDeclared() && r.addressOf(t.spec.Cluster) == address
+	})
 	found.consulted = r.consulted[address]
 	return found, nil
 }
@@ -88,31 +90,6 @@ func (i inventory) addresses(catalog *kube.Catalog) (objects, resources []kube.R
 		}
 	}
 	return objects, resources
-}
-
-// Snapshot copies what checks of the roots need from their one cluster, and names the units that it could not render in full.
-func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state.State, unrendered []string, err error) {
-	defer r.disconnect()
-	found, err := r.takeInventory(ctx, false)
-	if err != nil {
-		return nil, nil, err
-	}
-	connection, drafts := found.connection, found.drafts
-	r.Status("copying from the cluster")
-	copied = state.New(connection.Live.Catalog)
-	objects, resources := found.addresses(copied.Catalog)
-	copied.Copy(ctx, connection.Live, slices.Concat(objects, resources), scope)
-	for _, u := range seq.Where(drafts, func(u *unit.Unit) bool { return u.Release.Record != nil }) {
-		copied.Releases = append(copied.Releases, state.Release{Namespace: cmp.Or(u.Storage, u.Namespace), Name: u.Release.Name, ReleaseRecord: *u.Release.Record})
-	}
-	for _, u := range seq.Where(drafts, (*unit.Unit).IsDeclared) {
-		copied.Redact(u.Objects, u.Namespace, r.Guard)
-	}
-	// A missing right is recorded, and shows in each check. A fault must not replace yesterday's good file.
-	if index := slices.IndexFunc(copied.Covers, func(covered state.Coverage) bool { return covered.Cause.IsFault() }); index >= 0 {
-		return nil, nil, fmt.Errorf("no snapshot was written. %s", copied.Covers[index].Message)
-	}
-	return copied, found.unrendered, nil
 }
 
 // Rights works out what a check of the roots touches, and names the kinds whose resource name had to be guessed,

@@ -15,8 +15,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 const (
@@ -114,28 +112,4 @@ func redact(secret *unstructured.Unstructured) *unstructured.Unstructured {
 		}
 	}
 	return secret
-}
-
-// Redact takes out what went into the objects from a Secret. If that is a name, it takes out every object that may be the one.
-func (s *State) Redact(rendered []api.Object, namespace string, guard *withhold.Guard) {
-	for _, object := range rendered {
-		if object.Manifest == nil && object.Problem.Cause == api.CauseValueUnknown {
-			isNamed := func(stored *unstructured.Unstructured) bool { return guard.Holds(stored.GetName()) }
-			s.Objects = slices.DeleteFunc(s.Objects, isNamed)
-			for index := range s.Releases {
-				s.Releases[index].Manifests = slices.DeleteFunc(s.Releases[index].Manifests, isNamed)
-			}
-		}
-		if object.Masked == nil || kube.KeyOf(object.Manifest).GroupKind == kube.Secret {
-			continue
-		}
-		key := kube.KeyIn(object.Manifest, namespace)
-		recorded := seq.Flat(s.Releases, func(release Release) []*unstructured.Unstructured { return release.Manifests })
-		for _, stored := range slices.Concat(s.Objects, recorded) {
-			if kube.KeyIn(stored, key.Namespace) == key {
-				withhold.Redact(stored, object.Manifest, object.Masked)
-				unstructured.RemoveNestedField(stored.Object, "metadata", "annotations", kube.LastApplied)
-			}
-		}
-	}
 }

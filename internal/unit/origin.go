@@ -27,6 +27,8 @@ type Origin struct {
 	OnlyCorrects bool
 	// Resumes is set when the change ends a suspension, and Untouched when there is a base and the change leaves the unit as it was.
 	Resumes, Untouched bool
+	// ReadsSecret is set when the repository may put a Secret's value into the unit's objects.
+	ReadsSecret bool
 	// Neighbours are the Namespaces, CRDs and autoscalers of all the cluster's units. Unseen are the units that may bring more.
 	Neighbours []api.Object
 	Unseen     []string

@@ -81,6 +81,8 @@ type Unit struct {
 	ManagerGiven bool
 	Installed    Installed
 	Lacking      Lacking
+	// ReadsSecret is set when what the deployer last wrote may have a Secret's value, wherever today's manifests put it.
+	ReadsSecret bool
 	// Base is Before, made into a unit. It is nil without one, or if it could not be made.
 	Base *Unit
 	// Unapplied are the settings of its Resource that change the deploy, and that we do not follow.

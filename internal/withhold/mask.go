@@ -80,6 +80,36 @@ func Redact(stored, manifest, masked *unstructured.Unstructured) {
 	disown(entries, atomsOf(manifest.Object).Difference(atomsOf(masked.Object)))
 }
 
+// Scrub replaces each text of a stored object in which the guard recognises a Secret's value, except what identifies the object.
+func Scrub(stored *unstructured.Unstructured, guard *Guard) {
+	var scrub func(node any) any
+	scrub = func(node any) any {
+		switch node := node.(type) {
+		case map[string]any:
+			for key, child := range node {
+				node[key] = scrub(child)
+			}
+		case []any:
+			for index, item := range node {
+				node[index] = scrub(item)
+			}
+		case string:
+			if guard.Holds(node) {
+				return "redacted"
+			}
+		}
+		return node
+	}
+	for key, section := range stored.Object {
+		if key == "metadata" {
+			metadata, _ := section.(map[string]any)
+			scrub([]any{metadata["labels"], metadata["annotations"]})
+		} else if key != "apiVersion" && key != "kind" {
+			stored.Object[key] = scrub(section)
+		}
+	}
+}
+
 // atomsOf gives a tree's keys and values as texts.
 func atomsOf(node any) sets.Set[string] {
 	atoms := sets.New[string]()

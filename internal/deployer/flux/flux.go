@@ -73,7 +73,7 @@ func (kustomization) Configure(u *unit.Unit) error {
 
 func (kustomization) Render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
 	if u.IsDeclared() { // it was built when it was followed
-		reportSuspension(ctx, u, cluster)
+		consultLive(ctx, u, cluster)
 		return
 	}
 	settings, _ := deployer.SpecOf[spec](u)

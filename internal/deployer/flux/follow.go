@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 
@@ -74,7 +73,7 @@ type planner struct {
 func (Follower) Follow(ctx context.Context, world deployer.World, declared api.Object) *deployer.Plan {
 	p := &planner{Plan: &deployer.Plan{}, world: world, repository: world.Repository(), declared: declared, key: kube.KeyOf(declared.Manifest)}
 	settings := effective(declared.Manifest)
-	p.Inputs, p.Suspended = []any{settings}, settings["suspend"] == true
+	p.Inputs, p.Suspended, p.ReadsSecret = []any{settings}, settings["suspend"] == true, p.readsSecret()
 	for _, dependency := range fields.Or[[]any](settings, nil, "dependsOn") {
 		p.DependsOn = append(p.DependsOn, kube.Key{GroupKind: p.key.GroupKind, Namespace: cmp.Or(fields.Or(dependency, "", "namespace"), p.key.Namespace), Name: fields.Or(dependency, "", "name")})
 	}
@@ -115,28 +114,6 @@ func withoutInert(settings map[string]any) map[string]any {
 	return kept
 }
 
-// fromSecret names the settings that a Secret's value went into, other than the allowed ones.
-func fromSecret(object api.Object, allowed ...string) (settings []string) {
-	if object.Masked == nil {
-		return nil
-	}
-	differs := func(path ...string) bool {
-		return !reflect.DeepEqual(fields.At(object.Manifest, fields.Named(path...)), fields.At(object.Masked, fields.Named(path...)))
-	}
-	actual, masked := effective(object.Manifest), effective(object.Masked)
-	for _, key := range slices.Sorted(maps.Keys(actual)) {
-		if _, isPublic := masked[key]; !isPublic {
-			settings = append(settings, "spec")
-		} else if !slices.Contains(allowed, key) && !reflect.DeepEqual(actual[key], masked[key]) {
-			settings = append(settings, "spec."+key)
-		}
-	}
-	if differs("spec", "postBuild", "substituteFrom") {
-		settings = append(settings, "spec.postBuild.substituteFrom")
-	}
-	return settings
-}
-
 // specOf decodes a spec into Flux's own type. Its error names a field, and no value.
 func specOf[Spec any](object *unstructured.Unstructured) (spec Spec, problem *api.Problem) {
 	encoded, _ := json.Marshal(effective(object)) // it was JSON before
@@ -168,13 +145,14 @@ func (p *planner) reportPins(name string) {
 	}
 }
 
-// reportSuspension covers `flux suspend`, which leaves no trace in Git.
-func reportSuspension(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
+// consultLive finds what leaves no trace in Git: `flux suspend`, and a Secret that the last deploy still read.
+func consultLive(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
 	declared := u.Origin.Unit
-	if u.Resource == nil || declared.Suspended || declared.Cluster != "" || !cluster.Reachable() {
+	if u.ReadsSecret = u.Origin.ReadsSecret; u.Resource == nil || declared.Cluster != "" || !cluster.Reachable() {
 		return
 	}
 	live, _ := cluster.Find(ctx, kube.KeyOf(u.Resource)) // the unit that deploys it reports a failure
+	u.ReadsSecret = u.ReadsSecret || len(Follower{}.SecretsOf(live)) > 0
 	if suspend := fields.Named("spec", "suspend"); fields.At(live, suspend) == true && fields.At(u.Resource, suspend) == nil && !u.Origin.Resumes {
 		gap := u.Origin.Placed(message.SuspendedLive.With(message.Evidence{}))
 		gap.Target, gap.Changed = u.Name, u.Before != nil

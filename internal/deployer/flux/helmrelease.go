@@ -47,7 +47,7 @@ func (helmRelease) Configure(u *unit.Unit) error { return Kustomization.Configur
 func (r helmRelease) Render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
 	r.Deployer.Render(ctx, u, cluster)
 	if u.IsDeclared() {
-		reportSuspension(ctx, u, cluster)
+		consultLive(ctx, u, cluster)
 	}
 	if settings, _ := deployer.SpecOf[spec](u); len(u.Variables) > 0 {
 		u.Objects = Substitute(u.Objects, labels.Merge(settings.PostBuild.Substitute, u.Variables), false)

@@ -1,0 +1,67 @@
+package flux
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// DeployedBy reads the labels that both controllers set.
+func (Follower) DeployedBy(live *unstructured.Unstructured) []kube.Key {
+	return seq.Where([]kube.Key{
+		{GroupKind: kustomizationKind, Namespace: deployer.Label(prefix + "namespace").On(live), Name: deployer.Label(prefix + "name").On(live)},
+		{GroupKind: releaseKind, Namespace: releaseNamespace.On(live), Name: releaseName.On(live)},
+	}, func(key kube.Key) bool { return key.Namespace != "" && key.Name != "" })
+}
+
+// SecretsOf takes a nil resource too.
+func (Follower) SecretsOf(resource *unstructured.Unstructured) []string {
+	return holdersOf(resource, kube.Secret.Kind)
+}
+
+func holdersOf(resource *unstructured.Unstructured, kind string) []string {
+	variables, _ := fields.At(resource, fields.Named("spec", "postBuild", "substituteFrom")).([]any)
+	values, _ := fields.At(resource, fields.Named("spec", "valuesFrom")).([]any)
+	return seq.Pick(slices.Concat(variables, values), func(reference any) (string, bool) {
+		return fields.Or(reference, "", "name"), fields.Or(reference, "", "kind") == kind
+	})
+}
+
+// readsSecret also counts a value that reaches the unit through its own spec, or through a ConfigMap.
+func (p *planner) readsSecret() bool {
+	mayHoldOne := func(object api.Object) bool { return object.Masked != nil || object.Encrypted || object.Problem != nil }
+	return mayHoldOne(p.declared) || len(Follower{}.SecretsOf(p.declared.Manifest)) > 0 ||
+		slices.ContainsFunc(holdersOf(p.declared.Manifest, configMapKind.Kind), func(name string) bool {
+			return mayHoldOne(p.world.Rendered(p.holderKey(configMapKind.Kind, name)))
+		})
+}
+
+// fromSecret names the settings that a Secret's value went into, other than the allowed ones.
+func fromSecret(object api.Object, allowed ...string) (settings []string) {
+	if object.Masked == nil {
+		return nil
+	}
+	differs := func(path ...string) bool {
+		return !reflect.DeepEqual(fields.At(object.Manifest, fields.Named(path...)), fields.At(object.Masked, fields.Named(path...)))
+	}
+	actual, masked := effective(object.Manifest), effective(object.Masked)
+	for _, key := range slices.Sorted(maps.Keys(actual)) {
+		if _, isPublic := masked[key]; !isPublic {
+			settings = append(settings, "spec")
+		} else if !slices.Contains(allowed, key) && !reflect.DeepEqual(actual[key], masked[key]) {
+			settings = append(settings, "spec."+key)
+		}
+	}
+	if differs("spec", "postBuild", "substituteFrom") {
+		settings = append(settings, "spec.postBuild.substituteFrom")
+	}
+	return settings
+}

@@ -1,0 +1,102 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/state"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Snapshot copies what checks of the roots need from their one cluster, and names the units that it could not render in full.
+func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state.State, unrendered []string, err error) {
+	defer r.disconnect()
+	found, err := r.takeInventory(ctx, false)
+	if err != nil {
+		return nil, nil, err
+	}
+	connection, drafts := found.connection, found.drafts
+	r.Status("copying from the cluster")
+	copied = state.New(connection.Live.Catalog)
+	objects, resources := found.addresses(copied.Catalog)
+	copied.Copy(ctx, connection.Live, slices.Concat(objects, resources), scope)
+	for _, u := range seq.Where(drafts, func(u *unit.Unit) bool { return u.Release.Record != nil && !u.ReadsSecret }) {
+		copied.Releases = append(copied.Releases, state.Release{Namespace: cmp.Or(u.Storage, u.Namespace), Name: u.Release.Name, ReleaseRecord: *u.Release.Record})
+	}
+	// A missing right is recorded, and shows in each check. A fault must not replace yesterday's good file.
+	if index := slices.IndexFunc(copied.Covers, func(covered state.Coverage) bool { return covered.Cause.IsFault() }); index >= 0 {
+		return nil, nil, fmt.Errorf("no snapshot was written. %s", copied.Covers[index].Message)
+	}
+	if len(found.followed) > 0 {
+		r.withholdSubstituted(ctx, copied, found)
+	}
+	return copied, found.unrendered, nil
+}
+
+// reader is a unit that may have put a Secret's value into what it deployed.
+type reader struct {
+	// traced are the objects whose manifests show where such a value goes.
+	traced map[kube.Key]bool
+	// namesFromSecret is set when one goes into an object's name.
+	namesFromSecret bool
+}
+
+// readerOf is nil if neither the repository nor the cluster has the unit read a Secret.
+func (i inventory) readerOf(ctx context.Context, key kube.Key) *reader {
+	spec := seq.First(i.followed, func(spec unit.Spec) bool {
+		declared := spec.Origin.Unit
+		return declared.Kind == key.Kind && declared.Namespace == key.Namespace && declared.Name == key.Name
+	})
+	live, _ := i.connection.Find(ctx, key) // without it, the repository's word stands
+	asDeclared := sets.New(known.Follower.SecretsOf(spec.Resource)...).HasAll(known.Follower.SecretsOf(live)...)
+	if asDeclared && (spec.Origin == nil || !spec.Origin.ReadsSecret) {
+		return nil
+	}
+	found := &reader{traced: map[kube.Key]bool{}}
+	// A chart is not among them: another version of it may have put the value anywhere.
+	for _, object := range spec.Objects {
+		if object.Manifest == nil {
+			found.namesFromSecret = found.namesFromSecret || object.Problem.Cause == api.CauseValueUnknown
+		} else if asDeclared && object.Problem == nil {
+			found.traced[kube.KeyIn(object.Manifest, spec.Namespace)], found.traced[kube.KeyOf(object.Manifest)] = true, true
+		}
+	}
+	return found
+}
+
+// withholdSubstituted takes out of the copy all that a Secret's value went into, and each object of which that cannot be told.
+func (r *Runner) withholdSubstituted(ctx context.Context, copied *state.State, found inventory) {
+	for _, spec := range found.followed {
+		copied.Redact(spec.Objects, spec.Namespace, r.Guard)
+	}
+	for _, u := range seq.Where(found.drafts, func(u *unit.Unit) bool { return u.IsDeclared() && u.Chart != nil }) {
+		copied.Redact(u.Objects, u.Namespace, r.Guard)
+	}
+	readers := map[kube.Key]*reader{}
+	for _, stored := range slices.Clone(copied.Objects) {
+		key := kube.KeyOf(stored)
+		for _, owner := range known.Follower.DeployedBy(stored) {
+			if _, asked := readers[owner]; !asked {
+				readers[owner] = found.readerOf(ctx, owner)
+			}
+			switch by := readers[owner]; {
+			case by == nil || key.GroupKind == kube.Secret:
+			case by.traced[key] || kube.IsFoundation(key.GroupKind):
+				unstructured.RemoveNestedField(stored.Object, "metadata", "annotations", kube.LastApplied)
+				withhold.Scrub(stored, r.Guard)
+			default:
+				copied.Withdraw(key, by.namesFromSecret || r.Guard.Holds(key.Name))
+			}
+		}
+	}
+}
