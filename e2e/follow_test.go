@@ -47,7 +47,7 @@ func TestFollowing(t *testing.T) {
 	c := newController(t, "kubectl", false, fluxKinds...)
 	for name, test := range map[string]func(*world){
 		"what a change touches": testTouched, "values that cannot be had": testUnknownValues, "a Secret's values": testSubstitutedSecrets, "SOPS": testSOPS,
-		"suspension": testSuspension, "other clusters": testOtherClusters, "cycles": testCycles, "faults stay in their unit": testFaultyUnits,
+		"suspension": testSuspension, "other clusters": testOtherClusters, "cycles": testCycles, "dependencies": testDependencies, "faults stay in their unit": testFaultyUnits,
 		"other tools' files": testForeignFiles, "other repositories": testOtherRepositories, "fix": testFollowedFix, "rights and snapshots": testFollowedRights,
 		"many units": testManyUnits, "the action": testFollowingAction, "only when asked": testNotFollowed, "a changed CRD": testChangedCRD,
 		"values that an earlier deploy substituted": testEarlierSecrets, "a root that moves": testMovedRoot, "a unit that is declared twice": testDeclaredTwice, "a unit that was broken before": testBrokenBefore,
@@ -238,6 +238,28 @@ func testCycles(w *world) {
 	w.write("clusters/prod/apps.yaml", app("self", "postBuild: {substitute: {N: x}}"))
 	w.write("self/self.yaml", strings.Replace(app("self", "postBuild: {substitute: {N: 'x${N}'}}"), "name: self", "name: 'self-${N}'", 1))
 	w.run("units").exits(0).says("past the limit of 32 levels")
+}
+
+func testDependencies(w *world) {
+	w.write("a/a.yaml", configMap("a", ""))
+	w.write("b/b.yaml", configMap("b", ""))
+	w.write("clusters/prod/apps.yaml", app("a", "dependsOn: [{name: b}]"), app("b", ""))
+	base := w.commit()
+	w.apply("kustomize-controller", app("b", "interval: 1h\nprune: true"))
+	w.write("clusters/prod/apps.yaml", app("a", "dependsOn: [{name: b}]"))
+	w.check(base).exits(1).deploys("a", "Kustomization a rejected invalid").says(w.expand("This change removes `Kustomization $NS/b`"))
+
+	// Another repository may deploy it.
+	w.check().exits(0)
+	w.run("snapshot", "--scope=objects", "-o", "../state.json").exits(0)
+	w.check("--state=../state.json").exits(0)
+
+	w.write("clusters/prod/apps.yaml", app("a", "dependsOn: [{name: typo}]"), app("b", ""))
+	w.check(base).exits(1).deploys("a", "Kustomization a rejected invalid").says("nor in the cluster")
+	w.check(base, "--state=../state.json").exits(2).deploys("a", "Kustomization a unchecked value-unknown")
+	w.check(w.commit()).exits(0)
+	w.write("clusters/prod/lost.yaml", fromSource(app("lost", ""), "GitRepository", "unknown"))
+	w.check().exits(2).deploys("a", "Kustomization a unchecked source-unavailable")
 }
 
 func testFaultyUnits(w *world) {

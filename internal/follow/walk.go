@@ -113,6 +113,7 @@ func (w *walk) settle(ctx context.Context) {
 		}
 	}
 	w.findDependencyCycles()
+	w.findMissingDependencies(ctx)
 }
 
 // pass goes down from the top, a level at a time, and reports whether anything is not as in the last pass.
@@ -202,27 +203,4 @@ func (w *walk) visit(ctx context.Context, n *node) (redone bool) {
 	}
 	n.rendered, n.isRendered, n.isFetched = n.plan.Render(ctx, fetcher), true, fetches
 	return true
-}
-
-func (w *walk) findDependencyCycles() {
-	var chain []*node
-	done := map[*node]bool{}
-	var visit func(n *node)
-	visit = func(n *node) {
-		if start := slices.Index(chain, n); start >= 0 {
-			titles := seq.Map(append(slices.Clone(chain[start:]), n), func(each *node) string { return plain.Code(each.title()) })
-			for _, member := range chain[start:] {
-				member.faults = append(member.faults, message.DependencyCycle.With(message.Evidence{Detail: strings.Join(titles, " → ")}))
-			}
-		} else if n != nil && !done[n] {
-			done[n], chain = true, append(chain, n)
-			for _, key := range n.plan.DependsOn {
-				visit(w.byID[id{n.cluster, key}])
-			}
-			chain = chain[:len(chain)-1]
-		}
-	}
-	for _, n := range w.nodes {
-		visit(n)
-	}
 }

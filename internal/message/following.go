@@ -15,13 +15,14 @@ var (
 
 // Values that cannot be had.
 var (
-	HolderAbsent    = unchecked(api.CauseValueUnknown, "It takes values from {{code .Name}}, which this change does not render and {{with .Detail}}which cannot be read from the cluster. {{.}}{{else}}the cluster does not have. Flux waits for it: add it, or make it `optional`.{{end}}")
-	ValuesUnknown   = unchecked(api.CauseValueUnknown, "It takes values from {{code .Name}}, which {{.Detail}}")
-	DeclarerUnknown = unchecked(api.CauseValueUnknown, "The object {{code .Name}} is not known in full, and so neither is what it deploys. {{.Detail}}")
-	DeclaredTwice   = unchecked(api.CauseValueUnknown, "{{codes .Names}} both declare it, with different settings, and Flux deploys each in turn. Keep one of them.")
-	SettingIsSecret = unchecked(api.CauseValueUnknown, "A Secret's value goes into {{codes .Names}}, which a report would have to show. Take that value from a ConfigMap.")
-	NameFromSecret  = unchecked(api.CauseValueUnknown, "An object's name here depends on a Secret's value, so it is neither looked up nor shown. Take the name from a ConfigMap.")
-	MayBeBrought    = unchecked(api.CauseSourceUnavailable, "{{.Detail}} But {{codes .Names}} was not rendered, and may bring it.")
+	HolderAbsent      = unchecked(api.CauseValueUnknown, "It takes values from {{code .Name}}, which this change does not render and {{with .Detail}}which cannot be read from the cluster. {{.}}{{else}}the cluster does not have. Flux waits for it: add it, or make it `optional`.{{end}}")
+	ValuesUnknown     = unchecked(api.CauseValueUnknown, "It takes values from {{code .Name}}, which {{.Detail}}")
+	DeclarerUnknown   = unchecked(api.CauseValueUnknown, "The object {{code .Name}} is not known in full, and so neither is what it deploys. {{.Detail}}")
+	DependencyUnknown = unchecked(api.CauseValueUnknown, "Its `dependsOn` waits for {{code .Name}}, which is not among the rendered objects and cannot be read from the cluster. Check the name. {{.Detail}}")
+	DeclaredTwice     = unchecked(api.CauseValueUnknown, "{{codes .Names}} both declare it, with different settings, and Flux deploys each in turn. Keep one of them.")
+	SettingIsSecret   = unchecked(api.CauseValueUnknown, "A Secret's value goes into {{codes .Names}}, which a report would have to show. Take that value from a ConfigMap.")
+	NameFromSecret    = unchecked(api.CauseValueUnknown, "An object's name here depends on a Secret's value, so it is neither looked up nor shown. Take the name from a ConfigMap.")
+	MayBeBrought      = unchecked(api.CauseSourceUnavailable, "{{.Detail}} But {{codes .Names}} was not rendered, and may bring it.")
 
 	ChangedInSecret = say("this change alters in a form that cannot be read here. Check again once that is deployed.")
 	NotInTheClear   = say("cannot be read from Git as it is, and {{with .Detail}}not from the cluster. {{.}}{{else}}is not in the cluster yet. Check again once it is deployed.{{end}}")
@@ -44,6 +45,8 @@ var (
 	PostRendererFails  = rejected(api.CauseRender, "Its post-renderers fail: {{quoted .Detail}}. Check their targets, and that the chart has no object twice.")
 	CRDNeverInstalled  = rejected(api.CauseUnknownKind, "Its CRD is in the chart's `crds/`, which its HelmRelease skips. Set `crds: CreateReplace`, or install the CRD first.")
 	TagMismatch        = rejected(api.CauseRender, "The tag {{code .Value}} holds the chart's version {{code .Name}}, and Flux refuses that. Push the chart under its own version.")
+	DependencyRemoved  = rejected(api.CauseInvalid, "This change removes {{code .Name}}, which its `dependsOn` waits for, so Flux stops deploying it. Change its `dependsOn` too.")
+	DependencyAbsent   = rejected(api.CauseInvalid, "Its `dependsOn` waits for {{code .Name}}, which is neither among the rendered objects nor in the cluster, so Flux never deploys it. Correct the name or the namespace.")
 	DependencyCycle    = rejected(api.CauseCycle, "Its `dependsOn` is a cycle, so Flux never deploys it: {{.Detail}}. Remove one of these dependencies.")
 	InclusionCycle     = rejected(api.CauseCycle, "These units deploy each other in a cycle: {{.Detail}}. Take the last one's manifest out of the path before it.")
 	TooManyUnits       = rejected(api.CauseCycle, "It lies past the limit of {{.Count}} levels or {{.Value}} units. Look for a Kustomization that deploys a renamed copy of itself.")

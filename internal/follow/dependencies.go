@@ -1,0 +1,70 @@
+package follow
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+func (w *walk) findDependencyCycles() {
+	var chain []*node
+	done := map[*node]bool{}
+	var visit func(n *node)
+	visit = func(n *node) {
+		if start := slices.Index(chain, n); start >= 0 {
+			titles := seq.Map(append(slices.Clone(chain[start:]), n), func(each *node) string { return plain.Code(each.title()) })
+			for _, member := range chain[start:] {
+				member.faults = append(member.faults, message.DependencyCycle.With(message.Evidence{Detail: strings.Join(titles, " → ")}))
+			}
+		} else if n != nil && !done[n] {
+			done[n], chain = true, append(chain, n)
+			for _, key := range n.plan.DependsOn {
+				visit(w.byID[id{n.cluster, key}])
+			}
+			chain = chain[:len(chain)-1]
+		}
+	}
+	for _, n := range w.nodes {
+		visit(n)
+	}
+}
+
+// findMissingDependencies faults each unit that would wait for ever.
+func (w *walk) findMissingDependencies(ctx context.Context) {
+	for _, n := range seq.Where(w.nodes, func(n *node) bool { return !w.Listing && !n.elsewhere && n.problem() == nil }) {
+		for _, key := range n.plan.DependsOn {
+			if problem := w.lacksDependency(ctx, n.cluster, key); problem != nil {
+				n.faults = append(n.faults, problem)
+			}
+		}
+	}
+}
+
+func (w *walk) lacksDependency(ctx context.Context, cluster string, key kube.Key) *api.Problem {
+	world, evidence := &view{walk: w, cluster: cluster, mayAsk: true}, message.Evidence{Name: key.String()}
+	if w.byID[id{cluster, key}] != nil {
+		return nil
+	} else if world.Removed(key) {
+		return message.DependencyRemoved.With(evidence)
+	}
+	unseen := seq.Pick(w.nodes, func(n *node) (string, bool) {
+		return n.title(), n.target() == cluster && n.problem() != nil && n.plan.Effort != deployer.IfChecked
+	})
+	switch live := world.Live(ctx, key); {
+	case live.Object != nil:
+		return nil
+	case live.Problem != nil:
+		evidence.Detail = live.Problem.Message
+		return message.DependencyUnknown.With(evidence)
+	case len(unseen) > 0:
+		return message.MayBeBrought.With(message.Evidence{Detail: message.DependencyAbsent.With(evidence).Message, Names: unseen})
+	}
+	return message.DependencyAbsent.With(evidence)
+}
