@@ -92,7 +92,7 @@ func testUnknownValues(w *world) {
 	w.write("b/b.yaml", configMap("b", "a: '${UNSET}'"))
 	w.write("c/c.yaml", configMap("c", "a: '${LITERAL}'"))
 	w.check().exits(2).deploys("a", "ConfigMap a unchecked value-unknown", "ConfigMap plain unchecked value-unknown").
-		deploys("b", "ConfigMap b unchecked unfilled-variable").deploys("c", "ConfigMap c created")
+		deploys("b", "ConfigMap b unchecked unfilled-variable").deploys("c", "ConfigMap c created").says("`${UNSET}`, which its Kustomization's `postBuild` does not define")
 	w.check("--unit=a", "--substitute=A=given").exits(0)
 	w.apply("vault", secret("vars", "stringData: {A: live}"))
 	w.check("--unit=a").exits(0)

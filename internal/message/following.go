@@ -19,10 +19,12 @@ var (
 	ValuesUnknown     = unchecked(api.CauseValueUnknown, "It takes values from {{code .Name}}, which {{.Detail}}")
 	DeclarerUnknown   = unchecked(api.CauseValueUnknown, "The object {{code .Name}} is not known in full, and so neither is what it deploys. {{.Detail}}")
 	DependencyUnknown = unchecked(api.CauseValueUnknown, "Its `dependsOn` waits for {{code .Name}}, which is not among the rendered objects and cannot be read from the cluster. Check the name. {{.Detail}}")
-	DeclaredTwice     = unchecked(api.CauseValueUnknown, "{{codes .Names}} both declare it, with different settings, and Flux deploys each in turn. Keep one of them.")
-	SettingIsSecret   = unchecked(api.CauseValueUnknown, "A Secret's value goes into {{codes .Names}}, which a report would have to show. Take that value from a ConfigMap.")
-	NameFromSecret    = unchecked(api.CauseValueUnknown, "An object's name here depends on a Secret's value, so it is neither looked up nor shown. Take the name from a ConfigMap.")
-	MayBeBrought      = unchecked(api.CauseSourceUnavailable, "{{.Detail}} But {{codes .Names}} was not rendered, and may bring it.")
+	UndefinedVariable = unchecked(api.CauseUnfilledVariable, "It uses {{with .Names}}{{codes .}}{{else}}a variable{{end}}, which its Kustomization's `postBuild` does not define. "+
+		"Flux fails on that from 1.9, and left it empty before. Correct the name, define it, or write `$${NAME}` if it is meant literally.")
+	DeclaredTwice   = unchecked(api.CauseValueUnknown, "{{codes .Names}} both declare it, with different settings, and Flux deploys each in turn. Keep one of them.")
+	SettingIsSecret = unchecked(api.CauseValueUnknown, "A Secret's value goes into {{codes .Names}}, which a report would have to show. Take that value from a ConfigMap.")
+	NameFromSecret  = unchecked(api.CauseValueUnknown, "An object's name here depends on a Secret's value, so it is neither looked up nor shown. Take the name from a ConfigMap.")
+	MayBeBrought    = unchecked(api.CauseSourceUnavailable, "{{.Detail}} But {{codes .Names}} was not rendered, and may bring it.")
 
 	ChangedInSecret = say("this change alters in a form that cannot be read here. Check again once that is deployed.")
 	NotInTheClear   = say("cannot be read from Git as it is, and {{with .Detail}}not from the cluster. {{.}}{{else}}is not in the cluster yet. Check again once it is deployed.{{end}}")

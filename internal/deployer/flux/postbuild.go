@@ -96,13 +96,13 @@ func (v variables) fill(object api.Object, reading source.Options) api.Object {
 	usesSecret := object.Masked != nil || !maps.Equal(values, placeholders)
 	type filling struct{ text, values string }
 	filled := source.Once(reading.Cache, filling{text, fmt.Sprintf("%q", values)}, func() (filled api.Object) {
-		filled.Manifest, filled.Problem = fill(object.Manifest, values)
+		filled.Manifest, filled.Problem = fill(object.Manifest, values, message.UndefinedVariable)
 		return filled
 	})
 	if object.Manifest, object.Problem = filled.Manifest, filled.Problem; object.Problem != nil || !usesSecret {
 		return object
 	}
-	masked, problem := fill(masked, placeholders)
+	masked, problem := fill(masked, placeholders, message.UndefinedVariable)
 	if problem != nil {
 		masked = nil
 	}

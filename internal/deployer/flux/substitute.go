@@ -26,7 +26,7 @@ func Substitute(objects []api.Object, values map[string]string, certain bool) []
 		if object.Problem != nil {
 			return object
 		} else if text := textToFill(object.Manifest); strings.Contains(text, "${") || (certain && strings.Contains(text, "$")) {
-			object.Manifest, object.Problem = fill(object.Manifest, used(text, values))
+			object.Manifest, object.Problem = fill(object.Manifest, used(text, values), message.UnfilledVariable)
 		}
 		return object
 	})
@@ -64,7 +64,7 @@ func used(text string, values map[string]string) map[string]any {
 var resources = provider.NewDefaultDepProvider().GetResourceFactory()
 
 // fill gives the manifest as it was if there is a problem. That names the first few variables that have neither a value nor a default.
-func fill(manifest *unstructured.Unstructured, values map[string]any) (*unstructured.Unstructured, *api.Problem) {
+func fill(manifest *unstructured.Unstructured, values map[string]any, lacking message.Obstacle) (*unstructured.Unstructured, *api.Problem) {
 	settings := unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"postBuild": map[string]any{"substitute": values}}}}
 	var unfilled []string
 	for {
@@ -82,9 +82,9 @@ func fill(manifest *unstructured.Unstructured, values map[string]any) (*unstruct
 		case missing != nil && len(unfilled) < 20:
 			values[missing[1]], unfilled = "", append(unfilled, "${"+missing[1]+"}")
 		case len(unfilled) > 0 && kube.KeyOf(manifest).GroupKind == kube.Secret:
-			return manifest, message.UnfilledVariable.Problem() // the name may be part of a password
+			return manifest, lacking.Problem() // the name may be part of a password
 		case len(unfilled) > 0:
-			return manifest, message.UnfilledVariable.With(message.Evidence{Names: seq.Set(unfilled)})
+			return manifest, lacking.With(message.Evidence{Names: seq.Set(unfilled)})
 		case strings.Contains(fmt.Sprint(err), "variable substitution failed"):
 			return manifest, message.MalformedVariable.Problem()
 		case err != nil || filled.UnmarshalJSON(encoded) != nil:
