@@ -221,6 +221,16 @@ func testSecretValues(w *world) {
 	w.run("snapshot", h.allowed(), "-o", "../state.json").exits(0)
 	lacks(w.T, w.read("../state.json"), "x7q", "eDdx")
 	w.check("--state=../state.json", "--offline").exits(2).says("a snapshot holds without its values")
+
+	w.webChart("charts/web", "1.0.0")
+	w.write("apps/web.yaml", helmRelease("web", "chart: {spec: {chart: ./charts/web, sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}}}"+
+		"\nvaluesFrom: [{kind: Secret, name: login, valuesKey: pin, targetPath: password}]"))
+	unknown := func(field string) outcome {
+		w.write("charts/web/templates/about.yaml", configMap("about", "pin: '{{ .Values.password }}'")+"\n"+field+": 1\n")
+		return w.check().exits(1)
+	}
+	unknown("dtaa").says(".dtaa: field not declared")
+	lacks(w.T, unknown("{{ .Values.password }}").stdout, "x7q")
 }
 
 func testCredentials(w *world) {

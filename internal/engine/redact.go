@@ -119,6 +119,7 @@ func (r redactor) warnings(warnings []string) []string {
 var (
 	schemaPreamble = regexp.MustCompile(`^.*?failed to create typed \w+ object \(.*?\): (errors:\s+)?`)
 	schemaValue    = regexp.MustCompile(`, got .*`)
+	undeclared     = regexp.MustCompile(`(\.\S+): field not declared in schema`)
 	valueLead      = regexp.MustCompile(`(Invalid value|Unsupported value|Duplicate value|Not found): `)
 	dumpLead       = regexp.MustCompile(`^[\w.&*()\[\] ]*[{\[]`)
 )
@@ -134,6 +135,11 @@ func (r redactor) quote(err error) string {
 		} else if cause.Field != "" {
 			firstLine, _, _ := strings.Cut(r.withoutValues(cause.Message), "\n") // a diff of the live object may follow
 			reasons = append(reasons, cause.Field+": "+firstLine)
+		}
+	}
+	for _, match := range undeclared.FindAllStringSubmatch(status.Message, -1) {
+		if r.masked != nil && !r.secret && len(fields.Locate(match[1], r.masked.Object)) > 0 { // so its name is from no Secret
+			reasons = append(reasons, match[0])
 		}
 	}
 	if r.secret || r.masked != nil {
