@@ -274,6 +274,9 @@ func testFaultyUnits(w *world) {
 		deploys("escapes", "Kustomization escapes rejected render").deploys("remote", "Kustomization remote unchecked source-unavailable").
 		deploys("bucket", "Kustomization bucket unchecked source-unavailable").deploys("lost", "Kustomization lost unchecked source-unavailable").
 		deploys("good", "ConfigMap a created", "Widget one unchecked source-unavailable").says("broken/a.yaml:2", "was not rendered, and may bring it")
+	w.write("clusters/prod/lost.yaml", strings.Replace(app("astray", ""), "targetNamespace: $NS", "targetNamespace: misspelt", 1))
+	w.write("astray/a.yaml", configMap("a", ""))
+	w.check("--unit=astray").says("no unit brings it")
 	w.write("../files/bucket/a.yaml", configMap("stored", ""))
 	w.check("--unit=bucket", "--source=Bucket/$NS/files=../files").exits(0).deploys("bucket", "ConfigMap stored created")
 }

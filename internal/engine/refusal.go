@@ -57,6 +57,8 @@ func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obsta
 		return message.NeedsObject, true
 	case notFound && absent == "namespaces" && o.change.has(kube.Namespace, "", o.Key.Namespace):
 		return message.NeedsNamespace, true
+	case notFound && absent == "namespaces" && o.Unit.IsDeclared():
+		return message.NamespaceInNoUnit, true
 	case notFound && absent == "namespaces":
 		return message.NamespaceMissing, true
 	case notFound && absent == "":

@@ -49,6 +49,7 @@ var (
 	TagMismatch        = rejected(api.CauseRender, "The tag {{code .Value}} holds the chart's version {{code .Name}}, and Flux refuses that. Push the chart under its own version.")
 	DependencyRemoved  = rejected(api.CauseInvalid, "This change removes {{code .Name}}, which its `dependsOn` waits for, so Flux stops deploying it. Change its `dependsOn` too.")
 	DependencyAbsent   = rejected(api.CauseInvalid, "Its `dependsOn` waits for {{code .Name}}, which is neither among the rendered objects nor in the cluster, so Flux never deploys it. Correct the name or the namespace.")
+	NamespaceInNoUnit  = rejected(api.CauseNamespaceMissing, "The namespace {{code .Namespace}} does not exist, and no unit brings it. Correct the name, or add a Namespace to the repository.")
 	DependencyCycle    = rejected(api.CauseCycle, "Its `dependsOn` is a cycle, so Flux never deploys it: {{.Detail}}. Remove one of these dependencies.")
 	InclusionCycle     = rejected(api.CauseCycle, "These units deploy each other in a cycle: {{.Detail}}. Take the last one's manifest out of the path before it.")
 	TooManyUnits       = rejected(api.CauseCycle, "It lies past the limit of {{.Count}} levels or {{.Value}} units. Look for a Kustomization that deploys a renamed copy of itself.")
