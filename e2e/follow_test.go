@@ -347,6 +347,7 @@ func testFollowedRights(w *world) {
 	w.kubeconfig = w.kubeconfigFor(w.become("reader", "--cluster=mirror"))
 	w.eventually("the roles", func() bool { return w.check("--cluster=mirror").code == 1 })
 	lacks(w.T, w.check("--cluster=mirror").finds(want).stdout, "leftOut")
+	contains(w.T, w.run("snapshot", "-o", "../state.json").exits(0).stderr, "`--scope objects` needs no more")
 	w.run("snapshot", "--scope=objects", "-o", "../state.json").exits(0)
 	w.check("--state=../state.json").finds(want)
 }

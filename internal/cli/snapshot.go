@@ -11,6 +11,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 func (a *app) snapshotCommand() *cobra.Command {
@@ -65,6 +66,10 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scope stri
 	a.say("Saved %s to %s.", plain.Count(len(copied.Objects), "object"), f.output)
 	for _, gap := range seq.Set(seq.Pick(copied.Covers, func(c state.Coverage) (string, bool) { return c.Message, c.Message != "" })) {
 		a.warn("Not everything is covered. %s", gap)
+	}
+	mayNotList := func(c state.Coverage) bool { return c.Cause == api.CauseForbidden && c.Name == "" }
+	if state.Scope(scope) != state.Objects && slices.ContainsFunc(copied.Covers, mayNotList) {
+		a.warn("An identity that was made for checks may not list every kind. `--scope objects` needs no more than a check does.")
 	}
 	a.warnOfUnrendered(unrendered)
 	a.warn("Secret values are removed, but ConfigMaps and env values remain in the file. Share it only with those who may read them.")
