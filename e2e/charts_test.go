@@ -130,6 +130,7 @@ func testGitChart(w *world) {
 		return w.check("--base=../main")
 	}
 	edited("1.0.0", "ChartVersion").exits(0).release("web", "HelmRelease web skipped same-as-base").says("deploys nothing, since its version stays `1.0.0`", `"changed": true`)
+	w.run("check", "--base=../main").exits(0).says("1 skipped")
 	contains(w.T, edited("1.0.0", "Revision").exits(1).unitDigest("HelmRelease", "web"), "ConfigMap new created")
 	equal(w.T, "the line", w.edits(edited("1.0.1", "ChartVersion").exits(1), "web"), "charts/web/prod.yaml: replicas: 4")
 }

@@ -48,6 +48,10 @@ func unitTally(result *api.Result, targets []api.Target) string {
 	}
 	var troubled []string
 	var unchecked, clean, untouched, skipped int
+	edited := map[string]bool{}
+	for _, omission := range seq.Where(result.LeftOut, isChanged) {
+		edited[omission.Target] = true
+	}
 	for _, target := range targets {
 		objects := byTarget[target.Name]
 		counts := Count(&api.Result{Command: result.Command, Objects: objects})
@@ -58,7 +62,7 @@ func unitTally(result *api.Result, targets []api.Target) string {
 			unchecked++
 		case len(objects) == 0 || slices.ContainsFunc(objects, api.ObjectResult.Examined):
 			clean++
-		case objects[0].Cause == api.CauseSameAsBase:
+		case objects[0].Cause == api.CauseSameAsBase && !edited[target.Name]:
 			untouched++
 		default:
 			skipped++
