@@ -80,6 +80,13 @@ func collect(text string, firstLine int, around Setting, into *[]Setting) {
 		default:
 			if at.Line, at.Value = firstLine+node.Line-1, node.Value; node.Style == yaml.LiteralStyle {
 				collect(node.Value, at.Line+1, at, into)
+			} else if strings.Contains(node.Value, "\n") || at.EndsIn([]string{"patch"}) == 1 {
+				// The lines of a quoted or folded text are not the file's, so all of it is placed at its start.
+				start := len(*into)
+				collect(node.Value, at.Line, at, into)
+				for index := start; index < len(*into); index++ {
+					(*into)[index].Line = at.Line
+				}
 			}
 			*into = append(*into, at)
 		}
