@@ -7,7 +7,6 @@ import (
 	yaml "gopkg.in/yaml.v3"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Setting is a single value where a person wrote it.
@@ -37,12 +36,6 @@ func (w Written) Settings() (settings []Setting) {
 	for _, each := range document.Split(w.Text) {
 		collect(each.Text, each.Line, Setting{File: w.Shown}, &settings)
 	}
-	return settings
-}
-
-// SettingsOf lists the values in the text of an object.
-func SettingsOf(source api.Source) (settings []Setting) {
-	collect(source.Text, max(source.TextLine, 1), Setting{File: source.File}, &settings)
 	return settings
 }
 
