@@ -30,6 +30,28 @@ inputs:
     description: "Helm values files, one a line."
   set:
     description: "Helm values as key=value, one a line."
+  set-string:
+    description: "Helm values that stay text, as key=value, one a line."
+  set-file:
+    description: "Helm values from files, as key=FILE, one a line."
+  set-json:
+    description: "Helm values as key=JSON, one a line."
+  set-literal:
+    description: "Helm values taken as they are, as key=value, one a line."
+  reset-values:
+    description: "true if the deploy passes Helm's --reset-values."
+  reuse-values:
+    description: "true if the deploy passes Helm's --reuse-values."
+  reset-then-reuse-values:
+    description: "true if the deploy passes Helm's --reset-then-reuse-values."
+  no-hooks:
+    description: "true if the deploy passes Helm's --no-hooks."
+  skip-crds:
+    description: "true if the deploy passes Helm's --skip-crds."
+  repo:
+    description: "Helm repository that has the chart which paths names."
+  version:
+    description: "Version, or range, of a chart from a repository or a registry."
   server-side:
     description: "Apply method of Helm, Atmos or Argo CD: auto, true or false."
   force-conflicts:

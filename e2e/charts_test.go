@@ -280,7 +280,7 @@ func testReleaseSettings(w *world) {
 		return w.check()
 	}
 	contains(w.T, with("").exits(0).unitDigest("Kustomization", "flux-system"), "Widget one created")
-	with("install: {crds: Skip, disableHooks: true}").says("skips `crds/`", "has `disableHooks`")
+	with("install: {crds: Skip, disableHooks: true}").says("skips `crds/`", "runs no hooks")
 	with("targetNamespace: new-$NS").exits(1).says("namespace-missing")
 	with("targetNamespace: new-$NS\ninstall: {createNamespace: true}").exits(0).says(w.expand(`"release": "new-$NS-web"`))
 	with("postRenderers: [{kustomize: {patches: [{patch: 'no patch'}]}}]").exits(1).says("post-renderers fail")

@@ -241,6 +241,10 @@ func TestHelmParity(t *testing.T) {
 			name: "a hook comes before its namespace", fails: true, says: "runs before its namespace",
 			files: template(newNamespace, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS-new, annotations: {"+always+"}}}"),
 		},
+		{name: "an invalid hook", files: hook(always, "a: 1"), fails: true},
+		{name: "an invalid hook that does not run", files: hook(always, "a: 1"), flags: "--no-hooks"},
+		{name: "skipped CRDs", files: map[string]string{"crds/widget.yaml": widgets}, flags: "--skip-crds", says: "This deploy skips"},
+		{name: "skipped CRDs that the chart needs", files: crds, flags: "--skip-crds", fails: true, says: "which this deploy skips"},
 		{name: "a missing namespace", flags: "--namespace=$NS-new", fails: true},
 		{name: "a created namespace", flags: "--namespace=$NS-new --create-namespace"},
 	} {
@@ -280,7 +284,7 @@ func TestHelmReleaseInEveryMode(t *testing.T) {
 	w.run("snapshot", "chart", "--deployer=helm", "--output=snapshot.json").exits(0)
 	lacks(t, w.read("snapshot.json"), fmt.Sprint(w.value(secret("key", ""), ".data.key")), "helm.sh/release.v1")
 	for _, mode := range []string{"--cluster=live", "--cluster=mirror", "--state=snapshot.json"} {
-		ended := w.check("chart", "--deployer=helm", "-n", "$NS", mode).exits(1).says(`"serverSide": "false"`, `"effect": "overwrites"`, "`lookup`")
+		ended := w.check("chart", "--deployer=helm", "-n", "$NS", mode).exits(1).says(`"serverSide": "false"`, `"effect": "overwrites"`)
 		lacks(t, ended.stdout, "was not read")
 	}
 	// What differs between two renders is not drift.
@@ -376,7 +380,7 @@ func TestRenderingEqualsTheRealTools(t *testing.T) {
 	w.exec("", "helm", "package", "starter", "--destination", "chart/charts").exits(0)
 	w.write("values.yaml", "starter: {autoscaling: {enabled: true}}\nspare: {size: 1Gi}\n")
 	for chart, set := range map[string]string{filepath.Join(repository, "examples/chart"): "replicaCount=5", "chart": "cache.enabled=false,global.registry=example.org"} {
-		sources, err := source.Load([]string{chart}, source.Options{Dir: w.dir, Values: []string{"values.yaml"}, Set: []string{set}})
+		sources, err := source.Load([]string{chart}, source.Options{Dir: w.dir, Values: []string{"values.yaml"}, Assignments: source.Assignments{Set: []string{set}}})
 		w.ok(err)
 		rendered := sources.Charts[0].Render(t.Context(), source.Installation{Release: "shop", Namespace: w.namespace}).Objects
 		same(rendered, w.exec("", "helm", "template", "shop", chart, "--include-crds", "--values", "values.yaml", "--set", set))

@@ -74,8 +74,11 @@ func digestOf(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Su
 // push offers an archive as a version of the chart web, in both ways. It gives the OCI manifest's digest.
 func (h *host) push(version string, archive []byte) string {
 	h.versions = append(h.versions, version)
-	manifest := fmt.Appendf(nil, `{"schemaVersion": 2, "mediaType": "application/vnd.oci.image.manifest.v1+json", "config": {}, "layers": `+
-		`[{"mediaType": "application/vnd.cncf.helm.chart.content.v1.tar+gzip", "digest": %q, "size": %d}]}`, digestOf(archive), len(archive))
+	config := fmt.Appendf(nil, `{"name": "web", "version": %q}`, version)
+	h.put("/v2/charts/web/blobs/"+digestOf(config), config)
+	manifest := fmt.Appendf(nil, `{"schemaVersion": 2, "mediaType": "application/vnd.oci.image.manifest.v1+json", `+
+		`"config": {"mediaType": "application/vnd.cncf.helm.config.v1+json", "digest": %q, "size": %d}, `+
+		`"layers": [{"mediaType": "application/vnd.cncf.helm.chart.content.v1.tar+gzip", "digest": %q, "size": %d}]}`, digestOf(config), len(config), digestOf(archive), len(archive))
 	tags, _ := json.Marshal(map[string][]string{"tags": h.versions})
 	index := "apiVersion: v1\nentries:\n  web:\n" + strings.Join(seq.Map(h.versions, func(version string) string {
 		return "  - name: web\n    version: " + version + "\n    urls:\n    - web-" + version + ".tgz\n"

@@ -138,6 +138,8 @@ const (
 	CauseCycle              = api.CauseCycle
 	CauseSuspended          = api.CauseSuspended
 	CauseSourceUnavailable  = api.CauseSourceUnavailable
+	OmittedLookup           = api.OmittedLookup
+	OmittedManualSync       = api.OmittedManualSync
 	OmittedSuspended        = api.OmittedSuspended
 	OmittedNotDeployed      = api.OmittedNotDeployed
 	OmittedOtherCluster     = api.OmittedOtherCluster

@@ -25,6 +25,8 @@ func leftOutClause(result *api.Result) string {
 	}
 	parts.add(byCause[api.OmittedUnread], "manifest file that nothing reads", "manifest files that nothing reads")
 	parts.add(byCause[api.OmittedSetting], "setting of the deployer", "settings of the deployer")
+	parts.add(byCause[api.OmittedLookup], "object that a chart looks up", "objects that charts look up")
+	parts.add(byCause[api.OmittedManualSync], "sync that is done by hand, and not by the merge", "syncs that are done by hand, and not by the merge")
 	parts.add(byCause[api.OmittedSuspended], "suspension, which holds back the deploy", "suspensions, which hold back the deploy")
 	parts.add(byCause[api.OmittedNotDeployed], "unit whose files this merge does not deploy", "units whose files this merge does not deploy")
 	parts.add(byCause[api.OmittedOtherCluster], "deploy to another cluster", "deploys to other clusters")

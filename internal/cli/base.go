@@ -120,18 +120,21 @@ func (j *job) baseRoot(head resolve.Root, fromFlags config.Settings, base base) 
 	if len(reading.Roots) > 0 {
 		reading.Roots = append(slices.Clone(reading.Roots), cmp.Or(base.root, base.dir))
 	}
-	settings.Paths, settings.Values = slices.Clone(settings.Paths), slices.Clone(settings.Values)
 	generated := base.isFile
-	for _, paths := range [][]string{settings.Paths, settings.Values} {
-		for index, path := range paths {
-			relative, inside := inWorkingDir(path)
-			// A path that climbs out of a base given by the user could land in the change itself.
-			escapes := !filepath.IsLocal(relative) && (base.root == "" || !strings.HasPrefix(filepath.Join(base.dir, relative)+"/", base.root+"/"))
-			paths[index], generated = relative, generated || !inside || escapes
-		}
-	}
+	settings.MapFiles(func(path string) string {
+		relative, inside := inWorkingDir(path)
+		// A path that climbs out of a base given by the user could land in the change itself.
+		escapes := !filepath.IsLocal(relative) && (base.root == "" || !strings.HasPrefix(filepath.Join(base.dir, relative)+"/", base.root+"/"))
+		generated = generated || !inside || escapes
+		return relative
+	})
+	// Which chart the base deployed was written in its pipeline, which the change may have edited.
+	head.Reading.Repo = head.Repo
+	isRemote := slices.ContainsFunc(head.Paths, func(path string) bool { _, is := head.Reading.RemoteChartAt(path); return is })
 	switch {
-	case generated && (base.root != "" || len(settings.Values) > 0):
+	case isRemote && (len(fromFlags.Paths) > 0 || fromFlags.Repo+fromFlags.ChartVersion != ""):
+		return nil
+	case generated && (base.root != "" || len(settings.Values)+len(settings.SetFile) > 0):
 		return nil
 	case generated: // the base is what the same step generated from the base branch
 		reading.Dir, settings.Paths = "", []string{base.dir}

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // flags are the values of every command's flags. Each command registers the groups that it uses.
@@ -93,9 +95,7 @@ func (f *flags) addSources(command *cobra.Command) {
 	set.StringVarP(&settings.Namespace, "namespace", "n", "", "namespace of objects that name none (default the context's)")
 	addChoice(command, &settings.Deployer, "deployer", "tool that runs the real deploy (default inferred)", known.Names...)
 	set.StringVar(&settings.FieldManager, "field-manager", "", "manager name of the real deploy; without --deployer, a plain server-side apply")
-	set.StringVar(&settings.Release, "release", "", "Helm release name (default the chart's name)")
-	set.StringArrayVar(&settings.Values, "values", nil, "Helm values file (repeatable)")
-	set.StringArrayVar(&settings.Set, "set", nil, "Helm value, as key=value (repeatable)")
+	addHelm(command, &settings.Helm)
 	set.StringVar(&settings.Application, "application", "", "Argo CD Application: its file, or NAMESPACE/NAME for the live one")
 	set.StringVar(&settings.Kustomization, "kustomization", "", "Flux Kustomization: its file, or NAMESPACE/NAME for the live one")
 	set.StringArrayVar(&f.substitute, "substitute", nil, "fill ${NAME} as Flux does, as NAME=VALUE (repeatable)")
@@ -105,6 +105,34 @@ func (f *flags) addSources(command *cobra.Command) {
 	set.StringArrayVar(&f.allowedHosts, "allow-host", nil, "fetch from this host although it is loopback, link-local, private or plain HTTP (repeatable)")
 	set.StringVar(&f.cacheDir, "cache-dir", "", "folder for fetched charts and sources (default ssa-preflight in the user's cache folder)")
 	addSwitch(command, &f.offline, "offline", "fetch nothing, and use only what the cache has")
+}
+
+func addHelm(command *cobra.Command, helm *config.Helm) {
+	set := command.Flags()
+	set.StringVar(&helm.Release, "release", "", "Helm release name (default the chart's name)")
+	set.StringVar(&helm.Repo, "repo", "", "Helm repository that has the chart which the path names")
+	set.StringVar(&helm.ChartVersion, "version", "", "version, or range, of a chart from a repository or a registry (default the latest)")
+	set.StringArrayVarP(&helm.Values, "values", "f", nil, "Helm values file (repeatable)")
+	set.StringArrayVar(&helm.Set, "set", nil, "Helm value, as key=value (repeatable)")
+	set.StringArrayVar(&helm.SetString, "set-string", nil, "Helm value that stays text, as key=value (repeatable)")
+	set.StringArrayVar(&helm.SetFile, "set-file", nil, "Helm value from a file, as key=FILE (repeatable)")
+	set.StringArrayVar(&helm.SetJSON, "set-json", nil, "Helm value in JSON, as key=JSON or an object (repeatable)")
+	set.StringArrayVar(&helm.SetLiteral, "set-literal", nil, "Helm value taken as it is, commas included, as key=value (repeatable)")
+	addSwitch(command, &helm.ResetValues, "reset-values", "the upgrade drops the release's earlier values")
+	addSwitch(command, &helm.ReuseValues, "reuse-values", "the upgrade keeps the release's values, and its old chart's defaults")
+	addSwitch(command, &helm.ResetThenReuseValues, "reset-then-reuse-values", "the upgrade keeps the release's values, over the new chart's defaults")
+	addSwitch(command, &helm.NoHooks, "no-hooks", "the deploy runs no Helm hooks")
+	addSwitch(command, &helm.SkipCRDs, "skip-crds", "the deploy does not install the chart's crds/")
+}
+
+// splitValues reads `-f a.yaml,b.yaml` as Helm does, unless a file has that very name.
+func splitValues(files []string) []string {
+	return seq.Flat(files, func(file string) []string {
+		if _, err := os.Stat(file); err == nil {
+			return []string{file}
+		}
+		return strings.Split(file, ",")
+	})
 }
 
 func (f *flags) addConnection(command *cobra.Command) {

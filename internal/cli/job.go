@@ -41,6 +41,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	if f.concurrency < 1 {
 		return nil, errors.New("--concurrency must be at least 1")
 	}
+	f.settings.Values = splitValues(f.settings.Values)
 	reading := a.reading(f, paths)
 	configPath := cmp.Or(f.config, config.DefaultPath)
 	if f.config == "" { // an explicit one is the workflow's choice
@@ -97,8 +98,8 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 		}
 		root := resolve.Root{Target: each, File: file, Reading: reading}
 		root.Settings = fromFlags.Over(settings)
-		if len(root.Units)+len(root.Sources) > 0 && !root.Follows() {
-			return nil, errors.New("--unit and --source are for the units that --follow finds; add --follow")
+		if len(root.Units) > 0 && !root.Follows() {
+			return nil, errors.New("--unit is for the units that --follow finds; add --follow")
 		} else if len(root.Paths) == 0 && !root.Follows() {
 			return nil, errors.New("no paths to check; name a file, a folder, a chart or `-`, or list `paths` in " + configPath)
 		}
@@ -140,7 +141,9 @@ func (a *app) reading(f *flags, paths []string) source.Options {
 	reading.Roots = []string{workspace()}
 	seeds, _ := pairMap("seed", "", f.seeds)
 	folders, _ := pairMap("source", "", f.sources)
-	for _, path := range slices.Concat(paths, f.settings.Values, slices.Collect(maps.Values(folders)), slices.Collect(maps.Values(seeds)), []string{f.settings.Application, f.settings.Kustomization}) {
+	named := f.settings
+	named.MapFiles(func(path string) string { paths = append(slices.Clip(paths), path); return path })
+	for _, path := range slices.Concat(paths, slices.Collect(maps.Values(folders)), slices.Collect(maps.Values(seeds)), []string{f.settings.Application, f.settings.Kustomization}) {
 		if filepath.IsAbs(path) && !strings.HasPrefix(path, workspace()+"/") {
 			folder, _ := doublestar.SplitPattern(path + "/*")
 			reading.Roots = append(reading.Roots, folder)

@@ -15,13 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/rest"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
-	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -186,26 +183,6 @@ func (c *Connection) Find(ctx context.Context, key kube.Key) (*unstructured.Unst
 		return c.Live.ReadAll(ctx, []kube.Ref{ref})[0].Object(ref)
 	}
 	return nil, nil
-}
-
-// LookUp is Find that tells an object which does not exist from one that cannot be had.
-func (c *Connection) LookUp(ctx context.Context, key kube.Key) deployer.Lookup {
-	if !c.Reachable() {
-		return deployer.Lookup{Problem: c.Live.Failure}
-	}
-	found, err := c.Find(ctx, key)
-	for _, seed := range c.Seeds {
-		found = cmp.Or(seq.First(source.Manifests(seed.Objects), func(manifest *unstructured.Unstructured) bool { return kube.KeyOf(manifest) == key }), found)
-	}
-	switch {
-	case err != nil:
-		return deployer.Lookup{Problem: kube.Explain(ctx, err)}
-	case found != nil:
-		return deployer.Lookup{Object: found, Redacted: c.state.SecretsRedacted && key.GroupKind == kube.Secret && found == c.state.Find(key)}
-	case c.StateFile == "" || c.LacksKind(key.WithVersion("")):
-		return deployer.Lookup{}
-	}
-	return deployer.Lookup{Problem: c.state.Gap(key)}
 }
 
 // Lacks reports whether the object is known to be absent.

@@ -62,15 +62,12 @@ type Target struct {
 
 // Settings describe a deploy. An unset one is inherited.
 type Settings struct {
-	Paths           []string          `yaml:"paths"`
-	Deployer        string            `yaml:"deployer"`
-	FieldManager    string            `yaml:"fieldManager"`
-	Namespace       string            `yaml:"namespace"`
-	CreateNamespace *bool             `yaml:"createNamespace"`
-	Release         string            `yaml:"release"`
-	Values          []string          `yaml:"values"`
-	Set             []string          `yaml:"set"`
-	TakeOwnership   *bool             `yaml:"takeOwnership"`
+	Paths           []string `yaml:"paths"`
+	Deployer        string   `yaml:"deployer"`
+	FieldManager    string   `yaml:"fieldManager"`
+	Namespace       string   `yaml:"namespace"`
+	CreateNamespace *bool    `yaml:"createNamespace"`
+	Helm            `yaml:",inline"`
 	Application     string            `yaml:"application"`
 	Kustomization   string            `yaml:"kustomization"`
 	Substitute      map[string]string `yaml:"substitute"`
@@ -116,39 +113,23 @@ func (s Settings) EffectiveDeployer() string {
 
 // Spec is what the settings say about each unit in their paths.
 func (s Settings) Spec() unit.Spec {
-	spec := unit.Spec{
+	return unit.Spec{
 		Deployer: s.EffectiveDeployer(), FieldManager: s.FieldManager, Apply: s.Upgrade.Resolved(), Install: new(s.Install.Resolved()),
 		Namespace: s.Namespace, EnforceNamespace: s.Namespace != "", CreateNamespace: s.CreateNamespace,
-		Release: api.Release{Name: s.Release, TakeOwnership: IsSet(s.TakeOwnership)}, Variables: s.Substitute,
+		Release: api.Release{Name: s.Release, TakeOwnership: IsSet(s.TakeOwnership), Arguments: s.arguments()}, Helm: s.flags(), Variables: s.Substitute,
 	}
-	for _, file := range s.Values {
-		spec.Release.Arguments = append(spec.Release.Arguments, "--values", file)
-	}
-	for _, assignment := range s.Set {
-		spec.Release.Arguments = append(spec.Release.Arguments, "--set", withoutValues(assignment))
-	}
-	return spec
-}
-
-// oneAssignment is a key and its value, which is a list in braces or runs to the first comma that is not escaped.
-var oneAssignment = regexp.MustCompile(`(?s)((?:\\.|[^=\\])*)=(?:\{(?:\\.|[^}\\])*\}|(?:\\.?|[^,\\])*),?`)
-
-// withoutValues keeps every key of a --set. Any value may be a password.
-func withoutValues(set string) string {
-	return strings.Join(seq.Map(oneAssignment.FindAllStringSubmatch(set, -1), func(match []string) string { return match[1] + "=VALUE" }), ",")
 }
 
 // IsSet reads an optional switch, which is off by default.
 func IsSet(option *bool) bool { return option != nil && *option }
 
-// Over lays these settings over earlier ones. Values and Set add up, as in Helm.
+// Over lays these settings over earlier ones.
 // In the result, Install and Upgrade each hold all that applies to their phase.
 func (s Settings) Over(earlier Settings) Settings {
 	merged := Settings{
 		Paths: earlier.Paths, Deployer: cmp.Or(s.Deployer, earlier.Deployer), FieldManager: cmp.Or(s.FieldManager, earlier.FieldManager),
 		Namespace: cmp.Or(s.Namespace, earlier.Namespace), CreateNamespace: cmp.Or(s.CreateNamespace, earlier.CreateNamespace),
-		Release: cmp.Or(s.Release, earlier.Release), TakeOwnership: cmp.Or(s.TakeOwnership, earlier.TakeOwnership),
-		Values: slices.Concat(earlier.Values, s.Values), Set: slices.Concat(earlier.Set, s.Set),
+		Helm:        s.helmOver(earlier.Helm),
 		Application: cmp.Or(s.Application, earlier.Application), Kustomization: cmp.Or(s.Kustomization, earlier.Kustomization),
 		Substitute: labels.Merge(earlier.Substitute, s.Substitute),
 		Follow:     cmp.Or(s.Follow, earlier.Follow), Units: earlier.Units, Sources: labels.Merge(earlier.Sources, s.Sources),
@@ -162,6 +143,17 @@ func (s Settings) Over(earlier Settings) Settings {
 		merged.Units = s.Units
 	}
 	return merged
+}
+
+// MapFiles replaces each path on disk that the settings name.
+func (s *Settings) MapFiles(replace func(path string) string) {
+	s.Paths = seq.Map(s.Paths, func(path string) string {
+		if s.Repo != "" || strings.HasPrefix(path, "oci://") {
+			return path
+		}
+		return replace(path)
+	})
+	s.Values, s.SetFile = seq.Map(s.Values, replace), seq.Map(s.SetFile, func(assignments string) string { return mapValues(assignments, replace) })
 }
 
 // Load reads the file at path, which is relative to root. Paths in the result are relative to root too.
@@ -191,13 +183,12 @@ func Load(root, path string, required bool) (*File, error) {
 }
 
 func (s *Settings) rebase(location, folder string) {
-	for _, paths := range [][]string{s.Paths, s.Values} {
-		for index, path := range paths {
-			if !filepath.IsAbs(path) && path != source.Stdin {
-				paths[index] = filepath.Join(folder, path)
-			}
+	s.MapFiles(func(path string) string {
+		if filepath.IsAbs(path) || path == source.Stdin {
+			return path
 		}
-	}
+		return filepath.Join(folder, path)
+	})
 	for from, to := range s.Sources {
 		if !strings.Contains(to, "://") {
 			s.Sources[from] = source.Options{Dir: folder}.Resolve(to)

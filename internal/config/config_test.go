@@ -113,7 +113,7 @@ func TestEveryKeyOfASetIsKept(t *testing.T) {
 		"a={x,secret=y},b=2":         "a=VALUE,b=VALUE",
 		`kubernetes\.io/a\=b=x=y,c=`: `kubernetes\.io/a\=b=VALUE,c=VALUE`,
 	} {
-		if got := (Settings{Set: []string{set}}).Spec().Release.Arguments[1]; got != want {
+		if got := (Helm{Set: []string{set}}).arguments()[1]; got != want {
 			t.Errorf("%s is printed as %s, want %s", set, got, want)
 		}
 	}

@@ -77,6 +77,7 @@ type Profile struct {
 
 // Cluster is what a render may ask.
 type Cluster interface {
+	source.Finder
 	Reachable() bool
 	// Namespace is the kubeconfig's default, or empty.
 	Namespace() string
@@ -120,9 +121,14 @@ func (p Plain) Describe() Profile { return Profile(p) }
 // Configure has no resource to read.
 func (Plain) Configure(*unit.Unit) error { return nil }
 
-// Render renders a chart as for a first install, and leaves other objects as they are.
-func (Plain) Render(ctx context.Context, u *unit.Unit, cluster Cluster) {
-	RenderChart(ctx, u, cluster, 0)
+// Render renders a chart as `helm template` does, and leaves other objects as they are.
+func (p Plain) Render(ctx context.Context, u *unit.Unit, cluster Cluster) {
+	if u.Chart == nil {
+		return
+	}
+	if RenderChart(ctx, u, source.Installation{Catalog: cluster.Capabilities()}); u.LooksUp {
+		u.Note(message.LookupIsEmpty, message.Evidence{Deployer: p.Title})
+	}
 }
 
 // Settle keeps the default mode.
@@ -143,12 +149,11 @@ func (Plain) Cede(Object, []fields.Path) []message.Remedy { return nil }
 // Force has no command to offer.
 func (Plain) Force(Object) message.Evidence { return message.Evidence{} }
 
-// RenderChart renders the unit's chart, if it has one, on top of a release's revision.
-func RenderChart(ctx context.Context, u *unit.Unit, cluster Cluster, revision int) {
+// RenderChart renders the unit's chart, if it has one. The unit completes the installation.
+func RenderChart(ctx context.Context, u *unit.Unit, installation source.Installation) {
 	if u.Chart != nil {
-		u.Rendering = u.Chart.Render(ctx, source.Installation{
-			Release: u.Release.Name, Namespace: u.Namespace, Revision: revision, Catalog: cluster.Capabilities(), ForDrift: u.Drift,
-		})
+		installation.Release, installation.Namespace, installation.ForDrift = u.Release.Name, u.Namespace, u.Drift
+		u.Rendering = u.Chart.Render(ctx, installation)
 	}
 }
 

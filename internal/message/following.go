@@ -37,15 +37,15 @@ var (
 var (
 	InvalidDeclaration = rejected(api.CauseInvalid, "Flux cannot use it: {{quoted .Detail}}. Compare it with Flux's reference.")
 	SourceRemoved      = rejected(api.CauseRender, "This change removes its source {{code .Name}}. Keep the source, or remove what uses it too.")
-	PathMissing        = rejected(api.CauseRender, "Its source has no {{.Kind}} {{code .File}}, so Flux fails. Correct the path, and see that `.sourceignore` does not drop it.")
+	PathMissing        = rejected(api.CauseRender, "Its source has no {{.Kind}} {{code .File}}, so the deploy fails. Correct the path, and see that nothing ignores it.")
 	BuildFails         = rejected(api.CauseRender, "Flux cannot build it: {{with .File}}{{code .}}: {{$.Value}} It says {{end}}{{quoted .Detail}}. Run `flux build kustomization`"+fullMessage)
 	ForeignFile        = rejected(api.CauseRender, "This change adds {{code .File}}, which is no manifest, to a folder in which Flux takes every YAML file for one. List it in `.sourceignore`, or add a `kustomization.yaml`.")
 	InvalidVariable    = rejected(api.CauseRender, "Flux fails on the variable {{code .Name}}. A name has only letters, digits and `_`, and starts with no digit.")
 	NoDecryption       = rejected(api.CauseInvalid, "It is encrypted with SOPS and its Kustomization has no `decryption`, so Flux fails on it. Add `decryption: {provider: sops}` with its key.")
-	ChartInvalid       = rejected(api.CauseRender, "Flux cannot load the chart {{code .Name}}: {{quoted .Detail}}. Run `helm lint` on it.")
+	ChartInvalid       = rejected(api.CauseRender, "The chart {{code .Name}} cannot be loaded: {{quoted .Detail}}. Run `helm lint` on it.")
 	ValuesInvalid      = rejected(api.CauseRender, "Flux cannot take values from the key {{code .Field}} of {{code .Name}}: {{.Detail}}. Correct it, or `valuesFrom`.")
 	PostRendererFails  = rejected(api.CauseRender, "Its post-renderers fail: {{quoted .Detail}}. Check their targets, and that the chart has no object twice.")
-	CRDNeverInstalled  = rejected(api.CauseUnknownKind, "Its CRD is in the chart's `crds/`, which its HelmRelease skips. Set `crds: CreateReplace`, or install the CRD first.")
+	CRDNeverInstalled  = rejected(api.CauseUnknownKind, "Its CRD is in the chart's `crds/`, which this deploy skips. Stop skipping it, or install the CRD first.")
 	TagMismatch        = rejected(api.CauseRender, "The tag {{code .Value}} holds the chart's version {{code .Name}}, and Flux refuses that. Push the chart under its own version.")
 	DependencyRemoved  = rejected(api.CauseInvalid, "This change removes {{code .Name}}, which its `dependsOn` waits for, so Flux stops deploying it. Change its `dependsOn` too.")
 	DependencyAbsent   = rejected(api.CauseInvalid, "Its `dependsOn` waits for {{code .Name}}, which is neither among the rendered objects nor in the cluster, so Flux never deploys it. Correct the name or the namespace.")
@@ -59,8 +59,8 @@ var (
 // Units that deploy nothing, or not all that the repository has.
 var (
 	Suspended       = skipped(api.CauseSuspended, "Its unit is suspended, so this merge does not deploy it.")
-	HooksDisabled   = skipped(api.CauseHook, "Its HelmRelease has `disableHooks`.")
-	CRDsSkipped     = skipped("helm-crds", "Its HelmRelease skips `crds/`.")
+	HooksDisabled   = skipped(api.CauseHook, "This deploy runs no hooks.")
+	CRDsSkipped     = skipped("helm-crds", "This deploy skips `crds/`.")
 	SuspendedInGit  = omitted(api.OmittedSuspended, "It is suspended in Git, so a merge deploys nothing of it. The change that resumes it is checked in full.")
 	SuspendedNow    = omitted(api.OmittedSuspended, "This change suspends it. It was still checked, since Flux may deploy it once more before it sees that.")
 	SuspendedLive   = omitted(api.OmittedSuspended, "It is suspended in the cluster, so a merge deploys nothing of it. It was checked as it deploys once it is resumed.")
@@ -73,7 +73,6 @@ var (
 	NotOpened       = omitted(api.OmittedNotFollowed, "Its chart is not in the cache, so it is not known whether a CRD or an autoscaler of this change bears on its objects.")
 	NotInAnyUnit    = omitted(api.OmittedUnread, "No Kustomization or chart reads it. List it in a kustomization, or name it as a path if something else deploys it.")
 	RootUnread      = omitted(api.OmittedSetting, "Git does not have it and the cluster's cannot be read, so it is taken to have no patches or variables. {{.Detail}}")
-	KeepsOldValues  = omitted(api.OmittedSetting, "It has `upgrade.preserveValues`, and the values of earlier revisions were not applied here.")
 
 	OnlyKeysChecked       = say("It is encrypted with SOPS. Its keys, their owners and its metadata were checked, with placeholders for its values.")
 	NameNotKnown          = say("It names a Secret that is generated from an encrypted file, so the hash in that name is not known.")

@@ -60,7 +60,7 @@ var (
 	StaleCopy          = rejected(api.CauseInvalid, "It is tied to an older copy of the object: {{.Detail}}. Remove `metadata.resourceVersion` and `metadata.uid`.")
 	Immutable          = rejected(api.CauseImmutable, "It changes a field that cannot change: {{.Detail}}. Keep the old value, or delete and recreate the object.")
 	ImmutableRedacted  = unchecked(api.CauseValueUnknown, "The Secret is immutable and the state holds no values, so it is unknown whether it changes. Check it with `--cluster mirror`.")
-	ImmutableRandom    = unchecked(api.CauseValueUnknown, "It is immutable and renders differently each time. The real deploy may keep its values through `lookup`, which is off here.")
+	ImmutableRandom    = unchecked(api.CauseValueUnknown, "It is immutable and renders differently each time. The real deploy may keep its values through a `lookup` that had no answer here.")
 	ImmutableVolatile  = skipped(api.CauseVolatile, "It is immutable and differs from one render to the next, so there is nothing to compare.")
 	Unmergeable        = rejected(api.CauseInvalid, "A client-side apply cannot patch a list in which two items share a key, such as one port under TCP and UDP. Apply it server-side, or keep those two next to each other.")
 	TooLongClientSide  = rejected(api.CauseInvalid, "It is too large for client-side apply, which keeps a copy of it in an annotation: {{.Detail}}. Apply it server-side, or make it smaller.")

@@ -53,8 +53,13 @@ func (r Request) rights() (rights []right) {
 		rights = append(rights, needed)
 	}
 	objects, collections := state.Needs(r.Catalog, r.Checked, state.Objects)
-	rights = append(rights, seq.Map(slices.Concat(objects, r.Read), func(ref kube.Ref) right { return right{ref, []string{"get"}} })...)
-	rights = append(rights, seq.Map(collections, func(ref kube.Ref) right { return right{ref, []string{"list"}} })...)
+	for _, ref := range slices.Concat(objects, r.Read, collections) {
+		if ref.Name != "" {
+			rights = append(rights, right{ref, []string{"get"}})
+		} else if ref.GroupKind() != kube.Secret {
+			rights = append(rights, right{ref, []string{"list"}})
+		}
+	}
 	slices.SortFunc(rights, func(a, b right) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.FullName(), b.FullName()))
 	})

@@ -76,3 +76,7 @@ func (noCluster) Lacks(context.Context, kube.Key) bool                       { r
 func (noCluster) LacksKind(schema.GroupVersionKind) bool                     { return false }
 
 func (noCluster) Find(context.Context, kube.Key) (*unstructured.Unstructured, error) { return nil, nil }
+
+func (noCluster) Look(context.Context, schema.GroupVersionKind, string, string, string) source.Found {
+	return source.Found{}
+}

@@ -75,8 +75,10 @@ func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit
 	if u.SkippedSchema {
 		u.Note(message.SchemaSkipped, message.Evidence{})
 	}
-	if u.LooksUp {
-		u.Note(message.LookupOff, message.Evidence{})
+	for _, question := range u.Questions {
+		if question.Problem != nil {
+			u.Leave(message.LookupUnanswered.With(message.Evidence{Name: question.String(), Detail: question.Problem.Message}))
+		}
 	}
 	u.Related = slices.Concat(u.Related, createdNamespace(u))
 

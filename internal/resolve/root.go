@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -19,6 +20,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -35,6 +37,18 @@ type Root struct {
 
 // Follows reports whether the units that its objects declare are checked too. Without paths, they are all that there is.
 func (r Root) Follows() bool { return *cmp.Or(r.Follow, new(len(r.Paths) == 0)) }
+
+// Fetching lets the root and its base get the charts that are not on disk.
+func (r Root) Fetching(ctx context.Context, fetcher *remote.Fetcher) Root {
+	mirrors := &source.Repository{Options: r.Reading, Replacements: r.Sources}
+	r.Reading.Fetch = func(wanted source.RemoteChart) (*source.ChartFiles, *api.Problem) {
+		return mirrors.FetchChart(ctx, fetcher, wanted)
+	}
+	if r.Base != nil {
+		r.Base = new(r.Base.Fetching(ctx, fetcher))
+	}
+	return r
+}
 
 // Specs finds the root's units, with no cluster: each chart is one, and all that is not a chart is another.
 func (r Root) Specs(query unit.Query) ([]unit.Spec, error) {
@@ -76,14 +90,15 @@ func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
 	if err := known.Validate(spec); err != nil {
 		return nil, err
 	}
-	r.Reading.Values, r.Reading.Set, r.Reading.Unrestricted = r.Values, r.Set, known.Find(spec.Deployer).Describe().Unrestricted
+	r.Reading.Values, r.Reading.Assignments, r.Reading.Repo, r.Reading.Version = r.Values, r.Assignments(), r.Repo, r.ChartVersion
+	r.Reading.Unrestricted = known.Find(spec.Deployer).Describe().Unrestricted
 	sources, err := source.Load(r.Paths, r.Reading)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(sources.Charts) > 1 && r.Release != "":
 		return nil, fmt.Errorf("the paths hold %d charts and one release name; check one chart, or list each as a target in the config file", len(sources.Charts))
-	case len(sources.Charts) == 0 && len(r.Values)+len(r.Set) > 0 && !r.Reading.MayBeEmpty:
+	case len(sources.Charts) == 0 && len(r.Values)+r.Assignments().Count() > 0 && !r.Reading.MayBeEmpty:
 		return nil, errors.New("values are given, but the paths hold no chart; pass the folder that has Chart.yaml")
 	case len(sources.Objects) > 0 || len(sources.Charts) == 0:
 		specs = append(specs, spec)
@@ -93,7 +108,7 @@ func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
 		// The other manifests may bring a chart's Namespace or CRDs.
 		spec.Chart, spec.Related = chart, sources.Objects
 		if len(sources.Objects) > 0 || len(sources.Charts) > 1 {
-			spec.Name = path.Join(r.Name, chart.Root)
+			spec.Name = path.Join(r.Name, strings.TrimPrefix(chart.Root, "oci://"))
 		}
 		specs = append(specs, spec)
 	}

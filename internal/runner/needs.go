@@ -65,11 +65,12 @@ func (r *Runner) takeInventory(ctx context.Context, mayLack bool) (found invento
 			found.unrendered = append(found.unrendered, draft.Name)
 		}
 		found.drafts = append(found.drafts, draft)
+		found.consulted = append(found.consulted, seq.Map(draft.Questions, func(question source.Question) kube.Key { return question.Key })...)
 	}
 	found.followed = seq.Pick(all, func(t *task) (unit.Spec, bool) {
 		return t.spec, t.spec.IsDeclared() && r.addressOf(t.spec.Cluster) == address
 	})
-	found.consulted = r.consulted[address]
+	found.consulted = append(found.consulted, r.consulted[address]...)
 	return found, nil
 }
 
@@ -81,7 +82,7 @@ func manifestsOf(u *unit.Unit) []*unstructured.Unstructured {
 func (i inventory) addresses(catalog *kube.Catalog) (objects, resources []kube.Ref) {
 	resources = seq.Pick(i.consulted, func(key kube.Key) (kube.Ref, bool) {
 		resource, served := catalog.Find(key.WithVersion(""))
-		return resource.Ref(key.Namespace, key.Name), served
+		return resource.Ref(key.Namespace, key.Name), served && (key.Name == "" || key.Namespace != "" || !resource.Namespaced)
 	})
 	for _, u := range i.drafts {
 		objects = append(objects, catalog.Refs(manifestsOf(u), u.Namespace)...)

@@ -46,6 +46,7 @@ func (r *Runner) discover(ctx context.Context) (tasks []*task, err error) {
 	r.Status("reading manifests")
 	for _, root := range r.Roots {
 		var specs []unit.Spec
+		root = root.Fetching(ctx, r.Fetcher)
 		if root.Follows() {
 			specs, err = r.follow(ctx, root)
 		} else {

@@ -37,6 +37,9 @@ func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state
 	if index := slices.IndexFunc(copied.Covers, func(covered state.Coverage) bool { return covered.Cause.IsFault() }); index >= 0 {
 		return nil, nil, fmt.Errorf("no snapshot was written. %s", copied.Covers[index].Message)
 	}
+	for _, u := range seq.Where(drafts, func(u *unit.Unit) bool { return u.Chart != nil }) {
+		copied.Redact(u.Objects, u.Namespace, r.Guard)
+	}
 	if len(found.followed) > 0 {
 		r.withholdSubstituted(ctx, copied, found)
 	}
@@ -78,9 +81,6 @@ func (i inventory) readerOf(ctx context.Context, key kube.Key) *reader {
 func (r *Runner) withholdSubstituted(ctx context.Context, copied *state.State, found inventory) {
 	for _, spec := range found.followed {
 		copied.Redact(spec.Objects, spec.Namespace, r.Guard)
-	}
-	for _, u := range seq.Where(found.drafts, func(u *unit.Unit) bool { return u.IsDeclared() && u.Chart != nil }) {
-		copied.Redact(u.Objects, u.Namespace, r.Guard)
 	}
 	readers := map[kube.Key]*reader{}
 	for _, stored := range slices.Clone(copied.Objects) {

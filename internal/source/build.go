@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
@@ -27,6 +28,9 @@ type Written struct {
 	// Name is the file's in its tree, and Shown is as in File.
 	Name, Shown, Text string
 }
+
+// Title names the file in an error.
+func (w Written) Title() string { return cmp.Or(w.Shown, w.Name) }
 
 // Built is a kustomization's objects. It is shared, so nothing may modify one.
 type Built struct {

@@ -6,19 +6,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-	"helm.sh/helm/v4/pkg/strvals"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
@@ -37,18 +34,32 @@ type Chart struct {
 	AsksRevision bool
 
 	// load reads it anew. template gives a file of it as reports show it, or nothing for one inside an archive.
-	load         func() (*helmchart.Chart, error)
-	template     func(inChart string) (shown, text string)
-	metadataFile string
-	size         int
-	values       map[string]any
-	skipSchema   bool
-	postRender   func([]api.Object) []api.Object
+	load     func() (*helmchart.Chart, error)
+	template func(inChart string) (shown, text string)
+	// place stands for the templates that are no part of the checkout, and isFetched is set when none is.
+	place     Place
+	isFetched bool
+	size      int
+	// defaults, if set, replace those of values.yaml.
+	values, defaults map[string]any
+	skipSchema       bool
+	postRender       func([]api.Object) []api.Object
 	// masked is the same chart with placeholders for the values that come from a Secret, or nil.
 	masked  *Chart
 	options Options
 	// renders spares a second run where an inferred deployer renders as the draft did.
 	renders map[Installation]Rendering
+}
+
+// Place is a line of a file, as reports show it.
+type Place struct {
+	File string
+	Line int
+}
+
+// Source stands for the chart as a whole.
+func (c *Chart) Source() api.Source {
+	return api.Source{File: c.place.File, Line: c.place.Line, Renderer: api.RendererHelm, Root: c.Root, Fetched: c.isFetched}
 }
 
 var asksRevision = regexp.MustCompile(`IsUpgrade|IsInstall|Revision`)
@@ -65,9 +76,15 @@ func (o Options) loadChart(in input) loaded {
 	if read.Metadata.Type == "library" {
 		return result
 	}
-	for _, wanted := range read.Metadata.Dependencies {
-		if !slices.ContainsFunc(read.Dependencies(), func(c *helmchart.Chart) bool { return c.Name() == wanted.Name }) {
-			return loaded{err: fmt.Errorf("the chart %s depends on %s, which is not in its charts/ folder; run `helm dependency build %s` first", root, wanted.Name, plain.Shell(root))}
+	load := func() (*helmchart.Chart, error) { return loader.Load(in.path) }
+	if lacksDependency(read) {
+		files, elsewhere, err := o.withDependencies(read, in.path, nil)
+		if err != nil {
+			return loaded{err: err}
+		}
+		load, result.read = func() (*helmchart.Chart, error) { return loader.LoadFiles(files.files) }, append(result.read, elsewhere...)
+		if read, err = load(); err != nil {
+			return loaded{err: fmt.Errorf("cannot load the chart %s with its dependencies; run `helm dependency build %s` to see why", root, plain.Shell(root))}
 		}
 	}
 	values, err := o.mergeValues()
@@ -75,8 +92,7 @@ func (o Options) loadChart(in input) loaded {
 		return loaded{err: err}
 	}
 	result.chart = &Chart{
-		Root: root, metadataFile: path.Join(root, chartutil.ChartfileName), options: o,
-		load: func() (*helmchart.Chart, error) { return loader.Load(in.path) },
+		Root: root, place: Place{File: path.Join(root, chartutil.ChartfileName)}, options: o, load: load,
 		template: func(inChart string) (shown, text string) {
 			if text, err := document.ReadFile(filepath.Join(in.path, inChart), document.MaxFileSize); err == nil {
 				return path.Join(root, inChart), text
@@ -177,59 +193,4 @@ func (o Options) confineTree(root string, seen map[string]bool) error {
 		}
 		return o.confineTree(path, seen)
 	})
-}
-
-func (o Options) mergeValues() (map[string]any, error) {
-	values := map[string]any{}
-	for _, file := range o.Values {
-		if err := o.Confine(o.Resolve(file)); err != nil {
-			return nil, err
-		}
-		text, err := document.ReadFile(o.Resolve(file), document.MaxFileSize)
-		if os.IsNotExist(err) && o.MayBeEmpty {
-			continue
-		} else if err != nil {
-			return nil, fmt.Errorf("cannot read the values: %w", err)
-		}
-		more, err := ReadValues(file, text)
-		if err != nil {
-			return nil, err
-		}
-		values = loader.MergeMaps(values, more)
-	}
-	for index, assignment := range o.Set {
-		if strvals.ParseInto(assignment, values) != nil {
-			return nil, fmt.Errorf("--set number %d cannot be parsed; write key=value, and a comma in a value as \\,", index+1)
-		}
-	}
-	return values, nil
-}
-
-// ReadValues decodes a values file. Its error quotes no value.
-func ReadValues(file, text string) (map[string]any, error) {
-	if _, fault := checkValues(file, text); fault != nil {
-		return nil, fault
-	}
-	values, err := loader.LoadValues(strings.NewReader(text))
-	if err != nil {
-		return nil, fmt.Errorf("%s is not a map of values; start it with a key", file)
-	}
-	return values, nil
-}
-
-// checkValues finds the first fault of a values file, in words that quote no value.
-func checkValues(file, text string) (pastLimit bool, fault error) {
-	if document.Entries(text) > document.MaxEntries {
-		return true, fmt.Errorf("%s: %w", file, document.ErrTooManyEntries)
-	}
-	documents, err := decodeAll(text, true, &atomic.Int64{})
-	if err != nil {
-		return true, fmt.Errorf("%s: %w", file, err)
-	}
-	for _, each := range documents {
-		if each.err != nil {
-			return each.pastLimit, fmt.Errorf("%s:%d: %s", file, each.err.Line, each.err.Message)
-		}
-	}
-	return false, nil
 }

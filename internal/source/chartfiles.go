@@ -156,26 +156,6 @@ func (c *ChartFiles) Mentions(text string) bool {
 	})
 }
 
-// Missing lists the dependencies that charts/ lacks, with the versions of Chart.lock if there is one.
-func (c *ChartFiles) Missing() []*helmchart.Dependency {
-	wanted := c.Dependencies
-	for _, name := range []string{"requirements.yaml", "requirements.lock", "Chart.lock"} {
-		var listed helmchart.Lock
-		text, _ := c.Text(name)
-		if _, fault := checkValues(name, text); fault == nil && yaml.Unmarshal([]byte(text), &listed) == nil && len(listed.Dependencies) > 0 {
-			wanted = listed.Dependencies
-		}
-	}
-	present := seq.Set(seq.Pick(c.files, func(file *archive.BufferedFile) (string, bool) {
-		inside, isDependency := strings.CutPrefix(file.Name, "charts/")
-		return strings.Split(inside, "/")[0], isDependency
-	}))
-	wanted = seq.Where(wanted, func(dependency *helmchart.Dependency) bool {
-		return dependency != nil && !slices.ContainsFunc(present, packagedAs(dependency.Name).MatchString)
-	})
-	return seq.Unique(wanted, func(dependency *helmchart.Dependency) string { return dependency.Name })
-}
-
 // WithDependency puts a chart into charts/.
 func (c *ChartFiles) WithDependency(name string, dependency *ChartFiles) *ChartFiles {
 	changed := *c
@@ -187,16 +167,9 @@ func (c *ChartFiles) WithDependency(name string, dependency *ChartFiles) *ChartF
 
 // WithDefaults puts the merged files in the place of values.yaml.
 func (c *ChartFiles) WithDefaults(files []Written) (*ChartFiles, error) {
-	merged := map[string]any{}
-	for _, file := range files {
-		values, err := ReadValues(cmp.Or(file.Shown, file.Name), file.Text)
-		if err != nil {
-			return nil, err
-		}
-		merged = loader.MergeMaps(merged, values)
-	}
+	merged, err := MergeValues(files)
 	if len(merged) == 0 {
-		return c, nil
+		return c, err
 	}
 	text, err := yaml.Marshal(merged)
 	changed := *c
@@ -211,13 +184,15 @@ type ChartSettings struct {
 	Version    string
 	Values     map[string]any
 	SkipSchema bool
+	// Place is where findings point if the chart is no part of the checkout.
+	Place Place
 	// PostRender, if set, has the last word on each render's objects.
 	PostRender func([]api.Object) []api.Object
 	// Masked are the same settings with placeholders for what comes from a Secret, or nil if nothing does.
 	Masked *ChartSettings
 }
 
-// ChartOf readies the files for a render. An object from a template that is no part of the checkout has no File.
+// ChartOf readies the files for a render.
 func (o Options) ChartOf(files *ChartFiles, settings ChartSettings) (*Chart, error) {
 	defer o.watchMemory("the chart " + files.Name).stop()
 	defaults, _ := files.Text(chartutil.ValuesfileName)
@@ -225,8 +200,9 @@ func (o Options) ChartOf(files *ChartFiles, settings ChartSettings) (*Chart, err
 		return nil, fault
 	}
 	c := &Chart{Root: files.Name, options: o, skipSchema: settings.SkipSchema, postRender: settings.PostRender}
+	c.place, c.isFetched = settings.Place, settings.Place.File != ""
 	if shown := files.Origins[chartutil.ChartfileName].Shown; shown != "" {
-		c.Root = path.Dir(shown)
+		c.Root, c.place, c.isFetched = path.Dir(shown), Place{File: shown}, false
 	}
 	c.load = func() (*helmchart.Chart, error) {
 		loaded, err := loader.LoadFiles(files.files)
@@ -241,7 +217,6 @@ func (o Options) ChartOf(files *ChartFiles, settings ChartSettings) (*Chart, err
 		}
 		return shown, text
 	}
-	c.metadataFile = files.Origins[chartutil.ChartfileName].Shown
 	read, err := c.load()
 	if err != nil {
 		names := withhold.Words{}.Add(seq.Map(files.files, func(file *archive.BufferedFile) string { return file.Name })...)

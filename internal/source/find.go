@@ -16,6 +16,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Stdin is the path that reads standard input.
@@ -34,8 +35,12 @@ type Options struct {
 	MayBeEmpty bool
 	// Unrestricted lets a kustomization read files outside its folder, anywhere in the repository.
 	Unrestricted bool
-	// Values and Set are Helm's --values and --set.
-	Values, Set []string
+	// Values, Repo and Version are Helm's flags of those names.
+	Values        []string
+	Assignments   Assignments
+	Repo, Version string
+	// Fetch, if set, gets the charts and the dependencies that are not on disk.
+	Fetch func(RemoteChart) (*ChartFiles, *api.Problem)
 	// Cache, if set, spares a second load from decoding the files that are the same.
 	Cache *Cache
 	// Guard, if set, learns the charts' values.

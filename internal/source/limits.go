@@ -55,6 +55,8 @@ func checkOutput(files map[string]string) error {
 	return nil
 }
 
+var randomFunctions = []string{"randAlpha", "randAlphaNum", "randAscii", "randNumeric", "randBytes"}
+
 // generators replaces the template functions that turn a small number into much data. passed says that they made too much.
 func generators() (functions template.FuncMap, passed func() bool) {
 	const bytesPerNumber = 64 // each is a round of a loop
@@ -92,9 +94,7 @@ func generators() (functions template.FuncMap, passed func() bool) {
 			return original[name].(func(count int) string)(count), nil
 		}
 	}
-	return template.FuncMap{
-		"randAlpha": random("randAlpha"), "randAlphaNum": random("randAlphaNum"), "randAscii": random("randAscii"),
-		"randNumeric": random("randNumeric"), "randBytes": random("randBytes"),
+	functions = template.FuncMap{
 		"untilStep": numbers, "indent": indenting("indent"), "nindent": indenting("nindent"),
 		"seq": func(bounds ...int) (string, error) {
 			first, step, last := 1.0, 1.0, 0.0
@@ -120,7 +120,11 @@ func generators() (functions template.FuncMap, passed func() bool) {
 			}
 			return strings.Repeat(text, count), nil
 		},
-	}, passed
+	}
+	for _, name := range randomFunctions {
+		functions[name] = random(name)
+	}
+	return functions, passed
 }
 
 // memoryWatch is the last bound on a renderer. Neither library can be stopped, so past the limit the run is.

@@ -44,13 +44,22 @@ type loaded struct {
 // Load reads the paths. A broken document becomes an object with a Problem; an error means that a path is unusable.
 func Load(paths []string, options Options) (*Sources, error) {
 	options.Cache = cmp.Or(options.Cache, &Cache{})
-	finder := options.newFinder()
-	inputs, err := finder.find(paths)
+	finder, sources := options.newFinder(), &Sources{}
+	var onDisk []string
+	for _, path := range paths {
+		if wanted, isRemote := options.RemoteChartAt(path); !isRemote {
+			onDisk = append(onDisk, path)
+		} else if chart, err := options.loadRemoteChart(path, wanted); err != nil {
+			return nil, err
+		} else {
+			sources.Charts = append(sources.Charts, chart)
+		}
+	}
+	inputs, err := finder.find(onDisk)
 	if err != nil {
 		return nil, err
 	}
 	results, isPart := options.loadAll(inputs)
-	sources := &Sources{}
 	for index, result := range results {
 		in := inputs[index]
 		if !result.isComponent {

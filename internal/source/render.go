@@ -36,6 +36,8 @@ type Installation struct {
 	Revision int
 	// Catalog is nil for Helm's default capabilities.
 	Catalog *kube.Catalog
+	// Finder answers `lookup`. Without one, that finds nothing.
+	Finder Finder
 	// ForDrift asks for a second render, which shows what differs from one to the next.
 	ForDrift bool
 	// Blind makes the render fail if it asks for anything that only the cluster knows. That includes an empty Namespace.
@@ -47,6 +49,8 @@ type Rendering struct {
 	Objects []api.Object
 	// LooksUp is set when the chart asked for a live object, and SkippedSchema when its values were not validated.
 	LooksUp, SkippedSchema bool
+	// Questions are those that a Finder was asked.
+	Questions []Question
 	// TooLargeToRecord is set when Helm's record of the release would not fit its Secret.
 	TooLargeToRecord bool
 }
@@ -67,17 +71,25 @@ func (c *Chart) Render(ctx context.Context, installation Installation) Rendering
 func (c *Chart) Preview(ctx context.Context, installation Installation) Rendering {
 	renderers <- struct{}{}
 	defer func() { <-renderers }()
-	first := c.render(ctx, installation, 0)
-	if c.masked != nil {
-		first.Objects = PairMasked(first.Objects, c.masked.render(ctx, installation, 0).Objects, c.options.Guard)
+	now, rolled, asked := time.Now(), dice{}, &lookups{finder: installation.Finder, guard: c.options.Guard}
+	first := c.render(ctx, installation, now, rolled, asked)
+	first.LooksUp, first.Questions = asked.called, asked.asked
+	if c.masked != nil || asked.sawSecret {
+		hidden := &lookups{finder: installation.Finder, hides: true}
+		first.Objects = PairMasked(first.Objects, cmp.Or(c.masked, c).render(ctx, installation, now, rolled, hidden).Objects, c.options.Guard)
+		first.Questions = asked.public(hidden)
 	}
-	if !installation.ForDrift && !first.LooksUp {
+	unanswered := seq.First(first.Questions, func(question Question) bool { return question.Problem != nil })
+	if asked.sawRedacted || unanswered.Problem != nil {
+		doubt(first.Objects, unanswered)
+	}
+	if !installation.ForDrift && unanswered.Problem == nil {
 		return first
 	}
 
 	const clockShift = 400*24*time.Hour + time.Hour + time.Minute + time.Second // so that every part of a date differs
 	second := map[kube.Key]*unstructured.Unstructured{}
-	for _, manifest := range Manifests(c.render(ctx, installation, clockShift).Objects) {
+	for _, manifest := range Manifests(c.render(ctx, installation, now.Add(clockShift), dice{}, asked).Objects) {
 		second[kube.KeyOf(manifest)] = manifest
 	}
 	for index, object := range first.Objects {
@@ -91,11 +103,27 @@ func (c *Chart) Preview(ctx context.Context, installation Installation) Renderin
 	return first
 }
 
-func (c *Chart) render(ctx context.Context, installation Installation, clockShift time.Duration) (result Rendering) {
+// doubt marks what may be due to a lookup that had no true answer: the question, or else a Secret without its values.
+func doubt(objects []api.Object, unanswered Question) {
+	evidence := message.Evidence{}
+	if unanswered.Problem != nil {
+		evidence.Name, evidence.Detail = unanswered.String(), unanswered.Problem.Message
+	}
+	for index, object := range objects {
+		if object.Problem != nil && object.Problem.Status == api.StatusRejected {
+			evidence.Value = object.Problem.Message
+			objects[index].Problem = message.FailsWithoutLookup.With(evidence)
+		} else if unanswered.Problem == nil && object.Masked != nil {
+			objects[index].Inexact = message.LookedUpRedacted.String()
+		}
+	}
+}
+
+func (c *Chart) render(ctx context.Context, installation Installation, now time.Time, rolled dice, asked *lookups) (result Rendering) {
 	if c.postRender != nil {
 		defer func() { result.Objects = c.postRender(result.Objects) }()
 	}
-	source := api.Source{File: c.metadataFile, Renderer: api.RendererHelm, Root: c.Root}
+	source := c.Source()
 	fail := func(problem *api.Problem) Rendering {
 		result.Objects = []api.Object{{Source: source, Problem: problem}}
 		return result
@@ -105,8 +133,8 @@ func (c *Chart) render(ctx context.Context, installation Installation, clockShif
 	var files map[string]string
 	var ranTooLong bool
 	functions, madeTooMuch := generators()
-	functions["lookup"] = func(_, _, _, _ string) map[string]any { result.LooksUp = true; return map[string]any{} }
-	functions["now"] = func() time.Time { return time.Now().Add(clockShift) }
+	functions["lookup"], functions["now"] = asked.function(ctx), func() time.Time { return now }
+	rolled.load(functions)
 	loaded, values, err := c.prepare(installation, &result)
 	if err == nil {
 		finish := countSteps(loaded, functions)
@@ -147,6 +175,9 @@ func (c *Chart) prepare(installation Installation, result *Rendering) (*helmchar
 	loaded, err := c.load()
 	if err != nil {
 		return nil, nil, err
+	}
+	if c.defaults != nil {
+		loaded.Values = copyOf(c.defaults)
 	}
 	capabilities := capabilitiesOf(installation.Catalog)
 	if wanted := loaded.Metadata.KubeVersion; wanted != "" && (installation.Blind || !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.String())) {
@@ -208,7 +239,9 @@ func capabilitiesOf(catalog *kube.Catalog) *common.Capabilities {
 func (c *Chart) objectsOf(name, rendered string, source api.Source, aliasGrowth *atomic.Int64) (objects []api.Object) {
 	_, inChart, _ := strings.Cut(filepath.ToSlash(name), "/")
 	shown, written := c.template(inChart)
-	source.File = cmp.Or(shown, source.File)
+	if shown != "" {
+		source.File, source.Line, source.Fetched = shown, 0, false
+	}
 	documents, err := decodeAll(strings.TrimPrefix(rendered, "\ufeff"), true, aliasGrowth)
 	if err != nil {
 		return []api.Object{{Source: source, Problem: message.ChartTooLarge.With(message.Evidence{Detail: err.Error()})}}

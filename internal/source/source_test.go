@@ -150,10 +150,10 @@ func TestChart(t *testing.T) {
 		"prod.yaml":                "name: from-file",
 		"needy/Chart.yaml":         chart + "dependencies: [{name: db, version: 1.0.0}]",
 	})
-	options.Values, options.Set = []string{"prod.yaml"}, []string{"name=from-set"}
+	options.Values, options.Assignments.Set = []string{"prod.yaml"}, []string{"name=from-set"}
 	objects := load(t, options, "web/**/*.yaml").Charts[0].Render(t.Context(), Installation{Release: "web", Revision: 3}).Objects
 	wantLines(t, objects, "web/crds/crd.yaml:1 ConfigMap crd", "web/templates/fixed.yaml:0 ConfigMap from-set-r4", "web/templates/fixed.yaml:6 ConfigMap fixed", "web/templates/twice.yaml:1 ConfigMap last")
-	if _, err := Load([]string{"needy"}, options); err == nil || !strings.Contains(err.Error(), "helm dependency build needy") {
+	if _, err := Load([]string{"needy"}, options); err == nil || !strings.Contains(err.Error(), "helm dependency build") {
 		t.Errorf("a missing dependency gives %v", err)
 	}
 }

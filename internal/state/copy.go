@@ -17,7 +17,7 @@ type Scope string
 // Objects takes only what the given objects need.
 const Objects Scope = "objects"
 
-// Needs lists the objects that a copy reads for the given ones, and the collections that it lists.
+// Needs lists the objects that a copy reads for the given ones, and the collections that it lists. A given one may be a collection itself.
 func Needs(catalog *kube.Catalog, refs []kube.Ref, scope Scope) (objects, collections []kube.Ref) {
 	namespaces, _ := catalog.Find(kube.Namespace.WithVersion(""))
 	definitions, _ := catalog.Find(kube.CRD.WithVersion(""))
@@ -25,13 +25,14 @@ func Needs(catalog *kube.Catalog, refs []kube.Ref, scope Scope) (objects, collec
 	custom := seq.Pick(refs, func(ref kube.Ref) (kube.Ref, bool) {
 		return definitions.Ref("", ref.FullName()), kube.MayBeCustom(ref.Group)
 	})
-	objects = slices.Concat(refs, custom, seq.Map(used, func(name string) kube.Ref { return namespaces.Ref("", name) }))
+	isCollection := func(ref kube.Ref) bool { return ref.Name == "" }
+	objects = slices.Concat(slices.DeleteFunc(slices.Clone(refs), isCollection), custom, seq.Map(used, func(name string) kube.Ref { return namespaces.Ref("", name) }))
 	if scope != Objects {
 		collections = seq.Flat(seq.Unique(refs, kube.Ref.GroupKind), func(ref kube.Ref) []kube.Ref {
 			return append(seq.Map(used, func(name string) kube.Ref { return ref.Ref(name, "") }), ref.Collection())
 		})
 	}
-	collections = append(collections, catalog.AutoscalersOf(slices.Concat(refs, collections))...)
+	collections = slices.Concat(collections, seq.Where(refs, isCollection), catalog.AutoscalersOf(slices.Concat(refs, collections)))
 	return seq.Unique(objects, kube.Ref.Key), seq.Unique(collections, kube.Ref.Key)
 }
 

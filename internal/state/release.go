@@ -20,7 +20,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// Release is Helm's record of one release, without its values and its chart.
+// Release is Helm's record of one release. A snapshot has it without its values and its chart.
 type Release struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
@@ -59,7 +59,7 @@ func (s *State) Release(namespace, name string) *api.ReleaseRecord {
 }
 
 // releasesIn reads Helm's records. As in Helm, the last revision gives the apply method,
-// and the last one that was deployed gives the manifests.
+// and the last one that was deployed gives the manifests and the values.
 func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
 	revision := func(holder *unstructured.Unstructured) int {
 		number, _ := strconv.Atoi(holder.GetLabels()["version"])
@@ -79,7 +79,8 @@ func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
 		switch {
 		case !understood:
 		case index >= 0:
-			releases[index].Manifests, hasDeployed[index] = record.Manifests, true
+			last := &releases[index]
+			last.Manifests, last.Values, last.Defaults, last.HasValues, hasDeployed[index] = record.Manifests, record.Values, record.Defaults, record.HasValues, true
 		default:
 			record.Revision = revision(holder)
 			if status == "uninstalled" {
@@ -102,13 +103,16 @@ func decodeRelease(holder *unstructured.Unstructured) (record api.ReleaseRecord,
 	}
 	unzipped, err := gzip.NewReader(inner)
 	var stored struct {
-		Manifest    string `json:"manifest"`
-		ApplyMethod string `json:"apply_method"`
+		Manifest    string                          `json:"manifest"`
+		ApplyMethod string                          `json:"apply_method"`
+		Config      map[string]any                  `json:"config"`
+		Chart       struct{ Values map[string]any } `json:"chart"`
 	}
+	stored.Config = map[string]any{}
 	if err != nil || json.NewDecoder(io.LimitReader(unzipped, document.MaxFileSize)).Decode(&stored) != nil {
 		return record, false
 	}
-	record.ClientSide = stored.ApplyMethod != "ssa"
+	record.ClientSide, record.Values, record.Defaults, record.HasValues = stored.ApplyMethod != "ssa", stored.Config, stored.Chart.Values, len(stored.Config) > 0
 	record.Manifests, err = source.Decode("release", stored.Manifest, true)
 	return record, err == nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 )
 
 const (
@@ -79,9 +80,6 @@ func redactAll(objects []*unstructured.Unstructured) []*unstructured.Unstructure
 // placeholder is JSON because the Docker types demand it, and not empty because ssh-auth refuses that.
 const placeholder = `{"redacted":true}`
 
-// keptAnnotations identify a Secret or steer its deployer. Any other may be a tool's copy, or a hash, of the values.
-var keptAnnotations = regexp.MustCompile(`^(kubernetes\.io/service-account\.|meta\.helm\.sh/|helm\.sh/|argocd\.argoproj\.io/|kustomize\.toolkit\.fluxcd\.io/(ssa|reconcile|prune|force)$|cert-manager\.io/)`)
-
 var hashLabel = regexp.MustCompile(`(?i)hash|checksum|digest|sha\d`)
 
 func redact(secret *unstructured.Unstructured) *unstructured.Unstructured {
@@ -102,7 +100,7 @@ func redact(secret *unstructured.Unstructured) *unstructured.Unstructured {
 	labels := fields.Or[map[string]any](secret.Object, nil, "metadata", "labels")
 	delete(annotations, kube.LastApplied)
 	for key := range annotations {
-		if !keptAnnotations.MatchString(key) {
+		if !withhold.IsPublicAnnotation(key) {
 			annotations[key] = "redacted"
 		}
 	}

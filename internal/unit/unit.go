@@ -47,6 +47,7 @@ type Spec struct {
 	Apply   api.ApplySettings
 	Install *api.ApplySettings
 	Release api.Release
+	Helm    HelmFlags
 	// Storage is the namespace of the release's record, where that is known to be set apart from Namespace.
 	Storage string
 	// Resource is the deployer's own object for the unit, such as an Application. LiveResource names one to read instead.
@@ -70,6 +71,22 @@ type Spec struct {
 	Origin *Origin
 }
 
+// HelmFlags are those of `helm upgrade` that its Release does not have.
+type HelmFlags struct {
+	Reuse             Reuse
+	NoHooks, SkipCRDs bool
+}
+
+// Reuse is what an upgrade does with the last revision's values, by the name of Helm's flag. Empty is Helm's default.
+type Reuse string
+
+// The ways to reuse values.
+const (
+	Reset          Reuse = "reset-values"
+	ReuseAll       Reuse = "reuse-values"
+	ResetThenReuse Reuse = "reset-then-reuse-values"
+)
+
 // Unit is a Spec that is resolved and rendered. Once package resolve has made it, nothing changes it.
 type Unit struct {
 	Spec
@@ -85,7 +102,7 @@ type Unit struct {
 	ReadsSecret bool
 	// Base is Before, made into a unit. It is nil without one, or if it could not be made.
 	Base *Unit
-	// Unapplied are the settings of its Resource that change the deploy, and that we do not follow.
+	// Unapplied is what changes the deploy, and was not taken into account, such as a setting of its Resource.
 	Unapplied []api.Omission
 	// Untouched says, for each of the Objects, whether the base has it exactly as it is.
 	Untouched []bool
@@ -109,6 +126,17 @@ type Lacking struct{ Namespaces, Kinds []string }
 // Note adds a note while the unit is being made.
 func (s *Spec) Note(code message.Code, evidence message.Evidence) {
 	s.Notes = append(slices.Clip(s.Notes), code.With(evidence))
+}
+
+// Leave adds to Unapplied while the unit is being made.
+func (u *Unit) Leave(gap api.Omission) {
+	if u.IsDeclared() {
+		gap = u.Origin.Placed(gap)
+	} else if u.Chart != nil {
+		gap.File = u.Chart.Source().File
+	}
+	gap.Target = u.Name
+	u.Unapplied = append(u.Unapplied, gap)
 }
 
 // AssumeRelease names a chart's release while the unit is being made, unless it has a name.

@@ -3,7 +3,9 @@ package withhold
 import (
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -37,7 +39,7 @@ func Placeholder(value string) string {
 	return shifted[:last+1] + shifted[last:]
 }
 
-// Placeholders copies a tree with a Placeholder for each text and number, except the texts to keep.
+// Placeholders copies a tree with a Placeholder for each text and number, except those to keep.
 // Booleans and zero stay too, since templates branch on them.
 func Placeholders(node any, key string, keep func(key, text string) bool) any {
 	switch node := node.(type) {
@@ -58,9 +60,13 @@ func Placeholders(node any, key string, keep func(key, text string) bool) any {
 			return Placeholder(node)
 		}
 	case float64:
-		return node * 11
+		if !keep(key, strconv.FormatFloat(node, 'f', -1, 64)) {
+			return node * 11
+		}
 	case int64:
-		return node * 11
+		if !keep(key, strconv.FormatInt(node, 10)) {
+			return node * 11
+		}
 	}
 	return node
 }
@@ -195,3 +201,8 @@ func nameOf(item any) string {
 	name, _ := entry["name"].(string)
 	return name
 }
+
+var publicAnnotations = regexp.MustCompile(`^(kubernetes\.io/service-account\.|meta\.helm\.sh/|helm\.sh/|argocd\.argoproj\.io/|kustomize\.toolkit\.fluxcd\.io/(ssa|reconcile|prune|force)$|cert-manager\.io/)`)
+
+// IsPublicAnnotation is true of those that identify a Secret or steer its deployer. Any other may be a tool's copy, or a hash, of the values.
+func IsPublicAnnotation(key string) bool { return publicAnnotations.MatchString(key) }

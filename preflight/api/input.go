@@ -93,4 +93,9 @@ type ReleaseRecord struct {
 	Manifests  []*unstructured.Unstructured `json:"manifests,omitempty"`
 	// Unfinished is the last revision's status while Helm refuses to go on from it, such as pending-upgrade.
 	Unfinished string `json:"unfinished,omitempty"`
+	// Values are those that it was given, and Defaults its chart's. They are nil if they were not read, and are never stored.
+	Values   map[string]any `json:"-"`
+	Defaults map[string]any `json:"-"`
+	// HasValues is set when it was given any.
+	HasValues bool `json:"hasValues,omitempty"`
 }

@@ -28,6 +28,10 @@ const (
 	OmittedNotFollowed OmissionCause = "not-followed"
 	// OmittedSetting is a setting of the deployer that changes the deploy, and was not applied.
 	OmittedSetting OmissionCause = "setting"
+	// OmittedLookup is an object that a chart looks up, and that could not be read.
+	OmittedLookup OmissionCause = "lookup"
+	// OmittedManualSync is a unit that the merge changes, and that only a person deploys.
+	OmittedManualSync OmissionCause = "manual-sync"
 	// OmittedSuspended is a unit that deploys nothing until it is resumed.
 	OmittedSuspended OmissionCause = "suspended"
 	// OmittedNotDeployed is a unit whose files in this repository are not deployed by the merge.

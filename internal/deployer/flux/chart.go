@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -78,11 +77,11 @@ func (p *planner) helmChart(ctx context.Context, owner kube.Key, namespace strin
 	case problem != nil:
 		return nil, problem
 	case at.folder != nil:
-		return p.loaded(withDefaults(fromRepositoryFolder(at.folder, spec.Chart, spec.Version))(spec, nil))
+		return p.loaded(withDefaults(asItIs(at.folder.ChartInRepository(spec.Chart, spec.Version)))(spec, nil))
 	}
 	return func(ctx context.Context, fetcher *remote.Fetcher) (chart, *api.Problem) {
 		artifact, err := fetcher.Chart(ctx, at.address, spec.Chart, spec.Version)
-		return withDefaults(fromArchive(fetcher, at.address, artifact, err))(spec, nil)
+		return withDefaults(asItIs(source.FetchedChart(fetcher, at.address, artifact, err)))(spec, nil)
 	}, nil
 }
 
@@ -152,43 +151,15 @@ func (p *planner) loaded(c chart, problem *api.Problem) (chartLoader, *api.Probl
 }
 
 func fromTree(tree *source.Tree, spec sourcev1.HelmChartSpec) (chart, *api.Problem) {
-	name := source.Clean(spec.Chart)
-	if _, isChart := tree.File("Chart.yaml"); name == "." && !isChart { // as a packaged chart unpacks
-		name, _, _ = strings.Cut(cmp.Or(seq.First(tree.Under("."), func(name string) bool { return path.Base(name) == "Chart.yaml" && strings.Count(name, "/") == 1 }), "."), "/")
-	}
-	if _, isFile := tree.File(name); !isFile && !tree.IsFolder(name) {
-		return chart{}, message.PathMissing.With(message.Evidence{Kind: "chart", File: name})
-	}
-	files, err := tree.Chart(name)
-	if err != nil {
-		return chart{}, message.ChartInvalid.With(message.Evidence{Name: name, Detail: err.Error()})
-	}
-	if _, isPackaged := tree.File(name); isPackaged {
+	files, problem := tree.ChartAt(source.Clean(spec.Chart))
+	if _, isPackaged := tree.File(source.Clean(spec.Chart)); isPackaged {
 		tree = nil
 	}
-	return withDefaults(chart{ChartFiles: files, stamped: spec.ReconcileStrategy == sourcev1.ReconcileStrategyRevision}, nil)(spec, tree)
+	return withDefaults(chart{ChartFiles: files, stamped: spec.ReconcileStrategy == sourcev1.ReconcileStrategyRevision}, problem)(spec, tree)
 }
 
-// fromRepositoryFolder finds a chart in what stands in for a Helm repository: packages with an index, charts by name, or the chart itself.
-func fromRepositoryFolder(tree *source.Tree, name, version string) (chart, *api.Problem) {
-	if index, err := tree.Text("index.yaml"); err == nil {
-		entry, err := remote.FindInIndex(index, name, version)
-		if err != nil {
-			return chart{}, message.SourceNotFetched.With(message.Evidence{Name: name, Detail: err.Error()})
-		}
-		name = path.Base(entry.URLs[0])
-	} else if _, isChart := tree.File("Chart.yaml"); isChart {
-		name = "."
-	}
-	return fromTree(tree, sourcev1.HelmChartSpec{Chart: name})
-}
-
-func fromArchive(fetcher *remote.Fetcher, address string, artifact remote.Artifact, err error) (chart, *api.Problem) {
-	var files *source.ChartFiles
-	if err == nil {
-		files, err = source.ReadChartArchive(fetcher.Path(artifact))
-	}
-	return chart{ChartFiles: files}, fetchProblem("chart", address, err)
+func asItIs(files *source.ChartFiles, problem *api.Problem) (chart, *api.Problem) {
+	return chart{ChartFiles: files}, problem
 }
 
 // withDefaults applies valuesFiles, which start from the top of the tree, or without one from the chart.
@@ -226,7 +197,7 @@ func inRegistry(at located) (chartLoader, *api.Problem) {
 	reference, problem := ociReference(at.object)
 	return func(ctx context.Context, fetcher *remote.Fetcher) (chart, *api.Problem) {
 		artifact, err := fetcher.OCI(ctx, at.address, reference)
-		c, problem := fromArchive(fetcher, at.address, artifact, err)
+		c, problem := asItIs(source.FetchedChart(fetcher, at.address, artifact, err))
 		if problem != nil {
 			return c, problem
 		}
@@ -242,24 +213,4 @@ func inRegistry(at located) (chartLoader, *api.Problem) {
 		c.version = stamped.String()
 		return c, nil
 	}, problem
-}
-
-// complete fetches the dependencies that the chart does not bring.
-func (p *planner) complete(ctx context.Context, fetcher *remote.Fetcher, c chart) (chart, *api.Problem) {
-	for _, dependency := range c.Missing() {
-		var needed chart
-		mirror, folder, err := p.repository.Replacement("", dependency.Repository)
-		problem := fetchProblem("chart", dependency.Repository, err)
-		if address := cmp.Or(mirror, dependency.Repository); folder != nil {
-			needed, problem = fromRepositoryFolder(folder, dependency.Name, dependency.Version)
-		} else if problem == nil {
-			artifact, err := fetcher.Chart(ctx, address, dependency.Name, dependency.Version)
-			needed, problem = fromArchive(fetcher, address, artifact, err)
-		}
-		if problem != nil {
-			return c, problem
-		}
-		c.ChartFiles = c.WithDependency(dependency.Name, needed.ChartFiles)
-	}
-	return c, nil
 }

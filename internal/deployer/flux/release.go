@@ -54,7 +54,7 @@ func (p *planner) planRelease(ctx context.Context) *api.Problem {
 	p.Render = func(ctx context.Context, fetcher *remote.Fetcher) deployer.Rendered {
 		c, problem := load(ctx, fetcher)
 		if problem == nil {
-			c, problem = p.complete(ctx, fetcher, c)
+			c.ChartFiles, problem = p.repository.Complete(ctx, fetcher, c.ChartFiles)
 		}
 		if problem != nil {
 			return deployer.Rendered{Problem: problem}
@@ -96,9 +96,6 @@ func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease,
 	rendered.Preview = preview(ctx, spec.Chart, installation)
 	if install.CreateNamespace && release.Spec.TargetNamespace != "" {
 		rendered.Preview = append(rendered.Preview, api.Object{Manifest: &unstructured.Unstructured{Object: kube.NewNamespace(spec.Namespace)}})
-	}
-	if upgrade.PreserveValues {
-		rendered.Gaps = append(rendered.Gaps, message.KeepsOldValues.With(message.Evidence{}))
 	}
 	if p.EveryCommit {
 		rendered.Spec.Note(message.UpgradedByEveryCommit, message.Evidence{})
@@ -166,6 +163,7 @@ func specFor(release helmv2.HelmRelease) unit.Spec {
 		Deployer: HelmRelease.Describe().Name, Namespace: release.GetReleaseNamespace(), EnforceNamespace: true, Storage: release.GetStorageNamespace(),
 		CreateNamespace: new(install.CreateNamespace && release.Spec.TargetNamespace != ""),
 		Release:         api.Release{Name: name, TakeOwnership: true},
+		Helm:            unit.HelmFlags{Reuse: map[bool]unit.Reuse{true: unit.ReuseAll}[upgrade.PreserveValues]},
 		Install:         &api.ApplySettings{ServerSide: api.ApplyMode(strconv.FormatBool(*cmp.Or(install.ServerSideApply, new(true))))},
 		Apply: api.ApplySettings{ServerSide: map[helmv2.ServerSideApplyMode]api.ApplyMode{
 			helmv2.ServerSideApplyEnabled: api.ApplyServerSide, helmv2.ServerSideApplyDisabled: api.ApplyClientSide,

@@ -3,7 +3,6 @@ package flux
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -181,11 +180,11 @@ func (p *planner) git(ctx context.Context, key kube.Key, address string, referen
 	return func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem) {
 		if isOwn {
 			if artifact, found := fetcher.Local(checkout, wanted); found {
-				return unpacked(fetcher, address, artifact, nil)
+				return source.Unpacked(fetcher, address, artifact, nil)
 			}
 		}
 		artifact, err := fetcher.Git(ctx, address, wanted)
-		return unpacked(fetcher, address, artifact, err)
+		return source.Unpacked(fetcher, address, artifact, err)
 	}
 }
 
@@ -202,30 +201,6 @@ func (p *planner) registry(at located) (opener, *api.Problem) {
 	reference, problem := ociReference(at.object)
 	return func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem) {
 		artifact, err := fetcher.OCI(ctx, at.address, reference)
-		return unpacked(fetcher, at.address, artifact, err)
+		return source.Unpacked(fetcher, at.address, artifact, err)
 	}, problem
-}
-
-func unpacked(fetcher *remote.Fetcher, address string, artifact remote.Artifact, err error) (tree *source.Tree, problem *api.Problem) {
-	var folder string
-	if err == nil {
-		folder, err = fetcher.Unpack(artifact)
-	}
-	if err == nil {
-		tree, err = source.FetchedTree(folder)
-	}
-	return tree, fetchProblem("source", address, err)
-}
-
-// fetchProblem names no address where many units would each repeat the one reason.
-func fetchProblem(what, address string, err error) *api.Problem {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, remote.ErrNotCached):
-		return message.SourceNotCached.With(message.Evidence{Kind: what})
-	case !strings.Contains(address, "://"): // as scp spells it
-		return message.SourceNotFetched.With(message.Evidence{Name: source.Normalized(address), Detail: err.Error()})
-	}
-	return message.SourceNotFetched.With(message.Evidence{Name: remote.Shown(address), Detail: err.Error()})
 }

@@ -77,8 +77,13 @@ func (r release) render(ctx context.Context, u *unit.Unit, cluster deployer.Clus
 	if u.Release.Name != "" {
 		u.Release.Record = cluster.Release(ctx, cmp.Or(u.Storage, u.Namespace), u.Release.Name)
 	}
-	revision := func() int { return cmp.Or(u.Release.Record, &api.ReleaseRecord{}).Revision }
-	deployer.RenderChart(ctx, u, cluster, revision())
+	revision, given := func() int { return cmp.Or(u.Release.Record, &api.ReleaseRecord{}).Revision }, u.Chart
+	render := func(revision int) {
+		r.reuseValues(u)
+		deployer.RenderChart(ctx, u, source.Installation{Revision: revision, Catalog: cluster.Capabilities(), Finder: cluster})
+		u.Chart = given
+	}
+	render(revision())
 	asks := u.Release.Record == nil && u.Chart != nil && u.Chart.AsksRevision
 	mayBeElsewhere := r.storage != nil && u.Storage == ""
 	if revision() > 0 || u.Release.Name == "" || (!asks && !mayBeElsewhere) {
@@ -94,7 +99,7 @@ func (r release) render(ctx context.Context, u *unit.Unit, cluster deployer.Clus
 			u.Release.Record = nil // it is installed, so its record is somewhere else
 		}
 	}
-	deployer.RenderChart(ctx, u, cluster, max(revision(), 1))
+	render(max(revision(), 1))
 }
 
 // installedObject finds a live object of the release, which stands in for a record that is not at hand. A few are enough to tell.
@@ -130,6 +135,7 @@ func (r release) Settle(u *unit.Unit, live func() deployer.Survey) error {
 	if !installed.Exists && u.Install != nil {
 		u.Apply = *u.Install
 	}
+	r.missOldValues(u)
 	u.Installed.CreatedTwice = createdTwice(u)
 	if !u.Drift {
 		r.refuse(u)
@@ -162,6 +168,8 @@ func (r release) Treat(object deployer.Object, treatment *deployer.Treatment) {
 		clear(treatment.Metadata)
 		if installed.Exists {
 			treatment.Skip = message.CRDsOnUpgrade.Problem()
+		} else if u.Helm.SkipCRDs {
+			treatment.Skip = message.CRDsSkipped.Problem()
 		} else if object.Live != nil && !u.ServerSide {
 			treatment.Skip = message.CRDExists.Problem()
 		}
@@ -223,7 +231,9 @@ func refusalToAdopt(installed unit.Installed, live *unstructured.Unstructured) *
 func (release) LacksCRD(u *unit.Unit, object, crd api.Source) *api.Problem {
 	// In a pipe, only the comments of `helm template` tell crds/ from templates/.
 	placed := crd.Renderer == api.RendererHelm || (crd.Renderer == api.RendererStdin && strings.Contains(crd.File, "/"))
-	if object.Renderer == crd.Renderer && placed && (!crd.ChartCRD || u.Installed.Exists) {
+	if object.Renderer == crd.Renderer && crd.ChartCRD && u.Helm.SkipCRDs {
+		return message.CRDNeverInstalled.Problem()
+	} else if object.Renderer == crd.Renderer && placed && (!crd.ChartCRD || u.Installed.Exists) {
 		return message.CRDTooLate.Problem()
 	}
 	return nil

@@ -24,6 +24,9 @@ func phaseOf(u *unit.Unit) string {
 
 // runs says whether a hook runs before the release's objects are deployed, and after.
 func runs(u *unit.Unit, manifest *unstructured.Unstructured) (before, after bool) {
+	if u.Helm.NoHooks {
+		return false, false
+	}
 	events := hook.Words(manifest)
 	return slices.Contains(events, "pre-"+phaseOf(u)), slices.Contains(events, "post-"+phaseOf(u))
 }
@@ -39,6 +42,8 @@ func treatHook(object deployer.Object, treatment *deployer.Treatment) {
 	switch policies := hookPolicy.Words(object.Manifest); {
 	case hasNestedAnnotation(object.Manifest):
 		treatment.Refuse = message.NestedAnnotation.Problem()
+	case object.Unit.Helm.NoHooks:
+		treatment.Skip = message.HooksDisabled.Problem()
 	case !before && !after:
 		treatment.Skip = message.HookOfOtherPhase.With(message.Evidence{Name: phaseOf(object.Unit)})
 	case len(policies) == 0 || slices.Contains(policies, "before-hook-creation"):

@@ -3,7 +3,6 @@ package helm
 import (
 	"cmp"
 	"context"
-	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -43,17 +42,21 @@ func lacking(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) (lacks
 	return lacks
 }
 
+// placeOf stands for the release as a whole.
+func placeOf(u *unit.Unit) api.Source {
+	if u.IsDeclared() {
+		return api.Source{File: u.Origin.Unit.File, Line: u.Origin.Unit.Line}
+	} else if u.Chart != nil {
+		return u.Chart.Source()
+	}
+	return api.Source{File: "<release " + u.Release.Name + ">"}
+}
+
 // refuse adds an entry for each refusal that is about the release, and no single object.
 func (r release) refuse(u *unit.Unit) {
-	place := api.Source{File: "<release " + u.Release.Name + ">"}
-	if u.IsDeclared() {
-		place = api.Source{File: u.Origin.Unit.File, Line: u.Origin.Unit.Line}
-	} else if u.Chart != nil {
-		place = api.Source{File: path.Join(u.Chart.Root, "Chart.yaml"), Renderer: api.RendererHelm, Root: u.Chart.Root}
-	}
 	refuse := func(obstacle message.Obstacle, evidence message.Evidence) {
 		evidence.Name, evidence.Namespace = u.Release.Name, cmp.Or(evidence.Namespace, u.Namespace)
-		u.Objects, u.Untouched = append(slices.Clip(u.Objects), api.Object{Source: place, Problem: obstacle.With(evidence)}), append(u.Untouched, false)
+		u.Objects, u.Untouched = append(slices.Clip(u.Objects), api.Object{Source: placeOf(u), Problem: obstacle.With(evidence)}), append(u.Untouched, false)
 	}
 	// A controller that always forces also marks a stuck revision as failed, and goes on.
 	if record := u.Release.Record; record != nil && record.Unfinished != "" && !r.Forces {

@@ -26,14 +26,16 @@ import (
 func (f *Fetcher) Chart(ctx context.Context, repository, name, version string) (Artifact, error) {
 	if strings.HasPrefix(repository, "oci://") {
 		reference := OCIReference{Semver: cmp.Or(version, "*"), MediaType: chartLayer}
-		if isExact(version) {
+		if strings.HasPrefix(version, "sha256:") {
+			reference = OCIReference{Digest: version, MediaType: chartLayer}
+		} else if isExact(version) {
 			reference = OCIReference{Tag: strings.ReplaceAll(version, "+", "_"), MediaType: chartLayer}
 		}
 		return f.OCI(ctx, strings.TrimSuffix(repository, "/")+"/"+name, reference)
 	}
 	origin, err := url.Parse(repository)
 	if err != nil || (origin.Scheme != "https" && origin.Scheme != "http") {
-		return Artifact{}, errors.New("its address starts with none of https://, http:// and oci://")
+		return Artifact{}, errors.New("it starts with none of https://, http:// and oci://, and is no name from helm repo add")
 	}
 	question := func(version string) string { return fmt.Sprintf("chart %q %q %q", Shown(repository), name, version) }
 	return f.answer(ctx, question(version), isExact(version), func(ctx context.Context) (Artifact, error) {
@@ -96,19 +98,42 @@ func refused(host string, status int, login string) error {
 	return fmt.Errorf("%s answered %d %s", host, status, http.StatusText(status))
 }
 
-// savedForHelm finds the password that `helm repo add` saved for the repository.
-func savedForHelm(origin *url.URL) *url.Userinfo {
-	var saved struct {
-		Repositories []struct{ URL, Username, Password string }
-	}
+type savedRepository struct{ Name, URL, Username, Password string }
+
+// savedRepositories are those of `helm repo add`.
+func savedRepositories() []savedRepository {
+	var saved struct{ Repositories []savedRepository }
 	text, _ := os.ReadFile(cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml")))
-	_ = yaml.Unmarshal(text, &saved) // without it, the server says that a password is needed
-	for _, repository := range saved.Repositories {
+	_ = yaml.Unmarshal(text, &saved) // without it, there are none
+	return saved.Repositories
+}
+
+// Saved gives the address that @NAME or alias:NAME stands for. Any other stays as it is.
+func Saved(repository string) string {
+	return cmp.Or(seq.First(savedRepositories(), func(saved savedRepository) bool {
+		return repository == "@"+saved.Name || repository == "alias:"+saved.Name
+	}).URL, repository)
+}
+
+func savedForHelm(origin *url.URL) *url.Userinfo {
+	for _, repository := range savedRepositories() {
 		if Shown(repository.URL) == Shown(origin.String()) && repository.Username+repository.Password != "" {
 			return url.UserPassword(repository.Username, repository.Password)
 		}
 	}
 	return nil
+}
+
+// File fetches one file, such as a chart's values. Its artifact is the file itself.
+func (f *Fetcher) File(ctx context.Context, address string) (Artifact, error) {
+	origin, err := url.Parse(address)
+	if err != nil || (origin.Scheme != "https" && origin.Scheme != "http") {
+		return Artifact{}, errors.New("its address starts with neither https:// nor http://")
+	}
+	return f.answer(ctx, fmt.Sprintf("file %q", address), false, func(ctx context.Context) (artifact Artifact, err error) {
+		artifact.Digest, err = f.store("", func(into io.Writer) error { return download(ctx, f.signedIn(origin, origin.User), origin, into) })
+		return artifact, err
+	})
 }
 
 // IndexEntry is one version of a chart in a repository's index.

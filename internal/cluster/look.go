@@ -1,0 +1,111 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+)
+
+// LookUp is Find that tells an object which does not exist from one that cannot be had.
+func (c *Connection) LookUp(ctx context.Context, key kube.Key) deployer.Lookup {
+	if !c.Reachable() {
+		return deployer.Lookup{Problem: c.Live.Failure}
+	}
+	found, err := c.Find(ctx, key)
+	for _, seeded := range c.seeded(key) {
+		found = seeded
+	}
+	switch {
+	case err != nil:
+		return deployer.Lookup{Problem: kube.Explain(ctx, err)}
+	case found != nil:
+		return deployer.Lookup{Object: found, Redacted: c.state.SecretsRedacted && key.GroupKind == kube.Secret && found == c.state.Find(key)}
+	case c.StateFile == "" || c.LacksKind(key.WithVersion("")):
+		return deployer.Lookup{}
+	}
+	return deployer.Lookup{Problem: c.state.Gap(key)}
+}
+
+// Look answers as a get or a list would.
+func (c *Connection) Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) source.Found {
+	catalog := c.Capabilities()
+	if catalog == nil {
+		return source.Found{Problem: cmp.Or(cmp.Or(c.Live, &kube.Server{}).Failure, message.NoCluster.Problem())}
+	}
+	resource, served := catalog.Find(kind)
+	ref := resource.Ref(namespace, name)
+	switch {
+	case slices.Contains(catalog.Unavailable, kind.GroupVersion().String()):
+		return source.Found{Problem: message.APIUnavailable.With(message.Evidence{Name: kind.GroupVersion().String()})}
+	case !served:
+		hasVersion := slices.ContainsFunc(catalog.Resources, func(other kube.Resource) bool { return other.APIVersion() == kind.GroupVersion().String() })
+		return source.Found{Unserved: !hasVersion && c.LacksKind(kind)}
+	case name != "" && resource.Namespaced && namespace == "":
+		return source.Found{}
+	case c.Live == nil:
+		return c.lookInState(ref.Key(), selector)
+	case name == "":
+		objects, err := c.Live.List(ctx, ref, selector)
+		if err != nil {
+			return source.Found{Problem: kube.Explain(ctx, err)}
+		}
+		return source.Found{Objects: objects}
+	}
+	switch object, err := c.Live.ReadAll(ctx, []kube.Ref{ref})[0].Object(ref); {
+	case err != nil:
+		return source.Found{Problem: kube.Explain(ctx, err)}
+	case object != nil:
+		return source.Found{Objects: []*unstructured.Unstructured{object}}
+	}
+	return source.Found{}
+}
+
+// fits takes an empty name or namespace in the key for any.
+func fits(key, object kube.Key) bool {
+	return object.GroupKind == key.GroupKind && cmp.Or(key.Name, object.Name) == object.Name && cmp.Or(key.Namespace, object.Namespace) == object.Namespace
+}
+
+func (c *Connection) lookInState(key kube.Key, selector string) (found source.Found) {
+	wanted, _ := labels.Parse(selector) // it is our own
+	seeded := c.seeded(key)
+	slices.Reverse(seeded)
+	stored := seq.Where(c.state.Objects, func(object *unstructured.Unstructured) bool { return fits(key, kube.KeyOf(object)) })
+	found.Objects = seq.Where(seq.Unique(slices.Concat(seeded, stored), kube.KeyOf), func(object *unstructured.Unstructured) bool {
+		return wanted.Matches(labels.Set(object.GetLabels()))
+	})
+	found.Redacted = c.state.SecretsRedacted && key.GroupKind == kube.Secret && len(stored) > 0
+	if c.StateFile != "" && (key.Name == "" || len(found.Objects) == 0) {
+		found.Problem = c.state.Gap(key)
+	}
+	return found
+}
+
+// seeded gives the seeds' manifests that fit the key, as the server will store them.
+func (c *Connection) seeded(key kube.Key) []*unstructured.Unstructured {
+	manifests := seq.Flat(c.Seeds, func(seed Seed) []*unstructured.Unstructured { return source.Manifests(seed.Objects) })
+	return seq.Pick(manifests, func(manifest *unstructured.Unstructured) (*unstructured.Unstructured, bool) {
+		if !fits(key, kube.KeyIn(manifest, key.Namespace)) {
+			return nil, false
+		}
+		stored := manifest.DeepCopy()
+		stored.SetNamespace(cmp.Or(manifest.GetNamespace(), key.Namespace))
+		for name, value := range fields.Or[map[string]any](manifest.Object, nil, "stringData") {
+			_ = unstructured.SetNestedField(stored.Object, base64.StdEncoding.EncodeToString(fmt.Append(nil, value)), "data", name) // else the seed fails
+		}
+		delete(stored.Object, "stringData")
+		return stored, true
+	})
+}
