@@ -49,6 +49,7 @@ type (
 const (
 	RendererKustomize       = api.RendererKustomize
 	RendererHelm            = api.RendererHelm
+	RendererJsonnet         = api.RendererJsonnet
 	RendererStdin           = api.RendererStdin
 	ApplyAuto               = api.ApplyAuto
 	ApplyServerSide         = api.ApplyServerSide
@@ -136,6 +137,8 @@ const (
 	CauseTimeout            = api.CauseTimeout
 	CauseInterrupted        = api.CauseInterrupted
 	CauseCycle              = api.CauseCycle
+	CauseGenerated          = api.CauseGenerated
+	CauseNeedsPlugin        = api.CauseNeedsPlugin
 	CauseSuspended          = api.CauseSuspended
 	CauseSourceUnavailable  = api.CauseSourceUnavailable
 	OmittedLookup           = api.OmittedLookup

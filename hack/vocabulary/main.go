@@ -27,6 +27,7 @@ var (
 		"sigs.k8s.io/kustomize/api/internal/generators", "sigs.k8s.io/kustomize/api/internal/loader", "sigs.k8s.io/kustomize/api/internal/plugins/loader",
 		"sigs.k8s.io/kustomize/api/internal/target", "sigs.k8s.io/kustomize/api/kv", "sigs.k8s.io/kustomize/api/resmap", "sigs.k8s.io/kustomize/api/resource",
 		"sigs.k8s.io/kustomize/kyaml/filesys", "sigs.k8s.io/kustomize/kyaml/kio", "sigs.k8s.io/kustomize/kyaml/yaml",
+		"github.com/google/go-jsonnet", "github.com/google/go-jsonnet/internal/parser", "github.com/google/go-jsonnet/internal/program",
 	}
 	sayNames = []string{
 		"text/template", "text/template/parse", "helm.sh/helm/v4/pkg/engine", "github.com/Masterminds/sprig/v3", "sigs.k8s.io/kustomize/api/types",

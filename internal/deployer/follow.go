@@ -2,12 +2,15 @@ package deployer
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
@@ -16,6 +19,42 @@ import (
 
 // Follower is a tool whose own objects declare further units.
 type Follower interface {
+	// Declares is true of the kinds that are units, and Consults also of those that a unit may refer to.
+	Declares(kind schema.GroupKind) bool
+	Consults(kind schema.GroupKind) bool
+	// Agree reports whether two declarations of one unit deploy the same.
+	Agree(first, second *unstructured.Unstructured) bool
+	// Follow reads an object that declares a unit. It fetches nothing.
+	Follow(ctx context.Context, world World, declared api.Object) *Plan
+}
+
+// Followers is several as one, since each may deploy the others' objects.
+type Followers []Follower
+
+func (f Followers) of(kind schema.GroupKind) Follower {
+	return seq.First(f, func(each Follower) bool { return each.Declares(kind) })
+}
+
+// Declares is true if any of them does.
+func (f Followers) Declares(kind schema.GroupKind) bool { return f.of(kind) != nil }
+
+// Consults is true if any of them does.
+func (f Followers) Consults(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(f, func(each Follower) bool { return each.Consults(kind) })
+}
+
+// Agree asks the one whose kind it is.
+func (f Followers) Agree(first, second *unstructured.Unstructured) bool {
+	return f.of(kube.KeyOf(first).GroupKind).Agree(first, second)
+}
+
+// Follow asks the one whose kind it is.
+func (f Followers) Follow(ctx context.Context, world World, declared api.Object) *Plan {
+	return f.of(kube.KeyOf(declared.Manifest).GroupKind).Follow(ctx, world, declared)
+}
+
+// Bootstrapper is a Follower that deploys a cluster from one folder, and may put a Secret's values into what it deploys.
+type Bootstrapper interface {
 	// Deployer is the name of the one that deploys a root.
 	Deployer() string
 	// Roots finds the folders, at or below a name of the repository, from which the tool deploys a cluster.
@@ -25,17 +64,40 @@ type Follower interface {
 	FolderOf(root *unstructured.Unstructured) string
 	// Root gives the object that deploys a root's folder.
 	Root(ctx context.Context, world World, folder string) api.Object
-	// Declares is true of the kinds that are units, and Consults also of those that a unit may refer to.
-	Declares(kind schema.GroupKind) bool
-	Consults(kind schema.GroupKind) bool
-	// Agree reports whether two declarations of one unit deploy the same.
-	Agree(first, second *unstructured.Unstructured) bool
 	// DeployedBy names the units whose marks a live object bears, and SecretsOf the Secrets that a unit's object takes values from.
 	DeployedBy(live *unstructured.Unstructured) []kube.Key
 	SecretsOf(resource *unstructured.Unstructured) []string
-	// Follow reads an object that declares a unit. It fetches nothing.
-	Follow(ctx context.Context, world World, declared api.Object) *Plan
 }
+
+// Gatherer is a Follower whose first objects a person applies, from anywhere in the repository.
+type Gatherer interface {
+	Deployer() string
+	// Gather finds every declaration, whether or not a unit deploys it.
+	Gather(ctx context.Context, repository *source.Repository) []Loose
+	// Addresses are those that the declarations seem to mean the repository by.
+	Addresses(repository *source.Repository, declared []api.Object) []string
+	// Home is the alias of the cluster that it runs in.
+	Home() string
+}
+
+// Loose is a declaration as the repository has it.
+type Loose struct {
+	api.Object
+	// Name is its file in the tree, or the kustomization or the Chart.yaml that renders it. Files are all that go into it.
+	Name  string
+	Files []source.File
+}
+
+// Purpose is what a run wants its units for.
+type Purpose int
+
+// The purposes.
+const (
+	Checking Purpose = iota
+	Scanning
+	Copying
+	Listing
+)
 
 // World is what a unit can see from the cluster that its own object is in, as one commit has it.
 type World interface {
@@ -48,6 +110,12 @@ type World interface {
 	// Removed reports whether the change takes the object out of its unit.
 	Removed(key kube.Key) bool
 	Live(ctx context.Context, key kube.Key) Lookup
+	// Look reads at once, where Live waits until nothing more can be rendered.
+	source.Finder
+	// Mapped reports whether a flag says where the cluster with an alias is. Capabilities are its own, or with no alias this one's, or nil.
+	Mapped(alias string) bool
+	Capabilities(ctx context.Context, alias string) *kube.Catalog
+	Purpose() Purpose
 	// Written are the files that an object was rendered from, those with the last word last.
 	Written(key kube.Key) []source.Written
 	// Variables are the values of --substitute.
@@ -73,6 +141,8 @@ const (
 	IfCached
 	// IfChecked is for one that is left alone unless it is to be checked.
 	IfChecked
+	// Eager is for one that is fetched in any case, since it is there to declare others.
+	Eager
 )
 
 // Plan is a unit before it is rendered.
@@ -90,6 +160,10 @@ type Plan struct {
 	Unknown bool
 	// EveryCommit is set when any commit makes the deployer apply all its objects again.
 	EveryCommit bool
+	// CorrectsOnCommit is set when any commit makes it do so if one of them has drifted.
+	CorrectsOnCommit bool
+	// OnlyCharts is set when it fetches nothing else, so that it hardly declares further units.
+	OnlyCharts bool
 	// Variables are the inputs that the units among its objects depend on when those cannot be filled in.
 	Variables []any
 	Gaps      []api.Omission
@@ -113,6 +187,8 @@ type Rendered struct {
 	Inputs  []any
 	Gaps    []api.Omission
 	Trigger any
+	// Unknown is set when it may declare any unit, so that every change touches it.
+	Unknown bool
 	// Upkeep is nil if such a deployer leaves drift alone in between.
 	Upkeep *Upkeep
 	// Written are the texts that it read, and Files those of them that are in the repository.
@@ -128,4 +204,19 @@ type Upkeep struct {
 	Covers func(manifest *unstructured.Unstructured) bool
 	// Exceptions are the rules that leave fields of those objects alone.
 	Exceptions []string
+}
+
+// Previewed is an object as other units may refer to it: in the deployer's namespace, if it names none and may need one.
+func Previewed(object api.Object, namespace string) api.Object {
+	place := func(manifest *unstructured.Unstructured) *unstructured.Unstructured {
+		if manifest == nil || manifest.GetNamespace() != "" || kube.IsFoundation(kube.KeyOf(manifest).GroupKind) {
+			return manifest
+		}
+		placed := &unstructured.Unstructured{Object: maps.Clone(manifest.Object)}
+		placed.Object["metadata"] = maps.Clone(fields.Or(manifest.Object, map[string]any{}, "metadata"))
+		placed.SetNamespace(namespace)
+		return placed
+	}
+	object.Manifest, object.Masked, object.Rerendered = place(object.Manifest), place(object.Masked), nil
+	return object
 }

@@ -28,6 +28,8 @@ type Treatment struct {
 	Metadata map[Mark]string
 	// Normalize, if set, rewrites the body. It may replace the body's sections, but not change one. It gives the unknown fields that it drops.
 	Normalize func(body map[string]any) (dropped []string)
+	// Respects, if set, gives the body with the live values of the fields that the tool leaves to others.
+	Respects func(body map[string]any) map[string]any
 	// DropsUnknown is set when the tool lets the server drop the fields that it does not know.
 	DropsUnknown bool
 	// KeepsLastApplied is set when the tool stores the manifest in an annotation, which must have room for it.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strconv"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -16,6 +17,7 @@ import (
 	applyutil "k8s.io/kubectl/pkg/util"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -94,5 +96,44 @@ func takenFields(o *observation, from ownership.Entries) []claim {
 		return seq.Pick(lost, func(path fields.Path) (claim, bool) {
 			return claim{path.String(), owner.Owner}, fields.Has(o.body, path)
 		})
+	})
+}
+
+// changedByPatch lists those of an owner's fields that the patch alters, and each list item that it removes as one.
+func changedByPatch(o *observation, owner *ownership.Entry) []fields.Path {
+	if o.patched == nil || o.redactor.placeholders || owner.APIVersion != o.ref.APIVersion() {
+		return nil
+	}
+	return fields.Outermost(seq.Pick(owner.Leaves(), func(path fields.Path) (fields.Path, bool) {
+		differs := !o.keeps(o.patched, path) && !isEmpty(o.Live.Object, path)
+		return fields.ItemOr(o.patched.Object, path), differs && !slices.Contains(bookkeeping, fields.Name(path, -1))
+	}))
+}
+
+// lostToPatch finds what a patch takes from other owners although an apply would not: a field
+// that has left the manifest, and their items in a custom resource's list, which it replaces whole.
+func lostToPatch(o *observation) []*conflict {
+	isKnown := func(path fields.Path) bool {
+		overlaps := func(c *conflict) bool {
+			return c.path != nil && (fields.HasPrefix(path, c.path) || fields.HasPrefix(c.path, path))
+		}
+		return slices.ContainsFunc(o.conflicts, overlaps) || (path.Equals(fields.Replicas) && o.autoscaler != "") // which is a hazard of its own
+	}
+	conflicts := silently(o, seq.Flat(o.others, func(owner *ownership.Entry) []claim {
+		return seq.Pick(changedByPatch(o, owner), func(path fields.Path) (claim, bool) { return claim{path.String(), owner.Owner}, !isKnown(path) })
+	}))
+	for _, c := range conflicts {
+		if !fields.Has(o.patched.Object, c.path) {
+			c.caveat = message.PatchRemoves
+		}
+	}
+	return conflicts
+}
+
+// removedByPatch lists what the deployer wrote last time, and now takes away.
+func removedByPatch(o *observation) []fields.Path {
+	own := seq.Where(o.Owners, func(owner *ownership.Entry) bool { return owner.Manager == o.Unit.FieldManager })
+	return seq.Where(seq.Flat(own, func(owner *ownership.Entry) []fields.Path { return changedByPatch(o, owner) }), func(path fields.Path) bool {
+		return !fields.Has(o.body, path) && fields.Has(o.treatment.Previous, path)
 	})
 }

@@ -112,7 +112,7 @@ func undisputedChanges(o *observation, conflicts []*conflict) (changes []api.Cha
 	}
 	var unowned []api.Change
 	previous := o.treatment.Previous
-	for _, path := range slices.Concat(applied(o).Leaves(), dropped(o)) {
+	for _, path := range slices.Concat(applied(o).Leaves(), dropped(o), removedByPatch(o)) {
 		stored, owned := o.redactor.storedPath(path), len(o.Owners.Owning(path)) > 0
 		if o.keeps(o.outcome, path) || expectedToDiffer(o, path) || (o.redactor.placeholders && fields.Has(o.Live.Object, stored)) ||
 			slices.ContainsFunc(conflicts, func(c *conflict) bool { return c.path != nil && fields.HasPrefix(path, c.path) }) {

@@ -36,7 +36,9 @@ type observation struct {
 	stranded bool
 
 	// outcome is the object after a deploy that takes what it needs. It is nil if the server refused that.
-	outcome     *unstructured.Unstructured
+	outcome *unstructured.Unstructured
+	// patched is the answer to the very patch that a client-side deploy sends, or nil. The outcome then has its values.
+	patched     *unstructured.Unstructured
 	refusal     error
 	refusedLine int
 	// conflicts hold only what the server says of each.

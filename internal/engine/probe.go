@@ -104,6 +104,7 @@ func (p probe) dryRun(ctx context.Context, o *observation) {
 	}
 	o.conflicts = readConflicts(o, claims)
 	o.conflicts = append(o.conflicts, waivedHotFixes(o)...)
+	o.conflicts = append(o.conflicts, lostToPatch(o)...)
 	if o.refusal == nil {
 		o.inCluster = !answer.Created
 	} else if clash := clashOf(o); clash != nil && p.create(ctx, o, o.body).Err == nil {
@@ -112,7 +113,13 @@ func (p probe) dryRun(ctx context.Context, o *observation) {
 }
 
 func (p probe) record(ctx context.Context, o *observation, answer kube.Answer) {
-	o.outcome, o.refusal = answer.Object(p.ref)
+	if o.outcome, o.refusal = answer.Object(p.ref); o.outcome == nil {
+		o.patched = nil
+	} else if o.patched != nil { // the apply still tells which fields the manifest states
+		owners := o.outcome.GetManagedFields()
+		o.outcome = o.patched.DeepCopy()
+		o.outcome.SetManagedFields(owners)
+	}
 	o.settle(ctx, o.refusal, answer.Created)
 }
 
@@ -149,7 +156,13 @@ func (p probe) readValues(ctx context.Context, o *observation) {
 // omit proves what the deployer handles, with a dry run that lacks the fields that it leaves alone.
 func (p probe) omit(ctx context.Context, o *observation, conflicts []*conflict) {
 	failsRegardless := o.treatment.DryRunsFirst && o.refusal != nil
-	if leftAlone := seq.Where(conflicts, func(c *conflict) bool { return c.leftAlone }); len(leftAlone) > 0 && !failsRegardless {
+	respects := false
+	if o.treatment.Respects != nil && !o.treatment.Recreate && !o.Unit.Drift && (o.outcome != nil || o.refusal != nil) {
+		stated := o.body
+		o.body = o.treatment.Respects(stated)
+		respects = !fields.Equal(stated, o.body)
+	}
+	if leftAlone := seq.Where(conflicts, func(c *conflict) bool { return c.leftAlone }); (len(leftAlone) > 0 || respects) && !failsRegardless {
 		reduced, _ := fields.Without(o.body, pathsOf(leftAlone))
 		answer := p.apply(ctx, reduced, true)
 		if answer.Err == nil {

@@ -56,6 +56,8 @@ func pruned(o *observation) []fields.Path {
 func removesUnseen(o *observation) bool {
 	if o.treatment.ServerSide {
 		return len(pruned(o)) > 0
+	} else if o.patched != nil {
+		return false
 	}
 	for section, previous := range o.treatment.Previous {
 		if section != "metadata" && !fields.Equal(previous, o.Manifest.Object[section]) {

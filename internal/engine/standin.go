@@ -18,9 +18,12 @@ import (
 // confirm looks for the refusal that a passing apply has missed, as when a volume goes and its mount stays.
 func (p probe) confirm(ctx context.Context, o *observation, passed kube.Answer, leftAlone []fields.Path) kube.Answer {
 	removes := o.Live != nil && !o.Unit.Drift && !o.treatment.Replace
-	if !o.treatment.ServerSide && (removes || mayOutgrowAnnotations(o)) {
+	isExact := o.treatment.KeepsLastApplied && o.Live != nil
+	if o.patched = nil; !o.treatment.ServerSide && (removes || isExact || mayOutgrowAnnotations(o)) {
 		if patched, sent := p.patch(ctx, o, leftAlone); sent && patched.Err != nil {
 			return patched
+		} else if sent && isExact {
+			o.patched, _ = patched.Object(p.ref) // without it, the apply stands in
 		}
 	}
 	if removes && o.treatment.ServerSide {
@@ -60,6 +63,9 @@ func (p probe) patchInstead(ctx context.Context, o *observation, refusal kube.An
 	if !mayPass {
 		return refusal
 	} else if answer, sent := p.patch(ctx, o, nil); sent && answer.Err == nil {
+		if o.treatment.KeepsLastApplied && o.Live != nil {
+			o.patched, _ = answer.Object(p.ref) // recording the answer reports it
+		}
 		return answer
 	}
 	return refusal

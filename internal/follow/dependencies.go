@@ -38,7 +38,7 @@ func (w *walk) findDependencyCycles() {
 
 // findMissingDependencies faults each unit that would wait for ever.
 func (w *walk) findMissingDependencies(ctx context.Context) {
-	for _, n := range seq.Where(w.nodes, func(n *node) bool { return !w.Listing && !n.elsewhere && n.problem() == nil }) {
+	for _, n := range seq.Where(w.nodes, func(n *node) bool { return !w.lists() && !n.elsewhere && n.problem() == nil }) {
 		for _, key := range n.plan.DependsOn {
 			if problem := w.lacksDependency(ctx, n.cluster, key); problem != nil {
 				n.faults = append(n.faults, problem)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
@@ -19,16 +20,28 @@ import (
 
 // Options are the same for every root of a run.
 type Options struct {
-	Follower deployer.Follower
-	Fetcher  *remote.Fetcher
-	// Live reads from the cluster with an alias. Mapped reports whether a flag says where that is.
-	Live   func(ctx context.Context, cluster string, key kube.Key) deployer.Lookup
-	Mapped func(cluster string) bool
-	// All asks for every unit, touched or not, and Suspended for the suspended ones too. Listing renders only what may declare units.
-	All, Suspended, Listing bool
+	Follower     deployer.Follower
+	Bootstrapper deployer.Bootstrapper
+	Fetcher      *remote.Fetcher
+	Clusters     Clusters
+	// All asks for every unit, touched or not.
+	All bool
+	// Only Checking leaves the suspended units alone. Listing renders only what may declare units.
+	Purpose deployer.Purpose
 }
 
-// Root is where following starts: a folder that the Follower deploys, or else Given units of any deployer.
+// Clusters are a run's, by alias.
+type Clusters interface {
+	// Mapped reports whether a flag says where one is.
+	Mapped(alias string) bool
+	LookUp(ctx context.Context, alias string, key kube.Key) deployer.Lookup
+	Look(ctx context.Context, alias string, kind schema.GroupVersionKind, namespace, name, selector string) source.Found
+	Capabilities(ctx context.Context, alias string) *kube.Catalog
+}
+
+func (o Options) lists() bool { return o.Purpose == deployer.Listing }
+
+// Root is where following starts: a folder that the Bootstrapper deploys, Given units of any deployer, or Loose declarations.
 type Root struct {
 	// Spec has what all the units share. Its Name is the root's.
 	unit.Spec
@@ -36,6 +49,9 @@ type Root struct {
 	// FolderBefore is the Folder in the base, or empty if the root is new.
 	FolderBefore string
 	Given        []*unit.Unit
+	// Of the Loose ones, it starts at those that no other reaches. With Listed, they are a program's own list, and it starts at all.
+	Loose, LooseBefore []deployer.Loose
+	Listed             bool
 	// Base is nil without one.
 	Head, Base *source.Repository
 	// Units are the values of --unit.
@@ -80,10 +96,12 @@ type run struct {
 
 func (r *run) isWanted(n *node) bool {
 	switch {
-	case r.Listing:
+	case r.lists():
 		return n.plan.Effort != deployer.IfChecked
 	case n.elsewhere || n.blocked != nil:
 		return false
+	case n.plan.Effort == deployer.Eager:
+		return true
 	case !r.All && !r.touched[n.id]:
 		return false
 	case n.plan.Effort == deployer.IfCached && !r.selects(n): // it may be a selected unit's parent
@@ -95,7 +113,7 @@ func (r *run) isWanted(n *node) bool {
 // rests is false of a unit that the change itself suspends, since the deployer may get to its new files first.
 func (r *run) rests(n *node) bool {
 	before := r.base.node(n.id)
-	return n.plan.Suspended && !r.Suspended && (before == nil || before.plan.Suspended)
+	return n.plan.Suspended && r.Purpose == deployer.Checking && (before == nil || before.plan.Suspended)
 }
 
 func (r *run) wantMore() (more bool) {

@@ -36,6 +36,8 @@ type node struct {
 	isRendered, isFetched bool
 	// given is set in place of declared, for paths that the user names.
 	given *unit.Unit
+	// loose is set for one that no other unit declares.
+	loose *deployer.Loose
 	// blocked is set when its own object, or that of a unit above it, is not known in full.
 	blocked *api.Problem
 	// elsewhere is set when no flag maps its cluster, or that of a unit above it.
@@ -62,8 +64,10 @@ func (n *node) inputs() []any {
 }
 
 func (n *node) differs(before *node) bool {
-	if before == nil || n.plan.Unknown || n.plan.EveryCommit || !reflect.DeepEqual(n.inputs(), before.inputs()) {
+	if before == nil || n.plan.Unknown || n.rendered.Unknown || n.plan.EveryCommit || !reflect.DeepEqual(n.inputs(), before.inputs()) {
 		return true
+	} else if isSettled := n.isFetched || n.plan.Effort == deployer.Always; n.plan.CorrectsOnCommit && (n.problem() == nil || (!isSettled && n.plan.Problem == nil)) {
+		return true // but one that cannot be checked anyway must not fail every change
 	} else if !n.isRendered || !before.isRendered {
 		return false
 	}

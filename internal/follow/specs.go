@@ -121,6 +121,8 @@ func markReapplied(origin *unit.Origin, n, before *node) {
 		origin.Reapplies = func(manifest *unstructured.Unstructured) bool { return !then.Covers(manifest) }
 	case now != nil && (then == nil || !sets.New(now.Exceptions...).HasAll(then.Exceptions...)):
 		origin.Reapplies, origin.OnlyCorrects = now.Covers, true
+	case n.plan.CorrectsOnCommit:
+		origin.Reapplies, origin.OnlyCorrects = func(*unstructured.Unstructured) bool { return true }, true
 	}
 }
 
@@ -133,11 +135,13 @@ func (r *run) decide(spec *unit.Spec, n *node, changedBelow bool) {
 		origin.Gaps = append(origin.Gaps, origin.Placed(gap))
 	}
 	switch {
-	case r.Listing:
+	case r.lists():
 		origin.Omitted = !r.selects(n)
 		return
 	case n.elsewhere:
-		if origin.Omitted = true; n.parent == nil || !n.parent.elsewhere {
+		if origin.Omitted = true; n.loose != nil && n.cluster != r.root.Cluster && !r.Clusters.Mapped(n.cluster) {
+			leave(message.NotOfThisCluster.With(message.Evidence{Name: n.cluster}), changedBelow)
+		} else if n.parent == nil || !n.parent.elsewhere {
 			leave(message.OtherCluster.With(message.Evidence{Name: n.target()}), changedBelow)
 		}
 		return
@@ -147,7 +151,7 @@ func (r *run) decide(spec *unit.Spec, n *node, changedBelow bool) {
 		return
 	case n.given != nil:
 		return
-	case n.plan.Suspended && r.Suspended:
+	case n.plan.Suspended && r.Purpose != deployer.Checking:
 		spec.Note(message.IsSuspended, message.Evidence{})
 	case r.rests(n):
 		origin.Skip = message.Suspended.Problem()
@@ -158,14 +162,20 @@ func (r *run) decide(spec *unit.Spec, n *node, changedBelow bool) {
 	if origin.Untouched && !r.All {
 		origin.Skip = message.SameAsBase.Problem()
 		switch unfetched := n.rendered.Problem != nil && n.rendered.Problem.Cause == api.CauseSourceUnavailable; {
-		case unfetched && n.plan.Effort == deployer.IfCached:
+		case !unfetched || n.plan.Effort == deployer.Always:
+		case n.plan.Effort != deployer.IfChecked && !n.plan.OnlyCharts:
 			leave(message.NotFetched.With(message.Evidence{}), false)
-		case unfetched && n.plan.Effort == deployer.IfChecked:
+		case r.opensAll:
 			leave(message.NotOpened.With(message.Evidence{}), false)
 		}
 	}
 	for _, gap := range slices.Concat(n.plan.Gaps, n.rendered.Gaps) {
-		leave(gap, gap.Changed || (changed && gap.Cause != api.OmittedNotDeployed))
+		if gap.Cause != api.OmittedManualSync || (!origin.Untouched && r.Purpose == deployer.Checking) {
+			leave(gap, gap.Changed || (changed && gap.Cause != api.OmittedNotDeployed))
+		}
+	}
+	if before := r.base.node(n.id); n.loose != nil && !r.root.Listed && changed && (before == nil || !r.Follower.Agree(n.declared.Manifest, before.declared.Manifest)) {
+		spec.Note(message.AppliedByHand, message.Evidence{Kind: n.Kind})
 	}
 	if foreign := seq.Where(seq.Map(n.rendered.Foreign, func(file source.File) string { return file.Shown }), func(name string) bool { return name != "" }); len(foreign) > 0 {
 		spec.Note(message.PassedOver, message.Evidence{Count: len(foreign), Names: foreign})
@@ -179,7 +189,7 @@ func (r *run) account(n *node, spec unit.Spec) (account source.Account) {
 		was, seen := isPlain[object.Source.File]
 		isPlain[object.Source.File] = object.Source.Renderer == "" && object.Source.Text != "" && (was || !seen)
 	}
-	for _, file := range slices.Concat(n.plan.Files, n.rendered.Files) {
+	for _, file := range slices.Concat(cmp.Or(n.loose, &deployer.Loose{}).Files, n.plan.Files, n.rendered.Files) {
 		if isPlain[file.Shown] && !spec.Origin.Omitted {
 			account.Direct = append(account.Direct, file.Path)
 		} else {

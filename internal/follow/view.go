@@ -40,6 +40,9 @@ func (v *view) holds() bool {
 func (v *view) Repository() *source.Repository { return v.repository }
 func (v *view) Variables() map[string]string   { return v.root.Variables }
 
+func (v *view) Mapped(alias string) bool  { return v.Clusters.Mapped(alias) }
+func (v *view) Purpose() deployer.Purpose { return v.Options.Purpose }
+
 func (v *view) Before() deployer.World {
 	if v.before == nil {
 		return nil
@@ -84,17 +87,39 @@ func (v *view) Live(ctx context.Context, key kube.Key) deployer.Lookup {
 	if v.elsewhere || !remember(v, func() bool { return v.mayAsk || v.asksLive }) {
 		return deployer.Lookup{Problem: message.NoCluster.Problem()}
 	}
-	return v.Options.Live(ctx, v.cluster, key)
+	return v.Clusters.LookUp(ctx, v.cluster, key)
+}
+
+func (v *view) Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) source.Found {
+	if v.elsewhere {
+		return source.Found{Problem: message.NoCluster.Problem()}
+	}
+	return v.Clusters.Look(ctx, v.cluster, kind, namespace, name, selector)
+}
+
+func (v *view) Capabilities(ctx context.Context, alias string) *kube.Catalog {
+	if v.elsewhere || (alias != "" && !v.Mapped(alias)) {
+		return nil
+	}
+	return v.Clusters.Capabilities(ctx, cmp.Or(alias, v.cluster))
 }
 
 // Written is asked only for findings, when the walk is over.
 func (v *view) Written(key kube.Key) (files []source.Written) {
 	for n := v.index[id{v.cluster, key}].by; n != nil; n = n.parent {
 		files = append(files, n.rendered.Written...)
-		if text := n.given; text != nil {
-			from := v.index[id{v.cluster, key}].Source
-			files = append(files, source.Written{Shown: from.File, Text: strings.Repeat("\n", max(from.TextLine-1, 0)) + from.Text})
+		if n.given != nil {
+			files = append(files, writtenAt(v.index[id{v.cluster, key}].Source))
+		} else if n.loose != nil {
+			files = append(files, writtenAt(n.declared.Source))
 		}
 	}
+	if own := v.byID[id{v.cluster, key}]; own != nil && own.loose != nil {
+		files = append(files, writtenAt(own.declared.Source))
+	}
 	return files
+}
+
+func writtenAt(from api.Source) source.Written {
+	return source.Written{Shown: from.File, Text: strings.Repeat("\n", max(from.TextLine-1, 0)) + from.Text}
 }

@@ -63,12 +63,15 @@ func (r *run) newWalk(ctx context.Context, repository *source.Repository, before
 		})
 		w.tops = append(w.tops, top)
 	}
-	folder := r.root.Folder
+	folder, loose := r.root.Folder, r.root.Loose
 	if isBase {
-		folder = r.root.FolderBefore
+		folder, loose = r.root.FolderBefore, r.root.LooseBefore
+	}
+	if len(loose) > 0 {
+		w.startAt(ctx, loose)
 	}
 	if folder != "" {
-		declared := r.Follower.Root(ctx, &view{walk: w, cluster: r.root.Cluster, elsewhere: r.root.Elsewhere, mayAsk: true}, folder)
+		declared := r.Bootstrapper.Root(ctx, &view{walk: w, cluster: r.root.Cluster, elsewhere: r.root.Elsewhere, mayAsk: true}, folder)
 		w.tops = append(w.tops, w.newNode(id{r.root.Cluster, kube.KeyOf(declared.Manifest)}, declared, nil))
 	}
 	return w
@@ -92,7 +95,9 @@ func (w *walk) newNode(which id, declared api.Object, parent *node) *node {
 	if parent != nil {
 		n.depth, n.blocked, n.elsewhere = parent.depth+1, parent.blocked, parent.elsewhere
 	}
-	if n.blocked == nil && (declared.Problem != nil || declared.Encrypted) {
+	if parent == nil && declared.Problem != nil {
+		n.blocked = declared.Problem
+	} else if n.blocked == nil && (declared.Problem != nil || declared.Encrypted) {
 		n.blocked = message.DeclarerUnknown.With(message.Evidence{Name: n.title(), Detail: cmp.Or(declared.Problem, message.Encrypted.Problem()).Message})
 	}
 	return n
@@ -193,7 +198,7 @@ func (w *walk) visit(ctx context.Context, n *node) (redone bool) {
 		n.seen = &view{walk: w, cluster: n.cluster, elsewhere: n.elsewhere}
 		n.plan, redone = w.Follower.Follow(ctx, n.seen, n.declared), true
 	}
-	n.elsewhere = n.elsewhere || (n.plan.Cluster != "" && !w.Mapped(n.plan.Cluster))
+	n.elsewhere = n.elsewhere || (n.plan.Cluster != "" && !w.Clusters.Mapped(n.plan.Cluster))
 	fetcher, fetches := w.Fetcher.Offline(), w.wanted[n.id]
 	switch {
 	case n.plan.Problem != nil || (n.isRendered && n.isFetched == fetches) || (n.plan.Effort == deployer.IfChecked && !fetches && !w.opensAll):

@@ -9,6 +9,7 @@ var (
 	OnlyHidesDiff       = say("The Application lists this field under `ignoreDifferences`, but without the sync option `RespectIgnoreDifferences=true` that only hides the diff, and the next sync still overwrites it.")
 	DottedKeyNotCeded   = say("`ownership.cede` covers this field, but Kix cannot leave out a key that has a dot.")
 	UnstatedKeyNotCeded = say("`ownership.cede` covers this field, but Kix finds a list item only if the manifest states all its keys. Add the one that is left to its default, such as `protocol`.")
+	PatchRemoves        = say("The manifest does not have it, and {{.Deployer}} still removes it: a client-side patch drops what the last deploy had, and replaces a custom resource's lists whole.")
 	AdditionReverted    = say("Git does not have this field, and {{.Deployer}} removes what was added by hand.")
 )
 
@@ -121,7 +122,7 @@ var (
 	AssumedRelease   = say("Assumed the release name {{code .Name}}. Set `--release` if it is another.")
 	AssumedApplied   = say("The record of the release {{code .Name}} was not read. Assumed that it is server-side, since `{{.Manager}}` has applied its objects that way.")
 	AssumedPatched   = say("The record of the release {{code .Name}} was not read. Assumed that it is client-side, since `{{.Manager}}` has never applied its objects server-side.")
-	ClientSide       = say("{{.Deployer}} applies client-side here: it never fails on ownership, it overwrites. The removal of fields is approximate.")
+	ClientSide       = say("{{.Deployer}} applies client-side here: it never fails on ownership, it overwrites.{{if .Unseen}} The removal of fields is approximate.{{end}}")
 	SchemaSkipped    = say("The chart's values were not validated, because its schema refers to other files or addresses.")
 	NoAutoscalers    = say("The autoscalers in {{codes .Names}} could not be listed, so advice on replicas there is weaker. Grant `list` on HorizontalPodAutoscalers and ScaledObjects.")
 	PassedOver       = say("Passed over {{count .Count `file`}} with no Kubernetes manifest: {{codes .Names}}. `kubectl apply -f` and Flux fail on such a file in a folder that they deploy.")

@@ -169,7 +169,7 @@ func settle(u *unit.Unit, live func() deployer.Survey) error {
 	}
 	u.Force = profile.Forces || u.Apply.Force || u.ForcePreview
 	if !u.ServerSide {
-		u.Note(message.ClientSide, message.Evidence{Deployer: profile.Title})
+		u.Note(message.ClientSide, message.Evidence{Deployer: profile.Title, Unseen: slices.Contains(profile.Renderers, api.RendererHelm)})
 	}
 	return nil
 }

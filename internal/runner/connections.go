@@ -5,10 +5,14 @@ import (
 	"context"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // connections are a run's, each opened when a unit first needs it.
@@ -44,21 +48,57 @@ func (r *Runner) disconnect() {
 	}
 }
 
-// lookUp reads an object that a unit is rendered with.
-func (r *Runner) lookUp(ctx context.Context, alias string, key kube.Key) deployer.Lookup {
-	if r.purpose == listing {
-		return deployer.Lookup{Problem: message.NoCluster.Problem()}
+// aliases are the run's clusters, as following reads them.
+type aliases struct{ *Runner }
+
+func (a aliases) Mapped(alias string) bool {
+	_, mapped := a.Aliases[alias]
+	return mapped || a.purpose == deployer.Listing
+}
+
+// consult connects, and remembers what a unit is rendered with. A key with no name is a collection.
+func (a aliases) consult(ctx context.Context, alias string, keys ...kube.Key) (*cluster.Connection, *api.Problem) {
+	if a.purpose == deployer.Listing {
+		return nil, message.NoCluster.Problem()
 	}
-	address := r.addressOf(alias)
-	r.lock.Lock()
-	if r.consulted == nil {
-		r.consulted = map[cluster.Address][]kube.Key{}
+	address := a.addressOf(alias)
+	a.lock.Lock()
+	if a.consulted == nil {
+		a.consulted = map[cluster.Address][]kube.Key{}
 	}
-	r.consulted[address] = append(r.consulted[address], key)
-	r.lock.Unlock()
-	connection, err := r.connect(ctx, address)
+	a.consulted[address] = append(a.consulted[address], keys...)
+	a.lock.Unlock()
+	connection, err := a.connect(ctx, address)
 	if err != nil {
-		return deployer.Lookup{Problem: message.NotConnected.With(message.Evidence{Detail: err.Error()})}
+		return nil, message.NotConnected.With(message.Evidence{Detail: err.Error()})
+	}
+	return connection, nil
+}
+
+func (a aliases) LookUp(ctx context.Context, alias string, key kube.Key) deployer.Lookup {
+	connection, problem := a.consult(ctx, alias, key)
+	if problem != nil {
+		return deployer.Lookup{Problem: problem}
 	}
 	return connection.LookUp(ctx, key)
+}
+
+func (a aliases) Look(ctx context.Context, alias string, kind schema.GroupVersionKind, namespace, name, selector string) source.Found {
+	var keys []kube.Key
+	if name != "" || kind.GroupKind() != kube.Secret { // no role or snapshot has all of a namespace's Secrets for this
+		keys = []kube.Key{{GroupKind: kind.GroupKind(), Namespace: namespace, Name: name}}
+	}
+	connection, problem := a.consult(ctx, alias, keys...)
+	if problem != nil {
+		return source.Found{Problem: problem}
+	}
+	return connection.Look(ctx, kind, namespace, name, selector)
+}
+
+func (a aliases) Capabilities(ctx context.Context, alias string) *kube.Catalog {
+	connection, problem := a.consult(ctx, alias)
+	if problem != nil {
+		return nil
+	}
+	return connection.Capabilities()
 }

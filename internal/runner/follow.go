@@ -12,6 +12,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/follow"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
@@ -33,29 +34,17 @@ type Following struct {
 	Remote, Branch string
 
 	// purpose is what the units are for.
-	purpose purpose
+	purpose deployer.Purpose
 	// followed are the roots so far, for an edit that must mind the repository's others.
 	followed []follow.Root
 }
 
-type purpose int
-
-const (
-	checking purpose = iota
-	copying
-	listing
-)
-
 func (r *Runner) following() follow.Options {
-	return follow.Options{
-		Follower: known.Follower, Fetcher: r.Fetcher, Live: r.lookUp, Mapped: r.isMapped,
-		All: !r.SameConfig, Suspended: r.Drift || r.purpose != checking, Listing: r.purpose == listing,
+	options := follow.Options{Follower: known.Follower, Bootstrapper: known.Bootstrapper, Fetcher: r.Fetcher, Clusters: aliases{r}, All: !r.SameConfig, Purpose: r.purpose}
+	if r.Drift {
+		options.Purpose = deployer.Scanning
 	}
-}
-
-func (r *Runner) isMapped(alias string) bool {
-	_, mapped := r.Aliases[alias]
-	return mapped || r.purpose == listing
+	return options
 }
 
 // follow gives the units that a target leads to.
@@ -78,17 +67,31 @@ func (r *Runner) follow(ctx context.Context, target resolve.Root) ([]unit.Spec, 
 	case len(roots) > 0:
 		findInBase(roots)
 		err = cmp.Or(r.place(ctx, roots), r.stranded(ctx, roots[0]))
-	case root.Whole:
-		err = fmt.Errorf("no paths to check, and no Flux repository here; name a file, a folder, a chart or `-`, or list `paths` in %s", config.DefaultPath)
-	default:
+	case !root.Whole:
+		target.Cluster = r.homeOf(target.Cluster)
+		root.Cluster = target.Cluster
 		root.Given, err = r.sketches(ctx, target)
+		recognise(&root, seq.Flat(root.Given, func(u *unit.Unit) []api.Object { return u.Objects }))
 		roots = []follow.Root{root}
 	}
 	if err != nil {
 		return nil, err
 	}
 	r.followed = append(r.followed, roots...)
-	return seq.Flat(roots, func(root follow.Root) []unit.Spec { return r.following().Specs(ctx, root) }), nil
+	specs := seq.Flat(roots, func(root follow.Root) []unit.Spec { return r.following().Specs(ctx, root) })
+	if root.Whole && isFor(target, known.Gatherer.Deployer()) {
+		root.Folder, root.Cluster = "", r.homeOf(root.Cluster)
+		specs = append(specs, r.followLoose(ctx, root, specs)...)
+	}
+	if len(specs) == 0 {
+		return nil, fmt.Errorf("no paths to check, and no Flux or Argo CD repository here; run `ssa-preflight init`, name a file, a folder, a chart or `-`, or list `paths` in %s", config.DefaultPath)
+	}
+	return specs, nil
+}
+
+// isFor is false if a setting describes another deploy than the tool's own.
+func isFor(target resolve.Root, tool string) bool {
+	return cmp.Or(target.Deployer, tool) == tool && target.FieldManager+target.Namespace+target.Release+target.Application+target.Kustomization == ""
 }
 
 func (r *Runner) open(target resolve.Root) (*source.Repository, error) {
@@ -114,8 +117,7 @@ func (r *Runner) open(target resolve.Root) (*source.Repository, error) {
 
 // foldersOf gives the roots that the paths stand for. There are none if a setting describes another deploy, or if any path holds none.
 func foldersOf(target resolve.Root, repository *source.Repository) (folders []string) {
-	own := known.Follower.Deployer()
-	if cmp.Or(target.Deployer, own) != own || target.FieldManager+target.Namespace+target.Release+target.Application+target.Kustomization != "" {
+	if !isFor(target, known.Bootstrapper.Deployer()) {
 		return nil
 	}
 	paths := target.Paths
@@ -126,7 +128,7 @@ func foldersOf(target resolve.Root, repository *source.Repository) (folders []st
 		if _, isChart := repository.File(path.Join(name, "Chart.yaml")); name == "" || isChart || !repository.IsFolder(name) {
 			return nil
 		}
-		found := known.Follower.Roots(repository, name)
+		found := known.Bootstrapper.Roots(repository, name)
 		if len(found) == 0 {
 			return nil
 		}
@@ -144,7 +146,7 @@ func findInBase(roots []follow.Root) {
 	if base == nil {
 		return
 	}
-	earlier := sync.OnceValue(func() []string { return known.Follower.Roots(base, ".") })
+	earlier := sync.OnceValue(func() []string { return known.Bootstrapper.Roots(base, ".") })
 	for index := range roots {
 		switch root := &roots[index]; {
 		case root.Whole && len(roots) == 1 && len(earlier()) == 1:
@@ -160,7 +162,7 @@ func (r *Runner) stranded(ctx context.Context, root follow.Root) error {
 	if root.FolderBefore == "" || root.Head.IsFolder(root.FolderBefore) {
 		return nil
 	}
-	if live := r.lookUp(ctx, root.Cluster, known.Follower.RootKey()).Object; live == nil || known.Follower.FolderOf(live) != root.FolderBefore {
+	if live := (aliases{r}).LookUp(ctx, root.Cluster, known.Bootstrapper.RootKey()).Object; live == nil || known.Bootstrapper.FolderOf(live) != root.FolderBefore {
 		return nil
 	}
 	return fmt.Errorf("the cluster is deployed from %s, which this change removes, so Flux would stop; keep that folder until the cluster's flux-system points at %s",
@@ -188,13 +190,13 @@ func (r *Runner) place(ctx context.Context, roots []follow.Root) error {
 	}
 	isMapped := func(name string) bool { _, mapped := r.Aliases[name]; return mapped && home == "" }
 	isHere := func(follow.Root) bool { return len(roots) == 1 || !slices.ContainsFunc(names, isMapped) }
-	if len(roots) > 1 && isHere(roots[0]) && r.purpose != listing {
+	if len(roots) > 1 && isHere(roots[0]) && r.purpose != deployer.Listing {
 		choose := fmt.Sprintf("name one as the path, with --follow, or map each with --cluster-context %s=CONTEXT", names[0])
-		switch live := r.lookUp(ctx, home, known.Follower.RootKey()); {
+		switch live := (aliases{r}).LookUp(ctx, home, known.Bootstrapper.RootKey()); {
 		case live.Problem != nil:
 			return fmt.Errorf("the repository has the roots %s, and the cluster does not say which is its own; %s. %s", plain.List(names), choose, live.Problem.Message)
 		case live.Object != nil:
-			folder := known.Follower.FolderOf(live.Object)
+			folder := known.Bootstrapper.FolderOf(live.Object)
 			if isHere = func(root follow.Root) bool { return root.Folder == folder }; !slices.ContainsFunc(roots, isHere) {
 				return fmt.Errorf("the cluster is deployed from %s, and the repository has the roots %s; check the context, or %s", plain.Line(folder), plain.List(names), choose)
 			}
@@ -215,7 +217,7 @@ func (r *Runner) place(ctx context.Context, roots []follow.Root) error {
 // otherRoots gives the units of the repositories' roots that the run has not followed. An edit must leave their files alone.
 func (r *Runner) otherRoots(ctx context.Context) (specs []unit.Spec) {
 	for _, alike := range seq.Group(r.followed, func(root follow.Root) *source.Repository { return root.Head }) {
-		for _, folder := range known.Follower.Roots(alike[0].Head, ".") {
+		for _, folder := range known.Bootstrapper.Roots(alike[0].Head, ".") {
 			if !slices.ContainsFunc(alike, func(root follow.Root) bool { return root.Folder == folder || root.Folder == "" }) {
 				specs = append(specs, r.following().Specs(ctx, follow.Root{Spec: unit.Spec{Name: folder}, Folder: folder, Head: alike[0].Head, Elsewhere: true})...)
 			}
@@ -226,7 +228,7 @@ func (r *Runner) otherRoots(ctx context.Context) (specs []unit.Spec) {
 
 // Units lists the roots' units, with no cluster. A unit's notes say why it cannot be rendered.
 func (r *Runner) Units(ctx context.Context) ([]api.Target, error) {
-	r.purpose = listing
+	r.purpose = deployer.Listing
 	tasks, err := r.discover(ctx)
 	listed := &api.Result{Targets: seq.Pick(tasks, func(t *task) (api.Target, bool) {
 		target := describe(t.spec, api.Target{Name: t.spec.Name, Deployer: t.spec.Deployer})

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/rbac"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
@@ -31,7 +32,7 @@ type inventory struct {
 
 // takeInventory lets the embedded cluster supply the kinds, if it mayLack a kubeconfig.
 func (r *Runner) takeInventory(ctx context.Context, mayLack bool) (found inventory, err error) {
-	r.purpose = copying
+	r.purpose = deployer.Copying
 	all, err := r.discover(ctx)
 	if err != nil {
 		return found, err

@@ -61,7 +61,7 @@ func (i inventory) readerOf(ctx context.Context, key kube.Key) *reader {
 		return declared.Kind == key.Kind && declared.Namespace == key.Namespace && declared.Name == key.Name
 	})
 	live, _ := i.connection.Find(ctx, key) // without it, the repository's word stands
-	asDeclared := sets.New(known.Follower.SecretsOf(spec.Resource)...).HasAll(known.Follower.SecretsOf(live)...)
+	asDeclared := sets.New(known.Bootstrapper.SecretsOf(spec.Resource)...).HasAll(known.Bootstrapper.SecretsOf(live)...)
 	if asDeclared && (spec.Origin == nil || !spec.Origin.ReadsSecret) {
 		return nil
 	}
@@ -85,7 +85,7 @@ func (r *Runner) withholdSubstituted(ctx context.Context, copied *state.State, f
 	readers := map[kube.Key]*reader{}
 	for _, stored := range slices.Clone(copied.Objects) {
 		key := kube.KeyOf(stored)
-		for _, owner := range known.Follower.DeployedBy(stored) {
+		for _, owner := range known.Bootstrapper.DeployedBy(stored) {
 			if _, asked := readers[owner]; !asked {
 				readers[owner] = found.readerOf(ctx, owner)
 			}

@@ -3,11 +3,14 @@ package source
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +18,7 @@ import (
 	"sigs.k8s.io/kustomize/api/resmap"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -42,8 +46,24 @@ type Built struct {
 	// Digest covers all that the build read.
 	Digest [sha256.Size]byte
 
+	// HasCharts is set when it rendered some of helmCharts, and NeedsPlugin when it failed for want of one.
+	HasCharts, NeedsPlugin bool
+
 	// probed says of each name that the build asked for whether it is a file or a folder.
 	probed map[string][2]bool
+	charts []inflated
+}
+
+// BuildSettings are how a deployer runs Kustomize.
+type BuildSettings struct {
+	// Restricted keeps each kustomization's files inside its folder.
+	Restricted bool
+	// Inflater is nil without --enable-helm.
+	Inflater Inflater
+	// WithSchema, if set, builds a kustomization that brings its own OpenAPI schema.
+	WithSchema Builder
+	// Command repeats the build, for its full message.
+	Command string
 }
 
 // Builder runs Kustomize.
@@ -52,9 +72,14 @@ type Builder func(disk filesys.FileSystem, folder string) (resmap.ResMap, error)
 // treeDisk shows a tree to Kustomize. The top kustomization is given, and need not be in it.
 type treeDisk struct {
 	filesys.FileSystem
-	tree             *Tree
-	topName, topText string
-	probed           map[string][2]bool
+	tree   *Tree
+	probed map[string][2]bool
+	// given are the texts that stand in for files, and declaredIn the kustomization of each that is a chart's output.
+	given, declaredIn map[string]string
+	inflater          Inflater
+	charts            []inflated
+	// namespaces are those that each folder's kustomization inherits.
+	namespaces map[string]string
 }
 
 func kindOf(tree *Tree, name string) [2]bool {
@@ -66,7 +91,7 @@ func nameIn(location string) string { return filepath.ToSlash(Within(mount, loca
 
 func (d *treeDisk) probe(location string) (isFile, isFolder bool) {
 	name := nameIn(location)
-	if name == "" || name == d.topName {
+	if _, isGiven := d.given[name]; name == "" || isGiven {
 		return name != "", false
 	}
 	d.probed[name] = kindOf(d.tree, name)
@@ -96,15 +121,16 @@ func (d *treeDisk) CleanedAbs(location string) (filesys.ConfirmedDir, string, er
 func (d *treeDisk) ReadFile(location string) ([]byte, error) {
 	if isFile, _ := d.probe(location); !isFile {
 		return nil, &fs.PathError{Op: "open", Path: location, Err: os.ErrNotExist}
-	} else if nameIn(location) == d.topName {
-		return []byte(d.topText), nil
+	} else if text, isGiven := d.given[nameIn(location)]; isGiven {
+		return []byte(text), nil
 	}
 	file, _ := d.tree.File(nameIn(location))
 	return os.ReadFile(file.Path)
 }
 
 func (d *treeDisk) text(location string) (string, error) {
-	if isFile, _ := d.probe(location); isFile && nameIn(location) != d.topName {
+	_, isGiven := d.given[nameIn(location)]
+	if isFile, _ := d.probe(location); isFile && !isGiven {
 		return d.tree.Text(nameIn(location))
 	}
 	content, err := d.ReadFile(location)
@@ -114,7 +140,7 @@ func (d *treeDisk) text(location string) (string, error) {
 func (d *treeDisk) identity(location string) string { return filepath.Clean(location) }
 
 func (d *treeDisk) shown(location string) string {
-	name := nameIn(location)
+	name := cmp.Or(d.declaredIn[nameIn(location)], nameIn(location))
 	if file, isFile := d.tree.File(name); isFile {
 		return file.Shown
 	}
@@ -129,27 +155,38 @@ func (d *treeDisk) shown(location string) string {
 
 func (d *treeDisk) prefix() string { return mount + "/" }
 
-// Build builds a folder of a tree, with the given text as its kustomization file, and with no restriction on loads.
-// A build that has read the same files is not made again, as in a base. withSchema builds one that brings its own OpenAPI schema.
-func (o Options) Build(tree *Tree, topName, topText string, withSchema Builder) *Built {
-	recipe := [2]string{topName, topText}
+// Build builds a folder of a tree, with the given text as its kustomization file. A build that has read the same files is not made again, as in a base.
+func (o Options) Build(tree *Tree, topName, topText string, settings BuildSettings) *Built {
+	recipe := fmt.Sprint(topName, "\n", settings.Restricted, settings.Inflater != nil, settings.Command, "\n", topText)
 	earlier, _ := o.Cache.builds.Load(recipe)
 	candidates, _ := earlier.([]*Built)
-	if index := slices.IndexFunc(candidates, func(built *Built) bool { return built.holdsFor(tree) }); index >= 0 {
+	if index := slices.IndexFunc(candidates, func(built *Built) bool { return built.holdsFor(tree, settings.Inflater) }); index >= 0 {
 		return candidates[index]
 	}
 
-	files := &treeDisk{filesys.MakeFsInMemory(), tree, topName, topText, map[string][2]bool{}}
-	disk := o.watch(files, path.Join(mount, path.Dir(topName)))
-	resources, err := disk.build(func(disk filesys.FileSystem, folder string) (resmap.ResMap, error) {
-		return krusty.MakeKustomizer(&krusty.Options{LoadRestrictions: types.LoadRestrictionsNone, PluginConfig: types.DisabledPluginConfig()}).Run(disk, folder)
-	})
-	if disk.bringsSchema {
-		disk = o.watch(files, disk.root)
-		resources, err = disk.build(withSchema)
+	files := &treeDisk{
+		FileSystem: filesys.MakeFsInMemory(), tree: tree, probed: map[string][2]bool{}, inflater: settings.Inflater,
+		given: map[string]string{topName: topText}, declaredIn: map[string]string{}, namespaces: map[string]string{},
 	}
-	built := &Built{probed: files.probed}
-	built.Objects, built.Failed = disk.objects(resources, err, true)
+	disk := o.watch(files, path.Join(mount, path.Dir(topName)))
+	restrictions := map[bool]types.LoadRestrictions{false: types.LoadRestrictionsNone, true: types.LoadRestrictionsRootOnly}[settings.Restricted]
+	resources, err := disk.build(func(from filesys.FileSystem, folder string) (resmap.ResMap, error) {
+		defer func() {
+			if disk.bringsSchema { // which would stay for the next build
+				openapi.ResetOpenAPI()
+			}
+		}()
+		return krusty.MakeKustomizer(&krusty.Options{LoadRestrictions: restrictions, PluginConfig: types.DisabledPluginConfig()}).Run(from, folder)
+	})
+	if disk.bringsSchema && settings.WithSchema != nil {
+		disk = o.watch(files, disk.root)
+		resources, err = disk.build(settings.WithSchema)
+	}
+	built := &Built{probed: files.probed, charts: files.charts, HasCharts: len(files.charts) > 0, NeedsPlugin: err != nil && needsPlugin.MatchString(err.Error())}
+	disk.command = settings.Command
+	if built.Objects, built.Failed = disk.objects(resources, err, true); errors.Is(disk.refusal, errInflation) {
+		built.Objects[0].Problem = files.charts[len(files.charts)-1].problem
+	}
 	digest := sha256.New()
 	for _, location := range disk.order {
 		read := Written{nameIn(location), files.shown(location), disk.texts[location]}
@@ -167,7 +204,9 @@ func (o Options) Build(tree *Tree, topName, topText string, withSchema Builder) 
 	return built
 }
 
-func (b *Built) holdsFor(tree *Tree) bool {
+var needsPlugin = regexp.MustCompile(`external plugins disabled|exec functions? (is|are) disabled`)
+
+func (b *Built) holdsFor(tree *Tree, inflater Inflater) bool {
 	for name, kind := range b.probed {
 		if kindOf(tree, name) != kind {
 			return false
@@ -177,10 +216,19 @@ func (b *Built) holdsFor(tree *Tree) bool {
 		file, _ := tree.File(read.Name)
 		text, err := tree.Text(read.Name)
 		return err != nil || text != read.Text || file.Shown != read.Shown
+	}) && !slices.ContainsFunc(b.charts, func(chart inflated) bool {
+		now := inflater(tree, chart.entry)
+		return now.text != chart.text || !reflect.DeepEqual([]any{now.problem, now.read}, []any{chart.problem, chart.read})
 	})
+}
+
+// Values are the files that its charts took values from.
+func (b *Built) Values() []Written {
+	return seq.Flat(b.charts, func(chart inflated) []Written { return chart.read })
 }
 
 // Files gives what the build read, as the tree has it.
 func (b *Built) Files(tree *Tree) []File {
-	return seq.Pick(b.Read, func(read Written) (File, bool) { return tree.File(read.Name) })
+	names := seq.Map(slices.Concat(b.Read, b.Values()), func(read Written) string { return read.Name })
+	return seq.Pick(slices.Concat(names, seq.Flat(b.charts, func(chart inflated) []string { return chart.own })), tree.File)
 }

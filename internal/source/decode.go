@@ -124,6 +124,22 @@ func (d decoded) resemblesManifest() bool {
 	return resembles && !toolConfig.MatchString(fmt.Sprint(content["apiVersion"], " ", content["kind"]))
 }
 
+// Documents gives a file's objects, and its faults, for a deployer that takes the last of a repeated key.
+func (o Options) Documents(file Written) []api.Object {
+	source := api.Source{File: file.Shown}
+	documents, err := o.Cache.decode(file.Text)
+	if err != nil {
+		return []api.Object{broken(source, api.CauseParse, "It is not read: "+err.Error()+".")}
+	}
+	return seq.Flat(documents, func(each decoded) []api.Object {
+		if each.err != nil && !each.pastLimit {
+			each.LastKeyWins = true
+			each.value, each.err = each.Decode()
+		}
+		return each.objects(source)
+	})
+}
+
 // IsForeign reports whether a file's text is plainly something else than manifests, such as another tool's settings.
 func (o Options) IsForeign(text string) bool {
 	documents, err := o.Cache.decode(text)
@@ -157,7 +173,7 @@ func Decode(name, text string, lastKeyWins bool) (manifests []*unstructured.Unst
 	}
 	for _, each := range documents {
 		// Positions cost a second parse, which a large dump should pay only for an error.
-		objects := unpack(each.value, api.Source{}, nil, func() document.Tree { return document.Tree{} })
+		objects := ObjectsIn(each.value, api.Source{})
 		if FirstProblem(objects) != nil {
 			return nil, FirstProblem(each.objects(api.Source{File: name}))
 		}

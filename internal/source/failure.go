@@ -24,7 +24,7 @@ func (d *watchedDisk) failure(err error, source api.Source, inTree bool) api.Obj
 	if d.refusal != nil {
 		return broken(source, api.CauseRender, "Kustomize cannot build it: "+text+".")
 	}
-	evidence, names := message.Evidence{Name: source.Root}, withhold.Words{}.Add("noGrp noVer noNs noName") // as it spells an id
+	evidence, names := message.Evidence{Name: source.Root, Snippet: d.command}, withhold.Words{}.Add("noGrp noVer noNs noName") // as it spells an id
 	for _, path := range slices.Sorted(maps.Keys(d.texts)) {
 		names.Add(path)
 		documents, _ := d.options.Cache.decode(d.texts[path])

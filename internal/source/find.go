@@ -55,7 +55,7 @@ const (
 	plainFile inputKind = iota
 	kustomization
 	chart
-	jsonnet
+	jsonnetFile
 )
 
 // input is a file, or the folder of a kustomization or a chart.
@@ -187,7 +187,7 @@ func (f *finder) visit(path string, named bool) error {
 	info, err := os.Stat(path)
 	switch {
 	case !named && isJsonnet(name) && err == nil && !info.IsDir():
-		f.add(input{kind: jsonnet, path: path})
+		f.add(input{kind: jsonnetFile, path: path})
 		return nil
 	case !named && !hasManifestName(name) && (err != nil || !info.IsDir()):
 		return nil

@@ -111,7 +111,9 @@ func (d *watchedDisk) object(built *resource.Resource, source api.Source, writte
 		return object
 	}
 	file := d.identity(filepath.Join(d.root, cmp.Or(origin.Path, origin.ConfiguredIn)))
-	object.Source.File = d.shown(file)
+	if object.Source.File = d.shown(file); strings.HasSuffix(file, generatedSuffix) {
+		return object
+	}
 	if _, known := written[file]; !known && origin.Path != "" {
 		documents, _ := d.options.Cache.decode(d.texts[file])
 		written[file] = seq.Flat(documents, func(each decoded) []api.Object { return each.objects(object.Source) })

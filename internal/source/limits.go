@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"runtime/metrics"
 	"strings"
@@ -125,6 +126,17 @@ func generators() (functions template.FuncMap, passed func() bool) {
 		functions[name] = random(name)
 	}
 	return functions, passed
+}
+
+// Limited gives Sprig's functions for another tool's templates, held to a chart's limits until done is called.
+func (o Options) Limited(what string) (functions template.FuncMap, done func()) {
+	functions = sprig.TxtFuncMap()
+	bounded, _ := generators()
+	maps.Copy(functions, bounded)
+	for _, name := range []string{"env", "expandenv", "getHostByName"} {
+		delete(functions, name)
+	}
+	return functions, o.watchMemory(what).stop
 }
 
 // memoryWatch is the last bound on a renderer. Neither library can be stopped, so past the limit the run is.

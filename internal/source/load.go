@@ -109,7 +109,7 @@ func (o Options) loadAll(inputs []input) (results []loaded, isPart func(input) b
 			}
 		case chart:
 			results[index] = o.loadChart(in)
-		case jsonnet:
+		case jsonnetFile:
 			text, _ := o.peek(in.path)
 			results[index].leftOut = new(o.leaveOut(in.path, text, message.NotRendered, ""))
 		}

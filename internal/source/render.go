@@ -19,7 +19,7 @@ import (
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
@@ -36,6 +36,11 @@ type Installation struct {
 	Revision int
 	// Catalog is nil for Helm's default capabilities.
 	Catalog *kube.Catalog
+	// AsTemplate adds Helm's default API versions to the cluster's, as `helm template` does. KubeVersion and APIVersions, a comma list, replace the cluster's.
+	AsTemplate               bool
+	KubeVersion, APIVersions string
+	// Later stands for a render at another time.
+	Later bool
 	// Finder answers `lookup`. Without one, that finds nothing.
 	Finder Finder
 	// ForDrift asks for a second render, which shows what differs from one to the next.
@@ -72,6 +77,9 @@ func (c *Chart) Preview(ctx context.Context, installation Installation) Renderin
 	renderers <- struct{}{}
 	defer func() { <-renderers }()
 	now, rolled, asked := time.Now(), dice{}, &lookups{finder: installation.Finder, guard: c.options.Guard}
+	if installation.Later {
+		now = now.Add(clockShift)
+	}
 	first := c.render(ctx, installation, now, rolled, asked)
 	first.LooksUp, first.Questions = asked.called, asked.asked
 	if c.masked != nil || asked.sawSecret {
@@ -87,21 +95,12 @@ func (c *Chart) Preview(ctx context.Context, installation Installation) Renderin
 		return first
 	}
 
-	const clockShift = 400*24*time.Hour + time.Hour + time.Minute + time.Second // so that every part of a date differs
-	second := map[kube.Key]*unstructured.Unstructured{}
-	for _, manifest := range Manifests(c.render(ctx, installation, now.Add(clockShift), dice{}, asked).Objects) {
-		second[kube.KeyOf(manifest)] = manifest
-	}
-	for index, object := range first.Objects {
-		if object.Problem == nil {
-			first.Objects[index].Rerendered = second[kube.KeyOf(object.Manifest)]
-			if first.Objects[index].Rerendered == nil && installation.ForDrift {
-				first.Objects[index].Problem = message.VolatileName.Problem()
-			}
-		}
-	}
+	first.Objects = PairRerendered(first.Objects, c.render(ctx, installation, now.Add(clockShift), dice{}, asked).Objects, installation.ForDrift)
 	return first
 }
+
+// clockShift makes every part of a date differ.
+const clockShift = 400*24*time.Hour + time.Hour + time.Minute + time.Second
 
 // doubt marks what may be due to a lookup that had no true answer: the question, or else a Secret without its values.
 func doubt(objects []api.Object, unanswered Question) {
@@ -148,7 +147,7 @@ func (c *Chart) render(ctx context.Context, installation Installation, now time.
 	case madeTooMuch() || checkOutput(files) != nil:
 		return fail(message.ChartTooLarge.With(message.Evidence{Detail: errTooMuchOutput.Error()}))
 	case err != nil:
-		names := withhold.Words{}.Add("gotpl", installation.Release, installation.Namespace, capabilitiesOf(installation.Catalog).KubeVersion.Version)
+		names := withhold.Words{}.Add("gotpl", installation.Release, installation.Namespace, capabilitiesOf(installation).KubeVersion.Version)
 		if loaded != nil {
 			namesIn(loaded, c.values, names)
 		}
@@ -179,7 +178,7 @@ func (c *Chart) prepare(installation Installation, result *Rendering) (*helmchar
 	if c.defaults != nil {
 		loaded.Values = copyOf(c.defaults)
 	}
-	capabilities := capabilitiesOf(installation.Catalog)
+	capabilities := capabilitiesOf(installation)
 	if wanted := loaded.Metadata.KubeVersion; wanted != "" && (installation.Blind || !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.String())) {
 		return loaded, nil, fmt.Errorf("chart requires kubeVersion %s which is incompatible with Kubernetes %s", wanted, capabilities.KubeVersion.Version)
 	}
@@ -221,17 +220,25 @@ func blindRelease(installation Installation) fmt.Stringer {
 
 var remoteSchema = regexp.MustCompile(`"\$(ref|dynamicRef)"\s*:\s*"[^#]`)
 
-func capabilitiesOf(catalog *kube.Catalog) *common.Capabilities {
-	capabilities := common.DefaultCapabilities.Copy()
-	if catalog == nil {
-		return capabilities
+func capabilitiesOf(installation Installation) *common.Capabilities {
+	capabilities, catalog := common.DefaultCapabilities.Copy(), cmp.Or(installation.Catalog, &kube.Catalog{})
+	named := cmp.Or(installation.KubeVersion, catalog.ServerVersion)
+	if bare, err := utilversion.ParseGeneric(named); err == nil && installation.AsTemplate {
+		named = "v" + bare.String()
 	}
-	if version, err := common.ParseKubeVersion(catalog.ServerVersion); err == nil {
+	if version, err := common.ParseKubeVersion(named); err == nil {
 		capabilities.KubeVersion = *version
 	}
-	capabilities.APIVersions = seq.Set(seq.Flat(catalog.Resources, func(resource kube.Resource) []string {
+	offered := seq.Flat(catalog.Resources, func(resource kube.Resource) []string {
 		return []string{resource.APIVersion(), resource.APIVersion() + "/" + resource.Kind}
-	}))
+	})
+	if installation.APIVersions != "" {
+		offered = strings.Split(installation.APIVersions, ",")
+	}
+	if installation.AsTemplate || installation.Catalog == nil {
+		offered = append(offered, capabilities.APIVersions...)
+	}
+	capabilities.APIVersions = seq.Set(offered)
 	return capabilities
 }
 

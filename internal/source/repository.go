@@ -169,3 +169,29 @@ func (r *Repository) Entries(name string) (entries []string) {
 	}
 	return entries
 }
+
+// Outermost gives, for a file, the kustomization files that include it and that no other includes. One that none includes gives itself.
+func (r *Repository) Outermost() func(name string) []string {
+	includers := map[string][]string{}
+	for _, name := range seq.Where(r.Under("."), IsKustomization) {
+		for _, entry := range r.Entries(name) {
+			entry = cmp.Or(r.KustomizationIn(entry), entry)
+			includers[entry] = append(includers[entry], name)
+		}
+	}
+	return func(name string) (tops []string) {
+		seen := map[string]bool{name: true}
+		for waiting := []string{name}; len(waiting) > 0; waiting = waiting[1:] {
+			if len(includers[waiting[0]]) == 0 {
+				tops = append(tops, waiting[0])
+			}
+			for _, includer := range seq.Where(includers[waiting[0]], func(includer string) bool { return !seen[includer] }) {
+				seen[includer], waiting = true, append(waiting, includer)
+			}
+		}
+		if tops == nil { // they include each other
+			return []string{name}
+		}
+		return seq.Set(tops)
+	}
+}

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -12,7 +14,9 @@ import (
 	"sync"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // File is one file of a Tree.
@@ -21,10 +25,12 @@ type File struct {
 	Path, Shown string
 }
 
-// Tree is files by name, as a controller sees them in its copy of a source. It holds no link, so nothing leads out of it.
+// Tree is files by name, as a controller sees them in its copy of a source. It follows no link unless asked, and none that leads out of it.
 type Tree struct {
 	files map[string]File
 	names []string
+	// links are those that lead to another name of the tree.
+	links map[string]string
 	// derived are the trees made from this one, and charts those read from it, so that all units share them.
 	derived, charts sync.Map
 }
@@ -52,7 +58,7 @@ func FetchedTree(folder string) (*Tree, error) {
 }
 
 func readTree(top string, excluded []string, show func(path string) string) (*Tree, error) {
-	files := map[string]File{}
+	files, links := map[string]File{}, map[string]string{}
 	err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		passed := path != top && (entry.Name() == ".git" || entry.Name() == "node_modules" || slices.Contains(excluded, path))
 		switch {
@@ -62,10 +68,34 @@ func readTree(top string, excluded []string, show func(path string) string) (*Tr
 			return fmt.Errorf("%w; check the path and its permissions", err)
 		case !passed && entry.Type().IsRegular():
 			files[filepath.ToSlash(Within(top, path))] = File{path, show(path)}
+		case !passed && entry.Type()&fs.ModeSymlink != 0 && Within(top, canonical(path)) != "":
+			links[filepath.ToSlash(Within(top, path))] = filepath.ToSlash(Within(top, canonical(path)))
 		}
 		return nil
 	})
-	return NewTree(files), err
+	tree := NewTree(files)
+	tree.links = links
+	return tree, err
+}
+
+// WithLinks also has each file under the links that lead to it, and with folders, under those to a folder above it.
+func (t *Tree) WithLinks(folders bool) *Tree {
+	if len(t.links) == 0 {
+		return t
+	}
+	return t.Derived(fmt.Sprint("links ", folders), func() map[string]File {
+		files := maps.Clone(t.files)
+		for link, target := range t.links {
+			if file, isFile := t.files[target]; isFile {
+				files[link] = file
+			} else if folders && target != "." && len(files) < maxObjects {
+				for _, name := range t.Under(target) {
+					files[link+strings.TrimPrefix(name, target)] = t.files[name]
+				}
+			}
+		}
+		return files
+	})
 }
 
 // Clean spells a path as a tree names it. It cannot climb above the top, which is ".".
@@ -87,6 +117,34 @@ func (t *Tree) Under(folder string) []string {
 	return t.names[first:end]
 }
 
+// FilesUnder gives the file with a name, or those below it.
+func (t *Tree) FilesUnder(name string) []File {
+	return seq.Pick(append([]string{name}, t.Under(name)...), t.File)
+}
+
+// FilesIn gives the files among the names that Reach found.
+func (t *Tree) FilesIn(reached map[string][sha256.Size]byte) []File {
+	return seq.Pick(slices.Sorted(maps.Keys(reached)), t.File)
+}
+
+// Reader reads the files of a folder by their own names.
+func (t *Tree) Reader(folder string) func(name string) (Written, bool) {
+	return func(name string) (Written, bool) {
+		file, problem := t.Read("", path.Join(folder, name))
+		return file, problem == nil
+	}
+}
+
+// ChartAround names the folder of the outermost chart whose templates or dependencies hold the file, or is empty.
+func (t *Tree) ChartAround(name string) (chart string) {
+	for folder := path.Dir(name); folder != "."; folder = path.Dir(folder) {
+		if _, isChart := t.files[path.Join(path.Dir(folder), "Chart.yaml")]; isChart && slices.Contains([]string{"templates", "charts"}, path.Base(folder)) {
+			chart = path.Dir(folder)
+		}
+	}
+	return chart
+}
+
 // IsFolder is false for an empty one, which Git does not keep.
 func (t *Tree) IsFolder(name string) bool { return name == "." || len(t.Under(name)) > 0 }
 
@@ -96,6 +154,25 @@ func (t *Tree) Text(name string) (string, error) {
 		return document.ReadFile(file.Path, document.MaxFileSize)
 	}
 	return "", &fs.PathError{Op: "open", Path: name, Err: os.ErrNotExist}
+}
+
+// Bytes reads a file as it is.
+func (t *Tree) Bytes(name string) (string, error) {
+	if file, exists := t.files[name]; exists {
+		return readBytes(file.Path)
+	}
+	return t.Text(name)
+}
+
+// Read reads a file that a deploy needs, and that a message would call what.
+func (t *Tree) Read(what, name string) (Written, *api.Problem) {
+	text, err := t.Text(name)
+	if errors.Is(err, os.ErrNotExist) {
+		return Written{}, message.PathMissing.With(message.Evidence{Kind: what, File: name})
+	} else if err != nil {
+		return Written{}, message.FileUnreadable.With(message.Evidence{Kind: what, File: name, Detail: err.Error()})
+	}
+	return Written{name, t.files[name].Shown, text}, nil
 }
 
 // Derived makes a tree from this one, once for each purpose.

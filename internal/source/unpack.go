@@ -42,6 +42,11 @@ func (d decoded) objects(source api.Source) []api.Object {
 	return objects
 }
 
+// ObjectsIn unpacks a value that has no text.
+func ObjectsIn(value any, source api.Source) []api.Object {
+	return unpack(value, source, nil, func() document.Tree { return document.Tree{} })
+}
+
 func unpack(value any, source api.Source, at fields.Path, tree func() document.Tree) (objects []api.Object) {
 	content, _ := value.(map[string]any)
 	manifest := &unstructured.Unstructured{Object: content}

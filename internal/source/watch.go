@@ -28,6 +28,7 @@ type files interface {
 	shown(path string) string
 	// prefix is what an error's paths need not start with.
 	prefix() string
+	inflate(location string, kustomization *types.Kustomization) (changed bool, err error)
 }
 
 type plainDisk struct {
@@ -46,6 +47,8 @@ func (d plainDisk) identity(path string) string { return canonical(path) }
 func (d plainDisk) shown(path string) string    { return d.options.display(path) }
 func (d plainDisk) prefix() string              { return canonical(d.options.Dir) + string(filepath.Separator) }
 
+func (plainDisk) inflate(string, *types.Kustomization) (bool, error) { return false, nil }
+
 // watchedDisk is the file system that Kustomize builds from. It records what is read,
 // and refuses what would leave the workspace or the machine.
 type watchedDisk struct {
@@ -62,6 +65,8 @@ type watchedDisk struct {
 	// patched are the kinds that some kustomization may patch. The empty one stands for all.
 	patched map[string]bool
 	refusal error
+	// command repeats the build of a tree.
+	command string
 }
 
 func (o Options) watch(from files, root string) *watchedDisk {
@@ -96,13 +101,18 @@ func (d *watchedDisk) read(path string) ([]byte, error) {
 	if err := d.admit(path, text, isKustomization); err != nil {
 		return nil, err
 	}
-	if !isKustomization || filepath.Dir(path) != d.root {
-		return d.files.ReadFile(path) // a generator takes the bytes as they are
-	}
-
 	var top types.Kustomization
-	if err := top.Unmarshal([]byte(text)); err != nil {
-		return d.files.ReadFile(path) // Kustomize will say what is wrong with it
+	if !isKustomization || top.Unmarshal([]byte(text)) != nil {
+		return d.files.ReadFile(path) // a generator takes the bytes as they are, and Kustomize says what is wrong with its own file
+	}
+	switch hadCharts, err := d.inflate(path, &top); {
+	case err != nil:
+		return nil, err
+	case filepath.Dir(path) == d.root:
+	case hadCharts:
+		return yaml.Marshal(top)
+	default:
+		return d.files.ReadFile(path)
 	}
 	d.rootFile, d.isComponent = path, top.Kind == types.ComponentKind
 	if d.askedForOrigins = slices.Contains(top.BuildMetadata, types.OriginAnnotations); !d.askedForOrigins {
@@ -169,7 +179,7 @@ func (d *watchedDisk) noteSettings(kustomization any) {
 func findRemote(key string, node any) bool {
 	switch node := node.(type) {
 	case map[string]any:
-		return slices.ContainsFunc(slices.Collect(maps.Keys(node)), func(name string) bool { return findRemote(name, node[name]) })
+		return key != "valuesInline" && slices.ContainsFunc(slices.Collect(maps.Keys(node)), func(name string) bool { return findRemote(name, node[name]) })
 	case []any:
 		return slices.ContainsFunc(node, func(item any) bool { return findRemote(key, item) })
 	case string:

@@ -35,7 +35,7 @@ var (
 	phrase = regexp.MustCompile(`line \d+:?|(?:"(?:\\.|[^"\\])*"|` + "`[^`]*`" + `|\[[^\]]+\]|\{[^}]+\}|\S)+`)
 	// Brackets and quotes are how a library shows its input, so its own words prove nothing inside them.
 	enclosed = regexp.MustCompile(`^[("]*map\[|^\(?["\[{` + "`]")
-	position = regexp.MustCompile(`^line \d+:?$|(\.(?:ya?ml|tpl|txt|json)|gotpl)(?::\d+)+`)
+	position = regexp.MustCompile(`^line \d+:?$|(\.(?:ya?ml|tpl|txt|json|jsonnet|libsonnet)|gotpl)(?::\d+)+(?:-\d+)?`)
 	gaps     = regexp.MustCompile(`…(?: …)+`)
 )
 

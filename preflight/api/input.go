@@ -26,6 +26,7 @@ type Renderer string
 const (
 	RendererKustomize Renderer = "kustomize"
 	RendererHelm      Renderer = "helm"
+	RendererJsonnet   Renderer = "jsonnet"
 	RendererStdin     Renderer = "stdin"
 )
 

@@ -211,6 +211,7 @@ const (
 	CauseHook       Cause = "hook"
 	CauseSameAsBase Cause = "same-as-base"
 	CauseVolatile   Cause = "volatile"
+	CauseGenerated  Cause = "generated"
 	CauseSuspended  Cause = "suspended"
 )
 
@@ -226,6 +227,7 @@ const (
 	CauseNotReplayed        Cause = "not-replayed"
 	CauseValueUnknown       Cause = "value-unknown"
 	CauseUnfilledVariable   Cause = "unfilled-variable"
+	CauseNeedsPlugin        Cause = "needs-plugin"
 	CauseSourceUnavailable  Cause = "source-unavailable"
 	CauseAPIUnavailable     Cause = "api-unavailable"
 	CauseWebhookUnavailable Cause = "webhook-unavailable"

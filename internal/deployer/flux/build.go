@@ -64,6 +64,8 @@ func (p *planner) planKustomization(ctx context.Context) *api.Problem {
 	return nil
 }
 
+const buildCommand = "flux build kustomization"
+
 // build runs Kustomize on what Flux would give it.
 func (p *planner) build(tree *source.Tree, folder string) (rendered deployer.Rendered) {
 	below := seq.Pick(tree.Under(folder), tree.File)
@@ -71,11 +73,11 @@ func (p *planner) build(tree *source.Tree, folder string) (rendered deployer.Ren
 		name, text, foreign, err := p.generate(tree, folder, kustomization)
 		rendered.Foreign = seq.Pick(foreign, tree.File)
 		if err != nil {
-			return nil, message.BuildFails.With(message.Evidence{Detail: p.repository.Guard.Error(err.Error(), withhold.Words{}.Add(tree.Under(folder)...))})
+			return nil, message.BuildFails.With(message.Evidence{Snippet: buildCommand, Detail: p.repository.Guard.Error(err.Error(), withhold.Words{}.Add(tree.Under(folder)...))})
 		} else if added := p.addedAmong(rendered.Foreign); added != "" {
 			return nil, message.ForeignFile.With(message.Evidence{File: added})
 		}
-		return p.repository.Build(tree, name, text, fluxkustomize.Build), nil
+		return p.repository.Build(tree, name, text, source.BuildSettings{WithSchema: fluxkustomize.Build, Command: buildCommand}), nil
 	}
 	built, problem := run(p.declared.Manifest)
 	if problem != nil {
@@ -93,7 +95,7 @@ func (p *planner) build(tree *source.Tree, folder string) (rendered deployer.Ren
 		components, _, _ := unstructured.NestedStringSlice(p.declared.Manifest.Object, "spec", "components")
 		reached := p.repository.Reach(tree, append(seq.Map(components, func(component string) string { return source.Clean(path.Join(folder, component)) }), folder))
 		rendered.Problem, rendered.Inputs = built.Objects[0].Problem, []any{built.Digest, reached, p.Variables}
-		rendered.Files = append(rendered.Files, seq.Pick(slices.Sorted(maps.Keys(reached)), tree.File)...)
+		rendered.Files = append(rendered.Files, tree.FilesIn(reached)...)
 		return rendered
 	}
 	if p.declared.Masked != nil {

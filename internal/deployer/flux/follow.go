@@ -19,7 +19,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -132,7 +131,7 @@ func nameOf(key kube.Key) string { return key.Kind + "/" + key.Namespace + "/" +
 
 // cover counts the repository's files below a name as the unit's, though none was read.
 func (p *planner) cover(tree *source.Tree, name string) {
-	p.Files = append(p.Files, seq.Pick(append([]string{name}, tree.Under(name)...), tree.File)...)
+	p.Files = append(p.Files, tree.FilesUnder(name)...)
 }
 
 // reportPins says that the unit's files do not come from this merge, which matters if the change edits them.

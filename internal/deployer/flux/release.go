@@ -137,20 +137,8 @@ func preview(ctx context.Context, chart *source.Chart, installation source.Insta
 		if (kind == kube.Secret || kind == configMapKind) && (rendering.LooksUp || !maps.Equal(dataOf(object.Manifest), dataOf(object.Rerendered))) {
 			return object, false
 		}
-		object.Rerendered = nil
-		if (Follower{}).Consults(kind) || fields.Has(object.Manifest.Object, fields.Replicas) || slices.Contains(kube.Autoscalers, kind) {
-			object.Manifest, object.Masked = inNamespace(object.Manifest, installation.Namespace), inNamespace(object.Masked, installation.Namespace)
-		}
-		return object, true
+		return deployer.Previewed(object, installation.Namespace), true
 	})
-}
-
-func inNamespace(manifest *unstructured.Unstructured, namespace string) *unstructured.Unstructured {
-	if manifest != nil && manifest.GetNamespace() == "" {
-		manifest = manifest.DeepCopy()
-		manifest.SetNamespace(namespace)
-	}
-	return manifest
 }
 
 func specFor(release helmv2.HelmRelease) unit.Spec {

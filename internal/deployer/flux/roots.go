@@ -166,25 +166,13 @@ func (f Follower) reached(repository *source.Repository, tree *source.Tree, decl
 // unreached gives the outermost folders of the Kustomizations that nothing reaches, or without any, those of the HelmReleases.
 func (f Follower) unreached(repository *source.Repository, tree *source.Tree, declarations []declaration, roots []string) (folders []string) {
 	isReached := f.reached(repository, tree, declarations, roots)
-	includers := map[string][]string{}
-	for _, name := range seq.Where(tree.Under("."), source.IsKustomization) {
-		for _, entry := range repository.Entries(name) {
-			includers[entry] = append(includers[entry], path.Dir(name))
-		}
-	}
-	var climb func(name string, depth int) []string
-	climb = func(name string, depth int) []string {
-		if len(includers[name]) == 0 || depth == maxIncludes {
-			return []string{name}
-		}
-		return seq.Set(seq.Flat(includers[name], func(folder string) []string { return climb(folder, depth+1) }))
-	}
+	outermost := repository.Outermost()
 	for _, kind := range []schema.GroupKind{kustomizationKind, releaseKind} {
 		for _, each := range declarations {
 			if kube.KeyOf(each.Unstructured).GroupKind != kind || isReached(each.file) || slices.Contains(strings.Split(each.file, "/"), "templates") {
 				continue
 			}
-			tops := seq.Map(climb(each.file, 0), func(name string) string { return cmp.Or(map[string]string{each.file: path.Dir(name)}[name], name) })
+			tops := seq.Map(outermost(each.file), path.Dir)
 			if cluster := clusterFolder.FindString(each.file); cluster != "" && tops[0] == path.Dir(each.file) {
 				tops = []string{path.Clean(cluster)}
 			}

@@ -55,8 +55,12 @@ func IsSignal(name string) bool {
 	return slices.ContainsFunc(profiles, func(profile deployer.Profile) bool { return slices.Contains(profile.Signals, name) })
 }
 
-// Follower is the tool whose objects --follow goes through.
-var Follower deployer.Follower = flux.Follower{}
+// The tools whose objects --follow goes through, and the two ways to find where they start.
+var (
+	Follower                           = deployer.Followers{flux.Follower{}, argocd.Follower{}}
+	Bootstrapper deployer.Bootstrapper = flux.Follower{}
+	Gatherer     deployer.Gatherer     = argocd.Follower{}
+)
 
 // Tracker finds a reconciling tool whose telling mark is on the object, and whose manager has written to it.
 func Tracker(live *unstructured.Unstructured, owners ownership.Entries) (tracker deployer.Profile, mark string) {

@@ -241,3 +241,40 @@ func Paths(set *fieldpath.Set) (paths []Path) {
 	}
 	return paths
 }
+
+// AtPointer reads a JSON Pointer as a position in the object. It is nil if that leads nowhere.
+func AtPointer(object any, pointer string) (position Path) {
+	for step := range strings.SplitSeq(strings.TrimPrefix(pointer, "/"), "/") {
+		element := fieldpath.PathElement{FieldName: new(strings.NewReplacer("~1", "/", "~0", "~").Replace(step))}
+		if _, isList := object.([]any); isList {
+			index, err := strconv.Atoi(step)
+			if element = (fieldpath.PathElement{Index: &index}); err != nil {
+				return nil
+			}
+		}
+		var exists bool
+		if object, exists = Get(object, Path{element}); !exists {
+			return nil
+		}
+		position = append(position, element)
+	}
+	return position
+}
+
+// With is the object with another value at a position that it has. It copies only what lies on the way.
+func With(object map[string]any, position Path, value any) map[string]any {
+	var replace func(node any, rest Path) any
+	replace = func(node any, rest Path) any {
+		if len(rest) == 0 {
+			return value
+		} else if items, isList := node.([]any); isList {
+			items = slices.Clone(items)
+			items[*rest[0].Index] = replace(items[*rest[0].Index], rest[1:])
+			return items
+		}
+		entries := maps.Clone(node.(map[string]any))
+		entries[*rest[0].FieldName] = replace(entries[*rest[0].FieldName], rest[1:])
+		return entries
+	}
+	return replace(object, position).(map[string]any)
+}

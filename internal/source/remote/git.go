@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 
+	"github.com/Masterminds/semver/v3"
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
@@ -29,6 +30,7 @@ import (
 )
 
 // GitReference chooses a commit by the first of its fields that is set. With none, it is the branch master.
+// A Name that does not start with refs/ is HEAD, a branch, a tag or a range of tags.
 type GitReference struct{ Commit, Name, Semver, Tag, Branch string }
 
 // choose finds the commit, or the tag object, among a repository's references.
@@ -38,7 +40,10 @@ func (r GitReference) choose(references map[string]plumbing.Hash) (plumbing.Hash
 	case r.Commit != "":
 		return plumbing.NewHash(r.Commit), nil
 	case r.Name != "":
-		name = r.Name
+		name = cmp.Or(seq.First([]string{"refs/heads/" + r.Name, "refs/tags/" + r.Name}, func(full string) bool { return !references[full].IsZero() }), r.Name)
+		if _, err := semver.NewConstraint(name); err == nil && references[name].IsZero() {
+			return GitReference{Semver: name}.choose(references)
+		}
 	case r.Semver != "":
 		var tags []string
 		for each := range references {
@@ -94,6 +99,9 @@ func (f *Fetcher) clone(ctx context.Context, origin *url.URL, reference GitRefer
 	offer, err := session.AdvertisedReferencesContext(ctx)
 	if err != nil {
 		return Artifact{}, err
+	}
+	if offer.Head != nil {
+		offer.References[plumbing.HEAD.String()] = *offer.Head
 	}
 	wanted, err := reference.choose(offer.References)
 	if err != nil {

@@ -1,0 +1,294 @@
+package argocd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// shelf is where a source's values files are: a tree, or a chart from a Helm repository.
+type shelf struct {
+	tree   *source.Tree
+	chart  *source.ChartFiles
+	folder string
+}
+
+func (s shelf) names() []string {
+	if s.tree != nil {
+		return s.tree.Under(".")
+	}
+	return s.chart.Names()
+}
+
+func (s shelf) read(name string) (source.Written, *api.Problem) {
+	if s.tree != nil {
+		return s.tree.Read("values file", name)
+	} else if text, exists := s.chart.Text(name); exists {
+		return source.Written{Name: name, Text: text}, nil
+	}
+	return source.Written{}, message.PathMissing.With(message.Evidence{Kind: "values file", File: name})
+}
+
+// entry is one of valueFiles or fileParameters: a name or a pattern on a shelf, or else an address.
+type entry struct {
+	shelf
+	name string
+}
+
+func (e entry) isPattern() bool { return strings.ContainsAny(e.name, "*?[") }
+func (e entry) isAddress() bool { return strings.Contains(e.name, "://") }
+
+// matches gives the names that it stands for, with a folder's own files before those below it.
+func (e entry) matches() []string {
+	found := seq.Where(e.names(), func(name string) bool {
+		return name == e.name || (e.isPattern() && doublestar.MatchUnvalidated(e.name, name))
+	})
+	slices.SortStableFunc(found, func(a, b string) int {
+		return slices.Compare(strings.Split(path.Dir(a), "/"), strings.Split(path.Dir(b), "/"))
+	})
+	return found
+}
+
+// lender finds the source that a path's $NAME stands for, and gives the rest of the path.
+func (r *renderer) lender(text string) (from located, rest string, isLent bool) {
+	first, rest, _ := strings.Cut(text, "/")
+	from = seq.First(r.sources, func(each located) bool { return each.Ref != "" && "$"+each.Ref == first })
+	return from, rest, from.Ref != ""
+}
+
+func (p pass) entryAt(ctx context.Context, from located, own shelf, text string) (entry, *api.Problem) {
+	if lender, rest, isLent := p.lender(text); isLent {
+		tree, problem := lender.open(ctx, p.fetcher)
+		if problem != nil {
+			return entry{}, problem
+		}
+		own, text = shelf{tree: tree.WithLinks(true), folder: "."}, rest
+	}
+	if text = p.expand(from.appSource, text); strings.Contains(text, "://") {
+		return entry{name: text}, nil
+	} else if !path.IsAbs(text) {
+		text = path.Join(own.folder, text)
+	}
+	if strings.HasPrefix(text, "../") {
+		return entry{}, invalid("the values file %s lies outside its source", text)
+	}
+	return entry{own, source.Clean(text)}, nil
+}
+
+// localValues gives the files of a source's Helm settings that can be read with no fetch.
+func (r *renderer) localValues(from located) (files []source.Written) {
+	helm := cmp.Or(from.Helm, &helmSource{})
+	texts := slices.Clone(helm.ValueFiles)
+	for _, parameter := range helm.FileParameters {
+		texts = append(texts, parameter.Path)
+	}
+	for _, text := range texts {
+		own := shelf{folder: from.folder()}
+		if lender, _, isLent := r.lender(text); (isLent && lender.tree == nil) || (!isLent && from.tree == nil) {
+			continue
+		} else if !isLent {
+			own.tree = from.tree.WithLinks(true)
+		}
+		if found, problem := (pass{renderer: r}).entryAt(context.Background(), from, own, text); problem == nil && !found.isAddress() {
+			files = append(files, seq.Map(found.matches(), func(name string) source.Written { file, _ := found.read(name); return file })...)
+		}
+	}
+	return files
+}
+
+func (p pass) download(ctx context.Context, address string) (source.Written, *api.Problem) {
+	artifact, err := p.fetcher.File(ctx, address)
+	var text string
+	if err == nil {
+		text, err = document.ReadFile(p.fetcher.Path(artifact), document.MaxFileSize)
+	}
+	return source.Written{Name: path.Base(source.Normalized(address)), Text: text}, source.FetchProblem("values file", address, err)
+}
+
+// valueFiles reads each file once. One that is also named by itself stands there, and not where a pattern matches it.
+func (p pass) valueFiles(ctx context.Context, from located, own shelf) (files []source.Written, problem *api.Problem) {
+	type identity struct {
+		tree *source.Tree
+		name string
+	}
+	entries, named, seen := make([]entry, len(from.Helm.ValueFiles)), map[identity]bool{}, map[identity]bool{}
+	for index, text := range from.Helm.ValueFiles {
+		if entries[index], problem = p.entryAt(ctx, from, own, text); problem != nil {
+			return nil, problem
+		}
+		named[identity{entries[index].tree, entries[index].name}] = true
+	}
+	for _, each := range entries {
+		if each.isAddress() {
+			file, problem := p.download(ctx, each.name)
+			if files = append(files, file); problem != nil {
+				return nil, problem
+			}
+			continue
+		}
+		names := each.matches()
+		if len(names) == 0 && !from.Helm.IgnoreMissingValueFiles {
+			return nil, message.PathMissing.With(message.Evidence{Kind: "values file", File: each.name})
+		}
+		for _, name := range names {
+			if which := (identity{each.tree, name}); !seen[which] && (name == each.name || !named[which]) {
+				file, problem := each.read(name)
+				if files, seen[which] = append(files, file), true; problem != nil {
+					return nil, problem
+				}
+			}
+		}
+	}
+	return files, nil
+}
+
+var bareComma = regexp.MustCompile(`\\?,`)
+
+// assignment lets a value have commas, unless it is a list in braces.
+func assignment(name, value string) string {
+	if !strings.HasPrefix(value, "{") || !strings.HasSuffix(value, "}") {
+		value = bareComma.ReplaceAllLiteralString(value, `\,`)
+	}
+	return name + "=" + value
+}
+
+// values gives all that the Application hands to the chart, and the files that they come from.
+func (p pass) values(ctx context.Context, from located, own shelf) (values map[string]any, files []source.Written, problem *api.Problem) {
+	helm := from.Helm
+	if files, problem = p.valueFiles(ctx, from, own); problem != nil {
+		return nil, nil, problem
+	}
+	inline := source.Written{Name: "helm.values", Text: helm.Values}
+	if helm.ValuesObject != nil {
+		inline.Text = ""
+	}
+	values, err := source.MergeValues(append(slices.Clip(files), inline))
+	object, _ := decode[map[string]any](helm.ValuesObject, "") // a copy, which the parameters may modify
+	var set source.Assignments
+	for _, parameter := range helm.Parameters {
+		list := map[bool]*[]string{false: &set.Set, true: &set.String}[parameter.ForceString]
+		*list = append(*list, assignment(parameter.Name, p.expand(from.appSource, parameter.Value)))
+	}
+	for _, parameter := range helm.FileParameters {
+		set.File = append(set.File, assignment(parameter.Name, parameter.Path))
+	}
+	if err == nil {
+		values, err = set.Over(loader.MergeMaps(values, object), func(text string) (string, error) {
+			var found entry
+			var file source.Written
+			if found, problem = p.entryAt(ctx, from, own, text); problem == nil && found.isAddress() {
+				file, problem = p.download(ctx, found.name)
+			} else if problem == nil {
+				file, problem = found.read(found.name)
+			}
+			if files = append(files, file); problem != nil {
+				return "", errors.ErrUnsupported
+			} else if found.tree != nil {
+				return found.tree.Bytes(found.name)
+			}
+			return file.Text, nil
+		})
+	}
+	if err != nil && problem == nil {
+		problem = invalid("%v", err)
+	}
+	return values, files, problem
+}
+
+func (p pass) renderRemoteChart(ctx context.Context, from located) part {
+	wanted := source.RemoteChart{Repository: from.RepoURL, Name: from.Chart, Version: from.TargetRevision}
+	if !strings.Contains(wanted.Repository, "://") {
+		wanted.Repository = "oci://" + wanted.Repository
+	}
+	if from.Plugin != nil {
+		return part{problem: message.NeedsPlugin.With(message.Evidence{Name: from.Plugin.Name})}
+	}
+	files, problem := p.repository.FetchChart(ctx, p.fetcher, wanted)
+	if problem != nil {
+		return part{problem: problem}
+	}
+	return p.renderChart(ctx, from, files, shelf{chart: files, folder: "."})
+}
+
+func (p pass) renderChartIn(ctx context.Context, from located, tree *source.Tree) part {
+	files, problem := tree.ChartAt(from.folder())
+	if problem != nil {
+		return part{problem: problem}
+	}
+	return p.renderChart(ctx, from, files, shelf{tree: tree, folder: from.folder()})
+}
+
+func (p pass) renderChart(ctx context.Context, from located, files *source.ChartFiles, own shelf) (result part) {
+	from.Helm = cmp.Or(from.Helm, &helmSource{})
+	helm := from.Helm
+	run := source.Templating{SkipCRDs: helm.SkipCRDs, SkipTests: helm.SkipTests, Settings: source.ChartSettings{SkipSchema: helm.SkipSchemaValidation, Place: p.place()}}
+	if run.Settings.Values, result.written, result.problem = p.values(ctx, from, own); result.problem == nil {
+		files, result.problem = p.repository.BuildDependencies(ctx, p.fetcher, files)
+	}
+	name := cmp.Or(helm.ReleaseName, p.key.Name)
+	if result.problem == nil && chartutil.ValidateReleaseName(name) != nil {
+		result.problem = invalid("Helm refuses the release name %s, so helm.releaseName must give one of up to 53 lower-case letters, digits, dashes and dots", name)
+	}
+	if result.problem != nil {
+		return result
+	}
+	run.Installation = p.installation(ctx, helm.capabilities)
+	run.Release, run.Namespace = name, cmp.Or(helm.Namespace, p.app.Destination.Namespace, "default")
+	rendering := p.repository.Template(ctx, files, run)
+	result.objects, result.varies, result.files = rendering.Objects, true, append(slices.Collect(maps.Values(files.Origins)), p.filesOf(result.written)...)
+	if len(rendering.Objects) == 1 && rendering.Objects[0].Manifest == nil {
+		result.objects, result.problem = nil, rendering.Objects[0].Problem
+	}
+	if rendering.LooksUp {
+		result.notes = append(result.notes, message.LookupIsEmpty.With(message.Evidence{Deployer: Application.Title}))
+	}
+	if rendering.SkippedSchema {
+		result.notes = append(result.notes, message.SchemaSkipped.Reason())
+	}
+	result.locate = p.locateInValues(files, run, result.written)
+	return result
+}
+
+// locateInValues finds the value that decides a field, and then its line: in the Application, a values file, or the chart's own.
+func (p pass) locateInValues(files *source.ChartFiles, run source.Templating, written []source.Written) func(context.Context, api.Object, fields.Path) (string, int) {
+	defaults := source.Written{Shown: files.Origins[chartutil.ValuesfileName].Shown}
+	defaults.Text, _ = files.Text(chartutil.ValuesfileName)
+	tracer := sync.OnceValue(func() *source.Tracer {
+		chart, _ := p.repository.ChartOf(files, run.Settings) // it has rendered
+		values, _ := source.ReadValues("", map[bool]string{true: defaults.Text}[defaults.Shown != ""])
+		run.AsTemplate = true
+		return &source.Tracer{Chart: chart, Installation: run.Installation, Values: loader.MergeMaps(values, run.Settings.Values)}
+	})
+	return func(ctx context.Context, object api.Object, path fields.Path) (string, int) {
+		value, isTraced := tracer().Trace(ctx, object, path)
+		if !isTraced {
+			return "", 0
+		}
+		wanted, last := source.Spelled(fields.At(object.Manifest, path)), value.Keys[len(value.Keys)-1]
+		found := source.Search(p.world.Written(p.key), last, func(setting source.Setting) bool {
+			isParameter := setting.EndsIn([]string{"parameters", "value"}) == 2 && setting.Value == value.Text
+			return source.IsAbout(setting, p.declared.Manifest) && (isParameter || value.IsGivenBy(setting, value.Keys, wanted))
+		})
+		if found.File == "" {
+			found = source.Search(append([]source.Written{defaults}, written...), last, func(setting source.Setting) bool { return value.IsGivenBy(setting, value.Keys, wanted) })
+		}
+		return found.File, found.Line
+	}
+}

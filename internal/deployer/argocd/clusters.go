@@ -1,0 +1,88 @@
+package argocd
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// cluster is one that Argo CD can deploy to. It has only what Argo CD copies into Applications, and never a credential.
+type cluster struct {
+	name, server, project string
+	labels, annotations   map[string]string
+}
+
+var inCluster = cluster{name: "in-cluster", server: "https://kubernetes.default.svc"}
+
+const secretType, ofCluster = "argocd.argoproj.io/secret-type", "cluster"
+
+func (p *planner) clusterIn(secret *unstructured.Unstructured) cluster {
+	value := func(key string) string {
+		decoded, _ := base64.StdEncoding.DecodeString(fields.Or(secret.Object, "", "data", key)) // else the server refuses it
+		return fields.Or(secret.Object, string(decoded), "stringData", key)
+	}
+	found := cluster{value("name"), strings.TrimRight(value("server"), "/"), value("project"), secret.GetLabels(), secret.GetAnnotations()}
+	guard := p.repository.Guard
+	guard.LearnNames(found.name, found.server, hostOf(found.server), found.project)
+	guard.LearnObject(secret)
+	maps.DeleteFunc(found.annotations, func(key, text string) bool { return key == kube.LastApplied || guard.Holds(text) })
+	return found
+}
+
+// clusters gives those whose Secrets the change renders or the cluster has. With a problem, there may be more.
+func (p *planner) clusters(ctx context.Context) (clusters []cluster, problem *api.Problem) {
+	live := p.world.Look(ctx, kube.Secret.WithVersion(""), p.settings.Namespace, "", secretType+"="+ofCluster)
+	if problem = live.Problem; live.Redacted {
+		live.Objects, problem = nil, message.ClustersRedacted.Problem()
+	}
+	secrets := seq.Where(live.Objects, func(secret *unstructured.Unstructured) bool { return !p.world.Removed(kube.KeyOf(secret)) })
+	for _, rendered := range p.world.AllRendered(kube.Secret) {
+		if secret := rendered.Manifest; secret.GetNamespace() != p.settings.Namespace || secret.GetLabels()[secretType] != ofCluster {
+			continue
+		} else if rendered.Problem == nil && rendered.Masked == nil && !rendered.Encrypted && secret.Object["sops"] == nil {
+			secrets = append([]*unstructured.Unstructured{secret}, secrets...)
+		}
+	}
+	clusters = seq.Map(seq.Unique(secrets, kube.KeyOf), p.clusterIn)
+	slices.SortFunc(clusters, func(a, b cluster) int { return cmp.Compare(a.name, b.name) })
+	return clusters, problem
+}
+
+func hostOf(server string) string {
+	if parsed, err := url.Parse(server); err == nil && parsed.Host != "" {
+		return strings.TrimSuffix(parsed.Host+parsed.Path, "/")
+	}
+	return server
+}
+
+// destinationOf sets the plan's cluster. Another than Argo CD's own goes by its name or by its server's host, whichever a flag maps.
+func (p *planner) destinationOf(ctx context.Context, wanted destination) (cluster, *api.Problem) {
+	target := cluster{name: wanted.Name, server: strings.TrimRight(wanted.Server, "/")}
+	switch {
+	case (target.name == "") == (target.server == ""):
+		return target, invalid("its destination needs exactly one of name and server")
+	case target.name == inCluster.name || target.server == inCluster.server:
+		return inCluster, nil
+	}
+	known, _ := p.clusters(ctx) // without them, it goes by what the Application says
+	if index := slices.IndexFunc(known, func(each cluster) bool { return each.name == target.name || each.server == target.server }); index >= 0 {
+		target = known[index]
+	}
+	if target.server != inCluster.server {
+		names := seq.Where([]string{wanted.Name, target.name, hostOf(target.server)}, func(name string) bool { return name != "" })
+		p.Cluster = cmp.Or(seq.First(names, p.world.Mapped), names[0])
+	}
+	return target, nil
+}

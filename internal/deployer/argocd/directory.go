@@ -1,0 +1,74 @@
+package argocd
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+const skipMarker = "+argocd:skip-file-rendering"
+
+// takes reports whether a file, by its path from the source's folder, is one of the directory's.
+func (d directorySource) takes(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json", ".jsonnet"}, path.Ext(name)) && (d.Recurse || !strings.Contains(name, "/")) &&
+		(d.Exclude == "" || !matches(d.Exclude, name)) && (d.Include == "" || matches(d.Include, name))
+}
+
+func (p pass) readDirectory(from located, tree *source.Tree) (result part) {
+	directory, folder := cmp.Or(from.Directory, &directorySource{}), from.folder()
+	result.around = tree.FilesUnder(folder)
+	for _, name := range tree.Under(folder) {
+		if !directory.takes(strings.TrimPrefix(name, folder+"/")) {
+			continue
+		}
+		file, _ := tree.File(name)
+		written, problem := tree.Read("file", name)
+		if result.files = append(result.files, file); problem != nil {
+			result.objects = append(result.objects, api.Object{Source: api.Source{File: file.Shown}, Problem: problem})
+			continue
+		}
+		switch {
+		case strings.Contains(written.Text, skipMarker):
+		case path.Ext(name) == ".jsonnet":
+			objects, read := p.repository.Jsonnet(tree, name, p.jsonnet(from))
+			result.objects, result.files = append(result.objects, objects...), append(result.files, read...)
+			if problem := seq.First(objects, func(object api.Object) bool { return object.Problem != nil }).Problem; result.problem == nil {
+				result.problem = problem
+			}
+		default:
+			objects := p.repository.Documents(written)
+			if isIgnored(written, objects) {
+				result.foreign = append(result.foreign, file)
+			} else if path.Ext(name) == ".json" && strings.HasPrefix(strings.TrimSpace(written.Text), "[") {
+				result.objects = append(result.objects, api.Object{Source: api.Source{File: file.Shown}, Problem: message.JSONArray.Problem()})
+			} else {
+				result.objects, result.written = append(result.objects, objects...), append(result.written, written)
+			}
+		}
+	}
+	return result
+}
+
+// isIgnored is true of a YAML file that starts with something else than an object, and lacks a word that every manifest has.
+func isIgnored(file source.Written, objects []api.Object) bool {
+	has := func(key string) bool { return strings.Contains(file.Text, key+":") }
+	if path.Ext(file.Name) == ".json" || len(objects) == 0 || objects[0].Problem == nil || (has("apiVersion") && has("kind") && has("metadata")) {
+		return false
+	}
+	return objects[0].Problem.Message != message.NoAPIVersion.Problem().Message
+}
+
+func (p pass) jsonnet(from located) source.JsonnetSettings {
+	stated := cmp.Or(cmp.Or(from.Directory, &directorySource{}).Jsonnet, &source.JsonnetSettings{})
+	expand := func(variable source.JsonnetVariable) source.JsonnetVariable {
+		variable.Value = p.expand(from.appSource, variable.Value)
+		return variable
+	}
+	return source.JsonnetSettings{ExtVars: seq.Map(stated.ExtVars, expand), TLAs: seq.Map(stated.TLAs, expand), Libs: append([]string{from.folder()}, seq.Map(stated.Libs, source.Clean)...)}
+}

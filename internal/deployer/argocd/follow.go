@@ -1,0 +1,135 @@
+package argocd
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+var (
+	applicationKind = Application.Resource
+	setKind         = schema.GroupKind{Group: applicationKind.Group, Kind: "ApplicationSet"}
+	configMapKind   = schema.GroupKind{Kind: "ConfigMap"}
+)
+
+// usualNamespace is where Argo CD runs unless something shows another.
+const usualNamespace = "argocd"
+
+// Follower goes through Applications and ApplicationSets.
+type Follower struct{}
+
+// Deployer is Argo CD.
+func (Follower) Deployer() string { return Application.Name }
+
+// Home is Argo CD's name for its own cluster.
+func (Follower) Home() string { return inCluster.name }
+
+// Declares is true of an Application and an ApplicationSet.
+func (Follower) Declares(kind schema.GroupKind) bool {
+	return kind == applicationKind || kind == setKind
+}
+
+// Consults adds what holds Argo CD's settings and its clusters.
+func (f Follower) Consults(kind schema.GroupKind) bool {
+	return f.Declares(kind) || kind == configMapKind || kind == kube.Secret
+}
+
+// Agree compares the settings that decide what is deployed, since a live object has others and their defaults.
+func (Follower) Agree(first, second *unstructured.Unstructured) bool {
+	effective := func(object *unstructured.Unstructured) any {
+		if kube.KeyOf(object).GroupKind == setKind {
+			return object.Object["spec"]
+		}
+		settings, _ := decode[spec](object.Object["spec"], "spec")
+		return settings
+	}
+	return reflect.DeepEqual(effective(first), effective(second))
+}
+
+// planner makes one unit's plan.
+type planner struct {
+	*deployer.Plan
+	world      deployer.World
+	repository *source.Repository
+	declared   api.Object
+	key        kube.Key
+	settings   settings
+	// fetches is set when some files come from elsewhere, and merged when some come with this very merge.
+	fetches, merged bool
+}
+
+// Follow reads an Application or an ApplicationSet.
+func (Follower) Follow(ctx context.Context, world deployer.World, declared api.Object) *deployer.Plan {
+	p := &planner{Plan: &deployer.Plan{}, world: world, repository: world.Repository(), declared: declared, key: kube.KeyOf(declared.Manifest)}
+	p.settings = p.readSettings(ctx)
+	switch {
+	case declared.Masked != nil && !reflect.DeepEqual(declared.Masked.Object["spec"], declared.Manifest.Object["spec"]):
+		p.Problem, p.Unknown = message.SettingIsSecret.With(message.Evidence{Names: []string{"spec"}}), true
+	case p.key.GroupKind == setKind:
+		p.Problem = p.planSet(ctx)
+	default:
+		p.Problem = p.planApplication(ctx)
+	}
+	return p.Plan
+}
+
+// place stands for the unit's own object, where what it deploys is in no file of the checkout.
+func (p *planner) place() source.Place {
+	return source.Place{File: p.declared.Source.File, Line: p.declared.Source.Line}
+}
+
+// instance is the name under which Argo CD tracks the Application.
+func (p *planner) instance() string {
+	if p.key.Namespace == p.settings.Namespace {
+		return p.key.Name
+	}
+	return p.key.Namespace + "_" + p.key.Name
+}
+
+var generatePaths = deployer.Annotation("argocd.argoproj.io/manifest-generate-paths")
+
+func (p *planner) planApplication(ctx context.Context) *api.Problem {
+	app, problem := decode[spec](p.declared.Manifest.Object["spec"], "spec")
+	p.Inputs = []any{app, p.settings.effective, migrates.On(p.declared.Manifest)}
+	if problem == nil && len(app.sources()) == 0 {
+		problem = invalid("it has neither source nor sources")
+	}
+	var target cluster
+	if problem == nil {
+		target, problem = p.destinationOf(ctx, app.Destination)
+	}
+	if problem != nil {
+		return problem
+	}
+	r := &renderer{planner: p, app: app, server: target.server}
+	for _, each := range app.sources() {
+		r.sources = append(r.sources, p.locate(each))
+	}
+	if err := checkExpressions(app.IgnoreDifferences); err != nil {
+		return invalid("%v", err)
+	} else if problem := r.checkSources(); problem != nil {
+		return problem
+	}
+	p.Render, p.Effort = r.render, r.effort()
+	if p.Effort == deployer.IfChecked {
+		inputs, files := r.reach()
+		p.Inputs, p.Files = append(p.Inputs, inputs), append(p.Files, files...)
+	}
+	if !app.isAutomated() {
+		p.Gaps = append(p.Gaps, message.SyncedByHand.With(message.Evidence{}))
+	}
+	syncsOnCommit := app.isAutomated() && p.merged && generatePaths.On(p.declared.Manifest) == ""
+	p.EveryCommit = syncsOnCommit && slices.ContainsFunc(r.sources, func(each located) bool { return each.isMerged && r.namesRevision(each) })
+	// Without selfHeal, drift stays until the next commit, whatever that changes.
+	p.CorrectsOnCommit = syncsOnCommit && !app.heals()
+	return nil
+}

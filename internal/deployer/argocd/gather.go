@@ -1,0 +1,162 @@
+package argocd
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// written is what a repository's files say of Argo CD, with nothing rendered.
+type written struct {
+	declarations []deployer.Loose
+	settings     []api.Object
+	// charts are the folders of those whose templates declare units.
+	charts []string
+}
+
+var declaringKind = regexp.MustCompile(`kind["']?: *["']?Application(Set)?\b`)
+
+func survey(repository *source.Repository) written {
+	type surveying struct{ *source.Tree }
+	return source.Once(repository.Cache, surveying{repository.Tree}, func() (found written) {
+		for _, name := range repository.Under(".") {
+			if !slices.Contains([]string{".yaml", ".yml", ".json", ".tpl"}, path.Ext(name)) || isHiddenAway(name) {
+				continue
+			}
+			text, _ := repository.Text(name)
+			declares := strings.Contains(text, applicationKind.Group+"/") && declaringKind.MatchString(text)
+			if chart := repository.ChartAround(name); chart != "" && declares {
+				found.charts = append(found.charts, chart)
+			} else if chart == "" && (declares || strings.Contains(text, settingsName)) {
+				found.add(repository, name, text)
+			}
+		}
+		found.charts = seq.Set(found.charts)
+		return found
+	})
+}
+
+// isHiddenAway spares the folder .argocd, in which many keep their Applications.
+func isHiddenAway(name string) bool {
+	return source.IsHidden(strings.ReplaceAll(name, ".argo", "argo"))
+}
+
+func (w *written) add(repository *source.Repository, name, text string) {
+	file, _ := repository.File(name)
+	for _, object := range repository.Documents(source.Written{Name: name, Shown: file.Shown, Text: text}) {
+		switch {
+		case object.Manifest == nil && strings.Contains(object.Source.Text, applicationKind.Group+"/") && declaringKind.MatchString(object.Source.Text) && !strings.Contains(text, "{{"):
+			w.declarations = append(w.declarations, deployer.Loose{Object: unparsed(object), Name: name, Files: []source.File{file}})
+		case object.Manifest == nil:
+		case (Follower{}).Declares(kube.KeyOf(object.Manifest).GroupKind):
+			w.declarations = append(w.declarations, deployer.Loose{Object: object, Name: name, Files: []source.File{file}})
+		case kube.KeyOf(object.Manifest).GroupKind == configMapKind && object.Manifest.GetName() == settingsName:
+			w.settings = append(w.settings, object)
+		}
+	}
+}
+
+// unparsed names a declaration that does not parse after its file, so that it is a unit which says so.
+func unparsed(object api.Object) api.Object {
+	object.Manifest = (&planner{}).newApplication(map[string]any{})
+	object.Manifest.SetName(normalize(object.Source.File))
+	return object
+}
+
+func sourcesOf(declared api.Object) (sources []appSource) {
+	var visit func(node any)
+	visit = func(node any) {
+		entries, _ := node.(map[string]any)
+		items, _ := node.([]any)
+		for _, child := range slices.AppendSeq(slices.Clone(items), maps.Values(entries)) {
+			visit(child)
+		}
+		if address, _ := entries["repoURL"].(string); address != "" && entries["chart"] == nil && !strings.Contains(address, "{{") {
+			paths, _ := decode[gitGenerator](entries, "")
+			own, _ := entries["path"].(string)
+			for _, rule := range slices.Concat(paths.Directories, paths.Files, []pathRule{{Path: own}}) {
+				sources = append(sources, appSource{RepoURL: address, Path: rule.Path})
+			}
+		}
+	}
+	if declared.Manifest != nil && (Follower{}).Declares(kube.KeyOf(declared.Manifest).GroupKind) {
+		visit(declared.Manifest.Object["spec"])
+	}
+	return sources
+}
+
+func (w written) addresses() []string {
+	return seq.Set(seq.Flat(w.declarations, func(each deployer.Loose) []string {
+		return seq.Map(sourcesOf(each.Object), func(from appSource) string { return from.RepoURL })
+	}))
+}
+
+var lentPath = regexp.MustCompile(`^\$\w+/`)
+
+// Addresses gives those from which a declaration takes a folder or a file that the repository has.
+func (Follower) Addresses(repository *source.Repository, declared []api.Object) (addresses []string) {
+	has := func(name string) bool {
+		if pattern := strings.IndexAny(name, "*?[{"); pattern >= 0 {
+			name = path.Dir(name[:pattern] + "x")
+		}
+		_, isFile := repository.File(source.Clean(name))
+		return source.Clean(name) != "." && (isFile || repository.IsFolder(source.Clean(name)))
+	}
+	for _, each := range declared {
+		if each.Manifest == nil {
+			continue
+		}
+		app, _ := decode[spec](each.Manifest.Object["spec"], "")
+		lent := seq.Flat(app.Sources, func(from appSource) []string { return cmp.Or(from.Helm, &helmSource{}).ValueFiles })
+		lends := slices.ContainsFunc(lent, func(name string) bool { return lentPath.MatchString(name) && has(lentPath.ReplaceAllString(name, "")) })
+		addresses = append(addresses, seq.Pick(sourcesOf(each), func(from appSource) (string, bool) { return from.RepoURL, has(from.Path) || (from.Path == "" && lends) })...)
+	}
+	return seq.Set(addresses)
+}
+
+// Gather renders the outermost kustomizations that include a declaration, and the charts that have one, with their own values.
+func (f Follower) Gather(ctx context.Context, repository *source.Repository) (loose []deployer.Loose) {
+	found, tree := survey(repository), repository.WithLinks(true)
+	rendered := func(name string, objects []api.Object, files []source.File) []deployer.Loose {
+		return seq.Pick(objects, func(object api.Object) (deployer.Loose, bool) {
+			return deployer.Loose{Object: object, Name: name, Files: files}, object.Problem == nil && f.Declares(kube.KeyOf(object.Manifest).GroupKind)
+		})
+	}
+	outermost, isBuilt := repository.Outermost(), map[string]bool{}
+	for _, each := range found.declarations {
+		tops := outermost(each.Name)
+		for _, name := range seq.Where(tops, source.IsKustomization) {
+			if _, isTried := isBuilt[name]; !isTried {
+				text, _ := tree.Text(name)
+				built := repository.Build(tree, name, text, source.BuildSettings{})
+				loose, isBuilt[name] = append(loose, rendered(name, built.Objects, built.Files(tree))...), !built.Failed
+			}
+		}
+		// A patch has no project. A file whose kustomization does not build here is followed as it is.
+		isWhole := each.Problem != nil || fields.Has(each.Manifest.Object, fields.Named("spec", "project")) || fields.Has(each.Manifest.Object, fields.Named("spec", "generators")) || tops[0] == each.Name
+		if isWhole && !slices.ContainsFunc(tops, func(name string) bool { return isBuilt[name] }) {
+			loose = append(loose, each)
+		}
+	}
+	for _, folder := range found.charts {
+		if files, problem := tree.ChartAt(folder); problem == nil {
+			run := source.Templating{Installation: source.Installation{Release: files.Name, Namespace: usualNamespace}}
+			loose = append(loose, rendered(path.Join(folder, "Chart.yaml"), repository.Template(ctx, files, run).Objects, files.InTree())...)
+		}
+	}
+	return seq.Map(loose, func(each deployer.Loose) deployer.Loose {
+		each.Object = deployer.Previewed(each.Object, usualNamespace)
+		return each
+	})
+}

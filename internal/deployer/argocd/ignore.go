@@ -1,0 +1,169 @@
+package argocd
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/itchyny/gojq"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+)
+
+const respectIgnores = "RespectIgnoreDifferences=true"
+
+type ignoreRule struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind,omitempty"`
+	Name      string `json:"name,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+
+	JSONPointers          []string `json:"jsonPointers,omitempty"`
+	JQPathExpressions     []string `json:"jqPathExpressions,omitempty"`
+	ManagedFieldsManagers []string `json:"managedFieldsManagers,omitempty"`
+}
+
+func (application) Ignores(object deployer.Object, path fields.Path) (bool, message.Code) {
+	settings, _ := deployer.SpecOf[spec](object.Unit)
+	covered := slices.ContainsFunc(settings.IgnoreDifferences, func(rule ignoreRule) bool { return rule.covers(object, path) })
+	if covered && !settings.has(respectIgnores) && !staysInSync(object, settings) {
+		return false, message.OnlyHidesDiff
+	}
+	return covered, message.Code{}
+}
+
+// staysInSync reports whether nothing makes Argo CD apply an object whose only differences are ignored.
+func staysInSync(object deployer.Object, settings spec) bool {
+	u := object.Unit
+	if !u.IsDeclared() {
+		return false
+	}
+	isSame := func(before *unstructured.Unstructured) bool { return reflect.DeepEqual(before, object.Manifest) }
+	onlyChanged := settings.has("ApplyOutOfSyncOnly=true") && u.Base != nil && slices.ContainsFunc(source.Manifests(u.Base.Objects), isSame)
+	return u.Drift || u.Origin.OnlyCorrects || onlyChanged
+}
+
+func checkExpressions(rules []ignoreRule) error {
+	for _, expression := range seq.Flat(rules, func(rule ignoreRule) []string { return rule.JQPathExpressions }) {
+		if _, err := gojq.Parse(expression); err != nil {
+			return fmt.Errorf("the jq expression %q: %w", expression, err)
+		}
+	}
+	return nil
+}
+
+func (rule ignoreRule) selects(key kube.Key) bool {
+	return (rule.Group != "" || key.Group == "") && fields.MatchName(rule.Group, key.Group) && rule.Kind != "" && fields.MatchName(rule.Kind, key.Kind) &&
+		cmp.Or(rule.Name, key.Name) == key.Name && cmp.Or(rule.Namespace, key.Namespace) == key.Namespace
+}
+
+// positions are the places in an object that the rule's pointers and expressions select.
+func (rule ignoreRule) positions(content map[string]any) []fields.Path {
+	return append(seq.Map(rule.JSONPointers, func(pointer string) fields.Path { return fields.AtPointer(content, pointer) }),
+		seq.Flat(rule.JQPathExpressions, func(expression string) []fields.Path { return jqPositions(expression, content) })...)
+}
+
+// withLiveValues is the body as a sync sends it that respects the rules: where they point, it has what the live object has.
+func withLiveValues(body map[string]any, object deployer.Object, rules []ignoreRule) map[string]any {
+	for _, rule := range seq.Where(rules, func(rule ignoreRule) bool { return rule.selects(object.Key) }) {
+		inLive := rule.positions(object.Live.Object)
+		for _, position := range seq.Where(rule.positions(body), func(position fields.Path) bool { return len(position) > 0 && fields.Has(body, position) }) {
+			if live, exists := fields.Get(object.Live.Object, position); exists && slices.ContainsFunc(inLive, position.Equals) {
+				body = fields.With(body, position, live)
+			}
+		}
+	}
+	return body
+}
+
+func (rule ignoreRule) covers(object deployer.Object, path fields.Path) bool {
+	if !rule.selects(object.Key) {
+		return false
+	}
+	content, owners := cmp.Or(object.Live, object.Manifest).Object, object.Owners.Owning(path).Managers()
+	return object.Covered(path, rule.JSONPointers) ||
+		slices.ContainsFunc(rule.ManagedFieldsManagers, func(manager string) bool { return slices.Contains(owners, manager) }) ||
+		slices.ContainsFunc(rule.JQPathExpressions, func(expression string) bool {
+			position := fields.Position(content, path)
+			return slices.ContainsFunc(jqPositions(expression, content), func(selected fields.Path) bool { return fields.HasPrefix(position, selected) })
+		})
+}
+
+// jqPositions gives an expression one second, as Argo CD does. It has no access to files or the environment.
+func jqPositions(expression string, content map[string]any) (positions []fields.Path) {
+	query, invalid := gojq.Parse("path(" + expression + ")")
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	// gojq takes no int64, and a round trip gives the numbers as it does take them.
+	var input any
+	if encoded, err := json.Marshal(content); cmp.Or(invalid, err, json.Unmarshal(encoded, &input)) != nil {
+		return nil
+	}
+	for results := query.RunWithContext(ctx, input); ; {
+		result, _ := results.Next()
+		steps, isPath := result.([]any)
+		if !isPath {
+			return positions
+		}
+		if selected, err := fieldpath.MakePath(steps...); err == nil {
+			positions = append(positions, selected)
+		}
+	}
+}
+
+// jqPath selects list items by key, which keeps working when the list is reordered.
+func jqPath(path fields.Path) (expression string, keyed bool) {
+	for _, element := range path {
+		if element.FieldName != nil {
+			expression += "." + jqName(*element.FieldName)
+		} else if element.Key != nil {
+			var tests []string
+			for _, key := range *element.Key {
+				test := "." + jqName(key.Name)
+				if key.Name == "protocol" {
+					test = `(.protocol // "TCP")`
+				}
+				tests = append(tests, test+" == "+value.ToString(key.Value))
+			}
+			expression, keyed = expression+"[] | select("+strings.Join(tests, " and ")+") | ", true
+		}
+	}
+	return strings.TrimSuffix(expression, " | "), keyed
+}
+
+func jqName(name string) string {
+	if name != "" && !strings.ContainsFunc(name, func(r rune) bool { return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') }) {
+		return name
+	}
+	return strconv.Quote(name)
+}
+
+func (application) Cede(object deployer.Object, paths []fields.Path) []message.Remedy {
+	var pointers, expressions string
+	for _, path := range paths {
+		if expression, keyed := jqPath(path); keyed {
+			expressions = cmp.Or(expressions, "      jqPathExpressions:\n") + "        - " + plain.YAML(expression) + "\n"
+		} else {
+			pointers = cmp.Or(pointers, "      jsonPointers:\n") + "        - " + plain.YAML(object.Pointer(path)) + "\n"
+		}
+	}
+	snippet := fmt.Sprintf("spec:\n  ignoreDifferences:\n    - group: %s\n      kind: %s\n      name: %s\n",
+		plain.YAML(object.Key.Group), plain.YAML(object.Key.Kind), plain.YAML(object.Key.Name))
+	snippet += pointers + expressions + "  syncPolicy:\n    syncOptions:\n      - " + respectIgnores
+	return []message.Remedy{message.IgnoreDifferences.With(message.Evidence{Snippet: snippet, Unseen: object.Unit.Resource == nil})}
+}

@@ -1,0 +1,247 @@
+package argocd
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"sigs.k8s.io/yaml"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// renderer does for an Application what Argo CD's repository server does.
+type renderer struct {
+	*planner
+	app     spec
+	sources []located
+	// server is the destination's address, if that is known.
+	server string
+}
+
+// part is what one source renders.
+type part struct {
+	objects []api.Object
+	problem *api.Problem
+	// written are the texts that it read, files all of the repository that went into it, and around those in its folder.
+	written                []source.Written
+	files, around, foreign []source.File
+	notes                  []message.Reason
+	gaps                   []api.Omission
+	// varies is set when a second render may differ.
+	varies bool
+	locate func(ctx context.Context, object api.Object, path fields.Path) (file string, line int)
+}
+
+// pass is one render. A later one stands for another time and another commit.
+type pass struct {
+	*renderer
+	fetcher *remote.Fetcher
+	later   bool
+}
+
+func (r *renderer) checkSources() *api.Problem {
+	for _, each := range r.sources {
+		if each.RepoURL == "" || (each.Path == "" && each.Chart == "" && each.Ref == "") {
+			return invalid("a source needs repoURL, and one of path, chart and ref")
+		} else if each.Ref != "" && each.Chart != "" {
+			return invalid("a source with ref cannot be a chart")
+		}
+	}
+	return nil
+}
+
+func (r *renderer) effort() deployer.Effort {
+	isChart := func(each located) bool { return each.Chart != "" }
+	r.OnlyCharts = !slices.ContainsFunc(r.sources, func(each located) bool { return each.fetch != nil })
+	switch {
+	case slices.ContainsFunc(r.sources, r.declaresApplications):
+		return deployer.Eager
+	case r.world.Purpose() != deployer.Listing && r.OnlyCharts && !slices.ContainsFunc(r.sources, func(each located) bool { return !isChart(each) && !each.onlyLends() }):
+		return deployer.IfChecked
+	}
+	return deployer.IfCached // a chart or a kustomization in the repository may have something to fetch too
+}
+
+// declaresApplications is true of a chart whose values name a repository, as those of an app of apps do.
+func (r *renderer) declaresApplications(from located) bool {
+	if from.Helm == nil {
+		return false
+	}
+	inline, _ := json.Marshal(from.Helm) // it was JSON before
+	texts := seq.Map(r.localValues(from), func(file source.Written) string { return file.Text })
+	return slices.ContainsFunc(append(texts, string(inline)), func(text string) bool { return strings.Contains(text, "repoURL") })
+}
+
+// reach gives all of the repository that could go into the Application, for when it is not rendered.
+func (r *renderer) reach() (inputs []any, files []source.File) {
+	for _, each := range r.sources {
+		if each.tree != nil && !each.onlyLends() {
+			folders := []string{each.folder()}
+			if each.Kustomize != nil {
+				folders = append(folders, seq.Map(each.Kustomize.Components, func(name string) string { return source.Clean(path.Join(each.folder(), name)) })...)
+			}
+			tree := each.tree.WithLinks(true)
+			reached := r.repository.Reach(tree, folders)
+			inputs, files = append(inputs, reached), append(files, tree.FilesIn(reached)...)
+			if chart, err := tree.Chart(each.folder()); err == nil {
+				inputs = append(inputs, chart.Digest)
+			}
+		}
+		values := r.localValues(each)
+		inputs, files = append(inputs, values), append(files, r.filesOf(values)...)
+	}
+	return inputs, files
+}
+
+func (r *renderer) filesOf(written []source.Written) []source.File {
+	return seq.Pick(written, func(file source.Written) (source.File, bool) {
+		found, exists := r.repository.WithLinks(true).File(file.Name)
+		return found, exists && found.Shown == file.Shown
+	})
+}
+
+// namesRevision reports whether a source may use the commit, which is not known before the merge.
+func (r *renderer) namesRevision(from located) bool {
+	if from.tree != nil {
+		from.appSource, _, _ = r.overridden(from.appSource, from.tree.Reader(from.folder()))
+	}
+	encoded, _ := json.Marshal(from.appSource) // it was JSON before
+	return strings.Contains(string(encoded), "ARGOCD_APP_REVISION")
+}
+
+// expand fills the build variables. Any other is empty.
+func (p pass) expand(from appSource, text string) string {
+	revision := strings.Repeat(map[bool]string{false: "f", true: "e"}[p.later], 40)
+	if from.Chart != "" || commitHash.MatchString(from.TargetRevision) {
+		revision = from.TargetRevision
+	}
+	variables := map[string]string{
+		"NAME": p.instance(), "NAMESPACE": p.app.Destination.Namespace, "PROJECT_NAME": p.app.Project,
+		"REVISION": revision, "REVISION_SHORT": revision[:min(len(revision), 7)], "REVISION_SHORT_8": revision[:min(len(revision), 8)],
+		"SOURCE_REPO_URL": from.RepoURL, "SOURCE_PATH": from.Path, "SOURCE_TARGET_REVISION": from.TargetRevision,
+	}
+	return os.Expand(text, func(name string) string {
+		if variable, isOurs := strings.CutPrefix(name, "ARGOCD_APP_"); isOurs {
+			return variables[variable]
+		}
+		return map[string]string{"$": "$"}[name]
+	})
+}
+
+// overridden lays the files that a source has for it over the Application's own settings.
+func (r *renderer) overridden(from appSource, read func(name string) (source.Written, bool)) (merged appSource, used []source.Written, problem *api.Problem) {
+	merged = from
+	for _, name := range []string{".argocd-source.yaml", ".argocd-source-" + r.instance() + ".yaml"} {
+		file, exists := read(name)
+		if !exists {
+			continue
+		}
+		used = append(used, file)
+		values, err := source.ReadValues(file.Title(), file.Text)
+		if err != nil {
+			return from, used, invalid("%v", err)
+		}
+		before, _ := json.Marshal(merged) // both were JSON before
+		patch, _ := json.Marshal(values)
+		after, _ := jsonpatch.MergePatch(before, patch)
+		var patched appSource
+		if yaml.Unmarshal(after, &patched) != nil {
+			return from, used, invalid("a setting in %s has the wrong type", file.Title())
+		}
+		merged.Helm, merged.Kustomize = cmp.Or(patched.Helm, merged.Helm), cmp.Or(patched.Kustomize, merged.Kustomize)
+		merged.Directory, merged.Plugin = cmp.Or(patched.Directory, merged.Directory), cmp.Or(patched.Plugin, merged.Plugin)
+	}
+	return merged, used, nil
+}
+
+func (p pass) renderSource(ctx context.Context, from located) (result part) {
+	if from.Chart != "" {
+		return p.renderRemoteChart(ctx, from)
+	}
+	tree, problem := from.open(ctx, p.fetcher)
+	if problem != nil || from.onlyLends() {
+		return part{problem: problem}
+	}
+	linked, folder := tree.WithLinks(true), from.folder()
+	if !linked.IsFolder(folder) {
+		return part{problem: message.PathMissing.With(message.Evidence{Kind: "folder", File: folder})}
+	}
+	var overrides []source.Written
+	if from.appSource, overrides, problem = p.overridden(from.appSource, linked.Reader(folder)); problem != nil {
+		return part{problem: problem}
+	}
+	_, hasChart := linked.File(path.Join(folder, "Chart.yaml"))
+	types := seq.Where([]bool{from.Helm != nil, from.Kustomize != nil, from.Directory != nil, from.Plugin != nil}, func(isSet bool) bool { return isSet })
+	switch {
+	case len(types) > 1:
+		return part{problem: invalid("a source may have only one of helm, kustomize, directory and plugin")}
+	case from.Plugin != nil:
+		return part{problem: message.NeedsPlugin.With(message.Evidence{Name: from.Plugin.Name})}
+	case from.Kustomize != nil || (len(types) == 0 && linked.KustomizationIn(folder) != ""):
+		result = p.build(ctx, from, linked)
+	case from.Helm != nil || (len(types) == 0 && hasChart):
+		result = p.renderChartIn(ctx, from, linked)
+	case tree.IsFolder(folder):
+		result = p.readDirectory(from, tree.WithLinks(false))
+	default:
+		result = p.readDirectory(from, linked)
+	}
+	result.written, result.files = append(result.written, overrides...), append(result.files, p.filesOf(overrides)...)
+	return result
+}
+
+func (p pass) renderAll(ctx context.Context) []part {
+	return seq.Map(p.sources, func(from located) part { return p.renderSource(ctx, from) })
+}
+
+// installation is what `helm template` is told of the destination.
+func (p pass) installation(ctx context.Context, stated capabilities) source.Installation {
+	return source.Installation{
+		Catalog: p.world.Capabilities(ctx, p.Cluster), KubeVersion: stated.KubeVersion, APIVersions: strings.Join(stated.APIVersions, ","), Later: p.later,
+	}
+}
+
+func objectsOf(parts []part) []api.Object {
+	return seq.Flat(parts, func(each part) []api.Object { return each.objects })
+}
+
+func (r *renderer) render(ctx context.Context, fetcher *remote.Fetcher) (rendered deployer.Rendered) {
+	parts := pass{r, fetcher, false}.renderAll(ctx)
+	for _, each := range parts {
+		rendered.Problem, rendered.Written, rendered.Gaps = cmp.Or(rendered.Problem, each.problem), append(rendered.Written, each.written...), append(rendered.Gaps, each.gaps...)
+		rendered.Files, rendered.Around, rendered.Foreign = append(rendered.Files, each.files...), append(rendered.Around, each.around...), append(rendered.Foreign, each.foreign...)
+		rendered.Spec.Notes = append(rendered.Spec.Notes, each.notes...)
+	}
+	objects, namesRevision := objectsOf(parts), slices.ContainsFunc(r.sources, r.namesRevision)
+	if r.world.Purpose() == deployer.Scanning && rendered.Problem == nil && (namesRevision || slices.ContainsFunc(parts, func(each part) bool { return each.varies })) {
+		objects = source.PairRerendered(objects, objectsOf(pass{r, fetcher, true}.renderAll(ctx)), true)
+	}
+	if namesRevision {
+		rendered.Spec.Note(message.RevisionUnknown, message.Evidence{})
+	}
+	if r.complete(&rendered, objects); rendered.Problem != nil {
+		inputs, files := r.reach()
+		rendered.Inputs, rendered.Files = inputs, append(rendered.Files, files...)
+	}
+	rendered.Locate = func(ctx context.Context, object api.Object, path fields.Path) (string, int) {
+		for _, each := range slices.Backward(parts) {
+			if each.locate != nil && slices.ContainsFunc(each.objects, func(own api.Object) bool { return own.Manifest == object.Manifest }) {
+				return each.locate(ctx, object, path)
+			}
+		}
+		return "", 0
+	}
+	return rendered
+}

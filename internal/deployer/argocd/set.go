@@ -1,0 +1,221 @@
+package argocd
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+type setSpec struct {
+	Generators        []map[string]any `json:"generators"`
+	Template          map[string]any   `json:"template"`
+	TemplatePatch     *string          `json:"templatePatch"`
+	GoTemplate        bool             `json:"goTemplate"`
+	GoTemplateOptions []string         `json:"goTemplateOptions"`
+	SyncPolicy        struct {
+		ApplicationsSync string `json:"applicationsSync"`
+	} `json:"syncPolicy"`
+}
+
+func (p *planner) planSet(context.Context) *api.Problem {
+	set, problem := decode[setSpec](p.declared.Manifest.Object["spec"], "spec")
+	p.Inputs, p.Effort = []any{set}, deployer.Eager
+	if slices.ContainsFunc(set.GoTemplateOptions, func(option string) bool { return !slices.Contains(goOptions, option) }) {
+		problem = cmp.Or(problem, invalid("goTemplateOptions has an option that Go's templates do not"))
+	}
+	p.Render = func(ctx context.Context, fetcher *remote.Fetcher) deployer.Rendered {
+		return p.renderSet(ctx, fetcher, set)
+	}
+	return problem
+}
+
+func (p *planner) newGeneration(fetcher *remote.Fetcher, live func() source.Found) *generation {
+	return &generation{
+		open: func(ctx context.Context, address, revision string) (*source.Tree, error) {
+			quiet := *p // a generator's repository is no source of the set's own objects
+			quiet.Plan = &deployer.Plan{}
+			tree, problem := quiet.locate(appSource{RepoURL: address, TargetRevision: revision}).open(ctx, fetcher)
+			if problem != nil {
+				return nil, failure{problem}
+			}
+			return tree, nil
+		},
+		clusters: func(ctx context.Context) ([]cluster, error) {
+			live() // a snapshot and a role need them, since neither has the Secrets
+			known, problem := p.clusters(ctx)
+			if problem != nil && p.world.Purpose() != deployer.Listing {
+				return nil, unanswerable{"clusters", problem.Message}
+			}
+			return known, nil
+		},
+	}
+}
+
+func (p *planner) renderSet(ctx context.Context, fetcher *remote.Fetcher, set setSpec) (rendered deployer.Rendered) {
+	live := sync.OnceValue(func() source.Found {
+		return p.world.Look(ctx, applicationKind.WithVersion(""), p.key.Namespace, "", "")
+	})
+	g := p.newGeneration(fetcher, live)
+	functions, done := p.repository.Limited("the ApplicationSet " + p.key.Name)
+	defer done()
+	if set.GoTemplate {
+		g.syntax = goSyntax(functions, set.GoTemplateOptions)
+	}
+	var applications []*unstructured.Unstructured
+	var unanswered []unanswerable
+	for _, written := range set.Generators {
+		more, err := p.applicationsOf(ctx, g, set, written)
+		applications = append(applications, more...)
+		if missing, is := errors.AsType[unanswerable](err); is {
+			unanswered = append(unanswered, missing)
+		} else if failed, is := errors.AsType[failure](err); is {
+			rendered.Problem = cmp.Or(rendered.Problem, failed.Problem)
+		} else if err != nil {
+			rendered.Problem = cmp.Or(rendered.Problem, invalid("%s", p.repository.Guard.Quote(err.Error())))
+		}
+	}
+	rendered.Problem, rendered.Files = cmp.Or(rendered.Problem, checkNames(applications)), g.read
+	if rendered.Problem != nil && rendered.Problem.Status == api.StatusRejected {
+		applications = nil // the controller then writes none
+	}
+	if set.SyncPolicy.ApplicationsSync == "create-only" || set.SyncPolicy.ApplicationsSync == "create-delete" {
+		applications = seq.Unique(append(seq.Where(p.ownedAmong(live()), func(existing *unstructured.Unstructured) bool {
+			return slices.ContainsFunc(applications, func(each *unstructured.Unstructured) bool { return each.GetName() == existing.GetName() })
+		}), applications...), kube.KeyOf)
+	}
+	if len(unanswered) > 0 {
+		applications = seq.Unique(append(applications, p.ownedAmong(live())...), kube.KeyOf)
+		p.reportFallback(&rendered, unanswered[0], live())
+	}
+	rendered.Spec.Deployer = Application.Name
+	for _, application := range applications {
+		object := api.Object{Manifest: application, Source: api.Source{File: p.place().File, Line: p.place().Line}}
+		rendered.Preview = append(rendered.Preview, object)
+		object.Problem = message.Generated.Problem()
+		rendered.Spec.Objects = append(rendered.Spec.Objects, object)
+	}
+	return rendered
+}
+
+// reportFallback says that the live Applications stand in, or makes the unit unchecked for every change where they cannot.
+func (p *planner) reportFallback(rendered *deployer.Rendered, missing unanswerable, live source.Found) {
+	evidence := message.Evidence{Name: missing.name, Detail: missing.reason}
+	if live.Problem != nil {
+		evidence.Value = live.Problem.Message
+		rendered.Problem, rendered.Unknown = cmp.Or(rendered.Problem, message.GeneratorUnknown.With(evidence)), true
+		return
+	}
+	evidence.Count = len(p.ownedAmong(live))
+	gap := message.GeneratorFromLive.With(evidence)
+	if before := p.world.Before(); before != nil {
+		gap.Changed = !reflect.DeepEqual(fields.At(before.Rendered(p.key).Manifest, fields.Named("spec")), fields.At(p.world.Rendered(p.key).Manifest, fields.Named("spec")))
+	}
+	rendered.Gaps = append(rendered.Gaps, gap)
+}
+
+// ownedAmong gives the set's own live Applications, as manifests.
+func (p *planner) ownedAmong(live source.Found) []*unstructured.Unstructured {
+	return seq.Pick(live.Objects, func(existing *unstructured.Unstructured) (*unstructured.Unstructured, bool) {
+		manifest := p.newApplication(map[string]any{"spec": existing.Object["spec"]})
+		manifest.SetName(existing.GetName())
+		manifest.SetAnnotations(existing.GetAnnotations())
+		return manifest, slices.ContainsFunc(existing.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+			return owner.Kind == setKind.Kind && owner.Name == p.key.Name
+		})
+	})
+}
+
+func (p *planner) newApplication(content map[string]any) *unstructured.Unstructured {
+	application := &unstructured.Unstructured{Object: content}
+	application.SetGroupVersionKind(applicationKind.WithVersion("v1alpha1"))
+	application.SetNamespace(p.key.Namespace)
+	return application
+}
+
+func (p *planner) applicationsOf(ctx context.Context, g *generation, set setSpec, written map[string]any) (applications []*unstructured.Unstructured, err error) {
+	all, err := g.generate(ctx, written)
+	if err != nil {
+		return nil, err
+	}
+	kind, _ := kindOf(written) // it has generated
+	own, _ := withoutEmpty(fields.Or[map[string]any](written, nil, kind, "template")).(map[string]any)
+	template := loader.MergeMaps(set.Template, own)
+	for _, each := range all {
+		content, err := g.application(template, set.TemplatePatch, each)
+		if err != nil {
+			return nil, err
+		}
+		applications = append(applications, p.newApplication(content))
+	}
+	return applications, nil
+}
+
+// withoutEmpty drops what a generator's template states only because its schema asks for it.
+func withoutEmpty(node any) any {
+	entries, isMap := node.(map[string]any)
+	if !isMap {
+		return node
+	}
+	kept := map[string]any{}
+	for key, value := range entries {
+		if value != nil && value != "" {
+			kept[key] = withoutEmpty(value)
+		}
+	}
+	return kept
+}
+
+// application fills the template, and then its patch, which cannot change the project.
+func (g *generation) application(template map[string]any, patch *string, with parameters) (content map[string]any, err error) {
+	filled, err := g.fillAll(template, with, func([]string) bool { return false })
+	if err != nil {
+		return nil, err
+	}
+	encoded, _ := json.Marshal(filled) // it was JSON before
+	if patch != nil {
+		text, err := g.fill(*patch, with)
+		if err != nil {
+			return nil, fmt.Errorf("templatePatch: %w", err)
+		}
+		changes, err := source.ReadValues("the filled templatePatch", text)
+		if err != nil {
+			return nil, err
+		}
+		unstructured.RemoveNestedField(changes, "spec", "project")
+		spelled, _ := json.Marshal(changes)
+		encoded, _ = jsonpatch.MergePatch(encoded, spelled) // both are objects
+	}
+	return content, utiljson.Unmarshal(encoded, &content)
+}
+
+func checkNames(applications []*unstructured.Unstructured) *api.Problem {
+	for _, alike := range seq.Group(applications, kube.KeyOf) {
+		if name := alike[0].GetName(); len(alike) > 1 {
+			return invalid("it gives %d Applications the name %s", len(alike), name)
+		} else if len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return invalid("it gives an Application the name %q, and a name has only lower-case letters, digits, dashes and dots", name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package argocd
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// located is a source, after --source has had its say.
+type located struct {
+	appSource
+	// tree is set if its files need no fetch, and isMerged if they are those of this very change.
+	tree     *source.Tree
+	isMerged bool
+	// fetch is nil for a chart from a Helm repository.
+	fetch func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem)
+}
+
+func (l located) folder() string { return source.Clean(l.Path) }
+
+// onlyLends is true of a source that is there for its files alone.
+func (l located) onlyLends() bool { return l.Ref != "" && l.Path == "" && l.Chart == "" }
+
+func (l located) open(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem) {
+	if l.tree != nil {
+		return l.tree, nil
+	}
+	return l.fetch(ctx, fetcher)
+}
+
+func isOwn(repository *source.Repository, address string) bool {
+	return repository.IsAt(address) || (address != "" && source.Normalized(address) == source.Normalized("file://"+repository.Checkout))
+}
+
+// follows reports whether a revision is the branch that the change is merged into.
+func follows(repository *source.Repository, revision string) bool {
+	branches := repository.Branches
+	if branches == nil {
+		branches = source.UsualBranches
+	}
+	return revision == "" || revision == "HEAD" || slices.Contains(branches, strings.TrimPrefix(revision, "refs/heads/"))
+}
+
+var commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
+
+func (p *planner) locate(from appSource) located {
+	from.Helm, from.Kustomize, from.Directory = ifSet(from.Helm), ifSet(from.Kustomize), ifSet(from.Directory)
+	at := located{appSource: from}
+	if from.Chart != "" {
+		p.fetches = true
+		return at
+	}
+	mirror, folder, err := p.repository.Replacement("", from.RepoURL)
+	own, address, revision := isOwn(p.repository, from.RepoURL), cmp.Or(mirror, from.RepoURL), from.TargetRevision
+	if own && folder == nil && follows(p.repository, revision) {
+		folder = p.repository.Tree
+	}
+	if at.tree, at.isMerged = folder, folder == p.repository.Tree; folder != nil {
+		p.merged = p.merged || at.isMerged
+		return at
+	}
+	p.fetches = true
+	p.reportElsewhere(at, own)
+	at.fetch = func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem) {
+		wanted, tagged := remote.GitReference{Name: cmp.Or(revision, "HEAD")}, remote.GitReference{Tag: strings.TrimPrefix(revision, "refs/tags/")}
+		if commitHash.MatchString(revision) {
+			wanted, tagged = remote.GitReference{Commit: revision}, remote.GitReference{Commit: revision}
+		}
+		if err != nil {
+			return nil, source.FetchProblem("source", address, err)
+		} else if strings.HasPrefix(address, "oci://") {
+			return fromRegistry(ctx, fetcher, address, revision)
+		} else if own {
+			if artifact, found := fetcher.Local(p.repository.Checkout, tagged); found {
+				return source.Unpacked(fetcher, address, artifact, nil)
+			}
+		}
+		artifact, err := fetcher.Git(ctx, address, wanted)
+		return source.Unpacked(fetcher, address, artifact, err)
+	}
+	return at
+}
+
+// reportElsewhere says that a source's files do not come from this merge, where someone could think that they do.
+func (p *planner) reportElsewhere(at located, own bool) {
+	before := p.world.Before()
+	edited := before != nil && p.repository.Differs(before.Repository().Tree, at.folder())
+	shown := source.Normalized(at.RepoURL)
+	gap := message.SourcePinned.With(message.Evidence{Name: shown, Value: at.TargetRevision})
+	if !own {
+		gap = message.SourceIsAnother.With(message.Evidence{Name: shown, File: at.folder()})
+	}
+	// Only a checkout with none of the repository's addresses leaves a doubt about a whole tree.
+	doubtful := at.folder() != "." || !slices.ContainsFunc(survey(p.repository).addresses(), func(address string) bool { return isOwn(p.repository, address) })
+	if gap.Changed = edited; own || (edited && doubtful && !strings.HasPrefix(at.RepoURL, "oci://")) {
+		p.Gaps = append(p.Gaps, gap)
+	}
+	if own && at.Path != "" {
+		p.Files = append(p.Files, p.repository.FilesUnder(at.folder())...)
+	}
+}
+
+// fromRegistry unpacks an artifact. A packaged chart loses the folder around it.
+func fromRegistry(ctx context.Context, fetcher *remote.Fetcher, address, revision string) (*source.Tree, *api.Problem) {
+	reference := remote.OCIReference{Tag: strings.ReplaceAll(revision, "+", "_")}
+	if _, err := semver.NewVersion(revision); strings.HasPrefix(revision, "sha256:") {
+		reference = remote.OCIReference{Digest: revision}
+	} else if _, isNoRange := semver.NewConstraint(revision); err != nil && isNoRange == nil {
+		reference = remote.OCIReference{Semver: revision}
+	}
+	artifact, err := fetcher.OCI(ctx, address, reference)
+	tree, problem := source.Unpacked(fetcher, address, artifact, err)
+	if problem != nil || len(tree.Under(".")) == 0 {
+		return tree, problem
+	}
+	top, _, _ := strings.Cut(tree.Under(".")[0], "/")
+	if _, isChart := tree.File(path.Join(top, "Chart.yaml")); !isChart || len(tree.Under(top)) != len(tree.Under(".")) {
+		return tree, nil
+	}
+	files := map[string]source.File{}
+	for _, name := range tree.Under(top) {
+		files[strings.TrimPrefix(name, top+"/")], _ = tree.File(name)
+	}
+	return source.NewTree(files), nil
+}

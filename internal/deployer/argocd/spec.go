@@ -1,0 +1,170 @@
+package argocd
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Argo CD's own types cannot be imported. These have the settings that decide what is deployed.
+
+type spec struct {
+	Project     string      `json:"project,omitempty"`
+	Destination destination `json:"destination"`
+	Source      *appSource  `json:"source,omitempty"`
+	Sources     []appSource `json:"sources,omitempty"`
+	// SourceHydrator commits what a source renders to another branch, and syncs from there.
+	SourceHydrator *struct {
+		DrySource appSource `json:"drySource"`
+	} `json:"sourceHydrator,omitempty"`
+	IgnoreDifferences []ignoreRule `json:"ignoreDifferences,omitempty"`
+	SyncPolicy        syncPolicy   `json:"syncPolicy"`
+	// Tracking is no setting of an Application. Following adds it from argocd-cm.
+	Tracking *tracking `json:"tracking,omitempty"`
+}
+
+type destination struct {
+	Server    string `json:"server,omitempty"`
+	Name      string `json:"name,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+}
+
+type syncPolicy struct {
+	Automated *struct {
+		Enabled  *bool `json:"enabled,omitempty"`
+		SelfHeal bool  `json:"selfHeal,omitempty"`
+	} `json:"automated,omitempty"`
+	SyncOptions              []string `json:"syncOptions,omitempty"`
+	ManagedNamespaceMetadata *struct {
+		Labels      map[string]string `json:"labels,omitempty"`
+		Annotations map[string]string `json:"annotations,omitempty"`
+	} `json:"managedNamespaceMetadata,omitempty"`
+}
+
+func (s spec) has(option string) bool { return slices.Contains(s.SyncPolicy.SyncOptions, option) }
+
+func (s spec) isAutomated() bool {
+	automated := s.SyncPolicy.Automated
+	return automated != nil && (automated.Enabled == nil || *automated.Enabled)
+}
+
+func (s spec) heals() bool { return s.isAutomated() && s.SyncPolicy.Automated.SelfHeal }
+
+func (s spec) sources() []appSource {
+	switch {
+	case s.SourceHydrator != nil:
+		return []appSource{s.SourceHydrator.DrySource}
+	case len(s.Sources) == 0 && s.Source != nil:
+		return []appSource{*s.Source}
+	}
+	return s.Sources
+}
+
+type appSource struct {
+	RepoURL        string           `json:"repoURL,omitempty"`
+	Path           string           `json:"path,omitempty"`
+	Chart          string           `json:"chart,omitempty"`
+	TargetRevision string           `json:"targetRevision,omitempty"`
+	Ref            string           `json:"ref,omitempty"`
+	Helm           *helmSource      `json:"helm,omitempty"`
+	Kustomize      *kustomizeSource `json:"kustomize,omitempty"`
+	Directory      *directorySource `json:"directory,omitempty"`
+	Plugin         *struct {
+		Name string `json:"name,omitempty"`
+		// These only tell whether a change touches it.
+		Env        json.RawMessage `json:"env,omitempty"`
+		Parameters json.RawMessage `json:"parameters,omitempty"`
+	} `json:"plugin,omitempty"`
+}
+
+// ifSet drops a block with no setting, which does not choose the source's type.
+func ifSet[Block any](block *Block) *Block {
+	if encoded, _ := json.Marshal(block); bytes.Equal(encoded, []byte("{}")) { // it was JSON before
+		return nil
+	}
+	return block
+}
+
+type helmSource struct {
+	ReleaseName             string         `json:"releaseName,omitempty"`
+	Namespace               string         `json:"namespace,omitempty"`
+	ValueFiles              []string       `json:"valueFiles,omitempty"`
+	IgnoreMissingValueFiles bool           `json:"ignoreMissingValueFiles,omitempty"`
+	Values                  string         `json:"values,omitempty"`
+	ValuesObject            map[string]any `json:"valuesObject,omitzero"`
+	Parameters              []struct {
+		Name        string `json:"name"`
+		Value       string `json:"value"`
+		ForceString bool   `json:"forceString,omitempty"`
+	} `json:"parameters,omitempty"`
+	FileParameters []struct {
+		Name string `json:"name"`
+		Path string `json:"path"`
+	} `json:"fileParameters,omitempty"`
+	Version              string `json:"version,omitempty"`
+	SkipCRDs             bool   `json:"skipCrds,omitempty"`
+	SkipTests            bool   `json:"skipTests,omitempty"`
+	SkipSchemaValidation bool   `json:"skipSchemaValidation,omitempty"`
+	capabilities
+}
+
+// capabilities replace the destination's.
+type capabilities struct {
+	KubeVersion string   `json:"kubeVersion,omitempty"`
+	APIVersions []string `json:"apiVersions,omitempty"`
+}
+
+type kustomizeSource struct {
+	NamePrefix string   `json:"namePrefix,omitempty"`
+	NameSuffix string   `json:"nameSuffix,omitempty"`
+	Namespace  string   `json:"namespace,omitempty"`
+	Images     []string `json:"images,omitempty"`
+	Replicas   []struct {
+		Name  string             `json:"name"`
+		Count intstr.IntOrString `json:"count"`
+	} `json:"replicas,omitempty"`
+	CommonLabels              map[string]string `json:"commonLabels,omitempty"`
+	ForceCommonLabels         bool              `json:"forceCommonLabels,omitempty"`
+	LabelWithoutSelector      bool              `json:"labelWithoutSelector,omitempty"`
+	LabelIncludeTemplates     bool              `json:"labelIncludeTemplates,omitempty"`
+	CommonAnnotations         map[string]string `json:"commonAnnotations,omitempty"`
+	ForceCommonAnnotations    bool              `json:"forceCommonAnnotations,omitempty"`
+	CommonAnnotationsEnvsubst bool              `json:"commonAnnotationsEnvsubst,omitempty"`
+	Patches                   []types.Patch     `json:"patches,omitempty"`
+	Components                []string          `json:"components,omitempty"`
+	IgnoreMissingComponents   bool              `json:"ignoreMissingComponents,omitempty"`
+	Version                   string            `json:"version,omitempty"`
+	capabilities
+}
+
+type directorySource struct {
+	Recurse bool                    `json:"recurse,omitempty"`
+	Include string                  `json:"include,omitempty"`
+	Exclude string                  `json:"exclude,omitempty"`
+	Jsonnet *source.JsonnetSettings `json:"jsonnet,omitempty"`
+}
+
+// decode gives a value its type. The problem names a field, and no value.
+func decode[Typed any](value any, what string) (typed Typed, problem *api.Problem) {
+	encoded, _ := json.Marshal(value) // it was JSON before
+	err := json.Unmarshal(encoded, &typed)
+	if mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err); isMismatch && mismatch.Field != "" {
+		return typed, invalid("%s.%s has the wrong type", what, mismatch.Field)
+	} else if err != nil {
+		return typed, invalid("%s has the wrong type", what)
+	}
+	return typed, nil
+}
+
+func invalid(format string, arguments ...any) *api.Problem {
+	return message.InvalidApplication.With(message.Evidence{Detail: fmt.Sprintf(format, arguments...)})
+}

@@ -1,0 +1,145 @@
+package argocd
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// complete makes a unit of the rendered objects, as Argo CD's controller prepares them for a sync.
+func (r *renderer) complete(rendered *deployer.Rendered, objects []api.Object) {
+	namespace := r.app.Destination.Namespace
+	objects, repeated := lastOfEach(objects, namespace)
+	objects = seq.Map(objects, func(object api.Object) api.Object {
+		r.repository.Guard.LearnObject(object.Manifest)
+		if object.Source.File == "" {
+			object.Source = api.Source{File: r.place().File, Line: r.place().Line, Renderer: object.Source.Renderer, Root: object.Source.Root, Fetched: true}
+		}
+		if object.Problem == nil && r.settings.excludes(kube.KeyOf(object.Manifest).GroupKind, r.server) {
+			object.Problem = message.KindExcluded.Problem()
+		}
+		return object
+	})
+	rendered.Preview = seq.Pick(objects, func(object api.Object) (api.Object, bool) {
+		isSkipped := object.Manifest != nil && (object.Problem != nil || isPassedOver(object.Manifest))
+		return deployer.Previewed(object, namespace), !isSkipped
+	})
+	if created := r.namespace(objects); created.Manifest != nil {
+		if rendered.Preview = append(rendered.Preview, created); r.app.SyncPolicy.ManagedNamespaceMetadata != nil {
+			objects = append([]api.Object{created}, objects...)
+		}
+	}
+
+	spec := &rendered.Spec
+	spec.Deployer, spec.Namespace, spec.EnforceNamespace, spec.Objects, spec.Resource = Application.Name, namespace, namespace != "", objects, r.resource()
+	if spec.Notes = append(spec.Notes, r.settings.note); len(repeated) > 0 {
+		spec.Note(message.RenderedTwice, message.Evidence{Names: repeated})
+	}
+	// A sync applies every object, and it takes only one that differs to start it.
+	rendered.Trigger = []any{source.Manifests(objects), r.app.isAutomated()}
+	if r.app.heals() {
+		rendered.Upkeep = &deployer.Upkeep{Covers: func(*unstructured.Unstructured) bool { return true }}
+		for _, rule := range slices.Concat(r.app.IgnoreDifferences, r.settings.IgnoreRules) {
+			rendered.Upkeep.Exceptions = append(rendered.Upkeep.Exceptions, fmt.Sprint(rule))
+		}
+	}
+}
+
+// lastOfEach keeps the last of the objects that have one identity, and names those.
+func lastOfEach(objects []api.Object, namespace string) (kept []api.Object, repeated []string) {
+	seen := map[kube.Key]bool{}
+	for _, object := range slices.Backward(objects) {
+		if object.Manifest == nil || object.Manifest.GetName() == "" {
+			kept = append(kept, object)
+		} else if key := kube.KeyIn(object.Manifest, namespace); seen[key] {
+			repeated = append(repeated, kube.KeyOf(object.Manifest).String())
+		} else {
+			kept, seen[key] = append(kept, object), true
+		}
+	}
+	slices.Reverse(kept)
+	return kept, seq.Set(repeated)
+}
+
+// namespace is the one that CreateNamespace makes. It has no Manifest if the option is off, or Git has its own.
+func (r *renderer) namespace(objects []api.Object) api.Object {
+	name := r.app.Destination.Namespace
+	isStated := func(manifest *unstructured.Unstructured) bool {
+		return kube.KeyOf(manifest).GroupKind == kube.Namespace && manifest.GetName() == name
+	}
+	if !r.app.has("CreateNamespace=true") || name == "" || slices.ContainsFunc(source.Manifests(objects), isStated) {
+		return api.Object{}
+	}
+	manifest := &unstructured.Unstructured{Object: kube.NewNamespace(name)}
+	if managed := r.app.SyncPolicy.ManagedNamespaceMetadata; managed != nil {
+		manifest.SetLabels(managed.Labels)
+		manifest.SetAnnotations(labels.Merge(managed.Annotations, map[string]string{syncOptionsKey: "ServerSideApply=true"}))
+	}
+	return api.Object{Manifest: manifest, Source: api.Source{File: r.place().File, Line: r.place().Line, Root: createdBySync}}
+}
+
+// createdBySync is the Root of the Namespace that a sync makes, which it does not track.
+const createdBySync = "CreateNamespace"
+
+// resource is the Application as a sync sees it: with the rules and the tracking of argocd-cm, and without its sources.
+func (r *renderer) resource() *unstructured.Unstructured {
+	synced := spec{Destination: r.app.Destination, SyncPolicy: r.app.SyncPolicy, IgnoreDifferences: slices.Concat(r.app.IgnoreDifferences, r.settings.IgnoreRules)}
+	if r.settings.Known {
+		synced.Tracking = new(r.settings.Tracking)
+		synced.Tracking.Instance = r.instance()
+	}
+	encoded, _ := json.Marshal(synced) // it was JSON before
+	content, _ := decode[map[string]any](json.RawMessage(encoded), "spec")
+	resource := &unstructured.Unstructured{Object: map[string]any{"spec": content}}
+	resource.SetGroupVersionKind(r.declared.Manifest.GroupVersionKind())
+	resource.SetNamespace(r.key.Namespace)
+	resource.SetName(r.key.Name)
+	if manager := migrates.On(r.declared.Manifest); manager != "" {
+		resource.SetAnnotations(map[string]string{migratesKey: manager})
+	}
+	return resource
+}
+
+// tracking is how Argo CD marks an Application's objects.
+type tracking struct {
+	Method       string `json:"method,omitempty"`
+	Label        string `json:"label,omitempty"`
+	Installation string `json:"installation,omitempty"`
+	Instance     string `json:"instance,omitempty"`
+}
+
+func (t tracking) marks(object deployer.Object) map[deployer.Mark]string {
+	marks, key := map[deployer.Mark]string{}, object.Key
+	if key.GroupKind == kube.CRD || object.Source.Root == createdBySync {
+		return marks
+	}
+	if t.Method != "label" {
+		marks[trackingID] = fmt.Sprintf("%s:%s/%s:%s/%s", t.Instance, key.Group, key.Kind, cmp.Or(key.Namespace, object.Unit.Namespace), key.Name)
+		if t.Installation != "" {
+			marks[deployer.Annotation("argocd.argoproj.io/installation-id")] = t.Installation
+		}
+	}
+	switch label := deployer.Label(cmp.Or(t.Label, instanceLabel)); t.Method {
+	case "label":
+		marks[label] = t.Instance
+	case "annotation+label":
+		if marks[label] = t.Instance; len(t.Instance) > maxLabel {
+			marks[label] = strings.TrimRight(t.Instance[:maxLabel], "-_.")
+		}
+	}
+	return marks
+}
+
+const maxLabel = 63

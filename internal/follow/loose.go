@@ -1,0 +1,126 @@
+package follow
+
+import (
+	"context"
+	"path"
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+)
+
+// startAt makes tops of the declarations that no other deploys.
+func (w *walk) startAt(ctx context.Context, loose []deployer.Loose) {
+	top := func(each deployer.Loose, cluster string) *node {
+		n := w.newNode(id{cluster, kube.KeyOf(each.Manifest)}, each.Object, nil)
+		n.loose, n.elsewhere = &each, n.elsewhere || (cluster != w.root.Cluster && !w.Clusters.Mapped(cluster))
+		return n
+	}
+	if w.tops = seq.Map(loose, func(each deployer.Loose) *node { return top(each, w.root.Cluster) }); w.root.Listed {
+		return
+	}
+	w.pass(ctx)
+	first := seq.Map(unreached(w.reaches(loose)), func(index int) deployer.Loose { return loose[index] })
+	w.tops, w.index = nil, map[id]indexed{}
+	for index, cluster := range w.place(ctx, first) {
+		w.tops = append(w.tops, top(first[index], cluster))
+	}
+	w.tops = seq.Unique(w.tops, func(n *node) id { return n.id })
+}
+
+// reaches says which declarations each one deploys, after a pass in which all of them were tops.
+func (w *walk) reaches(loose []deployer.Loose) [][]int {
+	byFile, byKey := map[string][]int{}, map[kube.Key][]int{}
+	for index, each := range loose {
+		file, _ := w.repository.File(each.Name)
+		byFile[file.Path], byKey[kube.KeyOf(each.Manifest)] = append(byFile[file.Path], index), append(byKey[kube.KeyOf(each.Manifest)], index)
+	}
+	edges := make([][]int, len(loose))
+	for _, n := range w.nodes {
+		top := n
+		for top.parent != nil {
+			top = top.parent
+		}
+		from := slices.Index(w.nodes, top)
+		if n.problem() == nil { // else its files are followed as they are
+			edges[from] = append(edges[from], seq.Flat(n.rendered.Files, func(file source.File) []int { return byFile[file.Path] })...)
+		}
+		for _, manifest := range source.Manifests(n.rendered.Preview) {
+			if n.target() == w.root.Cluster {
+				edges[from] = append(edges[from], byKey[kube.KeyOf(manifest)]...)
+			}
+		}
+	}
+	return edges
+}
+
+// unreached picks the fewest points from which the edges lead to all. Of a cycle, it takes the first.
+func unreached(edges [][]int) (chosen []int) {
+	closures := make([]map[int]bool, len(edges))
+	for start := range edges {
+		closures[start] = map[int]bool{start: true}
+		for waiting := []int{start}; len(waiting) > 0; waiting = waiting[1:] {
+			for _, next := range edges[waiting[0]] {
+				if !closures[start][next] {
+					closures[start][next], waiting = true, append(waiting, next)
+				}
+			}
+		}
+	}
+	for point := range edges {
+		isFirst := true
+		for other := range edges {
+			isFirst = isFirst && (other == point || !closures[other][point] || (closures[point][other] && point < other))
+		}
+		if isFirst {
+			chosen = append(chosen, point)
+		}
+	}
+	return chosen
+}
+
+// place gives each top's cluster. A repository may hold those of several, so one stays here only if the cluster has it or
+// a neighbour, or has none at all. The others go by the name of their folder, or of their file where they share a name.
+func (w *walk) place(ctx context.Context, tops []deployer.Loose) (clusters []string) {
+	hasRival := func(top deployer.Loose) bool {
+		return slices.ContainsFunc(tops, func(other deployer.Loose) bool {
+			return kube.KeyOf(other.Manifest) == kube.KeyOf(top.Manifest) && !w.Follower.Agree(other.Manifest, top.Manifest)
+		})
+	}
+	aliases := seq.Map(tops, func(top deployer.Loose) string {
+		folder := path.Dir(top.Name)
+		if folder == "." || (hasRival(top) && !slices.ContainsFunc(tops, func(other deployer.Loose) bool { return path.Dir(other.Name) != folder && hasRival(other) })) {
+			return top.Name
+		}
+		return folder
+	})
+	isLive, isUnknown := map[string]bool{}, map[string]bool{}
+	for index, top := range tops {
+		key := kube.KeyOf(top.Manifest)
+		live := w.Clusters.Look(ctx, w.root.Cluster, key.WithVersion(""), key.Namespace, key.Name, "")
+		if len(live.Objects) > 0 && (!hasRival(top) || w.Follower.Agree(top.Manifest, live.Objects[0])) {
+			isLive[aliases[index]] = true
+		}
+		isUnknown[aliases[index]] = live.Problem != nil
+	}
+	for index, top := range tops {
+		alias := aliases[index]
+		var earlier *node
+		if w.before != nil {
+			earlier = seq.First(w.before.tops, func(n *node) bool {
+				return n.cluster == alias || path.Dir(n.loose.Name) == alias || n.loose.Name == alias
+			})
+		}
+		switch isHere := isLive[alias] || (!hasRival(top) && (len(isLive) == 0 || isUnknown[alias] || w.before != nil)); {
+		case w.Clusters.Mapped(alias) && !w.lists():
+		case earlier != nil:
+			alias = earlier.cluster
+		case isHere:
+			alias = w.root.Cluster
+		}
+		clusters = append(clusters, alias)
+	}
+	return clusters
+}

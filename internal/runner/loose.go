@@ -1,0 +1,62 @@
+package runner
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/follow"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// followLoose follows the declarations in the repository that the units so far do not reach.
+func (r *Runner) followLoose(ctx context.Context, root follow.Root, reached []unit.Spec) []unit.Spec {
+	used := sets.New(seq.Flat(reached, func(spec unit.Spec) []string { return spec.Account.Used() })...)
+	gather := func(repository *source.Repository) []deployer.Loose {
+		return seq.Where(known.Gatherer.Gather(ctx, repository), func(each deployer.Loose) bool {
+			file, _ := root.Head.File(each.Name)
+			return !used.Has(file.Path) && !slices.ContainsFunc(reached, func(spec unit.Spec) bool { return spec.Origin.Followed[kube.KeyOf(each.Manifest)] })
+		})
+	}
+	if root.Loose = gather(root.Head); len(root.Loose) == 0 {
+		return nil
+	} else if root.Base != nil {
+		root.LooseBefore = gather(root.Base)
+	}
+	recognise(&root, seq.Map(root.Loose, func(each deployer.Loose) api.Object { return each.Object }))
+	r.followed = append(r.followed, root)
+	return r.following().Specs(ctx, root)
+}
+
+// homeOf is the alias of the cluster that a root's own objects are in. A flag may map it by the name that the deployer has for it.
+func (r *Runner) homeOf(alias string) string {
+	if _, isMapped := r.Aliases[known.Gatherer.Home()]; isMapped && alias == "" {
+		return known.Gatherer.Home()
+	}
+	return alias
+}
+
+// recognise gives a checkout that has no address of its own, such as an archive, those that its declarations seem to mean it by.
+func recognise(root *follow.Root, declared []api.Object) {
+	if slices.ContainsFunc(root.Head.Remotes, func(address string) bool {
+		return strings.Contains(address, ":") && !strings.HasPrefix(address, "file:")
+	}) {
+		return
+	}
+	guessed := seq.Where(known.Gatherer.Addresses(root.Head, declared), func(address string) bool { return !root.Head.IsAt(address) })
+	if root.Head.Remotes = slices.Concat(root.Head.Remotes, guessed); root.Base != nil {
+		root.Base.Remotes = root.Head.Remotes
+	}
+	if len(guessed) > 0 {
+		root.Note(message.AssumedAddress, message.Evidence{Names: seq.Map(guessed, source.Normalized)})
+	}
+}
