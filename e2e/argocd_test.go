@@ -15,7 +15,7 @@ func freeAddress(w *world) string {
 	return listener.Addr().String()
 }
 
-// startArgoCD runs its repository server and its controller, which are one program under two names.
+// startArgoCD runs its repository server and its two controllers, which are one program under three names.
 func startArgoCD(w *world) {
 	need(w.T, "redis-server", "Redis", "--version")
 	w.apply("platform", "{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm, labels: {app.kubernetes.io/part-of: argocd}}}",
@@ -26,20 +26,29 @@ func startArgoCD(w *world) {
 	w.background("redis-server", "--bind", "127.0.0.1", "--port", port(redis), "--save", "")
 	common := []string{"ARGOCD_FAKE_IN_CLUSTER=true", "ARGOCD_GPG_ENABLED=false", "HOSTNAME=controller-0", "ARGOCD_SYNC_WAVE_DELAY=0", "ARGOCD_PLUGINSOCKFILEPATH=" + w.tmp}
 	w.env = append(common, "ARGOCD_BINARY_NAME=argocd-repo-server")
-	w.background("argocd", "--address=127.0.0.1", "--port="+port(repositories), "--metrics-address=127.0.0.1", "--metrics-port=0", "--disable-tls", "--client-ca-path=", "--redis="+redis)
+	w.background("argocd", "--address=127.0.0.1", "--port="+port(repositories), "--metrics-address=127.0.0.1", "--metrics-port=0", "--disable-tls", "--revision-cache-expiration=1s", "--client-ca-path=", "--redis="+redis)
 	w.eventually("the repository server", func() bool {
 		connection, err := net.Dial("tcp", repositories)
 		return err == nil && connection.Close() == nil
 	})
 	w.env = append(common, "ARGOCD_BINARY_NAME=argocd-application-controller")
-	w.background("argocd", "--repo-server="+repositories, "--repo-server-plaintext", "--redis="+redis, "--metrics-port=0")
+	w.background("argocd", "--repo-server="+repositories, "--repo-server-plaintext", "--redis="+redis, "--metrics-port=0", "--app-resync=5", "--app-resync-jitter=0")
+	w.env = append(common, "ARGOCD_BINARY_NAME=argocd-applicationset-controller", "NAMESPACE="+w.namespace, "ARGOCD_APPLICATIONSET_CONTROLLER_REQUEUE_AFTER=3s")
+	w.background("argocd", "--argocd-repo-server="+repositories, "--repo-server-plaintext", "--metrics-addr=0", "--probe-addr="+freeAddress(w), "--webhook-addr="+freeAddress(w))
+	w.env = nil
+}
+
+func newArgoCD(t *testing.T) controller {
+	t.Helper()
+	c := newController(t, "argocd", false, "argoproj.io/v1alpha1/Application/applications", "argoproj.io/v1alpha1/AppProject/appprojects", "argoproj.io/v1alpha1/ApplicationSet/applicationsets")
+	// Its controller's metrics port listens on every address, so it runs only when asked for.
+	c.real = c.real && os.Getenv("E2E_ARGOCD") != ""
+	return c
 }
 
 func TestArgoCDParity(t *testing.T) {
 	t.Parallel()
-	c := newController(t, "argocd", false, "argoproj.io/v1alpha1/Application/applications", "argoproj.io/v1alpha1/AppProject/appprojects", "argoproj.io/v1alpha1/ApplicationSet/applicationsets")
-	// Its controller's metrics port listens on every address, so it runs only when asked for.
-	c.real = c.real && os.Getenv("E2E_ARGOCD") != ""
+	c := newArgoCD(t)
 	home := worldOn(t, c.server)
 	if c.real {
 		startArgoCD(home)

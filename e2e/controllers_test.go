@@ -47,7 +47,7 @@ func newController(t *testing.T, program string, required bool, kinds ...string)
 	w := worldOn(t, c.server)
 	for _, kind := range kinds {
 		parts, status := strings.Split(kind, "/"), ""
-		if parts[2] == "Kustomization" || parts[2] == "HelmRelease" {
+		if parts[2] == "Kustomization" || parts[2] == "HelmRelease" || parts[2] == "ApplicationSet" {
 			status = "subresources: {status: {}}, "
 		}
 		w.apply("platform", fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[4]s.%[1]s},

@@ -52,7 +52,7 @@ func recognise(root *follow.Root, declared []api.Object) {
 	}) {
 		return
 	}
-	guessed := seq.Where(known.Gatherer.Addresses(root.Head, declared), func(address string) bool { return !root.Head.IsAt(address) })
+	guessed := known.Gatherer.Addresses(root.Head, declared)
 	if root.Head.Remotes = slices.Concat(root.Head.Remotes, guessed); root.Base != nil {
 		root.Base.Remotes = root.Head.Remotes
 	}

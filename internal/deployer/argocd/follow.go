@@ -95,8 +95,6 @@ func (p *planner) instance() string {
 	return p.key.Namespace + "_" + p.key.Name
 }
 
-var generatePaths = deployer.Annotation("argocd.argoproj.io/manifest-generate-paths")
-
 func (p *planner) planApplication(ctx context.Context) *api.Problem {
 	app, problem := decode[spec](p.declared.Manifest.Object["spec"], "spec")
 	p.Inputs = []any{app, p.settings.effective, migrates.On(p.declared.Manifest)}
@@ -127,9 +125,9 @@ func (p *planner) planApplication(ctx context.Context) *api.Problem {
 	if !app.isAutomated() {
 		p.Gaps = append(p.Gaps, message.SyncedByHand.With(message.Evidence{}))
 	}
-	syncsOnCommit := app.isAutomated() && p.merged && generatePaths.On(p.declared.Manifest) == ""
+	syncsOnCommit := app.isAutomated() && p.merged
 	p.EveryCommit = syncsOnCommit && slices.ContainsFunc(r.sources, func(each located) bool { return each.isMerged && r.namesRevision(each) })
-	// Without selfHeal, drift stays until the next commit, whatever that changes.
+	// Without selfHeal, drift stays until the next commit, whatever that changes. manifest-generate-paths prevents that only while Argo CD's cache is warm.
 	p.CorrectsOnCommit = syncsOnCommit && !app.heals()
 	return nil
 }

@@ -104,7 +104,7 @@ func (w written) addresses() []string {
 
 var lentPath = regexp.MustCompile(`^\$\w+/`)
 
-// Addresses gives those from which a declaration takes a folder or a file that the repository has.
+// Addresses gives those, not known as its own yet, from which a declaration takes a folder or a file that the repository has.
 func (Follower) Addresses(repository *source.Repository, declared []api.Object) (addresses []string) {
 	has := func(name string) bool {
 		if pattern := strings.IndexAny(name, "*?[{"); pattern >= 0 {
@@ -120,7 +120,7 @@ func (Follower) Addresses(repository *source.Repository, declared []api.Object) 
 		app, _ := decode[spec](each.Manifest.Object["spec"], "")
 		lent := seq.Flat(app.Sources, func(from appSource) []string { return cmp.Or(from.Helm, &helmSource{}).ValueFiles })
 		lends := slices.ContainsFunc(lent, func(name string) bool { return lentPath.MatchString(name) && has(lentPath.ReplaceAllString(name, "")) })
-		addresses = append(addresses, seq.Pick(sourcesOf(each), func(from appSource) (string, bool) { return from.RepoURL, has(from.Path) || (from.Path == "" && lends) })...)
+		addresses = append(addresses, seq.Pick(sourcesOf(each), func(from appSource) (string, bool) { return from.RepoURL, !isOwn(repository, from.RepoURL) && (has(from.Path) || (from.Path == "" && lends)) })...)
 	}
 	return seq.Set(addresses)
 }

@@ -224,6 +224,7 @@ func (r *renderer) render(ctx context.Context, fetcher *remote.Fetcher) (rendere
 		rendered.Files, rendered.Around, rendered.Foreign = append(rendered.Files, each.files...), append(rendered.Around, each.around...), append(rendered.Foreign, each.foreign...)
 		rendered.Spec.Notes = append(rendered.Spec.Notes, each.notes...)
 	}
+	rendered.Spec.Notes = seq.Unique(rendered.Spec.Notes, func(note message.Reason) message.Code { return note.Code })
 	objects, namesRevision := objectsOf(parts), slices.ContainsFunc(r.sources, r.namesRevision)
 	if r.world.Purpose() == deployer.Scanning && rendered.Problem == nil && (namesRevision || slices.ContainsFunc(parts, func(each part) bool { return each.varies })) {
 		objects = source.PairRerendered(objects, objectsOf(pass{r, fetcher, true}.renderAll(ctx)), true)

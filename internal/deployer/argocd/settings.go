@@ -135,7 +135,8 @@ func anyMatches(patterns []string, text string) bool {
 func (e effective) excludes(kind schema.GroupKind, server string) bool {
 	forCluster := func(each filter) bool { return anyMatches(each.Clusters, server) }
 	fits := func(each filter) bool {
-		return forCluster(each) && anyMatches(each.APIGroups, kind.Group) && anyMatches(each.Kinds, kind.Kind)
+		hasKind := len(each.Kinds) == 0 || slices.Contains(each.Kinds, "*") || slices.Contains(each.Kinds, kind.Kind)
+		return hasKind && forCluster(each) && anyMatches(each.APIGroups, kind.Group)
 	}
 	included := seq.Where(e.Inclusions, forCluster)
 	return slices.ContainsFunc(slices.Concat(alwaysExcluded, e.Exclusions), fits) || (len(included) > 0 && !slices.ContainsFunc(included, fits))
