@@ -9,7 +9,7 @@ inputs:
   command:
     description: "check, drift or snapshot. The default is check."
   paths:
-    description: "Files, folders, globs, kustomizations or charts, one a line. The default is the config file's, or else the Flux repository's roots."
+    description: "Files, folders, globs, kustomizations or charts, one a line. The default is the config file's, or else the roots of a Flux or Argo CD repository."
   github-token:
     description: "Token for comments, suggestions, statuses and issues, and for fetching the base."
     default: ${{ github.token }}
@@ -65,7 +65,17 @@ inputs:
   substitute:
     description: "Flux variables as NAME=VALUE, one a line."
   follow:
-    description: "true also checks what Flux Kustomizations and HelmReleases deploy. With no paths, it is the default."
+    description: "true also checks what Flux's and Argo CD's objects deploy. With no paths, it is the default."
+  helmfile:
+    description: "Helmfile to run helmfile on, which the action's image lacks. There, use helmfile-output."
+  helmfile-environment:
+    description: "Environment of the helmfile."
+  helmfile-output:
+    description: "File with the output of helmfile build --embed-values, whose releases are checked."
+  atmos:
+    description: "Atmos stack to check. Without atmos-output it runs Atmos, which the action's image lacks."
+  atmos-output:
+    description: "File with the output of atmos describe stacks --format json, whose components are checked."
   unit:
     description: "Follow only to the units that match these patterns, one a line."
   source:

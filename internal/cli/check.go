@@ -20,7 +20,7 @@ func (a *app) checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check [PATH...]",
 		Short: "Say whose fields a deploy would collide with, and what to do about each",
-		Long:  "Dry-run the manifests and report each conflict, its owner, and whether to cede or force.\nA path is a file, a folder, a glob, a kustomization, a chart, or - for standard input.\nWith none, it follows a Flux repository from its roots.",
+		Long:  "Dry-run the manifests and report each conflict, its owner, and whether to cede or force.\nA path is a file, a folder, a glob, a kustomization, a chart, or - for standard input.\nWith none, it follows a Flux or Argo CD repository from its roots.",
 		Example: `  ssa-preflight check --base ../main
   ssa-preflight check k8s/ --deployer kubectl
   ssa-preflight check charts/web --release web -n shop --values prod.yaml

@@ -13,6 +13,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/atmos"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helmfile"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -27,9 +29,12 @@ type flags struct {
 	targets    []string
 
 	// What to follow it to.
-	sources, allowedHosts []string
-	cacheDir              string
-	offline               *bool
+	sources, allowedHosts       []string
+	cacheDir                    string
+	offline                     *bool
+	helmfile                    helmfile.Program
+	atmos                       atmos.Program
+	helmfileOutput, atmosOutput string
 
 	// Where to.
 	mode                          string
@@ -99,7 +104,12 @@ func (f *flags) addSources(command *cobra.Command) {
 	set.StringVar(&settings.Application, "application", "", "Argo CD Application: its file, or NAMESPACE/NAME for the live one")
 	set.StringVar(&settings.Kustomization, "kustomization", "", "Flux Kustomization: its file, or NAMESPACE/NAME for the live one")
 	set.StringArrayVar(&f.substitute, "substitute", nil, "fill ${NAME} as Flux does, as NAME=VALUE (repeatable)")
-	addSwitch(command, &settings.Follow, "follow", "also check what Flux Kustomizations and HelmReleases deploy (default on with no paths)")
+	addSwitch(command, &settings.Follow, "follow", "also check what Flux's and Argo CD's objects deploy (default on with no paths)")
+	set.StringVar(&f.helmfile.File, "helmfile", "", "run helmfile on this file or folder, which can run commands, and check each release")
+	set.StringVar(&f.helmfile.Environment, "helmfile-environment", "", "environment of the helmfile")
+	set.StringVar(&f.helmfileOutput, "helmfile-output", "", "run nothing, and read this output of helmfile build --embed-values")
+	set.StringVar(&f.atmos.Stack, "atmos", "", "run Atmos on this stack, which can run commands, and check each Helm and Kubernetes component")
+	set.StringVar(&f.atmosOutput, "atmos-output", "", "run nothing, and read this output of atmos describe stacks --format json")
 	set.StringArrayVar(&settings.Units, "unit", nil, "follow only to the units whose name, or its end, matches this pattern (repeatable)")
 	set.StringArrayVar(&f.sources, "source", nil, "read the source with this URL or Kind/namespace/name from a folder or a mirror, as FROM=TO (repeatable)")
 	set.StringArrayVar(&f.allowedHosts, "allow-host", nil, "fetch from this host although it is loopback, link-local, private or plain HTTP (repeatable)")

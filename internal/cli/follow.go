@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,22 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 )
+
+// listing is the program that the flags ask for, if any. No config key can, since the files that it reads can run commands.
+func (f *flags) listing(paths []string) (listing runner.Listing, err error) {
+	forHelmfile, forAtmos := f.helmfile.File+f.helmfileOutput != "", f.atmos.Stack+f.atmosOutput != ""
+	switch {
+	case (forHelmfile && forAtmos) || ((forHelmfile || forAtmos) && len(paths) > 0):
+		err = errors.New("paths, a helmfile and an Atmos stack are each a deploy of their own; give one of them to a run")
+	case forHelmfile:
+		listing = runner.Listing{Lister: f.helmfile, Output: f.helmfileOutput}
+	case forAtmos:
+		listing = runner.Listing{Lister: f.atmos, Output: f.atmosOutput}
+	case f.helmfile.Environment != "":
+		err = errors.New("--helmfile-environment needs --helmfile")
+	}
+	return listing, err
+}
 
 // following resolves what --follow needs. The cache's settings come from the trusted config, since a change must not bring its own charts.
 func (a *app) following(f *flags, trusted *config.File, base base, reading source.Options) (following runner.Following, cacheDir string, err error) {

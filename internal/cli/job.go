@@ -75,8 +75,11 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 		return nil, err
 	}
 	chosen, err := chooseTargets(file, f.targets, paths)
-	if err != nil {
+	listing, listingErr := f.listing(paths)
+	if err = cmp.Or(err, listingErr); err != nil {
 		return nil, err
+	} else if listing.Lister != nil {
+		chosen, fromFlags.Follow = []config.Target{{Name: append(f.targets, "default")[0]}}, new(true)
 	}
 	trusted := file
 	if base.expected {
@@ -89,7 +92,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	if j.Following, cacheDir, err = a.following(f, trusted, base, reading); err != nil {
 		return nil, err
 	}
-	reading.Exclude = append(reading.Exclude, cacheDir)
+	reading.Exclude, j.Listing = append(reading.Exclude, cacheDir), listing
 
 	for _, each := range chosen {
 		settings := each.Over(file.Settings)
@@ -119,7 +122,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 			j.Bystanders = append(j.Bystanders, resolve.Root{Target: other, File: file, Reading: reading})
 		}
 	}
-	if j.BaseConfig != nil && len(f.targets) == 0 && len(paths) == 0 {
+	if j.BaseConfig != nil && len(f.targets) == 0 && len(paths) == 0 && listing.Lister == nil {
 		j.remarkOnDroppedTargets(file)
 	}
 	if f.changedOnly && base.dir == "" {

@@ -19,7 +19,7 @@ func (a *app) unitsCommand() *cobra.Command {
 	f := &flags{}
 	command := &cobra.Command{
 		Use:     "units [PATH...]",
-		Short:   "Print the tree of Kustomizations and HelmReleases, with no cluster",
+		Short:   "Print the tree of Kustomizations, Applications and releases, with no cluster",
 		Example: "  ssa-preflight units\n  ssa-preflight units clusters/staging --offline --format json",
 		RunE:    func(command *cobra.Command, paths []string) error { return a.units(command.Context(), f, paths) },
 	}

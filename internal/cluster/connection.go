@@ -51,6 +51,16 @@ func (a Address) DefaultNamespace() string {
 	return namespace
 }
 
+// Context names the kubeconfig's context that a connection would use, read with no request. It is empty if there is none.
+func (a Address) Context() string {
+	loader, err := a.Credentials.loader()
+	if err != nil || (a.Mode != Live && a.Mode != Mirror) || a.KindName != "" {
+		return ""
+	}
+	whole, _ := loader.RawConfig() // connecting reports it
+	return cmp.Or(a.Credentials.Context, whole.CurrentContext)
+}
+
 // Options are the same for every cluster of a run.
 type Options struct {
 	Concurrency   int

@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
@@ -158,11 +157,7 @@ func RenderChart(ctx context.Context, u *unit.Unit, installation source.Installa
 }
 
 // SpecOf decodes the spec of the unit's Resource. Without one it gives the zero spec.
-func SpecOf[Spec any](u *unit.Unit) (spec Spec, err error) {
-	encoded, _ := json.Marshal(fields.At(u.Resource, fields.Named("spec"))) // it was JSON before
-	err = json.Unmarshal(encoded, &spec)
-	return spec, err
-}
+func SpecOf[Spec any](u *unit.Unit) (Spec, error) { return SettingsIn[Spec](u.Resource) }
 
 // Object is a manifest about to be deployed.
 type Object struct {

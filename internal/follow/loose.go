@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -18,7 +19,7 @@ func (w *walk) startAt(ctx context.Context, loose []deployer.Loose) {
 		n.loose, n.elsewhere = &each, n.elsewhere || (cluster != w.root.Cluster && !w.Clusters.Mapped(cluster))
 		return n
 	}
-	if w.tops = seq.Map(loose, func(each deployer.Loose) *node { return top(each, w.root.Cluster) }); w.root.Listed {
+	if w.tops = seq.Map(loose, func(each deployer.Loose) *node { return top(each, cmp.Or(each.Cluster, w.root.Cluster)) }); w.root.Listed {
 		return
 	}
 	w.pass(ctx)

@@ -139,7 +139,7 @@ func (r *run) decide(spec *unit.Spec, n *node, changedBelow bool) {
 		origin.Omitted = !r.selects(n)
 		return
 	case n.elsewhere:
-		if origin.Omitted = true; n.loose != nil && n.cluster != r.root.Cluster && !r.Clusters.Mapped(n.cluster) {
+		if origin.Omitted = true; n.loose != nil && !r.root.Listed && n.cluster != r.root.Cluster && !r.Clusters.Mapped(n.cluster) {
 			leave(message.NotOfThisCluster.With(message.Evidence{Name: n.cluster}), changedBelow)
 		} else if n.parent == nil || !n.parent.elsewhere {
 			leave(message.OtherCluster.With(message.Evidence{Name: n.target()}), changedBelow)

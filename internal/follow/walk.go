@@ -85,7 +85,7 @@ func (w *walk) node(which id) *node {
 }
 
 func (w *walk) newNode(which id, declared api.Object, parent *node) *node {
-	n := &node{id: which, declared: declared, parent: parent, elsewhere: w.root.Elsewhere, name: which.Kind + "/" + which.Namespace + "/" + which.Name}
+	n := &node{id: which, declared: declared, parent: parent, elsewhere: w.root.Elsewhere, name: which.Kind + strings.TrimSuffix("/"+which.Namespace, "/") + "/" + which.Name}
 	if w.root.Name != "default" {
 		n.name = w.root.Name + "/" + n.name
 	}

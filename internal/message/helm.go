@@ -16,4 +16,15 @@ var (
 		"Run `helm dependency update`, and commit the lock.")
 )
 
+// What helmfile and Atmos resolve, and what they keep to themselves.
+var (
+	NeedsHelmfile = unchecked(api.CauseNeedsPlugin, "{{with .Detail}}Its {{code $.Name}} is {{.}}{{else}}It has {{code .Name}}{{end}}, so only helmfile can render it. "+
+		"Pipe `helmfile template` to `check - --deployer helm`, or add an exclude rule for the Release.")
+	OutsideRepository = unchecked(api.CauseSourceUnavailable, "Its folder {{code .File}} is outside the repository. Run the check where Atmos runs, or vendor the component.")
+	ReplacesObjects   = omitted(api.OmittedSetting, "It has `force`, with which Helm replaces whole objects. That was not applied here, so what others have added to them may be lost.")
+	CommitsInstead    = omitted(api.OmittedNotDeployed, "Atmos commits it to a Git repository, and applies nothing. Check that repository.")
+	ValuesStandIn     = say("Some of its values are encrypted, or looked up only by the deploy. Its fields and their owners were checked, with stand-ins for those.")
+	NoBaseForOutput   = say("The resolved settings are a file that the base does not have, so every finding is counted as this change's.")
+)
+
 const readRecord = "Helm keeps them in a Secret, so reading them takes `list` on the namespace's Secrets, and no snapshot has them."

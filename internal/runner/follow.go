@@ -33,6 +33,9 @@ type Following struct {
 	// Remote and Branch are the repository's address and the branch that the change is merged into, where a pipeline says so.
 	Remote, Branch string
 
+	// Listing, if it has a Lister, takes the place of the paths.
+	Listing Listing
+
 	// purpose is what the units are for.
 	purpose deployer.Purpose
 	// followed are the roots so far, for an edit that must mind the repository's others.
@@ -62,6 +65,9 @@ func (r *Runner) follow(ctx context.Context, target resolve.Root) ([]unit.Spec, 
 		}
 	}
 
+	if r.Listing.Lister != nil {
+		return r.followListed(ctx, root)
+	}
 	roots := seq.Map(foldersOf(target, root.Head), func(folder string) follow.Root { root.Folder = folder; return root })
 	switch {
 	case len(roots) > 0:

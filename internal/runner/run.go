@@ -69,7 +69,11 @@ func (r *Runner) discover(ctx context.Context) (tasks []*task, err error) {
 		}
 	}
 	if !slices.ContainsFunc(tasks, func(t *task) bool { return t.spec.Origin == nil || !t.spec.Origin.Omitted }) {
-		return nil, errors.New("no unit is selected on a cluster that is mapped; `ssa-preflight units` lists the names that --unit can match")
+		advice := "`ssa-preflight units` lists the names that --unit can match"
+		if unmapped := seq.First(seq.Flat(tasks, func(t *task) []api.Omission { return t.spec.Origin.Gaps }), func(gap api.Omission) bool { return gap.Cause == api.OmittedOtherCluster }); unmapped.Name != "" {
+			advice += ". " + unmapped.Title() + ": " + unmapped.Message
+		}
+		return nil, errors.New("no unit is selected on a cluster that is mapped; " + advice)
 	}
 	return tasks, nil
 }

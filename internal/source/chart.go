@@ -45,8 +45,9 @@ type Chart struct {
 	skipSchema       bool
 	postRender       func([]api.Object) []api.Object
 	// masked is the same chart with placeholders for the values that come from a Secret, or nil.
-	masked  *Chart
-	options Options
+	masked   *Chart
+	standsIn bool
+	options  Options
 	// renders spares a second run where an inferred deployer renders as the draft did.
 	renders map[Installation]Rendering
 }

@@ -190,6 +190,8 @@ type ChartSettings struct {
 	PostRender func([]api.Object) []api.Object
 	// Masked are the same settings with placeholders for what comes from a Secret, or nil if nothing does.
 	Masked *ChartSettings
+	// StandsIn is set when the Values have only stand-ins for those too.
+	StandsIn bool
 }
 
 // ChartOf readies the files for a render.
@@ -199,7 +201,7 @@ func (o Options) ChartOf(files *ChartFiles, settings ChartSettings) (*Chart, err
 	if _, fault := checkValues(chartutil.ValuesfileName, defaults); fault != nil {
 		return nil, fault
 	}
-	c := &Chart{Root: files.Name, options: o, skipSchema: settings.SkipSchema, postRender: settings.PostRender}
+	c := &Chart{Root: files.Name, options: o, skipSchema: settings.SkipSchema, postRender: settings.PostRender, standsIn: settings.StandsIn}
 	c.place, c.isFetched = settings.Place, settings.Place.File != ""
 	if shown := files.Origins[chartutil.ChartfileName].Shown; shown != "" {
 		c.Root, c.place, c.isFetched = path.Dir(shown), Place{File: shown}, false

@@ -91,11 +91,14 @@ func (c *Chart) Preview(ctx context.Context, installation Installation) Renderin
 	if asked.sawRedacted || unanswered.Problem != nil {
 		doubt(first.Objects, unanswered)
 	}
-	if !installation.ForDrift && unanswered.Problem == nil {
-		return first
+	if installation.ForDrift || unanswered.Problem != nil {
+		first.Objects = PairRerendered(first.Objects, c.render(ctx, installation, now.Add(clockShift), dice{}, asked).Objects, installation.ForDrift)
 	}
-
-	first.Objects = PairRerendered(first.Objects, c.render(ctx, installation, now.Add(clockShift), dice{}, asked).Objects, installation.ForDrift)
+	for index, object := range first.Objects {
+		if c.standsIn && object.Masked != nil {
+			first.Objects[index].Rerendered, first.Objects[index].Inexact = object.Masked, message.ValuesStandIn.String()
+		}
+	}
 	return first
 }
 

@@ -75,6 +75,8 @@ type Spec struct {
 type HelmFlags struct {
 	Reuse             Reuse
 	NoHooks, SkipCRDs bool
+	// ForceCommand, if set, is how the tool that runs Helm forces the release once.
+	ForceCommand string
 }
 
 // Reuse is what an upgrade does with the last revision's values, by the name of Helm's flag. Empty is Helm's default.

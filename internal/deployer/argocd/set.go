@@ -206,7 +206,8 @@ func (g *generation) application(template map[string]any, patch *string, with pa
 		spelled, _ := json.Marshal(changes)
 		encoded, _ = jsonpatch.MergePatch(encoded, spelled) // both are objects
 	}
-	return content, utiljson.Unmarshal(encoded, &content)
+	err = utiljson.Unmarshal(encoded, &content)
+	return content, err
 }
 
 func checkNames(applications []*unstructured.Unstructured) *api.Problem {

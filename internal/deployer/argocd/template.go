@@ -48,7 +48,8 @@ func readYAML[Value any](text string) (value Value, err error) {
 			return value, failure
 		}
 	}
-	return value, yaml.Unmarshal([]byte(text), &value)
+	err = yaml.Unmarshal([]byte(text), &value)
+	return value, err
 }
 
 var plainTag = regexp.MustCompile(`(?s)\{\{(.*?)\}\}`)

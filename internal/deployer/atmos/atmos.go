@@ -28,6 +28,11 @@ func (r release) Render(ctx context.Context, u *unit.Unit, cluster deployer.Clus
 	}
 }
 
-func (release) Force(deployer.Object) message.Evidence {
-	return message.Evidence{Snippet: "atmos helm apply COMPONENT -s STACK --server-side-apply=true --force-conflicts", Placeholders: true}
+func forceCommand(component, stack string) string {
+	return "atmos helm apply " + component + " -s " + stack + " --server-side-apply=true --force-conflicts"
+}
+
+func (release) Force(object deployer.Object) message.Evidence {
+	known := object.Unit.Helm.ForceCommand
+	return message.Evidence{Snippet: cmp.Or(known, forceCommand("COMPONENT", "STACK")), Placeholders: known == ""}
 }

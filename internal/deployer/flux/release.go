@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -20,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
@@ -93,10 +93,7 @@ func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease,
 	spec.Resource = p.declared.Manifest
 	installation := source.Installation{Release: spec.Release.Name, Namespace: spec.Namespace}
 	rendered.Spec, rendered.Locate = spec, p.locateInValues(spec.Chart, installation, settings.Values, release, c)
-	rendered.Preview = preview(ctx, spec.Chart, installation)
-	if install.CreateNamespace && release.Spec.TargetNamespace != "" {
-		rendered.Preview = append(rendered.Preview, api.Object{Manifest: &unstructured.Unstructured{Object: kube.NewNamespace(spec.Namespace)}})
-	}
+	rendered.Preview = helm.Preview(ctx, spec)
 	if p.EveryCommit {
 		rendered.Spec.Note(message.UpgradedByEveryCommit, message.Evidence{})
 	}
@@ -123,22 +120,6 @@ func upkeepOf(detection helmv2.DriftDetection) *deployer.Upkeep {
 			return seq.Map(rule.Paths, func(path string) string { return fmt.Sprint(path, rule.Target) })
 		}),
 	}
-}
-
-// preview gives the objects that other units may refer to. It has no holder whose values only the real render knows, so the live one counts.
-func preview(ctx context.Context, chart *source.Chart, installation source.Installation) []api.Object {
-	installation.ForDrift = true
-	rendering := chart.Preview(ctx, installation)
-	return seq.Pick(rendering.Objects, func(object api.Object) (api.Object, bool) {
-		if object.Problem != nil {
-			return object, true
-		}
-		kind := kube.KeyOf(object.Manifest).GroupKind
-		if (kind == kube.Secret || kind == configMapKind) && (rendering.LooksUp || !maps.Equal(dataOf(object.Manifest), dataOf(object.Rerendered))) {
-			return object, false
-		}
-		return deployer.Previewed(object, installation.Namespace), true
-	})
 }
 
 func specFor(release helmv2.HelmRelease) unit.Spec {

@@ -240,7 +240,7 @@ func (release) LacksCRD(u *unit.Unit, object, crd api.Source) *api.Problem {
 }
 
 func (r release) Force(object deployer.Object) (force message.Evidence) {
-	if r.Forces {
+	if force.Snippet = object.Unit.Helm.ForceCommand; r.Forces || force.Snippet != "" {
 		return force
 	}
 	u, chart := object.Unit, "CHART"

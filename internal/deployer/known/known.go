@@ -16,6 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/atmos"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helmfile"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kix"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -57,7 +58,7 @@ func IsSignal(name string) bool {
 
 // The tools whose objects --follow goes through, and the two ways to find where they start.
 var (
-	Follower                           = deployer.Followers{flux.Follower{}, argocd.Follower{}}
+	Follower                           = deployer.Followers{flux.Follower{}, argocd.Follower{}, helmfile.Follower, atmos.Follower}
 	Bootstrapper deployer.Bootstrapper = flux.Follower{}
 	Gatherer     deployer.Gatherer     = argocd.Follower{}
 )

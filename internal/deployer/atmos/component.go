@@ -1,0 +1,168 @@
+package atmos
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+var (
+	followers = map[string]follower{"helm": {"HelmComponent"}, "kubernetes": {"KubernetesComponent"}}
+	// Follower goes through both types of component.
+	Follower = deployer.Followers{followers["helm"], followers["kubernetes"]}
+)
+
+type follower struct{ deployer.Entries }
+
+type chartSettings struct {
+	Name            string         `json:"name"`
+	Namespace       string         `json:"namespace"`
+	CreateNamespace *bool          `json:"create_namespace"`
+	Chart           string         `json:"chart"`
+	Version         string         `json:"version"`
+	Repository      string         `json:"repository"`
+	ValuesFiles     []string       `json:"values_files"`
+	Values          map[string]any `json:"values"`
+	Repositories    []struct {
+		Name string `json:"name"`
+		URL  string `json:"url"`
+	} `json:"repositories"`
+	Release struct {
+		phase
+		Install phase `json:"install"`
+		Upgrade phase `json:"upgrade"`
+	} `json:"release"`
+}
+
+type phase struct {
+	// ServerSideApply is true, false or "auto".
+	ServerSideApply any   `json:"server_side_apply"`
+	ForceConflicts  *bool `json:"force_conflicts"`
+}
+
+func (p phase) over(all phase) api.ApplySettings {
+	return api.ApplySettings{
+		ServerSide: api.ApplyMode(fmt.Sprint(cmp.Or(p.ServerSideApply, all.ServerSideApply, any(api.ApplyAuto)))),
+		Force:      *cmp.Or(p.ForceConflicts, all.ForceConflicts, new(false)),
+	}
+}
+
+type manifestSettings struct {
+	Provider string   `json:"provider"`
+	Paths    []string `json:"paths"`
+	// Manifests are objects, or texts of them.
+	Manifests []any `json:"manifests"`
+}
+
+func (follower) Follow(_ context.Context, world deployer.World, declared api.Object) *deployer.Plan {
+	resolved, _ := deployer.SettingsIn[entry](declared.Manifest) // List wrote it
+	plan, provision := &deployer.Plan{Inputs: []any{resolved}}, resolved.Component.Provision
+	switch {
+	case provision.Targets[provision.Default].Kind == "git":
+		plan.Gaps = append(plan.Gaps, message.CommitsInstead.With(message.Evidence{}))
+		plan.Render = func(context.Context, *remote.Fetcher) deployer.Rendered { return deployer.Rendered{} }
+	case resolved.Folder == "":
+		plan.Problem = message.OutsideRepository.With(message.Evidence{File: resolved.Component.Info.Path})
+	case resolved.Type == "helm":
+		resolved.planRelease(world, declared, plan)
+	default:
+		plan.Render = func(context.Context, *remote.Fetcher) deployer.Rendered {
+			return resolved.render(world.Repository(), declared)
+		}
+	}
+	return plan
+}
+
+func (e entry) planRelease(world deployer.World, declared api.Object, plan *deployer.Plan) {
+	one, tree := e.Component.chartSettings, world.Repository().WithLinks(true)
+	name, stack := declared.Manifest.GetName(), declared.Manifest.GetNamespace()
+	listed := helm.Listed{Spec: unit.Spec{
+		Deployer: Helm.Describe().Name, Namespace: cmp.Or(one.Namespace, "default"), CreateNamespace: cmp.Or(one.CreateNamespace, new(true)),
+		Release: api.Release{Name: cmp.Or(one.Name, path.Base(name))}, Apply: one.Release.Upgrade.over(one.Release.phase), Install: new(one.Release.Install.over(one.Release.phase)),
+		Helm: unit.HelmFlags{ForceCommand: forceCommand(plain.Shell(name), plain.Shell(stack))},
+	}}
+	prefix, rest, _ := strings.Cut(one.Chart, "/")
+	folder := source.Clean(path.Join(e.Folder, one.Chart))
+	switch {
+	case strings.HasPrefix(one.Chart, "oci://"):
+		listed.Remote = source.InRegistry(one.Chart, one.Version)
+	case strings.HasPrefix(one.Chart, ".") || len(tree.FilesUnder(folder)) > 0:
+		listed.Folder = folder
+	case one.Repository != "":
+		listed.Remote = source.RemoteChart{Repository: one.Repository, Name: one.Chart, Version: one.Version}
+	default:
+		listed.Remote = source.RemoteChart{Repository: "@" + prefix, Name: rest, Version: one.Version}
+		for _, known := range one.Repositories {
+			if known.Name == prefix {
+				listed.Remote.Repository = known.URL
+			}
+		}
+	}
+	var files []source.Written
+	for _, name := range one.ValuesFiles {
+		file, problem := tree.Read("values file", source.Clean(path.Join(e.Folder, name)))
+		files, plan.Problem, plan.Files = append(files, file), cmp.Or(plan.Problem, problem), append(plan.Files, tree.FilesUnder(file.Name)...)
+	}
+	values, err := source.MergeValues(files)
+	if err != nil {
+		plan.Problem = message.ChartInvalid.With(message.Evidence{Name: one.Chart, Detail: err.Error()})
+	}
+	if listed.Settings.Values = loader.MergeMaps(values, one.Values); plan.Problem == nil {
+		listed.Plan(world, declared, plan)
+	}
+}
+
+func (e entry) render(repository *source.Repository, declared api.Object) (rendered deployer.Rendered) {
+	one, tree := e.Component.manifestSettings, repository.WithLinks(true)
+	objects := seq.Flat(one.Manifests, func(manifest any) []api.Object {
+		text, isText := manifest.(string)
+		if encoded, _ := json.Marshal(manifest); !isText { // it was JSON before
+			text = string(encoded)
+		}
+		return seq.Map(repository.Documents(source.Written{Text: text}), func(object api.Object) api.Object {
+			object.Source = api.Source{File: declared.Source.File, Fetched: true}
+			return object
+		})
+	})
+	if len(one.Paths)+len(objects) == 0 && tree.IsFolder(e.Folder) {
+		one.Paths = []string{"."}
+	}
+	for _, name := range seq.Map(one.Paths, func(name string) string { return source.Clean(path.Join(e.Folder, name)) }) {
+		names := []string{name}
+		if top := tree.KustomizationIn(name); top != "" && one.Provider == "kustomize" {
+			text, _ := tree.Text(top) // the build reports it
+			built := repository.Build(tree, top, text, source.BuildSettings{Restricted: true, Command: "kustomize build"})
+			names, objects, rendered.Files = nil, append(objects, built.Objects...), append(rendered.Files, built.Files(tree)...)
+			rendered.Inputs = append(rendered.Inputs, map[bool]any{true: built.Digest}[built.Failed])
+		} else if tree.IsFolder(name) {
+			names = seq.Where(tree.Under(name), func(name string) bool {
+				return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
+			})
+		}
+		for _, name := range names {
+			file, problem := tree.Read("path", name)
+			objects, rendered.Files = append(objects, repository.Documents(file)...), append(rendered.Files, tree.FilesUnder(name)...)
+			rendered.Problem = cmp.Or(rendered.Problem, problem)
+		}
+	}
+	rendered.Spec = unit.Spec{Deployer: Kubernetes.Name, Namespace: "default", Rendering: source.Rendering{Objects: objects}}
+	rendered.Preview = seq.Map(objects, func(object api.Object) api.Object { return deployer.Previewed(object, "default") })
+	rendered.Trigger = source.Manifests(objects) // an apply sends them all
+	return rendered
+}

@@ -1,0 +1,85 @@
+package helm
+
+import (
+	"context"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Listed is a release that another tool has resolved, and hands to Helm.
+type Listed struct {
+	Spec unit.Spec
+	// Folder is its chart in the repository. Without one, it is Remote.
+	Folder   string
+	Remote   source.RemoteChart
+	Settings source.ChartSettings
+}
+
+// Plan completes a unit's plan.
+func (l Listed) Plan(world deployer.World, declared api.Object, plan *deployer.Plan) {
+	repository := world.Repository()
+	plan.Effort, plan.OnlyCharts, plan.Inputs = deployer.IfChecked, true, append(plan.Inputs, l.Settings.Values, l.Remote)
+	if world.Purpose() == deployer.Listing {
+		plan.Effort = deployer.IfCached
+	}
+	var local *source.ChartFiles
+	if l.Folder != "" {
+		if local, plan.Problem = repository.WithLinks(true).ChartAt(l.Folder); plan.Problem != nil {
+			return
+		}
+		plan.Inputs, plan.Files = append(plan.Inputs, local.Digest), append(plan.Files, local.InTree()...)
+	}
+	l.Settings.Place = source.Place{File: declared.Source.File, Line: declared.Source.Line}
+	plan.Render = func(ctx context.Context, fetcher *remote.Fetcher) (rendered deployer.Rendered) {
+		files := local
+		if files == nil {
+			files, rendered.Problem = repository.FetchChart(ctx, fetcher, l.Remote)
+		}
+		if rendered.Problem == nil {
+			files, rendered.Problem = repository.BuildDependencies(ctx, fetcher, files)
+		}
+		if rendered.Problem != nil {
+			return rendered
+		}
+		chart, err := repository.ChartOf(files, l.Settings)
+		if err != nil {
+			return deployer.Rendered{Problem: message.ChartInvalid.With(message.Evidence{Name: files.Name, Detail: err.Error()})}
+		}
+		rendered.Spec, rendered.Trigger = l.Spec, chart.Digest
+		rendered.Spec.Chart, rendered.Spec.EnforceNamespace = chart, l.Spec.Namespace != ""
+		rendered.Preview = Preview(ctx, rendered.Spec)
+		return rendered
+	}
+}
+
+// Preview gives the objects of a release that other units may refer to.
+// It has no ConfigMap or Secret whose values only the real render knows, so the live one counts.
+func Preview(ctx context.Context, spec unit.Spec) []api.Object {
+	rendering := spec.Chart.Preview(ctx, source.Installation{Release: spec.Release.Name, Namespace: spec.Namespace, ForDrift: true})
+	objects := seq.Pick(rendering.Objects, func(object api.Object) (api.Object, bool) {
+		if object.Problem != nil {
+			return object, true
+		}
+		differs := func(section string) bool {
+			return !reflect.DeepEqual(object.Manifest.Object[section], object.Rerendered.Object[section])
+		}
+		kind := kube.KeyOf(object.Manifest).GroupKind
+		isUnknown := (kind == kube.Secret || kind == schema.GroupKind{Kind: "ConfigMap"}) && (rendering.LooksUp || differs("data") || differs("stringData"))
+		return deployer.Previewed(object, spec.Namespace), !isUnknown
+	})
+	if spec.CreateNamespace != nil && *spec.CreateNamespace && spec.Namespace != "" {
+		objects = append(objects, api.Object{Manifest: &unstructured.Unstructured{Object: kube.NewNamespace(spec.Namespace)}})
+	}
+	return objects
+}

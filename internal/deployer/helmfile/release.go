@@ -1,0 +1,172 @@
+package helmfile
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Follower goes through the releases.
+var Follower = follower{"Release"}
+
+type follower struct{ deployer.Entries }
+
+func isOn(option *bool) bool { return option != nil && *option }
+
+func (follower) Follow(_ context.Context, world deployer.World, declared api.Object) *deployer.Plan {
+	resolved, _ := deployer.SettingsIn[entry](declared.Manifest) // List wrote it
+	one, repository := resolved.Release, world.Repository()
+	plan := &deployer.Plan{Inputs: []any{one}}
+	listed := helm.Listed{Spec: resolved.spec()}
+	listed.Folder, listed.Remote, plan.Problem = resolved.chart(repository)
+	if setting := one.unsupported(); setting != "" {
+		plan.Problem = message.NeedsHelmfile.With(message.Evidence{Name: setting})
+	}
+	if plan.Problem != nil {
+		plan.Inputs = append(plan.Inputs, repository.Reach(repository.Tree, []string{cmp.Or(listed.Folder, declared.Source.File)}))
+		return plan
+	}
+	values, hasSecrets, err := resolved.values(repository, false)
+	listed.Settings = source.ChartSettings{Values: values, SkipSchema: isOn(one.SkipSchemaValidation) || hasSecrets}
+	if err != nil {
+		plan.Problem = message.ChartInvalid.With(message.Evidence{Name: one.Chart, Detail: err.Error()})
+		return plan
+	} else if hasSecrets {
+		masked, _, _ := resolved.values(repository, true)
+		listed.Settings.Masked, listed.Settings.StandsIn = &source.ChartSettings{Values: masked}, true
+	}
+	if isOn(one.Force) {
+		plan.Gaps = append(plan.Gaps, message.ReplacesObjects.With(message.Evidence{}))
+	}
+	listed.Plan(world, declared, plan)
+	return plan
+}
+
+func (e entry) spec() unit.Spec {
+	one := e.Release
+	has := func(flag string) bool { return slices.Contains(one.words(), flag) }
+	spec := unit.Spec{
+		Deployer: helm.Deployer.Describe().Name, Namespace: one.Namespace, CreateNamespace: one.CreateNamespace,
+		Release: api.Release{Name: one.Name, TakeOwnership: isOn(one.TakeOwnership) || has("--take-ownership")},
+		Helm:    unit.HelmFlags{Reuse: unit.Reset, NoHooks: has("--no-hooks"), SkipCRDs: isOn(one.SkipCRDs) || has("--skip-crds")},
+		Apply:   api.ApplySettings{Force: isOn(one.ForceConflicts) || has("--force-conflicts")},
+	}
+	if isOn(one.ReuseValues) {
+		spec.Helm.Reuse = unit.ReuseAll
+	}
+	if index := slices.Index(one.words(), "--server-side"); index >= 0 {
+		spec.Apply.ServerSide = api.ApplyMode(append(one.words(), "true")[index+1])
+	}
+	spec.Helm.ForceCommand = strings.Join(seq.Map(append(slices.Clip(e.Sync), "--sync-args=--server-side=true --force-conflicts"), plain.Shell), " ")
+	return spec
+}
+
+// words are the further arguments that helmfile gives Helm, with each flag apart from its value.
+func (r release) words() []string {
+	return strings.Fields(strings.ReplaceAll(strings.Join(r.Args, " "), "=", " "))
+}
+
+var changesOutput = regexp.MustCompile(`^(-f|--values|--set.*|--post-renderer)$`)
+
+// unsupported names a setting that changes what is rendered, and that only helmfile can apply.
+func (r release) unsupported() string {
+	isSet := map[string]bool{
+		"dependencies": len(r.Dependencies) > 0, "jsonPatches": len(r.JSONPatches) > 0, "strategicMergePatches": len(r.StrategicMergePatches) > 0,
+		"transformers": len(r.Transformers) > 0, "forceNamespace": r.ForceNamespace != "", "postRenderer": r.PostRenderer != "",
+	}
+	return cmp.Or(seq.First(slices.Sorted(maps.Keys(isSet)), func(name string) bool { return isSet[name] }), seq.First(r.words(), changesOutput.MatchString))
+}
+
+// chart says where the release's chart is: in a folder of the repository, or elsewhere.
+func (e entry) chart(repository *source.Repository) (folder string, elsewhere source.RemoteChart, problem *api.Problem) {
+	one := e.Release
+	prefix, name, _ := strings.Cut(one.Chart, "/")
+	if folder = path.Join(e.Folder, one.Chart); path.IsAbs(one.Chart) {
+		folder = nameIn(repository, one.Chart)
+	}
+	_, isPackaged := repository.File(folder)
+	_, isChart := repository.WithLinks(true).File(path.Join(folder, "Chart.yaml"))
+	switch {
+	case strings.HasPrefix(one.Chart, "oci://"):
+		return "", source.InRegistry(one.Chart, one.Version), nil
+	case strings.Contains(one.Chart, "://") || strings.HasPrefix(folder, "../") || folder == "":
+		return "", elsewhere, message.NeedsHelmfile.With(message.Evidence{Name: "chart", Detail: "outside the repository, and in no Helm repository"})
+	case repository.IsFolder(folder) && !isChart:
+		return folder, elsewhere, message.NeedsHelmfile.With(message.Evidence{Name: "chart", Detail: "a folder without `Chart.yaml`"})
+	case isChart || isPackaged || name == "" || strings.HasPrefix(prefix, "."):
+		return folder, elsewhere, nil
+	}
+	return "", source.RemoteChart{Repository: cmp.Or(e.Repository, "@"+prefix), Name: name, Version: one.Version}, nil
+}
+
+var (
+	unresolved = regexp.MustCompile(`^ENC\[.*type:(\w+)\]$|ref\+\w+://`)
+	escaping   = strings.NewReplacer("{", `\{`, "}", `\}`, ",", `\,`)
+)
+
+// standIns replaces what helmfile decrypts or looks up only as it syncs. The other set differs in each.
+func standIns(node any, other bool, found *bool) any {
+	switch node := node.(type) {
+	case map[string]any:
+		entries := map[string]any{}
+		for key, child := range node {
+			entries[key] = standIns(child, other, found)
+		}
+		return entries
+	case []any:
+		return append([]any{}, seq.Map(node, func(item any) any { return standIns(item, other, found) })...)
+	case string:
+		if match := unresolved.FindStringSubmatch(node); match != nil {
+			*found = true
+			choices := map[string][]any{"int": {1.0, 2.0}, "float": {1.0, 2.0}, "bool": {true, true}}[match[1]]
+			return append(choices, "c2VjcmV0", "aGlkZGVuISEh")[map[bool]int{true: 1}[other]]
+		}
+	}
+	return node
+}
+
+func (e entry) values(repository *source.Repository, other bool) (values map[string]any, hasStandIns bool, err error) {
+	values = map[string]any{}
+	for _, layer := range slices.Concat(e.Release.Values, e.Release.Secrets) {
+		entries, _ := layer.(map[string]any)
+		entries = maps.Clone(entries)
+		delete(entries, "sops")
+		values = loader.MergeMaps(values, standIns(entries, other, &hasStandIns).(map[string]any))
+	}
+	spell := func(text string) string {
+		filled, _ := standIns(text, other, &hasStandIns).(string)
+		return escaping.Replace(filled)
+	}
+	var set source.Assignments
+	for list, assignments := range map[*[]string][]assignment{&set.Set: e.Release.Set, &set.String: e.Release.SetString} {
+		for _, each := range assignments {
+			switch key := escaping.Replace(each.Name) + "="; {
+			case each.Value != "":
+				*list = append(*list, key+spell(each.Value))
+			case each.File != "" && list == &set.Set:
+				set.File = append(set.File, key+each.File)
+			case len(each.Values) > 0:
+				*list = append(*list, key+"{"+strings.Join(seq.Map(each.Values, spell), ",")+"}")
+			}
+		}
+	}
+	values, err = set.Over(values, func(file string) (string, error) {
+		return repository.WithLinks(true).Bytes(path.Join(e.Folder, file))
+	})
+	return values, hasStandIns, err
+}

@@ -1,0 +1,171 @@
+// Package helmfile reads what `helmfile build --embed-values` prints, and makes a unit of each release.
+package helmfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Program is helmfile, with the values of its --file and --environment, which may be empty.
+type Program struct{ File, Environment string }
+
+func (p Program) with(words ...string) []string {
+	command := []string{"helmfile"}
+	if p.File != "" {
+		command = append(command, "--file="+p.File)
+	}
+	if p.Environment != "" {
+		command = append(command, "--environment="+p.Environment)
+	}
+	return append(command, words...)
+}
+
+// Command resolves the templates, and reads the values files.
+func (p Program) Command() []string { return p.with("build", "--embed-values") }
+
+// OutputFlag takes its output.
+func (Program) OutputFlag() string { return "helmfile-output" }
+
+// state is one helmfile.
+type state struct {
+	FilePath     string    `json:"filepath"`
+	Defaults     switches  `json:"helmDefaults"`
+	Releases     []release `json:"releases"`
+	Repositories []struct {
+		Name string `json:"name"`
+		URL  string `json:"url"`
+		OCI  bool   `json:"oci"`
+	} `json:"repositories"`
+	RenderedValues map[string]any `json:"renderedvalues"`
+}
+
+// switches can be set for a release, or for all.
+type switches struct {
+	KubeContext          string   `json:"kubeContext,omitempty"`
+	CreateNamespace      *bool    `json:"createNamespace,omitempty"`
+	ReuseValues          *bool    `json:"reuseValues,omitempty"`
+	Force                *bool    `json:"force,omitempty"`
+	ForceConflicts       *bool    `json:"forceConflicts,omitempty"`
+	TakeOwnership        *bool    `json:"takeOwnership,omitempty"`
+	SkipCRDs             *bool    `json:"skipCRDs,omitempty"`
+	SkipSchemaValidation *bool    `json:"skipSchemaValidation,omitempty"`
+	PostRenderer         string   `json:"postRenderer,omitempty"`
+	Args                 []string `json:"args,omitempty"`
+	SyncArgs             []string `json:"syncArgs,omitempty"`
+}
+
+func (s switches) over(all switches) switches {
+	return switches{
+		cmp.Or(s.KubeContext, all.KubeContext), cmp.Or(s.CreateNamespace, all.CreateNamespace, new(true)), cmp.Or(s.ReuseValues, all.ReuseValues),
+		cmp.Or(s.Force, all.Force), cmp.Or(s.ForceConflicts, all.ForceConflicts), cmp.Or(s.TakeOwnership, all.TakeOwnership), cmp.Or(s.SkipCRDs, all.SkipCRDs),
+		cmp.Or(s.SkipSchemaValidation, all.SkipSchemaValidation), cmp.Or(s.PostRenderer, all.PostRenderer), slices.Concat(all.Args, all.SyncArgs), nil,
+	}
+}
+
+type release struct {
+	switches
+	Name      string       `json:"name"`
+	Namespace string       `json:"namespace"`
+	Chart     string       `json:"chart"`
+	Version   string       `json:"version"`
+	Installed *bool        `json:"installed"`
+	Condition string       `json:"condition"`
+	Values    []any        `json:"values"`
+	Secrets   []any        `json:"secrets"`
+	Set       []assignment `json:"set"`
+	SetString []assignment `json:"setString"`
+
+	// With any of these, helmfile makes another chart of it first.
+	Dependencies          []any  `json:"dependencies"`
+	JSONPatches           []any  `json:"jsonPatches"`
+	StrategicMergePatches []any  `json:"strategicMergePatches"`
+	Transformers          []any  `json:"transformers"`
+	ForceNamespace        string `json:"forceNamespace"`
+}
+
+type assignment struct {
+	Name   string   `json:"name"`
+	Value  string   `json:"value"`
+	File   string   `json:"file"`
+	Values []string `json:"values"`
+}
+
+// entry is a release with all that its helmfile says of it.
+type entry struct {
+	Release release
+	// Folder is its helmfile's in the repository, Repository the address of its chart's, and Sync the command that deploys it alone.
+	Folder, Repository string
+	Sync               []string
+}
+
+var sourceComment = regexp.MustCompile(`(?m)^#  Source: (.*\S)`)
+
+// nameIn finds a file of the repository by the end of its path, since the output may come from another checkout of it.
+func nameIn(repository *source.Repository, location string) string {
+	for rest, more := strings.TrimPrefix(location, "/"), true; more; _, rest, more = strings.Cut(rest, "/") {
+		if _, isFile := repository.File(rest); isFile || (rest != "." && repository.IsFolder(rest)) {
+			return rest
+		}
+	}
+	return ""
+}
+
+var errNoState = errors.New("it has no helmfile; give what `helmfile build --embed-values` prints")
+
+// List passes over the releases that a sync does not install.
+func (p Program) List(repository *source.Repository, output string) (loose []deployer.Loose, err error) {
+	documents, sources := document.Split(output), sourceComment.FindAllStringSubmatch(output, -1)
+	if _, err := source.ReadValues("it", output); err != nil || len(sources) == 0 {
+		return nil, cmp.Or(err, errNoState)
+	}
+	for index, each := range documents {
+		var file state
+		if yaml.Unmarshal([]byte(each.Text), &file) != nil || file.FilePath == "" || index >= len(sources) {
+			return nil, fmt.Errorf("the document on line %d is no resolved helmfile; give only what `helmfile build --embed-values` prints to standard output", each.FirstLine())
+		}
+		name := cmp.Or(nameIn(repository, sources[index][1]), repository.NameOf(file.FilePath))
+		for _, one := range file.Releases {
+			isOn, _ := fields.Get(file.RenderedValues, fields.Named(strings.Split(one.Condition, ".")...))
+			if slices.ContainsFunc(slices.Concat(one.Values, one.Secrets), func(values any) bool { _, isFile := values.(string); return isFile }) {
+				return nil, fmt.Errorf("the release %s names values files; run `helmfile build` with --embed-values", one.Name)
+			} else if *cmp.Or(one.Installed, new(true)) && (one.Condition == "" || isOn == true) {
+				loose = append(loose, p.declare(repository, name, file, one))
+			}
+		}
+	}
+	return loose, nil
+}
+
+func (p Program) declare(repository *source.Repository, name string, file state, one release) deployer.Loose {
+	one.switches = one.over(file.Defaults)
+	if p.File == "" {
+		p.File = repository.Shown(name)
+	}
+	selector := strings.TrimSuffix("--selector=name="+one.Name+",namespace="+one.Namespace, ",namespace=")
+	resolved := entry{Release: one, Folder: path.Dir(name), Sync: p.with(selector, "sync")}
+	for _, known := range file.Repositories {
+		if strings.HasPrefix(one.Chart, known.Name+"/") {
+			resolved.Repository = map[bool]string{true: "oci://"}[known.OCI && !strings.Contains(known.URL, "://")] + known.URL
+		}
+	}
+	written, _ := repository.Read("", name) // without it, findings have no line
+	found := source.Search([]source.Written{written}, one.Name, func(setting source.Setting) bool {
+		return setting.EndsIn([]string{"releases", "name"}) == 2 && setting.Value == one.Name
+	})
+	declared := api.Object{Manifest: Follower.Declare(one.Namespace, one.Name, resolved), Source: api.Source{File: repository.Shown(name), Line: found.Line}}
+	return deployer.Loose{Object: declared, Name: name, Cluster: one.KubeContext, Files: seq.Pick([]string{name}, repository.File)}
+}
