@@ -131,7 +131,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: "ssa-preflight dry-runs Kubernetes manifests on a real API server and says whose fields the deploy\n" +
 			"would collide with, and whether to cede or force each. It never writes to your cluster.\n\n" +
 			"Exit codes: 0 the gate passes, 1 it fails on a finding, 2 the check could not run or finish.",
-		Example:       "  ssa-preflight check k8s/ --deployer kubectl\n  ssa-preflight drift k8s/ --cluster mirror",
+		Example:       "  ssa-preflight init\n  ssa-preflight check k8s/ --deployer kubectl\n  ssa-preflight drift k8s/ --cluster mirror",
 		Version:       cmp.Or(version, "(devel)"),
 		SilenceErrors: true, SilenceUsage: true,
 	}
@@ -140,7 +140,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
-	root.AddCommand(a.checkCommand(), a.driftCommand(), a.unitsCommand(), a.snapshotCommand(), a.fixCommand(), a.rbacCommand(), a.sandboxCommand(), a.actionCommand())
+	root.AddCommand(a.initCommand(), a.checkCommand(), a.driftCommand(), a.unitsCommand(), a.snapshotCommand(), a.fixCommand(), a.rbacCommand(), a.sandboxCommand(), a.actionCommand())
 	return root
 }
 

@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,25 +15,35 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/rbac"
+	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
-type rbacFlags struct{ mode, account, user string }
+type rbacFlags struct {
+	mode, account, user, name string
+	broad, allSecrets         bool
+}
 
 func (a *app) rbacCommand() *cobra.Command {
 	f, own := &flags{}, &rbacFlags{}
 	command := &cobra.Command{
 		Use:   "rbac [PATH...]",
-		Short: "Print the least rights that a check of these paths needs",
+		Short: "Print the rights that a check needs: the least, or a broad read-only role that lasts",
 		Long:  "Print the roles for --cluster mirror, which only read, or for --cluster live,\nwith the admission policy that confines the identity to dry runs.",
-		Example: `  ssa-preflight rbac k8s/ --cluster mirror | kubectl apply -f -
+		Example: `  ssa-preflight rbac --broad --output rights.yaml
+  ssa-preflight rbac k8s/ --cluster mirror | kubectl apply -f -
   ssa-preflight rbac k8s/ --cluster live --user ci@example.com`,
 		RunE: func(command *cobra.Command, paths []string) error { return a.rbac(command.Context(), f, paths, own) },
 	}
 	f.addSources(command)
 	f.addConnection(command)
-	addChoice(command, &own.mode, "cluster", "mode that the rights are for (default live)", "live", "mirror")
+	addChoice(command, &own.mode, "cluster", "mode that the rights are for (default live, or mirror with --broad)", "live", "mirror")
 	command.Flags().StringVar(&own.account, "service-account", "", "grant to this NAMESPACE/NAME, and create it (default default/ssa-preflight)")
 	command.Flags().StringVar(&own.user, "user", "", "grant to this user name, in place of a ServiceAccount")
+	command.Flags().BoolVar(&own.broad, "broad", false, "read every kind but Secrets in every namespace, so that a new kind needs no new role")
+	command.Flags().BoolVar(&own.allSecrets, "all-secrets", false, "also read every Secret: new ones, Helm's records and Argo CD's clusters")
+	command.Flags().StringVar(&own.name, "name", "", "what tells these roles from another deploy's; the same name replaces them (default the folder and the paths)")
 	command.Flags().StringVarP(&f.output, "output", "o", "", "write the objects to this file")
 	command.MarkFlagsMutuallyExclusive("service-account", "user")
 	return command
@@ -42,6 +56,9 @@ func (a *app) rbac(ctx context.Context, f *flags, paths []string, own *rbacFlags
 		if subject.Namespace, subject.Name, _ = strings.Cut(cmp.Or(own.account, "default/ssa-preflight"), "/"); subject.Namespace == "" || subject.Name == "" {
 			return errors.New("--service-account must be NAMESPACE/NAME")
 		}
+	}
+	if own.broad && own.mode == "live" {
+		return errors.New("--broad only reads, so it is for --cluster mirror; leave one of them out")
 	}
 	j, err := a.oneCluster(f, paths)
 	if err != nil {
@@ -60,6 +77,21 @@ func (a *app) rbac(ctx context.Context, f *flags, paths []string, own *rbacFlags
 	if len(guessed) > 0 {
 		a.warn("Guessed the resource name of %s, whose CRD was not found. Compare it with `kubectl api-resources`.", plain.List(guessed))
 	}
-	request.Subject, request.DryRuns = subject, own.mode != "mirror"
+	request.Subject, request.DryRuns, request.Broad, request.AllSecrets = subject, own.mode != "mirror" && !own.broad, own.broad, own.allSecrets
+	request.Deploy = cmp.Or(own.name, deployOf(j, request))
+	if !a.terminal.stdout || f.output != "" { // else it is at the top of the screen's output
+		a.say("%s", strings.Join(request.Reach(), "\n"))
+	}
 	return a.deliver(f.output, rbac.Manifests(request))
+}
+
+// deployOf is the same for two runs on one deploy, whatever it renders today. Of a pipe, nothing else is known.
+func deployOf(j *job, request rbac.Request) string {
+	folder, _ := os.Getwd() // without it, the paths are enough
+	return fmt.Sprint(filepath.Base(folder), j.Listing, seq.Map(j.Roots, func(root resolve.Root) any {
+		if slices.Contains(root.Paths, source.Stdin) {
+			return request.Checked
+		}
+		return []any{root.Name, seq.Map(root.Paths, filepath.Clean), root.Release, root.Namespace, root.Values, root.Units}
+	}))
 }

@@ -1,10 +1,11 @@
-// Package rbac writes the least rights that a check needs.
+// Package rbac writes the rights that a check needs: the least, or ones that last.
 package rbac
 
 import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 )
@@ -26,6 +28,11 @@ type Request struct {
 	Subject rbacv1.Subject
 	// DryRuns is set for --cluster live. Without it the rights are those of --cluster mirror.
 	DryRuns bool
+	// Broad reads every kind but Secrets, and those of the Aggregated groups. AllSecrets reads every Secret.
+	Broad, AllSecrets bool
+	Aggregated        []string
+	// Deploy tells these roles from those that the same identity has for another deploy.
+	Deploy  string
 	Catalog *kube.Catalog
 	// Checked are the manifests' objects, and Read any others that are only read.
 	Checked, Read []kube.Ref
@@ -63,7 +70,9 @@ func (r Request) rights() (rights []right) {
 	slices.SortFunc(rights, func(a, b right) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.FullName(), b.FullName()))
 	})
-	return slices.DeleteFunc(rights, func(needed right) bool { return slices.Contains(r.Absent, needed.Namespace) })
+	return slices.DeleteFunc(rights, func(needed right) bool {
+		return slices.Contains(r.Absent, needed.Namespace) || r.isBroad(needed.Resource)
+	})
 }
 
 func ruleFor(rights []right) rbacv1.PolicyRule {
@@ -83,29 +92,41 @@ func Manifests(request Request) (manifests []byte) {
 		username = "system:serviceaccount:" + subject.Namespace + ":" + subject.Name
 		objects = append(objects, &corev1.ServiceAccount{TypeMeta: typeOf("v1", subject.Kind), ObjectMeta: metav1.ObjectMeta{Namespace: subject.Namespace, Name: subject.Name}})
 	}
-	// Two identities must not overwrite each other's bindings and policy.
+	// Neither two identities nor two deploys may overwrite each other's roles.
 	identity := fmt.Sprintf("%.4x", sha256.Sum256([]byte(username)))
 	name := "ssa-preflight-read-" + identity
 	if request.DryRuns {
 		name = "ssa-preflight-dry-run-" + identity
 		objects = append(confinement(name, username), objects...)
 	}
+	name = fmt.Sprintf("%s-%.4x", name, sha256.Sum256([]byte(request.Deploy)))
+	rules := map[string][]rbacv1.PolicyRule{"": request.broadRules()}
 	for _, rights := range seq.Group(request.rights(), func(needed right) string { return needed.Namespace }) {
+		rules[rights[0].Namespace] = append(rules[rights[0].Namespace], seq.Map(seq.Group(rights, right.FullName), ruleFor)...)
+	}
+	version := rbacv1.SchemeGroupVersion.String()
+	bind := func(role runtime.Object, kind string, meta metav1.ObjectMeta) {
+		objects = append(objects, role, &rbacv1.RoleBinding{
+			TypeMeta: typeOf(version, kind+"Binding"), ObjectMeta: meta, Subjects: []rbacv1.Subject{subject},
+			RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: meta.Name},
+		})
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(rules)) {
 		// A ClusterRole and a Role have the same shape.
-		version, kind, meta := rbacv1.SchemeGroupVersion.String(), "Role", metav1.ObjectMeta{Namespace: rights[0].Namespace, Name: name}
-		if meta.Namespace == "" {
-			kind = "ClusterRole"
+		kind, meta := map[bool]string{false: "Role", true: "ClusterRole"}[namespace == ""], metav1.ObjectMeta{Namespace: namespace, Name: name}
+		if len(rules[namespace]) > 0 {
+			bind(&rbacv1.Role{TypeMeta: typeOf(version, kind), ObjectMeta: meta, Rules: rules[namespace]}, kind, meta)
 		}
-		objects = append(objects,
-			&rbacv1.Role{TypeMeta: typeOf(version, kind), ObjectMeta: meta, Rules: seq.Map(seq.Group(rights, right.FullName), ruleFor)},
-			&rbacv1.RoleBinding{
-				TypeMeta: typeOf(version, kind+"Binding"), ObjectMeta: meta, Subjects: []rbacv1.Subject{subject},
-				RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: name},
-			})
+	}
+	if request.Broad {
+		bind(viewer(name+"-view"), "ClusterRole", metav1.ObjectMeta{Name: name + "-view"})
+	}
+	for _, line := range request.Reach() {
+		manifests = fmt.Appendf(manifests, "# %s\n", plain.Line(line))
 	}
 	for _, object := range objects {
 		content, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(object) // neither step fails on these types
-		delete(content, "status")
+		maps.DeleteFunc(content, func(key string, value any) bool { return key == "status" || value == nil })
 		text, _ := yaml.Marshal(content)
 		manifests = fmt.Appendf(manifests, "---\n%s", text)
 	}

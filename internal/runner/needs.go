@@ -11,6 +11,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/rbac"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -111,6 +112,11 @@ func (r *Runner) Rights(ctx context.Context) (needs rbac.Request, guessed, unren
 			needs.Catalog.Resources, guessed = append(needs.Catalog.Resources, kube.Resource{
 				Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Plural: plural.Resource, Namespaced: manifest.GetNamespace() != "",
 			}), append(guessed, kind.Kind)
+		}
+	}
+	for _, service := range connection.Look(ctx, kube.APIService.WithVersion(""), "", "", "").Objects {
+		if fields.At(service, fields.Named("spec", "service")) != nil {
+			needs.Aggregated = append(needs.Aggregated, fields.Or(service.Object, "", "spec", "group"))
 		}
 	}
 	needs.Checked, needs.Read = found.addresses(needs.Catalog)

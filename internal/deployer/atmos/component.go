@@ -161,8 +161,8 @@ func (e entry) render(repository *source.Repository, declared api.Object) (rende
 			rendered.Problem = cmp.Or(rendered.Problem, problem)
 		}
 	}
-	rendered.Spec = unit.Spec{Deployer: Kubernetes.Name, Namespace: "default", Rendering: source.Rendering{Objects: objects}}
-	rendered.Preview = seq.Map(objects, func(object api.Object) api.Object { return deployer.Previewed(object, "default") })
+	rendered.Spec = unit.Spec{Deployer: Kubernetes.Name, Rendering: source.Rendering{Objects: objects}}
+	rendered.Preview = objects
 	rendered.Trigger = source.Manifests(objects) // an apply sends them all
 	return rendered
 }

@@ -241,6 +241,7 @@ func (release) LacksCRD(u *unit.Unit, object, crd api.Source) *api.Problem {
 
 func (r release) Force(object deployer.Object) (force message.Evidence) {
 	if force.Snippet = object.Unit.Helm.ForceCommand; r.Forces || force.Snippet != "" {
+		force.Placeholders = strings.Contains(force.Snippet, "=ENVIRONMENT")
 		return force
 	}
 	u, chart := object.Unit, "CHART"

@@ -50,6 +50,7 @@ type state struct {
 		URL  string `json:"url"`
 		OCI  bool   `json:"oci"`
 	} `json:"repositories"`
+	Environments   map[string]any `json:"environments"`
 	RenderedValues map[string]any `json:"renderedvalues"`
 }
 
@@ -132,10 +133,17 @@ func (p Program) List(repository *source.Repository, output string) (loose []dep
 	if _, err := source.ReadValues("it", output); err != nil || len(sources) == 0 {
 		return nil, cmp.Or(err, errNoState)
 	}
+	isGiven := p.File != ""
+	if !isGiven { // the one that includes the others comes last
+		p.File = repository.Shown(nameIn(repository, sources[len(sources)-1][1]))
+	}
 	for index, each := range documents {
 		var file state
 		if yaml.Unmarshal([]byte(each.Text), &file) != nil || file.FilePath == "" || index >= len(sources) {
 			return nil, fmt.Errorf("the document on line %d is no resolved helmfile; give only what `helmfile build --embed-values` prints to standard output", each.FirstLine())
+		}
+		if delete(file.Environments, "default"); !isGiven && len(file.Environments) > 0 { // the output does not say which one it is for
+			p.Environment = cmp.Or(p.Environment, "ENVIRONMENT")
 		}
 		name := cmp.Or(nameIn(repository, sources[index][1]), repository.NameOf(file.FilePath))
 		for _, one := range file.Releases {
@@ -152,9 +160,6 @@ func (p Program) List(repository *source.Repository, output string) (loose []dep
 
 func (p Program) declare(repository *source.Repository, name string, file state, one release) deployer.Loose {
 	one.switches = one.over(file.Defaults)
-	if p.File == "" {
-		p.File = repository.Shown(name)
-	}
 	selector := strings.TrimSuffix("--selector=name="+one.Name+",namespace="+one.Namespace, ",namespace=")
 	resolved := entry{Release: one, Folder: path.Dir(name), Sync: p.with(selector, "sync")}
 	for _, known := range file.Repositories {

@@ -1,0 +1,84 @@
+// Package setup looks at a repository, and proposes a config file and a workflow for it. It runs nothing, and needs no cluster.
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+)
+
+// Proposal is how to check a repository.
+type Proposal struct {
+	// Found says what is there, and Doubts what only the team can settle.
+	Found, Doubts []string
+	// Flags are what a command needs on top of the config file.
+	Flags string
+
+	follows bool
+	// targets are on the cluster of the kubeconfig, and later on others.
+	targets, later []target
+	// program resolves the deploy in a step of its own.
+	program *program
+}
+
+// program is a tool whose output the action reads.
+type program struct{ command, input, file string }
+
+var helmfileName = regexp.MustCompile(`(^|/)helmfile(\.ya?ml(\.gotmpl)?|\.d/[^/]+)$`)
+
+// Propose prefers a tool that knows the whole deploy to the files that it deploys.
+func Propose(ctx context.Context, repository *source.Repository) (p Proposal, err error) {
+	roots, loose := known.Bootstrapper.Roots(repository, "."), seq.Where(known.Gatherer.Gather(ctx, repository), func(each deployer.Loose) bool { return !isAside(each.Name) })
+	roots = slices.DeleteFunc(roots, isAside)
+	if len(roots) > 0 {
+		p.Found = append(p.Found, "a Flux repository, deployed from "+plain.List(roots))
+	}
+	if len(roots) > 1 {
+		p.Doubts = append(p.Doubts, "The cluster's own flux-system picks one of those folders. To check the others too, map each with cluster-context.")
+	}
+	if len(loose) > 0 {
+		p.Found = append(p.Found, fmt.Sprintf("%s for Argo CD, such as in %s", plain.Count(len(loose), "declaration"), shallowest(seq.Map(loose, func(each deployer.Loose) string { return each.Name }))))
+	}
+	names := slices.DeleteFunc(slices.Clone(repository.Under(".")), isAside)
+	helmfile := shallowest(seq.Where(names, helmfileName.MatchString))
+	if path.Base(path.Dir(helmfile)) == "helmfile.d" {
+		helmfile = path.Dir(helmfile)
+	}
+	switch p.follows = len(p.Found) > 0; {
+	case p.follows:
+	case helmfile != "":
+		p.Found, p.Flags = []string{"the helmfile " + helmfile}, " --helmfile "+plain.Shell(helmfile)
+		p.program = &program{"helmfile --file " + plain.Shell(helmfile) + " build --embed-values", "helmfile-output", "helmfile.yaml"}
+		p.Doubts = []string{"The workflow runs helmfile, and so whatever a pull request puts in the helmfile. Add a step that installs it, and your --environment."}
+	case slices.Contains(names, "atmos.yaml"):
+		p.Found, p.Flags = []string{"an Atmos project"}, " --atmos STACK"
+		p.program = &program{"atmos describe stacks --stack STACK --format json", "atmos-output", "stack.json"}
+		p.Doubts = []string{"The workflow runs Atmos, and so whatever a pull request puts in a stack. Add a step that installs it, and replace STACK."}
+	default:
+		p.findTargets(repository)
+	}
+	if len(p.Found) == 0 {
+		return p, errors.New("found no manifest, kustomization, chart, helmfile, or Flux or Argo CD object here; run it at the top of the repository that you deploy from")
+	}
+	return p, nil
+}
+
+func shallowest(names []string) string {
+	slices.SortStableFunc(names, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+	return append(names, "")[0]
+}
+
+var aside = regexp.MustCompile(`(^|/)(testdata|tests|e2e|fixtures|examples?|samples?|docs?|vendor|hack|\.(github|gitlab|git|terraform|cache))(/|$)`)
+
+// isAside is true of the places that hold what nobody deploys.
+func isAside(name string) bool { return aside.MatchString(name) }

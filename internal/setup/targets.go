@@ -1,0 +1,185 @@
+package setup
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+)
+
+// target is one of the config file's.
+type target struct {
+	name, what, environment      string
+	paths, values, set           []string
+	deployer, release, namespace string
+	createsNamespace             bool
+}
+
+// environments are the usual names, the safest to start with first.
+var environments = []string{"staging", "stage", "stg", "preprod", "uat", "qa", "test", "dev", "development", "local", "prod", "production", "prd", "live"}
+
+var (
+	environmentFolder = regexp.MustCompile(`(?:^|/)(?:overlays|envs|environments|clusters)/([^/]+)`)
+	separators        = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+// environmentIn finds the one that some names are for, or none.
+func environmentIn(names ...string) string {
+	for _, name := range names {
+		if found := seq.First(separators.Split(strings.ToLower(name), -1), func(word string) bool { return slices.Contains(environments, word) }); found != "" {
+			return found
+		} else if match := environmentFolder.FindStringSubmatch(name); match != nil && !strings.Contains(match[1], ".") {
+			return match[1]
+		}
+	}
+	return ""
+}
+
+func (p *Proposal) findTargets(repository *source.Repository) {
+	names := slices.DeleteFunc(slices.Clone(repository.Under(".")), func(name string) bool { return isAside(name) || source.IsHidden(name) })
+	commands := commandsIn(repository)
+	charts, overlays := chartsIn(repository, names, commands), overlaysIn(repository, names)
+	applied := append(overlays, manifestsIn(repository, names)...)
+	for index := range applied {
+		commands.describe(&applied[index])
+	}
+	all := append(charts, applied...)
+	rank := func(environment string) int {
+		return slices.Index(append(slices.Clone(environments), environment), environment)
+	}
+	named := slices.DeleteFunc(seq.Set(seq.Map(all, func(each target) string { return each.environment })), func(name string) bool { return name == "" })
+	slices.SortStableFunc(named, func(a, b string) int { return rank(a) - rank(b) })
+	taken := map[string]int{}
+	for _, each := range all {
+		if taken[each.name]++; taken[each.name] > 1 {
+			each.name = fmt.Sprint(each.name, "-", taken[each.name])
+		}
+		if p.Found = append(p.Found, each.what); each.environment == "" || each.environment == named[0] {
+			p.targets = append(p.targets, each)
+			p.doubt(repository, each)
+		} else {
+			p.later = append(p.later, each)
+		}
+	}
+	if len(p.later) > 0 {
+		p.Doubts = append(p.Doubts, fmt.Sprintf("Only %s is checked, since a kubeconfig is one cluster. The config file has %s as comments, to take in once each has a cluster.", named[0], plain.List(named[1:])))
+	}
+}
+
+// doubt says what would make the target's first check wrong.
+func (p *Proposal) doubt(repository *source.Repository, each target) {
+	if each.deployer == "helm" {
+		if each.release == "" || each.namespace == "" {
+			p.Doubts = append(p.Doubts, fmt.Sprintf("Give the target %s the release, the namespace and the values of your helm upgrade.", each.name))
+		}
+		return
+	}
+	sources, err := source.Load(each.paths, repository.Options)
+	if err == nil {
+		err = source.FirstProblem(sources.Objects)
+	}
+	if err != nil {
+		p.Doubts = append(p.Doubts, fmt.Sprintf("The target %s fails as it is: %v", each.name, err))
+	}
+}
+
+func nameFor(parts ...string) string {
+	words := seq.Unique(separators.Split(strings.ToLower(strings.Join(parts, " ")), -1), func(word string) string { return word })
+	return cmp.Or(strings.Join(slices.DeleteFunc(words, func(word string) bool {
+		return slices.Contains([]string{"", "overlays", "envs", "environments"}, word)
+	}), "-"), "default")
+}
+
+// chartsIn gives a target for each command that deploys a chart. One with none gets a target for each environment that it has values for.
+func chartsIn(repository *source.Repository, names []string, commands commands) (targets []target) {
+	folders := seq.Pick(names, func(name string) (string, bool) {
+		return path.Dir(name), path.Base(name) == "Chart.yaml" && repository.ChartAround(name) == ""
+	})
+	charts, parts := map[string]*source.ChartFiles{}, map[string]bool{}
+	for _, folder := range folders {
+		if charts[folder], _ = repository.ChartAt(folder); charts[folder] != nil {
+			for _, dependency := range charts[folder].Dependencies {
+				if location, isLocal := strings.CutPrefix(cmp.Or(dependency, &helmchart.Dependency{}).Repository, "file://"); isLocal {
+					parts[path.Join(folder, location)] = true
+				}
+			}
+		}
+	}
+	for _, folder := range folders {
+		deployed := seq.Where(commands.upgrades, func(each target) bool { return each.paths[0] == folder })
+		if targets = append(targets, deployed...); len(deployed) > 0 || parts[folder] || (charts[folder] != nil && charts[folder].Type == "library") {
+			continue
+		}
+		name := cmp.Or(cmp.Or(charts[folder], &source.ChartFiles{}).Name, path.Base(folder))
+		files := seq.Where(names, func(file string) bool {
+			inChart, isInside := strings.CutPrefix(file, strings.TrimPrefix(folder+"/", "./"))
+			return isInside && valuesFile.MatchString(inChart) && environmentIn(inChart) != ""
+		})
+		for _, file := range files {
+			environment := environmentIn(strings.TrimPrefix(file, folder+"/"))
+			targets = append(targets, target{
+				name: nameFor(name, environment), what: fmt.Sprintf("the chart %s, with %s", folder, file), environment: environment, paths: []string{folder}, values: []string{file}, deployer: "helm",
+			})
+		}
+		if len(files) == 0 {
+			targets = append(targets, target{name: nameFor(name), what: "the chart " + folder, paths: []string{folder}, deployer: "helm"})
+		}
+	}
+	return targets
+}
+
+var valuesFile = regexp.MustCompile(`^(values[-._/][^/]+|[^/]+[-._]values|(envs|environments)/.+)\.ya?ml$`)
+
+// overlaysIn gives the kustomizations that no other includes.
+func overlaysIn(repository *source.Repository, names []string) []target {
+	outermost := repository.Outermost()
+	return seq.Pick(names, func(name string) (target, bool) {
+		if !source.IsKustomization(name) || !slices.Contains(outermost(name), name) {
+			return target{}, false
+		}
+		text, _ := repository.Text(name)
+		folder := path.Dir(name)
+		return target{name: nameFor(folder), what: "the kustomization " + folder, environment: environmentIn(folder), paths: []string{folder}}, !isComponent.MatchString(text)
+	})
+}
+
+var isComponent = regexp.MustCompile(`(?m)^kind: *["']?Component`)
+
+// manifestsIn gives a target for each environment's plain manifests, with the fewest paths that hold nothing else.
+func manifestsIn(repository *source.Repository, names []string) []target {
+	isRendered := func(name string) bool { return source.IsKustomization(name) || path.Base(name) == "Chart.yaml" }
+	rendered := seq.Map(seq.Where(names, isRendered), path.Dir)
+	outermost := repository.Outermost()
+	files := seq.Where(names, func(name string) bool {
+		isInside := slices.ContainsFunc(rendered, func(folder string) bool { return folder == "." || strings.HasPrefix(name, folder+"/") })
+		if isInside || !repository.HoldsManifest(name) || outermost(name)[0] != name {
+			return false
+		}
+		text, _ := repository.Text(name)
+		return !repository.IsForeign(text)
+	})
+	environmentOf := func(file string) string { return environmentIn(path.Dir(file)) }
+	return seq.Map(seq.Group(files, environmentOf), func(alike []string) target {
+		environment := environmentOf(alike[0])
+		paths := seq.Set(seq.Map(alike, func(widest string) string {
+			for folder := path.Dir(widest); folder != "."; folder = path.Dir(folder) {
+				if slices.ContainsFunc(repository.Under(folder), func(name string) bool {
+					return isRendered(name) || isAside(name) || (environmentOf(name) != environment && repository.HoldsManifest(name))
+				}) {
+					break
+				}
+				widest = folder
+			}
+			return widest
+		}))
+		return target{name: cmp.Or(environment, "manifests"), what: fmt.Sprintf("%s in %s", plain.Count(len(alike), "manifest file"), plain.List(paths)), environment: environment, paths: paths}
+	})
+}
