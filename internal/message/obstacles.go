@@ -132,7 +132,7 @@ var (
 	NotInKustomization = omitted(api.OmittedUnread, "The kustomization in {{code .File}} does not read it. List it there, or name it as a path if something else deploys it.")
 	NotIncluded        = omitted(api.OmittedUnread, "It belongs to the Kustomize component {{code .File}}, which nothing in the paths includes. Add the overlay that does, or name the file as a path.")
 	NotInChart         = omitted(api.OmittedUnread, "The `Chart.yaml` in {{code .File}} makes that folder a chart, which does not render this file. Name it as a path if something else deploys it.")
-	NotRendered        = omitted(api.OmittedUnread, "Jsonnet is not rendered here. Pipe its output to `-`.")
+	NotRendered        = omitted(api.OmittedUnread, "Jsonnet is rendered only for an Argo CD Application. Pipe its output to `-`.")
 	NotFollowed        = omitted(api.OmittedNotFollowed, "What it deploys was not checked, only the object itself. {{if .Unseen}}Check that chart or folder as a path of its own{{else}}Pass `--follow` to check that too{{end}}.")
 	AssumedTarget      = omitted(api.OmittedSetting, "Flux has deployed manifests that name no namespace, so its Kustomization is taken to have the `targetNamespace` {{code .Namespace}}. Without one, the deploy fails. Pass `--kustomization` or `--namespace` to be sure.")
 	SettingUnread      = omitted(api.OmittedSetting, "It has `{{.Field}}`, which this check does not apply, so the real deploy may differ. Pass the same values, or pipe in what it renders.")
