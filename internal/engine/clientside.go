@@ -104,8 +104,9 @@ func changedByPatch(o *observation, owner *ownership.Entry) []fields.Path {
 	if o.patched == nil || o.redactor.placeholders || owner.APIVersion != o.ref.APIVersion() {
 		return nil
 	}
+	kept := ownership.EntriesOf(o.patched).Find(owner.Owner).Fields()
 	return fields.Outermost(seq.Pick(owner.Leaves(), func(path fields.Path) (fields.Path, bool) {
-		differs := !o.keeps(o.patched, path) && !isEmpty(o.Live.Object, path)
+		differs := !kept.Has(path) && fields.Has(o.Live.Object, path) && !o.keeps(o.patched, path) && !isEmpty(o.Live.Object, path)
 		return fields.ItemOr(o.patched.Object, path), differs && !slices.Contains(bookkeeping, fields.Name(path, -1))
 	}))
 }

@@ -49,7 +49,7 @@ func (w *walk) reaches(loose []deployer.Loose) [][]int {
 			edges[from] = append(edges[from], seq.Flat(n.rendered.Files, func(file source.File) []int { return byFile[file.Path] })...)
 		}
 		for _, manifest := range source.Manifests(n.rendered.Preview) {
-			if n.target() == w.root.Cluster {
+			if n.target() == w.root.Cluster && kube.KeyOf(manifest) != top.Key { // a root that keeps itself up does not deploy its rivals
 				edges[from] = append(edges[from], byKey[kube.KeyOf(manifest)]...)
 			}
 		}

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gobwas/glob"
-
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
@@ -58,9 +56,10 @@ func asFolderPattern(pattern string) func(string) bool {
 // asPathspec matches as `git ls-files` does: a `*` crosses slashes, braces are text, and a folder stands for all below it.
 func asPathspec(pattern string) func(string) bool {
 	pattern = path.Clean(pattern)
-	compiled, err := glob.Compile(strings.NewReplacer("{", `\{`, "}", `\}`, "[^", "[!").Replace(pattern))
+	unslashed := strings.NewReplacer("/", "\x00", "[!", "[^").Replace
 	return func(name string) bool {
-		return pattern == "." || strings.HasPrefix(name+"/", pattern+"/") || (err == nil && compiled.Match(name))
+		fits, _ := path.Match(unslashed(pattern), unslashed(name))
+		return fits || pattern == "." || strings.HasPrefix(name+"/", pattern+"/")
 	}
 }
 
