@@ -68,7 +68,9 @@ func TestHelmFlags(t *testing.T) {
 			w.write("c.yaml", "{nested: {c: 1}}")
 			w.write("motd.txt", "\ufeffone\r\ntwo")
 			w.predictsEchoes([]string{"web-echo"},
-				func() outcome { return w.check(append([]string{"chart", "--release=web", "--deployer=helm"}, flags...)...) },
+				func() outcome {
+					return w.check(append([]string{"chart", "--release=web", "--deployer=helm"}, flags...)...)
+				},
 				func() outcome {
 					return w.exec("", "helm", append([]string{"upgrade", "web", "./chart", "--force-conflicts"}, flags...)...)
 				})
@@ -170,9 +172,15 @@ func TestMissingDependencies(t *testing.T) {
 
 	w.ok(os.RemoveAll(filepath.Join(w.dir, "chart/charts")))
 	w.run("check", "chart", "--offline", "--cache-dir=empty").exits(2).says("depends on web", "not in the cache")
-	depend("^1.1")
-	w.run("check", "chart", h.allowed()).exits(2).says("helm dependency update")
-	w.exec("", "helm", "dependency", "build", "chart").exits(1)
+	for _, versions := range []string{"^1.1", ">=1"} {
+		depend(versions)
+		w.run("check", "chart", h.allowed()).exits(2).says("helm dependency update")
+		w.exec("", "helm", "dependency", "build", "chart").exits(1)
+	}
+
+	w.write("twice/Chart.yaml", fmt.Sprintf("{apiVersion: v2, name: twice, version: 1.0.0, dependencies: "+
+		"[{name: web, alias: old, version: 1.0.0, repository: %[1]q}, {name: web, alias: new, version: 1.1.0, repository: %[1]q}]}", h.URL))
+	w.check("twice", h.allowed()).exits(0).finds("ConfigMap twice-new created", "ConfigMap twice-old created")
 }
 
 const keepsPassword = `{{- $old := lookup "v1" "Secret" .Release.Namespace "db" }}
@@ -208,6 +216,17 @@ func TestLookup(t *testing.T) {
 		lacks(t, w.run(command, "chart", "--format=json").exits(1).says(`"valueState": "redacted"`).stdout, secrets...)
 	}
 	w.run("rbac", "chart", "--cluster=mirror").exits(0).says("- services\n  verbs:\n  - list")
+	w.create("platform", configMap("neighbour", "url: 'db://"+rotated+"'"))
+	w.run("snapshot", "chart", "--output=wider.json").exits(0)
+	lacks(t, w.read("wider.json"), rotated)
+
+	// Where the Secret may not be read, neither may what the last deploy made of it be shown.
+	w.helm("--force-conflicts").exits(0)
+	admin := w.kubeconfig
+	w.kubeconfig = w.kubeconfigFor(w.become("blind", "--cluster=mirror", w.write("plain.yaml", configMap("a", ""))))
+	w.write("chart/templates/all.yaml", configMap("derived", `a: {{ ((lookup "v1" "Secret" .Release.Namespace "db").data).password | default "none" }} `))
+	lacks(t, w.run("drift", "chart", "--cluster=mirror", "--format=json").says("Its chart looks up").stdout, secrets...)
+	w.kubeconfig = admin
 
 	w.write("chart/templates/all.yaml", keepsPassword+`{{ $_ := lookup "v1" "Pod" .Release.Namespace "web" }}{{ $_ := lookup "v1" "Pod" .Release.Namespace $password }}`+"\n"+configMap("facts", facts))
 	w.run("check", "chart", "-n", "$NS", "--state=snapshot.json").exits(0).says("left out: 2 objects that charts look up", "Pod "+w.namespace+"/web")

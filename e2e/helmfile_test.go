@@ -69,6 +69,19 @@ releases:
 
 	helmfile(2, "  - {name: patched, chart: ./charts/echo, postRenderer: tidy}\n  - {name: far, chart: ./charts/echo, kubeContext: prod}\n")
 	w.run(append([]string{"check"}, flags...)...).exits(2).says("It has `postRenderer`", "--cluster-context prod=CONTEXT")
+
+	flags = []string{"check", "--helmfile=helmfile.yaml"}
+	w.write("helmfile.yaml", "environments: {default: {kubeContext: prod}}", "releases: [{name: first, chart: deploy/charts/echo}]")
+	w.run(flags...).exits(2).says("--cluster-context prod=CONTEXT")
+	w.write("helmfile.yaml", "{helmDefaults: {force: true}, releases: [{name: first, chart: deploy/charts/echo}]}")
+	agree(t, w.run(flags...), w.exec("", "helmfile", "sync"), true)
+
+	// A sync builds the dependencies again, so a package from the last one does not count.
+	w.write("top/Chart.yaml", "{apiVersion: v2, name: top, version: 1.0.0, dependencies: [{name: echo, version: 1.0.0, repository: 'file://../deploy/charts/echo'}]}")
+	w.write("helmfile.yaml", "releases: [{name: top, chart: ./top, forceConflicts: true}]")
+	w.exec("", "helmfile", "sync").exits(0)
+	w.write("deploy/charts/echo/values.yaml", "own: changed")
+	w.predictsEchoes([]string{"top-echo"}, func() outcome { return w.check(flags[1:]...) }, func() outcome { return w.exec("", "helmfile", "sync") })
 }
 
 func TestProgramsRunOnlyWhenAsked(t *testing.T) {

@@ -26,9 +26,9 @@ func TestInit(t *testing.T) {
 		"plain files": {
 			files: map[string]string{
 				"deploy/k8s/web.yaml": web, "extra.yaml": configMap("extra", ""), "examples/a.yaml": "{apiVersion: v1, kind: Nonsense}", "compose.yaml": "services: {}",
-				"deploy.sh": "# kubectl apply -f deploy\nkubectl apply --server-side \\\n  -f deploy/k8s/",
+				"deploy.sh": "# kubectl apply -f deploy\nkubectl apply --server-side --field-manager=ci \\\n  -f deploy/k8s/",
 			},
-			says: "2 manifest files in deploy and extra.yaml", config: "deployer: kubectl\n", checks: "[manifests web manifests extra]",
+			says: "2 manifest files in deploy and extra.yaml", config: "fieldManager: ci\n", checks: "[manifests web manifests extra]",
 		},
 		"overlays": {
 			files: map[string]string{
@@ -47,10 +47,12 @@ func TestInit(t *testing.T) {
 		},
 		"a chart with its pipeline": {
 			files: map[string]string{
-				"chart/Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}", "chart/templates/a.yaml": configMap("{{ .Release.Name }}-{{ .Values.a }}{{ .Values.b }}", ""), "live.yaml": "a: one",
-				".github/workflows/deploy.yml": "run: helm upgrade --install --wait shop ./chart -n $NS --timeout 5m -f live.yaml --set b=two --set tag=${{ github.sha }}",
+				"chart/Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}", "chart/templates/a.yaml": configMap("{{ .Release.Name }}-{{ .Values.a }}{{ .Values.b }}", ""),
+				"live.yaml": "a: no", "qa.yaml": "a: one",
+				".github/workflows/deploy.yml": `jobs: {deploy: {steps: [{working-directory: chart, run: "helm upgrade --install --no-hooks shop . -n $NS --timeout 5m
+  -f ../${{ inputs.stage }}.yaml --set-string 'b=two' --set tag=${{ github.sha }}"}]}}`,
 			},
-			says: "as .github/workflows/deploy.yml deploys it", checks: "[shop-live shop-onetwo]",
+			says: "The deploy of shop-qa has more under set,", config: "    noHooks: true\n", checks: "[shop-qa shop-onetwo]",
 		},
 		"Flux": {
 			files: map[string]string{"clusters/prod/apps.yaml": app("web", ""), "web/web.yaml": web},

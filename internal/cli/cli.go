@@ -138,6 +138,9 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		if advice := helmsOwn[strings.TrimPrefix(err.Error(), "unknown flag: --")]; advice != "" {
+			return fmt.Errorf("%w; %s", err, advice)
+		}
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
 	root.AddCommand(a.initCommand(), a.checkCommand(), a.driftCommand(), a.unitsCommand(), a.snapshotCommand(), a.fixCommand(), a.rbacCommand(), a.sandboxCommand(), a.actionCommand())

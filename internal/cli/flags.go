@@ -135,6 +135,14 @@ func addHelm(command *cobra.Command, helm *config.Helm) {
 	addSwitch(command, &helm.SkipCRDs, "skip-crds", "the deploy does not install the chart's crds/")
 }
 
+const noEffect = "it does not change what Helm applies, so leave it out"
+
+// helmsOwn has advice on the flags that come along when a `helm upgrade` is pasted.
+var helmsOwn = map[string]string{
+	"install": noEffect, "wait": noEffect, "wait-for-jobs": noEffect, "atomic": noEffect, "rollback-on-failure": noEffect, "cleanup-on-fail": noEffect,
+	"history-max": noEffect, "dependency-update": "missing dependencies are fetched in any case, so leave it out", "kube-context": "here it is --context",
+}
+
 // splitValues reads `-f a.yaml,b.yaml` as Helm does, unless a file has that very name.
 func splitValues(files []string) []string {
 	return seq.Flat(files, func(file string) []string {

@@ -12,7 +12,7 @@ var (
 	OldValuesUnknown = unchecked(api.CauseValueUnknown, "The upgrade reuses the release's values, and those cannot be read. "+readRecord)
 	OldValuesUnread  = omitted(api.OmittedSetting, "An upgrade of {{code .Name}} reuses any values that the release was given before, and those cannot be read. "+
 		"Pass the values, or `--reset-values` if there are none. "+readRecord)
-	LockIsStale = rejected(api.CauseRender, "The lock file of the chart {{code .Name}} does not have {{code .Value}} as `Chart.yaml` asks for it, so `helm dependency build` fails. "+
+	LockIsStale = rejected(api.CauseRender, "The lock file of the chart {{code .Name}} is out of date, so `helm dependency build` fails, and does not fetch {{code .Value}}. "+
 		"Run `helm dependency update`, and commit the lock.")
 )
 
@@ -21,7 +21,7 @@ var (
 	NeedsHelmfile = unchecked(api.CauseNeedsPlugin, "{{with .Detail}}Its {{code $.Name}} is {{.}}{{else}}It has {{code .Name}}{{end}}, so only helmfile can render it. "+
 		"Pipe `helmfile template` to `check - --deployer helm`, or add an exclude rule for the Release.")
 	OutsideRepository = unchecked(api.CauseSourceUnavailable, "Its folder {{code .File}} is outside the repository. Run the check where Atmos runs, or vendor the component.")
-	ReplacesObjects   = omitted(api.OmittedSetting, "It has `force`, with which Helm replaces whole objects. That was not applied here, so what others have added to them may be lost.")
+	ReplaceServerSide = rejected(api.CauseInvalid, "The release {{code .Name}} is server-side, and Helm then refuses `force`, which replaces whole objects. Take it out, or use `forceConflicts`.")
 	CommitsInstead    = omitted(api.OmittedNotDeployed, "Atmos commits it to a Git repository, and applies nothing. Check that repository.")
 	ValuesStandIn     = say("Some of its values are encrypted, or looked up only by the deploy. Its fields and their owners were checked, with stand-ins for those.")
 	NoBaseForOutput   = say("The resolved settings are a file that the base does not have, so every finding is counted as this change's.")

@@ -77,6 +77,7 @@ func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit
 	}
 	for _, question := range u.Questions {
 		if question.Problem != nil {
+			u.ReadsSecret = u.ReadsSecret || question.GroupKind == kube.Secret // so where its values went is not known
 			u.Leave(message.LookupUnanswered.With(message.Evidence{Name: question.String(), Detail: question.Problem.Message}))
 		}
 	}

@@ -40,6 +40,9 @@ func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state
 	for _, u := range seq.Where(drafts, func(u *unit.Unit) bool { return u.Chart != nil }) {
 		copied.Redact(u.Objects, u.Namespace, r.Guard)
 	}
+	if slices.ContainsFunc(found.consulted, func(key kube.Key) bool { return key.GroupKind == kube.Secret }) {
+		copied.ScrubSettings(r.Guard)
+	}
 	if len(found.followed) > 0 {
 		r.withholdSubstituted(ctx, copied, found)
 	}

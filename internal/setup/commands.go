@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
+	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
@@ -17,98 +19,199 @@ import (
 
 // commands are the deploys that the repository's own pipelines and scripts spell out.
 type commands struct {
-	// upgrades are whole targets. applies have only paths, a deployer and a namespace.
+	// upgrades are whole targets. applies have only paths and settings.
 	upgrades, applies []target
+	// unread are the files with an upgrade whose chart is not known.
+	unread []string
 }
 
 var (
 	pipelineFile = regexp.MustCompile(`(^|/)(\.github/workflows/[^/]+|\.gitlab-ci\.yml|\.circleci/config\.yml|Jenkinsfile|Makefile|[jJ]ustfile|Taskfile\.ya?ml|[^/]+\.sh)$`)
-	deployLine   = regexp.MustCompile(`(?m)^[^#\n]*?\b(helm +upgrade|kubectl +apply)\b([^\n|;&>]*)`)
+	deployLine   = regexp.MustCompile(`(?m)^[^#\n]*?\b(helm +upgrade|helm +repo +add|kubectl +apply)\b([^\n|;&>]*)`)
 	continuation = regexp.MustCompile(`\\\r?\n`)
-	expression   = regexp.MustCompile(`\$\{\{.*?\}\}|\$\(.*?\)|\{\{.*?\}\}`)
+	// variable is what only the pipeline can fill in. Each becomes one $.
+	variable = regexp.MustCompile(`\$\{\{.*?\}\}|\$\{.*?\}|\$\(.*?\)|\{\{.*?\}\}|\$\w+`)
+	word     = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s"'])+`)
+	quoted   = regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
 )
 
+// script is commands, and the folder that they run in.
+type script struct{ text, folder string }
+
+// scriptsIn takes a workflow apart, since a step may fold its lines or have a folder of its own.
+func scriptsIn(name, text string) []script {
+	type inFolder struct {
+		Run    string `json:"run"`
+		Folder string `json:"working-directory"`
+	}
+	var workflow struct {
+		Jobs map[string]struct {
+			Defaults struct{ Run inFolder }
+			Steps    []inFolder
+		}
+	}
+	if _, err := source.ReadValues(name, text); err != nil || yaml.Unmarshal([]byte(text), &workflow) != nil || len(workflow.Jobs) == 0 {
+		return []script{{text: text}}
+	}
+	return seq.Flat(slices.Sorted(maps.Keys(workflow.Jobs)), func(job string) []script {
+		return seq.Map(workflow.Jobs[job].Steps, func(step inFolder) script {
+			return script{step.Run, cmp.Or(step.Folder, workflow.Jobs[job].Defaults.Run.Folder)}
+		})
+	})
+}
+
 func commandsIn(repository *source.Repository) (found commands) {
-	for _, name := range seq.Where(repository.Under("."), pipelineFile.MatchString) {
+	for _, name := range seq.Where(repository.Under("."), func(name string) bool {
+		return pipelineFile.MatchString(name) && !isAside(strings.TrimPrefix(name, ".github/"))
+	}) {
 		text, _ := repository.Text(name) // one that cannot be read has no command
-		for _, match := range deployLine.FindAllStringSubmatch(expression.ReplaceAllLiteralString(continuation.ReplaceAllString(text, " "), "$"), -1) {
-			words := seq.Map(strings.Fields(match[2]), strings.NewReplacer(`"`, "", "'", "").Replace)
-			if !strings.HasPrefix(match[1], "helm") {
-				found.applies = append(found.applies, readApply(words))
-			} else if upgrade, isKnown := readUpgrade(repository, name, words); isKnown {
-				found.upgrades = append(found.upgrades, upgrade)
+		reader := pipeline{repository: repository, file: name, repositories: map[string]string{}}
+		for _, each := range scriptsIn(name, text) {
+			reader.folder = each.folder
+			for _, match := range deployLine.FindAllStringSubmatch(variable.ReplaceAllLiteralString(continuation.ReplaceAllString(each.text, " "), "$"), -1) {
+				words := seq.Map(word.FindAllString(match[2], -1), func(text string) string { return quoted.ReplaceAllString(text, "$1$2") })
+				switch {
+				case strings.HasPrefix(match[1], "kubectl"):
+					found.applies = append(found.applies, reader.apply(words))
+				case strings.HasSuffix(match[1], "upgrade"):
+					upgrades := reader.upgrades(words)
+					if found.upgrades = append(found.upgrades, upgrades...); len(upgrades) == 0 {
+						found.unread = append(found.unread, name)
+					}
+				case len(words) >= 2:
+					reader.repositories[words[0]] = words[1]
+				}
 			}
 		}
 	}
-	found.upgrades = seq.Unique(found.upgrades, func(each target) string { return fmt.Sprint(each.paths, each.release, each.namespace, each.values) })
+	found.upgrades = seq.Unique(found.upgrades, func(each target) string { return fmt.Sprint(each.paths, each.settings) })
 	return found
 }
 
-// literal is empty for a word that only the pipeline can fill in.
-func literal(word string) string {
-	if strings.Contains(word, "$") {
-		return ""
+// pipeline reads the commands of one file.
+type pipeline struct {
+	repository   *source.Repository
+	file, folder string
+	repositories map[string]string
+}
+
+func isLiteral(text string) bool { return !strings.Contains(text, "$") }
+
+// keys are those of the config file, by the flags that they stand for.
+type keys struct{ texts, lists, switches map[string]string }
+
+var (
+	helmKeys = keys{
+		texts: map[string]string{"namespace": "namespace", "repo": "repo", "version": "chartVersion", "server-side": "serverSide"},
+		lists: map[string]string{"values": "values", "set": "set", "set-string": "setString", "set-file": "setFile", "set-json": "setJson", "set-literal": "setLiteral"},
+		switches: map[string]string{
+			"create-namespace": "createNamespace", "reset-values": "resetValues", "reuse-values": "reuseValues", "reset-then-reuse-values": "resetThenReuseValues",
+			"no-hooks": "noHooks", "skip-crds": "skipCrds", "take-ownership": "takeOwnership", "force-conflicts": "forceConflicts",
+			"install": "", "wait": "", "wait-for-jobs": "", "atomic": "", "rollback-on-failure": "", "cleanup-on-fail": "", "debug": "", "force": "", "force-replace": "",
+			"dependency-update": "", "devel": "", "dry-run": "", "hide-notes": "", "plain-http": "", "skip-schema-validation": "", "disable-openapi-validation": "",
+		},
 	}
-	return word
-}
+	kubectlKeys = keys{
+		texts:    map[string]string{"namespace": "namespace", "field-manager": "fieldManager"},
+		lists:    map[string]string{"filename": "paths", "kustomize": "paths"},
+		switches: map[string]string{"server-side": "serverSide", "force-conflicts": "forceConflicts", "recursive": "", "prune": "", "wait": "", "dry-run": ""},
+	}
+	shorthands = map[string]string{"namespace": "n", "values": "f", "filename": "f", "kustomize": "k", "install": "i", "recursive": "R"}
+)
 
-func literals(words []string) []string {
-	return seq.Where(words, func(word string) bool { return literal(word) != "" })
-}
-
-// flagsWith knows the switches, so that it can take every other flag to have a value.
-func flagsWith(switches ...string) *pflag.FlagSet {
-	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+// parse gives the settings in a command's flags, and its other words. Any flag that it does not know is taken to have a value.
+func (k keys) parse(words []string) (found settings, others []string) {
+	found, set := settings{}, pflag.NewFlagSet("", pflag.ContinueOnError)
 	set.SetOutput(io.Discard)
 	set.ParseErrorsAllowlist.UnknownFlags = true
-	for _, name := range switches {
-		set.Bool(name, false, "")
+	for _, group := range []map[string]string{k.texts, k.lists, k.switches} {
+		for flag, key := range group {
+			set.FuncP(flag, shorthands[flag], "", func(value string) error { found[key] = append(found[key], value); return nil })
+			if _, isSwitch := k.switches[flag]; isSwitch {
+				set.Lookup(flag).NoOptDefVal = "true"
+			}
+		}
 	}
-	return set
-}
-
-func readUpgrade(repository *source.Repository, file string, words []string) (upgrade target, isKnown bool) {
-	set := flagsWith("wait", "wait-for-jobs", "atomic", "rollback-on-failure", "cleanup-on-fail", "debug", "force", "force-conflicts", "dependency-update", "reuse-values", "reset-values")
-	set.BoolP("install", "i", false, "")
-	set.BoolVar(&upgrade.createsNamespace, "create-namespace", false, "")
-	set.StringVarP(&upgrade.namespace, "namespace", "n", "", "")
-	set.StringSliceVarP(&upgrade.values, "values", "f", nil, "")
-	set.StringArrayVar(&upgrade.set, "set", nil, "")
-	if set.Parse(words) != nil || set.NArg() != 2 {
-		return upgrade, false
-	}
-	folder := path.Clean(set.Arg(1))
-	_, isKnown = repository.File(path.Join(folder, "Chart.yaml"))
-	upgrade.values = seq.Where(seq.Map(upgrade.values, path.Clean), func(name string) bool { _, exists := repository.File(name); return exists })
-	upgrade.deployer, upgrade.paths, upgrade.release, upgrade.namespace, upgrade.set = "helm", []string{folder}, literal(set.Arg(0)), literal(upgrade.namespace), literals(upgrade.set)
-	upgrade.environment = environmentIn(append(slices.Clone(upgrade.values), upgrade.namespace, upgrade.release)...)
-	upgrade.name, upgrade.what = nameFor(cmp.Or(upgrade.release, path.Base(folder)), upgrade.environment), fmt.Sprintf("the chart %s, as %s deploys it", folder, file)
-	return upgrade, isKnown
-}
-
-func readApply(words []string) (apply target) {
-	set := flagsWith("force-conflicts", "prune", "wait")
-	set.BoolP("recursive", "R", false, "")
-	serverSide, folder := set.Bool("server-side", false, ""), set.StringP("kustomize", "k", "", "")
-	set.StringSliceVarP(&apply.paths, "filename", "f", nil, "")
-	set.StringVarP(&apply.namespace, "namespace", "n", "", "")
 	_ = set.Parse(words) // what it did not get to stays unknown
-	apply.paths, apply.namespace = seq.Map(literals(append(apply.paths, *folder)), path.Clean), literal(apply.namespace)
-	apply.deployer = map[bool]string{true: "kubectl", false: "kubectl-client-side"}[*serverSide]
+	delete(found, "")
+	return found, set.Args()
+}
+
+// keepLiterals drops what only the pipeline knows, and names the keys that lost something.
+func (s settings) keepLiterals() (lost []string) {
+	for _, key := range slices.Sorted(maps.Keys(s)) {
+		if literals := seq.Where(s[key], isLiteral); len(literals) < len(s[key]) {
+			s[key], lost = literals, append(lost, key)
+		}
+	}
+	return lost
+}
+
+// upgrades gives a target for a command, or one for each environment where a variable chooses the values file.
+func (p pipeline) upgrades(words []string) []target {
+	found, arguments := helmKeys.parse(words)
+	if len(arguments) != 2 || !isLiteral(arguments[1]) {
+		return nil
+	}
+	chart := path.Join(p.folder, arguments[1])
+	saved, name, _ := strings.Cut(arguments[1], "/")
+	switch _, isLocal := p.repository.File(path.Join(chart, "Chart.yaml")); {
+	case isLocal:
+	case strings.HasPrefix(arguments[1], "oci://") || found["repo"] != nil:
+		chart = arguments[1]
+	case p.repositories[saved] != "":
+		chart, found["repo"] = name, []string{p.repositories[saved]}
+	default:
+		return nil
+	}
+	found["release"], found["deployer"] = arguments[:1], []string{"helm"}
+	found["values"] = seq.Map(seq.Flat(found["values"], func(files string) []string { return strings.Split(files, ",") }), func(file string) string { return path.Join(p.folder, file) })
+	found["setFile"] = seq.Map(found["setFile"], func(each string) string {
+		return strings.Replace(each, "=", "="+strings.TrimPrefix(path.Clean(p.folder)+"/", "./"), 1)
+	})
+	choices := []string{"$"}
+	if pattern := seq.First(found["values"], func(file string) bool { return strings.Count(file, "$") == 1 }); pattern != "" {
+		before, after, _ := strings.Cut(pattern, "$")
+		if named := seq.Pick(p.repository.Under("."), func(file string) (string, bool) {
+			choice := strings.TrimSuffix(strings.TrimPrefix(file, before), after)
+			return choice, before+choice+after == file && environmentIn(choice) != "" && !strings.Contains(choice, "/")
+		}); len(named) > 0 {
+			choices = named
+		}
+	}
+	return seq.Map(choices, func(choice string) target {
+		upgrade := target{paths: []string{chart}, settings: maps.Clone(found), what: fmt.Sprintf("the chart %s, from a command in %s", chart, p.file)}
+		upgrade.settings["values"] = seq.Map(found["values"], func(file string) string {
+			if _, exists := p.repository.File(strings.Replace(file, "$", choice, 1)); !exists {
+				return "$"
+			}
+			return strings.Replace(file, "$", choice, 1)
+		})
+		upgrade.lost = upgrade.settings.keepLiterals()
+		upgrade.environment = environmentIn(slices.Concat(upgrade.settings["values"], upgrade.settings["namespace"], upgrade.settings["release"])...)
+		upgrade.name = nameFor(append(slices.Clone(upgrade.settings["release"]), path.Base(chart))[0], upgrade.environment)
+		return upgrade
+	})
+}
+
+func (p pipeline) apply(words []string) (apply target) {
+	apply.settings, _ = kubectlKeys.parse(words)
+	apply.paths = seq.Map(seq.Where(apply.settings["paths"], isLiteral), func(name string) string { return path.Join(p.folder, name) })
+	apply.settings["deployer"] = []string{map[bool]string{true: "kubectl", false: "kubectl-client-side"}[slices.Contains(apply.settings["serverSide"], "true")]}
+	delete(apply.settings, "paths")
+	delete(apply.settings, "serverSide")
+	apply.lost = apply.settings.keepLiterals()
 	return apply
 }
 
-// describe gives a target the deployer and the namespace of the commands that apply its paths, where those agree.
+// describe gives a target the settings of the commands that apply its paths, where those agree.
 func (c commands) describe(each *target) {
 	applying := seq.Where(c.applies, func(apply target) bool {
 		return slices.ContainsFunc(apply.paths, func(name string) bool {
 			return slices.ContainsFunc(each.paths, func(own string) bool { return strings.HasPrefix(name+"/", own+"/") })
 		})
 	})
-	if deployers := seq.Set(seq.Map(applying, func(apply target) string { return apply.deployer })); len(deployers) == 1 {
-		each.deployer = deployers[0]
-	}
-	if namespaces := seq.Set(seq.Map(applying, func(apply target) string { return apply.namespace })); len(namespaces) == 1 {
-		each.namespace = namespaces[0]
+	if alike := seq.Unique(applying, func(apply target) string { return fmt.Sprint(apply.settings) }); len(alike) == 1 {
+		each.settings, each.lost = alike[0].settings, alike[0].lost
 	}
 }

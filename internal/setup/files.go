@@ -2,6 +2,8 @@ package setup
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
@@ -35,34 +37,31 @@ func (p Proposal) Config() string {
 	return text
 }
 
+// hints stand, as comments, for the keys that a target should have.
+var hints = map[string]string{
+	"deployer": "kubectl # or kubectl-client-side; without it, the live objects tell", "release": "NAME # without it, the chart's name", "namespace": "NAME # without it, the kubeconfig's",
+}
+
 func (t target) lines(withCluster bool) string {
 	text := "  - name: " + plain.YAML(t.name) + "\n"
-	add := func(key, value, hint string) {
-		if value != "" {
-			text += fmt.Sprintf("    %s: %s\n", key, plain.YAML(value))
-		} else if hint != "" && !withCluster {
-			text += fmt.Sprintf("    # %s: %s\n", key, hint)
-		}
-	}
-	addList := func(key string, values []string) {
-		if len(values) > 0 {
-			text += "    " + key + ":\n" + strings.Join(seq.Map(values, func(value string) string { return "      - " + plain.YAML(value) + "\n" }), "")
-		}
-	}
 	if withCluster {
-		add("cluster", t.environment, "")
+		text += "    cluster: " + plain.YAML(t.environment) + "\n"
 	}
-	addList("paths", t.paths)
-	add("deployer", t.deployer, "kubectl # or kubectl-client-side; without it, the live objects tell")
-	if t.deployer == "helm" {
-		add("release", t.release, "NAME # without it, the chart's name")
+	all := settings{"paths": t.paths}
+	maps.Copy(all, t.settings)
+	for _, key := range seq.Unique(append([]string{"paths", "deployer", "release", "namespace"}, slices.Sorted(maps.Keys(all))...), strings.Clone) {
+		switch values := all[key]; {
+		case len(values) == 0 && hints[key] != "" && !withCluster && (key != "release" || t.isRelease()):
+			text += fmt.Sprintf("    # %s: %s\n", key, hints[key])
+		case len(values) == 0:
+		case key == "paths" || slices.Contains(slices.Collect(maps.Values(helmKeys.lists)), key):
+			text += "    " + key + ":\n" + strings.Join(seq.Map(values, func(value string) string { return "      - " + plain.YAML(value) + "\n" }), "")
+		case slices.Contains(slices.Collect(maps.Values(helmKeys.switches)), key):
+			text += fmt.Sprintf("    %s: %t\n", key, values[len(values)-1] != "false")
+		default:
+			text += fmt.Sprintf("    %s: %s\n", key, plain.YAML(values[len(values)-1]))
+		}
 	}
-	add("namespace", t.namespace, "NAME # without it, the kubeconfig's")
-	if t.createsNamespace {
-		text += "    createNamespace: true\n"
-	}
-	addList("values", t.values)
-	addList("set", t.set)
 	return text
 }
 

@@ -50,16 +50,16 @@ func Propose(ctx context.Context, repository *source.Repository) (p Proposal, er
 		p.Found = append(p.Found, fmt.Sprintf("%s for Argo CD, such as in %s", plain.Count(len(loose), "declaration"), shallowest(seq.Map(loose, func(each deployer.Loose) string { return each.Name }))))
 	}
 	names := slices.DeleteFunc(slices.Clone(repository.Under(".")), isAside)
-	helmfile := shallowest(seq.Where(names, helmfileName.MatchString))
-	if path.Base(path.Dir(helmfile)) == "helmfile.d" {
-		helmfile = path.Dir(helmfile)
-	}
+	helmfile, others := helmfilesIn(names)
 	switch p.follows = len(p.Found) > 0; {
 	case p.follows:
 	case helmfile != "":
 		p.Found, p.Flags = []string{"the helmfile " + helmfile}, " --helmfile "+plain.Shell(helmfile)
 		p.program = &program{"helmfile --file " + plain.Shell(helmfile) + " build --embed-values", "helmfile-output", "helmfile.yaml"}
 		p.Doubts = []string{"The workflow runs helmfile, and so whatever a pull request puts in the helmfile. Add a step that installs it, and your --environment."}
+		if len(others) > 0 {
+			p.Doubts = append(p.Doubts, "Each of "+plain.List(others)+" needs a job of its own, unless that helmfile includes it.")
+		}
 	case slices.Contains(names, "atmos.yaml"):
 		p.Found, p.Flags = []string{"an Atmos project"}, " --atmos STACK"
 		p.program = &program{"atmos describe stacks --stack STACK --format json", "atmos-output", "stack.json"}
@@ -71,6 +71,19 @@ func Propose(ctx context.Context, repository *source.Repository) (p Proposal, er
 		return p, errors.New("found no manifest, kustomization, chart, helmfile, or Flux or Argo CD object here; run it at the top of the repository that you deploy from")
 	}
 	return p, nil
+}
+
+// helmfilesIn picks the outermost one, and of those the one for the safest environment.
+func helmfilesIn(names []string) (chosen string, others []string) {
+	all := seq.Set(seq.Map(seq.Where(names, helmfileName.MatchString), func(name string) string {
+		if path.Base(path.Dir(name)) == "helmfile.d" {
+			return path.Dir(name)
+		}
+		return name
+	}))
+	slices.SortStableFunc(all, func(a, b string) int { return bySafety(environmentIn(a), environmentIn(b)) })
+	chosen = shallowest(all)
+	return chosen, slices.DeleteFunc(all, func(name string) bool { return name == chosen })
 }
 
 func shallowest(names []string) string {

@@ -17,11 +17,17 @@ import (
 
 // target is one of the config file's.
 type target struct {
-	name, what, environment      string
-	paths, values, set           []string
-	deployer, release, namespace string
-	createsNamespace             bool
+	name, what, environment string
+	paths                   []string
+	settings                settings
+	// lost are the keys of which its pipeline fills in some value.
+	lost []string
 }
+
+// settings have the values of each of a target's further keys.
+type settings map[string][]string
+
+func (t target) isRelease() bool { return slices.Contains(t.settings["deployer"], "helm") }
 
 // environments are the usual names, the safest to start with first.
 var environments = []string{"staging", "stage", "stg", "preprod", "uat", "qa", "test", "dev", "development", "local", "prod", "production", "prd", "live"}
@@ -43,6 +49,13 @@ func environmentIn(names ...string) string {
 	return ""
 }
 
+func bySafety(a, b string) int {
+	rank := func(environment string) int {
+		return slices.Index(append(slices.Clone(environments), environment), environment)
+	}
+	return rank(a) - rank(b)
+}
+
 func (p *Proposal) findTargets(repository *source.Repository) {
 	names := slices.DeleteFunc(slices.Clone(repository.Under(".")), func(name string) bool { return isAside(name) || source.IsHidden(name) })
 	commands := commandsIn(repository)
@@ -51,18 +64,19 @@ func (p *Proposal) findTargets(repository *source.Repository) {
 	for index := range applied {
 		commands.describe(&applied[index])
 	}
-	all := append(charts, applied...)
-	rank := func(environment string) int {
-		return slices.Index(append(slices.Clone(environments), environment), environment)
+	isRemote := func(each target) bool { return !repository.IsFolder(each.paths[0]) || each.settings["repo"] != nil }
+	all := slices.Concat(charts, seq.Where(commands.upgrades, isRemote), applied)
+	if len(commands.unread) > 0 {
+		p.Doubts = append(p.Doubts, fmt.Sprintf("The chart of a helm upgrade in %s is not known. See that a target has it.", plain.List(seq.Set(commands.unread))))
 	}
 	named := slices.DeleteFunc(seq.Set(seq.Map(all, func(each target) string { return each.environment })), func(name string) bool { return name == "" })
-	slices.SortStableFunc(named, func(a, b string) int { return rank(a) - rank(b) })
+	slices.SortStableFunc(named, bySafety)
 	taken := map[string]int{}
 	for _, each := range all {
 		if taken[each.name]++; taken[each.name] > 1 {
 			each.name = fmt.Sprint(each.name, "-", taken[each.name])
 		}
-		if p.Found = append(p.Found, each.what); each.environment == "" || each.environment == named[0] {
+		if p.Found = seq.Unique(append(p.Found, each.what), strings.Clone); each.environment == "" || each.environment == named[0] {
 			p.targets = append(p.targets, each)
 			p.doubt(repository, each)
 		} else {
@@ -76,8 +90,11 @@ func (p *Proposal) findTargets(repository *source.Repository) {
 
 // doubt says what would make the target's first check wrong.
 func (p *Proposal) doubt(repository *source.Repository, each target) {
-	if each.deployer == "helm" {
-		if each.release == "" || each.namespace == "" {
+	if len(each.lost) > 0 {
+		p.Doubts = append(p.Doubts, fmt.Sprintf("The deploy of %s has more under %s, which only its pipeline knows. Add that to the target, or to the workflow's inputs.", each.name, plain.List(each.lost)))
+	}
+	if each.isRelease() {
+		if each.settings["release"] == nil && len(each.lost) == 0 {
 			p.Doubts = append(p.Doubts, fmt.Sprintf("Give the target %s the release, the namespace and the values of your helm upgrade.", each.name))
 		}
 		return
@@ -114,7 +131,7 @@ func chartsIn(repository *source.Repository, names []string, commands commands) 
 		}
 	}
 	for _, folder := range folders {
-		deployed := seq.Where(commands.upgrades, func(each target) bool { return each.paths[0] == folder })
+		deployed := seq.Where(commands.upgrades, func(each target) bool { return each.paths[0] == folder && each.settings["repo"] == nil })
 		if targets = append(targets, deployed...); len(deployed) > 0 || parts[folder] || (charts[folder] != nil && charts[folder].Type == "library") {
 			continue
 		}
@@ -126,11 +143,12 @@ func chartsIn(repository *source.Repository, names []string, commands commands) 
 		for _, file := range files {
 			environment := environmentIn(strings.TrimPrefix(file, folder+"/"))
 			targets = append(targets, target{
-				name: nameFor(name, environment), what: fmt.Sprintf("the chart %s, with %s", folder, file), environment: environment, paths: []string{folder}, values: []string{file}, deployer: "helm",
+				name: nameFor(name, environment), what: fmt.Sprintf("the chart %s, with %s", folder, file), environment: environment, paths: []string{folder},
+				settings: settings{"deployer": {"helm"}, "values": {file}},
 			})
 		}
 		if len(files) == 0 {
-			targets = append(targets, target{name: nameFor(name), what: "the chart " + folder, paths: []string{folder}, deployer: "helm"})
+			targets = append(targets, target{name: nameFor(name), what: "the chart " + folder, paths: []string{folder}, settings: settings{"deployer": {"helm"}}})
 		}
 	}
 	return targets

@@ -158,6 +158,9 @@ func (c *ChartFiles) Mentions(text string) bool {
 
 // WithDependency puts a chart into charts/.
 func (c *ChartFiles) WithDependency(name string, dependency *ChartFiles) *ChartFiles {
+	if _, isTaken := c.Text(path.Join("charts", name, chartutil.ChartfileName)); isTaken { // by another version, under another alias
+		name += "-" + dependency.Version
+	}
 	changed := *c
 	changed.files = slices.Concat(c.files, seq.Map(dependency.files, func(file *archive.BufferedFile) *archive.BufferedFile {
 		return &archive.BufferedFile{Name: path.Join("charts", name, file.Name), Data: file.Data}

@@ -2,9 +2,13 @@ package source
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,24 +52,62 @@ func (c *ChartFiles) lacking(dependencies []*helmchart.Dependency) []*helmchart.
 // Missing lists the dependencies that charts/ lacks, with the versions of Chart.lock if there is one.
 func (c *ChartFiles) Missing() []*helmchart.Dependency {
 	wanted := c.lacking(c.listedIn(slices.Concat(declaringFiles, lockFiles)...))
-	return seq.Unique(wanted, func(dependency *helmchart.Dependency) string { return dependency.Name })
+	return seq.Unique(wanted, func(dependency *helmchart.Dependency) string { return dependency.Name + " " + dependency.Version })
 }
 
 // staleInLock names a missing dependency that the lock does not have as Chart.yaml asks for it.
 func (c *ChartFiles) staleInLock() string {
-	locked := c.listedIn(lockFiles...)
-	for _, wanted := range c.lacking(c.listedIn(declaringFiles...)) {
+	locked, declared := c.listedIn(lockFiles...), c.listedIn(declaringFiles...)
+	for _, wanted := range c.lacking(declared) {
 		fits := func(entry *helmchart.Dependency) bool {
 			constraint, err := semver.NewConstraint(wanted.Version)
 			version, versionErr := semver.NewVersion(entry.Version)
 			sameRepository := entry.Repository == wanted.Repository || !strings.Contains(wanted.Repository, "://")
 			return entry.Name == wanted.Name && sameRepository && (cmp.Or(err, versionErr) != nil || constraint.Check(version))
 		}
-		if len(locked) > 0 && !slices.ContainsFunc(locked, fits) {
+		if len(locked) > 0 && (!slices.ContainsFunc(locked, fits) || c.breaksDigest(declared, locked)) {
 			return wanted.Name
 		}
 	}
 	return ""
+}
+
+// breaksDigest compares the lock's digest as Helm does. It cannot where Helm would first put a saved address in the place of a name.
+func (c *ChartFiles) breaksDigest(declared, locked []*helmchart.Dependency) bool {
+	var lock helmchart.Lock
+	text, _ := c.Text("Chart.lock")
+	isNamed := func(each *helmchart.Dependency) bool {
+		return each.Repository != "" && !strings.Contains(each.Repository, "://")
+	}
+	if yaml.Unmarshal([]byte(text), &lock) != nil || lock.Digest == "" || slices.ContainsFunc(declared, isNamed) {
+		return false
+	}
+	encoded, _ := json.Marshal([2][]*helmchart.Dependency{declared, locked}) // they were YAML before
+	return lock.Digest != fmt.Sprintf("sha256:%x", sha256.Sum256(encoded))
+}
+
+// WithoutStale lacks the packages that `helm dependency build` would put others in the place of, in a chart's folder.
+func (t *Tree) WithoutStale(folder string) *Tree {
+	chart, err := t.Chart(folder)
+	if err != nil {
+		return t
+	}
+	stale := seq.Where(t.Under(path.Join(folder, "charts")), func(name string) bool {
+		built := seq.Where(chart.listedIn(slices.Concat(declaringFiles, lockFiles)...), func(each *helmchart.Dependency) bool {
+			return each.Repository != "" && packagedAs(each.Name).MatchString(strings.TrimPrefix(name, path.Join(folder, "charts")+"/"))
+		})
+		return len(built) > 0 && !slices.ContainsFunc(built, func(each *helmchart.Dependency) bool {
+			return path.Base(name) == each.Name+"-"+each.Version+".tgz" && !strings.HasPrefix(each.Repository, "file://")
+		})
+	})
+	if len(stale) == 0 {
+		return t
+	}
+	return t.Derived("dependencies of "+folder, func() map[string]File {
+		files := maps.Clone(t.files)
+		maps.DeleteFunc(files, func(name string, _ File) bool { return slices.Contains(stale, name) })
+		return files
+	})
 }
 
 func lacksDependency(chart *helmchart.Chart) bool {

@@ -80,7 +80,9 @@ func readBytes(location string) (string, error) {
 func (o Options) mergeValues() (map[string]any, error) {
 	values := map[string]any{}
 	for _, file := range o.Values {
-		if err := o.Confine(o.Resolve(file)); err != nil {
+		if strings.Contains(file, "://") || file == Stdin {
+			return nil, errors.New("values are read only from files; save those from an address or a pipe in an earlier step")
+		} else if err := o.Confine(o.Resolve(file)); err != nil {
 			return nil, err
 		}
 		text, err := document.ReadFile(o.Resolve(file), document.MaxFileSize)

@@ -36,6 +36,16 @@ func (s *State) Redact(rendered []api.Object, namespace string, guard *withhold.
 	}
 }
 
+// ScrubSettings takes each value of a Secret that was read out of the places where a workload gets its settings, whoever put it there.
+func (s *State) ScrubSettings(guard *withhold.Guard) {
+	recorded := seq.Flat(s.Releases, func(release Release) []*unstructured.Unstructured { return release.Manifests })
+	for _, stored := range slices.Concat(s.Objects, recorded) {
+		if kube.KeyOf(stored).GroupKind != kube.Secret {
+			withhold.Scrub(stored, guard, "data", "value", "args", "command", "annotations")
+		}
+	}
+}
+
 // Withdraw takes an object out so that a check finds it unknown, and not absent. If even its name is secret, that goes for all of its kind that are absent there.
 func (s *State) Withdraw(key kube.Key, nameIsSecret bool) {
 	s.Objects = slices.DeleteFunc(s.Objects, func(stored *unstructured.Unstructured) bool { return kube.KeyOf(stored) == key })

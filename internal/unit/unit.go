@@ -75,6 +75,8 @@ type Spec struct {
 type HelmFlags struct {
 	Reuse             Reuse
 	NoHooks, SkipCRDs bool
+	// Replaces is --force-replace.
+	Replaces bool
 	// ForceCommand, if set, is how the tool that runs Helm forces the release once.
 	ForceCommand string
 }

@@ -87,20 +87,22 @@ func Redact(stored, manifest, masked *unstructured.Unstructured) {
 }
 
 // Scrub replaces each text of a stored object in which the guard recognises a Secret's value, except what identifies the object.
-func Scrub(stored *unstructured.Unstructured, guard *Guard) {
-	var scrub func(node any) any
-	scrub = func(node any) any {
+// Given keys, it looks only at what lies below one of those.
+func Scrub(stored *unstructured.Unstructured, guard *Guard, below ...string) {
+	var scrub func(node any, key string, isOpen bool) any
+	scrub = func(node any, key string, isOpen bool) any {
+		isOpen = isOpen || slices.Contains(below, key)
 		switch node := node.(type) {
 		case map[string]any:
 			for key, child := range node {
-				node[key] = scrub(child)
+				node[key] = scrub(child, key, isOpen)
 			}
 		case []any:
 			for index, item := range node {
-				node[index] = scrub(item)
+				node[index] = scrub(item, key, isOpen)
 			}
 		case string:
-			if guard.Holds(node) {
+			if isOpen && guard.Holds(node) {
 				return "redacted"
 			}
 		}
@@ -109,9 +111,9 @@ func Scrub(stored *unstructured.Unstructured, guard *Guard) {
 	for key, section := range stored.Object {
 		if key == "metadata" {
 			metadata, _ := section.(map[string]any)
-			scrub([]any{metadata["labels"], metadata["annotations"]})
+			scrub(map[string]any{"labels": metadata["labels"], "annotations": metadata["annotations"]}, key, below == nil)
 		} else if key != "apiVersion" && key != "kind" {
-			stored.Object[key] = scrub(section)
+			stored.Object[key] = scrub(section, key, below == nil)
 		}
 	}
 }

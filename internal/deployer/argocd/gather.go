@@ -120,7 +120,9 @@ func (Follower) Addresses(repository *source.Repository, declared []api.Object) 
 		app, _ := decode[spec](each.Manifest.Object["spec"], "")
 		lent := seq.Flat(app.Sources, func(from appSource) []string { return cmp.Or(from.Helm, &helmSource{}).ValueFiles })
 		lends := slices.ContainsFunc(lent, func(name string) bool { return lentPath.MatchString(name) && has(lentPath.ReplaceAllString(name, "")) })
-		addresses = append(addresses, seq.Pick(sourcesOf(each), func(from appSource) (string, bool) { return from.RepoURL, !isOwn(repository, from.RepoURL) && (has(from.Path) || (from.Path == "" && lends)) })...)
+		addresses = append(addresses, seq.Pick(sourcesOf(each), func(from appSource) (string, bool) {
+			return from.RepoURL, !isOwn(repository, from.RepoURL) && (has(from.Path) || (from.Path == "" && lends))
+		})...)
 	}
 	return seq.Set(addresses)
 }

@@ -147,7 +147,7 @@ func (p *planner) reportPins(name string) {
 // consultLive finds what leaves no trace in Git: `flux suspend`, and a Secret that the last deploy still read.
 func consultLive(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
 	declared := u.Origin.Unit
-	if u.ReadsSecret = u.Origin.ReadsSecret; u.Resource == nil || declared.Cluster != "" || !cluster.Reachable() {
+	if u.ReadsSecret = u.ReadsSecret || u.Origin.ReadsSecret; u.Resource == nil || declared.Cluster != "" || !cluster.Reachable() {
 		return
 	}
 	live, _ := cluster.Find(ctx, kube.KeyOf(u.Resource)) // the unit that deploys it reports a failure

@@ -189,12 +189,13 @@ func (r release) Treat(object deployer.Object, treatment *deployer.Treatment) {
 	} else if object.Live != nil && !u.Release.TakeOwnership && (!r.Forces || u.IsDeclared()) {
 		treatment.Refuse = refusalToAdopt(installed, object.Live)
 	}
+	treatment.Replace = u.Helm.Replaces && !u.ServerSide
 	if !u.ServerSide && object.Live == nil && installed.CreatedTwice[kube.KeyIn(object.Manifest, u.Namespace)] {
 		treatment.Refuse = message.CreatedTwice.Problem()
 	}
 	// Helm patches a custom resource from the old manifest to the new, without looking at the live object.
 	isCustom := object.Key.GroupKind != kube.CRD && !scheme.Scheme.Recognizes(object.Manifest.GroupVersionKind())
-	treatment.KeepsDrift = !u.ServerSide && isCustom
+	treatment.KeepsDrift = !u.ServerSide && isCustom && !treatment.Replace
 	if treatment.KeepsDrift && object.Live != nil && u.Release.Record == nil {
 		treatment.Previous = lastMerged(object)
 	}

@@ -24,6 +24,8 @@ type Listed struct {
 	Folder   string
 	Remote   source.RemoteChart
 	Settings source.ChartSettings
+	// Rebuilds is set when the tool runs `helm dependency build` on that folder first.
+	Rebuilds bool
 }
 
 // Plan completes a unit's plan.
@@ -35,7 +37,11 @@ func (l Listed) Plan(world deployer.World, declared api.Object, plan *deployer.P
 	}
 	var local *source.ChartFiles
 	if l.Folder != "" {
-		if local, plan.Problem = repository.WithLinks(true).ChartAt(l.Folder); plan.Problem != nil {
+		tree := repository.WithLinks(true)
+		if l.Rebuilds {
+			tree = tree.WithoutStale(l.Folder)
+		}
+		if local, plan.Problem = tree.ChartAt(l.Folder); plan.Problem != nil {
 			return
 		}
 		plan.Inputs, plan.Files = append(plan.Inputs, local.Digest), append(plan.Files, local.InTree()...)

@@ -65,6 +65,9 @@ func (r release) refuse(u *unit.Unit) {
 	if len(u.Lacking.Kinds) > 0 {
 		refuse(message.RecordUnserved, message.Evidence{Names: seq.Set(u.Lacking.Kinds)})
 	}
+	if u.Helm.Replaces && u.Installed.Exists && cmp.Or(u.Apply.ServerSide, api.ApplyAuto) != api.ApplyClientSide && (u.ServerSide || u.Apply.ServerSide == api.ApplyServerSide) {
+		refuse(message.ReplaceServerSide, message.Evidence{})
+	}
 	if u.TooLargeToRecord {
 		refuse(message.RecordTooLarge, message.Evidence{})
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/pflag"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
@@ -32,7 +33,7 @@ func (follower) Follow(_ context.Context, world deployer.World, declared api.Obj
 	resolved, _ := deployer.SettingsIn[entry](declared.Manifest) // List wrote it
 	one, repository := resolved.Release, world.Repository()
 	plan := &deployer.Plan{Inputs: []any{one}}
-	listed := helm.Listed{Spec: resolved.spec()}
+	listed := helm.Listed{Spec: resolved.spec(), Rebuilds: !isOn(one.SkipDeps)}
 	listed.Folder, listed.Remote, plan.Problem = resolved.chart(repository)
 	if setting := one.unsupported(); setting != "" {
 		plan.Problem = message.NeedsHelmfile.With(message.Evidence{Name: setting})
@@ -50,38 +51,49 @@ func (follower) Follow(_ context.Context, world deployer.World, declared api.Obj
 		masked, _, _ := resolved.values(repository, true)
 		listed.Settings.Masked, listed.Settings.StandsIn = &source.ChartSettings{Values: masked}, true
 	}
-	if isOn(one.Force) {
-		plan.Gaps = append(plan.Gaps, message.ReplacesObjects.With(message.Evidence{}))
-	}
 	listed.Plan(world, declared, plan)
 	return plan
 }
 
 func (e entry) spec() unit.Spec {
-	one := e.Release
-	has := func(flag string) bool { return slices.Contains(one.words(), flag) }
+	one, given := e.Release, e.Release.arguments()
 	spec := unit.Spec{
 		Deployer: helm.Deployer.Describe().Name, Namespace: one.Namespace, CreateNamespace: one.CreateNamespace,
-		Release: api.Release{Name: one.Name, TakeOwnership: isOn(one.TakeOwnership) || has("--take-ownership")},
-		Helm:    unit.HelmFlags{Reuse: unit.Reset, NoHooks: has("--no-hooks"), SkipCRDs: isOn(one.SkipCRDs) || has("--skip-crds")},
-		Apply:   api.ApplySettings{Force: isOn(one.ForceConflicts) || has("--force-conflicts")},
+		Release: api.Release{Name: one.Name, TakeOwnership: isOn(one.TakeOwnership) || given.takesOwnership},
+		Helm:    unit.HelmFlags{Reuse: unit.Reset, NoHooks: given.noHooks, SkipCRDs: isOn(one.SkipCRDs) || given.skipsCRDs, Replaces: isOn(one.Force) || given.replaces},
+		Apply:   api.ApplySettings{Force: isOn(one.ForceConflicts) || given.forces, ServerSide: api.ApplyMode(given.serverSide)},
 	}
 	if isOn(one.ReuseValues) {
 		spec.Helm.Reuse = unit.ReuseAll
-	}
-	if index := slices.Index(one.words(), "--server-side"); index >= 0 {
-		spec.Apply.ServerSide = api.ApplyMode(append(one.words(), "true")[index+1])
 	}
 	spec.Helm.ForceCommand = strings.Join(seq.Map(append(slices.Clip(e.Sync), "--sync-args=--server-side=true --force-conflicts"), plain.Shell), " ")
 	return spec
 }
 
-// words are the further arguments that helmfile gives Helm, with each flag apart from its value.
-func (r release) words() []string {
-	return strings.Fields(strings.ReplaceAll(strings.Join(r.Args, " "), "=", " "))
+// arguments are the further ones that helmfile gives Helm.
+type arguments struct {
+	takesOwnership, noHooks, skipsCRDs, replaces, forces bool
+	serverSide, context                                  string
 }
 
-var changesOutput = regexp.MustCompile(`^(-f|--values|--set.*|--post-renderer)$`)
+func (r release) words() []string { return strings.Fields(strings.Join(r.Args, " ")) }
+
+func (r release) arguments() (given arguments) {
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	set.ParseErrorsAllowlist.UnknownFlags = true
+	for name, value := range map[string]*bool{
+		"take-ownership": &given.takesOwnership, "no-hooks": &given.noHooks, "skip-crds": &given.skipsCRDs,
+		"force": &given.replaces, "force-replace": &given.replaces, "force-conflicts": &given.forces, "help": new(bool),
+	} {
+		set.BoolVar(value, name, false, "")
+	}
+	set.StringVar(&given.serverSide, "server-side", "", "")
+	set.StringVar(&given.context, "kube-context", "", "")
+	_ = set.Parse(r.words()) // Helm refuses what is malformed
+	return given
+}
+
+var changesOutput = regexp.MustCompile(`^(-f|--values|--set[a-z-]*|--post-renderer)\b`)
 
 // unsupported names a setting that changes what is rendered, and that only helmfile can apply.
 func (r release) unsupported() string {
@@ -89,7 +101,7 @@ func (r release) unsupported() string {
 		"dependencies": len(r.Dependencies) > 0, "jsonPatches": len(r.JSONPatches) > 0, "strategicMergePatches": len(r.StrategicMergePatches) > 0,
 		"transformers": len(r.Transformers) > 0, "forceNamespace": r.ForceNamespace != "", "postRenderer": r.PostRenderer != "",
 	}
-	return cmp.Or(seq.First(slices.Sorted(maps.Keys(isSet)), func(name string) bool { return isSet[name] }), seq.First(r.words(), changesOutput.MatchString))
+	return cmp.Or(seq.First(slices.Sorted(maps.Keys(isSet)), func(name string) bool { return isSet[name] }), changesOutput.FindString(seq.First(r.words(), changesOutput.MatchString)))
 }
 
 // chart says where the release's chart is: in a folder of the repository, or elsewhere.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -50,8 +51,8 @@ type state struct {
 		URL  string `json:"url"`
 		OCI  bool   `json:"oci"`
 	} `json:"repositories"`
-	Environments   map[string]any `json:"environments"`
-	RenderedValues map[string]any `json:"renderedvalues"`
+	Environments   map[string]struct{ KubeContext string } `json:"environments"`
+	RenderedValues map[string]any                          `json:"renderedvalues"`
 }
 
 // switches can be set for a release, or for all.
@@ -63,6 +64,7 @@ type switches struct {
 	ForceConflicts       *bool    `json:"forceConflicts,omitempty"`
 	TakeOwnership        *bool    `json:"takeOwnership,omitempty"`
 	SkipCRDs             *bool    `json:"skipCRDs,omitempty"`
+	SkipDeps             *bool    `json:"skipDeps,omitempty"`
 	SkipSchemaValidation *bool    `json:"skipSchemaValidation,omitempty"`
 	PostRenderer         string   `json:"postRenderer,omitempty"`
 	Args                 []string `json:"args,omitempty"`
@@ -73,7 +75,7 @@ func (s switches) over(all switches) switches {
 	return switches{
 		cmp.Or(s.KubeContext, all.KubeContext), cmp.Or(s.CreateNamespace, all.CreateNamespace, new(true)), cmp.Or(s.ReuseValues, all.ReuseValues),
 		cmp.Or(s.Force, all.Force), cmp.Or(s.ForceConflicts, all.ForceConflicts), cmp.Or(s.TakeOwnership, all.TakeOwnership), cmp.Or(s.SkipCRDs, all.SkipCRDs),
-		cmp.Or(s.SkipSchemaValidation, all.SkipSchemaValidation), cmp.Or(s.PostRenderer, all.PostRenderer), slices.Concat(all.Args, all.SyncArgs), nil,
+		cmp.Or(s.SkipDeps, all.SkipDeps), cmp.Or(s.SkipSchemaValidation, all.SkipSchemaValidation), cmp.Or(s.PostRenderer, all.PostRenderer), slices.Concat(all.Args, all.SyncArgs), nil,
 	}
 }
 
@@ -142,8 +144,10 @@ func (p Program) List(repository *source.Repository, output string) (loose []dep
 		if yaml.Unmarshal([]byte(each.Text), &file) != nil || file.FilePath == "" || index >= len(sources) {
 			return nil, fmt.Errorf("the document on line %d is no resolved helmfile; give only what `helmfile build --embed-values` prints to standard output", each.FirstLine())
 		}
-		if delete(file.Environments, "default"); !isGiven && len(file.Environments) > 0 { // the output does not say which one it is for
-			p.Environment = cmp.Or(p.Environment, "ENVIRONMENT")
+		if file.Defaults.KubeContext, err = p.contextIn(file, isGiven); err != nil {
+			return nil, err
+		} else if delete(file.Environments, "default"); !isGiven && len(file.Environments) > 0 {
+			p.Environment = cmp.Or(p.Environment, anyEnvironment)
 		}
 		name := cmp.Or(nameIn(repository, sources[index][1]), repository.NameOf(file.FilePath))
 		for _, one := range file.Releases {
@@ -156,6 +160,22 @@ func (p Program) List(repository *source.Repository, output string) (loose []dep
 		}
 	}
 	return loose, nil
+}
+
+// anyEnvironment stands in a suggested command for the one that an output is for, which it does not say.
+const anyEnvironment = "ENVIRONMENT"
+
+// contextIn is the context of the releases that name none.
+func (p Program) contextIn(file state, wasRun bool) (string, error) {
+	if wasRun {
+		p.Environment = cmp.Or(p.Environment, os.Getenv("HELMFILE_ENVIRONMENT"), "default")
+	}
+	for _, environment := range file.Environments {
+		if environment.KubeContext != "" && cmp.Or(p.Environment, anyEnvironment) == anyEnvironment {
+			return "", errors.New("its environments have contexts of their own, and it does not say which one it is for; add --helmfile-environment")
+		}
+	}
+	return cmp.Or(file.Environments[p.Environment].KubeContext, file.Defaults.KubeContext), nil
 }
 
 func (p Program) declare(repository *source.Repository, name string, file state, one release) deployer.Loose {
@@ -172,5 +192,5 @@ func (p Program) declare(repository *source.Repository, name string, file state,
 		return setting.EndsIn([]string{"releases", "name"}) == 2 && setting.Value == one.Name
 	})
 	declared := api.Object{Manifest: Follower.Declare(one.Namespace, one.Name, resolved), Source: api.Source{File: repository.Shown(name), Line: found.Line}}
-	return deployer.Loose{Object: declared, Name: name, Cluster: one.KubeContext, Files: seq.Pick([]string{name}, repository.File)}
+	return deployer.Loose{Object: declared, Name: name, Cluster: cmp.Or(one.arguments().context, one.KubeContext), Files: seq.Pick([]string{name}, repository.File)}
 }
