@@ -101,12 +101,15 @@ func takenFields(o *observation, from ownership.Entries) []claim {
 
 // changedByPatch lists those of an owner's fields that the patch alters, and each list item that it removes as one.
 func changedByPatch(o *observation, owner *ownership.Entry) []fields.Path {
-	if o.patched == nil || o.redactor.placeholders || owner.APIVersion != o.ref.APIVersion() {
+	if o.patched == nil || owner.APIVersion != o.ref.APIVersion() {
 		return nil
 	}
 	kept := ownership.EntriesOf(o.patched).Find(owner.Owner).Fields()
 	return fields.Outermost(seq.Pick(owner.Leaves(), func(path fields.Path) (fields.Path, bool) {
 		differs := !kept.Has(path) && fields.Has(o.Live.Object, path) && !o.keeps(o.patched, path) && !isEmpty(o.Live.Object, path)
+		if o.redactor.placeholders { // every value differs from a placeholder, so only a key that the manifest states counts
+			differs = differs && fields.Has(o.body, fields.Named("stringData", fields.Name(path, 1)))
+		}
 		return fields.ItemOr(o.patched.Object, path), differs && !slices.Contains(bookkeeping, fields.Name(path, -1))
 	}))
 }
@@ -129,6 +132,13 @@ func lostToPatch(o *observation) []*conflict {
 		}
 	}
 	return conflicts
+}
+
+// fillsEmptyMap is true of a conflict over a map that its owner applied with nothing in it. A patch takes nothing there.
+func fillsEmptyMap(o *observation, c *conflict) bool {
+	stated, _ := fields.Get(o.body, c.path)
+	_, isMap := stated.(map[string]any)
+	return !o.treatment.ServerSide && c.path != nil && isMap && c.OwnerAPIVersion == "" && o.Live != nil && !fields.Has(o.Live.Object, c.path)
 }
 
 // removedByPatch lists what the deployer wrote last time, and now takes away.

@@ -102,7 +102,7 @@ func (p probe) dryRun(ctx context.Context, o *observation) {
 		claims = nil
 		p.recreate(ctx, o)
 	}
-	o.conflicts = readConflicts(o, claims)
+	o.conflicts = slices.DeleteFunc(readConflicts(o, claims), func(c *conflict) bool { return fillsEmptyMap(o, c) })
 	o.conflicts = append(o.conflicts, waivedHotFixes(o)...)
 	o.conflicts = append(o.conflicts, lostToPatch(o)...)
 	if o.refusal == nil {
