@@ -57,7 +57,20 @@ func TestArgoCDParity(t *testing.T) {
 	old, unknown := job("old", ""), deployment("web", "web:1", 2)+"          colour: red\n"
 	large := configMap("large", "a: "+strings.Repeat("x", 300_000))
 	view, edit := binding("view", "name: web, namespace: a"), binding("edit", "name: web, namespace: a")
+	const ignored = "ignoreDifferences: [{kind: Secret, jsonPointers: [/data/key]}, {kind: Secret, name: both, jsonPointers: [/stringData/key]}]"
+	rotated := func(name, finds, says, after string) scenario {
+		secret := "{apiVersion: v1, kind: Secret, metadata: {name: " + name + "}, stringData: {key: git}}"
+		return scenario{
+			name: "a key ignored under " + name, settings: "RespectIgnoreDifferences=true", change: secret, finds: finds, says: says, after: map[string]string{".data.key": after},
+			meddle: func(w *world) {
+				w.clientSide("argocd-controller", secret)
+				w.patch("kubectl-edit", strings.Replace(secret, "git", "new", 1))
+			},
+		}
+	}
 	for _, each := range []scenario{
+		rotated("data", "", "which still overwrites it", "Z2l0"),
+		rotated("both", "Secret both unchanged\n- .data.key kubectl-edit handled cede proven", "", "bmV3"),
 		{name: "an immutable field", deployed: old, change: job("new", ""), fails: "immutable"},
 		{name: "Force in the Application does nothing", settings: "Force=true, Replace=true", deployed: old, change: job("new", ""), fails: "immutable"},
 		{name: "Force recreates after a refusal", deployed: old, change: job("new", force), finds: "Job migrate created"},
@@ -78,7 +91,7 @@ func TestArgoCDParity(t *testing.T) {
 	} {
 		t.Run(each.name, func(t *testing.T) {
 			w := worldOn(t, c.server)
-			application := "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: $NS, namespace: " + home.namespace + "}, spec: {project: default, " +
+			application := "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: $NS, namespace: " + home.namespace + "}, spec: {project: default, " + ignored + ", " +
 				"source: {repoURL: 'file://" + w.dir + "', path: k8s}, destination: {server: 'https://kubernetes.default.svc', namespace: $NS}, syncPolicy: {syncOptions: [" + each.settings + "]}}"
 			c.play(w, each, "argocd-controller", func() (bool, string) {
 				commit := strings.TrimSpace(w.exec("", "sh", "-ec", "git init -q; git add k8s; git -c user.name=a -c user.email=a@example.com commit -qm change; git rev-parse HEAD").exits(0).stdout)

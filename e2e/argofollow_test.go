@@ -41,11 +41,12 @@ func (o outcome) syncs(name string, want ...string) outcome {
 
 func TestFollowingArgoCD(t *testing.T) {
 	t.Parallel()
-	c := newController(t, "kubectl", false, "argoproj.io/v1alpha1/Application/applications", "argoproj.io/v1alpha1/ApplicationSet/applicationsets")
+	c := newController(t, "kubectl", false, "argoproj.io/v1alpha1/Application/applications", "argoproj.io/v1alpha1/ApplicationSet/applicationsets", "argoproj.io/v1alpha1/AppProject/appprojects")
 	for name, test := range map[string]func(*world){
 		"when a sync happens": testWhenItSyncs, "where it starts": testStartingPoints, "destinations": testDestinations, "argocd-cm": testArgoSettings,
 		"generators that need a service": testLiveGenerators, "what Argo CD fails on": testBrokenApplications, "remote sources": testRemoteApplications,
 		"plugins": testPlugins, "ignored fields": testIgnoredFields, "rights and snapshots": testArgoRights,
+		"a rule that comes late": testLateRule, "a pause": testPausedApplication, "a set's overrides": testOverrides, "projects": testProjects, "sync details": testSyncDetails,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := checkoutOn(t, c.server)
@@ -92,6 +93,9 @@ func testStartingPoints(w *world) {
 	w.run("check").exits(2).says("no unit is selected", "--cluster-context prod=CONTEXT")
 	w.apply("platform", w.read("staging/root.yaml"))
 	equal(w.T, "the units", w.check().exits(0).says("--cluster-context prod=CONTEXT").checkedUnits(), "[root web-staging]")
+	w.delete(w.read("staging/root.yaml"))
+	w.create("argocd-controller", strings.Replace(application("root", from("staging", "")+"\nsyncPolicy: {syncOptions: []}"), "deploy.git", "deploy", 1))
+	equal(w.T, "the units of a paused root", w.check().exits(0).checkedUnits(), "[root web-staging]")
 	equal(w.T, "the units of a path", w.check("prod/root.yaml", "--follow", "--unit=web-*").exits(0).checkedUnits(), "[web-prod]")
 
 	base := w.commit()
@@ -176,6 +180,10 @@ func testBrokenApplications(w *world) {
 	}
 	w.write("apps/web.yaml", applicationSet("{list: {elements: [{name: a}, {name: a}]}}"))
 	w.check().exits(1).says("gives 2 Applications the name on-a")
+	w.write("apps/web.yaml", strings.Replace(applicationSet("{list: {elements: [{name: a, path: a/b}]}}"), "'on-{{name}}'", "web, labels: {path: '{{path}}'}", 1))
+	w.check().exits(1).says("the server refuses its Application web: metadata.labels")
+	w.write("apps/web.yaml", applicationSet("{merge: {mergeKeys: [absent], generators: [{list: {elements: [null]}}, {list: {elements: [{name: a}]}}]}}"))
+	w.run("units").exits(0).says("on-a")
 }
 
 func testRemoteApplications(w *world) {

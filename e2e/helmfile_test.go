@@ -73,7 +73,7 @@ releases:
 	flags = []string{"check", "--helmfile=helmfile.yaml"}
 	w.write("helmfile.yaml", "environments: {default: {kubeContext: prod}}", "releases: [{name: first, chart: deploy/charts/echo}]")
 	w.run(flags...).exits(2).says("--cluster-context prod=CONTEXT")
-	w.write("helmfile.yaml", "{helmDefaults: {force: true}, releases: [{name: first, chart: deploy/charts/echo}]}")
+	w.write("helmfile.yaml", "helmDefaults: {force: true}\nreleases: [{name: first, chart: deploy/charts/echo}]")
 	agree(t, w.run(flags...), w.exec("", "helmfile", "sync"), true)
 
 	// A sync builds the dependencies again, so a package from the last one does not count.

@@ -76,6 +76,8 @@ type Gatherer interface {
 	Gather(ctx context.Context, repository *source.Repository) []Loose
 	// Addresses are those that the declarations seem to mean the repository by.
 	Addresses(repository *source.Repository, declared []api.Object) []string
+	// Resembles reports whether a live object is the declared one, although the two may not Agree.
+	Resembles(declared, live *unstructured.Unstructured) bool
 	// Home is the alias of the cluster that it runs in.
 	Home() string
 }
@@ -206,6 +208,8 @@ type Upkeep struct {
 	Covers func(manifest *unstructured.Unstructured) bool
 	// Exceptions are the rules that leave fields of those objects alone.
 	Exceptions []string
+	// Lapsed is set when the cluster has it switched off for now.
+	Lapsed bool
 }
 
 // Previewed is an object as other units may refer to it: in the deployer's namespace, if it names none and may need one.

@@ -22,6 +22,7 @@ import (
 type Options struct {
 	Follower     deployer.Follower
 	Bootstrapper deployer.Bootstrapper
+	Gatherer     deployer.Gatherer
 	Fetcher      *remote.Fetcher
 	Clusters     Clusters
 	// All asks for every unit, touched or not.

@@ -101,7 +101,10 @@ func (w *walk) place(ctx context.Context, tops []deployer.Loose) (clusters []str
 	for index, top := range tops {
 		key := kube.KeyOf(top.Manifest)
 		live := w.Clusters.Look(ctx, w.root.Cluster, key.WithVersion(""), key.Namespace, key.Name, "")
-		if len(live.Objects) > 0 && (!hasRival(top) || w.Follower.Agree(top.Manifest, live.Objects[0])) {
+		isIt := func(each deployer.Loose) bool {
+			return kube.KeyOf(each.Manifest) == key && w.Follower.Agree(each.Manifest, live.Objects[0])
+		}
+		if len(live.Objects) > 0 && (!hasRival(top) || isIt(top) || (!slices.ContainsFunc(tops, isIt) && w.Gatherer.Resembles(top.Manifest, live.Objects[0]))) {
 			isLive[aliases[index]] = true
 		}
 		isUnknown[aliases[index]] = live.Problem != nil

@@ -66,7 +66,7 @@ func (n *node) inputs() []any {
 func (n *node) differs(before *node) bool {
 	if before == nil || n.plan.Unknown || n.rendered.Unknown || n.plan.EveryCommit || !reflect.DeepEqual(n.inputs(), before.inputs()) {
 		return true
-	} else if isSettled := n.isFetched || n.plan.Effort == deployer.Always; n.plan.CorrectsOnCommit && (n.problem() == nil || (!isSettled && n.plan.Problem == nil)) {
+	} else if isSettled := n.isFetched || n.plan.Effort == deployer.Always; n.plan.CorrectsOnCommit && !n.elsewhere && (n.problem() == nil || (!isSettled && n.plan.Problem == nil)) {
 		return true // but one that cannot be checked anyway must not fail every change
 	} else if !n.isRendered || !before.isRendered {
 		return false

@@ -114,6 +114,9 @@ func (r *run) addBase(spec *unit.Spec, n *node, origin unit.Origin) {
 // markReapplied says which objects are applied because of this merge. What the deployer puts back anyway is no news.
 func markReapplied(origin *unit.Origin, n, before *node) {
 	now, then := n.rendered.Upkeep, before.rendered.Upkeep
+	if then != nil && then.Lapsed {
+		then = nil
+	}
 	switch triggered := n.plan.EveryCommit || !reflect.DeepEqual(n.rendered.Trigger, before.rendered.Trigger); {
 	case origin.Resumes || (triggered && (then == nil || len(then.Exceptions) > 0)):
 		origin.Reapplies = func(*unstructured.Unstructured) bool { return true }

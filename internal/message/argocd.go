@@ -7,6 +7,8 @@ var (
 	InvalidApplication   = rejected(api.CauseInvalid, "Argo CD cannot use it: {{quoted .Detail}}. Compare it with Argo CD's reference.")
 	JSONArray            = rejected(api.CauseParse, "Argo CD takes one object from a JSON file, and fails on an array. Put the objects in a `List`, or exclude the file.")
 	NoDestination        = rejected(api.CauseNamespaceMissing, "Neither it nor its Application's destination has a namespace, so the sync fails. Set one of them.")
+	NoProject            = rejected(api.CauseInvalid, "Its project {{code .Name}} is neither in the cluster nor in any unit, so Argo CD does not sync it. Correct `spec.project`, or add the AppProject.")
+	SharedResource       = rejected(api.CauseInvalid, "It belongs to the Application {{code .Name}}, so under `FailOnSharedResource=true` the sync fails. Deploy it from only one of them.")
 	NeedsPlugin          = unchecked(api.CauseNeedsPlugin, "{{with .Name}}The config management plugin {{code .}}{{else}}A config management plugin{{end}} renders it, and this check runs no plugin. "+checkItsOutput)
 	NeedsKustomizePlugin = unchecked(api.CauseNeedsPlugin, "The kustomization in {{code .File}} needs a Kustomize plugin, such as KSOPS, and this check runs none. "+checkItsOutput)
 	ClustersRedacted     = unchecked(api.CauseValueUnknown, "The snapshot has Argo CD's cluster Secrets without their values.")
@@ -31,6 +33,7 @@ var (
 
 	SettingsUnknown  = say("Argo CD's `argocd-cm` is not in the repository and {{with .Detail}}cannot be read from the cluster{{else}}not in the cluster{{end}}, so its ignore rules and exclusions were not applied, and every build option was allowed. {{.Detail}}")
 	SettingsFromFile = say("Argo CD's settings were taken from {{code .File}}, since its `argocd-cm` {{with .Detail}}cannot be read from{{else}}is not in{{end}} the cluster. {{.Detail}}")
+	PausedLive       = say("The live Application has automated sync or `selfHeal` off, and Git has it on. Once its parent syncs, it puts back what was changed by hand.")
 	RenderedTwice    = say("It renders {{codes .Names}} more than once. Argo CD deploys the last, and so that one was checked.")
 	RevisionUnknown  = say("It uses `$ARGOCD_APP_REVISION`. The commit is not known before the merge, so a row of `f` stood in for it.")
 )

@@ -2,15 +2,17 @@ package message
 
 // Why a conflict has its effect.
 var (
-	LeftAlone           = say("{{.Deployer}} is set to leave this field alone.")
-	TakenOver           = say("{{.Deployer}} takes over the fields of {{code .Manager}} as a matter of course.")
-	PatchKeepsDrift     = say("Client-side Helm patches a custom resource only where the chart changed, so the live value stays.")
-	SameValue           = say("The value stays the same, and {{.Deployer}} does not fail on ownership.")
-	OnlyHidesDiff       = say("The Application lists this field under `ignoreDifferences`, but without the sync option `RespectIgnoreDifferences=true` that only hides the diff, and the next sync still overwrites it.")
-	DottedKeyNotCeded   = say("`ownership.cede` covers this field, but Kix cannot leave out a key that has a dot.")
-	UnstatedKeyNotCeded = say("`ownership.cede` covers this field, but Kix finds a list item only if the manifest states all its keys. Add the one that is left to its default, such as `protocol`.")
-	PatchRemoves        = say("The manifest does not have it, and {{.Deployer}} still removes it: a client-side patch drops what the last deploy had, and replaces a custom resource's lists whole.")
-	AdditionReverted    = say("Git does not have this field, and {{.Deployer}} removes what was added by hand.")
+	LeftAlone            = say("{{.Deployer}} is set to leave this field alone.")
+	TakenOver            = say("{{.Deployer}} takes over the fields of {{code .Manager}} as a matter of course.")
+	PatchKeepsDrift      = say("Client-side Helm patches a custom resource only where the chart changed, so the live value stays.")
+	SameValue            = say("The value stays the same, and {{.Deployer}} does not fail on ownership.")
+	OnlyHidesDiff        = say("The Application lists this field under `ignoreDifferences`, but without the sync option `RespectIgnoreDifferences=true` that only hides the diff, and the next sync still overwrites it.")
+	RuleComesLate        = say("The Application's new ignore rule comes too late for this merge, which Argo CD may sync before it has the rule.")
+	StringDataNotIgnored = say("The Application ignores this key under `data`, but the manifest has it under `stringData`, which still overwrites it.")
+	DottedKeyNotCeded    = say("`ownership.cede` covers this field, but Kix cannot leave out a key that has a dot.")
+	UnstatedKeyNotCeded  = say("`ownership.cede` covers this field, but Kix finds a list item only if the manifest states all its keys. Add the one that is left to its default, such as `protocol`.")
+	PatchRemoves         = say("The manifest does not have it, and {{.Deployer}} still removes it: a client-side patch drops what the last deploy had, and replaces a custom resource's lists whole.")
+	AdditionReverted     = say("Git does not have this field, and {{.Deployer}} removes what was added by hand.")
 )
 
 // Why a conflict has its decision.

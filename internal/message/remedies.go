@@ -17,18 +17,19 @@ var (
 
 // Ways to cede.
 var (
-	DeleteLines       = paste("Delete {{codes .Names}} from {{code .File}}:", "diff", "{{.Snippet}}")
-	DeleteByHand      = do("Delete {{codes .Names}} from {{code .File}} by hand; a YAML anchor or the layout keeps it from being a simple edit.")
-	RemoveFromSource  = do("Remove {{codes .Names}} from the source that renders this object.")
-	PatchOut          = paste("Remove {{codes .Names}} where it is set, or add this patch to the kustomization in {{code .File}}:", "yaml", "{{.Snippet}}")
-	StopRendering     = do("Stop rendering {{codes .Names}} in {{code .File}}, with a value or a condition.")
-	GuardReplicas     = paste("Stop rendering {{codes .Names}} in {{code .File}}, with a value or a condition.", "yaml", "{{.Snippet}}")
-	UnsetInValues     = paste("Stop the chart from rendering {{codes .Names}}, with a value in {{code .File}}. If it has no such value, add this to the HelmRelease:", "yaml", "spec:\n  postRenderers:\n    - kustomize:{{indent 8 .Snippet}}")
-	PatchInDeployer   = paste("Remove {{codes .Names}} where it is set, or add this patch to the Flux Kustomization:", "yaml", "spec:{{indent 2 .Snippet}}")
-	IgnoreDifferences = paste("Add this to the Argo CD Application; both halves are needed.{{if .Unseen}} Then pass it with `--application`, so that this check sees it.{{end}}", "yaml", "{{.Snippet}}")
-	IgnoreInFlux      = paste("Add this to the Flux Kustomization (kustomize-controller 1.9 or later).{{if .Unseen}} Then pass it with `--kustomization`, so that this check sees it.{{end}}", "yaml", "{{.Snippet}}")
-	CededTogether     = do("The steps for {{code .Field}} cede this object's other fields too.")
-	CedeInKix         = paste("Set this on the resource in Kix.", "nix", "{{.Snippet}}")
+	DeleteLines            = paste("Delete {{codes .Names}} from {{code .File}}:", "diff", "{{.Snippet}}")
+	DeleteByHand           = do("Delete {{codes .Names}} from {{code .File}} by hand; a YAML anchor or the layout keeps it from being a simple edit.")
+	RemoveFromSource       = do("Remove {{codes .Names}} from the source that renders this object.")
+	PatchOut               = paste("Remove {{codes .Names}} where it is set, or add this patch to the kustomization in {{code .File}}:", "yaml", "{{.Snippet}}")
+	StopRendering          = do("Stop rendering {{codes .Names}} in {{code .File}}, with a value or a condition.")
+	GuardReplicas          = paste("Stop rendering {{codes .Names}} in {{code .File}}, with a value or a condition.", "yaml", "{{.Snippet}}")
+	UnsetInValues          = paste("Stop the chart from rendering {{codes .Names}}, with a value in {{code .File}}. If it has no such value, add this to the HelmRelease:", "yaml", "spec:\n  postRenderers:\n    - kustomize:{{indent 8 .Snippet}}")
+	PatchInDeployer        = paste("Remove {{codes .Names}} where it is set, or add this patch to the Flux Kustomization:", "yaml", "spec:{{indent 2 .Snippet}}")
+	IgnoreDifferences      = paste("Add this to the Argo CD Application; both halves are needed.{{if .Unseen}} Then pass it with `--application`, so that this check sees it.{{end}}", "yaml", "{{.Snippet}}")
+	IgnoreDifferencesEarly = paste("Add this to the Argo CD Application; both halves are needed. Argo CD may sync the merge before it has the rule, so in the same change give the field its live value.", "yaml", "{{.Snippet}}")
+	IgnoreInFlux           = paste("Add this to the Flux Kustomization (kustomize-controller 1.9 or later).{{if .Unseen}} Then pass it with `--kustomization`, so that this check sees it.{{end}}", "yaml", "{{.Snippet}}")
+	CededTogether          = do("The steps for {{code .Field}} cede this object's other fields too.")
+	CedeInKix              = paste("Set this on the resource in Kix.", "nix", "{{.Snippet}}")
 )
 
 // What must come before a cede, so that the live value survives it.

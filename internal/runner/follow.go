@@ -43,7 +43,7 @@ type Following struct {
 }
 
 func (r *Runner) following() follow.Options {
-	options := follow.Options{Follower: known.Follower, Bootstrapper: known.Bootstrapper, Fetcher: r.Fetcher, Clusters: aliases{r}, All: !r.SameConfig, Purpose: r.purpose}
+	options := follow.Options{Follower: known.Follower, Bootstrapper: known.Bootstrapper, Gatherer: known.Gatherer, Fetcher: r.Fetcher, Clusters: aliases{r}, All: !r.SameConfig, Purpose: r.purpose}
 	if r.Drift {
 		options.Purpose = deployer.Scanning
 	}

@@ -63,7 +63,9 @@ func (r *Runner) takeInventory(ctx context.Context, mayLack bool) (found invento
 		if err := source.FirstProblem(seq.Where(draft.Objects, func(object api.Object) bool { return object.Manifest == nil })); err != nil && !draft.IsDeclared() {
 			return found, err
 		}
-		if draft.IsDeclared() && source.FirstProblem(draft.Objects) != nil {
+		if draft.IsDeclared() && slices.ContainsFunc(draft.Objects, func(object api.Object) bool {
+			return object.Problem != nil && (object.Manifest == nil || object.Problem.Status != api.StatusSkipped)
+		}) {
 			found.unrendered = append(found.unrendered, draft.Name)
 		}
 		found.drafts = append(found.drafts, draft)

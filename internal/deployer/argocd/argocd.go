@@ -37,6 +37,8 @@ const (
 	syncOptionsKey = "argocd.argoproj.io/sync-options"
 	migratesKey    = "argocd.argoproj.io/client-side-apply-migration-manager"
 	instanceLabel  = "app.kubernetes.io/instance"
+	// replacingManager is the name of the controller's program, which the server records for a replace.
+	replacingManager = "argocd-application-controller"
 )
 
 var (
@@ -95,6 +97,11 @@ func (application) Treat(object deployer.Object, treatment *deployer.Treatment) 
 	if object.Unit.IsDeclared() && settings.Tracking != nil {
 		treatment.Metadata = settings.Tracking.marks(object)
 	}
+	if object.Unit.IsDeclared() && settings.has("FailOnSharedResource=true") {
+		if rival := cmp.Or(settings.Tracking, &tracking{Instance: object.Unit.Resource.GetName()}).rival(object.Live); rival != "" {
+			treatment.Refuse = message.SharedResource.With(message.Evidence{Name: rival})
+		}
+	}
 	if object.Unit.IsDeclared() && object.LacksNamespace() {
 		treatment.Refuse = message.NoDestination.Problem()
 	}
@@ -112,7 +119,9 @@ func (application) Treat(object deployer.Object, treatment *deployer.Treatment) 
 	case inGit("ServerSideApply=true"):
 		treatment.ServerSide = true
 	}
-	treatment.DropsUnknown = !treatment.ServerSide
+	if treatment.DropsUnknown = !treatment.ServerSide; !treatment.ServerSide {
+		treatment.Absorb(replacingManager)
+	}
 
 	// This is kubectl's --force. Among the Application's own options it does nothing.
 	switch force := onObject("Force=true"); {

@@ -38,9 +38,9 @@ func (Follower) Declares(kind schema.GroupKind) bool {
 	return kind == applicationKind || kind == setKind
 }
 
-// Consults adds what holds Argo CD's settings and its clusters.
+// Consults adds what holds Argo CD's settings, projects and clusters.
 func (f Follower) Consults(kind schema.GroupKind) bool {
-	return f.Declares(kind) || kind == configMapKind || kind == kube.Secret
+	return f.Declares(kind) || kind == projectKind || kind == configMapKind || kind == kube.Secret
 }
 
 // Agree compares the settings that decide what is deployed, since a live object has others and their defaults.
@@ -108,7 +108,7 @@ func (p *planner) planApplication(ctx context.Context) *api.Problem {
 	if problem != nil {
 		return problem
 	}
-	r := &renderer{planner: p, app: app, server: target.server}
+	r := &renderer{planner: p, app: app, current: p.current(ctx), server: target.server}
 	for _, each := range app.sources() {
 		r.sources = append(r.sources, p.locate(each))
 	}
@@ -129,5 +129,8 @@ func (p *planner) planApplication(ctx context.Context) *api.Problem {
 	p.EveryCommit = syncsOnCommit && slices.ContainsFunc(r.sources, func(each located) bool { return each.isMerged && r.namesRevision(each) })
 	// Without selfHeal, drift stays until the next commit, whatever that changes. manifest-generate-paths prevents that only while Argo CD's cache is warm.
 	p.CorrectsOnCommit = syncsOnCommit && !app.heals()
+	if r.isPaused() { // its parent's next sync ends the pause
+		p.CorrectsOnCommit = p.isDeployed() || (p.merged && r.current.isAutomated())
+	}
 	return nil
 }

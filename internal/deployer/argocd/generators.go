@@ -140,7 +140,12 @@ func (g *generation) fromList(list *listGenerator) ([]parameters, error) {
 	if err != nil {
 		return nil, errors.New("elementsYaml is no list of maps")
 	}
-	return append(list.Elements, more...), nil
+	return seq.Map(append(list.Elements, more...), func(each parameters) parameters {
+		if each == nil {
+			return parameters{}
+		}
+		return each
+	}), nil
 }
 
 // withValues adds a generator's own values, which may use its parameters.

@@ -40,11 +40,33 @@ type ignoreRule struct {
 
 func (application) Ignores(object deployer.Object, path fields.Path) (bool, message.Code) {
 	settings, _ := deployer.SpecOf[spec](object.Unit)
-	covered := slices.ContainsFunc(settings.IgnoreDifferences, func(rule ignoreRule) bool { return rule.covers(object, path) })
-	if covered && !settings.has(respectIgnores) && !staysInSync(object, settings) {
+	switch earlier := settings.Earlier; {
+	case !settings.covers(object, path):
+		return false, message.Code{}
+	case isStatedAsText(object, path) && !settings.covers(object, fields.Named("stringData", fields.Name(path, 1))):
+		return false, message.StringDataNotIgnored
+	case !settings.spares(object):
 		return false, message.OnlyHidesDiff
+	case earlier == nil, earlier.covers(object, path) && earlier.spares(object):
+	case earlier.covers(object, path) || !earlier.heals(): // else it is being put back anyway, and the rule ends that
+		return false, message.RuleComesLate
 	}
-	return covered, message.Code{}
+	return true, message.Code{}
+}
+
+func (s spec) covers(object deployer.Object, path fields.Path) bool {
+	return slices.ContainsFunc(s.IgnoreDifferences, func(rule ignoreRule) bool { return rule.covers(object, path) })
+}
+
+// spares reports whether the object's ignored fields keep their live values.
+func (s spec) spares(object deployer.Object) bool {
+	return s.has(respectIgnores) || staysInSync(object, s)
+}
+
+// isStatedAsText is true of a Secret's key that the manifest has under stringData, which the server lays over data.
+func isStatedAsText(object deployer.Object, path fields.Path) bool {
+	return object.Key.GroupKind == kube.Secret && fields.Name(path, 0) == "data" && len(path) == 2 &&
+		fields.Has(object.Manifest.Object, fields.Named("stringData", fields.Name(path, 1)))
 }
 
 // staysInSync reports whether nothing makes Argo CD apply an object whose only differences are ignored.
@@ -85,6 +107,8 @@ func withLiveValues(body map[string]any, object deployer.Object, rules []ignoreR
 		for _, position := range seq.Where(rule.positions(body), func(position fields.Path) bool { return len(position) > 0 && fields.Has(body, position) }) {
 			if live, exists := fields.Get(object.Live.Object, position); exists && slices.ContainsFunc(inLive, position.Equals) {
 				body = fields.With(body, position, live)
+			} else if object.Key.GroupKind == kube.Secret && fields.Name(position, 0) == "stringData" { // which no live object has
+				body, _ = fields.Without(body, []fields.Path{position})
 			}
 		}
 	}
@@ -155,6 +179,9 @@ func jqName(name string) string {
 
 func (application) Cede(object deployer.Object, paths []fields.Path) []message.Remedy {
 	var pointers, expressions string
+	for _, path := range seq.Where(paths, func(path fields.Path) bool { return isStatedAsText(object, path) }) {
+		paths = append(slices.Clip(paths), fields.Named("stringData", fields.Name(path, 1)))
+	}
 	for _, path := range paths {
 		if expression, keyed := jqPath(path); keyed {
 			expressions = cmp.Or(expressions, "      jqPathExpressions:\n") + "        - " + plain.YAML(expression) + "\n"
@@ -165,5 +192,9 @@ func (application) Cede(object deployer.Object, paths []fields.Path) []message.R
 	snippet := fmt.Sprintf("spec:\n  ignoreDifferences:\n    - group: %s\n      kind: %s\n      name: %s\n",
 		plain.YAML(object.Key.Group), plain.YAML(object.Key.Kind), plain.YAML(object.Key.Name))
 	snippet += pointers + expressions + "  syncPolicy:\n    syncOptions:\n      - " + respectIgnores
-	return []message.Remedy{message.IgnoreDifferences.With(message.Evidence{Snippet: snippet, Unseen: object.Unit.Resource == nil})}
+	remedy := message.IgnoreDifferences
+	if settings, _ := deployer.SpecOf[spec](object.Unit); settings.Earlier != nil && !settings.Earlier.heals() {
+		remedy = message.IgnoreDifferencesEarly
+	}
+	return []message.Remedy{remedy.With(message.Evidence{Snippet: snippet, Unseen: object.Unit.Resource == nil})}
 }

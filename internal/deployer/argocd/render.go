@@ -24,7 +24,9 @@ import (
 // renderer does for an Application what Argo CD's repository server does.
 type renderer struct {
 	*planner
-	app     spec
+	app spec
+	// current is nil if it is not known, or if no merge is in question.
+	current *spec
 	sources []located
 	// server is the destination's address, if that is known.
 	server string
@@ -236,6 +238,7 @@ func (r *renderer) render(ctx context.Context, fetcher *remote.Fetcher) (rendere
 		inputs, files := r.reach()
 		rendered.Inputs, rendered.Files = inputs, append(rendered.Files, files...)
 	}
+	rendered.Problem = cmp.Or(rendered.Problem, r.missingProject(ctx))
 	rendered.Locate = func(ctx context.Context, object api.Object, path fields.Path) (string, int) {
 		for _, each := range slices.Backward(parts) {
 			if each.locate != nil && slices.ContainsFunc(each.objects, func(own api.Object) bool { return own.Manifest == object.Manifest }) {

@@ -12,10 +12,12 @@ import (
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -36,6 +38,7 @@ type setSpec struct {
 	SyncPolicy        struct {
 		ApplicationsSync string `json:"applicationsSync"`
 	} `json:"syncPolicy"`
+	IgnoreApplicationDifferences []ignoreRule `json:"ignoreApplicationDifferences"`
 }
 
 func (p *planner) planSet(context.Context) *api.Problem {
@@ -95,7 +98,7 @@ func (p *planner) renderSet(ctx context.Context, fetcher *remote.Fetcher, set se
 			rendered.Problem = cmp.Or(rendered.Problem, invalid("%s", p.repository.Guard.Quote(err.Error())))
 		}
 	}
-	rendered.Problem, rendered.Files = cmp.Or(rendered.Problem, checkNames(applications)), g.read
+	rendered.Problem, rendered.Files = cmp.Or(rendered.Problem, p.checkMetadata(applications)), g.read
 	if rendered.Problem != nil && rendered.Problem.Status == api.StatusRejected {
 		applications = nil // the controller then writes none
 	}
@@ -103,6 +106,13 @@ func (p *planner) renderSet(ctx context.Context, fetcher *remote.Fetcher, set se
 		applications = seq.Unique(append(seq.Where(p.ownedAmong(live()), func(existing *unstructured.Unstructured) bool {
 			return slices.ContainsFunc(applications, func(each *unstructured.Unstructured) bool { return each.GetName() == existing.GetName() })
 		}), applications...), kube.KeyOf)
+	}
+	for _, rule := range set.IgnoreApplicationDifferences {
+		for _, existing := range p.ownedAmong(live()) {
+			if own := seq.First(applications, func(each *unstructured.Unstructured) bool { return each.GetName() == existing.GetName() }); own != nil {
+				keepOverrides(own, existing, rule)
+			}
+		}
 	}
 	if len(unanswered) > 0 {
 		applications = seq.Unique(append(applications, p.ownedAmong(live())...), kube.KeyOf)
@@ -116,6 +126,27 @@ func (p *planner) renderSet(ctx context.Context, fetcher *remote.Fetcher, set se
 		rendered.Spec.Objects = append(rendered.Spec.Objects, object)
 	}
 	return rendered
+}
+
+// keepOverrides leaves an Application as the live one is, where the set's rule points.
+func keepOverrides(application, live *unstructured.Unstructured, rule ignoreRule) {
+	if cmp.Or(rule.Name, live.GetName()) != live.GetName() {
+		return
+	}
+	for _, position := range slices.Concat(rule.positions(application.Object), rule.positions(live.Object)) {
+		if value, exists := fields.Get(live.Object, position); fields.Name(position, 0) != "spec" {
+			continue
+		} else if !exists {
+			application.Object, _ = fields.Without(application.Object, []fields.Path{position})
+		} else if parent, _ := fields.Get(application.Object, position[:len(position)-1]); fields.Has(application.Object, position) || (isMap(parent) && fields.Name(position, -1) != "") {
+			application.Object = fields.With(application.Object, position, value)
+		}
+	}
+}
+
+func isMap(node any) bool {
+	_, is := node.(map[string]any)
+	return is
 }
 
 // reportFallback says that the live Applications stand in, or makes the unit unchecked for every change where they cannot.
@@ -210,12 +241,16 @@ func (g *generation) application(template map[string]any, patch *string, with pa
 	return content, err
 }
 
-func checkNames(applications []*unstructured.Unstructured) *api.Problem {
+func (p *planner) checkMetadata(applications []*unstructured.Unstructured) *api.Problem {
 	for _, alike := range seq.Group(applications, kube.KeyOf) {
 		if name := alike[0].GetName(); len(alike) > 1 {
 			return invalid("it gives %d Applications the name %s", len(alike), name)
 		} else if len(validation.IsDNS1123Subdomain(name)) > 0 {
 			return invalid("it gives an Application the name %q, and a name has only lower-case letters, digits, dashes and dots", name)
+		} else if metadata, problem := decode[metav1.ObjectMeta](alike[0].Object["metadata"], "template.metadata"); problem != nil {
+			return problem
+		} else if faults := apivalidation.ValidateObjectMeta(&metadata, true, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")); len(faults) > 0 {
+			return invalid("the server refuses its Application %s: %s", name, p.repository.Guard.Quote(faults[0].Error()))
 		}
 	}
 	return nil

@@ -28,8 +28,10 @@ type spec struct {
 	} `json:"sourceHydrator,omitempty"`
 	IgnoreDifferences []ignoreRule `json:"ignoreDifferences,omitempty"`
 	SyncPolicy        syncPolicy   `json:"syncPolicy"`
-	// Tracking is no setting of an Application. Following adds it from argocd-cm.
+	// These are no settings of an Application. Following adds Tracking from argocd-cm, and Earlier
+	// where the commit may be synced before the Application has the settings that come with it.
 	Tracking *tracking `json:"tracking,omitempty"`
+	Earlier  *spec     `json:"earlier,omitempty"`
 }
 
 type destination struct {

@@ -30,7 +30,7 @@ func (r *renderer) complete(rendered *deployer.Rendered, objects []api.Object) {
 		if object.Problem == nil && r.settings.excludes(kube.KeyOf(object.Manifest).GroupKind, r.server) {
 			object.Problem = message.KindExcluded.Problem()
 		}
-		return object
+		return withHookName(object)
 	})
 	rendered.Preview = seq.Pick(objects, func(object api.Object) (api.Object, bool) {
 		isSkipped := object.Manifest != nil && (object.Problem != nil || isPassedOver(object.Manifest))
@@ -47,14 +47,27 @@ func (r *renderer) complete(rendered *deployer.Rendered, objects []api.Object) {
 	if spec.Notes = append(spec.Notes, r.settings.note); len(repeated) > 0 {
 		spec.Note(message.RenderedTwice, message.Evidence{Names: repeated})
 	}
+	if r.isPaused() && r.isDeployed() {
+		spec.Note(message.PausedLive, message.Evidence{})
+	}
 	// A sync applies every object, and it takes only one that differs to start it.
 	rendered.Trigger = []any{source.Manifests(objects), r.app.isAutomated()}
 	if r.app.heals() {
-		rendered.Upkeep = &deployer.Upkeep{Covers: func(*unstructured.Unstructured) bool { return true }}
+		rendered.Upkeep = &deployer.Upkeep{Covers: func(*unstructured.Unstructured) bool { return true }, Lapsed: r.isPaused()}
 		for _, rule := range slices.Concat(r.app.IgnoreDifferences, r.settings.IgnoreRules) {
 			rendered.Upkeep.Exceptions = append(rendered.Upkeep.Exceptions, fmt.Sprint(rule))
 		}
 	}
+}
+
+// withHookName names a hook that has only a generateName, at the length that a sync does: with the commit, the phase and the time.
+func withHookName(object api.Object) api.Object {
+	if hook := object.Manifest; hook != nil && hook.GetName() == "" && hook.GetGenerateName() != "" && len(eventsOf(hook)) > 0 {
+		phase := seq.First(eventsOf(hook), func(event string) bool { return strings.HasSuffix(event, "sync") })
+		object.Manifest, object.Rerendered = hook.DeepCopy(), nil
+		object.Manifest.SetName(hook.GetGenerateName() + "fffffff-" + cmp.Or(phase, "presync") + "-0000000000")
+	}
+	return object
 }
 
 // lastOfEach keeps the last of the objects that have one identity, and names those.
@@ -96,6 +109,9 @@ const createdBySync = "CreateNamespace"
 // resource is the Application as a sync sees it: with the rules and the tracking of argocd-cm, and without its sources.
 func (r *renderer) resource() *unstructured.Unstructured {
 	synced := spec{Destination: r.app.Destination, SyncPolicy: r.app.SyncPolicy, IgnoreDifferences: slices.Concat(r.app.IgnoreDifferences, r.settings.IgnoreRules)}
+	if r.current != nil && r.current.isAutomated() && r.merged {
+		synced.Earlier = &spec{SyncPolicy: r.current.SyncPolicy, IgnoreDifferences: slices.Concat(r.current.IgnoreDifferences, r.settings.IgnoreRules)}
+	}
 	if r.settings.Known {
 		synced.Tracking = new(r.settings.Tracking)
 		synced.Tracking.Instance = r.instance()
@@ -111,35 +127,3 @@ func (r *renderer) resource() *unstructured.Unstructured {
 	}
 	return resource
 }
-
-// tracking is how Argo CD marks an Application's objects.
-type tracking struct {
-	Method       string `json:"method,omitempty"`
-	Label        string `json:"label,omitempty"`
-	Installation string `json:"installation,omitempty"`
-	Instance     string `json:"instance,omitempty"`
-}
-
-func (t tracking) marks(object deployer.Object) map[deployer.Mark]string {
-	marks, key := map[deployer.Mark]string{}, object.Key
-	if key.GroupKind == kube.CRD || object.Source.Root == createdBySync {
-		return marks
-	}
-	if t.Method != "label" {
-		marks[trackingID] = fmt.Sprintf("%s:%s/%s:%s/%s", t.Instance, key.Group, key.Kind, cmp.Or(key.Namespace, object.Unit.Namespace), key.Name)
-		if t.Installation != "" {
-			marks[deployer.Annotation("argocd.argoproj.io/installation-id")] = t.Installation
-		}
-	}
-	switch label := deployer.Label(cmp.Or(t.Label, instanceLabel)); t.Method {
-	case "label":
-		marks[label] = t.Instance
-	case "annotation+label":
-		if marks[label] = t.Instance; len(t.Instance) > maxLabel {
-			marks[label] = strings.TrimRight(t.Instance[:maxLabel], "-_.")
-		}
-	}
-	return marks
-}
-
-const maxLabel = 63

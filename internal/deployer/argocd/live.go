@@ -1,0 +1,70 @@
+package argocd
+
+import (
+	"context"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+var projectKind = schema.GroupKind{Group: applicationKind.Group, Kind: "AppProject"}
+
+const defaultProject = "default"
+
+// current gives the settings that Argo CD has when the commit arrives: the live Application's, else the base's, else nil.
+func (p *planner) current(ctx context.Context) *spec {
+	found := p.world.Look(ctx, applicationKind.WithVersion(""), p.key.Namespace, p.key.Name, "").Objects
+	if before := p.world.Before(); len(found) == 0 && before != nil && before.Rendered(p.key).Manifest != nil {
+		found = append(found, before.Rendered(p.key).Manifest)
+	}
+	if len(found) == 0 || p.world.Purpose() != deployer.Checking {
+		return nil
+	}
+	settings, _ := decode[spec](found[0].Object["spec"], "spec")
+	return &settings
+}
+
+// isDeployed is false of an Application that a person applies.
+func (p *planner) isDeployed() bool { return p.world.Rendered(p.key).Manifest != nil }
+
+// isPaused reports whether the Application does less by itself than Git says, as during an incident.
+func (r *renderer) isPaused() bool {
+	return r.current != nil && ((r.app.isAutomated() && !r.current.isAutomated()) || (r.app.heals() && !r.current.heals()))
+}
+
+// missingProject trusts an absence only where Argo CD's own project shows that it runs. A person may apply a root together with its project.
+func (r *renderer) missingProject(ctx context.Context) *api.Problem {
+	look := func(name string) source.Found {
+		return r.world.Look(ctx, projectKind.WithVersion(""), r.settings.Namespace, name, "")
+	}
+	name := r.app.Project
+	if name == "" || name == defaultProject {
+		return nil
+	}
+	own, usual := look(name), look(defaultProject)
+	rendered := r.world.Rendered(kube.Key{GroupKind: projectKind, Namespace: r.settings.Namespace, Name: name})
+	if own.Problem != nil || len(own.Objects) > 0 || len(usual.Objects) == 0 || rendered.Manifest != nil || !r.isDeployed() {
+		return nil
+	}
+	return message.NoProject.With(message.Evidence{Name: name})
+}
+
+// Resembles compares what is deployed and where, since a person may have changed how.
+func (Follower) Resembles(declared, live *unstructured.Unstructured) bool {
+	deploys := func(object *unstructured.Unstructured) any {
+		settings, _ := decode[spec](object.Object["spec"], "spec")
+		return []any{settings.Destination, seq.Map(settings.sources(), func(from appSource) appSource {
+			from.RepoURL = source.Normalized(from.RepoURL)
+			return from
+		})}
+	}
+	return kube.KeyOf(declared).GroupKind == applicationKind && reflect.DeepEqual(deploys(declared), deploys(live))
+}

@@ -1,0 +1,58 @@
+package argocd
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+)
+
+var installationID = deployer.Annotation("argocd.argoproj.io/installation-id")
+
+// tracking is how Argo CD marks an Application's objects.
+type tracking struct {
+	Method       string `json:"method,omitempty"`
+	Label        string `json:"label,omitempty"`
+	Installation string `json:"installation,omitempty"`
+	Instance     string `json:"instance,omitempty"`
+}
+
+func (t tracking) marks(object deployer.Object) map[deployer.Mark]string {
+	marks, key := map[deployer.Mark]string{}, object.Key
+	if key.GroupKind == kube.CRD || object.Source.Root == createdBySync {
+		return marks
+	}
+	if t.Method != "label" {
+		marks[trackingID] = fmt.Sprintf("%s:%s/%s:%s/%s", t.Instance, key.Group, key.Kind, cmp.Or(key.Namespace, object.Unit.Namespace), key.Name)
+		if t.Installation != "" {
+			marks[installationID] = t.Installation
+		}
+	}
+	switch label := deployer.Label(cmp.Or(t.Label, instanceLabel)); t.Method {
+	case "label":
+		marks[label] = t.Instance
+	case "annotation+label":
+		if marks[label] = t.Instance; len(t.Instance) > maxLabel {
+			marks[label] = strings.TrimRight(t.Instance[:maxLabel], "-_.")
+		}
+	}
+	return marks
+}
+
+// rival names the other Application that a live object is marked as belonging to, if any.
+func (t tracking) rival(live *unstructured.Unstructured) string {
+	owner, _, _ := strings.Cut(trackingID.On(live), ":")
+	if t.Method == "label" {
+		owner = deployer.Label(cmp.Or(t.Label, instanceLabel)).On(live)
+	}
+	if owner == t.Instance || (t.Installation != "" && installationID.On(live) != t.Installation) {
+		return ""
+	}
+	return owner
+}
+
+const maxLabel = 63
