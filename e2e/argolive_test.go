@@ -83,10 +83,10 @@ func testProjects(w *world) {
 }
 
 func testSyncDetails(w *world) {
-	sync := func(settings, manifest string, flags ...string) outcome {
+	sync := func(settings, manifest string) outcome {
 		w.write("apps/web.yaml", application("web", settings))
 		w.write("web/a.yaml", manifest)
-		return w.check(flags...)
+		return w.check()
 	}
 	hook := strings.Replace(job("a", "argocd.argoproj.io/hook: PreSync"), "name: migrate", "generateName: migrate-", 1)
 	sync("", hook).exits(0).syncs("web", "Job migrate-fffffff-presync-0000000000 created")
