@@ -152,7 +152,7 @@ func TestDeployerInference(t *testing.T) {
 	w.apply("helm", released(configMap("helm", "a: one")))
 	inferred := func(documents ...string) outcome { return w.check(w.write("k8s.yaml", documents...)) }
 
-	argo := inferred(configMap("argo", "a: two")).exits(0).says("Assumed the deployer `argocd`", "removal of fields is approximate").result()
+	argo := inferred(configMap("argo", "a: two")).exits(0).says("Assumed the deployer `argocd`", "never fails on ownership, it overwrites.\"").result()
 	equal(t, "the mode", argo.Targets[0].ServerSide, preflight.ApplyClientSide)
 	equal(t, "the default", inferred(configMap("new", "")).exits(0).result().Targets[0].Deployer, "kubectl")
 	inferred(configMap("argo", ""), configMap("kix", "")).exits(2).says("argocd, kix", "--deployer")

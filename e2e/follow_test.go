@@ -80,7 +80,7 @@ func testTouched(w *world) {
 	w.run("check", "--unit=nothing").exits(2).says("no unit is selected")
 	w.commit()
 	w.write("elsewhere/new.yaml", configMap("new", ""))
-	w.run("check", base).exits(0).says("only what was left out changed", "No Kustomization or chart reads it")
+	w.run("check", base).exits(0).says("only what was left out changed", "No unit reads it")
 	w.kubeconfig = "none"
 	w.run("units").exits(0).says(w.expand("\n  Kustomization/$NS/a  clusters/prod/apps.yaml:1\n"))
 	w.run("units", "--format=json").exits(0).says(`"parent": "Kustomization/flux-system/flux-system"`)
