@@ -184,6 +184,9 @@ func testBrokenApplications(w *world) {
 	w.check().exits(1).says("the server refuses its Application web: metadata.labels")
 	w.write("apps/web.yaml", applicationSet("{merge: {mergeKeys: [absent], generators: [{list: {elements: [null]}}, {list: {elements: [{name: a}]}}]}}"))
 	w.run("units").exits(0).says("on-a")
+	w.write("apps/web.yaml", applicationSet("{list: [}"))
+	w.write("ansible/app.yaml", application("{{ name }}", "{{ if a }}"))
+	lacks(w.T, w.check().exits(1).says(`"cause": "parse"`).stdout, "ansible")
 }
 
 func testRemoteApplications(w *world) {

@@ -56,7 +56,7 @@ func (w *written) add(repository *source.Repository, name, text string) {
 	file, _ := repository.File(name)
 	for _, object := range repository.Documents(source.Written{Name: name, Shown: file.Shown, Text: text}) {
 		switch {
-		case object.Manifest == nil && strings.Contains(object.Source.Text, applicationKind.Group+"/") && declaringKind.MatchString(object.Source.Text) && !strings.Contains(text, "{{"):
+		case object.Manifest == nil && strings.Contains(object.Source.Text, applicationKind.Group+"/") && declaringKind.MatchString(object.Source.Text) && !isTemplate(text):
 			w.declarations = append(w.declarations, deployer.Loose{Object: unparsed(object), Name: name, Files: []source.File{file}})
 		case object.Manifest == nil:
 		case (Follower{}).Declares(kube.KeyOf(object.Manifest).GroupKind):
@@ -65,6 +65,14 @@ func (w *written) add(repository *source.Repository, name, text string) {
 			w.settings = append(w.settings, object)
 		}
 	}
+}
+
+var bareAction = regexp.MustCompile(`(?m)(^|[:-] )\s*\{\{`)
+
+// isTemplate tells another tool's template from an ApplicationSet, which has its own actions in quotes or in its patch.
+func isTemplate(text string) bool {
+	text, _, _ = strings.Cut(text, "templatePatch:")
+	return bareAction.MatchString(text)
 }
 
 // unparsed names a declaration that does not parse after its file, so that it is a unit which says so.
