@@ -82,9 +82,10 @@ func (r *Runner) followListed(ctx context.Context, root follow.Root) (specs []un
 		}
 	}
 	// A context that the run is on already needs no mapping.
+	own := r.addressOf(root.Cluster).Context()
 	for _, all := range [][]deployer.Loose{root.Loose, root.LooseBefore} {
 		for index, each := range all {
-			if each.Cluster == r.addressOf(root.Cluster).Context() && !(aliases{r}).Mapped(each.Cluster) {
+			if each.Cluster == own && !(aliases{r}).Mapped(each.Cluster) {
 				all[index].Cluster = ""
 			}
 		}

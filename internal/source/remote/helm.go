@@ -110,6 +110,9 @@ func savedRepositories() []savedRepository {
 
 // Saved gives the address that @NAME or alias:NAME stands for. Any other stays as it is.
 func Saved(repository string) string {
+	if !strings.HasPrefix(repository, "@") && !strings.HasPrefix(repository, "alias:") {
+		return repository
+	}
 	return cmp.Or(seq.First(savedRepositories(), func(saved savedRepository) bool {
 		return repository == "@"+saved.Name || repository == "alias:"+saved.Name
 	}).URL, repository)
