@@ -188,19 +188,12 @@ func (r argoRepository) play() (observed syncs, state string) {
 	r.unpack(".", "change.txtar")
 	r.git(".", "add .", "commit -qm second")
 	observed.After, after = r.synced(26)
-	observed.Outcomes = map[string]string{}
 	content := func(object *unstructured.Unstructured) string {
 		annotations := object.GetAnnotations()
 		delete(annotations, kube.LastApplied)
 		return fmt.Sprint(object.Object["spec"], object.Object["data"], object.Object["rules"], object.GetLabels(), annotations)
 	}
-	for id, object := range after {
-		if observed.Outcomes[id] = "configured"; before[id] == nil {
-			observed.Outcomes[id] = "created"
-		} else if content(object) == content(before[id]) {
-			observed.Outcomes[id] = "unchanged"
-		}
-	}
+	observed.Outcomes = outcomesOf(before, after, content)
 	for _, each := range meddling {
 		if !fields.Equal(values[each.object], r.value(manifestOf(each.object, ""), each.field)) {
 			observed.Lost = append(observed.Lost, each.object+" "+each.field)

@@ -142,17 +142,11 @@ func playRepository(w *world) (observed answers, state string) {
 	}), "---\n")
 
 	observed.After, after = w.deployRepository(8, "repository.txtar", "change.txtar")
-	observed.Outcomes, observed.Values = map[string]string{}, map[string]string{}
+	observed.Values = map[string]string{}
 	content := func(object *unstructured.Unstructured) string {
 		return fmt.Sprint(object.Object["spec"], object.Object["data"], object.GetLabels(), object.GetAnnotations())
 	}
-	for id, object := range after {
-		if observed.Outcomes[id] = "configured"; before[id] == nil {
-			observed.Outcomes[id] = "created"
-		} else if content(object) == content(before[id]) {
-			observed.Outcomes[id] = "unchanged"
-		}
-	}
+	observed.Outcomes = outcomesOf(before, after, content)
 	for _, fix := range hotFixes {
 		observed.Values[fix.name+fix.field] = fmt.Sprint(w.value(inShop(fix.name, ""), fix.field))
 	}
@@ -215,4 +209,17 @@ func TestFluxRepositoryIsAsTheControllerDeploysIt(t *testing.T) {
 	equal(t, "the lines to edit", fmt.Sprint(places), `map[prod-web-eu:newTag: "2.0" worker:replicas: ${WORKERS}]`)
 	unchecked := seq.Pick(predicted.Targets, func(target preflight.Target) (string, bool) { return target.Unit.Name, target.Cluster == "" })
 	equal(t, "the units that were not dry-run", fmt.Sprint(unchecked), "[later docs]")
+}
+
+// outcomesOf says what a real deploy did to each object, going by its content.
+func outcomesOf(before, after map[string]*unstructured.Unstructured, content func(*unstructured.Unstructured) string) map[string]string {
+	outcomes := map[string]string{}
+	for id, object := range after {
+		if outcomes[id] = "configured"; before[id] == nil {
+			outcomes[id] = "created"
+		} else if content(object) == content(before[id]) {
+			outcomes[id] = "unchanged"
+		}
+	}
+	return outcomes
 }

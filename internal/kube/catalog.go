@@ -23,6 +23,7 @@ import (
 var (
 	Namespace    = schema.GroupKind{Kind: "Namespace"}
 	Secret       = schema.GroupKind{Kind: "Secret"}
+	ConfigMap    = schema.GroupKind{Kind: "ConfigMap"}
 	Service      = schema.GroupKind{Kind: "Service"}
 	CRD          = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	APIService   = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}

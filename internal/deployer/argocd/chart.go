@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -252,7 +251,7 @@ func (p pass) renderChart(ctx context.Context, from located, files *source.Chart
 	run.Installation = p.installation(ctx, helm.capabilities)
 	run.Release, run.Namespace = name, cmp.Or(helm.Namespace, p.app.Destination.Namespace, "default")
 	rendering := p.repository.Template(ctx, files, run)
-	result.objects, result.varies, result.files = rendering.Objects, true, append(slices.Collect(maps.Values(files.Origins)), p.filesOf(result.written)...)
+	result.objects, result.varies, result.files = rendering.Objects, true, append(files.InTree(), p.filesOf(result.written)...)
 	if len(rendering.Objects) == 1 && rendering.Objects[0].Manifest == nil {
 		result.objects, result.problem = nil, rendering.Objects[0].Problem
 	}

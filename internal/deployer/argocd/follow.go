@@ -18,7 +18,6 @@ import (
 var (
 	applicationKind = Application.Resource
 	setKind         = schema.GroupKind{Group: applicationKind.Group, Kind: "ApplicationSet"}
-	configMapKind   = schema.GroupKind{Kind: "ConfigMap"}
 )
 
 // usualNamespace is where Argo CD runs unless something shows another.
@@ -40,7 +39,7 @@ func (Follower) Declares(kind schema.GroupKind) bool {
 
 // Consults adds what holds Argo CD's settings, projects and clusters.
 func (f Follower) Consults(kind schema.GroupKind) bool {
-	return f.Declares(kind) || kind == projectKind || kind == configMapKind || kind == kube.Secret
+	return f.Declares(kind) || kind == projectKind || kind == kube.ConfigMap || kind == kube.Secret
 }
 
 // Agree compares the settings that decide what is deployed, since a live object has others and their defaults.

@@ -61,7 +61,7 @@ func (w *written) add(repository *source.Repository, name, text string) {
 		case object.Manifest == nil:
 		case (Follower{}).Declares(kube.KeyOf(object.Manifest).GroupKind):
 			w.declarations = append(w.declarations, deployer.Loose{Object: object, Name: name, Files: []source.File{file}})
-		case kube.KeyOf(object.Manifest).GroupKind == configMapKind && object.Manifest.GetName() == settingsName:
+		case kube.KeyOf(object.Manifest).GroupKind == kube.ConfigMap && object.Manifest.GetName() == settingsName:
 			w.settings = append(w.settings, object)
 		}
 	}

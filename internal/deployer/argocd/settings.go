@@ -53,7 +53,7 @@ func dataOf(object *unstructured.Unstructured) map[string]string {
 func (p *planner) readSettings(ctx context.Context) settings {
 	var unread string
 	for _, namespace := range slices.Compact([]string{p.key.Namespace, usualNamespace}) {
-		key := kube.Key{GroupKind: configMapKind, Namespace: namespace, Name: settingsName}
+		key := kube.Key{GroupKind: kube.ConfigMap, Namespace: namespace, Name: settingsName}
 		live, rendered := p.world.Look(ctx, key.WithVersion(""), namespace, settingsName, ""), p.world.Rendered(key).Manifest
 		if live.Problem != nil {
 			unread = cmp.Or(unread, live.Problem.Message)

@@ -28,7 +28,6 @@ var (
 	kustomizationKind = kustomizev1.GroupVersion.WithKind(kustomizev1.KustomizationKind).GroupKind()
 	releaseKind       = helmv2.GroupVersion.WithKind(helmv2.HelmReleaseKind).GroupKind()
 	generatorKind     = schema.GroupKind{Group: "source.extensions.fluxcd.io", Kind: "ArtifactGenerator"}
-	configMapKind     = schema.GroupKind{Kind: "ConfigMap"}
 )
 
 // system is the name, and the namespace, of the source and the Kustomization that a bootstrap makes.
@@ -47,7 +46,7 @@ func (Follower) Declares(kind schema.GroupKind) bool {
 
 // Consults adds sources, and what holds values.
 func (f Follower) Consults(kind schema.GroupKind) bool {
-	return f.Declares(kind) || kind == configMapKind || kind == kube.Secret || kind == generatorKind || kind.Group == sourcev1.GroupVersion.Group
+	return f.Declares(kind) || kind == kube.ConfigMap || kind == kube.Secret || kind == generatorKind || kind.Group == sourcev1.GroupVersion.Group
 }
 
 // Agree is also true where one of them gives way to what is there.

@@ -39,8 +39,8 @@ func holdersOf(resource *unstructured.Unstructured, kind string) []string {
 func (p *planner) readsSecret() bool {
 	mayHoldOne := func(object api.Object) bool { return object.Masked != nil || object.Encrypted || object.Problem != nil }
 	return mayHoldOne(p.declared) || len(Follower{}.SecretsOf(p.declared.Manifest)) > 0 ||
-		slices.ContainsFunc(holdersOf(p.declared.Manifest, configMapKind.Kind), func(name string) bool {
-			return mayHoldOne(p.world.Rendered(p.holderKey(configMapKind.Kind, name)))
+		slices.ContainsFunc(holdersOf(p.declared.Manifest, kube.ConfigMap.Kind), func(name string) bool {
+			return mayHoldOne(p.world.Rendered(p.holderKey(kube.ConfigMap.Kind, name)))
 		})
 }
 

@@ -86,7 +86,7 @@ func withStandIns(object api.Object) api.Object {
 	}
 	object.Encrypted = true
 	kind, manifest := kube.KeyOf(object.Manifest).GroupKind, standIn("")
-	if text, _ := manifest.MarshalJSON(); (kind == kube.Secret || kind == configMapKind) && !bytes.Contains(text, []byte(ciphertext)) {
+	if text, _ := manifest.MarshalJSON(); (kind == kube.Secret || kind == kube.ConfigMap) && !bytes.Contains(text, []byte(ciphertext)) {
 		other := standIn("again")
 		object.Manifest, object.Rerendered, object.Masked, object.Inexact = manifest, other, other, message.OnlyKeysChecked.String()
 	}

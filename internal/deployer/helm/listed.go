@@ -5,7 +5,6 @@ import (
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -81,7 +80,7 @@ func Preview(ctx context.Context, spec unit.Spec) []api.Object {
 			return !reflect.DeepEqual(object.Manifest.Object[section], object.Rerendered.Object[section])
 		}
 		kind := kube.KeyOf(object.Manifest).GroupKind
-		isUnknown := (kind == kube.Secret || kind == schema.GroupKind{Kind: "ConfigMap"}) && (rendering.LooksUp || differs("data") || differs("stringData"))
+		isUnknown := (kind == kube.Secret || kind == kube.ConfigMap) && (rendering.LooksUp || differs("data") || differs("stringData"))
 		return deployer.Previewed(object, spec.Namespace), !isUnknown
 	})
 	if spec.CreateNamespace != nil && *spec.CreateNamespace && spec.Namespace != "" {
