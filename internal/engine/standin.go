@@ -19,7 +19,8 @@ import (
 func (p probe) confirm(ctx context.Context, o *observation, passed kube.Answer, leftAlone []fields.Path) kube.Answer {
 	removes := o.Live != nil && !o.Unit.Drift && !o.treatment.Replace
 	isExact := o.treatment.KeepsLastApplied && o.Live != nil
-	if o.patched = nil; !o.treatment.ServerSide && (removes || isExact || mayOutgrowAnnotations(o)) {
+	o.patched = nil
+	if !o.treatment.ServerSide && (removes || isExact || mayOutgrowAnnotations(o)) {
 		if patched, sent := p.patch(ctx, o, leftAlone); sent && patched.Err != nil {
 			return patched
 		} else if sent && isExact {

@@ -113,7 +113,10 @@ func Manifests(request Request) (manifests []byte) {
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(rules)) {
 		// A ClusterRole and a Role have the same shape.
-		kind, meta := map[bool]string{false: "Role", true: "ClusterRole"}[namespace == ""], metav1.ObjectMeta{Namespace: namespace, Name: name}
+		kind, meta := "Role", metav1.ObjectMeta{Namespace: namespace, Name: name}
+		if namespace == "" {
+			kind = "ClusterRole"
+		}
 		if len(rules[namespace]) > 0 {
 			bind(&rbacv1.Role{TypeMeta: typeOf(version, kind), ObjectMeta: meta, Rules: rules[namespace]}, kind, meta)
 		}

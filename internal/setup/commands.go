@@ -197,7 +197,10 @@ func (p pipeline) upgrades(words []string) []target {
 func (p pipeline) apply(words []string) (apply target) {
 	apply.settings, _ = kubectlKeys.parse(words)
 	apply.paths = seq.Map(seq.Where(apply.settings["paths"], isLiteral), func(name string) string { return path.Join(p.folder, name) })
-	apply.settings["deployer"] = []string{map[bool]string{true: "kubectl", false: "kubectl-client-side"}[slices.Contains(apply.settings["serverSide"], "true")]}
+	apply.settings["deployer"] = []string{"kubectl-client-side"}
+	if slices.Contains(apply.settings["serverSide"], "true") {
+		apply.settings["deployer"] = []string{"kubectl"}
+	}
 	delete(apply.settings, "paths")
 	delete(apply.settings, "serverSide")
 	apply.lost = apply.settings.keepLiterals()

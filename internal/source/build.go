@@ -169,7 +169,10 @@ func (o Options) Build(tree *Tree, topName, topText string, settings BuildSettin
 		given: map[string]string{topName: topText}, declaredIn: map[string]string{}, namespaces: map[string]string{},
 	}
 	disk := o.watch(files, path.Join(mount, path.Dir(topName)))
-	restrictions := map[bool]types.LoadRestrictions{false: types.LoadRestrictionsNone, true: types.LoadRestrictionsRootOnly}[settings.Restricted]
+	restrictions := types.LoadRestrictionsNone
+	if settings.Restricted {
+		restrictions = types.LoadRestrictionsRootOnly
+	}
 	resources, err := disk.build(func(from filesys.FileSystem, folder string) (resmap.ResMap, error) {
 		defer func() {
 			if disk.bringsSchema { // which would stay for the next build

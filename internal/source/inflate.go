@@ -57,7 +57,11 @@ func (r *Repository) Inflater(ctx context.Context, fetcher *remote.Fetcher, clus
 		}
 		files, problem := tree.ChartAt(Clean(path.Join(home, entry.Name)))
 		if entry.Repo != "" && !tree.IsFolder(Clean(path.Join(home, entry.Name))) {
-			files, problem = r.FetchChart(ctx, fetcher, RemoteChart{entry.Repo, entry.Name, cmp.Or(entry.Version, map[bool]string{true: ">0.0.0-0"}[entry.Devel])})
+			wanted := RemoteChart{entry.Repo, entry.Name, entry.Version}
+			if entry.Devel {
+				wanted.Version = cmp.Or(wanted.Version, ">0.0.0-0")
+			}
+			files, problem = r.FetchChart(ctx, fetcher, wanted)
 		}
 		run := Templating{SkipCRDs: !entry.IncludeCRDs, SkipTests: entry.SkipTests, SkipHooks: entry.SkipHooks}
 		if problem == nil {

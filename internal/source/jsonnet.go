@@ -61,6 +61,16 @@ func (i *importer) Import(from, wanted string) (jsonnet.Contents, string, error)
 	return jsonnet.Contents{}, "", fmt.Errorf("couldn't open import %q", wanted)
 }
 
+func bind(variables []JsonnetVariable, asText, asCode func(name, value string)) {
+	for _, each := range variables {
+		if each.Code {
+			asCode(each.Name, each.Value)
+		} else {
+			asText(each.Name, each.Value)
+		}
+	}
+}
+
 // Jsonnet evaluates a file of a tree to an object, or an array of them. It also gives the files that it read.
 func (o Options) Jsonnet(tree *Tree, name string, settings JsonnetSettings) (objects []api.Object, read []File) {
 	file, _ := tree.File(name)
@@ -68,12 +78,8 @@ func (o Options) Jsonnet(tree *Tree, name string, settings JsonnetSettings) (obj
 	machine, imports := jsonnet.MakeVM(), &importer{tree, settings.Libs, map[string]jsonnet.Contents{}}
 	machine.Importer(imports)
 	machine.SetTraceOut(io.Discard)
-	for _, each := range settings.ExtVars {
-		map[bool]func(name, value string){false: machine.ExtVar, true: machine.ExtCode}[each.Code](each.Name, each.Value)
-	}
-	for _, each := range settings.TLAs {
-		map[bool]func(name, value string){false: machine.TLAVar, true: machine.TLACode}[each.Code](each.Name, each.Value)
-	}
+	bind(settings.ExtVars, machine.ExtVar, machine.ExtCode)
+	bind(settings.TLAs, machine.TLAVar, machine.TLACode)
 	memory := o.watchMemory("the Jsonnet file " + name)
 	text, err := machine.EvaluateFile(name)
 	memory.stop()

@@ -182,7 +182,10 @@ func (p pass) values(ctx context.Context, from located, own shelf) (values map[s
 	object, _ := decode[map[string]any](helm.ValuesObject, "") // a copy, which the parameters may modify
 	var set source.Assignments
 	for _, parameter := range helm.Parameters {
-		list := map[bool]*[]string{false: &set.Set, true: &set.String}[parameter.ForceString]
+		list := &set.Set
+		if parameter.ForceString {
+			list = &set.String
+		}
 		*list = append(*list, assignment(parameter.Name, p.expand(from.appSource, parameter.Value)))
 	}
 	for _, parameter := range helm.FileParameters {
@@ -271,7 +274,10 @@ func (p pass) locateInValues(files *source.ChartFiles, run source.Templating, wr
 	defaults.Text, _ = files.Text(chartutil.ValuesfileName)
 	tracer := sync.OnceValue(func() *source.Tracer {
 		chart, _ := p.repository.ChartOf(files, run.Settings) // it has rendered
-		values, _ := source.ReadValues("", map[bool]string{true: defaults.Text}[defaults.Shown != ""])
+		var values map[string]any
+		if defaults.Shown != "" { // a fetched chart's cannot be edited
+			values, _ = source.ReadValues("", defaults.Text)
+		}
 		run.AsTemplate = true
 		return &source.Tracer{Chart: chart, Installation: run.Installation, Values: loader.MergeMaps(values, run.Settings.Values)}
 	})

@@ -125,7 +125,10 @@ func (r *renderer) namesRevision(from located) bool {
 
 // expand fills the build variables. Any other is empty.
 func (p pass) expand(from appSource, text string) string {
-	revision := strings.Repeat(map[bool]string{false: "f", true: "e"}[p.later], 40)
+	revision := strings.Repeat("f", 40)
+	if p.later {
+		revision = strings.Repeat("e", 40)
+	}
 	if from.Chart != "" || commitHash.MatchString(from.TargetRevision) {
 		revision = from.TargetRevision
 	}

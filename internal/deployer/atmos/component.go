@@ -149,7 +149,11 @@ func (e entry) render(repository *source.Repository, declared api.Object) (rende
 			text, _ := tree.Text(top) // the build reports it
 			built := repository.Build(tree, top, text, source.BuildSettings{Restricted: true, Command: "kustomize build"})
 			names, objects, rendered.Files = nil, append(objects, built.Objects...), append(rendered.Files, built.Files(tree)...)
-			rendered.Inputs = append(rendered.Inputs, map[bool]any{true: built.Digest}[built.Failed])
+			var failedOn any // with no objects to compare, its files tell whether a change touches it
+			if built.Failed {
+				failedOn = built.Digest
+			}
+			rendered.Inputs = append(rendered.Inputs, failedOn)
 		} else if tree.IsFolder(name) {
 			names = seq.Where(tree.Under(name), func(name string) bool {
 				return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))

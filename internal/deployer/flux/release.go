@@ -124,6 +124,10 @@ func upkeepOf(detection helmv2.DriftDetection) *deployer.Upkeep {
 
 func specFor(release helmv2.HelmRelease) unit.Spec {
 	install, upgrade := release.GetInstall(), release.GetUpgrade()
+	var flags unit.HelmFlags
+	if upgrade.PreserveValues {
+		flags.Reuse = unit.ReuseAll
+	}
 	name := release.GetReleaseName()
 	if len(name) > 53 { // Helm's limit, which helm-controller meets in this way
 		name = fmt.Sprintf("%s-%.6x", name[:40], sha256.Sum256([]byte(name)))
@@ -132,7 +136,7 @@ func specFor(release helmv2.HelmRelease) unit.Spec {
 		Deployer: HelmRelease.Describe().Name, Namespace: release.GetReleaseNamespace(), EnforceNamespace: true, Storage: release.GetStorageNamespace(),
 		CreateNamespace: new(install.CreateNamespace && release.Spec.TargetNamespace != ""),
 		Release:         api.Release{Name: name, TakeOwnership: true},
-		Helm:            unit.HelmFlags{Reuse: map[bool]unit.Reuse{true: unit.ReuseAll}[upgrade.PreserveValues]},
+		Helm:            flags,
 		Install:         &api.ApplySettings{ServerSide: api.ApplyMode(strconv.FormatBool(*cmp.Or(install.ServerSideApply, new(true))))},
 		Apply: api.ApplySettings{ServerSide: map[helmv2.ServerSideApplyMode]api.ApplyMode{
 			helmv2.ServerSideApplyEnabled: api.ApplyServerSide, helmv2.ServerSideApplyDisabled: api.ApplyClientSide,

@@ -146,7 +146,13 @@ func standIns(node any, other bool, found *bool) any {
 		if match := unresolved.FindStringSubmatch(node); match != nil {
 			*found = true
 			choices := map[string][]any{"int": {1.0, 2.0}, "float": {1.0, 2.0}, "bool": {true, true}}[match[1]]
-			return append(choices, "c2VjcmV0", "aGlkZGVuISEh")[map[bool]int{true: 1}[other]]
+			if choices == nil {
+				choices = []any{"c2VjcmV0", "aGlkZGVuISEh"}
+			}
+			if other {
+				return choices[1]
+			}
+			return choices[0]
 		}
 	}
 	return node

@@ -184,7 +184,10 @@ func (p Program) declare(repository *source.Repository, name string, file state,
 	resolved := entry{Release: one, Folder: path.Dir(name), Sync: p.with(selector, "sync")}
 	for _, known := range file.Repositories {
 		if strings.HasPrefix(one.Chart, known.Name+"/") {
-			resolved.Repository = map[bool]string{true: "oci://"}[known.OCI && !strings.Contains(known.URL, "://")] + known.URL
+			resolved.Repository = known.URL
+			if known.OCI && !strings.Contains(known.URL, "://") {
+				resolved.Repository = "oci://" + known.URL
+			}
 		}
 	}
 	written, _ := repository.Read("", name) // without it, findings have no line
