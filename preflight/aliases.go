@@ -43,6 +43,8 @@ type (
 	Omission      = api.Omission
 	OmissionCause = api.OmissionCause
 	Unit          = api.Unit
+	Deletion      = api.Deletion
+	Fate          = api.Fate
 )
 
 // The values of those types.
@@ -91,6 +93,14 @@ const (
 	HazardPruned            = api.HazardPruned
 	HazardFight             = api.HazardFight
 	HazardNeedlessForce     = api.HazardNeedlessForce
+	HazardDataLoss          = api.HazardDataLoss
+	HazardInUse             = api.HazardInUse
+	HazardShared            = api.HazardShared
+	HazardWiped             = api.HazardWiped
+	HazardRecreated         = api.HazardRecreated
+	FateDeleted             = api.FateDeleted
+	FateOrphaned            = api.FateOrphaned
+	FateMoved               = api.FateMoved
 	ChangeMissing           = api.ChangeMissing
 	ChangeChanged           = api.ChangeChanged
 	ChangeRemoved           = api.ChangeRemoved
@@ -147,6 +157,8 @@ const (
 	OmittedNotDeployed      = api.OmittedNotDeployed
 	OmittedOtherCluster     = api.OmittedOtherCluster
 	OmittedNotSelected      = api.OmittedNotSelected
+	OmittedInventory        = api.OmittedInventory
+	OmittedDeletion         = api.OmittedDeletion
 	OmittedUnread           = api.OmittedUnread
 	OmittedNotManifest      = api.OmittedNotManifest
 	OmittedNotFollowed      = api.OmittedNotFollowed

@@ -103,16 +103,23 @@ const (
 	HazardPruned          HazardCode = "pruned"
 	HazardFight           HazardCode = "fight"
 	HazardNeedlessForce   HazardCode = "needless-force"
+	HazardDataLoss        HazardCode = "data-loss"
+	HazardInUse           HazardCode = "in-use"
+	HazardShared          HazardCode = "shared"
+	HazardWiped           HazardCode = "wiped"
+	HazardRecreated       HazardCode = "recreated"
 )
 
 // Hazard is harm that raises no conflict.
 type Hazard struct {
-	Code     HazardCode `json:"code"`
-	Field    string     `json:"field,omitempty"`
-	Line     int        `json:"line,omitempty"`
-	Message  string     `json:"message"`
-	Steps    []Step     `json:"steps,omitempty"`
-	Existing bool       `json:"existing"`
+	Code    HazardCode `json:"code"`
+	Field   string     `json:"field,omitempty"`
+	Line    int        `json:"line,omitempty"`
+	Message string     `json:"message"`
+	Steps   []Step     `json:"steps,omitempty"`
+	// With is the other unit of a HazardShared, where its deployer has a name for it.
+	With     *Unit `json:"with,omitempty"`
+	Existing bool  `json:"existing"`
 }
 
 // ChangeType is a way in which the cluster differs from the manifests.

@@ -13,6 +13,7 @@ var (
 	hazardCodes   = []HazardCode{
 		HazardAutoscaled, HazardReset, HazardSilentOverwrite, HazardLingers, HazardCollateral,
 		HazardDuplicate, HazardCeded, HazardPruned, HazardFight, HazardNeedlessForce, HazardOrder,
+		HazardDataLoss, HazardInUse, HazardShared, HazardWiped, HazardRecreated,
 	}
 )
 
@@ -35,7 +36,7 @@ func (g Gate) has(name string) bool {
 	return slices.Contains(g.failOn, name) || (len(g.failOn) == 0 && slices.Contains(defaultFailOn, name))
 }
 
-// Judge sets the result's Verdict and ValidatedOnly, and each object's Fails.
+// Judge sets the result's Verdict and ValidatedOnly, and each object's and each deletion's Fails.
 func (g Gate) Judge(result *Result) {
 	var failed, incomplete, examined, inCluster bool
 	checked := map[string]bool{}
@@ -55,6 +56,11 @@ func (g Gate) Judge(result *Result) {
 			object.Fails, failed, incomplete = fails || unfinished, failed || fails, incomplete || unfinished
 			examined, inCluster = examined || object.Status == StatusCreated, inCluster || object.InCluster
 		}
+	}
+
+	for index, deletion := range result.Deletions {
+		fails := slices.ContainsFunc(deletion.Hazards, func(hazard Hazard) bool { return g.failsOn(hazard) && !hazard.Existing })
+		result.Deletions[index].Fails, failed = fails, failed || fails
 	}
 
 	result.ValidatedOnly = examined && !inCluster
@@ -81,10 +87,10 @@ func (g Gate) fails(command Command, target Target, object ObjectResult) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(object.Hazards, func(hazard Hazard) bool {
-		return (g.has("hazards") || g.has(string(hazard.Code))) && !object.IsOld(hazard.Existing)
-	})
+	return slices.ContainsFunc(object.Hazards, func(hazard Hazard) bool { return g.failsOn(hazard) && !object.IsOld(hazard.Existing) })
 }
+
+func (g Gate) failsOn(hazard Hazard) bool { return g.has("hazards") || g.has(string(hazard.Code)) }
 
 // Halt reports every object after the first failure as unchecked, as Options.HaltOnError does.
 // It is for a caller that has merged several results.

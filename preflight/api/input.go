@@ -92,6 +92,8 @@ type ReleaseRecord struct {
 	Revision   int                          `json:"revision"`
 	ClientSide bool                         `json:"clientSide,omitempty"`
 	Manifests  []*unstructured.Unstructured `json:"manifests,omitempty"`
+	// Hooks are no part of the Manifests, and are never stored.
+	Hooks []*unstructured.Unstructured `json:"-"`
 	// Unfinished is the last revision's status while Helm refuses to go on from it, such as pending-upgrade.
 	Unfinished string `json:"unfinished,omitempty"`
 	// Values are those that it was given, and Defaults its chart's. They are nil if they were not read, and are never stored.

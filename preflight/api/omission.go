@@ -40,6 +40,10 @@ const (
 	OmittedOtherCluster OmissionCause = "other-cluster"
 	// OmittedNotSelected is a unit that --unit passes over.
 	OmittedNotSelected OmissionCause = "not-selected"
+	// OmittedInventory is what a unit deletes, where neither its deployer's list nor the base says what it had.
+	OmittedInventory OmissionCause = "inventory"
+	// OmittedDeletion is the fate or the harm of one deletion, where something that decides it could not be read.
+	OmittedDeletion OmissionCause = "deletion"
 )
 
 // Title gives "HelmRelease shop/web", or else the file.

@@ -26,6 +26,8 @@ type Result struct {
 	Targets []Target `json:"targets"`
 	// Objects has one entry for each input, in input order.
 	Objects []ObjectResult `json:"objects"`
+	// Deletions are the objects that leave their units. In a drift scan, they are those that Git no longer has.
+	Deletions []Deletion `json:"deletions,omitempty"`
 	// LeftOut is what the paths hold, or the deploy does, that no entry of Objects covers.
 	LeftOut []Omission `json:"leftOut,omitempty"`
 	// History is what a drift scan remembers for the next.
@@ -84,6 +86,8 @@ type Target struct {
 	Root string `json:"root,omitempty"`
 	// Unit is set for a target that an object such as a HelmRelease declares.
 	Unit *Unit `json:"unit,omitempty"`
+	// Removed is set for a unit that Git no longer has. It has only deletions.
+	Removed bool `json:"removed,omitempty"`
 }
 
 // Group is the target's Root, or else its own name.

@@ -25,6 +25,9 @@ const (
 	ActionExclude Action = "exclude"
 )
 
+// ApprovalDays is how long a suggested rule with an end lasts: enough for one deploy, too short to forget.
+const ApprovalDays = 14
+
 // Rule is a decision that a team has recorded. Selectors may hold `*`, and an empty one matches anything.
 type Rule struct {
 	Action    Action `yaml:"action"`
