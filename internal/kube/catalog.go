@@ -21,14 +21,19 @@ import (
 
 // Kinds that get special treatment.
 var (
-	Namespace    = schema.GroupKind{Kind: "Namespace"}
-	Secret       = schema.GroupKind{Kind: "Secret"}
-	ConfigMap    = schema.GroupKind{Kind: "ConfigMap"}
-	Service      = schema.GroupKind{Kind: "Service"}
-	CRD          = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-	APIService   = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
-	HPA          = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
-	ScaledObject = schema.GroupKind{Group: "keda.sh", Kind: "ScaledObject"}
+	Namespace      = schema.GroupKind{Kind: "Namespace"}
+	Secret         = schema.GroupKind{Kind: "Secret"}
+	ConfigMap      = schema.GroupKind{Kind: "ConfigMap"}
+	Service        = schema.GroupKind{Kind: "Service"}
+	Claim          = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	Volume         = schema.GroupKind{Kind: "PersistentVolume"}
+	ServiceAccount = schema.GroupKind{Kind: "ServiceAccount"}
+	StorageClass   = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
+	StatefulSet    = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	CRD            = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	APIService     = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
+	HPA            = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
+	ScaledObject   = schema.GroupKind{Group: "keda.sh", Kind: "ScaledObject"}
 
 	// Autoscalers are the kinds that advice about replicas draws on.
 	Autoscalers = []schema.GroupKind{HPA, ScaledObject}
@@ -71,6 +76,8 @@ type Resource struct {
 	Namespaced bool   `json:"namespaced,omitempty"`
 	// Scalable is set when it has the scale subresource.
 	Scalable bool `json:"scalable,omitempty"`
+	// Virtual is set for a review or a metric, which can be asked for and is not stored.
+	Virtual bool `json:"virtual,omitempty"`
 }
 
 // GroupKind identifies the kind across versions.
@@ -100,30 +107,11 @@ type Ref struct {
 	Namespace, Name string
 }
 
-// Key is an object's identity, whatever its version.
-type Key struct {
-	schema.GroupKind
-	Namespace, Name string
-}
-
 // Key drops the version.
 func (r Ref) Key() Key { return Key{r.GroupKind(), r.Namespace, r.Name} }
 
 // Collection drops the name.
 func (r Ref) Collection() Ref { return r.Ref(r.Namespace, "") }
-
-// KeyOf reads the identity that an object states.
-func KeyOf(object *unstructured.Unstructured) Key { return KeyIn(object, "") }
-
-// KeyIn is KeyOf with a default namespace. Every object gets one, since its kind may not be known yet.
-func KeyIn(object *unstructured.Unstructured, namespace string) Key {
-	return Key{object.GroupVersionKind().GroupKind(), cmp.Or(object.GetNamespace(), namespace), object.GetName()}
-}
-
-// String gives "Deployment shop/web".
-func (k Key) String() string {
-	return k.Kind + " " + strings.TrimPrefix(k.Namespace+"/"+k.Name, "/")
-}
 
 // Catalog is what a server offers.
 type Catalog struct {
@@ -202,7 +190,7 @@ func (c *Client) Discover(ctx context.Context) (*Catalog, error) {
 		for _, offered := range seq.Where(list.APIResources, func(r metav1.APIResource) bool { return !strings.Contains(r.Name, "/") }) {
 			catalog.Resources = append(catalog.Resources, Resource{
 				Group: groupVersion.Group, Version: groupVersion.Version, Kind: offered.Kind,
-				Plural: offered.Name, Namespaced: offered.Namespaced,
+				Plural: offered.Name, Namespaced: offered.Namespaced, Virtual: !slices.Contains(offered.Verbs, "list") || !slices.Contains(offered.Verbs, "delete"),
 				Scalable: slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == offered.Name+"/scale" }),
 			})
 		}

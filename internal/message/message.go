@@ -32,6 +32,8 @@ type Evidence struct {
 	// Snippet is text to paste. It may have Placeholders in capitals, read Piped manifests, or go in a resource Unseen by us.
 	Snippet                     string
 	Placeholders, Piped, Unseen bool
+	// Might is set when the harm is not certain.
+	Might bool
 }
 
 // Who names the owner in a sentence.
@@ -49,7 +51,7 @@ func (e Evidence) Address() string {
 var article = regexp.MustCompile(`^(a |an|the |some )`)
 
 var helpers = template.FuncMap{
-	"code": plain.Code, "codes": plain.Codes, "list": plain.List, "count": plain.Count, "shell": plain.Shell,
+	"code": plain.Code, "codes": plain.Codes, "list": plain.List, "count": plain.Count, "shell": plain.Shell, "yaml": plain.YAML,
 	"brief":  func(text string) string { return plain.Code(plain.Shorten(text, 300)) },
 	"quoted": func(text string) string { return plain.Code(plain.Abridge(text, 600)) },
 	"indent": func(spaces int, text string) string {

@@ -16,7 +16,7 @@ import (
 func TestEveryWordingRuns(t *testing.T) {
 	full := Evidence{Owner: "o", Namespace: "n", Kind: "k", Annotation: "a", Names: []string{"a", "b"}, Placeholders: true}
 	wordings := 0
-	for _, name := range []string{"reasons.go", "obstacles.go", "remedies.go", "following.go"} {
+	for _, name := range []string{"reasons.go", "obstacles.go", "remedies.go", "following.go", "argocd.go", "helm.go", "deletions.go"} {
 		file, err := parser.ParseFile(token.NewFileSet(), name, nil, 0)
 		if err != nil {
 			t.Fatal(err)

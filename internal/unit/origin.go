@@ -1,6 +1,7 @@
 package unit
 
 import (
+	"cmp"
 	"context"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,6 +16,12 @@ type Origin struct {
 	Root string
 	// Unit is nil for the paths that the user gave, when another tool deploys them.
 	Unit *api.Unit
+	// Declared is that object in full, Home the alias of its cluster, and DependsOn the units that it waits for.
+	Declared  *unstructured.Unstructured
+	Home      string
+	DependsOn []kube.Key
+	// Preview are its objects, as far as they are known with no cluster.
+	Preview []api.Object
 	// Followed are the objects that are units themselves, in the cluster that this one deploys to.
 	Followed map[kube.Key]bool
 	Gaps     []api.Omission
@@ -38,6 +45,11 @@ type Origin struct {
 
 // IsDeclared reports whether the unit is made from its deployer's own object, all of whose settings are then applied.
 func (s *Spec) IsDeclared() bool { return s.Origin != nil && s.Origin.Unit != nil }
+
+// Declaration is the deployer's own object for the unit, or nil.
+func (s *Spec) Declaration() *unstructured.Unstructured {
+	return cmp.Or(cmp.Or(s.Origin, &Origin{}).Declared, s.Resource)
+}
 
 // Placed makes an omission one about the unit's own object.
 func (o *Origin) Placed(gap api.Omission) api.Omission {

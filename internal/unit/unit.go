@@ -69,7 +69,25 @@ type Spec struct {
 	Before *Spec
 	// Origin is set under --follow.
 	Origin *Origin
+	// IsPart is set when the paths name single files, which may be only some of the unit's.
+	IsPart bool
+	// Removal is set on a unit that only the base has.
+	Removal Removal
 }
+
+// Removal is how a unit has left Git.
+type Removal int
+
+// The ways to leave.
+const (
+	// FromParent is for one that another unit deployed, whose deployer decides what becomes of it.
+	FromParent Removal = iota + 1
+	// ByHand is for one whose own object a person applied.
+	ByHand
+	// Unlisted is for one that no path or list names any more, and Retired for one that its list says to uninstall.
+	Unlisted
+	Retired
+)
 
 // HelmFlags are those of `helm upgrade` that its Release does not have.
 type HelmFlags struct {
