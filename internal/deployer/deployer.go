@@ -41,6 +41,8 @@ type Deployer interface {
 	Cede(object Object, paths []fields.Path) []message.Remedy
 	// Force has the one-time command that takes the fields as its Snippet. A tool that always forces has none.
 	Force(object Object) message.Evidence
+
+	Pruner
 }
 
 // Profile is what is always true of a tool.
@@ -72,6 +74,10 @@ type Profile struct {
 	// Resource is the kind that configures the tool. Unread are its settings that change the deploy, and that we do not follow.
 	Resource schema.GroupKind
 	Unread   []string
+	// Keeps are the kinds of the keys by which it knows its units. Recorded are the fields, by kind, and Markers the further marks, that decide what it deletes.
+	Keeps    []schema.GroupKind
+	Recorded map[schema.GroupKind][]string
+	Markers  []Mark
 }
 
 // Cluster is what a render may ask.
@@ -198,9 +204,12 @@ func Label(key string) Mark { return Mark{"labels", key} }
 // Annotation names an annotation.
 func Annotation(key string) Mark { return Mark{"annotations", key} }
 
+// Path is where an object has the mark.
+func (m Mark) Path() fields.Path { return fields.Named("metadata", m.section, m.key) }
+
 // On reads the mark from an object, which may be nil.
 func (m Mark) On(object *unstructured.Unstructured) string {
-	value, _ := fields.At(object, fields.Named("metadata", m.section, m.key)).(string)
+	value, _ := fields.At(object, m.Path()).(string)
 	return value
 }
 

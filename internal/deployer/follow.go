@@ -88,8 +88,9 @@ type Loose struct {
 	// Name is its file in the tree, or the kustomization or the Chart.yaml that renders it. Files are all that go into it.
 	Name  string
 	Files []source.File
-	// Cluster is the alias of its cluster, where a Lister names one.
-	Cluster string
+	// Cluster is the alias of its cluster, where a Lister names one. Release is its release's name, and IsRetired is set if that is to be uninstalled.
+	Cluster, Release string
+	IsRetired        bool
 }
 
 // Purpose is what a run wants its units for.

@@ -22,6 +22,8 @@ type Treatment struct {
 	YieldsTo   string
 	// Recreate is set when the old object is deleted first, and RecreateIfRefused when only an invalid update does that.
 	Recreate, RecreateIfRefused bool
+	// RecreatesBy is the setting behind either, if there is one.
+	RecreatesBy string
 	// Replace is set when the whole object is overwritten, so that what the manifest lacks is lost.
 	Replace bool
 	// Metadata is added to the manifest.

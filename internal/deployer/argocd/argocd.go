@@ -26,11 +26,17 @@ var Application = application{deployer.Plain{
 	Marks:    []deployer.Mark{trackingID, deployer.Label(instanceLabel)},
 	Signals:  []string{"argocd.argoproj.io/refresh", "argocd.argoproj.io/application-set-refresh", "argocd.argoproj.io/hydrate"},
 	Hook:     deployer.Annotation("argocd.argoproj.io/hook"),
-	Resource: schema.GroupKind{Group: "argoproj.io", Kind: "Application"},
+	Resource: applicationKind,
 	Unread: []string{
 		"spec.sources", "spec.source.kustomize", "spec.source.plugin",
 		"spec.source.helm.valueFiles", "spec.source.helm.values", "spec.source.helm.valuesObject", "spec.source.helm.parameters",
 	},
+	Keeps: []schema.GroupKind{applicationKind, setKind},
+	Recorded: map[schema.GroupKind][]string{
+		applicationKind: {"spec.syncPolicy.automated", "spec.syncPolicy.syncOptions", "spec.destination", "status.resources"},
+		setKind:         {"spec.syncPolicy"},
+	},
+	Markers: []deployer.Mark{syncOptions, ownLabel},
 }}
 
 const (
@@ -124,7 +130,11 @@ func (application) Treat(object deployer.Object, treatment *deployer.Treatment) 
 	}
 
 	// This is kubectl's --force. Among the Application's own options it does nothing.
-	switch force := onObject("Force=true"); {
+	force := onObject("Force=true")
+	if force {
+		treatment.RecreatesBy = "Force=true"
+	}
+	switch {
 	case treatment.Replace:
 		treatment.Recreate = treatment.Recreate || (force && !kube.IsFoundation(object.Key.GroupKind))
 	case treatment.ServerSide && force:

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	applicationKind = Application.Resource
+	applicationKind = schema.GroupKind{Group: "argoproj.io", Kind: "Application"}
 	setKind         = schema.GroupKind{Group: applicationKind.Group, Kind: "ApplicationSet"}
 )
 

@@ -36,7 +36,8 @@ type setSpec struct {
 	GoTemplate        bool             `json:"goTemplate"`
 	GoTemplateOptions []string         `json:"goTemplateOptions"`
 	SyncPolicy        struct {
-		ApplicationsSync string `json:"applicationsSync"`
+		ApplicationsSync            string `json:"applicationsSync"`
+		PreserveResourcesOnDeletion bool   `json:"preserveResourcesOnDeletion"`
 	} `json:"syncPolicy"`
 	IgnoreApplicationDifferences []ignoreRule `json:"ignoreApplicationDifferences"`
 }
@@ -197,7 +198,11 @@ func (p *planner) applicationsOf(ctx context.Context, g *generation, set setSpec
 		if err != nil {
 			return nil, err
 		}
-		applications = append(applications, p.newApplication(content))
+		application := p.newApplication(content)
+		if len(application.GetFinalizers()) == 0 && !set.SyncPolicy.PreserveResourcesOnDeletion {
+			application.SetFinalizers([]string{finalizer})
+		}
+		applications = append(applications, application)
 	}
 	return applications, nil
 }

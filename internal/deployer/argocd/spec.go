@@ -42,8 +42,10 @@ type destination struct {
 
 type syncPolicy struct {
 	Automated *struct {
-		Enabled  *bool `json:"enabled,omitempty"`
-		SelfHeal bool  `json:"selfHeal,omitempty"`
+		Enabled    *bool `json:"enabled,omitempty"`
+		SelfHeal   bool  `json:"selfHeal,omitempty"`
+		Prune      bool  `json:"prune,omitempty"`
+		AllowEmpty bool  `json:"allowEmpty,omitempty"`
 	} `json:"automated,omitempty"`
 	SyncOptions              []string `json:"syncOptions,omitempty"`
 	ManagedNamespaceMetadata *struct {
@@ -60,6 +62,8 @@ func (s spec) isAutomated() bool {
 }
 
 func (s spec) heals() bool { return s.isAutomated() && s.SyncPolicy.Automated.SelfHeal }
+
+func (s spec) prunes() bool { return s.isAutomated() && s.SyncPolicy.Automated.Prune }
 
 func (s spec) sources() []appSource {
 	switch {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/resid"
@@ -41,6 +42,10 @@ var Kustomization = kustomization{deployer.Plain{
 	Signals:  []string{fluxmeta.ReconcileRequestAnnotation, fluxmeta.ForceRequestAnnotation, helmv2.ResetRequestAnnotation},
 	Resource: kustomizationKind,
 	Unread:   []string{"spec.namePrefix", "spec.nameSuffix", "spec.images", "spec.patches", "spec.components", "spec.postBuild.substituteFrom"},
+	Keeps:    []schema.GroupKind{kustomizationKind}, Markers: markerMarks(),
+	Recorded: map[schema.GroupKind][]string{
+		kustomizationKind: {"spec.prune", "spec.deletionPolicy", "spec.suspend", "spec.path", "spec.dependsOn", "spec.kubeConfig", "status.inventory"},
+	},
 }}
 
 type kustomization struct{ deployer.Plain }
@@ -138,7 +143,9 @@ func (k kustomization) Treat(object deployer.Object, treatment *deployer.Treatme
 	if object.LacksNamespace() {
 		treatment.Misuse = message.NoDefaultNamespace.With(message.Evidence{Deployer: "Flux", Kind: k.Resource.Kind})
 	}
-	treatment.RecreateIfRefused = settings.Force || says("force", "enabled")
+	if treatment.RecreateIfRefused, treatment.RecreatesBy = settings.Force, "spec.force"; says("force", "enabled") {
+		treatment.RecreateIfRefused, treatment.RecreatesBy = true, prefix+"force"
+	}
 	if resource := object.Unit.Resource; resource != nil {
 		treatment.Metadata[k.Marks[0]] = resource.GetName()
 		if resource.GetNamespace() != "" {

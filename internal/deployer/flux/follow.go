@@ -19,6 +19,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -72,9 +73,7 @@ func (Follower) Follow(ctx context.Context, world deployer.World, declared api.O
 	p := &planner{Plan: &deployer.Plan{}, world: world, repository: world.Repository(), declared: declared, key: kube.KeyOf(declared.Manifest)}
 	settings := effective(declared.Manifest)
 	p.Inputs, p.Suspended, p.ReadsSecret = []any{settings}, settings["suspend"] == true, p.readsSecret()
-	for _, dependency := range fields.Or[[]any](settings, nil, "dependsOn") {
-		p.DependsOn = append(p.DependsOn, kube.Key{GroupKind: p.key.GroupKind, Namespace: cmp.Or(fields.Or(dependency, "", "namespace"), p.key.Namespace), Name: fields.Or(dependency, "", "name")})
-	}
+	p.DependsOn = dependenciesOf(declared.Manifest)
 	if settings["kubeConfig"] != nil {
 		p.Cluster = cmp.Or(fields.Or(settings, "", "kubeConfig", "secretRef", "name"), fields.Or(settings, "", "kubeConfig", "configMapRef", "name"), p.key.Name)
 	}
@@ -89,6 +88,13 @@ func (Follower) Follow(ctx context.Context, world deployer.World, declared api.O
 	// Which of the repository's files go into a source that has fetched parts too is not known before the fetch.
 	p.Unknown = p.Unknown || (p.local && p.fetches)
 	return p.Plan
+}
+
+func dependenciesOf(object *unstructured.Unstructured) []kube.Key {
+	own := kube.KeyOf(object)
+	return seq.Map(fields.Or[[]any](object.Object, nil, "spec", "dependsOn"), func(dependency any) kube.Key {
+		return kube.Key{GroupKind: own.GroupKind, Namespace: cmp.Or(fields.Or(dependency, "", "namespace"), own.Namespace), Name: fields.Or(dependency, "", "name")}
+	})
 }
 
 // inert are the settings that decide when Flux acts, or what it waits for, and not what it applies.

@@ -7,6 +7,7 @@ import (
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
@@ -25,6 +26,10 @@ var (
 	// HelmRelease is helm-controller.
 	HelmRelease = helmRelease{helm.As(deployer.Plain{
 		Name: "flux-helm", Title: "Flux", Manager: "helm-controller", Forces: true, Substitutes: true, Marks: []deployer.Mark{releaseName, releaseNamespace},
+		Keeps: []schema.GroupKind{releaseKind},
+		Recorded: map[schema.GroupKind][]string{releaseKind: {
+			"spec.suspend", "spec.kubeConfig", "spec.releaseName", "spec.targetNamespace", "spec.storageNamespace", "status.storageNamespace", "status.history", "status.inventory",
+		}},
 	}, storageNamespace)}
 )
 

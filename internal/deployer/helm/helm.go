@@ -15,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
@@ -44,6 +45,7 @@ type Storage func(ctx context.Context, cluster deployer.Cluster, live *unstructu
 func As(profile deployer.Plain, storage Storage) deployer.Deployer {
 	profile.Switchable, profile.Renderers, profile.Hook = true, []api.Renderer{api.RendererHelm}, hook
 	profile.Marks = append(profile.Marks, releaseName, releaseNamespace, managedBy)
+	profile.Keeps, profile.Markers = append(profile.Keeps, outline.Release), []deployer.Mark{Policy}
 	return release{profile, storage}
 }
 

@@ -129,7 +129,7 @@ func nameIn(repository *source.Repository, location string) string {
 
 var errNoState = errors.New("it has no helmfile; give what `helmfile build --embed-values` prints")
 
-// List passes over the releases that a sync does not install.
+// List passes over the releases whose condition is off, as a sync does.
 func (p Program) List(repository *source.Repository, output string) (loose []deployer.Loose, err error) {
 	documents, sources := document.Split(output), sourceComment.FindAllStringSubmatch(output, -1)
 	if _, err := source.ReadValues("it", output); err != nil || len(sources) == 0 {
@@ -154,7 +154,7 @@ func (p Program) List(repository *source.Repository, output string) (loose []dep
 			isOn, _ := fields.Get(file.RenderedValues, fields.Named(strings.Split(one.Condition, ".")...))
 			if slices.ContainsFunc(slices.Concat(one.Values, one.Secrets), func(values any) bool { _, isFile := values.(string); return isFile }) {
 				return nil, fmt.Errorf("the release %s names values files; run `helmfile build` with --embed-values", one.Name)
-			} else if *cmp.Or(one.Installed, new(true)) && (one.Condition == "" || isOn == true) {
+			} else if one.Condition == "" || isOn == true {
 				loose = append(loose, p.declare(repository, name, file, one))
 			}
 		}
@@ -195,5 +195,8 @@ func (p Program) declare(repository *source.Repository, name string, file state,
 		return setting.EndsIn([]string{"releases", "name"}) == 2 && setting.Value == one.Name
 	})
 	declared := api.Object{Manifest: Follower.Declare(one.Namespace, one.Name, resolved), Source: api.Source{File: repository.Shown(name), Line: found.Line}}
-	return deployer.Loose{Object: declared, Name: name, Cluster: cmp.Or(one.arguments().context, one.KubeContext), Files: seq.Pick([]string{name}, repository.File)}
+	return deployer.Loose{
+		Object: declared, Name: name, Files: seq.Pick([]string{name}, repository.File),
+		Cluster: cmp.Or(one.arguments().context, one.KubeContext), Release: one.Name, IsRetired: !*cmp.Or(one.Installed, new(true)),
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -24,6 +25,8 @@ const olderManager, managers = "kix", "kix/*"
 // Deployer is `kix deploy`.
 var Deployer = kix{deployer.Plain{
 	Name: "kix", Title: "Kix", Manager: olderManager, Managers: managers, ForcesAll: true, Generates: true, Renderers: []api.Renderer{""},
+	Keeps:    []schema.GroupKind{clusterKind},
+	Recorded: map[schema.GroupKind][]string{activationKind: {"status.revisions"}, revisionKind: {"spec.cluster", "spec.objects"}},
 }}
 
 type kix struct{ deployer.Plain }

@@ -1,0 +1,208 @@
+package argocd
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// finalizer makes the deletion of an Application delete its objects. It may be followed by /foreground or /background.
+const finalizer = "resources-finalizer.argocd.argoproj.io"
+
+// ownLabel is the usual replacement for the instance label, under tracking by label.
+var ownLabel = deployer.Label("argocd.argoproj.io/instance")
+
+func (application) Identify(u *unit.Unit) kube.Key {
+	if u.Declaration() == nil {
+		return kube.Key{}
+	}
+	return kube.KeyIn(u.Declaration(), usualNamespace)
+}
+
+// Tracker gives no namespace for an Application in Argo CD's own. An id that was copied from another object counts for nothing.
+func (application) Tracker(object *unstructured.Unstructured) kube.Key {
+	key := kube.KeyOf(object)
+	for _, owner := range (outline.Outline{Object: object}).Owners() {
+		if owner.GroupKind == setKind && key.GroupKind == applicationKind {
+			return owner
+		}
+	}
+	instance, rest, _ := strings.Cut(trackingID.On(object), ":")
+	place, isOwnKind := strings.CutPrefix(rest, key.Group+"/"+key.Kind+":")
+	if namespace, name, _ := strings.Cut(place, "/"); !isOwnKind || name != key.Name || cmp.Or(key.Namespace, namespace) != namespace {
+		return kube.Key{}
+	}
+	separator := strings.Index(instance, "_")
+	return kube.Key{GroupKind: applicationKind, Namespace: instance[:max(separator, 0)], Name: instance[separator+1:]}
+}
+
+func (application) Records(object api.Object) bool {
+	return len(eventsOf(object.Manifest)) == 0 && object.Source.Root != createdBySync
+}
+
+// Inventory is the last comparison, which has what is still to be pruned too.
+func (a application) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *unit.Unit) deployer.Inventory {
+	isPlaced := id.Namespace != ""
+	id.Namespace = cmp.Or(id.Namespace, usualNamespace)
+	inventory := deployer.InventoryIn(cluster.Outline(ctx, id))
+	if id.GroupKind == setKind {
+		all := cluster.Outline(ctx, kube.Key{GroupKind: applicationKind, Namespace: id.Namespace})
+		inventory.Entries = seq.Pick(all.Outlines, func(each outline.Outline) (*unstructured.Unstructured, bool) {
+			return each.Object, a.Tracker(each.Object) == id
+		})
+		inventory.Known, inventory.Unread = all.Cause == "" && !inventory.Absent, all
+		return inventory
+	}
+	listed, isListed := fields.At(inventory.Resource, fields.Named("status", "resources")).([]any)
+	inventory.Entries = seq.Map(listed, func(entry any) *unstructured.Unstructured {
+		text := func(key string) string { return fields.Or(entry, "", key) }
+		return kube.Key{GroupKind: schema.GroupKind{Group: text("group"), Kind: text("kind")}, Namespace: text("namespace"), Name: text("name")}.Stub(cmp.Or(text("version"), "v1"))
+	})
+	to := settingsOf(inventory.Resource).Destination
+	inventory.Known, inventory.ByMarks, inventory.Absent = isListed, true, inventory.Absent && isPlaced
+	inventory.Elsewhere = cmp.Or(to.Name, inCluster.name) != inCluster.name || cmp.Or(strings.TrimRight(to.Server, "/"), inCluster.server) != inCluster.server
+	return inventory
+}
+
+func settingsOf(resource *unstructured.Unstructured) spec {
+	settings, _ := deployer.SettingsIn[spec](resource) // the unit that deploys it reports a fault
+	return settings
+}
+
+// option reads a sync option such as Prune from the live object, and else from the Application.
+func option(name string, live *unstructured.Unstructured, settings spec) (value string, isOwn bool) {
+	for index, options := range [][]string{strings.Split(syncOptions.On(live), ","), settings.SyncPolicy.SyncOptions} {
+		for _, each := range options {
+			if value, is := strings.CutPrefix(strings.TrimSpace(each), name+"="); is {
+				return value, index == 0
+			}
+		}
+	}
+	return "", false
+}
+
+// isTracked gives an object the benefit of the doubt where neither the Application's status nor the tracking method is known.
+func (a application) isTracked(d *deployer.Departure, leaver deployer.Leaver) bool {
+	var method tracking
+	if d.Unit != nil {
+		method = *cmp.Or(settingsOf(d.Unit.Resource).Tracking, &method)
+	}
+	isLabelled := slices.Contains([]string{deployer.Label(instanceLabel).On(leaver.Live), ownLabel.On(leaver.Live)}, d.ID.Name) || method.Label != ""
+	switch {
+	case a.Tracker(leaver.Live).Name != "":
+		return true
+	case leaver.GroupKind() == kube.CRD || leaver.Before.Source.Root == createdBySync: // which a sync does not mark
+		return method.Method == "label" && isLabelled
+	}
+	return !leaver.Seen || (trackingID.On(leaver.Live) == "" && (isLabelled || !d.Known))
+}
+
+func (a application) Prune(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
+	evidence, tracker := leaver.Evidence(a.Title), a.Tracker(leaver.Live)
+	switch {
+	case d.ID.GroupKind == setKind:
+		return pruneFromSet(d, leaver)
+	case tracker.Name != "" && d.ID.Name != "" && !deployer.IsSameUnit(tracker, d.ID):
+		return deployer.Verdict{Fate: api.FateMoved}
+	case !a.isTracked(d, leaver):
+		return deployer.LeftBehind(message.Unmarked.With(evidence), leaver)
+	case len(leaver.Live.GetOwnerReferences()) > 0:
+		return deployer.Kept(message.HasOwner.With(evidence))
+	}
+	name, verdict := "Prune", prune(d, leaver)
+	if d.Ending == deployer.Uninstalled {
+		name, verdict = "Delete", cascade(d, leaver)
+	}
+	if verdict.Fate != api.FateDeleted && !verdict.Might {
+		return verdict
+	}
+	settings := settingsOf(d.Current)
+	evidence.Annotation, evidence.Value = syncOptionsKey, name+"=false"
+	asks := func(other deployer.Leaver) bool {
+		value, _ := option(name, other.Live, settings)
+		return value == "confirm"
+	}
+	switch value, isOwn := option(name, leaver.Live, settings); {
+	case value == "false":
+		evidence.Unseen = !isOwn
+		return deployer.Kept(message.Marked.With(evidence))
+	case slices.ContainsFunc(d.Leavers, asks):
+		verdict = deployer.Verdict{Fate: api.FateOrphaned, Might: true, Reason: message.AwaitsApproval.With(message.Evidence{Value: name + "=confirm"})}
+	}
+	verdict.Yields, verdict.Remedy = true, message.MarkLive.With(evidence)
+	if own := syncOptions.On(leaver.Live); own != "" { // a sync would put Git's value back
+		evidence.Value += "," + own
+		verdict.Remedy = message.MarkInGit.With(evidence)
+	}
+	return verdict
+}
+
+// prune deletes under the Application's present settings or its next, since a sync follows each.
+func prune(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
+	current, next := settingsOf(d.Current), settingsOf(d.Next)
+	evidence := message.Evidence{Deployer: Application.Title, Kind: applicationKind.Kind, Field: "automated.prune", Unseen: d.Current == nil}
+	empties := func(settings spec) bool {
+		return settings.prunes() && (d.Remaining > 0 || settings.SyncPolicy.Automated.AllowEmpty)
+	}
+	switch {
+	case len(eventsOf(leaver.Live)) > 0:
+		return deployer.LeftBehind(message.HookStays.With(evidence), leaver)
+	case d.Current == nil || empties(next):
+		return deployer.Verdict{Fate: api.FateDeleted, Reason: message.Prunes.With(evidence)}
+	case empties(current):
+		return deployer.Verdict{Fate: api.FateDeleted, Reason: message.SwitchComesLate.With(evidence)}
+	case next.prunes():
+		return deployer.LeftBehind(message.RefusesEmpty.With(evidence), leaver)
+	case !next.isAutomated():
+		return deployer.Verdict{Fate: api.FateOrphaned, Might: true, Reason: message.AwaitsSync.With(evidence)}
+	}
+	return deployer.LeftBehind(message.PruneIsOff.With(evidence), leaver)
+}
+
+func cascade(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
+	evidence := message.Evidence{Deployer: Application.Title, Name: d.ID.String(), Annotation: helm.PolicyKey, Value: helm.Keep}
+	isFinalizer := func(name string) bool { return strings.HasPrefix(name+"/", finalizer+"/") }
+	switch {
+	case d.Current != nil && !slices.ContainsFunc(d.Current.GetFinalizers(), isFinalizer):
+		return deployer.LeftBehind(message.NoFinalizer.With(evidence), leaver)
+	case leaver.GroupKind() == kube.CRD:
+		return deployer.LeftBehind(message.Unmarked.With(evidence), leaver)
+	case helm.Policy.Lists(leaver.Live, helm.Keep):
+		return deployer.Kept(message.Marked.With(evidence))
+	}
+	return deployer.Verdict{Fate: api.FateDeleted, Reason: message.GoesWithUnit.With(evidence)}
+}
+
+// pruneFromSet is about an Application, which the set's controller deletes, or else the cluster together with the set.
+func pruneFromSet(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
+	policy := func(resource *unstructured.Unstructured) string {
+		settings, _ := deployer.SettingsIn[setSpec](resource) // the unit that deploys it reports a fault
+		return settings.SyncPolicy.ApplicationsSync
+	}
+	keeps := func(policy string) bool { return policy == "create-only" || policy == "create-update" }
+	evidence := message.Evidence{Deployer: Application.Title, Name: d.ID.String(), Value: policy(d.Next)}
+	verdict := deployer.Verdict{Fate: api.FateDeleted, Reason: message.NoLongerGenerated.With(evidence), Remedy: message.PreserveInSet.With(evidence)}
+	switch {
+	case !leaver.Listed:
+		return deployer.LeftBehind(message.NotInInventory.With(evidence), leaver)
+	case d.Ending == deployer.Uninstalled:
+		verdict.Reason = message.GoesWithUnit.With(evidence)
+	case keeps(policy(d.Next)):
+		return deployer.Verdict{Fate: api.FateOrphaned, Might: !keeps(policy(d.Current)), Reason: message.SetKeeps.With(evidence), Remedy: verdict.Remedy}
+	}
+	return verdict
+}

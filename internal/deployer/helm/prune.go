@@ -1,0 +1,72 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// PolicyKey is the annotation by which an object outlasts its release, if its value is Keep.
+const PolicyKey, Keep = "helm.sh/resource-policy", "keep"
+
+// Policy is that annotation.
+var Policy = deployer.Annotation(PolicyKey)
+
+// Identify goes by the namespace of the record.
+func (release) Identify(u *unit.Unit) kube.Key {
+	name := cmp.Or(u.Release.Name, u.Installed.Name)
+	if name == "" {
+		return kube.Key{}
+	}
+	return kube.Key{GroupKind: outline.Release, Namespace: cmp.Or(u.Storage, u.Installed.Namespace, u.Namespace), Name: name}
+}
+
+func (release) Tracker(object *unstructured.Unstructured) kube.Key {
+	if releaseName.On(object) == "" {
+		return kube.Key{}
+	}
+	return kube.Key{GroupKind: outline.Release, Namespace: releaseNamespace.On(object), Name: releaseName.On(object)}
+}
+
+func (release) Records(object api.Object) bool {
+	return !object.Source.ChartCRD && hook.On(object.Manifest) == ""
+}
+
+// Inventory is the last revision that was deployed.
+func (release) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *unit.Unit) deployer.Inventory {
+	record := cluster.Outline(ctx, id)
+	return deployer.Inventory{Entries: record.One().Members, Namespace: id.Namespace, Known: len(record.Outlines) > 0, Absent: record.IsAbsent(), Unread: record}
+}
+
+// Prune looks at no object's owner on an upgrade, so it also deletes what another release has adopted.
+func (r release) Prune(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
+	evidence := leaver.Evidence(r.Title)
+	evidence.Annotation, evidence.Value = PolicyKey, Keep
+	release := message.Evidence{Deployer: r.Title, Name: d.ID.Name, Namespace: d.ID.Namespace}
+	switch {
+	case hook.On(leaver.Stated) != "":
+		return deployer.LeftBehind(message.HookStays.With(evidence), leaver)
+	case leaver.Before.Source.ChartCRD && !leaver.Listed:
+		return deployer.LeftBehind(message.ChartCRDStays.With(evidence), leaver)
+	case !leaver.Listed || (d.Absent && leaver.Seen && releaseName.On(leaver.Live) == ""):
+		return deployer.LeftBehind(message.NotInInventory.With(evidence), leaver)
+	case d.Ending == deployer.Forgotten:
+		return deployer.Verdict{Fate: api.FateOrphaned, Reason: message.StaysInstalled.With(release), Remedy: message.UninstallRelease.With(release)}
+	case d.Ending == deployer.Uninstalled && strings.EqualFold(strings.TrimSpace(Policy.On(leaver.Stated)), Keep):
+		return deployer.Kept(message.Marked.With(evidence))
+	case d.Ending == deployer.Uninstalled:
+		return deployer.Verdict{Fate: api.FateDeleted, Reason: message.Uninstalls.With(release), Remedy: message.MarkInGit.With(evidence)}
+	case Policy.On(leaver.Live) == Keep:
+		return deployer.Kept(message.Marked.With(evidence))
+	}
+	return deployer.Verdict{Fate: api.FateDeleted, Reason: message.Prunes.With(evidence), Remedy: message.MarkLive.With(evidence)}
+}

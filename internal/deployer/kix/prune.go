@@ -1,0 +1,65 @@
+package kix
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+var (
+	// An Activation is one deploy, and names the revisions that list its objects. One that is superseded names none.
+	activationKind = schema.GroupKind{Group: "kix.run", Kind: "Activation"}
+	revisionKind   = schema.GroupKind{Group: "kix.run", Kind: "PackageInstanceRevision"}
+	clusterKind    = schema.GroupKind{Group: outline.Release.Group, Kind: "KixCluster"}
+)
+
+// Identify does not know the older versions' records, which only the Nix store can resolve.
+func (kix) Identify(u *unit.Unit) kube.Key {
+	if name, isNamed := strings.CutPrefix(u.FieldManager, olderManager+"/"); isNamed {
+		return kube.Key{GroupKind: clusterKind, Name: name}
+	}
+	return kube.Key{}
+}
+
+func (kix) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *unit.Unit) (inventory deployer.Inventory) {
+	activations, revisions := cluster.Outline(ctx, kube.Key{GroupKind: activationKind}), cluster.Outline(ctx, kube.Key{GroupKind: revisionKind})
+	if inventory.Unread = activations; activations.Cause == "" {
+		inventory.Unread = revisions
+	}
+	var named []any
+	for _, activation := range activations.Outlines {
+		stated := fields.Or[map[string]any](activation.Object.Object, nil, "status", "revisions")
+		named = slices.AppendSeq(append(named, stated["clusterLevel"], stated["keptOrphans"]), maps.Values(fields.Or[map[string]any](stated, nil, "instances")))
+	}
+	for _, revision := range revisions.Outlines {
+		if revision.Text("spec", "cluster") != id.Name || !slices.ContainsFunc(named, func(name any) bool { return name == revision.Key().Name }) {
+			continue
+		}
+		inventory.Known = inventory.Unread.Cause == ""
+		for _, entry := range fields.Or[[]any](revision.Object.Object, nil, "spec", "objects") {
+			text := func(key string) string { return fields.Or(entry, "", key) }
+			key := kube.Key{GroupKind: schema.GroupKind{Group: text("group"), Kind: text("kind")}, Namespace: text("namespace"), Name: text("name")}
+			inventory.Entries = append(inventory.Entries, key.Stub("v1"))
+		}
+	}
+	return inventory
+}
+
+// Prune is for a plain deploy, which only lists its orphans.
+func (k kix) Prune(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
+	if !leaver.Listed || kube.IsFoundation(leaver.GroupKind()) {
+		return k.Plain.Prune(d, leaver)
+	}
+	return deployer.Verdict{Fate: api.FateOrphaned, Reason: message.KixKeeps.Reason(), Remedy: message.PruneInKix.With(message.Evidence{})}
+}
