@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
@@ -29,6 +31,8 @@ type change struct {
 	// definitions are the CRDs by the kind that they define.
 	definitions map[schema.GroupKind]*entry
 	autoscalers autoscalers
+	// base has the base's manifests, by the keys that they state.
+	base func() map[kube.Key]*unstructured.Unstructured
 }
 
 // entry is one manifest on its way to a result. An empty result.Status means that it is still open.
@@ -47,6 +51,13 @@ type entry struct {
 // address gives each manifest its place on the server, and settles those that need no request.
 func address(server *kube.Server, u *unit.Unit) *change {
 	c := &change{unit: u, tool: known.Find(u.Deployer), copy: server.Copy, byKey: map[kube.Key][]*entry{}, definitions: map[schema.GroupKind]*entry{}}
+	c.base = sync.OnceValue(func() map[kube.Key]*unstructured.Unstructured {
+		manifests := map[kube.Key]*unstructured.Unstructured{}
+		for _, manifest := range source.Manifests(cmp.Or(u.Base, &unit.Unit{}).Objects) {
+			manifests[kube.KeyIn(manifest, u.Namespace)] = manifest
+		}
+		return manifests
+	})
 	var entries []*entry
 	defined := &kube.Catalog{}
 	for group, objects := range [][]api.Object{u.Objects, u.Related} {
@@ -137,6 +148,19 @@ func inapplicable(object api.Object) (obstacle message.Obstacle, field fields.Pa
 		return message.NameNotInPath, metadata("name"), true
 	}
 	return message.HasManagedFields, metadata("managedFields"), fields.At(manifest, metadata("managedFields")) != nil
+}
+
+// hasBase is false where the base is missing or broken.
+func (c *change) hasBase() bool {
+	return c.unit.Base != nil && len(source.Manifests(c.unit.Base.Objects)) == len(c.unit.Base.Objects)
+}
+
+// before is the object as the base has it, or nil.
+func (c *change) before(o *observation) *unstructured.Unstructured {
+	if o.Untouched {
+		return o.Manifest
+	}
+	return c.base()[kube.KeyIn(o.Manifest, c.unit.Namespace)]
 }
 
 func (c *change) open() []kube.Ref {

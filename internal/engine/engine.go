@@ -125,6 +125,9 @@ func examine(ctx context.Context, p probe, change *change, e *entry) {
 		e.result.Changes = driftOf(o, conflicts, p.withoutDefaults(ctx, o, additionsTo(o)))
 	} else {
 		p.try(ctx, o, conflicts)
+		if len(unexplained(o)) > 0 {
+			p.tryAsNew(ctx, o)
+		}
 		e.result.Edits = plan(o, conflicts)
 		e.result.Hazards = seq.Map(hazardsOf(o, conflicts), hazard.worded)
 	}

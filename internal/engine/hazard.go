@@ -33,7 +33,7 @@ func warn(o *observation, code api.HazardCode, path fields.Path, reason message.
 
 func hazardsOf(o *observation, conflicts []*conflict) []hazard {
 	if o.outcome == nil {
-		return nil
+		return recreation(o)
 	}
 	disputed := fieldpath.NewSet(seq.Pick(conflicts, func(c *conflict) (fields.Path, bool) { return c.path, c.open() })...).Has
 	hazards := slices.Concat(replicaHazards(o, disputed(fields.Replicas)), cededFields(o, disputed))
@@ -43,7 +43,7 @@ func hazardsOf(o *observation, conflicts []*conflict) []hazard {
 	prunes := func(path fields.Path) hazard {
 		return warn(o, api.HazardPruned, path, message.MigrationPrunes.Reason())
 	}
-	return slices.Concat(hazards, silentOverwrites(o, disputed), failedRemovals(o), fights(o, conflicts), seq.Map(pruned(o), prunes))
+	return slices.Concat(hazards, silentOverwrites(o, disputed), failedRemovals(o), fights(o, conflicts), seq.Map(pruned(o), prunes), takeovers(o), wipes(o))
 }
 
 func replicaHazards(o *observation, disputed bool) []hazard {
@@ -125,35 +125,6 @@ func silentOverwrites(o *observation, disputed func(fields.Path) bool) (hazards 
 		}
 	}
 	return hazards
-}
-
-// failedRemovals finds removals that do less than the author expects, or more.
-func failedRemovals(o *observation) (hazards []hazard) {
-	for _, path := range dropped(o) {
-		touching := seq.Where(o.others, func(owner *ownership.Entry) bool { return owner.Touches(path) })
-		owners, stored := message.Evidence{Names: touching.Managers()}, o.redactor.storedPath(path)
-		switch stays := fields.Has(o.outcome.Object, stored); {
-		case stays && !stored.Equals(path) && !fields.Has(o.body, stored):
-			hazards = append(hazards, warn(o, api.HazardLingers, path, message.KeyLingers.Reason()))
-		case stays && len(touching) > 0 && !isEmpty(o.outcome.Object, path) && !meantToStay(o, path, touching) && heldValue(o, path):
-			hazards = append(hazards, warn(o, api.HazardLingers, path, message.FieldLingers.With(owners)))
-		case !stays && len(touching) > 0 && fields.Name(path, -1) == "":
-			hazards = append(hazards, warn(o, api.HazardCollateral, path, message.Collateral.With(owners)))
-		}
-	}
-	return hazards
-}
-
-// heldValue is false for an empty map that we applied, whose content was always someone else's.
-func heldValue(o *observation, path fields.Path) bool {
-	_, isMap := fields.At(o.Live, path).(map[string]any)
-	beneath := func(owner *ownership.Entry) bool { return owner.OwnsBeneath(path) }
-	return !isMap || fields.Name(path, -1) == "" || beneath(o.Owners.Applied(o.Unit.FieldManager)) || !slices.ContainsFunc(o.Owners, beneath)
-}
-
-func meantToStay(o *observation, path fields.Path, owners ownership.Entries) bool {
-	return isDelegated(o, path) || o.leftToOthers(path) ||
-		slices.ContainsFunc(owners, func(owner *ownership.Entry) bool { return fields.Covered(path, identify(o, owner.Owner).Fields...) })
 }
 
 func fights(o *observation, conflicts []*conflict) []hazard {

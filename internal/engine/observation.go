@@ -38,7 +38,10 @@ type observation struct {
 	// outcome is the object after a deploy that takes what it needs. It is nil if the server refused that.
 	outcome *unstructured.Unstructured
 	// patched is the answer to the very patch that a client-side deploy sends, or nil. The outcome then has its values.
-	patched     *unstructured.Unstructured
+	patched *unstructured.Unstructured
+	// fresh is the manifest as a new object, where that was asked for. recreated is set when the deploy makes one.
+	fresh       *unstructured.Unstructured
+	recreated   bool
 	refusal     error
 	refusedLine int
 	// conflicts hold only what the server says of each.

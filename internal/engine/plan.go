@@ -18,9 +18,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// approvalDays is how long a suggested force rule lasts: enough for one deploy, too short to forget.
-const approvalDays = 14
-
 // maxRepeats is how many cedes of one object each get steps. Past it they share the first one's, or the cost would grow by their square.
 const maxRepeats = 50
 
@@ -49,7 +46,7 @@ func plan(o *observation, conflicts []*conflict) (edits []api.Edit) {
 		case c.Decision == api.DecisionForce:
 			c.remedies = append(keepLiveValue(o, c), wayToForce(o, c, len(cedes) > 0, len(reviews) > 0))
 			rule.Action, rule.Manager, rule.Reason = api.ActionForce, c.Manager, message.TakeoverReason.Say(evidenceOn(o, c))
-			rule.Expires = o.Unit.Now.UTC().AddDate(0, 0, approvalDays).Format(time.DateOnly)
+			rule.Expires = o.Unit.Now.UTC().AddDate(0, 0, api.ApprovalDays).Format(time.DateOnly)
 		default:
 			c.remedies = c.inquiry
 		}

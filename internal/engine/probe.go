@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -126,6 +128,7 @@ func (p probe) record(ctx context.Context, o *observation, answer kube.Answer) {
 // recreate stands for a deployer that deletes the object first, so that its owners do not matter.
 func (p probe) recreate(ctx context.Context, o *observation) {
 	answer := p.create(ctx, o, o.body)
+	o.recreated = true
 	o.warn(answer.Warnings)
 	o.settle(ctx, answer.Err, true)
 }
@@ -188,4 +191,12 @@ func (p probe) withoutDefaults(ctx context.Context, o *observation, additions []
 		without, _ := p.server.DryRun(ctx, p.ref, kube.Write{Manager: p.manager, Patch: types.JSONPatchType, Body: removal}).Object(p.ref)
 		return o.keeps(without, added.path)
 	})
+}
+
+// tryAsNew shows what the server makes of the manifest where no object is in the way.
+func (p probe) tryAsNew(ctx context.Context, o *observation) {
+	body := (&unstructured.Unstructured{Object: o.body}).DeepCopy()
+	name := body.GetName()
+	body.SetName(fmt.Sprintf("%.40s-%.4x", name, sha256.Sum256([]byte(name))))
+	o.fresh, _ = p.create(ctx, o, body.Object).Object(p.ref) // without it, what stays is taken for a default
 }

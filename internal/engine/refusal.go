@@ -10,7 +10,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
@@ -53,7 +52,7 @@ func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obsta
 	case stopped, status.Code == 0, status.Code == http.StatusUnauthorized, kube.LacksRight(err):
 		return obstacle, false
 	// Without `bind`, a binding to a Role that does not exist yet gets a 404 that names the binding's kind.
-	case notFound && strings.HasSuffix(absent, "rolebindings"), account != nil && o.change.has(schema.GroupKind{Kind: "ServiceAccount"}, o.Key.Namespace, account[1]):
+	case notFound && strings.HasSuffix(absent, "rolebindings"), account != nil && o.change.has(kube.ServiceAccount, o.Key.Namespace, account[1]):
 		return message.NeedsObject, true
 	case notFound && absent == "namespaces" && o.change.has(kube.Namespace, "", o.Key.Namespace):
 		return message.NeedsNamespace, true

@@ -19,9 +19,26 @@ func dropped(o *observation) []fields.Path {
 	if before == nil || before.SameFields(after) || before.APIVersion != o.ref.APIVersion() || !o.treatment.ServerSide {
 		return nil
 	}
-	return fields.Outermost(slices.DeleteFunc(fields.Paths(before.Fields().Difference(after.Fields())), func(path fields.Path) bool {
-		return fields.Has(o.body, path) || fields.Has(o.Manifest.Object, path)
-	}))
+	return fields.Outermost(slices.DeleteFunc(fields.Paths(before.Fields().Difference(after.Fields())), o.states))
+}
+
+// lastSent lists the values that the last deploy under our manager's name stated.
+func lastSent(o *observation) []fields.Path {
+	own := seq.Where(o.Owners, func(owner *ownership.Entry) bool {
+		isOwn := owner.Manager == o.Unit.FieldManager && owner.Subresource == "" && owner.APIVersion == o.ref.APIVersion()
+		return isOwn && (owner.Operation == ownership.Apply) == o.treatment.ServerSide
+	})
+	return seq.Where(seq.Flat(own, (*ownership.Entry).Leaves), func(path fields.Path) bool {
+		return !isNoise(path) && (o.treatment.ServerSide || fields.Has(o.treatment.Previous, path))
+	})
+}
+
+// released lists those of them that the manifest no longer has.
+func released(o *observation) []fields.Path {
+	if o.treatment.ServerSide && o.Owners.Applied(o.Unit.FieldManager).SameFields(applied(o)) {
+		return nil
+	}
+	return slices.DeleteFunc(lastSent(o), o.states)
 }
 
 // lostIfOmitted reports whether a deploy without the field would take its live value away.

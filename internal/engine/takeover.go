@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// rivalsOf are the other units whose marks the live object bears, and from which this deploy takes it.
+func rivalsOf(o *observation) []kube.Key {
+	before, after := known.Trackers(o.Live), known.Trackers(o.outcome)
+	gained := seq.Where(after, func(id kube.Key) bool { return !slices.Contains(before, id) })
+	// Where the unit's own name is not known, its marks are copied from the live object, and only their absence tells.
+	isFirst := len(o.change.tool.Describe().Keeps) > 0 && o.change.tool.Tracker(o.Live).Name == "" && !slices.Contains(o.Owners.Managers(), o.Unit.FieldManager)
+	if (len(gained) == 0 && !isFirst) || !o.change.tool.Records(o.Object.Object) {
+		return nil
+	}
+	own := o.change.tool.Identify(o.Unit)
+	return seq.Where(before, func(id kube.Key) bool {
+		isReplaced := slices.ContainsFunc(gained, func(other kube.Key) bool { return other.GroupKind == id.GroupKind })
+		isOwnRelease := id.GroupKind == outline.Release && id.Name == o.Unit.Installed.Name && id.Namespace == o.Unit.Installed.Namespace
+		isStale := !isReplaced && o.change.tool.Tracker(o.Live).Name != "" && slices.Contains(after, id) && len(gained) > 0 && o.change.tool.Tracker(o.Live) != id
+		return !deployer.IsSameUnit(id, own) && !isOwnRelease && !isStale
+	})
+}
+
+// takeovers exist because the units of one tool share its manager's name, so that the server takes them for one.
+func takeovers(o *observation) []hazard {
+	return seq.Map(rivalsOf(o), func(id kube.Key) hazard {
+		found := warn(o, api.HazardShared, nil, message.TakesFromUnit.With(message.Evidence{Name: id.String()}), message.Remedy{Action: message.KeepInOneUnit})
+		found.With = &api.Unit{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}
+		return found
+	})
+}
+
+// wipes finds the removal of fields that this deploy did not set, although they are recorded under its manager's name.
+func wipes(o *observation) []hazard {
+	lost := seq.Where(released(o), func(path fields.Path) bool {
+		stored := o.redactor.storedPath(path)
+		return !isEmpty(o.Live.Object, stored) && !fields.Has(o.outcome.Object, stored) && !known.IsMark(path) && !o.states(fields.Named("stringData", fields.Name(path, 1)))
+	})
+	if len(lost) == 0 || !isOutcomeExact(o) {
+		return nil
+	}
+	evidence := message.Evidence{Manager: o.Unit.FieldManager}
+	notIn := func(manifest map[string]any) []fields.Path {
+		return seq.Where(lost, func(path fields.Path) bool {
+			isFolded := o.redactor.secret && fields.Has(manifest, fields.Named("stringData", fields.Name(path, 1)))
+			return !fields.Has(manifest, path) && !isFolded
+		})
+	}
+	switch before := o.change.before(o); {
+	case len(rivalsOf(o)) > 0:
+	case o.treatment.FromRecord && o.treatment.Previous != nil:
+		lost = notIn(o.treatment.Previous)
+	case len(known.Trackers(o.Live)) > 0 || o.treatment.FromRecord: // the marks came with the last apply, so all of that was this unit's
+		return nil
+	case before != nil:
+		lost = notIn(before.Object)
+	case o.change.hasBase(): // the object is new to this deploy
+	case sharesNothing(o, lost):
+		evidence.Might = true
+	default:
+		return nil
+	}
+	if len(lost) == 0 {
+		return nil
+	}
+	lost = fields.Outermost(seq.Map(lost, func(path fields.Path) fields.Path { return fields.ItemOr(o.outcome.Object, path) }))
+	evidence.Names = seq.Map(lost, fields.Path.String)
+	return []hazard{warn(o, api.HazardWiped, lost[0], message.Wipes.With(evidence), message.Remedy{Action: message.NameEachPipeline})}
+}
+
+// sharesNothing reports whether the manifest looks like another than the last: it keeps none of its fields, and is no mere rename or removal of one.
+func sharesNothing(o *observation, lost []fields.Path) bool {
+	if slices.ContainsFunc(lastSent(o), o.states) {
+		return false
+	}
+	stated := seq.Where(applied(o).Leaves(), func(path fields.Path) bool { return o.states(path) && !isEmpty(o.body, path) && !isNoise(path) })
+	isRenamed := func(old fields.Path) bool {
+		return slices.ContainsFunc(stated, func(path fields.Path) bool { return fields.Equal(fields.At(o.Live, old), fields.At(o.outcome, path)) })
+	}
+	return len(slices.DeleteFunc(slices.Clone(lost), isRenamed)) > 1-min(len(stated), 1)
+}
+
+// recreation leaves out hooks, which are meant to be.
+func recreation(o *observation) []hazard {
+	if !o.recreated || o.Live == nil || known.IsHook(o.Manifest) {
+		return nil
+	}
+	evidence := o.evidence()
+	evidence.Field, evidence.Might, evidence.Unseen = o.treatment.RecreatesBy, !o.treatment.Recreate, o.status.Status == api.StatusRejected
+	return []hazard{warn(o, api.HazardRecreated, nil, message.Recreates.With(evidence), message.AvoidRecreation.With(evidence))}
+}
