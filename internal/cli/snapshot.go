@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
@@ -66,6 +68,13 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scope stri
 	a.say("Saved %s to %s.", plain.Count(len(copied.Objects), "object"), f.output)
 	for _, gap := range seq.Set(seq.Pick(copied.Covers, func(c state.Coverage) (string, bool) { return c.Message, c.Message != "" })) {
 		a.warn("Not everything is covered. %s", gap)
+	}
+	// No role may list Secrets, and a check that needs them says so.
+	unread := seq.Where(copied.Outlines, func(answer outline.Answer) bool {
+		return answer.Cause == api.CauseForbidden && answer.Of.GroupKind != kube.Secret && answer.Of.GroupKind != outline.Release
+	})
+	if len(unread) > 0 {
+		a.warn("Some deletions cannot be judged in full from it. %s", unread[0].Message)
 	}
 	mayNotList := func(c state.Coverage) bool { return c.Cause == api.CauseForbidden && c.Name == "" }
 	if state.Scope(scope) != state.Objects && slices.ContainsFunc(copied.Covers, mayNotList) {

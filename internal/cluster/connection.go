@@ -81,6 +81,8 @@ type Connection struct {
 	namespace string
 	state     *state.State
 	offered   func() *kube.Catalog
+	// records and outlines have each answer, made once.
+	records, outlines sync.Map
 
 	// sandbox waits for the control plane. It is nil until one is needed.
 	sandbox    func() (*sandbox.Sandbox, error)
@@ -169,7 +171,9 @@ func (c *Connection) findCapabilities() *kube.Catalog {
 	} else if c.state.Catalog != nil {
 		return c.state.Catalog
 	}
-	if running, err := c.sandbox(); err == nil {
+	if c.sandbox == nil {
+		return nil
+	} else if running, err := c.sandbox(); err == nil {
 		return running.BuiltIn.With(c.state.Objects)
 	}
 	return nil // reported when the objects are checked
@@ -178,9 +182,14 @@ func (c *Connection) findCapabilities() *kube.Catalog {
 // Release is nil if the record cannot be read.
 func (c *Connection) Release(ctx context.Context, namespace, name string) *api.ReleaseRecord {
 	if c.Live != nil && c.Reachable() {
-		return state.ReadRelease(ctx, c.Live, namespace, name)
+		return once(&c.records, kube.Key{Namespace: namespace, Name: name}, func() *api.ReleaseRecord { return state.ReadRelease(ctx, c.Live, namespace, name) })
 	}
 	return c.state.Release(namespace, name)
+}
+
+func once[Value any](made *sync.Map, key kube.Key, build func() Value) Value {
+	first, _ := made.LoadOrStore(key, sync.OnceValue(build))
+	return first.(func() Value)()
 }
 
 // Find reads one object from wherever state comes from. It is nil if there is none.

@@ -59,6 +59,7 @@ func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*R
 		c.changes[seedsDemand] = "half loaded" // which suits no request, so the next gets a new sandbox
 		return served, nil, err
 	}
+	c.Capabilities() // a dump takes its kinds from the sandbox, and is still read once that has stopped
 	server = running.Server()
 	server.Copy = c.copyIn(running)
 	return served, server, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
@@ -53,6 +54,8 @@ type Root struct {
 	// Of the Loose ones, it starts at those that no other reaches. With Listed, they are a program's own list, and it starts at all.
 	Loose, LooseBefore []deployer.Loose
 	Listed             bool
+	// Retired are those of such a list that the program uninstalls.
+	Retired []deployer.Loose
 	// Base is nil without one.
 	Head, Base *source.Repository
 	// Units are the values of --unit.
@@ -63,7 +66,7 @@ type Root struct {
 	Elsewhere bool
 }
 
-// Specs gives the root's units, each after the one that declares it.
+// Specs gives the root's units, each after the one that declares it, and then those that only the base has.
 func (o Options) Specs(ctx context.Context, root Root) []unit.Spec {
 	run := &run{Options: o, root: root, wanted: map[id]bool{}}
 	if root.Base != nil {
@@ -125,6 +128,12 @@ func (r *run) wantMore() (more bool) {
 		if n.plan.Effort != deployer.Always && !r.wanted[n.id] && r.isWanted(n) {
 			r.wanted[n.id], more = true, true
 		}
+	}
+	// What such a unit had is wanted where its deployer's list cannot be read.
+	for _, n := range seq.Where(r.gone(), func(n *node) bool {
+		return n.plan.Effort != deployer.Always && !r.wanted[n.id] && !n.elsewhere && r.isDropped(n)
+	}) {
+		r.wanted[n.id], more = true, true
 	}
 	return more
 }

@@ -104,10 +104,7 @@ func (n *node) isGovernedBy(neighbour *unstructured.Unstructured) bool {
 
 // entry stands for the whole unit among the objects of a result.
 func (n *node) entry(problem *api.Problem) api.Object {
-	identity := &unstructured.Unstructured{}
-	identity.SetGroupVersionKind(n.declared.Manifest.GroupVersionKind())
-	identity.SetNamespace(n.Namespace)
-	identity.SetName(n.Name)
+	identity := n.Stub(n.declared.Manifest.GroupVersionKind().Version)
 	return api.Object{Manifest: identity, Source: api.Source{File: n.declared.Source.File, Line: n.declared.Source.Line}, Problem: problem}
 }
 

@@ -66,7 +66,7 @@ func (r *run) specs() (specs []unit.Spec) {
 	if len(specs) > 0 && !r.root.Elsewhere {
 		specs[0].Account.LeftOut = slices.Concat(specs[0].Account.LeftOut, r.unread(specs))
 	}
-	return specs
+	return append(specs, r.removed(then)...)
 }
 
 func (r *run) spec(n *node, origin unit.Origin) unit.Spec {
@@ -89,6 +89,7 @@ func (r *run) spec(n *node, origin unit.Origin) unit.Spec {
 	if n.target() != r.root.Cluster {
 		origin.Unit.Cluster = n.target()
 	}
+	origin.Declared, origin.Home, origin.DependsOn, origin.Preview = n.declared.Manifest, n.cluster, n.plan.DependsOn, n.rendered.Preview
 	origin.Locate, origin.ReadsSecret = n.rendered.Locate, n.plan.ReadsSecret || n.blocked != nil
 	spec.Query, spec.Rules, spec.Managers, spec.Name, spec.Cluster, spec.Origin = shared.Query, shared.Rules, shared.Managers, n.name, n.target(), &origin
 	if n.parent == nil {

@@ -14,6 +14,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -34,8 +35,8 @@ type Request struct {
 	// Deploy tells these roles from those that the same identity has for another deploy.
 	Deploy  string
 	Catalog *kube.Catalog
-	// Checked are the manifests' objects, and Read any others that are only read.
-	Checked, Read []kube.Ref
+	// Checked are the manifests' objects, Read any others that are only read, and Outlined those that a deletion may depend on.
+	Checked, Read, Outlined []kube.Ref
 	// Absent are namespaces that do not exist, and so cannot hold a Role.
 	Absent []string
 }
@@ -67,11 +68,40 @@ func (r Request) rights() (rights []right) {
 			rights = append(rights, right{ref, []string{"list"}})
 		}
 	}
+	for _, ref := range r.Outlined {
+		switch {
+		case ref.GroupKind() == kube.Secret && ref.Name == "":
+		case ref.GroupKind() == kube.Secret:
+			rights = append(rights, right{ref, []string{"get"}})
+		case ref.GroupKind() == kube.Claim: // whichever volume it gets
+			rights = append(rights, right{ref.Collection(), reading}, right{r.collection(kube.Volume), []string{"get"}}, right{r.collection(kube.StorageClass), []string{"get"}})
+		case ref.Name == "":
+			rights = append(rights, right{ref, reading})
+		default:
+			rights = append(rights, right{ref.Collection(), []string{"get"}})
+		}
+	}
 	slices.SortFunc(rights, func(a, b right) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.FullName(), b.FullName()))
 	})
 	return slices.DeleteFunc(rights, func(needed right) bool {
 		return slices.Contains(r.Absent, needed.Namespace) || r.isBroad(needed.Resource)
+	})
+}
+
+func (r Request) collection(kind schema.GroupKind) kube.Ref {
+	resource, _ := r.Catalog.Find(kind.WithVersion("")) // it is built in
+	return resource.Ref("", "")
+}
+
+// merged joins the rules that differ only in their resource, since a Namespace's contents take one for every kind.
+func merged(rules []rbacv1.PolicyRule) []rbacv1.PolicyRule {
+	alike := seq.Group(rules, func(rule rbacv1.PolicyRule) string {
+		return fmt.Sprintf("%q", [][]string{rule.APIGroups, rule.Verbs, rule.ResourceNames})
+	})
+	return seq.Map(alike, func(rules []rbacv1.PolicyRule) rbacv1.PolicyRule {
+		rules[0].Resources = seq.Flat(rules, func(rule rbacv1.PolicyRule) []string { return rule.Resources })
+		return rules[0]
 	})
 }
 
@@ -102,7 +132,7 @@ func Manifests(request Request) (manifests []byte) {
 	name = fmt.Sprintf("%s-%.4x", name, sha256.Sum256([]byte(request.Deploy)))
 	rules := map[string][]rbacv1.PolicyRule{"": request.broadRules()}
 	for _, rights := range seq.Group(request.rights(), func(needed right) string { return needed.Namespace }) {
-		rules[rights[0].Namespace] = append(rules[rights[0].Namespace], seq.Map(seq.Group(rights, right.FullName), ruleFor)...)
+		rules[rights[0].Namespace] = append(rules[rights[0].Namespace], merged(seq.Map(seq.Group(rights, right.FullName), ruleFor))...)
 	}
 	version := rbacv1.SchemeGroupVersion.String()
 	bind := func(role runtime.Object, kind string, meta metav1.ObjectMeta) {

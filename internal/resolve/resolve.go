@@ -30,6 +30,9 @@ func Unit(ctx context.Context, spec unit.Spec, cluster deployer.Cluster, survey 
 	var assumption message.Reason
 	if spec.Deployer+spec.FieldManager == "" {
 		draft, err := Draft(ctx, spec, cluster)
+		if err == nil && len(draft.Objects) == 0 && draft.Base != nil { // who deployed them decides what becomes of them
+			draft = draft.Base
+		}
 		if err == nil {
 			spec.Deployer, assumption, err = known.Infer(draft, survey(draft))
 		}

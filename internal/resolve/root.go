@@ -50,14 +50,20 @@ func (r Root) Fetching(ctx context.Context, fetcher *remote.Fetcher) Root {
 	return r
 }
 
-// Specs finds the root's units, with no cluster: each chart is one, and all that is not a chart is another.
+// Specs finds the root's units, with no cluster: each chart is one, and all that is not a chart is another. Those that only the base has come last.
 func (r Root) Specs(query unit.Query) ([]unit.Spec, error) {
-	specs, err := r.read(query)
-	if err != nil || r.Base == nil {
-		return specs, err
+	specs, headErr := r.read(query)
+	if r.Base == nil || (headErr != nil && !errors.Is(headErr, source.ErrNoManifests)) {
+		return specs, headErr
 	}
 	earlier, err := r.Base.read(query)
-	if err == nil {
+	if headErr != nil && slices.ContainsFunc(earlier, deploysAny) { // the change removes the last of them
+		r.Reading.MayBeEmpty = true
+		specs, headErr = r.read(query)
+	}
+	if headErr != nil {
+		return nil, headErr
+	} else if err == nil {
 		specs[0].Account.MarkChanged(earlier[0].Account)
 	}
 	for index := range specs {
@@ -69,8 +75,17 @@ func (r Root) Specs(query unit.Query) ([]unit.Spec, error) {
 			spec.Before = &earlier[match]
 		}
 	}
+	for _, before := range seq.Where(earlier, deploysAny) {
+		if !slices.ContainsFunc(specs, func(spec unit.Spec) bool { return succeeds(&spec, before) }) {
+			before.Removal, before.Cluster, before.Rules = unit.Unlisted, r.Cluster, r.File.Rules
+			before.Name = path.Join(r.Name, "removed", cmp.Or(before.Release.Name, cmp.Or(before.Chart, &source.Chart{}).Name))
+			specs = append(specs, before)
+		}
+	}
 	return specs, nil
 }
+
+func deploysAny(spec unit.Spec) bool { return spec.Chart != nil || len(spec.Objects) > 0 }
 
 // succeeds reports whether a unit is the same as an earlier one. Another release, or a
 // move to or from a chart, is not: equal objects may then meet other owners.
@@ -93,6 +108,10 @@ func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
 	r.Reading.Values, r.Reading.Assignments, r.Reading.Repo, r.Reading.Version = r.Values, r.Assignments(), r.Repo, r.ChartVersion
 	r.Reading.Unrestricted = known.Find(spec.Deployer).Describe().Unrestricted
 	sources, err := source.Load(r.Paths, r.Reading)
+	spec.IsPart = slices.ContainsFunc(r.Paths, func(name string) bool {
+		info, err := os.Stat(r.Reading.Resolve(name))
+		return name != source.Stdin && (err != nil || !info.IsDir())
+	})
 	switch {
 	case err != nil:
 		return nil, err

@@ -87,7 +87,7 @@ func (r *Runner) follow(ctx context.Context, target resolve.Root) ([]unit.Spec, 
 	specs := seq.Flat(roots, func(root follow.Root) []unit.Spec { return r.following().Specs(ctx, root) })
 	if root.Whole && isFor(target, known.Gatherer.Deployer()) {
 		root.Folder, root.Cluster = "", r.homeOf(root.Cluster)
-		specs = append(specs, r.followLoose(ctx, root, specs)...)
+		specs = append(specs, r.followLoose(ctx, root, seq.Where(specs, func(spec unit.Spec) bool { return spec.Removal == 0 }))...)
 	}
 	if len(specs) == 0 {
 		return nil, fmt.Errorf("no paths to check, and no Flux or Argo CD repository here; run `ssa-preflight init`, name a file, a folder, a chart or `-`, pass --helmfile or --atmos, or list `paths` in %s", config.DefaultPath)
@@ -177,7 +177,7 @@ func (r *Runner) stranded(ctx context.Context, root follow.Root) error {
 
 func (r *Runner) sketches(ctx context.Context, target resolve.Root) (units []*unit.Unit, err error) {
 	specs, err := target.Specs(r.Query)
-	for _, spec := range specs {
+	for _, spec := range r.setAside(specs) {
 		u, err := resolve.Sketch(ctx, spec, r.Clusters[spec.Cluster].DefaultNamespace())
 		if err != nil {
 			return nil, err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
@@ -90,5 +91,8 @@ func (r *Runner) followListed(ctx context.Context, root follow.Root) (specs []un
 			}
 		}
 	}
+	isRetired := func(each deployer.Loose) bool { return each.IsRetired }
+	root.Retired = seq.Where(root.Loose, isRetired)
+	root.Loose, root.LooseBefore = slices.DeleteFunc(root.Loose, isRetired), slices.DeleteFunc(root.LooseBefore, isRetired)
 	return r.following().Specs(ctx, root), nil
 }

@@ -27,12 +27,13 @@ func (r *Runner) followLoose(ctx context.Context, root follow.Root, reached []un
 			return !used.Has(file.Path) && !slices.ContainsFunc(reached, func(spec unit.Spec) bool { return spec.Origin.Followed[kube.KeyOf(each.Manifest)] })
 		})
 	}
-	if root.Loose = gather(root.Head); len(root.Loose) == 0 {
-		return nil
-	} else if root.Base != nil {
+	if root.Loose = gather(root.Head); root.Base != nil && (len(root.Loose) > 0 || len(reached) == 0) {
 		root.LooseBefore = gather(root.Base)
 	}
-	recognise(&root, seq.Map(root.Loose, func(each deployer.Loose) api.Object { return each.Object }))
+	if len(root.Loose)+len(root.LooseBefore) == 0 {
+		return nil
+	}
+	recognise(&root, seq.Map(slices.Concat(root.Loose, root.LooseBefore), func(each deployer.Loose) api.Object { return each.Object }))
 	r.followed = append(r.followed, root)
 	return r.following().Specs(ctx, root)
 }

@@ -11,11 +11,13 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/rbac"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -122,7 +124,15 @@ func (r *Runner) Rights(ctx context.Context) (needs rbac.Request, guessed, unren
 		}
 	}
 	needs.Checked, needs.Read = found.addresses(needs.Catalog)
-	for _, ref := range slices.Concat(needs.Checked, needs.Read) {
+	copied := state.New(connection.Capabilities())
+	if connection.Live != nil {
+		copied.Copy(ctx, connection.Live, needs.Checked, state.Objects) // in bulk
+	}
+	needs.Outlined = seq.Pick(found.survey(ctx, copied), func(answer outline.Answer) (kube.Ref, bool) {
+		resource, served := needs.Catalog.Find(answer.Of.WithVersion(""))
+		return resource.Ref(answer.Of.Namespace, answer.Of.Name), served
+	})
+	for _, ref := range slices.Concat(needs.Checked, needs.Read, needs.Outlined) {
 		if connection.Live != nil && ref.Namespace != "" && !slices.Contains(needs.Absent, ref.Namespace) {
 			if namespace, err := connection.Find(ctx, kube.NamespaceKey(ref.Namespace)); namespace == nil && err == nil {
 				needs.Absent = append(needs.Absent, ref.Namespace)

@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/prune"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
@@ -39,6 +40,8 @@ type Runner struct {
 	Progress   func(done, total int)
 	Following
 	connections
+	// removed are the units that only the base has.
+	removed []unit.Spec
 }
 
 // discover reads every root before any cluster is contacted, and settles the units that the change leaves as they were.
@@ -55,6 +58,7 @@ func (r *Runner) discover(ctx context.Context) (tasks []*task, err error) {
 		if err != nil {
 			return nil, about(root.Name, len(r.Roots) > 1, err)
 		}
+		specs = r.setAside(specs)
 		for _, spec := range specs {
 			t := &task{spec: spec, named: len(r.Roots)+len(specs) > 2}
 			if spec.Origin != nil {
@@ -68,7 +72,8 @@ func (r *Runner) discover(ctx context.Context) (tasks []*task, err error) {
 			tasks = append(tasks, t)
 		}
 	}
-	if !slices.ContainsFunc(tasks, func(t *task) bool { return t.spec.Origin == nil || !t.spec.Origin.Omitted }) {
+	isDropped := slices.ContainsFunc(r.removed, func(spec unit.Spec) bool { return spec.Removal != unit.FromParent })
+	if !isDropped && !slices.ContainsFunc(tasks, func(t *task) bool { return t.spec.Origin == nil || !t.spec.Origin.Omitted }) {
 		advice := "`ssa-preflight units` lists the names that --unit can match"
 		if unmapped := seq.First(seq.Flat(tasks, func(t *task) []api.Omission { return t.spec.Origin.Gaps }), func(gap api.Omission) bool { return gap.Cause == api.OmittedOtherCluster }); unmapped.Name != "" {
 			advice += ". " + unmapped.Title() + ": " + unmapped.Message
@@ -91,8 +96,8 @@ func (r *Runner) byCluster(tasks []*task) [][]*task {
 	return seq.Group(open, func(t *task) cluster.Address { return r.addressOf(t.spec.Cluster) })
 }
 
-func (r *Runner) conclude(ctx context.Context, tasks []*task) *api.Result {
-	result := &api.Result{SchemaVersion: api.SchemaVersion, Command: r.Command(), Objects: []api.ObjectResult{}}
+func (r *Runner) conclude(ctx context.Context, tasks []*task, pruned prune.Findings) *api.Result {
+	result := &api.Result{SchemaVersion: api.SchemaVersion, Command: r.Command(), Targets: []api.Target{}, Objects: []api.ObjectResult{}}
 	for _, t := range tasks {
 		targets := seq.Map(t.result.Targets, func(target api.Target) api.Target { return describe(t.spec, target) })
 		result.Targets, result.Objects = append(result.Targets, targets...), append(result.Objects, t.result.Objects...)
@@ -100,15 +105,20 @@ func (r *Runner) conclude(ctx context.Context, tasks []*task) *api.Result {
 	if r.HaltOnError {
 		api.Halt(result.Objects)
 	}
+	sawAll := len(result.Targets) == len(tasks)
+	isNew := func(gone api.Target) bool {
+		return !slices.ContainsFunc(result.Targets, func(target api.Target) bool { return target.Name == gone.Name })
+	}
+	result.Targets, result.Objects = append(result.Targets, seq.Where(pruned.Targets, isNew)...), append(result.Objects, pruned.Faults...)
+	result.Deletions, result.LeftOut = pruned.Deletions, append(leftOut(tasks), pruned.LeftOut...)
 	r.Gate.Judge(result)
-	result.LeftOut = leftOut(tasks)
 	r.markShared(ctx, tasks, result.Objects)
 	ownApprovals := seq.Flat(tasks, func(t *task) []string { return t.ownApprovals })
+	ownApprovals = append(ownApprovals, r.acceptedByChange(result.Deletions)...)
 	if result.Verdict == api.VerdictPass && len(ownApprovals) > 0 {
 		result.Remarks = []string{message.OwnApproval.Say(message.Evidence{Names: ownApprovals})}
 	}
-	sawAll := !slices.ContainsFunc(result.Objects, func(o api.ObjectResult) bool { return o.Cause == api.CauseSameAsBase })
-	sawAll = sawAll && len(result.Targets) == len(tasks)
+	sawAll = sawAll && !slices.ContainsFunc(result.Objects, func(o api.ObjectResult) bool { return o.Cause == api.CauseSameAsBase })
 	for index, rule := range r.Roots[0].File.Rules {
 		if evidence := (message.Evidence{Rule: rule, Count: index + 1}); rule.Expired(r.Now) {
 			result.Notes = append(result.Notes, message.RuleExpired.Say(evidence))
@@ -140,7 +150,8 @@ func leftOut(tasks []*task) (omissions []api.Omission) {
 
 // isUsed is true of a force rule only while it approves something. The others need only an object.
 func isUsed(rule api.Rule, number int, result *api.Result) bool {
-	return slices.ContainsFunc(result.Objects, func(object api.ObjectResult) bool {
+	accepts := slices.ContainsFunc(result.Deletions, func(deletion api.Deletion) bool { return deletion.Rule == number })
+	return accepts || slices.ContainsFunc(result.Objects, func(object api.ObjectResult) bool {
 		examined := object.Examined() && result.Command == api.CommandCheck
 		approves := slices.ContainsFunc(object.Conflicts, func(conflict api.Conflict) bool { return conflict.Rule == number })
 		return rule.Selects(object.Kind, object.Namespace, object.Name) && (rule.Action != api.ActionForce || !examined || approves)

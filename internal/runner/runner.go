@@ -8,12 +8,13 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/prune"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// Run finds the roots' units, checks those of each cluster side by side on one connection, and judges them together.
+// Run finds the roots' units, checks those of each cluster side by side on one connection, finds what they delete, and judges them together.
 func (r *Runner) Run(ctx context.Context) (*api.Result, error) {
 	defer r.disconnect()
 	tasks, err := r.discover(ctx)
@@ -25,7 +26,7 @@ func (r *Runner) Run(ctx context.Context) (*api.Result, error) {
 			return nil, err
 		}
 	}
-	return r.conclude(ctx, tasks), nil
+	return r.conclude(ctx, tasks, prune.Judge(ctx, r.deployOf(ctx, tasks))), nil
 }
 
 // check takes one unit from its spec to its result.
@@ -56,7 +57,7 @@ func (r *Runner) check(ctx context.Context, t *task) error {
 	}
 	t.ownApprovals = r.ownApprovals(ctx, u, results, last)
 
-	t.result.Objects = withSkipped(whole, positions, results)
+	t.unit, t.result.Objects = whole, withSkipped(whole, positions, results)
 	target.Notes = append(target.Notes, message.Each(baseline.Gaps(whole))...)
 	t.connection.Describe(target)
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
@@ -37,6 +38,10 @@ func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state
 	if index := slices.IndexFunc(copied.Covers, func(covered state.Coverage) bool { return covered.Cause.IsFault() }); index >= 0 {
 		return nil, nil, fmt.Errorf("no snapshot was written. %s", copied.Covers[index].Message)
 	}
+	outlines := found.survey(ctx, copied)
+	if fault := seq.First(outlines, func(answer outline.Answer) bool { return answer.Cause.IsFault() }); fault.Cause != "" {
+		return nil, nil, fmt.Errorf("no snapshot was written. %s", fault.Message)
+	}
 	for _, u := range seq.Where(drafts, func(u *unit.Unit) bool { return u.Chart != nil }) {
 		copied.Redact(u.Objects, u.Namespace, r.Guard)
 	}
@@ -46,6 +51,7 @@ func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state
 	if len(found.followed) > 0 {
 		r.withholdSubstituted(ctx, copied, found)
 	}
+	copied.KeepOutlines(outlines, r.Guard)
 	return copied, found.unrendered, nil
 }
 

@@ -25,6 +25,8 @@ type task struct {
 	paused  chan<- struct{}
 	answers chan func() (*engine.Engine, error)
 
+	// unit is nil unless it was checked.
+	unit   *unit.Unit
 	result *api.Result
 	// ownApprovals name the objects that pass only through a rule that the base lacks.
 	ownApprovals []string

@@ -91,10 +91,13 @@ func Load(paths []string, options Options) (*Sources, error) {
 	case slices.Equal(paths, []string{Stdin}):
 		return nil, errors.New("standard input holds no manifests; check that the command before the pipe succeeded")
 	default:
-		return nil, fmt.Errorf("found no Kubernetes manifests in %s; check that the files are not empty, and are named .yaml, .yml or .json", strings.Join(paths, ", "))
+		return nil, fmt.Errorf("%w in %s; check that the files are not empty, and are named .yaml, .yml or .json", ErrNoManifests, strings.Join(paths, ", "))
 	}
 	return sources, nil
 }
+
+// ErrNoManifests means that the paths exist, and hold nothing to deploy.
+var ErrNoManifests = errors.New("found no Kubernetes manifests")
 
 // loadAll gives each input's result. isPart says whether an input is only a part of some kustomization.
 func (o Options) loadAll(inputs []input) (results []loaded, isPart func(input) bool) {

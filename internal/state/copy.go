@@ -49,7 +49,7 @@ func (s *State) Copy(ctx context.Context, server *kube.Server, refs []kube.Ref, 
 		defer lock.Unlock()
 		s.Covers, s.coverage[ref.Key()] = append(s.Covers, covered), covered
 		for _, object := range objects {
-			if object != nil && s.index[kube.KeyOf(object)] == nil && !isReleaseRecord(object) {
+			if object != nil && s.index[kube.KeyOf(object)] == nil && !IsReleaseRecord(object) {
 				s.Objects, s.index[kube.KeyOf(object)] = append(s.Objects, object), object
 			}
 		}

@@ -27,8 +27,8 @@ type Release struct {
 	api.ReleaseRecord
 }
 
-// isReleaseRecord is true of what Helm stores a revision in: a Secret, or under another driver a ConfigMap. Both hold its values.
-func isReleaseRecord(object *unstructured.Unstructured) bool {
+// IsReleaseRecord is true of what Helm stores a revision in: a Secret, or under another driver a ConfigMap. Both hold its values.
+func IsReleaseRecord(object *unstructured.Unstructured) bool {
 	labels := object.GetLabels()
 	byHelm := labels["owner"] == "helm" || labels["OWNER"] == "TILLER" || strings.HasPrefix(object.GetName(), "sh.helm.release.v1.")
 	return object.Object["type"] == "helm.sh/release.v1" || (byHelm && fields.Has(object.Object, fields.Named("data", "release")))
@@ -65,7 +65,7 @@ func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
 		number, _ := strconv.Atoi(holder.GetLabels()["version"])
 		return number
 	}
-	holders := seq.Where(objects, isReleaseRecord)
+	holders := seq.Where(objects, IsReleaseRecord)
 	slices.SortFunc(holders, func(a, b *unstructured.Unstructured) int { return revision(b) - revision(a) })
 
 	hasDeployed := map[int]bool{}
@@ -80,6 +80,7 @@ func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
 		case !understood:
 		case index >= 0:
 			last := &releases[index]
+			last.Hooks = record.Hooks
 			last.Manifests, last.Values, last.Defaults, last.HasValues, hasDeployed[index] = record.Manifests, record.Values, record.Defaults, record.HasValues, true
 		default:
 			record.Revision = revision(holder)
@@ -105,6 +106,7 @@ func decodeRelease(holder *unstructured.Unstructured) (record api.ReleaseRecord,
 	var stored struct {
 		Manifest    string                          `json:"manifest"`
 		ApplyMethod string                          `json:"apply_method"`
+		Hooks       []struct{ Manifest string }     `json:"hooks"`
 		Config      map[string]any                  `json:"config"`
 		Chart       struct{ Values map[string]any } `json:"chart"`
 	}
@@ -113,6 +115,10 @@ func decodeRelease(holder *unstructured.Unstructured) (record api.ReleaseRecord,
 		return record, false
 	}
 	record.ClientSide, record.Values, record.Defaults, record.HasValues = stored.ApplyMethod != "ssa", stored.Config, stored.Chart.Values, len(stored.Config) > 0
+	for _, hook := range stored.Hooks {
+		decoded, _ := source.Decode("hook", hook.Manifest, true) // without it, it is only not listed once it is removed
+		record.Hooks = append(record.Hooks, decoded...)
+	}
 	record.Manifests, err = source.Decode("release", stored.Manifest, true)
 	return record, err == nil
 }

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
@@ -32,6 +32,7 @@ type snapshot struct {
 	Covers   []Coverage                   `json:"covers"`
 	Releases []Release                    `json:"releases,omitempty"`
 	Objects  []*unstructured.Unstructured `json:"objects"`
+	Outlines []outline.Answer             `json:"outlines,omitzero"`
 }
 
 var (
@@ -49,16 +50,16 @@ func decodeSnapshot(path, text string) (*State, error) {
 	switch {
 	case file.Version > snapshotVersion:
 		return nil, fmt.Errorf("the snapshot %s has format version %d, and this release reads up to %d; upgrade ssa-preflight", path, file.Version, snapshotVersion)
-	case err != nil, file.Version < 1, file.Time.IsZero(), file.Objects == nil, slices.Contains(file.Objects, nil):
+	case err != nil, file.Version < 1, file.Time.IsZero(), file.Objects == nil, slices.Contains(file.Objects, nil), slices.ContainsFunc(file.Outlines, isDamaged):
 		return nil, fmt.Errorf("the snapshot %s is cut short or damaged; take it again with `ssa-preflight snapshot`", path)
 	}
-	return &State{Time: file.Time, Catalog: &file.Catalog, Covers: file.Covers, Releases: file.Releases, Objects: file.Objects, SecretsRedacted: true}, nil
+	return &State{Time: file.Time, Catalog: &file.Catalog, Covers: file.Covers, Releases: file.Releases, Objects: file.Objects, Outlines: file.Outlines, SecretsRedacted: true}, nil
 }
 
 // Snapshot is the state as a file, sorted and without any Secret value.
 func (s *State) Snapshot() ([]byte, error) {
-	file := snapshot{Format: snapshotFormat, Version: snapshotVersion, Time: s.Time, Catalog: *s.Catalog, Covers: slices.Clone(s.Covers), Objects: redactAll(s.Objects)}
-	slices.SortFunc(file.Covers, func(a, b Coverage) int { return compareKeys(a.key(), b.key()) })
+	file := snapshot{Format: snapshotFormat, Version: snapshotVersion, Time: s.Time, Catalog: *s.Catalog, Covers: slices.Clone(s.Covers), Objects: redactAll(s.Objects), Outlines: s.Outlines}
+	slices.SortFunc(file.Covers, func(a, b Coverage) int { return kube.CompareKeys(a.key(), b.key()) })
 	for _, release := range s.Releases {
 		release.Manifests = redactAll(release.Manifests)
 		file.Releases = append(file.Releases, release)
@@ -67,13 +68,9 @@ func (s *State) Snapshot() ([]byte, error) {
 	return append(content, '\n'), err
 }
 
-func compareKeys(a, b kube.Key) int {
-	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-}
-
 func redactAll(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
 	redacted := append([]*unstructured.Unstructured{}, seq.Map(objects, redact)...)
-	slices.SortFunc(redacted, func(a, b *unstructured.Unstructured) int { return compareKeys(kube.KeyOf(a), kube.KeyOf(b)) })
+	slices.SortFunc(redacted, func(a, b *unstructured.Unstructured) int { return kube.CompareKeys(kube.KeyOf(a), kube.KeyOf(b)) })
 	return redacted
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -30,11 +31,14 @@ type State struct {
 	Covers   []Coverage
 	Releases []Release
 	Objects  []*unstructured.Unstructured
+	// Outlines are what deletions depend on beyond the Objects. They are nil unless it is a snapshot that has them.
+	Outlines []outline.Answer
 	// SecretsRedacted is set when Secret values have been replaced.
 	SecretsRedacted bool
 
 	index    map[kube.Key]*unstructured.Unstructured
 	coverage map[kube.Key]Coverage
+	outlined map[kube.Key]outline.Answer
 }
 
 // Coverage is an object, or with no Name a whole collection, that a copy tried to read.
@@ -64,6 +68,10 @@ func (s *State) indexed() *State {
 	}
 	for _, covered := range s.Covers {
 		s.coverage[covered.key()] = covered
+	}
+	s.outlined = map[kube.Key]outline.Answer{}
+	for _, answer := range s.Outlines {
+		s.outlined[answer.Of] = answer
 	}
 	return s
 }
@@ -105,7 +113,7 @@ func (s *State) Gap(key kube.Key) *api.Problem {
 	if s.Catalog == nil || s.Find(key) != nil {
 		return nil
 	}
-	collection := kube.Key{GroupKind: key.GroupKind, Namespace: key.Namespace}
+	collection := key.Collection()
 	covered := cmp.Or(s.coverage[key], s.coverage[collection])
 	namespace := kube.NamespaceKey(key.Namespace)
 	switch {

@@ -22,6 +22,16 @@ func (g *Guard) Result(result *api.Result) {
 	g.each(result.Notes)
 	for index, omission := range result.LeftOut {
 		result.LeftOut[index].Message = g.Text(omission.Message)
+		if omission.Cause == api.OmittedDeletion {
+			result.LeftOut[index].Name = g.Text(omission.Name)
+		}
+	}
+	for index := range result.Deletions {
+		deletion := &result.Deletions[index]
+		// Its name may come from the cluster alone, where nothing shows that a Secret's value went into it.
+		deletion.Name, deletion.Reason = g.Text(deletion.Name), g.Text(deletion.Reason)
+		g.steps(deletion.Steps)
+		g.hazards(deletion.Hazards)
 	}
 	for index := range result.Objects {
 		object := &result.Objects[index]
@@ -33,14 +43,17 @@ func (g *Guard) Result(result *api.Result) {
 			g.values(&conflict.Values)
 			g.steps(conflict.Steps)
 		}
-		for index := range object.Hazards {
-			hazard := &object.Hazards[index]
-			hazard.Message = g.Text(hazard.Message)
-			g.steps(hazard.Steps)
-		}
+		g.hazards(object.Hazards)
 		for index := range object.Changes {
 			g.values(&object.Changes[index].Values)
 		}
+	}
+}
+
+func (g *Guard) hazards(hazards []api.Hazard) {
+	for index, hazard := range hazards {
+		hazards[index].Message = g.Text(hazard.Message)
+		g.steps(hazard.Steps)
 	}
 }
 

@@ -1,0 +1,63 @@
+package follow
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// gone are the base's units that the change does not have.
+func (r *run) gone() []*node {
+	if r.base == nil {
+		return nil
+	}
+	return seq.Where(r.base.nodes, func(n *node) bool { return n.given == nil && r.head.node(n.id) == nil })
+}
+
+// isDropped is false of a unit that is only not seen, since the one above it cannot be rendered.
+func (r *run) isDropped(n *node) bool {
+	return n.parent == nil || (&view{walk: r.head, cluster: n.cluster}).Removed(n.Key) || (r.head.node(n.parent.id) == nil && r.isDropped(n.parent))
+}
+
+// removed gives the units that have left Git. They are never checked, and only say what was deployed.
+func (r *run) removed(origins map[string]unit.Origin) (specs []unit.Spec) {
+	isRetired := func(n *node) bool {
+		return slices.ContainsFunc(r.root.Retired, func(each deployer.Loose) bool { return kube.KeyOf(each.Manifest) == n.Key })
+	}
+	for _, n := range r.gone() {
+		spec := r.spec(n, origins[n.target()])
+		switch {
+		case n.parent != nil:
+			spec.Removal = unit.FromParent
+		case n.loose == nil || !r.selects(n) || (n.elsewhere && n.cluster != r.root.Cluster):
+			continue
+		case !r.root.Listed:
+			spec.Removal = unit.ByHand
+		case isRetired(n):
+			spec.Removal = unit.Retired
+		default:
+			spec.Removal = unit.Unlisted
+		}
+		if spec.Chart == nil && n.parent == nil && r.root.Listed && n.loose.Release != "" { // its record can still be read
+			spec.Release.Name, spec.Namespace = n.loose.Release, n.Namespace
+		}
+		specs = append(specs, spec)
+	}
+	if r.base != nil || r.lists() || r.Purpose == deployer.Copying {
+		return specs
+	}
+	for _, each := range r.root.Retired {
+		n := r.head.newNode(id{cmp.Or(each.Cluster, r.root.Cluster), kube.KeyOf(each.Manifest)}, each.Object, nil)
+		n.plan, n.isRendered, n.rendered.Spec = &deployer.Plan{}, true, unit.Spec{Release: api.Release{Name: each.Release}, Namespace: n.Namespace}
+		if spec := r.spec(n, unit.Origin{Root: r.root.Name}); r.selects(n) {
+			spec.Removal = unit.Retired
+			specs = append(specs, spec)
+		}
+	}
+	return specs
+}

@@ -1,0 +1,129 @@
+package prune
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// withCascades adds the departures of the units whose own objects a departure deletes, to any depth.
+func (r *run) withCascades(ctx context.Context, d *departure) []*departure {
+	all := []*departure{d}
+	for _, each := range d.deletions {
+		if each.isAtRisk() && known.Keeper(each.GroupKind) != nil && !d.descendsFrom(each.Key) {
+			all = append(all, r.withCascades(ctx, r.cascade(ctx, each))...)
+		}
+	}
+	return all
+}
+
+func (d *departure) descendsFrom(id kube.Key) bool {
+	return (d.Ending != deployer.Continues && d.ID == id) || (d.cause != nil && d.cause.from.descendsFrom(id))
+}
+
+// cascade takes down the unit that a deleted object declares. The live object has the last word, so it needs no base.
+func (r *run) cascade(ctx context.Context, cause *deletion) *departure {
+	parent, id := cause.from, cause.Key
+	d := &departure{tool: known.Keeper(id.GroupKind), cause: cause, spec: new(*parent.spec)}
+	d.ID, d.Ending, d.Inventory = id, deployer.Uninstalled, r.inventory(ctx, cause.cluster, id, nil)
+	d.Current = cmp.Or(d.Resource, cause.leaver.Before.Manifest)
+	d.Next = d.Current
+	d.target = api.Target{Name: id.Kind + "/" + id.Namespace + "/" + id.Name, Deployer: d.tool.Describe().Name, Removed: true}
+	d.target.Unit = &api.Unit{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, Parent: parent.target.Name}
+
+	former := seq.First(r.Removed, func(gone Removed) bool {
+		return gone.IsDeclared() && kube.KeyOf(gone.Declaration()) == id && gone.Origin.Home == cause.cluster && areOfOneRoot(&gone.Spec, parent.spec)
+	})
+	switch staying := seq.First(r.members, func(m *member) bool { return m.id == id && areOfOneRoot(&m.Spec, parent.spec) }); {
+	case former.Draft != nil:
+		d.spec, d.target.Name, d.target.Unit.Cluster = &former.Spec, former.Name, former.Origin.Unit.Cluster
+	case staying != nil:
+		d.spec, d.target.Name = &staying.Spec, staying.Name
+	case d.Elsewhere:
+		d.spec = nil
+	}
+	if parent.spec.Origin != nil {
+		d.target.Root = parent.spec.Origin.Root
+	}
+	if d.spec == nil || r.Cluster(d.spec.Cluster) == nil {
+		d.spec = parent.spec
+		d.leave(message.InventoryElsewhere.With(message.Evidence{Name: id.String()}))
+		return d
+	}
+	r.takeDown(ctx, d, former)
+	return d
+}
+
+func areOfOneRoot(a, b *unit.Spec) bool {
+	return a.Origin == nil || b.Origin == nil || a.Origin.Root == b.Origin.Root
+}
+
+// drop is for a unit that no other deployed.
+func (r *run) drop(ctx context.Context, gone Removed) *departure {
+	d := &departure{tool: known.Find(gone.Deployer), spec: &gone.Spec, target: api.Target{Name: gone.Name, Removed: true}}
+	if gone.Origin != nil {
+		d.target.Root, d.target.Unit = gone.Origin.Root, gone.Origin.Unit
+	}
+	if gone.Removal == unit.ByHand {
+		d.spec = new(gone.Spec)
+		d.spec.Cluster = gone.Origin.Home
+	}
+	if r.Cluster(d.spec.Cluster) == nil {
+		return d
+	}
+	if gone.Removal == unit.ByHand {
+		declared := api.Object{Manifest: gone.Declaration(), Source: api.Source{File: gone.Origin.Unit.File}}
+		d.tool, d.Leavers = byHand{}, []deployer.Leaver{{Ref: r.address(d.spec.Cluster, declared.Manifest, ""), Stated: declared.Manifest, Listed: true, Before: declared}}
+		r.decide(ctx, d)
+		return d
+	}
+	if d.Ending = deployer.Forgotten; gone.Removal == unit.Retired {
+		d.Ending = deployer.Uninstalled
+	}
+	if draft := gone.Draft(); draft != nil {
+		d.tool = known.Find(draft.Deployer)
+		d.ID, d.target.Deployer = d.tool.Identify(draft), draft.Deployer
+	}
+	d.Inventory = r.inventory(ctx, d.spec.Cluster, d.ID, nil)
+	d.Current, d.Next = d.Resource, d.Resource
+	if d.ID.GroupKind != outline.Release { // its list is that of a whole of which this was a part
+		d.Entries, d.Remaining = nil, 1
+		d.Known = false
+	}
+	r.takeDown(ctx, d, gone)
+	return d
+}
+
+// takeDown decides on all that a unit has. The base is rendered only where it is at hand, as the former unit.
+func (r *run) takeDown(ctx context.Context, d *departure, former Removed) {
+	if former.Draft != nil {
+		if draft := former.Draft(); draft != nil && len(draft.Objects) > 0 && !vaguenessOf(draft).unnamed {
+			d.had = r.contentsOf(draft)
+		}
+	}
+	switch evidence := d.evidence(); {
+	case d.Known || d.Absent || !d.keepsList():
+	case d.had != nil:
+		d.target.Notes = message.Each(message.InventoryFromBase.With(evidence))
+	default:
+		evidence.Name = d.ID.String()
+		d.leave(message.InventoryUnknown.With(evidence))
+	}
+	d.Leavers = r.candidates(ctx, d, false)
+	r.decide(ctx, d)
+}
+
+// byHand is a person, who applies a unit's object and is not told to delete it.
+type byHand struct{ deployer.Plain }
+
+func (byHand) Prune(_ *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
+	return deployer.LeftBehind(message.RemovedByHand.Reason(), leaver)
+}

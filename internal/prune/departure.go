@@ -1,0 +1,201 @@
+package prune
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// departure is one unit's leavers, and what becomes of them.
+type departure struct {
+	deployer.Departure
+	tool deployer.Deployer
+	// spec has the unit's cluster and rules. member is nil for a unit that goes, and cause is then the deletion of its own object, if any.
+	spec   *unit.Spec
+	member *member
+	cause  *deletion
+	target api.Target
+	// had is the base's objects, or nil.
+	had       contents
+	deletions []*deletion
+	gaps      []api.Omission
+}
+
+// departures gives each unit's, followed by those of the units that go with it.
+func (r *run) departures(ctx context.Context) []*departure {
+	checked := seq.Where(r.members, func(m *member) bool { return m.Result != nil })
+	groups := make([][]*departure, len(checked))
+	seq.Parallel(checked, readsAtOnce, func(index int, m *member) { groups[index] = r.withCascades(ctx, r.depart(ctx, m)) })
+	for _, gone := range seq.Where(r.Removed, func(gone Removed) bool { return gone.Removal != unit.FromParent }) {
+		groups = append(groups, r.withCascades(ctx, r.drop(ctx, gone)))
+	}
+	return slices.Concat(groups...)
+}
+
+// homeOf is the alias of the cluster that has a unit's record.
+func homeOf(spec *unit.Spec, id kube.Key) string {
+	if spec.IsDeclared() && id == kube.KeyOf(spec.Declaration()) {
+		return spec.Origin.Home
+	}
+	return spec.Cluster
+}
+
+// inventory asks the deployer that knows units by such an id.
+func (r *run) inventory(ctx context.Context, home string, id kube.Key, next *unit.Unit) deployer.Inventory {
+	keeper, cluster := known.Keeper(id.GroupKind), r.Cluster(home)
+	if keeper == nil || cluster == nil {
+		return deployer.Inventory{}
+	}
+	return keeper.Inventory(ctx, cluster, id, next)
+}
+
+func (d *departure) leave(gap api.Omission) {
+	gap.Target, gap.Kind, gap.Namespace, gap.Name = d.target.Name, d.ID.Kind, d.ID.Namespace, d.ID.Name
+	if d.ID.Name == "" && d.member != nil && len(d.member.Objects) > 0 {
+		gap.File = cmp.Or(d.member.Objects[0].Source.Root, d.member.Objects[0].Source.File)
+	}
+	gap.Changed = d.member == nil && (d.cause == nil || !d.cause.existing)
+	d.gaps = append(d.gaps, gap)
+}
+
+func (d *departure) keepsList() bool { return len(d.tool.Describe().Keeps) > 0 }
+
+// depart finds what leaves a unit that is deployed again.
+func (r *run) depart(ctx context.Context, m *member) *departure {
+	d := &departure{tool: m.tool, spec: &m.Spec, member: m, target: api.Target{Name: m.Name}, had: m.had}
+	d.ID, d.Unit, d.Next = m.id, m.Unit.Unit, m.Declaration()
+	vague := vaguenessOf(d.Unit)
+	if vague.broken { // which its own status says
+		return d
+	}
+	d.Inventory = r.inventory(ctx, homeOf(d.spec, d.ID), d.ID, d.Unit)
+	if d.ID.Name == "" {
+		d.Next = nil
+	} else if d.Current = d.Resource; d.Current == nil && m.Base != nil {
+		d.Current = m.Base.Declaration()
+	}
+	d.Current = cmp.Or(d.Current, d.Next)
+	if d.Replaced.Code != (message.Code{}) {
+		d.Ending = deployer.Uninstalled
+	}
+	d.Remaining = len(seq.Where(source.Manifests(m.Objects), func(manifest *unstructured.Unstructured) bool { return !known.IsHook(manifest) }))
+
+	// A setting that was not applied may rename every object.
+	isPart := (m.IsPart && d.ID.GroupKind != outline.Release) || (!m.IsDeclared() && m.Resource != nil && slices.ContainsFunc(m.Unapplied, isSetting))
+	if isPart {
+		d.Remaining++
+	}
+	trustsList := !isPart && !vague.unnamed
+	leavers := r.candidates(ctx, d, trustsList && (m.Drift || (d.ByMarks && !d.Known)))
+	d.Leavers = seq.Where(leavers, func(leaver deployer.Leaver) bool {
+		isInBase := leaver.Before.Manifest != nil
+		return !r.stays(d, leaver) && (isInBase || (trustsList && !vague.kinds.Has(leaver.GroupKind())))
+	})
+	switch evidence := d.evidence(); {
+	case !d.keepsList() || d.Absent || (d.Known && trustsList):
+	case m.Base != nil && (d.had != nil || !m.isDeployed()):
+		if d.had != nil && !d.Known {
+			d.target.Notes = message.Each(message.InventoryFromBase.With(evidence))
+		}
+	case m.isDeployed():
+		evidence.Unseen, evidence.Might = isPart, vague.unnamed
+		d.leave(message.InventoryUnknown.With(evidence))
+	}
+	r.decide(ctx, d)
+	return d
+}
+
+func isSetting(gap api.Omission) bool { return gap.Cause == api.OmittedSetting }
+
+func (d *departure) evidence() message.Evidence {
+	evidence := message.Evidence{Deployer: d.tool.Describe().Title}
+	if !d.Known {
+		evidence.Detail = d.Unread.Message
+	}
+	return evidence
+}
+
+// isDeployed is false of a unit none of whose objects exists, which has nothing to delete yet.
+func (m *member) isDeployed() bool {
+	return len(m.has) == 0 || slices.ContainsFunc(m.Result.Objects, func(object api.ObjectResult) bool { return object.InCluster })
+}
+
+// stays is also true of an object that another part of the same unit has. One that turns into a hook leaves its deployer's list.
+func (r *run) stays(d *departure, leaver deployer.Leaver) bool {
+	return d.Ending == deployer.Continues && slices.ContainsFunc(r.holdersBeside(d.spec, leaver.Key()), func(each holding) bool {
+		isSame := each.member == d.member || (each.Resource != nil && !each.IsDeclared() && each.id == d.ID)
+		wasRecorded := leaver.Listed && d.tool.Records(api.Object{Manifest: leaver.Stated, Source: leaver.Before.Source})
+		return isSame && (d.tool.Records(each.Object) || !wasRecorded || d.ByMarks)
+	})
+}
+
+// candidates are all that the unit has by its deployer's list or by the base, and with sweeps all that bears its marks.
+func (r *run) candidates(ctx context.Context, d *departure, sweeps bool) []deployer.Leaver {
+	cluster, all := d.spec.Cluster, map[kube.Key]deployer.Leaver{}
+	if sweeps && d.ID.Name != "" {
+		for _, marked := range r.sweep(ctx, d.member) {
+			all[marked.Key()] = deployer.Leaver{Ref: r.address(cluster, marked.Object, ""), Stated: marked.Object}
+		}
+	}
+	for key, object := range d.had {
+		all[key] = deployer.Leaver{Ref: r.address(cluster, object.Manifest, key.Namespace), Stated: object.Manifest, Listed: !d.Known && d.tool.Records(object), Before: object}
+	}
+	for _, entry := range d.Entries {
+		ref := r.address(cluster, entry, d.Namespace)
+		if earlier := all[ref.Key()]; d.Known && (!earlier.Listed || !known.IsHook(entry)) {
+			all[ref.Key()] = deployer.Leaver{Ref: ref, Stated: entry, Listed: true, Before: d.had[ref.Key()]}
+		}
+	}
+	return seq.Map(slices.SortedFunc(maps.Keys(all), kube.CompareKeys), func(key kube.Key) deployer.Leaver { return all[key] })
+}
+
+// commonKinds are those that a sweep looks at even where the unit no longer has one.
+var commonKinds = append(seq.Map([]string{"Deployment.apps", "DaemonSet.apps", "CronJob.batch", "Ingress.networking.k8s.io"}, schema.ParseGroupKind),
+	kube.StatefulSet, kube.Service, kube.ConfigMap, kube.Claim, kube.ServiceAccount)
+
+// swept are the collections in which a unit's leftovers are looked for. No Secrets are, since few may list them.
+func (m *member) swept() []kube.Key {
+	collections := sets.New[kube.Key]()
+	for key := range m.has {
+		if key.GroupKind != kube.Secret && key.GroupKind != kube.CRD {
+			collections.Insert(key.Collection())
+		}
+		for _, kind := range commonKinds {
+			if key.Namespace != "" {
+				collections.Insert(kube.Key{GroupKind: kind, Namespace: key.Namespace})
+			}
+		}
+	}
+	return collections.UnsortedList()
+}
+
+// sweep finds the objects that bear the unit's marks. One with an owner only has them copied from that.
+func (r *run) sweep(ctx context.Context, m *member) []outline.Outline {
+	found, _ := r.list(ctx, m.Cluster, m.swept())
+	return seq.Where(found, func(each outline.Outline) bool {
+		return len(each.Owners()) == 0 && deployer.IsSameUnit(m.tool.Tracker(each.Object), m.id)
+	})
+}
+
+// list reads collections, and also gives the answers that are not whole.
+func (r *run) list(ctx context.Context, cluster string, collections []kube.Key) (found []outline.Outline, unread []outline.Answer) {
+	answers := make([]outline.Answer, len(collections))
+	seq.Parallel(collections, readsAtOnce, func(index int, key kube.Key) { answers[index] = r.Cluster(cluster).Outline(ctx, key) })
+	found = seq.Flat(answers, func(answer outline.Answer) []outline.Outline { return answer.Outlines })
+	return found, seq.Where(answers, func(answer outline.Answer) bool { return answer.Cause != "" })
+}

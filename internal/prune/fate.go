@@ -1,0 +1,174 @@
+package prune
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// decide reads the leavers, and gives those that exist their deployer's verdict.
+func (r *run) decide(ctx context.Context, d *departure) {
+	answers := make([]outline.Answer, len(d.Leavers))
+	seq.Parallel(d.Leavers, readsAtOnce, func(index int, leaver deployer.Leaver) {
+		answers[index] = r.Cluster(d.spec.Cluster).Outline(ctx, leaver.Key())
+	})
+	var absent []string
+	for index, leaver := range d.Leavers {
+		answer := answers[index]
+		if answer.IsAbsent() {
+			if leaver.Before.Manifest != nil && d.tool.Records(leaver.Before) && d.Ending == deployer.Continues {
+				absent = append(absent, leaver.Key().String())
+			}
+			continue
+		}
+		each := &deletion{place: place{d.spec.Cluster, leaver.Key()}, from: d, live: answer.One()}
+		if leaver.Seen = each.live.Object != nil; !leaver.Seen {
+			each.live = known.Outline(cmp.Or(leaver.Before.Manifest, leaver.Stated))
+			each.live.Object.SetNamespace(leaver.Namespace)
+			if d.keepsList() {
+				each.doubt(message.LeaverUnread, answer)
+			}
+		}
+		leaver.Live = each.live.Object
+		each.leaver, d.deletions = leaver, append(d.deletions, each)
+	}
+	if len(absent) > 0 {
+		d.target.Notes = append(d.target.Notes, message.AlreadyGone.Say(message.Evidence{Names: absent}))
+	}
+	d.Leavers = seq.Map(d.deletions, func(each *deletion) deployer.Leaver { return each.leaver })
+	for _, each := range d.deletions {
+		r.judge(ctx, each)
+	}
+}
+
+func (r *run) judge(ctx context.Context, each *deletion) {
+	d, departure := each.from, each.from.Departure
+	// Where nothing names the unit, the object's own marks lead to its switches.
+	if tracker := d.tool.Tracker(each.leaver.Live); d.ID.Name == "" && tracker.Name != "" {
+		departure.ID, departure.Resource = tracker, r.inventory(ctx, each.cluster, tracker, nil).Resource
+		departure.Current, departure.Next, departure.Remaining = departure.Resource, departure.Resource, max(departure.Remaining, 1)
+	}
+	each.Verdict = d.tool.Prune(&departure, each.leaver)
+	if d.Replaced.Code != (message.Code{}) && each.Fate == api.FateDeleted {
+		each.Reason = d.Replaced
+	}
+	each.existing = wouldInBase(each, departure)
+	if cause := d.cause; cause != nil && cause.Fate != api.FateDeleted && each.Fate == api.FateDeleted {
+		each.Fate, each.Might = api.FateOrphaned, true
+	}
+	each.hidden = d.cause != nil && (d.cause.hidden || d.cause.Fate != api.FateDeleted || d.cause.heir != nil)
+	holders := r.holdersBeside(d.spec, each.Key)
+	each.comesBack = slices.ContainsFunc(holders, func(other holding) bool { return other.member == d.member && d.Ending != deployer.Continues })
+	each.heir = seq.First(holders, func(other holding) bool { return other.member != d.member && (other.id != d.ID || d.ID.Name == "") }).member
+	if each.heir != nil && !each.comesBack {
+		r.move(each)
+	}
+}
+
+// wouldInBase reports whether a deploy of the base would give the object the same fate.
+func wouldInBase(each *deletion, departure deployer.Departure) bool {
+	d := each.from
+	switch {
+	case d.cause != nil:
+		return d.cause.existing
+	case d.member == nil || d.had == nil || each.leaver.Before.Manifest != nil || (d.spec.Origin != nil && d.spec.Origin.Resumes):
+		return false
+	}
+	if departure.Unit = d.member.Base; d.ID.Name != "" {
+		departure.Next = cmp.Or(d.member.Base.Declaration(), departure.Current)
+	}
+	departure.Remaining = len(d.had)
+	inBase := d.tool.Prune(&departure, each.leaver)
+	return inBase.Fate == each.Fate && inBase.Might == each.Might
+}
+
+// move weighs the two deploys of an object that another unit has after the change.
+func (r *run) move(each *deletion) {
+	d, heir := each.from, each.heir
+	evidence := message.Evidence{Deployer: d.tool.Describe().Title, Name: heir.title()}
+	// Only a unit of the same tool replaces the marks by which the old one knows its own.
+	isRace := each.Yields && heir.tool.Describe().Name == d.tool.Describe().Name && heir.deploys()
+	heirGoesFirst := isRace && r.leadsTo(d.spec, d.standingDependencies(), heir.id)
+	switch {
+	case each.Fate != api.FateDeleted || heirGoesFirst:
+		each.Verdict = deployer.Verdict{Fate: api.FateMoved, Reason: message.Moves.With(evidence)}
+	case isRace && (d.member == nil || !r.leadsTo(d.spec, heir.dependencies(), d.ID)):
+		each.Fate, each.Might, each.Reason = api.FateMoved, true, message.Moves.With(evidence)
+		each.warnOfUnit(heir.id, message.MoveRaces.With(evidence))
+	default:
+		evidence.Unseen = each.Yields && heir.tool.Describe().Name == d.tool.Describe().Name
+		each.warnOfUnit(heir.id, message.MoveDeletes.With(evidence))
+	}
+}
+
+// standingDependencies leaves out those that come with the change, since the unit may get the commit first.
+func (d *departure) standingDependencies() []kube.Key {
+	if d.member == nil {
+		return nil
+	}
+	before := d.DependsOn
+	if base := d.member.Base; d.Resource == nil && base != nil && base.Origin != nil {
+		before = base.Origin.DependsOn
+	}
+	return seq.Where(d.member.dependencies(), func(id kube.Key) bool { return slices.Contains(before, id) })
+}
+
+// settleFates adds what depends on other units' lists, and on other deletions.
+func (r *run) settleFates(ctx context.Context, deletions []*deletion) {
+	r.leaving = map[place]*deletion{}
+	for _, each := range deletions {
+		if earlier := r.leaving[each.place]; earlier == nil || each.Fate == api.FateDeleted || (each.Might && earlier.Fate != api.FateDeleted) {
+			r.leaving[each.place] = each
+		}
+	}
+	for _, each := range deletions {
+		if each.heir == nil {
+			r.findAdopter(ctx, each)
+		}
+		definition := kube.Key{GroupKind: kube.CRD, Name: each.leaver.FullName()}
+		for _, container := range []kube.Key{kube.NamespaceKey(each.Namespace), definition} {
+			if around := r.leaving[place{each.cluster, container}]; around != nil && around.Fate == api.FateDeleted && each.Fate != api.FateDeleted {
+				each.Verdict, each.wasSpared = deployer.Verdict{Fate: api.FateDeleted, Reason: message.GoesWith.With(message.Evidence{Name: container.String()})}, true
+				each.existing = around.existing
+			}
+		}
+	}
+}
+
+// findAdopter goes by the object's marks, which may name a unit that the run does not have.
+func (r *run) findAdopter(ctx context.Context, each *deletion) {
+	d := each.from
+	own := d.tool.Tracker(each.leaver.Live)
+	others := seq.Where(known.Trackers(each.leaver.Live), func(id kube.Key) bool {
+		return !deployer.IsSameUnit(id, d.ID) && !isSameRelease(id, d.ID, each.leaver.Live) && (d.ID.Name != "" || own.Name == "" || !isSameRelease(id, own, each.leaver.Live))
+	})
+	adopter := seq.First(others, func(id kube.Key) bool { return r.stillHas(ctx, d.spec, d.ID, id, each.Key) })
+	evidence := message.Evidence{Deployer: d.tool.Describe().Title, Name: adopter.String()}
+	switch {
+	case adopter.Name == "" && each.Fate == api.FateMoved: // that unit has let go of it too
+		each.Verdict = deployer.LeftBehind(message.Unmarked.With(evidence), each.leaver)
+	case adopter.Name == "":
+	case each.Fate == api.FateDeleted:
+		each.to = adopter.String()
+		each.warnOfUnit(adopter, message.DeletesAdopted.With(evidence))
+	default:
+		each.to, each.Verdict = adopter.String(), deployer.Verdict{Fate: api.FateMoved, Reason: message.Adopted.With(evidence)}
+	}
+}
+
+// isSameRelease reports whether a tracker is another name for a unit: the controller's for a release that is known only by Helm's.
+func isSameRelease(tracker, id kube.Key, live *unstructured.Unstructured) bool {
+	byHelm := known.Keeper(outline.Release).Tracker(live)
+	isControllers := slices.Contains(known.Keeper(tracker.GroupKind).Describe().Keeps, outline.Release) && tracker.GroupKind != outline.Release
+	return tracker == id || (isControllers && id.GroupKind == outline.Release && id.Name == byHelm.Name)
+}

@@ -1,0 +1,159 @@
+package prune
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// member is a unit of the change, with its objects addressed.
+type member struct {
+	Unit
+	id   kube.Key
+	tool deployer.Deployer
+	// has are its objects, and had the base's. had is nil unless the base has the unit and all of it could be named.
+	has, had contents
+}
+
+// contents are a unit's rendered objects.
+type contents map[kube.Key]api.Object
+
+// holding is an object as one unit deploys it.
+type holding struct {
+	*member
+	api.Object
+}
+
+func index(deploy Deploy) *run {
+	r := &run{Deploy: deploy, holders: map[place][]holding{}}
+	r.needs = sync.OnceValue(r.indexNeeds)
+	inQuestion := sets.New(seq.Map(deploy.Removed, func(gone Removed) string { return gone.Cluster })...)
+	for _, u := range seq.Where(deploy.Units, func(u Unit) bool { return u.Result != nil }) {
+		inQuestion.Insert(u.Cluster)
+	}
+	for _, u := range seq.Where(deploy.Units, func(u Unit) bool { return inQuestion.Has(u.Cluster) && deploy.Cluster(u.Cluster) != nil }) {
+		m := &member{Unit: u, tool: known.Find(u.Deployer)}
+		if u.IsDeclared() { // one that was not rendered has no deployer yet
+			m.tool = cmp.Or(known.Keeper(kube.KeyOf(u.Declaration()).GroupKind), m.tool)
+		}
+		m.id, m.has = m.tool.Identify(u.Unit), r.contentsOf(u.Unit)
+		if u.Base != nil && len(u.Base.Objects) > 0 {
+			m.had = r.contentsOf(u.Base)
+		}
+		for key, object := range m.has {
+			r.holders[place{u.Cluster, key}] = append(r.holders[place{u.Cluster, key}], holding{m, object})
+		}
+		r.members = append(r.members, m)
+	}
+	return r
+}
+
+func (r *run) contentsOf(u *unit.Unit) contents {
+	all := contents{}
+	for _, object := range u.Objects {
+		if object.Manifest != nil && !standsForUnit(u, object) {
+			all[r.address(u.Cluster, object.Manifest, u.Namespace).Key()] = object
+		}
+	}
+	return all
+}
+
+// standsForUnit is true of the entry that a unit has in place of objects that cannot be rendered.
+func standsForUnit(u *unit.Unit, object api.Object) bool {
+	return object.Problem != nil && u.IsDeclared() && len(u.Objects) == 1 && kube.KeyOf(object.Manifest) == kube.KeyOf(u.Declaration())
+}
+
+// address guesses the resource of a kind that the cluster does not serve.
+func (r *run) address(cluster string, object *unstructured.Unstructured, namespace string) kube.Ref {
+	key := kube.KeyIn(object, namespace)
+	resource, served := r.catalog(cluster).Find(key.WithVersion(""))
+	if !served {
+		plural, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+		resource = kube.Resource{Group: key.Group, Version: plural.Version, Kind: key.Kind, Plural: plural.Resource, Namespaced: key.Namespace != ""}
+	}
+	return resource.Ref(key.Namespace, key.Name)
+}
+
+func (r *run) catalog(cluster string) *kube.Catalog {
+	if reader := r.Cluster(cluster); reader != nil {
+		return cmp.Or(reader.Capabilities(), &kube.Catalog{})
+	}
+	return &kube.Catalog{}
+}
+
+// areNeighbours is false of the units of two roots, which are meant for two clusters even where one stands in for both.
+func areNeighbours(a, b *unit.Spec) bool {
+	return a.Cluster == b.Cluster && (a.Origin == nil || b.Origin == nil || a.Origin.Root == b.Origin.Root)
+}
+
+// holdersBeside are the units that deploy an object in the cluster of the given one.
+func (r *run) holdersBeside(spec *unit.Spec, key kube.Key) []holding {
+	return seq.Where(r.holders[place{spec.Cluster, key}], func(each holding) bool { return areNeighbours(spec, &each.member.Spec) })
+}
+
+func (r *run) memberBeside(spec *unit.Spec, id kube.Key) *member {
+	return seq.First(r.members, func(m *member) bool { return deployer.IsSameUnit(m.id, id) && areNeighbours(spec, &m.Spec) })
+}
+
+// title is what a sentence calls the unit.
+func (m *member) title() string {
+	if m.IsDeclared() && m.id.Name != "" {
+		return m.id.String()
+	}
+	return m.Name
+}
+
+// deploys is false of a unit that the merge does not set going.
+func (m *member) deploys() bool {
+	holdsBack := func(gap api.Omission) bool {
+		return gap.Cause == api.OmittedManualSync || gap.Cause == api.OmittedSuspended
+	}
+	return m.Origin == nil || !slices.ContainsFunc(slices.Concat(m.Origin.Gaps, m.Unapplied), holdsBack)
+}
+
+func (m *member) dependencies() []kube.Key { return cmp.Or(m.Origin, &unit.Origin{}).DependsOn }
+
+// leadsTo reports whether a unit with the dependencies is deployed only after the one with the id.
+func (r *run) leadsTo(spec *unit.Spec, dependencies []kube.Key, id kube.Key) bool {
+	seen := sets.New[kube.Key]()
+	for queue := slices.Clone(dependencies); len(queue) > 0; queue = queue[1:] {
+		if next := r.memberBeside(spec, queue[0]); next != nil && !seen.Has(queue[0]) {
+			queue = append(queue, next.dependencies()...)
+		}
+		seen.Insert(queue[0])
+	}
+	return seen.Has(id)
+}
+
+// vagueness is what a unit's render leaves open about the names of its objects.
+type vagueness struct {
+	// broken is set when the change itself may hide any object, and unnamed when something that the base has too may.
+	broken, unnamed bool
+	kinds           sets.Set[schema.GroupKind]
+}
+
+func vaguenessOf(u *unit.Unit) vagueness {
+	v := vagueness{kinds: sets.New[schema.GroupKind]()}
+	for index, object := range u.Objects {
+		switch problem := object.Problem; {
+		case problem == nil:
+		case object.Manifest == nil || standsForUnit(u, object):
+			v.unnamed, v.broken = true, v.broken || index >= len(u.Untouched) || !u.Untouched[index] || object.Manifest != nil
+		case problem.Status != api.StatusSkipped || problem.Cause == api.CauseVolatile || object.Encrypted:
+			v.kinds.Insert(kube.KeyOf(object.Manifest).GroupKind)
+		}
+	}
+	return v
+}

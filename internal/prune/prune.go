@@ -1,0 +1,102 @@
+// Package prune says what becomes of the objects that leave their units, and what that harms. It only reads outlines,
+// so it needs no sandbox. It names no deployer: a deployer.Pruner says what each does.
+package prune
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// readsAtOnce is how many units or objects wait for the cluster together.
+const readsAtOnce = 32
+
+// Unit is one that the change has.
+type Unit struct {
+	*unit.Unit
+	// Result is nil unless it was checked. Only then are its deletions in question.
+	Result *api.Result
+}
+
+// Removed is a unit that only the base has.
+type Removed struct {
+	unit.Spec
+	// Draft renders it, or gives nil.
+	Draft func() *unit.Unit
+}
+
+// Deploy is all the units of a run.
+type Deploy struct {
+	Units   []Unit
+	Removed []Removed
+	// Cluster is nil for an alias that no flag maps.
+	Cluster func(alias string) outline.Reader
+}
+
+// Findings are to be added to the units' results.
+type Findings struct {
+	Deletions []api.Deletion
+	// Targets are the units that go.
+	Targets []api.Target
+	LeftOut []api.Omission
+	// Faults stand for the units whose cluster broke down meanwhile.
+	Faults []api.ObjectResult
+}
+
+// run is a Deploy with its objects indexed.
+type run struct {
+	Deploy
+	members []*member
+	holders map[place][]holding
+	needs   func() needs
+	// leaving has the deletions by their objects, once all fates are known.
+	leaving map[place]*deletion
+}
+
+// place is an object in the cluster with an alias.
+type place struct {
+	cluster string
+	kube.Key
+}
+
+// Judge gives the deletions. It also settles, in the units' results, the hazards that depend on other units.
+func Judge(ctx context.Context, deploy Deploy) (findings Findings) {
+	r := index(deploy)
+	departures := r.departures(ctx)
+	deletions := seq.Unique(seq.Flat(departures, func(d *departure) []*deletion { return d.deletions }), func(each *deletion) [2]place {
+		return [2]place{each.place, {Key: cmp.Or(each.from.ID, kube.Key{Name: each.from.target.Name})}}
+	})
+	r.settleFates(ctx, deletions)
+	seq.Parallel(deletions, readsAtOnce, func(_ int, each *deletion) {
+		r.warnOfDataLoss(ctx, each)
+		r.warnOfUse(ctx, each)
+	})
+	r.warnOfSharing(ctx, departures)
+	warnOfRecreation(deletions)
+	deletions = append(deletions, r.recreatedByApply(ctx, departures)...)
+
+	for _, each := range deletions {
+		if each.isListed() {
+			findings.Deletions = append(findings.Deletions, each.worded())
+		}
+		findings.LeftOut = append(findings.LeftOut, each.gaps()...)
+		findings.Faults = append(findings.Faults, each.from.faults(each.doubts...)...)
+	}
+	for _, d := range departures {
+		if d.member == nil && len(d.gaps)+len(seq.Where(d.deletions, (*deletion).isListed)) > 0 {
+			findings.Targets = append(findings.Targets, d.target)
+		} else if d.member != nil {
+			notes := &d.member.Result.Targets[0].Notes
+			*notes = append(*notes, d.target.Notes...)
+		}
+		findings.LeftOut, findings.Faults = append(findings.LeftOut, d.gaps...), append(findings.Faults, d.faults(doubt{Answer: d.Unread})...)
+	}
+	findings.Targets = seq.Unique(findings.Targets, func(target api.Target) string { return target.Name })
+	findings.Faults = seq.Unique(findings.Faults, func(fault api.ObjectResult) string { return fault.Target })
+	return findings
+}

@@ -1,0 +1,113 @@
+package prune
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// stillHas reports whether the unit that an object's marks name has it after the change. The marks outlast a unit that has let go.
+func (r *run) stillHas(ctx context.Context, spec *unit.Spec, own, other, object kube.Key) bool {
+	if m := r.memberBeside(spec, other); m != nil && len(m.has) > 0 && m.Chart == nil && !vaguenessOf(m.Unit.Unit).unnamed || (m != nil && m.Result != nil) {
+		_, has := m.has[object]
+		return has
+	} else if slices.ContainsFunc(r.Removed, func(gone Removed) bool {
+		return gone.IsDeclared() && deployer.IsSameUnit(kube.KeyOf(gone.Declaration()), other)
+	}) {
+		return false
+	}
+	if other.Namespace == "" && other.GroupKind == own.GroupKind {
+		other.Namespace = own.Namespace
+	}
+	home := spec.Cluster
+	if other.GroupKind == own.GroupKind {
+		home = homeOf(spec, own)
+	}
+	switch inventory := r.inventory(ctx, home, other, nil); {
+	case inventory.Known:
+		return slices.ContainsFunc(inventory.Entries, func(entry *unstructured.Unstructured) bool {
+			return r.address(spec.Cluster, entry, inventory.Namespace).Key() == object
+		})
+	case inventory.Absent: // which counts only where this deploy shows that its deployer keeps its units here
+		return own.Name == ""
+	}
+	return true
+}
+
+// warnOfSharing marks the objects that two units deploy. Of the engine's warnings, which go by marks alone, it keeps those that still hold.
+func (r *run) warnOfSharing(ctx context.Context, departures []*departure) {
+	seq.Parallel(departures, readsAtOnce, func(_ int, d *departure) {
+		if d.member == nil || d.member.Drift {
+			return
+		}
+		for index := range d.member.Result.Objects {
+			r.reviseSharing(ctx, d.member, &d.member.Result.Objects[index])
+		}
+	})
+}
+
+func keyOf(object *api.ObjectResult) kube.Key {
+	return kube.Key{GroupKind: schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).GroupKind(), Namespace: object.Namespace, Name: object.Name}
+}
+
+func has(object *api.ObjectResult, code api.HazardCode) bool {
+	return slices.ContainsFunc(object.Hazards, func(h api.Hazard) bool { return h.Code == code })
+}
+
+func (r *run) reviseSharing(ctx context.Context, m *member, object *api.ObjectResult) {
+	key, before := keyOf(object), len(object.Hazards)
+	if !object.Examined() || object.Cause != "" {
+		return
+	}
+	twins := seq.Where(r.holdersBeside(&m.Spec, key), func(other holding) bool { return contend(holding{m, m.has[key]}, other) })
+	wasShared := has(object, api.HazardShared)
+	object.Hazards = slices.DeleteFunc(object.Hazards, func(h api.Hazard) bool {
+		return h.Code == api.HazardShared && (len(twins) > 0 || !r.stillHas(ctx, &m.Spec, m.id, known.UnitKey(h.With), key))
+	})
+	// What the unit that had it set is meant to go with a move.
+	if wasShared && !has(object, api.HazardShared) && len(twins) == 0 {
+		object.Hazards = slices.DeleteFunc(object.Hazards, func(h api.Hazard) bool { return h.Code == api.HazardWiped })
+	}
+	if len(twins) > 0 && !has(object, api.HazardDuplicate) {
+		titles := seq.Map(twins, func(other holding) string { return other.title() })
+		found := hazard{api.HazardShared, twins[0].id, message.DeployedTwice.With(message.Evidence{Names: titles, Count: len(titles)}), []message.Remedy{{Action: message.KeepInOneUnit}}}
+		isNewIn := func(each holding) bool { return each.Result != nil && each.had[key].Manifest == nil }
+		worded := found.worded(!isNewIn(holding{member: m}) && !slices.ContainsFunc(twins, isNewIn))
+		worded.Line, object.Hazards = object.Line, append(object.Hazards, worded)
+	} else if len(object.Hazards) == before {
+		return
+	}
+	refreshExisting(object)
+}
+
+// contend is false where one of the two does not track the object, and where both only apply the same thing.
+func contend(a, b holding) bool {
+	isTracked := func(each holding) bool {
+		return each.Manifest != nil && each.Problem == nil && each.tool.Records(each.Object) && !each.passesOver()
+	}
+	keepsList := len(a.tool.Describe().Keeps)+len(b.tool.Describe().Keeps) > 0
+	return a.member != b.member && (a.id != b.id || a.id.Name == "") && isTracked(a) && isTracked(b) && (keepsList || !fields.Equal(a.Manifest.Object, b.Manifest.Object))
+}
+
+// passesOver reports whether the deployer leaves the object alone once it exists.
+func (h holding) passesOver() bool {
+	object := deployer.Object{Object: h.Object, Unit: h.Unit.Unit, Key: kube.KeyOf(h.Manifest), Live: h.Manifest}
+	return deployer.Treat(h.tool, object).Skip != nil
+}
+
+func refreshExisting(object *api.ObjectResult) {
+	isNew := slices.ContainsFunc(object.Hazards, func(h api.Hazard) bool { return !h.Existing }) ||
+		slices.ContainsFunc(object.Conflicts, func(c api.Conflict) bool { return !c.Existing })
+	object.Existing = !isNew && len(object.Hazards)+len(object.Conflicts) > 0
+}

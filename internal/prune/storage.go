@@ -1,0 +1,174 @@
+package prune
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+const retain = "Retain"
+
+func holdsData(kind schema.GroupKind) bool {
+	return kind == kube.Claim || kind == kube.Volume || kube.IsFoundation(kind)
+}
+
+func (r *run) warnOfDataLoss(ctx context.Context, each *deletion) {
+	if !each.isAtRisk() {
+		return
+	}
+	evidence := message.Evidence{Kind: each.Kind, Might: each.Fate != api.FateDeleted}
+	var loss message.Code
+	remedies := []message.Remedy{each.Remedy}
+	switch each.GroupKind {
+	case kube.Claim:
+		volume := r.volumeOf(ctx, each, each.live)
+		evidence.Name, evidence.Unseen, evidence.Value = volume.name, volume.isUnread, each.live.Text("spec", "resources", "requests", "storage")
+		if each.isRetained = volume.isRetained; !volume.isRetained {
+			loss, remedies = message.LosesClaim, append(remedies, volume.remedy())
+		}
+	case kube.Volume:
+		evidence.Value, evidence.Unseen = each.live.Text("spec", "capacity", "storage"), !each.leaver.Seen
+		policy := each.live.Text("spec", "persistentVolumeReclaimPolicy")
+		if each.isRetained = policy == retain; !each.isRetained {
+			loss, remedies = message.LosesVolume, append(remedies, volume{name: each.Name}.remedy())
+		}
+	default:
+		lost, mayBeMore := r.contents(ctx, each)
+		if evidence.Names, evidence.Count = lost, len(lost); len(lost) > 0 || mayBeMore {
+			loss = message.LosesContents
+		}
+	}
+	if loss != (message.Code{}) {
+		rule := api.Rule{Action: api.ActionExclude, Kind: each.Kind, Namespace: each.Namespace, Name: each.Name, Reason: message.DeletionReason.String()}
+		rule.Expires = each.from.spec.Now.UTC().AddDate(0, 0, api.ApprovalDays).Format(time.DateOnly)
+		each.warn(api.HazardDataLoss, loss.With(evidence), append(remedies, message.AcceptDeletion.With(message.Evidence{Rule: rule}))...)
+	}
+}
+
+// volume is what stands behind a claim.
+type volume struct {
+	name                 string
+	isRetained, isUnread bool
+}
+
+func (v volume) remedy() message.Remedy {
+	if v.name == "" {
+		return message.Remedy{}
+	}
+	return message.RetainVolume.With(message.Evidence{Resource: "persistentvolumes", Name: v.name})
+}
+
+// behind is the object whose reclaim policy counts for a claim: its volume, or until it has one its class. It may be the zero key.
+func behind(claim outline.Outline) kube.Key {
+	if name := claim.Text("spec", "volumeName"); name != "" {
+		return kube.Key{GroupKind: kube.Volume, Name: name}
+	} else if name := claim.Text("spec", "storageClassName"); name != "" {
+		return kube.Key{GroupKind: kube.StorageClass, Name: name}
+	}
+	return kube.Key{}
+}
+
+func (r *run) volumeOf(ctx context.Context, each *deletion, claim outline.Outline) volume {
+	found := volume{name: claim.Text("spec", "volumeName"), isUnread: claim.Object == each.live.Object && !each.leaver.Seen}
+	if key := behind(claim); key.Name != "" && (found.name != "" || !found.isUnread) {
+		answer := r.Cluster(each.cluster).Outline(ctx, key)
+		policy := cmp.Or(answer.One().Text("spec", "persistentVolumeReclaimPolicy"), answer.One().Text("reclaimPolicy"))
+		if found.isRetained, found.isUnread = policy == retain, answer.Cause != ""; found.isUnread {
+			each.doubt(message.StorageUnread, answer)
+		}
+	}
+	return found
+}
+
+// containedBy are the collections that may have objects which go with the given one.
+func containedBy(catalog *kube.Catalog, key kube.Key) []kube.Key {
+	isStored := func(resource kube.Resource) bool {
+		return !resource.Virtual && !outline.IsTransient(resource.GroupKind())
+	}
+	resources := seq.Unique(seq.Where(catalog.Resources, isStored), kube.Resource.GroupKind)
+	switch {
+	case key.GroupKind == kube.Namespace:
+		return seq.Pick(resources, func(resource kube.Resource) (kube.Key, bool) {
+			return resource.Ref(key.Name, "").Key(), resource.Namespaced
+		})
+	case key.GroupKind == kube.CRD:
+		return seq.Pick(resources, func(resource kube.Resource) (kube.Key, bool) {
+			return resource.Ref("", "").Key(), resource.FullName() == key.Name
+		})
+	case key.Namespace != "" && (key.GroupKind == kube.StatefulSet || kube.MayBeCustom(key.Group)) && known.Keeper(key.GroupKind) == nil:
+		return []kube.Key{{GroupKind: kube.Claim, Namespace: key.Namespace}, {GroupKind: kube.StatefulSet, Namespace: key.Namespace}}
+	}
+	return nil
+}
+
+// contents names what is lost with a Namespace, a CRD or the owner of claims, the claims first. What the change removes
+// anyway is no loss, unless it is a claim. mayBeMore is set when that cannot be told for a Namespace or a CRD.
+func (r *run) contents(ctx context.Context, each *deletion) (lost []string, mayBeMore bool) {
+	found, unread := r.list(ctx, each.cluster, containedBy(r.catalog(each.cluster), each.Key))
+	isFoundation := kube.IsFoundation(each.GroupKind)
+	if isFoundation || deletesItsClaims(each.live) {
+		each.doubt(message.StorageUnread, unread...)
+	}
+	var claims, others []string
+	for _, object := range found {
+		key := object.Key()
+		leaves := r.leaving[place{each.cluster, key}]
+		switch {
+		case key.GroupKind == kube.Claim:
+			if (isFoundation || (leaves == nil && takesClaim(each.live, object, found))) && !r.volumeOf(ctx, each, object).isRetained {
+				claims = append(claims, key.String())
+			}
+		case !isFoundation || (leaves != nil && leaves.isAtRisk() && !leaves.wasSpared):
+		case len(object.Owners()) == 0 || (each.GroupKind == kube.CRD && !r.goesWithOwners(each.cluster, object)):
+			others = append(others, key.String())
+		}
+	}
+	// A role that may not list Secrets is the usual one, and must not make a loss of every Namespace.
+	mayBeMore = slices.ContainsFunc(unread, func(answer outline.Answer) bool { return answer.Of.GroupKind != kube.Secret })
+	if each.GroupKind == kube.CRD && len(containedBy(r.catalog(each.cluster), each.Key)) == 0 {
+		mayBeMore = !each.leaver.Seen
+	}
+	return slices.Concat(seq.Set(claims), seq.Set(others)), isFoundation && mayBeMore
+}
+
+func deletesItsClaims(set outline.Outline) bool {
+	return set.Text("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
+}
+
+// takesClaim reports whether the claim is collected with the owner, directly or through one of the StatefulSets among the others.
+func takesClaim(owner, claim outline.Outline, others []outline.Outline) bool {
+	isOwn := func(template any) bool {
+		ordinal, fits := strings.CutPrefix(claim.Key().Name, fields.Or(template, "", "metadata", "name")+"-"+owner.Key().Name+"-")
+		_, err := strconv.Atoi(ordinal)
+		return fits && err == nil
+	}
+	if slices.Contains(claim.Owners(), owner.Key()) || (deletesItsClaims(owner) && slices.ContainsFunc(fields.Or[[]any](owner.Object.Object, nil, "spec", "volumeClaimTemplates"), isOwn)) {
+		return true
+	}
+	return slices.ContainsFunc(others, func(set outline.Outline) bool {
+		return set.Key().GroupKind == kube.StatefulSet && slices.Contains(set.Owners(), owner.Key()) && takesClaim(set, claim, nil)
+	})
+}
+
+func (r *run) isDeleted(cluster string, key kube.Key) bool {
+	leaves := r.leaving[place{cluster, key}]
+	return leaves != nil && leaves.Fate == api.FateDeleted
+}
+
+func (r *run) goesWithOwners(cluster string, object outline.Outline) bool {
+	owners := object.Owners()
+	return len(owners) > 0 && !slices.ContainsFunc(owners, func(owner kube.Key) bool { return !r.isDeleted(cluster, owner) })
+}

@@ -1,0 +1,131 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/prune"
+	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/state"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// setAside keeps the units that only the base has, and gives the others.
+func (r *Runner) setAside(specs []unit.Spec) []unit.Spec {
+	isRemoved := func(spec unit.Spec) bool { return spec.Removal != 0 }
+	r.removed = append(r.removed, seq.Where(specs, isRemoved)...)
+	return slices.DeleteFunc(specs, isRemoved)
+}
+
+// connectionOf is nil for an alias that no flag maps.
+func (r *Runner) connectionOf(ctx context.Context, alias string) (*cluster.Connection, error) {
+	address := r.addressOf(alias)
+	if address == (cluster.Address{}) {
+		return nil, nil
+	}
+	return r.connect(ctx, address)
+}
+
+// deployOf gives the units as far as they are known once all are checked.
+func (r *Runner) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
+	r.Status("looking for deletions")
+	deploy := prune.Deploy{Cluster: func(alias string) outline.Reader {
+		switch connection, err := r.connectionOf(ctx, alias); {
+		case err != nil:
+			return unreachable{message.NotConnected.With(message.Evidence{Detail: err.Error()})}
+		case connection != nil:
+			return connection
+		}
+		return nil
+	}}
+	for _, t := range tasks {
+		deploy.Units = append(deploy.Units, r.asDeployed(t))
+	}
+	for _, spec := range r.removed {
+		deploy.Removed = append(deploy.Removed, prune.Removed{Spec: spec, Draft: sync.OnceValue(func() *unit.Unit {
+			connection, _ := r.connectionOf(ctx, spec.Cluster) // reading from it reports a failure
+			if connection == nil {
+				return nil
+			}
+			draft, _ := resolve.Draft(ctx, spec, connection) // without it, the deployer's list has to do
+			return draft
+		})})
+	}
+	return deploy
+}
+
+func (r *Runner) asDeployed(t *task) prune.Unit {
+	if t.unit != nil {
+		return prune.Unit{Unit: t.unit, Result: t.result}
+	}
+	u := &unit.Unit{Spec: t.spec}
+	switch origin := u.Origin; {
+	case u.Chart != nil && origin != nil:
+		u.Objects = origin.Preview
+	case u.IsDeclared() && len(u.Objects) == 0 && origin.Skip == nil && !origin.Omitted: // it needed no request, and all that it had leaves
+		if u.Before != nil {
+			u.Base = &unit.Unit{Spec: *u.Before}
+		}
+		return prune.Unit{Unit: u, Result: t.result}
+	case !u.IsDeclared():
+		u.Deployer = known.For(t.spec).Describe().Name
+		u.Namespace = cmp.Or(u.Namespace, r.Clusters[u.Cluster].DefaultNamespace(), "default")
+	}
+	return prune.Unit{Unit: u}
+}
+
+// unreachable is a cluster that could not be opened.
+type unreachable struct{ problem *api.Problem }
+
+func (u unreachable) Outline(_ context.Context, key kube.Key) outline.Answer {
+	return outline.Answer{Of: key}.Failed(u.problem)
+}
+
+func (unreachable) Capabilities() *kube.Catalog { return nil }
+
+// acceptedByChange names the deletions that a rule new in this change lets through.
+func (r *Runner) acceptedByChange(deletions []api.Deletion) []string {
+	return seq.Pick(deletions, func(each api.Deletion) (string, bool) {
+		isNew := each.Rule > 0 && r.BaseConfig != nil && !slices.Contains(r.BaseConfig.Rules, r.Roots[0].File.Rules[each.Rule-1])
+		return each.Title(), isNew && each.Fate == api.FateDeleted && !each.Existing
+	})
+}
+
+// recorder is a cluster that keeps its answers. It takes an object from the copy where that has it.
+type recorder struct {
+	*cluster.Connection
+	copied *state.State
+
+	lock    sync.Mutex
+	answers map[kube.Key]outline.Answer
+}
+
+func (r *recorder) Outline(ctx context.Context, key kube.Key) outline.Answer {
+	answer := outline.Answer{Of: key}
+	if stored := r.copied.Find(key); stored != nil {
+		answer.Outlines = []outline.Outline{known.Outline(stored)}
+	} else {
+		answer = r.Connection.Outline(ctx, key)
+	}
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	r.answers[key] = answer
+	return answer
+}
+
+// survey gives all that the deletions of a later change could depend on.
+func (i inventory) survey(ctx context.Context, copied *state.State) []outline.Answer {
+	reader := &recorder{Connection: i.connection, copied: copied, answers: map[kube.Key]outline.Answer{}}
+	prune.Survey(ctx, i.drafts, reader)
+	return slices.Collect(maps.Values(reader.answers))
+}
