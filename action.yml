@@ -165,6 +165,8 @@ outputs:
     description: "Number of objects that could not be checked."
   hazards:
     description: "Number of hazards."
+  deletions:
+    description: "Number of objects that the deploy deletes."
   drift:
     description: "Number of differences from Git."
   existing:

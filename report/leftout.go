@@ -31,6 +31,9 @@ func leftOutClause(result *api.Result) string {
 	parts.add(byCause[api.OmittedNotDeployed], "unit whose files this merge does not deploy", "units whose files this merge does not deploy")
 	parts.add(byCause[api.OmittedOtherCluster], "deploy to another cluster", "deploys to other clusters")
 	parts.add(byCause[api.OmittedNotSelected], "unit that was not selected", "units that were not selected")
+	parts.add(byCause[api.OmittedInventory], "unit's deletions, which are not known", "units' deletions, which are not known")
+	doubted := seq.Where(result.LeftOut, func(omission api.Omission) bool { return omission.Cause == api.OmittedDeletion })
+	parts.add(len(seq.Unique(doubted, api.Omission.Title)), "deletion that could not be judged in full", "deletions that could not be judged in full")
 
 	skipped := map[api.Cause]int{}
 	// A unit that the change does not touch is no gap in the answer, and the line below the verdict counts it.

@@ -60,7 +60,9 @@ func Markdown(output io.Writer, result *api.Result, options MarkdownOptions) err
 func (w markdownWriter) verdict() string {
 	headline, counts := Headline(w.result), Count(w.result)
 	icon := cmp.Or(map[api.Verdict]string{api.VerdictPass: "✅", api.VerdictFail: "❌"}[w.result.Verdict], "⚠️")
-	if w.Resolved && w.result.Verdict == api.VerdictPass {
+	if isAlarming(w.result) {
+		icon = "⚠️"
+	} else if w.Resolved && w.result.Verdict == api.VerdictPass {
 		headline = strings.Replace(headline, "Passed", "Resolved", 1)
 	}
 	text := fmt.Sprintf("### %s %s\n\n", icon, md.Prose(plain.Shorten(headline, 1000)))
@@ -96,6 +98,9 @@ func (w markdownWriter) sections() []section {
 	pending.head += driftHead
 	rules := folded("rules", "Record these decisions in <code>.ssa-preflight.yaml</code>", 9)
 
+	losses, harms, deletions := w.deletions(&older)
+	hazards.blocks = harms.blocks
+
 	// What fails the gate comes first, so that it is the last to be dropped.
 	failing := func(object api.ObjectResult) bool { return object.Fails }
 	for _, object := range append(seq.Where(w.result.Objects, failing), slices.DeleteFunc(slices.Clone(w.result.Objects), failing)...) {
@@ -129,6 +134,8 @@ func (w markdownWriter) sections() []section {
 			text += " (" + md.Prose(string(hazard.Code)) + "): " + md.Prose(hazard.Message)
 			if object.IsOld(hazard.Existing) {
 				older.add("- %s\n", text)
+			} else if hazard.Code == api.HazardDataLoss {
+				losses.add("%s\n\n%s", text, steps(hazard.Steps))
 			} else {
 				hazards.add("%s\n\n%s", text, steps(hazard.Steps))
 			}
@@ -142,7 +149,7 @@ func (w markdownWriter) sections() []section {
 		}
 	}
 	rules.head += "Add an entry under `rules:`.\n\n"
-	return slices.Concat([]section{conflicts, drift, fixes, rejected, hazards}, w.gaps(), []section{older, pending, rules}, w.background())
+	return slices.Concat([]section{losses, conflicts, drift, fixes, rejected, hazards}, deletions, w.gaps(), []section{older, pending, rules}, w.background())
 }
 
 const legend = "<sub>Kubernetes remembers which tool or person last set each field, and a deploy that wants another value collides with that owner. " +

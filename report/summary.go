@@ -16,6 +16,8 @@ import (
 // Counts are a result's findings. Conflicts that the deployer handles are not among them.
 type Counts struct {
 	Objects, Blocks, Overwrites, Rejected, Unchecked, Inexact, Hazards, Drift, Pending int
+	// These count the objects that leave their units, by their fates.
+	Deleted, Orphaned, Moved int
 	// Existing counts the findings that the base has too, on untouched objects. The other counts leave them out.
 	Existing int
 }
@@ -57,6 +59,15 @@ func Count(result *api.Result) Counts {
 			}
 		}
 	}
+	for _, deletion := range result.Deletions {
+		switch counter := map[api.Fate]*int{api.FateDeleted: &counts.Deleted, api.FateOrphaned: &counts.Orphaned}[deletion.Fate]; {
+		case !deletion.Existing:
+			*cmp.Or(counter, &counts.Moved)++
+			counts.Hazards += len(deletion.Hazards)
+		case deletion.Fate == api.FateDeleted || len(deletion.Hazards) > 0:
+			counts.Existing++
+		}
+	}
 	return counts
 }
 
@@ -82,6 +93,10 @@ func Headline(result *api.Result) string {
 	var findings counted
 	add := findings.add
 	previewed := slices.ContainsFunc(result.Targets, func(target api.Target) bool { return target.ForcePreview })
+	atRisk := DataAtRisk(result, false)
+	if len(atRisk) > 0 {
+		findings = counted{"the deploy " + destroys(result) + " the data in " + plain.Codes(atRisk)}
+	}
 	add(counts.Drift, "difference from Git", "differences from Git")
 	add(counts.Blocks, "conflict will stop the deploy", "conflicts will stop the deploy")
 	if previewed {
@@ -93,6 +108,7 @@ func Headline(result *api.Result) string {
 	if len(findings) == 0 && result.Verdict == api.VerdictPass {
 		findings = append(findings, allClear(result, counts))
 	}
+	findings.addDeletions(result, counts)
 	add(counts.Unchecked, "object could not be checked", "objects could not be checked")
 	add(counts.Hazards, "hazard", "hazards")
 	add(counts.Pending, "change not yet deployed", "changes not yet deployed")
@@ -107,6 +123,9 @@ func Headline(result *api.Result) string {
 	if passed && slices.ContainsFunc(result.Objects, failedBefore) {
 		clauses = append(clauses, "the deploy will fail, as it would without this change")
 	}
+	if older := DataAtRisk(result, true); len(older) > 0 {
+		clauses = append(clauses, "it destroys the data in "+plain.Codes(older)+", as it would without this change")
+	}
 	if omitted := leftOutClause(result); omitted != "" {
 		clauses = append(clauses, omitted)
 	}
@@ -117,6 +136,12 @@ func Headline(result *api.Result) string {
 		clauses = append(clauses, "a rule approves the takeover, and the deploy needs the force flag")
 	}
 	word := map[api.Verdict]string{api.VerdictPass: "Passed", api.VerdictFail: "Failed"}[result.Verdict]
+	if isAlarming(result) {
+		word = "Warning"
+	}
+	if passed && len(atRisk) > 0 {
+		clauses = append(clauses, "`--fail-on data-loss` would stop it")
+	}
 	return cmp.Or(word, "Incomplete") + ": " + strings.Join(append(clauses, result.Remarks...), "; ")
 }
 
@@ -131,6 +156,8 @@ func hasApproval(object api.ObjectResult) bool {
 
 func allClear(result *api.Result, counts Counts) string {
 	examined := slices.ContainsFunc(result.Objects, func(o api.ObjectResult) bool { return o.Cause != api.CauseSameAsBase })
+	// A unit that only loses objects is checked, although all that it has left may be skipped.
+	examined = examined || len(result.Deletions) > 0 || slices.ContainsFunc(result.Targets, func(target api.Target) bool { return target.Cluster != "" })
 	switch {
 	case result.Command == api.CommandDrift:
 		return "no drift"

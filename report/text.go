@@ -37,13 +37,19 @@ type textWriter struct {
 // Text writes the result for a terminal or a log. No input can steer either.
 func Text(output io.Writer, result *api.Result, options TextOptions) error {
 	w := &textWriter{TextOptions: options, result: result}
-	w.line(0, cmp.Or(map[api.Verdict]string{api.VerdictPass: green, api.VerdictFail: red}[result.Verdict], yellow), "%s", Headline(result))
+	style := map[api.Verdict]string{api.VerdictPass: green, api.VerdictFail: red}[result.Verdict]
+	if style == unstyled || isAlarming(result) {
+		style = yellow
+	}
+	w.line(0, style, "%s", Headline(result))
 	for _, line := range scopes(result) {
 		w.line(0, unstyled, "%s", line)
 	}
 	for _, object := range result.Objects {
 		w.object(object)
 	}
+	w.deletions(deletionsTitle(result), deletionsOf(result, false))
+	w.deletions("Already gone from the base; the deploy will still do this", deletionsOf(result, true))
 	w.groups("Not checked", yellow, withStatus(result, api.StatusUnchecked))
 	w.groups("Left out", yellow, leftOut(result))
 	w.groups("Checked against an inexact copy", yellow, inexact(result))

@@ -26,7 +26,9 @@ func scopes(result *api.Result) []string {
 	})
 	return seq.Map(groups, func(targets []api.Target) string {
 		first := targets[0]
-		if first.Unit == nil {
+		if first.Unit == nil && first.Removed {
+			return plain.Code(first.Name) + ": This change removes it."
+		} else if first.Unit == nil {
 			return against(first, plain.Count(examined[first.Name], "object"), len(result.Targets) > 1 || first.Name != "default")
 		}
 		objects, units := 0, 0
@@ -47,15 +49,18 @@ func unitTally(result *api.Result, targets []api.Target) string {
 		byTarget[object.Target] = append(byTarget[object.Target], object)
 	}
 	var troubled []string
-	var unchecked, clean, untouched, skipped int
+	var unchecked, clean, untouched, skipped, removed int
 	edited := map[string]bool{}
 	for _, omission := range seq.Where(result.LeftOut, isChanged) {
 		edited[omission.Target] = true
 	}
 	for _, target := range targets {
 		objects := byTarget[target.Name]
-		counts := Count(&api.Result{Command: result.Command, Objects: objects})
+		deletions := seq.Where(result.Deletions, func(deletion api.Deletion) bool { return deletion.Target == target.Name })
+		counts := Count(&api.Result{Command: result.Command, Objects: objects, Deletions: deletions})
 		switch {
+		case target.Removed:
+			removed++
 		case counts.Blocks+counts.Overwrites+counts.Rejected+counts.Hazards+counts.Drift > 0:
 			troubled = append(troubled, target.Name)
 		case counts.Unchecked > 0:
@@ -72,6 +77,7 @@ func unitTally(result *api.Result, targets []api.Target) string {
 	if len(troubled) > 0 {
 		parts = counted{fmt.Sprintf("%d with findings (%s)", len(troubled), plain.Codes(troubled))}
 	}
+	parts.add(removed, "removed", "removed")
 	parts.add(unchecked, "not checked in full", "not checked in full")
 	parts.add(clean, "clean", "clean")
 	parts.add(skipped, "skipped", "skipped")

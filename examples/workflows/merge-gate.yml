@@ -22,7 +22,7 @@ jobs:
           namespace: shop
           values: charts/web/values-production.yaml
           kubeconfig: ${{ secrets.DRY_RUN_KUBECONFIG }}
-          fail-on: blocks,overwrites,rejected,unchecked,reset
+          fail-on: blocks,overwrites,rejected,unchecked,reset,data-loss
       - if: failure() && steps.check.outputs.report-json != ''
         uses: actions/upload-artifact@v4
         with:

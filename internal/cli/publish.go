@@ -178,6 +178,7 @@ func outputsOf(result *api.Result) map[string]string {
 	for name, count := range map[string]int{
 		"conflicts": counts.Blocks + counts.Overwrites, "blocks": counts.Blocks, "overwrites": counts.Overwrites,
 		"rejected": counts.Rejected, "unchecked": counts.Unchecked, "hazards": counts.Hazards, "drift": counts.Drift, "existing": counts.Existing,
+		"deletions": counts.Deleted,
 	} {
 		outputs[name] = strconv.Itoa(count)
 	}
@@ -217,8 +218,10 @@ func (p *publisher) postComment(ctx context.Context, result *api.Result, diff gi
 	findings := counts.Blocks + counts.Overwrites + counts.Rejected + counts.Unchecked + counts.Hazards + len(result.Remarks)
 	unseen := slices.ContainsFunc(result.LeftOut, func(o api.Omission) bool { return o.Changed && o.Cause != api.OmittedNotManifest })
 	clean := result.Verdict == api.VerdictPass && findings == 0 && !unseen
+	// A deletion that harms nothing is told, and is no finding to resolve.
+	deletes := counts.Deleted+counts.Orphaned+counts.Moved+len(report.DataAtRisk(result, true)) > 0
 	address, err := p.client.PostComment(ctx, github.Comment{
-		Key: p.key, Clean: clean, Always: p.flags.comment == "always",
+		Key: p.key, Clean: clean, Always: p.flags.comment == "always" || deletes,
 		Body: func(hadFindings bool) string {
 			options := p.markdownOptions(report.CommentLimit - github.MarkerRoom)
 			options.Resolved = hadFindings && counts.Blocks+counts.Overwrites == 0 && !unseen
@@ -239,6 +242,7 @@ func (p *publisher) postIssues(ctx context.Context, result *api.Result) (address
 		scan, names := *result, seq.Map(targets, func(target api.Target) string { return target.Name })
 		scan.Targets = targets
 		scan.Objects = seq.Where(result.Objects, func(o api.ObjectResult) bool { return slices.Contains(names, o.Target) })
+		scan.Deletions = seq.Where(result.Deletions, func(d api.Deletion) bool { return slices.Contains(names, d.Target) })
 		scan.History = &api.History{Findings: seq.Where(result.History.Findings, func(f api.PastFinding) bool { return slices.Contains(names, f.Target) })}
 		api.Gate{}.Judge(&scan) // the issue follows the drift, whatever fails the job
 		posted, err := p.client.PostIssue(ctx, *p.issues, p.issueKey(targets[0].Group()), &scan, p.markdownOptions(0))

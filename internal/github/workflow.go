@@ -14,6 +14,7 @@ import (
 	"github.com/sethvargo/go-githubactions"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -124,6 +125,11 @@ func (w *Workflow) Annotate(result *api.Result, diff Diff) {
 
 func annotationsOf(result *api.Result) []annotation {
 	var findings, lesser []annotation
+	for _, deletion := range seq.Where(result.Deletions, func(each api.Deletion) bool { return !each.Existing }) {
+		for _, hazard := range deletion.Hazards { // its file may be gone
+			findings = append(findings, annotation{deletion.Fails, "", 0, deletion.Title() + ": " + string(hazard.Code), hazard.Message})
+		}
+	}
 	for _, object := range result.Objects {
 		if object.Status == api.StatusRejected && !object.IsOld(object.Existing) {
 			findings = append(findings, annotation{object.Fails, object.File, cmp.Or(object.MessageLine, object.Line), object.Title() + " is rejected", object.Message})

@@ -18,7 +18,8 @@ const (
 
 // Config is the config file.
 func (p Proposal) Config() string {
-	text := "version: 1\n# `reset` also fails a change that sets an autoscaled workload back to one replica.\nfailOn: [blocks, overwrites, rejected, unchecked, drift, reset]\n"
+	text := "version: 1\n# `reset` also fails a change that sets an autoscaled workload back to one replica,\n" +
+		"# and `data-loss` one that deletes a claim, a volume, or a Namespace or a CRD with objects.\nfailOn: [blocks, overwrites, rejected, unchecked, drift, reset, data-loss]\n"
 	switch {
 	case p.follows:
 		return text + "# With no paths, every Kustomization, HelmRelease and Application is found and followed.\nfollow: true\n"
