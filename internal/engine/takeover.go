@@ -13,21 +13,23 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// rivalsOf are the other units whose marks the live object bears, and from which this deploy takes it.
+// rivalsOf are the other units whose marks the live object bears, and from which this deploy takes it. Marks that the manifest states are its own.
 func rivalsOf(o *observation) []kube.Key {
-	before, after := known.Trackers(o.Live), known.Trackers(o.outcome)
+	tool := o.change.tool
+	before, after, stated := known.Trackers(o.Live), known.Trackers(o.outcome), known.Trackers(o.Manifest)
 	gained := seq.Where(after, func(id kube.Key) bool { return !slices.Contains(before, id) })
+	byOwnTool := tool.Tracker(o.Live)
 	// Where the unit's own name is not known, its marks are copied from the live object, and only their absence tells.
-	isFirst := len(o.change.tool.Describe().Keeps) > 0 && o.change.tool.Tracker(o.Live).Name == "" && !slices.Contains(o.Owners.Managers(), o.Unit.FieldManager)
-	if (len(gained) == 0 && !isFirst) || !o.change.tool.Records(o.Object.Object) {
+	isFirst := len(tool.Describe().Keeps) > 0 && byOwnTool.Name == "" && !slices.Contains(o.Owners.Managers(), o.Unit.FieldManager)
+	if (len(gained) == 0 && !isFirst) || !tool.Records(o.Object.Object) {
 		return nil
 	}
-	own := o.change.tool.Identify(o.Unit)
+	release := kube.Key{GroupKind: outline.Release, Namespace: o.Unit.Installed.Namespace, Name: o.Unit.Installed.Name}
 	return seq.Where(before, func(id kube.Key) bool {
-		isReplaced := slices.ContainsFunc(gained, func(other kube.Key) bool { return other.GroupKind == id.GroupKind })
-		isOwnRelease := id.GroupKind == outline.Release && id.Name == o.Unit.Installed.Name && id.Namespace == o.Unit.Installed.Namespace
-		isStale := !isReplaced && o.change.tool.Tracker(o.Live).Name != "" && slices.Contains(after, id) && len(gained) > 0 && o.change.tool.Tracker(o.Live) != id
-		return !deployer.IsSameUnit(id, own) && !isOwnRelease && !isStale
+		isOwn := deployer.IsSameUnit(id, tool.Identify(o.Unit)) || id == release || slices.Contains(stated, id)
+		// An object that moves between two units of one tool keeps the marks of any tool that had it earlier.
+		isStale := byOwnTool.Name != "" && byOwnTool != id && slices.Contains(after, id)
+		return !isOwn && !isStale
 	})
 }
 

@@ -93,11 +93,23 @@ func (r *run) reviseSharing(ctx context.Context, m *member, object *api.ObjectRe
 
 // contend is false where one of the two does not track the object, and where both only apply the same thing.
 func contend(a, b holding) bool {
-	isTracked := func(each holding) bool {
-		return each.Manifest != nil && each.Problem == nil && each.tool.Records(each.Object) && !each.passesOver()
+	isOneUnit := a.member == b.member || (a.id == b.id && a.id.Name != "")
+	if isOneUnit || !a.isTracked() || !b.isTracked() || mayBeAlternatives(a.member, b.member) {
+		return false
 	}
 	keepsList := len(a.tool.Describe().Keeps)+len(b.tool.Describe().Keeps) > 0
-	return a.member != b.member && (a.id != b.id || a.id.Name == "") && isTracked(a) && isTracked(b) && (keepsList || !fields.Equal(a.Manifest.Object, b.Manifest.Object))
+	return keepsList || !fields.Equal(a.Manifest.Object, b.Manifest.Object)
+}
+
+// mayBeAlternatives is true of two targets that the cluster has nothing of, as when one sandbox stands in for staging and production.
+func mayBeAlternatives(a, b *member) bool {
+	isUnknown := func(m *member) bool { return !m.IsDeclared() && (m.Result == nil || !m.isDeployed()) }
+	return a.Target != b.Target && isUnknown(a) && isUnknown(b)
+}
+
+// isTracked is false of a unit's own declaration, which its parent and it may both apply.
+func (h holding) isTracked() bool {
+	return h.Manifest != nil && h.Problem == nil && h.tool.Records(h.Object) && !h.passesOver() && kube.KeyOf(h.Manifest) != h.id
 }
 
 // passesOver reports whether the deployer leaves the object alone once it exists.

@@ -98,7 +98,8 @@ func succeeds(spec *unit.Spec, before unit.Spec) bool {
 
 func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
 	spec := r.Spec()
-	spec.Query, spec.Name, spec.Cluster, spec.Rules, spec.Managers = query, r.Name, r.Cluster, r.File.Rules, r.File.Managers
+	spec.Name, spec.Target, spec.Cluster = r.Name, r.Name, r.Cluster
+	spec.Query, spec.Rules, spec.Managers = query, r.File.Rules, r.File.Managers
 	if spec.Resource, spec.LiveResource, err = r.findResource(); err != nil {
 		return nil, err
 	}

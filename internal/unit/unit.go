@@ -35,8 +35,8 @@ func (q Query) Command() api.Command {
 // Spec is what the user says about a unit. What it leaves empty is resolved when the unit is made.
 type Spec struct {
 	Query
-	// Cluster is an alias.
-	Name, Cluster          string
+	// Target is the config file's name for the root, which the units of its paths share. Cluster is an alias.
+	Name, Target, Cluster  string
 	Deployer, FieldManager string
 	// Namespace is for objects that name none. EnforceNamespace is set when the deployer is given it.
 	Namespace        string
