@@ -67,6 +67,3 @@ func (c *Connection) outlineRelease(ctx context.Context, key kube.Key) outline.A
 	}
 	return answer
 }
-
-// HasState is false of a sandbox that starts empty.
-func (c *Connection) HasState() bool { return c.Live != nil || c.StateFile != "" || len(c.Seeds) > 0 }

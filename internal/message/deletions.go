@@ -100,7 +100,7 @@ var (
 // What could not be judged.
 var (
 	InventoryUnknown = omitted(api.OmittedInventory, "What {{with .Name}}{{code .}}{{else}}this deploy{{end}} deletes is not known: "+
-		"{{if .Might}}some of its objects have no known name{{else if .Unseen}}these files may be only a part of it{{else}}{{.Deployer}}'s own list {{if .Detail}}cannot be read{{else}}is not at hand{{end}}{{end}}, and no base says what it had. "+
+		"{{if .Might}}some of its objects have no known name{{else}}{{.Deployer}}'s own list {{if .Detail}}cannot be read{{else}}is not at hand{{end}}{{end}}, and no base says what it had. "+
 		"{{with .Detail}}{{.}}{{else}}Pass `--base`.{{end}}")
 	InventoryElsewhere = omitted(api.OmittedInventory, "What goes with {{code .Name}} is not known, since it deploys to another cluster. Map that with `--cluster-context`, and pass `--base` and `--follow`.")
 	LeaverUnread       = omitted(api.OmittedDeletion, "The live object was not read, so it was taken to exist, with the markers that Git or the record gives it. {{.Detail}}")
@@ -108,6 +108,7 @@ var (
 	UsersUnread        = omitted(api.OmittedDeletion, "Whether anything outside this change still needs it could not be judged. {{.Detail}}")
 
 	InventoryFromBase = say("What it had was taken from the base, since {{.Deployer}}'s own list {{if .Detail}}cannot be read{{else}}is not at hand{{end}}. {{.Detail}}")
+	RemovalsUnknown   = say("Pass `--base` to see what becomes of the objects that a change removes.")
 	AlreadyGone       = say("This change removes {{codes .Names}}, which the cluster does not have.")
 
 	RecordUnread   = unchecked(api.CauseForbidden, "Helm keeps it in a Secret, so reading it takes `list` on the namespace's Secrets, which `rbac --all-secrets` grants.")

@@ -95,12 +95,12 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 	}
 	d.Remaining = len(seq.Where(source.Manifests(m.Objects), func(manifest *unstructured.Unstructured) bool { return !known.IsHook(manifest) }))
 
-	// A setting that was not applied may rename every object.
-	isPart := (m.IsPart && d.ID.GroupKind != outline.Release) || (!m.IsDeclared() && m.Resource != nil && slices.ContainsFunc(m.Unapplied, isSetting))
-	if isPart {
+	isPart := m.IsPart && d.ID.GroupKind != outline.Release
+	mayBeRenamed := !m.IsDeclared() && m.Resource != nil && slices.ContainsFunc(m.Unapplied, isSetting)
+	if isPart || mayBeRenamed {
 		d.Remaining++
 	}
-	trustsList := !isPart && !vague.unnamed
+	trustsList := !isPart && !mayBeRenamed && !vague.unnamed
 	leavers := r.candidates(ctx, d, trustsList && (m.Drift || (d.ByMarks && !d.Known)))
 	d.Leavers = seq.Where(leavers, func(leaver deployer.Leaver) bool {
 		isInBase := leaver.Before.Manifest != nil
@@ -112,8 +112,11 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 		if d.had != nil && !d.Known {
 			d.target.Notes = message.Each(message.InventoryFromBase.With(evidence))
 		}
-	case m.isDeployed():
-		evidence.Unseen, evidence.Might = isPart, vague.unnamed
+	case !m.isDeployed():
+	case isPart || m.tool.Describe().LeavesOrphans:
+		d.target.Notes = message.Each(message.RemovalsUnknown.Reason())
+	default:
+		evidence.Might = mayBeRenamed || vague.unnamed
 		d.leave(message.InventoryUnknown.With(evidence))
 	}
 	r.decide(ctx, d)

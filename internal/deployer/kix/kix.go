@@ -25,7 +25,7 @@ const olderManager, managers = "kix", "kix/*"
 // Deployer is `kix deploy`.
 var Deployer = kix{deployer.Plain{
 	Name: "kix", Title: "Kix", Manager: olderManager, Managers: managers, ForcesAll: true, Generates: true, Renderers: []api.Renderer{""},
-	Keeps:    []schema.GroupKind{clusterKind},
+	Keeps: []schema.GroupKind{clusterKind}, LeavesOrphans: true,
 	Recorded: map[schema.GroupKind][]string{activationKind: {"status.revisions"}, revisionKind: {"spec.cluster", "spec.objects"}},
 }}
 
