@@ -22,6 +22,22 @@ func TestHazards(t *testing.T) {
 		manifest: "spec: {}", after: "spec: {paused: 1}", owners: "old/Update .spec.paused .metadata.annotations." + kube.LastApplied,
 		live: "spec: {paused: 1}, metadata: {annotations: {" + kube.LastApplied + `: '{"spec": {"paused": 1}}'}}`,
 	}
+	partial := situation{manifest: "spec: {a: 1}", live: "spec: {a: 1, b: 2}", owners: "us .spec.a .spec.b", ownersAfter: "us .spec.a"}
+	stranger := situation{manifest: "spec: {c: 3}", live: "spec: {a: 1, b: 2}", owners: "us .spec.a .spec.b", ownersAfter: "us .spec.c"}
+	const deployedBy = "metadata: {labels: {kustomize.toolkit.fluxcd.io/name: %s}}"
+	taken := situation{manifest: fmt.Sprintf(deployedBy, "ours"), live: fmt.Sprintf(deployedBy, "theirs")}
+	defaulted := func(fresh string) situation {
+		return shared.with(func(s *situation) { s.owners, s.fresh = "us .spec.paused", fresh })
+	}
+	sentBefore := func(names ...string) func(*situation) {
+		spec := map[string]any{}
+		for _, name := range names {
+			spec[name] = 1
+		}
+		return func(s *situation) {
+			s.tool.treat = func(t *deployer.Treatment) { t.FromRecord, t.Previous = true, map[string]any{"spec": spec} }
+		}
+	}
 	cedes := func(s *situation) { s.autoscaler, s.rules = "", rule(api.ActionCede, ".spec.*", "") }
 	forces := func(s *situation) { s.tool = alwaysForces }
 
@@ -56,7 +72,18 @@ func TestHazards(t *testing.T) {
 		"the same, over our own":         {twins.with(func(s *situation) { s.owners, s.ownersAfter = "us .stringData.a", "us .stringData.a" }), ""},
 
 		"a field that a migration deletes": {migrating.with(func(s *situation) { s.tool.treat = func(t *deployer.Treatment) { t.Migrates = true } }), "pruned .spec.paused"},
-		"a tool that does not migrate":     {migrating, ""},
+		"a tool that does not migrate":     {migrating, "lingers .spec.paused"},
+
+		"fields that no last manifest had":        {partial.with(sentBefore("a")), "wiped .spec.b"},
+		"fields that the last manifest had":       {partial.with(sentBefore("a", "b")), ""},
+		"a dropped field, with no history":        {partial, ""},
+		"a manifest with nothing in common":       {stranger, "wiped .spec.a"},
+		"one field under a new name":              {stranger.with(func(s *situation) { s.live, s.owners = "spec: {a: 3}", "us .spec.a" }), ""},
+		"an object that another unit has":         {taken, "shared "},
+		"the same, losing that unit's fields":     {taken.with(func(s *situation) { s.live, s.owners = s.live+", spec: {a: 1}", "us .spec.a" }), "shared , wiped .spec.a"},
+		"an object that the same unit has":        {taken.with(func(s *situation) { s.live = s.manifest }), ""},
+		"a default that stays, as on any new one": {defaulted("spec: {paused: 1}"), ""},
+		"a value that stays, unlike on a new one": {defaulted("spec: {}"), "lingers .spec.paused"},
 
 		"always forcing against a controller": {over("tuned", "robot").with(forces), "fight .spec.tuned"},
 		"against two, said once":              {over("paused", "robot", "flagger").with(forces), "fight .spec.paused"},

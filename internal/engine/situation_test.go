@@ -25,6 +25,8 @@ type situation struct {
 	// kind is Deployment by default. The objects are the inside of a YAML flow map. after is the manifest by default.
 	kind                  string
 	manifest, live, after string
+	// fresh is what the manifest would give as a new object.
+	fresh string
 	// These list owners as "MANAGER[/OPERATION[/SUBRESOURCE]] FIELD...; ...". The deploy's own manager is "us".
 	owners, ownersAfter string
 	// disputed is the field on which the server names each other owner as a conflict.
@@ -149,6 +151,7 @@ func (s situation) observe(t *testing.T) *observation {
 	if !s.forceFailed {
 		o.outcome = s.object(t, cmp.Or(s.after, s.manifest), s.ownersAfter)
 	}
+	o.fresh = s.object(t, s.fresh, "")
 	var claims []claim
 	for _, owner := range o.Owners {
 		if owner != o.Owners.Applied("us") && len(owner.PrintedAs(s.disputed)) > 0 {

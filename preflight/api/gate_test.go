@@ -56,3 +56,24 @@ func TestUncheckedIsWaivedByRoot(t *testing.T) {
 		}
 	}
 }
+
+func TestDeletionsFailOnlyByTheirHazards(t *testing.T) {
+	loss := Hazard{Code: HazardDataLoss}
+	for _, each := range []struct {
+		failOn string
+		hazard Hazard
+		want   Verdict
+	}{
+		{"", loss, VerdictPass},
+		{"data-loss", loss, VerdictFail},
+		{"hazards", loss, VerdictFail},
+		{"data-loss", Hazard{Code: HazardInUse}, VerdictPass},
+		{"data-loss", Hazard{Code: HazardDataLoss, Existing: true}, VerdictPass},
+	} {
+		gate, err := ParseGate(each.failOn)
+		result := &Result{Command: CommandCheck, Deletions: []Deletion{{Fate: FateDeleted, Hazards: []Hazard{each.hazard}}}}
+		if gate.Judge(result); err != nil || result.Verdict != each.want || result.Deletions[0].Fails != (each.want == VerdictFail) {
+			t.Errorf("%+v: got %s and %v", each, result.Verdict, err)
+		}
+	}
+}
