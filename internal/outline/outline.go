@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -87,7 +88,7 @@ func Dotted(paths ...string) []fields.Path {
 func Of(object *unstructured.Unstructured, kept ...fields.Path) Outline {
 	key := kube.KeyOf(object)
 	reduced := key.Stub(object.GroupVersionKind().Version)
-	for _, path := range slices.Concat(kept, Dotted("metadata.ownerReferences", "metadata.finalizers"), Dotted(storage[key.GroupKind]...)) {
+	for _, path := range slices.Concat(kept, Dotted("metadata.ownerReferences", "metadata.finalizers", "metadata.deletionTimestamp"), Dotted(storage[key.GroupKind]...)) {
 		if value := fields.At(object, path); value != nil {
 			names := seq.Map(path, func(step fieldpath.PathElement) string { return *step.FieldName })
 			_ = unstructured.SetNestedField(reduced.Object, value, names...) // its parents are maps, as in the object
@@ -128,8 +129,14 @@ func IsTransient(kind schema.GroupKind) bool {
 // inEveryNamespace are what Kubernetes and the common platforms put there by themselves.
 var inEveryNamespace = []string{"ServiceAccount default", "ConfigMap kube-root-ca.crt", "ConfigMap istio-ca-root-cert", "ConfigMap openshift-service-ca.crt"}
 
-// IsByproduct is true of what the cluster makes for another object, and would make again.
+// OwnRoles starts the names of the roles that let us read a namespace, and of their bindings.
+const OwnRoles = "ssa-preflight-"
+
+// IsByproduct is true of what is only there for the sake of another object, so that nothing is lost with it.
 func IsByproduct(object *unstructured.Unstructured) bool {
+	if object.GroupVersionKind().Group == rbacv1.GroupName {
+		return strings.HasPrefix(object.GetName(), OwnRoles) && object.GetNamespace() != ""
+	}
 	isRun := slices.Contains([]string{"Pod", "ReplicaSet", "Job"}, object.GetKind()) && metav1.GetControllerOfNoCopy(object) != nil
 	return isRun || slices.Contains(inEveryNamespace, object.GetKind()+" "+object.GetName()) || object.Object["type"] == "kubernetes.io/service-account-token"
 }

@@ -191,7 +191,7 @@ func (m *member) swept() []kube.Key {
 func (r *run) sweep(ctx context.Context, m *member) []outline.Outline {
 	found, _ := r.list(ctx, m.Cluster, m.swept())
 	return seq.Where(found, func(each outline.Outline) bool {
-		return len(each.Owners()) == 0 && deployer.IsSameUnit(m.tool.Tracker(each.Object), m.id)
+		return len(each.Owners()) == 0 && each.Object.GetDeletionTimestamp() == nil && deployer.IsSameUnit(m.tool.Tracker(each.Object), m.id)
 	})
 }
 

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
@@ -124,9 +125,9 @@ func Manifests(request Request) (manifests []byte) {
 	}
 	// Neither two identities nor two deploys may overwrite each other's roles.
 	identity := fmt.Sprintf("%.4x", sha256.Sum256([]byte(username)))
-	name := "ssa-preflight-read-" + identity
+	name := outline.OwnRoles + "read-" + identity
 	if request.DryRuns {
-		name = "ssa-preflight-dry-run-" + identity
+		name = outline.OwnRoles + "dry-run-" + identity
 		objects = append(confinement(name, username), objects...)
 	}
 	name = fmt.Sprintf("%s-%.4x", name, sha256.Sum256([]byte(request.Deploy)))
