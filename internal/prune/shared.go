@@ -98,7 +98,12 @@ func contend(a, b holding) bool {
 		return false
 	}
 	keepsList := len(a.tool.Describe().Keeps)+len(b.tool.Describe().Keeps) > 0
-	return keepsList || !fields.Equal(a.Manifest.Object, b.Manifest.Object)
+	if keepsList {
+		return true
+	}
+	placed := a.Manifest.DeepCopy() // only one of them may state the namespace that they share
+	placed.SetNamespace(b.Manifest.GetNamespace())
+	return !fields.Equal(placed.Object, b.Manifest.Object)
 }
 
 // mayBeAlternatives is true of two targets that the cluster has nothing of, as when one sandbox stands in for staging and production.
