@@ -135,7 +135,8 @@ func (d *departure) evidence() message.Evidence {
 
 // isDeployed is false of a unit none of whose objects exists, which has nothing to delete yet.
 func (m *member) isDeployed() bool {
-	return len(m.has) == 0 || slices.ContainsFunc(m.Result.Objects, func(object api.ObjectResult) bool { return object.InCluster })
+	sent := seq.Where(m.Result.Objects, func(object api.ObjectResult) bool { return object.Cause != api.CauseGenerated })
+	return len(m.has) == 0 || len(sent) == 0 || slices.ContainsFunc(sent, func(object api.ObjectResult) bool { return object.InCluster })
 }
 
 // stays is also true of an object that another part of the same unit has. One that turns into a hook leaves its deployer's list.

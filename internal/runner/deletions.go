@@ -15,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/prune"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -72,7 +73,7 @@ func (r *Runner) asDeployed(t *task) prune.Unit {
 	switch origin := u.Origin; {
 	case u.Chart != nil && origin != nil:
 		u.Objects = origin.Preview
-	case u.IsDeclared() && len(u.Objects) == 0 && origin.Skip == nil && !origin.Omitted: // it needed no request, and all that it had leaves
+	case u.IsDeclared() && len(source.Manifests(u.Objects)) == 0 && origin.Skip == nil && !origin.Omitted: // it had nothing to send, and may still delete
 		if u.Before != nil {
 			u.Base = &unit.Unit{Spec: *u.Before}
 		}
