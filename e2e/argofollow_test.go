@@ -101,7 +101,7 @@ func testStartingPoints(w *world) {
 	base := w.commit()
 	w.write("new/app.yaml", application("new", from("web", "")))
 	w.write("broken/app.yaml", application("broken", "source: [}"))
-	w.check(base).exits(1).says("No unit deploys this Application", `"file": "broken/app.yaml"`).syncs("new", "ConfigMap a created")
+	w.check(base).exits(1).says("No unit deploys this Application", `"file": "broken/app.yaml"`).syncs("new", "ConfigMap a created", "! shared")
 }
 
 func clusterSecret(name, server string) string {

@@ -215,8 +215,8 @@ func TestDeployersThatRecreateOrReplace(t *testing.T) {
 	w := newWorld(t)
 	w.apply("kustomize-controller", job("old", ""))
 	w.check(w.write("job.yaml", job("new", "")), "--deployer", "flux").exits(1).finds("Job migrate rejected immutable")
-	w.check(w.write("job.yaml", job("new", "kustomize.toolkit.fluxcd.io/force: enabled")), "--deployer", "flux").exits(0).finds("Job migrate created")
-	w.check(w.write("job.yaml", job("new", `argocd.argoproj.io/sync-options: "Force=true,Replace=true"`)), "--deployer", "argocd").exits(0).finds("Job migrate created")
+	w.check(w.write("job.yaml", job("new", "kustomize.toolkit.fluxcd.io/force: enabled")), "--deployer", "flux").exits(0).finds("Job migrate created", "! recreated")
+	w.check(w.write("job.yaml", job("new", `argocd.argoproj.io/sync-options: "Force=true,Replace=true"`)), "--deployer", "argocd").exits(0).finds("Job migrate created", "! recreated")
 
 	w.autoscaledWeb("argocd-controller")
 	application := func(spec string) string {

@@ -94,7 +94,7 @@ func TestFluxParity(t *testing.T) {
 				w.clientSide("kubectl-client-side-apply", web+"          livenessProbe: {tcpSocket: {port: 80}}\n")
 			}, says: "tcpSocket.port`, set by",
 		},
-		{name: "a force recreates", settings: target + ", force: true", deployed: job("old", ""), change: job("new", ""), finds: "Job migrate created"},
+		{name: "a force recreates", settings: target + ", force: true", deployed: job("old", ""), change: job("new", ""), finds: "Job migrate created\n! recreated"},
 	} {
 		t.Run(each.name, func(t *testing.T) {
 			w := worldOn(t, c.server)

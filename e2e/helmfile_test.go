@@ -84,6 +84,29 @@ releases:
 	w.predictsEchoes([]string{"top-echo"}, func() outcome { return w.check(flags[1:]...) }, func() outcome { return w.exec("", "helmfile", "sync") })
 }
 
+func TestHelmfileDeletes(t *testing.T) {
+	t.Parallel()
+	needHelm(t)
+	need(t, "helmfile", "v1.", "--version")
+	w := checkoutOn(t, live)
+	w.objectsChart("chart")
+	release := func(name, settings string, documents ...string) string {
+		return "{name: " + name + ", namespace: $NS, chart: ./chart, values: [" + objects(documents...) + "], " + settings + "}"
+	}
+	retired := []string{claim("data", ""), note("kept", keep)}
+	w.write("helmfile.yaml", "releases: ["+release("stays", "", note("stays"), note("goes"))+", "+release("retired", "", retired...)+", "+release("dropped", "", note("left"))+"]")
+	w.exec("", "helmfile", "sync").exits(0)
+	base := w.commit()
+	w.write("helmfile.yaml", "releases: ["+release("stays", "", note("stays"))+", "+release("retired", "installed: false", retired...)+"]")
+	predicted := w.check("--helmfile=helmfile.yaml", base).exits(0).deletes("goes deleted, data deleted data-loss, kept orphaned, left orphaned")
+
+	before := w.census()
+	w.exec("", "helmfile", "sync").exits(0)
+	wantGone(t, predicted.result(), before.gone(w.census()))
+	w.exec("", "sh", "-ec", predicted.deletion("left").Steps[0].Code).exits(0)
+	equal(t, "the dropped release's object exists after its command", w.get(note("left")) != nil, false)
+}
+
 func TestProgramsRunOnlyWhenAsked(t *testing.T) {
 	w := newWorld(t)
 	w.echoChart("chart", "echo", "1.0.0", "{}")

@@ -107,6 +107,13 @@ func TestReleasedConfigAndSnapshotGiveTheReleasedFindings(t *testing.T) {
 	}
 }
 
+func TestReleasedSnapshotSaysWhatItIsTooOldToTell(t *testing.T) {
+	w := releasedWorld(t)
+	w.write("chart/templates/cache.yaml", note("renamed"))
+	ran := w.check("--target=chart", "--cluster-state", releasedState).exits(0).deletes("cache deleted")
+	ran.says("Whether anything outside this change still needs it could not be judged. The snapshot is too old to tell")
+}
+
 // wantOngoing requires each of the target's findings in the released scan to be remembered, with its date.
 func (w *world) wantOngoing(scan *preflight.Result, target string) {
 	w.Helper()

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,6 +32,9 @@ func (w *world) wantSoloAnswers(names []string, flags ...string) outcome {
 	for index, name := range names {
 		alone := w.check(append([]string{"--target", name}, flags...)...).result()
 		objects := seq.Where(all.Objects, func(object preflight.ObjectResult) bool { return object.Target == name })
+		for at := range objects { // which takes two
+			objects[at].Hazards = slices.DeleteFunc(objects[at].Hazards, func(h preflight.Hazard) bool { return h.Code == preflight.HazardShared })
+		}
 		equal(w.T, name+" among the others", w.json(all.Targets[index])+w.json(objects), w.json(alone.Targets[0])+w.json(alone.Objects))
 	}
 	return together
@@ -60,9 +64,9 @@ func TestTargetsThatHoldOneObjectKeepTheirAnswers(t *testing.T) {
 				flags = []string{"--state", "state.json"}
 			}
 			w.wantSoloAnswers(names, flags...).exits(1).finds(
-				"Deployment web conflict", cedeReplicas,
-				"Deployment web conflict", "- "+imageField+" deployer blocks review",
-				"Deployment web configured")
+				"Deployment web conflict", cedeReplicas, "! shared",
+				"Deployment web conflict", "- "+imageField+" deployer blocks review", "! shared",
+				"Deployment web configured", "! shared")
 		})
 	}
 }
