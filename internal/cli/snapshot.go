@@ -71,7 +71,7 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scope stri
 	}
 	// No role may list Secrets, and a check that needs them says so.
 	unread := seq.Where(copied.Outlines, func(answer outline.Answer) bool {
-		return answer.Cause == api.CauseForbidden && answer.Of.GroupKind != kube.Secret && answer.Of.GroupKind != outline.Release
+		return answer.Cause != "" && answer.Of.GroupKind != kube.Secret && (answer.Of.GroupKind != outline.Release || answer.Cause != api.CauseForbidden)
 	})
 	if len(unread) > 0 {
 		a.warn("Some deletions cannot be judged in full from it. %s", unread[0].Message)

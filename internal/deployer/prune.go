@@ -49,6 +49,11 @@ func InventoryIn(answer outline.Answer) Inventory {
 	return Inventory{Resource: answer.One().Object, Absent: answer.IsAbsent(), Unread: answer}
 }
 
+// Withhold is for a list from which a snapshot has taken a name, and which so is not whole.
+func (i *Inventory) Withhold() {
+	i.Known, i.Unread = false, i.Unread.Failed(message.KeptOutOfSnapshot.Problem())
+}
+
 // Ending is what happens to the unit itself.
 type Ending int
 

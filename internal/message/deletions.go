@@ -112,6 +112,7 @@ var (
 	AlreadyGone       = say("This change removes {{codes .Names}}, which the cluster does not have.")
 
 	RecordUnread   = unchecked(api.CauseForbidden, "Helm keeps it in a Secret, so reading it takes `list` on the namespace's Secrets, which `rbac --all-secrets` grants.")
+	NotListed      = unchecked(api.CauseNotInState, "The server failed to list the kind {{code .Kind}} for the snapshot. Mend that, and take it again.")
 	SnapshotTooOld = unchecked(api.CauseNotInState, "The snapshot is too old to tell: it is from a release that did not save what deletions depend on. Take it again.")
 	DumpIsPartial  = unchecked(api.CauseNotInState, "Only a snapshot or a cluster shows that, and this run has {{if .Unseen}}neither{{else}}a dump, which does not say what it leaves out{{end}}.")
 )

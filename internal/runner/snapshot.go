@@ -11,8 +11,10 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
@@ -27,6 +29,9 @@ func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state
 		return nil, nil, err
 	}
 	connection, drafts := found.connection, found.drafts
+	r.Guard.Show(seq.Flat(drafts, func(u *unit.Unit) []string {
+		return seq.Map(source.Manifests(u.Objects), (*unstructured.Unstructured).GetName)
+	})...)
 	r.Status("copying from the cluster")
 	copied = state.New(connection.Live.Catalog)
 	objects, resources := found.addresses(copied.Catalog)
@@ -39,6 +44,11 @@ func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state
 		return nil, nil, fmt.Errorf("no snapshot was written. %s", copied.Covers[index].Message)
 	}
 	outlines := found.survey(ctx, copied)
+	for index, answer := range outlines {
+		if answer.Cause == api.CauseServerError && answer.Of.Name == "" { // one broken webhook must not stop every snapshot
+			outlines[index] = answer.Failed(message.NotListed.With(message.Evidence{Kind: answer.Of.Kind}))
+		}
+	}
 	if fault := seq.First(outlines, func(answer outline.Answer) bool { return answer.Cause.IsFault() }); fault.Cause != "" {
 		return nil, nil, fmt.Errorf("no snapshot was written. %s", fault.Message)
 	}

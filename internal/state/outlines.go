@@ -43,7 +43,9 @@ func (s *State) KeepOutlines(answers []outline.Answer, guard *withhold.Guard) {
 		shown := seq.Where(answer.Outlines, func(each outline.Outline) bool { return !hasSecretName(each.Object) })
 		if len(shown) < len(answer.Outlines) && answer.Of.Name != "" {
 			continue
-		} else if len(shown) < len(answer.Outlines) {
+		}
+		hidesMember := func(each outline.Outline) bool { return slices.ContainsFunc(each.Members, hasSecretName) }
+		if len(shown) < len(answer.Outlines) || slices.ContainsFunc(shown, hidesMember) {
 			answer = answer.Failed(message.KeptOutOfSnapshot.Problem())
 		}
 		answer.Outlines = seq.Map(shown, func(each outline.Outline) outline.Outline {

@@ -17,6 +17,8 @@ import (
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // Mark stands where something was withheld.
@@ -31,6 +33,8 @@ type Guard struct {
 	// secret says of each value whether it is a credential, or only a chart's.
 	secret map[string]bool
 	names  Words
+	// shown are names that stay whole, although a value is a part of them.
+	shown []string
 	// replacers are built on first use, by whether they take only the credentials.
 	replacers map[bool]*strings.Replacer
 }
@@ -110,6 +114,12 @@ func (g *Guard) LearnNames(names ...string) {
 	})
 }
 
+// Show keeps names that are plain to see anyway from being cut up, as `shop-postgresql` would be by a user name.
+func (g *Guard) Show(names ...string) {
+	cut := seq.Where(seq.Set(names), func(name string) bool { return g.Text(name) != name })
+	g.learn(func() { g.shown, g.replacers = append(g.shown, cut...), nil })
+}
+
 func eachValue(node any, key string, visit func(key, value string)) {
 	switch node := node.(type) {
 	case map[string]any:
@@ -144,8 +154,12 @@ func (g *Guard) replace(text string, onlySecrets bool) string {
 	if g.replacers[onlySecrets] == nil {
 		var pairs []string
 		// The longest goes first, or one that starts with another would keep its end.
-		for _, value := range slices.SortedFunc(maps.Keys(g.secret), func(a, b string) int { return len(b) - len(a) }) {
-			if !g.names[value] && (g.secret[value] || !onlySecrets) {
+		known := slices.AppendSeq(slices.Clone(g.shown), maps.Keys(g.secret))
+		slices.SortFunc(known, func(a, b string) int { return len(b) - len(a) })
+		for _, value := range known {
+			if isSecret, isValue := g.secret[value]; !isValue {
+				pairs = append(pairs, value, value)
+			} else if !g.names[value] && (isSecret || !onlySecrets) {
 				pairs = append(pairs, value, Mark)
 			}
 		}

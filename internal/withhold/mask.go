@@ -103,7 +103,7 @@ func Scrub(stored *unstructured.Unstructured, guard *Guard, below ...string) {
 			}
 		case string:
 			if isOpen && guard.Holds(node) {
-				return "redacted"
+				return Redacted
 			}
 		}
 		return node
@@ -208,3 +208,6 @@ var publicAnnotations = regexp.MustCompile(`^(kubernetes\.io/service-account\.|m
 
 // IsPublicAnnotation is true of those that identify a Secret or steer its deployer. Any other may be a tool's copy, or a hash, of the values.
 func IsPublicAnnotation(key string) bool { return publicAnnotations.MatchString(key) }
+
+// Redacted is what Scrub leaves of a text.
+const Redacted = "redacted"

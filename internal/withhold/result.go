@@ -1,6 +1,7 @@
 package withhold
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -16,6 +17,8 @@ func (g *Guard) Result(result *api.Result) {
 		}
 	}
 	g.LearnNames(seq.Map(result.LeftOut, func(omission api.Omission) string { return omission.File })...)
+	g.Show(seq.Map(result.Objects, func(object api.ObjectResult) string { return object.Name })...)
+	g.Show(seq.Pick(result.Deletions, func(deletion api.Deletion) (string, bool) { return deletion.Name, deletion.File != "" })...)
 	for _, target := range result.Targets {
 		g.each(target.Notes)
 	}
@@ -28,7 +31,14 @@ func (g *Guard) Result(result *api.Result) {
 	}
 	for index := range result.Deletions {
 		deletion := &result.Deletions[index]
-		// Its name may come from the cluster alone, where nothing shows that a Secret's value went into it.
+		// A name that no file has comes from the cluster alone, where nothing shows whether a Secret's value went into it.
+		if g.Holds(deletion.Name) {
+			isBroken := func(step api.Step) bool { return strings.Contains(step.Code, deletion.Name) }
+			deletion.Steps = slices.DeleteFunc(deletion.Steps, isBroken)
+			for index, hazard := range deletion.Hazards {
+				deletion.Hazards[index].Steps = slices.DeleteFunc(hazard.Steps, isBroken)
+			}
+		}
 		deletion.Name, deletion.Reason = g.Text(deletion.Name), g.Text(deletion.Reason)
 		g.steps(deletion.Steps)
 		g.hazards(deletion.Hazards)

@@ -59,10 +59,14 @@ func inventoryIn(answer outline.Answer) deployer.Inventory {
 	if inventory.Resource != nil {
 		inventory.DependsOn = dependenciesOf(inventory.Resource)
 	}
-	inventory.Entries = seq.Pick(fields.Or[[]any](listed, nil, "entries"), func(entry any) (*unstructured.Unstructured, bool) {
+	entries := fields.Or[[]any](listed, nil, "entries")
+	inventory.Entries = seq.Pick(entries, func(entry any) (*unstructured.Unstructured, bool) {
 		id, err := inventoried.ParseObjMetadata(fields.Or(entry, "", "id"))
 		return kube.Key{GroupKind: id.GroupKind, Namespace: id.Namespace, Name: id.Name}.Stub(fields.Or(entry, "v1", "v")), err == nil
 	})
+	if len(inventory.Entries) < len(entries) {
+		inventory.Withhold()
+	}
 	return inventory
 }
 

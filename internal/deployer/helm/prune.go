@@ -44,7 +44,7 @@ func (release) Records(object api.Object) bool {
 // Inventory is the last revision that was deployed.
 func (release) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *unit.Unit) deployer.Inventory {
 	record := cluster.Outline(ctx, id)
-	return deployer.Inventory{Entries: record.One().Members, Namespace: id.Namespace, Known: len(record.Outlines) > 0, Absent: record.IsAbsent(), Unread: record}
+	return deployer.Inventory{Entries: record.One().Members, Namespace: id.Namespace, Known: len(record.Outlines) > 0 && record.Cause == "", Absent: record.IsAbsent(), Unread: record}
 }
 
 // Prune looks at no object's owner on an upgrade, so it also deletes what another release has adopted.
