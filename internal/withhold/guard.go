@@ -157,9 +157,9 @@ func (g *Guard) replace(text string, onlySecrets bool) string {
 		known := slices.AppendSeq(slices.Clone(g.shown), maps.Keys(g.secret))
 		slices.SortFunc(known, func(a, b string) int { return len(b) - len(a) })
 		for _, value := range known {
-			if isSecret, isValue := g.secret[value]; !isValue {
+			if !g.secret[value] && slices.Contains(g.shown, value) {
 				pairs = append(pairs, value, value)
-			} else if !g.names[value] && (isSecret || !onlySecrets) {
+			} else if !g.names[value] && (g.secret[value] || !onlySecrets) {
 				pairs = append(pairs, value, Mark)
 			}
 		}

@@ -42,6 +42,21 @@ func TestKnownValues(t *testing.T) {
 	}
 }
 
+func TestShownNamesStayWhole(t *testing.T) {
+	guard := taught()
+	step := func(name string) []api.Step { return []api.Step{{Code: "kubectl delete pvc/" + name}} }
+	result := &api.Result{Deletions: []api.Deletion{
+		{Name: "hunter2xyz-data", File: "claim.yaml", Reason: "hunter2xyz-data, hunter2xy", Steps: step("hunter2xyz-data")}, {Name: "db-hunter2xy", Steps: step("db-hunter2xy")},
+	}}
+	guard.Result(result)
+	want := []api.Deletion{
+		{Name: "hunter2xyz-data", File: "claim.yaml", Reason: "hunter2xyz-data, (hidden)", Steps: step("hunter2xyz-data")}, {Name: "db-(hidden)", Steps: []api.Step{}},
+	}
+	if !reflect.DeepEqual(result.Deletions, want) {
+		t.Errorf("got %+v", result.Deletions)
+	}
+}
+
 func TestErrorKeepsOnlyKnownWords(t *testing.T) {
 	names := Words{}.Add("web/templates/db.yaml host")
 	for text, want := range map[string]string{
