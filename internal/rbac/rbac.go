@@ -71,9 +71,7 @@ func (r Request) rights() (rights []right) {
 	}
 	for _, ref := range r.Outlined {
 		switch {
-		case ref.GroupKind() == kube.Secret && ref.Name == "":
-		case ref.GroupKind() == kube.Secret:
-			rights = append(rights, right{ref, []string{"get"}})
+		case ref.GroupKind() == kube.Secret: // only those that the manifests have or read, which are granted above
 		case ref.GroupKind() == kube.Claim: // whichever volume it gets
 			rights = append(rights, right{ref.Collection(), reading}, right{r.collection(kube.Volume), []string{"get"}}, right{r.collection(kube.StorageClass), []string{"get"}})
 		case ref.Name == "":
