@@ -155,7 +155,8 @@ type Plan struct {
 	// Cluster is the alias of another cluster that it deploys to, or empty.
 	Cluster   string
 	DependsOn []kube.Key
-	Suspended bool
+	// StillRuns is set when it is Suspended in Git, and with no base to ask, not yet in the cluster.
+	Suspended, StillRuns bool
 	// Assumed is set when neither Git nor the cluster has the object that declares it.
 	Assumed bool
 	// ReadsSecret is set when a Secret's value may go into its objects.

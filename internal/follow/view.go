@@ -19,6 +19,7 @@ import (
 // view is the World of one unit. It remembers each answer, so that the unit is read again only when one has changed.
 type view struct {
 	*walk
+	of        id
 	cluster   string
 	elsewhere bool
 	// mayAsk lets it read the cluster before the walk does. outer is the view that this one is the Before of.
@@ -68,11 +69,11 @@ func (v *view) AllRendered(kind schema.GroupKind) []api.Object {
 	})
 }
 
-// Removed is false where the unit that had the object has not been rendered this time.
+// Removed is false where the unit that had the object has not been rendered this time, and to that unit itself, which has it until it prunes.
 func (v *view) Removed(key kube.Key) bool {
 	return v.before != nil && remember(v, func() bool {
 		had := v.before.index[id{v.cluster, key}].by
-		if had == nil || v.index[id{v.cluster, key}].by != nil {
+		if had == nil || had.id == v.of || v.index[id{v.cluster, key}].by != nil {
 			return false
 		}
 		for had.parent != nil && v.byID[had.id] == nil {

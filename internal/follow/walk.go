@@ -195,7 +195,7 @@ func (w *walk) visit(ctx context.Context, n *node) (redone bool) {
 	if last := w.byID[n.id]; last != nil && reflect.DeepEqual(last.declared, n.declared) && last.seen.holds() {
 		n.plan, n.seen, n.rendered, n.isRendered, n.isFetched = last.plan, last.seen, last.rendered, last.isRendered, last.isFetched
 	} else {
-		n.seen = &view{walk: w, cluster: n.cluster, elsewhere: n.elsewhere}
+		n.seen = &view{walk: w, of: n.id, cluster: n.cluster, elsewhere: n.elsewhere}
 		n.plan, redone = w.Follower.Follow(ctx, n.seen, n.declared), true
 	}
 	n.elsewhere = n.elsewhere || (n.plan.Cluster != "" && !w.Clusters.Mapped(n.plan.Cluster))

@@ -74,6 +74,10 @@ func (Follower) Follow(ctx context.Context, world deployer.World, declared api.O
 	settings := effective(declared.Manifest)
 	p.Inputs, p.Suspended, p.ReadsSecret = []any{settings}, settings["suspend"] == true, p.readsSecret()
 	p.DependsOn = dependenciesOf(declared.Manifest)
+	if p.Suspended && world.Before() == nil && world.Purpose() == deployer.Checking {
+		live := world.Live(ctx, p.key).Object
+		p.StillRuns = live != nil && setting(live, "suspend") != true
+	}
 	if settings["kubeConfig"] != nil {
 		p.Cluster = cmp.Or(fields.Or(settings, "", "kubeConfig", "secretRef", "name"), fields.Or(settings, "", "kubeConfig", "configMapRef", "name"), p.key.Name)
 	}
