@@ -92,9 +92,9 @@ func sharesNothing(o *observation, lost []fields.Path) bool {
 	return len(slices.DeleteFunc(slices.Clone(lost), isRenamed)) > 1-min(len(stated), 1)
 }
 
-// recreation leaves out hooks, which are meant to be.
+// recreation leaves out hooks, which are meant to be, unless they hold data.
 func recreation(o *observation) []hazard {
-	if !o.recreated || o.Live == nil || known.IsHook(o.Manifest) {
+	if !o.recreated || o.Live == nil || (known.IsHook(o.Manifest) && !kube.HoldsData(kube.KeyOf(o.Manifest).GroupKind)) {
 		return nil
 	}
 	evidence := o.evidence()

@@ -42,6 +42,11 @@ var (
 // IsFoundation reports whether other objects depend on the kind's: it is a Namespace or a CRD.
 func IsFoundation(kind schema.GroupKind) bool { return kind == Namespace || kind == CRD }
 
+// HoldsData reports whether an object of the kind has more in it than its manifest can bring back.
+func HoldsData(kind schema.GroupKind) bool {
+	return kind == Claim || kind == Volume || IsFoundation(kind)
+}
+
 // NamespaceKey identifies a Namespace.
 func NamespaceKey(name string) Key { return Key{GroupKind: Namespace, Name: name} }
 

@@ -47,7 +47,7 @@ func treatHook(object deployer.Object, treatment *deployer.Treatment) {
 	case !before && !after:
 		treatment.Skip = message.HookOfOtherPhase.With(message.Evidence{Name: phaseOf(object.Unit)})
 	case len(policies) == 0 || slices.Contains(policies, "before-hook-creation"):
-		treatment.Recreate = true
+		treatment.Recreate, treatment.RecreatesBy = true, "helm.sh/hook"
 	case !object.Unit.ServerSide && (object.Live != nil || (before && after && outlivesItsRun(object.Manifest))):
 		treatment.Refuse = message.HookExists.Problem()
 	}
