@@ -78,6 +78,8 @@ type Profile struct {
 	Keeps    []schema.GroupKind
 	Recorded map[schema.GroupKind][]string
 	Markers  []Mark
+	// Folder is the field of its Resource that names what it deploys.
+	Folder string
 	// LeavesOrphans is set when it has a list, but deletes nothing unless it is told to.
 	LeavesOrphans bool
 }

@@ -40,6 +40,8 @@ type Inventory struct {
 	Unread outline.Answer
 	// ByMarks is set when the tool goes by the objects' marks, and Elsewhere when they are in another cluster.
 	ByMarks, Elsewhere bool
+	// StandsIn is set when the list is not the one that the tool deletes by, and also has what that would not.
+	StandsIn bool
 	// Replaced says why the tool deletes all of the unit before it deploys the change, if it does.
 	Replaced message.Reason
 }

@@ -46,6 +46,7 @@ var (
 		"{{if .Unseen}}its volume's reclaim policy could not be read, and is usually `Delete`{{else if .Name}}its volume {{code .Name}} has the reclaim policy `Delete`{{else}}no volume is bound to it yet, and nothing would retain one{{end}}.")
 	LosesVolume   = say("The volume{{with .Value}} of {{code .}}{{end}} {{if .Might}}may be{{else}}is{{end}} deleted, and its storage with it, since its reclaim policy {{if .Unseen}}could not be read{{else}}is not `Retain`{{end}}.")
 	LosesContents = say("{{if .Might}}If it is deleted, that{{else}}Deleting it{{end}} also deletes {{if .Names}}{{count .Count `object`}}: {{codes .Names}}{{else}}{{if eq .Kind `Namespace`}}all that is in it{{else}}every object of its kind{{end}}, which could not be read{{end}}.")
+	LosesReplicas = say("It is scaled down under `whenScaled: Delete`, which deletes {{if .Names}}{{codes .Names}}{{else}}the claims of the Pods that go{{end}}.")
 	Retained      = say("Its data stays, since the reclaim policy is `Retain`.")
 	StillNeeded   = say("{{codes .Names}} still need{{if eq .Count 1}}s{{end}} it. {{.Detail}}")
 
@@ -83,6 +84,7 @@ var (
 		"metadata:\n  annotations:\n    {{.Annotation}}: {{yaml .Value}}")
 	PreserveInSet    = do("To keep what it deploys, first deploy a change that only sets `syncPolicy.preserveResourcesOnDeletion: true` on {{code .Name}}.")
 	RetainVolume     = paste("To keep only the data, run this before the merge:", "sh", `kubectl patch {{.Address}} -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`)
+	RetainWhenScaled = do("To keep the data, set `whenScaled: Retain`, and delete by hand the claims that you do not need.")
 	AcceptDeletion   = paste("If it is meant to go, add this under `rules:` in `.ssa-preflight.yaml`:", "yaml", "{{.Rule}}")
 	DeletionReason   = say("Deleted on purpose")
 	StopUsing        = do("Take it out of what needs it, in this change or an earlier one.")
@@ -100,7 +102,7 @@ var (
 // What could not be judged.
 var (
 	InventoryUnknown = omitted(api.OmittedInventory, "What {{with .Name}}{{code .}}{{else}}this deploy{{end}} deletes is not known: "+
-		"{{if .Might}}some of its objects have no known name{{else}}{{.Deployer}}'s own list {{if .Detail}}cannot be read{{else}}is not at hand{{end}}{{end}}, and no base says what it had. "+
+		"{{if .Might}}some of its objects have no known name{{else if .Unseen}}these paths may be only a part of it{{else}}{{.Deployer}}'s own list {{if .Detail}}cannot be read{{else}}is not at hand{{end}}{{end}}, and no base says what it had. "+
 		"{{with .Detail}}{{.}}{{else}}Pass `--base`.{{end}}")
 	InventoryElsewhere = omitted(api.OmittedInventory, "What goes with {{code .Name}} is not known, since it deploys to another cluster. Map that with `--cluster-context`, and pass `--base` and `--follow`.")
 	LeaverUnread       = omitted(api.OmittedDeletion, "The live object was not read, so it was taken to exist, with the markers that Git or the record gives it. {{.Detail}}")

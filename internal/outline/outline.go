@@ -76,7 +76,7 @@ var storage = map[schema.GroupKind][]string{
 	kube.Claim:        {"spec.volumeName", "spec.storageClassName", "spec.resources.requests.storage"},
 	kube.Volume:       {"spec.persistentVolumeReclaimPolicy", "spec.capacity.storage"},
 	kube.StorageClass: {"reclaimPolicy"},
-	kube.StatefulSet:  {"spec.persistentVolumeClaimRetentionPolicy", "spec.volumeClaimTemplates"},
+	kube.StatefulSet:  {"spec.persistentVolumeClaimRetentionPolicy", "spec.volumeClaimTemplates", "spec.replicas", "spec.ordinals"},
 }
 
 // Dotted reads paths such as "spec.prune".

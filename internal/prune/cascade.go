@@ -47,6 +47,9 @@ func (r *run) cascade(ctx context.Context, cause *deletion) *departure {
 		d.spec, d.target.Name, d.target.Unit.Cluster = &former.Spec, former.Name, former.Origin.Unit.Cluster
 	case staying != nil:
 		d.spec, d.target.Name = &staying.Spec, staying.Name
+		former.Draft = func() *unit.Unit {
+			return cmp.Or(staying.Base, &unit.Unit{Spec: *cmp.Or(staying.Before, &unit.Spec{})})
+		}
 	case d.Elsewhere:
 		d.spec = nil
 	}
@@ -104,14 +107,16 @@ func (r *run) drop(ctx context.Context, gone Removed) *departure {
 
 // takeDown decides on all that a unit has. The base is rendered only where it is at hand, as the former unit.
 func (r *run) takeDown(ctx context.Context, d *departure, former Removed) {
+	knowsAll := false
 	if former.Draft != nil {
-		if draft := former.Draft(); draft != nil && len(draft.Objects) > 0 && !vaguenessOf(draft).unnamed {
-			d.had = r.contentsOf(draft)
+		if draft := former.Draft(); draft != nil && len(draft.Objects) > 0 {
+			d.had, knowsAll = r.contentsOf(draft), vaguenessOf(draft).namesAll()
+			d.hasSecretNames = readsSecret(&draft.Spec) && !knowsAll
 		}
 	}
 	switch evidence := d.evidence(); {
 	case d.Known || d.Absent || !d.keepsList():
-	case d.had != nil:
+	case knowsAll:
 		d.target.Notes = message.Each(message.InventoryFromBase.With(evidence))
 	default:
 		evidence.Name = d.ID.String()

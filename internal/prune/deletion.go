@@ -2,6 +2,7 @@ package prune
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
@@ -11,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -101,7 +103,7 @@ func (d *deletion) worded() api.Deletion {
 		worded.Reason = message.Join(d.Reason, message.Retained.Reason())
 	}
 	if remedy := d.Remedy; !d.isAtRisk() && remedy.Action != (message.Action{}) {
-		if remedy.Action == message.DeleteOrphan && (holdsData(d.GroupKind) || known.Keeper(d.GroupKind) != nil) {
+		if remedy.Action == message.DeleteOrphan && (kube.HoldsData(d.GroupKind) || known.Keeper(d.GroupKind) != nil) {
 			remedy.Action = message.DeleteWithData
 		}
 		worded.Steps, _ = message.Steps([]message.Remedy{remedy})
@@ -109,7 +111,26 @@ func (d *deletion) worded() api.Deletion {
 	if worded.Rule == 0 {
 		worded.Hazards = seq.Map(d.hazards, func(h hazard) api.Hazard { return h.worded(d.existing) })
 	}
+	if d.isNameSecret() {
+		worded.Namespace, worded.Name, worded.Steps = d.shownNamespace(), withhold.Mark, nil
+		for index, hazard := range worded.Hazards {
+			worded.Hazards[index].Steps = seq.Where(hazard.Steps, func(step api.Step) bool { return step.Code == "" })
+		}
+	}
 	return worded
+}
+
+func (d *deletion) isNameSecret() bool {
+	return d.from.hasSecretNames && d.leaver.Before.Manifest == nil && !d.comesBack
+}
+
+// shownNamespace is for an object whose name is secret, as its namespace may be unless the base states it.
+func (d *deletion) shownNamespace() string {
+	isStated := func(key kube.Key) bool { return key.Namespace == d.Namespace }
+	if d.Namespace == "" || d.Namespace == d.from.spec.Namespace || slices.ContainsFunc(slices.Collect(maps.Keys(d.from.had)), isStated) {
+		return d.Namespace
+	}
+	return withhold.Mark
 }
 
 func (d *deletion) gaps() []api.Omission {
@@ -120,6 +141,9 @@ func (d *deletion) gaps() []api.Omission {
 	return seq.Map(seq.Unique(d.doubts, func(each doubt) string { return each.Message }), func(each doubt) api.Omission {
 		gap := each.gap.With(message.Evidence{Detail: each.Message})
 		gap.Target, gap.Kind, gap.Namespace, gap.Name, gap.Changed = d.from.target.Name, d.Kind, d.Namespace, d.Name, d.leaver.Before.Manifest != nil
+		if d.isNameSecret() {
+			gap.Namespace, gap.Name = d.shownNamespace(), withhold.Mark
+		}
 		return gap
 	})
 }

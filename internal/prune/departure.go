@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -31,9 +32,11 @@ type departure struct {
 	cause  *deletion
 	target api.Target
 	// had is the base's objects, or nil.
-	had       contents
-	deletions []*deletion
-	gaps      []api.Omission
+	had contents
+	// hasSecretNames is set when a Secret's value may be in the name of an object that had lacks.
+	hasSecretNames bool
+	deletions      []*deletion
+	gaps           []api.Omission
 }
 
 // departures gives each unit's, followed by those of the units that go with it.
@@ -64,6 +67,23 @@ func (r *run) inventory(ctx context.Context, home string, id kube.Key, next *uni
 	return keeper.Inventory(ctx, cluster, id, next)
 }
 
+// listing is another unit's inventory, which many objects may ask about.
+type listing struct {
+	deployer.Inventory
+	keys sets.Set[kube.Key]
+}
+
+// listingOf addresses the entries in the given cluster.
+func (r *run) listingOf(ctx context.Context, home string, id kube.Key, cluster string) listing {
+	read, _ := r.listings.LoadOrStore([2]place{{home, id}, {cluster: cluster}}, sync.OnceValue(func() listing {
+		inventory := r.inventory(ctx, home, id, nil)
+		return listing{inventory, sets.New(seq.Map(inventory.Entries, func(entry *unstructured.Unstructured) kube.Key {
+			return r.address(cluster, entry, inventory.Namespace).Key()
+		})...)}
+	}))
+	return read.(func() listing)()
+}
+
 func (d *departure) leave(gap api.Omission) {
 	gap.Target, gap.Kind, gap.Namespace, gap.Name = d.target.Name, d.ID.Kind, d.ID.Namespace, d.ID.Name
 	if d.ID.Name == "" && d.member != nil && len(d.member.Objects) > 0 {
@@ -79,8 +99,8 @@ func (d *departure) keepsList() bool { return len(d.tool.Describe().Keeps) > 0 }
 func (r *run) depart(ctx context.Context, m *member) *departure {
 	d := &departure{tool: m.tool, spec: &m.Spec, member: m, target: api.Target{Name: m.Name}, had: m.had}
 	d.ID, d.Unit, d.Next = m.id, m.Unit.Unit, m.Declaration()
-	vague := vaguenessOf(d.Unit)
-	if vague.broken { // which its own status says
+	d.hasSecretNames = m.Base != nil && readsSecret(&m.Base.Spec) && !m.wasVague.namesAll()
+	if m.vague.broken { // which its own status says
 		return d
 	}
 	d.Inventory = r.inventory(ctx, homeOf(d.spec, d.ID), d.ID, d.Unit)
@@ -95,33 +115,38 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 	}
 	d.Remaining = len(seq.Where(source.Manifests(m.Objects), func(manifest *unstructured.Unstructured) bool { return !known.IsHook(manifest) }))
 
-	isPart := m.IsPart && d.ID.GroupKind != outline.Release
+	isPart, mayBePart := m.IsPart && d.ID.GroupKind != outline.Release, m.mayBePart()
 	mayBeRenamed := !m.IsDeclared() && m.Resource != nil && slices.ContainsFunc(m.Unapplied, isSetting)
-	if isPart || mayBeRenamed {
+	isWhole := !isPart && !mayBePart && !mayBeRenamed
+	if !isWhole {
 		d.Remaining++
 	}
-	trustsList := !isPart && !mayBeRenamed && !vague.unnamed
+	trustsList := isWhole && m.vague.unnamed == 0
 	leavers := r.candidates(ctx, d, trustsList && (m.Drift || (d.ByMarks && !d.Known)))
 	d.Leavers = seq.Where(leavers, func(leaver deployer.Leaver) bool {
-		isInBase := leaver.Before.Manifest != nil
-		return !r.stays(d, leaver) && (isInBase || (trustsList && !vague.kinds.Has(leaver.GroupKind())))
+		isInBase, kind := leaver.Before.Manifest != nil, leaver.GroupKind()
+		return ((isInBase && !m.mayBeRespelled(kind)) || (trustsList && !m.vague.kinds.Has(kind))) && !r.stays(ctx, d, leaver)
 	})
+	// With none of its objects there, it is either new or renames them all. Only its list tells which.
+	isNew := !m.isDeployed && (m.Base != nil || d.Unread.Cause != api.CauseForbidden)
 	switch evidence := d.evidence(); {
 	case !d.keepsList() || d.Absent || (d.Known && trustsList):
-	case m.Base != nil && (d.had != nil || !m.isDeployed()):
-		if d.had != nil && !d.Known {
+	case m.knowsBase():
+		if !d.Known {
 			d.target.Notes = message.Each(message.InventoryFromBase.With(evidence))
 		}
-	case !m.isDeployed():
+	case isNew && d.had == nil:
 	case isPart || m.tool.Describe().LeavesOrphans:
 		d.target.Notes = message.Each(message.RemovalsUnknown.Reason())
 	default:
-		evidence.Might = mayBeRenamed || vague.unnamed
+		evidence.Might, evidence.Unseen = mayBeRenamed || m.vague.unnamed > 0, mayBePart
 		d.leave(message.InventoryUnknown.With(evidence))
 	}
 	r.decide(ctx, d)
 	return d
 }
+
+func readsSecret(spec *unit.Spec) bool { return spec.Origin != nil && spec.Origin.ReadsSecret }
 
 func isSetting(gap api.Omission) bool { return gap.Cause == api.OmittedSetting }
 
@@ -133,19 +158,22 @@ func (d *departure) evidence() message.Evidence {
 	return evidence
 }
 
-// isDeployed is false of a unit none of whose objects exists, which has nothing to delete yet.
-func (m *member) isDeployed() bool {
-	sent := seq.Where(m.Result.Objects, func(object api.ObjectResult) bool { return object.Cause != api.CauseGenerated })
-	return len(m.has) == 0 || len(sent) == 0 || slices.ContainsFunc(sent, func(object api.ObjectResult) bool { return object.InCluster })
-}
-
 // stays is also true of an object that another part of the same unit has. One that turns into a hook leaves its deployer's list.
-func (r *run) stays(d *departure, leaver deployer.Leaver) bool {
+func (r *run) stays(ctx context.Context, d *departure, leaver deployer.Leaver) bool {
 	return d.Ending == deployer.Continues && slices.ContainsFunc(r.holdersBeside(d.spec, leaver.Key()), func(each holding) bool {
 		isSame := each.member == d.member || (each.Resource != nil && !each.IsDeclared() && each.id == d.ID)
-		wasRecorded := leaver.Listed && d.tool.Records(api.Object{Manifest: leaver.Stated, Source: leaver.Before.Source})
-		return isSame && (d.tool.Records(each.Object) || !wasRecorded || d.ByMarks)
+		return isSame && (d.tool.Records(each.Object) || d.ByMarks || !r.wasRecorded(ctx, d, leaver))
 	})
+}
+
+func (r *run) wasRecorded(ctx context.Context, d *departure, leaver deployer.Leaver) bool {
+	if !d.StandsIn {
+		return leaver.Listed && d.tool.Records(api.Object{Manifest: leaver.Stated, Source: leaver.Before.Source})
+	} else if leaver.Before.Manifest != nil {
+		return leaver.Listed && d.tool.Records(leaver.Before)
+	}
+	live := r.Cluster(d.spec.Cluster).Outline(ctx, leaver.Key()).One().Object
+	return leaver.Listed && live != nil && known.Keeper(outline.Release).Tracker(live).Name != ""
 }
 
 // candidates are all that the unit has by its deployer's list or by the base, and with sweeps all that bears its marks.
@@ -157,6 +185,9 @@ func (r *run) candidates(ctx context.Context, d *departure, sweeps bool) []deplo
 		}
 	}
 	for key, object := range d.had {
+		if isUnfilled(key) {
+			continue
+		}
 		all[key] = deployer.Leaver{Ref: r.address(cluster, object.Manifest, key.Namespace), Stated: object.Manifest, Listed: !d.Known && d.tool.Records(object), Before: object}
 	}
 	for _, entry := range d.Entries {

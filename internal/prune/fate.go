@@ -55,7 +55,7 @@ func (r *run) judge(ctx context.Context, each *deletion) {
 	d, departure := each.from, each.from.Departure
 	// Where nothing names the unit, the object's own marks lead to its switches.
 	if tracker := d.tool.Tracker(each.leaver.Live); d.ID.Name == "" && tracker.Name != "" {
-		departure.ID, departure.Resource = tracker, r.inventory(ctx, each.cluster, tracker, nil).Resource
+		departure.ID, departure.Resource = tracker, r.listingOf(ctx, each.cluster, tracker, each.cluster).Resource
 		departure.Current, departure.Next, departure.Remaining = departure.Resource, departure.Resource, max(departure.Remaining, 1)
 	}
 	each.Verdict = d.tool.Prune(&departure, each.leaver)
@@ -81,7 +81,9 @@ func wouldInBase(each *deletion, departure deployer.Departure) bool {
 	switch {
 	case d.cause != nil:
 		return d.cause.existing
-	case d.member == nil || d.had == nil || each.leaver.Before.Manifest != nil || (d.spec.Origin != nil && d.spec.Origin.Resumes):
+	case d.member == nil || each.leaver.Before.Manifest != nil || d.member.setsGoing():
+		return false
+	case !d.member.knowsBase() || d.member.wasVague.kinds.Has(each.GroupKind): // it may be one that the base cannot name
 		return false
 	}
 	if departure.Unit = d.member.Base; d.ID.Name != "" {
@@ -90,6 +92,12 @@ func wouldInBase(each *deletion, departure deployer.Departure) bool {
 	departure.Remaining = len(d.had)
 	inBase := d.tool.Prune(&departure, each.leaver)
 	return inBase.Fate == each.Fate && inBase.Might == each.Might
+}
+
+// setsGoing reports whether the change deploys what the base may hold back: it resumes the unit, or gives its chart a new version.
+func (m *member) setsGoing() bool {
+	isNewChart := m.IsDeclared() && m.Chart != nil && m.Base != nil && m.Base.Chart != nil && m.Chart.Version != m.Base.Chart.Version
+	return isNewChart || (m.Origin != nil && m.Origin.Resumes)
 }
 
 // move weighs the two deploys of an object that another unit has after the change.
@@ -149,7 +157,12 @@ func (r *run) settleFates(ctx context.Context, deletions []*deletion) {
 func (r *run) findAdopter(ctx context.Context, each *deletion) {
 	d := each.from
 	own := d.tool.Tracker(each.leaver.Live)
+	// A controller's release may have been installed by hand, and bear only Helm's marks.
+	release := kube.Key{GroupKind: outline.Release, Namespace: d.spec.Namespace, Name: d.spec.Release.Name}
 	others := seq.Where(known.Trackers(each.leaver.Live), func(id kube.Key) bool {
+		if id == release && slices.Contains(d.tool.Describe().Keeps, outline.Release) {
+			return false
+		}
 		return !deployer.IsSameUnit(id, d.ID) && !isSameRelease(id, d.ID, each.leaver.Live) && (d.ID.Name != "" || own.Name == "" || !isSameRelease(id, own, each.leaver.Live))
 	})
 	adopter := seq.First(others, func(id kube.Key) bool { return r.stillHas(ctx, d.spec, d.ID, id, each.Key) })

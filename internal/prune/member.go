@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
@@ -23,8 +22,12 @@ type member struct {
 	Unit
 	id   kube.Key
 	tool deployer.Deployer
-	// has are its objects, and had the base's. had is nil unless the base has the unit and all of it could be named.
+	// has are its objects, and had the base's. had is nil unless the base has the unit.
 	has, had contents
+	// vague and wasVague are what the change's render and the base's leave open.
+	vague, wasVague vagueness
+	// isDeployed is false of a unit none of whose objects exists, or that was not checked.
+	isDeployed bool
 }
 
 // contents are a unit's rendered objects.
@@ -49,8 +52,9 @@ func index(deploy Deploy) *run {
 			m.tool = cmp.Or(known.Keeper(kube.KeyOf(u.Declaration()).GroupKind), m.tool)
 		}
 		m.id, m.has = m.tool.Identify(u.Unit), r.contentsOf(u.Unit)
+		m.vague, m.isDeployed = vaguenessOf(u.Unit), u.Result != nil && (len(m.has) == 0 || anyExists(u.Result.Objects))
 		if u.Base != nil && len(u.Base.Objects) > 0 {
-			m.had = r.contentsOf(u.Base)
+			m.had, m.wasVague = r.contentsOf(u.Base), vaguenessOf(u.Base)
 		}
 		for key, object := range m.has {
 			r.holders[place{u.Cluster, key}] = append(r.holders[place{u.Cluster, key}], holding{m, object})
@@ -58,6 +62,17 @@ func index(deploy Deploy) *run {
 		r.members = append(r.members, m)
 	}
 	return r
+}
+
+// anyExists gives a unit that sends none of its objects the benefit of the doubt.
+func anyExists(objects []api.ObjectResult) bool {
+	sent := seq.Where(objects, func(object api.ObjectResult) bool { return object.Cause != api.CauseGenerated })
+	return len(sent) == 0 || slices.ContainsFunc(sent, func(object api.ObjectResult) bool { return object.InCluster })
+}
+
+// knowsBase is false where the base hides an object that the change does not hide too.
+func (m *member) knowsBase() bool {
+	return m.had != nil && m.wasVague.unnamed <= m.vague.unnamed && len(m.wasVague.unfilled) <= len(m.vague.unfilled)
 }
 
 func (r *run) contentsOf(u *unit.Unit) contents {
@@ -135,25 +150,4 @@ func (r *run) leadsTo(spec *unit.Spec, dependencies []kube.Key, id kube.Key) boo
 		seen.Insert(queue[0])
 	}
 	return seen.Has(id)
-}
-
-// vagueness is what a unit's render leaves open about the names of its objects.
-type vagueness struct {
-	// broken is set when the change itself may hide any object, and unnamed when something that the base has too may.
-	broken, unnamed bool
-	kinds           sets.Set[schema.GroupKind]
-}
-
-func vaguenessOf(u *unit.Unit) vagueness {
-	v := vagueness{kinds: sets.New[schema.GroupKind]()}
-	for index, object := range u.Objects {
-		switch problem := object.Problem; {
-		case problem == nil:
-		case object.Manifest == nil || standsForUnit(u, object):
-			v.unnamed, v.broken = true, v.broken || index >= len(u.Untouched) || !u.Untouched[index] || object.Manifest != nil
-		case problem.Status != api.StatusSkipped || problem.Cause == api.CauseVolatile || object.Encrypted:
-			v.kinds.Insert(kube.KeyOf(object.Manifest).GroupKind)
-		}
-	}
-	return v
 }

@@ -5,7 +5,10 @@ package prune
 import (
 	"cmp"
 	"context"
+	"slices"
+	"sync"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -56,6 +59,10 @@ type run struct {
 	needs   func() needs
 	// leaving has the deletions by their objects, once all fates are known.
 	leaving map[place]*deletion
+	// ending are the units that their deployers take down.
+	ending []kube.Key
+	// listings has a func() listing for each unit that was asked about.
+	listings sync.Map
 }
 
 // place is an object in the cluster with an alias.
@@ -68,6 +75,7 @@ type place struct {
 func Judge(ctx context.Context, deploy Deploy) (findings Findings) {
 	r := index(deploy)
 	departures := r.departures(ctx)
+	r.ending = seq.Pick(departures, func(d *departure) (kube.Key, bool) { return d.ID, d.member == nil && d.Ending == deployer.Uninstalled })
 	deletions := seq.Unique(seq.Flat(departures, func(d *departure) []*deletion { return d.deletions }), func(each *deletion) [2]place {
 		return [2]place{each.place, {Key: cmp.Or(each.from.ID, kube.Key{Name: each.from.target.Name})}}
 	})
@@ -78,7 +86,7 @@ func Judge(ctx context.Context, deploy Deploy) (findings Findings) {
 	})
 	r.warnOfSharing(ctx, departures)
 	warnOfRecreation(deletions)
-	deletions = append(deletions, r.recreatedByApply(ctx, departures)...)
+	deletions = slices.Concat(deletions, r.recreatedByApply(ctx, departures), r.scaledAway(ctx, departures))
 
 	for _, each := range deletions {
 		if each.isListed() {

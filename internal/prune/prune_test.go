@@ -26,9 +26,11 @@ var catalog = &kube.Catalog{Resources: []kube.Resource{
 	{Version: "v1", Kind: "ConfigMap", Plural: "configmaps", Namespaced: true},
 	{Version: "v1", Kind: "Secret", Plural: "secrets", Namespaced: true},
 	{Version: "v1", Kind: "Event", Plural: "events", Namespaced: true},
+	{Group: "rbac.authorization.k8s.io", Version: "v1", Kind: "Role", Plural: "roles", Namespaced: true},
 	{Group: "apps", Version: "v1", Kind: "Deployment", Plural: "deployments", Namespaced: true},
 	{Group: "apps", Version: "v1", Kind: "StatefulSet", Plural: "statefulsets", Namespaced: true},
 	{Group: "example.com", Version: "v1", Kind: "Database", Plural: "databases", Namespaced: true},
+	{Group: "example.com", Version: "v1", Kind: "Tenant", Plural: "tenants"},
 	{Group: "external-secrets.io", Version: "v1", Kind: "ExternalSecret", Plural: "externalsecrets", Namespaced: true},
 }}
 
@@ -76,11 +78,30 @@ func (s state) Outline(_ context.Context, key kube.Key) outline.Answer {
 	})}
 }
 
+func release(manifests []*unstructured.Unstructured, more ...api.Object) *unit.Unit {
+	u := &unit.Unit{Spec: unit.Spec{Deployer: "helm", Namespace: "shop", Release: api.Release{Name: "web"}}}
+	u.Objects = append(seq.Map(manifests, func(manifest *unstructured.Unstructured) api.Object { return api.Object{Manifest: manifest} }), more...)
+	return u
+}
+
+func judge(t *testing.T, cluster state, u *unit.Unit, result *api.Result) Findings {
+	result.Targets = []api.Target{{}}
+	return Judge(t.Context(), Deploy{Units: []Unit{{u, result}}, Cluster: func(string) outline.Reader { return cluster }})
+}
+
+func codes(found Findings) []string {
+	words := seq.Flat(found.Deletions, func(d api.Deletion) []string {
+		return seq.Map(d.Hazards, func(h api.Hazard) string { return string(h.Code) + map[bool]string{true: " existing"}[h.Existing] })
+	})
+	return append(words, seq.Map(found.LeftOut, func(gap api.Omission) string { return "left out: " + string(gap.Cause) })...)
+}
+
 func TestHarmOfADeletion(t *testing.T) {
 	const (
 		bound, unbound = "PersistentVolumeClaim data spec: {volumeName: disk}", "PersistentVolumeClaim data spec: {storageClassName: safe}"
 		retained       = "PersistentVolume disk spec: {persistentVolumeReclaimPolicy: Retain}"
 		ownedByDB      = "ownerReferences: [{apiVersion: example.com/v1, kind: Database, name: db}] | "
+		ownedByTenant  = "ownerReferences: [{apiVersion: example.com/v1, kind: Tenant, name: acme}] | "
 		templates      = "volumeClaimTemplates: [{metadata: {name: data}}]"
 		collecting     = "StatefulSet db spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, " + templates + "}"
 		needing        = "spec: {template: {spec: {containers: [], imagePullSecrets: [{name: key}]}}}"
@@ -91,23 +112,31 @@ func TestHarmOfADeletion(t *testing.T) {
 		removed, kept, others string
 		forbidden, want       string
 	}{
-		"a claim":                            {removed: bound, others: "PersistentVolume disk", want: "data-loss"},
-		"one whose volume is retained":       {removed: bound, others: retained},
-		"one whose volume cannot be read":    {removed: bound, others: retained, forbidden: "PersistentVolume", want: "data-loss, left out: deletion"},
-		"one whose class would retain it":    {removed: unbound, others: "StorageClass safe reclaimPolicy: Retain"},
-		"a bound one, whatever its class is": {removed: "PersistentVolumeClaim data spec: {volumeName: disk, storageClassName: safe}", others: "PersistentVolume disk; StorageClass safe reclaimPolicy: Retain", want: "data-loss"},
-		"a retained volume":                  {removed: retained},
-		"a volume":                           {removed: "PersistentVolume disk spec: {persistentVolumeReclaimPolicy: Delete}", want: "data-loss"},
+		"a claim":                             {removed: bound, others: "PersistentVolume disk", want: "data-loss"},
+		"one whose volume is retained":        {removed: bound, others: retained},
+		"one whose volume cannot be read":     {removed: bound, others: retained, forbidden: "PersistentVolume", want: "data-loss, left out: deletion"},
+		"one whose class would retain it":     {removed: unbound, others: "StorageClass safe reclaimPolicy: Retain"},
+		"a bound one, whatever its class is":  {removed: "PersistentVolumeClaim data spec: {volumeName: disk, storageClassName: safe}", others: "PersistentVolume disk; StorageClass safe reclaimPolicy: Retain", want: "data-loss"},
+		"one whose volume the change lets go": {removed: bound, kept: "PersistentVolume disk spec: {persistentVolumeReclaimPolicy: Delete}", others: retained, want: "data-loss"},
+		"a retained volume":                   {removed: retained},
+		"a volume":                            {removed: "PersistentVolume disk spec: {persistentVolumeReclaimPolicy: Delete}", want: "data-loss"},
 
-		"a StatefulSet that keeps its claims": {removed: "StatefulSet db spec: {" + templates + "}", others: "PersistentVolumeClaim data-db-0"},
-		"one that deletes them":               {removed: collecting, others: "PersistentVolumeClaim data-db-0", want: "data-loss"},
-		"a claim with a like name":            {removed: collecting, others: "PersistentVolumeClaim data-db-old-0"},
-		"an operator's object with claims":    {removed: "Database db", others: "PersistentVolumeClaim data " + ownedByDB, want: "data-loss"},
-		"one whose StatefulSet has them":      {removed: "Database db", others: strings.Replace(collecting, "db ", "db "+ownedByDB, 1) + "; PersistentVolumeClaim data-db-1", want: "data-loss"},
-		"one with none":                       {removed: "Database db", others: "PersistentVolumeClaim data"},
+		"a StatefulSet that keeps its claims":  {removed: "StatefulSet db spec: {" + templates + "}", others: "PersistentVolumeClaim data-db-0"},
+		"one that deletes them":                {removed: collecting, others: "PersistentVolumeClaim data-db-0", want: "data-loss"},
+		"a claim with a like name":             {removed: collecting, others: "PersistentVolumeClaim data-db-old-0"},
+		"an operator's object with claims":     {removed: "Database db", others: "PersistentVolumeClaim data " + ownedByDB, want: "data-loss"},
+		"one whose StatefulSet has them":       {removed: "Database db", others: strings.Replace(collecting, "db ", "db "+ownedByDB, 1) + "; PersistentVolumeClaim data-db-1", want: "data-loss"},
+		"one whose claims cannot be listed":    {removed: "Database db", forbidden: "PersistentVolumeClaim", want: "left out: deletion"},
+		"one that owns their owner":            {removed: "Database db", others: "Database pool " + ownedByDB + "; PersistentVolumeClaim data " + strings.Replace(ownedByDB, "db}", "pool}", 1), want: "data-loss"},
+		"owners in a cycle":                    {removed: "Database other", others: "Database db " + ownedByDB + "; PersistentVolumeClaim data " + ownedByDB},
+		"one whose claim has a marker to stay": {removed: "Database db; PersistentVolumeClaim data annotations: {helm.sh/resource-policy: keep}, " + ownedByDB, want: "data-loss"},
+		"a tenant that owns a claim":           {removed: "Tenant acme", others: "PersistentVolumeClaim data " + ownedByTenant, want: "data-loss"},
+		"one that owns its Namespace":          {removed: "Tenant acme", others: "PersistentVolumeClaim data; Namespace shop " + ownedByTenant, want: "data-loss"},
+		"one that owns another":                {removed: "Tenant acme", others: "PersistentVolumeClaim data; Namespace lab " + ownedByTenant},
+		"one with none":                        {removed: "Database db", others: "PersistentVolumeClaim data"},
 
 		"a Namespace with another's object":     {removed: "Namespace shop", others: "ConfigMap theirs", want: "data-loss"},
-		"one with only what goes anyway":        {removed: "Namespace shop; ConfigMap ours", others: "ConfigMap kube-root-ca.crt; Event a"},
+		"one with only what goes anyway":        {removed: "Namespace shop; ConfigMap ours", others: "ConfigMap kube-root-ca.crt; Event a; Role ssa-preflight-read-1"},
 		"one with an object that Git keeps":     {removed: "Namespace shop", kept: "ConfigMap ours", others: "ConfigMap ours", want: "data-loss"},
 		"one whose Secrets cannot be listed":    {removed: "Namespace shop", forbidden: "Secret", want: "left out: deletion"},
 		"one whose claims cannot":               {removed: "Namespace shop", forbidden: "PersistentVolumeClaim", want: "data-loss, left out: deletion"},
@@ -128,21 +157,67 @@ func TestHarmOfADeletion(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			removed := objects(t, each.removed)
 			cluster := state{slices.Concat(removed, objects(t, each.others)), removed, each.forbidden}
-			u := &unit.Unit{Spec: unit.Spec{Deployer: "helm", Namespace: "shop", Release: api.Release{Name: "web"}}}
-			u.Objects = seq.Map(objects(t, each.kept), func(manifest *unstructured.Unstructured) api.Object { return api.Object{Manifest: manifest} })
-			found := Judge(t.Context(), Deploy{Units: []Unit{{u, &api.Result{Targets: []api.Target{{}}}}}, Cluster: func(string) outline.Reader { return cluster }})
-
-			words := seq.Flat(found.Deletions, func(d api.Deletion) []string {
-				return seq.Map(d.Hazards, func(h api.Hazard) string { return string(h.Code) })
-			})
-			words = append(words, seq.Map(found.LeftOut, func(gap api.Omission) string { return "left out: " + string(gap.Cause) })...)
+			found := judge(t, cluster, release(objects(t, each.kept)), &api.Result{})
+			words := codes(found)
 			if got := strings.Join(words, ", "); got != each.want {
 				t.Errorf("got %q, want %q, in %+v", got, each.want, found)
 			}
 			deleted := seq.Where(found.Deletions, func(d api.Deletion) bool { return d.Fate == api.FateDeleted })
-			if len(deleted) != len(removed) && each.forbidden != outline.Release.Kind {
+			if len(deleted) != len(removed)-strings.Count(each.removed, "resource-policy: keep}, ") && each.forbidden != outline.Release.Kind {
 				t.Errorf("%d are deleted, of %d", len(deleted), len(removed))
 			}
 		})
+	}
+}
+
+func TestRendersThatHideNames(t *testing.T) {
+	unknown := &api.Problem{Status: api.StatusUnchecked, Cause: api.CauseValueUnknown}
+	stays, data := objects(t, "ConfigMap stays"), objects(t, "PersistentVolumeClaim data")
+	unnamed, unfilled := api.Object{Problem: unknown}, api.Object{Manifest: objects(t, "PersistentVolumeClaim '${NAME}'")[0], Problem: unknown}
+	for name, each := range map[string]struct {
+		base, next      *unit.Unit
+		forbidden, want string
+	}{
+		"a base that lacks it too":              {base: release(stays), next: release(stays), want: "data-loss existing"},
+		"a base that is broken":                 {base: release(stays, unnamed), next: release(stays), want: "data-loss"},
+		"that, and no list":                     {base: release(stays, unnamed), next: release(stays), forbidden: outline.Release.Kind, want: "left out: inventory"},
+		"a base that names it by a variable":    {base: release(stays, unfilled), next: release(stays), want: "data-loss"},
+		"a change that does":                    {base: release(data), next: release(stays, unfilled)},
+		"another claim that both name that way": {base: release(data, unfilled), next: release(stays, unfilled), want: "data-loss"},
+		"all new names, no list and no base":    {next: release(stays), forbidden: outline.Release.Kind, want: "left out: inventory"},
+	} {
+		each.next.Base = each.base
+		found := judge(t, state{data, data, each.forbidden}, each.next, &api.Result{Objects: []api.ObjectResult{{}}})
+		if got := strings.Join(codes(found), ", "); got != each.want {
+			t.Errorf("%s: got %q, want %q", name, got, each.want)
+		}
+	}
+}
+
+func TestScalingDown(t *testing.T) {
+	set := func(policy, more string) string {
+		return "StatefulSet db spec: {volumeClaimTemplates: [{metadata: {name: data}}], persistentVolumeClaimRetentionPolicy: {whenScaled: " + policy + "}, " + more + "}"
+	}
+	live := objects(t, set("Retain", "replicas: 2")+"; PersistentVolumeClaim data-db-0; PersistentVolumeClaim data-db-1; PersistentVolumeClaim data-db-2")
+	for next, want := range map[string]string{
+		set("Delete", "replicas: 1"): "deletes `PersistentVolumeClaim shop/data-db-1`.", set("Delete", "ordinals: {start: 1}"): "deletes `PersistentVolumeClaim shop/data-db-0`.",
+		set("Retain", "replicas: 1"): "", set("Delete", "replicas: 2"): "", set("Delete", ""): "",
+	} {
+		result := &api.Result{Objects: []api.ObjectResult{{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: "shop", Name: "db", InCluster: true}}}
+		judge(t, state{live: live}, release(objects(t, next)), result)
+		got := seq.First(result.Objects[0].Hazards, func(h api.Hazard) bool { return h.Code == api.HazardDataLoss }).Message
+		if !strings.HasSuffix(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s gives %q, want %q", next, got, want)
+		}
+	}
+}
+
+func TestPathsBelowTheDeployersFolder(t *testing.T) {
+	for folders, want := range map[string]bool{"apps/a": true, "apps/a apps/b": true, "apps": false, "rendered": false, "apps-old/a": false, "": false} {
+		u := &unit.Unit{Spec: unit.Spec{Folders: strings.Split(folders, " ")}}
+		u.Resource = &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"path": "./apps/"}}}
+		if got := (&member{Unit: Unit{Unit: u}, tool: known.Find("flux")}).mayBePart(); got != want {
+			t.Errorf("%q: got %t", folders, got)
+		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
@@ -19,12 +18,14 @@ import (
 
 // stillHas reports whether the unit that an object's marks name has it after the change. The marks outlast a unit that has let go.
 func (r *run) stillHas(ctx context.Context, spec *unit.Spec, own, other, object kube.Key) bool {
-	if m := r.memberBeside(spec, other); m != nil && len(m.has) > 0 && m.Chart == nil && !vaguenessOf(m.Unit.Unit).unnamed || (m != nil && m.Result != nil) {
+	m := r.memberBeside(spec, other)
+	if m != nil && (m.Result != nil || (len(m.has) > 0 && m.Chart == nil && m.vague.unnamed == 0)) {
 		_, has := m.has[object]
 		return has
-	} else if slices.ContainsFunc(r.Removed, func(gone Removed) bool {
-		return gone.IsDeclared() && deployer.IsSameUnit(kube.KeyOf(gone.Declaration()), other)
-	}) {
+	}
+	isOther := func(id kube.Key) bool { return deployer.IsSameUnit(id, other) }
+	isRemoved := func(gone Removed) bool { return gone.IsDeclared() && isOther(kube.KeyOf(gone.Declaration())) }
+	if slices.ContainsFunc(r.Removed, isRemoved) || (m == nil && slices.ContainsFunc(r.ending, isOther)) {
 		return false
 	}
 	if other.Namespace == "" && other.GroupKind == own.GroupKind {
@@ -34,11 +35,9 @@ func (r *run) stillHas(ctx context.Context, spec *unit.Spec, own, other, object 
 	if other.GroupKind == own.GroupKind {
 		home = homeOf(spec, own)
 	}
-	switch inventory := r.inventory(ctx, home, other, nil); {
+	switch inventory := r.listingOf(ctx, home, other, spec.Cluster); {
 	case inventory.Known:
-		return slices.ContainsFunc(inventory.Entries, func(entry *unstructured.Unstructured) bool {
-			return r.address(spec.Cluster, entry, inventory.Namespace).Key() == object
-		})
+		return inventory.keys.Has(object)
 	case inventory.Absent: // which counts only where this deploy shows that its deployer keeps its units here
 		return own.Name == ""
 	}
@@ -108,7 +107,7 @@ func contend(a, b holding) bool {
 
 // mayBeAlternatives is true of two targets that the cluster has nothing of, as when one sandbox stands in for staging and production.
 func mayBeAlternatives(a, b *member) bool {
-	isUnknown := func(m *member) bool { return !m.IsDeclared() && (m.Result == nil || !m.isDeployed()) }
+	isUnknown := func(m *member) bool { return !m.IsDeclared() && !m.isDeployed }
 	return a.Target != b.Target && isUnknown(a) && isUnknown(b)
 }
 

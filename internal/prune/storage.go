@@ -4,11 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -20,10 +16,6 @@ import (
 )
 
 const retain = "Retain"
-
-func holdsData(kind schema.GroupKind) bool {
-	return kind == kube.Claim || kind == kube.Volume || kube.IsFoundation(kind)
-}
 
 func (r *run) warnOfDataLoss(ctx context.Context, each *deletion) {
 	if !each.isAtRisk() {
@@ -52,10 +44,15 @@ func (r *run) warnOfDataLoss(ctx context.Context, each *deletion) {
 		}
 	}
 	if loss != (message.Code{}) {
-		rule := api.Rule{Action: api.ActionExclude, Kind: each.Kind, Namespace: each.Namespace, Name: each.Name, Reason: message.DeletionReason.String()}
-		rule.Expires = each.from.spec.Now.UTC().AddDate(0, 0, api.ApprovalDays).Format(time.DateOnly)
-		each.warn(api.HazardDataLoss, loss.With(evidence), append(remedies, message.AcceptDeletion.With(message.Evidence{Rule: rule}))...)
+		each.warn(api.HazardDataLoss, loss.With(evidence), append(remedies, each.acceptance())...)
 	}
+}
+
+// acceptance is the rule that lets a loss through which is meant.
+func (d *deletion) acceptance() message.Remedy {
+	rule := api.Rule{Action: api.ActionExclude, Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, Reason: message.DeletionReason.String()}
+	rule.Expires = d.from.spec.Now.UTC().AddDate(0, 0, api.ApprovalDays).Format(time.DateOnly)
+	return message.AcceptDeletion.With(message.Evidence{Rule: rule})
 }
 
 // volume is what stands behind a claim.
@@ -89,6 +86,10 @@ func (r *run) volumeOf(ctx context.Context, each *deletion, claim outline.Outlin
 		if found.isRetained, found.isUnread = policy == retain, answer.Cause != ""; found.isUnread {
 			each.doubt(message.StorageUnread, answer)
 		}
+		// A deploy applies before it prunes.
+		found.isRetained = found.isRetained && !slices.ContainsFunc(r.holdersBeside(each.from.spec, key), func(next holding) bool {
+			return fields.Or(next.Manifest.Object, retain, "spec", "persistentVolumeReclaimPolicy") != retain
+		})
 	}
 	return found
 }
@@ -108,10 +109,12 @@ func containedBy(catalog *kube.Catalog, key kube.Key) []kube.Key {
 		return seq.Pick(resources, func(resource kube.Resource) (kube.Key, bool) {
 			return resource.Ref("", "").Key(), resource.FullName() == key.Name
 		})
-	case key.Namespace != "" && (key.GroupKind == kube.StatefulSet || kube.MayBeCustom(key.Group)) && known.Keeper(key.GroupKind) == nil:
-		return []kube.Key{{GroupKind: kube.Claim, Namespace: key.Namespace}, {GroupKind: kube.StatefulSet, Namespace: key.Namespace}}
+	case (key.GroupKind != kube.StatefulSet && !kube.MayBeCustom(key.Group)) || known.Keeper(key.GroupKind) != nil:
+		return nil
+	case key.Namespace == "":
+		return []kube.Key{{GroupKind: kube.Claim}, {GroupKind: kube.Namespace}}
 	}
-	return nil
+	return []kube.Key{{GroupKind: kube.Claim, Namespace: key.Namespace}, {GroupKind: kube.StatefulSet, Namespace: key.Namespace}}
 }
 
 // contents names what is lost with a Namespace, a CRD or the owner of claims, the claims first. What the change removes
@@ -119,7 +122,7 @@ func containedBy(catalog *kube.Catalog, key kube.Key) []kube.Key {
 func (r *run) contents(ctx context.Context, each *deletion) (lost []string, mayBeMore bool) {
 	found, unread := r.list(ctx, each.cluster, containedBy(r.catalog(each.cluster), each.Key))
 	isFoundation := kube.IsFoundation(each.GroupKind)
-	if isFoundation || deletesItsClaims(each.live) {
+	if each.GroupKind != kube.StatefulSet || deletesItsClaims(each.live) {
 		each.doubt(message.StorageUnread, unread...)
 	}
 	var claims, others []string
@@ -128,7 +131,8 @@ func (r *run) contents(ctx context.Context, each *deletion) (lost []string, mayB
 		leaves := r.leaving[place{each.cluster, key}]
 		switch {
 		case key.GroupKind == kube.Claim:
-			if (isFoundation || (leaves == nil && takesClaim(each.live, object, found))) && !r.volumeOf(ctx, each, object).isRetained {
+			isSaid := leaves != nil && leaves.isAtRisk()
+			if (isFoundation || (!isSaid && r.takesClaim(ctx, each, object, found))) && !r.volumeOf(ctx, each, object).isRetained {
 				claims = append(claims, key.String())
 			}
 		case !isFoundation || (leaves != nil && leaves.isAtRisk() && !leaves.wasSpared):
@@ -142,25 +146,6 @@ func (r *run) contents(ctx context.Context, each *deletion) (lost []string, mayB
 		mayBeMore = !each.leaver.Seen
 	}
 	return slices.Concat(seq.Set(claims), seq.Set(others)), isFoundation && mayBeMore
-}
-
-func deletesItsClaims(set outline.Outline) bool {
-	return set.Text("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
-}
-
-// takesClaim reports whether the claim is collected with the owner, directly or through one of the StatefulSets among the others.
-func takesClaim(owner, claim outline.Outline, others []outline.Outline) bool {
-	isOwn := func(template any) bool {
-		ordinal, fits := strings.CutPrefix(claim.Key().Name, fields.Or(template, "", "metadata", "name")+"-"+owner.Key().Name+"-")
-		_, err := strconv.Atoi(ordinal)
-		return fits && err == nil
-	}
-	if slices.Contains(claim.Owners(), owner.Key()) || (deletesItsClaims(owner) && slices.ContainsFunc(fields.Or[[]any](owner.Object.Object, nil, "spec", "volumeClaimTemplates"), isOwn)) {
-		return true
-	}
-	return slices.ContainsFunc(others, func(set outline.Outline) bool {
-		return set.Key().GroupKind == kube.StatefulSet && slices.Contains(set.Owners(), owner.Key()) && takesClaim(set, claim, nil)
-	})
 }
 
 func (r *run) isDeleted(cluster string, key kube.Key) bool {

@@ -26,8 +26,8 @@ func Survey(ctx context.Context, units []*unit.Unit, cluster outline.Reader) {
 	for _, m := range s.members {
 		// A plain apply deletes nothing. Where the deployer is only inferred, its marks on an object show it.
 		deletes := len(m.tool.Describe().Keeps) > 0
-		for key := range m.has {
-			waiting = append(waiting, question{key, deletes})
+		for key, object := range m.has {
+			waiting = append(waiting, question{key, deletes || shedsItsClaims(outline.Outline{Object: object.Manifest})})
 		}
 		if m.id.Name != "" {
 			waiting = append(waiting, s.inventoryOf(ctx, m.id, m.Unit.Unit, true)...)
@@ -82,6 +82,10 @@ func (s survey) ask(ctx context.Context, q question) (next []question) {
 		})
 		if found.Key().GroupKind == kube.Claim {
 			next = append(next, evidence(behind(found)))
+		}
+		isOnTheWay := q.Name != "" || q.GroupKind == kube.Claim || q.GroupKind == kube.StatefulSet
+		if isOnTheWay && q.Namespace != "" && !q.mayGo { // from a claim up to what it goes with
+			next = append(next, seq.Map(ownersOfData(found), evidence)...)
 		}
 		if q.Name != "" && len(trackers) > 0 {
 			next = append(next, seq.Map(trackers, evidence)...)

@@ -93,7 +93,7 @@ func succeeds(spec *unit.Spec, before unit.Spec) bool {
 	if spec.Release.Name != before.Release.Name || (spec.Chart == nil) != (before.Chart == nil) {
 		return false
 	}
-	return spec.Chart == nil || (spec.Chart.Name == before.Chart.Name && (spec.Chart.Root == before.Chart.Root || spec.Release.Name != ""))
+	return spec.Chart == nil || (spec.Namespace == before.Namespace && spec.Chart.Name == before.Chart.Name && (spec.Chart.Root == before.Chart.Root || spec.Release.Name != ""))
 }
 
 func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
@@ -113,6 +113,7 @@ func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
 		info, err := os.Stat(r.Reading.Resolve(name))
 		return name != source.Stdin && (err != nil || !info.IsDir())
 	})
+	spec.Folders = seq.Map(r.Paths, r.Reading.FromTop)
 	switch {
 	case err != nil:
 		return nil, err

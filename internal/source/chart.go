@@ -26,8 +26,8 @@ import (
 
 // Chart is a Helm chart with its values, ready to render.
 type Chart struct {
-	// Name is the chart's own, and Root its folder as reports show it.
-	Name, Root string
+	// Name and Version are the chart's own, and Root its folder as reports show it.
+	Name, Version, Root string
 	// Digest covers every file of the chart, and the values.
 	Digest [sha256.Size]byte
 	// AsksRevision is set when what it renders may depend on whether the release exists.
@@ -114,7 +114,8 @@ func (c *Chart) learn(read *helmchart.Chart, values map[string]any) error {
 		return fmt.Errorf("the values for %s cannot be written as JSON; check for .inf and .nan", c.Root)
 	}
 	c.options.Guard.LearnValues(values)
-	c.Name, c.AsksRevision, c.values, c.renders = read.Name(), asksRevision.Match(encoded), values, map[Installation]Rendering{}
+	c.Name, c.Version = read.Name(), read.Metadata.Version
+	c.AsksRevision, c.values, c.renders = asksRevision.Match(encoded), values, map[Installation]Rendering{}
 	digest := sha256.New()
 	digest.Write(encoded)
 	for _, file := range read.Raw {

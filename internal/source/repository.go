@@ -47,6 +47,14 @@ func (o Options) TopOf(path string) string {
 	return canonical(o.Dir)
 }
 
+// FromTop spells a path as a deployer would. It is empty for one outside the repository.
+func (o Options) FromTop(path string) string {
+	if path == Stdin {
+		return ""
+	}
+	return filepath.ToSlash(Within(o.TopOf(path), canonical(o.Resolve(path))))
+}
+
 func isWorkTree(folder string) bool {
 	_, err := os.Lstat(filepath.Join(folder, ".git"))
 	return err == nil

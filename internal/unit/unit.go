@@ -71,6 +71,8 @@ type Spec struct {
 	Origin *Origin
 	// IsPart is set when the paths name single files, which may be only some of the unit's.
 	IsPart bool
+	// Folders are the paths, from the top of the repository. One outside it is empty.
+	Folders []string
 	// Removal is set on a unit that only the base has.
 	Removal Removal
 }

@@ -31,7 +31,7 @@ var Application = application{deployer.Plain{
 		"spec.sources", "spec.source.kustomize", "spec.source.plugin",
 		"spec.source.helm.valueFiles", "spec.source.helm.values", "spec.source.helm.valuesObject", "spec.source.helm.parameters",
 	},
-	Keeps: []schema.GroupKind{applicationKind, setKind},
+	Keeps: []schema.GroupKind{applicationKind, setKind}, Folder: "spec.source.path",
 	Recorded: map[schema.GroupKind][]string{
 		applicationKind: {"spec.syncPolicy.automated", "spec.syncPolicy.syncOptions", "spec.destination", "status.resources"},
 		setKind:         {"spec.syncPolicy"},
@@ -97,6 +97,7 @@ func (application) Treat(object deployer.Object, treatment *deployer.Treatment) 
 	} else if len(eventsOf(object.Manifest)) > 0 {
 		policies := seq.Flat(deletePolicies, func(mark deployer.Mark) []string { return mark.Words(object.Manifest) })
 		treatment.Recreate = len(policies) == 0 || slices.Contains(policies, "beforehookcreation") || slices.Contains(policies, "before-hook-creation")
+		treatment.RecreatesBy = "BeforeHookCreation"
 	}
 
 	settings, _ := deployer.SpecOf[spec](object.Unit)

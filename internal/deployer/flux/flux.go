@@ -40,9 +40,9 @@ var Kustomization = kustomization{deployer.Plain{
 	Renderers: source.Files, ForCharts: HelmRelease,
 	Marks:    []deployer.Mark{deployer.Label(prefix + "name"), deployer.Label(prefix + "namespace")},
 	Signals:  []string{fluxmeta.ReconcileRequestAnnotation, fluxmeta.ForceRequestAnnotation, helmv2.ResetRequestAnnotation},
-	Resource: kustomizationKind,
-	Unread:   []string{"spec.namePrefix", "spec.nameSuffix", "spec.images", "spec.patches", "spec.components", "spec.postBuild.substituteFrom"},
-	Keeps:    []schema.GroupKind{kustomizationKind}, Markers: markerMarks(),
+	Resource: kustomizationKind, Folder: "spec.path",
+	Unread: []string{"spec.namePrefix", "spec.nameSuffix", "spec.images", "spec.patches", "spec.components", "spec.postBuild.substituteFrom"},
+	Keeps:  []schema.GroupKind{kustomizationKind}, Markers: markerMarks(),
 	Recorded: map[schema.GroupKind][]string{
 		kustomizationKind: {"spec.prune", "spec.deletionPolicy", "spec.suspend", "spec.path", "spec.dependsOn", "spec.kubeConfig", "status.inventory"},
 	},

@@ -81,11 +81,11 @@ func (r helmRelease) Inventory(ctx context.Context, cluster outline.Reader, id k
 	default:
 		return inventory
 	}
-	inventory.Namespace, inventory.ByMarks = current.namespace, inventory.Known
+	inventory.Namespace, inventory.StandsIn = current.namespace, inventory.Known
 	if !inventory.Elsewhere {
 		record := r.Deployer.Inventory(ctx, cluster, kube.Key{GroupKind: outline.Release, Namespace: current.storage, Name: current.name}, next)
 		if record.Known {
-			inventory.Entries, inventory.Known, inventory.Absent, inventory.ByMarks = record.Entries, true, false, false
+			inventory.Entries, inventory.Known, inventory.Absent, inventory.StandsIn = record.Entries, true, false, false
 		} else if !record.Absent {
 			inventory.Unread = record.Unread
 		}
@@ -100,7 +100,7 @@ func (r helmRelease) Prune(d *deployer.Departure, leaver deployer.Leaver) deploy
 	if d.Ending == deployer.Uninstalled && d.Unit == nil && setting(d.Current, "suspend") == true {
 		return deployer.LeftBehind(message.EndsSuspended.With(message.Evidence{Name: d.ID.String()}), leaver)
 	}
-	if d.ByMarks { // the status has no annotations, and also lists crds/, which Helm does not mark
+	if d.StandsIn { // the status has no annotations, and also lists crds/, which Helm does not mark
 		leaver.Stated = cmp.Or(leaver.Before.Manifest, leaver.Live)
 		leaver.Listed = leaver.Listed && !leaver.Before.Source.ChartCRD && (!leaver.Seen || r.Deployer.Tracker(leaver.Live).Name != "")
 	}
