@@ -149,3 +149,26 @@ func (w *world) record(file string, placeholders *strings.Replacer) {
 		w.ok(os.WriteFile(file, []byte(dump.String()), 0o644))
 	}
 }
+
+func TestApplicationSetDeletesByTheBaseAlone(t *testing.T) {
+	t.Parallel()
+	w := checkoutOn(t, live)
+	spec := func(folder string) string {
+		return "spec: {project: default, source: {repoURL: 'https://git.example.com/fleet', path: '" + folder + "'}, destination: {name: in-cluster, namespace: default}, syncPolicy: {automated: {prune: true}}}"
+	}
+	set := func(name string) string {
+		return "{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {name: " + name + ", namespace: argocd}, spec: {" +
+			"generators: [{git: {repoURL: 'https://git.example.com/fleet', directories: [{path: 'services/*'}]}}], template: {metadata: {name: '{{path.basename}}'}, " + spec("{{path}}") + "}}}"
+	}
+	w.write("root.yaml", "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: root, namespace: argocd}, "+spec("root")+"}")
+	w.write("root/set.yaml", set("services"))
+	w.write("services/cart/all.yaml", claim("cart-data", ""))
+	w.write("services/pay/all.yaml", claim("pay-data", ""))
+	w.git(".", "init -qb main", "remote add origin https://git.example.com/fleet")
+	flags := []string{"root.yaml", "--follow", "--cluster=embedded", "--offline", w.commit()}
+	w.write("root/set.yaml", set("renamed"))
+	contains(t, fates(w.check(flags...).result()), "services deleted", "cart-data deleted data-loss", "pay-data deleted data-loss")
+	w.write("root/set.yaml", set("services"))
+	w.remove("services/pay")
+	w.check(flags...).deletes("pay deleted, pay-data deleted data-loss")
+}

@@ -294,3 +294,66 @@ func TestDeletionsThatCannotBeJudged(t *testing.T) {
 	w.write("chart/values.yaml", objects(note("stays"), note("more")))
 	w.check("chart", base).exits(0).deletes(strings.ReplaceAll(known, "deleted", "deleted existing"))
 }
+
+// A user name is often a part of the names around it.
+func TestDeletedNameHasASecretsValue(t *testing.T) {
+	t.Parallel()
+	needHelm(t)
+	w := checkoutOn(t, live)
+	login := named("Secret", "login", "", "stringData: {user: shopkeep}")
+	w.objectsChart("chart")
+	w.write("chart/values.yaml", objects(login, claim("shopkeeper-data", "")))
+	w.exec("", "helm", "install", "chart", "./chart").exits(0)
+	w.commit()
+	w.write("chart/values.yaml", objects(login))
+	w.inEveryMode(1, "chart", "--namespace=$NS").deletes("shopkeeper-data deleted data-loss").says("persistentvolumeclaims/shopkeeper-data")
+	w.check("chart", "--namespace=$NS", "--state=../state.json", "--fail-on=data-loss").exits(1)
+}
+
+func TestHookThatHoldsData(t *testing.T) {
+	t.Parallel()
+	needHelm(t)
+	w := checkoutOn(t, live)
+	values := func(events string) string {
+		hook := "annotations: {helm.sh/hook: '" + events + "'}"
+		return objects(note("stays"), note("routine", hook), strings.Replace(claim("data", ""), "name: data, ", "name: data, "+hook, 1))
+	}
+	w.objectsChart("chart")
+	w.write("chart/values.yaml", values("pre-install"))
+	w.exec("", "helm", "install", "chart", "./chart").exits(0)
+	w.check("chart", "--fail-on=hazards").exits(0)
+	w.write("chart/values.yaml", values("pre-install,pre-upgrade"))
+	found := digest(w.check("chart", "--fail-on=data-loss").exits(1).result().Objects)
+	contains(t, found, "PersistentVolumeClaim data created\n! recreated\n! data-loss")
+	equal(t, "the hazards", strings.Count(found, "!"), 2)
+}
+
+func TestReleaseInAnotherNamespaceDeletesNothing(t *testing.T) {
+	t.Parallel()
+	needHelm(t)
+	w := checkoutOn(t, live)
+	w.objectsChart("chart")
+	w.write("chart/values.yaml", objects(claim("data", "")))
+	w.exec("", "helm", "install", "web", "./chart").exits(0)
+	w.apply("platform", named("Namespace", "$NS-next", "", ""))
+	const config = "{version: 1, targets: [{name: web, paths: [chart], deployer: helm, release: web, namespace: %s}]}"
+	w.write(".ssa-preflight.yaml", fmt.Sprintf(config, "$NS"))
+	base := w.commit()
+	w.write(".ssa-preflight.yaml", fmt.Sprintf(config, "$NS-next"))
+	w.check(base, "--fail-on=data-loss").exits(0).deletes("data orphaned")
+}
+
+func TestSnapshotOutlastsAKindThatCannotBeListed(t *testing.T) {
+	t.Parallel()
+	w := checkoutOn(t, ownServer(t))
+	const open = "schema: {openAPIV3Schema: {type: object}}"
+	definition := "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: twins.example.com}, spec: {group: example.com, scope: Namespaced, names: {kind: Twin, plural: twins}, " +
+		"versions: [{name: v1, served: true, storage: true, " + open + "}%s}}"
+	w.apply("operator", fmt.Sprintf(definition, "]"), "{apiVersion: example.com/v1, kind: Twin, metadata: {name: one}}")
+	w.apply("operator", fmt.Sprintf(definition, ", {name: v2, served: true, storage: false, "+open+"}], "+
+		"conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: 'https://"+freeAddress(w)+"'}}}"))
+	w.write("k8s/all.yaml", named("Namespace", "$NS", "", ""))
+	w.eventually("the new version", func() bool {
+		return strings.Contains(w.run("snapshot", "k8s", "--deployer=flux", "--output=../state.json").exits(0).stderr, "failed to list the kind `Twin`")
+	})
+}

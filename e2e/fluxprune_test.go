@@ -6,11 +6,15 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 func pruning(name, spec string) string { return app(name, "interval: 1h\n"+spec) }
@@ -80,6 +84,7 @@ func TestFluxDeletes(t *testing.T) {
 	w.write("racer/all.yaml", note("stays-in-racer"), note("racing"), note("moved-late"))
 	w.write("waiter/all.yaml", note("stays-in-waiter"), claim("moved-safely", ""))
 	w.write("taker/all.yaml", note("stays-in-taker"))
+	w.write("latecomer/token.yaml", named("Secret", "nested-token", "", ""))
 	w.write("latecomer/all.yaml", note("stays-in-latecomer"))
 	w.write("forced/all.yaml", job("old", ""), claim("resized", ""))
 	w.write("generated/web.yaml", workload("web", mounts("settings")))
@@ -129,6 +134,8 @@ func TestFluxDeletes(t *testing.T) {
 	contains(t, predicted.unitDigest("Kustomization", "taker"), "ConfigMap racing configured\nPersistentVolumeClaim moved-safely configured\nConfigMap", "ConfigMap stays-in-upgraded configured\n! shared")
 	w.check(source).deletes(want...) // the controllers' lists need no base
 
+	lacks(t, w.run("rbac", "clusters/prod", "--deployer=flux", "--cluster=mirror").exits(0).stdout, "nested-token")
+
 	// Without Helm's records, the HelmReleases' own lists and the base stand in.
 	admin := w.kubeconfig
 	w.kubeconfig = w.kubeconfigFor(w.become("broad", "--broad", source))
@@ -141,4 +148,88 @@ func TestFluxDeletes(t *testing.T) {
 	leftovers := fates(w.drift(source).result())
 	contains(t, leftovers, "annotated orphaned", "in-unpruned orphaned", "kept-in-upgraded orphaned", "spared orphaned")
 	lacks(t, leftovers, "deleted", "stays")
+}
+
+// list applies a Flux object, with the inventory that its controller would give it.
+func (w *world) list(document string, ids ...string) {
+	w.apply("kustomize-controller", document)
+	entries := seq.Map(ids, func(id string) string { return "{id: '" + id + "', v: v1}" })
+	w.ok(w.send(kube.Write{Patch: types.MergePatchType, Manager: "status", Subresource: "status"}, document+"\nstatus: {inventory: {entries: ["+strings.Join(entries, ", ")+"]}}"))
+}
+
+func markedClaim(name, unit string) string {
+	return strings.Replace(claim(name, ""), "name: "+name+", ", "name: "+name+", labels: {kustomize.toolkit.fluxcd.io/name: "+unit+", kustomize.toolkit.fluxcd.io/namespace: $NS}", 1)
+}
+
+func testDeletedSecretName(w *world) {
+	unit := pruning("a", "prune: true\npostBuild: {substituteFrom: [{kind: Secret, name: vars}]}")
+	w.apply("vault", secret("vars", "stringData: {PIN: zq7}"))
+	w.list(unit, "$NS_data-zq7__PersistentVolumeClaim")
+	w.apply("kustomize-controller", markedClaim("data-zq7", "a"))
+	w.write("clusters/prod/apps.yaml", unit, app("b", ""))
+	w.write("a/all.yaml", note("stays"), claim("'data-${PIN}'", ""))
+	w.write("b/all.yaml", note("other"))
+	base := w.commit()
+	w.write("a/all.yaml", note("stays"))
+	lacks(w.T, w.check(base, "--fail-on=data-loss").exits(1).deletes("(hidden) deleted data-loss").stdout, "zq7")
+	w.write("clusters/prod/apps.yaml", app("b", ""))
+	lacks(w.T, w.check(base, "--fail-on=data-loss").exits(1).deletes("a deleted, (hidden) deleted data-loss").stdout, "zq7")
+}
+
+func testLateSuspension(w *world) {
+	w.list(pruning("a", "prune: true"), "$NS_data__PersistentVolumeClaim")
+	w.apply("kustomize-controller", markedClaim("data", "a"))
+	w.write("clusters/prod/apps.yaml", pruning("a", "prune: true\nsuspend: true"))
+	w.write("a/all.yaml", note("stays"))
+	w.check("--fail-on=data-loss").exits(1).deletes("data deleted data-loss")
+	w.patch("kustomize-controller", pruning("a", "suspend: true"))
+	w.check("--fail-on=data-loss").exits(0).deletes()
+}
+
+// inGit is a HelmRelease of the repository's folder `chart`.
+const inGit = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: web, namespace: $NS}\n" +
+	"spec: {interval: 1h, chart: {spec: {chart: chart, sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}}}}"
+
+func testHeldBackRemoval(w *world) {
+	needHelm(w.T)
+	w.objectsChart("chart")
+	w.write("chart/values.yaml", objects(note("stays"), claim("data", "")))
+	w.exec("", "helm", "install", "web", "./chart").exits(0)
+	w.apply("kustomize-controller", inGit)
+	w.write("clusters/prod/web.yaml", inGit)
+	w.write("chart/values.yaml", objects(note("stays")))
+	base := w.commit()
+	w.write("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.1}")
+	w.check(base, "--fail-on=data-loss").exits(1).deletes("data deleted data-loss")
+}
+
+func testDemotedCRD(w *world) {
+	needHelm(w.T)
+	w.objectsChart("chart")
+	w.write("chart/templates/pool.yaml", crd("Pool", ""))
+	w.write("chart/crds/gadget.yaml", crd("Gadget", ""))
+	w.exec("", "helm", "install", "web", "./chart").exits(0)
+	const kind = ".$NS.example.com_apiextensions.k8s.io_CustomResourceDefinition"
+	w.list(inGit, "_pools"+kind, "_gadgets"+kind)
+	w.apply("kustomize-controller", custom("Pool", "main", ""))
+	w.write("clusters/prod/web.yaml", inGit)
+	base := w.commit()
+	w.kubeconfig = w.kubeconfigFor(w.become("reader", "--cluster=mirror"))
+	w.ok(os.Rename(filepath.Join(w.dir, "chart/templates/pool.yaml"), filepath.Join(w.dir, "chart/crds/pool.yaml")))
+	w.write("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.1}")
+	want := w.expand("pools.$NS.example.com deleted data-loss")
+	w.eventually("the roles", func() bool { return fates(w.check("--cluster=mirror").result()) == want })
+	w.check("--cluster=mirror", base).deletes(want)
+}
+
+func testRootRemovesItself(w *world) {
+	w.write("clusters/prod/flux-system/sync.yaml", kustomization("flux-system", "interval: 1h, prune: true, path: ./clusters/prod"),
+		"{apiVersion: "+fluxSources+", kind: GitRepository, metadata: {name: flux-system, namespace: flux-system}, spec: {url: 'https://git.example.com/fleet'}}")
+	w.write("clusters/prod/apps.yaml", app("a", ""))
+	w.write("a/all.yaml", note("stays"))
+	base := w.commit()
+	w.remove("clusters/prod/flux-system")
+	ran := w.check("clusters/prod", "--follow", "--deployer=flux", base, "--cluster=embedded", "--offline")
+	lacks(w.T, ran.stdout, "keep changing")
+	contains(w.T, fates(ran.result()), "flux-system deleted")
 }

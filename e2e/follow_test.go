@@ -51,6 +51,8 @@ func TestFollowing(t *testing.T) {
 		"other tools' files": testForeignFiles, "other repositories": testOtherRepositories, "fix": testFollowedFix, "rights and snapshots": testFollowedRights,
 		"many units": testManyUnits, "the action": testFollowingAction, "only when asked": testNotFollowed, "a changed CRD": testChangedCRD,
 		"values that an earlier deploy substituted": testEarlierSecrets, "a root that moves": testMovedRoot, "a unit that is declared twice": testDeclaredTwice, "a unit that was broken before": testBrokenBefore,
+		"a deleted object that a Secret names": testDeletedSecretName, "a suspension that comes with a removal": testLateSuspension, "a chart's next version": testHeldBackRemoval,
+		"a CRD that leaves a HelmRelease's templates": testDemotedCRD, "a root that removes itself": testRootRemovesItself,
 	} {
 		t.Run(name, func(t *testing.T) { test(checkoutOn(t, c.server)) })
 	}
