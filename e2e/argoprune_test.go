@@ -116,7 +116,7 @@ func TestArgoCDDeletes(t *testing.T) {
 		"unfinal deleted, in-unfinal orphaned, old-name deleted, in-old-name moved shared",
 		"shrunk-b deleted, in-shrunk-b deleted, preserving-b deleted, in-preserving-b orphaned, updating-b orphaned, dropped deleted, dropped-a deleted, in-dropped-a deleted",
 	}
-	predicted := w.inEveryMode(1, flags...).deletes(want...).result()
+	predicted := w.inEveryMode(flags...).deletes(want...).result()
 	if c.real {
 		before := w.census()
 		w.git(".", "add .", "commit -qm second")

@@ -141,12 +141,12 @@ func wantGone(t *testing.T, predicted *preflight.Result, gone []string, unlisted
 	equal(t, "what the real deployer deleted", fmt.Sprint(sets.List(sets.New(gone...).Delete(races...).Delete(unlisted...))), fmt.Sprint(seq.Set(deleted)))
 }
 
-// inEveryMode checks a change live, and requires the same deletions and hazards of a mirror under the least role, and of a snapshot of the base.
-func (w *world) inEveryMode(code int, arguments ...string) outcome {
+// inEveryMode checks a change that loses data live, and requires the same deletions and hazards of a mirror under the least role, and of a snapshot of the base.
+func (w *world) inEveryMode(arguments ...string) outcome {
 	w.Helper()
 	gated := append([]string{"--fail-on=data-loss", "--base=../main"}, arguments...)
 	answer := func(ran outcome) string {
-		result := ran.exits(code).result()
+		result := ran.exits(1).result()
 		hazards := seq.Flat(result.Objects, func(o preflight.ObjectResult) []preflight.Hazard { return o.Hazards })
 		encoded, err := json.MarshalIndent([]any{result.Deletions, hazards}, "", " ")
 		w.ok(err)
@@ -217,7 +217,7 @@ func TestHelmDeletes(t *testing.T) {
 		w.expand("$NS-full deleted data-loss, $NS-empty deleted, pools.$NS.example.com deleted data-loss, unuseds.$NS.example.com deleted, moveds.$NS.example.com deleted"),
 	}
 	w.check(flags...).exits(0).deletes(want...) // the default gate
-	predicted := w.inEveryMode(1, flags...).deletes(append(want, w.expand("gadgets.$NS.example.com orphaned"))...)
+	predicted := w.inEveryMode(flags...).deletes(append(want, w.expand("gadgets.$NS.example.com orphaned"))...)
 	predicted.says(w.expand("`Pool $NS/main`"), w.expand("`ConfigMap $NS-full/theirs`"), w.expand("`Deployment $NS/outsider` still needs it"), "Its data stays")
 	lacks(t, predicted.stdout+w.read("../state.json"), "tr0ub4dor")
 	contains(t, verdictOf(w.run(append([]string{"check", "--format=markdown"}, flags...)...).exits(0)), "### ⚠️ Warning: the deploy destroys the data in", "17 objects will be deleted")
@@ -306,7 +306,7 @@ func TestDeletedNameHasASecretsValue(t *testing.T) {
 	w.exec("", "helm", "install", "chart", "./chart").exits(0)
 	w.commit()
 	w.write("chart/values.yaml", objects(login))
-	w.inEveryMode(1, "chart", "--namespace=$NS").deletes("shopkeeper-data deleted data-loss").says("persistentvolumeclaims/shopkeeper-data")
+	w.inEveryMode("chart", "--namespace=$NS").deletes("shopkeeper-data deleted data-loss").says("persistentvolumeclaims/shopkeeper-data")
 	w.check("chart", "--namespace=$NS", "--state=../state.json", "--fail-on=data-loss").exits(1)
 }
 

@@ -128,7 +128,7 @@ func TestFluxDeletes(t *testing.T) {
 		"in-upgraded deleted, kept-in-upgraded orphaned, uninstalled deleted, in-uninstalled deleted, kept-in-uninstalled orphaned, kept-too-late deleted",
 		"data-in-renamed deleted data-loss, left-in-renamed deleted, resting deleted, in-resting orphaned",
 	}
-	predicted := w.inEveryMode(1, source).deletes(want...)
+	predicted := w.inEveryMode(source).deletes(want...)
 	predicted.deploys("forced", "Job migrate created", "! recreated", "PersistentVolumeClaim resized unchanged")
 	contains(t, predicted.unitDigest("Kustomization", "latecomer"), "ConfigMap stays configured\n! shared")
 	contains(t, predicted.unitDigest("Kustomization", "taker"), "ConfigMap racing configured\nPersistentVolumeClaim moved-safely configured\nConfigMap", "ConfigMap stays-in-upgraded configured\n! shared")

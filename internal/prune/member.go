@@ -115,7 +115,7 @@ func areNeighbours(a, b *unit.Spec) bool {
 
 // holdersBeside are the units that deploy an object in the cluster of the given one.
 func (r *run) holdersBeside(spec *unit.Spec, key kube.Key) []holding {
-	return seq.Where(r.holders[place{spec.Cluster, key}], func(each holding) bool { return areNeighbours(spec, &each.member.Spec) })
+	return seq.Where(r.holders[place{spec.Cluster, key}], func(each holding) bool { return areNeighbours(spec, &each.Spec) })
 }
 
 func (r *run) memberBeside(spec *unit.Spec, id kube.Key) *member {

@@ -54,7 +54,7 @@ func (r *run) warnOfUse(ctx context.Context, each *deletion) {
 	}
 	spec := each.from.spec
 	users := seq.Pick(r.needs().users[each.place], func(user holding) (string, bool) {
-		return kube.KeyOf(user.Manifest).String(), areNeighbours(spec, &user.member.Spec)
+		return kube.KeyOf(user.Manifest).String(), areNeighbours(spec, &user.Spec)
 	})
 	found, unread := r.list(ctx, each.cluster, usersAround(r.catalog(each.cluster), each.Key))
 	each.doubt(message.UsersUnread, unread...)

@@ -16,7 +16,10 @@ import (
 )
 
 // PolicyKey is the annotation by which an object outlasts its release, if its value is Keep.
-const PolicyKey, Keep = "helm.sh/resource-policy", "keep"
+const (
+	PolicyKey = "helm.sh/resource-policy"
+	Keep      = "keep"
+)
 
 // Policy is that annotation.
 var Policy = deployer.Annotation(PolicyKey)
