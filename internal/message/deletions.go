@@ -104,6 +104,7 @@ var (
 	InventoryUnknown = omitted(api.OmittedInventory, "What {{with .Name}}{{code .}}{{else}}this deploy{{end}} deletes is not known: "+
 		"{{if .Might}}some of its objects have no known name{{else if .Unseen}}these paths may be only a part of it{{else}}{{.Deployer}}'s own list {{if .Detail}}cannot be read{{else}}is not at hand{{end}}{{end}}, and no base says what it had. "+
 		"{{with .Detail}}{{.}}{{else}}Pass `--base`.{{end}}")
+	BaseIsVague        = omitted(api.OmittedInventory, "What this deploy deletes is not known in full: the base has objects that cannot be read or named, and {{.Deployer}}'s own list cannot take its place. {{.Detail}}")
 	InventoryElsewhere = omitted(api.OmittedInventory, "What goes with {{code .Name}} is not known, since it deploys to another cluster. Map that with `--cluster-context`, and pass `--base` and `--follow`.")
 	LeaverUnread       = omitted(api.OmittedDeletion, "The live object was not read, so it was taken to exist, with the markers that Git or the record gives it. {{.Detail}}")
 	StorageUnread      = omitted(api.OmittedDeletion, "What is lost with it could not be judged in full. {{.Detail}}")

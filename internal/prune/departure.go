@@ -135,7 +135,9 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 		if !d.Known {
 			d.target.Notes = message.Each(message.InventoryFromBase.With(evidence))
 		}
-	case isNew && d.had == nil:
+	case d.had != nil:
+		d.leave(message.BaseIsVague.With(evidence))
+	case isNew:
 	case isPart || m.tool.Describe().LeavesOrphans:
 		d.target.Notes = message.Each(message.RemovalsUnknown.Reason())
 	default:
