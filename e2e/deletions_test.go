@@ -184,7 +184,7 @@ func TestHelmDeletes(t *testing.T) {
 	t.Parallel()
 	needHelm(t)
 	needKubectl(t)
-	w := checkoutOn(t, live)
+	w := checkoutOn(t, ownServer(t)) // a Namespace's contents are of every kind, and other tests add kinds
 	release := func(name, values string, flags ...string) {
 		w.exec("", "helm", append([]string{"upgrade", "--install", name, "./chart", "--values", w.write("values.yaml", values)}, flags...)...).exits(0)
 	}
@@ -261,7 +261,7 @@ func TestPlainApplyLeavesOrphans(t *testing.T) {
 func TestDeletionsThatCannotBeJudged(t *testing.T) {
 	t.Parallel()
 	needHelm(t)
-	w := checkoutOn(t, live)
+	w := checkoutOn(t, ownServer(t))
 	w.objectsChart("chart")
 	w.write("chart/values.yaml", objects(note("stays"), note("goes"), claim("data", "$NS-data"), named("Namespace", "$NS-own", "", "")))
 	w.apply("platform", volume("$NS-data", "Retain"))
