@@ -19,6 +19,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -182,14 +183,9 @@ func (c *Connection) findCapabilities() *kube.Catalog {
 // Release is nil if the record cannot be read.
 func (c *Connection) Release(ctx context.Context, namespace, name string) *api.ReleaseRecord {
 	if c.Live != nil && c.Reachable() {
-		return once(&c.records, kube.Key{Namespace: namespace, Name: name}, func() *api.ReleaseRecord { return state.ReadRelease(ctx, c.Live, namespace, name) })
+		return seq.Once(&c.records, kube.Key{Namespace: namespace, Name: name}, func() *api.ReleaseRecord { return state.ReadRelease(ctx, c.Live, namespace, name) })
 	}
 	return c.state.Release(namespace, name)
-}
-
-func once[Value any](made *sync.Map, key kube.Key, build func() Value) Value {
-	first, _ := made.LoadOrStore(key, sync.OnceValue(build))
-	return first.(func() Value)()
 }
 
 // Find reads one object from wherever state comes from. It is nil if there is none.

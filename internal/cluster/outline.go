@@ -17,7 +17,7 @@ import (
 
 // Outline answers from the cluster itself or from the state, and never from a sandbox.
 func (c *Connection) Outline(ctx context.Context, key kube.Key) outline.Answer {
-	return once(&c.outlines, key, func() outline.Answer {
+	return seq.Once(&c.outlines, key, func() outline.Answer {
 		if saved, isSaved := c.state.Outlined(key); isSaved {
 			return saved
 		} else if key.GroupKind == outline.Release {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -75,13 +74,12 @@ type listing struct {
 
 // listingOf addresses the entries in the given cluster.
 func (r *run) listingOf(ctx context.Context, home string, id kube.Key, cluster string) listing {
-	read, _ := r.listings.LoadOrStore([2]place{{home, id}, {cluster: cluster}}, sync.OnceValue(func() listing {
+	return seq.Once(&r.listings, [2]place{{home, id}, {cluster: cluster}}, func() listing {
 		inventory := r.inventory(ctx, home, id, nil)
 		return listing{inventory, sets.New(seq.Map(inventory.Entries, func(entry *unstructured.Unstructured) kube.Key {
 			return r.address(cluster, entry, inventory.Namespace).Key()
 		})...)}
-	}))
-	return read.(func() listing)()
+	})
 }
 
 func (d *departure) leave(gap api.Omission) {

@@ -61,7 +61,7 @@ type run struct {
 	leaving map[place]*deletion
 	// ending are the units that their deployers take down.
 	ending []kube.Key
-	// listings has a func() listing for each unit that was asked about.
+	// listings has one for each unit that was asked about.
 	listings sync.Map
 }
 
