@@ -117,7 +117,7 @@ func (r *run) isWanted(n *node) bool {
 // rests is false of a unit that the change itself suspends, since the deployer may get to its new files first.
 func (r *run) rests(n *node) bool {
 	before := r.base.node(n.id)
-	return n.plan.Suspended && r.Purpose == deployer.Checking && (before == nil || before.plan.Suspended) && (r.base != nil || !n.plan.StillRuns)
+	return n.plan.Suspended && r.Purpose == deployer.Checking && (before == nil || before.plan.Suspended) && !n.plan.StillRuns
 }
 
 func (r *run) wantMore() (more bool) {

@@ -98,12 +98,12 @@ func redact(secret *unstructured.Unstructured) *unstructured.Unstructured {
 	delete(annotations, kube.LastApplied)
 	for key := range annotations {
 		if !withhold.IsPublicAnnotation(key) {
-			annotations[key] = "redacted"
+			annotations[key] = withhold.Redacted
 		}
 	}
 	for key := range labels {
 		if hashLabel.MatchString(key) {
-			labels[key] = "redacted"
+			labels[key] = withhold.Redacted
 		}
 	}
 	return secret

@@ -191,7 +191,7 @@ func overwrite(stored, manifest, masked any) any {
 	case reflect.DeepEqual(manifest, masked):
 		return stored
 	case isText:
-		return "redacted"
+		return Redacted
 	case stored == true || stored == false:
 		return false
 	}
@@ -209,5 +209,5 @@ var publicAnnotations = regexp.MustCompile(`^(kubernetes\.io/service-account\.|m
 // IsPublicAnnotation is true of those that identify a Secret or steer its deployer. Any other may be a tool's copy, or a hash, of the values.
 func IsPublicAnnotation(key string) bool { return publicAnnotations.MatchString(key) }
 
-// Redacted is what Scrub leaves of a text.
+// Redacted stands in a stored object for a text that is withheld.
 const Redacted = "redacted"
