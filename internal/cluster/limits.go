@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -10,17 +11,24 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
+	"github.com/ssa-preflight/ssa-preflight/internal/witness"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-func (c *Connection) copyIn(running *sandbox.Sandbox) kube.Copy {
+func (c *Connection) copyIn(ctx context.Context, running *sandbox.Sandbox) kube.Copy {
 	from := c.state
 	return kube.Copy{
 		Autoscalers: from.Autoscalers(), UnreadAutoscalers: from.UnreadAutoscalers,
 		Partial: from.Catalog == nil && c.StateFile != "", SecretsRedacted: from.SecretsRedacted,
+		Time: from.Taken(),
+		Witnesses: func(of kube.Key, owner ownership.Owner) []kube.Key {
+			return seq.Map(c.witnesses(ctx, of, owner), func(each witness.Witness) kube.Key { return each.By })
+		},
 		Limits: func(manifest *unstructured.Unstructured, key kube.Key, definedInChange bool) (*api.Problem, string) {
 			if problem, served := unanswerable(from, running.Catalog, manifest, key, definedInChange); problem != nil || !served {
 				return problem, ""
@@ -28,6 +36,13 @@ func (c *Connection) copyIn(running *sandbox.Sandbox) kube.Copy {
 			return flawOf(from, running, manifest, key)
 		},
 	}
+}
+
+func (c *Connection) witnesses(ctx context.Context, of kube.Key, owner ownership.Owner) []witness.Witness {
+	if c.Live != nil {
+		return witness.InCluster(c.Live.Catalog, witness.On(ctx, c.Live), of, owner)
+	}
+	return c.state.WitnessesOf(cmp.Or(c.Capabilities(), &kube.Catalog{}), of, owner)
 }
 
 // unanswerable says why the copy cannot answer for a manifest. A kind that is simply not served is left to the engine.

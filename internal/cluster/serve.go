@@ -61,7 +61,7 @@ func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*R
 	}
 	c.Capabilities() // a dump takes its kinds from the sandbox, and is still read once that has stopped
 	server = running.Server()
-	server.Copy = c.copyIn(running)
+	server.Copy = c.copyIn(ctx, running)
 	return served, server, nil
 }
 

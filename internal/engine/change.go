@@ -33,6 +33,12 @@ type change struct {
 	autoscalers autoscalers
 	// base has the base's manifests, by the keys that they state.
 	base func() map[kube.Key]*unstructured.Unstructured
+	// mayWrite are the manifests that may be behind an owner.
+	mayWrite func() []*unstructured.Unstructured
+	// reads are the live objects at refs, and writtenBy those of them that each manager has written to.
+	refs      []kube.Ref
+	reads     []kube.Read
+	writtenBy sync.Map
 }
 
 // entry is one manifest on its way to a result. An empty result.Status means that it is still open.
@@ -58,6 +64,7 @@ func address(server *kube.Server, u *unit.Unit) *change {
 		}
 		return manifests
 	})
+	c.mayWrite = sync.OnceValue(func() []*unstructured.Unstructured { return writersAmong(c) })
 	var entries []*entry
 	defined := &kube.Catalog{}
 	for group, objects := range [][]api.Object{u.Objects, u.Related} {

@@ -29,12 +29,16 @@ type conflict struct {
 	silent bool
 	// omittable is set when the field can simply leave the manifest.
 	omittable bool
-	reasons   []message.Reason
+	// whole is set when the cede is of the whole object.
+	whole   bool
+	reasons []message.Reason
 	// inquiry is what to find out before a review can end.
 	inquiry, remedies []message.Remedy
 }
 
 func (c *conflict) open() bool { return c.Effect != api.EffectHandled }
+
+func (c *conflict) scales() bool { return c.path.Equals(fields.Replicas) || c.Subresource == "scale" }
 
 func (c *conflict) worded() api.Conflict {
 	worded := c.Conflict

@@ -63,7 +63,7 @@ func isControllersOwn(o *observation, c *conflict) bool {
 	scaled := c.manager.Autoscales || c.path.Equals(fields.Replicas)
 	decision := c.Decision
 	if c.leftAlone { // which says what the deployer does, and not whose the field is
-		decision = adviceOn(o, c, gatherEvidence(o, c)).decision
+		decision = adviceOn(o, c, gatherClues(o, c)).decision
 	}
 	return decision == api.DecisionCede && (scaled || isDelegated(o, c.path) || isBlank(o, c.path) || extends(fields.At(o.Live, c.path), wanted))
 }

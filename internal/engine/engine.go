@@ -65,7 +65,8 @@ func (e *Engine) Check(ctx context.Context, u *unit.Unit) (*api.Result, error) {
 		return nil, errors.New(failure.Message)
 	}
 	refs := change.open()
-	for index, read := range e.read(ctx, refs) {
+	change.refs, change.reads = refs, e.read(ctx, refs)
+	for index, read := range change.reads {
 		if refs[index].GroupKind() == kube.Secret { // an old password may live on in another object
 			live, _ := read.Object(refs[index])
 			u.Guard.LearnObject(live)
@@ -119,6 +120,7 @@ func examine(ctx context.Context, p probe, change *change, e *entry) {
 		cleanedUp := seq.Where(additionsTo(o), func(added addition) bool { return isCleanedUp(o, added) })
 		o.conflicts = append(o.conflicts, revertedHotFixes(o, p.withoutDefaults(ctx, o, cleanedUp))...)
 	}
+	p.lookAround(ctx, o)
 	conflicts := judge(o)
 	p.omit(ctx, o, conflicts)
 	if o.Unit.Drift {

@@ -49,7 +49,7 @@ func TestEffects(t *testing.T) {
 
 		"the same value, under a tool that forces": {sameValue.with(func(s *situation) { s.tool = alwaysForces }), api.EffectHandled, message.SameValue},
 		"the same value, client-side":              {sameValue.with(func(s *situation) { s.clientSide = true }), api.EffectHandled, message.SameValue},
-		"the same value, under a plain apply":      {sameValue, api.EffectBlocks, message.OneOff},
+		"the same value, under a plain apply":      {sameValue, api.EffectBlocks, message.NothingLost},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c := judge(each.observe(t))[0]; c.Effect != each.effect || c.reasons[0].Code != each.reason {
@@ -92,7 +92,7 @@ func TestAdvice(t *testing.T) {
 		"autoscalers that may not be listed":   {scaled.with(func(s *situation) { s.unreadable = []string{"shop"} }), api.DecisionCede, message.ManagesField},
 
 		"a field that the manifest delegates": {bundle(injects("shop/ca"), "b2xk", "stranger"), api.DecisionCede, message.Delegated},
-		"delegation turned off":               {bundle(injects(`"false"`), "b2xk", "stranger"), api.DecisionReview, message.UnknownManager},
+		"delegation turned off":               {bundle(injects(`"false"`), "b2xk", "stranger"), api.DecisionCede, message.GitCannotKnow},
 		"a blank that was filled":             {bundle("", `""`, "stranger"), api.DecisionCede, message.FilledBlank},
 		"a stand-in that was filled":          {bundle("", "Cg==", "stranger"), api.DecisionCede, message.FilledBlank},
 		"a blank that a pipeline filled":      {bundle("", "Cg==", "pipeline"), api.DecisionReview, message.OtherPipeline},
@@ -151,7 +151,7 @@ func TestOwnDescriptionOverridesTheTable(t *testing.T) {
 func TestTrialsOfACede(t *testing.T) {
 	tuned, withSetting := over("tuned", "robot"), func(s *situation) { s.tool.hasSetting = true }
 	selector := situation{
-		manifest: "spec: {selector: {app: web}}", live: "spec: {selector: {app: web, hash: a}}",
+		manifest: "spec: {selector: {app: shop}}", live: "spec: {selector: {app: web, hash: a}}",
 		owners: "rollouts-controller/Update .spec.selector", disputed: ".spec.selector",
 	}
 	for name, each := range map[string]struct {
@@ -170,6 +170,7 @@ func TestTrialsOfACede(t *testing.T) {
 		"a new object needs it":           {situation: tuned, without: tuned.live, trial: trial{cannotCreate: "required"}, withdrawn: message.CannotCreate},
 		"but a setting can cede it":       {situation: tuned.with(withSetting), without: tuned.live, trial: trial{cannotCreate: "required"}},
 		"it holds the author's content":   {situation: selector, without: selector.live, withdrawn: message.HoldsOwnContent},
+		"the owner only adds to it":       {situation: selector.with(func(s *situation) { s.manifest = "spec: {selector: {app: web}}" }), without: selector.live},
 		"but a setting can cede that too": {situation: selector.with(withSetting), without: selector.live},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/witness"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -34,6 +35,9 @@ type observation struct {
 	autoscaler string
 	// stranded is set when the object has no replicas, and nothing that would bring one back.
 	stranded bool
+	// witnesses are the objects behind its owners, and siblings counts the unit's other objects with the same claim.
+	witnesses []witness.Witness
+	siblings  map[claim]int
 
 	// outcome is the object after a deploy that takes what it needs. It is nil if the server refused that.
 	outcome *unstructured.Unstructured

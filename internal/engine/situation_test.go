@@ -31,6 +31,9 @@ type situation struct {
 	owners, ownersAfter string
 	// disputed is the field on which the server names each other owner as a conflict.
 	disputed string
+	// base is the manifest before the change, and times say when each manager last wrote.
+	base  string
+	times map[string]time.Time
 
 	tool        tool
 	clientSide  bool
@@ -106,6 +109,9 @@ func (s situation) object(t *testing.T, content, owners string) *unstructured.Un
 				"manager": who[0], "operation": cmp.Or(who[1], ownership.Apply), "subresource": who[2],
 				"apiVersion": version, "fieldsV1": fieldSet(t, object, words[1:]),
 			})
+			if at, isKnown := s.times[who[0]]; isKnown {
+				entries[len(entries)-1].(map[string]any)["time"] = at.Format(time.RFC3339)
+			}
 		}
 	}
 	if entries != nil {
@@ -145,7 +151,11 @@ func (s situation) unit(objects ...api.Object) *unit.Unit {
 func (s situation) observe(t *testing.T) *observation {
 	t.Helper()
 	manifest := s.object(t, s.manifest, "")
-	c := address(&kube.Server{Catalog: catalog, Copy: s.copy}, s.unit(api.Object{Manifest: manifest}))
+	u := s.unit(api.Object{Manifest: manifest})
+	if s.base != "" {
+		u.Base = s.unit(api.Object{Manifest: s.object(t, s.base, "")})
+	}
+	c := address(&kube.Server{Catalog: catalog, Copy: s.copy}, u)
 	c.tool, c.autoscalers = s.tool, autoscalers{map[workload]autoscaler{{"Deployment", "shop", "web"}: {s.autoscaler, s.reachesZero}}, s.unreadable}
 	o := newObservation(c, c.checked[0], s.object(t, s.live, s.owners))
 	if !s.forceFailed {

@@ -26,6 +26,9 @@ type trial struct {
 
 // try puts each piece of advice to the server, and turns what does not hold up into a review.
 func (p probe) try(ctx context.Context, o *observation, conflicts []*conflict) {
+	if slices.ContainsFunc(conflicts, func(c *conflict) bool { return c.whole }) {
+		return // without the object, there is no deploy to try
+	}
 	for _, c := range decided(conflicts, api.DecisionCede) {
 		if c.path == nil || !fields.Has(o.body, c.path) {
 			withdraw(o, c, message.NothingToRemove.Reason())
@@ -92,19 +95,22 @@ func weighCedes(o *observation, cedes []*conflict, t trial) {
 			withdraw(o, c, message.ValueLost.Reason())
 		case t.cannotCreate != "" && !hasSetting:
 			withdraw(o, c, message.CannotCreate.With(message.Evidence{Detail: t.cannotCreate}))
-		case holdsOwnContent(o, c) && !hasSetting:
+		case holdsOwnContent(o, c) && !hasSetting && !extends(fields.At(o.Live, c.path), fields.At(o.Manifest, c.path)):
 			withdraw(o, c, message.HoldsOwnContent.Reason())
 		default:
 			lost := lostIfOmitted(o, c.path)
 			c.omittable = t.cannotCreate == "" && !lost && !holdsOwnContent(o, c)
 			c.Proven = o.Live != nil && (!lost || hasSetting)
+			if holdsOwnContent(o, c) && !hasSetting {
+				c.caveat = message.NeededAtFirst
+			}
 		}
 	}
 }
 
 func withdraw(o *observation, c *conflict, why message.Reason) {
 	c.Decision, c.ApprovedUntil, c.Proven = api.DecisionReview, "", false
-	c.reasons, c.inquiry = append(c.reasons, why), []message.Remedy{message.SettleWithOwner.With(o.evidence())}
+	c.reasons, c.inquiry = append(c.reasons, why), []message.Remedy{message.SettleWithOwner.With(inquiryOn(o, c))}
 }
 
 // holdsOwnContent is true of an atomic list or map that a controller amends, such as a Service's selector.
@@ -115,4 +121,10 @@ func holdsOwnContent(o *observation, c *conflict) bool {
 		return !isDelegated(o, c.path) && c.Rule == 0 && !c.manager.Custom && !isEmpty(o.body, c.path)
 	}
 	return false
+}
+
+func inquiryOn(o *observation, c *conflict) message.Evidence {
+	evidence := evidenceOn(o, c)
+	evidence.Names = []string{fields.Label(c.path)}
+	return evidence
 }

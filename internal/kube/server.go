@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -31,6 +33,10 @@ type Copy struct {
 	// Autoscalers are the original's. UnreadAutoscalers names the objects' namespaces in which they could not be read.
 	Autoscalers       []*unstructured.Unstructured
 	UnreadAutoscalers func([]Ref) []string
+	// Time is when the copy was taken, as well as is known.
+	Time time.Time
+	// Witnesses, if set, finds in the original the objects that make the owner write to this one.
+	Witnesses func(of Key, owner ownership.Owner) []Key
 	// Partial is set when the copy does not record what it left out, and SecretsRedacted when its Secrets hold placeholders.
 	Partial, SecretsRedacted bool
 	// Limits says why the copy cannot answer for a manifest, or in what way its answer is inexact.

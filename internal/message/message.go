@@ -19,6 +19,8 @@ type Evidence struct {
 	Deployer, Manager, Owner string
 	// These are tied to the object: its controlling owner, its autoscaler, and another tool that deploys it.
 	Controller, Autoscaler, Rival string
+	// Script is a job that writes to it.
+	Script string
 	// Delegate is the controller that the manifest asks to fill a field, by Annotation or else by an aggregationRule.
 	Delegate, Annotation string
 

@@ -5,6 +5,8 @@ import (
 	"go/parser"
 	"go/token"
 	"io"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,7 +18,8 @@ import (
 func TestEveryWordingRuns(t *testing.T) {
 	full := Evidence{Owner: "o", Namespace: "n", Kind: "k", Annotation: "a", Names: []string{"a", "b"}, Placeholders: true}
 	wordings := 0
-	for _, name := range []string{"reasons.go", "obstacles.go", "remedies.go", "following.go", "argocd.go", "helm.go", "deletions.go"} {
+	names, _ := filepath.Glob("*.go") // the count below shows a failure
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
 		file, err := parser.ParseFile(token.NewFileSet(), name, nil, 0)
 		if err != nil {
 			t.Fatal(err)

@@ -43,6 +43,8 @@ type Manager struct {
 	Custom bool
 	// Creates is set for a command that creates objects, and so owns the server's defaults too.
 	Creates bool
+	// Verb is set for a command that scripts run as well as people, to the word by which they call it.
+	Verb string
 	// Afterwards describes a predecessor that has written since the last deploy, and so is a person.
 	Afterwards string
 }
@@ -131,23 +133,23 @@ var known = []Manager{
 
 	// History.
 	{Name: "before-first-apply", Class: Predecessor, Description: "the server's stand-in for writes that it did not track"},
-	{Name: "kubectl-client-side-apply", Class: Predecessor, Description: "an earlier client-side kubectl apply", Afterwards: "a manual kubectl apply"},
+	{Name: "kubectl-client-side-apply", Class: Predecessor, Description: "an earlier client-side kubectl apply", Afterwards: "a manual kubectl apply", Verb: "apply"},
 	{Name: "kubectl-last-applied", Class: Predecessor, Description: "kubectl's own bookkeeping"},
 	{Name: "flux", Operation: Apply, Class: Predecessor, Description: "flux bootstrap or flux install"},
 	{Name: "ancient-changes", Class: Unknown, Description: "old writes that the server merged into one record"},
 
 	// People.
-	{Name: "kubectl", Subresource: "scale", Class: Person, Description: "a manual kubectl scale"},
+	{Name: "kubectl", Subresource: "scale", Class: Person, Description: "a manual kubectl scale", Verb: "scale"},
 	{Name: "kubectl", Operation: Update, Class: Person, Description: "a manual kubectl command, such as rollout undo"},
 	{Name: "kubectl-edit", Class: Person, Description: "a manual kubectl edit"},
-	{Name: "kubectl-patch", Class: Person, Description: "a manual kubectl patch"},
-	{Name: "kubectl-set", Class: Person, Description: "a manual kubectl set"},
-	{Name: "kubectl-label", Class: Person, Description: "a manual kubectl label"},
-	{Name: "kubectl-annotate", Class: Person, Description: "a manual kubectl annotate"},
-	{Name: "kubectl-rollout", Class: Person, Description: "a manual kubectl rollout"},
-	{Name: "kubectl-replace", Class: Person, Description: "a manual kubectl replace"},
-	{Name: "kubectl-taint", Class: Person, Description: "a manual kubectl taint"},
-	{Name: "kubectl-create", Class: Person, Description: "a manual kubectl create", Creates: true},
+	{Name: "kubectl-patch", Class: Person, Description: "a manual kubectl patch", Verb: "patch"},
+	{Name: "kubectl-set", Class: Person, Description: "a manual kubectl set", Verb: "set"},
+	{Name: "kubectl-label", Class: Person, Description: "a manual kubectl label", Verb: "label"},
+	{Name: "kubectl-annotate", Class: Person, Description: "a manual kubectl annotate", Verb: "annotate"},
+	{Name: "kubectl-rollout", Class: Person, Description: "a manual kubectl rollout", Verb: "rollout"},
+	{Name: "kubectl-replace", Class: Person, Description: "a manual kubectl replace", Verb: "replace"},
+	{Name: "kubectl-taint", Class: Person, Description: "a manual kubectl taint", Verb: "taint"},
+	{Name: "kubectl-create", Class: Person, Description: "a manual kubectl create", Verb: "create", Creates: true},
 	{Name: "kubectl-run", Class: Person, Description: "a manual kubectl run", Creates: true},
 	{Name: "kubectl-expose", Class: Person, Description: "a manual kubectl expose", Creates: true},
 	{Name: "kubectl-autoscale", Class: Person, Description: "a manual kubectl autoscale", Creates: true},
@@ -156,6 +158,9 @@ var known = []Manager{
 	{Name: "flux", Operation: Update, Class: Person, Description: "a manual flux command, such as flux suspend"},
 	{Name: "k9s", Class: Person, Description: "a manual change in k9s"},
 	{Name: "Freelens", Class: Person, Description: "a manual change in Freelens"},
+	{Name: "Lens", Class: Person, Description: "a manual change in Lens"},
+	{Name: "headlamp*", Class: Person, Description: "a manual change in Headlamp"},
+	{Name: "dashboard", Class: Person, Description: "a manual change in the Kubernetes Dashboard"},
 	{Name: "node-fetch", Class: Person, Description: "a manual change in Lens, or a Node.js script"},
 	{Name: "Mozilla", Class: Person, Description: "a manual change in a web console"},
 

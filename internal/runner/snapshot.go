@@ -62,6 +62,7 @@ func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state
 		r.withholdSubstituted(ctx, copied, found)
 	}
 	copied.KeepOutlines(outlines, r.Guard)
+	copied.KeepWitnesses(ctx, connection.Live, r.Guard)
 	return copied, found.unrendered, nil
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/witness"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -33,6 +34,8 @@ type State struct {
 	Objects  []*unstructured.Unstructured
 	// Outlines are what deletions depend on beyond the Objects. They are nil unless it is a snapshot that has them.
 	Outlines []outline.Answer
+	// Witnesses are the objects that write to the Objects. Only a snapshot has them.
+	Witnesses []witness.Witness
 	// SecretsRedacted is set when Secret values have been replaced.
 	SecretsRedacted bool
 

@@ -60,6 +60,8 @@ type Conflict struct {
 	Effect   Effect   `json:"effect"`
 	Decision Decision `json:"decision"`
 	Reason   string   `json:"reason"`
+	// Evidence lists what was found out about the owner and the value.
+	Evidence []string `json:"evidence,omitempty"`
 	// Fix is Steps as plain text.
 	Fix   string `json:"fix,omitempty"`
 	Steps []Step `json:"steps,omitempty"`

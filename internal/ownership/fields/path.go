@@ -278,3 +278,8 @@ func With(object map[string]any, position Path, value any) map[string]any {
 	}
 	return replace(object, position).(map[string]any)
 }
+
+// SameShape reports whether two paths differ only in which list items they go through.
+func SameShape(a, b Path) bool {
+	return slices.EqualFunc(a, b, func(x, y fieldpath.PathElement) bool { return Name(Path{x}, 0) == Name(Path{y}, 0) })
+}

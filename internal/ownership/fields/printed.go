@@ -120,3 +120,11 @@ func MatchName(pattern, name string) bool {
 func globExpression(pattern string) string {
 	return `(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, `.*`) + `$`
 }
+
+// Label is the end of a path, which is enough to name the field in a sentence about one object.
+func Label(path Path) string {
+	if name := Name(path, -1); name != "" || len(path) < 2 {
+		return name
+	}
+	return Name(path, -2) + path[len(path)-1:].String()
+}

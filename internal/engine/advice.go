@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+type advice struct {
+	decision api.Decision
+	reason   message.Code
+	inquiry  message.Action
+	// whole is set when it is the object that should leave Git, and not only the field.
+	whole bool
+	// owner and class are set where the evidence says more than the table of managers.
+	owner string
+	class ownership.Class
+}
+
+func cede(reason message.Code) advice  { return advice{decision: api.DecisionCede, reason: reason} }
+func force(reason message.Code) advice { return advice{decision: api.DecisionForce, reason: reason} }
+
+func review(reason message.Code, inquiry message.Action) advice {
+	return advice{decision: api.DecisionReview, reason: reason, inquiry: inquiry}
+}
+
+func (a advice) naming(holds bool, owner string, class ownership.Class) advice {
+	if holds {
+		a.owner, a.class = owner, class
+	}
+	return a
+}
+
+func (c *conflict) follow(a advice, evidence message.Evidence) {
+	c.Decision, c.reasons, c.whole = a.decision, []message.Reason{a.reason.With(evidence)}, a.whole
+	c.Owner, c.OwnerClass = cmp.Or(a.owner, c.Owner), cmp.Or(string(a.class), c.OwnerClass)
+	if a.decision == api.DecisionReview {
+		evidence.Owner, evidence.Names = c.Owner, []string{fields.Label(c.path)}
+		c.inquiry = []message.Remedy{a.inquiry.With(evidence)}
+	}
+}
+
+// adviceOn goes by what ties the field to a controller, then by who can know its value, and only then by who the owner is.
+func adviceOn(o *observation, c *conflict, found clues) advice {
+	return cmp.Or(adviceByTie(o, c, found), adviceByValue(o, c, found), adviceByOwner(o, c, found))
+}
+
+func adviceByTie(o *observation, c *conflict, found clues) advice {
+	manager, class := c.manager, c.manager.Class
+	switch {
+	case c.scales() && o.autoscaler != "":
+		return cede(message.AutoscalerDecides).naming(class == ownership.Unknown || class == ownership.Controller, o.autoscaler, ownership.Controller)
+	case c.scales() && manager.Autoscales && o.change.copy.Partial:
+		return review(message.AutoscalerUnseen, message.FindAutoscaler)
+	case c.scales() && manager.Autoscales && !slices.Contains(o.change.autoscalers.unread, o.Key.Namespace):
+		return force(message.AutoscalerGone).naming(true, message.GoneAutoscaler.String(), ownership.Predecessor)
+	case found.Delegate != "":
+		return cede(message.Delegated).naming(class == ownership.Unknown, found.Delegate, ownership.Controller)
+	case fields.Covered(c.path, manager.Fields...):
+		return cede(message.ManagesField).naming(true, "", ownership.Controller)
+	case found.installs:
+		return advice{decision: api.DecisionCede, reason: message.PlatformInstalls, whole: true}.naming(true, found.Rival, ownership.Controller)
+	case found.script != "" && (c.scales() || found.generated || found.blank || found.standIn):
+		return cede(message.ScriptSets).naming(true, found.script, ownership.Controller)
+	case found.script != "":
+		return review(message.ScriptWrites, message.ChooseSource).naming(true, found.script, ownership.Controller)
+	}
+	return advice{}
+}
+
+// adviceByValue keeps a force away from a value that Git cannot know.
+func adviceByValue(o *observation, c *conflict, found clues) advice {
+	class, isImage := c.manager.Class, fields.Name(c.path, -1) == "image"
+	// Where bytes are left blank, someone is meant to fill them in. Any other blank may mean "none", unless a program fills it.
+	holdsPlace := found.standIn || (found.blank && (o.redactor.secret || found.generated))
+	isHistory := class == ownership.Predecessor || isEarlierSelf(o, c)
+	isProgram, mayBeScript := class == ownership.Controller || class == ownership.Unknown, c.manager.Verb != ""
+	switch {
+	case class == ownership.Deployer && !isHistory:
+	case isHistory && (holdsPlace || (found.pinned && floats(textOf(o, c.path, fields.At(o.Manifest, c.path))))):
+		return review(message.OnlyLiveHasValue, message.SupplyValue)
+	case isHistory:
+	case holdsPlace && (isProgram || !isImage), isProgram && found.blank && !found.edited:
+		return cede(message.FilledBlank)
+	case found.generated && !found.edited && (isProgram || (mayBeScript && fields.Name(c.path, -1) == "caBundle")):
+		return cede(message.GitCannotKnow)
+	case isProgram:
+	case mayBeScript && (found.pinned || holdsPlace):
+		return review(message.PipelinePins, message.ChooseSource).naming(true, message.CommandOrScript.Say(message.Evidence{Name: c.manager.Verb}), "")
+	case mayBeScript && found.ahead:
+		return review(message.Downgrades, message.CatchUp)
+	case (found.generated || (mayBeScript && holdsSecret(o, c))) && !found.edited:
+		return review(message.MayBeRotated, message.SupplyValue)
+	}
+	return advice{}
+}
+
+func holdsSecret(o *observation, c *conflict) bool {
+	return o.redactor.secret && fields.Name(o.redactor.storedPath(c.path), 0) == "data" && !c.OwnershipOnly
+}
+
+func adviceByOwner(o *observation, c *conflict, found clues) advice {
+	manager, class := c.manager, c.manager.Class
+	controls := found.Controller != "" && o.Owners.Find(c.owner).Touches(fields.Named("metadata", "ownerReferences"))
+	mayHaveLeft := (class == ownership.Deployer && !manager.Reconciles) || (class == ownership.Unknown && !found.reports && found.Controller == "")
+	wasShared := found.agreed || c.OwnershipOnly || o.Owners.Applied(o.Unit.FieldManager).Fields().Has(c.path)
+	switch {
+	case found.Rival != "":
+		return review(message.RivalDeploys, message.AgreeOnDeployer).naming(class == ownership.Deployer && manager.Reconciles, found.Rival, "")
+	case isEarlierSelf(o, c):
+		return force(message.EarlierSelf).naming(true, message.SameDeployer.String(), ownership.Predecessor)
+	case class == ownership.Predecessor:
+		return force(message.Predecessor)
+	case controls && class != ownership.Deployer && (class != ownership.Person || manager.Creates):
+		return cede(message.ControllerWrites).naming(true, message.ControllerOf.Say(found.Evidence), ownership.Controller)
+	case len(found.ties) > 0 && (found.edited || found.claimsAll):
+		return review(message.BothWantIt, message.ChooseSource).naming(true, "", ownership.Controller)
+	case len(found.ties) > 0:
+		return cede(message.TiedToField).naming(true, "", ownership.Controller)
+	case manager.Verb != "" && found.followsDeploy && !found.agreed:
+		return review(message.FollowsDeploy, message.ChooseSource).naming(true, message.CommandOrScript.Say(message.Evidence{Name: manager.Verb}), "")
+	case class == ownership.Person && found.Controller == "" && (found.agreed || c.OwnershipOnly):
+		return force(message.NothingLost)
+	case class == ownership.Person && found.Controller == "":
+		return force(message.OneOff)
+	case mayHaveLeft && found.dormant && wasShared && !manager.Custom:
+		return force(message.LeftOver).naming(true, "", ownership.Predecessor)
+	case class == ownership.Deployer:
+		return review(message.OtherPipeline, message.FindPipeline)
+	case class == ownership.Controller:
+		return review(message.NotControllersOwn, message.FindPurpose)
+	case class == ownership.Unknown && found.reports:
+		return review(message.NotControllersOwn, message.FindPurpose).naming(true, "", ownership.Controller)
+	case found.Controller != "":
+		return review(message.ControllerMayWrite, message.FindController)
+	case found.ahead:
+		return review(message.Downgrades, message.CatchUp)
+	}
+	return review(message.UnknownManager, message.FindWriter)
+}

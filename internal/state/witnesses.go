@@ -1,0 +1,48 @@
+package state
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
+	"github.com/ssa-preflight/ssa-preflight/internal/witness"
+)
+
+// KeepWitnesses records, by name only, what writes to the state's objects. A job's script may hold a credential.
+func (s *State) KeepWitnesses(ctx context.Context, server *kube.Server, guard *withhold.Guard) {
+	found := make([][]witness.Witness, len(s.Objects))
+	seq.Parallel(s.Objects, server.Concurrency, func(index int, object *unstructured.Unstructured) {
+		found[index] = seq.Flat(ownership.EntriesOf(object), func(entry *ownership.Entry) []witness.Witness {
+			return witness.InCluster(s.Catalog, witness.On(ctx, server), kube.KeyOf(object), entry.Owner)
+		})
+	})
+	s.Witnesses = seq.Where(slices.Concat(found...), func(each witness.Witness) bool { return !guard.Holds(each.By.Name) })
+	slices.SortStableFunc(s.Witnesses, func(a, b witness.Witness) int { return kube.CompareKeys(a.Of, b.Of) })
+}
+
+// WitnessesOf gives those that were recorded, and those among the state's own objects.
+func (s *State) WitnessesOf(catalog *kube.Catalog, of kube.Key, owner ownership.Owner) []witness.Witness {
+	recorded := seq.Where(s.Witnesses, func(each witness.Witness) bool { return each.Of == of && each.Manager == owner.Manager })
+	return append(recorded, witness.InCluster(catalog, func(collection kube.Ref) []*unstructured.Unstructured {
+		return seq.Where(s.Objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == collection.Kind })
+	}, of, owner)...)
+}
+
+// Taken is the state's Time. A dump has none, and is no older than its latest write.
+func (s *State) Taken() time.Time {
+	if !s.Time.IsZero() {
+		return s.Time
+	}
+	latest := ""
+	for _, entry := range seq.Flat(s.Objects, func(object *unstructured.Unstructured) []*ownership.Entry { return ownership.EntriesOf(object) }) {
+		latest = max(latest, entry.Time)
+	}
+	taken, _ := time.Parse(time.RFC3339, latest) // without any, no clue rests on a time
+	return taken
+}

@@ -1,0 +1,134 @@
+// Package witness finds the object behind a field manager: a job whose script writes to another object,
+// or an operator's own object that points at it.
+package witness
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// Witness says that By makes Manager write to Of.
+type Witness struct {
+	Of      kube.Key `json:"of"`
+	Manager string   `json:"manager"`
+	By      kube.Key `json:"by"`
+}
+
+// IsScript tells a job from an operator's object.
+func (w Witness) IsScript() bool { return !kube.MayBeCustom(w.By.Group) }
+
+// Lister gives a collection, or nothing if it cannot be read.
+type Lister func(collection kube.Ref) []*unstructured.Unstructured
+
+// On lists from a server.
+func On(ctx context.Context, server *kube.Server) Lister {
+	return func(collection kube.Ref) []*unstructured.Unstructured {
+		objects, _ := server.List(ctx, collection, "") // the advice then rests on the other clues
+		return objects
+	}
+}
+
+var (
+	cronJob = schema.GroupKind{Group: "batch", Kind: "CronJob"}
+	job     = schema.GroupKind{Group: "batch", Kind: "Job"}
+	scaler  = regexp.MustCompile(`(?i)scaler$`)
+)
+
+// maxKinds bounds the lists for one manager, whose API group may have hundreds of kinds.
+const maxKinds = 8
+
+// InCluster looks among the kinds that the owner's name suggests, in the object's namespace.
+func InCluster(catalog *kube.Catalog, list Lister, of kube.Key, owner ownership.Owner) []Witness {
+	manager := ownership.Identify(owner)
+	kinds := seq.Where(seq.Unique(catalog.Resources, kube.Resource.GroupKind), func(resource kube.Resource) bool {
+		if manager.Verb != "" {
+			return resource.GroupKind() == cronJob || resource.GroupKind() == job
+		}
+		return manager.Class == ownership.Unknown && owner.Operation == ownership.Update && !resource.Virtual && isOperators(resource.GroupKind(), owner)
+	})
+	listed := seq.Flat(kinds[:min(len(kinds), maxKinds)], func(resource kube.Resource) []*unstructured.Unstructured {
+		return list(resource.Ref(of.Namespace, ""))
+	})
+	return Among(seq.Where(listed, runsAgain), of, owner)
+}
+
+func isOperators(kind schema.GroupKind, owner ownership.Owner) bool {
+	return kube.MayBeCustom(kind.Group) && (scaler.MatchString(kind.Kind) || ownership.IsNamedIn(owner.Manager, kind.Kind+" "+kind.Group))
+}
+
+// runsAgain is false of a Job that is no deployer's hook.
+func runsAgain(object *unstructured.Unstructured) bool {
+	isHook := false
+	for key := range object.GetAnnotations() {
+		isHook = isHook || strings.HasSuffix(key, "/hook")
+	}
+	return isHook || kube.KeyOf(object).GroupKind != job
+}
+
+// Among picks the witnesses from the candidates. One with no namespace is taken to be in the object's.
+func Among(candidates []*unstructured.Unstructured, of kube.Key, owner ownership.Owner) []Witness {
+	verb := ownership.Identify(owner).Verb
+	return seq.Pick(candidates, func(candidate *unstructured.Unstructured) (Witness, bool) {
+		found := Witness{Of: of, Manager: owner.Manager, By: kube.KeyOf(candidate)}
+		isBeside := of.Namespace == "" || kube.KeyIn(candidate, of.Namespace).Namespace == of.Namespace
+		switch kind := found.By.GroupKind; {
+		case kind == of.GroupKind && found.By.Name == of.Name, fields.Or(candidate.Object, false, "spec", "suspend"):
+			return found, false
+		case verb != "" && (kind == cronJob || kind == job):
+			return found, scripts(commandsIn(candidate.Object["spec"]), verb, of, isBeside)
+		}
+		return found, verb == "" && isBeside && isOperators(found.By.GroupKind, owner) && refersTo(candidate.Object["spec"], "", of)
+	})
+}
+
+// commandsIn joins the images, commands and variables of a job's containers.
+func commandsIn(node any) (text string) {
+	switch node := node.(type) {
+	case map[string]any:
+		if node["image"] != nil {
+			return fmt.Sprintln(node["image"], node["command"], node["args"], node["env"])
+		}
+		for _, child := range node {
+			text += commandsIn(child)
+		}
+	case []any:
+		text = strings.Join(seq.Map(node, commandsIn), "")
+	}
+	return text
+}
+
+var separators = regexp.MustCompile(`[^\w.-]+`)
+
+// scripts reports whether the commands have kubectl, the verb and the object.
+func scripts(commands, verb string, of kube.Key, isBeside bool) bool {
+	words := separators.Split(commands, -1)
+	isMeant := slices.Contains(words, of.Name) || slices.Contains(words, "--all")
+	return slices.Contains(words, "kubectl") && slices.Contains(words, verb) && isMeant && (isBeside || slices.Contains(words, of.Namespace))
+}
+
+// refersTo looks for a reference with the object's kind and name, or for its name under a key that has its kind, such as stableService.
+func refersTo(node any, key string, of kube.Key) bool {
+	isOfKind := strings.Contains(strings.ToLower(key), strings.ToLower(of.Kind))
+	switch node := node.(type) {
+	case map[string]any:
+		found := node["name"] == of.Name && (node["kind"] == of.Kind || (node["kind"] == nil && isOfKind))
+		for name, child := range node {
+			found = found || refersTo(child, name, of)
+		}
+		return found
+	case []any:
+		return slices.ContainsFunc(node, func(item any) bool { return refersTo(item, key, of) })
+	}
+	return isOfKind && node == of.Name
+}
