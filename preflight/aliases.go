@@ -30,6 +30,11 @@ type (
 	Conflict      = api.Conflict
 	Step          = api.Step
 	Edit          = api.Edit
+	Rewrite       = api.Rewrite
+	PlanStep      = api.PlanStep
+	When          = api.When
+	Trial         = api.Trial
+	Blocker       = api.Blocker
 	HazardCode    = api.HazardCode
 	Hazard        = api.Hazard
 	ChangeType    = api.ChangeType
@@ -110,6 +115,13 @@ const (
 	DeployReverts           = api.DeployReverts
 	DeployKeeps             = api.DeployKeeps
 	DeployApplies           = api.DeployApplies
+	WhenBeforeMerge         = api.WhenBeforeMerge
+	WhenInThisChange        = api.WhenInThisChange
+	WhenAtDeploy            = api.WhenAtDeploy
+	WhenAfterDeploy         = api.WhenAfterDeploy
+	TrialSandbox            = api.TrialSandbox
+	TrialDryRun             = api.TrialDryRun
+	TrialUntried            = api.TrialUntried
 	TrendNew                = api.TrendNew
 	TrendOngoing            = api.TrendOngoing
 	TrendRecurring          = api.TrendRecurring

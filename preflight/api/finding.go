@@ -81,6 +81,9 @@ type Step struct {
 	// Language is diff, sh, yaml or nix.
 	Language string `json:"language,omitempty"`
 	Code     string `json:"code,omitempty"`
+	// When is set if the step is part of the plan. Any other is an alternative to it.
+	When  When  `json:"when,omitempty"`
+	Trial Trial `json:"trial,omitempty"`
 }
 
 // Edit deletes a run of bytes from a file's text, counted in UTF-8 after any byte order mark.

@@ -30,6 +30,8 @@ type Result struct {
 	Deletions []Deletion `json:"deletions,omitempty"`
 	// LeftOut is what the paths hold, or the deploy does, that no entry of Objects covers.
 	LeftOut []Omission `json:"leftOut,omitempty"`
+	// Plan has the steps of all the findings, in order, with like ones joined.
+	Plan []PlanStep `json:"plan,omitempty"`
 	// History is what a drift scan remembers for the next.
 	History *History `json:"history,omitempty"`
 }
@@ -45,6 +47,11 @@ func (r *Result) AgreedEdits() []ObjectResult {
 		return versions[0], len(versions[0].Edits) > 0 && !slices.ContainsFunc(versions, differs)
 	})
 	return seq.Unique(agreed, func(o ObjectResult) string { return fmt.Sprint(o.File, o.Edits) })
+}
+
+// AllRewrites lists the objects' Rewrites, once each.
+func (r *Result) AllRewrites() []Rewrite {
+	return seq.Unique(seq.Flat(r.Objects, func(o ObjectResult) []Rewrite { return o.Rewrites }), func(each Rewrite) Rewrite { return each })
 }
 
 // Command is the question that a result answers.
@@ -71,9 +78,13 @@ type Target struct {
 	Name    string `json:"name"`
 	Cluster string `json:"cluster,omitempty"`
 	// Copied is set for a sandbox that was given state, as against an empty one.
-	Copied        bool   `json:"copied,omitempty"`
-	ServerVersion string `json:"serverVersion,omitempty"`
-	StateTime     string `json:"stateTime,omitempty"`
+	Copied bool `json:"copied,omitempty"`
+	// ServerVersion is that of the server that answered, which may be a sandbox. ClusterVersion is the copied cluster's, if known.
+	ServerVersion  string `json:"serverVersion,omitempty"`
+	ClusterVersion string `json:"clusterVersion,omitempty"`
+	// Context is what the plan's commands call the cluster. Without one, they use the current context.
+	Context   string `json:"context,omitempty"`
+	StateTime string `json:"stateTime,omitempty"`
 	// StateAge is StateTime's distance from the check, in words.
 	StateAge     string    `json:"stateAge,omitempty"`
 	Deployer     string    `json:"deployer,omitempty"`
@@ -141,6 +152,9 @@ type ObjectResult struct {
 	Message string `json:"message,omitempty"`
 	// MessageLine is the line of the field that Message is about.
 	MessageLine int `json:"messageLine,omitempty"`
+	// Blockers and Steps are the fields behind a refusal and the way out of it, where those are known.
+	Blockers []Blocker `json:"blockers,omitempty"`
+	Steps    []Step    `json:"steps,omitempty"`
 	// Rule is the number, from 1, of the rule that excluded the object.
 	Rule int `json:"rule,omitempty"`
 
@@ -162,6 +176,8 @@ type ObjectResult struct {
 	Edits []Edit `json:"edits,omitempty"`
 	// SharedWith names the targets that use the same text and may need it as it is. The Edits are then not safe to make.
 	SharedWith []string `json:"sharedWith,omitempty"`
+	// Rewrites make the cedes where Edits do not: in an overlay, in values or in ignore rules. Objects that are ceded in one file share them.
+	Rewrites []Rewrite `json:"rewrites,omitempty"`
 }
 
 // Settle gives the object the problem's status, cause and message.
