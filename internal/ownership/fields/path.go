@@ -110,7 +110,7 @@ func Pointer(object any, path Path) string {
 		if element.Index != nil {
 			return "/" + strconv.Itoa(*element.Index)
 		}
-		return "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(*element.FieldName)
+		return "/" + Escape(*element.FieldName)
 	}), "")
 }
 
@@ -282,4 +282,26 @@ func With(object map[string]any, position Path, value any) map[string]any {
 // SameShape reports whether two paths differ only in which list items they go through.
 func SameShape(a, b Path) bool {
 	return slices.EqualFunc(a, b, func(x, y fieldpath.PathElement) bool { return Name(Path{x}, 0) == Name(Path{y}, 0) })
+}
+
+// Apart is the object without the fields, and without any empty map. Two that differ only in those fields are then equal.
+func Apart(object map[string]any, paths []Path) any {
+	reduced, _ := Without(object, paths)
+	return withoutEmptyMaps(reduced)
+}
+
+func withoutEmptyMaps(node any) any {
+	switch node := node.(type) {
+	case []any:
+		return seq.Map(node, withoutEmptyMaps)
+	case map[string]any:
+		kept := map[string]any{}
+		for name, child := range node {
+			if child = withoutEmptyMaps(child); !Equal(child, map[string]any{}) {
+				kept[name] = child
+			}
+		}
+		return kept
+	}
+	return node
 }
