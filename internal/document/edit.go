@@ -10,6 +10,7 @@ import (
 	yaml "gopkg.in/yaml.v3"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // Span is a run of bytes in a file's text.
@@ -17,11 +18,23 @@ type Span struct{ Start, End int }
 
 // Cut returns the text without the spans, which may come in any order and overlap.
 func Cut(text string, spans []Span) string {
+	return Replace(text, seq.Map(join(slices.Clone(spans)), func(span Span) Replacement { return Replacement{Span: span} }))
+}
+
+// Replacement puts a text in the place of a span.
+type Replacement struct {
+	Span
+	Text string
+}
+
+// Replace makes the replacements, which may come in any order.
+func Replace(text string, replacements []Replacement) string {
 	var kept strings.Builder
 	from := 0
-	for _, span := range join(slices.Clone(spans)) {
-		kept.WriteString(text[from:span.Start])
-		from = span.End
+	inOrder := func(a, b Replacement) int { return cmp.Or(a.Start-b.Start, a.End-b.End) }
+	for _, each := range slices.SortedStableFunc(slices.Values(replacements), inOrder) {
+		kept.WriteString(text[from:max(each.Start, from)] + each.Text)
+		from = max(each.End, from)
 	}
 	return kept.String() + text[from:]
 }
