@@ -50,6 +50,9 @@ func (c *Cache) Read(path string) (text string, known bool) {
 	return text, known
 }
 
+// Remember records that the run has read the file with this text.
+func (c *Cache) Remember(path, text string) { c.remember(canonical(path), text) }
+
 func (c *Cache) remember(path, text string) {
 	if earlier, _ := c.texts.LoadOrStore(path, text); earlier != text {
 		c.texts.Store(path, nil)

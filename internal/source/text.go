@@ -122,7 +122,7 @@ func (s *Text) Removal(paths []fields.Path, hidden Mask) message.Remedy {
 	switch s.Source.Renderer {
 	case api.RendererHelm:
 		if s.Source.Fetched {
-			evidence.Snippet = s.patch(paths)
+			evidence.Snippet = s.Patch(paths)
 			return message.UnsetInValues.With(evidence)
 		} else if paths[0].Equals(fields.Replicas) {
 			evidence.Snippet = "{{- if not .Values.autoscaling.enabled }}\nreplicas: {{ .Values.replicaCount }}\n{{- end }}"
@@ -130,7 +130,7 @@ func (s *Text) Removal(paths []fields.Path, hidden Mask) message.Remedy {
 		}
 		return message.StopRendering.With(evidence)
 	case api.RendererKustomize:
-		evidence.Snippet = s.patch(paths)
+		evidence.Snippet = s.Patch(paths)
 		if s.Source.Fetched || s.Source.Root == "" {
 			return message.PatchInDeployer.With(evidence)
 		}
@@ -146,15 +146,28 @@ func (s *Text) Removal(paths []fields.Path, hidden Mask) message.Remedy {
 	return message.DeleteLines.With(evidence)
 }
 
-// patch is the Kustomize patch that removes the fields.
-func (s *Text) patch(paths []fields.Path) string {
-	// Patches run before a prefix or a suffix is added, so they go by the name in the file.
-	name := fields.Or(s.written(), "", "metadata", "name")
-	patch := fmt.Sprintf("patches:\n  - target:\n      kind: %s\n      name: %s\n    patch: |-",
-		plain.YAML(s.Manifest.GetKind()), plain.YAML(cmp.Or(name, s.Manifest.GetName())))
+// Patch is the Kustomize patch that removes the fields.
+func (s *Text) Patch(paths []fields.Path) string {
 	_, positions := fields.Without(s.Manifest.Object, paths)
-	for _, position := range slices.Backward(positions) {
-		patch += "\n      - op: remove\n        path: " + plain.YAML(fields.Pointer(s.Manifest.Object, position))
+	slices.Reverse(positions)
+	return s.PatchOf(seq.Map(positions, func(position fields.Path) fields.Operation {
+		return fields.Remove(fields.Pointer(s.Manifest.Object, position))
+	}))
+}
+
+// WrittenName is the object's name in its file. Patches run before a prefix or a suffix is added, so they go by that.
+func (s *Text) WrittenName() string {
+	return cmp.Or(fields.Or(s.written(), "", "metadata", "name"), s.Manifest.GetName())
+}
+
+// PatchOf is the entry of a kustomization that applies the operations to the object.
+func (s *Text) PatchOf(operations []fields.Operation) string {
+	patch := fmt.Sprintf("patches:\n  - target:\n      kind: %s\n      name: %s\n    patch: |-", plain.YAML(s.Manifest.GetKind()), plain.YAML(s.WrittenName()))
+	for _, each := range operations {
+		patch += "\n      - op: " + each.Op + "\n        path: " + plain.YAML(each.Path)
+		if each.Value != nil {
+			patch += "\n        value: " + fields.JSON(*each.Value)
+		}
 	}
 	return patch
 }
