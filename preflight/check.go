@@ -16,6 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/engine"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
@@ -50,6 +51,7 @@ func Check(ctx context.Context, config *rest.Config, objects []Object, options O
 	Gate{}.Judge(result)
 	result.LeftOut = append(result.LeftOut, known.NotFollowed(u.Spec, result.Objects)...)
 	u.Guard.Result(result)
+	result.Plan = plan.Of(result).Steps
 	return result, nil
 }
 

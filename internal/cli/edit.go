@@ -29,8 +29,8 @@ func changedMeanwhile(file string) error {
 	return fmt.Errorf("%s changed during the check, so nothing was edited; run fix again", file)
 }
 
-// cut takes the spans out of the file, in the encoding that it has. They hold only for the text that the check read.
-func cut(file string, spans []document.Span, cache *source.Cache) (edit editedFile, err error) {
+// replaceIn makes the changes in the encoding that the file has. They hold only for the text that the check read.
+func replaceIn(file string, changes []document.Replacement, cache *source.Cache) (edit editedFile, err error) {
 	edit.name = file
 	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
 		return edit, fmt.Errorf("%s is a pipe or a device, so nothing was edited; name the file that feeds it", file)
@@ -44,7 +44,7 @@ func cut(file string, spans []document.Span, cache *source.Cache) (edit editedFi
 	}
 	for _, candidate := range encodings {
 		if again, err := candidate.NewEncoder().Bytes([]byte(checked)); err == nil && bytes.Equal(again, edit.before) {
-			edit.after, err = candidate.NewEncoder().Bytes([]byte(document.Cut(checked, spans)))
+			edit.after, err = candidate.NewEncoder().Bytes([]byte(document.Replace(checked, changes)))
 			return edit, err
 		}
 	}
@@ -62,7 +62,7 @@ func save(edited []editedFile) error {
 		defer func() { _ = pending.Cleanup() }()
 		commit := pending.CloseAtomicallyReplace
 		if !exact {
-			// Only a write in place keeps its owner and its links. The file shrinks, so it needs no room.
+			// Only a write in place keeps its owner and its links.
 			file, err := os.OpenFile(edit.target, os.O_WRONLY, 0)
 			if err != nil {
 				return cannotWrite(edit.name, err)

@@ -20,7 +20,7 @@ func (a *app) fixCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "fix [PATH...]",
 		Short:   "Edit the manifests to cede what should be ceded",
-		Long:    "Delete from plain manifests the fields whose cede a dry run has proven. Every other byte stays as it is.",
+		Long:    "Make the cedes that a dry run has proven: in a manifest, an overlay, a chart's values or the deployer's ignore rules.\nEvery other byte stays as it is.",
 		Example: "  ssa-preflight fix k8s/ --dry-run\n  ssa-preflight fix k8s/ --state snapshot.json",
 		RunE:    func(command *cobra.Command, paths []string) error { return a.fix(command.Context(), f, paths, dryRun) },
 	}
@@ -39,22 +39,25 @@ func (a *app) fix(ctx context.Context, f *flags, paths []string, dryRun bool) er
 		return err
 	}
 
-	spans, ceded := map[string][]document.Span{}, 0
-	var diffs strings.Builder
-	for _, object := range result.AgreedEdits() {
+	changes := map[string][]document.Replacement{}
+	replace := func(file string, offset, length int, text string) {
+		changes[file] = append(changes[file], document.Replacement{Span: document.Span{Start: offset, End: offset + length}, Text: text})
+	}
+	fixed := result.AgreedEdits()
+	for _, object := range fixed {
 		for _, edit := range object.Edits {
-			spans[object.File] = append(spans[object.File], document.Span{Start: edit.Offset, End: edit.Offset + edit.Length})
-		}
-		cedes := object.Cedes()
-		ceded += len(cedes)
-		for line := range strings.Lines(cedes[0].Steps[len(cedes[0].Steps)-1].Code) {
-			diffs.WriteString(plain.Line(strings.TrimSuffix(line, "\n")) + "\n")
+			replace(object.File, edit.Offset, edit.Length, "")
 		}
 	}
+	for _, each := range result.AllRewrites() {
+		replace(each.File, each.Offset, each.Length, each.Text)
+	}
+	fixed = append(fixed, seq.Where(result.Objects, func(object api.ObjectResult) bool { return len(object.Rewrites) > 0 })...)
+	ceded := len(seq.Flat(fixed, api.ObjectResult.Cedes))
 	// Every file is edited in memory first, so that one bad file leaves all as they were.
 	var edited []editedFile
-	for _, file := range slices.Sorted(maps.Keys(spans)) {
-		edit, err := cut(file, spans[file], j.cache)
+	for _, file := range slices.Sorted(maps.Keys(changes)) {
+		edit, err := replaceIn(file, changes[file], j.cache)
 		if err != nil {
 			return err
 		}
@@ -69,18 +72,32 @@ func (a *app) fix(ctx context.Context, f *flags, paths []string, dryRun bool) er
 	}
 	a.say("%s %s in %s.", verb, plain.Count(ceded, "conflict"), plain.Count(len(seq.Unique(edited, func(e editedFile) string { return e.target })), "file"))
 	a.reportLeftovers(result, ceded)
-	return a.deliver("", []byte(diffs.String()))
+	return a.deliver("", []byte(shownEdits(fixed)))
+}
+
+// shownEdits are those of the plan's steps, which have passed the guard.
+func shownEdits(fixed []api.ObjectResult) string {
+	steps := seq.Flat(fixed, func(object api.ObjectResult) []api.Step {
+		return seq.Where(object.Cedes()[0].Steps, func(step api.Step) bool { return step.When == api.WhenInThisChange })
+	})
+	var text strings.Builder
+	for _, step := range seq.Unique(steps, func(step api.Step) string { return step.Code }) {
+		for line := range strings.Lines(step.Code) {
+			text.WriteString(plain.Line(strings.TrimSuffix(line, "\n")) + "\n")
+		}
+	}
+	return text.String()
 }
 
 func (a *app) reportLeftovers(result *api.Result, ceded int) {
-	shared := seq.Where(result.Objects, func(o api.ObjectResult) bool { return len(o.SharedWith) > 0 })
+	shared := seq.Where(result.Objects, func(o api.ObjectResult) bool { return len(o.SharedWith) > 0 && len(o.Rewrites) == 0 })
 	for _, object := range seq.Unique(shared, func(o api.ObjectResult) string { return o.File }) {
 		a.say("Left %s as it is, since %s may need the field there. Cede it for %s alone, in an overlay or a copy.",
 			plain.Code(object.File), plain.Codes(object.SharedWith), plain.Code(object.Target))
 	}
 	counts := report.Count(result)
 	if left := counts.Blocks + counts.Overwrites - ceded + counts.Rejected; left > 0 {
-		a.say("Left for you: %s that no edit of a plain manifest settles for every target that uses it. `ssa-preflight check` has the advice.", plain.Count(left, "finding"))
+		a.say("Left for you: %s that no edit settles for every target that uses it. `ssa-preflight check` has the advice.", plain.Count(left, "finding"))
 	}
 	if first := seq.First(result.Objects, func(o api.ObjectResult) bool { return o.Status == api.StatusUnchecked }); counts.Unchecked > 0 {
 		a.exitCode = exitIncomplete

@@ -82,6 +82,7 @@ type Connection struct {
 	namespace string
 	state     *state.State
 	offered   func() *kube.Catalog
+	context   func() string
 	// records and outlines have each answer, made once.
 	records, outlines sync.Map
 
@@ -95,7 +96,7 @@ type Connection struct {
 // Open reads the state, or connects and discovers. A cluster that does not answer is no error: each object will say so.
 func Open(ctx context.Context, address Address, options Options) (c *Connection, err error) {
 	c = &Connection{Address: address, Options: options, state: state.New(nil)}
-	c.offered = sync.OnceValue(c.findCapabilities)
+	c.offered, c.context = sync.OnceValue(c.findCapabilities), sync.OnceValue(address.Context)
 	if c.Mode == Live || c.Mode == Mirror {
 		err = c.connect(ctx)
 	} else if c.StateFile != "" {
@@ -163,6 +164,14 @@ func (c *Connection) Reachable() bool { return c.Live == nil || c.Live.Failure =
 // Namespace is the kubeconfig's default, or empty.
 func (c *Connection) Namespace() string { return c.namespace }
 
+// ContextName is what the plan's commands call the cluster. It is empty if that is not known.
+func (c *Connection) ContextName() string {
+	if c.KindName != "" {
+		return "kind-" + c.KindName
+	}
+	return cmp.Or(c.state.Context, c.context())
+}
+
 // Capabilities is what the cluster offers, as well as can be known. It is nil if nothing is.
 func (c *Connection) Capabilities() *kube.Catalog { return c.offered() }
 
@@ -218,7 +227,7 @@ func (c *Connection) LacksKind(kind schema.GroupVersionKind) bool {
 
 // Describe fills in what a target was checked against.
 func (c *Connection) Describe(target *api.Target) {
-	target.Cluster = string(c.Mode)
+	target.Cluster, target.Context = string(c.Mode), c.ContextName()
 	if c.KindName != "" {
 		target.Notes = append(target.Notes, message.KindOnlyRead.Say(message.Evidence{Name: c.KindName}))
 	}
@@ -229,8 +238,9 @@ func (c *Connection) Describe(target *api.Target) {
 	if target.Copied {
 		target.Notes = append(target.Notes, message.NoAdmission.String())
 	}
-	if original := c.state.Catalog; original != nil && minor(original.ServerVersion) != minor(target.ServerVersion) {
-		target.Notes = append(target.Notes, message.VersionsApart.Say(message.Evidence{Names: []string{original.ServerVersion, target.ServerVersion}}))
+	target.ClusterVersion = cmp.Or(c.state.Catalog, &kube.Catalog{}).ServerVersion
+	if target.ClusterVersion != "" && minor(target.ClusterVersion) != minor(target.ServerVersion) {
+		target.Notes = append(target.Notes, message.VersionsApart.Say(message.Evidence{Names: []string{target.ClusterVersion, target.ServerVersion}}))
 	}
 	if taken := c.state.Time; c.StateFile != "" && !taken.IsZero() {
 		target.StateTime, target.StateAge = taken.Format(time.RFC3339), "under an hour"

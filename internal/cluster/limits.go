@@ -26,6 +26,12 @@ func (c *Connection) copyIn(ctx context.Context, running *sandbox.Sandbox) kube.
 		Autoscalers: from.Autoscalers(), UnreadAutoscalers: from.UnreadAutoscalers,
 		Partial: from.Catalog == nil && c.StateFile != "", SecretsRedacted: from.SecretsRedacted,
 		Time: from.Taken(),
+		Original: func(key kube.Key) *unstructured.Unstructured {
+			if len(c.Seeds) > 0 { // they have changed it
+				return nil
+			}
+			return from.Find(key)
+		},
 		Witnesses: func(of kube.Key, owner ownership.Owner) []kube.Key {
 			return seq.Map(c.witnesses(ctx, of, owner), func(each witness.Witness) kube.Key { return each.By })
 		},

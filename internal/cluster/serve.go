@@ -27,6 +27,8 @@ type Request struct {
 	// Staged asks for a sandbox, in which the Foundations have really been applied.
 	Staged      bool
 	Foundations []*unstructured.Unstructured
+	// Writes is set on a staged request that will really change the unit's objects there.
+	Writes bool
 
 	seeds     []Seed
 	manifests []*unstructured.Unstructured
@@ -37,13 +39,22 @@ type Request struct {
 	demands demands
 }
 
+func (r *Request) turn() int {
+	switch {
+	case r.Writes:
+		return 2
+	case r.Staged:
+		return 1
+	}
+	return 0
+}
+
 // Serve readies a server for as many of the requests as can share one, and returns those, even with an error.
-// Staged requests wait until no other does, so that none sees what another unit has applied.
+// Staged requests wait until no other does, and those that write go last, so that none sees what another unit has applied.
 func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*Request, server *kube.Server, err error) {
-	served = seq.Where(waiting, func(r *Request) bool { return !r.Staged })
-	if len(served) == 0 {
-		served = waiting
-	} else if c.Mode == Live || !c.Reachable() {
+	earliest := slices.Min(seq.Map(waiting, (*Request).turn))
+	served = seq.Where(waiting, func(r *Request) bool { return r.turn() == earliest })
+	if !served[0].Staged && (c.Mode == Live || !c.Reachable()) {
 		return served, c.Live, nil
 	}
 	c.start(ctx)
@@ -60,6 +71,9 @@ func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*R
 		return served, nil, err
 	}
 	c.Capabilities() // a dump takes its kinds from the sandbox, and is still read once that has stopped
+	if served[0].Writes {
+		return served, running.Stage(), nil
+	}
 	server = running.Server()
 	server.Copy = c.copyIn(ctx, running)
 	return served, server, nil
@@ -173,6 +187,11 @@ func (r *Request) demand(from *state.State, running *sandbox.Sandbox) demands {
 		r.demands[key.GroupKind.String()], r.demands[namespaceDemand(key.Namespace)] = "", ""
 		if kube.IsFoundation(key.GroupKind) {
 			r.demands[foundationDemand(manifest)], stated[foundationDemand(manifest)] = "", true
+		}
+	}
+	for _, manifest := range source.Manifests(r.Unit.Objects) {
+		if r.Writes { // no other unit can use that copy afterwards
+			r.demands["object "+kube.KeyIn(manifest, r.Unit.Namespace).String()] = fmt.Sprintf("%p", r)
 		}
 	}
 	create := func(name string) {

@@ -80,6 +80,8 @@ type Profile struct {
 	Markers  []Mark
 	// Folder is the field of its Resource that names what it deploys.
 	Folder string
+	// Values is the field of its Resource that holds a chart's values. Such a Resource takes post-renderers too.
+	Values string
 	// LeavesOrphans is set when it has a list, but deletes nothing unless it is told to.
 	LeavesOrphans bool
 }
@@ -162,7 +164,7 @@ func (Plain) Force(Object) message.Evidence { return message.Evidence{} }
 func RenderChart(ctx context.Context, u *unit.Unit, installation source.Installation) {
 	if u.Chart != nil {
 		installation.Release, installation.Namespace, installation.ForDrift = u.Release.Name, u.Namespace, u.Drift
-		u.Rendering = u.Chart.Render(ctx, installation)
+		u.Rendering, u.RenderedChart, u.Installation = u.Chart.Render(ctx, installation), u.Chart, installation
 	}
 }
 

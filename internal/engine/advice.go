@@ -39,8 +39,8 @@ func (c *conflict) follow(a advice, evidence message.Evidence) {
 	c.Decision, c.reasons, c.whole = a.decision, []message.Reason{a.reason.With(evidence)}, a.whole
 	c.Owner, c.OwnerClass = cmp.Or(a.owner, c.Owner), cmp.Or(string(a.class), c.OwnerClass)
 	if a.decision == api.DecisionReview {
-		evidence.Owner, evidence.Names = c.Owner, []string{fields.Label(c.path)}
-		c.inquiry = []message.Remedy{a.inquiry.With(evidence)}
+		evidence.Owner = c.Owner
+		c.inquiry = a.inquiry.With(evidence)
 	}
 }
 
@@ -129,6 +129,10 @@ func adviceByOwner(o *observation, c *conflict, found clues) advice {
 		return force(message.OneOff)
 	case mayHaveLeft && found.dormant && wasShared && !manager.Custom:
 		return force(message.LeftOver).naming(true, "", ownership.Predecessor)
+	case mayHaveLeft && c.OwnershipOnly && class == ownership.Deployer && c.Operation == ownership.Update:
+		return force(message.OnlyRecordMoves)
+	case mayHaveLeft && class == ownership.Deployer && isAdopted(o):
+		return force(message.ChangesHands)
 	case class == ownership.Deployer:
 		return review(message.OtherPipeline, message.FindPipeline)
 	case class == ownership.Controller:
@@ -141,4 +145,12 @@ func adviceByOwner(o *observation, c *conflict, found clues) advice {
 		return review(message.Downgrades, message.CatchUp)
 	}
 	return review(message.UnknownManager, message.FindWriter)
+}
+
+// isAdopted is true of an object that this deployer has never written, and in which only the labels that name its installer are in dispute.
+func isAdopted(o *observation) bool {
+	isSubstance := func(c *conflict) bool {
+		return !c.OwnershipOnly && !fields.Covered(c.path, ".metadata.labels.app.kubernetes.io/*", ".metadata.labels.helm.sh/chart")
+	}
+	return !slices.Contains(o.Owners.Managers(), o.Unit.FieldManager) && !slices.ContainsFunc(o.conflicts, isSubstance)
 }

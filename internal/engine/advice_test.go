@@ -41,6 +41,10 @@ func TestAdviceFromEvidence(t *testing.T) {
 		manifest: "spec: {paused: 2}", live: "metadata: {labels: {addonmanager.kubernetes.io/mode: Reconcile}}, spec: {paused: 5}",
 		owners: "installer .spec.paused .metadata.labels.addonmanager.kubernetes.io/mode", disputed: ".spec.paused",
 	}
+	const version = ".metadata.labels.app.kubernetes.io/version"
+	relabelled := situation{
+		manifest: "metadata: {labels: {app.kubernetes.io/version: b}}", live: "metadata: {labels: {app.kubernetes.io/version: a}}", owners: "kapp " + version, disputed: version,
+	}
 	cede, force, review := api.DecisionCede, api.DecisionForce, api.DecisionReview
 
 	for name, each := range map[string]struct {
@@ -89,10 +93,13 @@ func TestAdviceFromEvidence(t *testing.T) {
 		"the change edits its field":   {situation: over("replicas", "night-downscaler/Update").with(base("spec: {replicas: 1}")), decision: review, reason: message.BothWantIt},
 		"it reports the status":        {situation: over("paused", "stranger/Update").with(func(s *situation) { s.owners += "; stranger/Update/status" }), decision: review, reason: message.NotControllersOwn},
 
-		"the platform's own object":   {situation: addOn, decision: cede, reason: message.PlatformInstalls},
-		"one that we deploy as well":  {situation: addOn.with(func(s *situation) { s.owners += "; us" }), decision: review, reason: message.RivalDeploys},
-		"a tool that has long left":   {situation: over("paused", "kapp/Update").with(wrote("kapp", longAgo)).with(base("spec: {paused: 5}")), decision: force, reason: message.LeftOver},
-		"but with a value of its own": {situation: over("paused", "kapp/Update").with(wrote("kapp", longAgo)), decision: review, reason: message.OtherPipeline},
+		"the platform's own object":      {situation: addOn, decision: cede, reason: message.PlatformInstalls},
+		"one that we deploy as well":     {situation: addOn.with(func(s *situation) { s.owners += "; us" }), decision: review, reason: message.RivalDeploys},
+		"a tool that has long left":      {situation: over("paused", "kapp/Update").with(wrote("kapp", longAgo)).with(base("spec: {paused: 5}")), decision: force, reason: message.LeftOver},
+		"only a deployer's record moves": {situation: values("paused", "2", "2", "kapp/Update"), decision: force, reason: message.OnlyRecordMoves},
+		"an adoption":                    {situation: relabelled, decision: force, reason: message.ChangesHands},
+		"but not a second time":          {situation: relabelled.with(func(s *situation) { s.owners += "; us" }), decision: review, reason: message.OtherPipeline},
+		"but with a value of its own":    {situation: over("paused", "kapp/Update").with(wrote("kapp", longAgo)), decision: review, reason: message.OtherPipeline},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := each.observe(t)
@@ -102,7 +109,7 @@ func TestAdviceFromEvidence(t *testing.T) {
 				o.witnesses = []witness.Witness{{Of: o.Key, Manager: observed.Manager, By: each.by}}
 			}
 			if c := judge(o)[0]; c.Decision != each.decision || c.reasons[0].Code != each.reason {
-				t.Errorf("%s: %s\nwant %s: %s\n%q", c.Decision, c.worded().Reason, each.decision, each.reason, c.Evidence)
+				t.Errorf("%s: %s\nwant %s: %s\n%q", c.Decision, c.worded(o).Reason, each.decision, each.reason, c.Evidence)
 			}
 		})
 	}

@@ -48,6 +48,7 @@ type entry struct {
 	inexact   string
 	result    api.ObjectResult
 	conflicts []*conflict
+	sequel    Sequel
 	// related is set on a manifest that is only evidence, and redefines on a CRD whose spec the deploy would change.
 	related, redefines bool
 	// unserved is set when the server does not have its kind.
@@ -202,7 +203,7 @@ func (e *entry) conclude(o *observation, conflicts []*conflict) {
 			result.Status = api.StatusUnchanged
 		}
 	}
-	e.conflicts, result.Conflicts = conflicts, seq.Map(conflicts, (*conflict).worded)
+	e.conflicts, result.Conflicts = conflicts, seq.Map(conflicts, func(c *conflict) api.Conflict { return c.worded(o) })
 	if slices.ContainsFunc(conflicts, (*conflict).open) {
 		if result.Status == api.StatusRejected {
 			result.Cause, result.Message = api.CauseForceRefused, message.ForceRefused.Say(message.Evidence{Detail: result.Message})

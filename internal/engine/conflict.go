@@ -32,18 +32,27 @@ type conflict struct {
 	// whole is set when the cede is of the whole object.
 	whole   bool
 	reasons []message.Reason
+	// agreed is set when Git had the live value until this change.
+	agreed bool
 	// inquiry is what to find out before a review can end.
-	inquiry, remedies []message.Remedy
+	inquiry  message.Remedy
+	remedies []remedy
 }
 
 func (c *conflict) open() bool { return c.Effect != api.EffectHandled }
 
 func (c *conflict) scales() bool { return c.path.Equals(fields.Replicas) || c.Subresource == "scale" }
 
-func (c *conflict) worded() api.Conflict {
+// hasForceFlag reports whether its last remedy is the deployer's own force.
+func (c *conflict) hasForceFlag() bool {
+	return slices.Contains([]message.Action{message.ForceOnce, message.CedeThenForce, message.ReviewThenForce}, c.remedies[len(c.remedies)-1].Action)
+}
+
+func (c *conflict) worded(o *observation) api.Conflict {
 	worded := c.Conflict
 	worded.Reason = message.Join(c.reasons...)
-	worded.Steps, worded.Fix = message.Steps(c.remedies)
+	worded.Steps = stepsOf(o, c.remedies)
+	worded.Fix = message.AsText(worded.Steps)
 	return worded
 }
 

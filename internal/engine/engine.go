@@ -60,9 +60,21 @@ func (e *Engine) Survey(ctx context.Context, u *unit.Unit) deployer.Survey {
 
 // Check gives the unit's result, not yet judged by a gate. An error means that the server failed with no object to say so.
 func (e *Engine) Check(ctx context.Context, u *unit.Unit) (*api.Result, error) {
+	result, _, err := e.Examine(ctx, u)
+	return result, err
+}
+
+// Sequel is what an object's advice still needs, beyond dry runs. Either part may be nil.
+type Sequel struct {
+	Rehearsal *Rehearsal
+	Cede      *Cede
+}
+
+// Examine is Check, with a Sequel for each object.
+func (e *Engine) Examine(ctx context.Context, u *unit.Unit) (*api.Result, []Sequel, error) {
 	change := address(e.server, u)
 	if failure := e.server.Failure; failure != nil && !slices.ContainsFunc(change.checked, func(e *entry) bool { return e.result.Cause == failure.Cause }) {
-		return nil, errors.New(failure.Message)
+		return nil, nil, errors.New(failure.Message)
 	}
 	refs := change.open()
 	change.refs, change.reads = refs, e.read(ctx, refs)
@@ -84,7 +96,7 @@ func (e *Engine) Check(ctx context.Context, u *unit.Unit) (*api.Result, error) {
 	if u.HaltOnError {
 		api.Halt(result.Objects)
 	}
-	return result, nil
+	return result, seq.Map(change.checked, func(e *entry) Sequel { return e.sequel }), nil
 }
 
 // examineAll takes Namespaces and CRDs first, since their outcome decides whether the rest can be checked.
@@ -126,14 +138,24 @@ func examine(ctx context.Context, p probe, change *change, e *entry) {
 	if o.Unit.Drift {
 		e.result.Changes = driftOf(o, conflicts, p.withoutDefaults(ctx, o, additionsTo(o)))
 	} else {
-		p.try(ctx, o, conflicts)
-		if len(unexplained(o)) > 0 {
-			p.tryAsNew(ctx, o)
-		}
-		e.result.Edits = plan(o, conflicts)
-		e.result.Hazards = seq.Map(hazardsOf(o, conflicts), hazard.worded)
+		p.advise(ctx, o, conflicts, e)
 	}
 	e.conclude(o, conflicts)
+}
+
+// advise tries the advice, and gives the entry its hazards and remedies.
+func (p probe) advise(ctx context.Context, o *observation, conflicts []*conflict, e *entry) {
+	p.try(ctx, o, conflicts)
+	if len(unexplained(o)) > 0 || o.status.Cause == api.CauseImmutable {
+		p.tryAsNew(ctx, o)
+	}
+	released := release(o, conflicts)
+	e.result.Edits = plan(o, conflicts, released)
+	hazards := hazardsOf(o, conflicts)
+	e.result.Hazards = seq.Map(hazards, func(h hazard) api.Hazard { return h.worded(o) })
+	blockers, remedies := wayOut(o, released)
+	e.result.Blockers, e.result.Steps = blockers, stepsOf(o, remedies)
+	e.sequel = Sequel{rehearsalOf(o, e, conflicts, hazards, remedies), cedeOf(o, conflicts)}
 }
 
 func (e *Engine) describe(change *change) api.Target {

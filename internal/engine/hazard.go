@@ -17,18 +17,19 @@ import (
 // hazard is an api.Hazard whose reasons and remedies are still data.
 type hazard struct {
 	api.Hazard
+	path     fields.Path
 	reasons  []message.Reason
-	remedies []message.Remedy
+	remedies []remedy
 }
 
-func (h hazard) worded() api.Hazard {
+func (h hazard) worded(o *observation) api.Hazard {
 	h.Message = message.Join(h.reasons...)
-	h.Steps, _ = message.Steps(h.remedies)
+	h.Steps = stepsOf(o, h.remedies)
 	return h.Hazard
 }
 
-func warn(o *observation, code api.HazardCode, path fields.Path, reason message.Reason, remedies ...message.Remedy) hazard {
-	return hazard{api.Hazard{Code: code, Field: path.String(), Line: o.text.LineOrObject(path)}, []message.Reason{reason}, remedies}
+func warn(o *observation, code api.HazardCode, path fields.Path, reason message.Reason, remedies ...remedy) hazard {
+	return hazard{api.Hazard{Code: code, Field: path.String(), Line: o.text.LineOrObject(path)}, path, []message.Reason{reason}, remedies}
 }
 
 func hazardsOf(o *observation, conflicts []*conflict) []hazard {
@@ -73,11 +74,11 @@ func cededFields(o *observation, disputed func(fields.Path) bool) (hazards []haz
 	set := seq.Where(applied(o).Leaves(), func(path fields.Path) bool {
 		return !disputed(path) && o.cededByRule(path) && fields.Has(o.Manifest.Object, path) && !o.ignored(path)
 	})
-	cede := func(paths ...fields.Path) []message.Remedy {
+	cede := func(paths ...fields.Path) []remedy {
 		return waysToCede(o, paths, !slices.ContainsFunc(paths, func(path fields.Path) bool { return lostIfOmitted(o, path) }))
 	}
 	for index, path := range set {
-		remedies := cededWith(set[0])
+		remedies := coveredBy(set[0])
 		if len(set) <= maxRepeats {
 			remedies = cede(path)
 		} else if index == 0 {
@@ -134,6 +135,6 @@ func fights(o *observation, conflicts []*conflict) []hazard {
 		return alwaysForces && c.Effect == api.EffectOverwrites && writesBack
 	})
 	return seq.Map(seq.Unique(fought, func(c *conflict) string { return c.Field }), func(c *conflict) hazard {
-		return hazard{api.Hazard{Code: api.HazardFight, Field: c.Field, Line: c.Line}, []message.Reason{message.Fight.With(evidenceOn(o, c))}, nil}
+		return hazard{api.Hazard{Code: api.HazardFight, Field: c.Field, Line: c.Line}, c.path, []message.Reason{message.Fight.With(evidenceOn(o, c))}, nil}
 	})
 }

@@ -26,7 +26,7 @@ func judge(o *observation) []*conflict {
 		}
 		found := gatherClues(o, c)
 		c.follow(adviceOn(o, c, found), found.Evidence)
-		c.Evidence = message.Each(found.shown(o, c)...)
+		c.Evidence, c.agreed = message.Each(found.shown(o, c)...), found.agreed
 		followRules(o, c)
 		coOwners[c.Field] = append(coOwners[c.Field], c)
 	}

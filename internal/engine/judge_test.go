@@ -52,8 +52,9 @@ func TestEffects(t *testing.T) {
 		"the same value, under a plain apply":      {sameValue, api.EffectBlocks, message.NothingLost},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if c := judge(each.observe(t))[0]; c.Effect != each.effect || c.reasons[0].Code != each.reason {
-				t.Errorf("%s: %s\nwant %s: %s", c.Effect, c.worded().Reason, each.effect, each.reason)
+			o := each.observe(t)
+			if c := judge(o)[0]; c.Effect != each.effect || c.reasons[0].Code != each.reason {
+				t.Errorf("%s: %s\nwant %s: %s", c.Effect, c.worded(o).Reason, each.effect, each.reason)
 			}
 		})
 	}
@@ -127,7 +128,7 @@ func TestAdvice(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			o := each.observe(t)
 			if c := judge(o)[0]; c.Decision != each.decision || c.reasons[0].Code != each.reason {
-				t.Errorf("%s: %s\nwant %s: %s", c.Decision, c.worded().Reason, each.decision, each.reason)
+				t.Errorf("%s: %s\nwant %s: %s", c.Decision, c.worded(o).Reason, each.decision, each.reason)
 			}
 			if observed := o.conflicts[0]; observed.Decision != "" || observed.Effect != "" {
 				t.Errorf("judging changed the observation to %+v", observed.Conflict)
@@ -180,7 +181,7 @@ func TestTrialsOfACede(t *testing.T) {
 			weighCedes(o, conflicts, each.trial)
 			c, holds := conflicts[0], each.withdrawn == message.Code{}
 			if (c.Decision == api.DecisionCede) != holds || c.Proven != holds || c.omittable != each.omittable || (!holds && c.reasons[1].Code != each.withdrawn) {
-				t.Errorf("%s, proven %t, omittable %t: %s", c.Decision, c.Proven, c.omittable, c.worded().Reason)
+				t.Errorf("%s, proven %t, omittable %t: %s", c.Decision, c.Proven, c.omittable, c.worded(o).Reason)
 			}
 		})
 	}
@@ -193,7 +194,7 @@ func TestRemedies(t *testing.T) {
 		want []message.Action
 	}{
 		"a cede":                   {tuned, []message.Action{message.DeleteByHand}},
-		"a cede with a setting":    {tuned.with(func(s *situation) { s.tool.hasSetting = true }), []message.Action{message.IgnoreDifferences, message.DeleteByHand}},
+		"a cede with a setting":    {tuned.with(func(s *situation) { s.tool.hasSetting = true }), []message.Action{message.DeleteByHand, message.IgnoreDifferences}},
 		"a cede in generated text": {tuned.with(func(s *situation) { s.tool.hasSetting, s.tool.Generates = true, true }), []message.Action{message.IgnoreDifferences}},
 		"a cede that a patch would undo": {
 			tuned.with(func(s *situation) {
@@ -201,22 +202,22 @@ func TestRemedies(t *testing.T) {
 			}),
 			[]message.Action{message.EditLastApplied, message.DeleteByHand},
 		},
-		"a hot-fix":                  {edit, []message.Action{message.SetInGit, message.ForceOnce}},
+		"a hot-fix":                  {edit, []message.Action{message.SetInGit, message.Release, message.ForceOnce}},
 		"a hot-fix that gets forced": {edit.with(func(s *situation) { s.tool = alwaysForces }), []message.Action{message.SetInGit, message.AcceptTakeover}},
 		"a hot-fix in a Secret": {
 			situation{kind: "Secret", manifest: "data: {a: b25l}", live: "data: {a: dHdv}", owners: "human .data.a", disputed: ".data.a"},
-			[]message.Action{message.CopyIntoGit, message.ForceOnce},
+			[]message.Action{message.CopyIntoGit, message.Release, message.ForceOnce},
 		},
-		"a predecessor": {over("paused", "ancestor"), []message.Action{message.ForceOnce}},
-		"a stranger":    {over("paused", "stranger"), []message.Action{message.FindWriter}},
+		"a predecessor": {over("paused", "ancestor"), []message.Action{message.Release, message.ForceOnce}},
+		"a stranger":    {over("paused", "stranger"), []message.Action{message.FindWriter, message.ShowOwners}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := each.observe(t)
 			conflicts := judge(o)
 			weighCedes(o, decided(conflicts, api.DecisionCede), trial{outcome: o.Live})
-			plan(o, conflicts)
-			if got := seq.Map(conflicts[0].remedies, func(r message.Remedy) message.Action { return r.Action }); !slices.Equal(got, each.want) {
-				t.Errorf("the remedies are:\n%s", conflicts[0].worded().Fix)
+			plan(o, conflicts, release(o, conflicts))
+			if got := seq.Map(conflicts[0].remedies, func(r remedy) message.Action { return r.Action }); !slices.Equal(got, each.want) {
+				t.Errorf("the remedies are:\n%s", conflicts[0].worded(o).Fix)
 			}
 		})
 	}

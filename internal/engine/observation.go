@@ -48,6 +48,8 @@ type observation struct {
 	recreated   bool
 	refusal     error
 	refusedLine int
+	// blockers are the live fields that the refusal is due to.
+	blockers []fields.Path
 	// conflicts hold only what the server says of each.
 	conflicts []*conflict
 	status    api.Problem

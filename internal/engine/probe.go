@@ -109,8 +109,8 @@ func (p probe) dryRun(ctx context.Context, o *observation) {
 	o.conflicts = append(o.conflicts, lostToPatch(o)...)
 	if o.refusal == nil {
 		o.inCluster = !answer.Created
-	} else if clash := clashOf(o); clash != nil && p.create(ctx, o, o.body).Err == nil {
-		o.status = *clash
+	} else {
+		p.findBlockers(ctx, o)
 	}
 }
 

@@ -48,11 +48,14 @@ func (r redactor) hideFields(result *api.ObjectResult) {
 	hidden := false
 	for index := range result.Conflicts {
 		if conflict := &result.Conflicts[index]; hide(&conflict.Field, &conflict.Reason) {
-			conflict.SuggestedRule, hidden = "", true
+			conflict.SuggestedRule, conflict.Evidence, hidden = "", nil, true
 		}
 	}
 	for index := 0; hidden && index < len(result.Conflicts); index++ { // they share their steps
 		result.Conflicts[index].Steps, result.Conflicts[index].Fix = nil, ""
+	}
+	if hidden {
+		result.Steps = nil
 	}
 	for index := range result.Hazards {
 		if hazard := &result.Hazards[index]; hide(&hazard.Field, &hazard.Message) {

@@ -5,15 +5,12 @@ import (
 	"context"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -112,51 +109,4 @@ func refusedLine(o *observation, err error) int {
 		return 0
 	}
 	return o.text.LineOf(named[0])
-}
-
-// clashOf covers ownership trouble that the server reports as invalid and not as a conflict: the manifest's
-// probe handler merged with another that someone added, for instance. It holds if the manifest alone is valid.
-func clashOf(o *observation) *api.Problem {
-	if o.status.Cause != api.CauseInvalid || o.Live == nil || !apierrors.IsInvalid(o.refusal) {
-		return nil
-	}
-	evidence := o.evidence()
-	evidence.Detail = o.redactor.quote(o.refusal)
-	evidence.Names = seq.Flat(kube.CausesOf(o.refusal), func(cause metav1.StatusCause) []string { return message.Each(inTheWay(o, cause)...) })
-	if len(evidence.Names) == 0 {
-		return nil
-	}
-	return message.Clash.With(evidence)
-}
-
-// inTheWay lists the live fields beside the refused one that the manifest does not have.
-func inTheWay(o *observation, cause metav1.StatusCause) (found []message.Reason) {
-	refused := "." + cause.Field
-	around := refused[:strings.LastIndex(refused, ".")]
-	if item := strings.LastIndex(around, "["); cause.Type == metav1.CauseTypeFieldValueDuplicate && item >= 0 {
-		around = around[:item] // the twin is another item of the list
-	}
-	owners := o.others
-	if o.treatment.DryRunsFirst {
-		owners = seq.Where(o.Owners, func(owner *ownership.Entry) bool { return owner != o.Owners.Applied(o.Unit.FieldManager) })
-	}
-	for _, owner := range owners {
-		beside := seq.Pick(owner.Leaves(), func(path fields.Path) (fields.Path, bool) {
-			near := strings.HasPrefix(fields.Position(o.Live.Object, path).String(), around)
-			return fields.ItemOr(o.body, path), near && owner.Subresource == "" && !fields.Has(o.body, path)
-		})
-		isRefused := func(path fields.Path) bool {
-			return strings.HasPrefix(fields.Position(o.Live.Object, path).String(), refused)
-		}
-		if o.treatment.Absorbed(owner.Owner) && slices.ContainsFunc(beside, isRefused) { // it owns every default there too
-			beside = seq.Where(beside, isRefused)
-		}
-		for _, path := range fields.Outermost(beside) {
-			found = append(found, message.SetBy.With(message.Evidence{Field: path.String(), Manager: owner.Manager}))
-		}
-	}
-	if len(found) == 0 && len(fields.Locate(refused, o.Live.Object)) > 0 && len(fields.Locate(refused, o.body)) == 0 {
-		return []message.Reason{message.ServerDefault.With(message.Evidence{Field: refused})}
-	}
-	return found
 }

@@ -55,9 +55,8 @@ func (p probe) prune(ctx context.Context, o *observation, leftAlone []fields.Pat
 // patchInstead looks for the pass that a refused apply has missed. Swapping one probe handler for
 // another looks invalid to an apply, and it refuses repeated list keys that a patch accepts.
 func (p probe) patchInstead(ctx context.Context, o *observation, refusal kube.Answer) kube.Answer {
-	absorbs := slices.ContainsFunc(o.Owners, func(owner *ownership.Entry) bool { return o.treatment.Absorbed(owner.Owner) })
 	invalid := apierrors.IsInvalid(refusal.Err)
-	mayPass := invalid && absorbs && !o.treatment.DryRunsFirst
+	mayPass := invalid && absorbsFirst(o)
 	if !o.treatment.ServerSide {
 		mayPass = invalid || kube.IsSchemaMismatch(refusal.Err.Error())
 	}
@@ -70,6 +69,11 @@ func (p probe) patchInstead(ctx context.Context, o *observation, refusal kube.An
 		return answer
 	}
 	return refusal
+}
+
+// absorbsFirst reports whether the deployer makes an owner's fields its own before the server sees its manifest.
+func absorbsFirst(o *observation) bool {
+	return !o.treatment.DryRunsFirst && slices.ContainsFunc(o.Owners, func(owner *ownership.Entry) bool { return o.treatment.Absorbed(owner.Owner) })
 }
 
 // patch sends what a client-side deployer would. It is false if the deployer could not work that out either.

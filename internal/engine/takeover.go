@@ -36,7 +36,7 @@ func rivalsOf(o *observation) []kube.Key {
 // takeovers exist because the units of one tool share its manager's name, so that the server takes them for one.
 func takeovers(o *observation) []hazard {
 	return seq.Map(rivalsOf(o), func(id kube.Key) hazard {
-		found := warn(o, api.HazardShared, nil, message.TakesFromUnit.With(message.Evidence{Name: id.String()}), message.Remedy{Action: message.KeepInOneUnit})
+		found := warn(o, api.HazardShared, nil, message.TakesFromUnit.With(message.Evidence{Name: id.String()}), told(message.Remedy{Action: message.KeepInOneUnit}))
 		found.With = &api.Unit{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}
 		return found
 	})
@@ -77,7 +77,7 @@ func wipes(o *observation) []hazard {
 	}
 	lost = fields.Outermost(seq.Map(lost, func(path fields.Path) fields.Path { return fields.ItemOr(o.outcome.Object, path) }))
 	evidence.Names = seq.Map(lost, fields.Path.String)
-	return []hazard{warn(o, api.HazardWiped, lost[0], message.Wipes.With(evidence), message.Remedy{Action: message.NameEachPipeline})}
+	return []hazard{warn(o, api.HazardWiped, lost[0], message.Wipes.With(evidence), told(message.Remedy{Action: message.NameEachPipeline}))}
 }
 
 // sharesNothing reports whether the manifest looks like another than the last: it keeps none of its fields, and is no mere rename or removal of one.
@@ -99,5 +99,5 @@ func recreation(o *observation) []hazard {
 	}
 	evidence := o.evidence()
 	evidence.Field, evidence.Might, evidence.Unseen = o.treatment.RecreatesBy, !o.treatment.Recreate, o.status.Status == api.StatusRejected
-	return []hazard{warn(o, api.HazardRecreated, nil, message.Recreates.With(evidence), message.AvoidRecreation.With(evidence))}
+	return []hazard{warn(o, api.HazardRecreated, nil, message.Recreates.With(evidence), told(message.AvoidRecreation.With(evidence)))}
 }

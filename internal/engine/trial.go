@@ -48,10 +48,10 @@ func (p probe) try(ctx context.Context, o *observation, conflicts []*conflict) {
 	}
 	for _, c := range decided(conflicts, api.DecisionForce) {
 		c.Proven = forcePasses
-		if !forcePasses {
+		if !forcePasses && (len(o.blockers) == 0 || restorer(o) != nil) { // else the plan clears them, which only a sandbox can try
 			c.reasons = nil
 			withdraw(o, c, message.ForceFails.With(message.Evidence{Detail: o.status.Message}))
-			c.inquiry = append(keepLiveValue(o, c), c.inquiry...)
+			c.inquiry = message.Remedy{} // the refusal has the steps
 		}
 	}
 }
@@ -110,7 +110,7 @@ func weighCedes(o *observation, cedes []*conflict, t trial) {
 
 func withdraw(o *observation, c *conflict, why message.Reason) {
 	c.Decision, c.ApprovedUntil, c.Proven = api.DecisionReview, "", false
-	c.reasons, c.inquiry = append(c.reasons, why), []message.Remedy{message.SettleWithOwner.With(inquiryOn(o, c))}
+	c.reasons, c.inquiry = append(c.reasons, why), message.SettleWithOwner.With(evidenceOn(o, c))
 }
 
 // holdsOwnContent is true of an atomic list or map that a controller amends, such as a Service's selector.
@@ -121,10 +121,4 @@ func holdsOwnContent(o *observation, c *conflict) bool {
 		return !isDelegated(o, c.path) && c.Rule == 0 && !c.manager.Custom && !isEmpty(o.body, c.path)
 	}
 	return false
-}
-
-func inquiryOn(o *observation, c *conflict) message.Evidence {
-	evidence := evidenceOn(o, c)
-	evidence.Names = []string{fields.Label(c.path)}
-	return evidence
 }

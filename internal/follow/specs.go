@@ -90,7 +90,7 @@ func (r *run) spec(n *node, origin unit.Origin) unit.Spec {
 		origin.Unit.Cluster = n.target()
 	}
 	origin.Declared, origin.Home, origin.DependsOn, origin.Preview = n.declared.Manifest, n.cluster, n.plan.DependsOn, n.rendered.Preview
-	origin.Locate, origin.ReadsSecret = n.rendered.Locate, n.plan.ReadsSecret || n.blocked != nil
+	origin.Source, origin.Locate, origin.ReadsSecret = n.declared.Source, n.rendered.Locate, n.plan.ReadsSecret || n.blocked != nil
 	spec.Query, spec.Rules, spec.Managers, spec.Name, spec.Cluster, spec.Origin = shared.Query, shared.Rules, shared.Managers, n.name, n.target(), &origin
 	if n.parent == nil {
 		spec.Notes = slices.Concat(shared.Notes, spec.Notes)

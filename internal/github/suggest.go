@@ -80,33 +80,68 @@ func (d Diff) shows(file string, first, last int) bool {
 	})
 }
 
-// suggestions turns an object's edits into review comments, one for each run of lines.
+// offer is the edits of one file that cede an object's fields.
+type offer struct {
+	object api.ObjectResult
+	file   string
+	edits  []api.Rewrite
+}
+
+func offersOf(result *api.Result) []offer {
+	offers := seq.Map(result.AgreedEdits(), func(object api.ObjectResult) offer {
+		return offer{object, object.File, seq.Map(object.Edits, func(edit api.Edit) api.Rewrite { return api.Rewrite{Offset: edit.Offset, Length: edit.Length} })}
+	})
+	rewriting := seq.Flat(result.Objects, func(object api.ObjectResult) []offer {
+		return seq.Map(seq.Group(object.Rewrites, func(each api.Rewrite) string { return each.File }), func(edits []api.Rewrite) offer {
+			return offer{object, edits[0].File, edits}
+		})
+	})
+	return append(offers, seq.Unique(rewriting, func(each offer) string { return each.file })...)
+}
+
+// anchored gives an insertion the line end before it, or at the top the byte after it, since a suggestion must replace a line.
+func anchored(text string, edit api.Rewrite) api.Rewrite {
+	switch {
+	case edit.Length > 0 || text == "" || edit.Offset > len(text):
+		return edit
+	case edit.Offset == 0:
+		return api.Rewrite{Length: 1, Text: edit.Text + text[:1]}
+	}
+	return api.Rewrite{Offset: edit.Offset - 1, Length: 1, Text: text[edit.Offset-1:edit.Offset] + edit.Text}
+}
+
+// suggestions turns the edits into review comments, one for each run of lines.
 // A suggestion quotes what stays on its lines, so it is made only if mayQuote allows that.
-func (d Diff) suggestions(object api.ObjectResult, mayQuote func(file, text string) bool) (comments []*github.DraftReviewComment) {
-	text, same := d.headText(object.File)
+func (d Diff) suggestions(offered offer, mayQuote func(file, text string) bool) (comments []*github.DraftReviewComment) {
+	object, file := offered.object, offered.file
+	text, same := d.headText(file)
 	text = strings.TrimPrefix(text, "\ufeff")
 	ceded := seq.Map(object.Cedes(), func(conflict api.Conflict) string { return conflict.Field })
-	for edits := object.Edits; same && len(edits) > 0; {
-		if last := edits[len(edits)-1]; last.Offset+last.Length > len(text) {
+	for edits := seq.Map(offered.edits, func(edit api.Rewrite) api.Rewrite { return anchored(text, edit) }); same && len(edits) > 0; {
+		if last := edits[len(edits)-1]; last.Offset+last.Length > len(text) || text == "" {
 			return nil
 		}
 		start, end := strings.LastIndex(text[:edits[0].Offset], "\n")+1, 0
-		var spans []document.Span
+		var run []document.Replacement
 		// Edits on neighbouring lines make sense only together, as a JSON entry and the comma before it do.
-		for len(edits) > 0 && (spans == nil || edits[0].Offset <= end) {
+		for len(edits) > 0 && (run == nil || edits[0].Offset <= end) {
 			stop := edits[0].Offset + edits[0].Length
 			rest, _, _ := strings.Cut(text[stop-1:], "\n")
-			spans, end, edits = append(spans, document.Span{Start: edits[0].Offset - start, End: stop - start}), min(stop+len(rest), len(text)), edits[1:]
+			run = append(run, document.Replacement{Span: document.Span{Start: edits[0].Offset - start, End: stop - start}, Text: edits[0].Text})
+			end, edits = min(stop+len(rest), len(text)), edits[1:]
 		}
 		first, last := strings.Count(text[:start], "\n")+1, strings.Count(text[:end-1], "\n")+1
-		kept := strings.ReplaceAll(document.Cut(text[start:end], spans), "\r\n", "\n")
+		kept := strings.ReplaceAll(document.Replace(text[start:end], run), "\r\n", "\n")
 		fence := markdown.Fence("suggestion", kept)
-		if !d.shows(object.File, first, last) || (kept != "" && !mayQuote(object.File, kept)) || !strings.Contains(fence, kept) {
+		if !d.shows(file, first, last) || (kept != "" && !mayQuote(file, kept)) || !strings.Contains(fence, kept) {
+			if len(object.Rewrites) > 0 { // their parts work only together
+				return nil
+			}
 			continue
 		}
-		id := fmt.Sprint(object.File, object.Title(), ceded, len(edits))
+		id := fmt.Sprint(file, object.Title(), ceded, len(edits))
 		body := marker("suggestion", id) + "-->\n" + markdown.Prose(object.Cedes()[0].Reason+" A dry run shows that this edit keeps the live value.") + "\n\n" + fence
-		comment := &github.DraftReviewComment{Path: github.String(d.path(object.File)), Body: &body, Line: &last, Side: github.String("RIGHT")}
+		comment := &github.DraftReviewComment{Path: github.String(d.path(file)), Body: &body, Line: &last, Side: github.String("RIGHT")}
 		if first < last {
 			comment.StartLine, comment.StartSide = &first, comment.Side
 		}
@@ -118,7 +153,7 @@ func (d Diff) suggestions(object api.ObjectResult, mayQuote func(file, text stri
 // PostSuggestions offers the proven cedes that lie inside the diff, each once.
 func (c *Client) PostSuggestions(ctx context.Context, diff Diff, result *api.Result, guard *withhold.Guard) error {
 	mayQuote := guard.Quoting(result)
-	wanted := seq.Flat(result.AgreedEdits(), func(object api.ObjectResult) []*github.DraftReviewComment { return diff.suggestions(object, mayQuote) })
+	wanted := seq.Flat(offersOf(result), func(each offer) []*github.DraftReviewComment { return diff.suggestions(each, mayQuote) })
 	if len(wanted) == 0 {
 		return nil
 	}

@@ -151,3 +151,8 @@ func NewWriter(config *rest.Config) (Writer, error) {
 func (w Writer) Write(ctx context.Context, ref Ref, write Write) Answer {
 	return send(ctx, w.writeRequest(ref, write))
 }
+
+// Delete removes the object at once, whatever depends on it.
+func (w Writer) Delete(ctx context.Context, ref Ref) error {
+	return send(ctx, w.request(http.MethodDelete, ref).Param("propagationPolicy", "Background").Param("gracePeriodSeconds", "0")).Err
+}

@@ -22,6 +22,8 @@ type Server struct {
 	Failure *api.Problem
 	// Copy is the zero value unless the server stands in for a cluster.
 	Copy Copy
+	// Stage is set on a sandbox in which plans may really be run.
+	Stage *Writer
 
 	lock  sync.Mutex
 	reads map[Ref]func() Read
@@ -35,6 +37,8 @@ type Copy struct {
 	UnreadAutoscalers func([]Ref) []string
 	// Time is when the copy was taken, as well as is known.
 	Time time.Time
+	// Original, if set, gives an object as the copied cluster has it, or nil.
+	Original func(Key) *unstructured.Unstructured
 	// Witnesses, if set, finds in the original the objects that make the owner write to this one.
 	Witnesses func(of Key, owner ownership.Owner) []Key
 	// Partial is set when the copy does not record what it left out, and SecretsRedacted when its Secrets hold placeholders.

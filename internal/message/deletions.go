@@ -78,25 +78,27 @@ var (
 
 // Ways to keep an object, and to remove one.
 var (
-	MarkLive = paste("To keep it, put it back in Git, or run this before the merge:", "sh",
-		"kubectl annotate {{.Address}} {{shell (print .Annotation `=` .Value)}} --overwrite{{with .Manager}} --field-manager={{.}}{{end}}")
-	MarkInGit = paste("To keep it, first deploy a change that only gives it this annotation. In the same change as the removal, that comes too late:", "yaml",
-		"metadata:\n  annotations:\n    {{.Annotation}}: {{yaml .Value}}")
-	PreserveInSet    = do("To keep what it deploys, first deploy a change that only sets `syncPolicy.preserveResourcesOnDeletion: true` on {{code .Name}}.")
-	RetainVolume     = paste("To keep only the data, run this before the merge:", "sh", `kubectl patch {{.Address}} -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`)
-	RetainWhenScaled = do("To keep the data, set `whenScaled: Retain`, and delete by hand the claims that you do not need.")
-	AcceptDeletion   = paste("If it is meant to go, add this under `rules:` in `.ssa-preflight.yaml`:", "yaml", "{{.Rule}}")
+	MarkLive = beforeMerge(paste("To keep it, put it back in Git, or run this before the merge:", "sh",
+		"kubectl annotate {{.Address}} {{shell (print .Annotation `=` .Value)}} --overwrite{{with .Manager}} --field-manager={{.}}{{end}}{{.On}}"))
+	MarkInGit = beforeMerge(paste("To keep it, first deploy a change that only gives it this annotation. In the same change as the removal, that comes too late:", "yaml",
+		"metadata:\n  annotations:\n    {{.Annotation}}: {{yaml .Value}}"))
+	PreserveInSet    = beforeMerge(do("To keep what it deploys, first deploy a change that only sets `syncPolicy.preserveResourcesOnDeletion: true` on {{code .Name}}."))
+	RetainVolume     = paste("To keep only the data, run this before the merge:", "sh", `kubectl patch {{.Address}} -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'{{.On}}`)
+	RetainWhenScaled = inChange(do("To keep the data, set `whenScaled: Retain`, and delete by hand the claims that you do not need."))
+	AcceptDeletion   = inChange(paste("If it is meant to go instead, add this under `rules:` in `.ssa-preflight.yaml`:", "yaml", "{{.Rule}}"))
 	DeletionReason   = say("Deleted on purpose")
-	StopUsing        = do("Take it out of what needs it, in this change or an earlier one.")
-	KeepInOneUnit    = do("Keep it in one unit only. To take it out of the other without deleting it, give it that deployer's marker against pruning first.")
-	NameEachPipeline = do("Give each pipeline a field manager of its own, or add the fields to this manifest.")
-	AvoidRecreation  = do("If that must not happen, {{if .Might}}keep the value that cannot change, or deploy it under a new name{{else}}take that setting out{{end}}.")
-	KeepRelease      = do("If that must not happen, keep the old {{.Field}}.")
+	StopUsing        = inChange(do("If it is meant to go, take it out of what needs it, in this change or an earlier one."))
+	KeepInOneUnit    = inChange(do("Keep it in one unit only. To take it out of the other without deleting it, give it that deployer's marker against pruning first."))
+	NameEachPipeline = inChange(do("Give each pipeline a field manager of its own, or add the fields to this manifest."))
+	AvoidRecreation  = inChange(do("If it must not be deleted and created again, {{if .Might}}keep the value that cannot change, or deploy it under a new name{{else}}take that setting out{{end}}."))
+	KeepRelease      = inChange(do("If it must not be deleted and created again, keep the old {{.Field}}."))
 
-	DeleteOrphan     = paste("This removes it, after the deploy:", "sh", "kubectl delete {{.Address}} --ignore-not-found")
-	DeleteWithData   = paste("This removes it with all that it holds, after the deploy:", "sh", "kubectl delete {{.Address}} --ignore-not-found")
-	UninstallRelease = paste("This removes the whole release, with any claims:", "sh", "helm uninstall {{shell .Name}} -n {{shell .Namespace}} --ignore-not-found")
-	PruneInKix       = paste("This removes every orphan:", "sh", "kix deploy --prune")
+	DeleteOrphan = afterDeploy(paste("Nothing manages it any more. If nothing needs it, this removes it:", "sh", "kubectl delete {{.Address}} --ignore-not-found{{.On}}"))
+	// These destroy more than a plan that is pasted whole should.
+	DeleteWithData   = paste("This removes it with all that it holds, after the deploy:", "sh", "kubectl delete {{.Address}} --ignore-not-found{{.On}}")
+	UninstallRelease = paste("This removes the whole release, with any claims:", "sh",
+		"helm uninstall {{shell .Name}} -n {{shell .Namespace}} --ignore-not-found{{with .Context}} --kube-context {{shell .}}{{end}}")
+	PruneInKix = paste("This removes every orphan:", "sh", "kix deploy --prune")
 )
 
 // What could not be judged.

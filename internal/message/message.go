@@ -36,6 +36,8 @@ type Evidence struct {
 	Placeholders, Piped, Unseen bool
 	// Might is set when the harm is not certain.
 	Might bool
+	// Context is the kubeconfig's name for the cluster, if that is known.
+	Context string
 }
 
 // Who names the owner in a sentence.
@@ -47,6 +49,14 @@ func (e Evidence) Address() string {
 		return plain.Shell(e.Resource + "/" + e.Name)
 	}
 	return plain.Shell(e.Resource+"/"+e.Name) + " -n " + plain.Shell(e.Namespace)
+}
+
+// On names the cluster at the end of a kubectl command.
+func (e Evidence) On() string {
+	if e.Context == "" {
+		return ""
+	}
+	return " --context " + plain.Shell(e.Context)
 }
 
 // article starts the descriptions that take a capital. A name, such as kubectl, keeps its case.
@@ -143,10 +153,26 @@ func (g Gap) With(evidence Evidence) api.Omission {
 type Action struct {
 	text, snippet Code
 	language      string
+	// when is empty for an action that is only ever an aside to the plan.
+	when api.When
 }
 
-func do(text string) Action                       { return Action{text: say(text)} }
-func paste(text, language, snippet string) Action { return Action{say(text), say(snippet), language} }
+func do(text string) Action { return Action{text: say(text)} }
+func paste(text, language, snippet string) Action {
+	return Action{text: say(text), snippet: say(snippet), language: language}
+}
+
+func planned(when api.When) func(Action) Action {
+	return func(action Action) Action {
+		action.when = when
+		return action
+	}
+}
+
+var (
+	beforeMerge, inChange = planned(api.WhenBeforeMerge), planned(api.WhenInThisChange)
+	atDeploy, afterDeploy = planned(api.WhenAtDeploy), planned(api.WhenAfterDeploy)
+)
 
 // Remedy is an action with its evidence.
 type Remedy struct {
@@ -154,21 +180,34 @@ type Remedy struct {
 	Evidence Evidence
 	// Alternative is set when the remedy can replace those before it.
 	Alternative bool
+	// Trial is empty for one that was not tried.
+	Trial api.Trial
 }
 
 // With gives the action its evidence.
 func (a Action) With(evidence Evidence) Remedy { return Remedy{Action: a, Evidence: evidence} }
 
-// Steps words the remedies. It also gives them all as plain text.
-func Steps(remedies []Remedy) (steps []api.Step, text string) {
-	var parts []string
+// Steps words the remedies, for the cluster with that context.
+func Steps(context string, remedies ...Remedy) (steps []api.Step) {
 	for _, remedy := range remedies {
 		action := remedy.Action
+		remedy.Evidence.Context = context
 		step := api.Step{Text: action.text.Say(remedy.Evidence), Language: action.language, Code: action.snippet.Say(remedy.Evidence)}
 		if remedy.Alternative {
 			step.Text = "Or " + strings.ToLower(step.Text[:1]) + step.Text[1:]
+		} else {
+			step.When = action.when
 		}
-		steps, parts = append(steps, step), append(parts, strings.TrimSpace(step.Text+"\n"+step.Code))
+		if step.When != "" && step.Language == "sh" {
+			step.Trial = api.TrialUntried
+		}
+		step.Trial = cmp.Or(remedy.Trial, step.Trial)
+		steps = append(steps, step)
 	}
-	return steps, strings.Join(parts, "\n\n")
+	return steps
+}
+
+// AsText gives the steps as plain text.
+func AsText(steps []api.Step) string {
+	return strings.Join(seq.Map(steps, func(step api.Step) string { return strings.TrimSpace(step.Text + "\n" + step.Code) }), "\n\n")
 }

@@ -52,7 +52,8 @@ func TestWording(t *testing.T) {
 		"`v9 Pod`. Use `v1 Pod` or `v2 Pod`.":            UnknownKind.With(Evidence{Kind: "v9 Pod", Names: []string{"v1 Pod", "v2 Pod"}}).Message,
 		"`v9 Pod`. Check the spelling, or install":       UnknownKind.With(Evidence{Kind: "v9 Pod"}).Message,
 		"`list` `pods` at the cluster scope is missing.": MayNotRead.With(Evidence{Name: "list", Resource: "pods"}).Message,
-		"`kubectl edit 'roles/a b' -n shop`":             Clash.With(Evidence{Resource: "roles", Name: "a b", Namespace: "shop"}).Message,
+		"kubectl get 'roles/a b' -n shop --show":         Steps("", ShowOwners.With(Evidence{Resource: "roles", Name: "a b", Namespace: "shop"}))[0].Code,
+		" --context 'my prod'":                           Steps("my prod", DeleteOrphan.With(Evidence{}))[0].Code,
 		"stays the same, and Flux does not fail on ownership. But the conflict": Join(
 			SameValue.With(Evidence{Deployer: "Flux"}), Reason{}, Reason{Code: ConflictRemains}),
 	} {
@@ -63,13 +64,14 @@ func TestWording(t *testing.T) {
 }
 
 func TestSteps(t *testing.T) {
-	steps, text := Steps([]Remedy{
+	steps := Steps("", []Remedy{
 		ForceOnce.With(Evidence{Snippet: "deploy -f -", Piped: true}),
 		{Action: RemoveFromSource, Evidence: Evidence{Names: []string{".a"}}, Alternative: true},
-	})
+	}...)
+	text := AsText(steps)
 	const want = "Deploy once with the force flag, then go back to deploying without it. Pipe the rendered manifests into this:\n" +
 		"deploy -f -\n\nOr remove `.a` from the source that renders this object."
-	if text != want || steps[0].Language != "sh" || steps[0].Code != "deploy -f -" || steps[1].Code != "" {
+	if text != want || steps[0].Language != "sh" || steps[0].Code != "deploy -f -" || steps[1].Code != "" || steps[0].When != api.WhenAtDeploy || steps[1].When != "" {
 		t.Errorf("got %+v as\n%s", steps, text)
 	}
 }

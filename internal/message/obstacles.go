@@ -65,7 +65,7 @@ var (
 	Unmergeable        = rejected(api.CauseInvalid, "A client-side apply cannot patch a list in which two items share a key, such as one port under TCP and UDP. Apply it server-side, or keep those two next to each other.")
 	TooLongClientSide  = rejected(api.CauseInvalid, "It is too large for client-side apply, which keeps a copy of it in an annotation: {{.Detail}}. Apply it server-side, or make it smaller.")
 	Invalid            = rejected(api.CauseInvalid, "The server refuses it: {{.Detail}}. Correct the manifest.")
-	Clash              = rejected(api.CauseClash, "The manifest is valid, but not together with what the live object has: {{list .Names}}. The server says {{.Detail}}. Remove that with {{code (print `kubectl edit ` .Address)}}, or make Git agree with it.")
+	Clash              = rejected(api.CauseClash, "The manifest is valid, but not together with what the live object has: {{list .Names}}. The server says {{.Detail}}. No force helps.")
 )
 
 // Requests that failed whatever they carried.

@@ -79,8 +79,8 @@ func (d *deletion) isListed() bool {
 	return !d.comesBack && (!d.hidden || losesData)
 }
 
-func (h hazard) worded(existing bool) api.Hazard {
-	steps, _ := message.Steps(seq.Where(h.remedies, func(remedy message.Remedy) bool { return remedy.Action != message.Action{} }))
+func (h hazard) worded(context string, existing bool) api.Hazard {
+	steps := message.Steps(context, seq.Where(h.remedies, func(remedy message.Remedy) bool { return remedy.Action != message.Action{} })...)
 	return api.Hazard{Code: h.code, Message: message.Join(h.reason), Steps: steps, With: unitOf(h.with), Existing: existing}
 }
 
@@ -91,7 +91,7 @@ func unitOf(id kube.Key) *api.Unit {
 	return &api.Unit{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}
 }
 
-func (d *deletion) worded() api.Deletion {
+func (d *deletion) worded(context string) api.Deletion {
 	worded := api.Deletion{
 		Target: d.from.target.Name, APIVersion: d.leaver.APIVersion(), Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, File: d.leaver.Before.Source.File,
 		Fate: d.Fate, Reason: message.Join(d.Reason), To: d.to, Rule: d.rule(), Existing: d.existing,
@@ -106,10 +106,10 @@ func (d *deletion) worded() api.Deletion {
 		if remedy.Action == message.DeleteOrphan && (kube.HoldsData(d.GroupKind) || known.Keeper(d.GroupKind) != nil) {
 			remedy.Action = message.DeleteWithData
 		}
-		worded.Steps, _ = message.Steps([]message.Remedy{remedy})
+		worded.Steps = message.Steps(context, remedy)
 	}
 	if worded.Rule == 0 {
-		worded.Hazards = seq.Map(d.hazards, func(h hazard) api.Hazard { return h.worded(d.existing) })
+		worded.Hazards = seq.Map(d.hazards, func(h hazard) api.Hazard { return h.worded(context, d.existing) })
 	}
 	if d.isNameSecret() {
 		worded.Namespace, worded.Name, worded.Steps = d.shownNamespace(), withhold.Mark, nil

@@ -39,6 +39,8 @@ type Deploy struct {
 	Removed []Removed
 	// Cluster is nil for an alias that no flag maps.
 	Cluster func(alias string) outline.Reader
+	// Context is what a command calls the cluster.
+	Context func(alias string) string
 }
 
 // Findings are to be added to the units' results.
@@ -90,7 +92,7 @@ func Judge(ctx context.Context, deploy Deploy) (findings Findings) {
 
 	for _, each := range deletions {
 		if each.isListed() {
-			findings.Deletions = append(findings.Deletions, each.worded())
+			findings.Deletions = append(findings.Deletions, each.worded(deploy.Context(each.cluster)))
 		}
 		findings.LeftOut = append(findings.LeftOut, each.gaps()...)
 		findings.Faults = append(findings.Faults, each.from.faults(each.doubts...)...)

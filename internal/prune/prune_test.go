@@ -86,7 +86,7 @@ func release(manifests []*unstructured.Unstructured, more ...api.Object) *unit.U
 
 func judge(t *testing.T, cluster state, u *unit.Unit, result *api.Result) Findings {
 	result.Targets = []api.Target{{}}
-	return Judge(t.Context(), Deploy{Units: []Unit{{u, result}}, Cluster: func(string) outline.Reader { return cluster }})
+	return Judge(t.Context(), Deploy{Units: []Unit{{u, result}}, Cluster: func(string) outline.Reader { return cluster }, Context: strings.Clone})
 }
 
 func codes(found Findings) []string {

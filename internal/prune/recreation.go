@@ -25,7 +25,7 @@ func (d *deletion) addTo(m *member, hazards []hazard) {
 	for index := range m.Result.Objects {
 		if object := &m.Result.Objects[index]; keyOf(object) == d.Key && object.Status != api.StatusSkipped && len(hazards) > 0 {
 			for _, each := range hazards {
-				worded := each.worded(d.existing)
+				worded := each.worded(m.Context, d.existing)
 				worded.Line, object.Hazards = object.Line, append(object.Hazards, worded)
 			}
 			object.Existing = object.Existing && d.existing

@@ -82,7 +82,7 @@ func (r *run) reviseSharing(ctx context.Context, m *member, object *api.ObjectRe
 		titles := seq.Map(twins, func(other holding) string { return other.title() })
 		found := hazard{api.HazardShared, twins[0].id, message.DeployedTwice.With(message.Evidence{Names: titles, Count: len(titles)}), []message.Remedy{{Action: message.KeepInOneUnit}}}
 		isNewIn := func(each holding) bool { return each.Result != nil && each.had[key].Manifest == nil }
-		worded := found.worded(!isNewIn(holding{member: m}) && !slices.ContainsFunc(twins, isNewIn))
+		worded := found.worded(m.Context, !isNewIn(holding{member: m}) && !slices.ContainsFunc(twins, isNewIn))
 		worded.Line, object.Hazards = object.Line, append(object.Hazards, worded)
 	} else if len(object.Hazards) == before {
 		return

@@ -103,6 +103,9 @@ func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
 	if spec.Resource, spec.LiveResource, err = r.findResource(); err != nil {
 		return nil, err
 	}
+	if spec.Resource != nil {
+		spec.ResourceFile, _ = r.Resource()
+	}
 	if err := known.Validate(spec); err != nil {
 		return nil, err
 	}

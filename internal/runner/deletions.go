@@ -49,6 +49,12 @@ func (r *Runner) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
 		}
 		return nil
 	}}
+	deploy.Context = func(alias string) string {
+		if connection, _ := r.connectionOf(ctx, alias); connection != nil { // reading from it reports a failure
+			return connection.ContextName()
+		}
+		return ""
+	}
 	for _, t := range tasks {
 		deploy.Units = append(deploy.Units, r.asDeployed(t))
 	}

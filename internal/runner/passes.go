@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
@@ -61,17 +62,17 @@ func (t *task) secondPass(ctx context.Context, u *unit.Unit, first *engine.Engin
 	if len(positions) == 0 {
 		return first
 	}
-	usable, _ := u.Narrow(func(index int) bool { return !waits(index) && results[index].Status != api.StatusRejected })
-	foundations := u.Foundations(waiting.Objects, slices.Concat(usable.Objects, u.Related))
+	foundations := foundationsFor(u, results, waits)
 	waiting.Redefined = nil // the sandbox gets the new CRDs
 	var second *api.Result
+	var sequels []engine.Sequel
 	request := cluster.Request{Unit: u, Staged: true, Foundations: foundations}
 	if t.connection.Mode == cluster.Live { // the other objects are checked on the cluster itself
 		request.Unit = waiting
 	}
 	staged, err := t.engine(request)
 	if err == nil {
-		second, err = staged.Check(ctx, waiting)
+		second, sequels, err = staged.Examine(ctx, waiting)
 	}
 	// Hazards that compare objects were complete after the first pass.
 	compares := func(hazard api.Hazard) bool {
@@ -85,7 +86,7 @@ func (t *task) secondPass(ctx context.Context, u *unit.Unit, first *engine.Engin
 			result.Message = message.SandboxRefused.Say(message.Evidence{Detail: result.Message})
 		default:
 			hazards := append(slices.DeleteFunc(second.Objects[index].Hazards, compares), result.Hazards...)
-			*result = second.Objects[index]
+			*result, t.sequels[position] = second.Objects[index], sequels[index]
 			result.Hazards = hazards
 		}
 	}
@@ -97,6 +98,33 @@ func (t *task) secondPass(ctx context.Context, u *unit.Unit, first *engine.Engin
 		target.Notes = append(target.Notes, message.UsedSandbox.Say(message.Evidence{Count: len(positions)}))
 	}
 	return first
+}
+
+// foundationsFor gives the change's Namespaces and CRDs that the chosen objects use, and that can be applied.
+func foundationsFor(u *unit.Unit, results []api.ObjectResult, chosen func(index int) bool) []*unstructured.Unstructured {
+	using, _ := u.Narrow(chosen)
+	usable, _ := u.Narrow(func(index int) bool { return !chosen(index) && results[index].Status != api.StatusRejected })
+	return u.Foundations(using.Objects, slices.Concat(usable.Objects, u.Related))
+}
+
+// rehearse really runs, in a sandbox, the commands of the unit's plan and then its deploy. A unit without any costs nothing.
+func (t *task) rehearse(ctx context.Context, u *unit.Unit) {
+	hasCommands := func(index int) bool { return t.sequels[index].Rehearsal != nil }
+	staged, positions := u.Narrow(hasCommands)
+	if len(positions) == 0 || ctx.Err() != nil {
+		return
+	}
+	rehearsals := map[*api.ObjectResult]*engine.Rehearsal{}
+	for _, position := range positions {
+		rehearsals[&t.result.Objects[position]] = t.sequels[position].Rehearsal
+	}
+	notes := &t.result.Targets[0].Notes
+	stage, err := t.engine(cluster.Request{Unit: staged, Staged: true, Writes: true, Foundations: foundationsFor(u, t.result.Objects, hasCommands)})
+	if err != nil {
+		*notes = append(*notes, message.NoSandbox.Say(message.Evidence{Detail: err.Error()}))
+	} else if untried := stage.Rehearse(ctx, rehearsals); len(untried) > 0 {
+		*notes = append(*notes, message.PlanUntried.Say(message.Evidence{Names: untried}))
+	}
 }
 
 // ownApprovals checks again, under the base's rules, the objects that a rule new in this change lets through.

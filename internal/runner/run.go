@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/prune"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -112,7 +113,7 @@ func (r *Runner) conclude(ctx context.Context, tasks []*task, pruned prune.Findi
 	result.Targets, result.Objects = append(result.Targets, seq.Where(pruned.Targets, isNew)...), append(result.Objects, pruned.Faults...)
 	result.Deletions, result.LeftOut = pruned.Deletions, append(leftOut(tasks), pruned.LeftOut...)
 	r.Gate.Judge(result)
-	r.markShared(ctx, tasks, result.Objects)
+	r.findEdits(ctx, tasks, result.Objects)
 	ownApprovals := seq.Flat(tasks, func(t *task) []string { return t.ownApprovals })
 	ownApprovals = append(ownApprovals, r.acceptedByChange(result.Deletions)...)
 	if result.Verdict == api.VerdictPass && len(ownApprovals) > 0 {
@@ -127,6 +128,7 @@ func (r *Runner) conclude(ctx context.Context, tasks []*task, pruned prune.Findi
 		}
 	}
 	r.Guard.Result(result)
+	result.Plan = plan.Of(result).Steps
 	return result
 }
 

@@ -31,6 +31,7 @@ func (r *Runner) Run(ctx context.Context) (*api.Result, error) {
 
 // check takes one unit from its spec to its result.
 func (r *Runner) check(ctx context.Context, t *task) error {
+	t.spec.Context = t.connection.ContextName()
 	whole, err := resolve.Unit(ctx, t.spec, t.connection, func(draft *unit.Unit) deployer.Survey {
 		sent, _ := r.changed(draft)
 		return t.survey(ctx, sent)
@@ -43,7 +44,7 @@ func (r *Runner) check(ctx context.Context, t *task) error {
 	if err != nil {
 		return err
 	}
-	if t.result, err = first.Check(ctx, u); err != nil {
+	if t.result, t.sequels, err = first.Examine(ctx, u); err != nil {
 		return err
 	}
 	results, target := t.result.Objects, &t.result.Targets[0]
@@ -56,6 +57,8 @@ func (r *Runner) check(ctx context.Context, t *task) error {
 		relocate(ctx, u, results)
 	}
 	t.ownApprovals = r.ownApprovals(ctx, u, results, last)
+	t.rehearse(ctx, u)
+	t.findValues(ctx, u, positions)
 
 	t.unit, t.result.Objects = whole, withSkipped(whole, positions, results)
 	target.Notes = append(target.Notes, message.Each(baseline.Gaps(whole))...)

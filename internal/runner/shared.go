@@ -6,8 +6,10 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -23,7 +25,7 @@ func identify(path string) (id fileID) {
 }
 
 // markShared names, on each object that has edits, the targets that use the same text and may need it as it is.
-func (r *Runner) markShared(ctx context.Context, tasks []*task, objects []api.ObjectResult) {
+func markShared(objects []api.ObjectResult, users func() fileUsers) {
 	if !slices.ContainsFunc(objects, func(object api.ObjectResult) bool { return len(object.Edits) > 0 }) {
 		return
 	}
@@ -50,7 +52,7 @@ func (r *Runner) markShared(ctx context.Context, tasks []*task, objects []api.Ob
 		versions[where] = append(versions[where], &objects[index])
 	}
 
-	unasked := r.unasked(ctx, tasks)
+	unasked := users().unasked
 	for where, alike := range versions {
 		for _, object := range seq.Where(alike, func(object *api.ObjectResult) bool { return len(object.Edits) > 0 }) {
 			differing := seq.Pick(alike, func(other *api.ObjectResult) (string, bool) {
@@ -61,32 +63,50 @@ func (r *Runner) markShared(ctx context.Context, tasks []*task, objects []api.Ob
 	}
 }
 
-// unasked names each file's users for which no dry run can prove an edit: the renderers that read it, and the bystanders.
-func (r *Runner) unasked(ctx context.Context, tasks []*task) map[fileID][]string {
-	users, direct := map[fileID][]string{}, map[fileID][]string{}
-	record := func(byFile map[fileID][]string, target string, paths []string) {
+// fileUsers names the targets that read each file.
+type fileUsers struct {
+	all map[fileID][]string
+	// unasked are those for which no dry run can prove an edit: the renderers that read it, and the bystanders.
+	unasked map[fileID][]string
+}
+
+func (r *Runner) usersOfFiles(ctx context.Context, tasks []*task) fileUsers {
+	users, bystanding := fileUsers{map[fileID][]string{}, map[fileID][]string{}}, map[fileID][]string{}
+	record := func(target string, paths []string, into ...map[fileID][]string) {
 		for _, id := range seq.Map(seq.Set(paths), identify) {
-			byFile[id] = append(byFile[id], target)
+			for _, byFile := range into {
+				byFile[id] = append(byFile[id], target)
+			}
 		}
 	}
-	for _, t := range tasks {
-		record(users, t.spec.Name, t.spec.Account.Rendered)
+	settingsOf := func(root resolve.Root) []string {
+		resource, _ := root.Resource()
+		return seq.Map(append(slices.Clip(root.Values), resource), root.Reading.Resolve)
 	}
-	for _, spec := range r.otherRoots(ctx) {
-		record(users, spec.Name, spec.Account.Rendered)
+	for _, spec := range append(seq.Map(tasks, func(t *task) unit.Spec { return t.spec }), r.otherRoots(ctx)...) {
+		record(spec.Name, spec.Account.Rendered, users.all, users.unasked)
+		record(spec.Name, spec.Account.Direct, users.all)
 	}
+	for _, root := range r.Roots {
+		record(root.Name, settingsOf(root), users.all)
+	}
+	others := map[fileID][]string{}
 	for _, root := range r.Bystanders {
 		if slices.Contains(root.Paths, source.Stdin) {
 			continue
 		}
 		if sources, err := source.Load(root.Paths, root.Reading); err == nil { // one that does not load has no deploy to break
-			record(users, root.Name, sources.Account.Rendered)
-			record(direct, root.Name, sources.Account.Direct)
+			record(root.Name, sources.Account.Rendered, users.unasked, others)
+			record(root.Name, sources.Account.Direct, bystanding, others)
+			record(root.Name, settingsOf(root), others)
 		}
 	}
-	for id, targets := range direct {
-		if len(targets) > 1 || !r.AdHoc {
-			users[id] = append(users[id], targets...)
+	// A run with paths of its own may stand for one bystander.
+	for _, each := range [][2]map[fileID][]string{{bystanding, users.unasked}, {others, users.all}} {
+		for id, targets := range each[0] {
+			if len(targets) > 1 || !r.AdHoc {
+				each[1][id] = append(each[1][id], targets...)
+			}
 		}
 	}
 	return users

@@ -34,6 +34,7 @@ func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state
 	})...)
 	r.Status("copying from the cluster")
 	copied = state.New(connection.Live.Catalog)
+	copied.Context = connection.ContextName()
 	objects, resources := found.addresses(copied.Catalog)
 	copied.Copy(ctx, connection.Live, slices.Concat(objects, resources), scope)
 	for _, u := range seq.Where(drafts, func(u *unit.Unit) bool { return u.Release.Record != nil && !u.ReadsSecret }) {

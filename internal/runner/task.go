@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/amend"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/engine"
@@ -28,6 +29,10 @@ type task struct {
 	// unit is nil unless it was checked.
 	unit   *unit.Unit
 	result *api.Result
+	// sequels go with the objects that were sent.
+	sequels []engine.Sequel
+	// needs are the proven cedes, by the position of their object in the result.
+	needs map[int]*amend.Need
 	// ownApprovals name the objects that pass only through a rule that the base lacks.
 	ownApprovals []string
 	err          error
@@ -85,7 +90,7 @@ func (r *Runner) serve(ctx context.Context, connection *cluster.Connection, task
 	if err == nil {
 		r.Status("checking")
 		checker = engine.New(server, r.Progress)
-		if len(served) > 1 {
+		if len(served) > 1 && !served[0].Writes {
 			checker.Read(ctx, seq.Map(served, func(request *cluster.Request) *unit.Unit { return request.Unit })...)
 		}
 	}

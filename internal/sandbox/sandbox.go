@@ -113,6 +113,12 @@ func (s *Sandbox) Server() *kube.Server {
 	return s.server.Load()
 }
 
+// Stage is the sandbox for a caller that really writes to it.
+func (s *Sandbox) Stage() *kube.Server {
+	s.server.Store(nil)
+	return &kube.Server{Client: s.reader, Catalog: s.Catalog, Stage: &s.writer}
+}
+
 func (s *Sandbox) write(ctx context.Context, ref kube.Ref, write kube.Write) kube.Answer {
 	s.server.Store(nil)
 	return s.writer.Write(ctx, ref, write)

@@ -29,6 +29,7 @@ type snapshot struct {
 	Format  string    `json:"format"`
 	Version int       `json:"version"`
 	Time    time.Time `json:"time"`
+	Context string    `json:"context,omitempty"`
 	kube.Catalog
 	Covers    []Coverage                   `json:"covers"`
 	Releases  []Release                    `json:"releases,omitempty"`
@@ -55,13 +56,16 @@ func decodeSnapshot(path, text string) (*State, error) {
 	case err != nil, file.Version < 1, file.Time.IsZero(), file.Objects == nil, slices.Contains(file.Objects, nil), slices.ContainsFunc(file.Outlines, isDamaged):
 		return nil, fmt.Errorf("the snapshot %s is cut short or damaged; take it again with `ssa-preflight snapshot`", path)
 	}
-	return &State{Time: file.Time, Catalog: &file.Catalog, Covers: file.Covers, Releases: file.Releases, Objects: file.Objects, Outlines: file.Outlines, Witnesses: file.Witnesses, SecretsRedacted: true}, nil
+	return &State{
+		Time: file.Time, Context: file.Context, Catalog: &file.Catalog, Covers: file.Covers, Releases: file.Releases,
+		Objects: file.Objects, Outlines: file.Outlines, Witnesses: file.Witnesses, SecretsRedacted: true,
+	}, nil
 }
 
 // Snapshot is the state as a file, sorted and without any Secret value.
 func (s *State) Snapshot() ([]byte, error) {
 	file := snapshot{Format: snapshotFormat, Version: snapshotVersion, Time: s.Time, Catalog: *s.Catalog, Covers: slices.Clone(s.Covers), Objects: redactAll(s.Objects), Outlines: s.Outlines}
-	file.Witnesses = s.Witnesses
+	file.Context, file.Witnesses = s.Context, s.Witnesses
 	slices.SortFunc(file.Covers, func(a, b Coverage) int { return kube.CompareKeys(a.key(), b.key()) })
 	for _, release := range s.Releases {
 		release.Manifests = redactAll(release.Manifests)

@@ -28,6 +28,8 @@ type State struct {
 	// Time and Catalog are unset for a kubectl dump, which records neither, nor what it covers.
 	Time    time.Time
 	Catalog *kube.Catalog
+	// Context is the kubeconfig's name for the cluster that a snapshot is of.
+	Context string
 	// Covers says what was read. An object that is covered and absent does not exist.
 	Covers   []Coverage
 	Releases []Release

@@ -16,8 +16,9 @@ type Origin struct {
 	Root string
 	// Unit is nil for the paths that the user gave, when another tool deploys them.
 	Unit *api.Unit
-	// Declared is that object in full, Home the alias of its cluster, and DependsOn the units that it waits for.
+	// Declared is that object in full and Source its place, Home the alias of its cluster, and DependsOn the units that it waits for.
 	Declared  *unstructured.Unstructured
+	Source    api.Source
 	Home      string
 	DependsOn []kube.Key
 	// Preview are its objects, as far as they are known with no cluster.

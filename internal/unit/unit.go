@@ -38,6 +38,8 @@ type Spec struct {
 	// Target is the config file's name for the root, which the units of its paths share. Cluster is an alias.
 	Name, Target, Cluster  string
 	Deployer, FieldManager string
+	// Context is what a command calls the cluster, if that is known.
+	Context string
 	// Namespace is for objects that name none. EnforceNamespace is set when the deployer is given it.
 	Namespace        string
 	EnforceNamespace bool
@@ -53,6 +55,8 @@ type Spec struct {
 	// Resource is the deployer's own object for the unit, such as an Application. LiveResource names one to read instead.
 	Resource     *unstructured.Unstructured
 	LiveResource *kube.Key
+	// ResourceFile is the file that the user gave for it.
+	ResourceFile string
 	Variables    map[string]string
 	Rules        []api.Rule
 	Managers     []api.Manager
@@ -124,6 +128,9 @@ type Unit struct {
 	Lacking      Lacking
 	// ReadsSecret is set when what the deployer last wrote may have a Secret's value, wherever today's manifests put it.
 	ReadsSecret bool
+	// RenderedChart is the Chart with any values that the deploy reuses, and Installation how it was rendered.
+	RenderedChart *source.Chart
+	Installation  source.Installation
 	// Base is Before, made into a unit. It is nil without one, or if it could not be made.
 	Base *Unit
 	// Unapplied is what changes the deploy, and was not taken into account, such as a setting of its Resource.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -47,9 +48,14 @@ func (g *Guard) Result(result *api.Result) {
 		object := &result.Objects[index]
 		object.Message, object.InexactReason = g.Text(object.Message), g.Text(object.InexactReason)
 		g.each(object.Warnings)
+		g.steps(object.Steps)
+		for index, blocker := range object.Blockers {
+			object.Blockers[index].Field = g.Text(blocker.Field)
+		}
 		for index := range object.Conflicts {
 			conflict := &object.Conflicts[index]
 			conflict.Reason, conflict.Fix = g.Text(conflict.Reason), g.Text(conflict.Fix)
+			g.each(conflict.Evidence)
 			g.values(&conflict.Values)
 			g.steps(conflict.Steps)
 		}
@@ -76,6 +82,9 @@ func (g *Guard) each(texts []string) {
 func (g *Guard) steps(steps []api.Step) {
 	for index, step := range steps {
 		steps[index].Text, steps[index].Code = g.Text(step.Text), g.Text(step.Code)
+		if step.Language == "sh" && steps[index].Code != step.Code { // with a part cut out, it would be another command
+			steps[index] = api.Step{Text: steps[index].Text + " " + message.CommandWithheld.String(), When: step.When}
+		}
 	}
 }
 

@@ -1,0 +1,97 @@
+// Package amend finds where a person would make a cede that is no plain deletion: in an overlay, in a chart's values,
+// or in the deployer's own object. It proves each edit by building again, and changes no file.
+package amend
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/engine"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Need is one object's cedes.
+type Need struct {
+	*engine.Cede
+	Unit *unit.Unit
+	// Result gets the edits, and the step that shows them.
+	Result *api.ObjectResult
+	// values keep its chart from rendering the fields. They are nil if none do.
+	values map[string]any
+}
+
+// FindValues renders the unit's chart under other values. Its cluster must still be open, since a chart may look things up.
+func FindValues(ctx context.Context, u *unit.Unit, needs []*Need) {
+	charted := seq.Where(needs, func(n *Need) bool { return n.Source.Renderer == api.RendererHelm && n.Omittable && n.Setting == "" })
+	if len(charted) == 0 || u.RenderedChart == nil {
+		return
+	}
+	unwanted := map[kube.Key][]fields.Path{}
+	for _, n := range charted {
+		unwanted[kube.KeyOf(n.Manifest)] = n.Paths
+	}
+	found := u.RenderedChart.ValuesWithout(ctx, u.Installation, unwanted)
+	for _, n := range charted {
+		n.values = found[kube.KeyOf(n.Manifest)]
+	}
+}
+
+// Repository is the checkout that is edited.
+type Repository struct {
+	source.Options
+	// Users names the targets that read a file, in this run or another.
+	Users func(file string) []string
+}
+
+// Amend gives each need the first of its ways that holds up.
+func (r Repository) Amend(needs []*Need) {
+	d := &draft{Repository: r, originals: map[string]string{}}
+	ways := map[*Need][]way{}
+	for _, n := range needs {
+		if len(n.Result.Edits) == 0 || len(n.Result.SharedWith) > 0 {
+			ways[n] = d.waysFor(n)
+		}
+	}
+	// Edits meet in files and in builds, so all are tried together, until none fails.
+	var open []*Need
+	for failed := true; failed; {
+		open = seq.Where(needs, func(n *Need) bool { return len(ways[n]) > 0 })
+		holds := d.try(seq.Map(open, func(n *Need) way { return ways[n][0] }))
+		failed = slices.Contains(holds, false)
+		for index, n := range open {
+			if !holds[index] {
+				ways[n] = ways[n][1:]
+			}
+		}
+	}
+	for _, n := range needs {
+		if len(ways[n]) > 0 {
+			d.record(n, ways[n][0])
+		} else if n.values != nil {
+			n.lead(message.SetValues.With(message.Evidence{Names: seq.Map(n.Paths, fields.Path.String), Snippet: asYAML(n.values)}))
+		}
+	}
+}
+
+// lead makes the remedies the plan's way to cede. The others stay as alternatives.
+func (n *Need) lead(remedies ...message.Remedy) {
+	for index := range remedies {
+		remedies[index].Trial = api.TrialDryRun
+	}
+	leading := message.Steps("", remedies...)
+	for index, conflict := range n.Result.Conflicts {
+		if conflict.Decision == api.DecisionCede && slices.ContainsFunc(conflict.Steps, func(step api.Step) bool { return step.When != "" }) {
+			conflict.Steps = slices.Concat(leading, seq.Map(conflict.Steps, func(step api.Step) api.Step {
+				return api.Step{Text: step.Text, Language: step.Language, Code: step.Code}
+			}))
+			conflict.Fix = message.AsText(conflict.Steps)
+			n.Result.Conflicts[index] = conflict
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package amend
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/aymanbagabas/go-udiff"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// draft is the files as they are, and as the edits leave them.
+type draft struct {
+	Repository
+	originals, edited map[string]string
+	// builds are the kustomizations as they are.
+	builds sync.Map
+}
+
+func (d *draft) original(file string) (text string, isReadable bool) {
+	text, isKnown := d.originals[file]
+	if isKnown || file == "" || d.Confine(d.Resolve(file)) != nil {
+		return text, isKnown
+	}
+	if info, err := os.Stat(d.Resolve(file)); err != nil || !info.Mode().IsRegular() { // a pipe cannot be read twice
+		return "", false
+	}
+	text, err := document.ReadFile(d.Resolve(file), document.MaxFileSize)
+	if err == nil {
+		d.originals[file] = text
+		d.Cache.Remember(d.Resolve(file), text)
+	}
+	return text, err == nil
+}
+
+// try makes the edits of all the ways, and says for each whether it has its effect and no other.
+func (d *draft) try(ways []way) (holds []bool) {
+	d.edited = map[string]string{}
+	for _, each := range ways {
+		holds = append(holds, !slices.ContainsFunc(each, func(e edit) bool { return !d.make(e) }))
+	}
+	if slices.Contains(holds, false) { // half of a way would spoil the builds
+		return holds
+	}
+	effects := seq.Pick(slices.Concat(ways...), func(e edit) (*effect, bool) { return e.effect, e.effect != nil })
+	for _, ofFolder := range seq.Group(effects, func(e *effect) string { return e.folder }) {
+		missed := d.missed(ofFolder)
+		for index, each := range ways {
+			holds[index] = holds[index] && !slices.ContainsFunc(each, func(e edit) bool { return slices.Contains(missed, e.effect) })
+		}
+	}
+	return holds
+}
+
+func (d *draft) make(e edit) bool {
+	text, isEdited := d.edited[e.file]
+	if !isEdited {
+		text, _ = d.original(e.file)
+	}
+	documents := seq.Where(document.Split(text), e.isAbout)
+	if len(documents) == 0 && e.about == nil { // a values file with only comments
+		documents = []document.Document{{Offset: len(text)}}
+	}
+	if len(documents) != 1 {
+		return false
+	}
+	target, isDone := documents[0], true
+	changed := target.Text
+	if e.removes != nil {
+		content := decode(changed)
+		_, positions := fields.Without(content, e.removes(content))
+		spans := document.Document{Text: changed, Line: 1}.Parse().Deletions(positions)
+		changed, isDone = document.Cut(changed, spans), len(spans) > 0
+	}
+	if e.snippet != "" && isDone {
+		changed, isDone = document.Merge(changed, e.snippet)
+	}
+	if before := text[:target.Offset]; isDone && target.Text == "" && before != "" && !strings.HasSuffix(before, "\n") {
+		changed = "\n" + changed
+	}
+	if isDone {
+		d.edited[e.file] = text[:target.Offset] + changed + text[target.Offset+len(target.Text):]
+	}
+	return isDone
+}
+
+func (e edit) isAbout(each document.Document) bool {
+	content := decode(each.Text)
+	if e.about == nil || content == nil {
+		return content != nil
+	}
+	written, wanted := &unstructured.Unstructured{Object: content}, e.about.Manifest
+	// Two in one file may differ only in their namespaces.
+	isThere := e.about.Source.Text == "" || written.GetNamespace() == (&unstructured.Unstructured{Object: decode(e.about.Source.Text)}).GetNamespace()
+	return written.GetKind() == wanted.GetKind() && written.GetName() == e.about.WrittenName() && isThere
+}
+
+// missed gives those of a folder's effects that its build does not show. If anything else changes, that is all of them.
+func (d *draft) missed(effects []*effect) (missed []*effect) {
+	folder := effects[0].folder
+	before := seq.Once(&d.builds, folder, func() []*unstructured.Unstructured { return d.BuildEdited(folder, nil) })
+	after := d.BuildEdited(folder, d.edited)
+	if len(before) == 0 || len(after) != len(before) {
+		return effects
+	}
+	seen := map[*effect]bool{}
+	for index, built := range before {
+		own := seq.Where(effects, func(e *effect) bool { return e.isOn(built, before) })
+		gone, wanted := seq.Flat(own, func(e *effect) []fields.Path { return e.gone }), built.Object
+		for _, each := range own {
+			wanted, _ = document.Merged(wanted, each.added).(map[string]any)
+		}
+		stays := slices.ContainsFunc(gone, func(path fields.Path) bool { return fields.Has(after[index].Object, path) })
+		isAsWanted := !stays && fields.Equal(fields.Apart(wanted, gone), fields.Apart(after[index].Object, gone))
+		if !isAsWanted && len(own) == 0 {
+			return effects
+		}
+		for _, each := range own {
+			seen[each] = isAsWanted
+		}
+	}
+	return seq.Where(effects, func(e *effect) bool { return !seen[e] })
+}
+
+// isOn goes by the namespace only among namesakes, since the deployer may set it after the build.
+func (e *effect) isOn(built *unstructured.Unstructured, all []*unstructured.Unstructured) bool {
+	subject := e.subject.Manifest
+	isNamesake := func(other *unstructured.Unstructured) bool {
+		return other.GetKind() == subject.GetKind() && other.GetName() == subject.GetName()
+	}
+	return isNamesake(built) && (built.GetNamespace() == subject.GetNamespace() || len(seq.Where(all, isNamesake)) == 1)
+}
+
+// loneSetting is a line that holds no more than a key and a number, a switch, a name or nothing.
+var loneSetting = regexp.MustCompile(`^[\s-]*(name: \S+|[\w./-]+:\s*([\d.]+\w{0,2}|true|false|null|\{}|\[])?)\s*(#.*)?\s*$`)
+
+// record gives the object its files' edits. A diff has no context, since the lines around may hold credentials.
+func (d *draft) record(n *Need, chosen way) {
+	var remedies []message.Remedy
+	for _, ofFile := range seq.Group(chosen, func(e edit) string { return e.file }) {
+		file := ofFile[0].file
+		text := d.originals[file]
+		edits, isPlain := udiff.Lines(text, d.edited[file]), true
+		for _, each := range edits {
+			n.Result.Rewrites = append(n.Result.Rewrites, api.Rewrite{File: file, Offset: each.Start, Length: each.End - each.Start, Text: each.New})
+			for line := range strings.Lines(text[each.Start:each.End]) {
+				isPlain = isPlain && loneSetting.MatchString(line) && n.Manifest.GetKind() != "Secret"
+			}
+		}
+		diff, err := udiff.ToUnified("a/"+file, "b/"+file, text, edits, 0)
+		if isPlain && err == nil {
+			remedies = append(remedies, message.Amend.With(message.Evidence{Snippet: strings.TrimSpace(strings.ReplaceAll(diff, "\r", ""))}))
+		} else {
+			remedies = append(remedies, message.AmendUnseen.With(message.Evidence{File: file, Snippet: ofFile[0].snippet, Names: seq.Map(n.Paths, fields.Path.String)}))
+		}
+	}
+	n.lead(remedies...)
+}

@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+const (
+	// longestPatch stays below the 128 kB that Linux allows one argument.
+	longestPatch = 100_000
+	// A patch also tests the first few values that are short, since an owner's time is in whole seconds, and a scale has none.
+	testedValues, longestTested = 3, 100
+)
+
+// original is the object as the user's cluster has it. A copy has another uid, and may lack an owner.
+func (o *observation) original() *unstructured.Unstructured {
+	if find := o.change.copy.Original; find != nil {
+		return cmp.Or(find(o.Key), o.Live)
+	}
+	return o.Live
+}
+
+func patching(action message.Action, evidence message.Evidence, patch []fields.Operation) remedy {
+	evidence.Snippet = fields.JSON(patch)
+	return remedy{Remedy: action.With(evidence), write: &kube.Write{Manager: "kubectl-patch", Patch: types.JSONPatchType, Body: patch}}
+}
+
+// isReleasable is true of a force that a patch of the ownership record can stand in for.
+func isReleasable(o *observation, c *conflict) bool {
+	return c.Decision == api.DecisionForce && c.Effect == api.EffectBlocks && c.path != nil && o.Live != nil
+}
+
+// release is the one patch after which the ordinary deploy takes the forced fields and removes the blockers. There may be none.
+func release(o *observation, conflicts []*conflict) []remedy {
+	forced := seq.Where(conflicts, func(c *conflict) bool { return isReleasable(o, c) })
+	handover := ownership.Handover{
+		To: ownership.Owner{Manager: o.Unit.FieldManager, APIVersion: o.ref.APIVersion()}, Released: map[ownership.Owner][]fields.Path{},
+	}
+	if o.treatment.ServerSide && restorer(o) == nil {
+		handover.Unwanted = o.blockers
+	}
+	if len(forced)+len(handover.Unwanted) == 0 {
+		return nil
+	}
+	original := o.original()
+	var patch []fields.Operation
+	for index, c := range forced {
+		handover.Released[c.owner] = append(handover.Released[c.owner], c.path)
+		isShort := c.ValueState == api.ValueKnown && c.Live != nil && len(fields.JSON(c.Live)) <= longestTested
+		if pointer := fields.Pointer(original.Object, c.path); index < testedValues && isShort && pointer != "" && c.OwnerAPIVersion == "" {
+			patch = append(patch, fields.Test(pointer, fields.At(original, c.path)))
+		}
+	}
+	changes := handover.Patch(ownership.EntriesOf(original))
+	evidence := o.evidence()
+	evidence.Names, evidence.Detail = labelsOf(pathsOf(forced)), plain.Codes(labelsOf(handover.Unwanted))
+	evidence.Might = slices.ContainsFunc(forced, func(c *conflict) bool { return mayBeWanted(o, c) })
+	if len(changes) == 0 || len(fields.JSON(changes)) > longestPatch {
+		return nil
+	}
+	return []remedy{patching(message.Release, evidence, append(seq.Unique(patch, func(test fields.Operation) string { return test.Path }), changes...))}
+}

@@ -1,0 +1,124 @@
+package engine
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+var repeatedItem = regexp.MustCompile(`(\.\S+): duplicate entries for key (\[.*?])(?:$|\n)`)
+
+// wayOut gives the fields behind a refusal, and its remedies. release is the object's handover, if it has one.
+func wayOut(o *observation, release []remedy) ([]api.Blocker, []remedy) {
+	switch {
+	case o.status.Status != api.StatusRejected || o.refusal == nil:
+	case len(o.blockers) > 0:
+		return blockersOf(o), clearBlockers(o, release)
+	case o.status.Cause == api.CauseImmutable && o.Live != nil:
+		frozen := frozenFields(o)
+		return seq.Map(frozen, func(field string) api.Blocker { return api.Blocker{Field: "." + field} }), []remedy{replacement(o, frozen)}
+	case !o.redactor.secret && o.redactor.masked == nil:
+		repeats := repeatedItem.FindAllStringSubmatch(kube.StatusOf(o.refusal).Message, -1)
+		return seq.Map(repeats, func(match []string) api.Blocker { return api.Blocker{Field: match[1] + match[2]} }), seq.Map(repeats, func(match []string) remedy {
+			return told(message.KeepOneItem.With(message.Evidence{Field: match[1][strings.LastIndex(match[1], ".")+1:], Value: match[2]}))
+		})
+	}
+	return nil, nil
+}
+
+func labelsOf(paths []fields.Path) []string { return seq.Set(seq.Map(paths, fields.Label)) }
+
+func clearBlockers(o *observation, release []remedy) []remedy {
+	evidence := o.evidence()
+	evidence.Names, evidence.Detail = labelsOf(o.blockers), plain.Codes(labelsOf(o.blockers))
+	if holder := restorer(o); holder != nil {
+		evidence.Manager, evidence.Owner = holder.Manager, identify(o, holder.Owner).Description
+		return []remedy{told(message.StopBlocker.With(evidence))}
+	} else if len(release) > 0 {
+		return release
+	} else if patch := directPatch(o); patch != nil && !o.treatment.ServerSide {
+		return []remedy{patching(message.ClearLive, evidence, patch)}
+	}
+	return []remedy{told(message.ClearByHand.With(evidence))}
+}
+
+// directPatch swaps the blockers for what the manifest has beside them, since neither half may be valid alone.
+// It is nil if that would show a value that is withheld.
+func directPatch(o *observation) []fields.Operation {
+	original := o.original()
+	patch := []fields.Operation{fields.Test("/metadata/resourceVersion", original.GetResourceVersion())}
+	if generation := original.GetGeneration(); generation > 0 { // which a change of status leaves alone
+		patch[0] = fields.Test("/metadata/generation", generation)
+	}
+	var removals []fields.Operation
+	for _, blocker := range slices.SortedFunc(slices.Values(o.blockers), func(a, b fields.Path) int {
+		return fields.Position(original.Object, b).Compare(fields.Position(original.Object, a))
+	}) {
+		parent := blocker[:len(blocker)-1]
+		stated, _ := fields.Get(o.body, parent)
+		beside, _ := stated.(map[string]any)
+		for _, name := range slices.Sorted(maps.Keys(beside)) {
+			path := append(parent.Copy(), fields.Named(name)...)
+			_, isText := beside[name].(string)
+			if live := fields.At(original, path); live != nil && (!isText || name != "type" || live == beside[name]) {
+				continue
+			} else if !o.redactor.mayShow(path, beside[name]) {
+				return nil
+			}
+			patch = append(patch, fields.Add(fields.Pointer(original.Object, parent)+"/"+fields.Escape(name), beside[name]))
+		}
+		removals = append(removals, fields.Remove(fields.Pointer(original.Object, blocker)))
+	}
+	return append(patch, removals...)
+}
+
+// frozenFields narrows a refusal of the whole spec to the parts that differ in a new object, and that the server does not name as free.
+func frozenFields(o *observation) []string {
+	causes := seq.Where(kube.CausesOf(o.refusal), func(cause metav1.StatusCause) bool { return immutable.MatchString(cause.Message) })
+	return seq.Set(seq.Flat(causes, func(cause metav1.StatusCause) []string {
+		if cause.Field != "spec" || o.fresh == nil {
+			return []string{strings.Split(cause.Field, "[")[0]}
+		}
+		spec, _ := o.body["spec"].(map[string]any)
+		return seq.Pick(slices.Collect(maps.Keys(spec)), func(name string) (string, bool) {
+			return "spec." + name, !o.keeps(o.fresh, fields.Named("spec", name)) && !strings.Contains(cause.Message, "'"+name+"'")
+		})
+	}))
+}
+
+var interruptions = map[string]message.Code{
+	"StatefulSet": message.OrphansPods, "Job": message.StopsJob, "Service": message.DropsTraffic,
+	"Deployment": message.StopsPods, "DaemonSet": message.StopsPods, "ReplicaSet": message.StopsPods, "Pod": message.StopsPods,
+	"RoleBinding": message.DropsAccess, "ClusterRoleBinding": message.DropsAccess, "ConfigMap": message.BlocksStarts, "Secret": message.BlocksStarts,
+}
+
+// replacement gives a command only where the manifest can bring back all that it deletes.
+func replacement(o *observation, frozen []string) remedy {
+	evidence := o.evidence()
+	evidence.Names, evidence.Value = frozen, string(o.original().GetUID())
+	interrupts := cmp.Or(interruptions[o.Key.Kind], message.MissedByUsers)
+	isSafe := evidence.Value != ""
+	switch {
+	case kube.HoldsData(o.Key.GroupKind):
+		interrupts, isSafe = message.DestroysData, false
+	case kube.MayBeCustom(o.Key.Group):
+		interrupts, isSafe = message.MayTearDown, false
+	case o.Key.GroupKind == kube.StatefulSet:
+		evidence.Snippet = "--cascade=orphan"
+	}
+	if evidence.Detail = interrupts.String(); !isSafe {
+		return told(message.KeepOrReplace.With(evidence))
+	}
+	return remedy{Remedy: message.Recreate.With(evidence), deletes: true}
+}

@@ -1,0 +1,132 @@
+// Package plan joins the steps of a result's findings into one list.
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Plan is the steps in order, the change's own before those for older findings.
+type Plan struct {
+	Steps   []api.PlanStep
+	numbers map[api.Step]int
+}
+
+// Numbers says which of the change's own steps, from 1, the given ones have become.
+func (p Plan) Numbers(steps []api.Step) []int {
+	return seq.Set(seq.Pick(steps, func(step api.Step) (int, bool) { return p.numbers[kindOf(step)], p.numbers[kindOf(step)] > 0 }))
+}
+
+// need is one object's need for a step.
+type need struct {
+	api.Step
+	target, title string
+	existing      bool
+}
+
+var order = []api.When{api.WhenBeforeMerge, api.WhenInThisChange, api.WhenAtDeploy, api.WhenAfterDeploy}
+
+// Of makes the plan. A drift scan has no merge to plan for.
+func Of(result *api.Result) Plan {
+	p := Plan{numbers: map[api.Step]int{}}
+	if result.Command == api.CommandDrift {
+		return p
+	}
+	type group struct {
+		api.Step
+		existing bool
+	}
+	groups := seq.Group(needsOf(result), func(n need) group { return group{kindOf(n.Step), n.existing} })
+	// A question comes before the commands, since its answer may change them.
+	slices.SortStableFunc(groups, func(a, b []need) int {
+		return cmp.Or(isAfter(a[0].existing, b[0].existing), slices.Index(order, a[0].When)-slices.Index(order, b[0].When), isAfter(a[0].Code != "", b[0].Code != ""))
+	})
+	given, clusters := map[string]bool{}, clustersOf(result)
+	for _, alike := range groups {
+		first := alike[0]
+		step := api.PlanStep{When: first.When, Text: subject(alike, clusters) + ": " + first.Text, Trial: first.Trial, Existing: first.existing}
+		codes := seq.Where(seq.Unique(seq.Map(alike, func(n need) string { return n.Code }), strings.Clone), func(code string) bool { return code != "" })
+		if first.Language == "sh" {
+			step.Command = strings.Join(seq.Where(codes, func(command string) bool { return !given[command] }), "\n")
+			for _, command := range codes {
+				given[command] = true
+			}
+		} else if len(codes) > 0 {
+			step.Language, step.Code = first.Language, strings.Join(codes, "\n")
+		}
+		if p.Steps = append(p.Steps, step); !first.existing {
+			p.numbers[kindOf(first.Step)] = len(p.Steps)
+		}
+	}
+	return p
+}
+
+func isAfter(a, b bool) int {
+	rank := map[bool]int{true: 1}
+	return rank[a] - rank[b]
+}
+
+// kindOf is equal for steps that can be one. Commands, diffs and the items of a YAML list can follow each other.
+func kindOf(step api.Step) api.Step {
+	if step.Language == "sh" || step.Language == "diff" || strings.HasPrefix(step.Code, "- ") {
+		step.Code = ""
+	}
+	return step
+}
+
+// ForRefusal gives a refused object's steps. With none of its own, its message says what to change.
+func ForRefusal(object api.ObjectResult) []api.Step {
+	isRefused := object.Status == api.StatusRejected || object.Cause == api.CauseForceRefused
+	if !isRefused || slices.ContainsFunc(object.Steps, func(step api.Step) bool { return step.When != "" }) {
+		return object.Steps
+	}
+	return append(slices.Clip(object.Steps), api.Step{Text: object.Message, When: api.WhenInThisChange})
+}
+
+func needsOf(result *api.Result) (needs []need) {
+	add := func(target, title string, existing bool, steps []api.Step) {
+		for _, step := range seq.Where(steps, func(step api.Step) bool { return step.When != "" }) {
+			needs = append(needs, need{step, target, title, existing})
+		}
+	}
+	for _, deletion := range result.Deletions {
+		add(deletion.Target, deletion.Title(), deletion.Existing, deletion.Steps)
+		for _, hazard := range deletion.Hazards {
+			add(deletion.Target, deletion.Title(), hazard.Existing, hazard.Steps)
+		}
+	}
+	for _, object := range result.Objects {
+		title := object.Title()
+		add(object.Target, title, object.IsOld(object.Existing), ForRefusal(object))
+		for _, conflict := range object.Conflicts {
+			add(object.Target, title, object.IsOld(conflict.Existing), conflict.Steps)
+		}
+		for _, hazard := range object.Hazards {
+			add(object.Target, title, object.IsOld(hazard.Existing), hazard.Steps)
+		}
+	}
+	return needs
+}
+
+// clustersOf names each target's root. It is empty where there is only one.
+func clustersOf(result *api.Result) map[string]string {
+	names := map[string]string{}
+	if len(seq.Unique(result.Targets, api.Target.Group)) > 1 {
+		for _, target := range result.Targets {
+			names[target.Name] = target.Group()
+		}
+	}
+	return names
+}
+
+func subject(alike []need, roots map[string]string) string {
+	titles := seq.Unique(seq.Map(alike, func(n need) string { return plain.Shorten(n.title, 200) }), strings.Clone)
+	places := seq.Set(seq.Pick(alike, func(n need) (string, bool) { return roots[n.target], roots[n.target] != "" }))
+	return message.Subject.Say(message.Evidence{Names: titles, Detail: plain.Codes(places)})
+}
