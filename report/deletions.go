@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -115,47 +114,6 @@ func fateOf(result *api.Result, d api.Deletion) string {
 		return "deleted by the next deploy"
 	}
 	return string(d.Fate)
-}
-
-func (w markdownWriter) deletionRow(d api.Deletion) string {
-	object, fate := md.Code(plain.Shorten(d.Title(), 200)), fateOf(w.result, d)
-	if len(w.result.Targets) > 1 {
-		object += "<br><sub>" + md.Code(d.Target) + "</sub>"
-	}
-	if d.Fate == api.FateDeleted {
-		fate = "**" + fate + "**"
-	}
-	for _, hazard := range d.Hazards {
-		fate += "<br>⚠️&nbsp;" + md.Prose(string(hazard.Code))
-	}
-	return md.Row(object, fate, md.Prose(reasonOf(d)))
-}
-
-// deletions gives the losses of data, the other hazards and the lists. What the base would do too goes to the older findings.
-func (w markdownWriter) deletions(older *section) (losses, others section, lists []section) {
-	losses = section{what: "losses of data", head: heading("Data at risk"), few: 20, first: 0, later: 5}
-	head := heading(deletionsTitle(w.result)) + md.Row("Object", "Fate", "Why") + "|---|---|---|\n"
-	table := section{what: "deletion rows", head: head, foot: "\n", few: 60, first: 2, later: 6}
-	commands := section{what: "commands for orphans", few: 5, first: 4, later: 8}
-	current := deletionsOf(w.result, false)
-	for _, each := range harmsOf(current) {
-		list := &others
-		if each.Code == api.HazardDataLoss {
-			list = &losses
-		}
-		list.add("%s (%s): %s\n\n%s", md.Prose(plain.Codes(each.titles)), md.Prose(string(each.Code)), md.Prose(each.Message), steps(each.Steps))
-	}
-	for _, each := range current {
-		table.add("%s", w.deletionRow(each))
-	}
-	for _, step := range cleanUp(current) {
-		commands.add("%s", steps([]api.Step{step}))
-	}
-	for _, each := range deletionsOf(w.result, true) {
-		harms := seq.Map(each.Hazards, func(h api.Hazard) string { return " (" + string(h.Code) + ") " + h.Message })
-		older.add("- %s is **%s**: %s\n", md.Code(each.Title()), each.Fate, md.Prose(each.Reason+strings.Join(harms, "")))
-	}
-	return losses, others, []section{table, commands}
 }
 
 func (w *textWriter) deletions(heading string, deletions []api.Deletion) {

@@ -19,16 +19,23 @@ type advice struct {
 	reasons   []string
 	steps     []api.Step
 	rules     []string
-	proven    bool
+	evidence  []string
 }
 
-// adviceFor orders the decisions as they must be acted on: a force takes the whole object, so it comes last.
+// isRuleInPlan is true where accepting the takeover with a rule is the step itself.
+func (a advice) isRuleInPlan() bool {
+	return slices.ContainsFunc(a.steps, func(step api.Step) bool { return step.When != "" && slices.Contains(a.rules, step.Code) })
+}
+
+// adviceFor puts the forces last, since a force flag takes the whole object.
 func adviceFor(conflicts []api.Conflict) (all []advice) {
 	for _, decision := range []api.Decision{api.DecisionCede, api.DecisionReview, api.DecisionForce} {
-		group := advice{decision: decision, proven: true, conflicts: seq.Where(conflicts, func(c api.Conflict) bool { return c.Decision == decision })}
+		group := advice{decision: decision, conflicts: seq.Where(conflicts, func(c api.Conflict) bool { return c.Decision == decision })}
 		var lastSteps []api.Step
 		for _, conflict := range group.conflicts {
-			group.proven = group.proven && conflict.Proven
+			for _, clue := range conflict.Evidence {
+				group.evidence = appendNew(group.evidence, clue)
+			}
 			group.reasons, group.rules = appendNew(group.reasons, conflict.Reason), appendNew(group.rules, conflict.SuggestedRule)
 			// Each conflict ends on the step that they share.
 			for index, step := range conflict.Steps {
@@ -55,10 +62,6 @@ func appendNew[Item comparable](list []Item, item Item) []Item {
 		return list
 	}
 	return append(list, item)
-}
-
-func (a advice) fields() string {
-	return plain.Codes(slices.Compact(seq.Map(a.conflicts, func(conflict api.Conflict) string { return conflict.Field })))
 }
 
 type group struct {

@@ -110,14 +110,16 @@ func Headline(result *api.Result) string {
 	}
 	findings.addDeletions(result, counts)
 	add(counts.Unchecked, "object could not be checked", "objects could not be checked")
-	add(counts.Hazards, "hazard", "hazards")
+	if harms := harmsIn(result); harms != "" {
+		add(counts.Hazards, "hazard ("+harms+")", "hazards ("+harms+")")
+	} else {
+		add(counts.Hazards, "hazard", "hazards")
+	}
 	add(counts.Pending, "change not yet deployed", "changes not yet deployed")
 	add(counts.Existing, "older finding stands", "older findings stand")
 
 	passed := result.Verdict == api.VerdictPass
-	if passed {
-		add(counts.Inexact, "answer is inexact", "answers are inexact")
-	}
+	add(counts.Inexact, "answer is inexact", "answers are inexact")
 
 	clauses := []string{cmp.Or(strings.Join(findings, ", "), "the check could not run")}
 	if passed && slices.ContainsFunc(result.Objects, failedBefore) {
@@ -133,16 +135,56 @@ func Headline(result *api.Result) string {
 		clauses = append(clauses, "validated only: none of these objects exists there, so no ownership was checked")
 	}
 	if counts.Blocks > 0 && result.Verdict == api.VerdictPass && slices.ContainsFunc(result.Objects, hasApproval) {
-		clauses = append(clauses, "a rule approves the takeover, and the deploy needs the force flag")
+		clauses = append(clauses, "a rule approves the takeover, and the deploy fails until the plan is followed")
 	}
 	word := map[api.Verdict]string{api.VerdictPass: "Passed", api.VerdictFail: "Failed"}[result.Verdict]
 	if isAlarming(result) {
 		word = "Warning"
+	} else if passed && counts.Hazards > 0 {
+		word = "Passed with a warning"
 	}
 	if passed && len(atRisk) > 0 {
 		clauses = append(clauses, "`--fail-on data-loss` would stop it")
 	}
 	return cmp.Or(word, "Incomplete") + ": " + strings.Join(append(clauses, result.Remarks...), "; ")
+}
+
+// isGreen is true of a pass that leaves nothing to worry about.
+func isGreen(result *api.Result) bool {
+	counts := Count(result)
+	harms := counts.Blocks + counts.Overwrites + counts.Rejected + counts.Unchecked + counts.Hazards + counts.Drift
+	return result.Verdict == api.VerdictPass && harms == 0 && !isAlarming(result) && !slices.ContainsFunc(result.Objects, failedBefore)
+}
+
+// harms say in a few words what each hazard does.
+var harms = map[api.HazardCode]string{
+	api.HazardAutoscaled:      "Git pins what an autoscaler decides",
+	api.HazardReset:           "a live value is reset",
+	api.HazardSilentOverwrite: "a Secret's value is overwritten",
+	api.HazardLingers:         "something removed from Git stays live",
+	api.HazardCollateral:      "someone else's settings are removed",
+	api.HazardOrder:           "the first deploy may fail",
+	api.HazardDuplicate:       "an object is defined twice",
+	api.HazardCeded:           "Git sets a field that it has ceded",
+	api.HazardPruned:          "a field is deleted",
+	api.HazardFight:           "two tools will fight over a field",
+	api.HazardNeedlessForce:   "the deploy forces for no reason",
+	api.HazardDataLoss:        "data is destroyed",
+	api.HazardInUse:           "something in use is deleted",
+	api.HazardShared:          "two deploys claim one object",
+	api.HazardWiped:           "another pipeline's fields are wiped",
+	api.HazardRecreated:       "an object is deleted and created again",
+}
+
+// harmsIn leaves out a loss of data, with which the line opens.
+func harmsIn(result *api.Result) string {
+	hazards := seq.Flat(deletionsOf(result, false), func(d api.Deletion) []api.Hazard { return d.Hazards })
+	for _, object := range result.Objects {
+		hazards = append(hazards, seq.Where(object.Hazards, func(h api.Hazard) bool { return !object.IsOld(h.Existing) })...)
+	}
+	return plain.List(seq.Unique(seq.Pick(hazards, func(h api.Hazard) (string, bool) {
+		return cmp.Or(harms[h.Code], string(h.Code)), h.Code != api.HazardDataLoss
+	}), strings.Clone))
 }
 
 func failedBefore(object api.ObjectResult) bool {
@@ -184,11 +226,16 @@ func against(target api.Target, objects string, named bool) string {
 	case target.StateTime != "":
 		text += fmt.Sprintf("a snapshot that is %s old, from %s", target.StateAge, target.StateTime)
 	case target.Copied:
-		text += "saved state in the " + target.Cluster + " cluster"
+		text += "saved state"
 	default:
 		text += "an empty " + target.Cluster + " cluster"
 	}
-	if target.ServerVersion != "" {
+	switch {
+	case target.ClusterVersion != "":
+		text += " (Kubernetes " + target.ClusterVersion + ")"
+	case target.ServerVersion != "" && target.Copied:
+		text += " (the sandbox runs Kubernetes " + target.ServerVersion + ")"
+	case target.ServerVersion != "":
 		text += " (Kubernetes " + target.ServerVersion + ")"
 	}
 	switch {

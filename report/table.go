@@ -5,6 +5,7 @@ import (
 
 	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -53,15 +54,42 @@ func ownerCell(owner, manager, detail string) string {
 	return name + "<br><sub>" + detail + "</sub>"
 }
 
-func (w markdownWriter) conflictRow(object api.ObjectResult, conflict api.Conflict) string {
-	decision := "**" + string(conflict.Decision) + "**"
-	if conflict.ApprovedUntil != "" {
-		decision += "<br><sub>approved</sub>"
-	} else if conflict.Effect == api.EffectOverwrites {
-		decision += "<br><sub>overwrites</sub>"
+// shownRows are what a reader takes in at a glance. The rest are folded.
+const shownRows = 12
+
+const legend = "<sub>Kubernetes remembers which tool or person last set each field. A <i>conflict</i> is Git wanting another value there.</sub>\n\n"
+
+// table has a row for each kind of finding that the change answers for. Four columns fit a comment's width.
+func (w markdownWriter) table() []section {
+	head := md.Row("Object and field", "Held by", "On merge (live → proposed)", "What to do") + "|---|---|---|---|\n"
+	top := section{what: "table rows", head: head, foot: "\n", few: shownRows, first: 1}
+	if counts := Count(w.result); w.result.Command == api.CommandDrift {
+		head = strings.Replace(head, "On merge (live → proposed)", "On the next deploy", 1)
+		top.head = heading("Also found") + head
+	} else if counts.Blocks+counts.Overwrites > 0 {
+		top.foot += legend
 	}
-	date, _, _ := strings.Cut(conflict.Time, "T")
-	return md.Row(w.link(object, conflict.Line)+fieldCell(conflict.Field), ownerCell(conflict.Owner, conflict.Manager, date), valueCell(conflict.Values, conflict.OwnershipOnly), decision)
+	rows := seq.Map(rowsOf(w.findings()), w.row)
+	top.blocks = rows[:min(len(rows), shownRows)]
+	rest := folded("further table rows", plain.Count(len(rows)-len(top.blocks), "more row"), 4)
+	rest.head, rest.blocks = rest.head+head, rows[len(top.blocks):]
+	return []section{top, rest}
+}
+
+func (w markdownWriter) driftTables() (drift, pending section) {
+	head := md.Row("Object and field", "Changed by", "Live → in Git", "Next deploy") + "|---|---|---|---|\n"
+	drift, pending = section{what: "drift rows", head: head, foot: "\n", few: 100, first: 1, later: 6}, folded("pending rows", "Merged but not yet deployed", 8)
+	pending.head += head
+	for _, object := range failingFirst(w.result) {
+		for _, change := range object.Changes {
+			if change.Type == api.ChangePending {
+				pending.add("%s", w.changeRow(object, change))
+			} else {
+				drift.add("%s", w.changeRow(object, change))
+			}
+		}
+	}
+	return drift, pending
 }
 
 func (w markdownWriter) changeRow(object api.ObjectResult, change api.Change) string {

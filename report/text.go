@@ -32,13 +32,14 @@ type textWriter struct {
 	strings.Builder
 	TextOptions
 	result *api.Result
+	asides asides
 }
 
 // Text writes the result for a terminal or a log. No input can steer either.
 func Text(output io.Writer, result *api.Result, options TextOptions) error {
-	w := &textWriter{TextOptions: options, result: result}
+	w := &textWriter{TextOptions: options, result: result, asides: asidesOf(result)}
 	style := map[api.Verdict]string{api.VerdictPass: green, api.VerdictFail: red}[result.Verdict]
-	if style == unstyled || isAlarming(result) {
+	if result.Verdict != api.VerdictFail && !isGreen(result) {
 		style = yellow
 	}
 	w.line(0, style, "%s", Headline(result))
@@ -50,6 +51,7 @@ func Text(output io.Writer, result *api.Result, options TextOptions) error {
 	}
 	w.deletions(deletionsTitle(result), deletionsOf(result, false))
 	w.deletions("Already gone from the base; the deploy will still do this", deletionsOf(result, true))
+	w.plan()
 	w.groups("Not checked", yellow, withStatus(result, api.StatusUnchecked))
 	w.groups("Left out", yellow, leftOut(result))
 	w.groups("Checked against an inexact copy", yellow, inexact(result))
@@ -95,8 +97,9 @@ func (w *textWriter) object(object api.ObjectResult) {
 	}
 	w.WriteString("\n")
 	w.line(0, bold, "%s", title)
-	if object.Status == api.StatusRejected || (object.Status == api.StatusConflict && object.Message != "") {
+	if isRefused(object) {
 		w.line(2, red, "REJECTED  %s", object.Message)
+		w.steps(object.Steps)
 	}
 	for _, group := range adviceFor(conflicts) {
 		w.advice(group)
@@ -124,10 +127,10 @@ func (w *textWriter) advice(group advice) {
 	for _, reason := range group.reasons {
 		w.line(4, unstyled, "%s", reason)
 	}
-	w.steps(group.steps)
-	if group.decision == api.DecisionForce && group.conflicts[0].Effect == api.EffectOverwrites && len(group.rules) > 0 {
-		w.steps([]api.Step{{Text: "This rule records the takeover:", Code: strings.Join(group.rules, "\n")}})
+	for _, clue := range group.evidence {
+		w.line(4, faint, "- %s", clue)
 	}
+	w.steps(group.steps)
 }
 
 func (w *textWriter) values(values api.Values, ownershipOnly bool, label string) {
@@ -141,16 +144,21 @@ func (w *textWriter) values(values api.Values, ownershipOnly bool, label string)
 	w.line(4, unstyled, "%-8s  %s", label, proposed.text)
 }
 
+// steps leaves out those that the plan has.
 func (w *textWriter) steps(steps []api.Step) {
-	for _, step := range steps {
+	for _, step := range w.asides.among(steps) {
 		w.line(4, unstyled, "%s", step.Text)
-		indent := 6
-		if strings.HasSuffix(step.Code, "\nEOF") {
-			indent = 0 // a here-document ends only on a line of its own
-		}
-		for line := range strings.Lines(step.Code) {
-			w.line(indent, faint, "%s", strings.TrimSuffix(line, "\n"))
-		}
+		w.code(step.Code)
+	}
+}
+
+func (w *textWriter) code(code string) {
+	indent := 6
+	if strings.HasSuffix(code, "\nEOF") {
+		indent = 0 // a here-document, which a stored report may have, ends only on a line of its own
+	}
+	for line := range strings.Lines(code) {
+		w.line(indent, faint, "%s", strings.TrimSuffix(line, "\n"))
 	}
 }
 

@@ -1,0 +1,152 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// details has every finding in full, with its evidence and the other ways to settle it.
+func (w markdownWriter) details() []section {
+	own, older := folded("details", "Details: the evidence, and other ways", 6), folded("older findings", "Already in the base", 8)
+	older.head += "This pull request did not cause these, but the deploy will still hit them.\n\n"
+	rules := folded("rules", "Record these decisions in <code>.ssa-preflight.yaml</code>", 9)
+	rules.head += "Add an entry under `rules:`.\n\n"
+	listFor, others := map[bool]*section{false: &own, true: &older}, asidesOf(w.result)
+
+	for _, d := range slices.Concat(deletionsOf(w.result, false), deletionsOf(w.result, true)) {
+		text := fmt.Sprintf("%s is **%s**", w.named(d.Target, d.Title()), fateOf(w.result, d))
+		if len(w.result.Targets) > 1 {
+			text += ", from " + md.Code(d.Target)
+		}
+		text += ": " + md.Prose(reasonOf(d)) + "\n\n" + steps(others.among(d.Steps))
+		for _, hazard := range d.Hazards {
+			text += hazardInFull(hazard, others)
+		}
+		listFor[d.Existing].add("%s", text)
+	}
+	for _, object := range failingFirst(w.result) {
+		if isRefused(object) {
+			name := w.link(object, cmp.Or(object.MessageLine, object.Line))
+			listFor[object.IsOld(object.Existing)].add("%s: %s\n\n%s", name, md.Prose(object.Message), steps(others.among(object.Steps)))
+		}
+		for _, conflicts := range seq.Group(openConflicts(w.result, object), func(c api.Conflict) bool { return object.IsOld(c.Existing) }) {
+			isOld := object.IsOld(conflicts[0].Existing)
+			for _, group := range adviceFor(conflicts) {
+				listFor[isOld].add("%s", w.adviceInFull(object, group, others))
+				if !isOld && len(group.rules) > 0 && !group.isRuleInPlan() {
+					rules.add("%s\n\n", md.Fence("yaml", strings.Join(group.rules, "\n")))
+				}
+			}
+		}
+		for _, hazard := range object.Hazards {
+			listFor[object.IsOld(hazard.Existing)].add("%s %s", w.link(object, hazard.Line), hazardInFull(hazard, others))
+		}
+	}
+	for _, step := range stepsFor(w.plan, true) {
+		older.add("%s", w.step("", step))
+	}
+	for _, each := range withStatus(w.result, api.StatusUnchecked) {
+		block := "Not checked: " + w.titles(each) + ": " + md.Prose(each.message) + "\n\n"
+		if excluding := each.excludeRules(); excluding != "" {
+			block += "To pass over it for good, add this under `rules:` in `.ssa-preflight.yaml`:\n\n" + md.Fence("yaml", excluding) + "\n\n"
+		}
+		own.add("%s", block)
+	}
+	return []section{own, older, rules}
+}
+
+func hazardInFull(hazard api.Hazard, others asides) string {
+	text := "(" + md.Prose(string(hazard.Code)) + "): " + md.Prose(hazard.Message) + "\n\n" + steps(others.among(hazard.Steps))
+	if hazard.Field != "" {
+		return md.Code(hazard.Field) + " " + text
+	}
+	return text
+}
+
+func (w markdownWriter) adviceInFull(object api.ObjectResult, group advice, others asides) string {
+	text := fmt.Sprintf("%s: **%s**", w.link(object, group.conflicts[0].Line), group.decision)
+	if len(w.result.Targets) > 1 {
+		text += ", in " + md.Code(object.Target)
+	}
+	text += ". " + md.Prose(strings.Join(group.reasons, " ")) + "\n\n"
+	shown := group.conflicts[:w.room(len(group.conflicts))]
+	for _, c := range shown {
+		values := strings.ReplaceAll(valueCell(c.Values, c.OwnershipOnly), "<br>", " ")
+		text += fmt.Sprintf("- %s is owned by %s: %s\n", md.Code(plain.Shorten(c.Field, 300)), md.Code(c.Manager), values)
+	}
+	if len(shown) < len(group.conflicts) {
+		text += "- " + w.andMore(len(group.conflicts)-len(shown)) + "\n"
+	}
+	for _, clue := range group.evidence {
+		text += "- " + md.Prose(clue) + "\n"
+	}
+	return text + "\n" + steps(others.among(group.steps))
+}
+
+// longestList bounds a list within one block, so that the block can still fit.
+const longestList = 50
+
+// room is how many of a list's items are shown.
+func (w markdownWriter) room(items int) int {
+	if w.MaxBytes < 0 {
+		return items
+	}
+	return min(items, longestList)
+}
+
+func (w markdownWriter) andMore(missing int) string {
+	return fmt.Sprintf("and %d more (%s)", missing, strings.TrimSuffix(w.whereTheRestIs(), "."))
+}
+
+func (w markdownWriter) titles(g group) string {
+	all := seq.Map(seq.Unique(g.objects, api.ObjectResult.Title), func(object api.ObjectResult) string { return md.Code(plain.Shorten(object.Title(), 200)) })
+	shown := all[:w.room(len(all))]
+	if len(shown) < len(all) {
+		return strings.Join(shown, ", ") + " " + w.andMore(len(all)-len(shown))
+	}
+	return strings.Join(shown, ", ")
+}
+
+func (w markdownWriter) listed(list section, groups []group) section {
+	for _, each := range groups {
+		list.add("- %s: %s\n", w.titles(each), md.Prose(each.message))
+	}
+	return list
+}
+
+// background are the sections that most readers never open.
+func (w markdownWriter) background() []section {
+	gone := folded("resolved findings", "Resolved since the last scan", 8)
+	for _, name := range resolved(w.result) {
+		gone.add("- %s\n", md.Prose(name))
+	}
+	all := folded("objects in the full list", tally(w.result), 11)
+	for _, object := range listedInFull(w.result) {
+		all.add("- %s: %s\n", w.link(object, object.Line), object.Status)
+	}
+	return []section{
+		w.listed(folded("reasons for what was left out", "Left out", 5), leftOut(w.result)),
+		w.listed(folded("inexact copies", "Checked against an inexact copy", 5), inexact(w.result)),
+		gone,
+		w.listed(folded("warnings", "Warnings", 9), warned(w.result)),
+		w.listed(folded("reasons for skipped objects", "Skipped", 10), withStatus(w.result, api.StatusSkipped)),
+		all,
+	}
+}
+
+func steps(list []api.Step) (text string) {
+	for _, step := range list {
+		text += md.Prose(step.Text) + "\n\n"
+		if step.Code != "" {
+			text += md.Fence(step.Language, step.Code) + "\n\n"
+		}
+	}
+	return text
+}

@@ -1,0 +1,131 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/plan"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+var (
+	moments = map[api.When]string{
+		api.WhenBeforeMerge: "Before the merge", api.WhenInThisChange: "In this change", api.WhenAtDeploy: "At the deploy", api.WhenAfterDeploy: "After the deploy",
+	}
+	trials = map[api.Trial]string{
+		api.TrialSandbox: "Tried on a copy of the cluster, where the deploy then got past it.",
+		api.TrialDryRun:  "Tried in a dry run, where the live value stayed.",
+		api.TrialUntried: "Not tried.",
+	}
+)
+
+const (
+	shownSteps = 8
+	// Code is folded past shownLines. Where the size is limited, it is cut at longestCode bytes, so that its step still fits.
+	shownLines, longestCode = 14, 24_000
+)
+
+const currentContext = "The commands use kubectl's current context, so point it at the cluster that was checked."
+
+func lacksContext(result *api.Result, steps []api.PlanStep) bool {
+	return slices.ContainsFunc(steps, func(step api.PlanStep) bool { return step.Command != "" }) &&
+		slices.ContainsFunc(result.Targets, func(target api.Target) bool { return target.Cluster != "" && target.Context == "" })
+}
+
+func stepsFor(p plan.Plan, older bool) []api.PlanStep {
+	return seq.Where(p.Steps, func(step api.PlanStep) bool { return step.Existing == older })
+}
+
+func (w markdownWriter) planned() []section {
+	own := stepsFor(w.plan, false)
+	top, rest := section{what: "steps", head: heading("Plan"), few: shownSteps, first: 1}, folded("further steps", plain.Count(len(own)-shownSteps, "more step"), 3)
+	if lacksContext(w.result, own) {
+		top.foot = "<sub>" + currentContext + "</sub>\n\n"
+	}
+	for index, step := range own {
+		list := &top
+		if index >= shownSteps {
+			list = &rest
+		}
+		list.add("%s", w.step(fmt.Sprintf("%d. ", index+1), step))
+	}
+	return []section{top, rest}
+}
+
+func (w markdownWriter) step(number string, step api.PlanStep) string {
+	text := fmt.Sprintf("**%s%s.** %s\n\n", number, moments[step.When], md.Prose(step.Text))
+	text += w.code(cmp.Or(step.Language, "sh"), step.Command+step.Code)
+	if trial := trials[step.Trial]; trial != "" {
+		text += "<sub>" + trial + "</sub>\n\n"
+	}
+	return text
+}
+
+func (w markdownWriter) code(language, code string) string {
+	if code == "" {
+		return ""
+	}
+	lines := strings.Count(code, "\n") + 1
+	if lines <= shownLines && len(code) <= longestCode {
+		return md.Fence(language, code) + "\n\n"
+	}
+	note := ""
+	if len(code) > longestCode && w.MaxBytes >= 0 {
+		code = code[:strings.LastIndex(code[:longestCode], "\n")+1]
+		note = fmt.Sprintf("**%d of these %d lines do not fit here.** %s\n\n", lines-strings.Count(code, "\n"), lines, w.whereTheRestIs())
+	}
+	return fmt.Sprintf("<details><summary>%s</summary>\n\n%s\n\n</details>\n\n%s", plain.Count(lines, "line"), md.Fence(language, code), note)
+}
+
+func (w *textWriter) plan() {
+	whole := plan.Of(w.result)
+	for _, title := range []string{"Plan", "Plan for what is already in the base"} {
+		steps := stepsFor(whole, title != "Plan")
+		if len(steps) == 0 {
+			continue
+		}
+		w.WriteString("\n")
+		w.line(0, bold, "%s", title)
+		for index, step := range steps {
+			w.line(2, unstyled, "%d. %s. %s", index+1, moments[step.When], step.Text)
+			w.code(step.Command + step.Code)
+			if trial := trials[step.Trial]; trial != "" {
+				w.line(5, faint, "%s", trial)
+			}
+		}
+		if lacksContext(w.result, steps) {
+			w.line(2, unstyled, currentContext)
+		}
+	}
+}
+
+// asides keeps the steps that the plan does not have, and gives none of their code twice.
+type asides struct {
+	// hasPlan is false for a drift scan, whose steps are all asides.
+	hasPlan bool
+	given   map[string]bool
+}
+
+func asidesOf(result *api.Result) asides {
+	given := map[string]bool{}
+	for _, step := range plan.Of(result).Steps {
+		for code := range strings.SplitSeq(step.Command, "\n") {
+			given[code] = true
+		}
+		given[step.Code] = true
+	}
+	return asides{result.Command != api.CommandDrift, given}
+}
+
+func (a asides) among(steps []api.Step) []api.Step {
+	return seq.Where(steps, func(step api.Step) bool {
+		isNew := (step.When == "" || !a.hasPlan) && (step.Code == "" || !a.given[step.Code])
+		a.given[step.Code] = a.given[step.Code] || isNew
+		return isNew
+	})
+}
