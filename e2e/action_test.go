@@ -356,9 +356,10 @@ func TestTwoThousandConflicts(t *testing.T) {
 	comment := h.comment(w)
 	page := toHTML(t, comment)
 	equal(t, "the comment fits", len(comment) <= 65_000, true)
-	contains(t, page, "2000 conflicts", "<h4>What to do</h4>", "of 2000 conflict rows", ".ssa-preflight-report/check-default.md")
+	contains(t, page, "2000 conflicts", "<strong>97 more</strong>", "<h4>Plan</h4>", "of these 100 lines do not fit here", "of 100 details", ".ssa-preflight-report/check-default.md")
 	equal(t, "the open tables and folds", strings.Count(page, "<table>")+strings.Count(page, "<details>"), strings.Count(page, "</table>")+strings.Count(page, "</details>"))
-	equal(t, "the rows in the file", strings.Count(toHTML(t, w.read(ran.outputs["report-markdown"])), "<tr>"), 2001)
+	whole := w.read(ran.outputs["report-markdown"])
+	equal(t, "the conflicts and the commands in the file", fmt.Sprint(strings.Count(whole, " is owned by "), strings.Count(whole, "kubectl patch ")), "2000 100")
 	equal(t, "the annotations", strings.Count(ran.stdout, "::error "), 10)
 }
 

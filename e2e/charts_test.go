@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -51,12 +52,14 @@ func TestCharts(t *testing.T) {
 	if c.real {
 		worldOn(t, c.server).background("helm-controller", fluxFlags...)
 	}
-	for name, test := range map[string]func(*world){
+	tests := map[string]func(*world){
 		"a range picks the highest stable version": testRanges, "an upgrade overwrites a hot-fix": testUpgrade, "a chart in this repository": testGitChart,
 		"values from a Secret": testSecretValues, "credentials": testCredentials, "hosts": testHosts, "settings": testReleaseSettings,
 		"what applies a release again": testReapplied, "a release among other units": testReleaseAmongOthers,
 		"as the real controller deploys it": func(w *world) { testRealRelease(w, c.real) },
-	} {
+	}
+	maps.Copy(tests, releaseFixes(c.real))
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) { test(checkoutOn(t, c.server)) })
 	}
 }

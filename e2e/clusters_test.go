@@ -133,7 +133,7 @@ func TestReadOnlyIdentity(t *testing.T) {
 func TestMissingEvidenceOnlyWeakensAdvice(t *testing.T) {
 	w := newWorld(t)
 	w.apply("deployer", deployment("web", "web:1", 2), hpa("web", 2))
-	w.scale("autoscaler", "web", 3)
+	w.scale("tuner", "web", 3)
 	file := w.write("web.yaml", deployment("web", "web:1", 2))
 	config := w.become("blind", file)
 	rules := w.run("rbac", file, "--service-account", "$NS/blind").stdout
@@ -141,7 +141,7 @@ func TestMissingEvidenceOnlyWeakensAdvice(t *testing.T) {
 	w.kubeconfig = w.kubeconfigFor(config)
 	for _, mode := range []string{"live", "mirror"} {
 		w.check(file, "--field-manager", "deployer", "--cluster", mode).exits(1).
-			finds("Deployment web conflict", "- .spec.replicas autoscaler blocks review").says("could not be listed")
+			finds("Deployment web conflict", "- .spec.replicas tuner blocks review").says("could not be listed")
 	}
 }
 

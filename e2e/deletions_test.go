@@ -226,7 +226,7 @@ func TestHelmDeletes(t *testing.T) {
 	step := w.action(h, "pull_request", "paths=chart", "field-manager=", "release=app", "values=values.yaml")
 	step.exits(0)
 	equal(t, "the output", step.outputs["deletions"], "17")
-	contains(t, h.comment(w), "### ⚠️ Warning: the deploy destroys the data in", "Data at risk")
+	contains(t, h.comment(w), "### ⚠️ Warning: the deploy destroys the data in", "**data is destroyed**")
 
 	before := w.census()
 	release("app", next)

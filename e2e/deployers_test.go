@@ -195,7 +195,7 @@ func TestClientSideRemovals(t *testing.T) {
 		finds("Deployment probed conflict", "- "+imageField+" kubectl-edit overwrites force proven")
 
 	// A patch deletes a field that leaves the manifest, whoever owns it.
-	pinned := w.check(w.write("web.yaml", deployment("web", "web:1", 2)), "--deployer", "kubectl-client-side").exits(1).says("edit-last-applied").result()
+	pinned := w.check(w.write("web.yaml", deployment("web", "web:1", 2)), "--deployer", "kubectl-client-side").exits(1).says("set-last-applied").result()
 	equal(t, "fix would edit", slices.ContainsFunc(pinned.Objects, func(o preflight.ObjectResult) bool { return len(o.Edits) > 0 }), false)
 	w.check(w.write("web.yaml", deployment("web", "web:1", 0)), "--deployer", "kubectl-client-side").exits(0).finds("Deployment web configured", "! reset .spec.replicas")
 }
@@ -224,7 +224,7 @@ func TestDeployersThatRecreateOrReplace(t *testing.T) {
 	}
 	w.check(w.write("web.yaml", deployment("web", "web:1", 0)), "--application", application("syncPolicy: {syncOptions: [Replace=true]}")).exits(0).
 		finds("Deployment web configured", "! reset .spec.replicas").says(`"inexact": true`, "ignoreDifferences")
-	w.run("check", "web.yaml", "--application", "app.yaml").exits(0).says("Passed: no conflicts, 1 hazard, 1 answer is inexact")
+	w.run("check", "web.yaml", "--application", "app.yaml").exits(0).says("Passed with a warning: no conflicts, 1 hazard (a live value is reset), 1 answer is inexact")
 	w.check("web.yaml", "--application", application("ignoreDifferences: [{jqPathExpressions: ['.spec.[[']}]")).exits(2).says(".spec.[[")
 	w.check(repository+"/examples/chart", "--application", application("source: {helm: {releaseName: named, valueFiles: [prod.yaml]}}")).exits(0).
 		says(`"name": "named"`, "`spec.source.helm.valueFiles`")

@@ -92,7 +92,7 @@ func TestFluxParity(t *testing.T) {
 			name: "the dry run comes before the takeover", settings: target, change: web + "          livenessProbe: {httpGet: {port: 80}}\n", fails: "more than 1 handler",
 			meddle: func(w *world) {
 				w.clientSide("kubectl-client-side-apply", web+"          livenessProbe: {tcpSocket: {port: 80}}\n")
-			}, says: "tcpSocket.port`, set by",
+			}, says: "tcpSocket`, set by",
 		},
 		{name: "a force recreates", settings: target + ", force: true", deployed: job("old", ""), change: job("new", ""), finds: "Job migrate created\n! recreated"},
 	} {

@@ -51,7 +51,7 @@ func TestChangeToWhatIsLeftOutGetsAComment(t *testing.T) {
 
 	w.write("k8s/app/settings.yaml", configMap("settings", "a: two"))
 	w.action(h, "pull_request").exits(0)
-	contains(t, h.comment(w), "Passed: only what was left out changed", "#### Left out", "`k8s/app/settings.yaml`: This change touches it.")
+	contains(t, h.comment(w), "⚠️ Passed: only what was left out changed", "| **left out**, though this change touches it", "`k8s/app/settings.yaml`: This change touches it.")
 }
 
 func TestSettingThatIsNotAppliedIsCounted(t *testing.T) {

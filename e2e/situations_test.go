@@ -23,9 +23,9 @@ type situation struct {
 	name, want string
 }
 
-// play builds every situation in the world's namespace, and returns all that their histories wrote.
-func (w *world) play() (situations []situation, written []string) {
-	files, err := filepath.Glob("testdata/situations/*.txtar")
+// play builds a folder's situations in the world's namespace, and returns all that their histories wrote.
+func (w *world) play(folder string) (situations []situation, written []string) {
+	files, err := filepath.Glob("testdata/" + folder + "/*.txtar")
 	w.ok(err)
 	for _, file := range files {
 		archive, err := txtar.ParseFile(file)
@@ -78,7 +78,7 @@ func TestFixKeepsTheFilesEncoding(t *testing.T) {
 
 func TestSituations(t *testing.T) {
 	w := newWorld(t)
-	situations, written := w.play()
+	situations, written := w.play("situations")
 	w.dump("dump.yaml", written...)
 	w.run("snapshot", "k8s", "--field-manager", "deployer", "--output", "snapshot.json").exits(0)
 
@@ -125,7 +125,7 @@ func TestSituations(t *testing.T) {
 		contains(t, conflictsOf("tracked")[0].Reason, "Argo CD", "must be reconfigured")
 		contains(t, conflictsOf("stranger")[0].Fix, "--show-managed-fields")
 		for _, object := range liveResult.Objects {
-			if blamed := map[string]string{"swapped": "tcpSocket.port`, set by `kubectl-edit`", "recreated": "`.spec.strategy.rollingUpdate`, a default"}[object.Name]; blamed != "" {
+			if blamed := map[string]string{"swapped": "tcpSocket`, set by `kubectl-edit`", "recreated": "`.spec.strategy.rollingUpdate`, a default"}[object.Name]; blamed != "" {
 				contains(t, object.Message, blamed)
 			}
 		}
@@ -143,7 +143,7 @@ func TestSituations(t *testing.T) {
 		after := w.check("k8s", "--field-manager", "deployer").result()
 		for index, object := range liveResult.Objects {
 			cedes := slices.DeleteFunc(slices.Clone(object.Conflicts), func(c preflight.Conflict) bool { return c.Decision != preflight.DecisionCede })
-			if len(cedes) == 0 {
+			if len(object.Edits) == 0 {
 				continue
 			}
 			if fixed := after.Objects[index]; len(fixed.Conflicts) != len(object.Conflicts)-len(cedes) || len(fixed.Hazards) > 0 {

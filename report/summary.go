@@ -153,7 +153,7 @@ func Headline(result *api.Result) string {
 func isGreen(result *api.Result) bool {
 	counts := Count(result)
 	harms := counts.Blocks + counts.Overwrites + counts.Rejected + counts.Unchecked + counts.Hazards + counts.Drift
-	return result.Verdict == api.VerdictPass && harms == 0 && !isAlarming(result) && !slices.ContainsFunc(result.Objects, failedBefore)
+	return result.Verdict == api.VerdictPass && harms == 0 && !leavesOutAChange(result) && !isAlarming(result) && !slices.ContainsFunc(result.Objects, failedBefore)
 }
 
 // harms say in a few words what each hazard does.

@@ -57,7 +57,7 @@ func ownerCell(owner, manager, detail string) string {
 // shownRows are what a reader takes in at a glance. The rest are folded.
 const shownRows = 12
 
-const legend = "<sub>Kubernetes remembers which tool or person last set each field. A <i>conflict</i> is Git wanting another value there.</sub>\n\n"
+const legend = "<sub>Kubernetes remembers which tool or person last set each field. A conflict is Git wanting another value there.</sub>\n\n"
 
 // table has a row for each kind of finding that the change answers for. Four columns fit a comment's width.
 func (w markdownWriter) table() []section {

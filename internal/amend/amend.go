@@ -10,6 +10,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
@@ -71,10 +72,15 @@ func (r Repository) Amend(needs []*Need) {
 		}
 	}
 	for _, n := range needs {
-		if len(ways[n]) > 0 {
+		evidence := message.Evidence{Names: seq.Map(n.Paths, fields.Path.String), File: n.Result.File, Detail: plain.Codes(n.Result.SharedWith)}
+		switch {
+		case len(ways[n]) > 0:
 			d.record(n, ways[n][0])
-		} else if n.values != nil {
-			n.lead(message.SetValues.With(message.Evidence{Names: seq.Map(n.Paths, fields.Path.String), Snippet: asYAML(n.values)}))
+		case n.values != nil:
+			evidence.Snippet = asYAML(n.values)
+			n.lead(message.SetValues.With(evidence))
+		case len(n.Result.SharedWith) > 0:
+			n.lead(message.CedeApart.With(evidence))
 		}
 	}
 }
@@ -87,9 +93,9 @@ func (n *Need) lead(remedies ...message.Remedy) {
 	leading := message.Steps("", remedies...)
 	for index, conflict := range n.Result.Conflicts {
 		if conflict.Decision == api.DecisionCede && slices.ContainsFunc(conflict.Steps, func(step api.Step) bool { return step.When != "" }) {
-			conflict.Steps = slices.Concat(leading, seq.Map(conflict.Steps, func(step api.Step) api.Step {
+			conflict.Steps = append(seq.Map(conflict.Steps, func(step api.Step) api.Step {
 				return api.Step{Text: step.Text, Language: step.Language, Code: step.Code}
-			}))
+			}), leading...)
 			conflict.Fix = message.AsText(conflict.Steps)
 			n.Result.Conflicts[index] = conflict
 		}

@@ -148,11 +148,15 @@ func (d *draft) record(n *Need, chosen way) {
 	for _, ofFile := range seq.Group(chosen, func(e edit) string { return e.file }) {
 		file := ofFile[0].file
 		text := d.originals[file]
-		edits, isPlain := udiff.Lines(text, d.edited[file]), true
+		edits, isPlain := udiff.Lines(text, d.edited[file]), n.Manifest.GetKind() != "Secret"
 		for _, each := range edits {
-			n.Result.Rewrites = append(n.Result.Rewrites, api.Rewrite{File: file, Offset: each.Start, Length: each.End - each.Start, Text: each.New})
-			for line := range strings.Lines(text[each.Start:each.End]) {
-				isPlain = isPlain && loneSetting.MatchString(line) && n.Manifest.GetKind() != "Secret"
+			old := text[each.Start:each.End]
+			parts := []udiff.Edit{{End: len(old), New: each.New}}
+			if slices.ContainsFunc(slices.Collect(strings.Lines(old)), func(line string) bool { return !loneSetting.MatchString(line) }) {
+				parts, isPlain = udiff.Strings(old, each.New), false // what stays on those lines is not repeated
+			}
+			for _, part := range parts {
+				n.Result.Rewrites = append(n.Result.Rewrites, api.Rewrite{File: file, Offset: each.Start + part.Start, Length: part.End - part.Start, Text: part.New})
 			}
 		}
 		diff, err := udiff.ToUnified("a/"+file, "b/"+file, text, edits, 0)

@@ -194,7 +194,7 @@ func TestRemedies(t *testing.T) {
 		want []message.Action
 	}{
 		"a cede":                   {tuned, []message.Action{message.DeleteByHand}},
-		"a cede with a setting":    {tuned.with(func(s *situation) { s.tool.hasSetting = true }), []message.Action{message.DeleteByHand, message.IgnoreDifferences}},
+		"a cede with a setting":    {tuned.with(func(s *situation) { s.tool.hasSetting = true }), []message.Action{message.IgnoreDifferences, message.DeleteByHand}},
 		"a cede in generated text": {tuned.with(func(s *situation) { s.tool.hasSetting, s.tool.Generates = true, true }), []message.Action{message.IgnoreDifferences}},
 		"a cede that a patch would undo": {
 			tuned.with(func(s *situation) {

@@ -38,21 +38,9 @@ func stepsOf(o *observation, remedies []remedy) []api.Step {
 }
 
 // plan gives each open conflict its remedies, of which release is the object's. It returns the edits that make all the cedes, if there are such.
-func plan(o *observation, conflicts []*conflict, release []remedy) (edits []api.Edit) {
+func plan(o *observation, conflicts []*conflict, release []remedy) []api.Edit {
 	cedes, reviews, forces := decided(conflicts, api.DecisionCede), decided(conflicts, api.DecisionReview), decided(conflicts, api.DecisionForce)
-	var ceding []remedy
-	if slices.ContainsFunc(cedes, func(c *conflict) bool { return c.whole }) {
-		ceding = []remedy{told(message.StopDeploying.With(message.Evidence{File: o.Source.File}))}
-	} else if len(cedes) > 0 {
-		omittable := !slices.ContainsFunc(cedes, func(c *conflict) bool { return !c.omittable })
-		ceding = waysToCede(o, pathsOf(cedes), omittable)
-		if proven := !slices.ContainsFunc(cedes, func(c *conflict) bool { return !c.Proven }); proven {
-			ceding[0].Trial = api.TrialDryRun
-			if omittable && !o.change.tool.Describe().Generates {
-				edits = o.text.Edits(pathsOf(cedes))
-			}
-		}
-	}
+	ceding, edits := planCedes(o, cedes)
 	questions := inquiries(reviews)
 	for _, c := range seq.Where(conflicts, (*conflict).open) {
 		c.SuggestedRule = suggestedRule(o, c)
@@ -64,13 +52,42 @@ func plan(o *observation, conflicts []*conflict, release []remedy) (edits []api.
 		case c.Decision == api.DecisionReview:
 			c.remedies = slices.Concat(questions[c.inquiry.Action], keepLiveValue(o, c), []remedy{told(message.ShowOwners.With(o.evidence()))})
 		case len(forces) > maxRepeats && c != forces[0] && len(release) > 0:
-			c.remedies = coveredBy(forces[0].path)
+			c.remedies = []remedy{told(message.ForcedTogether.With(message.Evidence{Field: forces[0].Field}))}
 		default:
 			c.remedies = append(keepLiveValue(o, c), waysToForce(o, c, release, len(cedes) > 0, len(reviews) > 0)...)
 		}
 		c.reasons = append(c.reasons, c.caveat.With(o.evidence()), message.ManagersOwnWayOut.With(message.Evidence{Detail: c.manager.Remedy}))
 	}
 	return edits
+}
+
+func planCedes(o *observation, cedes []*conflict) (remedies []remedy, edits []api.Edit) {
+	all := func(holds func(*conflict) bool) bool { return len(seq.Where(cedes, holds)) == len(cedes) }
+	isAmended := func(c *conflict) bool { return c.caveat == message.NeededAtFirst }
+	omittable := all(func(c *conflict) bool { return c.omittable })
+	switch {
+	case len(cedes) == 0:
+		return nil, nil
+	case slices.ContainsFunc(cedes, func(c *conflict) bool { return c.whole }):
+		return []remedy{told(message.StopDeploying.With(message.Evidence{File: o.Source.File}))}, nil
+	case slices.ContainsFunc(cedes, isAmended):
+		remedies = []remedy{told(message.SetOnlyAtFirst.With(message.Evidence{Names: labelsOf(pathsOf(seq.Where(cedes, isAmended)))}))}
+		if rest := slices.DeleteFunc(slices.Clone(cedes), isAmended); len(rest) > 0 {
+			remedies = append(remedies, waysToCede(o, pathsOf(rest), false)...)
+		}
+	default:
+		remedies = waysToCede(o, pathsOf(cedes), omittable)
+	}
+	if !all(func(c *conflict) bool { return c.Proven }) {
+		return remedies, nil
+	}
+	if omittable && !o.change.tool.Describe().Generates {
+		edits = o.text.Edits(pathsOf(cedes))
+	}
+	for index := range remedies {
+		remedies[index].Trial, remedies[index].Evidence.Fixable = api.TrialDryRun, len(edits) > 0
+	}
+	return remedies, edits
 }
 
 func suggestedRule(o *observation, c *conflict) string {
@@ -118,8 +135,8 @@ func waysToCede(o *observation, paths []fields.Path, omittable bool) []remedy {
 	case len(setting) > 0 && (!omittable || o.change.tool.Describe().Generates):
 		return setting
 	case len(setting) > 0 && o.Source.Renderer == "":
-		setting[0].Alternative = true
-		return append([]remedy{removal}, setting...)
+		setting[0].Aside = true
+		return append(setting, removal)
 	case len(setting) > 0:
 		removal.Alternative = true
 		return append(setting, removal)

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -94,7 +95,7 @@ func (r *Rehearsal) run(ctx context.Context, sandbox *kube.Writer) (failure stri
 			err = sandbox.Write(ctx, o.ref, forCopy(*command.write, before)).Err
 		}
 		if err != nil {
-			return message.Invalid.With(message.Evidence{Detail: o.redactor.quote(err)}).Message, kube.StatusOf(err).Code != 0 && ctx.Err() == nil
+			return message.CommandRefused.Say(message.Evidence{Detail: o.redactor.quote(err)}), kube.StatusOf(err).Code != 0 && ctx.Err() == nil
 		} else if command.deletes && read() != nil { // a finalizer waits for a controller
 			return "", false
 		}
@@ -115,11 +116,13 @@ func (r *Rehearsal) run(ctx context.Context, sandbox *kube.Writer) (failure stri
 	return "", true
 }
 
-// forCopy points a patch's tests of the object's version at the copy's.
+var stamps = regexp.MustCompile(`^/metadata/(generation|resourceVersion|managedFields/\d+/time)$`)
+
+// forCopy gives a patch's tests the copy's own versions and times, which no replay or seed keeps.
 func forCopy(write kube.Write, copied *unstructured.Unstructured) kube.Write {
 	if patch, isJSONPatch := write.Body.([]fields.Operation); isJSONPatch {
 		write.Body = seq.Map(patch, func(each fields.Operation) fields.Operation {
-			if each.Path == "/metadata/generation" || each.Path == "/metadata/resourceVersion" {
+			if each.Op == "test" && stamps.MatchString(each.Path) {
 				return fields.Test(each.Path, fields.At(copied, fields.AtPointer(copied.Object, each.Path)))
 			}
 			return each

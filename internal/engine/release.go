@@ -36,6 +36,14 @@ func patching(action message.Action, evidence message.Evidence, patch []fields.O
 	return remedy{Remedy: action.With(evidence), write: &kube.Write{Manager: "kubectl-patch", Patch: types.JSONPatchType, Body: patch}}
 }
 
+func isScalar(value any) bool {
+	switch value.(type) {
+	case string, bool, int64, float64:
+		return true
+	}
+	return false
+}
+
 // isReleasable is true of a force that a patch of the ownership record can stand in for.
 func isReleasable(o *observation, c *conflict) bool {
 	return c.Decision == api.DecisionForce && c.Effect == api.EffectBlocks && c.path != nil && o.Live != nil
@@ -57,7 +65,7 @@ func release(o *observation, conflicts []*conflict) []remedy {
 	var patch []fields.Operation
 	for index, c := range forced {
 		handover.Released[c.owner] = append(handover.Released[c.owner], c.path)
-		isShort := c.ValueState == api.ValueKnown && c.Live != nil && len(fields.JSON(c.Live)) <= longestTested
+		isShort := c.ValueState == api.ValueKnown && isScalar(c.Live) && len(fields.JSON(c.Live)) <= longestTested
 		if pointer := fields.Pointer(original.Object, c.path); index < testedValues && isShort && pointer != "" && c.OwnerAPIVersion == "" {
 			patch = append(patch, fields.Test(pointer, fields.At(original, c.path)))
 		}

@@ -34,6 +34,8 @@ type Evidence struct {
 	// Snippet is text to paste. It may have Placeholders in capitals, read Piped manifests, or go in a resource Unseen by us.
 	Snippet                     string
 	Placeholders, Piped, Unseen bool
+	// Fixable is set when `fix` makes the edit.
+	Fixable bool
 	// Might is set when the harm is not certain.
 	Might bool
 	// Context is the kubeconfig's name for the cluster, if that is known.
@@ -178,8 +180,8 @@ var (
 type Remedy struct {
 	Action   Action
 	Evidence Evidence
-	// Alternative is set when the remedy can replace those before it.
-	Alternative bool
+	// Alternative is set when the remedy can replace those before it, and Aside when one after it is the plan's.
+	Alternative, Aside bool
 	// Trial is empty for one that was not tried.
 	Trial api.Trial
 }
@@ -195,7 +197,7 @@ func Steps(context string, remedies ...Remedy) (steps []api.Step) {
 		step := api.Step{Text: action.text.Say(remedy.Evidence), Language: action.language, Code: action.snippet.Say(remedy.Evidence)}
 		if remedy.Alternative {
 			step.Text = "Or " + strings.ToLower(step.Text[:1]) + step.Text[1:]
-		} else {
+		} else if !remedy.Aside {
 			step.When = action.when
 		}
 		if step.When != "" && step.Language == "sh" {

@@ -63,6 +63,7 @@ var (
 	CannotCreate      = say("But without the field the manifest could no longer create the object on a new cluster: {{.Detail}}.")
 	HoldsOwnContent   = say("But the value is ceded whole or not at all, and it holds settings of yours that a new cluster would then lack.")
 	PlanFails         = say("But the plan for it failed in a sandbox. {{.Detail}}")
+	CommandRefused    = say("The server refuses its command: {{.Detail}}.")
 	StillConflicts    = say("The deploy still conflicts on {{codes .Names}}.")
 	LosesValue        = say("The deploy loses the live value of {{codes .Names}}.")
 	NeededAtFirst     = say("The value holds settings of yours too, which a new cluster still needs: set it only when the object is first created.")

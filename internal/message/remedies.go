@@ -23,7 +23,7 @@ var (
 
 // Ways to cede.
 var (
-	DeleteLines            = inChange(paste("Delete {{codes .Names}} from Git, by hand or with `ssa-preflight fix`:", "diff", "{{.Snippet}}"))
+	DeleteLines            = inChange(paste("Delete {{codes .Names}} from Git{{if .Fixable}}, by hand or with `ssa-preflight fix`{{end}}:", "diff", "{{.Snippet}}"))
 	DeleteByHand           = inChange(do("Delete {{codes .Names}} from {{code .File}} by hand; a YAML anchor or the layout keeps it from being a simple edit."))
 	RemoveFromSource       = inChange(do("Remove {{codes .Names}} from the source that renders this object."))
 	PatchOut               = inChange(paste("Remove {{codes .Names}} where it is set, or add this patch to the kustomization in {{code .File}}:", "yaml", "{{.Snippet}}"))
@@ -39,7 +39,10 @@ var (
 	IgnoreDifferencesEarly = inChange(paste("Add this to the Argo CD Application; both halves are needed. Argo CD may sync the merge before it has the rule, so in the same change give the field its live value.", "yaml", "{{.Snippet}}"))
 	IgnoreInFlux           = inChange(paste("Add this to the Flux Kustomization (kustomize-controller 1.9 or later).{{if .Unseen}} Then pass it with `--kustomization`, so that this check sees it.{{end}}", "yaml", "{{.Snippet}}"))
 	StopDeploying          = inChange(do("Take the whole object out of {{code .File}}, and use the one that the platform installs."))
-	CededTogether          = do("The steps for {{code .Field}} cover this object's other fields too.")
+	SetOnlyAtFirst         = inChange(do("Deploy {{codes .Names}} only when the object is first created, as a chart can with `.Release.IsInstall`. Do not just delete it: a new cluster needs your part of it."))
+	CedeApart              = inChange(do("Stop setting {{codes .Names}} here alone, in an overlay or a copy. {{code .File}} is shared with {{.Detail}}, which may need it."))
+	ForcedTogether         = do("The steps for {{code .Field}} take this object's other fields too.")
+	CededTogether          = do("The steps for {{code .Field}} cede this object's other fields too.")
 	CedeInKix              = inChange(paste("Set this on the resource in Kix.", "nix", "{{.Snippet}}"))
 )
 

@@ -122,9 +122,9 @@ func (entries Entries) Find(owner Owner) *Entry {
 	})
 }
 
-// Same reports whether both have the same owners, in one order and with the same times and fields.
+// Same reports whether both have the same owners, in one order and with the same fields.
 func (entries Entries) Same(others Entries) bool {
-	return slices.EqualFunc(entries, others, func(a, b *Entry) bool { return a.Owner == b.Owner && a.Time == b.Time && a.Fields().Equals(b.Fields()) })
+	return slices.EqualFunc(entries, others, func(a, b *Entry) bool { return a.Owner == b.Owner && a.Fields().Equals(b.Fields()) })
 }
 
 // Applied returns the entry that a manager's server-side applies maintain, or nil.

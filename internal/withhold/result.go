@@ -49,6 +49,9 @@ func (g *Guard) Result(result *api.Result) {
 		object.Message, object.InexactReason = g.Text(object.Message), g.Text(object.InexactReason)
 		g.each(object.Warnings)
 		g.steps(object.Steps)
+		if slices.ContainsFunc(object.Rewrites, func(each api.Rewrite) bool { return g.Holds(each.Text) }) {
+			object.Rewrites = nil
+		}
 		for index, blocker := range object.Blockers {
 			object.Blockers[index].Field = g.Text(blocker.Field)
 		}

@@ -45,7 +45,7 @@ type Blocker struct {
 	Owner   string `json:"owner,omitempty"`
 }
 
-// Rewrite replaces whole lines of a file. It counts bytes as an Edit does.
+// Rewrite puts a text in the place of a run of bytes in a file, which it counts as an Edit does.
 type Rewrite struct {
 	File   string `json:"file"`
 	Offset int    `json:"offset"`

@@ -1,0 +1,190 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight"
+)
+
+// commandsOf gives a part of the plan's commands, each of which must have been tried.
+func (o outcome) commandsOf(when preflight.When) (commands []string) {
+	o.Helper()
+	for _, step := range o.result().Plan {
+		if step.When == when && step.Command != "" {
+			equal(o.T, "the trial of "+step.Text, step.Trial, preflight.TrialSandbox)
+			commands = append(commands, strings.Split(step.Command, "\n")...)
+		}
+	}
+	if len(commands) == 0 || len(seq.Set(commands)) != len(commands) {
+		o.Fatalf("the plan has no command for %s, or one twice:\n%.6000s", when, o.stdout)
+	}
+	return commands
+}
+
+func (w *world) paste(commands []string) {
+	w.Helper()
+	w.exec("", "sh", "-ec", strings.Join(commands, "\n")).exits(0)
+}
+
+// pasteAgain holds the commands to changing none of the objects.
+func (w *world) pasteAgain(commands []string, documents ...string) {
+	w.Helper()
+	versions := func() string {
+		return fmt.Sprint(seq.Map(w.liveForms(documents...), (*unstructured.Unstructured).GetResourceVersion))
+	}
+	before := versions()
+	w.exec("", "sh", "-c", strings.Join(commands, "\n"))
+	equal(w.T, "the versions after another run", versions(), before)
+}
+
+func (w *world) liveForms(documents ...string) []*unstructured.Unstructured {
+	return seq.Map(w.decode(documents...), func(object *unstructured.Unstructured) *unstructured.Unstructured { return w.get(w.exact(object)) })
+}
+
+func (w *world) exact(object *unstructured.Unstructured) string {
+	encoded, err := object.MarshalJSON()
+	w.ok(err)
+	return string(encoded)
+}
+
+func TestPlanWorksWhenPasted(t *testing.T) {
+	needKubectl(t)
+	w := newWorld(t)
+	situations, _ := w.play("remedies")
+	manifests := seq.Map(situations, func(each situation) string { return w.read("k8s/" + each.name + ".yaml") })
+	w.run("snapshot", "k8s", "--field-manager", "deployer", "--output", "snapshot.json").exits(0)
+
+	var commands []string
+	for _, mode := range []string{"--cluster=live", "--cluster=mirror", "--state=snapshot.json"} {
+		ran := w.check(mode, "k8s", "--field-manager", "deployer", "-n", "$NS").exits(1)
+		for _, each := range situations {
+			objects := seq.Where(ran.result().Objects, func(o preflight.ObjectResult) bool { return o.File == "k8s/"+each.name+".yaml" })
+			equal(t, each.name+" with "+mode, digest(objects), each.want)
+		}
+		if found := ran.commandsOf(preflight.WhenBeforeMerge); commands == nil {
+			commands = found
+		} else if !slices.Equal(found, commands) {
+			t.Errorf("%s gives other commands:\n%s", mode, strings.Join(found, "\n"))
+		}
+	}
+	for _, command := range commands {
+		contains(t, command, " --context ssa-preflight-sandbox ")
+		equal(t, "the namespace in "+command, strings.Contains(command, " -n "+w.namespace+" "), !strings.Contains(command, "clusterroles"))
+	}
+
+	content := func() string {
+		return fmt.Sprint(seq.Map(w.liveForms(manifests...), func(object *unstructured.Unstructured) any {
+			object.SetManagedFields(nil)
+			object.SetResourceVersion("")
+			return object.Object
+		}))
+	}
+	before := content()
+	w.paste(commands)
+	equal(t, "the objects, but for their owners", content(), before)
+	w.pasteAgain(commands, manifests...)
+	edited := ownership.EntriesOf(w.get(deployment("edited", "", 0))).Find(ownership.Owner{Manager: "kubectl-edit", Operation: ownership.Update})
+	equal(t, "what the editor still owns", fmt.Sprint(edited.Leaves()), `[.spec.template.spec.containers[name="app"].workingDir]`)
+
+	w.check("k8s", "--field-manager", "deployer").exits(0)
+	w.exec("", "kubectl", "apply", "--server-side", "--field-manager=deployer", "-f", "k8s").exits(0)
+	w.pasteAgain(commands, manifests...)
+	equal(t, "the probe's timeout", w.value(deployment("probed", "", 0), `.spec.template.spec.containers[name="app"].readinessProbe.timeoutSeconds`), any(int64(9)))
+}
+
+func TestPlanLeavesAnObjectThatHasChanged(t *testing.T) {
+	needKubectl(t)
+	w := newWorld(t)
+	manifests := []string{deployment("edited", "web:1", 2), deployment("scaled", "web:1", 2), deployment("taken", "web:1", 2)}
+	w.apply("deployer", manifests...)
+	w.setImage("kubectl-edit", "edited", "web:fix")
+	w.setImage("kubectl-edit", "taken", "web:fix")
+	w.scale("kubectl", "scaled", 5)
+	commands := w.check(w.write("k8s.yaml", manifests...), "--field-manager", "deployer").exits(1).commandsOf(preflight.WhenBeforeMerge)
+	w.setImage("kubectl-edit", "edited", "web:another-fix")
+	w.setImage("release-bot", "taken", "web:3")
+	w.scale("kubectl", "scaled", 9)
+	w.pasteAgain(commands, manifests...)
+}
+
+func TestPlanRecreatesOnce(t *testing.T) {
+	needKubectl(t)
+	w := newWorld(t)
+	const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [%s], resources: {requests: {storage: 1Gi}}}}"
+	set := func(service string) string {
+		return strings.Replace(deployment("db", "db:1", 1), "Deployment", "StatefulSet", 1) + "  serviceName: " + service + "\n"
+	}
+	w.apply("deployer", job("old", ""), set("old"), fmt.Sprintf(claim, "ReadWriteOnce"))
+	ran := w.check(w.write("k8s.yaml", job("new", ""), set("new"), fmt.Sprintf(claim, "ReadWriteMany")), "--field-manager", "deployer").exits(1).
+		says("the deploy runs the Job again", "`spec.serviceName` cannot change", "Its Pods keep running", "Do not delete it")
+	commands := ran.commandsOf(preflight.WhenAtDeploy)
+	equal(t, "the commands", len(commands), 2)
+	contains(t, commands[1], "--cascade=orphan") // which waits for a garbage collector, and this server has none
+
+	w.paste(commands[:1])
+	w.apply("deployer", job("new", ""))
+	w.pasteAgain(commands[:1], job("new", ""))
+}
+
+func TestPlanKeepsWhatIsCeded(t *testing.T) {
+	needKubectl(t)
+	w := newWorld(t)
+	w.apply("deployer", deployment("unscaled", "web:1", 4), hpa("unscaled", 2))
+	ran := w.check(w.write("unscaled.yaml", deployment("unscaled", "web:1", 0)), "--field-manager", "deployer").exits(0)
+	w.paste(ran.commandsOf(preflight.WhenBeforeMerge))
+	w.pasteAgain(ran.commandsOf(preflight.WhenBeforeMerge), deployment("unscaled", "", 0))
+	w.apply("deployer", deployment("unscaled", "web:1", 0))
+	equal(t, "the count after the hand-over", w.value(deployment("unscaled", "", 0), ".spec.replicas"), any(int64(4)))
+
+	probed := func(handler string, replicas int) string {
+		return deployment("web", "web:1", replicas) + "          readinessProbe: {" + handler + "}\n"
+	}
+	w.exec("", "kubectl", "apply", "-f", w.write("web.yaml", deployment("web", "web:1", 2), hpa("web", 2))).exits(0)
+	w.scale("kube-controller-manager", "web", 5)
+	commands := w.check("web.yaml", "--deployer", "kubectl-client-side").exits(1).commandsOf(preflight.WhenBeforeMerge)
+	w.paste(commands)
+	w.pasteAgain(commands, deployment("web", "", 0))
+	w.exec("", "kubectl", "apply", "-f", w.write("web.yaml", deployment("web", "web:1", 0))).exits(0)
+	equal(t, "the count after a client-side apply", w.value(deployment("web", "", 0), ".spec.replicas"), any(int64(5)))
+
+	// A client-side apply removes nothing for its owners, so there the command swaps the field itself.
+	w.patch("kubectl-edit", probed("exec: {command: [a]}", 0))
+	commands = w.check(w.write("web.yaml", probed("tcpSocket: {port: 80}", 0)), "--deployer", "kubectl-client-side").exits(1).commandsOf(preflight.WhenBeforeMerge)
+	w.paste(commands)
+	w.pasteAgain(commands, deployment("web", "", 0))
+	w.exec("", "kubectl", "apply", "-f", "web.yaml").exits(0)
+}
+
+// The refusal has two causes, and the plan clears one.
+func TestPlanThatFailsItsTrialIsNotGiven(t *testing.T) {
+	w := newWorld(t)
+	probed := func(image, handler string) string {
+		return deployment("web", image, 2) + "          readinessProbe: {" + handler + "}\n"
+	}
+	w.apply("deployer", deployment("web", "web:1", 2))
+	w.patch("kubectl-edit", probed("web:fix", "exec: {command: [a]}"))
+	relabelled := strings.ReplaceAll(probed("web:2", "tcpSocket: {port: 80}"), "{app: web}", "{app: web, tier: front}")
+	ran := w.check(w.write("web.yaml", relabelled), "--field-manager", "deployer").exits(1).
+		finds("Deployment web conflict force-refused", "- "+imageField+" kubectl-edit blocks review")
+	lacks(t, ran.stdout, "kubectl patch")
+}
+
+func TestRefusalsNameTheirWayOut(t *testing.T) {
+	w := newWorld(t)
+	w.apply("deployer", deployment("web", "web:1", 2))
+	w.check(w.write("twice.yaml", deployment("web", "web:1", 2)+"          env: [{name: A, value: a}, {name: A, value: b}]"), "--field-manager", "deployer").
+		exits(1).says("The list `env` has `[name=\\\"A\\\"]` twice")
+
+	w.ok(w.send(kube.Apply("argocd-controller", nil, true), deployment("web", "web:1", 2)+"          readinessProbe: {exec: {command: [a]}}"))
+	ran := w.check(w.write("probed.yaml", deployment("web", "web:1", 2)+"          readinessProbe: {tcpSocket: {port: 80}}"), "--field-manager", "deployer").
+		exits(1).says("Argo CD keeps writing `exec`")
+	lacks(t, ran.stdout, "kubectl patch")
+}
