@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -59,12 +60,6 @@ func TestReadmeShowsTheRealReport(t *testing.T) {
 	contains(t, readme, "go run ./cmd/ssa-preflight "+command+"\n")
 	w.run(strings.Fields(command)...).exits(1).says("CEDE  .spec.replicas", "FORCE", "Kubernetes v1.37.")
 
-	shown := 0
-	for line := range strings.Lines(w.run(strings.Fields(command + " --format markdown")...).exits(1).stdout) {
-		if strings.HasPrefix(line, "|") || strings.HasPrefix(line, "Checked") {
-			shown++
-			contains(t, readme, "> "+line)
-		}
-	}
-	equal(t, "the number of lines compared", shown, 5)
+	unfolded, _, _ := strings.Cut(w.run(strings.Fields(command+" --format markdown")...).exits(1).stdout, "\n\n<details>")
+	contains(t, regexp.MustCompile(`(?m)^> ?`).ReplaceAllString(readme, ""), unfolded)
 }

@@ -57,7 +57,7 @@ func TestLossOfDataOutlastsTheCut(t *testing.T) {
 		deletions = append(deletions, removal(fmt.Sprint("routine-", index), api.FateDeleted))
 	}
 	got := commentOn(t, api.VerdictPass, MarkdownOptions{MaxBytes: 3000}, append(slices.Clip(deletions), removal("a|<b>", api.FateDeleted, api.HazardDataLoss))...)
-	if len(got) > 3000 || !strings.Contains(got, "Data at risk") || !strings.Contains(got, "deletion rows") || strings.Contains(got, "harms a|<b>") {
+	if len(got) > 3000 || !strings.Contains(got, "data is destroyed") || !strings.Contains(got, "of 3001 details") || strings.Contains(got, "harms a|<b>") {
 		t.Error(got)
 	}
 }

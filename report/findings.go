@@ -93,7 +93,15 @@ func warned(result *api.Result) []group {
 }
 
 func (g group) titles() string {
-	return plain.Codes(seq.Map(seq.Unique(g.objects, api.ObjectResult.Title), api.ObjectResult.Title))
+	return someOf(seq.Map(seq.Unique(g.objects, api.ObjectResult.Title), api.ObjectResult.Title))
+}
+
+// someOf lists names, and says where the rest are if it leaves any out.
+func someOf(names []string) string {
+	if len(names) > plain.LongestList {
+		return plain.Codes(names) + ", which `--format json` lists"
+	}
+	return plain.Codes(names)
 }
 
 // excludeRules are offered for what will stay unchecked however often the check runs.

@@ -3,6 +3,7 @@ package report
 import (
 	"encoding/json"
 	"io"
+	"maps"
 	"os"
 	"regexp"
 	"strings"
@@ -63,7 +64,7 @@ func TestMarkdownDropsWholeBlocks(t *testing.T) {
 			t.Errorf("at %d a block is left open:\n%s", limit, text)
 		case !strings.Contains(text, "Left out") && !strings.Contains(text, ": created"):
 			t.Errorf("at %d it drops blocks without a word:\n%s", limit, text)
-		case limit > 3000 && !strings.Contains(text, "| **cede** |"):
+		case limit > 3000 && !strings.Contains(text, "| **cede**: "):
 			t.Errorf("at %d the table is gone:\n%s", limit, text)
 		}
 	}
@@ -76,5 +77,42 @@ func TestColorOnlyAddsColor(t *testing.T) {
 	}
 	if stripped := regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(colored.String(), ""); stripped == colored.String() || stripped != uncolored.String() {
 		t.Error(colored.String())
+	}
+}
+
+func TestLabelsTellFilesApart(t *testing.T) {
+	want := map[string]string{"a.yaml": "a.yaml", "x/y/web/a.yaml": "y/web/a.yaml", "x/z/web/a.yaml": "z/web/a.yaml", "web/a.yaml": "web/a.yaml", "x/db/a.yaml": "db/a.yaml"}
+	result := &api.Result{}
+	for file := range want {
+		result.Objects = append(result.Objects, api.ObjectResult{File: file}, api.ObjectResult{File: file})
+	}
+	if got := labelsOf(result); !maps.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestOnlyAPassWithNothingToWorryAboutIsGreen(t *testing.T) {
+	blocks := []api.Conflict{{Effect: api.EffectBlocks, Existing: true}}
+	for want, object := range map[string]api.ObjectResult{
+		"### ✅ Passed: no conflicts\n": {},
+		"### ⚠️ Passed with a warning: no conflicts, 1 hazard (a live value is reset)\n": {Hazards: []api.Hazard{{Code: api.HazardReset}}},
+		"### ⚠️ Passed: 1 conflict will stop the deploy\n":                               {Conflicts: blocks},
+		"### ⚠️ Passed: no new conflicts, 1 older finding stands; the deploy will fail":  {Conflicts: blocks, Untouched: true},
+	} {
+		var got strings.Builder
+		if err := Markdown(&got, &api.Result{Verdict: api.VerdictPass, Objects: []api.ObjectResult{object}}, MarkdownOptions{}); err != nil || !strings.HasPrefix(got.String(), want) {
+			t.Errorf("want %q in:\n%s", want, got.String())
+		}
+	}
+}
+
+func TestSandboxVersionIsNotGivenAsTheClusters(t *testing.T) {
+	for want, target := range map[string]api.Target{
+		"a fresh copy of the live cluster (Kubernetes v1.34.3)": {Cluster: "mirror", Copied: true, ServerVersion: "v1.37.2", ClusterVersion: "v1.34.3"},
+		"saved state (the sandbox runs Kubernetes v1.37.2)":     {Cluster: "embedded", Copied: true, ServerVersion: "v1.37.2"},
+	} {
+		if got := against(target, "1 object", false); !strings.Contains(got, want) {
+			t.Errorf("%q lacks %q", got, want)
+		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -82,10 +83,10 @@ func (w markdownWriter) row(objects [][]finding) string {
 	}
 	holder, outcome := cmp.Or(first.holder, "–"), first.outcome
 	if len(seq.Unique(objects, func(own []finding) string { return own[0].holder })) > 1 {
-		holder = "the first by " + holder
+		holder = "for example " + holder
 	}
 	if first.detail != "" && len(seq.Unique(objects, func(own []finding) string { return own[0].detail })) > 1 {
-		outcome += "; for the first:"
+		outcome += ", for example:"
 	}
 	for _, each := range shown {
 		if each.field != "" {
@@ -120,7 +121,11 @@ func (w markdownWriter) findings() []finding {
 			own = append(own, w.ofConflict(object, conflict))
 		}
 		for _, hazard := range seq.Where(object.Hazards, func(h api.Hazard) bool { return !object.IsOld(h.Existing) }) {
-			own = append(own, ofHazard(w.link(object, hazard.Line), hazard))
+			if disputed := slices.IndexFunc(own, func(f finding) bool { return f.field == hazard.Field }); hazard.Code == api.HazardFight && disputed >= 0 {
+				own[disputed].outcome = "**overwritten**, and then changed back, over and over"
+			} else {
+				own = append(own, ofHazard(w.link(object, hazard.Line), hazard))
+			}
 		}
 		if object.Status == api.StatusUnchecked {
 			own = append(own, finding{likeness: likeness{unknown, string(object.Cause), "**not checked**", ""}, object: w.link(object, object.Line), detail: md.Prose(object.Message)})
@@ -148,6 +153,8 @@ func (w markdownWriter) ofConflict(object api.ObjectResult, c api.Conflict) find
 	}
 	if c.ApprovedUntil != "" {
 		like.advice = "**force**: approved"
+	} else if c.Decision == api.DecisionForce && c.OwnerClass == string(ownership.Person) && !c.OwnershipOnly {
+		like.advice += ", or copy the live value into Git"
 	}
 	date, _, _ := strings.Cut(c.Time, "T")
 	if c.Decision == api.DecisionCede { // it writes all the time

@@ -75,7 +75,7 @@ func unitTally(result *api.Result, targets []api.Target) string {
 	}
 	var parts counted
 	if len(troubled) > 0 {
-		parts = counted{fmt.Sprintf("%d with findings (%s)", len(troubled), plain.Codes(troubled))}
+		parts = counted{fmt.Sprintf("%d with findings (%s)", len(troubled), someOf(troubled))}
 	}
 	parts.add(removed, "removed", "removed")
 	parts.add(unchecked, "not checked in full", "not checked in full")
@@ -99,7 +99,7 @@ func notes(result *api.Result) []string {
 		if len(result.Targets) == 1 {
 			return alike[0].text
 		}
-		return plain.Codes(seq.Map(alike, func(note noted) string { return note.target })) + ": " + alike[0].text
+		return someOf(seq.Map(alike, func(note noted) string { return note.target })) + ": " + alike[0].text
 	}))
 }
 

@@ -2,19 +2,15 @@ package amend
 
 import (
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/aymanbagabas/go-udiff"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // draft is the files as they are, and as the edits leave them.
@@ -137,34 +133,4 @@ func (e *effect) isOn(built *unstructured.Unstructured, all []*unstructured.Unst
 		return other.GetKind() == subject.GetKind() && other.GetName() == subject.GetName()
 	}
 	return isNamesake(built) && (built.GetNamespace() == subject.GetNamespace() || len(seq.Where(all, isNamesake)) == 1)
-}
-
-// loneSetting is a line that holds no more than a key and a number, a switch, a name or nothing.
-var loneSetting = regexp.MustCompile(`^[\s-]*(name: \S+|[\w./-]+:\s*([\d.]+\w{0,2}|true|false|null|\{}|\[])?)\s*(#.*)?\s*$`)
-
-// record gives the object its files' edits. A diff has no context, since the lines around may hold credentials.
-func (d *draft) record(n *Need, chosen way) {
-	var remedies []message.Remedy
-	for _, ofFile := range seq.Group(chosen, func(e edit) string { return e.file }) {
-		file := ofFile[0].file
-		text := d.originals[file]
-		edits, isPlain := udiff.Lines(text, d.edited[file]), n.Manifest.GetKind() != "Secret"
-		for _, each := range edits {
-			old := text[each.Start:each.End]
-			parts := []udiff.Edit{{End: len(old), New: each.New}}
-			if slices.ContainsFunc(slices.Collect(strings.Lines(old)), func(line string) bool { return !loneSetting.MatchString(line) }) {
-				parts, isPlain = udiff.Strings(old, each.New), false // what stays on those lines is not repeated
-			}
-			for _, part := range parts {
-				n.Result.Rewrites = append(n.Result.Rewrites, api.Rewrite{File: file, Offset: each.Start + part.Start, Length: part.End - part.Start, Text: part.New})
-			}
-		}
-		diff, err := udiff.ToUnified("a/"+file, "b/"+file, text, edits, 0)
-		if isPlain && err == nil {
-			remedies = append(remedies, message.Amend.With(message.Evidence{Snippet: strings.TrimSpace(strings.ReplaceAll(diff, "\r", ""))}))
-		} else {
-			remedies = append(remedies, message.AmendUnseen.With(message.Evidence{File: file, Snippet: ofFile[0].snippet, Names: seq.Map(n.Paths, fields.Path.String)}))
-		}
-	}
-	n.lead(remedies...)
 }

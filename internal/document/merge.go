@@ -107,9 +107,16 @@ func (e *editor) nextEdit(mapping, wanted *yaml.Node) (span Span, replacement st
 func (e *editor) extend(parent, addition *yaml.Node) (span Span, replacement string, needed bool) {
 	last := len(parent.Content) - len(addition.Content)
 	if parent.Style&yaml.FlowStyle == 0 {
-		end := e.blockEntry(parent, last, nil).End
-		line := e.text[e.lineStart(parent.Content[last].Line):]
-		return Span{end, end}, e.block(addition, len(line)-len(strings.TrimLeft(line, " "))), true
+		depth := func(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
+		end, indent := e.blockEntry(parent, last, nil).End, depth(e.text[e.lineStart(parent.Content[last].Line):])
+		// What looks like a comment there may be the end of a text in the last entry.
+		for line := range strings.Lines(e.text[end:]) {
+			if depth(line) <= indent {
+				break
+			}
+			end += len(line)
+		}
+		return Span{end, end}, e.block(addition, indent), true
 	}
 	inline := fields.JSON(decoded(addition))
 	if inline = inline[1 : len(inline)-1]; last < 0 {

@@ -110,4 +110,4 @@ var (
 )
 
 // Subject opens a step of the plan.
-var Subject = say("{{codes .Names}}{{with .Detail}} in {{.}}{{end}}")
+var Subject = say("{{codes .Names}}{{if .Unseen}} (the details list them){{end}}{{with .Detail}} in {{.}}{{end}}")

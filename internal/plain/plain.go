@@ -95,11 +95,13 @@ func Count(number int, noun string) string {
 	return fmt.Sprintf("%d %s", number, noun)
 }
 
+// LongestList is the most names that List gives in full.
+const LongestList = 4
+
 // List joins names for a sentence, and counts those past the first few.
 func List(names []string) string {
-	const most = 4
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
+	if len(names) > LongestList {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:LongestList-1], ", "), len(names)-LongestList+1)
 	}
 	if last := len(names) - 1; last > 0 {
 		return strings.Join(names[:last], ", ") + " and " + names[last]

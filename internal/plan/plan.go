@@ -128,5 +128,5 @@ func clustersOf(result *api.Result) map[string]string {
 func subject(alike []need, roots map[string]string) string {
 	titles := seq.Unique(seq.Map(alike, func(n need) string { return plain.Shorten(n.title, 200) }), strings.Clone)
 	places := seq.Set(seq.Pick(alike, func(n need) (string, bool) { return roots[n.target], roots[n.target] != "" }))
-	return message.Subject.Say(message.Evidence{Names: titles, Detail: plain.Codes(places)})
+	return message.Subject.Say(message.Evidence{Names: titles, Unseen: len(titles) > plain.LongestList, Detail: plain.Codes(places)})
 }
