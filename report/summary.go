@@ -105,6 +105,9 @@ func Headline(result *api.Result) string {
 		add(counts.Overwrites, "conflict will be overwritten silently", "conflicts will be overwritten silently")
 	}
 	add(counts.Rejected, "object is rejected", "objects are rejected")
+	if counts.Rejected > 0 && counts.Blocks == 0 && result.Command != api.CommandDrift {
+		findings[len(findings)-1] += " and will stop the deploy"
+	}
 	if len(findings) == 0 && result.Verdict == api.VerdictPass {
 		findings = append(findings, allClear(result, counts))
 	}

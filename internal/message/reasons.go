@@ -98,7 +98,7 @@ var (
 	GoneAutoscaler  = say("an autoscaler that is gone")
 	SameDeployer    = say("this same deployer, under another name or in an earlier mode")
 	ControllerOf    = say("the controller of {{.Controller}}")
-	CommandOrScript = say("kubectl {{.Name}}, likely run by a pipeline")
+	CommandOrScript = say("a likely pipeline (kubectl {{.Name}})")
 	AddOnManager    = say("the platform's add-on manager")
 	SetBy           = say("{{code .Field}}, set by {{code .Manager}}")
 	ServerDefault   = say("{{code .Field}}, a default that the server filled in")

@@ -12,7 +12,7 @@ var (
 	FindPurpose     = inquire("Find out why {{.Who}} writes {{codes .Names}}, and whether it can be told not to.")
 	FindController  = inquire("Find out whether the controller of {{code .Controller}} manages {{codes .Names}}.")
 	FindWriter      = inquire("Find out what runs under the name {{code .Manager}}. If it keeps writing {{codes .Names}}, reconfigure it or take the field out of Git; if not, add a force rule.")
-	ChooseSource    = inquire("Decide whether Git or {{.Who}} should set {{codes .Names}}, and take it out of the other.")
+	ChooseSource    = inquire("Decide whether Git or {{.Who}} should set {{codes .Names}}, and stop the other from setting it.")
 	SettleWithOwner = inquire("Git can neither drop {{codes .Names}} nor safely take it from {{.Who}}. Settle it with whoever runs that.")
 	FindAutoscaler  = inquire("See whether an autoscaler still targets it. If one does, take `replicas` out of Git; if not, add a force rule.")
 	SupplyValue     = beforeMerge(do("Give the deploy the live value of {{codes .Names}}, or take the field out of Git. If Git's value is the right one, add a force rule."))
