@@ -224,7 +224,7 @@ func TestDeployersThatRecreateOrReplace(t *testing.T) {
 	}
 	w.check(w.write("web.yaml", deployment("web", "web:1", 0)), "--application", application("syncPolicy: {syncOptions: [Replace=true]}")).exits(0).
 		finds("Deployment web configured", "! reset .spec.replicas").says(`"inexact": true`, "ignoreDifferences")
-	w.run("check", "web.yaml", "--application", "app.yaml").exits(0).says("Passed with a warning: no conflicts, 1 hazard (a live value is reset), 1 answer is inexact")
+	w.run("check", "web.yaml", "--application", "app.yaml").exits(0).says("Warning: no conflicts, 1 hazard (`Deployment ", "/web`: replicas drop to 1), 1 answer is inexact")
 	w.check("web.yaml", "--application", application("ignoreDifferences: [{jqPathExpressions: ['.spec.[[']}]")).exits(2).says(".spec.[[")
 	w.check(repository+"/examples/chart", "--application", application("source: {helm: {releaseName: named, valueFiles: [prod.yaml]}}")).exits(0).
 		says(`"name": "named"`, "`spec.source.helm.valueFiles`")

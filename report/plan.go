@@ -18,8 +18,8 @@ var (
 		api.WhenBeforeMerge: "Before the merge", api.WhenInThisChange: "In this change", api.WhenAtDeploy: "At the deploy", api.WhenAfterDeploy: "After the deploy",
 	}
 	trials = map[api.Trial]string{
-		api.TrialSandbox: "Tried on a copy of the cluster, where the deploy then got past it.",
-		api.TrialDryRun:  "Tried in a dry run, where the live value stayed.",
+		api.TrialSandbox: "Tried with the deploy on a copy of the cluster, and it works.",
+		api.TrialDryRun:  "Tried in a dry run: the live value stays.",
 		api.TrialUntried: "Not tried.",
 	}
 )
@@ -37,6 +37,11 @@ func lacksContext(result *api.Result, steps []api.PlanStep) bool {
 		slices.ContainsFunc(result.Targets, func(target api.Target) bool { return target.Cluster != "" && target.Context == "" })
 }
 
+// isFromFile is true of a check that would not see what a command has changed.
+func isFromFile(result *api.Result) bool {
+	return slices.ContainsFunc(result.Targets, func(target api.Target) bool { return target.Copied && target.Cluster != "mirror" })
+}
+
 func stepsFor(p plan.Plan, older bool) []api.PlanStep {
 	return seq.Where(p.Steps, func(step api.PlanStep) bool { return step.Existing == older })
 }
@@ -44,8 +49,11 @@ func stepsFor(p plan.Plan, older bool) []api.PlanStep {
 func (w markdownWriter) planned() []section {
 	own := stepsFor(w.plan, false)
 	top, rest := section{what: "steps", head: heading("Plan"), few: shownSteps, first: 1}, folded("further steps", plain.Count(len(own)-shownSteps, "more step"), 3)
+	if slices.ContainsFunc(own, func(step api.PlanStep) bool { return step.When == api.WhenBeforeMerge && step.Command != "" }) && w.result.Verdict == api.VerdictFail {
+		top.foot = "Then run the check again" + map[bool]string{true: ", on a new copy of the state"}[isFromFile(w.result)] + ".\n\n"
+	}
 	if lacksContext(w.result, own) {
-		top.foot = "<sub>" + currentContext + "</sub>\n\n"
+		top.foot += "<sub>" + currentContext + "</sub>\n\n"
 	}
 	for index, step := range own {
 		list := &top
@@ -79,7 +87,7 @@ func (w markdownWriter) code(language, code string) string {
 		code = code[:strings.LastIndex(code[:longestCode], "\n")+1]
 		note = fmt.Sprintf("**%d of these %d lines do not fit here.** %s\n\n", lines-strings.Count(code, "\n"), lines, w.whereTheRestIs())
 	}
-	return fmt.Sprintf("<details><summary>%s</summary>\n\n%s\n\n</details>\n\n%s", plain.Count(lines, "line"), md.Fence(language, code), note)
+	return fmt.Sprintf("<details><summary>Show the %s</summary>\n\n%s\n\n</details>\n\n%s", plain.Count(lines, "line"), md.Fence(language, code), note)
 }
 
 func (w *textWriter) plan() {

@@ -143,7 +143,7 @@ func (w markdownWriter) findings() []finding {
 }
 
 var glosses = map[api.Decision]string{
-	api.DecisionCede: "leave it to its holder", api.DecisionForce: "let Git take it", api.DecisionReview: "a person must decide",
+	api.DecisionCede: "stop setting it in Git", api.DecisionForce: "let Git take it", api.DecisionReview: "a person must decide",
 }
 
 func (w markdownWriter) ofConflict(object api.ObjectResult, c api.Conflict) finding {
@@ -172,7 +172,7 @@ func isRefused(object api.ObjectResult) bool {
 
 var refusals = map[api.Cause]string{
 	api.CauseParse: "the file cannot be read", api.CauseRender: "it does not render", api.CauseAdmission: "a policy refuses it",
-	api.CauseClash: "this live field clashes with the manifest", api.CauseImmutable: "this field cannot change",
+	api.CauseClash: "this old field stays, and clashes with what Git now sets", api.CauseImmutable: "this field cannot change",
 	api.CauseUnknownField: "it has an unknown field", api.CauseUnknownKind: "the cluster lacks its kind",
 	api.CauseNamespaceMissing: "its namespace does not exist", api.CauseForceRefused: "it is refused even if forced",
 }
@@ -204,7 +204,7 @@ func (w markdownWriter) ofRefusal(object api.ObjectResult) []finding {
 }
 
 func ofHazard(object string, h api.Hazard) finding {
-	like := likeness{rank: hazardous, outcome: "⚠️&nbsp;**" + md.Prose(cmp.Or(harms[h.Code], "hazard")) + "** <sub>(" + md.Prose(string(h.Code)) + ")</sub>"}
+	like := likeness{rank: hazardous, outcome: "⚠️&nbsp;**" + md.Prose(harmOf(h)) + "**"}
 	if h.Code == api.HazardDataLoss {
 		like.rank = lossOfData
 	}

@@ -113,11 +113,7 @@ func Headline(result *api.Result) string {
 	}
 	findings.addDeletions(result, counts)
 	add(counts.Unchecked, "object could not be checked", "objects could not be checked")
-	if harms := harmsIn(result); harms != "" {
-		add(counts.Hazards, "hazard ("+harms+")", "hazards ("+harms+")")
-	} else {
-		add(counts.Hazards, "hazard", "hazards")
-	}
+	findings.addHazards(result, counts)
 	add(counts.Pending, "change not yet deployed", "changes not yet deployed")
 	add(counts.Existing, "older finding stands", "older findings stand")
 
@@ -141,10 +137,8 @@ func Headline(result *api.Result) string {
 		clauses = append(clauses, "a rule approves the takeover, and the deploy fails until the plan is followed")
 	}
 	word := map[api.Verdict]string{api.VerdictPass: "Passed", api.VerdictFail: "Failed"}[result.Verdict]
-	if isAlarming(result) {
+	if isAlarming(result) || (passed && counts.Hazards > 0) {
 		word = "Warning"
-	} else if passed && counts.Hazards > 0 {
-		word = "Passed with a warning"
 	}
 	if passed && len(atRisk) > 0 {
 		clauses = append(clauses, "`--fail-on data-loss` would stop it")
@@ -157,37 +151,6 @@ func isGreen(result *api.Result) bool {
 	counts := Count(result)
 	harms := counts.Blocks + counts.Overwrites + counts.Rejected + counts.Unchecked + counts.Hazards + counts.Drift
 	return result.Verdict == api.VerdictPass && harms == 0 && !leavesOutAChange(result) && !isAlarming(result) && !slices.ContainsFunc(result.Objects, failedBefore)
-}
-
-// harms say in a few words what each hazard does.
-var harms = map[api.HazardCode]string{
-	api.HazardAutoscaled:      "Git pins what an autoscaler decides",
-	api.HazardReset:           "a live value is reset",
-	api.HazardSilentOverwrite: "a Secret's value is overwritten",
-	api.HazardLingers:         "something removed from Git stays live",
-	api.HazardCollateral:      "someone else's settings are removed",
-	api.HazardOrder:           "the first deploy may fail",
-	api.HazardDuplicate:       "an object is defined twice",
-	api.HazardCeded:           "Git sets a field that it has ceded",
-	api.HazardPruned:          "a field is deleted",
-	api.HazardFight:           "two tools will fight over a field",
-	api.HazardNeedlessForce:   "the deploy forces for no reason",
-	api.HazardDataLoss:        "data is destroyed",
-	api.HazardInUse:           "something in use is deleted",
-	api.HazardShared:          "two deploys claim one object",
-	api.HazardWiped:           "another pipeline's fields are wiped",
-	api.HazardRecreated:       "an object is deleted and created again",
-}
-
-// harmsIn leaves out a loss of data, with which the line opens.
-func harmsIn(result *api.Result) string {
-	hazards := seq.Flat(deletionsOf(result, false), func(d api.Deletion) []api.Hazard { return d.Hazards })
-	for _, object := range result.Objects {
-		hazards = append(hazards, seq.Where(object.Hazards, func(h api.Hazard) bool { return !object.IsOld(h.Existing) })...)
-	}
-	return plain.List(seq.Unique(seq.Pick(hazards, func(h api.Hazard) (string, bool) {
-		return cmp.Or(harms[h.Code], string(h.Code)), h.Code != api.HazardDataLoss
-	}), strings.Clone))
 }
 
 func failedBefore(object api.ObjectResult) bool {

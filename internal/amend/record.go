@@ -34,11 +34,12 @@ func (d *draft) record(n *Need, chosen way) {
 				n.Result.Rewrites = append(n.Result.Rewrites, api.Rewrite{File: file, Offset: each.Start + part.Start, Length: part.End - part.Start, Text: part.New})
 			}
 		}
+		evidence := message.Evidence{File: file, Names: seq.Set(seq.Map(n.Paths, fields.Label)), Detail: ofFile[0].means.String(), Snippet: ofFile[0].snippet}
 		if isPlain {
-			diff := strings.TrimSuffix(strings.ReplaceAll(diffOf(file, text, edits, n.Unit.SafeValues), "\r", ""), "\n")
-			remedies = append(remedies, message.Amend.With(message.Evidence{Snippet: diff}))
+			evidence.Snippet = strings.TrimSuffix(strings.ReplaceAll(diffOf(file, text, edits, n.Unit.SafeValues), "\r", ""), "\n")
+			remedies = append(remedies, message.Amend.With(evidence))
 		} else {
-			remedies = append(remedies, message.AmendUnseen.With(message.Evidence{File: file, Snippet: ofFile[0].snippet, Names: seq.Map(n.Paths, fields.Path.String)}))
+			remedies = append(remedies, message.AmendUnseen.With(evidence))
 		}
 	}
 	n.lead(remedies...)

@@ -29,6 +29,8 @@ type edit struct {
 	// snippet is merged in, after the fields that removes finds have gone.
 	snippet string
 	removes func(content map[string]any) []fields.Path
+	// means says what sort of edit it is.
+	means message.Code
 	// effect is what a build of the folder must show. There is none for an edit that no kustomization comes after.
 	effect *effect
 }
@@ -66,27 +68,34 @@ func (d *draft) waysFor(n *Need) (ways []way) {
 	switch {
 	case !n.Omittable:
 	case n.Source.Renderer != api.RendererHelm:
-		ways = d.inOverlay(n)
+		ways = by(message.ByOverlay, d.inOverlay(n))
 	case valuesField != "" && u.IsDeclared():
 		if n.values != nil {
-			ways = d.inDeclaration(n, asYAML(nested(strings.Split(valuesField, "."), n.values)))
+			ways = by(message.ByValue, d.inDeclaration(n, asYAML(nested(strings.Split(valuesField, "."), n.values))))
 		}
 		postRenderer := message.UnsetInValues.With(message.Evidence{Snippet: source.TextOf(n.Object).Patch(n.Paths)})
-		ways = append(ways, d.inDeclaration(n, message.Steps("", postRenderer)[0].Code)...)
+		ways = append(ways, by(message.ByPostRenderer, d.inDeclaration(n, message.Steps("", postRenderer)[0].Code))...)
 	case n.values != nil && !u.IsDeclared():
 		if file := u.RenderedChart.ValuesFile(n.values); d.isOwn(file, u.Name, u.Target) {
-			ways = []way{{{file: file, snippet: asYAML(n.values)}}}
+			ways = []way{{{file: file, snippet: asYAML(n.values), means: message.ByValue}}}
 		}
 	}
 	if n.Setting == "" {
 		return ways
 	}
-	for _, setting := range d.inDeclaration(n, n.Setting) {
+	for _, setting := range by(message.ByIgnoreRule, d.inDeclaration(n, n.Setting)) {
 		if n.LiveValues == nil {
 			ways = append(ways, setting)
 			continue
 		}
-		ways = append(ways, seq.Map(d.withLiveValues(n), func(values way) way { return slices.Concat(setting, values) })...)
+		ways = append(ways, seq.Map(by(message.ByLiveValue, d.withLiveValues(n)), func(values way) way { return slices.Concat(setting, values) })...)
+	}
+	return ways
+}
+
+func by(means message.Code, ways []way) []way {
+	for _, each := range ways {
+		each[0].means = means
 	}
 	return ways
 }

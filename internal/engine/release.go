@@ -74,6 +74,10 @@ func release(o *observation, conflicts []*conflict) []remedy {
 	evidence := o.evidence()
 	evidence.Names, evidence.Detail = labelsOf(pathsOf(forced)), plain.Codes(labelsOf(handover.Unwanted))
 	evidence.Might = slices.ContainsFunc(forced, func(c *conflict) bool { return mayBeWanted(o, c) })
+	for _, blocker := range handover.Unwanted {
+		applier := seq.First(holdersOf(o, blocker), func(holder *ownership.Entry) bool { return holder.Operation == ownership.Apply })
+		evidence.Manager = cmp.Or(evidence.Manager, cmp.Or(applier, &ownership.Entry{}).Manager)
+	}
 	if len(changes) == 0 || len(fields.JSON(changes)) > longestPatch {
 		return nil
 	}

@@ -2,7 +2,7 @@ package message
 
 // inquire ends on the way to merge without an answer, where there is one.
 func inquire(question string) Action {
-	return beforeMerge(do(question + "{{if .Might}} To merge without waiting, give {{codes .Names}} the live value in Git.{{end}}"))
+	return beforeMerge(do(question + "{{if .Might}} To merge before that is settled, give {{codes .Names}} the live value in Git.{{end}}"))
 }
 
 // What to find out before a review can end.
@@ -32,8 +32,8 @@ var (
 	UnsetInValues          = inChange(paste("Stop the chart from rendering {{codes .Names}}, with a value in {{code .File}}. If it has no such value, add this to the HelmRelease:", "yaml", "spec:\n  postRenderers:\n    - kustomize:{{indent 8 .Snippet}}"))
 	PostRender             = inChange(paste("Stop the chart from rendering {{codes .Names}}. If it has no value for that, give Helm a post-renderer that applies this Kustomize patch:", "yaml", "{{.Snippet}}"))
 	SetValues              = inChange(paste("Give the chart these values. It then renders the same, but for {{codes .Names}}:", "yaml", "{{.Snippet}}"))
-	Amend                  = inChange(paste("Leave the fields to their owners with this edit, by hand or with `ssa-preflight fix`:", "diff", "{{.Snippet}}"))
-	AmendUnseen            = inChange(paste("{{if .Snippet}}Leave the fields to their owners. Add this to{{else}}Take {{codes .Names}} out of{{end}} {{code .File}}, by hand or with `ssa-preflight fix`.", "yaml", "{{.Snippet}}"))
+	Amend                  = inChange(paste("Stop setting {{codes .Names}}, with {{.Detail}}. Make this edit by hand, or with `ssa-preflight fix`:", "diff", "{{.Snippet}}"))
+	AmendUnseen            = inChange(paste("Stop setting {{codes .Names}}, with {{.Detail}}. {{if .Snippet}}Add this to{{else}}Edit{{end}} {{code .File}} by hand, or with `ssa-preflight fix`.", "yaml", "{{.Snippet}}"))
 	PatchInDeployer        = inChange(paste("Remove {{codes .Names}} where it is set, or add this patch to the Flux Kustomization:", "yaml", "spec:{{indent 2 .Snippet}}"))
 	IgnoreDifferences      = inChange(paste("Add this to the Argo CD Application; both halves are needed.{{if .Unseen}} Then pass it with `--application`, so that this check sees it.{{end}}", "yaml", "{{.Snippet}}"))
 	IgnoreDifferencesEarly = inChange(paste("Add this to the Argo CD Application; both halves are needed. Argo CD may sync the merge before it has the rule, so in the same change give the field its live value.", "yaml", "{{.Snippet}}"))
@@ -46,6 +46,15 @@ var (
 	CedeInKix              = inChange(paste("Set this on the resource in Kix.", "nix", "{{.Snippet}}"))
 )
 
+// The means of an edit that cedes.
+var (
+	ByOverlay      = say("an edit of the overlay")
+	ByValue        = say("the chart value that leaves it out")
+	ByPostRenderer = say("a post-renderer, since no chart value leaves it out")
+	ByLiveValue    = say("its live value for this one merge, which may be synced before the rule is")
+	ByIgnoreRule   = say("an ignore rule")
+)
+
 // What must come before a cede, so that the live value survives it.
 var (
 	EditLastApplied = beforeMerge(paste("A client-side apply resets a field that leaves the manifest. So first take {{codes .Names}} out of kubectl's record of the last apply:", "sh",
@@ -53,7 +62,7 @@ var (
 			"kubectl apply set-last-applied -f -{{with .Namespace}} -n {{shell .}}{{end}}{{.On}}"))
 	UpgradeServerSide = atDeploy(do("A client-side upgrade resets a field that leaves the chart, so make this upgrade with `--server-side=true`."))
 	AwaitNewOwner     = beforeMerge(do("Nobody else owns the field yet, so dropping it now would lose its live value. Wait until its new owner has written it."))
-	HandOverReplicas  = beforeMerge(paste("Dropping `replicas` now would reset the count to 1. So first have the cluster keep the current count, until the autoscaler takes over:",
+	HandOverReplicas  = beforeMerge(paste("Dropping `replicas` now would reset the count to 1. So first have the cluster keep the current count, until the autoscaler takes over. This command changes no value:",
 		"sh", "echo {{shell .Snippet}} | kubectl apply --server-side --field-manager={{.Manager}} -f - -n {{shell .Namespace}}{{.On}}"))
 )
 
@@ -69,11 +78,12 @@ var (
 	SetInGit       = do("If the live value should stay, set {{code .Field}} to {{code .Value}} in Git and the conflict goes away.")
 	PasteIntoGit   = paste("If the live value should stay, set {{code .Field}} to this in Git and the conflict goes away:", "yaml", "{{.Snippet}}")
 	AcceptTakeover = inChange(paste("{{capital .Deployer}} will overwrite {{codes .Names}} without asking.{{if .Might}} If the live value should stay, copy it into Git.{{end}} "+
-		"To accept the overwrite, add this under `rules:` in `.ssa-preflight.yaml`:", "yaml", "{{.Snippet}}"))
+		"To accept the overwrite, so that this check passes, add this under `rules:` in `.ssa-preflight.yaml`:", "yaml", "{{.Snippet}}"))
 	TakenAsApproved = atDeploy(do("{{capital .Deployer}} takes {{codes .Names}}, as a rule approves."))
-	Release         = beforeMerge(paste("{{if .Might}}If the live value should stay, copy it into Git and skip this step. Otherwise, let{{else}}Let{{end}} the deploy "+
-		"{{with .Names}}take {{codes .}}{{end}}{{if and .Names .Detail}} and {{end}}{{with .Detail}}remove {{.}}{{end}}. "+
-		"This only changes Kubernetes' record of who set it, so nothing restarts:", "sh", jsonPatch))
+	Release         = beforeMerge(paste("{{if .Might}}To keep the live value, copy it into Git. To replace it, let{{else}}Let{{end}} the deploy "+
+		"{{with .Names}}take {{codes .}}{{end}}{{if and .Names .Detail}} and {{end}}{{with .Detail}}remove the old {{.}}{{end}}. "+
+		"{{with .Manager}}If {{code .}} still deploys it, change it there too. {{end}}"+
+		"This command only changes Kubernetes' record of who set it, and restarts nothing:", "sh", jsonPatch))
 	MindOtherForces = say("The force flag also takes {{codes .Names}}, so cede or settle the fields there first.")
 	ForceOnce       = force("Deploy once with the force flag, then go back to deploying without it")
 	CedeThenForce   = force("A force takes every field of the object, so cede the others first, then force once")

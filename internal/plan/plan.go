@@ -51,16 +51,20 @@ func Of(result *api.Result) Plan {
 	for _, alike := range groups {
 		first := alike[0]
 		step := api.PlanStep{When: first.When, Text: subject(alike, clusters) + ": " + first.Text, Trial: first.Trial, Existing: first.existing}
-		codes := seq.Where(seq.Unique(seq.Map(alike, func(n need) string { return n.Code }), strings.Clone), func(code string) bool { return code != "" })
-		if first.Language == "sh" {
-			step.Command = strings.Join(seq.Where(codes, func(command string) bool { return !given[command] }), "\n")
-			for _, command := range codes {
-				given[command] = true
+		var codes []string
+		for _, each := range alike {
+			// One diff has all the edits of its file. The same YAML may well be meant for two files.
+			if each.Code != "" && !given[each.Code] && !slices.Contains(codes[:min(len(codes), 1)], each.Code) {
+				codes, given[each.Code] = append(codes, each.Code), kindOf(each.Step).Code == ""
 			}
+		}
+		if first.Language == "sh" {
+			step.Command = strings.Join(codes, "\n")
 		} else if len(codes) > 0 {
 			step.Language, step.Code = first.Language, strings.Join(codes, "\n")
 		}
-		if p.Steps = append(p.Steps, step); !first.existing {
+		p.Steps = append(p.Steps, step)
+		if !first.existing {
 			p.numbers[kindOf(first.Step)] = len(p.Steps)
 		}
 	}
