@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -35,7 +38,7 @@ func TestFixEditsTheOverlay(t *testing.T) {
 	}{
 		"with a patch":             {2, overlay, overlay + "patches:\n" + removeReplicas},
 		"after its own patches":    {2, other + overlay, other + removeReplicas + overlay},
-		"as Windows saves it":      {2, "\ufeffresources: [../base]\r\nnameSuffix: ''", "\ufeffresources: [../base]\r\nnameSuffix: ''\r\n" + strings.ReplaceAll("patches:\n"+removeReplicas, "\n", "\r\n")},
+		"as Windows saves it":      {2, "\ufeffresources: [../base]\r\nnameSuffix: ''", "\ufeffresources: [../base]\r\nnameSuffix: ''\r\n" + strings.ReplaceAll("patches:\n"+strings.TrimSuffix(removeReplicas, "\n"), "\n", "\r\n")},
 		"where it sets the count":  {0, overlay + "replicas:\n- name: web\n  count: 2\n", overlay},
 		"where both set the count": {1, overlay + "replicas:\n- name: web\n  count: 2\n", overlay + "patches:\n" + removeReplicas},
 	} {
@@ -75,6 +78,9 @@ func TestFixGivesAChartTheValueThatCedes(t *testing.T) {
 	w.scale("kube-controller-manager", "web", 5)
 	w.write("prod.yaml", "tag: '2' # the release\n")
 	w.check("chart", "--release=web", "--set=autoscaling.enabled=false").exits(1).says("Give the chart these values")
+	w.scalableChart("other", switchedCount, "{{- if .Values.autoscaling.enabled }}\n---\n"+hpa("second", 1)+"{{- end }}\n")
+	w.check("other", "--release=web").exits(1).says("`autoscaling.enabled=true` does, but it also adds or changes a `HorizontalPodAutoscaler`", "post-renderer")
+	lacks(t, w.check("chart", "--release=web", "--values="+w.write("login.yaml", "db:\n  pin: x7q\n")).exits(1).says("+autoscaling:").stdout, "x7q")
 	w.fixes("prod.yaml", "tag: '2' # the release\nautoscaling:\n  enabled: true\n", "chart", "--release=web", "--values=prod.yaml")
 	w.helm("-f prod.yaml").exits(0)
 	w.wantReplicas(5)
@@ -140,7 +146,12 @@ func testSharedRelease(w *world) {
 	w.write("base/web.yaml", shared)
 	w.write("base/kustomization.yaml", "resources: [web.yaml]")
 	w.write("clusters/prod/apps.yaml", app("prod", ""))
-	const overlay = "resources: [../base]\n"
+	w.apply("helm-controller", deployment("own", "web:1", 2), hpa("own", 2))
+	w.scale("kube-controller-manager", "own", 5)
+	w.write("charts/web/templates/web.yaml", strings.ReplaceAll(w.read("charts/web/templates/web.yaml"), ": web}", ": {{ .Release.Name }} }"))
+	w.write("charts/web/templates/web.yaml", strings.Replace(w.read("charts/web/templates/web.yaml"), "name: web", "name: {{ .Release.Name }}", 1))
+	w.write("prod/own.yaml", helmRelease("own", inThisRepository("")))
+	const overlay = "resources: [../base, own.yaml]\n"
 	w.fixes(w.write("prod/kustomization.yaml", overlay), overlay+"patches:\n  - target:\n      kind: HelmRelease\n      name: web\n    patch: |-\n"+
 		"      - op: add\n        path: /spec/values/autoscaling\n        value: {\"enabled\":true}\n")
 	equal(w.T, "the base", w.read("base/web.yaml"), w.expand(shared))
@@ -169,7 +180,19 @@ func testFixedApplication(w *world) {
 	w.fixes("web/web.yaml", deployment("web", "web:2", 5))
 	equal(w.T, "the Application", w.read("apps/web.yaml"), w.expand(synced("")+respects+ignoresReplicas))
 
+	// An override in the Application would hide that count.
 	w.write("web/web.yaml", deployment("web", "web:2", 2))
+	w.write("web/kustomization.yaml", "resources: [web.yaml]")
+	w.write("apps/web.yaml", application("web", from("web", "kustomize: {replicas: [{name: web, count: 2}]}")+"\nsyncPolicy: {automated: {}}"))
+	w.run("fix").exits(0).says("Ceded 0 conflicts")
+
+	// Applications that a person applies may share a file.
+	w.ok(errors.Join(os.RemoveAll(filepath.Join(w.dir, "apps")), os.Remove(filepath.Join(w.dir, "web/kustomization.yaml"))))
+	w.delete(synced(""))
+	w.write("other/a.yaml", configMap("a", ""))
+	neighbour := "\n---\n" + application("other", "")
+	w.fixes(w.write("root.yaml", synced("selfHeal: true")+neighbour), synced("selfHeal: true")+respects+ignoresReplicas+neighbour)
+
 	w.fixes(w.write("given.yaml", synced("")), synced("")+respects+ignoresReplicas, "web", "--application=given.yaml")
 }
 

@@ -188,3 +188,59 @@ func TestRefusalsNameTheirWayOut(t *testing.T) {
 		exits(1).says("Argo CD keeps writing `exec`")
 	lacks(t, ran.stdout, "kubectl patch")
 }
+
+func TestPlanClearsAClashInHelmsMoveToServerSide(t *testing.T) {
+	needHelm(t)
+	needKubectl(t)
+	w := newWorld(t)
+	chart := func(container string) {
+		w.write("chart/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
+		w.write("chart/templates/all.yaml", mounting("settings"), deployment("env", "web:1", 1)+container)
+	}
+	chart("")
+	w.helm("--server-side=false").exits(0)
+	w.exec("", "kubectl", "patch", "deploy/web", "--type=json", "--field-manager=kubectl-edit",
+		"-p", `[{"op":"replace","path":"/spec/template/spec/volumes/0","value":{"name":"settings","hostPath":{"path":"/a"}}}]`).exits(0)
+	w.patch("kubectl-edit", deployment("env", "web:1", 1)+"          env: [{name: A, value: a}]")
+	chart("          env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]")
+
+	flags := []string{"chart", "--release=web", "--server-side=true"}
+	w.paste(w.check(flags...).exits(1).finds("Deployment web rejected clash", "Deployment env rejected clash").commandsOf(preflight.WhenBeforeMerge))
+	w.check(flags...).exits(0).finds("Deployment web configured", "Deployment env configured")
+	w.helm("--server-side=true").exits(0)
+}
+
+func TestPlanForAClashBesideOtherChanges(t *testing.T) {
+	needKubectl(t)
+	w := newWorld(t)
+	recreating := func(name string, replicas int) string {
+		return deployment(name, "web:1", replicas) + "  strategy: {type: Recreate}\n"
+	}
+	w.autoscaledWeb("deployer")
+	w.paste(w.check(w.write("web.yaml", recreating("web", 2)), "--field-manager", "deployer").exits(1).
+		finds("Deployment web conflict force-refused", cedeReplicas).commandsOf(preflight.WhenBeforeMerge))
+	w.fixes("web.yaml", recreating("web", 0), "web.yaml", "--field-manager", "deployer")
+
+	// Flux would apply the old manifest in between.
+	w.apply("kustomize-controller", deployment("synced", "web:1", 1))
+	w.check(w.write("synced.yaml", recreating("synced", 1)), "--deployer", "flux", "-n", "$NS").exits(1).commandsOf(preflight.WhenAtDeploy)
+
+	service := func(port int, more string) string {
+		return fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{name: http, port: %d}%s]}}", port, more)
+	}
+	w.exec("", "kubectl", "apply", "-f", w.write("service.yaml", service(80, ""))).exits(0)
+	w.exec("", "kubectl", "patch", "service/web", "--type=json", "-p", `[{"op":"replace","path":"/spec/ports/0/port","value":81}]`).exits(0)
+	commands := w.check(w.write("service.yaml", service(80, ", {name: unmerged, port: 90}")), "--deployer", "kubectl-client-side").exits(1).commandsOf(preflight.WhenBeforeMerge)
+	lacks(t, commands[0], "unmerged")
+	w.paste(commands)
+	w.exec("", "kubectl", "apply", "-f", "service.yaml").exits(0)
+}
+
+func TestPlanNamesEachOfSeveralClusters(t *testing.T) {
+	w := newWorld(t)
+	w.create("kubectl-edit", configMap("a", "a: live"))
+	w.write("a.yaml", configMap("a", "a: git"))
+	w.write(".ssa-preflight.yaml", "version: 1\nnamespace: $NS\nfieldManager: deployer\ntargets: [{name: a, paths: [a.yaml], cluster: staging}, {name: b, paths: [a.yaml], cluster: prod}]")
+	w.check("--cluster-state=staging="+w.dump("one.yaml", configMap("a", "")), "--cluster-state=prod="+w.dump("two.yaml", configMap("a", ""))).
+		exits(1).says("--context staging ", "--context prod ")
+}

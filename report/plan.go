@@ -30,6 +30,8 @@ const (
 	shownLines, longestCode = 14, 24_000
 )
 
+const staleCommand = "If a command is rejected as invalid, it has run before or the object has changed, and it did nothing."
+
 const currentContext = "The commands use kubectl's current context, so point it at the cluster that was checked."
 
 func lacksContext(result *api.Result, steps []api.PlanStep) bool {
@@ -50,7 +52,7 @@ func (w markdownWriter) planned() []section {
 	own := stepsFor(w.plan, false)
 	top, rest := section{what: "steps", head: heading("Plan"), few: shownSteps, first: 1}, folded("further steps", plain.Count(len(own)-shownSteps, "more step"), 3)
 	if slices.ContainsFunc(own, func(step api.PlanStep) bool { return step.When == api.WhenBeforeMerge && step.Command != "" }) && w.result.Verdict == api.VerdictFail {
-		top.foot = "Then run the check again" + map[bool]string{true: ", on a new copy of the state"}[isFromFile(w.result)] + ".\n\n"
+		top.foot = "Then run the check again" + map[bool]string{true: ", on a new copy of the state"}[isFromFile(w.result)] + ". " + staleCommand + "\n\n"
 	}
 	if lacksContext(w.result, own) {
 		top.foot += "<sub>" + currentContext + "</sub>\n\n"

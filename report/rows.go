@@ -160,6 +160,9 @@ func (w markdownWriter) ofConflict(object api.ObjectResult, c api.Conflict) find
 	if c.Decision == api.DecisionCede { // it writes all the time
 		date = ""
 	}
+	if !slices.ContainsFunc(c.Steps, func(step api.Step) bool { return step.When != "" }) {
+		c.Steps = plan.ForRefusal(object)
+	}
 	return finding{
 		likeness: like, object: w.link(object, c.Line), field: c.Field, holder: ownerCell(c.Owner, c.Manager, date),
 		detail: valueCell(c.Values, c.OwnershipOnly), steps: c.Steps,

@@ -3,9 +3,11 @@
 package amend
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/engine"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
@@ -23,9 +25,11 @@ type Need struct {
 	Unit *unit.Unit
 	// Result gets the edits, and the step that shows them.
 	Result *api.ObjectResult
-	// values keep its chart from rendering the fields. They are nil if none do.
-	values map[string]any
+	// chart says which values keep its chart from rendering the fields. It is nil if none were looked for.
+	chart *source.Omitting
 }
+
+func (n *Need) values() map[string]any { return cmp.Or(n.chart, &source.Omitting{}).Values }
 
 // FindValues renders the unit's chart under other values. Its cluster must still be open, since a chart may look things up.
 func FindValues(ctx context.Context, u *unit.Unit, needs []*Need) {
@@ -39,7 +43,7 @@ func FindValues(ctx context.Context, u *unit.Unit, needs []*Need) {
 	}
 	found := u.RenderedChart.ValuesWithout(ctx, u.Installation, unwanted)
 	for _, n := range charted {
-		n.values = found[kube.KeyOf(n.Manifest)]
+		n.chart = found[kube.KeyOf(n.Manifest)]
 	}
 }
 
@@ -50,19 +54,27 @@ type Repository struct {
 	Users func(file string) []string
 }
 
+// mostInUnit bounds the objects of one unit that get an edit in one run, since each patch slows every build. The next run takes the next.
+const mostInUnit = 50
+
 // Amend gives each need the first of its ways that holds up.
-func (r Repository) Amend(needs []*Need) {
+func (r Repository) Amend(ctx context.Context, needs []*Need) {
 	d := &draft{Repository: r, originals: map[string]string{}}
-	ways := map[*Need][]way{}
-	for _, n := range needs {
-		if len(n.Result.Edits) == 0 || len(n.Result.SharedWith) > 0 {
+	needs = seq.Where(needs, func(n *Need) bool { return len(n.Result.Edits) == 0 || len(n.Result.SharedWith) > 0 })
+	ways, wasPatched := map[*Need][]way{}, map[*Need]bool{}
+	for _, ofUnit := range seq.Group(needs, func(n *Need) *unit.Unit { return n.Unit }) {
+		for _, n := range ofUnit[:min(len(ofUnit), mostInUnit)] {
 			ways[n] = d.waysFor(n)
+			wasPatched[n] = len(ways[n]) > 0 && ways[n][0][0].means == message.ByOverlay && len(d.built(n.Source.Root)) > 0
 		}
 	}
 	// Edits meet in files and in builds, so all are tried together, until none fails.
-	var open []*Need
 	for failed := true; failed; {
-		open = seq.Where(needs, func(n *Need) bool { return len(ways[n]) > 0 })
+		if ctx.Err() != nil {
+			clear(ways)
+			clear(wasPatched)
+		}
+		open := seq.Where(needs, func(n *Need) bool { return len(ways[n]) > 0 })
 		holds := d.try(seq.Map(open, func(n *Need) way { return ways[n][0] }))
 		failed = slices.Contains(holds, false)
 		for index, n := range open {
@@ -76,13 +88,27 @@ func (r Repository) Amend(needs []*Need) {
 		switch {
 		case len(ways[n]) > 0:
 			d.record(n, ways[n][0])
-		case n.values != nil:
-			evidence.Snippet = asYAML(n.values)
+		case n.values() != nil:
+			evidence.Snippet = asYAML(n.values())
 			n.lead(message.SetValues.With(evidence))
+		case n.chart != nil && known.Find(n.Unit.Deployer).Describe().Values == "":
+			n.lead(withoutValue(n))
+		case wasPatched[n] && n.Setting == "" && len(n.Result.SharedWith) == 0:
+			evidence.File = n.Source.Root
+			n.lead(message.RemoveWhereSet.With(evidence))
 		case len(n.Result.SharedWith) > 0:
 			n.lead(message.CedeApart.With(evidence))
 		}
 	}
+}
+
+func withoutValue(n *Need) message.Remedy {
+	evidence := message.Evidence{Names: seq.Map(n.Paths, fields.Path.String), Snippet: source.TextOf(n.Object).Patch(n.Paths)}
+	if !n.Source.Fetched {
+		evidence.File = n.Source.File
+	}
+	evidence.Value, evidence.Detail = n.chart.NearMiss, plain.Codes(n.chart.AlsoChanged)
+	return message.NoValueOmits.With(evidence)
 }
 
 // lead makes the remedies the plan's way to cede. The others stay as alternatives.

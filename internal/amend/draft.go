@@ -43,6 +43,9 @@ func (d *draft) try(ways []way) (holds []bool) {
 	for _, each := range ways {
 		holds = append(holds, !slices.ContainsFunc(each, func(e edit) bool { return !d.make(e) }))
 	}
+	for index, each := range ways { // an edit that is there already has not helped
+		holds[index] = holds[index] && !slices.ContainsFunc(each, func(e edit) bool { return d.edited[e.file] == d.originals[e.file] })
+	}
 	if slices.Contains(holds, false) { // half of a way would spoil the builds
 		return holds
 	}
@@ -50,7 +53,7 @@ func (d *draft) try(ways []way) (holds []bool) {
 	for _, ofFolder := range seq.Group(effects, func(e *effect) string { return e.folder }) {
 		missed := d.missed(ofFolder)
 		for index, each := range ways {
-			holds[index] = holds[index] && !slices.ContainsFunc(each, func(e edit) bool { return slices.Contains(missed, e.effect) })
+			holds[index] = holds[index] && !slices.ContainsFunc(each, func(e edit) bool { return slices.Contains(missed, e.effect) && !e.effect.isAssumed })
 		}
 	}
 	return holds
@@ -62,8 +65,8 @@ func (d *draft) make(e edit) bool {
 		text, _ = d.original(e.file)
 	}
 	documents := seq.Where(document.Split(text), e.isAbout)
-	if len(documents) == 0 && e.about == nil { // a values file with only comments
-		documents = []document.Document{{Offset: len(text)}}
+	if e.about == nil { // the last of a values file's documents has the last word, and it may have none
+		documents = slices.Concat([]document.Document{{Offset: len(text)}}, documents)[len(documents):]
 	}
 	if len(documents) != 1 {
 		return false
@@ -89,6 +92,9 @@ func (d *draft) make(e edit) bool {
 }
 
 func (e edit) isAbout(each document.Document) bool {
+	if e.about != nil && !strings.Contains(each.Text, e.about.WrittenName()) {
+		return false
+	}
 	content := decode(each.Text)
 	if e.about == nil || content == nil {
 		return content != nil
@@ -99,11 +105,17 @@ func (e edit) isAbout(each document.Document) bool {
 	return written.GetKind() == wanted.GetKind() && written.GetName() == e.about.WrittenName() && isThere
 }
 
+func (d *draft) built(folder string) []*unstructured.Unstructured {
+	return seq.Once(&d.builds, folder, func() []*unstructured.Unstructured { return d.BuildEdited(folder, nil) })
+}
+
 // missed gives those of a folder's effects that its build does not show. If anything else changes, that is all of them.
 func (d *draft) missed(effects []*effect) (missed []*effect) {
 	folder := effects[0].folder
-	before := seq.Once(&d.builds, folder, func() []*unstructured.Unstructured { return d.BuildEdited(folder, nil) })
-	after := d.BuildEdited(folder, d.edited)
+	if !slices.ContainsFunc(effects, func(e *effect) bool { return !e.isAssumed }) {
+		return nil
+	}
+	before, after := d.built(folder), d.BuildEdited(folder, d.edited)
 	if len(before) == 0 || len(after) != len(before) {
 		return effects
 	}

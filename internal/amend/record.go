@@ -2,7 +2,6 @@ package amend
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,11 +10,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
-
-// loneSetting is a line that holds no more than a key and a number, a switch, a name or nothing.
-var loneSetting = regexp.MustCompile(`^[\s-]*(name: \S+|[\w./-]+:\s*([\d.]+\w{0,2}|true|false|null|\{}|\[])?)\s*(#.*)?\s*$`)
 
 // record gives the object its files' edits.
 func (d *draft) record(n *Need, chosen way) {
@@ -27,7 +24,7 @@ func (d *draft) record(n *Need, chosen way) {
 		for _, each := range edits {
 			old := text[each.Start:each.End]
 			parts := []udiff.Edit{{End: len(old), New: each.New}}
-			if slices.ContainsFunc(slices.Collect(strings.Lines(old)), func(line string) bool { return !loneSetting.MatchString(line) }) {
+			if !withhold.IsHarmless(old) {
 				parts, isPlain = udiff.Strings(old, each.New), false // what stays on those lines is not repeated
 			}
 			for _, part := range parts {
@@ -35,8 +32,9 @@ func (d *draft) record(n *Need, chosen way) {
 			}
 		}
 		evidence := message.Evidence{File: file, Names: seq.Set(seq.Map(n.Paths, fields.Label)), Detail: ofFile[0].means.String(), Snippet: ofFile[0].snippet}
+		evidence.Might = ofFile[0].removes != nil && evidence.Snippet != ""
 		if isPlain {
-			evidence.Snippet = strings.TrimSuffix(strings.ReplaceAll(diffOf(file, text, edits, n.Unit.SafeValues), "\r", ""), "\n")
+			evidence.Snippet = strings.TrimSuffix(strings.ReplaceAll(diffOf(file, text, edits), "\r", ""), "\n")
 			remedies = append(remedies, message.Amend.With(evidence))
 		} else {
 			remedies = append(remedies, message.AmendUnseen.With(evidence))
@@ -45,13 +43,12 @@ func (d *draft) record(n *Need, chosen way) {
 	n.lead(remedies...)
 }
 
-// sensitive marks a file whose other lines may hold a credential that is too short for the guard to know.
-var sensitive = regexp.MustCompile(`(?i)secretGenerator|kind["']?: *["']?Secret\b|passw|token|credential|key["']?:`)
-
-// diffOf shows the lines around an edit only where that is safe.
-func diffOf(file, text string, edits []udiff.Edit, onlySafe bool) string {
-	if diff, err := udiff.ToUnified("a/"+file, "b/"+file, text, edits, 2); err == nil && !onlySafe && !sensitive.MatchString(text) {
-		return diff
+// diffOf shows the lines around an edit only where those are harmless.
+func diffOf(file, text string, edits []udiff.Edit) string {
+	unified, err := udiff.ToUnifiedDiff("a/"+file, "b/"+file, text, edits, 2)
+	tells := func(line udiff.Line) bool { return line.Kind == udiff.Equal && !withhold.IsHarmless(line.Content) }
+	if err == nil && !slices.ContainsFunc(unified.Hunks, func(hunk *udiff.Hunk) bool { return slices.ContainsFunc(hunk.Lines, tells) }) {
+		return unified.String()
 	}
 	// The library's headers are wrong for a hunk with no context.
 	diff, grown := fmt.Sprintf("--- a/%s\n+++ b/%[1]s\n", file), 0

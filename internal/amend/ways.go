@@ -24,7 +24,7 @@ type way []edit
 // edit changes one document of a file.
 type edit struct {
 	file string
-	// about picks the document. It is nil for a file's only one.
+	// about picks the document. It is nil for a values file.
 	about *source.Text
 	// snippet is merged in, after the fields that removes finds have gone.
 	snippet string
@@ -42,6 +42,8 @@ type effect struct {
 	// gone are the fields that it must lose, and added is laid over it.
 	gone  []fields.Path
 	added map[string]any
+	// isAssumed is set where the build only passes the object on, so that it need not be shown.
+	isAssumed bool
 }
 
 func asYAML(value any) string {
@@ -55,13 +57,6 @@ func decode(snippet string) map[string]any {
 	return content
 }
 
-func nested(keys []string, value any) map[string]any {
-	for _, key := range slices.Backward(keys[1:]) {
-		value = map[string]any{key: value}
-	}
-	return map[string]any{keys[0]: value}
-}
-
 // waysFor lists them from the one that a person would most likely choose.
 func (d *draft) waysFor(n *Need) (ways []way) {
 	u, valuesField := n.Unit, known.Find(n.Unit.Deployer).Describe().Values
@@ -70,14 +65,14 @@ func (d *draft) waysFor(n *Need) (ways []way) {
 	case n.Source.Renderer != api.RendererHelm:
 		ways = by(message.ByOverlay, d.inOverlay(n))
 	case valuesField != "" && u.IsDeclared():
-		if n.values != nil {
-			ways = by(message.ByValue, d.inDeclaration(n, asYAML(nested(strings.Split(valuesField, "."), n.values))))
+		if n.values() != nil {
+			ways = by(message.ByValue, d.inDeclaration(n, asYAML(fields.Nested(strings.Split(valuesField, "."), n.values()))))
 		}
 		postRenderer := message.UnsetInValues.With(message.Evidence{Snippet: source.TextOf(n.Object).Patch(n.Paths)})
 		ways = append(ways, by(message.ByPostRenderer, d.inDeclaration(n, message.Steps("", postRenderer)[0].Code))...)
-	case n.values != nil && !u.IsDeclared():
-		if file := u.RenderedChart.ValuesFile(n.values); d.isOwn(file, u.Name, u.Target) {
-			ways = []way{{{file: file, snippet: asYAML(n.values), means: message.ByValue}}}
+	case n.values() != nil && !u.IsDeclared():
+		if file := u.RenderedChart.ValuesFile(n.values()); d.isOwn(file, u.Name, u.Target) {
+			ways = []way{{{file: file, snippet: asYAML(n.values()), means: message.ByValue}}}
 		}
 	}
 	if n.Setting == "" {
@@ -116,10 +111,18 @@ func isEditable(from api.Source) bool {
 	return !from.Fetched && (from.Renderer == "" || from.Renderer == api.RendererKustomize)
 }
 
+// isSetAfterBuild reports whether the deployer's own object may set one of the fields, which no build of the folder would show.
+func isSetAfterBuild(n *Need) bool {
+	settings := seq.Map(known.Find(n.Unit.Deployer).Describe().Unread, func(field string) any {
+		return fields.At(n.Unit.Declaration(), fields.Named(strings.Split(field, ".")...))
+	})
+	return slices.ContainsFunc(n.Paths, func(path fields.Path) bool { return strings.Contains(fields.JSON(settings), fields.Label(path)) })
+}
+
 // inOverlay takes the fields out of what a kustomization builds: in its own resource, among its replicas, or with a patch.
 func (d *draft) inOverlay(n *Need) (ways []way) {
 	overlay, text := d.KustomizationOf(n.Source.Root), source.TextOf(n.Object)
-	if !isEditable(n.Source) || !d.isOwn(overlay, n.Unit.Name) {
+	if !isEditable(n.Source) || !d.isOwn(overlay, n.Unit.Name) || isSetAfterBuild(n) {
 		return nil
 	}
 	result := &effect{folder: n.Source.Root, subject: n.Object, gone: n.Paths}
@@ -163,8 +166,9 @@ func (d *draft) addTo(object api.Object, snippet string, targets ...string) (way
 	overlay, text := d.KustomizationOf(object.Source.Root), source.TextOf(object)
 	direct := edit{file: object.Source.File, about: text, snippet: snippet}
 	result := &effect{folder: object.Source.Root, subject: object, added: decode(snippet)}
-	if overlay != "" && object.Source.Renderer == api.RendererKustomize { // a patch may undo it
-		direct.effect = result
+	if overlay != "" {
+		direct.effect = new(*result)
+		direct.effect.isAssumed = object.Source.Renderer == ""
 	}
 	isOwn := d.isOwn(direct.file, targets...)
 	if isOwn && isInside(object.Source) {
@@ -199,6 +203,9 @@ func additions(content, added map[string]any, at string) (operations []fields.Op
 
 // withLiveValues gives the manifest the live values. That is a merge only for single values outside any list.
 func (d *draft) withLiveValues(n *Need) []way {
+	if isSetAfterBuild(n) {
+		return nil
+	}
 	var values any
 	for index, path := range n.Paths {
 		keys := seq.Map(path, func(element fieldpath.PathElement) string { return fields.Name(fields.Path{element}, 0) })
@@ -209,7 +216,7 @@ func (d *draft) withLiveValues(n *Need) []way {
 		if slices.Contains(keys, "") {
 			return nil
 		}
-		values = document.Merged(values, nested(keys, n.LiveValues[index]))
+		values = document.Merged(values, fields.Nested(keys, n.LiveValues[index]))
 	}
 	return d.addTo(n.Object, asYAML(values), n.Unit.Name)
 }

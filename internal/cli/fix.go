@@ -97,7 +97,7 @@ func (a *app) reportLeftovers(result *api.Result, ceded int) {
 	}
 	counts := report.Count(result)
 	if left := counts.Blocks + counts.Overwrites - ceded + counts.Rejected; left > 0 {
-		a.say("Left for you: %s that no edit settles for every target that uses it. `ssa-preflight check` has the advice.", plain.Count(left, "finding"))
+		a.say("Left for you: %s that no proven edit settles. `ssa-preflight check` has the advice.", plain.Count(left, "finding"))
 	}
 	if first := seq.First(result.Objects, func(o api.ObjectResult) bool { return o.Status == api.StatusUnchecked }); counts.Unchecked > 0 {
 		a.exitCode = exitIncomplete

@@ -227,7 +227,7 @@ func (c *Connection) LacksKind(kind schema.GroupVersionKind) bool {
 
 // Describe fills in what a target was checked against.
 func (c *Connection) Describe(target *api.Target) {
-	target.Cluster, target.Context = string(c.Mode), c.ContextName()
+	target.Cluster = string(c.Mode)
 	if c.KindName != "" {
 		target.Notes = append(target.Notes, message.KindOnlyRead.Say(message.Evidence{Name: c.KindName}))
 	}

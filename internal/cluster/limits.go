@@ -32,8 +32,8 @@ func (c *Connection) copyIn(ctx context.Context, running *sandbox.Sandbox) kube.
 			}
 			return from.Find(key)
 		},
-		Witnesses: func(of kube.Key, owner ownership.Owner) []kube.Key {
-			return seq.Map(c.witnesses(ctx, of, owner), func(each witness.Witness) kube.Key { return each.By })
+		Witnesses: func(live *unstructured.Unstructured, owner ownership.Owner) []kube.Key {
+			return seq.Map(c.witnesses(ctx, live, owner), func(each witness.Witness) kube.Key { return each.By })
 		},
 		Limits: func(manifest *unstructured.Unstructured, key kube.Key, definedInChange bool) (*api.Problem, string) {
 			if problem, served := unanswerable(from, running.Catalog, manifest, key, definedInChange); problem != nil || !served {
@@ -44,11 +44,11 @@ func (c *Connection) copyIn(ctx context.Context, running *sandbox.Sandbox) kube.
 	}
 }
 
-func (c *Connection) witnesses(ctx context.Context, of kube.Key, owner ownership.Owner) []witness.Witness {
+func (c *Connection) witnesses(ctx context.Context, live *unstructured.Unstructured, owner ownership.Owner) []witness.Witness {
 	if c.Live != nil {
-		return witness.InCluster(c.Live.Catalog, witness.On(ctx, c.Live), of, owner)
+		return witness.InCluster(c.Live.Catalog, witness.On(ctx, c.Live), live, owner)
 	}
-	return c.state.WitnessesOf(cmp.Or(c.Capabilities(), &kube.Catalog{}), of, owner)
+	return c.state.WitnessesOf(cmp.Or(c.Capabilities(), &kube.Catalog{}), live, owner)
 }
 
 // unanswerable says why the copy cannot answer for a manifest. A kind that is simply not served is left to the engine.

@@ -35,10 +35,12 @@ func hasItem(items []any, item any) bool {
 
 // Merge makes that change in a document's text, and leaves every other byte alone. It is false where no plain edit does it, as with an anchor.
 func Merge(text, snippet string) (string, bool) {
-	if text != "" && !strings.HasSuffix(text, "\n") {
-		text += lineEnd(text)
-	}
 	before, invalid := Document{Text: text, Line: 1}.Decode()
+	borrowed := ""
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		borrowed = lineEnd(text)
+	}
+	text += borrowed
 	addition, _ := Document{Text: snippet, Line: 1}.Decode()
 	wanted := Document{Text: snippet, Line: 1}.Parse().root
 	if invalid != nil || wanted == nil {
@@ -55,6 +57,7 @@ func Merge(text, snippet string) (string, bool) {
 		}
 		text = text[:span.Start] + replacement + text[span.End:]
 	}
+	text = strings.TrimSuffix(text, borrowed)
 	after, invalid := Document{Text: text, Line: 1}.Decode()
 	return text, invalid == nil && fields.Equal(after, Merged(before, addition))
 }

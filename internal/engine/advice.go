@@ -83,6 +83,8 @@ func adviceByValue(o *observation, c *conflict, found clues) advice {
 	case class == ownership.Deployer && !isHistory:
 	case isHistory && (holdsPlace || (found.pinned && floats(textOf(o, c.path, fields.At(o.Manifest, c.path))))):
 		return review(message.OnlyLiveHasValue, message.SupplyValue)
+	case isHistory && holdsSecret(o, c) && !found.edited: // a write that took the deployer's only field has erased its entry
+		return review(message.MayBeRotated, message.SupplyValue)
 	case isHistory:
 	case holdsPlace && (isProgram || !isImage), isProgram && found.blank && !found.edited:
 		return cede(message.FilledBlank)

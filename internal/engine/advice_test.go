@@ -65,6 +65,7 @@ func TestAdviceFromEvidence(t *testing.T) {
 		"an edited CA bundle":             {situation: values("caBundle", "b2xk", "bmV3", edit), decision: review, reason: message.MayBeRotated},
 		"our own earlier CA bundle":       {situation: values("caBundle", "b2xk", "bmV3", "us/Update"), decision: force, reason: message.EarlierSelf},
 		"a certificate under any name":    {situation: values("trust", "old", `"-----BEGIN CERTIFICATE-----"`, "stranger"), decision: cede, reason: message.GitCannotKnow},
+		"a credential that was applied":   {situation: key("b2xk", "kubectl-client-side-apply/Update"), decision: review, reason: message.MayBeRotated},
 		"a patched credential":            {situation: key("b2xk", patch), decision: review, reason: message.MayBeRotated},
 		"the change sets a new one":       {situation: key("b2xk", patch).with(base("data: {token: b2xkZXI=}")), decision: force, reason: message.OneOff},
 		"a build over a floating tag":     {situation: values("image", "web", "web:1.2", patch), decision: review, reason: message.PipelinePins},

@@ -41,6 +41,14 @@ func (p probe) findBlockers(ctx context.Context, o *observation) {
 	if len(o.blockers) == 0 {
 		return
 	}
+	for _, blocker := range o.blockers {
+		beside := newBeside(o, blocker)
+		o.counterparts = append(o.counterparts, seq.Where(beside[:min(len(beside), maxSuspects)], func(position fields.Path) bool {
+			without, _ := fields.Without(withLive(o, blocker), []fields.Path{position})
+			return !repeats(without)
+		})...)
+	}
+	o.counterparts = fields.Outermost(o.counterparts)
 	evidence := message.Evidence{Detail: o.redactor.quote(o.refusal)}
 	for _, blocker := range blockersOf(o) {
 		code := message.SetBy
@@ -69,7 +77,9 @@ func suspectsOf(o *observation) []fields.Path {
 	}
 	own := o.Owners.Applied(o.Unit.FieldManager)
 	suspects := seq.Where(lacking(o, nil, owned), func(path fields.Path) bool {
-		isRemoved := o.treatment.ServerSide && own.Touches(path) && len(holdersOf(o, path)) == 0
+		holders := holdersOf(o, path)
+		isAbsorbed := func(holder *ownership.Entry) bool { return absorbsFirst(o) && o.treatment.Absorbed(holder.Owner) }
+		isRemoved := o.treatment.ServerSide && (own.Touches(path) || len(holders) > 0) && len(seq.Where(holders, isAbsorbed)) == len(holders)
 		isSecret := o.redactor.masked != nil && !fields.Has(o.redactor.masked.Object, path[:len(path)-1])
 		return !isRemoved && !isSecret
 	})
@@ -109,19 +119,52 @@ func lacking(o *observation, at fields.Path, owned *fieldpath.Set) (found []fiel
 	return found
 }
 
-// withLive is the manifest with one more of the live object's fields.
-func withLive(o *observation, path fields.Path) map[string]any {
-	parent, value := fields.Position(o.body, path), fields.At(o.Live, path)
-	switch around, _ := fields.Get(o.body, parent); around := around.(type) {
+// newBeside gives the positions of what the manifest adds or changes in the map or list that has the live field.
+func newBeside(o *observation, path fields.Path) (positions []fields.Path) {
+	parent := fields.Position(o.body, path)
+	live := fields.At(o.Live, path[:len(path)-1])
+	switch stated, _ := fields.Get(o.body, parent); stated := stated.(type) {
 	case []any:
-		return fields.With(o.body, parent, append(slices.Clone(around), value))
+		for index, item := range stated {
+			if !slices.ContainsFunc(fields.Items(live), func(other any) bool { return extends(other, item) }) {
+				positions = append(positions, append(parent.Copy(), fieldpath.PathElement{Index: &index}))
+			}
+		}
 	case map[string]any:
-		return fields.With(o.body, append(parent, path[len(path)-1]), value)
+		for _, name := range slices.Sorted(maps.Keys(stated)) {
+			if current, _ := fields.Get(live, fields.Named(name)); current == nil || (isScalar(current) && current != stated[name]) {
+				positions = append(positions, append(parent.Copy(), fields.Named(name)...))
+			}
+		}
 	}
-	return o.body
+	return positions
 }
 
-// holdersOf are the other owners of anything in a field. A deployer that fails on its first dry run has absorbed none by then.
+// findDisplaced notes which of the fields that the deploy removes could not stay beside the manifest's. A plan hands those over, so they are no loss.
+func (p probe) findDisplaced(ctx context.Context, o *observation) {
+	if o.outcome == nil || o.Live == nil {
+		return
+	}
+	lost, _ := wiped(o)
+	lost = fields.Outermost(seq.Map(lost, func(path fields.Path) fields.Path { return path[:min(len(fields.Position(o.body, path))+1, len(path))] }))
+	if len(lost) == 0 || len(lost) > maxSuspects {
+		return
+	}
+	anyway := faultsIn(p.create(ctx, o, o.body).Err)
+	o.displaced = seq.Where(lost, func(path fields.Path) bool {
+		return slices.ContainsFunc(faultsIn(p.create(ctx, o, withLive(o, path)).Err), func(fault string) bool { return !slices.Contains(anyway, fault) })
+	})
+}
+
+// isClearable reports whether the refusal is one that the plan's command ends.
+func isClearable(o *observation) bool { return len(o.blockers) > 0 && restorer(o) == nil }
+
+// withLive is the manifest with one more of the live object's fields.
+func withLive(o *observation, path fields.Path) map[string]any {
+	return fields.Graft(o.body, path, fields.At(o.Live, path))
+}
+
+// holdersOf are the other owners of anything in a field.
 func holdersOf(o *observation, path fields.Path) ownership.Entries {
 	return seq.Where(o.Owners, func(owner *ownership.Entry) bool {
 		return owner != o.Owners.Applied(o.Unit.FieldManager) && owner.Touches(path)

@@ -59,7 +59,7 @@ func unknownFields(body map[string]any, warnings []string) []fields.Path {
 
 // clientSideWrite is the create, or the three-way patch, that a client-side deployer sends.
 func clientSideWrite(o *observation, leftAlone []fields.Path) (kube.Write, error) {
-	body, previous := o.body, o.treatment.Previous
+	body, previous := o.body, withOwnClaims(o, o.treatment.Previous)
 	if len(leftAlone) > 0 {
 		body, _ = fields.Without(body, leftAlone)
 		previous, _ = fields.Without(previous, leftAlone)
@@ -85,6 +85,19 @@ func clientSideWrite(o *observation, leftAlone []fields.Path) (kube.Write, error
 	patch, err := strategicpatch.CreateThreeWayMergePatch(documents[0], documents[1], documents[2], strategy, true)
 	write.Patch, write.Body = types.StrategicMergePatchType, json.RawMessage(patch)
 	return write, err
+}
+
+// withOwnClaims adds what only the deployer's applies hold, which a plan may have handed to it. An apply removes that too.
+func withOwnClaims(o *observation, previous map[string]any) map[string]any {
+	if !o.treatment.ServerSide || previous == nil {
+		return previous
+	}
+	for _, path := range o.Owners.Applied(o.Unit.FieldManager).Leaves() {
+		if !fields.Has(previous, path) && fields.Has(o.Live.Object, path) && !fields.Has(o.body, path) && len(o.others.Owning(path)) == 0 {
+			previous = fields.Graft(previous, path, fields.At(o.Live, path))
+		}
+	}
+	return previous
 }
 
 // takenFields stands in for the conflicts of an apply that was refused before it compared owners.

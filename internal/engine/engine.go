@@ -149,6 +149,7 @@ func (p probe) advise(ctx context.Context, o *observation, conflicts []*conflict
 	if len(unexplained(o)) > 0 || o.status.Cause == api.CauseImmutable {
 		p.tryAsNew(ctx, o)
 	}
+	p.findDisplaced(ctx, o)
 	released := release(o, conflicts)
 	e.result.Edits = plan(o, conflicts, released)
 	hazards := hazardsOf(o, conflicts)

@@ -44,7 +44,7 @@ func hazardsOf(o *observation, conflicts []*conflict) []hazard {
 	prunes := func(path fields.Path) hazard {
 		return warn(o, api.HazardPruned, path, message.MigrationPrunes.Reason())
 	}
-	return slices.Concat(hazards, silentOverwrites(o, disputed), failedRemovals(o), fights(o, conflicts), seq.Map(pruned(o), prunes), takeovers(o), wipes(o))
+	return slices.Concat(hazards, restarts(o), silentOverwrites(o, disputed), failedRemovals(o), fights(o, conflicts), seq.Map(pruned(o), prunes), takeovers(o), wipes(o))
 }
 
 func replicaHazards(o *observation, disputed bool) []hazard {
@@ -59,11 +59,23 @@ func replicaHazards(o *observation, disputed bool) []hazard {
 	case pinned && !disputed && !o.cededByRule(fields.Replicas):
 		pins := warn(o, api.HazardAutoscaled, fields.Replicas, message.PinsReplicas.With(evidence), waysToCede(o, paths, !lost)...)
 		pins.reasons = append(pins.reasons, caveat.Reason())
+		if caveat == message.RuleComesLate { // which is the remedy, and made already
+			pins.remedies = nil
+		}
 		return []hazard{pins}
 	case !pinned && lost && count != nil && !fields.Equal(count, int64(1)):
 		return []hazard{warn(o, api.HazardReset, fields.Replicas, message.ResetsReplicas.With(evidence), handOver(o, paths)...)}
 	}
 	return nil
+}
+
+// restarts exists because a scale to zero leaves the count without an owner, so that no conflict guards it.
+func restarts(o *observation) []hazard {
+	after := fields.At(o.outcome, fields.Replicas)
+	if !o.stranded || len(o.Owners) == 0 || len(o.Owners.Owning(fields.Replicas)) > 0 || after == nil || o.keeps(o.outcome, fields.Replicas) || o.ignored(fields.Replicas) {
+		return nil
+	}
+	return []hazard{warn(o, api.HazardSilentOverwrite, fields.Replicas, message.StartsAgain.With(message.Evidence{Value: fmt.Sprint(after)}))}
 }
 
 // cededFields flags what the manifest sets against a cede rule, where no conflict says so already, and what it drops too early.

@@ -48,8 +48,10 @@ type observation struct {
 	recreated   bool
 	refusal     error
 	refusedLine int
-	// blockers are the live fields that the refusal is due to.
-	blockers []fields.Path
+	// blockers are the live fields that the refusal is due to, and counterparts the positions in the body that they clash with.
+	blockers, counterparts []fields.Path
+	// displaced are the live fields that would be blockers if the deploy did not remove them.
+	displaced []fields.Path
 	// conflicts hold only what the server says of each.
 	conflicts []*conflict
 	status    api.Problem

@@ -55,7 +55,7 @@ func release(o *observation, conflicts []*conflict) []remedy {
 	handover := ownership.Handover{
 		To: ownership.Owner{Manager: o.Unit.FieldManager, APIVersion: o.ref.APIVersion()}, Released: map[ownership.Owner][]fields.Path{},
 	}
-	if o.treatment.ServerSide && restorer(o) == nil {
+	if o.treatment.ServerSide && isClearable(o) {
 		handover.Unwanted = o.blockers
 	}
 	if len(forced)+len(handover.Unwanted) == 0 {
@@ -81,5 +81,9 @@ func release(o *observation, conflicts []*conflict) []remedy {
 	if len(changes) == 0 || len(fields.JSON(changes)) > longestPatch {
 		return nil
 	}
-	return []remedy{patching(message.Release, evidence, append(seq.Unique(patch, func(test fields.Operation) string { return test.Path }), changes...))}
+	step := patching(message.Release, evidence, append(seq.Unique(patch, func(test fields.Operation) string { return test.Path }), changes...))
+	if len(handover.Unwanted) > 0 {
+		step = afterMergeIfReconciled(o, step)
+	}
+	return []remedy{step}
 }

@@ -62,13 +62,23 @@ func (p probe) patchInstead(ctx context.Context, o *observation, refusal kube.An
 	}
 	if !mayPass {
 		return refusal
-	} else if answer, sent := p.patch(ctx, o, nil); sent && answer.Err == nil {
+	} else if answer, sent := p.patch(ctx, o, nil); sent && answer.Err == nil && !p.clearsOthers(o, answer) {
 		if o.treatment.KeepsLastApplied && o.Live != nil {
 			o.patched, _ = answer.Object(p.ref) // recording the answer reports it
 		}
 		return answer
 	}
 	return refusal
+}
+
+// clearsOthers is true of a patch that passes only by removing another owner's field, which the apply that it stands in for would leave.
+func (p probe) clearsOthers(o *observation, patched kube.Answer) bool {
+	after, _ := patched.Object(p.ref) // recording the answer reports it
+	return o.treatment.ServerSide && after != nil && slices.ContainsFunc(o.others, func(owner *ownership.Entry) bool {
+		return slices.ContainsFunc(owner.Leaves(), func(path fields.Path) bool {
+			return fields.Has(o.Live.Object, path) && !fields.Has(after.Object, path) && fields.MissingItem(after.Object, path) == nil
+		})
+	})
 }
 
 // absorbsFirst reports whether the deployer makes an owner's fields its own before the server sees its manifest.

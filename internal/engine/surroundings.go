@@ -21,11 +21,14 @@ const maxSiblings = 20
 
 // lookAround gathers what other objects say about the owners whose names leave a doubt.
 func (p probe) lookAround(ctx context.Context, o *observation) {
+	if o.Live == nil {
+		return
+	}
 	doubtful := seq.Where(o.conflicts, func(c *conflict) bool {
 		return (c.manager.Class == ownership.Unknown || c.manager.Verb != "") && !c.manager.Custom && (!c.scales() || o.autoscaler == "")
 	})
 	for _, c := range seq.Unique(doubtful, func(c *conflict) ownership.Owner { return c.owner }) {
-		o.witnesses = slices.Concat(o.witnesses, witness.Among(o.change.mayWrite(), o.Key, c.owner), p.witnesses(ctx, o.Key, c.owner))
+		o.witnesses = slices.Concat(o.witnesses, witness.Among(o.change.mayWrite(), o.Live, c.owner), p.witnesses(ctx, o.Live, c.owner))
 	}
 	o.siblings = map[claim]int{}
 	for _, c := range doubtful[:min(len(doubtful), maxRepeats)] {
@@ -37,11 +40,13 @@ func (p probe) lookAround(ctx context.Context, o *observation) {
 	}
 }
 
-func (p probe) witnesses(ctx context.Context, of kube.Key, owner ownership.Owner) []witness.Witness {
+func (p probe) witnesses(ctx context.Context, live *unstructured.Unstructured, owner ownership.Owner) []witness.Witness {
 	if ask := p.server.Copy.Witnesses; ask != nil {
-		return seq.Map(ask(of, owner), func(by kube.Key) witness.Witness { return witness.Witness{Of: of, Manager: owner.Manager, By: by} })
+		return seq.Map(ask(live, owner), func(by kube.Key) witness.Witness {
+			return witness.Witness{Of: kube.KeyOf(live), Manager: owner.Manager, By: by}
+		})
 	}
-	return witness.InCluster(p.server.Catalog, witness.On(ctx, p.server), of, owner)
+	return witness.InCluster(p.server.Catalog, witness.On(ctx, p.server), live, owner)
 }
 
 // writersAmong are the manifests that could be a witness.

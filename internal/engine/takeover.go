@@ -42,16 +42,15 @@ func takeovers(o *observation) []hazard {
 	})
 }
 
-// wipes finds the removal of fields that this deploy did not set, although they are recorded under its manager's name.
-func wipes(o *observation) []hazard {
-	lost := seq.Where(released(o), func(path fields.Path) bool {
+// wiped finds the removal of fields that this deploy did not set, although they are recorded under its manager's name.
+func wiped(o *observation) (lost []fields.Path, isUncertain bool) {
+	lost = seq.Where(released(o), func(path fields.Path) bool {
 		stored := o.redactor.storedPath(path)
 		return !isEmpty(o.Live.Object, stored) && !fields.Has(o.outcome.Object, stored) && !known.IsMark(path) && !o.states(fields.Named("stringData", fields.Name(path, 1)))
 	})
 	if len(lost) == 0 || !isOutcomeExact(o) {
-		return nil
+		return nil, false
 	}
-	evidence := message.Evidence{Manager: o.Unit.FieldManager}
 	notIn := func(manifest map[string]any) []fields.Path {
 		return seq.Where(lost, func(path fields.Path) bool {
 			isFolded := o.redactor.secret && fields.Has(manifest, fields.Named("stringData", fields.Name(path, 1)))
@@ -63,20 +62,28 @@ func wipes(o *observation) []hazard {
 	case o.treatment.FromRecord && o.treatment.Previous != nil:
 		lost = notIn(o.treatment.Previous)
 	case len(known.Trackers(o.Live)) > 0 || o.treatment.FromRecord: // the marks came with the last apply, so all of that was this unit's
-		return nil
+		return nil, false
 	case before != nil:
 		lost = notIn(before.Object)
 	case o.change.hasBase(): // the object is new to this deploy
 	case sharesNothing(o, lost):
-		evidence.Might = true
+		isUncertain = true
 	default:
-		return nil
+		return nil, false
 	}
+	return lost, isUncertain
+}
+
+func wipes(o *observation) []hazard {
+	lost, isUncertain := wiped(o)
+	lost = slices.DeleteFunc(lost, func(path fields.Path) bool {
+		return slices.ContainsFunc(o.displaced, func(displaced fields.Path) bool { return fields.HasPrefix(path, displaced) })
+	})
 	if len(lost) == 0 {
 		return nil
 	}
 	lost = fields.Outermost(seq.Map(lost, func(path fields.Path) fields.Path { return fields.ItemOr(o.outcome.Object, path) }))
-	evidence.Names = seq.Map(lost, fields.Path.String)
+	evidence := message.Evidence{Manager: o.Unit.FieldManager, Names: seq.Map(lost, fields.Path.String), Might: isUncertain}
 	return []hazard{warn(o, api.HazardWiped, lost[0], message.Wipes.With(evidence), told(message.Remedy{Action: message.NameEachPipeline}))}
 }
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -34,6 +36,10 @@ func (p probe) try(ctx context.Context, o *observation, conflicts []*conflict) {
 			withdraw(o, c, message.NothingToRemove.Reason())
 		}
 	}
+	ceded := seq.Map(decided(conflicts, api.DecisionCede), func(c *conflict) fields.Path { return fields.Position(o.body, c.path) })
+	if len(o.counterparts) > 0 && len(fields.Outermost(slices.Concat(ceded, o.counterparts))) == len(fields.Outermost(ceded)) {
+		o.blockers, o.counterparts = nil, nil // the cedes end the clash
+	}
 	// Each round withdraws at least one cede or proves the rest.
 	var tried []*conflict
 	cedes := decided(conflicts, api.DecisionCede)
@@ -42,26 +48,30 @@ func (p probe) try(ctx context.Context, o *observation, conflicts []*conflict) {
 		weighCedes(o, cedes, p.tryWithout(ctx, o, pathsOf(cedes)))
 	}
 
-	forcePasses := o.outcome != nil || len(cedes) > 0
+	forcePasses := o.outcome != nil || (len(cedes) > 0 && len(o.blockers) == 0)
 	if forcePasses && o.status.Status == api.StatusRejected {
 		o.status.Message = message.CedeAvoidsRefusal.Say(message.Evidence{Detail: o.redactor.quote(o.refusal)})
 	}
 	for _, c := range decided(conflicts, api.DecisionForce) {
 		c.Proven = forcePasses
-		if !forcePasses && (len(o.blockers) == 0 || restorer(o) != nil) { // else the plan clears them, which only a sandbox can try
+		if !forcePasses && !isClearable(o) { // else the plan clears them, which only a sandbox can try
 			c.reasons = nil
 			withdraw(o, c, message.ForceFails.With(message.Evidence{Detail: o.status.Message}))
 			c.inquiry = message.Remedy{} // the refusal has the steps
+			if o.status.Cause == api.CauseInvalid && slices.ContainsFunc(faultsIn(o.refusal), func(fault string) bool { return strings.HasPrefix("."+fault, c.Field+" ") }) {
+				c.inquiry.Action = message.AgreeWithLive
+			}
 		}
 	}
 }
 
 func (p probe) tryWithout(ctx context.Context, o *observation, paths []fields.Path) (t trial) {
 	reduced, _ := fields.Without(o.body, paths)
-	answer := p.apply(ctx, reduced, false)
+	sent, _ := fields.Without(o.body, slices.Concat(paths, o.counterparts)) // a clash has a remedy of its own
+	answer := p.apply(ctx, sent, false)
 	t.remaining = claimsIn(answer.Err)
 	if len(t.remaining) > 0 {
-		answer = p.apply(ctx, reduced, true)
+		answer = p.apply(ctx, sent, true)
 	}
 	t.outcome, _ = answer.Object(p.ref)
 	t.failure.Code = message.TrialUnanswered

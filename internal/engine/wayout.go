@@ -11,6 +11,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -48,12 +49,12 @@ func clearBlockers(o *observation, release []remedy) []remedy {
 	} else if len(release) > 0 {
 		return release
 	} else if patch := directPatch(o); patch != nil && !o.treatment.ServerSide {
-		return []remedy{patching(message.ClearLive, evidence, patch)}
+		return []remedy{afterMergeIfReconciled(o, patching(message.ClearLive, evidence, patch))}
 	}
 	return []remedy{told(message.ClearByHand.With(evidence))}
 }
 
-// directPatch swaps the blockers for what the manifest has beside them, since neither half may be valid alone.
+// directPatch swaps the blockers for their counterparts, since neither half may be valid alone.
 // It is nil if that would show a value that is withheld.
 func directPatch(o *observation) []fields.Operation {
 	original := o.original()
@@ -61,26 +62,31 @@ func directPatch(o *observation) []fields.Operation {
 	if generation := original.GetGeneration(); generation > 0 { // which a change of status leaves alone
 		patch[0] = fields.Test("/metadata/generation", generation)
 	}
-	var removals []fields.Operation
-	for _, blocker := range slices.SortedFunc(slices.Values(o.blockers), func(a, b fields.Path) int {
-		return fields.Position(original.Object, b).Compare(fields.Position(original.Object, a))
-	}) {
+	for _, position := range o.counterparts {
+		blocker := seq.First(o.blockers, func(path fields.Path) bool { return fields.Position(o.body, path).Equals(position[:len(position)-1]) })
 		parent := blocker[:len(blocker)-1]
-		stated, _ := fields.Get(o.body, parent)
-		beside, _ := stated.(map[string]any)
-		for _, name := range slices.Sorted(maps.Keys(beside)) {
-			path := append(parent.Copy(), fields.Named(name)...)
-			_, isText := beside[name].(string)
-			if live := fields.At(original, path); live != nil && (!isText || name != "type" || live == beside[name]) {
-				continue
-			} else if !o.redactor.mayShow(path, beside[name]) {
-				return nil
-			}
-			patch = append(patch, fields.Add(fields.Pointer(original.Object, parent)+"/"+fields.Escape(name), beside[name]))
+		value, _ := fields.Get(o.body, position)
+		if !o.redactor.mayShow(position, value) {
+			return nil
 		}
-		removals = append(removals, fields.Remove(fields.Pointer(original.Object, blocker)))
+		patch = append(patch, fields.Add(fields.Pointer(original.Object, parent)+"/"+cmp.Or(fields.Escape(fields.Name(position, -1)), "-"), value))
 	}
-	return append(patch, removals...)
+	lastFirst := func(a, b fields.Path) int {
+		return fields.Position(original.Object, b).Compare(fields.Position(original.Object, a))
+	}
+	for _, blocker := range slices.SortedFunc(slices.Values(o.blockers), lastFirst) {
+		patch = append(patch, fields.Remove(fields.Pointer(original.Object, blocker)))
+	}
+	return patch
+}
+
+// afterMergeIfReconciled moves a step that the old manifests would undo, or turn to harm, where the deployer applies them again by itself.
+func afterMergeIfReconciled(o *observation, step remedy) remedy {
+	step.Evidence.Value = message.RunLast.String()
+	if ownership.Identify(ownership.Owner{Manager: o.Unit.FieldManager}).Reconciles {
+		step.When, step.Evidence.Value = api.WhenAtDeploy, message.RunAfterMerge.String()
+	}
+	return step
 }
 
 // frozenFields narrows a refusal of the whole spec to the parts that differ in a new object, and that the server does not name as free.

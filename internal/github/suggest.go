@@ -92,9 +92,8 @@ func offersOf(result *api.Result) []offer {
 		return offer{object, object.File, seq.Map(object.Edits, func(edit api.Edit) api.Rewrite { return api.Rewrite{Offset: edit.Offset, Length: edit.Length} })}
 	})
 	rewriting := seq.Flat(result.Objects, func(object api.ObjectResult) []offer {
-		return seq.Map(seq.Group(object.Rewrites, func(each api.Rewrite) string { return each.File }), func(edits []api.Rewrite) offer {
-			return offer{object, edits[0].File, edits}
-		})
+		byFile := seq.Group(object.Rewrites, func(each api.Rewrite) string { return each.File })
+		return seq.Pick(byFile, func(edits []api.Rewrite) (offer, bool) { return offer{object, edits[0].File, edits}, len(byFile) == 1 }) // one file's alone would not do
 	})
 	return append(offers, seq.Unique(rewriting, func(each offer) string { return each.file })...)
 }
@@ -133,7 +132,8 @@ func (d Diff) suggestions(offered offer, mayQuote func(file, text string) bool) 
 		first, last := strings.Count(text[:start], "\n")+1, strings.Count(text[:end-1], "\n")+1
 		kept := strings.ReplaceAll(document.Replace(text[start:end], run), "\r\n", "\n")
 		fence := markdown.Fence("suggestion", kept)
-		if !d.shows(file, first, last) || (kept != "" && !mayQuote(file, kept)) || !strings.Contains(fence, kept) {
+		mayHoldValues := len(object.Rewrites) > 0 && !withhold.IsHarmless(text[start:end])
+		if mayHoldValues || !d.shows(file, first, last) || (kept != "" && !mayQuote(file, kept)) || !strings.Contains(fence, kept) {
 			if len(object.Rewrites) > 0 { // their parts work only together
 				return nil
 			}

@@ -182,6 +182,8 @@ type Remedy struct {
 	Evidence Evidence
 	// Alternative is set when the remedy can replace those before it, and Aside when one after it is the plan's.
 	Alternative, Aside bool
+	// When, if set, replaces the action's own.
+	When api.When
 	// Trial is empty for one that was not tried.
 	Trial api.Trial
 }
@@ -198,7 +200,7 @@ func Steps(context string, remedies ...Remedy) (steps []api.Step) {
 		if remedy.Alternative {
 			step.Text = "Or " + strings.ToLower(step.Text[:1]) + step.Text[1:]
 		} else if !remedy.Aside {
-			step.When = action.when
+			step.When = cmp.Or(remedy.When, action.when)
 		}
 		if step.When != "" && step.Language == "sh" {
 			step.Trial = api.TrialUntried

@@ -18,22 +18,26 @@ var (
 	SupplyValue     = beforeMerge(do("Give the deploy the live value of {{codes .Names}}, or take the field out of Git. If Git's value is the right one, add a force rule."))
 	CatchUp         = inChange(do("Set {{codes .Names}} in Git to the live version or a later one. If you mean to roll back, add a force rule."))
 	SettleByHand    = beforeMerge(do("The usual remedy failed in a sandbox, so this needs a closer look. {{.Detail}}"))
+	AgreeWithLive   = inChange(do("The server refuses Git's value of {{codes .Names}}, so give it the live one."))
 	ShowOwners      = paste("This shows every owner:", "sh", "kubectl get {{.Address}} --show-managed-fields -o jsonpath='{.metadata.managedFields}'{{.On}}")
 )
 
 // Ways to cede.
 var (
-	DeleteLines            = inChange(paste("Delete {{codes .Names}} from Git{{if .Fixable}}, by hand or with `ssa-preflight fix`{{end}}:", "diff", "{{.Snippet}}"))
-	DeleteByHand           = inChange(do("Delete {{codes .Names}} from {{code .File}} by hand; a YAML anchor or the layout keeps it from being a simple edit."))
-	RemoveFromSource       = inChange(do("Remove {{codes .Names}} from the source that renders this object."))
-	PatchOut               = inChange(paste("Remove {{codes .Names}} where it is set, or add this patch to the kustomization in {{code .File}}:", "yaml", "{{.Snippet}}"))
-	StopRendering          = inChange(do("Stop rendering {{codes .Names}} in {{code .File}}, with a value or a condition."))
-	GuardReplicas          = inChange(paste("Stop rendering {{codes .Names}} in {{code .File}}, with a value or a condition.", "yaml", "{{.Snippet}}"))
-	UnsetInValues          = inChange(paste("Stop the chart from rendering {{codes .Names}}, with a value in {{code .File}}. If it has no such value, add this to the HelmRelease:", "yaml", "spec:\n  postRenderers:\n    - kustomize:{{indent 8 .Snippet}}"))
-	PostRender             = inChange(paste("Stop the chart from rendering {{codes .Names}}. If it has no value for that, give Helm a post-renderer that applies this Kustomize patch:", "yaml", "{{.Snippet}}"))
+	DeleteLines      = inChange(paste("Delete {{codes .Names}} from Git{{if .Fixable}}, by hand or with `ssa-preflight fix`{{end}}:", "diff", "{{.Snippet}}"))
+	DeleteByHand     = inChange(do("Delete {{codes .Names}} from {{code .File}} by hand; a YAML anchor or the layout keeps it from being a simple edit."))
+	RemoveFromSource = inChange(do("Remove {{codes .Names}} from the source that renders this object."))
+	PatchOut         = inChange(paste("Remove {{codes .Names}} where it is set, or add this patch to the kustomization in {{code .File}}:", "yaml", "{{.Snippet}}"))
+	StopRendering    = inChange(do("Stop rendering {{codes .Names}} in {{code .File}}, with a value or a condition."))
+	GuardReplicas    = inChange(paste("Stop rendering {{codes .Names}} in {{code .File}}, with a value or a condition such as this:", "yaml", "{{.Snippet}}"))
+	UnsetInValues    = inChange(paste("Stop the chart from rendering {{codes .Names}}, with a value in {{code .File}}. If it has no such value, add this to the HelmRelease:", "yaml", "spec:\n  postRenderers:\n    - kustomize:{{indent 8 .Snippet}}"))
+	PostRender       = inChange(paste("Stop the chart from rendering {{codes .Names}}. If it has no value for that, give Helm a post-renderer that applies this Kustomize patch:", "yaml", "{{.Snippet}}"))
+	NoValueOmits     = inChange(paste("No value of the chart leaves out only {{codes .Names}}.{{with .Value}} {{code .}} does, but it also adds or changes a {{$.Detail}}.{{end}} "+
+		"{{with .File}}Take it out of {{code .}}, or give{{else}}Give{{end}} Helm a post-renderer that applies this Kustomize patch:", "yaml", "{{.Snippet}}"))
+	RemoveWhereSet         = inChange(do("Remove {{codes .Names}} where it is set. A patch in {{code .File}} does not, since something sets it afterwards."))
 	SetValues              = inChange(paste("Give the chart these values. It then renders the same, but for {{codes .Names}}:", "yaml", "{{.Snippet}}"))
 	Amend                  = inChange(paste("Stop setting {{codes .Names}}, with {{.Detail}}. Make this edit by hand, or with `ssa-preflight fix`:", "diff", "{{.Snippet}}"))
-	AmendUnseen            = inChange(paste("Stop setting {{codes .Names}}, with {{.Detail}}. {{if .Snippet}}Add this to{{else}}Edit{{end}} {{code .File}} by hand, or with `ssa-preflight fix`.", "yaml", "{{.Snippet}}"))
+	AmendUnseen            = inChange(paste("Stop setting {{codes .Names}}, with {{.Detail}}. {{if .Snippet}}Add this to{{else}}Edit{{end}} {{code .File}}{{if .Might}}, and take the object out of its `replicas`,{{end}} by hand, or with `ssa-preflight fix`.", "yaml", "{{.Snippet}}"))
 	PatchInDeployer        = inChange(paste("Remove {{codes .Names}} where it is set, or add this patch to the Flux Kustomization:", "yaml", "spec:{{indent 2 .Snippet}}"))
 	IgnoreDifferences      = inChange(paste("Add this to the Argo CD Application; both halves are needed.{{if .Unseen}} Then pass it with `--application`, so that this check sees it.{{end}}", "yaml", "{{.Snippet}}"))
 	IgnoreDifferencesEarly = inChange(paste("Add this to the Argo CD Application; both halves are needed. Argo CD may sync the merge before it has the rule, so in the same change give the field its live value.", "yaml", "{{.Snippet}}"))
@@ -70,6 +74,12 @@ func force(lead string) Action {
 	return atDeploy(paste(lead+"{{if .Placeholders}}. Fill in the words in capitals{{else if .Piped}}. Pipe the rendered manifests into this{{end}}:", "sh", "{{.Snippet}}"))
 }
 
+// When to run a command that the old manifests would undo, or turn to harm.
+var (
+	RunLast       = say("Run this last, so that the old manifests are not deployed again in between.")
+	RunAfterMerge = say("Run this after the merge, and then have the deploy retried. It fails until then, and so does this check.")
+)
+
 const jsonPatch = "kubectl patch {{.Address}}{{.On}} --type=json -p {{shell .Snippet}}"
 
 // Ways to force, or to make a force unnecessary.
@@ -82,7 +92,7 @@ var (
 	TakenAsApproved = atDeploy(do("{{capital .Deployer}} takes {{codes .Names}}, as a rule approves."))
 	Release         = beforeMerge(paste("{{if .Might}}To keep the live value, copy it into Git. To replace it, let{{else}}Let{{end}} the deploy "+
 		"{{with .Names}}take {{codes .}}{{end}}{{if and .Names .Detail}} and {{end}}{{with .Detail}}remove the old {{.}}{{end}}. "+
-		"{{with .Manager}}If {{code .}} still deploys it, change it there too. {{end}}"+
+		"{{with .Manager}}If {{code .}} still deploys it, change it there too. {{end}}{{with .Value}}{{.}} {{end}}"+
 		"This command only changes Kubernetes' record of who set it, and restarts nothing:", "sh", jsonPatch))
 	MindOtherForces = say("The force flag also takes {{codes .Names}}, so cede or settle the fields there first.")
 	ForceOnce       = force("Deploy once with the force flag, then go back to deploying without it")
@@ -95,7 +105,7 @@ const cannotChange = "{{with .Names}}{{codes .}}{{else}}A field{{end}} cannot ch
 // Ways out of a refusal.
 var (
 	ClearLive = beforeMerge(paste("A client-side deploy leaves {{.Detail}} in place, where it clashes with the manifest. "+
-		"This makes that one change now, which restarts the Pods if it is in their template:", "sh", jsonPatch))
+		"{{.Value}} This makes that one change at once, which restarts the Pods if it is in their template:", "sh", jsonPatch))
 	StopBlocker = beforeMerge(do("{{capital .Who}} keeps writing {{codes .Names}}, which clashes with the manifest. Reconfigure it, or make Git agree with it."))
 	ClearByHand = beforeMerge(do("Remove {{.Detail}} from the live object, or make Git agree with it."))
 	KeepOneItem = inChange(do("The list {{code .Field}} has {{code .Value}} twice, which server-side apply refuses. " +

@@ -72,8 +72,17 @@ func (e *Entry) tests(at string, among Entries) []fields.Operation {
 	if e.Time != "" {
 		tests = append(tests, fields.Test(at+"/time", e.Time))
 	}
-	if slices.ContainsFunc(among, func(other *Entry) bool { return other.Manager == e.Manager && other.Operation != e.Operation }) {
-		tests = append(tests, fields.Test(at+"/operation", e.Operation))
+	// A namesake may move into its place.
+	traits := func(of *Entry) []string { return []string{of.Operation, of.Subresource, of.APIVersion} }
+	for index, key := range []string{"operation", "subresource", "apiVersion"} {
+		trait := traits(e)[index]
+		switch {
+		case !slices.ContainsFunc(among, func(other *Entry) bool { return other.Manager == e.Manager && traits(other)[index] != trait }):
+		case trait == "":
+			tests = append(tests, fields.Test(at+"/"+key, nil))
+		default:
+			tests = append(tests, fields.Test(at+"/"+key, trait))
+		}
 	}
 	return tests
 }

@@ -41,5 +41,5 @@ func (r *Runner) findEdits(ctx context.Context, tasks []*task, objects []api.Obj
 	reading := r.Roots[0].Reading
 	amend.Repository{Options: reading, Users: func(file string) []string {
 		return seq.Set(users().all[identify(reading.Resolve(file))])
-	}}.Amend(needs)
+	}}.Amend(ctx, needs)
 }

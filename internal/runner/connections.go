@@ -3,6 +3,8 @@ package runner
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -11,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -25,6 +28,15 @@ type connections struct {
 
 func (r *Runner) addressOf(alias string) cluster.Address {
 	return cmp.Or(r.Clusters[alias], r.Aliases[alias])
+}
+
+// contextOf is what commands call a cluster. Among several, one whose context is unknown goes by its alias, so that no command runs on the wrong one.
+func (r *Runner) contextOf(connection *cluster.Connection, alias string) string {
+	addresses := seq.Unique(slices.Concat(slices.Collect(maps.Values(r.Clusters)), slices.Collect(maps.Values(r.Aliases))), func(each cluster.Address) cluster.Address { return each })
+	if len(addresses) < 2 {
+		alias = ""
+	}
+	return cmp.Or(connection.ContextName(), alias)
 }
 
 func (r *Runner) connect(ctx context.Context, address cluster.Address) (*cluster.Connection, error) {

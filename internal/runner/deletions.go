@@ -51,7 +51,7 @@ func (r *Runner) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
 	}}
 	deploy.Context = func(alias string) string {
 		if connection, _ := r.connectionOf(ctx, alias); connection != nil { // reading from it reports a failure
-			return connection.ContextName()
+			return r.contextOf(connection, alias)
 		}
 		return ""
 	}

@@ -31,7 +31,7 @@ func (r *Runner) Run(ctx context.Context) (*api.Result, error) {
 
 // check takes one unit from its spec to its result.
 func (r *Runner) check(ctx context.Context, t *task) error {
-	t.spec.Context = t.connection.ContextName()
+	t.spec.Context = r.contextOf(t.connection, t.spec.Cluster)
 	whole, err := resolve.Unit(ctx, t.spec, t.connection, func(draft *unit.Unit) deployer.Survey {
 		sent, _ := r.changed(draft)
 		return t.survey(ctx, sent)
@@ -62,6 +62,7 @@ func (r *Runner) check(ctx context.Context, t *task) error {
 
 	t.unit, t.result.Objects = whole, withSkipped(whole, positions, results)
 	target.Notes = append(target.Notes, message.Each(baseline.Gaps(whole))...)
+	target.Context = u.Context
 	t.connection.Describe(target)
 	return nil
 }

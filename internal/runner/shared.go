@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -84,8 +85,10 @@ func (r *Runner) usersOfFiles(ctx context.Context, tasks []*task) fileUsers {
 		return seq.Map(append(slices.Clip(root.Values), resource), root.Reading.Resolve)
 	}
 	for _, spec := range append(seq.Map(tasks, func(t *task) unit.Spec { return t.spec }), r.otherRoots(ctx)...) {
-		record(spec.Name, spec.Account.Rendered, users.all, users.unasked)
-		record(spec.Name, spec.Account.Direct, users.all)
+		record(spec.Name, spec.Account.Rendered, users.unasked)
+		// A unit reads only its own document of the file that declares it.
+		declaring := identify(r.Roots[0].Reading.Resolve(cmp.Or(spec.Origin, &unit.Origin{}).Source.File))
+		record(spec.Name, seq.Where(spec.Account.Used(), func(path string) bool { return identify(path) != declaring }), users.all)
 	}
 	for _, root := range r.Roots {
 		record(root.Name, settingsOf(root), users.all)

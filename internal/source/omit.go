@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"path"
 	"regexp"
@@ -26,12 +27,13 @@ type guess struct {
 	value any
 }
 
-func (g guess) asValues() map[string]any {
-	values := map[string]any{g.keys[len(g.keys)-1]: g.value}
-	for _, key := range slices.Backward(g.keys[:len(g.keys)-1]) {
-		values = map[string]any{key: values}
-	}
-	return values
+// Omitting is what a search found for one object.
+type Omitting struct {
+	// Values drop its fields and change nothing else. They are nil if none do.
+	Values map[string]any
+	// NearMiss is a switch, as --set spells it, that drops a field but also changes, adds or removes objects of the kinds in AlsoChanged.
+	NearMiss    string
+	AlsoChanged []string
 }
 
 // omission is the search for the values under which a chart renders all that it does now, but for some fields.
@@ -44,8 +46,8 @@ type omission struct {
 	trials int
 }
 
-// ValuesWithout finds the values that drop the objects' fields and change nothing else, by rendering. An object for which there are none is left out.
-func (c *Chart) ValuesWithout(ctx context.Context, installation Installation, unwanted map[kube.Key][]fields.Path) map[kube.Key]map[string]any {
+// ValuesWithout finds the values that drop the objects' fields and change nothing else, by rendering.
+func (c *Chart) ValuesWithout(ctx context.Context, installation Installation, unwanted map[kube.Key][]fields.Path) map[kube.Key]*Omitting {
 	renderers <- struct{}{}
 	defer func() { <-renderers }()
 	loaded, prepared, err := c.prepare(installation, &Rendering{})
@@ -64,31 +66,38 @@ func (c *Chart) ValuesWithout(ctx context.Context, installation Installation, un
 		return rendered
 	}}
 	search.now = search.render(nil)
-	found := map[kube.Key]map[string]any{}
+	found := map[kube.Key]*Omitting{}
+	var served []*Omitting
 	for _, key := range slices.SortedFunc(maps.Keys(unwanted), kube.CompareKeys) {
-		trial := search
-		if search.now[key] != nil && !slices.ContainsFunc(unwanted[key], func(path fields.Path) bool {
-			return !trial.drop(key, path, guessesFor(loaded, values, path, fields.At(trial.now[key], path)))
-		}) {
-			search, found[key] = trial, nil
+		trial, own := search, &Omitting{}
+		stays := search.now[key] == nil || slices.ContainsFunc(unwanted[key], func(path fields.Path) bool {
+			return !trial.drop(key, path, guessesFor(loaded, values, path, fields.At(trial.now[key], path)), own)
+		})
+		if !stays {
+			search, served = trial, append(served, own)
 		}
-		search.trials = trial.trials
+		search.trials, found[key] = trial.trials, own
 	}
-	for key := range found { // one value may serve several objects
-		found[key] = search.chosen
+	for _, each := range served { // one value may serve several objects
+		each.Values = search.chosen
 	}
 	return found
 }
 
-func (o *omission) drop(key kube.Key, path fields.Path, guesses []guess) bool {
+func (o *omission) drop(key kube.Key, path fields.Path, guesses []guess, found *Omitting) bool {
 	for _, each := range guesses {
 		if isOmitted(o.now[key], path) || o.trials >= maxTrials {
 			break
 		}
 		o.trials++
-		more := loader.MergeMaps(o.chosen, each.asValues())
-		if rendered := o.render(more); isOmitted(rendered[key], path) && o.isOtherwiseSame(rendered) {
+		more := loader.MergeMaps(o.chosen, fields.Nested(each.keys, each.value))
+		rendered := o.render(more)
+		switch changed := o.changedIn(rendered); {
+		case !isOmitted(rendered[key], path):
+		case len(changed) == 0:
 			o.now, o.chosen = rendered, more
+		case found.NearMiss == "" && each.value != nil:
+			found.NearMiss, found.AlsoChanged = fmt.Sprint(strings.Join(each.keys, "."), "=", each.value), changed
 		}
 	}
 	return isOmitted(o.now[key], path)
@@ -104,10 +113,12 @@ func isOmitted(manifest *unstructured.Unstructured, path fields.Path) bool {
 	return len(stated) < len(path) && nearest != nil
 }
 
-func (o *omission) isOtherwiseSame(rendered map[kube.Key]*unstructured.Unstructured) bool {
-	return len(rendered) == len(o.now) && !slices.ContainsFunc(slices.Collect(maps.Keys(o.now)), func(key kube.Key) bool {
-		return rendered[key] == nil || !fields.Equal(fields.Apart(o.now[key].Object, o.unwanted[key]), fields.Apart(rendered[key].Object, o.unwanted[key]))
-	})
+// changedIn gives the kinds of the objects that differ in more than the unwanted fields. Their names may come from a Secret.
+func (o *omission) changedIn(rendered map[kube.Key]*unstructured.Unstructured) []string {
+	return seq.Set(seq.Pick(slices.Concat(slices.Collect(maps.Keys(o.now)), slices.Collect(maps.Keys(rendered))), func(key kube.Key) (string, bool) {
+		before, after := o.now[key], rendered[key]
+		return key.Kind, before == nil || after == nil || !fields.Equal(fields.Apart(before.Object, o.unwanted[key]), fields.Apart(after.Object, o.unwanted[key]))
+	}))
 }
 
 var (
@@ -145,7 +156,7 @@ func guessesFor(chart *helmchart.Chart, values map[string]any, path fields.Path,
 			guesses = append(guesses, guess{keys, nil})
 		}
 	}
-	return seq.Unique(guesses, func(each guess) string { return fields.JSON(each.asValues()) })
+	return seq.Unique(guesses, func(each guess) string { return fields.JSON(fields.Nested(each.keys, each.value)) })
 }
 
 // referencesNear lists the values that the templates use on and above the lines that have the field's name, the nearest first.
@@ -177,7 +188,7 @@ func (c *Chart) ValuesFile(values map[string]any) string {
 	case slices.ContainsFunc(leavesOf(values, nil), isAssigned):
 	case len(files) > 0:
 		return c.options.display(c.options.Resolve(files[len(files)-1]))
-	case !c.isFetched && !c.HasValues():
+	case !c.isFetched && !c.HasValues() && !strings.Contains(fields.JSON(values), ":null"): // among the defaults, a null unsets nothing
 		return path.Join(c.Root, chartutil.ValuesfileName)
 	}
 	return ""

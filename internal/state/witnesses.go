@@ -19,7 +19,7 @@ func (s *State) KeepWitnesses(ctx context.Context, server *kube.Server, guard *w
 	found := make([][]witness.Witness, len(s.Objects))
 	seq.Parallel(s.Objects, server.Concurrency, func(index int, object *unstructured.Unstructured) {
 		found[index] = seq.Flat(ownership.EntriesOf(object), func(entry *ownership.Entry) []witness.Witness {
-			return witness.InCluster(s.Catalog, witness.On(ctx, server), kube.KeyOf(object), entry.Owner)
+			return witness.InCluster(s.Catalog, witness.On(ctx, server), object, entry.Owner)
 		})
 	})
 	s.Witnesses = seq.Where(slices.Concat(found...), func(each witness.Witness) bool { return !guard.Holds(each.By.Name) })
@@ -27,11 +27,11 @@ func (s *State) KeepWitnesses(ctx context.Context, server *kube.Server, guard *w
 }
 
 // WitnessesOf gives those that were recorded, and those among the state's own objects.
-func (s *State) WitnessesOf(catalog *kube.Catalog, of kube.Key, owner ownership.Owner) []witness.Witness {
-	recorded := seq.Where(s.Witnesses, func(each witness.Witness) bool { return each.Of == of && each.Manager == owner.Manager })
+func (s *State) WitnessesOf(catalog *kube.Catalog, live *unstructured.Unstructured, owner ownership.Owner) []witness.Witness {
+	recorded := seq.Where(s.Witnesses, func(each witness.Witness) bool { return each.Of == kube.KeyOf(live) && each.Manager == owner.Manager })
 	return append(recorded, witness.InCluster(catalog, func(collection kube.Ref) []*unstructured.Unstructured {
 		return seq.Where(s.Objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == collection.Kind })
-	}, of, owner)...)
+	}, live, owner)...)
 }
 
 // Taken is the state's Time. A dump has none, and is no older than its latest write.

@@ -106,3 +106,14 @@ func TestResultHasOneWayOut(t *testing.T) {
 		t.Errorf("got %s", encoded)
 	}
 }
+
+func TestIsHarmless(t *testing.T) {
+	for text, want := range map[string]bool{
+		"spec:\r\n  values: {}\n\n  enabled: false\n": true, "- ../base\n- web.yaml\n  - name: web\n    count: 2": true,
+		"pin: 1234": false, "count: 2 # the password is abc": false, "- USER=abc": false, "- abc": false, "db: {name: a, pass: b}": false,
+	} {
+		if IsHarmless(text) != want {
+			t.Errorf("%q gives %t", text, !want)
+		}
+	}
+}

@@ -49,7 +49,7 @@ var (
 const maxKinds = 8
 
 // InCluster looks among the kinds that the owner's name suggests, in the object's namespace.
-func InCluster(catalog *kube.Catalog, list Lister, of kube.Key, owner ownership.Owner) []Witness {
+func InCluster(catalog *kube.Catalog, list Lister, live *unstructured.Unstructured, owner ownership.Owner) []Witness {
 	manager := ownership.Identify(owner)
 	kinds := seq.Where(seq.Unique(catalog.Resources, kube.Resource.GroupKind), func(resource kube.Resource) bool {
 		if manager.Verb != "" {
@@ -58,9 +58,9 @@ func InCluster(catalog *kube.Catalog, list Lister, of kube.Key, owner ownership.
 		return manager.Class == ownership.Unknown && owner.Operation == ownership.Update && !resource.Virtual && isOperators(resource.GroupKind(), owner)
 	})
 	listed := seq.Flat(kinds[:min(len(kinds), maxKinds)], func(resource kube.Resource) []*unstructured.Unstructured {
-		return list(resource.Ref(of.Namespace, ""))
+		return list(resource.Ref(live.GetNamespace(), ""))
 	})
-	return Among(seq.Where(listed, runsAgain), of, owner)
+	return Among(seq.Where(listed, runsAgain), live, owner)
 }
 
 func isOperators(kind schema.GroupKind, owner ownership.Owner) bool {
@@ -77,8 +77,8 @@ func runsAgain(object *unstructured.Unstructured) bool {
 }
 
 // Among picks the witnesses from the candidates. One with no namespace is taken to be in the object's.
-func Among(candidates []*unstructured.Unstructured, of kube.Key, owner ownership.Owner) []Witness {
-	verb := ownership.Identify(owner).Verb
+func Among(candidates []*unstructured.Unstructured, live *unstructured.Unstructured, owner ownership.Owner) []Witness {
+	of, verb := kube.KeyOf(live), ownership.Identify(owner).Verb
 	return seq.Pick(candidates, func(candidate *unstructured.Unstructured) (Witness, bool) {
 		found := Witness{Of: of, Manager: owner.Manager, By: kube.KeyOf(candidate)}
 		isBeside := of.Namespace == "" || kube.KeyIn(candidate, of.Namespace).Namespace == of.Namespace
@@ -86,7 +86,7 @@ func Among(candidates []*unstructured.Unstructured, of kube.Key, owner ownership
 		case kind == of.GroupKind && found.By.Name == of.Name, fields.Or(candidate.Object, false, "spec", "suspend"):
 			return found, false
 		case verb != "" && (kind == cronJob || kind == job):
-			return found, scripts(commandsIn(candidate.Object["spec"]), verb, of, isBeside)
+			return found, scripts(commandsIn(candidate.Object["spec"]), verb, live, isBeside)
 		}
 		return found, verb == "" && isBeside && isOperators(found.By.GroupKind, owner) && refersTo(candidate.Object["spec"], "", of)
 	})
@@ -110,11 +110,14 @@ func commandsIn(node any) (text string) {
 
 var separators = regexp.MustCompile(`[^\w.-]+`)
 
-// scripts reports whether the commands have kubectl, the verb and the object.
-func scripts(commands, verb string, of kube.Key, isBeside bool) bool {
+// scripts reports whether the commands have kubectl, the verb, and the object's name or a selector for it.
+func scripts(commands, verb string, live *unstructured.Unstructured, isBeside bool) bool {
 	words := separators.Split(commands, -1)
-	isMeant := slices.Contains(words, of.Name) || slices.Contains(words, "--all")
-	return slices.Contains(words, "kubectl") && slices.Contains(words, verb) && isMeant && (isBeside || slices.Contains(words, of.Namespace))
+	isMeant := slices.Contains(words, live.GetName()) || slices.Contains(words, "--all")
+	for key, value := range live.GetLabels() {
+		isMeant = isMeant || strings.Contains(commands, key+"="+value)
+	}
+	return slices.Contains(words, "kubectl") && slices.Contains(words, verb) && isMeant && (isBeside || slices.Contains(words, live.GetNamespace()))
 }
 
 // refersTo looks for a reference with the object's kind and name, or for its name under a key that has its kind, such as stableService.

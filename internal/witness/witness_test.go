@@ -11,7 +11,8 @@ import (
 )
 
 func TestAmong(t *testing.T) {
-	web := kube.Key{GroupKind: schema.GroupKind{Group: "apps", Kind: "Deployment"}, Namespace: "shop", Name: "web"}
+	web := kube.Key{GroupKind: schema.GroupKind{Group: "apps", Kind: "Deployment"}, Namespace: "shop", Name: "web"}.Stub("v1")
+	web.SetLabels(map[string]string{"tier": "front"})
 	cron := func(namespace, spec, container string) string {
 		return "{apiVersion: batch/v1, kind: CronJob, metadata: {name: j, namespace: " + namespace + "}, spec: {" + spec +
 			"jobTemplate: {spec: {template: {spec: {containers: [{" + container + "}]}}}}}}"
@@ -28,6 +29,7 @@ func TestAmong(t *testing.T) {
 		"kubectl as the image":        {"kubectl-patch", cron("shop", "", "image: 'r.io/kubectl:1', args: [patch, deployment, web]"), true},
 		"from another namespace":      {"kubectl-patch", cron("ops", "", patches), true},
 		"about another namespace":     {"kubectl-patch", cron("ops", "", "image: kubectl, args: [patch, deploy/web]"), false},
+		"by a label":                  {"kubectl-patch", cron("shop", "", "image: kubectl, args: [patch, deploy, -l, tier=front]"), true},
 		"another verb":                {"kubectl-label", cron("shop", "", patches), false},
 		"an edit is never scripted":   {"kubectl-edit", cron("shop", "", patches), false},
 		"a longer name":               {"kubectl-patch", cron("shop", "", "image: kubectl, args: [patch, deploy/web-admin]"), false},

@@ -2,6 +2,8 @@ package fields
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -46,4 +48,32 @@ func KeyTests(object any, path Path) (tests []Operation) {
 		}
 	}
 	return tests
+}
+
+// Graft is the object with a field or an item that it lacks, and with the maps and the keyed items on the way to it.
+func Graft(object map[string]any, path Path, value any) map[string]any {
+	parent := Position(object, path)
+	if len(parent) == len(path) {
+		return object
+	}
+	missing := path[len(parent):]
+	for index, element := range slices.Backward(missing) {
+		if element.FieldName != nil {
+			value = map[string]any{*element.FieldName: value}
+			continue
+		}
+		if item, isMap := value.(map[string]any); isMap && element.Key != nil && index < len(missing)-1 {
+			for _, key := range *element.Key {
+				item[key.Name] = key.Value.Unstructured()
+			}
+		}
+		value = []any{value}
+	}
+	around, _ := Get(object, parent)
+	if added, isMap := value.(map[string]any); isMap {
+		existing, _ := around.(map[string]any)
+		maps.Copy(added, existing)
+		return With(object, parent, added)
+	}
+	return With(object, parent, slices.Concat(Items(around), Items(value)))
 }

@@ -305,3 +305,17 @@ func withoutEmptyMaps(node any) any {
 	}
 	return node
 }
+
+// Items are those of a list, and none of any other value.
+func Items(value any) []any {
+	items, _ := value.([]any)
+	return items
+}
+
+// Nested is a map that has only the value, under the keys.
+func Nested(keys []string, value any) map[string]any {
+	for _, key := range slices.Backward(keys[1:]) {
+		value = map[string]any{key: value}
+	}
+	return map[string]any{keys[0]: value}
+}

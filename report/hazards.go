@@ -1,0 +1,59 @@
+package report
+
+import (
+	"cmp"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// harms say in a few words what each hazard does.
+var harms = map[api.HazardCode]string{
+	api.HazardAutoscaled:      "Git pins what an autoscaler decides",
+	api.HazardReset:           "a live value is reset",
+	api.HazardSilentOverwrite: "a live value is overwritten",
+	api.HazardLingers:         "something removed from Git stays live",
+	api.HazardCollateral:      "someone else's settings are removed",
+	api.HazardOrder:           "the first deploy may fail",
+	api.HazardDuplicate:       "an object is defined twice",
+	api.HazardCeded:           "Git sets a field that it has ceded",
+	api.HazardPruned:          "a field is deleted",
+	api.HazardFight:           "two tools will fight over a field",
+	api.HazardNeedlessForce:   "the deploy forces for no reason",
+	api.HazardDataLoss:        "data is destroyed",
+	api.HazardInUse:           "something in use is deleted",
+	api.HazardShared:          "two deploys claim one object",
+	api.HazardWiped:           "another pipeline's fields are wiped",
+	api.HazardRecreated:       "an object is deleted and created again",
+}
+
+func harmOf(hazard api.Hazard) string {
+	if hazard.Code == api.HazardReset && hazard.Field == ".spec.replicas" {
+		return "replicas drop to 1"
+	}
+	return cmp.Or(harms[hazard.Code], string(hazard.Code))
+}
+
+// addHazards says what they do, and to which object if there is one. A loss of data has opened the line already.
+func (c *counted) addHazards(result *api.Result, counts Counts) {
+	type harmed struct{ title, harm string }
+	var all []harmed
+	add := func(title string, hazards []api.Hazard) {
+		all = append(all, seq.Pick(hazards, func(h api.Hazard) (harmed, bool) { return harmed{title, harmOf(h)}, h.Code != api.HazardDataLoss })...)
+	}
+	for _, deletion := range deletionsOf(result, false) {
+		add(deletion.Title(), deletion.Hazards)
+	}
+	for _, object := range result.Objects {
+		add(object.Title(), seq.Where(object.Hazards, func(h api.Hazard) bool { return !object.IsOld(h.Existing) }))
+	}
+	detail := plain.List(seq.Set(seq.Map(all, func(each harmed) string { return each.harm })))
+	if titles := seq.Set(seq.Map(all, func(each harmed) string { return each.title })); len(titles) == 1 {
+		detail = plain.Code(plain.Shorten(titles[0], 200)) + ": " + detail
+	}
+	if detail != "" {
+		detail = " (" + detail + ")"
+	}
+	c.add(counts.Hazards, "hazard"+detail, "hazards"+detail)
+}
