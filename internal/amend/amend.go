@@ -68,26 +68,19 @@ func (r Repository) Amend(ctx context.Context, needs []*Need) {
 			wasPatched[n] = len(ways[n]) > 0 && ways[n][0][0].means == message.ByOverlay && len(d.built(n.Source.Root)) > 0
 		}
 	}
-	// Edits meet in files and in builds, so all are tried together, until none fails.
-	for failed := true; failed; {
-		if ctx.Err() != nil {
-			clear(ways)
-			clear(wasPatched)
-		}
-		open := seq.Where(needs, func(n *Need) bool { return len(ways[n]) > 0 })
-		holds := d.try(seq.Map(open, func(n *Need) way { return ways[n][0] }))
-		failed = slices.Contains(holds, false)
-		for index, n := range open {
-			if !holds[index] {
-				ways[n] = ways[n][1:]
-			}
-		}
+	if !d.settle(ctx, needs, ways) {
+		return
 	}
+	amended := map[*unit.Unit]bool{}
 	for _, n := range needs {
+		_, isInTurn := ways[n]
 		evidence := message.Evidence{Names: seq.Map(n.Paths, fields.Path.String), File: n.Result.File, Detail: plain.Codes(n.Result.SharedWith)}
 		switch {
 		case len(ways[n]) > 0:
 			d.record(n, ways[n][0])
+			amended[n.Unit] = true
+		case amended[n.Unit] && !isInTurn:
+			n.lead(message.InNextFix.With(message.Evidence{Count: mostInUnit}))
 		case n.values() != nil:
 			evidence.Snippet = asYAML(n.values())
 			n.lead(message.SetValues.With(evidence))

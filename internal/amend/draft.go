@@ -1,6 +1,7 @@
 package amend
 
 import (
+	"context"
 	"os"
 	"slices"
 	"strings"
@@ -35,6 +36,24 @@ func (d *draft) original(file string) (text string, isReadable bool) {
 		d.Cache.Remember(d.Resolve(file), text)
 	}
 	return text, err == nil
+}
+
+// settle drops ways until the first that each need has left holds. Edits meet in files and in builds, so all are tried together.
+// It is false if the time ran out.
+func (d *draft) settle(ctx context.Context, needs []*Need, ways map[*Need][]way) bool {
+	for ctx.Err() == nil {
+		open := seq.Where(needs, func(n *Need) bool { return len(ways[n]) > 0 })
+		holds := d.try(seq.Map(open, func(n *Need) way { return ways[n][0] }))
+		if !slices.Contains(holds, false) {
+			return true
+		}
+		for index, n := range open {
+			if !holds[index] {
+				ways[n] = ways[n][1:]
+			}
+		}
+	}
+	return false
 }
 
 // try makes the edits of all the ways, and says for each whether it has its effect and no other.

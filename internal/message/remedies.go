@@ -35,6 +35,7 @@ var (
 	NoValueOmits     = inChange(paste("No value of the chart leaves out only {{codes .Names}}.{{with .Value}} {{code .}} does, but it also adds or changes a {{$.Detail}}.{{end}} "+
 		"{{with .File}}Take it out of {{code .}}, or give{{else}}Give{{end}} Helm a post-renderer that applies this Kustomize patch:", "yaml", "{{.Snippet}}"))
 	RemoveWhereSet         = inChange(do("Remove {{codes .Names}} where it is set. A patch in {{code .File}} does not, since something sets it afterwards."))
+	InNextFix              = inChange(do("`ssa-preflight fix` edits for {{.Count}} objects of a unit at a time, so run it again until these are ceded too."))
 	SetValues              = inChange(paste("Give the chart these values. It then renders the same, but for {{codes .Names}}:", "yaml", "{{.Snippet}}"))
 	Amend                  = inChange(paste("Stop setting {{codes .Names}}, with {{.Detail}}. Make this edit by hand, or with `ssa-preflight fix`:", "diff", "{{.Snippet}}"))
 	AmendUnseen            = inChange(paste("Stop setting {{codes .Names}}, with {{.Detail}}. {{if .Snippet}}Add this to{{else}}Edit{{end}} {{code .File}}{{if .Might}}, and take the object out of its `replicas`,{{end}} by hand, or with `ssa-preflight fix`.", "yaml", "{{.Snippet}}"))
