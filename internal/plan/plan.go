@@ -44,8 +44,9 @@ func Of(result *api.Result) Plan {
 	}
 	groups := seq.Group(needsOf(result), func(n need) group { return group{kindOf(n.Step), n.existing} })
 	// A question comes before the commands, since its answer may change them.
+	isCommand := func(alike []need) bool { return alike[0].Language == "sh" }
 	slices.SortStableFunc(groups, func(a, b []need) int {
-		return cmp.Or(isAfter(a[0].existing, b[0].existing), slices.Index(order, a[0].When)-slices.Index(order, b[0].When), isAfter(a[0].Code != "", b[0].Code != ""))
+		return cmp.Or(isAfter(a[0].existing, b[0].existing), slices.Index(order, a[0].When)-slices.Index(order, b[0].When), isAfter(isCommand(a), isCommand(b)))
 	})
 	given, clusters := map[string]bool{}, clustersOf(result)
 	for _, alike := range groups {

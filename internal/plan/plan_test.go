@@ -34,12 +34,12 @@ func TestOf(t *testing.T) {
 		"before-merge `K b`: Ask. \"\"",
 		"before-merge `K a` and `K b`: Run. \"one\\ntwo\"",
 		"before-merge `K b`: Also. \"\"",
-		"in-this-change `K c`: Correct it. \"\"",
 		"in-this-change `K a` and `K b`: Add. \"- a\\n- b\"",
 		"in-this-change `K b`: Add. \"key: b\"",
+		"in-this-change `K c`: Correct it. \"\"",
 		"before-merge `K old`: Run. \"zero\"",
 	}
-	if !slices.Equal(got, want) || !slices.Equal(made.Numbers([]api.Step{edit("- b"), run("Run.", "two")}), []int{2, 5}) {
+	if !slices.Equal(got, want) || !slices.Equal(made.Numbers([]api.Step{edit("- b"), run("Run.", "two")}), []int{2, 4}) {
 		t.Errorf("got %#v", got)
 	}
 }
