@@ -77,7 +77,7 @@ func adviceByValue(o *observation, c *conflict, found clues) advice {
 	class, isImage := c.manager.Class, fields.Name(c.path, -1) == "image"
 	// Where bytes are left blank, someone is meant to fill them in. Any other blank may mean "none", unless a program fills it.
 	holdsPlace := found.standIn || (found.blank && (o.redactor.secret || found.generated))
-	isHistory := class == ownership.Predecessor || isEarlierSelf(o, c)
+	isHistory := class == ownership.Predecessor || isEarlierSelf(o, c) || found.onlyCreates
 	isProgram, mayBeScript := class == ownership.Controller || class == ownership.Unknown, c.manager.Verb != ""
 	switch {
 	case class == ownership.Deployer && !isHistory:
@@ -86,7 +86,7 @@ func adviceByValue(o *observation, c *conflict, found clues) advice {
 	case isHistory && holdsSecret(o, c) && !found.edited: // a write that took the deployer's only field has erased its entry
 		return review(message.MayBeRotated, message.SupplyValue)
 	case isHistory:
-	case holdsPlace && (isProgram || !isImage), isProgram && found.blank && !found.edited:
+	case holdsPlace && (isProgram || !isImage), isProgram && (found.blank || found.zero) && !found.edited:
 		return cede(message.FilledBlank)
 	case found.generated && !found.edited && (isProgram || (mayBeScript && fields.Name(c.path, -1) == "caBundle")):
 		return cede(message.GitCannotKnow)
@@ -117,6 +117,8 @@ func adviceByOwner(o *observation, c *conflict, found clues) advice {
 		return force(message.EarlierSelf).naming(true, message.SameDeployer.String(), ownership.Predecessor)
 	case class == ownership.Predecessor:
 		return force(message.Predecessor)
+	case found.onlyCreates && !found.reports:
+		return force(message.OnlyCreated).naming(true, "", ownership.Predecessor)
 	case controls && class != ownership.Deployer && (class != ownership.Person || manager.Creates):
 		return cede(message.ControllerWrites).naming(true, message.ControllerOf.Say(found.Evidence), ownership.Controller)
 	case len(found.ties) > 0 && (found.edited || found.claimsAll):

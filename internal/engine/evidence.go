@@ -43,7 +43,7 @@ func (found clues) shown(o *observation, c *conflict) []message.Reason {
 		{found.followsDeploy, message.SawFollowUp},
 		{found.dormant, message.SawDormancy},
 		{found.siblings > 0, message.SawSiblings},
-		{found.blank || found.standIn, message.SawPlaceholder},
+		{found.blank || found.standIn || found.zero, message.SawPlaceholder},
 		{found.generated, message.SawGenerated},
 		{found.pinned, message.SawPinned},
 		{found.ahead, message.SawAhead},

@@ -15,6 +15,8 @@ import (
 type valueClues struct {
 	// blank and standIn are set when the manifest only holds the place of a value that the cluster has.
 	blank, standIn bool
+	// zero is set for a number at which a counter would start.
+	zero bool
 	// generated is set for a certificate, a key or a digest.
 	generated bool
 	// pinned is set when the live image names a build and Git's does not follow it, and ahead when it is a later version than Git's.
@@ -46,6 +48,7 @@ func cluesInValues(o *observation, c *conflict) (found valueClues) {
 		return found
 	}
 	found.blank, found.standIn = isBlank(o, c.path), standIn.MatchString(textOf(o, c.path, wanted))
+	found.zero = fields.Equal(wanted, int64(0)) && !c.scales()
 	found.generated = generatedName.MatchString(fields.Name(c.path, -1)) || strings.Contains(textOf(o, o.redactor.storedPath(c.path), live), "-----BEGIN ")
 	if running, isText := live.(string); isText && fields.Name(c.path, -1) == "image" && fields.Name(c.path, 0) == "spec" {
 		inGit, _ := wanted.(string)

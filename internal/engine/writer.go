@@ -6,8 +6,11 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
@@ -23,6 +26,8 @@ type writerClues struct {
 	script string
 	// installs is set when the owner made the object for the platform, and claimsAll when it has labelled the object as its own.
 	installs, claimsAll bool
+	// onlyCreates is set when the owner made the object and is of a kind that never comes back: a restore, or Helm for its crds/.
+	onlyCreates bool
 	// reports is set when it writes the object's status.
 	reports bool
 	// followsDeploy is set when it wrote within seconds of the last deploy, and dormant when deploys have long gone on without it.
@@ -44,7 +49,8 @@ const (
 var (
 	addOnMode = fields.Named("metadata", "labels", "addonmanager.kubernetes.io/mode")
 	managedBy = fields.Named("metadata", "labels", "app.kubernetes.io/managed-by")
-	// These are the words by which programs say what they tune.
+	// These are the words by which programs say what they do.
+	restores       = regexp.MustCompile(`(?i)backup|restor|velero`)
 	tunesReplicas  = regexp.MustCompile(`(?i)scal|sleep|idle|hibernat|\bhpa\b`)
 	tunesResources = regexp.MustCompile(`(?i)scal|siz(e|ing)|optimi[sz]|\bvpa\b`)
 )
@@ -60,6 +66,9 @@ func cluesToWriter(o *observation, c *conflict) (found writerClues) {
 	}
 	found.installs = fields.At(o.Live, addOnMode) == "Reconcile" && entry.Fields().Has(addOnMode) && c.manager.Class == ownership.Unknown &&
 		!slices.Contains(o.Owners.Managers(), o.Unit.FieldManager)
+	installsCRD := o.Key.GroupKind == kube.CRD && strings.HasPrefix(c.Manager, "helm") && !c.manager.Reconciles && len(known.Trackers(o.Live)) == 0
+	found.onlyCreates = (installsCRD || restores.MatchString(c.Manager)) && len(o.Live.GetOwnerReferences()) == 0 &&
+		!slices.ContainsFunc(o.Owners, func(other *ownership.Entry) bool { return other != entry && other.Subresource == "" })
 	found.claimsAll = entry.Fields().Has(managedBy)
 	found.reports = slices.ContainsFunc(o.Owners, func(other *ownership.Entry) bool { return other.Manager == c.Manager && other.Subresource == "status" })
 	found.siblings = o.siblings[claim{c.Field, c.owner}]

@@ -27,7 +27,7 @@ var (
 
 // What was found out about a value.
 var (
-	SawPlaceholder = say("Git has a blank or a placeholder here.")
+	SawPlaceholder = say("Git has a blank, a zero or a placeholder here.")
 	SawGenerated   = say("The value is a certificate, a key or a digest.")
 	SawPinned      = say("The live image names one build.")
 	SawAhead       = say("The live image is a later version than Git's.")

@@ -49,6 +49,7 @@ var (
 	NothingLost        = say("It was set by {{.Who}}, and Git has had the same value, so nothing is lost by taking it over.")
 	OnlyRecordMoves    = say("The value stays the same, and {{.Who}} does not apply server-side here, so it has nothing to take back. Take the field over once.")
 	ChangesHands       = say("This change takes the object over from {{.Who}}, and the two differ only in the labels that name the installer. Take them over once, and stop running the old one.")
+	OnlyCreated        = say("{{capital .Who}} only created the object, as a restore or a chart's first install does, and will not write again. Take the field over once.")
 	LeftOver           = say("{{capital .Who}} last wrote months before the last deploy, and only shares a value that Git had too. Take the field over once.")
 	ManagersOwnWayOut  = say("{{.Detail}}")
 )
