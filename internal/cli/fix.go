@@ -34,6 +34,7 @@ func (a *app) fix(ctx context.Context, f *flags, paths []string, dryRun bool) er
 	if err != nil {
 		return err
 	}
+	j.OnlyEdits = true
 	result, err := a.run(ctx, f, j)
 	if err != nil {
 		return err

@@ -77,7 +77,7 @@ func force(lead string) Action {
 
 // When to run a command that the old manifests would undo, or turn to harm.
 var (
-	RunLast       = say("Run this last, so that the old manifests are not deployed again in between.")
+	RunLast       = say("Run this shortly before the merge, so that the old manifests are not deployed again in between.")
 	RunAfterMerge = say("Run this after the merge, and then have the deploy retried. It fails until then, and so does this check.")
 )
 

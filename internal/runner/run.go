@@ -35,6 +35,8 @@ type Runner struct {
 	Gate     api.Gate
 	// ChangedOnly sends only the objects that differ from the base.
 	ChangedOnly bool
+	// OnlyEdits is set when the plan's commands will not be shown, and so need no trial.
+	OnlyEdits bool
 	// BaseConfig is the base's config file, or nil without a base. SameConfig is set when it is unchanged.
 	BaseConfig *config.File
 	SameConfig bool

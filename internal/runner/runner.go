@@ -57,7 +57,9 @@ func (r *Runner) check(ctx context.Context, t *task) error {
 		relocate(ctx, u, results)
 	}
 	t.ownApprovals = r.ownApprovals(ctx, u, results, last)
-	t.rehearse(ctx, u)
+	if !r.OnlyEdits {
+		t.rehearse(ctx, u)
+	}
 	t.findValues(ctx, u, positions)
 
 	t.unit, t.result.Objects = whole, withSkipped(whole, positions, results)
