@@ -3,9 +3,13 @@ package engine
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -40,4 +44,107 @@ func cedeOf(o *observation, conflicts []*conflict) *Cede {
 		}
 	}
 	return found
+}
+
+func planCedes(o *observation, cedes []*conflict) (remedies []remedy, edits []api.Edit) {
+	all := func(holds func(*conflict) bool) bool { return len(seq.Where(cedes, holds)) == len(cedes) }
+	isAmended := func(c *conflict) bool { return c.caveat == message.NeededAtFirst }
+	omittable := all(func(c *conflict) bool { return c.omittable })
+	switch {
+	case len(cedes) == 0:
+		return nil, nil
+	case slices.ContainsFunc(cedes, func(c *conflict) bool { return c.whole }):
+		return []remedy{told(message.StopDeploying.With(message.Evidence{File: o.Source.File}))}, nil
+	case slices.ContainsFunc(cedes, isAmended):
+		remedies = []remedy{told(message.SetOnlyAtFirst.With(message.Evidence{Names: labelsOf(pathsOf(seq.Where(cedes, isAmended)))}))}
+		if rest := slices.DeleteFunc(slices.Clone(cedes), isAmended); len(rest) > 0 {
+			remedies = append(remedies, waysToCede(o, pathsOf(rest), false)...)
+		}
+	default:
+		remedies = waysToCede(o, pathsOf(cedes), omittable)
+	}
+	if !all(func(c *conflict) bool { return c.Proven }) {
+		return remedies, nil
+	}
+	if omittable && !o.change.tool.Describe().Generates {
+		edits = o.text.Edits(pathsOf(cedes))
+	}
+	for index := range remedies {
+		remedies[index].Trial, remedies[index].Evidence.Fixable = api.TrialDryRun, len(edits) > 0
+	}
+	return remedies, edits
+}
+
+// waysToCede says how to leave the fields to their other owners without losing the live values.
+func waysToCede(o *observation, paths []fields.Path, omittable bool) []remedy {
+	setting, removal := seq.Map(o.settingToCede(paths), told), told(o.text.Removal(paths, maskFor(o, paths)))
+	lost := slices.DeleteFunc(slices.Clone(paths), func(path fields.Path) bool { return !lostIfOmitted(o, path) })
+	if removal.Action == message.UnsetInValues && o.change.tool.Describe().Values == "" {
+		removal.Action = message.PostRender
+	}
+	switch {
+	case len(setting) > 0 && (!omittable || o.change.tool.Describe().Generates):
+		return setting
+	case len(setting) > 0 && o.Source.Renderer == "":
+		setting[0].Aside = true
+		return append(setting, removal)
+	case len(setting) > 0:
+		removal.Alternative = true
+		return append(setting, removal)
+	case len(lost) > 0:
+		return append(handOver(o, lost), removal)
+	}
+	return []remedy{removal}
+}
+
+func coveredBy(first fields.Path) []remedy {
+	return []remedy{told(message.CededTogether.With(message.Evidence{Field: first.String()}))}
+}
+
+func maskFor(o *observation, paths []fields.Path) source.Mask {
+	if slices.ContainsFunc(paths, func(path fields.Path) bool { return !o.redactor.mayShow(path, fields.At(o.Manifest, path)) }) {
+		return source.MaskValues
+	}
+	if o.redactor.secret || o.redactor.onlySafe || len(o.Source.Items) > 0 || o.Source.InList { // a List's next item may be a Secret
+		return source.MaskNeighbours
+	}
+	return source.MaskNothing
+}
+
+// handOver makes it safe to drop fields that the next deploy would otherwise reset.
+func handOver(o *observation, paths []fields.Path) (remedies []remedy) {
+	switch setting := o.settingToCede(paths); {
+	case o.treatment.ServerSide:
+	case o.treatment.FromRecord:
+		remedies = []remedy{told(message.Remedy{Action: message.UpgradeServerSide})}
+	case len(setting) > 0:
+		return seq.Map(setting, told)
+	default:
+		return []remedy{forget(o, paths)}
+	}
+	switch {
+	case !slices.ContainsFunc(paths, func(path fields.Path) bool { return len(o.others.Owning(path)) == 0 }):
+		return remedies
+	case len(paths) > 1 || !paths[0].Equals(fields.Replicas):
+		return append(remedies, told(message.Remedy{Action: message.AwaitNewOwner}))
+	}
+	holder := o.Key.Stub(o.ref.Version).Object
+	holder["spec"] = map[string]any{"replicas": fields.At(o.Live, fields.Replicas)}
+	evidence := o.evidence()
+	evidence.Manager, evidence.Snippet = "handover-to-autoscaler", fields.JSON(holder)
+	return append(remedies, remedy{Remedy: message.HandOverReplicas.With(evidence), write: new(kube.Apply(evidence.Manager, holder, false))})
+}
+
+// forget takes the fields out of the last-applied annotation, so that a client-side apply does not delete them.
+func forget(o *observation, paths []fields.Path) remedy {
+	previous := o.treatment.Previous
+	reduced, positions := fields.Without(previous, paths)
+	patch := seq.Flat(paths, func(path fields.Path) []fields.Operation { return fields.KeyTests(previous, path) })
+	for _, position := range slices.Backward(positions) {
+		patch = append(patch, fields.Remove(fields.Pointer(previous, position)))
+	}
+	evidence := o.evidence()
+	evidence.Names, evidence.Snippet = labelsOf(paths), fields.JSON(patch)
+	annotated := map[string]any{"metadata": map[string]any{"annotations": map[string]any{kube.LastApplied: fields.JSON(reduced)}}}
+	return remedy{Remedy: message.EditLastApplied.With(evidence), write: &kube.Write{Manager: "kubectl", Patch: types.MergePatchType, Body: annotated}}
 }
