@@ -69,6 +69,7 @@ func save(edited []editedFile) error {
 			}
 			defer func() { _ = file.Close() }()
 			commit = func() error {
+				_ = pending.Cleanup() // the staged copy has held the room that a file which grows now needs
 				if _, err := file.Write(edit.after); err != nil {
 					return err
 				}
