@@ -18,7 +18,7 @@ func (w markdownWriter) details() []section {
 	older.head += "This pull request did not cause these, but the deploy will still hit them.\n\n"
 	rules := folded("rules", "Record these decisions in <code>.ssa-preflight.yaml</code>", 9)
 	rules.head += "Add an entry under `rules:`.\n\n"
-	listFor, others := map[bool]*section{false: &own, true: &older}, asidesOf(w.result)
+	listFor, others := map[bool]*section{false: &own, true: &older}, asidesOf(w.result, w.plan)
 
 	for _, d := range slices.Concat(deletionsOf(w.result, false), deletionsOf(w.result, true)) {
 		text := fmt.Sprintf("%s is **%s**", w.named(d.Target, d.Title()), fateOf(w.result, d))

@@ -92,8 +92,7 @@ func (w markdownWriter) code(language, code string) string {
 	return fmt.Sprintf("<details><summary>Show the %s</summary>\n\n%s\n\n</details>\n\n%s", plain.Count(lines, "line"), md.Fence(language, code), note)
 }
 
-func (w *textWriter) plan() {
-	whole := plan.Of(w.result)
+func (w *textWriter) plan(whole plan.Plan) {
 	for _, title := range []string{"Plan", "Plan for what is already in the base"} {
 		steps := stepsFor(whole, title != "Plan")
 		if len(steps) == 0 {
@@ -121,9 +120,9 @@ type asides struct {
 	given   map[string]bool
 }
 
-func asidesOf(result *api.Result) asides {
+func asidesOf(result *api.Result, whole plan.Plan) asides {
 	given := map[string]bool{}
-	for _, step := range plan.Of(result).Steps {
+	for _, step := range whole.Steps {
 		for code := range strings.SplitSeq(step.Command, "\n") {
 			given[code] = true
 		}

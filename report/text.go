@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -37,7 +38,8 @@ type textWriter struct {
 
 // Text writes the result for a terminal or a log. No input can steer either.
 func Text(output io.Writer, result *api.Result, options TextOptions) error {
-	w := &textWriter{TextOptions: options, result: result, asides: asidesOf(result)}
+	whole := plan.Of(result)
+	w := &textWriter{TextOptions: options, result: result, asides: asidesOf(result, whole)}
 	style := map[api.Verdict]string{api.VerdictPass: green, api.VerdictFail: red}[result.Verdict]
 	if result.Verdict != api.VerdictFail && !isGreen(result) {
 		style = yellow
@@ -51,7 +53,7 @@ func Text(output io.Writer, result *api.Result, options TextOptions) error {
 	}
 	w.deletions(deletionsTitle(result), deletionsOf(result, false))
 	w.deletions("Already gone from the base; the deploy will still do this", deletionsOf(result, true))
-	w.plan()
+	w.plan(whole)
 	w.groups("Not checked", yellow, withStatus(result, api.StatusUnchecked))
 	w.groups("Left out", yellow, leftOut(result))
 	w.groups("Checked against an inexact copy", yellow, inexact(result))

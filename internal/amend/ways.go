@@ -2,7 +2,6 @@ package amend
 
 import (
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -103,8 +102,7 @@ func (d *draft) isOwn(file string, targets ...string) bool {
 
 // isInside is false of a base, which an overlay that we have not seen may use too.
 func isInside(from api.Source) bool {
-	within, err := filepath.Rel(from.Root, from.File)
-	return from.Root == "" || (err == nil && filepath.IsLocal(within))
+	return from.Root == "" || source.Within(from.Root, from.File) != ""
 }
 
 func isEditable(from api.Source) bool {

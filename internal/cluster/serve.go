@@ -189,8 +189,8 @@ func (r *Request) demand(from *state.State, running *sandbox.Sandbox) demands {
 			r.demands[foundationDemand(manifest)], stated[foundationDemand(manifest)] = "", true
 		}
 	}
-	for _, manifest := range source.Manifests(r.Unit.Objects) {
-		if r.Writes { // no other unit can use that copy afterwards
+	if r.Writes { // no other unit can use those copies afterwards
+		for _, manifest := range source.Manifests(r.Unit.Objects) {
 			r.demands["object "+kube.KeyIn(manifest, r.Unit.Namespace).String()] = fmt.Sprintf("%p", r)
 		}
 	}

@@ -56,7 +56,7 @@ func planCedes(o *observation, cedes []*conflict) (remedies []remedy, edits []ap
 	case slices.ContainsFunc(cedes, func(c *conflict) bool { return c.whole }):
 		return []remedy{told(message.StopDeploying.With(message.Evidence{File: o.Source.File}))}, nil
 	case slices.ContainsFunc(cedes, isAmended):
-		remedies = []remedy{told(message.SetOnlyAtFirst.With(message.Evidence{Names: labelsOf(pathsOf(seq.Where(cedes, isAmended)))}))}
+		remedies = []remedy{told(message.SetOnlyAtFirst.With(message.Evidence{Names: fields.Labels(pathsOf(seq.Where(cedes, isAmended)))}))}
 		if rest := slices.DeleteFunc(slices.Clone(cedes), isAmended); len(rest) > 0 {
 			remedies = append(remedies, waysToCede(o, pathsOf(rest), false)...)
 		}
@@ -144,7 +144,7 @@ func forget(o *observation, paths []fields.Path) remedy {
 		patch = append(patch, fields.Remove(fields.Pointer(previous, position)))
 	}
 	evidence := o.evidence()
-	evidence.Names, evidence.Snippet = labelsOf(paths), fields.JSON(patch)
+	evidence.Names, evidence.Snippet = fields.Labels(paths), fields.JSON(patch)
 	annotated := map[string]any{"metadata": map[string]any{"annotations": map[string]any{kube.LastApplied: fields.JSON(reduced)}}}
 	return remedy{Remedy: message.EditLastApplied.With(evidence), write: &kube.Write{Manager: "kubectl", Patch: types.MergePatchType, Body: annotated}}
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// maxRepeats is how many cedes of one object each get steps. Past it they share the first one's, or the cost would grow by their square.
+// maxRepeats is how many findings of one object each get steps and evidence of their own, or the cost would grow by their square.
+// Past it they share the first one's steps.
 const maxRepeats = 50
 
 // remedy is a step, with what its command does, so that a sandbox can do the same.

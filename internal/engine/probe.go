@@ -187,7 +187,7 @@ func (p probe) withoutDefaults(ctx context.Context, o *observation, additions []
 		if added.isItem || fields.Name(added.path, 0) != "spec" {
 			return false
 		}
-		removal := []map[string]string{{"op": "remove", "path": fields.Pointer(o.Live.Object, added.path)}}
+		removal := []fields.Operation{fields.Remove(fields.Pointer(o.Live.Object, added.path))}
 		without, _ := p.server.DryRun(ctx, p.ref, kube.Write{Manager: p.manager, Patch: types.JSONPatchType, Body: removal}).Object(p.ref)
 		return o.keeps(without, added.path)
 	})

@@ -111,7 +111,7 @@ func (r *Rehearsal) run(ctx context.Context, sandbox *kube.Writer) (failure stri
 		problem, _ := classify(ctx, o, err)
 		return problem.Message, o.refusal != nil && problem.Status == api.StatusRejected
 	case len(lost) > 0:
-		return message.LosesValue.Say(message.Evidence{Names: labelsOf(lost)}), true
+		return message.LosesValue.Say(message.Evidence{Names: fields.Labels(lost)}), true
 	}
 	return "", true
 }

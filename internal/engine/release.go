@@ -72,7 +72,7 @@ func release(o *observation, conflicts []*conflict) []remedy {
 	}
 	changes := handover.Patch(ownership.EntriesOf(original))
 	evidence := o.evidence()
-	evidence.Names, evidence.Detail = labelsOf(pathsOf(forced)), plain.Codes(labelsOf(handover.Unwanted))
+	evidence.Names, evidence.Detail = fields.Labels(pathsOf(forced)), plain.Codes(fields.Labels(handover.Unwanted))
 	evidence.Might = slices.ContainsFunc(forced, func(c *conflict) bool { return mayBeWanted(o, c) })
 	for _, blocker := range handover.Unwanted {
 		applier := seq.First(holdersOf(o, blocker), func(holder *ownership.Entry) bool { return holder.Operation == ownership.Apply })

@@ -38,11 +38,9 @@ func wayOut(o *observation, release []remedy) ([]api.Blocker, []remedy) {
 	return nil, nil
 }
 
-func labelsOf(paths []fields.Path) []string { return seq.Set(seq.Map(paths, fields.Label)) }
-
 func clearBlockers(o *observation, release []remedy) []remedy {
 	evidence := o.evidence()
-	evidence.Names, evidence.Detail = labelsOf(o.blockers), plain.Codes(labelsOf(o.blockers))
+	evidence.Names, evidence.Detail = fields.Labels(o.blockers), plain.Codes(fields.Labels(o.blockers))
 	if holder := restorer(o); holder != nil {
 		evidence.Manager, evidence.Owner = holder.Manager, identify(o, holder.Owner).Description
 		return []remedy{told(message.StopBlocker.With(evidence))}

@@ -48,17 +48,11 @@ func Of(result *api.Result) Plan {
 	slices.SortStableFunc(groups, func(a, b []need) int {
 		return cmp.Or(isAfter(a[0].existing, b[0].existing), slices.Index(order, a[0].When)-slices.Index(order, b[0].When), isAfter(isCommand(a), isCommand(b)))
 	})
-	given, clusters := map[string]bool{}, clustersOf(result)
+	given, roots := map[string]bool{}, rootsOf(result)
 	for _, alike := range groups {
 		first := alike[0]
-		step := api.PlanStep{When: first.When, Text: subject(alike, clusters) + ": " + first.Text, Trial: first.Trial, Existing: first.existing}
-		var codes []string
-		for _, each := range alike {
-			// One diff has all the edits of its file. The same YAML may well be meant for two files.
-			if each.Code != "" && !given[each.Code] && !slices.Contains(codes[:min(len(codes), 1)], each.Code) {
-				codes, given[each.Code] = append(codes, each.Code), kindOf(each.Step).Code == ""
-			}
-		}
+		step := api.PlanStep{When: first.When, Text: subject(alike, roots) + ": " + first.Text, Trial: first.Trial, Existing: first.existing}
+		codes := codesOf(alike, given)
 		if first.Language == "sh" {
 			step.Command = strings.Join(codes, "\n")
 		} else if len(codes) > 0 {
@@ -70,6 +64,19 @@ func Of(result *api.Result) Plan {
 		}
 	}
 	return p
+}
+
+// codesOf gives the code of steps that are one. A command, a diff or a list item that has been given is not given again.
+func codesOf(alike []need, given map[string]bool) (codes []string) {
+	if shared := kindOf(alike[0].Step).Code; shared != "" {
+		return []string{shared} // the same YAML may well be meant for another step's file too
+	}
+	for _, each := range alike {
+		if each.Code != "" && !given[each.Code] {
+			codes, given[each.Code] = append(codes, each.Code), true
+		}
+	}
+	return codes
 }
 
 func isAfter(a, b bool) int {
@@ -119,8 +126,8 @@ func needsOf(result *api.Result) (needs []need) {
 	return needs
 }
 
-// clustersOf names each target's root. It is empty where there is only one.
-func clustersOf(result *api.Result) map[string]string {
+// rootsOf names each target's root. It is empty where there is only one.
+func rootsOf(result *api.Result) map[string]string {
 	names := map[string]string{}
 	if len(seq.Unique(result.Targets, api.Target.Group)) > 1 {
 		for _, target := range result.Targets {

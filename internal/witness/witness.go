@@ -51,11 +51,15 @@ const maxKinds = 8
 // InCluster looks among the kinds that the owner's name suggests, in the object's namespace.
 func InCluster(catalog *kube.Catalog, list Lister, live *unstructured.Unstructured, owner ownership.Owner) []Witness {
 	manager := ownership.Identify(owner)
+	mayBeOperator := manager.Class == ownership.Unknown && owner.Operation == ownership.Update
+	if manager.Verb == "" && !mayBeOperator {
+		return nil
+	}
 	kinds := seq.Where(seq.Unique(catalog.Resources, kube.Resource.GroupKind), func(resource kube.Resource) bool {
 		if manager.Verb != "" {
 			return resource.GroupKind() == cronJob || resource.GroupKind() == job
 		}
-		return manager.Class == ownership.Unknown && owner.Operation == ownership.Update && !resource.Virtual && isOperators(resource.GroupKind(), owner)
+		return !resource.Virtual && isOperators(resource.GroupKind(), owner)
 	})
 	listed := seq.Flat(kinds[:min(len(kinds), maxKinds)], func(resource kube.Resource) []*unstructured.Unstructured {
 		return list(resource.Ref(live.GetNamespace(), ""))

@@ -12,6 +12,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // Locate finds the fields of an object that the server would print as the given text.
@@ -128,3 +130,6 @@ func Label(path Path) string {
 	}
 	return Name(path, -2) + path[len(path)-1:].String()
 }
+
+// Labels gives each of the paths' labels once, sorted.
+func Labels(paths []Path) []string { return seq.Set(seq.Map(paths, Label)) }
