@@ -105,6 +105,26 @@ func TestSameChangeBringsNamespaceAndCRDs(t *testing.T) {
 	}
 }
 
+func TestDroppingAStoredVersionIsRefusedInEveryMode(t *testing.T) {
+	w := newWorld(t)
+	routes := func(versions ...string) string {
+		for index, name := range versions {
+			versions[index] = fmt.Sprintf("{name: %s, served: true, storage: %t, schema: {openAPIV3Schema: {type: object}}}", name, index == 0)
+		}
+		return "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: routes.$NS.example.com}, " +
+			"spec: {group: $NS.example.com, scope: Namespaced, names: {kind: Route, plural: routes}, versions: [" + strings.Join(versions, ", ") + "]}}"
+	}
+	w.apply("deployer", routes("v1"))
+	w.apply("deployer", routes("v2", "v1", "v3"))
+	stored, neverStored := w.write("stored.yaml", routes("v2", "v3")), w.write("never.yaml", routes("v2", "v1"))
+	w.run("snapshot", stored, "--output", "snapshot.json").exits(0)
+	title := w.expand("CustomResourceDefinition routes.$NS.example.com")
+	for _, mode := range []string{"--cluster=live", "--cluster=mirror", "--state=snapshot.json"} {
+		w.check(stored, "--field-manager", "deployer", mode).exits(1).says("storedVersions").finds(title + " rejected invalid")
+		w.check(neverStored, "--field-manager", "deployer", mode).exits(0).finds(title + " configured")
+	}
+}
+
 func TestReadOnlyIdentity(t *testing.T) {
 	w := newWorld(t)
 	w.autoscaledWeb("deployer")

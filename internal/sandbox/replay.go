@@ -159,9 +159,7 @@ func (s *Sandbox) finish(ctx context.Context, created replica) {
 		s.flaw(key, Flaw{Lost: true, Reason: s.whyLost(created)})
 		return
 	}
-	// The server keeps these kinds' status itself, and a live APIService would be called.
-	ownStatus := key.GroupKind == kube.Namespace || key.GroupKind == kube.CRD || key.GroupKind == kube.APIService
-	if status := original.Object["status"]; status != nil && !ownStatus && !fields.Equal(status, created.stored.Object["status"]) {
+	if status := statusToRestore(original); status != nil && !fields.Equal(status, statusToRestore(created.stored)) {
 		if err := s.merge(ctx, created.ref, "status", map[string]any{"status": status}).Err; err != nil && !apierrors.IsNotFound(err) {
 			s.flaw(key, Flaw{Reason: message.StatusLost.Reason()})
 		}
@@ -177,6 +175,21 @@ func (s *Sandbox) finish(ctx context.Context, created replica) {
 	} else if reason := s.difference(original, stored); reason.Code != (message.Code{}) {
 		s.flaw(key, Flaw{Reason: reason})
 	}
+}
+
+// statusToRestore leaves out what the server keeps itself. A live APIService would be called.
+func statusToRestore(object *unstructured.Unstructured) any {
+	switch kube.KeyOf(object).GroupKind {
+	case kube.Namespace, kube.APIService:
+		return nil
+	case kube.CRD:
+		// The server refuses to drop a version in which objects may still be stored.
+		if versions := fields.Or[[]any](object.Object, nil, "status", "storedVersions"); len(versions) > 0 {
+			return map[string]any{"storedVersions": versions}
+		}
+		return nil
+	}
+	return object.Object["status"]
 }
 
 func (s *Sandbox) whyLost(failed replica) message.Reason {
