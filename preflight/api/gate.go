@@ -39,23 +39,26 @@ func (g Gate) has(name string) bool {
 // Judge sets the result's Verdict and ValidatedOnly, and each object's and each deletion's Fails.
 func (g Gate) Judge(result *Result) {
 	var failed, incomplete, examined, inCluster bool
-	checked := map[string]bool{}
+	targets, checked := map[string]Target{}, map[string]bool{}
 	for _, target := range result.Targets {
-		checked[target.Group()] = checked[target.Group()] || slices.ContainsFunc(result.Objects, func(o ObjectResult) bool { return o.Target == target.Name && o.Examined() })
+		targets[target.Name] = target
 	}
-	for _, target := range result.Targets {
-		nothingChecked := !checked[target.Group()]
-		for index := range result.Objects {
-			object := &result.Objects[index]
-			if object.Target != target.Name {
-				continue
-			}
-			waived := !nothingChecked && (!g.has("unchecked") || object.IsOld(object.Existing)) && (object.Cause != CauseHalted || g.has("none"))
-			unfinished := object.Status == "" || object.Cause.IsFault() || (object.Status == StatusUnchecked && !waived)
-			fails := g.fails(result.Command, target, *object)
-			object.Fails, failed, incomplete = fails || unfinished, failed || fails, incomplete || unfinished
-			examined, inCluster = examined || object.Status == StatusCreated, inCluster || object.InCluster
+	for _, object := range result.Objects {
+		if target, isKnown := targets[object.Target]; isKnown && object.Examined() {
+			checked[target.Group()] = true
 		}
+	}
+	for index := range result.Objects {
+		object := &result.Objects[index]
+		target, isKnown := targets[object.Target]
+		if !isKnown {
+			continue
+		}
+		waived := checked[target.Group()] && (!g.has("unchecked") || object.IsOld(object.Existing)) && (object.Cause != CauseHalted || g.has("none"))
+		unfinished := object.Status == "" || object.Cause.IsFault() || (object.Status == StatusUnchecked && !waived)
+		fails := g.fails(result.Command, target, *object)
+		object.Fails, failed, incomplete = fails || unfinished, failed || fails, incomplete || unfinished
+		examined, inCluster = examined || object.Status == StatusCreated, inCluster || object.InCluster
 	}
 
 	for index, deletion := range result.Deletions {
