@@ -124,18 +124,9 @@ func readConflicts(o *observation, claims []claim) (conflicts []*conflict) {
 	return conflicts
 }
 
-// identify says who is behind an owner, by the unit's own descriptions first.
+// identify says who is behind an owner of this object.
 func identify(o *observation, owner ownership.Owner) ownership.Manager {
-	for _, own := range o.Unit.Managers {
-		row := ownership.Manager{
-			Name: own.Name, Operation: own.Operation, Subresource: own.Subresource,
-			Class: ownership.Class(own.Class), Description: own.Description, Fields: own.Fields, Custom: true,
-		}
-		if row.Matches(owner) {
-			return row
-		}
-	}
-	manager := ownership.Identify(owner)
+	manager := o.Unit.Managers.Identify(owner)
 	if manager.Afterwards != "" && isHotFix(o, owner) {
 		manager.Class, manager.Description = ownership.Person, manager.Afterwards
 	}

@@ -19,7 +19,9 @@ import (
 // Query is what a run asks of every unit. preflight.Options describes the fields.
 type Query struct {
 	Drift, ForcePreview, HaltOnError, SafeValues bool
-	Now                                          time.Time
+	// Audit is set when the manifests are the cluster's own records.
+	Audit bool
+	Now   time.Time
 	// Guard learns every unit's Secrets and values.
 	Guard *withhold.Guard
 }
@@ -28,6 +30,8 @@ type Query struct {
 func (q Query) Command() api.Command {
 	if q.Drift {
 		return api.CommandDrift
+	} else if q.Audit {
+		return api.CommandAudit
 	}
 	return api.CommandCheck
 }
@@ -59,7 +63,7 @@ type Spec struct {
 	ResourceFile string
 	Variables    map[string]string
 	Rules        []api.Rule
-	Managers     []api.Manager
+	Managers     Managers
 
 	// Rendering has the objects to check. Chart, if set, gives it when the unit is made.
 	source.Rendering

@@ -113,6 +113,7 @@ const (
 	HazardShared          HazardCode = "shared"
 	HazardWiped           HazardCode = "wiped"
 	HazardRecreated       HazardCode = "recreated"
+	HazardStaleOwner      HazardCode = "stale-owner"
 )
 
 // Hazard is harm that raises no conflict.
@@ -123,8 +124,11 @@ type Hazard struct {
 	Message string     `json:"message"`
 	Steps   []Step     `json:"steps,omitempty"`
 	// With is the other unit of a HazardShared, where its deployer has a name for it.
-	With     *Unit `json:"with,omitempty"`
-	Existing bool  `json:"existing"`
+	With *Unit `json:"with,omitempty"`
+	// Manager and Owner are those of a HazardStaleOwner.
+	Manager  string `json:"manager,omitempty"`
+	Owner    string `json:"owner,omitempty"`
+	Existing bool   `json:"existing"`
 }
 
 // ChangeType is a way in which the cluster differs from the manifests.

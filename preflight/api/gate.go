@@ -13,7 +13,7 @@ var (
 	hazardCodes   = []HazardCode{
 		HazardAutoscaled, HazardReset, HazardSilentOverwrite, HazardLingers, HazardCollateral,
 		HazardDuplicate, HazardCeded, HazardPruned, HazardFight, HazardNeedlessForce, HazardOrder,
-		HazardDataLoss, HazardInUse, HazardShared, HazardWiped, HazardRecreated,
+		HazardDataLoss, HazardInUse, HazardShared, HazardWiped, HazardRecreated, HazardStaleOwner,
 	}
 )
 

@@ -92,7 +92,11 @@ type ReleaseRecord struct {
 	Revision   int                          `json:"revision"`
 	ClientSide bool                         `json:"clientSide,omitempty"`
 	Manifests  []*unstructured.Unstructured `json:"manifests,omitempty"`
-	// Hooks are no part of the Manifests, and are never stored.
+	// TargetNamespace is the release's own, where the record is kept in another.
+	TargetNamespace string `json:"targetNamespace,omitempty"`
+	// MoveFailed is set when the last revision is server-side and failed, and the deployed one is still client-side.
+	MoveFailed bool `json:"moveFailed,omitempty"`
+	// Hooks are no part of the Manifests, and only a snapshot for an audit stores them.
 	Hooks []*unstructured.Unstructured `json:"-"`
 	// Unfinished is the last revision's status while Helm refuses to go on from it, such as pending-upgrade.
 	Unfinished string `json:"unfinished,omitempty"`

@@ -44,6 +44,12 @@ const (
 	OmittedInventory OmissionCause = "inventory"
 	// OmittedDeletion is the fate or the harm of one deletion, where something that decides it could not be read.
 	OmittedDeletion OmissionCause = "deletion"
+	// OmittedKind is a kind, or an API group, whose objects could not be listed or watched.
+	OmittedKind OmissionCause = "kind"
+	// OmittedPartialState is all that an audit's state file lacks, where it was not saved for an audit.
+	OmittedPartialState OmissionCause = "partial-state"
+	// OmittedOtherNamespace is a release that has objects in the audited namespace, and belongs to another.
+	OmittedOtherNamespace OmissionCause = "other-namespace"
 )
 
 // Title gives "HelmRelease shop/web", or else the file.

@@ -35,6 +35,8 @@ type PlanStep struct {
 	Trial    Trial  `json:"trial,omitempty"`
 	// Existing is set when the step is for findings that the base has too.
 	Existing bool `json:"existing,omitempty"`
+	// Namespace is set in an audit, which has a plan for each. It is empty for the cluster scope.
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // Blocker is a field that an object's refusal is about: one that cannot change, or a live one that clashes with the manifest.

@@ -13,7 +13,7 @@ import (
 // SchemaVersion is the version of the JSON form. New keys and new enum values do not change it.
 const SchemaVersion = 1
 
-// Result is the outcome of a check or a drift scan. In its sentences, backticks mark code.
+// Result is the outcome of a check, a drift scan, an audit or a look at owners. In its sentences, backticks mark code.
 type Result struct {
 	SchemaVersion int     `json:"schemaVersion"`
 	Command       Command `json:"command"`
@@ -34,6 +34,11 @@ type Result struct {
 	Plan []PlanStep `json:"plan,omitempty"`
 	// History is what a drift scan remembers for the next.
 	History *History `json:"history,omitempty"`
+	// Audit sums up an audit.
+	Audit *Audit `json:"audit,omitempty"`
+	// Ownership is what `owners` found. Fights is nil unless it watched.
+	Ownership *Ownership `json:"ownership,omitempty"`
+	Fights    []Fight    `json:"fights,omitzero"`
 }
 
 // AgreedEdits lists the objects that have Edits, once each. Where several targets deploy
@@ -59,8 +64,10 @@ type Command string
 
 // The commands that give a result.
 const (
-	CommandCheck Command = "check"
-	CommandDrift Command = "drift"
+	CommandCheck  Command = "check"
+	CommandDrift  Command = "drift"
+	CommandAudit  Command = "audit"
+	CommandOwners Command = "owners"
 )
 
 // Verdict is the gate's decision.
@@ -93,7 +100,7 @@ type Target struct {
 	Release      string    `json:"release,omitempty"`
 	ForcePreview bool      `json:"forcePreview,omitempty"`
 	Notes        []string  `json:"notes,omitempty"`
-	// Root is set under --follow, to the name that all the units reached from one starting point share.
+	// Root is set under --follow, to the name that all the units reached from one starting point share. In an audit it is the namespace.
 	Root string `json:"root,omitempty"`
 	// Unit is set for a target that an object such as a HelmRelease declares.
 	Unit *Unit `json:"unit,omitempty"`

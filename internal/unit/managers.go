@@ -1,0 +1,23 @@
+package unit
+
+import (
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Managers are the user's own descriptions of field managers.
+type Managers []api.Manager
+
+// Identify says who is behind an owner, by these descriptions first.
+func (m Managers) Identify(owner ownership.Owner) ownership.Manager {
+	for _, own := range m {
+		row := ownership.Manager{
+			Name: own.Name, Operation: own.Operation, Subresource: own.Subresource,
+			Class: ownership.Class(own.Class), Description: own.Description, Fields: own.Fields, Custom: true,
+		}
+		if row.Matches(owner) {
+			return row
+		}
+	}
+	return ownership.Identify(owner)
+}
