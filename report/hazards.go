@@ -25,6 +25,7 @@ var harms = map[api.HazardCode]string{
 	api.HazardInUse:           "something in use is deleted",
 	api.HazardShared:          "two deploys claim one object",
 	api.HazardWiped:           "another pipeline's fields are wiped",
+	api.HazardStaleOwner:      "an old owner would keep removed fields alive",
 	api.HazardRecreated:       "an object is deleted and created again",
 }
 

@@ -150,9 +150,10 @@ func (p probe) advise(ctx context.Context, o *observation, conflicts []*conflict
 		p.tryAsNew(ctx, o)
 	}
 	p.findDisplaced(ctx, o)
-	released := release(o, conflicts)
+	stale := staleOwners(o, conflicts)
+	released := release(o, conflicts, stale)
 	e.result.Edits = plan(o, conflicts, released)
-	hazards := hazardsOf(o, conflicts)
+	hazards := append(leftBehind(o, stale, released), hazardsOf(o, conflicts)...)
 	e.result.Hazards = seq.Map(hazards, func(h hazard) api.Hazard { return h.worded(o) })
 	blockers, remedies := wayOut(o, released)
 	e.result.Blockers, e.result.Steps = blockers, stepsOf(o, remedies)

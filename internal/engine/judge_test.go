@@ -215,7 +215,7 @@ func TestRemedies(t *testing.T) {
 			o := each.observe(t)
 			conflicts := judge(o)
 			weighCedes(o, decided(conflicts, api.DecisionCede), trial{outcome: o.Live})
-			plan(o, conflicts, release(o, conflicts))
+			plan(o, conflicts, release(o, conflicts, nil))
 			if got := seq.Map(conflicts[0].remedies, func(r remedy) message.Action { return r.Action }); !slices.Equal(got, each.want) {
 				t.Errorf("the remedies are:\n%s", conflicts[0].worded(o).Fix)
 			}

@@ -137,7 +137,7 @@ func (o *observation) settingToCede(paths []fields.Path) []message.Remedy {
 
 func (o *observation) evidence() message.Evidence {
 	return message.Evidence{
-		Deployer: o.change.tool.Describe().Title, Autoscaler: o.autoscaler,
+		Deployer: o.change.tool.Describe().Title, Autoscaler: o.autoscaler, Audit: o.Unit.Audit,
 		Resource: o.ref.FullName(), Namespace: o.Key.Namespace, Name: o.Key.Name,
 	}
 }

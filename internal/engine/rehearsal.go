@@ -40,7 +40,9 @@ func rehearsalOf(o *observation, e *entry, conflicts []*conflict, hazards []haza
 		}
 	}
 	for _, h := range seq.Where(hazards, func(h hazard) bool { return slices.ContainsFunc(h.remedies, remedy.acts) }) {
-		r.commands, r.ceded = append(r.commands, h.remedies...), append(r.ceded, h.path)
+		if r.commands = append(r.commands, h.remedies...); h.Code != api.HazardStaleOwner {
+			r.ceded = append(r.ceded, h.path)
+		}
 	}
 	r.commands = seq.Unique(seq.Where(r.commands, remedy.acts), func(each remedy) string { return each.Evidence.Snippet })
 	if len(r.commands) == 0 {

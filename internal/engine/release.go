@@ -49,8 +49,8 @@ func isReleasable(o *observation, c *conflict) bool {
 	return c.Decision == api.DecisionForce && c.Effect == api.EffectBlocks && c.path != nil && o.Live != nil
 }
 
-// release is the one patch after which the ordinary deploy takes the forced fields and removes the blockers. There may be none.
-func release(o *observation, conflicts []*conflict) []remedy {
+// release is the one patch after which the ordinary deploy takes the forced fields, removes the blockers and has no stale owner. There may be none.
+func release(o *observation, conflicts []*conflict, stale []staleOwner) []remedy {
 	forced := seq.Where(conflicts, func(c *conflict) bool { return isReleasable(o, c) })
 	handover := ownership.Handover{
 		To: ownership.Owner{Manager: o.Unit.FieldManager, APIVersion: o.ref.APIVersion()}, Released: map[ownership.Owner][]fields.Path{},
@@ -58,7 +58,7 @@ func release(o *observation, conflicts []*conflict) []remedy {
 	if o.treatment.ServerSide && isClearable(o) {
 		handover.Unwanted = o.blockers
 	}
-	if len(forced)+len(handover.Unwanted) == 0 {
+	if len(forced)+len(handover.Unwanted)+len(stale) == 0 {
 		return nil
 	}
 	original := o.original()
@@ -70,8 +70,15 @@ func release(o *observation, conflicts []*conflict) []remedy {
 			patch = append(patch, fields.Test(pointer, fields.At(original, c.path)))
 		}
 	}
-	changes := handover.Patch(ownership.EntriesOf(original))
 	evidence := o.evidence()
+	for _, old := range stale {
+		handover.Released[old.Owner] = append(handover.Released[old.Owner], old.shared...)
+		if !old.holdsPlace {
+			handover.Dropped = append(handover.Dropped, old.Owner)
+		}
+		evidence.Stale = seq.Set(append(evidence.Stale, old.Manager))
+	}
+	changes := handover.Patch(ownership.EntriesOf(original))
 	evidence.Names, evidence.Detail = fields.Labels(pathsOf(forced)), plain.Codes(fields.Labels(handover.Unwanted))
 	evidence.Might = slices.ContainsFunc(forced, func(c *conflict) bool { return mayBeWanted(o, c) })
 	for _, blocker := range handover.Unwanted {

@@ -80,9 +80,9 @@ func directPatch(o *observation) []fields.Operation {
 
 // afterMergeIfReconciled moves a step that the old manifests would undo, or turn to harm, where the deployer applies them again by itself.
 func afterMergeIfReconciled(o *observation, step remedy) remedy {
-	step.Evidence.Value = message.RunLast.String()
+	step.Evidence.Value = message.RunLast.Say(step.Evidence)
 	if ownership.Identify(ownership.Owner{Manager: o.Unit.FieldManager}).Reconciles {
-		step.When, step.Evidence.Value = api.WhenAtDeploy, message.RunAfterMerge.String()
+		step.When, step.Evidence.Value = api.WhenAtDeploy, message.RunAfterMerge.Say(step.Evidence)
 	}
 	return step
 }

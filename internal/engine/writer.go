@@ -77,12 +77,17 @@ func cluesToWriter(o *observation, c *conflict) (found writerClues) {
 	if deployed := lastDeploy(o, entry); err == nil && !deployed.IsZero() {
 		now := cmp.Or(o.change.copy.Time, o.Unit.Now)
 		found.followsDeploy = !wrote.Before(deployed) && wrote.Sub(deployed) <= scriptDelay && now.Sub(wrote) >= settled
-		found.dormant = deployed.Sub(wrote) >= dormancy
 	}
+	found.dormant = isDormant(o, entry)
 	if c.manager.Class == ownership.Unknown {
 		found.ties = tiesOf(o, c, witnessed, found.siblings)
 	}
 	return found
+}
+
+func isDormant(o *observation, entry *ownership.Entry) bool {
+	wrote, err := time.Parse(time.RFC3339, entry.Time)
+	return err == nil && lastDeploy(o, entry).Sub(wrote) >= dormancy
 }
 
 // lastDeploy is when the deployer last changed the object, or zero.

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/rest"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
@@ -54,18 +55,28 @@ func (c *Client) Read(ctx context.Context, ref Ref) Read {
 	return answer.Read
 }
 
+// page is a part of a collection.
+type page struct {
+	Kind     string
+	Metadata metav1.ListMeta
+	Items    []json.RawMessage
+}
+
+func readPage(ctx context.Context, collection Ref, request *rest.Request) (read page, err error) {
+	answer := send(ctx, request)
+	if answer.Err != nil || json.Unmarshal(answer.Body, &read) != nil || read.Kind == "" || read.Kind == "Status" {
+		return read, cmp.Or[error](answer.Err, foreignAnswer{"no list of " + collection.FullName()})
+	}
+	return read, nil
+}
+
 // list fetches a collection a page at a time, and stops early if it holds more objects than the budget.
 func (c *Client) list(ctx context.Context, collection Ref, selector string, budget int) (items []Read, complete bool, err error) {
 	for from := ""; budget > 0; {
-		var page struct {
-			Kind     string
-			Metadata metav1.ListMeta
-			Items    []json.RawMessage
-		}
 		request := c.request(http.MethodGet, collection).Param("limit", strconv.Itoa(min(budget, pageSize)))
-		answer := send(ctx, request.Param("labelSelector", selector).Param("continue", from))
-		if answer.Err != nil || json.Unmarshal(answer.Body, &page) != nil || page.Kind == "" || page.Kind == "Status" {
-			return nil, false, cmp.Or[error](answer.Err, foreignAnswer{"no list of " + collection.FullName()})
+		page, err := readPage(ctx, collection, request.Param("labelSelector", selector).Param("continue", from))
+		if err != nil {
+			return nil, false, err
 		}
 		items = append(items, seq.Map(page.Items, func(item json.RawMessage) Read { return Read{Body: item} })...)
 		from, budget = page.Metadata.Continue, budget-max(len(page.Items), 1)

@@ -28,7 +28,9 @@ type Evidence struct {
 	Field, File, Value              string
 	Names                           []string
 	Count                           int
-	Rule                            api.Rule
+	// Stale are the managers whose entries a command drops.
+	Stale []string
+	Rule  api.Rule
 	// Detail is quoted from the server, from an error or from an earlier problem.
 	Detail string
 	// Snippet is text to paste. It may have Placeholders in capitals, read Piped manifests, or go in a resource Unseen by us.
@@ -38,12 +40,22 @@ type Evidence struct {
 	Fixable bool
 	// Might is set when the harm is not certain.
 	Might bool
+	// Audit is set when the deploy follows a switch to server-side apply, and no merge.
+	Audit bool
 	// Context is the kubeconfig's name for the cluster, if that is known.
 	Context string
 }
 
 // Who names the owner in a sentence.
 func (e Evidence) Who() string { return cmp.Or(e.Owner, plain.Code(e.Manager)) }
+
+// Merge is the word for what sets the deploy off.
+func (e Evidence) Merge() string {
+	if e.Audit {
+		return "switch"
+	}
+	return "merge"
+}
 
 // Address names the object in a kubectl command.
 func (e Evidence) Address() string {

@@ -90,6 +90,7 @@ var (
 	BeforeItsCRD       = say("Its CRD is new, and {{.Deployer}} looks up every kind before it applies anything. If one command applies both, it fails the first time. Apply the CRD from {{code .File}} in an earlier command.")
 	BeforeItsNamespace = say("Its Namespace is new and comes later, in {{code .File}}. If one command applies both, it fails the first time. Put the Namespace first, or apply it in an earlier command.")
 	Duplicate          = say("This object is also defined in {{code .File}}. The one applied last wins, and removes what only the other sets. Keep one definition.")
+	StaysBehind        = say("The move leaves the entry of {{code .Manager}}{{with .Owner}} ({{.}}){{end}}, which shares {{count .Count `field`}} with the deploy: {{codes .Names}}. One that later leaves Git would stay live.")
 	NeedlessForce      = say("The deploy is set to always force conflicts, and takes nothing this time. It would hide the next dispute, so turn `forceConflicts` off.")
 )
 

@@ -2,7 +2,7 @@ package message
 
 // inquire ends on the way to merge without an answer, where there is one.
 func inquire(question string) Action {
-	return beforeMerge(do(question + "{{if .Might}} To merge before that is settled, give {{codes .Names}} the live value in Git.{{end}}"))
+	return beforeMerge(do(question + "{{if .Might}} To {{.Merge}} before that is settled, give {{codes .Names}} the live value in Git.{{end}}"))
 }
 
 // What to find out before a review can end.
@@ -30,7 +30,7 @@ var (
 	PatchOut         = inChange(paste("Remove {{codes .Names}} where it is set, or add this patch to the kustomization in {{code .File}}:", "yaml", "{{.Snippet}}"))
 	StopRendering    = inChange(do("Stop rendering {{codes .Names}} in {{code .File}}, with a value or a condition."))
 	GuardReplicas    = inChange(paste("Stop rendering {{codes .Names}} in {{code .File}}, with a value or a condition such as this:", "yaml", "{{.Snippet}}"))
-	UnsetInValues    = inChange(paste("Stop the chart from rendering {{codes .Names}}, with a value in {{code .File}}. If it has no such value, add this to the HelmRelease:", "yaml", "spec:\n  postRenderers:\n    - kustomize:{{indent 8 .Snippet}}"))
+	UnsetInValues    = inChange(paste("Stop the chart from rendering {{codes .Names}}, with a value{{with .File}} in {{code .}}{{end}}. If it has no such value, add this to the HelmRelease:", "yaml", "spec:\n  postRenderers:\n    - kustomize:{{indent 8 .Snippet}}"))
 	PostRender       = inChange(paste("Stop the chart from rendering {{codes .Names}}. If it has no value for that, give Helm a post-renderer that applies this Kustomize patch:", "yaml", "{{.Snippet}}"))
 	NoValueOmits     = inChange(paste("No value of the chart leaves out only {{codes .Names}}.{{with .Value}} {{code .}} does, but it also adds or changes a {{$.Detail}}.{{end}} "+
 		"{{with .File}}Take it out of {{code .}}, or give{{else}}Give{{end}} Helm a post-renderer that applies this Kustomize patch:", "yaml", "{{.Snippet}}"))
@@ -77,8 +77,8 @@ func force(lead string) Action {
 
 // When to run a command that the old manifests would undo, or turn to harm.
 var (
-	RunLast       = say("Run this shortly before the merge, so that the old manifests are not deployed again in between.")
-	RunAfterMerge = say("Run this after the merge, and then have the deploy retried. It fails until then, and so does this check.")
+	RunLast       = say("Run this shortly before the {{.Merge}}, so that the old manifests are not deployed again in between.")
+	RunAfterMerge = say("Run this after the {{.Merge}}, and then have the deploy retried. It fails until then, and so does this check.")
 )
 
 const jsonPatch = "kubectl patch {{.Address}}{{.On}} --type=json -p {{shell .Snippet}}"
@@ -91,8 +91,9 @@ var (
 	AcceptTakeover = inChange(paste("{{capital .Deployer}} will overwrite {{codes .Names}} without asking.{{if .Might}} If the live value should stay, copy it into Git.{{end}} "+
 		"To accept the overwrite, so that this check passes, add this under `rules:` in `.ssa-preflight.yaml`:", "yaml", "{{.Snippet}}"))
 	TakenAsApproved = atDeploy(do("{{capital .Deployer}} takes {{codes .Names}}, as a rule approves."))
-	Release         = beforeMerge(paste("{{if .Might}}To keep the live value, copy it into Git. To replace it, let{{else}}Let{{end}} the deploy "+
-		"{{with .Names}}take {{codes .}}{{end}}{{if and .Names .Detail}} and {{end}}{{with .Detail}}remove the old {{.}}{{end}}. "+
+	Release         = beforeMerge(paste("{{if or .Names .Detail}}{{if .Might}}To keep the live value, copy it into Git. To replace it, let{{else}}Let{{end}} the deploy "+
+		"{{with .Names}}take {{codes .}}{{end}}{{if and .Names .Detail}} and {{end}}{{with .Detail}}remove the old {{.}}{{end}}. {{end}}"+
+		"{{with .Stale}}Drop the stale entry of {{codes .}}, so that what leaves Git will leave the cluster. {{end}}"+
 		"{{with .Manager}}If {{code .}} still deploys it, change it there too. {{end}}{{with .Value}}{{.}} {{end}}"+
 		"This command only changes Kubernetes' record of who set it, and restarts nothing:", "sh", jsonPatch))
 	MindOtherForces = say("The force flag also takes {{codes .Names}}, so cede or settle the fields there first.")
@@ -111,7 +112,7 @@ var (
 	ClearByHand = beforeMerge(do("Remove {{.Detail}} from the live object, or make Git agree with it."))
 	KeepOneItem = inChange(do("The list {{code .Field}} has {{code .Value}} twice, which server-side apply refuses. " +
 		"Keep one of the two: the last, if it is meant to override the first."))
-	Recreate = atDeploy(paste(cannotChange+"Put the old value back, or delete the object after the merge, so that the deploy creates it again. {{.Detail}}", "sh",
+	Recreate = atDeploy(paste(cannotChange+"Put the old value back, or delete the object after the {{.Merge}}, so that the deploy creates it again. {{.Detail}}", "sh",
 		`[ "$(kubectl get {{.Address}}{{.On}} --ignore-not-found -o jsonpath='{.metadata.uid}')" != {{shell .Value}} ] || `+
 			"kubectl delete {{.Address}}{{.On}}{{with .Snippet}} {{.}}{{end}}"))
 	KeepOrReplace = inChange(do(cannotChange + "Put the old value back, or deploy it under a new name and move over. {{.Detail}}"))

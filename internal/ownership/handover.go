@@ -19,23 +19,26 @@ type Handover struct {
 	Released map[Owner][]fields.Path
 	// Unwanted become the applier's, whoever held anything in them, so that its next apply removes them.
 	Unwanted []fields.Path
+	// Dropped are the owners whose entries go whole.
+	Dropped []Owner
 }
 
-const entriesPointer = "/metadata/managedFields"
+// EntriesPointer is where a JSON patch finds the entries.
+const EntriesPointer = "/metadata/managedFields"
 
 // Patch fails as a whole once an entry that it touches has moved, or its owner has written again. So it cannot run twice.
 func (h Handover) Patch(entries Entries) []fields.Operation {
 	var tests, changes, dropped []fields.Operation
 	own, left := entries.Applied(h.To.Manager), len(entries)
 	for index, entry := range slices.Backward(entries) {
-		at, record := entriesPointer+"/"+strconv.Itoa(index), entry.record()
+		at, record := EntriesPointer+"/"+strconv.Itoa(index), entry.record()
 		var ofEntry []fields.Operation
 		if entry == own {
 			ofEntry = additions(record, at+"/fieldsV1", fieldpath.NewSet(h.Unwanted...))
 		} else {
 			var emptied bool
 			ofEntry, emptied = removals(record, at+"/fieldsV1", fieldpath.NewSet(h.Released[entry.Owner]...), fieldpath.NewSet(h.Unwanted...))
-			if emptied && len(ofEntry) > 0 {
+			if (emptied && len(ofEntry) > 0) || slices.Contains(h.Dropped, entry.Owner) {
 				dropped, ofEntry, left = append(dropped, fields.Remove(at)), nil, left-1
 				tests = append(entry.tests(at, entries), tests...)
 			}
@@ -55,11 +58,11 @@ func (h Handover) withNewEntry(entries Entries, tests, changes []fields.Operatio
 	taken := fieldpath.NewSet(slices.Concat(append(slices.Collect(maps.Values(h.Released)), h.Unwanted)...)...)
 	entry := map[string]any{"manager": h.To.Manager, "operation": Apply, "apiVersion": h.To.APIVersion, "fieldsType": "FieldsV1", "fieldsV1": recordOf(taken)}
 	if len(entries) == 0 {
-		return []fields.Operation{fields.Test(entriesPointer, nil), fields.Add(entriesPointer, []any{entry})}
+		return []fields.Operation{fields.Test(EntriesPointer, nil), fields.Add(EntriesPointer, []any{entry})}
 	} else if len(tests) == 0 { // the new entry sorts first, so this fails a second run
-		tests = entries[0].tests(entriesPointer+"/0", entries)
+		tests = entries[0].tests(EntriesPointer+"/0", entries)
 	}
-	return append(slices.Concat(tests, changes), fields.Add(entriesPointer+"/0", entry))
+	return append(slices.Concat(tests, changes), fields.Add(EntriesPointer+"/0", entry))
 }
 
 func (e *Entry) record() map[string]any {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -45,8 +46,11 @@ func Of(result *api.Result) Plan {
 	groups := seq.Group(needsOf(result), func(n need) group { return group{kindOf(n.Step), n.existing} })
 	// A question comes before the commands, since its answer may change them.
 	isCommand := func(alike []need) bool { return alike[0].Language == "sh" }
+	// A patch of the ownership record goes by positions, which any other write may shift.
+	goesByPosition := func(alike []need) bool { return strings.Contains(alike[0].Code, ownership.EntriesPointer) }
 	slices.SortStableFunc(groups, func(a, b []need) int {
-		return cmp.Or(isAfter(a[0].existing, b[0].existing), slices.Index(order, a[0].When)-slices.Index(order, b[0].When), isAfter(isCommand(a), isCommand(b)))
+		return cmp.Or(isAfter(a[0].existing, b[0].existing), slices.Index(order, a[0].When)-slices.Index(order, b[0].When),
+			isAfter(isCommand(a), isCommand(b)), isAfter(goesByPosition(b), goesByPosition(a)))
 	})
 	given, roots := map[string]bool{}, rootsOf(result)
 	for _, alike := range groups {
@@ -129,7 +133,7 @@ func needsOf(result *api.Result) (needs []need) {
 // rootsOf names each target's root. It is empty where there is only one.
 func rootsOf(result *api.Result) map[string]string {
 	names := map[string]string{}
-	if len(seq.Unique(result.Targets, api.Target.Group)) > 1 {
+	if result.Command != api.CommandAudit && len(seq.Unique(result.Targets, api.Target.Group)) > 1 {
 		for _, target := range result.Targets {
 			names[target.Name] = target.Group()
 		}
@@ -141,4 +145,19 @@ func subject(alike []need, roots map[string]string) string {
 	titles := seq.Unique(seq.Map(alike, func(n need) string { return plain.Shorten(n.title, 200) }), strings.Clone)
 	places := seq.Set(seq.Pick(alike, func(n need) (string, bool) { return roots[n.target], roots[n.target] != "" }))
 	return message.Subject.Say(message.Evidence{Names: titles, Unseen: len(titles) > plain.LongestList, Detail: plain.Codes(places)})
+}
+
+// ByNamespace splits an audit's targets and objects by the namespace with which they move. Each part has a plan of its own.
+func ByNamespace(result *api.Result) map[string]*api.Result {
+	parts, byTarget := map[string]*api.Result{}, map[string]*api.Result{}
+	for _, target := range result.Targets {
+		part := cmp.Or(parts[target.Root], &api.Result{Command: result.Command})
+		parts[target.Root], byTarget[target.Name], part.Targets = part, part, append(part.Targets, target)
+	}
+	for _, object := range result.Objects {
+		if part := byTarget[object.Target]; part != nil {
+			part.Objects = append(part.Objects, object)
+		}
+	}
+	return parts
 }

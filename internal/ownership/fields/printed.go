@@ -133,3 +133,8 @@ func Label(path Path) string {
 
 // Labels gives each of the paths' labels once, sorted.
 func Labels(paths []Path) []string { return seq.Set(seq.Map(paths, Label)) }
+
+var printedPrefix = regexp.MustCompile(`^\.metadata\.(labels|annotations)\.|^\.(data|stringData)\.|^.*]\.|^\.spec\.template\.spec\.|^\.spec\.|^\.`)
+
+// LabelOf shortens a printed field for a list. Its dots may be a key's own, so only known beginnings go.
+func LabelOf(printed string) string { return printedPrefix.ReplaceAllString(printed, "") }
