@@ -82,6 +82,8 @@ type Profile struct {
 	Folder string
 	// Values is the field of its Resource that holds a chart's values. Such a Resource takes post-renderers too.
 	Values string
+	// Switch is how it is moved from client-side to server-side apply.
+	Switch message.Action
 	// LeavesOrphans is set when it has a list, but deletes nothing unless it is told to.
 	LeavesOrphans bool
 }

@@ -90,7 +90,7 @@ func (r *Runner) follow(ctx context.Context, target resolve.Root) ([]unit.Spec, 
 		specs = append(specs, r.followLoose(ctx, root, seq.Where(specs, func(spec unit.Spec) bool { return spec.Removal == 0 }))...)
 	}
 	if len(specs) == 0 {
-		return nil, fmt.Errorf("no paths to check, and no Flux or Argo CD repository here; run `ssa-preflight init`, name a file, a folder, a chart or `-`, pass --helmfile or --atmos, or list `paths` in %s", config.DefaultPath)
+		return nil, fmt.Errorf("no paths to check, and no Flux or Argo CD repository here; run `ssa-preflight init`, name a file, a folder, a chart or `-`, pass --helmfile or --atmos, or list `paths` in %s. An audit needs none: see `ssa-preflight audit --help`", config.DefaultPath)
 	}
 	return specs, nil
 }

@@ -40,9 +40,13 @@ func (s *State) Redact(rendered []api.Object, namespace string, guard *withhold.
 func (s *State) ScrubSettings(guard *withhold.Guard) {
 	recorded := seq.Flat(s.Releases, func(release Release) []*unstructured.Unstructured { return release.Manifests })
 	for _, stored := range slices.Concat(s.Objects, recorded) {
-		if kube.KeyOf(stored).GroupKind != kube.Secret {
-			withhold.Scrub(stored, guard, "data", "value", "args", "command", "annotations")
-		}
+		scrubSettings(stored, guard)
+	}
+}
+
+func scrubSettings(stored *unstructured.Unstructured, guard *withhold.Guard) {
+	if kube.KeyOf(stored).GroupKind != kube.Secret {
+		withhold.Scrub(stored, guard, "data", "value", "args", "command", "annotations")
 	}
 }
 

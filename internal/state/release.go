@@ -25,6 +25,17 @@ type Release struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	api.ReleaseRecord
+	// SavedHooks are the record's Hooks, in a snapshot for an audit.
+	SavedHooks []*unstructured.Unstructured `json:"hooks,omitempty"`
+}
+
+// ReleaseHeldBy names the release of which the object is a record, going by its metadata alone. It is empty for any other object.
+func ReleaseHeldBy(object *unstructured.Unstructured) string {
+	kind, labels := kube.KeyOf(object).GroupKind, object.GetLabels()
+	if (kind != kube.Secret && kind != kube.ConfigMap) || labels["owner"] != "helm" || labels["version"] == "" {
+		return ""
+	}
+	return labels["name"]
 }
 
 // IsReleaseRecord is true of what Helm stores a revision in: a Secret, or under another driver a ConfigMap. Both hold its values.
@@ -38,7 +49,7 @@ func IsReleaseRecord(object *unstructured.Unstructured) bool {
 func ReadRelease(ctx context.Context, server *kube.Server, namespace, name string) *api.ReleaseRecord {
 	list := func(kind, plural string) ([]*unstructured.Unstructured, error) {
 		resource := kube.Resource{Version: "v1", Kind: kind, Plural: plural, Namespaced: true}
-		return server.List(ctx, resource.Ref(namespace, ""), "owner=helm,status!=superseded,name="+name)
+		return server.Client.List(ctx, resource.Ref(namespace, ""), "owner=helm,status!=superseded,name="+name)
 	}
 	records, err := list("Secret", "secrets")
 	if len(records) == 0 {
@@ -80,6 +91,7 @@ func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
 		case !understood:
 		case index >= 0:
 			last := &releases[index]
+			last.MoveFailed = record.ClientSide && !last.ClientSide
 			last.Hooks = record.Hooks
 			last.Manifests, last.Values, last.Defaults, last.HasValues, hasDeployed[index] = record.Manifests, record.Values, record.Defaults, record.HasValues, true
 		default:
@@ -90,7 +102,7 @@ func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
 				record.Unfinished = status
 			}
 			hasDeployed[len(releases)] = status == "deployed" || status == "uninstalled"
-			releases = append(releases, Release{holder.GetNamespace(), name, record})
+			releases = append(releases, Release{Namespace: holder.GetNamespace(), Name: name, ReleaseRecord: record})
 		}
 	}
 	return releases
@@ -104,6 +116,7 @@ func decodeRelease(holder *unstructured.Unstructured) (record api.ReleaseRecord,
 	}
 	unzipped, err := gzip.NewReader(inner)
 	var stored struct {
+		Namespace   string                          `json:"namespace"`
 		Manifest    string                          `json:"manifest"`
 		ApplyMethod string                          `json:"apply_method"`
 		Hooks       []struct{ Manifest string }     `json:"hooks"`
@@ -115,6 +128,9 @@ func decodeRelease(holder *unstructured.Unstructured) (record api.ReleaseRecord,
 		return record, false
 	}
 	record.ClientSide, record.Values, record.Defaults, record.HasValues = stored.ApplyMethod != "ssa", stored.Config, stored.Chart.Values, len(stored.Config) > 0
+	if stored.Namespace != holder.GetNamespace() {
+		record.TargetNamespace = stored.Namespace
+	}
 	for _, hook := range stored.Hooks {
 		decoded, _ := source.Decode("hook", hook.Manifest, true) // without it, it is only not listed once it is removed
 		record.Hooks = append(record.Hooks, decoded...)

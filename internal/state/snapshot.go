@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -36,6 +37,7 @@ type snapshot struct {
 	Objects   []*unstructured.Unstructured `json:"objects"`
 	Outlines  []outline.Answer             `json:"outlines,omitzero"`
 	Witnesses []witness.Witness            `json:"witnesses,omitempty"`
+	Census    *Census                      `json:"census,omitempty"`
 }
 
 var (
@@ -56,26 +58,34 @@ func decodeSnapshot(path, text string) (*State, error) {
 	case err != nil, file.Version < 1, file.Time.IsZero(), file.Objects == nil, slices.Contains(file.Objects, nil), slices.ContainsFunc(file.Outlines, isDamaged):
 		return nil, fmt.Errorf("the snapshot %s is cut short or damaged; take it again with `ssa-preflight snapshot`", path)
 	}
+	for index, release := range file.Releases {
+		file.Releases[index].Hooks = release.SavedHooks
+	}
 	return &State{
-		Time: file.Time, Context: file.Context, Catalog: &file.Catalog, Covers: file.Covers, Releases: file.Releases,
+		Census: file.Census, Time: file.Time, Context: file.Context, Catalog: &file.Catalog, Covers: file.Covers, Releases: file.Releases,
 		Objects: file.Objects, Outlines: file.Outlines, Witnesses: file.Witnesses, SecretsRedacted: true,
 	}, nil
 }
 
 // Snapshot is the state as a file, sorted and without any Secret value.
 func (s *State) Snapshot() ([]byte, error) {
-	file := snapshot{Format: snapshotFormat, Version: snapshotVersion, Time: s.Time, Catalog: *s.Catalog, Covers: slices.Clone(s.Covers), Objects: redactAll(s.Objects), Outlines: s.Outlines}
-	file.Context, file.Witnesses = s.Context, s.Witnesses
+	file := snapshot{Format: snapshotFormat, Version: snapshotVersion, Time: s.Time, Catalog: *s.Catalog, Covers: slices.Clone(s.Covers), Outlines: s.Outlines}
+	file.Context, file.Witnesses, file.Census, file.Objects = s.Context, s.Witnesses, s.Census, redactAll(s.Objects, s.redactStored)
 	slices.SortFunc(file.Covers, func(a, b Coverage) int { return kube.CompareKeys(a.key(), b.key()) })
 	for _, release := range s.Releases {
-		release.Manifests = redactAll(release.Manifests)
+		recorded := func(manifest *unstructured.Unstructured) *unstructured.Unstructured {
+			return s.redactRecorded(manifest, cmp.Or(release.TargetNamespace, release.Namespace))
+		}
+		if release.Manifests = redactAll(release.Manifests, recorded); s.Census != nil {
+			release.SavedHooks = seq.Map(release.Hooks, recorded)
+		}
 		file.Releases = append(file.Releases, release)
 	}
 	content, err := json.MarshalIndent(file, "", " ")
 	return append(content, '\n'), err
 }
 
-func redactAll(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
+func redactAll(objects []*unstructured.Unstructured, redact func(*unstructured.Unstructured) *unstructured.Unstructured) []*unstructured.Unstructured {
 	redacted := append([]*unstructured.Unstructured{}, seq.Map(objects, redact)...)
 	slices.SortFunc(redacted, func(a, b *unstructured.Unstructured) int { return kube.CompareKeys(kube.KeyOf(a), kube.KeyOf(b)) })
 	return redacted

@@ -38,6 +38,8 @@ type State struct {
 	Outlines []outline.Answer
 	// Witnesses are the objects that write to the Objects. Only a snapshot has them.
 	Witnesses []witness.Witness
+	// Census is set in a snapshot for an audit.
+	Census *Census
 	// SecretsRedacted is set when Secret values have been replaced.
 	SecretsRedacted bool
 

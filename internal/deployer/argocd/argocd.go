@@ -22,7 +22,7 @@ import (
 
 // Application is the deployer.
 var Application = application{deployer.Plain{
-	Name: "argocd", Title: "Argo CD", Manager: "argocd-controller", ClientSide: true, Switchable: true, Forces: true,
+	Name: "argocd", Title: "Argo CD", Manager: "argocd-controller", ClientSide: true, Switchable: true, Forces: true, Switch: message.SwitchArgoCD,
 	Marks:    []deployer.Mark{trackingID, deployer.Label(instanceLabel)},
 	Signals:  []string{"argocd.argoproj.io/refresh", "argocd.argoproj.io/application-set-refresh", "argocd.argoproj.io/hydrate"},
 	Hook:     deployer.Annotation("argocd.argoproj.io/hook"),

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 )
 
 var installationID = deployer.Annotation("argocd.argoproj.io/installation-id")
@@ -56,3 +57,18 @@ func (t tracking) rival(live *unstructured.Unstructured) string {
 }
 
 const maxLabel = 63
+
+// ApplicationOf names the Application that tracks an object, by whichever method. One in Argo CD's own namespace has none.
+func ApplicationOf(live *unstructured.Unstructured) kube.Key {
+	key := Application.Tracker(live)
+	if key.GroupKind != applicationKind {
+		instance, _, _ := strings.Cut(trackingID.On(live), ":")
+		key = kube.Key{GroupKind: applicationKind, Name: cmp.Or(instance, ownLabel.On(live), deployer.Label(instanceLabel).On(live))}
+	}
+	return key
+}
+
+// SyncSettings keeps of an Application how it syncs, and drops its sources.
+func SyncSettings(application *unstructured.Unstructured) *unstructured.Unstructured {
+	return outline.Of(application, append(outline.Dotted("spec.ignoreDifferences", "spec.syncPolicy.syncOptions"), migrates.Path())...).Object
+}

@@ -14,7 +14,7 @@ import (
 
 // The deployers.
 var (
-	Helm       = release{helm.As(deployer.Plain{Name: "atmos", Title: "Atmos", Manager: "atmos", ForcesAll: true}, nil)}
+	Helm       = release{helm.As(deployer.Plain{Name: "atmos", Title: "Atmos", Manager: "atmos", ForcesAll: true, Switch: message.SwitchAtmos}, nil)}
 	Kubernetes = deployer.Plain{Name: "atmos-kubernetes", Title: "Atmos", Manager: "atmos", Forces: true, Renderers: source.Files}
 )
 

@@ -26,7 +26,7 @@ var (
 	// HelmRelease is helm-controller.
 	HelmRelease = helmRelease{helm.As(deployer.Plain{
 		Name: "flux-helm", Title: "Flux", Manager: "helm-controller", Forces: true, Substitutes: true, Marks: []deployer.Mark{releaseName, releaseNamespace},
-		Keeps: []schema.GroupKind{releaseKind}, Values: "spec.values",
+		Keeps: []schema.GroupKind{releaseKind}, Values: "spec.values", Switch: message.SwitchFlux,
 		Recorded: map[schema.GroupKind][]string{releaseKind: {
 			"spec.suspend", "spec.kubeConfig", "spec.releaseName", "spec.targetNamespace", "spec.storageNamespace", "status.storageNamespace", "status.history", "status.inventory",
 		}},

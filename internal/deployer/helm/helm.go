@@ -30,7 +30,7 @@ var (
 	managedBy                     = deployer.Label("app.kubernetes.io/managed-by")
 
 	// Deployer is Helm itself.
-	Deployer = As(deployer.Plain{Name: "helm", Title: "Helm", Manager: "helm", ForcesAll: true}, nil)
+	Deployer = As(deployer.Plain{Name: "helm", Title: "Helm", Manager: "helm", ForcesAll: true, Switch: message.SwitchHelm}, nil)
 )
 
 type release struct {
@@ -201,7 +201,7 @@ func (r release) Treat(object deployer.Object, treatment *deployer.Treatment) {
 	if treatment.KeepsDrift && object.Live != nil && u.Release.Record == nil {
 		treatment.Previous = lastMerged(object)
 	}
-	if u.ServerSide && (installed.WasClientSide || !installed.Exists) {
+	if u.ServerSide && (installed.WasClientSide || !installed.Exists || cmp.Or(u.Release.Record, &api.ReleaseRecord{}).MoveFailed) {
 		treatment.Absorb(u.FieldManager)
 	}
 }

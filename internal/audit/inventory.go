@@ -1,0 +1,224 @@
+// Package audit makes units of the manifests that a cluster has on record, and sums up how far each namespace is from server-side apply.
+package audit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/state"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// everything stands for any name or namespace.
+const everything = "*"
+
+// Inventory is what a cluster, or one namespace of it, has on record.
+type Inventory struct {
+	state.Census
+	Units    []Unit
+	Releases []state.Release
+	Notes    []string
+
+	connection *cluster.Connection
+	// settings are what all the units share.
+	settings unit.Spec
+}
+
+// Unit is the first server-side apply of one record. Its Target is the namespace with which it moves.
+type Unit struct {
+	unit.Spec
+	// Named is nil for what kubectl applied, which has no name but its namespace's.
+	Named *api.Unit
+}
+
+// Take reads the records of the namespace, or with none of the whole cluster. The settings' FieldManager is kubectl's.
+func Take(ctx context.Context, connection *cluster.Connection, namespace string, settings unit.Spec) (*Inventory, error) {
+	i := &Inventory{Census: state.Census{Namespace: namespace, Tallies: map[string]state.Tally{}}, connection: connection, settings: settings}
+	sightings, err := i.sweep(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sightings = i.addReleases(ctx, sightings)
+	i.addApplied(ctx, sightings)
+	if saved := connection.Saved(); saved != nil {
+		i.adopt(saved.Census)
+	}
+	if _, hasTally := i.Tallies[namespace]; namespace != "" && !hasTally {
+		i.Tallies[namespace] = state.Tally{}
+	}
+	slices.SortFunc(i.Units, func(a, b Unit) int { return cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(i.Unchecked, func(a, b api.ObjectResult) int { return cmp.Compare(a.Title(), b.Title()) })
+	return i, nil
+}
+
+func (i *Inventory) sweep(ctx context.Context) (sightings []sighting, err error) {
+	if saved := cmp.Or(i.connection.Saved(), &state.State{}).Census; saved != nil && saved.Namespace != "" && saved.Namespace != i.Namespace {
+		return nil, fmt.Errorf("the snapshot has only the namespace %q; audit that one, or take another with `ssa-preflight snapshot --for audit`", saved.Namespace)
+	}
+	if i.Namespace != "" {
+		own := kube.NamespaceKey(i.Namespace)
+		if live, _ := i.connection.Find(ctx, own); live != nil { // a role for one namespace often may not
+			sightings = append(sightings, sight(live))
+		} else if i.connection.Lacks(ctx, own) {
+			return nil, fmt.Errorf("there is no namespace %q; check its name and the context, or pass -A for all", i.Namespace)
+		}
+	}
+	unlisted := i.connection.Sweep(ctx, i.Namespace, func(live *unstructured.Unstructured) { sightings = append(sightings, sight(live)) })
+	for collection, problem := range unlisted {
+		if collection.Namespaced {
+			collection.Namespace = cmp.Or(collection.Namespace, everything)
+		}
+		i.leaveUnchecked(collection.Kind, collection.Namespace, everything, problem)
+	}
+	if i.connection.Live != nil {
+		for _, group := range i.connection.Live.Catalog.Unavailable {
+			i.leaveOut(message.GroupUnavailable.With(message.Evidence{}), "API", "", group)
+		}
+	}
+	slices.SortFunc(sightings, func(a, b sighting) int { return kube.CompareKeys(a.key, b.key) })
+	return sightings, nil
+}
+
+func (i *Inventory) leaveUnchecked(kind, namespace, name string, problem *api.Problem) {
+	unread := api.ObjectResult{Kind: kind, Namespace: namespace, Name: name}
+	unread.Settle(problem)
+	i.Unchecked = append(i.Unchecked, unread)
+}
+
+func (i *Inventory) leaveOut(gap api.Omission, kind, namespace, name string) {
+	gap.Kind, gap.Namespace, gap.Name = kind, namespace, name
+	i.LeftOut = append(i.LeftOut, gap)
+}
+
+func (i *Inventory) covers(namespace string) bool {
+	return i.Namespace == "" || i.Namespace == namespace
+}
+
+// adopt takes the counts that a snapshot has saved, since it holds only the objects that have a record.
+func (i *Inventory) adopt(saved *state.Census) {
+	if saved == nil {
+		gap := message.StateNotForAudit.With(message.Evidence{})
+		gap.File = i.connection.StateFile
+		i.LeftOut = append(i.LeftOut, gap)
+		return
+	}
+	i.Tallies = maps.Clone(saved.Tallies)
+	if i.Tallies == nil {
+		i.Tallies = map[string]state.Tally{}
+	}
+	maps.DeleteFunc(i.Tallies, func(namespace string, _ state.Tally) bool { return !i.covers(namespace) })
+	i.Unchecked = seq.Where(saved.Unchecked, func(unread api.ObjectResult) bool {
+		return unread.Namespace == everything || i.covers(unread.Namespace)
+	})
+	i.LeftOut = seq.Unique(slices.Concat(saved.LeftOut, i.LeftOut), api.Omission.Title)
+}
+
+func (i *Inventory) count(namespace string, change func(*state.Tally)) {
+	tally, isKnown := i.Tallies[namespace]
+	if !isKnown {
+		tally = state.Tally{ClientSide: map[string]int{}, NoRecord: map[string]int{}}
+	}
+	change(&tally)
+	i.Tallies[namespace] = tally
+}
+
+func (i *Inventory) countRecorded(namespace, deployerName string, hasMoved bool, objects int) {
+	i.count(namespace, func(tally *state.Tally) {
+		if hasMoved {
+			tally.ServerSide += objects
+		} else {
+			tally.ClientSide[deployerName] += objects
+		}
+	})
+}
+
+// addApplied makes units of the last-applied annotations, and counts the objects that have none.
+func (i *Inventory) addApplied(ctx context.Context, sightings []sighting) {
+	var recorded []sighting
+	for _, seen := range sightings {
+		manager := ""
+		if seen.tool != nil {
+			manager = i.managerOf(seen)
+		}
+		switch hasMoved := seen.hasMoved(manager); {
+		// The server keeps the annotation current only for the manager kubectl.
+		case seen.manifest != nil && (!hasMoved || manager == "kubectl"):
+			recorded = append(recorded, seen)
+			i.countRecorded(seen.home(), seen.tool.Describe().Name, hasMoved, 1)
+		case seen.isByproduct || seen.key.GroupKind == kube.Namespace:
+		case len(seen.appliers) > 0:
+			i.countRecorded(seen.home(), "", true, 1)
+		default:
+			i.count(seen.home(), func(tally *state.Tally) { tally.NoRecord[seen.key.Kind]++ })
+		}
+	}
+	type deploy struct {
+		home        string
+		declaration kube.Key
+	}
+	for _, together := range seq.Group(recorded, func(seen sighting) deploy { return deploy{seen.home(), seen.declaration} }) {
+		first := together[0]
+		manifests := seq.Map(together, func(seen sighting) *unstructured.Unstructured { return seen.manifest })
+		u := i.newUnit(first.tool.Describe().Name, first.home(), manifests, api.Source{Renderer: api.RendererStdin})
+		if first.declaration.Kind == "" {
+			u.Name, u.FieldManager = path.Join(u.Deployer, u.Target), i.settings.FieldManager
+		} else {
+			i.declare(ctx, &u, first.declaration)
+		}
+		i.Units = append(i.Units, u)
+	}
+}
+
+func (i *Inventory) managerOf(seen sighting) string {
+	if seen.declaration.Kind == "" && i.settings.FieldManager != "" {
+		return i.settings.FieldManager
+	}
+	return seen.tool.Describe().Manager
+}
+
+func (i *Inventory) newUnit(deployerName, home string, manifests []*unstructured.Unstructured, from api.Source) Unit {
+	u := Unit{Spec: i.settings}
+	u.Deployer, u.FieldManager, u.Target, u.Namespace = deployerName, "", home, home
+	u.Apply.ServerSide = api.ApplyServerSide
+	u.Objects = seq.Map(manifests, func(manifest *unstructured.Unstructured) api.Object {
+		object := api.Object{Manifest: manifest, Source: from}
+		if i.connection.Saved() != nil && strings.Contains(fields.JSON(manifest.Object), fields.JSON(withhold.Redacted)) {
+			object.Inexact = message.RecordRedacted.String()
+		}
+		return object
+	})
+	return u
+}
+
+// declare names a unit after its deployer's own object, and gives it that object's settings.
+func (i *Inventory) declare(ctx context.Context, u *Unit, key kube.Key) {
+	all := i.connection.Look(ctx, key.WithVersion(""), "", "", "").Objects
+	found := seq.Where(all, func(each *unstructured.Unstructured) bool {
+		return each.GetName() == key.Name && cmp.Or(key.Namespace, each.GetNamespace()) == each.GetNamespace()
+	})
+	u.Name = path.Join(key.Kind, key.Namespace, key.Name)
+	if u.Target != "" { // it may deploy to several
+		u.Name += " in " + u.Target
+	}
+	u.Named = &api.Unit{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
+	if len(found) == 1 {
+		u.Resource, u.Named.Namespace = known.ApplySettings(found[0]), found[0].GetNamespace()
+	} else {
+		u.Note(message.ApplicationUnread, message.Evidence{})
+	}
+}

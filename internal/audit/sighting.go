@@ -1,0 +1,96 @@
+package audit
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/state"
+)
+
+// sighting is what a live object's metadata says about how it is deployed.
+type sighting struct {
+	key kube.Key
+	// holds is the release of which it is a record.
+	holds string
+	// release is the one whose marks it bears, and storage another namespace that may have the record.
+	release kube.Key
+	storage string
+	// manifest is its last-applied record, tool the deployer that wrote that, and declaration that tool's own object.
+	manifest    *unstructured.Unstructured
+	tool        deployer.Deployer
+	declaration kube.Key
+	// managers have written to it, and appliers have deployed it server-side.
+	managers, appliers []string
+	// isByproduct is set when nobody deploys it: the cluster or a controller makes it, or a deployer runs it.
+	isByproduct bool
+}
+
+func sight(live *unstructured.Unstructured) sighting {
+	owners := ownership.EntriesOf(live)
+	seen := sighting{key: kube.KeyOf(live), holds: state.ReleaseHeldBy(live), managers: owners.Managers()}
+	seen.release, seen.storage = known.ReleaseOf(live)
+	byControllers := len(owners) > 0
+	for _, owner := range owners {
+		class := ownership.Identify(owner.Owner).Class
+		byControllers = byControllers && class == ownership.Controller
+		if owner.Operation == ownership.Apply && owner.Subresource == "" && class != ownership.Controller {
+			seen.appliers = append(seen.appliers, owner.Manager)
+		}
+	}
+	isPassing := known.IsHook(live) || seen.holds != ""
+	seen.isByproduct = isPassing || byControllers || len(live.GetOwnerReferences()) > 0 || isClustersOwn(live)
+	if manifest := state.LastApplied(live); manifest != nil && !isPassing {
+		seen.tool, seen.declaration = known.Applier(live, owners)
+		if seen.tool != nil {
+			seen.manifest = asInGit(manifest, seen.key.Namespace)
+		}
+	}
+	return seen
+}
+
+var (
+	// Kubernetes marks with these what it installs or provisions, under whichever name its programs run.
+	ownLabels      = []string{"kubernetes.io/bootstrapping", "kube-aggregator.kubernetes.io/automanaged"}
+	ownAnnotations = []string{"apf.kubernetes.io/autoupdate-spec", "pv.kubernetes.io/provisioned-by", "kubernetes.io/service-account.name"}
+	ownKinds       = []string{"Node", "CSINode", "IPAddress", "ServiceCIDR", "VolumeAttachment", "CertificateSigningRequest"}
+	ownObjects     = []string{
+		"Service default/kubernetes", "PriorityClass system-cluster-critical", "PriorityClass system-node-critical",
+		"ConfigMap kube-system/kube-apiserver-legacy-service-account-token-tracking", "ConfigMap kube-system/extension-apiserver-authentication",
+	}
+)
+
+func isClustersOwn(live *unstructured.Unstructured) bool {
+	key := kube.KeyOf(live)
+	isMarked := slices.ContainsFunc(ownLabels, labels.Set(live.GetLabels()).Has) || slices.ContainsFunc(ownAnnotations, labels.Set(live.GetAnnotations()).Has)
+	isBuiltIn := !kube.MayBeCustom(key.Group) && (slices.Contains(ownKinds, key.Kind) || slices.Contains(ownObjects, key.String()))
+	return isMarked || isBuiltIn || outline.IsTransient(key.GroupKind) || outline.IsByproduct(live)
+}
+
+// asInGit drops what kubectl adds to a record, and what ties an exported object to one moment.
+func asInGit(manifest *unstructured.Unstructured, namespace string) *unstructured.Unstructured {
+	for _, name := range []string{"resourceVersion", "uid", "managedFields"} {
+		unstructured.RemoveNestedField(manifest.Object, "metadata", name)
+	}
+	if len(manifest.GetAnnotations()) == 0 {
+		manifest.SetAnnotations(nil)
+	}
+	manifest.SetNamespace(namespace)
+	return manifest
+}
+
+// home is the namespace with which it moves. A Namespace moves with its content.
+func (s sighting) home() string {
+	if s.key.GroupKind == kube.Namespace {
+		return s.key.Name
+	}
+	return s.key.Namespace
+}
+
+func (s sighting) hasMoved(manager string) bool { return slices.Contains(s.appliers, manager) }

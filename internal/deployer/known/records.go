@@ -1,0 +1,56 @@
+package known
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/argocd"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// ReleaseOf names the release whose marks an object bears, and the other namespace in which its record may be.
+func ReleaseOf(live *unstructured.Unstructured) (release kube.Key, storage string) {
+	return helm.Deployer.Tracker(live), flux.HelmRelease.Tracker(live).Namespace
+}
+
+// Installer is the tool behind a release whose objects the managers have written: Helm itself, unless another that embeds it has.
+func Installer(managers []string) deployer.Deployer {
+	return cmp.Or(seq.First(all, func(tool deployer.Deployer) bool {
+		profile := tool.Describe()
+		return slices.Contains(profile.Keeps, outline.Release) && profile.Name != helm.Deployer.Describe().Name && slices.Contains(managers, profile.Manager)
+	}), helm.Deployer)
+}
+
+// Applier is the tool whose manifest an object's last-applied annotation holds, and that tool's own object for the unit, if it has such.
+// It is nil where a person has applied over the work of a tool that keeps the object in line with a source of its own.
+func Applier(live *unstructured.Unstructured, owners ownership.Entries) (tool deployer.Deployer, declaration kube.Key) {
+	byArgoCD := slices.ContainsFunc(owners.Owning(fields.Named("metadata", "annotations", kube.LastApplied)), func(owner *ownership.Entry) bool {
+		return ownership.SameTool(argocd.Application.Manager, owner.Owner)
+	})
+	if byArgoCD {
+		return argocd.Application, argocd.ApplicationOf(live)
+	} else if tracker, _ := Tracker(live, owners); tracker.Name != "" {
+		return nil, declaration
+	}
+	return kubectl.ServerSide, declaration
+}
+
+// ApplySettings keeps of such an own object what decides how its manifests are applied.
+var ApplySettings = argocd.SyncSettings
+
+// WritingAs is the deployer that writes under a manager's name, or a plain server-side apply.
+func WritingAs(owner ownership.Owner) deployer.Deployer {
+	return cmp.Or[deployer.Deployer](seq.First(all, func(tool deployer.Deployer) bool {
+		return tool.Describe().Manager == owner.Manager || ownership.SameTool(tool.Describe().Manager, owner)
+	}), kubectl.Unnamed)
+}

@@ -1,0 +1,130 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/audit"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/state"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Scope is the part of a cluster that an audit covers. With neither, it is the context's namespace, or all that a state file has.
+type Scope struct {
+	Namespace     string
+	AllNamespaces bool
+}
+
+func (s Scope) on(connection *cluster.Connection) string {
+	switch saved := connection.Saved(); {
+	case s.AllNamespaces || s.Namespace != "":
+		return s.Namespace
+	case saved != nil:
+		return cmp.Or(saved.Census, &state.Census{}).Namespace
+	}
+	return cmp.Or(connection.Namespace(), "default")
+}
+
+// takeRecords connects to the run's one cluster, and reads its records. The settings are those that all units share.
+func (r *Runner) takeRecords(ctx context.Context, scope Scope, settings unit.Spec) (*cluster.Connection, *audit.Inventory, error) {
+	connection, err := r.connect(ctx, r.addressOf(""))
+	if err != nil {
+		return nil, nil, err
+	} else if !connection.Reachable() {
+		return nil, nil, errors.New(connection.Live.Failure.Message)
+	}
+	r.Status("reading the cluster's records")
+	r.Audit = true
+	settings.Query = r.Query
+	inventory, err := audit.Take(ctx, connection, scope.on(connection), settings)
+	return connection, inventory, err
+}
+
+// RunAudit checks the first server-side apply of each record, as Run checks a unit.
+func (r *Runner) RunAudit(ctx context.Context, scope Scope, settings unit.Spec) (*api.Result, error) {
+	defer r.disconnect()
+	connection, inventory, err := r.takeRecords(ctx, scope, settings)
+	if err != nil {
+		return nil, err
+	}
+	tasks := seq.Map(inventory.Units, func(u audit.Unit) *task { return &task{spec: u.Spec, named: true} })
+	if len(tasks) > 0 {
+		if err := r.sideBySide(ctx, tasks, r.check); err != nil {
+			return nil, err
+		}
+	}
+	result := &api.Result{SchemaVersion: api.SchemaVersion, Command: api.CommandAudit, Notes: inventory.Notes, LeftOut: inventory.LeftOut}
+	result.Targets, result.Objects = []api.Target{}, []api.ObjectResult{}
+	for index, t := range tasks {
+		target := t.result.Targets[0]
+		target.Root, target.Unit = t.spec.Target, inventory.Units[index].Named
+		result.Targets, result.Objects = append(result.Targets, target), append(result.Objects, t.result.Objects...)
+	}
+	hoistNotes(result)
+	targets, objects := inventory.Unread()
+	for _, target := range targets {
+		connection.Describe(&target)
+		target.Notes = nil
+		result.Targets = append(result.Targets, target)
+	}
+	result.Objects = append(result.Objects, objects...)
+	r.Gate.Judge(result)
+	r.Guard.Result(result)
+	audit.Summarize(result, inventory.Tallies)
+	return result, nil
+}
+
+// hoistNotes says once what every target has to say.
+func hoistNotes(result *api.Result) {
+	notes := seq.Flat(result.Targets, func(target api.Target) []string { return target.Notes })
+	shared := seq.Pick(seq.Group(notes, func(note string) string { return note }), func(alike []string) (string, bool) {
+		return alike[0], len(alike) == len(result.Targets)
+	})
+	for index, target := range result.Targets {
+		result.Targets[index].Notes = slices.DeleteFunc(target.Notes, func(note string) bool { return slices.Contains(shared, note) })
+	}
+	result.Notes = append(result.Notes, shared...)
+}
+
+// SnapshotForAudit copies the objects that have a record, the records, and the counts of the rest.
+func (r *Runner) SnapshotForAudit(ctx context.Context, scope Scope, settings unit.Spec) (*state.State, error) {
+	defer r.disconnect()
+	connection, inventory, err := r.takeRecords(ctx, scope, settings)
+	if err != nil {
+		return nil, err
+	}
+	r.Status("copying from the cluster")
+	copied := state.New(connection.Live.Catalog)
+	copied.Context, copied.Census, copied.Releases = connection.ContextName(), &inventory.Census, inventory.Releases
+	var refs []kube.Ref
+	var declarations []*unstructured.Unstructured
+	for _, u := range inventory.Units {
+		refs = append(refs, copied.Catalog.Refs(source.Manifests(u.Objects), u.Namespace)...)
+		if u.Resource != nil {
+			declarations = append(declarations, u.Resource)
+		}
+	}
+	copied.Copy(ctx, connection.Live, refs, state.Objects)
+	// A missing right is recorded, and shows in each audit. A fault must not replace yesterday's good file.
+	fault := seq.First(copied.Covers, func(covered state.Coverage) bool { return covered.Cause.IsFault() }).Message
+	if fault = cmp.Or(fault, seq.First(inventory.Unchecked, func(unread api.ObjectResult) bool { return unread.Cause.IsFault() }).Message); fault != "" {
+		return nil, fmt.Errorf("no snapshot was written. %s", fault)
+	}
+	for _, object := range slices.Concat(copied.Objects, seq.Flat(inventory.Units, func(u audit.Unit) []*unstructured.Unstructured { return source.Manifests(u.Objects) })) {
+		r.Guard.LearnObject(object)
+	}
+	copied.KeepWitnesses(ctx, connection.Live, r.Guard)
+	copied.Objects = seq.Unique(append(copied.Objects, declarations...), kube.KeyOf)
+	copied.ScrubRecords(r.Guard)
+	return copied, nil
+}
