@@ -7,7 +7,7 @@ branding:
 # Inputs carry the names of the command line's flags. An empty one leaves the flag's default.
 inputs:
   command:
-    description: "check, drift or snapshot. The default is check."
+    description: "check, drift, audit or snapshot. The default is check."
   paths:
     description: "Files, folders, globs, kustomizations or charts, one a line. The default is the config file's, or else the roots of a Flux or Argo CD repository."
   github-token:
@@ -21,7 +21,11 @@ inputs:
   field-manager:
     description: "Manager name of the real deploy. Without deployer, a plain server-side apply."
   namespace:
-    description: "Namespace of objects that name none."
+    description: "Namespace of objects that name none, or the one to audit."
+  all-namespaces:
+    description: "true audits every namespace, and the cluster scope."
+  for:
+    description: "Command that a snapshot is for: check or audit."
   create-namespace:
     description: "true if the deployer creates the namespace when it is missing."
   release:

@@ -72,7 +72,7 @@ func hazardInFull(hazard api.Hazard, others asides) string {
 
 func (w markdownWriter) adviceInFull(object api.ObjectResult, group advice, others asides) string {
 	text := fmt.Sprintf("%s: **%s**", w.link(object, group.conflicts[0].Line), group.decision)
-	if len(w.result.Targets) > 1 {
+	if len(w.result.Targets) > 1 && w.result.Audit == nil {
 		text += ", in " + md.Code(object.Target)
 	}
 	text += ". " + md.Prose(strings.Join(group.reasons, " ")) + "\n\n"

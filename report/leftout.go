@@ -32,6 +32,12 @@ func leftOutClause(result *api.Result) string {
 	parts.add(byCause[api.OmittedOtherCluster], "deploy to another cluster", "deploys to other clusters")
 	parts.add(byCause[api.OmittedNotSelected], "unit that was not selected", "units that were not selected")
 	parts.add(byCause[api.OmittedInventory], "unit's deletions, which are not known", "units' deletions, which are not known")
+	parts.add(withNoRecord(result), "object with no record", "objects with no record")
+	parts.add(byCause[api.OmittedKind], "kind or API that could not be read", "kinds or APIs that could not be read")
+	parts.add(byCause[api.OmittedOtherNamespace], "release of another namespace", "releases of other namespaces")
+	if byCause[api.OmittedPartialState] > 0 {
+		parts = append(parts, "whatever the state file lacks")
+	}
 	doubted := seq.Where(result.LeftOut, func(omission api.Omission) bool { return omission.Cause == api.OmittedDeletion })
 	parts.add(len(seq.Unique(doubted, api.Omission.Title)), "deletion that could not be judged in full", "deletions that could not be judged in full")
 

@@ -46,17 +46,24 @@ type markdownWriter struct {
 // Markdown writes the result as a GitHub comment. If it is too long, the least important blocks go, and it says which.
 func Markdown(output io.Writer, result *api.Result, options MarkdownOptions) error {
 	w := markdownWriter{options, result, plan.Of(result), labelsOf(result)}
-	limit := cmp.Or(options.MaxBytes, CommentLimit)
-	if limit < 0 {
-		limit = math.MaxInt
-	}
 	top := w.verdict()
-	body, dropped := fit(w.sections(), limit-len(top)-roomForDropNote-len(options.FullReport))
+	body, dropped := fit(w.sections(), w.limit()-len(top)-roomForDropNote-len(options.FullReport))
 	if len(dropped) > 0 {
-		body += fmt.Sprintf("> [!NOTE]\n> Left out to fit the size limit: %s. %s\n", strings.Join(dropped, ", "), w.whereTheRestIs())
+		body += w.dropNote(dropped)
 	}
 	_, err := io.WriteString(output, strings.TrimRight(top+body, "\n")+"\n")
 	return err
+}
+
+func (w markdownWriter) limit() int {
+	if w.MaxBytes < 0 {
+		return math.MaxInt
+	}
+	return cmp.Or(w.MaxBytes, CommentLimit)
+}
+
+func (w markdownWriter) dropNote(dropped []string) string {
+	return fmt.Sprintf("> [!NOTE]\n> Left out to fit the size limit: %s. %s\n", strings.Join(dropped, ", "), w.whereTheRestIs())
 }
 
 func (w markdownWriter) whereTheRestIs() string {
@@ -86,12 +93,15 @@ func (w markdownWriter) sections() []section {
 	for _, note := range notes(w.result) {
 		remarks.add("- %s\n", md.Prose(note))
 	}
-	drift, pending := w.driftTables()
 	scope := section{what: "lines on what was checked", few: 5, first: 2, later: 9}
 	for _, line := range scopes(w.result) {
 		scope.add("<sub>%s</sub><br>\n", md.Prose(line))
 	}
 	scope.foot = "\n"
+	if w.result.Audit != nil {
+		return append(w.auditSections(), remarks, scope)
+	}
+	drift, pending := w.driftTables()
 	return slices.Concat([]section{drift}, w.table(), w.planned(), w.details(), []section{pending}, w.background(), []section{remarks, scope})
 }
 
@@ -150,7 +160,9 @@ func (w markdownWriter) named(target, title string) string {
 
 // in names the target where there are several. Among the units of one root, an object's file says more.
 func (w markdownWriter) in(name string) string {
-	if len(w.result.Targets) < 2 {
+	if w.result.Command == api.CommandAudit { // which has no files
+		return md.Code(name) + " "
+	} else if len(w.result.Targets) < 2 {
 		return ""
 	}
 	target := seq.First(w.result.Targets, func(target api.Target) bool { return target.Name == name })

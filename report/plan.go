@@ -17,6 +17,9 @@ var (
 	moments = map[api.When]string{
 		api.WhenBeforeMerge: "Before the merge", api.WhenInThisChange: "In this change", api.WhenAtDeploy: "At the deploy", api.WhenAfterDeploy: "After the deploy",
 	}
+	auditMoments = map[api.When]string{
+		api.WhenBeforeMerge: "Before the switch", api.WhenInThisChange: "In Git", api.WhenAtDeploy: "The switch", api.WhenAfterDeploy: "After the switch",
+	}
 	trials = map[api.Trial]string{
 		api.TrialSandbox: "Tried with the deploy on a copy of the cluster, and it works.",
 		api.TrialDryRun:  "Tried in a dry run: the live value stays.",
@@ -33,6 +36,15 @@ const (
 const staleCommand = "If a command is rejected as invalid, it has run before or the object has changed, and it did nothing."
 
 const currentContext = "The commands use kubectl's current context, so point it at the cluster that was checked."
+
+func momentOf(result *api.Result, step api.PlanStep) string {
+	if result.Command == api.CommandAudit {
+		return auditMoments[step.When]
+	}
+	return moments[step.When]
+}
+
+func numbered(index int) string { return fmt.Sprintf("%d. ", index+1) }
 
 func lacksContext(result *api.Result, steps []api.PlanStep) bool {
 	return slices.ContainsFunc(steps, func(step api.PlanStep) bool { return step.Command != "" }) &&
@@ -62,13 +74,13 @@ func (w markdownWriter) planned() []section {
 		if index >= shownSteps {
 			list = &rest
 		}
-		list.add("%s", w.step(fmt.Sprintf("%d. ", index+1), step))
+		list.add("%s", w.step(numbered(index), step))
 	}
 	return []section{top, rest}
 }
 
 func (w markdownWriter) step(number string, step api.PlanStep) string {
-	text := fmt.Sprintf("**%s%s.** %s\n\n", number, moments[step.When], md.Prose(step.Text))
+	text := fmt.Sprintf("**%s%s.** %s\n\n", number, momentOf(w.result, step), md.Prose(step.Text))
 	text += w.code(cmp.Or(step.Language, "sh"), step.Command+step.Code)
 	if trial := trials[step.Trial]; trial != "" {
 		text += "<sub>" + trial + "</sub>\n\n"
@@ -100,15 +112,19 @@ func (w *textWriter) plan(whole plan.Plan) {
 		}
 		w.WriteString("\n")
 		w.line(0, bold, "%s", title)
-		for index, step := range steps {
-			w.line(2, unstyled, "%d. %s. %s", index+1, moments[step.When], step.Text)
-			w.code(step.Command + step.Code)
-			if trial := trials[step.Trial]; trial != "" {
-				w.line(5, faint, "%s", trial)
-			}
-		}
+		w.planSteps(steps)
 		if lacksContext(w.result, steps) {
 			w.line(2, unstyled, currentContext)
+		}
+	}
+}
+
+func (w *textWriter) planSteps(steps []api.PlanStep) {
+	for index, step := range steps {
+		w.line(2, unstyled, "%s%s. %s", numbered(index), momentOf(w.result, step), step.Text)
+		w.code(step.Command + step.Code)
+		if trial := trials[step.Trial]; trial != "" {
+			w.line(5, faint, "%s", trial)
 		}
 	}
 }

@@ -89,6 +89,9 @@ func (c *counted) add(number int, one, many string) {
 
 // Headline is the verdict in one line. Backticks in it mark code.
 func Headline(result *api.Result) string {
+	if result.Audit != nil {
+		return auditHeadline(result)
+	}
 	counts := Count(result)
 	var findings counted
 	add := findings.add
@@ -150,7 +153,7 @@ func Headline(result *api.Result) string {
 func isGreen(result *api.Result) bool {
 	counts := Count(result)
 	harms := counts.Blocks + counts.Overwrites + counts.Rejected + counts.Unchecked + counts.Hazards + counts.Drift
-	return result.Verdict == api.VerdictPass && harms == 0 && !leavesOutAChange(result) && !isAlarming(result) && !slices.ContainsFunc(result.Objects, failedBefore)
+	return result.Verdict == api.VerdictPass && harms == 0 && !auditsNothing(result) && !leavesOutAChange(result) && !isAlarming(result) && !slices.ContainsFunc(result.Objects, failedBefore)
 }
 
 func failedBefore(object api.ObjectResult) bool {

@@ -66,6 +66,9 @@ func (w markdownWriter) table() []section {
 	if counts := Count(w.result); w.result.Command == api.CommandDrift {
 		head = strings.Replace(head, "On merge (live → proposed)", "On the next deploy", 1)
 		top.head = heading("Also found") + head
+	} else if w.result.Command == api.CommandAudit {
+		head = strings.Replace(head, "On merge", "On the switch", 1)
+		top.head = head
 	} else if counts.Blocks+counts.Overwrites > 0 {
 		top.foot += legend
 	}

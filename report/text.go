@@ -38,8 +38,7 @@ type textWriter struct {
 
 // Text writes the result for a terminal or a log. No input can steer either.
 func Text(output io.Writer, result *api.Result, options TextOptions) error {
-	whole := plan.Of(result)
-	w := &textWriter{TextOptions: options, result: result, asides: asidesOf(result, whole)}
+	w := &textWriter{TextOptions: options, result: result}
 	style := map[api.Verdict]string{api.VerdictPass: green, api.VerdictFail: red}[result.Verdict]
 	if result.Verdict != api.VerdictFail && !isGreen(result) {
 		style = yellow
@@ -48,12 +47,11 @@ func Text(output io.Writer, result *api.Result, options TextOptions) error {
 	for _, line := range scopes(result) {
 		w.line(0, unstyled, "%s", line)
 	}
-	for _, object := range result.Objects {
-		w.object(object)
+	if result.Audit != nil {
+		w.audit()
+	} else {
+		w.findings()
 	}
-	w.deletions(deletionsTitle(result), deletionsOf(result, false))
-	w.deletions("Already gone from the base; the deploy will still do this", deletionsOf(result, true))
-	w.plan(whole)
 	w.groups("Not checked", yellow, withStatus(result, api.StatusUnchecked))
 	w.groups("Left out", yellow, leftOut(result))
 	w.groups("Checked against an inexact copy", yellow, inexact(result))
@@ -74,6 +72,17 @@ func Text(output io.Writer, result *api.Result, options TextOptions) error {
 	return err
 }
 
+func (w *textWriter) findings() {
+	whole := plan.Of(w.result)
+	w.asides = asidesOf(w.result, whole)
+	for _, object := range w.result.Objects {
+		w.object(object)
+	}
+	w.deletions(deletionsTitle(w.result), deletionsOf(w.result, false))
+	w.deletions("Already gone from the base; the deploy will still do this", deletionsOf(w.result, true))
+	w.plan(whole)
+}
+
 func (w *textWriter) line(indent int, style, format string, arguments ...any) {
 	text := plain.Log(plain.Line(fmt.Sprintf(format, arguments...)))
 	if w.Color && style != unstyled {
@@ -89,9 +98,9 @@ func (w *textWriter) object(object api.ObjectResult) {
 	}
 	title := place(object.File, object.Line)
 	if object.Kind != "" {
-		title = object.Title() + "  " + place(object.File, cmp.Or(object.MessageLine, object.Line))
+		title = strings.TrimSpace(object.Title() + "  " + place(object.File, cmp.Or(object.MessageLine, object.Line)))
 	}
-	if len(w.result.Targets) > 1 {
+	if len(w.result.Targets) > 1 || w.result.Audit != nil {
 		title = object.Target + ": " + title
 	}
 	if object.IsOld(object.Existing) {

@@ -13,6 +13,9 @@ import (
 
 // scopes says what was checked against what: a line for each target, but one for all the units of a root in one cluster.
 func scopes(result *api.Result) []string {
+	if result.Audit != nil {
+		return auditScope(result)
+	}
 	type scope struct{ root, cluster, alone string }
 	examined := map[string]int{}
 	for _, object := range seq.Where(result.Objects, api.ObjectResult.Examined) {
@@ -107,7 +110,7 @@ func notes(result *api.Result) []string {
 func listedInFull(result *api.Result) []api.ObjectResult {
 	isQuiet := map[string]bool{}
 	for _, target := range result.Targets {
-		isQuiet[target.Name] = target.Unit != nil
+		isQuiet[target.Name] = target.Unit != nil || result.Audit != nil
 	}
 	for _, object := range result.Objects {
 		isQuiet[object.Target] = isQuiet[object.Target] && (!object.Fails || !object.Examined())

@@ -57,6 +57,7 @@ func (a *app) judging(command *cobra.Command) *flags {
 	}
 	f.addDeploy(command)
 	f.addReport(command)
+	addChoice(command, &f.onError, "on-error", "what to do after the first failure (default continue)", "continue", "halt")
 	return f
 }
 
@@ -75,7 +76,6 @@ func (a *app) judge(ctx context.Context, f *flags, paths []string, command api.C
 		return err
 	}
 
-	a.exitCode = cmp.Or(map[api.Verdict]int{api.VerdictFail: exitFindings, api.VerdictIncomplete: exitIncomplete}[result.Verdict], exitPass)
 	err = a.writeReport(f, result)
 	if posting != nil {
 		err = cmp.Or(err, posting.publish(ctx, result))
@@ -84,6 +84,9 @@ func (a *app) judge(ctx context.Context, f *flags, paths []string, command api.C
 }
 
 func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command api.Command, posting *publisher) (*api.Result, error) {
+	if command == api.CommandAudit {
+		return a.audit(ctx, f, paths)
+	}
 	base, err := givenBase(f.base)
 	if err == nil && posting != nil {
 		base, err = posting.prepare(ctx, base)
@@ -114,7 +117,9 @@ func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command ap
 	return result, nil
 }
 
+// writeReport also sets the exit code.
 func (a *app) writeReport(f *flags, result *api.Result) (err error) {
+	a.exitCode = cmp.Or(map[api.Verdict]int{api.VerdictFail: exitFindings, api.VerdictIncomplete: exitIncomplete}[result.Verdict], exitPass)
 	toFile := f.output != "" && f.output != "-"
 	format := cmp.Or(f.format, map[string]string{".json": "json", ".md": "markdown"}[filepath.Ext(f.output)])
 	var content bytes.Buffer

@@ -28,6 +28,10 @@ type flags struct {
 	config     string
 	targets    []string
 
+	// What to cover, where there are no manifests, and for which command.
+	allNamespaces bool
+	purpose       string
+
 	// What to follow it to.
 	sources, allowedHosts       []string
 	cacheDir                    string
@@ -93,9 +97,22 @@ func addSwitch(command *cobra.Command, value **bool, name, usage string) {
 	})
 }
 
+func (f *flags) addConfig(command *cobra.Command) {
+	command.Flags().StringVar(&f.config, "config", "", "config file (default "+config.DefaultPath+" if it exists)")
+}
+
+func (f *flags) addScope(command *cobra.Command, verb string) {
+	command.Flags().StringVarP(&f.settings.Namespace, "namespace", "n", "", "namespace to "+verb+" (default the context's)")
+	f.addAllNamespaces(command)
+}
+
+func (f *flags) addAllNamespaces(command *cobra.Command) {
+	command.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "cover every namespace, and the cluster scope")
+}
+
 func (f *flags) addSources(command *cobra.Command) {
 	set, settings := command.Flags(), &f.settings
-	set.StringVar(&f.config, "config", "", "config file (default "+config.DefaultPath+" if it exists)")
+	f.addConfig(command)
 	set.StringArrayVar(&f.targets, "target", nil, "run only this target of the config file; without targets there, name the run (repeatable)")
 	set.StringVarP(&settings.Namespace, "namespace", "n", "", "namespace of objects that name none (default the context's)")
 	addChoice(command, &settings.Deployer, "deployer", "tool that runs the real deploy (default inferred)", known.Names...)
@@ -158,45 +175,64 @@ func (f *flags) addConnection(command *cobra.Command) {
 	set.StringVar(&f.credentials.Kubeconfig, "kubeconfig", "", "kubeconfig, as a path or as its content (default $KUBECONFIG, then ~/.kube/config)")
 	set.StringVar(&f.credentials.Context, "context", "", "kubeconfig context")
 	set.StringVar(&f.credentials.Token, "token", "", "bearer token for the cluster, in place of the kubeconfig's user")
-	set.StringArrayVar(&f.clusterContexts, "cluster-context", nil, "map a target's cluster alias to a context, as ALIAS=CONTEXT (repeatable)")
 	set.StringVar(&f.kindName, "kind-name", "", "use this existing kind cluster in place of the kubeconfig's; it is never deleted")
 	set.IntVar(&f.concurrency, "concurrency", kube.DefaultConcurrency, "most requests in flight")
 	f.addTimeout(command)
+}
+
+func (f *flags) addConnections(command *cobra.Command) {
+	f.addConnection(command)
+	command.Flags().StringArrayVar(&f.clusterContexts, "cluster-context", nil, "map a target's cluster alias to a context, as ALIAS=CONTEXT (repeatable)")
 }
 
 func (f *flags) addTimeout(command *cobra.Command) {
 	command.Flags().DurationVar(&f.timeout, "timeout", 10*time.Minute, "time limit, after which the rest is unchecked; 0 for none")
 }
 
-func (f *flags) addState(command *cobra.Command) {
+func (f *flags) addSavedState(command *cobra.Command) {
 	// To drop the first of two would pass for an empty cluster.
 	once := checked{&f.state, func(string) bool { return f.state == "" }, "it is given twice; join the files, with `---` between them"}
 	command.Flags().Var(once, "state", "snapshot, or kubectl dump with managedFields, to load into the sandbox")
+}
+
+func (f *flags) addState(command *cobra.Command) {
+	f.addSavedState(command)
 	command.Flags().StringArrayVar(&f.seeds, "seed", nil, "first apply manifests to the sandbox, as MANAGER=PATH (repeatable)")
+}
+
+func (f *flags) addMode(command *cobra.Command) {
+	addChoice(command, &f.mode, "cluster", "where dry runs go (default live, or embedded with --state or --seed)", "live", "mirror", "embedded", "kind")
+	command.Flags().DurationVar(&f.maxStateAge, "max-state-age", 0, "refuse a snapshot older than this, such as 36h")
+	command.Flags().StringVar(&f.kindImage, "kind-image", "", "node image for --cluster kind, and so its Kubernetes version")
+}
+
+func (f *flags) addShowValues(command *cobra.Command) {
+	addChoice(command, &f.showValues, "show-values", "values to show (default all, or safe when posting to a public repository)", "all", "safe")
 }
 
 func (f *flags) addDeploy(command *cobra.Command) {
 	f.addSources(command)
-	f.addConnection(command)
+	f.addConnections(command)
 	f.addState(command)
+	f.addMode(command)
 	set, settings := command.Flags(), &f.settings
-	addChoice(command, &f.mode, "cluster", "where dry runs go (default live, or embedded with --state or --seed)", "live", "mirror", "embedded", "kind")
 	set.StringArrayVar(&f.clusterState, "cluster-state", nil, "map a target's cluster alias to a state file, as ALIAS=FILE (repeatable)")
-	set.DurationVar(&f.maxStateAge, "max-state-age", 0, "refuse a snapshot older than this, such as 36h")
-	set.StringVar(&f.kindImage, "kind-image", "", "node image for --cluster kind, and so its Kubernetes version")
 	addChoice(command, (*string)(&settings.ServerSide), "server-side", "apply method of Helm, Atmos or Argo CD (default auto)", "auto", "true", "false")
 	addSwitch(command, &settings.ForceConflicts, "force-conflicts", "preview a forced deploy: pass, and list each field taken")
 	addSwitch(command, &settings.TakeOwnership, "take-ownership", "the deploy passes Helm's --take-ownership")
 	addSwitch(command, &settings.CreateNamespace, "create-namespace", "the deployer creates the namespace if it is missing")
-	addChoice(command, &f.showValues, "show-values", "values to show (default all, or safe when posting to a public repository)", "all", "safe")
+	f.addShowValues(command)
+}
+
+func (f *flags) addFormat(command *cobra.Command) {
+	addChoice(command, &f.format, "format", "report format (default text, or as the name of --output suggests)", "text", "markdown", "json")
+	command.Flags().StringVarP(&f.output, "output", "o", "", "write the report to this file")
 }
 
 func (f *flags) addReport(command *cobra.Command) {
 	set := command.Flags()
 	set.StringVar(&f.failOn, "fail-on", "", "comma list of findings that fail the gate, or none (default blocks,overwrites,rejected,unchecked,drift)")
-	addChoice(command, &f.onError, "on-error", "what to do after the first failure (default continue)", "continue", "halt")
-	addChoice(command, &f.format, "format", "report format (default text, or as the name of --output suggests)", "text", "markdown", "json")
-	set.StringVarP(&f.output, "output", "o", "", "write the report to this file")
+	f.addFormat(command)
 	set.BoolVar(&f.github, "github", false, "post to GitHub as the action does, with the token in $GITHUB_TOKEN")
 	set.StringVar(&f.commentKey, "comment-key", "", "keeps this run's comment or issue apart from another's (default the targets' names)")
 	set.StringVar(&f.statusContext, "status-context", "", "also set a commit status with this name")

@@ -37,21 +37,20 @@ type job struct {
 	cache *source.Cache
 }
 
-func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
+// emptyJob has the config file and the options, and as yet nothing to run on.
+func (a *app) emptyJob(f *flags, reading source.Options) (*job, *config.File, error) {
 	if f.concurrency < 1 {
-		return nil, errors.New("--concurrency must be at least 1")
+		return nil, nil, errors.New("--concurrency must be at least 1")
 	}
-	f.settings.Values = splitValues(f.settings.Values)
-	reading := a.reading(f, paths)
 	configPath := cmp.Or(f.config, config.DefaultPath)
 	if f.config == "" { // an explicit one is the workflow's choice
 		if err := reading.Confine(configPath); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	file, err := config.Load("", configPath, f.config != "")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	j := &job{cache: reading.Cache, progress: &progress{enabled: a.terminal.stderr, redraw: rate.Sometimes{Interval: 100 * time.Millisecond}}}
 	j.Runner = &runner.Runner{
@@ -62,7 +61,24 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 			Kind: kind.Options{Image: f.kindImage, InContainer: a.inAction, Announce: a.rememberKindCluster},
 		},
 	}
+	return j, file, nil
+}
 
+func (f *flags) gate(file *config.File) (api.Gate, error) {
+	gate, err := api.ParseGate(cmp.Or(f.failOn, strings.Join(file.FailOn, ",")))
+	if err != nil {
+		return gate, fmt.Errorf("--fail-on: %w", err)
+	}
+	return gate, nil
+}
+
+func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
+	f.settings.Values = splitValues(f.settings.Values)
+	reading, configPath := a.reading(f, paths), cmp.Or(f.config, config.DefaultPath)
+	j, file, err := a.emptyJob(f, reading)
+	if err != nil {
+		return nil, err
+	}
 	fromFlags := f.settings
 	fromFlags.Paths = paths
 	if fromFlags.ForceConflicts != nil {
@@ -85,8 +101,8 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	if base.expected {
 		trusted = j.readBaseConfig(file, configPath, base)
 	}
-	if j.Gate, err = api.ParseGate(cmp.Or(f.failOn, strings.Join(trusted.FailOn, ","))); err != nil {
-		return nil, fmt.Errorf("--fail-on: %w", err)
+	if j.Gate, err = f.gate(trusted); err != nil {
+		return nil, err
 	}
 	var cacheDir string
 	if j.Following, cacheDir, err = a.following(f, trusted, base, reading); err != nil {

@@ -37,7 +37,7 @@ func (a *app) rbacCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, paths []string) error { return a.rbac(command.Context(), f, paths, own) },
 	}
 	f.addSources(command)
-	f.addConnection(command)
+	f.addConnections(command)
 	addChoice(command, &own.mode, "cluster", "mode that the rights are for (default live, or mirror with --broad)", "live", "mirror")
 	command.Flags().StringVar(&own.account, "service-account", "", "grant to this NAMESPACE/NAME, and create it (default default/ssa-preflight)")
 	command.Flags().StringVar(&own.user, "user", "", "grant to this user name, in place of a ServiceAccount")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -20,22 +21,27 @@ func (a *app) snapshotCommand() *cobra.Command {
 	f, scope := &flags{}, ""
 	command := &cobra.Command{
 		Use:   "snapshot [PATH...] --output FILE",
-		Short: "Save what a check of these paths needs from a cluster",
+		Short: "Save what a check of these paths, or an audit, needs from a cluster",
 		Long: "Copy, with get and list alone, what checks of these paths need, for use with --state.\n" +
 			"Secret values are removed. ConfigMaps and env values are not, so treat the file as you treat them.",
-		Example: "  ssa-preflight snapshot k8s/ --context staging --output staging.json",
+		Example: "  ssa-preflight snapshot k8s/ --context staging --output staging.json\n  ssa-preflight snapshot --for audit -A --output cluster.json",
 		RunE: func(command *cobra.Command, paths []string) error {
 			return a.snapshot(command.Context(), f, paths, scope)
 		},
 	}
 	f.addSources(command)
-	f.addConnection(command)
+	f.addConnections(command)
+	f.addAllNamespaces(command)
+	addChoice(command, &f.purpose, "for", "command that the snapshot is for (default check, or audit with -A)", "check", "audit")
 	command.Flags().StringVarP(&f.output, "output", "o", "", "file to write the snapshot to")
 	addChoice(command, &scope, "scope", "what to cover (default namespaces: every object of the manifests' kinds in their namespaces)", "namespaces", "objects")
 	return command
 }
 
 func (a *app) oneCluster(f *flags, paths []string) (*job, error) {
+	if f.allNamespaces {
+		return nil, errors.New("a check covers its manifests, and not all namespaces; leave out -A, or pass --for audit")
+	}
 	j, err := a.newJob(f, paths, base{})
 	if err == nil && len(slices.Compact(slices.Collect(maps.Values(j.Clusters)))) > 1 {
 		return nil, errors.New("the targets are on different clusters; choose those of one with --target")
@@ -47,13 +53,7 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scope stri
 	if f.output == "" {
 		return errors.New("snapshot needs --output FILE")
 	}
-	j, err := a.oneCluster(f, paths)
-	if err != nil {
-		return err
-	}
-	ctx, done := a.limited(ctx, f, j)
-	copied, unrendered, err := j.Snapshot(ctx, state.Scope(scope))
-	done()
+	copied, unrendered, err := a.copyCluster(ctx, f, paths, state.Scope(scope))
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,9 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scope stri
 	}
 
 	a.say("Saved %s to %s.", plain.Count(len(copied.Objects), "object"), f.output)
-	for _, gap := range seq.Set(seq.Pick(copied.Covers, func(c state.Coverage) (string, bool) { return c.Message, c.Message != "" })) {
+	gaps := seq.Pick(copied.Covers, func(c state.Coverage) (string, bool) { return c.Message, c.Message != "" })
+	gaps = append(gaps, seq.Map(cmp.Or(copied.Census, &state.Census{}).Unchecked, func(unread api.ObjectResult) string { return unread.Message })...)
+	for _, gap := range seq.Set(gaps) {
 		a.warn("Not everything is covered. %s", gap)
 	}
 	// No role may list Secrets, and a check that needs them says so.
@@ -77,12 +79,32 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scope stri
 		a.warn("Some deletions cannot be judged in full from it. %s", unread[0].Message)
 	}
 	mayNotList := func(c state.Coverage) bool { return c.Cause == api.CauseForbidden && c.Name == "" }
-	if state.Scope(scope) != state.Objects && slices.ContainsFunc(copied.Covers, mayNotList) {
+	if state.Scope(scope) != state.Objects && !f.isForAudit() && slices.ContainsFunc(copied.Covers, mayNotList) {
 		a.warn("An identity that was made for checks may not list every kind. `--scope objects` needs no more than a check does.")
 	}
 	a.warnOfUnrendered(unrendered)
 	a.warn("Secret values are removed, but ConfigMaps and env values remain in the file. Share it only with those who may read them.")
 	return nil
+}
+
+func (a *app) copyCluster(ctx context.Context, f *flags, paths []string, scope state.Scope) (copied *state.State, unrendered []string, err error) {
+	if f.isForAudit() {
+		j, settings, err := a.auditJob(f, paths)
+		if err != nil {
+			return nil, nil, err
+		}
+		ctx, done := a.limited(ctx, f, j)
+		defer done()
+		copied, err = j.SnapshotForAudit(ctx, f.scope(), settings)
+		return copied, nil, err
+	}
+	j, err := a.oneCluster(f, paths)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, done := a.limited(ctx, f, j)
+	defer done()
+	return j.Snapshot(ctx, scope)
 }
 
 func (a *app) warnOfUnrendered(units []string) {

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/runner"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+func (a *app) auditCommand() *cobra.Command {
+	f := &flags{}
+	command := &cobra.Command{
+		Use:   "audit [-n NS | -A]",
+		Short: "Say which namespaces can move to server-side apply, and what stands in the way of the others",
+		Long: "Dry-run the first server-side apply of all that the cluster has on record: Helm's releases,\n" +
+			"and the last-applied annotations of kubectl and Argo CD. It needs no manifests.",
+		Example: `  ssa-preflight audit -A --cluster mirror
+  ssa-preflight audit -n shop
+  ssa-preflight snapshot --for audit -A --output cluster.json && ssa-preflight audit --state cluster.json`,
+		RunE: func(command *cobra.Command, paths []string) error {
+			return a.judge(command.Context(), f, paths, api.CommandAudit)
+		},
+	}
+	f.addConfig(command)
+	f.addScope(command, "audit")
+	f.addConnection(command)
+	f.addMode(command)
+	f.addSavedState(command)
+	f.addShowValues(command)
+	f.addReport(command)
+	command.Flags().StringVar(&f.settings.FieldManager, "field-manager", "", "manager name that your kubectl apply will use, if it sets one")
+	addChoice(command, &f.issue, "issue", "when to keep a GitHub issue (default auto: on schedule, and on workflow_dispatch of the default branch)", "auto", "always", "never")
+	return command
+}
+
+// auditJob is a job with no manifests, and the settings that its units share.
+func (a *app) auditJob(f *flags, paths []string) (*job, unit.Spec, error) {
+	if len(paths) > 0 {
+		return nil, unit.Spec{}, errors.New("an audit takes no paths, since it reads the cluster's own records; pass -n NAMESPACE or -A, or use `check` for manifests")
+	}
+	j, file, err := a.emptyJob(f, a.reading(f, nil))
+	if err != nil {
+		return nil, unit.Spec{}, err
+	}
+	if j.Gate, err = f.gate(file); err == nil {
+		j.Clusters[""], err = a.chooseCluster(f, "", 1)
+	}
+	return j, unit.Spec{Rules: file.Rules, Managers: file.Managers, FieldManager: f.settings.FieldManager}, err
+}
+
+func (a *app) audit(ctx context.Context, f *flags, paths []string) (*api.Result, error) {
+	j, settings, err := a.auditJob(f, paths)
+	if err != nil {
+		return nil, err
+	} else if mode := j.Clusters[""].Mode; mode != cluster.Live && mode != cluster.Mirror && f.state == "" {
+		return nil, errors.New("an empty cluster has nothing to audit; pass --state FILE, or use --cluster live or mirror")
+	}
+	ctx, done := a.limited(ctx, f, j)
+	defer done()
+	return j.RunAudit(ctx, f.scope(), settings)
+}
+
+// scope follows kubectl, in which -A overrides -n.
+func (f *flags) scope() runner.Scope {
+	if f.allNamespaces {
+		return runner.Scope{AllNamespaces: true}
+	}
+	return runner.Scope{Namespace: f.settings.Namespace}
+}
+
+// isForAudit is true of a snapshot or a role that is asked for an audit. No check spans all namespaces.
+func (f *flags) isForAudit() bool {
+	return f.purpose == "audit" || (f.purpose == "" && f.scope().AllNamespaces)
+}

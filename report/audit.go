@@ -1,0 +1,183 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/plan"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+var readinessWords = map[api.Readiness]string{
+	api.ReadinessNeedsDecision: "needs a decision", api.ReadinessAfterPlan: "ready after the plan", api.ReadinessUnknown: "not known",
+	api.ReadinessReady: "ready", api.ReadinessMoved: "already server-side", api.ReadinessNoRecord: "no record to audit from",
+}
+
+const (
+	obstaclesTitle = "What stands in the way"
+	staleTitle     = "What the move would leave behind"
+	staleGloss     = "These old managers would still share fields with the deployer, so a field that later leaves Git would stay live."
+	noRecordGloss  = "With no Helm record and no last-applied annotation, these were not audited. Check their manifests with `ssa-preflight check`."
+)
+
+// auditFindings counts the namespaces, for the verdict's line.
+func auditFindings(result *api.Result, counts Counts) (findings counted) {
+	in := map[api.Readiness]int{}
+	for _, namespace := range result.Audit.Namespaces {
+		in[namespace.Readiness]++
+	}
+	add := func(readiness api.Readiness, one, many string) {
+		if len(findings) == 0 {
+			one, many = "namespace "+one, "namespaces "+many
+		}
+		findings.add(in[readiness], one, many)
+	}
+	add(api.ReadinessNeedsDecision, "needs a decision", "need a decision")
+	add(api.ReadinessAfterPlan, "is ready after the plan", "are ready after the plan")
+	add(api.ReadinessUnknown, "could not be checked in full", "could not be checked in full")
+	add(api.ReadinessReady, "is ready to switch", "are ready to switch")
+	add(api.ReadinessMoved, "is already server-side", "are already server-side")
+	if len(findings) == 0 {
+		findings = counted{"nothing has a record to audit from"}
+	}
+	findings.addHazards(result, counts)
+	findings.add(counts.Inexact, "answer is inexact", "answers are inexact")
+	return findings
+}
+
+func auditHeadline(result *api.Result) string {
+	counts := Count(result)
+	word := map[api.Verdict]string{api.VerdictPass: "Passed", api.VerdictFail: "Failed"}[result.Verdict]
+	if result.Verdict == api.VerdictPass && !isGreen(result) {
+		word = "Warning"
+	}
+	clauses := seq.Where([]string{strings.Join(auditFindings(result, counts), ", "), leftOutClause(result)}, func(clause string) bool { return clause != "" })
+	return cmp.Or(word, "Incomplete") + ": " + strings.Join(clauses, "; ")
+}
+
+func withNoRecord(result *api.Result) (objects int) {
+	for _, namespace := range cmp.Or(result.Audit, &api.Audit{}).Namespaces {
+		objects += namespace.NoRecord
+	}
+	return objects
+}
+
+// auditsNothing is true of an audit that found no object to speak for.
+func auditsNothing(result *api.Result) bool {
+	return result.Audit != nil && !slices.ContainsFunc(result.Audit.Namespaces, func(each api.AuditedNamespace) bool { return each.ClientSide+each.ServerSide > 0 })
+}
+
+func auditScope(result *api.Result) []string {
+	if len(result.Targets) == 0 {
+		return nil
+	}
+	whole := result.Targets[0]
+	whole.Deployer, whole.FieldManager = "", ""
+	objects := plain.Count(len(seq.Where(result.Objects, api.ObjectResult.Examined)), "object")
+	return []string{against(whole, "the server-side apply of "+objects+" from their own records,", false)}
+}
+
+func placeName(namespace string) string {
+	if namespace == "" {
+		return "the cluster scope"
+	}
+	return plain.Code(namespace)
+}
+
+func placeNames(namespaces []string) string { return plain.List(seq.Map(namespaces, placeName)) }
+
+// grid is a table whose cells are sentences, so that each format can set it in its own way.
+type grid struct {
+	head []string
+	rows [][]string
+}
+
+func namespaceGrid(audit *api.Audit) grid {
+	return grid{[]string{"Namespace", "Can it switch?", "Objects to move", "In the way", "Moved", "No record"}, seq.Map(audit.Namespaces, func(each api.AuditedNamespace) []string {
+		counts := seq.Map([]int{each.ClientSide, each.InTheWay, each.ServerSide, each.NoRecord}, strconv.Itoa)
+		return append([]string{placeName(each.Name), readinessWords[each.Readiness]}, counts...)
+	})}
+}
+
+func who(manager, owner string) string {
+	if owner == "" || owner == manager {
+		return plain.Code(manager)
+	}
+	return strings.ReplaceAll(owner, "`", "'") + " (" + plain.Code(manager) + ")"
+}
+
+func obstacleGrid(audit *api.Audit) grid {
+	return grid{[]string{"Owner", "Objects", "Fields", "Namespaces", "What to do"}, seq.Map(audit.Obstacles, func(each api.AuditedOwner) []string {
+		name := who(each.Manager, each.Owner)
+		if each.Manager == "" {
+			name = "nobody: the server refuses the manifest"
+		}
+		advice := strings.Join(seq.Map(each.Decisions, func(decision api.Decision) string { return string(decision) + ": " + glosses[decision] }), "; ")
+		labels := seq.Map(each.Fields, func(field string) string { return plain.Shorten(field, tableFieldWidth) })
+		return []string{name, strconv.Itoa(each.Objects), cmp.Or(plain.Codes(labels), "–"), placeNames(each.Namespaces), cmp.Or(advice, "see the plan")}
+	})}
+}
+
+func staleGrid(audit *api.Audit) grid {
+	return grid{[]string{"Old manager", "Objects", "Namespaces"}, seq.Map(audit.Stale, func(each api.AuditedOwner) []string {
+		return []string{who(each.Manager, each.Owner), strconv.Itoa(each.Objects), placeNames(each.Namespaces)}
+	})}
+}
+
+// kindCounts gives "3 Secret, 1 ConfigMap", the most common first.
+func kindCounts(counts map[string]int) []string {
+	kinds := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+	return seq.Map(kinds, func(kind string) string { return fmt.Sprint(counts[kind], " ", kind) })
+}
+
+func noRecordLines(audit *api.Audit) []string {
+	return seq.Pick(audit.Namespaces, func(each api.AuditedNamespace) (string, bool) {
+		return placeName(each.Name) + ": " + strings.Join(kindCounts(each.NoRecordByKind), ", "), each.NoRecord > 0
+	})
+}
+
+// chapter is a namespace's findings and its plan. Those with no findings and the same plan share one.
+type chapter struct {
+	title string
+	part  *api.Result
+	steps []api.PlanStep
+}
+
+func chaptersOf(result *api.Result) []chapter {
+	parts, steps := plan.ByNamespace(result), map[string][]api.PlanStep{}
+	for _, step := range result.Plan {
+		steps[step.Namespace] = append(steps[step.Namespace], step)
+	}
+	hasFindings := func(object api.ObjectResult) bool {
+		return object.Status == api.StatusRejected || len(openConflicts(result, object))+len(object.Hazards) > 0
+	}
+	type likeness struct{ alone, steps string }
+	groups := seq.Group(result.Audit.Namespaces, func(each api.AuditedNamespace) likeness {
+		if slices.ContainsFunc(cmp.Or(parts[each.Name], &api.Result{}).Objects, hasFindings) {
+			return likeness{alone: placeName(each.Name)}
+		}
+		return likeness{steps: fmt.Sprint(seq.Map(steps[each.Name], func(step api.PlanStep) string { return step.Text }))}
+	})
+	return seq.Pick(groups, func(alike []api.AuditedNamespace) (chapter, bool) {
+		first, names := alike[0], seq.Map(alike, func(each api.AuditedNamespace) string { return each.Name })
+		part := *cmp.Or(parts[first.Name], &api.Result{Command: result.Command})
+		part.Objects = seq.Where(part.Objects, hasFindings)
+		return chapter{"Plan for " + placeNames(names) + ": " + readinessWords[first.Readiness], &part, steps[first.Name]}, len(part.Objects)+len(steps[first.Name]) > 0
+	})
+}
+
+// withoutStale leaves the stale owners to their own table and to the plan.
+func withoutStale(part *api.Result) *api.Result {
+	reduced := *part
+	reduced.Objects = seq.Map(part.Objects, func(object api.ObjectResult) api.ObjectResult {
+		object.Hazards = seq.Where(object.Hazards, func(hazard api.Hazard) bool { return hazard.Code != api.HazardStaleOwner })
+		return object
+	})
+	return &reduced
+}
