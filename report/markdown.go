@@ -75,6 +75,8 @@ func (w markdownWriter) verdict() string {
 	switch {
 	case w.result.Verdict == api.VerdictFail:
 		icon = "❌"
+	case w.result.Ownership != nil && w.result.Fights == nil && w.result.Verdict == api.VerdictPass: // it judges nothing
+		return heading(md.Prose(headline))
 	case isGreen(w.result):
 		icon = "✅"
 	}
@@ -100,6 +102,8 @@ func (w markdownWriter) sections() []section {
 	scope.foot = "\n"
 	if w.result.Audit != nil {
 		return append(w.auditSections(), remarks, scope)
+	} else if w.result.Ownership != nil {
+		return append(w.ownersSections(), remarks)
 	}
 	drift, pending := w.driftTables()
 	return slices.Concat([]section{drift}, w.table(), w.planned(), w.details(), []section{pending}, w.background(), []section{remarks, scope})

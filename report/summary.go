@@ -91,6 +91,8 @@ func (c *counted) add(number int, one, many string) {
 func Headline(result *api.Result) string {
 	if result.Audit != nil {
 		return auditHeadline(result)
+	} else if result.Ownership != nil {
+		return ownersHeadline(result)
 	}
 	counts := Count(result)
 	var findings counted

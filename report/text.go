@@ -47,9 +47,12 @@ func Text(output io.Writer, result *api.Result, options TextOptions) error {
 	for _, line := range scopes(result) {
 		w.line(0, unstyled, "%s", line)
 	}
-	if result.Audit != nil {
+	switch {
+	case result.Audit != nil:
 		w.audit()
-	} else {
+	case result.Ownership != nil:
+		w.owners()
+	default:
 		w.findings()
 	}
 	w.groups("Not checked", yellow, withStatus(result, api.StatusUnchecked))

@@ -15,6 +15,8 @@ import (
 func scopes(result *api.Result) []string {
 	if result.Audit != nil {
 		return auditScope(result)
+	} else if result.Ownership != nil {
+		return nil
 	}
 	type scope struct{ root, cluster, alone string }
 	examined := map[string]int{}

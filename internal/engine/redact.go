@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -86,28 +85,14 @@ func (r redactor) values(path fields.Path, live, proposed any) api.Values {
 	case r.placeholders && r.isSecretValue(path):
 		return api.Values{ValueState: api.ValueUnknown}
 	case !r.mayShow(path, live) || !r.mayShow(path, proposed),
-		!isSafe(path, live) && slices.ContainsFunc(r.deployed, func(owner *ownership.Entry) bool { return owner.Touches(path) }):
+		!withhold.IsSafe(path, live) && slices.ContainsFunc(r.deployed, func(owner *ownership.Entry) bool { return owner.Touches(path) }):
 		return api.Values{ValueState: api.ValueRedacted}
 	}
 	return api.Values{Live: live, Proposed: proposed, ValueState: api.ValueKnown}
 }
 
 func (r redactor) mayShow(path fields.Path, value any) bool {
-	return !r.isSecretValue(path) && !r.comesFromSecret(path) && !r.guard.Holds(value) && (!r.onlySafe || isSafe(path, value))
-}
-
-// isSafe is true of the values that are hardly ever a credential.
-func isSafe(path fields.Path, value any) bool {
-	switch value := value.(type) {
-	case nil, bool, int64, float64:
-		return true
-	case string:
-		// A ConfigMap may have a key called image, and a PIN parses as a quantity, so the place decides.
-		_, err := resource.ParseQuantity(value)
-		isQuantity := err == nil && slices.Contains([]string{"limits", "requests", "capacity", "hard"}, fields.Name(path, -2))
-		return fields.Name(path, 0) == "spec" && (fields.Name(path, -1) == "image" || isQuantity)
-	}
-	return false
+	return !r.isSecretValue(path) && !r.comesFromSecret(path) && !r.guard.Holds(value) && (!r.onlySafe || withhold.IsSafe(path, value))
 }
 
 func (r redactor) warnings(warnings []string) []string {

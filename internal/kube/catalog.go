@@ -94,8 +94,11 @@ func (r Resource) APIVersion() string {
 }
 
 // FullName is the name that kubectl, RBAC messages and a CRD use, such as "deployments.apps".
-func (r Resource) FullName() string {
-	return schema.GroupResource{Group: r.Group, Resource: r.Plural}.String()
+func (r Resource) FullName() string { return r.GroupResource().String() }
+
+// GroupResource identifies the resource across versions.
+func (r Resource) GroupResource() schema.GroupResource {
+	return schema.GroupResource{Group: r.Group, Resource: r.Plural}
 }
 
 // Ref addresses an object, or a collection when name is empty. A cluster-scoped kind drops the namespace.

@@ -27,6 +27,8 @@ type Client struct {
 	config *rest.Config
 	http   *http.Client
 	rest   *rest.RESTClient
+	// streaming is for watches, which neither end nor can be repeated blindly.
+	streaming *http.Client
 	// Concurrency is the most requests in flight.
 	Concurrency int
 }
@@ -55,8 +57,10 @@ func newClient(config *rest.Config, concurrency int, writes bool) (*Client, erro
 	// Only the address is kept, so that no client is ever built around the guard.
 	client := &Client{config: dynamic.ConfigFor(&rest.Config{Host: address.String(), QPS: -1, WarningHandler: rest.NoWarnings{}})}
 	client.config.AcceptContentTypes, client.Concurrency = "application/json", max(cmp.Or(concurrency, DefaultConcurrency), 1)
+	slots := make(chan struct{}, client.Concurrency)
+	client.streaming = &http.Client{Transport: guard{transport, slots, false}, CheckRedirect: keepMethod}
 	transport = &retrying{next: transport, dropConnections: dialer.CloseAll}
-	client.http = &http.Client{Transport: guard{transport, make(chan struct{}, client.Concurrency), writes}, CheckRedirect: keepMethod}
+	client.http = &http.Client{Transport: guard{transport, slots, writes}, CheckRedirect: keepMethod, Timeout: config.Timeout}
 	client.rest, err = rest.UnversionedRESTClientForConfigAndClient(client.config, client.http)
 	return client, err
 }

@@ -22,7 +22,7 @@ var ErrWriteRefused = errors.New("refusing to write to the cluster")
 
 // guard lets only reads and dry runs through, unless it writes, and limits the requests in flight.
 type guard struct {
-	// next reads each body whole, so a slot is free when it returns.
+	// next reads each body whole, so a slot is free when it returns. A watch holds one only while it opens.
 	next   http.RoundTripper
 	slots  chan struct{}
 	writes bool

@@ -19,7 +19,7 @@ var (
 	RecordRedacted      = say("The snapshot withholds a value in it that comes from a Secret, so a conflict on that field is missed.")
 	ApplicationUnread   = say("The Application was not found or may not be read, so its ignore rules and sync options are not taken into account.")
 	GroupUnavailable    = omitted(api.OmittedKind, "The server behind this API does not answer, so its objects are not covered. See `kubectl get apiservices`.")
-	KindUnread          = omitted(api.OmittedKind, "{{.Detail}}")
+	KindUnread          = omitted(api.OmittedKind, "The cluster refuses to list or to watch it. `ssa-preflight rbac --for owners` prints the roles to grant, with `--all-secrets` for Secrets.")
 	StateNotForAudit    = omitted(api.OmittedPartialState, "It was not saved for an audit, so it may lack kinds and releases. `ssa-preflight snapshot --for audit` saves them all.")
 	ReleaseElsewhere    = omitted(api.OmittedOtherNamespace, "It has objects here, and moves with its own namespace. Audit {{code .Namespace}} too.")
 )

@@ -47,6 +47,8 @@ type Manager struct {
 	Verb string
 	// Afterwards describes a predecessor that has written since the last deploy, and so is a person.
 	Afterwards string
+	// Alone replaces a Description that compares the manager with a deploy of ours, where there is none.
+	Alone string
 }
 
 // Identify returns the first row of the table that matches.
@@ -107,6 +109,8 @@ var known = []Manager{
 	}},
 	{Name: "clusterrole-aggregation-controller", Class: Controller, Description: "the ClusterRole aggregation controller", Fields: []string{".rules"}},
 	{Name: "kube-apiserver", Class: Controller, Description: "the API server", Fields: []string{".status"}},
+	{Name: "kubelet", Class: Controller, Description: "a node's kubelet", Fields: []string{".status"}},
+	{Name: "kube-scheduler", Class: Controller, Description: "the Kubernetes scheduler", Fields: []string{".status"}},
 
 	// Injectors.
 	{Name: "cert-manager-cainjector", Class: Controller, Description: "cert-manager's CA injector", Fields: caBundle},
@@ -133,7 +137,7 @@ var known = []Manager{
 
 	// History.
 	{Name: "before-first-apply", Class: Predecessor, Description: "the server's stand-in for writes that it did not track"},
-	{Name: "kubectl-client-side-apply", Class: Predecessor, Description: "an earlier client-side kubectl apply", Afterwards: "a manual kubectl apply", Verb: "apply"},
+	{Name: "kubectl-client-side-apply", Class: Predecessor, Description: "an earlier client-side kubectl apply", Afterwards: "a manual kubectl apply", Alone: "a client-side kubectl apply", Verb: "apply"},
 	{Name: "kubectl-last-applied", Class: Predecessor, Description: "kubectl's own bookkeeping"},
 	{Name: "flux", Operation: Apply, Class: Predecessor, Description: "flux bootstrap or flux install"},
 	{Name: "ancient-changes", Class: Unknown, Description: "old writes that the server merged into one record"},
@@ -165,7 +169,7 @@ var known = []Manager{
 	{Name: "Mozilla", Class: Person, Description: "a manual change in a web console"},
 
 	// Deployers.
-	{Name: "kubectl", Class: Deployer, Description: "another kubectl apply --server-side"},
+	{Name: "kubectl", Class: Deployer, Description: "another kubectl apply --server-side", Alone: "kubectl apply --server-side"},
 	{Name: "helm", Class: Deployer, Description: "Helm", Tool: "helm"},
 	{Name: "argocd-controller", Class: Deployer, Description: "Argo CD", Tool: "argocd", Reconciles: true},
 	{Name: "argocd-application-controller", Class: Deployer, Description: "Argo CD", Tool: "argocd", Reconciles: true},
@@ -173,7 +177,7 @@ var known = []Manager{
 	{Name: "kustomize-controller", Class: Deployer, Description: "Flux", Tool: "flux", Reconciles: true},
 	{Name: "helm-controller", Class: Deployer, Description: "a Flux HelmRelease", Tool: "flux-helm", Reconciles: true},
 	{Name: "kix", Class: Deployer, Description: "Kix", Tool: "kix"},
-	{Name: "kix/*", Class: Deployer, Description: "another Kix cluster", Tool: "kix"},
+	{Name: "kix/*", Class: Deployer, Description: "another Kix cluster", Alone: "Kix", Tool: "kix"},
 	{Name: "atmos", Class: Deployer, Description: "Atmos", Tool: "atmos"},
 	{Name: "Terraform", Class: Deployer, Description: "Terraform", Tool: "terraform"},
 	{Name: "HashiCorp", Class: Deployer, Description: "Terraform", Tool: "terraform"},

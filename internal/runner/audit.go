@@ -25,7 +25,8 @@ type Scope struct {
 	AllNamespaces bool
 }
 
-func (s Scope) on(connection *cluster.Connection) string {
+// On gives the namespace, or none for all.
+func (s Scope) On(connection *cluster.Connection) string {
 	switch saved := connection.Saved(); {
 	case s.AllNamespaces || s.Namespace != "":
 		return s.Namespace
@@ -46,7 +47,7 @@ func (r *Runner) takeRecords(ctx context.Context, scope Scope, settings unit.Spe
 	r.Status("reading the cluster's records")
 	r.Audit = true
 	settings.Query = r.Query
-	inventory, err := audit.Take(ctx, connection, scope.on(connection), settings)
+	inventory, err := audit.Take(ctx, connection, scope.On(connection), settings)
 	return connection, inventory, err
 }
 

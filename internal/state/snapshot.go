@@ -94,8 +94,6 @@ func redactAll(objects []*unstructured.Unstructured, redact func(*unstructured.U
 // placeholder is JSON because the Docker types demand it, and not empty because ssh-auth refuses that.
 const placeholder = `{"redacted":true}`
 
-var hashLabel = regexp.MustCompile(`(?i)hash|checksum|digest|sha\d`)
-
 func redact(secret *unstructured.Unstructured) *unstructured.Unstructured {
 	if kube.KeyOf(secret).GroupKind != kube.Secret {
 		return secret
@@ -110,17 +108,13 @@ func redact(secret *unstructured.Unstructured) *unstructured.Unstructured {
 			values[key] = value
 		}
 	}
-	annotations := fields.Or[map[string]any](secret.Object, nil, "metadata", "annotations")
-	labels := fields.Or[map[string]any](secret.Object, nil, "metadata", "labels")
-	delete(annotations, kube.LastApplied)
-	for key := range annotations {
-		if !withhold.IsPublicAnnotation(key) {
-			annotations[key] = withhold.Redacted
-		}
-	}
-	for key := range labels {
-		if hashLabel.MatchString(key) {
-			labels[key] = withhold.Redacted
+	unstructured.RemoveNestedField(secret.Object, "metadata", "annotations", kube.LastApplied)
+	for _, section := range []string{"annotations", "labels"} {
+		marks := fields.Or[map[string]any](secret.Object, nil, "metadata", section)
+		for key := range marks {
+			if !withhold.IsPublicInSecret(fields.Named("metadata", section, key)) {
+				marks[key] = withhold.Redacted
+			}
 		}
 	}
 	return secret

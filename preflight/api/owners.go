@@ -36,6 +36,14 @@ type Writer struct {
 	Absent []string `json:"absent,omitempty"`
 }
 
+// Objects sums up the Kinds.
+func (w Writer) Objects() (objects int) {
+	for _, count := range w.Kinds {
+		objects += count
+	}
+	return objects
+}
+
 // OwnedField is one value of an object.
 type OwnedField struct {
 	// Path has a text for each key, and a number for each list item.

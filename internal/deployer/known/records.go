@@ -54,3 +54,18 @@ func WritingAs(owner ownership.Owner) deployer.Deployer {
 		return tool.Describe().Manager == owner.Manager || ownership.SameTool(tool.Describe().Manager, owner)
 	}), kubectl.Unnamed)
 }
+
+// UnitBehind is the unit whose marks the object bears, among those of the deployer that writes as the owner. It may have no name.
+func UnitBehind(owner ownership.Owner, object *unstructured.Unstructured) kube.Key {
+	if owner.Subresource != "" {
+		return kube.Key{}
+	}
+	return WritingAs(owner).Tracker(object)
+}
+
+// NamesUnit reports whether a field is the mark by which some deployer says whose an object is.
+func NamesUnit(path fields.Path) bool {
+	return slices.ContainsFunc(profiles, func(profile deployer.Profile) bool {
+		return len(profile.Marks) > 0 && profile.Marks[0].Path().Equals(path)
+	})
+}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/time/rate"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/owners"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// logInterval is how often a watch says how far it is, where nobody sees a line that redraws.
+const logInterval = 10 * time.Second
+
+func (a *app) ownersCommand() *cobra.Command {
+	f, period := &flags{}, time.Duration(0)
+	command := &cobra.Command{
+		Use:   "owners [KIND/NAME | KIND]",
+		Short: "Show who owns each field of an object or a namespace, and with --watch who fights over them",
+		Long: "With an object, show each field's owner beside it. With none, sum up the namespace by manager.\n" +
+			"With --watch, report the fields that change hands again and again, and exit 1 if there are any.",
+		Example: `  ssa-preflight owners deploy/web -n shop
+  ssa-preflight owners -n shop
+  ssa-preflight owners -n shop --watch 60s`,
+		RunE: func(command *cobra.Command, arguments []string) error {
+			if command.Flags().Changed("watch") && period < time.Second {
+				return errors.New("--watch needs a time of a second or more, such as 60s")
+			}
+			result, err := a.owners(command.Context(), f, arguments, period)
+			if err != nil {
+				return err
+			}
+			return a.writeReport(f, result)
+		},
+	}
+	f.addConfig(command)
+	f.addScope(command, "look at")
+	f.addConnection(command)
+	f.addShowValues(command)
+	f.addFormat(command)
+	command.Flags().DurationVarP(&period, "watch", "w", 0, "watch this long for fights, such as 60s")
+	return command
+}
+
+// objectIn takes KIND, KIND/NAME or KIND NAME.
+func objectIn(arguments []string) (kinds, name string, err error) {
+	kinds, name, isNamed := strings.Cut(strings.Join(arguments, "/"), "/")
+	if len(arguments) > 0 && (kinds == "" || (isNamed && name == "") || strings.Contains(name, "/")) {
+		return "", "", fmt.Errorf("%q is not one KIND/NAME; write it as for kubectl, such as deploy/web, and give the namespace with -n", strings.Join(arguments, " "))
+	}
+	return kinds, name, nil
+}
+
+func (a *app) owners(ctx context.Context, f *flags, arguments []string, period time.Duration) (*api.Result, error) {
+	kinds, name, err := objectIn(arguments)
+	if err != nil {
+		return nil, err
+	}
+	j, file, err := a.emptyJob(f, a.reading(f, nil))
+	if err != nil {
+		return nil, err
+	}
+	address, err := a.chooseCluster(f, "", 1)
+	if err != nil {
+		return nil, err
+	}
+	if f.timeout > 0 {
+		f.timeout += period
+	}
+	ctx, done := a.limited(ctx, f, j)
+	defer done()
+	connection, err := cluster.Open(ctx, address, j.Options)
+	if errors.Is(err, cluster.ErrNoKubeconfig) {
+		return nil, errors.New("no kubeconfig, so there is no cluster to look at; pass --kubeconfig FILE")
+	} else if err != nil {
+		return nil, err
+	} else if !connection.Reachable() {
+		return nil, errors.New(connection.Live.Failure.Message)
+	}
+	query := owners.Query{
+		View:   owners.View{Managers: file.Managers, SafeValues: j.SafeValues, Now: j.Now, Context: connection.ContextName()},
+		Server: connection.Live, Kinds: kinds, Name: name, Namespace: f.scope().On(connection),
+	}
+	j.progress.status("reading")
+	if period == 0 {
+		return query.Show(ctx)
+	}
+	log := rate.Sometimes{Interval: logInterval}
+	return query.Watch(ctx, period, func(elapsed time.Duration, changes int) {
+		line := fmt.Sprintf("watching: %.0f of %.0f s, %s so far", elapsed.Seconds(), period.Seconds(), plain.Count(changes, "change"))
+		if j.progress.status(line); !j.progress.enabled {
+			log.Do(func() { a.say("%s", line) })
+		}
+	})
+}

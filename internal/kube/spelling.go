@@ -1,0 +1,55 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/restmapper"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// Spelt finds the kinds that kubectl takes a comma list for: plurals, singulars and short names, with or without a version and a group, and categories.
+func (s *Server) Spelt(ctx context.Context, list string) (resources []Resource, err error) {
+	client, err := discovery.NewDiscoveryClientForConfigAndClient(s.config, s.http)
+	if err != nil {
+		return nil, err
+	}
+	cached := memory.NewMemCacheClient(client)
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, nil)
+	for word := range strings.SplitSeq(strings.ToLower(list), ",") {
+		members, isCategory := restmapper.NewDiscoveryCategoryExpander(cached).Expand(word)
+		names := []string{word}
+		if isCategory {
+			names = seq.Map(members, schema.GroupResource.String)
+		}
+		for _, name := range names {
+			kind, err := kindOf(mapper, name)
+			resource, served := s.Catalog.Find(kind)
+			if err != nil && !meta.IsNoMatchError(err) && name != "" {
+				return nil, errors.New(Explain(ctx, err).Message)
+			} else if !served {
+				return nil, fmt.Errorf("the cluster has no kind %q; `kubectl api-resources` lists those that it has", name)
+			}
+			resources = append(resources, resource)
+		}
+	}
+	return seq.Unique(resources, Resource.GroupKind), nil
+}
+
+// kindOf first takes the second of three parts for a version, as kubectl does.
+func kindOf(mapper meta.RESTMapper, name string) (schema.GroupVersionKind, error) {
+	versioned, unversioned := schema.ParseResourceArg(name)
+	if versioned != nil {
+		if kind, err := mapper.KindFor(*versioned); err == nil {
+			return kind, nil
+		}
+	}
+	return mapper.KindFor(unversioned.WithVersion(""))
+}

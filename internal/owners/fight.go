@@ -1,0 +1,133 @@
+package owners
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// contender is a party to a fight, with what is known of it.
+type contender struct {
+	*turn
+	ownership.Manager
+}
+
+func (c contender) name() string { return c.party.Manager }
+
+func (c contender) deploys() bool {
+	return c.Class == ownership.Deployer || (c.Class == ownership.Predecessor && c.Verb != "")
+}
+
+func (v View) fight(object *unstructured.Unstructured, d *dispute, seconds float64) api.Fight {
+	sides := seq.Map(d.turns, func(each *turn) contender { return contender{each, v.identify(each.Owner)} })
+	slices.SortFunc(sides, func(a, b contender) int {
+		return cmp.Or(cmp.Compare(a.name(), b.name()), cmp.Compare(a.party.Subresource, b.party.Subresource), kube.CompareKeys(a.unit, b.unit))
+	})
+	// A writer that passed by once is no side to settle with.
+	slices.SortStableFunc(sides, func(a, b contender) int { return min(b.writes, 2) - min(a.writes, 2) })
+	yielder, keeper, why := settle(object, d.path, sides[0], sides[1])
+	evidence := message.Evidence{
+		Manager: yielder.name(), Owner: yielder.Description, Rival: describe(keeper), Field: d.path.String(), Names: []string{d.path.String()},
+	}
+	if yielder.unit.Name != "" && yielder.name() == keeper.name() {
+		evidence.Owner = yielder.unit.String()
+	}
+	fight := api.Fight{
+		Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Field: evidence.Field,
+		Managers: seq.Set(seq.Pick(sides, func(each contender) (string, bool) { return each.name(), each.name() != "" })),
+		Writes:   d.writes(), WritesPerSecond: math.Round(float64(d.writes())/seconds*1000) / 1000,
+		Reason: why.Say(evidence), Steps: message.Steps(v.Context, waysToYield(object, d.path, yielder, why, evidence)...),
+	}
+	for index := range fight.Steps { // a fight has no merge to plan for
+		fight.Steps[index].When = ""
+	}
+	for _, each := range sides {
+		side := api.Side{Writer: v.writer(each.Owner, ""), Writes: each.writes, Values: each.values, ValueState: api.ValueKnown, Yields: each.turn == yielder.turn}
+		if each.hidden {
+			side.Values, side.ValueState = nil, api.ValueRedacted
+		}
+		if each.unit.Name != "" {
+			side.Unit = each.unit.String()
+		}
+		if each.name() == "" {
+			side.Owner = describe(each)
+		}
+		fight.Sides = append(fight.Sides, side)
+	}
+	return fight
+}
+
+func describe(c contender) string {
+	if c.name() == "" {
+		return message.Unrecorded.Say(message.Evidence{Might: slices.ContainsFunc(c.values, func(value any) bool { return value != nil })})
+	} else if c.unit.Name != "" {
+		return c.unit.String()
+	}
+	return message.Evidence{Manager: c.name(), Owner: c.Description}.Who()
+}
+
+// settle picks the side that should yield, by the first rule that tells the two apart.
+func settle(object *unstructured.Unstructured, path fields.Path, a, b contender) (yielder, keeper contender, why message.Code) {
+	entries := ownership.EntriesOf(object)
+	controls := func(c contender) bool {
+		return metav1.GetControllerOfNoCopy(object) != nil && entries.Find(c.Owner).Touches(fields.Named("metadata", "ownerReferences"))
+	}
+	scales := func(c contender) bool {
+		return path.Equals(fields.Replicas) && c.Class == ownership.Unknown && (c.party.Subresource == "scale" || c.name() == "")
+	}
+	for _, rule := range []struct {
+		keeps func(contender) bool
+		why   message.Code
+	}{
+		{func(c contender) bool { return fields.Covered(path, c.Fields...) }, message.YieldToPurpose},
+		{func(c contender) bool { return c.Class != ownership.Person }, message.ScriptYields},
+		{scales, message.YieldToScaler},
+		{controls, message.YieldToController},
+		{func(c contender) bool { return c.name() == "" }, message.YieldToRemover},
+		{func(c contender) bool { return !c.deploys() }, message.DeployerYields},
+	} {
+		if rule.keeps(a) && !rule.keeps(b) {
+			return b, a, rule.why
+		} else if rule.keeps(b) && !rule.keeps(a) {
+			return a, b, rule.why
+		}
+	}
+	more, fewer := a, b
+	if b.fields > a.fields {
+		more, fewer = b, a
+	}
+	if a.deploys() && b.deploys() {
+		return fewer, more, message.TwoDeployers
+	}
+	return more, fewer, message.BroaderYields
+}
+
+func waysToYield(object *unstructured.Unstructured, path fields.Path, yielder contender, why message.Code, evidence message.Evidence) []message.Remedy {
+	own := deployer.Object{Object: api.Object{Manifest: object}, Unit: &unit.Unit{}, Key: kube.KeyOf(object), Live: object}
+	omission := message.StopApplying.With(evidence)
+	switch {
+	case why == message.TwoDeployers:
+		return []message.Remedy{message.DeployOnce.With(evidence)}
+	case yielder.Class == ownership.Person:
+		return []message.Remedy{message.StopScript.With(evidence)}
+	case !yielder.deploys() && yielder.party.Operation != ownership.Apply:
+		return []message.Remedy{message.Reconfigure.With(evidence)}
+	}
+	return append([]message.Remedy{omission}, seq.Map(known.WritingAs(yielder.Owner).Cede(own, []fields.Path{path}), func(setting message.Remedy) message.Remedy {
+		setting.Alternative, setting.Evidence.Unseen = true, false
+		return setting
+	})...)
+}

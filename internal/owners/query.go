@@ -1,0 +1,204 @@
+package owners
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// listers bounds the lists in flight, each of which holds a page of hundreds of objects.
+const listers = 8
+
+// Query asks about one object, some kinds or all of them, on a live cluster.
+type Query struct {
+	View
+	Server *kube.Server
+	// Kinds are spelt as for kubectl, and empty for all. Namespace is empty for all, and Name for all objects.
+	Kinds, Namespace, Name string
+}
+
+// refs addresses the object, or the collections. It fails on a namespace that does not exist, which would pass for a quiet one.
+func (q Query) refs(ctx context.Context) ([]kube.Ref, error) {
+	refs := q.Server.Catalog.Stored(q.Namespace)
+	if q.Kinds != "" {
+		resources, err := q.Server.Spelt(ctx, q.Kinds)
+		if err != nil {
+			return nil, err
+		}
+		refs = seq.Map(resources, func(resource kube.Resource) kube.Ref { return resource.Ref(q.Namespace, q.Name) })
+	}
+	switch {
+	case q.Name != "" && len(refs) != 1:
+		return nil, fmt.Errorf("%q is several kinds, and a name needs one", q.Kinds)
+	case q.Name != "" && q.Namespace == "" && refs[0].Namespaced:
+		return nil, errors.New("a name needs one namespace; pass -n in place of -A")
+	}
+	if namespaces, _ := q.Server.Catalog.Find(kube.Namespace.WithVersion("")); slices.ContainsFunc(refs, func(ref kube.Ref) bool { return ref.Namespace != "" }) {
+		if read := q.Server.Read(ctx, namespaces.Ref("", q.Namespace)); read.Body == nil && read.Err == nil {
+			return nil, fmt.Errorf("there is no namespace %q; check its name and the context, or pass -A for all", q.Namespace)
+		}
+	}
+	return refs, nil
+}
+
+func (q Query) newResult(owned *api.Ownership) *api.Result {
+	result := &api.Result{
+		SchemaVersion: api.SchemaVersion, Command: api.CommandOwners, Verdict: api.VerdictPass, Ownership: owned, Objects: []api.ObjectResult{},
+		Targets: []api.Target{{Name: "default", Cluster: "live", ServerVersion: q.Server.Catalog.ServerVersion, Context: q.Context}},
+	}
+	for _, group := range seq.Where(q.Server.Catalog.Unavailable, func(string) bool { return q.Kinds == "" }) {
+		gap := message.GroupUnavailable.With(message.Evidence{})
+		gap.Target, gap.Kind, gap.Name = "default", "API", group
+		result.LeftOut = append(result.LeftOut, gap)
+	}
+	return result
+}
+
+func (q Query) read(ctx context.Context, ref kube.Ref) (*unstructured.Unstructured, error) {
+	live, err := q.Server.Read(ctx, ref).Object(ref)
+	if err != nil {
+		return nil, errors.New(kube.Explain(ctx, err).Message)
+	} else if live == nil {
+		return nil, fmt.Errorf("there is no %s; check its name, the namespace and the context", ref.Key())
+	}
+	return live, nil
+}
+
+// Show gives the owners of the object's fields, or sums the objects up by manager.
+func (q Query) Show(ctx context.Context) (*api.Result, error) {
+	refs, err := q.refs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if q.Name != "" {
+		live, err := q.read(ctx, refs[0])
+		if err != nil {
+			return nil, err
+		}
+		return q.newResult(q.Object(live)), nil
+	}
+	var lock sync.Mutex
+	summary, failures := Summary{View: q.View}, make([]error, len(refs))
+	seq.Parallel(refs, listers, func(index int, ref kube.Ref) {
+		_, failures[index] = q.Server.Sweep(ctx, ref, func(object *unstructured.Unstructured) {
+			lock.Lock()
+			defer lock.Unlock()
+			summary.Add(object)
+		})
+	})
+	result := q.newResult(summary.Ownership(q.Namespace))
+	return result, account(ctx, result, refs, failures, message.NotAllRead)
+}
+
+// account says which collections failed. A refusal is left out, and any other failure makes the result incomplete. It is an error if all failed.
+func account(ctx context.Context, result *api.Result, refs []kube.Ref, failures []error, breakdown message.Code) error {
+	if len(failures) > 0 && !slices.Contains(failures, nil) && isRefusal(failures[0]) {
+		return errors.New(kube.Explain(ctx, failures[0]).Message)
+	}
+	var broken []string
+	var cause string
+	for index, failure := range failures {
+		if isRefusal(failure) {
+			gap := message.KindUnread.With(message.Evidence{})
+			gap.Target, gap.Kind, gap.Name = "default", refs[index].Kind, "*"
+			result.LeftOut = append(result.LeftOut, gap)
+		} else if failure != nil {
+			broken, cause = append(broken, refs[index].Kind), cmp.Or(cause, kube.Explain(ctx, failure).Message)
+		}
+	}
+	if len(broken) > 0 {
+		result.Verdict, result.Notes = api.VerdictIncomplete, append(result.Notes, breakdown.Say(message.Evidence{Names: broken, Detail: cause}))
+	}
+	return nil
+}
+
+// Watch reports the fights of the next period. It calls progress about once a second, and an interruption ends it early.
+func (q Query) Watch(ctx context.Context, period time.Duration, progress func(elapsed time.Duration, changes int)) (*api.Result, error) {
+	refs, err := q.refs(ctx)
+	if err == nil && q.Name != "" {
+		_, err = q.read(ctx, refs[0])
+	}
+	if err != nil {
+		return nil, err
+	}
+	refs = slices.DeleteFunc(refs, func(ref kube.Ref) bool { return ref.Group == coordinationv1.GroupName }) // all of it is leader election
+	watchers := seq.Map(refs, func(ref kube.Ref) *watcher { return &watcher{Ledger: q.NewLedger(), server: q.Server, ref: ref} })
+	seq.Parallel(watchers, listers, func(_ int, w *watcher) { w.failure.Store(new(w.list(ctx))) })
+	owned := &api.Ownership{Namespace: q.Namespace, Writers: []api.Writer{}}
+	if q.Name != "" && len(refs) == 1 {
+		owned.Kind, owned.Namespace, owned.Name = refs[0].Kind, refs[0].Namespace, q.Name
+	}
+	for _, w := range watchers {
+		owned.Objects += w.objects
+	}
+	elapsed := watchFor(ctx, period, watchers, progress)
+	owned.WatchedSeconds = elapsed.Round(100 * time.Millisecond).Seconds()
+
+	result := q.newResult(owned)
+	if err := account(context.WithoutCancel(ctx), result, refs, seq.Map(watchers, (*watcher).err), message.WatchBroke); err != nil {
+		return nil, err
+	}
+	if ctx.Err() != nil {
+		result.Verdict, result.Notes = api.VerdictIncomplete, append(result.Notes, message.WatchCut.String())
+	}
+	conclude(result, watchers, elapsed)
+	return result, nil
+}
+
+func watchFor(ctx context.Context, period time.Duration, watchers []*watcher, progress func(time.Duration, int)) time.Duration {
+	start := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, period)
+	defer cancel()
+	var running sync.WaitGroup
+	var changes atomic.Int64
+	for _, w := range seq.Where(watchers, func(w *watcher) bool { return !isRefusal(w.err()) }) {
+		running.Go(func() { w.run(ctx, &changes) })
+	}
+	ended := make(chan struct{})
+	go func() { running.Wait(); close(ended) }()
+	for ticks := time.Tick(time.Second); ; {
+		progress(time.Since(start), int(changes.Load()))
+		select {
+		case <-ticks:
+		case <-ended:
+			return min(time.Since(start), period)
+		}
+	}
+}
+
+func conclude(result *api.Result, watchers []*watcher, elapsed time.Duration) {
+	var lapsed, skirmishes []string
+	result.Fights = []api.Fight{}
+	for _, w := range watchers {
+		fights, brief := w.Fights(elapsed.Seconds())
+		result.Fights, skirmishes = append(result.Fights, fights...), append(skirmishes, brief...)
+		if w.lapsed {
+			lapsed = append(lapsed, w.ref.Kind)
+		}
+	}
+	slices.SortFunc(result.Fights, func(a, b api.Fight) int {
+		return cmp.Or(b.Writes-a.Writes, cmp.Compare(a.Title(), b.Title()), cmp.Compare(a.Field, b.Field))
+	})
+	if len(result.Fights) > 0 {
+		result.Verdict = api.VerdictFail
+	}
+	if len(lapsed) > 0 {
+		result.Remarks = append(result.Remarks, message.WatchLapsed.Say(message.Evidence{Names: lapsed}))
+	}
+	if len(skirmishes) > 0 {
+		result.Notes = append(result.Notes, message.Skirmishes.Say(message.Evidence{Names: seq.Set(skirmishes)}))
+	}
+}

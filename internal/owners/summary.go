@@ -1,0 +1,56 @@
+package owners
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Summary counts, for each manager, what it owns in many objects.
+type Summary struct {
+	View
+	objects, untracked int
+	writers            map[ownership.Owner]*api.Writer
+}
+
+// Add needs only an object's metadata.
+func (s *Summary) Add(object *unstructured.Unstructured) {
+	entries := ownership.EntriesOf(object)
+	if s.objects++; len(entries) == 0 {
+		s.untracked++
+	}
+	if s.writers == nil {
+		s.writers = map[ownership.Owner]*api.Writer{}
+	}
+	for _, alike := range seq.Group(entries, func(entry *ownership.Entry) ownership.Owner { return anyVersion(entry.Owner) }) {
+		owner := anyVersion(alike[0].Owner)
+		counted := cmp.Or(s.writers[owner], &api.Writer{Manager: owner.Manager, Kinds: map[string]int{}})
+		s.writers[owner] = counted
+		counted.Kinds[object.GetKind()]++
+		for _, entry := range alike {
+			counted.Time = max(counted.Time, entry.Time)
+			for _, path := range entry.Leaves() {
+				countField(counted, entries.Owning(path).Managers())
+			}
+		}
+	}
+}
+
+// Ownership lists first the managers that have written to the most objects.
+func (s *Summary) Ownership(namespace string) *api.Ownership {
+	owned := &api.Ownership{Namespace: namespace, Objects: s.objects, Untracked: s.untracked, Writers: []api.Writer{}}
+	for owner, counted := range s.writers {
+		writer := s.writer(owner, counted.Time)
+		writer.Kinds, writer.Fields, writer.Shared, writer.SharedWith = counted.Kinds, counted.Fields, counted.Shared, counted.SharedWith
+		owned.Writers = append(owned.Writers, writer)
+	}
+	slices.SortFunc(owned.Writers, func(a, b api.Writer) int {
+		return cmp.Or(b.Objects()-a.Objects(), cmp.Compare(a.Manager, b.Manager), cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Subresource, b.Subresource))
+	})
+	return owned
+}

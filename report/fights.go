@@ -1,0 +1,60 @@
+package report
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+func fightsHeadline(result *api.Result) string {
+	found := "No fight"
+	if len(result.Fights) > 0 {
+		found = plain.Count(len(result.Fights), "fight")
+	}
+	return fmt.Sprintf("%s in %g s, over %s", found, result.Ownership.WatchedSeconds, subjectOf(result.Ownership))
+}
+
+func fightTitle(fight api.Fight) string {
+	return fmt.Sprintf("%s %s: %s, %.2f a second", plain.Code(fight.Title()), plain.Code(fight.Field), plain.Count(fight.Writes, "write"), fight.WritesPerSecond)
+}
+
+func sideGrid(fight api.Fight) grid {
+	return grid{[]string{"Side", "Writes", "Sets it to"}, seq.Map(fight.Sides, func(side api.Side) []string {
+		name := side.Owner
+		if side.Manager != "" {
+			name = who(side.Manager, side.Owner)
+		}
+		if side.Unit != "" {
+			name += ", for " + plain.Code(side.Unit)
+		}
+		values := seq.Map(side.Values, func(value any) string {
+			if shown := showValue(value); shown.literal {
+				return plain.Code(plain.Shorten(shown.text, ownedValueWidth))
+			}
+			return "(removed)"
+		})
+		if side.ValueState != api.ValueKnown {
+			values = []string{"(hidden)"}
+		}
+		return []string{name, strconv.Itoa(side.Writes), strings.Join(values, " or ")}
+	})}
+}
+
+func (w *textWriter) fight(fight api.Fight) {
+	w.grid(fightTitle(fight), sideGrid(fight))
+	w.line(2, yellow, "%s", fight.Reason)
+	for _, step := range fight.Steps {
+		w.line(2, unstyled, "%s", step.Text)
+		w.code(step.Code)
+	}
+}
+
+func fightInMarkdown(fight api.Fight) string {
+	sides := sideGrid(fight).markdown("", heading(md.Prose(fightTitle(fight))), 0)
+	return sides.head + strings.Join(sides.blocks, "") + sides.foot + md.Prose(fight.Reason) + "\n\n" + steps(fight.Steps)
+}
