@@ -67,6 +67,8 @@ func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obsta
 		return message.AdmissionRefuses, true
 	case hasUnknownField(err):
 		return message.UnknownField, true
+	case repeatedItem.MatchString(status.Message) && kube.IsSchemaMismatch(status.Message):
+		return message.RepeatedItem, true
 	case kube.IsSchemaMismatch(status.Message):
 		return o.treatment.WrongType, true
 	case kube.IsUnmergeable(status.Message):

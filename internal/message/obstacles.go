@@ -56,6 +56,7 @@ var (
 	AdmissionRefuses   = rejected(api.CauseAdmission, "The cluster's admission rules refuse it: {{.Detail}}. Change the manifest, or ask whoever runs the cluster.")
 	UnknownField       = rejected(api.CauseUnknownField, "It has a field that its kind does not: {{.Detail}}. Check the field's spelling and indentation.")
 	WrongType          = rejected(api.CauseInvalid, "It does not fit its schema: {{.Detail}}. Check the value's type; text that looks like a number or `yes` needs quotes.")
+	RepeatedItem       = rejected(api.CauseInvalid, "A list has one item twice, which only server-side apply refuses: {{.Detail}}. Keep one of the two.")
 	WrongTypeFilled    = rejected(api.CauseInvalid, "It does not fit its schema: {{.Detail}}. Check the value's type. Flux drops the quotes around a variable: to keep a number as text, set a variable `quote` to `\"` and write `${quote}${NAME}${quote}`.")
 	StaleCopy          = rejected(api.CauseInvalid, "It is tied to an older copy of the object: {{.Detail}}. Remove `metadata.resourceVersion` and `metadata.uid`.")
 	Immutable          = rejected(api.CauseImmutable, "It changes a field that cannot change: {{.Detail}}. Keep the old value, or delete and recreate the object.")
