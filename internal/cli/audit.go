@@ -41,7 +41,7 @@ func (a *app) auditCommand() *cobra.Command {
 // auditJob is a job with no manifests, and the settings that its units share.
 func (a *app) auditJob(f *flags, paths []string) (*job, unit.Spec, error) {
 	if len(paths) > 0 {
-		return nil, unit.Spec{}, errors.New("an audit takes no paths, since it reads the cluster's own records; pass -n NAMESPACE or -A, or use `check` for manifests")
+		return nil, unit.Spec{}, errors.New("paths are only for a check, and this goes by what the cluster holds; leave them out, and pass -n NAMESPACE or -A")
 	}
 	j, file, err := a.emptyJob(f, a.reading(f, nil))
 	if err != nil {

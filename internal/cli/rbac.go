@@ -29,15 +29,19 @@ func (a *app) rbacCommand() *cobra.Command {
 	f, own := &flags{}, &rbacFlags{}
 	command := &cobra.Command{
 		Use:   "rbac [PATH...]",
-		Short: "Print the rights that a check needs: the least, or a broad read-only role that lasts",
+		Short: "Print the rights that a check, an audit or owners needs: the least, or a broad read-only role that lasts",
 		Long:  "Print the roles for --cluster mirror, which only read, or for --cluster live,\nwith the admission policy that confines the identity to dry runs.",
 		Example: `  ssa-preflight rbac --broad --output rights.yaml
   ssa-preflight rbac k8s/ --cluster mirror | kubectl apply -f -
-  ssa-preflight rbac k8s/ --cluster live --user ci@example.com`,
+  ssa-preflight rbac k8s/ --cluster live --user ci@example.com
+  ssa-preflight rbac --for audit -A --cluster mirror
+  ssa-preflight rbac --for owners -n shop --user dev@example.com`,
 		RunE: func(command *cobra.Command, paths []string) error { return a.rbac(command.Context(), f, paths, own) },
 	}
 	f.addSources(command)
 	f.addConnections(command)
+	f.addAllNamespaces(command)
+	addChoice(command, &f.purpose, "for", "command that the rights are for (default check, or audit with -A)", "check", "audit", "owners")
 	addChoice(command, &own.mode, "cluster", "mode that the rights are for (default live, or mirror with --broad)", "live", "mirror")
 	command.Flags().StringVar(&own.account, "service-account", "", "grant to this NAMESPACE/NAME, and create it (default default/ssa-preflight)")
 	command.Flags().StringVar(&own.user, "user", "", "grant to this user name, in place of a ServiceAccount")
@@ -60,15 +64,49 @@ func (a *app) rbac(ctx context.Context, f *flags, paths []string, own *rbacFlags
 	if own.broad && own.mode == "live" {
 		return errors.New("--broad only reads, so it is for --cluster mirror; leave one of them out")
 	}
-	j, err := a.oneCluster(f, paths)
+	rights := a.rightsToCheck
+	if f.isForAudit() || f.purpose == "owners" {
+		rights = a.rightsToSweep
+	}
+	request, err := rights(ctx, f, paths, own)
 	if err != nil {
 		return err
+	}
+	request.Subject, request.AllSecrets, request.Deploy = subject, own.allSecrets, cmp.Or(own.name, request.Deploy)
+	request.DryRuns = own.mode != "mirror" && !own.broad && f.purpose != "owners"
+	if !a.terminal.stdout || f.output != "" { // else it is at the top of the screen's output
+		a.say("%s", strings.Join(request.Reach(), "\n"))
+	}
+	return a.deliver(f.output, rbac.Manifests(request))
+}
+
+func (a *app) rightsToSweep(ctx context.Context, f *flags, paths []string, _ *rbacFlags) (rbac.Request, error) {
+	j, _, err := a.auditJob(f, paths)
+	if err != nil {
+		return rbac.Request{}, err
+	}
+	ctx, done := a.limited(ctx, f, j)
+	request, sawCluster, err := j.RightsToSweep(ctx, f.scope(), f.purpose == "owners")
+	done()
+	if err != nil {
+		return request, err
+	} else if !sawCluster {
+		a.warn("There is no kubeconfig, so the roles have only the built-in kinds. Run this against the cluster to cover its custom resources.")
+	}
+	request.Deploy = fmt.Sprint(*request.Sweep)
+	return request, nil
+}
+
+func (a *app) rightsToCheck(ctx context.Context, f *flags, paths []string, own *rbacFlags) (rbac.Request, error) {
+	j, err := a.oneCluster(f, paths)
+	if err != nil {
+		return rbac.Request{}, err
 	}
 	ctx, done := a.limited(ctx, f, j)
 	request, guessed, unrendered, err := j.Rights(ctx)
 	done()
 	if err != nil {
-		return err
+		return rbac.Request{}, err
 	}
 	if len(request.Absent) > 0 {
 		a.warn("No Role for %s, which does not exist yet. A check works without one; run this again once it is deployed.", plain.List(request.Absent))
@@ -77,12 +115,8 @@ func (a *app) rbac(ctx context.Context, f *flags, paths []string, own *rbacFlags
 	if len(guessed) > 0 {
 		a.warn("Guessed the resource name of %s, whose CRD was not found. Compare it with `kubectl api-resources`.", plain.List(guessed))
 	}
-	request.Subject, request.DryRuns, request.Broad, request.AllSecrets = subject, own.mode != "mirror" && !own.broad, own.broad, own.allSecrets
-	request.Deploy = cmp.Or(own.name, deployOf(j, request))
-	if !a.terminal.stdout || f.output != "" { // else it is at the top of the screen's output
-		a.say("%s", strings.Join(request.Reach(), "\n"))
-	}
-	return a.deliver(f.output, rbac.Manifests(request))
+	request.Broad, request.Deploy = own.broad, deployOf(j, request)
+	return request, nil
 }
 
 // deployOf is the same for two runs on one deploy, whatever it renders today. Of a pipe, nothing else is known.

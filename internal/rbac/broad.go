@@ -27,7 +27,7 @@ func (r Request) broadRules() (rules []rbacv1.PolicyRule) {
 		groups := seq.Pick(covered, func(resource kube.Resource) (string, bool) { return resource.Group, resource.Group != "" })
 		rules = []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: seq.Set(core), Verbs: reading}, {APIGroups: seq.Set(groups), Resources: []string{"*"}, Verbs: reading}}
 	}
-	if r.AllSecrets {
+	if r.AllSecrets && r.Sweep == nil {
 		rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: reading})
 	}
 	return rules
@@ -46,6 +46,9 @@ func viewer(name string) runtime.Object {
 
 // Reach says in a few lines what the roles allow, and what they do not.
 func (r Request) Reach() []string {
+	if r.Sweep != nil {
+		return r.sweepReach()
+	}
 	rights := r.rights()
 	secrets := seq.Set(seq.Pick(rights, func(needed right) (string, bool) {
 		return needed.Namespace + "/" + needed.Name, needed.GroupKind() == kube.Secret

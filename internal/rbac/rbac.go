@@ -40,6 +40,8 @@ type Request struct {
 	Checked, Read, Outlined []kube.Ref
 	// Absent are namespaces that do not exist, and so cannot hold a Role.
 	Absent []string
+	// Sweep is set for a command that has no manifests, and so needs every kind.
+	Sweep *Sweep
 }
 
 // right is some verbs on an object, or on a whole collection.
@@ -49,6 +51,9 @@ type right struct {
 }
 
 func (r Request) rights() (rights []right) {
+	if r.Sweep != nil {
+		return r.sweepRights()
+	}
 	for _, ref := range r.Checked {
 		// A dry run returns the live object, so on Secrets even patch is limited to the names in the manifests.
 		needed := right{ref, []string{"get"}}

@@ -33,7 +33,23 @@ type inventory struct {
 	unrendered []string
 }
 
-// takeInventory lets the embedded cluster supply the kinds, if it mayLack a kubeconfig.
+// connectForKinds lets the embedded cluster supply the kinds, if it mayLack a kubeconfig.
+func (r *Runner) connectForKinds(ctx context.Context, address cluster.Address, mayLack bool) (*cluster.Connection, error) {
+	connection, err := r.connect(ctx, address)
+	if mayLack && errors.Is(err, cluster.ErrNoKubeconfig) {
+		connection, err = r.connect(ctx, cluster.Address{Mode: cluster.Embedded})
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case !connection.Reachable():
+		return nil, errors.New(connection.Live.Failure.Message)
+	case connection.Capabilities() == nil:
+		return nil, errors.New("the embedded cluster did not start; run `ssa-preflight sandbox` to see why")
+	}
+	return connection, nil
+}
+
 func (r *Runner) takeInventory(ctx context.Context, mayLack bool) (found inventory, err error) {
 	r.purpose = deployer.Copying
 	all, err := r.discover(ctx)
@@ -42,17 +58,8 @@ func (r *Runner) takeInventory(ctx context.Context, mayLack bool) (found invento
 	}
 	tasks := seq.Where(all, func(t *task) bool { return t.spec.Origin == nil || !t.spec.Origin.Omitted })
 	address := r.addressOf(tasks[0].spec.Cluster)
-	found.connection, err = r.connect(ctx, address)
-	if mayLack && errors.Is(err, cluster.ErrNoKubeconfig) {
-		found.connection, err = r.connect(ctx, cluster.Address{Mode: cluster.Embedded})
-	}
-	switch {
-	case err != nil:
+	if found.connection, err = r.connectForKinds(ctx, address, mayLack); err != nil {
 		return found, err
-	case !found.connection.Reachable():
-		return found, errors.New(found.connection.Live.Failure.Message)
-	case found.connection.Capabilities() == nil:
-		return found, errors.New("the embedded cluster did not start; run `ssa-preflight sandbox` to see why")
 	}
 	for _, t := range tasks {
 		if r.addressOf(t.spec.Cluster) != address {
@@ -118,11 +125,7 @@ func (r *Runner) Rights(ctx context.Context) (needs rbac.Request, guessed, unren
 			}), append(guessed, kind.Kind)
 		}
 	}
-	for _, service := range connection.Look(ctx, kube.APIService.WithVersion(""), "", "", "").Objects {
-		if fields.At(service, fields.Named("spec", "service")) != nil {
-			needs.Aggregated = append(needs.Aggregated, fields.Or(service.Object, "", "spec", "group"))
-		}
-	}
+	needs.Aggregated = aggregatedGroups(ctx, connection)
 	needs.Checked, needs.Read = found.addresses(needs.Catalog)
 	copied := state.New(connection.Capabilities())
 	if connection.Live != nil {
@@ -140,4 +143,22 @@ func (r *Runner) Rights(ctx context.Context) (needs rbac.Request, guessed, unren
 		}
 	}
 	return needs, guessed, found.unrendered, nil
+}
+
+func aggregatedGroups(ctx context.Context, connection *cluster.Connection) []string {
+	return seq.Pick(connection.Look(ctx, kube.APIService.WithVersion(""), "", "", "").Objects, func(service *unstructured.Unstructured) (string, bool) {
+		return fields.Or(service.Object, "", "spec", "group"), fields.At(service, fields.Named("spec", "service")) != nil
+	})
+}
+
+// RightsToSweep works out what a command with no manifests touches. Without a cluster, it knows only the built-in kinds.
+func (r *Runner) RightsToSweep(ctx context.Context, scope Scope, watches bool) (needs rbac.Request, sawCluster bool, err error) {
+	defer r.disconnect()
+	connection, err := r.connectForKinds(ctx, r.addressOf(""), true)
+	if err != nil {
+		return needs, false, err
+	}
+	needs.Sweep = &rbac.Sweep{Namespace: scope.On(connection), Watches: watches}
+	needs.Catalog, needs.Aggregated = connection.Capabilities(), aggregatedGroups(ctx, connection)
+	return needs, connection.Live != nil, nil
 }

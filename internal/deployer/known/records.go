@@ -45,8 +45,11 @@ func Applier(live *unstructured.Unstructured, owners ownership.Entries) (tool de
 	return kubectl.ServerSide, declaration
 }
 
-// ApplySettings keeps of such an own object what decides how its manifests are applied.
-var ApplySettings = argocd.SyncSettings
+// ApplierKind is the kind of such an own object, and ApplySettings keeps of one what decides how its manifests are applied.
+var (
+	ApplierKind   = argocd.Application.Resource
+	ApplySettings = argocd.SyncSettings
+)
 
 // WritingAs is the deployer that writes under a manager's name, or a plain server-side apply.
 func WritingAs(owner ownership.Owner) deployer.Deployer {
