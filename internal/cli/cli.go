@@ -20,6 +20,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
@@ -52,6 +53,8 @@ type app struct {
 	guard withhold.Guard
 	// inAction is set inside the action's container.
 	inAction bool
+	// overrides are kubectl's further flags. They are nil unless this is its plugin.
+	overrides *clientcmd.ConfigOverrides
 
 	startEmbedded sandbox.Starter
 	cleanups      cleanups
@@ -82,7 +85,7 @@ func Main(arguments []string, startEmbedded sandbox.Starter) int {
 	defer stop()
 	defer a.abandonAfter(ctx)()
 	root := a.rootCommand()
-	root.SetArgs(arguments[1:])
+	root.SetArgs(a.asPlugin(root, arguments[0], arguments[1:]))
 	go func() { a.ended <- root.ExecuteContext(ctx) }()
 
 	err := <-a.ended

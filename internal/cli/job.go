@@ -196,7 +196,7 @@ func chooseTargets(file *config.File, names, paths []string) (chosen []config.Ta
 // chooseCluster maps a target's alias. An alias that no flag maps is an error, or the file could pick any context.
 func (a *app) chooseCluster(f *flags, alias string, targets int) (cluster.Address, error) {
 	choice := cluster.Address{Mode: cluster.Mode(f.mode), Credentials: f.credentials, KindName: f.kindName, StateFile: f.state}
-	choice.Credentials.NoPlugins = a.inAction
+	choice.Credentials.NoPlugins, choice.Credentials.Overrides = a.inAction, a.overrides
 	contexts, contextErr := pairMap("cluster-context", "ALIAS=CONTEXT", f.clusterContexts)
 	states, stateErr := pairMap("cluster-state", "ALIAS=FILE", f.clusterState)
 	if err := cmp.Or(contextErr, stateErr); err != nil {

@@ -55,7 +55,7 @@ func (a Address) DefaultNamespace() string {
 // Context names the kubeconfig's context that a connection would use, read with no request. It is empty if there is none.
 func (a Address) Context() string {
 	loader, err := a.Credentials.loader()
-	if err != nil || (a.Mode != Live && a.Mode != Mirror) || a.KindName != "" {
+	if err != nil || (a.Mode != Live && a.Mode != Mirror) || a.KindName != "" || a.Credentials.leavesContext() {
 		return ""
 	}
 	whole, _ := loader.RawConfig() // connecting reports it

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -22,6 +23,8 @@ type Credentials struct {
 	Token string
 	// NoPlugins refuses a kubeconfig that would run a program.
 	NoPlugins bool
+	// Overrides, if set, are the rest of kubectl's flags.
+	Overrides *clientcmd.ConfigOverrides
 }
 
 // ErrNoKubeconfig means that there is nothing to connect to.
@@ -35,8 +38,18 @@ func IsContent(kubeconfig string) bool {
 	return strings.Contains(kubeconfig, "\n") || strings.HasPrefix(kubeconfig, "{")
 }
 
+func (c Credentials) overrides() clientcmd.ConfigOverrides {
+	return *cmp.Or(c.Overrides, &clientcmd.ConfigOverrides{})
+}
+
+// leavesContext is true when a flag points at another cluster than the context's.
+func (c Credentials) leavesContext() bool {
+	return c.overrides().ClusterInfo.Server+c.overrides().Context.Cluster != ""
+}
+
 func (c Credentials) loader() (clientcmd.ClientConfig, error) {
-	overrides := &clientcmd.ConfigOverrides{CurrentContext: c.Context}
+	overrides := new(c.overrides())
+	overrides.CurrentContext = c.Context
 	if !IsContent(c.Kubeconfig) {
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
 		rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = c.Kubeconfig, nil, false
@@ -68,8 +81,11 @@ func (c Credentials) load() (config *rest.Config, namespace string, err error) {
 		return nil, "", fmt.Errorf("cannot use the kubeconfig: %s; check --kubeconfig and --context", parserText.ReplaceAllString(err.Error(), "$1: it is not a valid kubeconfig"))
 	}
 	if c.Token != "" {
+		impersonated := config.Impersonate
 		config = rest.AnonymousClientConfig(config)
-		config.BearerToken = c.Token
+		if config.BearerToken = c.Token; c.overrides().AuthInfo.Impersonate != "" {
+			config.Impersonate = impersonated
+		}
 	}
 	if c.NoPlugins && config.ExecProvider != nil {
 		return nil, "", fmt.Errorf("the kubeconfig gets its credentials from the program %q, and the action runs none; fetch a token in an earlier step and pass it as the `token` input", config.ExecProvider.Command)
