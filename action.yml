@@ -182,7 +182,7 @@ outputs:
   comment-url:
     description: "Address of the pull request comment, if there is one."
   issue-url:
-    description: "Address of the first target's drift issue, if there is one."
+    description: "Address of the audit's issue, or of the first target's drift issue, if there is one."
 
 runs:
   using: docker

@@ -17,6 +17,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -35,7 +36,7 @@ type publisher struct {
 	// prefix leads from the repository's root to the working directory.
 	prefix string
 	key    string
-	// issues is nil unless this run keeps drift issues and could read them.
+	// issues is nil unless this run keeps issues and could read them.
 	issues *github.Issues
 }
 
@@ -58,6 +59,9 @@ func (a *app) newPublisher(f *flags, command api.Command) (*publisher, error) {
 		p.checkout.Root, p.prefix = workingDir, "."
 	}
 	p.key = cmp.Or(f.commentKey, strings.Join(slices.Sorted(slices.Values(f.targets)), ","), "default")
+	if scope := f.scope(); command == api.CommandAudit && f.commentKey == "" && scope != (runner.Scope{}) {
+		p.key = cmp.Or(scope.Namespace, "all namespaces")
+	}
 	p.client, err = github.NewClient(event, cmp.Or(a.workflow.Input("github-token"), os.Getenv("GITHUB_TOKEN")))
 	return p, err
 }
@@ -92,12 +96,12 @@ func (p *publisher) issueKey(target string) string {
 	return strings.TrimPrefix(p.flags.commentKey+"/"+target, "/")
 }
 
-// readIssues loads the drift issues once, if this run keeps them.
+// readIssues loads our issues once, if this run keeps them.
 func (p *publisher) readIssues(ctx context.Context) *github.Issues {
 	unattended := p.client.Name == "schedule" || (p.client.Name == "workflow_dispatch" && !p.client.OffDefaultBranch)
 	if mode := p.flags.issue; p.issues == nil && (mode == "always" || (mode != "never" && unattended)) {
 		issues, err := p.client.ReadIssues(ctx)
-		if p.flags.issue = "never"; p.posted("read the drift issues", "issues: write", err) {
+		if p.flags.issue = "never"; p.posted("read the issues", "issues: write", err) {
 			p.issues = &issues
 		}
 	}
@@ -235,8 +239,12 @@ func (p *publisher) postComment(ctx context.Context, result *api.Result, diff gi
 }
 
 func (p *publisher) postIssues(ctx context.Context, result *api.Result) (address string) {
-	if result.History == nil || p.readIssues(ctx) == nil {
+	if (result.History == nil && result.Audit == nil) || p.readIssues(ctx) == nil {
 		return ""
+	} else if result.Audit != nil {
+		address, err := p.client.PostProgress(ctx, *p.issues, p.key, result, time.Now(), p.markdownOptions(0))
+		p.posted("update the audit's issue", "issues: write", err)
+		return address
 	}
 	for _, targets := range seq.Group(result.Targets, api.Target.Group) { // a root's units share one issue
 		scan, names := *result, seq.Map(targets, func(target api.Target) string { return target.Name })

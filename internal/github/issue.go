@@ -24,7 +24,7 @@ import (
 // maxHistory leaves the rest of an issue's body to the report.
 const maxHistory = 40_000
 
-// Issues are the drift issues that we opened, open or closed.
+// Issues are those that we opened, open or closed.
 type Issues []*github.Issue
 
 // ReadIssues lists our own issues, newest first.
@@ -33,32 +33,42 @@ func (c *Client) ReadIssues(ctx context.Context) (Issues, error) {
 	return slices.DeleteFunc(issues, func(issue *github.Issue) bool { return issue.IsPullRequest() || !c.isOurs(ctx, issue.GetUser()) }), err
 }
 
-func (issues Issues) find(key string) *github.Issue {
-	return seq.First(issues, func(issue *github.Issue) bool { return strings.HasPrefix(issue.GetBody(), marker("drift", key)) })
+// find goes by the marker that the body starts with.
+func (issues Issues) find(mark string) *github.Issue {
+	return seq.First(issues, func(issue *github.Issue) bool { return strings.HasPrefix(issue.GetBody(), mark) })
 }
 
 // History reads what the issue with the key carries. One that was edited beyond reading starts afresh.
 func (issues Issues) History(key string) []api.PastFinding {
+	return carried[api.History](issues, marker("drift", key)).Findings
+}
+
+// carried reads the history behind an issue's marker. It is zero if that cannot be read.
+func carried[History any](issues Issues, mark string) (history History) {
 	var packed string
-	if _, err := fmt.Sscanf(strings.TrimPrefix(issues.find(key).GetBody(), marker("drift", key)), "history=%s", &packed); err != nil {
-		return nil
+	if _, err := fmt.Sscanf(strings.TrimPrefix(issues.find(mark).GetBody(), mark), "history=%s", &packed); err != nil {
+		return history
 	}
+	var read History
 	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(packed)))
-	var history api.History
-	if err != nil || json.NewDecoder(io.LimitReader(unzipped, 64<<20)).Decode(&history) != nil {
-		return nil
+	if err != nil || json.NewDecoder(io.LimitReader(unzipped, 64<<20)).Decode(&read) != nil {
+		return history
 	}
-	return history.Findings
+	return read
+}
+
+func pack[History any](history History) string {
+	var zipped bytes.Buffer
+	writer := gzip.NewWriter(&zipped)
+	// Neither can fail on a buffer.
+	_, _ = json.NewEncoder(writer).Encode(history), writer.Close()
+	return base64.StdEncoding.EncodeToString(zipped.Bytes())
 }
 
 // packHistory drops from the end, where the findings longest gone are, until the history fits.
 func packHistory(findings []api.PastFinding) (packed string, whole bool) {
 	for kept := len(findings); ; kept = kept * 9 / 10 {
-		var zipped bytes.Buffer
-		writer := gzip.NewWriter(&zipped)
-		// Neither can fail on a buffer.
-		_, _ = json.NewEncoder(writer).Encode(api.History{Findings: findings[:kept]}), writer.Close()
-		if packed = base64.StdEncoding.EncodeToString(zipped.Bytes()); len(packed) <= maxHistory {
+		if packed = pack(api.History{Findings: findings[:kept]}); len(packed) <= maxHistory {
 			return packed, kept == len(findings)
 		}
 	}
@@ -68,14 +78,15 @@ func packHistory(findings []api.PastFinding) (packed string, whole bool) {
 func (c *Client) PostIssue(ctx context.Context, issues Issues, key string, scan *api.Result, options report.MarkdownOptions) (address string, err error) {
 	counts := report.Count(scan)
 	drifted, finished := counts.Drift > 0, counts.Unchecked+counts.Rejected == 0
-	issue := issues.find(key)
+	mark := marker("drift", key)
+	issue := issues.find(mark)
 	if !drifted && (issue == nil || !finished) {
 		return issue.GetHTMLURL(), nil // a scan that could not finish proves nothing
 	}
 
 	history, remembersAll := packHistory(scan.History.Findings)
 	var body strings.Builder
-	fmt.Fprintf(&body, "%shistory=%s -->\n", marker("drift", key), history)
+	fmt.Fprintf(&body, "%shistory=%s -->\n", mark, history)
 	options.MaxBytes, options.Resolved = report.CommentLimit-body.Len(), true
 	if err := report.Markdown(&body, scan, options); err != nil {
 		return "", err
@@ -83,7 +94,7 @@ func (c *Client) PostIssue(ctx context.Context, issues Issues, key string, scan 
 	request := &github.IssueRequest{Body: github.String(body.String())}
 	if issue == nil {
 		request.Title = github.String(plain.Shorten("The cluster has drifted from Git: "+plain.Line(key), 250))
-		return c.createIssue(ctx, key, request)
+		return c.createIssue(ctx, mark, request)
 	}
 
 	if request.State = github.String("open"); !drifted {
@@ -99,12 +110,12 @@ func (c *Client) PostIssue(ctx context.Context, issues Issues, key string, scan 
 	return issue.GetHTMLURL(), err
 }
 
-func (c *Client) createIssue(ctx context.Context, key string, request *github.IssueRequest) (address string, err error) {
+func (c *Client) createIssue(ctx context.Context, mark string, request *github.IssueRequest) (address string, err error) {
 	tried := false
 	err = persist(ctx, func() error {
 		if tried {
 			issues, err := c.ReadIssues(ctx)
-			if address = issues.find(key).GetHTMLURL(); err != nil || issues.find(key) != nil {
+			if address = issues.find(mark).GetHTMLURL(); err != nil || issues.find(mark) != nil {
 				return err
 			}
 		}
