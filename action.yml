@@ -152,7 +152,7 @@ inputs:
   status-context:
     description: "Also set a commit status with this name."
   issue:
-    description: "When a drift scan keeps an issue for each target: auto, always or never."
+    description: "When a drift scan keeps an issue for each target, and an audit its one: auto, always or never."
 
 outputs:
   verdict:
