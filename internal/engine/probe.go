@@ -128,6 +128,11 @@ func (p probe) record(ctx context.Context, o *observation, answer kube.Answer) {
 // recreate stands for a deployer that deletes the object first, so that its owners do not matter.
 func (p probe) recreate(ctx context.Context, o *observation) {
 	answer := p.create(ctx, o, o.body)
+	if o.treatment.ServerSide && answer.Err == nil { // an apply also refuses a repeated list item, which a create accepts
+		if applied := p.apply(ctx, o.body, true); repeatedItem.MatchString(kube.StatusOf(applied.Err).Message) {
+			answer, o.refusal = applied, applied.Err
+		}
+	}
 	o.recreated = true
 	o.warn(answer.Warnings)
 	o.settle(ctx, answer.Err, true)
