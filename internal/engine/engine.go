@@ -127,6 +127,12 @@ func (e *Engine) examineAll(ctx context.Context, change *change) {
 }
 
 func examine(ctx context.Context, p probe, change *change, e *entry) {
+	if o := examineAsGiven(ctx, p, change, e); o.Unit.Audit && o.status.Status == api.StatusRejected {
+		lookPastMisfits(ctx, p, o, e)
+	}
+}
+
+func examineAsGiven(ctx context.Context, p probe, change *change, e *entry) *observation {
 	o := p.observe(ctx, change, e)
 	if o.treatment.Reverts != "" && !o.Unit.Drift {
 		cleanedUp := seq.Where(additionsTo(o), func(added addition) bool { return isCleanedUp(o, added) })
@@ -141,6 +147,7 @@ func examine(ctx context.Context, p probe, change *change, e *entry) {
 		p.advise(ctx, o, conflicts, e)
 	}
 	e.conclude(o, conflicts)
+	return o
 }
 
 // advise tries the advice, and gives the entry its hazards and remedies.

@@ -112,7 +112,8 @@ var (
 	ClearByHand = beforeMerge(do("Remove {{.Detail}} from the live object, or make Git agree with it."))
 	KeepOneItem = inChange(do("The list {{code .Field}} has {{code .Value}} twice, which server-side apply refuses. " +
 		"Keep one of the two: the last, if it is meant to override the first."))
-	Recreate = atDeploy(paste(cannotChange+"Put the old value back, or delete the object after the {{.Merge}}, so that the deploy creates it again. {{.Detail}}", "sh",
+	DropUnknownField = inChange(do("Delete {{code .Field}}, which its kind does not have: a client-side deploy drops it, and a server-side one fails on it. If it is meant to have an effect, correct its spelling or its indentation."))
+	Recreate         = atDeploy(paste(cannotChange+"Put the old value back, or delete the object after the {{.Merge}}, so that the deploy creates it again. {{.Detail}}", "sh",
 		`[ "$(kubectl get {{.Address}}{{.On}} --ignore-not-found -o jsonpath='{.metadata.uid}')" != {{shell .Value}} ] || `+
 			"kubectl delete {{.Address}}{{.On}}{{with .Snippet}} {{.}}{{end}}"))
 	KeepOrReplace = inChange(do(cannotChange + "Put the old value back, or deploy it under a new name and move over. {{.Detail}}"))
