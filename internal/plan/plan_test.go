@@ -43,3 +43,16 @@ func TestOf(t *testing.T) {
 		t.Errorf("got %#v", got)
 	}
 }
+
+func TestPatchesOfOwnersGoBeforeOtherCommands(t *testing.T) {
+	command := func(text, code string) []api.Hazard {
+		return []api.Hazard{{Steps: []api.Step{{Text: text, Language: "sh", Code: code, When: api.WhenBeforeMerge}}}}
+	}
+	steps := Of(&api.Result{Objects: []api.ObjectResult{
+		{Kind: "Deployment", Name: "a", Hazards: command("hand over", "kubectl apply")},
+		{Kind: "Deployment", Name: "b", Hazards: command("release", "kubectl patch /metadata/managedFields/1")},
+	}}).Steps
+	if len(steps) != 2 || steps[1].Command != "kubectl apply" {
+		t.Errorf("got %+v", steps)
+	}
+}
