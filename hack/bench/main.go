@@ -1,5 +1,5 @@
 // Command bench times ssa-preflight beside kubectl, on one API server in one run.
-// Run it from the repository's root, with kubectl on the PATH: go run ./hack/bench
+// Run it from the repository's root, with kubectl and Helm 4 on the PATH: go run ./hack/bench
 package main
 
 import (
@@ -28,7 +28,7 @@ var (
 	binary = flag.String("binary", "", "ssa-preflight to measure (default: build it)")
 	runs   = flag.Int("runs", 3, "runs of each command that takes under 20 s; the median counts")
 	large  = flag.Bool("large", true, "also measure 10,000 objects")
-	only   = flag.String("only", "", "measure only \"fleet\", \"files\", \"flux\" or \"limits\"")
+	only   = flag.String("only", "", "measure only \"fleet\", \"files\", \"flux\", \"audit\" or \"limits\"")
 )
 
 type bench struct{ dir, near, far string }
@@ -55,16 +55,16 @@ func main() {
 		*binary = filepath.Join(dir, "ssa-preflight")
 		run("", "go", "build", "-o", *binary, "./cmd/ssa-preflight")
 	}
-	sandbox := exec.Command(*binary, "sandbox", "--kubeconfig", b.near)
-	must(sandbox.Start())
-	defer func() { _, _ = sandbox.Process.Signal(os.Interrupt), sandbox.Wait() }()
-	b.connect()
+	kubeconfig, stop := startSandbox(b.near)
+	defer stop()
+	address := regexp.MustCompile(`127\.0\.0\.1:\d+`).Find(kubeconfig)
+	must(os.WriteFile(b.far, bytes.ReplaceAll(kubeconfig, address, []byte(delayed(string(address), 40*time.Millisecond))), 0o600))
 
 	fmt.Printf("%d cores\n\n| Work | ssa-preflight | Compared with | Ratio | Target | Met |\n|---|---|---|---|---|---|\n", runtime.NumCPU())
 	for _, part := range []struct {
 		name string
 		run  func()
-	}{{"fleet", b.fleets}, {"files", b.files}, {"flux", b.flux}, {"limits", b.limits}} {
+	}{{"fleet", b.fleets}, {"files", b.files}, {"flux", b.flux}, {"audit", b.audits}, {"limits", b.limits}} {
 		if *only == "" || *only == part.name {
 			part.run()
 		}
@@ -105,17 +105,18 @@ func readmeExample() measurement {
 	return measure(".", expect(2), *binary, "check", "examples/shop/manifests", "--state", "examples/shop/state.yaml", "--format", "json")
 }
 
-// connect waits for the sandbox, and writes the kubeconfig that reaches it through a delay.
-func (b *bench) connect() {
-	var kubeconfig []byte
-	for start := time.Now(); kubeconfig == nil && time.Since(start) < time.Minute; time.Sleep(50 * time.Millisecond) {
-		kubeconfig, _ = os.ReadFile(b.near)
+// startSandbox returns once the server has written its kubeconfig to the path.
+func startSandbox(path string, flags ...string) (kubeconfig []byte, stop func()) {
+	sandbox := exec.Command(*binary, append([]string{"sandbox", "--kubeconfig", path}, flags...)...)
+	must(sandbox.Start())
+	stop = func() { _, _ = sandbox.Process.Signal(os.Interrupt), sandbox.Wait() }
+	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(50 * time.Millisecond) {
+		if kubeconfig, _ = os.ReadFile(path); kubeconfig != nil {
+			return kubeconfig, stop
+		}
 	}
-	address := regexp.MustCompile(`127\.0\.0\.1:\d+`).Find(kubeconfig)
-	if address == nil {
-		panic("the sandbox did not start")
-	}
-	must(os.WriteFile(b.far, bytes.ReplaceAll(kubeconfig, address, []byte(delayed(string(address), 40*time.Millisecond))), 0o600))
+	stop()
+	panic("the sandbox did not start")
 }
 
 func run(input string, command ...string) {
