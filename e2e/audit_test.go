@@ -235,6 +235,9 @@ func TestAuditWithItsRole(t *testing.T) {
 	w.kubeconfig = w.kubeconfigFor(w.become("blind", "--for=owners"))
 	w.eventually("the role", func() bool { return w.run("owners", "deploy/web").code == 0 })
 	equal(t, "the readiness", w.audit("--cluster=mirror").exits(2).says("`list` `secrets`").readiness(), w.namespace+" unknown")
+	for _, format := range []string{"text", "markdown"} {
+		w.run("audit", "-A", "--cluster=mirror", "--format", format).exits(2).says("Incomplete: ", "action: exclude")
+	}
 }
 
 func TestAuditSaysWhatItCannotSee(t *testing.T) {

@@ -39,11 +39,13 @@ func auditFindings(result *api.Result, counts Counts) (findings counted) {
 		findings.add(in[readiness], one, many)
 	}
 	add(api.ReadinessNeedsDecision, "needs a decision", "need a decision")
-	add(api.ReadinessAfterPlan, "is ready after the plan", "are ready after the plan")
+	add(api.ReadinessAfterPlan, "is ready only after its plan", "are ready only after their plans")
 	add(api.ReadinessUnknown, "could not be checked in full", "could not be checked in full")
 	add(api.ReadinessReady, "is ready to switch", "are ready to switch")
 	add(api.ReadinessMoved, "is already server-side", "are already server-side")
-	if len(findings) == 0 {
+	if len(findings) == 0 && counts.Unchecked > 0 {
+		findings = counted{"no record could be read"}
+	} else if len(findings) == 0 {
 		findings = counted{"nothing has a record to audit from"}
 	}
 	findings.addHazards(result, counts)

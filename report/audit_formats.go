@@ -98,7 +98,6 @@ func (w *textWriter) audit() {
 	for _, each := range chaptersOf(w.result) {
 		w.WriteString("\n")
 		w.line(0, bold, "== %s", each.title)
-		w.asides = asidesOf(w.result, plan.Plan{Steps: each.steps})
 		for _, object := range withoutStale(each.part).Objects {
 			w.object(object)
 		}

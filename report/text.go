@@ -38,7 +38,8 @@ type textWriter struct {
 
 // Text writes the result for a terminal or a log. No input can steer either.
 func Text(output io.Writer, result *api.Result, options TextOptions) error {
-	w := &textWriter{TextOptions: options, result: result}
+	whole := plan.Of(result)
+	w := &textWriter{TextOptions: options, result: result, asides: asidesOf(result, whole)}
 	style := map[api.Verdict]string{api.VerdictPass: green, api.VerdictFail: red}[result.Verdict]
 	if result.Verdict != api.VerdictFail && !isGreen(result) {
 		style = yellow
@@ -53,7 +54,7 @@ func Text(output io.Writer, result *api.Result, options TextOptions) error {
 	case result.Ownership != nil:
 		w.owners()
 	default:
-		w.findings()
+		w.findings(whole)
 	}
 	w.groups("Not checked", yellow, withStatus(result, api.StatusUnchecked))
 	w.groups("Left out", yellow, leftOut(result))
@@ -75,9 +76,7 @@ func Text(output io.Writer, result *api.Result, options TextOptions) error {
 	return err
 }
 
-func (w *textWriter) findings() {
-	whole := plan.Of(w.result)
-	w.asides = asidesOf(w.result, whole)
+func (w *textWriter) findings(whole plan.Plan) {
 	for _, object := range w.result.Objects {
 		w.object(object)
 	}
