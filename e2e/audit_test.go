@@ -113,11 +113,7 @@ func TestAuditAgreesWithTheRealMove(t *testing.T) {
 	var want, rules []string
 	for _, each := range migrants() {
 		for tool, readiness := range map[string]preflight.Readiness{"helm": each.helm, "kubectl": each.kubectl} {
-			if each.name == "hooked" && tool == "kubectl" {
-				continue
-			} else if readiness == "" {
-				readiness = preflight.ReadinessReady
-			}
+			readiness = cmp.Or(readiness, preflight.ReadinessReady)
 			w := cluster.in(tool + "-" + each.name)
 			if w.deploy(tool, each.manifest, false).exits(0); each.since != nil {
 				each.since(w)
@@ -252,7 +248,10 @@ func TestAuditSaysWhatItCannotSee(t *testing.T) {
 	// An operator has copied its owner's annotations.
 	w.create("operator", "{apiVersion: v1, kind: ConfigMap, metadata: {name: web, annotations: {kubectl.kubernetes.io/last-applied-configuration: '"+
 		`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"web"}}`+"'}}}")
-	w.audit().exits(0).finds("Deployment web unchanged").says(`"noRecord": 1`)
+	w.apply("ops", configMap("by-hand", "a: one"))
+	w.apply("kustomize-controller", configMap("by-flux", "a: one"))
+	w.audit().exits(0).finds("Deployment web unchanged").says(`"noRecord": 2`, `"serverSide": 1`)
+	w.audit("--field-manager=ops").exits(0).says(`"noRecord": 1`, `"serverSide": 2`)
 	w.run("audit", "--state", w.dump("dump.yaml", web)).exits(0).says("is ready to switch; left out: whatever the state file lacks")
 	w.run("snapshot", "--for=audit", "-o", "one.json").exits(0)
 	w.run("audit", "-A", "--state=one.json").exits(2).says("has only the namespace")

@@ -73,12 +73,12 @@ func (i *Inventory) sweep(ctx context.Context) (sightings []sighting, err error)
 	if i.Namespace != "" {
 		own := kube.NamespaceKey(i.Namespace)
 		if live, _ := i.connection.Find(ctx, own); live != nil { // a role for one namespace often may not
-			sightings = append(sightings, sight(live))
+			sightings = append(sightings, i.sight(live))
 		} else if i.connection.Lacks(ctx, own) {
 			return nil, fmt.Errorf("there is no namespace %q; check its name and the context, or pass -A for all", i.Namespace)
 		}
 	}
-	unlisted := i.connection.Sweep(ctx, i.Namespace, func(live *unstructured.Unstructured) { sightings = append(sightings, sight(live)) })
+	unlisted := i.connection.Sweep(ctx, i.Namespace, func(live *unstructured.Unstructured) { sightings = append(sightings, i.sight(live)) })
 	for collection, problem := range unlisted {
 		if collection.Namespaced {
 			collection.Namespace = cmp.Or(collection.Namespace, everything)

@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // sighting is what a live object's metadata says about how it is deployed.
@@ -32,24 +33,24 @@ type sighting struct {
 	isByproduct bool
 }
 
-func sight(live *unstructured.Unstructured) sighting {
+func (i *Inventory) sight(live *unstructured.Unstructured) sighting {
 	owners := ownership.EntriesOf(live)
 	seen := sighting{key: kube.KeyOf(live), holds: state.ReleaseHeldBy(live), managers: owners.Managers()}
 	seen.release, seen.storage = known.ReleaseOf(live)
 	byControllers := len(owners) > 0
 	for _, owner := range owners {
-		class := ownership.Identify(owner.Owner).Class
+		class := i.settings.Managers.Identify(owner.Owner).Class
 		byControllers = byControllers && class == ownership.Controller
-		if owner.Operation == ownership.Apply && owner.Subresource == "" && class != ownership.Controller {
+		// Under any other name, an apply may as well be a hot-fix.
+		if owner.Operation == ownership.Apply && owner.Subresource == "" && (class == ownership.Deployer || owner.Manager == i.settings.FieldManager) {
 			seen.appliers = append(seen.appliers, owner.Manager)
 		}
 	}
-	isPassing := known.IsHook(live) || seen.holds != ""
-	seen.isByproduct = isPassing || byControllers || len(live.GetOwnerReferences()) > 0 || isClustersOwn(live)
-	if manifest := state.LastApplied(live); manifest != nil && !isPassing {
-		seen.tool, seen.declaration = known.Applier(live, owners)
-		if seen.tool != nil {
-			seen.manifest = asInGit(manifest, seen.key.Namespace)
+	seen.isByproduct = known.IsHook(live) || seen.holds != "" || byControllers || len(live.GetOwnerReferences()) > 0 || isClustersOwn(live)
+	if manifest := state.LastApplied(live); manifest != nil && seen.holds == "" {
+		// kubectl applies a hook as it does any object.
+		if tool, declaration := known.Applier(live, owners); tool != nil && tool.Records(api.Object{Manifest: manifest}) {
+			seen.tool, seen.declaration, seen.manifest = tool, declaration, asInGit(manifest, seen.key.Namespace)
 		}
 	}
 	return seen
