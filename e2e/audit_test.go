@@ -288,3 +288,17 @@ func TestAuditKeepsOneIssue(t *testing.T) {
 	w.clientSide("kubectl-client-side-apply", configMap("late", "a: one"))
 	contains(t, night(0, "open"), "1 of 2 objects")
 }
+
+func TestAuditAfterAFailedUpgrade(t *testing.T) {
+	w := newWorld(t)
+	needHelm(t)
+	w.deploy("helm", deployment("web", "web:1", 2), false).exits(0)
+	next := deployment("web", "web:2", 2)
+	w.deploy("helm", next+"---\n"+deployment("worker", "web:2", 1)+"  minReadySeconds: -1\n", false).exits(1)
+	w.setImage("kubectl-set", "web", "web:1")
+	w.run("snapshot", "--for=audit", "-o", "state.json").exits(0)
+	for _, mode := range []string{"--cluster=live", "--state=state.json"} {
+		found := w.audit(mode).exits(1).says("The last upgrade of `web` failed")
+		contains(t, digest(found.result().Objects), "Deployment worker rejected invalid", imageField+" kubectl-set blocks force proven")
+	}
+}

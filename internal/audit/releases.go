@@ -37,7 +37,7 @@ func (i *Inventory) addReleases(ctx context.Context, sightings []sighting) []sig
 			continue
 		}
 		settled[id] = true
-		for _, manifest := range release.Manifests { // its kind may have either scope
+		for _, manifest := range slices.Concat(release.Manifests, latestOf(release).Manifests) { // its kind may have either scope
 			members[kube.KeyIn(manifest, id.Namespace)], members[kube.Key{GroupKind: kube.KeyOf(manifest).GroupKind, Name: manifest.GetName()}] = true, true
 		}
 		i.addRelease(release, id, seq.Set(seq.Flat(marked[id], func(seen sighting) []string { return seen.managers })))
@@ -99,15 +99,26 @@ func (i *Inventory) readReleases(ctx context.Context, sightings []sighting, sett
 	return releases
 }
 
+// latestOf is the revision that Git most likely has, also where that failed.
+func latestOf(release state.Release) *api.ReleaseRecord {
+	return cmp.Or(release.Latest, &release.ReleaseRecord)
+}
+
 // addRelease takes a release that is server-side already too, since its next upgrade can fail just the same.
 func (i *Inventory) addRelease(release state.Release, id kube.Key, managers []string) {
-	i.settings.Guard.LearnValues(release.Values)
-	profile := known.Installer(managers).Describe()
-	hooks := seq.Where(release.Hooks, func(hook *unstructured.Unstructured) bool {
+	profile, latest := known.Installer(managers).Describe(), latestOf(release)
+	i.settings.Guard.LearnValues([]any{release.Values, latest.Values})
+	hooks := seq.Where(latest.Hooks, func(hook *unstructured.Unstructured) bool {
 		return slices.ContainsFunc(profile.Hook.Words(hook), func(event string) bool { return strings.HasSuffix(event, "-upgrade") })
 	})
-	release.Hooks = hooks
-	u := i.newUnit(profile.Name, id.Namespace, slices.Concat(release.Manifests, hooks), api.Source{Renderer: api.RendererHelm, Root: "CHART", Fetched: true})
+	manifests := slices.Concat(latest.Manifests, hooks)
+	if release.LastFailed || len(hooks) > 0 {
+		release.Audited = manifests
+	}
+	u := i.newUnit(profile.Name, id.Namespace, manifests, api.Source{Renderer: api.RendererHelm, Root: "CHART", Fetched: true})
+	if release.LastFailed {
+		u.Note(message.LastUpgradeFailed, message.Evidence{Name: id.Name, Count: release.Revision})
+	}
 	u.Name, u.Named = id.Kind+"/"+id.Namespace+"/"+id.Name, &api.Unit{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}
 	u.Release.Name, u.Storage, u.EnforceNamespace = id.Name, release.Namespace, true
 	i.Units, i.Releases = append(i.Units, u), append(i.Releases, release)

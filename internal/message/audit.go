@@ -17,6 +17,7 @@ var (
 	RecordNotInState    = unchecked(api.CauseNotInState, "The state has objects of this release, and not its record. Save it with `ssa-preflight snapshot --for audit`.")
 	RecordMissing       = say("No record was found of {{codes .Names}}, though objects bear Helm's marks. They may be left from an uninstall, or Helm keeps the records in a database.")
 	RecordRedacted      = say("The snapshot withholds a value in it that comes from a Secret, so a conflict on that field is missed.")
+	LastUpgradeFailed   = say("The last upgrade of {{code .Name}} failed. Its revision {{.Count}} was audited all the same, as the one that Git most likely has.")
 	ApplicationUnread   = say("The Application was not found or may not be read, so its ignore rules and sync options are not taken into account.")
 	GroupUnavailable    = omitted(api.OmittedKind, "The server behind this API does not answer, so its objects are not covered. See `kubectl get apiservices`.")
 	KindUnread          = omitted(api.OmittedKind, "The cluster refuses to list or to watch it. `ssa-preflight rbac --for owners` prints the roles to grant, with `--all-secrets` for Secrets.")

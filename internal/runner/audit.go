@@ -108,9 +108,10 @@ func (r *Runner) SnapshotForAudit(ctx context.Context, scope Scope, settings uni
 	copied := state.New(connection.Live.Catalog)
 	copied.Context, copied.Census, copied.Releases = connection.ContextName(), &inventory.Census, inventory.Releases
 	var refs []kube.Ref
-	var declarations []*unstructured.Unstructured
+	var recorded, declarations []*unstructured.Unstructured
 	for _, u := range inventory.Units {
-		refs = append(refs, copied.Catalog.Refs(source.Manifests(u.Objects), u.Namespace)...)
+		manifests := source.Manifests(u.Objects)
+		refs, recorded = append(refs, copied.Catalog.Refs(manifests, u.Namespace)...), append(recorded, manifests...)
 		if u.Resource != nil {
 			declarations = append(declarations, u.Resource)
 		}
@@ -121,7 +122,7 @@ func (r *Runner) SnapshotForAudit(ctx context.Context, scope Scope, settings uni
 	if fault = cmp.Or(fault, seq.First(inventory.Unchecked, func(unread api.ObjectResult) bool { return unread.Cause.IsFault() }).Message); fault != "" {
 		return nil, fmt.Errorf("no snapshot was written. %s", fault)
 	}
-	for _, object := range slices.Concat(copied.Objects, seq.Flat(inventory.Units, func(u audit.Unit) []*unstructured.Unstructured { return source.Manifests(u.Objects) })) {
+	for _, object := range slices.Concat(copied.Objects, recorded, seq.Flat(copied.Releases, func(release state.Release) []*unstructured.Unstructured { return release.Manifests })) {
 		r.Guard.LearnObject(object)
 	}
 	copied.KeepWitnesses(ctx, connection.Live, r.Guard)

@@ -59,7 +59,7 @@ func setLastApplied(object, manifest *unstructured.Unstructured) {
 func (s *State) ScrubRecords(guard *withhold.Guard) {
 	applied := seq.Map(s.Objects, LastApplied)
 	s.ScrubSettings(guard)
-	for _, manifest := range slices.Concat(applied, seq.Flat(s.Releases, func(release Release) []*unstructured.Unstructured { return release.Hooks })) {
+	for _, manifest := range slices.Concat(applied, seq.Flat(s.Releases, func(release Release) []*unstructured.Unstructured { return release.Audited })) {
 		if manifest != nil {
 			scrubSettings(manifest, guard)
 		}

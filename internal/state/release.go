@@ -25,8 +25,8 @@ type Release struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	api.ReleaseRecord
-	// SavedHooks are the record's Hooks, in a snapshot for an audit.
-	SavedHooks []*unstructured.Unstructured `json:"hooks,omitempty"`
+	// Audited is what an audit applies, in a snapshot for one, where that is more or other than the Manifests.
+	Audited []*unstructured.Unstructured `json:"audited,omitempty"`
 }
 
 // ReleaseHeldBy names the release of which the object is a record, going by its metadata alone. It is empty for any other object.
@@ -91,11 +91,11 @@ func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
 		case !understood:
 		case index >= 0:
 			last := &releases[index]
-			last.MoveFailed = record.ClientSide && !last.ClientSide
+			last.LastFailed, last.MoveFailed = last.Unfinished == "", record.ClientSide && !last.ClientSide
 			last.Hooks = record.Hooks
 			last.Manifests, last.Values, last.Defaults, last.HasValues, hasDeployed[index] = record.Manifests, record.Values, record.Defaults, record.HasValues, true
 		default:
-			record.Revision = revision(holder)
+			record.Revision, record.Latest = revision(holder), new(record)
 			if status == "uninstalled" {
 				record = api.ReleaseRecord{}
 			} else if strings.HasPrefix(status, "pending-") || status == "uninstalling" {

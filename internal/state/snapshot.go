@@ -18,6 +18,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/internal/witness"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 const (
@@ -59,7 +60,9 @@ func decodeSnapshot(path, text string) (*State, error) {
 		return nil, fmt.Errorf("the snapshot %s is cut short or damaged; take it again with `ssa-preflight snapshot`", path)
 	}
 	for index, release := range file.Releases {
-		file.Releases[index].Hooks = release.SavedHooks
+		if release.Audited != nil {
+			file.Releases[index].Latest = &api.ReleaseRecord{Manifests: release.Audited}
+		}
 	}
 	return &State{
 		Census: file.Census, Time: file.Time, Context: file.Context, Catalog: &file.Catalog, Covers: file.Covers, Releases: file.Releases,
@@ -76,9 +79,7 @@ func (s *State) Snapshot() ([]byte, error) {
 		recorded := func(manifest *unstructured.Unstructured) *unstructured.Unstructured {
 			return s.redactRecorded(manifest, cmp.Or(release.TargetNamespace, release.Namespace))
 		}
-		if release.Manifests = redactAll(release.Manifests, recorded); s.Census != nil {
-			release.SavedHooks = seq.Map(release.Hooks, recorded)
-		}
+		release.Manifests, release.Audited = redactAll(release.Manifests, recorded), seq.Map(release.Audited, recorded)
 		file.Releases = append(file.Releases, release)
 	}
 	content, err := json.MarshalIndent(file, "", " ")

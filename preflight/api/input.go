@@ -96,7 +96,11 @@ type ReleaseRecord struct {
 	TargetNamespace string `json:"targetNamespace,omitempty"`
 	// MoveFailed is set when the last revision is server-side and failed, and the deployed one is still client-side.
 	MoveFailed bool `json:"moveFailed,omitempty"`
-	// Hooks are no part of the Manifests, and only a snapshot for an audit stores them.
+	// LastFailed is set when the last revision failed, and the Manifests are those of an earlier one.
+	LastFailed bool `json:"lastFailed,omitempty"`
+	// Latest has the last revision's own Manifests, Hooks and Values, if they are known.
+	Latest *ReleaseRecord `json:"-"`
+	// Hooks are no part of the Manifests, and are never stored.
 	Hooks []*unstructured.Unstructured `json:"-"`
 	// Unfinished is the last revision's status while Helm refuses to go on from it, such as pending-upgrade.
 	Unfinished string `json:"unfinished,omitempty"`
