@@ -51,6 +51,7 @@ func migrants() []migrant {
 		}},
 		// The server stores 1, which kubectl's waiver takes for another value.
 		{name: "normalised", manifest: web + "          resources: {requests: {cpu: 1000m}}\n", kubectl: afterPlan},
+		{name: "wrapped", manifest: secret("login", `data: {password: "Zmlyc3QtcGFzc3cwcmQ=\n"}`), kubectl: afterPlan},
 		{name: "repeated", manifest: withEnv("{name: A, value: a}, {name: A, value: b}"), edited: withEnv("{name: A, value: b}"), helm: afterPlan, kubectl: afterPlan},
 		// The schema's refusal hides the hot-fix.
 		{name: "misfits", manifest: withEnv("{name: A, value: a}, {name: A, value: b}, {name: A, value: c}") + "          colour: red\n          flavour: mild\n",
@@ -253,6 +254,7 @@ func TestAuditSaysWhatItCannotSee(t *testing.T) {
 	w.audit().exits(0).finds("Deployment web unchanged").says(`"noRecord": 2`, `"serverSide": 1`)
 	w.audit("--field-manager=ops").exits(0).says(`"noRecord": 1`, `"serverSide": 2`)
 	w.run("audit", "--state", w.dump("dump.yaml", web)).exits(0).says("is ready to switch; left out: whatever the state file lacks")
+	w.run("audit", "--state=dump.yaml", "-n", "typo").exits(2).says("has nothing of the namespace")
 	w.run("snapshot", "--for=audit", "-o", "one.json").exits(0)
 	w.run("audit", "-A", "--state=one.json").exits(2).says("has only the namespace")
 

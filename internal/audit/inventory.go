@@ -59,6 +59,9 @@ func Take(ctx context.Context, connection *cluster.Connection, namespace string,
 		i.adopt(saved.Census)
 	}
 	if _, hasTally := i.Tallies[namespace]; namespace != "" && !hasTally {
+		if connection.Saved() != nil && len(i.Unchecked) == 0 {
+			return nil, fmt.Errorf("%s has nothing of the namespace %q; check its name, or leave out -n", connection.StateFile, namespace)
+		}
 		i.Tallies[namespace] = state.Tally{}
 	}
 	slices.SortFunc(i.Units, func(a, b Unit) int { return cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(a.Name, b.Name)) })

@@ -92,8 +92,7 @@ func (s *State) redactRecorded(manifest *unstructured.Unstructured, namespace st
 	}
 	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	for key, value := range fields.Or[map[string]any](manifest.Object, nil, "data") {
-		// The server drops the line breaks that base64 allows.
-		if decoded, _ := base64.StdEncoding.DecodeString(fmt.Sprint(value)); encode(string(decoded)) != fields.Or(live.Object, "", "data", key) {
+		if value != fields.Or(live.Object, "", "data", key) { // the server too compares the spelling
 			_ = unstructured.SetNestedField(redacted.Object, encode(otherPlaceholder), "data", key) // the section is a map
 		}
 	}
