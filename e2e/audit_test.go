@@ -304,3 +304,18 @@ func TestAuditAfterAFailedUpgrade(t *testing.T) {
 		contains(t, digest(found.result().Objects), "Deployment worker rejected invalid", imageField+" kubectl-set blocks force proven")
 	}
 }
+
+func TestAuditOfRolesThatItMayNotGrant(t *testing.T) {
+	w := newWorld(t)
+	const rbac = "{apiVersion: rbac.authorization.k8s.io/v1, "
+	binding := rbac + "kind: RoleBinding, metadata: {name: web}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gone}, subjects: [{kind: ServiceAccount, name: %s}]}"
+	aggregated := rbac + "kind: ClusterRole, metadata: {name: $NS}, aggregationRule: {clusterRoleSelectors: [{matchLabels: {team: $NS}}]}, rules: []}"
+	needHelm(t)
+	w.deploy("helm", fmt.Sprintf(binding, "web")+"\n---\n"+aggregated, false).exits(0)
+	w.patch("kubectl-edit", fmt.Sprintf(binding, "debug"))
+	w.force("clusterrole-aggregation-controller", rbac+"kind: ClusterRole, metadata: {name: $NS}, rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]}")
+	asAdmin := digest(w.audit().exits(1).result().Objects)
+	contains(t, asAdmin, ".rules clusterrole-aggregation-controller blocks cede proven", ".subjects kubectl-edit blocks force proven")
+	w.kubeconfig = w.kubeconfigFor(w.become("runner", "--for=audit"))
+	w.eventually("the admin's answer", func() bool { return strings.HasPrefix(digest(w.audit().result().Objects), asAdmin) })
+}

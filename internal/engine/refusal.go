@@ -59,7 +59,7 @@ func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obsta
 		return message.NamespaceMissing, true
 	case notFound && absent == "":
 		return obstacle, false // it is about the address, and not about the manifest
-	case says("attempting to grant RBAC permissions"):
+	case says("attempting to grant RBAC permissions"), says("must have cluster-admin privileges to use the aggregationRule"):
 		return message.NeedsEscalate, true
 	case says("failed calling webhook"), says("conversion webhook"):
 		return message.WebhookUnavailable, true

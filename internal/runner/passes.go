@@ -55,9 +55,7 @@ func withSkipped(whole *unit.Unit, sent []int, results []api.ObjectResult) []api
 // It returns the engine on which the unit's objects can be checked again.
 func (t *task) secondPass(ctx context.Context, u *unit.Unit, first *engine.Engine) *engine.Engine {
 	results := t.result.Objects
-	waits := func(index int) bool {
-		return results[index].Cause.NeedsSandbox() && results[index].Status == api.StatusUnchecked
-	}
+	waits := func(index int) bool { return results[index].Cause.NeedsSandbox() }
 	waiting, positions := u.Narrow(waits)
 	if len(positions) == 0 {
 		return first
