@@ -319,3 +319,11 @@ func TestAuditOfRolesThatItMayNotGrant(t *testing.T) {
 	w.kubeconfig = w.kubeconfigFor(w.become("runner", "--for=audit"))
 	w.eventually("the admin's answer", func() bool { return strings.HasPrefix(digest(w.audit().result().Objects), asAdmin) })
 }
+
+func TestAuditCedesAFieldThatCannotChange(t *testing.T) {
+	w := newWorld(t)
+	claim := "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, volumeName: %q}}"
+	w.clientSide("kubectl-client-side-apply", fmt.Sprintf(claim, ""))
+	w.patch("kube-controller-manager", fmt.Sprintf(claim, "volume-1"))
+	lacks(t, w.audit().exits(1).says("Remove `.spec.volumeName`", `"ready-after-plan"`).stdout, "under a new name")
+}

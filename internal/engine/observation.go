@@ -48,6 +48,8 @@ type observation struct {
 	recreated   bool
 	refusal     error
 	refusedLine int
+	// cededAway is set when the refusal ends with the cedes.
+	cededAway bool
 	// blockers are the live fields that the refusal is due to, and counterparts the positions in the body that they clash with.
 	blockers, counterparts []fields.Path
 	// displaced are the live fields that would be blockers if the deploy did not remove them.

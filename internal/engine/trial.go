@@ -50,7 +50,7 @@ func (p probe) try(ctx context.Context, o *observation, conflicts []*conflict) {
 
 	forcePasses := o.outcome != nil || (len(cedes) > 0 && len(o.blockers) == 0)
 	if forcePasses && o.status.Status == api.StatusRejected {
-		o.status.Message = message.CedeAvoidsRefusal.Say(message.Evidence{Detail: o.redactor.quote(o.refusal)})
+		o.status.Message, o.cededAway = message.CedeAvoidsRefusal.Say(message.Evidence{Detail: o.redactor.quote(o.refusal)}), true
 	}
 	for _, c := range decided(conflicts, api.DecisionForce) {
 		c.Proven = forcePasses

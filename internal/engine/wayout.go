@@ -26,7 +26,7 @@ func wayOut(o *observation, release []remedy) ([]api.Blocker, []remedy) {
 	case o.status.Status != api.StatusRejected || o.refusal == nil:
 	case len(o.blockers) > 0:
 		return blockersOf(o), clearBlockers(o, release)
-	case o.status.Cause == api.CauseImmutable && o.Live != nil:
+	case o.status.Cause == api.CauseImmutable && o.Live != nil && !o.cededAway:
 		frozen := frozenFields(o)
 		return seq.Map(frozen, func(field string) api.Blocker { return api.Blocker{Field: "." + field} }), []remedy{replacement(o, frozen)}
 	case !o.redactor.secret && o.redactor.masked == nil:
