@@ -142,8 +142,11 @@ func TestWatchNamesTheFightWithARealAutoscaler(t *testing.T) {
 func TestWatchOfAQuietNamespace(t *testing.T) {
 	w := newWorld(t)
 	w.apply("pipeline", deployment("web", "web:1", 2))
+	w.create("old", configMap("untracked", "a: one"))
+	w.patch("old", "{apiVersion: v1, kind: ConfigMap, metadata: {name: untracked, managedFields: [{}]}}")
 	wait, _ := w.watching("--watch=4s")
 	for round := range 6 {
+		w.patch("old", configMap("untracked", fmt.Sprint("a: v", round)))
 		leader := fmt.Sprint("replica-", round%2)
 		w.force(leader, fmt.Sprintf("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: lock}, spec: {holderIdentity: %s}}", leader),
 			fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: lock, annotations: {control-plane.alpha.kubernetes.io/leader: '{"holderIdentity":%q}'}}}`, leader))
@@ -153,7 +156,7 @@ func TestWatchOfAQuietNamespace(t *testing.T) {
 		w.scale("kube-controller-manager", "web", 3+round%2)
 	}
 	// Other tests delete CRDs meanwhile, which may leave the watch incomplete.
-	lacks(t, wait().says(`"fights": []`).stdout, "changed hands")
+	lacks(t, wait().says(`"fights": []`, "untracked` kept changing").stdout, "changed hands")
 }
 
 func TestWatchOutlivesItsConnection(t *testing.T) {

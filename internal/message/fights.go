@@ -22,10 +22,11 @@ var (
 
 // What a watch says of itself.
 var (
-	Unrecorded  = say("{{if .Might}}an unrecorded writer, such as a scale to zero{{else}}an unrecorded writer that removes it{{end}}")
-	Skirmishes  = say("{{codes .Names}} changed hands and back once. That may be a hot-fix and its revert, or a slow fight, which a longer watch would show.")
-	WatchLapsed = say("the watch of {{codes .Names}} had to start afresh, so some writes may be missed")
-	WatchBroke  = say("The watch of {{codes .Names}} was down when the time ended, so its last writes are missed. {{.Detail}}")
-	WatchCut    = say("The watch was interrupted before its time was up.")
-	NotAllRead  = say("{{codes .Names}} could not be read. {{.Detail}}")
+	Unrecorded     = say("{{if .Might}}an unrecorded writer, such as a scale to zero{{else}}an unrecorded writer that removes it{{end}}")
+	Skirmishes     = say("{{codes .Names}} changed hands and back once. That may be a hot-fix and its revert, or a slow fight, which a longer watch would show.")
+	WatchLapsed    = say("the watch of {{codes .Names}} had to start afresh, so some writes may be missed")
+	ChangesUnowned = say("{{codes .Names}} kept changing, and with no record of owners a fight there goes unseen")
+	WatchBroke     = say("The watch of {{codes .Names}} was down when the time ended, so its last writes are missed. {{.Detail}}")
+	WatchCut       = say("The watch was interrupted before its time was up.")
+	NotAllRead     = say("{{codes .Names}} could not be read. {{.Detail}}")
 )

@@ -2,6 +2,7 @@ package owners
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -77,11 +78,16 @@ type Ledger struct {
 	disputes map[kube.Key]map[string]*dispute
 	// latest has each object that has a dispute.
 	latest map[kube.Key]*unstructured.Unstructured
+	// untracked counts the changes to each object that records no owner.
+	untracked map[kube.Key]int
 }
 
 // NewLedger knows no object yet.
 func (v View) NewLedger() *Ledger {
-	return &Ledger{View: v, held: map[kube.Key]holding{}, disputes: map[kube.Key]map[string]*dispute{}, latest: map[kube.Key]*unstructured.Unstructured{}}
+	return &Ledger{
+		View: v, held: map[kube.Key]holding{}, disputes: map[kube.Key]map[string]*dispute{},
+		latest: map[kube.Key]*unstructured.Unstructured{}, untracked: map[kube.Key]int{},
+	}
 }
 
 // Start takes an object's owners as they are, and counts nothing. It needs only the metadata.
@@ -99,6 +105,8 @@ func (l *Ledger) Record(object *unstructured.Unstructured) {
 	l.held[key] = after
 	if !wasKnown {
 		return
+	} else if len(after.entries) == 0 {
+		l.untracked[key]++
 	}
 	for _, path := range touched(before, after) {
 		was, is := before.parties(before.entries.Owning(path)), after.parties(after.entries.Owning(path))
@@ -204,4 +212,9 @@ func (l *Ledger) Fights(seconds float64) (fights []api.Fight, skirmishes []strin
 		}
 	}
 	return fights, skirmishes
+}
+
+// Untracked names the objects that changed often enough for a fight, and that do not say who wrote.
+func (l *Ledger) Untracked() []string {
+	return seq.Pick(slices.Collect(maps.Keys(l.untracked)), func(key kube.Key) (string, bool) { return key.String(), l.untracked[key] >= fewestWrites })
 }

@@ -180,12 +180,12 @@ func watchFor(ctx context.Context, period time.Duration, watchers []*watcher, pr
 }
 
 func conclude(result *api.Result, watchers []*watcher, elapsed time.Duration) {
-	var lapsed, skirmishes []string
+	var lapsed, skirmishes, untracked []string
 	result.Fights = []api.Fight{}
 	for _, w := range watchers {
 		fights, brief := w.Fights(elapsed.Seconds())
 		result.Fights, skirmishes = append(result.Fights, fights...), append(skirmishes, brief...)
-		if w.lapsed {
+		if untracked = append(untracked, w.Untracked()...); w.lapsed {
 			lapsed = append(lapsed, w.ref.Kind)
 		}
 	}
@@ -197,6 +197,9 @@ func conclude(result *api.Result, watchers []*watcher, elapsed time.Duration) {
 	}
 	if len(lapsed) > 0 {
 		result.Remarks = append(result.Remarks, message.WatchLapsed.Say(message.Evidence{Names: lapsed}))
+	}
+	if len(untracked) > 0 {
+		result.Remarks = append(result.Remarks, message.ChangesUnowned.Say(message.Evidence{Names: seq.Set(untracked)}))
 	}
 	if len(skirmishes) > 0 {
 		result.Notes = append(result.Notes, message.Skirmishes.Say(message.Evidence{Names: seq.Set(skirmishes)}))
