@@ -68,6 +68,8 @@ func TestOwnersOfAnObject(t *testing.T) {
 		w.run(append([]string{"owners"}, strings.Fields(arguments)...)...).exits(2).says(complaint)
 	}
 
+	w.run("owners", "-l", "app=none").exits(0).says("0 objects in")
+	w.run("owners", "-l", "app in").exits(2).says("such as app=web")
 	summary := w.run("owners", "-n", "$NS", "--format=json").exits(0).result().Ownership
 	equal(t, "the summary", fmt.Sprint(seq.Map(summary.Writers, func(each preflight.Writer) string { return fmt.Sprint(each.Manager, each.Kinds, each.SharedWith) })),
 		"[platformmap[Deployment:1 HorizontalPodAutoscaler:1] [helm] helmmap[Deployment:1] [platform] kube-controller-managermap[Deployment:1] [] kubectl-editmap[Deployment:1] []]")

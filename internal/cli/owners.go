@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/owners"
@@ -20,7 +21,7 @@ import (
 const logInterval = 10 * time.Second
 
 func (a *app) ownersCommand() *cobra.Command {
-	f, period := &flags{}, time.Duration(0)
+	f, period, selector := &flags{}, time.Duration(0), ""
 	command := &cobra.Command{
 		Use:   "owners [KIND/NAME | KIND]",
 		Short: "Show who owns each field of an object or a namespace, and with --watch who fights over them",
@@ -33,7 +34,7 @@ func (a *app) ownersCommand() *cobra.Command {
 			if command.Flags().Changed("watch") && period < time.Second {
 				return errors.New("--watch needs a time of a second or more, such as 60s")
 			}
-			result, err := a.owners(command.Context(), f, arguments, period)
+			result, err := a.owners(command.Context(), f, arguments, selector, period)
 			if err != nil {
 				return err
 			}
@@ -46,6 +47,7 @@ func (a *app) ownersCommand() *cobra.Command {
 	f.addShowValues(command)
 	f.addFormat(command)
 	command.Flags().DurationVarP(&period, "watch", "w", 0, "watch this long for fights, such as 60s")
+	command.Flags().StringVarP(&selector, "selector", "l", "", "only the objects with these labels, as for kubectl")
 	return command
 }
 
@@ -58,10 +60,15 @@ func objectIn(arguments []string) (kinds, name string, err error) {
 	return kinds, name, nil
 }
 
-func (a *app) owners(ctx context.Context, f *flags, arguments []string, period time.Duration) (*api.Result, error) {
+func (a *app) owners(ctx context.Context, f *flags, arguments []string, selector string, period time.Duration) (*api.Result, error) {
 	kinds, name, err := objectIn(arguments)
 	if err != nil {
 		return nil, err
+	}
+	if _, err := labels.Parse(selector); err != nil {
+		return nil, fmt.Errorf("--selector: %w; write it as for kubectl, such as app=web", err)
+	} else if selector != "" && name != "" {
+		return nil, errors.New("a name is one object already; leave out the name or --selector")
 	}
 	j, file, err := a.emptyJob(f, a.reading(f, nil))
 	if err != nil {
@@ -86,7 +93,7 @@ func (a *app) owners(ctx context.Context, f *flags, arguments []string, period t
 	}
 	query := owners.Query{
 		View:   owners.View{Managers: file.Managers, SafeValues: j.SafeValues, Now: j.Now, Context: connection.ContextName()},
-		Server: connection.Live, Kinds: kinds, Name: name, Namespace: f.scope().On(connection),
+		Server: connection.Live, Kinds: kinds, Name: name, Selector: selector, Namespace: f.scope().On(connection),
 	}
 	j.progress.status("reading")
 	if period == 0 {

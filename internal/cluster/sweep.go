@@ -29,7 +29,7 @@ func (c *Connection) Sweep(ctx context.Context, namespace string, visit func(*un
 	var lock sync.Mutex
 	unlisted := map[kube.Ref]*api.Problem{}
 	seq.Parallel(c.Live.Catalog.Stored(namespace), sweepers, func(_ int, collection kube.Ref) {
-		_, err := c.Live.Sweep(ctx, collection, func(object *unstructured.Unstructured) {
+		_, err := c.Live.Sweep(ctx, collection, "", func(object *unstructured.Unstructured) {
 			lock.Lock()
 			defer lock.Unlock()
 			visit(object)

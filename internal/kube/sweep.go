@@ -24,10 +24,10 @@ func (c *Catalog) Stored(namespace string) []Ref {
 
 // Sweep visits the metadata of a collection's objects, or of the one that the ref names, and keeps none of them.
 // It gives the version from which a watch goes on.
-func (c *Client) Sweep(ctx context.Context, ref Ref, visit func(*unstructured.Unstructured)) (version string, err error) {
+func (c *Client) Sweep(ctx context.Context, ref Ref, labelSelector string, visit func(*unstructured.Unstructured)) (version string, err error) {
 	for from := ""; ; {
 		request := c.request(http.MethodGet, ref.Collection()).SetHeader("Accept", onlyMetadata).Param("fieldSelector", ref.selector())
-		page, err := readPage(ctx, ref, request.Param("limit", strconv.Itoa(pageSize)).Param("continue", from))
+		page, err := readPage(ctx, ref, request.Param("labelSelector", labelSelector).Param("limit", strconv.Itoa(pageSize)).Param("continue", from))
 		if err != nil {
 			return "", err
 		}

@@ -28,6 +28,8 @@ type Query struct {
 	Server *kube.Server
 	// Kinds are spelt as for kubectl, and empty for all. Namespace is empty for all, and Name for all objects.
 	Kinds, Namespace, Name string
+	// Selector narrows the objects by their labels.
+	Selector string
 }
 
 // refs addresses the object, or the collections. It fails on a namespace that does not exist, which would pass for a quiet one.
@@ -93,7 +95,7 @@ func (q Query) Show(ctx context.Context) (*api.Result, error) {
 	var lock sync.Mutex
 	summary, failures := Summary{View: q.View}, make([]error, len(refs))
 	seq.Parallel(refs, listers, func(index int, ref kube.Ref) {
-		_, failures[index] = q.Server.Sweep(ctx, ref, func(object *unstructured.Unstructured) {
+		_, failures[index] = q.Server.Sweep(ctx, ref, q.Selector, func(object *unstructured.Unstructured) {
 			lock.Lock()
 			defer lock.Unlock()
 			summary.Add(object)
@@ -135,7 +137,9 @@ func (q Query) Watch(ctx context.Context, period time.Duration, progress func(el
 		return nil, err
 	}
 	refs = slices.DeleteFunc(refs, func(ref kube.Ref) bool { return ref.Group == coordinationv1.GroupName }) // all of it is leader election
-	watchers := seq.Map(refs, func(ref kube.Ref) *watcher { return &watcher{Ledger: q.NewLedger(), server: q.Server, ref: ref} })
+	watchers := seq.Map(refs, func(ref kube.Ref) *watcher {
+		return &watcher{Ledger: q.NewLedger(), server: q.Server, ref: ref, selector: q.Selector}
+	})
 	seq.Parallel(watchers, listers, func(_ int, w *watcher) { w.failure.Store(new(w.list(ctx))) })
 	owned := &api.Ownership{Namespace: q.Namespace, Writers: []api.Writer{}}
 	if q.Name != "" && len(refs) == 1 {

@@ -23,8 +23,9 @@ const reopenDelay = 500 * time.Millisecond
 // watcher feeds one collection's changes to a ledger.
 type watcher struct {
 	*Ledger
-	server *kube.Server
-	ref    kube.Ref
+	server   *kube.Server
+	ref      kube.Ref
+	selector string
 	// version is where the next watch starts, and objects counts those of the first list.
 	version string
 	objects int
@@ -50,7 +51,7 @@ func (w *watcher) note(ctx context.Context, err error) {
 // list takes the objects as they are now.
 func (w *watcher) list(ctx context.Context) (err error) {
 	w.objects = 0
-	w.version, err = w.server.Sweep(ctx, w.ref, func(object *unstructured.Unstructured) {
+	w.version, err = w.server.Sweep(ctx, w.ref, w.selector, func(object *unstructured.Unstructured) {
 		w.objects++
 		w.Start(object)
 	})
@@ -84,6 +85,7 @@ func isRefusal(err error) bool {
 func (w *watcher) follow(ctx context.Context, changes *atomic.Int64) error {
 	stream, err := watchtools.NewRetryWatcherWithContext(ctx, w.version, &cache.ListWatch{
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.LabelSelector = w.selector
 			opened, err := w.server.Watch(ctx, w.ref, options)
 			w.note(ctx, err)
 			return opened, err
