@@ -32,8 +32,9 @@ const (
 func migrants() []migrant {
 	web := deployment("web", "web:1", 2)
 	withEnv := func(variables string) string { return web + "          env: [" + variables + "]\n" }
-	hook := "\n---\n{apiVersion: batch/v1, kind: Job, metadata: {name: migrate, annotations: {helm.sh/hook: pre-upgrade}}, " +
-		"spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: 'db:1', env: [{name: A, value: a}, {name: A, value: b}]}]}}}}"
+	hook := func(variables string) string {
+		return strings.Replace(withEnv(variables), "spec:", "  annotations: {helm.sh/hook: pre-upgrade}\nspec:", 1) + "---\n" + configMap("settings", "a: one")
+	}
 	return []migrant{
 		{name: "quiet", manifest: web + "---\n" + configMap("settings", "a: one") + "---\n" + secret("login", "stringData: {password: first-passw0rd}")},
 		{name: "additions", manifest: web, since: func(w *world) {
@@ -56,7 +57,7 @@ func migrants() []migrant {
 		// The schema's refusal hides the hot-fix.
 		{name: "misfits", manifest: withEnv("{name: A, value: a}, {name: A, value: b}, {name: A, value: c}") + "          colour: red\n          flavour: mild\n",
 			edited: withEnv("{name: A, value: c}"), since: func(w *world) { w.setImage("kubectl-edit", "web", "web:hotfix") }, helm: afterPlan, kubectl: afterPlan},
-		{name: "hooked", manifest: configMap("settings", "a: one") + hook, edited: configMap("settings", "a: one"), helm: afterPlan, kubectl: afterPlan},
+		{name: "hooked", manifest: hook("{name: A, value: a}, {name: A, value: b}"), edited: hook("{name: A, value: b}"), helm: afterPlan, kubectl: afterPlan},
 		{name: "rotated", manifest: secret("login", "data: {password: Zmlyc3QtcGFzc3cwcmQ=}"), helm: needsDecision, kubectl: needsDecision,
 			since: func(w *world) { w.patch("rotator", secret("login", "stringData: {password: second-passw0rd}")) },
 			rule:  "- {action: force, kind: Secret, manager: rotator, reason: Agreed, expires: '2999-01-01'}"},
@@ -158,8 +159,8 @@ func TestAuditDropsStaleOwners(t *testing.T) {
 
 	found := w.audit().exits(1).finds("ConfigMap settings unchanged", "! stale-owner", "Deployment web conflict", cedeReplicas, "! stale-owner")
 	audit := found.result().Audit
-	equal(t, "the audit", fmt.Sprint(audit.Stale, audit.Namespaces[0].NoRecordByKind), w.expand("[{kubectl-create a manual kubectl create 2 [$NS] [] []}] map[ConfigMap:1]"))
-	w.run("audit", "--format=markdown").says("1 object with no record", "What the move would leave behind", "(`kube-controller-manager`)")
+	equal(t, "the audit", fmt.Sprint(audit.Stale, audit.Namespaces[0].NoRecordByKind), w.expand("[{kubectl-create a manual kubectl create 2 [$NS] [] []}] map[ConfigMap:1 HorizontalPodAutoscaler:1]"))
+	w.run("audit", "--format=markdown").says("2 objects with no record", "What the move would leave behind", "(`kube-controller-manager`)")
 	w.paste(found.commandsOf(preflight.WhenBeforeMerge))
 	w.deploy("kubectl", strings.Replace(probed, "  replicas: 2\n", "", 1)+"---\n"+configMap("settings", "a: one, b: two"), true).exits(0)
 	w.audit().exits(0).finds("ConfigMap settings unchanged", "Deployment web unchanged")
