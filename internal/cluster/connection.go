@@ -158,6 +158,13 @@ func (c *Connection) Close() {
 	}
 }
 
+// Forget drops the objects that were read from the user's cluster. Nothing may be using the connection.
+func (c *Connection) Forget() {
+	if c.Live != nil && c.Reachable() {
+		c.Live, c.state = &kube.Server{Client: c.Live.Client, Catalog: c.Live.Catalog}, state.New(c.Live.Catalog)
+	}
+}
+
 // Reachable is false when the user's cluster did not answer.
 func (c *Connection) Reachable() bool { return c.Live == nil || c.Live.Failure == nil }
 

@@ -45,6 +45,7 @@ func (p probe) prune(ctx context.Context, o *observation, leftAlone []fields.Pat
 	case predecessor.Operation == ownership.Apply:
 		reduced, _ := fields.Without(o.body, leftAlone)
 		answer = probe{p.server, p.ref, predecessor.Manager}.apply(ctx, reduced, true)
+	case o.Unit.Audit && fields.Equal(o.treatment.Previous, o.Manifest.Object): // nothing leaves it
 	case o.treatment.Previous != nil:
 		staying := seq.Where(seq.Flat(o.others, (*ownership.Entry).Leaves), func(path fields.Path) bool { return !fields.Has(o.body, path) })
 		answer, _ = p.patch(ctx, o, slices.Concat(leftAlone, staying))

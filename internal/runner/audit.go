@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -59,10 +60,8 @@ func (r *Runner) RunAudit(ctx context.Context, scope Scope, settings unit.Spec) 
 		return nil, err
 	}
 	tasks := seq.Map(inventory.Units, func(u audit.Unit) *task { return &task{spec: u.Spec, named: true} })
-	if len(tasks) > 0 {
-		if err := r.sideBySide(ctx, tasks, r.check); err != nil {
-			return nil, err
-		}
+	if err := r.checkInBatches(ctx, connection, tasks); err != nil {
+		return nil, err
 	}
 	result := &api.Result{SchemaVersion: api.SchemaVersion, Command: api.CommandAudit, Notes: inventory.Notes, LeftOut: inventory.LeftOut}
 	result.Targets, result.Objects = []api.Target{}, []api.ObjectResult{}
@@ -83,6 +82,34 @@ func (r *Runner) RunAudit(ctx context.Context, scope Scope, settings unit.Spec) 
 	r.Guard.Result(result)
 	audit.Summarize(result, inventory.Tallies)
 	return result, nil
+}
+
+// batchSize is about how many objects are held at once, in copies and in a sandbox. Each batch starts a new one, which takes a second or two.
+const batchSize = 3_500
+
+// checkInBatches keeps the memory of an audit from growing with the cluster, as it would with all its units side by side.
+func (r *Runner) checkInBatches(ctx context.Context, connection *cluster.Connection, tasks []*task) error {
+	total, progress := 0, r.Progress
+	batches := seq.Group(tasks, func(t *task) int {
+		before := total
+		if total += len(t.spec.Objects); connection.Mode == cluster.Kind { // which takes minutes to start
+			return 0
+		}
+		return before / batchSize
+	})
+	finished := 0
+	for _, batch := range batches {
+		r.Progress = func(done, _ int) { progress(min(finished+done, total), total) }
+		if err := r.sideBySide(ctx, batch, r.check); err != nil {
+			return err
+		}
+		connection.Forget()
+		debug.FreeOSMemory() // or the next batch would be allowed to grow on top of this one
+		for _, t := range batch {
+			finished += len(t.spec.Objects)
+		}
+	}
+	return nil
 }
 
 // hoistNotes says once what every target has to say.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -115,9 +116,15 @@ func MatchName(pattern, name string) bool {
 	if !strings.Contains(pattern, "*") {
 		return pattern == "" || pattern == name
 	}
-	matched, _ := regexp.MatchString(globExpression(pattern), name)
-	return matched
+	compiled := seq.Once(&namePatterns, pattern, func() *regexp.Regexp {
+		compiled, _ := regexp.Compile(globExpression(pattern)) // only bytes that are no UTF-8 fail
+		return compiled
+	})
+	return compiled != nil && compiled.MatchString(name)
 }
+
+// namePatterns are compiled once, since the table of managers is searched for every owner of every object.
+var namePatterns sync.Map
 
 func globExpression(pattern string) string {
 	return `(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, `.*`) + `$`
