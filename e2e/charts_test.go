@@ -58,7 +58,9 @@ func TestCharts(t *testing.T) {
 		"what applies a release again": testReapplied, "a release among other units": testReleaseAmongOthers,
 		"as the real controller deploys it": func(w *world) { testRealRelease(w, c.real) },
 	}
-	maps.Copy(tests, releaseFixes(c.real))
+	if maps.Copy(tests, releaseFixes(c.real)); c.real {
+		tests["an audit finds its record"] = testAuditOfHelmRelease
+	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) { test(checkoutOn(t, c.server)) })
 	}

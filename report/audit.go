@@ -81,8 +81,8 @@ func auditScope(result *api.Result) []string {
 	}
 	whole := result.Targets[0]
 	whole.Deployer, whole.FieldManager = "", ""
-	objects := plain.Count(len(seq.Where(result.Objects, api.ObjectResult.Examined)), "object")
-	return []string{against(whole, "the server-side apply of "+objects+" from their own records,", false)}
+	objects := plain.Count(len(seq.Where(result.Objects, api.ObjectResult.Examined)), "recorded object")
+	return []string{against(whole, "a server-side apply of "+objects, false)}
 }
 
 func placeName(namespace string) string {
