@@ -156,7 +156,7 @@ func TestAuditDropsStaleOwners(t *testing.T) {
 	w := newWorld(t)
 	needKubectl(t)
 	probed := deployment("web", "web:1", 2) + "          readinessProbe: {httpGet: {port: 80}}\n          env: [{name: A, value: a}]\n"
-	w.create("kubectl-create", probed, configMap("settings", "a: one, b: two"), configMap("loose", "a: one"))
+	w.create("kubectl-create", probed, configMap("settings", "a: one, b: two, own: three"), configMap("loose", "a: one"))
 	w.apply("platform", hpa("web", 2))
 	w.deploy("kubectl", probed+"---\n"+configMap("settings", "a: one, b: two"), false).exits(0)
 	w.scale("kube-controller-manager", "web", 3)
@@ -169,10 +169,9 @@ func TestAuditDropsStaleOwners(t *testing.T) {
 	w.deploy("kubectl", strings.Replace(probed, "  replicas: 2\n", "", 1)+"---\n"+configMap("settings", "a: one, b: two"), true).exits(0)
 	w.audit().exits(0).finds("ConfigMap settings unchanged", "Deployment web unchanged")
 
-	w.deploy("kubectl", deployment("web", "web:1", 0)+"---\n"+configMap("settings", "a: one"), true).exits(0)
-	for document, field := range map[string]string{probed: `.spec.template.spec.containers[name="app"].readinessProbe`, configMap("settings", ""): ".data.b"} {
-		equal(t, field, w.value(document, field), nil)
-	}
+	w.deploy("kubectl", deployment("web", "web:1", 0)+"---\n"+"{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}", true).exits(0)
+	lacks(t, w.exact(w.get(probed)), "readinessProbe", `"env"`)
+	equal(t, "what Git never had", fmt.Sprint(w.value(configMap("settings", ""), ".data")), "map[own:three]")
 	equal(t, "the replicas", w.value(probed, ".spec.replicas"), any(int64(3)))
 }
 

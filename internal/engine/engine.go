@@ -153,11 +153,11 @@ func examineAsGiven(ctx context.Context, p probe, change *change, e *entry) *obs
 // advise tries the advice, and gives the entry its hazards and remedies.
 func (p probe) advise(ctx context.Context, o *observation, conflicts []*conflict, e *entry) {
 	p.try(ctx, o, conflicts)
-	if len(unexplained(o)) > 0 || o.status.Cause == api.CauseImmutable {
+	stale := staleOwners(o, conflicts)
+	if len(unexplained(o))+len(stale) > 0 || o.status.Cause == api.CauseImmutable {
 		p.tryAsNew(ctx, o)
 	}
 	p.findDisplaced(ctx, o)
-	stale := staleOwners(o, conflicts)
 	released := release(o, conflicts, stale)
 	e.result.Edits = plan(o, conflicts, released)
 	hazards := append(leftBehind(o, stale, released), hazardsOf(o, conflicts)...)

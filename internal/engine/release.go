@@ -53,7 +53,8 @@ func isReleasable(o *observation, c *conflict) bool {
 func release(o *observation, conflicts []*conflict, stale []staleOwner) []remedy {
 	forced := seq.Where(conflicts, func(c *conflict) bool { return isReleasable(o, c) })
 	handover := ownership.Handover{
-		To: ownership.Owner{Manager: o.Unit.FieldManager, APIVersion: o.ref.APIVersion()}, Released: map[ownership.Owner][]fields.Path{},
+		To:       ownership.Owner{Manager: o.Unit.FieldManager, APIVersion: o.ref.APIVersion()},
+		Released: map[ownership.Owner][]fields.Path{}, Cleared: map[ownership.Owner][]fields.Path{},
 	}
 	if o.treatment.ServerSide && isClearable(o) {
 		handover.Unwanted = o.blockers
@@ -73,9 +74,7 @@ func release(o *observation, conflicts []*conflict, stale []staleOwner) []remedy
 	evidence := o.evidence()
 	for _, old := range stale {
 		handover.Released[old.Owner] = append(handover.Released[old.Owner], old.shared...)
-		if !old.holdsPlace {
-			handover.Dropped = append(handover.Dropped, old.Owner)
-		}
+		handover.Cleared[old.Owner] = needless(o, old)
 		evidence.Stale = seq.Set(append(evidence.Stale, old.Manager))
 	}
 	changes := handover.Patch(ownership.EntriesOf(original))

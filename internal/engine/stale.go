@@ -3,6 +3,8 @@ package engine
 import (
 	"slices"
 
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
@@ -14,8 +16,6 @@ import (
 type staleOwner struct {
 	*ownership.Entry
 	shared []fields.Path
-	// holdsPlace is set when it also keeps a value that Git is meant to drop, such as an autoscaler's count.
-	holdsPlace bool
 }
 
 // staleOwners are only an audit's concern. A check says so when a field does leave.
@@ -30,13 +30,39 @@ func staleOwners(o *observation, conflicts []*conflict) []staleOwner {
 		if keepsAField || migrated(o, entry) || !isOld(o, entry) {
 			return staleOwner{}, false
 		}
-		shared := fields.Paths(after.Find(entry.Owner).Fields().Intersection(own.Fields()).Leaves())
-		holdsValue := func(path fields.Path) bool {
-			return !isMap(fields.At(o.outcome, path)) && !isEmpty(o.outcome.Object, path)
-		}
-		old := staleOwner{entry, slices.DeleteFunc(slices.Clone(shared), o.leftToOthers), slices.ContainsFunc(entry.Leaves(), o.leftToOthers)}
-		return old, slices.ContainsFunc(old.shared, holdsValue)
+		// An autoscaler's count may be held on purpose, until it takes over.
+		shared := slices.DeleteFunc(fields.Paths(after.Find(entry.Owner).Fields().Intersection(own.Fields())), o.leftToOthers)
+		return staleOwner{entry, shared}, len(valuesAmong(o, shared)) > 0
 	})
+}
+
+func valuesAmong(o *observation, paths []fields.Path) []fields.Path {
+	return seq.Where(paths, func(path fields.Path) bool {
+		return !isMap(fields.At(o.outcome, path)) && !isEmpty(o.outcome.Object, path)
+	})
+}
+
+// needless are the branches of an old entry that hold only what Git sets, and defaults. Any other value must keep its owner,
+// or it would go with its map once Git has nothing left in that.
+func needless(o *observation, old staleOwner) []fields.Path {
+	stated := applied(o).Fields()
+	kept := fieldpath.NewSet()
+	for _, path := range old.Leaves() {
+		isDefault := o.fresh != nil && o.keeps(o.fresh, path)
+		if o.leftToOthers(path) || (!stated.Has(path) && !isDefault) {
+			for length := range path {
+				kept.Insert(path[:length+1])
+			}
+		}
+	}
+	return fields.Outermost(seq.Pick(old.Leaves(), func(path fields.Path) (fields.Path, bool) {
+		for length := range path {
+			if !kept.Has(path[:length+1]) {
+				return path[:length+1], true
+			}
+		}
+		return nil, false
+	}))
 }
 
 // isOld is true of an owner that does not depend on its entry. An applier that may still run does: by it, that removes its fields.
@@ -45,19 +71,15 @@ func isOld(o *observation, entry *ownership.Entry) bool {
 	reports := slices.ContainsFunc(o.Owners, func(other *ownership.Entry) bool {
 		return other.Manager == entry.Manager && other.Subresource == "status"
 	})
-	switch {
-	case entry.Subresource != "" || reports || manager.Class == ownership.Controller:
-		return false
-	case manager.Class == ownership.Predecessor || entry.Operation == ownership.Update:
-		return true
-	}
-	return isDormant(o, entry)
+	isProgram := entry.Subresource != "" || reports || manager.Class == ownership.Controller
+	return !isProgram && (entry.Operation == ownership.Update || isDormant(o, entry))
 }
 
 // leftBehind gives each the object's one patch of its ownership record, if there is one.
 func leftBehind(o *observation, stale []staleOwner, release []remedy) []hazard {
 	return seq.Map(stale, func(old staleOwner) hazard {
-		evidence := message.Evidence{Manager: old.Manager, Owner: identify(o, old.Owner).Description, Count: len(old.shared), Names: fields.Labels(old.shared)}
+		values := valuesAmong(o, old.shared)
+		evidence := message.Evidence{Manager: old.Manager, Owner: identify(o, old.Owner).Description, Count: len(values), Names: fields.Labels(values)}
 		found := warn(o, api.HazardStaleOwner, nil, message.StaysBehind.With(evidence), release...)
 		found.Manager, found.Owner = evidence.Manager, evidence.Owner
 		return found

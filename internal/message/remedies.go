@@ -93,7 +93,7 @@ var (
 	TakenAsApproved = atDeploy(do("{{capital .Deployer}} takes {{codes .Names}}, as a rule approves."))
 	Release         = beforeMerge(paste("{{if or .Names .Detail}}{{if .Might}}To keep the live value, copy it into Git. To replace it, let{{else}}Let{{end}} the deploy "+
 		"{{with .Names}}take {{codes .}}{{end}}{{if and .Names .Detail}} and {{end}}{{with .Detail}}remove the old {{.}}{{end}}. {{end}}"+
-		"{{with .Stale}}Drop the stale entry of {{codes .}}, so that what leaves Git will leave the cluster. {{end}}"+
+		"{{with .Stale}}End the old claim of {{codes .}} to what Git sets, so that what leaves Git will leave the cluster. {{end}}"+
 		"{{with .Manager}}If {{code .}} still deploys it, change it there too. {{end}}{{with .Value}}{{.}} {{end}}"+
 		"This command only changes Kubernetes' record of who set it, and restarts nothing:", "sh", jsonPatch))
 	MindOtherForces = say("The force flag also takes {{codes .Names}}, so cede or settle the fields there first.")

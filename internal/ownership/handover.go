@@ -19,8 +19,8 @@ type Handover struct {
 	Released map[Owner][]fields.Path
 	// Unwanted become the applier's, whoever held anything in them, so that its next apply removes them.
 	Unwanted []fields.Path
-	// Dropped are the owners whose entries go whole.
-	Dropped []Owner
+	// Cleared are the fields in which each owner gives up all that it has, for nobody to take.
+	Cleared map[Owner][]fields.Path
 }
 
 // EntriesPointer is where a JSON patch finds the entries.
@@ -37,8 +37,9 @@ func (h Handover) Patch(entries Entries) []fields.Operation {
 			ofEntry = additions(record, at+"/fieldsV1", fieldpath.NewSet(h.Unwanted...))
 		} else {
 			var emptied bool
-			ofEntry, emptied = removals(record, at+"/fieldsV1", fieldpath.NewSet(h.Released[entry.Owner]...), fieldpath.NewSet(h.Unwanted...))
-			if (emptied && len(ofEntry) > 0) || slices.Contains(h.Dropped, entry.Owner) {
+			whole := fieldpath.NewSet(slices.Concat(h.Unwanted, h.Cleared[entry.Owner])...)
+			ofEntry, emptied = removals(record, at+"/fieldsV1", fieldpath.NewSet(h.Released[entry.Owner]...), whole)
+			if emptied && len(ofEntry) > 0 {
 				dropped, ofEntry, left = append(dropped, fields.Remove(at)), nil, left-1
 				tests = append(entry.tests(at, entries), tests...)
 			}
