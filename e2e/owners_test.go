@@ -64,6 +64,7 @@ func TestOwnersOfAnObject(t *testing.T) {
 	for arguments, complaint := range map[string]string{
 		"deplyoment/web": `no kind "deplyoment"`, "deploy/wbe": "there is no Deployment", "deploy/a/b": "not one KIND/NAME", "deploy/": "not one KIND/NAME",
 		"all/web": "several kinds", "deploy/web -A": "needs one namespace", "-n $NS-typo": "there is no namespace", "--watch=0s": "a second or more",
+		"leases --watch=1s": "by design",
 	} {
 		w.run(append([]string{"owners"}, strings.Fields(arguments)...)...).exits(2).says(complaint)
 	}
@@ -172,8 +173,7 @@ func TestWatchOutlivesItsConnection(t *testing.T) {
 		}
 		if expired.Load() == 1 {
 			expired.Add(1)
-			response.Header().Set("Content-Type", "application/json")
-			_, _ = io.WriteString(response, `{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Expired","code":410}}`)
+			watchError("Expired", http.StatusGone)(response, request)
 			return
 		}
 		opened.Add(1)
@@ -201,6 +201,34 @@ func TestWatchOutlivesItsConnection(t *testing.T) {
 	equal(t, "the writes", ended.result().Fights[0].Writes, 4)
 }
 
+func TestBlindWatchIsIncomplete(t *testing.T) {
+	for name, answer := range map[string]http.HandlerFunc{
+		"no answer": func(_ http.ResponseWriter, request *http.Request) { <-request.Context().Done() },
+		"an error":  watchError("InternalError", http.StatusInternalServerError),
+		"an end": func(response http.ResponseWriter, _ *http.Request) {
+			response.Header().Set("Content-Type", "application/json")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.through(func(response http.ResponseWriter, request *http.Request, _ int, forward http.Handler) {
+				if request.URL.Query().Get("watch") == "true" {
+					forward = answer
+				}
+				forward.ServeHTTP(response, request)
+			})
+			w.run("owners", "deploy", "--watch=2s").exits(2).says("Incomplete: ", "The watch of `Deployment` was down")
+		})
+	}
+}
+
+func watchError(reason string, code int) http.HandlerFunc {
+	return func(response http.ResponseWriter, _ *http.Request) {
+		response.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprintf(response, `{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","reason":%q,"code":%d}}`, reason, code)
+	}
+}
+
 func TestKubectlPlugin(t *testing.T) {
 	w := newWorld(t)
 	needKubectl(t)
@@ -221,6 +249,6 @@ func TestKubectlPlugin(t *testing.T) {
 	kubectl("owners --help").says("kubectl owners deploy/web")
 
 	w.kubeconfig = w.kubeconfigFor(w.become("viewer", "--for=owners"))
-	w.eventually("the role", func() bool { return kubectl("owners deploy --watch 1s").code == 0 })
+	w.eventually("the role", func() bool { return kubectl("owners deploy --watch 2s").code == 0 })
 	kubectl("owners").exits(0).says("could not be read", "Secret *")
 }

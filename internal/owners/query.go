@@ -137,12 +137,15 @@ func (q Query) Watch(ctx context.Context, period time.Duration, progress func(el
 		return nil, err
 	}
 	refs = slices.DeleteFunc(refs, func(ref kube.Ref) bool { return ref.Group == coordinationv1.GroupName }) // all of it is leader election
+	if len(refs) == 0 {
+		return nil, errors.New("a Lease changes hands by design, so it is not watched; name another kind, or none")
+	}
 	watchers := seq.Map(refs, func(ref kube.Ref) *watcher {
 		return &watcher{Ledger: q.NewLedger(), server: q.Server, ref: ref, selector: q.Selector}
 	})
-	seq.Parallel(watchers, listers, func(_ int, w *watcher) { w.failure.Store(new(w.list(ctx))) })
+	seq.Parallel(watchers, listers, func(_ int, w *watcher) { w.failure = w.list(ctx) })
 	owned := &api.Ownership{Namespace: q.Namespace, Writers: []api.Writer{}}
-	if q.Name != "" && len(refs) == 1 {
+	if q.Name != "" {
 		owned.Kind, owned.Namespace, owned.Name = refs[0].Kind, refs[0].Namespace, q.Name
 	}
 	for _, w := range watchers {
@@ -152,7 +155,7 @@ func (q Query) Watch(ctx context.Context, period time.Duration, progress func(el
 	owned.WatchedSeconds = elapsed.Round(100 * time.Millisecond).Seconds()
 
 	result := q.newResult(owned)
-	if err := account(context.WithoutCancel(ctx), result, refs, seq.Map(watchers, (*watcher).err), message.WatchBroke); err != nil {
+	if err := account(context.WithoutCancel(ctx), result, refs, seq.Map(watchers, func(w *watcher) error { return w.failure }), message.WatchBroke); err != nil {
 		return nil, err
 	}
 	if ctx.Err() != nil {
@@ -168,7 +171,7 @@ func watchFor(ctx context.Context, period time.Duration, watchers []*watcher, pr
 	defer cancel()
 	var running sync.WaitGroup
 	var changes atomic.Int64
-	for _, w := range seq.Where(watchers, func(w *watcher) bool { return !isRefusal(w.err()) }) {
+	for _, w := range seq.Where(watchers, func(w *watcher) bool { return !isRefusal(w.failure) }) {
 		running.Go(func() { w.run(ctx, &changes) })
 	}
 	ended := make(chan struct{})
