@@ -193,8 +193,8 @@ func TestAuditOfArgoCD(t *testing.T) {
 		mark := fmt.Sprintf("  annotations: {argocd.argoproj.io/tracking-id: '%[1]s:apps/Deployment:$NS/%[1]s'}\nspec:", name)
 		return strings.Replace(deployment(name, "web:1", 2), "spec:", mark, 1)
 	}
-	w.clientSide("argocd-controller", tracked("ignoring"), tracked("plain"), tracked("moved"))
-	w.force("argocd-controller", tracked("moved"))
+	w.clientSide("argocd-controller", tracked("ignoring"), tracked("plain"))
+	w.apply("argocd-controller", tracked("moved"))
 	w.apply("platform", hpa("ignoring", 2), hpa("plain", 2), "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: ignoring}, spec: {"+
 		"source: {helm: {values: 'token: inline-passw0rd'}}, ignoreDifferences: [{group: apps, kind: Deployment, jsonPointers: [/spec/replicas]}], syncPolicy: {syncOptions: [RespectIgnoreDifferences=true]}}}")
 	w.scale("kube-controller-manager", "ignoring", 5)
@@ -257,6 +257,7 @@ func TestAuditSaysWhatItCannotSee(t *testing.T) {
 	w.apply("kustomize-controller", configMap("by-flux", "a: one"))
 	w.audit().exits(0).finds("Deployment web unchanged").says(`"noRecord": 2`, `"serverSide": 1`)
 	w.audit("--field-manager=ops").exits(0).says(`"noRecord": 1`, `"serverSide": 2`)
+	w.run("audit").says("1 server-side object, whose next deploy only `check` can tell")
 	w.run("audit", "--state", w.dump("dump.yaml", web)).exits(0).says("is ready to switch; left out: whatever the state file lacks")
 	w.run("audit", "--state=dump.yaml", "-n", "typo").exits(2).says("has nothing of the namespace")
 	w.run("snapshot", "--for=audit", "-o", "one.json").exits(0)
@@ -291,8 +292,11 @@ func TestAuditKeepsOneIssue(t *testing.T) {
 	w.paste(w.audit().commandsOf(preflight.WhenBeforeMerge))
 	w.deploy("kubectl", web, true).exits(0)
 	contains(t, night(0, "closed"), "1 of 1 object", "| 0 | 1 | 0 | 0 | 0 | 0 |", "| 1 | 0 | 0 | 1 | 0 | 0 |")
-	w.clientSide("kubectl-client-side-apply", configMap("late", "a: one"))
-	contains(t, night(0, "open"), "1 of 2 objects")
+	w.deploy("kubectl", deployment("web", "web:2", 2), false).exits(0)
+	fallen := night(0, "open")
+	contains(t, fallen, "0 of 1 object")
+	w.delete(web)
+	equal(t, "the issue after a night with nothing to audit", night(0, "open"), fallen)
 }
 
 func TestAuditAfterAFailedUpgrade(t *testing.T) {
@@ -353,4 +357,12 @@ func testAuditOfHelmRelease(w *world) {
 	}
 	deploy("2", "enabled")
 	equal(w.T, "the readiness", target.audit().exits(0).readiness(), target.namespace+" moved")
+}
+
+func TestAuditOfAnExportFromAnotherRelease(t *testing.T) {
+	w := newWorld(t)
+	w.clientSide("kubectl-client-side-apply", "{apiVersion: v1, kind: ConfigMap, data: {a: one}, metadata: {name: copy, "+
+		"annotations: {meta.helm.sh/release-name: web, meta.helm.sh/release-namespace: staging}}}")
+	w.patch("kubectl-patch", configMap("copy", "a: two"))
+	w.audit().exits(1).finds("ConfigMap copy conflict", "- .data.a kubectl-patch blocks force proven")
 }

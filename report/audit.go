@@ -63,11 +63,12 @@ func auditHeadline(result *api.Result) string {
 	return cmp.Or(word, "Incomplete") + ": " + strings.Join(clauses, "; ")
 }
 
-func withNoRecord(result *api.Result) (objects int) {
+// withNoRecord counts the objects that were not audited, by whether they have moved.
+func withNoRecord(result *api.Result) (unmoved, moved int) {
 	for _, namespace := range cmp.Or(result.Audit, &api.Audit{}).Namespaces {
-		objects += namespace.NoRecord
+		unmoved, moved = unmoved+namespace.NoRecord, moved+namespace.MovedWithNoRecord
 	}
-	return objects
+	return unmoved, moved
 }
 
 // auditsNothing is true of an audit that found no object to speak for.

@@ -30,7 +30,8 @@ func (w markdownWriter) auditSections() []section {
 	if note := commandNotes(w.result); note != "" {
 		plans.foot = "<sub>" + note + "</sub>\n\n"
 	}
-	unrecorded := folded("counts of objects with no record", plain.Count(withNoRecord(w.result), "object")+" with no record", 3)
+	unmoved, _ := withNoRecord(w.result)
+	unrecorded := folded("counts of objects with no record", plain.Count(unmoved, "object")+" with no record", 3)
 	unrecorded.head += md.Prose(noRecordGloss) + "\n\n"
 	for _, line := range noRecordLines(audit) {
 		unrecorded.add("- %s\n", md.Prose(line))

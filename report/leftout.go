@@ -32,7 +32,9 @@ func leftOutClause(result *api.Result) string {
 	parts.add(byCause[api.OmittedOtherCluster], "deploy to another cluster", "deploys to other clusters")
 	parts.add(byCause[api.OmittedNotSelected], "unit that was not selected", "units that were not selected")
 	parts.add(byCause[api.OmittedInventory], "unit's deletions, which are not known", "units' deletions, which are not known")
-	parts.add(withNoRecord(result), "object with no record", "objects with no record")
+	unmoved, moved := withNoRecord(result)
+	parts.add(unmoved, "object with no record", "objects with no record")
+	parts.add(moved, "server-side object, whose next deploy only `check` can tell", "server-side objects, whose next deploy only `check` can tell")
 	parts.add(byCause[api.OmittedKind], "kind or API that could not be read", "kinds or APIs that could not be read")
 	parts.add(byCause[api.OmittedOtherNamespace], "release of another namespace", "releases of other namespaces")
 	if byCause[api.OmittedPartialState] > 0 {

@@ -165,7 +165,7 @@ func (i *Inventory) addApplied(ctx context.Context, sightings []sighting) {
 			i.countRecorded(seen.home(), seen.tool.Describe().Name, hasMoved, 1)
 		case seen.isByproduct || seen.key.GroupKind == kube.Namespace:
 		case len(seen.appliers) > 0:
-			i.countRecorded(seen.home(), "", true, 1)
+			i.count(seen.home(), func(tally *state.Tally) { tally.ServerSide++; tally.MovedWithNoRecord++ })
 		default:
 			i.count(seen.home(), func(tally *state.Tally) { tally.NoRecord[seen.key.Kind]++ })
 		}

@@ -59,7 +59,8 @@ func (i *Inventory) addReleases(ctx context.Context, sightings []sighting) []sig
 		i.Notes = append(i.Notes, message.RecordMissing.Say(message.Evidence{Names: missing}))
 	}
 	return slices.DeleteFunc(sightings, func(seen sighting) bool {
-		return members[seen.key] || (seen.release.Name != "" && !i.covers(seen.release.Namespace))
+		// An export that kubectl applied here still has the marks of where it came from.
+		return members[seen.key] || (seen.release.Name != "" && !i.covers(seen.release.Namespace) && seen.manifest == nil)
 	})
 }
 

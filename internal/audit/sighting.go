@@ -42,7 +42,8 @@ func (i *Inventory) sight(live *unstructured.Unstructured) sighting {
 		class := i.settings.Managers.Identify(owner.Owner).Class
 		byControllers = byControllers && class == ownership.Controller
 		// Under any other name, an apply may as well be a hot-fix.
-		if owner.Operation == ownership.Apply && owner.Subresource == "" && (class == ownership.Deployer || owner.Manager == i.settings.FieldManager) {
+		isDeploy := owner.Operation == ownership.Apply && owner.Subresource == "" && (class == ownership.Deployer || owner.Manager == i.settings.FieldManager)
+		if isDeploy && !hasFallenBack(owner, owners) {
 			seen.appliers = append(seen.appliers, owner.Manager)
 		}
 	}
@@ -54,6 +55,13 @@ func (i *Inventory) sight(live *unstructured.Unstructured) sighting {
 		}
 	}
 	return seen
+}
+
+// hasFallenBack is true of an apply after which the object was applied client-side again.
+func hasFallenBack(applied *ownership.Entry, owners ownership.Entries) bool {
+	return slices.ContainsFunc(owners, func(other *ownership.Entry) bool {
+		return other.Operation == ownership.Update && other.Time >= applied.Time && other.Fields().Has(kube.LastAppliedPath)
+	})
 }
 
 var (

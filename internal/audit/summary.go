@@ -70,7 +70,7 @@ func switches(tally state.Tally) []api.PlanStep {
 
 // assess goes by the findings, so that no choice of gate can make a namespace look ready.
 func assess(name string, tally state.Tally, objects []api.ObjectResult, isBlind bool) api.AuditedNamespace {
-	assessed := api.AuditedNamespace{Name: name, ServerSide: tally.ServerSide, InTheWay: len(seq.Where(objects, isInTheWay))}
+	assessed := api.AuditedNamespace{Name: name, ServerSide: tally.ServerSide, MovedWithNoRecord: tally.MovedWithNoRecord, InTheWay: len(seq.Where(objects, isInTheWay))}
 	for _, count := range tally.ClientSide {
 		assessed.ClientSide += count
 	}

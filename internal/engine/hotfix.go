@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
@@ -12,7 +13,7 @@ import (
 // isHotFix reports whether an owner that would pass for a predecessor has applied on top of the last deploy.
 func isHotFix(o *observation, owner ownership.Owner) bool {
 	entry := o.Owners.Find(owner)
-	applied := owner.Operation == ownership.Apply || entry.Fields().Has(lastAppliedPath)
+	applied := owner.Operation == ownership.Apply || entry.Fields().Has(kube.LastAppliedPath)
 	return owner.Manager != o.Unit.FieldManager && owner.Subresource == "" && applied && o.Owners.WroteSince(entry, o.Unit.FieldManager)
 }
 
@@ -24,7 +25,7 @@ func isTakenOver(o *observation, c *conflict) bool {
 
 // isEarlierSelf needs more than the name, since a person's command may write under the deployer's.
 func isEarlierSelf(o *observation, c *conflict) bool {
-	deployed := c.manager.Class != ownership.Person || o.Owners.Find(c.owner).Fields().Has(lastAppliedPath)
+	deployed := c.manager.Class != ownership.Person || o.Owners.Find(c.owner).Fields().Has(kube.LastAppliedPath)
 	return deployed && ownership.IsEarlierSelf(o.Unit.FieldManager, c.owner)
 }
 

@@ -52,11 +52,9 @@ func lostIfOmitted(o *observation, path fields.Path) bool {
 	return len(o.Owners.Owning(path)) > 0 && len(o.others.Owning(path)) == 0
 }
 
-var lastAppliedPath = fields.Named("metadata", "annotations", kube.LastApplied)
-
 // migrated reports whether the deployer, after its first server-side apply, folds the owner into its own entry.
 func migrated(o *observation, owner *ownership.Entry) bool {
-	return o.treatment.Migrates && owner.Operation == ownership.Update && owner.Subresource == "" && owner.Fields().Has(lastAppliedPath)
+	return o.treatment.Migrates && owner.Operation == ownership.Update && owner.Subresource == "" && owner.Fields().Has(kube.LastAppliedPath)
 }
 
 // pruned lists what that migration deletes. It is a second apply, which no dry run shows.
@@ -66,7 +64,7 @@ func pruned(o *observation) []fields.Path {
 	paths := seq.Pick(owned, func(path fields.Path) (fields.Path, bool) {
 		return fields.ItemOr(o.body, path), !isEmpty(previous, path) && !fields.Has(o.body, path) && lostIfOmitted(o, path)
 	})
-	return slices.DeleteFunc(fields.Outermost(paths), lastAppliedPath.Equals)
+	return slices.DeleteFunc(fields.Outermost(paths), kube.LastAppliedPath.Equals)
 }
 
 // removesUnseen reports whether the deploy may delete fields in a way that the dry run cannot show.

@@ -78,7 +78,8 @@ func (c *Client) PostProgress(ctx context.Context, issues Issues, key string, re
 	mark, today := marker("audit", key), milestone{now.UTC().Format(time.DateOnly), standingOf(result.Audit)}
 	issue := issues.find(mark)
 	brokeDown := slices.ContainsFunc(result.Objects, func(object api.ObjectResult) bool { return object.Cause.IsFault() })
-	if brokeDown || (issue == nil && today.isDone()) {
+	foundNothing := today.standing == standing{} // as on the wrong cluster
+	if brokeDown || foundNothing || (issue == nil && today.isDone()) {
 		return issue.GetHTMLURL(), nil
 	}
 	history := withMilestone(carried[[]milestone](issues, mark), today)

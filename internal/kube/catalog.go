@@ -72,6 +72,9 @@ const (
 	RestartedAt = "kubectl.kubernetes.io/restartedAt"
 )
 
+// LastAppliedPath is where an object has that annotation.
+var LastAppliedPath = fields.Named("metadata", "annotations", LastApplied)
+
 // Resource is one kind at one version, as a server offers it.
 type Resource struct {
 	Group      string `json:"group,omitempty"`

@@ -149,7 +149,7 @@ func touched(before, after holding) []fields.Path {
 func isRoutine(object *unstructured.Unstructured, path fields.Path) bool {
 	text, _ := fields.At(object, path).(string)
 	isLock := strings.Contains(text, `"holderIdentity"`) || strings.HasSuffix(fields.Name(path, -1), "kubernetes.io/leader")
-	return fields.Name(path, 0) == "status" || path.Equals(lastApplied) || isLock
+	return fields.Name(path, 0) == "status" || path.Equals(kube.LastAppliedPath) || isLock
 }
 
 // remover is whoever left a field without an owner. The server records that only if the same write set something else.

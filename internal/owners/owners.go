@@ -46,12 +46,10 @@ func (v View) writer(owner ownership.Owner, wrote string) api.Writer {
 	return writer
 }
 
-var lastApplied = fields.Named("metadata", "annotations", kube.LastApplied)
-
 // mayShow is the one way for a value into a result. No Secret is read to know its copies by, so names and places decide.
 func (v View) mayShow(object *unstructured.Unstructured, path fields.Path, value any) bool {
 	switch {
-	case path.Equals(lastApplied), withhold.NamesCredential(object, path):
+	case path.Equals(kube.LastAppliedPath), withhold.NamesCredential(object, path):
 		return false
 	case kube.KeyOf(object).GroupKind == kube.Secret || state.IsReleaseRecord(object):
 		return withhold.IsPublicInSecret(path)

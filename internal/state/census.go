@@ -32,6 +32,8 @@ type Tally struct {
 	ClientSide map[string]int `json:"clientSide,omitempty"`
 	ServerSide int            `json:"serverSide,omitempty"`
 	NoRecord   map[string]int `json:"noRecord,omitempty"`
+	// MovedWithNoRecord is a part of ServerSide.
+	MovedWithNoRecord int `json:"movedWithNoRecord,omitempty"`
 }
 
 // LastApplied is the manifest in an object's annotation. It is nil without one, and for one that was copied from another object.

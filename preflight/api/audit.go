@@ -18,7 +18,7 @@ const (
 	// ReadinessUnknown means that not everything could be checked.
 	ReadinessUnknown Readiness = "unknown"
 	ReadinessReady   Readiness = "ready"
-	// ReadinessMoved means that all that is deployed there is applied server-side, and nothing is in the way of the next deploy.
+	// ReadinessMoved means that all that is deployed there in a known way is applied server-side, and nothing was found in the way.
 	ReadinessMoved Readiness = "moved"
 	// ReadinessNoRecord means that nothing there has a record to audit from.
 	ReadinessNoRecord Readiness = "no-record"
@@ -32,7 +32,9 @@ type AuditedNamespace struct {
 	ClientSide int `json:"clientSide"`
 	ServerSide int `json:"serverSide"`
 	InTheWay   int `json:"inTheWay"`
-	// NoRecord counts the objects that have no record to audit from, and NoRecordByKind does so for each kind.
+	// MovedWithNoRecord is the part of ServerSide whose next deploy could not be checked.
+	MovedWithNoRecord int `json:"movedWithNoRecord,omitempty"`
+	// NoRecord counts the other objects that have no record to audit from, and NoRecordByKind does so for each kind.
 	NoRecord       int            `json:"noRecord"`
 	NoRecordByKind map[string]int `json:"noRecordByKind,omitempty"`
 }

@@ -34,7 +34,7 @@ func Installer(managers []string) deployer.Deployer {
 // Applier is the tool whose manifest an object's last-applied annotation holds, and that tool's own object for the unit, if it has such.
 // It is nil where a person has applied over the work of a tool that keeps the object in line with a source of its own.
 func Applier(live *unstructured.Unstructured, owners ownership.Entries) (tool deployer.Deployer, declaration kube.Key) {
-	byArgoCD := slices.ContainsFunc(owners.Owning(fields.Named("metadata", "annotations", kube.LastApplied)), func(owner *ownership.Entry) bool {
+	byArgoCD := slices.ContainsFunc(owners.Owning(kube.LastAppliedPath), func(owner *ownership.Entry) bool {
 		return ownership.SameTool(argocd.Application.Manager, owner.Owner)
 	})
 	if byArgoCD {
