@@ -53,6 +53,8 @@ func migrants() []migrant {
 		// The server stores 1, which kubectl's waiver takes for another value.
 		{name: "normalised", manifest: web + "          resources: {requests: {cpu: 1000m}}\n", kubectl: afterPlan},
 		{name: "wrapped", manifest: secret("login", `data: {password: "Zmlyc3QtcGFzc3cwcmQ=\n"}`), kubectl: afterPlan},
+		{name: "copied", manifest: secret("login", "data: {password: Zmlyc3QtcGFzc3cwcmQ=}") + "---\n" + configMap("database", "url: 'pg://u:first-passw0rd@one'"), helm: afterPlan, kubectl: afterPlan,
+			since: func(w *world) { w.patch("kubectl-patch", configMap("database", "url: 'pg://u:first-passw0rd@two'")) }},
 		{name: "repeated", manifest: withEnv("{name: A, value: a}, {name: A, value: b}"), edited: withEnv("{name: A, value: b}"), helm: afterPlan, kubectl: afterPlan},
 		// The schema's refusal hides the hot-fix.
 		{name: "misfits", manifest: withEnv("{name: A, value: a}, {name: A, value: b}, {name: A, value: c}") + "          colour: red\n          flavour: mild\n",
@@ -75,7 +77,7 @@ func (o outcome) readiness() string {
 func (w *world) audit(arguments ...string) outcome {
 	w.Helper()
 	ran := w.run(append([]string{"audit", "--format", "json"}, arguments...)...)
-	lacks(w.T, ran.stdout+ran.stderr, "passw0rd", "Zmlyc3Qt")
+	lacks(w.T, ran.stdout+ran.stderr, "passw0rd", "Zmlyc3Qt", "withheld-value")
 	return ran
 }
 

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
@@ -120,6 +118,7 @@ func (i *Inventory) adopt(saved *state.Census) {
 		i.LeftOut = append(i.LeftOut, gap)
 		return
 	}
+	i.settings.Guard.LearnSecrets(withhold.StandIn) // no report or command may take one for the real value
 	i.Tallies = maps.Clone(saved.Tallies)
 	if i.Tallies == nil {
 		i.Tallies = map[string]state.Tally{}
@@ -199,11 +198,7 @@ func (i *Inventory) newUnit(deployerName, home string, manifests []*unstructured
 	u.Deployer, u.FieldManager, u.Target, u.Namespace = deployerName, "", home, home
 	u.Apply.ServerSide = api.ApplyServerSide
 	u.Objects = seq.Map(manifests, func(manifest *unstructured.Unstructured) api.Object {
-		object := api.Object{Manifest: manifest, Source: from}
-		if i.connection.Saved() != nil && strings.Contains(fields.JSON(manifest.Object), fields.JSON(withhold.Redacted)) {
-			object.Inexact = message.RecordRedacted.String()
-		}
-		return object
+		return api.Object{Manifest: manifest, Source: from}
 	})
 	return u
 }

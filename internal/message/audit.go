@@ -16,7 +16,6 @@ var (
 	RecordNotUnderstood = unchecked(api.CauseNotInState, "Helm's record of this release could not be read or decoded. See whether {{code (print `helm get manifest ` (shell .Name) ` -n ` (shell .Namespace))}} prints it.")
 	RecordNotInState    = unchecked(api.CauseNotInState, "The state has objects of this release, and not its record. Save it with `ssa-preflight snapshot --for audit`.")
 	RecordMissing       = say("No record was found of {{codes .Names}}, though objects bear Helm's marks. They may be left from an uninstall, or Helm keeps the records in a database.")
-	RecordRedacted      = say("The snapshot withholds a value in it that comes from a Secret, so a conflict on that field is missed.")
 	LastUpgradeFailed   = say("The last upgrade of {{code .Name}} failed. Its revision {{.Count}} was audited all the same, as the one that Git most likely has.")
 	ApplicationUnread   = say("The Application was not found or may not be read, so its ignore rules and sync options are not taken into account.")
 	GroupUnavailable    = omitted(api.OmittedKind, "The server behind this API does not answer, so its objects are not covered. See `kubectl get apiservices`.")

@@ -57,13 +57,15 @@ func setLastApplied(object, manifest *unstructured.Unstructured) {
 	_ = unstructured.SetNestedField(object.Object, fields.JSON(manifest.Object), "metadata", "annotations", kube.LastApplied) // it had that annotation
 }
 
-// ScrubRecords is ScrubSettings for an audit, whose last-applied annotations must stay manifests.
+// ScrubRecords is ScrubSettings for an audit, whose last-applied annotations must stay manifests, and whose records must still differ where they did.
 func (s *State) ScrubRecords(guard *withhold.Guard) {
-	applied := seq.Map(s.Objects, LastApplied)
-	s.ScrubSettings(guard)
-	for _, manifest := range slices.Concat(applied, seq.Flat(s.Releases, func(release Release) []*unstructured.Unstructured { return release.Audited })) {
-		if manifest != nil {
-			scrubSettings(manifest, guard)
+	applied, numbering := seq.Map(s.Objects, LastApplied), withhold.Numbering()
+	recorded := seq.Flat(s.Releases, func(release Release) []*unstructured.Unstructured {
+		return slices.Concat(release.Manifests, release.Audited)
+	})
+	for _, stored := range slices.Concat(s.Objects, applied, seq.Unique(recorded, func(each *unstructured.Unstructured) *unstructured.Unstructured { return each })) {
+		if stored != nil && kube.KeyOf(stored).GroupKind != kube.Secret {
+			withhold.ScrubWith(numbering, stored, guard, settings...)
 		}
 	}
 	for index, manifest := range applied {

@@ -40,15 +40,13 @@ func (s *State) Redact(rendered []api.Object, namespace string, guard *withhold.
 func (s *State) ScrubSettings(guard *withhold.Guard) {
 	recorded := seq.Flat(s.Releases, func(release Release) []*unstructured.Unstructured { return release.Manifests })
 	for _, stored := range slices.Concat(s.Objects, recorded) {
-		scrubSettings(stored, guard)
+		if kube.KeyOf(stored).GroupKind != kube.Secret {
+			withhold.Scrub(stored, guard, settings...)
+		}
 	}
 }
 
-func scrubSettings(stored *unstructured.Unstructured, guard *withhold.Guard) {
-	if kube.KeyOf(stored).GroupKind != kube.Secret {
-		withhold.Scrub(stored, guard, "data", "value", "args", "command", "annotations")
-	}
-}
+var settings = []string{"data", "value", "args", "command", "annotations"}
 
 // Withdraw takes an object out so that a check finds it unknown, and not absent. If even its name is secret, that goes for all of its kind that are absent there.
 func (s *State) Withdraw(key kube.Key, nameIsSecret bool) {

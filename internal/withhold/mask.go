@@ -1,6 +1,7 @@
 package withhold
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -89,6 +90,23 @@ func Redact(stored, manifest, masked *unstructured.Unstructured) {
 // Scrub replaces each text of a stored object in which the guard recognises a Secret's value, except what identifies the object.
 // Given keys, it looks only at what lies below one of those.
 func Scrub(stored *unstructured.Unstructured, guard *Guard, below ...string) {
+	ScrubWith(func(string) string { return Redacted }, stored, guard, below...)
+}
+
+// StandIn starts the texts that Numbering gives.
+const StandIn = "withheld-value-"
+
+// Numbering gives one stand-in for each different text, so that texts still compare as they did.
+func Numbering() func(text string) string {
+	numbers := map[string]int{}
+	return func(text string) string {
+		numbers[text] = cmp.Or(numbers[text], len(numbers)+1)
+		return StandIn + strconv.Itoa(numbers[text])
+	}
+}
+
+// ScrubWith is Scrub with other replacements.
+func ScrubWith(replace func(text string) string, stored *unstructured.Unstructured, guard *Guard, below ...string) {
 	var scrub func(node any, key string, isOpen bool) any
 	scrub = func(node any, key string, isOpen bool) any {
 		isOpen = isOpen || slices.Contains(below, key)
@@ -103,7 +121,7 @@ func Scrub(stored *unstructured.Unstructured, guard *Guard, below ...string) {
 			}
 		case string:
 			if isOpen && guard.Holds(node) {
-				return Redacted
+				return replace(node)
 			}
 		}
 		return node
