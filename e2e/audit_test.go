@@ -361,6 +361,14 @@ func testAuditOfHelmRelease(w *world) {
 	equal(w.T, "the readiness", target.audit().exits(0).readiness(), target.namespace+" moved")
 }
 
+func TestAuditHidesWhatIsCalledAPassword(t *testing.T) {
+	w := newWorld(t)
+	web := deployment("web", "web:1", 2) + "          env: [{name: DB_PASSWORD, value: %s-passw0rd}]\n"
+	w.clientSide("kubectl-client-side-apply", fmt.Sprintf(web, "first"))
+	w.patch("kubectl-set", fmt.Sprintf(web, "second"))
+	w.audit().exits(1).says(`"valueState": "redacted"`).commandsOf(preflight.WhenBeforeMerge)
+}
+
 func TestAuditOfAnExportFromAnotherRelease(t *testing.T) {
 	w := newWorld(t)
 	w.clientSide("kubectl-client-side-apply", "{apiVersion: v1, kind: ConfigMap, data: {a: one}, metadata: {name: copy, "+

@@ -83,6 +83,8 @@ func TestOwnersHidesSecrets(t *testing.T) {
 	for _, format := range []string{"text", "markdown", "json"} {
 		lacks(t, w.run("owners", "secret/login", "--format", format).exits(0).says("other", "operator").stdout, "passw0rd", "Zmlyc3Qt", "c2Vjb25k", "0ddba11")
 	}
+	w.apply("kapp", `{apiVersion: v1, kind: ConfigMap, metadata: {name: copy, annotations: {kapp.k14s.io/original: '{"data":{"a":"first-passw0rd"}}'}}}`)
+	lacks(t, w.run("owners", "cm/copy", "--format=json").exits(0).stdout, "passw0rd")
 	contains(t, w.run("owners", "secret/login").besides("other: (hidden)"), "operator")
 }
 

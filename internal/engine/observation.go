@@ -75,7 +75,7 @@ func newObservation(change *change, e *entry, live *unstructured.Unstructured) *
 	}
 	secret := key.GroupKind == kube.Secret
 	o.redactor = redactor{secret: secret, onlySafe: u.SafeValues, placeholders: secret && live != nil && change.copy.SecretsRedacted, guard: u.Guard}
-	o.redactor.manifest, o.redactor.masked = e.Manifest, e.Masked
+	o.redactor.manifest, o.redactor.masked, o.redactor.goesByName = e.Manifest, e.Masked, u.Audit
 	if u.ReadsSecret {
 		o.redactor.deployed = seq.Where(o.Owners, func(owner *ownership.Entry) bool { return owner.Manager == u.FieldManager })
 	}

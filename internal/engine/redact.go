@@ -24,6 +24,8 @@ type redactor struct {
 	// placeholders is set when the live object is a Secret whose values were replaced in a copy.
 	secret, placeholders, onlySafe bool
 	guard                          *withhold.Guard
+	// goesByName is set in an audit, whose manifests have every team's deploy-time values, and not only what Git shows.
+	goesByName bool
 	// masked is nil unless a Secret's values went into the manifest.
 	manifest, masked *unstructured.Unstructured
 	// deployed is what a deployer that reads a Secret last wrote. Any of it may be from there, though the manifest's no longer is.
@@ -92,6 +94,9 @@ func (r redactor) values(path fields.Path, live, proposed any) api.Values {
 }
 
 func (r redactor) mayShow(path fields.Path, value any) bool {
+	if r.goesByName && withhold.NamesCredential(r.manifest, path, value) {
+		return false
+	}
 	return !r.isSecretValue(path) && !r.comesFromSecret(path) && !r.guard.Holds(value) && (!r.onlySafe || withhold.IsSafe(path, value))
 }
 

@@ -49,7 +49,7 @@ func (v View) writer(owner ownership.Owner, wrote string) api.Writer {
 // mayShow is the one way for a value into a result. No Secret is read to know its copies by, so names and places decide.
 func (v View) mayShow(object *unstructured.Unstructured, path fields.Path, value any) bool {
 	switch {
-	case path.Equals(kube.LastAppliedPath), withhold.NamesCredential(object, path):
+	case withhold.CopiesManifest(path, value), withhold.NamesCredential(object, path, value):
 		return false
 	case kube.KeyOf(object).GroupKind == kube.Secret || state.IsReleaseRecord(object):
 		return withhold.IsPublicInSecret(path)

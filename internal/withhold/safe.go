@@ -3,6 +3,7 @@ package withhold
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -40,7 +41,7 @@ func IsPublicInSecret(path fields.Path) bool {
 }
 
 // NamesCredential is true of a text, or of a map or a list that holds one, under a key or in a variable that is called like a password.
-func NamesCredential(object *unstructured.Unstructured, path fields.Path) (names bool) {
+func NamesCredential(object *unstructured.Unstructured, path fields.Path, value any) (names bool) {
 	var visit func(node any, key string)
 	visit = func(node any, key string) {
 		switch node := node.(type) {
@@ -56,8 +57,8 @@ func NamesCredential(object *unstructured.Unstructured, path fields.Path) (names
 			}
 		}
 	}
-	parent, _ := fields.Get(object.Object, path[:len(path)-1])
-	visit(fields.At(object, path), keyIn(parent, fields.Name(path, -1)))
+	parent, _ := fields.Get(object.Object, path[:max(len(path)-1, 0)])
+	visit(value, keyIn(parent, fields.Name(path, -1)))
 	return names
 }
 
@@ -67,4 +68,12 @@ func keyIn(parent any, key string) string {
 		return fields.Or(parent, key, "name")
 	}
 	return key
+}
+
+var copyKey = regexp.MustCompile(`(?i)applied|original|last-handled`)
+
+// CopiesManifest is true of an annotation in which a tool may keep a whole manifest, as JSON or packed.
+func CopiesManifest(path fields.Path, value any) bool {
+	text, _ := value.(string)
+	return fields.Name(path, -2) == "annotations" && (strings.HasPrefix(text, "{") || copyKey.MatchString(fields.Name(path, -1)))
 }
