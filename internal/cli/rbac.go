@@ -80,7 +80,10 @@ func (a *app) rbac(ctx context.Context, f *flags, paths []string, own *rbacFlags
 	return a.deliver(f.output, rbac.Manifests(request))
 }
 
-func (a *app) rightsToSweep(ctx context.Context, f *flags, paths []string, _ *rbacFlags) (rbac.Request, error) {
+func (a *app) rightsToSweep(ctx context.Context, f *flags, paths []string, own *rbacFlags) (rbac.Request, error) {
+	if own.broad {
+		return rbac.Request{}, errors.New("--broad is for checks, and these roles cover every kind already; leave it out, and pass --cluster mirror for one that only reads")
+	}
 	j, _, err := a.auditJob(f, paths)
 	if err != nil {
 		return rbac.Request{}, err
