@@ -34,6 +34,8 @@ type watcher struct {
 	// lapsed is set once changes were lost, and failure while the collection is not watched.
 	lapsed  bool
 	failure error
+	// worked is set when the last stream did, so that the next is trusted as soon as it opens.
+	worked bool
 }
 
 // list takes the objects as they are now.
@@ -76,10 +78,13 @@ func (w *watcher) follow(ctx context.Context, changes *atomic.Int64) error {
 		return err
 	}
 	defer stream.Stop()
+	if w.worked {
+		w.failure, w.worked = nil, false
+	}
 	for lasted := time.After(reopenDelay); ; {
 		select {
 		case <-lasted:
-			w.failure = nil
+			w.failure, w.worked = nil, true
 		case event, isOpen := <-stream.ResultChan():
 			object, isObject := event.Object.(*unstructured.Unstructured)
 			switch {
@@ -94,7 +99,7 @@ func (w *watcher) follow(ctx context.Context, changes *atomic.Int64) error {
 				w.Record(object)
 				changes.Add(1)
 			}
-			w.version, w.failure = object.GetResourceVersion(), nil
+			w.version, w.failure, w.worked = object.GetResourceVersion(), nil, true
 		}
 	}
 }
