@@ -364,7 +364,8 @@ func testAuditOfHelmRelease(w *world) {
 func TestAuditHidesWhatIsCalledAPassword(t *testing.T) {
 	w := newWorld(t)
 	web := deployment("web", "web:1", 2) + "          env: [{name: DB_PASSWORD, value: %s-passw0rd}]\n"
-	w.clientSide("kubectl-client-side-apply", fmt.Sprintf(web, "first"))
+	// A Secret that names the cluster must not cost the plan its commands.
+	w.clientSide("kubectl-client-side-apply", fmt.Sprintf(web, "first"), secret("cluster", "stringData: {name: ssa-preflight-sandbox}"))
 	w.patch("kubectl-set", fmt.Sprintf(web, "second"))
 	w.audit().exits(1).says(`"valueState": "redacted"`).commandsOf(preflight.WhenBeforeMerge)
 }

@@ -43,7 +43,7 @@ func TestHandover(t *testing.T) {
 		each.To.Manager = "us"
 		patch := each.Patch(EntriesOf(&unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"managedFields": entries}}}))
 		got := seq.Pick(patch, func(o fields.Operation) (string, bool) {
-			return o.Op + " " + strings.TrimPrefix(o.Path, entriesPointer), o.Op != "test"
+			return o.Op + " " + strings.TrimPrefix(o.Path, EntriesPointer), o.Op != "test"
 		})
 		if strings.Join(got, ", ") != each.want || patch[0].Op != "test" {
 			t.Errorf("%s gives %s", name, fields.JSON(patch))

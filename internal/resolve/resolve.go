@@ -108,7 +108,7 @@ func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit
 
 func teachGuard(u *unit.Unit) {
 	u.Guard.LearnValues(u.Variables)
-	u.Guard.LearnNames(u.Name, u.Namespace, u.Release.Name, u.FieldManager)
+	u.Guard.LearnNames(u.Name, u.Namespace, u.Release.Name, u.FieldManager, u.Context)
 	u.Guard.LearnNames(u.Release.Arguments...)
 	for _, object := range slices.Concat(u.Objects, u.Related) {
 		u.Guard.LearnObject(object.Manifest)
