@@ -62,7 +62,7 @@ func TestOwnersOfAnObject(t *testing.T) {
 	w.run("owners", "horizontalpodautoscalers.v1.autoscaling/web").exits(0).says("apiVersion: autoscaling/v1")
 	w.run("owners", "ns/$NS").exits(0).says("`Namespace " + w.namespace)
 	for arguments, complaint := range map[string]string{
-		"deplyoment/web": `no kind "deplyoment"`, "deploy/wbe": "there is no Deployment", "deploy/a/b": "not one KIND/NAME", "deploy/": "not one KIND/NAME",
+		"gizmo/web": `no kind "gizmo"`, "deploy/wbe": "there is no Deployment", "deploy/a/b": "not one KIND/NAME", "deploy/": "not one KIND/NAME",
 		"all/web": "several kinds", "deploy/web -A": "needs one namespace", "-n $NS-typo": "there is no namespace", "--watch=0s": "a second or more",
 		"leases --watch=1s": "by design",
 	} {
