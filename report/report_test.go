@@ -27,7 +27,7 @@ func load(t *testing.T, name string) *api.Result {
 
 // The JSON files are real results, so they also show that a stored report opens whole. UPDATE_DOCS=1 rewrites the others.
 func TestGoldenReports(t *testing.T) {
-	for _, name := range []string{"check", "drift"} {
+	for _, name := range []string{"check", "drift", "audit", "owners", "fights"} {
 		result := load(t, name)
 		for extension, write := range map[string]func(io.Writer) error{
 			".json": func(output io.Writer) error { return JSON(output, result) },
@@ -66,6 +66,21 @@ func TestMarkdownDropsWholeBlocks(t *testing.T) {
 			t.Errorf("at %d it drops blocks without a word:\n%s", limit, text)
 		case limit > 3000 && !strings.Contains(text, "| **cede**: "):
 			t.Errorf("at %d the table is gone:\n%s", limit, text)
+		}
+	}
+}
+
+func TestAuditKeepsItsTableWhenItIsCut(t *testing.T) {
+	result := load(t, "audit")
+	for limit := 2500; limit < 20_000; limit += 211 {
+		var written strings.Builder
+		if err := Markdown(&written, result, MarkdownOptions{MaxBytes: limit}); err != nil {
+			t.Fatal(err)
+		}
+		text := written.String()
+		if len(text) > limit || strings.Count(text, "```")%2 != 0 || !strings.Contains(text, "| `hot` | needs a decision |") ||
+			(!strings.Contains(text, "Left out to fit") && strings.Count(text, "#### Plan for") < 5) {
+			t.Errorf("at %d it has %d bytes:\n%s", limit, len(text), text)
 		}
 	}
 }

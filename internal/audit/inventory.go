@@ -143,7 +143,7 @@ func (i *Inventory) countRecorded(namespace, deployerName string, hasMoved bool,
 	i.count(namespace, func(tally *state.Tally) {
 		if hasMoved {
 			tally.ServerSide += objects
-		} else {
+		} else if objects > 0 {
 			tally.ClientSide[deployerName] += objects
 		}
 	})

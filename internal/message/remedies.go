@@ -91,8 +91,8 @@ var (
 	AcceptTakeover = inChange(paste("{{capital .Deployer}} will overwrite {{codes .Names}} without asking.{{if .Might}} If the live value should stay, copy it into Git.{{end}} "+
 		"To accept the overwrite, so that this check passes, add this under `rules:` in `.ssa-preflight.yaml`:", "yaml", "{{.Snippet}}"))
 	TakenAsApproved = atDeploy(do("{{capital .Deployer}} takes {{codes .Names}}, as a rule approves."))
-	Release         = beforeMerge(paste("{{if or .Names .Detail}}{{if .Might}}To keep the live value, copy it into Git. To replace it, let{{else}}Let{{end}} the deploy "+
-		"{{with .Names}}take {{codes .}}{{end}}{{if and .Names .Detail}} and {{end}}{{with .Detail}}remove the old {{.}}{{end}}. {{end}}"+
+	Release         = beforeMerge(paste("{{if .Might}}To keep the live value, copy it into Git. To replace it, let the deploy {{else if or .Names .Detail}}Let the deploy {{end}}"+
+		"{{with .Names}}take {{codes .}}{{end}}{{if and .Names .Detail}} and {{end}}{{with .Detail}}remove the old {{.}}{{end}}{{if or .Names .Detail}}. {{end}}"+
 		"{{with .Stale}}End the old claim of {{codes .}} to what Git sets, so that what leaves Git will leave the cluster. {{end}}"+
 		"{{with .Manager}}If {{code .}} still deploys it, change it there too. {{end}}{{with .Value}}{{.}} {{end}}"+
 		"This command only changes Kubernetes' record of who set it, and restarts nothing:", "sh", jsonPatch))
