@@ -35,6 +35,7 @@ func migrants() []migrant {
 	hook := func(variables string) string {
 		return strings.Replace(withEnv(variables), "spec:", "  annotations: {helm.sh/hook: pre-upgrade}\nspec:", 1) + "---\n" + configMap("settings", "a: one")
 	}
+	exported := func(line string) string { return strings.Replace(web, "spec:", "  "+line+"\nspec:", 1) }
 	return []migrant{
 		{name: "quiet", manifest: web + "---\n" + configMap("settings", "a: one") + "---\n" + secret("login", "stringData: {password: first-passw0rd}")},
 		{name: "additions", manifest: web, since: func(w *world) {
@@ -60,6 +61,11 @@ func migrants() []migrant {
 		{name: "misfits", manifest: withEnv("{name: A, value: a}, {name: A, value: b}, {name: A, value: c}") + "          colour: red\n          flavour: mild\n",
 			edited: withEnv("{name: A, value: c}"), since: func(w *world) { w.setImage("kubectl-edit", "web", "web:hotfix") }, helm: afterPlan, kubectl: afterPlan},
 		{name: "hooked", manifest: hook("{name: A, value: a}, {name: A, value: b}"), edited: hook("{name: A, value: b}"), helm: afterPlan, kubectl: afterPlan},
+		{name: "versioned", manifest: exported("resourceVersion: '1234567'"), edited: web, helm: afterPlan, kubectl: afterPlan,
+			since: func(w *world) { w.setImage("kubectl-edit", "web", "web:hotfix") }},
+		{name: "foreign", manifest: exported("uid: 5e1f0c3a-7b1d-4c58-9a40-2d6f8e9b0c11"), edited: web, helm: afterPlan, kubectl: afterPlan},
+		{name: "dumped", manifest: exported("managedFields: []"), edited: web, helm: afterPlan, kubectl: afterPlan},
+		{name: "blank", manifest: exported("resourceVersion: ''\n  creationTimestamp: null")},
 		{name: "rotated", manifest: secret("login", "data: {password: Zmlyc3QtcGFzc3cwcmQ=}"), helm: needsDecision, kubectl: needsDecision,
 			since: func(w *world) { w.patch("rotator", secret("login", "stringData: {password: second-passw0rd}")) },
 			rule:  "- {action: force, kind: Secret, manager: rotator, reason: Agreed, expires: '2999-01-01'}"},

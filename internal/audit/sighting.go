@@ -82,11 +82,8 @@ func isClustersOwn(live *unstructured.Unstructured) bool {
 	return isMarked || isBuiltIn || outline.IsTransient(key.GroupKind) || outline.IsByproduct(live)
 }
 
-// asInGit drops what kubectl adds to a record, and what ties an exported object to one moment.
+// asInGit drops what kubectl adds to a record.
 func asInGit(manifest *unstructured.Unstructured, namespace string) *unstructured.Unstructured {
-	for _, name := range []string{"resourceVersion", "uid", "managedFields"} {
-		unstructured.RemoveNestedField(manifest.Object, "metadata", name)
-	}
 	if len(manifest.GetAnnotations()) == 0 {
 		manifest.SetAnnotations(nil)
 	}

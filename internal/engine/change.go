@@ -49,6 +49,8 @@ type entry struct {
 	result    api.ObjectResult
 	conflicts []*conflict
 	sequel    Sequel
+	// record is the manifest as an audit found it.
+	record *unstructured.Unstructured
 	// related is set on a manifest that is only evidence, and redefines on a CRD whose spec the deploy would change.
 	related, redefines bool
 	// unserved is set when the server does not have its kind.
@@ -86,6 +88,9 @@ func address(server *kube.Server, u *unit.Unit) *change {
 		if e.Manifest == nil {
 			e.result.Settle(cmp.Or(e.Problem, message.NoManifest.Problem()))
 			continue
+		}
+		if u.Audit {
+			e.record, e.Object = e.Manifest, withoutExportFields(e.Object)
 		}
 		kind := e.Manifest.GroupVersionKind()
 		resource, served := server.Catalog.Find(kind)

@@ -57,8 +57,11 @@ func lookPastMisfits(ctx context.Context, p probe, o *observation, e *entry) {
 	}
 	e.Object = &api.Object{Manifest: manifest, Source: e.Source, Inexact: e.Inexact}
 	examineAsGiven(ctx, p, o.change, e)
+	refuseFirst(&e.result, first)
+}
 
-	result := &e.result
+// refuseFirst puts a refusal before what the corrected manifest meets.
+func refuseFirst(result *api.ObjectResult, first api.ObjectResult) {
 	result.Blockers, result.Steps = slices.Concat(first.Blockers, result.Blockers), slices.Concat(seq.Unique(first.Steps, func(step api.Step) api.Step { return step }), result.Steps)
 	switch {
 	case result.Status == api.StatusUnchecked:

@@ -127,9 +127,14 @@ func (e *Engine) examineAll(ctx context.Context, change *change) {
 }
 
 func examine(ctx context.Context, p probe, change *change, e *entry) {
-	if o := examineAsGiven(ctx, p, change, e); o.Unit.Audit && o.status.Status == api.StatusRejected {
+	o := examineAsGiven(ctx, p, change, e)
+	if !o.Unit.Audit {
+		return
+	}
+	if o.status.Status == api.StatusRejected {
 		lookPastMisfits(ctx, p, o, e)
 	}
+	refuseExport(o, e)
 }
 
 func examineAsGiven(ctx context.Context, p probe, change *change, e *entry) *observation {

@@ -35,6 +35,7 @@ var (
 	NamespaceNotText = rejected(api.CauseInvalid, "`metadata.namespace` is not text. Put it in quotes.")
 	NameNotInPath    = rejected(api.CauseInvalid, "A name or namespace cannot be `.` or `..`, or hold `/` or `%`. Rename it.")
 	HasManagedFields = rejected(api.CauseInvalid, "It has `metadata.managedFields`, which the server refuses in an apply. Delete that block; if this file is a dump of the cluster, pass it to `--state`.")
+	RecordIsExport   = rejected(api.CauseInvalid, "It was last deployed from a copy of a live object, with {{codes .Names}}. A server-side apply of that file is refused.")
 	UnknownKind      = rejected(api.CauseUnknownKind, "The cluster does not serve {{code .Kind}}. {{range $n, $name := .Names}}{{if $n}} or{{else}}Use{{end}} {{code $name}}{{else}}Check the spelling, or install its CRD first{{end}}.")
 	APIUnavailable   = unchecked(api.CauseAPIUnavailable, "The server behind {{code .Name}} does not answer. See `kubectl get apiservices`.")
 )

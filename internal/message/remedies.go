@@ -113,6 +113,7 @@ var (
 	KeepOneItem = inChange(do("The list {{code .Field}} has {{code .Value}} twice, which server-side apply refuses. " +
 		"Keep one of the two: the last, if it is meant to override the first."))
 	DropUnknownField = inChange(do("Delete {{code .Field}}, which its kind does not have: a client-side deploy drops it, and a server-side one fails on it. If it is meant to have an effect, correct its spelling or its indentation."))
+	DropExportFields = inChange(do("Delete {{codes .Names}} from the manifest. If Git has no such line, someone applied a copy by hand, and only `ssa-preflight check` on the real manifest can tell whether that passes."))
 	Recreate         = atDeploy(paste(cannotChange+"Put the old value back, or delete the object after the {{.Merge}}, so that the deploy creates it again. {{.Detail}}", "sh",
 		`[ "$(kubectl get {{.Address}}{{.On}} --ignore-not-found -o jsonpath='{.metadata.uid}')" != {{shell .Value}} ] || `+
 			"kubectl delete {{.Address}}{{.On}}{{with .Snippet}} {{.}}{{end}}"))
