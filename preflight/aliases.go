@@ -86,6 +86,7 @@ const (
 	ReadinessNoRecord       = api.ReadinessNoRecord
 	HazardStaleOwner        = api.HazardStaleOwner
 	OmittedKind             = api.OmittedKind
+	OmittedAdmission        = api.OmittedAdmission
 	OmittedPartialState     = api.OmittedPartialState
 	OmittedOtherNamespace   = api.OmittedOtherNamespace
 	VerdictPass             = api.VerdictPass

@@ -37,6 +37,9 @@ func leftOutClause(result *api.Result) string {
 	parts.add(moved, "server-side object, whose next deploy only `check` can tell", "server-side objects, whose next deploy only `check` can tell")
 	parts.add(byCause[api.OmittedKind], "kind or API that could not be read", "kinds or APIs that could not be read")
 	parts.add(byCause[api.OmittedOtherNamespace], "release of another namespace", "releases of other namespaces")
+	if byCause[api.OmittedAdmission] > 0 {
+		parts = append(parts, "some of the cluster's admission rules")
+	}
 	if byCause[api.OmittedPartialState] > 0 {
 		parts = append(parts, "whatever the state file lacks")
 	}

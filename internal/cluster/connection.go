@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/rest"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -86,28 +85,27 @@ type Connection struct {
 	// records and outlines have each answer, made once.
 	records, outlines sync.Map
 
-	// sandbox waits for the control plane. It is nil until one is needed.
-	sandbox    func() (*sandbox.Sandbox, error)
-	abortStart context.CancelFunc
+	slot *Slot
+	// standIn is what the last sandbox offered at its start.
+	standIn *kube.Catalog
 	// changes are what the sandbox holds beyond the state.
 	changes demands
 }
 
 // Open reads the state, or connects and discovers. A cluster that does not answer is no error: each object will say so.
-func Open(ctx context.Context, address Address, options Options) (c *Connection, err error) {
-	c = &Connection{Address: address, Options: options, state: state.New(nil)}
-	c.offered, c.context = sync.OnceValue(c.findCapabilities), sync.OnceValue(address.Context)
+func Open(ctx context.Context, address Address, options Options, slot *Slot) (c *Connection, err error) {
+	c = &Connection{Address: address, Options: options, slot: slot, state: state.New(nil)}
+	c.offered, c.context = sync.OnceValue(func() *kube.Catalog { return c.findCapabilities(ctx) }), sync.OnceValue(address.Context)
 	if c.Mode == Live || c.Mode == Mirror {
 		err = c.connect(ctx)
 	} else if c.StateFile != "" {
 		c.state, err = state.Read(c.StateFile, c.MaxStateAge)
 	}
 	if err != nil {
-		c.Close()
 		return nil, err
 	}
-	if c.Mode != Live {
-		c.start(ctx)
+	if c.Mode != Live && c.Reachable() {
+		c.anticipate(ctx) // it boots while we read
 	}
 	return c, nil
 }
@@ -122,40 +120,11 @@ func (c *Connection) connect(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if c.Mode == Mirror {
-		c.start(ctx) // it boots while we read
-	}
 	c.Status("connecting")
 	if c.Live, err = kube.Open(ctx, config, c.Concurrency); err == nil {
 		c.state = state.New(c.Live.Catalog)
 	}
 	return err
-}
-
-// start boots the sandbox in the background, unless that has begun.
-func (c *Connection) start(ctx context.Context) {
-	if c.sandbox != nil {
-		return
-	}
-	ctx, c.abortStart = context.WithCancel(ctx)
-	starter := c.StartEmbedded
-	if c.Mode == Kind {
-		starter = c.Kind.Start
-	}
-	boot := sync.OnceValues(func() (*sandbox.Sandbox, error) { return sandbox.Start(ctx, starter, sandbox.StartOptions{}) })
-	c.sandbox, c.changes = boot, demands{}
-	go func() { _, _ = boot() }()
-}
-
-// Close stops the sandbox.
-func (c *Connection) Close() {
-	if c.sandbox != nil {
-		c.abortStart()
-		if running, err := c.sandbox(); err == nil {
-			running.Stop()
-		}
-		c.sandbox = nil
-	}
 }
 
 // Forget drops the objects that were read from the user's cluster. Nothing may be using the connection.
@@ -182,15 +151,13 @@ func (c *Connection) ContextName() string {
 // Capabilities is what the cluster offers, as well as can be known. It is nil if nothing is.
 func (c *Connection) Capabilities() *kube.Catalog { return c.offered() }
 
-func (c *Connection) findCapabilities() *kube.Catalog {
+func (c *Connection) findCapabilities(ctx context.Context) *kube.Catalog {
 	if !c.Reachable() {
 		return nil
 	} else if c.state.Catalog != nil {
 		return c.state.Catalog
 	}
-	if c.sandbox == nil {
-		return nil
-	} else if running, err := c.sandbox(); err == nil {
+	if running, err := c.anticipate(ctx)(); err == nil {
 		return running.BuiltIn.With(c.state.Objects)
 	}
 	return nil // reported when the objects are checked
@@ -242,13 +209,14 @@ func (c *Connection) Describe(target *api.Target) {
 		return
 	}
 	target.Copied = c.Mode == Mirror || c.StateFile != "" || len(c.Seeds) > 0
-	if target.Copied {
+	switch {
+	case target.Copied && c.Mode == Kind:
 		target.Notes = append(target.Notes, message.NoAdmission.String())
+	case target.Copied && c.state.Catalog == nil:
+		target.Notes = append(target.Notes, message.OnlyGivenRules.String())
 	}
 	target.ClusterVersion = cmp.Or(c.state.Catalog, &kube.Catalog{}).ServerVersion
-	if target.ClusterVersion != "" && minor(target.ClusterVersion) != minor(target.ServerVersion) {
-		target.Notes = append(target.Notes, message.VersionsApart.Say(message.Evidence{Names: []string{target.ClusterVersion, target.ServerVersion}}))
-	}
+	target.Notes = append(target.Notes, c.VersionNotes()...)
 	if taken := c.state.Time; c.StateFile != "" && !taken.IsZero() {
 		target.StateTime, target.StateAge = taken.Format(time.RFC3339), "under an hour"
 		if time.Since(taken) >= time.Hour {
@@ -257,7 +225,12 @@ func (c *Connection) Describe(target *api.Target) {
 	}
 }
 
-func minor(text string) uint {
-	parsed, _ := version.ParseGeneric(text)
-	return cmp.Or(parsed, version.MajorMinor(0, 0)).Minor()
+// VersionNotes has one if the last sandbox could not behave as the cluster's version.
+func (c *Connection) VersionNotes() []string {
+	cluster := cmp.Or(c.state.Catalog, &kube.Catalog{})
+	if c.standIn == nil || cluster.Minor() == 0 || cluster.Minor() == c.standIn.Minor() {
+		return nil
+	}
+	versions := []string{cmp.Or(cluster.Emulates, cluster.ServerVersion), cmp.Or(c.standIn.Emulates, c.standIn.ServerVersion)}
+	return []string{message.VersionsApart.Say(message.Evidence{Names: versions, Might: cluster.Minor() > c.standIn.Minor()})}
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-func (c *Connection) copyIn(ctx context.Context, running *sandbox.Sandbox) kube.Copy {
-	from := c.state
+func (c *Connection) copyIn(ctx context.Context, rules *rulebook) kube.Copy {
+	from, running, fault := c.state, rules.running, rules.fault()
 	return kube.Copy{
 		Autoscalers: from.Autoscalers(), UnreadAutoscalers: from.UnreadAutoscalers,
 		Partial: from.Catalog == nil && c.StateFile != "", SecretsRedacted: from.SecretsRedacted,
@@ -39,7 +39,11 @@ func (c *Connection) copyIn(ctx context.Context, running *sandbox.Sandbox) kube.
 			if problem, served := unanswerable(from, running.Catalog, manifest, key, definedInChange); problem != nil || !served {
 				return problem, ""
 			}
-			return flawOf(from, running, manifest, key)
+			lost, inexact := flawOf(from, running, manifest, key)
+			if problem := cmp.Or(lost, fault); problem != nil {
+				return problem, ""
+			}
+			return nil, message.Join(append(rules.doubts(manifest, key), inexact)...)
 		},
 	}
 }
@@ -83,20 +87,21 @@ func unanswerable(from *state.State, here *kube.Catalog, manifest *unstructured.
 	return problem, served
 }
 
-func flawOf(from *state.State, running *sandbox.Sandbox, manifest *unstructured.Unstructured, key kube.Key) (lost *api.Problem, inexact string) {
+func flawOf(from *state.State, running *sandbox.Sandbox, manifest *unstructured.Unstructured, key kube.Key) (lost *api.Problem, inexact message.Reason) {
 	original := cmp.Or(from.Find(key), manifest) // a seed may have failed to load
-	flaw, namespace := running.Flaws[kube.KeyOf(original)], from.Find(kube.NamespaceKey(manifest.GetNamespace()))
+	flaw, namespace := running.Flaws[kube.KeyOf(original)], from.Find(kube.NamespaceKey(key.Namespace))
+	byWebhook, reshapes := running.Conversion(key.GroupKind, original.GetAPIVersion(), manifest.GetAPIVersion())
 	switch {
 	case flaw.Lost:
-		return message.NotReplayed.With(message.Evidence{Detail: message.Join(flaw.Reason)}), ""
-	case namespace != nil && namespace.GetDeletionTimestamp() != nil:
-		return nil, message.NamespaceEnding.String()
-	case key.Kind == "PersistentVolumeClaim" && key.Group == "" && storageOf(original) != storageOf(manifest):
-		return nil, message.ResizeUnknown.String()
-	case running.Unconverted[key.GroupKind] && original.GetAPIVersion() != manifest.GetAPIVersion():
-		return nil, message.OtherVersion.String()
+		return message.NotReplayed.With(message.Evidence{Detail: message.Join(flaw.Reason)}), inexact
+	case reshapes:
+		return message.NotReplayed.With(message.Evidence{Detail: message.VersionUnconverted.Say(message.Evidence{Name: original.GetAPIVersion()})}), inexact
+	case byWebhook:
+		return nil, message.OtherVersion.Reason()
+	case namespace != nil && namespace.GetDeletionTimestamp() != nil && !running.IsStorable(namespace):
+		return nil, message.NamespaceEnding.Reason()
 	}
-	return nil, message.Join(flaw.Reason)
+	return nil, flaw.Reason
 }
 
 func storageOf(claim *unstructured.Unstructured) int64 {

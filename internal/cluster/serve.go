@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
@@ -57,14 +55,20 @@ func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*R
 	if !served[0].Staged && (c.Mode == Live || !c.Reachable()) {
 		return served, c.Live, nil
 	}
-	c.start(ctx)
-	running, err := c.gather(ctx, served)
+	booted := c.start(ctx)
+	var running *sandbox.Sandbox
+	var rules *rulebook
+	if err = c.gather(ctx, served); err == nil {
+		c.Status("starting the sandbox")
+		running, err = booted()
+	}
 	if err == nil {
 		served, running, err = c.share(ctx, running, served)
 	}
 	if err == nil {
 		c.Status("loading the sandbox")
-		err = c.load(ctx, running, served)
+		c.standIn, rules = running.BuiltIn, newRulebook(c.state, running, served)
+		err = c.load(ctx, rules, served)
 	}
 	if err != nil {
 		c.changes[seedsDemand] = "half loaded" // which suits no request, so the next gets a new sandbox
@@ -75,17 +79,17 @@ func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*R
 		return served, running.Stage(), nil
 	}
 	server = running.Server()
-	server.Copy = c.copyIn(ctx, running)
+	server.Copy = c.copyIn(ctx, rules)
 	return served, server, nil
 }
 
-func (c *Connection) gather(ctx context.Context, requests []*Request) (running *sandbox.Sandbox, err error) {
+func (c *Connection) gather(ctx context.Context, requests []*Request) (err error) {
 	var refs []kube.Ref
 	for _, r := range requests {
 		u := r.Unit
 		r.demands = demands{}
 		if r.seeds, r.demands[seedsDemand], err = renderSeeds(ctx, c.Seeds, u.Release.Name, u.Namespace); err != nil {
-			return nil, err
+			return err
 		}
 		foundations := r.Foundations
 		if !r.Staged {
@@ -105,10 +109,10 @@ func (c *Connection) gather(ctx context.Context, requests []*Request) (running *
 			ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
 			defer cancel()
 		}
-		c.state.Copy(ctx, c.Live, refs, state.Objects)
+		_, governed := governedBy(c.Live.Catalog, requests)
+		c.state.CopyWithRules(ctx, c.Live, refs, governed, state.Objects, state.Asked{NodePorts: len(statedPorts(requests)) > 0})
 	}
-	c.Status("starting the sandbox")
-	return c.sandbox()
+	return nil
 }
 
 // share picks the requests that can be in the sandbox together. Only if it is spoilt for all of them is it replaced.
@@ -116,17 +120,20 @@ func (c *Connection) share(ctx context.Context, running *sandbox.Sandbox, reques
 	indexes, spoilt := choose(seq.Map(requests, func(r *Request) demands { return r.demand(c.state, running) }), c.changes)
 	if spoilt {
 		c.Close()
-		c.start(ctx)
 	}
-	running, err := c.sandbox()
+	running, err := c.start(ctx)()
 	return seq.Map(indexes, func(index int) *Request { return requests[index] }), running, err
 }
 
-// load replays the state for the requests, and then makes those of their changes that the sandbox lacks.
-func (c *Connection) load(ctx context.Context, running *sandbox.Sandbox, requests []*Request) error {
-	var objects []*unstructured.Unstructured
+// load replays the state for the requests, makes those of their changes that the sandbox lacks, and then enforces the rules.
+func (c *Connection) load(ctx context.Context, rules *rulebook, requests []*Request) error {
+	running, consulted := rules.running, rules.objects()
+	objects := c.state.Needed(consulted)
 	var assumed []string
 	kinds, foundations := map[schema.GroupKind]bool{}, map[string][]*unstructured.Unstructured{}
+	for _, key := range consulted {
+		kinds[key.GroupKind] = true
+	}
 	seeded := c.changes[seedsDemand] != ""
 	for _, r := range requests {
 		objects = append(objects, r.objects...)
@@ -156,112 +163,11 @@ func (c *Connection) load(ctx context.Context, running *sandbox.Sandbox, request
 		running.ForgetLost() // live objects of a kind that the sandbox did not have can load only now
 		err = running.Replay(ctx, objects, kinds)
 	}
+	if err == nil {
+		err = rules.enforce(ctx, requests)
+	}
 	if err != nil {
 		return fmt.Errorf("cannot load the state into the sandbox: %w", err)
 	}
 	return nil
-}
-
-// demands say how a request needs the things that decide other objects' answers: namespaces, kinds and the seeds.
-// The empty value means as the state has it. Any other names a change, which a sandbox cannot take back.
-type demands map[string]string
-
-const seedsDemand = "seeds"
-
-func namespaceDemand(name string) string { return "namespace " + name }
-
-func foundationDemand(manifest *unstructured.Unstructured) string {
-	if defined := kube.Defined(manifest); len(defined) > 0 {
-		return defined[0].GroupKind().String()
-	}
-	return namespaceDemand(manifest.GetName())
-}
-
-func (r *Request) demand(from *state.State, running *sandbox.Sandbox) demands {
-	r.kinds, r.assumed = map[schema.GroupKind]bool{}, nil
-	var keys []kube.Key
-	stated := map[string]bool{}
-	for _, manifest := range r.manifests {
-		key := kube.KeyIn(manifest, r.Unit.Namespace)
-		keys, r.kinds[key.GroupKind] = append(keys, key), true
-		r.demands[key.GroupKind.String()], r.demands[namespaceDemand(key.Namespace)] = "", ""
-		if kube.IsFoundation(key.GroupKind) {
-			r.demands[foundationDemand(manifest)], stated[foundationDemand(manifest)] = "", true
-		}
-	}
-	if r.Writes { // no other unit can use those copies afterwards
-		for _, manifest := range source.Manifests(r.Unit.Objects) {
-			r.demands["object "+kube.KeyIn(manifest, r.Unit.Namespace).String()] = fmt.Sprintf("%p", r)
-		}
-	}
-	create := func(name string) {
-		if from.Find(kube.NamespaceKey(name)) == nil {
-			r.demands[namespaceDemand(name)] = "created"
-		}
-	}
-	// A namespace that the state cannot speak for is taken to exist.
-	for _, key := range keys {
-		if space := namespaceDemand(key.Namespace); !stated[space] && r.demands[space] == "" && !from.Knows(kube.NamespaceKey(key.Namespace)) {
-			create(key.Namespace)
-			r.assumed = append(r.assumed, key.Namespace)
-		}
-	}
-	r.objects = from.Needed(keys)
-	for _, object := range r.objects {
-		create(object.GetNamespace())
-		if running.StopsConversion(object) { // which it does only to a CRD whose objects are used
-			r.demands["conversion of "+object.GetName()] = fmt.Sprint(kube.DefinesAny(object, r.kinds))
-		}
-	}
-	for _, manifest := range r.Foundations {
-		key, demand := kube.KeyOf(manifest), foundationDemand(manifest)
-		if key.GroupKind == kube.CRD {
-			r.demands[demand] = fmt.Sprint(r.Unit.FieldManager, manifest.Object)
-		} else if from.Find(key) == nil { // the server may refuse one manifest of a Namespace, and take another
-			r.demands[demand] = cmp.Or(r.demands[demand], fmt.Sprint(manifest.Object))
-		}
-		names := fields.Or[map[string]any](manifest.Object, nil, "spec", "names")
-		for _, name := range append(slices.Clone(fields.Or[[]any](names, nil, "shortNames")), names["plural"], names["singular"]) {
-			if name != nil { // a group has each name once
-				r.demands[fmt.Sprint(name, " in ", fields.Or(manifest.Object, "", "spec", "group"))] = demand
-			}
-		}
-	}
-	return r.demands
-}
-
-// against reports whether the two want one thing in different ways.
-func (d demands) against(other demands) bool {
-	for thing, wanted := range d {
-		if theirs, stated := other[thing]; stated && theirs != wanted {
-			return true
-		}
-	}
-	return false
-}
-
-// choose picks demands that agree with each other and with a sandbox's changes, or, if it is spoilt for all, with a new one.
-// Those go last that would change what another still needs as it is.
-func choose(all []demands, changes demands) (chosen []int, spoilt bool) {
-	agreed, untouched := maps.Clone(changes), demands{}
-	spoilt = !slices.ContainsFunc(all, func(d demands) bool { return !d.against(changes) })
-	if spoilt {
-		agreed = demands{}
-	}
-	for _, d := range all {
-		for thing, wanted := range d {
-			if wanted == "" {
-				untouched[thing] = ""
-			}
-		}
-	}
-	for _, harmful := range []bool{false, true} {
-		for index, d := range all {
-			if d.against(untouched) == harmful && !d.against(agreed) {
-				chosen = append(chosen, index)
-				maps.Copy(agreed, d)
-			}
-		}
-	}
-	return chosen, spoilt
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -157,7 +156,7 @@ func inapplicable(object api.Object) (obstacle message.Obstacle, field fields.Pa
 		return message.NoName, metadata("name"), true
 	case namespace != nil && namespace != manifest.GetNamespace():
 		return message.NamespaceNotText, metadata("namespace"), true
-	case len(content.IsPathSegmentName(manifest.GetName()))+len(content.IsPathSegmentName(manifest.GetNamespace())) > 0:
+	case !kube.IsAddressable(manifest):
 		return message.NameNotInPath, metadata("name"), true
 	}
 	return message.HasManagedFields, metadata("managedFields"), fields.At(manifest, metadata("managedFields")) != nil

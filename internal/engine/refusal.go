@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
@@ -17,10 +18,9 @@ import (
 )
 
 var (
-	immutable      = regexp.MustCompile(`is immutable|cannot change roleRef|may not change|updates to .* are forbidden|may not be changed`)
-	admission      = regexp.MustCompile(`admission webhook .* denied|ValidatingAdmissionPolicy .* denied`)
-	missingAccount = regexp.MustCompile(`serviceaccount "([^"]+)" not found`)
-	schemaPath     = regexp.MustCompile(`(?:\): |\n +)(\.\S+): `)
+	immutable  = regexp.MustCompile(`is immutable|cannot change roleRef|may not change|updates to .* are forbidden|may not be changed`)
+	admission  = regexp.MustCompile(`admission webhook .* denied|ValidatingAdmissionPolicy .* denied`)
+	schemaPath = regexp.MustCompile(`(?:\): |\n +)(\.\S+): `)
 )
 
 // classify gives the problem that a request's error is for the object, and the line of the field at fault.
@@ -42,14 +42,13 @@ func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obsta
 	status := kube.StatusOf(err)
 	says := func(text string) bool { return strings.Contains(status.Message, text) }
 	absent, notFound := cmp.Or(status.Details, &metav1.StatusDetails{}).Kind, status.Code == http.StatusNotFound
-	account := missingAccount.FindStringSubmatch(status.Message)
 	switch {
 	case kube.IsAdmissionPolicy(o.ref.Resource) && kube.LacksRight(err):
 		return message.NeedsPolicyVerb, true
 	case stopped, status.Code == 0, status.Code == http.StatusUnauthorized, kube.LacksRight(err):
 		return obstacle, false
 	// Without `bind`, a binding to a Role that does not exist yet gets a 404 that names the binding's kind.
-	case notFound && strings.HasSuffix(absent, "rolebindings"), account != nil && o.change.has(kube.ServiceAccount, o.Key.Namespace, account[1]):
+	case notFound && strings.HasSuffix(absent, "rolebindings"), missesOwnReferent(o, status.Message):
 		return message.NeedsObject, true
 	case notFound && absent == "namespaces" && o.change.has(kube.Namespace, "", o.Key.Namespace):
 		return message.NeedsNamespace, true
@@ -82,6 +81,23 @@ func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obsta
 	}
 	passing := status.Code >= http.StatusInternalServerError || status.Code == http.StatusTooManyRequests || status.Code == http.StatusRequestTimeout
 	return message.Invalid, !passing
+}
+
+// missingReferent has, for each kind that a Pod names, how a server says that one is absent.
+var missingReferent = map[schema.GroupKind]*regexp.Regexp{
+	kube.ServiceAccount: regexp.MustCompile(`serviceaccount "([^"]+)" not found`),
+	kube.PriorityClass:  regexp.MustCompile(`no PriorityClass with name (\S+) was found`),
+	kube.RuntimeClass:   regexp.MustCompile(`RuntimeClass "([^"]+)" not found`),
+}
+
+// missesOwnReferent is true of a refusal for want of an object that the same change brings.
+func missesOwnReferent(o *observation, refusal string) bool {
+	for kind, wording := range missingReferent {
+		if name := wording.FindStringSubmatch(refusal); name != nil {
+			return o.change.has(kind, o.Key.Namespace, name[1]) || o.change.has(kind, "", name[1])
+		}
+	}
+	return false
 }
 
 func hasUnknownField(err error) bool {

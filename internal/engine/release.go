@@ -31,6 +31,15 @@ func (o *observation) original() *unstructured.Unstructured {
 	return o.Live
 }
 
+// recordedAs gives an owner with the entries of the original that a copy has restated under that owner's API version.
+func recordedAs(original, copied ownership.Entries, owner ownership.Owner) []ownership.Owner {
+	return append(seq.Pick(original, func(entry *ownership.Entry) (ownership.Owner, bool) {
+		restated := entry.Owner
+		restated.APIVersion = owner.APIVersion
+		return entry.Owner, restated == owner && copied.Find(entry.Owner) == nil
+	}), owner)
+}
+
 func patching(action message.Action, evidence message.Evidence, patch []fields.Operation) remedy {
 	evidence.Snippet = fields.JSON(patch)
 	return remedy{Remedy: action.With(evidence), write: &kube.Write{Manager: "kubectl-patch", Patch: types.JSONPatchType, Body: patch}}
@@ -63,9 +72,12 @@ func release(o *observation, conflicts []*conflict, stale []staleOwner) []remedy
 		return nil
 	}
 	original := o.original()
+	entries := ownership.EntriesOf(original)
 	var patch []fields.Operation
 	for index, c := range forced {
-		handover.Released[c.owner] = append(handover.Released[c.owner], c.path)
+		for _, owner := range recordedAs(entries, o.Owners, c.owner) {
+			handover.Released[owner] = append(handover.Released[owner], c.path)
+		}
 		isShort := c.ValueState == api.ValueKnown && isScalar(c.Live) && len(fields.JSON(c.Live)) <= longestTested
 		if pointer := fields.Pointer(original.Object, c.path); index < testedValues && isShort && pointer != "" && c.OwnerAPIVersion == "" {
 			patch = append(patch, fields.Test(pointer, fields.At(original, c.path)))
@@ -77,7 +89,7 @@ func release(o *observation, conflicts []*conflict, stale []staleOwner) []remedy
 		handover.Cleared[old.Owner] = needless(o, old)
 		evidence.Stale = seq.Set(append(evidence.Stale, old.Manager))
 	}
-	changes := handover.Patch(ownership.EntriesOf(original))
+	changes := handover.Patch(entries)
 	evidence.Names, evidence.Detail = fields.Labels(pathsOf(forced)), plain.Codes(fields.Labels(handover.Unwanted))
 	evidence.Might = slices.ContainsFunc(forced, func(c *conflict) bool { return mayBeWanted(o, c) })
 	for _, blocker := range handover.Unwanted {

@@ -11,69 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 	kubeversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
-
-// Kinds that get special treatment.
-var (
-	Namespace      = schema.GroupKind{Kind: "Namespace"}
-	Secret         = schema.GroupKind{Kind: "Secret"}
-	ConfigMap      = schema.GroupKind{Kind: "ConfigMap"}
-	Service        = schema.GroupKind{Kind: "Service"}
-	Claim          = schema.GroupKind{Kind: "PersistentVolumeClaim"}
-	Volume         = schema.GroupKind{Kind: "PersistentVolume"}
-	ServiceAccount = schema.GroupKind{Kind: "ServiceAccount"}
-	StorageClass   = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
-	StatefulSet    = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
-	CRD            = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-	APIService     = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
-	HPA            = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
-	ScaledObject   = schema.GroupKind{Group: "keda.sh", Kind: "ScaledObject"}
-
-	// Autoscalers are the kinds that advice about replicas draws on.
-	Autoscalers = []schema.GroupKind{HPA, ScaledObject}
-)
-
-// IsFoundation reports whether other objects depend on the kind's: it is a Namespace or a CRD.
-func IsFoundation(kind schema.GroupKind) bool { return kind == Namespace || kind == CRD }
-
-// HoldsData reports whether an object of the kind has more in it than its manifest can bring back.
-func HoldsData(kind schema.GroupKind) bool {
-	return kind == Claim || kind == Volume || IsFoundation(kind)
-}
-
-// NamespaceKey identifies a Namespace.
-func NamespaceKey(name string) Key { return Key{GroupKind: Namespace, Name: name} }
-
-// NewNamespace is the manifest of a bare Namespace.
-func NewNamespace(name string) map[string]any {
-	return map[string]any{"apiVersion": "v1", "kind": Namespace.Kind, "metadata": map[string]any{"name": name}}
-}
-
-// IsAdmissionPolicy reports whether the kind is one that admission policies themselves cannot restrict.
-func IsAdmissionPolicy(resource Resource) bool {
-	return resource.Group == "admissionregistration.k8s.io" && strings.Contains(resource.Kind, "AdmissionPolicy")
-}
-
-// MayBeCustom is false for the groups that are built into every API server.
-func MayBeCustom(group string) bool {
-	return strings.Contains(group, ".") && !scheme.Scheme.IsGroupRegistered(group) &&
-		group != CRD.Group && group != APIService.Group
-}
-
-// The annotations in which client-side apply keeps the previous manifest, and a restart its time.
-const (
-	LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
-	RestartedAt = "kubectl.kubernetes.io/restartedAt"
-)
-
-// LastAppliedPath is where an object has that annotation.
-var LastAppliedPath = fields.Named("metadata", "annotations", LastApplied)
 
 // Resource is one kind at one version, as a server offers it.
 type Resource struct {
@@ -127,10 +71,18 @@ func (r Ref) Collection() Ref { return r.Ref(r.Namespace, "") }
 // Catalog is what a server offers.
 type Catalog struct {
 	ServerVersion string `json:"serverVersion"`
+	// Emulates is the older version, such as "1.34", that the server behaves as.
+	Emulates string `json:"emulates,omitempty"`
 	// Resources lists the most stable version of each kind first.
 	Resources []Resource `json:"resources"`
 	// Unavailable lists the group versions whose aggregated server did not answer.
 	Unavailable []string `json:"unavailable,omitempty"`
+}
+
+// Minor is that of the version which the server behaves as, or 0 if it is not known.
+func (c *Catalog) Minor() uint {
+	parsed, _ := utilversion.ParseGeneric(cmp.Or(c.Emulates, c.ServerVersion))
+	return cmp.Or(parsed, utilversion.MajorMinor(0, 0)).Minor()
 }
 
 // Find looks up a kind. An empty version gives the most stable one.
@@ -189,6 +141,9 @@ func (c *Client) Discover(ctx context.Context) (*Catalog, error) {
 		return nil, err
 	}
 	catalog := &Catalog{ServerVersion: version.GitVersion}
+	if version.EmulationMinor != "" && version.EmulationMinor != strings.TrimSuffix(version.Minor, "+") {
+		catalog.Emulates = version.EmulationMajor + "." + version.EmulationMinor
+	}
 
 	_, lists, err := discovery.ServerGroupsAndResourcesWithContext(ctx, client)
 	if partial, isPartial := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); isPartial {

@@ -31,6 +31,8 @@ type Client struct {
 	streaming *http.Client
 	// Concurrency is the most requests in flight.
 	Concurrency int
+	// schemas, if set, are those of an older cluster, for which the server stands in.
+	schemas Schemas
 }
 
 // NewClient connects lazily. A concurrency of 0 means DefaultConcurrency.
@@ -120,7 +122,7 @@ func Apply(manager string, object map[string]any, force bool) Write {
 
 // DryRun asks the server what the write would do.
 func (c *Client) DryRun(ctx context.Context, ref Ref, write Write) Answer {
-	return send(ctx, c.writeRequest(ref, write).Param("dryRun", "All"))
+	return c.schemas.reveal(send(ctx, c.writeRequest(ref, write).Param("dryRun", "All")))
 }
 
 func (c *Client) writeRequest(ref Ref, write Write) *rest.Request {
@@ -130,7 +132,7 @@ func (c *Client) writeRequest(ref Ref, write Write) *rest.Request {
 	} else if write.Patch == "" {
 		verb, ref.Name = http.MethodPost, ""
 	}
-	body, _ := json.Marshal(write.Body) // the server refuses what is left of one that is not JSON
+	body, _ := json.Marshal(c.schemas.disguise(ref, write.Body)) // the server refuses what is left of one that is not JSON
 	request := c.request(verb, ref).SetHeader("Content-Type", cmp.Or(string(write.Patch), "application/json")).Body(body).Param("fieldManager", write.Manager)
 	// An apply refuses unknown fields anyway, and Strict would make the server parse it twice.
 	if write.Patch != types.ApplyYAMLPatchType && !write.Lenient {
@@ -153,7 +155,7 @@ func NewWriter(config *rest.Config) (Writer, error) {
 
 // Write performs the write.
 func (w Writer) Write(ctx context.Context, ref Ref, write Write) Answer {
-	return send(ctx, w.writeRequest(ref, write))
+	return w.schemas.reveal(send(ctx, w.writeRequest(ref, write)))
 }
 
 // Delete removes the object at once, whatever depends on it.

@@ -137,5 +137,7 @@ var (
 	NotRendered        = omitted(api.OmittedUnread, "Jsonnet is rendered only for an Argo CD Application. Pipe its output to `-`.")
 	NotFollowed        = omitted(api.OmittedNotFollowed, "What it deploys was not checked, only the object itself. {{if .Unseen}}Check that chart or folder as a path of its own{{else}}Pass `--follow` to check that too{{end}}.")
 	AssumedTarget      = omitted(api.OmittedSetting, "Flux has deployed manifests that name no namespace, so its Kustomization is taken to have the `targetNamespace` {{code .Namespace}}. Without one, the deploy fails. Pass `--kustomization` or `--namespace` to be sure.")
+	RulesUnread        = omitted(api.OmittedAdmission, "The cluster may refuse what the sandbox accepts.{{with .Names}} Its rules of the kinds {{list .}} could not be read: grant what `ssa-preflight rbac` prints{{if $.Unseen}}, and take the snapshot again{{end}}.{{end}}{{if .Might}} Its OpenAPI schema could not be read, so a field that is too new for it may pass.{{end}}")
+	RulesNotSaved      = omitted(api.OmittedAdmission, "The snapshot is from an earlier release, and lacks the cluster's admission policies, quotas, LimitRanges, webhooks and node ports, and which fields its version has. Take it again.")
 	SettingUnread      = omitted(api.OmittedSetting, "It has `{{.Field}}`, which this check does not apply, so the real deploy may differ. Pass the same values, or pipe in what it renders.")
 )

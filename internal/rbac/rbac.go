@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/admission"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
@@ -38,6 +39,9 @@ type Request struct {
 	Catalog *kube.Catalog
 	// Checked are the manifests' objects, Read any others that are only read, and Outlined those that a deletion may depend on.
 	Checked, Read, Outlined []kube.Ref
+	// Params are what the cluster's policies read to judge the Checked. NodePorts is set when one of those states a node port.
+	Params    []kube.Ref
+	NodePorts bool
 	// Absent are namespaces that do not exist, and so cannot hold a Role.
 	Absent []string
 	// Sweep is set for a command that has no manifests, and so needs every kind.
@@ -67,7 +71,7 @@ func (r Request) rights() (rights []right) {
 		rights = append(rights, needed)
 	}
 	objects, collections := state.Needs(r.Catalog, r.Checked, state.Objects)
-	for _, ref := range slices.Concat(objects, r.Read, collections) {
+	for _, ref := range slices.Concat(objects, r.Read, collections, r.rules()) {
 		if ref.Name != "" {
 			rights = append(rights, right{ref, []string{"get"}})
 		} else if ref.GroupKind() != kube.Secret {
@@ -91,6 +95,15 @@ func (r Request) rights() (rights []right) {
 	return slices.DeleteFunc(rights, func(needed right) bool {
 		return slices.Contains(r.Absent, needed.Namespace) || r.isBroad(needed.Resource)
 	})
+}
+
+// rules are what a sandbox needs to refuse what the cluster would.
+func (r Request) rules() []kube.Ref {
+	refs := slices.Concat(admission.Collections(r.Catalog, r.Checked), admission.WebhookCollections(r.Catalog), r.Params, state.DefinitionsOf(r.Catalog, r.Params))
+	if r.NodePorts {
+		refs = append(refs, r.collection(kube.Service))
+	}
+	return refs
 }
 
 func (r Request) collection(kind schema.GroupKind) kube.Ref {
@@ -130,7 +143,7 @@ func Manifests(request Request) (manifests []byte) {
 	identity := fmt.Sprintf("%.4x", sha256.Sum256([]byte(username)))
 	name := outline.OwnRoles + "read-" + identity
 	if request.DryRuns {
-		name = outline.OwnRoles + "dry-run-" + identity
+		name = admission.Confinement + identity
 		objects = append(confinement(name, username), objects...)
 	}
 	name = fmt.Sprintf("%s-%.4x", name, sha256.Sum256([]byte(request.Deploy)))

@@ -3,6 +3,7 @@ package rbac
 import (
 	"slices"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/admission"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 )
@@ -29,6 +30,7 @@ func (r Request) sweepRights() (rights []right) {
 			continue
 		case r.Sweep.Watches:
 			needed.verbs = append(needed.verbs, "watch")
+		case isOutside && admission.IsRule(ref.GroupKind()):
 		case isOutside: // a release may have objects there
 			needed.verbs = []string{"get"}
 		}

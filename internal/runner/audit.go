@@ -71,6 +71,10 @@ func (r *Runner) RunAudit(ctx context.Context, scope Scope, settings unit.Spec) 
 		result.Targets, result.Objects = append(result.Targets, target), append(result.Objects, t.result.Objects...)
 	}
 	hoistNotes(result)
+	unenforced := seq.Pick(seq.Flat(tasks, func(t *task) []api.Omission { return t.result.LeftOut }), func(gap api.Omission) (api.Omission, bool) {
+		return api.Omission{Cause: gap.Cause, Message: gap.Message}, gap.Cause == api.OmittedAdmission
+	})
+	result.LeftOut = slices.Concat(result.LeftOut, seq.Unique(unenforced, func(gap api.Omission) string { return gap.Message }))
 	targets, objects := inventory.Unread()
 	for _, target := range targets {
 		connection.Describe(&target)
@@ -143,10 +147,9 @@ func (r *Runner) SnapshotForAudit(ctx context.Context, scope Scope, settings uni
 			declarations = append(declarations, u.Resource)
 		}
 	}
-	copied.Copy(ctx, connection.Live, refs, state.Objects)
+	copied.CopyForLater(ctx, connection.Live, refs, refs, state.Objects)
 	// A missing right is recorded, and shows in each audit. A fault must not replace yesterday's good file.
-	fault := seq.First(copied.Covers, func(covered state.Coverage) bool { return covered.Cause.IsFault() }).Message
-	if fault = cmp.Or(fault, seq.First(inventory.Unchecked, func(unread api.ObjectResult) bool { return unread.Cause.IsFault() }).Message); fault != "" {
+	if fault := cmp.Or(copied.Fault(), seq.First(inventory.Unchecked, func(unread api.ObjectResult) bool { return unread.Cause.IsFault() }).Message); fault != "" {
 		return nil, fmt.Errorf("no snapshot was written. %s", fault)
 	}
 	for _, object := range slices.Concat(copied.Objects, recorded, seq.Flat(copied.Releases, func(release state.Release) []*unstructured.Unstructured { return release.Manifests })) {

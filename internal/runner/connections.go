@@ -22,6 +22,7 @@ import (
 type connections struct {
 	lock   sync.Mutex
 	opened map[cluster.Address]func() (*cluster.Connection, error)
+	slot   cluster.Slot
 	// consulted are the live objects that units were rendered with.
 	consulted map[cluster.Address][]kube.Key
 }
@@ -45,7 +46,7 @@ func (r *Runner) connect(ctx context.Context, address cluster.Address) (*cluster
 		r.opened = map[cluster.Address]func() (*cluster.Connection, error){}
 	}
 	if r.opened[address] == nil {
-		r.opened[address] = sync.OnceValues(func() (*cluster.Connection, error) { return cluster.Open(ctx, address, r.Options) })
+		r.opened[address] = sync.OnceValues(func() (*cluster.Connection, error) { return cluster.Open(ctx, address, r.Options, &r.slot) })
 	}
 	open := r.opened[address]
 	r.lock.Unlock()

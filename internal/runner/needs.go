@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/admission"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -106,6 +107,12 @@ func (i inventory) addresses(catalog *kube.Catalog) (objects, resources []kube.R
 	return objects, resources
 }
 
+// governed gives the units' objects, those of the CRDs that they bring included.
+func (i inventory) governed(catalog *kube.Catalog) []kube.Ref {
+	objects, _ := i.addresses(catalog.With(seq.Flat(i.drafts, manifestsOf)))
+	return objects
+}
+
 // Rights works out what a check of the roots touches, and names the kinds whose resource name had to be guessed,
 // and the units that it could not render in full.
 func (r *Runner) Rights(ctx context.Context) (needs rbac.Request, guessed, unrendered []string, err error) {
@@ -129,13 +136,15 @@ func (r *Runner) Rights(ctx context.Context) (needs rbac.Request, guessed, unren
 	needs.Checked, needs.Read = found.addresses(needs.Catalog)
 	copied := state.New(connection.Capabilities())
 	if connection.Live != nil {
-		copied.Copy(ctx, connection.Live, needs.Checked, state.Objects) // in bulk
+		copied.CopyWithRules(ctx, connection.Live, needs.Checked, needs.Checked, state.Objects, state.Asked{}) // in bulk
+		needs.Params = seq.Map(copied.Params(needs.Checked), func(param admission.Param) kube.Ref { return param.Ref })
 	}
+	needs.NodePorts = len(seq.Flat(manifests, kube.NodePortsOf)) > 0
 	needs.Outlined = seq.Pick(found.survey(ctx, copied), func(answer outline.Answer) (kube.Ref, bool) {
 		resource, served := needs.Catalog.Find(answer.Of.WithVersion(""))
 		return resource.Ref(answer.Of.Namespace, answer.Of.Name), served
 	})
-	for _, ref := range slices.Concat(needs.Checked, needs.Read, needs.Outlined) {
+	for _, ref := range slices.Concat(needs.Checked, needs.Read, needs.Outlined, needs.Params) {
 		if connection.Live != nil && ref.Namespace != "" && !slices.Contains(needs.Absent, ref.Namespace) {
 			if namespace, err := connection.Find(ctx, kube.NamespaceKey(ref.Namespace)); namespace == nil && err == nil {
 				needs.Absent = append(needs.Absent, ref.Namespace)

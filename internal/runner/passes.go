@@ -94,6 +94,7 @@ func (t *task) secondPass(ctx context.Context, u *unit.Unit, first *engine.Engin
 		return staged // the sandbox is no longer as the first engine knew it
 	case ctx.Err() == nil:
 		target.Notes = append(target.Notes, message.UsedSandbox.Say(message.Evidence{Count: len(positions)}))
+		target.Notes, t.result.LeftOut = append(target.Notes, t.connection.VersionNotes()...), slices.Concat(t.result.LeftOut, t.connection.Unenforced(waiting))
 	}
 	return first
 }

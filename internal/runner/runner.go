@@ -3,6 +3,7 @@ package runner
 
 import (
 	"context"
+	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
@@ -66,5 +67,8 @@ func (r *Runner) check(ctx context.Context, t *task) error {
 	target.Notes = append(target.Notes, message.Each(baseline.Gaps(whole))...)
 	target.Context = u.Context
 	t.connection.Describe(target)
+	if t.connection.Mode != cluster.Live {
+		t.result.LeftOut = slices.Concat(t.result.LeftOut, t.connection.Unenforced(u))
+	}
 	return nil
 }

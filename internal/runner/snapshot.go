@@ -36,13 +36,13 @@ func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state
 	copied = state.New(connection.Live.Catalog)
 	copied.Context = connection.ContextName()
 	objects, resources := found.addresses(copied.Catalog)
-	copied.Copy(ctx, connection.Live, slices.Concat(objects, resources), scope)
+	copied.CopyForLater(ctx, connection.Live, slices.Concat(objects, resources), found.governed(copied.Catalog), scope)
 	for _, u := range seq.Where(drafts, func(u *unit.Unit) bool { return u.Release.Record != nil && !u.ReadsSecret }) {
 		copied.Releases = append(copied.Releases, state.Release{Namespace: cmp.Or(u.Storage, u.Namespace), Name: u.Release.Name, ReleaseRecord: *u.Release.Record})
 	}
 	// A missing right is recorded, and shows in each check. A fault must not replace yesterday's good file.
-	if index := slices.IndexFunc(copied.Covers, func(covered state.Coverage) bool { return covered.Cause.IsFault() }); index >= 0 {
-		return nil, nil, fmt.Errorf("no snapshot was written. %s", copied.Covers[index].Message)
+	if fault := copied.Fault(); fault != "" {
+		return nil, nil, fmt.Errorf("no snapshot was written. %s", fault)
 	}
 	outlines := found.survey(ctx, copied)
 	for index, answer := range outlines {

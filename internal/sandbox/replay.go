@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"net/netip"
 	"reflect"
 	"regexp"
 	"slices"
@@ -45,7 +44,7 @@ func (s *Sandbox) ForgetLost() {
 	maps.DeleteFunc(s.loaded, func(key kube.Key, _ bool) bool { return s.Flaws[key].Lost })
 }
 
-// Replay loads the objects with their ownership, verifies each, and records what differs as Flaws.
+// Replay loads the objects with their ownership, and records what differs as Flaws. What cannot be stored as it is, is created and verified.
 // kinds are those that will be read or dry-run afterwards; nil means all. Loaded objects are left alone.
 func (s *Sandbox) Replay(ctx context.Context, objects []*unstructured.Unstructured, kinds map[schema.GroupKind]bool) error {
 	var used []string
@@ -61,15 +60,22 @@ func (s *Sandbox) Replay(ctx context.Context, objects []*unstructured.Unstructur
 	})
 	spaces, rest := ofKind(objects, kube.Namespace)
 	crds, rest := ofKind(rest, kube.CRD)
-	each(spaces, func(namespace *unstructured.Unstructured) { s.finish(ctx, s.create(ctx, namespace, namespace)) })
+	each(s.store(spaces), func(namespace *unstructured.Unstructured) { s.finish(ctx, s.create(ctx, namespace, namespace)) })
 	s.EnsureNamespaces(ctx, slices.DeleteFunc(used, func(name string) bool { return s.loaded[kube.NamespaceKey(name)] }))
 	if err := s.replayDefinitions(ctx, crds, allCRDs, kinds); err != nil {
 		return err
 	}
 	s.admitClusterIPs(ctx, rest)
+	rest = seq.Pick(rest, func(object *unstructured.Unstructured) (*unstructured.Unstructured, bool) {
+		usable, flaw := s.withUsableOwners(object)
+		if flaw.Reason.Code != (message.Code{}) {
+			s.flaw(kube.KeyOf(object), flaw)
+		}
+		return usable, !flaw.Lost
+	})
 
 	var outdated []*unstructured.Unstructured
-	each(rest, func(object *unstructured.Unstructured) {
+	each(s.store(rest), func(object *unstructured.Unstructured) {
 		created := s.create(ctx, object, object)
 		if apierrors.IsInvalid(created.err) && kube.MayBeCustom(created.ref.Group) {
 			s.lock.Lock()
@@ -172,8 +178,8 @@ func (s *Sandbox) finish(ctx context.Context, created replica) {
 	stored, err := s.merge(ctx, created.ref, "", map[string]any{"metadata": map[string]any{"managedFields": owners}}).Object(created.ref)
 	if err != nil {
 		s.flaw(key, Flaw{Lost: true, Reason: s.whyLost(replica{original: original, err: err})})
-	} else if reason := s.difference(original, stored); reason.Code != (message.Code{}) {
-		s.flaw(key, Flaw{Reason: reason})
+	} else if flaw := difference(original, stored); flaw.Reason.Code != (message.Code{}) {
+		s.flaw(key, flaw)
 	}
 }
 
@@ -209,30 +215,25 @@ func (s *Sandbox) whyLost(failed replica) message.Reason {
 	return message.LoadRefused.With(message.Evidence{Detail: detail})
 }
 
-func (s *Sandbox) difference(original, stored *unstructured.Unstructured) message.Reason {
+func difference(original, stored *unstructured.Unstructured) Flaw {
 	before, after := ownership.EntriesOf(original), ownership.EntriesOf(stored)
 	lost := seq.Where(before, func(entry *ownership.Entry) bool {
 		twin := after.Find(entry.Owner)
 		return twin == nil || (!entry.SameFields(twin) && !entry.Fields().Equals(twin.Fields()))
 	})
-	foreign := seq.Where(before, func(entry *ownership.Entry) bool { return entry.APIVersion != original.GetAPIVersion() })
-	s.lock.Lock()
-	defer s.lock.Unlock()
 	switch {
 	case len(lost) > 0:
-		return message.OwnersLost.With(message.Evidence{Manager: strings.Join(lost.Managers(), ", ")})
-	case len(foreign) > 0 && s.Unconverted[kube.KeyOf(original).GroupKind]:
-		return message.OwnersElsewhere.Reason()
+		return Flaw{Lost: true, Reason: message.OwnersLost.With(message.Evidence{Manager: strings.Join(lost.Managers(), ", ")})}
 	case original.GetDeletionTimestamp() != nil:
-		return message.BeingDeleted.Reason()
+		return Flaw{Reason: message.BeingDeleted.Reason()}
 	}
 	was, is := forCreation(original).Object, forCreation(stored).Object
 	for _, section := range slices.Sorted(maps.Keys(was)) {
 		if section != "metadata" && section != "status" && !contains(is[section], was[section]) {
-			return message.ChangedOnLoad.With(message.Evidence{Field: section})
+			return Flaw{Reason: message.ChangedOnLoad.With(message.Evidence{Field: section})}
 		}
 	}
-	return message.Reason{}
+	return Flaw{}
 }
 
 // contains allows for defaults, which a newer server adds, and for empty values, which it drops.
@@ -246,26 +247,4 @@ func contains(stored, original any) bool {
 		return slices.EqualFunc(items, original, contains)
 	}
 	return original == nil || fields.Equal(stored, original) || (stored == nil && reflect.ValueOf(original).IsZero())
-}
-
-// admitClusterIPs adds address ranges, so that Services keep their addresses.
-func (s *Sandbox) admitClusterIPs(ctx context.Context, objects []*unstructured.Unstructured) {
-	resource, served := s.Catalog.Find(schema.GroupVersionKind{Group: "networking.k8s.io", Kind: "ServiceCIDR"})
-	ranges := map[netip.Prefix]bool{}
-	services, _ := ofKind(objects, kube.Service)
-	for _, service := range services {
-		addresses, _, _ := unstructured.NestedStringSlice(service.Object, "spec", "clusterIPs")
-		for _, text := range append(addresses, fields.Or(service.Object, "", "spec", "clusterIP")) {
-			if address, err := netip.ParseAddr(text); err == nil && served {
-				ranges[netip.PrefixFrom(address, address.BitLen()-20).Masked()] = true
-			}
-		}
-	}
-	for prefix := range ranges {
-		// A failure shows on the Service that needed the range.
-		s.write(ctx, resource.Ref("", ""), kube.Write{Manager: loader, Body: map[string]any{
-			"apiVersion": resource.APIVersion(), "kind": resource.Kind, "metadata": map[string]any{"generateName": "replayed-"},
-			"spec": map[string]any{"cidrs": []any{prefix.String()}},
-		}})
-	}
 }

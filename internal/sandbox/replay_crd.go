@@ -18,6 +18,8 @@ import (
 // replayDefinitions loads the fresh CRDs, and waits for all that are in use, which may have been loaded before they were.
 func (s *Sandbox) replayDefinitions(ctx context.Context, fresh, all []*unstructured.Unstructured, kinds map[schema.GroupKind]bool) error {
 	inUse := func(crd *unstructured.Unstructured) bool { return kinds == nil || kube.DefinesAny(crd, kinds) }
+	fresh = s.storeDefinitions(fresh, inUse)
+	s.wake(seq.Where(all, inUse))
 	replicas := make([]replica, len(fresh))
 	seq.Parallel(fresh, workers, func(index int, crd *unstructured.Unstructured) {
 		// A webhook is called only when one of the kind's objects is touched, so an unused CRD can stay exact.
@@ -47,12 +49,14 @@ func (s *Sandbox) replayDefinitions(ctx context.Context, fresh, all []*unstructu
 
 // backdate spares the two seconds for which the server holds each create under a new CRD. If it fails, those pass.
 func (s *Sandbox) backdate(ctx context.Context, crd kube.Ref) {
+	s.merge(ctx, crd, "status", map[string]any{"status": map[string]any{"conditions": longEstablished()}})
+}
+
+func longEstablished() []any {
 	condition := func(name, reason string) map[string]any {
 		return map[string]any{"type": name, "status": "True", "reason": reason, "lastTransitionTime": "2000-01-01T00:00:00Z"}
 	}
-	s.merge(ctx, crd, "status", map[string]any{"status": map[string]any{
-		"conditions": []any{condition("NamesAccepted", "NoConflicts"), condition("Established", "InitialNamesAccepted")},
-	}})
+	return []any{condition("NamesAccepted", "NoConflicts"), condition("Established", "InitialNamesAccepted")}
 }
 
 // replayOutdated loads custom resources of one kind that break their CRD's present schema. The cluster

@@ -4,8 +4,6 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
-	"encoding/base64"
 	"fmt"
 	"runtime"
 	"slices"
@@ -37,6 +35,9 @@ type ControlPlane struct {
 	Config *rest.Config
 	// Sealed is set when the server cannot open a connection of its own.
 	Sealed bool
+	// Storage and Admission are nil unless the server is a check's own, and in this process.
+	Storage   Storage
+	Admission Admission
 	// Stop removes everything that it made. It may be called more than once.
 	Stop func()
 }
@@ -47,6 +48,9 @@ type StartOptions struct {
 	Ordinary bool
 	// Replays turns off the admission that would disturb a replay, in an ordinary control plane too.
 	Replays bool
+	// Cluster, if set, is what the server should behave as, and ServiceRanges the addresses of its Services.
+	Cluster       *kube.Catalog
+	ServiceRanges []string
 	// AuditLog is a file that gets one line for each request.
 	AuditLog string
 	// Broke, if set, is called when the storage fails after the start. Nothing answers from then on.
@@ -74,8 +78,6 @@ type Sandbox struct {
 	Catalog, BuiltIn *kube.Catalog
 	// Flaws lists what did not arrive intact.
 	Flaws map[kube.Key]Flaw
-	// Unconverted are the kinds whose versions convert by name alone here, though not in the original.
-	Unconverted map[schema.GroupKind]bool
 
 	writer kube.Writer
 	reader *kube.Client
@@ -84,6 +86,13 @@ type Sandbox struct {
 	lock     sync.Mutex
 	loaded   map[kube.Key]bool
 	barriers int
+	// unconverted are the CRDs whose versions convert by name alone here, though not in the original.
+	unconverted map[schema.GroupKind]*unstructured.Unstructured
+	// dormant are the CRDs that are stored, and not served.
+	dormant map[kube.Key]*unstructured.Unstructured
+	// hasRanges is set when it started with the cluster's addresses for Services.
+	hasRanges bool
+	rules     rules
 }
 
 // Start starts a control plane and connects to it.
@@ -92,7 +101,10 @@ func Start(ctx context.Context, start Starter, options StartOptions) (*Sandbox, 
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{ControlPlane: plane, Flaws: map[kube.Key]Flaw{}, Unconverted: map[schema.GroupKind]bool{}, loaded: map[kube.Key]bool{}}
+	s := &Sandbox{
+		ControlPlane: plane, Flaws: map[kube.Key]Flaw{}, loaded: map[kube.Key]bool{}, hasRanges: plane.Storage != nil && len(options.ServiceRanges) > 0,
+		unconverted: map[schema.GroupKind]*unstructured.Unstructured{}, dormant: map[kube.Key]*unstructured.Unstructured{},
+	}
 	s.reader, _ = kube.NewClient(plane.Config, workers) // it fails only if the writer does
 	s.writer, err = kube.NewWriter(plane.Config)
 	if err == nil {
@@ -108,7 +120,7 @@ func Start(ctx context.Context, start Starter, options StartOptions) (*Sandbox, 
 
 // Server is the sandbox as it is now, for reads and dry runs.
 func (s *Sandbox) Server() *kube.Server {
-	s.server.CompareAndSwap(nil, &kube.Server{Client: s.reader})
+	s.server.CompareAndSwap(nil, &kube.Server{Client: s.reader.Within(s.rules.schemas)})
 	s.server.Load().Catalog = s.Catalog
 	return s.server.Load()
 }
@@ -116,11 +128,12 @@ func (s *Sandbox) Server() *kube.Server {
 // Stage is the sandbox for a caller that really writes to it.
 func (s *Sandbox) Stage() *kube.Server {
 	s.server.Store(nil)
-	return &kube.Server{Client: s.reader, Catalog: s.Catalog, Stage: &s.writer}
+	s.rules.isCurrent.Store(false)
+	return &kube.Server{Client: s.reader, Catalog: s.Catalog, Stage: &kube.Writer{Client: s.writer.Within(s.rules.schemas)}}
 }
 
 func (s *Sandbox) write(ctx context.Context, ref kube.Ref, write kube.Write) kube.Answer {
-	s.server.Store(nil)
+	s.willChange(ref.GroupKind())
 	return s.writer.Write(ctx, ref, write)
 }
 
@@ -132,8 +145,7 @@ func each[Item any](items []Item, work func(Item)) {
 }
 
 func ofKind(objects []*unstructured.Unstructured, kind schema.GroupKind) (matching, rest []*unstructured.Unstructured) {
-	matches := func(object *unstructured.Unstructured) bool { return kube.KeyOf(object).GroupKind == kind }
-	return seq.Where(objects, matches), slices.DeleteFunc(slices.Clone(objects), matches)
+	return seq.Split(objects, func(object *unstructured.Unstructured) bool { return kube.KeyOf(object).GroupKind == kind })
 }
 
 // EnsureNamespaces creates those that are missing.
@@ -173,6 +185,7 @@ func (s *Sandbox) Apply(ctx context.Context, manager, defaultNamespace string, m
 
 	spaces, rest := ofKind(manifests, kube.Namespace)
 	crds, rest := ofKind(rest, kube.CRD)
+	s.wake(crds)
 	each(slices.Concat(spaces, crds), apply)
 	crds = slices.DeleteFunc(crds, func(crd *unstructured.Unstructured) bool { return failures[crd] != nil })
 	err := s.awaitKinds(ctx, crds)
@@ -225,32 +238,6 @@ func (s *Sandbox) awaitDefinitions(ctx context.Context) error {
 
 func anySchema() map[string]any {
 	return map[string]any{"openAPIV3Schema": map[string]any{"type": "object", "x-kubernetes-preserve-unknown-fields": true}}
-}
-
-func convertsByWebhook(object *unstructured.Unstructured) bool {
-	return fields.Or(object.Object, "", "spec", "conversion", "strategy") == "Webhook" && kube.KeyOf(object).GroupKind == kube.CRD
-}
-
-// StopsConversion reports whether a CRD must lose its conversion webhook before any of its objects is touched.
-// A sealed server answers such calls itself, but like any other it refuses a placeholder for a CA bundle.
-func (s *Sandbox) StopsConversion(object *unstructured.Unstructured) bool {
-	encoded := fields.Or(object.Object, "", "spec", "conversion", "webhook", "clientConfig", "caBundle")
-	bundle, _ := base64.StdEncoding.DecodeString(encoded)
-	return convertsByWebhook(object) && (!s.Sealed || (encoded != "" && !x509.NewCertPool().AppendCertsFromPEM(bundle)))
-}
-
-// withoutConversion gives the object itself, or a copy of a CRD that the server can use without calling out.
-func (s *Sandbox) withoutConversion(object *unstructured.Unstructured) *unstructured.Unstructured {
-	if defined := kube.Defined(object); len(defined) > 0 && convertsByWebhook(object) {
-		s.lock.Lock()
-		defer s.lock.Unlock()
-		s.Unconverted[defined[0].GroupKind()] = true
-	}
-	if s.StopsConversion(object) {
-		object = object.DeepCopy()
-		unstructured.RemoveNestedField(object.Object, "spec", "conversion")
-	}
-	return object
 }
 
 func (s *Sandbox) wouldCallOut(object *unstructured.Unstructured) bool {

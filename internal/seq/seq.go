@@ -28,6 +28,18 @@ func Where[Items ~[]Item, Item any](items Items, keep func(Item) bool) Items {
 	return Pick(items, func(item Item) (Item, bool) { return item, keep(item) })
 }
 
+// Split gives the items that pass the test, and those that do not.
+func Split[Item any](items []Item, test func(Item) bool) (passing, others []Item) {
+	for _, item := range items {
+		if test(item) {
+			passing = append(passing, item)
+		} else {
+			others = append(others, item)
+		}
+	}
+	return passing, others
+}
+
 // Pick converts each item, and keeps those for which convert says so.
 func Pick[From, To any](items []From, convert func(From) (To, bool)) (picked []To) {
 	for _, item := range items {

@@ -2,10 +2,12 @@ package state
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -20,13 +22,9 @@ const Objects Scope = "objects"
 // Needs lists the objects that a copy reads for the given ones, and the collections that it lists. A given one may be a collection itself.
 func Needs(catalog *kube.Catalog, refs []kube.Ref, scope Scope) (objects, collections []kube.Ref) {
 	namespaces, _ := catalog.Find(kube.Namespace.WithVersion(""))
-	definitions, _ := catalog.Find(kube.CRD.WithVersion(""))
 	used := seq.Set(seq.Pick(refs, func(ref kube.Ref) (string, bool) { return ref.Namespace, ref.Namespace != "" }))
-	custom := seq.Pick(refs, func(ref kube.Ref) (kube.Ref, bool) {
-		return definitions.Ref("", ref.FullName()), kube.MayBeCustom(ref.Group)
-	})
 	isCollection := func(ref kube.Ref) bool { return ref.Name == "" }
-	objects = slices.Concat(slices.DeleteFunc(slices.Clone(refs), isCollection), custom, seq.Map(used, func(name string) kube.Ref { return namespaces.Ref("", name) }))
+	objects = slices.Concat(slices.DeleteFunc(slices.Clone(refs), isCollection), DefinitionsOf(catalog, refs), seq.Map(used, func(name string) kube.Ref { return namespaces.Ref("", name) }))
 	if scope != Objects {
 		collections = seq.Flat(seq.Unique(refs, kube.Ref.GroupKind), func(ref kube.Ref) []kube.Ref {
 			return append(seq.Map(used, func(name string) kube.Ref { return ref.Ref(name, "") }), ref.Collection())
@@ -36,36 +34,69 @@ func Needs(catalog *kube.Catalog, refs []kube.Ref, scope Scope) (objects, collec
 	return seq.Unique(objects, kube.Ref.Key), seq.Unique(collections, kube.Ref.Key)
 }
 
-// Copy adds what a check of the objects needs, with get and list alone. What it cannot read is recorded in the coverage.
+// DefinitionsOf gives the CRDs that the objects may have.
+func DefinitionsOf(catalog *kube.Catalog, refs []kube.Ref) []kube.Ref {
+	definitions, _ := catalog.Find(kube.CRD.WithVersion(""))
+	return seq.Pick(refs, func(ref kube.Ref) (kube.Ref, bool) {
+		return definitions.Ref("", ref.FullName()), kube.MayBeCustom(ref.Group)
+	})
+}
+
+// Copy adds the objects, with their Namespaces, CRDs and autoscalers, by get and list alone. What it cannot read is recorded in the coverage.
 func (s *State) Copy(ctx context.Context, server *kube.Server, refs []kube.Ref, scope Scope) {
-	var lock sync.Mutex
+	objects, collections := Needs(s.Catalog, refs, scope)
+	s.read(ctx, server, objects, collections)
+}
+
+func (s *State) read(ctx context.Context, server *kube.Server, objects, collections []kube.Ref) {
 	record := func(ref kube.Ref, err error, objects ...*unstructured.Unstructured) {
-		covered := Coverage{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
-		if err != nil {
-			problem := kube.Explain(ctx, err)
-			covered.Cause, covered.Message = problem.Cause, problem.Message
+		covered := coverageOf(ctx, ref, err)
+		s.lock.Lock()
+		defer s.lock.Unlock()
+		if s.coverage[ref.Key()].Kind == "" {
+			s.Covers, s.coverage[ref.Key()] = append(s.Covers, covered), covered
 		}
-		lock.Lock()
-		defer lock.Unlock()
-		s.Covers, s.coverage[ref.Key()] = append(s.Covers, covered), covered
 		for _, object := range objects {
-			if object != nil && s.index[kube.KeyOf(object)] == nil && !IsReleaseRecord(object) {
-				s.Objects, s.index[kube.KeyOf(object)] = append(s.Objects, object), object
-			}
+			s.add(object)
 		}
 	}
-	tried := func(ref kube.Ref) bool { return s.coverage[ref.Key()].Kind != "" }
-
-	objects, collections := Needs(s.Catalog, refs, scope)
-	seq.Parallel(slices.DeleteFunc(collections, tried), server.Concurrency, func(_ int, collection kube.Ref) {
+	isCovered := func(ref kube.Ref) bool {
+		s.lock.Lock()
+		defer s.lock.Unlock()
+		whole := s.coverage[ref.Collection().Key()]
+		return s.coverage[ref.Key()].Kind != "" || (whole.Kind != "" && whole.Cause == "")
+	}
+	readObjects := func(objects []kube.Ref) {
+		objects = slices.DeleteFunc(objects, isCovered)
+		seq.Parallel(server.ReadAll(ctx, objects), runtime.GOMAXPROCS(0), func(index int, read kube.Read) {
+			object, err := read.Object(objects[index])
+			record(objects[index], err, object)
+		})
+	}
+	listed := sets.New(seq.Map(collections, kube.Ref.Key)...)
+	mayBeListed, others := seq.Split(seq.Unique(objects, kube.Ref.Key), func(ref kube.Ref) bool { return listed.Has(ref.Collection().Key()) })
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	reading.Go(func() { readObjects(others) })
+	seq.Parallel(slices.DeleteFunc(collections, isCovered), server.Concurrency, func(_ int, collection kube.Ref) {
 		items, err := server.List(ctx, collection, "")
 		record(collection, err, items...)
 	})
-	objects = slices.DeleteFunc(objects, func(ref kube.Ref) bool {
-		return tried(ref) || (tried(ref.Collection()) && s.coverage[ref.Collection().Key()].Cause == "")
-	})
-	for index, read := range server.ReadAll(ctx, objects) {
-		object, err := read.Object(objects[index])
-		record(objects[index], err, object)
+	readObjects(mayBeListed)
+}
+
+func coverageOf(ctx context.Context, ref kube.Ref, err error) Coverage {
+	covered := Coverage{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
+	if err != nil {
+		problem := kube.Explain(ctx, err)
+		covered.Cause, covered.Message = problem.Cause, problem.Message
+	}
+	return covered
+}
+
+// add needs the state locked.
+func (s *State) add(object *unstructured.Unstructured) {
+	if object != nil && s.index[kube.KeyOf(object)] == nil && !IsReleaseRecord(object) {
+		s.Objects, s.index[kube.KeyOf(object)] = append(s.Objects, object), object
 	}
 }

@@ -38,6 +38,7 @@ type snapshot struct {
 	Objects   []*unstructured.Unstructured `json:"objects"`
 	Outlines  []outline.Answer             `json:"outlines,omitzero"`
 	Witnesses []witness.Witness            `json:"witnesses,omitempty"`
+	Rules     *Rules                       `json:"rules,omitempty"`
 	Census    *Census                      `json:"census,omitempty"`
 }
 
@@ -66,13 +67,13 @@ func decodeSnapshot(path, text string) (*State, error) {
 	}
 	return &State{
 		Census: file.Census, Time: file.Time, Context: file.Context, Catalog: &file.Catalog, Covers: file.Covers, Releases: file.Releases,
-		Objects: file.Objects, Outlines: file.Outlines, Witnesses: file.Witnesses, SecretsRedacted: true,
+		Objects: file.Objects, Outlines: file.Outlines, Witnesses: file.Witnesses, Rules: file.Rules, SecretsRedacted: true,
 	}, nil
 }
 
 // Snapshot is the state as a file, sorted and without any Secret value.
 func (s *State) Snapshot() ([]byte, error) {
-	file := snapshot{Format: snapshotFormat, Version: snapshotVersion, Time: s.Time, Catalog: *s.Catalog, Covers: slices.Clone(s.Covers), Outlines: s.Outlines}
+	file := snapshot{Format: snapshotFormat, Version: snapshotVersion, Time: s.Time, Catalog: *s.Catalog, Covers: slices.Clone(s.Covers), Outlines: s.Outlines, Rules: s.Rules}
 	file.Context, file.Witnesses, file.Census, file.Objects = s.Context, s.Witnesses, s.Census, redactAll(s.Objects, s.redactStored)
 	slices.SortFunc(file.Covers, func(a, b Coverage) int { return kube.CompareKeys(a.key(), b.key()) })
 	for _, release := range s.Releases {

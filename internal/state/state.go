@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -38,11 +39,15 @@ type State struct {
 	Outlines []outline.Answer
 	// Witnesses are the objects that write to the Objects. Only a snapshot has them.
 	Witnesses []witness.Witness
+	// Rules is nil in a dump, and in a snapshot from a release that saved none.
+	Rules *Rules
 	// Census is set in a snapshot for an audit.
 	Census *Census
 	// SecretsRedacted is set when Secret values have been replaced.
 	SecretsRedacted bool
 
+	// lock is for the reads of one copy, which run side by side.
+	lock     sync.Mutex
 	index    map[kube.Key]*unstructured.Unstructured
 	coverage map[kube.Key]Coverage
 	outlined map[kube.Key]outline.Answer

@@ -164,14 +164,17 @@ func (s *Spec) Note(code message.Code, evidence message.Evidence) {
 }
 
 // Leave adds to Unapplied while the unit is being made.
-func (u *Unit) Leave(gap api.Omission) {
+func (u *Unit) Leave(gap api.Omission) { u.Unapplied = append(u.Unapplied, u.Placed(gap)) }
+
+// Placed makes an omission one about the whole unit.
+func (u *Unit) Placed(gap api.Omission) api.Omission {
 	if u.IsDeclared() {
 		gap = u.Origin.Placed(gap)
 	} else if u.Chart != nil {
 		gap.File = u.Chart.Source().File
 	}
 	gap.Target = u.Name
-	u.Unapplied = append(u.Unapplied, gap)
+	return gap
 }
 
 // AssumeRelease names a chart's release while the unit is being made, unless it has a name.

@@ -44,6 +44,8 @@ const (
 	OmittedInventory OmissionCause = "inventory"
 	// OmittedDeletion is the fate or the harm of one deletion, where something that decides it could not be read.
 	OmittedDeletion OmissionCause = "deletion"
+	// OmittedAdmission is the cluster's rules for a unit's objects, where a sandbox could not be given them.
+	OmittedAdmission OmissionCause = "admission"
 	// OmittedKind is a kind, or an API group, whose objects could not be listed or watched.
 	OmittedKind OmissionCause = "kind"
 	// OmittedPartialState is all that an audit's state file lacks, where it was not saved for an audit.

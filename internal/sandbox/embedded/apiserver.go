@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -12,19 +13,17 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 
 	"go.etcd.io/etcd/server/v3/embed"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/version"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/keyutil"
-	"k8s.io/component-base/compatibility"
 	"k8s.io/kubernetes/cmd/kube-apiserver/app"
 	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
 
@@ -35,32 +34,35 @@ import (
 var unneededHooks = []string{
 	"rbac/bootstrap-roles", "scheduling/bootstrap-system-priority-classes", "bootstrap-controller", "priority-and-fairness-config-producer",
 	"start-cluster-authentication-info-controller", "start-legacy-token-tracking-controller",
-	"start-kube-apiserver-identity-lease-controller", "start-kube-apiserver-identity-lease-garbage-collector",
+	"start-kube-apiserver-identity-lease-controller", "start-kube-apiserver-identity-lease-garbage-collector", "start-service-ip-repair-controllers",
 }
 
 const auditPolicy = `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
  "rules": [{"level": "None", "users": ["system:apiserver"]}, {"level": "Metadata"}]}`
 
 // startAPIServer waits as long as ctx allows. The server runs until serving ends.
-func startAPIServer(ctx, serving context.Context, dir string, store *embed.Etcd, start sandbox.StartOptions) (*rest.Config, error) {
+func startAPIServer(ctx, serving context.Context, dir string, store *embed.Etcd, start sandbox.StartOptions, plane *sandbox.ControlPlane) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	settings, admin, err := serverOptions(dir, store, listener, start)
 	if err != nil {
-		return nil, errors.Join(err, listener.Close())
+		return errors.Join(err, listener.Close())
 	}
+	plane.Config = admin
 	select {
 	case <-fatal: // an earlier server's
 	default:
 	}
 	stopped := make(chan error, 1)
-	go func() { stopped <- errors.Join(serve(serving, settings, start), errors.New("it stopped")) }()
+	go func() {
+		stopped <- errors.Join(serve(serving, settings, store, start, plane), errors.New("it stopped"))
+	}()
 
 	client, err := discovery.NewDiscoveryClientForConfig(&rest.Config{Host: admin.Host, BearerToken: admin.BearerToken, TLSClientConfig: admin.TLSClientConfig, QPS: -1})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	ready := make(chan error, 1)
 	go func() {
@@ -79,7 +81,7 @@ func startAPIServer(ctx, serving context.Context, dir string, store *embed.Etcd,
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	return admin, err
+	return err
 }
 
 func serverOptions(dir string, store *embed.Etcd, listener net.Listener, start sandbox.StartOptions) (*options.ServerRunOptions, *rest.Config, error) {
@@ -109,7 +111,8 @@ func serverOptions(dir string, store *embed.Etcd, listener net.Listener, start s
 	settings.EndpointReconcilerType = "none"
 	settings.AllowPrivileged = true
 	settings.EnableLogsHandler, settings.Features.EnableProfiling = false, false
-	settings.ServiceClusterIPRanges = "10.96.0.0/16,fd00:10:96::/112" // any address family must be able to load
+	// Where the cluster's are not known, any address family must be able to load.
+	settings.ServiceClusterIPRanges = cmp.Or(strings.Join(start.ServiceRanges, ","), "10.96.0.0/16,fd00:10:96::/112")
 
 	// No controller runs, so no namespace gets the ServiceAccount that this plugin insists on.
 	settings.Admission.GenericAdmission.DisablePlugins = []string{"ServiceAccount"}
@@ -144,8 +147,13 @@ func selfSigned() (certificate, key []byte, err error) {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), key, err
 }
 
-func serve(ctx context.Context, settings *options.ServerRunOptions, start sandbox.StartOptions) error {
-	if err := settings.GenericServerRunOptions.ComponentGlobalsRegistry.Set(); err != nil {
+func genericConfigs(config *app.Config) []*genericapiserver.Config {
+	return []*genericapiserver.Config{config.KubeAPIs.ControlPlane.Generic, &config.ApiExtensions.GenericConfig.Config, &config.Aggregator.GenericConfig.Config}
+}
+
+// serve completes the plane before it answers any request.
+func serve(ctx context.Context, settings *options.ServerRunOptions, store *embed.Etcd, start sandbox.StartOptions, plane *sandbox.ControlPlane) error {
+	if err := emulate(settings, start.Cluster); err != nil {
 		return err
 	}
 	completed, err := settings.Complete(ctx)
@@ -156,9 +164,7 @@ func serve(ctx context.Context, settings *options.ServerRunOptions, start sandbo
 	if err != nil {
 		return err
 	}
-	for _, generic := range []*genericapiserver.Config{
-		config.KubeAPIs.ControlPlane.Generic, &config.ApiExtensions.GenericConfig.Config, &config.Aggregator.GenericConfig.Config,
-	} {
+	for _, generic := range genericConfigs(config) {
 		generic.EffectiveVersion = builtVersion{generic.EffectiveVersion}
 		if !start.Ordinary {
 			generic.SkipOpenAPIInstallation = true
@@ -167,6 +173,13 @@ func serve(ctx context.Context, settings *options.ServerRunOptions, start sandbo
 	}
 	if !start.Ordinary || start.Replays {
 		seal(config)
+	}
+	if !start.Ordinary {
+		stored := newRegistry(store.Server.KV(), config)
+		plane.Storage, plane.Admission = stored, newGatekeeper(ctx, config)
+		if err := stored.openNodePorts(settings.ServiceNodePortRange.String()); err != nil {
+			return err
+		}
 	}
 
 	ready, err := config.Complete()
@@ -177,26 +190,12 @@ func serve(ctx context.Context, settings *options.ServerRunOptions, start sandbo
 	if err != nil {
 		return err
 	}
+	if !start.Ordinary {
+		plane.Config = &rest.Config{Host: plane.Config.Host, BearerToken: plane.Config.BearerToken, Transport: inProcess{server.GenericAPIServer.Handler}}
+	}
 	prepared, err := server.PrepareRun()
 	if err != nil {
 		return err
 	}
 	return prepared.Run(ctx)
-}
-
-// builtVersion reports the Kubernetes release that is linked in. Without linker flags,
-// which `go install` cannot pass, the server would call itself v0.0.0-master.
-type builtVersion struct{ compatibility.EffectiveVersion }
-
-func (v builtVersion) Info() *version.Info {
-	info := v.EffectiveVersion.Info()
-	info.GitVersion, info.GitCommit = "v"+info.Major+"."+info.Minor+".0", ""
-	if build, known := debug.ReadBuildInfo(); known {
-		for _, module := range build.Deps {
-			if module.Path == "k8s.io/kubernetes" {
-				info.GitVersion = module.Version
-			}
-		}
-	}
-	return info
 }

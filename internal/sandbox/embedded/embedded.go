@@ -64,7 +64,7 @@ func Start(ctx context.Context, options sandbox.StartOptions) (*sandbox.ControlP
 		stopEtcd(store, watch)
 		_ = os.RemoveAll(dir)
 	})}
-	if plane.Config, err = startAPIServer(watch.starting, serving, dir, store, options); err != nil {
+	if err := startAPIServer(watch.starting, serving, dir, store, options, plane); err != nil {
 		plane.Stop()
 		return nil, cmp.Or(context.Cause(watch.failed), fmt.Errorf("cannot start the embedded API server: %w", err))
 	}

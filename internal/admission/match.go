@@ -1,0 +1,116 @@
+package admission
+
+import (
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// Write is the deploy of one object.
+type Write struct {
+	kube.Ref
+	// Live is nil if the object is new, and Space, its Namespace, if that is not known.
+	Manifest, Live, Space *unstructured.Unstructured
+}
+
+// Webhook is a name with the writes that it gets. Its address is left behind, since nothing may call it.
+type Webhook struct {
+	Name  string                     `json:"name"`
+	Match admissionv1.MatchResources `json:"match"`
+}
+
+// WebhooksOf reads a configuration of either sort.
+func WebhooksOf(configuration *unstructured.Unstructured) []Webhook {
+	return seq.Map(typed[admissionv1.ValidatingWebhookConfiguration](configuration).Webhooks, func(hook admissionv1.ValidatingWebhook) Webhook {
+		rules := seq.Map(hook.Rules, func(rule admissionv1.RuleWithOperations) admissionv1.NamedRuleWithOperations {
+			return admissionv1.NamedRuleWithOperations{RuleWithOperations: rule}
+		})
+		return Webhook{hook.Name, admissionv1.MatchResources{NamespaceSelector: hook.NamespaceSelector, ObjectSelector: hook.ObjectSelector, ResourceRules: rules}}
+	})
+}
+
+func typed[Object any](object *unstructured.Unstructured) (converted Object) {
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &converted) // the sandbox refuses one that does not fit
+	return converted
+}
+
+// Sees errs towards true: it goes by no API version, and runs no match condition.
+func (w Webhook) Sees(write Write) bool {
+	return write.Group != kube.AdmissionGroup && matches(w.Match, write)
+}
+
+func matches(match admissionv1.MatchResources, write Write) bool {
+	operation := admissionv1.Update
+	if write.Live == nil {
+		operation = admissionv1.Create
+	}
+	covers := func(rule admissionv1.NamedRuleWithOperations) bool {
+		isNamed := len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, write.Name)
+		return isNamed && allows(rule.Operations, operation) && coversResource(rule.Rule, write.Resource)
+	}
+	excludes := func(rule admissionv1.NamedRuleWithOperations) bool {
+		return covers(rule) && allows(rule.APIVersions, write.Version)
+	}
+	if !slices.ContainsFunc(match.ResourceRules, covers) || slices.ContainsFunc(match.ExcludeResourceRules, excludes) {
+		return false
+	}
+	return selectsNamespace(match.NamespaceSelector, write) && slices.ContainsFunc(write.labels(), func(set labels.Set) bool { return selects(match.ObjectSelector, set) })
+}
+
+func allows[Item ~string](list []Item, item Item) bool {
+	return slices.Contains(list, item) || slices.Contains(list, "*")
+}
+
+func coversResource(rule admissionv1.Rule, resource kube.Resource) bool {
+	otherScope := admissionv1.NamespacedScope
+	if resource.Namespaced {
+		otherScope = admissionv1.ClusterScope
+	}
+	resources := seq.Map(rule.Resources, func(name string) string { return strings.TrimSuffix(name, "/*") })
+	return allows(rule.APIGroups, resource.Group) && allows(resources, resource.Plural) && (rule.Scope == nil || *rule.Scope != otherScope)
+}
+
+// labels are those that the object may have before or after the write.
+func (w Write) labels() []labels.Set {
+	stated := labels.Set(w.Manifest.GetLabels())
+	if w.GroupKind() == kube.Namespace {
+		stated = labels.Merge(stated, labels.Set{corev1.LabelMetadataName: w.Name})
+	}
+	if w.Live == nil {
+		return []labels.Set{stated}
+	}
+	return []labels.Set{stated, w.Live.GetLabels(), labels.Merge(w.Live.GetLabels(), stated)}
+}
+
+func selects(selector *metav1.LabelSelector, set labels.Set) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return selector == nil || err != nil || parsed.Matches(set)
+}
+
+func selectsNamespace(selector *metav1.LabelSelector, write Write) bool {
+	switch {
+	case write.GroupKind() == kube.Namespace:
+		return slices.ContainsFunc(write.labels(), func(set labels.Set) bool { return selects(selector, set) })
+	case write.Namespace == "" || selector == nil:
+		return true
+	case write.Space != nil:
+		return selects(selector, labels.Merge(write.Space.GetLabels(), labels.Set{corev1.LabelMetadataName: write.Namespace}))
+	}
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return true
+	}
+	requirements, _ := parsed.Requirements()
+	return !slices.ContainsFunc(requirements, func(each labels.Requirement) bool {
+		return each.Key() == corev1.LabelMetadataName && !each.Matches(labels.Set{corev1.LabelMetadataName: write.Namespace})
+	})
+}

@@ -1,0 +1,57 @@
+// Package admission says which of a cluster's rules bear on an object, and what they read. Only an API server applies them.
+package admission
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// rule is a kind that a server reads when it admits an object, with the kinds for which it does. None means all.
+type rule struct {
+	kind schema.GroupKind
+	by   []schema.GroupKind
+}
+
+var consulted = []rule{
+	{kind: kube.ValidatingPolicy}, {kind: kube.ValidatingBinding}, {kind: kube.MutatingPolicy}, {kind: kube.MutatingBinding}, {kind: kube.Quota},
+	{kube.LimitRange, []schema.GroupKind{kube.Pod, kube.Claim}},
+	{kube.ServiceAccount, []schema.GroupKind{kube.Pod}},
+	{kube.PriorityClass, []schema.GroupKind{kube.Pod, kube.PriorityClass}},
+	{kube.RuntimeClass, []schema.GroupKind{kube.Pod}},
+	{kube.StorageClass, []schema.GroupKind{kube.Claim}},
+	{kube.IngressClass, []schema.GroupKind{kube.Ingress}},
+	{kube.ServiceRange, []schema.GroupKind{kube.Service}},
+}
+
+// IsRule reports whether a sandbox may need all the objects of a kind.
+func IsRule(kind schema.GroupKind) bool {
+	return kind.Group == kube.AdmissionGroup || slices.ContainsFunc(consulted, func(each rule) bool { return each.kind == kind })
+}
+
+// Referents are the kinds that a Pod names, and that the same change may bring.
+var Referents = []schema.GroupKind{kube.ServiceAccount, kube.PriorityClass, kube.RuntimeClass}
+
+// Collections lists where the rules for the objects are, as far as the catalog has their kinds.
+func Collections(catalog *kube.Catalog, refs []kube.Ref) (collections []kube.Ref) {
+	places := seq.Unique(seq.Map(refs, kube.Ref.Collection), kube.Ref.Key)
+	for _, each := range consulted {
+		resource, served := catalog.Find(each.kind.WithVersion(""))
+		collections = append(collections, seq.Pick(places, func(place kube.Ref) (kube.Ref, bool) {
+			applies := each.by == nil || slices.Contains(each.by, place.GroupKind())
+			return resource.Ref(place.Namespace, ""), served && applies && (place.Namespace != "" || !resource.Namespaced)
+		})...)
+	}
+	return seq.Unique(collections, kube.Ref.Key)
+}
+
+// WebhookCollections lists where the webhooks are configured.
+func WebhookCollections(catalog *kube.Catalog) []kube.Ref {
+	return seq.Pick([]schema.GroupKind{kube.ValidatingWebhook, kube.MutatingWebhook}, func(kind schema.GroupKind) (kube.Ref, bool) {
+		resource, served := catalog.Find(kind.WithVersion(""))
+		return resource.Ref("", ""), served
+	})
+}

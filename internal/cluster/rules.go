@@ -1,0 +1,214 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/admission"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/state"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// rulebook is a state's admission rules, as they bear on some requests in a sandbox.
+type rulebook struct {
+	from *state.State
+	state.Rules
+	running *sandbox.Sandbox
+	// catalog has the cluster's kinds and the requests' own, and governed the requests' objects.
+	catalog  *kube.Catalog
+	governed []kube.Ref
+	// The unenforced policies lack a parameter, or have an API that the sandbox does not serve.
+	enforced, unenforced []admission.Bound
+	// lacking are the kinds of which the sandbox may not have all that the objects need.
+	lacking []schema.GroupKind
+}
+
+// governedBy addresses the requests' objects, those of the CRDs that they bring included.
+func governedBy(catalog *kube.Catalog, requests []*Request) (*kube.Catalog, []kube.Ref) {
+	catalog = catalog.With(seq.Flat(requests, func(r *Request) []*unstructured.Unstructured { return r.manifests }))
+	return catalog, seq.Flat(requests, func(r *Request) []kube.Ref { return catalog.Refs(r.manifests, r.Unit.Namespace) })
+}
+
+func statedPorts(requests []*Request) []int64 {
+	return seq.Set(seq.Flat(requests, func(r *Request) []int64 { return seq.Flat(r.manifests, kube.NodePortsOf) }))
+}
+
+func newRulebook(from *state.State, running *sandbox.Sandbox, requests []*Request) *rulebook {
+	b := &rulebook{from: from, Rules: *cmp.Or(from.Rules, &state.Rules{}), running: running}
+	b.catalog, b.governed = governedBy(cmp.Or(from.Catalog, running.BuiltIn.With(from.Objects)), requests)
+	b.enforced, b.unenforced = seq.Split(admission.Bind(from.Objects), func(bound admission.Bound) bool {
+		_, served := running.BuiltIn.Find(kube.KeyOf(bound.Policy).WithVersion("v1"))
+		return served && running.Admission != nil && !slices.ContainsFunc(bound.Params(b.catalog, b.governed), b.lacksParam)
+	})
+	b.lacking = seq.Pick(admission.Collections(b.catalog, b.governed), func(collection kube.Ref) (schema.GroupKind, bool) {
+		// A policy that is there can be enforced, whatever others there may be.
+		return collection.GroupKind(), collection.Group != kube.AdmissionGroup && !from.Knows(collection.Key())
+	})
+	if requests[0].Staged { // where no object is applied but Namespaces and CRDs
+		brought := seq.Flat(requests, func(r *Request) []*unstructured.Unstructured {
+			return source.Manifests(slices.Concat(r.Unit.Objects, r.Unit.Related))
+		})
+		b.lacking = append(b.lacking, seq.Where(admission.Referents, func(kind schema.GroupKind) bool {
+			return slices.ContainsFunc(brought, func(manifest *unstructured.Unstructured) bool { return kube.KeyOf(manifest).GroupKind == kind })
+		})...)
+	}
+	return b
+}
+
+func (b *rulebook) lacksParam(param admission.Param) bool {
+	switch from := b.from; {
+	case param.Plural == "": // a cluster without the kind fails as the sandbox will
+		return from.Catalog == nil
+	case !param.IsCopied(), kube.MayBeCustom(param.Group) && from.Find(kube.Key{GroupKind: kube.CRD, Name: param.FullName()}) == nil:
+		return true
+	case param.Name != "":
+		return !from.Knows(param.Key())
+	case from.Catalog == nil:
+		return len(b.objectsOf(param)) == 0
+	default:
+		return from.Listed(param.Key(), param.Selector) != nil
+	}
+}
+
+func (b *rulebook) objectsOf(param admission.Param) []kube.Key {
+	if param.Name != "" {
+		return []kube.Key{param.Key()}
+	}
+	selector, _ := labels.Parse(param.Selector) // the library wrote it
+	return seq.Pick(b.from.Objects, func(object *unstructured.Unstructured) (kube.Key, bool) {
+		key := kube.KeyOf(object)
+		return key, key.Collection() == param.Key() && selector.Matches(labels.Set(object.GetLabels()))
+	})
+}
+
+// objects are those that the sandbox needs to enforce the rules.
+func (b *rulebook) objects() []kube.Key {
+	if b.running.Admission == nil {
+		return nil
+	}
+	collections := sets.New(seq.Map(admission.Collections(b.catalog, b.governed), kube.Ref.Key)...)
+	keys := seq.Where(seq.Map(b.from.Objects, kube.KeyOf), func(key kube.Key) bool {
+		return key.Group != kube.AdmissionGroup && collections.Has(key.Collection())
+	})
+	for _, bound := range seq.Where(b.enforced, func(bound admission.Bound) bool { return len(bound.Covered(b.governed)) > 0 }) {
+		keys = append(keys, kube.KeyOf(bound.Policy), kube.KeyOf(bound.Binding))
+		keys = append(keys, seq.Flat(bound.Params(b.catalog, b.governed), b.objectsOf)...)
+	}
+	return keys
+}
+
+// enforce goes after all loading.
+func (b *rulebook) enforce(ctx context.Context, requests []*Request) error {
+	if stated := statedPorts(requests); len(stated) > 0 {
+		held := sets.New(b.NodePorts...).Insert(seq.Flat(b.from.Objects, kube.NodePortsOf)...)
+		b.running.HoldNodePorts(ctx, seq.Where(stated, held.Has))
+	}
+	b.enforced = seq.Where(b.enforced, func(bound admission.Bound) bool {
+		keys := append(seq.Flat(bound.Params(b.catalog, b.governed), b.objectsOf), kube.KeyOf(bound.Policy), kube.KeyOf(bound.Binding))
+		isLost := slices.ContainsFunc(keys, func(key kube.Key) bool { return b.running.Flaws[key].Lost })
+		if isLost {
+			b.unenforced = append(b.unenforced, bound)
+		}
+		return !isLost
+	})
+	var schemas kube.Schemas
+	if b.from.NeedsSchemas() {
+		schemas = b.Schemas
+	}
+	return b.running.Enforce(ctx, schemas, b.lacking)
+}
+
+// doubts says why the cluster might answer otherwise than the sandbox.
+func (b *rulebook) doubts(manifest *unstructured.Unstructured, key kube.Key) (reasons []message.Reason) {
+	live := b.from.Find(key)
+	if resource, served := b.catalog.Find(key.WithVersion("")); served && len(b.Webhooks)+len(b.enforced)+len(b.unenforced) > 0 {
+		write := admission.Write{Ref: resource.Ref(key.Namespace, key.Name), Manifest: manifest, Live: live, Space: b.from.Find(kube.NamespaceKey(key.Namespace))}
+		name := func(code message.Code, names []string) {
+			if len(names) > 0 {
+				reasons = append(reasons, code.With(message.Evidence{Names: seq.Set(names)}))
+			}
+		}
+		name(message.WebhooksUncalled, seq.Pick(b.Webhooks, func(hook admission.Webhook) (string, bool) { return hook.Name, hook.Sees(write) }))
+		name(message.PoliciesUnenforced, seq.Pick(b.unenforced, func(bound admission.Bound) (string, bool) {
+			return bound.Policy.GetName(), bound.Decides && bound.Sees(write)
+		}))
+		name(message.PoliciesAskWho, seq.Pick(b.enforced, func(bound admission.Bound) (string, bool) {
+			return bound.Policy.GetName(), bound.Decides && bound.AsksWho && bound.Sees(write)
+		}))
+	}
+	asksForPort := !sets.New(kube.NodePortsOf(live)...).HasAll(kube.NodePortsOf(manifest)...)
+	if asksForPort && b.from.Listed(kube.Key{GroupKind: kube.Service}, "") != nil {
+		reasons = append(reasons, message.NodePortsUnread.Reason())
+	}
+	isResized := key.GroupKind == kube.Claim && live != nil && storageOf(live) != storageOf(manifest)
+	if isResized && (b.running.Admission == nil || slices.Contains(b.lacking, kube.StorageClass)) {
+		reasons = append(reasons, message.ResizeUnknown.Reason())
+	}
+	return reasons
+}
+
+// unread gives the collections of rules for the objects that the state lacks, and why.
+func unread(from *state.State, refs []kube.Ref) map[kube.Ref]*api.Problem {
+	problems := map[kube.Ref]*api.Problem{}
+	if from.Catalog == nil || len(refs) == 0 {
+		return problems
+	}
+	for _, collection := range append(admission.Collections(from.Catalog, refs), admission.WebhookCollections(from.Catalog)...) {
+		if problem := from.Listed(collection.Key(), ""); problem != nil {
+			problems[collection] = problem
+		}
+	}
+	return problems
+}
+
+// fault is set if the cluster broke down while its rules were read. No answer can be trusted then.
+func (b *rulebook) fault() *api.Problem {
+	problems := unread(b.from, b.governed)
+	for _, collection := range admission.Collections(b.catalog, b.governed) {
+		if problem := problems[collection]; problem != nil && problem.Cause.IsFault() {
+			return problem
+		}
+	}
+	return nil
+}
+
+// Unenforced says which of the cluster's rules a check of the unit in a sandbox has left out. A dump does not say what it lacks.
+func (c *Connection) Unenforced(u *unit.Unit) []api.Omission {
+	from := c.state
+	if from.Catalog == nil || !c.Reachable() {
+		return nil
+	}
+	refs := from.Catalog.With(source.Manifests(slices.Concat(u.Objects, u.Related))).Refs(source.Manifests(u.Objects), u.Namespace)
+	var kinds []string
+	for collection, problem := range unread(from, refs) {
+		if problem.Cause != api.CauseNotInState || collection.Namespace == "" { // or the objects there are unchecked themselves
+			kinds = append(kinds, collection.Kind)
+		}
+	}
+	evidence := message.Evidence{Names: seq.Set(kinds), Unseen: c.StateFile != ""}
+	evidence.Might = from.Rules != nil && from.NeedsSchemas() && slices.ContainsFunc(refs, func(ref kube.Ref) bool {
+		return !kube.MayBeCustom(ref.Group) && !from.Rules.Schemas.Has(ref.Resource) && from.Knows(ref.Key())
+	})
+	gap := message.RulesUnread.With(evidence)
+	if from.Rules == nil && c.StateFile != "" {
+		gap = message.RulesNotSaved.With(evidence)
+	} else if len(kinds) == 0 && !evidence.Might {
+		return nil
+	}
+	if len(refs) == 0 {
+		return nil
+	}
+	return []api.Omission{u.Placed(gap)}
+}

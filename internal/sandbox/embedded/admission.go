@@ -1,0 +1,144 @@
+package embedded
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/admission/initializer"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/mutating"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
+	"k8s.io/apiserver/pkg/admission/plugin/resourcequota"
+	mutatingwebhook "k8s.io/apiserver/pkg/admission/plugin/webhook/mutating"
+	validatingwebhook "k8s.io/apiserver/pkg/admission/plugin/webhook/validating"
+	"k8s.io/apiserver/pkg/authentication/user"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/restmapper"
+	"k8s.io/kubernetes/cmd/kube-apiserver/app"
+	"k8s.io/kubernetes/pkg/apis/core"
+	controlplaneadmission "k8s.io/kubernetes/pkg/controlplane/apiserver/admission"
+	kubeoptions "k8s.io/kubernetes/pkg/kubeapiserver/options"
+	"k8s.io/kubernetes/plugin/pkg/admission/serviceaccount"
+)
+
+// gatekeeper is the server's admission control, which can be replaced while it runs. It is a sandbox.Admission.
+type gatekeeper struct {
+	config  *app.Config
+	serving context.Context
+	// enforced is nil while admission is lifted.
+	enforced atomic.Pointer[chain]
+}
+
+type chain struct {
+	plugins admission.Interface
+	stop    context.CancelFunc
+}
+
+func newGatekeeper(serving context.Context, config *app.Config) *gatekeeper {
+	g := &gatekeeper{config: config, serving: serving}
+	lifted := config.KubeAPIs.ControlPlane.Generic.AdmissionControl
+	control := route(func(request admission.Attributes) (admission.Interface, admission.Attributes) {
+		if current := g.enforced.Load(); current != nil && request.GetUserInfo().GetName() != user.APIServerUser {
+			return current.plugins, request
+		}
+		return lifted, request
+	})
+	for _, generic := range genericConfigs(config) {
+		generic.AdmissionControl = control
+	}
+	return g
+}
+
+func (g *gatekeeper) Lift() {
+	if current := g.enforced.Swap(nil); current != nil {
+		current.stop()
+	}
+}
+
+// Enforce starts the plugins afresh, with caches of their own. Running ones would learn of the loaded rules only after some time.
+func (g *gatekeeper) Enforce(ctx context.Context, without []string) error {
+	g.Lift()
+	running, stop := context.WithCancel(g.serving)
+	plugins, caches, err := g.newPlugins(running, without)
+	if err != nil {
+		stop()
+		return err
+	}
+	g.enforced.Store(&chain{plugins, stop})
+	caches.Start(running.Done())
+	return caches.WaitForCacheSyncWithContext(ctx).Err
+}
+
+func (g *gatekeeper) newPlugins(running context.Context, without []string) (admission.Interface, informers.SharedInformerFactory, error) {
+	plane := g.config.KubeAPIs.ControlPlane
+	client, clientErr := kubernetes.NewForConfig(plane.Generic.LoopbackClientConfig)
+	untyped, untypedErr := dynamic.NewForConfig(plane.Generic.LoopbackClientConfig)
+	if err := errors.Join(clientErr, untypedErr); err != nil {
+		return nil, nil, err
+	}
+	caches := informers.NewSharedInformerFactory(client, 0)
+	own := controlplaneadmission.Config{LoopbackClientConfig: plane.Generic.LoopbackClientConfig, ExternalInformers: caches, APIResourceConfig: plane.APIResourceConfigSource}
+	initializers, err := own.New(plane.ProxyTransport, nil, nil, plane.Generic.TracerProvider)
+	if err != nil {
+		return nil, nil, err
+	}
+	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(client.Discovery()))
+	initializers = slices.Insert(initializers, 0, admission.PluginInitializer(initializer.New(
+		client, untyped, caches, plane.Generic.Authorization.Authorizer, utilfeature.DefaultFeatureGate, plane.Generic.EffectiveVersion, running.Done(), mapper)))
+
+	off := kubeoptions.DefaultOffAdmissionPlugins().Insert(without...).Insert(mutatingwebhook.PluginName, validatingwebhook.PluginName)
+	names := slices.DeleteFunc(slices.Clone(kubeoptions.AllOrderedPlugins), off.Has)
+	defaults, _ := admission.ReadAdmissionConfiguration(names, "", nil) // with no file, it cannot fail
+	plugins, err := g.config.Options.Admission.GenericAdmission.Plugins.NewFromPlugins(names, defaults, admission.PluginInitializers(initializers), admission.DecoratorFunc(adapt))
+	return plugins, caches, err
+}
+
+// adapt makes up for what a sandbox lacks beside a plugin.
+func adapt(plugin admission.Interface, name string) admission.Interface {
+	return route(func(request admission.Attributes) (admission.Interface, admission.Attributes) {
+		switch pod, isPod := request.GetObject().(*core.Pod); {
+		// No controller gives back what a rehearsal deletes, or makes each namespace its default account.
+		case name == resourcequota.PluginName && !request.IsDryRun():
+			return nil, nil
+		case name == serviceaccount.PluginName && isPod && (pod.Spec.ServiceAccountName == "" || pod.Spec.ServiceAccountName == "default"):
+			return nil, nil
+		case name == validating.PluginName, name == mutating.PluginName:
+			return plugin, unprivileged{request}
+		}
+		return plugin, request
+	})
+}
+
+// unprivileged hides the sandbox's administrator, whom many policies exempt.
+type unprivileged struct{ admission.Attributes }
+
+func (unprivileged) GetUserInfo() user.Info {
+	return &user.DefaultInfo{Name: "ssa-preflight", Groups: []string{user.AllAuthenticated}}
+}
+
+// route is a plugin that hands each request to another, or with nil to none.
+type route func(admission.Attributes) (admission.Interface, admission.Attributes)
+
+func (route) Handles(admission.Operation) bool { return true }
+
+func (r route) Admit(ctx context.Context, request admission.Attributes, objects admission.ObjectInterfaces) error {
+	plugin, request := r(request)
+	if mutator, mutates := plugin.(admission.MutationInterface); mutates && plugin.Handles(request.GetOperation()) {
+		return mutator.Admit(ctx, request, objects)
+	}
+	return nil
+}
+
+func (r route) Validate(ctx context.Context, request admission.Attributes, objects admission.ObjectInterfaces) error {
+	plugin, request := r(request)
+	if validator, validates := plugin.(admission.ValidationInterface); validates && plugin.Handles(request.GetOperation()) {
+		return validator.Validate(ctx, request, objects)
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package embedded
+
+import (
+	"bytes"
+	"encoding/json"
+	"path"
+	"sync"
+
+	"go.etcd.io/etcd/server/v3/lease"
+	"go.etcd.io/etcd/server/v3/storage/mvcc"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/kubernetes/cmd/kube-apiserver/app"
+	"k8s.io/kubernetes/pkg/api/legacyscheme"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+)
+
+// registry writes objects where the API server keeps them. It is a sandbox.Storage.
+type registry struct {
+	// keys is below etcd's consensus, which a single member that is never restarted can do without.
+	keys     mvcc.KV
+	root     string
+	prefixOf func(schema.GroupResource) string
+	// dormant has the names of the CRDs that the server is not told of.
+	dormant sync.Map
+}
+
+func newRegistry(keys mvcc.KV, config *app.Config) *registry {
+	r := &registry{keys: keys, root: config.Options.Etcd.StorageConfig.Prefix, prefixOf: config.KubeAPIs.ControlPlane.StorageFactory.ResourcePrefix}
+	generic := &config.ApiExtensions.GenericConfig.Config
+	generic.RESTOptionsGetter = definitionOptions{generic.RESTOptionsGetter, r}
+	return r
+}
+
+var asProtobuf = protobuf.NewSerializer(legacyscheme.Scheme, legacyscheme.Scheme)
+
+// Put keeps the object's own API version, since the server converts whatever it reads.
+func (r *registry) Put(ref kube.Ref, object *unstructured.Unstructured, dormant bool) (dropsFields bool, err error) {
+	prefix := path.Join(ref.Group, ref.Plural)
+	var encoded []byte
+	if typed, notBuiltIn := legacyscheme.Scheme.New(object.GroupVersionKind()); notBuiltIn == nil && ref.GroupKind() != kube.CRD {
+		err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, typed, true)
+		if dropsFields = runtime.IsStrictDecodingError(err); err == nil || dropsFields {
+			prefix = r.prefixOf(ref.GroupResource())
+			encoded, err = runtime.Encode(asProtobuf, typed)
+		}
+	} else {
+		encoded, err = json.Marshal(object.Object)
+	}
+	if err != nil {
+		return false, err
+	}
+	if ref.GroupKind() == kube.CRD {
+		r.dormant.Store(ref.Name, dormant)
+	}
+	r.keys.Put([]byte(path.Join(r.root, prefix, ref.Namespace, ref.Name)), encoded, lease.NoLease)
+	return dropsFields, nil
+}
+
+// openNodePorts does what the server's repair of Services would do first. That repair stays off, since it would write an address for each Service that is put.
+func (r *registry) openNodePorts(ports string) error {
+	allocation := &corev1.RangeAllocation{Range: ports}
+	allocation.APIVersion, allocation.Kind = "v1", "RangeAllocation"
+	var encoded bytes.Buffer
+	err := asProtobuf.Encode(allocation, &encoded)
+	r.keys.Put([]byte(path.Join(r.root, "ranges/servicenodeports")), encoded.Bytes(), lease.NoLease)
+	return err
+}

@@ -1,0 +1,48 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+)
+
+// HoldNodePorts takes each port with a Service of its own, unless a created one has it. One that was only stored has reserved nothing.
+func (s *Sandbox) HoldNodePorts(ctx context.Context, ports []int64) {
+	services, _ := s.Catalog.Find(kube.Service.WithVersion("v1"))
+	for _, port := range ports {
+		holder := services.Ref("default", fmt.Sprint(loader, "-", port))
+		if !s.loaded[holder.Key()] {
+			body := holder.Key().Stub("v1")
+			body.Object["spec"] = map[string]any{"type": "NodePort", "ports": []any{map[string]any{"port": 1, "nodePort": port}}}
+			s.write(ctx, holder, kube.Write{Manager: loader, Body: body.Object})
+			s.loaded[holder.Key()] = true
+		}
+	}
+}
+
+// admitClusterIPs adds address ranges, so that Services keep their addresses.
+func (s *Sandbox) admitClusterIPs(ctx context.Context, objects []*unstructured.Unstructured) {
+	resource, served := s.Catalog.Find(kube.ServiceRange.WithVersion(""))
+	ranges := map[netip.Prefix]bool{}
+	services, _ := ofKind(objects, kube.Service)
+	for _, service := range services {
+		addresses, _, _ := unstructured.NestedStringSlice(service.Object, "spec", "clusterIPs")
+		for _, text := range append(addresses, fields.Or(service.Object, "", "spec", "clusterIP")) {
+			if address, err := netip.ParseAddr(text); err == nil && served && !s.hasRanges {
+				ranges[netip.PrefixFrom(address, address.BitLen()-20).Masked()] = true
+			}
+		}
+	}
+	for prefix := range ranges {
+		// A failure shows on the Service that needed the range.
+		s.write(ctx, resource.Ref("", ""), kube.Write{Manager: loader, Body: map[string]any{
+			"apiVersion": resource.APIVersion(), "kind": resource.Kind, "metadata": map[string]any{"generateName": "replayed-"},
+			"spec": map[string]any{"cidrs": []any{prefix.String()}},
+		}})
+	}
+}

@@ -1,0 +1,62 @@
+package sandbox
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// Storage takes an object exactly as it is, with no request, and so with no validation, admission or new owner.
+type Storage interface {
+	// Put reports whether the object has fields that the server does not know. A dormant CRD can be read and dry-run, and is not served.
+	Put(ref kube.Ref, object *unstructured.Unstructured, dormant bool) (dropsFields bool, err error)
+}
+
+// IsStorable is false of an object that no server gave, which lacks what a create would add. A stored APIService would be taken for available.
+func (s *Sandbox) IsStorable(object *unstructured.Unstructured) bool {
+	resource, served := s.Catalog.Find(object.GroupVersionKind())
+	isPlaced := served && resource.Namespaced == (object.GetNamespace() != "") && kube.IsAddressable(object)
+	isWhole := object.GetUID() != "" && (resource.GroupKind() != kube.CRD || fields.Has(object.Object, fields.Named("status", "conditions")))
+	return s.Storage != nil && isWhole && isPlaced && resource.GroupKind() != kube.APIService && !s.StopsConversion(object)
+}
+
+// store puts those objects that it can, and gives the others.
+func (s *Sandbox) store(objects []*unstructured.Unstructured) (others []*unstructured.Unstructured) {
+	storable, others := seq.Split(objects, s.IsStorable)
+	each(storable, func(object *unstructured.Unstructured) { s.put(object, false) })
+	return others
+}
+
+// storeDefinitions is store for CRDs, of which only those in use are served.
+func (s *Sandbox) storeDefinitions(crds []*unstructured.Unstructured, inUse func(*unstructured.Unstructured) bool) (others []*unstructured.Unstructured) {
+	storable, others := seq.Split(crds, s.IsStorable)
+	for _, crd := range storable {
+		s.dormant[kube.KeyOf(crd)] = s.withoutConversion(crd)
+	}
+	each(seq.Where(storable, func(crd *unstructured.Unstructured) bool { return !inUse(crd) }), func(crd *unstructured.Unstructured) { s.put(crd, true) })
+	return others
+}
+
+// wake serves those of the CRDs that are dormant.
+func (s *Sandbox) wake(crds []*unstructured.Unstructured) {
+	for _, key := range seq.Map(crds, kube.KeyOf) {
+		if crd := s.dormant[key]; crd != nil {
+			s.put(&unstructured.Unstructured{Object: fields.With(crd.Object, fields.Named("status", "conditions"), longEstablished())}, false)
+			delete(s.dormant, key)
+		}
+	}
+}
+
+func (s *Sandbox) put(object *unstructured.Unstructured, dormant bool) {
+	resource, _ := s.Catalog.Find(object.GroupVersionKind())
+	s.willChange(resource.GroupKind())
+	switch dropsFields, err := s.Storage.Put(resource.Ref(object.GetNamespace(), object.GetName()), object, dormant); {
+	case err != nil:
+		s.flaw(kube.KeyOf(object), Flaw{Lost: true, Reason: message.SavedWrongType.Reason()})
+	case dropsFields:
+		s.flaw(kube.KeyOf(object), Flaw{Reason: message.FieldsDropped.Reason()})
+	}
+}

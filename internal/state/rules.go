@@ -1,0 +1,157 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
+	baseversion "k8s.io/component-base/version"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/admission"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Rules is what a cluster's refusals depend on, beyond the policies, quotas and classes among the Objects.
+type Rules struct {
+	Webhooks []admission.Webhook `json:"webhooks,omitempty"`
+	// NodePorts are those that any Service holds.
+	NodePorts []int64      `json:"nodePorts,omitempty"`
+	Schemas   kube.Schemas `json:"schemas,omitempty"`
+	// Lists has each collection that was listed for these, or for a policy's parameters. Unlike Covers, none shows that an object is absent.
+	Lists []Listing `json:"lists"`
+}
+
+// Listing is a collection, or the part of it that a label selector picks, that a copy tried to read.
+type Listing struct {
+	Coverage
+	Selector string `json:"selector,omitempty"`
+}
+
+// Asked says which of the dearer rules a copy takes.
+type Asked struct {
+	// NodePorts takes a list of every Service. Schemas are otherwise taken only from a cluster that is older than the sandbox.
+	NodePorts, Schemas bool
+}
+
+// NeedsSchemas reports whether the sandbox knows fields that the cluster may not.
+func (s *State) NeedsSchemas() bool {
+	if s.Catalog == nil {
+		return false
+	}
+	cluster, _ := version.ParseGeneric(s.Catalog.ServerVersion)
+	return cluster != nil && cluster.LessThan(version.MustParse(baseversion.DefaultKubeBinaryVersion))
+}
+
+// Listed says why a collection, or its selected part, was not read for the Rules. It is nil if it was.
+func (s *State) Listed(collection kube.Key, selector string) *api.Problem {
+	listing := seq.First(cmp.Or(s.Rules, &Rules{}).Lists, func(each Listing) bool { return each.key() == collection && each.Selector == selector })
+	if listing.Kind == "" {
+		return s.Gap(collection)
+	} else if listing.Cause != "" {
+		return &api.Problem{Status: api.StatusUnchecked, Cause: listing.Cause, Message: listing.Message}
+	}
+	return nil
+}
+
+// CopyWithRules is Copy, with the cluster's rules for the governed objects. Those may be of kinds that the cluster does not have yet.
+func (s *State) CopyWithRules(ctx context.Context, server *kube.Server, refs, governed []kube.Ref, scope Scope, asked Asked) {
+	s.Rules = cmp.Or(s.Rules, &Rules{Schemas: kube.Schemas{}, Lists: []Listing{}})
+	var reading sync.WaitGroup
+	reading.Go(func() { s.Copy(ctx, server, refs, scope) })
+	reading.Go(func() { s.copyPolicies(ctx, server, governed) })
+	for _, collection := range admission.WebhookCollections(s.Catalog) {
+		reading.Go(func() {
+			s.list(ctx, server, collection, "", func(configuration *unstructured.Unstructured) {
+				s.Rules.Webhooks = append(s.Rules.Webhooks, admission.WebhooksOf(configuration)...)
+			})
+		})
+	}
+	if services, served := s.Catalog.Find(kube.Service.WithVersion("")); served && asked.NodePorts {
+		reading.Go(func() {
+			s.list(ctx, server, services.Ref("", ""), "", func(service *unstructured.Unstructured) {
+				s.Rules.NodePorts = append(s.Rules.NodePorts, kube.NodePortsOf(service)...)
+			})
+		})
+	}
+	if asked.Schemas || s.NeedsSchemas() {
+		s.copySchemas(ctx, server, refs)
+	}
+	reading.Wait()
+	s.Rules.NodePorts = seq.Set(s.Rules.NodePorts)
+	slices.SortStableFunc(s.Rules.Webhooks, func(a, b admission.Webhook) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(s.Rules.Lists, func(a, b Listing) int {
+		return cmp.Or(kube.CompareKeys(a.key(), b.key()), strings.Compare(a.Selector, b.Selector))
+	})
+}
+
+// CopyForLater is CopyWithRules for a snapshot, which another change and another release will read.
+func (s *State) CopyForLater(ctx context.Context, server *kube.Server, refs, governed []kube.Ref, scope Scope) {
+	hasServices := slices.ContainsFunc(governed, func(ref kube.Ref) bool { return ref.GroupKind() == kube.Service })
+	if scope != Objects { // any of the kinds may come to any of the namespaces
+		_, collections := Needs(s.Catalog, governed, scope)
+		governed = slices.Concat(governed, collections)
+	}
+	s.CopyWithRules(ctx, server, refs, governed, scope, Asked{NodePorts: hasServices, Schemas: true})
+}
+
+func (s *State) copyPolicies(ctx context.Context, server *kube.Server, governed []kube.Ref) {
+	s.read(ctx, server, nil, admission.Collections(s.Catalog, governed))
+	params := s.Params(governed)
+	named, selected := seq.Split(params, func(param admission.Param) bool { return param.Name != "" })
+	seq.Parallel(selected, server.Concurrency, func(_ int, param admission.Param) { s.list(ctx, server, param.Ref, param.Selector, s.add) })
+	addresses := func(params []admission.Param) []kube.Ref {
+		return seq.Map(params, func(param admission.Param) kube.Ref { return param.Ref })
+	}
+	s.read(ctx, server, append(addresses(named), DefinitionsOf(s.Catalog, addresses(params))...), nil)
+}
+
+// Params lists the parameters that are copied for the state's policies to judge the objects.
+func (s *State) Params(governed []kube.Ref) []admission.Param {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	params := seq.Flat(admission.Bind(s.Objects), func(bound admission.Bound) []admission.Param { return bound.Params(s.Catalog, governed) })
+	return seq.Unique(seq.Where(params, admission.Param.IsCopied), func(param admission.Param) admission.Param { return param })
+}
+
+// list visits, with the state locked, the objects of a collection that it has not listed yet.
+func (s *State) list(ctx context.Context, server *kube.Server, collection kube.Ref, selector string, visit func(*unstructured.Unstructured)) {
+	s.lock.Lock()
+	tried := slices.ContainsFunc(s.Rules.Lists, func(each Listing) bool { return each.key() == collection.Key() && each.Selector == selector })
+	s.lock.Unlock()
+	if tried {
+		return
+	}
+	objects, err := server.Client.List(ctx, collection, selector) // which keeps none of them
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	s.Rules.Lists = append(s.Rules.Lists, Listing{coverageOf(ctx, collection, err), selector})
+	for _, object := range objects {
+		visit(object)
+	}
+}
+
+// copySchemas leaves out those that cannot be had. A cluster before 1.27 may publish none.
+func (s *State) copySchemas(ctx context.Context, server *kube.Server, refs []kube.Ref) {
+	resources := seq.Pick(seq.Unique(refs, func(ref kube.Ref) kube.Resource { return ref.Resource }), func(ref kube.Ref) (kube.Resource, bool) {
+		return ref.Resource, !kube.MayBeCustom(ref.Group) && !s.Rules.Schemas.Has(ref.Resource)
+	})
+	seq.Parallel(seq.Group(resources, kube.Resource.APIVersion), server.Concurrency, func(_ int, ofOneVersion []kube.Resource) {
+		schemas, _ := server.ReadSchemas(ctx, ofOneVersion)
+		s.lock.Lock()
+		defer s.lock.Unlock()
+		maps.Copy(s.Rules.Schemas, schemas)
+	})
+}
+
+// Fault is the message of the first read that broke down, as against one that was not allowed. It is empty if none did.
+func (s *State) Fault() string {
+	lists := seq.Map(cmp.Or(s.Rules, &Rules{}).Lists, func(listing Listing) Coverage { return listing.Coverage })
+	return seq.First(slices.Concat(s.Covers, lists), func(covered Coverage) bool { return covered.Cause.IsFault() }).Message
+}
