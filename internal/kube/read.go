@@ -105,7 +105,9 @@ func (c *Client) ReadAll(ctx context.Context, refs []Ref) []Read {
 	for index, ref := range refs {
 		positions[ref.Collection()] = append(positions[ref.Collection()], index)
 	}
-	worthListing := seq.Where(slices.Collect(maps.Keys(positions)), func(collection Ref) bool { return len(positions[collection]) >= fewestWorthListing })
+	worthListing := seq.Where(slices.Collect(maps.Keys(positions)), func(collection Ref) bool {
+		return len(positions[collection]) >= fewestWorthListing && collection.GroupKind() != CRD // a page of which can take the server gigabytes
+	})
 	reads, settled := make([]Read, len(refs)), make([]bool, len(refs))
 	seq.Parallel(worthListing, c.Concurrency, func(_ int, collection Ref) {
 		items, complete, _ := c.list(ctx, collection, "", len(positions[collection])*listedPerWanted) // single reads do the rest

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -98,6 +99,7 @@ func decodeAll(text string, lastKeyWins bool, aliasGrowth *atomic.Int64) ([]deco
 	seq.Parallel(documents, workers, func(index int, each decoded) {
 		if each.err == nil {
 			documents[index].value, documents[index].err = each.Decode()
+			kube.Compact(documents[index].value)
 		}
 	})
 	return slices.DeleteFunc(documents, func(d decoded) bool { return d.value == nil && d.err == nil }), nil

@@ -70,6 +70,9 @@ func (s *State) read(ctx context.Context, server *kube.Server, objects, collecti
 		objects = slices.DeleteFunc(objects, isCovered)
 		seq.Parallel(server.ReadAll(ctx, objects), runtime.GOMAXPROCS(0), func(index int, read kube.Read) {
 			object, err := read.Object(objects[index])
+			if object != nil {
+				kube.Compact(object.Object)
+			}
 			record(objects[index], err, object)
 		})
 	}

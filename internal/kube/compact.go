@@ -1,0 +1,52 @@
+package kube
+
+import (
+	"hash/maphash"
+	"reflect"
+	"sync"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+)
+
+// schemaParts has one of each part of the schemas so far, by its hash.
+var (
+	schemaParts sync.Map
+	partSeed    = maphash.MakeSeed()
+)
+
+// Compact makes a CRD that was just decoded share the equal parts of its schemas with itself and all earlier ones, so nothing may modify those.
+// Schemas are most of what a large change holds, and nearly all of each is also in the base, the cluster and the next version.
+func Compact(object any) {
+	if fields.Or(object, "", "kind") == CRD.Kind {
+		for _, version := range fields.Or[[]any](object, nil, "spec", "versions") {
+			if schema := fields.Or[map[string]any](version, nil, "schema"); schema["openAPIV3Schema"] != nil {
+				schema["openAPIV3Schema"], _ = shared(schema["openAPIV3Schema"])
+			}
+		}
+	}
+}
+
+func shared(part any) (_ any, hash uint64) {
+	type member struct {
+		name string
+		hash uint64
+	}
+	switch part := part.(type) {
+	case map[string]any:
+		for name, child := range part {
+			child, childHash := shared(child)
+			part[name], hash = child, hash+maphash.Comparable(partSeed, member{name, childHash})
+		}
+	case []any:
+		for index, child := range part {
+			child, childHash := shared(child)
+			part[index], hash = child, maphash.Comparable(partSeed, [2]uint64{hash, childHash})
+		}
+	default:
+		hash = maphash.Comparable(partSeed, part)
+	}
+	if earlier, _ := schemaParts.LoadOrStore(hash, part); reflect.DeepEqual(earlier, part) { // quick, since its children are shared by now
+		return earlier, hash
+	}
+	return part, hash
+}
