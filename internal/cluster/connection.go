@@ -212,7 +212,9 @@ func (c *Connection) Describe(target *api.Target) {
 	switch {
 	case target.Copied && c.Mode == Kind:
 		target.Notes = append(target.Notes, message.NoAdmission.String())
-	case target.Copied && c.state.Catalog == nil:
+	case c.state.Rules != nil:
+		target.Notes = append(target.Notes, message.CopiedRules.String())
+	case target.Copied:
 		target.Notes = append(target.Notes, message.OnlyGivenRules.String())
 	}
 	target.ClusterVersion = cmp.Or(c.state.Catalog, &kube.Catalog{}).ServerVersion
@@ -228,9 +230,16 @@ func (c *Connection) Describe(target *api.Target) {
 // VersionNotes has one if the last sandbox could not behave as the cluster's version.
 func (c *Connection) VersionNotes() []string {
 	cluster := cmp.Or(c.state.Catalog, &kube.Catalog{})
-	if c.standIn == nil || cluster.Minor() == 0 || cluster.Minor() == c.standIn.Minor() {
+	if c.standIn == nil || cluster.Minor() == 0 {
 		return nil
 	}
-	versions := []string{cmp.Or(cluster.Emulates, cluster.ServerVersion), cmp.Or(c.standIn.Emulates, c.standIn.ServerVersion)}
-	return []string{message.VersionsApart.Say(message.Evidence{Names: versions, Might: cluster.Minor() > c.standIn.Minor()})}
+	standIn := *c.standIn
+	if c.state.Rules == nil { // without the cluster's schemas, it takes its own version's fields
+		standIn.Emulates = ""
+	}
+	if cluster.Minor() == standIn.Minor() {
+		return nil
+	}
+	versions := []string{cmp.Or(cluster.Emulates, cluster.ServerVersion), cmp.Or(standIn.Emulates, standIn.ServerVersion)}
+	return []string{message.VersionsApart.Say(message.Evidence{Names: versions, Might: cluster.Minor() > standIn.Minor()})}
 }

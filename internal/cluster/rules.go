@@ -191,6 +191,9 @@ func (c *Connection) Unenforced(u *unit.Unit) []api.Omission {
 		return nil
 	}
 	refs := from.Catalog.With(source.Manifests(slices.Concat(u.Objects, u.Related))).Refs(source.Manifests(u.Objects), u.Namespace)
+	if len(refs) == 0 {
+		return nil
+	}
 	var kinds []string
 	for collection, problem := range unread(from, refs) {
 		if problem.Cause != api.CauseNotInState || collection.Namespace == "" { // or the objects there are unchecked themselves
@@ -207,8 +210,6 @@ func (c *Connection) Unenforced(u *unit.Unit) []api.Omission {
 	} else if len(kinds) == 0 && !evidence.Might {
 		return nil
 	}
-	if len(refs) == 0 {
-		return nil
-	}
+	gap.File = cmp.Or(u.Objects[0].Source.Root, u.Objects[0].Source.File)
 	return []api.Omission{u.Placed(gap)}
 }

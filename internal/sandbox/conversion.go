@@ -4,17 +4,11 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"reflect"
-	"slices"
-	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
@@ -61,57 +55,4 @@ func (s *Sandbox) Conversion(kind schema.GroupKind, from, to string) (byWebhook,
 	}
 	// A version that the CRD has lost fails here as it does in the cluster.
 	return true, schemaOf(from) != nil && schemaOf(to) != nil && !reflect.DeepEqual(schemaOf(from), schemaOf(to))
-}
-
-// withUsableOwners gives the object with the owners that only a webhook could convert, restated under its own version.
-// That is right for an owner whose fields are all in their places. Any other makes the object lost.
-func (s *Sandbox) withUsableOwners(object *unstructured.Unstructured) (*unstructured.Unstructured, Flaw) {
-	var flaw Flaw
-	if !kube.MayBeCustom(kube.KeyOf(object).Group) {
-		return object, flaw
-	}
-	var usable ownership.Entries
-	restated := false
-	for _, entry := range ownership.EntriesOf(object) {
-		byWebhook, reshapes := s.Conversion(kube.KeyOf(object).GroupKind, entry.APIVersion, object.GetAPIVersion())
-		if reshapes && entry.Subresource == "status" && !slices.ContainsFunc(entry.Leaves(), isOutsideStatus) {
-			restated = true
-			continue // no apply meets it
-		}
-		if reshapes && slices.ContainsFunc(entry.Leaves(), func(path fields.Path) bool { return !fields.Has(object.Object, path) }) {
-			return object, Flaw{Lost: true, Reason: message.OwnersUnconverted.With(message.Evidence{Manager: entry.Manager, Name: entry.APIVersion})}
-		}
-		if byWebhook {
-			flaw.Reason = message.OwnersElsewhere.Reason()
-		}
-		if reshapes {
-			entry.APIVersion, restated = object.GetAPIVersion(), true
-		}
-		usable = append(usable, entry)
-	}
-	if restated {
-		object = object.DeepCopy()
-		object.SetManagedFields(seq.Map(seq.Group(usable, func(entry *ownership.Entry) ownership.Owner { return entry.Owner }), joined))
-	}
-	return object, flaw
-}
-
-func isOutsideStatus(path fields.Path) bool { return fields.Name(path, 0) != "status" }
-
-// joined is the one entry that the server keeps for an owner.
-func joined(alike []*ownership.Entry) metav1.ManagedFieldsEntry {
-	first, owned := alike[0], fieldpath.NewSet()
-	entry := metav1.ManagedFieldsEntry{
-		Manager: first.Manager, Operation: metav1.ManagedFieldsOperationType(first.Operation), Subresource: first.Subresource,
-		APIVersion: first.APIVersion, FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{},
-	}
-	for _, each := range alike {
-		owned = owned.Union(each.Fields())
-		if written, err := time.Parse(time.RFC3339, each.Time); err == nil {
-			entry.Time = &metav1.Time{Time: written} // the server sorts the latest last
-		}
-	}
-	encoded, _ := owned.ToJSON() // its paths came from JSON
-	entry.FieldsV1.SetRawBytes(encoded)
-	return entry
 }

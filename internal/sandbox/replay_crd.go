@@ -18,7 +18,7 @@ import (
 // replayDefinitions loads the fresh CRDs, and waits for all that are in use, which may have been loaded before they were.
 func (s *Sandbox) replayDefinitions(ctx context.Context, fresh, all []*unstructured.Unstructured, kinds map[schema.GroupKind]bool) error {
 	inUse := func(crd *unstructured.Unstructured) bool { return kinds == nil || kube.DefinesAny(crd, kinds) }
-	fresh = s.storeDefinitions(fresh, inUse)
+	fresh = s.store(fresh)
 	s.wake(seq.Where(all, inUse))
 	replicas := make([]replica, len(fresh))
 	seq.Parallel(fresh, workers, func(index int, crd *unstructured.Unstructured) {

@@ -90,6 +90,8 @@ type Sandbox struct {
 	unconverted map[schema.GroupKind]*unstructured.Unstructured
 	// dormant are the CRDs that are stored, and not served.
 	dormant map[kube.Key]*unstructured.Unstructured
+	// cluster is what the original offers, if that is known.
+	cluster *kube.Catalog
 	// hasRanges is set when it started with the cluster's addresses for Services.
 	hasRanges bool
 	rules     rules
@@ -102,7 +104,7 @@ func Start(ctx context.Context, start Starter, options StartOptions) (*Sandbox, 
 		return nil, err
 	}
 	s := &Sandbox{
-		ControlPlane: plane, Flaws: map[kube.Key]Flaw{}, loaded: map[kube.Key]bool{}, hasRanges: plane.Storage != nil && len(options.ServiceRanges) > 0,
+		ControlPlane: plane, cluster: options.Cluster, Flaws: map[kube.Key]Flaw{}, loaded: map[kube.Key]bool{}, hasRanges: plane.Storage != nil && len(options.ServiceRanges) > 0,
 		unconverted: map[schema.GroupKind]*unstructured.Unstructured{}, dormant: map[kube.Key]*unstructured.Unstructured{},
 	}
 	s.reader, _ = kube.NewClient(plane.Config, workers) // it fails only if the writer does

@@ -23,20 +23,18 @@ func (s *Sandbox) IsStorable(object *unstructured.Unstructured) bool {
 	return s.Storage != nil && isWhole && isPlaced && resource.GroupKind() != kube.APIService && !s.StopsConversion(object)
 }
 
-// store puts those objects that it can, and gives the others.
+// store puts those objects that it can, and gives the others. CRDs are left dormant.
 func (s *Sandbox) store(objects []*unstructured.Unstructured) (others []*unstructured.Unstructured) {
-	storable, others := seq.Split(objects, s.IsStorable)
-	each(storable, func(object *unstructured.Unstructured) { s.put(object, false) })
-	return others
-}
-
-// storeDefinitions is store for CRDs, of which only those in use are served.
-func (s *Sandbox) storeDefinitions(crds []*unstructured.Unstructured, inUse func(*unstructured.Unstructured) bool) (others []*unstructured.Unstructured) {
-	storable, others := seq.Split(crds, s.IsStorable)
-	for _, crd := range storable {
-		s.dormant[kube.KeyOf(crd)] = s.withoutConversion(crd)
-	}
-	each(seq.Where(storable, func(crd *unstructured.Unstructured) bool { return !inUse(crd) }), func(crd *unstructured.Unstructured) { s.put(crd, true) })
+	each(objects, func(object *unstructured.Unstructured) {
+		isStored := s.IsStorable(object) && s.put(s.withoutConversion(object), true)
+		s.lock.Lock()
+		defer s.lock.Unlock()
+		if key := kube.KeyOf(object); !isStored {
+			others = append(others, object)
+		} else if key.GroupKind == kube.CRD {
+			s.dormant[key] = object
+		}
+	})
 	return others
 }
 
@@ -50,13 +48,13 @@ func (s *Sandbox) wake(crds []*unstructured.Unstructured) {
 	}
 }
 
-func (s *Sandbox) put(object *unstructured.Unstructured, dormant bool) {
+// put is false of an object with a value of the wrong type. A create may still take it, or else says why not.
+func (s *Sandbox) put(object *unstructured.Unstructured, dormant bool) bool {
 	resource, _ := s.Catalog.Find(object.GroupVersionKind())
 	s.willChange(resource.GroupKind())
-	switch dropsFields, err := s.Storage.Put(resource.Ref(object.GetNamespace(), object.GetName()), object, dormant); {
-	case err != nil:
-		s.flaw(kube.KeyOf(object), Flaw{Lost: true, Reason: message.SavedWrongType.Reason()})
-	case dropsFields:
+	dropsFields, err := s.Storage.Put(resource.Ref(object.GetNamespace(), object.GetName()), object, dormant)
+	if dropsFields {
 		s.flaw(kube.KeyOf(object), Flaw{Reason: message.FieldsDropped.Reason()})
 	}
+	return err == nil
 }

@@ -9,6 +9,8 @@ import (
 	"go.etcd.io/etcd/server/v3/lease"
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -48,7 +50,7 @@ func (r *registry) Put(ref kube.Ref, object *unstructured.Unstructured, dormant 
 			prefix = r.prefixOf(ref.GroupResource())
 			encoded, err = runtime.Encode(asProtobuf, typed)
 		}
-	} else {
+	} else if err = checkTypes(ref, object); err == nil {
 		encoded, err = json.Marshal(object.Object)
 	}
 	if err != nil {
@@ -59,6 +61,14 @@ func (r *registry) Put(ref kube.Ref, object *unstructured.Unstructured, dormant 
 	}
 	r.keys.Put([]byte(path.Join(r.root, prefix, ref.Namespace, ref.Name)), encoded, lease.NoLease)
 	return dropsFields, nil
+}
+
+// checkTypes keeps out what the server could not read back. One such CRD would stop it from serving any.
+func checkTypes(ref kube.Ref, object *unstructured.Unstructured) error {
+	if ref.GroupKind() != kube.CRD {
+		return runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &metav1.PartialObjectMetadata{})
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &apiextensionsv1.CustomResourceDefinition{})
 }
 
 // openNodePorts does what the server's repair of Services would do first. That repair stays off, since it would write an address for each Service that is put.
