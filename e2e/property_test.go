@@ -47,10 +47,8 @@ func causes(err error) []string {
 	return found
 }
 
-func TestPredictionsHoldForRandomHistories(t *testing.T) {
-	w := newWorld(t)
-	const seed, histories = 20_261_225, 120
-	random := rand.New(rand.NewPCG(seed, seed))
+// writeHistories lets random writers at some Deployments, and writes the next manifest of each to the folder k8s.
+func (w *world) writeHistories(random *rand.Rand, histories int) {
 	writers := []string{"deployer", "deployer", "Terraform", "kubectl-edit", "kubectl-client-side-apply", "Reloader", "tuner"}
 	w.write(".ssa-preflight.yaml", "version: 1\nmanagers: [{name: tuner, class: controller, fields: ['*.resources', '*.args', '*.nodeSelector']}]")
 	for index := range histories {
@@ -71,6 +69,13 @@ func TestPredictionsHoldForRandomHistories(t *testing.T) {
 		}
 		w.write("k8s/"+name+".yaml", randomDeployment(random, name))
 	}
+}
+
+func TestPredictionsHoldForRandomHistories(t *testing.T) {
+	w := newWorld(t)
+	const seed, histories = 20_261_225, 120
+	random := rand.New(rand.NewPCG(seed, seed))
+	w.writeHistories(random, histories)
 
 	seen := map[string]int{}
 	result := w.check("k8s", "--field-manager", "deployer").exits(1).result()
