@@ -7,9 +7,9 @@ branding:
 # Inputs carry the names of the command line's flags. An empty one leaves the flag's default.
 inputs:
   command:
-    description: "check, drift, audit or snapshot. The default is check."
+    description: "check, drift, audit, snapshot, units or report. The default is check."
   paths:
-    description: "Files, folders, globs, kustomizations or charts, one a line. The default is the config file's, or else the roots of a Flux or Argo CD repository."
+    description: "Files, folders, globs, kustomizations or charts, one a line. The default is the config file's, or else the roots of a Flux or Argo CD repository. For report, the JSON reports."
   github-token:
     description: "Token for comments, suggestions, statuses and issues, and for fetching the base."
     default: ${{ github.token }}
@@ -81,7 +81,9 @@ inputs:
   atmos-output:
     description: "File with the output of atmos describe stacks --format json, whose components are checked."
   unit:
-    description: "Follow only to the units that match these patterns, one a line."
+    description: "Check only the units that match these patterns, one a line."
+  shares:
+    description: "Most jobs in the matrix that units gives."
   source:
     description: "Sources to read from a folder or a mirror, as FROM=TO, one a line."
   allow-host:
@@ -175,6 +177,8 @@ outputs:
     description: "Number of differences from Git."
   existing:
     description: "Number of findings that the base has too. The other counts leave them out."
+  matrix:
+    description: "From units: a job matrix. Each job has a number, share, and a value for the input unit."
   report-json:
     description: "Path of the full JSON report."
   report-markdown:

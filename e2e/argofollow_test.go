@@ -47,7 +47,7 @@ func TestFollowingArgoCD(t *testing.T) {
 		"generators that need a service": testLiveGenerators, "what Argo CD fails on": testBrokenApplications, "remote sources": testRemoteApplications,
 		"plugins": testPlugins, "ignored fields": testIgnoredFields, "rights and snapshots": testArgoRights,
 		"a rule that comes late": testLateRule, "a pause": testPausedApplication, "a set's overrides": testOverrides, "projects": testProjects, "sync details": testSyncDetails,
-		"fix": testFixedApplication,
+		"fix": testFixedApplication, "a removed root in shares": testRemovedRootInShares,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := checkoutOn(t, c.server)

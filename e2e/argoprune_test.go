@@ -117,6 +117,7 @@ func TestArgoCDDeletes(t *testing.T) {
 		"shrunk-b deleted, in-shrunk-b deleted, preserving-b deleted, in-preserving-b orphaned, updating-b orphaned, dropped deleted, dropped-a deleted, in-dropped-a deleted",
 	}
 	predicted := w.inEveryMode(flags...).deletes(want...).result()
+	w.wantSharesAsOneRun(append(flags, "--base=../main")...)
 	if c.real {
 		before := w.census()
 		w.git(".", "add .", "commit -qm second")

@@ -132,6 +132,7 @@ func TestFluxDeletes(t *testing.T) {
 	predicted.deploys("forced", "Job migrate created", "! recreated", "PersistentVolumeClaim resized unchanged")
 	contains(t, predicted.unitDigest("Kustomization", "latecomer"), "ConfigMap stays configured\n! shared")
 	contains(t, predicted.unitDigest("Kustomization", "taker"), "ConfigMap racing configured\nPersistentVolumeClaim moved-safely configured\nConfigMap", "ConfigMap stays-in-upgraded configured\n! shared")
+	w.wantSharesAsOneRun(source, "--base=../main")
 	w.check(source).deletes(want...) // the controllers' lists need no base
 
 	lacks(t, w.run("rbac", "clusters/prod", "--deployer=flux", "--cluster=mirror").exits(0).stdout, "nested-token")

@@ -53,6 +53,7 @@ func TestFollowing(t *testing.T) {
 		"values that an earlier deploy substituted": testEarlierSecrets, "a root that moves": testMovedRoot, "a unit that is declared twice": testDeclaredTwice, "a unit that was broken before": testBrokenBefore,
 		"a deleted object that a Secret names": testDeletedSecretName, "a suspension that comes with a removal": testLateSuspension, "a chart's next version": testHeldBackRemoval,
 		"a CRD that leaves a HelmRelease's templates": testDemotedCRD, "a root that removes itself": testRootRemovesItself,
+		"shares": testShares, "shares of a scan": testSharedScan, "shares in a workflow": testSharesInWorkflow,
 	} {
 		t.Run(name, func(t *testing.T) { test(checkoutOn(t, c.server)) })
 	}

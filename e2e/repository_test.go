@@ -188,6 +188,7 @@ func TestFluxRepositoryIsAsTheControllerDeploysIt(t *testing.T) {
 	w.dir = filepath.Join(w.dir, "../next")
 	ran := w.check(state, "--base=../main").exits(1).says("Its keys, their owners and its metadata were checked")
 	lacks(t, ran.stdout, "tr0ub4dor")
+	w.wantSharesAsOneRun(state, "--base=../main")
 	predicted := ran.result()
 	values, places := map[string]string{}, map[string]string{}
 	for _, o := range predicted.Objects {

@@ -58,6 +58,9 @@ type (
 	Writer           = api.Writer
 	OwnedField       = api.OwnedField
 	Fight            = api.Fight
+	Share            = api.Share
+	ShareUnit        = api.ShareUnit
+	Removals         = api.Removals
 	Side             = api.Side
 )
 
@@ -180,6 +183,7 @@ const (
 	CauseServerError        = api.CauseServerError
 	CauseTimeout            = api.CauseTimeout
 	CauseInterrupted        = api.CauseInterrupted
+	CauseNoReport           = api.CauseNoReport
 	CauseCycle              = api.CauseCycle
 	CauseGenerated          = api.CauseGenerated
 	CauseNeedsPlugin        = api.CauseNeedsPlugin

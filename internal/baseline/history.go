@@ -81,8 +81,13 @@ func Track(result *api.Result, previous []api.PastFinding, now time.Time) {
 			history.Findings = append(history.Findings, finding)
 		}
 	}
-	slices.SortFunc(history.Findings, func(a, b api.PastFinding) int {
+	SortHistory(history.Findings)
+	result.History = history
+}
+
+// SortHistory puts the findings longest gone last.
+func SortHistory(findings []api.PastFinding) {
+	slices.SortFunc(findings, func(a, b api.PastFinding) int {
 		return cmp.Or(cmp.Compare(a.ScansAgo, b.ScansAgo), cmp.Compare(a.Target, b.Target), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Field, b.Field))
 	})
-	result.History = history
 }

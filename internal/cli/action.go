@@ -61,7 +61,7 @@ func withWorkspacePaths(input string) string {
 }
 
 func (a *app) actionCommands() []*cobra.Command {
-	return []*cobra.Command{a.checkCommand(), a.driftCommand(), a.auditCommand(), a.snapshotCommand()}
+	return []*cobra.Command{a.checkCommand(), a.driftCommand(), a.auditCommand(), a.snapshotCommand(), a.unitsCommand(), a.reportCommand()}
 }
 
 func (a *app) commandFromInputs() (chosen *cobra.Command, paths []string, err error) {
@@ -77,7 +77,7 @@ func (a *app) commandFromInputs() (chosen *cobra.Command, paths []string, err er
 	commands := a.actionCommands()
 	chosen = seq.First(commands, func(c *cobra.Command) bool { return c.Name() == cmp.Or(input("command"), "check") })
 	if chosen == nil {
-		return nil, nil, fmt.Errorf("the input command is %q; use check, drift, audit or snapshot", input("command"))
+		return nil, nil, fmt.Errorf("the input command is %q; use check, drift, audit, snapshot, units or report", input("command"))
 	}
 	chosen.Flags().VisitAll(func(flag *pflag.Flag) {
 		values := lines(input(flag.Name))

@@ -31,8 +31,7 @@ func (a *app) checkCommand() *cobra.Command {
 	f := a.judging(command)
 	command.Flags().StringVar(&f.base, "base", "", "checkout of the base branch, or its rendered output; findings that it has too are not this change's")
 	command.Flags().BoolVar(&f.changedOnly, "changed-only", false, "send only the objects that differ from the base")
-	addChoice(command, &f.comment, "comment", "when to create a pull request comment (default auto: when there are findings)", "auto", "always", "never")
-	command.Flags().BoolVar(&f.suggestions, "suggestions", true, "offer proven cedes as review suggestions")
+	f.addComment(command)
 	return command
 }
 
@@ -44,8 +43,7 @@ func (a *app) driftCommand() *cobra.Command {
   ssa-preflight drift k8s/ --previous yesterday.json --output today.json`,
 	}
 	f := a.judging(command)
-	command.Flags().StringVar(&f.previous, "previous", "", "JSON report of the last scan, to tell new drift from old")
-	addChoice(command, &f.issue, "issue", "when to keep a GitHub issue for each target (default auto: on schedule, and on workflow_dispatch of the default branch)", "auto", "always", "never")
+	f.addHistory(command)
 	return command
 }
 
@@ -61,14 +59,19 @@ func (a *app) judging(command *cobra.Command) *flags {
 	return f
 }
 
-func (a *app) judge(ctx context.Context, f *flags, paths []string, command api.Command) (err error) {
+func (a *app) judge(ctx context.Context, f *flags, paths []string, command api.Command) error {
+	return a.conclude(ctx, f, command, func(posting *publisher) (*api.Result, error) { return a.evaluate(ctx, f, paths, command, posting) })
+}
+
+// conclude prints and posts what find gives. The publisher is nil unless the run posts.
+func (a *app) conclude(ctx context.Context, f *flags, command api.Command, find func(*publisher) (*api.Result, error)) (err error) {
 	var posting *publisher
 	if f.github || a.inAction {
 		if posting, err = a.newPublisher(f, command); err != nil {
 			return err
 		}
 	}
-	result, err := a.evaluate(ctx, f, paths, command, posting)
+	result, err := find(posting)
 	if err != nil {
 		if posting != nil {
 			posting.publishFailure(ctx, err)
@@ -94,11 +97,9 @@ func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command ap
 	if err != nil {
 		return nil, err
 	}
-	var previous []api.PastFinding
-	if f.previous != "" {
-		if previous, err = baseline.ReadScan(f.previous); err != nil {
-			return nil, err
-		}
+	previous, err := f.previousScan()
+	if err != nil {
+		return nil, err
 	}
 	j, err := a.newJob(f, paths, base)
 	if err != nil {
@@ -115,6 +116,13 @@ func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command ap
 	}
 	baseline.Track(result, previous, time.Now())
 	return result, nil
+}
+
+func (f *flags) previousScan() ([]api.PastFinding, error) {
+	if f.previous == "" {
+		return nil, nil
+	}
+	return baseline.ReadScan(f.previous)
 }
 
 // writeReport also sets the exit code.

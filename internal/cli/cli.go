@@ -146,7 +146,7 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
-	root.AddCommand(a.initCommand(), a.checkCommand(), a.driftCommand(), a.auditCommand(), a.ownersCommand(), a.unitsCommand(), a.snapshotCommand(), a.fixCommand(), a.rbacCommand(), a.sandboxCommand(), a.actionCommand())
+	root.AddCommand(a.initCommand(), a.checkCommand(), a.driftCommand(), a.auditCommand(), a.ownersCommand(), a.unitsCommand(), a.reportCommand(), a.snapshotCommand(), a.fixCommand(), a.rbacCommand(), a.sandboxCommand(), a.actionCommand())
 	return root
 }
 

@@ -127,7 +127,7 @@ func (f *flags) addSources(command *cobra.Command) {
 	set.StringVar(&f.helmfileOutput, "helmfile-output", "", "run nothing, and read this output of helmfile build --embed-values")
 	set.StringVar(&f.atmos.Stack, "atmos", "", "run Atmos on this stack, which can run commands, and check each Helm and Kubernetes component")
 	set.StringVar(&f.atmosOutput, "atmos-output", "", "run nothing, and read this output of atmos describe stacks --format json")
-	set.StringArrayVar(&settings.Units, "unit", nil, "follow only to the units whose name, or its end, matches this pattern (repeatable)")
+	set.StringArrayVar(&settings.Units, "unit", nil, "check only the units whose name, or its end, matches this pattern; !PATTERN takes units out (repeatable)")
 	set.StringArrayVar(&f.sources, "source", nil, "read the source with this URL or Kind/namespace/name from a folder or a mirror, as FROM=TO (repeatable)")
 	set.StringArrayVar(&f.allowedHosts, "allow-host", nil, "fetch from this host although it is loopback, link-local, private or plain HTTP (repeatable)")
 	set.StringVar(&f.cacheDir, "cache-dir", "", "folder for fetched charts and sources (default ssa-preflight in the user's cache folder)")
@@ -237,6 +237,16 @@ func (f *flags) addReport(command *cobra.Command) {
 	set.StringVar(&f.commentKey, "comment-key", "", "keeps this run's comment or issue apart from another's (default the targets' names)")
 	set.StringVar(&f.statusContext, "status-context", "", "also set a commit status with this name")
 	set.StringVar(&f.reportDir, "report-dir", ".ssa-preflight-report", "folder for the full reports when posting to GitHub")
+}
+
+func (f *flags) addComment(command *cobra.Command) {
+	addChoice(command, &f.comment, "comment", "when to create a pull request comment (default auto: when there are findings)", "auto", "always", "never")
+	command.Flags().BoolVar(&f.suggestions, "suggestions", true, "offer proven cedes as review suggestions")
+}
+
+func (f *flags) addHistory(command *cobra.Command) {
+	command.Flags().StringVar(&f.previous, "previous", "", "JSON report of the last scan, to tell new drift from old")
+	addChoice(command, &f.issue, "issue", "when to keep a GitHub issue for each target (default auto: on schedule, and on workflow_dispatch of the default branch)", "auto", "always", "never")
 }
 
 func pairs(flag, form string, values []string) (parsed [][2]string, err error) {

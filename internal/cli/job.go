@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/github"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
@@ -264,6 +266,10 @@ func (a *app) run(ctx context.Context, f *flags, j *job) (*api.Result, error) {
 	result.Notes = append(j.notes, result.Notes...)
 	if result.Verdict == api.VerdictPass {
 		result.Remarks = append(result.Remarks, j.remarks...)
+	}
+	if share := result.Share; share != nil {
+		workingDir, _ := os.Getwd() // without it, the commit is not known
+		share.Commit, share.Remarks = github.FindCheckout(workingDir, os.Getenv("GITHUB_WORKSPACE")).SHA, append(share.Remarks, j.remarks...)
 	}
 	return result, nil
 }

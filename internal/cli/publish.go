@@ -48,7 +48,7 @@ func (a *app) newPublisher(f *flags, command api.Command) (*publisher, error) {
 	if f.showValues == "" && !event.Private {
 		f.showValues = "safe"
 	}
-	f.edits = f.suggestions && f.comment != "never"
+	f.edits = f.suggestions && (f.comment != "never" || len(f.settings.Units) > 0) // `report` may post a share's
 	workingDir, err := os.Getwd()
 	if err != nil {
 		return nil, err

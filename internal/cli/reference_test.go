@@ -52,7 +52,7 @@ func TestActionDeclaresWhatTheCodeUses(t *testing.T) {
 		command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	}
 	sameNames(t, "inputs", inputs, slices.DeleteFunc(names, func(name string) bool { return name == "github" }))
-	sameNames(t, "outputs", outputs, slices.AppendSeq([]string{"report-json", "report-markdown", "comment-url", "issue-url"}, maps.Keys(outputsOf(&api.Result{}))))
+	sameNames(t, "outputs", outputs, slices.AppendSeq([]string{"report-json", "report-markdown", "comment-url", "issue-url", "matrix"}, maps.Keys(outputsOf(&api.Result{}))))
 	for name, input := range inputs {
 		if strings.Contains(input.Description, "${{") {
 			t.Errorf("an expression in the description of %s stops the action from loading", name)
@@ -124,7 +124,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 	for _, row := range slices.Compact(slices.Sorted(slices.Values(rows))) {
 		tables += row + " " + strings.Join(takers[row], ", ") + " |\n"
 	}
-	tables += "\n## Action inputs\n\nEach flag of `check`, `drift`, `audit` and `snapshot` but `--github` is an input of the same name. A repeatable one takes a value a line. There are also:\n\n| Input | Meaning |\n|---|---|\n"
+	tables += "\n## Action inputs\n\nEach flag of `check`, `drift`, `audit`, `snapshot`, `units` and `report` but `--github` is an input of the same name. A repeatable one takes a value a line. There are also:\n\n| Input | Meaning |\n|---|---|\n"
 	for _, name := range slices.Sorted(maps.Keys(inputs)) {
 		if !slices.ContainsFunc(commands, func(c *cobra.Command) bool { return c.Flags().Lookup(name) != nil }) {
 			tables += fmt.Sprintf("| `%s` | %s |\n", name, inputs[name].Description)

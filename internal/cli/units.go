@@ -11,26 +11,35 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 func (a *app) unitsCommand() *cobra.Command {
-	f := &flags{}
+	f, shares := &flags{}, 0
 	command := &cobra.Command{
 		Use:     "units [PATH...]",
 		Short:   "Print the tree of Kustomizations, Applications and releases, with no cluster",
-		Example: "  ssa-preflight units\n  ssa-preflight units clusters/staging --offline --format json",
-		RunE:    func(command *cobra.Command, paths []string) error { return a.units(command.Context(), f, paths) },
+		Example: "  ssa-preflight units\n  ssa-preflight units clusters/staging --offline --format json --shares 8",
+		RunE: func(command *cobra.Command, paths []string) error {
+			return a.units(command.Context(), f, paths, shares)
+		},
 	}
 	f.addSources(command)
 	f.addTimeout(command)
 	addChoice(command, &f.format, "format", "format of the list (default text)", "text", "json")
 	command.Flags().StringVarP(&f.output, "output", "o", "", "write the list to this file")
+	command.Flags().IntVar(&shares, "shares", 4, "most jobs in the matrix that the JSON has")
 	return command
 }
 
-func (a *app) units(ctx context.Context, f *flags, paths []string) error {
+func (a *app) units(ctx context.Context, f *flags, paths []string, shares int) error {
+	if shares < 1 || shares > maxMatrix {
+		return fmt.Errorf("--shares is %d; give from 1 to %d, the most jobs that a matrix may have", shares, maxMatrix)
+	}
 	f.settings.Follow, f.concurrency, f.mode = cmp.Or(f.settings.Follow, new(true)), 1, string(cluster.Embedded) // which is never started
 	j, err := a.newJob(f, paths, base{})
 	if err != nil {
@@ -42,14 +51,40 @@ func (a *app) units(ctx context.Context, f *flags, paths []string) error {
 	if err != nil {
 		return err
 	}
+	jobs := matrixOf(targets, f.settings.Units, shares)
+	if a.inAction {
+		if err := a.workflow.SetOutput("matrix", fields.JSON(jobs)); err != nil {
+			return err
+		}
+	}
 	if f.format == "json" || (f.format == "" && filepath.Ext(f.output) == ".json") {
 		content, _ := json.MarshalIndent(struct { // it is only strings and numbers
 			SchemaVersion int          `json:"schemaVersion"`
 			Targets       []api.Target `json:"targets"`
-		}{api.SchemaVersion, targets}, "", "  ")
+			Matrix        matrix       `json:"matrix"`
+		}{api.SchemaVersion, targets, jobs}, "", "  ")
 		return a.deliver(f.output, append(content, '\n'))
 	}
 	return a.deliver(f.output, []byte(plain.Log(treeOf(targets))))
+}
+
+const maxMatrix = 256
+
+// matrix is a strategy.matrix for GitHub. A job's Unit has one value of --unit a line, as the action takes them.
+type matrix struct {
+	Include []matrixJob `json:"include"`
+}
+
+type matrixJob struct {
+	Share int    `json:"share"`
+	Unit  string `json:"unit"`
+}
+
+func matrixOf(targets []api.Target, selected unit.Selection, shares int) (jobs matrix) {
+	for index, share := range selected.Split(seq.Map(targets, func(target api.Target) string { return target.Name }), shares) {
+		jobs.Include = append(jobs.Include, matrixJob{index + 1, strings.Join(share, "\n")})
+	}
+	return jobs
 }
 
 // treeOf puts each unit below the one that declares it. A unit whose parent is not listed stands at the top.

@@ -12,7 +12,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
@@ -59,7 +58,7 @@ type Root struct {
 	// Base is nil without one.
 	Head, Base *source.Repository
 	// Units are the values of --unit.
-	Units []string
+	Units unit.Selection
 	// Whole is set when the root stands for the repository, so that a changed manifest anywhere is its concern.
 	Whole bool
 	// Elsewhere is set when no flag maps its cluster.
@@ -108,10 +107,10 @@ func (r *run) isWanted(n *node) bool {
 		return true
 	case !r.All && !r.touched[n.id]:
 		return false
-	case n.plan.Effort == deployer.IfCached && !r.selects(n): // it may be a selected unit's parent
-		return true
+	case r.Purpose == deployer.Copying && !r.selects(n):
+		return n.plan.Effort == deployer.IfCached // it may be a selected unit's parent
 	}
-	return r.selects(n) && !r.rests(n)
+	return !r.rests(n) // a selected unit may need its CRDs, or share an object with it
 }
 
 // rests is false of a unit that the change itself suspends, since the deployer may get to its new files first.
@@ -138,12 +137,7 @@ func (r *run) wantMore() (more bool) {
 	return more
 }
 
-// selects matches a pattern against the unit's name, and each end of it that follows a slash.
-func (r *run) selects(n *node) bool {
-	return len(r.root.Units) == 0 || slices.ContainsFunc(r.root.Units, func(pattern string) bool {
-		return fields.MatchName(pattern, n.name) || fields.MatchName("*/"+pattern, n.name)
-	})
-}
+func (r *run) selects(n *node) bool { return r.root.Units.Has(n.name) }
 
 // compare works out which units the change touches.
 func (r *run) compare() {

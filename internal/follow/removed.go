@@ -34,7 +34,7 @@ func (r *run) removed(origins map[string]unit.Origin) (specs []unit.Spec) {
 		switch {
 		case n.parent != nil:
 			spec.Removal = unit.FromParent
-		case n.loose == nil || !r.selects(n) || (n.elsewhere && n.cluster != r.root.Cluster):
+		case n.loose == nil || (n.elsewhere && n.cluster != r.root.Cluster):
 			continue
 		case !r.root.Listed:
 			spec.Removal = unit.ByHand
@@ -43,6 +43,7 @@ func (r *run) removed(origins map[string]unit.Origin) (specs []unit.Spec) {
 		default:
 			spec.Removal = unit.Unlisted
 		}
+		spec.Origin.Unselected = n.parent == nil && !r.selects(n)
 		if spec.Chart == nil && n.parent == nil && r.root.Listed && n.loose.Release != "" { // its record can still be read
 			spec.Release.Name, spec.Namespace = n.loose.Release, n.Namespace
 		}
@@ -54,10 +55,9 @@ func (r *run) removed(origins map[string]unit.Origin) (specs []unit.Spec) {
 	for _, each := range r.root.Retired {
 		n := r.head.newNode(id{cmp.Or(each.Cluster, r.root.Cluster), kube.KeyOf(each.Manifest)}, each.Object, nil)
 		n.plan, n.isRendered, n.rendered.Spec = &deployer.Plan{}, true, unit.Spec{Release: api.Release{Name: each.Release}, Namespace: n.Namespace}
-		if spec := r.spec(n, unit.Origin{Root: r.root.Name}); r.selects(n) {
-			spec.Removal = unit.Retired
-			specs = append(specs, spec)
-		}
+		spec := r.spec(n, unit.Origin{Root: r.root.Name, Unselected: !r.selects(n)})
+		spec.Removal = unit.Retired
+		specs = append(specs, spec)
 	}
 	return specs
 }

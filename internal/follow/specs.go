@@ -58,6 +58,9 @@ func (r *run) specs() (specs []unit.Spec) {
 			spec.Before.Origin = new(then[n.target()])
 		}
 		r.decide(&spec, n, changedBelow[n])
+		if !spec.Origin.Omitted && !r.selects(n) {
+			spec.Origin.Omitted, spec.Origin.Unselected = true, true
+		}
 		if n.given == nil {
 			spec.Account = r.account(n, spec)
 		}
@@ -140,7 +143,6 @@ func (r *run) decide(spec *unit.Spec, n *node, changedBelow bool) {
 	}
 	switch {
 	case r.lists():
-		origin.Omitted = !r.selects(n)
 		return
 	case n.elsewhere:
 		if origin.Omitted = true; n.loose != nil && !r.root.Listed && n.cluster != r.root.Cluster && !r.Clusters.Mapped(n.cluster) {
@@ -148,10 +150,6 @@ func (r *run) decide(spec *unit.Spec, n *node, changedBelow bool) {
 		} else if n.parent == nil || !n.parent.elsewhere {
 			leave(message.OtherCluster.With(message.Evidence{Name: n.target()}), changedBelow)
 		}
-		return
-	case !r.selects(n):
-		origin.Omitted = true
-		leave(message.NotSelected.With(message.Evidence{}), false)
 		return
 	case n.given != nil:
 		return

@@ -97,6 +97,16 @@ var (
 	DefinitionLost    = say("Its CRD could not be copied. {{.Detail}}")
 )
 
+// What `report` lacks.
+var (
+	ShareMissing    = unchecked(api.CauseNoReport, "No report has this unit. See whether its job failed, ran on another commit or with other settings, or was left out of the matrix.")
+	ReportMissing   = unchecked(api.CauseNoReport, "There is no report here. See why its job wrote none.")
+	ReportBroken    = unchecked(api.CauseNoReport, "It is not a whole JSON report{{with .Detail}} ({{code .}}){{end}}. Run its job again, with `--format json`.")
+	ReportTooNew    = unchecked(api.CauseNoReport, "It has schema version {{.Count}}, which this release cannot read. Use one release in all jobs.")
+	ReportOfFailure = unchecked(api.CauseNoReport, "Its job could not run. {{.Detail}}")
+	NoUnitReported  = say("No report has a unit on a cluster that is mapped.")
+)
+
 // What a deployer passes over or refuses.
 var (
 	OutsideNamespace     = rejected(api.CauseInvalid, "kubectl refuses an object outside the namespace {{code .Namespace}} that it was given. Leave out `--namespace`, or change the object's.")

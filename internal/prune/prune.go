@@ -22,7 +22,7 @@ const readsAtOnce = 32
 // Unit is one that the change has.
 type Unit struct {
 	*unit.Unit
-	// Result is nil unless it was checked. Only then are its deletions in question.
+	// Result is nil unless it was checked, and has no objects if another run does that. Only then are its deletions in question.
 	Result *api.Result
 }
 
@@ -43,14 +43,20 @@ type Deploy struct {
 	Context func(alias string) string
 }
 
-// Findings are to be added to the units' results.
-type Findings struct {
-	Deletions []api.Deletion
-	// Targets are the units that go.
-	Targets []api.Target
-	LeftOut []api.Omission
-	// Faults stand for the units whose cluster broke down meanwhile.
-	Faults []api.ObjectResult
+// Findings are to be added to the units' results. Unclaimed has those of the unselected units that go with no parent.
+type Findings struct{ Own, Unclaimed api.Removals }
+
+// of gives where a departure's findings go. Those of a unit that another run checks go nowhere.
+func (f *Findings) of(d *departure) *api.Removals {
+	switch {
+	case d.cause != nil:
+		return f.of(d.cause.from)
+	case !d.spec.IsUnselected():
+		return &f.Own
+	case d.member == nil:
+		return &f.Unclaimed
+	}
+	return &api.Removals{}
 }
 
 // run is a Deploy with its objects indexed.
@@ -91,22 +97,26 @@ func Judge(ctx context.Context, deploy Deploy) (findings Findings) {
 	deletions = slices.Concat(deletions, r.recreatedByApply(ctx, departures), r.scaledAway(ctx, departures))
 
 	for _, each := range deletions {
+		found := findings.of(each.from)
 		if each.isListed() {
-			findings.Deletions = append(findings.Deletions, each.worded(deploy.Context(each.cluster)))
+			found.Deletions = append(found.Deletions, each.worded(deploy.Context(each.cluster)))
 		}
-		findings.LeftOut = append(findings.LeftOut, each.gaps()...)
-		findings.Faults = append(findings.Faults, each.from.faults(each.doubts...)...)
+		found.LeftOut = append(found.LeftOut, each.gaps()...)
+		found.Faults = append(found.Faults, each.from.faults(each.doubts...)...)
 	}
 	for _, d := range departures {
+		found := findings.of(d)
 		if d.member == nil && len(d.gaps)+len(seq.Where(d.deletions, (*deletion).isListed)) > 0 {
-			findings.Targets = append(findings.Targets, d.target)
+			found.Targets = append(found.Targets, d.target)
 		} else if d.member != nil {
 			notes := &d.member.Result.Targets[0].Notes
 			*notes = append(*notes, d.target.Notes...)
 		}
-		findings.LeftOut, findings.Faults = append(findings.LeftOut, d.gaps...), append(findings.Faults, d.faults(doubt{Answer: d.Unread})...)
+		found.LeftOut, found.Faults = append(found.LeftOut, d.gaps...), append(found.Faults, d.faults(doubt{Answer: d.Unread})...)
 	}
-	findings.Targets = seq.Unique(findings.Targets, func(target api.Target) string { return target.Name })
-	findings.Faults = seq.Unique(findings.Faults, func(fault api.ObjectResult) string { return fault.Target })
+	for _, found := range []*api.Removals{&findings.Own, &findings.Unclaimed} {
+		found.Targets = seq.Unique(found.Targets, func(target api.Target) string { return target.Name })
+		found.Faults = seq.Unique(found.Faults, func(fault api.ObjectResult) string { return fault.Target })
+	}
 	return findings
 }

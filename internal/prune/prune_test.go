@@ -90,10 +90,10 @@ func judge(t *testing.T, cluster state, u *unit.Unit, result *api.Result) Findin
 }
 
 func codes(found Findings) []string {
-	words := seq.Flat(found.Deletions, func(d api.Deletion) []string {
+	words := seq.Flat(found.Own.Deletions, func(d api.Deletion) []string {
 		return seq.Map(d.Hazards, func(h api.Hazard) string { return string(h.Code) + map[bool]string{true: " existing"}[h.Existing] })
 	})
-	return append(words, seq.Map(found.LeftOut, func(gap api.Omission) string { return "left out: " + string(gap.Cause) })...)
+	return append(words, seq.Map(found.Own.LeftOut, func(gap api.Omission) string { return "left out: " + string(gap.Cause) })...)
 }
 
 func TestHarmOfADeletion(t *testing.T) {

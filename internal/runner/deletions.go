@@ -55,9 +55,8 @@ func (r *Runner) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
 		}
 		return ""
 	}
-	for _, t := range tasks {
-		deploy.Units = append(deploy.Units, r.asDeployed(t))
-	}
+	deploy.Units = seq.Map(tasks, r.asDeployed)
+	r.resolveUnselected(ctx, tasks, deploy.Units)
 	for _, spec := range r.removed {
 		deploy.Removed = append(deploy.Removed, prune.Removed{Spec: spec, Draft: sync.OnceValue(func() *unit.Unit {
 			connection, _ := r.connectionOf(ctx, spec.Cluster) // reading from it reports a failure
@@ -79,9 +78,12 @@ func (r *Runner) asDeployed(t *task) prune.Unit {
 	switch origin := u.Origin; {
 	case u.Chart != nil && origin != nil:
 		u.Objects = origin.Preview
-	case u.IsDeclared() && len(source.Manifests(u.Objects)) == 0 && origin.Skip == nil && !origin.Omitted: // it had nothing to send, and may still delete
+	case u.IsDeclared() && len(source.Manifests(u.Objects)) == 0 && origin.Skip == nil && (!origin.Omitted || origin.Unselected): // it had nothing to send, and may still delete
 		if u.Before != nil {
 			u.Base = &unit.Unit{Spec: *u.Before}
+		}
+		if origin.Unselected {
+			return checkedElsewhere(u)
 		}
 		return prune.Unit{Unit: u, Result: t.result}
 	case !u.IsDeclared():

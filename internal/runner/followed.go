@@ -32,12 +32,16 @@ func wholeProblem(spec unit.Spec) *api.Problem {
 	return spec.Objects[0].Problem
 }
 
+func needsCluster(spec unit.Spec) bool {
+	return !spec.IsDeclared() || (spec.Origin.Skip == nil && (spec.Chart != nil || len(source.Manifests(spec.Objects)) > 0))
+}
+
 // withoutCluster gives the result of a followed unit that needs no request, or else nil.
 func withoutCluster(spec unit.Spec) *api.Result {
 	origin := spec.Origin
 	if origin.Omitted {
 		return &api.Result{}
-	} else if !spec.IsDeclared() || (origin.Skip == nil && (spec.Chart != nil || len(source.Manifests(spec.Objects)) > 0)) {
+	} else if needsCluster(spec) {
 		return nil
 	}
 	objects := spec.Objects

@@ -10,12 +10,14 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/prune"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/share"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -75,15 +77,24 @@ func (r *Runner) discover(ctx context.Context) (tasks []*task, err error) {
 			tasks = append(tasks, t)
 		}
 	}
-	isDropped := slices.ContainsFunc(r.removed, func(spec unit.Spec) bool { return spec.Removal != unit.FromParent })
-	if !isDropped && !slices.ContainsFunc(tasks, func(t *task) bool { return t.spec.Origin == nil || !t.spec.Origin.Omitted }) {
-		advice := "`ssa-preflight units` lists the names that --unit can match"
-		if unmapped := seq.First(seq.Flat(tasks, func(t *task) []api.Omission { return t.spec.Origin.Gaps }), func(gap api.Omission) bool { return gap.Cause == api.OmittedOtherCluster }); unmapped.Name != "" {
-			advice += ". " + unmapped.Title() + ": " + unmapped.Message
-		}
-		return nil, errors.New("no unit is selected on a cluster that is mapped; " + advice)
+	if r.isShare() && r.purpose == deployer.Checking && !r.OnlyEdits { // whose report is needed even so
+		return tasks, nil
 	}
-	return tasks, nil
+	return tasks, r.selectsNone(tasks)
+}
+
+// selectsNone is the error of a run that has no unit to speak for, or else nil.
+func (r *Runner) selectsNone(tasks []*task) error {
+	isDropped := slices.ContainsFunc(r.removed, func(spec unit.Spec) bool { return spec.Removal != unit.FromParent && !spec.IsUnselected() })
+	if isDropped || slices.ContainsFunc(tasks, func(t *task) bool { return t.spec.Origin == nil || !t.spec.Origin.Omitted }) {
+		return nil
+	}
+	advice := "`ssa-preflight units` lists the names that --unit can match"
+	gaps := seq.Flat(tasks, func(t *task) []api.Omission { return t.spec.Origin.Gaps })
+	if unmapped := seq.First(gaps, func(gap api.Omission) bool { return gap.Cause == api.OmittedOtherCluster }); unmapped.Name != "" {
+		advice += ". " + unmapped.Title() + ": " + unmapped.Message
+	}
+	return errors.New("no unit is selected on a cluster that is mapped; " + advice)
 }
 
 // about says which target an error is about, where there are several.
@@ -99,7 +110,8 @@ func (r *Runner) byCluster(tasks []*task) [][]*task {
 	return seq.Group(open, func(t *task) cluster.Address { return r.addressOf(t.spec.Cluster) })
 }
 
-func (r *Runner) conclude(ctx context.Context, tasks []*task, pruned prune.Findings) *api.Result {
+func (r *Runner) conclude(ctx context.Context, tasks []*task, found prune.Findings) *api.Result {
+	pruned := found.Own
 	result := &api.Result{SchemaVersion: api.SchemaVersion, Command: r.Command(), Targets: []api.Target{}, Objects: []api.ObjectResult{}}
 	for _, t := range tasks {
 		targets := seq.Map(t.result.Targets, func(target api.Target) api.Target { return describe(t.spec, target) })
@@ -108,26 +120,37 @@ func (r *Runner) conclude(ctx context.Context, tasks []*task, pruned prune.Findi
 	if r.HaltOnError {
 		api.Halt(result.Objects)
 	}
-	sawAll := len(result.Targets) == len(tasks)
+	sawAll := len(result.Targets)+len(seq.Where(tasks, (*task).isUnselected)) == len(tasks)
 	isNew := func(gone api.Target) bool {
 		return !slices.ContainsFunc(result.Targets, func(target api.Target) bool { return target.Name == gone.Name })
 	}
 	result.Targets, result.Objects = append(result.Targets, seq.Where(pruned.Targets, isNew)...), append(result.Objects, pruned.Faults...)
 	result.Deletions, result.LeftOut = pruned.Deletions, append(leftOut(tasks), pruned.LeftOut...)
+	share.Arrange(result, seq.Map(tasks, func(t *task) string { return t.spec.Name }))
 	r.Gate.Judge(result)
 	r.findEdits(ctx, tasks, result.Objects)
 	ownApprovals := seq.Flat(tasks, func(t *task) []string { return t.ownApprovals })
 	ownApprovals = append(ownApprovals, r.acceptedByChange(result.Deletions)...)
-	if result.Verdict == api.VerdictPass && len(ownApprovals) > 0 {
-		result.Remarks = []string{message.OwnApproval.Say(message.Evidence{Names: ownApprovals})}
+	var remarks, unused []string
+	if len(ownApprovals) > 0 {
+		remarks = []string{message.OwnApproval.Say(message.Evidence{Names: ownApprovals})}
+	}
+	if result.Verdict == api.VerdictPass {
+		result.Remarks = slices.Clone(remarks)
 	}
 	sawAll = sawAll && !slices.ContainsFunc(result.Objects, func(o api.ObjectResult) bool { return o.Cause == api.CauseSameAsBase })
 	for index, rule := range r.Roots[0].File.Rules {
 		if evidence := (message.Evidence{Rule: rule, Count: index + 1}); rule.Expired(r.Now) {
 			result.Notes = append(result.Notes, message.RuleExpired.Say(evidence))
 		} else if sawAll && !isUsed(rule, index+1, result) {
-			result.Notes = append(result.Notes, message.RuleUnused.Say(evidence))
+			unused = append(unused, message.RuleUnused.Say(evidence))
 		}
+	}
+	if r.isShare() {
+		r.describeShare(result, tasks, api.Share{Remarks: remarks, Notes: unused, Removed: found.Unclaimed})
+	}
+	if !slices.ContainsFunc(tasks, (*task).isUnselected) {
+		result.Notes = append(result.Notes, unused...)
 	}
 	r.Guard.Result(result)
 	result.Plan = plan.Of(result).Steps
@@ -146,6 +169,10 @@ func leftOut(tasks []*task) (omissions []api.Omission) {
 				file.Target, covered[file.Path] = t.spec.Name, true
 				omissions = append(omissions, file.Omission)
 			}
+		}
+		if t.isUnselected() {
+			omissions = append(omissions, notSelected(t.spec.Name, t.spec.Origin.Unit))
+			continue
 		}
 		omissions = slices.Concat(omissions, cmp.Or(t.spec.Origin, &unit.Origin{}).Gaps, t.result.LeftOut, known.NotFollowed(t.spec, t.result.Objects))
 	}

@@ -29,6 +29,8 @@ type Origin struct {
 	// Omitted is set when the unit is no part of the result but for its Gaps. Otherwise Skip, if set, settles all its objects.
 	Omitted bool
 	Skip    *api.Problem
+	// Unselected is set when --unit is why it is omitted. It is then rendered all the same, for what it means to the others.
+	Unselected bool
 	// Reapplies, if set, tells the objects that the merge makes the deployer apply, and that it would otherwise have left alone.
 	Reapplies func(manifest *unstructured.Unstructured) bool
 	// OnlyCorrects is set when it does that as it corrects drift, and not as it deploys.
@@ -46,6 +48,9 @@ type Origin struct {
 
 // IsDeclared reports whether the unit is made from its deployer's own object, all of whose settings are then applied.
 func (s *Spec) IsDeclared() bool { return s.Origin != nil && s.Origin.Unit != nil }
+
+// IsUnselected reports whether the unit is left to another run.
+func (s *Spec) IsUnselected() bool { return s.Origin != nil && s.Origin.Unselected }
 
 // Declaration is the deployer's own object for the unit, or nil.
 func (s *Spec) Declaration() *unstructured.Unstructured {

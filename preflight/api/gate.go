@@ -32,13 +32,16 @@ func ParseGate(list string) (Gate, error) {
 	return Gate{names}, nil
 }
 
+// String is the value of --fail-on that gives the gate.
+func (g Gate) String() string { return strings.Join(seq.Set(g.failOn), ",") }
+
 func (g Gate) has(name string) bool {
 	return slices.Contains(g.failOn, name) || (len(g.failOn) == 0 && slices.Contains(defaultFailOn, name))
 }
 
 // Judge sets the result's Verdict and ValidatedOnly, and each object's and each deletion's Fails.
 func (g Gate) Judge(result *Result) {
-	var failed, incomplete, examined, inCluster bool
+	var failed, incomplete bool
 	targets, checked := map[string]Target{}, map[string]bool{}
 	for _, target := range result.Targets {
 		targets[target.Name] = target
@@ -58,7 +61,6 @@ func (g Gate) Judge(result *Result) {
 		unfinished := object.Status == "" || object.Cause.IsFault() || (object.Status == StatusUnchecked && !waived)
 		fails := g.fails(result.Command, target, *object)
 		object.Fails, failed, incomplete = fails || unfinished, failed || fails, incomplete || unfinished
-		examined, inCluster = examined || object.Status == StatusCreated, inCluster || object.InCluster
 	}
 
 	for index, deletion := range result.Deletions {
@@ -66,13 +68,19 @@ func (g Gate) Judge(result *Result) {
 		result.Deletions[index].Fails, failed = fails, failed || fails
 	}
 
-	result.ValidatedOnly = examined && !inCluster
+	result.ValidatedOnly = OnlyValidates(result.Objects)
 	result.Verdict = VerdictPass
 	if failed {
 		result.Verdict = VerdictFail
 	} else if incomplete {
 		result.Verdict = VerdictIncomplete
 	}
+}
+
+// OnlyValidates reports whether some of the objects would be created, and none exists.
+func OnlyValidates(objects []ObjectResult) bool {
+	creates := slices.ContainsFunc(objects, func(object ObjectResult) bool { return object.Status == StatusCreated })
+	return creates && !slices.ContainsFunc(objects, func(object ObjectResult) bool { return object.InCluster })
 }
 
 func (g Gate) fails(command Command, target Target, object ObjectResult) bool {

@@ -34,6 +34,8 @@ type Result struct {
 	Plan []PlanStep `json:"plan,omitempty"`
 	// History is what a drift scan remembers for the next.
 	History *History `json:"history,omitempty"`
+	// Share is set when --unit has narrowed the run.
+	Share *Share `json:"share,omitempty"`
 	// Audit sums up an audit.
 	Audit *Audit `json:"audit,omitempty"`
 	// Ownership is what `owners` found. Fights is nil unless it watched.
@@ -263,11 +265,12 @@ const (
 	CauseServerError        Cause = "server-error"
 	CauseTimeout            Cause = "timeout"
 	CauseInterrupted        Cause = "interrupted"
+	CauseNoReport           Cause = "no-report"
 )
 
 // IsFault reports whether the run itself broke down. A fault never passes the gate, and no rule should hide it.
 func (c Cause) IsFault() bool {
-	return c == CauseUnreachable || c == CauseUnauthorized || c == CauseServerError || c == CauseTimeout || c == CauseInterrupted
+	return c == CauseUnreachable || c == CauseUnauthorized || c == CauseServerError || c == CauseTimeout || c == CauseInterrupted || c == CauseNoReport
 }
 
 // NeedsSandbox reports whether the object can be checked only in a cluster of our own: it depends on

@@ -1,0 +1,66 @@
+# One check of a large Flux or Argo CD repository, spread over several jobs.
+# Make the job "preflight" the required check: it is incomplete if any share is missing.
+name: preflight in shares
+on:
+  pull_request:
+  merge_group:
+permissions:
+  contents: read
+
+jobs:
+  units:
+    runs-on: ubuntu-latest
+    outputs:
+      matrix: ${{ steps.units.outputs.matrix }}
+    steps:
+      - uses: actions/checkout@v5
+      - id: units
+        uses: ssa-preflight/ssa-preflight@main
+        with:
+          command: units
+          shares: 4
+
+  share:
+    name: share ${{ matrix.share }}
+    needs: units
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.units.outputs.matrix) }}
+    steps:
+      - uses: actions/checkout@v5
+      - id: check
+        uses: ssa-preflight/ssa-preflight@main
+        continue-on-error: true # the last job gives the verdict
+        with:
+          follow: true
+          unit: ${{ matrix.unit }}
+          cluster: mirror
+          kubeconfig: ${{ secrets.STAGING_KUBECONFIG }}
+          fail-on: blocks,overwrites,rejected,unchecked,reset,data-loss
+          comment: never
+      - uses: actions/upload-artifact@v4
+        with:
+          name: preflight-${{ matrix.share }}
+          path: ${{ steps.check.outputs.report-json }}
+          include-hidden-files: true
+          overwrite: true
+
+  preflight:
+    needs: share
+    if: always() # a job that is skipped counts as passed
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v5
+      - run: rm -rf .preflight-shares # or the pull request could bring reports of its own
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: preflight-*
+          path: .preflight-shares
+      - uses: ssa-preflight/ssa-preflight@main
+        with:
+          command: report
+          paths: .preflight-shares

@@ -1,0 +1,140 @@
+package share
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/plan"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Options change what the reports' own runs were asked.
+type Options struct {
+	// Gate, if set, judges all findings anew.
+	Gate *api.Gate
+	// Units are those that must be in some share.
+	Units unit.Selection
+}
+
+// CommandOf is that of the first report that can be read.
+func CommandOf(reports []Report) api.Command {
+	first := seq.First(reports, func(report Report) bool { return report.Result != nil })
+	return cmp.Or(first.Result, &api.Result{Command: api.CommandCheck}).Command
+}
+
+// Join gives one result with one plan. It is incomplete, whatever was found, if a report or a unit is missing.
+func Join(reports []Report, options Options) (*api.Result, error) {
+	command := CommandOf(reports)
+	usable, broken := seq.Split(reports, func(report Report) bool { return report.Result != nil })
+	switch other := seq.First(usable, func(report Report) bool { return report.Result.Command != command }); {
+	case len(usable) == 0:
+		return nil, errors.New(strings.Join(seq.Map(broken, func(report Report) string { return report.File + ": " + report.Problem.Message }), "\n"))
+	case other.Result != nil:
+		return nil, fmt.Errorf("%s is from `%s` and %s from `%s`; join the reports of one command", usable[0].File, command, other.File, other.Result.Command)
+	case command != api.CommandCheck && command != api.CommandDrift:
+		if len(reports) > 1 || options.Gate != nil {
+			return nil, fmt.Errorf("%s is from `%s`, whose reports can be printed and not joined or judged anew; give it alone", usable[0].File, command)
+		}
+		return usable[0].Result, nil
+	}
+
+	joined := &api.Result{SchemaVersion: api.SchemaVersion, Command: command, Verdict: api.VerdictPass, Targets: []api.Target{}, Objects: []api.ObjectResult{}}
+	for _, ofOneRun := range seq.Group(usable, runOf) {
+		add(joined, options.resultOf(ofOneRun), ofOneRun[0].File)
+	}
+	for _, report := range broken {
+		if len(joined.Targets) == 0 {
+			joined.Targets = []api.Target{{Name: report.File}}
+		}
+		object := api.ObjectResult{Target: joined.Targets[0].Name, File: report.File, Fails: true}
+		object.Settle(report.Problem)
+		joined.Objects = append(joined.Objects, object)
+	}
+	if slices.ContainsFunc(joined.Objects, func(object api.ObjectResult) bool { return object.Cause == api.CauseNoReport }) {
+		joined.Verdict = api.VerdictIncomplete
+	} else if len(joined.Targets) == 0 {
+		joined.Verdict, joined.Notes = api.VerdictIncomplete, append(joined.Notes, message.NoUnitReported.String())
+	}
+	joined.Notes, joined.Remarks = seq.Unique(joined.Notes, strings.Clone), seq.Unique(joined.Remarks, strings.Clone)
+	if joined.Verdict != api.VerdictPass {
+		joined.Remarks = nil
+	}
+	joined.ValidatedOnly, joined.Plan = api.OnlyValidates(joined.Objects), plan.Of(joined).Steps
+	return joined, nil
+}
+
+// runOf is equal for the shares of one run, and for copies of one whole report.
+func runOf(report Report) string {
+	if share := report.Result.Share; share != nil {
+		return fmt.Sprintf("%q %q %q", share.Commit, share.FailOn, seq.Map(share.Units, func(each api.ShareUnit) string { return each.Name }))
+	}
+	return fields.JSON(report.Result)
+}
+
+func (o Options) resultOf(reports []Report) *api.Result {
+	result, gate := reports[0].Result, o.Gate
+	if share := result.Share; share != nil {
+		own, _ := api.ParseGate(share.FailOn) // reading has tried it
+		result, gate = joinShares(seq.Map(reports, func(report Report) *api.Result { return report.Result }), o.Units), cmp.Or(gate, &own)
+	}
+	if gate != nil {
+		gate.Judge(result)
+	}
+	return result
+}
+
+// add puts a whole run after the others. A name that those have already gets the run's file.
+func add(joined, run *api.Result, file string) {
+	taken := map[string]bool{}
+	for _, target := range joined.Targets {
+		taken[target.Name], taken[target.Group()] = true, true
+	}
+	rename := func(name *string) {
+		if taken[*name] {
+			*name += " (" + file + ")"
+		}
+	}
+	for _, target := range run.Targets {
+		rename(&target.Name)
+		rename(&target.Root)
+		joined.Targets = append(joined.Targets, target)
+	}
+	for _, object := range run.Objects {
+		rename(&object.Target)
+		joined.Objects = append(joined.Objects, object)
+	}
+	for _, deletion := range run.Deletions {
+		rename(&deletion.Target)
+		joined.Deletions = append(joined.Deletions, deletion)
+	}
+	for _, gap := range run.LeftOut {
+		rename(&gap.Target)
+		joined.LeftOut = append(joined.LeftOut, gap)
+	}
+	joined.History = joinHistories([]*api.Result{joined, run}, func(*api.Result, api.PastFinding) bool { return true })
+	joined.Notes, joined.Remarks = append(joined.Notes, run.Notes...), append(joined.Remarks, run.Remarks...)
+	if joined.Verdict != api.VerdictFail && run.Verdict != api.VerdictPass {
+		joined.Verdict = run.Verdict
+	}
+}
+
+// joinHistories is nil unless the results are scans.
+func joinHistories(results []*api.Result, keeps func(*api.Result, api.PastFinding) bool) *api.History {
+	scans := seq.Where(results, func(result *api.Result) bool { return result.History != nil })
+	if len(scans) == 0 {
+		return nil
+	}
+	findings := seq.Flat(scans, func(scan *api.Result) []api.PastFinding {
+		return seq.Where(scan.History.Findings, func(finding api.PastFinding) bool { return keeps(scan, finding) })
+	})
+	baseline.SortHistory(findings)
+	return &api.History{Findings: findings}
+}

@@ -1,0 +1,32 @@
+package api
+
+// Share is what a run that --unit narrows leaves for `report`, which joins it with the runs of the other units.
+type Share struct {
+	// Units are all that one run would have, in its order.
+	Units []ShareUnit `json:"units"`
+	// Commit, where the checkout shows it, and FailOn are the same in all the shares of one run.
+	Commit string `json:"commit,omitempty"`
+	FailOn string `json:"failOn,omitempty"`
+	// Remarks hold if the whole run passes, and Notes if every share has them.
+	Remarks []string `json:"remarks,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+	// Removed has the findings of the units that have left Git with no parent, and that were not selected. No list of today's units names them.
+	Removed Removals `json:"removed,omitzero"`
+}
+
+// ShareUnit is a unit of the whole run.
+type ShareUnit struct {
+	Name string `json:"name"`
+	Root string `json:"root,omitempty"`
+	// Elsewhere is set when it is left to another share.
+	Elsewhere bool `json:"elsewhere,omitempty"`
+}
+
+// Removals are the parts of a Result that units which go add to it.
+type Removals struct {
+	Targets   []Target   `json:"targets,omitempty"`
+	Deletions []Deletion `json:"deletions,omitempty"`
+	LeftOut   []Omission `json:"leftOut,omitempty"`
+	// Faults stand for the units whose cluster broke down meanwhile.
+	Faults []ObjectResult `json:"faults,omitempty"`
+}
