@@ -22,9 +22,7 @@ func (b *bench) audits() {
 	}
 	big := b.audit(10_000)
 	for _, mode := range auditModes {
-		ratio := big[mode].seconds / small[mode].seconds
-		row("`audit -A`, `"+mode+"`, 10,000 objects", big[mode], fmt.Sprintf("1,000 objects %.2f s", small[mode].seconds),
-			fmt.Sprintf("%.1f times as long", ratio), "at most 11, under 1 GB", ratio <= 11 && big[mode].megabytes < 1000)
+		scales("`audit -A`, `"+mode+"`", small[mode], big[mode], 1000)
 	}
 }
 

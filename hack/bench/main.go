@@ -28,7 +28,7 @@ var (
 	binary = flag.String("binary", "", "ssa-preflight to measure (default: build it)")
 	runs   = flag.Int("runs", 3, "runs of each command that takes under 20 s; the median counts")
 	large  = flag.Bool("large", true, "also measure 10,000 objects")
-	only   = flag.String("only", "", "measure only \"fleet\", \"files\", \"flux\", \"audit\" or \"limits\"")
+	only   = flag.String("only", "", "measure only \"fleet\", \"crds\", \"files\", \"flux\", \"audit\" or \"limits\"")
 )
 
 type bench struct{ dir, near, far string }
@@ -64,7 +64,7 @@ func main() {
 	for _, part := range []struct {
 		name string
 		run  func()
-	}{{"fleet", b.fleets}, {"files", b.files}, {"flux", b.flux}, {"audit", b.audits}, {"limits", b.limits}} {
+	}{{"fleet", b.fleets}, {"crds", b.definitions}, {"files", b.files}, {"flux", b.flux}, {"audit", b.audits}, {"limits", b.limits}} {
 		if *only == "" || *only == part.name {
 			part.run()
 		}
@@ -78,9 +78,9 @@ func (b *bench) fleets() {
 	liveNear := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.near)
 	liveFar := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.far)
 	mirrorFar := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.far, "--cluster", "mirror")
-	faster("`live`, 1,000 objects, 40 ms round trip", liveFar, kubectlFar, 15)
-	faster("`live`, 1,000 objects, loopback", liveNear, kubectlNear, 1.5)
-	faster("`mirror`, 1,000 objects, 40 ms round trip", mirrorFar, kubectlFar, 4)
+	faster("`live`, 1,000 objects, 40 ms round trip", liveFar, kubectlFar, 20)
+	faster("`live`, 1,000 objects, loopback", liveNear, kubectlNear, 2)
+	faster("`mirror`, 1,000 objects, 40 ms round trip", mirrorFar, kubectlFar, 15)
 	for _, pair := range []struct {
 		work, kubeconfig, mode string
 		one                    measurement
@@ -94,9 +94,13 @@ func (b *bench) fleets() {
 	}
 
 	big := b.deploy(10_000)
-	live := b.check(filepath.Join(big.dir, "next"), big.conflicts(), "k8s", "--kubeconfig", b.near)
-	ratio := live.seconds / liveNear.seconds
-	row("`live`, 10,000 objects", live, fmt.Sprintf("1,000 objects %.2f s", liveNear.seconds), fmt.Sprintf("%.1f times as long", ratio), "at most 11, under 500 MB", ratio <= 11 && live.megabytes < 500)
+	for _, limit := range []struct {
+		mode      string
+		megabytes int64
+	}{{"live", 500}, {"mirror", 1000}} {
+		flags := []string{"k8s", "--kubeconfig", b.near, "--cluster", limit.mode}
+		scales("`"+limit.mode+"`", b.check(next, small.conflicts(), flags...), b.check(filepath.Join(big.dir, "next"), big.conflicts(), flags...), limit.megabytes)
+	}
 	few := filepath.Join(big.dir, "few")
 	faster("`--changed-only`, 10 of 10,000", b.check(few, changedApps/scaledEvery, "k8s", "--kubeconfig", b.near, "--changed-only", "--base", "../deployed"), b.kubectl(few, b.near, big), 10)
 }
@@ -194,6 +198,13 @@ func faster(work string, ours, kubectl measurement, target float64) {
 func longer(work string, ours measurement, name string, other measurement, target float64) {
 	ratio := ours.seconds / other.seconds
 	row(work, ours, fmt.Sprintf("%s %.2f s", name, other.seconds), fmt.Sprintf("%.2f times as long", ratio), fmt.Sprintf("at most %g", target), ratio <= target)
+}
+
+// scales compares 10,000 objects with 1,000.
+func scales(work string, small, big measurement, megabytes int64) {
+	ratio := big.seconds / small.seconds
+	row(work+", 10,000 objects", big, fmt.Sprintf("1,000 objects %.2f s", small.seconds), fmt.Sprintf("%.1f times as long", ratio),
+		fmt.Sprintf("at most 11, under %d MB", megabytes), ratio <= 11 && big.megabytes < megabytes)
 }
 
 func row(work string, ours measurement, other, ratio, target string, met bool) {
