@@ -59,6 +59,9 @@ func (r Request) Reach() []string {
 	if len(namespaces) > 0 {
 		lines[0] = strings.TrimSuffix(lines[0], ".") + ", in " + strings.Join(namespaces, ", ") + " or at the cluster scope."
 	}
+	if everywhere := seq.Set(seq.Pick(rights, func(needed right) (string, bool) { return needed.Kind, needed.Namespaced && needed.Namespace == "" })); len(everywhere) > 0 {
+		lines[0] += " It can list these in every namespace: " + strings.Join(everywhere, ", ") + "."
+	}
 	if r.Broad {
 		lines = []string{
 			"It can read every object but Secrets, in every namespace. That includes ConfigMaps, Pods' environment variables and custom resources, and no logs.",
