@@ -162,7 +162,7 @@ func TestHarmOfADeletion(t *testing.T) {
 			if got := strings.Join(words, ", "); got != each.want {
 				t.Errorf("got %q, want %q, in %+v", got, each.want, found)
 			}
-			deleted := seq.Where(found.Deletions, func(d api.Deletion) bool { return d.Fate == api.FateDeleted })
+			deleted := seq.Where(found.Own.Deletions, func(d api.Deletion) bool { return d.Fate == api.FateDeleted })
 			if len(deleted) != len(removed)-strings.Count(each.removed, "resource-policy: keep}, ") && each.forbidden != outline.Release.Kind {
 				t.Errorf("%d are deleted, of %d", len(deleted), len(removed))
 			}
