@@ -125,10 +125,11 @@ func pod(name, spec, container string) string {
 func testNamespaceRules(w *world) {
 	tolerant := pod("tolerant", "tolerations: [{key: a, operator: Exists}],", "")
 	w.apply("platform", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}")
+	w.apply("deployer", configMap("first", "a: a"))
 	w.eventually("the account", func() bool { return w.send(kube.Apply("deployer", nil, false), tolerant) == nil })
 	w.apply("platform", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS, labels: {pod-security.kubernetes.io/enforce: baseline}}}",
 		"{apiVersion: v1, kind: LimitRange, metadata: {name: small}, spec: {limits: [{type: PersistentVolumeClaim, max: {storage: 1Gi}}]}}",
-		"{apiVersion: v1, kind: ResourceQuota, metadata: {name: few}, spec: {hard: {configmaps: 1}}}", configMap("first", ""))
+		"{apiVersion: v1, kind: ResourceQuota, metadata: {name: few}, spec: {hard: {configmaps: 1}}}")
 	w.setStatus("ResourceQuota", "few", map[string]any{"hard": map[string]any{"configmaps": "1"}, "used": map[string]any{"configmaps": "1"}})
 	refused := []string{pod("host", "hostPID: true,", ""), configMap("second", ""), strings.Replace(claim("large", ""), "1Gi", "2Gi", 1), pod("nobody", "serviceAccountName: absent,", "")}
 	for index, text := range []string{"violates PodSecurity", "exceeded quota", "maximum storage", "not found"} {
@@ -199,11 +200,11 @@ func testConvertedOwners(w *world) {
 	w.apply("platform", definition(`conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: "https://127.0.0.1:1"}}}, `, "paint: {type: string}"))
 	w.eventually("the new schema", func() bool { return w.value(part("moved", ""), ".spec.colour") == nil })
 	w.check(file, "--field-manager=deployer", "--cluster=mirror").exits(1).
-		finds("Part kept conflict", "- .spec.size kubectl-edit blocks force", "Part moved unchecked not-replayed").says("kept their places", "kubectl patch")
+		finds("Part kept conflict", "- .spec.size kubectl-edit blocks force proven", "Part moved unchecked not-replayed").says("kept their places", "kubectl patch")
 }
 
 func testRandomHistoriesInEveryMode(w *world) {
-	const seed, histories = 20_261_230, 60
+	const seed, histories = 20_261_225, 90
 	random := rand.New(rand.NewPCG(seed, seed))
 	w.writeHistories(random, histories)
 	for index := range histories / 3 { // an autoscaler's two versions spell its fields differently

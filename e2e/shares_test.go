@@ -143,6 +143,7 @@ func testRemovedRootInShares(w *world) {
 	for _, name := range []string{"a", "b", "gone"} {
 		w.write("apps/"+name+".yaml", application(name, ""))
 		w.write(name+"/all.yaml", configMap(name, "a: one"))
+		w.apply("kubectl", application(name, ""))
 		w.apply("argocd-controller", configMap(name, "a: one"))
 	}
 	base := w.commit()
