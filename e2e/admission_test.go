@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -227,5 +228,33 @@ func testRandomHistoriesInEveryMode(w *world) {
 	contains(w.T, want, "rejected admission", "conflict force-refused", "blocks cede", "blocks force", "configured", "HorizontalPodAutoscaler", ".spec.minReplicas")
 	for _, ran := range runs[1:] {
 		ran.exits(1).finds(want)
+	}
+}
+
+// The cluster here is of the binary's own version, since Kubernetes 1.34 has no stable mutating policies.
+func TestMutatingPolicies(t *testing.T) {
+	t.Parallel()
+	w := worldOn(t, ownServer(t))
+	mutation := func(name, group, resource, patch string) string {
+		return fmt.Sprintf(`{%[1]s, kind: MutatingAdmissionPolicy, metadata: {name: %[2]s}, spec: {reinvocationPolicy: Never, mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: '%[5]s'}}],
+ matchConstraints: {objectSelector: {matchLabels: {mutate: 'yes'}}, resourceRules: [{apiGroups: ['%[3]s'], apiVersions: [v1], resources: [%[4]s], operations: [CREATE, UPDATE]}]}}}
+---
+{%[1]s, kind: MutatingAdmissionPolicyBinding, metadata: {name: %[2]s}, spec: {policyName: %[2]s}}`, admissionV1, name, group, resource, patch)
+	}
+	labelled := func(document string) string {
+		return strings.Replace(document, "metadata: {", "metadata: {labels: {mutate: 'yes'}, ", 1)
+	}
+	w.apply("platform", crd("Part", "size: {type: integer, maximum: 5}"))
+	w.apply("platform", mutation("notes", "", "configmaps", `Object{data: {"not a key": "a"}}`),
+		mutation("parts", "$NS.example.com", "parts", `Object{spec: Object.spec{size: object.spec.size * 2}}`),
+		mutation("kinds", "apiextensions.k8s.io", "customresourcedefinitions", `Object{metadata: Object.metadata{labels: {"a": "not a value"}}}`))
+	refused := []string{note("seen", "labels: {mutate: 'yes'}"), labelled(custom("Part", "large", "size: 3")), labelled(crd("Nut", "size: {type: integer}"))}
+	for index, text := range []string{"not a key", "less than or equal to 5", "not a value"} {
+		w.awaitRefusal(refused[index], text)
+	}
+	for _, ran := range w.liveAndCopied(w.write("k8s.yaml", append(refused, note("unseen"), labelled(custom("Part", "small", "size: 2")))...)) {
+		ran.exits(1).finds("ConfigMap seen rejected invalid", "Part large rejected invalid", w.expand("CustomResourceDefinition nuts.$NS.example.com rejected invalid"),
+			"ConfigMap unseen created", "Part small created")
+		lacks(t, ran.stdout, `"inexact": true`, "leftOut")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	extensions "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/initializer"
 	"k8s.io/apiserver/pkg/admission/plugin/policy/mutating"
@@ -79,7 +80,8 @@ func (g *gatekeeper) newPlugins(running context.Context, without []string) (admi
 	plane := g.config.KubeAPIs.ControlPlane
 	client, clientErr := kubernetes.NewForConfig(plane.Generic.LoopbackClientConfig)
 	untyped, untypedErr := dynamic.NewForConfig(plane.Generic.LoopbackClientConfig)
-	if err := errors.Join(clientErr, untypedErr); err != nil {
+	custom, customErr := extensions.NewForConfig(plane.Generic.LoopbackClientConfig)
+	if err := errors.Join(clientErr, untypedErr, customErr); err != nil {
 		return nil, nil, err
 	}
 	caches := informers.NewSharedInformerFactory(client, 0)
@@ -89,8 +91,9 @@ func (g *gatekeeper) newPlugins(running context.Context, without []string) (admi
 		return nil, nil, err
 	}
 	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(client.Discovery()))
+	described := withSchemas{client, &schemaSource{client.Discovery(), running, plane.Generic.OpenAPIV3Config, custom}}
 	initializers = slices.Insert(initializers, 0, admission.PluginInitializer(initializer.New(
-		client, untyped, caches, plane.Generic.Authorization.Authorizer, utilfeature.DefaultFeatureGate, plane.Generic.EffectiveVersion, running.Done(), mapper)))
+		described, untyped, caches, plane.Generic.Authorization.Authorizer, utilfeature.DefaultFeatureGate, plane.Generic.EffectiveVersion, running.Done(), mapper)))
 
 	off := kubeoptions.DefaultOffAdmissionPlugins().Insert(without...).Insert(mutatingwebhook.PluginName, validatingwebhook.PluginName)
 	names := slices.DeleteFunc(slices.Clone(kubeoptions.AllOrderedPlugins), off.Has)
