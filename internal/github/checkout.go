@@ -25,14 +25,11 @@ var commitID = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
 // FindCheckout looks for the repository around the working directory, and falls back on the workspace.
 func FindCheckout(workingDir, workspace string) Checkout {
 	for dir := workingDir; ; dir = filepath.Dir(dir) {
-		read := func(name string) string {
-			content, _ := os.ReadFile(filepath.Join(dir, ".git", name))
-			return strings.TrimSpace(string(content))
-		}
-		if head := read("HEAD"); head != "" {
+		own, common := gitFolders(dir)
+		if head := read(own, "HEAD"); head != "" {
 			if branch, symbolic := strings.CutPrefix(head, "ref: "); symbolic {
-				head = read(branch)
-				for line := range strings.Lines(read("packed-refs")) {
+				head = read(common, branch)
+				for line := range strings.Lines(read(common, "packed-refs")) {
 					if sha, name, _ := strings.Cut(strings.TrimSpace(line), " "); name == branch && head == "" {
 						head = sha
 					}
@@ -44,6 +41,23 @@ func FindCheckout(workingDir, workspace string) Checkout {
 			return Checkout{Root: cmp.Or(workspace, workingDir)}
 		}
 	}
+}
+
+// gitFolders differ in a linked worktree, which has its own HEAD and shares the branches. A submodule is passed over.
+func gitFolders(dir string) (own, common string) {
+	linked, isLink := strings.CutPrefix(read(dir, ".git"), "gitdir: ")
+	if !filepath.IsAbs(linked) {
+		linked = filepath.Join(dir, linked)
+	}
+	if up := read(linked, "commondir"); isLink && up != "" {
+		return linked, filepath.Join(linked, up)
+	}
+	return filepath.Join(dir, ".git"), filepath.Join(dir, ".git")
+}
+
+func read(folder, name string) string {
+	content, _ := os.ReadFile(filepath.Join(folder, name))
+	return strings.TrimSpace(string(content))
 }
 
 // mergeParent is the base side of a test merge of the pull request, or empty for any other commit.
