@@ -6,6 +6,9 @@ on:
   merge_group:
 permissions:
   contents: read
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
 
 jobs:
   units:
@@ -31,7 +34,6 @@ jobs:
       - uses: actions/checkout@v5
       - id: check
         uses: ssa-preflight/ssa-preflight@main
-        continue-on-error: true # the last job gives the verdict
         with:
           follow: true
           unit: ${{ matrix.unit }}
@@ -40,6 +42,7 @@ jobs:
           fail-on: blocks,overwrites,rejected,unchecked,reset,data-loss
           comment: never
       - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }} # a share that fails has a report too
         with:
           name: preflight-${{ matrix.share }}
           path: ${{ steps.check.outputs.report-json }}
