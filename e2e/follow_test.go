@@ -54,6 +54,7 @@ func TestFollowing(t *testing.T) {
 		"a deleted object that a Secret names": testDeletedSecretName, "a suspension that comes with a removal": testLateSuspension, "a chart's next version": testHeldBackRemoval,
 		"a CRD that leaves a HelmRelease's templates": testDemotedCRD, "a root that removes itself": testRootRemovesItself,
 		"shares": testShares, "shares of a scan": testSharedScan, "shares in a workflow": testSharesInWorkflow,
+		"shares of two clusters": testSharesOfTwoClusters, "shares that the config file narrows": testConfiguredShares, "shares and secrets": testSharesHideValues,
 	} {
 		t.Run(name, func(t *testing.T) { test(checkoutOn(t, c.server)) })
 	}

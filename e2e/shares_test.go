@@ -90,8 +90,10 @@ func testShares(w *world) {
 	w.ok(err)
 	for content, why := range map[string]string{
 		"": "not a whole JSON report", string(whole[:len(whole)/2]): "not a whole JSON report", "{}": "not a whole JSON report",
-		strings.Replace(string(whole), `"schemaVersion": 1`, `"schemaVersion": 2`, 1):     "schema version 2",
-		strings.Replace(string(whole), `"share": {`, `"share": {"commit": "another",`, 1): "ran on another commit",
+		strings.Replace(string(whole), `"schemaVersion": 1`, `"schemaVersion": 2`, 1):               "schema version 2",
+		strings.Replace(string(whole), `"share": {`, `"share": {"commit": "another",`, 1):           "ran on another commit",
+		strings.Replace(string(whole), `"status": "`, `"status": "\n# `, 1):                         "not a whole JSON report",
+		strings.Replace(string(whole), `"share": {`, `"targets": [], "objects": [], "share": {`, 1): "not a whole JSON report",
 	} {
 		report(files[0], files[1], w.write("../broken.json", content)).exits(2).says("Incomplete", why)
 	}
@@ -103,6 +105,10 @@ func testShares(w *world) {
 	w.run("check", base, "--unit=d", "--output=../d.json").exits(0)
 	report("../d.json").exits(2)
 	report("../d.json", "--unit=d").exits(0).says("5 units that were not selected")
+
+	report("../d.json", "--unit=typo").exits(2).says("--unit matches no unit")
+	w.run("check", base, "--unit=d", "--output=../d.json", "--context=absent").exits(2)
+	report("../d.json", "--unit=d").exits(2).says("Its job could not run")
 
 	// Whole runs keep their own findings, although their targets have one name.
 	w.run("check", "c", "--field-manager=deployer", "--output=../c.json").exits(1)
@@ -153,4 +159,61 @@ func testRemovedRootInShares(w *world) {
 	whole := w.check(base)
 	contains(w.T, fates(whole.result()), "gone")
 	w.run("report", "../a.json", "../b.json", "--format=json").isAs(whole)
+}
+
+// twoUnits are a and b, whose ConfigMaps are deployed as Git has them.
+func twoUnits(w *world) {
+	w.write("clusters/prod/apps.yaml", app("a", ""), app("b", ""))
+	for _, name := range []string{"a", "b"} {
+		w.write(name+"/all.yaml", configMap(name, "a: one"))
+		w.apply("kustomize-controller", configMap(name, "a: one"))
+	}
+}
+
+func testSharesOfTwoClusters(w *world) {
+	twoUnits(w)
+	w.run("snapshot", "--output=../staging.state").exits(0)
+	w.patch("kubectl-edit", configMap("b", "a: hot"))
+	for name, units := range map[string]string{"a": "--unit=!b", "b": "--unit=b"} {
+		w.run("check", units, "--state=../staging.state", "--output=../staging-"+name+".json").exits(0)
+		w.run("check", units, "--output=../prod-"+name+".json")
+	}
+	w.run("report", "../staging-?.json", "../prod-a.json").exits(2).says("No report has this unit")
+	w.run("report", "../staging-?.json", "../prod-?.json").exits(1).says("1 conflict")
+
+	// Each job maps only the cluster of its own units.
+	w.write("clusters/prod/apps.yaml", app("b", ""))
+	w.write("clusters/staging/apps.yaml", app("a", ""))
+	w.run("check", "--unit=staging/*", "--cluster-state=staging=../staging.state", "--fail-on=blocks", "--output=../first.json").exits(0)
+	w.run("check", "--unit=prod/*", "--cluster-context=prod=ssa-preflight-sandbox", "--fail-on=blocks", "--output=../second.json").exits(0)
+	for _, files := range [][]string{{"../first.json", "../second.json"}, {"../second.json", "../first.json"}} {
+		lacks(w.T, w.run("report", files[0], files[1], "--fail-on=overwrites").exits(1).stdout, "left out")
+	}
+}
+
+func testConfiguredShares(w *world) {
+	sharedRepository(w)
+	w.write(".ssa-preflight.yaml", "version: 1\nunit: ['!c']")
+	w.run(append([]string{"report"}, w.inShares("check")...)...).exits(0).says("1 unit that was not selected")
+	w.run("check", "--output=../whole.json").exits(0)
+	w.run("report", "../whole.json").exits(0)
+}
+
+func testSharesHideValues(w *world) {
+	twoUnits(w)
+	w.write("a/secret.yaml", secret("db", "stringData: {password: next-password}"))
+	w.apply("kustomize-controller", secret("db", "stringData: {password: live-password}"))
+	w.patch("kubectl-edit", configMap("b", "a: 'db://live-password'"))
+	lacks(w.T, w.check("--unit=b").exits(1).stdout, "live-password")
+
+	w.force("kubectl-edit", configMap("b", "a: private-value"))
+	h := w.newHub()
+	post := func() step {
+		return w.action(h, "pull_request", "paths=.shares", "field-manager=", "command=report", "PUBLIC=1")
+	}
+	w.write(".shares/keep.txt")
+	w.run("check", "--output=.shares/all.json").exits(1)
+	lacks(w.T, post().exits(2).says("--show-values safe").stdout+h.comment(w), "private-value")
+	w.run("check", "--output=.shares/all.json", "--show-values=safe").exits(1)
+	lacks(w.T, post().exits(1).stdout+h.comment(w), "private-value")
 }

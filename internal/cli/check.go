@@ -7,11 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
@@ -73,8 +75,12 @@ func (a *app) conclude(ctx context.Context, f *flags, command api.Command, find 
 	}
 	result, err := find(posting)
 	if err != nil {
+		failure := a.failureOf(command, err)
 		if posting != nil {
-			posting.publishFailure(ctx, err)
+			_ = posting.publish(ctx, failure) // err is the one to report
+		}
+		if len(f.settings.Units) > 0 && f.writesFile() && f.reportFormat() == "json" && f.output != f.previous {
+			_ = a.writeReport(f, failure)
 		}
 		return err
 	}
@@ -84,6 +90,14 @@ func (a *app) conclude(ctx context.Context, f *flags, command api.Command, find 
 		err = cmp.Or(err, posting.publish(ctx, result))
 	}
 	return err
+}
+
+// failureOf keeps an earlier "passed" from standing, on GitHub or in a share's file, when a run could not start.
+func (a *app) failureOf(command api.Command, cause error) *api.Result {
+	return &api.Result{
+		SchemaVersion: api.SchemaVersion, Command: command, Verdict: api.VerdictIncomplete,
+		Notes: []string{plain.Code(strings.Join(strings.Fields(a.guard.Text(cause.Error())), " "))}, Targets: []api.Target{}, Objects: []api.ObjectResult{},
+	}
 }
 
 func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command api.Command, posting *publisher) (*api.Result, error) {
@@ -125,13 +139,19 @@ func (f *flags) previousScan() ([]api.PastFinding, error) {
 	return baseline.ReadScan(f.previous)
 }
 
+func (f *flags) writesFile() bool { return f.output != "" && f.output != "-" }
+
+func (f *flags) reportFormat() string {
+	return cmp.Or(f.format, map[string]string{".json": "json", ".md": "markdown"}[filepath.Ext(f.output)])
+}
+
 // writeReport also sets the exit code.
 func (a *app) writeReport(f *flags, result *api.Result) (err error) {
 	a.exitCode = cmp.Or(map[api.Verdict]int{api.VerdictFail: exitFindings, api.VerdictIncomplete: exitIncomplete}[result.Verdict], exitPass)
-	toFile := f.output != "" && f.output != "-"
-	format := cmp.Or(f.format, map[string]string{".json": "json", ".md": "markdown"}[filepath.Ext(f.output)])
+	result.SafeValues = result.SafeValues || f.showValues == "safe"
+	toFile := f.writesFile()
 	var content bytes.Buffer
-	switch format {
+	switch f.reportFormat() {
 	case "json":
 		err = report.JSON(&content, result)
 	case "markdown":

@@ -117,7 +117,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 		if j.BaseConfig != nil {
 			settings = j.trustedSettings(each, settings, fromFlags)
 		}
-		root := resolve.Root{Target: each, File: file, Reading: reading}
+		root := resolve.Root{Target: each, File: file, Reading: reading, Configured: settings.Units}
 		root.Settings = fromFlags.Over(settings)
 		if len(root.Units) > 0 && !root.Follows() {
 			return nil, errors.New("--unit is for the units that --follow finds; add --follow")

@@ -167,15 +167,6 @@ func (p *publisher) publish(ctx context.Context, result *api.Result) error {
 	return err
 }
 
-// publishFailure keeps an earlier "passed" from standing when this run could not start.
-func (p *publisher) publishFailure(ctx context.Context, cause error) {
-	result := &api.Result{
-		SchemaVersion: api.SchemaVersion, Command: p.command, Verdict: api.VerdictIncomplete,
-		Notes: []string{plain.Code(strings.Join(strings.Fields(p.guard.Text(cause.Error())), " "))}, Targets: []api.Target{}, Objects: []api.ObjectResult{},
-	}
-	_ = p.publish(ctx, result) // the cause is the error to report
-}
-
 func outputsOf(result *api.Result) map[string]string {
 	counts := report.Count(result)
 	outputs := map[string]string{"verdict": string(result.Verdict)}

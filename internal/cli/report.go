@@ -26,6 +26,7 @@ func (a *app) reportCommand() *cobra.Command {
 	f.addReport(command)
 	f.addComment(command)
 	f.addHistory(command)
+	f.addShowValues(command)
 	command.Flags().StringArrayVar(&f.settings.Units, "unit", nil, "expect only the units that match this pattern (repeatable)")
 	return command
 }
@@ -46,7 +47,9 @@ func (a *app) report(ctx context.Context, f *flags, paths []string) error {
 			options.Gate = &gate
 		}
 		result, err := share.Join(reports, options)
-		if err != nil || result.Command != api.CommandDrift {
+		if err == nil && f.showValues == "safe" && !result.SafeValues { // they are in its commands and sentences by now
+			return nil, errors.New("a report may have values that are not safe to show, as on a public repository; run its job with `--show-values safe`, or pass `--show-values all` here")
+		} else if err != nil || result.Command != api.CommandDrift {
 			return result, err
 		}
 		if posting != nil && f.previous == "" {

@@ -46,12 +46,16 @@ func (a *app) units(ctx context.Context, f *flags, paths []string, shares int) e
 		return err
 	}
 	ctx, done := a.limited(ctx, f, j)
-	targets, err := j.Units(ctx)
+	targets, unselected, err := j.Units(ctx)
 	done()
 	if err != nil {
 		return err
 	}
-	jobs := matrixOf(targets, f.settings.Units, shares)
+	selection := unit.Selection(f.settings.Units)
+	if len(selection) == 0 { // a share's --unit replaces the config file's
+		selection = seq.Map(unselected, func(name string) string { return "!" + name })
+	}
+	jobs := matrixOf(targets, selection, shares)
 	if a.inAction {
 		if err := a.workflow.SetOutput("matrix", fields.JSON(jobs)); err != nil {
 			return err

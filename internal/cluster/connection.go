@@ -23,44 +23,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// Mode is the value of --cluster.
-type Mode string
-
-// The cluster modes.
-const (
-	Live     Mode = "live"
-	Mirror   Mode = "mirror"
-	Embedded Mode = "embedded"
-	Kind     Mode = "kind"
-)
-
-// Address says where state comes from, and where dry runs go. Units with equal addresses share a connection.
-type Address struct {
-	Mode        Mode
-	Credentials Credentials
-	// KindName attaches to an existing kind cluster in place of the kubeconfig's.
-	KindName, StateFile string
-}
-
-// DefaultNamespace is the one that a connection would give objects, read with no request. It is empty if that is unknown.
-func (a Address) DefaultNamespace() string {
-	if (a.Mode != Live && a.Mode != Mirror) || a.KindName != "" {
-		return "default"
-	}
-	_, namespace, _ := a.Credentials.load()
-	return namespace
-}
-
-// Context names the kubeconfig's context that a connection would use, read with no request. It is empty if there is none.
-func (a Address) Context() string {
-	loader, err := a.Credentials.loader()
-	if err != nil || (a.Mode != Live && a.Mode != Mirror) || a.KindName != "" || a.Credentials.leavesContext() {
-		return ""
-	}
-	whole, _ := loader.RawConfig() // connecting reports it
-	return cmp.Or(a.Credentials.Context, whole.CurrentContext)
-}
-
 // Options are the same for every cluster of a run.
 type Options struct {
 	Concurrency   int

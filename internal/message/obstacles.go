@@ -99,7 +99,7 @@ var (
 
 // What `report` lacks.
 var (
-	ShareMissing    = unchecked(api.CauseNoReport, "No report has this unit. See whether its job failed, ran on another commit or with other settings, or was left out of the matrix.")
+	ShareMissing    = unchecked(api.CauseNoReport, "No report has this unit. See whether its job failed, ran on another commit, another cluster or with other settings, or was left out of the matrix.")
 	ReportMissing   = unchecked(api.CauseNoReport, "There is no report here. See why its job wrote none.")
 	ReportBroken    = unchecked(api.CauseNoReport, "It is not a whole JSON report{{with .Detail}} ({{code .}}){{end}}. Run its job again, with `--format json`.")
 	ReportTooNew    = unchecked(api.CauseNoReport, "It has schema version {{.Count}}, which this release cannot read. Use one release in all jobs.")

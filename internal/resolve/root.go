@@ -31,6 +31,8 @@ type Root struct {
 	// File has the rules and the managers, and Reading says where the sources are.
 	File    *config.File
 	Reading source.Options
+	// Configured is what the config file selects, which a flag may replace in Units.
+	Configured unit.Selection
 	// Base is the same target before the change, or nil.
 	Base *Root
 }

@@ -233,7 +233,7 @@ func (r *Runner) otherRoots(ctx context.Context) (specs []unit.Spec) {
 }
 
 // Units lists the roots' units, with no cluster. A unit's notes say why it cannot be rendered.
-func (r *Runner) Units(ctx context.Context) ([]api.Target, error) {
+func (r *Runner) Units(ctx context.Context) (selected []api.Target, unselected []string, err error) {
 	r.purpose = deployer.Listing
 	tasks, err := r.discover(ctx)
 	listed := &api.Result{Targets: seq.Pick(tasks, func(t *task) (api.Target, bool) {
@@ -244,5 +244,5 @@ func (r *Runner) Units(ctx context.Context) ([]api.Target, error) {
 		return target, t.spec.Origin == nil || !t.spec.Origin.Omitted
 	})}
 	r.Guard.Result(listed)
-	return listed.Targets, err
+	return listed.Targets, seq.Pick(tasks, func(t *task) (string, bool) { return t.spec.Name, t.isUnselected() }), err
 }

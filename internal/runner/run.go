@@ -65,7 +65,7 @@ func (r *Runner) discover(ctx context.Context) (tasks []*task, err error) {
 		}
 		specs = r.setAside(specs)
 		for _, spec := range specs {
-			t := &task{spec: spec, named: len(r.Roots)+len(specs) > 2}
+			t := &task{spec: spec, named: len(r.Roots)+len(specs) > 2, optional: !root.Configured.Has(spec.Name)}
 			if spec.Origin != nil {
 				t.result = withoutCluster(spec)
 			}

@@ -4,12 +4,15 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/prune"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -43,15 +46,33 @@ func (r *Runner) resolveUnselected(ctx context.Context, tasks []*task, deployed 
 		if connection, _ := r.connectionOf(ctx, t.spec.Cluster); connection != nil {
 			if u, err := resolve.Unit(ctx, t.spec, connection, func(*unit.Unit) deployer.Survey { return nil }); err == nil {
 				deployed[index] = checkedElsewhere(u)
+				learnLiveSecrets(ctx, u, connection.Live)
 			}
 		}
 	})
 }
 
+// learnLiveSecrets does what a check of the unit would. A password of its own may live on in this share's objects.
+func learnLiveSecrets(ctx context.Context, u *unit.Unit, live *kube.Server) {
+	if live == nil || live.Failure != nil {
+		return
+	}
+	secrets := seq.Where(live.Catalog.Refs(source.Manifests(u.Objects), u.Namespace), func(ref kube.Ref) bool { return ref.GroupKind() == kube.Secret })
+	for index, read := range live.ReadAll(ctx, secrets) {
+		secret, _ := read.Object(secrets[index]) // its own share reports a failure
+		u.Guard.LearnObject(secret)
+	}
+}
+
 // describeShare adds what `report` needs to join the result with the other shares'.
 func (r *Runner) describeShare(result *api.Result, tasks []*task, share api.Share) {
+	var fingerprints sync.Map
 	share.FailOn, share.Units = r.Gate.String(), seq.Map(tasks, func(t *task) api.ShareUnit {
-		return api.ShareUnit{Name: t.spec.Name, Root: describe(t.spec, api.Target{}).Root, Elsewhere: t.isUnselected()}
+		listed := api.ShareUnit{Name: t.spec.Name, Root: describe(t.spec, api.Target{}).Root, Elsewhere: t.isUnselected(), Optional: t.optional}
+		if address := r.addressOf(t.spec.Cluster); listed.Elsewhere || t.spec.Origin == nil || !t.spec.Origin.Omitted {
+			listed.Cluster = seq.Once(&fingerprints, address, address.Fingerprint)
+		}
+		return listed
 	})
 	for _, gone := range seq.Where(share.Removed.Targets, func(gone api.Target) bool { return gone.Unit == nil || gone.Unit.Parent == "" }) {
 		result.LeftOut = append(result.LeftOut, notSelected(gone.Name, gone.Unit))

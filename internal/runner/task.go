@@ -19,6 +19,8 @@ type task struct {
 	spec unit.Spec
 	// named is set when errors must say which of several units they are about.
 	named bool
+	// optional is set when the config file does not select the unit.
+	optional bool
 
 	connection *cluster.Connection
 	// The task sets request and signals on paused. It goes on at an answer. At its end it signals with no request.

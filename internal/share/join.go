@@ -47,7 +47,11 @@ func Join(reports []Report, options Options) (*api.Result, error) {
 	}
 
 	joined := &api.Result{SchemaVersion: api.SchemaVersion, Command: command, Verdict: api.VerdictPass, Targets: []api.Target{}, Objects: []api.ObjectResult{}}
-	for _, ofOneRun := range seq.Group(usable, runOf) {
+	if !slices.ContainsFunc(usable, options.expects) {
+		return nil, errors.New("--unit matches no unit of the reports; `ssa-preflight units` lists the names that it can match")
+	}
+	joined.SafeValues = !slices.ContainsFunc(usable, func(report Report) bool { return !report.Result.SafeValues })
+	for _, ofOneRun := range seq.Flat(seq.Group(usable, runOf), byClusters) {
 		add(joined, options.resultOf(ofOneRun), ofOneRun[0].File)
 	}
 	for _, report := range broken {
@@ -77,6 +81,30 @@ func runOf(report Report) string {
 		return fmt.Sprintf("%q %q %q", share.Commit, share.FailOn, seq.Map(share.Units, func(each api.ShareUnit) string { return each.Name }))
 	}
 	return fields.JSON(report.Result)
+}
+
+// byClusters parts shares that have the same units and checked them against different clusters.
+func byClusters(reports []Report) (runs [][]Report) {
+	for _, report := range reports {
+		disagrees := func(other Report) bool {
+			return report.Result.Share != nil && !slices.EqualFunc(report.Result.Share.Units, other.Result.Share.Units, func(a, b api.ShareUnit) bool {
+				return a.Cluster == b.Cluster || a.Cluster == "" || b.Cluster == ""
+			})
+		}
+		if at := slices.IndexFunc(runs, func(run []Report) bool { return !slices.ContainsFunc(run, disagrees) }); at >= 0 {
+			runs[at] = append(runs[at], report)
+		} else {
+			runs = append(runs, []Report{report})
+		}
+	}
+	return runs
+}
+
+// expects is false of a share that has none of the units which must be reported.
+func (o Options) expects(report Report) bool {
+	share := report.Result.Share
+	return share == nil || len(o.Units) == 0 || slices.ContainsFunc(share.Units, func(each api.ShareUnit) bool { return o.Units.Has(each.Name) }) ||
+		slices.ContainsFunc(slices.Concat(report.Result.Targets, share.Removed.Targets), func(target api.Target) bool { return o.Units.Has(target.Name) })
 }
 
 func (o Options) resultOf(reports []Report) *api.Result {

@@ -68,18 +68,41 @@ func read(file string) Report {
 	return Report{File: file, Result: result}
 }
 
-// isWhole is false where a finding would go unseen: a gate passes over an object whose target it does not know.
+// isWhole is false where a finding would go unseen: a gate passes over an object whose target or status it does not know.
 func isWhole(result *api.Result) bool {
 	known := map[string]bool{}
 	for _, target := range result.Targets {
 		known[target.Name] = true
 	}
-	isStray := func(object api.ObjectResult) bool { return !known[object.Target] }
-	hasVerdict := slices.Contains([]api.Verdict{api.VerdictPass, api.VerdictFail, api.VerdictIncomplete}, result.Verdict)
-	if result.Share != nil {
-		if _, err := api.ParseGate(result.Share.FailOn); err != nil {
+	objects, deletions := result.Objects, result.Deletions
+	if share := result.Share; share != nil {
+		isAccounted := func(each api.ShareUnit) bool { return each.Elsewhere || each.Cluster == "" || known[each.Name] }
+		if _, err := api.ParseGate(share.FailOn); err != nil || !all(share.Units, isAccounted) {
 			return false
 		}
+		objects, deletions = slices.Concat(objects, share.Removed.Faults), slices.Concat(deletions, share.Removed.Deletions)
 	}
-	return result.SchemaVersion > 0 && result.Command != "" && hasVerdict && result.Targets != nil && result.Objects != nil && !slices.ContainsFunc(result.Objects, isStray)
+	return result.SchemaVersion > 0 && result.Command != "" && oneOf(result.Verdict, api.VerdictPass, api.VerdictFail, api.VerdictIncomplete) &&
+		result.Targets != nil && result.Objects != nil && all(objects, hasKnownWords) &&
+		all(result.Objects, func(object api.ObjectResult) bool { return known[object.Target] }) &&
+		all(deletions, func(each api.Deletion) bool {
+			return oneOf(each.Fate, api.FateDeleted, api.FateOrphaned, api.FateMoved)
+		})
+}
+
+// hasKnownWords holds an object to the words that a report prints as they are.
+func hasKnownWords(object api.ObjectResult) bool {
+	return oneOf(object.Status, api.StatusCreated, api.StatusConfigured, api.StatusUnchanged, api.StatusConflict, api.StatusRejected, api.StatusSkipped, api.StatusUnchecked, api.StatusMissing) &&
+		all(object.Conflicts, func(conflict api.Conflict) bool {
+			return oneOf(conflict.Effect, api.EffectBlocks, api.EffectOverwrites, api.EffectHandled) && oneOf(conflict.Decision, "", api.DecisionCede, api.DecisionForce, api.DecisionReview)
+		}) &&
+		all(object.Changes, func(change api.Change) bool {
+			return oneOf(change.Type, api.ChangeMissing, api.ChangeChanged, api.ChangeRemoved, api.ChangeAdded, api.ChangePending)
+		})
+}
+
+func oneOf[Word ~string](word Word, known ...Word) bool { return slices.Contains(known, word) }
+
+func all[Item any](items []Item, holds func(Item) bool) bool {
+	return !slices.ContainsFunc(items, func(item Item) bool { return !holds(item) })
 }

@@ -21,7 +21,10 @@ func joinShares(shares []*api.Result, wanted unit.Selection) *api.Result {
 	var gone api.Removals
 	for _, share := range shares {
 		// A unit that goes is reported with its parent, and is no unit of today.
-		isOwn := func(target string) bool { return cmp.Or(owners[target], share) == share }
+		isOwn := func(target string) bool {
+			_, isToday := position[target]
+			return !isToday || owners[target] == share
+		}
 		staying, removed := seq.Split(share.Targets, func(target api.Target) bool { return !target.Removed })
 		whole.Targets = append(whole.Targets, seq.Where(staying, func(target api.Target) bool { return isOwn(target.Name) })...)
 		whole.Objects = append(whole.Objects, seq.Where(share.Objects, func(object api.ObjectResult) bool { return isOwn(object.Target) })...)
@@ -38,7 +41,8 @@ func joinShares(shares []*api.Result, wanted unit.Selection) *api.Result {
 		}
 	}
 	for _, each := range seq.Where(units, func(each api.ShareUnit) bool { return owners[each.Name] == nil }) {
-		addUnreported(whole, shares[0], each, wanted.Has(each.Name))
+		mapping := seq.First(shares, func(share *api.Result) bool { return share.Share.Units[position[each.Name]].Elsewhere })
+		addUnreported(whole, cmp.Or(mapping, shares[0]), each, wanted.Has(each.Name) && (len(wanted) > 0 || !each.Optional))
 	}
 
 	rank := func(name string) int {
@@ -66,11 +70,15 @@ func joinShares(shares []*api.Result, wanted unit.Selection) *api.Result {
 }
 
 // ownersOf gives the share that speaks for each unit. Of several that have checked one, that is the first in which it fails.
+// One that has not mapped a unit's cluster speaks for it only if none has.
 func ownersOf(shares []*api.Result) map[string]*api.Result {
-	owners, fails := map[string]*api.Result{}, map[string]bool{}
+	owners, fails, mapped := map[string]*api.Result{}, map[string]bool{}, map[string]bool{}
+	for _, each := range seq.Flat(shares, func(share *api.Result) []api.ShareUnit { return share.Share.Units }) {
+		mapped[each.Name] = mapped[each.Name] || each.Cluster != ""
+	}
 	for _, share := range shares {
 		for _, each := range share.Share.Units {
-			if !each.Elsewhere && owners[each.Name] == nil {
+			if !each.Elsewhere && (each.Cluster != "") == mapped[each.Name] && owners[each.Name] == nil {
 				owners[each.Name] = share
 			}
 		}

@@ -20,6 +20,8 @@ type Result struct {
 	Verdict       Verdict `json:"verdict"`
 	// ValidatedOnly is set when none of the checked objects exists, so no ownership was at stake.
 	ValidatedOnly bool `json:"validatedOnly,omitempty"`
+	// SafeValues is set when it has only the values that `--show-values safe` shows.
+	SafeValues bool `json:"safeValues,omitempty"`
 	// Remarks qualify the verdict, and belong on its line.
 	Remarks []string `json:"remarks,omitempty"`
 	Notes   []string `json:"notes,omitempty"`

@@ -18,8 +18,11 @@ type Share struct {
 type ShareUnit struct {
 	Name string `json:"name"`
 	Root string `json:"root,omitempty"`
-	// Elsewhere is set when it is left to another share.
+	// Cluster is a hash that stands for where it deploys. It is empty if this run has not mapped that cluster.
+	Cluster string `json:"cluster,omitempty"`
+	// Elsewhere is set when it is left to another share, and Optional when the config file does not select it.
 	Elsewhere bool `json:"elsewhere,omitempty"`
+	Optional  bool `json:"optional,omitempty"`
 }
 
 // Removals are the parts of a Result that units which go add to it.
