@@ -203,7 +203,7 @@ func (w *textWriter) groups(heading, style string, groups []group) {
 	for _, each := range groups {
 		w.line(2, unstyled, "%s", each.titles())
 		w.line(4, unstyled, "%s", each.message)
-		if rules := each.excludeRules(); rules != "" && each.objects[0].Status == api.StatusUnchecked {
+		if rules := each.excludeRules(); rules != "" && each.objects[0].Status == api.StatusUnchecked && each.message == each.objects[0].Message {
 			w.steps([]api.Step{{Text: "To pass over it for good, add this under `rules:` in .ssa-preflight.yaml:", Code: rules}})
 		}
 	}
