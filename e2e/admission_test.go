@@ -146,6 +146,43 @@ func testNamespaceRules(w *world) {
 	}
 }
 
+// policyOn denies, with its name, an object of a core resource.
+func policyOn(resource, name, expression string) string {
+	text := policy(name, `validations: [{expression: "`+expression+`", message: `+name+`}]`, denies)
+	return strings.Replace(text, "[apps], apiVersions: [v1], resources: [deployments]", "[''], apiVersions: [v1], resources: ["+resource+"]", 1)
+}
+
+func testAccounts(w *world) {
+	w.apply("platform", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, imagePullSecrets: [{name: registry}]}",
+		policyOn("pods", "tokenless", "!has(object.spec.volumes)"), policyOn("pods", "pulls", "has(object.spec.imagePullSecrets)"))
+	const tokenless = "automountServiceAccountToken: false,"
+	w.awaitRefusal(pod("probe", "", ""), "tokenless")
+	for _, ran := range w.liveAndCopied(w.write("k8s.yaml", pod("mounting", "", ""), pod("pulling", tokenless, ""))) {
+		ran.finds("Pod mounting rejected admission", "Pod pulling created")
+	}
+	inNew := func(document string) string {
+		return strings.Replace(document, "metadata: {", "metadata: {namespace: $NS-new, ", 1)
+	}
+	file := w.write("k8s.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-new}}",
+		inNew("{apiVersion: v1, kind: ServiceAccount, metadata: {name: app}, imagePullSecrets: [{name: registry}], automountServiceAccountToken: false}"),
+		inNew(pod("right", "serviceAccountName: app,", "")), inNew(pod("typo", "serviceAccountName: ap,", "")), inNew(pod("plain", tokenless+" imagePullSecrets: [{name: a}],", "")))
+	for _, ran := range w.liveAndCopied(file) {
+		ran.finds(w.expand("Namespace $NS-new created"), "ServiceAccount app created", "Pod right created", "Pod typo rejected admission", "Pod plain created")
+	}
+}
+
+func testPoliciesOnOtherForms(w *world) {
+	event := "{apiVersion: events.k8s.io/v1, kind: Event, metadata: {name: a}, eventTime: '2026-01-01T00:00:00.000000Z', action: a, reason: a, type: Normal, reportingController: a.b/c, reportingInstance: a, regarding: {namespace: $NS}}"
+	same := secret("same", "data: {a: YQ==}")
+	w.apply("deployer", same)
+	w.apply("platform", policyOn("secrets", "frozen", "oldObject == null || object.data == oldObject.data"), policyOn("events", "silent", "false"))
+	w.awaitRefusal(event, "silent")
+	runs := w.liveAndCopied(w.write("k8s.yaml", event, same))
+	runs[0].finds("Event a rejected admission", "Secret same unchanged")
+	runs[1].finds("Event a rejected admission", "Secret same unchanged")
+	runs[2].finds("Event a rejected admission", "Secret same unchecked value-unknown")
+}
+
 func testClasses(w *world) {
 	sized := func(name, size string) string {
 		return "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: " + name + "}, spec: {storageClassName: $NS-" + name + ", accessModes: [ReadWriteOnce], resources: {requests: {storage: " + size + "}}}}"
@@ -177,11 +214,12 @@ func testNodePorts(w *world) {
 		return fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: %s, namespace: %s}, spec: {type: NodePort, ports: [{port: 80, nodePort: %d}]}}", name, namespace, port)
 	}
 	w.apply("deployer", service("$NS", "default", 30011), service("own", "$NS", 30012))
-	file := w.write("k8s.yaml", service("far", "$NS", 30011), service("own", "$NS", 30012), service("near", "$NS", 30012), service("free", "$NS", 30013))
+	file := w.write("k8s.yaml", service("far", "$NS", 30011), service("own", "$NS", 30012), service("near", "$NS", 30012), service("free", "$NS", 30013),
+		"{apiVersion: v1, kind: Service, metadata: {name: probed}, spec: {type: LoadBalancer, externalTrafficPolicy: Local, healthCheckNodePort: 30011, ports: [{port: 80}]}}")
 	runs := w.liveAndCopied(file)
 	w.kubeconfig = w.kubeconfigFor(w.become("reader", file, "--cluster=mirror"))
 	for _, ran := range append(runs, w.check(file, "--field-manager=deployer", "--cluster=mirror")) {
-		ran.finds("Service far rejected invalid", "Service own unchanged", "Service near rejected invalid", "Service free created").says("already allocated")
+		ran.finds("Service far rejected invalid", "Service own unchanged", "Service near rejected invalid", "Service free created", "Service probed rejected invalid").says("already allocated")
 	}
 }
 

@@ -51,7 +51,7 @@ func TestAgainstAnOlderCluster(t *testing.T) {
 	}
 	for name, test := range map[string]func(*world){
 		"policies": testPolicies, "policies that cannot be had": testUnreadPolicies, "rules of a namespace": testNamespaceRules, "classes": testClasses,
-		"webhooks": testWebhooks, "node ports": testNodePorts, "owners under another version": testConvertedOwners, "random histories": testRandomHistoriesInEveryMode,
+		"policies on an Event and a Secret": testPoliciesOnOtherForms, "webhooks": testWebhooks, "node ports": testNodePorts, "owners under another version": testConvertedOwners, "random histories": testRandomHistoriesInEveryMode,
 	} {
 		t.Run(name, func(t *testing.T) {
 			if older == nil { // they hold on the binary's own server too
@@ -66,6 +66,7 @@ func TestAgainstAnOlderCluster(t *testing.T) {
 			t.Skip("needs kube-apiserver 1.34 and etcd on the PATH")
 		}
 		testOlderVersion(worldOn(t, older))
+		testAccounts(worldOn(t, older)) // the binary's own server needs none
 	})
 }
 
@@ -81,10 +82,12 @@ func testOlderVersion(w *world) {
 		"{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingAdmissionPolicy, metadata: {name: $NS}}",
 		"{apiVersion: resource.k8s.io/v1beta2, kind: DeviceClass, metadata: {name: $NS}, spec: {}}",
 		"{apiVersion: v1, kind: Service, metadata: {name: astray}, spec: {clusterIP: 10.96.0.77, ports: [{port: 80}]}}",
-		"{apiVersion: v1, kind: Service, metadata: {name: dual}, spec: {ipFamilyPolicy: RequireDualStack, ports: [{port: 80}]}}")
+		"{apiVersion: v1, kind: Service, metadata: {name: dual}, spec: {ipFamilyPolicy: RequireDualStack, ports: [{port: 80}]}}",
+		crd("List", "items: {type: array, maxItems: 5, items: {type: integer}, x-kubernetes-validations: [{rule: 'self.sort() == self'}]}"))
 	for _, ran := range w.liveAndCopied(file) {
 		ran.exits(1).finds("Deployment old rejected unknown-field", "Deployment new rejected unknown-field", "Deployment gated unchanged", "Deployment tolerant rejected invalid",
-			w.expand("MutatingAdmissionPolicy $NS rejected unknown-kind"), w.expand("DeviceClass $NS created"), "Service astray rejected invalid", "Service dual rejected invalid").
+			w.expand("MutatingAdmissionPolicy $NS rejected unknown-kind"), w.expand("DeviceClass $NS created"), "Service astray rejected invalid", "Service dual rejected invalid",
+			w.expand("CustomResourceDefinition lists.$NS.example.com rejected invalid")).
 			says(".spec.template.spec.schedulingGroup: field not declared in schema")
 		lacks(w.T, ran.stdout, "may differ", "newer-than")
 	}

@@ -6,6 +6,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -58,7 +59,7 @@ func matches(match admissionv1.MatchResources, write Write) bool {
 		return isNamed && allows(rule.Operations, operation) && coversResource(rule.Rule, write.Resource)
 	}
 	excludes := func(rule admissionv1.NamedRuleWithOperations) bool {
-		return covers(rule) && allows(rule.APIVersions, write.Version)
+		return covers(rule) && allows(rule.APIGroups, write.Group) && allows(rule.APIVersions, write.Version)
 	}
 	if !slices.ContainsFunc(match.ResourceRules, covers) || slices.ContainsFunc(match.ExcludeResourceRules, excludes) {
 		return false
@@ -76,7 +77,11 @@ func coversResource(rule admissionv1.Rule, resource kube.Resource) bool {
 		otherScope = admissionv1.ClusterScope
 	}
 	resources := seq.Map(rule.Resources, func(name string) string { return strings.TrimSuffix(name, "/*") })
-	return allows(rule.APIGroups, resource.Group) && allows(resources, resource.Plural) && (rule.Scope == nil || *rule.Scope != otherScope)
+	inGroup := allows(rule.APIGroups, resource.Group)
+	if eventGroups := []string{corev1.GroupName, eventsv1.GroupName}; resource.Plural == "events" && slices.Contains(eventGroups, resource.Group) { // one resource in two groups
+		inGroup = slices.ContainsFunc(eventGroups, func(group string) bool { return allows(rule.APIGroups, group) })
+	}
+	return inGroup && allows(resources, resource.Plural) && (rule.Scope == nil || *rule.Scope != otherScope)
 }
 
 // labels are those that the object may have before or after the write.

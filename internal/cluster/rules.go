@@ -56,14 +56,6 @@ func newRulebook(from *state.State, running *sandbox.Sandbox, requests []*Reques
 		// A policy that is there can be enforced, whatever others there may be.
 		return collection.GroupKind(), collection.Group != kube.AdmissionGroup && !from.Knows(collection.Key())
 	})
-	if requests[0].Staged { // where no object is applied but Namespaces and CRDs
-		brought := seq.Flat(requests, func(r *Request) []*unstructured.Unstructured {
-			return source.Manifests(slices.Concat(r.Unit.Objects, r.Unit.Related))
-		})
-		b.lacking = append(b.lacking, seq.Where(admission.Referents, func(kind schema.GroupKind) bool {
-			return slices.ContainsFunc(brought, func(manifest *unstructured.Unstructured) bool { return kube.KeyOf(manifest).GroupKind == kind })
-		})...)
-	}
 	return b
 }
 
@@ -127,7 +119,35 @@ func (b *rulebook) enforce(ctx context.Context, requests []*Request) error {
 	if b.from.NeedsSchemas() {
 		schemas = b.Schemas
 	}
-	return b.running.Enforce(ctx, schemas, b.lacking)
+	if err := b.running.Enforce(ctx, schemas, b.lacking); err != nil || b.running.Admission == nil {
+		return err
+	}
+	for _, object := range b.referents(requests) {
+		b.running.Admission.Assume(object)
+	}
+	return nil
+}
+
+// referents are what a Pod may name, and what will exist by the time of its deploy: those that a staged change brings,
+// and the account that a controller gives each namespace.
+func (b *rulebook) referents(requests []*Request) (objects []*unstructured.Unstructured) {
+	for _, r := range seq.Where(requests, func(r *Request) bool { return r.Staged }) {
+		for _, manifest := range source.Manifests(slices.Concat(r.Unit.Objects, r.Unit.Related)) {
+			if key := kube.KeyIn(manifest, r.Unit.Namespace); slices.Contains(admission.Referents, key.GroupKind) {
+				placed := manifest.DeepCopy()
+				placed.SetNamespace(map[bool]string{true: key.Namespace}[key.GroupKind == kube.ServiceAccount])
+				objects = append(objects, placed)
+			}
+		}
+	}
+	for _, namespace := range seq.Set(seq.Pick(b.governed, func(ref kube.Ref) (string, bool) { return ref.Namespace, ref.GroupKind() == kube.Pod })) {
+		account := &unstructured.Unstructured{}
+		account.SetGroupVersionKind(kube.ServiceAccount.WithVersion("v1"))
+		account.SetNamespace(namespace)
+		account.SetName("default")
+		objects = append(objects, account)
+	}
+	return objects
 }
 
 // doubts says why the cluster might answer otherwise than the sandbox.

@@ -62,6 +62,8 @@ func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obsta
 		return message.NeedsEscalate, true
 	case says("failed calling webhook"), says("conversion webhook"):
 		return message.WebhookUnavailable, true
+	case admission.MatchString(status.Message) && o.redactor.placeholders:
+		return message.RefusedRedacted, true
 	case admission.MatchString(status.Message), status.Code == http.StatusForbidden:
 		return message.AdmissionRefuses, true
 	case hasUnknownField(err):
@@ -72,6 +74,8 @@ func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obsta
 		return o.treatment.WrongType, true
 	case kube.IsUnmergeable(status.Message):
 		return message.Unmergeable, true
+	case kube.IsPortRefused(status.Message):
+		return message.Invalid, true
 	case o.treatment.KeepsLastApplied && says("metadata.annotations: Too long"):
 		return message.TooLongClientSide, true
 	case status.Code == http.StatusConflict:

@@ -135,7 +135,7 @@ func passingStatus(code int, body []byte) bool {
 		http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusTooManyRequests,
 		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
 	}
-	return slices.Contains(passing, code) || (code == http.StatusInternalServerError && !IsSchemaMismatch(string(body)) && !IsUnmergeable(string(body)))
+	return slices.Contains(passing, code) || (code == http.StatusInternalServerError && !IsSchemaMismatch(string(body)) && !IsUnmergeable(string(body)) && !IsPortRefused(string(body)))
 }
 
 func lastingError(err error) bool {
@@ -149,3 +149,6 @@ var IsSchemaMismatch = regexp.MustCompile(`failed to create typed (patch|live) o
 
 // IsUnmergeable recognises the 500 for a patch of a list in which two items have one merge key. It lasts too.
 var IsUnmergeable = regexp.MustCompile(`doesn't match \$setElementOrder list`).MatchString
+
+// IsPortRefused recognises the 500 for a Service whose health check port is taken, or out of range.
+var IsPortRefused = regexp.MustCompile(`failed to allocate requested HealthCheck NodePort`).MatchString

@@ -120,7 +120,7 @@ var (
 	ResizeUnknown      = say("The sandbox does not know whether the claim's StorageClass allows it to be resized.")
 	NodePortsUnread    = say("The node ports that other Services hold are not known, so this one may be taken. That takes the right to `list` Services in every namespace, which `ssa-preflight rbac` prints.")
 	WebhooksUncalled   = say("A sandbox calls no webhook, and the cluster may ask {{codes .Names}}, which can refuse or change the object. `--cluster live` calls them.")
-	PoliciesUnenforced = say("The cluster's admission policy {{codes .Names}} was not applied, since the sandbox lacks its parameters or its API. Run `ssa-preflight rbac` again, or use `--cluster live`.")
+	PoliciesUnenforced = say("The cluster's admission policy {{codes .Names}} was not applied, since the sandbox lacks its parameters or its API. Use `--cluster live`. If the role may not read a parameter that is no Secret, running `ssa-preflight rbac` again mends it too.")
 	PoliciesAskWho     = say("The cluster's admission policy {{codes .Names}} goes by who deploys, and was applied as to a user with no rights.")
 	OtherVersion       = say("The live object was read at another API version, and the sandbox does not call the conversion webhook.")
 	DroppedField       = say("{{.Deployer}} drops an {{.Detail}}")

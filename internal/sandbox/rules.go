@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -16,6 +17,8 @@ import (
 type Admission interface {
 	// Enforce applies the rules that are stored by now, without the named plugins.
 	Enforce(ctx context.Context, without []string) error
+	// Assume lets the rules that are enforced take an object to exist, unless one of its name does.
+	Assume(object *unstructured.Unstructured)
 	Lift()
 }
 

@@ -7,6 +7,9 @@ import (
 	"sync/atomic"
 
 	extensions "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/initializer"
 	"k8s.io/apiserver/pkg/admission/plugin/policy/mutating"
@@ -22,10 +25,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/restmapper"
 	"k8s.io/kubernetes/cmd/kube-apiserver/app"
-	"k8s.io/kubernetes/pkg/apis/core"
+	"k8s.io/kubernetes/pkg/api/legacyscheme"
 	controlplaneadmission "k8s.io/kubernetes/pkg/controlplane/apiserver/admission"
 	kubeoptions "k8s.io/kubernetes/pkg/kubeapiserver/options"
-	"k8s.io/kubernetes/plugin/pkg/admission/serviceaccount"
 )
 
 // gatekeeper is the server's admission control, which can be replaced while it runs. It is a sandbox.Admission.
@@ -38,6 +40,7 @@ type gatekeeper struct {
 
 type chain struct {
 	plugins admission.Interface
+	caches  informers.SharedInformerFactory
 	stop    context.CancelFunc
 }
 
@@ -71,9 +74,24 @@ func (g *gatekeeper) Enforce(ctx context.Context, without []string) error {
 		stop()
 		return err
 	}
-	g.enforced.Store(&chain{plugins, stop})
+	g.enforced.Store(&chain{plugins, caches, stop})
 	caches.Start(running.Done())
 	return caches.WaitForCacheSyncWithContext(ctx).Err
+}
+
+// Assume puts the object into the plugins' cache alone, so that its own dry run still creates it. One that does not fit its kind stays absent.
+func (g *gatekeeper) Assume(object *unstructured.Unstructured) {
+	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+	cached, unknown := g.enforced.Load().caches.ForResource(resource)
+	typed, err := legacyscheme.Scheme.New(object.GroupVersionKind())
+	if unknown != nil || err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed) != nil {
+		return
+	}
+	legacyscheme.Scheme.Default(typed)
+	store := cached.Informer().GetStore()
+	if _, exists, _ := store.Get(typed); !exists { // it has a key, so neither call fails
+		_ = store.Add(typed)
+	}
 }
 
 func (g *gatekeeper) newPlugins(running context.Context, without []string) (admission.Interface, informers.SharedInformerFactory, error) {
@@ -105,11 +123,8 @@ func (g *gatekeeper) newPlugins(running context.Context, without []string) (admi
 // adapt makes up for what a sandbox lacks beside a plugin.
 func adapt(plugin admission.Interface, name string) admission.Interface {
 	return route(func(request admission.Attributes) (admission.Interface, admission.Attributes) {
-		switch pod, isPod := request.GetObject().(*core.Pod); {
-		// No controller gives back what a rehearsal deletes, or makes each namespace its default account.
-		case name == resourcequota.PluginName && !request.IsDryRun():
-			return nil, nil
-		case name == serviceaccount.PluginName && isPod && (pod.Spec.ServiceAccountName == "" || pod.Spec.ServiceAccountName == "default"):
+		switch {
+		case name == resourcequota.PluginName && !request.IsDryRun(): // no controller gives back what a rehearsal deletes
 			return nil, nil
 		case name == validating.PluginName, name == mutating.PluginName:
 			return plugin, unprivileged{request}

@@ -31,7 +31,10 @@ func emulate(settings *options.ServerRunOptions, cluster *kube.Catalog) error {
 		}
 	}
 	effective.SetEmulationVersion(utilversion.MajorMinor(own.Major(), minor))
-	return globals.Set()
+	err := globals.Set()
+	// A new CEL expression may use what the version before had. The library would stop at the oldest that it emulates.
+	effective.SetMinCompatibilityVersion(utilversion.MajorMinor(own.Major(), minor-1))
+	return err
 }
 
 // builtVersion reports the Kubernetes release that is linked in. Without linker flags,
