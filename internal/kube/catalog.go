@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -136,6 +137,13 @@ func (c *Client) Discover(ctx context.Context) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	discover := sync.OnceValues(func() ([]*metav1.APIResourceList, error) {
+		_, lists, err := discovery.ServerGroupsAndResourcesWithContext(ctx, client)
+		return lists, err
+	})
+	go func() { _, _ = discover() }() // beside the version, which saves a round trip
 	version, err := client.ServerVersionWithContext(ctx)
 	if err != nil {
 		return nil, err
@@ -145,7 +153,7 @@ func (c *Client) Discover(ctx context.Context) (*Catalog, error) {
 		catalog.Emulates = version.EmulationMajor + "." + version.EmulationMinor
 	}
 
-	_, lists, err := discovery.ServerGroupsAndResourcesWithContext(ctx, client)
+	lists, err := discover()
 	if partial, isPartial := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); isPartial {
 		catalog.Unavailable = seq.Set(seq.Map(slices.Collect(maps.Keys(partial.Groups)), schema.GroupVersion.String))
 	} else if err != nil {
