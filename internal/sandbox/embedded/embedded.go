@@ -47,6 +47,9 @@ var quiet = sync.OnceFunc(func() {
 // Start returns once the control plane is ready. It is a sandbox.Starter.
 func Start(ctx context.Context, options sandbox.StartOptions) (*sandbox.ControlPlane, error) {
 	quiet()
+	if !options.Ordinary {
+		collectLessOften()
+	}
 	dir, err := os.MkdirTemp("", "ssa-preflight-")
 	if err != nil {
 		return nil, fmt.Errorf("the embedded cluster needs a temporary folder; set TMPDIR to a writable one: %w", err)
