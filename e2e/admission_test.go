@@ -119,12 +119,12 @@ func testUnreadPolicies(w *world) {
 	w.check(file, "--field-manager=deployer", "--cluster=mirror").finds("Deployment pair rejected admission", "Deployment single created").says("goes by who deploys")
 }
 
-func pod(name, spec, container string) string {
-	return "{apiVersion: v1, kind: Pod, metadata: {name: " + name + "}, spec: {" + spec + " containers: [{name: a, image: a, " + container + "}]}}"
+func pod(name, spec string) string {
+	return "{apiVersion: v1, kind: Pod, metadata: {name: " + name + "}, spec: {" + spec + " containers: [{name: a, image: a}]}}"
 }
 
 func testNamespaceRules(w *world) {
-	tolerant := pod("tolerant", "tolerations: [{key: a, operator: Exists}],", "")
+	tolerant := pod("tolerant", "tolerations: [{key: a, operator: Exists}],")
 	w.apply("platform", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}")
 	w.apply("deployer", configMap("first", "a: a"))
 	w.eventually("the account", func() bool { return w.send(kube.Apply("deployer", nil, false), tolerant) == nil })
@@ -132,11 +132,11 @@ func testNamespaceRules(w *world) {
 		"{apiVersion: v1, kind: LimitRange, metadata: {name: small}, spec: {limits: [{type: PersistentVolumeClaim, max: {storage: 1Gi}}]}}",
 		"{apiVersion: v1, kind: ResourceQuota, metadata: {name: few}, spec: {hard: {configmaps: 1}}}")
 	w.setStatus("ResourceQuota", "few", map[string]any{"hard": map[string]any{"configmaps": "1"}, "used": map[string]any{"configmaps": "1"}})
-	refused := []string{pod("host", "hostPID: true,", ""), configMap("second", ""), strings.Replace(claim("large", ""), "1Gi", "2Gi", 1), pod("nobody", "serviceAccountName: absent,", "")}
+	refused := []string{pod("host", "hostPID: true,"), configMap("second", ""), strings.Replace(claim("large", ""), "1Gi", "2Gi", 1), pod("nobody", "serviceAccountName: absent,")}
 	for index, text := range []string{"violates PodSecurity", "exceeded quota", "maximum storage", "not found"} {
 		w.awaitRefusal(refused[index], text)
 	}
-	file := w.write("k8s.yaml", append(refused, tolerant, configMap("first", "a: b"), pod("own", "serviceAccountName: brought, priorityClassName: $NS,", ""),
+	file := w.write("k8s.yaml", append(refused, tolerant, configMap("first", "a: b"), pod("own", "serviceAccountName: brought, priorityClassName: $NS,"),
 		"{apiVersion: v1, kind: ServiceAccount, metadata: {name: brought}}", "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: $NS}, value: 5}")...)
 	runs := w.liveAndCopied(file)
 	for _, ran := range runs {
@@ -156,8 +156,8 @@ func testAccounts(w *world) {
 	w.apply("platform", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, imagePullSecrets: [{name: registry}]}",
 		policyOn("pods", "tokenless", "!has(object.spec.volumes)"), policyOn("pods", "pulls", "has(object.spec.imagePullSecrets)"))
 	const tokenless = "automountServiceAccountToken: false,"
-	w.awaitRefusal(pod("probe", "", ""), "tokenless")
-	for _, ran := range w.liveAndCopied(w.write("k8s.yaml", pod("mounting", "", ""), pod("pulling", tokenless, ""))) {
+	w.awaitRefusal(pod("probe", ""), "tokenless")
+	for _, ran := range w.liveAndCopied(w.write("k8s.yaml", pod("mounting", ""), pod("pulling", tokenless))) {
 		ran.finds("Pod mounting rejected admission", "Pod pulling created")
 	}
 	inNew := func(document string) string {
@@ -165,7 +165,7 @@ func testAccounts(w *world) {
 	}
 	file := w.write("k8s.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-new}}",
 		inNew("{apiVersion: v1, kind: ServiceAccount, metadata: {name: app}, imagePullSecrets: [{name: registry}], automountServiceAccountToken: false}"),
-		inNew(pod("right", "serviceAccountName: app,", "")), inNew(pod("typo", "serviceAccountName: ap,", "")), inNew(pod("plain", tokenless+" imagePullSecrets: [{name: a}],", "")))
+		inNew(pod("right", "serviceAccountName: app,")), inNew(pod("typo", "serviceAccountName: ap,")), inNew(pod("plain", tokenless+" imagePullSecrets: [{name: a}],")))
 	for _, ran := range w.liveAndCopied(file) {
 		ran.finds(w.expand("Namespace $NS-new created"), "ServiceAccount app created", "Pod right created", "Pod typo rejected admission", "Pod plain created")
 	}
