@@ -22,8 +22,10 @@ import (
 // The tests in e2e run units on a real server. This one lets the race detector watch them take turns.
 func TestUnitsOfEachClusterShareItsFailure(t *testing.T) {
 	var requests atomic.Int64
-	refusing := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, _ *http.Request) {
-		requests.Add(1)
+	refusing := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+		if request.URL.Path != "/api" { // which goes beside the version, unless that is refused first
+			requests.Add(1)
+		}
 		response.WriteHeader(http.StatusForbidden)
 	}))
 	defer refusing.Close()
