@@ -48,7 +48,7 @@ var quiet = sync.OnceFunc(func() {
 func Start(ctx context.Context, options sandbox.StartOptions) (*sandbox.ControlPlane, error) {
 	quiet()
 	if !options.Ordinary {
-		collectLessOften()
+		paceCollector()
 	}
 	dir, err := os.MkdirTemp("", "ssa-preflight-")
 	if err != nil {
