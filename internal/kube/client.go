@@ -134,8 +134,10 @@ func (c *Client) writeRequest(ref Ref, write Write) *rest.Request {
 	}
 	body, _ := json.Marshal(c.schemas.disguise(ref, write.Body)) // the server refuses what is left of one that is not JSON
 	request := c.request(verb, ref).SetHeader("Content-Type", cmp.Or(string(write.Patch), "application/json")).Body(body).Param("fieldManager", write.Manager)
-	// An apply refuses unknown fields anyway, and Strict would make the server parse it twice.
-	if write.Patch != types.ApplyYAMLPatchType && !write.Lenient {
+	// An apply refuses unknown fields anyway. Under any other setting the server parses it twice, for repeated keys that a map cannot have.
+	if write.Patch == types.ApplyYAMLPatchType {
+		request = request.Param("fieldValidation", "Ignore")
+	} else if !write.Lenient {
 		request = request.Param("fieldValidation", "Strict")
 	}
 	if write.Force {
