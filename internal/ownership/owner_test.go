@@ -4,7 +4,32 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/util/json"
 )
+
+func TestSameFields(t *testing.T) {
+	entry := func(record string) *Entry {
+		read := &Entry{}
+		if err := json.Unmarshal([]byte(record), &read.recorded); err != nil {
+			t.Fatal(err)
+		}
+		return read
+	}
+	first := entry(`{"f:data": {".": {}, "f:a": {}}}`)
+	for record, want := range map[string]bool{
+		`{"f:data": {"f:a": {}, ".": {}}}`:            true,
+		`{"f:data": {"f:a": {}}}`:                     false,
+		`{"f:data": {".": {}, "f:b": {}}}`:            false,
+		`{"f:data": {".": {}, "f:a": {}, "f:b": {}}}`: false,
+		`{"f:data": {".": {}, "f:a": {"f:b": {}}}}`:   false,
+		`null`: false,
+	} {
+		if other := entry(record); first.SameFields(other) != want || other.SameFields(first) != want {
+			t.Errorf("%s: want %t", record, want)
+		}
+	}
+}
 
 func FuzzParseCause(f *testing.F) {
 	f.Add(`two "q" é`, "scale", true)
