@@ -145,19 +145,30 @@ type memoryWatch struct {
 	stop  context.CancelFunc
 }
 
+// readMemory gives the collector's goal, and the memory in use. That leaves out the garbage that is allowed beyond the default
+// doubling of the heap, since a sandbox that boots during a render raises the allowance.
+func readMemory() (goal, inUse int64) {
+	read := func(name string) int64 {
+		sample := []metrics.Sample{{Name: name}}
+		metrics.Read(sample)
+		return int64(min(sample[0].Value.Uint64(), math.MaxInt64/2))
+	}
+	goal = read("/gc/heap/goal:bytes")
+	allowed := max(goal-2*read("/gc/heap/live:bytes"), 0)
+	return goal, max(read("/memory/classes/heap/objects:bytes")-allowed, 0) + read("/memory/classes/heap/stacks:bytes")
+}
+
 func (o Options) watchMemory(what string) *memoryWatch {
-	samples := []metrics.Sample{{Name: "/gc/heap/goal:bytes"}, {Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-	metrics.Read(samples)
+	goal, _ := readMemory()
 	ctx, stop := context.WithCancel(context.Background())
 	watch := &memoryWatch{stop: stop}
 	// Up to the collector's goal, the heap may be garbage from before. With the collector off, it says nothing.
-	watch.limit.Store(int64(min(samples[0].Value.Uint64(), math.MaxInt64/2)) + maxRenderMemory)
+	watch.limit.Store(goal + maxRenderMemory)
 	if o.Abort == nil {
 		return watch
 	}
 	go wait.UntilWithContext(ctx, func(context.Context) {
-		metrics.Read(samples)
-		if int64(samples[1].Value.Uint64()+samples[2].Value.Uint64()) > watch.limit.Load() {
+		if _, inUse := readMemory(); inUse > watch.limit.Load() {
 			stop()
 			o.Abort(fmt.Errorf("%s needs more than the limit of %d MB to render; look for a loop, a template that calls itself, or YAML aliases", what, maxRenderMemory>>20))
 		}

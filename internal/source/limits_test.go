@@ -2,6 +2,8 @@ package source
 
 import (
 	"fmt"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -71,4 +73,20 @@ func TestLimits(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestGarbageIsNotHeldAgainstARender(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	runtime.GC()
+	runtime.KeepAlive(make([]byte, maxRenderMemory))
+	if _, inUse := readMemory(); inUse >= maxRenderMemory {
+		t.Errorf("with only garbage, %d bytes are in use", inUse)
+	}
+	held := make([]byte, 2*maxRenderMemory)
+	debug.SetGCPercent(100)
+	runtime.GC()
+	if _, inUse := readMemory(); inUse < maxRenderMemory {
+		t.Errorf("with %d bytes held, %d are in use", len(held), inUse)
+	}
+	runtime.KeepAlive(held)
 }
