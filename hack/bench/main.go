@@ -74,8 +74,10 @@ func main() {
 func (b *bench) fleets() {
 	small := b.deploy(1_000)
 	next := filepath.Join(small.dir, "next")
-	kubectlNear, kubectlFar := b.kubectl(next, b.near, small), b.kubectl(next, b.far, small)
+	// The loopback pair runs back to back: the server is slower for a while after kubectl's far run has left it nearly idle.
+	kubectlNear := b.kubectl(next, b.near, small)
 	liveNear := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.near)
+	kubectlFar := b.kubectl(next, b.far, small)
 	liveFar := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.far)
 	mirrorFar := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.far, "--cluster", "mirror")
 	faster("`live`, 1,000 objects, 40 ms round trip", liveFar, kubectlFar, 20)
