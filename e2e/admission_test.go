@@ -132,15 +132,15 @@ func testNamespaceRules(w *world) {
 		"{apiVersion: v1, kind: LimitRange, metadata: {name: small}, spec: {limits: [{type: PersistentVolumeClaim, max: {storage: 1Gi}}]}}",
 		"{apiVersion: v1, kind: ResourceQuota, metadata: {name: few}, spec: {hard: {configmaps: 1}}}")
 	w.setStatus("ResourceQuota", "few", map[string]any{"hard": map[string]any{"configmaps": "1"}, "used": map[string]any{"configmaps": "1"}})
-	refused := []string{pod("host", "hostPID: true,"), configMap("second", ""), strings.Replace(claim("large", ""), "1Gi", "2Gi", 1), pod("nobody", "serviceAccountName: absent,")}
-	for index, text := range []string{"violates PodSecurity", "exceeded quota", "maximum storage", "not found"} {
+	refused := []string{pod("host", "hostPID: true,"), configMap("second", ""), strings.Replace(claim("large", ""), "1Gi", "2Gi", 1)}
+	for index, text := range []string{"violates PodSecurity", "exceeded quota", "maximum storage"} {
 		w.awaitRefusal(refused[index], text)
 	}
 	file := w.write("k8s.yaml", append(refused, tolerant, configMap("first", "a: b"), pod("own", "serviceAccountName: brought, priorityClassName: $NS,"),
 		"{apiVersion: v1, kind: ServiceAccount, metadata: {name: brought}}", "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: $NS}, value: 5}")...)
 	runs := w.liveAndCopied(file)
 	for _, ran := range runs {
-		contains(w.T, digest(ran.result().Objects), "Pod host rejected admission\nConfigMap second rejected admission\nPersistentVolumeClaim large rejected admission\nPod nobody rejected admission",
+		contains(w.T, digest(ran.result().Objects), "Pod host rejected admission\nConfigMap second rejected admission\nPersistentVolumeClaim large rejected admission",
 			"ConfigMap first configured\nPod own created")
 		ran.exits(1).finds(digest(runs[0].result().Objects))
 	}
@@ -157,8 +157,8 @@ func testAccounts(w *world) {
 		policyOn("pods", "tokenless", "!has(object.spec.volumes)"), policyOn("pods", "pulls", "has(object.spec.imagePullSecrets)"))
 	const tokenless = "automountServiceAccountToken: false,"
 	w.awaitRefusal(pod("probe", ""), "tokenless")
-	for _, ran := range w.liveAndCopied(w.write("k8s.yaml", pod("mounting", ""), pod("pulling", tokenless))) {
-		ran.finds("Pod mounting rejected admission", "Pod pulling created")
+	for _, ran := range w.liveAndCopied(w.write("k8s.yaml", pod("mounting", ""), pod("pulling", tokenless), pod("nobody", tokenless+" serviceAccountName: absent,"))) {
+		ran.finds("Pod mounting rejected admission", "Pod pulling created", "Pod nobody rejected admission").says(`serviceaccount \"absent\" not found`)
 	}
 	inNew := func(document string) string {
 		return strings.Replace(document, "metadata: {", "metadata: {namespace: $NS-new, ", 1)
