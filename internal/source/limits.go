@@ -145,7 +145,7 @@ type memoryWatch struct {
 	stop  context.CancelFunc
 }
 
-// readMemory gives the collector's goal, and the memory in use. That leaves out the garbage that is allowed beyond the default
+// readMemory gives the collector's goal, and the memory in use. Both leave out the garbage that is allowed beyond the default
 // doubling of the heap, since a sandbox that boots during a render raises the allowance.
 func readMemory() (goal, inUse int64) {
 	read := func(name string) int64 {
@@ -155,7 +155,7 @@ func readMemory() (goal, inUse int64) {
 	}
 	goal = read("/gc/heap/goal:bytes")
 	allowed := max(goal-2*read("/gc/heap/live:bytes"), 0)
-	return goal, max(read("/memory/classes/heap/objects:bytes")-allowed, 0) + read("/memory/classes/heap/stacks:bytes")
+	return goal - allowed, max(read("/memory/classes/heap/objects:bytes")-allowed, 0) + read("/memory/classes/heap/stacks:bytes")
 }
 
 func (o Options) watchMemory(what string) *memoryWatch {

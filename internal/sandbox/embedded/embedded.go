@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/grpclog"
 	"k8s.io/klog/v2"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/collector"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 )
 
@@ -48,7 +49,7 @@ var quiet = sync.OnceFunc(func() {
 func Start(ctx context.Context, options sandbox.StartOptions) (*sandbox.ControlPlane, error) {
 	quiet()
 	if !options.Ordinary {
-		paceCollector()
+		collector.Pace(collector.ForSandbox)
 	}
 	dir, err := os.MkdirTemp("", "ssa-preflight-")
 	if err != nil {
