@@ -47,6 +47,7 @@ func (a *app) following(f *flags, trusted *config.File, base base, reading sourc
 		Fetcher: remote.New(cacheDir, config.IsSet(cmp.Or(f.offline, trusted.Offline)), f.allowedHosts),
 		Aliases: map[string]cluster.Address{}, Branch: base.branch,
 	}
+	a.cleanups.add(following.Fetcher.Close)
 	if name := os.Getenv("GITHUB_REPOSITORY"); name != "" && (f.github || a.inAction) {
 		following.Remote = cmp.Or(os.Getenv("GITHUB_SERVER_URL"), "https://github.com") + "/" + name
 	}

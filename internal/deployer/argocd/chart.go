@@ -14,7 +14,6 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -113,11 +112,7 @@ func (r *renderer) localValues(from located) (files []source.Written) {
 }
 
 func (p pass) download(ctx context.Context, address string) (source.Written, *api.Problem) {
-	artifact, err := p.fetcher.File(ctx, address)
-	var text string
-	if err == nil {
-		text, err = document.ReadFile(p.fetcher.Path(artifact), document.MaxFileSize)
-	}
+	text, err := p.fetcher.Text(ctx, address)
 	return source.Written{Name: path.Base(source.Normalized(address)), Text: text}, source.FetchProblem("values file", address, err)
 }
 

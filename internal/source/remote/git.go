@@ -15,7 +15,7 @@ import (
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/cache"
+	gitcache "github.com/go-git/go-git/v5/plumbing/cache"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/go-git/go-git/v5/plumbing/object"
@@ -72,7 +72,8 @@ func (f *Fetcher) Git(ctx context.Context, address string, reference GitReferenc
 	if err != nil || (origin.Scheme != "https" && origin.Scheme != "http") {
 		return Artifact{}, errors.New("only HTTPS is used for Git, and no SSH key; give --source a checkout of it, or its https:// address")
 	}
-	return f.answer(ctx, fmt.Sprintf("git %q %q", Shown(address), reference), reference.Commit != "", func(ctx context.Context) (Artifact, error) {
+	asked := question{fmt.Sprintf("git %q %q", Shown(address), reference), anyArchive, reference.Commit != ""}
+	return f.answer(ctx, asked, func(ctx context.Context) (Artifact, error) {
 		artifact, err := f.clone(ctx, origin, reference)
 		if wrapped, isWrapped := errors.AsType[*plumbing.UnexpectedError](err); isWrapped {
 			err = wrapped.Err
@@ -125,7 +126,7 @@ func (f *Fetcher) clone(ctx context.Context, origin *url.URL, reference GitRefer
 		if err != nil {
 			return nil, func() {}, err
 		}
-		objects := filesystem.NewStorageWithOptions(osfs.New(folder), cache.NewObjectLRU(16*cache.MiByte), filesystem.Options{LargeObjectThreshold: 1 << 20})
+		objects := filesystem.NewStorageWithOptions(osfs.New(folder), gitcache.NewObjectLRU(16*gitcache.MiByte), filesystem.Options{LargeObjectThreshold: 1 << 20})
 		pack, err := session.UploadPack(ctx, request)
 		if err == nil {
 			err = cmp.Or(packfile.UpdateObjectStorage(objects, pack), pack.Close())
@@ -150,8 +151,8 @@ func (f *Fetcher) Local(checkout string, reference GitReference) (Artifact, bool
 
 // export packs the files of a commit or a tag, and calls open only if the cache lacks them.
 func (f *Fetcher) export(wanted plumbing.Hash, open func() (objects storer.EncodedObjectStorer, done func(), err error)) (Artifact, error) {
-	question := "commit " + wanted.String()
-	if artifact, known := f.recall(question); known {
+	asked := "commit " + wanted.String()
+	if artifact, known := f.recall(asked, anyArchive); known {
 		return artifact, nil
 	}
 	objects, done, err := open()
@@ -167,10 +168,11 @@ func (f *Fetcher) export(wanted plumbing.Hash, open func() (objects storer.Encod
 		return Artifact{}, fmt.Errorf("it has no commit %s", wanted)
 	}
 	artifact := Artifact{Revision: wanted.String()}
-	if artifact.Digest, err = f.store("", func(into io.Writer) error { return pack(commit, into) }); err != nil {
-		return artifact, err
+	artifact.Digest, err = f.store("", anyArchive, func(into io.Writer) error { return pack(commit, into) })
+	if err == nil {
+		f.remember(asked, artifact)
 	}
-	return artifact, f.remember(question, artifact)
+	return artifact, err
 }
 
 func pack(commit *object.Commit, into io.Writer) error {

@@ -31,14 +31,15 @@ func (f *Fetcher) Chart(ctx context.Context, repository, name, version string) (
 		} else if isExact(version) {
 			reference = OCIReference{Tag: strings.ReplaceAll(version, "+", "_"), MediaType: chartLayer}
 		}
-		return f.OCI(ctx, strings.TrimSuffix(repository, "/")+"/"+name, reference)
+		// Helm's versions do not move, unlike other tags.
+		return f.layer(ctx, strings.TrimSuffix(repository, "/")+"/"+name, reference, reference.Semver == "")
 	}
 	origin, err := url.Parse(repository)
 	if err != nil || (origin.Scheme != "https" && origin.Scheme != "http") {
 		return Artifact{}, errors.New("it starts with none of https://, http:// and oci://, and is no name from helm repo add")
 	}
-	question := func(version string) string { return fmt.Sprintf("chart %q %q %q", Shown(repository), name, version) }
-	return f.answer(ctx, question(version), isExact(version), func(ctx context.Context) (Artifact, error) {
+	asking := func(version string) string { return fmt.Sprintf("chart %q %q %q", Shown(repository), name, version) }
+	return f.answer(ctx, question{asking(version), chartArchive, isExact(version)}, func(ctx context.Context) (Artifact, error) {
 		client := f.signedIn(origin, cmp.Or(origin.User, savedForHelm(origin)))
 		index, _ := f.indexes.LoadOrStore(repository, sync.OnceValues(func() (string, error) {
 			var text strings.Builder
@@ -63,13 +64,18 @@ func (f *Fetcher) Chart(ctx context.Context, repository, name, version string) (
 		if entry.Digest != "" {
 			artifact.Digest = digest.NewDigestFromEncoded(digest.SHA256, strings.TrimPrefix(entry.Digest, "sha256:"))
 		}
-		if !f.has(artifact) { // Flux does not hold a chart to the digest in the index, and many are stale
-			artifact.Digest, err = f.store("", func(into io.Writer) error { return download(ctx, client, address, into) })
+		if !f.has(artifact, chartArchive) { // Flux does not hold a chart to the digest in the index, and many are stale
+			if artifact, known := f.recall(asking(entry.Version), chartArchive); known {
+				return artifact, nil
+			}
+			artifact.Digest, err = f.store("", chartArchive, func(into io.Writer) error {
+				return download(ctx, client, address, into)
+			})
 		}
-		if err != nil {
-			return artifact, err
+		if err == nil {
+			f.remember(asking(entry.Version), artifact)
 		}
-		return artifact, f.remember(question(entry.Version), artifact)
+		return artifact, err
 	})
 }
 
@@ -127,16 +133,23 @@ func savedForHelm(origin *url.URL) *url.Userinfo {
 	return nil
 }
 
-// File fetches one file, such as a chart's values. Its artifact is the file itself.
-func (f *Fetcher) File(ctx context.Context, address string) (Artifact, error) {
+// Text fetches one file in YAML or JSON, such as a chart's values.
+func (f *Fetcher) Text(ctx context.Context, address string) (string, error) {
 	origin, err := url.Parse(address)
 	if err != nil || (origin.Scheme != "https" && origin.Scheme != "http") {
-		return Artifact{}, errors.New("its address starts with neither https:// nor http://")
+		return "", errors.New("its address starts with neither https:// nor http://")
 	}
-	return f.answer(ctx, fmt.Sprintf("file %q", address), false, func(ctx context.Context) (artifact Artifact, err error) {
-		artifact.Digest, err = f.store("", func(into io.Writer) error { return download(ctx, f.signedIn(origin, origin.User), origin, into) })
+	asked := question{text: fmt.Sprintf("file %q", address), format: settingsFile}
+	artifact, err := f.answer(ctx, asked, func(ctx context.Context) (artifact Artifact, err error) {
+		artifact.Digest, err = f.store("", settingsFile, func(into io.Writer) error {
+			return download(ctx, f.signedIn(origin, origin.User), origin, into)
+		})
 		return artifact, err
 	})
+	if err != nil {
+		return "", err
+	}
+	return document.ReadFile(f.Path(artifact), document.MaxFileSize)
 }
 
 // IndexEntry is one version of a chart in a repository's index.

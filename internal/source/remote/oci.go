@@ -33,18 +33,32 @@ const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 // OCIReference chooses an artifact by the first of Digest, Semver and Tag that is set, and its first layer of the MediaType, if one is.
 type OCIReference struct{ Digest, Semver, Filter, Tag, MediaType string }
 
+func (r OCIReference) format() format {
+	if r.MediaType == chartLayer {
+		return chartArchive
+	}
+	return anyArchive
+}
+
+func (r OCIReference) question(address string) string { return fmt.Sprintf("oci %q %q", address, r) }
+
 // OCI fetches one layer of an artifact.
 func (f *Fetcher) OCI(ctx context.Context, address string, reference OCIReference) (Artifact, error) {
+	return f.layer(ctx, address, reference, reference.Digest != "")
+}
+
+func (f *Fetcher) layer(ctx context.Context, address string, reference OCIReference, isFixed bool) (Artifact, error) {
 	repository, err := remote.NewRepository(strings.TrimSuffix(strings.TrimPrefix(address, "oci://"), "/"))
 	if err != nil || !strings.HasPrefix(address, "oci://") {
 		return Artifact{}, errors.New("its address is not of the form oci://HOST/PATH")
 	}
 	repository.Client, repository.TagListMaxPages = f.registryClient(repository.Reference.Host()), 1000
-	return f.answer(ctx, fmt.Sprintf("oci %q %q", address, reference), reference.Digest != "", func(ctx context.Context) (Artifact, error) {
-		artifact, err := f.pull(ctx, repository, reference)
+	asked := question{reference.question(address), reference.format(), isFixed}
+	return f.answer(ctx, asked, func(ctx context.Context) (Artifact, error) {
+		artifact, err := f.pull(ctx, repository, address, reference)
 		if errors.Is(err, http.ErrSchemeMismatch) { // which the rule on hosts then judges
 			repository.PlainHTTP = true
-			artifact, err = f.pull(ctx, repository, reference)
+			artifact, err = f.pull(ctx, repository, address, reference)
 		}
 		const login = "helm registry login or docker login"
 		switch answer, answered := errors.AsType[*errcode.ErrorResponse](err); {
@@ -59,13 +73,38 @@ func (f *Fetcher) OCI(ctx context.Context, address string, reference OCIReferenc
 	})
 }
 
-func (f *Fetcher) pull(ctx context.Context, repository *remote.Repository, reference OCIReference) (artifact Artifact, err error) {
-	if reference.Digest == "" {
-		if artifact.Version, err = chooseTag(ctx, repository, reference); err != nil {
-			return artifact, err
-		}
+// pull asks which manifest a tag stands for, and gets it only if the cache lacks it. Registries count each GET of
+// a manifest against a limit on pulls, and no HEAD.
+func (f *Fetcher) pull(ctx context.Context, repository *remote.Repository, address string, reference OCIReference) (Artifact, error) {
+	if reference.Digest != "" {
+		return f.pullManifest(ctx, repository, reference, "")
 	}
-	described, text, err := oras.FetchBytes(ctx, repository, cmp.Or(reference.Digest, artifact.Version), oras.DefaultFetchBytesOptions)
+	tag, err := chooseTag(ctx, repository, reference)
+	if err != nil {
+		return Artifact{}, err
+	}
+	byDigest := func(manifest string) string {
+		return OCIReference{Digest: manifest, MediaType: reference.MediaType}.question(address)
+	}
+	described, err := repository.Resolve(ctx, tag)
+	if _, isUnsent := errors.AsType[*url.Error](err); isUnsent {
+		return Artifact{}, err
+	}
+	// Not every registry answers a HEAD with the digest. The cache knows nothing by the empty one.
+	if artifact, known := f.recall(byDigest(described.Digest.String()), reference.format()); known {
+		artifact.Version = tag
+		return artifact, nil
+	}
+	artifact, err := f.pullManifest(ctx, repository, reference, tag)
+	if err == nil {
+		f.remember(byDigest(artifact.Revision), Artifact{Digest: artifact.Digest, Revision: artifact.Revision})
+	}
+	return artifact, err
+}
+
+func (f *Fetcher) pullManifest(ctx context.Context, repository *remote.Repository, reference OCIReference, tag string) (Artifact, error) {
+	artifact := Artifact{Version: tag}
+	described, text, err := oras.FetchBytes(ctx, repository, cmp.Or(reference.Digest, tag), oras.DefaultFetchBytesOptions)
 	if err != nil {
 		return artifact, err
 	}
@@ -80,10 +119,10 @@ func (f *Fetcher) pull(ctx context.Context, repository *remote.Repository, refer
 		return artifact, fmt.Errorf("the artifact has no layer of the type %q", cmp.Or(reference.MediaType, "*"))
 	case layer.Size > maxDownload:
 		return artifact, errTooLarge
-	case f.has(artifact):
+	case f.has(artifact, reference.format()):
 		return artifact, nil
 	}
-	_, err = f.store(layer.Digest, func(into io.Writer) error {
+	_, err = f.store(layer.Digest, reference.format(), func(into io.Writer) error {
 		content, err := repository.Fetch(ctx, layer)
 		if err != nil {
 			return err

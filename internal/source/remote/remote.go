@@ -5,21 +5,16 @@ package remote
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/fluxcd/pkg/tar"
-	"github.com/google/renameio/v2"
-	"github.com/opencontainers/go-digest"
+	"oras.land/oras-go/v2/registry/remote/retry"
 )
 
 const (
@@ -37,17 +32,26 @@ var (
 
 // Fetcher is one run's access to remote sources.
 type Fetcher struct {
-	folder    string
+	*cache
 	offline   bool
-	transport *guarded
+	transport http.RoundTripper
 	slots     chan struct{}
 	// answers and indexes are what the run has asked already.
 	answers, indexes *sync.Map
 }
 
-// New keeps its cache in the folder, which is made when it is first needed.
+// New keeps its cache in the folder, which is made when it is first needed. The caller must Close it.
 func New(folder string, offline bool, allowed Hosts) *Fetcher {
-	return &Fetcher{folder, offline, &guarded{hosts: allowed}, make(chan struct{}, maxAtOnce), &sync.Map{}, &sync.Map{}}
+	absolute, _ := filepath.Abs(folder) // it fails only without a working directory
+	return &Fetcher{
+		cache:   &cache{folder: cmp.Or(absolute, folder)},
+		offline: offline,
+		// Helm retries with the same policy: https://github.com/helm/helm/blob/v4.3.2/pkg/registry/transport.go
+		transport: retry.NewTransport(&guarded{hosts: allowed}),
+		slots:     make(chan struct{}, maxAtOnce),
+		answers:   &sync.Map{},
+		indexes:   &sync.Map{},
+	}
 }
 
 // Offline is the same cache, with no request.
@@ -57,68 +61,25 @@ func (f *Fetcher) Offline() *Fetcher {
 	return &quiet
 }
 
-// Artifact is a gzipped tar file in the cache.
-type Artifact struct {
-	Digest digest.Digest `json:"digest"`
-	// Version is the chart's version or the tag that was chosen, and Revision the OCI manifest's digest or the commit.
-	Version  string `json:"version,omitempty"`
-	Revision string `json:"revision,omitempty"`
+// question is one thing that a run may want from a remote source.
+type question struct {
+	text   string
+	format format
+	// isFixed is set when it always has the same answer, so that the cache's is enough.
+	isFixed bool
 }
 
-// Path is where the artifact lies.
-func (f *Fetcher) Path(artifact Artifact) string {
-	return filepath.Join(f.folder, "blobs", artifact.Digest.Encoded())
-}
-
-// has reads the whole file, since a cache that a workflow restores may be cut short.
-func (f *Fetcher) has(artifact Artifact) bool {
-	if artifact.Digest.Validate() != nil {
-		return false
-	}
-	file, err := os.Open(f.Path(artifact))
-	if err != nil {
-		return false
-	}
-	defer func() { _ = file.Close() }()
-	found, err := digest.FromReader(file)
-	return err == nil && found == artifact.Digest
-}
-
-func (f *Fetcher) recordOf(question string) string {
-	return filepath.Join(f.folder, "answers", fmt.Sprintf("%x.json", sha256.Sum256([]byte(question))))
-}
-
-func (f *Fetcher) recall(question string) (artifact Artifact, known bool) {
-	record, _ := os.ReadFile(f.recordOf(question))
-	known = json.Unmarshal(record, &artifact) == nil && f.has(artifact)
-	return artifact, known
-}
-
-func (f *Fetcher) remember(question string, artifact Artifact) error {
-	record, _ := json.Marshal(artifact) // it is only strings
-	if err := os.MkdirAll(filepath.Dir(f.recordOf(question)), 0o755); err != nil {
-		return unwritable(err)
-	}
-	return unwritable(renameio.WriteFile(f.recordOf(question), record, 0o644))
-}
-
-func unwritable(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("the cache cannot be written (%w); set --cache-dir to a writable folder", err)
-}
-
-// answer asks once in a run. A question that is fixed always has the same answer, so the cache's is enough.
-func (f *Fetcher) answer(ctx context.Context, question string, fixed bool, ask func(context.Context) (Artifact, error)) (Artifact, error) {
-	if f.offline || fixed {
-		if artifact, known := f.recall(question); known {
+// answer asks once in a run.
+func (f *Fetcher) answer(ctx context.Context, q question, ask func(context.Context) (Artifact, error)) (Artifact, error) {
+	if f.offline || q.isFixed {
+		if artifact, known := f.recall(q.text, q.format); known {
 			return artifact, nil
-		} else if f.offline {
-			return artifact, ErrNotCached
 		}
 	}
-	first, _ := f.answers.LoadOrStore(question, sync.OnceValues(func() (Artifact, error) {
+	if f.offline {
+		return Artifact{}, ErrNotCached
+	}
+	first, _ := f.answers.LoadOrStore(q.text, sync.OnceValues(func() (Artifact, error) {
 		f.slots <- struct{}{}
 		defer func() { <-f.slots }()
 		limited, cancel := context.WithTimeout(ctx, maxDuration)
@@ -126,7 +87,8 @@ func (f *Fetcher) answer(ctx context.Context, question string, fixed bool, ask f
 		artifact, err := ask(limited)
 		switch refusal, refused := errors.AsType[Refusal](err); {
 		case err == nil:
-			return artifact, f.remember(question, artifact)
+			f.remember(q.text, artifact)
+			return artifact, nil
 		case refused:
 			return artifact, refusal
 		case limited.Err() != nil && ctx.Err() == nil:
@@ -138,54 +100,6 @@ func (f *Fetcher) answer(ctx context.Context, question string, fixed bool, ask f
 		return artifact, err
 	}))
 	return first.(func() (Artifact, error))()
-}
-
-// store keeps what write gives it. If a digest is wanted, nothing else is kept.
-func (f *Fetcher) store(wanted digest.Digest, write func(io.Writer) error) (digest.Digest, error) {
-	folder := filepath.Join(f.folder, "blobs")
-	if err := os.MkdirAll(folder, 0o755); err != nil {
-		return "", unwritable(err)
-	}
-	file, err := os.CreateTemp(folder, ".partial-")
-	if err != nil {
-		return "", unwritable(err)
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	digester := digest.SHA256.Digester()
-	if err := cmp.Or(write(io.MultiWriter(file, digester.Hash())), unwritable(file.Chmod(0o644)), unwritable(file.Close())); err != nil {
-		return "", err
-	}
-	if wanted != "" && wanted != digester.Digest() {
-		return "", errors.New("what was sent does not have the digest that was listed for it")
-	}
-	return digester.Digest(), unwritable(os.Rename(file.Name(), f.Path(Artifact{Digest: digester.Digest()})))
-}
-
-// Unpack gives the folder that holds an artifact's files. Links are left out, as Flux leaves them out.
-func (f *Fetcher) Unpack(artifact Artifact) (string, error) {
-	folder := filepath.Join(f.folder, "trees", artifact.Digest.Encoded())
-	if _, err := os.Stat(folder); err == nil {
-		return folder, nil
-	} else if err := os.MkdirAll(filepath.Dir(folder), 0o755); err != nil {
-		return "", unwritable(err)
-	}
-	partial, err := os.MkdirTemp(filepath.Dir(folder), ".partial-")
-	if err != nil {
-		return "", unwritable(err)
-	}
-	defer func() { _ = os.RemoveAll(partial) }()
-	archive, err := os.Open(f.Path(artifact))
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = archive.Close() }()
-	if err := tar.Untar(archive, partial, tar.WithMaxUntarSize(maxUnpacked), tar.WithSkipSymlinks()); err != nil {
-		return "", fmt.Errorf("it cannot be unpacked: %w", err)
-	}
-	if err := cmp.Or(os.Chmod(partial, 0o755), os.Rename(partial, folder)); err != nil && !os.IsExist(err) { // another unit may have been faster
-		return "", unwritable(err)
-	}
-	return folder, nil
 }
 
 // Shown spells an address without the password or the token that it may carry.

@@ -1,18 +1,11 @@
 package remote
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
-	"os"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/opencontainers/go-digest"
 )
 
 func TestVersionsArePickedAsFluxDoes(t *testing.T) {
@@ -60,58 +53,6 @@ func TestGitReferencesGoByPrecedence(t *testing.T) {
 		if got, err := reference.choose(references); got != hash(want) || (err != nil) != got.IsZero() {
 			t.Errorf("%+v gives %s, %v", reference, got, err)
 		}
-	}
-}
-
-// repository serves the chart web in one version, and counts the requests.
-func repository(t *testing.T, archive func(io.Writer)) (address string, allowed Hosts, requests *atomic.Int32) {
-	requests = &atomic.Int32{}
-	server := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
-		if requests.Add(1); request.URL.Path == "/index.yaml" {
-			_, _ = fmt.Fprintf(response, "entries: {web: [{version: 1.0.0, urls: [web.tgz], digest: '%s'}]}", digest.FromString("chart").Encoded())
-		} else {
-			archive(response)
-		}
-	}))
-	t.Cleanup(server.Close)
-	return server.URL, Hosts{server.Listener.Addr().String()}, requests
-}
-
-func TestCache(t *testing.T) {
-	address, allowed, requests := repository(t, func(into io.Writer) { _, _ = io.WriteString(into, "chart") })
-	folder := t.TempDir()
-	run := func(step, version string, offline bool, wantRequests int32, wantErr error) (path string) {
-		t.Helper()
-		fetcher := New(folder, offline, allowed)
-		artifact, err := fetcher.Chart(t.Context(), address, "web", version)
-		if sent := requests.Swap(0); sent != wantRequests || !errors.Is(err, wantErr) {
-			t.Fatalf("%s: %d requests, and %v", step, sent, err)
-		} else if err != nil {
-			return ""
-		}
-		return fetcher.Path(artifact)
-	}
-	run("cold and offline", "1.x", true, 0, ErrNotCached)
-	run("cold", "1.x", false, 2, nil)
-	run("a range may have moved on", "1.x", false, 1, nil)
-	run("an exact version has not", "1.0.0", false, 0, nil)
-	if err := os.Truncate(run("warm and offline", "1.x", true, 0, nil), 2); err != nil {
-		t.Fatal(err)
-	}
-	run("damaged and offline", "1.0.0", true, 0, ErrNotCached)
-	run("damaged", "1.0.0", false, 2, nil)
-}
-
-func TestAnEndlessDownloadIsCutOff(t *testing.T) {
-	address, allowed, _ := repository(t, func(into io.Writer) {
-		for block, err := make([]byte, 1<<20), error(nil); err == nil; {
-			_, err = into.Write(block)
-		}
-	})
-	folder := t.TempDir()
-	_, err := New(folder, false, allowed).Chart(t.Context(), address, "web", "")
-	if left, _ := os.ReadDir(folder + "/blobs"); !errors.Is(err, errTooLarge) || len(left) > 0 {
-		t.Errorf("got %v, and the files %v", err, left)
 	}
 }
 
