@@ -57,9 +57,8 @@ func TestFixMakesOneEditForTwoTargetsThatAgree(t *testing.T) {
 	w.write(".ssa-preflight.yaml", "version: 1\ndeployer: kubectl\nsubstitute: {NAME: web}\ntargets: [{name: a, paths: [web.yaml]}, "+
 		"{name: b, paths: [web.yaml], substitute: {NAME: other}}, {name: c, paths: [soft.yaml]}, {name: d, paths: [hard.yaml]}]")
 	w.run("fix").exits(0)
-	w.write("hard.yaml", w.read("hard.yaml")+"# still one file\n")
 	for _, name := range []string{"web.yaml", "soft.yaml", "hard.yaml"} {
-		equal(t, name, w.read(name), named(0)+"# still one file\n")
+		equal(t, name, w.read(name), named(0))
 	}
 }
 
@@ -111,4 +110,15 @@ func TestManyCedesInOneObjectShareTheirSteps(t *testing.T) {
 	equal(t, "the last one's fix", conflicts[59].Fix, "The steps for `.data.option-00` cede this object's other fields too.")
 	w.run("fix", "options.yaml").exits(0).says("Ceded 60 conflicts")
 	equal(t, "the file", w.read("options.yaml"), options(0, ""))
+}
+
+// A write in place could be cut short, and leave a file that is neither the old nor the new.
+func TestFixReplacesALinkedFileInOneStep(t *testing.T) {
+	w := newWorld(t)
+	w.autoscaledWeb("kubectl")
+	w.write("web.yaml", deployment("web", "web:1", 2))
+	w.ok(os.Link(w.dir+"/web.yaml", w.dir+"/backup"))
+	w.run("fix", "web.yaml").exits(0)
+	equal(t, "the manifest", w.read("web.yaml"), deployment("web", "web:1", 0))
+	equal(t, "the file that it was", w.read("backup"), deployment("web", "web:1", 2))
 }

@@ -52,31 +52,20 @@ func replaceIn(file string, changes []document.Replacement, cache *source.Cache)
 }
 
 // save writes all the files out before any takes its place, so that a full disk leaves them all as they were.
+// Each is replaced in one step, as Git replaces a file, which parts it from its hard links.
 func save(edited []editedFile) error {
 	var commits []func() error
 	for _, edit := range edited {
-		pending, exact, err := stage(edit.target, edit.after, 0o644)
+		pending, keepsOwner, err := stage(edit.target, edit.after, 0o644)
 		if err != nil {
 			return cannotWrite(edit.name, err)
 		}
 		defer func() { _ = pending.Cleanup() }()
-		commit := pending.CloseAtomicallyReplace
-		if !exact {
-			// Only a write in place keeps its owner and its links.
-			file, err := os.OpenFile(edit.target, os.O_WRONLY, 0)
-			if err != nil {
-				return cannotWrite(edit.name, err)
-			}
-			defer func() { _ = file.Close() }()
-			commit = func() error {
-				_ = pending.Cleanup() // the staged copy has held the room that a file which grows now needs
-				if _, err := file.Write(edit.after); err != nil {
-					return err
-				}
-				return cmp.Or(file.Truncate(int64(len(edit.after))), file.Sync())
-			}
+		if !keepsOwner {
+			return fmt.Errorf("%s would get another owner or group, so nothing was edited; "+
+				"run fix as its owner, or make the edit that --dry-run prints", edit.name)
 		}
-		commits = append(commits, commit)
+		commits = append(commits, pending.CloseAtomicallyReplace)
 	}
 	for _, edit := range edited {
 		if now, _ := os.ReadFile(edit.target); !bytes.Equal(now, edit.before) {

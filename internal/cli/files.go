@@ -32,8 +32,8 @@ func (a *app) writeFile(path string, content []byte, permissions fs.FileMode) er
 }
 
 // stage writes a file's new content beside it, with the permissions and the owner that the file has.
-// exact is false if taking the file's place would still change its owner, or part it from a hard link.
-func stage(path string, content []byte, permissions fs.FileMode) (pending *renameio.PendingFile, exact bool, err error) {
+// Only root can give a file to another user, so keepsOwner may be false.
+func stage(path string, content []byte, permissions fs.FileMode) (pending *renameio.PendingFile, keepsOwner bool, err error) {
 	pending, err = renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(permissions), renameio.WithExistingPermissions())
 	if err != nil {
 		return nil, false, err
@@ -48,7 +48,7 @@ func stage(path string, content []byte, permissions fs.FileMode) (pending *renam
 		return pending, true, nil
 	}
 	old := info.Sys().(*syscall.Stat_t)
-	return pending, pending.Chown(int(old.Uid), int(old.Gid)) == nil && old.Nlink == 1, nil
+	return pending, pending.Chown(int(old.Uid), int(old.Gid)) == nil, nil
 }
 
 func cannotWrite(path string, err error) error {
