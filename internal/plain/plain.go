@@ -24,12 +24,26 @@ func Codes(names []string) string { return List(seq.Map(names, Code)) }
 
 var shellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
-// Shell quotes one word of a command that a reader will paste.
+// Shell quotes one word of a command that a reader will paste. The word stays on one line, whatever it holds.
 func Shell(word string) string {
 	if shellWord.MatchString(word) {
 		return word
 	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	if Line(word) == word {
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	// sh has no escapes of its own, so printf spells the word. A command's output loses the line breaks at its
+	// end, so those come from IFS, which every sh starts as a space, a tab and a line break.
+	body := strings.TrimRight(word, "\n")
+	var format strings.Builder
+	for _, b := range []byte(body) {
+		if b < ' ' || b > '~' || b == '%' || b == '\\' || b == '\'' || b == '-' {
+			_, _ = fmt.Fprintf(&format, `\%03o`, b)
+		} else {
+			format.WriteByte(b)
+		}
+	}
+	return `"$(printf '` + format.String() + `')` + strings.Repeat("${IFS#??}", len(word)-len(body)) + `"`
 }
 
 var (
