@@ -88,6 +88,8 @@ inputs:
     description: "Sources to read from a folder or a mirror, as FROM=TO, one a line."
   allow-host:
     description: "Hosts to fetch from although they are loopback, link-local, private or plain HTTP, one a line."
+  allow-path:
+    description: "Folders outside the checkout that the repository's files may refer to, one a line."
   cache-dir:
     description: "Folder for fetched charts and sources."
   offline:

@@ -29,6 +29,15 @@ type base struct {
 	expected, isFile bool
 }
 
+// top is the folder that stands for the top of the checkout.
+func (b base) top() string {
+	depth := source.Options{}.FromTop(".")
+	if b.root != "" || b.isFile || depth == "." {
+		return cmp.Or(b.root, b.dir)
+	}
+	return filepath.Join(b.dir, strings.Repeat("../", strings.Count(depth, "/")+1))
+}
+
 func givenBase(path string) (base, error) {
 	switch info, err := os.Stat(path); {
 	case path == "":
@@ -118,7 +127,7 @@ func (j *job) baseRoot(head resolve.Root, fromFlags config.Settings, base base) 
 		}
 	}
 	if len(reading.Roots) > 0 {
-		reading.Roots = append(slices.Clone(reading.Roots), cmp.Or(base.root, base.dir))
+		reading.Roots = append(slices.Clone(reading.Roots), base.top())
 	}
 	generated := base.isFile
 	settings.MapFiles(func(path string) string {

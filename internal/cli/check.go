@@ -70,7 +70,7 @@ func (a *app) judge(ctx context.Context, f *flags, paths []string, command api.C
 // conclude prints and posts what find gives. The publisher is nil unless the run posts.
 func (a *app) conclude(ctx context.Context, f *flags, command api.Command, find func(*publisher) (*api.Result, error)) (err error) {
 	var posting *publisher
-	if f.github || a.inAction {
+	if a.posts(f) {
 		if posting, err = a.newPublisher(f, command); err != nil {
 			return err
 		}

@@ -34,6 +34,7 @@ type flags struct {
 
 	// What to follow it to.
 	sources, allowedHosts       []string
+	allowedPaths                []string
 	cacheDir                    string
 	offline                     *bool
 	helmfile                    helmfile.Program
@@ -121,7 +122,7 @@ func (f *flags) addSources(command *cobra.Command) {
 	set.StringVar(&settings.Application, "application", "", "Argo CD Application: its file, or NAMESPACE/NAME for the live one")
 	set.StringVar(&settings.Kustomization, "kustomization", "", "Flux Kustomization: its file, or NAMESPACE/NAME for the live one")
 	set.StringArrayVar(&f.substitute, "substitute", nil, "fill ${NAME} as Flux does, as NAME=VALUE (repeatable)")
-	addSwitch(command, &settings.Follow, "follow", "also check what Flux's and Argo CD's objects deploy (default on with no paths)")
+	addSwitch(command, &settings.Follow, "follow", "also check what Flux's and Argo CD's objects deploy (default true)")
 	set.StringVar(&f.helmfile.File, "helmfile", "", "run helmfile on this file or folder, which can run commands, and check each release")
 	set.StringVar(&f.helmfile.Environment, "helmfile-environment", "", "environment of the helmfile")
 	set.StringVar(&f.helmfileOutput, "helmfile-output", "", "run nothing, and read this output of helmfile build --embed-values")
@@ -130,6 +131,7 @@ func (f *flags) addSources(command *cobra.Command) {
 	set.StringArrayVar(&settings.Units, "unit", nil, "check only the units whose name, or its end, matches this pattern; !PATTERN takes units out (repeatable)")
 	set.StringArrayVar(&f.sources, "source", nil, "read the source with this URL or Kind/namespace/name from a folder or a mirror, as FROM=TO (repeatable)")
 	set.StringArrayVar(&f.allowedHosts, "allow-host", nil, "fetch from this host although it is loopback, link-local, private or plain HTTP (repeatable)")
+	set.StringArrayVar(&f.allowedPaths, "allow-path", nil, "let the repository's files refer to this folder although it is outside the checkout (repeatable)")
 	set.StringVar(&f.cacheDir, "cache-dir", "", "folder for fetched charts and sources (default ssa-preflight in the user's cache folder)")
 	addSwitch(command, &f.offline, "offline", "fetch nothing, and use only what the cache has")
 }

@@ -37,7 +37,7 @@ func (a *app) following(f *flags, trusted *config.File, base base, reading sourc
 	if usual = filepath.Join(usual, "ssa-preflight"); err != nil {
 		usual = ".ssa-preflight-cache"
 	}
-	if f.cacheDir == "" && trusted.CacheDir != "" {
+	if f.cacheDir == "" && trusted.CacheDir != "" && a.posts(f) {
 		if err := reading.Confine(trusted.CacheDir); err != nil {
 			return following, "", err
 		}
@@ -48,7 +48,7 @@ func (a *app) following(f *flags, trusted *config.File, base base, reading sourc
 		Aliases: map[string]cluster.Address{}, Branch: base.branch,
 	}
 	a.cleanups.add(following.Fetcher.Close)
-	if name := os.Getenv("GITHUB_REPOSITORY"); name != "" && (f.github || a.inAction) {
+	if name := os.Getenv("GITHUB_REPOSITORY"); name != "" && a.posts(f) {
 		following.Remote = cmp.Or(os.Getenv("GITHUB_SERVER_URL"), "https://github.com") + "/" + name
 	}
 	for _, pair := range slices.Concat(f.clusterContexts, f.clusterState) {

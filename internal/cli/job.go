@@ -5,14 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/time/rate"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
@@ -45,10 +42,8 @@ func (a *app) emptyJob(f *flags, reading source.Options) (*job, *config.File, er
 		return nil, nil, errors.New("--concurrency must be at least 1")
 	}
 	configPath := cmp.Or(f.config, config.DefaultPath)
-	if f.config == "" { // an explicit one is the workflow's choice
-		if err := reading.Confine(configPath); err != nil {
-			return nil, nil, err
-		}
+	if err := reading.Confine(configPath); err != nil {
+		return nil, nil, err
 	}
 	file, err := config.Load("", configPath, f.config != "")
 	if err != nil {
@@ -148,29 +143,6 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	}
 	j.Seeds, err = f.readSeeds(reading)
 	return j, err
-}
-
-func (a *app) reading(f *flags, paths []string) source.Options {
-	reading := source.Options{Stdin: a.stdin, Cache: &source.Cache{}, Guard: &a.guard, Abort: a.abandon}
-	reading.Exclude = seq.Where([]string{f.state, f.base, f.output, f.previous, f.reportDir}, func(path string) bool { return path != "" })
-	states, _ := pairMap("cluster-state", "", f.clusterState) // reported when the clusters are chosen
-	reading.Exclude = slices.AppendSeq(reading.Exclude, maps.Values(states))
-	if !a.inAction {
-		return reading
-	}
-	// The workflow's own inputs may point outside, at what an earlier step generated. The repository's files may not.
-	reading.Roots = []string{workspace()}
-	seeds, _ := pairMap("seed", "", f.seeds)
-	folders, _ := pairMap("source", "", f.sources)
-	named := f.settings
-	named.MapFiles(func(path string) string { paths = append(slices.Clip(paths), path); return path })
-	for _, path := range slices.Concat(paths, slices.Collect(maps.Values(folders)), slices.Collect(maps.Values(seeds)), []string{f.settings.Application, f.settings.Kustomization}) {
-		if filepath.IsAbs(path) && !strings.HasPrefix(path, workspace()+"/") {
-			folder, _ := doublestar.SplitPattern(path + "/*")
-			reading.Roots = append(reading.Roots, folder)
-		}
-	}
-	return reading
 }
 
 func chooseTargets(file *config.File, names, paths []string) (chosen []config.Target, err error) {

@@ -156,7 +156,6 @@ var (
 	AssumedApplied   = say("The record of the release {{code .Name}} was not read. Assumed that it is server-side, since `{{.Manager}}` has applied its objects that way.")
 	AssumedPatched   = say("The record of the release {{code .Name}} was not read. Assumed that it is client-side, since `{{.Manager}}` has never applied its objects server-side.")
 	ClientSide       = say("{{.Deployer}} applies client-side here: it never fails on ownership, it overwrites.{{if .Unseen}} The removal of fields is approximate.{{end}}")
-	SchemaSkipped    = say("The chart's values were not validated, because its schema refers to other files or addresses.")
 	NoAutoscalers    = say("The autoscalers in {{codes .Names}} could not be listed, so advice on replicas there is weaker. Grant `list` on HorizontalPodAutoscalers and ScaledObjects.")
 	PassedOver       = say("Passed over {{count .Count `file`}} with no Kubernetes manifest: {{codes .Names}}. `kubectl apply -f` and Flux fail on such a file in a folder that they deploy.")
 	OnlyAsBase       = say("Checked only as part of another kustomization: {{code (list .Names)}}. Name one as a path if it is also deployed by itself.")

@@ -75,8 +75,8 @@ func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit
 	if len(u.Variables) > 0 && !tool.Describe().Substitutes { // --substitute works under any deployer
 		u.Objects = flux.Substitute(u.Objects, u.Variables, false)
 	}
-	if u.SkippedSchema {
-		u.Note(message.SchemaSkipped, message.Evidence{})
+	if u.UnreadSchema != "" {
+		u.Leave(message.SchemaUnread.With(message.Evidence{Detail: u.UnreadSchema}))
 	}
 	for _, question := range u.Questions {
 		if question.Problem != nil {

@@ -28,7 +28,8 @@ type Options struct {
 	Dir   string
 	Stdin io.Reader
 	// Roots, if any, are the only folders that may be read, symlinks and kustomizations included.
-	Roots []string
+	// Credentials are the files in them that may not be.
+	Roots, Credentials []string
 	// Exclude lists the files and folders that a search passes over, such as the state file.
 	Exclude []string
 	// MayBeEmpty accepts paths that match nothing, as in a base that does not have them yet.
@@ -41,6 +42,8 @@ type Options struct {
 	Repo, Version string
 	// Fetch, if set, gets the charts and the dependencies that are not on disk.
 	Fetch func(RemoteChart) (*ChartFiles, *api.Problem)
+	// FetchText, if set, gets a file that a chart's schema refers to.
+	FetchText func(address string) (string, error)
 	// Cache, if set, spares a second load from decoding the files that are the same.
 	Cache *Cache
 	// Guard, if set, learns the charts' values.
@@ -104,15 +107,6 @@ func canonical(path string) string {
 	return cmp.Or(target, path)
 }
 
-// Confine refuses a path that leads outside the roots.
-func (o Options) Confine(path string) error {
-	holds := func(root string) bool { return Within(canonical(root), canonical(path)) != "" }
-	if len(o.Roots) == 0 || slices.ContainsFunc(o.Roots, holds) {
-		return nil
-	}
-	return fmt.Errorf("%s leads outside the workspace, which the action does not read; move what it points to into the repository", o.display(path))
-}
-
 type finder struct {
 	Options
 	inputs   []input
@@ -121,7 +115,7 @@ type finder struct {
 }
 
 func (o Options) newFinder() *finder {
-	return &finder{Options: o, seen: map[string]bool{}, excluded: seq.Map(slices.Concat(o.Exclude, seq.Map(o.Values, o.Resolve)), absolute)}
+	return &finder{Options: o, seen: map[string]bool{}, excluded: seq.Map(slices.Concat(o.Exclude, o.Credentials, seq.Map(o.Values, o.Resolve)), absolute)}
 }
 
 func (f *finder) find(paths []string) ([]input, error) {

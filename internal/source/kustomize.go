@@ -80,6 +80,9 @@ func (o Options) buildKustomization(in input) (result loaded) {
 // objects gives a build's outcome. In a tree, the build is the deployer's own, and so is its failure unless we refused a remote resource.
 func (d *watchedDisk) objects(built resmap.ResMap, err error, inTree bool) (objects []api.Object, failed bool) {
 	source := api.Source{File: cmp.Or(d.shown(cmp.Or(d.rootFile, d.root)), d.shown(d.root)), Renderer: api.RendererKustomize, Root: d.shown(d.root)}
+	if d.refusal == nil && err != nil && strings.Contains(err.Error(), errIsolated.Error()) {
+		d.refusal = fmt.Errorf("%s %w", d.name(cmp.Or(d.rootFile, d.root)), errRemote)
+	}
 	if inTree && errors.Is(d.refusal, errRemote) {
 		return []api.Object{{Source: source, Problem: message.RemoteBase.With(message.Evidence{File: strings.TrimSuffix(d.refusal.Error(), " "+errRemote.Error())})}}, true
 	} else if err = cmp.Or(d.refusal, err); err != nil {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -52,8 +52,10 @@ type Installation struct {
 // Rendering is a chart's objects, its crds/ first. A chart that does not render gives one object with a Problem.
 type Rendering struct {
 	Objects []api.Object
-	// LooksUp is set when the chart asked for a live object, and SkippedSchema when its values were not validated.
-	LooksUp, SkippedSchema bool
+	// LooksUp is set when the chart asked for a live object.
+	LooksUp bool
+	// UnreadSchema says why its values could not be validated, or is empty.
+	UnreadSchema string
 	// Questions are those that a Finder was asked.
 	Questions []Question
 	// TooLargeToRecord is set when Helm's record of the release would not fit its Secret.
@@ -188,12 +190,22 @@ func (c *Chart) prepare(installation Installation, result *Rendering) (*helmchar
 	if err := chartutil.ProcessDependencies(loaded, c.values); err != nil {
 		return loaded, nil, err
 	}
-	result.SkippedSchema = anyChart(loaded, func(c *helmchart.Chart) bool { return remoteSchema.Match(c.Schema) })
 	release := common.ReleaseOptions{
 		Name: installation.Release, Namespace: installation.Namespace, Revision: installation.Revision + 1,
 		IsInstall: installation.Revision == 0, IsUpgrade: installation.Revision > 0,
 	}
-	values, err := commonutil.ToRenderValuesWithSchemaValidation(loaded, c.values, release, capabilities, result.SkippedSchema || c.skipSchema)
+	values, err := commonutil.ToRenderValuesWithSchemaValidation(loaded, c.values, release, capabilities, true)
+	if err == nil && !c.skipSchema {
+		merged, _ := values["Values"].(common.Values)
+		faults, unread := c.options.validateValues(loaded, merged)
+		if unread != nil {
+			result.UnreadSchema = unread.Error()
+		}
+		if len(faults) > 0 {
+			const lead = "values don't meet the specifications of the schema(s) in the following chart(s):\n"
+			err = errors.New(lead + strings.Join(faults, "\n"))
+		}
+	}
 	if installation.Blind {
 		values["Capabilities"], values["Release"] = unknowable{}, blindRelease(installation)
 	}
@@ -220,8 +232,6 @@ func blindRelease(installation Installation) fmt.Stringer {
 		Namespace string
 	}{release, installation.Namespace}
 }
-
-var remoteSchema = regexp.MustCompile(`"\$(ref|dynamicRef)"\s*:\s*"[^#]`)
 
 func capabilitiesOf(installation Installation) *common.Capabilities {
 	capabilities, catalog := common.DefaultCapabilities.Copy(), cmp.Or(installation.Catalog, &kube.Catalog{})

@@ -37,12 +37,8 @@ var UsualBranches = []string{"main", "master"}
 
 // TopOf is the top of the Git work tree around a path, or else the working directory.
 func (o Options) TopOf(path string) string {
-	for folder := canonical(o.Resolve(path)); o.Confine(folder) == nil; folder = filepath.Dir(folder) {
-		if isWorkTree(folder) {
-			return folder
-		} else if folder == filepath.Dir(folder) {
-			break
-		}
+	if top := WorkTreeOf(o.Resolve(path)); top != "" && o.Confine(top) == nil {
+		return top
 	}
 	return canonical(o.Dir)
 }
@@ -53,11 +49,6 @@ func (o Options) FromTop(path string) string {
 		return ""
 	}
 	return filepath.ToSlash(Within(o.TopOf(path), canonical(o.Resolve(path))))
-}
-
-func isWorkTree(folder string) bool {
-	_, err := os.Lstat(filepath.Join(folder, ".git"))
-	return err == nil
 }
 
 // Open lists the repository around a path.

@@ -45,7 +45,10 @@ func (o Options) ReadTree(folder string) (*Tree, error) {
 	if err := o.Confine(folder); err != nil {
 		return nil, err
 	}
-	workingDir, excluded := canonical(o.Dir), seq.Map(seq.Where(o.Exclude, func(path string) bool { return path != "" }), canonical)
+	workingDir := canonical(o.Dir)
+	excluded := seq.Pick(slices.Concat(o.Exclude, o.Credentials), func(path string) (string, bool) {
+		return canonical(path), path != ""
+	})
 	return readTree(canonical(folder), excluded, func(path string) string {
 		relative, _ := filepath.Rel(workingDir, path) // both are absolute
 		return filepath.ToSlash(relative)
@@ -64,6 +67,8 @@ func readTree(top string, excluded []string, show func(path string) string) (*Tr
 		switch {
 		case passed && entry.IsDir():
 			return filepath.SkipDir
+		case errors.Is(err, fs.ErrPermission) && path != top: // another user's folder, which Git did not check out
+			return nil
 		case err != nil:
 			return fmt.Errorf("%w; check the path and its permissions", err)
 		case !passed && entry.Type().IsRegular():

@@ -2,9 +2,7 @@ package source
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -64,23 +62,28 @@ type watchedDisk struct {
 	askedForOrigins, isComponent, bringsSchema bool
 	// patched are the kinds that some kustomization may patch. The empty one stands for all.
 	patched map[string]bool
+	// linked are the files that a kustomization is a link to.
+	linked  map[string]bool
 	refusal error
 	// command repeats the build of a tree.
 	command string
 }
 
 func (o Options) watch(from files, root string) *watchedDisk {
-	return &watchedDisk{files: from, options: o, root: root, texts: map[string]string{}, reads: map[string]int{}, patched: map[string]bool{}}
+	return &watchedDisk{
+		files: from, options: o, root: root,
+		texts: map[string]string{}, reads: map[string]int{}, patched: map[string]bool{}, linked: map[string]bool{},
+	}
 }
 
-var errRemote = errors.New("refers to a remote resource, and fetching one would run git or call out; vendor it, or pipe `kustomize build` to `-`")
-
-var (
-	remoteEntry = regexp.MustCompile(`(?i)^(git::|[a-z+]+://|github\.com[/:]|[\w.-]+@[\w.-]+[:/])`)
-	// A generator's `key=URL`, and the configuration of a built-in transformer, are fetched too.
-	remoteValue = regexp.MustCompile(`(?i)^([^=\s]+=)?https?://\S*$`)
-	builtin     = regexp.MustCompile(`apiVersion["']?: *["']?builtin`)
-)
+// CleanedAbs follows links, after which Kustomize reads a kustomization under another name.
+func (d *watchedDisk) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
+	folder, name, err := d.files.CleanedAbs(path)
+	if err == nil && IsKustomization(path) {
+		d.linked[folder.Join(name)] = true
+	}
+	return folder, name, err
+}
 
 func (d *watchedDisk) ReadFile(path string) ([]byte, error) {
 	content, err := d.read(path)
@@ -97,7 +100,7 @@ func (d *watchedDisk) read(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	isKustomization := slices.Contains(kustomizationNames, filepath.Base(path))
+	isKustomization := IsKustomization(path) || d.linked[path]
 	if err := d.admit(path, text, isKustomization); err != nil {
 		return nil, err
 	}
@@ -105,11 +108,15 @@ func (d *watchedDisk) read(path string) ([]byte, error) {
 	if !isKustomization || top.Unmarshal([]byte(text)) != nil {
 		return d.files.ReadFile(path) // a generator takes the bytes as they are, and Kustomize says what is wrong with its own file
 	}
+	isRewritten, err := d.keepLocal(path, &top)
+	if err != nil {
+		return nil, err
+	}
 	switch hadCharts, err := d.inflate(path, &top); {
 	case err != nil:
 		return nil, err
 	case filepath.Dir(path) == d.root:
-	case hadCharts:
+	case hadCharts || isRewritten:
 		return yaml.Marshal(top)
 	default:
 		return d.files.ReadFile(path)
@@ -121,7 +128,7 @@ func (d *watchedDisk) read(path string) ([]byte, error) {
 	return yaml.Marshal(top)
 }
 
-// admit refuses a file that is past a limit, or that would make Kustomize call out.
+// admit refuses a file that is past a limit.
 func (d *watchedDisk) admit(path, text string, isKustomization bool) error {
 	identity, name := d.identity(path), d.name(path)
 	d.reads[identity]++
@@ -142,9 +149,6 @@ func (d *watchedDisk) admit(path, text string, isKustomization bool) error {
 		}
 		if each.err != nil { // Kustomize may take what we refuse, such as a repeated key
 			each.value, _ = document.Document{Text: each.Text, LastKeyWins: true}.Decode()
-		}
-		if (isKustomization || builtin.MatchString(each.Text)) && findRemote("", each.value) {
-			return fmt.Errorf("%s %w", name, errRemote)
 		}
 		if isKustomization {
 			d.noteSettings(each.value)
@@ -173,26 +177,4 @@ func (d *watchedDisk) noteSettings(kustomization any) {
 			}
 		}
 	}
-}
-
-// findRemote looks under the keys whose values Kustomize loads.
-func findRemote(key string, node any) bool {
-	switch node := node.(type) {
-	case map[string]any:
-		return key != "valuesInline" && slices.ContainsFunc(slices.Collect(maps.Keys(node)), func(name string) bool { return findRemote(name, node[name]) })
-	case []any:
-		return slices.ContainsFunc(node, func(item any) bool { return findRemote(key, item) })
-	case string:
-		switch strings.ToLower(key) {
-		case "resources", "bases", "components", "generators", "transformers", "validators":
-			if strings.Contains(node, "\n") { // inline configuration
-				inline, _ := document.Document{Text: node, LastKeyWins: true}.Decode()
-				return findRemote("", inline)
-			}
-			return remoteEntry.MatchString(node)
-		case "path", "paths", "files", "env", "envs", "crds", "configurations", "patchesstrategicmerge", "targetfilepath":
-			return remoteValue.MatchString(node)
-		}
-	}
-	return false
 }

@@ -30,6 +30,8 @@ const (
 	OmittedSetting OmissionCause = "setting"
 	// OmittedLookup is an object that a chart looks up, and that could not be read.
 	OmittedLookup OmissionCause = "lookup"
+	// OmittedSchema is the validation of a chart's values, where something that its schema refers to could not be had.
+	OmittedSchema OmissionCause = "schema"
 	// OmittedManualSync is a unit that the merge changes, and that only a person deploys.
 	OmittedManualSync OmissionCause = "manual-sync"
 	// OmittedSuspended is a unit that deploys nothing until it is resumed.

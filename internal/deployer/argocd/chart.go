@@ -256,8 +256,8 @@ func (p pass) renderChart(ctx context.Context, from located, files *source.Chart
 	if rendering.LooksUp {
 		result.notes = append(result.notes, message.LookupIsEmpty.With(message.Evidence{Deployer: Application.Title}))
 	}
-	if rendering.SkippedSchema {
-		result.notes = append(result.notes, message.SchemaSkipped.Reason())
+	if rendering.UnreadSchema != "" {
+		result.gaps = append(result.gaps, message.SchemaUnread.With(message.Evidence{Detail: rendering.UnreadSchema}))
 	}
 	result.locate = p.locateInValues(files, run, result.written)
 	return result
