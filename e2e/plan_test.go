@@ -244,3 +244,22 @@ func TestPlanNamesEachOfSeveralClusters(t *testing.T) {
 	w.check("--cluster-state=staging="+w.dump("one.yaml", configMap("a", "")), "--cluster-state=prod="+w.dump("two.yaml", configMap("a", ""))).
 		exits(1).says("--context staging ", "--context prod ")
 }
+
+func TestAStatefulSetIsOrphanedOnlyIfItsPodsCanBeAdopted(t *testing.T) {
+	w := newWorld(t)
+	statefulSet := func(name, selector, more string) string {
+		return fmt.Sprintf(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: %s}, spec: {%s selector: {matchLabels: {%s}},
+			template: {metadata: {labels: {tier: data, %[3]s}}, spec: {containers: [{name: db, image: "db:1"}]}}}}`, name, more, selector)
+	}
+	const collects = "persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete},"
+	for name, each := range map[string]struct{ selector, more, want string }{
+		"adopting":   {"app: db", "serviceName: other,", "kubectl delete statefulsets.apps/adopting -n $NS --context ssa-preflight-sandbox --cascade=orphan"},
+		"relabelled": {"name: db", "", "kubectl delete statefulsets.apps/relabelled -n $NS --context ssa-preflight-sandbox"},
+		"collecting": {"name: db", collects, ""},
+	} {
+		w.apply("kubectl", statefulSet(name, "app: db", strings.Replace(each.more, "other", "db", 1)))
+		plan := w.check(w.write("db.yaml", statefulSet(name, each.selector, each.more)), "--deployer=kubectl").exits(1).result().Plan
+		_, deletion, _ := strings.Cut(plan[0].Command, " || ")
+		equal(t, "the command for "+name, deletion, w.expand(each.want))
+	}
+}

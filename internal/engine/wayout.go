@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
@@ -102,7 +105,7 @@ func frozenFields(o *observation) []string {
 }
 
 var interruptions = map[string]message.Code{
-	"StatefulSet": message.OrphansPods, "Job": message.StopsJob, "Service": message.DropsTraffic,
+	"StatefulSet": message.ReplacesPods, "Job": message.StopsJob, "Service": message.DropsTraffic,
 	"Deployment": message.StopsPods, "DaemonSet": message.StopsPods, "ReplicaSet": message.StopsPods, "Pod": message.StopsPods,
 	"RoleBinding": message.DropsAccess, "ClusterRoleBinding": message.DropsAccess, "ConfigMap": message.BlocksStarts, "Secret": message.BlocksStarts,
 }
@@ -118,11 +121,25 @@ func replacement(o *observation, frozen []string) remedy {
 		interrupts, isSafe = message.DestroysData, false
 	case kube.MayBeCustom(o.Key.Group):
 		interrupts, isSafe = message.MayTearDown, false
-	case o.Key.GroupKind == kube.StatefulSet:
-		evidence.Snippet = "--cascade=orphan"
+	case o.Key.GroupKind != kube.StatefulSet:
+	case adoptsOldPods(o):
+		interrupts, evidence.Snippet = message.OrphansPods, "--cascade=orphan"
+	case fields.Or(o.Live.Object, "", "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete":
+		interrupts, isSafe = message.TakesClaims, false
 	}
 	if evidence.Detail = interrupts.String(); !isSafe {
 		return told(message.KeepOrReplace.With(evidence))
 	}
 	return remedy{Remedy: message.Recreate.With(evidence), deletes: true}
+}
+
+// adoptsOldPods reports whether a StatefulSet's new selector matches the Pods that the live one has made.
+// If it does not, an orphaned Pod keeps its name, and the new StatefulSet can never make its own.
+func adoptsOldPods(o *observation) bool {
+	var stated metav1.LabelSelector
+	content := fields.Or[map[string]any](o.body, nil, "spec", "selector")
+	decodeErr := runtime.DefaultUnstructuredConverter.FromUnstructured(content, &stated)
+	selector, err := metav1.LabelSelectorAsSelector(&stated)
+	podLabels, _, _ := unstructured.NestedStringMap(o.Live.Object, "spec", "template", "metadata", "labels")
+	return decodeErr == nil && err == nil && selector.Matches(labels.Set(podLabels))
 }

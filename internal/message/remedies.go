@@ -122,7 +122,9 @@ var (
 
 // What deleting an object interrupts.
 var (
-	OrphansPods   = say("Its Pods keep running and their claims stay. The new object adopts those that its selector matches, and existing claims do not change.")
+	OrphansPods   = say("Its Pods keep running and their claims stay. The new object adopts them, and existing claims do not change.")
+	ReplacesPods  = say("The new selector cannot adopt its Pods, so they stop, and it is down until the deploy has started new ones. Their claims stay.")
+	TakesClaims   = say("The new selector cannot adopt its Pods, and under `whenDeleted: Delete` their claims would be deleted with it.")
 	StopsPods     = say("Its Pods stop, so it is down until the deploy has started new ones.")
 	StopsJob      = say("A run in progress stops, and the deploy runs the Job again.")
 	DropsTraffic  = say("It takes no traffic until the deploy, and may get new addresses.")
