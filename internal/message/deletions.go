@@ -32,9 +32,10 @@ var (
 	RefusesEmpty     = say("Argo CD does not sync an Application that has no objects left, unless it has `allowEmpty`.")
 	AwaitsSync       = say("It stays until someone syncs the Application with pruning.")
 	AwaitsApproval   = say("Argo CD waits, because of {{code .Value}}, and deletes it once someone approves.")
-	SetKeeps         = say("{{code .Name}} no longer generates it, and does not delete it under {{code (print `applicationsSync: ` .Value)}}.")
-	KixKeeps         = say("A plain `kix deploy` keeps it.")
-	RemovedByHand    = say("No unit deploys it, so it stays, and goes on deploying, until someone deletes it. That may delete its objects too.")
+	SetKeeps         = say("{{code .Name}} no longer generates it, and does not delete it under {{code (print `applicationsSync: ` .Value)}}." +
+		"{{if .Unseen}} But a policy in `argocd-cmd-params-cm` would override that, and it cannot be read.{{end}}")
+	KixKeeps      = say("A plain `kix deploy` keeps it.")
+	RemovedByHand = say("No unit deploys it, so it stays, and goes on deploying, until someone deletes it. That may delete its objects too.")
 
 	Moves   = say("{{code .Name}} deploys it now.")
 	Adopted = say("{{code .Name}} has taken it over.")

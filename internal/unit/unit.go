@@ -54,6 +54,8 @@ type Spec struct {
 	Install *api.ApplySettings
 	Release api.Release
 	Helm    HelmFlags
+	// SetPolicy is set for an ApplicationSet.
+	SetPolicy SetPolicy
 	// Storage is the namespace of the release's record, where that is known to be set apart from Namespace.
 	Storage string
 	// Resource is the deployer's own object for the unit, such as an Application. LiveResource names one to read instead.
@@ -98,6 +100,13 @@ const (
 	Unlisted
 	Retired
 )
+
+// SetPolicy is the ApplicationSet controller's own policy on updating and deleting Applications.
+type SetPolicy struct {
+	// Default is for a set that asks for none. With IsBinding, it is for all.
+	Default             string
+	IsBinding, IsUnread bool
+}
 
 // HelmFlags are those of `helm upgrade` that its Release does not have.
 type HelmFlags struct {

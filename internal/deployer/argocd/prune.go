@@ -193,9 +193,10 @@ func cascade(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
 
 // pruneFromSet is about an Application, which the set's controller deletes, or else the cluster together with the set.
 func pruneFromSet(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
+	controller := cmp.Or(d.Unit, &unit.Unit{}).SetPolicy
 	policy := func(resource *unstructured.Unstructured) string {
 		settings, _ := deployer.SettingsIn[setSpec](resource) // the unit that deploys it reports a fault
-		return settings.SyncPolicy.ApplicationsSync
+		return applicationsSync(controller, settings.SyncPolicy.ApplicationsSync)
 	}
 	keeps := func(policy string) bool { return policy == "create-only" || policy == "create-update" }
 	evidence := message.Evidence{Deployer: Application.Title, Name: d.ID.String(), Value: policy(d.Next)}
@@ -206,7 +207,9 @@ func pruneFromSet(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdic
 	case d.Ending == deployer.Uninstalled:
 		verdict.Reason = message.GoesWithUnit.With(evidence)
 	case keeps(policy(d.Next)):
-		return deployer.Verdict{Fate: api.FateOrphaned, Might: !keeps(policy(d.Current)), Reason: message.SetKeeps.With(evidence), Remedy: verdict.Remedy}
+		evidence.Unseen = controller.IsUnread
+		verdict.Fate, verdict.Reason = api.FateOrphaned, message.SetKeeps.With(evidence)
+		verdict.Might = controller.IsUnread || !keeps(policy(d.Current))
 	}
 	return verdict
 }

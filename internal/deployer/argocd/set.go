@@ -42,14 +42,18 @@ type setSpec struct {
 	IgnoreApplicationDifferences []ignoreRule `json:"ignoreApplicationDifferences"`
 }
 
-func (p *planner) planSet(context.Context) *api.Problem {
+func (p *planner) planSet(ctx context.Context) *api.Problem {
 	set, problem := decode[setSpec](p.declared.Manifest.Object["spec"], "spec")
 	p.Inputs, p.Effort = []any{set}, deployer.Eager
 	if slices.ContainsFunc(set.GoTemplateOptions, func(option string) bool { return !slices.Contains(goOptions, option) }) {
 		problem = cmp.Or(problem, invalid("goTemplateOptions has an option that Go's templates do not"))
 	}
+	policy := p.readSetPolicy(ctx)
+	set.SyncPolicy.ApplicationsSync = applicationsSync(policy, set.SyncPolicy.ApplicationsSync)
 	p.Render = func(ctx context.Context, fetcher *remote.Fetcher) deployer.Rendered {
-		return p.renderSet(ctx, fetcher, set)
+		rendered := p.renderSet(ctx, fetcher, set)
+		rendered.Spec.SetPolicy = policy
+		return rendered
 	}
 	return problem
 }
