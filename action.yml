@@ -69,7 +69,7 @@ inputs:
   substitute:
     description: "Flux variables as NAME=VALUE, one a line."
   follow:
-    description: "true also checks what Flux's and Argo CD's objects deploy. With no paths, it is the default."
+    description: "false stops at the objects given. The default also checks what Flux's and Argo CD's objects deploy."
   helmfile:
     description: "Helmfile to run helmfile on, which the action's image lacks. There, use helmfile-output."
   helmfile-environment:
@@ -127,7 +127,7 @@ inputs:
     description: "Time limit, after which the rest is unchecked, such as 10m."
 
   fail-on:
-    description: "Comma list of blocks, overwrites, rejected, unchecked, drift, hazards or a hazard code, or none."
+    description: "Comma list of blocks, overwrites, rejected, harm, unchecked, drift, hazards or a hazard code, or none. The default is the first six."
   on-error:
     description: "continue or halt, after the first failure."
   base:

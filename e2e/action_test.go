@@ -311,10 +311,10 @@ func TestActionStaysInTheWorkspace(t *testing.T) {
 	w.write("overlay/kustomization.yaml", "resources: ["+relative+"]")
 
 	for path, code := range map[string]int{"linked": 2, "chart": 2, "overlay": 1} {
-		lacks(t, w.action(h, "push", "paths="+path).exits(code).says("leads outside the workspace").stdout, "/outside")
+		lacks(t, w.action(h, "push", "paths="+path).exits(code).says("leads outside the checkout").stdout, "/outside")
 	}
 	w.write(".ssa-preflight.yaml", "version: 1\npaths: ["+outside+"]")
-	w.action(h, "push", "paths=").exits(2).says("leads outside the workspace")
+	w.action(h, "push", "paths=").exits(2).says("leads outside the checkout")
 	w.action(h, "push", "paths="+outside).exits(0) // the workflow itself may name generated files
 }
 

@@ -11,7 +11,6 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
 )
 
 // liveAndCopied checks the path under live, under mirror and against snapshot.json.
@@ -106,10 +105,10 @@ func testUnreadPolicies(w *world) {
 		w.kubeconfig = reader
 		w.eventually("the role without "+right, func() bool {
 			ran := w.run("check", file, "--field-manager=deployer", "--cluster=mirror")
-			return ran.code == 0 && strings.Contains(ran.stdout, says)
+			return ran.code == 2 && strings.Contains(ran.stdout, says)
 		})
 	}
-	without("validatingadmissionpolicybindings", "left out: some of the cluster's admission rules")
+	without("validatingadmissionpolicybindings", "admission rules for `k8s.yaml` could not be read")
 	without("configmaps", w.expand("`$NS-replicas` was not applied"))
 
 	// The sandbox's own administrator gets no exemption.
@@ -203,9 +202,9 @@ func testWebhooks(w *world) {
 	const label = "labels: {inject: 'yes'}"
 	w.apply("deployer", note("exists", label))
 	for _, ran := range w.liveAndCopied(w.write("k8s.yaml", note("seen", label), note("exists", label), note("unlabelled")))[1:] {
-		objects := ran.exits(0).says(w.expand("may ask `$NS.example.com`")).result().Objects
-		equal(w.T, "which are inexact", fmt.Sprint(seq.Map(objects, func(object preflight.ObjectResult) bool { return object.Inexact })), "[true false false]")
+		ran.exits(2).says("use `--cluster live`").finds("ConfigMap seen unchecked webhook", "ConfigMap exists unchanged", "ConfigMap unlabelled created")
 	}
+	w.wantWayToMerge(2, "k8s.yaml", "--field-manager=deployer", "--cluster=mirror")
 	lacks(w.T, w.read("snapshot.json"), "private-path")
 }
 

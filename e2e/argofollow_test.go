@@ -12,6 +12,10 @@ const (
 	healing    = "syncPolicy: {automated: {selfHeal: true}}"
 )
 
+var argoKinds = []string{
+	"argoproj.io/v1alpha1/Application/applications", "argoproj.io/v1alpha1/ApplicationSet/applicationsets", "argoproj.io/v1alpha1/AppProject/appprojects",
+}
+
 // application deploys the folder of its name into the test's namespace. The settings replace or add to its own.
 func application(name, settings string) string {
 	lines := []string{"project: default", "source: {repoURL: '" + ownAddress + "', path: " + name + "}", "destination: {name: in-cluster, namespace: $NS}", healing}
@@ -41,13 +45,14 @@ func (o outcome) syncs(name string, want ...string) outcome {
 
 func TestFollowingArgoCD(t *testing.T) {
 	t.Parallel()
-	c := newController(t, "kubectl", false, "argoproj.io/v1alpha1/Application/applications", "argoproj.io/v1alpha1/ApplicationSet/applicationsets", "argoproj.io/v1alpha1/AppProject/appprojects")
+	c := newController(t, "kubectl", false, argoKinds...)
 	for name, test := range map[string]func(*world){
 		"when a sync happens": testWhenItSyncs, "where it starts": testStartingPoints, "destinations": testDestinations, "argocd-cm": testArgoSettings,
 		"generators that need a service": testLiveGenerators, "what Argo CD fails on": testBrokenApplications, "remote sources": testRemoteApplications,
 		"plugins": testPlugins, "ignored fields": testIgnoredFields, "rights and snapshots": testArgoRights,
 		"a rule that comes late": testLateRule, "a pause": testPausedApplication, "a set's overrides": testOverrides, "projects": testProjects, "sync details": testSyncDetails,
 		"fix": testFixedApplication, "a removed root in shares": testRemovedRootInShares,
+		"the values of an app of apps": testAppOfAppsValues, "a clean sync by hand": testCleanSyncByHand,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := checkoutOn(t, c.server)
@@ -75,7 +80,7 @@ func testWhenItSyncs(w *world) {
 	change("syncPolicy: {automated: {}}", "README.md").exits(1).says("kubectl-edit")
 	for _, manual := range []string{"syncPolicy: {}", "syncPolicy: {automated: {enabled: false, selfHeal: true}}"} {
 		lacks(w.T, change(manual, "README.md").exits(0).stdout, "by hand")
-		change(manual, "web/b.yaml").exits(1).says("1 sync that is done by hand", "the merge alone deploys nothing")
+		change(manual, "web/b.yaml").exits(1).says("the merge alone deploys nothing")
 	}
 	const ignores = "\nignoreDifferences: [{kind: ConfigMap, jsonPointers: [/data/a]}]"
 	change("syncPolicy: {automated: {}}"+ignores, "README.md").exits(0)
@@ -93,11 +98,11 @@ func testStartingPoints(w *world) {
 	}
 	w.run("check").exits(2).says("no unit is selected", "--cluster-context prod=CONTEXT")
 	w.apply("platform", w.read("staging/root.yaml"))
-	equal(w.T, "the units", w.check().exits(0).says("--cluster-context prod=CONTEXT").checkedUnits(), "[root web-staging]")
+	equal(w.T, "the units", w.check().exits(2).says("--cluster-context prod=CONTEXT").checkedUnits(), "[root web-staging]")
 	w.delete(w.read("staging/root.yaml"))
 	w.create("argocd-controller", strings.Replace(application("root", from("staging", "")+"\nsyncPolicy: {syncOptions: []}"), "deploy.git", "deploy", 1))
-	equal(w.T, "the units of a paused root", w.check().exits(0).checkedUnits(), "[root web-staging]")
-	equal(w.T, "the units of a path", w.check("prod/root.yaml", "--follow", "--unit=web-*").exits(0).checkedUnits(), "[web-prod]")
+	equal(w.T, "the units of a paused root", w.check().exits(2).checkedUnits(), "[root web-staging]")
+	equal(w.T, "the units of a path", w.check("prod/root.yaml", "--unit=web-*").exits(0).checkedUnits(), "[web-prod]")
 
 	base := w.commit()
 	w.write("new/app.yaml", application("new", from("web", "")))
@@ -114,7 +119,7 @@ func testDestinations(w *world) {
 	w.write("web/a.yaml", configMap("a", "a: git"))
 	w.write("apps/set.yaml", applicationSet("{clusters: {values: {all: '{{metadata.annotations.kubectl.kubernetes.io/last-applied-configuration}}'}}}"))
 	w.clientSide("platform", clusterSecret("hub", "https://kubernetes.default.svc"), clusterSecret("prod-eu", "https://prod.example.com:6443"))
-	ran := w.check().exits(0).says("--cluster-context prod-eu=CONTEXT")
+	ran := w.check().exits(2).says("--cluster-context prod-eu=CONTEXT")
 	equal(w.T, "the units", ran.checkedUnits(), "[on-hub]")
 	lacks(w.T, ran.stdout, "tr0ub4dor")
 	w.create("kubectl-edit", configMap("a", "a: edited"))
@@ -220,7 +225,7 @@ func testRemoteApplications(w *world) {
 	w.write("apps/web.yaml", application("web", "source: {repoURL: 'https://git.example.com/shop/renamed.git', path: values}"))
 	base = w.commit()
 	w.write("values/web.yaml", "")
-	w.run("check", base, "--offline").exits(0).says("--source git.example.com/shop/renamed=.")
+	w.run("check", base, "--offline").exits(2).says("--source git.example.com/shop/renamed=.")
 }
 
 func testPlugins(w *world) {

@@ -33,10 +33,10 @@ func TestArchiveThatLacksFilesHidesNothing(t *testing.T) {
 			w.write(".gitattributes", ".* export-ignore\n**/patch.yaml export-ignore")
 			w.write(".ssa-preflight.yaml", "version: 1\nfieldManager: deployer")
 			w.write("k8s/settings.yaml", configMap("settings", "a: one"))
-			w.writeChart(map[string]string{"templates/web.yaml": configMap("settings", "a: {{ .Values.a | default \"one\" }} "), "patch.yaml": "a: hotfix"})
+			w.writeChart(map[string]string{"templates/web.yaml": configMap("settings", `a: {{ (.Files.Get "patch.yaml" | fromYaml).a | default "one" }} `), "patch.yaml": "a: hotfix"})
 			w.commitBase(h)
 			h.unexported, h.unlisted = []string{".gitattributes", ".ssa-preflight.yaml", "chart/patch.yaml"}, unlisted
-			chart := []string{"field-manager=", "paths=chart", "values=chart/patch.yaml"}
+			chart := []string{"field-manager=", "paths=chart"}
 			unrelated := w.action(h, "pull_request", chart...).exits(0)
 			unrelated.says(map[bool]string{false: "no manifest changed", true: "marked export-ignore"}[unlisted])
 

@@ -254,7 +254,7 @@ func testCredentials(w *world) {
 	w.env = []string{"DOCKER_CONFIG=../docker", "HELM_REPOSITORY_CONFIG=../repositories.yaml"}
 	w.check(h.allowed()).exits(2).says("--allow-host " + mirror.address())
 	equal(w.T, "the requests after a redirect that is refused", mirror.asked(), "")
-	lacks(w.T, w.check(h.allowed(), mirror.allowed()).exits(0).stdout, "correct-horse")
+	lacks(w.T, w.check(h.allowed(), mirror.allowed(), "--fail-on=unchecked").exits(0).stdout, "correct-horse")
 	equal(w.T, "the requests after a redirect", mirror.asked(), "/web-1.0.0.tgz ")
 }
 

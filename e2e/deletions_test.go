@@ -144,7 +144,7 @@ func wantGone(t *testing.T, predicted *preflight.Result, gone []string, unlisted
 // inEveryMode checks a change that loses data live, and requires the same deletions and hazards of a mirror under the least role, and of a snapshot of the base.
 func (w *world) inEveryMode(arguments ...string) outcome {
 	w.Helper()
-	gated := append([]string{"--fail-on=data-loss", "--base=../main"}, arguments...)
+	based := append([]string{"--base=../main"}, arguments...)
 	answer := func(ran outcome) string {
 		result := ran.exits(1).result()
 		hazards := seq.Flat(result.Objects, func(o preflight.ObjectResult) []preflight.Hazard { return o.Hazards })
@@ -152,7 +152,7 @@ func (w *world) inEveryMode(arguments ...string) outcome {
 		w.ok(err)
 		return string(encoded)
 	}
-	direct, admin, next := w.check(gated...), w.kubeconfig, w.dir
+	direct, admin, next := w.check(based...), w.kubeconfig, w.dir
 	w.dir = filepath.Join(next, "../main")
 	scope := "--scope=namespaces"
 	if w.server == live { // which has every test's CRDs and Namespaces
@@ -162,7 +162,7 @@ func (w *world) inEveryMode(arguments ...string) outcome {
 	reader := w.kubeconfigFor(w.become("reader", append([]string{"--cluster=mirror", "--all-secrets"}, arguments...)...))
 	w.dir, w.kubeconfig = next, reader
 	for _, mode := range []string{"--state=../state.json", "--cluster=mirror"} {
-		ran := w.check(append(gated, mode)...)
+		ran := w.check(append(based, mode)...)
 		if difference := diff.Diff("live", []byte(answer(direct)), mode, []byte(answer(ran))); difference != nil {
 			w.Errorf("%s", difference)
 		}
@@ -210,23 +210,24 @@ func TestHelmDeletes(t *testing.T) {
 	w.write("chart/crds/moved.yaml", crd("Moved", ""))
 	next := objects(web, note("becomes-hook", hook), note("new-name"), workload("renamer", mounts("new-name")))
 	flags := []string{"chart", "--release=app", "--namespace=$NS", "--values=" + w.write("values.yaml", next)}
-	w.follow(w.check(flags...).exits(0).deletion("spared").Hazards[0])
+	w.follow(w.check(flags...).exits(1).deletion("spared").Hazards[0])
 	want := []string{
 		"plain deleted, optional deleted, old-name deleted, becomes-hook deleted, no-longer-kept deleted, inside deleted, hook orphaned, kept orphaned, kept-live orphaned, spared orphaned",
 		"adopted deleted in-use shared, web deleted in-use, pull deleted in-use, backend deleted in-use, scratch deleted data-loss, archive deleted",
 		w.expand("$NS-full deleted data-loss, $NS-empty deleted, pools.$NS.example.com deleted data-loss, unuseds.$NS.example.com deleted, moveds.$NS.example.com deleted"),
 	}
-	w.check(flags...).exits(0).deletes(want...) // the default gate
+	w.check(flags...).exits(1).deletes(want...)
 	predicted := w.inEveryMode(flags...).deletes(append(want, w.expand("gadgets.$NS.example.com orphaned"))...)
 	predicted.says(w.expand("`Pool $NS/main`"), w.expand("`ConfigMap $NS-full/theirs`"), w.expand("`Deployment $NS/outsider` still needs it"), "Its data stays")
 	lacks(t, predicted.stdout+w.read("../state.json"), "tr0ub4dor")
-	contains(t, verdictOf(w.run(append([]string{"check", "--format=markdown"}, flags...)...).exits(0)), "### ⚠️ Warning: the deploy destroys the data in", "17 objects will be deleted")
+	contains(t, verdictOf(w.run(append([]string{"check", "--format=markdown"}, flags...)...).exits(1)), "### ❌ Failed: the deploy destroys the data in", "17 objects will be deleted")
 
 	h := w.newHub()
 	step := w.action(h, "pull_request", "paths=chart", "field-manager=", "release=app", "values=values.yaml")
-	step.exits(0)
+	step.exits(1)
 	equal(t, "the output", step.outputs["deletions"], "17")
-	contains(t, h.comment(w), "### ⚠️ Warning: the deploy destroys the data in", "**data is destroyed**")
+	contains(t, h.comment(w), "### ❌ Failed: the deploy destroys the data in", "**data is destroyed**", "code: data-loss")
+	w.wantWayToMerge(1, flags...)
 
 	before := w.census()
 	release("app", next)
@@ -270,7 +271,7 @@ func TestDeletionsThatCannotBeJudged(t *testing.T) {
 	w.run("snapshot", "chart", "--output=../state.json").exits(0)
 	w.write("chart/values.yaml", objects(note("stays")))
 	known := w.expand("goes deleted, data deleted, $NS-own deleted")
-	w.check("chart", "--fail-on=data-loss").exits(0).deletes(known)
+	w.check("chart").exits(0).deletes(known)
 
 	var snapshot map[string]any
 	w.ok(json.Unmarshal([]byte(w.read("../state.json")), &snapshot))
@@ -279,18 +280,18 @@ func TestDeletionsThatCannotBeJudged(t *testing.T) {
 	w.ok(err)
 	feared := w.expand("goes deleted, data deleted data-loss, $NS-own deleted data-loss")
 	old := "--state=" + w.write("../released.json", string(released))
-	w.check("chart", "-n", "$NS", old, "--fail-on=data-loss").exits(1).deletes(feared).says("too old to tell")
+	w.check("chart", "-n", "$NS", old).exits(1).deletes(feared).says("too old to tell")
 
 	// The role is for what is left, so it has neither the record nor the volume.
 	w.kubeconfig = w.kubeconfigFor(w.become("reader", w.write("../left.yaml", note("stays")), "--deployer=kubectl", "--cluster=mirror"))
-	contains(t, verdictOf(w.run("check", "chart", "--cluster=mirror").exits(0).says("rbac --all-secrets")), "1 unit's deletions, which are not known")
-	w.check("chart", "--cluster=mirror", base).exits(0).deletes(feared).says("was taken from the base", "The right to `get` `persistentvolumeclaims`")
+	contains(t, verdictOf(w.run("check", "chart", "--cluster=mirror").exits(2).says("rbac --all-secrets")), "Incomplete: what is deleted by")
+	w.check("chart", "--cluster=mirror", base).exits(1).deletes(feared).says("was taken from the base", "The right to `get` `persistentvolumeclaims`")
 	w.write(".ssa-preflight.yaml", "{version: 1, rules: [{action: exclude, kind: Namespace, reason: Meant}, {action: exclude, name: data, reason: Meant}]}")
 	w.check("chart", "--cluster=mirror", base, "--fail-on=data-loss").exits(0).deletes(known).says("passes only because of a rule")
 
 	w.remove(".ssa-preflight.yaml")
 	w.kubeconfig = w.kubeconfigFor(w.server.config)
-	w.check("chart", w.commit(), "--set=a=b").exits(0) // nothing changed
+	w.check("chart", w.commit()).exits(0) // nothing changed
 	w.write("chart/values.yaml", objects(note("stays"), note("more")))
 	w.check("chart", base).exits(0).deletes(strings.ReplaceAll(known, "deleted", "deleted existing"))
 }

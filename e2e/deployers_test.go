@@ -197,7 +197,7 @@ func TestClientSideRemovals(t *testing.T) {
 	// A patch deletes a field that leaves the manifest, whoever owns it.
 	pinned := w.check(w.write("web.yaml", deployment("web", "web:1", 2)), "--deployer", "kubectl-client-side").exits(1).says("set-last-applied").result()
 	equal(t, "fix would edit", slices.ContainsFunc(pinned.Objects, func(o preflight.ObjectResult) bool { return len(o.Edits) > 0 }), false)
-	w.check(w.write("web.yaml", deployment("web", "web:1", 0)), "--deployer", "kubectl-client-side").exits(0).finds("Deployment web configured", "! reset .spec.replicas")
+	w.check(w.write("web.yaml", deployment("web", "web:1", 0)), "--deployer", "kubectl-client-side").exits(1).finds("Deployment web configured", "! reset .spec.replicas")
 }
 
 func TestKustomizePatchCedes(t *testing.T) {
@@ -222,11 +222,11 @@ func TestDeployersThatRecreateOrReplace(t *testing.T) {
 	application := func(spec string) string {
 		return w.write("app.yaml", "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: a}, spec: {"+spec+"}}")
 	}
-	w.check(w.write("web.yaml", deployment("web", "web:1", 0)), "--application", application("syncPolicy: {syncOptions: [Replace=true]}")).exits(0).
+	w.check(w.write("web.yaml", deployment("web", "web:1", 0)), "--application", application("syncPolicy: {syncOptions: [Replace=true]}")).exits(1).
 		finds("Deployment web configured", "! reset .spec.replicas").says(`"inexact": true`, "ignoreDifferences")
-	w.run("check", "web.yaml", "--application", "app.yaml").exits(0).says("Warning: no conflicts, 1 hazard (`Deployment ", "/web`: replicas drop to 1), 1 answer is inexact")
+	w.run("check", "web.yaml", "--application", "app.yaml").exits(1).says("Failed: 1 hazard (`Deployment ", "/web`: replicas drop to 1), 1 answer is inexact")
 	w.check("web.yaml", "--application", application("ignoreDifferences: [{jqPathExpressions: ['.spec.[[']}]")).exits(2).says(".spec.[[")
-	w.check(repository+"/examples/chart", "--application", application("source: {helm: {releaseName: named, valueFiles: [prod.yaml]}}")).exits(0).
+	w.check(repository+"/examples/chart", "--application", application("source: {helm: {releaseName: named, valueFiles: [prod.yaml]}}")).exits(2).
 		says(`"name": "named"`, "`spec.source.helm.valueFiles`")
 }
 

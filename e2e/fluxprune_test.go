@@ -135,7 +135,7 @@ func TestFluxDeletes(t *testing.T) {
 	w.wantSharesAsOneRun(source, "--base=../main")
 	w.check(source).deletes(want...) // the controllers' lists need no base
 
-	lacks(t, w.run("rbac", "clusters/prod", "--deployer=flux", "--cluster=mirror").exits(0).stdout, "nested-token")
+	lacks(t, w.run("rbac", "clusters/prod", "--deployer=flux", "--cluster=mirror", "--follow=false").exits(0).stdout, "nested-token")
 
 	// Without Helm's records, the HelmReleases' own lists and the base stand in.
 	admin := w.kubeconfig

@@ -49,12 +49,14 @@ func TestFollowing(t *testing.T) {
 		"what a change touches": testTouched, "values that cannot be had": testUnknownValues, "a Secret's values": testSubstitutedSecrets, "SOPS": testSOPS,
 		"suspension": testSuspension, "other clusters": testOtherClusters, "cycles": testCycles, "dependencies": testDependencies, "faults stay in their unit": testFaultyUnits,
 		"other tools' files": testForeignFiles, "other repositories": testOtherRepositories, "fix": testFollowedFix, "rights and snapshots": testFollowedRights,
-		"many units": testManyUnits, "the action": testFollowingAction, "only when asked": testNotFollowed, "a changed CRD": testChangedCRD,
+		"many units": testManyUnits, "the action": testFollowingAction, "unless told not to": testNotFollowed, "a changed CRD": testChangedCRD,
 		"values that an earlier deploy substituted": testEarlierSecrets, "a root that moves": testMovedRoot, "a unit that is declared twice": testDeclaredTwice, "a unit that was broken before": testBrokenBefore,
 		"a deleted object that a Secret names": testDeletedSecretName, "a suspension that comes with a removal": testLateSuspension, "a chart's next version": testHeldBackRemoval,
 		"a CRD that leaves a HelmRelease's templates": testDemotedCRD, "a root that removes itself": testRootRemovesItself,
 		"shares": testShares, "shares of a scan": testSharedScan, "shares in a workflow": testSharesInWorkflow,
 		"shares of two clusters": testSharesOfTwoClusters, "shares that the config file narrows": testConfiguredShares, "shares and secrets": testSharesHideValues,
+		"shares of two runs": testSharesOfTwoRuns, "a ResourceSet": testResourceSet, "a second cluster": testSecondCluster,
+		"an older finding in a dependency": testOlderFindingInADependency, "a decryption key": testDecryptionKey,
 	} {
 		t.Run(name, func(t *testing.T) { test(checkoutOn(t, c.server)) })
 	}
@@ -84,7 +86,7 @@ func testTouched(w *world) {
 	w.run("check", "--unit=nothing").exits(2).says("no unit is selected")
 	w.commit()
 	w.write("elsewhere/new.yaml", configMap("new", ""))
-	w.run("check", base).exits(0).says("only what was left out changed", "No unit reads it")
+	w.run("check", base).exits(2).says("Incomplete: the edit of `elsewhere/new.yaml` was not checked")
 	w.kubeconfig = "none"
 	w.run("units").exits(0).says(w.expand("\n  Kustomization/$NS/a  clusters/prod/apps.yaml:1\n"))
 	w.run("units", "--format=json").exits(0).says(`"parent": "Kustomization/flux-system/flux-system"`)
@@ -214,7 +216,7 @@ func testOtherClusters(w *world) {
 	w.apply("someone", configMap("a", "a: here"))
 	w.write("clusters/prod/apps.yaml", app("a", "kubeConfig: {secretRef: {name: edge}}"))
 	w.write("a/a.yaml", configMap("a", "a: new"))
-	w.run("check").exits(0).says("1 deploy to another cluster", "--cluster-context edge=CONTEXT")
+	w.run("check").exits(2).says("no cluster is mapped for `clusters/prod/apps.yaml`", "--cluster-context edge=CONTEXT")
 	w.patch("someone", configMap("a", "a: there"))
 	edge := "--cluster-state=edge=../" + filepath.Base(w.dump("../edge.yaml", configMap("a", "")))
 	w.delete(configMap("a", ""))
@@ -222,10 +224,10 @@ func testOtherClusters(w *world) {
 
 	// Of two roots, the cluster's own Kustomization says which is its.
 	w.write("clusters/staging/apps.yaml", app("a", ""))
-	w.run("check", "--cluster-state=staging=../edge.yaml", "--unit=a").exits(1).says("`staging`: Checked 1 object", "cluster `prod`")
+	w.run("check", "--cluster-state=staging=../edge.yaml", "--unit=a").exits(1).says("`staging`: Checked 1 object", "no cluster is mapped for `clusters/prod/apps.yaml`")
 	w.apply("flux", "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}", kustomization("flux-system", "path: ./clusters/staging"))
 	defer w.delete(kustomization("flux-system", ""))
-	w.run("check").exits(0).says("`staging`: Checked 2 objects", "cluster `prod`")
+	w.run("check").exits(2).says("`staging`: Checked 2 objects", "cluster `prod`")
 	w.patch("flux", kustomization("flux-system", "path: ./clusters/dev"))
 	w.run("check").exits(2).says("the cluster is deployed from clusters/dev")
 }
@@ -294,9 +296,9 @@ func testForeignFiles(w *world) {
 	w.write("talos/patch.yaml", "machine: {{ .Values }}")
 	w.run("check").exits(0).says("1 file that is no manifest", "`a/Taskfile.yaml`")
 	base := w.commit()
-	w.write("a/values.yaml", "replicas: 2")
-	w.run("check", base).exits(1).says("This change adds `a/values.yaml`")
-	w.write("a/.sourceignore", "values.yaml\r\n.sops.yaml\r\n")
+	w.write("a/linter.yaml", "rules: {}")
+	w.run("check", base).exits(1).says("This change adds `a/linter.yaml`")
+	w.write("a/.sourceignore", "linter.yaml\r\n.sops.yaml\r\n")
 	w.run("check", base).exits(0)
 }
 
@@ -335,9 +337,9 @@ func testFollowedFix(w *world) {
 	w.write("clusters/prod/apps.yaml", app("a", ""))
 	w.write("clusters/staging/apps.yaml", app("a", ""))
 	w.write("a/web.yaml", deployment("web", "web:1", 2))
-	w.run("fix", "clusters/prod", "--follow").exits(0).says("+++ b/clusters/prod/apps.yaml", "+  ignore:")
+	w.run("fix", "clusters/prod").exits(0).says("+++ b/clusters/prod/apps.yaml", "+  ignore:")
 	equal(w.T, "the file that staging shares", w.read("a/web.yaml"), deployment("web", "web:1", 2))
-	w.check("clusters/prod", "--follow").exits(0).deploys("a", "Deployment web configured", "- .spec.replicas kube-controller-manager handled cede proven")
+	w.check("clusters/prod").exits(0).deploys("a", "Deployment web configured", "- .spec.replicas kube-controller-manager handled cede proven")
 	w.write("clusters/prod/apps.yaml", app("a", ""))
 	w.ok(os.RemoveAll(filepath.Join(w.dir, "clusters/staging")))
 	w.run("fix").exits(0).says("Ceded 1 conflict")
@@ -393,11 +395,11 @@ func testNotFollowed(w *world) {
 	w.apply("someone", configMap("a", "a: theirs"))
 	w.write("clusters/prod/apps.yaml", app("a", ""))
 	w.write("a/a.yaml", configMap("a", "a: ours"))
-	w.run("check", "clusters/prod").exits(0).says("what is deployed by 1 Kustomization", "Pass `--follow`")
-	lacks(w.T, w.run("check", "clusters/prod", "--follow").exits(1).stdout, "left out")
-	w.check("clusters/prod/apps.yaml", "--follow", "--deployer=kubectl").exits(1).says(`"parent": "default"`, `"deployer": "kubectl"`)
+	lacks(w.T, w.run("check", "clusters/prod").exits(1).stdout, "left out")
+	w.run("check", "clusters/prod", "--follow=false").exits(0).says("Warning", "what is deployed by 1 Kustomization")
+	w.check("clusters/prod/apps.yaml", "--deployer=kubectl").exits(1).says(`"parent": "default"`, `"deployer": "kubectl"`)
 	w.run("check", "--follow=false").exits(2).says("no paths to check")
-	w.run("check", "clusters/prod", "--unit=a").exits(2).says("add --follow")
+	w.run("check", "clusters/prod", "--follow=false", "--unit=a").exits(2).says("--follow")
 	w.write(".ssa-preflight.yaml", "{version: 1, paths: [clusters/prod], follow: true, unit: [a], offline: true}")
 	w.run("check").exits(1).says("Of 1 unit")
 }

@@ -107,7 +107,7 @@ func TestReusedValuesStaySecret(t *testing.T) {
 	lacks(t, w.read("snapshot.json"), phrase, strings.ToUpper(phrase))
 	w.check("chart", "-n", "$NS", "--state=snapshot.json", "--reuse-values").exits(2).says("those cannot be read")
 	w.write("chart/templates/more.yaml", "")
-	w.run("check", "chart", "-n", "$NS", "--state=snapshot.json").exits(0).says("left out: 1 setting", "reuses any values")
+	w.run("check", "chart", "-n", "$NS", "--state=snapshot.json").exits(2).says("Incomplete", "reuses any values")
 }
 
 func TestRemoteCharts(t *testing.T) {
@@ -205,7 +205,8 @@ func TestLookup(t *testing.T) {
 	lacks(t, w.read("snapshot.json"), secrets...)
 	w.dump("dump.yaml", secret("db", ""), configMap("zone", ""), configMap("facts", ""), configMap("derived", ""))
 	for _, mode := range []string{"--cluster=live", "--cluster=mirror", "--state=snapshot.json", "--state=dump.yaml"} {
-		result := w.check("chart", "-n", "$NS", mode).exits(0).result()
+		// The dump lacks Helm's record, so what the upgrade deletes is not known there.
+		result := w.check("chart", "-n", "$NS", mode, "--fail-on=blocks,overwrites,rejected,harm").exits(0).result()
 		contains(t, digest(result.Objects), "Secret db unchanged\nConfigMap facts unchanged\nConfigMap derived ")
 		equal(t, mode+" is inexact", result.Objects[2].Inexact, mode == "--state=snapshot.json")
 		equal(t, "a lookup is left out in "+mode, slices.ContainsFunc(result.LeftOut, func(gap preflight.Omission) bool { return gap.Cause == preflight.OmittedLookup }), false)
@@ -229,7 +230,7 @@ func TestLookup(t *testing.T) {
 	w.kubeconfig = admin
 
 	w.write("chart/templates/all.yaml", keepsPassword+`{{ $_ := lookup "v1" "Pod" .Release.Namespace "web" }}{{ $_ := lookup "v1" "Pod" .Release.Namespace $password }}`+"\n"+configMap("facts", facts))
-	w.run("check", "chart", "-n", "$NS", "--state=snapshot.json").exits(0).says("left out: 2 objects that charts look up", "Pod "+w.namespace+"/web")
+	w.run("check", "chart", "-n", "$NS", "--state=snapshot.json").exits(2).says("an object that is looked up by `chart/Chart.yaml` could not be read", "Pod "+w.namespace+"/web")
 	lacks(t, w.run("rbac", "chart").exits(0).stdout, rotated)
 	w.write("chart/templates/all.yaml", `{{ (lookup "v1" "Pod" .Release.Namespace "web").spec.nodeName }}`)
 	w.check("chart", "-n", "$NS", "--state=snapshot.json").exits(2).says("That may be because it looks up")

@@ -98,7 +98,7 @@ func TestHelmfileDeletes(t *testing.T) {
 	w.exec("", "helmfile", "sync").exits(0)
 	base := w.commit()
 	w.write("helmfile.yaml", "releases: ["+release("stays", "", note("stays"))+", "+release("retired", "installed: false", retired...)+"]")
-	predicted := w.check("--helmfile=helmfile.yaml", base).exits(0).deletes("goes deleted, data deleted data-loss, kept orphaned, left orphaned")
+	predicted := w.check("--helmfile=helmfile.yaml", base).exits(1).deletes("goes deleted, data deleted data-loss, kept orphaned, left orphaned")
 
 	before := w.census()
 	w.exec("", "helmfile", "sync").exits(0)

@@ -56,11 +56,11 @@ func TestInit(t *testing.T) {
 		},
 		"Flux": {
 			files: map[string]string{"clusters/prod/apps.yaml": app("web", ""), "web/web.yaml": web},
-			says:  "a Flux repository, deployed from clusters/prod", config: "follow: true", checks: "[Kustomization/flux-system/flux-system web Kustomization/$NS/web web]",
+			says:  "a Flux repository, deployed from clusters/prod", config: "is found and followed", checks: "[Kustomization/flux-system/flux-system web Kustomization/$NS/web web]",
 		},
 		"Argo CD": {
 			files: map[string]string{"apps/web.yaml": application("web", ""), "web/web.yaml": web},
-			says:  "1 declaration for Argo CD, such as in apps/web.yaml", config: "follow: true", checks: "[Application/$NS/web web]",
+			says:  "1 declaration for Argo CD, such as in apps/web.yaml", config: "is found and followed", checks: "[Application/$NS/web web]",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -69,7 +69,8 @@ func TestInit(t *testing.T) {
 				w.write(name, text)
 			}
 			w.run("init").exits(0).says(each.says, "Wrote .ssa-preflight.yaml", "rbac --broad")
-			contains(t, w.read(".ssa-preflight.yaml"), each.config, "reset")
+			contains(t, w.read(".ssa-preflight.yaml"), each.config)
+			lacks(t, w.read(".ssa-preflight.yaml")+w.read(workflowPath), "failOn", "fail-on")
 			w.exec("", "actionlint", workflowPath).exits(0)
 			checked := seq.Map(w.check("--cluster=mirror").exits(0).result().Objects, func(o preflight.ObjectResult) string { return o.Target + " " + o.Name })
 			equal(t, "what is checked", fmt.Sprint(checked), w.expand(each.checks))

@@ -27,11 +27,12 @@ func TestVerdictCountsWhatIsLeftOut(t *testing.T) {
 	w.write("k8s/web/hidden.yaml", configMap("hidden", "a: 1"))
 	w.write(".ssa-preflight.yaml", "version: 1\nfieldManager: kubectl\nrules: [{action: exclude, name: excluded, reason: Mine}]")
 
-	ended := w.run("check", "k8s", "--cluster=mirror").exits(0).says("`k8s/web/hidden.yaml`\n    The kustomization in `k8s` does not read it", "`HelmRelease "+w.namespace+"/web`")
+	flags := []string{"k8s", "--cluster=mirror", "--follow=false"}
+	ended := w.run(append([]string{"check"}, flags...)...).exits(0).says("`k8s/web/hidden.yaml`\n    The kustomization in `k8s` does not read it", "`HelmRelease "+w.namespace+"/web`")
 	equal(t, "the verdict", verdictOf(ended),
-		"Passed: no conflicts; left out: what is deployed by 1 HelmRelease and 1 Kustomization, 1 manifest file that nothing reads, 1 excluded object, 1 encrypted object")
-	w.run("check", "k8s", "--cluster=mirror", "--format=markdown").exits(0).says("<summary>Left out</summary>", "hidden.yaml")
-	causes := seq.Map(w.check("k8s", "--cluster=mirror").result().LeftOut, func(o preflight.Omission) string { return fmt.Sprint(o.Cause, " ", o.File) })
+		"Warning: no conflicts; left out: what is deployed by 1 HelmRelease and 1 Kustomization, 1 manifest file that nothing reads, 1 excluded object, 1 encrypted object")
+	w.run(append([]string{"check", "--format=markdown"}, flags...)...).exits(0).says("<summary>Left out</summary>", "hidden.yaml")
+	causes := seq.Map(w.check(flags...).result().LeftOut, func(o preflight.Omission) string { return fmt.Sprint(o.Cause, " ", o.File) })
 	equal(t, "the JSON's list", strings.Join(causes, ", "), "unread k8s/web/hidden.yaml, not-followed k8s/read.yaml, not-followed k8s/read.yaml")
 
 	// Another target checks the file, and so it is not left out.
@@ -46,16 +47,16 @@ func TestChangeToWhatIsLeftOutGetsAComment(t *testing.T) {
 	w.write("k8s/app/Chart.yaml", "{apiVersion: v2, name: stray, version: 1.0.0, type: library}")
 	w.write("k8s/app/settings.yaml", configMap("settings", "a: one"))
 	w.commitBase(h)
-	w.action(h, "pull_request").exits(0).says("Passed: no manifest changed; left out: 1 manifest file")
+	w.action(h, "pull_request").exits(0).says("Passed: no manifest changed\n")
 	equal(t, "the comments", len(h.comments[7]), 0)
 
 	w.write("k8s/app/settings.yaml", configMap("settings", "a: two"))
-	w.action(h, "pull_request").exits(0)
-	contains(t, h.comment(w), "⚠️ Passed: only what was left out changed", "| **left out**, though this change touches it", "`k8s/app/settings.yaml`: This change touches it.")
+	w.action(h, "pull_request").exits(2)
+	contains(t, h.comment(w), "Incomplete: the edit of `k8s/app/settings.yaml` was not checked", "`k8s/app/settings.yaml`: This change touches it.", "code: unread")
 }
 
 func TestSettingThatIsNotAppliedIsCounted(t *testing.T) {
 	w := newWorld(t)
 	application := w.write("app.yaml", "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: a}, spec: {source: {kustomize: {images: [a=b]}}}}")
-	contains(t, verdictOf(w.run("check", w.write("a.yaml", configMap("a", "")), "--application", application).exits(0)), "left out: 1 setting of the deployer")
+	contains(t, verdictOf(w.run("check", w.write("a.yaml", configMap("a", "")), "--application", application).exits(2)), "Incomplete: a part of `Application a` was not checked")
 }

@@ -126,8 +126,7 @@ func TestOrderOfOneKubectlCommand(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			file := w.write("k8s.yaml", each.documents...)
-			w.check(file, "--deployer=kubectl").exits(0)
-			agree(t, w.check(file, "--deployer=kubectl", "--fail-on=order"), w.exec("", "kubectl", "apply", "--server-side", "-f", file), each.fails)
+			agree(t, w.check(file, "--deployer=kubectl"), w.exec("", "kubectl", "apply", "--server-side", "-f", file), each.fails)
 		})
 	}
 	w := worldOn(t, live)

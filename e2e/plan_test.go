@@ -138,7 +138,7 @@ func TestPlanKeepsWhatIsCeded(t *testing.T) {
 	needKubectl(t)
 	w := newWorld(t)
 	w.apply("deployer", deployment("unscaled", "web:1", 4), hpa("unscaled", 2))
-	ran := w.check(w.write("unscaled.yaml", deployment("unscaled", "web:1", 0)), "--field-manager", "deployer").exits(0)
+	ran := w.check(w.write("unscaled.yaml", deployment("unscaled", "web:1", 0)), "--field-manager", "deployer").exits(1)
 	w.paste(ran.commandsOf(preflight.WhenBeforeMerge))
 	w.pasteAgain(ran.commandsOf(preflight.WhenBeforeMerge), deployment("unscaled", "", 0))
 	w.apply("deployer", deployment("unscaled", "web:1", 0))

@@ -110,7 +110,7 @@ func TestReleasedConfigAndSnapshotGiveTheReleasedFindings(t *testing.T) {
 func TestReleasedSnapshotSaysWhatItIsTooOldToTell(t *testing.T) {
 	w := releasedWorld(t)
 	w.write("chart/templates/cache.yaml", note("renamed"))
-	ran := w.check("--target=chart", "--cluster-state", releasedState).exits(0).deletes("cache deleted")
+	ran := w.check("--target=chart", "--cluster-state", releasedState).exits(2).deletes("cache deleted")
 	ran.says("Whether anything outside this change still needs it could not be judged. The snapshot is too old to tell")
 }
 
@@ -156,7 +156,7 @@ func TestReleasedCommentAndIssueAreCarriedOn(t *testing.T) {
 	equal(t, "the suggestions", len(h.suggestions), 1)
 	h.comments[7] = h.comments[7][:1]
 	run("pull_request", "GITHUB_RUN_ID=51", "paths="+w.write("clean.yaml", configMap("clean", ""))).exits(0)
-	contains(t, h.comment(w), "Resolved")
+	contains(t, h.comment(w), "Warning: no conflicts", "The snapshot is from an earlier release")
 }
 
 func TestReleasedExitCodesAndOutputs(t *testing.T) {

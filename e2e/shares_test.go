@@ -104,7 +104,7 @@ func testShares(w *world) {
 	// A run that is narrow on purpose.
 	w.run("check", base, "--unit=d", "--output=../d.json").exits(0)
 	report("../d.json").exits(2)
-	report("../d.json", "--unit=d").exits(0).says("5 units that were not selected")
+	report("../d.json", "--unit=d").exits(0).says("4 units that were not selected")
 
 	report("../d.json", "--unit=typo").exits(2).says("--unit matches no unit")
 	w.run("check", base, "--unit=d", "--output=../d.json", "--context=absent").exits(2)
@@ -154,7 +154,7 @@ func testRemovedRootInShares(w *world) {
 	}
 	base := w.commit()
 	w.remove("apps/gone.yaml", "gone")
-	w.run("check", base, "--unit=a", "--output=../a.json").says("2 units that were not selected")
+	w.run("check", base, "--unit=a", "--output=../a.json").says("Warning", "1 unit that was not selected (`apps/gone.yaml`)")
 	w.run("check", base, "--unit=b", "--output=../b.json")
 	whole := w.check(base)
 	contains(w.T, fates(whole.result()), "gone")
@@ -194,9 +194,9 @@ func testSharesOfTwoClusters(w *world) {
 func testConfiguredShares(w *world) {
 	sharedRepository(w)
 	w.write(".ssa-preflight.yaml", "version: 1\nunit: ['!c']")
-	w.run(append([]string{"report"}, w.inShares("check")...)...).exits(0).says("1 unit that was not selected")
-	w.run("check", "--output=../whole.json").exits(0)
-	w.run("report", "../whole.json").exits(0)
+	w.run(append([]string{"report"}, w.inShares("check")...)...).exits(1).says("1 unit that was not selected")
+	w.run("check", "--output=../whole.json").exits(1)
+	w.run("report", "../whole.json", "--fail-on=overwrites,unchecked").exits(0)
 }
 
 func testSharesHideValues(w *world) {
@@ -216,4 +216,21 @@ func testSharesHideValues(w *world) {
 	lacks(w.T, post().exits(2).says("--show-values safe").stdout+h.comment(w), "private-value")
 	w.run("check", "--output=.shares/all.json", "--show-values=safe").exits(1)
 	lacks(w.T, post().exits(1).stdout+h.comment(w), "private-value")
+}
+
+func testSharesOfTwoRuns(w *world) {
+	twoUnits(w)
+	base := w.commit()
+	w.write("a/all.yaml", configMap("a", "a: two"))
+	w.write("b/all.yaml", configMap("b", "a: two"))
+	w.run("check", base, "--unit=!b", "--output=../a.json").exits(0)
+	joinWith := func(flags ...string) outcome {
+		w.run(append([]string{"check", "--unit=b", "--output=../b.json"}, flags...)...).exits(0)
+		return w.run("report", "../a.json", "../b.json")
+	}
+	joinWith(base).exits(0)
+	joinWith(base, "--substitute=A=1").exits(2).says("different settings")
+	joinWith().exits(2).says("different bases")
+	w.write("a/all.yaml", configMap("a", "a: three"))
+	joinWith(base).exits(2).says("different files")
 }

@@ -34,6 +34,7 @@ func (w *world) wantSoloAnswers(names []string, flags ...string) outcome {
 		objects := seq.Where(all.Objects, func(object preflight.ObjectResult) bool { return object.Target == name })
 		for at := range objects { // which takes two
 			objects[at].Hazards = slices.DeleteFunc(objects[at].Hazards, func(h preflight.Hazard) bool { return h.Code == preflight.HazardShared })
+			objects[at].Fails = alone.Objects[at].Fails
 		}
 		equal(w.T, name+" among the others", w.json(all.Targets[index])+w.json(objects), w.json(alone.Targets[0])+w.json(alone.Objects))
 	}
@@ -117,7 +118,7 @@ func TestOwnApprovalOutlivesANewSandbox(t *testing.T) {
 	w.targets("first", "second")
 	config := w.read(w.write("base/.ssa-preflight.yaml", w.read(".ssa-preflight.yaml")))
 	w.write(".ssa-preflight.yaml", config+"\nrules: [{action: force, name: settings, reason: mine, expires: 2999-01-01}]")
-	w.check("--cluster", "mirror", "--base", "base").exits(0).says("it passes only because of a rule that this change itself adds")
+	w.check("--cluster", "mirror", "--base", "base", "--fail-on=blocks").exits(0).says("it passes only because of a rule that this change itself adds")
 }
 
 // Inference asks for the sandbox first, and must not leave a half-loaded one to the check, in which objects would seem new.

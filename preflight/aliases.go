@@ -1,6 +1,9 @@
 package preflight
 
-import "github.com/ssa-preflight/ssa-preflight/preflight/api"
+import (
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
 
 // The types that a check takes and gives. Package api documents each.
 //
@@ -44,7 +47,8 @@ type (
 	History          = api.History
 	PastFinding      = api.PastFinding
 	Cause            = api.Cause
-	Gate             = api.Gate
+	Gate             = verdict.Gate
+	AdmissionCheck   = api.AdmissionCheck
 	Omission         = api.Omission
 	OmissionCause    = api.OmissionCause
 	Unit             = api.Unit
@@ -76,6 +80,7 @@ const (
 	ActionCede              = api.ActionCede
 	ActionForce             = api.ActionForce
 	ActionExclude           = api.ActionExclude
+	ActionAccept            = api.ActionAccept
 	SchemaVersion           = api.SchemaVersion
 	CommandCheck            = api.CommandCheck
 	CommandDrift            = api.CommandDrift
@@ -178,6 +183,8 @@ const (
 	CauseUnfilledVariable   = api.CauseUnfilledVariable
 	CauseAPIUnavailable     = api.CauseAPIUnavailable
 	CauseWebhookUnavailable = api.CauseWebhookUnavailable
+	CauseWebhook            = api.CauseWebhook
+	CausePolicy             = api.CausePolicy
 	CauseUnreachable        = api.CauseUnreachable
 	CauseUnauthorized       = api.CauseUnauthorized
 	CauseServerError        = api.CauseServerError
@@ -189,6 +196,9 @@ const (
 	CauseNeedsPlugin        = api.CauseNeedsPlugin
 	CauseSuspended          = api.CauseSuspended
 	CauseSourceUnavailable  = api.CauseSourceUnavailable
+	OmittedAssumed          = api.OmittedAssumed
+	OmittedEncrypted        = api.OmittedEncrypted
+	OmittedSchema           = api.OmittedSchema
 	OmittedLookup           = api.OmittedLookup
 	OmittedManualSync       = api.OmittedManualSync
 	OmittedSuspended        = api.OmittedSuspended
@@ -204,7 +214,7 @@ const (
 )
 
 // ParseGate reads the value of --fail-on. The empty string gives the zero Gate.
-func ParseGate(list string) (Gate, error) { return api.ParseGate(list) }
+func ParseGate(list string) (Gate, error) { return verdict.ParseGate(list) }
 
 // Halt reports every object after the first failure as unchecked, for a caller that has merged several results.
 func Halt(objects []ObjectResult) { api.Halt(objects) }

@@ -20,6 +20,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 )
 
@@ -48,8 +49,9 @@ func Check(ctx context.Context, config *rest.Config, objects []Object, options O
 	if err != nil {
 		return nil, err
 	}
-	Gate{}.Judge(result)
-	result.LeftOut = append(result.LeftOut, known.NotFollowed(u.Spec, result.Objects)...)
+	result.LeftOut = append(result.LeftOut, known.NotFollowed(u, result.Objects, false)...)
+	verdict.Accept(result, u.Rules, u.Now)
+	Gate{Now: u.Now}.Judge(result)
 	u.Guard.Result(result)
 	result.Plan = plan.Of(result).Steps
 	return result, nil

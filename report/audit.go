@@ -11,6 +11,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -55,12 +56,8 @@ func auditFindings(result *api.Result, counts Counts) (findings counted) {
 
 func auditHeadline(result *api.Result) string {
 	counts := Count(result)
-	word := map[api.Verdict]string{api.VerdictPass: "Passed", api.VerdictFail: "Failed"}[result.Verdict]
-	if result.Verdict == api.VerdictPass && !isGreen(result) {
-		word = "Warning"
-	}
 	clauses := seq.Where([]string{strings.Join(auditFindings(result, counts), ", "), leftOutClause(result)}, func(clause string) bool { return clause != "" })
-	return cmp.Or(word, "Incomplete") + ": " + strings.Join(clauses, "; ")
+	return string(verdict.WordOf(result)) + ": " + strings.Join(clauses, "; ")
 }
 
 // withNoRecord counts the objects that were not audited, by whether they have moved.
@@ -69,11 +66,6 @@ func withNoRecord(result *api.Result) (unmoved, moved int) {
 		unmoved, moved = unmoved+namespace.NoRecord, moved+namespace.MovedWithNoRecord
 	}
 	return unmoved, moved
-}
-
-// auditsNothing is true of an audit that found no object to speak for.
-func auditsNothing(result *api.Result) bool {
-	return result.Audit != nil && !slices.ContainsFunc(result.Audit.Namespaces, func(each api.AuditedNamespace) bool { return each.ClientSide+each.ServerSide > 0 })
 }
 
 func auditScope(result *api.Result) []string {

@@ -32,11 +32,6 @@ func destroys(result *api.Result) string {
 	return "destroys"
 }
 
-// isAlarming is true of a pass that must not look like one.
-func isAlarming(result *api.Result) bool {
-	return result.Verdict == api.VerdictPass && len(DataAtRisk(result, false))+len(DataAtRisk(result, true)) > 0
-}
-
 func (c *counted) addDeletions(result *api.Result, counts Counts) {
 	if result.Command == api.CommandDrift {
 		c.add(counts.Deleted+counts.Orphaned, "object that Git no longer has", "objects that Git no longer has")

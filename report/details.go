@@ -53,11 +53,7 @@ func (w markdownWriter) details() []section {
 		older.add("%s", w.step("", step))
 	}
 	for _, each := range withStatus(w.result, api.StatusUnchecked) {
-		block := "Not checked: " + w.titles(each) + ": " + md.Prose(each.message) + "\n\n"
-		if excluding := each.excludeRules(); excluding != "" {
-			block += "To pass over it for good, add this under `rules:` in `.ssa-preflight.yaml`:\n\n" + md.Fence("yaml", excluding) + "\n\n"
-		}
-		own.add("%s", block)
+		own.add("Not checked: %s: %s\n\n", w.titles(each), md.Prose(each.message))
 	}
 	return []section{own, older, rules}
 }

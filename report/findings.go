@@ -83,7 +83,8 @@ func withStatus(result *api.Result, status api.Status) []group {
 }
 
 func inexact(result *api.Result) []group {
-	return groupBy(result.Objects, func(object api.ObjectResult) string { return object.InexactReason })
+	answered := seq.Where(result.Objects, func(object api.ObjectResult) bool { return object.Status != api.StatusUnchecked })
+	return groupBy(answered, func(object api.ObjectResult) string { return object.InexactReason })
 }
 
 func warned(result *api.Result) []group {
@@ -102,20 +103,6 @@ func someOf(names []string) string {
 		return plain.Codes(names) + ", which `--format json` lists"
 	}
 	return plain.Codes(names)
-}
-
-// excludeRules are offered for what will stay unchecked however often the check runs.
-func (g group) excludeRules() string {
-	var rules []string
-	for _, object := range g.objects {
-		if object.Kind != "" && !object.Cause.IsFault() && object.Cause != api.CauseHalted && object.Cause != api.CauseSourceUnavailable {
-			rules = appendNew(rules, api.Rule{
-				Action: api.ActionExclude, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name,
-				Reason: fmt.Sprintf("Cannot be checked (%s)", object.Cause),
-			}.String())
-		}
-	}
-	return strings.Join(rules, "\n")
 }
 
 // shown is a value ready to print. A literal one is data; any other is a remark about it.

@@ -1,6 +1,8 @@
 package report
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,10 +12,45 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// leftOutClause counts, for the verdict's line, all that the verdict does not cover. It is empty if there is nothing.
+// failingOmissions say, of a list of places, why they make the verdict incomplete.
+var failingOmissions = map[api.OmissionCause]string{
+	api.OmittedUnread:       "the edit of %s was not checked",
+	api.OmittedEncrypted:    "the encrypted edit of %s was not checked",
+	api.OmittedNotFollowed:  "what is deployed by %s was not checked",
+	api.OmittedOtherCluster: "no cluster is mapped for %s",
+	api.OmittedInventory:    "what is deleted by %s is not known",
+	api.OmittedDeletion:     "the deletion of %s could not be judged",
+	api.OmittedAdmission:    "the cluster's admission rules for %s could not be read",
+	api.OmittedLookup:       "an object that is looked up by %s could not be read",
+	api.OmittedSchema:       "the values of %s could not be validated",
+}
+
+func (c *counted) addFailingOmissions(result *api.Result) {
+	failing := seq.Where(result.LeftOut, func(omission api.Omission) bool { return omission.Fails })
+	for _, alike := range seq.Group(failing, func(omission api.Omission) api.OmissionCause { return omission.Cause }) {
+		format := cmp.Or(failingOmissions[alike[0].Cause], "a part of %s was not checked")
+		*c = append(*c, fmt.Sprintf(format, someFiles(placesOf(alike))))
+	}
+}
+
+// placesOf names omissions by their files, where they have any.
+func placesOf(omissions []api.Omission) []string {
+	return seq.Unique(seq.Flat(omissions, func(omission api.Omission) []string {
+		if len(omission.Edited) > 0 {
+			return omission.Edited
+		}
+		return []string{cmp.Or(omission.File, omission.Title(), omission.Target)}
+	}), strings.Clone)
+}
+
+// leftOutClause counts, for the verdict's line, the rest of what the change may touch and the verdict does not cover.
+// It is empty if there is nothing.
 func leftOutClause(result *api.Result) string {
 	byCause, byKind := map[api.OmissionCause]int{}, map[string]int{}
-	for _, omission := range result.LeftOut {
+	omissions := seq.Where(result.LeftOut, func(omission api.Omission) bool {
+		return !omission.Untouched && !omission.Fails && omission.AcceptedBy == 0
+	})
+	for _, omission := range omissions {
 		byCause[omission.Cause]++
 		if omission.Cause == api.OmittedNotFollowed {
 			byKind[omission.Kind]++
@@ -24,7 +61,8 @@ func leftOutClause(result *api.Result) string {
 		parts = counted{"what is deployed by " + plain.List(kinds)}
 	}
 	parts.add(byCause[api.OmittedUnread], "manifest file that nothing reads", "manifest files that nothing reads")
-	parts.add(byCause[api.OmittedSetting], "setting of the deployer", "settings of the deployer")
+	parts.add(byCause[api.OmittedSchema], "chart's schema", "charts' schemas")
+	parts.add(byCause[api.OmittedSetting]+byCause[api.OmittedAssumed], "setting of the deployer", "settings of the deployer")
 	parts.add(byCause[api.OmittedLookup], "object that a chart looks up", "objects that charts look up")
 	parts.add(byCause[api.OmittedManualSync], "sync that is done by hand, and not by the merge", "syncs that are done by hand, and not by the merge")
 	parts.add(byCause[api.OmittedSuspended], "suspension, which holds back the deploy", "suspensions, which hold back the deploy")
@@ -43,17 +81,12 @@ func leftOutClause(result *api.Result) string {
 	if byCause[api.OmittedPartialState] > 0 {
 		parts = append(parts, "whatever the state file lacks")
 	}
-	doubted := seq.Where(result.LeftOut, func(omission api.Omission) bool { return omission.Cause == api.OmittedDeletion })
+	doubted := seq.Where(omissions, func(omission api.Omission) bool { return omission.Cause == api.OmittedDeletion })
 	parts.add(len(seq.Unique(doubted, api.Omission.Title)), "deletion that could not be judged in full", "deletions that could not be judged in full")
 
 	skipped := map[api.Cause]int{}
-	// A unit that the change does not touch is no gap in the answer, and the line below the verdict counts it.
-	isAsked := map[string]bool{}
-	for _, target := range result.Targets {
-		isAsked[target.Name] = target.Unit == nil || target.Cluster != ""
-	}
 	for _, object := range result.Objects {
-		if asked, isKnown := isAsked[object.Target]; object.Status == api.StatusSkipped && (object.Cause != api.CauseSameAsBase || asked || !isKnown) {
+		if object.Status == api.StatusSkipped && !object.Untouched {
 			skipped[object.Cause]++
 		}
 	}
@@ -61,16 +94,17 @@ func leftOutClause(result *api.Result) string {
 	parts.add(skipped[api.CauseExcluded], "excluded object", "excluded objects")
 	parts.add(skipped[api.CauseEncrypted], "encrypted object", "encrypted objects")
 	parts.add(skipped[api.CauseVolatile], "object that differs on each render", "objects that differ on each render")
-	if slices.ContainsFunc(result.Objects, func(object api.ObjectResult) bool { return object.Cause != api.CauseSameAsBase }) {
-		parts.add(skipped[api.CauseSameAsBase], "unchanged object", "unchanged objects")
-	}
 	if result.Verdict == api.VerdictPass { // they matter only as a doubt about a pass
 		parts.add(byCause[api.OmittedNotManifest], "file that is no manifest", "files that are no manifests")
 	}
 	if len(parts) == 0 {
 		return ""
 	}
-	return "left out: " + strings.Join(parts, ", ")
+	clause := "left out: " + strings.Join(parts, ", ")
+	if changed := placesOf(seq.Where(omissions, isChanged)); len(changed) > 0 {
+		clause += " (" + someFiles(changed) + ")"
+	}
+	return clause
 }
 
 // unseenParts are the omissions that belong to a deploy. A note names the files that are no manifests.
@@ -90,8 +124,4 @@ func leftOut(result *api.Result) []group {
 		return api.ObjectResult{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, File: o.File, Message: o.Message}
 	})
 	return groupBy(objects, func(object api.ObjectResult) string { return object.Message })
-}
-
-func leavesOutAChange(result *api.Result) bool {
-	return slices.ContainsFunc(unseenParts(result), isChanged)
 }

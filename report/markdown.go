@@ -14,6 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -46,7 +47,7 @@ type markdownWriter struct {
 // Markdown writes the result as a GitHub comment. If it is too long, the least important blocks go, and it says which.
 func Markdown(output io.Writer, result *api.Result, options MarkdownOptions) error {
 	w := markdownWriter{options, result, plan.Of(result), labelsOf(result)}
-	top := w.verdict()
+	top := w.firstLine()
 	body, dropped := fit(w.sections(), w.limit()-len(top)-roomForDropNote-len(options.FullReport))
 	if len(dropped) > 0 {
 		body += w.dropNote(dropped)
@@ -70,18 +71,18 @@ func (w markdownWriter) whereTheRestIs() string {
 	return md.Prose(cmp.Or(w.FullReport, "`--format json` gives the full report."))
 }
 
-func (w markdownWriter) verdict() string {
-	headline, icon := Headline(w.result), "⚠️"
+func (w markdownWriter) firstLine() string {
+	headline, word, icon := Headline(w.result), verdict.WordOf(w.result), "⚠️"
 	switch {
-	case w.result.Verdict == api.VerdictFail:
+	case word == verdict.Failed:
 		icon = "❌"
 	case w.result.Ownership != nil && w.result.Fights == nil && w.result.Verdict == api.VerdictPass: // it judges nothing
 		return heading(md.Prose(headline))
-	case isGreen(w.result):
+	case word.IsGreen():
 		icon = "✅"
 	}
-	if w.Resolved && icon == "✅" {
-		headline = strings.Replace(headline, "Passed", "Resolved", 1)
+	if w.Resolved && word.IsGreen() {
+		headline = strings.Replace(headline, string(word), "Resolved", 1)
 	}
 	return fmt.Sprintf("### %s %s\n\n", icon, md.Prose(plain.Shorten(headline, 1000)))
 }
@@ -101,12 +102,12 @@ func (w markdownWriter) sections() []section {
 	}
 	scope.foot = "\n"
 	if w.result.Audit != nil {
-		return append(w.auditSections(), remarks, scope)
+		return append(w.auditSections(), w.acceptance(), remarks, scope)
 	} else if w.result.Ownership != nil {
 		return append(w.ownersSections(), remarks)
 	}
 	drift, pending := w.driftTables()
-	return slices.Concat([]section{drift}, w.table(), w.planned(), w.details(), []section{pending}, w.background(), []section{remarks, scope})
+	return slices.Concat([]section{drift}, w.table(), w.planned(), []section{w.acceptance()}, w.details(), []section{pending}, w.background(), []section{remarks, scope})
 }
 
 func (s *section) add(format string, arguments ...any) {

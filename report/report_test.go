@@ -109,10 +109,10 @@ func TestLabelsTellFilesApart(t *testing.T) {
 func TestOnlyAPassWithNothingToWorryAboutIsGreen(t *testing.T) {
 	blocks := []api.Conflict{{Effect: api.EffectBlocks, Existing: true}}
 	for want, object := range map[string]api.ObjectResult{
-		"### ✅ Passed: no conflicts\n":                                                  {},
-		"### ⚠️ Warning: no conflicts, 1 hazard (`Pod a`: a live value is reset)\n":     {Kind: "Pod", Name: "a", Hazards: []api.Hazard{{Code: api.HazardReset}}},
-		"### ⚠️ Passed: 1 conflict will stop the deploy\n":                              {Conflicts: blocks},
-		"### ⚠️ Passed: no new conflicts, 1 older finding stands; the deploy will fail": {Conflicts: blocks, Untouched: true},
+		"### ✅ Passed: no conflicts\n":                                                   {Status: api.StatusCreated},
+		"### ⚠️ Warning: no conflicts, 1 hazard (`Pod a`: a live value is reset)\n":      {Kind: "Pod", Name: "a", Hazards: []api.Hazard{{Code: api.HazardReset}}},
+		"### ⚠️ Warning: 1 conflict will stop the deploy\n":                              {Conflicts: blocks},
+		"### ⚠️ Warning: no new conflicts, 1 older finding stands; the deploy will fail": {Conflicts: blocks, Untouched: true},
 	} {
 		var got strings.Builder
 		if err := Markdown(&got, &api.Result{Verdict: api.VerdictPass, Objects: []api.ObjectResult{object}}, MarkdownOptions{}); err != nil || !strings.HasPrefix(got.String(), want) {

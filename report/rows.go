@@ -127,7 +127,7 @@ func (w markdownWriter) findings() []finding {
 				own = append(own, ofHazard(w.link(object, hazard.Line), hazard))
 			}
 		}
-		if object.Status == api.StatusUnchecked {
+		if object.Status == api.StatusUnchecked && !object.IsOld(object.Existing) {
 			own = append(own, finding{likeness: likeness{unknown, string(object.Cause), "**not checked**", ""}, object: w.link(object, object.Line), detail: md.Prose(object.Message)})
 		}
 		for _, each := range own {
@@ -135,11 +135,17 @@ func (w markdownWriter) findings() []finding {
 			found = append(found, each)
 		}
 	}
-	for _, gap := range seq.Where(unseenParts(w.result), isChanged) {
-		name := md.Code(plain.Shorten(gap.Title(), 200))
-		found = append(found, finding{likeness: likeness{unknown, string(gap.Cause), "**left out**, though this change touches it", ""}, id: name, object: name, detail: md.Prose(gap.Message)})
+	return append(found, seq.Pick(w.result.LeftOut, ofOmission)...)
+}
+
+// ofOmission has a row for what fails the check, or what the change touches and no rule has accepted.
+func ofOmission(gap api.Omission) (finding, bool) {
+	name, outcome := md.Code(plain.Shorten(cmp.Or(gap.Title(), gap.Target), 200)), "**left out**, though this change touches it"
+	if gap.Fails {
+		outcome = "**not checked**"
 	}
-	return found
+	row := finding{likeness: likeness{unknown, string(gap.Cause), outcome, ""}, id: name, object: name, detail: md.Prose(gap.Message)}
+	return row, gap.Fails || (gap.Changed && gap.AcceptedBy == 0 && gap.Cause != api.OmittedNotManifest)
 }
 
 var glosses = map[api.Decision]string{

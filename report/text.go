@@ -8,6 +8,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -40,9 +41,11 @@ type textWriter struct {
 func Text(output io.Writer, result *api.Result, options TextOptions) error {
 	whole := plan.Of(result)
 	w := &textWriter{TextOptions: options, result: result, asides: asidesOf(result, whole)}
-	style := map[api.Verdict]string{api.VerdictPass: green, api.VerdictFail: red}[result.Verdict]
-	if result.Verdict != api.VerdictFail && !isGreen(result) {
-		style = yellow
+	style := yellow
+	if word := verdict.WordOf(result); word.IsGreen() {
+		style = green
+	} else if word == verdict.Failed {
+		style = red
 	}
 	w.line(0, style, "%s", Headline(result))
 	for _, line := range scopes(result) {
@@ -58,6 +61,7 @@ func Text(output io.Writer, result *api.Result, options TextOptions) error {
 	}
 	w.groups("Not checked", yellow, withStatus(result, api.StatusUnchecked))
 	w.groups("Left out", yellow, leftOut(result))
+	w.acceptance()
 	w.groups("Checked against an inexact copy", yellow, inexact(result))
 	w.groups("Warnings", bold, warned(result))
 	w.groups("Skipped", bold, withStatus(result, api.StatusSkipped))
@@ -105,7 +109,9 @@ func (w *textWriter) object(object api.ObjectResult) {
 	if len(w.result.Targets) > 1 || w.result.Audit != nil {
 		title = object.Target + ": " + title
 	}
-	if object.IsOld(object.Existing) {
+	if object.HoldsUp {
+		title += "  (already in the base, and it keeps this change from being deployed)"
+	} else if object.IsOld(object.Existing) {
 		title += "  (already in the base; the deploy will still hit it)"
 	}
 	w.WriteString("\n")
@@ -203,8 +209,5 @@ func (w *textWriter) groups(heading, style string, groups []group) {
 	for _, each := range groups {
 		w.line(2, unstyled, "%s", each.titles())
 		w.line(4, unstyled, "%s", each.message)
-		if rules := each.excludeRules(); rules != "" && each.objects[0].Status == api.StatusUnchecked && each.message == each.objects[0].Message {
-			w.steps([]api.Step{{Text: "To pass over it for good, add this under `rules:` in .ssa-preflight.yaml:", Code: rules}})
-		}
 	}
 }

@@ -18,12 +18,12 @@ import (
 // installation is asked how a chart is installed.
 func Unchanged(ctx context.Context, spec unit.Spec, installation func() source.Installation) *api.Result {
 	base := spec.Before
-	if base == nil || !reflect.DeepEqual(spec.Resource, base.Resource) || !same(foundationsIn(spec.Related), foundationsIn(base.Related)) {
+	if base == nil || spec.TakesFlagValues || !reflect.DeepEqual(spec.Resource, base.Resource) || !Same(foundationsIn(spec.Related), foundationsIn(base.Related)) {
 		return nil
 	}
 	objects := spec.Objects
 	switch {
-	case spec.Chart == nil && !same(objects, base.Objects):
+	case spec.Chart == nil && !Same(objects, base.Objects):
 		return nil
 	case spec.Chart == nil:
 	case spec.Chart.Digest == base.Chart.Digest:
@@ -35,7 +35,7 @@ func Unchanged(ctx context.Context, spec unit.Spec, installation func() source.I
 		blind := installation()
 		blind.Blind = true
 		now, then := spec.Chart.Render(ctx, blind), base.Chart.Render(ctx, blind)
-		if spec.LiveResource != nil || now.LooksUp || then.LooksUp || now.TooLargeToRecord || !same(now.Objects, then.Objects) {
+		if spec.LiveResource != nil || now.LooksUp || then.LooksUp || now.TooLargeToRecord || !Same(now.Objects, then.Objects) {
 			return nil
 		}
 		objects = now.Objects
@@ -46,7 +46,8 @@ func Unchanged(ctx context.Context, spec unit.Spec, installation func() source.I
 	}
 }
 
-func same(objects, before []api.Object) bool {
+// Same reports whether two lists have exactly the same objects.
+func Same(objects, before []api.Object) bool {
 	return len(objects) == len(before) && !slices.Contains(Untouched(objects, before), false)
 }
 

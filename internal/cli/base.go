@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
+	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
@@ -25,6 +26,8 @@ type base struct {
 	configDir string
 	// branch is the one that the change is merged into, where a pipeline says so.
 	branch string
+	// submodules are those of a base that we fetched, if GitHub has listed them.
+	submodules map[string]string
 	// expected is set when the run judges a change, even if its base could not be had.
 	expected, isFile bool
 }
@@ -36,6 +39,34 @@ func (b base) top() string {
 		return cmp.Or(b.root, b.dir)
 	}
 	return filepath.Join(b.dir, strings.Repeat("../", strings.Count(depth, "/")+1))
+}
+
+// reading is how the base is read, where the change is read with the given options.
+func (b base) reading(head source.Options) source.Options {
+	reading := head
+	reading.Dir, reading.MayBeEmpty, reading.Exclude = b.dir, true, nil
+	for _, path := range head.Exclude {
+		if relative, inside := inWorkingDir(path); inside && path != b.dir {
+			reading.Exclude = append(reading.Exclude, filepath.Join(b.dir, relative))
+		}
+	}
+	if len(reading.Roots) > 0 {
+		reading.Roots = append(slices.Clone(reading.Roots), b.top())
+	}
+	return reading
+}
+
+// checkoutFor is nil if the base is only rendered output, or if some manifests come from outside the working directory.
+func (b base) checkoutFor(roots []resolve.Root, head source.Options) *runner.Base {
+	isOutside := func(path string) bool {
+		relative, inside := inWorkingDir(path)
+		return !inside || !filepath.IsLocal(relative)
+	}
+	isGenerated := slices.ContainsFunc(roots, func(root resolve.Root) bool { return slices.ContainsFunc(root.Paths, isOutside) })
+	if b.dir == "" || b.isFile || isGenerated {
+		return nil
+	}
+	return &runner.Base{Reading: b.reading(head), Submodules: b.submodules}
 }
 
 func givenBase(path string) (base, error) {
@@ -119,16 +150,8 @@ func (j *job) baseRoot(head resolve.Root, fromFlags config.Settings, base base) 
 		return nil // a new target: nothing in it was ever deployed there
 	}
 
+	root.Reading = base.reading(head.Reading)
 	reading, settings := &root.Reading, &root.Settings
-	reading.Dir, reading.MayBeEmpty, reading.Exclude = base.dir, true, nil
-	for _, path := range head.Reading.Exclude {
-		if relative, inside := inWorkingDir(path); inside && path != base.dir {
-			reading.Exclude = append(reading.Exclude, filepath.Join(base.dir, relative))
-		}
-	}
-	if len(reading.Roots) > 0 {
-		reading.Roots = append(slices.Clone(reading.Roots), base.top())
-	}
 	generated := base.isFile
 	settings.MapFiles(func(path string) string {
 		relative, inside := inWorkingDir(path)

@@ -15,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/collector"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
@@ -96,10 +97,12 @@ func (a *app) conclude(ctx context.Context, f *flags, command api.Command, find 
 
 // failureOf keeps an earlier "passed" from standing, on GitHub or in a share's file, when a run could not start.
 func (a *app) failureOf(command api.Command, cause error) *api.Result {
-	return &api.Result{
-		SchemaVersion: api.SchemaVersion, Command: command, Verdict: api.VerdictIncomplete,
+	failure := &api.Result{
+		SchemaVersion: api.SchemaVersion, Command: command,
 		Notes: []string{plain.Code(strings.Join(strings.Fields(a.guard.Text(cause.Error())), " "))}, Targets: []api.Target{}, Objects: []api.ObjectResult{},
 	}
+	verdict.Abandon(failure)
+	return failure
 }
 
 func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command api.Command, posting *publisher) (*api.Result, error) {

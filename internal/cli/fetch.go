@@ -22,8 +22,9 @@ func (p *publisher) fetchBase(ctx context.Context) (base, error) {
 	}
 	p.cleanups.add(func() { _ = os.RemoveAll(folder) })
 	root := filepath.Join(folder, "files")
+	var submodules map[string]string
 	if err = os.Mkdir(root, 0o755); err == nil {
-		err = p.client.FetchBase(ctx, p.checkout, commit, root)
+		submodules, err = p.client.FetchBase(ctx, p.checkout, commit, root)
 	}
 	if err == nil {
 		err = source.LendDependencies(root, p.checkout.Root, p.client.Generated(ctx, p.checkout))
@@ -37,7 +38,7 @@ func (p *publisher) fetchBase(ctx context.Context) (base, error) {
 	case configErr != nil || (err != nil && !hasConfig):
 		return base{}, cmp.Or(err, configErr)
 	case err == nil:
-		fetched.dir, fetched.root = fetched.configDir, root
+		fetched.dir, fetched.root, fetched.submodules = fetched.configDir, root, submodules
 	}
 	return fetched, err
 }

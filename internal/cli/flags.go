@@ -233,7 +233,7 @@ func (f *flags) addFormat(command *cobra.Command) {
 
 func (f *flags) addReport(command *cobra.Command) {
 	set := command.Flags()
-	set.StringVar(&f.failOn, "fail-on", "", "comma list of findings that fail the gate, or none (default blocks,overwrites,rejected,unchecked,drift)")
+	set.StringVar(&f.failOn, "fail-on", "", "comma list of findings that fail the gate, or none (default blocks,overwrites,rejected,harm,unchecked,drift)")
 	f.addFormat(command)
 	set.BoolVar(&f.github, "github", false, "post to GitHub as the action does, with the token in $GITHUB_TOKEN")
 	set.StringVar(&f.commentKey, "comment-key", "", "keeps this run's comment or issue apart from another's (default the targets' names)")

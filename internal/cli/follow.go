@@ -31,7 +31,7 @@ func (f *flags) listing(paths []string) (listing runner.Listing, err error) {
 	return listing, err
 }
 
-// following resolves what --follow needs. The cache's settings come from the trusted config, since a change must not bring its own charts.
+// following resolves what it takes to follow units. The cache's settings come from the trusted config, since a change must not bring its own charts.
 func (a *app) following(f *flags, trusted *config.File, base base, reading source.Options) (following runner.Following, cacheDir string, err error) {
 	usual, err := os.UserCacheDir()
 	if usual = filepath.Join(usual, "ssa-preflight"); err != nil {

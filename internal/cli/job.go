@@ -3,6 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/pbkdf2"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -22,6 +26,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -61,8 +66,8 @@ func (a *app) emptyJob(f *flags, reading source.Options) (*job, *config.File, er
 	return j, file, nil
 }
 
-func (f *flags) gate(file *config.File) (api.Gate, error) {
-	gate, err := api.ParseGate(cmp.Or(f.failOn, strings.Join(file.FailOn, ",")))
+func (f *flags) gate(file *config.File) (verdict.Gate, error) {
+	gate, err := verdict.ParseGate(cmp.Or(f.failOn, strings.Join(file.FailOn, ",")))
 	if err != nil {
 		return gate, fmt.Errorf("--fail-on: %w", err)
 	}
@@ -113,9 +118,9 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 			settings = j.trustedSettings(each, settings, fromFlags)
 		}
 		root := resolve.Root{Target: each, File: file, Reading: reading, Configured: settings.Units}
-		root.Settings = fromFlags.Over(settings)
+		root.Settings, root.Flags = fromFlags.Over(settings), fromFlags.AsFlagValues()
 		if len(root.Units) > 0 && !root.Follows() {
-			return nil, errors.New("--unit is for the units that --follow finds; add --follow")
+			return nil, errors.New("--unit is for the units that following finds; leave out --follow=false")
 		} else if len(root.Paths) == 0 && !root.Follows() {
 			return nil, errors.New("no paths to check; name a file, a folder, a chart or `-`, or list `paths` in " + configPath)
 		}
@@ -127,11 +132,12 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 		}
 		j.Roots = append(j.Roots, root)
 	}
-	j.AdHoc = len(f.targets) == 0 && len(paths) > 0
+	j.AdHoc, j.MindsBystanders = len(f.targets) == 0 && len(paths) > 0, f.edits
+	j.Base = base.checkoutFor(j.Roots, reading)
 	for _, other := range file.Targets {
 		isChosen := slices.ContainsFunc(chosen, func(each config.Target) bool { return each.Name == other.Name })
 		other.Settings = other.Over(file.Settings)
-		if f.edits && (j.AdHoc || !isChosen) {
+		if j.AdHoc || !isChosen {
 			j.Bystanders = append(j.Bystanders, resolve.Root{Target: other, File: file, Reading: reading})
 		}
 	}
@@ -241,7 +247,21 @@ func (a *app) run(ctx context.Context, f *flags, j *job) (*api.Result, error) {
 	}
 	if share := result.Share; share != nil {
 		workingDir, _ := os.Getwd() // without it, the commit is not known
+		share.Settings = j.settingsDigest(f)
 		share.Commit, share.Remarks = github.FindCheckout(workingDir, os.Getenv("GITHUB_WORKSPACE")).SHA, append(share.Remarks, j.remarks...)
 	}
 	return result, nil
+}
+
+// settingsDigest is the same for jobs that differ only in their units and their clusters.
+func (j *job) settingsDigest(f *flags) string {
+	settings := []any{j.Roots[0].File, j.BaseConfig, f.changedOnly, f.onError, f.seeds, f.helmfile, f.atmos}
+	for _, root := range j.Roots {
+		root.Units = nil
+		settings = append(settings, root.Target)
+	}
+	encoded, _ := json.Marshal(settings) // they are plain data
+	// A value may be a password, so the hash must be too slow to guess it from.
+	digest, _ := pbkdf2.Key(sha256.New, string(encoded), []byte("ssa-preflight share"), 200_000, 16)
+	return hex.EncodeToString(digest)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
@@ -86,7 +87,7 @@ func (p *publisher) prepare(ctx context.Context, given base) (base, error) {
 		p.warn("The base could not be fetched, so every finding counts as new: %v", err)
 	}
 	if given.dir == "" {
-		given.dir, given.root = fetched.dir, fetched.root
+		given.dir, given.root, given.submodules = fetched.dir, fetched.root, fetched.submodules
 	}
 	given.configDir = fetched.configDir
 	return given, nil
@@ -210,16 +211,13 @@ func (p *publisher) postComment(ctx context.Context, result *api.Result, diff gi
 		return ""
 	}
 	counts := report.Count(result)
-	findings := counts.Blocks + counts.Overwrites + counts.Rejected + counts.Unchecked + counts.Hazards + len(result.Remarks)
-	unseen := slices.ContainsFunc(result.LeftOut, func(o api.Omission) bool { return o.Changed && o.Cause != api.OmittedNotManifest })
-	clean := result.Verdict == api.VerdictPass && findings == 0 && !unseen
 	// A deletion that harms nothing is told, and is no finding to resolve.
 	deletes := counts.Deleted+counts.Orphaned+counts.Moved+len(report.DataAtRisk(result, true)) > 0
 	address, err := p.client.PostComment(ctx, github.Comment{
-		Key: p.key, Clean: clean, Always: p.flags.comment == "always" || deletes,
+		Key: p.key, Clean: verdict.IsQuiet(result), Always: p.flags.comment == "always" || deletes,
 		Body: func(hadFindings bool) string {
 			options := p.markdownOptions(report.CommentLimit - github.MarkerRoom)
-			options.Resolved = hadFindings && counts.Blocks+counts.Overwrites == 0 && !unseen
+			options.Resolved = hadFindings
 			return markdownOf(result, options)
 		},
 	})
@@ -243,7 +241,7 @@ func (p *publisher) postIssues(ctx context.Context, result *api.Result) (address
 		scan.Objects = seq.Where(result.Objects, func(o api.ObjectResult) bool { return slices.Contains(names, o.Target) })
 		scan.Deletions = seq.Where(result.Deletions, func(d api.Deletion) bool { return slices.Contains(names, d.Target) })
 		scan.History = &api.History{Findings: seq.Where(result.History.Findings, func(f api.PastFinding) bool { return slices.Contains(names, f.Target) })}
-		api.Gate{}.Judge(&scan) // the issue follows the drift, whatever fails the job
+		verdict.Gate{}.Judge(&scan) // the issue follows the drift, whatever fails the job
 		posted, err := p.client.PostIssue(ctx, *p.issues, p.issueKey(targets[0].Group()), &scan, p.markdownOptions(0))
 		p.posted("update the drift issue", "issues: write", err)
 		address = cmp.Or(address, posted)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/share"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -34,7 +35,7 @@ func (a *app) reportCommand() *cobra.Command {
 func (a *app) report(ctx context.Context, f *flags, paths []string) error {
 	reports := share.Read(paths)
 	return a.conclude(ctx, f, share.CommandOf(reports), func(posting *publisher) (*api.Result, error) {
-		gate, err := api.ParseGate(f.failOn)
+		gate, err := verdict.ParseGate(f.failOn)
 		if len(paths) == 0 {
 			err = errors.New("no reports to join; name the files that `check --format json` or `drift --format json` wrote")
 		}

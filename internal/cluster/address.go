@@ -28,6 +28,11 @@ type Address struct {
 	KindName, StateFile string
 }
 
+// HasNoState is true of a sandbox that copies no cluster.
+func (a Address) HasNoState() bool {
+	return (a.Mode == Embedded || a.Mode == Kind) && a.StateFile == ""
+}
+
 // DefaultNamespace is the one that a connection would give objects, read with no request. It is empty if that is unknown.
 func (a Address) DefaultNamespace() string {
 	if (a.Mode != Live && a.Mode != Mirror) || a.KindName != "" {

@@ -35,15 +35,16 @@ func (c *Connection) copyIn(ctx context.Context, rules *rulebook) kube.Copy {
 		Witnesses: func(live *unstructured.Unstructured, owner ownership.Owner) []kube.Key {
 			return seq.Map(c.witnesses(ctx, live, owner), func(each witness.Witness) kube.Key { return each.By })
 		},
-		Limits: func(manifest *unstructured.Unstructured, key kube.Key, definedInChange bool) (*api.Problem, string) {
+		Limits: func(manifest *unstructured.Unstructured, key kube.Key, definedInChange bool) (*api.Problem, kube.Doubt) {
 			if problem, served := unanswerable(from, running.Catalog, manifest, key, definedInChange); problem != nil || !served {
-				return problem, ""
+				return problem, kube.Doubt{}
 			}
 			lost, inexact := flawOf(from, running, manifest, key)
 			if problem := cmp.Or(lost, fault); problem != nil {
-				return problem, ""
+				return problem, kube.Doubt{}
 			}
-			return nil, message.Join(append(rules.doubts(manifest, key), inexact)...)
+			reasons, notSentTo := rules.doubts(manifest, key)
+			return nil, kube.Doubt{Reason: message.Join(append(reasons, inexact)...), NotSentTo: notSentTo}
 		},
 	}
 }

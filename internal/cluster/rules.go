@@ -150,33 +150,49 @@ func (b *rulebook) referents(requests []*Request) (objects []*unstructured.Unstr
 	return objects
 }
 
-// doubts says why the cluster might answer otherwise than the sandbox.
-func (b *rulebook) doubts(manifest *unstructured.Unstructured, key kube.Key) (reasons []message.Reason) {
+// doubts says why the cluster might answer otherwise than the sandbox, and which of its checks the object has missed.
+func (b *rulebook) doubts(manifest *unstructured.Unstructured, key kube.Key) (reasons []message.Reason, missed []api.AdmissionCheck) {
+	doubt := func(code message.Code, cause api.Cause, names ...string) {
+		if len(names) == 0 {
+			return
+		}
+		names = seq.Set(names)
+		reasons = append(reasons, code.With(message.Evidence{Names: names}))
+		if cause != "" {
+			missed = append(missed, seq.Map(names, func(name string) api.AdmissionCheck {
+				return api.AdmissionCheck{Cause: cause, Name: name}
+			})...)
+		}
+	}
 	live := b.from.Find(key)
 	if resource, served := b.catalog.Find(key.WithVersion("")); served && len(b.Webhooks)+len(b.enforced)+len(b.unenforced) > 0 {
 		write := admission.Write{Ref: resource.Ref(key.Namespace, key.Name), Manifest: manifest, Live: live, Space: b.from.Find(kube.NamespaceKey(key.Namespace))}
-		name := func(code message.Code, names []string) {
-			if len(names) > 0 {
-				reasons = append(reasons, code.With(message.Evidence{Names: seq.Set(names)}))
-			}
-		}
-		name(message.WebhooksUncalled, seq.Pick(b.Webhooks, func(hook admission.Webhook) (string, bool) { return hook.Name, hook.Sees(write) }))
-		name(message.PoliciesUnenforced, seq.Pick(b.unenforced, func(bound admission.Bound) (string, bool) {
+		doubt(message.WebhooksUncalled, api.CauseWebhook, seq.Pick(b.Webhooks, func(hook admission.Webhook) (string, bool) {
+			return hook.Name, hook.Sees(write)
+		})...)
+		doubt(message.PoliciesUnenforced, api.CausePolicy, seq.Pick(b.unenforced, func(bound admission.Bound) (string, bool) {
 			return bound.Policy.GetName(), bound.Decides && bound.Sees(write)
-		}))
-		name(message.PoliciesAskWho, seq.Pick(b.enforced, func(bound admission.Bound) (string, bool) {
+		})...)
+		// These were applied, and no identity but the deployer's would do better.
+		doubt(message.PoliciesAskWho, "", seq.Pick(b.enforced, func(bound admission.Bound) (string, bool) {
 			return bound.Policy.GetName(), bound.Decides && bound.AsksWho && bound.Sees(write)
-		}))
+		})...)
+	}
+
+	// A dump, or an empty sandbox, is checked with only the rules that it has.
+	var builtIn api.Cause
+	if b.from.Rules != nil {
+		builtIn = api.CausePolicy
 	}
 	asksForPort := !sets.New(kube.NodePortsOf(live)...).HasAll(kube.NodePortsOf(manifest)...)
 	if asksForPort && b.from.Listed(kube.Key{GroupKind: kube.Service}, "") != nil {
-		reasons = append(reasons, message.NodePortsUnread.Reason())
+		doubt(message.NodePortsUnread, builtIn, "NodePortAllocation")
 	}
 	isResized := key.GroupKind == kube.Claim && live != nil && storageOf(live) != storageOf(manifest)
 	if isResized && (b.running.Admission == nil || slices.Contains(b.lacking, kube.StorageClass)) {
-		reasons = append(reasons, message.ResizeUnknown.Reason())
+		doubt(message.ResizeUnknown, builtIn, "PersistentVolumeClaimResize")
 	}
-	return reasons
+	return reasons, missed
 }
 
 // unread gives the collections of rules for the objects that the state lacks, and why.

@@ -29,6 +29,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -117,6 +118,14 @@ func (s Settings) Spec() unit.Spec {
 		Deployer: s.EffectiveDeployer(), FieldManager: s.FieldManager, Apply: s.Upgrade.Resolved(), Install: new(s.Install.Resolved()),
 		Namespace: s.Namespace, EnforceNamespace: s.Namespace != "", CreateNamespace: s.CreateNamespace,
 		Release: api.Release{Name: s.Release, TakeOwnership: IsSet(s.TakeOwnership), Arguments: s.arguments()}, Helm: s.flags(), Variables: s.Substitute,
+	}
+}
+
+// AsFlagValues is for the settings that the command line gives.
+func (s Settings) AsFlagValues() unit.FlagValues {
+	return unit.FlagValues{
+		ForCharts: len(s.Values)+s.Assignments().Count() > 0,
+		Variables: slices.Sorted(maps.Keys(s.Substitute)),
 	}
 }
 
@@ -251,7 +260,7 @@ func (f *File) validate(tree document.Tree) error {
 		position := append(fields.Named(list), fieldpath.PathElement{Index: &index})
 		return &document.Error{Line: tree.LineOf(position), Message: fmt.Sprintf("%s, item %d: %v", list, index+1, err)}
 	}
-	if _, err := api.ParseGate(strings.Join(f.FailOn, ",")); err != nil {
+	if _, err := verdict.ParseGate(strings.Join(f.FailOn, ",")); err != nil {
 		return &document.Error{Line: tree.LineOf(fields.Named("failOn")), Message: err.Error()}
 	}
 	if key, err := f.Settings.validate(); err != nil {

@@ -57,6 +57,8 @@ type Profile struct {
 	Forces, ForcesAll bool
 	// InOrder is set for a tool that looks up every kind first, and then applies the objects as they come.
 	InOrder bool
+	// ContinuesOnError is set for a tool that applies the other objects although one fails.
+	ContinuesOnError bool
 	// Generates is set when the manifests are the tool's output, so that editing them is pointless.
 	Generates bool
 	// Substitutes is set when Render fills in the unit's Variables.

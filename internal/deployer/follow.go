@@ -88,6 +88,8 @@ type Loose struct {
 	// Name is its file in the tree, or the kustomization or the Chart.yaml that renders it. Files are all that go into it.
 	Name  string
 	Files []source.File
+	// IsAlone is set when its file has nothing but declarations.
+	IsAlone bool
 	// Cluster is the alias of its cluster, where a Lister names one. Release is its release's name, and IsRetired is set if that is to be uninstalled.
 	Cluster, Release string
 	IsRetired        bool
@@ -157,6 +159,8 @@ type Plan struct {
 	DependsOn []kube.Key
 	// StillRuns is set when it is Suspended in Git, and with no base to ask, not yet in the cluster.
 	Suspended, StillRuns bool
+	// SyncedByHand is set when only a person deploys it.
+	SyncedByHand bool
 	// Assumed is set when neither Git nor the cluster has the object that declares it.
 	Assumed bool
 	// ReadsSecret is set when a Secret's value may go into its objects.

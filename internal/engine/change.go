@@ -45,6 +45,7 @@ type entry struct {
 	*api.Object
 	ref       kube.Ref
 	inexact   string
+	notSentTo []api.AdmissionCheck
 	result    api.ObjectResult
 	conflicts []*conflict
 	sequel    Sequel
@@ -117,8 +118,12 @@ func (c *change) screen(server *kube.Server, e *entry, definedInChange bool) {
 	problem, definition := e.Problem, c.definitions[e.ref.GroupKind()]
 	e.inexact = e.Inexact
 	if problem == nil && c.copy.Limits != nil && e.Manifest.GetName() != "" {
-		problem, e.inexact = c.copy.Limits(e.Manifest, kube.KeyIn(e.Manifest, c.unit.Namespace), definedInChange && definition.Problem == nil)
-		e.inexact = cmp.Or(e.Inexact, e.inexact)
+		var doubt kube.Doubt
+		problem, doubt = c.copy.Limits(e.Manifest, kube.KeyIn(e.Manifest, c.unit.Namespace), definedInChange && definition.Problem == nil)
+		e.inexact, e.notSentTo = cmp.Or(doubt.Reason, e.Inexact), doubt.NotSentTo
+		if len(doubt.NotSentTo) == 0 {
+			e.inexact = cmp.Or(e.Inexact, doubt.Reason)
+		}
 	}
 	if obstacle, field, found := inapplicable(*e.Object); problem == nil && found {
 		problem, e.result.MessageLine = obstacle.Problem(), source.TextOf(*e.Object).LineOf(field)
@@ -213,6 +218,10 @@ func (e *entry) conclude(o *observation, conflicts []*conflict) {
 			result.Cause, result.Message = api.CauseForceRefused, message.ForceRefused.Say(message.Evidence{Detail: result.Message})
 		}
 		result.Status, result.InCluster = api.StatusConflict, true
+	}
+	isWritten := slices.Contains([]api.Status{api.StatusCreated, api.StatusConfigured, api.StatusConflict}, result.Status)
+	if isWritten && result.Cause == "" && !result.Untouched && o.Unit.Command() == api.CommandCheck {
+		result.NotSentTo = slices.Clone(e.notSentTo)
 	}
 	o.redactor.hideFields(result)
 }

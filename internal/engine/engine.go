@@ -177,7 +177,7 @@ func (e *Engine) describe(change *change) api.Target {
 	target := api.Target{
 		Name: u.Name, Cluster: "live", ServerVersion: e.server.Catalog.ServerVersion, ForcePreview: u.ForcePreview,
 		Deployer: u.Deployer, FieldManager: u.FieldManager, ServerSide: api.ApplyClientSide, Release: u.Installed.Name,
-		Notes: message.Each(u.Notes...),
+		Notes: message.Each(u.Notes...), ContinuesOnError: change.tool.Describe().ContinuesOnError,
 	}
 	if u.ServerSide {
 		target.ServerSide = api.ApplyServerSide

@@ -2,15 +2,14 @@
 package follow
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/edits"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
@@ -57,6 +56,9 @@ type Root struct {
 	Retired []deployer.Loose
 	// Base is nil without one.
 	Head, Base *source.Repository
+	// Change compares the two. It may be nil even with a Base.
+	Change *edits.Change
+	Flags  unit.FlagValues
 	// Units are the values of --unit.
 	Units unit.Selection
 	// Whole is set when the root stands for the repository, so that a changed manifest anywhere is its concern.
@@ -89,8 +91,10 @@ type run struct {
 	root       Root
 	head, base *walk
 	// wanted are the units that are fetched and checked.
-	wanted  map[id]bool
-	touched map[id]bool
+	wanted map[id]bool
+	// touched are the units that the merge makes their deployers apply, or may. The change itself alters the edited,
+	// and the fed take values from flags. Flux deploys an edited unit only after the awaited.
+	touched, edited, fed, awaited map[id]bool
 	// shifted are the CRDs, autoscalers and Namespaces that the change adds or alters.
 	shifted []*unstructured.Unstructured
 	// opensAll is set once one of those may govern any unit's objects. Each is then rendered as far as it can be with no fetch.
@@ -105,7 +109,7 @@ func (r *run) isWanted(n *node) bool {
 		return false
 	case n.plan.Effort == deployer.Eager:
 		return true
-	case !r.All && !r.touched[n.id]:
+	case !r.All && !r.touched[n.id] && !r.awaited[n.id]:
 		return false
 	case r.Purpose == deployer.Copying && !r.selects(n):
 		return n.plan.Effort == deployer.IfCached // it may be a selected unit's parent
@@ -138,23 +142,3 @@ func (r *run) wantMore() (more bool) {
 }
 
 func (r *run) selects(n *node) bool { return r.root.Units.Has(n.name) }
-
-// compare works out which units the change touches.
-func (r *run) compare() {
-	r.touched, r.shifted = map[id]bool{}, nil
-	for _, n := range r.head.nodes {
-		before := r.base.node(n.id)
-		r.touched[n.id] = n.differs(before)
-		if r.base != nil && r.touched[n.id] {
-			earlier := cmp.Or(before, &node{}).neighbours()
-			for index, same := range baseline.Untouched(n.neighbours(), earlier) {
-				if !same {
-					r.shifted = append(r.shifted, n.neighbours()[index].Manifest)
-				}
-			}
-		}
-	}
-	for _, n := range r.head.nodes {
-		r.touched[n.id] = r.touched[n.id] || slices.ContainsFunc(r.shifted, n.isGovernedBy)
-	}
-}

@@ -63,11 +63,27 @@ func (n *node) inputs() []any {
 	return inputs
 }
 
+// isAlwaysChecked is true of a unit that any commit makes its deployer apply.
+func (n *node) isAlwaysChecked() bool {
+	// One that cannot be checked anyway must not fail every change.
+	isSettled := n.isFetched || n.plan.Effort == deployer.Always
+	mayRender := n.problem() == nil || (!isSettled && n.plan.Problem == nil)
+	return n.plan.EveryCommit || (n.plan.CorrectsOnCommit && !n.elsewhere && mayRender)
+}
+
+// files are those of the repository that go into the unit. A file that declares units with no parent may hold
+// other things too, which nothing here deploys.
+func (n *node) files() []source.File {
+	declaring := seq.Map(cmp.Or(n.loose, &deployer.Loose{}).Files, func(file source.File) source.File {
+		file.IsUncertain = file.IsUncertain || !n.loose.IsAlone
+		return file
+	})
+	return slices.Concat(declaring, n.plan.Files, n.rendered.Files)
+}
+
 func (n *node) differs(before *node) bool {
-	if before == nil || n.plan.Unknown || n.rendered.Unknown || n.plan.EveryCommit || !reflect.DeepEqual(n.inputs(), before.inputs()) {
+	if before == nil || !reflect.DeepEqual(n.inputs(), before.inputs()) {
 		return true
-	} else if isSettled := n.isFetched || n.plan.Effort == deployer.Always; n.plan.CorrectsOnCommit && !n.elsewhere && (n.problem() == nil || (!isSettled && n.plan.Problem == nil)) {
-		return true // but one that cannot be checked anyway must not fail every change
 	} else if !n.isRendered || !before.isRendered {
 		return false
 	}

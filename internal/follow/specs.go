@@ -45,7 +45,7 @@ func (r *run) specs() (specs []unit.Spec) {
 	// What lies below a unit on an unmapped cluster is left out with it.
 	changedBelow := map[*node]bool{}
 	for _, n := range r.head.nodes {
-		for above := n; r.base != nil && r.touched[n.id] && above != nil; above = above.parent {
+		for above := n; r.base != nil && r.edited[n.id] && above != nil; above = above.parent {
 			changedBelow[above] = true
 		}
 	}
@@ -62,12 +62,16 @@ func (r *run) specs() (specs []unit.Spec) {
 			spec.Origin.Omitted, spec.Origin.Unselected = true, true
 		}
 		if n.given == nil {
-			spec.Account = r.account(n, spec)
+			spec.Account, spec.TakesFlagValues = r.account(n, spec), r.fed[n.id]
 		}
 		specs = append(specs, spec)
 	}
 	if len(specs) > 0 && !r.root.Elsewhere {
 		specs[0].Account.LeftOut = slices.Concat(specs[0].Account.LeftOut, r.unread(specs))
+	}
+	if len(specs) > 0 && r.base != nil {
+		inBase := seq.Map(seq.Flat(r.base.nodes, (*node).files), func(file source.File) string { return file.Path })
+		specs[0].Account.InBase = slices.Concat(specs[0].Account.InBase, inBase)
 	}
 	return append(specs, r.removed(then)...)
 }
@@ -89,6 +93,7 @@ func (r *run) spec(n *node, origin unit.Origin) unit.Spec {
 		Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, Parent: cmp.Or(n.parent, &node{}).name,
 		File: n.declared.Source.File, Line: n.declared.Source.Line, Suspended: n.plan.Suspended,
 	}
+	origin.Unit.DependsOn = seq.Map(r.dependencies(n), func(dependency *node) string { return dependency.name })
 	if n.target() != r.root.Cluster {
 		origin.Unit.Cluster = n.target()
 	}
@@ -135,8 +140,10 @@ func markReapplied(origin *unit.Origin, n, before *node) {
 
 // decide says whether the unit is checked, and what is left out with it.
 func (r *run) decide(spec *unit.Spec, n *node, changedBelow bool) {
-	origin, changed := spec.Origin, r.base != nil && r.touched[n.id]
-	origin.Untouched = r.base != nil && !r.touched[n.id]
+	origin, changed := spec.Origin, r.base != nil && r.edited[n.id]
+	origin.Edited, origin.Untouched = changed, r.base != nil && !r.touched[n.id]
+	before := r.base.node(n.id)
+	origin.Redeclared = before == nil || !reflect.DeepEqual(n.declared.Manifest, before.declared.Manifest)
 	leave := func(gap api.Omission, changed bool) {
 		gap.Target, gap.Changed = spec.Name, changed
 		origin.Gaps = append(origin.Gaps, origin.Placed(gap))
@@ -161,7 +168,7 @@ func (r *run) decide(spec *unit.Spec, n *node, changedBelow bool) {
 	case n.plan.Suspended:
 		leave(message.SuspendedNow.With(message.Evidence{}), true)
 	}
-	if origin.Untouched && !r.All {
+	if origin.Untouched && !r.All && !r.awaited[n.id] {
 		origin.Skip = message.SameAsBase.Problem()
 		switch unfetched := n.rendered.Problem != nil && n.rendered.Problem.Cause == api.CauseSourceUnavailable; {
 		case !unfetched || n.plan.Effort == deployer.Always:
@@ -172,11 +179,13 @@ func (r *run) decide(spec *unit.Spec, n *node, changedBelow bool) {
 		}
 	}
 	for _, gap := range slices.Concat(n.plan.Gaps, n.rendered.Gaps) {
-		if gap.Cause != api.OmittedManualSync || (!origin.Untouched && r.Purpose == deployer.Checking) {
-			leave(gap, gap.Changed || (changed && gap.Cause != api.OmittedNotDeployed))
-		}
+		leave(gap, gap.Changed || (changed && gap.Cause != api.OmittedNotDeployed))
 	}
-	if before := r.base.node(n.id); n.loose != nil && !r.root.Listed && changed && (before == nil || !r.Follower.Agree(n.declared.Manifest, before.declared.Manifest)) {
+	origin.SyncedByHand = n.plan.SyncedByHand && !origin.Untouched && r.Purpose == deployer.Checking
+	if origin.SyncedByHand {
+		spec.Note(message.SyncedByHand, message.Evidence{})
+	}
+	if n.loose != nil && !r.root.Listed && changed && (before == nil || !r.Follower.Agree(n.declared.Manifest, before.declared.Manifest)) {
 		spec.Note(message.AppliedByHand, message.Evidence{Kind: n.Kind})
 	}
 	if foreign := seq.Where(seq.Map(n.rendered.Foreign, func(file source.File) string { return file.Shown }), func(name string) bool { return name != "" }); len(foreign) > 0 {
@@ -191,11 +200,11 @@ func (r *run) account(n *node, spec unit.Spec) (account source.Account) {
 		was, seen := isPlain[object.Source.File]
 		isPlain[object.Source.File] = object.Source.Renderer == "" && object.Source.Text != "" && (was || !seen)
 	}
-	for _, file := range slices.Concat(cmp.Or(n.loose, &deployer.Loose{}).Files, n.plan.Files, n.rendered.Files) {
+	for _, file := range n.files() {
 		if isPlain[file.Shown] && !spec.Origin.Omitted {
 			account.Direct = append(account.Direct, file.Path)
 		} else {
-			account.Rendered = append(account.Rendered, file.Path)
+			account.AddRendered(file)
 		}
 	}
 	for _, file := range n.rendered.Foreign {
@@ -207,23 +216,22 @@ func (r *run) account(n *node, spec unit.Spec) (account source.Account) {
 	return account
 }
 
-// unread lists the manifests that lie in a unit's folder, or that the change edits, and that no unit reads.
+// unread lists the manifests that lie in a unit's folder, and that no unit reads.
 func (r *run) unread(specs []unit.Spec) (files []source.LeftOut) {
-	used, around, head := map[string]bool{}, map[string]bool{}, r.root.Head
-	for _, path := range seq.Flat(specs, func(spec unit.Spec) []string { return spec.Account.Used() }) {
-		used[path] = true
-	}
+	used := sets.New(seq.Flat(specs, func(spec unit.Spec) []string { return spec.Account.Used() })...)
+	around := sets.New[string]()
 	for _, file := range seq.Flat(r.head.nodes, func(n *node) []source.File { return n.rendered.Around }) {
-		around[file.Path] = true
+		around.Insert(file.Path)
 	}
+	head := r.root.Head
 	for _, name := range head.Under(".") {
 		file, _ := head.File(name)
-		if used[file.Path] || source.IsHidden(name) || (!around[file.Path] && (!r.root.Whole || r.base == nil)) || !head.HoldsManifest(name) {
+		if used.Has(file.Path) || !around.Has(file.Path) || source.IsHidden(name) || !head.HoldsManifest(name) {
 			continue
 		}
-		gap := message.NotInAnyUnit.With(message.Evidence{})
-		gap.File, gap.Changed = file.Shown, r.base != nil && head.Differs(r.root.Base.Tree, name)
-		if text, _ := head.Text(name); (around[file.Path] || gap.Changed) && !head.IsForeign(text) {
+		if text, _ := head.Text(name); !head.IsForeign(text) {
+			gap := message.NotInAnyUnit.With(message.Evidence{})
+			gap.File = file.Shown
 			files = append(files, source.LeftOut{Omission: gap, Path: file.Path})
 		}
 	}

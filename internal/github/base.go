@@ -39,23 +39,28 @@ func (c *Client) FindBase(ctx context.Context, checkout Checkout) (string, error
 }
 
 // FetchBase puts the commit's files into dir. With an error, what is there must not be taken for the base.
-func (c *Client) FetchBase(ctx context.Context, checkout Checkout, base, dir string) error {
+// An archive has nothing of a submodule, so it also gives the commit of each, or nil if GitHub does not list them.
+func (c *Client) FetchBase(ctx context.Context, checkout Checkout, base, dir string) (submodules map[string]string, err error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { _ = root.Close() }()
 	if err := c.download(ctx, base, root); err != nil {
-		return err
+		return nil, err
 	}
-	if files, listed := c.filesOf(ctx, base); listed {
-		return c.restore(ctx, checkout, base, files, root)
+	if entries, listed := c.entriesOf(ctx, base); listed {
+		submodules = map[string]string{}
+		for _, entry := range ofType(entries, "commit") {
+			submodules[entry.GetPath()] = entry.GetSHA()
+		}
+		return submodules, c.restore(ctx, checkout, base, ofType(entries, "blob"), root)
 	}
 	attributes, _, err := c.ReadFile(ctx, base, ".gitattributes") // it may leave itself out
 	if err != nil || exportRule.Match(attributes) || hasExportRule(dir) || hasExportRule(checkout.Root) {
-		return errors.New("its archive may lack files that are marked export-ignore, and GitHub did not list them; check it out yourself and pass `base`")
+		return nil, errors.New("its archive may lack files that are marked export-ignore, and GitHub did not list them; check it out yourself and pass `base`")
 	}
-	return nil
+	return nil, nil
 }
 
 func (c *Client) download(ctx context.Context, base string, root *os.Root) error {

@@ -24,13 +24,17 @@ const maxRestored = 100
 
 var exportRule = regexp.MustCompile(`export-(ignore|subst)`)
 
-// filesOf lists a commit's files. It is false if GitHub does not give them all.
-func (c *Client) filesOf(ctx context.Context, commit string) ([]*github.TreeEntry, bool) {
+// entriesOf lists a commit's files, folders and submodules. It is false if GitHub does not give them all.
+func (c *Client) entriesOf(ctx context.Context, commit string) ([]*github.TreeEntry, bool) {
 	tree, _, err := c.api.Git.GetTree(ctx, c.Owner, c.Repo, commit, true)
 	if err != nil || tree.GetTruncated() {
 		return nil, false
 	}
-	return seq.Where(tree.Entries, func(entry *github.TreeEntry) bool { return entry.GetType() == "blob" }), true
+	return tree.Entries, true
+}
+
+func ofType(entries []*github.TreeEntry, gitType string) []*github.TreeEntry {
+	return seq.Where(entries, func(entry *github.TreeEntry) bool { return entry.GetType() == gitType })
 }
 
 // restore makes the unpacked archive hold each file as the commit has it. The checkout has those that the change leaves alone.
@@ -102,12 +106,12 @@ func (c *Client) ReadFile(ctx context.Context, commit, path string) (content []b
 func (c *Client) Generated(ctx context.Context, checkout Checkout) func(path string) bool {
 	commit := cmp.Or(checkout.SHA, c.SHA)
 	tracked := sync.OnceValue(func() map[string]bool {
-		files, listed := c.filesOf(ctx, commit)
+		entries, listed := c.entriesOf(ctx, commit)
 		if !listed {
 			return nil
 		}
 		paths := map[string]bool{}
-		for _, file := range files {
+		for _, file := range ofType(entries, "blob") {
 			paths[file.GetPath()] = true
 		}
 		return paths

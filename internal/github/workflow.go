@@ -127,7 +127,7 @@ func annotationsOf(result *api.Result) []annotation {
 	var findings, lesser []annotation
 	for _, deletion := range seq.Where(result.Deletions, func(each api.Deletion) bool { return !each.Existing }) {
 		for _, hazard := range deletion.Hazards { // its file may be gone
-			findings = append(findings, annotation{deletion.Fails, "", 0, deletion.Title() + ": " + string(hazard.Code), hazard.Message})
+			findings = append(findings, annotation{hazard.Fails, "", 0, deletion.Title() + ": " + string(hazard.Code), hazard.Message})
 		}
 	}
 	for _, object := range result.Objects {
@@ -144,7 +144,7 @@ func annotationsOf(result *api.Result) []annotation {
 		}
 		for _, hazard := range object.Hazards {
 			if !object.IsOld(hazard.Existing) {
-				findings = append(findings, annotation{false, object.File, hazard.Line, object.Title() + ": " + string(hazard.Code), hazard.Message})
+				findings = append(findings, annotation{hazard.Fails, object.File, hazard.Line, object.Title() + ": " + string(hazard.Code), hazard.Message})
 			}
 		}
 		for _, change := range object.Changes {
@@ -153,6 +153,9 @@ func annotationsOf(result *api.Result) []annotation {
 				findings = append(findings, annotation{object.Fails, object.File, change.Line, object.Title() + " has drifted", message})
 			}
 		}
+	}
+	for _, omission := range seq.Where(result.LeftOut, func(omission api.Omission) bool { return omission.Fails }) {
+		lesser = append(lesser, annotation{false, omission.File, omission.Line, omission.Title() + " was not checked", omission.Message})
 	}
 	return slices.Concat(findings, lesser)
 }

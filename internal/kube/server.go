@@ -44,7 +44,14 @@ type Copy struct {
 	// Partial is set when the copy does not record what it left out, and SecretsRedacted when its Secrets hold placeholders.
 	Partial, SecretsRedacted bool
 	// Limits says why the copy cannot answer for a manifest, or in what way its answer is inexact.
-	Limits func(manifest *unstructured.Unstructured, key Key, definedInChange bool) (problem *api.Problem, inexact string)
+	Limits func(manifest *unstructured.Unstructured, key Key, definedInChange bool) (*api.Problem, Doubt)
+}
+
+// Doubt is why a cluster might answer otherwise than its copy.
+type Doubt struct {
+	Reason string
+	// NotSentTo are the cluster's own checks that the copy lacks.
+	NotSentTo []api.AdmissionCheck
 }
 
 // Open connects and discovers. An error means that the configuration is unusable.

@@ -25,12 +25,12 @@ var (
 	KindExcluded = skipped("argocd-excluded", "Argo CD does not deploy this kind: it is excluded, by default or in `argocd-cm`.")
 	Generated    = skipped(api.CauseGenerated, "The ApplicationSet's controller writes it. What it deploys is a unit of its own.")
 
-	SyncedByHand      = omitted(api.OmittedManualSync, "It is synced by hand, so the merge alone deploys nothing of it. It was checked as its next sync deploys it.")
 	GeneratorFromLive = omitted(api.OmittedSetting, generatorLacks+"So the {{count .Count `Application`}} that the cluster has for it stood in, and a change to its generators or its template was not checked.")
 	SourceIsAnother   = omitted(api.OmittedNotDeployed, "This change edits {{code .File}}, but the source {{code .Name}} is none of the checkout's remotes, so that was taken for another repository's. "+
 		"If it is this one, pass {{code (print `--source ` .Name `=.`)}}.")
-	AssumedHelmEnabled = omitted(api.OmittedSetting, "It has `helmCharts`, which fail unless `argocd-cm` has the build option `--enable-helm`. That could not be read, and was taken to have it.")
+	AssumedHelmEnabled = omitted(api.OmittedAssumed, "It has `helmCharts`, which fail unless `argocd-cm` has the build option `--enable-helm`. That could not be read, and was taken to have it.")
 
+	SyncedByHand     = say("It is synced by hand, so the merge alone deploys nothing of it. The report is about its next sync.")
 	SettingsUnknown  = say("Argo CD's `argocd-cm` is not in the repository and {{with .Detail}}cannot be read from the cluster{{else}}not in the cluster{{end}}, so its ignore rules and exclusions were not applied, and every build option was allowed. {{.Detail}}")
 	SettingsFromFile = say("Argo CD's settings were taken from {{code .File}}, since its `argocd-cm` {{with .Detail}}cannot be read from{{else}}is not in{{end}} the cluster. {{.Detail}}")
 	PausedLive       = say("The live Application has automated sync or `selfHeal` off, and Git has it on. Once its parent syncs, it puts back what was changed by hand.")

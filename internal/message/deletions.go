@@ -86,8 +86,6 @@ var (
 	PreserveInSet    = beforeMerge(do("To keep what it deploys, first deploy a change that only sets `syncPolicy.preserveResourcesOnDeletion: true` on {{code .Name}}."))
 	RetainVolume     = paste("To keep only the data, run this before the merge:", "sh", `kubectl patch {{.Address}} -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'{{.On}}`)
 	RetainWhenScaled = inChange(do("To keep the data, set `whenScaled: Retain`, and delete by hand the claims that you do not need."))
-	AcceptDeletion   = inChange(paste("If it is meant to go instead, add this under `rules:` in `.ssa-preflight.yaml`:", "yaml", "{{.Rule}}"))
-	DeletionReason   = say("Deleted on purpose")
 	StopUsing        = inChange(do("If it is meant to go, take it out of what needs it, in this change or an earlier one."))
 	KeepInOneUnit    = inChange(do("Keep it in one unit only. To take it out of the other without deleting it, give it that deployer's marker against pruning first."))
 	NameEachPipeline = inChange(do("Give each pipeline a field manager of its own, or add the fields to this manifest."))
@@ -107,8 +105,10 @@ var (
 	InventoryUnknown = omitted(api.OmittedInventory, "What {{with .Name}}{{code .}}{{else}}this deploy{{end}} deletes is not known: "+
 		"{{if .Might}}some of its objects have no known name{{else if .Unseen}}these paths may be only a part of it{{else}}{{.Deployer}}'s own list {{if .Detail}}cannot be read{{else}}is not at hand{{end}}{{end}}, and no base says what it had. "+
 		"{{with .Detail}}{{.}}{{else}}Pass `--base`.{{end}}")
-	BaseIsVague        = omitted(api.OmittedInventory, "What this deploy deletes is not known in full: the base has objects that cannot be read or named, and {{.Deployer}}'s own list cannot take its place. {{.Detail}}")
-	InventoryElsewhere = omitted(api.OmittedInventory, "What goes with {{code .Name}} is not known, since it deploys to another cluster. Map that with `--cluster-context`, and pass `--base` and `--follow`.")
+	BaseIsVague    = omitted(api.OmittedInventory, "What this deploy deletes is not known in full: the base has objects that cannot be read or named, and {{.Deployer}}'s own list cannot take its place. {{.Detail}}")
+	FlagsMayDelete = omitted(api.OmittedInventory, "What this deploy deletes is not known: {{.Deployer}}'s own list cannot be read, and values from flags are not in the base. "+
+		"{{with .Names}}The cluster has {{codes .}} with this deploy's marks, which it no longer renders. {{end}}{{.Detail}}")
+	InventoryElsewhere = omitted(api.OmittedInventory, "What goes with {{code .Name}} is not known, since it deploys to another cluster. Map that with `--cluster-context`, and pass `--base`.")
 	LeaverUnread       = omitted(api.OmittedDeletion, "The live object was not read, so it was taken to exist, with the markers that Git or the record gives it. {{.Detail}}")
 	StorageUnread      = omitted(api.OmittedDeletion, "What is lost with it could not be judged in full. {{.Detail}}")
 	UsersUnread        = omitted(api.OmittedDeletion, "Whether anything outside this change still needs it could not be judged. {{.Detail}}")

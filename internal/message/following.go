@@ -71,12 +71,20 @@ var (
 	SameVersion      = omitted(api.OmittedNotDeployed, "The edit of the chart {{code .File}} deploys nothing, since its version stays {{code .Value}}. Raise the version, or set `reconcileStrategy: Revision`.")
 	OtherCluster     = omitted(api.OmittedOtherCluster, "It deploys to the cluster {{code .Name}}. To check it, pass {{code (print `--cluster-context ` .Name `=CONTEXT`)}} or `--cluster-state`.")
 	NotOfThisCluster = omitted(api.OmittedOtherCluster, "No unit deploys it and this cluster does not have it, so it is taken to belong to another. "+
-		"To check it, pass {{code (print `--cluster-context ` .Name `=CONTEXT`)}}, or name its file as a path with `--follow`.")
+		"To check it, pass {{code (print `--cluster-context ` .Name `=CONTEXT`)}}, or name its file as a path.")
 	NotSelected  = omitted(api.OmittedNotSelected, "No `--unit` selects it.")
 	NotFetched   = omitted(api.OmittedNotFollowed, "This change does not touch it, so its remote source was not fetched, and any units that it declares were not seen.")
 	NotOpened    = omitted(api.OmittedNotFollowed, "Its chart is not in the cache, so it is not known whether a CRD or an autoscaler of this change bears on its objects.")
 	NotInAnyUnit = omitted(api.OmittedUnread, "No unit reads it. List it where one does, or name it as a path if something else deploys it.")
-	RootUnread   = omitted(api.OmittedSetting, "Git does not have it and the cluster's cannot be read, so it is taken to have no patches or variables. {{.Detail}}")
+	EditUnread   = omitted(api.OmittedUnread, "No unit that was checked reads it. If it is deployed, check that deploy too: "+
+		"name it as a path, or as a target in the config file. If it should be deployed, list it where a unit reads it.")
+	EditOfOtherTarget = omitted(api.OmittedNotSelected, "The target {{code .Name}} reads it, and this run does not check that target.")
+	EditEncrypted     = omitted(api.OmittedEncrypted, "It is encrypted, so no server could judge it. To check it, decrypt it in an earlier step.")
+	SubmoduleUnread   = omitted(api.OmittedNotFollowed, "It is a submodule that is not checked out, and "+
+		"{{if .Might}}only a base that is a Git checkout can show whether this change moves it{{else}}this change points it at another commit{{end}}. "+
+		"Check it out, as with `submodules: true` for actions/checkout.")
+	KeyNotRead = skipped(api.CauseEncrypted, "It holds a decryption key, which the roles of `ssa-preflight rbac` may not read.")
+	RootUnread = omitted(api.OmittedSetting, "Git does not have it and the cluster's cannot be read, so it is taken to have no patches or variables. {{.Detail}}")
 
 	OnlyKeysChecked       = say("It is encrypted with SOPS. Its keys, their owners and its metadata were checked, with placeholders for its values.")
 	NameNotKnown          = say("It names a Secret that is generated from an encrypted file, so the hash in that name is not known.")

@@ -12,6 +12,8 @@ var (
 	OldValuesUnknown = unchecked(api.CauseValueUnknown, "The upgrade reuses the release's values, and those cannot be read. "+readRecord)
 	OldValuesUnread  = omitted(api.OmittedSetting, "An upgrade of {{code .Name}} reuses any values that the release was given before, and those cannot be read. "+
 		"Pass the values, or `--reset-values` if there are none. "+readRecord)
+	OldValuesAssumed = omitted(api.OmittedAssumed, "An upgrade of {{code .Name}} reuses any values that the release was given before. Its record cannot be read, so it was taken to have none. "+
+		"Pass the values, or `--reset-values` if there are none. "+readRecord)
 	SchemaUnread = omitted(api.OmittedSchema, "The chart's values were not validated, since its schema refers to something that cannot be had: {{quoted .Detail}}.")
 	LockIsStale  = rejected(api.CauseRender, "The lock file of the chart {{code .Name}} is out of date, so `helm dependency build` fails, and does not fetch {{code .Value}}. "+
 		"Run `helm dependency update`, and commit the lock.")

@@ -78,7 +78,7 @@ func force(lead string) Action {
 // When to run a command that the old manifests would undo, or turn to harm.
 var (
 	RunLast       = say("Run this shortly before the {{.Merge}}, so that the old manifests are not deployed again in between.")
-	RunAfterMerge = say("Run this after the {{.Merge}}, and then have the deploy retried. It fails until then, and so does this check.")
+	RunAfterMerge = say("Run this after the {{.Merge}}, and then have the deploy retried. It fails until then, so this check needs a rule that accepts it.")
 )
 
 const jsonPatch = "kubectl patch {{.Address}}{{.On}} --type=json -p {{shell .Snippet}}"

@@ -16,6 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -58,9 +59,10 @@ func (q Query) refs(ctx context.Context) ([]kube.Ref, error) {
 
 func (q Query) newResult(owned *api.Ownership) *api.Result {
 	result := &api.Result{
-		SchemaVersion: api.SchemaVersion, Command: api.CommandOwners, Verdict: api.VerdictPass, Ownership: owned, Objects: []api.ObjectResult{},
+		SchemaVersion: api.SchemaVersion, Command: api.CommandOwners, Ownership: owned, Objects: []api.ObjectResult{},
 		Targets: []api.Target{{Name: "default", Cluster: "live", ServerVersion: q.Server.Catalog.ServerVersion, Context: q.Context}},
 	}
+	verdict.Gate{}.Judge(result)
 	for _, group := range seq.Where(q.Server.Catalog.Unavailable, func(string) bool { return q.Kinds == "" }) {
 		gap := message.GroupUnavailable.With(message.Evidence{})
 		gap.Target, gap.Kind, gap.Name = "default", "API", group
@@ -122,7 +124,8 @@ func account(ctx context.Context, result *api.Result, refs []kube.Ref, failures 
 		}
 	}
 	if len(broken) > 0 {
-		result.Verdict, result.Notes = api.VerdictIncomplete, append(result.Notes, breakdown.Say(message.Evidence{Names: broken, Detail: cause}))
+		verdict.Abandon(result)
+		result.Notes = append(result.Notes, breakdown.Say(message.Evidence{Names: broken, Detail: cause}))
 	}
 	return nil
 }
@@ -159,7 +162,8 @@ func (q Query) Watch(ctx context.Context, period time.Duration, progress func(el
 		return nil, err
 	}
 	if ctx.Err() != nil {
-		result.Verdict, result.Notes = api.VerdictIncomplete, append(result.Notes, message.WatchCut.String())
+		verdict.Abandon(result)
+		result.Notes = append(result.Notes, message.WatchCut.String())
 	}
 	conclude(result, watchers, elapsed)
 	return result, nil
@@ -199,9 +203,7 @@ func conclude(result *api.Result, watchers []*watcher, elapsed time.Duration) {
 	slices.SortFunc(result.Fights, func(a, b api.Fight) int {
 		return cmp.Or(b.Writes-a.Writes, cmp.Compare(a.Title(), b.Title()), cmp.Compare(a.Field, b.Field))
 	})
-	if len(result.Fights) > 0 {
-		result.Verdict = api.VerdictFail
-	}
+	verdict.JudgeFights(result)
 	if len(lapsed) > 0 {
 		result.Remarks = append(result.Remarks, message.WatchLapsed.Say(message.Evidence{Names: lapsed}))
 	}

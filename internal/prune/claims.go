@@ -102,7 +102,7 @@ func (r *run) warnOfScaling(ctx context.Context, each *deletion, next outline.Ou
 	}
 	if before := each.from.had[each.Key].Manifest; before != nil && shedsItsClaims(outline.Outline{Object: before}) {
 		baseFirst, baseEnd := ordinals(outline.Outline{Object: before}, each.live)
-		each.existing = baseFirst >= first && baseEnd <= end
+		each.existing = baseFirst >= first && baseEnd <= end && !each.from.spec.TakesFlagValues
 	}
 	claims, unread := r.list(ctx, each.cluster, []kube.Key{{GroupKind: kube.Claim, Namespace: each.Namespace}})
 	each.doubt(message.StorageUnread, unread...)
@@ -112,6 +112,6 @@ func (r *run) warnOfScaling(ctx context.Context, each *deletion, next outline.Ou
 		return claim.Key().String(), goes && !r.volumeOf(ctx, each, claim).isRetained
 	}))
 	if len(lost)+len(unread) > 0 {
-		each.warn(api.HazardDataLoss, message.LosesReplicas.With(message.Evidence{Names: lost}), message.Remedy{Action: message.RetainWhenScaled}, each.acceptance())
+		each.warn(api.HazardDataLoss, message.LosesReplicas.With(message.Evidence{Names: lost}), message.Remedy{Action: message.RetainWhenScaled})
 	}
 }

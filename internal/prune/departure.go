@@ -125,25 +125,66 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 		isInBase, kind := leaver.Before.Manifest != nil, leaver.GroupKind()
 		return ((isInBase && !m.mayBeRespelled(kind)) || (trustsList && !m.vague.kinds.Has(kind))) && !r.stays(ctx, d, leaver)
 	})
-	// With none of its objects there, it is either new or renames them all. Only its list tells which.
-	isNew := !m.isDeployed && (m.Base != nil || d.Unread.Cause != api.CauseForbidden)
 	switch evidence := d.evidence(); {
 	case !d.keepsList() || d.Absent || (d.Known && trustsList):
 	case m.knowsBase():
 		if !d.Known {
 			d.target.Notes = message.Each(message.InventoryFromBase.With(evidence))
 		}
+		if !d.Known && m.TakesFlagValues && isWhole {
+			r.lookForStrays(ctx, d)
+		}
 	case d.had != nil:
 		d.leave(message.BaseIsVague.With(evidence))
-	case isNew:
-	case isPart || m.tool.Describe().LeavesOrphans:
+	case m.isDeployed && (isPart || m.tool.Describe().LeavesOrphans):
 		d.target.Notes = message.Each(message.RemovalsUnknown.Reason())
+	case isPart || m.tool.Describe().LeavesOrphans || r.isNew(ctx, d):
 	default:
 		evidence.Might, evidence.Unseen = mayBeRenamed || m.vague.unnamed > 0, mayBePart
 		d.leave(message.InventoryUnknown.With(evidence))
 	}
 	r.decide(ctx, d)
 	return d
+}
+
+// isNew reports whether the deployer has yet to deploy the unit, so that it has nothing to delete. With none of its
+// objects there, it is either new or renames them all, and only its list or a base tells which.
+func (r *run) isNew(ctx context.Context, d *departure) bool {
+	m := d.member
+	if d.Unread.Cause == api.CauseForbidden {
+		return !m.isDeployed && m.Base != nil
+	}
+	if !m.isDeployed {
+		return true
+	}
+	// A deployer marks all that it deploys, and deletes only what it has deployed.
+	mayBeItsOwn := func(key kube.Key) bool {
+		answer := r.Cluster(m.Cluster).Outline(ctx, key)
+		live := answer.One().Object
+		if live == nil {
+			return answer.Cause == api.CauseForbidden
+		}
+		return slices.ContainsFunc(m.tool.Describe().Marks, func(mark deployer.Mark) bool { return mark.On(live) != "" })
+	}
+	return len(m.has) > 0 && !slices.ContainsFunc(slices.SortedFunc(maps.Keys(m.has), kube.CompareKeys), mayBeItsOwn)
+}
+
+// lookForStrays is for a unit whose flags may have dropped objects, which a base under the same flags does not have.
+// Their marks show whether there are any.
+func (r *run) lookForStrays(ctx context.Context, d *departure) {
+	m := d.member
+	marked, unread := r.sweep(ctx, m)
+	strays := seq.Pick(marked, func(each outline.Outline) (string, bool) {
+		_, has := m.has[each.Key()]
+		_, had := m.had[each.Key()]
+		return each.Key().String(), !has && !had
+	})
+	isForbidden := slices.ContainsFunc(unread, func(answer outline.Answer) bool { return answer.Cause == api.CauseForbidden })
+	if len(strays) > 0 || (isForbidden && m.isDeployed) {
+		evidence := d.evidence()
+		evidence.Names = seq.Set(strays)
+		d.leave(message.FlagsMayDelete.With(evidence))
+	}
 }
 
 func readsSecret(spec *unit.Spec) bool { return spec.Origin != nil && spec.Origin.ReadsSecret }
@@ -180,12 +221,13 @@ func (r *run) wasRecorded(ctx context.Context, d *departure, leaver deployer.Lea
 func (r *run) candidates(ctx context.Context, d *departure, sweeps bool) []deployer.Leaver {
 	cluster, all := d.spec.Cluster, map[kube.Key]deployer.Leaver{}
 	if sweeps && d.ID.Name != "" {
-		for _, marked := range r.sweep(ctx, d.member) {
+		found, _ := r.sweep(ctx, d.member)
+		for _, marked := range found {
 			all[marked.Key()] = deployer.Leaver{Ref: r.address(cluster, marked.Object, ""), Stated: marked.Object}
 		}
 	}
 	for key, object := range d.had {
-		if isUnfilled(key) {
+		if isUnfilled(key) || known.IsTest(object.Manifest) {
 			continue
 		}
 		all[key] = deployer.Leaver{Ref: r.address(cluster, object.Manifest, key.Namespace), Stated: object.Manifest, Listed: !d.Known && d.tool.Records(object), Before: object}
@@ -220,11 +262,11 @@ func (m *member) swept() []kube.Key {
 }
 
 // sweep finds the objects that bear the unit's marks. One with an owner only has them copied from that.
-func (r *run) sweep(ctx context.Context, m *member) []outline.Outline {
-	found, _ := r.list(ctx, m.Cluster, m.swept())
+func (r *run) sweep(ctx context.Context, m *member) (marked []outline.Outline, unread []outline.Answer) {
+	found, unread := r.list(ctx, m.Cluster, m.swept())
 	return seq.Where(found, func(each outline.Outline) bool {
 		return len(each.Owners()) == 0 && each.Object.GetDeletionTimestamp() == nil && deployer.IsSameUnit(m.tool.Tracker(each.Object), m.id)
-	})
+	}), unread
 }
 
 // list reads collections, and also gives the answers that are not whole.

@@ -81,7 +81,7 @@ func wouldInBase(each *deletion, departure deployer.Departure) bool {
 	switch {
 	case d.cause != nil:
 		return d.cause.existing
-	case d.member == nil || each.leaver.Before.Manifest != nil || d.member.setsGoing():
+	case d.member == nil || each.leaver.Before.Manifest != nil || d.member.setsGoing() || d.member.TakesFlagValues:
 		return false
 	case !d.member.knowsBase() || d.member.wasVague.kinds.Has(each.GroupKind): // it may be one that the base cannot name
 		return false

@@ -132,10 +132,11 @@ func (m *member) title() string {
 
 // deploys is false of a unit that the merge does not set going.
 func (m *member) deploys() bool {
-	holdsBack := func(gap api.Omission) bool {
-		return gap.Cause == api.OmittedManualSync || gap.Cause == api.OmittedSuspended
+	if m.Origin == nil {
+		return true
 	}
-	return m.Origin == nil || !slices.ContainsFunc(slices.Concat(m.Origin.Gaps, m.Unapplied), holdsBack)
+	isSuspension := func(gap api.Omission) bool { return gap.Cause == api.OmittedSuspended }
+	return !m.Origin.SyncedByHand && !slices.ContainsFunc(slices.Concat(m.Origin.Gaps, m.Unapplied), isSuspension)
 }
 
 func (m *member) dependencies() []kube.Key { return cmp.Or(m.Origin, &unit.Origin{}).DependsOn }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -44,15 +43,8 @@ func (r *run) warnOfDataLoss(ctx context.Context, each *deletion) {
 		}
 	}
 	if loss != (message.Code{}) {
-		each.warn(api.HazardDataLoss, loss.With(evidence), append(remedies, each.acceptance())...)
+		each.warn(api.HazardDataLoss, loss.With(evidence), remedies...)
 	}
-}
-
-// acceptance is the rule that lets a loss through which is meant.
-func (d *deletion) acceptance() message.Remedy {
-	rule := api.Rule{Action: api.ActionExclude, Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, Reason: message.DeletionReason.String()}
-	rule.Expires = d.from.spec.Now.UTC().AddDate(0, 0, api.ApprovalDays).Format(time.DateOnly)
-	return message.AcceptDeletion.With(message.Evidence{Rule: rule})
 }
 
 // volume is what stands behind a claim.

@@ -70,11 +70,15 @@ func (r Request) Reach() []string {
 	}
 	switch {
 	case r.AllSecrets:
-		lines = append(lines, "It can read EVERY SECRET of the cluster, tokens included, and so can whoever may edit a workflow that has its credential.")
+		lines = append(lines, "It can read EVERY SECRET of the cluster, tokens and decryption keys included, and so can whoever may edit a workflow that has its credential.")
 	case len(secrets) > 0:
 		lines = append(lines, "It can read the values of "+plain.Count(len(secrets), "Secret")+": "+strings.Join(secrets, ", ")+". Any other is unchecked, and Helm's records are not read.")
 	default:
 		lines = append(lines, "It can read no Secret. One that a change adds is unchecked, and Helm's records are not read.")
+	}
+	if len(r.DecryptionKeys) > 0 && !r.AllSecrets {
+		names := seq.Map(r.DecryptionKeys.UnsortedList(), func(key kube.Key) string { return key.Namespace + "/" + key.Name })
+		lines = append(lines, "It cannot read the keys that decrypt other Secrets: "+strings.Join(seq.Set(names), ", ")+".")
 	}
 	if r.DryRuns {
 		return append(lines, "It can dry-run writes of the manifests' kinds, and a policy refuses its real writes.")

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -42,6 +44,8 @@ type Request struct {
 	// Params are what the cluster's policies read to judge the Checked. NodePorts is set when one of those states a node port.
 	Params    []kube.Ref
 	NodePorts bool
+	// DecryptionKeys are the Secrets that no role names, whatever needs them.
+	DecryptionKeys sets.Set[kube.Key]
 	// Absent are namespaces that do not exist, and so cannot hold a Role.
 	Absent []string
 	// Sweep is set for a command that has no manifests, and so needs every kind.
@@ -93,7 +97,7 @@ func (r Request) rights() (rights []right) {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.FullName(), b.FullName()))
 	})
 	return slices.DeleteFunc(rights, func(needed right) bool {
-		return slices.Contains(r.Absent, needed.Namespace) || r.isBroad(needed.Resource)
+		return slices.Contains(r.Absent, needed.Namespace) || r.isBroad(needed.Resource) || r.DecryptionKeys.Has(needed.Key())
 	})
 }
 

@@ -96,7 +96,9 @@ func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit
 	}
 	u.Untouched = baseline.Untouched(u.Objects, cmp.Or(u.Base, &unit.Unit{}).Objects)
 	for index, object := range u.Objects {
-		if u.Origin != nil && u.Origin.Reapplies != nil && u.Origin.Reapplies(object.Manifest) { // what the base only would have hit, this merge does
+		// What the base only would have hit, this merge does.
+		isReapplied := u.Origin != nil && u.Origin.Reapplies != nil && u.Origin.Reapplies(object.Manifest)
+		if isReapplied || u.TakesFlagValues {
 			u.Untouched[index] = false
 		}
 	}

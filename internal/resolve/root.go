@@ -33,12 +33,28 @@ type Root struct {
 	Reading source.Options
 	// Configured is what the config file selects, which a flag may replace in Units.
 	Configured unit.Selection
+	// Flags are the values that the command line gives, and that no base can vouch for.
+	Flags unit.FlagValues
 	// Base is the same target before the change, or nil.
 	Base *Root
 }
 
-// Follows reports whether the units that its objects declare are checked too. Without paths, they are all that there is.
-func (r Root) Follows() bool { return *cmp.Or(r.Follow, new(len(r.Paths) == 0)) }
+// Follows reports whether the units that its objects declare are checked too.
+func (r Root) Follows() bool { return r.Follow == nil || *r.Follow }
+
+// SettingsFiles are the canonical paths of its values files, and of its Application or Kustomization.
+func (r Root) SettingsFiles() (files []string) {
+	add := func(file string) string {
+		files = append(files, source.Canonical(r.Reading.Resolve(file)))
+		return file
+	}
+	named := config.Settings{Helm: r.Helm}
+	named.MapFiles(add)
+	if resource, _ := r.Resource(); resource != "" {
+		add(resource)
+	}
+	return files
+}
 
 // Fetching lets the root and its base get the charts that are not on disk.
 func (r Root) Fetching(ctx context.Context, fetcher *remote.Fetcher) Root {
@@ -67,7 +83,7 @@ func (r Root) Specs(query unit.Query) ([]unit.Spec, error) {
 	if headErr != nil {
 		return nil, headErr
 	} else if err == nil {
-		specs[0].Account.MarkChanged(earlier[0].Account)
+		specs[0].Account.InBase = earlier[0].Account.Used()
 	}
 	for index := range specs {
 		spec := &specs[index]
@@ -140,6 +156,9 @@ func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
 		specs = append(specs, spec)
 	}
 	specs[0].Account = sources.Account
+	for index, each := range specs {
+		specs[index].TakesFlagValues = r.Flags.Feed(each)
+	}
 	foreign := seq.Pick(sources.Account.LeftOut, func(file source.LeftOut) (string, bool) { return file.File, file.Cause == api.OmittedNotManifest })
 	if len(foreign) > 0 {
 		specs[0].Note(message.PassedOver, message.Evidence{Count: len(foreign), Names: foreign})

@@ -17,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -72,7 +73,7 @@ func (r *Runner) RunAudit(ctx context.Context, scope Scope, settings unit.Spec) 
 	}
 	hoistNotes(result)
 	unenforced := seq.Pick(seq.Flat(tasks, func(t *task) []api.Omission { return t.result.LeftOut }), func(gap api.Omission) (api.Omission, bool) {
-		return api.Omission{Cause: gap.Cause, Message: gap.Message}, gap.Cause == api.OmittedAdmission
+		return api.Omission{Cause: gap.Cause, Message: gap.Message}, gap.Cause == api.OmittedAdmission || gap.Cause == api.OmittedPartialState
 	})
 	result.LeftOut = slices.Concat(result.LeftOut, seq.Unique(unenforced, func(gap api.Omission) string { return gap.Message }))
 	targets, objects := inventory.Unread()
@@ -82,6 +83,7 @@ func (r *Runner) RunAudit(ctx context.Context, scope Scope, settings unit.Spec) 
 		result.Targets = append(result.Targets, target)
 	}
 	result.Objects = append(result.Objects, objects...)
+	verdict.Accept(result, settings.Rules, r.Now)
 	r.Gate.Judge(result)
 	r.Guard.Result(result)
 	audit.Summarize(result, inventory.Tallies)

@@ -102,14 +102,6 @@ func (u unreachable) Outline(_ context.Context, key kube.Key) outline.Answer {
 
 func (unreachable) Capabilities() *kube.Catalog { return nil }
 
-// acceptedByChange names the deletions that a rule new in this change lets through.
-func (r *Runner) acceptedByChange(deletions []api.Deletion) []string {
-	return seq.Pick(deletions, func(each api.Deletion) (string, bool) {
-		isNew := each.Rule > 0 && r.BaseConfig != nil && !slices.Contains(r.BaseConfig.Rules, r.Roots[0].File.Rules[each.Rule-1])
-		return each.Title(), isNew && each.Fate == api.FateDeleted && !each.Existing
-	})
-}
-
 // recorder is a cluster that keeps its answers. It takes an object from the copy where that has it.
 type recorder struct {
 	*cluster.Connection

@@ -25,7 +25,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// Following is what --follow needs beyond the roots.
+// Following is what following needs beyond the roots.
 type Following struct {
 	Fetcher *remote.Fetcher
 	// Aliases are the clusters that a flag maps.
@@ -39,7 +39,8 @@ type Following struct {
 	// purpose is what the units are for.
 	purpose deployer.Purpose
 	// followed are the roots so far, for an edit that must mind the repository's others.
-	followed []follow.Root
+	followed     []follow.Root
+	repositories []*source.Repository
 }
 
 func (r *Runner) following() follow.Options {
@@ -50,9 +51,9 @@ func (r *Runner) following() follow.Options {
 	return options
 }
 
-// follow gives the units that a target leads to.
-func (r *Runner) follow(ctx context.Context, target resolve.Root) ([]unit.Spec, error) {
-	root := follow.Root{Units: target.Units, Whole: len(target.Paths) == 0}
+// follow gives the units that a target leads to. given reads its paths as they are.
+func (r *Runner) follow(ctx context.Context, target resolve.Root, given func() ([]unit.Spec, error)) ([]unit.Spec, error) {
+	root := follow.Root{Units: target.Units, Whole: len(target.Paths) == 0, Flags: target.Flags}
 	root.Query, root.Name, root.Cluster, root.Rules, root.Managers, root.Variables = r.Query, target.Name, target.Cluster, target.File.Rules, target.File.Managers, target.Substitute
 	var err error
 	if root.Head, err = r.open(target); err != nil {
@@ -65,6 +66,10 @@ func (r *Runner) follow(ctx context.Context, target resolve.Root) ([]unit.Spec, 
 		}
 	}
 
+	if r.change != nil && r.change.NameOf(root.Head.Top) == "." { // or else it has seen only a part
+		root.Change = r.change
+	}
+
 	if r.Listing.Lister != nil {
 		return r.followListed(ctx, root)
 	}
@@ -74,9 +79,8 @@ func (r *Runner) follow(ctx context.Context, target resolve.Root) ([]unit.Spec, 
 		findInBase(roots)
 		err = cmp.Or(r.place(ctx, roots), r.stranded(ctx, roots[0]))
 	case !root.Whole:
-		target.Cluster = r.homeOf(target.Cluster)
-		root.Cluster = target.Cluster
-		root.Given, err = r.sketches(ctx, target)
+		root.Cluster = r.homeOf(target.Cluster)
+		root.Given, err = r.sketches(ctx, root.Cluster, given)
 		recognise(&root, seq.Flat(root.Given, func(u *unit.Unit) []api.Object { return u.Objects }))
 		roots = []follow.Root{root}
 	}
@@ -102,9 +106,9 @@ func isFor(target resolve.Root, tool string) bool {
 
 func (r *Runner) open(target resolve.Root) (*source.Repository, error) {
 	first := cmp.Or(seq.First(target.Paths, func(path string) bool { return path != source.Stdin }), ".")
-	for _, earlier := range r.followed {
-		if earlier.Head.Top == target.Reading.TopOf(first) && maps.Equal(earlier.Head.Replacements, target.Sources) {
-			return earlier.Head, nil
+	for _, earlier := range r.repositories {
+		if earlier.Top == target.Reading.TopOf(first) && maps.Equal(earlier.Replacements, target.Sources) {
+			return earlier, nil
 		}
 	}
 	repository, err := target.Reading.Open(first)
@@ -118,6 +122,7 @@ func (r *Runner) open(target resolve.Root) (*source.Repository, error) {
 	if r.Branch != "" {
 		repository.Branches = []string{r.Branch}
 	}
+	r.repositories = append(r.repositories, repository)
 	return repository, nil
 }
 
@@ -175,8 +180,11 @@ func (r *Runner) stranded(ctx context.Context, root follow.Root) error {
 		plain.Line(root.FolderBefore), plain.Line(root.Folder))
 }
 
-func (r *Runner) sketches(ctx context.Context, target resolve.Root) (units []*unit.Unit, err error) {
-	specs, err := target.Specs(r.Query)
+func (r *Runner) sketches(ctx context.Context, alias string, given func() ([]unit.Spec, error)) (units []*unit.Unit, err error) {
+	specs, err := given()
+	for index := range specs {
+		specs[index].Cluster = alias
+	}
 	for _, spec := range r.setAside(specs) {
 		u, err := resolve.Sketch(ctx, spec, r.Clusters[spec.Cluster].DefaultNamespace())
 		if err != nil {
@@ -195,17 +203,19 @@ func (r *Runner) place(ctx context.Context, roots []follow.Root) error {
 		names = seq.Map(roots, func(root follow.Root) string { return root.Folder })
 	}
 	isMapped := func(name string) bool { _, mapped := r.Aliases[name]; return mapped && home == "" }
-	isHere := func(follow.Root) bool { return len(roots) == 1 || !slices.ContainsFunc(names, isMapped) }
-	if len(roots) > 1 && isHere(roots[0]) && r.purpose != deployer.Listing {
-		choose := fmt.Sprintf("name one as the path, with --follow, or map each with --cluster-context %s=CONTEXT", names[0])
-		switch live := (aliases{r}).LookUp(ctx, home, known.Bootstrapper.RootKey()); {
-		case live.Problem != nil:
-			return fmt.Errorf("the repository has the roots %s, and the cluster does not say which is its own; %s. %s", plain.List(names), choose, live.Problem.Message)
-		case live.Object != nil:
-			folder := known.Bootstrapper.FolderOf(live.Object)
-			if isHere = func(root follow.Root) bool { return root.Folder == folder }; !slices.ContainsFunc(roots, isHere) {
-				return fmt.Errorf("the cluster is deployed from %s, and the repository has the roots %s; check the context, or %s", plain.Line(folder), plain.List(names), choose)
-			}
+	isHere := func(follow.Root) bool { return true }
+	isUnmapped := func(name string) bool { return !isMapped(name) }
+	if len(roots) > 1 && slices.ContainsFunc(names, isUnmapped) && r.purpose != deployer.Listing {
+		folder, err := r.ownFolder(ctx, roots, names)
+		switch {
+		case err != nil && !slices.ContainsFunc(names, isMapped):
+			return err
+		case err != nil: // the run may well have no cluster of its own, beside those that it maps
+			isHere = func(follow.Root) bool { return false }
+		case folder != "":
+			isHere = func(root follow.Root) bool { return root.Folder == folder }
+		case r.isAmong(home, seq.Where(names, isMapped)): // so a flag says which root is its own
+			isHere = func(follow.Root) bool { return false }
 		}
 	}
 	for index, name := range names {
@@ -218,6 +228,32 @@ func (r *Runner) place(ctx context.Context, roots []follow.Root) error {
 		}
 	}
 	return nil
+}
+
+// isAmong reports whether one alias stands for the same cluster as one of the others.
+func (r *Runner) isAmong(alias string, others []string) bool {
+	return slices.ContainsFunc(others, func(other string) bool {
+		return r.addressOf(other).Fingerprint() == r.addressOf(alias).Fingerprint()
+	})
+}
+
+// ownFolder is the root that the run's own cluster is deployed from. It is empty for a cluster that has no Flux.
+func (r *Runner) ownFolder(ctx context.Context, roots []follow.Root, names []string) (string, error) {
+	choose := fmt.Sprintf("name one as the path, or map each with --cluster-context %s=CONTEXT", names[0])
+	live := (aliases{r}).LookUp(ctx, roots[0].Cluster, known.Bootstrapper.RootKey())
+	if live.Problem != nil {
+		return "", fmt.Errorf("the repository has the roots %s, and the cluster does not say which is its own; %s. %s",
+			plain.List(names), choose, live.Problem.Message)
+	}
+	if live.Object == nil {
+		return "", nil
+	}
+	folder := known.Bootstrapper.FolderOf(live.Object)
+	if !slices.ContainsFunc(roots, func(root follow.Root) bool { return root.Folder == folder }) {
+		return "", fmt.Errorf("the cluster is deployed from %s, and the repository has the roots %s; check the context, or %s",
+			plain.Line(folder), plain.List(names), choose)
+	}
+	return folder, nil
 }
 
 // otherRoots gives the units of the repositories' roots that the run has not followed. An edit must leave their files alone.

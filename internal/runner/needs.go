@@ -139,6 +139,10 @@ func (r *Runner) Rights(ctx context.Context) (needs rbac.Request, guessed, unren
 		copied.CopyWithRules(ctx, connection.Live, needs.Checked, needs.Checked, state.Objects, state.Asked{}) // in bulk
 		needs.Params = seq.Map(copied.Params(needs.Checked), func(param admission.Param) kube.Ref { return param.Ref })
 	}
+	secrets := seq.Where(slices.Concat(needs.Checked, needs.Read), func(ref kube.Ref) bool {
+		return ref.GroupKind() == kube.Secret && ref.Name != ""
+	})
+	needs.DecryptionKeys = found.decryptionKeys(ctx, secrets)
 	needs.NodePorts = len(seq.Flat(manifests, kube.NodePortsOf)) > 0
 	needs.Outlined = seq.Pick(found.survey(ctx, copied), func(answer outline.Answer) (kube.Ref, bool) {
 		resource, served := needs.Catalog.Find(answer.Of.WithVersion(""))

@@ -15,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -38,8 +39,9 @@ func (r *Runner) changed(whole *unit.Unit) (sent *unit.Unit, positions []int) {
 		manifest := whole.Objects[index].Manifest
 		return !skips || !whole.Untouched[index] || (manifest != nil && redefined[kube.KeyOf(manifest).GroupKind])
 	})
-	// With a base, which failures are old is known only at the end, and so is where to halt.
-	sent.HaltOnError = whole.HaltOnError && whole.Base == nil
+	// Which failures are old, or accepted, is known only at the end, and so is where to halt.
+	accepts := slices.ContainsFunc(whole.Rules, func(rule api.Rule) bool { return rule.Action == api.ActionAccept })
+	sent.HaltOnError = whole.HaltOnError && whole.Base == nil && !accepts
 	return sent, positions
 }
 
@@ -142,6 +144,7 @@ func (r *Runner) ownApprovals(ctx context.Context, u *unit.Unit, results []api.O
 	without, err := checker.Check(ctx, doubtful)
 	if err == nil {
 		baseline.Check(ctx, doubtful, without.Objects, checker.Check).Mark(without.Objects)
+		verdict.Accept(without, doubtful.Rules, r.Now)
 		r.Gate.Judge(without)
 	}
 	for index, position := range positions {

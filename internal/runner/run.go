@@ -1,25 +1,23 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/plan"
-	"github.com/ssa-preflight/ssa-preflight/internal/prune"
+	"github.com/ssa-preflight/ssa-preflight/internal/edits"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/share"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -28,13 +26,15 @@ type Runner struct {
 	unit.Query
 	cluster.Options
 	Roots []resolve.Root
-	// Bystanders are the config file's other targets. An edit must leave their files alone.
+	// Bystanders are the config file's other targets. With MindsBystanders, an edit must leave their files alone.
 	// AdHoc is set when the run has paths of its own, and so may stand for one of them.
-	Bystanders []resolve.Root
-	AdHoc      bool
+	Bystanders             []resolve.Root
+	MindsBystanders, AdHoc bool
+	// Base is nil unless the run has a checkout of the base to compare its own with.
+	Base *Base
 	// Clusters maps the roots' aliases.
 	Clusters map[string]cluster.Address
-	Gate     api.Gate
+	Gate     verdict.Gate
 	// ChangedOnly sends only the objects that differ from the base.
 	ChangedOnly bool
 	// OnlyEdits is set when the plan's commands will not be shown, and so need no trial.
@@ -47,25 +47,25 @@ type Runner struct {
 	connections
 	// removed are the units that only the base has.
 	removed []unit.Spec
+	// change is nil unless there is a Base, and the units are made from the checkout's files.
+	change *edits.Change
 }
 
 // discover reads every root before any cluster is contacted, and settles the units that the change leaves as they were.
 func (r *Runner) discover(ctx context.Context) (tasks []*task, err error) {
 	r.Status("reading manifests")
+	r.Roots = seq.Map(r.Roots, func(root resolve.Root) resolve.Root { return root.Fetching(ctx, r.Fetcher) })
+	if r.change, err = r.compareWithBase(); err != nil {
+		return nil, err
+	}
 	for _, root := range r.Roots {
-		var specs []unit.Spec
-		root = root.Fetching(ctx, r.Fetcher)
-		if root.Follows() {
-			specs, err = r.follow(ctx, root)
-		} else {
-			specs, err = root.Specs(r.Query)
-		}
+		specs, err := r.specsOf(ctx, root)
 		if err != nil {
 			return nil, about(root.Name, len(r.Roots) > 1, err)
 		}
 		specs = r.setAside(specs)
 		for _, spec := range specs {
-			t := &task{spec: spec, named: len(r.Roots)+len(specs) > 2, optional: !root.Configured.Has(spec.Name)}
+			t := &task{spec: spec, follows: root.Follows(), named: len(r.Roots)+len(specs) > 2, optional: !root.Configured.Has(spec.Name)}
 			if spec.Origin != nil {
 				t.result = withoutCluster(spec)
 			}
@@ -81,6 +81,20 @@ func (r *Runner) discover(ctx context.Context) (tasks []*task, err error) {
 		return tasks, nil
 	}
 	return tasks, r.selectsNone(tasks)
+}
+
+// specsOf follows a root unless its paths plainly declare nothing, which spares them a walk of the whole repository.
+func (r *Runner) specsOf(ctx context.Context, root resolve.Root) ([]unit.Spec, error) {
+	given := sync.OnceValues(func() ([]unit.Spec, error) { return root.Specs(r.Query) })
+	if !root.Follows() {
+		return given()
+	}
+	if root.Follow == nil && len(root.Paths) > 0 && len(root.Units) == 0 {
+		if specs, err := given(); err == nil && !slices.ContainsFunc(specs, known.MayDeclare) {
+			return specs, nil
+		}
+	}
+	return r.follow(ctx, root, given)
 }
 
 // selectsNone is the error of a run that has no unit to speak for, or else nil.
@@ -108,83 +122,4 @@ func about(name string, several bool, err error) error {
 func (r *Runner) byCluster(tasks []*task) [][]*task {
 	open := seq.Where(tasks, func(t *task) bool { return t.result == nil })
 	return seq.Group(open, func(t *task) cluster.Address { return r.addressOf(t.spec.Cluster) })
-}
-
-func (r *Runner) conclude(ctx context.Context, tasks []*task, found prune.Findings) *api.Result {
-	pruned := found.Own
-	result := &api.Result{SchemaVersion: api.SchemaVersion, Command: r.Command(), Targets: []api.Target{}, Objects: []api.ObjectResult{}}
-	for _, t := range tasks {
-		targets := seq.Map(t.result.Targets, func(target api.Target) api.Target { return describe(t.spec, target) })
-		result.Targets, result.Objects = append(result.Targets, targets...), append(result.Objects, t.result.Objects...)
-	}
-	if r.HaltOnError {
-		api.Halt(result.Objects)
-	}
-	sawAll := len(result.Targets)+len(seq.Where(tasks, (*task).isUnselected)) == len(tasks)
-	isNew := func(gone api.Target) bool {
-		return !slices.ContainsFunc(result.Targets, func(target api.Target) bool { return target.Name == gone.Name })
-	}
-	result.Targets, result.Objects = append(result.Targets, seq.Where(pruned.Targets, isNew)...), append(result.Objects, pruned.Faults...)
-	result.Deletions, result.LeftOut = pruned.Deletions, append(leftOut(tasks), pruned.LeftOut...)
-	share.Arrange(result, seq.Map(tasks, func(t *task) string { return t.spec.Name }))
-	r.Gate.Judge(result)
-	r.findEdits(ctx, tasks, result.Objects)
-	ownApprovals := seq.Flat(tasks, func(t *task) []string { return t.ownApprovals })
-	ownApprovals = append(ownApprovals, r.acceptedByChange(result.Deletions)...)
-	var remarks, unused []string
-	if len(ownApprovals) > 0 {
-		remarks = []string{message.OwnApproval.Say(message.Evidence{Names: ownApprovals})}
-	}
-	if result.Verdict == api.VerdictPass {
-		result.Remarks = slices.Clone(remarks)
-	}
-	sawAll = sawAll && !slices.ContainsFunc(result.Objects, func(o api.ObjectResult) bool { return o.Cause == api.CauseSameAsBase })
-	for index, rule := range r.Roots[0].File.Rules {
-		if evidence := (message.Evidence{Rule: rule, Count: index + 1}); rule.Expired(r.Now) {
-			result.Notes = append(result.Notes, message.RuleExpired.Say(evidence))
-		} else if sawAll && !isUsed(rule, index+1, result) {
-			unused = append(unused, message.RuleUnused.Say(evidence))
-		}
-	}
-	if r.isShare() {
-		r.describeShare(result, tasks, api.Share{Remarks: remarks, Notes: unused, Removed: found.Unclaimed})
-	}
-	if !slices.ContainsFunc(tasks, (*task).isUnselected) {
-		result.Notes = append(result.Notes, unused...)
-	}
-	r.Guard.Result(result)
-	result.Plan = plan.Of(result).Steps
-	return result
-}
-
-// leftOut lists what no unit of the run has checked. One target may check a file that another does not read.
-func leftOut(tasks []*task) (omissions []api.Omission) {
-	covered := map[string]bool{}
-	for _, path := range seq.Flat(tasks, func(t *task) []string { return t.spec.Account.Used() }) {
-		covered[path] = true
-	}
-	for _, t := range tasks {
-		for _, file := range t.spec.Account.LeftOut {
-			if !covered[file.Path] {
-				file.Target, covered[file.Path] = t.spec.Name, true
-				omissions = append(omissions, file.Omission)
-			}
-		}
-		if t.isUnselected() {
-			omissions = append(omissions, notSelected(t.spec.Name, t.spec.Origin.Unit))
-			continue
-		}
-		omissions = slices.Concat(omissions, cmp.Or(t.spec.Origin, &unit.Origin{}).Gaps, t.result.LeftOut, known.NotFollowed(t.spec, t.result.Objects))
-	}
-	return omissions
-}
-
-// isUsed is true of a force rule only while it approves something. The others need only an object.
-func isUsed(rule api.Rule, number int, result *api.Result) bool {
-	accepts := slices.ContainsFunc(result.Deletions, func(deletion api.Deletion) bool { return deletion.Rule == number })
-	return accepts || slices.ContainsFunc(result.Objects, func(object api.ObjectResult) bool {
-		examined := object.Examined() && result.Command == api.CommandCheck
-		approves := slices.ContainsFunc(object.Conflicts, func(conflict api.Conflict) bool { return conflict.Rule == number })
-		return rule.Selects(object.Kind, object.Namespace, object.Name) && (rule.Action != api.ActionForce || !examined || approves)
-	})
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/edits"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/prune"
@@ -14,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -69,17 +71,36 @@ func (r *Runner) describeShare(result *api.Result, tasks []*task, share api.Shar
 	var fingerprints sync.Map
 	share.FailOn, share.Units = r.Gate.String(), seq.Map(tasks, func(t *task) api.ShareUnit {
 		listed := api.ShareUnit{Name: t.spec.Name, Root: describe(t.spec, api.Target{}).Root, Elsewhere: t.isUnselected(), Optional: t.optional}
-		if address := r.addressOf(t.spec.Cluster); listed.Elsewhere || t.spec.Origin == nil || !t.spec.Origin.Omitted {
+		address := r.addressOf(t.spec.Cluster)
+		isMapped := t.spec.Origin == nil || !t.spec.Origin.Omitted
+		if listed.Elsewhere { // whose own share may map what an empty sandbox stands in for here
+			isMapped = !address.HasNoState()
+		}
+		if isMapped {
 			listed.Cluster = seq.Once(&fingerprints, address, address.Fingerprint)
 		}
 		return listed
 	})
 	for _, gone := range seq.Where(share.Removed.Targets, func(gone api.Target) bool { return gone.Unit == nil || gone.Unit.Parent == "" }) {
-		result.LeftOut = append(result.LeftOut, notSelected(gone.Name, gone.Unit))
+		gap := notSelected(gone.Name, gone.Unit)
+		gap.Changed = true // it is this change that removes the unit
+		result.LeftOut = append(result.LeftOut, gap)
 	}
-	r.Guard.Result(&api.Result{Targets: share.Removed.Targets, Deletions: share.Removed.Deletions, LeftOut: share.Removed.LeftOut, Objects: share.Removed.Faults, Notes: share.Notes})
+	removed := &api.Result{
+		Command: result.Command, Notes: share.Notes,
+		Targets: share.Removed.Targets, Deletions: share.Removed.Deletions, LeftOut: share.Removed.LeftOut, Objects: share.Removed.Faults,
+	}
+	verdict.Accept(removed, r.Roots[0].File.Rules, r.Now)
+	r.Guard.Result(removed)
+	if head, base, err := r.openSides(); err == nil { // which the run has opened before
+		share.Files = edits.Digest(head)
+		if base != nil {
+			share.Base = edits.Digest(base)
+		}
+	}
 	result.Share = &share
 	if err := r.selectsNone(tasks); err != nil {
-		result.Verdict, result.Remarks = api.VerdictIncomplete, []string{err.Error()}
+		verdict.Abandon(result)
+		result.Remarks = []string{err.Error()}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
@@ -80,28 +79,24 @@ func (r *Runner) usersOfFiles(ctx context.Context, tasks []*task) fileUsers {
 			}
 		}
 	}
-	settingsOf := func(root resolve.Root) []string {
-		resource, _ := root.Resource()
-		return seq.Map(append(slices.Clip(root.Values), resource), root.Reading.Resolve)
-	}
 	for _, spec := range append(seq.Map(tasks, func(t *task) unit.Spec { return t.spec }), r.otherRoots(ctx)...) {
-		record(spec.Name, spec.Account.Rendered, users.unasked)
+		record(spec.Name, spec.Account.MayBeRendered(), users.unasked)
 		// A unit reads only its own document of the file that declares it.
 		declaring := identify(r.Roots[0].Reading.Resolve(cmp.Or(spec.Origin, &unit.Origin{}).Source.File))
 		record(spec.Name, seq.Where(spec.Account.Used(), func(path string) bool { return identify(path) != declaring }), users.all)
 	}
 	for _, root := range r.Roots {
-		record(root.Name, settingsOf(root), users.all)
+		record(root.Name, root.SettingsFiles(), users.all)
 	}
 	others := map[fileID][]string{}
 	for _, root := range r.Bystanders {
-		if slices.Contains(root.Paths, source.Stdin) {
+		if !r.MindsBystanders || slices.Contains(root.Paths, source.Stdin) {
 			continue
 		}
 		if sources, err := source.Load(root.Paths, root.Reading); err == nil { // one that does not load has no deploy to break
-			record(root.Name, sources.Account.Rendered, users.unasked, others)
+			record(root.Name, sources.Account.MayBeRendered(), users.unasked, others)
 			record(root.Name, sources.Account.Direct, bystanding, others)
-			record(root.Name, settingsOf(root), others)
+			record(root.Name, root.SettingsFiles(), others)
 		}
 	}
 	// A run with paths of its own may stand for one bystander.

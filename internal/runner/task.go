@@ -21,6 +21,8 @@ type task struct {
 	named bool
 	// optional is set when the config file does not select the unit.
 	optional bool
+	// follows is false under --follow=false.
+	follows bool
 
 	connection *cluster.Connection
 	// The task sets request and signals on paused. It goes on at an answer. At its end it signals with no request.
@@ -38,6 +40,14 @@ type task struct {
 	// ownApprovals name the objects that pass only through a rule that the base lacks.
 	ownApprovals []string
 	err          error
+}
+
+// rendered is the unit as it was checked, or else as far as its spec has it.
+func (t *task) rendered() *unit.Unit {
+	if t.unit != nil {
+		return t.unit
+	}
+	return &unit.Unit{Spec: t.spec}
 }
 
 // engine waits for a server that is as the request needs it. It stays so until the task asks again, or ends.

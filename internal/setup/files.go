@@ -18,11 +18,10 @@ const (
 
 // Config is the config file.
 func (p Proposal) Config() string {
-	text := "version: 1\n# `reset` also fails a change that sets an autoscaled workload back to one replica,\n" +
-		"# and `data-loss` one that deletes a claim, a volume, or a Namespace or a CRD with objects.\nfailOn: [blocks, overwrites, rejected, unchecked, drift, reset, data-loss]\n"
+	text := "version: 1\n"
 	switch {
 	case p.follows:
-		return text + "# With no paths, every Kustomization, HelmRelease and Application is found and followed.\nfollow: true\n"
+		return text + "# With no paths, every Kustomization, HelmRelease and Application is found and followed.\n"
 	case p.program != nil:
 		return text
 	}

@@ -10,16 +10,18 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Options change what the reports' own runs were asked.
 type Options struct {
 	// Gate, if set, judges all findings anew.
-	Gate *api.Gate
+	Gate *verdict.Gate
 	// Units are those that must be in some share.
 	Units unit.Selection
 }
@@ -46,13 +48,16 @@ func Join(reports []Report, options Options) (*api.Result, error) {
 		return usable[0].Result, nil
 	}
 
-	joined := &api.Result{SchemaVersion: api.SchemaVersion, Command: command, Verdict: api.VerdictPass, Targets: []api.Target{}, Objects: []api.ObjectResult{}}
+	joined := &api.Result{SchemaVersion: api.SchemaVersion, Command: command, Targets: []api.Target{}, Objects: []api.ObjectResult{}}
 	if !slices.ContainsFunc(usable, options.expects) {
 		return nil, errors.New("--unit matches no unit of the reports; `ssa-preflight units` lists the names that it can match")
 	}
 	joined.SafeValues = !slices.ContainsFunc(usable, func(report Report) bool { return !report.Result.SafeValues })
+	var runs []*api.Result
 	for _, ofOneRun := range seq.Flat(seq.Group(usable, runOf), byClusters) {
-		add(joined, options.resultOf(ofOneRun), ofOneRun[0].File)
+		run := options.resultOf(ofOneRun)
+		add(joined, run, ofOneRun[0].File)
+		runs = append(runs, run)
 	}
 	for _, report := range broken {
 		if len(joined.Targets) == 0 {
@@ -62,25 +67,52 @@ func Join(reports []Report, options Options) (*api.Result, error) {
 		object.Settle(report.Problem)
 		joined.Objects = append(joined.Objects, object)
 	}
-	if slices.ContainsFunc(joined.Objects, func(object api.ObjectResult) bool { return object.Cause == api.CauseNoReport }) {
-		joined.Verdict = api.VerdictIncomplete
-	} else if len(joined.Targets) == 0 {
-		joined.Verdict, joined.Notes = api.VerdictIncomplete, append(joined.Notes, message.NoUnitReported.String())
+	verdict.Join(joined, runs)
+	if len(joined.Targets) == 0 {
+		verdict.Abandon(joined)
+		joined.Notes = append(joined.Notes, message.NoUnitReported.String())
+	}
+	if joined.Verdict == api.VerdictIncomplete {
+		joined.Notes = append(joined.Notes, mismatches(usable)...)
 	}
 	joined.Notes, joined.Remarks = seq.Unique(joined.Notes, strings.Clone), seq.Unique(joined.Remarks, strings.Clone)
 	if joined.Verdict != api.VerdictPass {
 		joined.Remarks = nil
 	}
-	joined.ValidatedOnly, joined.Plan = api.OnlyValidates(joined.Objects), plan.Of(joined).Steps
+	joined.Plan = plan.Of(joined).Steps
 	return joined, nil
 }
 
 // runOf is equal for the shares of one run, and for copies of one whole report.
 func runOf(report Report) string {
 	if share := report.Result.Share; share != nil {
-		return fmt.Sprintf("%q %q %q", share.Commit, share.FailOn, seq.Map(share.Units, func(each api.ShareUnit) string { return each.Name }))
+		units := seq.Map(share.Units, func(each api.ShareUnit) string { return each.Name })
+		return fmt.Sprintf("%q %q", []string{share.Commit, share.FailOn, share.Files, share.Base, share.Settings}, units)
 	}
 	return fields.JSON(report.Result)
+}
+
+// mismatches says in what each share differs from the first, which keeps the two from being joined.
+func mismatches(reports []Report) (notes []string) {
+	shares := seq.Where(reports, func(report Report) bool { return report.Result.Share != nil })
+	for _, other := range shares {
+		a, b := shares[0].Result.Share, other.Result.Share
+		var differences []string
+		if a.Commit != b.Commit || a.Files != b.Files {
+			differences = append(differences, "files")
+		}
+		if a.Base != b.Base {
+			differences = append(differences, "bases")
+		}
+		if a.FailOn != b.FailOn || a.Settings != b.Settings {
+			differences = append(differences, "settings")
+		}
+		if len(differences) > 0 {
+			evidence := message.Evidence{Names: []string{shares[0].File, other.File}, Detail: plain.List(differences)}
+			notes = append(notes, message.SharesDiffer.Say(evidence))
+		}
+	}
+	return notes
 }
 
 // byClusters parts shares that have the same units and checked them against different clusters.
@@ -110,7 +142,7 @@ func (o Options) expects(report Report) bool {
 func (o Options) resultOf(reports []Report) *api.Result {
 	result, gate := reports[0].Result, o.Gate
 	if share := result.Share; share != nil {
-		own, _ := api.ParseGate(share.FailOn) // reading has tried it
+		own, _ := verdict.ParseGate(share.FailOn) // reading has tried it
 		result, gate = joinShares(seq.Map(reports, func(report Report) *api.Result { return report.Result }), o.Units), cmp.Or(gate, &own)
 	}
 	if gate != nil {
@@ -149,9 +181,6 @@ func add(joined, run *api.Result, file string) {
 	}
 	joined.History = joinHistories([]*api.Result{joined, run}, func(*api.Result, api.PastFinding) bool { return true })
 	joined.Notes, joined.Remarks = append(joined.Notes, run.Notes...), append(joined.Remarks, run.Remarks...)
-	if joined.Verdict != api.VerdictFail && run.Verdict != api.VerdictPass {
-		joined.Verdict = run.Verdict
-	}
 }
 
 // joinHistories is nil unless the results are scans.

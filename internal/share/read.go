@@ -15,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -77,7 +78,7 @@ func isWhole(result *api.Result) bool {
 	objects, deletions := result.Objects, result.Deletions
 	if share := result.Share; share != nil {
 		isAccounted := func(each api.ShareUnit) bool { return each.Elsewhere || each.Cluster == "" || known[each.Name] }
-		if _, err := api.ParseGate(share.FailOn); err != nil || !all(share.Units, isAccounted) {
+		if _, err := verdict.ParseGate(share.FailOn); err != nil || !all(share.Units, isAccounted) {
 			return false
 		}
 		objects, deletions = slices.Concat(objects, share.Removed.Faults), slices.Concat(deletions, share.Removed.Deletions)

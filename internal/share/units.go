@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -29,7 +30,7 @@ func joinShares(shares []*api.Result, wanted unit.Selection) *api.Result {
 		whole.Targets = append(whole.Targets, seq.Where(staying, func(target api.Target) bool { return isOwn(target.Name) })...)
 		whole.Objects = append(whole.Objects, seq.Where(share.Objects, func(object api.ObjectResult) bool { return isOwn(object.Target) })...)
 		whole.LeftOut = append(whole.LeftOut, seq.Where(share.LeftOut, func(gap api.Omission) bool {
-			return gap.Cause != api.OmittedNotSelected && (isOwn(gap.Target) || isAboutFile(gap))
+			return isAboutFile(gap) || (gap.Cause != api.OmittedNotSelected && isOwn(gap.Target))
 		})...)
 		whole.Deletions, gone.Targets = append(whole.Deletions, share.Deletions...), append(gone.Targets, removed...)
 		whole.Notes, whole.Remarks = append(whole.Notes, share.Notes...), append(whole.Remarks, share.Share.Remarks...)
@@ -92,20 +93,23 @@ func ownersOf(shares []*api.Result) map[string]*api.Result {
 }
 
 func isAboutFile(gap api.Omission) bool {
-	return gap.Cause == api.OmittedUnread || gap.Cause == api.OmittedNotManifest
+	causes := []api.OmissionCause{api.OmittedUnread, api.OmittedNotManifest, api.OmittedNotFollowed, api.OmittedNotSelected}
+	return gap.Kind == "" && gap.File != "" && slices.Contains(causes, gap.Cause)
 }
 
 // identify is one for the omissions that several shares make of the same thing.
-func identify(gap api.Omission) api.Omission {
+func identify(gap api.Omission) string {
 	if isAboutFile(gap) {
-		return api.Omission{File: gap.File}
+		return gap.File
 	}
-	return gap
+	return fields.JSON(gap)
 }
 
 // addUnreported stands in for a unit that every share leaves to another.
 func addUnreported(whole, sample *api.Result, missing api.ShareUnit, isWanted bool) {
-	gap := seq.First(sample.LeftOut, func(gap api.Omission) bool { return gap.Target == missing.Name && gap.Cause == api.OmittedNotSelected })
+	gap := seq.First(sample.LeftOut, func(gap api.Omission) bool {
+		return gap.Target == missing.Name && gap.Cause == api.OmittedNotSelected && !isAboutFile(gap)
+	})
 	if !isWanted {
 		whole.LeftOut = append(whole.LeftOut, gap)
 		return

@@ -2,7 +2,6 @@ package source
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,35 +17,41 @@ import (
 type Account struct {
 	// Direct are the files that were read as manifests, and Rendered those that a kustomization or a chart reads. Both are canonical.
 	Direct, Rendered []string
-	LeftOut          []LeftOut
+	// Uncertain are those that a renderer may or may not have read.
+	Uncertain []string
+	// InBase are the files that the same unit has in the base.
+	InBase  []string
+	LeftOut []LeftOut
 }
 
 // LeftOut is a file that gave no object.
 type LeftOut struct {
 	api.Omission
-	// Path is canonical, and Digest tells whether a change touches the file.
-	Path   string
-	Digest [sha256.Size]byte
+	// Path is canonical.
+	Path string
 }
 
 // Used are the files whose content is among the objects.
-func (a Account) Used() []string { return slices.Concat(a.Direct, a.Rendered) }
+func (a Account) Used() []string { return slices.Concat(a.Direct, a.MayBeRendered()) }
 
-// MarkChanged flags what the base's account lacks, or has with other content.
-func (a Account) MarkChanged(base Account) {
-	digests := map[string][sha256.Size]byte{}
-	for _, before := range base.LeftOut {
-		digests[before.File] = before.Digest
-	}
-	for index, file := range a.LeftOut {
-		a.LeftOut[index].Changed = digests[file.File] != file.Digest
+// MayBeRendered are all the files that go, or may go, through a renderer.
+func (a Account) MayBeRendered() []string { return slices.Concat(a.Rendered, a.Uncertain) }
+
+// AddRendered adds files that a renderer reads.
+func (a *Account) AddRendered(files ...File) {
+	for _, file := range files {
+		if file.IsUncertain {
+			a.Uncertain = append(a.Uncertain, file.Path)
+		} else {
+			a.Rendered = append(a.Rendered, file.Path)
+		}
 	}
 }
 
-func (o Options) leaveOut(path, text string, gap message.Gap, folder string) LeftOut {
+func (o Options) leaveOut(path string, gap message.Gap, folder string) LeftOut {
 	omission := gap.With(message.Evidence{File: o.display(folder)})
 	omission.File = o.display(path)
-	return LeftOut{omission, canonical(path), sha256.Sum256([]byte(text))}
+	return LeftOut{omission, Canonical(path)}
 }
 
 // peek reads a file that is only accounted for. It is false if the file cannot, or may not, be read.
@@ -66,10 +71,10 @@ var (
 // unread lists the manifests below a kustomization or a chart that are not accounted for, and accounts for them.
 // A search does not enter such a folder, since most files in it mean nothing by themselves.
 func (f *finder) unread(folder, shown string, gap message.Gap, accounted map[string]bool) (files []LeftOut) {
-	if accounted[canonical(folder)+"/"] { // a link may lead back up
+	if accounted[Canonical(folder)+"/"] { // a link may lead back up
 		return nil
 	}
-	accounted[canonical(folder)+"/"] = true
+	accounted[Canonical(folder)+"/"] = true
 	entries, _ := os.ReadDir(folder) // a packaged chart has none
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
@@ -79,11 +84,11 @@ func (f *finder) unread(folder, shown string, gap message.Gap, accounted map[str
 		case err != nil || f.passesOver(path):
 		case info.IsDir() && f.Confine(path) == nil:
 			files = append(files, f.unread(path, shown, gap, accounted)...)
-		case (marksFolder || hasManifestName(path) || isJsonnet(path)) && !accounted[canonical(path)]:
-			accounted[canonical(path)] = true
+		case (marksFolder || hasManifestName(path) || isJsonnet(path)) && !accounted[Canonical(path)]:
+			accounted[Canonical(path)] = true
 			text, read := f.peek(path)
 			if !read || isJsonnet(path) || (marksFolder && folder != shown) || (!marksFolder && kindKey.MatchString(text) && versionKey.MatchString(text)) {
-				files = append(files, f.leaveOut(path, text, gap, shown))
+				files = append(files, f.leaveOut(path, gap, shown))
 			}
 		}
 	}
@@ -109,9 +114,9 @@ func (f *finder) accountForFolders(inputs []input, results []loaded, account *Ac
 		case result.isComponent && !accounted[in.identity]:
 			gap = message.NotIncluded
 			// What only this component reads is hidden from the search, wherever it lies.
-			for _, path := range result.read {
-				if text, read := f.peek(path); read && !accounted[path] {
-					accounted[path], account.LeftOut = true, append(account.LeftOut, f.leaveOut(path, text, gap, in.path))
+			for _, file := range result.read {
+				if _, read := f.peek(file.Path); read && !accounted[file.Path] {
+					accounted[file.Path], account.LeftOut = true, append(account.LeftOut, f.leaveOut(file.Path, gap, in.path))
 				}
 			}
 		case in.kind == kustomization && !result.built && !result.isComponent:

@@ -10,16 +10,13 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
-	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -40,6 +37,8 @@ type Chart struct {
 	place     Place
 	isFetched bool
 	size      int
+	// texts are its files, its dependencies' and its values.
+	texts [][]byte
 	// defaults, if set, replace those of values.yaml.
 	values, defaults map[string]any
 	skipSchema       bool
@@ -63,6 +62,11 @@ func (c *Chart) Source() api.Source {
 	return api.Source{File: c.place.File, Line: c.place.Line, Renderer: api.RendererHelm, Root: c.Root, Fetched: c.isFetched}
 }
 
+// Mentions reports whether any of its files or values has the text.
+func (c *Chart) Mentions(text string) bool {
+	return slices.ContainsFunc(c.texts, func(content []byte) bool { return bytes.Contains(content, []byte(text)) })
+}
+
 var asksRevision = regexp.MustCompile(`IsUpgrade|IsInstall|Revision`)
 
 // loadChart gives no chart for a library, which renders nothing.
@@ -73,7 +77,7 @@ func (o Options) loadChart(in input) loaded {
 	if err != nil {
 		return loaded{err: err}
 	}
-	result := loaded{read: seq.Map(filesInUse(read), func(name string) string { return canonical(filepath.Join(in.path, name)) })}
+	result := loaded{read: filesInUse(read, in.path)}
 	if read.Metadata.Type == "library" {
 		return result
 	}
@@ -116,6 +120,7 @@ func (c *Chart) learn(read *helmchart.Chart, values map[string]any) error {
 	c.options.Guard.LearnValues(values)
 	c.Name, c.Version = read.Name(), read.Metadata.Version
 	c.AsksRevision, c.values, c.renders = asksRevision.Match(encoded), values, map[Installation]Rendering{}
+	c.texts = [][]byte{encoded}
 	digest := sha256.New()
 	digest.Write(encoded)
 	for _, file := range read.Raw {
@@ -125,6 +130,7 @@ func (c *Chart) learn(read *helmchart.Chart, values map[string]any) error {
 	anyChart(read, func(each *helmchart.Chart) bool {
 		c.options.Guard.LearnValues(each.Values)
 		for _, file := range each.Raw { // with tpl, any file may be a template
+			c.texts = append(c.texts, file.Data)
 			c.size, c.AsksRevision = c.size+len(file.Data), c.AsksRevision || asksRevision.Match(file.Data)
 		}
 		return false
@@ -153,36 +159,12 @@ func (o Options) readChart(path, root string) (*helmchart.Chart, error) {
 	return read, nil
 }
 
-// filesInUse names the files that a render reads. Any but a template or a CRD counts only if a template may ask for it.
-func filesInUse(chart *helmchart.Chart) []string {
-	var asking []string
-	anyChart(chart, func(each *helmchart.Chart) bool {
-		for _, file := range each.Templates {
-			if bytes.Contains(file.Data, []byte(".Files")) {
-				asking = append(asking, string(file.Data))
-			}
-		}
-		return false
-	})
-	return seq.Pick(chart.Raw, func(file *common.File) (string, bool) {
-		inOwnChart := subchartFolder.ReplaceAllString(file.Name, "")
-		top, _, _ := strings.Cut(inOwnChart, "/")
-		if chart.Metadata.Type == "library" {
-			return file.Name, top == chartutil.ChartfileName || strings.HasPrefix(path.Base(file.Name), "_")
-		}
-		asked := slices.ContainsFunc(asking, func(text string) bool { return strings.Contains(text, `"`+top) })
-		return file.Name, asked || slices.Contains([]string{"templates", "crds", chartutil.ChartfileName, chartutil.ValuesfileName}, top)
-	})
-}
-
-var subchartFolder = regexp.MustCompile(`^(charts/[^/]+/)+`)
-
 func anyChart(parent *helmchart.Chart, test func(*helmchart.Chart) bool) bool {
 	return test(parent) || slices.ContainsFunc(parent.Dependencies(), func(child *helmchart.Chart) bool { return anyChart(child, test) })
 }
 
 func (o Options) confineTree(root string, seen map[string]bool) error {
-	if root = canonical(root); len(o.Roots) == 0 || seen[root] {
+	if root = Canonical(root); len(o.Roots) == 0 || seen[root] {
 		return nil
 	}
 	seen[root] = true

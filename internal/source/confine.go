@@ -14,12 +14,12 @@ func (o Options) Confine(path string) error {
 	if len(o.Roots) == 0 {
 		return nil
 	}
-	target := canonical(path)
-	if slices.ContainsFunc(o.Credentials, func(file string) bool { return canonical(file) == target }) {
+	target := Canonical(path)
+	if slices.ContainsFunc(o.Credentials, func(file string) bool { return Canonical(file) == target }) {
 		return fmt.Errorf("%s leads to the kubeconfig, which is never read as a source; remove what refers to it", o.display(path))
 	}
 	for _, root := range o.Roots {
-		inside := Within(canonical(root), target)
+		inside := Within(Canonical(root), target)
 		// actions/checkout leaves the job's token in .git/config.
 		if inside != "" && !slices.Contains(strings.Split(filepath.ToSlash(inside), "/"), ".git") {
 			return nil
@@ -31,7 +31,7 @@ func (o Options) Confine(path string) error {
 
 // WorkTreeOf is the top of the Git work tree around a path, or empty.
 func WorkTreeOf(path string) string {
-	for folder := canonical(path); ; folder = filepath.Dir(folder) {
+	for folder := Canonical(path); ; folder = filepath.Dir(folder) {
 		if isWorkTree(folder) {
 			return folder
 		}

@@ -46,13 +46,13 @@ func Once[Question comparable, Answer any](c *Cache, question Question, compute 
 
 // Read gives the text that a manifest file had when the run read it. It is false if the run did not, or saw two.
 func (c *Cache) Read(path string) (text string, known bool) {
-	stored, _ := c.texts.Load(canonical(path))
+	stored, _ := c.texts.Load(Canonical(path))
 	text, known = stored.(string)
 	return text, known
 }
 
 // Remember records that the run has read the file with this text.
-func (c *Cache) Remember(path, text string) { c.remember(canonical(path), text) }
+func (c *Cache) Remember(path, text string) { c.remember(Canonical(path), text) }
 
 func (c *Cache) remember(path, text string) {
 	if earlier, _ := c.texts.LoadOrStore(path, text); earlier != text {

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -117,9 +116,9 @@ func lacksDependency(chart *helmchart.Chart) bool {
 }
 
 // withDependencies adds, in memory, what `helm dependency build` would write. It also gives the files that it read from other folders.
-func (o Options) withDependencies(chart *helmchart.Chart, folder string, within []string) (files *ChartFiles, read []string, err error) {
+func (o Options) withDependencies(chart *helmchart.Chart, folder string, within []string) (files *ChartFiles, read []File, err error) {
 	root := o.display(folder)
-	if slices.Contains(within, canonical(folder)) {
+	if slices.Contains(within, Canonical(folder)) {
 		return nil, nil, fmt.Errorf("the chart %s depends on itself; correct its `dependencies`", root)
 	}
 	files, err = newChartFiles(seq.Map(chart.Raw, func(file *common.File) *archive.BufferedFile {
@@ -133,8 +132,8 @@ func (o Options) withDependencies(chart *helmchart.Chart, folder string, within 
 	for _, dependency := range files.Missing() {
 		var needed *ChartFiles
 		if location, isLocal := strings.CutPrefix(cmp.Or(dependency.Repository, "file://charts/"+dependency.Name), "file://"); isLocal {
-			var more []string
-			needed, more, err = o.localDependency(Options{Dir: folder}.Resolve(location), append(within, canonical(folder)))
+			var more []File
+			needed, more, err = o.localDependency(Options{Dir: folder}.Resolve(location), append(within, Canonical(folder)))
 			read = append(read, more...)
 		} else {
 			needed, err = o.fetch(RemoteChart{dependency.Repository, dependency.Name, dependency.Version})
@@ -147,7 +146,7 @@ func (o Options) withDependencies(chart *helmchart.Chart, folder string, within 
 	return files, read, nil
 }
 
-func (o Options) localDependency(folder string, within []string) (*ChartFiles, []string, error) {
+func (o Options) localDependency(folder string, within []string) (*ChartFiles, []File, error) {
 	if err := o.Confine(folder); err != nil {
 		return nil, nil, err
 	} else if _, err := os.Stat(folder); err != nil {
@@ -158,7 +157,7 @@ func (o Options) localDependency(folder string, within []string) (*ChartFiles, [
 		return nil, nil, err
 	}
 	files, read, err := o.withDependencies(chart, folder, within)
-	return files, append(read, seq.Map(filesInUse(chart), func(name string) string { return canonical(filepath.Join(folder, name)) })...), err
+	return files, append(read, filesInUse(chart, folder)...), err
 }
 
 func (o Options) fetch(wanted RemoteChart) (*ChartFiles, error) {

@@ -19,14 +19,14 @@ type editedDisk struct {
 }
 
 func (d editedDisk) text(path string) (string, error) {
-	if text, isEdited := d.texts[canonical(path)]; isEdited {
+	if text, isEdited := d.texts[Canonical(path)]; isEdited {
 		return text, nil
 	}
 	return d.plainDisk.text(path)
 }
 
 func (d editedDisk) ReadFile(path string) ([]byte, error) {
-	if text, isEdited := d.texts[canonical(path)]; isEdited {
+	if text, isEdited := d.texts[Canonical(path)]; isEdited {
 		return []byte(text), nil
 	}
 	return d.plainDisk.ReadFile(path)
@@ -44,11 +44,11 @@ func (o Options) KustomizationOf(folder string) string {
 func (o Options) BuildEdited(folder string, texts map[string]string) []*unstructured.Unstructured {
 	edited := editedDisk{plainDisk{filesys.MakeFsOnDisk(), o}, map[string]string{}}
 	for file, text := range texts {
-		edited.texts[canonical(o.Resolve(file))] = text
+		edited.texts[Canonical(o.Resolve(file))] = text
 	}
 	settings := krusty.MakeDefaultOptions()
 	settings.LoadRestrictions = types.LoadRestrictionsNone // the deployer's own build has passed, and the roots still confine this one
-	disk := o.watch(edited, canonical(o.Resolve(folder)))
+	disk := o.watch(edited, Canonical(o.Resolve(folder)))
 	built, err := disk.build(krusty.MakeKustomizer(settings).Run)
 	objects, _ := disk.objects(built, err, false)
 	return Manifests(objects)

@@ -84,7 +84,7 @@ func (o Options) display(path string) string {
 	if relative := Within(absolute(o.Dir), absolute(path)); relative != "" {
 		return filepath.ToSlash(relative)
 	}
-	return filepath.ToSlash(cmp.Or(Within(canonical(o.Dir), path), path))
+	return filepath.ToSlash(cmp.Or(Within(Canonical(o.Dir), path), path))
 }
 
 // Within spells a path relative to a folder. It is empty if the path lies outside.
@@ -100,8 +100,8 @@ func absolute(path string) string {
 	return cmp.Or(whole, path)
 }
 
-// canonical is absolute with symlinks followed, as far as the path exists.
-func canonical(path string) string {
+// Canonical is absolute with symlinks followed, as far as the path exists.
+func Canonical(path string) string {
 	path = absolute(path)
 	target, _ := filepath.EvalSymlinks(path)
 	return cmp.Or(target, path)
@@ -150,7 +150,7 @@ func (f *finder) find(paths []string) ([]input, error) {
 
 func (f *finder) add(found input) {
 	// A file reached twice, by two paths or through a link, is one file and no duplicate.
-	found.identity = canonical(found.path)
+	found.identity = Canonical(found.path)
 	if !f.seen[found.identity] {
 		f.seen[found.identity] = true
 		f.inputs = append(f.inputs, found)
@@ -216,8 +216,8 @@ func (f *finder) visitFolder(path string, named bool) error {
 		f.add(input{kind: kustomization, path: path, named: named})
 	case holds("Chart.yaml"):
 		f.add(input{kind: chart, path: path, named: named})
-	case !f.seen[canonical(path)+"/"]: // a link may lead back up
-		f.seen[canonical(path)+"/"] = true
+	case !f.seen[Canonical(path)+"/"]: // a link may lead back up
+		f.seen[Canonical(path)+"/"] = true
 		for _, entry := range entries {
 			if err := f.visit(filepath.Join(path, entry.Name()), false); err != nil {
 				return err

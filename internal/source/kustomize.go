@@ -59,9 +59,9 @@ func (o Options) buildKustomization(in input) (result loaded) {
 	disk := o.watch(plainDisk{filesys.MakeFsOnDisk(), o}, in.identity)
 	built, err := disk.build(krusty.MakeKustomizer(settings).Run)
 	for file := range disk.texts {
-		result.read = append(result.read, file)
+		result.read = append(result.read, File{Path: file})
 		if folder := filepath.Dir(file); folder != disk.root && slices.Contains(kustomizationNames, filepath.Base(file)) {
-			result.read = append(result.read, folder)
+			result.read = append(result.read, File{Path: folder})
 		}
 	}
 	if disk.isComponent && !in.named {

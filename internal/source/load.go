@@ -33,7 +33,7 @@ type loaded struct {
 	objects []api.Object
 	chart   *Chart
 	// read are the files that a kustomization or a chart reads, and the folders of the kustomizations among them.
-	read []string
+	read []File
 	// leftOut is set for a file that gives no object.
 	leftOut *LeftOut
 	// built is set for a kustomization that builds, and isComponent for one that means nothing without an overlay.
@@ -63,7 +63,7 @@ func Load(paths []string, options Options) (*Sources, error) {
 	for index, result := range results {
 		in := inputs[index]
 		if !result.isComponent {
-			sources.Account.Rendered = append(sources.Account.Rendered, result.read...)
+			sources.Account.AddRendered(result.read...)
 		}
 		switch {
 		case isPart(in) && in.kind == kustomization && result.built:
@@ -108,13 +108,12 @@ func (o Options) loadAll(inputs []input) (results []loaded, isPart func(input) b
 		case kustomization:
 			results[index] = o.buildKustomization(in)
 			for _, file := range results[index].read {
-				consumed[file], builtOn[file] = true, builtOn[file] || results[index].built
+				consumed[file.Path], builtOn[file.Path] = true, builtOn[file.Path] || results[index].built
 			}
 		case chart:
 			results[index] = o.loadChart(in)
 		case jsonnetFile:
-			text, _ := o.peek(in.path)
-			results[index].leftOut = new(o.leaveOut(in.path, text, message.NotRendered, ""))
+			results[index].leftOut = new(o.leaveOut(in.path, message.NotRendered, ""))
 		}
 	}
 	// A kustomization that does not build always reports, or two that include each other would both vanish.
@@ -160,7 +159,7 @@ func (o Options) loadFile(in input, objects *atomic.Int64) loaded {
 	}
 	switch {
 	case foreign && !in.named && (len(documents) > 0 || err != nil):
-		return loaded{leftOut: new(o.leaveOut(in.path, text, message.NotManifest, ""))}
+		return loaded{leftOut: new(o.leaveOut(in.path, message.NotManifest, ""))}
 	case err != nil:
 		return loaded{err: fmt.Errorf("%s: %w", source.File, err)}
 	}

@@ -19,23 +19,31 @@ func (o Options) Reach(tree *Tree, folders []string) map[string][sha256.Size]byt
 		for _, below := range tree.Under(name) {
 			visit(below)
 		}
-		if !IsKustomization(name) {
-			return
-		}
-		documents, _ := o.Cache.decode(text)
-		for _, each := range documents {
-			eachText(each.value, func(entry string) {
-				// A generator's file may follow a key.
-				if entry = entry[strings.LastIndex(entry, "=")+1:]; entry != "" {
-					visit(path.Join(path.Dir(name), entry))
-				}
-			})
+		if IsKustomization(name) {
+			for _, mentioned := range o.Mentioned(tree, name) {
+				visit(mentioned)
+			}
 		}
 	}
 	for _, folder := range folders {
 		visit(folder)
 	}
 	return reached
+}
+
+// Mentioned takes each text in a kustomization for a name of the tree, whether or not there is such a file.
+func (o Options) Mentioned(tree *Tree, kustomization string) (names []string) {
+	text, _ := tree.Text(kustomization) // a build reports both failures
+	documents, _ := o.Cache.decode(text)
+	for _, each := range documents {
+		eachText(each.value, func(entry string) {
+			// A generator's file may follow a key.
+			if entry = entry[strings.LastIndex(entry, "=")+1:]; entry != "" {
+				names = append(names, path.Join(path.Dir(kustomization), entry))
+			}
+		})
+	}
+	return names
 }
 
 func eachText(node any, visit func(string)) {

@@ -40,7 +40,7 @@ func (o Options) TopOf(path string) string {
 	if top := WorkTreeOf(o.Resolve(path)); top != "" && o.Confine(top) == nil {
 		return top
 	}
-	return canonical(o.Dir)
+	return Canonical(o.Dir)
 }
 
 // FromTop spells a path as a deployer would. It is empty for one outside the repository.
@@ -48,7 +48,7 @@ func (o Options) FromTop(path string) string {
 	if path == Stdin {
 		return ""
 	}
-	return filepath.ToSlash(Within(o.TopOf(path), canonical(o.Resolve(path))))
+	return filepath.ToSlash(Within(o.TopOf(path), Canonical(o.Resolve(path))))
 }
 
 // Open lists the repository around a path.
@@ -76,10 +76,16 @@ func (o Options) Open(path string) (*Repository, error) {
 	return r, err
 }
 
+// OpenWorkingDir lists only the working directory, wherever the repository's top is.
+func (o Options) OpenWorkingDir() (*Repository, error) {
+	tree, err := o.ReadTree(Canonical(o.Dir))
+	return &Repository{Options: o, Tree: tree, Top: Canonical(o.Dir)}, err
+}
+
 // Before is the same repository in a base, which is read with the given options.
 func (r *Repository) Before(reading Options) (*Repository, error) {
-	up, _ := filepath.Rel(canonical(r.Dir), r.Top) // both are absolute
-	before := &Repository{Options: reading, Top: filepath.Join(canonical(reading.Dir), up), Checkout: r.Checkout, Remotes: r.Remotes, Branches: r.Branches, Replacements: r.Replacements}
+	up, _ := filepath.Rel(Canonical(r.Dir), r.Top) // both are absolute
+	before := &Repository{Options: reading, Top: filepath.Join(Canonical(reading.Dir), up), Checkout: r.Checkout, Remotes: r.Remotes, Branches: r.Branches, Replacements: r.Replacements}
 	if up != "." && Within(before.Top, r.Top) != "" {
 		return nil, fmt.Errorf("the repository's top is above %s, which stands for the working directory; run the check from the top", reading.Dir)
 	}
@@ -90,15 +96,16 @@ func (r *Repository) Before(reading Options) (*Repository, error) {
 
 // NameOf spells a path as the repository's tree names it. It is empty for one outside.
 func (r *Repository) NameOf(path string) string {
-	return filepath.ToSlash(Within(r.Top, canonical(r.Resolve(path))))
+	return filepath.ToSlash(Within(r.Top, Canonical(r.Resolve(path))))
 }
 
-var scpLike = regexp.MustCompile(`^([^/@:]+@)?([^/:]+):([^/].*)$`)
+// scpLike also takes user@host/path, as Argo CD does.
+var scpLike = regexp.MustCompile(`^(?:[^/@:]+@)?([^/:]+):([^/].*)$|^[^/@:]+@([^/:]+)/(.*)$`)
 
 // Normalized makes the spellings of one address equal: over HTTPS or SSH, with or without a user or .git.
 func Normalized(address string) string {
 	if !strings.Contains(address, "://") {
-		address = scpLike.ReplaceAllString(address, "ssh://$2/$3")
+		address = scpLike.ReplaceAllString(address, "ssh://$1$3/$2$4")
 	}
 	parsed, err := url.Parse(address)
 	if err != nil {
@@ -129,7 +136,7 @@ func (r *Repository) Replacement(name, address string) (mirror string, folder *T
 		return strings.TrimSuffix(to, "/") + rest, nil, nil
 	}
 	first, _ := r.folders.LoadOrStore(to, sync.OnceValues(func() (*Tree, error) {
-		inside := Within(r.Checkout, canonical(to))
+		inside := Within(r.Checkout, Canonical(to))
 		if inside == "." {
 			return r.Tree, nil
 		} else if _, err := os.Stat(filepath.Join(r.Top, inside)); inside != "" && err == nil { // the base has its own
@@ -143,7 +150,7 @@ func (r *Repository) Replacement(name, address string) (mirror string, folder *T
 
 // Shown spells a name of the tree as reports do.
 func (r *Repository) Shown(name string) string {
-	relative, _ := filepath.Rel(canonical(r.Dir), filepath.Join(r.Top, name)) // both are absolute
+	relative, _ := filepath.Rel(Canonical(r.Dir), filepath.Join(r.Top, name)) // both are absolute
 	return filepath.ToSlash(relative)
 }
 

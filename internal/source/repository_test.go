@@ -6,6 +6,7 @@ func TestARepositoryIsKnownByAnySpelling(t *testing.T) {
 	own := &Repository{Remotes: []string{"git@git.example.com:Acme/shop.git"}}
 	for address, want := range map[string]bool{
 		"https://git.example.com/acme/shop": true, "https://ci:token@git.example.com:443/acme/shop.git/": true, "ssh://git@git.example.com:2222/acme/shop": true,
+		"git@git.example.com/acme/shop":            true,
 		"https://git.example.com/acme/shop-config": false, "https://git.example.org/acme/shop": false, "https://git.example.com:8443/acme/shop": false, "": false,
 	} {
 		if own.IsAt(address) != want {

@@ -5,8 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -61,11 +59,6 @@ func (c *ChartFiles) Names() []string {
 		names[index] = file.Name
 	}
 	return names
-}
-
-// InTree gives those of its files that lie in a tree.
-func (c *ChartFiles) InTree() []File {
-	return seq.Map(slices.Sorted(maps.Keys(c.Origins)), func(name string) File { return c.Origins[name] })
 }
 
 // PairRerendered ties each object to its form in a second render. For a drift scan, one that has none there is given up.

@@ -23,6 +23,8 @@ import (
 type File struct {
 	// Path is canonical. Shown is how a report spells it, and is empty for a file that is no part of the checkout.
 	Path, Shown string
+	// IsUncertain is set on a file that a render may or may not have read.
+	IsUncertain bool
 }
 
 // Tree is files by name, as a controller sees them in its copy of a source. It follows no link unless asked, and none that leads out of it.
@@ -45,11 +47,11 @@ func (o Options) ReadTree(folder string) (*Tree, error) {
 	if err := o.Confine(folder); err != nil {
 		return nil, err
 	}
-	workingDir := canonical(o.Dir)
+	workingDir := Canonical(o.Dir)
 	excluded := seq.Pick(slices.Concat(o.Exclude, o.Credentials), func(path string) (string, bool) {
-		return canonical(path), path != ""
+		return Canonical(path), path != ""
 	})
-	return readTree(canonical(folder), excluded, func(path string) string {
+	return readTree(Canonical(folder), excluded, func(path string) string {
 		relative, _ := filepath.Rel(workingDir, path) // both are absolute
 		return filepath.ToSlash(relative)
 	})
@@ -57,7 +59,7 @@ func (o Options) ReadTree(folder string) (*Tree, error) {
 
 // FetchedTree lists a folder of the cache.
 func FetchedTree(folder string) (*Tree, error) {
-	return readTree(canonical(folder), nil, func(string) string { return "" })
+	return readTree(Canonical(folder), nil, func(string) string { return "" })
 }
 
 func readTree(top string, excluded []string, show func(path string) string) (*Tree, error) {
@@ -72,9 +74,9 @@ func readTree(top string, excluded []string, show func(path string) string) (*Tr
 		case err != nil:
 			return fmt.Errorf("%w; check the path and its permissions", err)
 		case !passed && entry.Type().IsRegular():
-			files[filepath.ToSlash(Within(top, path))] = File{path, show(path)}
-		case !passed && entry.Type()&fs.ModeSymlink != 0 && Within(top, canonical(path)) != "":
-			links[filepath.ToSlash(Within(top, path))] = filepath.ToSlash(Within(top, canonical(path)))
+			files[filepath.ToSlash(Within(top, path))] = File{Path: path, Shown: show(path)}
+		case !passed && entry.Type()&fs.ModeSymlink != 0 && Within(top, Canonical(path)) != "":
+			links[filepath.ToSlash(Within(top, path))] = filepath.ToSlash(Within(top, Canonical(path)))
 		}
 		return nil
 	})

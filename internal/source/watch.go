@@ -41,9 +41,9 @@ func (d plainDisk) text(path string) (string, error) {
 	return document.ReadFile(path, document.MaxFileSize)
 }
 
-func (d plainDisk) identity(path string) string { return canonical(path) }
+func (d plainDisk) identity(path string) string { return Canonical(path) }
 func (d plainDisk) shown(path string) string    { return d.options.display(path) }
-func (d plainDisk) prefix() string              { return canonical(d.options.Dir) + string(filepath.Separator) }
+func (d plainDisk) prefix() string              { return Canonical(d.options.Dir) + string(filepath.Separator) }
 
 func (plainDisk) inflate(string, *types.Kustomization) (bool, error) { return false, nil }
 

@@ -37,6 +37,11 @@ type Origin struct {
 	OnlyCorrects bool
 	// Resumes is set when the change ends a suspension, and Untouched when there is a base and the change leaves the unit as it was.
 	Resumes, Untouched bool
+	// Edited is set when the change alters what goes into the unit. One may be neither, as when every commit syncs it.
+	// Redeclared is set when it alters the unit's own object.
+	Edited, Redeclared bool
+	// SyncedByHand is set when only a person deploys it.
+	SyncedByHand bool
 	// ReadsSecret is set when the repository may put a Secret's value into the unit's objects.
 	ReadsSecret bool
 	// Neighbours are the Namespaces, CRDs and autoscalers of all the cluster's units. Unseen are the units that may bring more.

@@ -77,7 +77,10 @@ type Spec struct {
 	Account source.Account
 	// Before is the same unit in the base, or nil.
 	Before *Spec
-	// Origin is set under --follow.
+	// TakesFlagValues is set when flags give it values. The base is rendered with the same flags, although its own
+	// pipeline may have had others. So it cannot show that anything is unchanged.
+	TakesFlagValues bool
+	// Origin is set for a unit that following has found, or starts from.
 	Origin *Origin
 	// IsPart is set when the paths name single files, which may be only some of the unit's.
 	IsPart bool

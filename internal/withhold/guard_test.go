@@ -80,7 +80,7 @@ func TestResultHasOneWayOut(t *testing.T) {
 	names := strings.Fields(`Command Verdict Remarks Target Name Cluster ServerVersion StateTime StateAge Deployer FieldManager ServerSide Release
 		APIVersion Kind Namespace File Status Cause SharedWith Field Manager Operation Subresource OwnerAPIVersion Time Owner OwnerClass ValueState
 		Effect Decision Language ApprovedUntil SuggestedRule Type NextDeploy Trend Since Root Fate To
-		ClusterVersion Context When Trial Plan Fights`) // the plan is made afterwards, from the steps; a watch learns no Secret, and goes by names
+		Edited NotSentTo ClusterVersion Context When Trial Plan Fights`) // the plan is made afterwards, from the steps; a watch learns no Secret, and goes by names
 	var fill func(value reflect.Value)
 	fill = func(value reflect.Value) {
 		switch value.Kind() {

@@ -24,6 +24,7 @@ func (g *Guard) Result(result *api.Result) {
 		g.each(target.Notes)
 	}
 	g.each(result.Notes)
+	g.each(result.SuggestedRules)
 	for index, omission := range result.LeftOut {
 		result.LeftOut[index].Message = g.Text(omission.Message)
 		if omission.Cause == api.OmittedDeletion {

@@ -72,7 +72,9 @@ type Conflict struct {
 	ApprovedUntil string `json:"approvedUntil,omitempty"`
 	// SuggestedRule records the advice, ready for the config file.
 	SuggestedRule string `json:"suggestedRule,omitempty"`
-	Existing      bool   `json:"existing"`
+	// AcceptedBy is the number, from 1, of the accept rule that lets it pass.
+	AcceptedBy int  `json:"acceptedBy,omitempty"`
+	Existing   bool `json:"existing"`
 }
 
 // Step is one thing to do, perhaps with text to paste.
@@ -116,7 +118,18 @@ const (
 	HazardStaleOwner      HazardCode = "stale-owner"
 )
 
-// Hazard is harm that raises no conflict.
+// HarmCodes are the hazards that lose data, a value or running Pods, or that stop the deploy.
+var HarmCodes = []HazardCode{
+	HazardReset, HazardSilentOverwrite, HazardCollateral, HazardOrder, HazardPruned, HazardFight,
+	HazardDataLoss, HazardInUse, HazardShared, HazardWiped, HazardRecreated,
+}
+
+// AdviceCodes are the other hazards, with which the deploy itself loses nothing.
+var AdviceCodes = []HazardCode{
+	HazardAutoscaled, HazardLingers, HazardDuplicate, HazardCeded, HazardNeedlessForce, HazardStaleOwner,
+}
+
+// Hazard is harm, or a risk of it, that raises no conflict.
 type Hazard struct {
 	Code    HazardCode `json:"code"`
 	Field   string     `json:"field,omitempty"`
@@ -129,6 +142,9 @@ type Hazard struct {
 	Manager  string `json:"manager,omitempty"`
 	Owner    string `json:"owner,omitempty"`
 	Existing bool   `json:"existing"`
+	// AcceptedBy is the number, from 1, of the accept rule that lets it pass.
+	AcceptedBy int  `json:"acceptedBy,omitempty"`
+	Fails      bool `json:"fails,omitempty"`
 }
 
 // ChangeType is a way in which the cluster differs from the manifests.

@@ -1,6 +1,6 @@
 package api
 
-// Omission is a file, or a part of the deploy, that was not checked. It does not fail the gate, and the verdict's line counts it.
+// Omission is a file, or a part of the deploy, that was not checked. If the change touches it, the verdict is incomplete.
 type Omission struct {
 	Target string        `json:"target"`
 	Cause  OmissionCause `json:"cause"`
@@ -11,8 +11,17 @@ type Omission struct {
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name,omitempty"`
 	Message   string `json:"message"`
-	// Changed is set when there is a base, and this change adds or alters what was left out.
-	Changed bool `json:"changed,omitempty"`
+	// Changed is set when this change adds or alters what was left out, and Untouched when it does not.
+	// Without a base, neither is.
+	Changed   bool `json:"changed,omitempty"`
+	Untouched bool `json:"untouched,omitempty"`
+	// Edited are the change's files that go into it, where that is known and they are not File.
+	Edited []string `json:"edited,omitempty"`
+	// OnRequest is set when `--follow=false` has left it out.
+	OnRequest bool `json:"onRequest,omitempty"`
+	// AcceptedBy is the number, from 1, of the accept rule that lets it pass.
+	AcceptedBy int  `json:"acceptedBy,omitempty"`
+	Fails      bool `json:"fails,omitempty"`
 }
 
 // OmissionCause is a stable code for why something was left out.
@@ -20,7 +29,7 @@ type OmissionCause string
 
 // The causes of an omission.
 const (
-	// OmittedUnread is a manifest that the kustomization or the chart around it does not read.
+	// OmittedUnread is a file that can deploy, and that no checked unit reads.
 	OmittedUnread OmissionCause = "unread"
 	// OmittedNotManifest is a YAML or JSON file that is plainly not Kubernetes.
 	OmittedNotManifest OmissionCause = "not-manifest"
@@ -28,11 +37,15 @@ const (
 	OmittedNotFollowed OmissionCause = "not-followed"
 	// OmittedSetting is a setting of the deployer that changes the deploy, and was not applied.
 	OmittedSetting OmissionCause = "setting"
+	// OmittedAssumed is a setting of the deployer that could not be read, and was taken from what is deployed already.
+	OmittedAssumed OmissionCause = "assumed"
+	// OmittedEncrypted is an edited object that only the deployer can decrypt.
+	OmittedEncrypted OmissionCause = "encrypted"
 	// OmittedLookup is an object that a chart looks up, and that could not be read.
 	OmittedLookup OmissionCause = "lookup"
 	// OmittedSchema is the validation of a chart's values, where something that its schema refers to could not be had.
 	OmittedSchema OmissionCause = "schema"
-	// OmittedManualSync is a unit that the merge changes, and that only a person deploys.
+	// OmittedManualSync is a unit that only a person deploys. It was checked, so only stored reports list it.
 	OmittedManualSync OmissionCause = "manual-sync"
 	// OmittedSuspended is a unit that deploys nothing until it is resumed.
 	OmittedSuspended OmissionCause = "suspended"
@@ -50,7 +63,7 @@ const (
 	OmittedAdmission OmissionCause = "admission"
 	// OmittedKind is a kind, or an API group, whose objects could not be listed or watched.
 	OmittedKind OmissionCause = "kind"
-	// OmittedPartialState is all that an audit's state file lacks, where it was not saved for an audit.
+	// OmittedPartialState is what a state file lacks: it is from an earlier release, or was not saved for an audit.
 	OmittedPartialState OmissionCause = "partial-state"
 	// OmittedOtherNamespace is a release that has objects in the audited namespace, and belongs to another.
 	OmittedOtherNamespace OmissionCause = "other-namespace"

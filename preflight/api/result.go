@@ -34,6 +34,8 @@ type Result struct {
 	LeftOut []Omission `json:"leftOut,omitempty"`
 	// Plan has the steps of all the findings, in order, with like ones joined.
 	Plan []PlanStep `json:"plan,omitempty"`
+	// SuggestedRules are the narrowest accept rules with which the verdict would be a pass, ready for the config file.
+	SuggestedRules []string `json:"suggestedRules,omitempty"`
 	// History is what a drift scan remembers for the next.
 	History *History `json:"history,omitempty"`
 	// Share is set when --unit has narrowed the run.
@@ -103,8 +105,10 @@ type Target struct {
 	ServerSide   ApplyMode `json:"serverSide,omitempty"`
 	Release      string    `json:"release,omitempty"`
 	ForcePreview bool      `json:"forcePreview,omitempty"`
-	Notes        []string  `json:"notes,omitempty"`
-	// Root is set under --follow, to the name that all the units reached from one starting point share. In an audit it is the namespace.
+	// ContinuesOnError is set when the deployer applies the other objects although one fails.
+	ContinuesOnError bool     `json:"continuesOnError,omitempty"`
+	Notes            []string `json:"notes,omitempty"`
+	// Root is set for followed units, to the name that all the units reached from one starting point share. In an audit it is the namespace.
 	Root string `json:"root,omitempty"`
 	// Unit is set for a target that an object such as a HelmRelease declares.
 	Unit *Unit `json:"unit,omitempty"`
@@ -125,6 +129,8 @@ type Unit struct {
 	File      string `json:"file,omitempty"`
 	Line      int    `json:"line,omitempty"`
 	Suspended bool   `json:"suspended,omitempty"`
+	// DependsOn names the targets whose last deploy must have worked before it is deployed.
+	DependsOn []string `json:"dependsOn,omitempty"`
 	// Cluster is the alias of the cluster that it deploys to, if that is not its root's.
 	Cluster string `json:"cluster,omitempty"`
 }
@@ -168,14 +174,20 @@ type ObjectResult struct {
 	Steps    []Step    `json:"steps,omitempty"`
 	// Rule is the number, from 1, of the rule that excluded the object.
 	Rule int `json:"rule,omitempty"`
+	// AcceptedBy is the number, from 1, of the accept rule that lets its Cause pass.
+	AcceptedBy int `json:"acceptedBy,omitempty"`
+	// NotSentTo are the cluster's admission checks that would see the changed object, and that a sandbox lacks.
+	NotSentTo []AdmissionCheck `json:"notSentTo,omitempty"`
 
 	InCluster     bool   `json:"inCluster,omitempty"`
 	Inexact       bool   `json:"inexact"`
 	InexactReason string `json:"inexactReason,omitempty"`
 	// Existing is set when the base has every finding that this object has.
 	Existing bool `json:"existing"`
-	// Untouched is set when the object is the same in the base. Its existing findings do not fail the gate.
+	// Untouched is set when the object is the same in the base. Its existing findings do not fail the gate,
+	// unless HoldsUp says that they keep this change's own edits from being deployed.
 	Untouched bool `json:"untouched,omitempty"`
+	HoldsUp   bool `json:"holdsUp,omitempty"`
 	// Fails is set when the object is a reason for a verdict other than pass.
 	Fails bool `json:"fails,omitempty"`
 
@@ -191,17 +203,26 @@ type ObjectResult struct {
 	Rewrites []Rewrite `json:"rewrites,omitempty"`
 }
 
+// AdmissionCheck is something in the cluster that may refuse an object.
+type AdmissionCheck struct {
+	// Cause is CauseWebhook or CausePolicy. The server's own checks count as policies.
+	Cause Cause  `json:"cause"`
+	Name  string `json:"name"`
+	// AcceptedBy is the number, from 1, of the accept rule that does without its answer.
+	AcceptedBy int `json:"acceptedBy,omitempty"`
+}
+
 // Settle gives the object the problem's status, cause and message.
 func (o *ObjectResult) Settle(problem *Problem) {
 	o.Status, o.Cause, o.Message = problem.Status, problem.Cause, problem.Message
 }
 
 // IsOld reports whether a finding on the object, given its Existing, is not this change's to answer for.
-func (o ObjectResult) IsOld(existing bool) bool { return existing && o.Untouched }
+func (o ObjectResult) IsOld(existing bool) bool { return existing && o.Untouched && !o.HoldsUp }
 
-// Examined is false for an object that was skipped or is unchecked.
+// Examined is false for an object that was skipped, or that no server has answered for.
 func (o ObjectResult) Examined() bool {
-	return o.Status != StatusSkipped && o.Status != StatusUnchecked
+	return (o.Status != StatusSkipped && o.Status != StatusUnchecked) || len(o.NotSentTo) > 0
 }
 
 // Cedes are the conflicts whose fields should leave the manifest, or be left to their owners by a setting.
@@ -233,6 +254,9 @@ const (
 	CauseNamespaceMissing Cause = "namespace-missing"
 	CauseForceRefused     Cause = "force-refused"
 	CauseCycle            Cause = "cycle"
+	CauseNotAdoptable     Cause = "not-adoptable"
+	CauseHookExists       Cause = "hook-exists"
+	CauseReleasePending   Cause = "release-pending"
 )
 
 // Causes of StatusSkipped.
@@ -262,6 +286,8 @@ const (
 	CauseSourceUnavailable  Cause = "source-unavailable"
 	CauseAPIUnavailable     Cause = "api-unavailable"
 	CauseWebhookUnavailable Cause = "webhook-unavailable"
+	CauseWebhook            Cause = "webhook"
+	CausePolicy             Cause = "policy"
 	CauseUnreachable        Cause = "unreachable"
 	CauseUnauthorized       Cause = "unauthorized"
 	CauseServerError        Cause = "server-error"

@@ -23,6 +23,8 @@ const (
 	ActionForce Action = "force"
 	// ActionExclude skips objects.
 	ActionExclude Action = "exclude"
+	// ActionAccept lets the findings with one code pass. What it selects is still checked for everything else.
+	ActionAccept Action = "accept"
 )
 
 // ApprovalDays is how long a suggested rule with an end lasts: enough for one deploy, too short to forget.
@@ -30,7 +32,10 @@ const ApprovalDays = 14
 
 // Rule is a decision that a team has recorded. Selectors may hold `*`, and an empty one matches anything.
 type Rule struct {
-	Action    Action `yaml:"action"`
+	Action Action `yaml:"action"`
+	// Code is what an accept rule accepts, and Path a glob for the finding's file, as the report spells it.
+	Code      string `yaml:"code"`
+	Path      string `yaml:"path"`
 	Kind      string `yaml:"kind"`
 	Namespace string `yaml:"namespace"`
 	Name      string `yaml:"name"`
@@ -46,14 +51,18 @@ type Rule struct {
 func (r Rule) Validate() error {
 	_, dateErr := time.Parse(time.DateOnly, r.Expires)
 	switch {
-	case r.Action != ActionCede && r.Action != ActionForce && r.Action != ActionExclude:
-		return fmt.Errorf("the action is %q; use cede, force or exclude", r.Action)
+	case !slices.Contains([]Action{ActionCede, ActionForce, ActionExclude, ActionAccept}, r.Action):
+		return fmt.Errorf("the action is %q; use cede, force, exclude or accept", r.Action)
 	case r.Reason == "":
 		return errors.New("it has no reason; add one for the next reader")
 	case r.Action == ActionForce && r.Expires == "":
 		return errors.New("a force rule must expire; add expires: YYYY-MM-DD")
 	case r.Expires != "" && dateErr != nil:
 		return fmt.Errorf("expires is %q; write the date as YYYY-MM-DD", r.Expires)
+	case r.Action == ActionAccept:
+		return r.validateAcceptance()
+	case r.Code+r.Path != "":
+		return errors.New("only an accept rule has a code or a path; remove them, or change the action")
 	case r.Action == ActionExclude && r.Field+r.Manager != "":
 		return errors.New("an exclude rule skips whole objects; remove field and manager, or use a cede rule")
 	case r.Action == ActionCede && r.Field == "":
@@ -81,7 +90,7 @@ func (r Rule) Selects(kind, namespace, name string) bool {
 func (r Rule) String() string {
 	text := "- action: " + string(r.Action)
 	for _, entry := range [][2]string{
-		{"kind", r.Kind}, {"namespace", r.Namespace}, {"name", r.Name}, {"field", r.Field},
+		{"code", r.Code}, {"kind", r.Kind}, {"namespace", r.Namespace}, {"name", r.Name}, {"path", r.Path}, {"field", r.Field},
 		{"manager", r.Manager}, {"reason", r.Reason}, {"expires", r.Expires},
 	} {
 		if entry[1] != "" {

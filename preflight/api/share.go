@@ -7,6 +7,10 @@ type Share struct {
 	// Commit, where the checkout shows it, and FailOn are the same in all the shares of one run.
 	Commit string `json:"commit,omitempty"`
 	FailOn string `json:"failOn,omitempty"`
+	// So are these digests: of the checkout's files that can deploy, of the base's, and of the flags and the config file.
+	Files    string `json:"files,omitempty"`
+	Base     string `json:"base,omitempty"`
+	Settings string `json:"settings,omitempty"`
 	// Remarks hold if the whole run passes, and Notes if every share has them.
 	Remarks []string `json:"remarks,omitempty"`
 	Notes   []string `json:"notes,omitempty"`

@@ -121,9 +121,7 @@ func (p *planner) planApplication(ctx context.Context) *api.Problem {
 		inputs, files := r.reach()
 		p.Inputs, p.Files = append(p.Inputs, inputs), append(p.Files, files...)
 	}
-	if !app.isAutomated() {
-		p.Gaps = append(p.Gaps, message.SyncedByHand.With(message.Evidence{}))
-	}
+	p.SyncedByHand = !app.isAutomated()
 	syncsOnCommit := app.isAutomated() && p.merged
 	p.EveryCommit = syncsOnCommit && slices.ContainsFunc(r.sources, func(each located) bool { return each.isMerged && r.namesRevision(each) })
 	// Without selfHeal, drift stays until the next commit, whatever that changes. manifest-generate-paths prevents that only while Argo CD's cache is warm.

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
@@ -54,13 +56,17 @@ func isHiddenAway(name string) bool {
 
 func (w *written) add(repository *source.Repository, name, text string) {
 	file, _ := repository.File(name)
-	for _, object := range repository.Documents(source.Written{Name: name, Shown: file.Shown, Text: text}) {
+	objects := repository.Documents(source.Written{Name: name, Shown: file.Shown, Text: text})
+	isAlone := !slices.ContainsFunc(source.Manifests(objects), func(manifest *unstructured.Unstructured) bool {
+		return !(Follower{}).Declares(kube.KeyOf(manifest).GroupKind)
+	})
+	for _, object := range objects {
 		switch {
 		case object.Manifest == nil && strings.Contains(object.Source.Text, applicationKind.Group+"/") && declaringKind.MatchString(object.Source.Text) && !isTemplate(text):
 			w.declarations = append(w.declarations, deployer.Loose{Object: unparsed(object), Name: name, Files: []source.File{file}})
 		case object.Manifest == nil:
 		case (Follower{}).Declares(kube.KeyOf(object.Manifest).GroupKind):
-			w.declarations = append(w.declarations, deployer.Loose{Object: object, Name: name, Files: []source.File{file}})
+			w.declarations = append(w.declarations, deployer.Loose{Object: object, Name: name, Files: []source.File{file}, IsAlone: isAlone})
 		case kube.KeyOf(object.Manifest).GroupKind == kube.ConfigMap && object.Manifest.GetName() == settingsName:
 			w.settings = append(w.settings, object)
 		}

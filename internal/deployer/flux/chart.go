@@ -3,7 +3,6 @@ package flux
 import (
 	"cmp"
 	"context"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -128,7 +127,7 @@ func (p *planner) inTree(ctx context.Context, key kube.Key, spec sourcev1.HelmCh
 		if problem == nil && then.Name == now.Name && then.Version == now.Version && !reflect.DeepEqual(then.content(), now.content()) {
 			gap := message.SameVersion.With(message.Evidence{File: source.Clean(spec.Chart), Value: now.Version})
 			gap.Changed = true
-			p.Gaps, p.Files = append(p.Gaps, gap), append(p.Files, slices.Collect(maps.Values(now.Origins))...)
+			p.Gaps, p.Files = append(p.Gaps, gap), append(p.Files, now.InTree()...)
 			now = then
 		}
 	}
@@ -142,7 +141,7 @@ func (p *planner) loaded(c chart, problem *api.Problem) (chartLoader, *api.Probl
 	if problem != nil {
 		return nil, problem
 	}
-	p.Inputs, p.Files = append(p.Inputs, c.content()), append(p.Files, slices.Collect(maps.Values(c.Origins))...)
+	p.Inputs, p.Files = append(p.Inputs, c.content()), append(p.Files, c.InTree()...)
 	p.Files = append(p.Files, seq.Pick(c.defaults, func(file source.Written) (source.File, bool) { return p.repository.File(file.Name) })...)
 	if c.Mentions("toolkit.fluxcd.io/v") {
 		p.Effort = deployer.IfCached

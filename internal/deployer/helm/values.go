@@ -25,11 +25,13 @@ func (r release) reuseValues(u *unit.Unit) {
 
 // missOldValues accounts for an upgrade that takes values from a record which is not at hand.
 func (r release) missOldValues(u *unit.Unit) {
-	record := cmp.Or(u.Release.Record, &api.ReleaseRecord{HasValues: true})
+	record := cmp.Or(u.Release.Record, &api.ReleaseRecord{})
 	switch {
 	case u.Chart == nil || !u.Installed.Exists || r.reuse(u) == unit.Reset || record.Values != nil:
 	case u.Helm.Reuse != "" && !r.Forces:
 		u.Objects, u.Untouched = []api.Object{{Source: placeOf(u), Problem: message.OldValuesUnknown.Problem()}}, []bool{false}
+	case u.Release.Record == nil:
+		u.Leave(message.OldValuesAssumed.With(message.Evidence{Name: u.Release.Name}))
 	case record.HasValues:
 		u.Leave(message.OldValuesUnread.With(message.Evidence{Name: u.Release.Name}))
 	}

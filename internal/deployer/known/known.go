@@ -22,7 +22,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -51,12 +53,18 @@ func IsHook(manifest *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(profiles, func(profile deployer.Profile) bool { return profile.Hook.On(manifest) != "" })
 }
 
+// IsTest reports whether only `helm test` creates the object. Many have a new name in each render.
+func IsTest(manifest *unstructured.Unstructured) bool {
+	events := strings.FieldsFunc(helm.Deployer.Describe().Hook.On(manifest), func(r rune) bool { return r == ',' || r == ' ' })
+	return len(events) > 0 && !slices.ContainsFunc(events, func(event string) bool { return !strings.HasPrefix(event, "test") })
+}
+
 // IsSignal reports whether an annotation only asks some deployer to act.
 func IsSignal(name string) bool {
 	return slices.ContainsFunc(profiles, func(profile deployer.Profile) bool { return slices.Contains(profile.Signals, name) })
 }
 
-// The tools whose objects --follow goes through, and the two ways to find where they start.
+// The tools whose objects are followed, and the two ways to find where they start.
 var (
 	Follower                           = deployer.Followers{flux.Follower{}, argocd.Follower{}, helmfile.Follower, atmos.Follower}
 	Bootstrapper deployer.Bootstrapper = flux.Follower{}
@@ -77,7 +85,7 @@ func Tracker(live *unstructured.Unstructured, owners ownership.Entries) (tracker
 var deploysMore = map[string][]string{
 	"kustomize.toolkit.fluxcd.io": {"Kustomization"},
 	"helm.toolkit.fluxcd.io":      {"HelmRelease"},
-	"fluxcd.controlplane.io":      {"FluxInstance", "ResourceSet"},
+	"fluxcd.controlplane.io":      {"FluxInstance", "ResourceSet", "ResourceSetInputProvider"},
 	"argoproj.io":                 {"Application", "ApplicationSet"},
 	"helm.cattle.io":              {"HelmChart"},
 	"fleet.cattle.io":             {"GitRepo", "HelmOp", "Bundle"},
@@ -86,28 +94,55 @@ var deploysMore = map[string][]string{
 	"packaging.carvel.dev":        {"PackageInstall"},
 }
 
-// NotFollowed lists what the unit's objects deploy in their turn. Its own Resource is followed: it deploys these very objects.
-func NotFollowed(spec unit.Spec, objects []api.ObjectResult) []api.Omission {
-	own := cmp.Or(spec.LiveResource, &kube.Key{})
-	if spec.Resource != nil {
-		own = new(kube.KeyOf(spec.Resource))
+// MayDeclare reports, with no render, whether a unit may have objects that can be followed.
+func MayDeclare(spec unit.Spec) bool {
+	if spec.Before != nil && MayDeclare(*spec.Before) {
+		return true
 	}
-	return seq.Pick(objects, func(object api.ObjectResult) (api.Omission, bool) {
+	if spec.Chart != nil {
+		return spec.Chart.Mentions("toolkit.fluxcd.io/v") || spec.Chart.Mentions("argoproj.io/v")
+	}
+	return slices.ContainsFunc(source.Manifests(spec.Objects), func(manifest *unstructured.Unstructured) bool {
+		return Follower.Declares(kube.KeyOf(manifest).GroupKind)
+	})
+}
+
+// NotFollowed lists what a unit's objects deploy in their turn. The results go with the objects.
+// Its own Resource is followed: it deploys these very objects.
+func NotFollowed(u *unit.Unit, results []api.ObjectResult, follows bool) []api.Omission {
+	own := cmp.Or(u.LiveResource, &kube.Key{})
+	if u.Resource != nil {
+		own = new(kube.KeyOf(u.Resource))
+	}
+	return seq.Pick(results, func(object api.ObjectResult) (api.Omission, bool) {
 		group, _, _ := strings.Cut(object.APIVersion, "/")
 		isOwn := object.Kind == own.Kind && object.Name == own.Name && cmp.Or(own.Namespace, object.Namespace) == object.Namespace
 		if !slices.Contains(deploysMore[group], object.Kind) || isOwn || object.Cause == api.CauseExcluded {
 			return api.Omission{}, false
 		}
 		key := kube.Key{GroupKind: schema.GroupKind{Group: group, Kind: object.Kind}, Namespace: object.Namespace, Name: object.Name}
-		if spec.Origin != nil && spec.Origin.Followed[key] {
+		if u.Origin != nil && u.Origin.Followed[key] {
 			return api.Omission{}, false
 		}
-		omission := message.NotFollowed.With(message.Evidence{Unseen: spec.Origin != nil || !Follower.Declares(key.GroupKind)})
-		omission.Target, omission.File, omission.Line = object.Target, object.File, object.Line
+		onRequest := !follows && Follower.Declares(key.GroupKind)
+		omission := message.NotFollowed.With(message.Evidence{Unseen: !onRequest})
+		omission.Target, omission.File, omission.Line, omission.OnRequest = object.Target, object.File, object.Line, onRequest
 		omission.Kind, omission.Namespace, omission.Name = object.Kind, object.Namespace, object.Name
-		omission.Changed = spec.Before != nil && !object.Untouched
+		omission.Changed = u.Before != nil && !object.Untouched && !keepsItsSpec(u, key)
 		return omission, true
 	})
+}
+
+// keepsItsSpec reports whether an object asks for the same as in the base, although its labels may be new.
+func keepsItsSpec(u *unit.Unit, key kube.Key) bool {
+	specIn := func(of *unit.Unit) any {
+		isIt := func(manifest *unstructured.Unstructured) bool {
+			stated := kube.KeyOf(manifest)
+			return stated.GroupKind == key.GroupKind && stated.Name == key.Name && cmp.Or(stated.Namespace, key.Namespace) == key.Namespace
+		}
+		return fields.At(seq.First(source.Manifests(of.Objects), isIt), fields.Named("spec"))
+	}
+	return u.Base != nil && !u.TakesFlagValues && specIn(u) != nil && fields.Equal(specIn(u), specIn(u.Base))
 }
 
 func hasChart(spec unit.Spec) bool {

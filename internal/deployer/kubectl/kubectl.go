@@ -14,9 +14,15 @@ const ClientSideManager = "kubectl-client-side-apply"
 
 // The deployers. Unnamed stands for any tool that applies server-side under a given manager name.
 var (
-	ServerSide = apply{deployer.Plain{Name: "kubectl", Title: "kubectl", Manager: "kubectl", InOrder: true, Renderers: source.Files, Switch: message.SwitchKubectl}}
-	ClientSide = apply{deployer.Plain{Name: "kubectl-client-side", Title: "kubectl", Manager: ClientSideManager, ClientSide: true, InOrder: true, Renderers: source.Files}}
-	Unnamed    = apply{deployer.Plain{Title: "the deploy"}}
+	ServerSide = apply{deployer.Plain{
+		Name: "kubectl", Title: "kubectl", Manager: "kubectl",
+		InOrder: true, ContinuesOnError: true, Renderers: source.Files, Switch: message.SwitchKubectl,
+	}}
+	ClientSide = apply{deployer.Plain{
+		Name: "kubectl-client-side", Title: "kubectl", Manager: ClientSideManager,
+		ClientSide: true, InOrder: true, ContinuesOnError: true, Renderers: source.Files,
+	}}
+	Unnamed = apply{deployer.Plain{Title: "the deploy", ContinuesOnError: true}}
 )
 
 type apply struct{ deployer.Plain }

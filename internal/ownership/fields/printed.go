@@ -111,6 +111,19 @@ func Covered(path Path, patterns ...string) bool {
 	})
 }
 
+// CoversPrinted is Covered for a field that is spelled as in a report.
+func CoversPrinted(pattern, printed string) bool {
+	compiled, err := ParsePattern(pattern)
+	printed = strings.ReplaceAll(printed, `"`, "")
+	for end := 1; end <= len(printed) && err == nil; end++ {
+		isParent := end == len(printed) || printed[end] == '.' || printed[end] == '['
+		if isParent && compiled.MatchString(printed[:end]) {
+			return true
+		}
+	}
+	return false
+}
+
 // MatchName matches a name against a pattern in which `*` stands for any text. An empty pattern matches all.
 func MatchName(pattern, name string) bool {
 	if !strings.Contains(pattern, "*") {

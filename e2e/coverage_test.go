@@ -1,0 +1,136 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+)
+
+// These tests hold that every edit which can deploy is checked, or makes the verdict Incomplete.
+
+func TestAnEditThatNoUnitReadsIsIncomplete(t *testing.T) {
+	t.Parallel()
+	for file, code := range map[string]int{
+		"chart/values-prod.yaml": 2, "envs/prod.yaml": 2, "other/Chart.yaml": 2, "k8s/settings.yaml": 2,
+		"README.md": 0, "chart/README.md": 0, ".github/workflows/deploy.yaml": 0, "examples/settings.yaml": 0,
+	} {
+		t.Run(file, func(t *testing.T) {
+			t.Parallel()
+			w := checkoutOn(t, live)
+			w.writeChart(nil)
+			w.write("envs/staging.yaml", "tag: 1")
+			w.write(".ssa-preflight.yaml", "version: 1\npaths: [chart]\nvalues: [envs/staging.yaml]")
+			w.write(file, configMap("settings", ""))
+			base := w.commit()
+			w.write(file, configMap("settings", "a: new"))
+			if code == 0 {
+				equal(t, "the verdict", verdictOf(w.run("check", base).exits(0)), "Passed: no manifest changed")
+			} else {
+				equal(t, "the verdict", verdictOf(w.run("check", base).exits(2)), "Incomplete: the edit of `"+file+"` was not checked")
+			}
+		})
+	}
+}
+
+func TestAMovedSubmoduleIsIncomplete(t *testing.T) {
+	t.Parallel()
+	w := checkoutOn(t, live)
+	pin := func(digit string) {
+		w.git(".", "update-index --add --cacheinfo 160000,"+strings.Repeat(digit, 40)+",tenants")
+	}
+	w.write("k8s/a.yaml", configMap("a", ""))
+	w.git(".", "init -qb main", "add .")
+	pin("1")
+	base := w.commit()
+	w.run("check", "k8s", base).exits(0).says("Passed: no manifest changed")
+	pin("2")
+	contains(t, verdictOf(w.run("check", "k8s", base).exits(2)), "Incomplete", "`tenants`")
+	w.wantWayToMerge(2, "k8s", base, "--deployer=kubectl")
+}
+
+func TestValuesFromFlagsAreAlwaysChecked(t *testing.T) {
+	t.Parallel()
+	needHelm(t)
+	w := checkoutOn(t, live)
+	w.writeChart(map[string]string{"templates/data.yaml": "{{ if .Values.persist }}\n" + claim("data", "") + "\n{{ end }}"})
+	w.helm("--set persist=true").exits(0)
+	base := w.commit()
+	w.check("chart", base, "--set=persist=true").exits(0)
+	w.check("chart", base, "--set=persist=false").exits(1).deletes("data deleted data-loss")
+
+	// The role that init recommends cannot read Helm's record, and the base has no flags.
+	w.kubeconfig = w.kubeconfigFor(w.become("reader", "chart", "--set=persist=true", "--cluster=mirror"))
+	w.check("chart", base, "--set=persist=true", "--cluster=mirror").exits(0)
+	w.check("chart", base, "--set=persist=false", "--cluster=mirror").exits(2).says(w.expand("`PersistentVolumeClaim $NS/data`"))
+}
+
+// Helm keeps no test hook in the release, so one with a random name never leaves it.
+func TestAChartsTestsAreNoDeletions(t *testing.T) {
+	t.Parallel()
+	w := checkoutOn(t, live)
+	w.writeChart(map[string]string{"templates/test.yaml": note("probe-{{ randAlpha 5 | lower }}", "annotations: {helm.sh/hook: test}")})
+	base := w.commit()
+	w.write("chart/values.yaml", "tag: 2")
+	equal(t, "what is left out", len(w.check("chart", base).exits(0).result().LeftOut), 0)
+}
+
+func testResourceSet(w *world) {
+	const set = "{apiVersion: fluxcd.controlplane.io/v1, kind: ResourceSet, metadata: {name: tenants, namespace: $NS}, spec: {inputs: [{tenant: NAME}]}}"
+	w.apply("platform", `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: resourcesets.fluxcd.controlplane.io},
+ spec: {group: fluxcd.controlplane.io, scope: Namespaced, names: {kind: ResourceSet, plural: resourcesets}, versions: [{name: v1, served: true,
+  storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+	w.apply("kustomize-controller", set)
+	w.write("clusters/prod/apps.yaml", app("a", ""))
+	w.write("clusters/prod/tenants.yaml", set)
+	w.write("a/a.yaml", configMap("a", ""))
+	w.write("tenants/search/a.yaml", configMap("search", ""))
+	for file, code := range map[string]int{"a/a.yaml": 0, "tenants/search/a.yaml": 2, "clusters/prod/tenants.yaml": 2} {
+		base := w.commit()
+		w.write(file, strings.NewReplacer("data: {}", "data: {a: new}", "NAME", "search").Replace(w.read(file)))
+		line := verdictOf(w.run("check", base).exits(code))
+		equal(w.T, "the first line names "+file+": "+line, strings.Contains(line, file), code == 2)
+		equal(w.T, "the first line says that something is missing: "+line, strings.Contains(line, "left out"), false)
+	}
+}
+
+func testSecondCluster(w *world) {
+	w.write("clusters/staging/apps.yaml", app("a", ""))
+	w.write("clusters/prod/apps.yaml", app("b", ""))
+	w.write("a/a.yaml", configMap("a", ""))
+	w.write("b/b.yaml", configMap("b", ""))
+	w.run("snapshot", "--output=../prod.json").exits(0)
+	base := w.commit()
+	w.write("a/a.yaml", configMap("a", "'not a key': a"))
+	w.check(base).exits(1)
+	w.check(base, "--cluster-state=prod=../prod.json").exits(1).says(`"cause": "invalid"`)
+}
+
+func testDecryptionKey(w *world) {
+	w.write("clusters/prod/apps.yaml", app("a", "decryption: {provider: sops, secretRef: {name: opens-all}}"))
+	w.write("a/secrets.yaml", secret("opens-all", "stringData: {a: b}"), secret("ordinary", "stringData: {a: b}"))
+	w.apply("kustomize-controller", secret("opens-all", "stringData: {a: b}"), secret("ordinary", "stringData: {a: b}"))
+	w.kubeconfig = w.kubeconfigFor(w.become("reader", "--broad"))
+	w.eventually("the role", func() bool { return w.check("--cluster=mirror").code == 0 })
+	w.check("--cluster=mirror").deploys("a", "Secret opens-all skipped encrypted", "Secret ordinary configured")
+}
+
+// Only the cluster has the root Application, so nothing in Git says which values the chart is deployed with.
+func testAppOfAppsValues(w *world) {
+	w.write("apps/Chart.yaml", "{apiVersion: v2, name: apps, version: 1.0.0}")
+	w.write("apps/values.yaml", "names: [web]")
+	w.write("apps/values-prod.yaml", "names: [web]")
+	w.write("apps/templates/all.yaml", "{{ range .Values.names }}\n---\n"+application("{{ . }} ", "")+"{{ end }}")
+	w.write("web/a.yaml", configMap("a", ""))
+	base := w.commit()
+	w.write("apps/values-prod.yaml", "names: [web, absent]")
+	contains(w.T, verdictOf(w.run("check", base).exits(2)), "Incomplete: the edit of `apps/values-prod.yaml` was not checked")
+}
+
+func testCleanSyncByHand(w *world) {
+	w.write("apps/all.yaml", application("web", "syncPolicy: {}"), application("other", "syncPolicy: {}"))
+	w.write("web/a.yaml", configMap("a", "a: one"))
+	w.write("other/b.yaml", configMap("b", ""))
+	w.clientSide("argocd-controller", configMap("a", "a: one"), configMap("b", ""))
+	base := w.commit()
+	w.write("web/a.yaml", configMap("a", "a: two"))
+	equal(w.T, "the verdict", verdictOf(w.run("check", base).exits(0)), "Passed: no conflicts")
+}

@@ -1,0 +1,186 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/edits"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Base is a checkout of the commit before the change.
+type Base struct {
+	Reading source.Options
+	// Submodules has the commit of each by its path from the top, for a base that is only an archive. It may be nil.
+	Submodules map[string]string
+}
+
+// standsForRepository is true when some root has no paths, and so answers for every file.
+func (r *Runner) standsForRepository() bool {
+	return r.Listing.Lister == nil && slices.ContainsFunc(r.Roots, func(root resolve.Root) bool { return len(root.Paths) == 0 })
+}
+
+// openSides lists the checkout and its base: from the top for a run with no paths, and else from the working directory.
+func (r *Runner) openSides() (head, base *source.Repository, err error) {
+	if r.standsForRepository() {
+		head, err = r.open(r.Roots[0])
+	} else {
+		head, err = r.Roots[0].Reading.OpenWorkingDir()
+	}
+	if err != nil || r.Base == nil {
+		return head, nil, err
+	}
+	if base, err = head.Before(r.Base.Reading); err != nil {
+		return head, nil, nil // the roots say that the base cannot be read, and check everything
+	}
+	return head, base, nil
+}
+
+// compareWithBase gives nil where an earlier step has made the manifests, from files that this run cannot know.
+func (r *Runner) compareWithBase() (*edits.Change, error) {
+	if r.Base == nil {
+		return nil, nil
+	}
+	head, base, err := r.openSides()
+	if base == nil {
+		return nil, err
+	}
+	submodules := r.Base.Submodules
+	if submodules != nil {
+		submodules = map[string]string{}
+		for name, commit := range r.Base.Submodules {
+			if inside := source.Within(head.FromTop(head.Top), name); inside != "" {
+				submodules[inside] = commit
+			}
+		}
+	}
+	change := edits.Between(head, base, submodules)
+	paths := seq.Flat(r.Roots, func(root resolve.Root) []string { return root.Paths })
+	if slices.ContainsFunc(seq.Map(paths, change.NameOf), change.IsGenerated) {
+		return nil, nil
+	}
+	return change, nil
+}
+
+// unreadEdits lists the change's files that can deploy, and that no unit of the run reads.
+func (r *Runner) unreadEdits(ctx context.Context, tasks []*task) (omissions []api.Omission) {
+	if r.change == nil || len(tasks) == 0 {
+		return nil
+	}
+	leave := func(gap api.Omission, file string) {
+		gap.Target, gap.File, gap.Changed = tasks[0].spec.Name, file, true
+		omissions = append(omissions, gap)
+	}
+	read := filesOf(r.Roots, tasks, (*task).rendersOtherwise)
+	otherTargets := sync.OnceValue(func() map[string]string { return r.filesOfBystanders(ctx) })
+	for _, edit := range r.change.Edits {
+		if read.Has(edit.Path) || !r.canDeploy(edit, tasks, read) {
+			continue
+		}
+		if target := otherTargets()[edit.Path]; target != "" {
+			leave(message.EditOfOtherTarget.With(message.Evidence{Name: target}), edit.Shown)
+		} else {
+			leave(message.EditUnread.With(message.Evidence{}), edit.Shown)
+		}
+	}
+	for _, submodule := range r.change.Submodules {
+		if !r.change.IsSample(submodule.Name+"/", r.pathAround(submodule.Name)) {
+			leave(message.SubmoduleUnread.With(message.Evidence{Might: !submodule.IsMoved}), submodule.Shown)
+		}
+	}
+	return omissions
+}
+
+// filesOf gives what the units read, in the change and in the base. What a unit only may have read counts if its
+// render shows that it did.
+func filesOf(roots []resolve.Root, tasks []*task, showsEdit func(*task) bool) sets.Set[string] {
+	read := sets.New[string]()
+	// The units of a root's paths share one account.
+	for _, sharing := range seq.Group(tasks, func(t *task) string { return cmp.Or(t.spec.Target, t.spec.Name) }) {
+		account := sharing[0].spec.Account
+		read.Insert(account.Direct...).Insert(account.Rendered...).Insert(account.InBase...)
+		if len(account.Uncertain) > 0 && slices.ContainsFunc(sharing, showsEdit) {
+			read.Insert(account.Uncertain...)
+		}
+	}
+	for _, root := range roots {
+		read.Insert(root.SettingsFiles()...)
+		if root.Base != nil {
+			read.Insert(root.Base.SettingsFiles()...)
+		}
+	}
+	return read
+}
+
+func (r *Runner) canDeploy(edit edits.Edit, tasks []*task, read sets.Set[string]) bool {
+	around := r.pathAround(edit.Name)
+	// Without Git's index, a run that stands for the repository cannot tell a stray file from a new one.
+	isOwn := around != "." || (r.standsForRepository() && !r.change.HasIndex())
+	if r.change.IsSample(edit.Name, around) || (!isOwn && r.change.IsStray(edit)) {
+		return false
+	}
+	configured := seq.Flat(r.Bystanders, resolve.Root.SettingsFiles)
+	isKnown := func(file source.File) bool { return read.Has(file.Path) || slices.Contains(configured, file.Path) }
+	role := r.change.RoleOf(edit)
+	if role == edits.DeploysNothing && (isKnown(edit.File) || r.change.ResemblesSettings(edit, isKnown)) {
+		role = edits.Settings
+	}
+	if role == edits.Settings && r.Listing.Lister != nil { // only the program knows which values it has read
+		return !slices.ContainsFunc(tasks, (*task).rendersOtherwise)
+	}
+	return role != edits.DeploysNothing
+}
+
+// pathAround is the longest of the run's paths that holds a name of the tree, or else the top.
+func (r *Runner) pathAround(name string) string {
+	around := "."
+	for _, root := range r.Roots {
+		for _, folder := range seq.Map(root.Paths, r.change.NameOf) {
+			if folder != "" && len(folder) >= len(around) && strings.HasPrefix(name+"/", folder+"/") {
+				around = folder
+			}
+		}
+	}
+	return around
+}
+
+// filesOfBystanders names, for each file that one of the config file's other targets reads, that target.
+// It asks no cluster and fetches nothing.
+func (r *Runner) filesOfBystanders(ctx context.Context) map[string]string {
+	readers := map[string]string{}
+	if r.AdHoc { // only --target says that the others have runs of their own
+		return readers
+	}
+	for _, root := range r.Bystanders {
+		if slices.Contains(root.Paths, source.Stdin) {
+			continue
+		}
+		alone := &Runner{Query: r.Query, Options: r.Options, Roots: []resolve.Root{root}}
+		alone.Following = Following{Fetcher: r.Fetcher.Offline(), Remote: r.Remote, Branch: r.Branch, purpose: deployer.Listing}
+		tasks, _ := alone.discover(ctx) // its own run reports a failure
+		for path := range filesOf(alone.Roots, tasks, func(*task) bool { return true }) {
+			readers[path] = root.Name
+		}
+	}
+	return readers
+}
+
+// editedFor names the change's files that go into the units of a cluster which no flag maps.
+func (r *Runner) editedFor(tasks []*task, cluster string) []string {
+	if r.change == nil {
+		return nil
+	}
+	there := seq.Where(tasks, func(t *task) bool { return t.spec.Cluster == cluster })
+	read := filesOf(nil, there, (*task).isEdited)
+	return seq.Pick(r.change.Edits, func(edit edits.Edit) (string, bool) { return edit.Shown, read.Has(edit.Path) })
+}
