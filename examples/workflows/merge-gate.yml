@@ -1,5 +1,5 @@
 # Make the job "preflight" a required check. It has no `paths:` filter, which would leave the
-# check pending for ever; a change that touches no manifest passes without a cluster.
+# check pending for ever.
 name: merge gate
 on:
   pull_request:
@@ -22,7 +22,6 @@ jobs:
           namespace: shop
           values: charts/web/values-production.yaml
           kubeconfig: ${{ secrets.DRY_RUN_KUBECONFIG }}
-          fail-on: blocks,overwrites,rejected,unchecked,reset,data-loss
       - if: failure() && steps.check.outputs.report-json != ''
         uses: actions/upload-artifact@v4
         with:

@@ -35,11 +35,9 @@ jobs:
       - id: check
         uses: ssa-preflight/ssa-preflight@main
         with:
-          follow: true
           unit: ${{ matrix.unit }}
           cluster: mirror
           kubeconfig: ${{ secrets.STAGING_KUBECONFIG }}
-          fail-on: blocks,overwrites,rejected,unchecked,reset,data-loss
           comment: never
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }} # a share that fails has a report too
