@@ -124,4 +124,7 @@ func TestAChartsSchemaGoesThroughTheFetcher(t *testing.T) {
 	w.check("chart", "--allow-host=127.0.0.1").exits(1).says("specifications of the schema")
 	w.check("chart", "--allow-host=127.0.0.1", "--offline", "--set=size=1").exits(0)
 	equal(t, "the requests", requests.Load(), 1)
+
+	w.write("chart/values.schema.json", `{"$ref": "https://127.0.0.1:1/more"}`)
+	w.check("chart", "--allow-host=127.0.0.1", "--source=https://127.0.0.1:1="+address).exits(1).says("specifications of the schema")
 }

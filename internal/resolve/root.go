@@ -62,7 +62,7 @@ func (r Root) Fetching(ctx context.Context, fetcher *remote.Fetcher) Root {
 	r.Reading.Fetch = func(wanted source.RemoteChart) (*source.ChartFiles, *api.Problem) {
 		return mirrors.FetchChart(ctx, fetcher, wanted)
 	}
-	r.Reading.FetchText = func(address string) (string, error) { return fetcher.Text(ctx, address) }
+	r.Reading.FetchText = func(address string) (string, error) { return mirrors.FetchText(ctx, fetcher, address) }
 	if r.Base != nil {
 		r.Base = new(r.Base.Fetching(ctx, fetcher))
 	}

@@ -41,6 +41,15 @@ func (r *Repository) FetchChart(ctx context.Context, fetcher *remote.Fetcher, wa
 	return FetchedChart(fetcher, address, artifact, err)
 }
 
+// FetchText gets one file, such as values or a part of a schema, from its mirror if it has one.
+func (r *Repository) FetchText(ctx context.Context, fetcher *remote.Fetcher, address string) (string, error) {
+	mirror, _, err := r.Replacement("", address)
+	if err != nil {
+		return "", err
+	}
+	return fetcher.Text(ctx, cmp.Or(mirror, address))
+}
+
 // Complete fetches the dependencies that the chart does not bring.
 func (r *Repository) Complete(ctx context.Context, fetcher *remote.Fetcher, chart *ChartFiles) (*ChartFiles, *api.Problem) {
 	for _, dependency := range chart.Missing() {

@@ -103,7 +103,9 @@ func (r *Repository) NameOf(path string) string {
 var scpLike = regexp.MustCompile(`^(?:[^/@:]+@)?([^/:]+):([^/].*)$|^[^/@:]+@([^/:]+)/(.*)$`)
 
 // Normalized makes the spellings of one address equal: over HTTPS or SSH, with or without a user or .git.
-func Normalized(address string) string {
+func Normalized(address string) string { return strings.ToLower(hostAndPath(address)) }
+
+func hostAndPath(address string) string {
 	if !strings.Contains(address, "://") {
 		address = scpLike.ReplaceAllString(address, "ssh://$1$3/$2$4")
 	}
@@ -114,7 +116,7 @@ func Normalized(address string) string {
 	if parsed.Scheme == "ssh" || parsed.Port() == "443" {
 		parsed.Host = parsed.Hostname()
 	}
-	return strings.ToLower(strings.TrimSuffix(strings.TrimRight(parsed.Host+parsed.Path, "/"), ".git"))
+	return strings.TrimSuffix(strings.TrimRight(parsed.Host+parsed.Path, "/"), ".git")
 }
 
 // IsAt reports whether the address is one of the repository's own.
@@ -122,12 +124,20 @@ func (r *Repository) IsAt(address string) bool {
 	return address != "" && slices.Contains(seq.Map(r.Remotes, Normalized), Normalized(address))
 }
 
+// cutPrefixFold keeps the case of the rest, which may matter to a mirror.
+func cutPrefixFold(text, prefix string) (rest string, found bool) {
+	if len(text) < len(prefix) || !strings.EqualFold(text[:len(prefix)], prefix) {
+		return "", false
+	}
+	return text[len(prefix):], true
+}
+
 // Replacement is what --source puts in place of a source with this name or address: a mirror's address, a folder, or nothing.
 // The address of a mirror also stands for all that lies below it.
 func (r *Repository) Replacement(name, address string) (mirror string, folder *Tree, err error) {
 	to, rest, longest := r.Replacements[name], "", 0
 	for from, each := range r.Replacements {
-		below, fits := strings.CutPrefix(Normalized(address)+"/", Normalized(from)+"/")
+		below, fits := cutPrefixFold(hostAndPath(address)+"/", hostAndPath(from)+"/")
 		if fits && address != "" && r.Replacements[name] == "" && len(from) > longest && (below == "" || strings.Contains(each, "://")) {
 			to, rest, longest = each, strings.TrimSuffix("/"+below, "/"), len(from)
 		}

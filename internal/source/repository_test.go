@@ -22,6 +22,7 @@ func TestMirrors(t *testing.T) {
 	for source, want := range map[[2]string]string{
 		{"", "oci://registry.example/charts/web"}: "oci://mirror.example/all/charts/web", {"", "oci://registry.example/team/web"}: "oci://team.example/web",
 		{"OCIRepository/shop/web", "oci://registry.example/web"}: "oci://named.example/web", {"", "oci://registry.example.org/web"}: "",
+		{"", "https://Registry.example/Team2/Web.json"}: "oci://mirror.example/all/Team2/Web.json",
 	} {
 		if got, _, err := repository.Replacement(source[0], source[1]); got != want || err != nil {
 			t.Errorf("%q gives %q, %v", source, got, err)

@@ -112,7 +112,7 @@ func (r *renderer) localValues(from located) (files []source.Written) {
 }
 
 func (p pass) download(ctx context.Context, address string) (source.Written, *api.Problem) {
-	text, err := p.fetcher.Text(ctx, address)
+	text, err := p.repository.FetchText(ctx, p.fetcher, address)
 	return source.Written{Name: path.Base(source.Normalized(address)), Text: text}, source.FetchProblem("values file", address, err)
 }
 
