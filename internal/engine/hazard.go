@@ -49,12 +49,12 @@ func hazardsOf(o *observation, conflicts []*conflict) []hazard {
 
 func replicaHazards(o *observation, disputed bool) []hazard {
 	if o.autoscaler == "" {
-		return nil
+		return fallToDefault(o, disputed)
 	}
 	ignored, caveat := o.ignores(fields.Replicas)
 	paths, count, lost := []fields.Path{fields.Replicas}, fields.At(o.Live, fields.Replicas), lostIfOmitted(o, fields.Replicas)
 	evidence := message.Evidence{Autoscaler: o.autoscaler, Value: fmt.Sprint(count)}
-	switch pinned := fields.Has(o.Manifest.Object, fields.Replicas); {
+	switch pinned := fields.At(o.Manifest, fields.Replicas) != nil; {
 	case ignored:
 	case pinned && !disputed && !o.cededByRule(fields.Replicas):
 		pins := warn(o, api.HazardAutoscaled, fields.Replicas, message.PinsReplicas.With(evidence), waysToCede(o, paths, !lost)...)
@@ -67,6 +67,20 @@ func replicaHazards(o *observation, disputed bool) []hazard {
 		return []hazard{warn(o, api.HazardReset, fields.Replicas, message.ResetsReplicas.With(evidence), handOver(o, paths)...)}
 	}
 	return nil
+}
+
+// fallToDefault catches a count that leaves the manifest, as when a chart's value is misspelled.
+// A lower count that the manifest states is meant.
+func fallToDefault(o *observation, disputed bool) []hazard {
+	before, _ := fields.At(o.Live, fields.Replicas).(int64)
+	after, isDefaulted := fields.At(o.outcome, fields.Replicas).(int64)
+	isStated := fields.At(o.Manifest, fields.Replicas) != nil
+	if isStated || !isDefaulted || after >= before || disputed || o.cededByRule(fields.Replicas) || o.ignored(fields.Replicas) {
+		return nil
+	}
+	evidence := message.Evidence{Value: fmt.Sprint(before), Count: int(after)}
+	remedy := told(message.Remedy{Action: message.StateReplicas})
+	return []hazard{warn(o, api.HazardReset, fields.Replicas, message.FallsToDefault.With(evidence), remedy)}
 }
 
 // restarts exists because a scale to zero leaves the count without an owner, so that no conflict guards it.

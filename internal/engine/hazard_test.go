@@ -52,9 +52,12 @@ func TestHazards(t *testing.T) {
 		"a pinned count that is in conflict": {over("replicas", "robot").with(func(s *situation) { s.autoscaler = autoscaler }), ""},
 		"a deploy that is refused":           {pinned.with(func(s *situation) { s.forceFailed = true }), ""},
 
-		"a count dropped too early":       {unpinned, "reset .spec.replicas"},
-		"a count of 1 dropped early":      {unpinned.with(func(s *situation) { s.live = s.after }), ""},
-		"a count dropped after hand-over": {unpinned.with(func(s *situation) { s.owners, s.after = s.owners+"; robot .spec.replicas", s.live }), ""},
+		"a count dropped too early":          {unpinned, "reset .spec.replicas"},
+		"a count dropped with no autoscaler": {unpinned.with(func(s *situation) { s.autoscaler = "" }), "reset .spec.replicas"},
+		"a count that renders as null":       {unpinned.with(func(s *situation) { s.manifest = "spec: {replicas: null}" }), "reset .spec.replicas"},
+		"a count that is lowered on purpose": {unpinned.with(func(s *situation) { s.autoscaler, s.manifest = "", s.after }), ""},
+		"a count of 1 dropped early":         {unpinned.with(func(s *situation) { s.live = s.after }), ""},
+		"a count dropped after hand-over":    {unpinned.with(func(s *situation) { s.owners, s.after = s.owners+"; robot .spec.replicas", s.live }), ""},
 
 		"a ceded field that is set":       {pinned.with(cedes), "ceded .spec.replicas"},
 		"a ceded field dropped too early": {unpinned.with(cedes), "reset .spec.replicas"},

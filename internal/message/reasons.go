@@ -79,6 +79,7 @@ var (
 	ResetsReplicas     = say("The manifest drops the replica count before {{.Autoscaler}} holds it, so this deploy takes the workload from {{.Value}} to 1.")
 	StartsAgain        = say("Someone has scaled it to 0, and this deploy takes it back to {{.Value}} with no conflict. If it must stay stopped, set the count to 0 in Git.")
 	SetsCededField     = say("The manifest sets a field that a rule in the config file cedes: {{sentence .Rule.Reason}}")
+	FallsToDefault     = say("The manifest no longer sets the replica count, and no autoscaler targets the workload. So this deploy takes it from {{.Value}} to {{.Count}}.")
 	ResetsCeded        = say("The manifest drops a ceded field before anyone else owns it, so this deploy resets its value.")
 	ReplacesKey        = say("This replaces" + secretKey)
 	MayReplaceKey      = say("This may replace (the live value is unknown)" + secretKey)

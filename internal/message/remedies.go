@@ -18,6 +18,7 @@ var (
 	SupplyValue     = beforeMerge(do("Give the deploy the live value of {{codes .Names}}, or take the field out of Git. If Git's value is the right one, add a force rule."))
 	CatchUp         = inChange(do("Set {{codes .Names}} in Git to the live version or a later one. If you mean to roll back, add a force rule."))
 	SettleByHand    = beforeMerge(do("The usual remedy failed in a sandbox, so this needs a closer look. {{.Detail}}"))
+	StateReplicas   = inChange(do("Set `replicas` to the count that should run."))
 	AgreeWithLive   = inChange(do("The server refuses Git's value of {{codes .Names}}, so give it the live one."))
 	ShowOwners      = paste("This shows every owner:", "sh", "kubectl get {{.Address}} --show-managed-fields -o jsonpath='{.metadata.managedFields}'{{.On}}")
 )
