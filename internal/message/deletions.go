@@ -62,6 +62,7 @@ func Consequence(kind string) string {
 		"ConfigMap": "Running Pods go on, and new ones cannot start.", "ServiceAccount": "Running Pods lose their access, and new ones cannot be created.",
 		"Secret": "What has read it goes on, and fails when it next starts or reloads.", "Service": "Calls to it fail, and for a webhook that can block every write that it guards.",
 		"PersistentVolumeClaim": "It stays `Terminating` while a Pod mounts it, and new Pods cannot start.",
+		"AppProject":            "Argo CD syncs no Application whose project is gone.",
 	}[kind], "That fails without it.")
 }
 

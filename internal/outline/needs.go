@@ -24,6 +24,8 @@ var (
 	ingressClass   = schema.GroupKind{Group: "networking.k8s.io", Kind: "IngressClass"}
 	priority       = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
 	gateway        = schema.GroupKind{Group: gatewayGroup, Kind: "Gateway"}
+	application    = schema.GroupKind{Group: "argoproj.io", Kind: "Application"}
+	appProject     = schema.GroupKind{Group: "argoproj.io", Kind: "AppProject"}
 
 	workloads = kinds("Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "CronJob.batch", "Job.batch", "Pod", "Rollout.argoproj.io")
 	routes    = kinds("HTTPRoute."+gatewayGroup, "GRPCRoute."+gatewayGroup)
@@ -41,6 +43,7 @@ var users = map[schema.GroupKind][]schema.GroupKind{
 	kube.Service:        slices.Concat(routes, webhooks, []schema.GroupKind{ingress, kube.APIService}),
 	role:                {roleBinding},
 	clusterRole:         {clusterBinding},
+	appProject:          {application},
 }
 
 // UsersOf gives the kinds whose objects, in its namespace or at the cluster scope, may need an object of the kind.
@@ -86,6 +89,8 @@ func NeedsOf(object *unstructured.Unstructured, namespace string) []kube.Key {
 	case roleBinding, clusterBinding:
 		target := schema.GroupKind{Group: rbacv1.GroupName, Kind: fields.Or(object.Object, "", "roleRef", "kind")}
 		s.add(object.Object["roleRef"], named(target, "name"))
+	case application:
+		s.add(object.Object["spec"], named(appProject, "project"))
 	default:
 		s.visit([]any{object.Object["spec"], object.Object["webhooks"]}, byKind[kind])
 		s.add(object.Object["imagePullSecrets"], byKind[kind]["imagePullSecrets"])

@@ -41,6 +41,7 @@ func TestNeeds(t *testing.T) {
 		{"admissionregistration.k8s.io/v1 MutatingWebhookConfiguration", "webhooks: [{clientConfig: {service: {name: a, namespace: far}}}]", "[Service far/a]"},
 		{"apiextensions.k8s.io/v1 CustomResourceDefinition", "spec: {conversion: {webhook: {clientConfig: {service: {name: a, namespace: far}}}}}", "[Service far/a]"},
 		{"rbac.authorization.k8s.io/v1 RoleBinding", "roleRef: {kind: ClusterRole, name: a}, subjects: [{kind: ServiceAccount, name: b}]", "[ClusterRole a]"},
+		{"argoproj.io/v1alpha1 Application", "spec: {project: a, source: {helm: {valuesObject: {project: b}}}}", "[AppProject shop/a]"},
 		{"v1 ServiceAccount", "imagePullSecrets: [{name: a}]", "[Secret shop/a]"},
 	} {
 		if got := fmt.Sprint(Of(object(t, each.kind, each.rest)).Needs); got != each.want {
