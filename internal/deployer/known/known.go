@@ -180,7 +180,8 @@ func Infer(draft *unit.Unit, live deployer.Survey) (name string, assumption mess
 		}
 	}
 	usual := kubectl.ServerSide.Name
-	if hasChart(draft.Spec) {
+	// A release that is left with nothing, as when its chart turns into a library, is still Helm's to upgrade.
+	if hasChart(draft.Spec) || (draft.Release.Name != "" && len(draft.Objects) == 0) {
 		usual = helm.Deployer.Describe().Name
 	}
 	switch {
