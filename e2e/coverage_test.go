@@ -31,6 +31,78 @@ func TestAnEditThatNoUnitReadsIsIncomplete(t *testing.T) {
 	}
 }
 
+func TestACommentInAnUnreadFileIsNoEdit(t *testing.T) {
+	t.Parallel()
+	w := checkoutOn(t, live)
+	w.writeChart(map[string]string{"values-prod.yaml": "tag: 1"})
+	base := w.commit()
+	w.write("chart/values-prod.yaml", "# The release of today\ntag:   1\n")
+	w.run("check", "chart", base).exits(0).says("Passed: no manifest changed")
+	w.write("chart/values-prod.yaml", "tag: '1'")
+	w.run("check", "chart", base).exits(2)
+}
+
+func TestAnEditThatReachesAnUncheckedEnvironmentWarns(t *testing.T) {
+	t.Parallel()
+	for name, each := range map[string]struct{ edited, paths, other string }{
+		"a base":                      {"base/a.yaml", "[staging]", "prod/kustomization.yaml"},
+		"a base, with both overlays":  {"base/a.yaml", "[staging, prod]", ""},
+		"one overlay":                 {"staging/b.yaml", "[staging]", ""},
+		"a template":                  {"chart/templates/a.yaml", "[chart]", "chart/values-prod.yaml"},
+		"a template, values far away": {"chart/templates/a.yaml", "[chart]\nvalues: [chart/values-prod.yaml, envs/staging.yaml]", "envs/prod.yaml"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := checkoutOn(t, live)
+			w.writeChart(map[string]string{"templates/a.yaml": configMap("a", "a: one"), "values-prod.yaml": "tag: 2"})
+			w.write("base/kustomization.yaml", "resources: [a.yaml]")
+			w.write("base/a.yaml", configMap("a", "a: one"))
+			for _, environment := range []string{"staging", "prod"} {
+				w.write(environment+"/kustomization.yaml", "{namePrefix: "+environment+"-, resources: [../base, b.yaml]}")
+				w.write(environment+"/b.yaml", configMap("b", "a: one"))
+				w.write("envs/"+environment+".yaml", "tag: 3")
+			}
+			w.write(".ssa-preflight.yaml", "version: 1\npaths: "+each.paths)
+			base := w.commit()
+			w.write(each.edited, strings.Replace(w.read(each.edited), "one", "two", 1))
+			line := verdictOf(w.run("check", base).exits(0))
+			if each.other == "" {
+				contains(t, line, "Passed: ")
+			} else {
+				contains(t, line, "Warning: ", "1 other environment that the edit reaches (`"+each.other+"`)")
+			}
+		})
+	}
+}
+
+func TestAFileThatStopsAFoldersDeployIsIncomplete(t *testing.T) {
+	t.Parallel()
+	needKubectl(t)
+	w := checkoutOn(t, live)
+	w.write("k8s/a.yaml", configMap("a", ""))
+	base := w.commit()
+	w.write("k8s/linter.yaml", "rules: {}")
+	w.exec("", "kubectl", "apply", "-f", "k8s").exits(1)
+	w.check("k8s", base, "--deployer=argocd").exits(0)
+	w.wantWayToMerge(2, "k8s", base, "--deployer=kubectl")
+
+	// A folder that has had such a file is not applied whole.
+	w.commit()
+	w.write("k8s/editor.yaml", "indent: 2")
+	w.check("k8s", base).exits(0)
+}
+
+func TestAChartThatTurnsIntoALibraryLosesItsObjects(t *testing.T) {
+	t.Parallel()
+	needHelm(t)
+	w := checkoutOn(t, live)
+	w.writeChart(map[string]string{"templates/data.yaml": claim("data", "")})
+	w.helm("").exits(0)
+	base := w.commit()
+	w.write("chart/Chart.yaml", w.read("chart/Chart.yaml")+"type: library")
+	w.check("chart", base, "--release=web").exits(1).deletes("data deleted data-loss, web deleted")
+}
+
 func TestAMovedSubmoduleIsIncomplete(t *testing.T) {
 	t.Parallel()
 	w := checkoutOn(t, live)

@@ -199,6 +199,7 @@ const (
 	OmittedAssumed          = api.OmittedAssumed
 	OmittedEncrypted        = api.OmittedEncrypted
 	OmittedSchema           = api.OmittedSchema
+	OmittedOtherEnvironment = api.OmittedOtherEnvironment
 	OmittedLookup           = api.OmittedLookup
 	OmittedManualSync       = api.OmittedManualSync
 	OmittedSuspended        = api.OmittedSuspended

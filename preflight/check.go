@@ -22,6 +22,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Check dry-runs the objects against the cluster and judges the outcome with the default Gate.
@@ -121,7 +122,7 @@ func (o Options) spec(objects []Object) unit.Spec {
 			Drift: o.Drift, ForcePreview: o.ForceConflicts, HaltOnError: o.HaltOnError, SafeValues: o.SafeValues,
 			Now: cmp.Or(o.Now, time.Now()), Guard: &withhold.Guard{},
 		},
-		Name: "default", Deployer: o.Deployer, FieldManager: o.FieldManager, Namespace: o.Namespace, EnforceNamespace: o.EnforceNamespace,
+		Name: api.DefaultTarget, Deployer: o.Deployer, FieldManager: o.FieldManager, Namespace: o.Namespace, EnforceNamespace: o.EnforceNamespace,
 		Apply: o.Apply, Install: o.Install, Release: o.Release, Resource: o.DeployerObject, Rules: o.Rules, Managers: o.Managers,
 		Rendering: source.Rendering{Objects: objects}, Related: o.Related,
 	}

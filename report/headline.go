@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -36,7 +35,7 @@ func Headline(result *api.Result) string {
 	clauses := slices.Concat(
 		[]string{cmp.Or(strings.Join(found, ", "), "the check could not run")},
 		olderClauses(result),
-		[]string{acceptedClause(result, counts), leftOutClause(result), stateClause(result)},
+		[]string{acceptedClause(result, counts), waivedClause(result), leftOutClause(result), stateClause(result)},
 		result.Remarks,
 	)
 	return string(verdict.WordOf(result)) + ": " + strings.Join(slices.DeleteFunc(clauses, isEmpty), "; ")
@@ -137,7 +136,7 @@ func acceptedClause(result *api.Result, counts Counts) string {
 	if result.Verdict != api.VerdictPass {
 		return ""
 	}
-	titles := seq.Set(slices.Concat(slices.Collect(maps.Values(verdict.Accepted(result)))...))
+	titles := acceptedTitles(result, false)
 	switch {
 	case counts.Blocks > 0 && slices.ContainsFunc(result.Objects, hasApproval):
 		return "a rule approves the takeover, and the deploy fails until the plan is followed"
@@ -147,6 +146,21 @@ func acceptedClause(result *api.Result, counts Counts) string {
 		return "`--fail-on` lets that pass"
 	}
 	return ""
+}
+
+// waivedClause names what a pass is without.
+func waivedClause(result *api.Result) string {
+	titles := acceptedTitles(result, true)
+	if result.Verdict != api.VerdictPass || len(titles) == 0 {
+		return ""
+	}
+	return "not checked, and accepted by a rule: " + someFiles(titles)
+}
+
+func acceptedTitles(result *api.Result, unchecked bool) []string {
+	return seq.Set(seq.Pick(verdict.Accepted(result), func(each verdict.Acceptance) (string, bool) {
+		return each.Title, each.IsUnchecked == unchecked
+	}))
 }
 
 func hasApproval(object api.ObjectResult) bool {
@@ -160,7 +174,7 @@ func stateClause(result *api.Result) string {
 		return cmp.Or(cmp.Or(target.Unit, &api.Unit{}).Cluster, target.Group())
 	}))
 	switch {
-	case slices.Equal(names, []string{"default"}):
+	case slices.Equal(names, []string{api.DefaultTarget}):
 		return "validated only: there is no cluster or state, so no ownership was checked"
 	case len(names) > 0:
 		return "validated only: there is no cluster or state for " + plain.Codes(names) + ", so no ownership was checked there"

@@ -15,6 +15,7 @@ import (
 // failingOmissions say, of a list of places, why they make the verdict incomplete.
 var failingOmissions = map[api.OmissionCause]string{
 	api.OmittedUnread:       "the edit of %s was not checked",
+	api.OmittedNotManifest:  "%s is no manifest, and stops a deploy of its whole folder",
 	api.OmittedEncrypted:    "the encrypted edit of %s was not checked",
 	api.OmittedNotFollowed:  "what is deployed by %s was not checked",
 	api.OmittedOtherCluster: "no cluster is mapped for %s",
@@ -61,6 +62,7 @@ func leftOutClause(result *api.Result) string {
 		parts = counted{"what is deployed by " + plain.List(kinds)}
 	}
 	parts.add(byCause[api.OmittedUnread], "manifest file that nothing reads", "manifest files that nothing reads")
+	parts.add(byCause[api.OmittedOtherEnvironment], "other environment that the edit reaches", "other environments that the edit reaches")
 	parts.add(byCause[api.OmittedSchema], "chart's schema", "charts' schemas")
 	parts.add(byCause[api.OmittedSetting]+byCause[api.OmittedAssumed], "setting of the deployer", "settings of the deployer")
 	parts.add(byCause[api.OmittedLookup], "object that a chart looks up", "objects that charts look up")
@@ -118,7 +120,7 @@ func isChanged(omission api.Omission) bool { return omission.Changed }
 func leftOut(result *api.Result) []group {
 	omissions := append(seq.Where(unseenParts(result), isChanged), slices.DeleteFunc(unseenParts(result), isChanged)...)
 	objects := seq.Map(omissions, func(o api.Omission) api.ObjectResult {
-		if o.Changed {
+		if o.Changed && o.Cause != api.OmittedOtherEnvironment {
 			o.Message = "This change touches it. " + o.Message
 		}
 		return api.ObjectResult{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, File: o.File, Message: o.Message}

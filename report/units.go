@@ -34,7 +34,7 @@ func scopes(result *api.Result) []string {
 		if first.Unit == nil && first.Removed {
 			return plain.Code(first.Name) + ": This change removes it."
 		} else if first.Unit == nil {
-			return against(first, plain.Count(examined[first.Name], "object"), len(result.Targets) > 1 || first.Name != "default")
+			return against(first, plain.Count(examined[first.Name], "object"), len(result.Targets) > 1 || first.Name != api.DefaultTarget)
 		}
 		objects, units := 0, 0
 		for _, target := range targets {
@@ -42,7 +42,7 @@ func scopes(result *api.Result) []string {
 		}
 		whole := seq.First(targets, func(target api.Target) bool { return target.Cluster != "" })
 		whole.Name, whole.Deployer, whole.FieldManager = cmp.Or(first.Unit.Cluster, first.Root), "", ""
-		line := against(whole, plain.Count(objects, "object")+" of "+plain.Count(units, "unit"), whole.Name != "default")
+		line := against(whole, plain.Count(objects, "object")+" of "+plain.Count(units, "unit"), whole.Name != api.DefaultTarget)
 		return line + " " + unitTally(result, targets)
 	})
 }

@@ -97,7 +97,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	if err = cmp.Or(err, listingErr); err != nil {
 		return nil, err
 	} else if listing.Lister != nil {
-		chosen, fromFlags.Follow = []config.Target{{Name: append(f.targets, "default")[0]}}, new(true)
+		chosen, fromFlags.Follow = []config.Target{{Name: append(f.targets, api.DefaultTarget)[0]}}, new(true)
 	}
 	trusted := file
 	if base.expected {
@@ -158,7 +158,7 @@ func chooseTargets(file *config.File, names, paths []string) (chosen []config.Ta
 	case len(file.Targets) == 0 && len(names) == 1:
 		return []config.Target{{Name: names[0]}}, nil
 	case len(file.Targets) == 0, len(names) == 0 && len(paths) > 0:
-		return []config.Target{{Name: "default"}}, nil
+		return []config.Target{{Name: api.DefaultTarget}}, nil
 	case len(names) == 0:
 		return file.Targets, nil
 	}

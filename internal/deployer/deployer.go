@@ -59,6 +59,8 @@ type Profile struct {
 	InOrder bool
 	// ContinuesOnError is set for a tool that applies the other objects although one fails.
 	ContinuesOnError bool
+	// ReadsWholeFolders is set for a tool that fails on a YAML or JSON file in its folder that is no manifest.
+	ReadsWholeFolders bool
 	// Generates is set when the manifests are the tool's output, so that editing them is pointless.
 	Generates bool
 	// Substitutes is set when Render fills in the unit's Variables.

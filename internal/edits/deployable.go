@@ -34,21 +34,6 @@ func (c *Change) MayDeploy() bool {
 	})
 }
 
-// ResemblesSettings reports whether a file is to another environment what one of the read ones is to this one,
-// as envs/prod.yaml is to envs/staging.yaml, and prod/config.json to staging/config.json.
-func (c *Change) ResemblesSettings(edit Edit, isRead func(source.File) bool) bool {
-	folder := path.Dir(edit.Name)
-	if folder == "." || (!IsYAML(edit.Name) && path.Ext(edit.Name) != ".json") {
-		return false
-	}
-	return slices.ContainsFunc(c.head.Under(path.Dir(folder)), func(other string) bool {
-		isSibling := path.Dir(other) == folder && path.Ext(other) == path.Ext(edit.Name)
-		isCousin := path.Base(other) == path.Base(edit.Name) && path.Dir(path.Dir(other)) == path.Dir(folder)
-		file, _ := c.head.File(other)
-		return (isSibling || isCousin) && isRead(file) && c.head.roleOf(other) != Source
-	})
-}
-
 var settingsName = regexp.MustCompile(`(?i)(^|[/._-])(values|helmfile)([/._-]|$)`)
 
 func (s *side) roleOf(name string) Role {
@@ -99,7 +84,9 @@ func (s *side) roleInChart(name string) Role {
 	inChart := strings.TrimPrefix(name, chart+"/")
 	top, _, _ := strings.Cut(inChart, "/")
 	switch {
-	case source.IsProse(inChart), source.IsHidden(inChart), top == "ci": // chart-testing installs the values in ci/
+	case source.IsProse(inChart), source.IsHidden(inChart):
+		return DeploysNothing
+	case top == "ci", strings.HasPrefix(top, "artifacthub-"): // these are for chart-testing and for Artifact Hub
 		return DeploysNothing
 	case source.IsChartStructure(inChart), s.holdsObjects(name), s.isAskedFor(chart, inChart):
 		return Source
@@ -112,15 +99,17 @@ func (s *side) roleInChart(name string) Role {
 // isAskedFor reports whether a template reads files, and names the file's folder, its name or its extension.
 func (s *side) isAskedFor(chart, inChart string) bool {
 	top, _, _ := strings.Cut(inChart, "/")
+	extension := path.Ext(inChart)
 	return slices.ContainsFunc(s.Under(path.Join(chart, "templates")), func(template string) bool {
 		text, _ := s.Text(template) // the render reports it
-		isNamed := strings.Contains(text, `"`+top) || strings.Contains(text, "*"+path.Ext(inChart)+`"`)
+		isNamed := strings.Contains(text, `"`+top) || (extension != "" && strings.Contains(text, "*"+extension+`"`))
 		return isNamed && strings.Contains(text, ".Files")
 	})
 }
 
 var (
 	sampleFolders = []string{"testdata", "tests", "fixtures", "example", "examples", "sample", "samples", "doc", "docs", "vendor", "hack"}
+	sampleName    = regexp.MustCompile(`[._-](example|sample)\.\w+$`)
 	// testFolders hold tests, unless they stand beside one of the environments and so are one themselves.
 	testFolders  = []string{"test", "e2e"}
 	environments = []string{"prod", "production", "staging", "stage", "dev"}
@@ -134,9 +123,9 @@ func (c *Change) IsSample(name, below string) bool {
 		isEnvironment := slices.ContainsFunc(environments, func(other string) bool {
 			return c.head.IsFolder(path.Join(path.Dir(folder), other))
 		})
-		if isHidden || slices.Contains(sampleFolders, own) || (slices.Contains(testFolders, own) && !isEnvironment) {
+		if isHidden || slices.Contains(sampleFolders, strings.Trim(own, "_")) || (slices.Contains(testFolders, own) && !isEnvironment) {
 			return true
 		}
 	}
-	return strings.HasPrefix(path.Base(name), ".")
+	return strings.HasPrefix(path.Base(name), ".") || sampleName.MatchString(name)
 }

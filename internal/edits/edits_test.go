@@ -90,6 +90,8 @@ func TestRoles(t *testing.T) {
 		"chart/prod.yaml":              "replicas: 3\n",
 		"chart/ci/full-values.yaml":    "replicas: 3\n",
 		"chart/README.md":              "# Chart\n",
+		"chart/OWNERS":                 "approvers: []\n",
+		"chart/artifacthub-repo.yml":   "owners: []\n",
 		"chart/logo.svg":               "<svg/>",
 		"envs/values-prod.yaml":        "replicas: 3\n",
 		"helmfile.yaml.gotmpl":         "releases: []\n",
@@ -139,6 +141,8 @@ func TestSamples(t *testing.T) {
 		{"examples/shop/web.yaml", ".", true},
 		{"examples/shop/web.yaml", "examples/shop", false},
 		{"operator/test/a.yaml", ".", true},
+		{"src/__tests__/values.yaml", ".", true},
+		{"chart/values.example.yaml", ".", true},
 		{"envs/test/a.yaml", ".", false},
 	} {
 		if got := change.IsSample(each.name, each.below); got != each.want {

@@ -86,7 +86,7 @@ func (w *walk) node(which id) *node {
 
 func (w *walk) newNode(which id, declared api.Object, parent *node) *node {
 	n := &node{id: which, declared: declared, parent: parent, elsewhere: w.root.Elsewhere, name: which.Kind + strings.TrimSuffix("/"+which.Namespace, "/") + "/" + which.Name}
-	if w.root.Name != "default" {
+	if w.root.Name != api.DefaultTarget {
 		n.name = w.root.Name + "/" + n.name
 	}
 	if which.cluster != w.root.Cluster {

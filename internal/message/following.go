@@ -79,8 +79,10 @@ var (
 	EditUnread   = omitted(api.OmittedUnread, "No unit that was checked reads it. If it is deployed, check that deploy too: "+
 		"name it as a path, or as a target in the config file. If it should be deployed, list it where a unit reads it.")
 	EditOfOtherTarget = omitted(api.OmittedNotSelected, "The target {{code .Name}} reads it, and this run does not check that target.")
-	EditEncrypted     = omitted(api.OmittedEncrypted, "It is encrypted, so no server could judge it. To check it, decrypt it in an earlier step.")
-	SubmoduleUnread   = omitted(api.OmittedNotFollowed, "It is a submodule that is not checked out, and "+
+	OtherEnvironment  = omitted(api.OmittedOtherEnvironment, "It is deployed together with a file that this change edits, and no unit that was checked reads it. "+
+		"To check that environment too, add a target for it to the config file. To do without, add an accept rule with the code `other-environment`.")
+	EditEncrypted   = omitted(api.OmittedEncrypted, "It is encrypted, so no server could judge it. To check it, decrypt it in an earlier step.")
+	SubmoduleUnread = omitted(api.OmittedNotFollowed, "It is a submodule that is not checked out, and "+
 		"{{if .Might}}only a base that is a Git checkout can show whether this change moves it{{else}}this change points it at another commit{{end}}. "+
 		"Check it out, as with `submodules: true` for actions/checkout.")
 	KeyNotRead = skipped(api.CauseEncrypted, "It holds a decryption key, which the roles of `ssa-preflight rbac` may not read.")

@@ -60,12 +60,12 @@ func (q Query) refs(ctx context.Context) ([]kube.Ref, error) {
 func (q Query) newResult(owned *api.Ownership) *api.Result {
 	result := &api.Result{
 		SchemaVersion: api.SchemaVersion, Command: api.CommandOwners, Ownership: owned, Objects: []api.ObjectResult{},
-		Targets: []api.Target{{Name: "default", Cluster: "live", ServerVersion: q.Server.Catalog.ServerVersion, Context: q.Context}},
+		Targets: []api.Target{{Name: api.DefaultTarget, Cluster: "live", ServerVersion: q.Server.Catalog.ServerVersion, Context: q.Context}},
 	}
 	verdict.Gate{}.Judge(result)
 	for _, group := range seq.Where(q.Server.Catalog.Unavailable, func(string) bool { return q.Kinds == "" }) {
 		gap := message.GroupUnavailable.With(message.Evidence{})
-		gap.Target, gap.Kind, gap.Name = "default", "API", group
+		gap.Target, gap.Kind, gap.Name = api.DefaultTarget, "API", group
 		result.LeftOut = append(result.LeftOut, gap)
 	}
 	return result
@@ -117,7 +117,7 @@ func account(ctx context.Context, result *api.Result, refs []kube.Ref, failures 
 	for index, failure := range failures {
 		if isRefusal(failure) {
 			gap := message.KindUnread.With(message.Evidence{})
-			gap.Target, gap.Kind, gap.Name = "default", refs[index].Kind, "*"
+			gap.Target, gap.Kind, gap.Name = api.DefaultTarget, refs[index].Kind, "*"
 			result.LeftOut = append(result.LeftOut, gap)
 		} else if failure != nil {
 			broken, cause = append(broken, refs[index].Kind), cmp.Or(cause, kube.Explain(ctx, failure).Message)

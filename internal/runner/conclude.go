@@ -46,7 +46,10 @@ func (r *Runner) conclude(ctx context.Context, tasks []*task, found prune.Findin
 	r.Gate.Judge(result)
 	r.findEdits(ctx, tasks, result.Objects)
 
-	accepted := verdict.Accepted(result)
+	accepted := map[int][]string{}
+	for _, each := range verdict.Accepted(result) {
+		accepted[each.Rule] = append(accepted[each.Rule], each.Title)
+	}
 	remarks := r.remarkOnOwnRules(tasks, result, accepted)
 	if result.Verdict == api.VerdictPass {
 		result.Remarks = slices.Clone(remarks)

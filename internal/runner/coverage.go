@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -10,11 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/edits"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -84,7 +87,7 @@ func (r *Runner) unreadEdits(ctx context.Context, tasks []*task) (omissions []ap
 	read := filesOf(r.Roots, tasks, (*task).rendersOtherwise)
 	otherTargets := sync.OnceValue(func() map[string]string { return r.filesOfBystanders(ctx) })
 	for _, edit := range r.change.Edits {
-		if read.Has(edit.Path) || !r.canDeploy(edit, tasks, read) {
+		if read.Has(edit.Path) || !r.canDeploy(edit, tasks, read) || r.change.IsCosmetic(edit) {
 			continue
 		}
 		if target := otherTargets()[edit.Path]; target != "" {
@@ -93,12 +96,33 @@ func (r *Runner) unreadEdits(ctx context.Context, tasks []*task) (omissions []ap
 			leave(message.EditUnread.With(message.Evidence{}), edit.Shown)
 		}
 	}
+	for _, file := range r.otherEnvironments(tasks, read) {
+		if otherTargets()[file.Path] == "" {
+			leave(message.OtherEnvironment.With(message.Evidence{}), file.Shown)
+		}
+	}
 	for _, submodule := range r.change.Submodules {
 		if !r.change.IsSample(submodule.Name+"/", r.pathAround(submodule.Name)) {
 			leave(message.SubmoduleUnread.With(message.Evidence{Might: !submodule.IsMoved}), submodule.Shown)
 		}
 	}
 	return omissions
+}
+
+// spoilsFolder reports whether the change puts a file that is no manifest into a folder that is applied whole.
+// If the folder had such a file before, the deploy must be passing over them somehow.
+func (r *Runner) spoilsFolder(t *task, file source.LeftOut) bool {
+	if r.change == nil || file.Cause != api.OmittedNotManifest || t.spec.IsDeclared() || !known.For(t.spec).Describe().ReadsWholeFolders {
+		return false
+	}
+	isEdited := func(file source.LeftOut) bool {
+		return slices.ContainsFunc(r.change.Edits, func(edit edits.Edit) bool { return edit.Path == file.Path && !r.change.IsStray(edit) })
+	}
+	name := r.change.NameOf(file.Path)
+	hadOne := slices.ContainsFunc(cmp.Or(t.spec.Before, &unit.Spec{}).Account.LeftOut, func(other source.LeftOut) bool {
+		return other.Cause == api.OmittedNotManifest && path.Dir(other.File) == path.Dir(file.File)
+	})
+	return isEdited(file) && !hadOne && path.Dir(name) == r.pathAround(name)
 }
 
 // filesOf gives what the units read, in the change and in the base. What a unit only may have read counts if its
@@ -132,7 +156,7 @@ func (r *Runner) canDeploy(edit edits.Edit, tasks []*task, read sets.Set[string]
 	configured := seq.Flat(r.Bystanders, resolve.Root.SettingsFiles)
 	isKnown := func(file source.File) bool { return read.Has(file.Path) || slices.Contains(configured, file.Path) }
 	role := r.change.RoleOf(edit)
-	if role == edits.DeploysNothing && (isKnown(edit.File) || r.change.ResemblesSettings(edit, isKnown)) {
+	if role == edits.DeploysNothing && (isKnown(edit.File) || slices.ContainsFunc(r.change.Counterparts(edit.Name), isKnown)) {
 		role = edits.Settings
 	}
 	if role == edits.Settings && r.Listing.Lister != nil { // only the program knows which values it has read

@@ -27,7 +27,8 @@ func (r *Runner) leftOut(ctx context.Context, tasks []*task, ofDeletions []api.O
 		for _, file := range t.spec.Account.LeftOut {
 			if !covered.Has(file.Path) && !listed.Has(file.File) {
 				listed.Insert(file.File)
-				file.Target, file.Untouched = t.spec.Name, t.hasBase()
+				file.Target, file.Changed = t.spec.Name, r.spoilsFolder(t, file)
+				file.Untouched = t.hasBase() && !file.Changed
 				omissions = append(omissions, file.Omission)
 			}
 		}

@@ -93,7 +93,7 @@ func ownersOf(shares []*api.Result) map[string]*api.Result {
 }
 
 func isAboutFile(gap api.Omission) bool {
-	causes := []api.OmissionCause{api.OmittedUnread, api.OmittedNotManifest, api.OmittedNotFollowed, api.OmittedNotSelected}
+	causes := []api.OmissionCause{api.OmittedUnread, api.OmittedOtherEnvironment, api.OmittedNotManifest, api.OmittedNotFollowed, api.OmittedNotSelected}
 	return gap.Kind == "" && gap.File != "" && slices.Contains(causes, gap.Cause)
 }
 

@@ -47,19 +47,27 @@ func accepts(rule api.Rule, f finding) bool {
 	if rule.Field != "" && !fields.CoversPrinted(rule.Field, f.field) {
 		return false
 	}
+	if !fields.MatchName(rule.Target, f.target) {
+		return false
+	}
 	return rule.Selects(f.kind, f.namespace, f.name) && fields.MatchName(rule.Manager, f.manager)
 }
 
-// Accepted names what each accept rule lets through, by the rule's number.
-func Accepted(result *api.Result) map[int][]string {
-	titles := map[int][]string{}
-	for _, f := range findingsOf(result) {
-		if number := *f.acceptedBy; number > 0 {
-			title := api.ObjectResult{Kind: f.kind, Namespace: f.namespace, Name: f.name, File: cmp.Or(f.file, f.name)}.Title()
-			titles[number] = append(titles[number], title)
-		}
-	}
-	return titles
+// Acceptance is a finding that a rule lets through.
+type Acceptance struct {
+	// Rule is the rule's number, from 1.
+	Rule  int
+	Title string
+	// IsUnchecked is set when the rule does without a check, as against accepting what a check has found.
+	IsUnchecked bool
+}
+
+// Accepted lists what the accept rules let through.
+func Accepted(result *api.Result) []Acceptance {
+	return seq.Pick(findingsOf(result), func(f finding) (Acceptance, bool) {
+		title := api.ObjectResult{Kind: f.kind, Namespace: f.namespace, Name: f.name, File: cmp.Or(f.file, f.name)}.Title()
+		return Acceptance{Rule: *f.acceptedBy, Title: title, IsUnchecked: !f.isKnown() || len(f.failsOn) == 0}, *f.acceptedBy > 0
+	})
 }
 
 var globCharacter = regexp.MustCompile(`[*?\[\]{}\\]`)
@@ -91,6 +99,10 @@ func (f finding) acceptRule(now time.Time) api.Rule {
 	}
 	if !f.isLasting {
 		rule.Expires = now.UTC().AddDate(0, 0, api.ApprovalDays).Format(time.DateOnly)
+		// Another cluster has objects of the same names. What is meant for staging must not pass in production.
+		if f.target != api.DefaultTarget {
+			rule.Target = f.target
+		}
 	} else if !f.isKnown() {
 		rule.Reason = message.AcceptedUnchecked.String()
 	}

@@ -82,6 +82,7 @@ func failures(name string) map[string]*api.Result {
 		"harm":      checkOf(with(reset, named)),
 		"deletion":  deleting,
 		"forbidden": checkOf(with(forbidden, named)),
+		"target":    checkOf(with(immutable, func(object *api.ObjectResult) { object.Target = name })),
 		"bad file":  checkOf(api.ObjectResult{File: name + ".yaml", Status: api.StatusRejected, Cause: api.CauseParse}),
 		"webhook":   behindWebhooks(name),
 		"unread":    leavingUnread("envs/[" + name + "]{1}.yaml"),

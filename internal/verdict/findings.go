@@ -32,7 +32,7 @@ type finding struct {
 }
 
 // subject is what a finding is about.
-type subject struct{ kind, namespace, name, file, field, manager string }
+type subject struct{ target, kind, namespace, name, file, field, manager string }
 
 // isKnown is false of what could not be checked, which makes a verdict incomplete where the rest make it fail.
 func (f finding) isKnown() bool { return !slices.Contains(f.failsOn, onUnchecked) }
@@ -78,7 +78,7 @@ func findingsOf(result *api.Result) (all []finding) {
 func about(object *api.ObjectResult, code string, failsOn ...string) finding {
 	return finding{
 		code: code, failsOn: failsOn, acceptedBy: new(int), fails: []*bool{&object.Fails},
-		subject: subject{kind: object.Kind, namespace: object.Namespace, name: object.Name, file: object.File},
+		subject: subject{target: object.Target, kind: object.Kind, namespace: object.Namespace, name: object.Name, file: object.File},
 	}
 }
 
@@ -106,7 +106,7 @@ func ofStatus(object *api.ObjectResult, command api.Command, isBesideChecked boo
 func ofAdmissionChecks(object *api.ObjectResult) (all []finding) {
 	for index, check := range object.NotSentTo {
 		f := about(object, string(check.Cause), onUnchecked)
-		f.subject = subject{name: check.Name}
+		f.subject = subject{target: object.Target, name: check.Name}
 		f.acceptedBy, f.isLasting = &object.NotSentTo[index].AcceptedBy, true
 		all = append(all, f)
 	}
@@ -174,7 +174,7 @@ func (f finding) withHazard(hazard *api.Hazard, isHarm bool) finding {
 
 func ofDeletion(deletion *api.Deletion, command api.Command) (all []finding) {
 	gone := finding{
-		subject:    subject{kind: deletion.Kind, namespace: deletion.Namespace, name: deletion.Name, file: deletion.File},
+		subject:    subject{target: deletion.Target, kind: deletion.Kind, namespace: deletion.Namespace, name: deletion.Name, file: deletion.File},
 		acceptedBy: new(int), fails: []*bool{&deletion.Fails},
 	}
 	for index, hazard := range deletion.Hazards {
@@ -195,20 +195,22 @@ func ofDeletion(deletion *api.Deletion, command api.Command) (all []finding) {
 func ofOmission(omission *api.Omission) []finding {
 	f := finding{
 		code: string(omission.Cause), isLasting: true,
-		subject:    subject{kind: omission.Kind, namespace: omission.Namespace, name: omission.Name, file: omission.File},
+		subject:    subject{target: omission.Target, kind: omission.Kind, namespace: omission.Namespace, name: omission.Name, file: omission.File},
 		acceptedBy: &omission.AcceptedBy, fails: []*bool{&omission.Fails},
 	}
 	mayBeChanged := !omission.Untouched
 	var counts, isUnknown bool
 	switch omission.Cause {
-	case api.OmittedManualSync, api.OmittedNotManifest: // the first was checked, and the second deploys nothing
+	case api.OmittedManualSync: // it was checked
 	case api.OmittedSuspended, api.OmittedNotDeployed: // the merge deploys nothing of it
 		counts = omission.Changed
 	case api.OmittedNotSelected: // another run answers for it
 		counts = omission.Changed
+	case api.OmittedOtherEnvironment: // the edit itself was checked, in the environments that the team has chosen
+		counts = omission.Changed
 	case api.OmittedAssumed, api.OmittedPartialState: // it was checked, with what is at hand
 		counts = mayBeChanged
-	case api.OmittedUnread, api.OmittedEncrypted: // a repository may well have these, so only an edit counts
+	case api.OmittedUnread, api.OmittedEncrypted, api.OmittedNotManifest: // a repository may well have these, so only an edit counts
 		counts, isUnknown = omission.Changed, true
 	default:
 		counts, isUnknown = mayBeChanged, omission.Changed || !omission.OnRequest

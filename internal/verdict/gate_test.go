@@ -197,7 +197,8 @@ func TestOmissions(t *testing.T) {
 		{api.OmittedSuspended, Warning, Passed, Passed},
 		{api.OmittedNotSelected, Warning, Passed, Passed},
 		{api.OmittedManualSync, Passed, Passed, Passed},
-		{api.OmittedNotManifest, Passed, Passed, Passed},
+		{api.OmittedNotManifest, Incomplete, Passed, Passed},
+		{api.OmittedOtherEnvironment, Warning, Passed, Passed},
 	} {
 		wordFor := func(omission api.Omission) Word {
 			result := checkOf(clean)

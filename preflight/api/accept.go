@@ -26,7 +26,7 @@ var (
 	omissionCodes = []OmissionCause{
 		OmittedUnread, OmittedNotFollowed, OmittedOtherCluster, OmittedInventory, OmittedDeletion, OmittedAdmission,
 		OmittedSetting, OmittedLookup, OmittedSchema, OmittedEncrypted, OmittedAssumed, OmittedSuspended,
-		OmittedNotDeployed, OmittedNotSelected, OmittedNotManifest, OmittedPartialState,
+		OmittedNotDeployed, OmittedNotSelected, OmittedNotManifest, OmittedPartialState, OmittedOtherEnvironment,
 	}
 )
 

@@ -31,6 +31,8 @@ type OmissionCause string
 const (
 	// OmittedUnread is a file that can deploy, and that no checked unit reads.
 	OmittedUnread OmissionCause = "unread"
+	// OmittedOtherEnvironment is an overlay or a file of values that no checked unit reads, and that goes with an edited file.
+	OmittedOtherEnvironment OmissionCause = "other-environment"
 	// OmittedNotManifest is a YAML or JSON file that is plainly not Kubernetes.
 	OmittedNotManifest OmissionCause = "not-manifest"
 	// OmittedNotFollowed is what an object such as a HelmRelease deploys in its turn.

@@ -86,6 +86,9 @@ const (
 	VerdictIncomplete Verdict = "incomplete"
 )
 
+// DefaultTarget is the name of a target that the config file does not name.
+const DefaultTarget = "default"
+
 // Target is one cluster with the deploy that was predicted for it.
 type Target struct {
 	Name    string `json:"name"`

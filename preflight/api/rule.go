@@ -34,8 +34,10 @@ const ApprovalDays = 14
 type Rule struct {
 	Action Action `yaml:"action"`
 	// Code is what an accept rule accepts, and Path a glob for the finding's file, as the report spells it.
-	Code      string `yaml:"code"`
-	Path      string `yaml:"path"`
+	Code string `yaml:"code"`
+	Path string `yaml:"path"`
+	// Target narrows an accept rule to the target or the unit of that name.
+	Target    string `yaml:"target"`
 	Kind      string `yaml:"kind"`
 	Namespace string `yaml:"namespace"`
 	Name      string `yaml:"name"`
@@ -61,8 +63,8 @@ func (r Rule) Validate() error {
 		return fmt.Errorf("expires is %q; write the date as YYYY-MM-DD", r.Expires)
 	case r.Action == ActionAccept:
 		return r.validateAcceptance()
-	case r.Code+r.Path != "":
-		return errors.New("only an accept rule has a code or a path; remove them, or change the action")
+	case r.Code+r.Path+r.Target != "":
+		return errors.New("only an accept rule has a code, a path or a target; remove them, or change the action")
 	case r.Action == ActionExclude && r.Field+r.Manager != "":
 		return errors.New("an exclude rule skips whole objects; remove field and manager, or use a cede rule")
 	case r.Action == ActionCede && r.Field == "":
@@ -90,7 +92,7 @@ func (r Rule) Selects(kind, namespace, name string) bool {
 func (r Rule) String() string {
 	text := "- action: " + string(r.Action)
 	for _, entry := range [][2]string{
-		{"code", r.Code}, {"kind", r.Kind}, {"namespace", r.Namespace}, {"name", r.Name}, {"path", r.Path}, {"field", r.Field},
+		{"code", r.Code}, {"target", r.Target}, {"kind", r.Kind}, {"namespace", r.Namespace}, {"name", r.Name}, {"path", r.Path}, {"field", r.Field},
 		{"manager", r.Manager}, {"reason", r.Reason}, {"expires", r.Expires},
 	} {
 		if entry[1] != "" {

@@ -37,7 +37,8 @@ const prefix = "kustomize.toolkit.fluxcd.io/"
 // Kustomization is kustomize-controller.
 var Kustomization = kustomization{deployer.Plain{
 	Name: "flux", Title: "Flux", Manager: "kustomize-controller", Forces: true, Substitutes: true, Unrestricted: true,
-	Renderers: source.Files, ForCharts: HelmRelease,
+	ReadsWholeFolders: true,
+	Renderers:         source.Files, ForCharts: HelmRelease,
 	Marks:    []deployer.Mark{deployer.Label(prefix + "name"), deployer.Label(prefix + "namespace")},
 	Signals:  []string{fluxmeta.ReconcileRequestAnnotation, fluxmeta.ForceRequestAnnotation, helmv2.ResetRequestAnnotation},
 	Resource: kustomizationKind, Folder: "spec.path",

@@ -16,13 +16,13 @@ const ClientSideManager = "kubectl-client-side-apply"
 var (
 	ServerSide = apply{deployer.Plain{
 		Name: "kubectl", Title: "kubectl", Manager: "kubectl",
-		InOrder: true, ContinuesOnError: true, Renderers: source.Files, Switch: message.SwitchKubectl,
+		InOrder: true, ContinuesOnError: true, ReadsWholeFolders: true, Renderers: source.Files, Switch: message.SwitchKubectl,
 	}}
 	ClientSide = apply{deployer.Plain{
 		Name: "kubectl-client-side", Title: "kubectl", Manager: ClientSideManager,
-		ClientSide: true, InOrder: true, ContinuesOnError: true, Renderers: source.Files,
+		ClientSide: true, InOrder: true, ContinuesOnError: true, ReadsWholeFolders: true, Renderers: source.Files,
 	}}
-	Unnamed = apply{deployer.Plain{Title: "the deploy", ContinuesOnError: true}}
+	Unnamed = apply{deployer.Plain{Title: "the deploy", ContinuesOnError: true, ReadsWholeFolders: true}}
 )
 
 type apply struct{ deployer.Plain }

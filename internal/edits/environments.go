@@ -1,0 +1,72 @@
+package edits
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+)
+
+// A shared file may be sound for the environment that is checked, and break another. These find the others.
+
+// OverlaysOn gives the outermost kustomizations that include one of the edits, at any depth.
+func (c *Change) OverlaysOn(edits []Edit) []source.File {
+	includes := map[string]bool{}
+	for _, edit := range edits {
+		includes[edit.Name] = true
+	}
+	var visit func(name string) bool
+	visit = func(name string) bool {
+		if answer, known := includes[name]; known {
+			return answer
+		}
+		includes[name] = false // in case a kustomization includes itself
+		if source.IsKustomization(name) {
+			includes[name] = slices.ContainsFunc(c.head.Mentioned(c.head.Tree, name), visit)
+		} else if kustomization := c.head.KustomizationIn(name); kustomization != "" {
+			includes[name] = visit(kustomization)
+		}
+		return includes[name]
+	}
+	return c.filesAmong(c.head.Under("."), func(name string) bool {
+		return source.IsKustomization(name) && !c.head.listed()[path.Dir(name)] && visit(name) && !c.head.isComponent(name)
+	})
+}
+
+func (s *side) isComponent(kustomization string) bool {
+	text, _ := s.Text(kustomization) // a build reports it
+	return strings.Contains(text, "kind: Component")
+}
+
+// IsInChart reports whether the edit is of a file that every release of some chart may read.
+func (c *Change) IsInChart(edit Edit) bool {
+	return c.head.chartAround(edit.Name) != "" && c.RoleOf(edit) == Source
+}
+
+// ValuesInChart gives the files of values that the edit's chart has beside its defaults.
+func (c *Change) ValuesInChart(edit Edit) []source.File {
+	chart := c.head.chartAround(edit.Name)
+	return c.filesAmong(c.head.Under(chart), func(name string) bool {
+		return IsYAML(name) && c.head.chartAround(name) == chart && c.head.roleOf(name) == Settings
+	})
+}
+
+// Counterparts gives the files that may be to other environments what the named one is to this one,
+// as envs/prod.yaml is to envs/staging.yaml, and prod/config.json to staging/config.json.
+func (c *Change) Counterparts(name string) []source.File {
+	folder := path.Dir(name)
+	if folder == "." || (!IsYAML(name) && path.Ext(name) != ".json") {
+		return nil
+	}
+	return c.filesAmong(c.head.Under(path.Dir(folder)), func(other string) bool {
+		isSibling := path.Dir(other) == folder && path.Ext(other) == path.Ext(name)
+		isCousin := path.Base(other) == path.Base(name) && path.Dir(path.Dir(other)) == path.Dir(folder)
+		return other != name && (isSibling || isCousin) && c.head.roleOf(other) != Source
+	})
+}
+
+func (c *Change) filesAmong(names []string, wanted func(name string) bool) []source.File {
+	return seq.Pick(seq.Where(names, wanted), c.head.File)
+}

@@ -1,0 +1,36 @@
+package runner
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/edits"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/source"
+)
+
+// otherEnvironments lists the overlays and the files of values that no unit reads, and that are deployed together
+// with an edit that a unit does read.
+func (r *Runner) otherEnvironments(tasks []*task, read sets.Set[string]) (others []source.File) {
+	shared := seq.Where(r.change.Edits, func(edit edits.Edit) bool { return read.Has(edit.Path) && !r.change.IsCosmetic(edit) })
+	if len(shared) == 0 {
+		return nil
+	}
+	if !r.standsForRepository() { // which has found every overlay that is deployed
+		others = r.change.OverlaysOn(shared)
+	}
+	inCharts := seq.Where(shared, r.change.IsInChart)
+	others = append(others, seq.Flat(inCharts, r.change.ValuesInChart)...)
+	for _, root := range r.Roots {
+		own := filesOf(nil, seq.Where(tasks, func(t *task) bool { return t.spec.Target == root.Name }), (*task).isEdited)
+		if slices.ContainsFunc(inCharts, func(edit edits.Edit) bool { return own.Has(edit.Path) }) {
+			others = append(others, seq.Flat(seq.Map(root.SettingsFiles(), r.change.NameOf), r.change.Counterparts)...)
+		}
+	}
+	return seq.Where(seq.Unique(others, func(file source.File) string { return file.Path }), func(file source.File) bool {
+		name := r.change.NameOf(file.Path)
+		isEdited := slices.ContainsFunc(r.change.Edits, func(edit edits.Edit) bool { return edit.Name == name })
+		return !read.Has(file.Path) && !isEdited && !r.change.IsSample(name, r.pathAround(name))
+	})
+}
