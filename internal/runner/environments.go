@@ -12,8 +12,16 @@ import (
 
 // otherEnvironments lists the overlays and the files of values that no unit reads, and that are deployed together
 // with an edit that a unit does read.
-func (r *Runner) otherEnvironments(tasks []*task, read sets.Set[string]) (others []source.File) {
-	shared := seq.Where(r.change.Edits, func(edit edits.Edit) bool { return read.Has(edit.Path) && !r.change.IsCosmetic(edit) })
+func (r *Runner) otherEnvironments(tasks []*task, read sets.Set[string]) []source.File {
+	shared := seq.Where(r.change.Edits, func(edit edits.Edit) bool { return read.Has(edit.Path) })
+	// Most edits reach no other environment, and then no file need be parsed to see if only its comments differ.
+	if len(r.reachedBy(shared, tasks, read)) == 0 {
+		return nil
+	}
+	return r.reachedBy(slices.DeleteFunc(shared, r.change.IsCosmetic), tasks, read)
+}
+
+func (r *Runner) reachedBy(shared []edits.Edit, tasks []*task, read sets.Set[string]) (others []source.File) {
 	if len(shared) == 0 {
 		return nil
 	}
