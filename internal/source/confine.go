@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,11 +16,11 @@ func (o Options) Confine(path string) error {
 		return nil
 	}
 	target := Canonical(path)
-	if slices.ContainsFunc(o.Credentials, func(file string) bool { return Canonical(file) == target }) {
+	if slices.ContainsFunc(o.Credentials, func(file string) bool { return o.boundary(file) == target }) {
 		return fmt.Errorf("%s leads to the kubeconfig, which is never read as a source; remove what refers to it", o.display(path))
 	}
 	for _, root := range o.Roots {
-		inside := Within(Canonical(root), target)
+		inside := Within(o.boundary(root), target)
 		// actions/checkout leaves the job's token in .git/config.
 		if inside != "" && !slices.Contains(strings.Split(filepath.ToSlash(inside), "/"), ".git") {
 			return nil
@@ -27,6 +28,12 @@ func (o Options) Confine(path string) error {
 	}
 	return fmt.Errorf("%s leads outside the checkout, where a pull request may not read; "+
 		"move what it points to into the repository, or if you trust that folder, pass --allow-path", o.display(path))
+}
+
+// boundary is Canonical for a root or a credential. Every read is compared with those, so a run resolves each once.
+func (o Options) boundary(path string) string {
+	type resolving string
+	return Once(cmp.Or(o.Cache, &Cache{}), resolving(path), func() string { return Canonical(path) })
 }
 
 // WorkTreeOf is the top of the Git work tree around a path, or empty.
