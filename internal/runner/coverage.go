@@ -21,60 +21,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// Base is a checkout of the commit before the change.
-type Base struct {
-	Reading source.Options
-	// Submodules has the commit of each by its path from the top, for a base that is only an archive. It may be nil.
-	Submodules map[string]string
-}
-
-// standsForRepository is true when some root has no paths, and so answers for every file.
-func (r *Runner) standsForRepository() bool {
-	return r.Listing.Lister == nil && slices.ContainsFunc(r.Roots, func(root resolve.Root) bool { return len(root.Paths) == 0 })
-}
-
-// openSides lists the checkout and its base: from the top for a run with no paths, and else from the working directory.
-func (r *Runner) openSides() (head, base *source.Repository, err error) {
-	if r.standsForRepository() {
-		head, err = r.open(r.Roots[0])
-	} else {
-		head, err = r.Roots[0].Reading.OpenWorkingDir()
-	}
-	if err != nil || r.Base == nil {
-		return head, nil, err
-	}
-	if base, err = head.Before(r.Base.Reading); err != nil {
-		return head, nil, nil // the roots say that the base cannot be read, and check everything
-	}
-	return head, base, nil
-}
-
-// compareWithBase gives nil where an earlier step has made the manifests, from files that this run cannot know.
-func (r *Runner) compareWithBase() (*edits.Change, error) {
-	if r.Base == nil {
-		return nil, nil
-	}
-	head, base, err := r.openSides()
-	if base == nil {
-		return nil, err
-	}
-	submodules := r.Base.Submodules
-	if submodules != nil {
-		submodules = map[string]string{}
-		for name, commit := range r.Base.Submodules {
-			if inside := source.Within(head.FromTop(head.Top), name); inside != "" {
-				submodules[inside] = commit
-			}
-		}
-	}
-	change := edits.Between(head, base, submodules)
-	paths := seq.Flat(r.Roots, func(root resolve.Root) []string { return root.Paths })
-	if slices.ContainsFunc(seq.Map(paths, change.NameOf), change.IsGenerated) {
-		return nil, nil
-	}
-	return change, nil
-}
-
 // unreadEdits lists the change's files that can deploy, and that no unit of the run reads.
 func (r *Runner) unreadEdits(ctx context.Context, tasks []*task) (omissions []api.Omission) {
 	if r.change == nil || len(tasks) == 0 {
@@ -85,9 +31,11 @@ func (r *Runner) unreadEdits(ctx context.Context, tasks []*task) (omissions []ap
 		omissions = append(omissions, gap)
 	}
 	read := filesOf(r.Roots, tasks, (*task).rendersOtherwise)
+	configured := sets.New(seq.Flat(r.Bystanders, resolve.Root.SettingsFiles)...)
+	isKnown := func(file source.File) bool { return read.Has(file.Path) || configured.Has(file.Path) }
 	otherTargets := sync.OnceValue(func() map[string]string { return r.filesOfBystanders(ctx) })
 	for _, edit := range r.change.Edits {
-		if read.Has(edit.Path) || !r.canDeploy(edit, tasks, read) || r.change.IsCosmetic(edit) {
+		if read.Has(edit.Path) || !r.canDeploy(edit, tasks, isKnown) || r.change.IsCosmetic(edit) {
 			continue
 		}
 		if target := otherTargets()[edit.Path]; target != "" {
@@ -115,14 +63,14 @@ func (r *Runner) spoilsFolder(t *task, file source.LeftOut) bool {
 	if r.change == nil || file.Cause != api.OmittedNotManifest || t.spec.IsDeclared() || !known.For(t.spec).Describe().ReadsWholeFolders {
 		return false
 	}
-	isEdited := func(file source.LeftOut) bool {
-		return slices.ContainsFunc(r.change.Edits, func(edit edits.Edit) bool { return edit.Path == file.Path && !r.change.IsStray(edit) })
-	}
+	isEdited := slices.ContainsFunc(r.change.Edits, func(edit edits.Edit) bool {
+		return edit.Path == file.Path && !r.change.IsStray(edit)
+	})
 	name := r.change.NameOf(file.Path)
 	hadOne := slices.ContainsFunc(cmp.Or(t.spec.Before, &unit.Spec{}).Account.LeftOut, func(other source.LeftOut) bool {
 		return other.Cause == api.OmittedNotManifest && path.Dir(other.File) == path.Dir(file.File)
 	})
-	return isEdited(file) && !hadOne && path.Dir(name) == r.pathAround(name)
+	return isEdited && !hadOne && path.Dir(name) == r.pathAround(name)
 }
 
 // filesOf gives what the units read, in the change and in the base. What a unit only may have read counts if its
@@ -146,15 +94,14 @@ func filesOf(roots []resolve.Root, tasks []*task, showsEdit func(*task) bool) se
 	return read
 }
 
-func (r *Runner) canDeploy(edit edits.Edit, tasks []*task, read sets.Set[string]) bool {
+// canDeploy judges an edit that no unit reads. isKnown is true of a file that a unit reads, or that a target names.
+func (r *Runner) canDeploy(edit edits.Edit, tasks []*task, isKnown func(source.File) bool) bool {
 	around := r.pathAround(edit.Name)
 	// Without Git's index, a run that stands for the repository cannot tell a stray file from a new one.
 	isOwn := around != "." || (r.standsForRepository() && !r.change.HasIndex())
 	if r.change.IsSample(edit.Name, around) || (!isOwn && r.change.IsStray(edit)) {
 		return false
 	}
-	configured := seq.Flat(r.Bystanders, resolve.Root.SettingsFiles)
-	isKnown := func(file source.File) bool { return read.Has(file.Path) || slices.Contains(configured, file.Path) }
 	role := r.change.RoleOf(edit)
 	if role == edits.DeploysNothing && (isKnown(edit.File) || slices.ContainsFunc(r.change.Counterparts(edit.Name), isKnown)) {
 		role = edits.Settings
