@@ -28,8 +28,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 )
 
@@ -144,7 +144,7 @@ func (w *world) ref(kind schema.GroupVersionKind, namespace, name string) kube.R
 
 func (w *world) decode(documents ...string) []*unstructured.Unstructured {
 	w.Helper()
-	objects, err := source.Decode("test", w.expand(strings.Join(documents, "\n---\n")), false)
+	objects, err := render.Decode("test", w.expand(strings.Join(documents, "\n---\n")), false)
 	w.ok(err)
 	return objects
 }

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 )
 
@@ -367,7 +367,7 @@ func TestRenderingEqualsTheRealTools(t *testing.T) {
 		}
 	}
 	overlay := filepath.Join(repository, "examples/kustomize/overlays/production")
-	built, err := source.Load([]string{overlay}, source.Options{})
+	built, err := render.Load([]string{overlay}, render.Options{})
 	w.ok(err)
 	same(built.Objects, w.exec("", "kustomize", "build", overlay))
 
@@ -379,9 +379,9 @@ func TestRenderingEqualsTheRealTools(t *testing.T) {
 	w.exec("", "helm", "package", "starter", "--destination", "chart/charts").exits(0)
 	w.write("values.yaml", "starter: {autoscaling: {enabled: true}}\nspare: {size: 1Gi}\n")
 	for chart, set := range map[string]string{filepath.Join(repository, "examples/chart"): "replicaCount=5", "chart": "cache.enabled=false,global.registry=example.org"} {
-		sources, err := source.Load([]string{chart}, source.Options{Dir: w.dir, Values: []string{"values.yaml"}, Assignments: source.Assignments{Set: []string{set}}})
+		sources, err := render.Load([]string{chart}, render.Options{Dir: w.dir, Values: []string{"values.yaml"}, Assignments: render.Assignments{Set: []string{set}}})
 		w.ok(err)
-		rendered := sources.Charts[0].Render(t.Context(), source.Installation{Release: "shop", Namespace: w.namespace}).Objects
+		rendered := sources.Charts[0].Render(t.Context(), render.Installation{Release: "shop", Namespace: w.namespace}).Objects
 		same(rendered, w.exec("", "helm", "template", "shop", chart, "--include-crds", "--values", "values.yaml", "--set", set))
 	}
 }

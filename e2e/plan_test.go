@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 )
@@ -91,7 +91,7 @@ func TestPlanWorksWhenPasted(t *testing.T) {
 	w.paste(commands)
 	equal(t, "the objects, but for their owners", content(), before)
 	w.pasteAgain(commands, manifests...)
-	edited := ownership.EntriesOf(w.get(deployment("edited", "", 0))).Find(ownership.Owner{Manager: "kubectl-edit", Operation: ownership.Update})
+	edited := managedfields.EntriesOf(w.get(deployment("edited", "", 0))).Find(managedfields.Owner{Manager: "kubectl-edit", Operation: managedfields.Update})
 	equal(t, "what the editor still owns", fmt.Sprint(edited.Leaves()), `[.spec.template.spec.containers[name="app"].workingDir]`)
 
 	w.check("k8s", "--field-manager", "deployer").exits(0)

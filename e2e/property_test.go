@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 )
 
@@ -39,7 +39,7 @@ func causes(err error) []string {
 	var status apierrors.APIStatus
 	if errors.As(err, &status) && apierrors.IsConflict(status.(error)) {
 		for _, cause := range status.Status().Details.Causes {
-			owner := ownership.ParseCause(cause.Message)
+			owner := managedfields.ParseCause(cause.Message)
 			found = append(found, fmt.Sprint(cause.Field, " ", owner.Manager, " ", owner.Operation))
 		}
 	}

@@ -17,11 +17,11 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/engine"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -120,10 +120,10 @@ func (o Options) spec(objects []Object) unit.Spec {
 	return unit.Spec{
 		Query: unit.Query{
 			Drift: o.Drift, ForcePreview: o.ForceConflicts, HaltOnError: o.HaltOnError, SafeValues: o.SafeValues,
-			Now: cmp.Or(o.Now, time.Now()), Guard: &withhold.Guard{},
+			Now: cmp.Or(o.Now, time.Now()), Guard: &redact.Guard{},
 		},
 		Name: api.DefaultTarget, Deployer: o.Deployer, FieldManager: o.FieldManager, Namespace: o.Namespace, EnforceNamespace: o.EnforceNamespace,
 		Apply: o.Apply, Install: o.Install, Release: o.Release, Resource: o.DeployerObject, Rules: o.Rules, Managers: o.Managers,
-		Rendering: source.Rendering{Objects: objects}, Related: o.Related,
+		Rendering: render.Rendering{Objects: objects}, Related: o.Related,
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -24,7 +24,7 @@ func (w markdownWriter) acceptance() section {
 	if !mayBeMeant(w.result) {
 		offer = folded(offer.what, acceptTitle(w.result), 7)
 	}
-	offer.head += md.Prose(acceptAdvice) + "\n\n"
+	offer.head += markdown.Prose(acceptAdvice) + "\n\n"
 	for rules := range slices.Chunk(w.result.SuggestedRules, longestList) {
 		offer.add("%s", w.code("yaml", strings.Join(rules, "\n")))
 	}
@@ -53,6 +53,6 @@ func (w *textWriter) acceptance() {
 	shown := w.result.SuggestedRules[:min(len(w.result.SuggestedRules), mostShown)]
 	w.code(strings.Join(shown, "\n"))
 	if more := len(w.result.SuggestedRules) - len(shown); more > 0 {
-		w.line(2, unstyled, "`--format json` has %s.", plain.Count(more, "more rule"))
+		w.line(2, unstyled, "`--format json` has %s.", phrase.Count(more, "more rule"))
 	}
 }

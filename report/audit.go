@@ -8,7 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
@@ -74,7 +75,7 @@ func auditScope(result *api.Result) []string {
 	}
 	whole := result.Targets[0]
 	whole.Deployer, whole.FieldManager = "", ""
-	objects := plain.Count(len(seq.Where(result.Objects, api.ObjectResult.Examined)), "recorded object")
+	objects := phrase.Count(len(seq.Where(result.Objects, api.ObjectResult.Examined)), "recorded object")
 	return []string{against(whole, "a server-side apply of "+objects, false)}
 }
 
@@ -82,10 +83,10 @@ func placeName(namespace string) string {
 	if namespace == "" {
 		return "the cluster scope"
 	}
-	return plain.Code(namespace)
+	return escape.Code(namespace)
 }
 
-func placeNames(namespaces []string) string { return plain.List(seq.Map(namespaces, placeName)) }
+func placeNames(namespaces []string) string { return phrase.List(seq.Map(namespaces, placeName)) }
 
 // grid is a table whose cells are sentences, so that each format can set it in its own way.
 type grid struct {
@@ -102,9 +103,9 @@ func namespaceGrid(audit *api.Audit) grid {
 
 func who(manager, owner string) string {
 	if owner == "" || owner == manager {
-		return plain.Code(manager)
+		return escape.Code(manager)
 	}
-	return strings.ReplaceAll(owner, "`", "'") + " (" + plain.Code(manager) + ")"
+	return strings.ReplaceAll(owner, "`", "'") + " (" + escape.Code(manager) + ")"
 }
 
 func obstacleGrid(audit *api.Audit) grid {
@@ -114,8 +115,8 @@ func obstacleGrid(audit *api.Audit) grid {
 			name = "nobody: the server refuses the manifest"
 		}
 		advice := strings.Join(seq.Map(each.Decisions, func(decision api.Decision) string { return string(decision) + ": " + glosses[decision] }), "; ")
-		labels := seq.Map(each.Fields, func(field string) string { return plain.Shorten(field, tableFieldWidth) })
-		return []string{name, strconv.Itoa(each.Objects), cmp.Or(plain.Codes(labels), "–"), placeNames(each.Namespaces), cmp.Or(advice, "see the plan")}
+		labels := seq.Map(each.Fields, func(field string) string { return phrase.Shorten(field, tableFieldWidth) })
+		return []string{name, strconv.Itoa(each.Objects), cmp.Or(phrase.Codes(labels), "–"), placeNames(each.Namespaces), cmp.Or(advice, "see the plan")}
 	})}
 }
 

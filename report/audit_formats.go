@@ -5,8 +5,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -16,8 +17,8 @@ import (
 const shownNamespaces = 50
 
 func (g grid) markdown(what, title string, rank int) section {
-	rows := seq.Map(g.rows, func(cells []string) string { return md.Row(seq.Map(cells, md.Prose)...) })
-	head := title + md.Row(g.head...) + strings.Repeat("|---", len(g.head)) + "|\n"
+	rows := seq.Map(g.rows, func(cells []string) string { return markdown.Row(seq.Map(cells, markdown.Prose)...) })
+	head := title + markdown.Row(g.head...) + strings.Repeat("|---", len(g.head)) + "|\n"
 	return section{what: what, head: head, foot: "\n", blocks: rows, few: shownNamespaces, first: rank, later: rank + 2}
 }
 
@@ -31,10 +32,10 @@ func (w markdownWriter) auditSections() []section {
 		plans.foot = "<sub>" + note + "</sub>\n\n"
 	}
 	unmoved, _ := withNoRecord(w.result)
-	unrecorded := folded("counts of objects with no record", plain.Count(unmoved, "object")+" with no record", 3)
-	unrecorded.head += md.Prose(noRecordGloss) + "\n\n"
+	unrecorded := folded("counts of objects with no record", phrase.Count(unmoved, "object")+" with no record", 3)
+	unrecorded.head += markdown.Prose(noRecordGloss) + "\n\n"
 	for _, line := range noRecordLines(audit) {
-		unrecorded.add("- %s\n", md.Prose(line))
+		unrecorded.add("- %s\n", markdown.Prose(line))
 	}
 	unread := w.listed(section{what: "reasons for unchecked objects", head: heading("Not checked"), foot: "\n", few: 5, first: 1, later: 3}, withStatus(w.result, api.StatusUnchecked))
 	return slices.Concat([]section{
@@ -56,7 +57,7 @@ func (w markdownWriter) chapter(c chapter) string {
 	if len(dropped) > 0 {
 		text += w.dropNote(dropped) + "\n"
 	}
-	return heading(md.Prose(c.title)) + text
+	return heading(markdown.Prose(c.title)) + text
 }
 
 func commandNotes(result *api.Result) string {
@@ -80,7 +81,7 @@ func (w *textWriter) grid(title string, g grid) {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	inert := strings.NewReplacer("`", "", "\t", " ")
 	for _, cells := range append([][]string{seq.Map(g.head, strings.ToUpper)}, g.rows...) {
-		cells = seq.Map(cells, func(cell string) string { return inert.Replace(plain.Line(cell)) })
+		cells = seq.Map(cells, func(cell string) string { return inert.Replace(escape.Line(cell)) })
 		_, _ = table.Write([]byte(strings.Join(cells, "\t") + "\n")) // a Builder never fails
 	}
 	_ = table.Flush()

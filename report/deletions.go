@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -136,7 +136,7 @@ func (w *textWriter) deletions(heading string, deletions []api.Deletion) {
 		if each.Code == api.HazardDataLoss {
 			style = red
 		}
-		w.line(2, style, "HAZARD %s  %s", each.Code, plain.List(each.titles))
+		w.line(2, style, "HAZARD %s  %s", each.Code, phrase.List(each.titles))
 		w.line(4, unstyled, "%s", each.Message)
 		w.steps(each.Steps)
 	}

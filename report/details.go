@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -23,9 +23,9 @@ func (w markdownWriter) details() []section {
 	for _, d := range slices.Concat(deletionsOf(w.result, false), deletionsOf(w.result, true)) {
 		text := fmt.Sprintf("%s is **%s**", w.named(d.Target, d.Title()), fateOf(w.result, d))
 		if len(w.result.Targets) > 1 {
-			text += ", from " + md.Code(d.Target)
+			text += ", from " + markdown.Code(d.Target)
 		}
-		text += ": " + md.Prose(reasonOf(d)) + "\n\n" + steps(others.among(d.Steps))
+		text += ": " + markdown.Prose(reasonOf(d)) + "\n\n" + steps(others.among(d.Steps))
 		for _, hazard := range d.Hazards {
 			text += hazardInFull(hazard, others)
 		}
@@ -34,14 +34,14 @@ func (w markdownWriter) details() []section {
 	for _, object := range failingFirst(w.result) {
 		if isRefused(object) {
 			name := w.link(object, cmp.Or(object.MessageLine, object.Line))
-			listFor[object.IsOld(object.Existing)].add("%s: %s\n\n%s", name, md.Prose(object.Message), steps(others.among(object.Steps)))
+			listFor[object.IsOld(object.Existing)].add("%s: %s\n\n%s", name, markdown.Prose(object.Message), steps(others.among(object.Steps)))
 		}
 		for _, conflicts := range seq.Group(openConflicts(w.result, object), func(c api.Conflict) bool { return object.IsOld(c.Existing) }) {
 			isOld := object.IsOld(conflicts[0].Existing)
 			for _, group := range adviceFor(conflicts) {
 				listFor[isOld].add("%s", w.adviceInFull(object, group, others))
 				if !isOld && len(group.rules) > 0 && !group.isRuleInPlan() {
-					rules.add("%s\n\n", md.Fence("yaml", strings.Join(group.rules, "\n")))
+					rules.add("%s\n\n", markdown.Fence("yaml", strings.Join(group.rules, "\n")))
 				}
 			}
 		}
@@ -53,15 +53,15 @@ func (w markdownWriter) details() []section {
 		older.add("%s", w.step("", step))
 	}
 	for _, each := range withStatus(w.result, api.StatusUnchecked) {
-		own.add("Not checked: %s: %s\n\n", w.titles(each), md.Prose(each.message))
+		own.add("Not checked: %s: %s\n\n", w.titles(each), markdown.Prose(each.message))
 	}
 	return []section{own, older, rules}
 }
 
 func hazardInFull(hazard api.Hazard, others asides) string {
-	text := "(" + md.Prose(string(hazard.Code)) + "): " + md.Prose(hazard.Message) + "\n\n" + steps(others.among(hazard.Steps))
+	text := "(" + markdown.Prose(string(hazard.Code)) + "): " + markdown.Prose(hazard.Message) + "\n\n" + steps(others.among(hazard.Steps))
 	if hazard.Field != "" {
-		return md.Code(hazard.Field) + " " + text
+		return markdown.Code(hazard.Field) + " " + text
 	}
 	return text
 }
@@ -69,19 +69,19 @@ func hazardInFull(hazard api.Hazard, others asides) string {
 func (w markdownWriter) adviceInFull(object api.ObjectResult, group advice, others asides) string {
 	text := fmt.Sprintf("%s: **%s**", w.link(object, group.conflicts[0].Line), group.decision)
 	if len(w.result.Targets) > 1 && w.result.Audit == nil {
-		text += ", in " + md.Code(object.Target)
+		text += ", in " + markdown.Code(object.Target)
 	}
-	text += ". " + md.Prose(strings.Join(group.reasons, " ")) + "\n\n"
+	text += ". " + markdown.Prose(strings.Join(group.reasons, " ")) + "\n\n"
 	shown := group.conflicts[:w.room(len(group.conflicts))]
 	for _, c := range shown {
 		values := strings.ReplaceAll(valueCell(c.Values, c.OwnershipOnly), "<br>", " ")
-		text += fmt.Sprintf("- %s is owned by %s: %s\n", md.Code(plain.Shorten(c.Field, 300)), md.Code(c.Manager), values)
+		text += fmt.Sprintf("- %s is owned by %s: %s\n", markdown.Code(phrase.Shorten(c.Field, 300)), markdown.Code(c.Manager), values)
 	}
 	if len(shown) < len(group.conflicts) {
 		text += "- " + w.andMore(len(group.conflicts)-len(shown)) + "\n"
 	}
 	for _, clue := range group.evidence {
-		text += "- " + md.Prose(clue) + "\n"
+		text += "- " + markdown.Prose(clue) + "\n"
 	}
 	return text + "\n" + steps(others.among(group.steps))
 }
@@ -102,7 +102,7 @@ func (w markdownWriter) andMore(missing int) string {
 }
 
 func (w markdownWriter) titles(g group) string {
-	all := seq.Map(seq.Unique(g.objects, api.ObjectResult.Title), func(object api.ObjectResult) string { return md.Code(plain.Shorten(object.Title(), 200)) })
+	all := seq.Map(seq.Unique(g.objects, api.ObjectResult.Title), func(object api.ObjectResult) string { return markdown.Code(phrase.Shorten(object.Title(), 200)) })
 	shown := all[:w.room(len(all))]
 	if len(shown) < len(all) {
 		return strings.Join(shown, ", ") + " " + w.andMore(len(all)-len(shown))
@@ -112,7 +112,7 @@ func (w markdownWriter) titles(g group) string {
 
 func (w markdownWriter) listed(list section, groups []group) section {
 	for _, each := range groups {
-		list.add("- %s: %s\n", w.titles(each), md.Prose(each.message))
+		list.add("- %s: %s\n", w.titles(each), markdown.Prose(each.message))
 	}
 	return list
 }
@@ -121,7 +121,7 @@ func (w markdownWriter) listed(list section, groups []group) section {
 func (w markdownWriter) background() []section {
 	gone := folded("resolved findings", "Resolved since the last scan", 8)
 	for _, name := range resolved(w.result) {
-		gone.add("- %s\n", md.Prose(name))
+		gone.add("- %s\n", markdown.Prose(name))
 	}
 	all := folded("objects in the full list", tally(w.result), 11)
 	for _, object := range listedInFull(w.result) {
@@ -139,9 +139,9 @@ func (w markdownWriter) background() []section {
 
 func steps(list []api.Step) (text string) {
 	for _, step := range list {
-		text += md.Prose(step.Text) + "\n\n"
+		text += markdown.Prose(step.Text) + "\n\n"
 		if step.Code != "" {
-			text += md.Fence(step.Language, step.Code) + "\n\n"
+			text += markdown.Fence(step.Language, step.Code) + "\n\n"
 		}
 	}
 	return text

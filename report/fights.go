@@ -5,8 +5,9 @@ import (
 	"strconv"
 	"strings"
 
-	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -14,13 +15,13 @@ import (
 func fightsHeadline(result *api.Result) string {
 	found := "No fight"
 	if len(result.Fights) > 0 {
-		found = plain.Count(len(result.Fights), "fight")
+		found = phrase.Count(len(result.Fights), "fight")
 	}
 	return fmt.Sprintf("%s in %g s, over %s", found, result.Ownership.WatchedSeconds, subjectOf(result.Ownership))
 }
 
 func fightTitle(fight api.Fight) string {
-	return fmt.Sprintf("%s %s: %s, %.2f a second", plain.Code(fight.Title()), plain.Code(fight.Field), plain.Count(fight.Writes, "write"), fight.WritesPerSecond)
+	return fmt.Sprintf("%s %s: %s, %.2f a second", escape.Code(fight.Title()), escape.Code(fight.Field), phrase.Count(fight.Writes, "write"), fight.WritesPerSecond)
 }
 
 func sideGrid(fight api.Fight) grid {
@@ -30,11 +31,11 @@ func sideGrid(fight api.Fight) grid {
 			name = who(side.Manager, side.Owner)
 		}
 		if side.Unit != "" {
-			name += ", for " + plain.Code(side.Unit)
+			name += ", for " + escape.Code(side.Unit)
 		}
 		values := seq.Map(side.Values, func(value any) string {
 			if shown := showValue(value); shown.literal {
-				return plain.Code(plain.Shorten(shown.text, ownedValueWidth))
+				return escape.Code(phrase.Shorten(shown.text, ownedValueWidth))
 			}
 			return "(removed)"
 		})
@@ -55,6 +56,6 @@ func (w *textWriter) fight(fight api.Fight) {
 }
 
 func fightInMarkdown(fight api.Fight) string {
-	sides := sideGrid(fight).markdown("", heading(md.Prose(fightTitle(fight))), 0)
-	return sides.head + strings.Join(sides.blocks, "") + sides.foot + md.Prose(fight.Reason) + "\n\n" + steps(fight.Steps)
+	sides := sideGrid(fight).markdown("", heading(markdown.Prose(fightTitle(fight))), 0)
+	return sides.head + strings.Join(sides.blocks, "") + sides.foot + markdown.Prose(fight.Reason) + "\n\n" + steps(fight.Steps)
 }

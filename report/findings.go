@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -89,7 +90,7 @@ func inexact(result *api.Result) []group {
 
 func warned(result *api.Result) []group {
 	return groupBy(result.Objects, func(object api.ObjectResult) string {
-		return strings.Join(seq.Map(object.Warnings, func(warning string) string { return plain.Code(plain.Shorten(warning, 500)) }), ", ")
+		return strings.Join(seq.Map(object.Warnings, func(warning string) string { return escape.Code(phrase.Shorten(warning, 500)) }), ", ")
 	})
 }
 
@@ -99,10 +100,10 @@ func (g group) titles() string {
 
 // someOf lists names, and says where the rest are if it leaves any out.
 func someOf(names []string) string {
-	if len(names) > plain.LongestList {
-		return plain.Codes(names) + ", which `--format json` lists"
+	if len(names) > phrase.LongestList {
+		return phrase.Codes(names) + ", which `--format json` lists"
 	}
-	return plain.Codes(names)
+	return phrase.Codes(names)
 }
 
 // shown is a value ready to print. A literal one is data; any other is a remark about it.
@@ -138,7 +139,7 @@ func showValues(values api.Values, ownershipOnly bool, width int) (live, propose
 	}
 	for _, value := range []*shown{&live, &proposed} {
 		if value.literal {
-			value.text = plain.Shorten(value.text, width)
+			value.text = phrase.Shorten(value.text, width)
 		}
 	}
 	return live, proposed
@@ -149,7 +150,7 @@ func showValue(value any) shown {
 		return shown{text: "not set"}
 	}
 	if text, isText := value.(string); isText && text != "" && text == strings.TrimSpace(text) {
-		return shown{plain.Line(text), true}
+		return shown{escape.Line(text), true}
 	}
 	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
@@ -157,7 +158,7 @@ func showValue(value any) shown {
 	if encoder.Encode(value) != nil {
 		return shown{text: "unknown"}
 	}
-	return shown{plain.Line(strings.TrimSpace(encoded.String())), true}
+	return shown{escape.Line(strings.TrimSpace(encoded.String())), true}
 }
 
 func commaList(parts ...string) string {
@@ -192,7 +193,7 @@ func describeTrend(change api.Change) string {
 
 func resolved(result *api.Result) []string {
 	return seq.Pick(cmp.Or(result.History, &api.History{}).Findings, func(finding api.PastFinding) (string, bool) {
-		return plain.Code(strings.TrimSpace(finding.Object + " " + finding.Field)), finding.Trend == api.TrendResolved
+		return escape.Code(strings.TrimSpace(finding.Object + " " + finding.Field)), finding.Trend == api.TrendResolved
 	})
 }
 

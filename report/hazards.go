@@ -3,7 +3,8 @@ package report
 import (
 	"cmp"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -49,9 +50,9 @@ func (c *counted) addHazards(result *api.Result, counts Counts) {
 	for _, object := range result.Objects {
 		add(object.Title(), seq.Where(object.Hazards, func(h api.Hazard) bool { return !object.IsOld(h.Existing) }))
 	}
-	detail := plain.List(seq.Set(seq.Map(all, func(each harmed) string { return each.harm })))
+	detail := phrase.List(seq.Set(seq.Map(all, func(each harmed) string { return each.harm })))
 	if titles := seq.Set(seq.Map(all, func(each harmed) string { return each.title })); len(titles) == 1 {
-		detail = plain.Code(plain.Shorten(titles[0], 200)) + ": " + detail
+		detail = escape.Code(phrase.Shorten(titles[0], 200)) + ": " + detail
 	}
 	if detail != "" {
 		detail = " (" + detail + ")"

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -50,7 +50,7 @@ func isInexactEdit(object api.ObjectResult) bool {
 // harmsFound are the findings that fail by default, a loss of data first.
 func harmsFound(result *api.Result, counts Counts) (found counted) {
 	if atRisk := DataAtRisk(result, false); len(atRisk) > 0 {
-		found = counted{"the deploy " + destroys(result) + " the data in " + plain.Codes(atRisk)}
+		found = counted{"the deploy " + destroys(result) + " the data in " + phrase.Codes(atRisk)}
 	}
 	found.add(counts.Drift, "difference from Git", "differences from Git")
 	found.add(counts.Blocks, "conflict will stop the deploy", "conflicts will stop the deploy")
@@ -78,7 +78,7 @@ func (c *counted) addUnchecked(result *api.Result) {
 			names = append(names, missed...)
 			return len(missed) > 0
 		})
-		checks := "the " + string(cause) + " " + plain.Codes(seq.Set(names))
+		checks := "the " + string(cause) + " " + phrase.Codes(seq.Set(names))
 		c.add(len(objects), "object was not sent to "+checks, "objects were not sent to "+checks)
 	}
 	unchecked := seq.Where(result.Objects, func(object api.ObjectResult) bool {
@@ -94,7 +94,7 @@ func (c *counted) addUnchecked(result *api.Result) {
 func fileOf(object api.ObjectResult) string { return object.File }
 
 func someFiles(names []string) string {
-	return plain.Codes(seq.Map(names, func(name string) string { return plain.Abridge(name, 120) }))
+	return phrase.Codes(seq.Map(names, func(name string) string { return phrase.Abridge(name, 120) }))
 }
 
 func allClear(result *api.Result, counts Counts) string {
@@ -121,12 +121,12 @@ func olderClauses(result *api.Result) (clauses []string) {
 		return object.Untouched && verdict.FailedBefore(object)
 	})
 	if len(holdingUp) > 0 {
-		clauses = append(clauses, "the deploy already fails on "+plain.Codes(seq.Set(holdingUp))+", which keeps this change from being deployed")
+		clauses = append(clauses, "the deploy already fails on "+phrase.Codes(seq.Set(holdingUp))+", which keeps this change from being deployed")
 	} else if failedBefore && result.Verdict == api.VerdictPass {
 		clauses = append(clauses, "the deploy will fail, as it would without this change")
 	}
 	if older := DataAtRisk(result, true); len(older) > 0 {
-		clauses = append(clauses, "it destroys the data in "+plain.Codes(older)+", as it would without this change")
+		clauses = append(clauses, "it destroys the data in "+phrase.Codes(older)+", as it would without this change")
 	}
 	return clauses
 }
@@ -177,7 +177,7 @@ func stateClause(result *api.Result) string {
 	case slices.Equal(names, []string{api.DefaultTarget}):
 		return "validated only: there is no cluster or state, so no ownership was checked"
 	case len(names) > 0:
-		return "validated only: there is no cluster or state for " + plain.Codes(names) + ", so no ownership was checked there"
+		return "validated only: there is no cluster or state for " + phrase.Codes(names) + ", so no ownership was checked there"
 	case result.ValidatedOnly:
 		return "validated only: none of these objects exists there, so no ownership was checked"
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -58,8 +58,8 @@ func leftOutClause(result *api.Result) string {
 		}
 	}
 	var parts counted
-	if kinds := seq.Map(slices.Sorted(maps.Keys(byKind)), func(kind string) string { return plain.Count(byKind[kind], kind) }); len(kinds) > 0 {
-		parts = counted{"what is deployed by " + plain.List(kinds)}
+	if kinds := seq.Map(slices.Sorted(maps.Keys(byKind)), func(kind string) string { return phrase.Count(byKind[kind], kind) }); len(kinds) > 0 {
+		parts = counted{"what is deployed by " + phrase.List(kinds)}
 	}
 	parts.add(byCause[api.OmittedUnread], "manifest file that nothing reads", "manifest files that nothing reads")
 	parts.add(byCause[api.OmittedOtherEnvironment], "other environment that the edit reaches", "other environments that the edit reaches")

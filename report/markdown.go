@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
@@ -68,7 +68,7 @@ func (w markdownWriter) dropNote(dropped []string) string {
 }
 
 func (w markdownWriter) whereTheRestIs() string {
-	return md.Prose(cmp.Or(w.FullReport, "`--format json` gives the full report."))
+	return markdown.Prose(cmp.Or(w.FullReport, "`--format json` gives the full report."))
 }
 
 func (w markdownWriter) firstLine() string {
@@ -77,14 +77,14 @@ func (w markdownWriter) firstLine() string {
 	case word == verdict.Failed:
 		icon = "❌"
 	case w.result.Ownership != nil && w.result.Fights == nil && w.result.Verdict == api.VerdictPass: // it judges nothing
-		return heading(md.Prose(headline))
+		return heading(markdown.Prose(headline))
 	case word.IsGreen():
 		icon = "✅"
 	}
 	if w.Resolved && word.IsGreen() {
 		headline = strings.Replace(headline, string(word), "Resolved", 1)
 	}
-	return fmt.Sprintf("### %s %s\n\n", icon, md.Prose(plain.Shorten(headline, 1000)))
+	return fmt.Sprintf("### %s %s\n\n", icon, markdown.Prose(phrase.Shorten(headline, 1000)))
 }
 
 // sections are the table and the plan, and then all that is folded away.
@@ -94,11 +94,11 @@ func (w markdownWriter) sections() []section {
 		remarks = section{what: remarks.what, foot: "\n", few: 10, first: 1, later: 5}
 	}
 	for _, note := range notes(w.result) {
-		remarks.add("- %s\n", md.Prose(note))
+		remarks.add("- %s\n", markdown.Prose(note))
 	}
 	scope := section{what: "lines on what was checked", few: 5, first: 2, later: 9}
 	for _, line := range scopes(w.result) {
-		scope.add("<sub>%s</sub><br>\n", md.Prose(line))
+		scope.add("<sub>%s</sub><br>\n", markdown.Prose(line))
 	}
 	scope.foot = "\n"
 	if w.result.Audit != nil {
@@ -142,7 +142,7 @@ func labelsOf(result *api.Result) map[string]string {
 
 // link names the object and its file, and leads to its line where there is somewhere to lead.
 func (w markdownWriter) link(object api.ObjectResult, line int) string {
-	file := md.Code(plain.Abridge(place(w.labels[object.File], line), 200))
+	file := markdown.Code(phrase.Abridge(place(w.labels[object.File], line), 200))
 	if w.FileURL != "" && filepath.IsLocal(object.File) && !strings.HasPrefix(object.File, "<") {
 		address := w.FileURL + strings.NewReplacer("(", "%28", ")", "%29", "&", "%26").Replace((&url.URL{Path: object.File}).EscapedPath())
 		if line > 0 {
@@ -160,25 +160,25 @@ func (w markdownWriter) link(object api.ObjectResult, line int) string {
 }
 
 func (w markdownWriter) named(target, title string) string {
-	return w.in(target) + md.Code(plain.Shorten(title, 200))
+	return w.in(target) + markdown.Code(phrase.Shorten(title, 200))
 }
 
 // in names the target where there are several. Among the units of one root, an object's file says more.
 func (w markdownWriter) in(name string) string {
 	if w.result.Command == api.CommandAudit { // which has no files
-		return md.Code(name) + " "
+		return markdown.Code(name) + " "
 	} else if len(w.result.Targets) < 2 {
 		return ""
 	}
 	target := seq.First(w.result.Targets, func(target api.Target) bool { return target.Name == name })
 	if target.Unit == nil {
-		return md.Code(name) + " "
+		return markdown.Code(name) + " "
 	}
 	isApart := func(other api.Target) bool {
 		return other.Root != target.Root || cmp.Or(other.Unit, target.Unit).Cluster != target.Unit.Cluster
 	}
 	if slices.ContainsFunc(w.result.Targets, isApart) {
-		return md.Code(cmp.Or(target.Unit.Cluster, target.Root)) + " "
+		return markdown.Code(cmp.Or(target.Unit.Cluster, target.Root)) + " "
 	}
 	return ""
 }

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -25,23 +26,23 @@ const (
 func subjectOf(owned *api.Ownership) string {
 	switch {
 	case owned.Name != "":
-		return plain.Code(api.ObjectResult{Kind: owned.Kind, Namespace: owned.Namespace, Name: owned.Name}.Title())
+		return escape.Code(api.ObjectResult{Kind: owned.Kind, Namespace: owned.Namespace, Name: owned.Name}.Title())
 	case owned.Namespace != "":
-		return plain.Count(owned.Objects, "object") + " in " + plain.Code(owned.Namespace)
+		return phrase.Count(owned.Objects, "object") + " in " + escape.Code(owned.Namespace)
 	}
-	return plain.Count(owned.Objects, "object") + " in the cluster"
+	return phrase.Count(owned.Objects, "object") + " in the cluster"
 }
 
 func ownersHeadline(result *api.Result) string {
 	owned := result.Ownership
 	managers := len(seq.Unique(owned.Writers, func(writer api.Writer) string { return writer.Manager }))
-	line := fmt.Sprintf("%s: %s", subjectOf(owned), plain.Count(managers, "manager"))
+	line := fmt.Sprintf("%s: %s", subjectOf(owned), phrase.Count(managers, "manager"))
 	if result.Fights != nil {
 		line = fightsHeadline(result)
 	} else if owned.Untracked > 0 && owned.Name != "" {
 		line = subjectOf(owned) + " records no owner, so its first server-side apply meets `before-first-apply`"
 	} else if owned.Untracked > 0 {
-		line += "; " + plain.Count(owned.Untracked, "object") + " with no recorded owner"
+		line += "; " + phrase.Count(owned.Untracked, "object") + " with no recorded owner"
 	}
 	if result.Verdict == api.VerdictIncomplete {
 		line = "Incomplete: " + line
@@ -49,15 +50,15 @@ func ownersHeadline(result *api.Result) string {
 	return strings.Join(seq.Where(append([]string{line, leftOutClause(result)}, result.Remarks...), func(clause string) bool { return clause != "" }), "; ")
 }
 
-var classWords = map[ownership.Class]string{
-	ownership.Controller: "keeps writing", ownership.Person: "a one-off", ownership.Deployer: "deploys",
+var classWords = map[managedfields.Class]string{
+	managedfields.Controller: "keeps writing", managedfields.Person: "a one-off", managedfields.Deployer: "deploys",
 }
 
 func howItWrites(writer api.Writer) string {
 	switch {
 	case writer.Subresource != "":
 		return "through " + writer.Subresource
-	case writer.Operation == ownership.Apply:
+	case writer.Operation == managedfields.Apply:
 		return "server-side apply"
 	}
 	return "update or patch"
@@ -70,7 +71,7 @@ func writerGrid(owned *api.Ownership) grid {
 	}
 	for _, writer := range owned.Writers {
 		what := cmp.Or(writer.Owner, "not a known manager")
-		if habit := classWords[ownership.Class(writer.OwnerClass)]; habit != "" {
+		if habit := classWords[managedfields.Class(writer.OwnerClass)]; habit != "" {
 			what += " (" + habit + ")"
 		}
 		wrote, shared := "not recorded", "–"
@@ -78,11 +79,11 @@ func writerGrid(owned *api.Ownership) grid {
 			wrote = writer.Age + " ago, " + strings.NewReplacer("T", " ", "Z", " UTC").Replace(writer.Time)
 		}
 		if writer.Shared > 0 {
-			shared = fmt.Sprintf("%d with %s", writer.Shared, plain.Codes(writer.SharedWith))
+			shared = fmt.Sprintf("%d with %s", writer.Shared, phrase.Codes(writer.SharedWith))
 		}
-		row := []string{plain.Code(writer.Manager), what, howItWrites(writer), wrote, strconv.Itoa(writer.Fields), shared}
+		row := []string{escape.Code(writer.Manager), what, howItWrites(writer), wrote, strconv.Itoa(writer.Fields), shared}
 		if owned.Name == "" {
-			row = slices.Insert(row, 4, plain.List(kindCounts(writer.Kinds)))
+			row = slices.Insert(row, 4, phrase.List(kindCounts(writer.Kinds)))
 		}
 		g.rows = append(g.rows, row)
 	}
@@ -116,17 +117,17 @@ func yamlValue(field api.OwnedField) string {
 	case field.Value == nil:
 		return "null"
 	case isText:
-		return plain.Shorten(yamlText(text), ownedValueWidth)
+		return phrase.Shorten(yamlText(text), ownedValueWidth)
 	}
 	return showValue(field.Value).text
 }
 
 // yamlText leaves bare what reads as a text anyway, such as an image.
 func yamlText(text string) string {
-	if bare := strings.NewReplacer(":", "", "@", "").Replace(text); plain.YAML(bare) == bare && !strings.HasSuffix(text, ":") {
+	if bare := strings.NewReplacer(":", "", "@", "").Replace(text); escape.YAML(bare) == bare && !strings.HasSuffix(text, ":") {
 		return text
 	}
-	return plain.YAML(text)
+	return escape.YAML(text)
 }
 
 // annotated gives the object as YAML, with each value's owners in a comment.
@@ -160,7 +161,7 @@ func annotated(owned *api.Ownership) (lines []string) {
 
 func absentLines(owned *api.Ownership) []string {
 	return seq.Pick(owned.Writers, func(writer api.Writer) (string, bool) {
-		return plain.Code(writer.Manager) + " also owns " + someOf(writer.Absent) + ", unset here or of another API version.", len(writer.Absent) > 0
+		return escape.Code(writer.Manager) + " also owns " + someOf(writer.Absent) + ", unset here or of another API version.", len(writer.Absent) > 0
 	})
 }
 
@@ -185,8 +186,8 @@ func (w *textWriter) owners() {
 func (w markdownWriter) ownersSections() []section {
 	owned, object := w.result.Ownership, section{what: "listings of the object", later: 2}
 	if len(owned.Fields) > 0 {
-		notes := seq.Map(append(absentLines(owned), ownersLegend), md.Prose)
-		object.add("%s\n\n%s\n\n", md.Fence("yaml", strings.Join(seq.Map(annotated(owned), plain.Line), "\n")), strings.Join(notes, "\n\n"))
+		notes := seq.Map(append(absentLines(owned), ownersLegend), markdown.Prose)
+		object.add("%s\n\n%s\n\n", markdown.Fence("yaml", strings.Join(seq.Map(annotated(owned), escape.Line), "\n")), strings.Join(notes, "\n\n"))
 	}
 	return []section{
 		writerGrid(owned).markdown("managers", "", 0), object, {what: "fights", blocks: seq.Map(w.result.Fights, fightInMarkdown), later: 1},

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -62,7 +62,7 @@ func stepsFor(p plan.Plan, older bool) []api.PlanStep {
 
 func (w markdownWriter) planned() []section {
 	own := stepsFor(w.plan, false)
-	top, rest := section{what: "steps", head: heading("Plan"), few: shownSteps, first: 1}, folded("further steps", plain.Count(len(own)-shownSteps, "more step"), 3)
+	top, rest := section{what: "steps", head: heading("Plan"), few: shownSteps, first: 1}, folded("further steps", phrase.Count(len(own)-shownSteps, "more step"), 3)
 	if slices.ContainsFunc(own, func(step api.PlanStep) bool { return step.When == api.WhenBeforeMerge && step.Command != "" }) && w.result.Verdict == api.VerdictFail {
 		top.foot = "Then run the check again" + map[bool]string{true: ", on a new copy of the state"}[isFromFile(w.result)] + ". " + staleCommand + "\n\n"
 	}
@@ -80,7 +80,7 @@ func (w markdownWriter) planned() []section {
 }
 
 func (w markdownWriter) step(number string, step api.PlanStep) string {
-	text := fmt.Sprintf("**%s%s.** %s\n\n", number, momentOf(w.result, step), md.Prose(step.Text))
+	text := fmt.Sprintf("**%s%s.** %s\n\n", number, momentOf(w.result, step), markdown.Prose(step.Text))
 	text += w.code(cmp.Or(step.Language, "sh"), step.Command+step.Code)
 	if trial := trials[step.Trial]; trial != "" {
 		text += "<sub>" + trial + "</sub>\n\n"
@@ -94,14 +94,14 @@ func (w markdownWriter) code(language, code string) string {
 	}
 	lines := strings.Count(code, "\n") + 1
 	if lines <= shownLines && len(code) <= longestCode {
-		return md.Fence(language, code) + "\n\n"
+		return markdown.Fence(language, code) + "\n\n"
 	}
 	note := ""
 	if len(code) > longestCode && w.MaxBytes >= 0 {
 		code = code[:strings.LastIndex(code[:longestCode], "\n")+1]
 		note = fmt.Sprintf("**%d of these %d lines do not fit here.** %s\n\n", lines-strings.Count(code, "\n"), lines, w.whereTheRestIs())
 	}
-	return fmt.Sprintf("<details><summary>Show the %s</summary>\n\n%s\n\n</details>\n\n%s", plain.Count(lines, "line"), md.Fence(language, code), note)
+	return fmt.Sprintf("<details><summary>Show the %s</summary>\n\n%s\n\n</details>\n\n%s", phrase.Count(lines, "line"), markdown.Fence(language, code), note)
 }
 
 func (w *textWriter) plan(whole plan.Plan) {

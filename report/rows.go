@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -97,14 +97,14 @@ func (w markdownWriter) row(objects [][]finding) string {
 		}
 	}
 	if more := len(objects[0]) - len(shown); more > 0 {
-		subject += "<br>and " + plain.Count(more, "more field") + ", under Details"
+		subject += "<br>and " + phrase.Count(more, "more field") + ", under Details"
 	}
 	advice := first.advice
 	if numbers := w.plan.Numbers(seq.Flat(slices.Concat(objects...), func(f finding) []api.Step { return f.steps })); len(numbers) > 0 {
 		word := map[bool]string{true: "step ", false: "steps "}[len(numbers) == 1]
-		advice = strings.TrimPrefix(advice+"<br>"+word+plain.List(seq.Map(numbers, strconv.Itoa)), "<br>")
+		advice = strings.TrimPrefix(advice+"<br>"+word+phrase.List(seq.Map(numbers, strconv.Itoa)), "<br>")
 	}
-	return md.Row(subject, holder, outcome, cmp.Or(advice, "–"))
+	return markdown.Row(subject, holder, outcome, cmp.Or(advice, "–"))
 }
 
 // failingFirst makes what fails the gate the last to be dropped.
@@ -128,7 +128,7 @@ func (w markdownWriter) findings() []finding {
 			}
 		}
 		if object.Status == api.StatusUnchecked && !object.IsOld(object.Existing) {
-			own = append(own, finding{likeness: likeness{unknown, string(object.Cause), "**not checked**", ""}, object: w.link(object, object.Line), detail: md.Prose(object.Message)})
+			own = append(own, finding{likeness: likeness{unknown, string(object.Cause), "**not checked**", ""}, object: w.link(object, object.Line), detail: markdown.Prose(object.Message)})
 		}
 		for _, each := range own {
 			each.id = strconv.Itoa(index)
@@ -140,11 +140,11 @@ func (w markdownWriter) findings() []finding {
 
 // ofOmission has a row for what fails the check, or what the change touches and no rule has accepted.
 func ofOmission(gap api.Omission) (finding, bool) {
-	name, outcome := md.Code(plain.Shorten(cmp.Or(gap.Title(), gap.Target), 200)), "**left out**, though this change touches it"
+	name, outcome := markdown.Code(phrase.Shorten(cmp.Or(gap.Title(), gap.Target), 200)), "**left out**, though this change touches it"
 	if gap.Fails {
 		outcome = "**not checked**"
 	}
-	row := finding{likeness: likeness{unknown, string(gap.Cause), outcome, ""}, id: name, object: name, detail: md.Prose(gap.Message)}
+	row := finding{likeness: likeness{unknown, string(gap.Cause), outcome, ""}, id: name, object: name, detail: markdown.Prose(gap.Message)}
 	return row, gap.Fails || (gap.Changed && gap.AcceptedBy == 0 && gap.Cause != api.OmittedNotManifest)
 }
 
@@ -159,7 +159,7 @@ func (w markdownWriter) ofConflict(object api.ObjectResult, c api.Conflict) find
 	}
 	if c.ApprovedUntil != "" {
 		like.advice = "**force**: approved"
-	} else if c.Decision == api.DecisionForce && c.OwnerClass == string(ownership.Person) && !c.OwnershipOnly {
+	} else if c.Decision == api.DecisionForce && c.OwnerClass == string(managedfields.Person) && !c.OwnershipOnly {
 		like.advice += ", or copy the live value into Git"
 	}
 	date, _, _ := strings.Cut(c.Time, "T")
@@ -196,7 +196,7 @@ func (w markdownWriter) ofRefusal(object api.ObjectResult) []finding {
 		object:   w.link(object, cmp.Or(object.MessageLine, object.Line)), steps: steps,
 	}
 	if w.result.Command == api.CommandDrift { // which has no plan to say more
-		refused.detail = md.Prose(object.Message)
+		refused.detail = markdown.Prose(object.Message)
 	}
 	if len(object.Blockers) == 0 {
 		return []finding{refused}
@@ -213,18 +213,18 @@ func (w markdownWriter) ofRefusal(object api.ObjectResult) []finding {
 }
 
 func ofHazard(object string, h api.Hazard) finding {
-	like := likeness{rank: hazardous, outcome: "⚠️&nbsp;**" + md.Prose(harmOf(h)) + "**"}
+	like := likeness{rank: hazardous, outcome: "⚠️&nbsp;**" + markdown.Prose(harmOf(h)) + "**"}
 	if h.Code == api.HazardDataLoss {
 		like.rank = lossOfData
 	}
-	return finding{likeness: like, object: object, field: h.Field, detail: md.Prose(h.Message), steps: h.Steps}
+	return finding{likeness: like, object: object, field: h.Field, detail: markdown.Prose(h.Message), steps: h.Steps}
 }
 
 func (w markdownWriter) ofDeletion(d api.Deletion) []finding {
 	name := w.named(d.Target, d.Title())
-	gone := finding{likeness: likeness{deleted, "", "**deleted**", "nothing, if that is meant"}, id: d.Target + name, object: name, detail: md.Prose(reasonOf(d))}
+	gone := finding{likeness: likeness{deleted, "", "**deleted**", "nothing, if that is meant"}, id: d.Target + name, object: name, detail: markdown.Prose(reasonOf(d))}
 	if d.Fate != api.FateDeleted {
-		gone.likeness, gone.steps = likeness{rank: leftBehind, outcome: "**" + md.Prose(string(d.Fate)) + "**"}, d.Steps
+		gone.likeness, gone.steps = likeness{rank: leftBehind, outcome: "**" + markdown.Prose(string(d.Fate)) + "**"}, d.Steps
 	}
 	if len(d.Hazards) == 0 {
 		return []finding{gone}

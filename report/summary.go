@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -114,12 +115,12 @@ func against(target api.Target, objects string, named bool) string {
 	}
 	switch {
 	case target.Deployer != "":
-		text += ", as deployed by " + plain.Code(target.Deployer)
+		text += ", as deployed by " + escape.Code(target.Deployer)
 	case target.FieldManager != "":
-		text += ", as applied by " + plain.Code(target.FieldManager)
+		text += ", as applied by " + escape.Code(target.FieldManager)
 	}
 	if named {
-		text = plain.Code(target.Name) + ": " + text
+		text = escape.Code(target.Name) + ": " + text
 	}
 	return text + "."
 }
@@ -131,5 +132,5 @@ func tally(result *api.Result) string {
 		counts[object.Status]++
 	}
 	parts := seq.Map(slices.Sorted(maps.Keys(counts)), func(status api.Status) string { return fmt.Sprint(counts[status], " ", status) })
-	return plain.Count(len(result.Objects), "object") + ": " + strings.Join(parts, ", ")
+	return phrase.Count(len(result.Objects), "object") + ": " + strings.Join(parts, ", ")
 }

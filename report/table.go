@@ -3,8 +3,8 @@ package report
 import (
 	"strings"
 
-	md "github.com/ssa-preflight/ssa-preflight/internal/markdown"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -17,21 +17,21 @@ const (
 
 // fieldCell goes under the object's name. It drops the pod template's prefix, and breaks a long path after a list item.
 func fieldCell(field string) string {
-	field = strings.TrimPrefix(plain.Shorten(field, 300), ".spec.template.spec.")
+	field = strings.TrimPrefix(phrase.Shorten(field, 300), ".spec.template.spec.")
 	var cell, line string
 	for _, part := range strings.SplitAfter(field, "].") {
 		if line != "" && len(line)+len(part) > tableFieldWidth {
-			cell, line = cell+"<br>"+md.Code(line), ""
+			cell, line = cell+"<br>"+markdown.Code(line), ""
 		}
 		line += part
 	}
-	return cell + "<br>" + md.Code(line)
+	return cell + "<br>" + markdown.Code(line)
 }
 
 func valueCell(values api.Values, ownershipOnly bool) string {
 	cell := func(value shown) string {
 		if value.literal {
-			return md.Code(value.text)
+			return markdown.Code(value.text)
 		}
 		return "_" + value.text + "_"
 	}
@@ -43,10 +43,10 @@ func valueCell(values api.Values, ownershipOnly bool) string {
 }
 
 func ownerCell(owner, manager, detail string) string {
-	name := md.Code(manager)
-	detail = md.Prose(strings.NewReplacer("T", " ", "Z", " UTC").Replace(detail))
+	name := markdown.Code(manager)
+	detail = markdown.Prose(strings.NewReplacer("T", " ", "Z", " UTC").Replace(detail))
 	if owner != "" && owner != manager {
-		name, detail = md.Prose(owner), strings.TrimSpace(name+" "+detail)
+		name, detail = markdown.Prose(owner), strings.TrimSpace(name+" "+detail)
 	}
 	if detail == "" {
 		return name
@@ -61,7 +61,7 @@ const legend = "<sub>Kubernetes remembers which tool or person last set each fie
 
 // table has a row for each kind of finding that the change answers for. Four columns fit a comment's width.
 func (w markdownWriter) table() []section {
-	head := md.Row("Object and field", "Held by", "On merge (live → proposed)", "What to do") + "|---|---|---|---|\n"
+	head := markdown.Row("Object and field", "Held by", "On merge (live → proposed)", "What to do") + "|---|---|---|---|\n"
 	top := section{what: "table rows", head: head, foot: "\n", few: shownRows, first: 1}
 	if counts := Count(w.result); w.result.Command == api.CommandDrift {
 		head = strings.Replace(head, "On merge (live → proposed)", "On the next deploy", 1)
@@ -74,13 +74,13 @@ func (w markdownWriter) table() []section {
 	}
 	rows := seq.Map(rowsOf(w.findings()), w.row)
 	top.blocks = rows[:min(len(rows), shownRows)]
-	rest := folded("further table rows", plain.Count(len(rows)-len(top.blocks), "more row"), 4)
+	rest := folded("further table rows", phrase.Count(len(rows)-len(top.blocks), "more row"), 4)
 	rest.head, rest.blocks = rest.head+head, rows[len(top.blocks):]
 	return []section{top, rest}
 }
 
 func (w markdownWriter) driftTables() (drift, pending section) {
-	head := md.Row("Object and field", "Changed by", "Live → in Git", "Next deploy") + "|---|---|---|---|\n"
+	head := markdown.Row("Object and field", "Changed by", "Live → in Git", "Next deploy") + "|---|---|---|---|\n"
 	drift, pending = section{what: "drift rows", head: head, foot: "\n", few: 100, first: 1, later: 6}, folded("pending rows", "Merged but not yet deployed", 8)
 	pending.head += head
 	for _, object := range failingFirst(w.result) {
@@ -107,7 +107,7 @@ func (w markdownWriter) changeRow(object api.ObjectResult, change api.Change) st
 		next = "**" + next + "**"
 	}
 	if change.Trend != "" {
-		next += "<br><sub>" + md.Prose(describeTrend(change)) + "</sub>"
+		next += "<br><sub>" + markdown.Prose(describeTrend(change)) + "</sub>"
 	}
-	return md.Row(w.link(object, change.Line)+field, who, values, next)
+	return markdown.Row(w.link(object, change.Line)+field, who, values, next)
 }

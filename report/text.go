@@ -6,7 +6,8 @@ import (
 	"io"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -67,7 +68,7 @@ func Text(output io.Writer, result *api.Result, options TextOptions) error {
 	w.groups("Skipped", bold, withStatus(result, api.StatusSkipped))
 	if names := resolved(result); len(names) > 0 {
 		w.WriteString("\n")
-		w.line(0, green, "Resolved since the last scan: %s", plain.List(names))
+		w.line(0, green, "Resolved since the last scan: %s", phrase.List(names))
 	}
 	if len(result.Objects) > 0 {
 		w.WriteString("\n")
@@ -90,7 +91,7 @@ func (w *textWriter) findings(whole plan.Plan) {
 }
 
 func (w *textWriter) line(indent int, style, format string, arguments ...any) {
-	text := plain.Log(plain.Line(fmt.Sprintf(format, arguments...)))
+	text := escape.Log(escape.Line(fmt.Sprintf(format, arguments...)))
 	if w.Color && style != unstyled {
 		text = "\x1b[" + style + "m" + text + "\x1b[0m"
 	}

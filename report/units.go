@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -32,9 +33,9 @@ func scopes(result *api.Result) []string {
 	return seq.Map(groups, func(targets []api.Target) string {
 		first := targets[0]
 		if first.Unit == nil && first.Removed {
-			return plain.Code(first.Name) + ": This change removes it."
+			return escape.Code(first.Name) + ": This change removes it."
 		} else if first.Unit == nil {
-			return against(first, plain.Count(examined[first.Name], "object"), len(result.Targets) > 1 || first.Name != api.DefaultTarget)
+			return against(first, phrase.Count(examined[first.Name], "object"), len(result.Targets) > 1 || first.Name != api.DefaultTarget)
 		}
 		objects, units := 0, 0
 		for _, target := range targets {
@@ -42,7 +43,7 @@ func scopes(result *api.Result) []string {
 		}
 		whole := seq.First(targets, func(target api.Target) bool { return target.Cluster != "" })
 		whole.Name, whole.Deployer, whole.FieldManager = cmp.Or(first.Unit.Cluster, first.Root), "", ""
-		line := against(whole, plain.Count(objects, "object")+" of "+plain.Count(units, "unit"), whole.Name != api.DefaultTarget)
+		line := against(whole, phrase.Count(objects, "object")+" of "+phrase.Count(units, "unit"), whole.Name != api.DefaultTarget)
 		return line + " " + unitTally(result, targets)
 	})
 }
@@ -87,7 +88,7 @@ func unitTally(result *api.Result, targets []api.Target) string {
 	parts.add(clean, "clean", "clean")
 	parts.add(skipped, "skipped", "skipped")
 	parts.add(untouched, "not touched by this change", "not touched by this change")
-	return "Of " + plain.Count(len(targets), "unit") + ": " + strings.Join(parts, ", ") + "."
+	return "Of " + phrase.Count(len(targets), "unit") + ": " + strings.Join(parts, ", ") + "."
 }
 
 // notes says once what many units have to say.

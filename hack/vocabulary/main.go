@@ -1,5 +1,5 @@
 // Command vocabulary prints the words that the renderers' libraries, and the Kubernetes API, have in their own source.
-// Run it after upgrading one of them: go generate ./internal/withhold
+// Run it after upgrading one of them: go generate ./internal/redact
 package main
 
 import (

@@ -10,11 +10,11 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/engine"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -26,10 +26,10 @@ type Need struct {
 	// Result gets the edits, and the step that shows them.
 	Result *api.ObjectResult
 	// chart says which values keep its chart from rendering the fields. It is nil if none were looked for.
-	chart *source.Omitting
+	chart *render.Omitting
 }
 
-func (n *Need) values() map[string]any { return cmp.Or(n.chart, &source.Omitting{}).Values }
+func (n *Need) values() map[string]any { return cmp.Or(n.chart, &render.Omitting{}).Values }
 
 // FindValues renders the unit's chart under other values. Its cluster must still be open, since a chart may look things up.
 func FindValues(ctx context.Context, u *unit.Unit, needs []*Need) {
@@ -49,7 +49,7 @@ func FindValues(ctx context.Context, u *unit.Unit, needs []*Need) {
 
 // Repository is the checkout that is edited.
 type Repository struct {
-	source.Options
+	render.Options
 	// Users names the targets that read a file, in this run or another.
 	Users func(file string) []string
 }
@@ -74,7 +74,7 @@ func (r Repository) Amend(ctx context.Context, needs []*Need) {
 	amended := map[*unit.Unit]bool{}
 	for _, n := range needs {
 		_, isInTurn := ways[n]
-		evidence := message.Evidence{Names: seq.Map(n.Paths, fields.Path.String), File: n.Result.File, Detail: plain.Codes(n.Result.SharedWith)}
+		evidence := message.Evidence{Names: seq.Map(n.Paths, fields.Path.String), File: n.Result.File, Detail: phrase.Codes(n.Result.SharedWith)}
 		switch {
 		case len(ways[n]) > 0:
 			d.record(n, ways[n][0])
@@ -96,11 +96,11 @@ func (r Repository) Amend(ctx context.Context, needs []*Need) {
 }
 
 func withoutValue(n *Need) message.Remedy {
-	evidence := message.Evidence{Names: seq.Map(n.Paths, fields.Path.String), Snippet: source.TextOf(n.Object).Patch(n.Paths)}
+	evidence := message.Evidence{Names: seq.Map(n.Paths, fields.Path.String), Snippet: render.TextOf(n.Object).Patch(n.Paths)}
 	if !n.Source.Fetched {
 		evidence.File = n.Source.File
 	}
-	evidence.Value, evidence.Detail = n.chart.NearMiss, plain.Codes(n.chart.AlsoChanged)
+	evidence.Value, evidence.Detail = n.chart.NearMiss, phrase.Codes(n.chart.AlsoChanged)
 	return message.NoValueOmits.With(evidence)
 }
 

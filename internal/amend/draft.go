@@ -9,9 +9,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 )
 
 // draft is the files as they are, and as the edits leave them.
@@ -30,7 +30,7 @@ func (d *draft) original(file string) (text string, isReadable bool) {
 	if info, err := os.Stat(d.Resolve(file)); err != nil || !info.Mode().IsRegular() { // a pipe cannot be read twice
 		return "", false
 	}
-	text, err := document.ReadFile(d.Resolve(file), document.MaxFileSize)
+	text, err := yamledit.ReadFile(d.Resolve(file), yamledit.MaxFileSize)
 	if err == nil {
 		d.originals[file] = text
 		d.Cache.Remember(d.Resolve(file), text)
@@ -83,9 +83,9 @@ func (d *draft) make(e edit) bool {
 	if !isEdited {
 		text, _ = d.original(e.file)
 	}
-	documents := seq.Where(document.Split(text), e.isAbout)
+	documents := seq.Where(yamledit.Split(text), e.isAbout)
 	if e.about == nil { // the last of a values file's documents has the last word, and it may have none
-		documents = slices.Concat([]document.Document{{Offset: len(text)}}, documents)[len(documents):]
+		documents = slices.Concat([]yamledit.Document{{Offset: len(text)}}, documents)[len(documents):]
 	}
 	if len(documents) != 1 {
 		return false
@@ -95,11 +95,11 @@ func (d *draft) make(e edit) bool {
 	if e.removes != nil {
 		content := decode(changed)
 		_, positions := fields.Without(content, e.removes(content))
-		spans := document.Document{Text: changed, Line: 1}.Parse().Deletions(positions)
-		changed, isDone = document.Cut(changed, spans), len(spans) > 0
+		spans := yamledit.Document{Text: changed, Line: 1}.Parse().Deletions(positions)
+		changed, isDone = yamledit.Cut(changed, spans), len(spans) > 0
 	}
 	if e.snippet != "" && isDone {
-		changed, isDone = document.Merge(changed, e.snippet)
+		changed, isDone = yamledit.Merge(changed, e.snippet)
 	}
 	if before := text[:target.Offset]; isDone && target.Text == "" && before != "" && !strings.HasSuffix(before, "\n") {
 		changed = "\n" + changed
@@ -110,7 +110,7 @@ func (d *draft) make(e edit) bool {
 	return isDone
 }
 
-func (e edit) isAbout(each document.Document) bool {
+func (e edit) isAbout(each yamledit.Document) bool {
 	if e.about != nil && !strings.Contains(each.Text, e.about.WrittenName()) {
 		return false
 	}
@@ -143,7 +143,7 @@ func (d *draft) missed(effects []*effect) (missed []*effect) {
 		own := seq.Where(effects, func(e *effect) bool { return e.isOn(built, before) })
 		gone, wanted := seq.Flat(own, func(e *effect) []fields.Path { return e.gone }), built.Object
 		for _, each := range own {
-			wanted, _ = document.Merged(wanted, each.added).(map[string]any)
+			wanted, _ = yamledit.Merged(wanted, each.added).(map[string]any)
 		}
 		stays := slices.ContainsFunc(gone, func(path fields.Path) bool { return fields.Has(after[index].Object, path) })
 		isAsWanted := !stays && fields.Equal(fields.Apart(wanted, gone), fields.Apart(after[index].Object, gone))

@@ -7,10 +7,10 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -24,7 +24,7 @@ func (d *draft) record(n *Need, chosen way) {
 		for _, each := range edits {
 			old := text[each.Start:each.End]
 			parts := []udiff.Edit{{End: len(old), New: each.New}}
-			if !withhold.IsHarmless(old) {
+			if !redact.IsHarmless(old) {
 				parts, isPlain = udiff.Strings(old, each.New), false // what stays on those lines is not repeated
 			}
 			for _, part := range parts {
@@ -46,7 +46,7 @@ func (d *draft) record(n *Need, chosen way) {
 // diffOf shows the lines around an edit only where those are harmless.
 func diffOf(file, text string, edits []udiff.Edit) string {
 	unified, err := udiff.ToUnifiedDiff("a/"+file, "b/"+file, text, edits, 2)
-	tells := func(line udiff.Line) bool { return line.Kind == udiff.Equal && !withhold.IsHarmless(line.Content) }
+	tells := func(line udiff.Line) bool { return line.Kind == udiff.Equal && !redact.IsHarmless(line.Content) }
 	if err == nil && !slices.ContainsFunc(unified.Hunks, func(hunk *udiff.Hunk) bool { return slices.ContainsFunc(hunk.Lines, tells) }) {
 		return unified.String()
 	}

@@ -9,11 +9,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -24,7 +24,7 @@ type way []edit
 type edit struct {
 	file string
 	// about picks the document. It is nil for a values file.
-	about *source.Text
+	about *render.Text
 	// snippet is merged in, after the fields that removes finds have gone.
 	snippet string
 	removes func(content map[string]any) []fields.Path
@@ -51,7 +51,7 @@ func asYAML(value any) string {
 }
 
 func decode(snippet string) map[string]any {
-	value, _ := document.Document{Text: snippet, Line: 1}.Decode() // it is our own
+	value, _ := yamledit.Document{Text: snippet, Line: 1}.Decode() // it is our own
 	content, _ := value.(map[string]any)
 	return content
 }
@@ -67,7 +67,7 @@ func (d *draft) waysFor(n *Need) (ways []way) {
 		if n.values() != nil {
 			ways = by(message.ByValue, d.inDeclaration(n, asYAML(fields.Nested(strings.Split(valuesField, "."), n.values()))))
 		}
-		postRenderer := message.UnsetInValues.With(message.Evidence{Snippet: source.TextOf(n.Object).Patch(n.Paths)})
+		postRenderer := message.UnsetInValues.With(message.Evidence{Snippet: render.TextOf(n.Object).Patch(n.Paths)})
 		ways = append(ways, by(message.ByPostRenderer, d.inDeclaration(n, message.Steps("", postRenderer)[0].Code))...)
 	case n.values() != nil && !u.IsDeclared():
 		if file := u.RenderedChart.ValuesFile(n.values()); d.isOwn(file, u.Name, u.Target) {
@@ -102,7 +102,7 @@ func (d *draft) isOwn(file string, targets ...string) bool {
 
 // isInside is false of a base, which an overlay that we have not seen may use too.
 func isInside(from api.Source) bool {
-	return from.Root == "" || source.Within(from.Root, from.File) != ""
+	return from.Root == "" || render.Within(from.Root, from.File) != ""
 }
 
 func isEditable(from api.Source) bool {
@@ -119,7 +119,7 @@ func isSetAfterBuild(n *Need) bool {
 
 // inOverlay takes the fields out of what a kustomization builds: in its own resource, among its replicas, or with a patch.
 func (d *draft) inOverlay(n *Need) (ways []way) {
-	overlay, text := d.KustomizationOf(n.Source.Root), source.TextOf(n.Object)
+	overlay, text := d.KustomizationOf(n.Source.Root), render.TextOf(n.Object)
 	if !isEditable(n.Source) || !d.isOwn(overlay, n.Unit.Name) || isSetAfterBuild(n) {
 		return nil
 	}
@@ -151,7 +151,7 @@ func (d *draft) inDeclaration(n *Need, snippet string) []way {
 		if !d.isOwn(u.ResourceFile, u.Name, u.Target) {
 			return nil
 		}
-		return []way{{{file: u.ResourceFile, about: source.TextOf(api.Object{Manifest: u.Resource}), snippet: snippet}}}
+		return []way{{{file: u.ResourceFile, about: render.TextOf(api.Object{Manifest: u.Resource}), snippet: snippet}}}
 	}
 	return d.addTo(api.Object{Manifest: u.Origin.Declared, Source: u.Origin.Source}, snippet, u.Origin.Unit.Parent, u.Name)
 }
@@ -161,7 +161,7 @@ func (d *draft) addTo(object api.Object, snippet string, targets ...string) (way
 	if !isEditable(object.Source) {
 		return nil
 	}
-	overlay, text := d.KustomizationOf(object.Source.Root), source.TextOf(object)
+	overlay, text := d.KustomizationOf(object.Source.Root), render.TextOf(object)
 	direct := edit{file: object.Source.File, about: text, snippet: snippet}
 	result := &effect{folder: object.Source.Root, subject: object, added: decode(snippet)}
 	if overlay != "" {
@@ -187,7 +187,7 @@ func additions(content, added map[string]any, at string) (operations []fields.Op
 		existing, isMap := content[key].(map[string]any)
 		inner, addsMap := added[key].(map[string]any)
 		items, isList := content[key].([]any)
-		switch merged, _ := document.Merged(items, added[key]).([]any); {
+		switch merged, _ := yamledit.Merged(items, added[key]).([]any); {
 		case isMap && addsMap:
 			operations = append(operations, additions(existing, inner, pointer)...)
 		case isList && merged != nil:
@@ -214,7 +214,7 @@ func (d *draft) withLiveValues(n *Need) []way {
 		if slices.Contains(keys, "") {
 			return nil
 		}
-		values = document.Merged(values, fields.Nested(keys, n.LiveValues[index]))
+		values = yamledit.Merged(values, fields.Nested(keys, n.LiveValues[index]))
 	}
 	return d.addTo(n.Object, asYAML(values), n.Unit.Name)
 }

@@ -15,10 +15,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -118,7 +118,7 @@ func (i *Inventory) adopt(saved *state.Census) {
 		i.LeftOut = append(i.LeftOut, gap)
 		return
 	}
-	i.settings.Guard.LearnSecrets(withhold.StandIn) // no report or command may take one for the real value
+	i.settings.Guard.LearnSecrets(redact.StandIn) // no report or command may take one for the real value
 	i.Tallies = maps.Clone(saved.Tallies)
 	if i.Tallies == nil {
 		i.Tallies = map[string]state.Tally{}

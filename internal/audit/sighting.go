@@ -9,8 +9,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -34,15 +34,15 @@ type sighting struct {
 }
 
 func (i *Inventory) sight(live *unstructured.Unstructured) sighting {
-	owners := ownership.EntriesOf(live)
+	owners := managedfields.EntriesOf(live)
 	seen := sighting{key: kube.KeyOf(live), holds: state.ReleaseHeldBy(live), managers: owners.Managers()}
 	seen.release, seen.storage = known.ReleaseOf(live)
 	byControllers := len(owners) > 0
 	for _, owner := range owners {
 		class := i.settings.Managers.Identify(owner.Owner).Class
-		byControllers = byControllers && class == ownership.Controller
+		byControllers = byControllers && class == managedfields.Controller
 		// Under any other name, an apply may as well be a hot-fix.
-		isDeploy := owner.Operation == ownership.Apply && owner.Subresource == "" && (class == ownership.Deployer || owner.Manager == i.settings.FieldManager)
+		isDeploy := owner.Operation == managedfields.Apply && owner.Subresource == "" && (class == managedfields.Deployer || owner.Manager == i.settings.FieldManager)
 		if isDeploy && !hasFallenBack(owner, owners) {
 			seen.appliers = append(seen.appliers, owner.Manager)
 		}
@@ -58,9 +58,9 @@ func (i *Inventory) sight(live *unstructured.Unstructured) sighting {
 }
 
 // hasFallenBack is true of an apply after which the object was applied client-side again.
-func hasFallenBack(applied *ownership.Entry, owners ownership.Entries) bool {
-	return slices.ContainsFunc(owners, func(other *ownership.Entry) bool {
-		return other.Operation == ownership.Update && other.Time >= applied.Time && other.Fields().Has(kube.LastAppliedPath)
+func hasFallenBack(applied *managedfields.Entry, owners managedfields.Entries) bool {
+	return slices.ContainsFunc(owners, func(other *managedfields.Entry) bool {
+		return other.Operation == managedfields.Update && other.Time >= applied.Time && other.Fields().Has(kube.LastAppliedPath)
 	})
 }
 

@@ -8,15 +8,15 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Unchanged decides, without a cluster, whether the change leaves a unit's sources as they were. If so it gives the unit's result.
 // installation is asked how a chart is installed.
-func Unchanged(ctx context.Context, spec unit.Spec, installation func() source.Installation) *api.Result {
+func Unchanged(ctx context.Context, spec unit.Spec, installation func() render.Installation) *api.Result {
 	base := spec.Before
 	if base == nil || spec.TakesFlagValues || !reflect.DeepEqual(spec.Resource, base.Resource) || !Same(foundationsIn(spec.Related), foundationsIn(base.Related)) {
 		return nil

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -17,7 +17,7 @@ const window = 14
 
 // ReadScan opens an earlier scan's JSON report.
 func ReadScan(path string) ([]api.PastFinding, error) {
-	text, err := document.ReadFile(path, 4*document.MaxFileSize)
+	text, err := yamledit.ReadFile(path, 4*yamledit.MaxFileSize)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the previous scan; leave out --previous on the first one: %w", err)
 	}

@@ -15,9 +15,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 const (
@@ -69,7 +69,7 @@ func (a *app) commandFromInputs() (chosen *cobra.Command, paths []string, err er
 	for _, secret := range (cluster.Credentials{Kubeconfig: input("kubeconfig"), Token: input("token")}).Secrets() {
 		a.workflow.Mask(secret)
 	}
-	folder := cmp.Or(source.Within(workspace(), input("working-directory")), input("working-directory"))
+	folder := cmp.Or(render.Within(workspace(), input("working-directory")), input("working-directory"))
 	if err := os.Chdir(filepath.Join(workspace(), folder)); err != nil {
 		return nil, nil, fmt.Errorf("the input working-directory: %w; give a folder of the workspace", err)
 	}

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // base is where the commit before the change lies.
@@ -34,7 +34,7 @@ type base struct {
 
 // top is the folder that stands for the top of the checkout.
 func (b base) top() string {
-	depth := source.Options{}.FromTop(".")
+	depth := render.Options{}.FromTop(".")
 	if b.root != "" || b.isFile || depth == "." {
 		return cmp.Or(b.root, b.dir)
 	}
@@ -42,7 +42,7 @@ func (b base) top() string {
 }
 
 // reading is how the base is read, where the change is read with the given options.
-func (b base) reading(head source.Options) source.Options {
+func (b base) reading(head render.Options) render.Options {
 	reading := head
 	reading.Dir, reading.MayBeEmpty, reading.Exclude = b.dir, true, nil
 	for _, path := range head.Exclude {
@@ -57,7 +57,7 @@ func (b base) reading(head source.Options) source.Options {
 }
 
 // checkoutFor is nil if the base is only rendered output, or if some manifests come from outside the working directory.
-func (b base) checkoutFor(roots []resolve.Root, head source.Options) *runner.Base {
+func (b base) checkoutFor(roots []resolve.Root, head render.Options) *runner.Base {
 	isOutside := func(path string) bool {
 		relative, inside := inWorkingDir(path)
 		return !inside || !filepath.IsLocal(relative)
@@ -84,10 +84,10 @@ func givenBase(path string) (base, error) {
 // inWorkingDir spells a path relative to the working directory, if it lies there.
 func inWorkingDir(path string) (relative string, inside bool) {
 	if !filepath.IsAbs(path) {
-		return path, path != source.Stdin
+		return path, path != render.Stdin
 	}
 	workingDir, _ := os.Getwd()
-	relative = source.Within(workingDir, path)
+	relative = render.Within(workingDir, path)
 	return cmp.Or(relative, path), relative != ""
 }
 
@@ -105,7 +105,7 @@ func (j *job) readBaseConfig(head *config.File, path string, base base) *config.
 	}
 	before, err := config.Load(base.configDir, path, false)
 	if err != nil {
-		j.notes = append(j.notes, "The base's config file cannot be read, so the defaults stand in for it: "+plain.Code(err.Error()))
+		j.notes = append(j.notes, "The base's config file cannot be read, so the defaults stand in for it: "+escape.Code(err.Error()))
 		before = &config.File{}
 	}
 	j.BaseConfig, j.SameConfig = before, err == nil && reflect.DeepEqual(before, head)
@@ -128,7 +128,7 @@ func (j *job) trustedSettings(target config.Target, settings, fromFlags config.S
 	// With nothing in the base to go by, a first config or a new target could never be checked.
 	unprecedented := !known && before.EffectiveDeployer()+before.FieldManager == "" && (j.BaseConfig.Version == 0 || len(j.BaseConfig.Targets) > 0)
 	if !unprecedented && (head.EffectiveDeployer() != trusted.EffectiveDeployer() || head.FieldManager != trusted.FieldManager) {
-		j.notes = append(j.notes, fmt.Sprintf("The deployer and the manager of %s come from the base's config file. The new ones count once this change is merged.", plain.Code(target.Name)))
+		j.notes = append(j.notes, fmt.Sprintf("The deployer and the manager of %s come from the base's config file. The new ones count once this change is merged.", escape.Code(target.Name)))
 		settings.Deployer, settings.FieldManager = before.Deployer, before.FieldManager
 		settings.Application, settings.Kustomization = before.Application, before.Kustomization
 		head = fromFlags.Over(settings)
@@ -137,7 +137,7 @@ func (j *job) trustedSettings(target config.Target, settings, fromFlags config.S
 	dropsPath := slices.ContainsFunc(trusted.Paths, func(path string) bool { return !slices.Contains(head.Paths, path) })
 	head.Paths, trusted.Paths = nil, nil
 	if dropsPath || !reflect.DeepEqual(head, trusted) || (known && j.BaseConfig.Target(target.Name).Cluster != target.Cluster) {
-		j.remarks = append(j.remarks, fmt.Sprintf("this change itself alters the settings of %s in the config file", plain.Code(target.Name)))
+		j.remarks = append(j.remarks, fmt.Sprintf("this change itself alters the settings of %s in the config file", escape.Code(target.Name)))
 	}
 	return settings
 }
@@ -177,7 +177,7 @@ func (j *job) baseRoot(head resolve.Root, fromFlags config.Settings, base base) 
 func (j *job) remarkOnDroppedTargets(head *config.File) {
 	for _, before := range j.BaseConfig.Targets {
 		if head.Target(before.Name) == nil {
-			j.remarks = append(j.remarks, fmt.Sprintf("this change removes the target %s, which was not checked", plain.Code(before.Name)))
+			j.remarks = append(j.remarks, fmt.Sprintf("this change removes the target %s, which was not checked", escape.Code(before.Name)))
 		}
 	}
 }

@@ -23,11 +23,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -51,7 +51,7 @@ type app struct {
 	terminal struct{ stdout, stderr bool }
 	workflow *github.Workflow
 	// guard is passed by every result, and by every line of the log.
-	guard withhold.Guard
+	guard redact.Guard
 	// inAction is set inside the action's container.
 	inAction bool
 	// overrides are kubectl's further flags. They are nil unless this is its plugin.
@@ -71,7 +71,7 @@ func Main(arguments []string, startEmbedded sandbox.Starter) int {
 	klog.SetLogger(logr.Discard())
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	log.SetOutput(io.Discard)
-	source.IsolateRenderers()
+	render.IsolateRenderers()
 
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: guardedLog{os.Stderr}, workflow: github.NewWorkflow(os.Getenv, os.Stderr), ended: make(chan error)}
 	a.terminal.stdout, a.terminal.stderr = isTerminal(os.Stdout), isTerminal(os.Stderr)
@@ -154,7 +154,7 @@ func (a *app) rootCommand() *cobra.Command {
 
 func (a *app) say(format string, arguments ...any) {
 	for line := range strings.Lines(a.guard.Text(fmt.Sprintf(format, arguments...))) {
-		_, _ = fmt.Fprintln(a.stderr, plain.Line(strings.TrimSuffix(line, "\n")))
+		_, _ = fmt.Fprintln(a.stderr, escape.Line(strings.TrimSuffix(line, "\n")))
 	}
 }
 

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 )
 
 // editedFile is a manifest file before and after its cedes. target is its path with links followed.
@@ -30,7 +30,7 @@ func changedMeanwhile(file string) error {
 }
 
 // replaceIn makes the changes in the encoding that the file has. They hold only for the text that the check read.
-func replaceIn(file string, changes []document.Replacement, cache *source.Cache) (edit editedFile, err error) {
+func replaceIn(file string, changes []yamledit.Replacement, cache *render.Cache) (edit editedFile, err error) {
 	edit.name = file
 	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
 		return edit, fmt.Errorf("%s is a pipe or a device, so nothing was edited; name the file that feeds it", file)
@@ -39,12 +39,12 @@ func replaceIn(file string, changes []document.Replacement, cache *source.Cache)
 		edit.before, err = os.ReadFile(edit.target)
 	}
 	checked, known := cache.Read(file)
-	if text, readErr := document.Read(bytes.NewReader(edit.before), document.MaxFileSize); cmp.Or(err, readErr) != nil || !known || text != checked {
+	if text, readErr := yamledit.Read(bytes.NewReader(edit.before), yamledit.MaxFileSize); cmp.Or(err, readErr) != nil || !known || text != checked {
 		return edit, changedMeanwhile(file)
 	}
 	for _, candidate := range encodings {
 		if again, err := candidate.NewEncoder().Bytes([]byte(checked)); err == nil && bytes.Equal(again, edit.before) {
-			edit.after, err = candidate.NewEncoder().Bytes([]byte(document.Replace(checked, changes)))
+			edit.after, err = candidate.NewEncoder().Bytes([]byte(yamledit.Replace(checked, changes)))
 			return edit, err
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 )
 
 // fetchBase gets the commit before the change. With an error, the result may still have that commit's config file.
@@ -27,7 +27,7 @@ func (p *publisher) fetchBase(ctx context.Context) (base, error) {
 		submodules, err = p.client.FetchBase(ctx, p.checkout, commit, root)
 	}
 	if err == nil {
-		err = source.LendDependencies(root, p.checkout.Root, p.client.Generated(ctx, p.checkout))
+		err = render.LendDependencies(root, p.checkout.Root, p.client.Generated(ctx, p.checkout))
 	}
 	if err != nil {
 		root = filepath.Join(folder, "config")

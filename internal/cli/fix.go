@@ -8,9 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
@@ -40,9 +41,9 @@ func (a *app) fix(ctx context.Context, f *flags, paths []string, dryRun bool) er
 		return err
 	}
 
-	changes := map[string][]document.Replacement{}
+	changes := map[string][]yamledit.Replacement{}
 	replace := func(file string, offset, length int, text string) {
-		changes[file] = append(changes[file], document.Replacement{Span: document.Span{Start: offset, End: offset + length}, Text: text})
+		changes[file] = append(changes[file], yamledit.Replacement{Span: yamledit.Span{Start: offset, End: offset + length}, Text: text})
 	}
 	fixed := result.AgreedEdits()
 	for _, object := range fixed {
@@ -71,7 +72,7 @@ func (a *app) fix(ctx context.Context, f *flags, paths []string, dryRun bool) er
 			return err
 		}
 	}
-	a.say("%s %s in %s.", verb, plain.Count(ceded, "conflict"), plain.Count(len(seq.Unique(edited, func(e editedFile) string { return e.target })), "file"))
+	a.say("%s %s in %s.", verb, phrase.Count(ceded, "conflict"), phrase.Count(len(seq.Unique(edited, func(e editedFile) string { return e.target })), "file"))
 	a.reportLeftovers(result, ceded)
 	return a.deliver("", []byte(shownEdits(fixed)))
 }
@@ -84,7 +85,7 @@ func shownEdits(fixed []api.ObjectResult) string {
 	var text strings.Builder
 	for _, step := range seq.Unique(steps, func(step api.Step) string { return step.Code }) {
 		for line := range strings.Lines(step.Code) {
-			text.WriteString(plain.Line(strings.TrimSuffix(line, "\n")) + "\n")
+			text.WriteString(escape.Line(strings.TrimSuffix(line, "\n")) + "\n")
 		}
 	}
 	return text.String()
@@ -94,14 +95,14 @@ func (a *app) reportLeftovers(result *api.Result, ceded int) {
 	shared := seq.Where(result.Objects, func(o api.ObjectResult) bool { return len(o.SharedWith) > 0 && len(o.Rewrites) == 0 })
 	for _, object := range seq.Unique(shared, func(o api.ObjectResult) string { return o.File }) {
 		a.say("Left %s as it is, since %s may need the field there. Cede it for %s alone, in an overlay or a copy.",
-			plain.Code(object.File), plain.Codes(object.SharedWith), plain.Code(object.Target))
+			escape.Code(object.File), phrase.Codes(object.SharedWith), escape.Code(object.Target))
 	}
 	counts := report.Count(result)
 	if left := counts.Blocks + counts.Overwrites - ceded + counts.Rejected; left > 0 {
-		a.say("Left for you: %s that no proven edit settles. `ssa-preflight check` has the advice.", plain.Count(left, "finding"))
+		a.say("Left for you: %s that no proven edit settles. `ssa-preflight check` has the advice.", phrase.Count(left, "finding"))
 	}
 	if first := seq.First(result.Objects, func(o api.ObjectResult) bool { return o.Status == api.StatusUnchecked }); counts.Unchecked > 0 {
 		a.exitCode = exitIncomplete
-		a.say("error: %s could not be checked, so there may be more to cede. %s", plain.Count(counts.Unchecked, "object"), first.Message)
+		a.say("error: %s could not be checked, so there may be more to cede. %s", phrase.Count(counts.Unchecked, "object"), first.Message)
 	}
 }

@@ -10,9 +10,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 )
 
 // listing is the program that the flags ask for, if any. No config key can, since the files that it reads can run commands.
@@ -32,7 +32,7 @@ func (f *flags) listing(paths []string) (listing runner.Listing, err error) {
 }
 
 // following resolves what it takes to follow units. The cache's settings come from the trusted config, since a change must not bring its own charts.
-func (a *app) following(f *flags, trusted *config.File, base base, reading source.Options) (following runner.Following, cacheDir string, err error) {
+func (a *app) following(f *flags, trusted *config.File, base base, reading render.Options) (following runner.Following, cacheDir string, err error) {
 	usual, err := os.UserCacheDir()
 	if usual = filepath.Join(usual, "ssa-preflight"); err != nil {
 		usual = ".ssa-preflight-cache"
@@ -44,7 +44,7 @@ func (a *app) following(f *flags, trusted *config.File, base base, reading sourc
 	}
 	cacheDir = cmp.Or(f.cacheDir, trusted.CacheDir, usual)
 	following = runner.Following{
-		Fetcher: remote.New(cacheDir, config.IsSet(cmp.Or(f.offline, trusted.Offline)), f.allowedHosts),
+		Fetcher: fetch.New(cacheDir, config.IsSet(cmp.Or(f.offline, trusted.Offline)), f.allowedHosts),
 		Aliases: map[string]cluster.Address{}, Branch: base.branch,
 	}
 	a.cleanups.add(following.Fetcher.Close)

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/setup"
 )
 
@@ -48,7 +48,7 @@ func (a *app) setUp(ctx context.Context, action string, force bool) error {
 	for _, file := range [][2]string{{config.DefaultPath, proposal.Config()}, {setup.WorkflowPath, proposal.Workflow(action)}} {
 		outcome, err := a.writeNew(file[0], file[1], force)
 		if err != nil {
-			return errors.Join(a.deliver("", []byte(plain.Log(report))), err)
+			return errors.Join(a.deliver("", []byte(escape.Log(report))), err)
 		}
 		report += outcome + "\n"
 	}
@@ -58,12 +58,12 @@ func (a *app) setUp(ctx context.Context, action string, force bool) error {
 	if len(proposal.Doubts) > 0 {
 		report += "\nLook at:\n" + bulleted(proposal.Doubts)
 	}
-	return a.deliver("", []byte(plain.Log(a.guard.Text(report)+stepsLeft(proposal.Flags))))
+	return a.deliver("", []byte(escape.Log(a.guard.Text(report)+stepsLeft(proposal.Flags))))
 }
 
 func bulleted(items []string) (text string) {
 	for _, item := range items {
-		text += "  - " + plain.Line(item) + "\n"
+		text += "  - " + escape.Line(item) + "\n"
 	}
 	return text
 }

@@ -19,12 +19,12 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -38,11 +38,11 @@ type job struct {
 	remarks  []string
 	progress *progress
 	// cache has each file as the run read it.
-	cache *source.Cache
+	cache *render.Cache
 }
 
 // emptyJob has the config file and the options, and as yet nothing to run on.
-func (a *app) emptyJob(f *flags, reading source.Options) (*job, *config.File, error) {
+func (a *app) emptyJob(f *flags, reading render.Options) (*job, *config.File, error) {
 	if f.concurrency < 1 {
 		return nil, nil, errors.New("--concurrency must be at least 1")
 	}
@@ -166,7 +166,7 @@ func chooseTargets(file *config.File, names, paths []string) (chosen []config.Ta
 		target := file.Target(name)
 		if target == nil {
 			known := seq.Map(file.Targets, func(each config.Target) string { return each.Name })
-			return nil, fmt.Errorf("the config file has no target %q; it has %s", name, plain.List(known))
+			return nil, fmt.Errorf("the config file has no target %q; it has %s", name, phrase.List(known))
 		}
 		chosen = append(chosen, *target)
 	}
@@ -211,11 +211,11 @@ func (a *app) chooseCluster(f *flags, alias string, targets int) (cluster.Addres
 	return choice, nil
 }
 
-func (f *flags) readSeeds(reading source.Options) (seeds []cluster.Seed, err error) {
+func (f *flags) readSeeds(reading render.Options) (seeds []cluster.Seed, err error) {
 	parsed, err := pairs("seed", "MANAGER=PATH", f.seeds)
 	reading.Exclude = nil
 	for _, pair := range parsed {
-		sources, err := source.Load([]string{pair[1]}, reading)
+		sources, err := render.Load([]string{pair[1]}, reading)
 		if err != nil {
 			return nil, fmt.Errorf("--seed %s: %w", pair[0], err)
 		}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/owners"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -101,7 +101,7 @@ func (a *app) owners(ctx context.Context, f *flags, arguments []string, selector
 	}
 	log := rate.Sometimes{Interval: logInterval}
 	return query.Watch(ctx, period, func(elapsed time.Duration, changes int) {
-		line := fmt.Sprintf("watching: %.0f of %.0f s, %s so far", elapsed.Seconds(), period.Seconds(), plain.Count(changes, "change"))
+		line := fmt.Sprintf("watching: %.0f of %.0f s, %s so far", elapsed.Seconds(), period.Seconds(), phrase.Count(changes, "change"))
 		if j.progress.status(line); !j.progress.enabled {
 			log.Do(func() { a.say("%s", line) })
 		}

@@ -15,11 +15,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
@@ -55,7 +56,7 @@ func (a *app) newPublisher(f *flags, command api.Command) (*publisher, error) {
 		return nil, err
 	}
 	p := &publisher{app: a, flags: f, command: command, checkout: github.FindCheckout(workingDir, os.Getenv("GITHUB_WORKSPACE"))}
-	p.prefix = source.Within(p.checkout.Root, workingDir)
+	p.prefix = render.Within(p.checkout.Root, workingDir)
 	if p.prefix == "" {
 		p.checkout.Root, p.prefix = workingDir, "."
 	}
@@ -132,7 +133,7 @@ func (p *publisher) markdownOptions(limit int) report.MarkdownOptions {
 	if p.prefix != "." {
 		links += (&url.URL{Path: filepath.ToSlash(p.prefix)}).EscapedPath() + "/"
 	}
-	return report.MarkdownOptions{FileURL: links, MaxBytes: limit, FullReport: "The job's log has the full report, and so does the file " + plain.Code(p.reportPath(".md")) + "."}
+	return report.MarkdownOptions{FileURL: links, MaxBytes: limit, FullReport: "The job's log has the full report, and so does the file " + escape.Code(p.reportPath(".md")) + "."}
 }
 
 func markdownOf(result *api.Result, options report.MarkdownOptions) string {
@@ -142,7 +143,7 @@ func markdownOf(result *api.Result, options report.MarkdownOptions) string {
 }
 
 func (p *publisher) reportPath(extension string) string {
-	return filepath.Join(p.flags.reportDir, string(p.command)+"-"+plain.Shorten(url.QueryEscape(p.key), 100)+extension)
+	return filepath.Join(p.flags.reportDir, string(p.command)+"-"+phrase.Shorten(url.QueryEscape(p.key), 100)+extension)
 }
 
 // publish returns an error only if the report files or the outputs, which later steps rely on, cannot be written.
@@ -201,7 +202,7 @@ func (p *publisher) writeReports(result *api.Result, outputs map[string]string) 
 	// The runner does not translate outputs, so only a path relative to the workspace means the same outside.
 	for name, extension := range map[string]string{"report-json": ".json", "report-markdown": ".md"} {
 		path, _ := filepath.Abs(p.reportPath(extension))
-		outputs[name] = cmp.Or(source.Within(os.Getenv("GITHUB_WORKSPACE"), path), path)
+		outputs[name] = cmp.Or(render.Within(os.Getenv("GITHUB_WORKSPACE"), path), path)
 	}
 	return nil
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/rbac"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 type rbacFlags struct {
@@ -112,11 +112,11 @@ func (a *app) rightsToCheck(ctx context.Context, f *flags, paths []string, own *
 		return rbac.Request{}, err
 	}
 	if len(request.Absent) > 0 {
-		a.warn("No Role for %s, which does not exist yet. A check works without one; run this again once it is deployed.", plain.List(request.Absent))
+		a.warn("No Role for %s, which does not exist yet. A check works without one; run this again once it is deployed.", phrase.List(request.Absent))
 	}
 	a.warnOfUnrendered(unrendered)
 	if len(guessed) > 0 {
-		a.warn("Guessed the resource name of %s, whose CRD was not found. Compare it with `kubectl api-resources`.", plain.List(guessed))
+		a.warn("Guessed the resource name of %s, whose CRD was not found. Compare it with `kubectl api-resources`.", phrase.List(guessed))
 	}
 	request.Broad, request.Deploy = own.broad, deployOf(j, request)
 	return request, nil
@@ -126,7 +126,7 @@ func (a *app) rightsToCheck(ctx context.Context, f *flags, paths []string, own *
 func deployOf(j *job, request rbac.Request) string {
 	folder, _ := os.Getwd() // without it, the paths are enough
 	return fmt.Sprint(filepath.Base(folder), j.Listing, seq.Map(j.Roots, func(root resolve.Root) any {
-		if slices.Contains(root.Paths, source.Stdin) {
+		if slices.Contains(root.Paths, render.Stdin) {
 			return request.Checked
 		}
 		return []any{root.Name, seq.Map(root.Paths, filepath.Clean), root.Release, root.Namespace, root.Values, root.Units}

@@ -11,18 +11,18 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // reading says where the sources are, and what a repository's files may lead to.
-func (a *app) reading(f *flags, paths []string) source.Options {
-	reading := source.Options{Stdin: a.stdin, Cache: &source.Cache{}, Guard: &a.guard, Abort: a.abandon}
+func (a *app) reading(f *flags, paths []string) render.Options {
+	reading := render.Options{Stdin: a.stdin, Cache: &render.Cache{}, Guard: &a.guard, Abort: a.abandon}
 	own := []string{f.state, f.base, f.output, f.previous, f.reportDir, f.helmfileOutput, f.atmosOutput}
 	states, _ := pairMap("cluster-state", "", f.clusterState) // reported when the clusters are chosen
 	reading.Exclude = seq.Where(slices.AppendSeq(own, maps.Values(states)), isNotEmpty)
 
-	checkout := source.WorkTreeOf(".")
+	checkout := render.WorkTreeOf(".")
 	if checkout == "" && a.posts(f) {
 		checkout = workspace()
 	}
@@ -39,7 +39,7 @@ func (a *app) reading(f *flags, paths []string) source.Options {
 	for _, path := range seq.Where(a.namedPaths(f, paths), isNotEmpty) {
 		if !isSpelledInside(checkout, path) {
 			folder, _ := doublestar.SplitPattern(path + "/*")
-			reading.Roots = append(reading.Roots, cmp.Or(source.WorkTreeOf(folder), folder))
+			reading.Roots = append(reading.Roots, cmp.Or(render.WorkTreeOf(folder), folder))
 		}
 	}
 	return reading

@@ -10,8 +10,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 func (a *app) sandboxCommand() *cobra.Command {
@@ -45,7 +45,7 @@ func (a *app) sandbox(ctx context.Context, f *flags, kubeconfig, auditLog string
 	if existing, _ := os.ReadFile(kubeconfig); len(existing) > 0 && !cluster.IsSandboxKubeconfig(existing) {
 		return fmt.Errorf("%s exists and is no sandbox's kubeconfig; give a path that does not exist yet", kubeconfig)
 	}
-	seeds, err := f.readSeeds(source.Options{Stdin: a.stdin})
+	seeds, err := f.readSeeds(render.Options{Stdin: a.stdin})
 	if err != nil {
 		return err
 	}

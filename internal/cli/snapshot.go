@@ -11,7 +11,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -65,7 +65,7 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scope stri
 		return err
 	}
 
-	a.say("Saved %s to %s.", plain.Count(len(copied.Objects), "object"), f.output)
+	a.say("Saved %s to %s.", phrase.Count(len(copied.Objects), "object"), f.output)
 	gaps := seq.Pick(copied.Covers, func(c state.Coverage) (string, bool) { return c.Message, c.Message != "" })
 	gaps = append(gaps, seq.Map(cmp.Or(copied.Census, &state.Census{}).Unchecked, func(unread api.ObjectResult) string { return unread.Message })...)
 	for _, gap := range seq.Set(gaps) {
@@ -109,6 +109,6 @@ func (a *app) copyCluster(ctx context.Context, f *flags, paths []string, scope s
 
 func (a *app) warnOfUnrendered(units []string) {
 	if len(units) > 0 {
-		a.warn("Not every object of %s could be rendered, so some are not covered. `ssa-preflight check` says why.", plain.List(units))
+		a.warn("Not every object of %s could be rendered, so some are not covered. `ssa-preflight check` says why.", phrase.List(units))
 	}
 }

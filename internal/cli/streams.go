@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 	"golang.org/x/time/rate"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 )
 
@@ -23,7 +23,7 @@ func isTerminal(file *os.File) bool {
 type guardedLog struct{ io.Writer }
 
 func (w guardedLog) Write(text []byte) (int, error) {
-	_, err := io.WriteString(w.Writer, plain.Log(string(text)))
+	_, err := io.WriteString(w.Writer, escape.Log(string(text)))
 	return len(text), err
 }
 
@@ -86,7 +86,7 @@ func (a *app) deliver(path string, content []byte) error {
 		return a.writeFile(path, content, 0o644)
 	}
 	if os.Getenv("GITHUB_ACTIONS") == "true" || a.inAction {
-		content = []byte(plain.Log(string(content)))
+		content = []byte(escape.Log(string(content)))
 	}
 	if _, err := a.stdout.Write(content); err != nil {
 		return fmt.Errorf("cannot write to standard output: %w", err)

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -69,7 +69,7 @@ func (a *app) units(ctx context.Context, f *flags, paths []string, shares int) e
 		}{api.SchemaVersion, targets, jobs}, "", "  ")
 		return a.deliver(f.output, append(content, '\n'))
 	}
-	return a.deliver(f.output, []byte(plain.Log(treeOf(targets))))
+	return a.deliver(f.output, []byte(escape.Log(treeOf(targets))))
 }
 
 const maxMatrix = 256
@@ -115,9 +115,9 @@ func treeOf(targets []api.Target) string {
 			if declared.Suspended {
 				line += "  (suspended)"
 			}
-			text.WriteString(plain.Line(line) + "\n")
+			text.WriteString(escape.Line(line) + "\n")
 			for _, note := range target.Notes {
-				text.WriteString(indent + "  ! " + plain.Line(note) + "\n")
+				text.WriteString(indent + "  ! " + escape.Line(note) + "\n")
 			}
 			write(target.Name, indent+"  ")
 		}

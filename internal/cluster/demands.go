@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 )
 
@@ -44,7 +44,7 @@ func (r *Request) demand(from *state.State, running *sandbox.Sandbox) demands {
 		}
 	}
 	if r.Writes { // no other unit can use those copies afterwards
-		for _, manifest := range source.Manifests(r.Unit.Objects) {
+		for _, manifest := range render.Manifests(r.Unit.Objects) {
 			r.demands["object "+kube.KeyIn(manifest, r.Unit.Namespace).String()] = fmt.Sprintf("%p", r)
 		}
 	}

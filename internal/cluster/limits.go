@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
@@ -32,7 +32,7 @@ func (c *Connection) copyIn(ctx context.Context, rules *rulebook) kube.Copy {
 			}
 			return from.Find(key)
 		},
-		Witnesses: func(live *unstructured.Unstructured, owner ownership.Owner) []kube.Key {
+		Witnesses: func(live *unstructured.Unstructured, owner managedfields.Owner) []kube.Key {
 			return seq.Map(c.witnesses(ctx, live, owner), func(each witness.Witness) kube.Key { return each.By })
 		},
 		Limits: func(manifest *unstructured.Unstructured, key kube.Key, definedInChange bool) (*api.Problem, kube.Doubt) {
@@ -49,7 +49,7 @@ func (c *Connection) copyIn(ctx context.Context, rules *rulebook) kube.Copy {
 	}
 }
 
-func (c *Connection) witnesses(ctx context.Context, live *unstructured.Unstructured, owner ownership.Owner) []witness.Witness {
+func (c *Connection) witnesses(ctx context.Context, live *unstructured.Unstructured, owner managedfields.Owner) []witness.Witness {
 	if c.Live != nil {
 		return witness.InCluster(c.Live.Catalog, witness.On(ctx, c.Live), live, owner)
 	}

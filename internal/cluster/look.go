@@ -13,10 +13,10 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // LookUp is Find that tells an object which does not exist from one that cannot be had.
@@ -40,37 +40,37 @@ func (c *Connection) LookUp(ctx context.Context, key kube.Key) deployer.Lookup {
 }
 
 // Look answers as a get or a list would.
-func (c *Connection) Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) source.Found {
+func (c *Connection) Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) render.Found {
 	catalog := c.Capabilities()
 	if catalog == nil {
-		return source.Found{Problem: cmp.Or(cmp.Or(c.Live, &kube.Server{}).Failure, message.NoCluster.Problem())}
+		return render.Found{Problem: cmp.Or(cmp.Or(c.Live, &kube.Server{}).Failure, message.NoCluster.Problem())}
 	}
 	resource, served := catalog.Find(kind)
 	ref := resource.Ref(namespace, name)
 	switch {
 	case slices.Contains(catalog.Unavailable, kind.GroupVersion().String()):
-		return source.Found{Problem: message.APIUnavailable.With(message.Evidence{Name: kind.GroupVersion().String()})}
+		return render.Found{Problem: message.APIUnavailable.With(message.Evidence{Name: kind.GroupVersion().String()})}
 	case !served:
 		hasVersion := slices.ContainsFunc(catalog.Resources, func(other kube.Resource) bool { return other.APIVersion() == kind.GroupVersion().String() })
-		return source.Found{Unserved: !hasVersion && c.LacksKind(kind)}
+		return render.Found{Unserved: !hasVersion && c.LacksKind(kind)}
 	case name != "" && resource.Namespaced && namespace == "":
-		return source.Found{}
+		return render.Found{}
 	case c.Live == nil:
 		return c.lookInState(ref.Key(), selector)
 	case name == "":
 		objects, err := c.Live.List(ctx, ref, selector)
 		if err != nil {
-			return source.Found{Problem: kube.Explain(ctx, err)}
+			return render.Found{Problem: kube.Explain(ctx, err)}
 		}
-		return source.Found{Objects: objects}
+		return render.Found{Objects: objects}
 	}
 	switch object, err := c.Live.ReadAll(ctx, []kube.Ref{ref})[0].Object(ref); {
 	case err != nil:
-		return source.Found{Problem: kube.Explain(ctx, err)}
+		return render.Found{Problem: kube.Explain(ctx, err)}
 	case object != nil:
-		return source.Found{Objects: []*unstructured.Unstructured{object}}
+		return render.Found{Objects: []*unstructured.Unstructured{object}}
 	}
-	return source.Found{}
+	return render.Found{}
 }
 
 // fits takes an empty name or namespace in the key for any.
@@ -78,7 +78,7 @@ func fits(key, object kube.Key) bool {
 	return object.GroupKind == key.GroupKind && cmp.Or(key.Name, object.Name) == object.Name && cmp.Or(key.Namespace, object.Namespace) == object.Namespace
 }
 
-func (c *Connection) lookInState(key kube.Key, selector string) (found source.Found) {
+func (c *Connection) lookInState(key kube.Key, selector string) (found render.Found) {
 	wanted, _ := labels.Parse(selector) // it is our own
 	seeded := c.seeded(key)
 	slices.Reverse(seeded)
@@ -95,7 +95,7 @@ func (c *Connection) lookInState(key kube.Key, selector string) (found source.Fo
 
 // seeded gives the seeds' manifests that fit the key, as the server will store them.
 func (c *Connection) seeded(key kube.Key) []*unstructured.Unstructured {
-	manifests := seq.Flat(c.Seeds, func(seed Seed) []*unstructured.Unstructured { return source.Manifests(seed.Objects) })
+	manifests := seq.Flat(c.Seeds, func(seed Seed) []*unstructured.Unstructured { return render.Manifests(seed.Objects) })
 	return seq.Pick(manifests, func(manifest *unstructured.Unstructured) (*unstructured.Unstructured, bool) {
 		if !fits(key, kube.KeyIn(manifest, key.Namespace)) {
 			return nil, false

@@ -13,9 +13,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/admission"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -132,7 +132,7 @@ func (b *rulebook) enforce(ctx context.Context, requests []*Request) error {
 // and the account that a controller gives each namespace.
 func (b *rulebook) referents(requests []*Request) (objects []*unstructured.Unstructured) {
 	for _, r := range seq.Where(requests, func(r *Request) bool { return r.Staged }) {
-		for _, manifest := range source.Manifests(slices.Concat(r.Unit.Objects, r.Unit.Related)) {
+		for _, manifest := range render.Manifests(slices.Concat(r.Unit.Objects, r.Unit.Related)) {
 			if key := kube.KeyIn(manifest, r.Unit.Namespace); slices.Contains(admission.Referents, key.GroupKind) {
 				placed := manifest.DeepCopy()
 				placed.SetNamespace(map[bool]string{true: key.Namespace}[key.GroupKind == kube.ServiceAccount])
@@ -226,7 +226,7 @@ func (c *Connection) Unenforced(u *unit.Unit) []api.Omission {
 	if from.Catalog == nil || !c.Reachable() {
 		return nil
 	}
-	refs := from.Catalog.With(source.Manifests(slices.Concat(u.Objects, u.Related))).Refs(source.Manifests(u.Objects), u.Namespace)
+	refs := from.Catalog.With(render.Manifests(slices.Concat(u.Objects, u.Related))).Refs(render.Manifests(u.Objects), u.Namespace)
 	if len(refs) == 0 {
 		return nil
 	}

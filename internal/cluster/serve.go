@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -96,7 +96,7 @@ func (c *Connection) gather(ctx context.Context, requests []*Request) (err error
 			foundations = u.Foundations(u.Objects, u.Related)
 		}
 		seeded := seq.Flat(r.seeds, func(seed Seed) []api.Object { return seed.Objects })
-		r.manifests = slices.Concat(source.Manifests(u.Objects), foundations, source.Manifests(seeded))
+		r.manifests = slices.Concat(render.Manifests(u.Objects), foundations, render.Manifests(seeded))
 		if c.Live != nil {
 			refs = append(refs, c.Live.Catalog.Refs(r.manifests, u.Namespace)...)
 		}

@@ -24,12 +24,12 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/argocd"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -168,21 +168,21 @@ func (s *Settings) MapFiles(replace func(path string) string) {
 // Load reads the file at path, which is relative to root. Paths in the result are relative to root too.
 // A file that does not exist gives the empty configuration, unless it is required.
 func Load(root, path string, required bool) (*File, error) {
-	location := source.Options{Dir: root}.Resolve(path)
-	text, err := document.ReadFile(location, maxSize)
+	location := render.Options{Dir: root}.Resolve(path)
+	text, err := yamledit.ReadFile(location, maxSize)
 	if errors.Is(err, os.ErrNotExist) && !required {
 		return &File{}, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot read the config file: %w", err)
 	}
 	file, err := parse(text)
-	if failure, placed := errors.AsType[*document.Error](err); placed {
+	if failure, placed := errors.AsType[*yamledit.Error](err); placed {
 		return nil, fmt.Errorf("%s:%d: %s", path, failure.Line, failure.Message)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if file.CacheDir != "" {
-		file.CacheDir = source.Options{Dir: filepath.Dir(path)}.Resolve(file.CacheDir)
+		file.CacheDir = render.Options{Dir: filepath.Dir(path)}.Resolve(file.CacheDir)
 	}
 	file.rebase(location, filepath.Dir(path))
 	for index := range file.Targets {
@@ -193,14 +193,14 @@ func Load(root, path string, required bool) (*File, error) {
 
 func (s *Settings) rebase(location, folder string) {
 	s.MapFiles(func(path string) string {
-		if filepath.IsAbs(path) || path == source.Stdin {
+		if filepath.IsAbs(path) || path == render.Stdin {
 			return path
 		}
 		return filepath.Join(folder, path)
 	})
 	for from, to := range s.Sources {
 		if !strings.Contains(to, "://") {
-			s.Sources[from] = source.Options{Dir: folder}.Resolve(to)
+			s.Sources[from] = render.Options{Dir: folder}.Resolve(to)
 		}
 	}
 	// These name a file or a live object.
@@ -217,11 +217,11 @@ var (
 )
 
 func parse(text string) (*File, error) {
-	documents := document.Split(text)
+	documents := yamledit.Split(text)
 	if len(documents) == 0 {
 		return &File{}, nil
 	} else if len(documents) > 1 {
-		return nil, &document.Error{Line: documents[1].FirstLine(), Message: "a second document starts here. Remove the `---` above."}
+		return nil, &yamledit.Error{Line: documents[1].FirstLine(), Message: "a second document starts here. Remove the `---` above."}
 	}
 	content, failure := documents[0].Decode()
 	if failure != nil {
@@ -246,25 +246,25 @@ func parse(text string) (*File, error) {
 func reword(err error) error {
 	if match := unknownKey.FindStringSubmatch(err.Error()); match != nil {
 		line, _ := strconv.Atoi(match[1])
-		return &document.Error{Line: line, Message: fmt.Sprintf("the key %q is unknown here; check its spelling and indentation against docs/configuration.md", match[2])}
+		return &yamledit.Error{Line: line, Message: fmt.Sprintf("the key %q is unknown here; check its spelling and indentation against docs/configuration.md", match[2])}
 	} else if match := wrongType.FindStringSubmatch(err.Error()); match != nil {
 		line, _ := strconv.Atoi(match[1])
 		wanted := map[string]string{"bool": "true or false", "string": "text", "api.ApplyMode": "auto, true or false", "[]": "a list, such as [a, b]"}
-		return &document.Error{Line: line, Message: "this value has the wrong type; it must be " + cmp.Or(wanted[match[2]], "a map of keys")}
+		return &yamledit.Error{Line: line, Message: "this value has the wrong type; it must be " + cmp.Or(wanted[match[2]], "a map of keys")}
 	}
 	return err
 }
 
-func (f *File) validate(tree document.Tree) error {
+func (f *File) validate(tree yamledit.Tree) error {
 	at := func(list string, index int, err error) error {
 		position := append(fields.Named(list), fieldpath.PathElement{Index: &index})
-		return &document.Error{Line: tree.LineOf(position), Message: fmt.Sprintf("%s, item %d: %v", list, index+1, err)}
+		return &yamledit.Error{Line: tree.LineOf(position), Message: fmt.Sprintf("%s, item %d: %v", list, index+1, err)}
 	}
 	if _, err := verdict.ParseGate(strings.Join(f.FailOn, ",")); err != nil {
-		return &document.Error{Line: tree.LineOf(fields.Named("failOn")), Message: err.Error()}
+		return &yamledit.Error{Line: tree.LineOf(fields.Named("failOn")), Message: err.Error()}
 	}
 	if key, err := f.Settings.validate(); err != nil {
-		return &document.Error{Line: tree.LineOf(fields.Named(key)), Message: err.Error()}
+		return &yamledit.Error{Line: tree.LineOf(fields.Named(key)), Message: err.Error()}
 	}
 	for index, rule := range f.Rules {
 		if err := rule.Validate(); err != nil {

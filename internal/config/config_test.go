@@ -11,7 +11,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -23,7 +23,7 @@ func schemaAccepts(t *testing.T, text string) bool {
 	if err != nil {
 		t.Fatal(err)
 	}
-	value, _ := document.Document{Text: text}.Decode()
+	value, _ := yamledit.Document{Text: text}.Decode()
 	return schema.Validate(value) == nil
 }
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
@@ -45,8 +45,8 @@ func (h Helm) helmOver(earlier Helm) Helm {
 }
 
 // Assignments gives the five kinds of --set.
-func (h Helm) Assignments() source.Assignments {
-	return source.Assignments{JSON: h.SetJSON, Set: h.Set, String: h.SetString, File: h.SetFile, Literal: h.SetLiteral}
+func (h Helm) Assignments() render.Assignments {
+	return render.Assignments{JSON: h.SetJSON, Set: h.Set, String: h.SetString, File: h.SetFile, Literal: h.SetLiteral}
 }
 
 // flags lets the first of the three for old values win, as Helm does.
@@ -80,7 +80,7 @@ func (h Helm) arguments() (words []string) {
 		}
 		return key + "=" + hidden
 	}
-	add("repo", []string{h.Repo}, remote.Shown)
+	add("repo", []string{h.Repo}, fetch.Shown)
 	add("version", []string{h.ChartVersion}, asItIs)
 	add("values", h.Values, asItIs)
 	add("set", h.Set, eachKey)

@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -94,7 +94,7 @@ type Profile struct {
 
 // Cluster is what a render may ask.
 type Cluster interface {
-	source.Finder
+	render.Finder
 	Reachable() bool
 	// Namespace is the kubeconfig's default, or empty.
 	Namespace() string
@@ -115,13 +115,13 @@ type Survey []Metadata
 type Metadata struct {
 	Namespace, Name string
 	Annotations     map[string]string
-	ManagedFields   []ownership.Owner
+	ManagedFields   []managedfields.Owner
 }
 
 // Writers lists the managers that match the pattern, and have written to any of the objects in that way.
 func (s Survey) Writers(pattern, operation string) []string {
-	owners := seq.Flat(s, func(live Metadata) []ownership.Owner { return live.ManagedFields })
-	return seq.Set(seq.Pick(owners, func(owner ownership.Owner) (string, bool) {
+	owners := seq.Flat(s, func(live Metadata) []managedfields.Owner { return live.ManagedFields })
+	return seq.Set(seq.Pick(owners, func(owner managedfields.Owner) (string, bool) {
 		return owner.Manager, pattern != "" && owner.Operation == operation && owner.Subresource == "" && fields.MatchName(pattern, owner.Manager)
 	}))
 }
@@ -143,7 +143,7 @@ func (p Plain) Render(ctx context.Context, u *unit.Unit, cluster Cluster) {
 	if u.Chart == nil {
 		return
 	}
-	if RenderChart(ctx, u, source.Installation{Catalog: cluster.Capabilities()}); u.LooksUp {
+	if RenderChart(ctx, u, render.Installation{Catalog: cluster.Capabilities()}); u.LooksUp {
 		u.Note(message.LookupIsEmpty, message.Evidence{Deployer: p.Title})
 	}
 }
@@ -167,7 +167,7 @@ func (Plain) Cede(Object, []fields.Path) []message.Remedy { return nil }
 func (Plain) Force(Object) message.Evidence { return message.Evidence{} }
 
 // RenderChart renders the unit's chart, if it has one. The unit completes the installation.
-func RenderChart(ctx context.Context, u *unit.Unit, installation source.Installation) {
+func RenderChart(ctx context.Context, u *unit.Unit, installation render.Installation) {
 	if u.Chart != nil {
 		installation.Release, installation.Namespace, installation.ForDrift = u.Release.Name, u.Namespace, u.Drift
 		u.Rendering, u.RenderedChart, u.Installation = u.Chart.Render(ctx, installation), u.Chart, installation
@@ -184,7 +184,7 @@ type Object struct {
 	Key  kube.Key
 	// Live is nil for a new object, and for one that may not be read.
 	Live   *unstructured.Unstructured
-	Owners ownership.Entries
+	Owners managedfields.Entries
 	// Untouched is set when the base has the manifest exactly as it is.
 	Untouched bool
 }

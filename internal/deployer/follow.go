@@ -8,11 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -58,7 +58,7 @@ type Bootstrapper interface {
 	// Deployer is the name of the one that deploys a root.
 	Deployer() string
 	// Roots finds the folders, at or below a name of the repository, from which the tool deploys a cluster.
-	Roots(repository *source.Repository, under string) []string
+	Roots(repository *render.Repository, under string) []string
 	// RootKey is the live object that says which root a cluster follows, and FolderOf reads that from it.
 	RootKey() kube.Key
 	FolderOf(root *unstructured.Unstructured) string
@@ -73,9 +73,9 @@ type Bootstrapper interface {
 type Gatherer interface {
 	Deployer() string
 	// Gather finds every declaration, whether or not a unit deploys it.
-	Gather(ctx context.Context, repository *source.Repository) []Loose
+	Gather(ctx context.Context, repository *render.Repository) []Loose
 	// Addresses are those that the declarations seem to mean the repository by.
-	Addresses(repository *source.Repository, declared []api.Object) []string
+	Addresses(repository *render.Repository, declared []api.Object) []string
 	// Resembles reports whether a live object is the declared one, although the two may not Agree.
 	Resembles(declared, live *unstructured.Unstructured) bool
 	// Home is the alias of the cluster that it runs in.
@@ -87,7 +87,7 @@ type Loose struct {
 	api.Object
 	// Name is its file in the tree, or the kustomization or the Chart.yaml that renders it. Files are all that go into it.
 	Name  string
-	Files []source.File
+	Files []render.File
 	// IsAlone is set when its file has nothing but declarations.
 	IsAlone bool
 	// Cluster is the alias of its cluster, where a Lister names one. Release is its release's name, and IsRetired is set if that is to be uninstalled.
@@ -108,7 +108,7 @@ const (
 
 // World is what a unit can see from the cluster that its own object is in, as one commit has it.
 type World interface {
-	Repository() *source.Repository
+	Repository() *render.Repository
 	// Before is the same in the base, or nil.
 	Before() World
 	// Rendered has no Manifest if no unit renders the object.
@@ -118,13 +118,13 @@ type World interface {
 	Removed(key kube.Key) bool
 	Live(ctx context.Context, key kube.Key) Lookup
 	// Look reads at once, where Live waits until nothing more can be rendered.
-	source.Finder
+	render.Finder
 	// Mapped reports whether a flag says where the cluster with an alias is. Capabilities are its own, or with no alias this one's, or nil.
 	Mapped(alias string) bool
 	Capabilities(ctx context.Context, alias string) *kube.Catalog
 	Purpose() Purpose
 	// Written are the files that an object was rendered from, those with the last word last.
-	Written(key kube.Key) []source.Written
+	Written(key kube.Key) []render.Written
 	// Variables are the values of --substitute.
 	Variables() map[string]string
 }
@@ -178,11 +178,11 @@ type Plan struct {
 	Variables []any
 	Gaps      []api.Omission
 	// Files are those of the repository that it is known to be made of.
-	Files []source.File
+	Files []render.File
 
 	Effort Effort
 	// Render is nil if there is a Problem.
-	Render  func(ctx context.Context, fetcher *remote.Fetcher) Rendered
+	Render  func(ctx context.Context, fetcher *fetch.Fetcher) Rendered
 	Problem *api.Problem
 }
 
@@ -202,10 +202,10 @@ type Rendered struct {
 	// Upkeep is nil if such a deployer leaves drift alone in between.
 	Upkeep *Upkeep
 	// Written are the texts that it read, and Files those of them that are in the repository.
-	Written []source.Written
-	Files   []source.File
+	Written []render.Written
+	Files   []render.File
 	// Around are all the files in its folder, and Foreign those of them that were passed over as no manifests.
-	Around, Foreign []source.File
+	Around, Foreign []render.File
 	Locate          func(ctx context.Context, object api.Object, path fields.Path) (file string, line int)
 }
 

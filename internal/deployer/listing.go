@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 )
 
 // Lister is a tool whose files only its own program can resolve. They can run commands, so that happens only when a flag asks for it.
@@ -17,7 +17,7 @@ type Lister interface {
 	Command() []string
 	OutputFlag() string
 	// List gives a declaration for each unit in that output.
-	List(repository *source.Repository, output string) ([]Loose, error)
+	List(repository *render.Repository, output string) ([]Loose, error)
 }
 
 // Entries is the kind of the objects that stand for the entries of a Lister's output. A Follower of them embeds it.

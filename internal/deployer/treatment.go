@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -39,7 +39,7 @@ type Treatment struct {
 	// DryRunsFirst is set when the tool fails on a refusal of its full manifest, before it drops what it ignores or absorbs any owner.
 	DryRunsFirst bool
 	// Absorbs lists the owners whose fields the tool makes its own before it applies.
-	Absorbs []ownership.Owner
+	Absorbs []managedfields.Owner
 	// Migrates is set when a second apply then takes over from client-side apply, and deletes what only that had set.
 	Migrates bool
 	// Reverts is a name pattern for owners whose additions the tool removes.
@@ -76,11 +76,11 @@ func Treat(tool Deployer, object Object) Treatment {
 
 // Absorb adds to Absorbs what the manager wrote by other means than an apply.
 func (t *Treatment) Absorb(manager string) {
-	t.Absorbs = append(t.Absorbs, ownership.Owner{Manager: manager, Operation: ownership.Update})
+	t.Absorbs = append(t.Absorbs, managedfields.Owner{Manager: manager, Operation: managedfields.Update})
 }
 
 // Absorbed reports whether the tool takes over the owner's fields as a matter of course.
-func (t *Treatment) Absorbed(owner ownership.Owner) bool {
+func (t *Treatment) Absorbed(owner managedfields.Owner) bool {
 	owner.APIVersion = ""
 	return slices.Contains(t.Absorbs, owner)
 }

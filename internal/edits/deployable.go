@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 )
 
 // Role is what a file could be to a deployer.
@@ -30,7 +30,7 @@ func (c *Change) RoleOf(edit Edit) Role {
 // MayDeploy is false of a change that edits only what no unit could read, such as prose and workflows.
 func (c *Change) MayDeploy() bool {
 	return len(c.Submodules) > 0 || slices.ContainsFunc(c.Edits, func(edit Edit) bool {
-		return !source.IsProse(edit.Name) && !strings.HasPrefix(edit.Name, ".github/")
+		return !render.IsProse(edit.Name) && !strings.HasPrefix(edit.Name, ".github/")
 	})
 }
 
@@ -41,7 +41,7 @@ func (s *side) roleOf(name string) Role {
 		return DeploysNothing
 	}
 	switch extension := path.Ext(name); {
-	case source.IsKustomization(name), s.listed()[name], extension == ".jsonnet", extension == ".libsonnet":
+	case render.IsKustomization(name), s.listed()[name], extension == ".jsonnet", extension == ".libsonnet":
 		return Source
 	case s.chartAround(name) != "":
 		return s.roleInChart(name)
@@ -84,11 +84,11 @@ func (s *side) roleInChart(name string) Role {
 	inChart := strings.TrimPrefix(name, chart+"/")
 	top, _, _ := strings.Cut(inChart, "/")
 	switch {
-	case source.IsProse(inChart), source.IsHidden(inChart):
+	case render.IsProse(inChart), render.IsHidden(inChart):
 		return DeploysNothing
 	case top == "ci", strings.HasPrefix(top, "artifacthub-"): // these are for chart-testing and for Artifact Hub
 		return DeploysNothing
-	case source.IsChartStructure(inChart), s.holdsObjects(name), s.isAskedFor(chart, inChart):
+	case render.IsChartStructure(inChart), s.holdsObjects(name), s.isAskedFor(chart, inChart):
 		return Source
 	case IsYAML(name) && (!strings.Contains(inChart, "/") || settingsName.MatchString(inChart)), s.isNamedAsSettings(name):
 		return Settings

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"path"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // Digest covers the files of a tree that a deployer could read. Jobs on one commit get the same,
 // whatever reports and packages their steps have left in it.
-func Digest(repository *source.Repository) string {
+func Digest(repository *render.Repository) string {
 	s, digest := newSide(repository), sha256.New()
 	for _, name := range seq.Where(s.Under("."), s.isSource) {
 		content := s.content(name)

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // Change is the files in which a checkout differs from its base.
@@ -26,20 +26,20 @@ type Change struct {
 type Edit struct {
 	// Name is the file's in the tree. File is the base's if the change deletes it.
 	Name string
-	source.File
+	render.File
 	IsAdded, IsDeleted bool
 }
 
 // side is the change's tree or the base's.
 type side struct {
-	*source.Repository
+	*render.Repository
 	index gitIndex
 	// listed and patterns are worked out once, and only if an edit needs them.
 	listed   func() map[string]bool
 	patterns func() []string
 }
 
-func newSide(repository *source.Repository) *side {
+func newSide(repository *render.Repository) *side {
 	s := &side{Repository: repository, index: readIndex(repository.Top)}
 	s.listed = sync.OnceValue(s.listedByKustomizations)
 	s.patterns = sync.OnceValue(s.settingsPatterns)
@@ -47,7 +47,7 @@ func newSide(repository *source.Repository) *side {
 }
 
 // Between compares two trees. baseSubmodules stands in for the index of a base that has none, and may be nil.
-func Between(head, base *source.Repository, baseSubmodules map[string]string) *Change {
+func Between(head, base *render.Repository, baseSubmodules map[string]string) *Change {
 	c := &Change{head: newSide(head), base: newSide(base)}
 	if baseSubmodules != nil {
 		c.base.index.submodules = baseSubmodules
@@ -97,7 +97,7 @@ func (s *side) mayBeRead(name string) bool {
 			return true
 		}
 		if folder == "." {
-			return !source.IsProse(name) && s.listed()[name]
+			return !render.IsProse(name) && s.listed()[name]
 		}
 	}
 }

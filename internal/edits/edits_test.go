@@ -11,8 +11,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 type files map[string]string
@@ -39,9 +39,9 @@ func folderOf(t *testing.T, all ...files) string {
 	return folder
 }
 
-func open(t *testing.T, folder string) *source.Repository {
+func open(t *testing.T, folder string) *render.Repository {
 	t.Helper()
-	repository, err := source.Options{Dir: folder, Cache: &source.Cache{}}.OpenWorkingDir()
+	repository, err := render.Options{Dir: folder, Cache: &render.Cache{}}.OpenWorkingDir()
 	must(t, err)
 	return repository
 }

@@ -5,14 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // A shared file may be sound for the environment that is checked, and break another. These find the others.
 
 // OverlaysOn gives the outermost kustomizations that include one of the edits, at any depth.
-func (c *Change) OverlaysOn(edits []Edit) []source.File {
+func (c *Change) OverlaysOn(edits []Edit) []render.File {
 	includes := map[string]bool{}
 	for _, edit := range edits {
 		includes[edit.Name] = true
@@ -23,7 +23,7 @@ func (c *Change) OverlaysOn(edits []Edit) []source.File {
 			return answer
 		}
 		includes[name] = false // in case a kustomization includes itself
-		if source.IsKustomization(name) {
+		if render.IsKustomization(name) {
 			includes[name] = slices.ContainsFunc(c.head.Mentioned(c.head.Tree, name), visit)
 		} else if kustomization := c.head.KustomizationIn(name); kustomization != "" {
 			includes[name] = visit(kustomization)
@@ -31,7 +31,7 @@ func (c *Change) OverlaysOn(edits []Edit) []source.File {
 		return includes[name]
 	}
 	return c.filesAmong(c.head.Under("."), func(name string) bool {
-		return source.IsKustomization(name) && !c.head.listed()[path.Dir(name)] && visit(name) && !c.head.isComponent(name)
+		return render.IsKustomization(name) && !c.head.listed()[path.Dir(name)] && visit(name) && !c.head.isComponent(name)
 	})
 }
 
@@ -46,7 +46,7 @@ func (c *Change) IsInChart(edit Edit) bool {
 }
 
 // ValuesInChart gives the files of values that the edit's chart has beside its defaults.
-func (c *Change) ValuesInChart(edit Edit) []source.File {
+func (c *Change) ValuesInChart(edit Edit) []render.File {
 	chart := c.head.chartAround(edit.Name)
 	return c.filesAmong(c.head.Under(chart), func(name string) bool {
 		return IsYAML(name) && c.head.chartAround(name) == chart && c.head.roleOf(name) == Settings
@@ -55,7 +55,7 @@ func (c *Change) ValuesInChart(edit Edit) []source.File {
 
 // Counterparts gives the files that may be to other environments what the named one is to this one,
 // as envs/prod.yaml is to envs/staging.yaml, and prod/config.json to staging/config.json.
-func (c *Change) Counterparts(name string) []source.File {
+func (c *Change) Counterparts(name string) []render.File {
 	folder := path.Dir(name)
 	if folder == "." || (!IsYAML(name) && path.Ext(name) != ".json") {
 		return nil
@@ -67,6 +67,6 @@ func (c *Change) Counterparts(name string) []source.File {
 	})
 }
 
-func (c *Change) filesAmong(names []string, wanted func(name string) bool) []source.File {
+func (c *Change) filesAmong(names []string, wanted func(name string) bool) []render.File {
 	return seq.Pick(seq.Where(names, wanted), c.head.File)
 }

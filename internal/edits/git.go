@@ -10,8 +10,8 @@ import (
 	"github.com/go-git/go-git/v5/config"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // gitIndex is what Git knows of a folder, by the names below it. It is zero for a folder that is no checkout.
@@ -23,7 +23,7 @@ type gitIndex struct {
 }
 
 func readIndex(folder string) gitIndex {
-	top := source.WorkTreeOf(folder)
+	top := render.WorkTreeOf(folder)
 	if top == "" {
 		return gitIndex{}
 	}
@@ -37,7 +37,7 @@ func readIndex(folder string) gitIndex {
 	}
 	found := gitIndex{tracked: map[string]bool{}, sparse: map[string]bool{}, submodules: map[string]string{}}
 	for _, entry := range index.Entries {
-		name := filepath.ToSlash(source.Within(folder, filepath.Join(top, entry.Name)))
+		name := filepath.ToSlash(render.Within(folder, filepath.Join(top, entry.Name)))
 		if name == "" {
 			continue
 		}
@@ -64,7 +64,7 @@ func (s *side) submoduleNames() []string {
 	modules := config.NewModules()
 	if text, err := s.Text(".gitmodules"); err == nil && modules.Unmarshal([]byte(text)) == nil {
 		for _, module := range modules.Submodules {
-			names = append(names, source.Clean(module.Path))
+			names = append(names, render.Clean(module.Path))
 		}
 	}
 	return names

@@ -8,14 +8,14 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // listedByKustomizations gives the names that any kustomization of the tree lists.
 func (s *side) listedByKustomizations() map[string]bool {
 	names := map[string]bool{}
-	for _, kustomization := range seq.Where(s.Under("."), source.IsKustomization) {
+	for _, kustomization := range seq.Where(s.Under("."), render.IsKustomization) {
 		for _, name := range s.Mentioned(s.Tree, kustomization) {
 			names[name] = true
 		}

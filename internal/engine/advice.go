@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -18,7 +18,7 @@ type advice struct {
 	whole bool
 	// owner and class are set where the evidence says more than the table of managers.
 	owner string
-	class ownership.Class
+	class managedfields.Class
 }
 
 func cede(reason message.Code) advice  { return advice{decision: api.DecisionCede, reason: reason} }
@@ -28,7 +28,7 @@ func review(reason message.Code, inquiry message.Action) advice {
 	return advice{decision: api.DecisionReview, reason: reason, inquiry: inquiry}
 }
 
-func (a advice) naming(holds bool, owner string, class ownership.Class) advice {
+func (a advice) naming(holds bool, owner string, class managedfields.Class) advice {
 	if holds {
 		a.owner, a.class = owner, class
 	}
@@ -53,21 +53,21 @@ func adviceByTie(o *observation, c *conflict, found clues) advice {
 	manager, class := c.manager, c.manager.Class
 	switch {
 	case c.scales() && o.autoscaler != "":
-		return cede(message.AutoscalerDecides).naming(class == ownership.Unknown || class == ownership.Controller, o.autoscaler, ownership.Controller)
+		return cede(message.AutoscalerDecides).naming(class == managedfields.Unknown || class == managedfields.Controller, o.autoscaler, managedfields.Controller)
 	case c.scales() && manager.Autoscales && o.change.copy.Partial:
 		return review(message.AutoscalerUnseen, message.FindAutoscaler)
 	case c.scales() && manager.Autoscales && !slices.Contains(o.change.autoscalers.unread, o.Key.Namespace):
-		return force(message.AutoscalerGone).naming(true, message.GoneAutoscaler.String(), ownership.Predecessor)
+		return force(message.AutoscalerGone).naming(true, message.GoneAutoscaler.String(), managedfields.Predecessor)
 	case found.Delegate != "":
-		return cede(message.Delegated).naming(class == ownership.Unknown, found.Delegate, ownership.Controller)
+		return cede(message.Delegated).naming(class == managedfields.Unknown, found.Delegate, managedfields.Controller)
 	case fields.Covered(c.path, manager.Fields...):
-		return cede(message.ManagesField).naming(true, "", ownership.Controller)
+		return cede(message.ManagesField).naming(true, "", managedfields.Controller)
 	case found.installs:
-		return advice{decision: api.DecisionCede, reason: message.PlatformInstalls, whole: true}.naming(true, found.Rival, ownership.Controller)
+		return advice{decision: api.DecisionCede, reason: message.PlatformInstalls, whole: true}.naming(true, found.Rival, managedfields.Controller)
 	case found.script != "" && (c.scales() || found.generated || found.blank || found.standIn):
-		return cede(message.ScriptSets).naming(true, found.script, ownership.Controller)
+		return cede(message.ScriptSets).naming(true, found.script, managedfields.Controller)
 	case found.script != "":
-		return review(message.ScriptWrites, message.ChooseSource).naming(true, found.script, ownership.Controller)
+		return review(message.ScriptWrites, message.ChooseSource).naming(true, found.script, managedfields.Controller)
 	}
 	return advice{}
 }
@@ -77,10 +77,10 @@ func adviceByValue(o *observation, c *conflict, found clues) advice {
 	class, isImage := c.manager.Class, fields.Name(c.path, -1) == "image"
 	// Where bytes are left blank, someone is meant to fill them in. Any other blank may mean "none", unless a program fills it.
 	holdsPlace := found.standIn || (found.blank && (o.redactor.secret || found.generated))
-	isHistory := class == ownership.Predecessor || isEarlierSelf(o, c) || found.onlyCreates
-	isProgram, mayBeScript := class == ownership.Controller || class == ownership.Unknown, c.manager.Verb != ""
+	isHistory := class == managedfields.Predecessor || isEarlierSelf(o, c) || found.onlyCreates
+	isProgram, mayBeScript := class == managedfields.Controller || class == managedfields.Unknown, c.manager.Verb != ""
 	switch {
-	case class == ownership.Deployer && !isHistory:
+	case class == managedfields.Deployer && !isHistory:
 	case isHistory && (holdsPlace || (found.pinned && floats(textOf(o, c.path, fields.At(o.Manifest, c.path))))):
 		return review(message.OnlyLiveHasValue, message.SupplyValue)
 	case isHistory && holdsSecret(o, c) && !found.edited: // a write that took the deployer's only field has erased its entry
@@ -108,41 +108,41 @@ func holdsSecret(o *observation, c *conflict) bool {
 func adviceByOwner(o *observation, c *conflict, found clues) advice {
 	manager, class := c.manager, c.manager.Class
 	controls := found.Controller != "" && o.Owners.Find(c.owner).Touches(fields.Named("metadata", "ownerReferences"))
-	mayHaveLeft := (class == ownership.Deployer && !manager.Reconciles) || (class == ownership.Unknown && !found.reports && found.Controller == "")
+	mayHaveLeft := (class == managedfields.Deployer && !manager.Reconciles) || (class == managedfields.Unknown && !found.reports && found.Controller == "")
 	wasShared := found.agreed || c.OwnershipOnly || o.Owners.Applied(o.Unit.FieldManager).Fields().Has(c.path)
 	switch {
 	case found.Rival != "":
-		return review(message.RivalDeploys, message.AgreeOnDeployer).naming(class == ownership.Deployer && manager.Reconciles, found.Rival, "")
+		return review(message.RivalDeploys, message.AgreeOnDeployer).naming(class == managedfields.Deployer && manager.Reconciles, found.Rival, "")
 	case isEarlierSelf(o, c):
-		return force(message.EarlierSelf).naming(true, message.SameDeployer.String(), ownership.Predecessor)
-	case class == ownership.Predecessor:
+		return force(message.EarlierSelf).naming(true, message.SameDeployer.String(), managedfields.Predecessor)
+	case class == managedfields.Predecessor:
 		return force(message.Predecessor)
 	case found.onlyCreates && !found.reports:
-		return force(message.OnlyCreated).naming(true, "", ownership.Predecessor)
-	case controls && class != ownership.Deployer && (class != ownership.Person || manager.Creates):
-		return cede(message.ControllerWrites).naming(true, message.ControllerOf.Say(found.Evidence), ownership.Controller)
+		return force(message.OnlyCreated).naming(true, "", managedfields.Predecessor)
+	case controls && class != managedfields.Deployer && (class != managedfields.Person || manager.Creates):
+		return cede(message.ControllerWrites).naming(true, message.ControllerOf.Say(found.Evidence), managedfields.Controller)
 	case len(found.ties) > 0 && (found.edited || found.claimsAll):
-		return review(message.BothWantIt, message.ChooseSource).naming(true, "", ownership.Controller)
+		return review(message.BothWantIt, message.ChooseSource).naming(true, "", managedfields.Controller)
 	case len(found.ties) > 0:
-		return cede(message.TiedToField).naming(true, "", ownership.Controller)
+		return cede(message.TiedToField).naming(true, "", managedfields.Controller)
 	case manager.Verb != "" && found.followsDeploy && !found.agreed:
 		return review(message.FollowsDeploy, message.ChooseSource).naming(true, message.CommandOrScript.Say(message.Evidence{Name: manager.Verb}), "")
-	case class == ownership.Person && found.Controller == "" && (found.agreed || c.OwnershipOnly):
+	case class == managedfields.Person && found.Controller == "" && (found.agreed || c.OwnershipOnly):
 		return force(message.NothingLost)
-	case class == ownership.Person && found.Controller == "":
+	case class == managedfields.Person && found.Controller == "":
 		return force(message.OneOff)
 	case mayHaveLeft && found.dormant && wasShared && !manager.Custom:
-		return force(message.LeftOver).naming(true, "", ownership.Predecessor)
-	case mayHaveLeft && c.OwnershipOnly && class == ownership.Deployer && c.Operation == ownership.Update:
+		return force(message.LeftOver).naming(true, "", managedfields.Predecessor)
+	case mayHaveLeft && c.OwnershipOnly && class == managedfields.Deployer && c.Operation == managedfields.Update:
 		return force(message.OnlyRecordMoves)
-	case mayHaveLeft && class == ownership.Deployer && isAdopted(o):
+	case mayHaveLeft && class == managedfields.Deployer && isAdopted(o):
 		return force(message.ChangesHands)
-	case class == ownership.Deployer:
+	case class == managedfields.Deployer:
 		return review(message.OtherPipeline, message.FindPipeline)
-	case class == ownership.Controller:
+	case class == managedfields.Controller:
 		return review(message.NotControllersOwn, message.FindPurpose)
-	case class == ownership.Unknown && found.reports:
-		return review(message.NotControllersOwn, message.FindPurpose).naming(true, "", ownership.Controller)
+	case class == managedfields.Unknown && found.reports:
+		return review(message.NotControllersOwn, message.FindPurpose).naming(true, "", managedfields.Controller)
 	case found.Controller != "":
 		return review(message.ControllerMayWrite, message.FindController)
 	case found.ahead:

@@ -6,10 +6,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -101,14 +101,14 @@ func coveredBy(first fields.Path) []remedy {
 	return []remedy{told(message.CededTogether.With(message.Evidence{Field: first.String()}))}
 }
 
-func maskFor(o *observation, paths []fields.Path) source.Mask {
+func maskFor(o *observation, paths []fields.Path) render.Mask {
 	if slices.ContainsFunc(paths, func(path fields.Path) bool { return !o.redactor.mayShow(path, fields.At(o.Manifest, path)) }) {
-		return source.MaskValues
+		return render.MaskValues
 	}
 	if o.redactor.secret || o.redactor.onlySafe || len(o.Source.Items) > 0 || o.Source.InList { // a List's next item may be a Secret
-		return source.MaskNeighbours
+		return render.MaskNeighbours
 	}
-	return source.MaskNothing
+	return render.MaskNothing
 }
 
 // handOver makes it safe to drop fields that the next deploy would otherwise reset.

@@ -12,10 +12,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -62,7 +62,7 @@ func address(server *kube.Server, u *unit.Unit) *change {
 	c := &change{unit: u, tool: known.Find(u.Deployer), copy: server.Copy, byKey: map[kube.Key][]*entry{}, definitions: map[schema.GroupKind]*entry{}}
 	c.base = sync.OnceValue(func() map[kube.Key]*unstructured.Unstructured {
 		manifests := map[kube.Key]*unstructured.Unstructured{}
-		for _, manifest := range source.Manifests(cmp.Or(u.Base, &unit.Unit{}).Objects) {
+		for _, manifest := range render.Manifests(cmp.Or(u.Base, &unit.Unit{}).Objects) {
 			manifests[kube.KeyIn(manifest, u.Namespace)] = manifest
 		}
 		return manifests
@@ -126,7 +126,7 @@ func (c *change) screen(server *kube.Server, e *entry, definedInChange bool) {
 		}
 	}
 	if obstacle, field, found := inapplicable(*e.Object); problem == nil && found {
-		problem, e.result.MessageLine = obstacle.Problem(), source.TextOf(*e.Object).LineOf(field)
+		problem, e.result.MessageLine = obstacle.Problem(), render.TextOf(*e.Object).LineOf(field)
 	}
 	switch problem := cmp.Or(problem, server.Failure); {
 	case problem != nil:
@@ -169,7 +169,7 @@ func inapplicable(object api.Object) (obstacle message.Obstacle, field fields.Pa
 
 // hasBase is false where the base is missing or broken.
 func (c *change) hasBase() bool {
-	return c.unit.Base != nil && len(source.Manifests(c.unit.Base.Objects)) == len(c.unit.Base.Objects)
+	return c.unit.Base != nil && len(render.Manifests(c.unit.Base.Objects)) == len(c.unit.Base.Objects)
 }
 
 // before is the object as the base has it, or nil.

@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -78,7 +78,7 @@ func suspectsOf(o *observation) []fields.Path {
 	own := o.Owners.Applied(o.Unit.FieldManager)
 	suspects := seq.Where(lacking(o, nil, owned), func(path fields.Path) bool {
 		holders := holdersOf(o, path)
-		isAbsorbed := func(holder *ownership.Entry) bool { return absorbsFirst(o) && o.treatment.Absorbed(holder.Owner) }
+		isAbsorbed := func(holder *managedfields.Entry) bool { return absorbsFirst(o) && o.treatment.Absorbed(holder.Owner) }
 		isRemoved := o.treatment.ServerSide && (own.Touches(path) || len(holders) > 0) && len(seq.Where(holders, isAbsorbed)) == len(holders)
 		isSecret := o.redactor.masked != nil && !fields.Has(o.redactor.masked.Object, path[:len(path)-1])
 		return !isRemoved && !isSecret
@@ -165,15 +165,15 @@ func withLive(o *observation, path fields.Path) map[string]any {
 }
 
 // holdersOf are the other owners of anything in a field.
-func holdersOf(o *observation, path fields.Path) ownership.Entries {
-	return seq.Where(o.Owners, func(owner *ownership.Entry) bool {
+func holdersOf(o *observation, path fields.Path) managedfields.Entries {
+	return seq.Where(o.Owners, func(owner *managedfields.Entry) bool {
 		return owner != o.Owners.Applied(o.Unit.FieldManager) && owner.Touches(path)
 	})
 }
 
 func blockersOf(o *observation) []api.Blocker {
 	return seq.Flat(o.blockers, func(path fields.Path) []api.Blocker {
-		held := seq.Map(holdersOf(o, path), func(holder *ownership.Entry) api.Blocker {
+		held := seq.Map(holdersOf(o, path), func(holder *managedfields.Entry) api.Blocker {
 			return api.Blocker{Field: path.String(), Manager: holder.Manager, Owner: identify(o, holder.Owner).Description}
 		})
 		if len(held) == 0 {
@@ -184,11 +184,11 @@ func blockersOf(o *observation) []api.Blocker {
 }
 
 // restorer is a holder of a blocker that would put it back, or nil.
-func restorer(o *observation) *ownership.Entry {
-	holders := seq.Flat(o.blockers, func(path fields.Path) []*ownership.Entry { return holdersOf(o, path) })
-	return seq.First(holders, func(holder *ownership.Entry) bool {
+func restorer(o *observation) *managedfields.Entry {
+	holders := seq.Flat(o.blockers, func(path fields.Path) []*managedfields.Entry { return holdersOf(o, path) })
+	return seq.First(holders, func(holder *managedfields.Entry) bool {
 		manager := identify(o, holder.Owner)
-		isRival := manager.Reconciles && !ownership.IsEarlierSelf(o.Unit.FieldManager, holder.Owner)
-		return manager.Class == ownership.Controller || isRival
+		isRival := manager.Reconciles && !managedfields.IsEarlierSelf(o.Unit.FieldManager, holder.Owner)
+		return manager.Class == managedfields.Controller || isRival
 	})
 }

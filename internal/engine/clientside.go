@@ -17,9 +17,9 @@ import (
 	applyutil "k8s.io/kubectl/pkg/util"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -102,9 +102,9 @@ func withOwnClaims(o *observation, previous map[string]any) map[string]any {
 
 // takenFields stands in for the conflicts of an apply that was refused before it compared owners.
 // The server's record of the patch shows which fields it took from whom.
-func takenFields(o *observation, from ownership.Entries) []claim {
-	after := ownership.EntriesOf(o.outcome)
-	return seq.Flat(from, func(owner *ownership.Entry) []claim {
+func takenFields(o *observation, from managedfields.Entries) []claim {
+	after := managedfields.EntriesOf(o.outcome)
+	return seq.Flat(from, func(owner *managedfields.Entry) []claim {
 		lost := fields.Paths(owner.Fields().Difference(after.Find(owner.Owner).Fields()).Leaves())
 		return seq.Pick(lost, func(path fields.Path) (claim, bool) {
 			return claim{path.String(), owner.Owner}, fields.Has(o.body, path)
@@ -113,11 +113,11 @@ func takenFields(o *observation, from ownership.Entries) []claim {
 }
 
 // changedByPatch lists those of an owner's fields that the patch alters, and each list item that it removes as one.
-func changedByPatch(o *observation, owner *ownership.Entry) []fields.Path {
+func changedByPatch(o *observation, owner *managedfields.Entry) []fields.Path {
 	if o.patched == nil || owner.APIVersion != o.ref.APIVersion() {
 		return nil
 	}
-	kept := ownership.EntriesOf(o.patched).Find(owner.Owner).Fields()
+	kept := managedfields.EntriesOf(o.patched).Find(owner.Owner).Fields()
 	return fields.Outermost(seq.Pick(owner.Leaves(), func(path fields.Path) (fields.Path, bool) {
 		differs := !kept.Has(path) && fields.Has(o.Live.Object, path) && !o.keeps(o.patched, path) && !isEmpty(o.Live.Object, path)
 		if o.redactor.placeholders { // every value differs from a placeholder, so only a key that the manifest states counts
@@ -136,7 +136,7 @@ func lostToPatch(o *observation) []*conflict {
 		}
 		return slices.ContainsFunc(o.conflicts, overlaps) || (path.Equals(fields.Replicas) && o.autoscaler != "") // which is a hazard of its own
 	}
-	conflicts := silently(o, seq.Flat(o.others, func(owner *ownership.Entry) []claim {
+	conflicts := silently(o, seq.Flat(o.others, func(owner *managedfields.Entry) []claim {
 		return seq.Pick(changedByPatch(o, owner), func(path fields.Path) (claim, bool) { return claim{path.String(), owner.Owner}, !isKnown(path) })
 	}))
 	for _, c := range conflicts {
@@ -156,8 +156,8 @@ func fillsEmptyMap(o *observation, c *conflict) bool {
 
 // removedByPatch lists what the deployer wrote last time, and now takes away.
 func removedByPatch(o *observation) []fields.Path {
-	own := seq.Where(o.Owners, func(owner *ownership.Entry) bool { return owner.Manager == o.Unit.FieldManager })
-	return seq.Where(seq.Flat(own, func(owner *ownership.Entry) []fields.Path { return changedByPatch(o, owner) }), func(path fields.Path) bool {
+	own := seq.Where(o.Owners, func(owner *managedfields.Entry) bool { return owner.Manager == o.Unit.FieldManager })
+	return seq.Where(seq.Flat(own, func(owner *managedfields.Entry) []fields.Path { return changedByPatch(o, owner) }), func(path fields.Path) bool {
 		return !fields.Has(o.body, path) && fields.Has(o.treatment.Previous, path)
 	})
 }

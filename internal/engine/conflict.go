@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -19,8 +19,8 @@ type conflict struct {
 	api.Conflict
 	// path is nil when neither the owner's record nor the objects have the field.
 	path    fields.Path
-	owner   ownership.Owner
-	manager ownership.Manager
+	owner   managedfields.Owner
+	manager managedfields.Manager
 
 	// leftAlone is set when the deployer will not touch the field, and caveat when a setting only seems to say so.
 	leftAlone bool
@@ -73,13 +73,13 @@ func pathsOf(conflicts []*conflict) []fields.Path {
 // claim is an owner's hold on a field, as the server prints it, that a write would break.
 type claim struct {
 	field string
-	owner ownership.Owner
+	owner managedfields.Owner
 }
 
 // claimsIn is empty for the other 409s, such as a stale resourceVersion.
 func claimsIn(err error) []claim {
 	return seq.Pick(kube.CausesOf(err), func(cause metav1.StatusCause) (claim, bool) {
-		return claim{cause.Field, ownership.ParseCause(cause.Message)}, cause.Type == metav1.CauseTypeFieldManagerConflict
+		return claim{cause.Field, managedfields.ParseCause(cause.Message)}, cause.Type == metav1.CauseTypeFieldManagerConflict
 	})
 }
 
@@ -125,10 +125,10 @@ func readConflicts(o *observation, claims []claim) (conflicts []*conflict) {
 }
 
 // identify says who is behind an owner of this object.
-func identify(o *observation, owner ownership.Owner) ownership.Manager {
+func identify(o *observation, owner managedfields.Owner) managedfields.Manager {
 	manager := o.Unit.Managers.Identify(owner)
 	if manager.Afterwards != "" && isHotFix(o, owner) {
-		manager.Class, manager.Description = ownership.Person, manager.Afterwards
+		manager.Class, manager.Description = managedfields.Person, manager.Afterwards
 	}
 	return manager
 }

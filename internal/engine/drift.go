@@ -7,8 +7,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -42,7 +42,7 @@ func driftOf(o *observation, conflicts []*conflict, additions []addition) []api.
 	return slices.CompactFunc(changes, func(a, b api.Change) bool { return a.Field == b.Field })
 }
 
-func madeBy(o *observation, change api.Change, owner *ownership.Entry) api.Change {
+func madeBy(o *observation, change api.Change, owner *managedfields.Entry) api.Change {
 	change.Manager, change.Time, change.Owner = owner.Manager, owner.Time, identify(o, owner.Owner).Description
 	return change
 }
@@ -160,7 +160,7 @@ type addition struct {
 	path   fields.Path
 	isItem bool
 	// owner is nil for a scale to zero, of which the server keeps no record.
-	owner *ownership.Entry
+	owner *managedfields.Entry
 }
 
 // additionsTo finds what people added. That gives neither a conflict nor a diff; only the owners show it.
@@ -172,12 +172,12 @@ func additionsTo(o *observation) (additions []addition) {
 	}
 	for _, owner := range o.others {
 		manager := identify(o, owner.Owner)
-		if !compared || manager.Class != ownership.Person || manager.Creates || owner.APIVersion != o.ref.APIVersion() {
+		if !compared || manager.Class != managedfields.Person || manager.Creates || owner.APIVersion != o.ref.APIVersion() {
 			continue
 		}
 		for _, path := range owner.Leaves() {
 			inGit := fields.Has(o.body, path) || (o.redactor.secret && fields.Has(o.body, fields.Named("stringData", fields.Name(path, 1))))
-			shared := slices.ContainsFunc(o.Owners, func(other *ownership.Entry) bool { return other != owner && other.Touches(path) })
+			shared := slices.ContainsFunc(o.Owners, func(other *managedfields.Entry) bool { return other != owner && other.Touches(path) })
 			if inGit || shared || expectedToDiffer(o, path) || isEmpty(o.Live.Object, path) {
 				continue
 			}

@@ -6,9 +6,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -66,7 +66,7 @@ func tiesOfObject(o *observation, c *conflict) message.Evidence {
 	tracker, mark := known.Tracker(o.Live, o.Owners)
 	if fields.At(o.Live, addOnMode) == "Reconcile" {
 		evidence.Rival = message.AddOnManager.String()
-	} else if mark != "" && !ownership.SameTool(o.Unit.FieldManager, ownership.Owner{Manager: tracker.Manager}) {
+	} else if mark != "" && !managedfields.SameTool(o.Unit.FieldManager, managedfields.Owner{Manager: tracker.Manager}) {
 		evidence.Rival = fmt.Sprintf("%s (%s)", tracker.Title, mark)
 	}
 	return evidence

@@ -7,23 +7,23 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // mayBeWanted is true of a live value that a person chose, and that Git does not have.
 func mayBeWanted(o *observation, c *conflict) bool {
-	return !c.OwnershipOnly && !c.agreed && c.ApprovedUntil == "" && (c.manager.Class == ownership.Person || c.Manager == o.Unit.FieldManager)
+	return !c.OwnershipOnly && !c.agreed && c.ApprovedUntil == "" && (c.manager.Class == managedfields.Person || c.Manager == o.Unit.FieldManager)
 }
 
 // keepLiveValue offers to copy a manual change into Git, which makes the force unnecessary.
 func keepLiveValue(o *observation, c *conflict) []remedy {
 	block, _ := yaml.Marshal(c.Live)
-	evidence := message.Evidence{Field: c.Field, Value: fields.JSON(c.Live), Snippet: plain.Shorten(strings.TrimSpace(string(block)), 2000)}
+	evidence := message.Evidence{Field: c.Field, Value: fields.JSON(c.Live), Snippet: phrase.Shorten(strings.TrimSpace(string(block)), 2000)}
 	switch {
 	case !mayBeWanted(o, c):
 		return nil

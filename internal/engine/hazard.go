@@ -7,9 +7,9 @@ import (
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -125,7 +125,7 @@ func cededFields(o *observation, disputed func(fields.Path) bool) (hazards []haz
 }
 
 // twinOwners finds who else holds a Secret's key under the other of data and stringData.
-func twinOwners(o *observation, path fields.Path) ownership.Entries {
+func twinOwners(o *observation, path fields.Path) managedfields.Entries {
 	twin := map[string]string{"data": "stringData", "stringData": "data"}[fields.Name(path, 0)]
 	if !o.redactor.secret || twin == "" || len(path) != 2 {
 		return nil
@@ -157,7 +157,7 @@ func silentOverwrites(o *observation, disputed func(fields.Path) bool) (hazards 
 func fights(o *observation, conflicts []*conflict) []hazard {
 	alwaysForces := o.change.tool.Describe().Forces || o.Unit.Apply.Force || o.treatment.ForcesBack
 	fought := seq.Where(conflicts, func(c *conflict) bool {
-		writesBack := c.OwnerClass == string(ownership.Controller) || (c.manager.Reconciles && c.OwnerClass == string(ownership.Deployer))
+		writesBack := c.OwnerClass == string(managedfields.Controller) || (c.manager.Reconciles && c.OwnerClass == string(managedfields.Deployer))
 		return alwaysForces && c.Effect == api.EffectOverwrites && writesBack
 	})
 	return seq.Map(seq.Unique(fought, func(c *conflict) string { return c.Field }), func(c *conflict) hazard {

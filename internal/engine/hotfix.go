@@ -4,16 +4,16 @@ import (
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // isHotFix reports whether an owner that would pass for a predecessor has applied on top of the last deploy.
-func isHotFix(o *observation, owner ownership.Owner) bool {
+func isHotFix(o *observation, owner managedfields.Owner) bool {
 	entry := o.Owners.Find(owner)
-	applied := owner.Operation == ownership.Apply || entry.Fields().Has(kube.LastAppliedPath)
+	applied := owner.Operation == managedfields.Apply || entry.Fields().Has(kube.LastAppliedPath)
 	return owner.Manager != o.Unit.FieldManager && owner.Subresource == "" && applied && o.Owners.WroteSince(entry, o.Unit.FieldManager)
 }
 
@@ -25,13 +25,13 @@ func isTakenOver(o *observation, c *conflict) bool {
 
 // isEarlierSelf needs more than the name, since a person's command may write under the deployer's.
 func isEarlierSelf(o *observation, c *conflict) bool {
-	deployed := c.manager.Class != ownership.Person || o.Owners.Find(c.owner).Fields().Has(kube.LastAppliedPath)
-	return deployed && ownership.IsEarlierSelf(o.Unit.FieldManager, c.owner)
+	deployed := c.manager.Class != managedfields.Person || o.Owners.Find(c.owner).Fields().Has(kube.LastAppliedPath)
+	return deployed && managedfields.IsEarlierSelf(o.Unit.FieldManager, c.owner)
 }
 
 // waivedHotFixes finds the hot-fixes that the server gives up without a conflict, because it takes the deploy for a migration.
 func waivedHotFixes(o *observation) []*conflict {
-	hotFixes := seq.Where(o.others, func(owner *ownership.Entry) bool { return migrated(o, owner) })
+	hotFixes := seq.Where(o.others, func(owner *managedfields.Entry) bool { return migrated(o, owner) })
 	if len(hotFixes) == 0 || o.outcome == nil {
 		return nil
 	}

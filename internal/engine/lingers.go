@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -15,7 +15,7 @@ import (
 // failedRemovals finds removals that do less than the author expects, or more.
 func failedRemovals(o *observation) (hazards []hazard) {
 	for _, path := range dropped(o) {
-		touching := seq.Where(o.others, func(owner *ownership.Entry) bool { return owner.Touches(path) })
+		touching := seq.Where(o.others, func(owner *managedfields.Entry) bool { return owner.Touches(path) })
 		owners, stored := message.Evidence{Names: touching.Managers()}, o.redactor.storedPath(path)
 		switch stays := fields.Has(o.outcome.Object, stored); {
 		case stays && !stored.Equals(path) && !fields.Has(o.body, stored):
@@ -30,7 +30,7 @@ func failedRemovals(o *observation) (hazards []hazard) {
 		return slices.ContainsFunc(dropped(o), func(own fields.Path) bool { return fields.HasPrefix(path, own) })
 	}
 	for _, path := range slices.DeleteFunc(heldByOthers(o), isSaid) {
-		owners := seq.Where(o.others, func(owner *ownership.Entry) bool { return owner.Touches(path) })
+		owners := seq.Where(o.others, func(owner *managedfields.Entry) bool { return owner.Touches(path) })
 		hazards = append(hazards, warn(o, api.HazardLingers, path, message.FieldLingers.With(message.Evidence{Names: owners.Managers()})))
 	}
 	for _, path := range unexplained(o) {
@@ -44,13 +44,13 @@ func failedRemovals(o *observation) (hazards []hazard) {
 // heldValue is false for an empty map that we applied, whose content was always someone else's.
 func heldValue(o *observation, path fields.Path) bool {
 	_, isMap := fields.At(o.Live, path).(map[string]any)
-	beneath := func(owner *ownership.Entry) bool { return owner.OwnsBeneath(path) }
+	beneath := func(owner *managedfields.Entry) bool { return owner.OwnsBeneath(path) }
 	return !isMap || fields.Name(path, -1) == "" || beneath(o.Owners.Applied(o.Unit.FieldManager)) || !slices.ContainsFunc(o.Owners, beneath)
 }
 
-func meantToStay(o *observation, path fields.Path, owners ownership.Entries) bool {
+func meantToStay(o *observation, path fields.Path, owners managedfields.Entries) bool {
 	return isDelegated(o, path) || o.leftToOthers(path) ||
-		slices.ContainsFunc(owners, func(owner *ownership.Entry) bool { return fields.Covered(path, identify(o, owner.Owner).Fields...) })
+		slices.ContainsFunc(owners, func(owner *managedfields.Entry) bool { return fields.Covered(path, identify(o, owner.Owner).Fields...) })
 }
 
 // earlierManifests are the known forms that the deploy has sent before.
@@ -77,18 +77,18 @@ func heldByOthers(o *observation) []fields.Path {
 	if len(manifests) == 0 || !isOutcomeExact(o) {
 		return nil
 	}
-	holders := seq.Where(o.others, func(owner *ownership.Entry) bool {
+	holders := seq.Where(o.others, func(owner *managedfields.Entry) bool {
 		isReverted := o.treatment.Reverts != "" && fields.MatchName(o.treatment.Reverts, owner.Manager)
 		return owner.Subresource == "" && owner.APIVersion == o.ref.APIVersion() && !isReverted && !migrated(o, owner)
 	})
-	return fields.Outermost(seq.Flat(holders, func(owner *ownership.Entry) []fields.Path {
+	return fields.Outermost(seq.Flat(holders, func(owner *managedfields.Entry) []fields.Path {
 		return seq.Pick(owner.Leaves(), func(path fields.Path) (fields.Path, bool) {
 			wasStated := func(manifest map[string]any) bool {
 				value, _ := fields.Get(manifest, path)
 				return !isEmpty(manifest, path) && fields.Equal(value, fields.At(o.outcome, path))
 			}
 			isDropped := !o.states(path) && slices.ContainsFunc(manifests, wasStated) && !isNoise(path)
-			return fields.ItemOr(o.body, path), isDropped && !meantToStay(o, path, ownership.Entries{owner})
+			return fields.ItemOr(o.body, path), isDropped && !meantToStay(o, path, managedfields.Entries{owner})
 		})
 	}))
 }
@@ -104,7 +104,7 @@ func unexplained(o *observation) []fields.Path {
 		return nil
 	}
 	return seq.Where(released(o), func(path fields.Path) bool {
-		isHeld := slices.ContainsFunc(o.others, func(owner *ownership.Entry) bool { return owner.Touches(path) })
+		isHeld := slices.ContainsFunc(o.others, func(owner *managedfields.Entry) bool { return owner.Touches(path) })
 		return !isEmpty(o.outcome.Object, path) && o.keeps(o.outcome, path) && !isHeld && !o.leftToOthers(path) && !isMap(fields.At(o.outcome, path))
 	})
 }
@@ -129,7 +129,9 @@ func renamedItems(o *observation) (hazards []hazard) {
 		added = seq.Where(imageItems(own), func(item fields.Path) bool { return !fields.Has(o.Live.Object, item) })
 	}
 	for _, item := range added {
-		for _, owner := range seq.Where(o.others, func(owner *ownership.Entry) bool { return identify(o, owner.Owner).Class != ownership.Controller }) {
+		for _, owner := range seq.Where(o.others, func(owner *managedfields.Entry) bool {
+			return identify(o, owner.Owner).Class != managedfields.Controller
+		}) {
 			for _, old := range imageItems(owner) {
 				if old[:len(old)-1].Equals(item[:len(item)-1]) && !o.states(old) && fields.Has(o.outcome.Object, old) && program(old) == program(item) {
 					evidence := message.Evidence{Names: []string{owner.Manager}, Field: item[len(item)-2:].String()}
@@ -142,7 +144,7 @@ func renamedItems(o *observation) (hazards []hazard) {
 }
 
 // imageItems are the list items whose image the owner has set.
-func imageItems(owner *ownership.Entry) []fields.Path {
+func imageItems(owner *managedfields.Entry) []fields.Path {
 	return seq.Pick(owner.Leaves(), func(leaf fields.Path) (fields.Path, bool) {
 		return leaf[:len(leaf)-1], len(leaf) > 2 && fields.Name(leaf, -1) == "image" && fields.Name(leaf, -2) == ""
 	})

@@ -10,11 +10,11 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/witness"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -24,13 +24,13 @@ type observation struct {
 	deployer.Object
 	change    *change
 	ref       kube.Ref
-	text      *source.Text
+	text      *render.Text
 	redactor  redactor
 	treatment deployer.Treatment
 	// body is the manifest as the deployer sends it.
 	body map[string]any
 	// others are the owners whose fields the deployer does not treat as its own.
-	others ownership.Entries
+	others managedfields.Entries
 	// autoscaler describes what scales the object, or is empty.
 	autoscaler string
 	// stranded is set when the object has no replicas, and nothing that would bring one back.
@@ -66,8 +66,8 @@ type observation struct {
 func newObservation(change *change, e *entry, live *unstructured.Unstructured) *observation {
 	u, key := change.unit, e.ref.Key()
 	o := &observation{
-		Object: deployer.Object{Object: *e.Object, Unit: u, Key: key, Live: live, Owners: ownership.EntriesOf(live), Untouched: e.result.Untouched},
-		change: change, ref: e.ref, text: source.TextOf(*e.Object), inCluster: live != nil, inexact: e.inexact,
+		Object: deployer.Object{Object: *e.Object, Unit: u, Key: key, Live: live, Owners: managedfields.EntriesOf(live), Untouched: e.result.Untouched},
+		change: change, ref: e.ref, text: render.TextOf(*e.Object), inCluster: live != nil, inexact: e.inexact,
 	}
 	if e.ref.Scalable {
 		scaler := change.autoscalers.byWorkload[workload{key.Kind, key.Namespace, key.Name}]
@@ -77,7 +77,7 @@ func newObservation(change *change, e *entry, live *unstructured.Unstructured) *
 	o.redactor = redactor{secret: secret, onlySafe: u.SafeValues, placeholders: secret && live != nil && change.copy.SecretsRedacted, guard: u.Guard}
 	o.redactor.manifest, o.redactor.masked, o.redactor.goesByName = e.Manifest, e.Masked, u.Audit
 	if u.ReadsSecret {
-		o.redactor.deployed = seq.Where(o.Owners, func(owner *ownership.Entry) bool { return owner.Manager == u.FieldManager })
+		o.redactor.deployed = seq.Where(o.Owners, func(owner *managedfields.Entry) bool { return owner.Manager == u.FieldManager })
 	}
 	o.treatment = deployer.Treat(change.tool, o.Object)
 	var dropped []string
@@ -85,7 +85,7 @@ func newObservation(change *change, e *entry, live *unstructured.Unstructured) *
 	o.warn(seq.Map(dropped, func(field string) string {
 		return message.DroppedField.Say(message.Evidence{Deployer: change.tool.Describe().Title, Detail: field})
 	}))
-	o.others = seq.Where(o.Owners, func(owner *ownership.Entry) bool {
+	o.others = seq.Where(o.Owners, func(owner *managedfields.Entry) bool {
 		return owner != o.Owners.Applied(u.FieldManager) && (isHotFix(o, owner.Owner) || (!o.treatment.Absorbed(owner.Owner) && !migrated(o, owner)))
 	})
 	if o.redactor.placeholders {

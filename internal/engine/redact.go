@@ -9,13 +9,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -23,13 +24,13 @@ import (
 type redactor struct {
 	// placeholders is set when the live object is a Secret whose values were replaced in a copy.
 	secret, placeholders, onlySafe bool
-	guard                          *withhold.Guard
+	guard                          *redact.Guard
 	// goesByName is set in an audit, whose manifests have every team's deploy-time values, and not only what Git shows.
 	goesByName bool
 	// masked is nil unless a Secret's values went into the manifest.
 	manifest, masked *unstructured.Unstructured
 	// deployed is what a deployer that reads a Secret last wrote. Any of it may be from there, though the manifest's no longer is.
-	deployed ownership.Entries
+	deployed managedfields.Entries
 }
 
 // comesFromSecret is true of a field that differs when placeholders stand in for the Secrets that the deployer reads.
@@ -43,7 +44,7 @@ func (r redactor) hideFields(result *api.ObjectResult) {
 		if r.masked == nil || len(fields.Locate(*field, r.manifest.Object)) == 0 || len(fields.Locate(*field, r.masked.Object)) > 0 {
 			return false
 		}
-		*sentence, *field = strings.ReplaceAll(*sentence, *field, withhold.Mark), withhold.Mark
+		*sentence, *field = strings.ReplaceAll(*sentence, *field, redact.Mark), redact.Mark
 		return true
 	}
 	hidden := false
@@ -87,17 +88,17 @@ func (r redactor) values(path fields.Path, live, proposed any) api.Values {
 	case r.placeholders && r.isSecretValue(path):
 		return api.Values{ValueState: api.ValueUnknown}
 	case !r.mayShow(path, live) || !r.mayShow(path, proposed),
-		!withhold.IsSafe(path, live) && slices.ContainsFunc(r.deployed, func(owner *ownership.Entry) bool { return owner.Touches(path) }):
+		!redact.IsSafe(path, live) && slices.ContainsFunc(r.deployed, func(owner *managedfields.Entry) bool { return owner.Touches(path) }):
 		return api.Values{ValueState: api.ValueRedacted}
 	}
 	return api.Values{Live: live, Proposed: proposed, ValueState: api.ValueKnown}
 }
 
 func (r redactor) mayShow(path fields.Path, value any) bool {
-	if r.goesByName && withhold.NamesCredential(r.manifest, path, value) {
+	if r.goesByName && redact.NamesCredential(r.manifest, path, value) {
 		return false
 	}
-	return !r.isSecretValue(path) && !r.comesFromSecret(path) && !r.guard.Holds(value) && (!r.onlySafe || withhold.IsSafe(path, value))
+	return !r.isSecretValue(path) && !r.comesFromSecret(path) && !r.guard.Holds(value) && (!r.onlySafe || redact.IsSafe(path, value))
 }
 
 func (r redactor) warnings(warnings []string) []string {
@@ -144,7 +145,7 @@ func (r redactor) quote(err error) string {
 	}
 	slices.Sort(reasons)
 	text := strings.Join(strings.Fields(r.guard.Quote(strings.Join(slices.Compact(reasons), "; "))), " ")
-	return plain.Code(plain.Shorten(strings.ReplaceAll(text, "`", "'"), 600))
+	return escape.Code(phrase.Shorten(strings.ReplaceAll(text, "`", "'"), 600))
 }
 
 // withoutValues drops each dump of a structure, which holds live values that the manifest

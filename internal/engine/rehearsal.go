@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -36,7 +36,7 @@ func rehearsalOf(o *observation, e *entry, conflicts []*conflict, hazards []haza
 		if c.Decision == api.DecisionCede {
 			r.ceded = append(r.ceded, c.path)
 		} else if isReleasable(o, c) {
-			r.settled = append(r.settled, claim{c.Field, ownership.Owner{Manager: c.Manager}})
+			r.settled = append(r.settled, claim{c.Field, managedfields.Owner{Manager: c.Manager}})
 		}
 	}
 	for _, h := range seq.Where(hazards, func(h hazard) bool { return slices.ContainsFunc(h.remedies, remedy.acts) }) {
@@ -86,7 +86,7 @@ func (r *Rehearsal) run(ctx context.Context, sandbox *kube.Writer) (failure stri
 		return "", false
 	}
 	before := read()
-	if before == nil || !ownership.EntriesOf(before).Same(ownership.EntriesOf(o.original())) {
+	if before == nil || !managedfields.EntriesOf(before).Same(managedfields.EntriesOf(o.original())) {
 		return "", false
 	}
 	for _, command := range r.commands {
@@ -141,7 +141,7 @@ func (r *Rehearsal) deploy(ctx context.Context, sandbox *kube.Writer, live *unst
 		answer = sandbox.Write(ctx, o.ref, kube.Apply(o.Unit.FieldManager, o.body, false))
 		claims := claimsIn(answer.Err)
 		remaining = seq.Pick(claims, func(left claim) (string, bool) {
-			return left.field, slices.Contains(r.settled, claim{left.field, ownership.Owner{Manager: left.owner.Manager}})
+			return left.field, slices.Contains(r.settled, claim{left.field, managedfields.Owner{Manager: left.owner.Manager}})
 		})
 		if len(claims) > 0 {
 			answer = sandbox.Write(ctx, o.ref, kube.Apply(o.Unit.FieldManager, o.body, true))

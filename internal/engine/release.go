@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -32,8 +32,8 @@ func (o *observation) original() *unstructured.Unstructured {
 }
 
 // recordedAs gives an owner with the entries of the original that a copy has restated under that owner's API version.
-func recordedAs(original, copied ownership.Entries, owner ownership.Owner) []ownership.Owner {
-	return append(seq.Pick(original, func(entry *ownership.Entry) (ownership.Owner, bool) {
+func recordedAs(original, copied managedfields.Entries, owner managedfields.Owner) []managedfields.Owner {
+	return append(seq.Pick(original, func(entry *managedfields.Entry) (managedfields.Owner, bool) {
 		restated := entry.Owner
 		restated.APIVersion = owner.APIVersion
 		return entry.Owner, restated == owner && copied.Find(entry.Owner) == nil
@@ -61,9 +61,9 @@ func isReleasable(o *observation, c *conflict) bool {
 // release is the one patch after which the ordinary deploy takes the forced fields, removes the blockers and has no stale owner. There may be none.
 func release(o *observation, conflicts []*conflict, stale []staleOwner) []remedy {
 	forced := seq.Where(conflicts, func(c *conflict) bool { return isReleasable(o, c) })
-	handover := ownership.Handover{
-		To:       ownership.Owner{Manager: o.Unit.FieldManager, APIVersion: o.ref.APIVersion()},
-		Released: map[ownership.Owner][]fields.Path{}, Cleared: map[ownership.Owner][]fields.Path{},
+	handover := managedfields.Handover{
+		To:       managedfields.Owner{Manager: o.Unit.FieldManager, APIVersion: o.ref.APIVersion()},
+		Released: map[managedfields.Owner][]fields.Path{}, Cleared: map[managedfields.Owner][]fields.Path{},
 	}
 	if o.treatment.ServerSide && isClearable(o) {
 		handover.Unwanted = o.blockers
@@ -72,7 +72,7 @@ func release(o *observation, conflicts []*conflict, stale []staleOwner) []remedy
 		return nil
 	}
 	original := o.original()
-	entries := ownership.EntriesOf(original)
+	entries := managedfields.EntriesOf(original)
 	var patch []fields.Operation
 	for index, c := range forced {
 		for _, owner := range recordedAs(entries, o.Owners, c.owner) {
@@ -90,11 +90,11 @@ func release(o *observation, conflicts []*conflict, stale []staleOwner) []remedy
 		evidence.Stale = seq.Set(append(evidence.Stale, old.Manager))
 	}
 	changes := handover.Patch(entries)
-	evidence.Names, evidence.Detail = fields.Labels(pathsOf(forced)), plain.Codes(fields.Labels(handover.Unwanted))
+	evidence.Names, evidence.Detail = fields.Labels(pathsOf(forced)), phrase.Codes(fields.Labels(handover.Unwanted))
 	evidence.Might = slices.ContainsFunc(forced, func(c *conflict) bool { return mayBeWanted(o, c) })
 	for _, blocker := range handover.Unwanted {
-		applier := seq.First(holdersOf(o, blocker), func(holder *ownership.Entry) bool { return holder.Operation == ownership.Apply })
-		evidence.Manager = cmp.Or(evidence.Manager, cmp.Or(applier, &ownership.Entry{}).Manager)
+		applier := seq.First(holdersOf(o, blocker), func(holder *managedfields.Entry) bool { return holder.Operation == managedfields.Apply })
+		evidence.Manager = cmp.Or(evidence.Manager, cmp.Or(applier, &managedfields.Entry{}).Manager)
 	}
 	if len(changes) == 0 || len(fields.JSON(changes)) > longestPatch {
 		return nil

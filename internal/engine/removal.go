@@ -4,13 +4,13 @@ import (
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-func applied(o *observation) *ownership.Entry {
-	return ownership.EntriesOf(o.outcome).Applied(o.Unit.FieldManager)
+func applied(o *observation) *managedfields.Entry {
+	return managedfields.EntriesOf(o.outcome).Applied(o.Unit.FieldManager)
 }
 
 // dropped lists what we applied last time and no longer do.
@@ -24,11 +24,11 @@ func dropped(o *observation) []fields.Path {
 
 // lastSent lists the values that the last deploy under our manager's name stated.
 func lastSent(o *observation) []fields.Path {
-	own := seq.Where(o.Owners, func(owner *ownership.Entry) bool {
+	own := seq.Where(o.Owners, func(owner *managedfields.Entry) bool {
 		isOwn := owner.Manager == o.Unit.FieldManager && owner.Subresource == "" && owner.APIVersion == o.ref.APIVersion()
-		return isOwn && (owner.Operation == ownership.Apply) == o.treatment.ServerSide
+		return isOwn && (owner.Operation == managedfields.Apply) == o.treatment.ServerSide
 	})
-	return seq.Where(seq.Flat(own, (*ownership.Entry).Leaves), func(path fields.Path) bool {
+	return seq.Where(seq.Flat(own, (*managedfields.Entry).Leaves), func(path fields.Path) bool {
 		return !isNoise(path) && (o.treatment.ServerSide || fields.Has(o.treatment.Previous, path))
 	})
 }
@@ -53,14 +53,14 @@ func lostIfOmitted(o *observation, path fields.Path) bool {
 }
 
 // migrated reports whether the deployer, after its first server-side apply, folds the owner into its own entry.
-func migrated(o *observation, owner *ownership.Entry) bool {
-	return o.treatment.Migrates && owner.Operation == ownership.Update && owner.Subresource == "" && owner.Fields().Has(kube.LastAppliedPath)
+func migrated(o *observation, owner *managedfields.Entry) bool {
+	return o.treatment.Migrates && owner.Operation == managedfields.Update && owner.Subresource == "" && owner.Fields().Has(kube.LastAppliedPath)
 }
 
 // pruned lists what that migration deletes. It is a second apply, which no dry run shows.
 func pruned(o *observation) []fields.Path {
 	previous := o.treatment.Previous
-	owned := seq.Flat(seq.Where(o.Owners, func(owner *ownership.Entry) bool { return migrated(o, owner) }), (*ownership.Entry).Leaves)
+	owned := seq.Flat(seq.Where(o.Owners, func(owner *managedfields.Entry) bool { return migrated(o, owner) }), (*managedfields.Entry).Leaves)
 	paths := seq.Pick(owned, func(path fields.Path) (fields.Path, bool) {
 		return fields.ItemOr(o.body, path), !isEmpty(previous, path) && !fields.Has(o.body, path) && lostIfOmitted(o, path)
 	})

@@ -12,10 +12,10 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -94,7 +94,7 @@ func (s situation) object(t *testing.T, content, owners string) *unstructured.Un
 		return nil
 	}
 	version := cmp.Or(map[string]string{"Secret": "v1"}[s.kind], "apps/v1")
-	decoded, err := source.Decode("situation", "{apiVersion: "+version+", kind: "+cmp.Or(s.kind, "Deployment")+", "+content+"}", false)
+	decoded, err := render.Decode("situation", "{apiVersion: "+version+", kind: "+cmp.Or(s.kind, "Deployment")+", "+content+"}", false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -106,7 +106,7 @@ func (s situation) object(t *testing.T, content, owners string) *unstructured.Un
 		if words := strings.Fields(entry); len(words) > 0 {
 			who := strings.Split(words[0]+"//", "/")
 			entries = append(entries, map[string]any{
-				"manager": who[0], "operation": cmp.Or(who[1], ownership.Apply), "subresource": who[2],
+				"manager": who[0], "operation": cmp.Or(who[1], managedfields.Apply), "subresource": who[2],
 				"apiVersion": version, "fieldsV1": fieldSet(t, object, words[1:]),
 			})
 			if at, isKnown := s.times[who[0]]; isKnown {

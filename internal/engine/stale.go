@@ -5,16 +5,16 @@ import (
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // staleOwner is an old manager that would still share fields with the deployer after its apply, and so keep them alive once they leave Git.
 type staleOwner struct {
-	*ownership.Entry
+	*managedfields.Entry
 	shared []fields.Path
 }
 
@@ -23,9 +23,9 @@ func staleOwners(o *observation, conflicts []*conflict) []staleOwner {
 	if !o.Unit.Audit || o.outcome == nil || len(o.others) == 0 {
 		return nil
 	}
-	after := ownership.EntriesOf(o.outcome)
+	after := managedfields.EntriesOf(o.outcome)
 	own := after.Applied(o.Unit.FieldManager)
-	return seq.Pick(o.others, func(entry *ownership.Entry) (staleOwner, bool) {
+	return seq.Pick(o.others, func(entry *managedfields.Entry) (staleOwner, bool) {
 		keepsAField := slices.ContainsFunc(conflicts, func(c *conflict) bool { return c.owner == entry.Owner && c.Decision != api.DecisionForce })
 		if keepsAField || migrated(o, entry) || !isOld(o, entry) {
 			return staleOwner{}, false
@@ -66,13 +66,13 @@ func needless(o *observation, old staleOwner) []fields.Path {
 }
 
 // isOld is true of an owner that does not depend on its entry. An applier that may still run does: by it, that removes its fields.
-func isOld(o *observation, entry *ownership.Entry) bool {
+func isOld(o *observation, entry *managedfields.Entry) bool {
 	manager := identify(o, entry.Owner)
-	reports := slices.ContainsFunc(o.Owners, func(other *ownership.Entry) bool {
+	reports := slices.ContainsFunc(o.Owners, func(other *managedfields.Entry) bool {
 		return other.Manager == entry.Manager && other.Subresource == "status"
 	})
-	isProgram := entry.Subresource != "" || reports || manager.Class == ownership.Controller
-	return !isProgram && (entry.Operation == ownership.Update || isDormant(o, entry))
+	isProgram := entry.Subresource != "" || reports || manager.Class == managedfields.Controller
+	return !isProgram && (entry.Operation == managedfields.Update || isDormant(o, entry))
 }
 
 // leftBehind gives each the object's one patch of its ownership record, if there is one.

@@ -7,8 +7,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -37,17 +37,17 @@ func (p probe) confirm(ctx context.Context, o *observation, passed kube.Answer, 
 
 // prune dry-runs the deploy together with the removal of what only an absorbed owner has set.
 func (p probe) prune(ctx context.Context, o *observation, leftAlone []fields.Path) (answer kube.Answer) {
-	predecessor := seq.First(o.Owners, func(owner *ownership.Entry) bool {
+	predecessor := seq.First(o.Owners, func(owner *managedfields.Entry) bool {
 		return o.treatment.Absorbed(owner.Owner) && (owner.Manager != p.manager || o.treatment.FromRecord)
 	})
 	switch {
 	case predecessor == nil:
-	case predecessor.Operation == ownership.Apply:
+	case predecessor.Operation == managedfields.Apply:
 		reduced, _ := fields.Without(o.body, leftAlone)
 		answer = probe{p.server, p.ref, predecessor.Manager}.apply(ctx, reduced, true)
 	case o.Unit.Audit && fields.Equal(o.treatment.Previous, o.Manifest.Object): // nothing leaves it
 	case o.treatment.Previous != nil:
-		staying := seq.Where(seq.Flat(o.others, (*ownership.Entry).Leaves), func(path fields.Path) bool { return !fields.Has(o.body, path) })
+		staying := seq.Where(seq.Flat(o.others, (*managedfields.Entry).Leaves), func(path fields.Path) bool { return !fields.Has(o.body, path) })
 		answer, _ = p.patch(ctx, o, slices.Concat(leftAlone, staying))
 	}
 	return answer
@@ -75,7 +75,7 @@ func (p probe) patchInstead(ctx context.Context, o *observation, refusal kube.An
 // clearsOthers is true of a patch that passes only by removing another owner's field, which the apply that it stands in for would leave.
 func (p probe) clearsOthers(o *observation, patched kube.Answer) bool {
 	after, _ := patched.Object(p.ref) // recording the answer reports it
-	return o.treatment.ServerSide && after != nil && slices.ContainsFunc(o.others, func(owner *ownership.Entry) bool {
+	return o.treatment.ServerSide && after != nil && slices.ContainsFunc(o.others, func(owner *managedfields.Entry) bool {
 		return slices.ContainsFunc(owner.Leaves(), func(path fields.Path) bool {
 			return fields.Has(o.Live.Object, path) && !fields.Has(after.Object, path) && fields.MissingItem(after.Object, path) == nil
 		})
@@ -84,7 +84,7 @@ func (p probe) clearsOthers(o *observation, patched kube.Answer) bool {
 
 // absorbsFirst reports whether the deployer makes an owner's fields its own before the server sees its manifest.
 func absorbsFirst(o *observation) bool {
-	return !o.treatment.DryRunsFirst && slices.ContainsFunc(o.Owners, func(owner *ownership.Entry) bool { return o.treatment.Absorbed(owner.Owner) })
+	return !o.treatment.DryRunsFirst && slices.ContainsFunc(o.Owners, func(owner *managedfields.Entry) bool { return o.treatment.Absorbed(owner.Owner) })
 }
 
 // patch sends what a client-side deployer would. It is false if the deployer could not work that out either.

@@ -9,10 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/witness"
 )
 
@@ -25,9 +25,9 @@ func (p probe) lookAround(ctx context.Context, o *observation) {
 		return
 	}
 	doubtful := seq.Where(o.conflicts, func(c *conflict) bool {
-		return (c.manager.Class == ownership.Unknown || c.manager.Verb != "") && !c.manager.Custom && (!c.scales() || o.autoscaler == "")
+		return (c.manager.Class == managedfields.Unknown || c.manager.Verb != "") && !c.manager.Custom && (!c.scales() || o.autoscaler == "")
 	})
-	for _, c := range seq.Unique(doubtful, func(c *conflict) ownership.Owner { return c.owner }) {
+	for _, c := range seq.Unique(doubtful, func(c *conflict) managedfields.Owner { return c.owner }) {
 		o.witnesses = slices.Concat(o.witnesses, witness.Among(o.change.mayWrite(), o.Live, c.owner), p.witnesses(ctx, o.Live, c.owner))
 	}
 	o.siblings = map[claim]int{}
@@ -40,7 +40,7 @@ func (p probe) lookAround(ctx context.Context, o *observation) {
 	}
 }
 
-func (p probe) witnesses(ctx context.Context, live *unstructured.Unstructured, owner ownership.Owner) []witness.Witness {
+func (p probe) witnesses(ctx context.Context, live *unstructured.Unstructured, owner managedfields.Owner) []witness.Witness {
 	if ask := p.server.Copy.Witnesses; ask != nil {
 		return seq.Map(ask(live, owner), func(by kube.Key) witness.Witness {
 			return witness.Witness{Of: kube.KeyOf(live), Manager: owner.Manager, By: by}
@@ -51,18 +51,18 @@ func (p probe) witnesses(ctx context.Context, live *unstructured.Unstructured, o
 
 // writersAmong are the manifests that could be a witness.
 func writersAmong(c *change) []*unstructured.Unstructured {
-	return seq.Where(source.Manifests(slices.Concat(c.unit.Objects, c.unit.Related)), func(manifest *unstructured.Unstructured) bool {
+	return seq.Where(render.Manifests(slices.Concat(c.unit.Objects, c.unit.Related)), func(manifest *unstructured.Unstructured) bool {
 		group := kube.KeyOf(manifest).Group
 		return group == "batch" || kube.MayBeCustom(group)
 	})
 }
 
 // holdings gives the owner's entries in the unit's live objects.
-func (c *change) holdings(owner ownership.Owner) map[kube.Key]*ownership.Entry {
+func (c *change) holdings(owner managedfields.Owner) map[kube.Key]*managedfields.Entry {
 	// An entry parses its fields on first use, so each caller gets its own.
-	found := map[kube.Key]*ownership.Entry{}
+	found := map[kube.Key]*managedfields.Entry{}
 	for _, live := range seq.Once(&c.writtenBy, owner.Manager, func() []*unstructured.Unstructured { return c.decodeWrittenBy(owner.Manager) }) {
-		if entry := ownership.EntriesOf(live).Find(owner); entry != nil {
+		if entry := managedfields.EntriesOf(live).Find(owner); entry != nil {
 			found[kube.KeyOf(live)] = entry
 		}
 	}

@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -43,7 +43,7 @@ func wayOut(o *observation, release []remedy) ([]api.Blocker, []remedy) {
 
 func clearBlockers(o *observation, release []remedy) []remedy {
 	evidence := o.evidence()
-	evidence.Names, evidence.Detail = fields.Labels(o.blockers), plain.Codes(fields.Labels(o.blockers))
+	evidence.Names, evidence.Detail = fields.Labels(o.blockers), phrase.Codes(fields.Labels(o.blockers))
 	if holder := restorer(o); holder != nil {
 		evidence.Manager, evidence.Owner = holder.Manager, identify(o, holder.Owner).Description
 		return []remedy{told(message.StopBlocker.With(evidence))}
@@ -84,7 +84,7 @@ func directPatch(o *observation) []fields.Operation {
 // afterMergeIfReconciled moves a step that the old manifests would undo, or turn to harm, where the deployer applies them again by itself.
 func afterMergeIfReconciled(o *observation, step remedy) remedy {
 	step.Evidence.Value = message.RunLast.Say(step.Evidence)
-	if ownership.Identify(ownership.Owner{Manager: o.Unit.FieldManager}).Reconciles {
+	if managedfields.Identify(managedfields.Owner{Manager: o.Unit.FieldManager}).Reconciles {
 		step.When, step.Evidence.Value = api.WhenAtDeploy, message.RunAfterMerge.Say(step.Evidence)
 	}
 	return step

@@ -11,9 +11,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/witness"
 )
@@ -64,13 +64,15 @@ func cluesToWriter(o *observation, c *conflict) (found writerClues) {
 	if witnessed.Manager != "" && witnessed.IsScript() {
 		found.script = witnessed.By.String()
 	}
-	found.installs = fields.At(o.Live, addOnMode) == "Reconcile" && entry.Fields().Has(addOnMode) && c.manager.Class == ownership.Unknown &&
+	found.installs = fields.At(o.Live, addOnMode) == "Reconcile" && entry.Fields().Has(addOnMode) && c.manager.Class == managedfields.Unknown &&
 		!slices.Contains(o.Owners.Managers(), o.Unit.FieldManager)
 	installsCRD := o.Key.GroupKind == kube.CRD && strings.HasPrefix(c.Manager, "helm") && !c.manager.Reconciles && len(known.Trackers(o.Live)) == 0
 	found.onlyCreates = (installsCRD || restores.MatchString(c.Manager)) && len(o.Live.GetOwnerReferences()) == 0 &&
-		!slices.ContainsFunc(o.Owners, func(other *ownership.Entry) bool { return other != entry && other.Subresource == "" })
+		!slices.ContainsFunc(o.Owners, func(other *managedfields.Entry) bool { return other != entry && other.Subresource == "" })
 	found.claimsAll = entry.Fields().Has(managedBy)
-	found.reports = slices.ContainsFunc(o.Owners, func(other *ownership.Entry) bool { return other.Manager == c.Manager && other.Subresource == "status" })
+	found.reports = slices.ContainsFunc(o.Owners, func(other *managedfields.Entry) bool {
+		return other.Manager == c.Manager && other.Subresource == "status"
+	})
 	found.siblings = o.siblings[claim{c.Field, c.owner}]
 
 	wrote, err := time.Parse(time.RFC3339, entry.Time)
@@ -79,19 +81,19 @@ func cluesToWriter(o *observation, c *conflict) (found writerClues) {
 		found.followsDeploy = !wrote.Before(deployed) && wrote.Sub(deployed) <= scriptDelay && now.Sub(wrote) >= settled
 	}
 	found.dormant = isDormant(o, entry)
-	if c.manager.Class == ownership.Unknown {
+	if c.manager.Class == managedfields.Unknown {
 		found.ties = tiesOf(o, c, witnessed, found.siblings)
 	}
 	return found
 }
 
-func isDormant(o *observation, entry *ownership.Entry) bool {
+func isDormant(o *observation, entry *managedfields.Entry) bool {
 	wrote, err := time.Parse(time.RFC3339, entry.Time)
 	return err == nil && lastDeploy(o, entry).Sub(wrote) >= dormancy
 }
 
 // lastDeploy is when the deployer last changed the object, or zero.
-func lastDeploy(o *observation, except *ownership.Entry) (last time.Time) {
+func lastDeploy(o *observation, except *managedfields.Entry) (last time.Time) {
 	for _, own := range o.Owners {
 		if at, err := time.Parse(time.RFC3339, own.Time); err == nil && own != except && own.Manager == o.Unit.FieldManager && at.After(last) {
 			last = at
@@ -110,16 +112,16 @@ func tiesOf(o *observation, c *conflict, witnessed witness.Witness, siblings int
 	isMark := slices.Contains([]string{"labels", "annotations"}, fields.Name(c.path, -2))
 	isTunable := c.scales() || sizes
 	// A kind's own operator reads its annotations and points at its objects, and still leaves the spec to the author.
-	isOwnKind := ownership.IsNamedIn(c.Manager, o.Key.Group)
+	isOwnKind := managedfields.IsNamedIn(c.Manager, o.Key.Group)
 	container, invitation := containerRunning(o.body["spec"], c.Manager), invitationTo(o, c)
 
 	tie(container != "" && (isTunable || isMark), message.RunsInside, container)
 	tie(invitation != "" && !isOwnKind && (isTunable || isMark || fields.Name(c.path, -1) == "image"), message.Invited, invitation)
-	tie(witnessed.Manager != "" && !isOwnKind && (isTunable || ownership.IsNamedIn(c.Manager, witnessed.By.GroupKind.String())), message.PointedAt, witnessed.By.String())
-	tie(isMark && ownership.IsNamedIn(c.Manager, fields.Name(c.path, -1)) && c.Operation == ownership.Update, message.OwnMark, "")
+	tie(witnessed.Manager != "" && !isOwnKind && (isTunable || managedfields.IsNamedIn(c.Manager, witnessed.By.GroupKind.String())), message.PointedAt, witnessed.By.String())
+	tie(isMark && managedfields.IsNamedIn(c.Manager, fields.Name(c.path, -1)) && c.Operation == managedfields.Update, message.OwnMark, "")
 	tie((c.scales() && tunesReplicas.MatchString(c.Manager)) || (sizes && tunesResources.MatchString(c.Manager)), message.NamedForField, "")
 	tie(c.Subresource == "status", message.WritesAsStatus, "")
-	tie(siblings >= fewestSiblings && sizes && c.Operation == ownership.Update, message.SizesSiblings, "")
+	tie(siblings >= fewestSiblings && sizes && c.Operation == managedfields.Update, message.SizesSiblings, "")
 	return ties
 }
 
@@ -136,5 +138,7 @@ func containerRunning(spec any, manager string) string {
 // invitationTo finds an annotation or a label by which the manifest addresses the owner.
 func invitationTo(o *observation, c *conflict) string {
 	keys := slices.Concat(slices.Sorted(maps.Keys(o.Manifest.GetAnnotations())), slices.Sorted(maps.Keys(o.Manifest.GetLabels())))
-	return seq.First(keys, func(key string) bool { return key != fields.Name(c.path, -1) && ownership.IsNamedIn(c.Manager, key) })
+	return seq.First(keys, func(key string) bool {
+		return key != fields.Name(c.path, -1) && managedfields.IsNamedIn(c.Manager, key)
+	})
 }

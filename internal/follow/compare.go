@@ -9,8 +9,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // compare works out which units the change touches.
@@ -26,8 +26,8 @@ func (r *run) compare() {
 	for _, n := range r.head.nodes {
 		before := r.base.node(n.id)
 		// A unit that cannot be rendered cannot show that an edit of its files changes nothing.
-		hidesEdit := n.problem() != nil && slices.ContainsFunc(slices.Concat(n.plan.Files, n.rendered.Files), func(file source.File) bool {
-			return editedFiles[file.Path] && !source.IsProse(file.Path)
+		hidesEdit := n.problem() != nil && slices.ContainsFunc(slices.Concat(n.plan.Files, n.rendered.Files), func(file render.File) bool {
+			return editedFiles[file.Path] && !render.IsProse(file.Path)
 		})
 		r.fed[n.id] = r.takesFlagValues(n)
 		r.edited[n.id] = n.differs(before) || hidesEdit || r.fed[n.id]
@@ -66,7 +66,7 @@ func (r *run) takesFlagValues(n *node) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(n.rendered.Written, func(file source.Written) bool { return flags.UsedIn(file.Text) })
+	return slices.ContainsFunc(n.rendered.Written, func(file render.Written) bool { return flags.UsedIn(file.Text) })
 }
 
 // dependencies are the units that can hold this one up although the change leaves them alone: those that are

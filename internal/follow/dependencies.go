@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -19,7 +19,7 @@ func (w *walk) findDependencyCycles() {
 	var visit func(n *node)
 	visit = func(n *node) {
 		if start := slices.Index(chain, n); start >= 0 {
-			titles := seq.Map(append(slices.Clone(chain[start:]), n), func(each *node) string { return plain.Code(each.title()) })
+			titles := seq.Map(append(slices.Clone(chain[start:]), n), func(each *node) string { return escape.Code(each.title()) })
 			for _, member := range chain[start:] {
 				member.faults = append(member.faults, message.DependencyCycle.With(message.Evidence{Detail: strings.Join(titles, " → ")}))
 			}

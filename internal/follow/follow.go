@@ -10,10 +10,10 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/edits"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
@@ -22,7 +22,7 @@ type Options struct {
 	Follower     deployer.Follower
 	Bootstrapper deployer.Bootstrapper
 	Gatherer     deployer.Gatherer
-	Fetcher      *remote.Fetcher
+	Fetcher      *fetch.Fetcher
 	Clusters     Clusters
 	// All asks for every unit, touched or not.
 	All bool
@@ -35,7 +35,7 @@ type Clusters interface {
 	// Mapped reports whether a flag says where one is.
 	Mapped(alias string) bool
 	LookUp(ctx context.Context, alias string, key kube.Key) deployer.Lookup
-	Look(ctx context.Context, alias string, kind schema.GroupVersionKind, namespace, name, selector string) source.Found
+	Look(ctx context.Context, alias string, kind schema.GroupVersionKind, namespace, name, selector string) render.Found
 	Capabilities(ctx context.Context, alias string) *kube.Catalog
 }
 
@@ -55,7 +55,7 @@ type Root struct {
 	// Retired are those of such a list that the program uninstalls.
 	Retired []deployer.Loose
 	// Base is nil without one.
-	Head, Base *source.Repository
+	Head, Base *render.Repository
 	// Change compares the two. It may be nil even with a Base.
 	Change *edits.Change
 	Flags  unit.FlagValues

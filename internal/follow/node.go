@@ -10,9 +10,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -73,8 +73,8 @@ func (n *node) isAlwaysChecked() bool {
 
 // files are those of the repository that go into the unit. A file that declares units with no parent may hold
 // other things too, which nothing here deploys.
-func (n *node) files() []source.File {
-	declaring := seq.Map(cmp.Or(n.loose, &deployer.Loose{}).Files, func(file source.File) source.File {
+func (n *node) files() []render.File {
+	declaring := seq.Map(cmp.Or(n.loose, &deployer.Loose{}).Files, func(file render.File) render.File {
 		file.IsUncertain = file.IsUncertain || !n.loose.IsAlone
 		return file
 	})
@@ -88,7 +88,7 @@ func (n *node) differs(before *node) bool {
 		return false
 	}
 	outcome := func(n *node) []any {
-		return []any{n.rendered.Inputs, n.rendered.Problem, len(n.rendered.Spec.Objects), cmp.Or(n.rendered.Spec.Chart, &source.Chart{}).Digest}
+		return []any{n.rendered.Inputs, n.rendered.Problem, len(n.rendered.Spec.Objects), cmp.Or(n.rendered.Spec.Chart, &render.Chart{}).Digest}
 	}
 	if !reflect.DeepEqual(outcome(n), outcome(before)) {
 		return true
@@ -98,7 +98,7 @@ func (n *node) differs(before *node) bool {
 
 // neighbours are those of its objects that decide the answers for other units'.
 func (n *node) neighbours() []api.Object {
-	return seq.Pick(source.Manifests(n.rendered.Preview), func(manifest *unstructured.Unstructured) (api.Object, bool) {
+	return seq.Pick(render.Manifests(n.rendered.Preview), func(manifest *unstructured.Unstructured) (api.Object, bool) {
 		kind := kube.KeyOf(manifest).GroupKind
 		return api.Object{Manifest: manifest}, kube.IsFoundation(kind) || slices.Contains(kube.Autoscalers, kind)
 	})
@@ -111,7 +111,7 @@ func governs(neighbour *unstructured.Unstructured) bool {
 // isGovernedBy reports whether a CRD defines one of its objects, or an autoscaler scales one.
 func (n *node) isGovernedBy(neighbour *unstructured.Unstructured) bool {
 	defined, scaled := kube.Defined(neighbour), fields.Or(neighbour.Object, "", "spec", "scaleTargetRef", "name")
-	return slices.ContainsFunc(source.Manifests(n.rendered.Preview), func(manifest *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(render.Manifests(n.rendered.Preview), func(manifest *unstructured.Unstructured) bool {
 		key := kube.KeyOf(manifest)
 		isScaled := scaled != "" && key.Name == scaled && key.Namespace == neighbour.GetNamespace() && fields.Has(manifest.Object, fields.Replicas)
 		return isScaled || (len(defined) > 0 && defined[0].GroupKind() == key.GroupKind)

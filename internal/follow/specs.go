@@ -12,8 +12,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -70,7 +70,7 @@ func (r *run) specs() (specs []unit.Spec) {
 		specs[0].Account.LeftOut = slices.Concat(specs[0].Account.LeftOut, r.unread(specs))
 	}
 	if len(specs) > 0 && r.base != nil {
-		inBase := seq.Map(seq.Flat(r.base.nodes, (*node).files), func(file source.File) string { return file.Path })
+		inBase := seq.Map(seq.Flat(r.base.nodes, (*node).files), func(file render.File) string { return file.Path })
 		specs[0].Account.InBase = slices.Concat(specs[0].Account.InBase, inBase)
 	}
 	return append(specs, r.removed(then)...)
@@ -84,10 +84,10 @@ func (r *run) spec(n *node, origin unit.Origin) unit.Spec {
 	}
 	spec, shared := n.rendered.Spec, r.root.Spec
 	if problem := n.problem(); problem != nil || !n.isRendered {
-		spec = unit.Spec{Rendering: source.Rendering{Objects: []api.Object{n.entry(cmp.Or(problem, message.SameAsBase.Problem()))}}}
+		spec = unit.Spec{Rendering: render.Rendering{Objects: []api.Object{n.entry(cmp.Or(problem, message.SameAsBase.Problem()))}}}
 	}
 	if len(n.faults) > 0 {
-		spec = unit.Spec{Rendering: source.Rendering{Objects: []api.Object{n.entry(n.faults[0])}}}
+		spec = unit.Spec{Rendering: render.Rendering{Objects: []api.Object{n.entry(n.faults[0])}}}
 	}
 	origin.Unit = &api.Unit{
 		Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, Parent: cmp.Or(n.parent, &node{}).name,
@@ -188,13 +188,13 @@ func (r *run) decide(spec *unit.Spec, n *node, changedBelow bool) {
 	if n.loose != nil && !r.root.Listed && changed && (before == nil || !r.Follower.Agree(n.declared.Manifest, before.declared.Manifest)) {
 		spec.Note(message.AppliedByHand, message.Evidence{Kind: n.Kind})
 	}
-	if foreign := seq.Where(seq.Map(n.rendered.Foreign, func(file source.File) string { return file.Shown }), func(name string) bool { return name != "" }); len(foreign) > 0 {
+	if foreign := seq.Where(seq.Map(n.rendered.Foreign, func(file render.File) string { return file.Shown }), func(name string) bool { return name != "" }); len(foreign) > 0 {
 		spec.Note(message.PassedOver, message.Evidence{Count: len(foreign), Names: foreign})
 	}
 }
 
 // account counts a file as Direct where the unit is checked and only passes its objects on, so that a dry run can prove an edit of it.
-func (r *run) account(n *node, spec unit.Spec) (account source.Account) {
+func (r *run) account(n *node, spec unit.Spec) (account render.Account) {
 	isPlain := map[string]bool{}
 	for _, object := range spec.Objects {
 		was, seen := isPlain[object.Source.File]
@@ -210,29 +210,29 @@ func (r *run) account(n *node, spec unit.Spec) (account source.Account) {
 	for _, file := range n.rendered.Foreign {
 		if gap := message.NotManifest.With(message.Evidence{}); file.Shown != "" && !spec.Origin.Omitted {
 			gap.File = file.Shown
-			account.LeftOut = append(account.LeftOut, source.LeftOut{Omission: gap, Path: file.Path})
+			account.LeftOut = append(account.LeftOut, render.LeftOut{Omission: gap, Path: file.Path})
 		}
 	}
 	return account
 }
 
 // unread lists the manifests that lie in a unit's folder, and that no unit reads.
-func (r *run) unread(specs []unit.Spec) (files []source.LeftOut) {
+func (r *run) unread(specs []unit.Spec) (files []render.LeftOut) {
 	used := sets.New(seq.Flat(specs, func(spec unit.Spec) []string { return spec.Account.Used() })...)
 	around := sets.New[string]()
-	for _, file := range seq.Flat(r.head.nodes, func(n *node) []source.File { return n.rendered.Around }) {
+	for _, file := range seq.Flat(r.head.nodes, func(n *node) []render.File { return n.rendered.Around }) {
 		around.Insert(file.Path)
 	}
 	head := r.root.Head
 	for _, name := range head.Under(".") {
 		file, _ := head.File(name)
-		if used.Has(file.Path) || !around.Has(file.Path) || source.IsHidden(name) || !head.HoldsManifest(name) {
+		if used.Has(file.Path) || !around.Has(file.Path) || render.IsHidden(name) || !head.HoldsManifest(name) {
 			continue
 		}
 		if text, _ := head.Text(name); !head.IsForeign(text) {
 			gap := message.NotInAnyUnit.With(message.Evidence{})
 			gap.File = file.Shown
-			files = append(files, source.LeftOut{Omission: gap, Path: file.Path})
+			files = append(files, render.LeftOut{Omission: gap, Path: file.Path})
 		}
 	}
 	return files

@@ -12,7 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -38,7 +38,7 @@ func (v *view) holds() bool {
 	return !slices.ContainsFunc(v.answers, func(same func() bool) bool { return !same() })
 }
 
-func (v *view) Repository() *source.Repository { return v.repository }
+func (v *view) Repository() *render.Repository { return v.repository }
 func (v *view) Variables() map[string]string   { return v.root.Variables }
 
 func (v *view) Mapped(alias string) bool  { return v.Clusters.Mapped(alias) }
@@ -80,7 +80,7 @@ func (v *view) Removed(key kube.Key) bool {
 			had = had.parent
 		}
 		now := v.byID[had.id]
-		return now != nil && now.problem() == nil && (now.isRendered || now.given != nil) && source.FirstProblem(now.rendered.Preview) == nil
+		return now != nil && now.problem() == nil && (now.isRendered || now.given != nil) && render.FirstProblem(now.rendered.Preview) == nil
 	})
 }
 
@@ -91,9 +91,9 @@ func (v *view) Live(ctx context.Context, key kube.Key) deployer.Lookup {
 	return v.Clusters.LookUp(ctx, v.cluster, key)
 }
 
-func (v *view) Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) source.Found {
+func (v *view) Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) render.Found {
 	if v.elsewhere {
-		return source.Found{Problem: message.NoCluster.Problem()}
+		return render.Found{Problem: message.NoCluster.Problem()}
 	}
 	return v.Clusters.Look(ctx, v.cluster, kind, namespace, name, selector)
 }
@@ -106,7 +106,7 @@ func (v *view) Capabilities(ctx context.Context, alias string) *kube.Catalog {
 }
 
 // Written is asked only for findings, when the walk is over.
-func (v *view) Written(key kube.Key) (files []source.Written) {
+func (v *view) Written(key kube.Key) (files []render.Written) {
 	for n := v.index[id{v.cluster, key}].by; n != nil; n = n.parent {
 		files = append(files, n.rendered.Written...)
 		if n.given != nil {
@@ -121,6 +121,6 @@ func (v *view) Written(key kube.Key) (files []source.Written) {
 	return files
 }
 
-func writtenAt(from api.Source) source.Written {
-	return source.Written{Shown: from.File, Text: strings.Repeat("\n", max(from.TextLine-1, 0)) + from.Text}
+func writtenAt(from api.Source) render.Written {
+	return render.Written{Shown: from.File, Text: strings.Repeat("\n", max(from.TextLine-1, 0)) + from.Text}
 }

@@ -10,11 +10,11 @@ import (
 	"sync/atomic"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -30,7 +30,7 @@ const (
 // walk finds one commit's units. A unit may refer to what any other renders, so it goes over them until nothing changes.
 type walk struct {
 	*run
-	repository *source.Repository
+	repository *render.Repository
 	before     *walk
 	tops       []*node
 	// nodes and byID are the last pass's, and index the objects that units may refer to.
@@ -46,7 +46,7 @@ type indexed struct {
 	by *node
 }
 
-func (r *run) newWalk(ctx context.Context, repository *source.Repository, before *walk) *walk {
+func (r *run) newWalk(ctx context.Context, repository *render.Repository, before *walk) *walk {
 	w := &walk{run: r, repository: repository, before: before, byID: map[id]*node{}, index: map[id]indexed{}}
 	isBase := repository != r.root.Head
 	for _, given := range r.root.Given {
@@ -175,7 +175,7 @@ func (w *walk) admit(parent *node, which id, known map[id]*node) bool {
 		chain = append(chain, above.title())
 		if above.id == which && above != parent && above.parent != nil { // a root is often kept up by one of its own units
 			slices.Reverse(chain)
-			parent.faults = append(parent.faults, message.InclusionCycle.With(message.Evidence{Detail: strings.Join(seq.Map(chain, plain.Code), " → ")}))
+			parent.faults = append(parent.faults, message.InclusionCycle.With(message.Evidence{Detail: strings.Join(seq.Map(chain, escape.Code), " → ")}))
 		}
 	}
 	return known[which] == nil

@@ -12,7 +12,8 @@ import (
 
 	"github.com/google/go-github/v62/github"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -85,12 +86,12 @@ func (c *Client) PostStatus(ctx context.Context, name string, verdict api.Verdic
 	}
 	state := cmp.Or(map[api.Verdict]string{api.VerdictPass: "success", api.VerdictFail: "failure"}[verdict], "error")
 	// GitHub refuses more than 140 characters, and any of four bytes.
-	description := plain.Shorten(strings.Map(func(r rune) rune {
+	description := phrase.Shorten(strings.Map(func(r rune) rune {
 		if r > 0xFFFF || r == '`' {
 			return -1
 		}
 		return r
-	}, plain.Line(headline)), 140)
+	}, escape.Line(headline)), 140)
 	return persist(ctx, func() error {
 		status := &github.RepoStatus{State: &state, Context: &name, Description: &description, TargetURL: github.String(c.RunURL())}
 		_, _, err := c.api.Repositories.CreateStatus(ctx, c.Owner, c.Repo, c.HeadSHA, status)

@@ -14,8 +14,9 @@ import (
 
 	"github.com/google/go-github/v62/github"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/markdown"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
@@ -93,7 +94,7 @@ func (c *Client) PostIssue(ctx context.Context, issues Issues, key string, scan 
 	}
 	request := &github.IssueRequest{Body: github.String(body.String())}
 	if issue == nil {
-		request.Title = github.String(plain.Shorten("The cluster has drifted from Git: "+plain.Line(key), 250))
+		request.Title = github.String(phrase.Shorten("The cluster has drifted from Git: "+escape.Line(key), 250))
 		return c.createIssue(ctx, mark, request)
 	}
 
@@ -136,7 +137,7 @@ func newsOf(scan *api.Result) string {
 			if change.Trend != api.TrendNew && change.Trend != api.TrendRecurring {
 				continue
 			}
-			line := fmt.Sprintf("- %s: %s", markdown.Code(plain.Shorten(strings.TrimSpace(object.Title()+" "+change.Field), 300)), change.Type)
+			line := fmt.Sprintf("- %s: %s", markdown.Code(phrase.Shorten(strings.TrimSpace(object.Title()+" "+change.Field), 300)), change.Type)
 			if change.Manager != "" {
 				line += " by " + markdown.Code(change.Manager)
 			}

@@ -10,8 +10,9 @@ import (
 
 	"github.com/google/go-github/v62/github"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/markdown"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
@@ -64,7 +65,7 @@ func withMilestone(history []milestone, next milestone) []milestone {
 
 func progressTable(history []milestone) string {
 	now := history[len(history)-1]
-	text := fmt.Sprintf("**%d of %s are applied server-side.**\n\n", now.ServerSide, plain.Count(now.ClientSide+now.ServerSide, "object"))
+	text := fmt.Sprintf("**%d of %s are applied server-side.**\n\n", now.ServerSide, phrase.Count(now.ClientSide+now.ServerSide, "object"))
 	text += markdown.Row("Since", "Objects to move", "Namespaces moved", "Ready", "Ready after the plan", "Need a decision", "Not known") + strings.Repeat("|---", 7) + "|\n"
 	for _, each := range slices.Backward(history) {
 		counts := seq.Map([]int{each.ClientSide, each.Moved, each.Ready, each.AfterPlan, each.NeedsDecision, each.Unknown}, strconv.Itoa)
@@ -91,7 +92,7 @@ func (c *Client) PostProgress(ctx context.Context, issues Issues, key string, re
 	}
 	request := &github.IssueRequest{Body: github.String(body.String())}
 	if issue == nil {
-		request.Title = github.String(plain.Shorten("The move to server-side apply: "+plain.Line(key), 250))
+		request.Title = github.String(phrase.Shorten("The move to server-side apply: "+escape.Line(key), 250))
 		return c.createIssue(ctx, mark, request)
 	}
 	if request.State = github.String("open"); today.isDone() {

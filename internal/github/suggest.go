@@ -14,10 +14,10 @@ import (
 
 	"github.com/google/go-github/v62/github"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/internal/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -121,18 +121,18 @@ func (d Diff) suggestions(offered offer, mayQuote func(file, text string) bool) 
 			return nil
 		}
 		start, end := strings.LastIndex(text[:edits[0].Offset], "\n")+1, 0
-		var run []document.Replacement
+		var run []yamledit.Replacement
 		// Edits on neighbouring lines make sense only together, as a JSON entry and the comma before it do.
 		for len(edits) > 0 && (run == nil || edits[0].Offset <= end) {
 			stop := edits[0].Offset + edits[0].Length
 			rest, _, _ := strings.Cut(text[stop-1:], "\n")
-			run = append(run, document.Replacement{Span: document.Span{Start: edits[0].Offset - start, End: stop - start}, Text: edits[0].Text})
+			run = append(run, yamledit.Replacement{Span: yamledit.Span{Start: edits[0].Offset - start, End: stop - start}, Text: edits[0].Text})
 			end, edits = min(stop+len(rest), len(text)), edits[1:]
 		}
 		first, last := strings.Count(text[:start], "\n")+1, strings.Count(text[:end-1], "\n")+1
-		kept := strings.ReplaceAll(document.Replace(text[start:end], run), "\r\n", "\n")
+		kept := strings.ReplaceAll(yamledit.Replace(text[start:end], run), "\r\n", "\n")
 		fence := markdown.Fence("suggestion", kept)
-		mayHoldValues := len(object.Rewrites) > 0 && !withhold.IsHarmless(text[start:end])
+		mayHoldValues := len(object.Rewrites) > 0 && !redact.IsHarmless(text[start:end])
 		if mayHoldValues || !d.shows(file, first, last) || (kept != "" && !mayQuote(file, kept)) || !strings.Contains(fence, kept) {
 			if len(object.Rewrites) > 0 { // their parts work only together
 				return nil
@@ -151,7 +151,7 @@ func (d Diff) suggestions(offered offer, mayQuote func(file, text string) bool) 
 }
 
 // PostSuggestions offers the proven cedes that lie inside the diff, each once.
-func (c *Client) PostSuggestions(ctx context.Context, diff Diff, result *api.Result, guard *withhold.Guard) error {
+func (c *Client) PostSuggestions(ctx context.Context, diff Diff, result *api.Result, guard *redact.Guard) error {
 	mayQuote := guard.Quoting(result)
 	wanted := seq.Flat(offersOf(result), func(each offer) []*github.DraftReviewComment { return diff.suggestions(each, mayQuote) })
 	if len(wanted) == 0 {

@@ -13,7 +13,8 @@ import (
 
 	"github.com/sethvargo/go-githubactions"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -51,10 +52,10 @@ func (w *Workflow) Mask(secret string) {
 }
 
 // Warn shows a warning on the run's page.
-func (w *Workflow) Warn(message string) { w.action.Warningf("%s", plain.Log(message)) }
+func (w *Workflow) Warn(message string) { w.action.Warningf("%s", escape.Log(message)) }
 
 // Fail shows an error on the run's page.
-func (w *Workflow) Fail(message string) { w.action.Errorf("%s", plain.Log(message)) }
+func (w *Workflow) Fail(message string) { w.action.Errorf("%s", escape.Log(message)) }
 
 // appendTo writes to one of the runner's files, if it has given us one. The library's own writers panic instead of failing.
 func (w *Workflow) appendTo(variable, text string) error {
@@ -108,9 +109,9 @@ func (w *Workflow) Annotate(result *api.Result, diff Diff) {
 		if shown[each.fails]++; shown[each.fails] > maxAnnotations {
 			continue
 		}
-		properties := map[string]string{"title": plain.Log(plain.Line(plain.Shorten(each.title, 200)))}
+		properties := map[string]string{"title": escape.Log(escape.Line(phrase.Shorten(each.title, 200)))}
 		if filepath.IsLocal(each.file) && !strings.HasPrefix(each.file, "<") {
-			properties["file"] = plain.Log(plain.Line(diff.path(each.file)))
+			properties["file"] = escape.Log(escape.Line(diff.path(each.file)))
 			if _, same := diff.headText(each.file); same && each.line > 0 {
 				properties["line"] = strconv.Itoa(each.line)
 			}
@@ -119,7 +120,7 @@ func (w *Workflow) Annotate(result *api.Result, diff Diff) {
 		if each.fails {
 			show = w.action.WithFieldsMap(properties).Errorf
 		}
-		show("%s", plain.Log(plain.Line(plain.Shorten(each.message, 3000))))
+		show("%s", escape.Log(escape.Line(phrase.Shorten(each.message, 3000))))
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -92,5 +92,5 @@ func Explain(ctx context.Context, err error) *api.Problem {
 	case errors.As(err, &failed):
 		return message.Unreachable.With(message.Evidence{Detail: connectionEnds.ReplaceAllString(failed.Err.Error(), "")})
 	}
-	return message.UnusableAnswer.With(message.Evidence{Detail: plain.Shorten(err.Error(), 200)})
+	return message.UnusableAnswer.With(message.Evidence{Detail: phrase.Shorten(err.Error(), 200)})
 }

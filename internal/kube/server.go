@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -40,7 +40,7 @@ type Copy struct {
 	// Original, if set, gives an object as the copied cluster has it, or nil.
 	Original func(Key) *unstructured.Unstructured
 	// Witnesses, if set, finds in the original the objects that make the owner write to this one.
-	Witnesses func(live *unstructured.Unstructured, owner ownership.Owner) []Key
+	Witnesses func(live *unstructured.Unstructured, owner managedfields.Owner) []Key
 	// Partial is set when the copy does not record what it left out, and SecretsRedacted when its Secrets hold placeholders.
 	Partial, SecretsRedacted bool
 	// Limits says why the copy cannot answer for a manifest, or in what way its answer is inexact.

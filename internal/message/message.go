@@ -8,7 +8,8 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -47,7 +48,7 @@ type Evidence struct {
 }
 
 // Who names the owner in a sentence.
-func (e Evidence) Who() string { return cmp.Or(e.Owner, plain.Code(e.Manager)) }
+func (e Evidence) Who() string { return cmp.Or(e.Owner, escape.Code(e.Manager)) }
 
 // Merge is the word for what sets the deploy off.
 func (e Evidence) Merge() string {
@@ -60,9 +61,9 @@ func (e Evidence) Merge() string {
 // Address names the object in a kubectl command.
 func (e Evidence) Address() string {
 	if e.Namespace == "" {
-		return plain.Shell(e.Resource + "/" + e.Name)
+		return escape.Shell(e.Resource + "/" + e.Name)
 	}
-	return plain.Shell(e.Resource+"/"+e.Name) + " -n " + plain.Shell(e.Namespace)
+	return escape.Shell(e.Resource+"/"+e.Name) + " -n " + escape.Shell(e.Namespace)
 }
 
 // On names the cluster at the end of a kubectl command.
@@ -70,16 +71,16 @@ func (e Evidence) On() string {
 	if e.Context == "" {
 		return ""
 	}
-	return " --context " + plain.Shell(e.Context)
+	return " --context " + escape.Shell(e.Context)
 }
 
 // article starts the descriptions that take a capital. A name, such as kubectl, keeps its case.
 var article = regexp.MustCompile(`^(a |an|the |some )`)
 
 var helpers = template.FuncMap{
-	"code": plain.Code, "codes": plain.Codes, "list": plain.List, "count": plain.Count, "shell": plain.Shell, "yaml": plain.YAML,
-	"brief":  func(text string) string { return plain.Code(plain.Shorten(text, 300)) },
-	"quoted": func(text string) string { return plain.Code(plain.Abridge(text, 600)) },
+	"code": escape.Code, "codes": phrase.Codes, "list": phrase.List, "count": phrase.Count, "shell": escape.Shell, "yaml": escape.YAML,
+	"brief":  func(text string) string { return escape.Code(phrase.Shorten(text, 300)) },
+	"quoted": func(text string) string { return escape.Code(phrase.Abridge(text, 600)) },
 	"indent": func(spaces int, text string) string {
 		return strings.ReplaceAll("\n"+text, "\n", "\n"+strings.Repeat(" ", spaces))
 	},

@@ -8,13 +8,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 )
 
 func object(t *testing.T, kind, rest string) *unstructured.Unstructured {
 	t.Helper()
 	version, kind, _ := strings.Cut(kind, " ")
-	decoded, err := source.Decode("case", "{apiVersion: "+version+", kind: "+kind+", metadata: {name: web, namespace: shop}, "+rest+"}", false)
+	decoded, err := render.Decode("case", "{apiVersion: "+version+", kind: "+kind+", metadata: {name: web, namespace: shop}, "+rest+"}", false)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -22,13 +22,13 @@ import (
 // contender is a party to a fight, with what is known of it.
 type contender struct {
 	*turn
-	ownership.Manager
+	managedfields.Manager
 }
 
 func (c contender) name() string { return c.party.Manager }
 
 func (c contender) deploys() bool {
-	return c.Class == ownership.Deployer || (c.Class == ownership.Predecessor && c.Verb != "")
+	return c.Class == managedfields.Deployer || (c.Class == managedfields.Predecessor && c.Verb != "")
 }
 
 func (v View) fight(object *unstructured.Unstructured, d *dispute, seconds float64) api.Fight {
@@ -81,19 +81,19 @@ func describe(c contender) string {
 
 // settle picks the side that should yield, by the first rule that tells the two apart.
 func settle(object *unstructured.Unstructured, path fields.Path, a, b contender) (yielder, keeper contender, why message.Code) {
-	entries := ownership.EntriesOf(object)
+	entries := managedfields.EntriesOf(object)
 	controls := func(c contender) bool {
 		return metav1.GetControllerOfNoCopy(object) != nil && entries.Find(c.Owner).Touches(fields.Named("metadata", "ownerReferences"))
 	}
 	scales := func(c contender) bool {
-		return path.Equals(fields.Replicas) && c.Class == ownership.Unknown && (c.party.Subresource == "scale" || c.name() == "")
+		return path.Equals(fields.Replicas) && c.Class == managedfields.Unknown && (c.party.Subresource == "scale" || c.name() == "")
 	}
 	for _, rule := range []struct {
 		keeps func(contender) bool
 		why   message.Code
 	}{
 		{func(c contender) bool { return fields.Covered(path, c.Fields...) }, message.YieldToPurpose},
-		{func(c contender) bool { return c.Class != ownership.Person }, message.ScriptYields},
+		{func(c contender) bool { return c.Class != managedfields.Person }, message.ScriptYields},
 		{scales, message.YieldToScaler},
 		{controls, message.YieldToController},
 		{func(c contender) bool { return c.name() == "" }, message.YieldToRemover},
@@ -121,9 +121,9 @@ func waysToYield(object *unstructured.Unstructured, path fields.Path, yielder co
 	switch {
 	case why == message.TwoDeployers:
 		return []message.Remedy{message.DeployOnce.With(evidence)}
-	case yielder.Class == ownership.Person:
+	case yielder.Class == managedfields.Person:
 		return []message.Remedy{message.StopScript.With(evidence)}
-	case !yielder.deploys() && yielder.party.Operation != ownership.Apply:
+	case !yielder.deploys() && yielder.party.Operation != managedfields.Apply:
 		return []message.Remedy{message.Reconfigure.With(evidence)}
 	}
 	return append([]message.Remedy{omission}, seq.Map(known.WritingAs(yielder.Owner).Cede(own, []fields.Path{path}), func(setting message.Remedy) message.Remedy {

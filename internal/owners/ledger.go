@@ -10,8 +10,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -25,19 +25,19 @@ const (
 // party is one writer. The units of one deployer share its manager's name, and only their marks tell them apart.
 // The zero party stands for a writer that the server did not record.
 type party struct {
-	ownership.Owner
+	managedfields.Owner
 	unit kube.Key
 }
 
 // holding is who owns an object's fields at one moment.
 type holding struct {
-	entries ownership.Entries
+	entries managedfields.Entries
 	// units are those whose marks the object bears, by their deployers' managers.
 	units map[string]kube.Key
 }
 
 func holdingOf(object *unstructured.Unstructured) holding {
-	held := holding{entries: ownership.EntriesOf(object)}
+	held := holding{entries: managedfields.EntriesOf(object)}
 	for _, entry := range held.entries {
 		if id := known.UnitBehind(entry.Owner, object); id.Name != "" {
 			if held.units == nil {
@@ -49,8 +49,8 @@ func holdingOf(object *unstructured.Unstructured) holding {
 	return held
 }
 
-func (h holding) parties(entries ownership.Entries) []party {
-	return seq.Map(entries, func(entry *ownership.Entry) party { return party{anyVersion(entry.Owner), h.units[entry.Manager]} })
+func (h holding) parties(entries managedfields.Entries) []party {
+	return seq.Map(entries, func(entry *managedfields.Entry) party { return party{anyVersion(entry.Owner), h.units[entry.Manager]} })
 }
 
 // turn counts a party's writes to one field.
@@ -117,7 +117,7 @@ func (l *Ledger) Record(object *unstructured.Unstructured) {
 			l.take(object, path, was[0], is[0], after)
 		case len(is) > 0 && l.disputes[key][path.String()] != nil: // it is put back
 			l.take(object, path, party{}, is[0], after)
-		case len(was) > 0 && !slices.ContainsFunc(after.entries, func(entry *ownership.Entry) bool { return entry.OwnsBeneath(path) }):
+		case len(was) > 0 && !slices.ContainsFunc(after.entries, func(entry *managedfields.Entry) bool { return entry.OwnsBeneath(path) }):
 			if by := remover(before, after, was); !slices.Contains(was, by) {
 				l.take(object, path, was[0], by, after)
 			}
@@ -131,7 +131,7 @@ func (l *Ledger) Record(object *unstructured.Unstructured) {
 // touched lists the fields that an entry has gained or lost, and the mark of a manager that now writes for another unit.
 func touched(before, after holding) []fields.Path {
 	changed := func(from, to holding) []fields.Path {
-		return seq.Flat(from.entries, func(entry *ownership.Entry) []fields.Path {
+		return seq.Flat(from.entries, func(entry *managedfields.Entry) []fields.Path {
 			twin := to.entries.Find(entry.Owner)
 			switch {
 			case from.units[entry.Manager] != to.units[entry.Manager]:
@@ -154,7 +154,7 @@ func isRoutine(object *unstructured.Unstructured, path fields.Path) bool {
 
 // remover is whoever left a field without an owner. The server records that only if the same write set something else.
 func remover(before, after holding, losers []party) party {
-	wrote := after.parties(seq.Where(after.entries, func(entry *ownership.Entry) bool {
+	wrote := after.parties(seq.Where(after.entries, func(entry *managedfields.Entry) bool {
 		twin := before.entries.Find(entry.Owner)
 		return twin == nil || twin.Time != entry.Time || !entry.Fields().Difference(twin.Fields()).Empty()
 	}))

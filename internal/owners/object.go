@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -35,7 +35,7 @@ func (c *claims) child(step fieldpath.PathElement) *claims {
 
 // Object gives each value of a live object its owners.
 func (v View) Object(live *unstructured.Unstructured) *api.Ownership {
-	entries := ownership.EntriesOf(live)
+	entries := managedfields.EntriesOf(live)
 	owned := &api.Ownership{Kind: live.GetKind(), Namespace: live.GetNamespace(), Name: live.GetName(), Objects: 1, Writers: []api.Writer{}}
 	if len(entries) == 0 {
 		owned.Untracked = 1

@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -27,14 +27,14 @@ type View struct {
 	Context string
 }
 
-func (v View) identify(owner ownership.Owner) ownership.Manager {
+func (v View) identify(owner managedfields.Owner) managedfields.Manager {
 	manager := v.Managers.Identify(owner)
 	manager.Description = cmp.Or(manager.Alone, manager.Description)
 	return manager
 }
 
 // writer describes an owner, whose last write may be unknown.
-func (v View) writer(owner ownership.Owner, wrote string) api.Writer {
+func (v View) writer(owner managedfields.Owner, wrote string) api.Writer {
 	manager := v.identify(owner)
 	writer := api.Writer{
 		Manager: owner.Manager, Operation: owner.Operation, Subresource: owner.Subresource,
@@ -49,12 +49,12 @@ func (v View) writer(owner ownership.Owner, wrote string) api.Writer {
 // mayShow is the one way for a value into a result. No Secret is read to know its copies by, so names and places decide.
 func (v View) mayShow(object *unstructured.Unstructured, path fields.Path, value any) bool {
 	switch {
-	case withhold.CopiesManifest(path, value), withhold.NamesCredential(object, path, value):
+	case redact.CopiesManifest(path, value), redact.NamesCredential(object, path, value):
 		return false
 	case kube.KeyOf(object).GroupKind == kube.Secret || state.IsReleaseRecord(object):
-		return withhold.IsPublicInSecret(path)
+		return redact.IsPublicInSecret(path)
 	}
-	return !v.SafeValues || withhold.IsSafe(path, value) || isIdentity(path)
+	return !v.SafeValues || redact.IsSafe(path, value) || isIdentity(path)
 }
 
 func isIdentity(path fields.Path) bool {
@@ -70,7 +70,7 @@ func storedPath(object *unstructured.Unstructured, path fields.Path) fields.Path
 }
 
 // anyVersion is the owner whichever API version it wrote under.
-func anyVersion(owner ownership.Owner) ownership.Owner {
+func anyVersion(owner managedfields.Owner) managedfields.Owner {
 	owner.APIVersion = ""
 	return owner
 }

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -15,19 +15,19 @@ import (
 type Summary struct {
 	View
 	objects, untracked int
-	writers            map[ownership.Owner]*api.Writer
+	writers            map[managedfields.Owner]*api.Writer
 }
 
 // Add needs only an object's metadata.
 func (s *Summary) Add(object *unstructured.Unstructured) {
-	entries := ownership.EntriesOf(object)
+	entries := managedfields.EntriesOf(object)
 	if s.objects++; len(entries) == 0 {
 		s.untracked++
 	}
 	if s.writers == nil {
-		s.writers = map[ownership.Owner]*api.Writer{}
+		s.writers = map[managedfields.Owner]*api.Writer{}
 	}
-	for _, alike := range seq.Group(entries, func(entry *ownership.Entry) ownership.Owner { return anyVersion(entry.Owner) }) {
+	for _, alike := range seq.Group(entries, func(entry *managedfields.Entry) managedfields.Owner { return anyVersion(entry.Owner) }) {
 		owner := anyVersion(alike[0].Owner)
 		counted := cmp.Or(s.writers[owner], &api.Writer{Manager: owner.Manager, Kinds: map[string]int{}})
 		s.writers[owner] = counted

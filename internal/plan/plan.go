@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -47,7 +47,7 @@ func Of(result *api.Result) Plan {
 	// A question comes before the commands, since its answer may change them.
 	isCommand := func(alike []need) bool { return alike[0].Language == "sh" }
 	// A patch of the ownership record goes by positions, which any other write may shift.
-	goesByPosition := func(alike []need) bool { return strings.Contains(alike[0].Code, ownership.EntriesPointer) }
+	goesByPosition := func(alike []need) bool { return strings.Contains(alike[0].Code, managedfields.EntriesPointer) }
 	slices.SortStableFunc(groups, func(a, b []need) int {
 		return cmp.Or(isAfter(a[0].existing, b[0].existing), slices.Index(order, a[0].When)-slices.Index(order, b[0].When),
 			isAfter(isCommand(a), isCommand(b)), isAfter(goesByPosition(b), goesByPosition(a)))
@@ -142,9 +142,9 @@ func rootsOf(result *api.Result) map[string]string {
 }
 
 func subject(alike []need, roots map[string]string) string {
-	titles := seq.Unique(seq.Map(alike, func(n need) string { return plain.Shorten(n.title, 200) }), strings.Clone)
+	titles := seq.Unique(seq.Map(alike, func(n need) string { return phrase.Shorten(n.title, 200) }), strings.Clone)
 	places := seq.Set(seq.Pick(alike, func(n need) (string, bool) { return roots[n.target], roots[n.target] != "" }))
-	return message.Subject.Say(message.Evidence{Names: titles, Unseen: len(titles) > plain.LongestList, Detail: plain.Codes(places)})
+	return message.Subject.Say(message.Evidence{Names: titles, Unseen: len(titles) > phrase.LongestList, Detail: phrase.Codes(places)})
 }
 
 // ByNamespace splits an audit's targets and objects by the namespace with which they move. Each part has a plan of its own.

@@ -10,9 +10,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -112,7 +112,7 @@ func (d *deletion) worded(context string) api.Deletion {
 		worded.Hazards = seq.Map(d.hazards, func(h hazard) api.Hazard { return h.worded(context, d.existing) })
 	}
 	if d.isNameSecret() {
-		worded.Namespace, worded.Name, worded.Steps = d.shownNamespace(), withhold.Mark, nil
+		worded.Namespace, worded.Name, worded.Steps = d.shownNamespace(), redact.Mark, nil
 		for index, hazard := range worded.Hazards {
 			worded.Hazards[index].Steps = seq.Where(hazard.Steps, func(step api.Step) bool { return step.Code == "" })
 		}
@@ -130,7 +130,7 @@ func (d *deletion) shownNamespace() string {
 	if d.Namespace == "" || d.Namespace == d.from.spec.Namespace || slices.ContainsFunc(slices.Collect(maps.Keys(d.from.had)), isStated) {
 		return d.Namespace
 	}
-	return withhold.Mark
+	return redact.Mark
 }
 
 func (d *deletion) gaps() []api.Omission {
@@ -142,7 +142,7 @@ func (d *deletion) gaps() []api.Omission {
 		gap := each.gap.With(message.Evidence{Detail: each.Message})
 		gap.Target, gap.Kind, gap.Namespace, gap.Name, gap.Changed = d.from.target.Name, d.Kind, d.Namespace, d.Name, d.leaver.Before.Manifest != nil
 		if d.isNameSecret() {
-			gap.Namespace, gap.Name = d.shownNamespace(), withhold.Mark
+			gap.Namespace, gap.Name = d.shownNamespace(), redact.Mark
 		}
 		return gap
 	})

@@ -15,8 +15,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -111,7 +111,7 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 	if d.Replaced.Code != (message.Code{}) {
 		d.Ending = deployer.Uninstalled
 	}
-	d.Remaining = len(seq.Where(source.Manifests(m.Objects), func(manifest *unstructured.Unstructured) bool { return !known.IsHook(manifest) }))
+	d.Remaining = len(seq.Where(render.Manifests(m.Objects), func(manifest *unstructured.Unstructured) bool { return !known.IsHook(manifest) }))
 
 	isPart, mayBePart := m.IsPart && d.ID.GroupKind != outline.Release, m.mayBePart()
 	mayBeRenamed := !m.IsDeclared() && m.Resource != nil && slices.ContainsFunc(m.Unapplied, isSetting)

@@ -11,8 +11,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -47,7 +47,7 @@ func objects(t *testing.T, list string) []*unstructured.Unstructured {
 			metadata, rest = "", metadata
 		}
 		ref := seq.First(catalog.Resources, func(r kube.Resource) bool { return r.Kind == words[0] }).Ref("shop", words[1])
-		decoded, err := source.Decode("case", "{apiVersion: "+ref.APIVersion()+", kind: "+ref.Kind+", metadata: {name: "+ref.Name+", "+metadata+"}, "+rest+"}", false)
+		decoded, err := render.Decode("case", "{apiVersion: "+ref.APIVersion()+", kind: "+ref.Kind+", metadata: {name: "+ref.Name+", "+metadata+"}, "+rest+"}", false)
 		if err != nil {
 			t.Fatal(err)
 		}

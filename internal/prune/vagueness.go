@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -58,6 +58,6 @@ func (m *member) mayBePart() bool {
 	folder := fields.At(m.Resource, outline.Dotted(m.tool.Describe().Folder)[0])
 	whole, isNamed := folder.(string)
 	return isNamed && len(m.Folders) > 0 && !slices.ContainsFunc(m.Folders, func(own string) bool {
-		return own == source.Clean(whole) || source.Within(source.Clean(whole), own) == ""
+		return own == render.Clean(whole) || render.Within(render.Clean(whole), own) == ""
 	})
 }

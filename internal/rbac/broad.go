@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -72,7 +72,7 @@ func (r Request) Reach() []string {
 	case r.AllSecrets:
 		lines = append(lines, "It can read EVERY SECRET of the cluster, tokens and decryption keys included, and so can whoever may edit a workflow that has its credential.")
 	case len(secrets) > 0:
-		lines = append(lines, "It can read the values of "+plain.Count(len(secrets), "Secret")+": "+strings.Join(secrets, ", ")+". Any other is unchecked, and Helm's records are not read.")
+		lines = append(lines, "It can read the values of "+phrase.Count(len(secrets), "Secret")+": "+strings.Join(secrets, ", ")+". Any other is unchecked, and Helm's records are not read.")
 	default:
 		lines = append(lines, "It can read no Secret. One that a change adds is unchecked, and Helm's records are not read.")
 	}

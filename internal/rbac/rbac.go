@@ -9,20 +9,19 @@ import (
 	"slices"
 	"strconv"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/admission"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 )
@@ -176,7 +175,7 @@ func Manifests(request Request) (manifests []byte) {
 		bind(viewer(name+"-view"), "ClusterRole", metav1.ObjectMeta{Name: name + "-view"})
 	}
 	for _, line := range request.Reach() {
-		manifests = fmt.Appendf(manifests, "# %s\n", plain.Line(line))
+		manifests = fmt.Appendf(manifests, "# %s\n", escape.Line(line))
 	}
 	for _, object := range objects {
 		content, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(object) // neither step fails on these types

@@ -13,9 +13,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -23,7 +23,7 @@ import (
 // keepNeighbours picks, from what the cluster's other units bring, the Namespaces, CRDs and autoscalers that bear on the unit's objects.
 func keepNeighbours(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) []api.Object {
 	taken, namespaces := map[kube.Key]bool{}, map[string]bool{}
-	for _, manifest := range source.Manifests(slices.Concat(u.Objects, u.Related)) {
+	for _, manifest := range render.Manifests(slices.Concat(u.Objects, u.Related)) {
 		key := kube.KeyIn(manifest, u.Namespace)
 		taken[key], taken[kube.Key{GroupKind: key.GroupKind, Name: key.Name}], namespaces[key.Namespace] = true, true, true
 	}
@@ -77,6 +77,6 @@ func (noCluster) LacksKind(schema.GroupVersionKind) bool                     { r
 
 func (noCluster) Find(context.Context, kube.Key) (*unstructured.Unstructured, error) { return nil, nil }
 
-func (noCluster) Look(context.Context, schema.GroupVersionKind, string, string, string) source.Found {
-	return source.Found{}
+func (noCluster) Look(context.Context, schema.GroupVersionKind, string, string, string) render.Found {
+	return render.Found{}
 }

@@ -17,9 +17,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -119,10 +119,10 @@ func teachGuard(u *unit.Unit) {
 
 // Installation is how the spec's chart is installed, as far as that is known with no request.
 // The default namespace may be empty, for unknown.
-func Installation(spec unit.Spec, defaultNamespace string) source.Installation {
+func Installation(spec unit.Spec, defaultNamespace string) render.Installation {
 	u := &unit.Unit{Spec: spec}
 	_ = known.For(spec).Configure(u) // the spec was validated
-	return source.Installation{Release: cmp.Or(u.Release.Name, spec.Chart.Name), Namespace: cmp.Or(u.Namespace, defaultNamespace)}
+	return render.Installation{Release: cmp.Or(u.Release.Name, spec.Chart.Name), Namespace: cmp.Or(u.Namespace, defaultNamespace)}
 }
 
 // configure resolves what a render needs: the deployer's resource, the namespace and the release's name.

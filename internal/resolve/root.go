@@ -15,13 +15,13 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -30,7 +30,7 @@ type Root struct {
 	config.Target
 	// File has the rules and the managers, and Reading says where the sources are.
 	File    *config.File
-	Reading source.Options
+	Reading render.Options
 	// Configured is what the config file selects, which a flag may replace in Units.
 	Configured unit.Selection
 	// Flags are the values that the command line gives, and that no base can vouch for.
@@ -45,7 +45,7 @@ func (r Root) Follows() bool { return r.Follow == nil || *r.Follow }
 // SettingsFiles are the canonical paths of its values files, and of its Application or Kustomization.
 func (r Root) SettingsFiles() (files []string) {
 	add := func(file string) string {
-		files = append(files, source.Canonical(r.Reading.Resolve(file)))
+		files = append(files, render.Canonical(r.Reading.Resolve(file)))
 		return file
 	}
 	named := config.Settings{Helm: r.Helm}
@@ -57,9 +57,9 @@ func (r Root) SettingsFiles() (files []string) {
 }
 
 // Fetching lets the root and its base get the charts that are not on disk.
-func (r Root) Fetching(ctx context.Context, fetcher *remote.Fetcher) Root {
-	mirrors := &source.Repository{Options: r.Reading, Replacements: r.Sources}
-	r.Reading.Fetch = func(wanted source.RemoteChart) (*source.ChartFiles, *api.Problem) {
+func (r Root) Fetching(ctx context.Context, fetcher *fetch.Fetcher) Root {
+	mirrors := &render.Repository{Options: r.Reading, Replacements: r.Sources}
+	r.Reading.Fetch = func(wanted render.RemoteChart) (*render.ChartFiles, *api.Problem) {
 		return mirrors.FetchChart(ctx, fetcher, wanted)
 	}
 	r.Reading.FetchText = func(address string) (string, error) { return mirrors.FetchText(ctx, fetcher, address) }
@@ -72,7 +72,7 @@ func (r Root) Fetching(ctx context.Context, fetcher *remote.Fetcher) Root {
 // Specs finds the root's units, with no cluster: each chart is one, and all that is not a chart is another. Those that only the base has come last.
 func (r Root) Specs(query unit.Query) ([]unit.Spec, error) {
 	specs, headErr := r.read(query)
-	if r.Base == nil || (headErr != nil && !errors.Is(headErr, source.ErrNoManifests)) {
+	if r.Base == nil || (headErr != nil && !errors.Is(headErr, render.ErrNoManifests)) {
 		return specs, headErr
 	}
 	earlier, err := r.Base.read(query)
@@ -97,7 +97,7 @@ func (r Root) Specs(query unit.Query) ([]unit.Spec, error) {
 	for _, before := range seq.Where(earlier, deploysAny) {
 		if !slices.ContainsFunc(specs, func(spec unit.Spec) bool { return succeeds(&spec, before) }) {
 			before.Removal, before.Cluster, before.Rules = unit.Unlisted, r.Cluster, r.File.Rules
-			before.Name = path.Join(r.Name, "removed", cmp.Or(before.Release.Name, cmp.Or(before.Chart, &source.Chart{}).Name))
+			before.Name = path.Join(r.Name, "removed", cmp.Or(before.Release.Name, cmp.Or(before.Chart, &render.Chart{}).Name))
 			specs = append(specs, before)
 		}
 	}
@@ -130,10 +130,10 @@ func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
 	}
 	r.Reading.Values, r.Reading.Assignments, r.Reading.Repo, r.Reading.Version = r.Values, r.Assignments(), r.Repo, r.ChartVersion
 	r.Reading.Unrestricted = known.Find(spec.Deployer).Describe().Unrestricted
-	sources, err := source.Load(r.Paths, r.Reading)
+	sources, err := render.Load(r.Paths, r.Reading)
 	spec.IsPart = slices.ContainsFunc(r.Paths, func(name string) bool {
 		info, err := os.Stat(r.Reading.Resolve(name))
-		return name != source.Stdin && (err != nil || !info.IsDir())
+		return name != render.Stdin && (err != nil || !info.IsDir())
 	})
 	spec.Folders = seq.Map(r.Paths, r.Reading.FromTop)
 	switch {
@@ -159,7 +159,7 @@ func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
 	for index, each := range specs {
 		specs[index].TakesFlagValues = r.Flags.Feed(each)
 	}
-	foreign := seq.Pick(sources.Account.LeftOut, func(file source.LeftOut) (string, bool) { return file.File, file.Cause == api.OmittedNotManifest })
+	foreign := seq.Pick(sources.Account.LeftOut, func(file render.LeftOut) (string, bool) { return file.File, file.Cause == api.OmittedNotManifest })
 	if len(foreign) > 0 {
 		specs[0].Note(message.PassedOver, message.Evidence{Count: len(foreign), Names: foreign})
 	}
@@ -182,7 +182,7 @@ func (r Root) findResource() (*unstructured.Unstructured, *kube.Key, error) {
 	if err := r.Reading.Confine(file); err != nil {
 		return nil, nil, err
 	}
-	text, err := document.ReadFile(file, document.MaxFileSize)
+	text, err := yamledit.ReadFile(file, yamledit.MaxFileSize)
 	isFileName := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file)))
 	if errors.Is(err, os.ErrNotExist) && strings.Count(reference, "/") == 1 && !isFileName {
 		namespace, name, _ := strings.Cut(reference, "/")
@@ -190,7 +190,7 @@ func (r Root) findResource() (*unstructured.Unstructured, *kube.Key, error) {
 	} else if err != nil {
 		return nil, nil, fmt.Errorf("cannot read the %s; give its file, or NAMESPACE/NAME for the live one: %w", kind.Kind, err)
 	}
-	objects, err := source.Decode(reference, text, false)
+	objects, err := render.Decode(reference, text, false)
 	if err != nil {
 		return nil, nil, err
 	}

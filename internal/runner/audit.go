@@ -13,8 +13,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/audit"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
@@ -143,7 +143,7 @@ func (r *Runner) SnapshotForAudit(ctx context.Context, scope Scope, settings uni
 	var refs []kube.Ref
 	var recorded, declarations []*unstructured.Unstructured
 	for _, u := range inventory.Units {
-		manifests := source.Manifests(u.Objects)
+		manifests := render.Manifests(u.Objects)
 		refs, recorded = append(refs, copied.Catalog.Refs(manifests, u.Namespace)...), append(recorded, manifests...)
 		if u.Resource != nil {
 			declarations = append(declarations, u.Resource)

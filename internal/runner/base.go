@@ -4,14 +4,14 @@ import (
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/edits"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // Base is a checkout of the commit before the change.
 type Base struct {
-	Reading source.Options
+	Reading render.Options
 	// Submodules has the commit of each by its path from the top, for a base that is only an archive. It may be nil.
 	Submodules map[string]string
 }
@@ -22,7 +22,7 @@ func (r *Runner) standsForRepository() bool {
 }
 
 // openSides lists the checkout and its base: from the top for a run with no paths, and else from the working directory.
-func (r *Runner) openSides() (head, base *source.Repository, err error) {
+func (r *Runner) openSides() (head, base *render.Repository, err error) {
 	if r.standsForRepository() {
 		head, err = r.open(r.Roots[0])
 	} else {
@@ -50,7 +50,7 @@ func (r *Runner) compareWithBase() (*edits.Change, error) {
 	if submodules != nil {
 		submodules = map[string]string{}
 		for name, commit := range r.Base.Submodules {
-			if inside := source.Within(head.FromTop(head.Top), name); inside != "" {
+			if inside := render.Within(head.FromTop(head.Top), name); inside != "" {
 				submodules[inside] = commit
 			}
 		}

@@ -13,8 +13,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -96,14 +96,14 @@ func (a aliases) LookUp(ctx context.Context, alias string, key kube.Key) deploye
 	return connection.LookUp(ctx, key)
 }
 
-func (a aliases) Look(ctx context.Context, alias string, kind schema.GroupVersionKind, namespace, name, selector string) source.Found {
+func (a aliases) Look(ctx context.Context, alias string, kind schema.GroupVersionKind, namespace, name, selector string) render.Found {
 	var keys []kube.Key
 	if name != "" || kind.GroupKind() != kube.Secret { // no role or snapshot has all of a namespace's Secrets for this
 		keys = []kube.Key{{GroupKind: kind.GroupKind(), Namespace: namespace, Name: name}}
 	}
 	connection, problem := a.consult(ctx, alias, keys...)
 	if problem != nil {
-		return source.Found{Problem: problem}
+		return render.Found{Problem: problem}
 	}
 	return connection.Look(ctx, kind, namespace, name, selector)
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/prune"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -78,7 +78,7 @@ func (r *Runner) asDeployed(t *task) prune.Unit {
 	switch origin := u.Origin; {
 	case u.Chart != nil && origin != nil:
 		u.Objects = origin.Preview
-	case u.IsDeclared() && len(source.Manifests(u.Objects)) == 0 && origin.Skip == nil && (!origin.Omitted || origin.Unselected): // it had nothing to send, and may still delete
+	case u.IsDeclared() && len(render.Manifests(u.Objects)) == 0 && origin.Skip == nil && (!origin.Omitted || origin.Unselected): // it had nothing to send, and may still delete
 		if u.Before != nil {
 			u.Base = &unit.Unit{Spec: *u.Before}
 		}

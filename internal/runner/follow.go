@@ -14,20 +14,21 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/follow"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Following is what following needs beyond the roots.
 type Following struct {
-	Fetcher *remote.Fetcher
+	Fetcher *fetch.Fetcher
 	// Aliases are the clusters that a flag maps.
 	Aliases map[string]cluster.Address
 	// Remote and Branch are the repository's address and the branch that the change is merged into, where a pipeline says so.
@@ -40,7 +41,7 @@ type Following struct {
 	purpose deployer.Purpose
 	// followed are the roots so far, for an edit that must mind the repository's others.
 	followed     []follow.Root
-	repositories []*source.Repository
+	repositories []*render.Repository
 }
 
 func (r *Runner) following() follow.Options {
@@ -104,8 +105,8 @@ func isFor(target resolve.Root, tool string) bool {
 	return cmp.Or(target.Deployer, tool) == tool && target.FieldManager+target.Namespace+target.Release+target.Application+target.Kustomization == ""
 }
 
-func (r *Runner) open(target resolve.Root) (*source.Repository, error) {
-	first := cmp.Or(seq.First(target.Paths, func(path string) bool { return path != source.Stdin }), ".")
+func (r *Runner) open(target resolve.Root) (*render.Repository, error) {
+	first := cmp.Or(seq.First(target.Paths, func(path string) bool { return path != render.Stdin }), ".")
 	for _, earlier := range r.repositories {
 		if earlier.Top == target.Reading.TopOf(first) && maps.Equal(earlier.Replacements, target.Sources) {
 			return earlier, nil
@@ -127,7 +128,7 @@ func (r *Runner) open(target resolve.Root) (*source.Repository, error) {
 }
 
 // foldersOf gives the roots that the paths stand for. There are none if a setting describes another deploy, or if any path holds none.
-func foldersOf(target resolve.Root, repository *source.Repository) (folders []string) {
+func foldersOf(target resolve.Root, repository *render.Repository) (folders []string) {
 	if !isFor(target, known.Bootstrapper.Deployer()) {
 		return nil
 	}
@@ -177,7 +178,7 @@ func (r *Runner) stranded(ctx context.Context, root follow.Root) error {
 		return nil
 	}
 	return fmt.Errorf("the cluster is deployed from %s, which this change removes, so Flux would stop; keep that folder until the cluster's flux-system points at %s",
-		plain.Line(root.FolderBefore), plain.Line(root.Folder))
+		escape.Line(root.FolderBefore), escape.Line(root.Folder))
 }
 
 func (r *Runner) sketches(ctx context.Context, alias string, given func() ([]unit.Spec, error)) (units []*unit.Unit, err error) {
@@ -243,7 +244,7 @@ func (r *Runner) ownFolder(ctx context.Context, roots []follow.Root, names []str
 	live := (aliases{r}).LookUp(ctx, roots[0].Cluster, known.Bootstrapper.RootKey())
 	if live.Problem != nil {
 		return "", fmt.Errorf("the repository has the roots %s, and the cluster does not say which is its own; %s. %s",
-			plain.List(names), choose, live.Problem.Message)
+			phrase.List(names), choose, live.Problem.Message)
 	}
 	if live.Object == nil {
 		return "", nil
@@ -251,14 +252,14 @@ func (r *Runner) ownFolder(ctx context.Context, roots []follow.Root, names []str
 	folder := known.Bootstrapper.FolderOf(live.Object)
 	if !slices.ContainsFunc(roots, func(root follow.Root) bool { return root.Folder == folder }) {
 		return "", fmt.Errorf("the cluster is deployed from %s, and the repository has the roots %s; check the context, or %s",
-			plain.Line(folder), plain.List(names), choose)
+			escape.Line(folder), phrase.List(names), choose)
 	}
 	return folder, nil
 }
 
 // otherRoots gives the units of the repositories' roots that the run has not followed. An edit must leave their files alone.
 func (r *Runner) otherRoots(ctx context.Context) (specs []unit.Spec) {
-	for _, alike := range seq.Group(r.followed, func(root follow.Root) *source.Repository { return root.Head }) {
+	for _, alike := range seq.Group(r.followed, func(root follow.Root) *render.Repository { return root.Head }) {
 		for _, folder := range known.Bootstrapper.Roots(alike[0].Head, ".") {
 			if !slices.ContainsFunc(alike, func(root follow.Root) bool { return root.Folder == folder || root.Folder == "" }) {
 				specs = append(specs, r.following().Specs(ctx, follow.Root{Spec: unit.Spec{Name: folder}, Folder: folder, Head: alike[0].Head, Elsewhere: true})...)

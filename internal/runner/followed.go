@@ -9,10 +9,10 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -26,14 +26,14 @@ func describe(spec unit.Spec, target api.Target) api.Target {
 
 // wholeProblem is the first object's, if a declared unit has none that could be sent.
 func wholeProblem(spec unit.Spec) *api.Problem {
-	if !spec.IsDeclared() || len(spec.Objects) == 0 || len(source.Manifests(spec.Objects)) > 0 {
+	if !spec.IsDeclared() || len(spec.Objects) == 0 || len(render.Manifests(spec.Objects)) > 0 {
 		return nil
 	}
 	return spec.Objects[0].Problem
 }
 
 func needsCluster(spec unit.Spec) bool {
-	return !spec.IsDeclared() || (spec.Origin.Skip == nil && (spec.Chart != nil || len(source.Manifests(spec.Objects)) > 0))
+	return !spec.IsDeclared() || (spec.Origin.Skip == nil && (spec.Chart != nil || len(render.Manifests(spec.Objects)) > 0))
 }
 
 // withoutCluster gives the result of a followed unit that needs no request, or else nil.

@@ -12,13 +12,13 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/follow"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 )
 
 // Listing is the units that another program names. Only flags can ask for one.
@@ -28,7 +28,7 @@ type Listing struct {
 	Output string
 }
 
-func (l Listing) spelled() string { return strings.Join(seq.Map(l.Command(), plain.Shell), " ") }
+func (l Listing) spelled() string { return strings.Join(seq.Map(l.Command(), escape.Shell), " ") }
 
 // run keeps the program's messages to itself, since they may quote a secret, and the action's inputs and token from it.
 func (l Listing) run(ctx context.Context, folder string) (string, error) {
@@ -47,11 +47,11 @@ func (l Listing) run(ctx context.Context, folder string) (string, error) {
 	return string(output), nil
 }
 
-func (l Listing) list(ctx context.Context, repository *source.Repository) (loose []deployer.Loose, err error) {
+func (l Listing) list(ctx context.Context, repository *render.Repository) (loose []deployer.Loose, err error) {
 	var output string
 	if l.Output == "" {
 		output, err = l.run(ctx, repository.Dir)
-	} else if output, err = document.ReadFile(repository.Resolve(l.Output), document.MaxFileSize); err != nil {
+	} else if output, err = yamledit.ReadFile(repository.Resolve(l.Output), yamledit.MaxFileSize); err != nil {
 		err = fmt.Errorf("--%s: %w", l.OutputFlag(), err)
 	}
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/follow"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -21,7 +21,7 @@ import (
 // followLoose follows the declarations in the repository that the units so far do not reach.
 func (r *Runner) followLoose(ctx context.Context, root follow.Root, reached []unit.Spec) []unit.Spec {
 	used := sets.New(seq.Flat(reached, func(spec unit.Spec) []string { return spec.Account.Used() })...)
-	gather := func(repository *source.Repository) []deployer.Loose {
+	gather := func(repository *render.Repository) []deployer.Loose {
 		return seq.Where(known.Gatherer.Gather(ctx, repository), func(each deployer.Loose) bool {
 			file, _ := root.Head.File(each.Name)
 			return !used.Has(file.Path) && !slices.ContainsFunc(reached, func(spec unit.Spec) bool { return spec.Origin.Followed[kube.KeyOf(each.Manifest)] })
@@ -58,6 +58,6 @@ func recognise(root *follow.Root, declared []api.Object) {
 		root.Base.Remotes = root.Head.Remotes
 	}
 	if len(guessed) > 0 {
-		root.Note(message.AssumedAddress, message.Evidence{Names: seq.Map(guessed, source.Normalized)})
+		root.Note(message.AssumedAddress, message.Evidence{Names: seq.Map(guessed, render.Normalized)})
 	}
 }

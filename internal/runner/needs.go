@@ -12,12 +12,12 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/rbac"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -70,7 +70,7 @@ func (r *Runner) takeInventory(ctx context.Context, mayLack bool) (found invento
 		if err != nil {
 			return found, about(t.spec.Name, t.named, err)
 		}
-		if err := source.FirstProblem(seq.Where(draft.Objects, func(object api.Object) bool { return object.Manifest == nil })); err != nil && !draft.IsDeclared() {
+		if err := render.FirstProblem(seq.Where(draft.Objects, func(object api.Object) bool { return object.Manifest == nil })); err != nil && !draft.IsDeclared() {
 			return found, err
 		}
 		if draft.IsDeclared() && slices.ContainsFunc(draft.Objects, func(object api.Object) bool {
@@ -79,7 +79,7 @@ func (r *Runner) takeInventory(ctx context.Context, mayLack bool) (found invento
 			found.unrendered = append(found.unrendered, draft.Name)
 		}
 		found.drafts = append(found.drafts, draft)
-		found.consulted = append(found.consulted, seq.Map(draft.Questions, func(question source.Question) kube.Key { return question.Key })...)
+		found.consulted = append(found.consulted, seq.Map(draft.Questions, func(question render.Question) kube.Key { return question.Key })...)
 	}
 	found.followed = seq.Pick(all, func(t *task) (unit.Spec, bool) {
 		return t.spec, t.spec.IsDeclared() && r.addressOf(t.spec.Cluster) == address
@@ -89,7 +89,7 @@ func (r *Runner) takeInventory(ctx context.Context, mayLack bool) (found invento
 }
 
 func manifestsOf(u *unit.Unit) []*unstructured.Unstructured {
-	return source.Manifests(slices.Concat(u.Objects, u.Related))
+	return render.Manifests(slices.Concat(u.Objects, u.Related))
 }
 
 // addresses gives the units' objects, and the deployers' own resources that are read from the cluster.

@@ -13,9 +13,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/edits"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -70,7 +70,7 @@ func (r *Runner) discover(ctx context.Context) (tasks []*task, err error) {
 				t.result = withoutCluster(spec)
 			}
 			if r.SameConfig && t.result == nil && !spec.IsDeclared() {
-				t.result = baseline.Unchanged(ctx, spec, func() source.Installation {
+				t.result = baseline.Unchanged(ctx, spec, func() render.Installation {
 					return resolve.Installation(spec, r.Clusters[spec.Cluster].DefaultNamespace())
 				})
 			}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -38,7 +38,7 @@ func TestUnitsOfEachClusterShareItsFailure(t *testing.T) {
 		}
 		r.Clusters[alias] = cluster.Address{Mode: cluster.Live, Credentials: cluster.Credentials{Kubeconfig: string(kubeconfig)}}
 	}
-	file, cache := filepath.Join(t.TempDir(), "settings.yaml"), &source.Cache{}
+	file, cache := filepath.Join(t.TempDir(), "settings.yaml"), &render.Cache{}
 	if err := os.WriteFile(file, []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}"), 0o644); err != nil {
 		t.Fatal(err)
 	}
@@ -47,7 +47,7 @@ func TestUnitsOfEachClusterShareItsFailure(t *testing.T) {
 		// Those that infer their deployer wait for a server twice, and the others once.
 		target := config.Target{Name: fmt.Sprint("t", index), Cluster: []string{"north", "south"}[index%2]}
 		target.Paths, target.FieldManager = []string{file}, strings.Repeat("m", index%3)
-		r.Roots = append(r.Roots, resolve.Root{Target: target, File: &config.File{}, Reading: source.Options{Cache: cache}})
+		r.Roots = append(r.Roots, resolve.Root{Target: target, File: &config.File{}, Reading: render.Options{Cache: cache}})
 		want = append(want, target.Name+" unchecked forbidden")
 	}
 

@@ -11,9 +11,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/prune"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -59,7 +59,7 @@ func learnLiveSecrets(ctx context.Context, u *unit.Unit, live *kube.Server) {
 	if live == nil || live.Failure != nil {
 		return
 	}
-	secrets := seq.Where(live.Catalog.Refs(source.Manifests(u.Objects), u.Namespace), func(ref kube.Ref) bool { return ref.GroupKind() == kube.Secret })
+	secrets := seq.Where(live.Catalog.Refs(render.Manifests(u.Objects), u.Namespace), func(ref kube.Ref) bool { return ref.GroupKind() == kube.Secret })
 	for index, read := range live.ReadAll(ctx, secrets) {
 		secret, _ := read.Object(secrets[index]) // its own share reports a failure
 		u.Guard.LearnObject(secret)

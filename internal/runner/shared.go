@@ -7,8 +7,8 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -90,10 +90,10 @@ func (r *Runner) usersOfFiles(ctx context.Context, tasks []*task) fileUsers {
 	}
 	others := map[fileID][]string{}
 	for _, root := range r.Bystanders {
-		if !r.MindsBystanders || slices.Contains(root.Paths, source.Stdin) {
+		if !r.MindsBystanders || slices.Contains(root.Paths, render.Stdin) {
 			continue
 		}
-		if sources, err := source.Load(root.Paths, root.Reading); err == nil { // one that does not load has no deploy to break
+		if sources, err := render.Load(root.Paths, root.Reading); err == nil { // one that does not load has no deploy to break
 			record(root.Name, sources.Account.MayBeRendered(), users.unasked, others)
 			record(root.Name, sources.Account.Direct, bystanding, others)
 			record(root.Name, root.SettingsFiles(), others)

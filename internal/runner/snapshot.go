@@ -13,11 +13,11 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -30,7 +30,7 @@ func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state
 	}
 	connection, drafts := found.connection, found.drafts
 	r.Guard.Show(seq.Flat(drafts, func(u *unit.Unit) []string {
-		return seq.Map(source.Manifests(u.Objects), (*unstructured.Unstructured).GetName)
+		return seq.Map(render.Manifests(u.Objects), (*unstructured.Unstructured).GetName)
 	})...)
 	r.Status("copying from the cluster")
 	copied = state.New(connection.Live.Catalog)
@@ -114,7 +114,7 @@ func (r *Runner) withholdSubstituted(ctx context.Context, copied *state.State, f
 			case by == nil || key.GroupKind == kube.Secret:
 			case by.traced[key] || kube.IsFoundation(key.GroupKind):
 				unstructured.RemoveNestedField(stored.Object, "metadata", "annotations", kube.LastApplied)
-				withhold.Scrub(stored, r.Guard)
+				redact.Scrub(stored, r.Guard)
 			default:
 				copied.Withdraw(key, by.namesFromSecret || r.Guard.Holds(key.Name))
 			}

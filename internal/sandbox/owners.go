@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -21,9 +21,9 @@ import (
 // That is right for an owner whose fields are all in their places. Any other makes the object lost.
 func (s *Sandbox) withUsableOwners(object *unstructured.Unstructured) (*unstructured.Unstructured, Flaw) {
 	var flaw Flaw
-	var usable ownership.Entries
+	var usable managedfields.Entries
 	restated := false
-	for _, entry := range ownership.EntriesOf(object) {
+	for _, entry := range managedfields.EntriesOf(object) {
 		isApproximate, reshapes := s.Conversion(kube.KeyOf(object).GroupKind, entry.APIVersion, object.GetAPIVersion())
 		if s.isRetiredHere(schema.FromAPIVersionAndKind(entry.APIVersion, object.GetKind()), object) {
 			isApproximate, reshapes = true, true
@@ -45,7 +45,7 @@ func (s *Sandbox) withUsableOwners(object *unstructured.Unstructured) (*unstruct
 	}
 	if restated {
 		object = object.DeepCopy()
-		object.SetManagedFields(seq.Map(seq.Group(usable, func(entry *ownership.Entry) ownership.Owner { return entry.Owner }), joined))
+		object.SetManagedFields(seq.Map(seq.Group(usable, func(entry *managedfields.Entry) managedfields.Owner { return entry.Owner }), joined))
 	}
 	return object, flaw
 }
@@ -63,7 +63,7 @@ func (s *Sandbox) isRetiredHere(kind schema.GroupVersionKind, object *unstructur
 func isOutsideStatus(path fields.Path) bool { return fields.Name(path, 0) != "status" }
 
 // joined is the one entry that the server keeps for an owner.
-func joined(alike []*ownership.Entry) metav1.ManagedFieldsEntry {
+func joined(alike []*managedfields.Entry) metav1.ManagedFieldsEntry {
 	first, owned := alike[0], fieldpath.NewSet()
 	entry := metav1.ManagedFieldsEntry{
 		Manager: first.Manager, Operation: metav1.ManagedFieldsOperationType(first.Operation), Subresource: first.Subresource,

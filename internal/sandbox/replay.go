@@ -18,9 +18,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -172,7 +172,7 @@ func (s *Sandbox) finish(ctx context.Context, created replica) {
 	}
 
 	owners := fields.At(original, fields.Named("metadata", "managedFields"))
-	if len(ownership.EntriesOf(original)) == 0 {
+	if len(managedfields.EntriesOf(original)) == 0 {
 		owners = []any{map[string]any{}} // the only way to say "none"
 	}
 	stored, err := s.merge(ctx, created.ref, "", map[string]any{"metadata": map[string]any{"managedFields": owners}}).Object(created.ref)
@@ -216,8 +216,8 @@ func (s *Sandbox) whyLost(failed replica) message.Reason {
 }
 
 func difference(original, stored *unstructured.Unstructured) Flaw {
-	before, after := ownership.EntriesOf(original), ownership.EntriesOf(stored)
-	lost := seq.Where(before, func(entry *ownership.Entry) bool {
+	before, after := managedfields.EntriesOf(original), managedfields.EntriesOf(stored)
+	lost := seq.Where(before, func(entry *managedfields.Entry) bool {
 		twin := after.Find(entry.Owner)
 		return twin == nil || (!entry.SameFields(twin) && !entry.Fields().Equals(twin.Fields()))
 	})

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // commands are the deploys that the repository's own pipelines and scripts spell out.
@@ -50,7 +50,7 @@ func scriptsIn(name, text string) []script {
 			Steps    []inFolder
 		}
 	}
-	if _, err := source.ReadValues(name, text); err != nil || yaml.Unmarshal([]byte(text), &workflow) != nil || len(workflow.Jobs) == 0 {
+	if _, err := render.ReadValues(name, text); err != nil || yaml.Unmarshal([]byte(text), &workflow) != nil || len(workflow.Jobs) == 0 {
 		return []script{{text: text}}
 	}
 	return seq.Flat(slices.Sorted(maps.Keys(workflow.Jobs)), func(job string) []script {
@@ -60,7 +60,7 @@ func scriptsIn(name, text string) []script {
 	})
 }
 
-func commandsIn(repository *source.Repository) (found commands) {
+func commandsIn(repository *render.Repository) (found commands) {
 	for _, name := range seq.Where(repository.Under("."), func(name string) bool {
 		return pipelineFile.MatchString(name) && !isAside(strings.TrimPrefix(name, ".github/"))
 	}) {
@@ -90,7 +90,7 @@ func commandsIn(repository *source.Repository) (found commands) {
 
 // pipeline reads the commands of one file.
 type pipeline struct {
-	repository   *source.Repository
+	repository   *render.Repository
 	file, folder string
 	repositories map[string]string
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -43,9 +43,9 @@ var hints = map[string]string{
 }
 
 func (t target) lines(withCluster bool) string {
-	text := "  - name: " + plain.YAML(t.name) + "\n"
+	text := "  - name: " + escape.YAML(t.name) + "\n"
 	if withCluster {
-		text += "    cluster: " + plain.YAML(t.environment) + "\n"
+		text += "    cluster: " + escape.YAML(t.environment) + "\n"
 	}
 	all := settings{"paths": t.paths}
 	maps.Copy(all, t.settings)
@@ -55,11 +55,11 @@ func (t target) lines(withCluster bool) string {
 			text += fmt.Sprintf("    # %s: %s\n", key, hints[key])
 		case len(values) == 0:
 		case key == "paths" || slices.Contains(slices.Collect(maps.Values(helmKeys.lists)), key):
-			text += "    " + key + ":\n" + strings.Join(seq.Map(values, func(value string) string { return "      - " + plain.YAML(value) + "\n" }), "")
+			text += "    " + key + ":\n" + strings.Join(seq.Map(values, func(value string) string { return "      - " + escape.YAML(value) + "\n" }), "")
 		case slices.Contains(slices.Collect(maps.Values(helmKeys.switches)), key):
 			text += fmt.Sprintf("    %s: %t\n", key, values[len(values)-1] != "false")
 		default:
-			text += fmt.Sprintf("    %s: %s\n", key, plain.YAML(values[len(values)-1]))
+			text += fmt.Sprintf("    %s: %s\n", key, escape.YAML(values[len(values)-1]))
 		}
 	}
 	return text
@@ -69,7 +69,7 @@ func (t target) lines(withCluster bool) string {
 func (p Proposal) Workflow(action string) string {
 	var step, input string
 	if p.program != nil {
-		step = fmt.Sprintf("      - run: %s\n", plain.YAML(fmt.Sprintf(`%s >"$RUNNER_TEMP/%s"`, p.program.command, p.program.file)))
+		step = fmt.Sprintf("      - run: %s\n", escape.YAML(fmt.Sprintf(`%s >"$RUNNER_TEMP/%s"`, p.program.command, p.program.file)))
 		input = fmt.Sprintf("          %s: ${{ runner.temp }}/%s\n", p.program.input, p.program.file)
 	}
 	return `# Checks what each pull request would deploy, and scans the cluster for drift each night.

@@ -12,9 +12,10 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // Proposal is how to check a repository.
@@ -37,28 +38,28 @@ type program struct{ command, input, file string }
 var helmfileName = regexp.MustCompile(`(^|/)helmfile(\.ya?ml(\.gotmpl)?|\.d/[^/]+)$`)
 
 // Propose prefers a tool that knows the whole deploy to the files that it deploys.
-func Propose(ctx context.Context, repository *source.Repository) (p Proposal, err error) {
+func Propose(ctx context.Context, repository *render.Repository) (p Proposal, err error) {
 	roots, loose := known.Bootstrapper.Roots(repository, "."), seq.Where(known.Gatherer.Gather(ctx, repository), func(each deployer.Loose) bool { return !isAside(each.Name) })
 	roots = slices.DeleteFunc(roots, isAside)
 	if len(roots) > 0 {
-		p.Found = append(p.Found, "a Flux repository, deployed from "+plain.List(roots))
+		p.Found = append(p.Found, "a Flux repository, deployed from "+phrase.List(roots))
 	}
 	if len(roots) > 1 {
 		p.Doubts = append(p.Doubts, "The cluster's own flux-system picks one of those folders. To check the others too, map each with cluster-context.")
 	}
 	if len(loose) > 0 {
-		p.Found = append(p.Found, fmt.Sprintf("%s for Argo CD, such as in %s", plain.Count(len(loose), "declaration"), shallowest(seq.Map(loose, func(each deployer.Loose) string { return each.Name }))))
+		p.Found = append(p.Found, fmt.Sprintf("%s for Argo CD, such as in %s", phrase.Count(len(loose), "declaration"), shallowest(seq.Map(loose, func(each deployer.Loose) string { return each.Name }))))
 	}
 	names := slices.DeleteFunc(slices.Clone(repository.Under(".")), isAside)
 	helmfile, others := helmfilesIn(names)
 	switch p.follows = len(p.Found) > 0; {
 	case p.follows:
 	case helmfile != "":
-		p.Found, p.Flags = []string{"the helmfile " + helmfile}, " --helmfile "+plain.Shell(helmfile)
-		p.program = &program{"helmfile --file " + plain.Shell(helmfile) + " build --embed-values", "helmfile-output", "helmfile.yaml"}
+		p.Found, p.Flags = []string{"the helmfile " + helmfile}, " --helmfile "+escape.Shell(helmfile)
+		p.program = &program{"helmfile --file " + escape.Shell(helmfile) + " build --embed-values", "helmfile-output", "helmfile.yaml"}
 		p.Doubts = []string{"The workflow runs helmfile, and so whatever a pull request puts in the helmfile. Add a step that installs it, and your --environment."}
 		if len(others) > 0 {
-			p.Doubts = append(p.Doubts, "Each of "+plain.List(others)+" needs a job of its own, unless that helmfile includes it.")
+			p.Doubts = append(p.Doubts, "Each of "+phrase.List(others)+" needs a job of its own, unless that helmfile includes it.")
 		}
 	case slices.Contains(names, "atmos.yaml"):
 		p.Found, p.Flags = []string{"an Atmos project"}, " --atmos STACK"

@@ -10,9 +10,9 @@ import (
 
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 // target is one of the config file's.
@@ -56,8 +56,8 @@ func bySafety(a, b string) int {
 	return rank(a) - rank(b)
 }
 
-func (p *Proposal) findTargets(repository *source.Repository) {
-	names := slices.DeleteFunc(slices.Clone(repository.Under(".")), func(name string) bool { return isAside(name) || source.IsHidden(name) })
+func (p *Proposal) findTargets(repository *render.Repository) {
+	names := slices.DeleteFunc(slices.Clone(repository.Under(".")), func(name string) bool { return isAside(name) || render.IsHidden(name) })
 	commands := commandsIn(repository)
 	charts, overlays := chartsIn(repository, names, commands), overlaysIn(repository, names)
 	applied := append(overlays, manifestsIn(repository, names)...)
@@ -67,7 +67,7 @@ func (p *Proposal) findTargets(repository *source.Repository) {
 	isRemote := func(each target) bool { return !repository.IsFolder(each.paths[0]) || each.settings["repo"] != nil }
 	all := slices.Concat(charts, seq.Where(commands.upgrades, isRemote), applied)
 	if len(commands.unread) > 0 {
-		p.Doubts = append(p.Doubts, fmt.Sprintf("The chart of a helm upgrade in %s is not known. See that a target has it.", plain.List(seq.Set(commands.unread))))
+		p.Doubts = append(p.Doubts, fmt.Sprintf("The chart of a helm upgrade in %s is not known. See that a target has it.", phrase.List(seq.Set(commands.unread))))
 	}
 	named := slices.DeleteFunc(seq.Set(seq.Map(all, func(each target) string { return each.environment })), func(name string) bool { return name == "" })
 	slices.SortStableFunc(named, bySafety)
@@ -84,14 +84,14 @@ func (p *Proposal) findTargets(repository *source.Repository) {
 		}
 	}
 	if len(p.later) > 0 {
-		p.Doubts = append(p.Doubts, fmt.Sprintf("Only %s is checked, since a kubeconfig is one cluster. The config file has %s as comments, to take in once each has a cluster.", named[0], plain.List(named[1:])))
+		p.Doubts = append(p.Doubts, fmt.Sprintf("Only %s is checked, since a kubeconfig is one cluster. The config file has %s as comments, to take in once each has a cluster.", named[0], phrase.List(named[1:])))
 	}
 }
 
 // doubt says what would make the target's first check wrong.
-func (p *Proposal) doubt(repository *source.Repository, each target) {
+func (p *Proposal) doubt(repository *render.Repository, each target) {
 	if len(each.lost) > 0 {
-		p.Doubts = append(p.Doubts, fmt.Sprintf("The deploy of %s has more under %s, which only its pipeline knows. Add that to the target, or to the workflow's inputs.", each.name, plain.List(each.lost)))
+		p.Doubts = append(p.Doubts, fmt.Sprintf("The deploy of %s has more under %s, which only its pipeline knows. Add that to the target, or to the workflow's inputs.", each.name, phrase.List(each.lost)))
 	}
 	if each.isRelease() {
 		if each.settings["release"] == nil && len(each.lost) == 0 {
@@ -99,9 +99,9 @@ func (p *Proposal) doubt(repository *source.Repository, each target) {
 		}
 		return
 	}
-	sources, err := source.Load(each.paths, repository.Options)
+	sources, err := render.Load(each.paths, repository.Options)
 	if err == nil {
-		err = source.FirstProblem(sources.Objects)
+		err = render.FirstProblem(sources.Objects)
 	}
 	if err != nil {
 		p.Doubts = append(p.Doubts, fmt.Sprintf("The target %s fails as it is: %v", each.name, err))
@@ -116,11 +116,11 @@ func nameFor(parts ...string) string {
 }
 
 // chartsIn gives a target for each command that deploys a chart. One with none gets a target for each environment that it has values for.
-func chartsIn(repository *source.Repository, names []string, commands commands) (targets []target) {
+func chartsIn(repository *render.Repository, names []string, commands commands) (targets []target) {
 	folders := seq.Pick(names, func(name string) (string, bool) {
 		return path.Dir(name), path.Base(name) == "Chart.yaml" && repository.ChartAround(name) == ""
 	})
-	charts, parts := map[string]*source.ChartFiles{}, map[string]bool{}
+	charts, parts := map[string]*render.ChartFiles{}, map[string]bool{}
 	for _, folder := range folders {
 		if charts[folder], _ = repository.ChartAt(folder); charts[folder] != nil {
 			for _, dependency := range charts[folder].Dependencies {
@@ -135,7 +135,7 @@ func chartsIn(repository *source.Repository, names []string, commands commands) 
 		if targets = append(targets, deployed...); len(deployed) > 0 || parts[folder] || (charts[folder] != nil && charts[folder].Type == "library") {
 			continue
 		}
-		name := cmp.Or(cmp.Or(charts[folder], &source.ChartFiles{}).Name, path.Base(folder))
+		name := cmp.Or(cmp.Or(charts[folder], &render.ChartFiles{}).Name, path.Base(folder))
 		files := seq.Where(names, func(file string) bool {
 			inChart, isInside := strings.CutPrefix(file, strings.TrimPrefix(folder+"/", "./"))
 			return isInside && valuesFile.MatchString(inChart) && environmentIn(inChart) != ""
@@ -157,10 +157,10 @@ func chartsIn(repository *source.Repository, names []string, commands commands) 
 var valuesFile = regexp.MustCompile(`^(values[-._/][^/]+|[^/]+[-._]values|(envs|environments)/.+)\.ya?ml$`)
 
 // overlaysIn gives the kustomizations that no other includes.
-func overlaysIn(repository *source.Repository, names []string) []target {
+func overlaysIn(repository *render.Repository, names []string) []target {
 	outermost := repository.Outermost()
 	return seq.Pick(names, func(name string) (target, bool) {
-		if !source.IsKustomization(name) || !slices.Contains(outermost(name), name) {
+		if !render.IsKustomization(name) || !slices.Contains(outermost(name), name) {
 			return target{}, false
 		}
 		text, _ := repository.Text(name)
@@ -172,8 +172,8 @@ func overlaysIn(repository *source.Repository, names []string) []target {
 var isComponent = regexp.MustCompile(`(?m)^kind: *["']?Component`)
 
 // manifestsIn gives a target for each environment's plain manifests, with the fewest paths that hold nothing else.
-func manifestsIn(repository *source.Repository, names []string) []target {
-	isRendered := func(name string) bool { return source.IsKustomization(name) || path.Base(name) == "Chart.yaml" }
+func manifestsIn(repository *render.Repository, names []string) []target {
+	isRendered := func(name string) bool { return render.IsKustomization(name) || path.Base(name) == "Chart.yaml" }
 	rendered := seq.Map(seq.Where(names, isRendered), path.Dir)
 	outermost := repository.Outermost()
 	files := seq.Where(names, func(name string) bool {
@@ -198,6 +198,6 @@ func manifestsIn(repository *source.Repository, names []string) []target {
 			}
 			return widest
 		}))
-		return target{name: cmp.Or(environment, "manifests"), what: fmt.Sprintf("%s in %s", plain.Count(len(alike), "manifest file"), plain.List(paths)), environment: environment, paths: paths}
+		return target{name: cmp.Or(environment, "manifests"), what: fmt.Sprintf("%s in %s", phrase.Count(len(alike), "manifest file"), phrase.List(paths)), environment: environment, paths: paths}
 	})
 }

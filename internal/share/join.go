@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
@@ -108,7 +108,7 @@ func mismatches(reports []Report) (notes []string) {
 			differences = append(differences, "settings")
 		}
 		if len(differences) > 0 {
-			evidence := message.Evidence{Names: []string{shares[0].File, other.File}, Detail: plain.List(differences)}
+			evidence := message.Evidence{Names: []string{shares[0].File, other.File}, Detail: phrase.List(differences)}
 			notes = append(notes, message.SharesDiffer.Say(evidence))
 		}
 	}

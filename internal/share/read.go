@@ -12,10 +12,10 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -49,7 +49,7 @@ func read(file string) Report {
 	broken := func(why message.Obstacle, evidence message.Evidence) Report {
 		return Report{File: file, Problem: why.With(evidence)}
 	}
-	text, err := document.ReadFile(file, 4*document.MaxFileSize)
+	text, err := yamledit.ReadFile(file, 4*yamledit.MaxFileSize)
 	if info, statErr := os.Stat(file); errors.Is(statErr, fs.ErrNotExist) || (statErr == nil && info.IsDir()) {
 		return broken(message.ReportMissing, message.Evidence{})
 	} else if err != nil {

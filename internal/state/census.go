@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -58,14 +58,14 @@ func setLastApplied(object, manifest *unstructured.Unstructured) {
 }
 
 // ScrubRecords is ScrubSettings for an audit, whose last-applied annotations must stay manifests, and whose records must still differ where they did.
-func (s *State) ScrubRecords(guard *withhold.Guard) {
-	applied, numbering := seq.Map(s.Objects, LastApplied), withhold.Numbering()
+func (s *State) ScrubRecords(guard *redact.Guard) {
+	applied, numbering := seq.Map(s.Objects, LastApplied), redact.Numbering()
 	recorded := seq.Flat(s.Releases, func(release Release) []*unstructured.Unstructured {
 		return slices.Concat(release.Manifests, release.Audited)
 	})
 	for _, stored := range slices.Concat(s.Objects, applied, seq.Unique(recorded, func(each *unstructured.Unstructured) *unstructured.Unstructured { return each })) {
 		if stored != nil && kube.KeyOf(stored).GroupKind != kube.Secret {
-			withhold.ScrubWith(numbering, stored, guard, settings...)
+			redact.ScrubWith(numbering, stored, guard, settings...)
 		}
 	}
 	for index, manifest := range applied {
@@ -77,7 +77,7 @@ func (s *State) ScrubRecords(guard *withhold.Guard) {
 
 // redactStored keeps a Secret's record for an audit, without its values.
 func (s *State) redactStored(stored *unstructured.Unstructured) *unstructured.Unstructured {
-	redacted := redact(stored)
+	redacted := withPlaceholders(stored)
 	if s.Census != nil && redacted != stored {
 		if manifest := LastApplied(stored); manifest != nil {
 			setLastApplied(redacted, s.redactRecorded(manifest, stored.GetNamespace()))
@@ -90,7 +90,7 @@ func (s *State) redactStored(stored *unstructured.Unstructured) *unstructured.Un
 const otherPlaceholder = `{"redacted":true,"differs":true}`
 
 func (s *State) redactRecorded(manifest *unstructured.Unstructured, namespace string) *unstructured.Unstructured {
-	redacted, live := redact(manifest), s.Find(kube.KeyIn(manifest, namespace))
+	redacted, live := withPlaceholders(manifest), s.Find(kube.KeyIn(manifest, namespace))
 	if s.Census == nil || redacted == manifest || live == nil {
 		return redacted
 	}
@@ -108,8 +108,8 @@ func (s *State) redactRecorded(manifest *unstructured.Unstructured, namespace st
 	for _, section := range []string{"annotations", "labels"} {
 		withheld := fields.Or[map[string]any](redacted.Object, nil, "metadata", section)
 		for key, value := range fields.Or[map[string]any](manifest.Object, nil, "metadata", section) {
-			if withheld[key] == withhold.Redacted && value != fields.Or(live.Object, "", "metadata", section, key) {
-				withheld[key] = withhold.Redacted + "-differs"
+			if withheld[key] == redact.Redacted && value != fields.Or(live.Object, "", "metadata", section, key) {
+				withheld[key] = redact.Redacted + "-differs"
 			}
 		}
 	}

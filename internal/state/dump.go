@@ -12,21 +12,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 )
 
 func decodeDump(path, text string) (*State, error) {
-	if len(document.Split(text)) == 0 {
+	if len(yamledit.Split(text)) == 0 {
 		return nil, fmt.Errorf("the state file %s is empty; check the step that wrote it", path)
 	}
-	objects, err := source.Decode(path, text, false)
+	objects, err := render.Decode(path, text, false)
 	if err != nil {
 		return nil, fmt.Errorf("the state file is damaged, cut short, or several dumps with no `---` between them. %w", err)
 	}
-	if len(objects) > 0 && !slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return len(ownership.EntriesOf(o)) > 0 }) {
+	if len(objects) > 0 && !slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return len(managedfields.EntriesOf(o)) > 0 }) {
 		return nil, fmt.Errorf("no object in %s has managedFields, so it says nothing about ownership; dump it again with `kubectl get --show-managed-fields`, or if you did, save it with `ssa-preflight snapshot`", path)
 	}
 	for _, object := range objects {

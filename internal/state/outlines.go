@@ -9,8 +9,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -28,7 +28,7 @@ func (s *State) Outlined(key kube.Key) (answer outline.Answer, saved bool) {
 func (s *State) PredatesOutlines() bool { return s.Catalog != nil && s.Outlines == nil }
 
 // KeepOutlines adds the answers that the Objects cannot give. It goes last, since it leaves out the names that they have had withheld.
-func (s *State) KeepOutlines(answers []outline.Answer, guard *withhold.Guard) {
+func (s *State) KeepOutlines(answers []outline.Answer, guard *redact.Guard) {
 	asked := sets.New(seq.Map(answers, func(answer outline.Answer) kube.Key { return answer.Of })...)
 	stored := sets.New(seq.Map(s.Objects, kube.KeyOf)...)
 	hasSecretName := func(object *unstructured.Unstructured) bool {
@@ -50,7 +50,7 @@ func (s *State) KeepOutlines(answers []outline.Answer, guard *withhold.Guard) {
 		}
 		answer.Outlines = seq.Map(shown, func(each outline.Outline) outline.Outline {
 			each.Object, each.Members = each.Object.DeepCopy(), slices.DeleteFunc(slices.Clone(each.Members), hasSecretName)
-			withhold.Scrub(each.Object, guard)
+			redact.Scrub(each.Object, guard)
 			each.Needs = seq.Where(each.Needs, func(key kube.Key) bool { return asked.Has(key) && !guard.Holds(key.Name) })
 			return each
 		})

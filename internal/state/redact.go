@@ -7,13 +7,13 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Redact takes out what went into the objects from a Secret. If that is a name, it takes out every object that may be the one.
-func (s *State) Redact(rendered []api.Object, namespace string, guard *withhold.Guard) {
+func (s *State) Redact(rendered []api.Object, namespace string, guard *redact.Guard) {
 	for _, object := range rendered {
 		if object.Manifest == nil && object.Problem.Cause == api.CauseValueUnknown {
 			isNamed := func(stored *unstructured.Unstructured) bool { return guard.Holds(stored.GetName()) }
@@ -29,7 +29,7 @@ func (s *State) Redact(rendered []api.Object, namespace string, guard *withhold.
 		recorded := seq.Flat(s.Releases, func(release Release) []*unstructured.Unstructured { return release.Manifests })
 		for _, stored := range slices.Concat(s.Objects, recorded) {
 			if kube.KeyIn(stored, key.Namespace) == key {
-				withhold.Redact(stored, object.Manifest, object.Masked)
+				redact.Redact(stored, object.Manifest, object.Masked)
 				unstructured.RemoveNestedField(stored.Object, "metadata", "annotations", kube.LastApplied)
 			}
 		}
@@ -37,11 +37,11 @@ func (s *State) Redact(rendered []api.Object, namespace string, guard *withhold.
 }
 
 // ScrubSettings takes each value of a Secret that was read out of the places where a workload gets its settings, whoever put it there.
-func (s *State) ScrubSettings(guard *withhold.Guard) {
+func (s *State) ScrubSettings(guard *redact.Guard) {
 	recorded := seq.Flat(s.Releases, func(release Release) []*unstructured.Unstructured { return release.Manifests })
 	for _, stored := range slices.Concat(s.Objects, recorded) {
 		if kube.KeyOf(stored).GroupKind != kube.Secret {
-			withhold.Scrub(stored, guard, settings...)
+			redact.Scrub(stored, guard, settings...)
 		}
 	}
 }

@@ -12,11 +12,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -124,7 +124,7 @@ func decodeRelease(holder *unstructured.Unstructured) (record api.ReleaseRecord,
 		Chart       struct{ Values map[string]any } `json:"chart"`
 	}
 	stored.Config = map[string]any{}
-	if err != nil || json.NewDecoder(io.LimitReader(unzipped, document.MaxFileSize)).Decode(&stored) != nil {
+	if err != nil || json.NewDecoder(io.LimitReader(unzipped, yamledit.MaxFileSize)).Decode(&stored) != nil {
 		return record, false
 	}
 	record.ClientSide, record.Values, record.Defaults, record.HasValues = stored.ApplyMethod != "ssa", stored.Config, stored.Chart.Values, len(stored.Config) > 0
@@ -132,9 +132,9 @@ func decodeRelease(holder *unstructured.Unstructured) (record api.ReleaseRecord,
 		record.TargetNamespace = stored.Namespace
 	}
 	for _, hook := range stored.Hooks {
-		decoded, _ := source.Decode("hook", hook.Manifest, true) // without it, it is only not listed once it is removed
+		decoded, _ := render.Decode("hook", hook.Manifest, true) // without it, it is only not listed once it is removed
 		record.Hooks = append(record.Hooks, decoded...)
 	}
-	record.Manifests, err = source.Decode("release", stored.Manifest, true)
+	record.Manifests, err = render.Decode("release", stored.Manifest, true)
 	return record, err == nil
 }

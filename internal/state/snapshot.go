@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/internal/witness"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -96,7 +96,7 @@ func redactAll(objects []*unstructured.Unstructured, redact func(*unstructured.U
 // placeholder is JSON because the Docker types demand it, and not empty because ssh-auth refuses that.
 const placeholder = `{"redacted":true}`
 
-func redact(secret *unstructured.Unstructured) *unstructured.Unstructured {
+func withPlaceholders(secret *unstructured.Unstructured) *unstructured.Unstructured {
 	if kube.KeyOf(secret).GroupKind != kube.Secret {
 		return secret
 	}
@@ -114,8 +114,8 @@ func redact(secret *unstructured.Unstructured) *unstructured.Unstructured {
 	for _, section := range []string{"annotations", "labels"} {
 		marks := fields.Or[map[string]any](secret.Object, nil, "metadata", section)
 		for key := range marks {
-			if !withhold.IsPublicInSecret(fields.Named("metadata", section, key)) {
-				marks[key] = withhold.Redacted
+			if !redact.IsPublicInSecret(fields.Named("metadata", section, key)) {
+				marks[key] = redact.Redacted
 			}
 		}
 	}

@@ -12,12 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/witness"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -90,7 +90,7 @@ func (s *State) indexed() *State {
 
 // Read opens a snapshot, or the output of `kubectl get --show-managed-fields`. A maxAge of 0 allows any age.
 func Read(path string, maxAge time.Duration) (*State, error) {
-	text, err := document.ReadFile(path, maxStateSize)
+	text, err := yamledit.ReadFile(path, maxStateSize)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the state: %w", err)
 	}

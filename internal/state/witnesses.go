@@ -8,17 +8,17 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/internal/witness"
 )
 
 // KeepWitnesses records, by name only, what writes to the state's objects. A job's script may hold a credential.
-func (s *State) KeepWitnesses(ctx context.Context, server *kube.Server, guard *withhold.Guard) {
+func (s *State) KeepWitnesses(ctx context.Context, server *kube.Server, guard *redact.Guard) {
 	found := make([][]witness.Witness, len(s.Objects))
 	seq.Parallel(s.Objects, server.Concurrency, func(index int, object *unstructured.Unstructured) {
-		found[index] = seq.Flat(ownership.EntriesOf(object), func(entry *ownership.Entry) []witness.Witness {
+		found[index] = seq.Flat(managedfields.EntriesOf(object), func(entry *managedfields.Entry) []witness.Witness {
 			return witness.InCluster(s.Catalog, witness.On(ctx, server), object, entry.Owner)
 		})
 	})
@@ -27,7 +27,7 @@ func (s *State) KeepWitnesses(ctx context.Context, server *kube.Server, guard *w
 }
 
 // WitnessesOf gives those that were recorded, and those among the state's own objects.
-func (s *State) WitnessesOf(catalog *kube.Catalog, live *unstructured.Unstructured, owner ownership.Owner) []witness.Witness {
+func (s *State) WitnessesOf(catalog *kube.Catalog, live *unstructured.Unstructured, owner managedfields.Owner) []witness.Witness {
 	recorded := seq.Where(s.Witnesses, func(each witness.Witness) bool { return each.Of == kube.KeyOf(live) && each.Manager == owner.Manager })
 	return append(recorded, witness.InCluster(catalog, func(collection kube.Ref) []*unstructured.Unstructured {
 		return seq.Where(s.Objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == collection.Kind })
@@ -40,7 +40,7 @@ func (s *State) Taken() time.Time {
 		return s.Time
 	}
 	latest := ""
-	for _, entry := range seq.Flat(s.Objects, func(object *unstructured.Unstructured) []*ownership.Entry { return ownership.EntriesOf(object) }) {
+	for _, entry := range seq.Flat(s.Objects, func(object *unstructured.Unstructured) []*managedfields.Entry { return managedfields.EntriesOf(object) }) {
 		latest = max(latest, entry.Time)
 	}
 	taken, _ := time.Parse(time.RFC3339, latest) // without any, no clue rests on a time

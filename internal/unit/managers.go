@@ -1,7 +1,7 @@
 package unit
 
 import (
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -9,15 +9,15 @@ import (
 type Managers []api.Manager
 
 // Identify says who is behind an owner, by these descriptions first.
-func (m Managers) Identify(owner ownership.Owner) ownership.Manager {
+func (m Managers) Identify(owner managedfields.Owner) managedfields.Manager {
 	for _, own := range m {
-		row := ownership.Manager{
+		row := managedfields.Manager{
 			Name: own.Name, Operation: own.Operation, Subresource: own.Subresource,
-			Class: ownership.Class(own.Class), Description: own.Description, Fields: own.Fields, Custom: true,
+			Class: managedfields.Class(own.Class), Description: own.Description, Fields: own.Fields, Custom: true,
 		}
 		if row.Matches(owner) {
 			return row
 		}
 	}
-	return ownership.Identify(owner)
+	return managedfields.Identify(owner)
 }

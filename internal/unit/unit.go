@@ -9,10 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -23,7 +23,7 @@ type Query struct {
 	Audit bool
 	Now   time.Time
 	// Guard learns every unit's Secrets and values.
-	Guard *withhold.Guard
+	Guard *redact.Guard
 }
 
 // Command is the question that the run answers.
@@ -68,13 +68,13 @@ type Spec struct {
 	Managers     Managers
 
 	// Rendering has the objects to check. Chart, if set, gives it when the unit is made.
-	source.Rendering
-	Chart *source.Chart
+	render.Rendering
+	Chart *render.Chart
 	// Related are the change's other manifests, which are only evidence.
 	Related []api.Object
 	Notes   []message.Reason
 	// Account covers all the paths of a root, and is set on its first unit.
-	Account source.Account
+	Account render.Account
 	// Before is the same unit in the base, or nil.
 	Before *Spec
 	// TakesFlagValues is set when flags give it values. The base is rendered with the same flags, although its own
@@ -145,8 +145,8 @@ type Unit struct {
 	// ReadsSecret is set when what the deployer last wrote may have a Secret's value, wherever today's manifests put it.
 	ReadsSecret bool
 	// RenderedChart is the Chart with any values that the deploy reuses, and Installation how it was rendered.
-	RenderedChart *source.Chart
-	Installation  source.Installation
+	RenderedChart *render.Chart
+	Installation  render.Installation
 	// Base is Before, made into a unit. It is nil without one, or if it could not be made.
 	Base *Unit
 	// Unapplied is what changes the deploy, and was not taken into account, such as a setting of its Resource.
@@ -227,11 +227,11 @@ func (u *Unit) Rule(action api.Action, key kube.Key, path fields.Path, owner ...
 // Foundations picks from the candidates the Namespaces and CRDs that the objects use.
 func (u *Unit) Foundations(objects, candidates []api.Object) []*unstructured.Unstructured {
 	namespaces, kinds := map[string]bool{}, map[schema.GroupKind]bool{}
-	for _, manifest := range source.Manifests(objects) {
+	for _, manifest := range render.Manifests(objects) {
 		key := kube.KeyIn(manifest, u.Namespace)
 		namespaces[key.Namespace], kinds[key.GroupKind] = true, true
 	}
-	return slices.DeleteFunc(source.Manifests(candidates), func(manifest *unstructured.Unstructured) bool {
+	return slices.DeleteFunc(render.Manifests(candidates), func(manifest *unstructured.Unstructured) bool {
 		key := kube.KeyOf(manifest)
 		return !kube.DefinesAny(manifest, kinds) && (key.GroupKind != kube.Namespace || !namespaces[key.Name])
 	})

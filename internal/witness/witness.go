@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -49,9 +49,9 @@ var (
 const maxKinds = 8
 
 // InCluster looks among the kinds that the owner's name suggests, in the object's namespace.
-func InCluster(catalog *kube.Catalog, list Lister, live *unstructured.Unstructured, owner ownership.Owner) []Witness {
-	manager := ownership.Identify(owner)
-	mayBeOperator := manager.Class == ownership.Unknown && owner.Operation == ownership.Update
+func InCluster(catalog *kube.Catalog, list Lister, live *unstructured.Unstructured, owner managedfields.Owner) []Witness {
+	manager := managedfields.Identify(owner)
+	mayBeOperator := manager.Class == managedfields.Unknown && owner.Operation == managedfields.Update
 	if manager.Verb == "" && !mayBeOperator {
 		return nil
 	}
@@ -67,8 +67,8 @@ func InCluster(catalog *kube.Catalog, list Lister, live *unstructured.Unstructur
 	return Among(seq.Where(listed, runsAgain), live, owner)
 }
 
-func isOperators(kind schema.GroupKind, owner ownership.Owner) bool {
-	return kube.MayBeCustom(kind.Group) && (scaler.MatchString(kind.Kind) || ownership.IsNamedIn(owner.Manager, kind.Kind+" "+kind.Group))
+func isOperators(kind schema.GroupKind, owner managedfields.Owner) bool {
+	return kube.MayBeCustom(kind.Group) && (scaler.MatchString(kind.Kind) || managedfields.IsNamedIn(owner.Manager, kind.Kind+" "+kind.Group))
 }
 
 // runsAgain is false of a Job that is no deployer's hook.
@@ -81,8 +81,8 @@ func runsAgain(object *unstructured.Unstructured) bool {
 }
 
 // Among picks the witnesses from the candidates. One with no namespace is taken to be in the object's.
-func Among(candidates []*unstructured.Unstructured, live *unstructured.Unstructured, owner ownership.Owner) []Witness {
-	of, verb := kube.KeyOf(live), ownership.Identify(owner).Verb
+func Among(candidates []*unstructured.Unstructured, live *unstructured.Unstructured, owner managedfields.Owner) []Witness {
+	of, verb := kube.KeyOf(live), managedfields.Identify(owner).Verb
 	return seq.Pick(candidates, func(candidate *unstructured.Unstructured) (Witness, bool) {
 		found := Witness{Of: of, Manager: owner.Manager, By: kube.KeyOf(candidate)}
 		isBeside := of.Namespace == "" || kube.KeyIn(candidate, of.Namespace).Namespace == of.Namespace

@@ -6,8 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 )
 
 func TestAmong(t *testing.T) {
@@ -40,11 +40,11 @@ func TestAmong(t *testing.T) {
 		"another operator's":          {"shifter-controller", custom("backup.io", "Schedule", "targetRef: {kind: Deployment, name: web}"), false},
 		"any autoscaler":              {"manager", custom("acme.io", "QueueScaler", "target: {kind: Deployment, name: web}"), true},
 	} {
-		candidates, err := source.Decode(name, each.candidate, false)
+		candidates, err := render.Decode(name, each.candidate, false)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if found := Among(candidates, web, ownership.Owner{Manager: each.manager, Operation: ownership.Update}); (len(found) > 0) != each.want {
+		if found := Among(candidates, web, managedfields.Owner{Manager: each.manager, Operation: managedfields.Update}); (len(found) > 0) != each.want {
 			t.Errorf("%s gives %v", name, found)
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 )
 
 // Action is what a rule records.
@@ -96,7 +96,7 @@ func (r Rule) String() string {
 		{"manager", r.Manager}, {"reason", r.Reason}, {"expires", r.Expires},
 	} {
 		if entry[1] != "" {
-			text += "\n  " + entry[0] + ": " + plain.YAML(entry[1])
+			text += "\n  " + entry[0] + ": " + escape.YAML(entry[1])
 		}
 	}
 	return text
@@ -117,13 +117,13 @@ type Manager struct {
 
 // Validate says what the description lacks.
 func (m Manager) Validate() error {
-	classes := []ownership.Class{ownership.Controller, ownership.Person, ownership.Deployer, ownership.Predecessor, ownership.Unknown}
+	classes := []managedfields.Class{managedfields.Controller, managedfields.Person, managedfields.Deployer, managedfields.Predecessor, managedfields.Unknown}
 	switch {
 	case m.Name == "":
 		return errors.New("it has no name; add the field manager's name")
-	case !slices.Contains(classes, ownership.Class(m.Class)):
+	case !slices.Contains(classes, managedfields.Class(m.Class)):
 		return fmt.Errorf("the class is %q; use controller, person, deployer, predecessor or unknown", m.Class)
-	case m.Operation != "" && m.Operation != ownership.Apply && m.Operation != ownership.Update:
+	case m.Operation != "" && m.Operation != managedfields.Apply && m.Operation != managedfields.Update:
 		return fmt.Errorf("the operation is %q; use Apply or Update, or leave it out", m.Operation)
 	}
 	for _, field := range m.Fields {

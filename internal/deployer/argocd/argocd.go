@@ -14,8 +14,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
@@ -73,7 +73,7 @@ func (application) Configure(u *unit.Unit) error {
 
 func (application) Settle(u *unit.Unit, live func() deployer.Survey) error {
 	settings, _ := deployer.SpecOf[spec](u)
-	u.ServerSide = settings.has("ServerSideApply=true") || (u.Resource == nil && live().Wrote(u.FieldManager, ownership.Apply))
+	u.ServerSide = settings.has("ServerSideApply=true") || (u.Resource == nil && live().Wrote(u.FieldManager, managedfields.Apply))
 	return nil
 }
 

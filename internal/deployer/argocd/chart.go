@@ -14,17 +14,17 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // shelf is where a source's values files are: a tree, or a chart from a Helm repository.
 type shelf struct {
-	tree   *source.Tree
-	chart  *source.ChartFiles
+	tree   *render.Tree
+	chart  *render.ChartFiles
 	folder string
 }
 
@@ -35,13 +35,13 @@ func (s shelf) names() []string {
 	return s.chart.Names()
 }
 
-func (s shelf) read(name string) (source.Written, *api.Problem) {
+func (s shelf) read(name string) (render.Written, *api.Problem) {
 	if s.tree != nil {
 		return s.tree.Read("values file", name)
 	} else if text, exists := s.chart.Text(name); exists {
-		return source.Written{Name: name, Text: text}, nil
+		return render.Written{Name: name, Text: text}, nil
 	}
-	return source.Written{}, message.PathMissing.With(message.Evidence{Kind: "values file", File: name})
+	return render.Written{}, message.PathMissing.With(message.Evidence{Kind: "values file", File: name})
 }
 
 // entry is one of valueFiles or fileParameters: a name or a pattern on a shelf, or else an address.
@@ -87,11 +87,11 @@ func (p pass) entryAt(ctx context.Context, from located, own shelf, text string)
 	if strings.HasPrefix(text, "../") {
 		return entry{}, invalid("the values file %s lies outside its source", text)
 	}
-	return entry{own, source.Clean(text)}, nil
+	return entry{own, render.Clean(text)}, nil
 }
 
 // localValues gives the files of a source's Helm settings that can be read with no fetch.
-func (r *renderer) localValues(from located) (files []source.Written) {
+func (r *renderer) localValues(from located) (files []render.Written) {
 	helm := cmp.Or(from.Helm, &helmSource{})
 	texts := slices.Clone(helm.ValueFiles)
 	for _, parameter := range helm.FileParameters {
@@ -105,21 +105,21 @@ func (r *renderer) localValues(from located) (files []source.Written) {
 			own.tree = from.tree.WithLinks(true)
 		}
 		if found, problem := (pass{renderer: r}).entryAt(context.Background(), from, own, text); problem == nil && !found.isAddress() {
-			files = append(files, seq.Map(found.matches(), func(name string) source.Written { file, _ := found.read(name); return file })...)
+			files = append(files, seq.Map(found.matches(), func(name string) render.Written { file, _ := found.read(name); return file })...)
 		}
 	}
 	return files
 }
 
-func (p pass) download(ctx context.Context, address string) (source.Written, *api.Problem) {
+func (p pass) download(ctx context.Context, address string) (render.Written, *api.Problem) {
 	text, err := p.repository.FetchText(ctx, p.fetcher, address)
-	return source.Written{Name: path.Base(source.Normalized(address)), Text: text}, source.FetchProblem("values file", address, err)
+	return render.Written{Name: path.Base(render.Normalized(address)), Text: text}, render.FetchProblem("values file", address, err)
 }
 
 // valueFiles reads each file once. One that is also named by itself stands there, and not where a pattern matches it.
-func (p pass) valueFiles(ctx context.Context, from located, own shelf) (files []source.Written, problem *api.Problem) {
+func (p pass) valueFiles(ctx context.Context, from located, own shelf) (files []render.Written, problem *api.Problem) {
 	type identity struct {
-		tree *source.Tree
+		tree *render.Tree
 		name string
 	}
 	entries, named, seen := make([]entry, len(from.Helm.ValueFiles)), map[identity]bool{}, map[identity]bool{}
@@ -164,18 +164,18 @@ func assignment(name, value string) string {
 }
 
 // values gives all that the Application hands to the chart, and the files that they come from.
-func (p pass) values(ctx context.Context, from located, own shelf) (values map[string]any, files []source.Written, problem *api.Problem) {
+func (p pass) values(ctx context.Context, from located, own shelf) (values map[string]any, files []render.Written, problem *api.Problem) {
 	helm := from.Helm
 	if files, problem = p.valueFiles(ctx, from, own); problem != nil {
 		return nil, nil, problem
 	}
-	inline := source.Written{Name: "helm.values", Text: helm.Values}
+	inline := render.Written{Name: "helm.values", Text: helm.Values}
 	if helm.ValuesObject != nil {
 		inline.Text = ""
 	}
-	values, err := source.MergeValues(append(slices.Clip(files), inline))
+	values, err := render.MergeValues(append(slices.Clip(files), inline))
 	object, _ := decode[map[string]any](helm.ValuesObject, "") // a copy, which the parameters may modify
-	var set source.Assignments
+	var set render.Assignments
 	for _, parameter := range helm.Parameters {
 		list := &set.Set
 		if parameter.ForceString {
@@ -189,7 +189,7 @@ func (p pass) values(ctx context.Context, from located, own shelf) (values map[s
 	if err == nil {
 		values, err = set.Over(loader.MergeMaps(values, object), func(text string) (string, error) {
 			var found entry
-			var file source.Written
+			var file render.Written
 			if found, problem = p.entryAt(ctx, from, own, text); problem == nil && found.isAddress() {
 				file, problem = p.download(ctx, found.name)
 			} else if problem == nil {
@@ -210,7 +210,7 @@ func (p pass) values(ctx context.Context, from located, own shelf) (values map[s
 }
 
 func (p pass) renderRemoteChart(ctx context.Context, from located) part {
-	wanted := source.RemoteChart{Repository: from.RepoURL, Name: from.Chart, Version: from.TargetRevision}
+	wanted := render.RemoteChart{Repository: from.RepoURL, Name: from.Chart, Version: from.TargetRevision}
 	if !strings.Contains(wanted.Repository, "://") {
 		wanted.Repository = "oci://" + wanted.Repository
 	}
@@ -224,7 +224,7 @@ func (p pass) renderRemoteChart(ctx context.Context, from located) part {
 	return p.renderChart(ctx, from, files, shelf{chart: files, folder: "."})
 }
 
-func (p pass) renderChartIn(ctx context.Context, from located, tree *source.Tree) part {
+func (p pass) renderChartIn(ctx context.Context, from located, tree *render.Tree) part {
 	files, problem := tree.ChartAt(from.folder())
 	if problem != nil {
 		return part{problem: problem}
@@ -232,10 +232,10 @@ func (p pass) renderChartIn(ctx context.Context, from located, tree *source.Tree
 	return p.renderChart(ctx, from, files, shelf{tree: tree, folder: from.folder()})
 }
 
-func (p pass) renderChart(ctx context.Context, from located, files *source.ChartFiles, own shelf) (result part) {
+func (p pass) renderChart(ctx context.Context, from located, files *render.ChartFiles, own shelf) (result part) {
 	from.Helm = cmp.Or(from.Helm, &helmSource{})
 	helm := from.Helm
-	run := source.Templating{SkipCRDs: helm.SkipCRDs, SkipTests: helm.SkipTests, Settings: source.ChartSettings{SkipSchema: helm.SkipSchemaValidation, Place: p.place()}}
+	run := render.Templating{SkipCRDs: helm.SkipCRDs, SkipTests: helm.SkipTests, Settings: render.ChartSettings{SkipSchema: helm.SkipSchemaValidation, Place: p.place()}}
 	if run.Settings.Values, result.written, result.problem = p.values(ctx, from, own); result.problem == nil {
 		files, result.problem = p.repository.BuildDependencies(ctx, p.fetcher, files)
 	}
@@ -264,30 +264,30 @@ func (p pass) renderChart(ctx context.Context, from located, files *source.Chart
 }
 
 // locateInValues finds the value that decides a field, and then its line: in the Application, a values file, or the chart's own.
-func (p pass) locateInValues(files *source.ChartFiles, run source.Templating, written []source.Written) func(context.Context, api.Object, fields.Path) (string, int) {
-	defaults := source.Written{Shown: files.Origins[chartutil.ValuesfileName].Shown}
+func (p pass) locateInValues(files *render.ChartFiles, run render.Templating, written []render.Written) func(context.Context, api.Object, fields.Path) (string, int) {
+	defaults := render.Written{Shown: files.Origins[chartutil.ValuesfileName].Shown}
 	defaults.Text, _ = files.Text(chartutil.ValuesfileName)
-	tracer := sync.OnceValue(func() *source.Tracer {
+	tracer := sync.OnceValue(func() *render.Tracer {
 		chart, _ := p.repository.ChartOf(files, run.Settings) // it has rendered
 		var values map[string]any
 		if defaults.Shown != "" { // a fetched chart's cannot be edited
-			values, _ = source.ReadValues("", defaults.Text)
+			values, _ = render.ReadValues("", defaults.Text)
 		}
 		run.AsTemplate = true
-		return &source.Tracer{Chart: chart, Installation: run.Installation, Values: loader.MergeMaps(values, run.Settings.Values)}
+		return &render.Tracer{Chart: chart, Installation: run.Installation, Values: loader.MergeMaps(values, run.Settings.Values)}
 	})
 	return func(ctx context.Context, object api.Object, path fields.Path) (string, int) {
 		value, isTraced := tracer().Trace(ctx, object, path)
 		if !isTraced {
 			return "", 0
 		}
-		wanted, last := source.Spelled(fields.At(object.Manifest, path)), value.Keys[len(value.Keys)-1]
-		found := source.Search(p.world.Written(p.key), last, func(setting source.Setting) bool {
+		wanted, last := render.Spelled(fields.At(object.Manifest, path)), value.Keys[len(value.Keys)-1]
+		found := render.Search(p.world.Written(p.key), last, func(setting render.Setting) bool {
 			isParameter := setting.EndsIn([]string{"parameters", "value"}) == 2 && setting.Value == value.Text
-			return source.IsAbout(setting, p.declared.Manifest) && (isParameter || value.IsGivenBy(setting, value.Keys, wanted))
+			return render.IsAbout(setting, p.declared.Manifest) && (isParameter || value.IsGivenBy(setting, value.Keys, wanted))
 		})
 		if found.File == "" {
-			found = source.Search(append([]source.Written{defaults}, written...), last, func(setting source.Setting) bool { return value.IsGivenBy(setting, value.Keys, wanted) })
+			found = render.Search(append([]render.Written{defaults}, written...), last, func(setting render.Setting) bool { return value.IsGivenBy(setting, value.Keys, wanted) })
 		}
 		return found.File, found.Line
 	}

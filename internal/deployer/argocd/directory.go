@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -20,7 +20,7 @@ func (d directorySource) takes(name string) bool {
 		(d.Exclude == "" || !matches(d.Exclude, name)) && (d.Include == "" || matches(d.Include, name))
 }
 
-func (p pass) readDirectory(from located, tree *source.Tree) (result part) {
+func (p pass) readDirectory(from located, tree *render.Tree) (result part) {
 	directory, folder := cmp.Or(from.Directory, &directorySource{}), from.folder()
 	result.around = tree.FilesUnder(folder)
 	for _, name := range tree.Under(folder) {
@@ -56,7 +56,7 @@ func (p pass) readDirectory(from located, tree *source.Tree) (result part) {
 }
 
 // isIgnored is true of a YAML file that starts with something else than an object, and lacks a word that every manifest has.
-func isIgnored(file source.Written, objects []api.Object) bool {
+func isIgnored(file render.Written, objects []api.Object) bool {
 	has := func(key string) bool { return strings.Contains(file.Text, key+":") }
 	if path.Ext(file.Name) == ".json" || len(objects) == 0 || objects[0].Problem == nil || (has("apiVersion") && has("kind") && has("metadata")) {
 		return false
@@ -64,11 +64,11 @@ func isIgnored(file source.Written, objects []api.Object) bool {
 	return objects[0].Problem.Message != message.NoAPIVersion.Problem().Message
 }
 
-func (p pass) jsonnet(from located) source.JsonnetSettings {
-	stated := cmp.Or(cmp.Or(from.Directory, &directorySource{}).Jsonnet, &source.JsonnetSettings{})
-	expand := func(variable source.JsonnetVariable) source.JsonnetVariable {
+func (p pass) jsonnet(from located) render.JsonnetSettings {
+	stated := cmp.Or(cmp.Or(from.Directory, &directorySource{}).Jsonnet, &render.JsonnetSettings{})
+	expand := func(variable render.JsonnetVariable) render.JsonnetVariable {
 		variable.Value = p.expand(from.appSource, variable.Value)
 		return variable
 	}
-	return source.JsonnetSettings{ExtVars: seq.Map(stated.ExtVars, expand), TLAs: seq.Map(stated.TLAs, expand), Libs: append([]string{from.folder()}, seq.Map(stated.Libs, source.Clean)...)}
+	return render.JsonnetSettings{ExtVars: seq.Map(stated.ExtVars, expand), TLAs: seq.Map(stated.TLAs, expand), Libs: append([]string{from.folder()}, seq.Map(stated.Libs, render.Clean)...)}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -58,7 +58,7 @@ func (Follower) Agree(first, second *unstructured.Unstructured) bool {
 type planner struct {
 	*deployer.Plan
 	world      deployer.World
-	repository *source.Repository
+	repository *render.Repository
 	declared   api.Object
 	key        kube.Key
 	settings   settings
@@ -82,8 +82,8 @@ func (Follower) Follow(ctx context.Context, world deployer.World, declared api.O
 }
 
 // place stands for the unit's own object, where what it deploys is in no file of the checkout.
-func (p *planner) place() source.Place {
-	return source.Place{File: p.declared.Source.File, Line: p.declared.Source.Line}
+func (p *planner) place() render.Place {
+	return render.Place{File: p.declared.Source.File, Line: p.declared.Source.Line}
 }
 
 // instance is the name under which Argo CD tracks the Application.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -29,9 +29,9 @@ type written struct {
 
 var declaringKind = regexp.MustCompile(`kind["']?: *["']?Application(Set)?\b`)
 
-func survey(repository *source.Repository) written {
-	type surveying struct{ *source.Tree }
-	return source.Once(repository.Cache, surveying{repository.Tree}, func() (found written) {
+func survey(repository *render.Repository) written {
+	type surveying struct{ *render.Tree }
+	return render.Once(repository.Cache, surveying{repository.Tree}, func() (found written) {
 		for _, name := range repository.Under(".") {
 			if !slices.Contains([]string{".yaml", ".yml", ".json", ".tpl"}, path.Ext(name)) || isHiddenAway(name) {
 				continue
@@ -51,22 +51,22 @@ func survey(repository *source.Repository) written {
 
 // isHiddenAway spares the folder .argocd, in which many keep their Applications.
 func isHiddenAway(name string) bool {
-	return source.IsHidden(strings.ReplaceAll(name, ".argo", "argo"))
+	return render.IsHidden(strings.ReplaceAll(name, ".argo", "argo"))
 }
 
-func (w *written) add(repository *source.Repository, name, text string) {
+func (w *written) add(repository *render.Repository, name, text string) {
 	file, _ := repository.File(name)
-	objects := repository.Documents(source.Written{Name: name, Shown: file.Shown, Text: text})
-	isAlone := !slices.ContainsFunc(source.Manifests(objects), func(manifest *unstructured.Unstructured) bool {
+	objects := repository.Documents(render.Written{Name: name, Shown: file.Shown, Text: text})
+	isAlone := !slices.ContainsFunc(render.Manifests(objects), func(manifest *unstructured.Unstructured) bool {
 		return !(Follower{}).Declares(kube.KeyOf(manifest).GroupKind)
 	})
 	for _, object := range objects {
 		switch {
 		case object.Manifest == nil && strings.Contains(object.Source.Text, applicationKind.Group+"/") && declaringKind.MatchString(object.Source.Text) && !isTemplate(text):
-			w.declarations = append(w.declarations, deployer.Loose{Object: unparsed(object), Name: name, Files: []source.File{file}})
+			w.declarations = append(w.declarations, deployer.Loose{Object: unparsed(object), Name: name, Files: []render.File{file}})
 		case object.Manifest == nil:
 		case (Follower{}).Declares(kube.KeyOf(object.Manifest).GroupKind):
-			w.declarations = append(w.declarations, deployer.Loose{Object: object, Name: name, Files: []source.File{file}, IsAlone: isAlone})
+			w.declarations = append(w.declarations, deployer.Loose{Object: object, Name: name, Files: []render.File{file}, IsAlone: isAlone})
 		case kube.KeyOf(object.Manifest).GroupKind == kube.ConfigMap && object.Manifest.GetName() == settingsName:
 			w.settings = append(w.settings, object)
 		}
@@ -119,13 +119,13 @@ func (w written) addresses() []string {
 var lentPath = regexp.MustCompile(`^\$\w+/`)
 
 // Addresses gives those, not known as its own yet, from which a declaration takes a folder or a file that the repository has.
-func (Follower) Addresses(repository *source.Repository, declared []api.Object) (addresses []string) {
+func (Follower) Addresses(repository *render.Repository, declared []api.Object) (addresses []string) {
 	has := func(name string) bool {
 		if pattern := strings.IndexAny(name, "*?[{"); pattern >= 0 {
 			name = path.Dir(name[:pattern] + "x")
 		}
-		_, isFile := repository.File(source.Clean(name))
-		return source.Clean(name) != "." && (isFile || repository.IsFolder(source.Clean(name)))
+		_, isFile := repository.File(render.Clean(name))
+		return render.Clean(name) != "." && (isFile || repository.IsFolder(render.Clean(name)))
 	}
 	for _, each := range declared {
 		if each.Manifest == nil {
@@ -142,9 +142,9 @@ func (Follower) Addresses(repository *source.Repository, declared []api.Object) 
 }
 
 // Gather renders the outermost kustomizations that include a declaration, and the charts that have one, with their own values.
-func (f Follower) Gather(ctx context.Context, repository *source.Repository) (loose []deployer.Loose) {
+func (f Follower) Gather(ctx context.Context, repository *render.Repository) (loose []deployer.Loose) {
 	found, tree := survey(repository), repository.WithLinks(true)
-	rendered := func(name string, objects []api.Object, files []source.File) []deployer.Loose {
+	rendered := func(name string, objects []api.Object, files []render.File) []deployer.Loose {
 		return seq.Pick(objects, func(object api.Object) (deployer.Loose, bool) {
 			return deployer.Loose{Object: object, Name: name, Files: files}, object.Problem == nil && f.Declares(kube.KeyOf(object.Manifest).GroupKind)
 		})
@@ -152,10 +152,10 @@ func (f Follower) Gather(ctx context.Context, repository *source.Repository) (lo
 	outermost, isBuilt := repository.Outermost(), map[string]bool{}
 	for _, each := range found.declarations {
 		tops := outermost(each.Name)
-		for _, name := range seq.Where(tops, source.IsKustomization) {
+		for _, name := range seq.Where(tops, render.IsKustomization) {
 			if _, isTried := isBuilt[name]; !isTried {
 				text, _ := tree.Text(name)
-				built := repository.Build(tree, name, text, source.BuildSettings{})
+				built := repository.Build(tree, name, text, render.BuildSettings{})
 				loose, isBuilt[name] = append(loose, rendered(name, built.Objects, built.Files(tree))...), !built.Failed
 			}
 		}
@@ -167,7 +167,7 @@ func (f Follower) Gather(ctx context.Context, repository *source.Repository) (lo
 	}
 	for _, folder := range found.charts {
 		if files, problem := tree.ChartAt(folder); problem == nil {
-			run := source.Templating{Installation: source.Installation{Release: files.Name, Namespace: usualNamespace}}
+			run := render.Templating{Installation: render.Installation{Release: files.Name, Namespace: usualNamespace}}
 			loose = append(loose, rendered(path.Join(folder, "Chart.yaml"), repository.Template(ctx, files, run).Objects, files.InTree())...)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"dario.cat/mergo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -65,10 +65,10 @@ func (f failure) Error() string { return f.Message }
 type generation struct {
 	syntax
 	// open gives a Git repository's files, and clusters those that Argo CD knows.
-	open     func(ctx context.Context, address, revision string) (*source.Tree, error)
+	open     func(ctx context.Context, address, revision string) (*render.Tree, error)
 	clusters func(ctx context.Context) ([]cluster, error)
 	// read are the files that gave parameters.
-	read []source.File
+	read []render.File
 }
 
 // kindOf names the one generator in an entry of `generators`.

@@ -9,12 +9,12 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 func TestGenerators(t *testing.T) {
-	tree := source.NewTree(map[string]source.File{"apps/a/x.yaml": {}, "apps/b_B/deep/x.yaml": {}, "apps/.c/x.yaml": {}})
+	tree := render.NewTree(map[string]render.File{"apps/a/x.yaml": {}, "apps/b_B/deep/x.yaml": {}, "apps/.c/x.yaml": {}})
 	known := []cluster{{name: "Far", server: "https://far", labels: map[string]string{"tier": "edge"}}}
 	const goTemplate, plain = true, false
 	for _, each := range []struct {
@@ -43,10 +43,10 @@ func TestGenerators(t *testing.T) {
 		{plain, "{list: {}, git: {}}", "", "needs exactly one"},
 	} {
 		g := &generation{
-			open:     func(context.Context, string, string) (*source.Tree, error) { return tree, nil },
+			open:     func(context.Context, string, string) (*render.Tree, error) { return tree, nil },
 			clusters: func(context.Context) ([]cluster, error) { return known, nil },
 		}
-		functions, done := source.Options{}.Limited("")
+		functions, done := render.Options{}.Limited("")
 		if each.isGo {
 			g.syntax = goSyntax(functions, nil)
 		}

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 type gitGenerator struct {
@@ -39,14 +39,14 @@ func chosen(names []string, rules []pathRule, compile func(pattern string) func(
 	return slices.DeleteFunc(seq.Where(names, fit(false)), fit(true))
 }
 
-func foldersIn(tree *source.Tree) []string {
+func foldersIn(tree *render.Tree) []string {
 	folders := map[string]bool{}
 	for _, name := range tree.Under(".") {
 		for folder := path.Dir(name); folder != "." && !folders[folder]; folder = path.Dir(folder) {
 			folders[folder] = true
 		}
 	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(folders)), source.IsHidden)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(folders)), render.IsHidden)
 }
 
 func asFolderPattern(pattern string) func(string) bool {

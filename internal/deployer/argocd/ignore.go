@@ -17,12 +17,12 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 const respectIgnores = "RespectIgnoreDifferences=true"
@@ -76,7 +76,7 @@ func staysInSync(object deployer.Object, settings spec) bool {
 		return false
 	}
 	isSame := func(before *unstructured.Unstructured) bool { return reflect.DeepEqual(before, object.Manifest) }
-	onlyChanged := settings.has("ApplyOutOfSyncOnly=true") && u.Base != nil && slices.ContainsFunc(source.Manifests(u.Base.Objects), isSame)
+	onlyChanged := settings.has("ApplyOutOfSyncOnly=true") && u.Base != nil && slices.ContainsFunc(render.Manifests(u.Base.Objects), isSame)
 	return u.Drift || u.Origin.OnlyCorrects || onlyChanged
 }
 
@@ -184,13 +184,13 @@ func (application) Cede(object deployer.Object, paths []fields.Path) []message.R
 	}
 	for _, path := range paths {
 		if expression, keyed := jqPath(path); keyed {
-			expressions = cmp.Or(expressions, "      jqPathExpressions:\n") + "        - " + plain.YAML(expression) + "\n"
+			expressions = cmp.Or(expressions, "      jqPathExpressions:\n") + "        - " + escape.YAML(expression) + "\n"
 		} else {
-			pointers = cmp.Or(pointers, "      jsonPointers:\n") + "        - " + plain.YAML(object.Pointer(path)) + "\n"
+			pointers = cmp.Or(pointers, "      jsonPointers:\n") + "        - " + escape.YAML(object.Pointer(path)) + "\n"
 		}
 	}
 	snippet := fmt.Sprintf("spec:\n  ignoreDifferences:\n    - group: %s\n      kind: %s\n      name: %s\n",
-		plain.YAML(object.Key.Group), plain.YAML(object.Key.Kind), plain.YAML(object.Key.Name))
+		escape.YAML(object.Key.Group), escape.YAML(object.Key.Kind), escape.YAML(object.Key.Name))
 	snippet += pointers + expressions + "  syncPolicy:\n    syncOptions:\n      - " + respectIgnores
 	remedy := message.IgnoreDifferences
 	if settings, _ := deployer.SpecOf[spec](object.Unit); settings.Earlier != nil && !settings.Earlier.heals() {

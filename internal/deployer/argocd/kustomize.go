@@ -12,19 +12,19 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-func (p pass) build(ctx context.Context, from located, tree *source.Tree) (result part) {
+func (p pass) build(ctx context.Context, from located, tree *render.Tree) (result part) {
 	overrides, name := cmp.Or(from.Kustomize, &kustomizeSource{}), tree.KustomizationIn(from.folder())
 	top, problem := tree.Read("file", cmp.Or(name, path.Join(from.folder(), "kustomization.yaml")))
 	var kustomization types.Kustomization
-	if _, fault := source.ReadValues(name, top.Text); problem == nil && from.Kustomize != nil && fault == nil && kustomization.Unmarshal([]byte(top.Text)) == nil { // else the build reports it
-		exists := func(component string) bool { return tree.IsFolder(source.Clean(path.Join(from.folder(), component))) }
+	if _, fault := render.ReadValues(name, top.Text); problem == nil && from.Kustomize != nil && fault == nil && kustomization.Unmarshal([]byte(top.Text)) == nil { // else the build reports it
+		exists := func(component string) bool { return tree.IsFolder(render.Clean(path.Join(from.folder(), component))) }
 		problem = overrides.edit(&kustomization, func(text string) string { return p.expand(from.appSource, text) }, exists)
 		edited, _ := yaml.Marshal(kustomization) // it was YAML before
 		top.Text = string(edited)
@@ -32,7 +32,7 @@ func (p pass) build(ctx context.Context, from located, tree *source.Tree) (resul
 	if problem != nil {
 		return part{problem: problem}
 	}
-	inflater := p.repository.Inflater(ctx, p.fetcher, func() source.Installation { return p.installation(ctx, overrides.capabilities) })
+	inflater := p.repository.Inflater(ctx, p.fetcher, func() render.Installation { return p.installation(ctx, overrides.capabilities) })
 	settings, runsPlugins := p.settings.buildSettings(overrides.Version, inflater)
 	built := p.repository.Build(tree, name, top.Text, settings)
 	result = part{written: built.Read, files: built.Files(tree), around: tree.FilesUnder(from.folder()), varies: built.HasCharts}
@@ -48,14 +48,14 @@ func (p pass) build(ctx context.Context, from located, tree *source.Tree) (resul
 		result.gaps = append(result.gaps, message.AssumedHelmEnabled.With(message.Evidence{}))
 	}
 	result.locate = func(_ context.Context, object api.Object, path fields.Path) (string, int) {
-		own, value := p.world.Written(p.key), source.Spelled(fields.At(object.Manifest, path))
-		image := source.Search(slices.Concat(own, result.written), "images", func(setting source.Setting) bool {
-			return setting.EndsIn([]string{"kustomize", "images"}) == 2 && strings.HasSuffix(setting.Value, value) && (setting.Name == "" || source.IsAbout(setting, p.declared.Manifest))
+		own, value := p.world.Written(p.key), render.Spelled(fields.At(object.Manifest, path))
+		image := render.Search(slices.Concat(own, result.written), "images", func(setting render.Setting) bool {
+			return setting.EndsIn([]string{"kustomize", "images"}) == 2 && strings.HasSuffix(setting.Value, value) && (setting.Name == "" || render.IsAbout(setting, p.declared.Manifest))
 		})
 		if image.File != "" {
 			return image.File, image.Line
 		}
-		return source.LocateInBuild(object, path, slices.Concat(built.Read, own))
+		return render.LocateInBuild(object, path, slices.Concat(built.Read, own))
 	}
 	return result
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -42,7 +42,7 @@ func (r *renderer) isPaused() bool {
 
 // missingProject trusts an absence only where Argo CD's own project shows that it runs. A person may apply a root together with its project.
 func (r *renderer) missingProject(ctx context.Context) *api.Problem {
-	look := func(name string) source.Found {
+	look := func(name string) render.Found {
 		return r.world.Look(ctx, projectKind.WithVersion(""), r.settings.Namespace, name, "")
 	}
 	name := r.app.Project
@@ -62,7 +62,7 @@ func (Follower) Resembles(declared, live *unstructured.Unstructured) bool {
 	deploys := func(object *unstructured.Unstructured) any {
 		settings, _ := decode[spec](object.Object["spec"], "spec")
 		return []any{settings.Destination, seq.Map(settings.sources(), func(from appSource) appSource {
-			from.RepoURL = source.Normalized(from.RepoURL)
+			from.RepoURL = render.Normalized(from.RepoURL)
 			return from
 		})}
 	}

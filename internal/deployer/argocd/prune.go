@@ -12,12 +12,12 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -76,7 +76,7 @@ func (a application) Inventory(ctx context.Context, cluster outline.Reader, id k
 	to := settingsOf(inventory.Resource).Destination
 	inventory.Known, inventory.ByMarks, inventory.Absent = isListed, true, inventory.Absent && isPlaced
 	inventory.Elsewhere = cmp.Or(to.Name, inCluster.name) != inCluster.name || cmp.Or(strings.TrimRight(to.Server, "/"), inCluster.server) != inCluster.server
-	if slices.ContainsFunc(inventory.Entries, func(entry *unstructured.Unstructured) bool { return entry.GetName() == withhold.Redacted }) {
+	if slices.ContainsFunc(inventory.Entries, func(entry *unstructured.Unstructured) bool { return entry.GetName() == redact.Redacted }) {
 		inventory.Withhold()
 	}
 	return inventory

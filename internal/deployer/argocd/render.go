@@ -13,11 +13,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -37,8 +37,8 @@ type part struct {
 	objects []api.Object
 	problem *api.Problem
 	// written are the texts that it read, files all of the repository that went into it, and around those in its folder.
-	written                []source.Written
-	files, around, foreign []source.File
+	written                []render.Written
+	files, around, foreign []render.File
 	notes                  []message.Reason
 	gaps                   []api.Omission
 	// varies is set when a second render may differ.
@@ -49,7 +49,7 @@ type part struct {
 // pass is one render. A later one stands for another time and another commit.
 type pass struct {
 	*renderer
-	fetcher *remote.Fetcher
+	fetcher *fetch.Fetcher
 	later   bool
 }
 
@@ -82,17 +82,17 @@ func (r *renderer) declaresApplications(from located) bool {
 		return false
 	}
 	inline, _ := json.Marshal(from.Helm) // it was JSON before
-	texts := seq.Map(r.localValues(from), func(file source.Written) string { return file.Text })
+	texts := seq.Map(r.localValues(from), func(file render.Written) string { return file.Text })
 	return slices.ContainsFunc(append(texts, string(inline)), func(text string) bool { return strings.Contains(text, "repoURL") })
 }
 
 // reach gives all of the repository that could go into the Application, for when it is not rendered.
-func (r *renderer) reach() (inputs []any, files []source.File) {
+func (r *renderer) reach() (inputs []any, files []render.File) {
 	for _, each := range r.sources {
 		if each.tree != nil && !each.onlyLends() {
 			folders := []string{each.folder()}
 			if each.Kustomize != nil {
-				folders = append(folders, seq.Map(each.Kustomize.Components, func(name string) string { return source.Clean(path.Join(each.folder(), name)) })...)
+				folders = append(folders, seq.Map(each.Kustomize.Components, func(name string) string { return render.Clean(path.Join(each.folder(), name)) })...)
 			}
 			tree := each.tree.WithLinks(true)
 			reached := r.repository.Reach(tree, folders)
@@ -107,8 +107,8 @@ func (r *renderer) reach() (inputs []any, files []source.File) {
 	return inputs, files
 }
 
-func (r *renderer) filesOf(written []source.Written) []source.File {
-	return seq.Pick(written, func(file source.Written) (source.File, bool) {
+func (r *renderer) filesOf(written []render.Written) []render.File {
+	return seq.Pick(written, func(file render.Written) (render.File, bool) {
 		found, exists := r.repository.WithLinks(true).File(file.Name)
 		return found, exists && found.Shown == file.Shown
 	})
@@ -146,7 +146,7 @@ func (p pass) expand(from appSource, text string) string {
 }
 
 // overridden lays the files that a source has for it over the Application's own settings.
-func (r *renderer) overridden(from appSource, read func(name string) (source.Written, bool)) (merged appSource, used []source.Written, problem *api.Problem) {
+func (r *renderer) overridden(from appSource, read func(name string) (render.Written, bool)) (merged appSource, used []render.Written, problem *api.Problem) {
 	merged = from
 	for _, name := range []string{".argocd-source.yaml", ".argocd-source-" + r.instance() + ".yaml"} {
 		file, exists := read(name)
@@ -154,7 +154,7 @@ func (r *renderer) overridden(from appSource, read func(name string) (source.Wri
 			continue
 		}
 		used = append(used, file)
-		values, err := source.ReadValues(file.Title(), file.Text)
+		values, err := render.ReadValues(file.Title(), file.Text)
 		if err != nil {
 			return from, used, invalid("%v", err)
 		}
@@ -183,7 +183,7 @@ func (p pass) renderSource(ctx context.Context, from located) (result part) {
 	if !linked.IsFolder(folder) {
 		return part{problem: message.PathMissing.With(message.Evidence{Kind: "folder", File: folder})}
 	}
-	var overrides []source.Written
+	var overrides []render.Written
 	if from.appSource, overrides, problem = p.overridden(from.appSource, linked.Reader(folder)); problem != nil {
 		return part{problem: problem}
 	}
@@ -212,8 +212,8 @@ func (p pass) renderAll(ctx context.Context) []part {
 }
 
 // installation is what `helm template` is told of the destination.
-func (p pass) installation(ctx context.Context, stated capabilities) source.Installation {
-	return source.Installation{
+func (p pass) installation(ctx context.Context, stated capabilities) render.Installation {
+	return render.Installation{
 		Catalog: p.world.Capabilities(ctx, p.Cluster), KubeVersion: stated.KubeVersion, APIVersions: strings.Join(stated.APIVersions, ","), Later: p.later,
 	}
 }
@@ -222,7 +222,7 @@ func objectsOf(parts []part) []api.Object {
 	return seq.Flat(parts, func(each part) []api.Object { return each.objects })
 }
 
-func (r *renderer) render(ctx context.Context, fetcher *remote.Fetcher) (rendered deployer.Rendered) {
+func (r *renderer) render(ctx context.Context, fetcher *fetch.Fetcher) (rendered deployer.Rendered) {
 	parts := pass{r, fetcher, false}.renderAll(ctx)
 	for _, each := range parts {
 		rendered.Problem, rendered.Written, rendered.Gaps = cmp.Or(rendered.Problem, each.problem), append(rendered.Written, each.written...), append(rendered.Gaps, each.gaps...)
@@ -232,7 +232,7 @@ func (r *renderer) render(ctx context.Context, fetcher *remote.Fetcher) (rendere
 	rendered.Spec.Notes = seq.Unique(rendered.Spec.Notes, func(note message.Reason) message.Code { return note.Code })
 	objects, namesRevision := objectsOf(parts), slices.ContainsFunc(r.sources, r.namesRevision)
 	if r.world.Purpose() == deployer.Scanning && rendered.Problem == nil && (namesRevision || slices.ContainsFunc(parts, func(each part) bool { return each.varies })) {
-		objects = source.PairRerendered(objects, objectsOf(pass{r, fetcher, true}.renderAll(ctx)), true)
+		objects = render.PairRerendered(objects, objectsOf(pass{r, fetcher, true}.renderAll(ctx)), true)
 	}
 	if namesRevision {
 		rendered.Spec.Note(message.RevisionUnknown, message.Evidence{})

@@ -20,12 +20,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -50,7 +50,7 @@ func (p *planner) planSet(ctx context.Context) *api.Problem {
 	}
 	policy := p.readSetPolicy(ctx)
 	set.SyncPolicy.ApplicationsSync = applicationsSync(policy, set.SyncPolicy.ApplicationsSync)
-	p.Render = func(ctx context.Context, fetcher *remote.Fetcher) deployer.Rendered {
+	p.Render = func(ctx context.Context, fetcher *fetch.Fetcher) deployer.Rendered {
 		rendered := p.renderSet(ctx, fetcher, set)
 		rendered.Spec.SetPolicy = policy
 		return rendered
@@ -58,9 +58,9 @@ func (p *planner) planSet(ctx context.Context) *api.Problem {
 	return problem
 }
 
-func (p *planner) newGeneration(fetcher *remote.Fetcher, live func() source.Found) *generation {
+func (p *planner) newGeneration(fetcher *fetch.Fetcher, live func() render.Found) *generation {
 	return &generation{
-		open: func(ctx context.Context, address, revision string) (*source.Tree, error) {
+		open: func(ctx context.Context, address, revision string) (*render.Tree, error) {
 			quiet := *p // a generator's repository is no source of the set's own objects
 			quiet.Plan = &deployer.Plan{}
 			tree, problem := quiet.locate(appSource{RepoURL: address, TargetRevision: revision}).open(ctx, fetcher)
@@ -80,8 +80,8 @@ func (p *planner) newGeneration(fetcher *remote.Fetcher, live func() source.Foun
 	}
 }
 
-func (p *planner) renderSet(ctx context.Context, fetcher *remote.Fetcher, set setSpec) (rendered deployer.Rendered) {
-	live := sync.OnceValue(func() source.Found {
+func (p *planner) renderSet(ctx context.Context, fetcher *fetch.Fetcher, set setSpec) (rendered deployer.Rendered) {
+	live := sync.OnceValue(func() render.Found {
 		return p.world.Look(ctx, applicationKind.WithVersion(""), p.key.Namespace, "", "")
 	})
 	g := p.newGeneration(fetcher, live)
@@ -155,7 +155,7 @@ func isMap(node any) bool {
 }
 
 // reportFallback says that the live Applications stand in, or makes the unit unchecked for every change where they cannot.
-func (p *planner) reportFallback(rendered *deployer.Rendered, missing unanswerable, live source.Found) {
+func (p *planner) reportFallback(rendered *deployer.Rendered, missing unanswerable, live render.Found) {
 	evidence := message.Evidence{Name: missing.name, Detail: missing.reason}
 	if live.Problem != nil {
 		evidence.Value = live.Problem.Message
@@ -171,7 +171,7 @@ func (p *planner) reportFallback(rendered *deployer.Rendered, missing unanswerab
 }
 
 // ownedAmong gives the set's own live Applications, as manifests.
-func (p *planner) ownedAmong(live source.Found) []*unstructured.Unstructured {
+func (p *planner) ownedAmong(live render.Found) []*unstructured.Unstructured {
 	return seq.Pick(live.Objects, func(existing *unstructured.Unstructured) (*unstructured.Unstructured, bool) {
 		manifest := p.newApplication(map[string]any{"spec": existing.Object["spec"]})
 		manifest.SetName(existing.GetName())
@@ -238,7 +238,7 @@ func (g *generation) application(template map[string]any, patch *string, with pa
 		if err != nil {
 			return nil, fmt.Errorf("templatePatch: %w", err)
 		}
-		changes, err := source.ReadValues("the filled templatePatch", text)
+		changes, err := render.ReadValues("the filled templatePatch", text)
 		if err != nil {
 			return nil, err
 		}

@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 )
 
 const settingsName = "argocd-cm"
@@ -143,7 +143,7 @@ func (e effective) excludes(kind schema.GroupKind, server string) bool {
 }
 
 // buildSettings reads the options of a version of Kustomize, and says whether plugins may run.
-func (e effective) buildSettings(version string, inflater source.Inflater) (build source.BuildSettings, runsPlugins bool) {
+func (e effective) buildSettings(version string, inflater render.Inflater) (build render.BuildSettings, runsPlugins bool) {
 	options := cmp.Or(e.BuildOptions[version], e.BuildOptions[""])
 	has := func(option string) bool {
 		return !e.Known || (strings.Contains(options, option) && !strings.Contains(options, option+"=false"))

@@ -10,9 +10,9 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -20,33 +20,33 @@ import (
 type located struct {
 	appSource
 	// tree is set if its files need no fetch, and isMerged if they are those of this very change.
-	tree     *source.Tree
+	tree     *render.Tree
 	isMerged bool
 	// fetch is nil for a chart from a Helm repository.
-	fetch func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem)
+	fetch func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem)
 }
 
-func (l located) folder() string { return source.Clean(l.Path) }
+func (l located) folder() string { return render.Clean(l.Path) }
 
 // onlyLends is true of a source that is there for its files alone.
 func (l located) onlyLends() bool { return l.Ref != "" && l.Path == "" && l.Chart == "" }
 
-func (l located) open(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem) {
+func (l located) open(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem) {
 	if l.tree != nil {
 		return l.tree, nil
 	}
 	return l.fetch(ctx, fetcher)
 }
 
-func isOwn(repository *source.Repository, address string) bool {
-	return repository.IsAt(address) || (address != "" && source.Normalized(address) == source.Normalized("file://"+repository.Checkout))
+func isOwn(repository *render.Repository, address string) bool {
+	return repository.IsAt(address) || (address != "" && render.Normalized(address) == render.Normalized("file://"+repository.Checkout))
 }
 
 // follows reports whether a revision is the branch that the change is merged into.
-func follows(repository *source.Repository, revision string) bool {
+func follows(repository *render.Repository, revision string) bool {
 	branches := repository.Branches
 	if branches == nil {
-		branches = source.UsualBranches
+		branches = render.UsualBranches
 	}
 	return revision == "" || revision == "HEAD" || slices.Contains(branches, strings.TrimPrefix(revision, "refs/heads/"))
 }
@@ -71,22 +71,22 @@ func (p *planner) locate(from appSource) located {
 	}
 	p.fetches = true
 	p.reportElsewhere(at, own)
-	at.fetch = func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem) {
-		wanted, tagged := remote.GitReference{Name: cmp.Or(revision, "HEAD")}, remote.GitReference{Tag: strings.TrimPrefix(revision, "refs/tags/")}
+	at.fetch = func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem) {
+		wanted, tagged := fetch.GitReference{Name: cmp.Or(revision, "HEAD")}, fetch.GitReference{Tag: strings.TrimPrefix(revision, "refs/tags/")}
 		if commitHash.MatchString(revision) {
-			wanted, tagged = remote.GitReference{Commit: revision}, remote.GitReference{Commit: revision}
+			wanted, tagged = fetch.GitReference{Commit: revision}, fetch.GitReference{Commit: revision}
 		}
 		if err != nil {
-			return nil, source.FetchProblem("source", address, err)
+			return nil, render.FetchProblem("source", address, err)
 		} else if strings.HasPrefix(address, "oci://") {
 			return fromRegistry(ctx, fetcher, address, revision)
 		} else if own {
 			if artifact, found := fetcher.Local(p.repository.Checkout, tagged); found {
-				return source.Unpacked(fetcher, address, artifact, nil)
+				return render.Unpacked(fetcher, address, artifact, nil)
 			}
 		}
 		artifact, err := fetcher.Git(ctx, address, wanted)
-		return source.Unpacked(fetcher, address, artifact, err)
+		return render.Unpacked(fetcher, address, artifact, err)
 	}
 	return at
 }
@@ -95,7 +95,7 @@ func (p *planner) locate(from appSource) located {
 func (p *planner) reportElsewhere(at located, own bool) {
 	before := p.world.Before()
 	edited := before != nil && p.repository.Differs(before.Repository().Tree, at.folder())
-	shown := source.Normalized(at.RepoURL)
+	shown := render.Normalized(at.RepoURL)
 	gap := message.SourcePinned.With(message.Evidence{Name: shown, Value: at.TargetRevision})
 	if !own {
 		gap = message.SourceIsAnother.With(message.Evidence{Name: shown, File: at.folder()})
@@ -111,15 +111,15 @@ func (p *planner) reportElsewhere(at located, own bool) {
 }
 
 // fromRegistry unpacks an artifact. A packaged chart loses the folder around it.
-func fromRegistry(ctx context.Context, fetcher *remote.Fetcher, address, revision string) (*source.Tree, *api.Problem) {
-	reference := remote.OCIReference{Tag: strings.ReplaceAll(revision, "+", "_")}
+func fromRegistry(ctx context.Context, fetcher *fetch.Fetcher, address, revision string) (*render.Tree, *api.Problem) {
+	reference := fetch.OCIReference{Tag: strings.ReplaceAll(revision, "+", "_")}
 	if _, err := semver.NewVersion(revision); strings.HasPrefix(revision, "sha256:") {
-		reference = remote.OCIReference{Digest: revision}
+		reference = fetch.OCIReference{Digest: revision}
 	} else if _, isNoRange := semver.NewConstraint(revision); err != nil && isNoRange == nil {
-		reference = remote.OCIReference{Semver: revision}
+		reference = fetch.OCIReference{Semver: revision}
 	}
 	artifact, err := fetcher.OCI(ctx, address, reference)
-	tree, problem := source.Unpacked(fetcher, address, artifact, err)
+	tree, problem := render.Unpacked(fetcher, address, artifact, err)
 	if problem != nil || len(tree.Under(".")) == 0 {
 		return tree, problem
 	}
@@ -127,9 +127,9 @@ func fromRegistry(ctx context.Context, fetcher *remote.Fetcher, address, revisio
 	if _, isChart := tree.File(path.Join(top, "Chart.yaml")); !isChart || len(tree.Under(top)) != len(tree.Under(".")) {
 		return tree, nil
 	}
-	files := map[string]source.File{}
+	files := map[string]render.File{}
 	for _, name := range tree.Under(top) {
 		files[strings.TrimPrefix(name, top+"/")], _ = tree.File(name)
 	}
-	return source.NewTree(files), nil
+	return render.NewTree(files), nil
 }

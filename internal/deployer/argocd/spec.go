@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -156,7 +156,7 @@ type directorySource struct {
 	Recurse bool                    `json:"recurse,omitempty"`
 	Include string                  `json:"include,omitempty"`
 	Exclude string                  `json:"exclude,omitempty"`
-	Jsonnet *source.JsonnetSettings `json:"jsonnet,omitempty"`
+	Jsonnet *render.JsonnetSettings `json:"jsonnet,omitempty"`
 }
 
 // decode gives a value its type. The problem names a field, and no value.

@@ -13,8 +13,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -51,7 +51,7 @@ func (r *renderer) complete(rendered *deployer.Rendered, objects []api.Object) {
 		spec.Note(message.PausedLive, message.Evidence{})
 	}
 	// A sync applies every object, and it takes only one that differs to start it.
-	rendered.Trigger = []any{source.Manifests(objects), r.app.isAutomated()}
+	rendered.Trigger = []any{render.Manifests(objects), r.app.isAutomated()}
 	if r.app.heals() {
 		rendered.Upkeep = &deployer.Upkeep{Covers: func(*unstructured.Unstructured) bool { return true }, Lapsed: r.isPaused()}
 		for _, rule := range slices.Concat(r.app.IgnoreDifferences, r.settings.IgnoreRules) {
@@ -92,7 +92,7 @@ func (r *renderer) namespace(objects []api.Object) api.Object {
 	isStated := func(manifest *unstructured.Unstructured) bool {
 		return kube.KeyOf(manifest).GroupKind == kube.Namespace && manifest.GetName() == name
 	}
-	if !r.app.has("CreateNamespace=true") || name == "" || slices.ContainsFunc(source.Manifests(objects), isStated) {
+	if !r.app.has("CreateNamespace=true") || name == "" || slices.ContainsFunc(render.Manifests(objects), isStated) {
 		return api.Object{}
 	}
 	manifest := &unstructured.Unstructured{Object: kube.NewNamespace(name)}

@@ -13,8 +13,8 @@ import (
 	"github.com/gosimple/slug"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 )
 
 // parameters are what a generator gives for one Application. In the plain syntax they are flat, with dots in their keys.
@@ -36,14 +36,14 @@ func goSyntax(functions template.FuncMap, options []string) syntax {
 		text, err := yaml.Marshal(value)
 		return strings.TrimSuffix(string(text), "\n"), err
 	}
-	functions["fromYaml"] = func(text string) (map[string]any, error) { return source.ReadValues("the text", text) }
+	functions["fromYaml"] = func(text string) (map[string]any, error) { return render.ReadValues("the text", text) }
 	functions["fromYamlArray"] = func(text string) ([]any, error) { return readYAML[[]any](text) }
 	return syntax{functions, options}
 }
 
 // readYAML holds a text to the limits on aliases before it decodes it.
 func readYAML[Value any](text string) (value Value, err error) {
-	for _, each := range document.Split(text) {
+	for _, each := range yamledit.Split(text) {
 		if _, failure := each.MeasureAliases(); failure != nil {
 			return value, failure
 		}

@@ -8,14 +8,14 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
 // The deployers.
 var (
 	Helm       = release{helm.As(deployer.Plain{Name: "atmos", Title: "Atmos", Manager: "atmos", ForcesAll: true, Switch: message.SwitchAtmos}, nil)}
-	Kubernetes = deployer.Plain{Name: "atmos-kubernetes", Title: "Atmos", Manager: "atmos", Forces: true, Renderers: source.Files}
+	Kubernetes = deployer.Plain{Name: "atmos-kubernetes", Title: "Atmos", Manager: "atmos", Forces: true, Renderers: render.Files}
 )
 
 type release struct{ deployer.Deployer }

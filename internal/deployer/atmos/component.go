@@ -13,11 +13,11 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -76,13 +76,13 @@ func (follower) Follow(_ context.Context, world deployer.World, declared api.Obj
 	switch {
 	case provision.Targets[provision.Default].Kind == "git":
 		plan.Gaps = append(plan.Gaps, message.CommitsInstead.With(message.Evidence{}))
-		plan.Render = func(context.Context, *remote.Fetcher) deployer.Rendered { return deployer.Rendered{} }
+		plan.Render = func(context.Context, *fetch.Fetcher) deployer.Rendered { return deployer.Rendered{} }
 	case resolved.Folder == "":
 		plan.Problem = message.OutsideRepository.With(message.Evidence{File: resolved.Component.Info.Path})
 	case resolved.Type == "helm":
 		resolved.planRelease(world, declared, plan)
 	default:
-		plan.Render = func(context.Context, *remote.Fetcher) deployer.Rendered {
+		plan.Render = func(context.Context, *fetch.Fetcher) deployer.Rendered {
 			return resolved.render(world.Repository(), declared)
 		}
 	}
@@ -95,31 +95,31 @@ func (e entry) planRelease(world deployer.World, declared api.Object, plan *depl
 	listed := helm.Listed{Spec: unit.Spec{
 		Deployer: Helm.Describe().Name, Namespace: cmp.Or(one.Namespace, "default"), CreateNamespace: cmp.Or(one.CreateNamespace, new(true)),
 		Release: api.Release{Name: cmp.Or(one.Name, path.Base(name))}, Apply: one.Release.Upgrade.over(one.Release.phase), Install: new(one.Release.Install.over(one.Release.phase)),
-		Helm: unit.HelmFlags{ForceCommand: forceCommand(plain.Shell(name), plain.Shell(stack))},
+		Helm: unit.HelmFlags{ForceCommand: forceCommand(escape.Shell(name), escape.Shell(stack))},
 	}}
 	prefix, rest, _ := strings.Cut(one.Chart, "/")
-	folder := source.Clean(path.Join(e.Folder, one.Chart))
+	folder := render.Clean(path.Join(e.Folder, one.Chart))
 	switch {
 	case strings.HasPrefix(one.Chart, "oci://"):
-		listed.Remote = source.InRegistry(one.Chart, one.Version)
+		listed.Remote = render.InRegistry(one.Chart, one.Version)
 	case strings.HasPrefix(one.Chart, ".") || len(tree.FilesUnder(folder)) > 0:
 		listed.Folder = folder
 	case one.Repository != "":
-		listed.Remote = source.RemoteChart{Repository: one.Repository, Name: one.Chart, Version: one.Version}
+		listed.Remote = render.RemoteChart{Repository: one.Repository, Name: one.Chart, Version: one.Version}
 	default:
-		listed.Remote = source.RemoteChart{Repository: "@" + prefix, Name: rest, Version: one.Version}
+		listed.Remote = render.RemoteChart{Repository: "@" + prefix, Name: rest, Version: one.Version}
 		for _, known := range one.Repositories {
 			if known.Name == prefix {
 				listed.Remote.Repository = known.URL
 			}
 		}
 	}
-	var files []source.Written
+	var files []render.Written
 	for _, name := range one.ValuesFiles {
-		file, problem := tree.Read("values file", source.Clean(path.Join(e.Folder, name)))
+		file, problem := tree.Read("values file", render.Clean(path.Join(e.Folder, name)))
 		files, plan.Problem, plan.Files = append(files, file), cmp.Or(plan.Problem, problem), append(plan.Files, tree.FilesUnder(file.Name)...)
 	}
-	values, err := source.MergeValues(files)
+	values, err := render.MergeValues(files)
 	if err != nil {
 		plan.Problem = message.ChartInvalid.With(message.Evidence{Name: one.Chart, Detail: err.Error()})
 	}
@@ -128,14 +128,14 @@ func (e entry) planRelease(world deployer.World, declared api.Object, plan *depl
 	}
 }
 
-func (e entry) render(repository *source.Repository, declared api.Object) (rendered deployer.Rendered) {
+func (e entry) render(repository *render.Repository, declared api.Object) (rendered deployer.Rendered) {
 	one, tree := e.Component.manifestSettings, repository.WithLinks(true)
 	objects := seq.Flat(one.Manifests, func(manifest any) []api.Object {
 		text, isText := manifest.(string)
 		if encoded, _ := json.Marshal(manifest); !isText { // it was JSON before
 			text = string(encoded)
 		}
-		return seq.Map(repository.Documents(source.Written{Text: text}), func(object api.Object) api.Object {
+		return seq.Map(repository.Documents(render.Written{Text: text}), func(object api.Object) api.Object {
 			object.Source = api.Source{File: declared.Source.File, Fetched: true}
 			return object
 		})
@@ -143,11 +143,11 @@ func (e entry) render(repository *source.Repository, declared api.Object) (rende
 	if len(one.Paths)+len(objects) == 0 && tree.IsFolder(e.Folder) {
 		one.Paths = []string{"."}
 	}
-	for _, name := range seq.Map(one.Paths, func(name string) string { return source.Clean(path.Join(e.Folder, name)) }) {
+	for _, name := range seq.Map(one.Paths, func(name string) string { return render.Clean(path.Join(e.Folder, name)) }) {
 		names := []string{name}
 		if top := tree.KustomizationIn(name); top != "" && one.Provider == "kustomize" {
 			text, _ := tree.Text(top) // the build reports it
-			built := repository.Build(tree, top, text, source.BuildSettings{Restricted: true, Command: "kustomize build"})
+			built := repository.Build(tree, top, text, render.BuildSettings{Restricted: true, Command: "kustomize build"})
 			names, objects, rendered.Files = nil, append(objects, built.Objects...), append(rendered.Files, built.Files(tree)...)
 			var failedOn any // with no objects to compare, its files tell whether a change touches it
 			if built.Failed {
@@ -165,8 +165,8 @@ func (e entry) render(repository *source.Repository, declared api.Object) (rende
 			rendered.Problem = cmp.Or(rendered.Problem, problem)
 		}
 	}
-	rendered.Spec = unit.Spec{Deployer: Kubernetes.Name, Rendering: source.Rendering{Objects: objects}}
+	rendered.Spec = unit.Spec{Deployer: Kubernetes.Name, Rendering: render.Rendering{Objects: objects}}
 	rendered.Preview = objects
-	rendered.Trigger = source.Manifests(objects) // an apply sends them all
+	rendered.Trigger = render.Manifests(objects) // an apply sends them all
 	return rendered
 }

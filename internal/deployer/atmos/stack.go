@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -52,7 +52,7 @@ type entry struct {
 }
 
 // List gives the stack's Helm and Kubernetes components, except those that are never deployed.
-func (p Program) List(repository *source.Repository, output string) (loose []deployer.Loose, err error) {
+func (p Program) List(repository *render.Repository, output string) (loose []deployer.Loose, err error) {
 	var stacks map[string]struct {
 		Components struct{ Helm, Kubernetes map[string]component }
 	}
@@ -66,7 +66,7 @@ func (p Program) List(repository *source.Repository, output string) (loose []dep
 	if p.Stack == "" && len(names) == 1 {
 		p.Stack = names[0]
 	} else if !slices.Contains(names, p.Stack) {
-		return nil, fmt.Errorf("it has the stacks %s; choose one with --atmos", plain.List(names))
+		return nil, fmt.Errorf("it has the stacks %s; choose one with --atmos", phrase.List(names))
 	}
 	all := stacks[p.Stack].Components
 	for index, components := range []map[string]component{all.Helm, all.Kubernetes} {

@@ -14,41 +14,41 @@ import (
 	"github.com/fluxcd/pkg/sourceignore/gitignore"
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // packed is what source-controller keeps of a checkout, together with the repositories that it includes.
-func packed(checkout *source.Tree, included []*source.Tree, spec sourcev1.GitRepositorySpec) *source.Tree {
+func packed(checkout *render.Tree, included []*render.Tree, spec sourcev1.GitRepositorySpec) *render.Tree {
 	ignore := *cmp.Or(spec.Ignore, new(""))
-	return checkout.Derived(fmt.Sprintf("%q %q %q %v", ignore, spec.SparseCheckout, spec.Include, addresses(included)), func() map[string]source.File {
-		files := map[string]source.File{}
+	return checkout.Derived(fmt.Sprintf("%q %q %q %v", ignore, spec.SparseCheckout, spec.Include, addresses(included)), func() map[string]render.File {
+		files := map[string]render.File{}
 		for _, name := range checkout.Under(".") {
-			within := func(folder string) bool { return strings.HasPrefix(name, source.Clean(folder)+"/") }
+			within := func(folder string) bool { return strings.HasPrefix(name, render.Clean(folder)+"/") }
 			if len(spec.SparseCheckout) == 0 || slices.ContainsFunc(spec.SparseCheckout, within) {
 				files[name], _ = checkout.File(name)
 			}
 		}
 		for index, include := range spec.Include {
-			copyInto(files, included[index], source.Clean(include.GetFromPath()), source.Clean(include.GetToPath()))
+			copyInto(files, included[index], render.Clean(include.GetFromPath()), render.Clean(include.GetToPath()))
 		}
-		matcher := ignoring(source.NewTree(maps.Clone(files)), ignore)
-		maps.DeleteFunc(files, func(name string, _ source.File) bool { return matcher.Match(strings.Split(name, "/"), false) })
+		matcher := ignoring(render.NewTree(maps.Clone(files)), ignore)
+		maps.DeleteFunc(files, func(name string, _ render.File) bool { return matcher.Match(strings.Split(name, "/"), false) })
 		return files
 	})
 }
 
-func addresses(trees []*source.Tree) []string {
-	return seq.Map(trees, func(tree *source.Tree) string { return fmt.Sprintf("%p", tree) })
+func addresses(trees []*render.Tree) []string {
+	return seq.Map(trees, func(tree *render.Tree) string { return fmt.Sprintf("%p", tree) })
 }
 
 // ignoring follows source-controller, for which one pattern of the user's turns the default ones off.
-func ignoring(tree *source.Tree, ignore string) gitignore.Matcher {
+func ignoring(tree *render.Tree, ignore string) gitignore.Matcher {
 	names := seq.Where(tree.Under("."), func(name string) bool { return path.Base(name) == sourceignore.IgnoreFile })
 	slices.SortStableFunc(names, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 	var patterns []gitignore.Pattern
@@ -64,7 +64,7 @@ func ignoring(tree *source.Tree, ignore string) gitignore.Matcher {
 	return sourceignore.NewMatcher(append(sourceignore.VCSPatterns(nil), patterns...))
 }
 
-func copyInto(files map[string]source.File, tree *source.Tree, from, to string) {
+func copyInto(files map[string]render.File, tree *render.Tree, from, to string) {
 	if file, isFile := tree.File(from); isFile {
 		files[to] = file
 	}
@@ -107,18 +107,18 @@ func (p *planner) generated(ctx context.Context, key kube.Key, depth int) (opene
 				alias, _, _ := strings.Cut(strings.TrimPrefix(step.From, "@"), "/")
 				from := seq.First(spec.Sources, func(each struct{ Alias, Kind, Namespace, Name string }) bool { return each.Alias == alias })
 				if cmp.Or(step.Strategy, "Overwrite") != "Overwrite" {
-					return unsupported("is made with the strategy " + plain.Code(step.Strategy))
+					return unsupported("is made with the strategy " + escape.Code(step.Strategy))
 				}
 				if parts[index], problem = p.artifact(ctx, sourceKey(from.Kind, cmp.Or(from.Namespace, key.Namespace), from.Name), depth+1); problem != nil {
 					return nil, problem
 				}
 			}
-			return func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem) {
+			return func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem) {
 				trees, problem := openAll(ctx, fetcher, parts)
 				if problem != nil || len(trees) == 0 {
-					return source.NewTree(nil), problem
+					return render.NewTree(nil), problem
 				}
-				return trees[0].Derived(fmt.Sprintf("%q %v", artifact.Copy, addresses(trees)), func() map[string]source.File { return copied(trees, artifact.Copy) }), nil
+				return trees[0].Derived(fmt.Sprintf("%q %v", artifact.Copy, addresses(trees)), func() map[string]render.File { return copied(trees, artifact.Copy) }), nil
 			}, nil
 		}
 	}
@@ -126,13 +126,13 @@ func (p *planner) generated(ctx context.Context, key kube.Key, depth int) (opene
 }
 
 // copied works as cp does, and keeps the whole path of what a pattern other than DIR/** matches.
-func copied(trees []*source.Tree, steps []copyStep) map[string]source.File {
-	files := map[string]source.File{}
+func copied(trees []*render.Tree, steps []copyStep) map[string]render.File {
+	files := map[string]render.File{}
 	for index, step := range steps {
 		_, from, _ := strings.Cut(step.From, "/")
 		_, to, _ := strings.Cut(step.To, "/")
 		tree, intoFolder := trees[index], to == "" || strings.HasSuffix(to, "/")
-		from, to = source.Clean(from), source.Clean(to)
+		from, to = render.Clean(from), render.Clean(to)
 		for _, name := range tree.Under(".") {
 			relative, isBelow := strings.CutPrefix(name, strings.TrimSuffix(from, "/**")+"/")
 			matches, _ := doublestar.Match(from, name)

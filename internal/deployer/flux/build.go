@@ -15,12 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -34,7 +34,7 @@ func (p *planner) planKustomization(ctx context.Context) *api.Problem {
 	if reason := p.declared.Inexact; p.Assumed && reason != "" {
 		p.Gaps = append(p.Gaps, message.RootUnread.With(message.Evidence{Detail: reason}))
 	}
-	postBuild, folder := cmp.Or(spec.PostBuild, &kustomizev1.PostBuild{}), source.Clean(spec.Path)
+	postBuild, folder := cmp.Or(spec.PostBuild, &kustomizev1.PostBuild{}), render.Clean(spec.Path)
 	p.Variables = []any{postBuild}
 	for _, reference := range postBuild.SubstituteFrom {
 		p.Variables = append(p.Variables, p.heldIn(p.holderKey(reference.Kind, reference.Name)))
@@ -48,7 +48,7 @@ func (p *planner) planKustomization(ctx context.Context) *api.Problem {
 	if p.fetches {
 		p.Effort, p.Inputs = deployer.IfCached, append(p.Inputs, p.Variables)
 	}
-	p.Render = func(ctx context.Context, fetcher *remote.Fetcher) deployer.Rendered {
+	p.Render = func(ctx context.Context, fetcher *fetch.Fetcher) deployer.Rendered {
 		tree, problem := open(ctx, fetcher)
 		if problem != nil {
 			return deployer.Rendered{Problem: problem}
@@ -67,17 +67,17 @@ func (p *planner) planKustomization(ctx context.Context) *api.Problem {
 const buildCommand = "flux build kustomization"
 
 // build runs Kustomize on what Flux would give it.
-func (p *planner) build(tree *source.Tree, folder string) (rendered deployer.Rendered) {
+func (p *planner) build(tree *render.Tree, folder string) (rendered deployer.Rendered) {
 	below := seq.Pick(tree.Under(folder), tree.File)
-	run := func(kustomization *unstructured.Unstructured) (*source.Built, *api.Problem) {
+	run := func(kustomization *unstructured.Unstructured) (*render.Built, *api.Problem) {
 		name, text, foreign, err := p.generate(tree, folder, kustomization)
 		rendered.Foreign = seq.Pick(foreign, tree.File)
 		if err != nil {
-			return nil, message.BuildFails.With(message.Evidence{Snippet: buildCommand, Detail: p.repository.Guard.Error(err.Error(), withhold.Words{}.Add(tree.Under(folder)...))})
+			return nil, message.BuildFails.With(message.Evidence{Snippet: buildCommand, Detail: p.repository.Guard.Error(err.Error(), redact.Words{}.Add(tree.Under(folder)...))})
 		} else if added := p.addedAmong(rendered.Foreign); added != "" {
 			return nil, message.ForeignFile.With(message.Evidence{File: added})
 		}
-		return p.repository.Build(tree, name, text, source.BuildSettings{WithSchema: fluxkustomize.Build, Command: buildCommand}), nil
+		return p.repository.Build(tree, name, text, render.BuildSettings{WithSchema: fluxkustomize.Build, Command: buildCommand}), nil
 	}
 	built, problem := run(p.declared.Manifest)
 	if problem != nil {
@@ -85,7 +85,7 @@ func (p *planner) build(tree *source.Tree, folder string) (rendered deployer.Ren
 		rendered.Problem, rendered.Inputs, rendered.Files = problem, []any{text}, below
 		return rendered
 	}
-	rendered.Spec = unit.Spec{Deployer: Kustomization.Name, Rendering: source.Rendering{Objects: built.Objects}}
+	rendered.Spec = unit.Spec{Deployer: Kustomization.Name, Rendering: render.Rendering{Objects: built.Objects}}
 	rendered.Written, rendered.Files, rendered.Around, rendered.Locate = built.Read, built.Files(tree), below, p.locateInBuild(built)
 	if !p.Assumed { // without it, the marks of the real one stay
 		rendered.Spec.Resource = p.declared.Manifest
@@ -93,7 +93,7 @@ func (p *planner) build(tree *source.Tree, folder string) (rendered deployer.Ren
 	if built.Failed {
 		// What it would have read after the failure counts too, since Flux may well get that far.
 		components, _, _ := unstructured.NestedStringSlice(p.declared.Manifest.Object, "spec", "components")
-		reached := p.repository.Reach(tree, append(seq.Map(components, func(component string) string { return source.Clean(path.Join(folder, component)) }), folder))
+		reached := p.repository.Reach(tree, append(seq.Map(components, func(component string) string { return render.Clean(path.Join(folder, component)) }), folder))
 		rendered.Problem, rendered.Inputs = built.Objects[0].Problem, []any{built.Digest, reached, p.Variables}
 		rendered.Files = append(rendered.Files, tree.FilesIn(reached)...)
 		return rendered
@@ -103,15 +103,15 @@ func (p *planner) build(tree *source.Tree, folder string) (rendered deployer.Ren
 		if second, problem := run(p.declared.Masked); problem == nil {
 			masked = second.Objects
 		}
-		rendered.Spec.Objects = source.PairMasked(built.Objects, masked, p.repository.Guard)
+		rendered.Spec.Objects = render.PairMasked(built.Objects, masked, p.repository.Guard)
 	}
 	return rendered
 }
 
 // addedAmong names the first of the files that the base does not have. Those that it has are taken to be ignored by some setting that we do not see.
-func (p *planner) addedAmong(files []source.File) string {
+func (p *planner) addedAmong(files []render.File) string {
 	before := p.world.Before()
-	return seq.First(files, func(file source.File) bool {
+	return seq.First(files, func(file render.File) bool {
 		if before == nil || p.repository.NameOf(file.Path) == "" {
 			return false
 		}
@@ -137,7 +137,7 @@ func (p *planner) postBuild(rendered *deployer.Rendered, v variables, decrypts b
 	}
 	switch {
 	case failure != nil && failure.Status == api.StatusRejected:
-		rendered.Problem, rendered.Inputs = failure, append(slices.Clone(rendered.Inputs), source.Manifests(objects))
+		rendered.Problem, rendered.Inputs = failure, append(slices.Clone(rendered.Inputs), render.Manifests(objects))
 	case failure != nil: // the unit fails or waits as a whole
 		rendered.Spec.Objects = seq.Map(objects, func(object api.Object) api.Object { object.Problem = failure; return object })
 	}
@@ -153,18 +153,18 @@ func (p *planner) fetchedSource(from api.Source) api.Source {
 
 // generate has Flux write the top kustomization. Its generator reads a disk, and needs only the names of most files.
 // The foreign ones are other tools' YAML, which it would take for manifests.
-func (p *planner) generate(tree *source.Tree, folder string, kustomization *unstructured.Unstructured) (name, text string, foreign []string, err error) {
+func (p *planner) generate(tree *render.Tree, folder string, kustomization *unstructured.Unstructured) (name, text string, foreign []string, err error) {
 	skeleton := map[string]string{}
 	if own := tree.KustomizationIn(folder); own != "" {
 		if skeleton[own], err = tree.Text(own); err == nil {
-			_, err = source.ReadValues(own, skeleton[own]) // which holds it to the limits
+			_, err = render.ReadValues(own, skeleton[own]) // which holds it to the limits
 		}
 		if err != nil {
 			return own, skeleton[own], nil, nil // the build says what is wrong with it
 		}
 	} else {
 		for _, name := range tree.Under(folder) {
-			if source.IsKustomization(name) {
+			if render.IsKustomization(name) {
 				skeleton[name] = ""
 			} else if !slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) || inKustomization(tree, folder, name) {
 				continue
@@ -176,10 +176,10 @@ func (p *planner) generate(tree *source.Tree, folder string, kustomization *unst
 		}
 	}
 	components, _, _ := unstructured.NestedStringSlice(kustomization.Object, "spec", "components")
-	folders := seq.Where(seq.Map(components, func(component string) string { return source.Clean(path.Join(folder, component)) }), tree.IsFolder)
+	folders := seq.Where(seq.Map(components, func(component string) string { return render.Clean(path.Join(folder, component)) }), tree.IsFolder)
 	type generating struct{ inputs string }
 	inputs, _ := json.Marshal([]any{folder, folders, skeleton, kustomization.Object}) // it was JSON before
-	made := source.Once(p.repository.Cache, generating{string(inputs)}, func() generated { return generateOnDisk(folder, folders, skeleton, kustomization) })
+	made := render.Once(p.repository.Cache, generating{string(inputs)}, func() generated { return generateOnDisk(folder, folders, skeleton, kustomization) })
 	return made.name, made.text, foreign, made.err
 }
 
@@ -208,7 +208,7 @@ func generateOnDisk(folder string, components []string, skeleton map[string]stri
 }
 
 // inKustomization reports whether a folder between the top one and the file has a kustomization, which then speaks for it.
-func inKustomization(tree *source.Tree, top, name string) bool {
+func inKustomization(tree *render.Tree, top, name string) bool {
 	for folder := path.Dir(name); folder != top; folder = path.Dir(folder) {
 		if tree.KustomizationIn(folder) != "" {
 			return true

@@ -13,25 +13,25 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // chart is what source-controller would hand to helm-controller.
 type chart struct {
-	*source.ChartFiles
+	*render.ChartFiles
 	// version replaces the chart's own. Where it is stamped with what only the cluster knows, the live release's stamp is kept.
 	version string
 	stamped bool
 	// defaults are the files that replace values.yaml.
-	defaults []source.Written
+	defaults []render.Written
 }
 
-type chartLoader func(ctx context.Context, fetcher *remote.Fetcher) (chart, *api.Problem)
+type chartLoader func(ctx context.Context, fetcher *fetch.Fetcher) (chart, *api.Problem)
 
 func (p *planner) planChart(ctx context.Context, release helmv2.HelmReleaseSpec) (chartLoader, *api.Problem) {
 	if (release.Chart == nil) == (release.ChartRef == nil) {
@@ -78,9 +78,9 @@ func (p *planner) helmChart(ctx context.Context, owner kube.Key, namespace strin
 	case at.folder != nil:
 		return p.loaded(withDefaults(asItIs(at.folder.ChartInRepository(spec.Chart, spec.Version)))(spec, nil))
 	}
-	return func(ctx context.Context, fetcher *remote.Fetcher) (chart, *api.Problem) {
+	return func(ctx context.Context, fetcher *fetch.Fetcher) (chart, *api.Problem) {
 		artifact, err := fetcher.Chart(ctx, at.address, spec.Chart, spec.Version)
-		return withDefaults(asItIs(source.FetchedChart(fetcher, at.address, artifact, err)))(spec, nil)
+		return withDefaults(asItIs(render.FetchedChart(fetcher, at.address, artifact, err)))(spec, nil)
 	}, nil
 }
 
@@ -101,7 +101,7 @@ func (p *planner) keepsItsChart(owner kube.Key) bool {
 
 func (p *planner) inTree(ctx context.Context, key kube.Key, spec sourcev1.HelmChartSpec, isPacked bool) (chartLoader, *api.Problem) {
 	load := func(open opener) chartLoader {
-		return func(ctx context.Context, fetcher *remote.Fetcher) (chart, *api.Problem) {
+		return func(ctx context.Context, fetcher *fetch.Fetcher) (chart, *api.Problem) {
 			tree, problem := open(ctx, fetcher)
 			if problem != nil {
 				return chart{}, problem
@@ -110,7 +110,7 @@ func (p *planner) inTree(ctx context.Context, key kube.Key, spec sourcev1.HelmCh
 		}
 	}
 	open, problem := p.artifact(ctx, key, 0)
-	p.reportPins(source.Clean(spec.Chart))
+	p.reportPins(render.Clean(spec.Chart))
 	if problem != nil || p.fetches {
 		return load(open), problem
 	}
@@ -125,7 +125,7 @@ func (p *planner) inTree(ctx context.Context, key kube.Key, spec sourcev1.HelmCh
 	if open, problem = earlier.artifact(ctx, key, 0); problem == nil && !earlier.fetches {
 		then, problem := load(open)(ctx, nil)
 		if problem == nil && then.Name == now.Name && then.Version == now.Version && !reflect.DeepEqual(then.content(), now.content()) {
-			gap := message.SameVersion.With(message.Evidence{File: source.Clean(spec.Chart), Value: now.Version})
+			gap := message.SameVersion.With(message.Evidence{File: render.Clean(spec.Chart), Value: now.Version})
 			gap.Changed = true
 			p.Gaps, p.Files = append(p.Gaps, gap), append(p.Files, now.InTree()...)
 			now = then
@@ -142,36 +142,36 @@ func (p *planner) loaded(c chart, problem *api.Problem) (chartLoader, *api.Probl
 		return nil, problem
 	}
 	p.Inputs, p.Files = append(p.Inputs, c.content()), append(p.Files, c.InTree()...)
-	p.Files = append(p.Files, seq.Pick(c.defaults, func(file source.Written) (source.File, bool) { return p.repository.File(file.Name) })...)
+	p.Files = append(p.Files, seq.Pick(c.defaults, func(file render.Written) (render.File, bool) { return p.repository.File(file.Name) })...)
 	if c.Mentions("toolkit.fluxcd.io/v") {
 		p.Effort = deployer.IfCached
 	}
-	return func(context.Context, *remote.Fetcher) (chart, *api.Problem) { return c, nil }, nil
+	return func(context.Context, *fetch.Fetcher) (chart, *api.Problem) { return c, nil }, nil
 }
 
-func fromTree(tree *source.Tree, spec sourcev1.HelmChartSpec) (chart, *api.Problem) {
-	files, problem := tree.ChartAt(source.Clean(spec.Chart))
-	if _, isPackaged := tree.File(source.Clean(spec.Chart)); isPackaged {
+func fromTree(tree *render.Tree, spec sourcev1.HelmChartSpec) (chart, *api.Problem) {
+	files, problem := tree.ChartAt(render.Clean(spec.Chart))
+	if _, isPackaged := tree.File(render.Clean(spec.Chart)); isPackaged {
 		tree = nil
 	}
 	return withDefaults(chart{ChartFiles: files, stamped: spec.ReconcileStrategy == sourcev1.ReconcileStrategyRevision}, problem)(spec, tree)
 }
 
-func asItIs(files *source.ChartFiles, problem *api.Problem) (chart, *api.Problem) {
+func asItIs(files *render.ChartFiles, problem *api.Problem) (chart, *api.Problem) {
 	return chart{ChartFiles: files}, problem
 }
 
 // withDefaults applies valuesFiles, which start from the top of the tree, or without one from the chart.
-func withDefaults(c chart, problem *api.Problem) func(sourcev1.HelmChartSpec, *source.Tree) (chart, *api.Problem) {
-	return func(spec sourcev1.HelmChartSpec, tree *source.Tree) (chart, *api.Problem) {
+func withDefaults(c chart, problem *api.Problem) func(sourcev1.HelmChartSpec, *render.Tree) (chart, *api.Problem) {
+	return func(spec sourcev1.HelmChartSpec, tree *render.Tree) (chart, *api.Problem) {
 		if problem != nil || len(spec.ValuesFiles) == 0 || slices.Equal(spec.ValuesFiles, []string{"values.yaml"}) {
 			return c, problem
 		}
-		for _, name := range seq.Map(spec.ValuesFiles, source.Clean) {
-			file := source.Written{Name: name}
+		for _, name := range seq.Map(spec.ValuesFiles, render.Clean) {
+			file := render.Written{Name: name}
 			text, exists := c.Text(name)
 			if tree != nil {
-				var found source.File
+				var found render.File
 				found, exists = tree.File(name)
 				text, _ = tree.Text(name)
 				file.Shown = found.Shown
@@ -194,9 +194,9 @@ func withDefaults(c chart, problem *api.Problem) func(sourcev1.HelmChartSpec, *s
 // inRegistry loads an OCIRepository's chart, whose version helm-controller stamps with the artifact's digest.
 func inRegistry(at located) (chartLoader, *api.Problem) {
 	reference, problem := ociReference(at.object)
-	return func(ctx context.Context, fetcher *remote.Fetcher) (chart, *api.Problem) {
+	return func(ctx context.Context, fetcher *fetch.Fetcher) (chart, *api.Problem) {
 		artifact, err := fetcher.OCI(ctx, at.address, reference)
-		c, problem := asItIs(source.FetchedChart(fetcher, at.address, artifact, err))
+		c, problem := asItIs(render.FetchedChart(fetcher, at.address, artifact, err))
 		if problem != nil {
 			return c, problem
 		}

@@ -23,12 +23,12 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
@@ -38,7 +38,7 @@ const prefix = "kustomize.toolkit.fluxcd.io/"
 var Kustomization = kustomization{deployer.Plain{
 	Name: "flux", Title: "Flux", Manager: "kustomize-controller", Forces: true, Substitutes: true, Unrestricted: true,
 	ReadsWholeFolders: true,
-	Renderers:         source.Files, ForCharts: HelmRelease,
+	Renderers:         render.Files, ForCharts: HelmRelease,
 	Marks:    []deployer.Mark{deployer.Label(prefix + "name"), deployer.Label(prefix + "namespace")},
 	Signals:  []string{fluxmeta.ReconcileRequestAnnotation, fluxmeta.ForceRequestAnnotation, helmv2.ResetRequestAnnotation},
 	Resource: kustomizationKind, Folder: "spec.path",
@@ -102,11 +102,11 @@ func (kustomization) Settle(u *unit.Unit, live func() deployer.Survey) error {
 		return nil
 	}
 	nameless := map[string]bool{}
-	for _, manifest := range source.Manifests(cmp.Or(u.Base, u).Objects) {
+	for _, manifest := range render.Manifests(cmp.Or(u.Base, u).Objects) {
 		nameless[manifest.GetName()] = manifest.GetNamespace() == ""
 	}
 	placed := seq.Where(live(), func(object deployer.Metadata) bool { return object.Namespace == u.Namespace && nameless[object.Name] })
-	if placed.Wrote(u.FieldManager, ownership.Apply) {
+	if placed.Wrote(u.FieldManager, managedfields.Apply) {
 		assumption := message.AssumedTarget.With(message.Evidence{Namespace: u.Namespace})
 		assumption.Target, assumption.Kind, assumption.Name = u.Name, "Namespace", u.Namespace
 		u.EnforceNamespace, u.Unapplied = true, append(u.Unapplied, assumption)
@@ -132,7 +132,7 @@ func (k kustomization) Treat(object deployer.Object, treatment *deployer.Treatme
 		treatment.Skip = message.FluxOnlyCreates.With(message.Evidence{Annotation: prefix + "ssa"})
 	case !says("ssa", "merge"):
 		// Flux cleans up kubectl-edit and its kin too, but those are no predecessors.
-		treatment.Absorbs, treatment.Reverts = []ownership.Owner{{Manager: "kubectl", Operation: ownership.Apply}}, "kubectl*"
+		treatment.Absorbs, treatment.Reverts = []managedfields.Owner{{Manager: "kubectl", Operation: managedfields.Apply}}, "kubectl*"
 		treatment.Absorb(kubectl.ClientSideManager)
 		treatment.Absorb("before-first-apply")
 	}
@@ -202,8 +202,8 @@ func selects(target types.Selector, object deployer.Object) bool {
 func (kustomization) Cede(object deployer.Object, paths []fields.Path) []message.Remedy {
 	snippet := "spec:\n  ignore:\n    - paths:\n"
 	for _, path := range paths {
-		snippet += "        - " + plain.YAML(object.Pointer(path)) + "\n"
+		snippet += "        - " + escape.YAML(object.Pointer(path)) + "\n"
 	}
-	snippet += fmt.Sprintf("      target:\n        kind: %s\n        name: %s", plain.YAML(object.Key.Kind), plain.YAML(regexp.QuoteMeta(object.Key.Name)))
+	snippet += fmt.Sprintf("      target:\n        kind: %s\n        name: %s", escape.YAML(object.Key.Kind), escape.YAML(regexp.QuoteMeta(object.Key.Name)))
 	return []message.Remedy{message.IgnoreInFlux.With(message.Evidence{Snippet: snippet, Unseen: object.Unit.Resource == nil})}
 }

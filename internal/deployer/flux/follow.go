@@ -17,10 +17,10 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -59,7 +59,7 @@ func (Follower) Agree(first, second *unstructured.Unstructured) bool {
 type planner struct {
 	*deployer.Plan
 	world      deployer.World
-	repository *source.Repository
+	repository *render.Repository
 	declared   api.Object
 	key        kube.Key
 	// local and fetches say where its files are, and merged that they come with this very merge.
@@ -139,7 +139,7 @@ func specOf[Spec any](object *unstructured.Unstructured) (spec Spec, problem *ap
 func nameOf(key kube.Key) string { return key.Kind + "/" + key.Namespace + "/" + key.Name }
 
 // cover counts the repository's files below a name as the unit's, though none was read.
-func (p *planner) cover(tree *source.Tree, name string) {
+func (p *planner) cover(tree *render.Tree, name string) {
 	p.Files = append(p.Files, tree.FilesUnder(name)...)
 }
 

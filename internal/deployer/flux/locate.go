@@ -7,41 +7,41 @@ import (
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	fluxchart "github.com/fluxcd/pkg/chartutil"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-func (p *planner) locateInBuild(built *source.Built) func(context.Context, api.Object, fields.Path) (string, int) {
+func (p *planner) locateInBuild(built *render.Built) func(context.Context, api.Object, fields.Path) (string, int) {
 	return func(_ context.Context, object api.Object, path fields.Path) (string, int) {
-		return source.LocateInBuild(object, path, slices.Concat(built.Read, p.world.Written(p.key)))
+		return render.LocateInBuild(object, path, slices.Concat(built.Read, p.world.Written(p.key)))
 	}
 }
 
 // locateInValues finds the value that decides a field, and then its line: in the HelmRelease and its patches, or in what it takes values from.
-func (p *planner) locateInValues(rendering *source.Chart, installation source.Installation, values map[string]any, release helmv2.HelmRelease, c chart) func(context.Context, api.Object, fields.Path) (string, int) {
-	tracer := &source.Tracer{Chart: rendering, Installation: installation}
+func (p *planner) locateInValues(rendering *render.Chart, installation render.Installation, values map[string]any, release helmv2.HelmRelease, c chart) func(context.Context, api.Object, fields.Path) (string, int) {
+	tracer := &render.Tracer{Chart: rendering, Installation: installation}
 	return func(ctx context.Context, object api.Object, path fields.Path) (string, int) {
-		own, wanted := p.world.Written(p.key), source.Spelled(fields.At(object.Manifest, path))
-		if found := source.InPatches(own, object.Manifest, path); slices.Contains(found.Keys, "postRenderers") {
+		own, wanted := p.world.Written(p.key), render.Spelled(fields.At(object.Manifest, path))
+		if found := render.InPatches(own, object.Manifest, path); slices.Contains(found.Keys, "postRenderers") {
 			return found.File, found.Line
 		}
-		defaults, _ := source.MergeValues(c.defaults) // the chart has loaded with them
+		defaults, _ := render.MergeValues(c.defaults) // the chart has loaded with them
 		tracer.Values = fluxchart.MergeMaps(defaults, values)
 		value, isTraced := tracer.Trace(ctx, object, path)
 		if !isTraced {
 			return "", 0
 		}
 		last := value.Keys[len(value.Keys)-1]
-		found := source.Search(own, last, func(setting source.Setting) bool {
-			return source.IsAbout(setting, p.declared.Manifest) && value.IsGivenBy(setting, append([]string{"values"}, value.Keys...), wanted)
+		found := render.Search(own, last, func(setting render.Setting) bool {
+			return render.IsAbout(setting, p.declared.Manifest) && value.IsGivenBy(setting, append([]string{"values"}, value.Keys...), wanted)
 		})
 		if found.File == "" {
-			holding := seq.Flat(release.Spec.ValuesFrom, func(reference helmv2.ValuesReference) []source.Written {
+			holding := seq.Flat(release.Spec.ValuesFrom, func(reference helmv2.ValuesReference) []render.Written {
 				return p.world.Written(p.holderKey(reference.Kind, reference.Name))
 			})
-			found = source.Search(slices.Concat(c.defaults, holding), last, func(setting source.Setting) bool {
+			found = render.Search(slices.Concat(c.defaults, holding), last, func(setting render.Setting) bool {
 				return setting.Kind != releaseKind.Kind && value.IsGivenBy(setting, value.Keys, wanted)
 			})
 		}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -31,7 +31,7 @@ func moveTo(namespace string, objects []api.Object) []api.Object {
 		taken[key] = true
 		return object
 	})
-	objects, failure := source.Options{}.Rebuild(objects, func(api.Object) bool { return true }, types.Kustomization{Namespace: namespace})
+	objects, failure := render.Options{}.Rebuild(objects, func(api.Object) bool { return true }, types.Kustomization{Namespace: namespace})
 	for index := 0; failure != "" && index < len(objects); index++ {
 		objects[index].Problem = cmp.Or(objects[index].Problem, message.TargetNamespaceFails.With(message.Evidence{Detail: failure}))
 	}

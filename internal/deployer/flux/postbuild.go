@@ -15,8 +15,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -62,7 +62,7 @@ func (p *planner) variables(ctx context.Context, settings *kustomizev1.PostBuild
 		return labels.Merge(labels.Merge(loaded, inlineVariables(kustomization)), given)
 	}
 	v.values = load(p.declared.Manifest)
-	client.mask = func(_ kube.Key, _, value string) string { return withhold.Placeholder(value) }
+	client.mask = func(_ kube.Key, _, value string) string { return redact.Placeholder(value) }
 	v.masked = load(cmp.Or(p.declared.Masked, p.declared.Manifest))
 	for name := range labels.Merge(settings.Substitute, given) {
 		v.unknown[name], v.settled[name] = nil, true
@@ -76,7 +76,7 @@ func (p *planner) variables(ctx context.Context, settings *kustomizev1.PostBuild
 }
 
 // fill substitutes in one object, and again with placeholders if it uses a Secret's value.
-func (v variables) fill(object api.Object, reading source.Options) api.Object {
+func (v variables) fill(object api.Object, reading render.Options) api.Object {
 	if object.Problem != nil || (len(v.values) == 0 && !v.always && v.unread == nil) {
 		return object
 	}
@@ -95,7 +95,7 @@ func (v variables) fill(object api.Object, reading source.Options) api.Object {
 	values, placeholders, masked := used(text, v.values), used(text, v.masked), cmp.Or(object.Masked, object.Manifest)
 	usesSecret := object.Masked != nil || !maps.Equal(values, placeholders)
 	type filling struct{ text, values string }
-	filled := source.Once(reading.Cache, filling{text, fmt.Sprintf("%q", values)}, func() (filled api.Object) {
+	filled := render.Once(reading.Cache, filling{text, fmt.Sprintf("%q", values)}, func() (filled api.Object) {
 		filled.Manifest, filled.Problem = fill(object.Manifest, values, message.UndefinedVariable)
 		return filled
 	})
@@ -106,5 +106,5 @@ func (v variables) fill(object api.Object, reading source.Options) api.Object {
 	if problem != nil {
 		masked = nil
 	}
-	return source.WithMask(object, masked, reading.Guard)
+	return render.WithMask(object, masked, reading.Guard)
 }

@@ -20,14 +20,14 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
-	"github.com/ssa-preflight/ssa-preflight/internal/withhold"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -51,7 +51,7 @@ func (p *planner) planRelease(ctx context.Context) *api.Problem {
 	if problem != nil {
 		return problem
 	}
-	p.Render = func(ctx context.Context, fetcher *remote.Fetcher) deployer.Rendered {
+	p.Render = func(ctx context.Context, fetcher *fetch.Fetcher) deployer.Rendered {
 		c, problem := load(ctx, fetcher)
 		if problem == nil {
 			c.ChartFiles, problem = p.repository.Complete(ctx, fetcher, c.ChartFiles)
@@ -66,7 +66,7 @@ func (p *planner) planRelease(ctx context.Context) *api.Problem {
 
 func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease, c chart) (rendered deployer.Rendered) {
 	install, upgrade, spec := release.GetInstall(), release.GetUpgrade(), specFor(release)
-	settings := source.ChartSettings{Version: c.version, SkipSchema: install.DisableSchemaValidation || upgrade.DisableSchemaValidation, PostRender: p.postRenderer(release)}
+	settings := render.ChartSettings{Version: c.version, SkipSchema: install.DisableSchemaValidation || upgrade.DisableSchemaValidation, PostRender: p.postRenderer(release)}
 	if c.stamped {
 		history, _ := fields.At(p.world.Live(ctx, p.key).Object, fields.Named("status", "history")).([]any)
 		if len(history) > 0 && strings.HasPrefix(fields.Or(history[0], "", "chartVersion"), c.Version+"+") {
@@ -83,7 +83,7 @@ func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease,
 	masked, _ := p.releaseOf(cmp.Or(p.declared.Masked, p.declared.Manifest))
 	client.mask = p.maskValues(release, c)
 	if values, _ := valuesOf(ctx, client, masked); p.declared.Masked != nil || !reflect.DeepEqual(values, settings.Values) {
-		settings.Masked = &source.ChartSettings{Values: values, PostRender: p.postRenderer(masked)}
+		settings.Masked = &render.ChartSettings{Values: values, PostRender: p.postRenderer(masked)}
 	}
 
 	var err error
@@ -91,7 +91,7 @@ func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease,
 		return deployer.Rendered{Problem: message.ChartInvalid.With(message.Evidence{Name: c.Name, Detail: err.Error()})}
 	}
 	spec.Resource = p.declared.Manifest
-	installation := source.Installation{Release: spec.Release.Name, Namespace: spec.Namespace}
+	installation := render.Installation{Release: spec.Release.Name, Namespace: spec.Namespace}
 	rendered.Spec, rendered.Locate = spec, p.locateInValues(spec.Chart, installation, settings.Values, release, c)
 	rendered.Preview = helm.Preview(ctx, spec)
 	if p.EveryCommit {
@@ -151,7 +151,7 @@ func (p *planner) valueHolders(ctx context.Context, release helmv2.HelmRelease) 
 			h.problem = message.HolderAbsent.With(message.Evidence{Name: h.key.String()})
 		}
 		if text := h.data[reference.GetValuesKey()]; reference.TargetPath == "" {
-			values, err := source.ReadValues("values", text) // which holds it to the limits
+			values, err := render.ReadValues("values", text) // which holds it to the limits
 			if err != nil {
 				problem = cmp.Or(problem, message.ValuesInvalid.With(message.Evidence{Name: h.key.String(), Field: reference.GetValuesKey(), Detail: "it is no map of values in YAML"}))
 			} else if h.isSecret() {
@@ -178,13 +178,13 @@ func (p *planner) maskValues(release helmv2.HelmRelease, c chart) func(key kube.
 		isScalar := slices.ContainsFunc(release.Spec.ValuesFrom, func(reference helmv2.ValuesReference) bool {
 			return p.holderKey(reference.Kind, reference.Name) == key && reference.GetValuesKey() == name && reference.TargetPath != ""
 		})
-		values, err := source.ReadValues("", value)
+		values, err := render.ReadValues("", value)
 		if (isScalar || err != nil) && !slices.Contains([]string{"true", "false"}, value) {
-			return withhold.Placeholder(value)
+			return redact.Placeholder(value)
 		} else if isScalar || err != nil {
 			return value
 		}
-		text, _ := json.Marshal(withhold.Placeholders(values, "", func(_, text string) bool { return c.Mentions(` "` + text + `"`) }))
+		text, _ := json.Marshal(redact.Placeholders(values, "", func(_, text string) bool { return c.Mentions(` "` + text + `"`) }))
 		return string(text)
 	}
 }

@@ -8,12 +8,12 @@ import (
 
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 )
 
 type files map[string]string
 
-func (f files) open(t *testing.T) *source.Repository {
+func (f files) open(t *testing.T) *render.Repository {
 	t.Helper()
 	top := t.TempDir()
 	for name, text := range f {
@@ -23,7 +23,7 @@ func (f files) open(t *testing.T) *source.Repository {
 			t.Fatal(err)
 		}
 	}
-	repository, err := source.Options{Dir: top, Cache: &source.Cache{}}.Open(".")
+	repository, err := render.Options{Dir: top, Cache: &render.Cache{}}.Open(".")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,7 +79,7 @@ func TestWhatSourceControllerPacks(t *testing.T) {
 		"a sparse checkout":      {files{"a/a.yaml": "", "ab/b.yaml": ""}, sourcev1.GitRepositorySpec{SparseCheckout: []string{"./a"}}, "a/a.yaml"},
 		"an include":             {files{"a/a.yaml": ""}, sourcev1.GitRepositorySpec{Include: []sourcev1.GitRepositoryInclude{include}}, "a/a.yaml a/lib/c.yaml"},
 	} {
-		if got := strings.Join(packed(test.open(t).Tree, []*source.Tree{library}, test.spec).Under("."), " "); got != test.want {
+		if got := strings.Join(packed(test.open(t).Tree, []*render.Tree{library}, test.spec).Under("."), " "); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}
@@ -95,7 +95,7 @@ func TestWhatAGeneratorCopies(t *testing.T) {
 		"renamed.yaml":                 {From: "@repo/c.yaml", To: "@artifact/renamed.yaml"},
 		"apps/a.yaml":                  {From: "@repo/apps/*.yaml", To: "@artifact/"},
 	} {
-		if got := strings.Join(source.NewTree(copied([]*source.Tree{tree}, []copyStep{step})).Under("."), " "); got != want {
+		if got := strings.Join(render.NewTree(copied([]*render.Tree{tree}, []copyStep{step})).Under("."), " "); got != want {
 			t.Errorf("%+v: got %q, want %q", step, got, want)
 		}
 	}
@@ -115,7 +115,7 @@ func TestWhichReferencesAMergeMoves(t *testing.T) {
 		{nil, sourcev1.GitRepositoryRef{Branch: "prod"}, ""},
 		{nil, sourcev1.GitRepositoryRef{Name: "refs/tags/v1"}, "refs/tags/v1"},
 	} {
-		p := &planner{repository: &source.Repository{Branches: test.branches}}
+		p := &planner{repository: &render.Repository{Branches: test.branches}}
 		if got := p.pinOf(bootstrapSource, &test.reference); got != test.want {
 			t.Errorf("%+v: got %q", test, got)
 		}

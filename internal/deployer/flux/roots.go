@@ -15,10 +15,10 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -32,7 +32,7 @@ func (Follower) RootKey() kube.Key {
 
 // FolderOf reads a Kustomization's path.
 func (Follower) FolderOf(root *unstructured.Unstructured) string {
-	return source.Clean(fields.Or(root.Object, "", "spec", "path"))
+	return render.Clean(fields.Or(root.Object, "", "spec", "path"))
 }
 
 // Root prefers the Kustomization by which the folder deploys itself or points the cluster at another, and then the live one.
@@ -50,7 +50,7 @@ func (f Follower) Root(ctx context.Context, world deployer.World, folder string)
 		}
 		// Another source may have a folder of the same name.
 		from := sourceKey(fields.Or(object.Manifest.Object, "", "spec", "sourceRef", "kind"), object.Manifest.GetNamespace(), fields.Or(object.Manifest.Object, "", "spec", "sourceRef", "name"))
-		rendered := seq.First(source.Manifests(objects), func(manifest *unstructured.Unstructured) bool { return kube.KeyOf(manifest) == from })
+		rendered := seq.First(render.Manifests(objects), func(manifest *unstructured.Unstructured) bool { return kube.KeyOf(manifest) == from })
 		if address, _ := fields.At(rendered, fields.Named("spec", "url")).(string); from.Name == system || address == "" || p.repository.IsAt(address) {
 			return object
 		}
@@ -81,12 +81,12 @@ func isWithin(name, folder string) bool {
 }
 
 // Roots goes by what a bootstrap or the Flux Operator leaves. Without that, a root is a folder that declares units and that none of them reaches.
-func (f Follower) Roots(repository *source.Repository, under string) []string {
+func (f Follower) Roots(repository *render.Repository, under string) []string {
 	tree := packed(repository.Tree, nil, sourcev1.GitRepositorySpec{})
 	var declarations []declaration
 	var certain []string
 	for _, name := range tree.Under(".") {
-		if source.IsHidden(name) || !slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) {
+		if render.IsHidden(name) || !slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) {
 			continue
 		} else if path.Base(path.Dir(name)) == system && strings.HasPrefix(path.Base(name), "gotk-") && path.Base(name) != "gotk-sync.yaml" {
 			continue // it is large, and declares nothing
@@ -94,7 +94,7 @@ func (f Follower) Roots(repository *source.Repository, under string) []string {
 		text, _ := tree.Text(name)
 		var stated []string
 		if strings.Contains(text, "toolkit.fluxcd.io/") || strings.Contains(text, "fluxcd.controlplane.io/") {
-			for _, manifest := range source.Manifests(repository.Objects(name, text)) {
+			for _, manifest := range render.Manifests(repository.Objects(name, text)) {
 				declarations, stated = append(declarations, declaration{name, manifest}), append(stated, f.rootsStatedBy(name, manifest)...)
 			}
 		}
@@ -132,7 +132,7 @@ func (f Follower) rootsStatedBy(file string, manifest *unstructured.Unstructured
 	sync := cmp.Or(fields.Or(manifest.Object, "", "spec", "sync", "path"), fields.Or(manifest.Object, "", "spec", "values", "instance", "sync", "path"))
 	switch {
 	case (key.Kind == "FluxInstance" || key.GroupKind == releaseKind) && sync != "":
-		return []string{source.Clean(sync)}
+		return []string{render.Clean(sync)}
 	case key.GroupKind == kustomizationKind && (key == f.RootKey() || path.Base(file) == "gotk-sync.yaml") && fields.Has(manifest.Object, fields.Named("spec", "sourceRef")):
 		return []string{f.FolderOf(manifest)}
 	}
@@ -140,7 +140,7 @@ func (f Follower) rootsStatedBy(file string, manifest *unstructured.Unstructured
 }
 
 // reached tells whether a name lies in a root, in some Kustomization's path, or in what a kustomization there is made of.
-func (f Follower) reached(repository *source.Repository, tree *source.Tree, declarations []declaration, roots []string) func(name string) bool {
+func (f Follower) reached(repository *render.Repository, tree *render.Tree, declarations []declaration, roots []string) func(name string) bool {
 	waiting, seen := slices.Clone(roots), map[string]bool{}
 	for _, each := range declarations {
 		if folder := f.FolderOf(each.Unstructured); kube.KeyOf(each.Unstructured).GroupKind == kustomizationKind && !isWithin(each.file, folder) {
@@ -150,7 +150,7 @@ func (f Follower) reached(repository *source.Repository, tree *source.Tree, decl
 	for len(waiting) > 0 {
 		next := waiting[0]
 		if waiting = waiting[1:]; !seen[next] {
-			seen[next], waiting = true, append(waiting, seq.Flat(seq.Where(tree.Under(next), source.IsKustomization), repository.Entries)...)
+			seen[next], waiting = true, append(waiting, seq.Flat(seq.Where(tree.Under(next), render.IsKustomization), repository.Entries)...)
 		}
 	}
 	return func(name string) bool {
@@ -164,7 +164,7 @@ func (f Follower) reached(repository *source.Repository, tree *source.Tree, decl
 }
 
 // unreached gives the outermost folders of the Kustomizations that nothing reaches, or without any, those of the HelmReleases.
-func (f Follower) unreached(repository *source.Repository, tree *source.Tree, declarations []declaration, roots []string) (folders []string) {
+func (f Follower) unreached(repository *render.Repository, tree *render.Tree, declarations []declaration, roots []string) (folders []string) {
 	isReached := f.reached(repository, tree, declarations, roots)
 	outermost := repository.Outermost()
 	for _, kind := range []schema.GroupKind{kustomizationKind, releaseKind} {

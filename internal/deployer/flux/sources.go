@@ -10,19 +10,19 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // opener gives a source's files. It needs no fetcher unless its planner fetches.
-type opener func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem)
+type opener func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem)
 
-func opened(tree *source.Tree) opener {
-	return func(context.Context, *remote.Fetcher) (*source.Tree, *api.Problem) { return tree, nil }
+func opened(tree *render.Tree) opener {
+	return func(context.Context, *fetch.Fetcher) (*render.Tree, *api.Problem) { return tree, nil }
 }
 
 // maxIncludes bounds how deep sources may be made of each other.
@@ -64,7 +64,7 @@ type located struct {
 	object  *unstructured.Unstructured
 	address string
 	// folder is set if one stands in for it.
-	folder *source.Tree
+	folder *render.Tree
 }
 
 func (p *planner) locate(ctx context.Context, key kube.Key) (at located, problem *api.Problem) {
@@ -119,7 +119,7 @@ func (p *planner) artifact(ctx context.Context, key kube.Key, depth int) (opener
 			return nil, problem
 		}
 	}
-	return func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem) {
+	return func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem) {
 		trees, problem := openAll(ctx, fetcher, append([]opener{open}, parts...))
 		if problem != nil {
 			return nil, problem
@@ -128,8 +128,8 @@ func (p *planner) artifact(ctx context.Context, key kube.Key, depth int) (opener
 	}, nil
 }
 
-func openAll(ctx context.Context, fetcher *remote.Fetcher, all []opener) (trees []*source.Tree, problem *api.Problem) {
-	trees = make([]*source.Tree, len(all))
+func openAll(ctx context.Context, fetcher *fetch.Fetcher, all []opener) (trees []*render.Tree, problem *api.Problem) {
+	trees = make([]*render.Tree, len(all))
 	for index := 0; index < len(all) && problem == nil; index++ {
 		trees[index], problem = all[index](ctx, fetcher)
 	}
@@ -146,14 +146,14 @@ func (p *planner) isOwn(ctx context.Context, key kube.Key, address string) bool 
 		bootstrap = p.world.Live(ctx, bootstrapSource).Object
 	}
 	own, _ := fields.At(bootstrap, fields.Named("spec", "url")).(string)
-	return own != "" && source.Normalized(own) == source.Normalized(address)
+	return own != "" && render.Normalized(own) == render.Normalized(address)
 }
 
 // pinOf is what keeps a source off the branch that the change is merged into, or empty. Without a history, a bootstrap's branch is that one.
 func (p *planner) pinOf(key kube.Key, reference *sourcev1.GitRepositoryRef) string {
 	branch, branches := cmp.Or(strings.TrimPrefix(reference.Name, "refs/heads/"), reference.Branch), p.repository.Branches
 	if branches == nil {
-		branches = source.UsualBranches
+		branches = render.UsualBranches
 		if key == bootstrapSource && !strings.HasPrefix(branch, "refs/") {
 			branches = []string{branch}
 		}
@@ -176,22 +176,22 @@ func (p *planner) git(ctx context.Context, key kube.Key, address string, referen
 		p.pins = append(p.pins, message.SourcePinned.With(message.Evidence{Name: nameOf(key), Value: pin}))
 	}
 	p.fetches = true
-	wanted := remote.GitReference{Commit: reference.Commit, Name: reference.Name, Semver: reference.SemVer, Tag: reference.Tag, Branch: reference.Branch}
-	return func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem) {
+	wanted := fetch.GitReference{Commit: reference.Commit, Name: reference.Name, Semver: reference.SemVer, Tag: reference.Tag, Branch: reference.Branch}
+	return func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem) {
 		if isOwn {
 			if artifact, found := fetcher.Local(checkout, wanted); found {
-				return source.Unpacked(fetcher, address, artifact, nil)
+				return render.Unpacked(fetcher, address, artifact, nil)
 			}
 		}
 		artifact, err := fetcher.Git(ctx, address, wanted)
-		return source.Unpacked(fetcher, address, artifact, err)
+		return render.Unpacked(fetcher, address, artifact, err)
 	}
 }
 
-func ociReference(object *unstructured.Unstructured) (remote.OCIReference, *api.Problem) {
+func ociReference(object *unstructured.Unstructured) (fetch.OCIReference, *api.Problem) {
 	spec, problem := specOf[sourcev1.OCIRepositorySpec](object)
 	ref := cmp.Or(spec.Reference, &sourcev1.OCIRepositoryRef{})
-	return remote.OCIReference{
+	return fetch.OCIReference{
 		Digest: ref.Digest, Semver: ref.SemVer, Filter: ref.SemverFilter, Tag: ref.Tag, MediaType: cmp.Or(spec.LayerSelector, &sourcev1.OCILayerSelector{}).MediaType,
 	}, problem
 }
@@ -199,8 +199,8 @@ func ociReference(object *unstructured.Unstructured) (remote.OCIReference, *api.
 func (p *planner) registry(at located) (opener, *api.Problem) {
 	p.fetches = true
 	reference, problem := ociReference(at.object)
-	return func(ctx context.Context, fetcher *remote.Fetcher) (*source.Tree, *api.Problem) {
+	return func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem) {
 		artifact, err := fetcher.OCI(ctx, at.address, reference)
-		return source.Unpacked(fetcher, at.address, artifact, err)
+		return render.Unpacked(fetcher, at.address, artifact, err)
 	}, problem
 }

@@ -10,11 +10,11 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
@@ -33,7 +33,7 @@ func (helmRelease) Tracker(object *unstructured.Unstructured) kube.Key {
 type installation struct{ name, namespace, storage, chart string }
 
 func installationOf(spec *unit.Spec) installation {
-	return installation{spec.Release.Name, spec.Namespace, spec.Storage, cmp.Or(spec.Chart, &source.Chart{}).Name}
+	return installation{spec.Release.Name, spec.Namespace, spec.Storage, cmp.Or(spec.Chart, &render.Chart{}).Name}
 }
 
 // installedBy prefers what the HelmRelease's status records to what its spec asks for.

@@ -13,12 +13,12 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -82,7 +82,7 @@ func (r release) render(ctx context.Context, u *unit.Unit, cluster deployer.Clus
 	revision, given := func() int { return cmp.Or(u.Release.Record, &api.ReleaseRecord{}).Revision }, u.Chart
 	render := func(revision int) {
 		r.reuseValues(u)
-		deployer.RenderChart(ctx, u, source.Installation{Revision: revision, Catalog: cluster.Capabilities(), Finder: cluster})
+		deployer.RenderChart(ctx, u, render.Installation{Revision: revision, Catalog: cluster.Capabilities(), Finder: cluster})
 		u.Chart = given
 	}
 	render(revision())
@@ -106,7 +106,7 @@ func (r release) render(ctx context.Context, u *unit.Unit, cluster deployer.Clus
 
 // installedObject finds a live object of the release, which stands in for a record that is not at hand. A few are enough to tell.
 func installedObject(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) *unstructured.Unstructured {
-	manifests := slices.DeleteFunc(source.Manifests(u.Objects), func(manifest *unstructured.Unstructured) bool {
+	manifests := slices.DeleteFunc(render.Manifests(u.Objects), func(manifest *unstructured.Unstructured) bool {
 		kind := kube.KeyOf(manifest).GroupKind
 		return kind == kube.CRD || kind == kube.Secret
 	})
@@ -128,7 +128,7 @@ func (r release) Settle(u *unit.Unit, live func() deployer.Survey) error {
 	} else if likeliest := likeliestRelease(u, live()); likeliest.Name != "" {
 		installed.Name, installed.Namespace, installed.Exists = likeliest.Name, likeliest.Namespace, true
 		assumption := message.AssumedApplied
-		if !live().Wrote(u.FieldManager, ownership.Apply) && live().Wrote(u.FieldManager, ownership.Update) {
+		if !live().Wrote(u.FieldManager, managedfields.Apply) && live().Wrote(u.FieldManager, managedfields.Update) {
 			installed.WasClientSide, assumption = true, message.AssumedPatched
 		}
 		u.Note(assumption, message.Evidence{Name: likeliest.Namespace + "/" + likeliest.Name, Manager: u.FieldManager})
@@ -211,7 +211,7 @@ func lastMerged(object deployer.Object) map[string]any {
 	if object.Untouched {
 		return object.Manifest.Object
 	}
-	for _, manifest := range source.Manifests(cmp.Or(object.Unit.Base, &unit.Unit{}).Objects) {
+	for _, manifest := range render.Manifests(cmp.Or(object.Unit.Base, &unit.Unit{}).Objects) {
 		if kube.KeyOf(manifest) == kube.KeyOf(object.Manifest) {
 			return manifest.Object
 		}
@@ -257,7 +257,7 @@ func (r release) Force(object deployer.Object) (force message.Evidence) {
 	}
 	// Alone, the second flag fails on a release that is still client-side.
 	for _, word := range append(words, "--server-side=true", "--force-conflicts") {
-		force.Snippet = strings.TrimPrefix(force.Snippet+" "+plain.Shell(word), " ")
+		force.Snippet = strings.TrimPrefix(force.Snippet+" "+escape.Shell(word), " ")
 		force.Placeholders = force.Placeholders || word == "CHART" || word == "RELEASE" || strings.HasSuffix(word, "=VALUE")
 	}
 	return force

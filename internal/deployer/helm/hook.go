@@ -7,9 +7,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
@@ -67,7 +67,7 @@ func hasNestedAnnotation(manifest *unstructured.Unstructured) bool {
 // createdTwice finds the objects that the chart has twice, or also as a hook that is still there when their turn comes.
 func createdTwice(u *unit.Unit) map[kube.Key]bool {
 	seen, twice := map[kube.Key]bool{}, map[kube.Key]bool{}
-	for _, manifest := range source.Manifests(u.Objects) {
+	for _, manifest := range render.Manifests(u.Objects) {
 		key := kube.KeyIn(manifest, u.Namespace)
 		if before, _ := runs(u, manifest); hook.On(manifest) == "" || (before && !u.Installed.Exists && outlivesItsRun(manifest)) {
 			if seen[key] {

@@ -7,11 +7,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
-	"github.com/ssa-preflight/ssa-preflight/internal/source/remote"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -21,8 +21,8 @@ type Listed struct {
 	Spec unit.Spec
 	// Folder is its chart in the repository. Without one, it is Remote.
 	Folder   string
-	Remote   source.RemoteChart
-	Settings source.ChartSettings
+	Remote   render.RemoteChart
+	Settings render.ChartSettings
 	// Rebuilds is set when the tool runs `helm dependency build` on that folder first.
 	Rebuilds bool
 }
@@ -34,7 +34,7 @@ func (l Listed) Plan(world deployer.World, declared api.Object, plan *deployer.P
 	if world.Purpose() == deployer.Listing {
 		plan.Effort = deployer.IfCached
 	}
-	var local *source.ChartFiles
+	var local *render.ChartFiles
 	if l.Folder != "" {
 		tree := repository.WithLinks(true)
 		if l.Rebuilds {
@@ -45,8 +45,8 @@ func (l Listed) Plan(world deployer.World, declared api.Object, plan *deployer.P
 		}
 		plan.Inputs, plan.Files = append(plan.Inputs, local.Digest), append(plan.Files, local.InTree()...)
 	}
-	l.Settings.Place = source.Place{File: declared.Source.File, Line: declared.Source.Line}
-	plan.Render = func(ctx context.Context, fetcher *remote.Fetcher) (rendered deployer.Rendered) {
+	l.Settings.Place = render.Place{File: declared.Source.File, Line: declared.Source.Line}
+	plan.Render = func(ctx context.Context, fetcher *fetch.Fetcher) (rendered deployer.Rendered) {
 		files := local
 		if files == nil {
 			files, rendered.Problem = repository.FetchChart(ctx, fetcher, l.Remote)
@@ -71,7 +71,7 @@ func (l Listed) Plan(world deployer.World, declared api.Object, plan *deployer.P
 // Preview gives the objects of a release that other units may refer to.
 // It has no ConfigMap or Secret whose values only the real render knows, so the live one counts.
 func Preview(ctx context.Context, spec unit.Spec) []api.Object {
-	rendering := spec.Chart.Preview(ctx, source.Installation{Release: spec.Release.Name, Namespace: spec.Namespace, ForDrift: true})
+	rendering := spec.Chart.Preview(ctx, render.Installation{Release: spec.Release.Name, Namespace: spec.Namespace, ForDrift: true})
 	objects := seq.Pick(rendering.Objects, func(object api.Object) (api.Object, bool) {
 		if object.Problem != nil {
 			return object, true

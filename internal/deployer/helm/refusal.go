@@ -10,8 +10,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -27,7 +27,7 @@ func lacking(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) (lacks
 			lacks.Kinds = append(lacks.Kinds, manifest.GetAPIVersion()+" "+manifest.GetKind())
 		}
 	}
-	manifests := source.Manifests(u.Objects)
+	manifests := render.Manifests(u.Objects)
 	names := seq.Pick(manifests, func(manifest *unstructured.Unstructured) (string, bool) {
 		return manifest.GetName(), kube.KeyOf(manifest).GroupKind == kube.Namespace && (hook.On(manifest) == "" || manifest.GetName() == u.Namespace)
 	})
@@ -35,7 +35,7 @@ func lacking(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) (lacks
 	if !slices.ContainsFunc(catalog.Refs(manifests, u.Namespace), func(ref kube.Ref) bool { return ref.Namespace == u.Namespace }) {
 		names = append(names, u.Namespace)
 	}
-	earlier := seq.Map(source.Manifests(u.Related), kube.KeyOf)
+	earlier := seq.Map(render.Manifests(u.Related), kube.KeyOf)
 	lacks.Namespaces = seq.Where(seq.Set(names), func(name string) bool {
 		return !slices.Contains(earlier, kube.NamespaceKey(name)) && cluster.Lacks(ctx, kube.NamespaceKey(name))
 	})
@@ -79,7 +79,7 @@ func (r release) refuse(u *unit.Unit) {
 		refuse(message.NoRoomForRecord, message.Evidence{})
 		return
 	}
-	for _, manifest := range source.Manifests(u.Objects) {
+	for _, manifest := range render.Manifests(u.Objects) {
 		if before, _ := runs(u, manifest); before && absent(manifest.GetNamespace()) {
 			refuse(message.HookBeforeNamespace, message.Evidence{Namespace: manifest.GetNamespace(), Kind: manifest.GetKind(), Value: manifest.GetName()})
 			return

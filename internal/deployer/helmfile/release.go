@@ -14,10 +14,10 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -43,13 +43,13 @@ func (follower) Follow(_ context.Context, world deployer.World, declared api.Obj
 		return plan
 	}
 	values, hasSecrets, err := resolved.values(repository, false)
-	listed.Settings = source.ChartSettings{Values: values, SkipSchema: isOn(one.SkipSchemaValidation) || hasSecrets}
+	listed.Settings = render.ChartSettings{Values: values, SkipSchema: isOn(one.SkipSchemaValidation) || hasSecrets}
 	if err != nil {
 		plan.Problem = message.ChartInvalid.With(message.Evidence{Name: one.Chart, Detail: err.Error()})
 		return plan
 	} else if hasSecrets {
 		masked, _, _ := resolved.values(repository, true)
-		listed.Settings.Masked, listed.Settings.StandsIn = &source.ChartSettings{Values: masked}, true
+		listed.Settings.Masked, listed.Settings.StandsIn = &render.ChartSettings{Values: masked}, true
 	}
 	listed.Plan(world, declared, plan)
 	return plan
@@ -66,7 +66,7 @@ func (e entry) spec() unit.Spec {
 	if isOn(one.ReuseValues) {
 		spec.Helm.Reuse = unit.ReuseAll
 	}
-	spec.Helm.ForceCommand = strings.Join(seq.Map(append(slices.Clip(e.Sync), "--sync-args=--server-side=true --force-conflicts"), plain.Shell), " ")
+	spec.Helm.ForceCommand = strings.Join(seq.Map(append(slices.Clip(e.Sync), "--sync-args=--server-side=true --force-conflicts"), escape.Shell), " ")
 	return spec
 }
 
@@ -105,7 +105,7 @@ func (r release) unsupported() string {
 }
 
 // chart says where the release's chart is: in a folder of the repository, or elsewhere.
-func (e entry) chart(repository *source.Repository) (folder string, elsewhere source.RemoteChart, problem *api.Problem) {
+func (e entry) chart(repository *render.Repository) (folder string, elsewhere render.RemoteChart, problem *api.Problem) {
 	one := e.Release
 	prefix, name, _ := strings.Cut(one.Chart, "/")
 	if folder = path.Join(e.Folder, one.Chart); path.IsAbs(one.Chart) {
@@ -115,7 +115,7 @@ func (e entry) chart(repository *source.Repository) (folder string, elsewhere so
 	_, isChart := repository.WithLinks(true).File(path.Join(folder, "Chart.yaml"))
 	switch {
 	case strings.HasPrefix(one.Chart, "oci://"):
-		return "", source.InRegistry(one.Chart, one.Version), nil
+		return "", render.InRegistry(one.Chart, one.Version), nil
 	case strings.Contains(one.Chart, "://") || strings.HasPrefix(folder, "../") || folder == "":
 		return "", elsewhere, message.NeedsHelmfile.With(message.Evidence{Name: "chart", Detail: "outside the repository, and in no Helm repository"})
 	case repository.IsFolder(folder) && !isChart:
@@ -123,7 +123,7 @@ func (e entry) chart(repository *source.Repository) (folder string, elsewhere so
 	case isChart || isPackaged || name == "" || strings.HasPrefix(prefix, "."):
 		return folder, elsewhere, nil
 	}
-	return "", source.RemoteChart{Repository: cmp.Or(e.Repository, "@"+prefix), Name: name, Version: one.Version}, nil
+	return "", render.RemoteChart{Repository: cmp.Or(e.Repository, "@"+prefix), Name: name, Version: one.Version}, nil
 }
 
 var (
@@ -158,7 +158,7 @@ func standIns(node any, other bool, found *bool) any {
 	return node
 }
 
-func (e entry) values(repository *source.Repository, other bool) (values map[string]any, hasStandIns bool, err error) {
+func (e entry) values(repository *render.Repository, other bool) (values map[string]any, hasStandIns bool, err error) {
 	values = map[string]any{}
 	for _, layer := range slices.Concat(e.Release.Values, e.Release.Secrets) {
 		entries, _ := layer.(map[string]any)
@@ -170,7 +170,7 @@ func (e entry) values(repository *source.Repository, other bool) (values map[str
 		filled, _ := standIns(text, other, &hasStandIns).(string)
 		return escaping.Replace(filled)
 	}
-	var set source.Assignments
+	var set render.Assignments
 	for list, assignments := range map[*[]string][]assignment{&set.Set: e.Release.Set, &set.String: e.Release.SetString} {
 		for _, each := range assignments {
 			switch key := escaping.Replace(each.Name) + "="; {

@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
-	"github.com/ssa-preflight/ssa-preflight/internal/document"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -118,7 +118,7 @@ type entry struct {
 var sourceComment = regexp.MustCompile(`(?m)^#  Source: (.*\S)`)
 
 // nameIn finds a file of the repository by the end of its path, since the output may come from another checkout of it.
-func nameIn(repository *source.Repository, location string) string {
+func nameIn(repository *render.Repository, location string) string {
 	for rest, more := strings.TrimPrefix(location, "/"), true; more; _, rest, more = strings.Cut(rest, "/") {
 		if _, isFile := repository.File(rest); isFile || (rest != "." && repository.IsFolder(rest)) {
 			return rest
@@ -130,9 +130,9 @@ func nameIn(repository *source.Repository, location string) string {
 var errNoState = errors.New("it has no helmfile; give what `helmfile build --embed-values` prints")
 
 // List passes over the releases whose condition is off, as a sync does.
-func (p Program) List(repository *source.Repository, output string) (loose []deployer.Loose, err error) {
-	documents, sources := document.Split(output), sourceComment.FindAllStringSubmatch(output, -1)
-	if _, err := source.ReadValues("it", output); err != nil || len(sources) == 0 {
+func (p Program) List(repository *render.Repository, output string) (loose []deployer.Loose, err error) {
+	documents, sources := yamledit.Split(output), sourceComment.FindAllStringSubmatch(output, -1)
+	if _, err := render.ReadValues("it", output); err != nil || len(sources) == 0 {
 		return nil, cmp.Or(err, errNoState)
 	}
 	isGiven := p.File != ""
@@ -178,7 +178,7 @@ func (p Program) contextIn(file state, wasRun bool) (string, error) {
 	return cmp.Or(file.Environments[p.Environment].KubeContext, file.Defaults.KubeContext), nil
 }
 
-func (p Program) declare(repository *source.Repository, name string, file state, one release) deployer.Loose {
+func (p Program) declare(repository *render.Repository, name string, file state, one release) deployer.Loose {
 	one.switches = one.over(file.Defaults)
 	selector := strings.TrimSuffix("--selector=name="+one.Name+",namespace="+one.Namespace, ",namespace=")
 	resolved := entry{Release: one, Folder: path.Dir(name), Sync: p.with(selector, "sync")}
@@ -191,7 +191,7 @@ func (p Program) declare(repository *source.Repository, name string, file state,
 		}
 	}
 	written, _ := repository.Read("", name) // without it, findings have no line
-	found := source.Search([]source.Written{written}, one.Name, func(setting source.Setting) bool {
+	found := render.Search([]render.Written{written}, one.Name, func(setting render.Setting) bool {
 		return setting.EndsIn([]string{"releases", "name"}) == 2 && setting.Value == one.Name
 	})
 	declared := api.Object{Manifest: Follower.Declare(one.Namespace, one.Name, resolved), Source: api.Source{File: repository.Shown(name), Line: found.Line}}

@@ -12,9 +12,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -35,7 +35,7 @@ func (kix) Settle(u *unit.Unit, live func() deployer.Survey) error {
 	if u.ManagerGiven {
 		return nil
 	}
-	switch names := live().Writers(managers, ownership.Apply); {
+	switch names := live().Writers(managers, managedfields.Apply); {
 	case len(names) > 1:
 		return fmt.Errorf("several Kix clusters own these objects (%s); say which one this deploy is with --field-manager", strings.Join(names, ", "))
 	case len(names) == 1:
@@ -59,7 +59,7 @@ func (kix) Treat(object deployer.Object, treatment *deployer.Treatment) {
 	// Before its first apply it renames its older entry. One that is still there beside the new is another cluster's.
 	treatment.Absorb(olderManager)
 	if object.Owners.Applied(u.FieldManager) == nil {
-		treatment.Absorbs = append(treatment.Absorbs, ownership.Owner{Manager: olderManager, Operation: ownership.Apply})
+		treatment.Absorbs = append(treatment.Absorbs, managedfields.Owner{Manager: olderManager, Operation: managedfields.Apply})
 	}
 	deployed := object.Owners.Applied(u.FieldManager) != nil || object.Owners.Applied(olderManager) != nil
 	treatment.ForcesBack, treatment.YieldsTo = deployed && (object.Untouched || u.Drift), managers

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -37,7 +37,7 @@ func TestCededPaths(t *testing.T) {
 		{ceded: `data`, field: ".data.ca.crt", caveat: message.DottedKeyNotCeded},
 		{ceded: `spec.ports[*]`, field: `.spec.ports[port=81,protocol="TCP"].targetPort`, caveat: message.UnstatedKeyNotCeded},
 	} {
-		manifests, err := source.Decode("test", fmt.Sprintf("{apiVersion: v1, kind: A, metadata: {annotations: {kix.run/cede-fields: %q}}, %s}", each.ceded, body), false)
+		manifests, err := render.Decode("test", fmt.Sprintf("{apiVersion: v1, kind: A, metadata: {annotations: {kix.run/cede-fields: %q}}, %s}", each.ceded, body), false)
 		if err != nil {
 			t.Fatal(err)
 		}

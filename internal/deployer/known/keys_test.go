@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 )
 
 func TestDecryptionKeys(t *testing.T) {
@@ -19,7 +19,7 @@ func TestDecryptionKeys(t *testing.T) {
 		secret + "data: {any: QUdFLVNFQ1JFVC1LRVktMVRFU1Q=}":                          true,
 		secret + "stringData: {password: hunter2}":                                    false,
 	} {
-		objects, err := source.Decode("test", manifest, false)
+		objects, err := render.Decode("test", manifest, false)
 		got := DecryptionKeys(objects).Has(kube.Key{GroupKind: kube.Secret, Namespace: "flux-system", Name: "it"})
 		if err != nil || got != want {
 			t.Errorf("%s\ngot %t and %v, want %t", manifest, got, err, want)

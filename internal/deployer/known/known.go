@@ -20,11 +20,11 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kix"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -72,7 +72,7 @@ var (
 )
 
 // Tracker finds a reconciling tool whose telling mark is on the object, and whose manager has written to it.
-func Tracker(live *unstructured.Unstructured, owners ownership.Entries) (tracker deployer.Profile, mark string) {
+func Tracker(live *unstructured.Unstructured, owners managedfields.Entries) (tracker deployer.Profile, mark string) {
 	for _, profile := range profiles {
 		if profile.Forces && len(profile.Marks) > 0 && profile.Marks[0].On(live) != "" && slices.Contains(owners.Managers(), profile.Manager) {
 			return profile, profile.Marks[0].On(live)
@@ -102,7 +102,7 @@ func MayDeclare(spec unit.Spec) bool {
 	if spec.Chart != nil {
 		return spec.Chart.Mentions("toolkit.fluxcd.io/v") || spec.Chart.Mentions("argoproj.io/v")
 	}
-	return slices.ContainsFunc(source.Manifests(spec.Objects), func(manifest *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(render.Manifests(spec.Objects), func(manifest *unstructured.Unstructured) bool {
 		return Follower.Declares(kube.KeyOf(manifest).GroupKind)
 	})
 }
@@ -140,7 +140,7 @@ func keepsItsSpec(u *unit.Unit, key kube.Key) bool {
 			stated := kube.KeyOf(manifest)
 			return stated.GroupKind == key.GroupKind && stated.Name == key.Name && cmp.Or(stated.Namespace, key.Namespace) == key.Namespace
 		}
-		return fields.At(seq.First(source.Manifests(of.Objects), isIt), fields.Named("spec"))
+		return fields.At(seq.First(render.Manifests(of.Objects), isIt), fields.Named("spec"))
 	}
 	return u.Base != nil && !u.TakesFlagValues && specIn(u) != nil && fields.Equal(specIn(u), specIn(u.Base))
 }
@@ -168,8 +168,8 @@ func Infer(draft *unit.Unit, live deployer.Survey) (name string, assumption mess
 	var owners, managers []string
 	for _, profile := range profiles {
 		// Under a tool that only applies, an update is a scale or a rollout undo, and no deploy.
-		updates := (profile.ClientSide || profile.Switchable) && live.Wrote(profile.Manager, ownership.Update)
-		if !updates && !live.Wrote(profile.Manager, ownership.Apply) && !live.Wrote(profile.Managers, ownership.Apply) {
+		updates := (profile.ClientSide || profile.Switchable) && live.Wrote(profile.Manager, managedfields.Update)
+		if !updates && !live.Wrote(profile.Manager, managedfields.Apply) && !live.Wrote(profile.Managers, managedfields.Apply) {
 			continue
 		}
 		if !slices.Contains(managers, profile.Manager) {

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -40,7 +40,7 @@ func TestInfer(t *testing.T) {
 		draft.Objects = []api.Object{{Manifest: &unstructured.Unstructured{}, Source: api.Source{Renderer: each.renderer}}}
 		for _, owner := range strings.Fields(each.owners) {
 			parts := strings.Split(owner+"/", "/")
-			live[0].ManagedFields = append(live[0].ManagedFields, ownership.Owner{Manager: parts[0], Operation: parts[1], Subresource: parts[2]})
+			live[0].ManagedFields = append(live[0].ManagedFields, managedfields.Owner{Manager: parts[0], Operation: parts[1], Subresource: parts[2]})
 		}
 		name, assumption, err := Infer(draft, live)
 		if refused := err != nil && strings.HasPrefix(err.Error(), each.want); (name != each.want && !refused) || assumption.Code != each.assumption {

@@ -12,14 +12,14 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
 	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
 func decode(t *testing.T, text string) *unstructured.Unstructured {
 	t.Helper()
-	objects, err := source.Decode("case", text, false)
+	objects, err := render.Decode("case", text, false)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,9 +12,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership"
-	"github.com/ssa-preflight/ssa-preflight/internal/ownership/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -33,9 +33,9 @@ func Installer(managers []string) deployer.Deployer {
 
 // Applier is the tool whose manifest an object's last-applied annotation holds, and that tool's own object for the unit, if it has such.
 // It is nil where a person has applied over the work of a tool that keeps the object in line with a source of its own.
-func Applier(live *unstructured.Unstructured, owners ownership.Entries) (tool deployer.Deployer, declaration kube.Key) {
-	byArgoCD := slices.ContainsFunc(owners.Owning(kube.LastAppliedPath), func(owner *ownership.Entry) bool {
-		return ownership.SameTool(argocd.Application.Manager, owner.Owner)
+func Applier(live *unstructured.Unstructured, owners managedfields.Entries) (tool deployer.Deployer, declaration kube.Key) {
+	byArgoCD := slices.ContainsFunc(owners.Owning(kube.LastAppliedPath), func(owner *managedfields.Entry) bool {
+		return managedfields.SameTool(argocd.Application.Manager, owner.Owner)
 	})
 	if byArgoCD {
 		return argocd.Application, argocd.ApplicationOf(live)
@@ -52,14 +52,14 @@ var (
 )
 
 // WritingAs is the deployer that writes under a manager's name, or a plain server-side apply.
-func WritingAs(owner ownership.Owner) deployer.Deployer {
+func WritingAs(owner managedfields.Owner) deployer.Deployer {
 	return cmp.Or[deployer.Deployer](seq.First(all, func(tool deployer.Deployer) bool {
-		return tool.Describe().Manager == owner.Manager || ownership.SameTool(tool.Describe().Manager, owner)
+		return tool.Describe().Manager == owner.Manager || managedfields.SameTool(tool.Describe().Manager, owner)
 	}), kubectl.Unnamed)
 }
 
 // UnitBehind is the unit whose marks the object bears, among those of the deployer that writes as the owner. It may have no name.
-func UnitBehind(owner ownership.Owner, object *unstructured.Unstructured) kube.Key {
+func UnitBehind(owner managedfields.Owner, object *unstructured.Unstructured) kube.Key {
 	if owner.Subresource != "" {
 		return kube.Key{}
 	}

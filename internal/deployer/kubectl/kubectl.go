@@ -3,9 +3,9 @@ package kubectl
 
 import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
-	"github.com/ssa-preflight/ssa-preflight/internal/source"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -16,11 +16,11 @@ const ClientSideManager = "kubectl-client-side-apply"
 var (
 	ServerSide = apply{deployer.Plain{
 		Name: "kubectl", Title: "kubectl", Manager: "kubectl",
-		InOrder: true, ContinuesOnError: true, ReadsWholeFolders: true, Renderers: source.Files, Switch: message.SwitchKubectl,
+		InOrder: true, ContinuesOnError: true, ReadsWholeFolders: true, Renderers: render.Files, Switch: message.SwitchKubectl,
 	}}
 	ClientSide = apply{deployer.Plain{
 		Name: "kubectl-client-side", Title: "kubectl", Manager: ClientSideManager,
-		ClientSide: true, InOrder: true, ContinuesOnError: true, ReadsWholeFolders: true, Renderers: source.Files,
+		ClientSide: true, InOrder: true, ContinuesOnError: true, ReadsWholeFolders: true, Renderers: render.Files,
 	}}
 	Unnamed = apply{deployer.Plain{Title: "the deploy", ContinuesOnError: true, ReadsWholeFolders: true}}
 )
@@ -41,16 +41,16 @@ func (a apply) Force(object deployer.Object) message.Evidence {
 	if a.ClientSide {
 		return message.Evidence{}
 	}
-	command := "kubectl apply --server-side --force-conflicts --field-manager=" + plain.Shell(object.Unit.FieldManager)
+	command := "kubectl apply --server-side --force-conflicts --field-manager=" + escape.Shell(object.Unit.FieldManager)
 	// The flag is a default for the whole file, and kubectl refuses objects that name another namespace.
 	if object.Key.Namespace != "" && object.Manifest.GetNamespace() == "" {
-		command += " -n " + plain.Shell(object.Key.Namespace)
+		command += " -n " + escape.Shell(object.Key.Namespace)
 	}
 	switch object.Source.Renderer {
 	case api.RendererKustomize:
-		return message.Evidence{Snippet: command + " -k " + plain.Shell(object.Source.Root)}
+		return message.Evidence{Snippet: command + " -k " + escape.Shell(object.Source.Root)}
 	case api.RendererHelm, api.RendererStdin:
 		return message.Evidence{Snippet: command + " -f -", Piped: true}
 	}
-	return message.Evidence{Snippet: command + " -f " + plain.Shell(object.Source.File)}
+	return message.Evidence{Snippet: command + " -f " + escape.Shell(object.Source.File)}
 }

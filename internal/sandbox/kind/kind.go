@@ -25,7 +25,7 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/plain"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
@@ -89,7 +89,7 @@ func (options Options) Start(ctx context.Context, _ sandbox.StartOptions) (*sand
 	if err != nil {
 		plane.Stop()
 		if failed := kindexec.RunErrorForError(err); failed != nil {
-			err = fmt.Errorf("%w: %s", err, plain.Shorten(strings.TrimSpace(string(failed.Output)), 1000))
+			err = fmt.Errorf("%w: %s", err, phrase.Shorten(strings.TrimSpace(string(failed.Output)), 1000))
 		}
 		return nil, fmt.Errorf("cannot start a kind cluster; check --kind-image, or use --cluster embedded: %w", err)
 	}

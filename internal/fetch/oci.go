@@ -1,0 +1,221 @@
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+	"sync/atomic"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"golang.org/x/net/publicsuffix"
+	"helm.sh/helm/v4/pkg/helmpath"
+	"oras.land/oras-go/v2"
+	"oras.land/oras-go/v2/errdef"
+	"oras.land/oras-go/v2/registry/remote"
+	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/credentials"
+	"oras.land/oras-go/v2/registry/remote/errcode"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+
+// OCIReference chooses an artifact by the first of Digest, Semver and Tag that is set, and its first layer of the MediaType, if one is.
+type OCIReference struct{ Digest, Semver, Filter, Tag, MediaType string }
+
+func (r OCIReference) format() format {
+	if r.MediaType == chartLayer {
+		return chartArchive
+	}
+	return anyArchive
+}
+
+func (r OCIReference) question(address string) string { return fmt.Sprintf("oci %q %q", address, r) }
+
+// OCI fetches one layer of an artifact.
+func (f *Fetcher) OCI(ctx context.Context, address string, reference OCIReference) (Artifact, error) {
+	return f.layer(ctx, address, reference, reference.Digest != "")
+}
+
+func (f *Fetcher) layer(ctx context.Context, address string, reference OCIReference, isFixed bool) (Artifact, error) {
+	repository, err := remote.NewRepository(strings.TrimSuffix(strings.TrimPrefix(address, "oci://"), "/"))
+	if err != nil || !strings.HasPrefix(address, "oci://") {
+		return Artifact{}, errors.New("its address is not of the form oci://HOST/PATH")
+	}
+	repository.Client, repository.TagListMaxPages = f.registryClient(repository.Reference.Host()), 1000
+	asked := question{reference.question(address), reference.format(), isFixed}
+	return f.answer(ctx, asked, func(ctx context.Context) (Artifact, error) {
+		artifact, err := f.pull(ctx, repository, address, reference)
+		if errors.Is(err, http.ErrSchemeMismatch) { // which the rule on hosts then judges
+			repository.PlainHTTP = true
+			artifact, err = f.pull(ctx, repository, address, reference)
+		}
+		const login = "helm registry login or docker login"
+		switch answer, answered := errors.AsType[*errcode.ErrorResponse](err); {
+		case answered:
+			err = refused(answer.URL.Host, answer.StatusCode, login)
+		case errors.Is(err, auth.ErrBasicCredentialNotFound):
+			err = refused(repository.Reference.Host(), http.StatusUnauthorized, login)
+		case errors.Is(err, errdef.ErrNotFound):
+			err = fmt.Errorf("the registry does not have %q", cmp.Or(reference.Digest, artifact.Version))
+		}
+		return artifact, err
+	})
+}
+
+// pull asks which manifest a tag stands for, and gets it only if the cache lacks it. Registries count each GET of
+// a manifest against a limit on pulls, and no HEAD.
+func (f *Fetcher) pull(ctx context.Context, repository *remote.Repository, address string, reference OCIReference) (Artifact, error) {
+	if reference.Digest != "" {
+		return f.pullManifest(ctx, repository, reference, "")
+	}
+	tag, err := chooseTag(ctx, repository, reference)
+	if err != nil {
+		return Artifact{}, err
+	}
+	byDigest := func(manifest string) string {
+		return OCIReference{Digest: manifest, MediaType: reference.MediaType}.question(address)
+	}
+	described, err := repository.Resolve(ctx, tag)
+	if _, isUnsent := errors.AsType[*url.Error](err); isUnsent {
+		return Artifact{}, err
+	}
+	// Not every registry answers a HEAD with the digest. The cache knows nothing by the empty one.
+	if artifact, known := f.recall(byDigest(described.Digest.String()), reference.format()); known {
+		artifact.Version = tag
+		return artifact, nil
+	}
+	artifact, err := f.pullManifest(ctx, repository, reference, tag)
+	if err == nil {
+		f.remember(byDigest(artifact.Revision), Artifact{Digest: artifact.Digest, Revision: artifact.Revision})
+	}
+	return artifact, err
+}
+
+func (f *Fetcher) pullManifest(ctx context.Context, repository *remote.Repository, reference OCIReference, tag string) (Artifact, error) {
+	artifact := Artifact{Version: tag}
+	described, text, err := oras.FetchBytes(ctx, repository, cmp.Or(reference.Digest, tag), oras.DefaultFetchBytesOptions)
+	if err != nil {
+		return artifact, err
+	}
+	var manifest ocispec.Manifest
+	_ = json.Unmarshal(text, &manifest) // it then has no layer
+	layer := seq.First(manifest.Layers, func(layer ocispec.Descriptor) bool {
+		return cmp.Or(reference.MediaType, layer.MediaType) == layer.MediaType
+	})
+	artifact.Digest, artifact.Revision = layer.Digest, described.Digest.String()
+	switch {
+	case layer.Digest.Validate() != nil:
+		return artifact, fmt.Errorf("the artifact has no layer of the type %q", cmp.Or(reference.MediaType, "*"))
+	case layer.Size > maxDownload:
+		return artifact, errTooLarge
+	case f.has(artifact, reference.format()):
+		return artifact, nil
+	}
+	_, err = f.store(layer.Digest, reference.format(), func(into io.Writer) error {
+		content, err := repository.Fetch(ctx, layer)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(into, content)
+		return cmp.Or(err, content.Close())
+	})
+	return artifact, err
+}
+
+func chooseTag(ctx context.Context, repository *remote.Repository, reference OCIReference) (string, error) {
+	if reference.Semver == "" {
+		return cmp.Or(reference.Tag, "latest"), nil
+	}
+	filter, err := regexp.Compile(reference.Filter)
+	if err != nil {
+		return "", errors.New("its semverFilter is no regular expression")
+	}
+	var tags []string
+	if err := repository.Tags(ctx, "", func(page []string) error {
+		if tags = append(tags, seq.Where(page, filter.MatchString)...); len(tags) > 1_000_000 {
+			return errTooLarge
+		}
+		return nil
+	}); err != nil {
+		return "", err
+	}
+	versions := tags
+	if reference.MediaType == chartLayer { // a tag cannot hold a plus, so Helm writes an underscore
+		versions = seq.Map(tags, func(tag string) string { return strings.ReplaceAll(tag, "_", "+") })
+	}
+	index, err := highest(versions, reference.Semver)
+	if err != nil {
+		return "", err
+	}
+	return tags[index], nil
+}
+
+var tokenService = regexp.MustCompile(`(?i)realm="?([^",\s]*)`)
+
+// registryClient signs in as Helm or Docker would. A registry may name any host as its token service,
+// and redirect to any: only its own gets the credential, and only it gets the token.
+func (f *Fetcher) registryClient(host string) *auth.Client {
+	var sendsElsewhere atomic.Bool
+	transport := roundTripper(func(request *http.Request) (*http.Response, error) {
+		if from := request.Response; from != nil && request.URL.Host != host {
+			if request.Method != http.MethodGet && request.Method != http.MethodHead {
+				return nil, errors.New("the token service redirects a request that carries a credential")
+			}
+			request = request.Clone(request.Context())
+			request.Header.Del("Authorization")
+		}
+		response, err := f.transport.RoundTrip(request)
+		if err == nil && response.StatusCode == http.StatusUnauthorized {
+			challenge := response.Header.Get("Www-Authenticate")
+			foreign := request.URL.Host != host
+			for _, named := range tokenService.FindAllStringSubmatch(challenge, -1) {
+				service, err := url.Parse(named[1])
+				foreign = foreign || (!strings.HasPrefix(strings.ToLower(challenge), "basic") && (err != nil || !sameSite(service.Host, host)))
+			}
+			sendsElsewhere.Store(foreign)
+		}
+		return response, err
+	})
+	return &auth.Client{
+		Client: &http.Client{Transport: transport}, Cache: auth.NewCache(),
+		Credential: func(ctx context.Context, asked string) (auth.Credential, error) {
+			if asked != host || sendsElsewhere.Load() {
+				return auth.EmptyCredential, nil
+			}
+			return savedForRegistry(ctx, host), nil
+		},
+	}
+}
+
+// sameSite allows for auth.docker.io serving registry-1.docker.io.
+func sameSite(a, b string) bool {
+	siteA, errA := publicsuffix.EffectiveTLDPlusOne(a)
+	siteB, errB := publicsuffix.EffectiveTLDPlusOne(b)
+	byName := cmp.Or(errA, errB) == nil && !strings.Contains(a+b, ":") && net.ParseIP(a) == nil
+	return strings.EqualFold(a, b) || (byName && strings.EqualFold(siteA, siteB))
+}
+
+// savedForRegistry is empty where a file or a credential helper fails, since most registries need nothing.
+func savedForRegistry(ctx context.Context, host string) auth.Credential {
+	helm, _ := credentials.NewStore(cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), helmpath.ConfigPath("registry/config.json")), credentials.StoreOptions{})
+	docker, _ := credentials.NewStoreFromDocker(credentials.StoreOptions{})
+	for _, store := range []*credentials.DynamicStore{helm, docker} {
+		if store == nil {
+			continue
+		} else if saved, err := credentials.Credential(store)(ctx, host); err == nil && saved != auth.EmptyCredential {
+			return saved
+		}
+	}
+	return auth.EmptyCredential
+}

@@ -1,0 +1,113 @@
+// Package fetch fetches charts, OCI artifacts and Git commits into a cache. A pull request chooses the addresses,
+// so every request is held to the rule on hosts, and to limits on size and time.
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"oras.land/oras-go/v2/registry/remote/retry"
+)
+
+const (
+	maxDownload = 128 << 20
+	maxUnpacked = 512 << 20
+	maxDuration = 2 * time.Minute
+	maxAtOnce   = 8
+)
+
+var (
+	// ErrNotCached is the answer to what only a request could tell, when none may be sent.
+	ErrNotCached = errors.New("it is not in the cache")
+	errTooLarge  = fmt.Errorf("it is larger than the limit of %d MB, or %d MB unpacked", maxDownload>>20, maxUnpacked>>20)
+)
+
+// Fetcher is one run's access to remote sources.
+type Fetcher struct {
+	*cache
+	offline   bool
+	transport http.RoundTripper
+	slots     chan struct{}
+	// answers and indexes are what the run has asked already.
+	answers, indexes *sync.Map
+}
+
+// New keeps its cache in the folder, which is made when it is first needed. The caller must Close it.
+func New(folder string, offline bool, allowed Hosts) *Fetcher {
+	absolute, _ := filepath.Abs(folder) // it fails only without a working directory
+	return &Fetcher{
+		cache:   &cache{folder: cmp.Or(absolute, folder)},
+		offline: offline,
+		// Helm retries with the same policy: https://github.com/helm/helm/blob/v4.3.2/pkg/registry/transport.go
+		transport: retry.NewTransport(&guarded{hosts: allowed}),
+		slots:     make(chan struct{}, maxAtOnce),
+		answers:   &sync.Map{},
+		indexes:   &sync.Map{},
+	}
+}
+
+// Offline is the same cache, with no request.
+func (f *Fetcher) Offline() *Fetcher {
+	quiet := *f
+	quiet.offline = true
+	return &quiet
+}
+
+// question is one thing that a run may want from a remote source.
+type question struct {
+	text   string
+	format format
+	// isFixed is set when it always has the same answer, so that the cache's is enough.
+	isFixed bool
+}
+
+// answer asks once in a run.
+func (f *Fetcher) answer(ctx context.Context, q question, ask func(context.Context) (Artifact, error)) (Artifact, error) {
+	if f.offline || q.isFixed {
+		if artifact, known := f.recall(q.text, q.format); known {
+			return artifact, nil
+		}
+	}
+	if f.offline {
+		return Artifact{}, ErrNotCached
+	}
+	first, _ := f.answers.LoadOrStore(q.text, sync.OnceValues(func() (Artifact, error) {
+		f.slots <- struct{}{}
+		defer func() { <-f.slots }()
+		limited, cancel := context.WithTimeout(ctx, maxDuration)
+		defer cancel()
+		artifact, err := ask(limited)
+		switch refusal, refused := errors.AsType[Refusal](err); {
+		case err == nil:
+			f.remember(q.text, artifact)
+			return artifact, nil
+		case refused:
+			return artifact, refusal
+		case limited.Err() != nil && ctx.Err() == nil:
+			return artifact, fmt.Errorf("it took longer than the limit of %s", maxDuration)
+		}
+		if failure, quotesAddress := errors.AsType[*url.Error](err); quotesAddress {
+			err = failure.Err // after a redirect, the address may carry a token
+		}
+		return artifact, err
+	}))
+	return first.(func() (Artifact, error))()
+}
+
+// Shown spells an address without the password or the token that it may carry.
+func Shown(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return "an address that is no URL"
+	}
+	parsed.User, parsed.RawQuery, parsed.Fragment = nil, "", ""
+	return strings.TrimSuffix(parsed.String(), "/")
+}

@@ -1,0 +1,109 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Result passes every sentence and value of a result through the guard. Each report is written from what is left.
+func (g *Guard) Result(result *api.Result) {
+	for _, object := range result.Objects {
+		g.LearnNames(object.Target, object.File)
+		for _, conflict := range object.Conflicts {
+			g.LearnNames(conflict.Manager, conflict.Field)
+		}
+	}
+	g.LearnNames(seq.Map(result.LeftOut, func(omission api.Omission) string { return omission.File })...)
+	g.Show(seq.Map(result.Objects, func(object api.ObjectResult) string { return object.Name })...)
+	g.Show(seq.Pick(result.Deletions, func(deletion api.Deletion) (string, bool) { return deletion.Name, deletion.File != "" })...)
+	for _, target := range result.Targets {
+		g.each(target.Notes)
+	}
+	g.each(result.Notes)
+	g.each(result.SuggestedRules)
+	for index, omission := range result.LeftOut {
+		result.LeftOut[index].Message = g.Text(omission.Message)
+		if omission.Cause == api.OmittedDeletion {
+			result.LeftOut[index].Name = g.Text(omission.Name)
+		}
+	}
+	for index := range result.Deletions {
+		deletion := &result.Deletions[index]
+		// A name that no file has comes from the cluster alone, where nothing shows whether a Secret's value went into it.
+		if g.Holds(deletion.Name) {
+			isBroken := func(step api.Step) bool { return strings.Contains(step.Code, deletion.Name) }
+			deletion.Steps = slices.DeleteFunc(deletion.Steps, isBroken)
+			for index, hazard := range deletion.Hazards {
+				deletion.Hazards[index].Steps = slices.DeleteFunc(hazard.Steps, isBroken)
+			}
+		}
+		deletion.Name, deletion.Reason = g.Text(deletion.Name), g.Text(deletion.Reason)
+		g.steps(deletion.Steps)
+		g.hazards(deletion.Hazards)
+	}
+	for index := range result.Objects {
+		object := &result.Objects[index]
+		object.Message, object.InexactReason = g.Text(object.Message), g.Text(object.InexactReason)
+		g.each(object.Warnings)
+		g.steps(object.Steps)
+		if slices.ContainsFunc(object.Rewrites, func(each api.Rewrite) bool { return g.Holds(each.Text) }) {
+			object.Rewrites = nil
+		}
+		for index, blocker := range object.Blockers {
+			object.Blockers[index].Field = g.Text(blocker.Field)
+		}
+		for index := range object.Conflicts {
+			conflict := &object.Conflicts[index]
+			conflict.Reason, conflict.Fix = g.Text(conflict.Reason), g.Text(conflict.Fix)
+			g.each(conflict.Evidence)
+			g.values(&conflict.Values)
+			g.steps(conflict.Steps)
+		}
+		g.hazards(object.Hazards)
+		for index := range object.Changes {
+			g.values(&object.Changes[index].Values)
+		}
+	}
+}
+
+func (g *Guard) hazards(hazards []api.Hazard) {
+	for index, hazard := range hazards {
+		hazards[index].Message = g.Text(hazard.Message)
+		g.steps(hazard.Steps)
+	}
+}
+
+func (g *Guard) each(texts []string) {
+	for index, text := range texts {
+		texts[index] = g.Text(text)
+	}
+}
+
+func (g *Guard) steps(steps []api.Step) {
+	for index, step := range steps {
+		steps[index].Text, steps[index].Code = g.Text(step.Text), g.Text(step.Code)
+		if step.Language == "sh" && steps[index].Code != step.Code { // with a part cut out, it would be another command
+			steps[index] = api.Step{Text: steps[index].Text + " " + message.CommandWithheld.String(), When: step.When}
+		}
+	}
+}
+
+func (g *Guard) values(values *api.Values) {
+	if g.Holds(values.Live) || g.Holds(values.Proposed) {
+		*values = api.Values{ValueState: api.ValueRedacted}
+	}
+}
+
+// Quoting says which text of the result's files may be repeated. Any line of a file that holds a Secret, or
+// a document that did not parse, may have a value that is too short or too oddly spelled to be recognised.
+func (g *Guard) Quoting(result *api.Result) (mayQuote func(file, text string) bool) {
+	closed := map[string]bool{}
+	for _, object := range result.Objects {
+		closed[object.File] = closed[object.File] || object.Kind == "" || strings.EqualFold(object.Kind, "Secret")
+	}
+	return func(file, text string) bool { return !closed[file] && g.Text(text) == text }
+}

@@ -1,0 +1,82 @@
+package redact
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+)
+
+// IsSafe is true of the values that are hardly ever a credential.
+func IsSafe(path fields.Path, value any) bool {
+	switch value := value.(type) {
+	case nil, bool, int64, float64:
+		return true
+	case string:
+		// A ConfigMap may have a key called image, and a PIN parses as a quantity, so the place decides.
+		_, err := resource.ParseQuantity(value)
+		isQuantity := err == nil && slices.Contains([]string{"limits", "requests", "capacity", "hard"}, fields.Name(path, -2))
+		return fields.Name(path, 0) == "spec" && (fields.Name(path, -1) == "image" || isQuantity)
+	}
+	return false
+}
+
+var hashLabel = regexp.MustCompile(`(?i)hash|checksum|digest|sha\d`)
+
+// IsPublicInSecret is true of the fields of a Secret that say nothing of its values.
+func IsPublicInSecret(path fields.Path) bool {
+	switch section, key := fields.Name(path, 1), fields.Name(path, 2); {
+	case fields.Name(path, 0) != "metadata":
+		return slices.Contains([]string{"apiVersion", "kind", "type", "immutable"}, fields.Name(path, 0))
+	case section == "annotations":
+		return IsPublicAnnotation(key)
+	case section == "labels":
+		return key != "" && !hashLabel.MatchString(key)
+	}
+	return len(path) > 1
+}
+
+// shortCredentialKey would teach a guard too many plain names, but costs little where it hides only the one value.
+var shortCredentialKey = regexp.MustCompile(`(?i)(^|[_.-])(pw|pass|secret)$`)
+
+// NamesCredential is true of a text, or of a map or a list that holds one, under a key or in a variable that is called like a password.
+func NamesCredential(object *unstructured.Unstructured, path fields.Path, value any) (names bool) {
+	var visit func(node any, key string)
+	visit = func(node any, key string) {
+		switch node := node.(type) {
+		case string:
+			names = names || credentialKey.MatchString(key) || shortCredentialKey.MatchString(key)
+		case []any:
+			for _, item := range node {
+				visit(item, key)
+			}
+		case map[string]any:
+			for key, child := range node {
+				visit(child, keyIn(node, key))
+			}
+		}
+	}
+	parent, _ := fields.Get(object.Object, path[:max(len(path)-1, 0)])
+	visit(value, keyIn(parent, fields.Name(path, -1)))
+	return names
+}
+
+// keyIn gives a variable's value the variable's name.
+func keyIn(parent any, key string) string {
+	if key == "value" {
+		return fields.Or(parent, key, "name")
+	}
+	return key
+}
+
+var copyKey = regexp.MustCompile(`(?i)applied|original|last-handled`)
+
+// CopiesManifest is true of an annotation in which a tool may keep a whole manifest, as JSON or packed.
+func CopiesManifest(path fields.Path, value any) bool {
+	text, _ := value.(string)
+	return fields.Name(path, -2) == "annotations" && (strings.HasPrefix(text, "{") || copyKey.MatchString(fields.Name(path, -1)))
+}

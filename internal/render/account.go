@@ -1,0 +1,130 @@
+package render
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Account says what became of the files in a list of paths.
+type Account struct {
+	// Direct are the files that were read as manifests, and Rendered those that a kustomization or a chart reads. Both are canonical.
+	Direct, Rendered []string
+	// Uncertain are those that a renderer may or may not have read.
+	Uncertain []string
+	// InBase are the files that the same unit has in the base.
+	InBase  []string
+	LeftOut []LeftOut
+}
+
+// LeftOut is a file that gave no object.
+type LeftOut struct {
+	api.Omission
+	// Path is canonical.
+	Path string
+}
+
+// Used are the files whose content is among the objects.
+func (a Account) Used() []string { return slices.Concat(a.Direct, a.MayBeRendered()) }
+
+// MayBeRendered are all the files that go, or may go, through a renderer.
+func (a Account) MayBeRendered() []string { return slices.Concat(a.Rendered, a.Uncertain) }
+
+// AddRendered adds files that a renderer reads.
+func (a *Account) AddRendered(files ...File) {
+	for _, file := range files {
+		if file.IsUncertain {
+			a.Uncertain = append(a.Uncertain, file.Path)
+		} else {
+			a.Rendered = append(a.Rendered, file.Path)
+		}
+	}
+}
+
+func (o Options) leaveOut(path string, gap message.Gap, folder string) LeftOut {
+	omission := gap.With(message.Evidence{File: o.display(folder)})
+	omission.File = o.display(path)
+	return LeftOut{omission, Canonical(path)}
+}
+
+// peek reads a file that is only accounted for. It is false if the file cannot, or may not, be read.
+func (o Options) peek(path string) (text string, read bool) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || o.Confine(path) != nil {
+		return "", false
+	}
+	text, err := yamledit.ReadFile(path, yamledit.MaxFileSize)
+	return text, err == nil
+}
+
+var (
+	kindKey    = regexp.MustCompile(`(?m)(^[ \t-]{0,2}|[{,]\s*)["']?kind["']? *:`)
+	versionKey = regexp.MustCompile(`(?m)(^[ \t-]{0,2}|[{,]\s*)["']?apiVersion["']? *:`)
+)
+
+// unread lists the manifests below a kustomization or a chart that are not accounted for, and accounts for them.
+// A search does not enter such a folder, since most files in it mean nothing by themselves.
+func (f *finder) unread(folder, shown string, gap message.Gap, accounted map[string]bool) (files []LeftOut) {
+	if accounted[Canonical(folder)+"/"] { // a link may lead back up
+		return nil
+	}
+	accounted[Canonical(folder)+"/"] = true
+	entries, _ := os.ReadDir(folder) // a packaged chart has none
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		info, err := os.Stat(path)
+		marksFolder := entry.Name() == "Chart.yaml" || slices.Contains(kustomizationNames, entry.Name())
+		switch {
+		case err != nil || f.passesOver(path):
+		case info.IsDir() && f.Confine(path) == nil:
+			files = append(files, f.unread(path, shown, gap, accounted)...)
+		case (marksFolder || hasManifestName(path) || isJsonnet(path)) && !accounted[Canonical(path)]:
+			accounted[Canonical(path)] = true
+			text, read := f.peek(path)
+			if !read || isJsonnet(path) || (marksFolder && folder != shown) || (!marksFolder && kindKey.MatchString(text) && versionKey.MatchString(text)) {
+				files = append(files, f.leaveOut(path, gap, shown))
+			}
+		}
+	}
+	return files
+}
+
+// accountForFolders names what the kustomizations and the charts hide from a search. The innermost speaks for a file.
+func (f *finder) accountForFolders(inputs []input, results []loaded, account *Account) {
+	accounted := map[string]bool{}
+	for _, path := range append(account.Used(), seq.Map(account.LeftOut, func(file LeftOut) string { return file.Path })...) {
+		accounted[path] = true
+	}
+	var folders []int
+	for index, in := range inputs {
+		if in.kind == kustomization || in.kind == chart {
+			folders = append(folders, index)
+		}
+	}
+	slices.SortStableFunc(folders, func(a, b int) int { return len(inputs[b].identity) - len(inputs[a].identity) })
+	for _, index := range folders {
+		in, result, gap := inputs[index], results[index], message.NotInChart
+		switch {
+		case result.isComponent && !accounted[in.identity]:
+			gap = message.NotIncluded
+			// What only this component reads is hidden from the search, wherever it lies.
+			for _, file := range result.read {
+				if _, read := f.peek(file.Path); read && !accounted[file.Path] {
+					accounted[file.Path], account.LeftOut = true, append(account.LeftOut, f.leaveOut(file.Path, gap, in.path))
+				}
+			}
+		case in.kind == kustomization && !result.built && !result.isComponent:
+			continue // its failure is reported, and it never came to read the rest
+		case in.kind == kustomization:
+			gap = message.NotInKustomization
+		}
+		account.LeftOut = append(account.LeftOut, f.unread(in.path, in.path, gap, accounted)...)
+	}
+	slices.SortFunc(account.LeftOut, func(a, b LeftOut) int { return cmp.Compare(a.File, b.File) })
+}

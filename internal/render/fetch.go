@@ -1,0 +1,133 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// RemoteChart is a chart in a Helm repository or, with oci://, in a registry. The Version may be a range.
+type RemoteChart struct{ Repository, Name, Version string }
+
+// InRegistry reads oci://HOST/PATH/NAME, which may end in a tag or a digest.
+func InRegistry(address, version string) RemoteChart {
+	repository, name := path.Split(strings.TrimSuffix(address, "/"))
+	name, digest, _ := strings.Cut(name, "@")
+	name, tag, _ := strings.Cut(name, ":")
+	return RemoteChart{strings.TrimSuffix(repository, "/"), name, cmp.Or(digest, version, tag)}
+}
+
+// FetchChart gets a chart from wherever --source says that its repository is.
+func (r *Repository) FetchChart(ctx context.Context, fetcher *fetch.Fetcher, wanted RemoteChart) (*ChartFiles, *api.Problem) {
+	address := fetch.Saved(wanted.Repository)
+	mirror, folder, err := r.Replacement("", address)
+	if whole := address + "/" + wanted.Name; mirror == "" && folder == nil && err == nil {
+		_, folder, err = r.Replacement("", whole)
+	}
+	if err != nil {
+		return nil, FetchProblem("chart", address, err)
+	} else if folder != nil {
+		return folder.ChartInRepository(wanted.Name, wanted.Version)
+	}
+	address = cmp.Or(mirror, address)
+	artifact, err := fetcher.Chart(ctx, address, wanted.Name, wanted.Version)
+	return FetchedChart(fetcher, address, artifact, err)
+}
+
+// FetchText gets one file, such as values or a part of a schema, from its mirror if it has one.
+func (r *Repository) FetchText(ctx context.Context, fetcher *fetch.Fetcher, address string) (string, error) {
+	mirror, _, err := r.Replacement("", address)
+	if err != nil {
+		return "", err
+	}
+	return fetcher.Text(ctx, cmp.Or(mirror, address))
+}
+
+// Complete fetches the dependencies that the chart does not bring.
+func (r *Repository) Complete(ctx context.Context, fetcher *fetch.Fetcher, chart *ChartFiles) (*ChartFiles, *api.Problem) {
+	for _, dependency := range chart.Missing() {
+		needed, problem := r.FetchChart(ctx, fetcher, RemoteChart{dependency.Repository, dependency.Name, dependency.Version})
+		if problem != nil {
+			return chart, problem
+		}
+		chart = chart.WithDependency(dependency.Name, needed)
+	}
+	return chart, nil
+}
+
+// BuildDependencies is Complete as `helm dependency build` does it, which refuses a lock that is out of date.
+func (r *Repository) BuildDependencies(ctx context.Context, fetcher *fetch.Fetcher, chart *ChartFiles) (*ChartFiles, *api.Problem) {
+	if name := chart.staleInLock(); name != "" {
+		return chart, message.LockIsStale.With(message.Evidence{Name: chart.Name, Value: name})
+	}
+	return r.Complete(ctx, fetcher, chart)
+}
+
+// ChartAt reads the chart in a folder or a package. At the top of a tree, it also finds one as a package unpacks.
+func (t *Tree) ChartAt(name string) (*ChartFiles, *api.Problem) {
+	if _, isChart := t.File("Chart.yaml"); name == "." && !isChart {
+		name, _, _ = strings.Cut(cmp.Or(seq.First(t.Under("."), func(name string) bool { return path.Base(name) == "Chart.yaml" && strings.Count(name, "/") == 1 }), "."), "/")
+	}
+	if _, isFile := t.File(name); !isFile && !t.IsFolder(name) {
+		return nil, message.PathMissing.With(message.Evidence{Kind: "chart", File: name})
+	}
+	files, err := t.Chart(name)
+	if err != nil {
+		return nil, message.ChartInvalid.With(message.Evidence{Name: name, Detail: err.Error()})
+	}
+	return files, nil
+}
+
+// ChartInRepository finds a chart in what stands in for a Helm repository: packages with an index, charts by name, or the chart itself.
+func (t *Tree) ChartInRepository(name, version string) (*ChartFiles, *api.Problem) {
+	if index, err := t.Text("index.yaml"); err == nil {
+		entry, err := fetch.FindInIndex(index, name, version)
+		if err != nil {
+			return nil, message.SourceNotFetched.With(message.Evidence{Name: name, Detail: err.Error()})
+		}
+		name = path.Base(entry.URLs[0])
+	} else if _, isChart := t.File("Chart.yaml"); isChart {
+		name = "."
+	}
+	return t.ChartAt(Clean(name))
+}
+
+// FetchedChart opens what a fetch gave.
+func FetchedChart(fetcher *fetch.Fetcher, address string, artifact fetch.Artifact, err error) (files *ChartFiles, problem *api.Problem) {
+	if err == nil {
+		files, err = ReadChartArchive(fetcher.Path(artifact))
+	}
+	return files, FetchProblem("chart", address, err)
+}
+
+// Unpacked lists what a fetch gave.
+func Unpacked(fetcher *fetch.Fetcher, address string, artifact fetch.Artifact, err error) (tree *Tree, problem *api.Problem) {
+	var folder string
+	if err == nil {
+		folder, err = fetcher.Unpack(artifact)
+	}
+	if err == nil {
+		tree, err = FetchedTree(folder)
+	}
+	return tree, FetchProblem("source", address, err)
+}
+
+// FetchProblem names no address where many units would each repeat the one reason.
+func FetchProblem(what, address string, err error) *api.Problem {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, fetch.ErrNotCached):
+		return message.SourceNotCached.With(message.Evidence{Kind: what})
+	case !strings.Contains(address, "://"): // as scp spells it
+		return message.SourceNotFetched.With(message.Evidence{Name: Normalized(address), Detail: err.Error()})
+	}
+	return message.SourceNotFetched.With(message.Evidence{Name: fetch.Shown(address), Detail: err.Error()})
+}

@@ -1,0 +1,153 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Kustomize would run Helm for a kustomization's helmCharts. Here each is rendered in process, and handed to it as one more resource.
+
+// chartEntry is one of helmCharts, in the kustomization of a tree's folder.
+type chartEntry struct {
+	types.HelmChart
+	folder, home string
+}
+
+// inflated is such a chart's objects as text, and the files of the tree that went into it.
+type inflated struct {
+	entry chartEntry
+	text  string
+	read  []Written
+	// own are the names of the chart's own files.
+	own     []string
+	problem *api.Problem
+}
+
+// Inflater renders helmCharts.
+type Inflater func(tree *Tree, entry chartEntry) inflated
+
+// generatedSuffix ends the name of a chart's output, which is in no file.
+const generatedSuffix = ".helm-output"
+
+var errInflation = errors.New("a chart was not rendered")
+
+// Inflater does what `--enable-helm` does. The cluster is asked only if there is a chart.
+func (r *Repository) Inflater(ctx context.Context, fetcher *fetch.Fetcher, cluster func() Installation) Inflater {
+	return func(tree *Tree, entry chartEntry) inflated {
+		result := inflated{entry: entry}
+		home := path.Join(entry.folder, cmp.Or(entry.home, types.HelmDefaultHome))
+		if entry.Repo != "" && entry.Version != "" {
+			home = path.Join(home, entry.Name+"-"+entry.Version)
+		}
+		files, problem := tree.ChartAt(Clean(path.Join(home, entry.Name)))
+		if entry.Repo != "" && !tree.IsFolder(Clean(path.Join(home, entry.Name))) {
+			wanted := RemoteChart{entry.Repo, entry.Name, entry.Version}
+			if entry.Devel {
+				wanted.Version = cmp.Or(wanted.Version, ">0.0.0-0")
+			}
+			files, problem = r.FetchChart(ctx, fetcher, wanted)
+		}
+		run := Templating{SkipCRDs: !entry.IncludeCRDs, SkipTests: entry.SkipTests, SkipHooks: entry.SkipHooks}
+		if problem == nil {
+			run.Settings.Values, problem = result.values(tree, files)
+		}
+		if result.problem = problem; problem != nil {
+			return result
+		}
+		run.Installation, result.own = cluster(), tree.Under(Clean(path.Join(home, entry.Name)))
+		run.Release, run.Namespace = cmp.Or(entry.NameTemplate, entry.ReleaseName, "release-name"), cmp.Or(entry.Namespace, "default")
+		objects := r.Template(ctx, files, run).Objects
+		if result.problem = seq.First(objects, func(object api.Object) bool { return object.Problem != nil }).Problem; result.problem == nil {
+			result.text = strings.Join(seq.Map(Manifests(objects), asGenerated), "---\n")
+		}
+		return result
+	}
+}
+
+// asGenerated has the mark by which the namespace transformer leaves an object to Helm.
+func asGenerated(manifest *unstructured.Unstructured) string {
+	marked := manifest.DeepCopy()
+	if len(marked.GetAnnotations()) == 0 {
+		marked.SetAnnotations(map[string]string{})
+	}
+	_ = unstructured.SetNestedField(marked.Object, "true", "metadata", "annotations", konfig.HelmGeneratedAnnotation) // else the server refuses it
+	text, _ := yaml.Marshal(marked.Object)                                                                            // it was JSON before
+	return string(text)
+}
+
+func (i *inflated) values(tree *Tree, chart *ChartFiles) (map[string]any, *api.Problem) {
+	var layers []map[string]any
+	for index, name := range append([]string{i.entry.ValuesFile}, i.entry.AdditionalValuesFiles...) {
+		written := Written{Name: "values.yaml"}
+		written.Text, _ = chart.Text(written.Name)
+		if strings.Contains(name, "://") {
+			return nil, message.RemoteBase.With(message.Evidence{File: i.entry.folder})
+		} else if name != "" || index > 0 {
+			var problem *api.Problem
+			if written, problem = tree.Read("values file", Clean(path.Join(i.entry.folder, name))); problem != nil {
+				return nil, problem
+			}
+			i.read = append(i.read, written)
+		}
+		values, err := ReadValues(written.Title(), written.Text)
+		if err != nil {
+			return nil, message.ChartInvalid.With(message.Evidence{Name: chart.Name, Detail: err.Error()})
+		}
+		layers = append(layers, values)
+	}
+	switch inline := i.entry.ValuesInline; {
+	case len(inline) == 0:
+	case i.entry.ValuesMerge == "replace":
+		layers[0] = inline
+	case i.entry.ValuesMerge == "merge":
+		layers[0] = loader.MergeMaps(inline, layers[0])
+	default:
+		layers[0] = loader.MergeMaps(layers[0], inline)
+	}
+	merged := map[string]any{}
+	for _, layer := range layers {
+		merged = loader.MergeMaps(merged, layer)
+	}
+	return merged, nil
+}
+
+// inflate puts resources in the place of a kustomization's helmCharts, and reports whether it had any.
+// A chart without a namespace takes that of the nearest kustomization above it.
+func (d *treeDisk) inflate(location string, kustomization *types.Kustomization) (bool, error) {
+	folder := path.Dir(nameIn(location))
+	namespace := cmp.Or(kustomization.Namespace, d.namespaces[folder])
+	for _, entry := range slices.Concat(kustomization.Resources, kustomization.Components, kustomization.Bases) { //nolint:staticcheck // repositories still have bases
+		d.namespaces[path.Join(folder, entry)] = namespace
+	}
+	if d.inflater == nil || len(kustomization.HelmCharts) == 0 {
+		return false, nil
+	}
+	for _, chart := range kustomization.HelmCharts {
+		chart.Namespace = cmp.Or(chart.Namespace, namespace)
+		result := d.inflater(d.tree, chartEntry{chart, folder, cmp.Or(kustomization.HelmGlobals, &types.HelmGlobals{}).ChartHome})
+		if d.charts = append(d.charts, result); result.problem != nil {
+			return true, errInflation
+		}
+		name := fmt.Sprint(len(d.charts), generatedSuffix)
+		d.given[path.Join(folder, name)], d.declaredIn[path.Join(folder, name)] = result.text, nameIn(location)
+		kustomization.Resources = append(kustomization.Resources, name)
+	}
+	kustomization.HelmCharts = nil
+	return true, nil
+}

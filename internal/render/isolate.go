@@ -1,0 +1,85 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/provider"
+	"sigs.k8s.io/kustomize/api/resmap"
+	"sigs.k8s.io/kustomize/api/types"
+)
+
+// Kustomize has two ways past the file system that it is given, and no switch for either. It runs git for an entry
+// that it takes for a repository, and it gets any file that is named by a URL through Go's default transport.
+// https://github.com/kubernetes-sigs/kustomize/blob/api/v0.21.2/api/internal/loader/fileloader.go
+// keepLocal closes the first way, and IsolateRenderers the second.
+
+var errRemote = errors.New("refers to a remote resource, and fetching one would run git or call out; " +
+	"vendor it, or pipe `kustomize build` to `-`")
+
+// isolatedTransport is Go's default transport, closed to Kustomize.
+type isolatedTransport struct{ http.RoundTripper }
+
+// IsolateRenderers keeps Kustomize from sending any request. A program calls it once, before it starts goroutines.
+func IsolateRenderers() {
+	http.DefaultTransport = isolatedTransport{http.DefaultTransport}
+}
+
+// errIsolated is the answer that Kustomize gets. It keeps only an error's text.
+var errIsolated = errors.New("a build may send no request")
+
+// RoundTrip goes by who calls, since Kustomize's requests bear no mark. The transport cannot be closed to all:
+// client-go refreshes an OIDC token through it.
+func (t isolatedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	// A client is a few calls deep, so the nearest frames have the code that uses it.
+	callers := make([]uintptr, 32)
+	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers)])
+	for more := true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		if strings.HasPrefix(frame.Function, "sigs.k8s.io/kustomize/") {
+			return nil, errIsolated
+		}
+	}
+	return t.RoundTripper.RoundTrip(request)
+}
+
+// plainPath matches the usual entries, which name no host. It only spares those a rewrite.
+var plainPath = regexp.MustCompile(`^([./]|[\w-]+/|[\w.-]+$)`)
+
+// keepLocal spells each entry of a kustomization so that it can only be a path, and reports whether it changed any.
+// An entry that is then no file or folder was meant for an address.
+func (d *watchedDisk) keepLocal(file string, k *types.Kustomization) (isRewritten bool, err error) {
+	//nolint:staticcheck // repositories still have bases
+	lists := [][]string{k.Resources, k.Bases, k.Components, k.Generators, k.Transformers, k.Validators}
+	const firstWithPlugins = 3
+	for position, entries := range lists {
+		for index, entry := range entries {
+			if entry == "" || plainPath.MatchString(entry) || (position >= firstWithPlugins && isInline(entry)) {
+				continue
+			}
+			if !d.Exists(filepath.Join(filepath.Dir(file), entry)) && mayBeAddress(entry) {
+				return false, fmt.Errorf("%s %w", d.name(file), errRemote)
+			}
+			entries[index], isRewritten = "./"+entry, true
+		}
+	}
+	return isRewritten, nil
+}
+
+// isInline asks, as Kustomize does, whether an entry is a plugin's configuration in place of a path.
+func isInline(entry string) bool {
+	factory := resmap.NewFactory(provider.NewDefaultDepProvider().GetResourceFactory())
+	_, err := factory.NewResMapFromBytes([]byte(entry))
+	return err == nil
+}
+
+// mayBeAddress only chooses the message: without it, the entry fails as a missing file.
+func mayBeAddress(entry string) bool {
+	return strings.ContainsAny(entry, ":@") || strings.HasPrefix(strings.ToLower(entry), "github.com/")
+}

@@ -1,0 +1,147 @@
+package render
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"text/template"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// maxLookups bounds the requests that one render can make a cluster answer.
+const maxLookups = 1000
+
+// Finder reads from a cluster, or from its copy.
+type Finder interface {
+	// Look gives one object or, with no name, all of the kind that match the label selector.
+	Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) Found
+}
+
+// Found is a Finder's answer. With neither Objects nor a Problem, there are known to be none. The objects are shared.
+type Found struct {
+	Objects []*unstructured.Unstructured
+	Problem *api.Problem
+	// Redacted is set for Secrets that have only their keys, and Unserved when the cluster lacks the whole API version.
+	Redacted, Unserved bool
+}
+
+// Question is what a chart's `lookup` asked for. Its Problem is why there was no answer.
+type Question struct {
+	kube.Key
+	Problem *api.Problem
+}
+
+// lookups answers one render.
+type lookups struct {
+	finder Finder
+	guard  *redact.Guard
+	// hides gives placeholders for each Secret's values.
+	hides bool
+
+	called, sawSecret, sawRedacted bool
+	asked                          []Question
+}
+
+func (l *lookups) function(ctx context.Context) func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+	return func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+		if l.called = true; l.finder == nil {
+			return map[string]any{}, nil
+		}
+		wanted := schema.FromAPIVersionAndKind(apiVersion, kind)
+		key := kube.Key{GroupKind: wanted.GroupKind(), Namespace: namespace, Name: name}
+		isNew := !slices.ContainsFunc(l.asked, func(earlier Question) bool { return earlier.Key == key })
+		if isNew && len(l.asked) == maxLookups {
+			return nil, fmt.Errorf("more than %d objects are looked up", maxLookups)
+		}
+		found := l.finder.Look(ctx, wanted, namespace, name, "")
+		if isNew {
+			l.asked = append(l.asked, Question{key, found.Problem})
+		}
+		items := seq.Map(found.Objects, func(object *unstructured.Unstructured) any { return l.copyOf(object) })
+		l.sawRedacted = l.sawRedacted || (found.Redacted && len(items) > 0)
+		switch {
+		case found.Unserved:
+			return nil, errors.New("the server could not find the requested resource")
+		case name == "" && found.Problem == nil:
+			return map[string]any{"apiVersion": apiVersion, "kind": kind + "List", "metadata": map[string]any{}, "items": append([]any{}, items...)}, nil
+		case len(items) == 0:
+			return map[string]any{}, nil
+		}
+		return items[0].(map[string]any), nil
+	}
+}
+
+// copyOf gives what a template may modify.
+func (l *lookups) copyOf(object *unstructured.Unstructured) map[string]any {
+	content := object.DeepCopy().Object
+	if kube.KeyOf(object).GroupKind != kube.Secret {
+		return content
+	}
+	l.sawSecret = true
+	l.guard.LearnObject(object)
+	if !l.hides {
+		return content
+	}
+	data := fields.Or[map[string]any](content, nil, "data")
+	for key, value := range data {
+		decoded, _ := base64.StdEncoding.DecodeString(fmt.Sprint(value)) // the server has encoded it
+		data[key] = base64.StdEncoding.EncodeToString([]byte(redact.Placeholder(string(decoded))))
+	}
+	annotations := fields.Or[map[string]any](content, nil, "metadata", "annotations")
+	for key, value := range annotations {
+		if !redact.IsPublicAnnotation(key) {
+			annotations[key] = redact.Placeholder(fmt.Sprint(value))
+		}
+	}
+	return content
+}
+
+// public leaves out the names in a question that the render with placeholders did not ask, since they come from a Secret.
+func (l *lookups) public(masked *lookups) []Question {
+	return seq.Map(l.asked, func(question Question) Question {
+		if slices.ContainsFunc(masked.asked, func(same Question) bool { return same.Key == question.Key }) {
+			return question
+		} else if question.Problem != nil {
+			question.Problem = &api.Problem{Status: question.Problem.Status, Cause: question.Problem.Cause}
+		}
+		return Question{kube.Key{GroupKind: schema.GroupKind{Kind: redact.Mark}}, question.Problem}
+	})
+}
+
+// dice makes the random functions give two renders the same texts, so that those differ only where their inputs do.
+type dice map[roll]string
+
+type roll struct {
+	function    string
+	size, count int
+}
+
+func (d dice) load(functions template.FuncMap) {
+	counts := map[roll]int{}
+	replay := func(name string, size int, fresh func(int) (string, error)) (text string, err error) {
+		counts[roll{name, size, 0}]++
+		this := roll{name, size, counts[roll{name, size, 0}]}
+		if _, isRolled := d[this]; !isRolled {
+			d[this], err = fresh(size)
+		}
+		return d[this], err
+	}
+	for _, name := range randomFunctions {
+		fresh := functions[name].(func(int) (string, error))
+		functions[name] = func(size int) (string, error) { return replay(name, size, fresh) }
+	}
+	functions["uuidv4"] = func() (string, error) {
+		return replay("uuidv4", 0, func(int) (string, error) { return string(uuid.NewUUID()), nil })
+	}
+}

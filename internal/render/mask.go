@@ -1,0 +1,45 @@
+package render
+
+import (
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// WithMask ties an object to its render with placeholders, which is nil if that failed. One whose very name differs is given up.
+func WithMask(object api.Object, masked *unstructured.Unstructured, guard *redact.Guard) api.Object {
+	key := kube.KeyOf(object.Manifest)
+	switch {
+	case masked == nil && !guard.Holds(key.Namespace+"/"+key.Name):
+		object.Masked = redact.AllMasked(object.Manifest)
+	case masked == nil || kube.KeyOf(masked) != key:
+		return api.Object{Source: object.Source, Problem: message.NameFromSecret.Problem()}
+	case !reflect.DeepEqual(masked, object.Manifest):
+		object.Masked = masked
+	}
+	return object
+}
+
+// PairMasked does that for a whole render.
+func PairMasked(objects, masked []api.Object, guard *redact.Guard) []api.Object {
+	byKey, failed := map[kube.Key]*unstructured.Unstructured{}, len(masked) == 0 || FirstProblem(masked) != nil
+	for _, manifest := range Manifests(masked) {
+		byKey[kube.KeyOf(manifest)] = manifest
+	}
+	return seq.Map(objects, func(object api.Object) api.Object {
+		if object.Manifest == nil {
+			return object
+		}
+		twin := byKey[kube.KeyOf(object.Manifest)]
+		if twin == nil && !failed {
+			twin = &unstructured.Unstructured{}
+		}
+		return WithMask(object, twin, guard)
+	})
+}

@@ -1,0 +1,195 @@
+package render
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// guess is one value that may keep a chart from rendering a field.
+type guess struct {
+	keys  []string
+	value any
+}
+
+// Omitting is what a search found for one object.
+type Omitting struct {
+	// Values drop its fields and change nothing else. They are nil if none do.
+	Values map[string]any
+	// NearMiss is a switch, as --set spells it, that drops a field but also changes, adds or removes objects of the kinds in AlsoChanged.
+	NearMiss    string
+	AlsoChanged []string
+}
+
+// omission is the search for the values under which a chart renders all that it does now, but for some fields.
+type omission struct {
+	unwanted map[kube.Key][]fields.Path
+	render   func(more map[string]any) map[kube.Key]*unstructured.Unstructured
+	// now is what the chart renders under the chosen values.
+	now    map[kube.Key]*unstructured.Unstructured
+	chosen map[string]any
+	trials int
+}
+
+// ValuesWithout finds the values that drop the objects' fields and change nothing else, by rendering.
+func (c *Chart) ValuesWithout(ctx context.Context, installation Installation, unwanted map[kube.Key][]fields.Path) map[kube.Key]*Omitting {
+	renderers <- struct{}{}
+	defer func() { <-renderers }()
+	loaded, prepared, err := c.prepare(installation, &Rendering{})
+	var values map[string]any
+	if encoded, _ := json.Marshal(prepared["Values"]); err != nil || json.Unmarshal(encoded, &values) != nil {
+		return nil
+	}
+	now, rolled := time.Now(), dice{} // the same for all, so that only the values make a difference
+	search := omission{unwanted: unwanted, chosen: map[string]any{}, render: func(more map[string]any) map[kube.Key]*unstructured.Unstructured {
+		changed := c.With(loader.MergeMaps(copyOf(c.values), more))
+		changed.skipSchema = c.skipSchema
+		rendered := map[kube.Key]*unstructured.Unstructured{}
+		for _, manifest := range Manifests(changed.render(ctx, installation, now, rolled, &lookups{finder: installation.Finder, guard: c.options.Guard}).Objects) {
+			rendered[kube.KeyOf(manifest)] = manifest
+		}
+		return rendered
+	}}
+	search.now = search.render(nil)
+	found := map[kube.Key]*Omitting{}
+	var served []*Omitting
+	for _, key := range slices.SortedFunc(maps.Keys(unwanted), kube.CompareKeys) {
+		trial, own := search, &Omitting{}
+		stays := search.now[key] == nil || slices.ContainsFunc(unwanted[key], func(path fields.Path) bool {
+			return !trial.drop(key, path, guessesFor(loaded, values, path, fields.At(trial.now[key], path)), own)
+		})
+		if !stays {
+			search, served = trial, append(served, own)
+		}
+		search.trials, found[key] = trial.trials, own
+	}
+	for _, each := range served { // one value may serve several objects
+		each.Values = search.chosen
+	}
+	return found
+}
+
+func (o *omission) drop(key kube.Key, path fields.Path, guesses []guess, found *Omitting) bool {
+	for _, each := range guesses {
+		if isOmitted(o.now[key], path) || o.trials >= maxTrials {
+			break
+		}
+		o.trials++
+		more := loader.MergeMaps(o.chosen, fields.Nested(each.keys, each.value))
+		rendered := o.render(more)
+		switch changed := o.changedIn(rendered); {
+		case !isOmitted(rendered[key], path):
+		case len(changed) == 0:
+			o.now, o.chosen = rendered, more
+		case found.NearMiss == "" && each.value != nil:
+			found.NearMiss, found.AlsoChanged = fmt.Sprint(strings.Join(each.keys, "."), "=", each.value), changed
+		}
+	}
+	return isOmitted(o.now[key], path)
+}
+
+// isOmitted is false of a field that is null, or under a null, which an apply claims as it would a value.
+func isOmitted(manifest *unstructured.Unstructured, path fields.Path) bool {
+	if manifest == nil {
+		return false
+	}
+	stated := fields.Position(manifest.Object, path)
+	nearest, _ := fields.Get(manifest.Object, stated)
+	return len(stated) < len(path) && nearest != nil
+}
+
+// changedIn gives the kinds of the objects that differ in more than the unwanted fields. Their names may come from a Secret.
+func (o *omission) changedIn(rendered map[kube.Key]*unstructured.Unstructured) []string {
+	return seq.Set(seq.Pick(slices.Concat(slices.Collect(maps.Keys(o.now)), slices.Collect(maps.Keys(rendered))), func(key kube.Key) (string, bool) {
+		before, after := o.now[key], rendered[key]
+		return key.Kind, before == nil || after == nil || !fields.Equal(fields.Apart(before.Object, o.unwanted[key]), fields.Apart(after.Object, o.unwanted[key]))
+	}))
+}
+
+var (
+	valueReference = regexp.MustCompile(`\.Values\.([\w.]*\w)`)
+	scaling        = regexp.MustCompile(`(?i)autoscal|hpa|keda`)
+)
+
+// linesOfCondition is how far above a field a template's condition on it is looked for.
+const linesOfCondition = 6
+
+// guessesFor turns switches first, and then unsets values: those near the field in a template, and those that equal it.
+func guessesFor(chart *helmchart.Chart, values map[string]any, path fields.Path, rendered any) (guesses []guess) {
+	near, leaves := referencesNear(chart, nil, keysOf(path)), leavesOf(values, nil)
+	isNear := func(keys []string) bool {
+		return slices.ContainsFunc(near, func(other []string) bool { return slices.Equal(keys, other) })
+	}
+	switches := slices.Concat(near, seq.Pick(leaves, func(leaf Leaf) ([]string, bool) {
+		return leaf.Keys, path.Equals(fields.Replicas) && leaf.Text == "false" && scaling.MatchString(strings.Join(leaf.Keys, ".")) && !isNear(leaf.Keys)
+	}))
+	for _, keys := range switches {
+		value, _ := fields.Get(values, fields.Named(keys...))
+		if isOn, isSwitch := value.(bool); isSwitch || value == nil {
+			guesses = append(guesses, guess{keys, !isOn})
+		}
+	}
+	equal := seq.Pick(leaves, func(leaf Leaf) ([]string, bool) {
+		return leaf.Keys, len(leaf.Keys) > 0 && leaf.Text == Spelled(rendered)
+	})
+	// A value that is named like the field is the likeliest of those that equal it.
+	isNamed := func(keys []string) bool {
+		return strings.Contains(strings.ToLower(keys[len(keys)-1]), strings.ToLower(strings.TrimSuffix(fields.Name(path, -1), "s")))
+	}
+	for _, keys := range slices.Concat(seq.Where(equal, isNamed), near, equal) {
+		if value, _ := fields.Get(values, fields.Named(keys...)); value != nil {
+			guesses = append(guesses, guess{keys, nil})
+		}
+	}
+	return seq.Unique(guesses, func(each guess) string { return fields.JSON(fields.Nested(each.keys, each.value)) })
+}
+
+// referencesNear lists the values that the templates use on and above the lines that have the field's name, the nearest first.
+func referencesNear(chart *helmchart.Chart, prefix, names []string) (references [][]string) {
+	for _, template := range chart.Templates {
+		lines := strings.Split(string(template.Data), "\n")
+		for number, line := range lines {
+			if !strings.HasPrefix(strings.TrimLeft(line, " -"), names[len(names)-1]+":") {
+				continue
+			}
+			for _, above := range slices.Backward(lines[max(number-linesOfCondition, 0) : number+1]) {
+				for _, match := range valueReference.FindAllStringSubmatch(above, -1) {
+					references = append(references, slices.Concat(prefix, strings.Split(match[1], ".")))
+				}
+			}
+		}
+	}
+	for _, dependency := range chart.Dependencies() {
+		references = append(references, referencesNear(dependency, append(slices.Clip(prefix), dependency.Name()), names)...)
+	}
+	return references
+}
+
+// ValuesFile is the file that has the last word on these values, as reports show it. It is empty if a flag has, or no file of the checkout.
+func (c *Chart) ValuesFile(values map[string]any) string {
+	assigned, _ := c.options.Assignments.Over(map[string]any{}, func(string) (string, error) { return "", nil }) // they were read before
+	isAssigned := func(leaf Leaf) bool { return fields.Has(assigned, fields.Named(leaf.Keys...)) }
+	switch files := c.options.Values; {
+	case slices.ContainsFunc(leavesOf(values, nil), isAssigned):
+	case len(files) > 0:
+		return c.options.display(c.options.Resolve(files[len(files)-1]))
+	case !c.isFetched && !c.HasValues() && !strings.Contains(fields.JSON(values), ":null"): // among the defaults, a null unsets nothing
+		return path.Join(c.Root, chartutil.ValuesfileName)
+	}
+	return ""
+}

@@ -1,0 +1,81 @@
+package render
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resmap"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/yaml"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// positionKey ties each object that Kustomize gives back to the one that went in.
+const positionKey = "ssa-preflight.invalid/position"
+
+// Rebuild passes the chosen objects through a kustomization that names no file. They keep their places, unless a patch deletes one.
+// The failure is Kustomize's reason, without the values that it may quote.
+func (o Options) Rebuild(objects []api.Object, chosen func(api.Object) bool, settings types.Kustomization) (rebuilt []api.Object, failure string) {
+	rebuilt = slices.Clone(objects)
+	var stream bytes.Buffer
+	var sent []int
+	names := redact.Words{}.Add("noGrp noVer noNs noName", settings.Namespace)
+	for index, object := range objects {
+		if object.Problem != nil || object.Manifest.GetName() == "" || !chosen(object) {
+			continue
+		}
+		marked := object.Manifest.DeepCopy()
+		if fields.At(marked, fields.Named("metadata", "annotations")) == nil {
+			marked.SetAnnotations(map[string]string{})
+		}
+		if unstructured.SetNestedField(marked.Object, strconv.Itoa(index), "metadata", "annotations", positionKey) == nil { // else the server refuses it
+			encoded, _ := yaml.Marshal(marked.Object) // it was JSON before
+			stream.Write(append(encoded, "---\n"...))
+			addNames(names, "", marked.Object)
+			sent, rebuilt[index].Manifest = append(sent, index), nil
+		}
+	}
+
+	disk := filesys.MakeFsInMemory()
+	settings.Resources = []string{"objects.yaml"}
+	top, _ := json.Marshal(settings)
+	_, _ = disk.WriteFile("/objects.yaml", stream.Bytes()), disk.WriteFile("/kustomization.yaml", top) // memory does not fail
+	built, err := kustomize(func(disk filesys.FileSystem, folder string) (resmap.ResMap, error) {
+		memory := o.watchMemory("a post-renderer")
+		defer memory.stop()
+		memory.allowFor(stream.Len())
+		return krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, folder)
+	}, disk, "/")
+	if err != nil {
+		return objects, cmp.Or(o.Guard.Error(err.Error(), names), "…")
+	}
+	for _, resource := range built.Resources() {
+		result := &unstructured.Unstructured{}
+		if encoded, err := resource.MarshalJSON(); err != nil || result.UnmarshalJSON(encoded) != nil {
+			return objects, "what it built is no object"
+		}
+		index, err := strconv.Atoi(resource.GetAnnotations()[positionKey])
+		if err != nil || !slices.Contains(sent, index) || rebuilt[index].Manifest != nil { // a patch has replaced the annotations
+			open := seq.Where(sent, func(index int) bool { return rebuilt[index].Manifest == nil })
+			index = open[max(slices.IndexFunc(open, func(index int) bool {
+				return objects[index].Manifest.GetKind() == result.GetKind() && objects[index].Manifest.GetName() == result.GetName()
+			}), 0)]
+		}
+		unstructured.RemoveNestedField(result.Object, "metadata", "annotations", positionKey)
+		if len(fields.Or[map[string]any](result.Object, nil, "metadata", "annotations")) == 0 {
+			result.SetAnnotations(nil)
+		}
+		rebuilt[index].Manifest = result
+	}
+	return slices.DeleteFunc(rebuilt, func(object api.Object) bool { return object.Manifest == nil && object.Problem == nil }), ""
+}

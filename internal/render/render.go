@@ -1,0 +1,286 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Installation is what a render needs to know of the cluster.
+type Installation struct {
+	Release, Namespace string
+	// Revision is the release's last, or 0 before its first install.
+	Revision int
+	// Catalog is nil for Helm's default capabilities.
+	Catalog *kube.Catalog
+	// AsTemplate adds Helm's default API versions to the cluster's, as `helm template` does. KubeVersion and APIVersions, a comma list, replace the cluster's.
+	AsTemplate               bool
+	KubeVersion, APIVersions string
+	// Later stands for a render at another time.
+	Later bool
+	// Finder answers `lookup`. Without one, that finds nothing.
+	Finder Finder
+	// ForDrift asks for a second render, which shows what differs from one to the next.
+	ForDrift bool
+	// Blind makes the render fail if it asks for anything that only the cluster knows. That includes an empty Namespace.
+	Blind bool
+}
+
+// Rendering is a chart's objects, its crds/ first. A chart that does not render gives one object with a Problem.
+type Rendering struct {
+	Objects []api.Object
+	// LooksUp is set when the chart asked for a live object.
+	LooksUp bool
+	// UnreadSchema says why its values could not be validated, or is empty.
+	UnreadSchema string
+	// Questions are those that a Finder was asked.
+	Questions []Question
+	// TooLargeToRecord is set when Helm's record of the release would not fit its Secret.
+	TooLargeToRecord bool
+}
+
+// renderers bounds the charts in memory when many units render at once.
+var renderers = make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))
+
+// Render renders the chart. The objects are shared, so nothing may modify one.
+func (c *Chart) Render(ctx context.Context, installation Installation) Rendering {
+	if known, found := c.renders[installation]; found {
+		return known
+	}
+	c.renders[installation] = c.Preview(ctx, installation)
+	return c.renders[installation]
+}
+
+// Preview is a Render that is not kept.
+func (c *Chart) Preview(ctx context.Context, installation Installation) Rendering {
+	renderers <- struct{}{}
+	defer func() { <-renderers }()
+	now, rolled, asked := time.Now(), dice{}, &lookups{finder: installation.Finder, guard: c.options.Guard}
+	if installation.Later {
+		now = now.Add(clockShift)
+	}
+	first := c.render(ctx, installation, now, rolled, asked)
+	first.LooksUp, first.Questions = asked.called, asked.asked
+	if c.masked != nil || asked.sawSecret {
+		hidden := &lookups{finder: installation.Finder, hides: true}
+		first.Objects = PairMasked(first.Objects, cmp.Or(c.masked, c).render(ctx, installation, now, rolled, hidden).Objects, c.options.Guard)
+		first.Questions = asked.public(hidden)
+	}
+	unanswered := seq.First(first.Questions, func(question Question) bool { return question.Problem != nil })
+	if asked.sawRedacted || unanswered.Problem != nil {
+		doubt(first.Objects, unanswered)
+	}
+	if installation.ForDrift || unanswered.Problem != nil {
+		first.Objects = PairRerendered(first.Objects, c.render(ctx, installation, now.Add(clockShift), dice{}, asked).Objects, installation.ForDrift)
+	}
+	for index, object := range first.Objects {
+		if c.standsIn && object.Masked != nil {
+			first.Objects[index].Rerendered, first.Objects[index].Inexact = object.Masked, message.ValuesStandIn.String()
+		}
+	}
+	return first
+}
+
+// clockShift makes every part of a date differ.
+const clockShift = 400*24*time.Hour + time.Hour + time.Minute + time.Second
+
+// doubt marks what may be due to a lookup that had no true answer: the question, or else a Secret without its values.
+func doubt(objects []api.Object, unanswered Question) {
+	evidence := message.Evidence{}
+	if unanswered.Problem != nil {
+		evidence.Name, evidence.Detail = unanswered.String(), unanswered.Problem.Message
+	}
+	for index, object := range objects {
+		if object.Problem != nil && object.Problem.Status == api.StatusRejected {
+			evidence.Value = object.Problem.Message
+			objects[index].Problem = message.FailsWithoutLookup.With(evidence)
+		} else if unanswered.Problem == nil && object.Masked != nil {
+			objects[index].Inexact = message.LookedUpRedacted.String()
+		}
+	}
+}
+
+func (c *Chart) render(ctx context.Context, installation Installation, now time.Time, rolled dice, asked *lookups) (result Rendering) {
+	if c.postRender != nil {
+		defer func() { result.Objects = c.postRender(result.Objects) }()
+	}
+	source := c.Source()
+	fail := func(problem *api.Problem) Rendering {
+		result.Objects = []api.Object{{Source: source, Problem: problem}}
+		return result
+	}
+	memory := c.options.watchMemory("the chart " + c.Root)
+	memory.allowFor(c.size)
+	var files map[string]string
+	var ranTooLong bool
+	functions, madeTooMuch := generators()
+	functions["lookup"], functions["now"] = asked.function(ctx), func() time.Time { return now }
+	rolled.load(functions)
+	loaded, values, err := c.prepare(installation, &result)
+	if err == nil {
+		finish := countSteps(loaded, functions)
+		files, err = engine.Engine{CustomTemplateFuncs: functions}.RenderWithContext(ctx, loaded, values)
+		ranTooLong = finish()
+	}
+	memory.stop()
+	switch {
+	case ranTooLong:
+		return fail(message.ChartTooLarge.With(message.Evidence{Detail: errTooManySteps.Error()}))
+	case madeTooMuch() || checkOutput(files) != nil:
+		return fail(message.ChartTooLarge.With(message.Evidence{Detail: errTooMuchOutput.Error()}))
+	case err != nil:
+		names := redact.Words{}.Add("gotpl", installation.Release, installation.Namespace, capabilitiesOf(installation).KubeVersion.Version)
+		if loaded != nil {
+			namesIn(loaded, c.values, names)
+		}
+		return fail(message.HelmFails.With(message.Evidence{Name: c.Root, Detail: c.options.Guard.Error(err.Error(), names)}))
+	}
+
+	result.TooLargeToRecord = outgrowsRecord(loaded, c.values, files)
+	var aliasGrowth atomic.Int64
+	source.ChartCRD = true
+	for _, crd := range loaded.CRDObjects() {
+		result.Objects = append(result.Objects, c.objectsOf(crd.Filename, string(crd.File.Data), source, &aliasGrowth)...)
+	}
+	source.ChartCRD = false
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if !strings.HasSuffix(name, "NOTES.txt") {
+			result.Objects = append(result.Objects, c.objectsOf(name, files[name], source, &aliasGrowth)...)
+		}
+	}
+	return result
+}
+
+// prepare loads the chart again, since processing its dependencies changes it.
+func (c *Chart) prepare(installation Installation, result *Rendering) (*helmchart.Chart, common.Values, error) {
+	loaded, err := c.load()
+	if err != nil {
+		return nil, nil, err
+	}
+	if c.defaults != nil {
+		loaded.Values = copyOf(c.defaults)
+	}
+	capabilities := capabilitiesOf(installation)
+	if wanted := loaded.Metadata.KubeVersion; wanted != "" && (installation.Blind || !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.String())) {
+		return loaded, nil, fmt.Errorf("chart requires kubeVersion %s which is incompatible with Kubernetes %s", wanted, capabilities.KubeVersion.Version)
+	}
+	if err := chartutil.ProcessDependencies(loaded, c.values); err != nil {
+		return loaded, nil, err
+	}
+	release := common.ReleaseOptions{
+		Name: installation.Release, Namespace: installation.Namespace, Revision: installation.Revision + 1,
+		IsInstall: installation.Revision == 0, IsUpgrade: installation.Revision > 0,
+	}
+	values, err := commonutil.ToRenderValuesWithSchemaValidation(loaded, c.values, release, capabilities, true)
+	if err == nil && !c.skipSchema {
+		merged, _ := values["Values"].(common.Values)
+		faults, unread := c.options.validateValues(loaded, merged)
+		if unread != nil {
+			result.UnreadSchema = unread.Error()
+		}
+		if len(faults) > 0 {
+			const lead = "values don't meet the specifications of the schema(s) in the following chart(s):\n"
+			err = errors.New(lead + strings.Join(faults, "\n"))
+		}
+	}
+	if installation.Blind {
+		values["Capabilities"], values["Release"] = unknowable{}, blindRelease(installation)
+	}
+	return loaded, values, err
+}
+
+// unknowable has no field for a template to read. It spells itself anew each time, so two renders that dump it differ.
+type unknowable struct{}
+
+func (unknowable) String() string               { return rand.Text() }
+func (unknowable) MarshalText() ([]byte, error) { return []byte(rand.Text()), nil }
+
+func blindRelease(installation Installation) fmt.Stringer {
+	type named struct {
+		unknowable
+		Name, Service string
+	}
+	release := named{Name: installation.Release, Service: "Helm"}
+	if installation.Namespace == "" {
+		return release
+	}
+	return struct {
+		named
+		Namespace string
+	}{release, installation.Namespace}
+}
+
+func capabilitiesOf(installation Installation) *common.Capabilities {
+	capabilities, catalog := common.DefaultCapabilities.Copy(), cmp.Or(installation.Catalog, &kube.Catalog{})
+	named := cmp.Or(installation.KubeVersion, catalog.ServerVersion)
+	if bare, err := utilversion.ParseGeneric(named); err == nil && installation.AsTemplate {
+		named = "v" + bare.String()
+	}
+	if version, err := common.ParseKubeVersion(named); err == nil {
+		capabilities.KubeVersion = *version
+	}
+	offered := seq.Flat(catalog.Resources, func(resource kube.Resource) []string {
+		return []string{resource.APIVersion(), resource.APIVersion() + "/" + resource.Kind}
+	})
+	if installation.APIVersions != "" {
+		offered = strings.Split(installation.APIVersions, ",")
+	}
+	if installation.AsTemplate || installation.Catalog == nil {
+		offered = append(offered, capabilities.APIVersions...)
+	}
+	capabilities.APIVersions = seq.Set(offered)
+	return capabilities
+}
+
+// objectsOf points at the template. Its lines are certain only where the template holds the document as it is.
+func (c *Chart) objectsOf(name, rendered string, source api.Source, aliasGrowth *atomic.Int64) (objects []api.Object) {
+	_, inChart, _ := strings.Cut(filepath.ToSlash(name), "/")
+	shown, written := c.template(inChart)
+	if shown != "" {
+		source.File, source.Line, source.Fetched = shown, 0, false
+	}
+	documents, err := decodeAll(strings.TrimPrefix(rendered, "\ufeff"), true, aliasGrowth)
+	if err != nil {
+		return []api.Object{{Source: source, Problem: message.ChartTooLarge.With(message.Evidence{Detail: err.Error()})}}
+	}
+	for _, each := range documents {
+		before, _, _ := strings.Cut(written, each.Text)
+		verbatim := strings.Count(written, each.Text) == 1
+		if verbatim && each.err == nil {
+			each.Line, each.Offset = strings.Count(before, "\n")+1, len(before)
+		}
+		for _, object := range each.objects(source) {
+			if object.Problem != nil {
+				object.Problem.Message = fmt.Sprintf("On line %d of what %s renders: %s", object.Source.Line, escape.Code(cmp.Or(inChart, name)), object.Problem.Message)
+			}
+			if !verbatim || object.Problem != nil {
+				object.Source = source
+			}
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}

@@ -1,0 +1,67 @@
+package render
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"strings"
+
+	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// HasValues reports whether the deploy gives the chart any.
+func (c *Chart) HasValues() bool { return len(c.values) > 0 }
+
+func copyOf(values map[string]any) map[string]any {
+	copied, _ := redact.Placeholders(values, "", func(_, _ string) bool { return true }).(map[string]any)
+	return copied
+}
+
+// Reusing is the chart with its values laid over a release's, and withDefaults with that release's defaults too.
+// Helm keeps those in a Secret, so each counts as secret unless the chart, or an object of the release that is no Secret, shows it anyway.
+func (c *Chart) Reusing(record *api.ReleaseRecord, withDefaults bool) *Chart {
+	over := func(chart *Chart, given, defaults map[string]any) *Chart {
+		changed := chart.With(commonutil.CoalesceTables(copyOf(chart.values), copyOf(given)))
+		if changed.skipSchema = chart.skipSchema; withDefaults {
+			changed.defaults = commonutil.MergeTables(copyOf(given), copyOf(defaults))
+		}
+		return changed
+	}
+	public, _ := json.Marshal(seq.Where(record.Manifests, func(manifest *unstructured.Unstructured) bool { // they were JSON before
+		return kube.KeyOf(manifest).GroupKind != kube.Secret
+	}))
+	if loaded, err := c.load(); err == nil {
+		anyChart(loaded, func(each *helmchart.Chart) bool {
+			own, _ := json.Marshal(each.Values)
+			public = append(public, own...)
+			for _, file := range each.Templates {
+				public = append(public, file.Data...)
+			}
+			return false
+		})
+	}
+	mask := func(values map[string]any) map[string]any {
+		masked, _ := redact.Placeholders(values, "", func(_, text string) bool {
+			quoted, _ := json.Marshal(text) // a string always encodes
+			return bytes.Contains(public, []byte(strings.Trim(string(quoted), `"`))) && !c.options.Guard.Holds(text)
+		}).(map[string]any)
+		return masked
+	}
+	c.options.Guard.LearnValues(record.Values)
+	reusing, masked := over(c, record.Values, record.Defaults), c
+	if c.masked != nil {
+		masked = c.masked
+	}
+	masked = over(masked, mask(record.Values), mask(record.Defaults))
+	if masked.skipSchema = true; c.masked != nil || !reflect.DeepEqual(masked.values, reusing.values) || !reflect.DeepEqual(masked.defaults, reusing.defaults) {
+		reusing.masked = masked
+	}
+	return reusing
+}
