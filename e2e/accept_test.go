@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // wantWayToMerge requires a check to fail, and to warn once the rules that its comment offers are pasted.
@@ -91,6 +91,6 @@ func testOlderFindingInADependency(w *world) {
 
 	w.write("waits/a.yaml", configMap("waits", "a: two"))
 	for _, object := range w.check(base).exits(1).result().Objects {
-		equal(w.T, object.Name+" holds the change up", object.HoldsUp, object.Status == preflight.StatusRejected)
+		equal(w.T, object.Name+" holds the change up", object.HoldsUp, object.Status == api.StatusRejected)
 	}
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 const argoData = "testdata/argocd/"
@@ -121,20 +121,20 @@ func (r argoRepository) synced(applications int) (units map[string][]string, obj
 	return units, objects
 }
 
-func idOf(o preflight.ObjectResult) string {
+func idOf(o api.ObjectResult) string {
 	return strings.Join([]string{o.APIVersion, o.Kind, o.Namespace, o.Name}, " ")
 }
 
 // isListed is false of what is not compared with Argo CD's status: hooks, excluded kinds, and the Namespace that a sync makes.
-func isListed(o preflight.ObjectResult) bool {
+func isListed(o api.ObjectResult) bool {
 	return !slices.Contains([]string{"before", "limits", "never"}, o.Name) && o.Kind != "Namespace"
 }
 
-func unitsIn(result *preflight.Result) map[string][]string {
+func unitsIn(result *api.Result) map[string][]string {
 	units := map[string][]string{}
 	for _, target := range result.Targets {
-		units[target.Name] = seq.Set(seq.Pick(result.Objects, func(o preflight.ObjectResult) (string, bool) {
-			if o.Cause == preflight.CauseSameAsBase && o.Namespace == "" { // it was not looked up, so it has only what its file says
+		units[target.Name] = seq.Set(seq.Pick(result.Objects, func(o api.ObjectResult) (string, bool) {
+			if o.Cause == api.CauseSameAsBase && o.Namespace == "" { // it was not looked up, so it has only what its file says
 				o.Namespace = target.Unit.Name
 			}
 			return idOf(o), o.Target == target.Name && isListed(o)
@@ -156,7 +156,7 @@ func (r argoRepository) play() (observed syncs, state string) {
 	lacks(r.T, digest(clean.Objects), "~", "rejected", "unchecked")
 	equal(r.T, "the units and objects in the live cluster", fmt.Sprint(unitsIn(clean)), fmt.Sprint(observed.Before))
 	for _, o := range seq.Where(r.check(r.charts.allowed()).exits(0).result().Objects, isListed) {
-		equal(r.T, "whether "+idOf(o)+" is as it was synced", o.Status == preflight.StatusUnchanged || o.Cause == preflight.CauseGenerated, o.Name != "team-echo")
+		equal(r.T, "whether "+idOf(o)+" is as it was synced", o.Status == api.StatusUnchanged || o.Cause == api.CauseGenerated, o.Name != "team-echo")
 	}
 
 	values := map[string]any{}
@@ -238,19 +238,19 @@ func (r argoRepository) predict(recorded syncs) {
 	equal(r.T, "the units and objects after the change", fmt.Sprint(unitsIn(predicted)), fmt.Sprint(recorded.After))
 	var lost []string
 	for _, o := range seq.Where(predicted.Objects, isListed) {
-		for _, conflict := range seq.Where(o.Conflicts, func(c preflight.Conflict) bool { return c.Effect == preflight.EffectOverwrites }) {
+		for _, conflict := range seq.Where(o.Conflicts, func(c api.Conflict) bool { return c.Effect == api.EffectOverwrites }) {
 			lost = append(lost, idOf(o)+" "+conflict.Field)
 			equal(r.T, "whether "+idOf(o)+" fails the gate", o.Fails, true)
 			if conflict.Field == imageField {
 				equal(r.T, "the line to edit", strings.TrimSpace(strings.Split(r.read(o.File), "\n")[conflict.Line-1]), "- web=mirror.example.com:5000/web:2.0")
 			}
 		}
-		if outcome := cmp.Or(map[string]string{"conflict": "configured"}[string(o.Status)], string(o.Status)); o.Status != preflight.StatusSkipped {
+		if outcome := cmp.Or(map[string]string{"conflict": "configured"}[string(o.Status)], string(o.Status)); o.Status != api.StatusSkipped {
 			equal(r.T, "the outcome of "+idOf(o), outcome, recorded.Outcomes[idOf(o)])
 		}
 	}
 	equal(r.T, "the fields that others lose", strings.Join(seq.Set(lost), "\n"), strings.Join(recorded.Lost, "\n"))
-	unchecked := seq.Pick(predicted.Targets, func(target preflight.Target) (string, bool) {
+	unchecked := seq.Pick(predicted.Targets, func(target api.Target) (string, bool) {
 		return target.Unit.Name, target.Cluster == "" && target.Unit.Kind == "Application"
 	})
 	equal(r.T, "the Applications that were not dry-run", fmt.Sprint(unchecked), "[healing pinned]")

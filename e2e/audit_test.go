@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // migrant is one client-side deploy, in a namespace of its name, and what has happened to it since.
@@ -21,12 +21,12 @@ type migrant struct {
 	// edited is the manifest once the plan's edit is made, and rule its answer to a question.
 	edited, rule string
 	// helm and kubectl are the readiness under each, where it is not "ready".
-	helm, kubectl preflight.Readiness
+	helm, kubectl api.Readiness
 }
 
 const (
-	afterPlan     = preflight.ReadinessAfterPlan
-	needsDecision = preflight.ReadinessNeedsDecision
+	afterPlan     = api.ReadinessAfterPlan
+	needsDecision = api.ReadinessNeedsDecision
 )
 
 func migrants() []migrant {
@@ -75,8 +75,8 @@ func migrants() []migrant {
 // readiness gives a line for each namespace that has a record.
 func (o outcome) readiness() string {
 	o.Helper()
-	return strings.Join(seq.Set(seq.Pick(o.result().Audit.Namespaces, func(each preflight.AuditedNamespace) (string, bool) {
-		return fmt.Sprint(each.Name, " ", each.Readiness), each.Readiness != preflight.ReadinessNoRecord
+	return strings.Join(seq.Set(seq.Pick(o.result().Audit.Namespaces, func(each api.AuditedNamespace) (string, bool) {
+		return fmt.Sprint(each.Name, " ", each.Readiness), each.Readiness != api.ReadinessNoRecord
 	})), "\n")
 }
 
@@ -117,13 +117,13 @@ func TestAuditAgreesWithTheRealMove(t *testing.T) {
 		migrant
 		*world
 		tool string
-		want preflight.Readiness
+		want api.Readiness
 	}
 	var deploys []deploy
 	var want, rules []string
 	for _, each := range migrants() {
-		for tool, readiness := range map[string]preflight.Readiness{"helm": each.helm, "kubectl": each.kubectl} {
-			readiness = cmp.Or(readiness, preflight.ReadinessReady)
+		for tool, readiness := range map[string]api.Readiness{"helm": each.helm, "kubectl": each.kubectl} {
+			readiness = cmp.Or(readiness, api.ReadinessReady)
 			w := cluster.in(tool + "-" + each.name)
 			if w.deploy(tool, each.manifest, false).exits(0); each.since != nil {
 				each.since(w)
@@ -143,14 +143,14 @@ func TestAuditAgreesWithTheRealMove(t *testing.T) {
 		equal(t, "the readiness under "+mode, cluster.audit("-A", mode).exits(1).readiness(), wanted)
 	}
 	for _, each := range deploys {
-		equal(t, "that the move of "+each.namespace+" passes", each.deploy(each.tool, each.manifest, true).code == 0, each.want == preflight.ReadinessReady)
+		equal(t, "that the move of "+each.namespace+" passes", each.deploy(each.tool, each.manifest, true).code == 0, each.want == api.ReadinessReady)
 	}
 
 	// The failed moves have left Helm's entries converted, and its last revisions server-side.
 	planned := cluster.audit("-A", "--config", cluster.write("rules.yaml", "version: 1\nrules:\n"+strings.Join(rules, "\n"))).exits(1)
 	lacks(t, planned.says("colour`, which its kind", "flavour`, which its kind").readiness(), string(needsDecision))
-	cluster.paste(planned.commandsOf(preflight.WhenBeforeMerge))
-	for _, each := range seq.Where(deploys, func(each deploy) bool { return each.want != preflight.ReadinessReady }) {
+	cluster.paste(planned.commandsOf(api.WhenBeforeMerge))
+	for _, each := range seq.Where(deploys, func(each deploy) bool { return each.want != api.ReadinessReady }) {
 		each.deploy(each.tool, cmp.Or(each.edited, each.manifest), true).exits(0)
 		if each.name == "autoscaled" {
 			equal(t, "the replicas", each.value(each.manifest, ".spec.replicas"), any(int64(5)))
@@ -173,7 +173,7 @@ func TestAuditDropsStaleOwners(t *testing.T) {
 	audit := found.result().Audit
 	equal(t, "the audit", fmt.Sprint(audit.Stale, audit.Namespaces[0].NoRecordByKind), w.expand("[{kubectl-create a manual kubectl create 2 [$NS] [] []}] map[ConfigMap:1 HorizontalPodAutoscaler:1]"))
 	w.run("audit", "--format=markdown").says("2 objects with no record", "What the move would leave behind", "(`kube-controller-manager`)")
-	w.paste(found.commandsOf(preflight.WhenBeforeMerge))
+	w.paste(found.commandsOf(api.WhenBeforeMerge))
 	w.deploy("kubectl", strings.Replace(probed, "  replicas: 2\n", "", 1)+"---\n"+configMap("settings", "a: one, b: two"), true).exits(0)
 	w.audit().exits(0).finds("ConfigMap settings unchanged", "Deployment web unchanged")
 
@@ -189,7 +189,7 @@ func TestAuditKeepsTheCountThatAStaleOwnerHolds(t *testing.T) {
 	w.create("kubectl-create", deployment("web", "web:1", 4))
 	w.apply("platform", hpa("web", 2))
 	w.deploy("kubectl", deployment("web", "web:1", 4), false).exits(0)
-	w.paste(w.audit().exits(0).finds("Deployment web unchanged", "! stale-owner", "! autoscaled .spec.replicas").commandsOf(preflight.WhenBeforeMerge))
+	w.paste(w.audit().exits(0).finds("Deployment web unchanged", "! stale-owner", "! autoscaled .spec.replicas").commandsOf(api.WhenBeforeMerge))
 	w.deploy("kubectl", deployment("web", "web:1", 0), true).exits(0)
 	equal(t, "the replicas", w.value(deployment("web", "", 0), ".spec.replicas"), any(int64(4)))
 }
@@ -297,7 +297,7 @@ func TestAuditKeepsOneIssue(t *testing.T) {
 	equal(t, "the issue after a broken night", night(2, "open", "timeout=3s", "kubeconfig="+w.kubeconfigFor(&rest.Config{Host: "https://127.0.0.1:1"})), first)
 	equal(t, "the rows after a night without news", strings.Count(night(1, "open"), "| 1 | 0 | 0 | 1 | 0 | 0 |"), 1)
 
-	w.paste(w.audit().commandsOf(preflight.WhenBeforeMerge))
+	w.paste(w.audit().commandsOf(api.WhenBeforeMerge))
 	w.deploy("kubectl", web, true).exits(0)
 	contains(t, night(0, "closed"), "1 of 1 object", "| 0 | 1 | 0 | 0 | 0 | 0 |", "| 1 | 0 | 0 | 1 | 0 | 0 |")
 	w.deploy("kubectl", deployment("web", "web:2", 2), false).exits(0)
@@ -373,7 +373,7 @@ func TestAuditHidesWhatIsCalledAPassword(t *testing.T) {
 	// A Secret that names the cluster must not cost the plan its commands.
 	w.clientSide("kubectl-client-side-apply", fmt.Sprintf(web, "first"), secret("cluster", "stringData: {name: ssa-preflight-sandbox}"))
 	w.patch("kubectl-set", fmt.Sprintf(web, "second"))
-	w.audit().exits(1).says(`"valueState": "redacted"`).commandsOf(preflight.WhenBeforeMerge)
+	w.audit().exits(1).says(`"valueState": "redacted"`).commandsOf(api.WhenBeforeMerge)
 }
 
 func TestAuditOfAnExportFromAnotherRelease(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 func helmRelease(name, spec string) string {
@@ -25,7 +25,7 @@ func fromIndex(version string) string {
 // unitDigest is the digest of the objects of the unit with the name.
 func (o outcome) unitDigest(kind, name string) string {
 	o.Helper()
-	return digest(seq.Where(o.result().Objects, func(object preflight.ObjectResult) bool {
+	return digest(seq.Where(o.result().Objects, func(object api.ObjectResult) bool {
 		return strings.Contains(object.Target, kind+"/") && strings.HasSuffix(object.Target, "/"+name)
 	}))
 }
@@ -39,7 +39,7 @@ func (o outcome) release(name string, want ...string) outcome {
 // edits gives the line that the first open conflict of an object points at.
 func (w *world) edits(ran outcome, name string) string {
 	w.Helper()
-	object := seq.First(ran.result().Objects, func(o preflight.ObjectResult) bool { return o.Name == name && o.Status == preflight.StatusConflict })
+	object := seq.First(ran.result().Objects, func(o api.ObjectResult) bool { return o.Name == name && o.Status == api.StatusConflict })
 	if len(object.Conflicts) == 0 || object.Conflicts[0].Line == 0 {
 		return object.File
 	}

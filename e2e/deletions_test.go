@@ -20,7 +20,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // The tests of deletions deploy one repository with many cases, each named for what it shows, and then change it all at once.
@@ -66,9 +66,9 @@ func (w *world) remove(names ...string) {
 }
 
 // fates gives a sorted line for each deletion.
-func fates(result *preflight.Result) string {
-	return strings.Join(seq.Set(seq.Map(result.Deletions, func(d preflight.Deletion) string {
-		words := append([]string{d.Name, string(d.Fate)}, seq.Set(seq.Map(d.Hazards, func(h preflight.Hazard) string { return string(h.Code) }))...)
+func fates(result *api.Result) string {
+	return strings.Join(seq.Set(seq.Map(result.Deletions, func(d api.Deletion) string {
+		words := append([]string{d.Name, string(d.Fate)}, seq.Set(seq.Map(d.Hazards, func(h api.Hazard) string { return string(h.Code) }))...)
 		if d.Existing {
 			words = append(words, "existing")
 		}
@@ -85,8 +85,8 @@ func (o outcome) deletes(want ...string) outcome {
 	return o
 }
 
-func (o outcome) deletion(name string) preflight.Deletion {
-	return seq.First(o.result().Deletions, func(d preflight.Deletion) bool { return d.Name == name })
+func (o outcome) deletion(name string) api.Deletion {
+	return seq.First(o.result().Deletions, func(d api.Deletion) bool { return d.Name == name })
 }
 
 // census has the uid of each object that is not being deleted.
@@ -127,14 +127,14 @@ func (c census) gone(later census) (names []string) {
 }
 
 // wantGone holds a prediction to what the real deployer deleted. It passes over what only a race decides.
-func wantGone(t *testing.T, predicted *preflight.Result, gone []string, unlisted ...string) {
+func wantGone(t *testing.T, predicted *api.Result, gone []string, unlisted ...string) {
 	t.Helper()
-	races := seq.Pick(predicted.Deletions, func(d preflight.Deletion) (string, bool) {
-		return d.Name, d.Fate == preflight.FateMoved && len(d.Hazards) > 0
+	races := seq.Pick(predicted.Deletions, func(d api.Deletion) (string, bool) {
+		return d.Name, d.Fate == api.FateMoved && len(d.Hazards) > 0
 	})
-	deleted := seq.Pick(predicted.Deletions, func(d preflight.Deletion) (string, bool) { return d.Name, d.Fate == preflight.FateDeleted })
+	deleted := seq.Pick(predicted.Deletions, func(d api.Deletion) (string, bool) { return d.Name, d.Fate == api.FateDeleted })
 	for _, object := range predicted.Objects {
-		if slices.ContainsFunc(object.Hazards, func(h preflight.Hazard) bool { return h.Code == preflight.HazardRecreated }) {
+		if slices.ContainsFunc(object.Hazards, func(h api.Hazard) bool { return h.Code == api.HazardRecreated }) {
 			deleted = append(deleted, object.Name)
 		}
 	}
@@ -147,7 +147,7 @@ func (w *world) inEveryMode(arguments ...string) outcome {
 	based := append([]string{"--base=../main"}, arguments...)
 	answer := func(ran outcome) string {
 		result := ran.exits(1).result()
-		hazards := seq.Flat(result.Objects, func(o preflight.ObjectResult) []preflight.Hazard { return o.Hazards })
+		hazards := seq.Flat(result.Objects, func(o api.ObjectResult) []api.Hazard { return o.Hazards })
 		encoded, err := json.MarshalIndent([]any{result.Deletions, hazards}, "", " ")
 		w.ok(err)
 		return string(encoded)
@@ -173,7 +173,7 @@ func (w *world) inEveryMode(arguments ...string) outcome {
 }
 
 // follow runs a hazard's first command as it is printed.
-func (w *world) follow(hazard preflight.Hazard) {
+func (w *world) follow(hazard api.Hazard) {
 	w.Helper()
 	w.exec("", "sh", "-ec", hazard.Steps[0].Code).exits(0)
 }

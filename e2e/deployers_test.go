@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // released gives a manifest the marks of the Helm release web.
@@ -54,7 +54,7 @@ func TestImageBumpPassesUnderEveryDeployer(t *testing.T) {
 }
 
 // snippet is the first code that the first conflict's fix offers.
-func snippet(result *preflight.Result) string { return result.Objects[0].Conflicts[0].Steps[0].Code }
+func snippet(result *api.Result) string { return result.Objects[0].Conflicts[0].Steps[0].Code }
 
 func TestArgoCD(t *testing.T) {
 	w := newWorld(t)
@@ -153,7 +153,7 @@ func TestDeployerInference(t *testing.T) {
 	inferred := func(documents ...string) outcome { return w.check(w.write("k8s.yaml", documents...)) }
 
 	argo := inferred(configMap("argo", "a: two")).exits(0).says("Assumed the deployer `argocd`", "never fails on ownership, it overwrites.\"").result()
-	equal(t, "the mode", argo.Targets[0].ServerSide, preflight.ApplyClientSide)
+	equal(t, "the mode", argo.Targets[0].ServerSide, api.ApplyClientSide)
 	equal(t, "the default", inferred(configMap("new", "")).exits(0).result().Targets[0].Deployer, "kubectl")
 	inferred(configMap("argo", ""), configMap("kix", "")).exits(2).says("argocd, kix", "--deployer")
 	inferred(configMap("helm", "a: one")).exits(0).says("`helm` owns the live objects, but does not deploy sources like these")
@@ -187,7 +187,7 @@ func TestClientSideRemovals(t *testing.T) {
 
 	// A patch swaps one handler for another, which an apply could not.
 	swapped := w.check(w.write("probe.yaml", probed("tcpSocket")), "--deployer", "kubectl-client-side").exits(0).result()
-	equal(t, "the status", swapped.Objects[0].Status, preflight.StatusConfigured)
+	equal(t, "the status", swapped.Objects[0].Status, api.StatusConfigured)
 
 	// A repeated variable, which only a patch accepts, hides no overwrite.
 	w.setImage("kubectl-edit", "probed", "a:hotfix")
@@ -196,7 +196,7 @@ func TestClientSideRemovals(t *testing.T) {
 
 	// A patch deletes a field that leaves the manifest, whoever owns it.
 	pinned := w.check(w.write("web.yaml", deployment("web", "web:1", 2)), "--deployer", "kubectl-client-side").exits(1).says("set-last-applied").result()
-	equal(t, "fix would edit", slices.ContainsFunc(pinned.Objects, func(o preflight.ObjectResult) bool { return len(o.Edits) > 0 }), false)
+	equal(t, "fix would edit", slices.ContainsFunc(pinned.Objects, func(o api.ObjectResult) bool { return len(o.Edits) > 0 }), false)
 	w.check(w.write("web.yaml", deployment("web", "web:1", 0)), "--deployer", "kubectl-client-side").exits(1).finds("Deployment web configured", "! reset .spec.replicas")
 }
 

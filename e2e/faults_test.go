@@ -22,7 +22,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
 
@@ -149,13 +149,13 @@ func TestLastingFaultsNeverPass(t *testing.T) {
 	t.Parallel()
 	for name, each := range map[string]struct {
 		fail  http.HandlerFunc
-		cause preflight.Cause
+		cause api.Cause
 	}{
-		"an expired token": {status(http.StatusUnauthorized), preflight.CauseUnauthorized},
-		"503":              {status(http.StatusServiceUnavailable), preflight.CauseServerError},
-		"429":              {status(http.StatusTooManyRequests), preflight.CauseTimeout},
-		"hung":             {hung, preflight.CauseTimeout},
-		"the server dies":  {nil, preflight.CauseUnreachable},
+		"an expired token": {status(http.StatusUnauthorized), api.CauseUnauthorized},
+		"503":              {status(http.StatusServiceUnavailable), api.CauseServerError},
+		"429":              {status(http.StatusTooManyRequests), api.CauseTimeout},
+		"hung":             {hung, api.CauseTimeout},
+		"the server dies":  {nil, api.CauseUnreachable},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, arguments := smallFleet(t)
@@ -173,10 +173,10 @@ func TestLastingFaultsNeverPass(t *testing.T) {
 					dropped(response, request)
 				}
 			})
-			timeout := map[bool]string{true: "6s", false: "5m"}[each.cause == preflight.CauseTimeout]
+			timeout := map[bool]string{true: "6s", false: "5m"}[each.cause == api.CauseTimeout]
 			result := w.check(append(arguments, "--concurrency", "1", "--timeout", timeout, "--fail-on", "none")...).exits(2).result()
 			equal(t, "the unchecked objects", report.Count(result).Unchecked, 2)
-			equal(t, "the first object", result.Objects[0].Status, preflight.StatusUnchanged)
+			equal(t, "the first object", result.Objects[0].Status, api.StatusUnchanged)
 			equal(t, "the last object's cause", result.Objects[10].Cause, each.cause)
 		})
 	}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // app is a Kustomization in the test's namespace that deploys a folder into it.
@@ -71,7 +71,7 @@ func testTouched(w *world) {
 	w.write("vars/vars.yaml", configMap("vars", "A: one, B: one"))
 	base := w.commit()
 	checked := func() string {
-		return strings.Join(seq.Pick(w.check(base).exits(0).result().Targets, func(target preflight.Target) (string, bool) { return target.Unit.Name, target.Cluster != "" }), " ")
+		return strings.Join(seq.Pick(w.check(base).exits(0).result().Targets, func(target api.Target) (string, bool) { return target.Unit.Name, target.Cluster != "" }), " ")
 	}
 	equal(w.T, "no change", checked(), "")
 	w.write("vars/vars.yaml", configMap("vars", "A: one, B: two"))

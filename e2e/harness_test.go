@@ -30,7 +30,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // world is one test's folder, and its namespace on a real API server. In its texts, $NS is that namespace.
@@ -316,9 +316,9 @@ func (o outcome) says(texts ...string) outcome {
 	return o
 }
 
-func (o outcome) result() *preflight.Result {
+func (o outcome) result() *api.Result {
 	o.Helper()
-	var result preflight.Result
+	var result api.Result
 	if err := json.Unmarshal([]byte(o.stdout), &result); err != nil {
 		o.Fatalf("no JSON report: %v\n%s\n%s", err, o.stdout, o.stderr)
 	}
@@ -340,7 +340,7 @@ func (w *world) check(arguments ...string) outcome {
 }
 
 // digest gives a line for each object, conflict, hazard and change.
-func digest(objects []preflight.ObjectResult) string {
+func digest(objects []api.ObjectResult) string {
 	var lines []string
 	add := func(parts ...any) { lines = append(lines, strings.Join(strings.Fields(fmt.Sprintln(parts...)), " ")) }
 	for _, object := range objects {

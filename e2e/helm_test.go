@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // echoChart writes all its values, and its version, into one field.
@@ -209,7 +209,7 @@ func TestLookup(t *testing.T) {
 		result := w.check("chart", "-n", "$NS", mode, "--fail-on=blocks,overwrites,rejected,harm").exits(0).result()
 		contains(t, digest(result.Objects), "Secret db unchanged\nConfigMap facts unchanged\nConfigMap derived ")
 		equal(t, mode+" is inexact", result.Objects[2].Inexact, mode == "--state=snapshot.json")
-		equal(t, "a lookup is left out in "+mode, slices.ContainsFunc(result.LeftOut, func(gap preflight.Omission) bool { return gap.Cause == preflight.OmittedLookup }), false)
+		equal(t, "a lookup is left out in "+mode, slices.ContainsFunc(result.LeftOut, func(gap api.Omission) bool { return gap.Cause == api.OmittedLookup }), false)
 	}
 
 	w.patch("kubectl-edit", configMap("derived", "a: edited"))

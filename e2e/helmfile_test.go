@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 func (o outcome) checkedUnits() string {
-	return fmt.Sprint(seq.Pick(o.result().Targets, func(target preflight.Target) (string, bool) { return target.Unit.Name, target.Cluster != "" }))
+	return fmt.Sprint(seq.Pick(o.result().Targets, func(target api.Target) (string, bool) { return target.Unit.Name, target.Cluster != "" }))
 }
 
 func TestHelmfile(t *testing.T) {
@@ -62,7 +62,7 @@ releases:
 		return ran
 	}, func() outcome {
 		w.exec("", "sh", "-ec", run+"sync").exits(1).says("conflict")
-		commands := seq.Map(ran.result().Objects, func(o preflight.ObjectResult) string { return o.Conflicts[0].Steps[len(o.Conflicts[0].Steps)-1].Code })
+		commands := seq.Map(ran.result().Objects, func(o api.ObjectResult) string { return o.Conflicts[0].Steps[len(o.Conflicts[0].Steps)-1].Code })
 		return w.exec("", "sh", "-ec", strings.Join(commands, "\n"))
 	})
 	equal(t, "the prediction for the third", ran.proposed()["third-echo"], w.value(third, ".data.echo"))
@@ -130,7 +130,7 @@ func TestEncryptedHelmfileValues(t *testing.T) {
 	w.writeChart(map[string]string{"templates/login.yaml": configMap("login", "password: {{ .Values.password }} ")})
 	w.write("built.yaml", "---\n#  Source: /elsewhere/helmfile.yaml\nfilepath: helmfile.yaml\nreleases: [{name: web, chart: ./chart, secrets: [{password: 'ENC[AES256_GCM,data:x,type:str]', sops: {}}]}]")
 	objects := w.check("--helmfile-output=built.yaml").exits(0).result().Objects
-	equal(t, "which objects are inexact", fmt.Sprint(seq.Map(objects, func(o preflight.ObjectResult) bool { return o.Inexact })), "[true false]")
+	equal(t, "which objects are inexact", fmt.Sprint(seq.Map(objects, func(o api.ObjectResult) bool { return o.Inexact })), "[true false]")
 }
 
 // Atmos itself is not run. This output has the form that its source gives it.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 const workflowPath = ".github/workflows/ssa-preflight.yml"
@@ -72,7 +72,7 @@ func TestInit(t *testing.T) {
 			contains(t, w.read(".ssa-preflight.yaml"), each.config)
 			lacks(t, w.read(".ssa-preflight.yaml")+w.read(workflowPath), "failOn", "fail-on")
 			w.exec("", "actionlint", workflowPath).exits(0)
-			checked := seq.Map(w.check("--cluster=mirror").exits(0).result().Objects, func(o preflight.ObjectResult) string { return o.Target + " " + o.Name })
+			checked := seq.Map(w.check("--cluster=mirror").exits(0).result().Objects, func(o api.ObjectResult) string { return o.Target + " " + o.Name })
 			equal(t, "what is checked", fmt.Sprint(checked), w.expand(each.checks))
 		})
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 func verdictOf(ended outcome) string {
@@ -32,7 +32,7 @@ func TestVerdictCountsWhatIsLeftOut(t *testing.T) {
 	equal(t, "the verdict", verdictOf(ended),
 		"Warning: no conflicts; left out: what is deployed by 1 HelmRelease and 1 Kustomization, 1 manifest file that nothing reads, 1 excluded object, 1 encrypted object")
 	w.run(append([]string{"check", "--format=markdown"}, flags...)...).exits(0).says("<summary>Left out</summary>", "hidden.yaml")
-	causes := seq.Map(w.check(flags...).result().LeftOut, func(o preflight.Omission) string { return fmt.Sprint(o.Cause, " ", o.File) })
+	causes := seq.Map(w.check(flags...).result().LeftOut, func(o api.Omission) string { return fmt.Sprint(o.Cause, " ", o.File) })
 	equal(t, "the JSON's list", strings.Join(causes, ", "), "unread k8s/web/hidden.yaml, not-followed k8s/read.yaml, not-followed k8s/read.yaml")
 
 	// Another target checks the file, and so it is not left out.

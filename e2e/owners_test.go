@@ -19,7 +19,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // besides finds the owners that the text report puts beside a value.
@@ -72,7 +72,7 @@ func TestOwnersOfAnObject(t *testing.T) {
 	w.run("owners", "-l", "app=none").exits(0).says("0 objects in")
 	w.run("owners", "-l", "app in").exits(2).says("such as app=web")
 	summary := w.run("owners", "-n", "$NS", "--format=json").exits(0).result().Ownership
-	equal(t, "the summary", fmt.Sprint(seq.Map(summary.Writers, func(each preflight.Writer) string { return fmt.Sprint(each.Manager, each.Kinds, each.SharedWith) })),
+	equal(t, "the summary", fmt.Sprint(seq.Map(summary.Writers, func(each api.Writer) string { return fmt.Sprint(each.Manager, each.Kinds, each.SharedWith) })),
 		"[platformmap[Deployment:1 HorizontalPodAutoscaler:1] [helm] helmmap[Deployment:1] [platform] kube-controller-managermap[Deployment:1] [] kubectl-editmap[Deployment:1] []]")
 }
 
@@ -138,7 +138,7 @@ func TestWatchNamesTheFightWithARealAutoscaler(t *testing.T) {
 	}
 	fight, counted := result.Fights[0], float64(w.get(web).GetGeneration()-before)
 	equal(t, "the fight", fmt.Sprint(fight.Name, fight.Field, fight.Managers), "web.spec.replicas[kube-controller-manager pipeline]")
-	equal(t, "the sides", fmt.Sprint(seq.Map(fight.Sides, func(side preflight.Side) string { return fmt.Sprint(side.Values, side.Yields) })), "[[4] false [2] true]")
+	equal(t, "the sides", fmt.Sprint(seq.Map(fight.Sides, func(side api.Side) string { return fmt.Sprint(side.Values, side.Yields) })), "[[4] false [2] true]")
 	if rate := counted / result.Ownership.WatchedSeconds; math.Abs(fight.WritesPerSecond-rate) > rate/5 {
 		t.Errorf("the rate is %g, and %g were counted", fight.WritesPerSecond, rate)
 	}

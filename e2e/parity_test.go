@@ -15,7 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // agree holds our prediction to what the real program then did on the same cluster.
@@ -356,7 +356,7 @@ func TestRenderingEqualsTheRealTools(t *testing.T) {
 	w := newWorld(t)
 	needHelm(t)
 	need(t, "kustomize", "", "version")
-	same := func(ours []preflight.Object, theirs outcome) {
+	same := func(ours []api.Object, theirs outcome) {
 		t.Helper()
 		want := w.decode(theirs.exits(0).stdout)
 		equal(t, "the number of objects", len(ours), len(want))

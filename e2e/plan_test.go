@@ -11,15 +11,15 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // commandsOf gives a part of the plan's commands, each of which must have been tried.
-func (o outcome) commandsOf(when preflight.When) (commands []string) {
+func (o outcome) commandsOf(when api.When) (commands []string) {
 	o.Helper()
 	for _, step := range o.result().Plan {
 		if step.When == when && step.Command != "" {
-			equal(o.T, "the trial of "+step.Text, step.Trial, preflight.TrialSandbox)
+			equal(o.T, "the trial of "+step.Text, step.Trial, api.TrialSandbox)
 			commands = append(commands, strings.Split(step.Command, "\n")...)
 		}
 	}
@@ -66,10 +66,10 @@ func TestPlanWorksWhenPasted(t *testing.T) {
 	for _, mode := range []string{"--cluster=live", "--cluster=mirror", "--state=snapshot.json"} {
 		ran := w.check(mode, "k8s", "--field-manager", "deployer", "-n", "$NS").exits(1)
 		for _, each := range situations {
-			objects := seq.Where(ran.result().Objects, func(o preflight.ObjectResult) bool { return o.File == "k8s/"+each.name+".yaml" })
+			objects := seq.Where(ran.result().Objects, func(o api.ObjectResult) bool { return o.File == "k8s/"+each.name+".yaml" })
 			equal(t, each.name+" with "+mode, digest(objects), each.want)
 		}
-		if found := ran.commandsOf(preflight.WhenBeforeMerge); commands == nil {
+		if found := ran.commandsOf(api.WhenBeforeMerge); commands == nil {
 			commands = found
 		} else if !slices.Equal(found, commands) {
 			t.Errorf("%s gives other commands:\n%s", mode, strings.Join(found, "\n"))
@@ -108,7 +108,7 @@ func TestPlanLeavesAnObjectThatHasChanged(t *testing.T) {
 	w.setImage("kubectl-edit", "edited", "web:fix")
 	w.setImage("kubectl-edit", "taken", "web:fix")
 	w.scale("kubectl", "scaled", 5)
-	commands := w.check(w.write("k8s.yaml", manifests...), "--field-manager", "deployer").exits(1).commandsOf(preflight.WhenBeforeMerge)
+	commands := w.check(w.write("k8s.yaml", manifests...), "--field-manager", "deployer").exits(1).commandsOf(api.WhenBeforeMerge)
 	w.setImage("kubectl-edit", "edited", "web:another-fix")
 	w.setImage("release-bot", "taken", "web:3")
 	w.scale("kubectl", "scaled", 9)
@@ -125,7 +125,7 @@ func TestPlanRecreatesOnce(t *testing.T) {
 	w.apply("deployer", job("old", ""), set("old"), fmt.Sprintf(claim, "ReadWriteOnce"))
 	ran := w.check(w.write("k8s.yaml", job("new", ""), set("new"), fmt.Sprintf(claim, "ReadWriteMany")), "--field-manager", "deployer").exits(1).
 		says("the deploy runs the Job again", "`spec.serviceName` cannot change", "Its Pods keep running", "Do not delete it")
-	commands := ran.commandsOf(preflight.WhenAtDeploy)
+	commands := ran.commandsOf(api.WhenAtDeploy)
 	equal(t, "the commands", len(commands), 2)
 	contains(t, commands[1], "--cascade=orphan") // which waits for a garbage collector, and this server has none
 
@@ -139,8 +139,8 @@ func TestPlanKeepsWhatIsCeded(t *testing.T) {
 	w := newWorld(t)
 	w.apply("deployer", deployment("unscaled", "web:1", 4), hpa("unscaled", 2))
 	ran := w.check(w.write("unscaled.yaml", deployment("unscaled", "web:1", 0)), "--field-manager", "deployer").exits(1)
-	w.paste(ran.commandsOf(preflight.WhenBeforeMerge))
-	w.pasteAgain(ran.commandsOf(preflight.WhenBeforeMerge), deployment("unscaled", "", 0))
+	w.paste(ran.commandsOf(api.WhenBeforeMerge))
+	w.pasteAgain(ran.commandsOf(api.WhenBeforeMerge), deployment("unscaled", "", 0))
 	w.apply("deployer", deployment("unscaled", "web:1", 0))
 	equal(t, "the count after the hand-over", w.value(deployment("unscaled", "", 0), ".spec.replicas"), any(int64(4)))
 
@@ -149,7 +149,7 @@ func TestPlanKeepsWhatIsCeded(t *testing.T) {
 	}
 	w.exec("", "kubectl", "apply", "-f", w.write("web.yaml", deployment("web", "web:1", 2), hpa("web", 2))).exits(0)
 	w.scale("kube-controller-manager", "web", 5)
-	commands := w.check("web.yaml", "--deployer", "kubectl-client-side").exits(1).commandsOf(preflight.WhenBeforeMerge)
+	commands := w.check("web.yaml", "--deployer", "kubectl-client-side").exits(1).commandsOf(api.WhenBeforeMerge)
 	w.paste(commands)
 	w.pasteAgain(commands, deployment("web", "", 0))
 	w.exec("", "kubectl", "apply", "-f", w.write("web.yaml", deployment("web", "web:1", 0))).exits(0)
@@ -157,7 +157,7 @@ func TestPlanKeepsWhatIsCeded(t *testing.T) {
 
 	// A client-side apply removes nothing for its owners, so there the command swaps the field itself.
 	w.patch("kubectl-edit", probed("exec: {command: [a]}", 0))
-	commands = w.check(w.write("web.yaml", probed("tcpSocket: {port: 80}", 0)), "--deployer", "kubectl-client-side").exits(1).commandsOf(preflight.WhenBeforeMerge)
+	commands = w.check(w.write("web.yaml", probed("tcpSocket: {port: 80}", 0)), "--deployer", "kubectl-client-side").exits(1).commandsOf(api.WhenBeforeMerge)
 	w.paste(commands)
 	w.pasteAgain(commands, deployment("web", "", 0))
 	w.exec("", "kubectl", "apply", "-f", "web.yaml").exits(0)
@@ -205,7 +205,7 @@ func TestPlanClearsAClashInHelmsMoveToServerSide(t *testing.T) {
 	chart("          env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]")
 
 	flags := []string{"chart", "--release=web", "--server-side=true"}
-	w.paste(w.check(flags...).exits(1).finds("Deployment web rejected clash", "Deployment env rejected clash").commandsOf(preflight.WhenBeforeMerge))
+	w.paste(w.check(flags...).exits(1).finds("Deployment web rejected clash", "Deployment env rejected clash").commandsOf(api.WhenBeforeMerge))
 	w.check(flags...).exits(0).finds("Deployment web configured", "Deployment env configured")
 	w.helm("--server-side=true").exits(0)
 }
@@ -218,19 +218,19 @@ func TestPlanForAClashBesideOtherChanges(t *testing.T) {
 	}
 	w.autoscaledWeb("deployer")
 	w.paste(w.check(w.write("web.yaml", recreating("web", 2)), "--field-manager", "deployer").exits(1).
-		finds("Deployment web conflict force-refused", cedeReplicas).commandsOf(preflight.WhenBeforeMerge))
+		finds("Deployment web conflict force-refused", cedeReplicas).commandsOf(api.WhenBeforeMerge))
 	w.fixes("web.yaml", recreating("web", 0), "web.yaml", "--field-manager", "deployer")
 
 	// Flux would apply the old manifest in between.
 	w.apply("kustomize-controller", deployment("synced", "web:1", 1))
-	w.check(w.write("synced.yaml", recreating("synced", 1)), "--deployer", "flux", "-n", "$NS").exits(1).commandsOf(preflight.WhenAtDeploy)
+	w.check(w.write("synced.yaml", recreating("synced", 1)), "--deployer", "flux", "-n", "$NS").exits(1).commandsOf(api.WhenAtDeploy)
 
 	service := func(port int, more string) string {
 		return fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{name: http, port: %d}%s]}}", port, more)
 	}
 	w.exec("", "kubectl", "apply", "-f", w.write("service.yaml", service(80, ""))).exits(0)
 	w.exec("", "kubectl", "patch", "service/web", "--type=json", "-p", `[{"op":"replace","path":"/spec/ports/0/port","value":81}]`).exits(0)
-	commands := w.check(w.write("service.yaml", service(80, ", {name: unmerged, port: 90}")), "--deployer", "kubectl-client-side").exits(1).commandsOf(preflight.WhenBeforeMerge)
+	commands := w.check(w.write("service.yaml", service(80, ", {name: unmerged, port: 90}")), "--deployer", "kubectl-client-side").exits(1).commandsOf(api.WhenBeforeMerge)
 	lacks(t, commands[0], "unmerged")
 	w.paste(commands)
 	w.exec("", "kubectl", "apply", "-f", "service.yaml").exits(0)

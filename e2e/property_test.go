@@ -14,7 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // randomDeployment draws from few values, so that managers often agree as well as disagree.
@@ -93,19 +93,19 @@ func TestPredictionsHoldForRandomHistories(t *testing.T) {
 		slices.Sort(predicted)
 		err := w.send(kube.Apply("deployer", nil, false), text)
 		equal(t, object.Name+"'s conflicts", strings.Join(predicted, "\n"), strings.Join(causes(err), "\n"))
-		equal(t, object.Name+" fails", object.Status == preflight.StatusConflict || object.Status == preflight.StatusRejected, err != nil)
+		equal(t, object.Name+" fails", object.Status == api.StatusConflict || object.Status == api.StatusRejected, err != nil)
 		seen[string(object.Status)]++
 		if err == nil {
 			after := w.get(text)
 			changed := after.GetGeneration() != before.GetGeneration() || !fields.Equal(after.Object["metadata"].(map[string]any)["labels"], before.Object["metadata"].(map[string]any)["labels"])
-			equal(t, object.Name+" is configured", object.Status == preflight.StatusConfigured, changed)
+			equal(t, object.Name+" is configured", object.Status == api.StatusConfigured, changed)
 			for _, hazard := range object.Hazards {
 				seen[string(hazard.Code)]++
 				switch hazard.Code {
-				case preflight.HazardReset:
+				case api.HazardReset:
 					equal(t, object.Name+"'s reset replicas", w.value(text, hazard.Field), any(int64(1)))
-				case preflight.HazardLingers, preflight.HazardCollateral:
-					equal(t, object.Name+" keeps "+hazard.Field, w.value(text, hazard.Field) != nil, hazard.Code == preflight.HazardLingers)
+				case api.HazardLingers, api.HazardCollateral:
+					equal(t, object.Name+" keeps "+hazard.Field, w.value(text, hazard.Field) != nil, hazard.Code == api.HazardLingers)
 				}
 			}
 		}
@@ -114,15 +114,15 @@ func TestPredictionsHoldForRandomHistories(t *testing.T) {
 		}
 
 		// The fixed manifest applies, with a force only where something other than a cede remains.
-		remains := len(object.Edits) == 0 || slices.ContainsFunc(object.Conflicts, func(c preflight.Conflict) bool { return c.Decision != preflight.DecisionCede })
+		remains := len(object.Edits) == 0 || slices.ContainsFunc(object.Conflicts, func(c api.Conflict) bool { return c.Decision != api.DecisionCede })
 		w.ok(w.send(kube.Apply("deployer", nil, remains), w.read(object.File)))
 		for _, conflict := range object.Conflicts {
 			want := conflict.Proposed
-			if conflict.Decision == preflight.DecisionCede && len(object.Edits) > 0 {
+			if conflict.Decision == api.DecisionCede && len(object.Edits) > 0 {
 				want = conflict.Live
 			}
 			seen[string(conflict.Decision)]++
-			equal(t, object.Name+"'s advice is proven", conflict.Proven, conflict.Decision != preflight.DecisionReview)
+			equal(t, object.Name+"'s advice is proven", conflict.Proven, conflict.Decision != api.DecisionReview)
 			if got := w.value(text, conflict.Field); !fields.Equal(got, want) {
 				t.Errorf("%s %s is %v after the %s, want %v", object.Name, conflict.Field, got, conflict.Decision, want)
 			}

@@ -11,7 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 var seeds = flag.Uint64("seeds", 1, "how many seeds TestARefusedEditNeverPasses tries")
@@ -103,7 +103,7 @@ func TestARefusedEditNeverPasses(t *testing.T) {
 			e.check(e.whole...).exits(0)
 			for _, file := range e.files {
 				objects := e.edited(file, refusedTexts[0], whole).exits(1).result().Objects
-				if !slices.ContainsFunc(objects, func(o preflight.ObjectResult) bool { return o.Cause == preflight.CauseInvalid }) {
+				if !slices.ContainsFunc(objects, func(o api.ObjectResult) bool { return o.Cause == api.CauseInvalid }) {
 					t.Fatalf("no server refuses the edit of %s:\n%s", file, digest(objects))
 				}
 			}

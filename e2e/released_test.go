@@ -16,7 +16,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/state"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
 
@@ -79,7 +79,7 @@ func TestReleasedFilesOpenWhole(t *testing.T) {
 	w.wantWhole("released/snapshot.json", content)
 
 	for _, name := range []string{"released/check.json", "released/drift.json"} {
-		var result preflight.Result
+		var result api.Result
 		var rewritten bytes.Buffer
 		w.ok(json.Unmarshal([]byte(w.read(name)), &result))
 		w.ok(report.JSON(&rewritten, &result))
@@ -99,7 +99,7 @@ func TestReleasedConfigAndSnapshotGiveTheReleasedFindings(t *testing.T) {
 		want := outcome{T: t, stdout: w.read("released/" + command + ".json")}.result()
 		got := w.run(command, "--format=json", "--cluster-state", releasedState).exits(1).finds(digest(want.Objects)).result()
 		for index, target := range want.Targets {
-			settings := func(t preflight.Target) string {
+			settings := func(t api.Target) string {
 				return fmt.Sprintln(t.Name, t.Deployer, t.FieldManager, t.ServerSide, t.Release, t.StateTime)
 			}
 			equal(t, "the target", settings(got.Targets[index]), settings(target))
@@ -115,13 +115,13 @@ func TestReleasedSnapshotSaysWhatItIsTooOldToTell(t *testing.T) {
 }
 
 // wantOngoing requires each of the target's findings in the released scan to be remembered, with its date.
-func (w *world) wantOngoing(scan *preflight.Result, target string) {
+func (w *world) wantOngoing(scan *api.Result, target string) {
 	w.Helper()
 	remembered := outcome{T: w.T, stdout: w.read("released/drift.json")}.result().History.Findings
-	remembered = slices.DeleteFunc(remembered, func(f preflight.PastFinding) bool { return target != "" && f.Target != target })
+	remembered = slices.DeleteFunc(remembered, func(f api.PastFinding) bool { return target != "" && f.Target != target })
 	equal(w.T, "there are findings to remember", len(remembered) > 0, true)
 	for _, finding := range remembered {
-		finding.Trend = preflight.TrendOngoing
+		finding.Trend = api.TrendOngoing
 		if !slices.Contains(scan.History.Findings, finding) {
 			w.Errorf("the history lacks %+v", finding)
 		}

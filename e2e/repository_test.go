@@ -19,7 +19,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 const fluxData = "testdata/flux/"
@@ -67,11 +67,11 @@ func inventoryID(apiVersion, kind, namespace, name string) string {
 }
 
 // inventories gives a result's objects as the controller lists them.
-func inventories(result *preflight.Result) map[string][]string {
+func inventories(result *api.Result) map[string][]string {
 	found := map[string][]string{}
 	for _, target := range result.Targets {
-		found[target.Unit.Name] = seq.Set(seq.Pick(result.Objects, func(o preflight.ObjectResult) (string, bool) {
-			return inventoryID(o.APIVersion, o.Kind, o.Namespace, o.Name), o.Target == target.Name && o.Cause != preflight.CauseSuspended
+		found[target.Unit.Name] = seq.Set(seq.Pick(result.Objects, func(o api.ObjectResult) (string, bool) {
+			return inventoryID(o.APIVersion, o.Kind, o.Namespace, o.Name), o.Target == target.Name && o.Cause != api.CauseSuspended
 		}))
 	}
 	return found
@@ -179,11 +179,11 @@ func TestFluxRepositoryIsAsTheControllerDeploysIt(t *testing.T) {
 	w.dir = filepath.Join(w.dir, "main")
 	drifted := w.run("drift", state, "--format=json").exits(1).result()
 	equal(t, "the units and objects", fmt.Sprint(inventories(drifted)), fmt.Sprint(recorded.Before))
-	changes := seq.Flat(drifted.Objects, func(o preflight.ObjectResult) []string {
-		return seq.Map(o.Changes, func(change preflight.Change) string { return o.Name + change.Field })
+	changes := seq.Flat(drifted.Objects, func(o api.ObjectResult) []string {
+		return seq.Map(o.Changes, func(change api.Change) string { return o.Name + change.Field })
 	})
 	equal(t, "the drift", strings.Join(changes, " "), "prod-web-eu"+imageField+" worker.spec.replicas")
-	equal(t, "what is left out", fmt.Sprint(seq.Map(drifted.LeftOut, func(o preflight.Omission) string { return o.File })), "[platform/notes.json platform/rbac/unlisted.yaml]")
+	equal(t, "what is left out", fmt.Sprint(seq.Map(drifted.LeftOut, func(o api.Omission) string { return o.File })), "[platform/notes.json platform/rbac/unlisted.yaml]")
 
 	w.dir = filepath.Join(w.dir, "../next")
 	ran := w.check(state, "--base=../main").exits(1).says("Its keys, their owners and its metadata were checked")
@@ -194,21 +194,21 @@ func TestFluxRepositoryIsAsTheControllerDeploysIt(t *testing.T) {
 	for _, o := range predicted.Objects {
 		for _, conflict := range o.Conflicts {
 			values[o.Name+conflict.Field] = fmt.Sprint(conflict.Live)
-			if conflict.Effect == preflight.EffectOverwrites {
+			if conflict.Effect == api.EffectOverwrites {
 				values[o.Name+conflict.Field] = fmt.Sprint(conflict.Proposed)
 				places[o.Name] = strings.TrimSpace(strings.Split(w.read(o.File), "\n")[conflict.Line-1])
 			}
 		}
 		outcome := cmp.Or(map[string]string{"conflict": "configured", "skipped": "unchanged"}[string(o.Status)], string(o.Status))
 		id := inventoryID(o.APIVersion, o.Kind, o.Namespace, o.Name)
-		if o.Cause != preflight.CauseSuspended && !strings.Contains(o.InexactReason, "SOPS") {
+		if o.Cause != api.CauseSuspended && !strings.Contains(o.InexactReason, "SOPS") {
 			equal(t, "the outcome of "+id, outcome, recorded.Outcomes[id])
 		}
 	}
 	equal(t, "the units and objects after the change", fmt.Sprint(inventories(predicted)), fmt.Sprint(recorded.After))
 	equal(t, "the hot-fixed fields", fmt.Sprint(values), fmt.Sprint(recorded.Values))
 	equal(t, "the lines to edit", fmt.Sprint(places), `map[prod-web-eu:newTag: "2.0" worker:replicas: ${WORKERS}]`)
-	unchecked := seq.Pick(predicted.Targets, func(target preflight.Target) (string, bool) { return target.Unit.Name, target.Cluster == "" })
+	unchecked := seq.Pick(predicted.Targets, func(target api.Target) (string, bool) { return target.Unit.Name, target.Cluster == "" })
 	equal(t, "the units that were not dry-run", fmt.Sprint(unchecked), "[later docs]")
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 type jobMatrix struct{ Include []struct{ Unit string } }
@@ -114,7 +114,7 @@ func testShares(w *world) {
 	w.run("check", "c", "--field-manager=deployer", "--output=../c.json").exits(1)
 	w.run("check", "b/all.yaml", "a", "--field-manager=kustomize-controller", "--output=../b.json").exits(0)
 	both := report("../b.json", "../c.json", "--format=json").exits(1).result()
-	equal(w.T, "the targets", fmt.Sprint(seq.Map(both.Targets, func(target preflight.Target) string { return target.Name })), "[default default (../c.json)]")
+	equal(w.T, "the targets", fmt.Sprint(seq.Map(both.Targets, func(target api.Target) string { return target.Name })), "[default default (../c.json)]")
 }
 
 func testSharedScan(w *world) {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // A situation is a txtar file. Its sections are a history ("apply MANAGER", "force", "create", "patch",
@@ -82,12 +82,12 @@ func TestSituations(t *testing.T) {
 	w.dump("dump.yaml", written...)
 	w.run("snapshot", "k8s", "--field-manager", "deployer", "--output", "snapshot.json").exits(0)
 
-	var liveResult *preflight.Result
+	var liveResult *api.Result
 	for _, mode := range [][]string{{"--cluster", "live"}, {"--cluster", "mirror"}, {"--state", "dump.yaml"}, {"--state", "snapshot.json"}} {
 		result := w.check(append(mode, "k8s", "--field-manager", "deployer", "-n", "$NS")...).exits(1).result()
 		liveResult = cmp.Or(liveResult, result)
 		for _, each := range situations {
-			objects := slices.DeleteFunc(slices.Clone(result.Objects), func(o preflight.ObjectResult) bool { return o.File != "k8s/"+each.name+".yaml" })
+			objects := slices.DeleteFunc(slices.Clone(result.Objects), func(o api.ObjectResult) bool { return o.File != "k8s/"+each.name+".yaml" })
 			want := each.want
 			if mode[1] == "dump.yaml" { // it cannot show that there is no autoscaler
 				want = strings.Replace(want, "kube-controller-manager blocks force proven", "kube-controller-manager blocks review", 1)
@@ -102,8 +102,8 @@ func TestSituations(t *testing.T) {
 			}
 		}
 	}
-	conflictsOf := func(name string) []preflight.Conflict {
-		return liveResult.Objects[slices.IndexFunc(liveResult.Objects, func(o preflight.ObjectResult) bool { return o.Name == name })].Conflicts
+	conflictsOf := func(name string) []api.Conflict {
+		return liveResult.Objects[slices.IndexFunc(liveResult.Objects, func(o api.ObjectResult) bool { return o.Name == name })].Conflicts
 	}
 
 	t.Run("details", func(t *testing.T) {
@@ -142,7 +142,7 @@ func TestSituations(t *testing.T) {
 
 		after := w.check("k8s", "--field-manager", "deployer").result()
 		for index, object := range liveResult.Objects {
-			cedes := slices.DeleteFunc(slices.Clone(object.Conflicts), func(c preflight.Conflict) bool { return c.Decision != preflight.DecisionCede })
+			cedes := slices.DeleteFunc(slices.Clone(object.Conflicts), func(c api.Conflict) bool { return c.Decision != api.DecisionCede })
 			if len(object.Edits) == 0 {
 				continue
 			}

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // targets writes a config file. Each target is its name, which is also its one file's, and any further settings.
@@ -31,9 +31,9 @@ func (w *world) wantSoloAnswers(names []string, flags ...string) outcome {
 	all := together.result()
 	for index, name := range names {
 		alone := w.check(append([]string{"--target", name}, flags...)...).result()
-		objects := seq.Where(all.Objects, func(object preflight.ObjectResult) bool { return object.Target == name })
+		objects := seq.Where(all.Objects, func(object api.ObjectResult) bool { return object.Target == name })
 		for at := range objects { // which takes two
-			objects[at].Hazards = slices.DeleteFunc(objects[at].Hazards, func(h preflight.Hazard) bool { return h.Code == preflight.HazardShared })
+			objects[at].Hazards = slices.DeleteFunc(objects[at].Hazards, func(h api.Hazard) bool { return h.Code == api.HazardShared })
 			objects[at].Fails = alone.Objects[at].Fails
 		}
 		equal(w.T, name+" among the others", w.json(all.Targets[index])+w.json(objects), w.json(alone.Targets[0])+w.json(alone.Objects))

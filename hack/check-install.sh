@@ -29,7 +29,7 @@ import (
 	"$module/report"
 )
 
-func main() { fmt.Println(report.Headline(&preflight.Result{Verdict: preflight.VerdictPass})) }
+func main() { fmt.Println(report.Headline(&preflight.Result{Verdict: "pass"})) }
 GO
 go mod init example.com/consumer
 go get "$module/preflight@$commit"

@@ -29,7 +29,7 @@ import (
 //
 // Whatever goes wrong with an object or with the cluster is in the Result. An error means that
 // the options are wrong, the deployer cannot be inferred, or the cluster failed with no object to send.
-func Check(ctx context.Context, config *rest.Config, objects []Object, options Options) (*Result, error) {
+func Check(ctx context.Context, config *rest.Config, objects []api.Object, options Options) (*Result, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
@@ -52,14 +52,14 @@ func Check(ctx context.Context, config *rest.Config, objects []Object, options O
 	}
 	result.LeftOut = append(result.LeftOut, known.NotFollowed(u, result.Objects, false)...)
 	verdict.Accept(result, u.Rules, u.Now)
-	Gate{Now: u.Now}.Judge(result)
+	verdict.Gate{Now: u.Now}.Judge(result)
 	u.Guard.Result(result)
 	result.Plan = plan.Of(result).Steps
 	return result, nil
 }
 
 // Explain turns the error of a request that carried no manifest into the Problem of the objects that it leaves unchecked.
-func Explain(ctx context.Context, err error) *Problem { return kube.Explain(ctx, err) }
+func Explain(ctx context.Context, err error) *api.Problem { return kube.Explain(ctx, err) }
 
 // Options describe the deploy to predict. The zero value infers the deployer and checks everything.
 type Options struct {
@@ -72,18 +72,18 @@ type Options struct {
 	EnforceNamespace bool
 
 	// Apply is how the deployer is set up. Install, if set, replaces it for a Helm release that is new.
-	Apply   ApplySettings
-	Install *ApplySettings
+	Apply   api.ApplySettings
+	Install *api.ApplySettings
 	// ForceConflicts previews a deploy that is forced this once.
 	ForceConflicts bool
-	Release        Release
+	Release        api.Release
 	// DeployerObject is the Argo CD Application or Flux Kustomization that configures the deploy.
 	DeployerObject *unstructured.Unstructured
 
-	Rules    []Rule
-	Managers []Manager
+	Rules    []api.Rule
+	Managers []api.Manager
 	// Related are the other manifests of the same change. They are evidence, and are not checked.
-	Related []Object
+	Related []api.Object
 	// Copy is set when the cluster is a copy of the real one.
 	Copy *Copy
 
@@ -116,7 +116,7 @@ type Copy struct {
 // Validate refuses settings that cannot work together. It sends no request, and Check calls it.
 func (o Options) Validate() error { return known.Validate(o.spec(nil)) }
 
-func (o Options) spec(objects []Object) unit.Spec {
+func (o Options) spec(objects []api.Object) unit.Spec {
 	return unit.Spec{
 		Query: unit.Query{
 			Drift: o.Drift, ForcePreview: o.ForceConflicts, HaltOnError: o.HaltOnError, SafeValues: o.SafeValues,

@@ -1,4 +1,4 @@
-// Package report writes a preflight.Result as text, markdown or JSON. Equal results give equal reports.
+// Package report writes a api.Result as text, markdown or JSON. Equal results give equal reports.
 package report
 
 import (

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
 
@@ -102,7 +102,7 @@ func (b *bench) files() {
 // expectEdits wants every conflict to be a cede that `fix` would make.
 func expectEdits(cedes int) func(stdout []byte) error {
 	return func(stdout []byte) error {
-		var result preflight.Result
+		var result api.Result
 		if err := json.Unmarshal(stdout, &result); err != nil {
 			return err
 		}

@@ -14,7 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
 
@@ -141,7 +141,7 @@ func (b *bench) deployRepository(charts string) {
 
 func expectUnits(checked, overwrites int) func(stdout []byte) error {
 	return func(stdout []byte) error {
-		var result preflight.Result
+		var result api.Result
 		if err := json.Unmarshal(stdout, &result); err != nil {
 			return err
 		}

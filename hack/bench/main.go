@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
 
@@ -168,7 +168,7 @@ func measure(dir string, verify func(stdout []byte) error, command ...string) me
 
 func expect(conflicts int) func(stdout []byte) error {
 	return func(stdout []byte) error {
-		var result preflight.Result
+		var result api.Result
 		if err := json.Unmarshal(stdout, &result); err != nil {
 			return err
 		}
