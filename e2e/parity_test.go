@@ -14,8 +14,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // agree holds our prediction to what the real program then did on the same cluster.
@@ -356,7 +356,7 @@ func TestRenderingEqualsTheRealTools(t *testing.T) {
 	w := newWorld(t)
 	needHelm(t)
 	need(t, "kustomize", "", "version")
-	same := func(ours []api.Object, theirs outcome) {
+	same := func(ours []model.Object, theirs outcome) {
 		t.Helper()
 		want := w.decode(theirs.exits(0).stdout)
 		equal(t, "the number of objects", len(ours), len(want))
@@ -381,7 +381,7 @@ func TestRenderingEqualsTheRealTools(t *testing.T) {
 	for chart, set := range map[string]string{filepath.Join(repository, "examples/chart"): "replicaCount=5", "chart": "cache.enabled=false,global.registry=example.org"} {
 		sources, err := render.Load([]string{chart}, render.Options{Dir: w.dir, Values: []string{"values.yaml"}, Assignments: render.Assignments{Set: []string{set}}})
 		w.ok(err)
-		rendered := sources.Charts[0].Render(t.Context(), render.Installation{Release: "shop", Namespace: w.namespace}).Objects
+		rendered := sources.Charts[0].Render(t.Context(), model.Installation{Release: "shop", Namespace: w.namespace}).Objects
 		same(rendered, w.exec("", "helm", "template", "shop", chart, "--include-crds", "--values", "values.yaml", "--set", set))
 	}
 }

@@ -14,8 +14,8 @@ import (
 	yamlv3 "gopkg.in/yaml.v3"
 	"sigs.k8s.io/yaml"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )

@@ -12,15 +12,16 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/engine"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -29,20 +30,20 @@ import (
 //
 // Whatever goes wrong with an object or with the cluster is in the Result. An error means that
 // the options are wrong, the deployer cannot be inferred, or the cluster failed with no object to send.
-func Check(ctx context.Context, config *rest.Config, objects []api.Object, options Options) (*Result, error) {
+func Check(ctx context.Context, config *rest.Config, objects []model.Object, options Options) (*Result, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	server, err := kube.Open(ctx, config, options.Concurrency)
+	server, err := apiserver.Open(ctx, config, options.Concurrency)
 	if err != nil {
 		return nil, err
 	}
 	if copied := options.Copy; copied != nil {
-		server.Copy = kube.Copy{Autoscalers: copied.Autoscalers, Partial: copied.Partial, SecretsRedacted: copied.SecretsRedacted}
+		server.Copy = apiserver.Copy{Autoscalers: copied.Autoscalers, Partial: copied.Partial, SecretsRedacted: copied.SecretsRedacted}
 		server.Copy.UnreadAutoscalers = func([]kube.Ref) []string { return copied.UnreadAutoscalers }
 	}
 	checker := engine.New(server, options.Progress)
-	u, err := resolve.Unit(ctx, options.spec(objects), nil, func(u *unit.Unit) deployer.Survey { return checker.Survey(ctx, u) })
+	u, err := resolve.Unit(ctx, options.spec(objects), nil, func(u *model.Unit) deployer.Survey { return checker.Survey(ctx, u) })
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +60,7 @@ func Check(ctx context.Context, config *rest.Config, objects []api.Object, optio
 }
 
 // Explain turns the error of a request that carried no manifest into the Problem of the objects that it leaves unchecked.
-func Explain(ctx context.Context, err error) *api.Problem { return kube.Explain(ctx, err) }
+func Explain(ctx context.Context, err error) *message.Problem { return apiserver.Explain(ctx, err) }
 
 // Options describe the deploy to predict. The zero value infers the deployer and checks everything.
 type Options struct {
@@ -72,18 +73,18 @@ type Options struct {
 	EnforceNamespace bool
 
 	// Apply is how the deployer is set up. Install, if set, replaces it for a Helm release that is new.
-	Apply   api.ApplySettings
-	Install *api.ApplySettings
+	Apply   model.ApplySettings
+	Install *model.ApplySettings
 	// ForceConflicts previews a deploy that is forced this once.
 	ForceConflicts bool
-	Release        api.Release
+	Release        model.Release
 	// DeployerObject is the Argo CD Application or Flux Kustomization that configures the deploy.
 	DeployerObject *unstructured.Unstructured
 
 	Rules    []api.Rule
 	Managers []api.Manager
 	// Related are the other manifests of the same change. They are evidence, and are not checked.
-	Related []api.Object
+	Related []model.Object
 	// Copy is set when the cluster is a copy of the real one.
 	Copy *Copy
 
@@ -116,14 +117,14 @@ type Copy struct {
 // Validate refuses settings that cannot work together. It sends no request, and Check calls it.
 func (o Options) Validate() error { return known.Validate(o.spec(nil)) }
 
-func (o Options) spec(objects []api.Object) unit.Spec {
-	return unit.Spec{
-		Query: unit.Query{
+func (o Options) spec(objects []model.Object) model.Spec {
+	return model.Spec{
+		Query: model.Query{
 			Drift: o.Drift, ForcePreview: o.ForceConflicts, HaltOnError: o.HaltOnError, SafeValues: o.SafeValues,
 			Now: cmp.Or(o.Now, time.Now()), Guard: &redact.Guard{},
 		},
 		Name: api.DefaultTarget, Deployer: o.Deployer, FieldManager: o.FieldManager, Namespace: o.Namespace, EnforceNamespace: o.EnforceNamespace,
 		Apply: o.Apply, Install: o.Install, Release: o.Release, Resource: o.DeployerObject, Rules: o.Rules, Managers: o.Managers,
-		Rendering: render.Rendering{Objects: objects}, Related: o.Related,
+		Rendering: model.Rendering{Objects: objects}, Related: o.Related,
 	}
 }

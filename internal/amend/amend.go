@@ -11,28 +11,28 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/engine"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Need is one object's cedes.
 type Need struct {
 	*engine.Cede
-	Unit *unit.Unit
+	Unit *model.Unit
 	// Result gets the edits, and the step that shows them.
 	Result *api.ObjectResult
 	// chart says which values keep its chart from rendering the fields. It is nil if none were looked for.
-	chart *render.Omitting
+	chart *model.Omitting
 }
 
-func (n *Need) values() map[string]any { return cmp.Or(n.chart, &render.Omitting{}).Values }
+func (n *Need) values() map[string]any { return cmp.Or(n.chart, &model.Omitting{}).Values }
 
 // FindValues renders the unit's chart under other values. Its cluster must still be open, since a chart may look things up.
-func FindValues(ctx context.Context, u *unit.Unit, needs []*Need) {
+func FindValues(ctx context.Context, u *model.Unit, needs []*Need) {
 	charted := seq.Where(needs, func(n *Need) bool { return n.Source.Renderer == api.RendererHelm && n.Omittable && n.Setting == "" })
 	if len(charted) == 0 || u.RenderedChart == nil {
 		return
@@ -62,7 +62,7 @@ func (r Repository) Amend(ctx context.Context, needs []*Need) {
 	d := &draft{Repository: r, originals: map[string]string{}}
 	needs = seq.Where(needs, func(n *Need) bool { return len(n.Result.Edits) == 0 || len(n.Result.SharedWith) > 0 })
 	ways, wasPatched := map[*Need][]way{}, map[*Need]bool{}
-	for _, ofUnit := range seq.Group(needs, func(n *Need) *unit.Unit { return n.Unit }) {
+	for _, ofUnit := range seq.Group(needs, func(n *Need) *model.Unit { return n.Unit }) {
 		for _, n := range ofUnit[:min(len(ofUnit), mostInUnit)] {
 			ways[n] = d.waysFor(n)
 			wasPatched[n] = len(ways[n]) > 0 && ways[n][0][0].means == message.ByOverlay && len(d.built(n.Source.Root)) > 0
@@ -71,7 +71,7 @@ func (r Repository) Amend(ctx context.Context, needs []*Need) {
 	if !d.settle(ctx, needs, ways) {
 		return
 	}
-	amended := map[*unit.Unit]bool{}
+	amended := map[*model.Unit]bool{}
 	for _, n := range needs {
 		_, isInTurn := ways[n]
 		evidence := message.Evidence{Names: seq.Map(n.Paths, fields.Path.String), File: n.Result.File, Detail: phrase.Codes(n.Result.SharedWith)}

@@ -10,7 +10,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
@@ -37,7 +38,7 @@ type edit struct {
 // effect is a change to one object of a build.
 type effect struct {
 	folder  string
-	subject api.Object
+	subject model.Object
 	// gone are the fields that it must lose, and added is laid over it.
 	gone  []fields.Path
 	added map[string]any
@@ -151,13 +152,13 @@ func (d *draft) inDeclaration(n *Need, snippet string) []way {
 		if !d.isOwn(u.ResourceFile, u.Name, u.Target) {
 			return nil
 		}
-		return []way{{{file: u.ResourceFile, about: render.TextOf(api.Object{Manifest: u.Resource}), snippet: snippet}}}
+		return []way{{{file: u.ResourceFile, about: render.TextOf(model.Object{Manifest: u.Resource}), snippet: snippet}}}
 	}
-	return d.addTo(api.Object{Manifest: u.Origin.Declared, Source: u.Origin.Source}, snippet, u.Origin.Unit.Parent, u.Name)
+	return d.addTo(model.Object{Manifest: u.Origin.Declared, Source: u.Origin.Source}, snippet, u.Origin.Unit.Parent, u.Name)
 }
 
 // addTo lays the snippet over an object: in its own file, or else with a patch in the overlay that builds it.
-func (d *draft) addTo(object api.Object, snippet string, targets ...string) (ways []way) {
+func (d *draft) addTo(object model.Object, snippet string, targets ...string) (ways []way) {
 	if !isEditable(object.Source) {
 		return nil
 	}

@@ -12,13 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -34,18 +34,18 @@ type Inventory struct {
 
 	connection *cluster.Connection
 	// settings are what all the units share.
-	settings unit.Spec
+	settings model.Spec
 }
 
 // Unit is the first server-side apply of one record. Its Target is the namespace with which it moves.
 type Unit struct {
-	unit.Spec
+	model.Spec
 	// Named is nil for what kubectl applied, which has no name but its namespace's.
 	Named *api.Unit
 }
 
 // Take reads the records of the namespace, or with none of the whole cluster. The settings' FieldManager is kubectl's.
-func Take(ctx context.Context, connection *cluster.Connection, namespace string, settings unit.Spec) (*Inventory, error) {
+func Take(ctx context.Context, connection *cluster.Connection, namespace string, settings model.Spec) (*Inventory, error) {
 	i := &Inventory{Census: state.Census{Namespace: namespace, Tallies: map[string]state.Tally{}}, connection: connection, settings: settings}
 	sightings, err := i.sweep(ctx)
 	if err != nil {
@@ -95,9 +95,9 @@ func (i *Inventory) sweep(ctx context.Context) (sightings []sighting, err error)
 	return sightings, nil
 }
 
-func (i *Inventory) leaveUnchecked(kind, namespace, name string, problem *api.Problem) {
+func (i *Inventory) leaveUnchecked(kind, namespace, name string, problem *message.Problem) {
 	unread := api.ObjectResult{Kind: kind, Namespace: namespace, Name: name}
-	unread.Settle(problem)
+	message.Settle(&unread, problem)
 	i.Unchecked = append(i.Unchecked, unread)
 }
 
@@ -197,8 +197,8 @@ func (i *Inventory) newUnit(deployerName, home string, manifests []*unstructured
 	u := Unit{Spec: i.settings}
 	u.Deployer, u.FieldManager, u.Target, u.Namespace = deployerName, "", home, home
 	u.Apply.ServerSide = api.ApplyServerSide
-	u.Objects = seq.Map(manifests, func(manifest *unstructured.Unstructured) api.Object {
-		return api.Object{Manifest: manifest, Source: from}
+	u.Objects = seq.Map(manifests, func(manifest *unstructured.Unstructured) model.Object {
+		return model.Object{Manifest: manifest, Source: from}
 	})
 	return u
 }

@@ -8,12 +8,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -78,7 +80,7 @@ func (i *Inventory) readReleases(ctx context.Context, sightings []sighting, sett
 		places = seq.Map(saved.Releases, func(release state.Release) kube.Key { return releaseKey(release.Namespace, release.Name) })
 	}
 	places = seq.Unique(places, func(place kube.Key) kube.Key { return place })
-	records := make([]*api.ReleaseRecord, len(places))
+	records := make([]*model.ReleaseRecord, len(places))
 	seq.Parallel(places, recordReaders, func(index int, place kube.Key) {
 		records[index] = i.connection.Release(ctx, place.Namespace, place.Name)
 	})
@@ -88,7 +90,7 @@ func (i *Inventory) readReleases(ctx context.Context, sightings []sighting, sett
 		case record == nil:
 			problem := message.RecordNotUnderstood.With(message.Evidence{Namespace: place.Namespace, Name: place.Name})
 			if ctx.Err() != nil {
-				problem = kube.Explain(ctx, ctx.Err())
+				problem = apiserver.Explain(ctx, ctx.Err())
 			}
 			home := cmp.Or(i.Namespace, place.Namespace)
 			settled[releaseKey(home, place.Name)] = true
@@ -101,7 +103,7 @@ func (i *Inventory) readReleases(ctx context.Context, sightings []sighting, sett
 }
 
 // latestOf is the revision that Git most likely has, also where that failed.
-func latestOf(release state.Release) *api.ReleaseRecord {
+func latestOf(release state.Release) *model.ReleaseRecord {
 	return cmp.Or(release.Latest, &release.ReleaseRecord)
 }
 

@@ -6,13 +6,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 )
 
 // sighting is what a live object's metadata says about how it is deployed.
@@ -50,7 +50,7 @@ func (i *Inventory) sight(live *unstructured.Unstructured) sighting {
 	seen.isByproduct = known.IsHook(live) || seen.holds != "" || byControllers || len(live.GetOwnerReferences()) > 0 || isClustersOwn(live)
 	if manifest := state.LastApplied(live); manifest != nil && seen.holds == "" {
 		// kubectl applies a hook as it does any object.
-		if tool, declaration := known.Applier(live, owners); tool != nil && tool.Records(api.Object{Manifest: manifest}) {
+		if tool, declaration := known.Applier(live, owners); tool != nil && tool.Records(model.Object{Manifest: manifest}) {
 			seen.tool, seen.declaration, seen.manifest = tool, declaration, asInGit(manifest, seen.key.Namespace)
 		}
 	}

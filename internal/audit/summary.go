@@ -5,12 +5,12 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -28,7 +28,7 @@ func (i *Inventory) Unread() (targets []api.Target, objects []api.ObjectResult) 
 		})
 		if index >= 0 && !unread.Cause.IsFault() {
 			unread.Rule = index + 1
-			unread.Settle(message.Excluded.With(message.Evidence{Rule: i.settings.Rules[index]}))
+			message.Settle(&unread, message.Excluded.With(message.Evidence{Rule: i.settings.Rules[index]}))
 		}
 		targets, objects = append(targets, api.Target{Name: unread.Target, Root: unread.Namespace}), append(objects, unread)
 	}

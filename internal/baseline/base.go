@@ -7,23 +7,22 @@ import (
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Unchanged decides, without a cluster, whether the change leaves a unit's sources as they were. If so it gives the unit's result.
 // installation is asked how a chart is installed.
-func Unchanged(ctx context.Context, spec unit.Spec, installation func() render.Installation) *api.Result {
+func Unchanged(ctx context.Context, spec model.Spec, installation func() model.Installation) *api.Result {
 	base := spec.Before
-	if base == nil || spec.TakesFlagValues || !reflect.DeepEqual(spec.Resource, base.Resource) || !Same(foundationsIn(spec.Related), foundationsIn(base.Related)) {
+	if base == nil || spec.TakesFlagValues || !reflect.DeepEqual(spec.Resource, base.Resource) || !model.SameObjects(foundationsIn(spec.Related), foundationsIn(base.Related)) {
 		return nil
 	}
 	objects := spec.Objects
 	switch {
-	case spec.Chart == nil && !Same(objects, base.Objects):
+	case spec.Chart == nil && !model.SameObjects(objects, base.Objects):
 		return nil
 	case spec.Chart == nil:
 	case spec.Chart.Digest == base.Chart.Digest:
@@ -35,76 +34,36 @@ func Unchanged(ctx context.Context, spec unit.Spec, installation func() render.I
 		blind := installation()
 		blind.Blind = true
 		now, then := spec.Chart.Render(ctx, blind), base.Chart.Render(ctx, blind)
-		if spec.LiveResource != nil || now.LooksUp || then.LooksUp || now.TooLargeToRecord || !Same(now.Objects, then.Objects) {
+		if spec.LiveResource != nil || now.LooksUp || then.LooksUp || now.TooLargeToRecord || !model.SameObjects(now.Objects, then.Objects) {
 			return nil
 		}
 		objects = now.Objects
 	}
 	return &api.Result{
 		Targets: []api.Target{{Name: spec.Name, Notes: append(message.Each(spec.Notes...), message.NotContacted.String())}},
-		Objects: seq.Map(objects, func(object api.Object) api.ObjectResult { return Skipped(spec.Name, object) }),
+		Objects: seq.Map(objects, func(object model.Object) api.ObjectResult { return Skipped(spec.Name, object) }),
 	}
 }
 
-// Same reports whether two lists have exactly the same objects.
-func Same(objects, before []api.Object) bool {
-	return len(objects) == len(before) && !slices.Contains(Untouched(objects, before), false)
-}
-
 // Skipped is the result of an object that is not sent, since it equals the base's.
-func Skipped(target string, object api.Object) api.ObjectResult {
+func Skipped(target string, object model.Object) api.ObjectResult {
 	result := api.ObjectResult{Target: target, File: object.Source.File, Line: object.Source.Line, Untouched: true}
-	result.Settle(message.SameAsBase.Problem())
+	message.Settle(&result, message.SameAsBase.Problem())
 	if manifest := object.Manifest; manifest != nil {
 		result.APIVersion, result.Kind, result.Namespace, result.Name = manifest.GetAPIVersion(), manifest.GetKind(), manifest.GetNamespace(), manifest.GetName()
 	}
 	return result
 }
 
-// Untouched says, for each object, whether the earlier ones have it exactly as it is.
-func Untouched(objects, before []api.Object) []bool {
-	// A document that does not parse has no identity but its text.
-	identify := func(object api.Object) kube.Key {
-		if object.Manifest == nil {
-			return kube.Key{Namespace: object.Source.File, Name: object.Source.Text}
-		}
-		return kube.KeyOf(object.Manifest)
-	}
-	unmatched := map[kube.Key][]api.Object{}
-	for _, object := range before {
-		unmatched[identify(object)] = append(unmatched[identify(object)], object)
-	}
-	untouched := make([]bool, len(objects))
-	for index, object := range objects {
-		key := identify(object)
-		twin := slices.IndexFunc(unmatched[key], func(old api.Object) bool {
-			// A chart's crds/ is applied in another way than its templates.
-			return old.Source.ChartCRD == object.Source.ChartCRD && lacks(old) == lacks(object) && reflect.DeepEqual(old.Manifest, object.Manifest)
-		})
-		if twin >= 0 && (object.Manifest != nil || object.Source.Text != "") {
-			untouched[index], unmatched[key] = true, slices.Delete(unmatched[key], twin, twin+1)
-		}
-	}
-	return untouched
-}
-
-// lacks is why an object's variables were not filled. Equal texts say nothing if that differs.
-func lacks(object api.Object) string {
-	if problem := object.Problem; problem != nil && (problem.Cause == api.CauseValueUnknown || problem.Cause == api.CauseUnfilledVariable) {
-		return problem.Message
-	}
-	return ""
-}
-
 // Gaps notes where a unit's base fails to render, unless the change has the very same fault.
 // It names only the files: the renderer's own words may quote a value, and are no longer this change's to act on.
-func Gaps(u *unit.Unit) message.Reason {
-	base := cmp.Or(u.Base, &unit.Unit{}).Objects
-	broken := seq.Where(base, func(o api.Object) bool {
+func Gaps(u *model.Unit) message.Reason {
+	base := cmp.Or(u.Base, &model.Unit{}).Objects
+	broken := seq.Where(base, func(o model.Object) bool {
 		return o.Problem != nil && (o.Problem.Cause == api.CauseParse || o.Problem.Cause == api.CauseRender)
 	})
 	var files []string
-	for index, shared := range Untouched(broken, u.Objects) {
+	for index, shared := range model.Untouched(broken, u.Objects) {
 		if !shared {
 			files = append(files, broken[index].Source.File)
 		}
@@ -143,7 +102,7 @@ type Findings map[finding]bool
 
 // Check checks the base's form of the objects that have findings now. An untouched
 // object is checked too, since a change elsewhere, such as a new autoscaler, may be the cause.
-func Check(ctx context.Context, u *unit.Unit, results []api.ObjectResult, check func(context.Context, *unit.Unit) (*api.Result, error)) Findings {
+func Check(ctx context.Context, u *model.Unit, results []api.ObjectResult, check func(context.Context, *model.Unit) (*api.Result, error)) Findings {
 	troubled := map[[2]string]bool{}
 	for _, result := range seq.Where(results, hasFindings) {
 		troubled[[2]string{result.Kind, result.Name}] = true
@@ -172,14 +131,14 @@ func Check(ctx context.Context, u *unit.Unit, results []api.ObjectResult, check 
 }
 
 // foundationsOf gives a unit's Namespaces and CRDs, in an order that narrowing does not change.
-func foundationsOf(u *unit.Unit) []api.Object {
+func foundationsOf(u *model.Unit) []model.Object {
 	objects := foundationsIn(slices.Concat(u.Objects, u.Related))
-	slices.SortStableFunc(objects, func(a, b api.Object) int { return cmp.Compare(a.Manifest.GetName(), b.Manifest.GetName()) })
+	slices.SortStableFunc(objects, func(a, b model.Object) int { return cmp.Compare(a.Manifest.GetName(), b.Manifest.GetName()) })
 	return objects
 }
 
-func foundationsIn(objects []api.Object) []api.Object {
-	return seq.Where(objects, func(object api.Object) bool {
+func foundationsIn(objects []model.Object) []model.Object {
+	return seq.Where(objects, func(object model.Object) bool {
 		return object.Manifest != nil && kube.IsFoundation(kube.KeyOf(object.Manifest).GroupKind)
 	})
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -39,18 +39,18 @@ func (a *app) auditCommand() *cobra.Command {
 }
 
 // auditJob is a job with no manifests, and the settings that its units share.
-func (a *app) auditJob(f *flags, paths []string) (*job, unit.Spec, error) {
+func (a *app) auditJob(f *flags, paths []string) (*job, model.Spec, error) {
 	if len(paths) > 0 {
-		return nil, unit.Spec{}, errors.New("paths are only for a check, and this goes by what the cluster holds; leave them out, and pass -n NAMESPACE or -A")
+		return nil, model.Spec{}, errors.New("paths are only for a check, and this goes by what the cluster holds; leave them out, and pass -n NAMESPACE or -A")
 	}
 	j, file, err := a.emptyJob(f, a.reading(f, nil))
 	if err != nil {
-		return nil, unit.Spec{}, err
+		return nil, model.Spec{}, err
 	}
 	if j.Gate, err = f.gate(file); err == nil {
 		j.Clusters[""], err = a.chooseCluster(f, "", 1)
 	}
-	return j, unit.Spec{Rules: file.Rules, Managers: file.Managers, FieldManager: f.settings.FieldManager}, err
+	return j, model.Spec{Rules: file.Rules, Managers: file.Managers, FieldManager: f.settings.FieldManager}, err
 }
 
 func (a *app) audit(ctx context.Context, f *flags, paths []string) (*api.Result, error) {

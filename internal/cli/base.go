@@ -11,6 +11,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
@@ -84,7 +85,7 @@ func givenBase(path string) (base, error) {
 // inWorkingDir spells a path relative to the working directory, if it lies there.
 func inWorkingDir(path string) (relative string, inside bool) {
 	if !filepath.IsAbs(path) {
-		return path, path != render.Stdin
+		return path, path != model.Stdin
 	}
 	workingDir, _ := os.Getwd()
 	relative = render.Within(workingDir, path)

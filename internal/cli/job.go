@@ -19,13 +19,13 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -57,7 +57,7 @@ func (a *app) emptyJob(f *flags, reading render.Options) (*job, *config.File, er
 	j := &job{cache: reading.Cache, progress: &progress{enabled: a.terminal.stderr, redraw: rate.Sometimes{Interval: 100 * time.Millisecond}}}
 	j.Runner = &runner.Runner{
 		ChangedOnly: f.changedOnly, Clusters: map[string]cluster.Address{}, Progress: j.progress.count,
-		Query: unit.Query{ForcePreview: config.IsSet(f.settings.ForceConflicts), HaltOnError: f.onError == "halt", SafeValues: f.showValues == "safe", Now: time.Now(), Guard: &a.guard},
+		Query: model.Query{ForcePreview: config.IsSet(f.settings.ForceConflicts), HaltOnError: f.onError == "halt", SafeValues: f.showValues == "safe", Now: time.Now(), Guard: &a.guard},
 		Options: cluster.Options{
 			Concurrency: f.concurrency, MaxStateAge: f.maxStateAge, StartEmbedded: a.startEmbedded, Status: j.progress.status,
 			Kind: kind.Options{Image: f.kindImage, InContainer: a.inAction, Announce: a.rememberKindCluster},

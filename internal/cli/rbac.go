@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/rbac"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
@@ -126,7 +126,7 @@ func (a *app) rightsToCheck(ctx context.Context, f *flags, paths []string, own *
 func deployOf(j *job, request rbac.Request) string {
 	folder, _ := os.Getwd() // without it, the paths are enough
 	return fmt.Sprint(filepath.Base(folder), j.Listing, seq.Map(j.Roots, func(root resolve.Root) any {
-		if slices.Contains(root.Paths, render.Stdin) {
+		if slices.Contains(root.Paths, model.Stdin) {
 			return request.Checked
 		}
 		return []any{root.Name, seq.Map(root.Paths, filepath.Clean), root.Release, root.Namespace, root.Values, root.Units}

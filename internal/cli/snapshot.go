@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -51,7 +51,7 @@ func (a *app) units(ctx context.Context, f *flags, paths []string, shares int) e
 	if err != nil {
 		return err
 	}
-	selection := unit.Selection(f.settings.Units)
+	selection := model.Selection(f.settings.Units)
 	if len(selection) == 0 { // a share's --unit replaces the config file's
 		selection = seq.Map(unselected, func(name string) string { return "!" + name })
 	}
@@ -84,7 +84,7 @@ type matrixJob struct {
 	Unit  string `json:"unit"`
 }
 
-func matrixOf(targets []api.Target, selected unit.Selection, shares int) (jobs matrix) {
+func matrixOf(targets []api.Target, selected model.Selection, shares int) (jobs matrix) {
 	for index, share := range selected.Split(seq.Map(targets, func(target api.Target) string { return target.Name }), shares) {
 		jobs.Include = append(jobs.Include, matrixJob{index + 1, strings.Join(share, "\n")})
 	}

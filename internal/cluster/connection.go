@@ -14,12 +14,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/client-go/rest"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -39,7 +41,7 @@ type Connection struct {
 	Address
 	Options
 	// Live is the user's cluster, or nil in the modes that have none.
-	Live      *kube.Server
+	Live      *apiserver.Server
 	namespace string
 	state     *state.State
 	offered   func() *kube.Catalog
@@ -83,7 +85,7 @@ func (c *Connection) connect(ctx context.Context) (err error) {
 		return err
 	}
 	c.Status("connecting")
-	if c.Live, err = kube.Open(ctx, config, c.Concurrency); err == nil {
+	if c.Live, err = apiserver.Open(ctx, config, c.Concurrency); err == nil {
 		c.state = state.New(c.Live.Catalog)
 	}
 	return err
@@ -92,7 +94,7 @@ func (c *Connection) connect(ctx context.Context) (err error) {
 // Forget drops the objects that were read from the user's cluster. Nothing may be using the connection.
 func (c *Connection) Forget() {
 	if c.Live != nil && c.Reachable() {
-		c.Live, c.state = &kube.Server{Client: c.Live.Client, Catalog: c.Live.Catalog}, state.New(c.Live.Catalog)
+		c.Live, c.state = &apiserver.Server{Client: c.Live.Client, Catalog: c.Live.Catalog}, state.New(c.Live.Catalog)
 	}
 }
 
@@ -126,9 +128,9 @@ func (c *Connection) findCapabilities(ctx context.Context) *kube.Catalog {
 }
 
 // Release is nil if the record cannot be read.
-func (c *Connection) Release(ctx context.Context, namespace, name string) *api.ReleaseRecord {
+func (c *Connection) Release(ctx context.Context, namespace, name string) *model.ReleaseRecord {
 	if c.Live != nil && c.Reachable() {
-		return seq.Once(&c.records, kube.Key{Namespace: namespace, Name: name}, func() *api.ReleaseRecord { return state.ReadRelease(ctx, c.Live, namespace, name) })
+		return seq.Once(&c.records, kube.Key{Namespace: namespace, Name: name}, func() *model.ReleaseRecord { return state.ReadRelease(ctx, c.Live, namespace, name) })
 	}
 	return c.state.Release(namespace, name)
 }

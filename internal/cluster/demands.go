@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
 )
 
 // demands say how a request needs the things that decide other objects' answers: namespaces, kinds and the seeds.
@@ -44,7 +44,7 @@ func (r *Request) demand(from *state.State, running *sandbox.Sandbox) demands {
 		}
 	}
 	if r.Writes { // no other unit can use those copies afterwards
-		for _, manifest := range render.Manifests(r.Unit.Objects) {
+		for _, manifest := range model.Manifests(r.Unit.Objects) {
 			r.demands["object "+kube.KeyIn(manifest, r.Unit.Namespace).String()] = fmt.Sprintf("%p", r)
 		}
 	}

@@ -9,20 +9,20 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/witness"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
-	"github.com/ssa-preflight/ssa-preflight/internal/witness"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-func (c *Connection) copyIn(ctx context.Context, rules *rulebook) kube.Copy {
+func (c *Connection) copyIn(ctx context.Context, rules *rulebook) apiserver.Copy {
 	from, running, fault := c.state, rules.running, rules.fault()
-	return kube.Copy{
+	return apiserver.Copy{
 		Autoscalers: from.Autoscalers(), UnreadAutoscalers: from.UnreadAutoscalers,
 		Partial: from.Catalog == nil && c.StateFile != "", SecretsRedacted: from.SecretsRedacted,
 		Time: from.Taken(),
@@ -35,16 +35,16 @@ func (c *Connection) copyIn(ctx context.Context, rules *rulebook) kube.Copy {
 		Witnesses: func(live *unstructured.Unstructured, owner managedfields.Owner) []kube.Key {
 			return seq.Map(c.witnesses(ctx, live, owner), func(each witness.Witness) kube.Key { return each.By })
 		},
-		Limits: func(manifest *unstructured.Unstructured, key kube.Key, definedInChange bool) (*api.Problem, kube.Doubt) {
+		Limits: func(manifest *unstructured.Unstructured, key kube.Key, definedInChange bool) (*message.Problem, apiserver.Doubt) {
 			if problem, served := unanswerable(from, running.Catalog, manifest, key, definedInChange); problem != nil || !served {
-				return problem, kube.Doubt{}
+				return problem, apiserver.Doubt{}
 			}
 			lost, inexact := flawOf(from, running, manifest, key)
 			if problem := cmp.Or(lost, fault); problem != nil {
-				return problem, kube.Doubt{}
+				return problem, apiserver.Doubt{}
 			}
 			reasons, notSentTo := rules.doubts(manifest, key)
-			return nil, kube.Doubt{Reason: message.Join(append(reasons, inexact)...), NotSentTo: notSentTo}
+			return nil, apiserver.Doubt{Reason: message.Join(append(reasons, inexact)...), NotSentTo: notSentTo}
 		},
 	}
 }
@@ -57,7 +57,7 @@ func (c *Connection) witnesses(ctx context.Context, live *unstructured.Unstructu
 }
 
 // unanswerable says why the copy cannot answer for a manifest. A kind that is simply not served is left to the engine.
-func unanswerable(from *state.State, here *kube.Catalog, manifest *unstructured.Unstructured, key kube.Key, definedInChange bool) (problem *api.Problem, served bool) {
+func unanswerable(from *state.State, here *kube.Catalog, manifest *unstructured.Unstructured, key kube.Key, definedInChange bool) (problem *message.Problem, served bool) {
 	kind := manifest.GroupVersionKind()
 	evidence := message.Evidence{Kind: manifest.GetAPIVersion() + " " + kind.Kind, Name: manifest.GetAPIVersion()}
 	_, served = here.Find(kind)
@@ -88,7 +88,7 @@ func unanswerable(from *state.State, here *kube.Catalog, manifest *unstructured.
 	return problem, served
 }
 
-func flawOf(from *state.State, running *sandbox.Sandbox, manifest *unstructured.Unstructured, key kube.Key) (lost *api.Problem, inexact message.Reason) {
+func flawOf(from *state.State, running *sandbox.Sandbox, manifest *unstructured.Unstructured, key kube.Key) (lost *message.Problem, inexact message.Reason) {
 	original := cmp.Or(from.Find(key), manifest) // a seed may have failed to load
 	flaw, namespace := running.Flaws[kube.KeyOf(original)], from.Find(kube.NamespaceKey(key.Namespace))
 	byWebhook, reshapes := running.Conversion(key.GroupKind, original.GetAPIVersion(), manifest.GetAPIVersion())

@@ -11,18 +11,18 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // LookUp is Find that tells an object which does not exist from one that cannot be had.
-func (c *Connection) LookUp(ctx context.Context, key kube.Key) deployer.Lookup {
+func (c *Connection) LookUp(ctx context.Context, key kube.Key) model.Lookup {
 	if !c.Reachable() {
-		return deployer.Lookup{Problem: c.Live.Failure}
+		return model.Lookup{Problem: c.Live.Failure}
 	}
 	found, err := c.Find(ctx, key)
 	for _, seeded := range c.seeded(key) {
@@ -30,47 +30,47 @@ func (c *Connection) LookUp(ctx context.Context, key kube.Key) deployer.Lookup {
 	}
 	switch {
 	case err != nil:
-		return deployer.Lookup{Problem: kube.Explain(ctx, err)}
+		return model.Lookup{Problem: apiserver.Explain(ctx, err)}
 	case found != nil:
-		return deployer.Lookup{Object: found, Redacted: c.state.SecretsRedacted && key.GroupKind == kube.Secret && found == c.state.Find(key)}
+		return model.Lookup{Object: found, Redacted: c.state.SecretsRedacted && key.GroupKind == kube.Secret && found == c.state.Find(key)}
 	case c.StateFile == "" || c.LacksKind(key.WithVersion("")):
-		return deployer.Lookup{}
+		return model.Lookup{}
 	}
-	return deployer.Lookup{Problem: c.state.Gap(key)}
+	return model.Lookup{Problem: c.state.Gap(key)}
 }
 
 // Look answers as a get or a list would.
-func (c *Connection) Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) render.Found {
+func (c *Connection) Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) model.Found {
 	catalog := c.Capabilities()
 	if catalog == nil {
-		return render.Found{Problem: cmp.Or(cmp.Or(c.Live, &kube.Server{}).Failure, message.NoCluster.Problem())}
+		return model.Found{Problem: cmp.Or(cmp.Or(c.Live, &apiserver.Server{}).Failure, message.NoCluster.Problem())}
 	}
 	resource, served := catalog.Find(kind)
 	ref := resource.Ref(namespace, name)
 	switch {
 	case slices.Contains(catalog.Unavailable, kind.GroupVersion().String()):
-		return render.Found{Problem: message.APIUnavailable.With(message.Evidence{Name: kind.GroupVersion().String()})}
+		return model.Found{Problem: message.APIUnavailable.With(message.Evidence{Name: kind.GroupVersion().String()})}
 	case !served:
 		hasVersion := slices.ContainsFunc(catalog.Resources, func(other kube.Resource) bool { return other.APIVersion() == kind.GroupVersion().String() })
-		return render.Found{Unserved: !hasVersion && c.LacksKind(kind)}
+		return model.Found{Unserved: !hasVersion && c.LacksKind(kind)}
 	case name != "" && resource.Namespaced && namespace == "":
-		return render.Found{}
+		return model.Found{}
 	case c.Live == nil:
 		return c.lookInState(ref.Key(), selector)
 	case name == "":
 		objects, err := c.Live.List(ctx, ref, selector)
 		if err != nil {
-			return render.Found{Problem: kube.Explain(ctx, err)}
+			return model.Found{Problem: apiserver.Explain(ctx, err)}
 		}
-		return render.Found{Objects: objects}
+		return model.Found{Objects: objects}
 	}
 	switch object, err := c.Live.ReadAll(ctx, []kube.Ref{ref})[0].Object(ref); {
 	case err != nil:
-		return render.Found{Problem: kube.Explain(ctx, err)}
+		return model.Found{Problem: apiserver.Explain(ctx, err)}
 	case object != nil:
-		return render.Found{Objects: []*unstructured.Unstructured{object}}
+		return model.Found{Objects: []*unstructured.Unstructured{object}}
 	}
-	return render.Found{}
+	return model.Found{}
 }
 
 // fits takes an empty name or namespace in the key for any.
@@ -78,7 +78,7 @@ func fits(key, object kube.Key) bool {
 	return object.GroupKind == key.GroupKind && cmp.Or(key.Name, object.Name) == object.Name && cmp.Or(key.Namespace, object.Namespace) == object.Namespace
 }
 
-func (c *Connection) lookInState(key kube.Key, selector string) (found render.Found) {
+func (c *Connection) lookInState(key kube.Key, selector string) (found model.Found) {
 	wanted, _ := labels.Parse(selector) // it is our own
 	seeded := c.seeded(key)
 	slices.Reverse(seeded)
@@ -95,7 +95,7 @@ func (c *Connection) lookInState(key kube.Key, selector string) (found render.Fo
 
 // seeded gives the seeds' manifests that fit the key, as the server will store them.
 func (c *Connection) seeded(key kube.Key) []*unstructured.Unstructured {
-	manifests := seq.Flat(c.Seeds, func(seed Seed) []*unstructured.Unstructured { return render.Manifests(seed.Objects) })
+	manifests := seq.Flat(c.Seeds, func(seed Seed) []*unstructured.Unstructured { return model.Manifests(seed.Objects) })
 	return seq.Pick(manifests, func(manifest *unstructured.Unstructured) (*unstructured.Unstructured, bool) {
 		if !fits(key, kube.KeyIn(manifest, key.Namespace)) {
 			return nil, false

@@ -6,12 +6,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -38,7 +39,7 @@ func (c *Connection) Outline(ctx context.Context, key kube.Key) outline.Answer {
 }
 
 // gap says why the state may lack what the cluster has, given what it says itself.
-func (c *Connection) gap(stated *api.Problem) *api.Problem {
+func (c *Connection) gap(stated *message.Problem) *message.Problem {
 	switch {
 	case c.state.Catalog == nil:
 		return message.DumpIsPartial.With(message.Evidence{Unseen: c.StateFile == ""})
@@ -54,7 +55,7 @@ func (c *Connection) outlineRelease(ctx context.Context, key kube.Key) outline.A
 	case !c.Reachable():
 		return answer.Failed(c.Live.Failure)
 	case record == nil && ctx.Err() != nil:
-		return answer.Failed(kube.Explain(ctx, ctx.Err()))
+		return answer.Failed(apiserver.Explain(ctx, ctx.Err()))
 	case record == nil && c.Live != nil:
 		return answer.Failed(message.RecordUnread.Problem())
 	case record == nil:

@@ -10,14 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/admission"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/admission"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -132,7 +131,7 @@ func (b *rulebook) enforce(ctx context.Context, requests []*Request) error {
 // and the account that a controller gives each namespace.
 func (b *rulebook) referents(requests []*Request) (objects []*unstructured.Unstructured) {
 	for _, r := range seq.Where(requests, func(r *Request) bool { return r.Staged }) {
-		for _, manifest := range render.Manifests(slices.Concat(r.Unit.Objects, r.Unit.Related)) {
+		for _, manifest := range model.Manifests(slices.Concat(r.Unit.Objects, r.Unit.Related)) {
 			if key := kube.KeyIn(manifest, r.Unit.Namespace); slices.Contains(admission.Referents, key.GroupKind) {
 				placed := manifest.DeepCopy()
 				placed.SetNamespace(map[bool]string{true: key.Namespace}[key.GroupKind == kube.ServiceAccount])
@@ -196,8 +195,8 @@ func (b *rulebook) doubts(manifest *unstructured.Unstructured, key kube.Key) (re
 }
 
 // unread gives the collections of rules for the objects that the state lacks, and why.
-func unread(from *state.State, refs []kube.Ref) map[kube.Ref]*api.Problem {
-	problems := map[kube.Ref]*api.Problem{}
+func unread(from *state.State, refs []kube.Ref) map[kube.Ref]*message.Problem {
+	problems := map[kube.Ref]*message.Problem{}
 	if from.Catalog == nil || len(refs) == 0 {
 		return problems
 	}
@@ -210,7 +209,7 @@ func unread(from *state.State, refs []kube.Ref) map[kube.Ref]*api.Problem {
 }
 
 // fault is set if the cluster broke down while its rules were read. No answer can be trusted then.
-func (b *rulebook) fault() *api.Problem {
+func (b *rulebook) fault() *message.Problem {
 	problems := unread(b.from, b.governed)
 	for _, collection := range admission.Collections(b.catalog, b.governed) {
 		if problem := problems[collection]; problem != nil && problem.Cause.IsFault() {
@@ -221,12 +220,12 @@ func (b *rulebook) fault() *api.Problem {
 }
 
 // Unenforced says which of the cluster's rules a check of the unit in a sandbox has left out. A dump does not say what it lacks.
-func (c *Connection) Unenforced(u *unit.Unit) []api.Omission {
+func (c *Connection) Unenforced(u *model.Unit) []api.Omission {
 	from := c.state
 	if from.Catalog == nil || !c.Reachable() {
 		return nil
 	}
-	refs := from.Catalog.With(render.Manifests(slices.Concat(u.Objects, u.Related))).Refs(render.Manifests(u.Objects), u.Namespace)
+	refs := from.Catalog.With(model.Manifests(slices.Concat(u.Objects, u.Related))).Refs(model.Manifests(u.Objects), u.Namespace)
 	if len(refs) == 0 {
 		return nil
 	}

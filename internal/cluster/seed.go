@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Seed is manifests that are really applied to the sandbox, under a manager's name, before the check.
@@ -25,7 +25,7 @@ func renderSeeds(ctx context.Context, seeds []Seed, release, namespace string) (
 	for _, seed := range seeds {
 		objects := slices.Clone(seed.Objects)
 		for _, chart := range seed.Charts {
-			installation := render.Installation{Release: cmp.Or(release, chart.Name), Namespace: namespace}
+			installation := model.Installation{Release: cmp.Or(release, chart.Name), Namespace: namespace}
 			for _, object := range chart.Render(ctx, installation).Objects {
 				if object.Manifest != nil {
 					object.Manifest = helm.AsInstalled(object, installation.Release, namespace)
@@ -37,7 +37,7 @@ func renderSeeds(ctx context.Context, seeds []Seed, release, namespace string) (
 		if err := render.FirstProblem(objects); err != nil {
 			return nil, "", fmt.Errorf("--seed %s: %w", seed.Manager, err)
 		}
-		if len(seed.Charts) > 0 || slices.ContainsFunc(objects, func(object api.Object) bool { return object.Manifest.GetNamespace() == "" }) {
+		if len(seed.Charts) > 0 || slices.ContainsFunc(objects, func(object model.Object) bool { return object.Manifest.GetNamespace() == "" }) {
 			variant += " in " + namespace
 		}
 		seed.Sources = &render.Sources{Objects: objects}
@@ -49,7 +49,7 @@ func renderSeeds(ctx context.Context, seeds []Seed, release, namespace string) (
 // applySeeds applies them in order, forced, as their own deployers would have had to.
 func applySeeds(ctx context.Context, running *sandbox.Sandbox, seeds []Seed, namespace string) error {
 	for _, seed := range seeds {
-		failures := running.Apply(ctx, seed.Manager, namespace, render.Manifests(seed.Objects))
+		failures := running.Apply(ctx, seed.Manager, namespace, model.Manifests(seed.Objects))
 		for _, object := range seed.Objects {
 			if failures[object.Manifest] != nil {
 				// The server's own text may quote a Secret; a check gives it without the values.

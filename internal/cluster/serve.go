@@ -10,18 +10,17 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Request is a unit that waits for a server.
 type Request struct {
-	Unit *unit.Unit
+	Unit *model.Unit
 	// Staged asks for a sandbox, in which the Foundations have really been applied.
 	Staged      bool
 	Foundations []*unstructured.Unstructured
@@ -49,7 +48,7 @@ func (r *Request) turn() int {
 
 // Serve readies a server for as many of the requests as can share one, and returns those, even with an error.
 // Staged requests wait until no other does, and those that write go last, so that none sees what another unit has applied.
-func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*Request, server *kube.Server, err error) {
+func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*Request, server *apiserver.Server, err error) {
 	earliest := slices.Min(seq.Map(waiting, (*Request).turn))
 	served = seq.Where(waiting, func(r *Request) bool { return r.turn() == earliest })
 	if !served[0].Staged && (c.Mode == Live || !c.Reachable()) {
@@ -95,8 +94,8 @@ func (c *Connection) gather(ctx context.Context, requests []*Request) (err error
 		if !r.Staged {
 			foundations = u.Foundations(u.Objects, u.Related)
 		}
-		seeded := seq.Flat(r.seeds, func(seed Seed) []api.Object { return seed.Objects })
-		r.manifests = slices.Concat(render.Manifests(u.Objects), foundations, render.Manifests(seeded))
+		seeded := seq.Flat(r.seeds, func(seed Seed) []model.Object { return seed.Objects })
+		r.manifests = slices.Concat(model.Manifests(u.Objects), foundations, model.Manifests(seeded))
 		if c.Live != nil {
 			refs = append(refs, c.Live.Catalog.Refs(r.manifests, u.Namespace)...)
 		}

@@ -25,9 +25,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -91,8 +91,8 @@ func (a Apply) applyOver(earlier Apply) Apply {
 }
 
 // Resolved gives the public form.
-func (a Apply) Resolved() api.ApplySettings {
-	return api.ApplySettings{ServerSide: a.ServerSide, Force: IsSet(a.ForceConflicts)}
+func (a Apply) Resolved() model.ApplySettings {
+	return model.ApplySettings{ServerSide: a.ServerSide, Force: IsSet(a.ForceConflicts)}
 }
 
 // Resource gives the file or the live name of the Application or the Kustomization, and the deployer that it implies.
@@ -113,17 +113,17 @@ func (s Settings) EffectiveDeployer() string {
 }
 
 // Spec is what the settings say about each unit in their paths.
-func (s Settings) Spec() unit.Spec {
-	return unit.Spec{
+func (s Settings) Spec() model.Spec {
+	return model.Spec{
 		Deployer: s.EffectiveDeployer(), FieldManager: s.FieldManager, Apply: s.Upgrade.Resolved(), Install: new(s.Install.Resolved()),
 		Namespace: s.Namespace, EnforceNamespace: s.Namespace != "", CreateNamespace: s.CreateNamespace,
-		Release: api.Release{Name: s.Release, TakeOwnership: IsSet(s.TakeOwnership), Arguments: s.arguments()}, Helm: s.flags(), Variables: s.Substitute,
+		Release: model.Release{Name: s.Release, TakeOwnership: IsSet(s.TakeOwnership), Arguments: s.arguments()}, Helm: s.flags(), Variables: s.Substitute,
 	}
 }
 
 // AsFlagValues is for the settings that the command line gives.
-func (s Settings) AsFlagValues() unit.FlagValues {
-	return unit.FlagValues{
+func (s Settings) AsFlagValues() model.FlagValues {
+	return model.FlagValues{
 		ForCharts: len(s.Values)+s.Assignments().Count() > 0,
 		Variables: slices.Sorted(maps.Keys(s.Substitute)),
 	}
@@ -193,7 +193,7 @@ func Load(root, path string, required bool) (*File, error) {
 
 func (s *Settings) rebase(location, folder string) {
 	s.MapFiles(func(path string) string {
-		if filepath.IsAbs(path) || path == render.Stdin {
+		if filepath.IsAbs(path) || path == model.Stdin {
 			return path
 		}
 		return filepath.Join(folder, path)
@@ -289,8 +289,8 @@ func (f *File) validate(tree yamledit.Tree) error {
 
 // validate checks each setting by itself. How they combine is known only once the flags are.
 func (s Settings) validate() (key string, err error) {
-	specs := map[string]unit.Spec{
-		"deployer": {Deployer: s.Deployer}, "serverSide": {Apply: api.ApplySettings{ServerSide: s.ServerSide}},
+	specs := map[string]model.Spec{
+		"deployer": {Deployer: s.Deployer}, "serverSide": {Apply: model.ApplySettings{ServerSide: s.ServerSide}},
 		"install": {Apply: s.Install.Resolved()}, "upgrade": {Apply: s.Upgrade.Resolved()},
 	}
 	for _, key := range slices.Sorted(maps.Keys(specs)) {

@@ -11,6 +11,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -93,14 +94,14 @@ targets:
 	if err != nil {
 		t.Fatal(err)
 	}
-	phases := func(flags Settings) [2]api.ApplySettings {
+	phases := func(flags Settings) [2]model.ApplySettings {
 		merged := flags.Over(file.Targets[0].Over(file.Settings))
-		return [2]api.ApplySettings{merged.Install.Resolved(), merged.Upgrade.Resolved()}
+		return [2]model.ApplySettings{merged.Install.Resolved(), merged.Upgrade.Resolved()}
 	}
-	if got := phases(Settings{}); got != [2]api.ApplySettings{{ServerSide: "true", Force: true}, {ServerSide: "auto", Force: true}} {
+	if got := phases(Settings{}); got != [2]model.ApplySettings{{ServerSide: "true", Force: true}, {ServerSide: "auto", Force: true}} {
 		t.Errorf("without flags: %v", got)
 	}
-	if got := phases(Settings{Apply: Apply{"false", new(false)}}); got != [2]api.ApplySettings{{ServerSide: "false"}, {ServerSide: "false"}} {
+	if got := phases(Settings{Apply: Apply{"false", new(false)}}); got != [2]model.ApplySettings{{ServerSide: "false"}, {ServerSide: "false"}} {
 		t.Errorf("with flags: %v", got)
 	}
 }

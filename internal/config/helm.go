@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
 // Helm is the arguments of a `helm upgrade`.
@@ -50,15 +50,15 @@ func (h Helm) Assignments() render.Assignments {
 }
 
 // flags lets the first of the three for old values win, as Helm does.
-func (h Helm) flags() unit.HelmFlags {
-	flags := unit.HelmFlags{NoHooks: IsSet(h.NoHooks), SkipCRDs: IsSet(h.SkipCRDs)}
+func (h Helm) flags() model.HelmFlags {
+	flags := model.HelmFlags{NoHooks: IsSet(h.NoHooks), SkipCRDs: IsSet(h.SkipCRDs)}
 	switch {
 	case IsSet(h.ResetValues):
-		flags.Reuse = unit.Reset
+		flags.Reuse = model.Reset
 	case IsSet(h.ReuseValues):
-		flags.Reuse = unit.ReuseAll
+		flags.Reuse = model.ReuseAll
 	case IsSet(h.ResetThenReuseValues):
-		flags.Reuse = unit.ResetThenReuse
+		flags.Reuse = model.ResetThenReuse
 	}
 	return flags
 }
@@ -80,7 +80,7 @@ func (h Helm) arguments() (words []string) {
 		}
 		return key + "=" + hidden
 	}
-	add("repo", []string{h.Repo}, fetch.Shown)
+	add("repo", []string{h.Repo}, redact.Address)
 	add("version", []string{h.ChartVersion}, asItIs)
 	add("values", h.Values, asItIs)
 	add("set", h.Set, eachKey)

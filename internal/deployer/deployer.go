@@ -14,10 +14,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -25,18 +24,18 @@ import (
 type Deployer interface {
 	Describe() Profile
 	// Configure fills the unit in from its Resource. An error means that the tool could not use that either.
-	Configure(u *unit.Unit) error
+	Configure(u *model.Unit) error
 	// Render turns the unit's sources into the objects that the tool deploys.
-	Render(ctx context.Context, u *unit.Unit, cluster Cluster)
+	Render(ctx context.Context, u *model.Unit, cluster Cluster)
 	// Settle decides how the unit is applied where no setting says so, or fails if only one can. Calling live reads the live objects.
-	Settle(u *unit.Unit, live func() Survey) error
+	Settle(u *model.Unit, live func() Survey) error
 
 	// Treat adjusts the default handling of one object.
-	Treat(object Object, treatment *Treatment)
+	Treat(object Object, treatment *model.Treatment)
 	// Ignores reports whether a setting of the tool leaves the field to others. The caveat explains a near miss.
 	Ignores(object Object, path fields.Path) (ignored bool, caveat message.Code)
 	// LacksCRD is the tool's refusal, if any, of an object whose CRD comes with the same change.
-	LacksCRD(u *unit.Unit, object, crd api.Source) *api.Problem
+	LacksCRD(u *model.Unit, object, crd api.Source) *message.Problem
 	// Cede is the tool's own way to leave fields to others. Without one, they leave the manifest.
 	Cede(object Object, paths []fields.Path) []message.Remedy
 	// Force has the one-time command that takes the fields as its Snippet. A tool that always forces has none.
@@ -71,8 +70,8 @@ type Profile struct {
 	Renderers []api.Renderer
 	ForCharts Deployer
 	// Marks are how the tool tracks an object, the telling one first. Hook is on the objects that it runs as hooks.
-	Marks []Mark
-	Hook  Mark
+	Marks []kube.MetadataKey
+	Hook  kube.MetadataKey
 	// Signals are the annotations by which a person asks the tool to act. They are no drift.
 	Signals []string
 	// Resource is the kind that configures the tool. Unread are its settings that change the deploy, and that we do not follow.
@@ -81,7 +80,7 @@ type Profile struct {
 	// Keeps are the kinds of the keys by which it knows its units. Recorded are the fields, by kind, and Markers the further marks, that decide what it deletes.
 	Keeps    []schema.GroupKind
 	Recorded map[schema.GroupKind][]string
-	Markers  []Mark
+	Markers  []kube.MetadataKey
 	// Folder is the field of its Resource that names what it deploys.
 	Folder string
 	// Values is the field of its Resource that holds a chart's values. Such a Resource takes post-renderers too.
@@ -94,7 +93,7 @@ type Profile struct {
 
 // Cluster is what a render may ask.
 type Cluster interface {
-	render.Finder
+	model.Finder
 	Reachable() bool
 	// Namespace is the kubeconfig's default, or empty.
 	Namespace() string
@@ -102,7 +101,7 @@ type Cluster interface {
 	Capabilities() *kube.Catalog
 	// Find and Release give nil for an object that is absent, and for a record that cannot be read.
 	Find(ctx context.Context, key kube.Key) (*unstructured.Unstructured, error)
-	Release(ctx context.Context, namespace, name string) *api.ReleaseRecord
+	Release(ctx context.Context, namespace, name string) *model.ReleaseRecord
 	// Lacks and LacksKind are true only where the absence is certain, which a dump or a missing right leaves open.
 	Lacks(ctx context.Context, key kube.Key) bool
 	LacksKind(kind schema.GroupVersionKind) bool
@@ -136,29 +135,29 @@ type Plain Profile
 func (p Plain) Describe() Profile { return Profile(p) }
 
 // Configure has no resource to read.
-func (Plain) Configure(*unit.Unit) error { return nil }
+func (Plain) Configure(*model.Unit) error { return nil }
 
 // Render renders a chart as `helm template` does, and leaves other objects as they are.
-func (p Plain) Render(ctx context.Context, u *unit.Unit, cluster Cluster) {
+func (p Plain) Render(ctx context.Context, u *model.Unit, cluster Cluster) {
 	if u.Chart == nil {
 		return
 	}
-	if RenderChart(ctx, u, render.Installation{Catalog: cluster.Capabilities()}); u.LooksUp {
+	if RenderChart(ctx, u, model.Installation{Catalog: cluster.Capabilities()}); u.LooksUp {
 		u.Note(message.LookupIsEmpty, message.Evidence{Deployer: p.Title})
 	}
 }
 
 // Settle keeps the default mode.
-func (Plain) Settle(*unit.Unit, func() Survey) error { return nil }
+func (Plain) Settle(*model.Unit, func() Survey) error { return nil }
 
 // Treat keeps the default handling.
-func (Plain) Treat(Object, *Treatment) {}
+func (Plain) Treat(Object, *model.Treatment) {}
 
 // Ignores ignores nothing.
 func (Plain) Ignores(Object, fields.Path) (bool, message.Code) { return false, message.Code{} }
 
 // LacksCRD applies CRDs in time.
-func (Plain) LacksCRD(*unit.Unit, api.Source, api.Source) *api.Problem { return nil }
+func (Plain) LacksCRD(*model.Unit, api.Source, api.Source) *message.Problem { return nil }
 
 // Cede has no setting to offer.
 func (Plain) Cede(Object, []fields.Path) []message.Remedy { return nil }
@@ -167,7 +166,7 @@ func (Plain) Cede(Object, []fields.Path) []message.Remedy { return nil }
 func (Plain) Force(Object) message.Evidence { return message.Evidence{} }
 
 // RenderChart renders the unit's chart, if it has one. The unit completes the installation.
-func RenderChart(ctx context.Context, u *unit.Unit, installation render.Installation) {
+func RenderChart(ctx context.Context, u *model.Unit, installation model.Installation) {
 	if u.Chart != nil {
 		installation.Release, installation.Namespace, installation.ForDrift = u.Release.Name, u.Namespace, u.Drift
 		u.Rendering, u.RenderedChart, u.Installation = u.Chart.Render(ctx, installation), u.Chart, installation
@@ -175,12 +174,12 @@ func RenderChart(ctx context.Context, u *unit.Unit, installation render.Installa
 }
 
 // SpecOf decodes the spec of the unit's Resource. Without one it gives the zero spec.
-func SpecOf[Spec any](u *unit.Unit) (Spec, error) { return SettingsIn[Spec](u.Resource) }
+func SpecOf[Spec any](u *model.Unit) (Spec, error) { return SettingsIn[Spec](u.Resource) }
 
 // Object is a manifest about to be deployed.
 type Object struct {
-	api.Object
-	Unit *unit.Unit
+	model.Object
+	Unit *model.Unit
 	Key  kube.Key
 	// Live is nil for a new object, and for one that may not be read.
 	Live   *unstructured.Unstructured
@@ -205,32 +204,4 @@ func (o Object) Covered(path fields.Path, pointers []string) bool {
 	return pointer != "" && slices.ContainsFunc(pointers, func(prefix string) bool {
 		return strings.HasPrefix(pointer+"/", strings.TrimSuffix(prefix, "/")+"/")
 	})
-}
-
-// Mark is a label or an annotation.
-type Mark struct{ section, key string }
-
-// Label names a label.
-func Label(key string) Mark { return Mark{"labels", key} }
-
-// Annotation names an annotation.
-func Annotation(key string) Mark { return Mark{"annotations", key} }
-
-// Path is where an object has the mark.
-func (m Mark) Path() fields.Path { return fields.Named("metadata", m.section, m.key) }
-
-// On reads the mark from an object, which may be nil.
-func (m Mark) On(object *unstructured.Unstructured) string {
-	value, _ := fields.At(object, m.Path()).(string)
-	return value
-}
-
-// Lists reports whether the mark is a comma list that has exactly this entry.
-func (m Mark) Lists(object *unstructured.Unstructured, entry string) bool {
-	return slices.Contains(seq.Map(strings.Split(m.On(object), ","), strings.TrimSpace), entry)
-}
-
-// Words reads a mark that holds a list, in lower case.
-func (m Mark) Words(object *unstructured.Unstructured) []string {
-	return strings.FieldsFunc(strings.ToLower(m.On(object)), func(r rune) bool { return r == ',' || r == ' ' })
 }

@@ -11,9 +11,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -25,7 +26,7 @@ type Follower interface {
 	// Agree reports whether two declarations of one unit deploy the same.
 	Agree(first, second *unstructured.Unstructured) bool
 	// Follow reads an object that declares a unit. It fetches nothing.
-	Follow(ctx context.Context, world World, declared api.Object) *Plan
+	Follow(ctx context.Context, world World, declared model.Object) *Plan
 }
 
 // Followers is several as one, since each may deploy the others' objects.
@@ -49,7 +50,7 @@ func (f Followers) Agree(first, second *unstructured.Unstructured) bool {
 }
 
 // Follow asks the one whose kind it is.
-func (f Followers) Follow(ctx context.Context, world World, declared api.Object) *Plan {
+func (f Followers) Follow(ctx context.Context, world World, declared model.Object) *Plan {
 	return f.of(kube.KeyOf(declared.Manifest).GroupKind).Follow(ctx, world, declared)
 }
 
@@ -63,7 +64,7 @@ type Bootstrapper interface {
 	RootKey() kube.Key
 	FolderOf(root *unstructured.Unstructured) string
 	// Root gives the object that deploys a root's folder.
-	Root(ctx context.Context, world World, folder string) api.Object
+	Root(ctx context.Context, world World, folder string) model.Object
 	// DeployedBy names the units whose marks a live object bears, and SecretsOf the Secrets that a unit's object takes values from.
 	DeployedBy(live *unstructured.Unstructured) []kube.Key
 	SecretsOf(resource *unstructured.Unstructured) []string
@@ -75,7 +76,7 @@ type Gatherer interface {
 	// Gather finds every declaration, whether or not a unit deploys it.
 	Gather(ctx context.Context, repository *render.Repository) []Loose
 	// Addresses are those that the declarations seem to mean the repository by.
-	Addresses(repository *render.Repository, declared []api.Object) []string
+	Addresses(repository *render.Repository, declared []model.Object) []string
 	// Resembles reports whether a live object is the declared one, although the two may not Agree.
 	Resembles(declared, live *unstructured.Unstructured) bool
 	// Home is the alias of the cluster that it runs in.
@@ -84,10 +85,10 @@ type Gatherer interface {
 
 // Loose is a declaration as the repository has it.
 type Loose struct {
-	api.Object
+	model.Object
 	// Name is its file in the tree, or the kustomization or the Chart.yaml that renders it. Files are all that go into it.
 	Name  string
-	Files []render.File
+	Files []model.File
 	// IsAlone is set when its file has nothing but declarations.
 	IsAlone bool
 	// Cluster is the alias of its cluster, where a Lister names one. Release is its release's name, and IsRetired is set if that is to be uninstalled.
@@ -112,13 +113,13 @@ type World interface {
 	// Before is the same in the base, or nil.
 	Before() World
 	// Rendered has no Manifest if no unit renders the object.
-	Rendered(key kube.Key) api.Object
-	AllRendered(kind schema.GroupKind) []api.Object
+	Rendered(key kube.Key) model.Object
+	AllRendered(kind schema.GroupKind) []model.Object
 	// Removed reports whether the change takes the object out of its unit.
 	Removed(key kube.Key) bool
-	Live(ctx context.Context, key kube.Key) Lookup
+	Live(ctx context.Context, key kube.Key) model.Lookup
 	// Look reads at once, where Live waits until nothing more can be rendered.
-	render.Finder
+	model.Finder
 	// Mapped reports whether a flag says where the cluster with an alias is. Capabilities are its own, or with no alias this one's, or nil.
 	Mapped(alias string) bool
 	Capabilities(ctx context.Context, alias string) *kube.Catalog
@@ -127,14 +128,6 @@ type World interface {
 	Written(key kube.Key) []render.Written
 	// Variables are the values of --substitute.
 	Variables() map[string]string
-}
-
-// Lookup is a live object. With neither Object nor Problem, it is known not to exist.
-type Lookup struct {
-	Object  *unstructured.Unstructured
-	Problem *api.Problem
-	// Redacted is set for a Secret that has only its keys.
-	Redacted bool
 }
 
 // Effort says when a unit is rendered.
@@ -178,21 +171,21 @@ type Plan struct {
 	Variables []any
 	Gaps      []api.Omission
 	// Files are those of the repository that it is known to be made of.
-	Files []render.File
+	Files []model.File
 
 	Effort Effort
 	// Render is nil if there is a Problem.
 	Render  func(ctx context.Context, fetcher *fetch.Fetcher) Rendered
-	Problem *api.Problem
+	Problem *message.Problem
 }
 
 // Rendered is a unit as far as it can be made without its cluster.
 type Rendered struct {
 	// Spec has its Objects or its Chart, unless there is a Problem.
-	Spec    unit.Spec
-	Problem *api.Problem
+	Spec    model.Spec
+	Problem *message.Problem
 	// Preview are the objects that other units may need to know of, even with a Problem.
-	Preview []api.Object
+	Preview []model.Object
 	// Inputs and Gaps add to the Plan's. Trigger is what makes a deployer that otherwise rests apply every object, or nil.
 	Inputs  []any
 	Gaps    []api.Omission
@@ -203,10 +196,10 @@ type Rendered struct {
 	Upkeep *Upkeep
 	// Written are the texts that it read, and Files those of them that are in the repository.
 	Written []render.Written
-	Files   []render.File
+	Files   []model.File
 	// Around are all the files in its folder, and Foreign those of them that were passed over as no manifests.
-	Around, Foreign []render.File
-	Locate          func(ctx context.Context, object api.Object, path fields.Path) (file string, line int)
+	Around, Foreign []model.File
+	Locate          func(ctx context.Context, object model.Object, path fields.Path) (file string, line int)
 }
 
 // Upkeep is what a deployer puts back between two applies.
@@ -219,7 +212,7 @@ type Upkeep struct {
 }
 
 // Previewed is an object as other units may refer to it: in the deployer's namespace, if it names none and may need one.
-func Previewed(object api.Object, namespace string) api.Object {
+func Previewed(object model.Object, namespace string) model.Object {
 	place := func(manifest *unstructured.Unstructured) *unstructured.Unstructured {
 		if manifest == nil || manifest.GetNamespace() != "" || kube.IsFoundation(kube.KeyOf(manifest).GroupKind) {
 			return manifest

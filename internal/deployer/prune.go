@@ -5,22 +5,22 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Pruner is what a tool does with the objects that leave a unit.
 type Pruner interface {
 	// Identify gives the key by which the tool knows a unit, and Tracker the one that an object's marks name. Either may be zero.
-	Identify(u *unit.Unit) kube.Key
+	Identify(u *model.Unit) kube.Key
 	Tracker(object *unstructured.Unstructured) kube.Key
 	// Records reports whether the tool lists a rendered object as the unit's own, as it does not a hook.
-	Records(object api.Object) bool
+	Records(object model.Object) bool
 	// Inventory reads what it has recorded of a unit. The unit as the change has it may be nil.
-	Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, next *unit.Unit) Inventory
+	Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, next *model.Unit) Inventory
 	// Prune says what it does with one of the departure's leavers.
 	Prune(departure *Departure, leaver Leaver) Verdict
 }
@@ -76,7 +76,7 @@ type Departure struct {
 	Inventory
 	Ending
 	// Unit is nil unless it Continues.
-	Unit *unit.Unit
+	Unit *model.Unit
 	// Current and Next are the unit's own object when the commit arrives, and as the change has it. Each stands in for the other, and both may be nil.
 	Current, Next *unstructured.Unstructured
 	Leavers       []Leaver
@@ -93,7 +93,7 @@ type Leaver struct {
 	// Listed is false for one that the tool does not count as the unit's.
 	Listed bool
 	// Before is the base's, which may have no Manifest.
-	Before api.Object
+	Before model.Object
 }
 
 // Evidence names the object in a sentence or a command.
@@ -122,16 +122,16 @@ func LeftBehind(reason message.Reason, leaver Leaver) Verdict {
 }
 
 // Identify knows no units.
-func (Plain) Identify(*unit.Unit) kube.Key { return kube.Key{} }
+func (Plain) Identify(*model.Unit) kube.Key { return kube.Key{} }
 
 // Tracker finds no marks.
 func (Plain) Tracker(*unstructured.Unstructured) kube.Key { return kube.Key{} }
 
 // Records counts every object.
-func (Plain) Records(api.Object) bool { return true }
+func (Plain) Records(model.Object) bool { return true }
 
 // Inventory has no list to read.
-func (Plain) Inventory(context.Context, outline.Reader, kube.Key, *unit.Unit) Inventory {
+func (Plain) Inventory(context.Context, outline.Reader, kube.Key, *model.Unit) Inventory {
 	return Inventory{}
 }
 

@@ -2,61 +2,19 @@ package deployer
 
 import (
 	"maps"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 )
 
-// Treatment is what a deployer does with one object.
-type Treatment struct {
-	// Skip passes the object over, and Refuse fails on it. Misuse fails on the unit's settings, and so in a drift scan too.
-	Skip, Refuse, Misuse *api.Problem
-	ServerSide, Force    bool
-	// ForcesBack is set when the tool forces this object only to undo drift. It does not if an owner that it YieldsTo, by pattern, is in the way.
-	ForcesBack bool
-	YieldsTo   string
-	// Recreate is set when the old object is deleted first, and RecreateIfRefused when only an invalid update does that.
-	Recreate, RecreateIfRefused bool
-	// RecreatesBy is the setting behind either, if there is one.
-	RecreatesBy string
-	// Replace is set when the whole object is overwritten, so that what the manifest lacks is lost.
-	Replace bool
-	// Metadata is added to the manifest.
-	Metadata map[Mark]string
-	// Normalize, if set, rewrites the body. It may replace the body's sections, but not change one. It gives the unknown fields that it drops.
-	Normalize func(body map[string]any) (dropped []string)
-	// Respects, if set, gives the body with the live values of the fields that the tool leaves to others.
-	Respects func(body map[string]any) map[string]any
-	// DropsUnknown is set when the tool lets the server drop the fields that it does not know.
-	DropsUnknown bool
-	// KeepsLastApplied is set when the tool stores the manifest in an annotation, which must have room for it.
-	KeepsLastApplied bool
-	// DryRunsFirst is set when the tool fails on a refusal of its full manifest, before it drops what it ignores or absorbs any owner.
-	DryRunsFirst bool
-	// Absorbs lists the owners whose fields the tool makes its own before it applies.
-	Absorbs []managedfields.Owner
-	// Migrates is set when a second apply then takes over from client-side apply, and deletes what only that had set.
-	Migrates bool
-	// Reverts is a name pattern for owners whose additions the tool removes.
-	Reverts string
-	// Previous is the manifest that a client-side patch is computed against, if known. FromRecord is set when a release's
-	// record has it and not the object's annotation, and KeepsDrift when the patch holds only what changed since.
-	Previous               map[string]any
-	FromRecord, KeepsDrift bool
-	// WrongType explains a value that does not fit the schema.
-	WrongType message.Obstacle
-}
-
 // Treat works out what the tool does with an object.
-func Treat(tool Deployer, object Object) Treatment {
+func Treat(tool Deployer, object Object) model.Treatment {
 	u, profile := object.Unit, tool.Describe()
-	treatment := Treatment{ServerSide: u.ServerSide, Force: u.Force, Metadata: map[Mark]string{}, WrongType: message.WrongType}
-	if json.Unmarshal([]byte(Annotation(kube.LastApplied).On(object.Live)), &treatment.Previous) != nil {
+	treatment := model.Treatment{ServerSide: u.ServerSide, Force: u.Force, Metadata: map[kube.MetadataKey]string{}, WrongType: message.WrongType}
+	if json.Unmarshal([]byte(kube.Annotation(kube.LastApplied).On(object.Live)), &treatment.Previous) != nil {
 		treatment.Previous = nil
 	}
 	// A mark that the tool has written stays, even where we cannot work out its value.
@@ -74,19 +32,8 @@ func Treat(tool Deployer, object Object) Treatment {
 	return treatment
 }
 
-// Absorb adds to Absorbs what the manager wrote by other means than an apply.
-func (t *Treatment) Absorb(manager string) {
-	t.Absorbs = append(t.Absorbs, managedfields.Owner{Manager: manager, Operation: managedfields.Update})
-}
-
-// Absorbed reports whether the tool takes over the owner's fields as a matter of course.
-func (t *Treatment) Absorbed(owner managedfields.Owner) bool {
-	owner.APIVersion = ""
-	return slices.Contains(t.Absorbs, owner)
-}
-
 // Body is the manifest as the tool sends it. The manifest itself is untouched.
-func (t *Treatment) Body(object Object) (body map[string]any, dropped []string) {
+func Body(t model.Treatment, object Object) (body map[string]any, dropped []string) {
 	body = maps.Clone(object.Manifest.Object)
 	metadata := cloneSection(body, "metadata")
 	delete(metadata, "namespace")
@@ -94,8 +41,8 @@ func (t *Treatment) Body(object Object) (body map[string]any, dropped []string) 
 		metadata["namespace"] = object.Key.Namespace
 	}
 	for mark, value := range t.Metadata {
-		if _, isMap := metadata[mark.section].(map[string]any); isMap || metadata[mark.section] == nil { // else the server must see the fault
-			cloneSection(metadata, mark.section)[mark.key] = value
+		if _, isMap := metadata[mark.Section].(map[string]any); isMap || metadata[mark.Section] == nil { // else the server must see the fault
+			cloneSection(metadata, mark.Section)[mark.Key] = value
 		}
 	}
 	if t.Normalize != nil {

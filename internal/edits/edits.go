@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
@@ -26,7 +27,7 @@ type Change struct {
 type Edit struct {
 	// Name is the file's in the tree. File is the base's if the change deletes it.
 	Name string
-	render.File
+	model.File
 	IsAdded, IsDeleted bool
 }
 

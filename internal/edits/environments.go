@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
@@ -12,7 +13,7 @@ import (
 // A shared file may be sound for the environment that is checked, and break another. These find the others.
 
 // OverlaysOn gives the outermost kustomizations that include one of the edits, at any depth.
-func (c *Change) OverlaysOn(edits []Edit) []render.File {
+func (c *Change) OverlaysOn(edits []Edit) []model.File {
 	includes := map[string]bool{}
 	for _, edit := range edits {
 		includes[edit.Name] = true
@@ -46,7 +47,7 @@ func (c *Change) IsInChart(edit Edit) bool {
 }
 
 // ValuesInChart gives the files of values that the edit's chart has beside its defaults.
-func (c *Change) ValuesInChart(edit Edit) []render.File {
+func (c *Change) ValuesInChart(edit Edit) []model.File {
 	chart := c.head.chartAround(edit.Name)
 	return c.filesAmong(c.head.Under(chart), func(name string) bool {
 		return IsYAML(name) && c.head.chartAround(name) == chart && c.head.roleOf(name) == Settings
@@ -55,7 +56,7 @@ func (c *Change) ValuesInChart(edit Edit) []render.File {
 
 // Counterparts gives the files that may be to other environments what the named one is to this one,
 // as envs/prod.yaml is to envs/staging.yaml, and prod/config.json to staging/config.json.
-func (c *Change) Counterparts(name string) []render.File {
+func (c *Change) Counterparts(name string) []model.File {
 	folder := path.Dir(name)
 	if folder == "." || (!IsYAML(name) && path.Ext(name) != ".json") {
 		return nil
@@ -67,6 +68,6 @@ func (c *Change) Counterparts(name string) []render.File {
 	})
 }
 
-func (c *Change) filesAmong(names []string, wanted func(name string) bool) []render.File {
+func (c *Change) filesAmong(names []string, wanted func(name string) bool) []model.File {
 	return seq.Pick(seq.Where(names, wanted), c.head.File)
 }

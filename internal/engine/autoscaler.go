@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -30,7 +31,7 @@ type autoscalers struct {
 	unread []string
 }
 
-func listAutoscalers(ctx context.Context, server *kube.Server, refs []kube.Ref) (listed []*unstructured.Unstructured, unread []string) {
+func listAutoscalers(ctx context.Context, server *apiserver.Server, refs []kube.Ref) (listed []*unstructured.Unstructured, unread []string) {
 	collections := server.Catalog.AutoscalersOf(refs)
 	lists, unread := make([][]*unstructured.Unstructured, len(collections)), make([]string, len(collections))
 	seq.Parallel(collections, server.Concurrency, func(index int, collection kube.Ref) {
@@ -42,7 +43,7 @@ func listAutoscalers(ctx context.Context, server *kube.Server, refs []kube.Ref) 
 	return slices.Concat(lists...), slices.DeleteFunc(unread, func(namespace string) bool { return namespace == "" })
 }
 
-func findAutoscalers(ctx context.Context, server *kube.Server, change *change) autoscalers {
+func findAutoscalers(ctx context.Context, server *apiserver.Server, change *change) autoscalers {
 	listed, unread := listAutoscalers(ctx, server, change.open())
 	if change.copy.UnreadAutoscalers != nil {
 		unread = append(unread, change.copy.UnreadAutoscalers(change.open())...)

@@ -7,7 +7,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -15,7 +16,7 @@ import (
 
 // Cede is an object's proven cedes, for whoever knows the repository well enough to find the file to edit.
 type Cede struct {
-	api.Object
+	model.Object
 	Paths []fields.Path
 	// Omittable is set when the fields can simply leave the manifest.
 	Omittable bool

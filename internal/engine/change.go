@@ -9,22 +9,23 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // change is a unit's manifests, checked or only related, with what is known about them all.
 type change struct {
-	unit    *unit.Unit
+	unit    *model.Unit
 	tool    deployer.Deployer
-	copy    kube.Copy
+	copy    apiserver.Copy
 	checked []*entry
 	byKey   map[kube.Key][]*entry
 	// definitions are the CRDs by the kind that they define.
@@ -42,7 +43,7 @@ type change struct {
 
 // entry is one manifest on its way to a result. An empty result.Status means that it is still open.
 type entry struct {
-	*api.Object
+	*model.Object
 	ref       kube.Ref
 	inexact   string
 	notSentTo []api.AdmissionCheck
@@ -58,11 +59,11 @@ type entry struct {
 }
 
 // address gives each manifest its place on the server, and settles those that need no request.
-func address(server *kube.Server, u *unit.Unit) *change {
+func address(server *apiserver.Server, u *model.Unit) *change {
 	c := &change{unit: u, tool: known.Find(u.Deployer), copy: server.Copy, byKey: map[kube.Key][]*entry{}, definitions: map[schema.GroupKind]*entry{}}
 	c.base = sync.OnceValue(func() map[kube.Key]*unstructured.Unstructured {
 		manifests := map[kube.Key]*unstructured.Unstructured{}
-		for _, manifest := range render.Manifests(cmp.Or(u.Base, &unit.Unit{}).Objects) {
+		for _, manifest := range model.Manifests(cmp.Or(u.Base, &model.Unit{}).Objects) {
 			manifests[kube.KeyIn(manifest, u.Namespace)] = manifest
 		}
 		return manifests
@@ -70,7 +71,7 @@ func address(server *kube.Server, u *unit.Unit) *change {
 	c.mayWrite = sync.OnceValue(func() []*unstructured.Unstructured { return writersAmong(c) })
 	var entries []*entry
 	defined := &kube.Catalog{}
-	for group, objects := range [][]api.Object{u.Objects, u.Related} {
+	for group, objects := range [][]model.Object{u.Objects, u.Related} {
 		for index := range objects {
 			e := &entry{Object: &objects[index], related: group > 0}
 			e.redefines = e.related && u.Redefined[e.Manifest]
@@ -86,7 +87,7 @@ func address(server *kube.Server, u *unit.Unit) *change {
 
 	for _, e := range entries {
 		if e.Manifest == nil {
-			e.result.Settle(cmp.Or(e.Problem, message.NoManifest.Problem()))
+			message.Settle(&e.result, cmp.Or(e.Problem, message.NoManifest.Problem()))
 			continue
 		}
 		if u.Audit {
@@ -109,16 +110,16 @@ func address(server *kube.Server, u *unit.Unit) *change {
 	return c
 }
 
-func (c *change) screen(server *kube.Server, e *entry, definedInChange bool) {
+func (c *change) screen(server *apiserver.Server, e *entry, definedInChange bool) {
 	if rule, number := c.unit.Rule(api.ActionExclude, e.ref.Key(), nil); number > 0 {
 		e.result.Rule = number
-		e.result.Settle(message.Excluded.With(message.Evidence{Rule: rule}))
+		message.Settle(&e.result, message.Excluded.With(message.Evidence{Rule: rule}))
 		return
 	}
 	problem, definition := e.Problem, c.definitions[e.ref.GroupKind()]
 	e.inexact = e.Inexact
 	if problem == nil && c.copy.Limits != nil && e.Manifest.GetName() != "" {
-		var doubt kube.Doubt
+		var doubt apiserver.Doubt
 		problem, doubt = c.copy.Limits(e.Manifest, kube.KeyIn(e.Manifest, c.unit.Namespace), definedInChange && definition.Problem == nil)
 		e.inexact, e.notSentTo = cmp.Or(doubt.Reason, e.Inexact), doubt.NotSentTo
 		if len(doubt.NotSentTo) == 0 {
@@ -130,23 +131,23 @@ func (c *change) screen(server *kube.Server, e *entry, definedInChange bool) {
 	}
 	switch problem := cmp.Or(problem, server.Failure); {
 	case problem != nil:
-		e.result.Settle(problem)
+		message.Settle(&e.result, problem)
 	case !e.unserved:
 	case slices.Contains(server.Catalog.Unavailable, e.result.APIVersion):
-		e.result.Settle(message.APIUnavailable.With(message.Evidence{Name: e.result.APIVersion}))
+		message.Settle(&e.result, message.APIUnavailable.With(message.Evidence{Name: e.result.APIVersion}))
 	case c.unit.Drift:
 		e.result.Status, e.result.Changes = api.StatusMissing, missing(e.Source)
 	case definedInChange:
-		e.result.Settle(cmp.Or(c.tool.LacksCRD(c.unit, e.Source, definition.Source), message.NeedsCRD.Problem()))
+		message.Settle(&e.result, cmp.Or(c.tool.LacksCRD(c.unit, e.Source, definition.Source), message.NeedsCRD.Problem()))
 	default:
 		alike := seq.Pick(server.Catalog.Resources, func(resource kube.Resource) (string, bool) {
 			return resource.APIVersion() + " " + resource.Kind, strings.EqualFold(resource.Kind, e.result.Kind)
 		})
-		e.result.Settle(message.UnknownKind.With(message.Evidence{Kind: e.result.APIVersion + " " + e.result.Kind, Names: alike}))
+		message.Settle(&e.result, message.UnknownKind.With(message.Evidence{Kind: e.result.APIVersion + " " + e.result.Kind, Names: alike}))
 	}
 }
 
-func inapplicable(object api.Object) (obstacle message.Obstacle, field fields.Path, found bool) {
+func inapplicable(object model.Object) (obstacle message.Obstacle, field fields.Path, found bool) {
 	manifest := object.Manifest
 	metadata := func(name string) fields.Path { return fields.Named("metadata", name) }
 	namespace, generated := fields.At(manifest, metadata("namespace")), manifest.GetName() == "" && manifest.GetGenerateName() != ""
@@ -169,7 +170,7 @@ func inapplicable(object api.Object) (obstacle message.Obstacle, field fields.Pa
 
 // hasBase is false where the base is missing or broken.
 func (c *change) hasBase() bool {
-	return c.unit.Base != nil && len(render.Manifests(c.unit.Base.Objects)) == len(c.unit.Base.Objects)
+	return c.unit.Base != nil && len(model.Manifests(c.unit.Base.Objects)) == len(c.unit.Base.Objects)
 }
 
 // before is the object as the base has it, or nil.
@@ -189,7 +190,7 @@ func (c *change) has(kind schema.GroupKind, namespace, name string) bool {
 }
 
 // blockedBy finds the Namespace or CRD of the same change that must be applied before the object can be checked.
-func (c *change) blockedBy(key kube.Key) *api.Problem {
+func (c *change) blockedBy(key kube.Key) *message.Problem {
 	isNew := func(namespace *entry) bool { return namespace.result.Status == api.StatusCreated }
 	switch definition := c.definitions[key.GroupKind]; {
 	case kube.IsFoundation(key.GroupKind):
@@ -203,7 +204,7 @@ func (c *change) blockedBy(key kube.Key) *api.Problem {
 
 func (e *entry) conclude(o *observation, conflicts []*conflict) {
 	result := &e.result
-	result.Settle(&o.status)
+	message.Settle(result, &o.status)
 	result.MessageLine, result.InCluster, result.Warnings = o.refusedLine, o.inCluster, o.warnings
 	result.Inexact, result.InexactReason = o.inexact != "", o.inexact
 	if o.outcome != nil && o.Live != nil {

@@ -8,7 +8,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -80,7 +81,7 @@ func duplicateOf(c *change, e *entry) (place string, found bool) {
 
 // forcesNeedlessly is true only when the whole deploy was checked, since any other object might need the force.
 func forcesNeedlessly(c *change) bool {
-	unsent := func(o api.Object) bool { return o.Source.File != "" && o.Source.Root == c.checked[0].Source.Root }
+	unsent := func(o model.Object) bool { return o.Source.File != "" && o.Source.Root == c.checked[0].Source.Root }
 	mayNeed := func(e *entry) bool {
 		return e.result.Status == api.StatusConflict || e.result.Status == api.StatusUnchecked
 	}

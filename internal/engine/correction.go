@@ -6,9 +6,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -36,7 +38,7 @@ func (p probe) corrected(ctx context.Context, o *observation) (manifest *unstruc
 		}
 		manifest, refusals = &unstructured.Unstructured{Object: reduced}, append(refusals, refusal)
 		object.Manifest = manifest
-		body, _ := o.treatment.Body(object)
+		body, _ := deployer.Body(o.treatment, object)
 		refusal = p.apply(ctx, body, true).Err
 	}
 	return manifest, refusals
@@ -55,7 +57,7 @@ func lookPastMisfits(ctx context.Context, p probe, o *observation, e *entry) {
 		blockers, remedies := wayOut(o, nil)
 		first.Blockers, first.Steps = append(first.Blockers, blockers...), append(first.Steps, stepsOf(o, append(remedies, dropUnknown(o)...))...)
 	}
-	e.Object = &api.Object{Manifest: manifest, Source: e.Source, Inexact: e.Inexact}
+	e.Object = &model.Object{Manifest: manifest, Source: e.Source, Inexact: e.Inexact}
 	examineAsGiven(ctx, p, o.change, e)
 	refuseFirst(&e.result, first)
 }

@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 func patchesOnlyChanges(s *situation) {
-	s.tool.treat = func(t *deployer.Treatment) {
+	s.tool.treat = func(t *model.Treatment) {
 		t.KeepsDrift, t.Previous = true, map[string]any{"spec": map[string]any{"paused": 2, "replicas": 2}}
 	}
 }
@@ -44,7 +44,7 @@ func TestDrift(t *testing.T) {
 		"a person's addition":                             {added, "added .spec.paused keeps"},
 		"a controller's addition":                         {added.with(func(s *situation) { s.owners = "robot .spec.paused" }), ""},
 		"an addition that is cleaned up": {
-			added.with(func(s *situation) { s.tool.treat = func(t *deployer.Treatment) { t.Reverts = "hu*" } }), "added .spec.paused reverts",
+			added.with(func(s *situation) { s.tool.treat = func(t *model.Treatment) { t.Reverts = "hu*" } }), "added .spec.paused reverts",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -11,17 +11,18 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Engine checks units on one server, side by side if it is called from several goroutines.
 type Engine struct {
-	server *kube.Server
+	server *apiserver.Server
 	// These bound the objects in memory, over all units. A large CRD takes tens of MB while it is examined.
 	objectSlots, foundationSlots chan struct{}
 	progress                     func(done, total int)
@@ -29,7 +30,7 @@ type Engine struct {
 }
 
 // New sends no request. progress, if not nil, is called from several goroutines as objects finish.
-func New(server *kube.Server, progress func(done, total int)) *Engine {
+func New(server *apiserver.Server, progress func(done, total int)) *Engine {
 	workers := server.Concurrency
 	return &Engine{
 		server: server, progress: progress,
@@ -38,8 +39,8 @@ func New(server *kube.Server, progress func(done, total int)) *Engine {
 }
 
 // Read fetches the units' live objects together, which takes far fewer requests than a unit at a time.
-func (e *Engine) Read(ctx context.Context, units ...*unit.Unit) []kube.Read {
-	return e.read(ctx, seq.Flat(units, func(u *unit.Unit) []kube.Ref { return address(e.server, u).open() }))
+func (e *Engine) Read(ctx context.Context, units ...*model.Unit) []kube.Read {
+	return e.read(ctx, seq.Flat(units, func(u *model.Unit) []kube.Ref { return address(e.server, u).open() }))
 }
 
 func (e *Engine) read(ctx context.Context, refs []kube.Ref) []kube.Read {
@@ -50,7 +51,7 @@ func (e *Engine) read(ctx context.Context, refs []kube.Ref) []kube.Read {
 }
 
 // Survey reads what the unit's live objects say about who deploys them.
-func (e *Engine) Survey(ctx context.Context, u *unit.Unit) deployer.Survey {
+func (e *Engine) Survey(ctx context.Context, u *model.Unit) deployer.Survey {
 	return seq.Pick(e.Read(ctx, u), func(read kube.Read) (deployer.Metadata, bool) {
 		var live struct{ Metadata deployer.Metadata }
 		err := json.Unmarshal(read.Body, &live) // it may be absent, or be reported when it is checked
@@ -59,7 +60,7 @@ func (e *Engine) Survey(ctx context.Context, u *unit.Unit) deployer.Survey {
 }
 
 // Check gives the unit's result, not yet judged by a gate. An error means that the server failed with no object to say so.
-func (e *Engine) Check(ctx context.Context, u *unit.Unit) (*api.Result, error) {
+func (e *Engine) Check(ctx context.Context, u *model.Unit) (*api.Result, error) {
 	result, _, err := e.Examine(ctx, u)
 	return result, err
 }
@@ -71,7 +72,7 @@ type Sequel struct {
 }
 
 // Examine is Check, with a Sequel for each object.
-func (e *Engine) Examine(ctx context.Context, u *unit.Unit) (*api.Result, []Sequel, error) {
+func (e *Engine) Examine(ctx context.Context, u *model.Unit) (*api.Result, []Sequel, error) {
 	change := address(e.server, u)
 	if failure := e.server.Failure; failure != nil && !slices.ContainsFunc(change.checked, func(e *entry) bool { return e.result.Cause == failure.Cause }) {
 		return nil, nil, errors.New(failure.Message)

@@ -4,7 +4,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -15,7 +16,7 @@ var exportFields = []fields.Path{
 }
 
 // withoutExportFields lets an audit reach the owners, and get one answer from a cluster and from its copy, whose objects have other uids.
-func withoutExportFields(object *api.Object) *api.Object {
+func withoutExportFields(object *model.Object) *model.Object {
 	reduced, _ := fields.Without(object.Manifest.Object, exportFields)
 	plain := *object
 	plain.Manifest = &unstructured.Unstructured{Object: reduced}
@@ -36,7 +37,7 @@ func refuseExport(o *observation, e *entry) {
 	if refused := refusedExportFields(e.record, o.original()); len(refused) > 0 {
 		evidence := message.Evidence{Names: seq.Map(refused, fields.Path.String)}
 		first := api.ObjectResult{Steps: stepsOf(o, []remedy{told(message.DropExportFields.With(evidence))})}
-		first.Settle(message.RecordIsExport.With(evidence))
+		message.Settle(&first, message.RecordIsExport.With(evidence))
 		refuseFirst(&e.result, first)
 	}
 }

@@ -5,8 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -35,7 +36,7 @@ func TestHazards(t *testing.T) {
 			spec[name] = 1
 		}
 		return func(s *situation) {
-			s.tool.treat = func(t *deployer.Treatment) { t.FromRecord, t.Previous = true, map[string]any{"spec": spec} }
+			s.tool.treat = func(t *model.Treatment) { t.FromRecord, t.Previous = true, map[string]any{"spec": spec} }
 		}
 	}
 	cedes := func(s *situation) { s.autoscaler, s.rules = "", rule(api.ActionCede, ".spec.*", "") }
@@ -74,7 +75,7 @@ func TestHazards(t *testing.T) {
 		"the same, with an equal value":  {twins.with(func(s *situation) { s.live = s.after }), ""},
 		"the same, over our own":         {twins.with(func(s *situation) { s.owners, s.ownersAfter = "us .stringData.a", "us .stringData.a" }), ""},
 
-		"a field that a migration deletes": {migrating.with(func(s *situation) { s.tool.treat = func(t *deployer.Treatment) { t.Migrates = true } }), "pruned .spec.paused"},
+		"a field that a migration deletes": {migrating.with(func(s *situation) { s.tool.treat = func(t *model.Treatment) { t.Migrates = true } }), "pruned .spec.paused"},
 		"a tool that does not migrate":     {migrating, "lingers .spec.paused"},
 
 		"fields that no last manifest had":        {partial.with(sentBefore("a")), "wiped .spec.b"},
@@ -106,27 +107,27 @@ func TestHazards(t *testing.T) {
 }
 
 func TestHazardsAcrossObjects(t *testing.T) {
-	web := api.Object{Manifest: situation{}.object(t, "spec: {}", ""), Source: api.Source{File: "web.yaml"}}
-	password := api.Object{Manifest: situation{kind: "Secret"}.object(t, "type: Opaque", "")}
+	web := model.Object{Manifest: situation{}.object(t, "spec: {}", ""), Source: api.Source{File: "web.yaml"}}
+	password := model.Object{Manifest: situation{kind: "Secret"}.object(t, "type: Opaque", "")}
 	forced := situation{forced: true}
 	for name, each := range map[string]struct {
 		situation
-		objects, related []api.Object
+		objects, related []model.Object
 		status           api.Status
 		want             string
 	}{
-		"one name under two kinds":       {objects: []api.Object{web, password}, want: "[[] []]"},
-		"an object defined twice":        {objects: []api.Object{web, password, web}, want: "[[] [] [duplicate]]"},
-		"a twin that is not checked":     {objects: []api.Object{web}, related: []api.Object{web}, want: "[[duplicate]]"},
-		"a force that takes nothing":     {situation: forced, objects: []api.Object{web, password}, want: "[[needless-force] []]"},
-		"a force that takes a field":     {situation: forced, objects: []api.Object{web}, status: api.StatusConflict, want: "[[]]"},
-		"a force that may take one":      {situation: forced, objects: []api.Object{web}, status: api.StatusUnchecked, want: "[[]]"},
-		"a force over more than we sent": {situation: forced, objects: []api.Object{password}, related: []api.Object{web}, want: "[[]]"},
+		"one name under two kinds":       {objects: []model.Object{web, password}, want: "[[] []]"},
+		"an object defined twice":        {objects: []model.Object{web, password, web}, want: "[[] [] [duplicate]]"},
+		"a twin that is not checked":     {objects: []model.Object{web}, related: []model.Object{web}, want: "[[duplicate]]"},
+		"a force that takes nothing":     {situation: forced, objects: []model.Object{web, password}, want: "[[needless-force] []]"},
+		"a force that takes a field":     {situation: forced, objects: []model.Object{web}, status: api.StatusConflict, want: "[[]]"},
+		"a force that may take one":      {situation: forced, objects: []model.Object{web}, status: api.StatusUnchecked, want: "[[]]"},
+		"a force over more than we sent": {situation: forced, objects: []model.Object{password}, related: []model.Object{web}, want: "[[]]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := each.unit(each.objects...)
 			u.Related = each.related
-			c := address(&kube.Server{Catalog: catalog}, u)
+			c := address(&apiserver.Server{Catalog: catalog}, u)
 			c.checked[0].result.Status = each.status
 			compareObjects(c)
 			got := fmt.Sprint(seq.Map(c.checked, func(e *entry) []api.HazardCode {

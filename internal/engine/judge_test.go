@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -15,7 +15,7 @@ func TestEffects(t *testing.T) {
 	sameValue := edit.with(func(s *situation) { s.live = s.manifest })
 	patchesFrom := func(previous int64) func(*situation) {
 		return func(s *situation) {
-			s.clientSide, s.tool.treat = true, func(treatment *deployer.Treatment) {
+			s.clientSide, s.tool.treat = true, func(treatment *model.Treatment) {
 				treatment.KeepsDrift, treatment.Previous = true, map[string]any{"spec": map[string]any{"paused": previous}}
 			}
 		}
@@ -34,7 +34,7 @@ func TestEffects(t *testing.T) {
 		"another field is ignored": {edit.with(func(s *situation) { s.tool.ignores = ".spec.other" }), api.EffectBlocks, message.OneOff},
 
 		"an absorbed owner": {
-			edit.with(func(s *situation) { s.tool.treat = func(t *deployer.Treatment) { t.Absorb("human") } }), api.EffectHandled, message.TakenOver,
+			edit.with(func(s *situation) { s.tool.treat = func(t *model.Treatment) { t.Absorb("human") } }), api.EffectHandled, message.TakenOver,
 		},
 		"its own patches, under a tool that forces": {
 			over("paused", "us/Update").with(func(s *situation) { s.tool = alwaysForces }), api.EffectHandled, message.TakenOver,
@@ -198,7 +198,7 @@ func TestRemedies(t *testing.T) {
 		"a cede in generated text": {tuned.with(func(s *situation) { s.tool.hasSetting, s.tool.Generates = true, true }), []message.Action{message.IgnoreDifferences}},
 		"a cede that a patch would undo": {
 			tuned.with(func(s *situation) {
-				s.clientSide, s.tool.treat = true, func(t *deployer.Treatment) { t.Previous = map[string]any{"spec": map[string]any{"tuned": 2}} }
+				s.clientSide, s.tool.treat = true, func(t *model.Treatment) { t.Previous = map[string]any{"spec": map[string]any{"tuned": 2}} }
 			}),
 			[]message.Action{message.EditLastApplied, message.DeleteByHand},
 		},

@@ -7,15 +7,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/witness"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/witness"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -26,7 +27,7 @@ type observation struct {
 	ref       kube.Ref
 	text      *render.Text
 	redactor  redactor
-	treatment deployer.Treatment
+	treatment model.Treatment
 	// body is the manifest as the deployer sends it.
 	body map[string]any
 	// others are the owners whose fields the deployer does not treat as its own.
@@ -56,7 +57,7 @@ type observation struct {
 	displaced []fields.Path
 	// conflicts hold only what the server says of each.
 	conflicts []*conflict
-	status    api.Problem
+	status    message.Problem
 	inCluster bool
 	inexact   string
 	warnings  []string
@@ -81,7 +82,7 @@ func newObservation(change *change, e *entry, live *unstructured.Unstructured) *
 	}
 	o.treatment = deployer.Treat(change.tool, o.Object)
 	var dropped []string
-	o.body, dropped = o.treatment.Body(o.Object)
+	o.body, dropped = deployer.Body(o.treatment, o.Object)
 	o.warn(seq.Map(dropped, func(field string) string {
 		return message.DroppedField.Say(message.Evidence{Deployer: change.tool.Describe().Title, Detail: field})
 	}))
@@ -98,14 +99,14 @@ func newObservation(change *change, e *entry, live *unstructured.Unstructured) *
 }
 
 // withheld says why the deploy would not send the object, or why a dry run could not answer for it. It is nil if neither.
-func withheld(o *observation) *api.Problem {
+func withheld(o *observation) *message.Problem {
 	switch {
 	case !o.Unit.Drift || o.treatment.Skip != nil:
 		return cmp.Or(o.treatment.Skip, o.treatment.Refuse, o.treatment.Misuse, o.change.blockedBy(o.Key))
 	case known.IsHook(o.Manifest):
 		return message.HookNeverDrifts.Problem()
 	case o.Live == nil:
-		return &api.Problem{Status: api.StatusMissing}
+		return &message.Problem{Status: api.StatusMissing}
 	}
 	return o.treatment.Misuse
 }

@@ -11,9 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -23,7 +24,7 @@ const maxReads = 4
 
 // probe asks the server about one object, as one field manager.
 type probe struct {
-	server  *kube.Server
+	server  *apiserver.Server
 	ref     kube.Ref
 	manager string
 }
@@ -139,7 +140,7 @@ func (p probe) recreate(ctx context.Context, o *observation) {
 }
 
 func (o *observation) settle(ctx context.Context, refusal error, created bool) {
-	o.status, o.refusedLine = api.Problem{Status: api.StatusConfigured}, 0
+	o.status, o.refusedLine = message.Problem{Status: api.StatusConfigured}, 0
 	if refusal != nil {
 		o.status, o.refusedLine = classify(ctx, o, refusal)
 	} else if created {

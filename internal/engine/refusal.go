@@ -10,9 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -24,10 +25,10 @@ var (
 )
 
 // classify gives the problem that a request's error is for the object, and the line of the field at fault.
-func classify(ctx context.Context, o *observation, err error) (problem api.Problem, line int) {
+func classify(ctx context.Context, o *observation, err error) (problem message.Problem, line int) {
 	obstacle, aboutObject := obstacleOf(o, err, ctx.Err() != nil)
 	if !aboutObject {
-		return *kube.Explain(ctx, err), 0
+		return *apiserver.Explain(ctx, err), 0
 	}
 	problem = *obstacle.With(message.Evidence{Namespace: o.Key.Namespace, Detail: o.redactor.quote(err)})
 	if problem.Status == api.StatusRejected && problem.Cause != api.CauseNamespaceMissing {

@@ -10,13 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -40,7 +41,7 @@ type situation struct {
 	forced      bool
 	rules       []api.Rule
 	autoscaler  string
-	copy        kube.Copy
+	copy        apiserver.Copy
 	unreadable  []string
 	forceFailed bool
 	reachesZero bool
@@ -49,12 +50,12 @@ type situation struct {
 // tool is a deployer made for a test.
 type tool struct {
 	deployer.Plain
-	treat      func(*deployer.Treatment)
+	treat      func(*model.Treatment)
 	ignores    string
 	hasSetting bool
 }
 
-func (t tool) Treat(_ deployer.Object, treatment *deployer.Treatment) {
+func (t tool) Treat(_ deployer.Object, treatment *model.Treatment) {
 	if t.treat != nil {
 		t.treat(treatment)
 	}
@@ -141,8 +142,8 @@ func fieldSet(t *testing.T, object *unstructured.Unstructured, printed []string)
 	return recorded
 }
 
-func (s situation) unit(objects ...api.Object) *unit.Unit {
-	u := &unit.Unit{ServerSide: !s.clientSide, Force: s.forced || s.tool.Forces, Untouched: make([]bool, len(objects))}
+func (s situation) unit(objects ...model.Object) *model.Unit {
+	u := &model.Unit{ServerSide: !s.clientSide, Force: s.forced || s.tool.Forces, Untouched: make([]bool, len(objects))}
 	u.FieldManager, u.Namespace, u.Now, u.Apply.Force = "us", "shop", today, s.forced
 	u.Objects, u.Rules, u.Managers = objects, s.rules, managers
 	return u
@@ -151,11 +152,11 @@ func (s situation) unit(objects ...api.Object) *unit.Unit {
 func (s situation) observe(t *testing.T) *observation {
 	t.Helper()
 	manifest := s.object(t, s.manifest, "")
-	u := s.unit(api.Object{Manifest: manifest})
+	u := s.unit(model.Object{Manifest: manifest})
 	if s.base != "" {
-		u.Base = s.unit(api.Object{Manifest: s.object(t, s.base, "")})
+		u.Base = s.unit(model.Object{Manifest: s.object(t, s.base, "")})
 	}
-	c := address(&kube.Server{Catalog: catalog, Copy: s.copy}, u)
+	c := address(&apiserver.Server{Catalog: catalog, Copy: s.copy}, u)
 	c.tool, c.autoscalers = s.tool, autoscalers{map[workload]autoscaler{{"Deployment", "shop", "web"}: {s.autoscaler, s.reachesZero}}, s.unreadable}
 	o := newObservation(c, c.checked[0], s.object(t, s.live, s.owners))
 	if !s.forceFailed {

@@ -8,12 +8,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/witness"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/witness"
 )
 
 // maxSiblings bounds the objects that are decoded to see what else a manager holds.
@@ -51,7 +51,7 @@ func (p probe) witnesses(ctx context.Context, live *unstructured.Unstructured, o
 
 // writersAmong are the manifests that could be a witness.
 func writersAmong(c *change) []*unstructured.Unstructured {
-	return seq.Where(render.Manifests(slices.Concat(c.unit.Objects, c.unit.Related)), func(manifest *unstructured.Unstructured) bool {
+	return seq.Where(model.Manifests(slices.Concat(c.unit.Objects, c.unit.Related)), func(manifest *unstructured.Unstructured) bool {
 		group := kube.KeyOf(manifest).Group
 		return group == "batch" || kube.MayBeCustom(group)
 	})

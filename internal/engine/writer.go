@@ -9,13 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/witness"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/witness"
 )
 
 // writerClues are what the cluster and the change say about whether an owner will write again, whatever it is called.

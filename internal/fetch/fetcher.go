@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -100,14 +99,4 @@ func (f *Fetcher) answer(ctx context.Context, q question, ask func(context.Conte
 		return artifact, err
 	}))
 	return first.(func() (Artifact, error))()
-}
-
-// Shown spells an address without the password or the token that it may carry.
-func Shown(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return "an address that is no URL"
-	}
-	parsed.User, parsed.RawQuery, parsed.Fragment = nil, "", ""
-	return strings.TrimSuffix(parsed.String(), "/")
 }

@@ -26,6 +26,7 @@ import (
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -72,7 +73,7 @@ func (f *Fetcher) Git(ctx context.Context, address string, reference GitReferenc
 	if err != nil || (origin.Scheme != "https" && origin.Scheme != "http") {
 		return Artifact{}, errors.New("only HTTPS is used for Git, and no SSH key; give --source a checkout of it, or its https:// address")
 	}
-	asked := question{fmt.Sprintf("git %q %q", Shown(address), reference), anyArchive, reference.Commit != ""}
+	asked := question{fmt.Sprintf("git %q %q", redact.Address(address), reference), anyArchive, reference.Commit != ""}
 	return f.answer(ctx, asked, func(ctx context.Context) (Artifact, error) {
 		artifact, err := f.clone(ctx, origin, reference)
 		if wrapped, isWrapped := errors.AsType[*plumbing.UnexpectedError](err); isWrapped {
@@ -89,7 +90,7 @@ func (f *Fetcher) Git(ctx context.Context, address string, reference GitReferenc
 }
 
 func (f *Fetcher) clone(ctx context.Context, origin *url.URL, reference GitReference) (Artifact, error) {
-	endpoint, err := transport.NewEndpoint(Shown(origin.String()))
+	endpoint, err := transport.NewEndpoint(redact.Address(origin.String()))
 	if err != nil {
 		return Artifact{}, err
 	}

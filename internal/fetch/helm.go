@@ -18,6 +18,7 @@ import (
 	"helm.sh/helm/v4/pkg/helmpath"
 	"sigs.k8s.io/yaml"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 )
@@ -38,7 +39,9 @@ func (f *Fetcher) Chart(ctx context.Context, repository, name, version string) (
 	if err != nil || (origin.Scheme != "https" && origin.Scheme != "http") {
 		return Artifact{}, errors.New("it starts with none of https://, http:// and oci://, and is no name from helm repo add")
 	}
-	asking := func(version string) string { return fmt.Sprintf("chart %q %q %q", Shown(repository), name, version) }
+	asking := func(version string) string {
+		return fmt.Sprintf("chart %q %q %q", redact.Address(repository), name, version)
+	}
 	return f.answer(ctx, question{asking(version), chartArchive, isExact(version)}, func(ctx context.Context) (Artifact, error) {
 		client := f.signedIn(origin, cmp.Or(origin.User, savedForHelm(origin)))
 		index, _ := f.indexes.LoadOrStore(repository, sync.OnceValues(func() (string, error) {
@@ -126,7 +129,7 @@ func Saved(repository string) string {
 
 func savedForHelm(origin *url.URL) *url.Userinfo {
 	for _, repository := range savedRepositories() {
-		if Shown(repository.URL) == Shown(origin.String()) && repository.Username+repository.Password != "" {
+		if redact.Address(repository.URL) == redact.Address(origin.String()) && repository.Username+repository.Password != "" {
 			return url.UserPassword(repository.Username, repository.Password)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 )
 
 func TestVersionsArePickedAsFluxDoes(t *testing.T) {
@@ -57,7 +59,7 @@ func TestGitReferencesGoByPrecedence(t *testing.T) {
 }
 
 func TestShownAddressesHaveNoCredential(t *testing.T) {
-	if got := Shown("https://ci:hunter2@charts.example/a/?token=hunter2#hunter2"); got != "https://charts.example/a" {
+	if got := redact.Address("https://ci:hunter2@charts.example/a/?token=hunter2#hunter2"); got != "https://charts.example/a" {
 		t.Error(got)
 	}
 }

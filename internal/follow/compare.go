@@ -6,9 +6,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
@@ -26,7 +26,7 @@ func (r *run) compare() {
 	for _, n := range r.head.nodes {
 		before := r.base.node(n.id)
 		// A unit that cannot be rendered cannot show that an edit of its files changes nothing.
-		hidesEdit := n.problem() != nil && slices.ContainsFunc(slices.Concat(n.plan.Files, n.rendered.Files), func(file render.File) bool {
+		hidesEdit := n.problem() != nil && slices.ContainsFunc(slices.Concat(n.plan.Files, n.rendered.Files), func(file model.File) bool {
 			return editedFiles[file.Path] && !render.IsProse(file.Path)
 		})
 		r.fed[n.id] = r.takesFlagValues(n)
@@ -47,7 +47,7 @@ func (r *run) compare() {
 
 func (n *node) changedNeighbours(before *node) (changed []*unstructured.Unstructured) {
 	neighbours := n.neighbours()
-	for index, same := range baseline.Untouched(neighbours, cmp.Or(before, &node{}).neighbours()) {
+	for index, same := range model.Untouched(neighbours, cmp.Or(before, &node{}).neighbours()) {
 		if !same {
 			changed = append(changed, neighbours[index].Manifest)
 		}

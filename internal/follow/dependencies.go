@@ -8,9 +8,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 func (w *walk) findDependencyCycles() {
@@ -47,7 +46,7 @@ func (w *walk) findMissingDependencies(ctx context.Context) {
 	}
 }
 
-func (w *walk) lacksDependency(ctx context.Context, cluster string, key kube.Key) *api.Problem {
+func (w *walk) lacksDependency(ctx context.Context, cluster string, key kube.Key) *message.Problem {
 	world, evidence := &view{walk: w, cluster: cluster, mayAsk: true}, message.Evidence{Name: key.String()}
 	if w.byID[id{cluster, key}] != nil {
 		return nil

@@ -12,9 +12,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/edits"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
 // Options are the same for every root of a run.
@@ -34,8 +34,8 @@ type Options struct {
 type Clusters interface {
 	// Mapped reports whether a flag says where one is.
 	Mapped(alias string) bool
-	LookUp(ctx context.Context, alias string, key kube.Key) deployer.Lookup
-	Look(ctx context.Context, alias string, kind schema.GroupVersionKind, namespace, name, selector string) render.Found
+	LookUp(ctx context.Context, alias string, key kube.Key) model.Lookup
+	Look(ctx context.Context, alias string, kind schema.GroupVersionKind, namespace, name, selector string) model.Found
 	Capabilities(ctx context.Context, alias string) *kube.Catalog
 }
 
@@ -44,11 +44,11 @@ func (o Options) lists() bool { return o.Purpose == deployer.Listing }
 // Root is where following starts: a folder that the Bootstrapper deploys, Given units of any deployer, or Loose declarations.
 type Root struct {
 	// Spec has what all the units share. Its Name is the root's.
-	unit.Spec
+	model.Spec
 	Folder string
 	// FolderBefore is the Folder in the base, or empty if the root is new.
 	FolderBefore string
-	Given        []*unit.Unit
+	Given        []*model.Unit
 	// Of the Loose ones, it starts at those that no other reaches. With Listed, they are a program's own list, and it starts at all.
 	Loose, LooseBefore []deployer.Loose
 	Listed             bool
@@ -58,9 +58,9 @@ type Root struct {
 	Head, Base *render.Repository
 	// Change compares the two. It may be nil even with a Base.
 	Change *edits.Change
-	Flags  unit.FlagValues
+	Flags  model.FlagValues
 	// Units are the values of --unit.
-	Units unit.Selection
+	Units model.Selection
 	// Whole is set when the root stands for the repository, so that a changed manifest anywhere is its concern.
 	Whole bool
 	// Elsewhere is set when no flag maps its cluster.
@@ -68,7 +68,7 @@ type Root struct {
 }
 
 // Specs gives the root's units, each after the one that declares it, and then those that only the base has.
-func (o Options) Specs(ctx context.Context, root Root) []unit.Spec {
+func (o Options) Specs(ctx context.Context, root Root) []model.Spec {
 	run := &run{Options: o, root: root, wanted: map[id]bool{}}
 	if root.Base != nil {
 		run.base = run.newWalk(ctx, root.Base, nil)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -46,9 +46,9 @@ func (w *walk) reaches(loose []deployer.Loose) [][]int {
 		}
 		from := slices.Index(w.nodes, top)
 		if n.problem() == nil { // else its files are followed as they are
-			edges[from] = append(edges[from], seq.Flat(n.rendered.Files, func(file render.File) []int { return byFile[file.Path] })...)
+			edges[from] = append(edges[from], seq.Flat(n.rendered.Files, func(file model.File) []int { return byFile[file.Path] })...)
 		}
-		for _, manifest := range render.Manifests(n.rendered.Preview) {
+		for _, manifest := range model.Manifests(n.rendered.Preview) {
 			if n.target() == w.root.Cluster && kube.KeyOf(manifest) != top.Key { // a root that keeps itself up does not deploy its rivals
 				edges[from] = append(edges[from], byKey[kube.KeyOf(manifest)]...)
 			}

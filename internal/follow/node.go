@@ -7,13 +7,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -29,21 +28,21 @@ type node struct {
 	name     string
 	parent   *node
 	depth    int
-	declared api.Object
+	declared model.Object
 	plan     *deployer.Plan
 	// rendered is zero unless isRendered. With isFetched, a request was allowed for it.
 	rendered              deployer.Rendered
 	isRendered, isFetched bool
 	// given is set in place of declared, for paths that the user names.
-	given *unit.Unit
+	given *model.Unit
 	// loose is set for one that no other unit declares.
 	loose *deployer.Loose
 	// blocked is set when its own object, or that of a unit above it, is not known in full.
-	blocked *api.Problem
+	blocked *message.Problem
 	// elsewhere is set when no flag maps its cluster, or that of a unit above it.
 	elsewhere bool
 	// faults are those of its place among the others.
-	faults []*api.Problem
+	faults []*message.Problem
 	// rivals are its other declarations, where they differ.
 	rivals []*unstructured.Unstructured
 	seen   *view
@@ -53,7 +52,9 @@ type node struct {
 func (n *node) target() string { return cmp.Or(n.plan.Cluster, n.cluster) }
 
 // problem is why the unit as a whole cannot be checked, or nil.
-func (n *node) problem() *api.Problem { return cmp.Or(n.blocked, n.plan.Problem, n.rendered.Problem) }
+func (n *node) problem() *message.Problem {
+	return cmp.Or(n.blocked, n.plan.Problem, n.rendered.Problem)
+}
 
 func (n *node) inputs() []any {
 	inputs := []any{n.plan.Inputs, n.plan.Problem, n.blocked, n.faults, n.rivals}
@@ -73,8 +74,8 @@ func (n *node) isAlwaysChecked() bool {
 
 // files are those of the repository that go into the unit. A file that declares units with no parent may hold
 // other things too, which nothing here deploys.
-func (n *node) files() []render.File {
-	declaring := seq.Map(cmp.Or(n.loose, &deployer.Loose{}).Files, func(file render.File) render.File {
+func (n *node) files() []model.File {
+	declaring := seq.Map(cmp.Or(n.loose, &deployer.Loose{}).Files, func(file model.File) model.File {
 		file.IsUncertain = file.IsUncertain || !n.loose.IsAlone
 		return file
 	})
@@ -88,19 +89,19 @@ func (n *node) differs(before *node) bool {
 		return false
 	}
 	outcome := func(n *node) []any {
-		return []any{n.rendered.Inputs, n.rendered.Problem, len(n.rendered.Spec.Objects), cmp.Or(n.rendered.Spec.Chart, &render.Chart{}).Digest}
+		return []any{n.rendered.Inputs, n.rendered.Problem, len(n.rendered.Spec.Objects), cmp.Or(n.rendered.Spec.Chart, &model.Chart{}).Digest}
 	}
 	if !reflect.DeepEqual(outcome(n), outcome(before)) {
 		return true
 	}
-	return n.rendered.Problem == nil && slices.Contains(baseline.Untouched(n.rendered.Spec.Objects, before.rendered.Spec.Objects), false)
+	return n.rendered.Problem == nil && slices.Contains(model.Untouched(n.rendered.Spec.Objects, before.rendered.Spec.Objects), false)
 }
 
 // neighbours are those of its objects that decide the answers for other units'.
-func (n *node) neighbours() []api.Object {
-	return seq.Pick(render.Manifests(n.rendered.Preview), func(manifest *unstructured.Unstructured) (api.Object, bool) {
+func (n *node) neighbours() []model.Object {
+	return seq.Pick(model.Manifests(n.rendered.Preview), func(manifest *unstructured.Unstructured) (model.Object, bool) {
 		kind := kube.KeyOf(manifest).GroupKind
-		return api.Object{Manifest: manifest}, kube.IsFoundation(kind) || slices.Contains(kube.Autoscalers, kind)
+		return model.Object{Manifest: manifest}, kube.IsFoundation(kind) || slices.Contains(kube.Autoscalers, kind)
 	})
 }
 
@@ -111,7 +112,7 @@ func governs(neighbour *unstructured.Unstructured) bool {
 // isGovernedBy reports whether a CRD defines one of its objects, or an autoscaler scales one.
 func (n *node) isGovernedBy(neighbour *unstructured.Unstructured) bool {
 	defined, scaled := kube.Defined(neighbour), fields.Or(neighbour.Object, "", "spec", "scaleTargetRef", "name")
-	return slices.ContainsFunc(render.Manifests(n.rendered.Preview), func(manifest *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(model.Manifests(n.rendered.Preview), func(manifest *unstructured.Unstructured) bool {
 		key := kube.KeyOf(manifest)
 		isScaled := scaled != "" && key.Name == scaled && key.Namespace == neighbour.GetNamespace() && fields.Has(manifest.Object, fields.Replicas)
 		return isScaled || (len(defined) > 0 && defined[0].GroupKind() == key.GroupKind)
@@ -119,9 +120,9 @@ func (n *node) isGovernedBy(neighbour *unstructured.Unstructured) bool {
 }
 
 // entry stands for the whole unit among the objects of a result.
-func (n *node) entry(problem *api.Problem) api.Object {
+func (n *node) entry(problem *message.Problem) model.Object {
 	identity := n.Stub(n.declared.Manifest.GroupVersionKind().Version)
-	return api.Object{Manifest: identity, Source: api.Source{File: n.declared.Source.File, Line: n.declared.Source.Line}, Problem: problem}
+	return model.Object{Manifest: identity, Source: api.Source{File: n.declared.Source.File, Line: n.declared.Source.Line}, Problem: problem}
 }
 
 func (n *node) title() string { return n.String() }

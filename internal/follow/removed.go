@@ -6,9 +6,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // gone are the base's units that the change does not have.
@@ -25,7 +24,7 @@ func (r *run) isDropped(n *node) bool {
 }
 
 // removed gives the units that have left Git. They are never checked, and only say what was deployed.
-func (r *run) removed(origins map[string]unit.Origin) (specs []unit.Spec) {
+func (r *run) removed(origins map[string]model.Origin) (specs []model.Spec) {
 	isRetired := func(n *node) bool {
 		return slices.ContainsFunc(r.root.Retired, func(each deployer.Loose) bool { return kube.KeyOf(each.Manifest) == n.Key })
 	}
@@ -33,15 +32,15 @@ func (r *run) removed(origins map[string]unit.Origin) (specs []unit.Spec) {
 		spec := r.spec(n, origins[n.target()])
 		switch {
 		case n.parent != nil:
-			spec.Removal = unit.FromParent
+			spec.Removal = model.FromParent
 		case n.loose == nil || (n.elsewhere && n.cluster != r.root.Cluster):
 			continue
 		case !r.root.Listed:
-			spec.Removal = unit.ByHand
+			spec.Removal = model.ByHand
 		case isRetired(n):
-			spec.Removal = unit.Retired
+			spec.Removal = model.Retired
 		default:
-			spec.Removal = unit.Unlisted
+			spec.Removal = model.Unlisted
 		}
 		spec.Origin.Unselected = n.parent == nil && !r.selects(n)
 		if spec.Chart == nil && n.parent == nil && r.root.Listed && n.loose.Release != "" { // its record can still be read
@@ -54,9 +53,9 @@ func (r *run) removed(origins map[string]unit.Origin) (specs []unit.Spec) {
 	}
 	for _, each := range r.root.Retired {
 		n := r.head.newNode(id{cmp.Or(each.Cluster, r.root.Cluster), kube.KeyOf(each.Manifest)}, each.Object, nil)
-		n.plan, n.isRendered, n.rendered.Spec = &deployer.Plan{}, true, unit.Spec{Release: api.Release{Name: each.Release}, Namespace: n.Namespace}
-		spec := r.spec(n, unit.Origin{Root: r.root.Name, Unselected: !r.selects(n)})
-		spec.Removal = unit.Retired
+		n.plan, n.isRendered, n.rendered.Spec = &deployer.Plan{}, true, model.Spec{Release: model.Release{Name: each.Release}, Namespace: n.Namespace}
+		spec := r.spec(n, model.Origin{Root: r.root.Name, Unselected: !r.selects(n)})
+		spec.Removal = model.Retired
 		specs = append(specs, spec)
 	}
 	return specs

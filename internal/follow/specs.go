@@ -11,23 +11,23 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // shared is what all the units of one commit that deploy to one cluster have in their Origin.
-func (w *walk) shared() map[string]unit.Origin {
-	origins := map[string]unit.Origin{}
+func (w *walk) shared() map[string]model.Origin {
+	origins := map[string]model.Origin{}
 	if w == nil {
 		return origins
 	}
 	for _, n := range w.nodes {
 		for _, cluster := range []string{n.cluster, n.target()} {
 			if origins[cluster].Followed == nil {
-				origins[cluster] = unit.Origin{Root: w.root.Name, Followed: map[kube.Key]bool{}}
+				origins[cluster] = model.Origin{Root: w.root.Name, Followed: map[kube.Key]bool{}}
 			}
 		}
 		origin := origins[n.target()]
@@ -40,7 +40,7 @@ func (w *walk) shared() map[string]unit.Origin {
 	return origins
 }
 
-func (r *run) specs() (specs []unit.Spec) {
+func (r *run) specs() (specs []model.Spec) {
 	now, then := r.head.shared(), r.base.shared()
 	// What lies below a unit on an unmapped cluster is left out with it.
 	changedBelow := map[*node]bool{}
@@ -62,21 +62,21 @@ func (r *run) specs() (specs []unit.Spec) {
 			spec.Origin.Omitted, spec.Origin.Unselected = true, true
 		}
 		if n.given == nil {
-			spec.Account, spec.TakesFlagValues = r.account(n, spec), r.fed[n.id]
+			spec.FileUse, spec.TakesFlagValues = r.account(n, spec), r.fed[n.id]
 		}
 		specs = append(specs, spec)
 	}
 	if len(specs) > 0 && !r.root.Elsewhere {
-		specs[0].Account.LeftOut = slices.Concat(specs[0].Account.LeftOut, r.unread(specs))
+		specs[0].FileUse.Unused = slices.Concat(specs[0].FileUse.Unused, r.unread(specs))
 	}
 	if len(specs) > 0 && r.base != nil {
-		inBase := seq.Map(seq.Flat(r.base.nodes, (*node).files), func(file render.File) string { return file.Path })
-		specs[0].Account.InBase = slices.Concat(specs[0].Account.InBase, inBase)
+		inBase := seq.Map(seq.Flat(r.base.nodes, (*node).files), func(file model.File) string { return file.Path })
+		specs[0].FileUse.InBase = slices.Concat(specs[0].FileUse.InBase, inBase)
 	}
 	return append(specs, r.removed(then)...)
 }
 
-func (r *run) spec(n *node, origin unit.Origin) unit.Spec {
+func (r *run) spec(n *node, origin model.Origin) model.Spec {
 	if n.given != nil {
 		spec := *n.given.From
 		spec.Origin = &origin
@@ -84,10 +84,10 @@ func (r *run) spec(n *node, origin unit.Origin) unit.Spec {
 	}
 	spec, shared := n.rendered.Spec, r.root.Spec
 	if problem := n.problem(); problem != nil || !n.isRendered {
-		spec = unit.Spec{Rendering: render.Rendering{Objects: []api.Object{n.entry(cmp.Or(problem, message.SameAsBase.Problem()))}}}
+		spec = model.Spec{Rendering: model.Rendering{Objects: []model.Object{n.entry(cmp.Or(problem, message.SameAsBase.Problem()))}}}
 	}
 	if len(n.faults) > 0 {
-		spec = unit.Spec{Rendering: render.Rendering{Objects: []api.Object{n.entry(n.faults[0])}}}
+		spec = model.Spec{Rendering: model.Rendering{Objects: []model.Object{n.entry(n.faults[0])}}}
 	}
 	origin.Unit = &api.Unit{
 		Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, Parent: cmp.Or(n.parent, &node{}).name,
@@ -107,9 +107,9 @@ func (r *run) spec(n *node, origin unit.Origin) unit.Spec {
 }
 
 // addBase gives a new unit, and one that the base cannot render, a base with no objects.
-func (r *run) addBase(spec *unit.Spec, n *node, origin unit.Origin) {
+func (r *run) addBase(spec *model.Spec, n *node, origin model.Origin) {
 	before := r.base.node(n.id)
-	spec.Before = &unit.Spec{Query: spec.Query, Name: spec.Name, Cluster: spec.Cluster, Deployer: spec.Deployer, Origin: &unit.Origin{}}
+	spec.Before = &model.Spec{Query: spec.Query, Name: spec.Name, Cluster: spec.Cluster, Deployer: spec.Deployer, Origin: &model.Origin{}}
 	switch {
 	case before == nil || before.target() != n.target():
 	case before.problem() != nil && n.problem() == nil && r.touched[n.id]:
@@ -121,7 +121,7 @@ func (r *run) addBase(spec *unit.Spec, n *node, origin unit.Origin) {
 }
 
 // markReapplied says which objects are applied because of this merge. What the deployer puts back anyway is no news.
-func markReapplied(origin *unit.Origin, n, before *node) {
+func markReapplied(origin *model.Origin, n, before *node) {
 	now, then := n.rendered.Upkeep, before.rendered.Upkeep
 	if then != nil && then.Lapsed {
 		then = nil
@@ -139,7 +139,7 @@ func markReapplied(origin *unit.Origin, n, before *node) {
 }
 
 // decide says whether the unit is checked, and what is left out with it.
-func (r *run) decide(spec *unit.Spec, n *node, changedBelow bool) {
+func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 	origin, changed := spec.Origin, r.base != nil && r.edited[n.id]
 	origin.Edited, origin.Untouched = changed, r.base != nil && !r.touched[n.id]
 	before := r.base.node(n.id)
@@ -188,13 +188,13 @@ func (r *run) decide(spec *unit.Spec, n *node, changedBelow bool) {
 	if n.loose != nil && !r.root.Listed && changed && (before == nil || !r.Follower.Agree(n.declared.Manifest, before.declared.Manifest)) {
 		spec.Note(message.AppliedByHand, message.Evidence{Kind: n.Kind})
 	}
-	if foreign := seq.Where(seq.Map(n.rendered.Foreign, func(file render.File) string { return file.Shown }), func(name string) bool { return name != "" }); len(foreign) > 0 {
+	if foreign := seq.Where(seq.Map(n.rendered.Foreign, func(file model.File) string { return file.Shown }), func(name string) bool { return name != "" }); len(foreign) > 0 {
 		spec.Note(message.PassedOver, message.Evidence{Count: len(foreign), Names: foreign})
 	}
 }
 
 // account counts a file as Direct where the unit is checked and only passes its objects on, so that a dry run can prove an edit of it.
-func (r *run) account(n *node, spec unit.Spec) (account render.Account) {
+func (r *run) account(n *node, spec model.Spec) (account model.FileUse) {
 	isPlain := map[string]bool{}
 	for _, object := range spec.Objects {
 		was, seen := isPlain[object.Source.File]
@@ -210,17 +210,17 @@ func (r *run) account(n *node, spec unit.Spec) (account render.Account) {
 	for _, file := range n.rendered.Foreign {
 		if gap := message.NotManifest.With(message.Evidence{}); file.Shown != "" && !spec.Origin.Omitted {
 			gap.File = file.Shown
-			account.LeftOut = append(account.LeftOut, render.LeftOut{Omission: gap, Path: file.Path})
+			account.Unused = append(account.Unused, model.UnusedFile{Omission: gap, Path: file.Path})
 		}
 	}
 	return account
 }
 
 // unread lists the manifests that lie in a unit's folder, and that no unit reads.
-func (r *run) unread(specs []unit.Spec) (files []render.LeftOut) {
-	used := sets.New(seq.Flat(specs, func(spec unit.Spec) []string { return spec.Account.Used() })...)
+func (r *run) unread(specs []model.Spec) (files []model.UnusedFile) {
+	used := sets.New(seq.Flat(specs, func(spec model.Spec) []string { return spec.FileUse.Used() })...)
 	around := sets.New[string]()
-	for _, file := range seq.Flat(r.head.nodes, func(n *node) []render.File { return n.rendered.Around }) {
+	for _, file := range seq.Flat(r.head.nodes, func(n *node) []model.File { return n.rendered.Around }) {
 		around.Insert(file.Path)
 	}
 	head := r.root.Head
@@ -232,7 +232,7 @@ func (r *run) unread(specs []unit.Spec) (files []render.LeftOut) {
 		if text, _ := head.Text(name); !head.IsForeign(text) {
 			gap := message.NotInAnyUnit.With(message.Evidence{})
 			gap.File = file.Shown
-			files = append(files, render.LeftOut{Omission: gap, Path: file.Path})
+			files = append(files, model.UnusedFile{Omission: gap, Path: file.Path})
 		}
 	}
 	return files

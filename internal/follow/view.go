@@ -11,7 +11,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -51,18 +52,18 @@ func (v *view) Before() deployer.World {
 	return &view{walk: v.before, cluster: v.cluster, elsewhere: v.elsewhere, outer: v}
 }
 
-func (v *view) Rendered(key kube.Key) api.Object {
-	return remember(v, func() api.Object { return v.index[id{v.cluster, key}].Object })
+func (v *view) Rendered(key kube.Key) model.Object {
+	return remember(v, func() model.Object { return v.index[id{v.cluster, key}].Object })
 }
 
-func (v *view) AllRendered(kind schema.GroupKind) []api.Object {
-	return remember(v, func() (objects []api.Object) {
+func (v *view) AllRendered(kind schema.GroupKind) []model.Object {
+	return remember(v, func() (objects []model.Object) {
 		for which, found := range v.index {
 			if which.cluster == v.cluster && which.GroupKind == kind {
 				objects = append(objects, found.Object)
 			}
 		}
-		slices.SortFunc(objects, func(a, b api.Object) int {
+		slices.SortFunc(objects, func(a, b model.Object) int {
 			return cmp.Compare(kube.KeyOf(a.Manifest).String(), kube.KeyOf(b.Manifest).String())
 		})
 		return objects
@@ -84,16 +85,16 @@ func (v *view) Removed(key kube.Key) bool {
 	})
 }
 
-func (v *view) Live(ctx context.Context, key kube.Key) deployer.Lookup {
+func (v *view) Live(ctx context.Context, key kube.Key) model.Lookup {
 	if v.elsewhere || !remember(v, func() bool { return v.mayAsk || v.asksLive }) {
-		return deployer.Lookup{Problem: message.NoCluster.Problem()}
+		return model.Lookup{Problem: message.NoCluster.Problem()}
 	}
 	return v.Clusters.LookUp(ctx, v.cluster, key)
 }
 
-func (v *view) Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) render.Found {
+func (v *view) Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) model.Found {
 	if v.elsewhere {
-		return render.Found{Problem: message.NoCluster.Problem()}
+		return model.Found{Problem: message.NoCluster.Problem()}
 	}
 	return v.Clusters.Look(ctx, v.cluster, kind, namespace, name, selector)
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -42,7 +42,7 @@ type walk struct {
 }
 
 type indexed struct {
-	api.Object
+	model.Object
 	by *node
 }
 
@@ -52,9 +52,9 @@ func (r *run) newWalk(ctx context.Context, repository *render.Repository, before
 	for _, given := range r.root.Given {
 		top := &node{id: id{r.root.Cluster, kube.Key{Name: given.Name}}, name: given.Name, given: given, plan: &deployer.Plan{}}
 		if isBase {
-			given = cmp.Or(given.Base, &unit.Unit{})
+			given = cmp.Or(given.Base, &model.Unit{})
 		}
-		top.rendered.Preview = seq.Map(given.Objects, func(object api.Object) api.Object {
+		top.rendered.Preview = seq.Map(given.Objects, func(object model.Object) model.Object {
 			if object.Manifest != nil && object.Manifest.GetNamespace() == "" && r.Follower.Consults(kube.KeyOf(object.Manifest).GroupKind) {
 				object.Manifest = object.Manifest.DeepCopy()
 				object.Manifest.SetNamespace(given.Namespace)
@@ -84,7 +84,7 @@ func (w *walk) node(which id) *node {
 	return w.byID[which]
 }
 
-func (w *walk) newNode(which id, declared api.Object, parent *node) *node {
+func (w *walk) newNode(which id, declared model.Object, parent *node) *node {
 	n := &node{id: which, declared: declared, parent: parent, elsewhere: w.root.Elsewhere, name: which.Kind + strings.TrimSuffix("/"+which.Namespace, "/") + "/" + which.Name}
 	if w.root.Name != api.DefaultTarget {
 		n.name = w.root.Name + "/" + n.name
@@ -167,7 +167,7 @@ func (w *walk) pass(ctx context.Context) (changed bool) {
 // admit reports whether an object is a further unit. One that includes itself is normal.
 func (w *walk) admit(parent *node, which id, known map[id]*node) bool {
 	if known[which] == nil && (parent.depth >= maxDepth || len(known) >= maxUnits) {
-		parent.faults = []*api.Problem{message.TooManyUnits.With(message.Evidence{Count: maxDepth, Value: strconv.Itoa(maxUnits)})}
+		parent.faults = []*message.Problem{message.TooManyUnits.With(message.Evidence{Count: maxDepth, Value: strconv.Itoa(maxUnits)})}
 		return false
 	}
 	chain := []string{which.String()}
@@ -182,7 +182,7 @@ func (w *walk) admit(parent *node, which id, known map[id]*node) bool {
 }
 
 // redeclare faults a unit whose two parents take turns with their own settings. A root's Kustomization is also kept up from outside.
-func (w *walk) redeclare(n *node, again api.Object, by *node) {
+func (w *walk) redeclare(n *node, again model.Object, by *node) {
 	if n.parent == nil || n.parent.plan.Suspended || by.plan.Suspended || w.Follower.Agree(n.declared.Manifest, again.Manifest) {
 		return
 	}

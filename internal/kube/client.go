@@ -70,7 +70,7 @@ func newClient(config *rest.Config, concurrency int, writes bool) (*Client, erro
 // keepMethod refuses the redirects that turn a dry run into a read, whose answer would pass for its outcome.
 func keepMethod(next *http.Request, earlier []*http.Request) error {
 	if next.Method != earlier[0].Method || len(earlier) >= 10 {
-		return foreignAnswer{"a redirect"}
+		return ForeignAnswer{"a redirect"}
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func (r Read) Object(ref Ref) (*unstructured.Unstructured, error) {
 	}
 	object := &unstructured.Unstructured{}
 	if err := utiljson.Unmarshal(r.Body, &object.Object); err != nil || object.GetName() == "" {
-		return nil, foreignAnswer{"no object of " + ref.FullName()} // the parser's text could quote a Secret
+		return nil, ForeignAnswer{"no object of " + ref.FullName()} // the parser's text could quote a Secret
 	}
 	object.SetGroupVersionKind(ref.GroupKind().WithVersion(ref.Version)) // the items of a built-in list lack it
 	return object, nil
@@ -65,7 +65,7 @@ type page struct {
 func readPage(ctx context.Context, collection Ref, request *rest.Request) (read page, err error) {
 	answer := send(ctx, request)
 	if answer.Err != nil || json.Unmarshal(answer.Body, &read) != nil || read.Kind == "" || read.Kind == "Status" {
-		return read, cmp.Or[error](answer.Err, foreignAnswer{"no list of " + collection.FullName()})
+		return read, cmp.Or[error](answer.Err, ForeignAnswer{"no list of " + collection.FullName()})
 	}
 	return read, nil
 }

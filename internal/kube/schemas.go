@@ -46,7 +46,7 @@ func (c *Client) ReadSchemas(ctx context.Context, resources []Resource) (Schemas
 		Components struct{ Schemas map[string]openAPISchema }
 	}
 	if json.Unmarshal(answer.Body, &document) != nil {
-		return nil, foreignAnswer{"no OpenAPI document"}
+		return nil, ForeignAnswer{"no OpenAPI document"}
 	}
 	return schemasOf(document.Components.Schemas, resources), nil
 }

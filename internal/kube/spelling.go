@@ -1,8 +1,6 @@
 package kube
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -15,9 +13,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// Spelt finds the kinds that kubectl takes a comma list for: plurals, singulars and short names, with or without a version and a group, and categories.
-func (s *Server) Spelt(ctx context.Context, list string) (resources []Resource, err error) {
-	client, err := discovery.NewDiscoveryClientForConfigAndClient(s.config, s.http)
+// KindsNamed finds the kinds that kubectl takes a comma list for: plurals, singulars and short names, with or without a version and a group, and categories.
+func (c *Client) KindsNamed(catalog *Catalog, list string) (resources []Resource, err error) {
+	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.http)
 	if err != nil {
 		return nil, err
 	}
@@ -31,11 +29,11 @@ func (s *Server) Spelt(ctx context.Context, list string) (resources []Resource, 
 		}
 		for _, name := range names {
 			kind, err := kindOf(mapper, name)
-			resource, served := s.Catalog.Find(kind)
+			resource, served := catalog.Find(kind)
 			if err != nil && !meta.IsNoMatchError(err) && name != "" {
-				return nil, errors.New(Explain(ctx, err).Message)
+				return nil, err
 			} else if !served {
-				return nil, fmt.Errorf("the cluster has no kind %q; `kubectl api-resources` lists those that it has", name)
+				return nil, NoSuchKind(name)
 			}
 			resources = append(resources, resource)
 		}
@@ -52,4 +50,11 @@ func kindOf(mapper meta.RESTMapper, name string) (schema.GroupVersionKind, error
 		}
 	}
 	return mapper.KindFor(unversioned.WithVersion(""))
+}
+
+// NoSuchKind is the error for a name that stands for none of the cluster's kinds.
+type NoSuchKind string
+
+func (name NoSuchKind) Error() string {
+	return fmt.Sprintf("the cluster has no kind %q; `kubectl api-resources` lists those that it has", string(name))
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -116,7 +116,7 @@ func settle(object *unstructured.Unstructured, path fields.Path, a, b contender)
 }
 
 func waysToYield(object *unstructured.Unstructured, path fields.Path, yielder contender, why message.Code, evidence message.Evidence) []message.Remedy {
-	own := deployer.Object{Object: api.Object{Manifest: object}, Unit: &unit.Unit{}, Key: kube.KeyOf(object), Live: object}
+	own := deployer.Object{Object: model.Object{Manifest: object}, Unit: &model.Unit{}, Key: kube.KeyOf(object), Live: object}
 	omission := message.StopApplying.With(evidence)
 	switch {
 	case why == message.TwoDeployers:

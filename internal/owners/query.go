@@ -13,8 +13,9 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -26,7 +27,7 @@ const listers = 8
 // Query asks about one object, some kinds or all of them, on a live cluster.
 type Query struct {
 	View
-	Server *kube.Server
+	Server *apiserver.Server
 	// Kinds are spelt as for kubectl, and empty for all. Namespace is empty for all, and Name for all objects.
 	Kinds, Namespace, Name string
 	// Selector narrows the objects by their labels.
@@ -37,9 +38,11 @@ type Query struct {
 func (q Query) refs(ctx context.Context) ([]kube.Ref, error) {
 	refs := q.Server.Catalog.Stored(q.Namespace)
 	if q.Kinds != "" {
-		resources, err := q.Server.Spelt(ctx, q.Kinds)
-		if err != nil {
+		resources, err := q.Server.KindsNamed(q.Server.Catalog, q.Kinds)
+		if errors.As(err, new(kube.NoSuchKind)) {
 			return nil, err
+		} else if err != nil {
+			return nil, errors.New(apiserver.Explain(ctx, err).Message)
 		}
 		refs = seq.Map(resources, func(resource kube.Resource) kube.Ref { return resource.Ref(q.Namespace, q.Name) })
 	}
@@ -74,7 +77,7 @@ func (q Query) newResult(owned *api.Ownership) *api.Result {
 func (q Query) read(ctx context.Context, ref kube.Ref) (*unstructured.Unstructured, error) {
 	live, err := q.Server.Read(ctx, ref).Object(ref)
 	if err != nil {
-		return nil, errors.New(kube.Explain(ctx, err).Message)
+		return nil, errors.New(apiserver.Explain(ctx, err).Message)
 	} else if live == nil {
 		return nil, fmt.Errorf("there is no %s; check its name, the namespace and the context", ref.Key())
 	}
@@ -110,7 +113,7 @@ func (q Query) Show(ctx context.Context) (*api.Result, error) {
 // account says which collections failed. A refusal is left out, and any other failure makes the result incomplete. It is an error if all failed.
 func account(ctx context.Context, result *api.Result, refs []kube.Ref, failures []error, breakdown message.Code) error {
 	if len(failures) > 0 && !slices.Contains(failures, nil) && isRefusal(failures[0]) {
-		return errors.New(kube.Explain(ctx, failures[0]).Message)
+		return errors.New(apiserver.Explain(ctx, failures[0]).Message)
 	}
 	var broken []string
 	var cause string
@@ -120,7 +123,7 @@ func account(ctx context.Context, result *api.Result, refs []kube.Ref, failures 
 			gap.Target, gap.Kind, gap.Name = api.DefaultTarget, refs[index].Kind, "*"
 			result.LeftOut = append(result.LeftOut, gap)
 		} else if failure != nil {
-			broken, cause = append(broken, refs[index].Kind), cmp.Or(cause, kube.Explain(ctx, failure).Message)
+			broken, cause = append(broken, refs[index].Kind), cmp.Or(cause, apiserver.Explain(ctx, failure).Message)
 		}
 	}
 	if len(broken) > 0 {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 )
 
@@ -25,7 +26,7 @@ var errNoAnswer = &url.Error{Op: "watch", Err: errors.New("the watch got no answ
 // watcher feeds one collection's changes to a ledger. client-go's own would hide the times at which it is blind.
 type watcher struct {
 	*Ledger
-	server   *kube.Server
+	server   *apiserver.Server
 	ref      kube.Ref
 	selector string
 	// version is where the next watch starts, and objects counts those of the last list.

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -47,8 +47,8 @@ func (r *run) cascade(ctx context.Context, cause *deletion) *departure {
 		d.spec, d.target.Name, d.target.Unit.Cluster = &former.Spec, former.Name, former.Origin.Unit.Cluster
 	case staying != nil:
 		d.spec, d.target.Name = &staying.Spec, staying.Name
-		former.Draft = func() *unit.Unit {
-			return cmp.Or(staying.Base, &unit.Unit{Spec: *cmp.Or(staying.Before, &unit.Spec{})})
+		former.Draft = func() *model.Unit {
+			return cmp.Or(staying.Base, &model.Unit{Spec: *cmp.Or(staying.Before, &model.Spec{})})
 		}
 	case d.Elsewhere:
 		d.spec = nil
@@ -65,7 +65,7 @@ func (r *run) cascade(ctx context.Context, cause *deletion) *departure {
 	return d
 }
 
-func areOfOneRoot(a, b *unit.Spec) bool {
+func areOfOneRoot(a, b *model.Spec) bool {
 	return a.Origin == nil || b.Origin == nil || a.Origin.Root == b.Origin.Root
 }
 
@@ -75,20 +75,20 @@ func (r *run) drop(ctx context.Context, gone Removed) *departure {
 	if gone.Origin != nil {
 		d.target.Root, d.target.Unit = gone.Origin.Root, gone.Origin.Unit
 	}
-	if gone.Removal == unit.ByHand {
+	if gone.Removal == model.ByHand {
 		d.spec = new(gone.Spec)
 		d.spec.Cluster = gone.Origin.Home
 	}
 	if r.Cluster(d.spec.Cluster) == nil {
 		return d
 	}
-	if gone.Removal == unit.ByHand {
-		declared := api.Object{Manifest: gone.Declaration(), Source: api.Source{File: gone.Origin.Unit.File}}
+	if gone.Removal == model.ByHand {
+		declared := model.Object{Manifest: gone.Declaration(), Source: api.Source{File: gone.Origin.Unit.File}}
 		d.tool, d.Leavers = byHand{}, []deployer.Leaver{{Ref: r.address(d.spec.Cluster, declared.Manifest, ""), Stated: declared.Manifest, Listed: true, Before: declared}}
 		r.decide(ctx, d)
 		return d
 	}
-	if d.Ending = deployer.Forgotten; gone.Removal == unit.Retired {
+	if d.Ending = deployer.Forgotten; gone.Removal == model.Retired {
 		d.Ending = deployer.Uninstalled
 	}
 	if draft := gone.Draft(); draft != nil {

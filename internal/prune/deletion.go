@@ -5,14 +5,14 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -69,7 +69,7 @@ func (d *deletion) doubt(gap message.Gap, unread ...outline.Answer) {
 
 // rule is the number of the exclude rule that accepts the deletion, or 0.
 func (d *deletion) rule() int {
-	_, number := (&unit.Unit{Spec: *d.from.spec}).Rule(api.ActionExclude, d.Key, nil)
+	_, number := (&model.Unit{Spec: *d.from.spec}).Rule(api.ActionExclude, d.Key, nil)
 	return number
 }
 
@@ -153,7 +153,7 @@ func (d *departure) faults(doubts ...doubt) []api.ObjectResult {
 	return seq.Pick(doubts, func(each doubt) (api.ObjectResult, bool) {
 		isSaid := d.member != nil && slices.ContainsFunc(d.member.Result.Objects, func(object api.ObjectResult) bool { return object.Cause.IsFault() })
 		fault := api.ObjectResult{Target: d.target.Name, Kind: each.Of.Kind, Namespace: each.Of.Namespace, Name: each.Of.Name}
-		fault.Settle(&api.Problem{Status: api.StatusUnchecked, Cause: each.Cause, Message: each.Message})
+		message.Settle(&fault, &message.Problem{Status: api.StatusUnchecked, Cause: each.Cause, Message: each.Message})
 		return fault, each.Cause.IsFault() && !isSaid
 	})
 }

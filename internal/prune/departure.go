@@ -10,14 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -26,7 +25,7 @@ type departure struct {
 	deployer.Departure
 	tool deployer.Deployer
 	// spec has the unit's cluster and rules. member is nil for a unit that goes, and cause is then the deletion of its own object, if any.
-	spec   *unit.Spec
+	spec   *model.Spec
 	member *member
 	cause  *deletion
 	target api.Target
@@ -43,14 +42,14 @@ func (r *run) departures(ctx context.Context) []*departure {
 	checked := seq.Where(r.members, func(m *member) bool { return m.Result != nil })
 	groups := make([][]*departure, len(checked))
 	seq.Parallel(checked, readsAtOnce, func(index int, m *member) { groups[index] = r.withCascades(ctx, r.depart(ctx, m)) })
-	for _, gone := range seq.Where(r.Removed, func(gone Removed) bool { return gone.Removal != unit.FromParent }) {
+	for _, gone := range seq.Where(r.Removed, func(gone Removed) bool { return gone.Removal != model.FromParent }) {
 		groups = append(groups, r.withCascades(ctx, r.drop(ctx, gone)))
 	}
 	return slices.Concat(groups...)
 }
 
 // homeOf is the alias of the cluster that has a unit's record.
-func homeOf(spec *unit.Spec, id kube.Key) string {
+func homeOf(spec *model.Spec, id kube.Key) string {
 	if spec.IsDeclared() && id == kube.KeyOf(spec.Declaration()) {
 		return spec.Origin.Home
 	}
@@ -58,7 +57,7 @@ func homeOf(spec *unit.Spec, id kube.Key) string {
 }
 
 // inventory asks the deployer that knows units by such an id.
-func (r *run) inventory(ctx context.Context, home string, id kube.Key, next *unit.Unit) deployer.Inventory {
+func (r *run) inventory(ctx context.Context, home string, id kube.Key, next *model.Unit) deployer.Inventory {
 	keeper, cluster := known.Keeper(id.GroupKind), r.Cluster(home)
 	if keeper == nil || cluster == nil {
 		return deployer.Inventory{}
@@ -111,7 +110,7 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 	if d.Replaced.Code != (message.Code{}) {
 		d.Ending = deployer.Uninstalled
 	}
-	d.Remaining = len(seq.Where(render.Manifests(m.Objects), func(manifest *unstructured.Unstructured) bool { return !known.IsHook(manifest) }))
+	d.Remaining = len(seq.Where(model.Manifests(m.Objects), func(manifest *unstructured.Unstructured) bool { return !known.IsHook(manifest) }))
 
 	isPart, mayBePart := m.IsPart && d.ID.GroupKind != outline.Release, m.mayBePart()
 	mayBeRenamed := !m.IsDeclared() && m.Resource != nil && slices.ContainsFunc(m.Unapplied, isSetting)
@@ -164,7 +163,7 @@ func (r *run) isNew(ctx context.Context, d *departure) bool {
 		if live == nil {
 			return answer.Cause == api.CauseForbidden
 		}
-		return slices.ContainsFunc(m.tool.Describe().Marks, func(mark deployer.Mark) bool { return mark.On(live) != "" })
+		return slices.ContainsFunc(m.tool.Describe().Marks, func(mark kube.MetadataKey) bool { return mark.On(live) != "" })
 	}
 	return len(m.has) > 0 && !slices.ContainsFunc(slices.SortedFunc(maps.Keys(m.has), kube.CompareKeys), mayBeItsOwn)
 }
@@ -187,7 +186,7 @@ func (r *run) lookForStrays(ctx context.Context, d *departure) {
 	}
 }
 
-func readsSecret(spec *unit.Spec) bool { return spec.Origin != nil && spec.Origin.ReadsSecret }
+func readsSecret(spec *model.Spec) bool { return spec.Origin != nil && spec.Origin.ReadsSecret }
 
 func isSetting(gap api.Omission) bool { return gap.Cause == api.OmittedSetting }
 
@@ -209,7 +208,7 @@ func (r *run) stays(ctx context.Context, d *departure, leaver deployer.Leaver) b
 
 func (r *run) wasRecorded(ctx context.Context, d *departure, leaver deployer.Leaver) bool {
 	if !d.StandsIn {
-		return leaver.Listed && d.tool.Records(api.Object{Manifest: leaver.Stated, Source: leaver.Before.Source})
+		return leaver.Listed && d.tool.Records(model.Object{Manifest: leaver.Stated, Source: leaver.Before.Source})
 	} else if leaver.Before.Manifest != nil {
 		return leaver.Listed && d.tool.Records(leaver.Before)
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -31,12 +31,12 @@ type member struct {
 }
 
 // contents are a unit's rendered objects.
-type contents map[kube.Key]api.Object
+type contents map[kube.Key]model.Object
 
 // holding is an object as one unit deploys it.
 type holding struct {
 	*member
-	api.Object
+	model.Object
 }
 
 func index(deploy Deploy) *run {
@@ -75,7 +75,7 @@ func (m *member) knowsBase() bool {
 	return m.had != nil && m.wasVague.unnamed <= m.vague.unnamed && len(m.wasVague.unfilled) <= len(m.vague.unfilled)
 }
 
-func (r *run) contentsOf(u *unit.Unit) contents {
+func (r *run) contentsOf(u *model.Unit) contents {
 	all := contents{}
 	for _, object := range u.Objects {
 		if object.Manifest != nil && !standsForUnit(u, object) {
@@ -86,7 +86,7 @@ func (r *run) contentsOf(u *unit.Unit) contents {
 }
 
 // standsForUnit is true of the entry that a unit has in place of objects that cannot be rendered.
-func standsForUnit(u *unit.Unit, object api.Object) bool {
+func standsForUnit(u *model.Unit, object model.Object) bool {
 	return object.Problem != nil && u.IsDeclared() && len(u.Objects) == 1 && kube.KeyOf(object.Manifest) == kube.KeyOf(u.Declaration())
 }
 
@@ -109,16 +109,16 @@ func (r *run) catalog(cluster string) *kube.Catalog {
 }
 
 // areNeighbours is false of the units of two roots, which are meant for two clusters even where one stands in for both.
-func areNeighbours(a, b *unit.Spec) bool {
+func areNeighbours(a, b *model.Spec) bool {
 	return a.Cluster == b.Cluster && (a.Origin == nil || b.Origin == nil || a.Origin.Root == b.Origin.Root)
 }
 
 // holdersBeside are the units that deploy an object in the cluster of the given one.
-func (r *run) holdersBeside(spec *unit.Spec, key kube.Key) []holding {
+func (r *run) holdersBeside(spec *model.Spec, key kube.Key) []holding {
 	return seq.Where(r.holders[place{spec.Cluster, key}], func(each holding) bool { return areNeighbours(spec, &each.Spec) })
 }
 
-func (r *run) memberBeside(spec *unit.Spec, id kube.Key) *member {
+func (r *run) memberBeside(spec *model.Spec, id kube.Key) *member {
 	return seq.First(r.members, func(m *member) bool { return deployer.IsSameUnit(m.id, id) && areNeighbours(spec, &m.Spec) })
 }
 
@@ -139,10 +139,10 @@ func (m *member) deploys() bool {
 	return !m.Origin.SyncedByHand && !slices.ContainsFunc(slices.Concat(m.Origin.Gaps, m.Unapplied), isSuspension)
 }
 
-func (m *member) dependencies() []kube.Key { return cmp.Or(m.Origin, &unit.Origin{}).DependsOn }
+func (m *member) dependencies() []kube.Key { return cmp.Or(m.Origin, &model.Origin{}).DependsOn }
 
 // leadsTo reports whether a unit with the dependencies is deployed only after the one with the id.
-func (r *run) leadsTo(spec *unit.Spec, dependencies []kube.Key, id kube.Key) bool {
+func (r *run) leadsTo(spec *model.Spec, dependencies []kube.Key, id kube.Key) bool {
 	seen := sets.New[kube.Key]()
 	for queue := slices.Clone(dependencies); len(queue) > 0; queue = queue[1:] {
 		if next := r.memberBeside(spec, queue[0]); next != nil && !seen.Has(queue[0]) {

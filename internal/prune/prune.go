@@ -8,11 +8,11 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -21,16 +21,16 @@ const readsAtOnce = 32
 
 // Unit is one that the change has.
 type Unit struct {
-	*unit.Unit
+	*model.Unit
 	// Result is nil unless it was checked, and has no objects if another run does that. Only then are its deletions in question.
 	Result *api.Result
 }
 
 // Removed is a unit that only the base has.
 type Removed struct {
-	unit.Spec
+	model.Spec
 	// Draft renders it, or gives nil.
-	Draft func() *unit.Unit
+	Draft func() *model.Unit
 }
 
 // Deploy is all the units of a run.

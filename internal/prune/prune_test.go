@@ -8,12 +8,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -78,13 +79,13 @@ func (s state) Outline(_ context.Context, key kube.Key) outline.Answer {
 	})}
 }
 
-func release(manifests []*unstructured.Unstructured, more ...api.Object) *unit.Unit {
-	u := &unit.Unit{Spec: unit.Spec{Deployer: "helm", Namespace: "shop", Release: api.Release{Name: "web"}}}
-	u.Objects = append(seq.Map(manifests, func(manifest *unstructured.Unstructured) api.Object { return api.Object{Manifest: manifest} }), more...)
+func release(manifests []*unstructured.Unstructured, more ...model.Object) *model.Unit {
+	u := &model.Unit{Spec: model.Spec{Deployer: "helm", Namespace: "shop", Release: model.Release{Name: "web"}}}
+	u.Objects = append(seq.Map(manifests, func(manifest *unstructured.Unstructured) model.Object { return model.Object{Manifest: manifest} }), more...)
 	return u
 }
 
-func judge(t *testing.T, cluster state, u *unit.Unit, result *api.Result) Findings {
+func judge(t *testing.T, cluster state, u *model.Unit, result *api.Result) Findings {
 	result.Targets = []api.Target{{}}
 	return Judge(t.Context(), Deploy{Units: []Unit{{u, result}}, Cluster: func(string) outline.Reader { return cluster }, Context: strings.Clone})
 }
@@ -171,11 +172,11 @@ func TestHarmOfADeletion(t *testing.T) {
 }
 
 func TestRendersThatHideNames(t *testing.T) {
-	unknown := &api.Problem{Status: api.StatusUnchecked, Cause: api.CauseValueUnknown}
+	unknown := &message.Problem{Status: api.StatusUnchecked, Cause: api.CauseValueUnknown}
 	stays, data := objects(t, "ConfigMap stays"), objects(t, "PersistentVolumeClaim data")
-	unnamed, unfilled := api.Object{Problem: unknown}, api.Object{Manifest: objects(t, "PersistentVolumeClaim '${NAME}'")[0], Problem: unknown}
+	unnamed, unfilled := model.Object{Problem: unknown}, model.Object{Manifest: objects(t, "PersistentVolumeClaim '${NAME}'")[0], Problem: unknown}
 	for name, each := range map[string]struct {
-		base, next      *unit.Unit
+		base, next      *model.Unit
 		forbidden, want string
 	}{
 		"a base that lacks it too":              {base: release(stays), next: release(stays), want: "data-loss existing"},
@@ -214,7 +215,7 @@ func TestScalingDown(t *testing.T) {
 
 func TestPathsBelowTheDeployersFolder(t *testing.T) {
 	for folders, want := range map[string]bool{"apps/a": true, "apps/a apps/b": true, "apps": false, "rendered": false, "apps-old/a": false, "": false} {
-		u := &unit.Unit{Spec: unit.Spec{Folders: strings.Split(folders, " ")}}
+		u := &model.Unit{Spec: model.Spec{Folders: strings.Split(folders, " ")}}
 		u.Resource = &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"path": "./apps/"}}}
 		if got := (&member{Unit: Unit{Unit: u}, tool: known.Find("flux")}).mayBePart(); got != want {
 			t.Errorf("%q: got %t", folders, got)

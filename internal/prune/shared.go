@@ -10,14 +10,14 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // stillHas reports whether the unit that an object's marks name has it after the change. The marks outlast a unit that has let go.
-func (r *run) stillHas(ctx context.Context, spec *unit.Spec, own, other, object kube.Key) bool {
+func (r *run) stillHas(ctx context.Context, spec *model.Spec, own, other, object kube.Key) bool {
 	m := r.memberBeside(spec, other)
 	if m != nil && (m.Result != nil || (len(m.has) > 0 && m.Chart == nil && m.vague.unnamed == 0)) {
 		_, has := m.has[object]

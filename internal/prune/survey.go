@@ -7,20 +7,20 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Survey reads all that a later change could make Judge ask, by taking every object of the units for deleted.
 // A snapshot saves the answers, and a role grants the reads.
-func Survey(ctx context.Context, units []*unit.Unit, cluster outline.Reader) {
+func Survey(ctx context.Context, units []*model.Unit, cluster outline.Reader) {
 	deploy := Deploy{Cluster: func(string) outline.Reader { return cluster }}
-	deploy.Units = seq.Map(units, func(u *unit.Unit) Unit { return Unit{u, &api.Result{}} })
+	deploy.Units = seq.Map(units, func(u *model.Unit) Unit { return Unit{u, &api.Result{}} })
 	s := survey{index(deploy), cluster}
 	var waiting []question
 	for _, m := range s.members {
@@ -56,7 +56,7 @@ type question struct {
 
 func evidence(key kube.Key) question { return question{Key: key} }
 
-func (s survey) inventoryOf(ctx context.Context, id kube.Key, next *unit.Unit, mayGo bool) []question {
+func (s survey) inventoryOf(ctx context.Context, id kube.Key, next *model.Unit, mayGo bool) []question {
 	inventory := s.inventory(ctx, "", id, next)
 	if !mayGo || inventory.Elsewhere {
 		return nil

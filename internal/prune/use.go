@@ -8,10 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -36,7 +37,7 @@ func (r *run) indexNeeds() needs {
 	for at, holders := range r.holders {
 		for _, each := range holders {
 			for _, needed := range outline.NeedsOf(each.Manifest, at.Namespace) {
-				found.users[place{at.cluster, needed}] = append(found.users[place{at.cluster, needed}], holding{each.member, api.Object{Manifest: at.Stub("v1")}})
+				found.users[place{at.cluster, needed}] = append(found.users[place{at.cluster, needed}], holding{each.member, model.Object{Manifest: at.Stub("v1")}})
 			}
 			found.provided.Insert(place{at.cluster, outline.Provides(each.Manifest, at.Namespace)})
 		}

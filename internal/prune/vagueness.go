@@ -7,11 +7,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -30,7 +30,7 @@ func (v vagueness) namesAll() bool { return v.unnamed+len(v.unfilled) == 0 }
 
 func isUnfilled(key kube.Key) bool { return strings.Contains(key.Namespace+key.Name, "${") }
 
-func vaguenessOf(u *unit.Unit) vagueness {
+func vaguenessOf(u *model.Unit) vagueness {
 	v := vagueness{kinds: sets.New[schema.GroupKind]()}
 	for index, object := range u.Objects {
 		switch problem := object.Problem; {

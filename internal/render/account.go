@@ -7,51 +7,16 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// Account says what became of the files in a list of paths.
-type Account struct {
-	// Direct are the files that were read as manifests, and Rendered those that a kustomization or a chart reads. Both are canonical.
-	Direct, Rendered []string
-	// Uncertain are those that a renderer may or may not have read.
-	Uncertain []string
-	// InBase are the files that the same unit has in the base.
-	InBase  []string
-	LeftOut []LeftOut
-}
-
-// LeftOut is a file that gave no object.
-type LeftOut struct {
-	api.Omission
-	// Path is canonical.
-	Path string
-}
-
-// Used are the files whose content is among the objects.
-func (a Account) Used() []string { return slices.Concat(a.Direct, a.MayBeRendered()) }
-
-// MayBeRendered are all the files that go, or may go, through a renderer.
-func (a Account) MayBeRendered() []string { return slices.Concat(a.Rendered, a.Uncertain) }
-
-// AddRendered adds files that a renderer reads.
-func (a *Account) AddRendered(files ...File) {
-	for _, file := range files {
-		if file.IsUncertain {
-			a.Uncertain = append(a.Uncertain, file.Path)
-		} else {
-			a.Rendered = append(a.Rendered, file.Path)
-		}
-	}
-}
-
-func (o Options) leaveOut(path string, gap message.Gap, folder string) LeftOut {
+func (o Options) leaveOut(path string, gap message.Gap, folder string) model.UnusedFile {
 	omission := gap.With(message.Evidence{File: o.display(folder)})
 	omission.File = o.display(path)
-	return LeftOut{omission, Canonical(path)}
+	return model.UnusedFile{omission, Canonical(path)}
 }
 
 // peek reads a file that is only accounted for. It is false if the file cannot, or may not, be read.
@@ -70,7 +35,7 @@ var (
 
 // unread lists the manifests below a kustomization or a chart that are not accounted for, and accounts for them.
 // A search does not enter such a folder, since most files in it mean nothing by themselves.
-func (f *finder) unread(folder, shown string, gap message.Gap, accounted map[string]bool) (files []LeftOut) {
+func (f *finder) unread(folder, shown string, gap message.Gap, accounted map[string]bool) (files []model.UnusedFile) {
 	if accounted[Canonical(folder)+"/"] { // a link may lead back up
 		return nil
 	}
@@ -96,9 +61,9 @@ func (f *finder) unread(folder, shown string, gap message.Gap, accounted map[str
 }
 
 // accountForFolders names what the kustomizations and the charts hide from a search. The innermost speaks for a file.
-func (f *finder) accountForFolders(inputs []input, results []loaded, account *Account) {
+func (f *finder) accountForFolders(inputs []input, results []loaded, account *model.FileUse) {
 	accounted := map[string]bool{}
-	for _, path := range append(account.Used(), seq.Map(account.LeftOut, func(file LeftOut) string { return file.Path })...) {
+	for _, path := range append(account.Used(), seq.Map(account.Unused, func(file model.UnusedFile) string { return file.Path })...) {
 		accounted[path] = true
 	}
 	var folders []int
@@ -116,7 +81,7 @@ func (f *finder) accountForFolders(inputs []input, results []loaded, account *Ac
 			// What only this component reads is hidden from the search, wherever it lies.
 			for _, file := range result.read {
 				if _, read := f.peek(file.Path); read && !accounted[file.Path] {
-					accounted[file.Path], account.LeftOut = true, append(account.LeftOut, f.leaveOut(file.Path, gap, in.path))
+					accounted[file.Path], account.Unused = true, append(account.Unused, f.leaveOut(file.Path, gap, in.path))
 				}
 			}
 		case in.kind == kustomization && !result.built && !result.isComponent:
@@ -124,7 +89,7 @@ func (f *finder) accountForFolders(inputs []input, results []loaded, account *Ac
 		case in.kind == kustomization:
 			gap = message.NotInKustomization
 		}
-		account.LeftOut = append(account.LeftOut, f.unread(in.path, in.path, gap, accounted)...)
+		account.Unused = append(account.Unused, f.unread(in.path, in.path, gap, accounted)...)
 	}
-	slices.SortFunc(account.LeftOut, func(a, b LeftOut) int { return cmp.Compare(a.File, b.File) })
+	slices.SortFunc(account.Unused, func(a, b model.UnusedFile) int { return cmp.Compare(a.File, b.File) })
 }

@@ -5,12 +5,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 func wantLeftOut(t *testing.T, sources *Sources, want string) {
 	t.Helper()
-	got := seq.Map(sources.Account.LeftOut, func(file LeftOut) string { return fmt.Sprint(file.Cause, " ", file.File) })
+	got := seq.Map(sources.FileUse.Unused, func(file model.UnusedFile) string { return fmt.Sprint(file.Cause, " ", file.File) })
 	if strings.Join(got, ", ") != want {
 		t.Errorf("left out %q, want %q", got, want)
 	}

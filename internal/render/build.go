@@ -20,8 +20,8 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // mount is where Kustomize sees a tree. A path that climbs out of it finds nothing.
@@ -39,7 +39,7 @@ func (w Written) Title() string { return cmp.Or(w.Shown, w.Name) }
 // Built is a kustomization's objects. It is shared, so nothing may modify one.
 type Built struct {
 	// Objects is one with a Problem if the build Failed.
-	Objects []api.Object
+	Objects []model.Object
 	Failed  bool
 	// Read is in the order of reading, so an overlay's patches come after their base.
 	Read []Written
@@ -231,7 +231,7 @@ func (b *Built) Values() []Written {
 }
 
 // Files gives what the build read, as the tree has it.
-func (b *Built) Files(tree *Tree) []File {
+func (b *Built) Files(tree *Tree) []model.File {
 	names := seq.Map(slices.Concat(b.Read, b.Values()), func(read Written) string { return read.Name })
 	return seq.Pick(slices.Concat(names, seq.Flat(b.charts, func(chart inflated) []string { return chart.own })), tree.File)
 }

@@ -16,6 +16,7 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
@@ -43,19 +44,26 @@ type Chart struct {
 	// defaults, if set, replace those of values.yaml.
 	values, defaults map[string]any
 	skipSchema       bool
-	postRender       func([]api.Object) []api.Object
+	postRender       func([]model.Object) []model.Object
 	// masked is the same chart with placeholders for the values that come from a Secret, or nil.
 	masked   *Chart
 	standsIn bool
 	options  Options
 	// renders spares a second run where an inferred deployer renders as the draft did.
-	renders map[Installation]Rendering
+	renders map[model.Installation]model.Rendering
 }
 
 // Place is a line of a file, as reports show it.
 type Place struct {
 	File string
 	Line int
+}
+
+// ForUnit gives the chart as a unit holds it.
+func (c *Chart) ForUnit() *model.Chart {
+	return &model.Chart{
+		Name: c.Name, Version: c.Version, Root: c.Root, Digest: c.Digest, AsksRevision: c.AsksRevision, Templates: c,
+	}
 }
 
 // Source stands for the chart as a whole.
@@ -120,7 +128,7 @@ func (c *Chart) learn(read *helmchart.Chart, values map[string]any) error {
 	}
 	c.options.Guard.LearnValues(values)
 	c.Name, c.Version = read.Name(), read.Metadata.Version
-	c.AsksRevision, c.values, c.renders = asksRevision.Match(encoded), values, map[Installation]Rendering{}
+	c.AsksRevision, c.values, c.renders = asksRevision.Match(encoded), values, map[model.Installation]model.Rendering{}
 	c.texts = [][]byte{encoded}
 	digest := sha256.New()
 	digest.Write(encoded)

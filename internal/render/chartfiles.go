@@ -20,10 +20,10 @@ import (
 	"helm.sh/helm/v4/pkg/ignore"
 	"sigs.k8s.io/yaml"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // ChartFiles is a chart in memory, from a tree or an archive. It is shared, so each change gives a new one.
@@ -32,11 +32,11 @@ type ChartFiles struct {
 	// Digest covers the files as they were read.
 	Digest [sha256.Size]byte
 	// Origins has, by name, the files that lie in a tree.
-	Origins map[string]File
+	Origins map[string]model.File
 	files   []*archive.BufferedFile
 }
 
-func newChartFiles(files []*archive.BufferedFile, origins map[string]File) (*ChartFiles, error) {
+func newChartFiles(files []*archive.BufferedFile, origins map[string]model.File) (*ChartFiles, error) {
 	chart, digest := &ChartFiles{files: files, Origins: origins}, sha256.New()
 	for _, file := range files {
 		_, _ = fmt.Fprintf(digest, "%q %d %s", file.Name, len(file.Data), file.Data)
@@ -84,7 +84,7 @@ func (t *Tree) readChart(folder string, within []string, size *int64) (*ChartFil
 	if file, isPackaged := t.File(folder); isPackaged {
 		chart, err := ReadChartArchive(file.Path)
 		if err == nil {
-			chart.Origins = map[string]File{"": file}
+			chart.Origins = map[string]model.File{"": file}
 		}
 		return chart, err
 	} else if slices.Contains(within, folder) {
@@ -97,7 +97,7 @@ func (t *Tree) readChart(folder string, within []string, size *int64) (*ChartFil
 	}
 	rules.AddDefaults()
 	var files []*archive.BufferedFile
-	origins := map[string]File{}
+	origins := map[string]model.File{}
 	for _, name := range t.Under(folder) {
 		inChart := strings.TrimPrefix(name, folder+"/")
 		isIgnored := rules.Ignore(inChart, entryKind{})
@@ -190,7 +190,7 @@ type ChartSettings struct {
 	// Place is where findings point if the chart is no part of the checkout.
 	Place Place
 	// PostRender, if set, has the last word on each render's objects.
-	PostRender func([]api.Object) []api.Object
+	PostRender func([]model.Object) []model.Object
 	// Masked are the same settings with placeholders for what comes from a Secret, or nil if nothing does.
 	Masked *ChartSettings
 	// StandsIn is set when the Values have only stand-ins for those too.
@@ -238,6 +238,6 @@ func (o Options) ChartOf(files *ChartFiles, settings ChartSettings) (*Chart, err
 // With is the chart under other values, which are not held to its schema.
 func (c *Chart) With(values map[string]any) *Chart {
 	changed := *c
-	changed.values, changed.skipSchema, changed.masked, changed.renders = values, true, nil, map[Installation]Rendering{}
+	changed.values, changed.skipSchema, changed.masked, changed.renders = values, true, nil, map[model.Installation]model.Rendering{}
 	return &changed
 }

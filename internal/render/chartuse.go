@@ -14,6 +14,7 @@ import (
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -49,7 +50,7 @@ func (r *chartReading) learn(name string, content []byte) {
 }
 
 // use gives a file of the chart as a render reads it, or false.
-func (r chartReading) use(inChart string, file File) (File, bool) {
+func (r chartReading) use(inChart string, file model.File) (model.File, bool) {
 	if IsChartStructure(inChart) {
 		return file, true
 	}
@@ -61,30 +62,30 @@ func (r chartReading) use(inChart string, file File) (File, bool) {
 }
 
 // InTree gives the files in a tree that a render of the chart reads.
-func (c *ChartFiles) InTree() []File {
+func (c *ChartFiles) InTree() []model.File {
 	var reading chartReading
 	for _, file := range c.files {
 		reading.learn(file.Name, file.Data)
 	}
-	return seq.Pick(slices.Sorted(maps.Keys(c.Origins)), func(name string) (File, bool) {
+	return seq.Pick(slices.Sorted(maps.Keys(c.Origins)), func(name string) (model.File, bool) {
 		return reading.use(name, c.Origins[name])
 	})
 }
 
 // filesInUse is InTree for a chart that Helm has loaded from a folder or a package.
-func filesInUse(chart *helmchart.Chart, location string) []File {
+func filesInUse(chart *helmchart.Chart, location string) []model.File {
 	if info, err := os.Stat(location); err == nil && !info.IsDir() {
-		return []File{{Path: Canonical(location)}}
+		return []model.File{{Path: Canonical(location)}}
 	}
 	var reading chartReading
 	for _, file := range chart.Raw {
 		reading.learn(file.Name, file.Data)
 	}
-	return seq.Pick(chart.Raw, func(file *common.File) (File, bool) {
+	return seq.Pick(chart.Raw, func(file *common.File) (model.File, bool) {
 		isHelper := strings.HasPrefix(path.Base(file.Name), "_")
 		if chart.Metadata.Type == "library" && strings.HasPrefix(file.Name, "templates/") && !isHelper {
-			return File{}, false
+			return model.File{}, false
 		}
-		return reading.use(file.Name, File{Path: Canonical(filepath.Join(location, file.Name))})
+		return reading.use(file.Name, model.File{Path: Canonical(filepath.Join(location, file.Name))})
 	})
 }

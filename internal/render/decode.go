@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -130,13 +132,13 @@ func (d decoded) resemblesManifest() bool {
 }
 
 // Documents gives a file's objects, and its faults, for a deployer that takes the last of a repeated key.
-func (o Options) Documents(file Written) []api.Object {
+func (o Options) Documents(file Written) []model.Object {
 	source := api.Source{File: file.Shown}
 	documents, err := o.Cache.decode(file.Text)
 	if err != nil {
-		return []api.Object{broken(source, api.CauseParse, "It is not read: "+err.Error()+".")}
+		return []model.Object{broken(source, api.CauseParse, "It is not read: "+err.Error()+".")}
 	}
-	return seq.Flat(documents, func(each decoded) []api.Object {
+	return seq.Flat(documents, func(each decoded) []model.Object {
 		if each.err != nil && !each.pastLimit {
 			each.LastKeyWins = true
 			each.value, each.err = each.Decode()
@@ -151,20 +153,13 @@ func (o Options) IsForeign(text string) bool {
 	return err == nil && len(documents) > 0 && !slices.ContainsFunc(documents, decoded.resemblesManifest)
 }
 
-func broken(source api.Source, cause api.Cause, message string) api.Object {
-	return api.Object{Source: source, Problem: &api.Problem{Status: api.StatusRejected, Cause: cause, Message: message}}
-}
-
-// Manifests are those of the objects that have no problem.
-func Manifests(objects []api.Object) []*unstructured.Unstructured {
-	return seq.Pick(objects, func(object api.Object) (*unstructured.Unstructured, bool) {
-		return object.Manifest, object.Problem == nil
-	})
+func broken(source api.Source, cause api.Cause, text string) model.Object {
+	return model.Object{Source: source, Problem: &message.Problem{Status: api.StatusRejected, Cause: cause, Message: text}}
 }
 
 // FirstProblem says where the first object that has a problem is written, and what it is.
-func FirstProblem(objects []api.Object) error {
-	if first := seq.First(objects, func(object api.Object) bool { return object.Problem != nil }); first.Problem != nil {
+func FirstProblem(objects []model.Object) error {
+	if first := seq.First(objects, func(object model.Object) bool { return object.Problem != nil }); first.Problem != nil {
 		return fmt.Errorf("%s:%d: %s", first.Source.File, first.Source.Line, first.Problem.Message)
 	}
 	return nil
@@ -182,7 +177,7 @@ func Decode(name, text string, lastKeyWins bool) (manifests []*unstructured.Unst
 		if FirstProblem(objects) != nil {
 			return nil, FirstProblem(each.objects(api.Source{File: name}))
 		}
-		manifests = append(manifests, Manifests(objects)...)
+		manifests = append(manifests, model.Manifests(objects)...)
 	}
 	return manifests, nil
 }

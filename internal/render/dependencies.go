@@ -20,7 +20,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -102,9 +104,9 @@ func (t *Tree) WithoutStale(folder string) *Tree {
 	if len(stale) == 0 {
 		return t
 	}
-	return t.Derived("dependencies of "+folder, func() map[string]File {
+	return t.Derived("dependencies of "+folder, func() map[string]model.File {
 		files := maps.Clone(t.files)
-		maps.DeleteFunc(files, func(name string, _ File) bool { return slices.Contains(stale, name) })
+		maps.DeleteFunc(files, func(name string, _ model.File) bool { return slices.Contains(stale, name) })
 		return files
 	})
 }
@@ -116,7 +118,7 @@ func lacksDependency(chart *helmchart.Chart) bool {
 }
 
 // withDependencies adds, in memory, what `helm dependency build` would write. It also gives the files that it read from other folders.
-func (o Options) withDependencies(chart *helmchart.Chart, folder string, within []string) (files *ChartFiles, read []File, err error) {
+func (o Options) withDependencies(chart *helmchart.Chart, folder string, within []string) (files *ChartFiles, read []model.File, err error) {
 	root := o.display(folder)
 	if slices.Contains(within, Canonical(folder)) {
 		return nil, nil, fmt.Errorf("the chart %s depends on itself; correct its `dependencies`", root)
@@ -132,7 +134,7 @@ func (o Options) withDependencies(chart *helmchart.Chart, folder string, within 
 	for _, dependency := range files.Missing() {
 		var needed *ChartFiles
 		if location, isLocal := strings.CutPrefix(cmp.Or(dependency.Repository, "file://charts/"+dependency.Name), "file://"); isLocal {
-			var more []File
+			var more []model.File
 			needed, more, err = o.localDependency(Options{Dir: folder}.Resolve(location), append(within, Canonical(folder)))
 			read = append(read, more...)
 		} else {
@@ -146,7 +148,7 @@ func (o Options) withDependencies(chart *helmchart.Chart, folder string, within 
 	return files, read, nil
 }
 
-func (o Options) localDependency(folder string, within []string) (*ChartFiles, []File, error) {
+func (o Options) localDependency(folder string, within []string) (*ChartFiles, []model.File, error) {
 	if err := o.Confine(folder); err != nil {
 		return nil, nil, err
 	} else if _, err := os.Stat(folder); err != nil {
@@ -187,7 +189,7 @@ func (o Options) RemoteChartAt(path string) (RemoteChart, bool) {
 
 func (o Options) loadRemoteChart(path string, wanted RemoteChart) (*Chart, error) {
 	if strings.Contains(path, "://") {
-		path = fetch.Shown(path)
+		path = redact.Address(path)
 	}
 	files, err := o.fetch(wanted)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -51,5 +52,5 @@ func (o Options) BuildEdited(folder string, texts map[string]string) []*unstruct
 	disk := o.watch(edited, Canonical(o.Resolve(folder)))
 	built, err := disk.build(krusty.MakeKustomizer(settings).Run)
 	objects, _ := disk.objects(built, err, false)
-	return Manifests(objects)
+	return model.Manifests(objects)
 }

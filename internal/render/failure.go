@@ -11,7 +11,8 @@ import (
 
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -19,7 +20,7 @@ import (
 // A renderer's error may quote any of its input. These give the guard the names in that input, which are all that may stay.
 
 // failure points at the line of a file that does not parse, if that is what Kustomize means.
-func (d *watchedDisk) failure(err error, source api.Source, inTree bool) api.Object {
+func (d *watchedDisk) failure(err error, source api.Source, inTree bool) model.Object {
 	text := strings.ReplaceAll(err.Error(), d.prefix(), "")
 	if d.refusal != nil {
 		return broken(source, api.CauseRender, "Kustomize cannot build it: "+text+".")
@@ -38,9 +39,9 @@ func (d *watchedDisk) failure(err error, source api.Source, inTree bool) api.Obj
 	}
 	evidence.Detail = d.options.Guard.Error(text, names)
 	if inTree {
-		return api.Object{Source: source, Problem: message.BuildFails.With(evidence)}
+		return model.Object{Source: source, Problem: message.BuildFails.With(evidence)}
 	}
-	return api.Object{Source: source, Problem: message.KustomizeFails.With(evidence)}
+	return model.Object{Source: source, Problem: message.KustomizeFails.With(evidence)}
 }
 
 // naming are the keys whose values name an object or a file.

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // RemoteChart is a chart in a Helm repository or, with oci://, in a registry. The Version may be a range.
@@ -25,7 +25,7 @@ func InRegistry(address, version string) RemoteChart {
 }
 
 // FetchChart gets a chart from wherever --source says that its repository is.
-func (r *Repository) FetchChart(ctx context.Context, fetcher *fetch.Fetcher, wanted RemoteChart) (*ChartFiles, *api.Problem) {
+func (r *Repository) FetchChart(ctx context.Context, fetcher *fetch.Fetcher, wanted RemoteChart) (*ChartFiles, *message.Problem) {
 	address := fetch.Saved(wanted.Repository)
 	mirror, folder, err := r.Replacement("", address)
 	if whole := address + "/" + wanted.Name; mirror == "" && folder == nil && err == nil {
@@ -51,7 +51,7 @@ func (r *Repository) FetchText(ctx context.Context, fetcher *fetch.Fetcher, addr
 }
 
 // Complete fetches the dependencies that the chart does not bring.
-func (r *Repository) Complete(ctx context.Context, fetcher *fetch.Fetcher, chart *ChartFiles) (*ChartFiles, *api.Problem) {
+func (r *Repository) Complete(ctx context.Context, fetcher *fetch.Fetcher, chart *ChartFiles) (*ChartFiles, *message.Problem) {
 	for _, dependency := range chart.Missing() {
 		needed, problem := r.FetchChart(ctx, fetcher, RemoteChart{dependency.Repository, dependency.Name, dependency.Version})
 		if problem != nil {
@@ -63,7 +63,7 @@ func (r *Repository) Complete(ctx context.Context, fetcher *fetch.Fetcher, chart
 }
 
 // BuildDependencies is Complete as `helm dependency build` does it, which refuses a lock that is out of date.
-func (r *Repository) BuildDependencies(ctx context.Context, fetcher *fetch.Fetcher, chart *ChartFiles) (*ChartFiles, *api.Problem) {
+func (r *Repository) BuildDependencies(ctx context.Context, fetcher *fetch.Fetcher, chart *ChartFiles) (*ChartFiles, *message.Problem) {
 	if name := chart.staleInLock(); name != "" {
 		return chart, message.LockIsStale.With(message.Evidence{Name: chart.Name, Value: name})
 	}
@@ -71,7 +71,7 @@ func (r *Repository) BuildDependencies(ctx context.Context, fetcher *fetch.Fetch
 }
 
 // ChartAt reads the chart in a folder or a package. At the top of a tree, it also finds one as a package unpacks.
-func (t *Tree) ChartAt(name string) (*ChartFiles, *api.Problem) {
+func (t *Tree) ChartAt(name string) (*ChartFiles, *message.Problem) {
 	if _, isChart := t.File("Chart.yaml"); name == "." && !isChart {
 		name, _, _ = strings.Cut(cmp.Or(seq.First(t.Under("."), func(name string) bool { return path.Base(name) == "Chart.yaml" && strings.Count(name, "/") == 1 }), "."), "/")
 	}
@@ -86,7 +86,7 @@ func (t *Tree) ChartAt(name string) (*ChartFiles, *api.Problem) {
 }
 
 // ChartInRepository finds a chart in what stands in for a Helm repository: packages with an index, charts by name, or the chart itself.
-func (t *Tree) ChartInRepository(name, version string) (*ChartFiles, *api.Problem) {
+func (t *Tree) ChartInRepository(name, version string) (*ChartFiles, *message.Problem) {
 	if index, err := t.Text("index.yaml"); err == nil {
 		entry, err := fetch.FindInIndex(index, name, version)
 		if err != nil {
@@ -100,7 +100,7 @@ func (t *Tree) ChartInRepository(name, version string) (*ChartFiles, *api.Proble
 }
 
 // FetchedChart opens what a fetch gave.
-func FetchedChart(fetcher *fetch.Fetcher, address string, artifact fetch.Artifact, err error) (files *ChartFiles, problem *api.Problem) {
+func FetchedChart(fetcher *fetch.Fetcher, address string, artifact fetch.Artifact, err error) (files *ChartFiles, problem *message.Problem) {
 	if err == nil {
 		files, err = ReadChartArchive(fetcher.Path(artifact))
 	}
@@ -108,7 +108,7 @@ func FetchedChart(fetcher *fetch.Fetcher, address string, artifact fetch.Artifac
 }
 
 // Unpacked lists what a fetch gave.
-func Unpacked(fetcher *fetch.Fetcher, address string, artifact fetch.Artifact, err error) (tree *Tree, problem *api.Problem) {
+func Unpacked(fetcher *fetch.Fetcher, address string, artifact fetch.Artifact, err error) (tree *Tree, problem *message.Problem) {
 	var folder string
 	if err == nil {
 		folder, err = fetcher.Unpack(artifact)
@@ -120,7 +120,7 @@ func Unpacked(fetcher *fetch.Fetcher, address string, artifact fetch.Artifact, e
 }
 
 // FetchProblem names no address where many units would each repeat the one reason.
-func FetchProblem(what, address string, err error) *api.Problem {
+func FetchProblem(what, address string, err error) *message.Problem {
 	switch {
 	case err == nil:
 		return nil
@@ -129,5 +129,5 @@ func FetchProblem(what, address string, err error) *api.Problem {
 	case !strings.Contains(address, "://"): // as scp spells it
 		return message.SourceNotFetched.With(message.Evidence{Name: Normalized(address), Detail: err.Error()})
 	}
-	return message.SourceNotFetched.With(message.Evidence{Name: fetch.Shown(address), Detail: err.Error()})
+	return message.SourceNotFetched.With(message.Evidence{Name: redact.Address(address), Detail: err.Error()})
 }

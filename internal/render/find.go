@@ -14,13 +14,11 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
-
-// Stdin is the path that reads standard input.
-const Stdin = "-"
 
 // Options say where to read, and how to render.
 type Options struct {
@@ -41,7 +39,7 @@ type Options struct {
 	Assignments   Assignments
 	Repo, Version string
 	// Fetch, if set, gets the charts and the dependencies that are not on disk.
-	Fetch func(RemoteChart) (*ChartFiles, *api.Problem)
+	Fetch func(RemoteChart) (*ChartFiles, *message.Problem)
 	// FetchText, if set, gets a file that a chart's schema refers to.
 	FetchText func(address string) (string, error)
 	// Cache, if set, spares a second load from decoding the files that are the same.
@@ -120,8 +118,8 @@ func (o Options) newFinder() *finder {
 
 func (f *finder) find(paths []string) ([]input, error) {
 	for _, path := range paths {
-		if path == Stdin {
-			f.add(input{path: Stdin, named: true})
+		if path == model.Stdin {
+			f.add(input{path: model.Stdin, named: true})
 			continue
 		}
 		matches, named := []string{f.Resolve(path)}, true

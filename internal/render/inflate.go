@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Kustomize would run Helm for a kustomization's helmCharts. Here each is rendered in process, and handed to it as one more resource.
@@ -36,7 +36,7 @@ type inflated struct {
 	read  []Written
 	// own are the names of the chart's own files.
 	own     []string
-	problem *api.Problem
+	problem *message.Problem
 }
 
 // Inflater renders helmCharts.
@@ -48,7 +48,7 @@ const generatedSuffix = ".helm-output"
 var errInflation = errors.New("a chart was not rendered")
 
 // Inflater does what `--enable-helm` does. The cluster is asked only if there is a chart.
-func (r *Repository) Inflater(ctx context.Context, fetcher *fetch.Fetcher, cluster func() Installation) Inflater {
+func (r *Repository) Inflater(ctx context.Context, fetcher *fetch.Fetcher, cluster func() model.Installation) Inflater {
 	return func(tree *Tree, entry chartEntry) inflated {
 		result := inflated{entry: entry}
 		home := path.Join(entry.folder, cmp.Or(entry.home, types.HelmDefaultHome))
@@ -73,8 +73,8 @@ func (r *Repository) Inflater(ctx context.Context, fetcher *fetch.Fetcher, clust
 		run.Installation, result.own = cluster(), tree.Under(Clean(path.Join(home, entry.Name)))
 		run.Release, run.Namespace = cmp.Or(entry.NameTemplate, entry.ReleaseName, "release-name"), cmp.Or(entry.Namespace, "default")
 		objects := r.Template(ctx, files, run).Objects
-		if result.problem = seq.First(objects, func(object api.Object) bool { return object.Problem != nil }).Problem; result.problem == nil {
-			result.text = strings.Join(seq.Map(Manifests(objects), asGenerated), "---\n")
+		if result.problem = seq.First(objects, func(object model.Object) bool { return object.Problem != nil }).Problem; result.problem == nil {
+			result.text = strings.Join(seq.Map(model.Manifests(objects), asGenerated), "---\n")
 		}
 		return result
 	}
@@ -91,7 +91,7 @@ func asGenerated(manifest *unstructured.Unstructured) string {
 	return string(text)
 }
 
-func (i *inflated) values(tree *Tree, chart *ChartFiles) (map[string]any, *api.Problem) {
+func (i *inflated) values(tree *Tree, chart *ChartFiles) (map[string]any, *message.Problem) {
 	var layers []map[string]any
 	for index, name := range append([]string{i.entry.ValuesFile}, i.entry.AdditionalValuesFiles...) {
 		written := Written{Name: "values.yaml"}
@@ -99,7 +99,7 @@ func (i *inflated) values(tree *Tree, chart *ChartFiles) (map[string]any, *api.P
 		if strings.Contains(name, "://") {
 			return nil, message.RemoteBase.With(message.Evidence{File: i.entry.folder})
 		} else if name != "" || index > 0 {
-			var problem *api.Problem
+			var problem *message.Problem
 			if written, problem = tree.Read("values file", Clean(path.Join(i.entry.folder, name))); problem != nil {
 				return nil, problem
 			}

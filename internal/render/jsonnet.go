@@ -12,7 +12,8 @@ import (
 	"github.com/google/go-jsonnet"
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
@@ -72,7 +73,7 @@ func bind(variables []JsonnetVariable, asText, asCode func(name, value string)) 
 }
 
 // Jsonnet evaluates a file of a tree to an object, or an array of them. It also gives the files that it read.
-func (o Options) Jsonnet(tree *Tree, name string, settings JsonnetSettings) (objects []api.Object, read []File) {
+func (o Options) Jsonnet(tree *Tree, name string, settings JsonnetSettings) (objects []model.Object, read []model.File) {
 	file, _ := tree.File(name)
 	source := api.Source{File: file.Shown, Renderer: api.RendererJsonnet}
 	machine, imports := jsonnet.MakeVM(), &importer{tree, settings.Libs, map[string]jsonnet.Contents{}}
@@ -87,7 +88,7 @@ func (o Options) Jsonnet(tree *Tree, name string, settings JsonnetSettings) (obj
 	read = seq.Pick(names, tree.File)
 	var value any
 	if err == nil && yamledit.Entries(text) > yamledit.MaxEntries {
-		return []api.Object{{Source: source, Problem: message.JsonnetFails.With(message.Evidence{File: name, Detail: yamledit.ErrTooManyEntries.Error()})}}, read
+		return []model.Object{{Source: source, Problem: message.JsonnetFails.With(message.Evidence{File: name, Detail: yamledit.ErrTooManyEntries.Error()})}}, read
 	} else if err == nil {
 		err = json.Unmarshal([]byte(text), &value)
 	}
@@ -101,11 +102,11 @@ func (o Options) Jsonnet(tree *Tree, name string, settings JsonnetSettings) (obj
 		if !strings.HasPrefix(reason, "RUNTIME") { // a syntax error starts with its place, and goes on to quote the line
 			place = ""
 		}
-		return []api.Object{{Source: source, Problem: message.JsonnetFails.With(message.Evidence{File: name, Detail: o.Guard.Error(strings.TrimSpace(reason+" "+place), known)})}}, read
+		return []model.Object{{Source: source, Problem: message.JsonnetFails.With(message.Evidence{File: name, Detail: o.Guard.Error(strings.TrimSpace(reason+" "+place), known)})}}, read
 	}
 	items, isArray := value.([]any)
 	if !isArray {
 		items = []any{value}
 	}
-	return seq.Flat(seq.Where(items, func(item any) bool { return item != nil }), func(item any) []api.Object { return ObjectsIn(item, source) }), read
+	return seq.Flat(seq.Where(items, func(item any) bool { return item != nil }), func(item any) []model.Object { return ObjectsIn(item, source) }), read
 }

@@ -18,7 +18,8 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -59,9 +60,9 @@ func (o Options) buildKustomization(in input) (result loaded) {
 	disk := o.watch(plainDisk{filesys.MakeFsOnDisk(), o}, in.identity)
 	built, err := disk.build(krusty.MakeKustomizer(settings).Run)
 	for file := range disk.texts {
-		result.read = append(result.read, File{Path: file})
+		result.read = append(result.read, model.File{Path: file})
 		if folder := filepath.Dir(file); folder != disk.root && slices.Contains(kustomizationNames, filepath.Base(file)) {
-			result.read = append(result.read, File{Path: folder})
+			result.read = append(result.read, model.File{Path: folder})
 		}
 	}
 	if disk.isComponent && !in.named {
@@ -78,22 +79,22 @@ func (o Options) buildKustomization(in input) (result loaded) {
 }
 
 // objects gives a build's outcome. In a tree, the build is the deployer's own, and so is its failure unless we refused a remote resource.
-func (d *watchedDisk) objects(built resmap.ResMap, err error, inTree bool) (objects []api.Object, failed bool) {
+func (d *watchedDisk) objects(built resmap.ResMap, err error, inTree bool) (objects []model.Object, failed bool) {
 	source := api.Source{File: cmp.Or(d.shown(cmp.Or(d.rootFile, d.root)), d.shown(d.root)), Renderer: api.RendererKustomize, Root: d.shown(d.root)}
 	if d.refusal == nil && err != nil && strings.Contains(err.Error(), errIsolated.Error()) {
 		d.refusal = fmt.Errorf("%s %w", d.name(cmp.Or(d.rootFile, d.root)), errRemote)
 	}
 	if inTree && errors.Is(d.refusal, errRemote) {
-		return []api.Object{{Source: source, Problem: message.RemoteBase.With(message.Evidence{File: strings.TrimSuffix(d.refusal.Error(), " "+errRemote.Error())})}}, true
+		return []model.Object{{Source: source, Problem: message.RemoteBase.With(message.Evidence{File: strings.TrimSuffix(d.refusal.Error(), " "+errRemote.Error())})}}, true
 	} else if err = cmp.Or(d.refusal, err); err != nil {
-		return []api.Object{d.failure(err, source, inTree)}, true
+		return []model.Object{d.failure(err, source, inTree)}, true
 	}
-	written := map[string][]api.Object{}
-	return seq.Map(built.Resources(), func(each *resource.Resource) api.Object { return d.object(each, source, written, inTree) }), false
+	written := map[string][]model.Object{}
+	return seq.Map(built.Resources(), func(each *resource.Resource) model.Object { return d.object(each, source, written, inTree) }), false
 }
 
 // object traces a built resource to the document that it came from.
-func (d *watchedDisk) object(built *resource.Resource, source api.Source, written map[string][]api.Object, inTree bool) api.Object {
+func (d *watchedDisk) object(built *resource.Resource, source api.Source, written map[string][]model.Object, inTree bool) model.Object {
 	origin, _ := built.GetOrigin()
 	if !d.askedForOrigins {
 		if err := built.SetOrigin(nil); err != nil {
@@ -106,9 +107,9 @@ func (d *watchedDisk) object(built *resource.Resource, source api.Source, writte
 	if err != nil || !isObject {
 		return broken(source, api.CauseRender, "Kustomize built something that is not an object. Run `kustomize build` to see it.")
 	}
-	object := api.Object{Manifest: &unstructured.Unstructured{Object: content}, Source: source}
+	object := model.Object{Manifest: &unstructured.Unstructured{Object: content}, Source: source}
 	if flaw := flawOf(object.Manifest); flaw != nil {
-		return api.Object{Source: source, Problem: flaw}
+		return model.Object{Source: source, Problem: flaw}
 	}
 	if origin == nil {
 		return object
@@ -119,14 +120,14 @@ func (d *watchedDisk) object(built *resource.Resource, source api.Source, writte
 	}
 	if _, known := written[file]; !known && origin.Path != "" {
 		documents, _ := d.options.Cache.decode(d.texts[file])
-		written[file] = seq.Flat(documents, func(each decoded) []api.Object { return each.objects(object.Source) })
+		written[file] = seq.Flat(documents, func(each decoded) []model.Object { return each.objects(object.Source) })
 	}
 	// An overlay may have put a prefix or a suffix on the name.
-	candidates := slices.DeleteFunc(slices.Clone(written[file]), func(o api.Object) bool {
+	candidates := slices.DeleteFunc(slices.Clone(written[file]), func(o model.Object) bool {
 		return o.Manifest == nil || o.Manifest.GetKind() != built.GetKind() || !strings.Contains(built.GetName(), o.Manifest.GetName())
 	})
 	if len(candidates) > 1 {
-		candidates = seq.Where(candidates, func(o api.Object) bool { return o.Manifest.GetName() == built.GetName() })
+		candidates = seq.Where(candidates, func(o model.Object) bool { return o.Manifest.GetName() == built.GetName() })
 	}
 	if len(candidates) != 1 {
 		return object

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -21,21 +22,21 @@ var Files = []api.Renderer{"", api.RendererKustomize}
 // Sources is what a list of paths holds.
 type Sources struct {
 	// Objects come from files, stdin and kustomizations, in input order.
-	Objects []api.Object
+	Objects []model.Object
 	// Charts wait for a cluster's capabilities before they can be rendered.
 	Charts []*Chart
 	// Bases are the kustomizations that a search found, and that are checked only as part of another.
 	Bases   []string
-	Account Account
+	FileUse model.FileUse
 }
 
 type loaded struct {
-	objects []api.Object
+	objects []model.Object
 	chart   *Chart
 	// read are the files that a kustomization or a chart reads, and the folders of the kustomizations among them.
-	read []File
+	read []model.File
 	// leftOut is set for a file that gives no object.
-	leftOut *LeftOut
+	leftOut *model.UnusedFile
 	// built is set for a kustomization that builds, and isComponent for one that means nothing without an overlay.
 	built, isComponent bool
 	err                error
@@ -63,7 +64,7 @@ func Load(paths []string, options Options) (*Sources, error) {
 	for index, result := range results {
 		in := inputs[index]
 		if !result.isComponent {
-			sources.Account.AddRendered(result.read...)
+			sources.FileUse.AddRendered(result.read...)
 		}
 		switch {
 		case isPart(in) && in.kind == kustomization && result.built:
@@ -74,21 +75,21 @@ func Load(paths []string, options Options) (*Sources, error) {
 		case result.chart != nil:
 			sources.Charts = append(sources.Charts, result.chart)
 		case result.leftOut != nil:
-			sources.Account.LeftOut = append(sources.Account.LeftOut, *result.leftOut)
+			sources.FileUse.Unused = append(sources.FileUse.Unused, *result.leftOut)
 		case in.kind == plainFile:
-			sources.Account.Direct = append(sources.Account.Direct, in.identity)
+			sources.FileUse.Direct = append(sources.FileUse.Direct, in.identity)
 			fallthrough
 		default:
 			sources.Objects = append(sources.Objects, result.objects...)
 		}
 	}
-	finder.accountForFolders(inputs, results, &sources.Account)
+	finder.accountForFolders(inputs, results, &sources.FileUse)
 
 	switch {
 	case len(sources.Objects) > maxObjects:
 		return nil, errTooManyObjects
 	case len(sources.Objects)+len(sources.Charts) > 0 || options.MayBeEmpty:
-	case slices.Equal(paths, []string{Stdin}):
+	case slices.Equal(paths, []string{model.Stdin}):
 		return nil, errors.New("standard input holds no manifests; check that the command before the pipe succeeded")
 	default:
 		return nil, fmt.Errorf("%w in %s; check that the files are not empty, and are named .yaml, .yml or .json", ErrNoManifests, strings.Join(paths, ", "))
@@ -137,7 +138,7 @@ func (o Options) loadFile(in input, objects *atomic.Int64) loaded {
 	source := api.Source{File: o.display(in.path)}
 	var text string
 	var err error
-	if in.path == Stdin {
+	if in.path == model.Stdin {
 		source = api.Source{File: "<stdin>", Renderer: api.RendererStdin}
 		if text, err = yamledit.Read(o.Stdin, yamledit.MaxFileSize); err != nil {
 			err = fmt.Errorf("cannot read standard input: %w", err)
@@ -163,5 +164,5 @@ func (o Options) loadFile(in input, objects *atomic.Int64) loaded {
 	case err != nil:
 		return loaded{err: fmt.Errorf("%s: %w", source.File, err)}
 	}
-	return loaded{objects: seq.Flat(documents, func(each decoded) []api.Object { return each.objects(source) })}
+	return loaded{objects: seq.Flat(documents, func(each decoded) []model.Object { return each.objects(source) })}
 }

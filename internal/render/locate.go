@@ -17,9 +17,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // maxTrials bounds the renders that one release spends on finding its values.
@@ -108,7 +108,7 @@ func altered(node any, keys []string) any {
 }
 
 // LocateInBuild finds where a person would change a field: in the object's own file, or else in a patch among the files.
-func LocateInBuild(object api.Object, path fields.Path, files []Written) (file string, line int) {
+func LocateInBuild(object model.Object, path fields.Path, files []Written) (file string, line int) {
 	text := TextOf(object)
 	if line := cmp.Or(text.LineOf(path), text.VariableLine(path)); line > 0 {
 		return object.Source.File, line
@@ -120,13 +120,13 @@ func LocateInBuild(object api.Object, path fields.Path, files []Written) (file s
 // Tracer finds the value that decides a field, by rendering with another in its place.
 type Tracer struct {
 	Chart        *Chart
-	Installation Installation
+	Installation model.Installation
 	Values       map[string]any
 	trials       int
 }
 
 // Trace is false if no value does, or the trials are spent.
-func (t *Tracer) Trace(ctx context.Context, object api.Object, path fields.Path) (Leaf, bool) {
+func (t *Tracer) Trace(ctx context.Context, object model.Object, path fields.Path) (Leaf, bool) {
 	wanted := fields.At(object.Manifest, path)
 	encoded, _ := json.Marshal(wanted)
 	candidates := seq.Where(leavesOf(t.Values, nil), func(each Leaf) bool {
@@ -140,7 +140,7 @@ func (t *Tracer) Trace(ctx context.Context, object api.Object, path fields.Path)
 			break
 		}
 		other, _ := altered(t.Values, each.Keys).(map[string]any)
-		twin := seq.First(Manifests(t.Chart.With(other).Preview(ctx, t.Installation).Objects), func(manifest *unstructured.Unstructured) bool {
+		twin := seq.First(model.Manifests(t.Chart.With(other).Preview(ctx, t.Installation).Objects), func(manifest *unstructured.Unstructured) bool {
 			return kube.KeyOf(manifest) == kube.KeyOf(object.Manifest)
 		})
 		if twin != nil && !fields.Equal(fields.At(twin, path), wanted) {

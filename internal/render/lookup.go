@@ -14,43 +14,24 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // maxLookups bounds the requests that one render can make a cluster answer.
 const maxLookups = 1000
 
-// Finder reads from a cluster, or from its copy.
-type Finder interface {
-	// Look gives one object or, with no name, all of the kind that match the label selector.
-	Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) Found
-}
-
-// Found is a Finder's answer. With neither Objects nor a Problem, there are known to be none. The objects are shared.
-type Found struct {
-	Objects []*unstructured.Unstructured
-	Problem *api.Problem
-	// Redacted is set for Secrets that have only their keys, and Unserved when the cluster lacks the whole API version.
-	Redacted, Unserved bool
-}
-
-// Question is what a chart's `lookup` asked for. Its Problem is why there was no answer.
-type Question struct {
-	kube.Key
-	Problem *api.Problem
-}
-
 // lookups answers one render.
 type lookups struct {
-	finder Finder
+	finder model.Finder
 	guard  *redact.Guard
 	// hides gives placeholders for each Secret's values.
 	hides bool
 
 	called, sawSecret, sawRedacted bool
-	asked                          []Question
+	asked                          []model.Question
 }
 
 func (l *lookups) function(ctx context.Context) func(apiVersion, kind, namespace, name string) (map[string]any, error) {
@@ -60,13 +41,13 @@ func (l *lookups) function(ctx context.Context) func(apiVersion, kind, namespace
 		}
 		wanted := schema.FromAPIVersionAndKind(apiVersion, kind)
 		key := kube.Key{GroupKind: wanted.GroupKind(), Namespace: namespace, Name: name}
-		isNew := !slices.ContainsFunc(l.asked, func(earlier Question) bool { return earlier.Key == key })
+		isNew := !slices.ContainsFunc(l.asked, func(earlier model.Question) bool { return earlier.Key == key })
 		if isNew && len(l.asked) == maxLookups {
 			return nil, fmt.Errorf("more than %d objects are looked up", maxLookups)
 		}
 		found := l.finder.Look(ctx, wanted, namespace, name, "")
 		if isNew {
-			l.asked = append(l.asked, Question{key, found.Problem})
+			l.asked = append(l.asked, model.Question{key, found.Problem})
 		}
 		items := seq.Map(found.Objects, func(object *unstructured.Unstructured) any { return l.copyOf(object) })
 		l.sawRedacted = l.sawRedacted || (found.Redacted && len(items) > 0)
@@ -108,14 +89,14 @@ func (l *lookups) copyOf(object *unstructured.Unstructured) map[string]any {
 }
 
 // public leaves out the names in a question that the render with placeholders did not ask, since they come from a Secret.
-func (l *lookups) public(masked *lookups) []Question {
-	return seq.Map(l.asked, func(question Question) Question {
-		if slices.ContainsFunc(masked.asked, func(same Question) bool { return same.Key == question.Key }) {
+func (l *lookups) public(masked *lookups) []model.Question {
+	return seq.Map(l.asked, func(question model.Question) model.Question {
+		if slices.ContainsFunc(masked.asked, func(same model.Question) bool { return same.Key == question.Key }) {
 			return question
 		} else if question.Problem != nil {
-			question.Problem = &api.Problem{Status: question.Problem.Status, Cause: question.Problem.Cause}
+			question.Problem = &message.Problem{Status: question.Problem.Status, Cause: question.Problem.Cause}
 		}
-		return Question{kube.Key{GroupKind: schema.GroupKind{Kind: redact.Mark}}, question.Problem}
+		return model.Question{kube.Key{GroupKind: schema.GroupKind{Kind: redact.Mark}}, question.Problem}
 	})
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -25,15 +26,6 @@ import (
 type guess struct {
 	keys  []string
 	value any
-}
-
-// Omitting is what a search found for one object.
-type Omitting struct {
-	// Values drop its fields and change nothing else. They are nil if none do.
-	Values map[string]any
-	// NearMiss is a switch, as --set spells it, that drops a field but also changes, adds or removes objects of the kinds in AlsoChanged.
-	NearMiss    string
-	AlsoChanged []string
 }
 
 // omission is the search for the values under which a chart renders all that it does now, but for some fields.
@@ -47,10 +39,10 @@ type omission struct {
 }
 
 // ValuesWithout finds the values that drop the objects' fields and change nothing else, by rendering.
-func (c *Chart) ValuesWithout(ctx context.Context, installation Installation, unwanted map[kube.Key][]fields.Path) map[kube.Key]*Omitting {
+func (c *Chart) ValuesWithout(ctx context.Context, installation model.Installation, unwanted map[kube.Key][]fields.Path) map[kube.Key]*model.Omitting {
 	renderers <- struct{}{}
 	defer func() { <-renderers }()
-	loaded, prepared, err := c.prepare(installation, &Rendering{})
+	loaded, prepared, err := c.prepare(installation, &model.Rendering{})
 	var values map[string]any
 	if encoded, _ := json.Marshal(prepared["Values"]); err != nil || json.Unmarshal(encoded, &values) != nil {
 		return nil
@@ -60,16 +52,16 @@ func (c *Chart) ValuesWithout(ctx context.Context, installation Installation, un
 		changed := c.With(loader.MergeMaps(copyOf(c.values), more))
 		changed.skipSchema = c.skipSchema
 		rendered := map[kube.Key]*unstructured.Unstructured{}
-		for _, manifest := range Manifests(changed.render(ctx, installation, now, rolled, &lookups{finder: installation.Finder, guard: c.options.Guard}).Objects) {
+		for _, manifest := range model.Manifests(changed.render(ctx, installation, now, rolled, &lookups{finder: installation.Finder, guard: c.options.Guard}).Objects) {
 			rendered[kube.KeyOf(manifest)] = manifest
 		}
 		return rendered
 	}}
 	search.now = search.render(nil)
-	found := map[kube.Key]*Omitting{}
-	var served []*Omitting
+	found := map[kube.Key]*model.Omitting{}
+	var served []*model.Omitting
 	for _, key := range slices.SortedFunc(maps.Keys(unwanted), kube.CompareKeys) {
-		trial, own := search, &Omitting{}
+		trial, own := search, &model.Omitting{}
 		stays := search.now[key] == nil || slices.ContainsFunc(unwanted[key], func(path fields.Path) bool {
 			return !trial.drop(key, path, guessesFor(loaded, values, path, fields.At(trial.now[key], path)), own)
 		})
@@ -84,7 +76,7 @@ func (c *Chart) ValuesWithout(ctx context.Context, installation Installation, un
 	return found
 }
 
-func (o *omission) drop(key kube.Key, path fields.Path, guesses []guess, found *Omitting) bool {
+func (o *omission) drop(key kube.Key, path fields.Path, guesses []guess, found *model.Omitting) bool {
 	for _, each := range guesses {
 		if isOmitted(o.now[key], path) || o.trials >= maxTrials {
 			break

@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // positionKey ties each object that Kustomize gives back to the one that went in.
@@ -25,7 +25,7 @@ const positionKey = "ssa-preflight.invalid/position"
 
 // Rebuild passes the chosen objects through a kustomization that names no file. They keep their places, unless a patch deletes one.
 // The failure is Kustomize's reason, without the values that it may quote.
-func (o Options) Rebuild(objects []api.Object, chosen func(api.Object) bool, settings types.Kustomization) (rebuilt []api.Object, failure string) {
+func (o Options) Rebuild(objects []model.Object, chosen func(model.Object) bool, settings types.Kustomization) (rebuilt []model.Object, failure string) {
 	rebuilt = slices.Clone(objects)
 	var stream bytes.Buffer
 	var sent []int
@@ -77,5 +77,5 @@ func (o Options) Rebuild(objects []api.Object, chosen func(api.Object) bool, set
 		}
 		rebuilt[index].Manifest = result
 	}
-	return slices.DeleteFunc(rebuilt, func(object api.Object) bool { return object.Manifest == nil && object.Problem == nil }), ""
+	return slices.DeleteFunc(rebuilt, func(object model.Object) bool { return object.Manifest == nil && object.Problem == nil }), ""
 }

@@ -23,50 +23,18 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// Installation is what a render needs to know of the cluster.
-type Installation struct {
-	Release, Namespace string
-	// Revision is the release's last, or 0 before its first install.
-	Revision int
-	// Catalog is nil for Helm's default capabilities.
-	Catalog *kube.Catalog
-	// AsTemplate adds Helm's default API versions to the cluster's, as `helm template` does. KubeVersion and APIVersions, a comma list, replace the cluster's.
-	AsTemplate               bool
-	KubeVersion, APIVersions string
-	// Later stands for a render at another time.
-	Later bool
-	// Finder answers `lookup`. Without one, that finds nothing.
-	Finder Finder
-	// ForDrift asks for a second render, which shows what differs from one to the next.
-	ForDrift bool
-	// Blind makes the render fail if it asks for anything that only the cluster knows. That includes an empty Namespace.
-	Blind bool
-}
-
-// Rendering is a chart's objects, its crds/ first. A chart that does not render gives one object with a Problem.
-type Rendering struct {
-	Objects []api.Object
-	// LooksUp is set when the chart asked for a live object.
-	LooksUp bool
-	// UnreadSchema says why its values could not be validated, or is empty.
-	UnreadSchema string
-	// Questions are those that a Finder was asked.
-	Questions []Question
-	// TooLargeToRecord is set when Helm's record of the release would not fit its Secret.
-	TooLargeToRecord bool
-}
-
 // renderers bounds the charts in memory when many units render at once.
 var renderers = make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))
 
 // Render renders the chart. The objects are shared, so nothing may modify one.
-func (c *Chart) Render(ctx context.Context, installation Installation) Rendering {
+func (c *Chart) Render(ctx context.Context, installation model.Installation) model.Rendering {
 	if known, found := c.renders[installation]; found {
 		return known
 	}
@@ -75,7 +43,7 @@ func (c *Chart) Render(ctx context.Context, installation Installation) Rendering
 }
 
 // Preview is a Render that is not kept.
-func (c *Chart) Preview(ctx context.Context, installation Installation) Rendering {
+func (c *Chart) Preview(ctx context.Context, installation model.Installation) model.Rendering {
 	renderers <- struct{}{}
 	defer func() { <-renderers }()
 	now, rolled, asked := time.Now(), dice{}, &lookups{finder: installation.Finder, guard: c.options.Guard}
@@ -89,7 +57,7 @@ func (c *Chart) Preview(ctx context.Context, installation Installation) Renderin
 		first.Objects = PairMasked(first.Objects, cmp.Or(c.masked, c).render(ctx, installation, now, rolled, hidden).Objects, c.options.Guard)
 		first.Questions = asked.public(hidden)
 	}
-	unanswered := seq.First(first.Questions, func(question Question) bool { return question.Problem != nil })
+	unanswered := seq.First(first.Questions, func(question model.Question) bool { return question.Problem != nil })
 	if asked.sawRedacted || unanswered.Problem != nil {
 		doubt(first.Objects, unanswered)
 	}
@@ -108,7 +76,7 @@ func (c *Chart) Preview(ctx context.Context, installation Installation) Renderin
 const clockShift = 400*24*time.Hour + time.Hour + time.Minute + time.Second
 
 // doubt marks what may be due to a lookup that had no true answer: the question, or else a Secret without its values.
-func doubt(objects []api.Object, unanswered Question) {
+func doubt(objects []model.Object, unanswered model.Question) {
 	evidence := message.Evidence{}
 	if unanswered.Problem != nil {
 		evidence.Name, evidence.Detail = unanswered.String(), unanswered.Problem.Message
@@ -123,13 +91,13 @@ func doubt(objects []api.Object, unanswered Question) {
 	}
 }
 
-func (c *Chart) render(ctx context.Context, installation Installation, now time.Time, rolled dice, asked *lookups) (result Rendering) {
+func (c *Chart) render(ctx context.Context, installation model.Installation, now time.Time, rolled dice, asked *lookups) (result model.Rendering) {
 	if c.postRender != nil {
 		defer func() { result.Objects = c.postRender(result.Objects) }()
 	}
 	source := c.Source()
-	fail := func(problem *api.Problem) Rendering {
-		result.Objects = []api.Object{{Source: source, Problem: problem}}
+	fail := func(problem *message.Problem) model.Rendering {
+		result.Objects = []model.Object{{Source: source, Problem: problem}}
 		return result
 	}
 	memory := c.options.watchMemory("the chart " + c.Root)
@@ -175,7 +143,7 @@ func (c *Chart) render(ctx context.Context, installation Installation, now time.
 }
 
 // prepare loads the chart again, since processing its dependencies changes it.
-func (c *Chart) prepare(installation Installation, result *Rendering) (*helmchart.Chart, common.Values, error) {
+func (c *Chart) prepare(installation model.Installation, result *model.Rendering) (*helmchart.Chart, common.Values, error) {
 	loaded, err := c.load()
 	if err != nil {
 		return nil, nil, err
@@ -218,7 +186,7 @@ type unknowable struct{}
 func (unknowable) String() string               { return rand.Text() }
 func (unknowable) MarshalText() ([]byte, error) { return []byte(rand.Text()), nil }
 
-func blindRelease(installation Installation) fmt.Stringer {
+func blindRelease(installation model.Installation) fmt.Stringer {
 	type named struct {
 		unknowable
 		Name, Service string
@@ -233,7 +201,7 @@ func blindRelease(installation Installation) fmt.Stringer {
 	}{release, installation.Namespace}
 }
 
-func capabilitiesOf(installation Installation) *common.Capabilities {
+func capabilitiesOf(installation model.Installation) *common.Capabilities {
 	capabilities, catalog := common.DefaultCapabilities.Copy(), cmp.Or(installation.Catalog, &kube.Catalog{})
 	named := cmp.Or(installation.KubeVersion, catalog.ServerVersion)
 	if bare, err := utilversion.ParseGeneric(named); err == nil && installation.AsTemplate {
@@ -256,7 +224,7 @@ func capabilitiesOf(installation Installation) *common.Capabilities {
 }
 
 // objectsOf points at the template. Its lines are certain only where the template holds the document as it is.
-func (c *Chart) objectsOf(name, rendered string, source api.Source, aliasGrowth *atomic.Int64) (objects []api.Object) {
+func (c *Chart) objectsOf(name, rendered string, source api.Source, aliasGrowth *atomic.Int64) (objects []model.Object) {
 	_, inChart, _ := strings.Cut(filepath.ToSlash(name), "/")
 	shown, written := c.template(inChart)
 	if shown != "" {
@@ -264,7 +232,7 @@ func (c *Chart) objectsOf(name, rendered string, source api.Source, aliasGrowth 
 	}
 	documents, err := decodeAll(strings.TrimPrefix(rendered, "\ufeff"), true, aliasGrowth)
 	if err != nil {
-		return []api.Object{{Source: source, Problem: message.ChartTooLarge.With(message.Evidence{Detail: err.Error()})}}
+		return []model.Object{{Source: source, Problem: message.ChartTooLarge.With(message.Evidence{Detail: err.Error()})}}
 	}
 	for _, each := range documents {
 		before, _, _ := strings.Cut(written, each.Text)

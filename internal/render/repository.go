@@ -14,6 +14,7 @@ import (
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -45,7 +46,7 @@ func (o Options) TopOf(path string) string {
 
 // FromTop spells a path as a deployer would. It is empty for one outside the repository.
 func (o Options) FromTop(path string) string {
-	if path == Stdin {
+	if path == model.Stdin {
 		return ""
 	}
 	return filepath.ToSlash(Within(o.TopOf(path), Canonical(o.Resolve(path))))
@@ -165,11 +166,11 @@ func (r *Repository) Shown(name string) string {
 }
 
 // Objects decodes a file, and passes over whatever is no object.
-func (r *Repository) Objects(name, text string) []api.Object {
+func (r *Repository) Objects(name, text string) []model.Object {
 	file, _ := r.File(name)
 	documents, _ := r.Cache.decode(text)
-	objects := seq.Flat(documents, func(each decoded) []api.Object { return each.objects(api.Source{File: cmp.Or(file.Shown, name)}) })
-	return seq.Where(objects, func(object api.Object) bool { return object.Problem == nil })
+	objects := seq.Flat(documents, func(each decoded) []model.Object { return each.objects(api.Source{File: cmp.Or(file.Shown, name)}) })
+	return seq.Where(objects, func(object model.Object) bool { return object.Problem == nil })
 }
 
 // Entries lists the files and folders that a kustomization file is made of.

@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // HasValues reports whether the deploy gives the chart any.
@@ -26,7 +26,7 @@ func copyOf(values map[string]any) map[string]any {
 
 // Reusing is the chart with its values laid over a release's, and withDefaults with that release's defaults too.
 // Helm keeps those in a Secret, so each counts as secret unless the chart, or an object of the release that is no Secret, shows it anyway.
-func (c *Chart) Reusing(record *api.ReleaseRecord, withDefaults bool) *Chart {
+func (c *Chart) Reusing(record *model.ReleaseRecord, withDefaults bool) *model.Chart {
 	over := func(chart *Chart, given, defaults map[string]any) *Chart {
 		changed := chart.With(commonutil.CoalesceTables(copyOf(chart.values), copyOf(given)))
 		if changed.skipSchema = chart.skipSchema; withDefaults {
@@ -63,5 +63,5 @@ func (c *Chart) Reusing(record *api.ReleaseRecord, withDefaults bool) *Chart {
 	if masked.skipSchema = true; c.masked != nil || !reflect.DeepEqual(masked.values, reusing.values) || !reflect.DeepEqual(masked.defaults, reusing.defaults) {
 		reusing.masked = masked
 	}
-	return reusing
+	return reusing.ForUnit()
 }

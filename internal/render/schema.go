@@ -11,7 +11,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 )
 
 // Helm's own validation reads whatever file or address a schema names, and cannot be given another loader.
@@ -35,7 +35,7 @@ func (l *schemaLoader) Load(address string) (any, error) {
 		text, err = l.fetch(address)
 	}
 	if err != nil {
-		l.failure = cmp.Or(l.failure, fmt.Errorf("%s: %w", fetch.Shown(address), err))
+		l.failure = cmp.Or(l.failure, fmt.Errorf("%s: %w", redact.Address(address), err))
 		return nil, err
 	}
 	return jsonschema.UnmarshalJSON(strings.NewReader(text))

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 )
 
 func folder(t *testing.T, files map[string]string) Options {
@@ -24,7 +24,7 @@ func folder(t *testing.T, files map[string]string) Options {
 	return Options{Dir: dir}
 }
 
-func describe(objects []api.Object) string {
+func describe(objects []model.Object) string {
 	var lines []string
 	for _, object := range objects {
 		what := ""
@@ -54,12 +54,12 @@ func outcomeOf(t *testing.T, files map[string]string) string {
 	if err != nil {
 		return err.Error()
 	} else if len(sources.Charts) > 0 {
-		return describe(sources.Charts[0].Render(t.Context(), Installation{Release: "web"}).Objects)
+		return describe(sources.Charts[0].Render(t.Context(), model.Installation{Release: "web"}).Objects)
 	}
 	return describe(sources.Objects)
 }
 
-func wantLines(t *testing.T, objects []api.Object, prefixes ...string) {
+func wantLines(t *testing.T, objects []model.Object, prefixes ...string) {
 	t.Helper()
 	lines := strings.Split(describe(objects), "\n")
 	for index, prefix := range prefixes {
@@ -151,7 +151,7 @@ func TestChart(t *testing.T) {
 		"needy/Chart.yaml":         chart + "dependencies: [{name: db, version: 1.0.0}]",
 	})
 	options.Values, options.Assignments.Set = []string{"prod.yaml"}, []string{"name=from-set"}
-	objects := load(t, options, "web/**/*.yaml").Charts[0].Render(t.Context(), Installation{Release: "web", Revision: 3}).Objects
+	objects := load(t, options, "web/**/*.yaml").Charts[0].Render(t.Context(), model.Installation{Release: "web", Revision: 3}).Objects
 	wantLines(t, objects, "web/crds/crd.yaml:1 ConfigMap crd", "web/templates/fixed.yaml:0 ConfigMap from-set-r4", "web/templates/fixed.yaml:6 ConfigMap fixed", "web/templates/twice.yaml:1 ConfigMap last")
 	if _, err := Load([]string{"needy"}, options); err == nil || !strings.Contains(err.Error(), "helm dependency build") {
 		t.Errorf("a missing dependency gives %v", err)

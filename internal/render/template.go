@@ -11,22 +11,23 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Templating is a run of `helm template`, which knows no release and looks nothing up.
 type Templating struct {
-	Installation
+	model.Installation
 	Settings                       ChartSettings
 	SkipCRDs, SkipTests, SkipHooks bool
 }
 
 // Template renders a chart once in a run, so that the base gets the same random values. The result is shared.
-func (o Options) Template(ctx context.Context, files *ChartFiles, run Templating) Rendering {
+func (o Options) Template(ctx context.Context, files *ChartFiles, run Templating) model.Rendering {
 	type question struct {
-		Installation
+		model.Installation
 		inputs [sha256.Size]byte
 	}
 	digest := sha256.New()
@@ -35,16 +36,16 @@ func (o Options) Template(ctx context.Context, files *ChartFiles, run Templating
 		_, _ = fmt.Fprintf(digest, "%q %q %d %s", file.Name, files.Origins[file.Name].Shown, len(file.Data), file.Data)
 	}
 	run.AsTemplate = true
-	rendering := Once(o.Cache, question{run.Installation, [sha256.Size]byte(digest.Sum(nil))}, func() Rendering {
+	rendering := Once(o.Cache, question{run.Installation, [sha256.Size]byte(digest.Sum(nil))}, func() model.Rendering {
 		chart, err := o.ChartOf(files, run.Settings)
 		if err != nil {
 			problem := message.ChartInvalid.With(message.Evidence{Name: files.Name, Detail: err.Error()})
-			return Rendering{Objects: []api.Object{{Source: api.Source{File: run.Settings.Place.File, Line: run.Settings.Place.Line}, Problem: problem}}}
+			return model.Rendering{Objects: []model.Object{{Source: api.Source{File: run.Settings.Place.File, Line: run.Settings.Place.Line}, Problem: problem}}}
 		}
 		return chart.Preview(ctx, run.Installation)
 	})
 	rendering.TooLargeToRecord = false
-	rendering.Objects = seq.Where(rendering.Objects, func(object api.Object) bool {
+	rendering.Objects = seq.Where(rendering.Objects, func(object model.Object) bool {
 		events, _ := fields.At(object.Manifest, fields.Named("metadata", "annotations", "helm.sh/hook")).(string)
 		skipped := (run.SkipCRDs && object.Source.ChartCRD) || (run.SkipHooks && events != "") || (run.SkipTests && strings.Contains(events, "test"))
 		return !skipped
@@ -62,12 +63,12 @@ func (c *ChartFiles) Names() []string {
 }
 
 // PairRerendered ties each object to its form in a second render. For a drift scan, one that has none there is given up.
-func PairRerendered(objects, second []api.Object, forDrift bool) []api.Object {
+func PairRerendered(objects, second []model.Object, forDrift bool) []model.Object {
 	byKey := map[kube.Key]*unstructured.Unstructured{}
-	for _, manifest := range Manifests(second) {
+	for _, manifest := range model.Manifests(second) {
 		byKey[kube.KeyOf(manifest)] = manifest
 	}
-	return seq.Map(objects, func(object api.Object) api.Object {
+	return seq.Map(objects, func(object model.Object) model.Object {
 		if object.Problem == nil {
 			if object.Rerendered = byKey[kube.KeyOf(object.Manifest)]; object.Rerendered == nil && forDrift {
 				object.Problem = message.VolatileName.Problem()

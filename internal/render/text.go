@@ -13,7 +13,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
@@ -22,7 +23,7 @@ import (
 
 // Text answers where an object's fields are written. It parses the text only when asked.
 type Text struct {
-	api.Object
+	model.Object
 	tree func() yamledit.Tree
 	// written is the object as the text has it, before any renderer changed it.
 	written func() any
@@ -31,7 +32,7 @@ type Text struct {
 }
 
 // TextOf prepares to look into the object's text.
-func TextOf(o api.Object) *Text {
+func TextOf(o model.Object) *Text {
 	text := &Text{Object: o}
 	for _, index := range o.Source.Items {
 		text.prefix = append(text.prefix, fields.Named("items")[0], fieldpath.PathElement{Index: &index})

@@ -13,23 +13,15 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
-
-// File is one file of a Tree.
-type File struct {
-	// Path is canonical. Shown is how a report spells it, and is empty for a file that is no part of the checkout.
-	Path, Shown string
-	// IsUncertain is set on a file that a render may or may not have read.
-	IsUncertain bool
-}
 
 // Tree is files by name, as a controller sees them in its copy of a source. It follows no link unless asked, and none that leads out of it.
 type Tree struct {
-	files map[string]File
+	files map[string]model.File
 	names []string
 	// links are those that lead to another name of the tree.
 	links map[string]string
@@ -38,7 +30,7 @@ type Tree struct {
 }
 
 // NewTree takes clean, relative names with forward slashes.
-func NewTree(files map[string]File) *Tree {
+func NewTree(files map[string]model.File) *Tree {
 	return &Tree{files: files, names: slices.Sorted(maps.Keys(files))}
 }
 
@@ -63,7 +55,7 @@ func FetchedTree(folder string) (*Tree, error) {
 }
 
 func readTree(top string, excluded []string, show func(path string) string) (*Tree, error) {
-	files, links := map[string]File{}, map[string]string{}
+	files, links := map[string]model.File{}, map[string]string{}
 	err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		passed := path != top && (entry.Name() == ".git" || entry.Name() == "node_modules" || slices.Contains(excluded, path))
 		switch {
@@ -74,7 +66,7 @@ func readTree(top string, excluded []string, show func(path string) string) (*Tr
 		case err != nil:
 			return fmt.Errorf("%w; check the path and its permissions", err)
 		case !passed && entry.Type().IsRegular():
-			files[filepath.ToSlash(Within(top, path))] = File{Path: path, Shown: show(path)}
+			files[filepath.ToSlash(Within(top, path))] = model.File{Path: path, Shown: show(path)}
 		case !passed && entry.Type()&fs.ModeSymlink != 0 && Within(top, Canonical(path)) != "":
 			links[filepath.ToSlash(Within(top, path))] = filepath.ToSlash(Within(top, Canonical(path)))
 		}
@@ -90,7 +82,7 @@ func (t *Tree) WithLinks(folders bool) *Tree {
 	if len(t.links) == 0 {
 		return t
 	}
-	return t.Derived(fmt.Sprint("links ", folders), func() map[string]File {
+	return t.Derived(fmt.Sprint("links ", folders), func() map[string]model.File {
 		files := maps.Clone(t.files)
 		for link, target := range t.links {
 			if file, isFile := t.files[target]; isFile {
@@ -109,7 +101,7 @@ func (t *Tree) WithLinks(folders bool) *Tree {
 func Clean(name string) string { return path.Join(".", path.Join("/", name)) }
 
 // File looks a name up.
-func (t *Tree) File(name string) (file File, exists bool) {
+func (t *Tree) File(name string) (file model.File, exists bool) {
 	file, exists = t.files[name]
 	return file, exists
 }
@@ -125,12 +117,12 @@ func (t *Tree) Under(folder string) []string {
 }
 
 // FilesUnder gives the file with a name, or those below it.
-func (t *Tree) FilesUnder(name string) []File {
+func (t *Tree) FilesUnder(name string) []model.File {
 	return seq.Pick(append([]string{name}, t.Under(name)...), t.File)
 }
 
 // FilesIn gives the files among the names that Reach found.
-func (t *Tree) FilesIn(reached map[string][sha256.Size]byte) []File {
+func (t *Tree) FilesIn(reached map[string][sha256.Size]byte) []model.File {
 	return seq.Pick(slices.Sorted(maps.Keys(reached)), t.File)
 }
 
@@ -172,7 +164,7 @@ func (t *Tree) Bytes(name string) (string, error) {
 }
 
 // Read reads a file that a deploy needs, and that a message would call what.
-func (t *Tree) Read(what, name string) (Written, *api.Problem) {
+func (t *Tree) Read(what, name string) (Written, *message.Problem) {
 	text, err := t.Text(name)
 	if errors.Is(err, os.ErrNotExist) {
 		return Written{}, message.PathMissing.With(message.Evidence{Kind: what, File: name})
@@ -183,7 +175,7 @@ func (t *Tree) Read(what, name string) (Written, *api.Problem) {
 }
 
 // Derived makes a tree from this one, once for each purpose.
-func (t *Tree) Derived(purpose string, derive func() map[string]File) *Tree {
+func (t *Tree) Derived(purpose string, derive func() map[string]model.File) *Tree {
 	first, _ := t.derived.LoadOrStore(purpose, sync.OnceValue(func() *Tree { return NewTree(derive()) }))
 	return first.(func() *Tree)()
 }

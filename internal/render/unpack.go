@@ -14,7 +14,8 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -23,11 +24,11 @@ import (
 var helmSource = regexp.MustCompile(`\A# Source: (.*\S)`)
 
 // objects unpacks a document, Lists included. Whatever is not an object becomes a Problem.
-func (d decoded) objects(source api.Source) []api.Object {
+func (d decoded) objects(source api.Source) []model.Object {
 	source.Line, source.Text, source.TextLine, source.TextOffset = d.FirstLine(), d.Text, d.Line, d.Offset
 	if d.err != nil {
 		source.Line = d.err.Line
-		return []api.Object{broken(source, api.CauseParse, strings.ToUpper(d.err.Message[:1])+d.err.Message[1:])}
+		return []model.Object{broken(source, api.CauseParse, strings.ToUpper(d.err.Message[:1])+d.err.Message[1:])}
 	}
 	objects := unpack(d.value, source, nil, sync.OnceValue(d.Parse))
 	if template := helmSource.FindStringSubmatch(d.Text); template != nil {
@@ -43,17 +44,17 @@ func (d decoded) objects(source api.Source) []api.Object {
 }
 
 // ObjectsIn unpacks a value that has no text.
-func ObjectsIn(value any, source api.Source) []api.Object {
+func ObjectsIn(value any, source api.Source) []model.Object {
 	return unpack(value, source, nil, func() yamledit.Tree { return yamledit.Tree{} })
 }
 
-func unpack(value any, source api.Source, at fields.Path, tree func() yamledit.Tree) (objects []api.Object) {
+func unpack(value any, source api.Source, at fields.Path, tree func() yamledit.Tree) (objects []model.Object) {
 	content, _ := value.(map[string]any)
 	manifest := &unstructured.Unstructured{Object: content}
 	if flaw := flawOf(manifest); flaw != nil {
-		return []api.Object{{Source: source, Problem: flaw}}
+		return []model.Object{{Source: source, Problem: flaw}}
 	} else if !isList(manifest) {
-		return []api.Object{{Manifest: manifest, Source: source}}
+		return []model.Object{{Manifest: manifest, Source: source}}
 	}
 	at = append(at.Copy(), fields.Named("items")...)
 	items, _ := content["items"].([]any)
@@ -84,7 +85,7 @@ func isList(manifest *unstructured.Unstructured) bool {
 }
 
 // flawOf says why a document is neither an object nor a List of them.
-func flawOf(manifest *unstructured.Unstructured) *api.Problem {
+func flawOf(manifest *unstructured.Unstructured) *message.Problem {
 	version, versionErr := schema.ParseGroupVersion(manifest.GetAPIVersion())
 	identity := manifest.GetAPIVersion() + manifest.GetKind() + manifest.GetNamespace()
 	if version.Group != rbacv1.GroupName {

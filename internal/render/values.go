@@ -12,6 +12,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/strvals"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 )
 
@@ -80,7 +81,7 @@ func readBytes(location string) (string, error) {
 func (o Options) mergeValues() (map[string]any, error) {
 	values := map[string]any{}
 	for _, file := range o.Values {
-		if strings.Contains(file, "://") || file == Stdin {
+		if strings.Contains(file, "://") || file == model.Stdin {
 			return nil, errors.New("values are read only from files; save those from an address or a pipe in an earlier step")
 		} else if err := o.Confine(o.Resolve(file)); err != nil {
 			return nil, err

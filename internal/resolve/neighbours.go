@@ -14,22 +14,20 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // keepNeighbours picks, from what the cluster's other units bring, the Namespaces, CRDs and autoscalers that bear on the unit's objects.
-func keepNeighbours(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) []api.Object {
+func keepNeighbours(ctx context.Context, u *model.Unit, cluster deployer.Cluster) []model.Object {
 	taken, namespaces := map[kube.Key]bool{}, map[string]bool{}
-	for _, manifest := range render.Manifests(slices.Concat(u.Objects, u.Related)) {
+	for _, manifest := range model.Manifests(slices.Concat(u.Objects, u.Related)) {
 		key := kube.KeyIn(manifest, u.Namespace)
 		taken[key], taken[kube.Key{GroupKind: key.GroupKind, Name: key.Name}], namespaces[key.Namespace] = true, true, true
 	}
 	used := u.Foundations(u.Objects, u.Origin.Neighbours)
 	u.Redefined = map[*unstructured.Unstructured]bool{}
-	return seq.Where(u.Origin.Neighbours, func(neighbour api.Object) bool {
+	return seq.Where(u.Origin.Neighbours, func(neighbour model.Object) bool {
 		key := kube.KeyOf(neighbour.Manifest)
 		if kube.IsFoundation(key.GroupKind) {
 			key.Namespace = ""
@@ -58,7 +56,7 @@ func sameVersions(a, b *unstructured.Unstructured) bool {
 }
 
 // Sketch is a Draft with no request, for which the cluster has nothing.
-func Sketch(ctx context.Context, spec unit.Spec, defaultNamespace string) (*unit.Unit, error) {
+func Sketch(ctx context.Context, spec model.Spec, defaultNamespace string) (*model.Unit, error) {
 	u, err := Draft(ctx, spec, noCluster(defaultNamespace))
 	if err == nil {
 		u.From = &spec
@@ -68,15 +66,15 @@ func Sketch(ctx context.Context, spec unit.Spec, defaultNamespace string) (*unit
 
 type noCluster string
 
-func (noCluster) Reachable() bool                                            { return false }
-func (c noCluster) Namespace() string                                        { return string(c) }
-func (noCluster) Capabilities() *kube.Catalog                                { return nil }
-func (noCluster) Release(context.Context, string, string) *api.ReleaseRecord { return nil }
-func (noCluster) Lacks(context.Context, kube.Key) bool                       { return false }
-func (noCluster) LacksKind(schema.GroupVersionKind) bool                     { return false }
+func (noCluster) Reachable() bool                                              { return false }
+func (c noCluster) Namespace() string                                          { return string(c) }
+func (noCluster) Capabilities() *kube.Catalog                                  { return nil }
+func (noCluster) Release(context.Context, string, string) *model.ReleaseRecord { return nil }
+func (noCluster) Lacks(context.Context, kube.Key) bool                         { return false }
+func (noCluster) LacksKind(schema.GroupVersionKind) bool                       { return false }
 
 func (noCluster) Find(context.Context, kube.Key) (*unstructured.Unstructured, error) { return nil, nil }
 
-func (noCluster) Look(context.Context, schema.GroupVersionKind, string, string, string) render.Found {
-	return render.Found{}
+func (noCluster) Look(context.Context, schema.GroupVersionKind, string, string, string) model.Found {
+	return model.Found{}
 }

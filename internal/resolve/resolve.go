@@ -11,22 +11,21 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Unit makes the unit, and its base. With a nil cluster, the spec's objects count as rendered already.
 // An unnamed deployer is inferred from a draft, which only says where to look, so the unit is the named deployer's.
-func Unit(ctx context.Context, spec unit.Spec, cluster deployer.Cluster, survey func(*unit.Unit) deployer.Survey) (*unit.Unit, error) {
+func Unit(ctx context.Context, spec model.Spec, cluster deployer.Cluster, survey func(*model.Unit) deployer.Survey) (*model.Unit, error) {
 	var assumption message.Reason
 	if spec.Deployer+spec.FieldManager == "" {
 		draft, err := Draft(ctx, spec, cluster)
@@ -53,8 +52,8 @@ func Unit(ctx context.Context, spec unit.Spec, cluster deployer.Cluster, survey 
 }
 
 // Draft renders a spec and its base. That tells which objects a unit has, though not yet how they are applied.
-func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit.Unit, error) {
-	tool, u := known.For(spec), &unit.Unit{Spec: spec}
+func Draft(ctx context.Context, spec model.Spec, cluster deployer.Cluster) (*model.Unit, error) {
+	tool, u := known.For(spec), &model.Unit{Spec: spec}
 	u.Deployer, u.FieldManager = tool.Describe().Name, cmp.Or(spec.FieldManager, tool.Describe().Manager)
 	u.ManagerGiven = spec.FieldManager != ""
 	defer teachGuard(u)
@@ -94,7 +93,7 @@ func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit
 			u.Note(message.BaseUnread, message.Evidence{Detail: err.Error()})
 		}
 	}
-	u.Untouched = baseline.Untouched(u.Objects, cmp.Or(u.Base, &unit.Unit{}).Objects)
+	u.Untouched = model.Untouched(u.Objects, cmp.Or(u.Base, &model.Unit{}).Objects)
 	for index, object := range u.Objects {
 		// What the base only would have hit, this merge does.
 		isReapplied := u.Origin != nil && u.Origin.Reapplies != nil && u.Origin.Reapplies(object.Manifest)
@@ -103,12 +102,12 @@ func Draft(ctx context.Context, spec unit.Spec, cluster deployer.Cluster) (*unit
 		}
 	}
 	if u.Base != nil { // a deployer may treat an untouched object in its own way, and must do so on both sides
-		u.Base.Untouched = baseline.Untouched(u.Base.Objects, u.Objects)
+		u.Base.Untouched = model.Untouched(u.Base.Objects, u.Objects)
 	}
 	return u, nil
 }
 
-func teachGuard(u *unit.Unit) {
+func teachGuard(u *model.Unit) {
 	u.Guard.LearnValues(u.Variables)
 	u.Guard.LearnNames(u.Name, u.Namespace, u.Release.Name, u.FieldManager, u.Context)
 	u.Guard.LearnNames(u.Release.Arguments...)
@@ -119,17 +118,17 @@ func teachGuard(u *unit.Unit) {
 
 // Installation is how the spec's chart is installed, as far as that is known with no request.
 // The default namespace may be empty, for unknown.
-func Installation(spec unit.Spec, defaultNamespace string) render.Installation {
-	u := &unit.Unit{Spec: spec}
+func Installation(spec model.Spec, defaultNamespace string) model.Installation {
+	u := &model.Unit{Spec: spec}
 	_ = known.For(spec).Configure(u) // the spec was validated
-	return render.Installation{Release: cmp.Or(u.Release.Name, spec.Chart.Name), Namespace: cmp.Or(u.Namespace, defaultNamespace)}
+	return model.Installation{Release: cmp.Or(u.Release.Name, spec.Chart.Name), Namespace: cmp.Or(u.Namespace, defaultNamespace)}
 }
 
 // configure resolves what a render needs: the deployer's resource, the namespace and the release's name.
-func configure(ctx context.Context, tool deployer.Deployer, spec unit.Spec, u *unit.Unit, cluster deployer.Cluster) (err error) {
+func configure(ctx context.Context, tool deployer.Deployer, spec model.Spec, u *model.Unit, cluster deployer.Cluster) (err error) {
 	if key := spec.LiveResource; key != nil && cluster.Reachable() {
 		if spec.Resource, err = cluster.Find(ctx, *key); err != nil {
-			return fmt.Errorf("cannot read %s: %s", key, kube.Explain(ctx, err).Message)
+			return fmt.Errorf("cannot read %s: %s", key, apiserver.Explain(ctx, err).Message)
 		} else if spec.Resource == nil {
 			return fmt.Errorf("%s is neither a file nor in the cluster or its state; give its file, or NAMESPACE/NAME", key)
 		}
@@ -144,17 +143,17 @@ func configure(ctx context.Context, tool deployer.Deployer, spec unit.Spec, u *u
 }
 
 // createdNamespace stands in for the Namespace that the deployer creates by itself.
-func createdNamespace(u *unit.Unit) []api.Object {
-	stated := func(object api.Object) bool {
+func createdNamespace(u *model.Unit) []model.Object {
+	stated := func(object model.Object) bool {
 		return object.Manifest != nil && kube.KeyOf(object.Manifest) == kube.NamespaceKey(u.Namespace)
 	}
 	if !config.IsSet(u.CreateNamespace) || slices.ContainsFunc(u.Objects, stated) || slices.ContainsFunc(u.Related, stated) {
 		return nil
 	}
-	return []api.Object{{Manifest: &unstructured.Unstructured{Object: kube.NewNamespace(u.Namespace)}}}
+	return []model.Object{{Manifest: &unstructured.Unstructured{Object: kube.NewNamespace(u.Namespace)}}}
 }
 
-func settle(u *unit.Unit, live func() deployer.Survey) error {
+func settle(u *model.Unit, live func() deployer.Survey) error {
 	tool := known.Find(u.Deployer)
 	profile := tool.Describe()
 	for _, setting := range profile.Unread {

@@ -17,10 +17,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -32,9 +32,9 @@ type Root struct {
 	File    *config.File
 	Reading render.Options
 	// Configured is what the config file selects, which a flag may replace in Units.
-	Configured unit.Selection
+	Configured model.Selection
 	// Flags are the values that the command line gives, and that no base can vouch for.
-	Flags unit.FlagValues
+	Flags model.FlagValues
 	// Base is the same target before the change, or nil.
 	Base *Root
 }
@@ -59,7 +59,7 @@ func (r Root) SettingsFiles() (files []string) {
 // Fetching lets the root and its base get the charts that are not on disk.
 func (r Root) Fetching(ctx context.Context, fetcher *fetch.Fetcher) Root {
 	mirrors := &render.Repository{Options: r.Reading, Replacements: r.Sources}
-	r.Reading.Fetch = func(wanted render.RemoteChart) (*render.ChartFiles, *api.Problem) {
+	r.Reading.Fetch = func(wanted render.RemoteChart) (*render.ChartFiles, *message.Problem) {
 		return mirrors.FetchChart(ctx, fetcher, wanted)
 	}
 	r.Reading.FetchText = func(address string) (string, error) { return mirrors.FetchText(ctx, fetcher, address) }
@@ -70,7 +70,7 @@ func (r Root) Fetching(ctx context.Context, fetcher *fetch.Fetcher) Root {
 }
 
 // Specs finds the root's units, with no cluster: each chart is one, and all that is not a chart is another. Those that only the base has come last.
-func (r Root) Specs(query unit.Query) ([]unit.Spec, error) {
+func (r Root) Specs(query model.Query) ([]model.Spec, error) {
 	specs, headErr := r.read(query)
 	if r.Base == nil || (headErr != nil && !errors.Is(headErr, render.ErrNoManifests)) {
 		return specs, headErr
@@ -83,39 +83,39 @@ func (r Root) Specs(query unit.Query) ([]unit.Spec, error) {
 	if headErr != nil {
 		return nil, headErr
 	} else if err == nil {
-		specs[0].Account.InBase = earlier[0].Account.Used()
+		specs[0].FileUse.InBase = earlier[0].FileUse.Used()
 	}
 	for index := range specs {
 		spec := &specs[index]
 		if err != nil {
 			spec.Note(message.BaseUnread, message.Evidence{Detail: err.Error()})
 		}
-		if match := slices.IndexFunc(earlier, func(before unit.Spec) bool { return succeeds(spec, before) }); match >= 0 {
+		if match := slices.IndexFunc(earlier, func(before model.Spec) bool { return succeeds(spec, before) }); match >= 0 {
 			spec.Before = &earlier[match]
 		}
 	}
 	for _, before := range seq.Where(earlier, deploysAny) {
-		if !slices.ContainsFunc(specs, func(spec unit.Spec) bool { return succeeds(&spec, before) }) {
-			before.Removal, before.Cluster, before.Rules = unit.Unlisted, r.Cluster, r.File.Rules
-			before.Name = path.Join(r.Name, "removed", cmp.Or(before.Release.Name, cmp.Or(before.Chart, &render.Chart{}).Name))
+		if !slices.ContainsFunc(specs, func(spec model.Spec) bool { return succeeds(&spec, before) }) {
+			before.Removal, before.Cluster, before.Rules = model.Unlisted, r.Cluster, r.File.Rules
+			before.Name = path.Join(r.Name, "removed", cmp.Or(before.Release.Name, cmp.Or(before.Chart, &model.Chart{}).Name))
 			specs = append(specs, before)
 		}
 	}
 	return specs, nil
 }
 
-func deploysAny(spec unit.Spec) bool { return spec.Chart != nil || len(spec.Objects) > 0 }
+func deploysAny(spec model.Spec) bool { return spec.Chart != nil || len(spec.Objects) > 0 }
 
 // succeeds reports whether a unit is the same as an earlier one. Another release, or a
 // move to or from a chart, is not: equal objects may then meet other owners.
-func succeeds(spec *unit.Spec, before unit.Spec) bool {
+func succeeds(spec *model.Spec, before model.Spec) bool {
 	if spec.Release.Name != before.Release.Name || (spec.Chart == nil) != (before.Chart == nil) {
 		return false
 	}
 	return spec.Chart == nil || (spec.Namespace == before.Namespace && spec.Chart.Name == before.Chart.Name && (spec.Chart.Root == before.Chart.Root || spec.Release.Name != ""))
 }
 
-func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
+func (r Root) read(query model.Query) (specs []model.Spec, err error) {
 	spec := r.Spec()
 	spec.Name, spec.Target, spec.Cluster = r.Name, r.Name, r.Cluster
 	spec.Query, spec.Rules, spec.Managers = query, r.File.Rules, r.File.Managers
@@ -133,7 +133,7 @@ func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
 	sources, err := render.Load(r.Paths, r.Reading)
 	spec.IsPart = slices.ContainsFunc(r.Paths, func(name string) bool {
 		info, err := os.Stat(r.Reading.Resolve(name))
-		return name != render.Stdin && (err != nil || !info.IsDir())
+		return name != model.Stdin && (err != nil || !info.IsDir())
 	})
 	spec.Folders = seq.Map(r.Paths, r.Reading.FromTop)
 	switch {
@@ -149,17 +149,17 @@ func (r Root) read(query unit.Query) (specs []unit.Spec, err error) {
 	}
 	for _, chart := range sources.Charts {
 		// The other manifests may bring a chart's Namespace or CRDs.
-		spec.Chart, spec.Related = chart, sources.Objects
+		spec.Chart, spec.Related = chart.ForUnit(), sources.Objects
 		if len(sources.Objects) > 0 || len(sources.Charts) > 1 {
 			spec.Name = path.Join(r.Name, strings.TrimPrefix(chart.Root, "oci://"))
 		}
 		specs = append(specs, spec)
 	}
-	specs[0].Account = sources.Account
+	specs[0].FileUse = sources.FileUse
 	for index, each := range specs {
 		specs[index].TakesFlagValues = r.Flags.Feed(each)
 	}
-	foreign := seq.Pick(sources.Account.LeftOut, func(file render.LeftOut) (string, bool) { return file.File, file.Cause == api.OmittedNotManifest })
+	foreign := seq.Pick(sources.FileUse.Unused, func(file model.UnusedFile) (string, bool) { return file.File, file.Cause == api.OmittedNotManifest })
 	if len(foreign) > 0 {
 		specs[0].Note(message.PassedOver, message.Evidence{Count: len(foreign), Names: foreign})
 	}

@@ -7,13 +7,13 @@ import (
 	"sync"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/amend"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // findValues keeps the cedes that still stand, and looks for the chart values that make them. positions are those of the objects that were sent.
-func (t *task) findValues(ctx context.Context, u *unit.Unit, positions []int) {
+func (t *task) findValues(ctx context.Context, u *model.Unit, positions []int) {
 	t.needs = map[int]*amend.Need{}
 	for index, sequel := range t.sequels {
 		if sequel.Cede != nil && len(t.result.Objects[index].Cedes()) > 0 {

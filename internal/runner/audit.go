@@ -12,11 +12,10 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/audit"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -39,7 +38,7 @@ func (s Scope) On(connection *cluster.Connection) string {
 }
 
 // takeRecords connects to the run's one cluster, and reads its records. The settings are those that all units share.
-func (r *Runner) takeRecords(ctx context.Context, scope Scope, settings unit.Spec) (*cluster.Connection, *audit.Inventory, error) {
+func (r *Runner) takeRecords(ctx context.Context, scope Scope, settings model.Spec) (*cluster.Connection, *audit.Inventory, error) {
 	connection, err := r.connect(ctx, r.addressOf(""))
 	if err != nil {
 		return nil, nil, err
@@ -54,7 +53,7 @@ func (r *Runner) takeRecords(ctx context.Context, scope Scope, settings unit.Spe
 }
 
 // RunAudit checks the first server-side apply of each record, as Run checks a unit.
-func (r *Runner) RunAudit(ctx context.Context, scope Scope, settings unit.Spec) (*api.Result, error) {
+func (r *Runner) RunAudit(ctx context.Context, scope Scope, settings model.Spec) (*api.Result, error) {
 	defer r.disconnect()
 	connection, inventory, err := r.takeRecords(ctx, scope, settings)
 	if err != nil {
@@ -131,7 +130,7 @@ func hoistNotes(result *api.Result) {
 }
 
 // SnapshotForAudit copies the objects that have a record, the records, and the counts of the rest.
-func (r *Runner) SnapshotForAudit(ctx context.Context, scope Scope, settings unit.Spec) (*state.State, error) {
+func (r *Runner) SnapshotForAudit(ctx context.Context, scope Scope, settings model.Spec) (*state.State, error) {
 	defer r.disconnect()
 	connection, inventory, err := r.takeRecords(ctx, scope, settings)
 	if err != nil {
@@ -143,7 +142,7 @@ func (r *Runner) SnapshotForAudit(ctx context.Context, scope Scope, settings uni
 	var refs []kube.Ref
 	var recorded, declarations []*unstructured.Unstructured
 	for _, u := range inventory.Units {
-		manifests := render.Manifests(u.Objects)
+		manifests := model.Manifests(u.Objects)
 		refs, recorded = append(refs, copied.Catalog.Refs(manifests, u.Namespace)...), append(recorded, manifests...)
 		if u.Resource != nil {
 			declarations = append(declarations, u.Resource)

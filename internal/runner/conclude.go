@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/prune"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"

@@ -12,10 +12,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // connections are a run's, each opened when a unit first needs it.
@@ -70,7 +69,7 @@ func (a aliases) Mapped(alias string) bool {
 }
 
 // consult connects, and remembers what a unit is rendered with. A key with no name is a collection.
-func (a aliases) consult(ctx context.Context, alias string, keys ...kube.Key) (*cluster.Connection, *api.Problem) {
+func (a aliases) consult(ctx context.Context, alias string, keys ...kube.Key) (*cluster.Connection, *message.Problem) {
 	if a.purpose == deployer.Listing {
 		return nil, message.NoCluster.Problem()
 	}
@@ -88,22 +87,22 @@ func (a aliases) consult(ctx context.Context, alias string, keys ...kube.Key) (*
 	return connection, nil
 }
 
-func (a aliases) LookUp(ctx context.Context, alias string, key kube.Key) deployer.Lookup {
+func (a aliases) LookUp(ctx context.Context, alias string, key kube.Key) model.Lookup {
 	connection, problem := a.consult(ctx, alias, key)
 	if problem != nil {
-		return deployer.Lookup{Problem: problem}
+		return model.Lookup{Problem: problem}
 	}
 	return connection.LookUp(ctx, key)
 }
 
-func (a aliases) Look(ctx context.Context, alias string, kind schema.GroupVersionKind, namespace, name, selector string) render.Found {
+func (a aliases) Look(ctx context.Context, alias string, kind schema.GroupVersionKind, namespace, name, selector string) model.Found {
 	var keys []kube.Key
 	if name != "" || kind.GroupKind() != kube.Secret { // no role or snapshot has all of a namespace's Secrets for this
 		keys = []kube.Key{{GroupKind: kind.GroupKind(), Namespace: namespace, Name: name}}
 	}
 	connection, problem := a.consult(ctx, alias, keys...)
 	if problem != nil {
-		return render.Found{Problem: problem}
+		return model.Found{Problem: problem}
 	}
 	return connection.Look(ctx, kind, namespace, name, selector)
 }

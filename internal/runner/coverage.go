@@ -13,11 +13,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/edits"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -32,7 +31,7 @@ func (r *Runner) unreadEdits(ctx context.Context, tasks []*task) (omissions []ap
 	}
 	read := filesOf(r.Roots, tasks, (*task).rendersOtherwise)
 	configured := sets.New(seq.Flat(r.Bystanders, resolve.Root.SettingsFiles)...)
-	isKnown := func(file render.File) bool { return read.Has(file.Path) || configured.Has(file.Path) }
+	isKnown := func(file model.File) bool { return read.Has(file.Path) || configured.Has(file.Path) }
 	otherTargets := sync.OnceValue(func() map[string]string { return r.filesOfBystanders(ctx) })
 	for _, edit := range r.change.Edits {
 		if read.Has(edit.Path) || !r.canDeploy(edit, tasks, isKnown) || r.change.IsCosmetic(edit) {
@@ -59,7 +58,7 @@ func (r *Runner) unreadEdits(ctx context.Context, tasks []*task) (omissions []ap
 
 // spoilsFolder reports whether the change puts a file that is no manifest into a folder that is applied whole.
 // If the folder had such a file before, the deploy must be passing over them somehow.
-func (r *Runner) spoilsFolder(t *task, file render.LeftOut) bool {
+func (r *Runner) spoilsFolder(t *task, file model.UnusedFile) bool {
 	if r.change == nil || file.Cause != api.OmittedNotManifest || t.spec.IsDeclared() || !known.For(t.spec).Describe().ReadsWholeFolders {
 		return false
 	}
@@ -67,7 +66,7 @@ func (r *Runner) spoilsFolder(t *task, file render.LeftOut) bool {
 		return edit.Path == file.Path && !r.change.IsStray(edit)
 	})
 	name := r.change.NameOf(file.Path)
-	hadOne := slices.ContainsFunc(cmp.Or(t.spec.Before, &unit.Spec{}).Account.LeftOut, func(other render.LeftOut) bool {
+	hadOne := slices.ContainsFunc(cmp.Or(t.spec.Before, &model.Spec{}).FileUse.Unused, func(other model.UnusedFile) bool {
 		return other.Cause == api.OmittedNotManifest && path.Dir(other.File) == path.Dir(file.File)
 	})
 	return isEdited && !hadOne && path.Dir(name) == r.pathAround(name)
@@ -79,7 +78,7 @@ func filesOf(roots []resolve.Root, tasks []*task, showsEdit func(*task) bool) se
 	read := sets.New[string]()
 	// The units of a root's paths share one account.
 	for _, sharing := range seq.Group(tasks, func(t *task) string { return cmp.Or(t.spec.Target, t.spec.Name) }) {
-		account := sharing[0].spec.Account
+		account := sharing[0].spec.FileUse
 		read.Insert(account.Direct...).Insert(account.Rendered...).Insert(account.InBase...)
 		if len(account.Uncertain) > 0 && slices.ContainsFunc(sharing, showsEdit) {
 			read.Insert(account.Uncertain...)
@@ -95,7 +94,7 @@ func filesOf(roots []resolve.Root, tasks []*task, showsEdit func(*task) bool) se
 }
 
 // canDeploy judges an edit that no unit reads. isKnown is true of a file that a unit reads, or that a target names.
-func (r *Runner) canDeploy(edit edits.Edit, tasks []*task, isKnown func(render.File) bool) bool {
+func (r *Runner) canDeploy(edit edits.Edit, tasks []*task, isKnown func(model.File) bool) bool {
 	around := r.pathAround(edit.Name)
 	// Without Git's index, a run that stands for the repository cannot tell a stray file from a new one.
 	isOwn := around != "." || (r.standsForRepository() && !r.change.HasIndex())
@@ -133,7 +132,7 @@ func (r *Runner) filesOfBystanders(ctx context.Context) map[string]string {
 		return readers
 	}
 	for _, root := range r.Bystanders {
-		if slices.Contains(root.Paths, render.Stdin) {
+		if slices.Contains(root.Paths, model.Stdin) {
 			continue
 		}
 		alone := &Runner{Query: r.Query, Options: r.Options, Roots: []resolve.Root{root}}

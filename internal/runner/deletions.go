@@ -8,22 +8,20 @@ import (
 	"sync"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/prune"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // setAside keeps the units that only the base has, and gives the others.
-func (r *Runner) setAside(specs []unit.Spec) []unit.Spec {
-	isRemoved := func(spec unit.Spec) bool { return spec.Removal != 0 }
+func (r *Runner) setAside(specs []model.Spec) []model.Spec {
+	isRemoved := func(spec model.Spec) bool { return spec.Removal != 0 }
 	r.removed = append(r.removed, seq.Where(specs, isRemoved)...)
 	return slices.DeleteFunc(specs, isRemoved)
 }
@@ -58,7 +56,7 @@ func (r *Runner) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
 	deploy.Units = seq.Map(tasks, r.asDeployed)
 	r.resolveUnselected(ctx, tasks, deploy.Units)
 	for _, spec := range r.removed {
-		deploy.Removed = append(deploy.Removed, prune.Removed{Spec: spec, Draft: sync.OnceValue(func() *unit.Unit {
+		deploy.Removed = append(deploy.Removed, prune.Removed{Spec: spec, Draft: sync.OnceValue(func() *model.Unit {
 			connection, _ := r.connectionOf(ctx, spec.Cluster) // reading from it reports a failure
 			if connection == nil {
 				return nil
@@ -74,13 +72,13 @@ func (r *Runner) asDeployed(t *task) prune.Unit {
 	if t.unit != nil {
 		return prune.Unit{Unit: t.unit, Result: t.result}
 	}
-	u := &unit.Unit{Spec: t.spec}
+	u := &model.Unit{Spec: t.spec}
 	switch origin := u.Origin; {
 	case u.Chart != nil && origin != nil:
 		u.Objects = origin.Preview
-	case u.IsDeclared() && len(render.Manifests(u.Objects)) == 0 && origin.Skip == nil && (!origin.Omitted || origin.Unselected): // it had nothing to send, and may still delete
+	case u.IsDeclared() && len(model.Manifests(u.Objects)) == 0 && origin.Skip == nil && (!origin.Omitted || origin.Unselected): // it had nothing to send, and may still delete
 		if u.Before != nil {
-			u.Base = &unit.Unit{Spec: *u.Before}
+			u.Base = &model.Unit{Spec: *u.Before}
 		}
 		if origin.Unselected {
 			return checkedElsewhere(u)
@@ -94,7 +92,7 @@ func (r *Runner) asDeployed(t *task) prune.Unit {
 }
 
 // unreachable is a cluster that could not be opened.
-type unreachable struct{ problem *api.Problem }
+type unreachable struct{ problem *message.Problem }
 
 func (u unreachable) Outline(_ context.Context, key kube.Key) outline.Answer {
 	return outline.Answer{Of: key}.Failed(u.problem)

@@ -6,13 +6,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/edits"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // otherEnvironments lists the overlays and the files of values that no unit reads, and that are deployed together
 // with an edit that a unit does read.
-func (r *Runner) otherEnvironments(tasks []*task, read sets.Set[string]) []render.File {
+func (r *Runner) otherEnvironments(tasks []*task, read sets.Set[string]) []model.File {
 	shared := seq.Where(r.change.Edits, func(edit edits.Edit) bool { return read.Has(edit.Path) })
 	// Most edits reach no other environment, and then no file need be parsed to see if only its comments differ.
 	if len(r.reachedBy(shared, tasks, read)) == 0 {
@@ -21,7 +21,7 @@ func (r *Runner) otherEnvironments(tasks []*task, read sets.Set[string]) []rende
 	return r.reachedBy(slices.DeleteFunc(shared, r.change.IsCosmetic), tasks, read)
 }
 
-func (r *Runner) reachedBy(shared []edits.Edit, tasks []*task, read sets.Set[string]) (others []render.File) {
+func (r *Runner) reachedBy(shared []edits.Edit, tasks []*task, read sets.Set[string]) (others []model.File) {
 	if len(shared) == 0 {
 		return nil
 	}
@@ -36,7 +36,7 @@ func (r *Runner) reachedBy(shared []edits.Edit, tasks []*task, read sets.Set[str
 			others = append(others, seq.Flat(seq.Map(root.SettingsFiles(), r.change.NameOf), r.change.Counterparts)...)
 		}
 	}
-	return seq.Where(seq.Unique(others, func(file render.File) string { return file.Path }), func(file render.File) bool {
+	return seq.Where(seq.Unique(others, func(file model.File) string { return file.Path }), func(file model.File) bool {
 		name := r.change.NameOf(file.Path)
 		isEdited := slices.ContainsFunc(r.change.Edits, func(edit edits.Edit) bool { return edit.Name == name })
 		return !read.Has(file.Path) && !isEdited && !r.change.IsSample(name, r.pathAround(name))

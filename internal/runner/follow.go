@@ -17,12 +17,12 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/follow"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -53,7 +53,7 @@ func (r *Runner) following() follow.Options {
 }
 
 // follow gives the units that a target leads to. given reads its paths as they are.
-func (r *Runner) follow(ctx context.Context, target resolve.Root, given func() ([]unit.Spec, error)) ([]unit.Spec, error) {
+func (r *Runner) follow(ctx context.Context, target resolve.Root, given func() ([]model.Spec, error)) ([]model.Spec, error) {
 	root := follow.Root{Units: target.Units, Whole: len(target.Paths) == 0, Flags: target.Flags}
 	root.Query, root.Name, root.Cluster, root.Rules, root.Managers, root.Variables = r.Query, target.Name, target.Cluster, target.File.Rules, target.File.Managers, target.Substitute
 	var err error
@@ -82,17 +82,17 @@ func (r *Runner) follow(ctx context.Context, target resolve.Root, given func() (
 	case !root.Whole:
 		root.Cluster = r.homeOf(target.Cluster)
 		root.Given, err = r.sketches(ctx, root.Cluster, given)
-		recognise(&root, seq.Flat(root.Given, func(u *unit.Unit) []api.Object { return u.Objects }))
+		recognise(&root, seq.Flat(root.Given, func(u *model.Unit) []model.Object { return u.Objects }))
 		roots = []follow.Root{root}
 	}
 	if err != nil {
 		return nil, err
 	}
 	r.followed = append(r.followed, roots...)
-	specs := seq.Flat(roots, func(root follow.Root) []unit.Spec { return r.following().Specs(ctx, root) })
+	specs := seq.Flat(roots, func(root follow.Root) []model.Spec { return r.following().Specs(ctx, root) })
 	if root.Whole && isFor(target, known.Gatherer.Deployer()) {
 		root.Folder, root.Cluster = "", r.homeOf(root.Cluster)
-		specs = append(specs, r.followLoose(ctx, root, seq.Where(specs, func(spec unit.Spec) bool { return spec.Removal == 0 }))...)
+		specs = append(specs, r.followLoose(ctx, root, seq.Where(specs, func(spec model.Spec) bool { return spec.Removal == 0 }))...)
 	}
 	if len(specs) == 0 {
 		return nil, fmt.Errorf("no paths to check, and no Flux or Argo CD repository here; run `ssa-preflight init`, name a file, a folder, a chart or `-`, pass --helmfile or --atmos, or list `paths` in %s. An audit needs none: see `ssa-preflight audit --help`", config.DefaultPath)
@@ -106,7 +106,7 @@ func isFor(target resolve.Root, tool string) bool {
 }
 
 func (r *Runner) open(target resolve.Root) (*render.Repository, error) {
-	first := cmp.Or(seq.First(target.Paths, func(path string) bool { return path != render.Stdin }), ".")
+	first := cmp.Or(seq.First(target.Paths, func(path string) bool { return path != model.Stdin }), ".")
 	for _, earlier := range r.repositories {
 		if earlier.Top == target.Reading.TopOf(first) && maps.Equal(earlier.Replacements, target.Sources) {
 			return earlier, nil
@@ -181,7 +181,7 @@ func (r *Runner) stranded(ctx context.Context, root follow.Root) error {
 		escape.Line(root.FolderBefore), escape.Line(root.Folder))
 }
 
-func (r *Runner) sketches(ctx context.Context, alias string, given func() ([]unit.Spec, error)) (units []*unit.Unit, err error) {
+func (r *Runner) sketches(ctx context.Context, alias string, given func() ([]model.Spec, error)) (units []*model.Unit, err error) {
 	specs, err := given()
 	for index := range specs {
 		specs[index].Cluster = alias
@@ -258,11 +258,11 @@ func (r *Runner) ownFolder(ctx context.Context, roots []follow.Root, names []str
 }
 
 // otherRoots gives the units of the repositories' roots that the run has not followed. An edit must leave their files alone.
-func (r *Runner) otherRoots(ctx context.Context) (specs []unit.Spec) {
+func (r *Runner) otherRoots(ctx context.Context) (specs []model.Spec) {
 	for _, alike := range seq.Group(r.followed, func(root follow.Root) *render.Repository { return root.Head }) {
 		for _, folder := range known.Bootstrapper.Roots(alike[0].Head, ".") {
 			if !slices.ContainsFunc(alike, func(root follow.Root) bool { return root.Folder == folder || root.Folder == "" }) {
-				specs = append(specs, r.following().Specs(ctx, follow.Root{Spec: unit.Spec{Name: folder}, Folder: folder, Head: alike[0].Head, Elsewhere: true})...)
+				specs = append(specs, r.following().Specs(ctx, follow.Root{Spec: model.Spec{Name: folder}, Folder: folder, Head: alike[0].Head, Elsewhere: true})...)
 			}
 		}
 	}

@@ -10,14 +10,13 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-func describe(spec unit.Spec, target api.Target) api.Target {
+func describe(spec model.Spec, target api.Target) api.Target {
 	if spec.Origin != nil {
 		target.Root, target.Unit = spec.Origin.Root, spec.Origin.Unit
 	}
@@ -25,19 +24,19 @@ func describe(spec unit.Spec, target api.Target) api.Target {
 }
 
 // wholeProblem is the first object's, if a declared unit has none that could be sent.
-func wholeProblem(spec unit.Spec) *api.Problem {
-	if !spec.IsDeclared() || len(spec.Objects) == 0 || len(render.Manifests(spec.Objects)) > 0 {
+func wholeProblem(spec model.Spec) *message.Problem {
+	if !spec.IsDeclared() || len(spec.Objects) == 0 || len(model.Manifests(spec.Objects)) > 0 {
 		return nil
 	}
 	return spec.Objects[0].Problem
 }
 
-func needsCluster(spec unit.Spec) bool {
-	return !spec.IsDeclared() || (spec.Origin.Skip == nil && (spec.Chart != nil || len(render.Manifests(spec.Objects)) > 0))
+func needsCluster(spec model.Spec) bool {
+	return !spec.IsDeclared() || (spec.Origin.Skip == nil && (spec.Chart != nil || len(model.Manifests(spec.Objects)) > 0))
 }
 
 // withoutCluster gives the result of a followed unit that needs no request, or else nil.
-func withoutCluster(spec unit.Spec) *api.Result {
+func withoutCluster(spec model.Spec) *api.Result {
 	origin := spec.Origin
 	if origin.Omitted {
 		return &api.Result{}
@@ -46,17 +45,17 @@ func withoutCluster(spec unit.Spec) *api.Result {
 	}
 	objects := spec.Objects
 	if spec.Chart != nil {
-		objects = []api.Object{{Manifest: spec.Resource, Source: api.Source{File: origin.Unit.File, Line: origin.Unit.Line}}}
+		objects = []model.Object{{Manifest: spec.Resource, Source: api.Source{File: origin.Unit.File, Line: origin.Unit.Line}}}
 	}
 	return &api.Result{
 		Targets: []api.Target{{Name: spec.Name, Deployer: spec.Deployer, Notes: message.Each(spec.Notes...)}},
-		Objects: seq.Map(objects, func(object api.Object) api.ObjectResult {
+		Objects: seq.Map(objects, func(object model.Object) api.ObjectResult {
 			result, problem := baseline.Skipped(spec.Name, object), cmp.Or(origin.Skip, object.Problem)
 			key := kube.Key{GroupKind: schema.GroupKind{Kind: result.Kind}, Namespace: result.Namespace, Name: result.Name}
-			if rule, number := (&unit.Unit{Spec: spec}).Rule(api.ActionExclude, key, nil); number > 0 && origin.Skip == nil && result.Kind != "" {
+			if rule, number := (&model.Unit{Spec: spec}).Rule(api.ActionExclude, key, nil); number > 0 && origin.Skip == nil && result.Kind != "" {
 				result.Rule, problem = number, message.Excluded.With(message.Evidence{Rule: rule})
 			}
-			result.Settle(problem)
+			message.Settle(&result, problem)
 			result.Untouched, result.Existing = origin.Untouched, origin.Untouched && result.Status != api.StatusSkipped
 			return result
 		}),
@@ -64,19 +63,19 @@ func withoutCluster(spec unit.Spec) *api.Result {
 }
 
 // excuse takes back the refusals that a unit which could not be rendered may well prevent.
-func excuse(u *unit.Unit, results []api.ObjectResult) {
+func excuse(u *model.Unit, results []api.ObjectResult) {
 	for index, result := range results {
 		group, _, _ := strings.Cut(result.APIVersion, "/")
 		lacksKind := result.Cause == api.CauseUnknownKind && kube.MayBeCustom(group)
 		lacksNamespace := result.Cause == api.CauseNamespaceMissing && u.Objects[index].Manifest != nil && u.Objects[index].Manifest.GetNamespace() != ""
 		if len(u.Origin.Unseen) > 0 && (lacksKind || lacksNamespace) {
-			results[index].Settle(message.MayBeBrought.With(message.Evidence{Detail: result.Message, Names: u.Origin.Unseen}))
+			message.Settle(&results[index], message.MayBeBrought.With(message.Evidence{Detail: result.Message, Names: u.Origin.Unseen}))
 		}
 	}
 }
 
 // relocate points an object's findings at the file that a person would edit. A result has one file an object, so the first finding chooses it.
-func relocate(ctx context.Context, u *unit.Unit, results []api.ObjectResult) {
+func relocate(ctx context.Context, u *model.Unit, results []api.ObjectResult) {
 	for index := range results {
 		result, object, chosen := &results[index], u.Objects[index], ""
 		if u.Origin.Locate == nil || object.Manifest == nil || len(result.Edits) > 0 {

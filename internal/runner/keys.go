@@ -10,15 +10,15 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // manifestsIn gives a unit's objects and its own declaration, each in its namespace.
-func manifestsIn(u *unit.Unit) []*unstructured.Unstructured {
-	manifests := seq.Pick(u.Objects, func(object api.Object) (*unstructured.Unstructured, bool) {
+func manifestsIn(u *model.Unit) []*unstructured.Unstructured {
+	manifests := seq.Pick(u.Objects, func(object model.Object) (*unstructured.Unstructured, bool) {
 		return deployer.Previewed(object, u.Namespace).Manifest, object.Manifest != nil
 	})
 	if declared := u.Declaration(); declared != nil {
@@ -30,7 +30,7 @@ func manifestsIn(u *unit.Unit) []*unstructured.Unstructured {
 // decryptionKeys also asks the cluster, since another repository's Kustomization may decrypt with a Secret of this one.
 func (i inventory) decryptionKeys(ctx context.Context, secrets []kube.Ref) sets.Set[kube.Key] {
 	objects := seq.Flat(i.drafts, manifestsIn)
-	objects = append(objects, seq.Map(i.followed, func(spec unit.Spec) *unstructured.Unstructured { return spec.Declaration() })...)
+	objects = append(objects, seq.Map(i.followed, func(spec model.Spec) *unstructured.Unstructured { return spec.Declaration() })...)
 	if live := i.connection.Live; live != nil {
 		kustomizations := known.Bootstrapper.RootKey().WithVersion("")
 		objects = append(objects, i.connection.Look(ctx, kustomizations, "", "", "").Objects...)
@@ -52,7 +52,7 @@ func passOverKeys(tasks []*task) {
 		for index, object := range t.result.Objects {
 			key := kube.Key{GroupKind: kube.Secret, Namespace: object.Namespace, Name: object.Name}
 			if object.Cause == api.CauseForbidden && object.Kind == key.Kind && keys().Has(key) {
-				t.result.Objects[index].Settle(message.KeyNotRead.Problem())
+				message.Settle(&t.result.Objects[index], message.KeyNotRead.Problem())
 			}
 		}
 	}

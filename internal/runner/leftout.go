@@ -8,11 +8,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -21,10 +20,10 @@ import (
 func (r *Runner) leftOut(ctx context.Context, tasks []*task, ofDeletions []api.Omission) []api.Omission {
 	omissions := r.unreadEdits(ctx, tasks)
 	// One target may check a file that another does not read.
-	covered := sets.New(seq.Flat(tasks, func(t *task) []string { return t.spec.Account.Used() })...)
+	covered := sets.New(seq.Flat(tasks, func(t *task) []string { return t.spec.FileUse.Used() })...)
 	listed := sets.New(seq.Map(omissions, func(omission api.Omission) string { return omission.File })...)
 	for _, t := range tasks {
-		for _, file := range t.spec.Account.LeftOut {
+		for _, file := range t.spec.FileUse.Unused {
 			if !covered.Has(file.Path) && !listed.Has(file.File) {
 				listed.Insert(file.File)
 				file.Target, file.Changed = t.spec.Name, r.spoilsFolder(t, file)
@@ -46,8 +45,8 @@ func (r *Runner) leftOut(ctx context.Context, tasks []*task, ofDeletions []api.O
 // isStateless is true of a target whose sandbox copies no cluster.
 // A unit that neither Git nor the base has goes by the run's first.
 func (r *Runner) isStateless(tasks []*task, target string) bool {
-	specs := append(seq.Map(tasks, func(t *task) unit.Spec { return t.spec }), r.removed...)
-	own := seq.Where(specs, func(spec unit.Spec) bool { return spec.Name == target })
+	specs := append(seq.Map(tasks, func(t *task) model.Spec { return t.spec }), r.removed...)
+	own := seq.Where(specs, func(spec model.Spec) bool { return spec.Name == target })
 	return r.addressOf(append(own, specs...)[0].Cluster).HasNoState()
 }
 
@@ -82,7 +81,7 @@ func (t *task) omissions() []api.Omission {
 		gap.Kind, gap.Namespace, gap.Name = object.Kind, object.Namespace, object.Name
 		return gap, object.Cause == api.CauseEncrypted && t.hasBase() && !object.Untouched && t.alters(object)
 	})
-	ofWalk := cmp.Or(t.spec.Origin, &unit.Origin{}).Gaps
+	ofWalk := cmp.Or(t.spec.Origin, &model.Origin{}).Gaps
 	return slices.Concat(ofWalk, ofCheck, encrypted, known.NotFollowed(t.rendered(), t.result.Objects, t.follows))
 }
 
@@ -101,7 +100,7 @@ func (t *task) isEdited() bool {
 	case spec.Chart != nil:
 		return spec.Chart.Digest != spec.Before.Chart.Digest
 	}
-	return !baseline.Same(spec.Objects, spec.Before.Objects)
+	return !model.SameObjects(spec.Objects, spec.Before.Objects)
 }
 
 // rendersOtherwise reports whether the unit's objects or its declaration differ from the base's, or may.
@@ -112,16 +111,16 @@ func (t *task) rendersOtherwise() bool {
 	case t.unit == nil: // it was not rendered in full here, and if it is edited, the result says why
 		return t.isEdited() && t.spec.IsDeclared()
 	}
-	return t.unit.Base == nil || !baseline.Same(t.unit.Objects, t.unit.Base.Objects)
+	return t.unit.Base == nil || !model.SameObjects(t.unit.Objects, t.unit.Base.Objects)
 }
 
 // alters reports whether the change edits the object itself. One that is only applied again is not Untouched either.
 func (t *task) alters(object api.ObjectResult) bool {
-	named := func(u *unit.Unit) []api.Object {
-		return seq.Where(u.Objects, func(each api.Object) bool {
+	named := func(u *model.Unit) []model.Object {
+		return seq.Where(u.Objects, func(each model.Object) bool {
 			return each.Manifest != nil && each.Manifest.GetKind() == object.Kind && each.Manifest.GetName() == object.Name
 		})
 	}
 	u := t.rendered()
-	return !baseline.Same(named(u), named(cmp.Or(u.Base, &unit.Unit{Spec: *u.Before})))
+	return !model.SameObjects(named(u), named(cmp.Or(u.Base, &model.Unit{Spec: *u.Before})))
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/follow"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 )
 
@@ -63,7 +63,7 @@ func (l Listing) list(ctx context.Context, repository *render.Repository) (loose
 }
 
 // followListed makes a unit of each entry. An output that is a file has a base only if the base has that file too.
-func (r *Runner) followListed(ctx context.Context, root follow.Root) (specs []unit.Spec, err error) {
+func (r *Runner) followListed(ctx context.Context, root follow.Root) (specs []model.Spec, err error) {
 	root.Listed, root.Whole = true, false
 	if root.Loose, err = r.Listing.list(ctx, root.Head); err != nil {
 		return nil, err

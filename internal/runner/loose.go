@@ -11,20 +11,19 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/follow"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // followLoose follows the declarations in the repository that the units so far do not reach.
-func (r *Runner) followLoose(ctx context.Context, root follow.Root, reached []unit.Spec) []unit.Spec {
-	used := sets.New(seq.Flat(reached, func(spec unit.Spec) []string { return spec.Account.Used() })...)
+func (r *Runner) followLoose(ctx context.Context, root follow.Root, reached []model.Spec) []model.Spec {
+	used := sets.New(seq.Flat(reached, func(spec model.Spec) []string { return spec.FileUse.Used() })...)
 	gather := func(repository *render.Repository) []deployer.Loose {
 		return seq.Where(known.Gatherer.Gather(ctx, repository), func(each deployer.Loose) bool {
 			file, _ := root.Head.File(each.Name)
-			return !used.Has(file.Path) && !slices.ContainsFunc(reached, func(spec unit.Spec) bool { return spec.Origin.Followed[kube.KeyOf(each.Manifest)] })
+			return !used.Has(file.Path) && !slices.ContainsFunc(reached, func(spec model.Spec) bool { return spec.Origin.Followed[kube.KeyOf(each.Manifest)] })
 		})
 	}
 	if root.Loose = gather(root.Head); root.Base != nil && (len(root.Loose) > 0 || len(reached) == 0) {
@@ -33,7 +32,7 @@ func (r *Runner) followLoose(ctx context.Context, root follow.Root, reached []un
 	if len(root.Loose)+len(root.LooseBefore) == 0 {
 		return nil
 	}
-	recognise(&root, seq.Map(slices.Concat(root.Loose, root.LooseBefore), func(each deployer.Loose) api.Object { return each.Object }))
+	recognise(&root, seq.Map(slices.Concat(root.Loose, root.LooseBefore), func(each deployer.Loose) model.Object { return each.Object }))
 	r.followed = append(r.followed, root)
 	return r.following().Specs(ctx, root)
 }
@@ -47,7 +46,7 @@ func (r *Runner) homeOf(alias string) string {
 }
 
 // recognise gives a checkout that has no address of its own, such as an archive, those that its declarations seem to mean it by.
-func recognise(root *follow.Root, declared []api.Object) {
+func recognise(root *follow.Root, declared []model.Object) {
 	if slices.ContainsFunc(root.Head.Remotes, func(address string) bool {
 		return strings.Contains(address, ":") && !strings.HasPrefix(address, "file:")
 	}) {

@@ -8,27 +8,27 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/admission"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/admission"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/rbac"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // inventory is what the roots deploy to their one cluster.
 type inventory struct {
 	connection *cluster.Connection
-	drafts     []*unit.Unit
+	drafts     []*model.Unit
 	// followed are all the declared units on that cluster, selected or not.
-	followed []unit.Spec
+	followed []model.Spec
 	// consulted are the live objects that they are rendered with, and unrendered the units whose objects are not known.
 	consulted  []kube.Key
 	unrendered []string
@@ -70,26 +70,26 @@ func (r *Runner) takeInventory(ctx context.Context, mayLack bool) (found invento
 		if err != nil {
 			return found, about(t.spec.Name, t.named, err)
 		}
-		if err := render.FirstProblem(seq.Where(draft.Objects, func(object api.Object) bool { return object.Manifest == nil })); err != nil && !draft.IsDeclared() {
+		if err := render.FirstProblem(seq.Where(draft.Objects, func(object model.Object) bool { return object.Manifest == nil })); err != nil && !draft.IsDeclared() {
 			return found, err
 		}
-		if draft.IsDeclared() && slices.ContainsFunc(draft.Objects, func(object api.Object) bool {
+		if draft.IsDeclared() && slices.ContainsFunc(draft.Objects, func(object model.Object) bool {
 			return object.Problem != nil && (object.Manifest == nil || object.Problem.Status != api.StatusSkipped)
 		}) {
 			found.unrendered = append(found.unrendered, draft.Name)
 		}
 		found.drafts = append(found.drafts, draft)
-		found.consulted = append(found.consulted, seq.Map(draft.Questions, func(question render.Question) kube.Key { return question.Key })...)
+		found.consulted = append(found.consulted, seq.Map(draft.Questions, func(question model.Question) kube.Key { return question.Key })...)
 	}
-	found.followed = seq.Pick(all, func(t *task) (unit.Spec, bool) {
+	found.followed = seq.Pick(all, func(t *task) (model.Spec, bool) {
 		return t.spec, t.spec.IsDeclared() && r.addressOf(t.spec.Cluster) == address
 	})
 	found.consulted = append(found.consulted, r.consulted[address]...)
 	return found, nil
 }
 
-func manifestsOf(u *unit.Unit) []*unstructured.Unstructured {
-	return render.Manifests(slices.Concat(u.Objects, u.Related))
+func manifestsOf(u *model.Unit) []*unstructured.Unstructured {
+	return model.Manifests(slices.Concat(u.Objects, u.Related))
 }
 
 // addresses gives the units' objects, and the deployers' own resources that are read from the cluster.

@@ -12,15 +12,15 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/engine"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // changed is the part of a unit that is sent: all of it, or with --changed-only what differs from the base, or has a CRD that does.
-func (r *Runner) changed(whole *unit.Unit) (sent *unit.Unit, positions []int) {
+func (r *Runner) changed(whole *model.Unit) (sent *model.Unit, positions []int) {
 	skips := r.ChangedOnly && r.SameConfig && whole.Base != nil && reflect.DeepEqual(whole.Resource, whole.Base.Resource)
 	redefined := map[schema.GroupKind]bool{}
 	for index, object := range whole.Objects {
@@ -45,8 +45,8 @@ func (r *Runner) changed(whole *unit.Unit) (sent *unit.Unit, positions []int) {
 	return sent, positions
 }
 
-func withSkipped(whole *unit.Unit, sent []int, results []api.ObjectResult) []api.ObjectResult {
-	all := seq.Map(whole.Objects, func(object api.Object) api.ObjectResult { return baseline.Skipped(whole.Name, object) })
+func withSkipped(whole *model.Unit, sent []int, results []api.ObjectResult) []api.ObjectResult {
+	all := seq.Map(whole.Objects, func(object model.Object) api.ObjectResult { return baseline.Skipped(whole.Name, object) })
 	for index, position := range sent {
 		all[position] = results[index]
 	}
@@ -55,7 +55,7 @@ func withSkipped(whole *unit.Unit, sent []int, results []api.ObjectResult) []api
 
 // secondPass checks, in a sandbox, the objects that need part of the same change to be really applied first.
 // It returns the engine on which the unit's objects can be checked again.
-func (t *task) secondPass(ctx context.Context, u *unit.Unit, first *engine.Engine) *engine.Engine {
+func (t *task) secondPass(ctx context.Context, u *model.Unit, first *engine.Engine) *engine.Engine {
 	results := t.result.Objects
 	waits := func(index int) bool { return results[index].Cause.NeedsSandbox() }
 	waiting, positions := u.Narrow(waits)
@@ -102,14 +102,14 @@ func (t *task) secondPass(ctx context.Context, u *unit.Unit, first *engine.Engin
 }
 
 // foundationsFor gives the change's Namespaces and CRDs that the chosen objects use, and that can be applied.
-func foundationsFor(u *unit.Unit, results []api.ObjectResult, chosen func(index int) bool) []*unstructured.Unstructured {
+func foundationsFor(u *model.Unit, results []api.ObjectResult, chosen func(index int) bool) []*unstructured.Unstructured {
 	using, _ := u.Narrow(chosen)
 	usable, _ := u.Narrow(func(index int) bool { return !chosen(index) && results[index].Status != api.StatusRejected })
 	return u.Foundations(using.Objects, slices.Concat(usable.Objects, u.Related))
 }
 
 // rehearse really runs, in a sandbox, the commands of the unit's plan and then its deploy. A unit without any costs nothing.
-func (t *task) rehearse(ctx context.Context, u *unit.Unit) {
+func (t *task) rehearse(ctx context.Context, u *model.Unit) {
 	hasCommands := func(index int) bool { return t.sequels[index].Rehearsal != nil }
 	staged, positions := u.Narrow(hasCommands)
 	if len(positions) == 0 || ctx.Err() != nil {
@@ -129,7 +129,7 @@ func (t *task) rehearse(ctx context.Context, u *unit.Unit) {
 }
 
 // ownApprovals checks again, under the base's rules, the objects that a rule new in this change lets through.
-func (r *Runner) ownApprovals(ctx context.Context, u *unit.Unit, results []api.ObjectResult, checker *engine.Engine) (titles []string) {
+func (r *Runner) ownApprovals(ctx context.Context, u *model.Unit, results []api.ObjectResult, checker *engine.Engine) (titles []string) {
 	isNew := func(number int) bool {
 		return number > 0 && r.BaseConfig != nil && !slices.Contains(r.BaseConfig.Rules, u.Rules[number-1])
 	}

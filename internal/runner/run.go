@@ -13,17 +13,16 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/edits"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Runner is one run.
 type Runner struct {
-	unit.Query
+	model.Query
 	cluster.Options
 	Roots []resolve.Root
 	// Bystanders are the config file's other targets. With MindsBystanders, an edit must leave their files alone.
@@ -46,7 +45,7 @@ type Runner struct {
 	Following
 	connections
 	// removed are the units that only the base has.
-	removed []unit.Spec
+	removed []model.Spec
 	// change is nil unless there is a Base, and the units are made from the checkout's files.
 	change *edits.Change
 }
@@ -70,7 +69,7 @@ func (r *Runner) discover(ctx context.Context) (tasks []*task, err error) {
 				t.result = withoutCluster(spec)
 			}
 			if r.SameConfig && t.result == nil && !spec.IsDeclared() {
-				t.result = baseline.Unchanged(ctx, spec, func() render.Installation {
+				t.result = baseline.Unchanged(ctx, spec, func() model.Installation {
 					return resolve.Installation(spec, r.Clusters[spec.Cluster].DefaultNamespace())
 				})
 			}
@@ -84,8 +83,8 @@ func (r *Runner) discover(ctx context.Context) (tasks []*task, err error) {
 }
 
 // specsOf follows a root unless its paths plainly declare nothing, which spares them a walk of the whole repository.
-func (r *Runner) specsOf(ctx context.Context, root resolve.Root) ([]unit.Spec, error) {
-	given := sync.OnceValues(func() ([]unit.Spec, error) { return root.Specs(r.Query) })
+func (r *Runner) specsOf(ctx context.Context, root resolve.Root) ([]model.Spec, error) {
+	given := sync.OnceValues(func() ([]model.Spec, error) { return root.Specs(r.Query) })
 	if !root.Follows() {
 		return given()
 	}
@@ -99,7 +98,7 @@ func (r *Runner) specsOf(ctx context.Context, root resolve.Root) ([]unit.Spec, e
 
 // selectsNone is the error of a run that has no unit to speak for, or else nil.
 func (r *Runner) selectsNone(tasks []*task) error {
-	isDropped := slices.ContainsFunc(r.removed, func(spec unit.Spec) bool { return spec.Removal != unit.FromParent && !spec.IsUnselected() })
+	isDropped := slices.ContainsFunc(r.removed, func(spec model.Spec) bool { return spec.Removal != model.FromParent && !spec.IsUnselected() })
 	if isDropped || slices.ContainsFunc(tasks, func(t *task) bool { return t.spec.Origin == nil || !t.spec.Origin.Omitted }) {
 		return nil
 	}

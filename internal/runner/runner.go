@@ -8,10 +8,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/prune"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -33,7 +33,7 @@ func (r *Runner) Run(ctx context.Context) (*api.Result, error) {
 // check takes one unit from its spec to its result.
 func (r *Runner) check(ctx context.Context, t *task) error {
 	t.spec.Context = r.contextOf(t.connection, t.spec.Cluster)
-	whole, err := resolve.Unit(ctx, t.spec, t.connection, func(draft *unit.Unit) deployer.Survey {
+	whole, err := resolve.Unit(ctx, t.spec, t.connection, func(draft *model.Unit) deployer.Survey {
 		sent, _ := r.changed(draft)
 		return t.survey(ctx, sent)
 	})

@@ -6,15 +6,15 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/edits"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/prune"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -28,17 +28,17 @@ func (t *task) isUnselected() bool { return t.spec.IsUnselected() }
 func notSelected(name string, declared *api.Unit) api.Omission {
 	gap := message.NotSelected.With(message.Evidence{})
 	gap.Target = name
-	return (&unit.Origin{Unit: declared}).Placed(gap)
+	return (&model.Origin{Unit: declared}).Placed(gap)
 }
 
-func checkedElsewhere(u *unit.Unit) prune.Unit {
+func checkedElsewhere(u *model.Unit) prune.Unit {
 	return prune.Unit{Unit: u, Result: &api.Result{Targets: []api.Target{{Name: u.Name}}}}
 }
 
 // resolveUnselected makes the units that another share checks as that one does, since what they gain and lose decides this share's deletions.
 // Where this share deploys nothing to their cluster, it is not contacted.
 func (r *Runner) resolveUnselected(ctx context.Context, tasks []*task, deployed []prune.Unit) {
-	inQuestion := seq.Map(r.removed, func(gone unit.Spec) string { return gone.Cluster })
+	inQuestion := seq.Map(r.removed, func(gone model.Spec) string { return gone.Cluster })
 	inQuestion = append(inQuestion, seq.Pick(deployed, func(u prune.Unit) (string, bool) { return u.Cluster, u.Result != nil && !u.IsUnselected() })...)
 	seq.Parallel(tasks, runtime.GOMAXPROCS(0), func(index int, t *task) {
 		if !t.isUnselected() || !needsCluster(t.spec) || !slices.Contains(inQuestion, t.spec.Cluster) {
@@ -46,7 +46,7 @@ func (r *Runner) resolveUnselected(ctx context.Context, tasks []*task, deployed 
 		}
 		// Its own share reports a failure.
 		if connection, _ := r.connectionOf(ctx, t.spec.Cluster); connection != nil {
-			if u, err := resolve.Unit(ctx, t.spec, connection, func(*unit.Unit) deployer.Survey { return nil }); err == nil {
+			if u, err := resolve.Unit(ctx, t.spec, connection, func(*model.Unit) deployer.Survey { return nil }); err == nil {
 				deployed[index] = checkedElsewhere(u)
 				learnLiveSecrets(ctx, u, connection.Live)
 			}
@@ -55,11 +55,11 @@ func (r *Runner) resolveUnselected(ctx context.Context, tasks []*task, deployed 
 }
 
 // learnLiveSecrets does what a check of the unit would. A password of its own may live on in this share's objects.
-func learnLiveSecrets(ctx context.Context, u *unit.Unit, live *kube.Server) {
+func learnLiveSecrets(ctx context.Context, u *model.Unit, live *apiserver.Server) {
 	if live == nil || live.Failure != nil {
 		return
 	}
-	secrets := seq.Where(live.Catalog.Refs(render.Manifests(u.Objects), u.Namespace), func(ref kube.Ref) bool { return ref.GroupKind() == kube.Secret })
+	secrets := seq.Where(live.Catalog.Refs(model.Manifests(u.Objects), u.Namespace), func(ref kube.Ref) bool { return ref.GroupKind() == kube.Secret })
 	for index, read := range live.ReadAll(ctx, secrets) {
 		secret, _ := read.Object(secrets[index]) // its own share reports a failure
 		u.Guard.LearnObject(secret)

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -79,23 +79,23 @@ func (r *Runner) usersOfFiles(ctx context.Context, tasks []*task) fileUsers {
 			}
 		}
 	}
-	for _, spec := range append(seq.Map(tasks, func(t *task) unit.Spec { return t.spec }), r.otherRoots(ctx)...) {
-		record(spec.Name, spec.Account.MayBeRendered(), users.unasked)
+	for _, spec := range append(seq.Map(tasks, func(t *task) model.Spec { return t.spec }), r.otherRoots(ctx)...) {
+		record(spec.Name, spec.FileUse.MayBeRendered(), users.unasked)
 		// A unit reads only its own document of the file that declares it.
-		declaring := identify(r.Roots[0].Reading.Resolve(cmp.Or(spec.Origin, &unit.Origin{}).Source.File))
-		record(spec.Name, seq.Where(spec.Account.Used(), func(path string) bool { return identify(path) != declaring }), users.all)
+		declaring := identify(r.Roots[0].Reading.Resolve(cmp.Or(spec.Origin, &model.Origin{}).Source.File))
+		record(spec.Name, seq.Where(spec.FileUse.Used(), func(path string) bool { return identify(path) != declaring }), users.all)
 	}
 	for _, root := range r.Roots {
 		record(root.Name, root.SettingsFiles(), users.all)
 	}
 	others := map[fileID][]string{}
 	for _, root := range r.Bystanders {
-		if !r.MindsBystanders || slices.Contains(root.Paths, render.Stdin) {
+		if !r.MindsBystanders || slices.Contains(root.Paths, model.Stdin) {
 			continue
 		}
 		if sources, err := render.Load(root.Paths, root.Reading); err == nil { // one that does not load has no deploy to break
-			record(root.Name, sources.Account.MayBeRendered(), users.unasked, others)
-			record(root.Name, sources.Account.Direct, bystanding, others)
+			record(root.Name, sources.FileUse.MayBeRendered(), users.unasked, others)
+			record(root.Name, sources.FileUse.Direct, bystanding, others)
 			record(root.Name, root.SettingsFiles(), others)
 		}
 	}

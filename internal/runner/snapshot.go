@@ -9,15 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -29,15 +28,15 @@ func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state
 		return nil, nil, err
 	}
 	connection, drafts := found.connection, found.drafts
-	r.Guard.Show(seq.Flat(drafts, func(u *unit.Unit) []string {
-		return seq.Map(render.Manifests(u.Objects), (*unstructured.Unstructured).GetName)
+	r.Guard.Show(seq.Flat(drafts, func(u *model.Unit) []string {
+		return seq.Map(model.Manifests(u.Objects), (*unstructured.Unstructured).GetName)
 	})...)
 	r.Status("copying from the cluster")
 	copied = state.New(connection.Live.Catalog)
 	copied.Context = connection.ContextName()
 	objects, resources := found.addresses(copied.Catalog)
 	copied.CopyForLater(ctx, connection.Live, slices.Concat(objects, resources), found.governed(copied.Catalog), scope)
-	for _, u := range seq.Where(drafts, func(u *unit.Unit) bool { return u.Release.Record != nil && !u.ReadsSecret }) {
+	for _, u := range seq.Where(drafts, func(u *model.Unit) bool { return u.Release.Record != nil && !u.ReadsSecret }) {
 		copied.Releases = append(copied.Releases, state.Release{Namespace: cmp.Or(u.Storage, u.Namespace), Name: u.Release.Name, ReleaseRecord: *u.Release.Record})
 	}
 	// A missing right is recorded, and shows in each check. A fault must not replace yesterday's good file.
@@ -53,7 +52,7 @@ func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state
 	if fault := seq.First(outlines, func(answer outline.Answer) bool { return answer.Cause.IsFault() }); fault.Cause != "" {
 		return nil, nil, fmt.Errorf("no snapshot was written. %s", fault.Message)
 	}
-	for _, u := range seq.Where(drafts, func(u *unit.Unit) bool { return u.Chart != nil }) {
+	for _, u := range seq.Where(drafts, func(u *model.Unit) bool { return u.Chart != nil }) {
 		copied.Redact(u.Objects, u.Namespace, r.Guard)
 	}
 	if slices.ContainsFunc(found.consulted, func(key kube.Key) bool { return key.GroupKind == kube.Secret }) {
@@ -77,7 +76,7 @@ type reader struct {
 
 // readerOf is nil if neither the repository nor the cluster has the unit read a Secret.
 func (i inventory) readerOf(ctx context.Context, key kube.Key) *reader {
-	spec := seq.First(i.followed, func(spec unit.Spec) bool {
+	spec := seq.First(i.followed, func(spec model.Spec) bool {
 		declared := spec.Origin.Unit
 		return declared.Kind == key.Kind && declared.Namespace == key.Namespace && declared.Name == key.Name
 	})

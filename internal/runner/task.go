@@ -7,16 +7,16 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/amend"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/engine"
-	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 type task struct {
-	spec unit.Spec
+	spec model.Spec
 	// named is set when errors must say which of several units they are about.
 	named bool
 	// optional is set when the config file does not select the unit.
@@ -31,7 +31,7 @@ type task struct {
 	answers chan func() (*engine.Engine, error)
 
 	// unit is nil unless it was checked.
-	unit   *unit.Unit
+	unit   *model.Unit
 	result *api.Result
 	// sequels go with the objects that were sent.
 	sequels []engine.Sequel
@@ -43,11 +43,11 @@ type task struct {
 }
 
 // rendered is the unit as it was checked, or else as far as its spec has it.
-func (t *task) rendered() *unit.Unit {
+func (t *task) rendered() *model.Unit {
 	if t.unit != nil {
 		return t.unit
 	}
-	return &unit.Unit{Spec: t.spec}
+	return &model.Unit{Spec: t.spec}
 }
 
 // engine waits for a server that is as the request needs it. It stays so until the task asks again, or ends.
@@ -57,7 +57,7 @@ func (t *task) engine(request cluster.Request) (*engine.Engine, error) {
 	return (<-t.answers)()
 }
 
-func (t *task) survey(ctx context.Context, u *unit.Unit) deployer.Survey {
+func (t *task) survey(ctx context.Context, u *model.Unit) deployer.Survey {
 	if checker, err := t.engine(cluster.Request{Unit: u}); err == nil {
 		return checker.Survey(ctx, u)
 	}
@@ -96,14 +96,14 @@ func (r *Runner) serve(ctx context.Context, connection *cluster.Connection, task
 	}
 	served, server, err := connection.Serve(ctx, waiting)
 	if err != nil && ctx.Err() != nil { // the engine then sends nothing, and marks every object
-		server, err = kube.Failed(kube.Explain(ctx, err)), nil
+		server, err = apiserver.Failed(apiserver.Explain(ctx, err)), nil
 	}
 	var checker *engine.Engine
 	if err == nil {
 		r.Status("checking")
 		checker = engine.New(server, r.Progress)
 		if len(served) > 1 && !served[0].Writes {
-			checker.Read(ctx, seq.Map(served, func(request *cluster.Request) *unit.Unit { return request.Unit })...)
+			checker.Read(ctx, seq.Map(served, func(request *cluster.Request) *model.Unit { return request.Unit })...)
 		}
 	}
 	for _, t := range tasks {

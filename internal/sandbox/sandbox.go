@@ -17,9 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -82,7 +83,7 @@ type Sandbox struct {
 	writer kube.Writer
 	reader *kube.Client
 	// server is nil once a write has outdated what it read.
-	server   atomic.Pointer[kube.Server]
+	server   atomic.Pointer[apiserver.Server]
 	lock     sync.Mutex
 	loaded   map[kube.Key]bool
 	barriers int
@@ -121,17 +122,17 @@ func Start(ctx context.Context, start Starter, options StartOptions) (*Sandbox, 
 }
 
 // Server is the sandbox as it is now, for reads and dry runs.
-func (s *Sandbox) Server() *kube.Server {
-	s.server.CompareAndSwap(nil, &kube.Server{Client: s.reader.Within(s.rules.schemas)})
+func (s *Sandbox) Server() *apiserver.Server {
+	s.server.CompareAndSwap(nil, &apiserver.Server{Client: s.reader.Within(s.rules.schemas)})
 	s.server.Load().Catalog = s.Catalog
 	return s.server.Load()
 }
 
 // Stage is the sandbox for a caller that really writes to it.
-func (s *Sandbox) Stage() *kube.Server {
+func (s *Sandbox) Stage() *apiserver.Server {
 	s.server.Store(nil)
 	s.rules.isCurrent.Store(false)
-	return &kube.Server{Client: s.reader, Catalog: s.Catalog, Stage: &kube.Writer{Client: s.writer.Within(s.rules.schemas)}}
+	return &apiserver.Server{Client: s.reader, Catalog: s.Catalog, Stage: &kube.Writer{Client: s.writer.Within(s.rules.schemas)}}
 }
 
 func (s *Sandbox) write(ctx context.Context, ref kube.Ref, write kube.Write) kube.Answer {

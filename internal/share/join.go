@@ -9,11 +9,11 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -23,7 +23,7 @@ type Options struct {
 	// Gate, if set, judges all findings anew.
 	Gate *verdict.Gate
 	// Units are those that must be in some share.
-	Units unit.Selection
+	Units model.Selection
 }
 
 // CommandOf is that of the first report that can be read.
@@ -64,7 +64,7 @@ func Join(reports []Report, options Options) (*api.Result, error) {
 			joined.Targets = []api.Target{{Name: report.File}}
 		}
 		object := api.ObjectResult{Target: joined.Targets[0].Name, File: report.File, Fails: true}
-		object.Settle(report.Problem)
+		message.Settle(&object, report.Problem)
 		joined.Objects = append(joined.Objects, object)
 	}
 	verdict.Join(joined, runs)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
@@ -23,7 +23,7 @@ import (
 type Report struct {
 	File    string
 	Result  *api.Result
-	Problem *api.Problem
+	Problem *message.Problem
 }
 
 // Read opens the files, the JSON files in the folders, and what the globs match. A path that gives none is a Report with a Problem.

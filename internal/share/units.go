@@ -5,14 +5,14 @@ import (
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // joinShares gives what one run of the shares' units would have, not yet judged. A wanted unit that none has checked is unchecked.
-func joinShares(shares []*api.Result, wanted unit.Selection) *api.Result {
+func joinShares(shares []*api.Result, wanted model.Selection) *api.Result {
 	whole := &api.Result{Command: shares[0].Command}
 	units, owners := shares[0].Share.Units, ownersOf(shares)
 	position := map[string]int{}
@@ -119,7 +119,7 @@ func addUnreported(whole, sample *api.Result, missing api.ShareUnit, isWanted bo
 	if gap.Kind != "" {
 		target.Unit = &api.Unit{Kind: gap.Kind, Namespace: gap.Namespace, Name: gap.Name, File: gap.File, Line: gap.Line}
 	}
-	object.Settle(message.ShareMissing.Problem())
+	message.Settle(&object, message.ShareMissing.Problem())
 	whole.Targets, whole.Objects = append(whole.Targets, target), append(whole.Objects, object)
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -28,7 +28,7 @@ func Accept(result *api.Result, rules []api.Rule, now time.Time) {
 		object := &result.Objects[index]
 		missing := seq.First(object.NotSentTo, func(check api.AdmissionCheck) bool { return check.AcceptedBy == 0 })
 		if missing.Cause != "" && object.Status != api.StatusConflict {
-			object.Settle(&api.Problem{Status: api.StatusUnchecked, Cause: missing.Cause, Message: object.InexactReason})
+			message.Settle(object, &message.Problem{Status: api.StatusUnchecked, Cause: missing.Cause, Message: object.InexactReason})
 		}
 	}
 }

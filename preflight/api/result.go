@@ -215,11 +215,6 @@ type AdmissionCheck struct {
 	AcceptedBy int `json:"acceptedBy,omitempty"`
 }
 
-// Settle gives the object the problem's status, cause and message.
-func (o *ObjectResult) Settle(problem *Problem) {
-	o.Status, o.Cause, o.Message = problem.Status, problem.Cause, problem.Message
-}
-
 // IsOld reports whether a finding on the object, given its Existing, is not this change's to answer for.
 func (o ObjectResult) IsOld(existing bool) bool { return existing && o.Untouched && !o.HoldsUp }
 

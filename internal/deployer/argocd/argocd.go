@@ -15,17 +15,17 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
 // Application is the deployer.
 var Application = application{deployer.Plain{
 	Name: "argocd", Title: "Argo CD", Manager: "argocd-controller", ClientSide: true, Switchable: true, Forces: true, Switch: message.SwitchArgoCD,
-	Marks:    []deployer.Mark{trackingID, deployer.Label(instanceLabel)},
+	Marks:    []kube.MetadataKey{trackingID, kube.Label(instanceLabel)},
 	Signals:  []string{"argocd.argoproj.io/refresh", "argocd.argoproj.io/application-set-refresh", "argocd.argoproj.io/hydrate"},
-	Hook:     deployer.Annotation("argocd.argoproj.io/hook"),
+	Hook:     kube.Annotation("argocd.argoproj.io/hook"),
 	Resource: applicationKind,
 	Unread: []string{
 		"spec.sources", "spec.source.kustomize", "spec.source.plugin",
@@ -36,7 +36,7 @@ var Application = application{deployer.Plain{
 		applicationKind: {"spec.syncPolicy.automated", "spec.syncPolicy.syncOptions", "spec.destination", "status.resources"},
 		setKind:         {"spec.syncPolicy"},
 	},
-	Markers: []deployer.Mark{syncOptions, ownLabel},
+	Markers: []kube.MetadataKey{syncOptions, ownLabel},
 }}
 
 const (
@@ -48,15 +48,15 @@ const (
 )
 
 var (
-	syncOptions, migrates = deployer.Annotation(syncOptionsKey), deployer.Annotation(migratesKey)
-	trackingID            = deployer.Annotation("argocd.argoproj.io/tracking-id")
+	syncOptions, migrates = kube.Annotation(syncOptionsKey), kube.Annotation(migratesKey)
+	trackingID            = kube.Annotation("argocd.argoproj.io/tracking-id")
 	syncHooks             = []string{"presync", "sync", "postsync", "pre-install", "pre-upgrade", "post-install", "post-upgrade"}
-	deletePolicies        = []deployer.Mark{deployer.Annotation("argocd.argoproj.io/hook-delete-policy"), deployer.Annotation("helm.sh/hook-delete-policy")}
+	deletePolicies        = []kube.MetadataKey{kube.Annotation("argocd.argoproj.io/hook-delete-policy"), kube.Annotation("helm.sh/hook-delete-policy")}
 )
 
 type application struct{ deployer.Plain }
 
-func (application) Configure(u *unit.Unit) error {
+func (application) Configure(u *model.Unit) error {
 	settings, err := deployer.SpecOf[spec](u)
 	u.Namespace = cmp.Or(u.Namespace, settings.Destination.Namespace)
 	if settings.has("CreateNamespace=true") {
@@ -71,7 +71,7 @@ func (application) Configure(u *unit.Unit) error {
 	return cmp.Or(err, checkExpressions(settings.IgnoreDifferences))
 }
 
-func (application) Settle(u *unit.Unit, live func() deployer.Survey) error {
+func (application) Settle(u *model.Unit, live func() deployer.Survey) error {
 	settings, _ := deployer.SpecOf[spec](u)
 	u.ServerSide = settings.has("ServerSideApply=true") || (u.Resource == nil && live().Wrote(u.FieldManager, managedfields.Apply))
 	return nil
@@ -91,11 +91,11 @@ func isPassedOver(manifest *unstructured.Unstructured) bool {
 	return len(events) > 0 && !slices.ContainsFunc(events, func(event string) bool { return slices.Contains(syncHooks, event) })
 }
 
-func (application) Treat(object deployer.Object, treatment *deployer.Treatment) {
+func (application) Treat(object deployer.Object, treatment *model.Treatment) {
 	if isPassedOver(object.Manifest) {
 		treatment.Skip = message.HookNotSynced.Problem()
 	} else if len(eventsOf(object.Manifest)) > 0 {
-		policies := seq.Flat(deletePolicies, func(mark deployer.Mark) []string { return mark.Words(object.Manifest) })
+		policies := seq.Flat(deletePolicies, func(mark kube.MetadataKey) []string { return mark.Words(object.Manifest) })
 		treatment.Recreate = len(policies) == 0 || slices.Contains(policies, "beforehookcreation") || slices.Contains(policies, "before-hook-creation")
 		treatment.RecreatesBy = "BeforeHookCreation"
 	}

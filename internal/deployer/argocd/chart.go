@@ -15,10 +15,10 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // shelf is where a source's values files are: a tree, or a chart from a Helm repository.
@@ -35,7 +35,7 @@ func (s shelf) names() []string {
 	return s.chart.Names()
 }
 
-func (s shelf) read(name string) (render.Written, *api.Problem) {
+func (s shelf) read(name string) (render.Written, *message.Problem) {
 	if s.tree != nil {
 		return s.tree.Read("values file", name)
 	} else if text, exists := s.chart.Text(name); exists {
@@ -71,7 +71,7 @@ func (r *renderer) lender(text string) (from located, rest string, isLent bool) 
 	return from, rest, from.Ref != ""
 }
 
-func (p pass) entryAt(ctx context.Context, from located, own shelf, text string) (entry, *api.Problem) {
+func (p pass) entryAt(ctx context.Context, from located, own shelf, text string) (entry, *message.Problem) {
 	if lender, rest, isLent := p.lender(text); isLent {
 		tree, problem := lender.open(ctx, p.fetcher)
 		if problem != nil {
@@ -111,13 +111,13 @@ func (r *renderer) localValues(from located) (files []render.Written) {
 	return files
 }
 
-func (p pass) download(ctx context.Context, address string) (render.Written, *api.Problem) {
+func (p pass) download(ctx context.Context, address string) (render.Written, *message.Problem) {
 	text, err := p.repository.FetchText(ctx, p.fetcher, address)
 	return render.Written{Name: path.Base(render.Normalized(address)), Text: text}, render.FetchProblem("values file", address, err)
 }
 
 // valueFiles reads each file once. One that is also named by itself stands there, and not where a pattern matches it.
-func (p pass) valueFiles(ctx context.Context, from located, own shelf) (files []render.Written, problem *api.Problem) {
+func (p pass) valueFiles(ctx context.Context, from located, own shelf) (files []render.Written, problem *message.Problem) {
 	type identity struct {
 		tree *render.Tree
 		name string
@@ -164,7 +164,7 @@ func assignment(name, value string) string {
 }
 
 // values gives all that the Application hands to the chart, and the files that they come from.
-func (p pass) values(ctx context.Context, from located, own shelf) (values map[string]any, files []render.Written, problem *api.Problem) {
+func (p pass) values(ctx context.Context, from located, own shelf) (values map[string]any, files []render.Written, problem *message.Problem) {
 	helm := from.Helm
 	if files, problem = p.valueFiles(ctx, from, own); problem != nil {
 		return nil, nil, problem
@@ -264,7 +264,7 @@ func (p pass) renderChart(ctx context.Context, from located, files *render.Chart
 }
 
 // locateInValues finds the value that decides a field, and then its line: in the Application, a values file, or the chart's own.
-func (p pass) locateInValues(files *render.ChartFiles, run render.Templating, written []render.Written) func(context.Context, api.Object, fields.Path) (string, int) {
+func (p pass) locateInValues(files *render.ChartFiles, run render.Templating, written []render.Written) func(context.Context, model.Object, fields.Path) (string, int) {
 	defaults := render.Written{Shown: files.Origins[chartutil.ValuesfileName].Shown}
 	defaults.Text, _ = files.Text(chartutil.ValuesfileName)
 	tracer := sync.OnceValue(func() *render.Tracer {
@@ -276,7 +276,7 @@ func (p pass) locateInValues(files *render.ChartFiles, run render.Templating, wr
 		run.AsTemplate = true
 		return &render.Tracer{Chart: chart, Installation: run.Installation, Values: loader.MergeMaps(values, run.Settings.Values)}
 	})
-	return func(ctx context.Context, object api.Object, path fields.Path) (string, int) {
+	return func(ctx context.Context, object model.Object, path fields.Path) (string, int) {
 		value, isTraced := tracer().Trace(ctx, object, path)
 		if !isTraced {
 			return "", 0

@@ -13,9 +13,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // cluster is one that Argo CD can deploy to. It has only what Argo CD copies into Applications, and never a credential.
@@ -42,7 +41,7 @@ func (p *planner) clusterIn(secret *unstructured.Unstructured) cluster {
 }
 
 // clusters gives those whose Secrets the change renders or the cluster has. With a problem, there may be more.
-func (p *planner) clusters(ctx context.Context) (clusters []cluster, problem *api.Problem) {
+func (p *planner) clusters(ctx context.Context) (clusters []cluster, problem *message.Problem) {
 	live := p.world.Look(ctx, kube.Secret.WithVersion(""), p.settings.Namespace, "", secretType+"="+ofCluster)
 	if problem = live.Problem; live.Redacted {
 		live.Objects, problem = nil, message.ClustersRedacted.Problem()
@@ -68,7 +67,7 @@ func hostOf(server string) string {
 }
 
 // destinationOf sets the plan's cluster. Another than Argo CD's own goes by its name or by its server's host, whichever a flag maps.
-func (p *planner) destinationOf(ctx context.Context, wanted destination) (cluster, *api.Problem) {
+func (p *planner) destinationOf(ctx context.Context, wanted destination) (cluster, *message.Problem) {
 	target := cluster{name: wanted.Name, server: strings.TrimRight(wanted.Server, "/")}
 	switch {
 	case (target.name == "") == (target.server == ""):

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -30,7 +31,7 @@ func (p pass) readDirectory(from located, tree *render.Tree) (result part) {
 		file, _ := tree.File(name)
 		written, problem := tree.Read("file", name)
 		if result.files = append(result.files, file); problem != nil {
-			result.objects = append(result.objects, api.Object{Source: api.Source{File: file.Shown}, Problem: problem})
+			result.objects = append(result.objects, model.Object{Source: api.Source{File: file.Shown}, Problem: problem})
 			continue
 		}
 		switch {
@@ -38,7 +39,7 @@ func (p pass) readDirectory(from located, tree *render.Tree) (result part) {
 		case path.Ext(name) == ".jsonnet":
 			objects, read := p.repository.Jsonnet(tree, name, p.jsonnet(from))
 			result.objects, result.files = append(result.objects, objects...), append(result.files, read...)
-			if problem := seq.First(objects, func(object api.Object) bool { return object.Problem != nil }).Problem; result.problem == nil {
+			if problem := seq.First(objects, func(object model.Object) bool { return object.Problem != nil }).Problem; result.problem == nil {
 				result.problem = problem
 			}
 		default:
@@ -46,7 +47,7 @@ func (p pass) readDirectory(from located, tree *render.Tree) (result part) {
 			if isIgnored(written, objects) {
 				result.foreign = append(result.foreign, file)
 			} else if path.Ext(name) == ".json" && strings.HasPrefix(strings.TrimSpace(written.Text), "[") {
-				result.objects = append(result.objects, api.Object{Source: api.Source{File: file.Shown}, Problem: message.JSONArray.Problem()})
+				result.objects = append(result.objects, model.Object{Source: api.Source{File: file.Shown}, Problem: message.JSONArray.Problem()})
 			} else {
 				result.objects, result.written = append(result.objects, objects...), append(result.written, written)
 			}
@@ -56,7 +57,7 @@ func (p pass) readDirectory(from located, tree *render.Tree) (result part) {
 }
 
 // isIgnored is true of a YAML file that starts with something else than an object, and lacks a word that every manifest has.
-func isIgnored(file render.Written, objects []api.Object) bool {
+func isIgnored(file render.Written, objects []model.Object) bool {
 	has := func(key string) bool { return strings.Contains(file.Text, key+":") }
 	if path.Ext(file.Name) == ".json" || len(objects) == 0 || objects[0].Problem == nil || (has("apiVersion") && has("kind") && has("metadata")) {
 		return false

@@ -10,9 +10,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 var (
@@ -59,7 +59,7 @@ type planner struct {
 	*deployer.Plan
 	world      deployer.World
 	repository *render.Repository
-	declared   api.Object
+	declared   model.Object
 	key        kube.Key
 	settings   settings
 	// fetches is set when some files come from elsewhere, and merged when some come with this very merge.
@@ -67,7 +67,7 @@ type planner struct {
 }
 
 // Follow reads an Application or an ApplicationSet.
-func (Follower) Follow(ctx context.Context, world deployer.World, declared api.Object) *deployer.Plan {
+func (Follower) Follow(ctx context.Context, world deployer.World, declared model.Object) *deployer.Plan {
 	p := &planner{Plan: &deployer.Plan{}, world: world, repository: world.Repository(), declared: declared, key: kube.KeyOf(declared.Manifest)}
 	p.settings = p.readSettings(ctx)
 	switch {
@@ -94,7 +94,7 @@ func (p *planner) instance() string {
 	return p.key.Namespace + "_" + p.key.Name
 }
 
-func (p *planner) planApplication(ctx context.Context) *api.Problem {
+func (p *planner) planApplication(ctx context.Context) *message.Problem {
 	app, problem := decode[spec](p.declared.Manifest.Object["spec"], "spec")
 	p.Inputs = []any{app, p.settings.effective, migrates.On(p.declared.Manifest)}
 	if problem == nil && len(app.sources()) == 0 {

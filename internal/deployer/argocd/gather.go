@@ -14,15 +14,15 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // written is what a repository's files say of Argo CD, with nothing rendered.
 type written struct {
 	declarations []deployer.Loose
-	settings     []api.Object
+	settings     []model.Object
 	// charts are the folders of those whose templates declare units.
 	charts []string
 }
@@ -57,16 +57,16 @@ func isHiddenAway(name string) bool {
 func (w *written) add(repository *render.Repository, name, text string) {
 	file, _ := repository.File(name)
 	objects := repository.Documents(render.Written{Name: name, Shown: file.Shown, Text: text})
-	isAlone := !slices.ContainsFunc(render.Manifests(objects), func(manifest *unstructured.Unstructured) bool {
+	isAlone := !slices.ContainsFunc(model.Manifests(objects), func(manifest *unstructured.Unstructured) bool {
 		return !(Follower{}).Declares(kube.KeyOf(manifest).GroupKind)
 	})
 	for _, object := range objects {
 		switch {
 		case object.Manifest == nil && strings.Contains(object.Source.Text, applicationKind.Group+"/") && declaringKind.MatchString(object.Source.Text) && !isTemplate(text):
-			w.declarations = append(w.declarations, deployer.Loose{Object: unparsed(object), Name: name, Files: []render.File{file}})
+			w.declarations = append(w.declarations, deployer.Loose{Object: unparsed(object), Name: name, Files: []model.File{file}})
 		case object.Manifest == nil:
 		case (Follower{}).Declares(kube.KeyOf(object.Manifest).GroupKind):
-			w.declarations = append(w.declarations, deployer.Loose{Object: object, Name: name, Files: []render.File{file}, IsAlone: isAlone})
+			w.declarations = append(w.declarations, deployer.Loose{Object: object, Name: name, Files: []model.File{file}, IsAlone: isAlone})
 		case kube.KeyOf(object.Manifest).GroupKind == kube.ConfigMap && object.Manifest.GetName() == settingsName:
 			w.settings = append(w.settings, object)
 		}
@@ -82,13 +82,13 @@ func isTemplate(text string) bool {
 }
 
 // unparsed names a declaration that does not parse after its file, so that it is a unit which says so.
-func unparsed(object api.Object) api.Object {
+func unparsed(object model.Object) model.Object {
 	object.Manifest = (&planner{}).newApplication(map[string]any{})
 	object.Manifest.SetName(normalize(object.Source.File))
 	return object
 }
 
-func sourcesOf(declared api.Object) (sources []appSource) {
+func sourcesOf(declared model.Object) (sources []appSource) {
 	var visit func(node any)
 	visit = func(node any) {
 		entries, _ := node.(map[string]any)
@@ -119,7 +119,7 @@ func (w written) addresses() []string {
 var lentPath = regexp.MustCompile(`^\$\w+/`)
 
 // Addresses gives those, not known as its own yet, from which a declaration takes a folder or a file that the repository has.
-func (Follower) Addresses(repository *render.Repository, declared []api.Object) (addresses []string) {
+func (Follower) Addresses(repository *render.Repository, declared []model.Object) (addresses []string) {
 	has := func(name string) bool {
 		if pattern := strings.IndexAny(name, "*?[{"); pattern >= 0 {
 			name = path.Dir(name[:pattern] + "x")
@@ -144,8 +144,8 @@ func (Follower) Addresses(repository *render.Repository, declared []api.Object) 
 // Gather renders the outermost kustomizations that include a declaration, and the charts that have one, with their own values.
 func (f Follower) Gather(ctx context.Context, repository *render.Repository) (loose []deployer.Loose) {
 	found, tree := survey(repository), repository.WithLinks(true)
-	rendered := func(name string, objects []api.Object, files []render.File) []deployer.Loose {
-		return seq.Pick(objects, func(object api.Object) (deployer.Loose, bool) {
+	rendered := func(name string, objects []model.Object, files []model.File) []deployer.Loose {
+		return seq.Pick(objects, func(object model.Object) (deployer.Loose, bool) {
 			return deployer.Loose{Object: object, Name: name, Files: files}, object.Problem == nil && f.Declares(kube.KeyOf(object.Manifest).GroupKind)
 		})
 	}
@@ -167,7 +167,7 @@ func (f Follower) Gather(ctx context.Context, repository *render.Repository) (lo
 	}
 	for _, folder := range found.charts {
 		if files, problem := tree.ChartAt(folder); problem == nil {
-			run := render.Templating{Installation: render.Installation{Release: files.Name, Namespace: usualNamespace}}
+			run := render.Templating{Installation: model.Installation{Release: files.Name, Namespace: usualNamespace}}
 			loose = append(loose, rendered(path.Join(folder, "Chart.yaml"), repository.Template(ctx, files, run).Objects, files.InTree())...)
 		}
 	}

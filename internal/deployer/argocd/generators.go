@@ -12,9 +12,10 @@ import (
 	"dario.cat/mergo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // maxApplications is as many as following takes from one root.
@@ -57,7 +58,7 @@ type unanswerable struct{ name, reason string }
 func (u unanswerable) Error() string { return u.name }
 
 // failure is a problem on its way up through the generators.
-type failure struct{ *api.Problem }
+type failure struct{ *message.Problem }
 
 func (f failure) Error() string { return f.Message }
 
@@ -68,7 +69,7 @@ type generation struct {
 	open     func(ctx context.Context, address, revision string) (*render.Tree, error)
 	clusters func(ctx context.Context) ([]cluster, error)
 	// read are the files that gave parameters.
-	read []render.File
+	read []model.File
 }
 
 // kindOf names the one generator in an entry of `generators`.

@@ -9,12 +9,13 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 func TestGenerators(t *testing.T) {
-	tree := render.NewTree(map[string]render.File{"apps/a/x.yaml": {}, "apps/b_B/deep/x.yaml": {}, "apps/.c/x.yaml": {}})
+	tree := render.NewTree(map[string]model.File{"apps/a/x.yaml": {}, "apps/b_B/deep/x.yaml": {}, "apps/.c/x.yaml": {}})
 	known := []cluster{{name: "Far", server: "https://far", labels: map[string]string{"tier": "edge"}}}
 	const goTemplate, plain = true, false
 	for _, each := range []struct {

@@ -20,8 +20,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -76,7 +76,7 @@ func staysInSync(object deployer.Object, settings spec) bool {
 		return false
 	}
 	isSame := func(before *unstructured.Unstructured) bool { return reflect.DeepEqual(before, object.Manifest) }
-	onlyChanged := settings.has("ApplyOutOfSyncOnly=true") && u.Base != nil && slices.ContainsFunc(render.Manifests(u.Base.Objects), isSame)
+	onlyChanged := settings.has("ApplyOutOfSyncOnly=true") && u.Base != nil && slices.ContainsFunc(model.Manifests(u.Base.Objects), isSame)
 	return u.Drift || u.Origin.OnlyCorrects || onlyChanged
 }
 

@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 func (p pass) build(ctx context.Context, from located, tree *render.Tree) (result part) {
@@ -32,7 +32,7 @@ func (p pass) build(ctx context.Context, from located, tree *render.Tree) (resul
 	if problem != nil {
 		return part{problem: problem}
 	}
-	inflater := p.repository.Inflater(ctx, p.fetcher, func() render.Installation { return p.installation(ctx, overrides.capabilities) })
+	inflater := p.repository.Inflater(ctx, p.fetcher, func() model.Installation { return p.installation(ctx, overrides.capabilities) })
 	settings, runsPlugins := p.settings.buildSettings(overrides.Version, inflater)
 	built := p.repository.Build(tree, name, top.Text, settings)
 	result = part{written: built.Read, files: built.Files(tree), around: tree.FilesUnder(from.folder()), varies: built.HasCharts}
@@ -47,7 +47,7 @@ func (p pass) build(ctx context.Context, from located, tree *render.Tree) (resul
 	if built.HasCharts && !p.settings.Known {
 		result.gaps = append(result.gaps, message.AssumedHelmEnabled.With(message.Evidence{}))
 	}
-	result.locate = func(_ context.Context, object api.Object, path fields.Path) (string, int) {
+	result.locate = func(_ context.Context, object model.Object, path fields.Path) (string, int) {
 		own, value := p.world.Written(p.key), render.Spelled(fields.At(object.Manifest, path))
 		image := render.Search(slices.Concat(own, result.written), "images", func(setting render.Setting) bool {
 			return setting.EndsIn([]string{"kustomize", "images"}) == 2 && strings.HasSuffix(setting.Value, value) && (setting.Name == "" || render.IsAbout(setting, p.declared.Manifest))
@@ -61,7 +61,7 @@ func (p pass) build(ctx context.Context, from located, tree *render.Tree) (resul
 }
 
 // edit makes the changes that Argo CD makes with `kustomize edit`.
-func (k *kustomizeSource) edit(top *types.Kustomization, expand func(string) string, exists func(component string) bool) *api.Problem {
+func (k *kustomizeSource) edit(top *types.Kustomization, expand func(string) string, exists func(component string) bool) *message.Problem {
 	top.NamePrefix, top.NameSuffix, top.Namespace = cmp.Or(k.NamePrefix, top.NamePrefix), cmp.Or(k.NameSuffix, top.NameSuffix), cmp.Or(k.Namespace, top.Namespace)
 	for _, text := range k.Images {
 		image, isValid := parseImage(expand(text))
@@ -102,7 +102,7 @@ func (k *kustomizeSource) edit(top *types.Kustomization, expand func(string) str
 		addPairs(&top.CommonAnnotations, k.CommonAnnotations, inAnnotations, k.ForceCommonAnnotations, "forceCommonAnnotations"))
 }
 
-func addPairs(into *map[string]string, added map[string]string, expand func(string) string, force bool, option string) *api.Problem {
+func addPairs(into *map[string]string, added map[string]string, expand func(string) string, force bool, option string) *message.Problem {
 	for _, key := range slices.Sorted(maps.Keys(added)) {
 		if _, isThere := (*into)[key]; isThere && !force {
 			return invalid("the kustomization sets %s already, and kustomize.%s is off", key, option)

@@ -9,10 +9,10 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 var projectKind = schema.GroupKind{Group: applicationKind.Group, Kind: "AppProject"}
@@ -41,8 +41,8 @@ func (r *renderer) isPaused() bool {
 }
 
 // missingProject trusts an absence only where Argo CD's own project shows that it runs. A person may apply a root together with its project.
-func (r *renderer) missingProject(ctx context.Context) *api.Problem {
-	look := func(name string) render.Found {
+func (r *renderer) missingProject(ctx context.Context) *message.Problem {
+	look := func(name string) model.Found {
 		return r.world.Look(ctx, projectKind.WithVersion(""), r.settings.Namespace, name, "")
 	}
 	name := r.app.Project

@@ -9,15 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -25,9 +25,9 @@ import (
 const finalizer = "resources-finalizer.argocd.argoproj.io"
 
 // ownLabel is the usual replacement for the instance label, under tracking by label.
-var ownLabel = deployer.Label("argocd.argoproj.io/instance")
+var ownLabel = kube.Label("argocd.argoproj.io/instance")
 
-func (application) Identify(u *unit.Unit) kube.Key {
+func (application) Identify(u *model.Unit) kube.Key {
 	if u.Declaration() == nil {
 		return kube.Key{}
 	}
@@ -51,12 +51,12 @@ func (application) Tracker(object *unstructured.Unstructured) kube.Key {
 	return kube.Key{GroupKind: applicationKind, Namespace: instance[:max(separator, 0)], Name: instance[separator+1:]}
 }
 
-func (application) Records(object api.Object) bool {
+func (application) Records(object model.Object) bool {
 	return len(eventsOf(object.Manifest)) == 0 && object.Source.Root != createdBySync
 }
 
 // Inventory is the last comparison, which has what is still to be pruned too.
-func (a application) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *unit.Unit) deployer.Inventory {
+func (a application) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *model.Unit) deployer.Inventory {
 	isPlaced := id.Namespace != ""
 	id.Namespace = cmp.Or(id.Namespace, usualNamespace)
 	inventory := deployer.InventoryIn(cluster.Outline(ctx, id))
@@ -105,7 +105,7 @@ func (a application) isTracked(d *deployer.Departure, leaver deployer.Leaver) bo
 	if d.Unit != nil {
 		method = *cmp.Or(settingsOf(d.Unit.Resource).Tracking, &method)
 	}
-	isLabelled := slices.Contains([]string{deployer.Label(instanceLabel).On(leaver.Live), ownLabel.On(leaver.Live)}, d.ID.Name) || method.Label != ""
+	isLabelled := slices.Contains([]string{kube.Label(instanceLabel).On(leaver.Live), ownLabel.On(leaver.Live)}, d.ID.Name) || method.Label != ""
 	switch {
 	case a.Tracker(leaver.Live).Name != "":
 		return true
@@ -193,7 +193,7 @@ func cascade(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
 
 // pruneFromSet is about an Application, which the set's controller deletes, or else the cluster together with the set.
 func pruneFromSet(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
-	controller := cmp.Or(d.Unit, &unit.Unit{}).SetPolicy
+	controller := cmp.Or(d.Unit, &model.Unit{}).SetPolicy
 	policy := func(resource *unstructured.Unstructured) string {
 		settings, _ := deployer.SettingsIn[setSpec](resource) // the unit that deploys it reports a fault
 		return applicationsSync(controller, settings.SyncPolicy.ApplicationsSync)

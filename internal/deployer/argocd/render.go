@@ -15,7 +15,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -34,16 +35,16 @@ type renderer struct {
 
 // part is what one source renders.
 type part struct {
-	objects []api.Object
-	problem *api.Problem
+	objects []model.Object
+	problem *message.Problem
 	// written are the texts that it read, files all of the repository that went into it, and around those in its folder.
 	written                []render.Written
-	files, around, foreign []render.File
+	files, around, foreign []model.File
 	notes                  []message.Reason
 	gaps                   []api.Omission
 	// varies is set when a second render may differ.
 	varies bool
-	locate func(ctx context.Context, object api.Object, path fields.Path) (file string, line int)
+	locate func(ctx context.Context, object model.Object, path fields.Path) (file string, line int)
 }
 
 // pass is one render. A later one stands for another time and another commit.
@@ -53,7 +54,7 @@ type pass struct {
 	later   bool
 }
 
-func (r *renderer) checkSources() *api.Problem {
+func (r *renderer) checkSources() *message.Problem {
 	for _, each := range r.sources {
 		if each.RepoURL == "" || (each.Path == "" && each.Chart == "" && each.Ref == "") {
 			return invalid("a source needs repoURL, and one of path, chart and ref")
@@ -87,7 +88,7 @@ func (r *renderer) declaresApplications(from located) bool {
 }
 
 // reach gives all of the repository that could go into the Application, for when it is not rendered.
-func (r *renderer) reach() (inputs []any, files []render.File) {
+func (r *renderer) reach() (inputs []any, files []model.File) {
 	for _, each := range r.sources {
 		if each.tree != nil && !each.onlyLends() {
 			folders := []string{each.folder()}
@@ -107,8 +108,8 @@ func (r *renderer) reach() (inputs []any, files []render.File) {
 	return inputs, files
 }
 
-func (r *renderer) filesOf(written []render.Written) []render.File {
-	return seq.Pick(written, func(file render.Written) (render.File, bool) {
+func (r *renderer) filesOf(written []render.Written) []model.File {
+	return seq.Pick(written, func(file render.Written) (model.File, bool) {
 		found, exists := r.repository.WithLinks(true).File(file.Name)
 		return found, exists && found.Shown == file.Shown
 	})
@@ -146,7 +147,7 @@ func (p pass) expand(from appSource, text string) string {
 }
 
 // overridden lays the files that a source has for it over the Application's own settings.
-func (r *renderer) overridden(from appSource, read func(name string) (render.Written, bool)) (merged appSource, used []render.Written, problem *api.Problem) {
+func (r *renderer) overridden(from appSource, read func(name string) (render.Written, bool)) (merged appSource, used []render.Written, problem *message.Problem) {
 	merged = from
 	for _, name := range []string{".argocd-source.yaml", ".argocd-source-" + r.instance() + ".yaml"} {
 		file, exists := read(name)
@@ -212,14 +213,14 @@ func (p pass) renderAll(ctx context.Context) []part {
 }
 
 // installation is what `helm template` is told of the destination.
-func (p pass) installation(ctx context.Context, stated capabilities) render.Installation {
-	return render.Installation{
+func (p pass) installation(ctx context.Context, stated capabilities) model.Installation {
+	return model.Installation{
 		Catalog: p.world.Capabilities(ctx, p.Cluster), KubeVersion: stated.KubeVersion, APIVersions: strings.Join(stated.APIVersions, ","), Later: p.later,
 	}
 }
 
-func objectsOf(parts []part) []api.Object {
-	return seq.Flat(parts, func(each part) []api.Object { return each.objects })
+func objectsOf(parts []part) []model.Object {
+	return seq.Flat(parts, func(each part) []model.Object { return each.objects })
 }
 
 func (r *renderer) render(ctx context.Context, fetcher *fetch.Fetcher) (rendered deployer.Rendered) {
@@ -242,9 +243,9 @@ func (r *renderer) render(ctx context.Context, fetcher *fetch.Fetcher) (rendered
 		rendered.Inputs, rendered.Files = inputs, append(rendered.Files, files...)
 	}
 	rendered.Problem = cmp.Or(rendered.Problem, r.missingProject(ctx))
-	rendered.Locate = func(ctx context.Context, object api.Object, path fields.Path) (string, int) {
+	rendered.Locate = func(ctx context.Context, object model.Object, path fields.Path) (string, int) {
 		for _, each := range slices.Backward(parts) {
-			if each.locate != nil && slices.ContainsFunc(each.objects, func(own api.Object) bool { return own.Manifest == object.Manifest }) {
+			if each.locate != nil && slices.ContainsFunc(each.objects, func(own model.Object) bool { return own.Manifest == object.Manifest }) {
 				return each.locate(ctx, object, path)
 			}
 		}

@@ -23,7 +23,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -42,7 +43,7 @@ type setSpec struct {
 	IgnoreApplicationDifferences []ignoreRule `json:"ignoreApplicationDifferences"`
 }
 
-func (p *planner) planSet(ctx context.Context) *api.Problem {
+func (p *planner) planSet(ctx context.Context) *message.Problem {
 	set, problem := decode[setSpec](p.declared.Manifest.Object["spec"], "spec")
 	p.Inputs, p.Effort = []any{set}, deployer.Eager
 	if slices.ContainsFunc(set.GoTemplateOptions, func(option string) bool { return !slices.Contains(goOptions, option) }) {
@@ -58,7 +59,7 @@ func (p *planner) planSet(ctx context.Context) *api.Problem {
 	return problem
 }
 
-func (p *planner) newGeneration(fetcher *fetch.Fetcher, live func() render.Found) *generation {
+func (p *planner) newGeneration(fetcher *fetch.Fetcher, live func() model.Found) *generation {
 	return &generation{
 		open: func(ctx context.Context, address, revision string) (*render.Tree, error) {
 			quiet := *p // a generator's repository is no source of the set's own objects
@@ -81,7 +82,7 @@ func (p *planner) newGeneration(fetcher *fetch.Fetcher, live func() render.Found
 }
 
 func (p *planner) renderSet(ctx context.Context, fetcher *fetch.Fetcher, set setSpec) (rendered deployer.Rendered) {
-	live := sync.OnceValue(func() render.Found {
+	live := sync.OnceValue(func() model.Found {
 		return p.world.Look(ctx, applicationKind.WithVersion(""), p.key.Namespace, "", "")
 	})
 	g := p.newGeneration(fetcher, live)
@@ -125,7 +126,7 @@ func (p *planner) renderSet(ctx context.Context, fetcher *fetch.Fetcher, set set
 	}
 	rendered.Spec.Deployer = Application.Name
 	for _, application := range applications {
-		object := api.Object{Manifest: application, Source: api.Source{File: p.place().File, Line: p.place().Line}}
+		object := model.Object{Manifest: application, Source: api.Source{File: p.place().File, Line: p.place().Line}}
 		rendered.Preview = append(rendered.Preview, object)
 		object.Problem = message.Generated.Problem()
 		rendered.Spec.Objects = append(rendered.Spec.Objects, object)
@@ -155,7 +156,7 @@ func isMap(node any) bool {
 }
 
 // reportFallback says that the live Applications stand in, or makes the unit unchecked for every change where they cannot.
-func (p *planner) reportFallback(rendered *deployer.Rendered, missing unanswerable, live render.Found) {
+func (p *planner) reportFallback(rendered *deployer.Rendered, missing unanswerable, live model.Found) {
 	evidence := message.Evidence{Name: missing.name, Detail: missing.reason}
 	if live.Problem != nil {
 		evidence.Value = live.Problem.Message
@@ -171,7 +172,7 @@ func (p *planner) reportFallback(rendered *deployer.Rendered, missing unanswerab
 }
 
 // ownedAmong gives the set's own live Applications, as manifests.
-func (p *planner) ownedAmong(live render.Found) []*unstructured.Unstructured {
+func (p *planner) ownedAmong(live model.Found) []*unstructured.Unstructured {
 	return seq.Pick(live.Objects, func(existing *unstructured.Unstructured) (*unstructured.Unstructured, bool) {
 		manifest := p.newApplication(map[string]any{"spec": existing.Object["spec"]})
 		manifest.SetName(existing.GetName())
@@ -250,7 +251,7 @@ func (g *generation) application(template map[string]any, patch *string, with pa
 	return content, err
 }
 
-func (p *planner) checkMetadata(applications []*unstructured.Unstructured) *api.Problem {
+func (p *planner) checkMetadata(applications []*unstructured.Unstructured) *message.Problem {
 	for _, alike := range seq.Group(applications, kube.KeyOf) {
 		if name := alike[0].GetName(); len(alike) > 1 {
 			return invalid("it gives %d Applications the name %s", len(alike), name)

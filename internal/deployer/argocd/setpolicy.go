@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 )
 
 // The ApplicationSet controller has a policy of its own, which says whether it updates and deletes Applications.
@@ -14,7 +14,7 @@ import (
 const parametersName = "argocd-cmd-params-cm"
 
 // readSetPolicy prefers the live parameters, since the controller reads new ones only when it restarts.
-func (p *planner) readSetPolicy(ctx context.Context) unit.SetPolicy {
+func (p *planner) readSetPolicy(ctx context.Context) model.SetPolicy {
 	key := kube.Key{GroupKind: kube.ConfigMap, Namespace: p.settings.Namespace, Name: parametersName}
 	live := p.world.Look(ctx, key.WithVersion(""), key.Namespace, key.Name, "")
 	parameters := p.world.Rendered(key).Manifest
@@ -22,13 +22,13 @@ func (p *planner) readSetPolicy(ctx context.Context) unit.SetPolicy {
 		parameters = live.Objects[0]
 	}
 	if parameters == nil {
-		return unit.SetPolicy{IsUnread: live.Problem != nil}
+		return model.SetPolicy{IsUnread: live.Problem != nil}
 	}
 	return parseSetPolicy(dataOf(parameters))
 }
 
-func parseSetPolicy(parameters map[string]string) unit.SetPolicy {
-	policy := unit.SetPolicy{Default: parameters["applicationsetcontroller.policy"]}
+func parseSetPolicy(parameters map[string]string) model.SetPolicy {
+	policy := model.SetPolicy{Default: parameters["applicationsetcontroller.policy"]}
 	mayOverride, err := strconv.ParseBool(parameters["applicationsetcontroller.enable.policy.override"])
 	if err != nil {
 		mayOverride = policy.Default == ""
@@ -38,7 +38,7 @@ func parseSetPolicy(parameters map[string]string) unit.SetPolicy {
 }
 
 // applicationsSync is the policy under which the controller treats a set that asks for its own.
-func applicationsSync(controller unit.SetPolicy, own string) string {
+func applicationsSync(controller model.SetPolicy, own string) string {
 	if controller.IsBinding || own == "" {
 		return controller.Default
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // located is a source, after --source has had its say.
@@ -23,7 +23,7 @@ type located struct {
 	tree     *render.Tree
 	isMerged bool
 	// fetch is nil for a chart from a Helm repository.
-	fetch func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem)
+	fetch func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *message.Problem)
 }
 
 func (l located) folder() string { return render.Clean(l.Path) }
@@ -31,7 +31,7 @@ func (l located) folder() string { return render.Clean(l.Path) }
 // onlyLends is true of a source that is there for its files alone.
 func (l located) onlyLends() bool { return l.Ref != "" && l.Path == "" && l.Chart == "" }
 
-func (l located) open(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem) {
+func (l located) open(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *message.Problem) {
 	if l.tree != nil {
 		return l.tree, nil
 	}
@@ -71,7 +71,7 @@ func (p *planner) locate(from appSource) located {
 	}
 	p.fetches = true
 	p.reportElsewhere(at, own)
-	at.fetch = func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem) {
+	at.fetch = func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *message.Problem) {
 		wanted, tagged := fetch.GitReference{Name: cmp.Or(revision, "HEAD")}, fetch.GitReference{Tag: strings.TrimPrefix(revision, "refs/tags/")}
 		if commitHash.MatchString(revision) {
 			wanted, tagged = fetch.GitReference{Commit: revision}, fetch.GitReference{Commit: revision}
@@ -111,7 +111,7 @@ func (p *planner) reportElsewhere(at located, own bool) {
 }
 
 // fromRegistry unpacks an artifact. A packaged chart loses the folder around it.
-func fromRegistry(ctx context.Context, fetcher *fetch.Fetcher, address, revision string) (*render.Tree, *api.Problem) {
+func fromRegistry(ctx context.Context, fetcher *fetch.Fetcher, address, revision string) (*render.Tree, *message.Problem) {
 	reference := fetch.OCIReference{Tag: strings.ReplaceAll(revision, "+", "_")}
 	if _, err := semver.NewVersion(revision); strings.HasPrefix(revision, "sha256:") {
 		reference = fetch.OCIReference{Digest: revision}
@@ -127,7 +127,7 @@ func fromRegistry(ctx context.Context, fetcher *fetch.Fetcher, address, revision
 	if _, isChart := tree.File(path.Join(top, "Chart.yaml")); !isChart || len(tree.Under(top)) != len(tree.Under(".")) {
 		return tree, nil
 	}
-	files := map[string]render.File{}
+	files := map[string]model.File{}
 	for _, name := range tree.Under(top) {
 		files[strings.TrimPrefix(name, top+"/")], _ = tree.File(name)
 	}

@@ -10,9 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/kustomize/api/types"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Argo CD's own types cannot be imported. These have the settings that decide what is deployed.
@@ -160,7 +159,7 @@ type directorySource struct {
 }
 
 // decode gives a value its type. The problem names a field, and no value.
-func decode[Typed any](value any, what string) (typed Typed, problem *api.Problem) {
+func decode[Typed any](value any, what string) (typed Typed, problem *message.Problem) {
 	encoded, _ := json.Marshal(value) // it was JSON before
 	err := json.Unmarshal(encoded, &typed)
 	if mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err); isMismatch && mismatch.Field != "" {
@@ -171,6 +170,6 @@ func decode[Typed any](value any, what string) (typed Typed, problem *api.Proble
 	return typed, nil
 }
 
-func invalid(format string, arguments ...any) *api.Problem {
+func invalid(format string, arguments ...any) *message.Problem {
 	return message.InvalidApplication.With(message.Evidence{Detail: fmt.Sprintf(format, arguments...)})
 }

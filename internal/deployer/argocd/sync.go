@@ -12,17 +12,17 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // complete makes a unit of the rendered objects, as Argo CD's controller prepares them for a sync.
-func (r *renderer) complete(rendered *deployer.Rendered, objects []api.Object) {
+func (r *renderer) complete(rendered *deployer.Rendered, objects []model.Object) {
 	namespace := r.app.Destination.Namespace
 	objects, repeated := lastOfEach(objects, namespace)
-	objects = seq.Map(objects, func(object api.Object) api.Object {
+	objects = seq.Map(objects, func(object model.Object) model.Object {
 		r.repository.Guard.LearnObject(object.Manifest)
 		if object.Source.File == "" {
 			object.Source = api.Source{File: r.place().File, Line: r.place().Line, Renderer: object.Source.Renderer, Root: object.Source.Root, Fetched: true}
@@ -32,13 +32,13 @@ func (r *renderer) complete(rendered *deployer.Rendered, objects []api.Object) {
 		}
 		return withHookName(object)
 	})
-	rendered.Preview = seq.Pick(objects, func(object api.Object) (api.Object, bool) {
+	rendered.Preview = seq.Pick(objects, func(object model.Object) (model.Object, bool) {
 		isSkipped := object.Manifest != nil && (object.Problem != nil || isPassedOver(object.Manifest))
 		return deployer.Previewed(object, namespace), !isSkipped
 	})
 	if created := r.namespace(objects); created.Manifest != nil {
 		if rendered.Preview = append(rendered.Preview, created); r.app.SyncPolicy.ManagedNamespaceMetadata != nil {
-			objects = append([]api.Object{created}, objects...)
+			objects = append([]model.Object{created}, objects...)
 		}
 	}
 
@@ -51,7 +51,7 @@ func (r *renderer) complete(rendered *deployer.Rendered, objects []api.Object) {
 		spec.Note(message.PausedLive, message.Evidence{})
 	}
 	// A sync applies every object, and it takes only one that differs to start it.
-	rendered.Trigger = []any{render.Manifests(objects), r.app.isAutomated()}
+	rendered.Trigger = []any{model.Manifests(objects), r.app.isAutomated()}
 	if r.app.heals() {
 		rendered.Upkeep = &deployer.Upkeep{Covers: func(*unstructured.Unstructured) bool { return true }, Lapsed: r.isPaused()}
 		for _, rule := range slices.Concat(r.app.IgnoreDifferences, r.settings.IgnoreRules) {
@@ -61,7 +61,7 @@ func (r *renderer) complete(rendered *deployer.Rendered, objects []api.Object) {
 }
 
 // withHookName names a hook that has only a generateName, at the length that a sync does: with the commit, the phase and the time.
-func withHookName(object api.Object) api.Object {
+func withHookName(object model.Object) model.Object {
 	if hook := object.Manifest; hook != nil && hook.GetName() == "" && hook.GetGenerateName() != "" && len(eventsOf(hook)) > 0 {
 		phase := seq.First(eventsOf(hook), func(event string) bool { return strings.HasSuffix(event, "sync") })
 		object.Manifest, object.Rerendered = hook.DeepCopy(), nil
@@ -71,7 +71,7 @@ func withHookName(object api.Object) api.Object {
 }
 
 // lastOfEach keeps the last of the objects that have one identity, and names those.
-func lastOfEach(objects []api.Object, namespace string) (kept []api.Object, repeated []string) {
+func lastOfEach(objects []model.Object, namespace string) (kept []model.Object, repeated []string) {
 	seen := map[kube.Key]bool{}
 	for _, object := range slices.Backward(objects) {
 		if object.Manifest == nil || object.Manifest.GetName() == "" {
@@ -87,20 +87,20 @@ func lastOfEach(objects []api.Object, namespace string) (kept []api.Object, repe
 }
 
 // namespace is the one that CreateNamespace makes. It has no Manifest if the option is off, or Git has its own.
-func (r *renderer) namespace(objects []api.Object) api.Object {
+func (r *renderer) namespace(objects []model.Object) model.Object {
 	name := r.app.Destination.Namespace
 	isStated := func(manifest *unstructured.Unstructured) bool {
 		return kube.KeyOf(manifest).GroupKind == kube.Namespace && manifest.GetName() == name
 	}
-	if !r.app.has("CreateNamespace=true") || name == "" || slices.ContainsFunc(render.Manifests(objects), isStated) {
-		return api.Object{}
+	if !r.app.has("CreateNamespace=true") || name == "" || slices.ContainsFunc(model.Manifests(objects), isStated) {
+		return model.Object{}
 	}
 	manifest := &unstructured.Unstructured{Object: kube.NewNamespace(name)}
 	if managed := r.app.SyncPolicy.ManagedNamespaceMetadata; managed != nil {
 		manifest.SetLabels(managed.Labels)
 		manifest.SetAnnotations(labels.Merge(managed.Annotations, map[string]string{syncOptionsKey: "ServerSideApply=true"}))
 	}
-	return api.Object{Manifest: manifest, Source: api.Source{File: r.place().File, Line: r.place().Line, Root: createdBySync}}
+	return model.Object{Manifest: manifest, Source: api.Source{File: r.place().File, Line: r.place().Line, Root: createdBySync}}
 }
 
 // createdBySync is the Root of the Namespace that a sync makes, which it does not track.

@@ -7,12 +7,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 )
 
-var installationID = deployer.Annotation("argocd.argoproj.io/installation-id")
+var installationID = kube.Annotation("argocd.argoproj.io/installation-id")
 
 // tracking is how Argo CD marks an Application's objects.
 type tracking struct {
@@ -22,8 +22,8 @@ type tracking struct {
 	Instance     string `json:"instance,omitempty"`
 }
 
-func (t tracking) marks(object deployer.Object) map[deployer.Mark]string {
-	marks, key := map[deployer.Mark]string{}, object.Key
+func (t tracking) marks(object deployer.Object) map[kube.MetadataKey]string {
+	marks, key := map[kube.MetadataKey]string{}, object.Key
 	if key.GroupKind == kube.CRD || object.Source.Root == createdBySync {
 		return marks
 	}
@@ -33,7 +33,7 @@ func (t tracking) marks(object deployer.Object) map[deployer.Mark]string {
 			marks[installationID] = t.Installation
 		}
 	}
-	switch label := deployer.Label(cmp.Or(t.Label, instanceLabel)); t.Method {
+	switch label := kube.Label(cmp.Or(t.Label, instanceLabel)); t.Method {
 	case "label":
 		marks[label] = t.Instance
 	case "annotation+label":
@@ -48,7 +48,7 @@ func (t tracking) marks(object deployer.Object) map[deployer.Mark]string {
 func (t tracking) rival(live *unstructured.Unstructured) string {
 	owner, _, _ := strings.Cut(trackingID.On(live), ":")
 	if t.Method == "label" {
-		owner = deployer.Label(cmp.Or(t.Label, instanceLabel)).On(live)
+		owner = kube.Label(cmp.Or(t.Label, instanceLabel)).On(live)
 	}
 	if owner == t.Instance || (t.Installation != "" && installationID.On(live) != t.Installation) {
 		return ""
@@ -63,7 +63,7 @@ func ApplicationOf(live *unstructured.Unstructured) kube.Key {
 	key := Application.Tracker(live)
 	if key.GroupKind != applicationKind {
 		instance, _, _ := strings.Cut(trackingID.On(live), ":")
-		key = kube.Key{GroupKind: applicationKind, Name: cmp.Or(instance, ownLabel.On(live), deployer.Label(instanceLabel).On(live))}
+		key = kube.Key{GroupKind: applicationKind, Name: cmp.Or(instance, ownLabel.On(live), kube.Label(instanceLabel).On(live))}
 	}
 	return key
 }

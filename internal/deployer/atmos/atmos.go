@@ -7,9 +7,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
 // The deployers.
@@ -20,7 +20,7 @@ var (
 
 type release struct{ deployer.Deployer }
 
-func (r release) Render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
+func (r release) Render(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	r.Deployer.Render(ctx, u, cluster)
 	// Unlike Helm's own, an install creates the namespace unless it is told not to.
 	if record := u.Release.Record; record == nil || record.Revision == 0 {

@@ -15,10 +15,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -56,8 +56,8 @@ type phase struct {
 	ForceConflicts  *bool `json:"force_conflicts"`
 }
 
-func (p phase) over(all phase) api.ApplySettings {
-	return api.ApplySettings{
+func (p phase) over(all phase) model.ApplySettings {
+	return model.ApplySettings{
 		ServerSide: api.ApplyMode(fmt.Sprint(cmp.Or(p.ServerSideApply, all.ServerSideApply, any(api.ApplyAuto)))),
 		Force:      *cmp.Or(p.ForceConflicts, all.ForceConflicts, new(false)),
 	}
@@ -70,7 +70,7 @@ type manifestSettings struct {
 	Manifests []any `json:"manifests"`
 }
 
-func (follower) Follow(_ context.Context, world deployer.World, declared api.Object) *deployer.Plan {
+func (follower) Follow(_ context.Context, world deployer.World, declared model.Object) *deployer.Plan {
 	resolved, _ := deployer.SettingsIn[entry](declared.Manifest) // List wrote it
 	plan, provision := &deployer.Plan{Inputs: []any{resolved}}, resolved.Component.Provision
 	switch {
@@ -89,13 +89,13 @@ func (follower) Follow(_ context.Context, world deployer.World, declared api.Obj
 	return plan
 }
 
-func (e entry) planRelease(world deployer.World, declared api.Object, plan *deployer.Plan) {
+func (e entry) planRelease(world deployer.World, declared model.Object, plan *deployer.Plan) {
 	one, tree := e.Component.chartSettings, world.Repository().WithLinks(true)
 	name, stack := declared.Manifest.GetName(), declared.Manifest.GetNamespace()
-	listed := helm.Listed{Spec: unit.Spec{
+	listed := helm.Listed{Spec: model.Spec{
 		Deployer: Helm.Describe().Name, Namespace: cmp.Or(one.Namespace, "default"), CreateNamespace: cmp.Or(one.CreateNamespace, new(true)),
-		Release: api.Release{Name: cmp.Or(one.Name, path.Base(name))}, Apply: one.Release.Upgrade.over(one.Release.phase), Install: new(one.Release.Install.over(one.Release.phase)),
-		Helm: unit.HelmFlags{ForceCommand: forceCommand(escape.Shell(name), escape.Shell(stack))},
+		Release: model.Release{Name: cmp.Or(one.Name, path.Base(name))}, Apply: one.Release.Upgrade.over(one.Release.phase), Install: new(one.Release.Install.over(one.Release.phase)),
+		Helm: model.HelmFlags{ForceCommand: forceCommand(escape.Shell(name), escape.Shell(stack))},
 	}}
 	prefix, rest, _ := strings.Cut(one.Chart, "/")
 	folder := render.Clean(path.Join(e.Folder, one.Chart))
@@ -128,14 +128,14 @@ func (e entry) planRelease(world deployer.World, declared api.Object, plan *depl
 	}
 }
 
-func (e entry) render(repository *render.Repository, declared api.Object) (rendered deployer.Rendered) {
+func (e entry) render(repository *render.Repository, declared model.Object) (rendered deployer.Rendered) {
 	one, tree := e.Component.manifestSettings, repository.WithLinks(true)
-	objects := seq.Flat(one.Manifests, func(manifest any) []api.Object {
+	objects := seq.Flat(one.Manifests, func(manifest any) []model.Object {
 		text, isText := manifest.(string)
 		if encoded, _ := json.Marshal(manifest); !isText { // it was JSON before
 			text = string(encoded)
 		}
-		return seq.Map(repository.Documents(render.Written{Text: text}), func(object api.Object) api.Object {
+		return seq.Map(repository.Documents(render.Written{Text: text}), func(object model.Object) model.Object {
 			object.Source = api.Source{File: declared.Source.File, Fetched: true}
 			return object
 		})
@@ -165,8 +165,8 @@ func (e entry) render(repository *render.Repository, declared api.Object) (rende
 			rendered.Problem = cmp.Or(rendered.Problem, problem)
 		}
 	}
-	rendered.Spec = unit.Spec{Deployer: Kubernetes.Name, Rendering: render.Rendering{Objects: objects}}
+	rendered.Spec = model.Spec{Deployer: Kubernetes.Name, Rendering: model.Rendering{Objects: objects}}
 	rendered.Preview = objects
-	rendered.Trigger = render.Manifests(objects) // an apply sends them all
+	rendered.Trigger = model.Manifests(objects) // an apply sends them all
 	return rendered
 }

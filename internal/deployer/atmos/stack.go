@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -78,7 +79,7 @@ func (p Program) List(repository *render.Repository, output string) (loose []dep
 			}
 			folder := repository.NameOf(cmp.Or(one.Info.Path, path.Join("components", kind, cmp.Or(one.Metadata.Component, name))))
 			manifest := followers[kind].Declare(p.Stack, name, entry{one, kind, folder})
-			loose = append(loose, deployer.Loose{Object: api.Object{Manifest: manifest, Source: api.Source{File: repository.Shown(folder)}}, Name: folder})
+			loose = append(loose, deployer.Loose{Object: model.Object{Manifest: manifest, Source: api.Source{File: repository.Shown(folder)}}, Name: folder})
 		}
 	}
 	return loose, nil

@@ -17,17 +17,17 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // packed is what source-controller keeps of a checkout, together with the repositories that it includes.
 func packed(checkout *render.Tree, included []*render.Tree, spec sourcev1.GitRepositorySpec) *render.Tree {
 	ignore := *cmp.Or(spec.Ignore, new(""))
-	return checkout.Derived(fmt.Sprintf("%q %q %q %v", ignore, spec.SparseCheckout, spec.Include, addresses(included)), func() map[string]render.File {
-		files := map[string]render.File{}
+	return checkout.Derived(fmt.Sprintf("%q %q %q %v", ignore, spec.SparseCheckout, spec.Include, addresses(included)), func() map[string]model.File {
+		files := map[string]model.File{}
 		for _, name := range checkout.Under(".") {
 			within := func(folder string) bool { return strings.HasPrefix(name, render.Clean(folder)+"/") }
 			if len(spec.SparseCheckout) == 0 || slices.ContainsFunc(spec.SparseCheckout, within) {
@@ -38,7 +38,7 @@ func packed(checkout *render.Tree, included []*render.Tree, spec sourcev1.GitRep
 			copyInto(files, included[index], render.Clean(include.GetFromPath()), render.Clean(include.GetToPath()))
 		}
 		matcher := ignoring(render.NewTree(maps.Clone(files)), ignore)
-		maps.DeleteFunc(files, func(name string, _ render.File) bool { return matcher.Match(strings.Split(name, "/"), false) })
+		maps.DeleteFunc(files, func(name string, _ model.File) bool { return matcher.Match(strings.Split(name, "/"), false) })
 		return files
 	})
 }
@@ -64,7 +64,7 @@ func ignoring(tree *render.Tree, ignore string) gitignore.Matcher {
 	return sourceignore.NewMatcher(append(sourceignore.VCSPatterns(nil), patterns...))
 }
 
-func copyInto(files map[string]render.File, tree *render.Tree, from, to string) {
+func copyInto(files map[string]model.File, tree *render.Tree, from, to string) {
 	if file, isFile := tree.File(from); isFile {
 		files[to] = file
 	}
@@ -89,8 +89,8 @@ type copyStep struct {
 }
 
 // generated resolves an ExternalArtifact that an ArtifactGenerator makes by copying.
-func (p *planner) generated(ctx context.Context, key kube.Key, depth int) (opener, *api.Problem) {
-	unsupported := func(detail string) (opener, *api.Problem) {
+func (p *planner) generated(ctx context.Context, key kube.Key, depth int) (opener, *message.Problem) {
+	unsupported := func(detail string) (opener, *message.Problem) {
 		p.Unknown = true
 		return nil, message.SourceUnsupported.With(message.Evidence{Name: nameOf(key), Detail: detail})
 	}
@@ -113,12 +113,12 @@ func (p *planner) generated(ctx context.Context, key kube.Key, depth int) (opene
 					return nil, problem
 				}
 			}
-			return func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem) {
+			return func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *message.Problem) {
 				trees, problem := openAll(ctx, fetcher, parts)
 				if problem != nil || len(trees) == 0 {
 					return render.NewTree(nil), problem
 				}
-				return trees[0].Derived(fmt.Sprintf("%q %v", artifact.Copy, addresses(trees)), func() map[string]render.File { return copied(trees, artifact.Copy) }), nil
+				return trees[0].Derived(fmt.Sprintf("%q %v", artifact.Copy, addresses(trees)), func() map[string]model.File { return copied(trees, artifact.Copy) }), nil
 			}, nil
 		}
 	}
@@ -126,8 +126,8 @@ func (p *planner) generated(ctx context.Context, key kube.Key, depth int) (opene
 }
 
 // copied works as cp does, and keeps the whole path of what a pattern other than DIR/** matches.
-func copied(trees []*render.Tree, steps []copyStep) map[string]render.File {
-	files := map[string]render.File{}
+func copied(trees []*render.Tree, steps []copyStep) map[string]model.File {
+	files := map[string]model.File{}
 	for index, step := range steps {
 		_, from, _ := strings.Cut(step.From, "/")
 		_, to, _ := strings.Cut(step.To, "/")

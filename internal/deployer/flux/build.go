@@ -16,15 +16,15 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-func (p *planner) planKustomization(ctx context.Context) *api.Problem {
+func (p *planner) planKustomization(ctx context.Context) *message.Problem {
 	spec, problem := specOf[kustomizev1.KustomizationSpec](p.declared.Manifest)
 	if problem != nil {
 		p.Unknown = true
@@ -69,7 +69,7 @@ const buildCommand = "flux build kustomization"
 // build runs Kustomize on what Flux would give it.
 func (p *planner) build(tree *render.Tree, folder string) (rendered deployer.Rendered) {
 	below := seq.Pick(tree.Under(folder), tree.File)
-	run := func(kustomization *unstructured.Unstructured) (*render.Built, *api.Problem) {
+	run := func(kustomization *unstructured.Unstructured) (*render.Built, *message.Problem) {
 		name, text, foreign, err := p.generate(tree, folder, kustomization)
 		rendered.Foreign = seq.Pick(foreign, tree.File)
 		if err != nil {
@@ -85,7 +85,7 @@ func (p *planner) build(tree *render.Tree, folder string) (rendered deployer.Ren
 		rendered.Problem, rendered.Inputs, rendered.Files = problem, []any{text}, below
 		return rendered
 	}
-	rendered.Spec = unit.Spec{Deployer: Kustomization.Name, Rendering: render.Rendering{Objects: built.Objects}}
+	rendered.Spec = model.Spec{Deployer: Kustomization.Name, Rendering: model.Rendering{Objects: built.Objects}}
 	rendered.Written, rendered.Files, rendered.Around, rendered.Locate = built.Read, built.Files(tree), below, p.locateInBuild(built)
 	if !p.Assumed { // without it, the marks of the real one stay
 		rendered.Spec.Resource = p.declared.Manifest
@@ -99,7 +99,7 @@ func (p *planner) build(tree *render.Tree, folder string) (rendered deployer.Ren
 		return rendered
 	}
 	if p.declared.Masked != nil {
-		var masked []api.Object
+		var masked []model.Object
 		if second, problem := run(p.declared.Masked); problem == nil {
 			masked = second.Objects
 		}
@@ -109,9 +109,9 @@ func (p *planner) build(tree *render.Tree, folder string) (rendered deployer.Ren
 }
 
 // addedAmong names the first of the files that the base does not have. Those that it has are taken to be ignored by some setting that we do not see.
-func (p *planner) addedAmong(files []render.File) string {
+func (p *planner) addedAmong(files []model.File) string {
 	before := p.world.Before()
-	return seq.First(files, func(file render.File) bool {
+	return seq.First(files, func(file model.File) bool {
 		if before == nil || p.repository.NameOf(file.Path) == "" {
 			return false
 		}
@@ -122,24 +122,24 @@ func (p *planner) addedAmong(files []render.File) string {
 
 func (p *planner) postBuild(rendered *deployer.Rendered, v variables, decrypts bool) {
 	p.repository.Guard.LearnValues(v.values)
-	objects, failure := seq.Map(decrypted(rendered.Spec.Objects, decrypts), func(object api.Object) api.Object {
+	objects, failure := seq.Map(decrypted(rendered.Spec.Objects, decrypts), func(object model.Object) model.Object {
 		if object.Source.File == "" {
 			object.Source = p.fetchedSource(object.Source)
 		}
 		return v.fill(object, p.repository.Options)
 	}), v.failure
 	rendered.Spec.Objects, rendered.Preview = objects, objects
-	if slices.ContainsFunc(objects, func(object api.Object) bool { return object.Problem != nil && object.Problem == v.unread }) {
+	if slices.ContainsFunc(objects, func(object model.Object) bool { return object.Problem != nil && object.Problem == v.unread }) {
 		failure = cmp.Or(failure, v.unread)
 	}
-	if slices.ContainsFunc(objects, func(object api.Object) bool { return object.Problem != nil && !object.Encrypted }) || failure != nil {
+	if slices.ContainsFunc(objects, func(object model.Object) bool { return object.Problem != nil && !object.Encrypted }) || failure != nil {
 		rendered.Inputs = p.Variables
 	}
 	switch {
 	case failure != nil && failure.Status == api.StatusRejected:
-		rendered.Problem, rendered.Inputs = failure, append(slices.Clone(rendered.Inputs), render.Manifests(objects))
+		rendered.Problem, rendered.Inputs = failure, append(slices.Clone(rendered.Inputs), model.Manifests(objects))
 	case failure != nil: // the unit fails or waits as a whole
-		rendered.Spec.Objects = seq.Map(objects, func(object api.Object) api.Object { object.Problem = failure; return object })
+		rendered.Spec.Objects = seq.Map(objects, func(object model.Object) model.Object { object.Problem = failure; return object })
 	}
 }
 

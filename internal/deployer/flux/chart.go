@@ -15,10 +15,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // chart is what source-controller would hand to helm-controller.
@@ -31,9 +31,9 @@ type chart struct {
 	defaults []render.Written
 }
 
-type chartLoader func(ctx context.Context, fetcher *fetch.Fetcher) (chart, *api.Problem)
+type chartLoader func(ctx context.Context, fetcher *fetch.Fetcher) (chart, *message.Problem)
 
-func (p *planner) planChart(ctx context.Context, release helmv2.HelmReleaseSpec) (chartLoader, *api.Problem) {
+func (p *planner) planChart(ctx context.Context, release helmv2.HelmReleaseSpec) (chartLoader, *message.Problem) {
 	if (release.Chart == nil) == (release.ChartRef == nil) {
 		return nil, message.InvalidDeclaration.With(message.Evidence{Detail: "it needs exactly one of chart and chartRef"})
 	} else if release.Chart != nil {
@@ -66,7 +66,7 @@ func (p *planner) planChart(ctx context.Context, release helmv2.HelmReleaseSpec)
 }
 
 // helmChart resolves a HelmChart's spec. The owner is the object that states it.
-func (p *planner) helmChart(ctx context.Context, owner kube.Key, namespace string, spec sourcev1.HelmChartSpec) (chartLoader, *api.Problem) {
+func (p *planner) helmChart(ctx context.Context, owner kube.Key, namespace string, spec sourcev1.HelmChartSpec) (chartLoader, *message.Problem) {
 	key := sourceKey(spec.SourceRef.Kind, namespace, spec.SourceRef.Name)
 	if key.Kind != sourcev1.HelmRepositoryKind {
 		return p.inTree(ctx, key, spec, spec.ReconcileStrategy != sourcev1.ReconcileStrategyRevision && p.keepsItsChart(owner))
@@ -78,7 +78,7 @@ func (p *planner) helmChart(ctx context.Context, owner kube.Key, namespace strin
 	case at.folder != nil:
 		return p.loaded(withDefaults(asItIs(at.folder.ChartInRepository(spec.Chart, spec.Version)))(spec, nil))
 	}
-	return func(ctx context.Context, fetcher *fetch.Fetcher) (chart, *api.Problem) {
+	return func(ctx context.Context, fetcher *fetch.Fetcher) (chart, *message.Problem) {
 		artifact, err := fetcher.Chart(ctx, at.address, spec.Chart, spec.Version)
 		return withDefaults(asItIs(render.FetchedChart(fetcher, at.address, artifact, err)))(spec, nil)
 	}, nil
@@ -99,9 +99,9 @@ func (p *planner) keepsItsChart(owner kube.Key) bool {
 	return reflect.DeepEqual(asked(p.world), asked(p.world.Before()))
 }
 
-func (p *planner) inTree(ctx context.Context, key kube.Key, spec sourcev1.HelmChartSpec, isPacked bool) (chartLoader, *api.Problem) {
+func (p *planner) inTree(ctx context.Context, key kube.Key, spec sourcev1.HelmChartSpec, isPacked bool) (chartLoader, *message.Problem) {
 	load := func(open opener) chartLoader {
-		return func(ctx context.Context, fetcher *fetch.Fetcher) (chart, *api.Problem) {
+		return func(ctx context.Context, fetcher *fetch.Fetcher) (chart, *message.Problem) {
 			tree, problem := open(ctx, fetcher)
 			if problem != nil {
 				return chart{}, problem
@@ -137,19 +137,19 @@ func (p *planner) inTree(ctx context.Context, key kube.Key, spec sourcev1.HelmCh
 func (c chart) content() any { return []any{c.Digest, c.defaults} }
 
 // loaded plans for a chart that needed no fetch.
-func (p *planner) loaded(c chart, problem *api.Problem) (chartLoader, *api.Problem) {
+func (p *planner) loaded(c chart, problem *message.Problem) (chartLoader, *message.Problem) {
 	if problem != nil {
 		return nil, problem
 	}
 	p.Inputs, p.Files = append(p.Inputs, c.content()), append(p.Files, c.InTree()...)
-	p.Files = append(p.Files, seq.Pick(c.defaults, func(file render.Written) (render.File, bool) { return p.repository.File(file.Name) })...)
+	p.Files = append(p.Files, seq.Pick(c.defaults, func(file render.Written) (model.File, bool) { return p.repository.File(file.Name) })...)
 	if c.Mentions("toolkit.fluxcd.io/v") {
 		p.Effort = deployer.IfCached
 	}
-	return func(context.Context, *fetch.Fetcher) (chart, *api.Problem) { return c, nil }, nil
+	return func(context.Context, *fetch.Fetcher) (chart, *message.Problem) { return c, nil }, nil
 }
 
-func fromTree(tree *render.Tree, spec sourcev1.HelmChartSpec) (chart, *api.Problem) {
+func fromTree(tree *render.Tree, spec sourcev1.HelmChartSpec) (chart, *message.Problem) {
 	files, problem := tree.ChartAt(render.Clean(spec.Chart))
 	if _, isPackaged := tree.File(render.Clean(spec.Chart)); isPackaged {
 		tree = nil
@@ -157,13 +157,13 @@ func fromTree(tree *render.Tree, spec sourcev1.HelmChartSpec) (chart, *api.Probl
 	return withDefaults(chart{ChartFiles: files, stamped: spec.ReconcileStrategy == sourcev1.ReconcileStrategyRevision}, problem)(spec, tree)
 }
 
-func asItIs(files *render.ChartFiles, problem *api.Problem) (chart, *api.Problem) {
+func asItIs(files *render.ChartFiles, problem *message.Problem) (chart, *message.Problem) {
 	return chart{ChartFiles: files}, problem
 }
 
 // withDefaults applies valuesFiles, which start from the top of the tree, or without one from the chart.
-func withDefaults(c chart, problem *api.Problem) func(sourcev1.HelmChartSpec, *render.Tree) (chart, *api.Problem) {
-	return func(spec sourcev1.HelmChartSpec, tree *render.Tree) (chart, *api.Problem) {
+func withDefaults(c chart, problem *message.Problem) func(sourcev1.HelmChartSpec, *render.Tree) (chart, *message.Problem) {
+	return func(spec sourcev1.HelmChartSpec, tree *render.Tree) (chart, *message.Problem) {
 		if problem != nil || len(spec.ValuesFiles) == 0 || slices.Equal(spec.ValuesFiles, []string{"values.yaml"}) {
 			return c, problem
 		}
@@ -171,7 +171,7 @@ func withDefaults(c chart, problem *api.Problem) func(sourcev1.HelmChartSpec, *r
 			file := render.Written{Name: name}
 			text, exists := c.Text(name)
 			if tree != nil {
-				var found render.File
+				var found model.File
 				found, exists = tree.File(name)
 				text, _ = tree.Text(name)
 				file.Shown = found.Shown
@@ -192,9 +192,9 @@ func withDefaults(c chart, problem *api.Problem) func(sourcev1.HelmChartSpec, *r
 }
 
 // inRegistry loads an OCIRepository's chart, whose version helm-controller stamps with the artifact's digest.
-func inRegistry(at located) (chartLoader, *api.Problem) {
+func inRegistry(at located) (chartLoader, *message.Problem) {
 	reference, problem := ociReference(at.object)
-	return func(ctx context.Context, fetcher *fetch.Fetcher) (chart, *api.Problem) {
+	return func(ctx context.Context, fetcher *fetch.Fetcher) (chart, *message.Problem) {
 		artifact, err := fetcher.OCI(ctx, at.address, reference)
 		c, problem := asItIs(render.FetchedChart(fetcher, at.address, artifact, err))
 		if problem != nil {

@@ -24,12 +24,13 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
 const prefix = "kustomize.toolkit.fluxcd.io/"
@@ -39,7 +40,7 @@ var Kustomization = kustomization{deployer.Plain{
 	Name: "flux", Title: "Flux", Manager: "kustomize-controller", Forces: true, Substitutes: true, Unrestricted: true,
 	ReadsWholeFolders: true,
 	Renderers:         render.Files, ForCharts: HelmRelease,
-	Marks:    []deployer.Mark{deployer.Label(prefix + "name"), deployer.Label(prefix + "namespace")},
+	Marks:    []kube.MetadataKey{kube.Label(prefix + "name"), kube.Label(prefix + "namespace")},
 	Signals:  []string{fluxmeta.ReconcileRequestAnnotation, fluxmeta.ForceRequestAnnotation, helmv2.ResetRequestAnnotation},
 	Resource: kustomizationKind, Folder: "spec.path",
 	Unread: []string{"spec.namePrefix", "spec.nameSuffix", "spec.images", "spec.patches", "spec.components", "spec.postBuild.substituteFrom"},
@@ -71,13 +72,13 @@ type ignoreRule struct {
 	Target types.Selector `json:"target"`
 }
 
-func (kustomization) Configure(u *unit.Unit) error {
+func (kustomization) Configure(u *model.Unit) error {
 	settings, err := deployer.SpecOf[spec](u)
 	u.Namespace = cmp.Or(u.Namespace, settings.TargetNamespace)
 	return err
 }
 
-func (kustomization) Render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
+func (kustomization) Render(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	if u.IsDeclared() { // it was built when it was followed
 		consultLive(ctx, u, cluster)
 		return
@@ -97,12 +98,12 @@ func (kustomization) Render(ctx context.Context, u *unit.Unit, cluster deployer.
 }
 
 // Settle looks for the sign of a targetNamespace in a Kustomization that is not given: Flux has deployed a manifest that names none.
-func (kustomization) Settle(u *unit.Unit, live func() deployer.Survey) error {
+func (kustomization) Settle(u *model.Unit, live func() deployer.Survey) error {
 	if u.Resource != nil || u.EnforceNamespace {
 		return nil
 	}
 	nameless := map[string]bool{}
-	for _, manifest := range render.Manifests(cmp.Or(u.Base, u).Objects) {
+	for _, manifest := range model.Manifests(cmp.Or(u.Base, u).Objects) {
 		nameless[manifest.GetName()] = manifest.GetNamespace() == ""
 	}
 	placed := seq.Where(live(), func(object deployer.Metadata) bool { return object.Namespace == u.Namespace && nameless[object.Name] })
@@ -116,10 +117,10 @@ func (kustomization) Settle(u *unit.Unit, live func() deployer.Survey) error {
 
 // option reads one of Flux's per-object options, which may be a label or an annotation in any case.
 func option(object *unstructured.Unstructured, name string) string {
-	return strings.ToLower(cmp.Or(deployer.Annotation(prefix+name).On(object), deployer.Label(prefix+name).On(object)))
+	return strings.ToLower(cmp.Or(kube.Annotation(prefix+name).On(object), kube.Label(prefix+name).On(object)))
 }
 
-func (k kustomization) Treat(object deployer.Object, treatment *deployer.Treatment) {
+func (k kustomization) Treat(object deployer.Object, treatment *model.Treatment) {
 	says := func(name, value string) bool {
 		return option(object.Manifest, name) == value || option(object.Live, name) == value
 	}
@@ -154,10 +155,10 @@ func (k kustomization) Treat(object deployer.Object, treatment *deployer.Treatme
 		}
 	}
 	for key, value := range settings.CommonMetadata.Labels {
-		treatment.Metadata[deployer.Label(key)] = value
+		treatment.Metadata[kube.Label(key)] = value
 	}
 	for key, value := range settings.CommonMetadata.Annotations {
-		treatment.Metadata[deployer.Annotation(key)] = value
+		treatment.Metadata[kube.Annotation(key)] = value
 	}
 }
 

@@ -7,22 +7,21 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-func object(t *testing.T, text string) api.Object {
+func object(t *testing.T, text string) model.Object {
 	t.Helper()
 	manifests, err := render.Decode("test", text, false)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return api.Object{Manifest: manifests[0]}
+	return model.Object{Manifest: manifests[0]}
 }
 
 func TestSubstitute(t *testing.T) {
-	objects := []api.Object{
+	objects := []model.Object{
 		object(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: '${NAME}'}, data: {a: '${A:=x} $${B} $C', count: '${N}'}}"),
 		object(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: '${OTHER}'}}"),
 		object(t, "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {password: 'x${PART}'}}"),
@@ -44,7 +43,7 @@ func TestIgnoreTargets(t *testing.T) {
 		"{name: we}": false, "{kind: Service}": false, "{namespace: other}": false, "{labelSelector: tier=back}": false,
 		"{annotationSelector: a}": false, "{name: '('}": false,
 	} {
-		u := &unit.Unit{}
+		u := &model.Unit{}
 		u.Resource = object(t, "{apiVersion: a/v1, kind: Kustomization, spec: {ignore: [{paths: [/spec], target: "+target+"}]}}").Manifest
 		if got, _ := Kustomization.Ignores(deployer.Object{Object: web, Unit: u, Key: kube.KeyOf(web.Manifest)}, fields.Replicas); got != want {
 			t.Errorf("the target %s selects it: %t", target, got)

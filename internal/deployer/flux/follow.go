@@ -18,10 +18,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -60,7 +60,7 @@ type planner struct {
 	*deployer.Plan
 	world      deployer.World
 	repository *render.Repository
-	declared   api.Object
+	declared   model.Object
 	key        kube.Key
 	// local and fetches say where its files are, and merged that they come with this very merge.
 	// pins are the gaps for sources that are this repository at another commit.
@@ -69,7 +69,7 @@ type planner struct {
 }
 
 // Follow reads a Kustomization or a HelmRelease.
-func (Follower) Follow(ctx context.Context, world deployer.World, declared api.Object) *deployer.Plan {
+func (Follower) Follow(ctx context.Context, world deployer.World, declared model.Object) *deployer.Plan {
 	p := &planner{Plan: &deployer.Plan{}, world: world, repository: world.Repository(), declared: declared, key: kube.KeyOf(declared.Manifest)}
 	settings := effective(declared.Manifest)
 	p.Inputs, p.Suspended, p.ReadsSecret = []any{settings}, settings["suspend"] == true, p.readsSecret()
@@ -123,7 +123,7 @@ func withoutInert(settings map[string]any) map[string]any {
 }
 
 // specOf decodes a spec into Flux's own type. Its error names a field, and no value.
-func specOf[Spec any](object *unstructured.Unstructured) (spec Spec, problem *api.Problem) {
+func specOf[Spec any](object *unstructured.Unstructured) (spec Spec, problem *message.Problem) {
 	encoded, _ := json.Marshal(effective(object)) // it was JSON before
 	if err := json.Unmarshal(encoded, &spec); err != nil {
 		detail := "a setting of " + kube.KeyOf(object).String() + " is invalid"
@@ -154,7 +154,7 @@ func (p *planner) reportPins(name string) {
 }
 
 // consultLive finds what leaves no trace in Git: `flux suspend`, and a Secret that the last deploy still read.
-func consultLive(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
+func consultLive(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	declared := u.Origin.Unit
 	if u.ReadsSecret = u.ReadsSecret || u.Origin.ReadsSecret; u.Resource == nil || declared.Cluster != "" || !cluster.Reachable() {
 		return

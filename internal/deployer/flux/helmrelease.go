@@ -13,19 +13,19 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 const releaseNameKey, releaseNamespaceKey = "helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace"
 
 var (
-	releaseName, releaseNamespace = deployer.Label(releaseNameKey), deployer.Label(releaseNamespaceKey)
+	releaseName, releaseNamespace = kube.Label(releaseNameKey), kube.Label(releaseNamespaceKey)
 
 	// HelmRelease is helm-controller.
 	HelmRelease = helmRelease{helm.As(deployer.Plain{
-		Name: "flux-helm", Title: "Flux", Manager: "helm-controller", Forces: true, Substitutes: true, Marks: []deployer.Mark{releaseName, releaseNamespace},
+		Name: "flux-helm", Title: "Flux", Manager: "helm-controller", Forces: true, Substitutes: true, Marks: []kube.MetadataKey{releaseName, releaseNamespace},
 		Keeps: []schema.GroupKind{releaseKind}, Values: "spec.values", Switch: message.SwitchFlux,
 		Recorded: map[schema.GroupKind][]string{releaseKind: {
 			"spec.suspend", "spec.kubeConfig", "spec.releaseName", "spec.targetNamespace", "spec.storageNamespace", "status.storageNamespace", "status.history", "status.inventory",
@@ -47,9 +47,9 @@ func storageNamespace(ctx context.Context, cluster deployer.Cluster, live *unstr
 	return cmp.Or(stated, key.Namespace)
 }
 
-func (helmRelease) Configure(u *unit.Unit) error { return Kustomization.Configure(u) }
+func (helmRelease) Configure(u *model.Unit) error { return Kustomization.Configure(u) }
 
-func (r helmRelease) Render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
+func (r helmRelease) Render(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	r.Deployer.Render(ctx, u, cluster)
 	if u.IsDeclared() {
 		consultLive(ctx, u, cluster)
@@ -60,7 +60,7 @@ func (r helmRelease) Render(ctx context.Context, u *unit.Unit, cluster deployer.
 }
 
 // phase is what a HelmRelease sets for the action that comes next: its install, or its upgrade.
-func phase(u *unit.Unit) map[string]any {
+func phase(u *model.Unit) map[string]any {
 	name := "install"
 	if u.Installed.Exists {
 		name = "upgrade"
@@ -69,13 +69,13 @@ func phase(u *unit.Unit) map[string]any {
 	return settings
 }
 
-func (r helmRelease) Settle(u *unit.Unit, live func() deployer.Survey) error {
+func (r helmRelease) Settle(u *model.Unit, live func() deployer.Survey) error {
 	err := r.Deployer.Settle(u, live)
 	u.Release.TakeOwnership = u.Release.TakeOwnership && phase(u)["disableTakeOwnership"] != true
 	return err
 }
 
-func skipsCRDs(u *unit.Unit) bool {
+func skipsCRDs(u *model.Unit) bool {
 	return phase(u)["crds"] == string(helmv2.Skip) || (phase(u)["crds"] == nil && phase(u)["skipCRDs"] == true)
 }
 
@@ -89,7 +89,7 @@ func (helmRelease) Ignores(object deployer.Object, path fields.Path) (bool, mess
 }
 
 // Treat differs from Helm's for crds/, which goes first on an upgrade too.
-func (r helmRelease) Treat(object deployer.Object, treatment *deployer.Treatment) {
+func (r helmRelease) Treat(object deployer.Object, treatment *model.Treatment) {
 	r.Deployer.Treat(object, treatment)
 	switch {
 	case phase(object.Unit)["disableHooks"] == true && r.Describe().Hook.On(object.Manifest) != "":
@@ -106,7 +106,7 @@ func (r helmRelease) Treat(object deployer.Object, treatment *deployer.Treatment
 	}
 }
 
-func (r helmRelease) LacksCRD(u *unit.Unit, object, crd api.Source) *api.Problem {
+func (r helmRelease) LacksCRD(u *model.Unit, object, crd api.Source) *message.Problem {
 	if crd.ChartCRD && skipsCRDs(u) {
 		return message.CRDNeverInstalled.Problem()
 	} else if crd.ChartCRD {

@@ -14,12 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // holder is a ConfigMap or a Secret that a unit takes values from.
@@ -29,8 +28,8 @@ type holder struct {
 	// masked has placeholders where a Secret's value went into a ConfigMap.
 	data, masked map[string]string
 	// unknown are the keys whose values cannot be had. With a problem, not even the keys are known.
-	unknown map[string]*api.Problem
-	problem *api.Problem
+	unknown map[string]*message.Problem
+	problem *message.Problem
 }
 
 func (p *planner) holderKey(kind, name string) kube.Key {
@@ -59,19 +58,19 @@ func dataOf(object *unstructured.Unstructured) map[string]string {
 
 // read gives a holder as the change renders it, or else the live one.
 func (p *planner) read(ctx context.Context, key kube.Key) holder {
-	h, rendered := holder{key: key, unknown: map[string]*api.Problem{}}, p.world.Rendered(key)
+	h, rendered := holder{key: key, unknown: map[string]*message.Problem{}}, p.world.Rendered(key)
 	isRendered := rendered.Manifest != nil
 	isReadable := isRendered && rendered.Problem == nil && !rendered.Encrypted
 	if !isRendered && p.world.Removed(key) {
 		return h
 	}
-	var live deployer.Lookup
+	var live model.Lookup
 	if !isReadable || leavesLiveAlone(rendered.Manifest) {
 		live = p.world.Live(ctx, key)
 		p.repository.Guard.LearnObject(live.Object)
 	}
-	lacking := func(reason message.Code) *api.Problem {
-		return message.ValuesUnknown.With(message.Evidence{Name: key.String(), Detail: reason.Say(message.Evidence{Detail: cmp.Or(live.Problem, &api.Problem{}).Message})})
+	lacking := func(reason message.Code) *message.Problem {
+		return message.ValuesUnknown.With(message.Evidence{Name: key.String(), Detail: reason.Say(message.Evidence{Detail: cmp.Or(live.Problem, &message.Problem{}).Message})})
 	}
 	switch {
 	case isReadable && live.Object == nil && live.Problem == nil:

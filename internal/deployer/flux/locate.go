@@ -8,21 +8,21 @@ import (
 	fluxchart "github.com/fluxcd/pkg/chartutil"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-func (p *planner) locateInBuild(built *render.Built) func(context.Context, api.Object, fields.Path) (string, int) {
-	return func(_ context.Context, object api.Object, path fields.Path) (string, int) {
+func (p *planner) locateInBuild(built *render.Built) func(context.Context, model.Object, fields.Path) (string, int) {
+	return func(_ context.Context, object model.Object, path fields.Path) (string, int) {
 		return render.LocateInBuild(object, path, slices.Concat(built.Read, p.world.Written(p.key)))
 	}
 }
 
 // locateInValues finds the value that decides a field, and then its line: in the HelmRelease and its patches, or in what it takes values from.
-func (p *planner) locateInValues(rendering *render.Chart, installation render.Installation, values map[string]any, release helmv2.HelmRelease, c chart) func(context.Context, api.Object, fields.Path) (string, int) {
+func (p *planner) locateInValues(rendering *render.Chart, installation model.Installation, values map[string]any, release helmv2.HelmRelease, c chart) func(context.Context, model.Object, fields.Path) (string, int) {
 	tracer := &render.Tracer{Chart: rendering, Installation: installation}
-	return func(ctx context.Context, object api.Object, path fields.Path) (string, int) {
+	return func(ctx context.Context, object model.Object, path fields.Path) (string, int) {
 		own, wanted := p.world.Written(p.key), render.Spelled(fields.At(object.Manifest, path))
 		if found := render.InPatches(own, object.Manifest, path); slices.Contains(found.Keys, "postRenderers") {
 			return found.File, found.Line

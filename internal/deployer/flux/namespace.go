@@ -7,17 +7,17 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // moveTo runs Kustomize's namespace transformer, as a targetNamespace does. That also renames a Namespace,
 // and follows references such as a binding's to its ServiceAccount.
-func moveTo(namespace string, objects []api.Object) []api.Object {
+func moveTo(namespace string, objects []model.Object) []model.Object {
 	taken := map[kube.Key]bool{}
-	objects = seq.Map(objects, func(object api.Object) api.Object {
+	objects = seq.Map(objects, func(object model.Object) model.Object {
 		if object.Problem != nil || object.Manifest.GetName() == "" {
 			return object
 		}
@@ -31,7 +31,7 @@ func moveTo(namespace string, objects []api.Object) []api.Object {
 		taken[key] = true
 		return object
 	})
-	objects, failure := render.Options{}.Rebuild(objects, func(api.Object) bool { return true }, types.Kustomization{Namespace: namespace})
+	objects, failure := render.Options{}.Rebuild(objects, func(model.Object) bool { return true }, types.Kustomization{Namespace: namespace})
 	for index := 0; failure != "" && index < len(objects); index++ {
 		objects[index].Problem = cmp.Or(objects[index].Problem, message.TargetNamespaceFails.With(message.Evidence{Detail: failure}))
 	}
@@ -39,13 +39,13 @@ func moveTo(namespace string, objects []api.Object) []api.Object {
 }
 
 // refuseTwins marks an object that its folder has already. Two folders may be two Kustomizations.
-func refuseTwins(objects []api.Object) []api.Object {
+func refuseTwins(objects []model.Object) []model.Object {
 	type identity struct {
 		kube.Key
 		folder string
 	}
 	first := map[identity]string{}
-	return seq.Map(objects, func(object api.Object) api.Object {
+	return seq.Map(objects, func(object model.Object) model.Object {
 		if object.Problem != nil || object.Manifest == nil || object.Source.Renderer != "" {
 			return object
 		}

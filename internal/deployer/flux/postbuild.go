@@ -14,22 +14,22 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // variables are all that a Kustomization substitutes.
 type variables struct {
 	values, masked map[string]string
 	// unknown are those whose values cannot be had.
-	unknown map[string]*api.Problem
+	unknown map[string]*message.Problem
 	// unread is set when a holder's keys are not known: any variable may be among them, and is its own unless it is settled.
-	unread  *api.Problem
+	unread  *message.Problem
 	settled map[string]bool
 	// failure is what stops Flux whatever the objects use.
-	failure *api.Problem
+	failure *message.Problem
 	always  bool
 }
 
@@ -39,7 +39,7 @@ func inlineVariables(kustomization *unstructured.Unstructured) map[string]string
 }
 
 func (p *planner) variables(ctx context.Context, settings *kustomizev1.PostBuild) variables {
-	v := variables{unknown: map[string]*api.Problem{}, settled: map[string]bool{}, always: settings.SubstituteStrategy == "Always"}
+	v := variables{unknown: map[string]*message.Problem{}, settled: map[string]bool{}, always: settings.SubstituteStrategy == "Always"}
 	given, client := p.world.Variables(), holders{}
 	for _, reference := range settings.SubstituteFrom {
 		h := p.read(ctx, p.holderKey(reference.Kind, reference.Name))
@@ -76,7 +76,7 @@ func (p *planner) variables(ctx context.Context, settings *kustomizev1.PostBuild
 }
 
 // fill substitutes in one object, and again with placeholders if it uses a Secret's value.
-func (v variables) fill(object api.Object, reading render.Options) api.Object {
+func (v variables) fill(object model.Object, reading render.Options) model.Object {
 	if object.Problem != nil || (len(v.values) == 0 && !v.always && v.unread == nil) {
 		return object
 	}
@@ -95,7 +95,7 @@ func (v variables) fill(object api.Object, reading render.Options) api.Object {
 	values, placeholders, masked := used(text, v.values), used(text, v.masked), cmp.Or(object.Masked, object.Manifest)
 	usesSecret := object.Masked != nil || !maps.Equal(values, placeholders)
 	type filling struct{ text, values string }
-	filled := render.Once(reading.Cache, filling{text, fmt.Sprintf("%q", values)}, func() (filled api.Object) {
+	filled := render.Once(reading.Cache, filling{text, fmt.Sprintf("%q", values)}, func() (filled model.Object) {
 		filled.Manifest, filled.Problem = fill(object.Manifest, values, message.UndefinedVariable)
 		return filled
 	})

@@ -12,32 +12,32 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // postRenderer does what helm-controller does to a chart's output.
-func (p *planner) postRenderer(release helmv2.HelmRelease) func([]api.Object) []api.Object {
-	isHook := func(object api.Object) bool { return HelmRelease.Describe().Hook.On(object.Manifest) != "" }
-	passes := func(object api.Object) bool {
+func (p *planner) postRenderer(release helmv2.HelmRelease) func([]model.Object) []model.Object {
+	isHook := func(object model.Object) bool { return HelmRelease.Describe().Hook.On(object.Manifest) != "" }
+	passes := func(object model.Object) bool {
 		return object.Problem == nil && !object.Source.ChartCRD && (!isHook(object) || release.GetPostRenderStrategy() != helmv2.PostRenderStrategyNoHooks)
 	}
 	common := cmp.Or(release.Spec.CommonMetadata, &helmv2.CommonMetadata{})
 	origin := map[string]string{releaseNameKey: release.Name, releaseNamespaceKey: release.Namespace}
-	return func(objects []api.Object) []api.Object {
+	return func(objects []model.Object) []model.Object {
 		for _, renderer := range release.Spec.PostRenderers {
 			var settings types.Kustomization
 			encoded, _ := json.Marshal(renderer.Kustomize) // the two types have one form
 			_ = json.Unmarshal(encoded, &settings)
 			var failure string
 			if objects, failure = p.repository.Rebuild(objects, passes, settings); failure != "" {
-				objects = []api.Object{{Problem: message.PostRendererFails.With(message.Evidence{Detail: failure})}}
+				objects = []model.Object{{Problem: message.PostRendererFails.With(message.Evidence{Detail: failure})}}
 				break
 			}
 		}
 		seen := map[kube.Key]bool{}
-		return seq.Map(objects, func(object api.Object) api.Object {
+		return seq.Map(objects, func(object model.Object) model.Object {
 			if object.Source.File == "" {
 				object.Source = p.fetchedSource(object.Source)
 			}

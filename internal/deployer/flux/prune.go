@@ -9,13 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -25,14 +25,14 @@ const sparingManager = "flux-client-side-apply"
 // markers are the options that stop a prune.
 var markers = [][2]string{{"prune", "disabled"}, {"reconcile", "disabled"}, {"ssa", "ignore"}}
 
-func markerMarks() []deployer.Mark {
-	return seq.Flat(markers, func(marker [2]string) []deployer.Mark {
-		return []deployer.Mark{deployer.Annotation(prefix + marker[0]), deployer.Label(prefix + marker[0])}
+func markerMarks() []kube.MetadataKey {
+	return seq.Flat(markers, func(marker [2]string) []kube.MetadataKey {
+		return []kube.MetadataKey{kube.Annotation(prefix + marker[0]), kube.Label(prefix + marker[0])}
 	})
 }
 
 // Identify does not know an assumed root, since the live one may deploy another folder.
-func (kustomization) Identify(u *unit.Unit) kube.Key {
+func (kustomization) Identify(u *model.Unit) kube.Key {
 	declared := u.Declaration()
 	if declared == nil || declared.GetAnnotations()[assumedKey] != "" {
 		return kube.Key{}
@@ -40,7 +40,7 @@ func (kustomization) Identify(u *unit.Unit) kube.Key {
 	return kube.KeyIn(declared, system)
 }
 
-func labelled(object *unstructured.Unstructured, kind schema.GroupKind, name, namespace deployer.Mark) kube.Key {
+func labelled(object *unstructured.Unstructured, kind schema.GroupKind, name, namespace kube.MetadataKey) kube.Key {
 	if name.On(object) == "" {
 		return kube.Key{}
 	}
@@ -70,7 +70,7 @@ func inventoryIn(answer outline.Answer) deployer.Inventory {
 	return inventory
 }
 
-func (kustomization) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *unit.Unit) deployer.Inventory {
+func (kustomization) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *model.Unit) deployer.Inventory {
 	return inventoryIn(cluster.Outline(ctx, id))
 }
 

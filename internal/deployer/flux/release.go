@@ -23,20 +23,20 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-func (p *planner) releaseOf(manifest *unstructured.Unstructured) (helmv2.HelmRelease, *api.Problem) {
+func (p *planner) releaseOf(manifest *unstructured.Unstructured) (helmv2.HelmRelease, *message.Problem) {
 	spec, problem := specOf[helmv2.HelmReleaseSpec](manifest)
 	return helmv2.HelmRelease{ObjectMeta: metav1.ObjectMeta{Namespace: p.key.Namespace, Name: p.key.Name}, Spec: spec}, problem
 }
 
-func (p *planner) planRelease(ctx context.Context) *api.Problem {
+func (p *planner) planRelease(ctx context.Context) *message.Problem {
 	p.Effort = deployer.IfChecked
 	release, problem := p.releaseOf(p.declared.Manifest)
 	if problem != nil {
@@ -86,13 +86,13 @@ func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease,
 		settings.Masked = &render.ChartSettings{Values: values, PostRender: p.postRenderer(masked)}
 	}
 
-	var err error
-	if spec.Chart, err = p.repository.ChartOf(c.ChartFiles, settings); err != nil {
+	loaded, err := p.repository.ChartOf(c.ChartFiles, settings)
+	if err != nil {
 		return deployer.Rendered{Problem: message.ChartInvalid.With(message.Evidence{Name: c.Name, Detail: err.Error()})}
 	}
-	spec.Resource = p.declared.Manifest
-	installation := render.Installation{Release: spec.Release.Name, Namespace: spec.Namespace}
-	rendered.Spec, rendered.Locate = spec, p.locateInValues(spec.Chart, installation, settings.Values, release, c)
+	spec.Chart, spec.Resource = loaded.ForUnit(), p.declared.Manifest
+	installation := model.Installation{Release: spec.Release.Name, Namespace: spec.Namespace}
+	rendered.Spec, rendered.Locate = spec, p.locateInValues(loaded, installation, settings.Values, release, c)
 	rendered.Preview = helm.Preview(ctx, spec)
 	if p.EveryCommit {
 		rendered.Spec.Note(message.UpgradedByEveryCommit, message.Evidence{})
@@ -104,7 +104,7 @@ func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease,
 
 // forcedAt is the token that asks for an upgrade with no other change.
 func (p *planner) forcedAt() string {
-	return deployer.Annotation(helmv2.ForceRequestAnnotation).On(p.declared.Manifest)
+	return kube.Annotation(helmv2.ForceRequestAnnotation).On(p.declared.Manifest)
 }
 
 func upkeepOf(detection helmv2.DriftDetection) *deployer.Upkeep {
@@ -113,7 +113,7 @@ func upkeepOf(detection helmv2.DriftDetection) *deployer.Upkeep {
 	}
 	return &deployer.Upkeep{
 		Covers: func(manifest *unstructured.Unstructured) bool {
-			marks := []string{deployer.Label(helmv2.DriftDetectionMetadataKey).On(manifest), deployer.Annotation(helmv2.DriftDetectionMetadataKey).On(manifest)}
+			marks := []string{kube.Label(helmv2.DriftDetectionMetadataKey).On(manifest), kube.Annotation(helmv2.DriftDetectionMetadataKey).On(manifest)}
 			return !slices.Contains(marks, helmv2.DriftDetectionDisabledValue)
 		},
 		Exceptions: seq.Flat(detection.Ignore, func(rule helmv2.IgnoreRule) []string {
@@ -122,29 +122,29 @@ func upkeepOf(detection helmv2.DriftDetection) *deployer.Upkeep {
 	}
 }
 
-func specFor(release helmv2.HelmRelease) unit.Spec {
+func specFor(release helmv2.HelmRelease) model.Spec {
 	install, upgrade := release.GetInstall(), release.GetUpgrade()
-	var flags unit.HelmFlags
+	var flags model.HelmFlags
 	if upgrade.PreserveValues {
-		flags.Reuse = unit.ReuseAll
+		flags.Reuse = model.ReuseAll
 	}
 	name := release.GetReleaseName()
 	if len(name) > 53 { // Helm's limit, which helm-controller meets in this way
 		name = fmt.Sprintf("%s-%.6x", name[:40], sha256.Sum256([]byte(name)))
 	}
-	return unit.Spec{
+	return model.Spec{
 		Deployer: HelmRelease.Describe().Name, Namespace: release.GetReleaseNamespace(), EnforceNamespace: true, Storage: release.GetStorageNamespace(),
 		CreateNamespace: new(install.CreateNamespace && release.Spec.TargetNamespace != ""),
-		Release:         api.Release{Name: name, TakeOwnership: true},
+		Release:         model.Release{Name: name, TakeOwnership: true},
 		Helm:            flags,
-		Install:         &api.ApplySettings{ServerSide: api.ApplyMode(strconv.FormatBool(*cmp.Or(install.ServerSideApply, new(true))))},
-		Apply: api.ApplySettings{ServerSide: map[helmv2.ServerSideApplyMode]api.ApplyMode{
+		Install:         &model.ApplySettings{ServerSide: api.ApplyMode(strconv.FormatBool(*cmp.Or(install.ServerSideApply, new(true))))},
+		Apply: model.ApplySettings{ServerSide: map[helmv2.ServerSideApplyMode]api.ApplyMode{
 			helmv2.ServerSideApplyEnabled: api.ApplyServerSide, helmv2.ServerSideApplyDisabled: api.ApplyClientSide,
 		}[upgrade.ServerSideApply]},
 	}
 }
 
-func (p *planner) valueHolders(ctx context.Context, release helmv2.HelmRelease) (client holders, problem *api.Problem) {
+func (p *planner) valueHolders(ctx context.Context, release helmv2.HelmRelease) (client holders, problem *message.Problem) {
 	for _, reference := range release.Spec.ValuesFrom {
 		h := p.read(ctx, p.holderKey(reference.Kind, reference.Name))
 		if !h.exists && h.problem == nil && !reference.Optional {
@@ -163,7 +163,7 @@ func (p *planner) valueHolders(ctx context.Context, release helmv2.HelmRelease) 
 	return client, problem
 }
 
-func valuesOf(ctx context.Context, client holders, release helmv2.HelmRelease) (map[string]any, *api.Problem) {
+func valuesOf(ctx context.Context, client holders, release helmv2.HelmRelease) (map[string]any, *message.Problem) {
 	values, err := fluxchart.ChartValuesFromReferences(ctx, logr.Discard(), client, release.Namespace, release.GetValues(), release.Spec.ValuesFrom...)
 	if failure, isPlaced := errors.AsType[*fluxchart.ErrValuesReference](err); isPlaced { // its own text may quote a value
 		evidence := message.Evidence{Name: failure.Kind + " " + failure.Name.String(), Field: failure.Key, Detail: failure.Reason.Error()}

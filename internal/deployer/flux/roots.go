@@ -16,10 +16,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // assumedKey marks the stand-in for a root's Kustomization.
@@ -36,8 +36,8 @@ func (Follower) FolderOf(root *unstructured.Unstructured) string {
 }
 
 // Root prefers the Kustomization by which the folder deploys itself or points the cluster at another, and then the live one.
-func (f Follower) Root(ctx context.Context, world deployer.World, folder string) api.Object {
-	assumed := api.Object{Manifest: &unstructured.Unstructured{Object: map[string]any{
+func (f Follower) Root(ctx context.Context, world deployer.World, folder string) model.Object {
+	assumed := model.Object{Manifest: &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": kustomizev1.GroupVersion.String(), "kind": kustomizationKind.Kind,
 		"metadata": map[string]any{"namespace": system, "name": system, "annotations": map[string]any{assumedKey: "true"}},
 		"spec":     map[string]any{"path": folder, "sourceRef": map[string]any{"kind": bootstrapSource.Kind, "name": system}},
@@ -50,7 +50,7 @@ func (f Follower) Root(ctx context.Context, world deployer.World, folder string)
 		}
 		// Another source may have a folder of the same name.
 		from := sourceKey(fields.Or(object.Manifest.Object, "", "spec", "sourceRef", "kind"), object.Manifest.GetNamespace(), fields.Or(object.Manifest.Object, "", "spec", "sourceRef", "name"))
-		rendered := seq.First(render.Manifests(objects), func(manifest *unstructured.Unstructured) bool { return kube.KeyOf(manifest) == from })
+		rendered := seq.First(model.Manifests(objects), func(manifest *unstructured.Unstructured) bool { return kube.KeyOf(manifest) == from })
 		if address, _ := fields.At(rendered, fields.Named("spec", "url")).(string); from.Name == system || address == "" || p.repository.IsAt(address) {
 			return object
 		}
@@ -94,7 +94,7 @@ func (f Follower) Roots(repository *render.Repository, under string) []string {
 		text, _ := tree.Text(name)
 		var stated []string
 		if strings.Contains(text, "toolkit.fluxcd.io/") || strings.Contains(text, "fluxcd.controlplane.io/") {
-			for _, manifest := range render.Manifests(repository.Objects(name, text)) {
+			for _, manifest := range model.Manifests(repository.Objects(name, text)) {
 				declarations, stated = append(declarations, declaration{name, manifest}), append(stated, f.rootsStatedBy(name, manifest)...)
 			}
 		}

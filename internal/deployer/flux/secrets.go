@@ -7,17 +7,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // DeployedBy reads the labels that both controllers set.
 func (Follower) DeployedBy(live *unstructured.Unstructured) []kube.Key {
 	return seq.Where([]kube.Key{
-		{GroupKind: kustomizationKind, Namespace: deployer.Label(prefix + "namespace").On(live), Name: deployer.Label(prefix + "name").On(live)},
+		{GroupKind: kustomizationKind, Namespace: kube.Label(prefix + "namespace").On(live), Name: kube.Label(prefix + "name").On(live)},
 		{GroupKind: releaseKind, Namespace: releaseNamespace.On(live), Name: releaseName.On(live)},
 	}, func(key kube.Key) bool { return key.Namespace != "" && key.Name != "" })
 }
@@ -37,7 +36,9 @@ func holdersOf(resource *unstructured.Unstructured, kind string) []string {
 
 // readsSecret also counts a value that reaches the unit through its own spec, or through a ConfigMap.
 func (p *planner) readsSecret() bool {
-	mayHoldOne := func(object api.Object) bool { return object.Masked != nil || object.Encrypted || object.Problem != nil }
+	mayHoldOne := func(object model.Object) bool {
+		return object.Masked != nil || object.Encrypted || object.Problem != nil
+	}
 	return mayHoldOne(p.declared) || len(Follower{}.SecretsOf(p.declared.Manifest)) > 0 ||
 		slices.ContainsFunc(holdersOf(p.declared.Manifest, kube.ConfigMap.Kind), func(name string) bool {
 			return mayHoldOne(p.world.Rendered(p.holderKey(kube.ConfigMap.Kind, name)))
@@ -45,7 +46,7 @@ func (p *planner) readsSecret() bool {
 }
 
 // fromSecret names the settings that a Secret's value went into, other than the allowed ones.
-func fromSecret(object api.Object, allowed ...string) (settings []string) {
+func fromSecret(object model.Object, allowed ...string) (settings []string) {
 	if object.Masked == nil {
 		return nil
 	}

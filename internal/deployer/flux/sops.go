@@ -15,14 +15,14 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 )
 
 const ciphertext = "ENC[AES256_GCM,"
 
 // decrypted does to each object what can be done without its key.
-func decrypted(objects []api.Object, decrypts bool) []api.Object {
+func decrypted(objects []model.Object, decrypts bool) []model.Object {
 	objects = slices.Clone(objects)
 	for index, object := range objects {
 		if object.Problem != nil {
@@ -48,7 +48,7 @@ func decrypted(objects []api.Object, decrypts bool) []api.Object {
 
 var hashSuffix = regexp.MustCompile(`-[a-z0-9]{10}$`)
 
-func markUsers(objects []api.Object, hashed string) {
+func markUsers(objects []model.Object, hashed string) {
 	for index, user := range objects {
 		if user.Problem != nil {
 			continue
@@ -62,7 +62,7 @@ func markUsers(objects []api.Object, hashed string) {
 }
 
 // withStandIns lets the server judge a Secret or a ConfigMap of which only the values are encrypted. Any other object stays skipped.
-func withStandIns(object api.Object) api.Object {
+func withStandIns(object model.Object) model.Object {
 	standIn := func(salt string) *unstructured.Unstructured {
 		manifest := object.Manifest.DeepCopy()
 		delete(manifest.Object, "sops")

@@ -13,16 +13,15 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // opener gives a source's files. It needs no fetcher unless its planner fetches.
-type opener func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem)
+type opener func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *message.Problem)
 
 func opened(tree *render.Tree) opener {
-	return func(context.Context, *fetch.Fetcher) (*render.Tree, *api.Problem) { return tree, nil }
+	return func(context.Context, *fetch.Fetcher) (*render.Tree, *message.Problem) { return tree, nil }
 }
 
 // maxIncludes bounds how deep sources may be made of each other.
@@ -35,8 +34,8 @@ func sourceKey(kind, namespace, name string) kube.Key {
 var bootstrapSource = sourceKey(sourcev1.GitRepositoryKind, system, system)
 
 // find gives a source as the change renders it, or else the live one. If there is neither, it gives an empty one and why.
-func (p *planner) find(ctx context.Context, key kube.Key) (*unstructured.Unstructured, *api.Problem) {
-	found, problem := &unstructured.Unstructured{}, (*api.Problem)(nil)
+func (p *planner) find(ctx context.Context, key kube.Key) (*unstructured.Unstructured, *message.Problem) {
+	found, problem := &unstructured.Unstructured{}, (*message.Problem)(nil)
 	switch rendered := p.world.Rendered(key); {
 	case rendered.Manifest != nil && (rendered.Problem != nil || rendered.Encrypted):
 		problem = message.DeclarerUnknown.With(message.Evidence{Name: nameOf(key), Detail: cmp.Or(rendered.Problem, message.Encrypted.Problem()).Message})
@@ -49,7 +48,7 @@ func (p *planner) find(ctx context.Context, key kube.Key) (*unstructured.Unstruc
 	default:
 		live := p.world.Live(ctx, key)
 		if found = cmp.Or(live.Object, found); live.Object == nil {
-			problem = message.SourceUnknown.With(message.Evidence{Name: nameOf(key), Detail: cmp.Or(live.Problem, &api.Problem{}).Message})
+			problem = message.SourceUnknown.With(message.Evidence{Name: nameOf(key), Detail: cmp.Or(live.Problem, &message.Problem{}).Message})
 		}
 	}
 	p.Inputs = append(p.Inputs, effective(found), problem)
@@ -67,7 +66,7 @@ type located struct {
 	folder *render.Tree
 }
 
-func (p *planner) locate(ctx context.Context, key kube.Key) (at located, problem *api.Problem) {
+func (p *planner) locate(ctx context.Context, key kube.Key) (at located, problem *message.Problem) {
 	at.object, problem = p.find(ctx, key)
 	at.address = fields.Or(at.object.Object, "", "spec", "url")
 	mirror, folder, err := p.repository.Replacement(nameOf(key), at.address)
@@ -83,7 +82,7 @@ func (p *planner) locate(ctx context.Context, key kube.Key) (at located, problem
 }
 
 // artifact resolves a source of files as source-controller would pack it.
-func (p *planner) artifact(ctx context.Context, key kube.Key, depth int) (opener, *api.Problem) {
+func (p *planner) artifact(ctx context.Context, key kube.Key, depth int) (opener, *message.Problem) {
 	if depth > maxIncludes {
 		return nil, message.InvalidDeclaration.With(message.Evidence{Detail: "the source " + nameOf(key) + " includes itself"})
 	}
@@ -119,7 +118,7 @@ func (p *planner) artifact(ctx context.Context, key kube.Key, depth int) (opener
 			return nil, problem
 		}
 	}
-	return func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem) {
+	return func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *message.Problem) {
 		trees, problem := openAll(ctx, fetcher, append([]opener{open}, parts...))
 		if problem != nil {
 			return nil, problem
@@ -128,7 +127,7 @@ func (p *planner) artifact(ctx context.Context, key kube.Key, depth int) (opener
 	}, nil
 }
 
-func openAll(ctx context.Context, fetcher *fetch.Fetcher, all []opener) (trees []*render.Tree, problem *api.Problem) {
+func openAll(ctx context.Context, fetcher *fetch.Fetcher, all []opener) (trees []*render.Tree, problem *message.Problem) {
 	trees = make([]*render.Tree, len(all))
 	for index := 0; index < len(all) && problem == nil; index++ {
 		trees[index], problem = all[index](ctx, fetcher)
@@ -177,7 +176,7 @@ func (p *planner) git(ctx context.Context, key kube.Key, address string, referen
 	}
 	p.fetches = true
 	wanted := fetch.GitReference{Commit: reference.Commit, Name: reference.Name, Semver: reference.SemVer, Tag: reference.Tag, Branch: reference.Branch}
-	return func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem) {
+	return func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *message.Problem) {
 		if isOwn {
 			if artifact, found := fetcher.Local(checkout, wanted); found {
 				return render.Unpacked(fetcher, address, artifact, nil)
@@ -188,7 +187,7 @@ func (p *planner) git(ctx context.Context, key kube.Key, address string, referen
 	}
 }
 
-func ociReference(object *unstructured.Unstructured) (fetch.OCIReference, *api.Problem) {
+func ociReference(object *unstructured.Unstructured) (fetch.OCIReference, *message.Problem) {
 	spec, problem := specOf[sourcev1.OCIRepositorySpec](object)
 	ref := cmp.Or(spec.Reference, &sourcev1.OCIRepositoryRef{})
 	return fetch.OCIReference{
@@ -196,10 +195,10 @@ func ociReference(object *unstructured.Unstructured) (fetch.OCIReference, *api.P
 	}, problem
 }
 
-func (p *planner) registry(at located) (opener, *api.Problem) {
+func (p *planner) registry(at located) (opener, *message.Problem) {
 	p.fetches = true
 	reference, problem := ociReference(at.object)
-	return func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *api.Problem) {
+	return func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *message.Problem) {
 		artifact, err := fetcher.OCI(ctx, at.address, reference)
 		return render.Unpacked(fetcher, at.address, artifact, err)
 	}, problem

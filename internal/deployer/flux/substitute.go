@@ -11,18 +11,17 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/provider"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Substitute fills ${VAR} as Flux does: in the YAML text, so that `replicas: ${COUNT}` becomes a number.
 // Unless it is certain that Flux sees these very objects, one without a variable keeps its $$.
 // An object with a variable that cannot be filled gets a Problem.
-func Substitute(objects []api.Object, values map[string]string, certain bool) []api.Object {
-	return seq.Map(objects, func(object api.Object) api.Object {
+func Substitute(objects []model.Object, values map[string]string, certain bool) []model.Object {
+	return seq.Map(objects, func(object model.Object) model.Object {
 		if object.Problem != nil {
 			return object
 		} else if text := textToFill(object.Manifest); strings.Contains(text, "${") || (certain && strings.Contains(text, "$")) {
@@ -34,7 +33,7 @@ func Substitute(objects []api.Object, values map[string]string, certain bool) []
 
 // textToFill is only for a look at what the object uses, so it is JSON, which costs far less than YAML. It is empty if the object is exempt.
 func textToFill(manifest *unstructured.Unstructured) string {
-	if deployer.Label(prefix+"substitute").On(manifest) == "disabled" || deployer.Annotation(prefix+"substitute").On(manifest) == "disabled" {
+	if kube.Label(prefix+"substitute").On(manifest) == "disabled" || kube.Annotation(prefix+"substitute").On(manifest) == "disabled" {
 		return ""
 	}
 	encoded, _ := json.Marshal(manifest.Object) // it was JSON before
@@ -64,7 +63,7 @@ func used(text string, values map[string]string) map[string]any {
 var resources = provider.NewDefaultDepProvider().GetResourceFactory()
 
 // fill gives the manifest as it was if there is a problem. That names the first few variables that have neither a value nor a default.
-func fill(manifest *unstructured.Unstructured, values map[string]any, lacking message.Obstacle) (*unstructured.Unstructured, *api.Problem) {
+func fill(manifest *unstructured.Unstructured, values map[string]any, lacking message.Obstacle) (*unstructured.Unstructured, *message.Problem) {
 	settings := unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"postBuild": map[string]any{"substitute": values}}}}
 	var unfilled []string
 	for {

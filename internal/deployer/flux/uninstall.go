@@ -8,17 +8,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
-func (r helmRelease) Identify(u *unit.Unit) kube.Key {
+func (r helmRelease) Identify(u *model.Unit) kube.Key {
 	if u.IsDeclared() {
 		return kube.KeyOf(u.Declaration())
 	}
@@ -32,8 +31,8 @@ func (helmRelease) Tracker(object *unstructured.Unstructured) kube.Key {
 // installation is what helm-controller cannot change by an upgrade.
 type installation struct{ name, namespace, storage, chart string }
 
-func installationOf(spec *unit.Spec) installation {
-	return installation{spec.Release.Name, spec.Namespace, spec.Storage, cmp.Or(spec.Chart, &render.Chart{}).Name}
+func installationOf(spec *model.Spec) installation {
+	return installation{spec.Release.Name, spec.Namespace, spec.Storage, cmp.Or(spec.Chart, &model.Chart{}).Name}
 }
 
 // installedBy prefers what the HelmRelease's status records to what its spec asks for.
@@ -48,7 +47,7 @@ func installedBy(live *unstructured.Unstructured) installation {
 }
 
 // changeTo names the difference for which the release is uninstalled first, if there is one.
-func (i installation) changeTo(next *unit.Unit) string {
+func (i installation) changeTo(next *model.Unit) string {
 	wanted := installationOf(&next.Spec)
 	inPlace := fields.At(next.Resource, fields.Named("spec", "upgrade", "chartNameChangeStrategy")) == "InPlaceUpdate"
 	switch {
@@ -65,7 +64,7 @@ func (i installation) changeTo(next *unit.Unit) string {
 }
 
 // Inventory is Helm's record. Where that may not be read, the HelmRelease's status stands in.
-func (r helmRelease) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, next *unit.Unit) deployer.Inventory {
+func (r helmRelease) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, next *model.Unit) deployer.Inventory {
 	if id.GroupKind != releaseKind {
 		return r.Deployer.Inventory(ctx, cluster, id, next)
 	}

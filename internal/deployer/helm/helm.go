@@ -12,22 +12,21 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 const nameKey, namespaceKey = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
 
 var (
-	releaseName, releaseNamespace = deployer.Annotation(nameKey), deployer.Annotation(namespaceKey)
-	managedBy                     = deployer.Label("app.kubernetes.io/managed-by")
+	releaseName, releaseNamespace = kube.Annotation(nameKey), kube.Annotation(namespaceKey)
+	managedBy                     = kube.Label("app.kubernetes.io/managed-by")
 
 	// Deployer is Helm itself.
 	Deployer = As(deployer.Plain{Name: "helm", Title: "Helm", Manager: "helm", ForcesAll: true, Switch: message.SwitchHelm}, nil)
@@ -45,44 +44,44 @@ type Storage func(ctx context.Context, cluster deployer.Cluster, live *unstructu
 func As(profile deployer.Plain, storage Storage) deployer.Deployer {
 	profile.Switchable, profile.Renderers, profile.Hook = true, []api.Renderer{api.RendererHelm}, hook
 	profile.Marks = append(profile.Marks, releaseName, releaseNamespace, managedBy)
-	profile.Keeps, profile.Markers = append(profile.Keeps, outline.Release), []deployer.Mark{Policy}
+	profile.Keeps, profile.Markers = append(profile.Keeps, outline.Release), []kube.MetadataKey{Policy}
 	return release{profile, storage}
 }
 
 // IsSavedOutput reports whether an object in a file was written by `helm template`.
-func IsSavedOutput(object api.Object) bool {
+func IsSavedOutput(object model.Object) bool {
 	return strings.HasPrefix(object.Source.Text, "# Source: ") || managedBy.On(object.Manifest) == "Helm"
 }
 
 // AsInstalled is a manifest with what an install adds, without which Helm would refuse to upgrade it.
-func AsInstalled(manifest api.Object, name, namespace string) *unstructured.Unstructured {
-	u := &unit.Unit{ServerSide: true, Installed: unit.Installed{Name: name, Namespace: namespace}}
+func AsInstalled(manifest model.Object, name, namespace string) *unstructured.Unstructured {
+	u := &model.Unit{ServerSide: true, Installed: model.Installed{Name: name, Namespace: namespace}}
 	object := deployer.Object{Object: manifest, Unit: u, Key: kube.KeyOf(manifest.Manifest)}
 	treatment := deployer.Treat(Deployer, object)
-	body, _ := treatment.Body(object)
+	body, _ := deployer.Body(treatment, object)
 	return &unstructured.Unstructured{Object: body}
 }
 
-func (release) Configure(u *unit.Unit) error {
+func (release) Configure(u *model.Unit) error {
 	if name := u.Release.Name; name != "" && chartutil.ValidateReleaseName(name) != nil {
 		return fmt.Errorf("the release name %q is one that Helm refuses; use up to 53 lower-case letters, digits, dashes and dots", name)
 	}
 	return nil
 }
 
-func (r release) Render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
+func (r release) Render(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	r.render(ctx, u, cluster)
 	u.Lacking = lacking(ctx, u, cluster)
 }
 
-func (r release) render(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) {
+func (r release) render(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	if u.Release.Name != "" {
 		u.Release.Record = cluster.Release(ctx, cmp.Or(u.Storage, u.Namespace), u.Release.Name)
 	}
-	revision, given := func() int { return cmp.Or(u.Release.Record, &api.ReleaseRecord{}).Revision }, u.Chart
+	revision, given := func() int { return cmp.Or(u.Release.Record, &model.ReleaseRecord{}).Revision }, u.Chart
 	render := func(revision int) {
 		r.reuseValues(u)
-		deployer.RenderChart(ctx, u, render.Installation{Revision: revision, Catalog: cluster.Capabilities(), Finder: cluster})
+		deployer.RenderChart(ctx, u, model.Installation{Revision: revision, Catalog: cluster.Capabilities(), Finder: cluster})
 		u.Chart = given
 	}
 	render(revision())
@@ -105,8 +104,8 @@ func (r release) render(ctx context.Context, u *unit.Unit, cluster deployer.Clus
 }
 
 // installedObject finds a live object of the release, which stands in for a record that is not at hand. A few are enough to tell.
-func installedObject(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) *unstructured.Unstructured {
-	manifests := slices.DeleteFunc(render.Manifests(u.Objects), func(manifest *unstructured.Unstructured) bool {
+func installedObject(ctx context.Context, u *model.Unit, cluster deployer.Cluster) *unstructured.Unstructured {
+	manifests := slices.DeleteFunc(model.Manifests(u.Objects), func(manifest *unstructured.Unstructured) bool {
 		kind := kube.KeyOf(manifest).GroupKind
 		return kind == kube.CRD || kind == kube.Secret
 	})
@@ -118,8 +117,8 @@ func installedObject(ctx context.Context, u *unit.Unit, cluster deployer.Cluster
 	return nil
 }
 
-func (r release) Settle(u *unit.Unit, live func() deployer.Survey) error {
-	installed := unit.Installed{Name: u.Release.Name, Namespace: u.Namespace, Manifests: map[kube.Key]*unstructured.Unstructured{}}
+func (r release) Settle(u *model.Unit, live func() deployer.Survey) error {
+	installed := model.Installed{Name: u.Release.Name, Namespace: u.Namespace, Manifests: map[kube.Key]*unstructured.Unstructured{}}
 	if record := u.Release.Record; record != nil {
 		installed.Exists, installed.WasClientSide = record.Revision > 0, record.ClientSide
 		for _, manifest := range record.Manifests {
@@ -145,7 +144,7 @@ func (r release) Settle(u *unit.Unit, live func() deployer.Survey) error {
 	return nil
 }
 
-func likeliestRelease(u *unit.Unit, live deployer.Survey) (likeliest kube.Key) {
+func likeliestRelease(u *model.Unit, live deployer.Survey) (likeliest kube.Key) {
 	counts := map[kube.Key]int{}
 	for _, object := range live {
 		id := kube.Key{Name: object.Annotations[nameKey], Namespace: object.Annotations[namespaceKey]}
@@ -159,7 +158,7 @@ func likeliestRelease(u *unit.Unit, live deployer.Survey) (likeliest kube.Key) {
 	return likeliest
 }
 
-func (r release) Treat(object deployer.Object, treatment *deployer.Treatment) {
+func (r release) Treat(object deployer.Object, treatment *model.Treatment) {
 	u, installed := object.Unit, object.Unit.Installed
 	treatment.FromRecord, treatment.DropsUnknown = true, !u.ServerSide
 	if u.Force && !r.Forces && !u.ServerSide && object.Live != nil {
@@ -201,7 +200,7 @@ func (r release) Treat(object deployer.Object, treatment *deployer.Treatment) {
 	if treatment.KeepsDrift && object.Live != nil && u.Release.Record == nil {
 		treatment.Previous = lastMerged(object)
 	}
-	if u.ServerSide && (installed.WasClientSide || !installed.Exists || cmp.Or(u.Release.Record, &api.ReleaseRecord{}).MoveFailed) {
+	if u.ServerSide && (installed.WasClientSide || !installed.Exists || cmp.Or(u.Release.Record, &model.ReleaseRecord{}).MoveFailed) {
 		treatment.Absorb(u.FieldManager)
 	}
 }
@@ -211,7 +210,7 @@ func lastMerged(object deployer.Object) map[string]any {
 	if object.Untouched {
 		return object.Manifest.Object
 	}
-	for _, manifest := range render.Manifests(cmp.Or(object.Unit.Base, &unit.Unit{}).Objects) {
+	for _, manifest := range model.Manifests(cmp.Or(object.Unit.Base, &model.Unit{}).Objects) {
 		if kube.KeyOf(manifest) == kube.KeyOf(object.Manifest) {
 			return manifest.Object
 		}
@@ -219,7 +218,7 @@ func lastMerged(object deployer.Object) map[string]any {
 	return nil
 }
 
-func refusalToAdopt(installed unit.Installed, live *unstructured.Unstructured) *api.Problem {
+func refusalToAdopt(installed model.Installed, live *unstructured.Unstructured) *message.Problem {
 	ours, theirs := installed.Namespace+"/"+installed.Name, releaseNamespace.On(live)+"/"+releaseName.On(live)
 	switch named := releaseName.On(live) != ""; {
 	case named && theirs != ours:
@@ -231,7 +230,7 @@ func refusalToAdopt(installed unit.Installed, live *unstructured.Unstructured) *
 }
 
 // LacksCRD follows Helm, which looks up every kind before it applies anything but a new release's crds/.
-func (release) LacksCRD(u *unit.Unit, object, crd api.Source) *api.Problem {
+func (release) LacksCRD(u *model.Unit, object, crd api.Source) *message.Problem {
 	// In a pipe, only the comments of `helm template` tell crds/ from templates/.
 	placed := crd.Renderer == api.RendererHelm || (crd.Renderer == api.RendererStdin && strings.Contains(crd.File, "/"))
 	if object.Renderer == crd.Renderer && crd.ChartCRD && u.Helm.SkipCRDs {

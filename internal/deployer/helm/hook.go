@@ -8,14 +8,13 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 )
 
-var hook, hookPolicy = deployer.Annotation("helm.sh/hook"), deployer.Annotation("helm.sh/hook-delete-policy")
+var hook, hookPolicy = kube.Annotation("helm.sh/hook"), kube.Annotation("helm.sh/hook-delete-policy")
 
-func phaseOf(u *unit.Unit) string {
+func phaseOf(u *model.Unit) string {
 	if u.Installed.Exists {
 		return "upgrade"
 	}
@@ -23,7 +22,7 @@ func phaseOf(u *unit.Unit) string {
 }
 
 // runs says whether a hook runs before the release's objects are deployed, and after.
-func runs(u *unit.Unit, manifest *unstructured.Unstructured) (before, after bool) {
+func runs(u *model.Unit, manifest *unstructured.Unstructured) (before, after bool) {
 	if u.Helm.NoHooks {
 		return false, false
 	}
@@ -35,7 +34,7 @@ func outlivesItsRun(manifest *unstructured.Unstructured) bool {
 	return !slices.Contains(hookPolicy.Words(manifest), "hook-succeeded")
 }
 
-func treatHook(object deployer.Object, treatment *deployer.Treatment) {
+func treatHook(object deployer.Object, treatment *model.Treatment) {
 	clear(treatment.Metadata)
 	treatment.Force = false // --force-conflicts does not reach hooks
 	before, after := runs(object.Unit, object.Manifest)
@@ -65,9 +64,9 @@ func hasNestedAnnotation(manifest *unstructured.Unstructured) bool {
 }
 
 // createdTwice finds the objects that the chart has twice, or also as a hook that is still there when their turn comes.
-func createdTwice(u *unit.Unit) map[kube.Key]bool {
+func createdTwice(u *model.Unit) map[kube.Key]bool {
 	seen, twice := map[kube.Key]bool{}, map[kube.Key]bool{}
-	for _, manifest := range render.Manifests(u.Objects) {
+	for _, manifest := range model.Manifests(u.Objects) {
 		key := kube.KeyIn(manifest, u.Namespace)
 		if before, _ := runs(u, manifest); hook.On(manifest) == "" || (before && !u.Installed.Exists && outlivesItsRun(manifest)) {
 			if seen[key] {

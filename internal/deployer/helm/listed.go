@@ -9,16 +9,15 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Listed is a release that another tool has resolved, and hands to Helm.
 type Listed struct {
-	Spec unit.Spec
+	Spec model.Spec
 	// Folder is its chart in the repository. Without one, it is Remote.
 	Folder   string
 	Remote   render.RemoteChart
@@ -28,7 +27,7 @@ type Listed struct {
 }
 
 // Plan completes a unit's plan.
-func (l Listed) Plan(world deployer.World, declared api.Object, plan *deployer.Plan) {
+func (l Listed) Plan(world deployer.World, declared model.Object, plan *deployer.Plan) {
 	repository := world.Repository()
 	plan.Effort, plan.OnlyCharts, plan.Inputs = deployer.IfChecked, true, append(plan.Inputs, l.Settings.Values, l.Remote)
 	if world.Purpose() == deployer.Listing {
@@ -62,7 +61,7 @@ func (l Listed) Plan(world deployer.World, declared api.Object, plan *deployer.P
 			return deployer.Rendered{Problem: message.ChartInvalid.With(message.Evidence{Name: files.Name, Detail: err.Error()})}
 		}
 		rendered.Spec, rendered.Trigger = l.Spec, chart.Digest
-		rendered.Spec.Chart, rendered.Spec.EnforceNamespace = chart, l.Spec.Namespace != ""
+		rendered.Spec.Chart, rendered.Spec.EnforceNamespace = chart.ForUnit(), l.Spec.Namespace != ""
 		rendered.Preview = Preview(ctx, rendered.Spec)
 		return rendered
 	}
@@ -70,9 +69,9 @@ func (l Listed) Plan(world deployer.World, declared api.Object, plan *deployer.P
 
 // Preview gives the objects of a release that other units may refer to.
 // It has no ConfigMap or Secret whose values only the real render knows, so the live one counts.
-func Preview(ctx context.Context, spec unit.Spec) []api.Object {
-	rendering := spec.Chart.Preview(ctx, render.Installation{Release: spec.Release.Name, Namespace: spec.Namespace, ForDrift: true})
-	objects := seq.Pick(rendering.Objects, func(object api.Object) (api.Object, bool) {
+func Preview(ctx context.Context, spec model.Spec) []model.Object {
+	rendering := spec.Chart.Preview(ctx, model.Installation{Release: spec.Release.Name, Namespace: spec.Namespace, ForDrift: true})
+	objects := seq.Pick(rendering.Objects, func(object model.Object) (model.Object, bool) {
 		if object.Problem != nil {
 			return object, true
 		}
@@ -84,7 +83,7 @@ func Preview(ctx context.Context, spec unit.Spec) []api.Object {
 		return deployer.Previewed(object, spec.Namespace), !isUnknown
 	})
 	if spec.CreateNamespace != nil && *spec.CreateNamespace && spec.Namespace != "" {
-		objects = append(objects, api.Object{Manifest: &unstructured.Unstructured{Object: kube.NewNamespace(spec.Namespace)}})
+		objects = append(objects, model.Object{Manifest: &unstructured.Unstructured{Object: kube.NewNamespace(spec.Namespace)}})
 	}
 	return objects
 }

@@ -7,11 +7,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -22,10 +22,10 @@ const (
 )
 
 // Policy is that annotation.
-var Policy = deployer.Annotation(PolicyKey)
+var Policy = kube.Annotation(PolicyKey)
 
 // Identify goes by the namespace of the record.
-func (release) Identify(u *unit.Unit) kube.Key {
+func (release) Identify(u *model.Unit) kube.Key {
 	name := cmp.Or(u.Release.Name, u.Installed.Name)
 	if name == "" {
 		return kube.Key{}
@@ -40,12 +40,12 @@ func (release) Tracker(object *unstructured.Unstructured) kube.Key {
 	return kube.Key{GroupKind: outline.Release, Namespace: releaseNamespace.On(object), Name: releaseName.On(object)}
 }
 
-func (release) Records(object api.Object) bool {
+func (release) Records(object model.Object) bool {
 	return !object.Source.ChartCRD && hook.On(object.Manifest) == ""
 }
 
 // Inventory is the last revision that was deployed.
-func (release) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *unit.Unit) deployer.Inventory {
+func (release) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *model.Unit) deployer.Inventory {
 	record := cluster.Outline(ctx, id)
 	return deployer.Inventory{Entries: record.One().Members, Namespace: id.Namespace, Known: len(record.Outlines) > 0 && record.Cause == "", Absent: record.IsAbsent(), Unread: record}
 }

@@ -9,16 +9,15 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // lacking asks for what Helm needs before it deploys any of the release's objects.
-func lacking(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) (lacks unit.Lacking) {
-	catalog, record := cluster.Capabilities(), cmp.Or(u.Release.Record, &api.ReleaseRecord{})
+func lacking(ctx context.Context, u *model.Unit, cluster deployer.Cluster) (lacks model.Lacking) {
+	catalog, record := cluster.Capabilities(), cmp.Or(u.Release.Record, &model.ReleaseRecord{})
 	if u.Drift || catalog == nil {
 		return lacks
 	}
@@ -27,7 +26,7 @@ func lacking(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) (lacks
 			lacks.Kinds = append(lacks.Kinds, manifest.GetAPIVersion()+" "+manifest.GetKind())
 		}
 	}
-	manifests := render.Manifests(u.Objects)
+	manifests := model.Manifests(u.Objects)
 	names := seq.Pick(manifests, func(manifest *unstructured.Unstructured) (string, bool) {
 		return manifest.GetName(), kube.KeyOf(manifest).GroupKind == kube.Namespace && (hook.On(manifest) == "" || manifest.GetName() == u.Namespace)
 	})
@@ -35,7 +34,7 @@ func lacking(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) (lacks
 	if !slices.ContainsFunc(catalog.Refs(manifests, u.Namespace), func(ref kube.Ref) bool { return ref.Namespace == u.Namespace }) {
 		names = append(names, u.Namespace)
 	}
-	earlier := seq.Map(render.Manifests(u.Related), kube.KeyOf)
+	earlier := seq.Map(model.Manifests(u.Related), kube.KeyOf)
 	lacks.Namespaces = seq.Where(seq.Set(names), func(name string) bool {
 		return !slices.Contains(earlier, kube.NamespaceKey(name)) && cluster.Lacks(ctx, kube.NamespaceKey(name))
 	})
@@ -43,7 +42,7 @@ func lacking(ctx context.Context, u *unit.Unit, cluster deployer.Cluster) (lacks
 }
 
 // placeOf stands for the release as a whole.
-func placeOf(u *unit.Unit) api.Source {
+func placeOf(u *model.Unit) api.Source {
 	if u.IsDeclared() {
 		return api.Source{File: u.Origin.Unit.File, Line: u.Origin.Unit.Line}
 	} else if u.Chart != nil {
@@ -53,10 +52,10 @@ func placeOf(u *unit.Unit) api.Source {
 }
 
 // refuse adds an entry for each refusal that is about the release, and no single object.
-func (r release) refuse(u *unit.Unit) {
+func (r release) refuse(u *model.Unit) {
 	refuse := func(obstacle message.Obstacle, evidence message.Evidence) {
 		evidence.Name, evidence.Namespace = u.Release.Name, cmp.Or(evidence.Namespace, u.Namespace)
-		u.Objects, u.Untouched = append(slices.Clip(u.Objects), api.Object{Source: placeOf(u), Problem: obstacle.With(evidence)}), append(u.Untouched, false)
+		u.Objects, u.Untouched = append(slices.Clip(u.Objects), model.Object{Source: placeOf(u), Problem: obstacle.With(evidence)}), append(u.Untouched, false)
 	}
 	// A controller that always forces also marks a stuck revision as failed, and goes on.
 	if record := u.Release.Record; record != nil && record.Unfinished != "" && !r.Forces {
@@ -79,7 +78,7 @@ func (r release) refuse(u *unit.Unit) {
 		refuse(message.NoRoomForRecord, message.Evidence{})
 		return
 	}
-	for _, manifest := range render.Manifests(u.Objects) {
+	for _, manifest := range model.Manifests(u.Objects) {
 		if before, _ := runs(u, manifest); before && absent(manifest.GetNamespace()) {
 			refuse(message.HookBeforeNamespace, message.Evidence{Namespace: manifest.GetNamespace(), Kind: manifest.GetKind(), Value: manifest.GetName()})
 			return

@@ -15,10 +15,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -29,7 +29,7 @@ type follower struct{ deployer.Entries }
 
 func isOn(option *bool) bool { return option != nil && *option }
 
-func (follower) Follow(_ context.Context, world deployer.World, declared api.Object) *deployer.Plan {
+func (follower) Follow(_ context.Context, world deployer.World, declared model.Object) *deployer.Plan {
 	resolved, _ := deployer.SettingsIn[entry](declared.Manifest) // List wrote it
 	one, repository := resolved.Release, world.Repository()
 	plan := &deployer.Plan{Inputs: []any{one}}
@@ -55,16 +55,16 @@ func (follower) Follow(_ context.Context, world deployer.World, declared api.Obj
 	return plan
 }
 
-func (e entry) spec() unit.Spec {
+func (e entry) spec() model.Spec {
 	one, given := e.Release, e.Release.arguments()
-	spec := unit.Spec{
+	spec := model.Spec{
 		Deployer: helm.Deployer.Describe().Name, Namespace: one.Namespace, CreateNamespace: one.CreateNamespace,
-		Release: api.Release{Name: one.Name, TakeOwnership: isOn(one.TakeOwnership) || given.takesOwnership},
-		Helm:    unit.HelmFlags{Reuse: unit.Reset, NoHooks: given.noHooks, SkipCRDs: isOn(one.SkipCRDs) || given.skipsCRDs, Replaces: isOn(one.Force) || given.replaces},
-		Apply:   api.ApplySettings{Force: isOn(one.ForceConflicts) || given.forces, ServerSide: api.ApplyMode(given.serverSide)},
+		Release: model.Release{Name: one.Name, TakeOwnership: isOn(one.TakeOwnership) || given.takesOwnership},
+		Helm:    model.HelmFlags{Reuse: model.Reset, NoHooks: given.noHooks, SkipCRDs: isOn(one.SkipCRDs) || given.skipsCRDs, Replaces: isOn(one.Force) || given.replaces},
+		Apply:   model.ApplySettings{Force: isOn(one.ForceConflicts) || given.forces, ServerSide: api.ApplyMode(given.serverSide)},
 	}
 	if isOn(one.ReuseValues) {
-		spec.Helm.Reuse = unit.ReuseAll
+		spec.Helm.Reuse = model.ReuseAll
 	}
 	spec.Helm.ForceCommand = strings.Join(seq.Map(append(slices.Clip(e.Sync), "--sync-args=--server-side=true --force-conflicts"), escape.Shell), " ")
 	return spec
@@ -105,7 +105,7 @@ func (r release) unsupported() string {
 }
 
 // chart says where the release's chart is: in a folder of the repository, or elsewhere.
-func (e entry) chart(repository *render.Repository) (folder string, elsewhere render.RemoteChart, problem *api.Problem) {
+func (e entry) chart(repository *render.Repository) (folder string, elsewhere render.RemoteChart, problem *message.Problem) {
 	one := e.Release
 	prefix, name, _ := strings.Cut(one.Chart, "/")
 	if folder = path.Join(e.Folder, one.Chart); path.IsAbs(one.Chart) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
@@ -194,7 +195,7 @@ func (p Program) declare(repository *render.Repository, name string, file state,
 	found := render.Search([]render.Written{written}, one.Name, func(setting render.Setting) bool {
 		return setting.EndsIn([]string{"releases", "name"}) == 2 && setting.Value == one.Name
 	})
-	declared := api.Object{Manifest: Follower.Declare(one.Namespace, one.Name, resolved), Source: api.Source{File: repository.Shown(name), Line: found.Line}}
+	declared := model.Object{Manifest: Follower.Declare(one.Namespace, one.Name, resolved), Source: api.Source{File: repository.Shown(name), Line: found.Line}}
 	return deployer.Loose{
 		Object: declared, Name: name, Files: seq.Pick([]string{name}, repository.File),
 		Cluster: cmp.Or(one.arguments().context, one.KubeContext), Release: one.Name, IsRetired: !*cmp.Or(one.Installed, new(true)),

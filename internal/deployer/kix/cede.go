@@ -13,12 +13,13 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-var ceded = deployer.Annotation("kix.run/cede-fields")
+var ceded = kube.Annotation("kix.run/cede-fields")
 
 const quoted = `"(?:\\.|[^"\\])*"`
 

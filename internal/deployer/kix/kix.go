@@ -14,8 +14,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -31,7 +31,7 @@ var Deployer = kix{deployer.Plain{
 
 type kix struct{ deployer.Plain }
 
-func (kix) Settle(u *unit.Unit, live func() deployer.Survey) error {
+func (kix) Settle(u *model.Unit, live func() deployer.Survey) error {
 	if u.ManagerGiven {
 		return nil
 	}
@@ -45,7 +45,7 @@ func (kix) Settle(u *unit.Unit, live func() deployer.Survey) error {
 	return nil
 }
 
-func (kix) Treat(object deployer.Object, treatment *deployer.Treatment) {
+func (kix) Treat(object deployer.Object, treatment *model.Treatment) {
 	u := object.Unit
 	if object.Key.GroupKind == kube.Secret {
 		treatment.Normalize = func(body map[string]any) []string { foldStringData(body); return nil }

@@ -6,9 +6,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 func TestCededPaths(t *testing.T) {
@@ -41,7 +41,7 @@ func TestCededPaths(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		object, path := deployer.Object{Object: api.Object{Manifest: manifests[0]}}, fields.Locate(each.field, manifests[0].Object)[0]
+		object, path := deployer.Object{Object: model.Object{Manifest: manifests[0]}}, fields.Locate(each.field, manifests[0].Object)[0]
 		if ignored, caveat := Deployer.Ignores(object, path); ignored != each.want || caveat != each.caveat {
 			t.Errorf("%s on %s gives %t and %q", each.ceded, each.field, ignored, caveat)
 		}

@@ -8,12 +8,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -25,14 +25,14 @@ var (
 )
 
 // Identify does not know the older versions' records, which only the Nix store can resolve.
-func (kix) Identify(u *unit.Unit) kube.Key {
+func (kix) Identify(u *model.Unit) kube.Key {
 	if name, isNamed := strings.CutPrefix(u.FieldManager, olderManager+"/"); isNamed {
 		return kube.Key{GroupKind: clusterKind, Name: name}
 	}
 	return kube.Key{}
 }
 
-func (kix) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *unit.Unit) (inventory deployer.Inventory) {
+func (kix) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *model.Unit) (inventory deployer.Inventory) {
 	activations, revisions := cluster.Outline(ctx, kube.Key{GroupKind: activationKind}), cluster.Outline(ctx, kube.Key{GroupKind: revisionKind})
 	if inventory.Unread = activations; activations.Cause == "" {
 		inventory.Unread = revisions

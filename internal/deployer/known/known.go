@@ -22,10 +22,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -95,21 +94,21 @@ var deploysMore = map[string][]string{
 }
 
 // MayDeclare reports, with no render, whether a unit may have objects that can be followed.
-func MayDeclare(spec unit.Spec) bool {
+func MayDeclare(spec model.Spec) bool {
 	if spec.Before != nil && MayDeclare(*spec.Before) {
 		return true
 	}
 	if spec.Chart != nil {
 		return spec.Chart.Mentions("toolkit.fluxcd.io/v") || spec.Chart.Mentions("argoproj.io/v")
 	}
-	return slices.ContainsFunc(render.Manifests(spec.Objects), func(manifest *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(model.Manifests(spec.Objects), func(manifest *unstructured.Unstructured) bool {
 		return Follower.Declares(kube.KeyOf(manifest).GroupKind)
 	})
 }
 
 // NotFollowed lists what a unit's objects deploy in their turn. The results go with the objects.
 // Its own Resource is followed: it deploys these very objects.
-func NotFollowed(u *unit.Unit, results []api.ObjectResult, follows bool) []api.Omission {
+func NotFollowed(u *model.Unit, results []api.ObjectResult, follows bool) []api.Omission {
 	own := cmp.Or(u.LiveResource, &kube.Key{})
 	if u.Resource != nil {
 		own = new(kube.KeyOf(u.Resource))
@@ -134,25 +133,25 @@ func NotFollowed(u *unit.Unit, results []api.ObjectResult, follows bool) []api.O
 }
 
 // keepsItsSpec reports whether an object asks for the same as in the base, although its labels may be new.
-func keepsItsSpec(u *unit.Unit, key kube.Key) bool {
-	specIn := func(of *unit.Unit) any {
+func keepsItsSpec(u *model.Unit, key kube.Key) bool {
+	specIn := func(of *model.Unit) any {
 		isIt := func(manifest *unstructured.Unstructured) bool {
 			stated := kube.KeyOf(manifest)
 			return stated.GroupKind == key.GroupKind && stated.Name == key.Name && cmp.Or(stated.Namespace, key.Namespace) == key.Namespace
 		}
-		return fields.At(seq.First(render.Manifests(of.Objects), isIt), fields.Named("spec"))
+		return fields.At(seq.First(model.Manifests(of.Objects), isIt), fields.Named("spec"))
 	}
 	return u.Base != nil && !u.TakesFlagValues && specIn(u) != nil && fields.Equal(specIn(u), specIn(u.Base))
 }
 
-func hasChart(spec unit.Spec) bool {
-	return spec.Chart != nil || slices.ContainsFunc(spec.Objects, func(object api.Object) bool {
+func hasChart(spec model.Spec) bool {
+	return spec.Chart != nil || slices.ContainsFunc(spec.Objects, func(object model.Object) bool {
 		return object.Manifest != nil && object.Source.Renderer == api.RendererHelm
 	})
 }
 
 // For returns the deployer that renders a spec. Where the spec leaves that to inference, it is the one for a first draft.
-func For(spec unit.Spec) deployer.Deployer {
+func For(spec model.Spec) deployer.Deployer {
 	tool := Find(spec.Deployer)
 	switch {
 	case spec.Deployer+spec.FieldManager == "" && (hasChart(spec) || spec.Release.Name != ""):
@@ -164,7 +163,7 @@ func For(spec unit.Spec) deployer.Deployer {
 }
 
 // Infer names the one deployer that owns a draft's live objects, or else the usual one for its sources, and says why.
-func Infer(draft *unit.Unit, live deployer.Survey) (name string, assumption message.Reason, err error) {
+func Infer(draft *model.Unit, live deployer.Survey) (name string, assumption message.Reason, err error) {
 	var owners, managers []string
 	for _, profile := range profiles {
 		// Under a tool that only applies, an update is a scale or a rollout undo, and no deploy.
@@ -197,10 +196,10 @@ func Infer(draft *unit.Unit, live deployer.Survey) (name string, assumption mess
 	return name, assumption.Code.With(message.Evidence{Name: name, Names: owners}), nil
 }
 
-func canDeploy(profile deployer.Profile, draft *unit.Unit) bool {
+func canDeploy(profile deployer.Profile, draft *model.Unit) bool {
 	// Files saved from `helm template` say as little about their deployer as a pipe does.
-	saved := slices.ContainsFunc(draft.Objects, func(object api.Object) bool { return object.Manifest != nil && helm.IsSavedOutput(object) })
-	return len(profile.Renderers) == 0 || !slices.ContainsFunc(draft.Objects, func(object api.Object) bool {
+	saved := slices.ContainsFunc(draft.Objects, func(object model.Object) bool { return object.Manifest != nil && helm.IsSavedOutput(object) })
+	return len(profile.Renderers) == 0 || !slices.ContainsFunc(draft.Objects, func(object model.Object) bool {
 		renderer := object.Source.Renderer
 		telling := (object.Manifest != nil || draft.Chart != nil) && renderer != api.RendererStdin && (renderer != "" || !saved)
 		return telling && !slices.Contains(profile.Renderers, renderer)
@@ -208,7 +207,7 @@ func canDeploy(profile deployer.Profile, draft *unit.Unit) bool {
 }
 
 // Validate refuses settings that cannot work together. It sends no request.
-func Validate(spec unit.Spec) error {
+func Validate(spec model.Spec) error {
 	tool := Find(spec.Deployer)
 	profile, inferred := tool.Describe(), spec.Deployer+spec.FieldManager == ""
 	if profile.Name != spec.Deployer {
@@ -217,7 +216,7 @@ func Validate(spec unit.Spec) error {
 	if len(spec.FieldManager) > 128 {
 		return errors.New("the field manager is longer than the 128 bytes that the API server allows; use the deployer's real name")
 	}
-	for _, settings := range []api.ApplySettings{spec.Apply, *cmp.Or(spec.Install, &spec.Apply)} {
+	for _, settings := range []model.ApplySettings{spec.Apply, *cmp.Or(spec.Install, &spec.Apply)} {
 		mode, fixedClientSide := cmp.Or(settings.ServerSide, api.ApplyAuto), profile.ClientSide && !profile.Switchable
 		switch {
 		case mode != api.ApplyAuto && mode != api.ApplyServerSide && mode != api.ApplyClientSide:
@@ -232,7 +231,7 @@ func Validate(spec unit.Spec) error {
 		if resource.GetKind() != profile.Resource.Kind {
 			return fmt.Errorf("the %s %q does not configure this deployer; an Application needs the deployer argocd, and a Kustomization flux", resource.GetKind(), resource.GetName())
 		}
-		if err := tool.Configure(&unit.Unit{Spec: spec}); err != nil {
+		if err := tool.Configure(&model.Unit{Spec: spec}); err != nil {
 			return fmt.Errorf("the %s %q has an invalid setting (%w); compare it with the deployer's reference", resource.GetKind(), resource.GetName(), err)
 		}
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -36,8 +36,8 @@ func TestInfer(t *testing.T) {
 		{pipe, "helm/Apply", "helm", message.AssumedSoleOwner},
 		{file, "kubectl/Apply helm/Update", "several deployers own these objects (helm, kubectl)", message.Code{}},
 	} {
-		draft, live := &unit.Unit{}, deployer.Survey{{}}
-		draft.Objects = []api.Object{{Manifest: &unstructured.Unstructured{}, Source: api.Source{Renderer: each.renderer}}}
+		draft, live := &model.Unit{}, deployer.Survey{{}}
+		draft.Objects = []model.Object{{Manifest: &unstructured.Unstructured{}, Source: api.Source{Renderer: each.renderer}}}
 		for _, owner := range strings.Fields(each.owners) {
 			parts := strings.Split(owner+"/", "/")
 			live[0].ManagedFields = append(live[0].ManagedFields, managedfields.Owner{Manager: parts[0], Operation: parts[1], Subresource: parts[2]})
@@ -50,21 +50,21 @@ func TestInfer(t *testing.T) {
 }
 
 func TestValidate(t *testing.T) {
-	clientSide := api.ApplySettings{ServerSide: api.ApplyClientSide}
+	clientSide := model.ApplySettings{ServerSide: api.ApplyClientSide}
 	application := &unstructured.Unstructured{Object: map[string]any{"kind": "Application", "spec": map[string]any{"ignoreDifferences": "all"}}}
 	for _, each := range []struct {
-		spec unit.Spec
+		spec model.Spec
 		want string
 	}{
-		{unit.Spec{Deployer: "helm", Apply: clientSide}, "<nil>"},
-		{unit.Spec{Apply: clientSide}, "<nil>"},
-		{unit.Spec{Deployer: "hlem"}, `no deployer "hlem"`},
-		{unit.Spec{Deployer: "flux", Apply: clientSide}, "does not apply to this deployer"},
-		{unit.Spec{Deployer: "helm", Install: &api.ApplySettings{ServerSide: "yes"}}, `server-side is "yes"`},
-		{unit.Spec{Deployer: "kubectl-client-side", Query: unit.Query{ForcePreview: true}}, "needs server-side apply"},
-		{unit.Spec{Deployer: "flux", Resource: application}, "does not configure this deployer"},
-		{unit.Spec{Deployer: "argocd", Resource: application}, "has an invalid setting"},
-		{unit.Spec{Rules: []api.Rule{{Action: api.ActionCede}}}, "rule 1: it has no reason"},
+		{model.Spec{Deployer: "helm", Apply: clientSide}, "<nil>"},
+		{model.Spec{Apply: clientSide}, "<nil>"},
+		{model.Spec{Deployer: "hlem"}, `no deployer "hlem"`},
+		{model.Spec{Deployer: "flux", Apply: clientSide}, "does not apply to this deployer"},
+		{model.Spec{Deployer: "helm", Install: &model.ApplySettings{ServerSide: "yes"}}, `server-side is "yes"`},
+		{model.Spec{Deployer: "kubectl-client-side", Query: model.Query{ForcePreview: true}}, "needs server-side apply"},
+		{model.Spec{Deployer: "flux", Resource: application}, "does not configure this deployer"},
+		{model.Spec{Deployer: "argocd", Resource: application}, "has an invalid setting"},
+		{model.Spec{Rules: []api.Rule{{Action: api.ActionCede}}}, "rule 1: it has no reason"},
 	} {
 		if got := fmt.Sprint(Validate(each.spec)); !strings.Contains(got, each.want) {
 			t.Errorf("got %s, want %s", got, each.want)

@@ -8,13 +8,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/unit"
 )
 
 func decode(t *testing.T, text string) *unstructured.Unstructured {
@@ -63,7 +63,7 @@ func TestSwitches(t *testing.T) {
 			}
 			live := decode(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: old, namespace: shop, "+marks+"}}")
 			leaver := deployer.Leaver{Ref: kube.Resource{Kind: "ConfigMap", Namespaced: true}.Ref("shop", "old"), Live: live, Stated: live, Seen: true, Listed: true}
-			d := &deployer.Departure{Ending: each.ending, Unit: &unit.Unit{}, Current: declared(each.current), Next: declared(cmp.Or(each.next, each.current)), Remaining: 1}
+			d := &deployer.Departure{Ending: each.ending, Unit: &model.Unit{}, Current: declared(each.current), Next: declared(cmp.Or(each.next, each.current)), Remaining: 1}
 			d.ID, d.Known, d.Leavers = kube.KeyOf(d.Current), true, []deployer.Leaver{leaver}
 			verdict := Keeper(d.ID.GroupKind).Prune(d, leaver)
 			got := string(verdict.Fate)
@@ -111,7 +111,7 @@ func TestKixListsWhatItsActivationNames(t *testing.T) {
 		decode(t, "{apiVersion: kix.run/v1, kind: Activation, metadata: {name: now}, status: {revisions: {clusterLevel: base, instances: {web: web-2, far: foreign}}}}"),
 		revision("base", "prod"), revision("web-1", "prod"), revision("web-2", "prod"), revision("foreign", "other"),
 	}
-	tool, u := Find("kix"), &unit.Unit{}
+	tool, u := Find("kix"), &model.Unit{}
 	u.FieldManager = "kix/prod"
 	inventory := tool.Inventory(t.Context(), records, tool.Identify(u), u)
 	if got := fmt.Sprint(seq.Map(inventory.Entries, kube.KeyOf)); !inventory.Known || got != "[ConfigMap shop/in-base ConfigMap shop/in-web-2]" {

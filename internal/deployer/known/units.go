@@ -6,11 +6,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -39,9 +39,9 @@ func Trackers(object *unstructured.Unstructured) (units []kube.Key) {
 	return units
 }
 
-var markPaths = seq.Map(seq.Unique(seq.Flat(profiles, func(profile deployer.Profile) []deployer.Mark {
-	return slices.Concat(profile.Marks, profile.Markers, []deployer.Mark{profile.Hook})
-}), func(mark deployer.Mark) deployer.Mark { return mark }), deployer.Mark.Path)
+var markPaths = seq.Map(seq.Unique(seq.Flat(profiles, func(profile deployer.Profile) []kube.MetadataKey {
+	return slices.Concat(profile.Marks, profile.Markers, []kube.MetadataKey{profile.Hook})
+}), func(mark kube.MetadataKey) kube.MetadataKey { return mark }), kube.MetadataKey.Path)
 
 // Outline keeps of an object all that any deployer goes by when it deletes.
 func Outline(object *unstructured.Unstructured) outline.Outline {

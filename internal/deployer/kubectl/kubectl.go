@@ -4,7 +4,8 @@ package kubectl
 import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -27,7 +28,7 @@ var (
 
 type apply struct{ deployer.Plain }
 
-func (a apply) Treat(object deployer.Object, treatment *deployer.Treatment) {
+func (a apply) Treat(object deployer.Object, treatment *model.Treatment) {
 	if a.Name == "" {
 		return
 	}

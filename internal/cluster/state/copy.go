@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
@@ -43,12 +44,12 @@ func DefinitionsOf(catalog *kube.Catalog, refs []kube.Ref) []kube.Ref {
 }
 
 // Copy adds the objects, with their Namespaces, CRDs and autoscalers, by get and list alone. What it cannot read is recorded in the coverage.
-func (s *State) Copy(ctx context.Context, server *kube.Server, refs []kube.Ref, scope Scope) {
+func (s *State) Copy(ctx context.Context, server *apiserver.Server, refs []kube.Ref, scope Scope) {
 	objects, collections := Needs(s.Catalog, refs, scope)
 	s.read(ctx, server, objects, collections)
 }
 
-func (s *State) read(ctx context.Context, server *kube.Server, objects, collections []kube.Ref) {
+func (s *State) read(ctx context.Context, server *apiserver.Server, objects, collections []kube.Ref) {
 	record := func(ref kube.Ref, err error, objects ...*unstructured.Unstructured) {
 		covered := coverageOf(ctx, ref, err)
 		s.lock.Lock()
@@ -91,7 +92,7 @@ func (s *State) read(ctx context.Context, server *kube.Server, objects, collecti
 func coverageOf(ctx context.Context, ref kube.Ref, err error) Coverage {
 	covered := Coverage{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
 	if err != nil {
-		problem := kube.Explain(ctx, err)
+		problem := apiserver.Explain(ctx, err)
 		covered.Cause, covered.Message = problem.Cause, problem.Message
 	}
 	return covered

@@ -12,19 +12,20 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Release is Helm's record of one release. A snapshot has it without its values and its chart.
 type Release struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	api.ReleaseRecord
+	model.ReleaseRecord
 	// Audited is what an audit applies, in a snapshot for one, where that is more or other than the Manifests.
 	Audited []*unstructured.Unstructured `json:"audited,omitempty"`
 }
@@ -46,7 +47,7 @@ func IsReleaseRecord(object *unstructured.Unstructured) bool {
 }
 
 // ReadRelease returns nil if the record may not be read, or cannot be understood.
-func ReadRelease(ctx context.Context, server *kube.Server, namespace, name string) *api.ReleaseRecord {
+func ReadRelease(ctx context.Context, server *apiserver.Server, namespace, name string) *model.ReleaseRecord {
 	list := func(kind, plural string) ([]*unstructured.Unstructured, error) {
 		resource := kube.Resource{Version: "v1", Kind: kind, Plural: plural, Namespaced: true}
 		return server.Client.List(ctx, resource.Ref(namespace, ""), "owner=helm,status!=superseded,name="+name)
@@ -56,13 +57,13 @@ func ReadRelease(ctx context.Context, server *kube.Server, namespace, name strin
 		records, _ = list("ConfigMap", "configmaps") // few keep them there, so a refusal does not count
 	}
 	if len(records) == 0 && err == nil {
-		return &api.ReleaseRecord{}
+		return &model.ReleaseRecord{}
 	}
 	return (&State{Releases: releasesIn(records)}).Release(namespace, name)
 }
 
 // Release returns nil if the state does not know the release.
-func (s *State) Release(namespace, name string) *api.ReleaseRecord {
+func (s *State) Release(namespace, name string) *model.ReleaseRecord {
 	if index := slices.IndexFunc(s.Releases, func(r Release) bool { return r.Namespace == namespace && r.Name == name }); index >= 0 {
 		return &s.Releases[index].ReleaseRecord
 	}
@@ -97,7 +98,7 @@ func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
 		default:
 			record.Revision, record.Latest = revision(holder), new(record)
 			if status == "uninstalled" {
-				record = api.ReleaseRecord{}
+				record = model.ReleaseRecord{}
 			} else if strings.HasPrefix(status, "pending-") || status == "uninstalling" {
 				record.Unfinished = status
 			}
@@ -108,7 +109,7 @@ func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
 	return releases
 }
 
-func decodeRelease(holder *unstructured.Unstructured) (record api.ReleaseRecord, understood bool) {
+func decodeRelease(holder *unstructured.Unstructured) (record model.ReleaseRecord, understood bool) {
 	encoded, _, _ := unstructured.NestedString(holder.Object, "data", "release")
 	inner := base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded))
 	if kube.KeyOf(holder).GroupKind == kube.Secret { // whose own base64 lies around Helm's

@@ -1,5 +1,5 @@
-// Package unit describes one thing that a deployer applies and keeps a list of, such as a kubectl apply or a Helm release.
-package unit
+// Package model describes one thing that a deployer applies and keeps a list of, such as a kubectl apply or a Helm release.
+package model
 
 import (
 	"slices"
@@ -10,9 +10,8 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -50,9 +49,9 @@ type Spec struct {
 	// CreateNamespace is nil for the deployer's default.
 	CreateNamespace *bool
 	// Install, if set, replaces Apply for a release that is new.
-	Apply   api.ApplySettings
-	Install *api.ApplySettings
-	Release api.Release
+	Apply   ApplySettings
+	Install *ApplySettings
+	Release Release
 	Helm    HelmFlags
 	// SetPolicy is set for an ApplicationSet.
 	SetPolicy SetPolicy
@@ -68,13 +67,13 @@ type Spec struct {
 	Managers     Managers
 
 	// Rendering has the objects to check. Chart, if set, gives it when the unit is made.
-	render.Rendering
-	Chart *render.Chart
+	Rendering
+	Chart *Chart
 	// Related are the change's other manifests, which are only evidence.
-	Related []api.Object
+	Related []Object
 	Notes   []message.Reason
-	// Account covers all the paths of a root, and is set on its first unit.
-	Account render.Account
+	// FileUse covers all the paths of a root, and is set on its first unit.
+	FileUse FileUse
 	// Before is the same unit in the base, or nil.
 	Before *Spec
 	// TakesFlagValues is set when flags give it values. The base is rendered with the same flags, although its own
@@ -145,8 +144,8 @@ type Unit struct {
 	// ReadsSecret is set when what the deployer last wrote may have a Secret's value, wherever today's manifests put it.
 	ReadsSecret bool
 	// RenderedChart is the Chart with any values that the deploy reuses, and Installation how it was rendered.
-	RenderedChart *render.Chart
-	Installation  render.Installation
+	RenderedChart *Chart
+	Installation  Installation
 	// Base is Before, made into a unit. It is nil without one, or if it could not be made.
 	Base *Unit
 	// Unapplied is what changes the deploy, and was not taken into account, such as a setting of its Resource.
@@ -225,13 +224,13 @@ func (u *Unit) Rule(action api.Action, key kube.Key, path fields.Path, owner ...
 }
 
 // Foundations picks from the candidates the Namespaces and CRDs that the objects use.
-func (u *Unit) Foundations(objects, candidates []api.Object) []*unstructured.Unstructured {
+func (u *Unit) Foundations(objects, candidates []Object) []*unstructured.Unstructured {
 	namespaces, kinds := map[string]bool{}, map[schema.GroupKind]bool{}
-	for _, manifest := range render.Manifests(objects) {
+	for _, manifest := range Manifests(objects) {
 		key := kube.KeyIn(manifest, u.Namespace)
 		namespaces[key.Namespace], kinds[key.GroupKind] = true, true
 	}
-	return slices.DeleteFunc(render.Manifests(candidates), func(manifest *unstructured.Unstructured) bool {
+	return slices.DeleteFunc(Manifests(candidates), func(manifest *unstructured.Unstructured) bool {
 		key := kube.KeyOf(manifest)
 		return !kube.DefinesAny(manifest, kinds) && (key.GroupKind != kube.Namespace || !namespaces[key.Name])
 	})

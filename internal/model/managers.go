@@ -1,4 +1,4 @@
-package unit
+package model
 
 import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -48,7 +49,7 @@ type Answer struct {
 }
 
 // Failed adds the reason, if any, why the answer may not be whole.
-func (a Answer) Failed(problem *api.Problem) Answer {
+func (a Answer) Failed(problem *message.Problem) Answer {
 	if problem != nil {
 		a.Cause, a.Message = problem.Cause, problem.Message
 	}

@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/witness"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/witness"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -121,7 +121,7 @@ func (s *State) Knows(key kube.Key) bool {
 }
 
 // Gap says why the state cannot tell whether an object exists. It is nil if it can.
-func (s *State) Gap(key kube.Key) *api.Problem {
+func (s *State) Gap(key kube.Key) *message.Problem {
 	if s.Catalog == nil || s.Find(key) != nil {
 		return nil
 	}
@@ -134,7 +134,7 @@ func (s *State) Gap(key kube.Key) *api.Problem {
 	case key.Namespace != "" && s.Find(namespace) == nil && s.Gap(namespace) == nil:
 		return nil // nothing exists in a namespace that does not
 	case covered.Kind != "":
-		return &api.Problem{Status: api.StatusUnchecked, Cause: covered.Cause, Message: covered.Message}
+		return &message.Problem{Status: api.StatusUnchecked, Cause: covered.Cause, Message: covered.Message}
 	}
 	return message.NotInSnapshot.Problem()
 }

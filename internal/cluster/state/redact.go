@@ -6,14 +6,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Redact takes out what went into the objects from a Secret. If that is a name, it takes out every object that may be the one.
-func (s *State) Redact(rendered []api.Object, namespace string, guard *redact.Guard) {
+func (s *State) Redact(rendered []model.Object, namespace string, guard *redact.Guard) {
 	for _, object := range rendered {
 		if object.Manifest == nil && object.Problem.Cause == api.CauseValueUnknown {
 			isNamed := func(stored *unstructured.Unstructured) bool { return guard.Holds(stored.GetName()) }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
@@ -32,7 +33,7 @@ func (w Witness) IsScript() bool { return !kube.MayBeCustom(w.By.Group) }
 type Lister func(collection kube.Ref) []*unstructured.Unstructured
 
 // On lists from a server.
-func On(ctx context.Context, server *kube.Server) Lister {
+func On(ctx context.Context, server *apiserver.Server) Lister {
 	return func(collection kube.Ref) []*unstructured.Unstructured {
 		objects, _ := server.List(ctx, collection, "") // the advice then rests on the other clues
 		return objects

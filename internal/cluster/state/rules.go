@@ -12,8 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	baseversion "k8s.io/component-base/version"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/admission"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/admission"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -50,18 +52,18 @@ func (s *State) NeedsSchemas() bool {
 }
 
 // Listed says why a collection, or its selected part, was not read for the Rules. It is nil if it was.
-func (s *State) Listed(collection kube.Key, selector string) *api.Problem {
+func (s *State) Listed(collection kube.Key, selector string) *message.Problem {
 	listing := seq.First(cmp.Or(s.Rules, &Rules{}).Lists, func(each Listing) bool { return each.key() == collection && each.Selector == selector })
 	if listing.Kind == "" {
 		return s.Gap(collection)
 	} else if listing.Cause != "" {
-		return &api.Problem{Status: api.StatusUnchecked, Cause: listing.Cause, Message: listing.Message}
+		return &message.Problem{Status: api.StatusUnchecked, Cause: listing.Cause, Message: listing.Message}
 	}
 	return nil
 }
 
 // CopyWithRules is Copy, with the cluster's rules for the governed objects. Those may be of kinds that the cluster does not have yet.
-func (s *State) CopyWithRules(ctx context.Context, server *kube.Server, refs, governed []kube.Ref, scope Scope, asked Asked) {
+func (s *State) CopyWithRules(ctx context.Context, server *apiserver.Server, refs, governed []kube.Ref, scope Scope, asked Asked) {
 	s.Rules = cmp.Or(s.Rules, &Rules{Schemas: kube.Schemas{}, Lists: []Listing{}})
 	var reading sync.WaitGroup
 	reading.Go(func() { s.Copy(ctx, server, refs, scope) })
@@ -92,7 +94,7 @@ func (s *State) CopyWithRules(ctx context.Context, server *kube.Server, refs, go
 }
 
 // CopyForLater is CopyWithRules for a snapshot, which another change and another release will read.
-func (s *State) CopyForLater(ctx context.Context, server *kube.Server, refs, governed []kube.Ref, scope Scope) {
+func (s *State) CopyForLater(ctx context.Context, server *apiserver.Server, refs, governed []kube.Ref, scope Scope) {
 	hasServices := slices.ContainsFunc(governed, func(ref kube.Ref) bool { return ref.GroupKind() == kube.Service })
 	if scope != Objects { // any of the kinds may come to any of the namespaces
 		_, collections := Needs(s.Catalog, governed, scope)
@@ -101,7 +103,7 @@ func (s *State) CopyForLater(ctx context.Context, server *kube.Server, refs, gov
 	s.CopyWithRules(ctx, server, refs, governed, scope, Asked{NodePorts: hasServices, Schemas: true})
 }
 
-func (s *State) copyPolicies(ctx context.Context, server *kube.Server, governed []kube.Ref) {
+func (s *State) copyPolicies(ctx context.Context, server *apiserver.Server, governed []kube.Ref) {
 	s.read(ctx, server, nil, admission.Collections(s.Catalog, governed))
 	params := s.Params(governed)
 	named, selected := seq.Split(params, func(param admission.Param) bool { return param.Name != "" })
@@ -121,7 +123,7 @@ func (s *State) Params(governed []kube.Ref) []admission.Param {
 }
 
 // list visits, with the state locked, the objects of a collection that it has not listed yet.
-func (s *State) list(ctx context.Context, server *kube.Server, collection kube.Ref, selector string, visit func(*unstructured.Unstructured)) {
+func (s *State) list(ctx context.Context, server *apiserver.Server, collection kube.Ref, selector string, visit func(*unstructured.Unstructured)) {
 	s.lock.Lock()
 	tried := slices.ContainsFunc(s.Rules.Lists, func(each Listing) bool { return each.key() == collection.Key() && each.Selector == selector })
 	s.lock.Unlock()
@@ -138,7 +140,7 @@ func (s *State) list(ctx context.Context, server *kube.Server, collection kube.R
 }
 
 // copySchemas leaves out those that cannot be had. A cluster before 1.27 may publish none.
-func (s *State) copySchemas(ctx context.Context, server *kube.Server, refs []kube.Ref) {
+func (s *State) copySchemas(ctx context.Context, server *apiserver.Server, refs []kube.Ref) {
 	resources := seq.Pick(seq.Unique(refs, func(ref kube.Ref) kube.Resource { return ref.Resource }), func(ref kube.Ref) (kube.Resource, bool) {
 		return ref.Resource, !kube.MayBeCustom(ref.Group) && !s.Rules.Schemas.Has(ref.Resource)
 	})

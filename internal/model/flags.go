@@ -1,11 +1,10 @@
-package unit
+package model
 
 import (
 	"slices"
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // FlagValues say which values come from the command line, and not from the repository.
@@ -25,7 +24,7 @@ func (f FlagValues) Feed(spec Spec) bool {
 	if spec.Chart != nil {
 		return f.ForCharts || len(f.Variables) > 0
 	}
-	return len(f.Variables) > 0 && slices.ContainsFunc(spec.Objects, func(object api.Object) bool {
+	return len(f.Variables) > 0 && slices.ContainsFunc(spec.Objects, func(object Object) bool {
 		return object.Manifest != nil && f.UsedIn(fields.JSON(object.Manifest.Object))
 	})
 }

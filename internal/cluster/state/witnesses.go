@@ -7,15 +7,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/witness"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/witness"
 )
 
 // KeepWitnesses records, by name only, what writes to the state's objects. A job's script may hold a credential.
-func (s *State) KeepWitnesses(ctx context.Context, server *kube.Server, guard *redact.Guard) {
+func (s *State) KeepWitnesses(ctx context.Context, server *apiserver.Server, guard *redact.Guard) {
 	found := make([][]witness.Witness, len(s.Objects))
 	seq.Parallel(s.Objects, server.Concurrency, func(index int, object *unstructured.Unstructured) {
 		found[index] = seq.Flat(managedfields.EntriesOf(object), func(entry *managedfields.Entry) []witness.Witness {

@@ -144,12 +144,12 @@ func obstacle(status api.Status) func(api.Cause, string) Obstacle {
 }
 
 // With gives the problem that the obstacle is, with this evidence.
-func (o Obstacle) With(evidence Evidence) *api.Problem {
-	return &api.Problem{Status: o.status, Cause: o.cause, Message: o.code.Say(evidence)}
+func (o Obstacle) With(evidence Evidence) *Problem {
+	return &Problem{Status: o.status, Cause: o.cause, Message: o.code.Say(evidence)}
 }
 
 // Problem is With for an obstacle that needs no evidence.
-func (o Obstacle) Problem() *api.Problem { return o.With(Evidence{}) }
+func (o Obstacle) Problem() *Problem { return o.With(Evidence{}) }
 
 // Gap is a code for something that a check leaves out.
 type Gap struct {

@@ -1,4 +1,4 @@
-package kube
+package apiserver
 
 import (
 	"fmt"
@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 )
 
 func TestEachReadIsMadeOnce(t *testing.T) {
@@ -23,16 +25,16 @@ func TestEachReadIsMadeOnce(t *testing.T) {
 		_, _ = fmt.Fprintf(response, `{"kind": "PodList", "metadata": {"name": %[1]q}, "items": [{"metadata": {"name": %[1]q}}]}`, name)
 	}))
 	defer echo.Close()
-	client, err := NewClient(&rest.Config{Host: echo.URL}, 2)
+	client, err := kube.NewClient(&rest.Config{Host: echo.URL}, 2)
 	if err != nil {
 		t.Fatal(err)
 	}
-	server, pods := &Server{Client: client}, Resource{Version: "v1", Kind: "Pod", Plural: "pods"}
+	server, pods := &Server{Client: client}, kube.Resource{Version: "v1", Kind: "Pod", Plural: "pods"}
 
 	var units sync.WaitGroup
 	for index := range 20 {
 		units.Go(func() {
-			refs := []Ref{pods.Ref("", "shared"), pods.Ref("", fmt.Sprint("own-", index%3)), pods.Ref("", "shared")}
+			refs := []kube.Ref{pods.Ref("", "shared"), pods.Ref("", fmt.Sprint("own-", index%3)), pods.Ref("", "shared")}
 			for position, read := range server.ReadAll(t.Context(), refs) {
 				if object, err := read.Object(refs[position]); err != nil || object.GetName() != refs[position].Name {
 					t.Errorf("%s gives %v and %v", refs[position].Name, object, err)

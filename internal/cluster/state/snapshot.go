@@ -12,13 +12,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/witness"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/witness"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 const (
@@ -62,7 +62,7 @@ func decodeSnapshot(path, text string) (*State, error) {
 	}
 	for index, release := range file.Releases {
 		if release.Audited != nil {
-			file.Releases[index].Latest = &api.ReleaseRecord{Manifests: release.Audited}
+			file.Releases[index].Latest = &model.ReleaseRecord{Manifests: release.Audited}
 		}
 	}
 	return &State{

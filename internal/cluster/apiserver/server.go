@@ -1,4 +1,5 @@
-package kube
+// Package apiserver is one API server as all the units of a run share it, and says why a request to it failed.
+package apiserver
 
 import (
 	"context"
@@ -9,24 +10,26 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Server is an API server as all the units of a run share it: discovered once, with each read made once.
 type Server struct {
-	*Client
+	*kube.Client
 	// Catalog is empty, and Failure set, if the server did not answer.
-	Catalog *Catalog
-	Failure *api.Problem
+	Catalog *kube.Catalog
+	Failure *message.Problem
 	// Copy is the zero value unless the server stands in for a cluster.
 	Copy Copy
 	// Stage is set on a sandbox in which plans may really be run.
-	Stage *Writer
+	Stage *kube.Writer
 
 	lock  sync.Mutex
-	reads map[Ref]func() Read
+	reads map[kube.Ref]func() kube.Read
 	lists sync.Map
 }
 
@@ -34,17 +37,17 @@ type Server struct {
 type Copy struct {
 	// Autoscalers are the original's. UnreadAutoscalers names the objects' namespaces in which they could not be read.
 	Autoscalers       []*unstructured.Unstructured
-	UnreadAutoscalers func([]Ref) []string
+	UnreadAutoscalers func([]kube.Ref) []string
 	// Time is when the copy was taken, as well as is known.
 	Time time.Time
 	// Original, if set, gives an object as the copied cluster has it, or nil.
-	Original func(Key) *unstructured.Unstructured
+	Original func(kube.Key) *unstructured.Unstructured
 	// Witnesses, if set, finds in the original the objects that make the owner write to this one.
-	Witnesses func(live *unstructured.Unstructured, owner managedfields.Owner) []Key
+	Witnesses func(live *unstructured.Unstructured, owner managedfields.Owner) []kube.Key
 	// Partial is set when the copy does not record what it left out, and SecretsRedacted when its Secrets hold placeholders.
 	Partial, SecretsRedacted bool
 	// Limits says why the copy cannot answer for a manifest, or in what way its answer is inexact.
-	Limits func(manifest *unstructured.Unstructured, key Key, definedInChange bool) (*api.Problem, Doubt)
+	Limits func(manifest *unstructured.Unstructured, key kube.Key, definedInChange bool) (*message.Problem, Doubt)
 }
 
 // Doubt is why a cluster might answer otherwise than its copy.
@@ -56,7 +59,7 @@ type Doubt struct {
 
 // Open connects and discovers. An error means that the configuration is unusable.
 func Open(ctx context.Context, config *rest.Config, concurrency int) (*Server, error) {
-	client, err := NewClient(config, concurrency)
+	client, err := kube.NewClient(config, concurrency)
 	if err != nil {
 		return nil, err
 	}
@@ -68,31 +71,31 @@ func Open(ctx context.Context, config *rest.Config, concurrency int) (*Server, e
 }
 
 // Failed is a server that takes no request, on which every object has the problem.
-func Failed(problem *api.Problem) *Server {
-	return &Server{Client: &Client{Concurrency: 1}, Catalog: &Catalog{}, Failure: problem}
+func Failed(problem *message.Problem) *Server {
+	return &Server{Client: &kube.Client{Concurrency: 1}, Catalog: &kube.Catalog{}, Failure: problem}
 }
 
 // ReadAll fetches, in bulk, those of the objects that nobody has asked for yet.
-func (s *Server) ReadAll(ctx context.Context, refs []Ref) []Read {
-	var missing []Ref
-	fetch := sync.OnceValue(func() []Read { return s.Client.ReadAll(ctx, missing) })
-	pending := make([]func() Read, len(refs))
+func (s *Server) ReadAll(ctx context.Context, refs []kube.Ref) []kube.Read {
+	var missing []kube.Ref
+	fetch := sync.OnceValue(func() []kube.Read { return s.Client.ReadAll(ctx, missing) })
+	pending := make([]func() kube.Read, len(refs))
 	s.lock.Lock()
 	if s.reads == nil {
-		s.reads = map[Ref]func() Read{}
+		s.reads = map[kube.Ref]func() kube.Read{}
 	}
 	for index, ref := range refs {
 		if position := len(missing); s.reads[ref] == nil {
-			s.reads[ref], missing = func() Read { return fetch()[position] }, append(missing, ref)
+			s.reads[ref], missing = func() kube.Read { return fetch()[position] }, append(missing, ref)
 		}
 		pending[index] = s.reads[ref]
 	}
 	s.lock.Unlock()
-	return seq.Map(pending, func(read func() Read) Read { return read() })
+	return seq.Map(pending, func(read func() kube.Read) kube.Read { return read() })
 }
 
 // List fetches a collection. The objects are shared, so nothing may modify one.
-func (s *Server) List(ctx context.Context, collection Ref, selector string) ([]*unstructured.Unstructured, error) {
+func (s *Server) List(ctx context.Context, collection kube.Ref, selector string) ([]*unstructured.Unstructured, error) {
 	fetch := sync.OnceValues(func() ([]*unstructured.Unstructured, error) { return s.Client.List(ctx, collection, selector) })
 	first, _ := s.lists.LoadOrStore(fmt.Sprint(collection.Resource, collection.Key(), selector), fetch)
 	return first.(func() ([]*unstructured.Unstructured, error))()

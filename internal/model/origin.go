@@ -1,4 +1,4 @@
-package unit
+package model
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -22,13 +23,13 @@ type Origin struct {
 	Home      string
 	DependsOn []kube.Key
 	// Preview are its objects, as far as they are known with no cluster.
-	Preview []api.Object
+	Preview []Object
 	// Followed are the objects that are units themselves, in the cluster that this one deploys to.
 	Followed map[kube.Key]bool
 	Gaps     []api.Omission
 	// Omitted is set when the unit is no part of the result but for its Gaps. Otherwise Skip, if set, settles all its objects.
 	Omitted bool
-	Skip    *api.Problem
+	Skip    *message.Problem
 	// Unselected is set when --unit is why it is omitted. It is then rendered all the same, for what it means to the others.
 	Unselected bool
 	// Reapplies, if set, tells the objects that the merge makes the deployer apply, and that it would otherwise have left alone.
@@ -45,10 +46,10 @@ type Origin struct {
 	// ReadsSecret is set when the repository may put a Secret's value into the unit's objects.
 	ReadsSecret bool
 	// Neighbours are the Namespaces, CRDs and autoscalers of all the cluster's units. Unseen are the units that may bring more.
-	Neighbours []api.Object
+	Neighbours []Object
 	Unseen     []string
 	// Locate, if set, finds where a person would change a field's value. It gives no file if it cannot tell.
-	Locate func(ctx context.Context, object api.Object, path fields.Path) (file string, line int)
+	Locate func(ctx context.Context, object Object, path fields.Path) (file string, line int)
 }
 
 // IsDeclared reports whether the unit is made from its deployer's own object, all of whose settings are then applied.

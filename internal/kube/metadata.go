@@ -1,0 +1,39 @@
+package kube
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// MetadataKey is a label or an annotation.
+type MetadataKey struct{ Section, Key string }
+
+// Label names a label.
+func Label(key string) MetadataKey { return MetadataKey{"labels", key} }
+
+// Annotation names an annotation.
+func Annotation(key string) MetadataKey { return MetadataKey{"annotations", key} }
+
+// Path is where an object has the mark.
+func (m MetadataKey) Path() fields.Path { return fields.Named("metadata", m.Section, m.Key) }
+
+// On reads the mark from an object, which may be nil.
+func (m MetadataKey) On(object *unstructured.Unstructured) string {
+	value, _ := fields.At(object, m.Path()).(string)
+	return value
+}
+
+// Lists reports whether the mark is a comma list that has exactly this entry.
+func (m MetadataKey) Lists(object *unstructured.Unstructured, entry string) bool {
+	return slices.Contains(seq.Map(strings.Split(m.On(object), ","), strings.TrimSpace), entry)
+}
+
+// Words reads a mark that holds a list, in lower case.
+func (m MetadataKey) Words(object *unstructured.Unstructured) []string {
+	return strings.FieldsFunc(strings.ToLower(m.On(object)), func(r rune) bool { return r == ',' || r == ' ' })
+}

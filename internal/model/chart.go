@@ -1,0 +1,84 @@
+package model
+
+import (
+	"context"
+	"crypto/sha256"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Installation is what a render needs to know of the cluster.
+type Installation struct {
+	Release, Namespace string
+	// Revision is the release's last, or 0 before its first install.
+	Revision int
+	// Catalog is nil for Helm's default capabilities.
+	Catalog *kube.Catalog
+	// AsTemplate adds Helm's default API versions to the cluster's, as `helm template` does. KubeVersion and APIVersions, a comma list, replace the cluster's.
+	AsTemplate               bool
+	KubeVersion, APIVersions string
+	// Later stands for a render at another time.
+	Later bool
+	// Finder answers `lookup`. Without one, that finds nothing.
+	Finder Finder
+	// ForDrift asks for a second render, which shows what differs from one to the next.
+	ForDrift bool
+	// Blind makes the render fail if it asks for anything that only the cluster knows. That includes an empty Namespace.
+	Blind bool
+}
+
+// Rendering is a chart's objects, its crds/ first. A chart that does not render gives one object with a Problem.
+type Rendering struct {
+	Objects []Object
+	// LooksUp is set when the chart asked for a live object.
+	LooksUp bool
+	// UnreadSchema says why its values could not be validated, or is empty.
+	UnreadSchema string
+	// Questions are those that a Finder was asked.
+	Questions []Question
+	// TooLargeToRecord is set when Helm's record of the release would not fit its Secret.
+	TooLargeToRecord bool
+}
+
+// Omitting is what a search found for one object.
+type Omitting struct {
+	// Values drop its fields and change nothing else. They are nil if none do.
+	Values map[string]any
+	// NearMiss is a switch, as --set spells it, that drops a field but also changes, adds or removes objects of the kinds in AlsoChanged.
+	NearMiss    string
+	AlsoChanged []string
+}
+
+// Chart is a Helm chart with its values, ready to render.
+type Chart struct {
+	// Name and Version are the chart's own, and Root its folder as reports show it.
+	Name, Version, Root string
+	// Digest covers every file of the chart, and the values.
+	Digest [sha256.Size]byte
+	// AsksRevision is set when what it renders may depend on whether the release exists.
+	AsksRevision bool
+	Templates
+}
+
+// Templates are a chart's files and values. Package render has them, since only it runs Helm.
+type Templates interface {
+	// Source stands for the chart as a whole.
+	Source() api.Source
+	// Mentions reports whether any of its files or values has the text.
+	Mentions(text string) bool
+	// HasValues reports whether it was given any.
+	HasValues() bool
+	// Render gives objects that are shared, so nothing may modify one. Preview is a Render that is not kept.
+	Render(ctx context.Context, installation Installation) Rendering
+	Preview(ctx context.Context, installation Installation) Rendering
+	// Reusing is the chart with its values laid over a release's, and withDefaults with that release's defaults too.
+	Reusing(record *ReleaseRecord, withDefaults bool) *Chart
+	// ValuesWithout looks for the values under which each object lacks the unwanted fields.
+	ValuesWithout(
+		ctx context.Context, installation Installation, unwanted map[kube.Key][]fields.Path,
+	) map[kube.Key]*Omitting
+	// ValuesFile is the file in which a person would set those values.
+	ValuesFile(values map[string]any) string
+}
