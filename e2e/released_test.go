@@ -14,6 +14,7 @@ import (
 	yamlv3 "gopkg.in/yaml.v3"
 	"sigs.k8s.io/yaml"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cli"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -86,7 +87,7 @@ func TestReleasedFilesOpenWhole(t *testing.T) {
 		w.wantWhole(name, rewritten.Bytes())
 	}
 
-	file, err := config.Load(w.dir, config.DefaultPath, true)
+	file, err := config.Load(w.dir, config.DefaultPath, true, cli.ConfigNames)
 	w.ok(err)
 	text, err := yamlv3.Marshal(file)
 	w.ok(err)

@@ -104,7 +104,7 @@ func (j *job) readBaseConfig(head *config.File, path string, base base) *config.
 		}
 		return head
 	}
-	before, err := config.Load(base.configDir, path, false)
+	before, err := config.Load(base.configDir, path, false, ConfigNames)
 	if err != nil {
 		j.notes = append(j.notes, "The base's config file cannot be read, so the defaults stand in for it: "+escape.Code(err.Error()))
 		before = &config.File{}
@@ -127,8 +127,8 @@ func (j *job) trustedSettings(target config.Target, settings, fromFlags config.S
 	before, known := j.baseSettings(target.Name)
 	head, trusted := fromFlags.Over(settings), fromFlags.Over(before)
 	// With nothing in the base to go by, a first config or a new target could never be checked.
-	unprecedented := !known && before.EffectiveDeployer()+before.FieldManager == "" && (j.BaseConfig.Version == 0 || len(j.BaseConfig.Targets) > 0)
-	if !unprecedented && (head.EffectiveDeployer() != trusted.EffectiveDeployer() || head.FieldManager != trusted.FieldManager) {
+	unprecedented := !known && resolve.DeployerOf(before)+before.FieldManager == "" && (j.BaseConfig.Version == 0 || len(j.BaseConfig.Targets) > 0)
+	if !unprecedented && (resolve.DeployerOf(head) != resolve.DeployerOf(trusted) || head.FieldManager != trusted.FieldManager) {
 		j.notes = append(j.notes, fmt.Sprintf("The deployer and the manager of %s come from the base's config file. The new ones count once this change is merged.", escape.Code(target.Name)))
 		settings.Deployer, settings.FieldManager = before.Deployer, before.FieldManager
 		settings.Application, settings.Kustomization = before.Application, before.Kustomization

@@ -18,6 +18,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
@@ -41,6 +42,15 @@ type job struct {
 	cache *render.Cache
 }
 
+// ConfigNames lets a config file's errors name the line of a misspelled deployer or gate.
+var ConfigNames = config.Validator{
+	Deploy: known.Validate,
+	FailOn: func(list string) error {
+		_, err := verdict.ParseGate(list)
+		return err
+	},
+}
+
 // emptyJob has the config file and the options, and as yet nothing to run on.
 func (a *app) emptyJob(f *flags, reading render.Options) (*job, *config.File, error) {
 	if f.concurrency < 1 {
@@ -50,7 +60,7 @@ func (a *app) emptyJob(f *flags, reading render.Options) (*job, *config.File, er
 	if err := reading.Confine(configPath); err != nil {
 		return nil, nil, err
 	}
-	file, err := config.Load("", configPath, f.config != "")
+	file, err := config.Load("", configPath, f.config != "", ConfigNames)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -60,7 +70,8 @@ func (a *app) emptyJob(f *flags, reading render.Options) (*job, *config.File, er
 		Query: model.Query{ForcePreview: config.IsSet(f.settings.ForceConflicts), HaltOnError: f.onError == "halt", SafeValues: f.showValues == "safe", Now: time.Now(), Guard: &a.guard},
 		Options: cluster.Options{
 			Concurrency: f.concurrency, MaxStateAge: f.maxStateAge, StartEmbedded: a.startEmbedded, Status: j.progress.status,
-			Kind: kind.Options{Image: f.kindImage, InContainer: a.inAction, Announce: a.rememberKindCluster},
+			Deployers: known.All{},
+			Kind:      kind.Options{Image: f.kindImage, InContainer: a.inAction, Announce: a.rememberKindCluster},
 		},
 	}
 	return j, file, nil
@@ -118,7 +129,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 			settings = j.trustedSettings(each, settings, fromFlags)
 		}
 		root := resolve.Root{Target: each, File: file, Reading: reading, Configured: settings.Units}
-		root.Settings, root.Flags = fromFlags.Over(settings), fromFlags.AsFlagValues()
+		root.Settings, root.Flags = fromFlags.Over(settings), resolve.FlagValuesOf(fromFlags)
 		if len(root.Units) > 0 && !root.Follows() {
 			return nil, errors.New("--unit is for the units that following finds; leave out --follow=false")
 		} else if len(root.Paths) == 0 && !root.Follows() {

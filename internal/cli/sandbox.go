@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
@@ -51,7 +52,7 @@ func (a *app) sandbox(ctx context.Context, f *flags, kubeconfig, auditLog string
 	}
 	running, err := sandbox.Start(ctx, a.startEmbedded, sandbox.StartOptions{Ordinary: true, Replays: f.state != "" || len(seeds) > 0, AuditLog: auditLog})
 	if err == nil {
-		err = cluster.Populate(ctx, running, f.state, seeds)
+		err = cluster.Populate(ctx, known.All{}, running, f.state, seeds)
 	}
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -32,8 +33,17 @@ type Options struct {
 	Seeds         []Seed
 	Kind          kind.Options
 	StartEmbedded sandbox.Starter
+	Deployers     Deployers
 	// Status tells a waiting user what is going on.
 	Status func(activity string)
+}
+
+// Deployers is what a connection must know of the deploy tools, whose packages come above this one.
+type Deployers interface {
+	// Outline keeps of an object what decides whether a deploy deletes it.
+	Outline(object *unstructured.Unstructured) outline.Outline
+	// AsInstalled gives a chart's object the labels and annotations that Helm adds.
+	AsInstalled(object model.Object, release, namespace string) *unstructured.Unstructured
 }
 
 // Connection is an opened Address. Serve must not run at the same time as anything else on it.

@@ -9,7 +9,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -28,7 +27,7 @@ func (c *Connection) Outline(ctx context.Context, key kube.Key) outline.Answer {
 		answer := outline.Answer{Of: key}
 		for _, object := range found.Objects {
 			if key.Name != "" || (!outline.IsByproduct(object) && !state.IsReleaseRecord(object)) {
-				answer.Outlines = append(answer.Outlines, known.Outline(object))
+				answer.Outlines = append(answer.Outlines, c.Deployers.Outline(object))
 			}
 		}
 		if c.Live == nil && (key.Name == "" || len(found.Objects) == 0) {
@@ -62,7 +61,7 @@ func (c *Connection) outlineRelease(ctx context.Context, key kube.Key) outline.A
 		return answer.Failed(c.gap(message.NotInSnapshot.Problem()))
 	case record.Revision > 0:
 		members := seq.Map(slices.Concat(record.Manifests, record.Hooks), func(manifest *unstructured.Unstructured) *unstructured.Unstructured {
-			return known.Outline(manifest).Object
+			return c.Deployers.Outline(manifest).Object
 		})
 		answer.Outlines = []outline.Outline{{Object: key.Stub("v1"), Members: members}}
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
@@ -21,14 +20,14 @@ type Seed struct {
 }
 
 // renderSeeds gives the seeds with their charts among their objects. It also names what of the unit they depend on.
-func renderSeeds(ctx context.Context, seeds []Seed, release, namespace string) (rendered []Seed, variant string, err error) {
+func renderSeeds(ctx context.Context, tools Deployers, seeds []Seed, release, namespace string) (rendered []Seed, variant string, err error) {
 	for _, seed := range seeds {
 		objects := slices.Clone(seed.Objects)
 		for _, chart := range seed.Charts {
 			installation := model.Installation{Release: cmp.Or(release, chart.Name), Namespace: namespace}
 			for _, object := range chart.Render(ctx, installation).Objects {
 				if object.Manifest != nil {
-					object.Manifest = helm.AsInstalled(object, installation.Release, namespace)
+					object.Manifest = tools.AsInstalled(object, installation.Release, namespace)
 				}
 				objects = append(objects, object)
 			}
@@ -62,8 +61,8 @@ func applySeeds(ctx context.Context, running *sandbox.Sandbox, seeds []Seed, nam
 }
 
 // Populate loads a whole state file, if any, and then the seeds.
-func Populate(ctx context.Context, running *sandbox.Sandbox, stateFile string, seeds []Seed) error {
-	seeds, _, err := renderSeeds(ctx, seeds, "", "default")
+func Populate(ctx context.Context, tools Deployers, running *sandbox.Sandbox, stateFile string, seeds []Seed) error {
+	seeds, _, err := renderSeeds(ctx, tools, seeds, "", "default")
 	if err == nil && stateFile != "" {
 		var saved *state.State
 		if saved, err = state.Read(stateFile, 0); err == nil {

@@ -87,7 +87,7 @@ func (c *Connection) gather(ctx context.Context, requests []*Request) (err error
 	for _, r := range requests {
 		u := r.Unit
 		r.demands = demands{}
-		if r.seeds, r.demands[seedsDemand], err = renderSeeds(ctx, c.Seeds, u.Release.Name, u.Namespace); err != nil {
+		if r.seeds, r.demands[seedsDemand], err = renderSeeds(ctx, c.Deployers, c.Seeds, u.Release.Name, u.Namespace); err != nil {
 			return err
 		}
 		foundations := r.Foundations

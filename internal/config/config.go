@@ -20,15 +20,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer/argocd"
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -95,40 +89,6 @@ func (a Apply) Resolved() model.ApplySettings {
 	return model.ApplySettings{ServerSide: a.ServerSide, Force: IsSet(a.ForceConflicts)}
 }
 
-// Resource gives the file or the live name of the Application or the Kustomization, and the deployer that it implies.
-func (s Settings) Resource() (reference string, tool deployer.Deployer) {
-	switch {
-	case s.Application != "":
-		return s.Application, argocd.Application
-	case s.Kustomization != "":
-		return s.Kustomization, flux.Kustomization
-	}
-	return "", deployer.Plain{}
-}
-
-// EffectiveDeployer is the deployer that is named, or else the one that Resource implies.
-func (s Settings) EffectiveDeployer() string {
-	_, implied := s.Resource()
-	return cmp.Or(s.Deployer, implied.Describe().Name)
-}
-
-// Spec is what the settings say about each unit in their paths.
-func (s Settings) Spec() model.Spec {
-	return model.Spec{
-		Deployer: s.EffectiveDeployer(), FieldManager: s.FieldManager, Apply: s.Upgrade.Resolved(), Install: new(s.Install.Resolved()),
-		Namespace: s.Namespace, EnforceNamespace: s.Namespace != "", CreateNamespace: s.CreateNamespace,
-		Release: model.Release{Name: s.Release, TakeOwnership: IsSet(s.TakeOwnership), Arguments: s.arguments()}, Helm: s.flags(), Variables: s.Substitute,
-	}
-}
-
-// AsFlagValues is for the settings that the command line gives.
-func (s Settings) AsFlagValues() model.FlagValues {
-	return model.FlagValues{
-		ForCharts: len(s.Values)+s.Assignments().Count() > 0,
-		Variables: slices.Sorted(maps.Keys(s.Substitute)),
-	}
-}
-
 // IsSet reads an optional switch, which is off by default.
 func IsSet(option *bool) bool { return option != nil && *option }
 
@@ -165,24 +125,38 @@ func (s *Settings) MapFiles(replace func(path string) string) {
 	s.Values, s.SetFile = seq.Map(s.Values, replace), seq.Map(s.SetFile, func(assignments string) string { return mapValues(assignments, replace) })
 }
 
+// Validator knows the names that a setting may have, which the gate and the deployers define.
+type Validator struct {
+	FailOn func(list string) error
+	Deploy func(spec model.Spec) error
+}
+
+// resolve makes a path start from a folder.
+func resolve(folder, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(folder, path)
+}
+
 // Load reads the file at path, which is relative to root. Paths in the result are relative to root too.
 // A file that does not exist gives the empty configuration, unless it is required.
-func Load(root, path string, required bool) (*File, error) {
-	location := render.Options{Dir: root}.Resolve(path)
+func Load(root, path string, required bool, names Validator) (*File, error) {
+	location := resolve(root, path)
 	text, err := yamledit.ReadFile(location, maxSize)
 	if errors.Is(err, os.ErrNotExist) && !required {
 		return &File{}, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot read the config file: %w", err)
 	}
-	file, err := parse(text)
+	file, err := parse(text, names)
 	if failure, placed := errors.AsType[*yamledit.Error](err); placed {
 		return nil, fmt.Errorf("%s:%d: %s", path, failure.Line, failure.Message)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if file.CacheDir != "" {
-		file.CacheDir = render.Options{Dir: filepath.Dir(path)}.Resolve(file.CacheDir)
+		file.CacheDir = resolve(filepath.Dir(path), file.CacheDir)
 	}
 	file.rebase(location, filepath.Dir(path))
 	for index := range file.Targets {
@@ -200,7 +174,7 @@ func (s *Settings) rebase(location, folder string) {
 	})
 	for from, to := range s.Sources {
 		if !strings.Contains(to, "://") {
-			s.Sources[from] = render.Options{Dir: folder}.Resolve(to)
+			s.Sources[from] = resolve(folder, to)
 		}
 	}
 	// These name a file or a live object.
@@ -216,7 +190,7 @@ var (
 	wrongType  = regexp.MustCompile(`line (\d+): cannot unmarshal .* into (\[\]|\S+)`)
 )
 
-func parse(text string) (*File, error) {
+func parse(text string, names Validator) (*File, error) {
 	documents := yamledit.Split(text)
 	if len(documents) == 0 {
 		return &File{}, nil
@@ -240,7 +214,7 @@ func parse(text string) (*File, error) {
 	if err := decoder.Decode(file); err != nil && !errors.Is(err, io.EOF) {
 		return nil, reword(err)
 	}
-	return file, file.validate(documents[0].Parse())
+	return file, file.validate(documents[0].Parse(), names)
 }
 
 func reword(err error) error {
@@ -255,15 +229,15 @@ func reword(err error) error {
 	return err
 }
 
-func (f *File) validate(tree yamledit.Tree) error {
+func (f *File) validate(tree yamledit.Tree, names Validator) error {
 	at := func(list string, index int, err error) error {
 		position := append(fields.Named(list), fieldpath.PathElement{Index: &index})
 		return &yamledit.Error{Line: tree.LineOf(position), Message: fmt.Sprintf("%s, item %d: %v", list, index+1, err)}
 	}
-	if _, err := verdict.ParseGate(strings.Join(f.FailOn, ",")); err != nil {
+	if err := names.FailOn(strings.Join(f.FailOn, ",")); err != nil {
 		return &yamledit.Error{Line: tree.LineOf(fields.Named("failOn")), Message: err.Error()}
 	}
-	if key, err := f.Settings.validate(); err != nil {
+	if key, err := f.Settings.validate(names); err != nil {
 		return &yamledit.Error{Line: tree.LineOf(fields.Named(key)), Message: err.Error()}
 	}
 	for index, rule := range f.Rules {
@@ -280,7 +254,7 @@ func (f *File) validate(tree yamledit.Tree) error {
 		if target.Name == "" || f.Target(target.Name) != &f.Targets[index] {
 			return at("targets", index, errors.New("it needs a name that no other target has"))
 		}
-		if _, err := target.validate(); err != nil {
+		if _, err := target.validate(names); err != nil {
 			return at("targets", index, err)
 		}
 	}
@@ -288,13 +262,13 @@ func (f *File) validate(tree yamledit.Tree) error {
 }
 
 // validate checks each setting by itself. How they combine is known only once the flags are.
-func (s Settings) validate() (key string, err error) {
+func (s Settings) validate(names Validator) (key string, err error) {
 	specs := map[string]model.Spec{
 		"deployer": {Deployer: s.Deployer}, "serverSide": {Apply: model.ApplySettings{ServerSide: s.ServerSide}},
 		"install": {Apply: s.Install.Resolved()}, "upgrade": {Apply: s.Upgrade.Resolved()},
 	}
 	for _, key := range slices.Sorted(maps.Keys(specs)) {
-		if err := known.Validate(specs[key]); err != nil {
+		if err := names.Deploy(specs[key]); err != nil {
 			return key, err
 		}
 	}

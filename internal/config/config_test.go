@@ -12,6 +12,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -35,7 +36,7 @@ func TestTheManualsExamplesParse(t *testing.T) {
 		t.Fatal("no examples", err)
 	}
 	for _, example := range examples {
-		if _, err := parse(example[1]); err != nil || !schemaAccepts(t, example[1]) {
+		if _, err := parsed(example[1]); err != nil || !schemaAccepts(t, example[1]) {
 			t.Errorf("the parser says %v, or the schema refuses:\n%s", err, example[1])
 		}
 	}
@@ -59,7 +60,7 @@ func TestParserAndSchemaRefuseAlike(t *testing.T) {
 		"version: 1\nmanagers:\n- {name: a, class: robot}":                    "use controller, person",
 		"version: 1\ntargets:\n- paths: [a]":                                  "it needs a name",
 	} {
-		if _, err := parse(text); err == nil || !strings.Contains(err.Error(), want) || schemaAccepts(t, text) {
+		if _, err := parsed(text); err == nil || !strings.Contains(err.Error(), want) || schemaAccepts(t, text) {
 			t.Errorf("%q gives %v, want %s and a refusal by the schema", text, err, want)
 		}
 	}
@@ -84,7 +85,7 @@ func TestSchemaHasEveryKey(t *testing.T) {
 }
 
 func TestTheLaterSettingWins(t *testing.T) {
-	file, err := parse(`version: 1
+	file, err := parsed(`version: 1
 serverSide: false
 install: {forceConflicts: true}
 targets:
@@ -114,8 +115,16 @@ func TestEveryKeyOfASetIsKept(t *testing.T) {
 		"a={x,secret=y},b=2":         "a=VALUE,b=VALUE",
 		`kubernetes\.io/a\=b=x=y,c=`: `kubernetes\.io/a\=b=VALUE,c=VALUE`,
 	} {
-		if got := (Helm{Set: []string{set}}).arguments()[1]; got != want {
+		if got := (Helm{Set: []string{set}}).Arguments()[1]; got != want {
 			t.Errorf("%s is printed as %s, want %s", set, got, want)
 		}
 	}
+}
+
+func parsed(text string) (*File, error) {
+	failOn := func(list string) error {
+		_, err := verdict.ParseGate(list)
+		return err
+	}
+	return parse(text, Validator{FailOn: failOn, Deploy: known.Validate})
 }

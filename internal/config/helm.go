@@ -8,7 +8,6 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -44,13 +43,8 @@ func (h Helm) helmOver(earlier Helm) Helm {
 	}
 }
 
-// Assignments gives the five kinds of --set.
-func (h Helm) Assignments() render.Assignments {
-	return render.Assignments{JSON: h.SetJSON, Set: h.Set, String: h.SetString, File: h.SetFile, Literal: h.SetLiteral}
-}
-
-// flags lets the first of the three for old values win, as Helm does.
-func (h Helm) flags() model.HelmFlags {
+// Flags lets the first of the three for old values win, as Helm does.
+func (h Helm) Flags() model.HelmFlags {
 	flags := model.HelmFlags{NoHooks: IsSet(h.NoHooks), SkipCRDs: IsSet(h.SkipCRDs)}
 	switch {
 	case IsSet(h.ResetValues):
@@ -63,8 +57,8 @@ func (h Helm) flags() model.HelmFlags {
 	return flags
 }
 
-// arguments repeats the settings for a suggested command, with every key and no value: any may be a password.
-func (h Helm) arguments() (words []string) {
+// Arguments repeats the settings for a suggested command, with every key and no value: any may be a password.
+func (h Helm) Arguments() (words []string) {
 	const hidden = "VALUE"
 	add := func(flag string, values []string, spell func(string) string) {
 		for _, value := range seq.Where(values, func(value string) bool { return value != "" }) {
@@ -88,7 +82,7 @@ func (h Helm) arguments() (words []string) {
 	add("set-file", h.SetFile, asItIs)
 	add("set-json", h.SetJSON, firstKey)
 	add("set-literal", h.SetLiteral, firstKey)
-	flags := h.flags()
+	flags := h.Flags()
 	switches := map[string]bool{string(flags.Reuse): flags.Reuse != "", "no-hooks": flags.NoHooks, "skip-crds": flags.SkipCRDs}
 	return append(words, seq.Pick([]string{string(flags.Reuse), "no-hooks", "skip-crds"}, func(name string) (string, bool) { return "--" + name, switches[name] })...)
 }

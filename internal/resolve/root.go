@@ -50,7 +50,7 @@ func (r Root) SettingsFiles() (files []string) {
 	}
 	named := config.Settings{Helm: r.Helm}
 	named.MapFiles(add)
-	if resource, _ := r.Resource(); resource != "" {
+	if resource, _ := resourceOf(r.Settings); resource != "" {
 		add(resource)
 	}
 	return files
@@ -116,19 +116,19 @@ func succeeds(spec *model.Spec, before model.Spec) bool {
 }
 
 func (r Root) read(query model.Query) (specs []model.Spec, err error) {
-	spec := r.Spec()
+	spec := specOf(r.Settings)
 	spec.Name, spec.Target, spec.Cluster = r.Name, r.Name, r.Cluster
 	spec.Query, spec.Rules, spec.Managers = query, r.File.Rules, r.File.Managers
 	if spec.Resource, spec.LiveResource, err = r.findResource(); err != nil {
 		return nil, err
 	}
 	if spec.Resource != nil {
-		spec.ResourceFile, _ = r.Resource()
+		spec.ResourceFile, _ = resourceOf(r.Settings)
 	}
 	if err := known.Validate(spec); err != nil {
 		return nil, err
 	}
-	r.Reading.Values, r.Reading.Assignments, r.Reading.Repo, r.Reading.Version = r.Values, r.Assignments(), r.Repo, r.ChartVersion
+	r.Reading.Values, r.Reading.Assignments, r.Reading.Repo, r.Reading.Version = r.Values, assignmentsOf(r.Helm), r.Repo, r.ChartVersion
 	r.Reading.Unrestricted = known.Find(spec.Deployer).Describe().Unrestricted
 	sources, err := render.Load(r.Paths, r.Reading)
 	spec.IsPart = slices.ContainsFunc(r.Paths, func(name string) bool {
@@ -141,7 +141,7 @@ func (r Root) read(query model.Query) (specs []model.Spec, err error) {
 		return nil, err
 	case len(sources.Charts) > 1 && r.Release != "":
 		return nil, fmt.Errorf("the paths hold %d charts and one release name; check one chart, or list each as a target in the config file", len(sources.Charts))
-	case len(sources.Charts) == 0 && len(r.Values)+r.Assignments().Count() > 0 && !r.Reading.MayBeEmpty:
+	case len(sources.Charts) == 0 && len(r.Values)+assignmentsOf(r.Helm).Count() > 0 && !r.Reading.MayBeEmpty:
 		return nil, errors.New("values are given, but the paths hold no chart; pass the folder that has Chart.yaml")
 	case len(sources.Objects) > 0 || len(sources.Charts) == 0:
 		specs = append(specs, spec)
@@ -174,7 +174,7 @@ func (r Root) findResource() (*unstructured.Unstructured, *kube.Key, error) {
 	if r.Application != "" && r.Kustomization != "" {
 		return nil, nil, errors.New("both an Application and a Flux Kustomization are given; keep the one that deploys this target")
 	}
-	reference, tool := r.Resource()
+	reference, tool := resourceOf(r.Settings)
 	if reference == "" {
 		return nil, nil, nil
 	}

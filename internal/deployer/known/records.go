@@ -15,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -71,4 +72,15 @@ func NamesUnit(path fields.Path) bool {
 	return slices.ContainsFunc(profiles, func(profile deployer.Profile) bool {
 		return len(profile.Marks) > 0 && profile.Marks[0].Path().Equals(path)
 	})
+}
+
+// All is the deployers as a cluster's connection uses them.
+type All struct{}
+
+// Outline is the function of that name.
+func (All) Outline(object *unstructured.Unstructured) outline.Outline { return Outline(object) }
+
+// AsInstalled gives a chart's object the labels and annotations that Helm adds.
+func (All) AsInstalled(object model.Object, release, namespace string) *unstructured.Unstructured {
+	return helm.AsInstalled(object, release, namespace)
 }
