@@ -6,44 +6,11 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
-
-// Unchanged decides, without a cluster, whether the change leaves a unit's sources as they were. If so it gives the unit's result.
-// installation is asked how a chart is installed.
-func Unchanged(ctx context.Context, spec model.Spec, installation func() model.Installation) *api.Result {
-	base := spec.Before
-	if base == nil || spec.TakesFlagValues || !reflect.DeepEqual(spec.Resource, base.Resource) || !model.SameObjects(foundationsIn(spec.Related), foundationsIn(base.Related)) {
-		return nil
-	}
-	objects := spec.Objects
-	switch {
-	case spec.Chart == nil && !model.SameObjects(objects, base.Objects):
-		return nil
-	case spec.Chart == nil:
-	case spec.Chart.Digest == base.Chart.Digest:
-		offline := installation()
-		offline.Namespace = cmp.Or(offline.Namespace, "default")
-		objects = spec.Chart.Render(ctx, offline).Objects
-	default:
-		// Two renders that are equal here are equal on the cluster only if neither asks for what it alone knows.
-		blind := installation()
-		blind.Blind = true
-		now, then := spec.Chart.Render(ctx, blind), base.Chart.Render(ctx, blind)
-		if spec.LiveResource != nil || now.LooksUp || then.LooksUp || now.TooLargeToRecord || !model.SameObjects(now.Objects, then.Objects) {
-			return nil
-		}
-		objects = now.Objects
-	}
-	return &api.Result{
-		Targets: []api.Target{{Name: spec.Name, Notes: append(message.Each(spec.Notes...), message.NotContacted.String())}},
-		Objects: seq.Map(objects, func(object model.Object) api.ObjectResult { return Skipped(spec.Name, object) }),
-	}
-}
 
 // Skipped is the result of an object that is not sent, since it equals the base's.
 func Skipped(target string, object model.Object) api.ObjectResult {
@@ -132,15 +99,9 @@ func Check(ctx context.Context, u *model.Unit, results []api.ObjectResult, check
 
 // foundationsOf gives a unit's Namespaces and CRDs, in an order that narrowing does not change.
 func foundationsOf(u *model.Unit) []model.Object {
-	objects := foundationsIn(slices.Concat(u.Objects, u.Related))
+	objects := model.FoundationsIn(slices.Concat(u.Objects, u.Related))
 	slices.SortStableFunc(objects, func(a, b model.Object) int { return cmp.Compare(a.Manifest.GetName(), b.Manifest.GetName()) })
 	return objects
-}
-
-func foundationsIn(objects []model.Object) []model.Object {
-	return seq.Where(objects, func(object model.Object) bool {
-		return object.Manifest != nil && kube.IsFoundation(kube.KeyOf(object.Manifest).GroupKind)
-	})
 }
 
 // Mark flags the findings that the base has too.

@@ -48,7 +48,7 @@ func (a *app) auditJob(f *flags, paths []string) (*job, model.Spec, error) {
 		return nil, model.Spec{}, err
 	}
 	if j.Gate, err = f.gate(file); err == nil {
-		j.Clusters[""], err = a.chooseCluster(f, "", 1)
+		j.Clusters.Targets[""], err = a.chooseCluster(f, "", 1)
 	}
 	return j, model.Spec{Rules: file.Rules, Managers: file.Managers, FieldManager: f.settings.FieldManager}, err
 }
@@ -57,7 +57,7 @@ func (a *app) audit(ctx context.Context, f *flags, paths []string) (*api.Result,
 	j, settings, err := a.auditJob(f, paths)
 	if err != nil {
 		return nil, err
-	} else if mode := j.Clusters[""].Mode; mode != cluster.Live && mode != cluster.Mirror && f.state == "" {
+	} else if mode := j.Clusters.Targets[""].Mode; mode != cluster.Live && mode != cluster.Mirror && f.state == "" {
 		return nil, errors.New("an empty cluster has nothing to audit; pass --state FILE, or use --cluster live or mirror")
 	}
 	ctx, done := a.limited(ctx, f, j)

@@ -5,10 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
@@ -45,17 +42,11 @@ func (a *app) following(f *flags, trusted *config.File, base base, reading rende
 	cacheDir = cmp.Or(f.cacheDir, trusted.CacheDir, usual)
 	following = runner.Following{
 		Fetcher: fetch.New(cacheDir, config.IsSet(cmp.Or(f.offline, trusted.Offline)), f.allowedHosts),
-		Aliases: map[string]cluster.Address{}, Branch: base.branch,
+		Branch:  base.branch,
 	}
 	a.cleanups.add(following.Fetcher.Close)
 	if name := os.Getenv("GITHUB_REPOSITORY"); name != "" && a.posts(f) {
 		following.Remote = cmp.Or(os.Getenv("GITHUB_SERVER_URL"), "https://github.com") + "/" + name
-	}
-	for _, pair := range slices.Concat(f.clusterContexts, f.clusterState) {
-		alias, _, _ := strings.Cut(pair, "=")
-		if following.Aliases[alias], err = a.chooseCluster(f, alias, 0); err != nil {
-			return following, "", err
-		}
 	}
 	return following, cacheDir, nil
 }

@@ -65,14 +65,16 @@ func (a *app) emptyJob(f *flags, reading render.Options) (*job, *config.File, er
 		return nil, nil, err
 	}
 	j := &job{cache: reading.Cache, progress: &progress{enabled: a.terminal.stderr, redraw: rate.Sometimes{Interval: 100 * time.Millisecond}}}
-	j.Runner = &runner.Runner{
-		ChangedOnly: f.changedOnly, Clusters: map[string]cluster.Address{}, Progress: j.progress.count,
-		Query: model.Query{ForcePreview: config.IsSet(f.settings.ForceConflicts), HaltOnError: f.onError == "halt", SafeValues: f.showValues == "safe", Now: time.Now(), Guard: &a.guard},
-		Options: cluster.Options{
-			Concurrency: f.concurrency, MaxStateAge: f.maxStateAge, StartEmbedded: a.startEmbedded, Status: j.progress.status,
-			Deployers: known.All{},
-			Kind:      kind.Options{Image: f.kindImage, InContainer: a.inAction, Announce: a.rememberKindCluster},
-		},
+	j.Runner = &runner.Runner{ChangedOnly: f.changedOnly, Progress: j.progress.count}
+	j.Query = model.Query{
+		ForcePreview: config.IsSet(f.settings.ForceConflicts), HaltOnError: f.onError == "halt",
+		SafeValues: f.showValues == "safe", Now: time.Now(), Guard: &a.guard,
+	}
+	j.Clusters = &cluster.Pool{Targets: map[string]cluster.Address{}, Mapped: map[string]cluster.Address{}}
+	j.Clusters.Options = cluster.Options{
+		Concurrency: f.concurrency, MaxStateAge: f.maxStateAge, StartEmbedded: a.startEmbedded,
+		Status: j.progress.status, Deployers: known.All{},
+		Kind: kind.Options{Image: f.kindImage, InContainer: a.inAction, Announce: a.rememberKindCluster},
 	}
 	return j, file, nil
 }
@@ -121,6 +123,12 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	if j.Following, cacheDir, err = a.following(f, trusted, base, reading); err != nil {
 		return nil, err
 	}
+	for _, pair := range slices.Concat(f.clusterContexts, f.clusterState) {
+		alias, _, _ := strings.Cut(pair, "=")
+		if j.Clusters.Mapped[alias], err = a.chooseCluster(f, alias, 0); err != nil {
+			return nil, err
+		}
+	}
 	reading.Exclude, j.Listing = append(reading.Exclude, cacheDir), listing
 
 	for _, each := range chosen {
@@ -138,7 +146,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 		if j.BaseConfig != nil && base.dir != "" {
 			root.Base = j.baseRoot(root, fromFlags, base)
 		}
-		if j.Clusters[each.Cluster], err = a.chooseCluster(f, each.Cluster, len(chosen)); err != nil {
+		if j.Clusters.Targets[each.Cluster], err = a.chooseCluster(f, each.Cluster, len(chosen)); err != nil {
 			return nil, err
 		}
 		j.Roots = append(j.Roots, root)
@@ -158,7 +166,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 	if f.changedOnly && base.dir == "" {
 		j.notes = append(j.notes, "There is no base to compare with, so every object was checked despite `--changed-only`.")
 	}
-	j.Seeds, err = f.readSeeds(reading)
+	j.Clusters.Seeds, err = f.readSeeds(reading)
 	return j, err
 }
 

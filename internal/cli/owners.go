@@ -83,7 +83,7 @@ func (a *app) owners(ctx context.Context, f *flags, arguments []string, selector
 	}
 	ctx, done := a.limited(ctx, f, j)
 	defer done()
-	connection, err := cluster.Open(ctx, address, j.Options, &cluster.Slot{})
+	connection, err := cluster.Open(ctx, address, j.Clusters.Options, &cluster.Slot{})
 	if errors.Is(err, cluster.ErrNoKubeconfig) {
 		return nil, errors.New("no kubeconfig, so there is no cluster to look at; pass --kubeconfig FILE")
 	} else if err != nil {

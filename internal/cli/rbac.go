@@ -17,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/rbac"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
+	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -89,7 +90,7 @@ func (a *app) rightsToSweep(ctx context.Context, f *flags, paths []string, own *
 		return rbac.Request{}, err
 	}
 	ctx, done := a.limited(ctx, f, j)
-	request, sawCluster, err := j.RightsToSweep(ctx, f.scope(), f.purpose == "owners")
+	request, sawCluster, err := runner.RightsToSweep(ctx, &j.Search, f.scope(), f.purpose == "owners")
 	done()
 	if err != nil {
 		return request, err
@@ -106,7 +107,7 @@ func (a *app) rightsToCheck(ctx context.Context, f *flags, paths []string, own *
 		return rbac.Request{}, err
 	}
 	ctx, done := a.limited(ctx, f, j)
-	request, guessed, unrendered, err := j.Rights(ctx)
+	request, guessed, unrendered, err := runner.Rights(ctx, &j.Search)
 	done()
 	if err != nil {
 		return rbac.Request{}, err

@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
+	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -43,7 +44,7 @@ func (a *app) oneCluster(f *flags, paths []string) (*job, error) {
 		return nil, errors.New("a check covers its manifests, and not all namespaces; leave out -A, or pass --for audit")
 	}
 	j, err := a.newJob(f, paths, base{})
-	if err == nil && len(slices.Compact(slices.Collect(maps.Values(j.Clusters)))) > 1 {
+	if err == nil && len(slices.Compact(slices.Collect(maps.Values(j.Clusters.Targets)))) > 1 {
 		return nil, errors.New("the targets are on different clusters; choose those of one with --target")
 	}
 	return j, err
@@ -95,7 +96,7 @@ func (a *app) copyCluster(ctx context.Context, f *flags, paths []string, scope s
 		}
 		ctx, done := a.limited(ctx, f, j)
 		defer done()
-		copied, err = j.SnapshotForAudit(ctx, f.scope(), settings)
+		copied, err = runner.SnapshotForAudit(ctx, &j.Search, f.scope(), settings)
 		return copied, nil, err
 	}
 	j, err := a.oneCluster(f, paths)
@@ -104,7 +105,7 @@ func (a *app) copyCluster(ctx context.Context, f *flags, paths []string, scope s
 	}
 	ctx, done := a.limited(ctx, f, j)
 	defer done()
-	return j.Snapshot(ctx, scope)
+	return runner.Snapshot(ctx, &j.Search, scope)
 }
 
 func (a *app) warnOfUnrendered(units []string) {

@@ -75,3 +75,10 @@ func lacks(object Object) string {
 	}
 	return ""
 }
+
+// FoundationsIn picks the Namespaces and CRDs, which other objects need before they can be applied.
+func FoundationsIn(objects []Object) []Object {
+	return seq.Where(objects, func(object Object) bool {
+		return object.Manifest != nil && kube.IsFoundation(kube.KeyOf(object.Manifest).GroupKind)
+	})
+}

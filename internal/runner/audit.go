@@ -38,14 +38,14 @@ func (s Scope) On(connection *cluster.Connection) string {
 }
 
 // takeRecords connects to the run's one cluster, and reads its records. The settings are those that all units share.
-func (r *Runner) takeRecords(ctx context.Context, scope Scope, settings model.Spec) (*cluster.Connection, *audit.Inventory, error) {
-	connection, err := r.connect(ctx, r.addressOf(""))
+func takeRecords(ctx context.Context, r *Search, scope Scope, settings model.Spec) (*cluster.Connection, *audit.Inventory, error) {
+	connection, err := r.Clusters.Connect(ctx, r.Clusters.AddressOf(""))
 	if err != nil {
 		return nil, nil, err
 	} else if !connection.Reachable() {
 		return nil, nil, errors.New(connection.Live.Failure.Message)
 	}
-	r.Status("reading the cluster's records")
+	r.Clusters.Status("reading the cluster's records")
 	r.Audit = true
 	settings.Query = r.Query
 	inventory, err := audit.Take(ctx, connection, scope.On(connection), settings)
@@ -54,12 +54,12 @@ func (r *Runner) takeRecords(ctx context.Context, scope Scope, settings model.Sp
 
 // RunAudit checks the first server-side apply of each record, as Run checks a unit.
 func (r *Runner) RunAudit(ctx context.Context, scope Scope, settings model.Spec) (*api.Result, error) {
-	defer r.disconnect()
-	connection, inventory, err := r.takeRecords(ctx, scope, settings)
+	defer r.Clusters.Close()
+	connection, inventory, err := takeRecords(ctx, &r.Search, scope, settings)
 	if err != nil {
 		return nil, err
 	}
-	tasks := seq.Map(inventory.Units, func(u audit.Unit) *task { return &task{spec: u.Spec, named: true} })
+	tasks := seq.Map(inventory.Units, func(u audit.Unit) *task { return &task{Found: Found{Spec: u.Spec, Named: true}} })
 	if err := r.checkInBatches(ctx, connection, tasks); err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func (r *Runner) RunAudit(ctx context.Context, scope Scope, settings model.Spec)
 	result.Targets, result.Objects = []api.Target{}, []api.ObjectResult{}
 	for index, t := range tasks {
 		target := t.result.Targets[0]
-		target.Root, target.Unit = t.spec.Target, inventory.Units[index].Named
+		target.Root, target.Unit = t.Spec.Target, inventory.Units[index].Named
 		result.Targets, result.Objects = append(result.Targets, target), append(result.Objects, t.result.Objects...)
 	}
 	hoistNotes(result)
@@ -97,7 +97,7 @@ func (r *Runner) checkInBatches(ctx context.Context, connection *cluster.Connect
 	total, progress := 0, r.Progress
 	batches := seq.Group(tasks, func(t *task) int {
 		before := total
-		if total += len(t.spec.Objects); connection.Mode == cluster.Kind { // which takes minutes to start
+		if total += len(t.Spec.Objects); connection.Mode == cluster.Kind { // which takes minutes to start
 			return 0
 		}
 		return before / batchSize
@@ -111,7 +111,7 @@ func (r *Runner) checkInBatches(ctx context.Context, connection *cluster.Connect
 		connection.Forget()
 		debug.FreeOSMemory() // or the next batch would be allowed to grow on top of this one
 		for _, t := range batch {
-			finished += len(t.spec.Objects)
+			finished += len(t.Spec.Objects)
 		}
 	}
 	return nil
@@ -130,13 +130,13 @@ func hoistNotes(result *api.Result) {
 }
 
 // SnapshotForAudit copies the objects that have a record, the records, and the counts of the rest.
-func (r *Runner) SnapshotForAudit(ctx context.Context, scope Scope, settings model.Spec) (*state.State, error) {
-	defer r.disconnect()
-	connection, inventory, err := r.takeRecords(ctx, scope, settings)
+func SnapshotForAudit(ctx context.Context, r *Search, scope Scope, settings model.Spec) (*state.State, error) {
+	defer r.Clusters.Close()
+	connection, inventory, err := takeRecords(ctx, r, scope, settings)
 	if err != nil {
 		return nil, err
 	}
-	r.Status("copying from the cluster")
+	r.Clusters.Status("copying from the cluster")
 	copied := state.New(connection.Live.Catalog)
 	copied.Context, copied.Census, copied.Releases = connection.ContextName(), &inventory.Census, inventory.Releases
 	var refs []kube.Ref

@@ -17,12 +17,12 @@ type Base struct {
 }
 
 // standsForRepository is true when some root has no paths, and so answers for every file.
-func (r *Runner) standsForRepository() bool {
+func (r *Search) standsForRepository() bool {
 	return r.Listing.Lister == nil && slices.ContainsFunc(r.Roots, func(root resolve.Root) bool { return len(root.Paths) == 0 })
 }
 
 // openSides lists the checkout and its base: from the top for a run with no paths, and else from the working directory.
-func (r *Runner) openSides() (head, base *render.Repository, err error) {
+func (r *Search) openSides() (head, base *render.Repository, err error) {
 	if r.standsForRepository() {
 		head, err = r.open(r.Roots[0])
 	} else {
@@ -38,7 +38,7 @@ func (r *Runner) openSides() (head, base *render.Repository, err error) {
 }
 
 // compareWithBase gives nil where an earlier step has made the manifests, from files that this run cannot know.
-func (r *Runner) compareWithBase() (*edits.Change, error) {
+func (r *Search) compareWithBase() (*edits.Change, error) {
 	if r.Base == nil {
 		return nil, nil
 	}

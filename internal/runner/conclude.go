@@ -21,7 +21,7 @@ func (r *Runner) conclude(ctx context.Context, tasks []*task, found prune.Findin
 	result := &api.Result{SchemaVersion: api.SchemaVersion, Command: r.Command(), Targets: []api.Target{}, Objects: []api.ObjectResult{}}
 	passOverKeys(tasks)
 	for _, t := range tasks {
-		targets := seq.Map(t.result.Targets, func(target api.Target) api.Target { return describe(t.spec, target) })
+		targets := seq.Map(t.result.Targets, func(target api.Target) api.Target { return describe(t.Spec, target) })
 		result.Targets, result.Objects = append(result.Targets, targets...), append(result.Objects, t.result.Objects...)
 	}
 	sawAll := len(result.Targets)+len(seq.Where(tasks, (*task).isUnselected)) == len(tasks)
@@ -30,13 +30,13 @@ func (r *Runner) conclude(ctx context.Context, tasks []*task, found prune.Findin
 	}
 	for _, gone := range seq.Where(pruned.Targets, isNew) {
 		if r.isStateless(tasks, gone.Name) {
-			gone.Cluster, gone.Copied = string(cluster.Embedded), len(r.Seeds) > 0
+			gone.Cluster, gone.Copied = string(cluster.Embedded), len(r.Clusters.Seeds) > 0
 		}
 		result.Targets = append(result.Targets, gone)
 	}
 	result.Objects = append(result.Objects, pruned.Faults...)
 	result.Deletions, result.LeftOut = pruned.Deletions, r.leftOut(ctx, tasks, pruned.LeftOut)
-	share.Arrange(result, seq.Map(tasks, func(t *task) string { return t.spec.Name }))
+	share.Arrange(result, seq.Map(tasks, func(t *task) string { return t.Spec.Name }))
 
 	rules := r.Roots[0].File.Rules
 	verdict.Accept(result, rules, r.Now)
@@ -64,7 +64,7 @@ func (r *Runner) conclude(ctx context.Context, tasks []*task, found prune.Findin
 			unused = append(unused, message.RuleUnused.Say(evidence))
 		}
 	}
-	if r.isShare() {
+	if r.IsShare() {
 		found.Unclaimed.LeftOut = r.placeInChange(tasks, found.Unclaimed.LeftOut)
 		r.describeShare(result, tasks, api.Share{Remarks: remarks, Notes: unused, Removed: found.Unclaimed})
 	}

@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/edits"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -22,19 +21,19 @@ import (
 
 // unreadEdits lists the change's files that can deploy, and that no unit of the run reads.
 func (r *Runner) unreadEdits(ctx context.Context, tasks []*task) (omissions []api.Omission) {
-	if r.change == nil || len(tasks) == 0 {
+	if r.Change == nil || len(tasks) == 0 {
 		return nil
 	}
 	leave := func(gap api.Omission, file string) {
-		gap.Target, gap.File, gap.Changed = tasks[0].spec.Name, file, true
+		gap.Target, gap.File, gap.Changed = tasks[0].Spec.Name, file, true
 		omissions = append(omissions, gap)
 	}
 	read := filesOf(r.Roots, tasks, (*task).rendersOtherwise)
 	configured := sets.New(seq.Flat(r.Bystanders, resolve.Root.SettingsFiles)...)
 	isKnown := func(file model.File) bool { return read.Has(file.Path) || configured.Has(file.Path) }
 	otherTargets := sync.OnceValue(func() map[string]string { return r.filesOfBystanders(ctx) })
-	for _, edit := range r.change.Edits {
-		if read.Has(edit.Path) || !r.canDeploy(edit, tasks, isKnown) || r.change.IsCosmetic(edit) {
+	for _, edit := range r.Change.Edits {
+		if read.Has(edit.Path) || !r.canDeploy(edit, tasks, isKnown) || r.Change.IsCosmetic(edit) {
 			continue
 		}
 		if target := otherTargets()[edit.Path]; target != "" {
@@ -48,8 +47,8 @@ func (r *Runner) unreadEdits(ctx context.Context, tasks []*task) (omissions []ap
 			leave(message.OtherEnvironment.With(message.Evidence{}), file.Shown)
 		}
 	}
-	for _, submodule := range r.change.Submodules {
-		if !r.change.IsSample(submodule.Name+"/", r.pathAround(submodule.Name)) {
+	for _, submodule := range r.Change.Submodules {
+		if !r.Change.IsSample(submodule.Name+"/", r.pathAround(submodule.Name)) {
 			leave(message.SubmoduleUnread.With(message.Evidence{Might: !submodule.IsMoved}), submodule.Shown)
 		}
 	}
@@ -59,14 +58,14 @@ func (r *Runner) unreadEdits(ctx context.Context, tasks []*task) (omissions []ap
 // spoilsFolder reports whether the change puts a file that is no manifest into a folder that is applied whole.
 // If the folder had such a file before, the deploy must be passing over them somehow.
 func (r *Runner) spoilsFolder(t *task, file model.UnusedFile) bool {
-	if r.change == nil || file.Cause != api.OmittedNotManifest || t.spec.IsDeclared() || !known.For(t.spec).Describe().ReadsWholeFolders {
+	if r.Change == nil || file.Cause != api.OmittedNotManifest || t.Spec.IsDeclared() || !known.For(t.Spec).Describe().ReadsWholeFolders {
 		return false
 	}
-	isEdited := slices.ContainsFunc(r.change.Edits, func(edit edits.Edit) bool {
-		return edit.Path == file.Path && !r.change.IsStray(edit)
+	isEdited := slices.ContainsFunc(r.Change.Edits, func(edit edits.Edit) bool {
+		return edit.Path == file.Path && !r.Change.IsStray(edit)
 	})
-	name := r.change.NameOf(file.Path)
-	hadOne := slices.ContainsFunc(cmp.Or(t.spec.Before, &model.Spec{}).FileUse.Unused, func(other model.UnusedFile) bool {
+	name := r.Change.NameOf(file.Path)
+	hadOne := slices.ContainsFunc(cmp.Or(t.Spec.Before, &model.Spec{}).FileUse.Unused, func(other model.UnusedFile) bool {
 		return other.Cause == api.OmittedNotManifest && path.Dir(other.File) == path.Dir(file.File)
 	})
 	return isEdited && !hadOne && path.Dir(name) == r.pathAround(name)
@@ -77,8 +76,8 @@ func (r *Runner) spoilsFolder(t *task, file model.UnusedFile) bool {
 func filesOf(roots []resolve.Root, tasks []*task, showsEdit func(*task) bool) sets.Set[string] {
 	read := sets.New[string]()
 	// The units of a root's paths share one account.
-	for _, sharing := range seq.Group(tasks, func(t *task) string { return cmp.Or(t.spec.Target, t.spec.Name) }) {
-		account := sharing[0].spec.FileUse
+	for _, sharing := range seq.Group(tasks, func(t *task) string { return cmp.Or(t.Spec.Target, t.Spec.Name) }) {
+		account := sharing[0].Spec.FileUse
 		read.Insert(account.Direct...).Insert(account.Rendered...).Insert(account.InBase...)
 		if len(account.Uncertain) > 0 && slices.ContainsFunc(sharing, showsEdit) {
 			read.Insert(account.Uncertain...)
@@ -97,12 +96,12 @@ func filesOf(roots []resolve.Root, tasks []*task, showsEdit func(*task) bool) se
 func (r *Runner) canDeploy(edit edits.Edit, tasks []*task, isKnown func(model.File) bool) bool {
 	around := r.pathAround(edit.Name)
 	// Without Git's index, a run that stands for the repository cannot tell a stray file from a new one.
-	isOwn := around != "." || (r.standsForRepository() && !r.change.HasIndex())
-	if r.change.IsSample(edit.Name, around) || (!isOwn && r.change.IsStray(edit)) {
+	isOwn := around != "." || (r.standsForRepository() && !r.Change.HasIndex())
+	if r.Change.IsSample(edit.Name, around) || (!isOwn && r.Change.IsStray(edit)) {
 		return false
 	}
-	role := r.change.RoleOf(edit)
-	if role == edits.DeploysNothing && (isKnown(edit.File) || slices.ContainsFunc(r.change.Counterparts(edit.Name), isKnown)) {
+	role := r.Change.RoleOf(edit)
+	if role == edits.DeploysNothing && (isKnown(edit.File) || slices.ContainsFunc(r.Change.Counterparts(edit.Name), isKnown)) {
 		role = edits.Settings
 	}
 	if role == edits.Settings && r.Listing.Lister != nil { // only the program knows which values it has read
@@ -115,7 +114,7 @@ func (r *Runner) canDeploy(edit edits.Edit, tasks []*task, isKnown func(model.Fi
 func (r *Runner) pathAround(name string) string {
 	around := "."
 	for _, root := range r.Roots {
-		for _, folder := range seq.Map(root.Paths, r.change.NameOf) {
+		for _, folder := range seq.Map(root.Paths, r.Change.NameOf) {
 			if folder != "" && len(folder) >= len(around) && strings.HasPrefix(name+"/", folder+"/") {
 				around = folder
 			}
@@ -135,10 +134,8 @@ func (r *Runner) filesOfBystanders(ctx context.Context) map[string]string {
 		if slices.Contains(root.Paths, model.Stdin) {
 			continue
 		}
-		alone := &Runner{Query: r.Query, Options: r.Options, Roots: []resolve.Root{root}}
-		alone.Following = Following{Fetcher: r.Fetcher.Offline(), Remote: r.Remote, Branch: r.Branch, purpose: deployer.Listing}
-		tasks, _ := alone.discover(ctx) // its own run reports a failure
-		for path := range filesOf(alone.Roots, tasks, func(*task) bool { return true }) {
+		tasks := seq.Map(r.Bystander(ctx, root), func(found Found) *task { return &task{Found: found} })
+		for path := range filesOf([]resolve.Root{root}, tasks, func(*task) bool { return true }) {
 			readers[path] = root.Name
 		}
 	}
@@ -147,10 +144,10 @@ func (r *Runner) filesOfBystanders(ctx context.Context) map[string]string {
 
 // editedFor names the change's files that go into the units of a cluster which no flag maps.
 func (r *Runner) editedFor(tasks []*task, cluster string) []string {
-	if r.change == nil {
+	if r.Change == nil {
 		return nil
 	}
-	there := seq.Where(tasks, func(t *task) bool { return t.spec.Cluster == cluster })
+	there := seq.Where(tasks, func(t *task) bool { return t.Spec.Cluster == cluster })
 	read := filesOf(nil, there, (*task).isEdited)
-	return seq.Pick(r.change.Edits, func(edit edits.Edit) (string, bool) { return edit.Shown, read.Has(edit.Path) })
+	return seq.Pick(r.Change.Edits, func(edit edits.Edit) (string, bool) { return edit.Shown, read.Has(edit.Path) })
 }

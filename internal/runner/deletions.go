@@ -19,27 +19,11 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// setAside keeps the units that only the base has, and gives the others.
-func (r *Runner) setAside(specs []model.Spec) []model.Spec {
-	isRemoved := func(spec model.Spec) bool { return spec.Removal != 0 }
-	r.removed = append(r.removed, seq.Where(specs, isRemoved)...)
-	return slices.DeleteFunc(specs, isRemoved)
-}
-
-// connectionOf is nil for an alias that no flag maps.
-func (r *Runner) connectionOf(ctx context.Context, alias string) (*cluster.Connection, error) {
-	address := r.addressOf(alias)
-	if address == (cluster.Address{}) {
-		return nil, nil
-	}
-	return r.connect(ctx, address)
-}
-
 // deployOf gives the units as far as they are known once all are checked.
 func (r *Runner) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
-	r.Status("looking for deletions")
+	r.Clusters.Status("looking for deletions")
 	deploy := prune.Deploy{Cluster: func(alias string) outline.Reader {
-		switch connection, err := r.connectionOf(ctx, alias); {
+		switch connection, err := r.Clusters.ConnectionOf(ctx, alias); {
 		case err != nil:
 			return unreachable{message.NotConnected.With(message.Evidence{Detail: err.Error()})}
 		case connection != nil:
@@ -48,16 +32,16 @@ func (r *Runner) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
 		return nil
 	}}
 	deploy.Context = func(alias string) string {
-		if connection, _ := r.connectionOf(ctx, alias); connection != nil { // reading from it reports a failure
-			return r.contextOf(connection, alias)
+		if connection, _ := r.Clusters.ConnectionOf(ctx, alias); connection != nil { // reading from it reports a failure
+			return r.Clusters.ContextOf(connection, alias)
 		}
 		return ""
 	}
 	deploy.Units = seq.Map(tasks, r.asDeployed)
 	r.resolveUnselected(ctx, tasks, deploy.Units)
-	for _, spec := range r.removed {
+	for _, spec := range r.Removed {
 		deploy.Removed = append(deploy.Removed, prune.Removed{Spec: spec, Draft: sync.OnceValue(func() *model.Unit {
-			connection, _ := r.connectionOf(ctx, spec.Cluster) // reading from it reports a failure
+			connection, _ := r.Clusters.ConnectionOf(ctx, spec.Cluster) // reading from it reports a failure
 			if connection == nil {
 				return nil
 			}
@@ -72,7 +56,7 @@ func (r *Runner) asDeployed(t *task) prune.Unit {
 	if t.unit != nil {
 		return prune.Unit{Unit: t.unit, Result: t.result}
 	}
-	u := &model.Unit{Spec: t.spec}
+	u := &model.Unit{Spec: t.Spec}
 	switch origin := u.Origin; {
 	case u.Chart != nil && origin != nil:
 		u.Objects = origin.Preview
@@ -85,8 +69,8 @@ func (r *Runner) asDeployed(t *task) prune.Unit {
 		}
 		return prune.Unit{Unit: u, Result: t.result}
 	case !u.IsDeclared():
-		u.Deployer = known.For(t.spec).Describe().Name
-		u.Namespace = cmp.Or(u.Namespace, r.Clusters[u.Cluster].DefaultNamespace(), "default")
+		u.Deployer = known.For(t.Spec).Describe().Name
+		u.Namespace = cmp.Or(u.Namespace, r.Clusters.Targets[u.Cluster].DefaultNamespace(), "default")
 	}
 	return prune.Unit{Unit: u}
 }

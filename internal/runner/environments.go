@@ -13,12 +13,12 @@ import (
 // otherEnvironments lists the overlays and the files of values that no unit reads, and that are deployed together
 // with an edit that a unit does read.
 func (r *Runner) otherEnvironments(tasks []*task, read sets.Set[string]) []model.File {
-	shared := seq.Where(r.change.Edits, func(edit edits.Edit) bool { return read.Has(edit.Path) })
+	shared := seq.Where(r.Change.Edits, func(edit edits.Edit) bool { return read.Has(edit.Path) })
 	// Most edits reach no other environment, and then no file need be parsed to see if only its comments differ.
 	if len(r.reachedBy(shared, tasks, read)) == 0 {
 		return nil
 	}
-	return r.reachedBy(slices.DeleteFunc(shared, r.change.IsCosmetic), tasks, read)
+	return r.reachedBy(slices.DeleteFunc(shared, r.Change.IsCosmetic), tasks, read)
 }
 
 func (r *Runner) reachedBy(shared []edits.Edit, tasks []*task, read sets.Set[string]) (others []model.File) {
@@ -26,19 +26,19 @@ func (r *Runner) reachedBy(shared []edits.Edit, tasks []*task, read sets.Set[str
 		return nil
 	}
 	if !r.standsForRepository() { // which has found every overlay that is deployed
-		others = r.change.OverlaysOn(shared)
+		others = r.Change.OverlaysOn(shared)
 	}
-	inCharts := seq.Where(shared, r.change.IsInChart)
-	others = append(others, seq.Flat(inCharts, r.change.ValuesInChart)...)
+	inCharts := seq.Where(shared, r.Change.IsInChart)
+	others = append(others, seq.Flat(inCharts, r.Change.ValuesInChart)...)
 	for _, root := range r.Roots {
-		own := filesOf(nil, seq.Where(tasks, func(t *task) bool { return t.spec.Target == root.Name }), (*task).isEdited)
+		own := filesOf(nil, seq.Where(tasks, func(t *task) bool { return t.Spec.Target == root.Name }), (*task).isEdited)
 		if slices.ContainsFunc(inCharts, func(edit edits.Edit) bool { return own.Has(edit.Path) }) {
-			others = append(others, seq.Flat(seq.Map(root.SettingsFiles(), r.change.NameOf), r.change.Counterparts)...)
+			others = append(others, seq.Flat(seq.Map(root.SettingsFiles(), r.Change.NameOf), r.Change.Counterparts)...)
 		}
 	}
 	return seq.Where(seq.Unique(others, func(file model.File) string { return file.Path }), func(file model.File) bool {
-		name := r.change.NameOf(file.Path)
-		isEdited := slices.ContainsFunc(r.change.Edits, func(edit edits.Edit) bool { return edit.Name == name })
-		return !read.Has(file.Path) && !isEdited && !r.change.IsSample(name, r.pathAround(name))
+		name := r.Change.NameOf(file.Path)
+		isEdited := slices.ContainsFunc(r.Change.Edits, func(edit edits.Edit) bool { return edit.Name == name })
+		return !read.Has(file.Path) && !isEdited && !r.Change.IsSample(name, r.pathAround(name))
 	})
 }

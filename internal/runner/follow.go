@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
@@ -23,29 +22,26 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Following is what following needs beyond the roots.
 type Following struct {
 	Fetcher *fetch.Fetcher
-	// Aliases are the clusters that a flag maps.
-	Aliases map[string]cluster.Address
 	// Remote and Branch are the repository's address and the branch that the change is merged into, where a pipeline says so.
 	Remote, Branch string
 
 	// Listing, if it has a Lister, takes the place of the paths.
 	Listing Listing
 
-	// purpose is what the units are for.
-	purpose deployer.Purpose
+	// Purpose is what the units are for.
+	Purpose deployer.Purpose
 	// followed are the roots so far, for an edit that must mind the repository's others.
 	followed     []follow.Root
 	repositories []*render.Repository
 }
 
-func (r *Runner) following() follow.Options {
-	options := follow.Options{Follower: known.Follower, Bootstrapper: known.Bootstrapper, Gatherer: known.Gatherer, Fetcher: r.Fetcher, Clusters: aliases{r}, All: !r.SameConfig, Purpose: r.purpose}
+func (r *Search) following() follow.Options {
+	options := follow.Options{Follower: known.Follower, Bootstrapper: known.Bootstrapper, Gatherer: known.Gatherer, Fetcher: r.Fetcher, Clusters: aliases{r}, All: !r.SameConfig, Purpose: r.Purpose}
 	if r.Drift {
 		options.Purpose = deployer.Scanning
 	}
@@ -53,7 +49,7 @@ func (r *Runner) following() follow.Options {
 }
 
 // follow gives the units that a target leads to. given reads its paths as they are.
-func (r *Runner) follow(ctx context.Context, target resolve.Root, given func() ([]model.Spec, error)) ([]model.Spec, error) {
+func (r *Search) follow(ctx context.Context, target resolve.Root, given func() ([]model.Spec, error)) ([]model.Spec, error) {
 	root := follow.Root{Units: target.Units, Whole: len(target.Paths) == 0, Flags: target.Flags}
 	root.Query, root.Name, root.Cluster, root.Rules, root.Managers, root.Variables = r.Query, target.Name, target.Cluster, target.File.Rules, target.File.Managers, target.Substitute
 	var err error
@@ -67,8 +63,8 @@ func (r *Runner) follow(ctx context.Context, target resolve.Root, given func() (
 		}
 	}
 
-	if r.change != nil && r.change.NameOf(root.Head.Top) == "." { // or else it has seen only a part
-		root.Change = r.change
+	if r.Change != nil && r.Change.NameOf(root.Head.Top) == "." { // or else it has seen only a part
+		root.Change = r.Change
 	}
 
 	if r.Listing.Lister != nil {
@@ -105,7 +101,7 @@ func isFor(target resolve.Root, tool string) bool {
 	return cmp.Or(target.Deployer, tool) == tool && target.FieldManager+target.Namespace+target.Release+target.Application+target.Kustomization == ""
 }
 
-func (r *Runner) open(target resolve.Root) (*render.Repository, error) {
+func (r *Search) open(target resolve.Root) (*render.Repository, error) {
 	first := cmp.Or(seq.First(target.Paths, func(path string) bool { return path != model.Stdin }), ".")
 	for _, earlier := range r.repositories {
 		if earlier.Top == target.Reading.TopOf(first) && maps.Equal(earlier.Replacements, target.Sources) {
@@ -170,7 +166,7 @@ func findInBase(roots []follow.Root) {
 }
 
 // stranded is the error for a change that takes away the folder which the cluster still syncs.
-func (r *Runner) stranded(ctx context.Context, root follow.Root) error {
+func (r *Search) stranded(ctx context.Context, root follow.Root) error {
 	if root.FolderBefore == "" || root.Head.IsFolder(root.FolderBefore) {
 		return nil
 	}
@@ -181,13 +177,13 @@ func (r *Runner) stranded(ctx context.Context, root follow.Root) error {
 		escape.Line(root.FolderBefore), escape.Line(root.Folder))
 }
 
-func (r *Runner) sketches(ctx context.Context, alias string, given func() ([]model.Spec, error)) (units []*model.Unit, err error) {
+func (r *Search) sketches(ctx context.Context, alias string, given func() ([]model.Spec, error)) (units []*model.Unit, err error) {
 	specs, err := given()
 	for index := range specs {
 		specs[index].Cluster = alias
 	}
 	for _, spec := range r.setAside(specs) {
-		u, err := resolve.Sketch(ctx, spec, r.Clusters[spec.Cluster].DefaultNamespace())
+		u, err := resolve.Sketch(ctx, spec, r.Clusters.Targets[spec.Cluster].DefaultNamespace())
 		if err != nil {
 			return nil, err
 		}
@@ -197,16 +193,16 @@ func (r *Runner) sketches(ctx context.Context, alias string, given func() ([]mod
 }
 
 // place says which cluster each root is checked against: the one that a flag maps its folder's name to, or else the one that follows it.
-func (r *Runner) place(ctx context.Context, roots []follow.Root) error {
+func (r *Search) place(ctx context.Context, roots []follow.Root) error {
 	home := roots[0].Cluster
 	names := seq.Map(roots, func(root follow.Root) string { return path.Base(root.Folder) })
 	if len(seq.Set(names)) < len(names) {
 		names = seq.Map(roots, func(root follow.Root) string { return root.Folder })
 	}
-	isMapped := func(name string) bool { _, mapped := r.Aliases[name]; return mapped && home == "" }
+	isMapped := func(name string) bool { _, mapped := r.Clusters.Mapped[name]; return mapped && home == "" }
 	isHere := func(follow.Root) bool { return true }
 	isUnmapped := func(name string) bool { return !isMapped(name) }
-	if len(roots) > 1 && slices.ContainsFunc(names, isUnmapped) && r.purpose != deployer.Listing {
+	if len(roots) > 1 && slices.ContainsFunc(names, isUnmapped) && r.Purpose != deployer.Listing {
 		folder, err := r.ownFolder(ctx, roots, names)
 		switch {
 		case err != nil && !slices.ContainsFunc(names, isMapped):
@@ -232,14 +228,14 @@ func (r *Runner) place(ctx context.Context, roots []follow.Root) error {
 }
 
 // isAmong reports whether one alias stands for the same cluster as one of the others.
-func (r *Runner) isAmong(alias string, others []string) bool {
+func (r *Search) isAmong(alias string, others []string) bool {
 	return slices.ContainsFunc(others, func(other string) bool {
-		return r.addressOf(other).Fingerprint() == r.addressOf(alias).Fingerprint()
+		return r.Clusters.AddressOf(other).Fingerprint() == r.Clusters.AddressOf(alias).Fingerprint()
 	})
 }
 
 // ownFolder is the root that the run's own cluster is deployed from. It is empty for a cluster that has no Flux.
-func (r *Runner) ownFolder(ctx context.Context, roots []follow.Root, names []string) (string, error) {
+func (r *Search) ownFolder(ctx context.Context, roots []follow.Root, names []string) (string, error) {
 	choose := fmt.Sprintf("name one as the path, or map each with --cluster-context %s=CONTEXT", names[0])
 	live := (aliases{r}).LookUp(ctx, roots[0].Cluster, known.Bootstrapper.RootKey())
 	if live.Problem != nil {
@@ -258,7 +254,7 @@ func (r *Runner) ownFolder(ctx context.Context, roots []follow.Root, names []str
 }
 
 // otherRoots gives the units of the repositories' roots that the run has not followed. An edit must leave their files alone.
-func (r *Runner) otherRoots(ctx context.Context) (specs []model.Spec) {
+func (r *Search) otherRoots(ctx context.Context) (specs []model.Spec) {
 	for _, alike := range seq.Group(r.followed, func(root follow.Root) *render.Repository { return root.Head }) {
 		for _, folder := range known.Bootstrapper.Roots(alike[0].Head, ".") {
 			if !slices.ContainsFunc(alike, func(root follow.Root) bool { return root.Folder == folder || root.Folder == "" }) {
@@ -267,19 +263,4 @@ func (r *Runner) otherRoots(ctx context.Context) (specs []model.Spec) {
 		}
 	}
 	return specs
-}
-
-// Units lists the roots' units, with no cluster. A unit's notes say why it cannot be rendered.
-func (r *Runner) Units(ctx context.Context) (selected []api.Target, unselected []string, err error) {
-	r.purpose = deployer.Listing
-	tasks, err := r.discover(ctx)
-	listed := &api.Result{Targets: seq.Pick(tasks, func(t *task) (api.Target, bool) {
-		target := describe(t.spec, api.Target{Name: t.spec.Name, Deployer: t.spec.Deployer})
-		if problem := wholeProblem(t.spec); problem != nil && problem.Status != api.StatusSkipped {
-			target.Notes = []string{problem.Message}
-		}
-		return target, t.spec.Origin == nil || !t.spec.Origin.Omitted
-	})}
-	r.Guard.Result(listed)
-	return listed.Targets, seq.Pick(tasks, func(t *task) (string, bool) { return t.spec.Name, t.isUnselected() }), err
 }

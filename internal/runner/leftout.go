@@ -20,20 +20,20 @@ import (
 func (r *Runner) leftOut(ctx context.Context, tasks []*task, ofDeletions []api.Omission) []api.Omission {
 	omissions := r.unreadEdits(ctx, tasks)
 	// One target may check a file that another does not read.
-	covered := sets.New(seq.Flat(tasks, func(t *task) []string { return t.spec.FileUse.Used() })...)
+	covered := sets.New(seq.Flat(tasks, func(t *task) []string { return t.Spec.FileUse.Used() })...)
 	listed := sets.New(seq.Map(omissions, func(omission api.Omission) string { return omission.File })...)
 	for _, t := range tasks {
-		for _, file := range t.spec.FileUse.Unused {
+		for _, file := range t.Spec.FileUse.Unused {
 			if !covered.Has(file.Path) && !listed.Has(file.File) {
 				listed.Insert(file.File)
-				file.Target, file.Changed = t.spec.Name, r.spoilsFolder(t, file)
+				file.Target, file.Changed = t.Spec.Name, r.spoilsFolder(t, file)
 				file.Untouched = t.hasBase() && !file.Changed
 				omissions = append(omissions, file.Omission)
 			}
 		}
 		for _, omission := range t.omissions() {
 			if omission.Cause == api.OmittedOtherCluster && omission.Changed {
-				omission.Edited = r.editedFor(tasks, t.spec.Cluster)
+				omission.Edited = r.editedFor(tasks, t.Spec.Cluster)
 			}
 			omission.Untouched = t.hasBase() && !omission.Changed
 			omissions = append(omissions, omission)
@@ -45,9 +45,9 @@ func (r *Runner) leftOut(ctx context.Context, tasks []*task, ofDeletions []api.O
 // isStateless is true of a target whose sandbox copies no cluster.
 // A unit that neither Git nor the base has goes by the run's first.
 func (r *Runner) isStateless(tasks []*task, target string) bool {
-	specs := append(seq.Map(tasks, func(t *task) model.Spec { return t.spec }), r.removed...)
+	specs := append(seq.Map(tasks, func(t *task) model.Spec { return t.Spec }), r.Removed...)
 	own := seq.Where(specs, func(spec model.Spec) bool { return spec.Name == target })
-	return r.addressOf(append(own, specs...)[0].Cluster).HasNoState()
+	return r.Clusters.AddressOf(append(own, specs...)[0].Cluster).HasNoState()
 }
 
 // placeInChange says whether the change touches what is not known of some deletions. With no cluster or state,
@@ -56,7 +56,7 @@ func (r *Runner) placeInChange(tasks []*task, omissions []api.Omission) []api.Om
 	omissions = seq.Where(omissions, func(omission api.Omission) bool { return !r.isStateless(tasks, omission.Target) })
 	return seq.Map(omissions, func(omission api.Omission) api.Omission {
 		hasBase := r.BaseConfig != nil // for a unit that has left Git
-		if t := seq.First(tasks, func(t *task) bool { return t.spec.Name == omission.Target }); t != nil {
+		if t := seq.First(tasks, func(t *task) bool { return t.Spec.Name == omission.Target }); t != nil {
 			hasBase, omission.Changed = t.hasBase(), omission.Changed || t.isEdited()
 		}
 		omission.Untouched = hasBase && !omission.Changed
@@ -67,7 +67,7 @@ func (r *Runner) placeInChange(tasks []*task, omissions []api.Omission) []api.Om
 // omissions are the parts of one unit that were left out.
 func (t *task) omissions() []api.Omission {
 	if t.isUnselected() {
-		gap := notSelected(t.spec.Name, t.spec.Origin.Unit)
+		gap := notSelected(t.Spec.Name, t.Spec.Origin.Unit)
 		gap.Changed = t.isEdited()
 		return []api.Omission{gap}
 	}
@@ -81,15 +81,15 @@ func (t *task) omissions() []api.Omission {
 		gap.Kind, gap.Namespace, gap.Name = object.Kind, object.Namespace, object.Name
 		return gap, object.Cause == api.CauseEncrypted && t.hasBase() && !object.Untouched && t.alters(object)
 	})
-	ofWalk := cmp.Or(t.spec.Origin, &model.Origin{}).Gaps
-	return slices.Concat(ofWalk, ofCheck, encrypted, known.NotFollowed(t.rendered(), t.result.Objects, t.follows))
+	ofWalk := cmp.Or(t.Spec.Origin, &model.Origin{}).Gaps
+	return slices.Concat(ofWalk, ofCheck, encrypted, known.NotFollowed(t.rendered(), t.result.Objects, t.Follows))
 }
 
-func (t *task) hasBase() bool { return t.spec.Before != nil }
+func (t *task) hasBase() bool { return t.Spec.Before != nil }
 
 // isEdited reports whether there is a base, and the change alters what goes into the unit.
 func (t *task) isEdited() bool {
-	spec := t.spec
+	spec := t.Spec
 	switch {
 	case !t.hasBase():
 		return false
@@ -106,10 +106,10 @@ func (t *task) isEdited() bool {
 // rendersOtherwise reports whether the unit's objects or its declaration differ from the base's, or may.
 func (t *task) rendersOtherwise() bool {
 	switch {
-	case !t.hasBase(), t.spec.IsDeclared() && t.spec.Origin.Redeclared:
+	case !t.hasBase(), t.Spec.IsDeclared() && t.Spec.Origin.Redeclared:
 		return true
 	case t.unit == nil: // it was not rendered in full here, and if it is edited, the result says why
-		return t.isEdited() && t.spec.IsDeclared()
+		return t.isEdited() && t.Spec.IsDeclared()
 	}
 	return t.unit.Base == nil || !model.SameObjects(t.unit.Objects, t.unit.Base.Objects)
 }

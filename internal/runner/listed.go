@@ -63,7 +63,7 @@ func (l Listing) list(ctx context.Context, repository *render.Repository) (loose
 }
 
 // followListed makes a unit of each entry. An output that is a file has a base only if the base has that file too.
-func (r *Runner) followListed(ctx context.Context, root follow.Root) (specs []model.Spec, err error) {
+func (r *Search) followListed(ctx context.Context, root follow.Root) (specs []model.Spec, err error) {
 	root.Listed, root.Whole = true, false
 	if root.Loose, err = r.Listing.list(ctx, root.Head); err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func (r *Runner) followListed(ctx context.Context, root follow.Root) (specs []mo
 		}
 	}
 	// A context that the run is on already needs no mapping.
-	own := r.addressOf(root.Cluster).Context()
+	own := r.Clusters.AddressOf(root.Cluster).Context()
 	for _, all := range [][]deployer.Loose{root.Loose, root.LooseBefore} {
 		for index, each := range all {
 			if each.Cluster == own && !(aliases{r}).Mapped(each.Cluster) {

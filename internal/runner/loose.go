@@ -18,7 +18,7 @@ import (
 )
 
 // followLoose follows the declarations in the repository that the units so far do not reach.
-func (r *Runner) followLoose(ctx context.Context, root follow.Root, reached []model.Spec) []model.Spec {
+func (r *Search) followLoose(ctx context.Context, root follow.Root, reached []model.Spec) []model.Spec {
 	used := sets.New(seq.Flat(reached, func(spec model.Spec) []string { return spec.FileUse.Used() })...)
 	gather := func(repository *render.Repository) []deployer.Loose {
 		return seq.Where(known.Gatherer.Gather(ctx, repository), func(each deployer.Loose) bool {
@@ -38,8 +38,8 @@ func (r *Runner) followLoose(ctx context.Context, root follow.Root, reached []mo
 }
 
 // homeOf is the alias of the cluster that a root's own objects are in. A flag may map it by the name that the deployer has for it.
-func (r *Runner) homeOf(alias string) string {
-	if _, isMapped := r.Aliases[known.Gatherer.Home()]; isMapped && alias == "" {
+func (r *Search) homeOf(alias string) string {
+	if _, isMapped := r.Clusters.Mapped[known.Gatherer.Home()]; isMapped && alias == "" {
 		return known.Gatherer.Home()
 	}
 	return alias

@@ -35,10 +35,10 @@ type inventory struct {
 }
 
 // connectForKinds lets the embedded cluster supply the kinds, if it mayLack a kubeconfig.
-func (r *Runner) connectForKinds(ctx context.Context, address cluster.Address, mayLack bool) (*cluster.Connection, error) {
-	connection, err := r.connect(ctx, address)
+func connectForKinds(ctx context.Context, r *Search, address cluster.Address, mayLack bool) (*cluster.Connection, error) {
+	connection, err := r.Clusters.Connect(ctx, address)
 	if mayLack && errors.Is(err, cluster.ErrNoKubeconfig) {
-		connection, err = r.connect(ctx, cluster.Address{Mode: cluster.Embedded})
+		connection, err = r.Clusters.Connect(ctx, cluster.Address{Mode: cluster.Embedded})
 	}
 	switch {
 	case err != nil:
@@ -51,24 +51,27 @@ func (r *Runner) connectForKinds(ctx context.Context, address cluster.Address, m
 	return connection, nil
 }
 
-func (r *Runner) takeInventory(ctx context.Context, mayLack bool) (found inventory, err error) {
-	r.purpose = deployer.Copying
-	all, err := r.discover(ctx)
+func takeInventory(ctx context.Context, r *Search, mayLack bool) (found inventory, err error) {
+	r.Purpose = deployer.Copying
+	all, err := r.Find(ctx)
+	if err == nil {
+		err = r.SelectsNone(all)
+	}
 	if err != nil {
 		return found, err
 	}
-	tasks := seq.Where(all, func(t *task) bool { return t.spec.Origin == nil || !t.spec.Origin.Omitted })
-	address := r.addressOf(tasks[0].spec.Cluster)
-	if found.connection, err = r.connectForKinds(ctx, address, mayLack); err != nil {
+	tasks := seq.Where(all, func(t Found) bool { return !t.IsOmitted() })
+	address := r.Clusters.AddressOf(tasks[0].Spec.Cluster)
+	if found.connection, err = connectForKinds(ctx, r, address, mayLack); err != nil {
 		return found, err
 	}
 	for _, t := range tasks {
-		if r.addressOf(t.spec.Cluster) != address {
+		if r.Clusters.AddressOf(t.Spec.Cluster) != address {
 			return found, errors.New("the units are on different clusters; map only one, or choose those of one with --unit")
 		}
-		draft, err := resolve.Draft(ctx, t.spec, found.connection)
+		draft, err := resolve.Draft(ctx, t.Spec, found.connection)
 		if err != nil {
-			return found, about(t.spec.Name, t.named, err)
+			return found, About(t.Spec.Name, t.Named, err)
 		}
 		if err := render.FirstProblem(seq.Where(draft.Objects, func(object model.Object) bool { return object.Manifest == nil })); err != nil && !draft.IsDeclared() {
 			return found, err
@@ -81,8 +84,8 @@ func (r *Runner) takeInventory(ctx context.Context, mayLack bool) (found invento
 		found.drafts = append(found.drafts, draft)
 		found.consulted = append(found.consulted, seq.Map(draft.Questions, func(question model.Question) kube.Key { return question.Key })...)
 	}
-	found.followed = seq.Pick(all, func(t *task) (model.Spec, bool) {
-		return t.spec, t.spec.IsDeclared() && r.addressOf(t.spec.Cluster) == address
+	found.followed = seq.Pick(all, func(t Found) (model.Spec, bool) {
+		return t.Spec, t.Spec.IsDeclared() && r.Clusters.AddressOf(t.Spec.Cluster) == address
 	})
 	found.consulted = append(found.consulted, r.consulted[address]...)
 	return found, nil
@@ -115,9 +118,9 @@ func (i inventory) governed(catalog *kube.Catalog) []kube.Ref {
 
 // Rights works out what a check of the roots touches, and names the kinds whose resource name had to be guessed,
 // and the units that it could not render in full.
-func (r *Runner) Rights(ctx context.Context) (needs rbac.Request, guessed, unrendered []string, err error) {
-	defer r.disconnect()
-	found, err := r.takeInventory(ctx, true)
+func Rights(ctx context.Context, r *Search) (needs rbac.Request, guessed, unrendered []string, err error) {
+	defer r.Clusters.Close()
+	found, err := takeInventory(ctx, r, true)
 	if err != nil {
 		return needs, nil, nil, err
 	}
@@ -165,9 +168,9 @@ func aggregatedGroups(ctx context.Context, connection *cluster.Connection) []str
 }
 
 // RightsToSweep works out what a command with no manifests touches. Without a cluster, it knows only the built-in kinds.
-func (r *Runner) RightsToSweep(ctx context.Context, scope Scope, watches bool) (needs rbac.Request, sawCluster bool, err error) {
-	defer r.disconnect()
-	connection, err := r.connectForKinds(ctx, r.addressOf(""), true)
+func RightsToSweep(ctx context.Context, r *Search, scope Scope, watches bool) (needs rbac.Request, sawCluster bool, err error) {
+	defer r.Clusters.Close()
+	connection, err := connectForKinds(ctx, r, r.Clusters.AddressOf(""), true)
 	if err != nil {
 		return needs, false, err
 	}

@@ -17,7 +17,7 @@ import (
 
 // Run finds the roots' units, checks those of each cluster side by side on one connection, finds what they delete, and judges them together.
 func (r *Runner) Run(ctx context.Context) (*api.Result, error) {
-	defer r.disconnect()
+	defer r.Clusters.Close()
 	tasks, err := r.discover(ctx)
 	if err != nil {
 		return nil, err
@@ -32,8 +32,8 @@ func (r *Runner) Run(ctx context.Context) (*api.Result, error) {
 
 // check takes one unit from its spec to its result.
 func (r *Runner) check(ctx context.Context, t *task) error {
-	t.spec.Context = r.contextOf(t.connection, t.spec.Cluster)
-	whole, err := resolve.Unit(ctx, t.spec, t.connection, func(draft *model.Unit) deployer.Survey {
+	t.Spec.Context = r.Clusters.ContextOf(t.connection, t.Spec.Cluster)
+	whole, err := resolve.Unit(ctx, t.Spec, t.connection, func(draft *model.Unit) deployer.Survey {
 		sent, _ := r.changed(draft)
 		return t.survey(ctx, sent)
 	})

@@ -29,14 +29,15 @@ func TestUnitsOfEachClusterShareItsFailure(t *testing.T) {
 		response.WriteHeader(http.StatusForbidden)
 	}))
 	defer refusing.Close()
-	r := &Runner{Clusters: map[string]cluster.Address{}, Progress: func(int, int) {}}
-	r.Status = func(string) {}
+	r := &Runner{Progress: func(int, int) {}}
+	r.Clusters = &cluster.Pool{Targets: map[string]cluster.Address{}}
+	r.Clusters.Status = func(string) {}
 	for _, alias := range []string{"north", "south"} {
 		kubeconfig, err := cluster.Kubeconfig(&rest.Config{Host: refusing.URL, BearerToken: alias})
 		if err != nil {
 			t.Fatal(err)
 		}
-		r.Clusters[alias] = cluster.Address{Mode: cluster.Live, Credentials: cluster.Credentials{Kubeconfig: string(kubeconfig)}}
+		r.Clusters.Targets[alias] = cluster.Address{Mode: cluster.Live, Credentials: cluster.Credentials{Kubeconfig: string(kubeconfig)}}
 	}
 	file, cache := filepath.Join(t.TempDir(), "settings.yaml"), &render.Cache{}
 	if err := os.WriteFile(file, []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}"), 0o644); err != nil {

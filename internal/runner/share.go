@@ -19,11 +19,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-func (r *Runner) isShare() bool {
-	return slices.ContainsFunc(r.Roots, func(root resolve.Root) bool { return len(root.Units) > 0 })
-}
-
-func (t *task) isUnselected() bool { return t.spec.IsUnselected() }
+func (t *task) isUnselected() bool { return t.Spec.IsUnselected() }
 
 func notSelected(name string, declared *api.Unit) api.Omission {
 	gap := message.NotSelected.With(message.Evidence{})
@@ -38,15 +34,15 @@ func checkedElsewhere(u *model.Unit) prune.Unit {
 // resolveUnselected makes the units that another share checks as that one does, since what they gain and lose decides this share's deletions.
 // Where this share deploys nothing to their cluster, it is not contacted.
 func (r *Runner) resolveUnselected(ctx context.Context, tasks []*task, deployed []prune.Unit) {
-	inQuestion := seq.Map(r.removed, func(gone model.Spec) string { return gone.Cluster })
+	inQuestion := seq.Map(r.Removed, func(gone model.Spec) string { return gone.Cluster })
 	inQuestion = append(inQuestion, seq.Pick(deployed, func(u prune.Unit) (string, bool) { return u.Cluster, u.Result != nil && !u.IsUnselected() })...)
 	seq.Parallel(tasks, runtime.GOMAXPROCS(0), func(index int, t *task) {
-		if !t.isUnselected() || !needsCluster(t.spec) || !slices.Contains(inQuestion, t.spec.Cluster) {
+		if !t.isUnselected() || !needsCluster(t.Spec) || !slices.Contains(inQuestion, t.Spec.Cluster) {
 			return
 		}
 		// Its own share reports a failure.
-		if connection, _ := r.connectionOf(ctx, t.spec.Cluster); connection != nil {
-			if u, err := resolve.Unit(ctx, t.spec, connection, func(*model.Unit) deployer.Survey { return nil }); err == nil {
+		if connection, _ := r.Clusters.ConnectionOf(ctx, t.Spec.Cluster); connection != nil {
+			if u, err := resolve.Unit(ctx, t.Spec, connection, func(*model.Unit) deployer.Survey { return nil }); err == nil {
 				deployed[index] = checkedElsewhere(u)
 				learnLiveSecrets(ctx, u, connection.Live)
 			}
@@ -70,9 +66,9 @@ func learnLiveSecrets(ctx context.Context, u *model.Unit, live *apiserver.Server
 func (r *Runner) describeShare(result *api.Result, tasks []*task, share api.Share) {
 	var fingerprints sync.Map
 	share.FailOn, share.Units = r.Gate.String(), seq.Map(tasks, func(t *task) api.ShareUnit {
-		listed := api.ShareUnit{Name: t.spec.Name, Root: describe(t.spec, api.Target{}).Root, Elsewhere: t.isUnselected(), Optional: t.optional}
-		address := r.addressOf(t.spec.Cluster)
-		isMapped := t.spec.Origin == nil || !t.spec.Origin.Omitted
+		listed := api.ShareUnit{Name: t.Spec.Name, Root: describe(t.Spec, api.Target{}).Root, Elsewhere: t.isUnselected(), Optional: t.Optional}
+		address := r.Clusters.AddressOf(t.Spec.Cluster)
+		isMapped := t.Spec.Origin == nil || !t.Spec.Origin.Omitted
 		if listed.Elsewhere { // whose own share may map what an empty sandbox stands in for here
 			isMapped = !address.HasNoState()
 		}
@@ -99,7 +95,7 @@ func (r *Runner) describeShare(result *api.Result, tasks []*task, share api.Shar
 		}
 	}
 	result.Share = &share
-	if err := r.selectsNone(tasks); err != nil {
+	if err := r.SelectsNone(seq.Map(tasks, func(t *task) Found { return t.Found })); err != nil {
 		verdict.Abandon(result)
 		result.Remarks = []string{err.Error()}
 	}

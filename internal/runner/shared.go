@@ -79,7 +79,7 @@ func (r *Runner) usersOfFiles(ctx context.Context, tasks []*task) fileUsers {
 			}
 		}
 	}
-	for _, spec := range append(seq.Map(tasks, func(t *task) model.Spec { return t.spec }), r.otherRoots(ctx)...) {
+	for _, spec := range append(seq.Map(tasks, func(t *task) model.Spec { return t.Spec }), r.otherRoots(ctx)...) {
 		record(spec.Name, spec.FileUse.MayBeRendered(), users.unasked)
 		// A unit reads only its own document of the file that declares it.
 		declaring := identify(r.Roots[0].Reading.Resolve(cmp.Or(spec.Origin, &model.Origin{}).Source.File))

@@ -21,9 +21,9 @@ import (
 )
 
 // Snapshot copies what checks of the roots need from their one cluster, and names the units that it could not render in full.
-func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state.State, unrendered []string, err error) {
-	defer r.disconnect()
-	found, err := r.takeInventory(ctx, false)
+func Snapshot(ctx context.Context, r *Search, scope state.Scope) (copied *state.State, unrendered []string, err error) {
+	defer r.Clusters.Close()
+	found, err := takeInventory(ctx, r, false)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -31,7 +31,7 @@ func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state
 	r.Guard.Show(seq.Flat(drafts, func(u *model.Unit) []string {
 		return seq.Map(model.Manifests(u.Objects), (*unstructured.Unstructured).GetName)
 	})...)
-	r.Status("copying from the cluster")
+	r.Clusters.Status("copying from the cluster")
 	copied = state.New(connection.Live.Catalog)
 	copied.Context = connection.ContextName()
 	objects, resources := found.addresses(copied.Catalog)
@@ -59,7 +59,7 @@ func (r *Runner) Snapshot(ctx context.Context, scope state.Scope) (copied *state
 		copied.ScrubSettings(r.Guard)
 	}
 	if len(found.followed) > 0 {
-		r.withholdSubstituted(ctx, copied, found)
+		withholdSubstituted(ctx, r, copied, found)
 	}
 	copied.KeepOutlines(outlines, r.Guard)
 	copied.KeepWitnesses(ctx, connection.Live, r.Guard)
@@ -98,7 +98,7 @@ func (i inventory) readerOf(ctx context.Context, key kube.Key) *reader {
 }
 
 // withholdSubstituted takes out of the copy all that a Secret's value went into, and each object of which that cannot be told.
-func (r *Runner) withholdSubstituted(ctx context.Context, copied *state.State, found inventory) {
+func withholdSubstituted(ctx context.Context, r *Search, copied *state.State, found inventory) {
 	for _, spec := range found.followed {
 		copied.Redact(spec.Objects, spec.Namespace, r.Guard)
 	}

@@ -16,13 +16,7 @@ import (
 )
 
 type task struct {
-	spec model.Spec
-	// named is set when errors must say which of several units they are about.
-	named bool
-	// optional is set when the config file does not select the unit.
-	optional bool
-	// follows is false under --follow=false.
-	follows bool
+	Found
 
 	connection *cluster.Connection
 	// The task sets request and signals on paused. It goes on at an answer. At its end it signals with no request.
@@ -47,7 +41,7 @@ func (t *task) rendered() *model.Unit {
 	if t.unit != nil {
 		return t.unit
 	}
-	return &model.Unit{Spec: t.spec}
+	return &model.Unit{Spec: t.Spec}
 }
 
 // engine waits for a server that is as the request needs it. It stays so until the task asks again, or ends.
@@ -67,9 +61,9 @@ func (t *task) survey(ctx context.Context, u *model.Unit) deployer.Survey {
 // sideBySide runs the tasks of one cluster on one connection. Whenever all of them wait for a server, it serves
 // as many as it can at once. So they are read and loaded in bulk, and a sandbox never changes under a check.
 func (r *Runner) sideBySide(ctx context.Context, tasks []*task, work func(context.Context, *task) error) error {
-	connection, err := r.connect(ctx, r.addressOf(tasks[0].spec.Cluster))
+	connection, err := r.Clusters.Connect(ctx, r.Clusters.AddressOf(tasks[0].Spec.Cluster))
 	if err != nil {
-		return about(tasks[0].spec.Name, tasks[0].named, err)
+		return About(tasks[0].Spec.Name, tasks[0].Named, err)
 	}
 	defer connection.Close()
 	paused := make(chan struct{})
@@ -85,7 +79,7 @@ func (r *Runner) sideBySide(ctx context.Context, tasks []*task, work func(contex
 			<-paused
 		}
 	}
-	return cmp.Or(seq.Map(tasks, func(t *task) error { return about(t.spec.Name, t.named, t.err) })...)
+	return cmp.Or(seq.Map(tasks, func(t *task) error { return About(t.Spec.Name, t.Named, t.err) })...)
 }
 
 // serve answers some of the waiting tasks, and says how many.
@@ -100,7 +94,7 @@ func (r *Runner) serve(ctx context.Context, connection *cluster.Connection, task
 	}
 	var checker *engine.Engine
 	if err == nil {
-		r.Status("checking")
+		r.Clusters.Status("checking")
 		checker = engine.New(server, r.Progress)
 		if len(served) > 1 && !served[0].Writes {
 			checker.Read(ctx, seq.Map(served, func(request *cluster.Request) *model.Unit { return request.Unit })...)
