@@ -13,15 +13,15 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/deploy"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
-	"github.com/ssa-preflight/ssa-preflight/internal/engine"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
-	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -42,8 +42,8 @@ func Check(ctx context.Context, config *rest.Config, objects []model.Object, opt
 		server.Copy = apiserver.Copy{Autoscalers: copied.Autoscalers, Partial: copied.Partial, SecretsRedacted: copied.SecretsRedacted}
 		server.Copy.UnreadAutoscalers = func([]kube.Ref) []string { return copied.UnreadAutoscalers }
 	}
-	checker := engine.New(server, options.Progress)
-	u, err := resolve.Unit(ctx, options.spec(objects), nil, func(u *model.Unit) deployer.Survey { return checker.Survey(ctx, u) })
+	checker := deploy.New(server, options.Progress)
+	u, err := discover.MakeUnit(ctx, options.spec(objects), nil, func(u *model.Unit) deployer.Survey { return checker.Survey(ctx, u) })
 	if err != nil {
 		return nil, err
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/command/audit"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
-	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -66,11 +66,11 @@ func (a *app) audit(ctx context.Context, f *flags, paths []string) (*api.Result,
 }
 
 // scope follows kubectl, in which -A overrides -n.
-func (f *flags) scope() runner.Scope {
+func (f *flags) scope() audit.Scope {
 	if f.allNamespaces {
-		return runner.Scope{AllNamespaces: true}
+		return audit.Scope{AllNamespaces: true}
 	}
-	return runner.Scope{Namespace: f.settings.Namespace}
+	return audit.Scope{Namespace: f.settings.Namespace}
 }
 
 // isForAudit is true of a snapshot or a role that is asked for an audit. No check spans all namespaces.

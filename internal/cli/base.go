@@ -10,11 +10,10 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
-	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 )
 
 // base is where the commit before the change lies.
@@ -58,16 +57,16 @@ func (b base) reading(head render.Options) render.Options {
 }
 
 // checkoutFor is nil if the base is only rendered output, or if some manifests come from outside the working directory.
-func (b base) checkoutFor(roots []resolve.Root, head render.Options) *runner.Base {
+func (b base) checkoutFor(roots []discover.Root, head render.Options) *discover.Base {
 	isOutside := func(path string) bool {
 		relative, inside := inWorkingDir(path)
 		return !inside || !filepath.IsLocal(relative)
 	}
-	isGenerated := slices.ContainsFunc(roots, func(root resolve.Root) bool { return slices.ContainsFunc(root.Paths, isOutside) })
+	isGenerated := slices.ContainsFunc(roots, func(root discover.Root) bool { return slices.ContainsFunc(root.Paths, isOutside) })
 	if b.dir == "" || b.isFile || isGenerated {
 		return nil
 	}
-	return &runner.Base{Reading: b.reading(head), Submodules: b.submodules}
+	return &discover.Base{Reading: b.reading(head), Submodules: b.submodules}
 }
 
 func givenBase(path string) (base, error) {
@@ -127,8 +126,8 @@ func (j *job) trustedSettings(target config.Target, settings, fromFlags config.S
 	before, known := j.baseSettings(target.Name)
 	head, trusted := fromFlags.Over(settings), fromFlags.Over(before)
 	// With nothing in the base to go by, a first config or a new target could never be checked.
-	unprecedented := !known && resolve.DeployerOf(before)+before.FieldManager == "" && (j.BaseConfig.Version == 0 || len(j.BaseConfig.Targets) > 0)
-	if !unprecedented && (resolve.DeployerOf(head) != resolve.DeployerOf(trusted) || head.FieldManager != trusted.FieldManager) {
+	unprecedented := !known && discover.DeployerOf(before)+before.FieldManager == "" && (j.BaseConfig.Version == 0 || len(j.BaseConfig.Targets) > 0)
+	if !unprecedented && (discover.DeployerOf(head) != discover.DeployerOf(trusted) || head.FieldManager != trusted.FieldManager) {
 		j.notes = append(j.notes, fmt.Sprintf("The deployer and the manager of %s come from the base's config file. The new ones count once this change is merged.", escape.Code(target.Name)))
 		settings.Deployer, settings.FieldManager = before.Deployer, before.FieldManager
 		settings.Application, settings.Kustomization = before.Application, before.Kustomization
@@ -144,9 +143,9 @@ func (j *job) trustedSettings(target config.Target, settings, fromFlags config.S
 }
 
 // baseRoot is nil when the base cannot hold the target's sources.
-func (j *job) baseRoot(head resolve.Root, fromFlags config.Settings, base base) *resolve.Root {
+func (j *job) baseRoot(head discover.Root, fromFlags config.Settings, base base) *discover.Root {
 	before, known := j.baseSettings(head.Name)
-	root := &resolve.Root{Target: config.Target{Name: head.Name, Settings: fromFlags.Over(before)}, File: j.BaseConfig, Reading: head.Reading}
+	root := &discover.Root{Target: config.Target{Name: head.Name, Settings: fromFlags.Over(before)}, File: j.BaseConfig, Reading: head.Reading}
 	if !known && len(fromFlags.Paths) == 0 && (len(j.BaseConfig.Targets) > 0 || (len(before.Paths) == 0 && len(head.Paths) > 0)) {
 		return nil // a new target: nothing in it was ever deployed there
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
 	"github.com/ssa-preflight/ssa-preflight/internal/collector"
+	"github.com/ssa-preflight/ssa-preflight/internal/command/drift"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -133,7 +133,7 @@ func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command ap
 	if posting != nil && f.previous == "" {
 		previous = posting.history(ctx, result)
 	}
-	baseline.Track(result, previous, time.Now())
+	drift.Track(result, previous, time.Now())
 	return result, nil
 }
 
@@ -141,7 +141,7 @@ func (f *flags) previousScan() ([]api.PastFinding, error) {
 	if f.previous == "" {
 		return nil, nil
 	}
-	return baseline.ReadScan(f.previous)
+	return drift.ReadScan(f.previous)
 }
 
 func (f *flags) writesFile() bool { return f.output != "" && f.output != "-" }

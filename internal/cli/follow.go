@@ -7,21 +7,21 @@ import (
 	"path/filepath"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 )
 
 // listing is the program that the flags ask for, if any. No config key can, since the files that it reads can run commands.
-func (f *flags) listing(paths []string) (listing runner.Listing, err error) {
+func (f *flags) listing(paths []string) (listing discover.Listing, err error) {
 	forHelmfile, forAtmos := f.helmfile.File+f.helmfileOutput != "", f.atmos.Stack+f.atmosOutput != ""
 	switch {
 	case (forHelmfile && forAtmos) || ((forHelmfile || forAtmos) && len(paths) > 0):
 		err = errors.New("paths, a helmfile and an Atmos stack are each a deploy of their own; give one of them to a run")
 	case forHelmfile:
-		listing = runner.Listing{Lister: f.helmfile, Output: f.helmfileOutput}
+		listing = discover.Listing{Lister: f.helmfile, Output: f.helmfileOutput}
 	case forAtmos:
-		listing = runner.Listing{Lister: f.atmos, Output: f.atmosOutput}
+		listing = discover.Listing{Lister: f.atmos, Output: f.atmosOutput}
 	case f.helmfile.Environment != "":
 		err = errors.New("--helmfile-environment needs --helmfile")
 	}
@@ -29,7 +29,7 @@ func (f *flags) listing(paths []string) (listing runner.Listing, err error) {
 }
 
 // following resolves what it takes to follow units. The cache's settings come from the trusted config, since a change must not bring its own charts.
-func (a *app) following(f *flags, trusted *config.File, base base, reading render.Options) (following runner.Following, cacheDir string, err error) {
+func (a *app) following(f *flags, trusted *config.File, base base, reading render.Options) (following discover.Following, cacheDir string, err error) {
 	usual, err := os.UserCacheDir()
 	if usual = filepath.Join(usual, "ssa-preflight"); err != nil {
 		usual = ".ssa-preflight-cache"
@@ -40,7 +40,7 @@ func (a *app) following(f *flags, trusted *config.File, base base, reading rende
 		}
 	}
 	cacheDir = cmp.Or(f.cacheDir, trusted.CacheDir, usual)
-	following = runner.Following{
+	following = discover.Following{
 		Fetcher: fetch.New(cacheDir, config.IsSet(cmp.Or(f.offline, trusted.Offline)), f.allowedHosts),
 		Branch:  base.branch,
 	}

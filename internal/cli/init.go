@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/command/setup"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
-	"github.com/ssa-preflight/ssa-preflight/internal/setup"
 )
 
 const usualAction = "ssa-preflight/ssa-preflight@main"

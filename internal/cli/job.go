@@ -19,12 +19,12 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover"
+	"github.com/ssa-preflight/ssa-preflight/internal/flow"
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
-	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox/kind"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
@@ -33,7 +33,7 @@ import (
 
 // job is flags and the config file, resolved into what the runner takes.
 type job struct {
-	*runner.Runner
+	*flow.Runner
 	notes []string
 	// remarks are the reasons to look twice at a pass.
 	remarks  []string
@@ -65,7 +65,7 @@ func (a *app) emptyJob(f *flags, reading render.Options) (*job, *config.File, er
 		return nil, nil, err
 	}
 	j := &job{cache: reading.Cache, progress: &progress{enabled: a.terminal.stderr, redraw: rate.Sometimes{Interval: 100 * time.Millisecond}}}
-	j.Runner = &runner.Runner{ChangedOnly: f.changedOnly, Progress: j.progress.count}
+	j.Runner = &flow.Runner{ChangedOnly: f.changedOnly, Progress: j.progress.count}
 	j.Query = model.Query{
 		ForcePreview: config.IsSet(f.settings.ForceConflicts), HaltOnError: f.onError == "halt",
 		SafeValues: f.showValues == "safe", Now: time.Now(), Guard: &a.guard,
@@ -136,8 +136,8 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 		if j.BaseConfig != nil {
 			settings = j.trustedSettings(each, settings, fromFlags)
 		}
-		root := resolve.Root{Target: each, File: file, Reading: reading, Configured: settings.Units}
-		root.Settings, root.Flags = fromFlags.Over(settings), resolve.FlagValuesOf(fromFlags)
+		root := discover.Root{Target: each, File: file, Reading: reading, Configured: settings.Units}
+		root.Settings, root.Flags = fromFlags.Over(settings), discover.FlagValuesOf(fromFlags)
 		if len(root.Units) > 0 && !root.Follows() {
 			return nil, errors.New("--unit is for the units that following finds; leave out --follow=false")
 		} else if len(root.Paths) == 0 && !root.Follows() {
@@ -157,7 +157,7 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 		isChosen := slices.ContainsFunc(chosen, func(each config.Target) bool { return each.Name == other.Name })
 		other.Settings = other.Over(file.Settings)
 		if j.AdHoc || !isChosen {
-			j.Bystanders = append(j.Bystanders, resolve.Root{Target: other, File: file, Reading: reading})
+			j.Bystanders = append(j.Bystanders, discover.Root{Target: other, File: file, Reading: reading})
 		}
 	}
 	if j.BaseConfig != nil && len(f.targets) == 0 && len(paths) == 0 && listing.Lister == nil {

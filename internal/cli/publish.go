@@ -15,11 +15,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/command/audit"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -61,7 +61,7 @@ func (a *app) newPublisher(f *flags, command api.Command) (*publisher, error) {
 		p.checkout.Root, p.prefix = workingDir, "."
 	}
 	p.key = cmp.Or(f.commentKey, strings.Join(slices.Sorted(slices.Values(f.targets)), ","), "default")
-	if scope := f.scope(); command == api.CommandAudit && f.commentKey == "" && scope != (runner.Scope{}) {
+	if scope := f.scope(); command == api.CommandAudit && f.commentKey == "" && scope != (audit.Scope{}) {
 		p.key = cmp.Or(scope.Namespace, "all namespaces")
 	}
 	p.client, err = github.NewClient(event, cmp.Or(a.workflow.Input("github-token"), os.Getenv("GITHUB_TOKEN")))

@@ -13,11 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/command/rbac"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
-	"github.com/ssa-preflight/ssa-preflight/internal/rbac"
-	"github.com/ssa-preflight/ssa-preflight/internal/resolve"
-	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -90,7 +89,7 @@ func (a *app) rightsToSweep(ctx context.Context, f *flags, paths []string, own *
 		return rbac.Request{}, err
 	}
 	ctx, done := a.limited(ctx, f, j)
-	request, sawCluster, err := runner.RightsToSweep(ctx, &j.Search, f.scope(), f.purpose == "owners")
+	request, sawCluster, err := rbac.RightsToSweep(ctx, &j.Search, f.scope(), f.purpose == "owners")
 	done()
 	if err != nil {
 		return request, err
@@ -107,7 +106,7 @@ func (a *app) rightsToCheck(ctx context.Context, f *flags, paths []string, own *
 		return rbac.Request{}, err
 	}
 	ctx, done := a.limited(ctx, f, j)
-	request, guessed, unrendered, err := runner.Rights(ctx, &j.Search)
+	request, guessed, unrendered, err := rbac.Rights(ctx, &j.Search)
 	done()
 	if err != nil {
 		return rbac.Request{}, err
@@ -126,7 +125,7 @@ func (a *app) rightsToCheck(ctx context.Context, f *flags, paths []string, own *
 // deployOf is the same for two runs on one deploy, whatever it renders today. Of a pipe, nothing else is known.
 func deployOf(j *job, request rbac.Request) string {
 	folder, _ := os.Getwd() // without it, the paths are enough
-	return fmt.Sprint(filepath.Base(folder), j.Listing, seq.Map(j.Roots, func(root resolve.Root) any {
+	return fmt.Sprint(filepath.Base(folder), j.Listing, seq.Map(j.Roots, func(root discover.Root) any {
 		if slices.Contains(root.Paths, model.Stdin) {
 			return request.Checked
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
+	"github.com/ssa-preflight/ssa-preflight/internal/command/drift"
 	"github.com/ssa-preflight/ssa-preflight/internal/share"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -57,7 +57,7 @@ func (a *app) report(ctx context.Context, f *flags, paths []string) error {
 			previous = posting.history(ctx, result)
 		}
 		if previous != nil { // or what the scans knew themselves stands
-			baseline.Track(result, previous, time.Now())
+			drift.Track(result, previous, time.Now())
 		}
 		return result, nil
 	})

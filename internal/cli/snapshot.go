@@ -11,9 +11,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
+	"github.com/ssa-preflight/ssa-preflight/internal/command/snapshot"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
-	"github.com/ssa-preflight/ssa-preflight/internal/runner"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -96,7 +96,7 @@ func (a *app) copyCluster(ctx context.Context, f *flags, paths []string, scope s
 		}
 		ctx, done := a.limited(ctx, f, j)
 		defer done()
-		copied, err = runner.SnapshotForAudit(ctx, &j.Search, f.scope(), settings)
+		copied, err = snapshot.ForAudit(ctx, &j.Search, f.scope(), settings)
 		return copied, nil, err
 	}
 	j, err := a.oneCluster(f, paths)
@@ -105,7 +105,7 @@ func (a *app) copyCluster(ctx context.Context, f *flags, paths []string, scope s
 	}
 	ctx, done := a.limited(ctx, f, j)
 	defer done()
-	return runner.Snapshot(ctx, &j.Search, scope)
+	return snapshot.ForCheck(ctx, &j.Search, scope)
 }
 
 func (a *app) warnOfUnrendered(units []string) {

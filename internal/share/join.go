@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
+	"github.com/ssa-preflight/ssa-preflight/internal/command/drift"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
@@ -192,6 +192,6 @@ func joinHistories(results []*api.Result, keeps func(*api.Result, api.PastFindin
 	findings := seq.Flat(scans, func(scan *api.Result) []api.PastFinding {
 		return seq.Where(scan.History.Findings, func(finding api.PastFinding) bool { return keeps(scan, finding) })
 	})
-	baseline.SortHistory(findings)
+	drift.SortHistory(findings)
 	return &api.History{Findings: findings}
 }

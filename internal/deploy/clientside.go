@@ -1,0 +1,163 @@
+package deploy
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strconv"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/kubernetes/scheme"
+	applyutil "k8s.io/kubectl/pkg/util"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// asSent gives a body with the copy of itself that a client-side apply adds.
+func asSent(o *observation, body map[string]any) map[string]any {
+	if !o.treatment.KeepsLastApplied {
+		return body
+	}
+	annotated := (&unstructured.Unstructured{Object: body}).DeepCopy()
+	if applyutil.CreateApplyAnnotation(annotated, unstructured.UnstructuredJSONScheme) != nil {
+		return body
+	}
+	return annotated.Object
+}
+
+// mayOutgrowAnnotations reports whether that copy could be too large, which the apply that stands in for it would not show.
+func mayOutgrowAnnotations(o *observation) bool {
+	if !o.treatment.KeepsLastApplied {
+		return false
+	}
+	sent := &unstructured.Unstructured{Object: asSent(o, o.body)}
+	return apivalidation.ValidateAnnotationsSize(labels.Merge(cmp.Or(o.Live, sent).GetAnnotations(), sent.GetAnnotations())) != nil
+}
+
+var unknownField = regexp.MustCompile(`^unknown field (".*")$`)
+
+// unknownFields finds the fields that the server's warnings say it dropped from the body.
+func unknownFields(body map[string]any, warnings []string) []fields.Path {
+	return seq.Flat(warnings, func(warning string) []fields.Path {
+		name, err := strconv.Unquote(unknownField.ReplaceAllString(warning, "$1"))
+		if err != nil {
+			return nil
+		}
+		return fields.Locate("."+name, body)
+	})
+}
+
+// clientSideWrite is the create, or the three-way patch, that a client-side deployer sends.
+func clientSideWrite(o *observation, leftAlone []fields.Path) (kube.Write, error) {
+	body, previous := o.body, withOwnClaims(o, o.treatment.Previous)
+	if len(leftAlone) > 0 {
+		body, _ = fields.Without(body, leftAlone)
+		previous, _ = fields.Without(previous, leftAlone)
+	}
+	body = asSent(o, body)
+	write := kube.Write{Manager: o.Unit.FieldManager, Body: body, Lenient: o.treatment.DropsUnknown}
+	if o.Live == nil {
+		return write, nil
+	}
+	var documents [3][]byte
+	for index, object := range []map[string]any{previous, body, o.Live.Object} {
+		if object != nil {
+			documents[index], _ = json.Marshal(object) // each was JSON before
+		}
+	}
+	typed, err := scheme.Scheme.New(o.Manifest.GroupVersionKind())
+	if err != nil {
+		patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(documents[0], documents[1], documents[2])
+		write.Patch, write.Body = types.MergePatchType, json.RawMessage(patch)
+		return write, err
+	}
+	strategy, _ := strategicpatch.NewPatchMetaFromStruct(typed) // the scheme has only structs
+	patch, err := strategicpatch.CreateThreeWayMergePatch(documents[0], documents[1], documents[2], strategy, true)
+	write.Patch, write.Body = types.StrategicMergePatchType, json.RawMessage(patch)
+	return write, err
+}
+
+// withOwnClaims adds what only the deployer's applies hold, which a plan may have handed to it. An apply removes that too.
+func withOwnClaims(o *observation, previous map[string]any) map[string]any {
+	if !o.treatment.ServerSide || previous == nil {
+		return previous
+	}
+	for _, path := range o.Owners.Applied(o.Unit.FieldManager).Leaves() {
+		if !fields.Has(previous, path) && fields.Has(o.Live.Object, path) && !fields.Has(o.body, path) && len(o.others.Owning(path)) == 0 {
+			previous = fields.Graft(previous, path, fields.At(o.Live, path))
+		}
+	}
+	return previous
+}
+
+// takenFields stands in for the conflicts of an apply that was refused before it compared owners.
+// The server's record of the patch shows which fields it took from whom.
+func takenFields(o *observation, from managedfields.Entries) []claim {
+	after := managedfields.EntriesOf(o.outcome)
+	return seq.Flat(from, func(owner *managedfields.Entry) []claim {
+		lost := fields.Paths(owner.Fields().Difference(after.Find(owner.Owner).Fields()).Leaves())
+		return seq.Pick(lost, func(path fields.Path) (claim, bool) {
+			return claim{path.String(), owner.Owner}, fields.Has(o.body, path)
+		})
+	})
+}
+
+// changedByPatch lists those of an owner's fields that the patch alters, and each list item that it removes as one.
+func changedByPatch(o *observation, owner *managedfields.Entry) []fields.Path {
+	if o.patched == nil || owner.APIVersion != o.ref.APIVersion() {
+		return nil
+	}
+	kept := managedfields.EntriesOf(o.patched).Find(owner.Owner).Fields()
+	return fields.Outermost(seq.Pick(owner.Leaves(), func(path fields.Path) (fields.Path, bool) {
+		differs := !kept.Has(path) && fields.Has(o.Live.Object, path) && !o.keeps(o.patched, path) && !isEmpty(o.Live.Object, path)
+		if o.redactor.placeholders { // every value differs from a placeholder, so only a key that the manifest states counts
+			differs = differs && fields.Has(o.body, fields.Named("stringData", fields.Name(path, 1)))
+		}
+		return fields.ItemOr(o.patched.Object, path), differs && !slices.Contains(bookkeeping, fields.Name(path, -1))
+	}))
+}
+
+// lostToPatch finds what a patch takes from other owners although an apply would not: a field
+// that has left the manifest, and their items in a custom resource's list, which it replaces whole.
+func lostToPatch(o *observation) []*conflict {
+	isKnown := func(path fields.Path) bool {
+		overlaps := func(c *conflict) bool {
+			return c.path != nil && (fields.HasPrefix(path, c.path) || fields.HasPrefix(c.path, path))
+		}
+		return slices.ContainsFunc(o.conflicts, overlaps) || (path.Equals(fields.Replicas) && o.autoscaler != "") // which is a hazard of its own
+	}
+	conflicts := silently(o, seq.Flat(o.others, func(owner *managedfields.Entry) []claim {
+		return seq.Pick(changedByPatch(o, owner), func(path fields.Path) (claim, bool) { return claim{path.String(), owner.Owner}, !isKnown(path) })
+	}))
+	for _, c := range conflicts {
+		if !fields.Has(o.patched.Object, c.path) {
+			c.caveat = message.PatchRemoves
+		}
+	}
+	return conflicts
+}
+
+// fillsEmptyMap is true of a conflict over a map that its owner applied with nothing in it. A patch takes nothing there.
+func fillsEmptyMap(o *observation, c *conflict) bool {
+	stated, _ := fields.Get(o.body, c.path)
+	_, isMap := stated.(map[string]any)
+	return !o.treatment.ServerSide && c.path != nil && isMap && c.OwnerAPIVersion == "" && o.Live != nil && !fields.Has(o.Live.Object, c.path)
+}
+
+// removedByPatch lists what the deployer wrote last time, and now takes away.
+func removedByPatch(o *observation) []fields.Path {
+	own := seq.Where(o.Owners, func(owner *managedfields.Entry) bool { return owner.Manager == o.Unit.FieldManager })
+	return seq.Where(seq.Flat(own, func(owner *managedfields.Entry) []fields.Path { return changedByPatch(o, owner) }), func(path fields.Path) bool {
+		return !fields.Has(o.body, path) && fields.Has(o.treatment.Previous, path)
+	})
+}

@@ -1,0 +1,43 @@
+package deploy
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// exportFields tie a manifest that was saved from a cluster to one object, at one moment.
+var exportFields = []fields.Path{
+	fields.Named("metadata", "managedFields"), fields.Named("metadata", "resourceVersion"), fields.Named("metadata", "uid"),
+}
+
+// withoutExportFields lets an audit reach the owners, and get one answer from a cluster and from its copy, whose objects have other uids.
+func withoutExportFields(object *model.Object) *model.Object {
+	reduced, _ := fields.Without(object.Manifest.Object, exportFields)
+	plain := *object
+	plain.Manifest = &unstructured.Unstructured{Object: reduced}
+	return &plain
+}
+
+// refusedExportFields are those for which the server would refuse the record. It takes a version or a uid that is the live one.
+func refusedExportFields(record, live *unstructured.Unstructured) []fields.Path {
+	return seq.Where(exportFields, func(path fields.Path) bool {
+		value := fields.At(record, path)
+		text, isText := value.(string)
+		return value != nil && (!isText || (text != "" && text != fields.At(live, path)))
+	})
+}
+
+// refuseExport puts back the refusal that withoutExportFields has spared the record.
+func refuseExport(o *observation, e *entry) {
+	if refused := refusedExportFields(e.record, o.original()); len(refused) > 0 {
+		evidence := message.Evidence{Names: seq.Map(refused, fields.Path.String)}
+		first := api.ObjectResult{Steps: stepsOf(o, []remedy{told(message.DropExportFields.With(evidence))})}
+		message.Settle(&first, message.RecordIsExport.With(evidence))
+		refuseFirst(&e.result, first)
+	}
+}

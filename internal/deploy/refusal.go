@@ -1,0 +1,135 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"regexp"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+var (
+	immutable  = regexp.MustCompile(`is immutable|cannot change roleRef|may not change|updates to .* are forbidden|may not be changed`)
+	admission  = regexp.MustCompile(`admission webhook .* denied|ValidatingAdmissionPolicy .* denied`)
+	schemaPath = regexp.MustCompile(`(?:\): |\n +)(\.\S+): `)
+)
+
+// classify gives the problem that a request's error is for the object, and the line of the field at fault.
+func classify(ctx context.Context, o *observation, err error) (problem message.Problem, line int) {
+	obstacle, aboutObject := obstacleOf(o, err, ctx.Err() != nil)
+	if !aboutObject {
+		return *apiserver.Explain(ctx, err), 0
+	}
+	problem = *obstacle.With(message.Evidence{Namespace: o.Key.Namespace, Detail: o.redactor.quote(err)})
+	if problem.Status == api.StatusRejected && problem.Cause != api.CauseNamespaceMissing {
+		line = refusedLine(o, err)
+	}
+	return problem, line
+}
+
+// obstacleOf reads more than the code, which misleads: a 500 is often the author's mistake,
+// a 403 is not always RBAC, and a 404 is not a new object.
+func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obstacle, aboutObject bool) {
+	status := kube.StatusOf(err)
+	says := func(text string) bool { return strings.Contains(status.Message, text) }
+	absent, notFound := cmp.Or(status.Details, &metav1.StatusDetails{}).Kind, status.Code == http.StatusNotFound
+	switch {
+	case kube.IsAdmissionPolicy(o.ref.Resource) && kube.LacksRight(err):
+		return message.NeedsPolicyVerb, true
+	case stopped, status.Code == 0, status.Code == http.StatusUnauthorized, kube.LacksRight(err):
+		return obstacle, false
+	// Without `bind`, a binding to a Role that does not exist yet gets a 404 that names the binding's kind.
+	case notFound && strings.HasSuffix(absent, "rolebindings"), missesOwnReferent(o, status.Message):
+		return message.NeedsObject, true
+	case notFound && absent == "namespaces" && o.change.has(kube.Namespace, "", o.Key.Namespace):
+		return message.NeedsNamespace, true
+	case notFound && absent == "namespaces" && o.Unit.IsDeclared():
+		return message.NamespaceInNoUnit, true
+	case notFound && absent == "namespaces":
+		return message.NamespaceMissing, true
+	case notFound && absent == "":
+		return obstacle, false // it is about the address, and not about the manifest
+	case says("attempting to grant RBAC permissions"), says("must have cluster-admin privileges to use the aggregationRule"):
+		return message.NeedsEscalate, true
+	case says("failed calling webhook"), says("conversion webhook"):
+		return message.WebhookUnavailable, true
+	case admission.MatchString(status.Message) && o.redactor.placeholders:
+		return message.RefusedRedacted, true
+	case admission.MatchString(status.Message), status.Code == http.StatusForbidden:
+		return message.AdmissionRefuses, true
+	case hasUnknownField(err):
+		return message.UnknownField, true
+	case repeatedItem.MatchString(status.Message) && kube.IsSchemaMismatch(status.Message):
+		return message.RepeatedItem, true
+	case kube.IsSchemaMismatch(status.Message):
+		return o.treatment.WrongType, true
+	case kube.IsUnmergeable(status.Message):
+		return message.Unmergeable, true
+	case kube.IsPortRefused(status.Message):
+		return message.Invalid, true
+	case o.treatment.KeepsLastApplied && says("metadata.annotations: Too long"):
+		return message.TooLongClientSide, true
+	case status.Code == http.StatusConflict:
+		return message.StaleCopy, true
+	case status.Code == http.StatusUnprocessableEntity && immutable.MatchString(status.Message):
+		return whyImmutable(o), true
+	}
+	passing := status.Code >= http.StatusInternalServerError || status.Code == http.StatusTooManyRequests || status.Code == http.StatusRequestTimeout
+	return message.Invalid, !passing
+}
+
+// missingReferent has, for each kind that a Pod names, how a server says that one is absent.
+var missingReferent = map[schema.GroupKind]*regexp.Regexp{
+	kube.ServiceAccount: regexp.MustCompile(`serviceaccount "([^"]+)" not found`),
+	kube.PriorityClass:  regexp.MustCompile(`no PriorityClass with name (\S+) was found`),
+	kube.RuntimeClass:   regexp.MustCompile(`RuntimeClass "([^"]+)" not found`),
+}
+
+// missesOwnReferent is true of a refusal for want of an object that the same change brings.
+func missesOwnReferent(o *observation, refusal string) bool {
+	for kind, wording := range missingReferent {
+		if name := wording.FindStringSubmatch(refusal); name != nil {
+			return o.change.has(kind, o.Key.Namespace, name[1]) || o.change.has(kind, "", name[1])
+		}
+	}
+	return false
+}
+
+func hasUnknownField(err error) bool {
+	text := kube.StatusOf(err).Message
+	return strings.Contains(text, "field not declared in schema") || strings.Contains(text, "strict decoding error")
+}
+
+// whyImmutable allows that the real deploy may not change the field at all.
+func whyImmutable(o *observation) message.Obstacle {
+	switch {
+	case o.redactor.placeholders:
+		return message.ImmutableRedacted
+	case o.Rerendered == nil || fields.Equal(o.Rerendered.Object, o.Manifest.Object):
+		return message.Immutable
+	case o.Unit.Drift:
+		return message.ImmutableVolatile
+	}
+	return message.ImmutableRandom
+}
+
+func refusedLine(o *observation, err error) int {
+	named := seq.Flat(kube.CausesOf(err), func(cause metav1.StatusCause) []fields.Path { return fields.Locate("."+cause.Field, o.Manifest.Object) })
+	if match := schemaPath.FindStringSubmatch(kube.StatusOf(err).Message); match != nil {
+		named = append(named, fields.Locate(match[1], o.Manifest.Object)...)
+	}
+	if len(named) == 0 {
+		return 0
+	}
+	return o.text.LineOf(named[0])
+}

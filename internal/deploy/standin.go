@@ -1,0 +1,109 @@
+package deploy
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// An apply only stands in for a deploy that patches, or that absorbs earlier owners: it cannot remove what they wrote.
+// So it can be wrong in both ways, and the requests here decide.
+
+// confirm looks for the refusal that a passing apply has missed, as when a volume goes and its mount stays.
+func (p probe) confirm(ctx context.Context, o *observation, passed kube.Answer, leftAlone []fields.Path) kube.Answer {
+	removes := o.Live != nil && !o.Unit.Drift && !o.treatment.Replace
+	isExact := o.treatment.KeepsLastApplied && o.Live != nil
+	o.patched = nil
+	if !o.treatment.ServerSide && (removes || isExact || mayOutgrowAnnotations(o)) {
+		if patched, sent := p.patch(ctx, o, leftAlone); sent && patched.Err != nil {
+			return patched
+		} else if sent && isExact {
+			o.patched, _ = patched.Object(p.ref) // without it, the apply stands in
+		}
+	}
+	if removes && o.treatment.ServerSide {
+		if pruned := p.prune(ctx, o, leftAlone); apierrors.IsInvalid(pruned.Err) {
+			return pruned
+		}
+	}
+	return passed
+}
+
+// prune dry-runs the deploy together with the removal of what only an absorbed owner has set.
+func (p probe) prune(ctx context.Context, o *observation, leftAlone []fields.Path) (answer kube.Answer) {
+	predecessor := seq.First(o.Owners, func(owner *managedfields.Entry) bool {
+		return o.treatment.Absorbed(owner.Owner) && (owner.Manager != p.manager || o.treatment.FromRecord)
+	})
+	switch {
+	case predecessor == nil:
+	case predecessor.Operation == managedfields.Apply:
+		reduced, _ := fields.Without(o.body, leftAlone)
+		answer = probe{p.server, p.ref, predecessor.Manager}.apply(ctx, reduced, true)
+	case o.Unit.Audit && fields.Equal(o.treatment.Previous, o.Manifest.Object): // nothing leaves it
+	case o.treatment.Previous != nil:
+		staying := seq.Where(seq.Flat(o.others, (*managedfields.Entry).Leaves), func(path fields.Path) bool { return !fields.Has(o.body, path) })
+		answer, _ = p.patch(ctx, o, slices.Concat(leftAlone, staying))
+	}
+	return answer
+}
+
+// patchInstead looks for the pass that a refused apply has missed. Swapping one probe handler for
+// another looks invalid to an apply, and it refuses repeated list keys that a patch accepts.
+func (p probe) patchInstead(ctx context.Context, o *observation, refusal kube.Answer) kube.Answer {
+	invalid := apierrors.IsInvalid(refusal.Err)
+	mayPass := invalid && absorbsFirst(o)
+	if !o.treatment.ServerSide {
+		mayPass = invalid || kube.IsSchemaMismatch(refusal.Err.Error())
+	}
+	if !mayPass {
+		return refusal
+	} else if answer, sent := p.patch(ctx, o, nil); sent && answer.Err == nil && !p.clearsOthers(o, answer) {
+		if o.treatment.KeepsLastApplied && o.Live != nil {
+			o.patched, _ = answer.Object(p.ref) // recording the answer reports it
+		}
+		return answer
+	}
+	return refusal
+}
+
+// clearsOthers is true of a patch that passes only by removing another owner's field, which the apply that it stands in for would leave.
+func (p probe) clearsOthers(o *observation, patched kube.Answer) bool {
+	after, _ := patched.Object(p.ref) // recording the answer reports it
+	return o.treatment.ServerSide && after != nil && slices.ContainsFunc(o.others, func(owner *managedfields.Entry) bool {
+		return slices.ContainsFunc(owner.Leaves(), func(path fields.Path) bool {
+			return fields.Has(o.Live.Object, path) && !fields.Has(after.Object, path) && fields.MissingItem(after.Object, path) == nil
+		})
+	})
+}
+
+// absorbsFirst reports whether the deployer makes an owner's fields its own before the server sees its manifest.
+func absorbsFirst(o *observation) bool {
+	return !o.treatment.DryRunsFirst && slices.ContainsFunc(o.Owners, func(owner *managedfields.Entry) bool { return o.treatment.Absorbed(owner.Owner) })
+}
+
+// patch sends what a client-side deployer would. It is false if the deployer could not work that out either.
+func (p probe) patch(ctx context.Context, o *observation, leftAlone []fields.Path) (answer kube.Answer, sent bool) {
+	write, err := clientSideWrite(o, leftAlone)
+	if err != nil {
+		return answer, false
+	}
+	return p.server.DryRun(ctx, p.ref, write), true
+}
+
+// dropUnknownFields takes out of the body what the server drops from a patch, and an apply would fail on.
+func (p probe) dropUnknownFields(ctx context.Context, o *observation) (dropped bool) {
+	if _, err := clientSideWrite(o, nil); err != nil {
+		return false
+	}
+	warnings := p.create(ctx, o, o.body).Warnings
+	unknown := unknownFields(o.body, warnings)
+	o.warn(warnings)
+	o.body, _ = fields.Without(o.body, unknown)
+	return len(unknown) > 0
+}

@@ -1,0 +1,144 @@
+// Package follow goes from a root to every unit that it leads to, in the change and in its base, and tells which of them the change touches.
+package follow
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover/edits"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// Options are the same for every root of a run.
+type Options struct {
+	Follower     deployer.Follower
+	Bootstrapper deployer.Bootstrapper
+	Gatherer     deployer.Gatherer
+	Fetcher      *fetch.Fetcher
+	Clusters     Clusters
+	// All asks for every unit, touched or not.
+	All bool
+	// Only Checking leaves the suspended units alone. Listing renders only what may declare units.
+	Purpose deployer.Purpose
+}
+
+// Clusters are a run's, by alias.
+type Clusters interface {
+	// Mapped reports whether a flag says where one is.
+	Mapped(alias string) bool
+	LookUp(ctx context.Context, alias string, key kube.Key) model.Lookup
+	Look(ctx context.Context, alias string, kind schema.GroupVersionKind, namespace, name, selector string) model.Found
+	Capabilities(ctx context.Context, alias string) *kube.Catalog
+}
+
+func (o Options) lists() bool { return o.Purpose == deployer.Listing }
+
+// Root is where following starts: a folder that the Bootstrapper deploys, Given units of any deployer, or Loose declarations.
+type Root struct {
+	// Spec has what all the units share. Its Name is the root's.
+	model.Spec
+	Folder string
+	// FolderBefore is the Folder in the base, or empty if the root is new.
+	FolderBefore string
+	Given        []*model.Unit
+	// Of the Loose ones, it starts at those that no other reaches. With Listed, they are a program's own list, and it starts at all.
+	Loose, LooseBefore []deployer.Loose
+	Listed             bool
+	// Retired are those of such a list that the program uninstalls.
+	Retired []deployer.Loose
+	// Base is nil without one.
+	Head, Base *render.Repository
+	// Change compares the two. It may be nil even with a Base.
+	Change *edits.Change
+	Flags  model.FlagValues
+	// Units are the values of --unit.
+	Units model.Selection
+	// Whole is set when the root stands for the repository, so that a changed manifest anywhere is its concern.
+	Whole bool
+	// Elsewhere is set when no flag maps its cluster.
+	Elsewhere bool
+}
+
+// Specs gives the root's units, each after the one that declares it, and then those that only the base has.
+func (o Options) Specs(ctx context.Context, root Root) []model.Spec {
+	run := &run{Options: o, root: root, wanted: map[id]bool{}}
+	if root.Base != nil {
+		run.base = run.newWalk(ctx, root.Base, nil)
+	}
+	run.head = run.newWalk(ctx, root.Head, run.base)
+	// What is fetched may declare more units, or bring what others use.
+	for more := true; more; more = run.wantMore() {
+		if run.base != nil {
+			run.base.settle(ctx)
+		}
+		run.head.settle(ctx)
+		run.compare()
+	}
+	return run.specs()
+}
+
+// run is one root's two walks.
+type run struct {
+	Options
+	root       Root
+	head, base *walk
+	// wanted are the units that are fetched and checked.
+	wanted map[id]bool
+	// touched are the units that the merge makes their deployers apply, or may. The change itself alters the edited,
+	// and the fed take values from flags. Flux deploys an edited unit only after the awaited.
+	touched, edited, fed, awaited map[id]bool
+	// shifted are the CRDs, autoscalers and Namespaces that the change adds or alters.
+	shifted []*unstructured.Unstructured
+	// opensAll is set once one of those may govern any unit's objects. Each is then rendered as far as it can be with no fetch.
+	opensAll bool
+}
+
+func (r *run) isWanted(n *node) bool {
+	switch {
+	case r.lists():
+		return n.plan.Effort != deployer.IfChecked
+	case n.elsewhere || n.blocked != nil:
+		return false
+	case n.plan.Effort == deployer.Eager:
+		return true
+	case !r.All && !r.touched[n.id] && !r.awaited[n.id]:
+		return false
+	case r.Purpose == deployer.Copying && !r.selects(n):
+		return n.plan.Effort == deployer.IfCached // it may be a selected unit's parent
+	}
+	return !r.rests(n) // a selected unit may need its CRDs, or share an object with it
+}
+
+// rests is false of a unit that the change itself suspends, since the deployer may get to its new files first.
+func (r *run) rests(n *node) bool {
+	before := r.base.node(n.id)
+	return n.plan.Suspended && r.Purpose == deployer.Checking && (before == nil || before.plan.Suspended) && !n.plan.StillRuns
+}
+
+func (r *run) wantMore() (more bool) {
+	if !r.opensAll && slices.ContainsFunc(r.shifted, governs) {
+		r.opensAll, more = true, true
+	}
+	for _, n := range r.head.nodes {
+		if n.plan.Effort != deployer.Always && !r.wanted[n.id] && r.isWanted(n) {
+			r.wanted[n.id], more = true, true
+		}
+	}
+	// What such a unit had is wanted where its deployer's list cannot be read.
+	for _, n := range seq.Where(r.gone(), func(n *node) bool {
+		return n.plan.Effort != deployer.Always && !r.wanted[n.id] && !n.elsewhere && r.isDropped(n)
+	}) {
+		r.wanted[n.id], more = true, true
+	}
+	return more
+}
+
+func (r *run) selects(n *node) bool { return r.root.Units.Has(n.name) }

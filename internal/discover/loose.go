@@ -1,0 +1,62 @@
+package discover
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover/follow"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// followLoose follows the declarations in the repository that the units so far do not reach.
+func (r *Search) followLoose(ctx context.Context, root follow.Root, reached []model.Spec) []model.Spec {
+	used := sets.New(seq.Flat(reached, func(spec model.Spec) []string { return spec.FileUse.Used() })...)
+	gather := func(repository *render.Repository) []deployer.Loose {
+		return seq.Where(known.Gatherer.Gather(ctx, repository), func(each deployer.Loose) bool {
+			file, _ := root.Head.File(each.Name)
+			return !used.Has(file.Path) && !slices.ContainsFunc(reached, func(spec model.Spec) bool { return spec.Origin.Followed[kube.KeyOf(each.Manifest)] })
+		})
+	}
+	if root.Loose = gather(root.Head); root.Base != nil && (len(root.Loose) > 0 || len(reached) == 0) {
+		root.LooseBefore = gather(root.Base)
+	}
+	if len(root.Loose)+len(root.LooseBefore) == 0 {
+		return nil
+	}
+	recognise(&root, seq.Map(slices.Concat(root.Loose, root.LooseBefore), func(each deployer.Loose) model.Object { return each.Object }))
+	r.followed = append(r.followed, root)
+	return r.following().Specs(ctx, root)
+}
+
+// homeOf is the alias of the cluster that a root's own objects are in. A flag may map it by the name that the deployer has for it.
+func (r *Search) homeOf(alias string) string {
+	if _, isMapped := r.Clusters.Mapped[known.Gatherer.Home()]; isMapped && alias == "" {
+		return known.Gatherer.Home()
+	}
+	return alias
+}
+
+// recognise gives a checkout that has no address of its own, such as an archive, those that its declarations seem to mean it by.
+func recognise(root *follow.Root, declared []model.Object) {
+	if slices.ContainsFunc(root.Head.Remotes, func(address string) bool {
+		return strings.Contains(address, ":") && !strings.HasPrefix(address, "file:")
+	}) {
+		return
+	}
+	guessed := known.Gatherer.Addresses(root.Head, declared)
+	if root.Head.Remotes = slices.Concat(root.Head.Remotes, guessed); root.Base != nil {
+		root.Base.Remotes = root.Head.Remotes
+	}
+	if len(guessed) > 0 {
+		root.Note(message.AssumedAddress, message.Evidence{Names: seq.Map(guessed, render.Normalized)})
+	}
+}

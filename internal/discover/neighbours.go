@@ -1,0 +1,80 @@
+package discover
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// keepNeighbours picks, from what the cluster's other units bring, the Namespaces, CRDs and autoscalers that bear on the unit's objects.
+func keepNeighbours(ctx context.Context, u *model.Unit, cluster deployer.Cluster) []model.Object {
+	taken, namespaces := map[kube.Key]bool{}, map[string]bool{}
+	for _, manifest := range model.Manifests(slices.Concat(u.Objects, u.Related)) {
+		key := kube.KeyIn(manifest, u.Namespace)
+		taken[key], taken[kube.Key{GroupKind: key.GroupKind, Name: key.Name}], namespaces[key.Namespace] = true, true, true
+	}
+	used := u.Foundations(u.Objects, u.Origin.Neighbours)
+	u.Redefined = map[*unstructured.Unstructured]bool{}
+	return seq.Where(u.Origin.Neighbours, func(neighbour model.Object) bool {
+		key := kube.KeyOf(neighbour.Manifest)
+		if kube.IsFoundation(key.GroupKind) {
+			key.Namespace = ""
+		}
+		if taken[key] || (!slices.Contains(used, neighbour.Manifest) && !namespaces[key.Namespace]) {
+			return false
+		}
+		taken[key] = true
+		if key.GroupKind == kube.CRD && !u.Drift && cluster.Reachable() {
+			live, _ := cluster.Find(ctx, key) // the unit that has it reports a failure
+			u.Redefined[neighbour.Manifest] = live != nil && !sameVersions(live, neighbour.Manifest)
+		}
+		return true
+	})
+}
+
+// sameVersions compares two CRDs' schemas as the server stores them, where a default and its absence are one.
+func sameVersions(a, b *unstructured.Unstructured) bool {
+	versions := fields.Named("spec", "versions")
+	typed := func(crd *unstructured.Unstructured) (all []apiextensionsv1.CustomResourceDefinitionVersion) {
+		encoded, _ := json.Marshal(fields.At(crd, versions)) // it was JSON before
+		_ = json.Unmarshal(encoded, &all)                    // the server refuses one that does not fit
+		return all
+	}
+	return reflect.DeepEqual(fields.At(a, versions), fields.At(b, versions)) || equality.Semantic.DeepEqual(typed(a), typed(b))
+}
+
+// Sketch is a Draft with no request, for which the cluster has nothing.
+func Sketch(ctx context.Context, spec model.Spec, defaultNamespace string) (*model.Unit, error) {
+	u, err := Draft(ctx, spec, noCluster(defaultNamespace))
+	if err == nil {
+		u.From = &spec
+	}
+	return u, err
+}
+
+type noCluster string
+
+func (noCluster) Reachable() bool                                              { return false }
+func (c noCluster) Namespace() string                                          { return string(c) }
+func (noCluster) Capabilities() *kube.Catalog                                  { return nil }
+func (noCluster) Release(context.Context, string, string) *model.ReleaseRecord { return nil }
+func (noCluster) Lacks(context.Context, kube.Key) bool                         { return false }
+func (noCluster) LacksKind(schema.GroupVersionKind) bool                       { return false }
+
+func (noCluster) Find(context.Context, kube.Key) (*unstructured.Unstructured, error) { return nil, nil }
+
+func (noCluster) Look(context.Context, schema.GroupVersionKind, string, string, string) model.Found {
+	return model.Found{}
+}

@@ -1,0 +1,149 @@
+package discover
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover/edits"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// Search finds the units of one run.
+type Search struct {
+	model.Query
+	Clusters *cluster.Pool
+	Roots    []Root
+	// Bystanders are the config file's other targets. With MindsBystanders, an edit must leave their files alone.
+	// AdHoc is set when the run has paths of its own, and so may stand for one of them.
+	Bystanders             []Root
+	MindsBystanders, AdHoc bool
+	// Base is nil unless the run has a checkout of the base to compare its own with.
+	Base *Base
+	// BaseConfig is the base's config file, or nil without a base. SameConfig is set when it is unchanged.
+	BaseConfig *config.File
+	SameConfig bool
+	Following
+
+	// Removed are the units that only the base has. Find sets them, and Change.
+	Removed []model.Spec
+	// Change is nil unless there is a Base, and the units are made from the checkout's files.
+	Change *edits.Change
+
+	lock sync.Mutex
+	// Consulted are the live objects that units were rendered with.
+	Consulted map[cluster.Address][]kube.Key
+}
+
+// Found is a unit that a search has found.
+type Found struct {
+	Spec model.Spec
+	// Named is set when errors must say which of several units they are about.
+	Named bool
+	// Optional is set when the config file does not select the unit.
+	Optional bool
+	// Follows is false under --follow=false.
+	Follows bool
+	// IsUnchanged is set when the change leaves the sources of a unit that paths give as they were.
+	// Unchanged are then its objects, which need no cluster.
+	IsUnchanged bool
+	Unchanged   []model.Object
+}
+
+// IsOmitted is true of a unit that is no part of the result, but for what is left out with it.
+func (f Found) IsOmitted() bool { return f.Spec.Origin != nil && f.Spec.Origin.Omitted }
+
+// Find reads every root before any cluster is contacted, and tells which units the change leaves as they were.
+func (r *Search) Find(ctx context.Context) (units []Found, err error) {
+	r.Clusters.Status("reading manifests")
+	r.Roots = seq.Map(r.Roots, func(root Root) Root { return root.Fetching(ctx, r.Fetcher) })
+	if r.Change, err = r.compareWithBase(); err != nil {
+		return nil, err
+	}
+	for _, root := range r.Roots {
+		specs, err := r.specsOf(ctx, root)
+		if err != nil {
+			return nil, About(root.Name, len(r.Roots) > 1, err)
+		}
+		specs = r.setAside(specs)
+		for _, spec := range specs {
+			found := Found{
+				Spec: spec, Follows: root.Follows(),
+				Named: len(r.Roots)+len(specs) > 2, Optional: !root.Configured.Has(spec.Name),
+			}
+			if r.SameConfig && !spec.IsDeclared() && !found.IsOmitted() {
+				found.Unchanged, found.IsUnchanged = unchanged(ctx, spec, r.Clusters.Targets[spec.Cluster])
+			}
+			units = append(units, found)
+		}
+	}
+	return units, nil
+}
+
+// setAside keeps the units that only the base has, and gives the others.
+func (r *Search) setAside(specs []model.Spec) []model.Spec {
+	isRemoved := func(spec model.Spec) bool { return spec.Removal != 0 }
+	r.Removed = append(r.Removed, seq.Where(specs, isRemoved)...)
+	return slices.DeleteFunc(specs, isRemoved)
+}
+
+// specsOf follows a root unless its paths plainly declare nothing, which spares them a walk of the whole repository.
+func (r *Search) specsOf(ctx context.Context, root Root) ([]model.Spec, error) {
+	given := sync.OnceValues(func() ([]model.Spec, error) { return root.Specs(r.Query) })
+	if !root.Follows() {
+		return given()
+	}
+	if root.Follow == nil && len(root.Paths) > 0 && len(root.Units) == 0 {
+		if specs, err := given(); err == nil && !slices.ContainsFunc(specs, known.MayDeclare) {
+			return specs, nil
+		}
+	}
+	return r.follow(ctx, root, given)
+}
+
+// SelectsNone is the error of a run that has no unit to speak for, or else nil.
+func (r *Search) SelectsNone(units []Found) error {
+	isDropped := slices.ContainsFunc(r.Removed, func(spec model.Spec) bool {
+		return spec.Removal != model.FromParent && !spec.IsUnselected()
+	})
+	if isDropped || slices.ContainsFunc(units, func(found Found) bool { return !found.IsOmitted() }) {
+		return nil
+	}
+	advice := "`ssa-preflight units` lists the names that --unit can match"
+	gaps := seq.Flat(units, func(found Found) []api.Omission { return found.Spec.Origin.Gaps })
+	unmapped := seq.First(gaps, func(gap api.Omission) bool { return gap.Cause == api.OmittedOtherCluster })
+	if unmapped.Name != "" {
+		advice += ". " + unmapped.Title() + ": " + unmapped.Message
+	}
+	return errors.New("no unit is selected on a cluster that is mapped; " + advice)
+}
+
+// IsShare is true of a run that --unit narrows.
+func (r *Search) IsShare() bool {
+	return slices.ContainsFunc(r.Roots, func(root Root) bool { return len(root.Units) > 0 })
+}
+
+// Bystander finds the units of one of the config file's other targets. It asks no cluster and fetches nothing.
+func (r *Search) Bystander(ctx context.Context, root Root) []Found {
+	alone := &Search{Query: r.Query, Clusters: &cluster.Pool{Options: r.Clusters.Options}, Roots: []Root{root}}
+	alone.Following = Following{Fetcher: r.Fetcher.Offline(), Remote: r.Remote, Branch: r.Branch, Purpose: deployer.Listing}
+	units, _ := alone.Find(ctx) // its own run reports a failure
+	return units
+}
+
+// About says which target an error is about, where there are several.
+func About(name string, several bool, err error) error {
+	if several && err != nil {
+		return fmt.Errorf("target %s: %w", name, err)
+	}
+	return err
+}

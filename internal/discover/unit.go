@@ -1,0 +1,180 @@
+// Package discover makes units: it finds them in what the user names, infers the deployer, renders, and settles every setting.
+package discover
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// MakeUnit makes the unit, and its base. With a nil cluster, the spec's objects count as rendered already.
+// An unnamed deployer is inferred from a draft, which only says where to look, so the unit is the named deployer's.
+func MakeUnit(ctx context.Context, spec model.Spec, cluster deployer.Cluster, survey func(*model.Unit) deployer.Survey) (*model.Unit, error) {
+	var assumption message.Reason
+	if spec.Deployer+spec.FieldManager == "" {
+		draft, err := Draft(ctx, spec, cluster)
+		if err == nil && len(draft.Objects) == 0 && draft.Base != nil { // who deployed them decides what becomes of them
+			draft = draft.Base
+		}
+		if err == nil {
+			spec.Deployer, assumption, err = known.Infer(draft, survey(draft))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	u, err := Draft(ctx, spec, cluster)
+	if err != nil {
+		return nil, err
+	}
+	u.Note(assumption.Code, assumption.Evidence)
+	live := sync.OnceValue(func() deployer.Survey { return survey(u) })
+	if err := settle(u, live); err != nil || u.Base == nil {
+		return u, err
+	}
+	return u, settle(u.Base, live)
+}
+
+// Draft renders a spec and its base. That tells which objects a unit has, though not yet how they are applied.
+func Draft(ctx context.Context, spec model.Spec, cluster deployer.Cluster) (*model.Unit, error) {
+	tool, u := known.For(spec), &model.Unit{Spec: spec}
+	u.Deployer, u.FieldManager = tool.Describe().Name, cmp.Or(spec.FieldManager, tool.Describe().Manager)
+	u.ManagerGiven = spec.FieldManager != ""
+	defer teachGuard(u)
+	if cluster == nil {
+		u.Namespace, u.Untouched = cmp.Or(u.Namespace, "default"), make([]bool, len(u.Objects))
+		return u, nil
+	}
+	if err := configure(ctx, tool, spec, u, cluster); err != nil {
+		return nil, err
+	}
+	if spec.Origin != nil { // which of them it needs is known only once it is rendered
+		u.Related = slices.Concat(spec.Related, spec.Origin.Neighbours)
+	}
+	tool.Render(ctx, u, cluster)
+	if u.Related = spec.Related; spec.Origin != nil {
+		u.Related = slices.Concat(u.Related, keepNeighbours(ctx, u, cluster))
+	}
+	if len(u.Variables) > 0 && !tool.Describe().Substitutes { // --substitute works under any deployer
+		u.Objects = flux.Substitute(u.Objects, u.Variables, false)
+	}
+	if u.UnreadSchema != "" {
+		u.Leave(message.SchemaUnread.With(message.Evidence{Detail: u.UnreadSchema}))
+	}
+	for _, question := range u.Questions {
+		if question.Problem != nil {
+			u.ReadsSecret = u.ReadsSecret || question.GroupKind == kube.Secret // so where its values went is not known
+			u.Leave(message.LookupUnanswered.With(message.Evidence{Name: question.String(), Detail: question.Problem.Message}))
+		}
+	}
+	u.Related = slices.Concat(u.Related, createdNamespace(u))
+
+	if spec.Before != nil {
+		before := *spec.Before
+		before.Deployer, before.FieldManager = spec.Deployer, spec.FieldManager
+		var err error
+		if u.Base, err = Draft(ctx, before, cluster); err != nil {
+			u.Note(message.BaseUnread, message.Evidence{Detail: err.Error()})
+		}
+	}
+	u.Untouched = model.Untouched(u.Objects, cmp.Or(u.Base, &model.Unit{}).Objects)
+	for index, object := range u.Objects {
+		// What the base only would have hit, this merge does.
+		isReapplied := u.Origin != nil && u.Origin.Reapplies != nil && u.Origin.Reapplies(object.Manifest)
+		if isReapplied || u.TakesFlagValues {
+			u.Untouched[index] = false
+		}
+	}
+	if u.Base != nil { // a deployer may treat an untouched object in its own way, and must do so on both sides
+		u.Base.Untouched = model.Untouched(u.Base.Objects, u.Objects)
+	}
+	return u, nil
+}
+
+func teachGuard(u *model.Unit) {
+	u.Guard.LearnValues(u.Variables)
+	u.Guard.LearnNames(u.Name, u.Namespace, u.Release.Name, u.FieldManager, u.Context)
+	u.Guard.LearnNames(u.Release.Arguments...)
+	for _, object := range slices.Concat(u.Objects, u.Related) {
+		u.Guard.LearnObject(object.Manifest)
+	}
+}
+
+// Installation is how the spec's chart is installed, as far as that is known with no request.
+// The default namespace may be empty, for unknown.
+func Installation(spec model.Spec, defaultNamespace string) model.Installation {
+	u := &model.Unit{Spec: spec}
+	_ = known.For(spec).Configure(u) // the spec was validated
+	return model.Installation{Release: cmp.Or(u.Release.Name, spec.Chart.Name), Namespace: cmp.Or(u.Namespace, defaultNamespace)}
+}
+
+// configure resolves what a render needs: the deployer's resource, the namespace and the release's name.
+func configure(ctx context.Context, tool deployer.Deployer, spec model.Spec, u *model.Unit, cluster deployer.Cluster) (err error) {
+	if key := spec.LiveResource; key != nil && cluster.Reachable() {
+		if spec.Resource, err = cluster.Find(ctx, *key); err != nil {
+			return fmt.Errorf("cannot read %s: %s", key, apiserver.Explain(ctx, err).Message)
+		} else if spec.Resource == nil {
+			return fmt.Errorf("%s is neither a file nor in the cluster or its state; give its file, or NAMESPACE/NAME", key)
+		}
+		u.Resource, err = spec.Resource, known.Validate(spec)
+	}
+	err = cmp.Or(err, tool.Configure(u))
+	u.Namespace = cmp.Or(u.Namespace, cluster.Namespace(), "default")
+	if u.Chart != nil {
+		u.AssumeRelease(u.Chart.Name)
+	}
+	return err
+}
+
+// createdNamespace stands in for the Namespace that the deployer creates by itself.
+func createdNamespace(u *model.Unit) []model.Object {
+	stated := func(object model.Object) bool {
+		return object.Manifest != nil && kube.KeyOf(object.Manifest) == kube.NamespaceKey(u.Namespace)
+	}
+	if !config.IsSet(u.CreateNamespace) || slices.ContainsFunc(u.Objects, stated) || slices.ContainsFunc(u.Related, stated) {
+		return nil
+	}
+	return []model.Object{{Manifest: &unstructured.Unstructured{Object: kube.NewNamespace(u.Namespace)}}}
+}
+
+func settle(u *model.Unit, live func() deployer.Survey) error {
+	tool := known.Find(u.Deployer)
+	profile := tool.Describe()
+	for _, setting := range profile.Unread {
+		path := fields.Named(strings.Split(setting, ".")...)
+		if fields.At(u.Resource, path) != nil && !u.IsDeclared() {
+			omission := message.SettingUnread.With(message.Evidence{Field: setting})
+			omission.Target, omission.Kind, omission.Namespace, omission.Name = u.Name, u.Resource.GetKind(), u.Resource.GetNamespace(), u.Resource.GetName()
+			omission.Changed = u.Base != nil && !fields.Equal(fields.At(u.Resource, path), fields.At(u.Base.Resource, path))
+			u.Unapplied = append(u.Unapplied, omission)
+		}
+	}
+	u.ServerSide = !profile.ClientSide
+	if err := tool.Settle(u, live); err != nil {
+		return err
+	}
+	if mode := cmp.Or(u.Apply.ServerSide, api.ApplyAuto); profile.Switchable && mode != api.ApplyAuto {
+		u.ServerSide = mode == api.ApplyServerSide
+	}
+	u.Force = profile.Forces || u.Apply.Force || u.ForcePreview
+	if !u.ServerSide {
+		u.Note(message.ClientSide, message.Evidence{Deployer: profile.Title, Unseen: slices.Contains(profile.Renderers, api.RendererHelm)})
+	}
+	return nil
+}
