@@ -19,6 +19,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // The files in testdata/released/v1 are what the first release wrote for its repository folder. Never edit them.
@@ -75,7 +76,7 @@ func TestReleasedFilesOpenWhole(t *testing.T) {
 	w := releasedWorld(t)
 	snapshot, err := state.Read(filepath.Join(w.dir, "released/snapshot.json"), 0)
 	w.ok(err)
-	content, err := snapshot.Snapshot()
+	content, err := snapshot.Snapshot(wording.Say)
 	w.ok(err)
 	w.wantWhole("released/snapshot.json", content)
 

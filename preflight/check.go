@@ -22,8 +22,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // Check dry-runs the objects against the cluster and judges the outcome with the default Gate.
@@ -51,10 +53,10 @@ func Check(ctx context.Context, config *rest.Config, objects []model.Object, opt
 	if err != nil {
 		return nil, err
 	}
-	result.LeftOut = append(result.LeftOut, known.NotFollowed(u, result.Objects, false)...)
+	result.LeftOut = append(result.LeftOut, seq.Map(known.NotFollowed(u, result.Objects, false), wording.Omission)...)
 	verdict.Accept(result, u.Rules, u.Now)
 	verdict.Gate{Now: u.Now}.Judge(result)
-	u.Guard.Result(result)
+	wording.Backstop(u.Guard, result)
 	result.Plan = plan.Of(result).Steps
 	return result, nil
 }

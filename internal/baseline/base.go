@@ -10,12 +10,13 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // Skipped is the result of an object that is not sent, since it equals the base's.
 func Skipped(target string, object model.Object) api.ObjectResult {
 	result := api.ObjectResult{Target: target, File: object.Source.File, Line: object.Source.Line, Untouched: true}
-	message.Settle(&result, message.SameAsBase.Problem())
+	wording.Settle(&result, message.SameAsBase.Problem())
 	if manifest := object.Manifest; manifest != nil {
 		result.APIVersion, result.Kind, result.Namespace, result.Name = manifest.GetAPIVersion(), manifest.GetKind(), manifest.GetNamespace(), manifest.GetName()
 	}

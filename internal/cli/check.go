@@ -18,6 +18,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -99,7 +100,7 @@ func (a *app) conclude(ctx context.Context, f *flags, command api.Command, find 
 func (a *app) failureOf(command api.Command, cause error) *api.Result {
 	failure := &api.Result{
 		SchemaVersion: api.SchemaVersion, Command: command,
-		Notes: []string{escape.Code(strings.Join(strings.Fields(a.guard.Text(cause.Error())), " "))}, Targets: []api.Target{}, Objects: []api.ObjectResult{},
+		Notes: []string{escape.Code(strings.Join(strings.Fields(a.guard.Text(wording.Explain(cause))), " "))}, Targets: []api.Target{}, Objects: []api.ObjectResult{},
 	}
 	verdict.Abandon(failure)
 	return failure

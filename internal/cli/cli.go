@@ -29,6 +29,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // Exit codes.
@@ -95,9 +96,9 @@ func Main(arguments []string, startEmbedded sandbox.Starter) int {
 		return a.exitCode
 	}
 	if a.inAction {
-		a.workflow.Fail(a.guard.Text(err.Error()))
+		a.workflow.Fail(a.guard.Text(wording.Explain(err)))
 	} else {
-		a.say("error: %v", err)
+		a.say("error: %s", wording.Explain(err))
 	}
 	return exitIncomplete
 }

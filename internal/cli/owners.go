@@ -89,7 +89,7 @@ func (a *app) owners(ctx context.Context, f *flags, arguments []string, selector
 	} else if err != nil {
 		return nil, err
 	} else if !connection.Reachable() {
-		return nil, errors.New(connection.Live.Failure.Message)
+		return nil, connection.Live.Failure.Err()
 	}
 	query := owners.Query{
 		View:   owners.View{Managers: file.Managers, SafeValues: j.SafeValues, Now: j.Now, Context: connection.ContextName()},

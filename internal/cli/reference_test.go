@@ -147,7 +147,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 
 func TestManualListsEveryCode(t *testing.T) {
 	sources := read(t, "preflight/api/result.go") + read(t, "preflight/api/finding.go")
-	sources += read(t, "internal/message/obstacles.go")
+	sources += read(t, "internal/model/message/obstacles.go")
 	codes := regexp.MustCompile(`(?:Cause = |HazardCode = |(?:skipped|rejected|unchecked)\()"([\w-]+)"`).FindAllStringSubmatch(sources, -1)
 	for _, code := range codes {
 		if !strings.Contains(read(t, "docs/findings.md"), "`"+code[1]+"`") {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
-	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 func (a *app) sandboxCommand() *cobra.Command {
@@ -58,7 +58,7 @@ func (a *app) sandbox(ctx context.Context, f *flags, kubeconfig, auditLog string
 		return err
 	}
 	for key, flaw := range running.Flaws {
-		a.warn("%s: %s", key, message.Join(flaw.Reason))
+		a.warn("%s: %s", key, wording.Join(flaw.Reason))
 	}
 
 	content, err := cluster.Kubeconfig(running.Config)

@@ -16,6 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 func (a *app) snapshotCommand() *cobra.Command {
@@ -58,7 +59,7 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scope stri
 	if err != nil {
 		return err
 	}
-	content, err := copied.Snapshot()
+	content, err := copied.Snapshot(wording.Say)
 	if err == nil {
 		err = a.deliver(f.output, content)
 	}
@@ -67,7 +68,7 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scope stri
 	}
 
 	a.say("Saved %s to %s.", phrase.Count(len(copied.Objects), "object"), f.output)
-	gaps := seq.Pick(copied.Covers, func(c state.Coverage) (string, bool) { return c.Message, c.Message != "" })
+	gaps := seq.Pick(copied.Covers, func(c state.Coverage) (string, bool) { return wording.Join(c.Problem().Reasons()...), c.Cause != "" })
 	gaps = append(gaps, seq.Map(cmp.Or(copied.Census, &state.Census{}).Unchecked, func(unread api.ObjectResult) string { return unread.Message })...)
 	for _, gap := range seq.Set(gaps) {
 		a.warn("Not everything is covered. %s", gap)
@@ -77,7 +78,7 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scope stri
 		return answer.Cause != "" && answer.Of.GroupKind != kube.Secret && (answer.Of.GroupKind != outline.Release || answer.Cause != api.CauseForbidden)
 	})
 	if len(unread) > 0 {
-		a.warn("Some deletions cannot be judged in full from it. %s", unread[0].Message)
+		a.warn("Some deletions cannot be judged in full from it. %s", wording.Say(unread[0].Problem().Reason))
 	}
 	mayNotList := func(c state.Coverage) bool { return c.Cause == api.CauseForbidden && c.Name == "" }
 	if state.Scope(scope) != state.Objects && !f.isForAudit() && slices.ContainsFunc(copied.Covers, mayNotList) {

@@ -173,36 +173,37 @@ func (c *Connection) LacksKind(kind schema.GroupVersionKind) bool {
 	return !served
 }
 
-// Describe fills in what a target was checked against.
-func (c *Connection) Describe(target *api.Target) {
+// Describe gives the target with what it was checked against, and the notes on that.
+func (c *Connection) Describe(target api.Target) (described api.Target, notes []message.Reason) {
 	target.Cluster = string(c.Mode)
 	if c.KindName != "" {
-		target.Notes = append(target.Notes, message.KindOnlyRead.Say(message.Evidence{Name: c.KindName}))
+		notes = append(notes, message.KindOnlyRead.With(message.Evidence{Name: c.KindName}))
 	}
 	if c.Mode == Live || !c.Reachable() {
-		return
+		return target, notes
 	}
 	target.Copied = c.Mode == Mirror || c.StateFile != "" || len(c.Seeds) > 0
 	switch {
 	case target.Copied && c.Mode == Kind:
-		target.Notes = append(target.Notes, message.NoAdmission.String())
+		notes = append(notes, message.NoAdmission.Reason())
 	case c.state.Rules != nil:
-		target.Notes = append(target.Notes, message.CopiedRules.String())
+		notes = append(notes, message.CopiedRules.Reason())
 	case target.Copied:
-		target.Notes = append(target.Notes, message.OnlyGivenRules.String())
+		notes = append(notes, message.OnlyGivenRules.Reason())
 	}
 	target.ClusterVersion = cmp.Or(c.state.Catalog, &kube.Catalog{}).ServerVersion
-	target.Notes = append(target.Notes, c.VersionNotes()...)
+	notes = append(notes, c.VersionNotes()...)
 	if taken := c.state.Time; c.StateFile != "" && !taken.IsZero() {
 		target.StateTime, target.StateAge = taken.Format(time.RFC3339), "under an hour"
 		if time.Since(taken) >= time.Hour {
 			target.StateAge = duration.ShortHumanDuration(time.Since(taken))
 		}
 	}
+	return target, notes
 }
 
 // VersionNotes has one if the last sandbox could not behave as the cluster's version.
-func (c *Connection) VersionNotes() []string {
+func (c *Connection) VersionNotes() []message.Reason {
 	cluster := cmp.Or(c.state.Catalog, &kube.Catalog{})
 	if c.standIn == nil || cluster.Minor() == 0 {
 		return nil
@@ -215,5 +216,5 @@ func (c *Connection) VersionNotes() []string {
 		return nil
 	}
 	versions := []string{cmp.Or(cluster.Emulates, cluster.ServerVersion), cmp.Or(standIn.Emulates, standIn.ServerVersion)}
-	return []string{message.VersionsApart.Say(message.Evidence{Names: versions, Might: cluster.Minor() > standIn.Minor()})}
+	return []message.Reason{message.VersionsApart.With(message.Evidence{Names: versions, Might: cluster.Minor() > standIn.Minor()})}
 }

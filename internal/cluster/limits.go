@@ -44,7 +44,7 @@ func (c *Connection) copyIn(ctx context.Context, rules *rulebook) apiserver.Copy
 				return problem, apiserver.Doubt{}
 			}
 			reasons, notSentTo := rules.doubts(manifest, key)
-			return nil, apiserver.Doubt{Reason: message.Join(append(reasons, inexact)...), NotSentTo: notSentTo}
+			return nil, apiserver.Doubt{Reason: message.All(append(reasons, inexact)...), NotSentTo: notSentTo}
 		},
 	}
 }
@@ -82,7 +82,8 @@ func unanswerable(from *state.State, here *kube.Catalog, manifest *unstructured.
 	if problem == nil && needsCRD {
 		problem = message.NotInSandbox.With(evidence)
 		if gap := from.Gap(kube.Key{GroupKind: kube.CRD, Name: original.FullName()}); gap != nil {
-			problem.Cause, problem.Message = gap.Cause, message.DefinitionLost.Say(message.Evidence{Detail: gap.Message})
+			problem.Cause = gap.Cause
+			problem.Reason = message.DefinitionLost.With(message.Evidence{Because: gap.Reasons()})
 		}
 	}
 	return problem, served
@@ -94,9 +95,10 @@ func flawOf(from *state.State, running *sandbox.Sandbox, manifest *unstructured.
 	byWebhook, reshapes := running.Conversion(key.GroupKind, original.GetAPIVersion(), manifest.GetAPIVersion())
 	switch {
 	case flaw.Lost:
-		return message.NotReplayed.With(message.Evidence{Detail: message.Join(flaw.Reason)}), inexact
+		return message.NotReplayed.With(message.Evidence{Because: message.Given(flaw.Reason)}), inexact
 	case reshapes:
-		return message.NotReplayed.With(message.Evidence{Detail: message.VersionUnconverted.Say(message.Evidence{Name: original.GetAPIVersion()})}), inexact
+		unconverted := message.VersionUnconverted.With(message.Evidence{Name: original.GetAPIVersion()})
+		return message.NotReplayed.With(message.Evidence{Because: message.Given(unconverted)}), inexact
 	case byWebhook:
 		return nil, message.OtherVersion.Reason()
 	case namespace != nil && namespace.GetDeletionTimestamp() != nil && !running.IsStorable(namespace):

@@ -220,7 +220,7 @@ func (b *rulebook) fault() *message.Problem {
 }
 
 // Unenforced says which of the cluster's rules a check of the unit in a sandbox has left out. A dump does not say what it lacks.
-func (c *Connection) Unenforced(u *model.Unit) []api.Omission {
+func (c *Connection) Unenforced(u *model.Unit) []message.Omission {
 	from := c.state
 	if from.Catalog == nil || !c.Reachable() {
 		return nil
@@ -246,5 +246,5 @@ func (c *Connection) Unenforced(u *model.Unit) []api.Omission {
 		return nil
 	}
 	gap.File = cmp.Or(u.Objects[0].Source.Root, u.Objects[0].Source.File)
-	return []api.Omission{u.Placed(gap)}
+	return []message.Omission{u.Placed(gap)}
 }

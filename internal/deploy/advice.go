@@ -8,6 +8,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 type advice struct {
@@ -57,7 +58,7 @@ func adviceByTie(o *observation, c *conflict, found clues) advice {
 	case c.scales() && manager.Autoscales && o.change.copy.Partial:
 		return review(message.AutoscalerUnseen, message.FindAutoscaler)
 	case c.scales() && manager.Autoscales && !slices.Contains(o.change.autoscalers.unread, o.Key.Namespace):
-		return force(message.AutoscalerGone).naming(true, message.GoneAutoscaler.String(), managedfields.Predecessor)
+		return force(message.AutoscalerGone).naming(true, wording.Say(message.GoneAutoscaler.Reason()), managedfields.Predecessor)
 	case found.Delegate != "":
 		return cede(message.Delegated).naming(class == managedfields.Unknown, found.Delegate, managedfields.Controller)
 	case fields.Covered(c.path, manager.Fields...):
@@ -92,7 +93,7 @@ func adviceByValue(o *observation, c *conflict, found clues) advice {
 		return cede(message.GitCannotKnow)
 	case isProgram:
 	case mayBeScript && (found.pinned || holdsPlace):
-		return review(message.PipelinePins, message.ChooseSource).naming(true, message.CommandOrScript.Say(message.Evidence{Name: c.manager.Verb}), "")
+		return review(message.PipelinePins, message.ChooseSource).naming(true, wording.Text(message.CommandOrScript, message.Evidence{Name: c.manager.Verb}), "")
 	case mayBeScript && found.ahead:
 		return review(message.Downgrades, message.CatchUp)
 	case (found.generated || (mayBeScript && holdsSecret(o, c))) && !found.edited:
@@ -114,19 +115,19 @@ func adviceByOwner(o *observation, c *conflict, found clues) advice {
 	case found.Rival != "":
 		return review(message.RivalDeploys, message.AgreeOnDeployer).naming(class == managedfields.Deployer && manager.Reconciles, found.Rival, "")
 	case isEarlierSelf(o, c):
-		return force(message.EarlierSelf).naming(true, message.SameDeployer.String(), managedfields.Predecessor)
+		return force(message.EarlierSelf).naming(true, wording.Say(message.SameDeployer.Reason()), managedfields.Predecessor)
 	case class == managedfields.Predecessor:
 		return force(message.Predecessor)
 	case found.onlyCreates && !found.reports:
 		return force(message.OnlyCreated).naming(true, "", managedfields.Predecessor)
 	case controls && class != managedfields.Deployer && (class != managedfields.Person || manager.Creates):
-		return cede(message.ControllerWrites).naming(true, message.ControllerOf.Say(found.Evidence), managedfields.Controller)
+		return cede(message.ControllerWrites).naming(true, wording.Text(message.ControllerOf, found.Evidence), managedfields.Controller)
 	case len(found.ties) > 0 && (found.edited || found.claimsAll):
 		return review(message.BothWantIt, message.ChooseSource).naming(true, "", managedfields.Controller)
 	case len(found.ties) > 0:
 		return cede(message.TiedToField).naming(true, "", managedfields.Controller)
 	case manager.Verb != "" && found.followsDeploy && !found.agreed:
-		return review(message.FollowsDeploy, message.ChooseSource).naming(true, message.CommandOrScript.Say(message.Evidence{Name: manager.Verb}), "")
+		return review(message.FollowsDeploy, message.ChooseSource).naming(true, wording.Text(message.CommandOrScript, message.Evidence{Name: manager.Verb}), "")
 	case class == managedfields.Person && found.Controller == "" && (found.agreed || c.OwnershipOnly):
 		return force(message.NothingLost)
 	case class == managedfields.Person && found.Controller == "":

@@ -19,6 +19,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // change is a unit's manifests, checked or only related, with what is known about them all.
@@ -87,7 +88,7 @@ func address(server *apiserver.Server, u *model.Unit) *change {
 
 	for _, e := range entries {
 		if e.Manifest == nil {
-			message.Settle(&e.result, cmp.Or(e.Problem, message.NoManifest.Problem()))
+			wording.Settle(&e.result, cmp.Or(e.Problem, message.NoManifest.Problem()))
 			continue
 		}
 		if u.Audit {
@@ -113,17 +114,17 @@ func address(server *apiserver.Server, u *model.Unit) *change {
 func (c *change) screen(server *apiserver.Server, e *entry, definedInChange bool) {
 	if rule, number := c.unit.Rule(api.ActionExclude, e.ref.Key(), nil); number > 0 {
 		e.result.Rule = number
-		message.Settle(&e.result, message.Excluded.With(message.Evidence{Rule: rule}))
+		wording.Settle(&e.result, message.Excluded.With(message.Evidence{Rule: rule}))
 		return
 	}
 	problem, definition := e.Problem, c.definitions[e.ref.GroupKind()]
-	e.inexact = e.Inexact
+	e.inexact = said(e.Inexact)
 	if problem == nil && c.copy.Limits != nil && e.Manifest.GetName() != "" {
 		var doubt apiserver.Doubt
 		problem, doubt = c.copy.Limits(e.Manifest, kube.KeyIn(e.Manifest, c.unit.Namespace), definedInChange && definition.Problem == nil)
-		e.inexact, e.notSentTo = cmp.Or(doubt.Reason, e.Inexact), doubt.NotSentTo
+		e.inexact, e.notSentTo = said(cmp.Or(doubt.Reason, e.Inexact)), doubt.NotSentTo
 		if len(doubt.NotSentTo) == 0 {
-			e.inexact = cmp.Or(e.Inexact, doubt.Reason)
+			e.inexact = said(cmp.Or(e.Inexact, doubt.Reason))
 		}
 	}
 	if obstacle, field, found := inapplicable(*e.Object); problem == nil && found {
@@ -131,19 +132,19 @@ func (c *change) screen(server *apiserver.Server, e *entry, definedInChange bool
 	}
 	switch problem := cmp.Or(problem, server.Failure); {
 	case problem != nil:
-		message.Settle(&e.result, problem)
+		wording.Settle(&e.result, problem)
 	case !e.unserved:
 	case slices.Contains(server.Catalog.Unavailable, e.result.APIVersion):
-		message.Settle(&e.result, message.APIUnavailable.With(message.Evidence{Name: e.result.APIVersion}))
+		wording.Settle(&e.result, message.APIUnavailable.With(message.Evidence{Name: e.result.APIVersion}))
 	case c.unit.Drift:
 		e.result.Status, e.result.Changes = api.StatusMissing, missing(e.Source)
 	case definedInChange:
-		message.Settle(&e.result, cmp.Or(c.tool.LacksCRD(c.unit, e.Source, definition.Source), message.NeedsCRD.Problem()))
+		wording.Settle(&e.result, cmp.Or(c.tool.LacksCRD(c.unit, e.Source, definition.Source), message.NeedsCRD.Problem()))
 	default:
 		alike := seq.Pick(server.Catalog.Resources, func(resource kube.Resource) (string, bool) {
 			return resource.APIVersion() + " " + resource.Kind, strings.EqualFold(resource.Kind, e.result.Kind)
 		})
-		message.Settle(&e.result, message.UnknownKind.With(message.Evidence{Kind: e.result.APIVersion + " " + e.result.Kind, Names: alike}))
+		wording.Settle(&e.result, message.UnknownKind.With(message.Evidence{Kind: e.result.APIVersion + " " + e.result.Kind, Names: alike}))
 	}
 }
 
@@ -204,7 +205,7 @@ func (c *change) blockedBy(key kube.Key) *message.Problem {
 
 func (e *entry) conclude(o *observation, conflicts []*conflict) {
 	result := &e.result
-	message.Settle(result, &o.status)
+	wording.Settle(result, &o.status)
 	result.MessageLine, result.InCluster, result.Warnings = o.refusedLine, o.inCluster, o.warnings
 	result.Inexact, result.InexactReason = o.inexact != "", o.inexact
 	if o.outcome != nil && o.Live != nil {
@@ -216,7 +217,7 @@ func (e *entry) conclude(o *observation, conflicts []*conflict) {
 	e.conflicts, result.Conflicts = conflicts, seq.Map(conflicts, func(c *conflict) api.Conflict { return c.worded(o) })
 	if slices.ContainsFunc(conflicts, (*conflict).open) {
 		if result.Status == api.StatusRejected {
-			result.Cause, result.Message = api.CauseForceRefused, message.ForceRefused.Say(message.Evidence{Detail: result.Message})
+			result.Cause, result.Message = api.CauseForceRefused, wording.Text(message.ForceRefused, message.Evidence{Detail: result.Message})
 		}
 		result.Status, result.InCluster = api.StatusConflict, true
 	}
@@ -226,3 +227,5 @@ func (e *entry) conclude(o *observation, conflicts []*conflict) {
 	}
 	o.redactor.hideFields(result)
 }
+
+func said(reason *message.Reason) string { return wording.Say(*cmp.Or(reason, &message.Reason{})) }

@@ -17,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // maxSuspects bounds the dry runs that look for what a manifest clashes with.
@@ -55,7 +56,7 @@ func (p probe) findBlockers(ctx context.Context, o *observation) {
 		if blocker.Manager == "" {
 			code = message.ServerDefault
 		}
-		evidence.Names = append(evidence.Names, code.Say(message.Evidence{Field: blocker.Field, Manager: blocker.Manager}))
+		evidence.Names = append(evidence.Names, wording.Text(code, message.Evidence{Field: blocker.Field, Manager: blocker.Manager}))
 	}
 	o.status = *message.Clash.With(evidence)
 }

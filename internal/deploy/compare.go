@@ -11,6 +11,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // compareObjects adds the hazards that no single object shows.
@@ -18,7 +19,7 @@ func compareObjects(c *change) {
 	for _, e := range c.checked {
 		if twin, found := duplicateOf(c, e); found {
 			e.result.Hazards = append(e.result.Hazards, api.Hazard{
-				Code: api.HazardDuplicate, Line: e.Source.Line, Message: message.Duplicate.Say(message.Evidence{File: twin}),
+				Code: api.HazardDuplicate, Line: e.Source.Line, Message: wording.Text(message.Duplicate, message.Evidence{File: twin}),
 			})
 		}
 	}
@@ -30,7 +31,7 @@ func compareObjects(c *change) {
 	}
 	if first := slices.IndexFunc(c.checked, sent); first >= 0 && forcesNeedlessly(c) {
 		result := &c.checked[first].result
-		result.Hazards = append(result.Hazards, api.Hazard{Code: api.HazardNeedlessForce, Message: message.NeedlessForce.String()})
+		result.Hazards = append(result.Hazards, api.Hazard{Code: api.HazardNeedlessForce, Message: wording.Say(message.NeedlessForce.Reason())})
 	}
 }
 
@@ -50,7 +51,7 @@ func warnOfOrder(c *change) {
 		}
 		if needed != nil && !needed.related && !warned[needed] && folderOf(needed) == folderOf(e) {
 			evidence := message.Evidence{Deployer: c.tool.Describe().Title, File: needed.Source.File}
-			warned[needed], e.result.Hazards = true, append(e.result.Hazards, api.Hazard{Code: api.HazardOrder, Line: e.Source.Line, Message: reason.Say(evidence)})
+			warned[needed], e.result.Hazards = true, append(e.result.Hazards, api.Hazard{Code: api.HazardOrder, Line: e.Source.Line, Message: wording.Text(reason, evidence)})
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // conflict is an api.Conflict whose reasons and remedies are still data.
@@ -50,9 +51,9 @@ func (c *conflict) hasForceFlag() bool {
 
 func (c *conflict) worded(o *observation) api.Conflict {
 	worded := c.Conflict
-	worded.Reason = message.Join(c.reasons...)
+	worded.Reason = wording.Join(c.reasons...)
 	worded.Steps = stepsOf(o, c.remedies)
-	worded.Fix = message.AsText(worded.Steps)
+	worded.Fix = wording.AsText(worded.Steps)
 	return worded
 }
 

@@ -5,7 +5,6 @@ package deploy
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"runtime"
 	"slices"
 	"sync"
@@ -18,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // Engine checks units on one server, side by side if it is called from several goroutines.
@@ -75,7 +75,7 @@ type Sequel struct {
 func (e *Engine) Examine(ctx context.Context, u *model.Unit) (*api.Result, []Sequel, error) {
 	change := address(e.server, u)
 	if failure := e.server.Failure; failure != nil && !slices.ContainsFunc(change.checked, func(e *entry) bool { return e.result.Cause == failure.Cause }) {
-		return nil, nil, errors.New(failure.Message)
+		return nil, nil, failure.Err()
 	}
 	refs := change.open()
 	change.refs, change.reads = refs, e.read(ctx, refs)
@@ -93,7 +93,7 @@ func (e *Engine) Examine(ctx context.Context, u *model.Unit) (*api.Result, []Seq
 	}
 	result := &api.Result{SchemaVersion: api.SchemaVersion, Command: u.Command(), Targets: []api.Target{e.describe(change)}, Objects: []api.ObjectResult{}}
 	result.Objects = append(result.Objects, seq.Map(change.checked, func(e *entry) api.ObjectResult { return e.result })...)
-	result.LeftOut = u.Unapplied
+	result.LeftOut = seq.Map(u.Unapplied, wording.Omission)
 	if u.HaltOnError {
 		api.Halt(result.Objects)
 	}
@@ -178,13 +178,13 @@ func (e *Engine) describe(change *change) api.Target {
 	target := api.Target{
 		Name: u.Name, Cluster: "live", ServerVersion: e.server.Catalog.ServerVersion, ForcePreview: u.ForcePreview,
 		Deployer: u.Deployer, FieldManager: u.FieldManager, ServerSide: api.ApplyClientSide, Release: u.Installed.Name,
-		Notes: message.Each(u.Notes...), ContinuesOnError: change.tool.Describe().ContinuesOnError,
+		Notes: wording.Each(u.Notes...), ContinuesOnError: change.tool.Describe().ContinuesOnError,
 	}
 	if u.ServerSide {
 		target.ServerSide = api.ApplyServerSide
 	}
 	if unread := change.autoscalers.unread; len(unread) > 0 {
-		target.Notes = append(target.Notes, message.NoAutoscalers.Say(message.Evidence{Names: unread}))
+		target.Notes = append(target.Notes, wording.Text(message.NoAutoscalers, message.Evidence{Names: unread}))
 	}
 	return target
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // clues are all that the advice on a conflict rests on, beside the owner's name.
@@ -21,13 +22,13 @@ type clues struct {
 
 func gatherClues(o *observation, c *conflict) clues {
 	found := clues{tiesOfObject(o, c), cluesInValues(o, c), cluesToWriter(o, c)}
-	found.Script, found.Detail = found.script, message.Join(found.ties[:min(len(found.ties), 1)]...)
+	found.Script, found.Detail = found.script, wording.Join(found.ties[:min(len(found.ties), 1)]...)
 	return found
 }
 
 // shown gives each clue that was found as a sentence, whether or not it decided.
 func (found clues) shown(o *observation, c *conflict) []message.Reason {
-	found.Count, found.Value = found.siblings, c.Time
+	found.Count, found.Other = found.siblings, c.Time
 	type clue struct {
 		holds bool
 		code  message.Code
@@ -65,7 +66,7 @@ func tiesOfObject(o *observation, c *conflict) message.Evidence {
 	// A rival keeps the whole object in line with a source of its own.
 	tracker, mark := known.Tracker(o.Live, o.Owners)
 	if fields.At(o.Live, addOnMode) == "Reconcile" {
-		evidence.Rival = message.AddOnManager.String()
+		evidence.Rival = wording.Say(message.AddOnManager.Reason())
 	} else if mark != "" && !managedfields.SameTool(o.Unit.FieldManager, managedfields.Owner{Manager: tracker.Manager}) {
 		evidence.Rival = fmt.Sprintf("%s (%s)", tracker.Title, mark)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // exportFields tie a manifest that was saved from a cluster to one object, at one moment.
@@ -37,7 +38,7 @@ func refuseExport(o *observation, e *entry) {
 	if refused := refusedExportFields(e.record, o.original()); len(refused) > 0 {
 		evidence := message.Evidence{Names: seq.Map(refused, fields.Path.String)}
 		first := api.ObjectResult{Steps: stepsOf(o, []remedy{told(message.DropExportFields.With(evidence))})}
-		message.Settle(&first, message.RecordIsExport.With(evidence))
+		wording.Settle(&first, message.RecordIsExport.With(evidence))
 		refuseFirst(&e.result, first)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // mayBeWanted is true of a live value that a person chose, and that Git does not have.
@@ -23,13 +24,13 @@ func mayBeWanted(o *observation, c *conflict) bool {
 // keepLiveValue offers to copy a manual change into Git, which makes the force unnecessary.
 func keepLiveValue(o *observation, c *conflict) []remedy {
 	block, _ := yaml.Marshal(c.Live)
-	evidence := message.Evidence{Field: c.Field, Value: fields.JSON(c.Live), Snippet: phrase.Shorten(strings.TrimSpace(string(block)), 2000)}
+	evidence := message.Evidence{Field: c.Field, Other: fields.JSON(c.Live), Snippet: phrase.Shorten(strings.TrimSpace(string(block)), 2000)}
 	switch {
 	case !mayBeWanted(o, c):
 		return nil
 	case c.ValueState != api.ValueKnown || c.Live == nil:
 		return []remedy{told(message.CopyIntoGit.With(evidence))}
-	case len(evidence.Value) <= 120:
+	case len(evidence.Other) <= 120:
 		return []remedy{told(message.SetInGit.With(evidence))}
 	}
 	return []remedy{told(message.PasteIntoGit.With(evidence))}
@@ -82,9 +83,9 @@ func warnOfWideForce(c *change) {
 			last := len(each.remedies) - 1
 			if len(others) > 0 && each.open() && each.Decision == api.DecisionForce && each.hasForceFlag() && len(e.result.Conflicts[index].Steps) > 0 {
 				worded := &e.result.Conflicts[index]
-				warning := api.Step{Text: message.MindOtherForces.Say(message.Evidence{Names: others}), When: worded.Steps[last].When}
+				warning := api.Step{Text: wording.Text(message.MindOtherForces, message.Evidence{Names: others}), When: worded.Steps[last].When}
 				worded.Steps = slices.Insert(worded.Steps, last, warning)
-				worded.Fix = message.AsText(worded.Steps)
+				worded.Fix = wording.AsText(worded.Steps)
 			}
 		}
 	}

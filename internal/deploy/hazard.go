@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // hazard is an api.Hazard whose reasons and remedies are still data.
@@ -23,7 +24,7 @@ type hazard struct {
 }
 
 func (h hazard) worded(o *observation) api.Hazard {
-	h.Message = message.Join(h.reasons...)
+	h.Message = wording.Join(h.reasons...)
 	h.Steps = stepsOf(o, h.remedies)
 	return h.Hazard
 }
@@ -53,7 +54,7 @@ func replicaHazards(o *observation, disputed bool) []hazard {
 	}
 	ignored, caveat := o.ignores(fields.Replicas)
 	paths, count, lost := []fields.Path{fields.Replicas}, fields.At(o.Live, fields.Replicas), lostIfOmitted(o, fields.Replicas)
-	evidence := message.Evidence{Autoscaler: o.autoscaler, Value: fmt.Sprint(count)}
+	evidence := message.Evidence{Autoscaler: o.autoscaler, Other: fmt.Sprint(count)}
 	switch pinned := fields.At(o.Manifest, fields.Replicas) != nil; {
 	case ignored:
 	case pinned && !disputed && !o.cededByRule(fields.Replicas):
@@ -78,7 +79,7 @@ func fallToDefault(o *observation, disputed bool) []hazard {
 	if isStated || !isDefaulted || after >= before || disputed || o.cededByRule(fields.Replicas) || o.ignored(fields.Replicas) {
 		return nil
 	}
-	evidence := message.Evidence{Value: fmt.Sprint(before), Count: int(after)}
+	evidence := message.Evidence{Other: fmt.Sprint(before), Count: int(after)}
 	remedy := told(message.Remedy{Action: message.StateReplicas})
 	return []hazard{warn(o, api.HazardReset, fields.Replicas, message.FallsToDefault.With(evidence), remedy)}
 }
@@ -89,7 +90,7 @@ func restarts(o *observation) []hazard {
 	if !o.stranded || len(o.Owners) == 0 || len(o.Owners.Owning(fields.Replicas)) > 0 || after == nil || o.keeps(o.outcome, fields.Replicas) || o.ignored(fields.Replicas) {
 		return nil
 	}
-	return []hazard{warn(o, api.HazardSilentOverwrite, fields.Replicas, message.StartsAgain.With(message.Evidence{Value: fmt.Sprint(after)}))}
+	return []hazard{warn(o, api.HazardSilentOverwrite, fields.Replicas, message.StartsAgain.With(message.Evidence{Other: fmt.Sprint(after)}))}
 }
 
 // cededFields flags what the manifest sets against a cede rule, where no conflict says so already, and what it drops too early.

@@ -8,6 +8,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // judge gives each conflict its effect, and advice on those that the deployer does not handle.
@@ -26,7 +27,7 @@ func judge(o *observation) []*conflict {
 		}
 		found := gatherClues(o, c)
 		c.follow(adviceOn(o, c, found), found.Evidence)
-		c.Evidence, c.agreed = message.Each(found.shown(o, c)...), found.agreed
+		c.Evidence, c.agreed = wording.Each(found.shown(o, c)...), found.agreed
 		followRules(o, c)
 		coOwners[c.Field] = append(coOwners[c.Field], c)
 	}

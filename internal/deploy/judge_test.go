@@ -179,7 +179,7 @@ func TestTrialsOfACede(t *testing.T) {
 			conflicts := judge(o)
 			each.outcome = each.object(t, each.without, "")
 			weighCedes(o, conflicts, each.trial)
-			c, holds := conflicts[0], each.withdrawn == message.Code{}
+			c, holds := conflicts[0], each.withdrawn == ""
 			if (c.Decision == api.DecisionCede) != holds || c.Proven != holds || c.omittable != each.omittable || (!holds && c.reasons[1].Code != each.withdrawn) {
 				t.Errorf("%s, proven %t, omittable %t: %s", c.Decision, c.Proven, c.omittable, c.worded(o).Reason)
 			}

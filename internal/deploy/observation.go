@@ -18,6 +18,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // observation is all that is known about one object, as plain data. Effects, advice, hazards and drift are functions of it.
@@ -84,7 +85,7 @@ func newObservation(change *change, e *entry, live *unstructured.Unstructured) *
 	var dropped []string
 	o.body, dropped = deployer.Body(o.treatment, o.Object)
 	o.warn(seq.Map(dropped, func(field string) string {
-		return message.DroppedField.Say(message.Evidence{Deployer: change.tool.Describe().Title, Detail: field})
+		return wording.Text(message.DroppedField, message.Evidence{Deployer: change.tool.Describe().Title, Detail: field})
 	}))
 	o.others = seq.Where(o.Owners, func(owner *managedfields.Entry) bool {
 		return owner != o.Owners.Applied(u.FieldManager) && (isHotFix(o, owner.Owner) || (!o.treatment.Absorbed(owner.Owner) && !migrated(o, owner)))
@@ -112,7 +113,7 @@ func withheld(o *observation) *message.Problem {
 }
 
 func (o *observation) markInexact(reason message.Code) {
-	o.inexact = cmp.Or(o.inexact, reason.String())
+	o.inexact = cmp.Or(o.inexact, wording.Say(reason.Reason()))
 }
 
 func (o *observation) warn(warnings []string) {

@@ -10,6 +10,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // maxRepeats is how many findings of one object each get steps and evidence of their own, or the cost would grow by their square.
@@ -28,7 +29,7 @@ func told(what message.Remedy) remedy { return remedy{Remedy: what} }
 func (r remedy) acts() bool { return r.write != nil || r.deletes }
 
 func stepsOf(o *observation, remedies []remedy) []api.Step {
-	return message.Steps(o.Unit.Context, seq.Map(remedies, func(r remedy) message.Remedy { return r.Remedy })...)
+	return wording.Steps(o.Unit.Context, seq.Map(remedies, func(r remedy) message.Remedy { return r.Remedy })...)
 }
 
 // plan gives each open conflict its remedies, of which release is the object's. It returns the edits that make all the cedes, if there are such.
@@ -61,7 +62,7 @@ func suggestedRule(o *observation, c *conflict) string {
 	case c.Rule > 0 || c.Decision == api.DecisionReview:
 		return ""
 	case c.Decision == api.DecisionCede:
-		rule.Action, rule.Reason = api.ActionCede, message.CedeRuleReason.Say(evidenceOn(o, c))
+		rule.Action, rule.Reason = api.ActionCede, wording.Text(message.CedeRuleReason, evidenceOn(o, c))
 	default:
 		rule = forceRule(o, c)
 	}
@@ -71,7 +72,7 @@ func suggestedRule(o *observation, c *conflict) string {
 func forceRule(o *observation, c *conflict) api.Rule {
 	return api.Rule{
 		Action: api.ActionForce, Kind: o.Key.Kind, Namespace: o.Key.Namespace, Name: o.Key.Name, Field: c.Field, Manager: c.Manager,
-		Reason: message.TakeoverReason.Say(evidenceOn(o, c)), Expires: o.Unit.Now.UTC().AddDate(0, 0, api.ApprovalDays).Format(time.DateOnly),
+		Reason: wording.Text(message.TakeoverReason, evidenceOn(o, c)), Expires: o.Unit.Now.UTC().AddDate(0, 0, api.ApprovalDays).Format(time.DateOnly),
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // maxReads bounds how often an object is read because it changed during its dry runs.
@@ -50,7 +51,7 @@ func (p probe) observe(ctx context.Context, change *change, e *entry) *observati
 		live, err := stored.Object(p.ref)
 		o := newObservation(change, e, live)
 		if apierrors.IsForbidden(err) && !change.unit.Drift {
-			o.inexact = message.Unreadable.String()
+			o.inexact = wording.Say(message.Unreadable.Reason())
 		} else if err != nil {
 			o.status, o.refusedLine = classify(ctx, o, err)
 			o.inexact = ""

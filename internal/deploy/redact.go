@@ -18,6 +18,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // redactor is the only way in which an object's values, or the server's words about it, enter a result.
@@ -103,9 +104,9 @@ func (r redactor) mayShow(path fields.Path, value any) bool {
 
 func (r redactor) warnings(warnings []string) []string {
 	if r.secret && len(warnings) > 0 {
-		return []string{message.SecretWarning.String()}
+		return []string{wording.Say(message.SecretWarning.Reason())}
 	} else if r.masked != nil && len(warnings) > 0 {
-		return []string{message.SecretWarning.Say(message.Evidence{Kind: r.manifest.GetKind()})}
+		return []string{wording.Text(message.SecretWarning, message.Evidence{Kind: r.manifest.GetKind()})}
 	}
 	return seq.Set(seq.Map(warnings, r.guard.Quote))
 }
@@ -137,7 +138,7 @@ func (r redactor) quote(err error) string {
 		}
 	}
 	if r.secret || r.masked != nil {
-		return message.SecretRefusalText.Say(message.Evidence{Detail: strings.TrimSpace(fmt.Sprint(status.Code, " ", strings.Join(reasons, "; ")))})
+		return wording.Text(message.SecretRefusalText, message.Evidence{Detail: strings.TrimSpace(fmt.Sprint(status.Code, " ", strings.Join(reasons, "; ")))})
 	}
 	if len(reasons) == 0 {
 		text := schemaValue.ReplaceAllString(schemaPreamble.ReplaceAllString(status.Message, ""), "")

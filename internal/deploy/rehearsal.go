@@ -16,6 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // Rehearsal is an object's commands and then its deploy, which no dry run can show together.
@@ -97,7 +98,7 @@ func (r *Rehearsal) run(ctx context.Context, sandbox *kube.Writer) (failure stri
 			err = sandbox.Write(ctx, o.ref, forCopy(*command.write, before)).Err
 		}
 		if err != nil {
-			return message.CommandRefused.Say(message.Evidence{Detail: o.redactor.quote(err)}), kube.StatusOf(err).Code != 0 && ctx.Err() == nil
+			return wording.Text(message.CommandRefused, message.Evidence{Detail: o.redactor.quote(err)}), kube.StatusOf(err).Code != 0 && ctx.Err() == nil
 		} else if command.deletes && read() != nil { // a finalizer waits for a controller
 			return "", false
 		}
@@ -107,13 +108,13 @@ func (r *Rehearsal) run(ctx context.Context, sandbox *kube.Writer) (failure stri
 	lost := seq.Where(r.ceded, func(path fields.Path) bool { return !fields.Equal(fields.At(before, path), fields.At(after, path)) })
 	switch {
 	case len(remaining) > 0:
-		return message.StillConflicts.Say(message.Evidence{Names: remaining}), true
+		return wording.Text(message.StillConflicts, message.Evidence{Names: remaining}), true
 	case err != nil:
 		// What the cluster accepted, a sandbox may refuse for want of its webhooks or its version.
 		problem, _ := classify(ctx, o, err)
-		return problem.Message, o.refusal != nil && problem.Status == api.StatusRejected
+		return wording.Say(problem.Reason), o.refusal != nil && problem.Status == api.StatusRejected
 	case len(lost) > 0:
-		return message.LosesValue.Say(message.Evidence{Names: fields.Labels(lost)}), true
+		return wording.Text(message.LosesValue, message.Evidence{Names: fields.Labels(lost)}), true
 	}
 	return "", true
 }
@@ -189,7 +190,7 @@ func (r *Rehearsal) withdraw(result *api.ObjectResult, failure string) {
 	for index, conflict := range result.Conflicts {
 		if slices.ContainsFunc(conflict.Steps, isRehearsed) || (conflict.Decision == api.DecisionForce && conflict.Effect == api.EffectBlocks) {
 			conflict.Decision, conflict.ApprovedUntil, conflict.Proven, conflict.SuggestedRule = api.DecisionReview, "", false, ""
-			conflict.Reason, conflict.Steps, conflict.Fix = conflict.Reason+" "+message.PlanFails.Say(why), instead, message.AsText(instead)
+			conflict.Reason, conflict.Steps, conflict.Fix = conflict.Reason+" "+wording.Text(message.PlanFails, why), instead, wording.AsText(instead)
 			result.Conflicts[index] = conflict
 		}
 	}

@@ -62,7 +62,7 @@ func (t tool) Treat(_ deployer.Object, treatment *model.Treatment) {
 }
 
 func (t tool) Ignores(_ deployer.Object, path fields.Path) (bool, message.Code) {
-	return path.String() == t.ignores, message.Code{}
+	return path.String() == t.ignores, ""
 }
 
 func (t tool) Cede(deployer.Object, []fields.Path) []message.Remedy {

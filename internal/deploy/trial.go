@@ -50,13 +50,13 @@ func (p probe) try(ctx context.Context, o *observation, conflicts []*conflict) {
 
 	forcePasses := o.outcome != nil || (len(cedes) > 0 && len(o.blockers) == 0)
 	if forcePasses && o.status.Status == api.StatusRejected {
-		o.status.Message, o.cededAway = message.CedeAvoidsRefusal.Say(message.Evidence{Detail: o.redactor.quote(o.refusal)}), true
+		o.status.Reason, o.cededAway = message.CedeAvoidsRefusal.With(message.Evidence{Detail: o.redactor.quote(o.refusal)}), true
 	}
 	for _, c := range decided(conflicts, api.DecisionForce) {
 		c.Proven = forcePasses
 		if !forcePasses && !isClearable(o) { // else the plan clears them, which only a sandbox can try
 			c.reasons = nil
-			withdraw(o, c, message.ForceFails.With(message.Evidence{Detail: o.status.Message}))
+			withdraw(o, c, message.ForceFails.With(message.Evidence{Because: o.status.Reasons()}))
 			c.inquiry = message.Remedy{} // the refusal has the steps
 			if o.status.Cause == api.CauseInvalid && slices.ContainsFunc(faultsIn(o.refusal), func(fault string) bool { return strings.HasPrefix("."+fault, c.Field+" ") }) {
 				c.inquiry.Action = message.AgreeWithLive
@@ -77,7 +77,7 @@ func (p probe) tryWithout(ctx context.Context, o *observation, paths []fields.Pa
 	t.failure.Code = message.TrialUnanswered
 	if answer.Err != nil {
 		problem, _ := classify(ctx, o, answer.Err)
-		t.failure = message.FailsWithoutField.With(message.Evidence{Detail: problem.Message})
+		t.failure = message.FailsWithoutField.With(message.Evidence{Because: problem.Reasons()})
 	}
 	// The built-in workloads default their replicas, which spares the commonest cede a request.
 	if t.outcome == nil || (o.Key.Group == "apps" && len(paths) == 1 && paths[0].Equals(fields.Replicas)) {

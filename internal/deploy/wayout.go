@@ -19,6 +19,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 var repeatedItem = regexp.MustCompile(`(\.\S+): duplicate entries for key (\[.*?])(?:$|\n)`)
@@ -35,7 +36,7 @@ func wayOut(o *observation, release []remedy) ([]api.Blocker, []remedy) {
 	case !o.redactor.secret && o.redactor.masked == nil:
 		repeats := repeatedItem.FindAllStringSubmatch(kube.StatusOf(o.refusal).Message, -1)
 		return seq.Map(repeats, func(match []string) api.Blocker { return api.Blocker{Field: match[1] + match[2]} }), seq.Map(repeats, func(match []string) remedy {
-			return told(message.KeepOneItem.With(message.Evidence{Field: match[1][strings.LastIndex(match[1], ".")+1:], Value: match[2]}))
+			return told(message.KeepOneItem.With(message.Evidence{Field: match[1][strings.LastIndex(match[1], ".")+1:], Other: match[2]}))
 		})
 	}
 	return nil, nil
@@ -83,9 +84,9 @@ func directPatch(o *observation) []fields.Operation {
 
 // afterMergeIfReconciled moves a step that the old manifests would undo, or turn to harm, where the deployer applies them again by itself.
 func afterMergeIfReconciled(o *observation, step remedy) remedy {
-	step.Evidence.Value = message.RunLast.Say(step.Evidence)
+	step.Evidence.Other = wording.Text(message.RunLast, step.Evidence)
 	if managedfields.Identify(managedfields.Owner{Manager: o.Unit.FieldManager}).Reconciles {
-		step.When, step.Evidence.Value = api.WhenAtDeploy, message.RunAfterMerge.Say(step.Evidence)
+		step.When, step.Evidence.Other = api.WhenAtDeploy, wording.Text(message.RunAfterMerge, step.Evidence)
 	}
 	return step
 }
@@ -113,9 +114,9 @@ var interruptions = map[string]message.Code{
 // replacement gives a command only where the manifest can bring back all that it deletes.
 func replacement(o *observation, frozen []string) remedy {
 	evidence := o.evidence()
-	evidence.Names, evidence.Value = frozen, string(o.original().GetUID())
+	evidence.Names, evidence.Other = frozen, string(o.original().GetUID())
 	interrupts := cmp.Or(interruptions[o.Key.Kind], message.MissedByUsers)
-	isSafe := evidence.Value != ""
+	isSafe := evidence.Other != ""
 	switch {
 	case kube.HoldsData(o.Key.GroupKind):
 		interrupts, isSafe = message.DestroysData, false
@@ -127,7 +128,7 @@ func replacement(o *observation, frozen []string) remedy {
 	case fields.Or(o.Live.Object, "", "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete":
 		interrupts, isSafe = message.TakesClaims, false
 	}
-	if evidence.Detail = interrupts.String(); !isSafe {
+	if evidence.Detail = wording.Say(interrupts.Reason()); !isSafe {
 		return told(message.KeepOrReplace.With(evidence))
 	}
 	return remedy{Remedy: message.Recreate.With(evidence), deletes: true}

@@ -154,7 +154,7 @@ func (Plain) Settle(*model.Unit, func() Survey) error { return nil }
 func (Plain) Treat(Object, *model.Treatment) {}
 
 // Ignores ignores nothing.
-func (Plain) Ignores(Object, fields.Path) (bool, message.Code) { return false, message.Code{} }
+func (Plain) Ignores(Object, fields.Path) (bool, message.Code) { return false, "" }
 
 // LacksCRD applies CRDs in time.
 func (Plain) LacksCRD(*model.Unit, api.Source, api.Source) *message.Problem { return nil }

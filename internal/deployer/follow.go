@@ -15,7 +15,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Follower is a tool whose own objects declare further units.
@@ -169,7 +168,7 @@ type Plan struct {
 	OnlyCharts bool
 	// Variables are the inputs that the units among its objects depend on when those cannot be filled in.
 	Variables []any
-	Gaps      []api.Omission
+	Gaps      []message.Omission
 	// Files are those of the repository that it is known to be made of.
 	Files []model.File
 
@@ -188,7 +187,7 @@ type Rendered struct {
 	Preview []model.Object
 	// Inputs and Gaps add to the Plan's. Trigger is what makes a deployer that otherwise rests apply every object, or nil.
 	Inputs  []any
-	Gaps    []api.Omission
+	Gaps    []message.Omission
 	Trigger any
 	// Unknown is set when it may declare any unit, so that every change touches it.
 	Unknown bool

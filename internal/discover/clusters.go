@@ -34,7 +34,7 @@ func (a aliases) consult(ctx context.Context, alias string, keys ...kube.Key) (*
 	a.lock.Unlock()
 	connection, err := a.Clusters.Connect(ctx, address)
 	if err != nil {
-		return nil, message.NotConnected.With(message.Evidence{Detail: err.Error()})
+		return nil, message.NotConnected.With(message.Evidence{Err: err})
 	}
 	return connection, nil
 }

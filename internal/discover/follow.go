@@ -58,7 +58,7 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 	if target.Base != nil && target.Base.Reading.Dir != "" {
 		if root.Base, err = root.Head.Before(target.Base.Reading); err != nil {
 			root.Base = nil
-			root.Note(message.BaseUnread, message.Evidence{Detail: err.Error()})
+			root.Note(message.BaseUnread, message.Evidence{Err: err})
 		}
 	}
 
@@ -238,8 +238,8 @@ func (r *Search) ownFolder(ctx context.Context, roots []follow.Root, names []str
 	choose := fmt.Sprintf("name one as the path, or map each with --cluster-context %s=CONTEXT", names[0])
 	live := (aliases{r}).LookUp(ctx, roots[0].Cluster, known.Bootstrapper.RootKey())
 	if live.Problem != nil {
-		return "", fmt.Errorf("the repository has the roots %s, and the cluster does not say which is its own; %s. %s",
-			phrase.List(names), choose, live.Problem.Message)
+		return "", fmt.Errorf("the repository has the roots %s, and the cluster does not say which is its own; %s. %w",
+			phrase.List(names), choose, live.Problem.Err())
 	}
 	if live.Object == nil {
 		return "", nil

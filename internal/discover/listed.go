@@ -79,7 +79,7 @@ func (r *Search) followListed(ctx context.Context, root follow.Root) (specs []mo
 	if root.Base != nil {
 		if root.LooseBefore, err = r.Listing.list(ctx, root.Base); err != nil {
 			root.Base = nil
-			root.Note(message.BaseUnread, message.Evidence{Detail: strings.ReplaceAll(err.Error(), "`", "")})
+			root.Note(message.BaseUnread, message.Evidence{Err: err})
 		}
 	}
 	// A context that the run is on already needs no mapping.

@@ -88,7 +88,7 @@ func (r Root) Specs(query model.Query) ([]model.Spec, error) {
 	for index := range specs {
 		spec := &specs[index]
 		if err != nil {
-			spec.Note(message.BaseUnread, message.Evidence{Detail: err.Error()})
+			spec.Note(message.BaseUnread, message.Evidence{Err: err})
 		}
 		if match := slices.IndexFunc(earlier, func(before model.Spec) bool { return succeeds(spec, before) }); match >= 0 {
 			spec.Before = &earlier[match]

@@ -14,6 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/discover/edits"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -118,13 +119,14 @@ func (r *Search) SelectsNone(units []Found) error {
 	if isDropped || slices.ContainsFunc(units, func(found Found) bool { return !found.IsOmitted() }) {
 		return nil
 	}
-	advice := "`ssa-preflight units` lists the names that --unit can match"
-	gaps := seq.Flat(units, func(found Found) []api.Omission { return found.Spec.Origin.Gaps })
-	unmapped := seq.First(gaps, func(gap api.Omission) bool { return gap.Cause == api.OmittedOtherCluster })
+	const cause = "no unit is selected on a cluster that is mapped; " +
+		"`ssa-preflight units` lists the names that --unit can match"
+	gaps := seq.Flat(units, func(found Found) []message.Omission { return found.Spec.Origin.Gaps })
+	unmapped := seq.First(gaps, func(gap message.Omission) bool { return gap.Cause == api.OmittedOtherCluster })
 	if unmapped.Name != "" {
-		advice += ". " + unmapped.Title() + ": " + unmapped.Message
+		return fmt.Errorf("%s. %s: %w", cause, unmapped.Title(), &message.Error{Reason: unmapped.Reason})
 	}
-	return errors.New("no unit is selected on a cluster that is mapped; " + advice)
+	return errors.New(cause)
 }
 
 // IsShare is true of a run that --unit narrows.

@@ -80,7 +80,7 @@ func Draft(ctx context.Context, spec model.Spec, cluster deployer.Cluster) (*mod
 	for _, question := range u.Questions {
 		if question.Problem != nil {
 			u.ReadsSecret = u.ReadsSecret || question.GroupKind == kube.Secret // so where its values went is not known
-			u.Leave(message.LookupUnanswered.With(message.Evidence{Name: question.String(), Detail: question.Problem.Message}))
+			u.Leave(message.LookupUnanswered.With(message.Evidence{Name: question.String(), Because: question.Problem.Reasons()}))
 		}
 	}
 	u.Related = slices.Concat(u.Related, createdNamespace(u))
@@ -90,7 +90,7 @@ func Draft(ctx context.Context, spec model.Spec, cluster deployer.Cluster) (*mod
 		before.Deployer, before.FieldManager = spec.Deployer, spec.FieldManager
 		var err error
 		if u.Base, err = Draft(ctx, before, cluster); err != nil {
-			u.Note(message.BaseUnread, message.Evidence{Detail: err.Error()})
+			u.Note(message.BaseUnread, message.Evidence{Err: err})
 		}
 	}
 	u.Untouched = model.Untouched(u.Objects, cmp.Or(u.Base, &model.Unit{}).Objects)
@@ -128,7 +128,7 @@ func Installation(spec model.Spec, defaultNamespace string) model.Installation {
 func configure(ctx context.Context, tool deployer.Deployer, spec model.Spec, u *model.Unit, cluster deployer.Cluster) (err error) {
 	if key := spec.LiveResource; key != nil && cluster.Reachable() {
 		if spec.Resource, err = cluster.Find(ctx, *key); err != nil {
-			return fmt.Errorf("cannot read %s: %s", key, apiserver.Explain(ctx, err).Message)
+			return fmt.Errorf("cannot read %s: %w", key, apiserver.Explain(ctx, err).Err())
 		} else if spec.Resource == nil {
 			return fmt.Errorf("%s is neither a file nor in the cluster or its state; give its file, or NAMESPACE/NAME", key)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // RunAudit checks the first server-side apply of each record, as Run checks a unit.
@@ -39,14 +40,14 @@ func (r *Runner) RunAudit(ctx context.Context, scope audit.Scope, settings model
 	result.LeftOut = slices.Concat(result.LeftOut, seq.Unique(unenforced, func(gap api.Omission) string { return gap.Message }))
 	targets, objects := inventory.Unread()
 	for _, target := range targets {
-		connection.Describe(&target)
+		target, _ = connection.Describe(target)
 		target.Notes = nil
 		result.Targets = append(result.Targets, target)
 	}
 	result.Objects = append(result.Objects, objects...)
 	verdict.Accept(result, settings.Rules, r.Now)
 	r.Gate.Judge(result)
-	r.Guard.Result(result)
+	wording.Backstop(r.Guard, result)
 	audit.Summarize(result, inventory.Tallies)
 	return result, nil
 }

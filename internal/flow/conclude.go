@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/share"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // conclude puts the units' results together, and has them judged.
@@ -59,9 +60,9 @@ func (r *Runner) conclude(ctx context.Context, tasks []*task, found prune.Findin
 	for index, rule := range rules {
 		evidence := message.Evidence{Rule: rule, Count: index + 1}
 		if rule.Expired(r.Now) {
-			result.Notes = append(result.Notes, message.RuleExpired.Say(evidence))
+			result.Notes = append(result.Notes, wording.Text(message.RuleExpired, evidence))
 		} else if sawAll && len(accepted[index+1]) == 0 && !isUsed(rule, index+1, result) {
-			unused = append(unused, message.RuleUnused.Say(evidence))
+			unused = append(unused, wording.Text(message.RuleUnused, evidence))
 		}
 	}
 	if r.IsShare() {
@@ -71,7 +72,7 @@ func (r *Runner) conclude(ctx context.Context, tasks []*task, found prune.Findin
 	if !slices.ContainsFunc(tasks, (*task).isUnselected) {
 		result.Notes = append(result.Notes, unused...)
 	}
-	r.Guard.Result(result)
+	wording.Backstop(r.Guard, result)
 	result.Plan = plan.Of(result).Steps
 	return result
 }
@@ -91,7 +92,7 @@ func (r *Runner) remarkOnOwnRules(tasks []*task, result *api.Result, accepted ma
 	if len(titles) == 0 {
 		return nil
 	}
-	return []string{message.OwnApproval.Say(message.Evidence{Names: seq.Unique(titles, strings.Clone)})}
+	return []string{wording.Text(message.OwnApproval, message.Evidence{Names: seq.Unique(titles, strings.Clone)})}
 }
 
 // isUsed is true of a force rule only while it approves something. A cede or an exclude rule needs only an object.

@@ -17,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // unreadEdits lists the change's files that can deploy, and that no unit of the run reads.
@@ -24,9 +25,9 @@ func (r *Runner) unreadEdits(ctx context.Context, tasks []*task) (omissions []ap
 	if r.Change == nil || len(tasks) == 0 {
 		return nil
 	}
-	leave := func(gap api.Omission, file string) {
+	leave := func(gap message.Omission, file string) {
 		gap.Target, gap.File, gap.Changed = tasks[0].Spec.Name, file, true
-		omissions = append(omissions, gap)
+		omissions = append(omissions, wording.Omission(gap))
 	}
 	read := filesOf(r.Roots, tasks, (*task).rendersOtherwise)
 	configured := sets.New(seq.Flat(r.Bystanders, discover.Root.SettingsFiles)...)

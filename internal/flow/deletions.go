@@ -21,7 +21,7 @@ func (r *Runner) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
 	deploy := prune.Deploy{Cluster: func(alias string) outline.Reader {
 		switch connection, err := r.Clusters.ConnectionOf(ctx, alias); {
 		case err != nil:
-			return unreachable{message.NotConnected.With(message.Evidence{Detail: err.Error()})}
+			return unreachable{message.NotConnected.With(message.Evidence{Err: err})}
 		case connection != nil:
 			return connection
 		}

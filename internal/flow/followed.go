@@ -14,6 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 func describe(spec model.Spec, target api.Target) api.Target {
@@ -48,14 +49,14 @@ func withoutCluster(spec model.Spec) *api.Result {
 		objects = []model.Object{{Manifest: spec.Resource, Source: api.Source{File: origin.Unit.File, Line: origin.Unit.Line}}}
 	}
 	return &api.Result{
-		Targets: []api.Target{{Name: spec.Name, Deployer: spec.Deployer, Notes: message.Each(spec.Notes...)}},
+		Targets: []api.Target{{Name: spec.Name, Deployer: spec.Deployer, Notes: wording.Each(spec.Notes...)}},
 		Objects: seq.Map(objects, func(object model.Object) api.ObjectResult {
 			result, problem := baseline.Skipped(spec.Name, object), cmp.Or(origin.Skip, object.Problem)
 			key := kube.Key{GroupKind: schema.GroupKind{Kind: result.Kind}, Namespace: result.Namespace, Name: result.Name}
 			if rule, number := (&model.Unit{Spec: spec}).Rule(api.ActionExclude, key, nil); number > 0 && origin.Skip == nil && result.Kind != "" {
 				result.Rule, problem = number, message.Excluded.With(message.Evidence{Rule: rule})
 			}
-			message.Settle(&result, problem)
+			wording.Settle(&result, problem)
 			result.Untouched, result.Existing = origin.Untouched, origin.Untouched && result.Status != api.StatusSkipped
 			return result
 		}),
@@ -69,7 +70,7 @@ func excuse(u *model.Unit, results []api.ObjectResult) {
 		lacksKind := result.Cause == api.CauseUnknownKind && kube.MayBeCustom(group)
 		lacksNamespace := result.Cause == api.CauseNamespaceMissing && u.Objects[index].Manifest != nil && u.Objects[index].Manifest.GetNamespace() != ""
 		if len(u.Origin.Unseen) > 0 && (lacksKind || lacksNamespace) {
-			message.Settle(&results[index], message.MayBeBrought.With(message.Evidence{Detail: result.Message, Names: u.Origin.Unseen}))
+			wording.Settle(&results[index], message.MayBeBrought.With(message.Evidence{Detail: result.Message, Names: u.Origin.Unseen}))
 		}
 	}
 }

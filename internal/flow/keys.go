@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // passOverKeys skips the decryption keys that the identity may not read, as is right for a pull request's.
@@ -23,7 +24,7 @@ func passOverKeys(tasks []*task) {
 		for index, object := range t.result.Objects {
 			key := kube.Key{GroupKind: kube.Secret, Namespace: object.Namespace, Name: object.Name}
 			if object.Cause == api.CauseForbidden && object.Kind == key.Kind && keys().Has(key) {
-				message.Settle(&t.result.Objects[index], message.KeyNotRead.Problem())
+				wording.Settle(&t.result.Objects[index], message.KeyNotRead.Problem())
 			}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // leftOut lists what no unit of the run has checked, and says of each part whether the change touches it.
@@ -28,7 +29,7 @@ func (r *Runner) leftOut(ctx context.Context, tasks []*task, ofDeletions []api.O
 				listed.Insert(file.File)
 				file.Target, file.Changed = t.Spec.Name, r.spoilsFolder(t, file)
 				file.Untouched = t.hasBase() && !file.Changed
-				omissions = append(omissions, file.Omission)
+				omissions = append(omissions, wording.Omission(file.Omission))
 			}
 		}
 		for _, omission := range t.omissions() {
@@ -79,10 +80,10 @@ func (t *task) omissions() []api.Omission {
 		gap := message.EditEncrypted.With(message.Evidence{})
 		gap.Target, gap.File, gap.Line, gap.Changed = object.Target, object.File, object.Line, true
 		gap.Kind, gap.Namespace, gap.Name = object.Kind, object.Namespace, object.Name
-		return gap, object.Cause == api.CauseEncrypted && t.hasBase() && !object.Untouched && t.alters(object)
+		return wording.Omission(gap), object.Cause == api.CauseEncrypted && t.hasBase() && !object.Untouched && t.alters(object)
 	})
 	ofWalk := cmp.Or(t.Spec.Origin, &model.Origin{}).Gaps
-	return slices.Concat(ofWalk, ofCheck, encrypted, known.NotFollowed(t.rendered(), t.result.Objects, t.Follows))
+	return slices.Concat(seq.Map(ofWalk, wording.Omission), ofCheck, encrypted, seq.Map(known.NotFollowed(t.rendered(), t.result.Objects, t.Follows), wording.Omission))
 }
 
 func (t *task) hasBase() bool { return t.Spec.Before != nil }

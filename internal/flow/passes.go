@@ -17,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // changed is the part of a unit that is sent: all of it, or with --changed-only what differs from the base, or has a CRD that does.
@@ -81,9 +82,9 @@ func (t *task) secondPass(ctx context.Context, u *model.Unit, first *deploy.Engi
 	for index, position := range positions {
 		switch result := &results[position]; {
 		case err != nil:
-			result.Message = message.SandboxFailed.Say(message.Evidence{Detail: result.Message, Value: err.Error()})
+			result.Message = wording.Text(message.SandboxFailed, message.Evidence{Detail: result.Message, Other: wording.Explain(err)})
 		case second.Objects[index].Cause.NeedsSandbox():
-			result.Message = message.SandboxRefused.Say(message.Evidence{Detail: result.Message})
+			result.Message = wording.Text(message.SandboxRefused, message.Evidence{Detail: result.Message})
 		default:
 			hazards := append(slices.DeleteFunc(second.Objects[index].Hazards, compares), result.Hazards...)
 			*result, t.sequels[position] = second.Objects[index], sequels[index]
@@ -95,8 +96,8 @@ func (t *task) secondPass(ctx context.Context, u *model.Unit, first *deploy.Engi
 	case t.connection.Mode != cluster.Live:
 		return staged // the sandbox is no longer as the first engine knew it
 	case ctx.Err() == nil:
-		target.Notes = append(target.Notes, message.UsedSandbox.Say(message.Evidence{Count: len(positions)}))
-		target.Notes, t.result.LeftOut = append(target.Notes, t.connection.VersionNotes()...), slices.Concat(t.result.LeftOut, t.connection.Unenforced(waiting))
+		target.Notes = append(target.Notes, wording.Text(message.UsedSandbox, message.Evidence{Count: len(positions)}))
+		target.Notes, t.result.LeftOut = append(target.Notes, wording.Each(t.connection.VersionNotes()...)...), slices.Concat(t.result.LeftOut, seq.Map(t.connection.Unenforced(waiting), wording.Omission))
 	}
 	return first
 }
@@ -122,9 +123,9 @@ func (t *task) rehearse(ctx context.Context, u *model.Unit) {
 	notes := &t.result.Targets[0].Notes
 	stage, err := t.engine(cluster.Request{Unit: staged, Staged: true, Writes: true, Foundations: foundationsFor(u, t.result.Objects, hasCommands)})
 	if err != nil {
-		*notes = append(*notes, message.NoSandbox.Say(message.Evidence{Detail: err.Error()}))
+		*notes = append(*notes, wording.Text(message.NoSandbox, message.Evidence{Err: err}))
 	} else if untried := stage.Rehearse(ctx, rehearsals); len(untried) > 0 {
-		*notes = append(*notes, message.PlanUntried.Say(message.Evidence{Names: untried}))
+		*notes = append(*notes, wording.Text(message.PlanUntried, message.Evidence{Names: untried}))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // Runner is one run.
@@ -36,7 +37,7 @@ func (r *Runner) discover(ctx context.Context) ([]*task, error) {
 		t := &task{Found: found}
 		if spec := found.Spec; found.IsUnchanged {
 			t.result = &api.Result{
-				Targets: []api.Target{{Name: spec.Name, Notes: append(message.Each(spec.Notes...), message.NotContacted.String())}},
+				Targets: []api.Target{{Name: spec.Name, Notes: append(wording.Each(spec.Notes...), wording.Say(message.NotContacted.Reason()))}},
 				Objects: seq.Map(found.Unchanged, func(object model.Object) api.ObjectResult { return baseline.Skipped(spec.Name, object) }),
 			}
 		} else if spec.Origin != nil {

@@ -11,8 +11,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
-	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // Run finds the roots' units, checks those of each cluster side by side on one connection, finds what they delete, and judges them together.
@@ -64,11 +65,13 @@ func (r *Runner) check(ctx context.Context, t *task) error {
 	t.findValues(ctx, u, positions)
 
 	t.unit, t.result.Objects = whole, withSkipped(whole, positions, results)
-	target.Notes = append(target.Notes, message.Each(baseline.Gaps(whole))...)
+	target.Notes = append(target.Notes, wording.Each(baseline.Gaps(whole))...)
 	target.Context = u.Context
-	t.connection.Describe(target)
+	described, notes := t.connection.Describe(*target)
+	*target = described
+	target.Notes = append(target.Notes, wording.Each(notes...)...)
 	if t.connection.Mode != cluster.Live {
-		t.result.LeftOut = slices.Concat(t.result.LeftOut, t.connection.Unenforced(u))
+		t.result.LeftOut = slices.Concat(t.result.LeftOut, seq.Map(t.connection.Unenforced(u), wording.Omission))
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 func (t *task) isUnselected() bool { return t.Spec.IsUnselected() }
@@ -24,7 +25,7 @@ func (t *task) isUnselected() bool { return t.Spec.IsUnselected() }
 func notSelected(name string, declared *api.Unit) api.Omission {
 	gap := message.NotSelected.With(message.Evidence{})
 	gap.Target = name
-	return (&model.Origin{Unit: declared}).Placed(gap)
+	return wording.Omission((&model.Origin{Unit: declared}).Placed(gap))
 }
 
 func checkedElsewhere(u *model.Unit) prune.Unit {
@@ -87,7 +88,7 @@ func (r *Runner) describeShare(result *api.Result, tasks []*task, share api.Shar
 		Targets: share.Removed.Targets, Deletions: share.Removed.Deletions, LeftOut: share.Removed.LeftOut, Objects: share.Removed.Faults,
 	}
 	verdict.Accept(removed, r.Roots[0].File.Rules, r.Now)
-	r.Guard.Result(removed)
+	wording.Backstop(r.Guard, removed)
 	if head, base, err := r.OpenSides(); err == nil { // which the run has opened before
 		share.Files = edits.Digest(head)
 		if base != nil {
@@ -97,6 +98,6 @@ func (r *Runner) describeShare(result *api.Result, tasks []*task, share api.Shar
 	result.Share = &share
 	if err := r.SelectsNone(seq.Map(tasks, func(t *task) discover.Found { return t.Found })); err != nil {
 		verdict.Abandon(result)
-		result.Remarks = []string{err.Error()}
+		result.Remarks = []string{wording.Explain(err)}
 	}
 }

@@ -16,6 +16,9 @@ import (
 var MissingRight = regexp.MustCompile(
 	`cannot (\w+) resource "([^"]*)" in API group "([^"]*)"(?: in the namespace "([^"]*)")?`)
 
+// UndeclaredField finds each field of an apply that the kind's schema lacks.
+var UndeclaredField = regexp.MustCompile(`(\.\S+): field not declared in schema`)
+
 // ForeignAnswer is an answer that cannot be the API server's, such as a gateway's error page.
 // It has no status, so that nothing takes its code for the server's word on an object.
 type ForeignAnswer struct{ Detail string }

@@ -3,7 +3,7 @@ package model
 import (
 	"slices"
 
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 )
 
 // FileUse says what became of the files in a list of paths.
@@ -19,7 +19,7 @@ type FileUse struct {
 
 // UnusedFile is a file that gave no object.
 type UnusedFile struct {
-	api.Omission
+	message.Omission
 	// Path is canonical.
 	Path string
 }

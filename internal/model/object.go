@@ -20,7 +20,7 @@ type Object struct {
 	// Problem settles the object without a request, as for a document that does not parse.
 	Problem *message.Problem
 	// Inexact says how the cluster's copy of this object differs from the original, if it does.
-	Inexact string
+	Inexact *message.Reason
 	// Rerendered is a second render of the same source. Fields in which it differs are not drift, and may not be what is deployed.
 	Rerendered *unstructured.Unstructured
 	// Masked is a render with placeholders for what came from a Secret. Fields in which it differs are never shown or stored.
@@ -71,7 +71,7 @@ func Untouched(objects, before []Object) []bool {
 // lacks is why an object's variables were not filled. Equal texts say nothing if that differs.
 func lacks(object Object) string {
 	if problem := object.Problem; problem != nil && (problem.Cause == api.CauseValueUnknown || problem.Cause == api.CauseUnfilledVariable) {
-		return problem.Message
+		return problem.Reason.Identity()
 	}
 	return ""
 }

@@ -26,7 +26,7 @@ type Origin struct {
 	Preview []Object
 	// Followed are the objects that are units themselves, in the cluster that this one deploys to.
 	Followed map[kube.Key]bool
-	Gaps     []api.Omission
+	Gaps     []message.Omission
 	// Omitted is set when the unit is no part of the result but for its Gaps. Otherwise Skip, if set, settles all its objects.
 	Omitted bool
 	Skip    *message.Problem
@@ -64,7 +64,7 @@ func (s *Spec) Declaration() *unstructured.Unstructured {
 }
 
 // Placed makes an omission one about the unit's own object.
-func (o *Origin) Placed(gap api.Omission) api.Omission {
+func (o *Origin) Placed(gap message.Omission) message.Omission {
 	if declared := o.Unit; declared != nil {
 		gap.Kind, gap.Namespace, gap.Name, gap.File, gap.Line = declared.Kind, declared.Namespace, declared.Name, declared.File, declared.Line
 	}

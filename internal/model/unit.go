@@ -149,7 +149,7 @@ type Unit struct {
 	// Base is Before, made into a unit. It is nil without one, or if it could not be made.
 	Base *Unit
 	// Unapplied is what changes the deploy, and was not taken into account, such as a setting of its Resource.
-	Unapplied []api.Omission
+	Unapplied []message.Omission
 	// Untouched says, for each of the Objects, whether the base has it exactly as it is.
 	Untouched []bool
 	// Redefined are the CRDs among Related that another unit is about to change.
@@ -175,10 +175,10 @@ func (s *Spec) Note(code message.Code, evidence message.Evidence) {
 }
 
 // Leave adds to Unapplied while the unit is being made.
-func (u *Unit) Leave(gap api.Omission) { u.Unapplied = append(u.Unapplied, u.Placed(gap)) }
+func (u *Unit) Leave(gap message.Omission) { u.Unapplied = append(u.Unapplied, u.Placed(gap)) }
 
 // Placed makes an omission one about the whole unit.
-func (u *Unit) Placed(gap api.Omission) api.Omission {
+func (u *Unit) Placed(gap message.Omission) message.Omission {
 	if u.IsDeclared() {
 		gap = u.Origin.Placed(gap)
 	} else if u.Chart != nil {

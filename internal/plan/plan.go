@@ -11,6 +11,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // Plan is the steps in order, the change's own before those for older findings.
@@ -144,7 +145,7 @@ func rootsOf(result *api.Result) map[string]string {
 func subject(alike []need, roots map[string]string) string {
 	titles := seq.Unique(seq.Map(alike, func(n need) string { return phrase.Shorten(n.title, 200) }), strings.Clone)
 	places := seq.Set(seq.Pick(alike, func(n need) (string, bool) { return roots[n.target], roots[n.target] != "" }))
-	return message.Subject.Say(message.Evidence{Names: titles, Unseen: len(titles) > phrase.LongestList, Detail: phrase.Codes(places)})
+	return wording.Text(message.Subject, message.Evidence{Names: titles, Unseen: len(titles) > phrase.LongestList, Detail: phrase.Codes(places)})
 }
 
 // ByNamespace splits an audit's targets and objects by the namespace with which they move. Each part has a plan of its own.

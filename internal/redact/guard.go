@@ -1,7 +1,7 @@
-// Package redact is the one way out for text that could hold a Secret's value, or a chart's.
+// Package redact decides which values may be printed. It alone can make a Value or a Field, from which every
+// sentence, command and diff takes them. Sensitive.Value has the rules.
 //
-// A Guard learns those values as they are read, and takes them out of whatever passes through it. That fails for a value
-// in a file that does not parse, and for one that a template has changed. So a renderer's error keeps only known words.
+// A Guard is the backstop. It learns the run's Secrets as they are read, and takes them out of finished text.
 package redact
 
 import (
@@ -17,6 +17,7 @@ import (
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
@@ -27,12 +28,17 @@ const Mark = "(hidden)"
 // shortest keeps a value such as `true` or `5432` from hiding every other one.
 const shortest = 6
 
+// longestEncoded spares a certificate or a whole file the spellings that only a password gets.
+const longestEncoded = 256
+
 // Guard knows one run's values. Its zero value is ready, and a nil one knows none.
 type Guard struct {
 	lock sync.Mutex
 	// secret says of each value whether it is a credential, or only a chart's.
 	secret map[string]bool
-	names  Words
+	// exact has each spelling of each Secret's value, in lower case.
+	exact sets.Set[string]
+	names Words
 	// shown are names that stay whole, although a value is a part of them.
 	shown []string
 	// replacers are built on first use, by whether they take only the credentials.
@@ -46,7 +52,7 @@ func (g *Guard) learn(lesson func()) {
 	g.lock.Lock()
 	defer g.lock.Unlock()
 	if g.secret == nil {
-		g.secret, g.names = map[string]bool{}, Words{}
+		g.secret, g.exact, g.names = map[string]bool{}, sets.New[string](), Words{}
 	}
 	before := len(g.secret) + len(g.names)
 	lesson()
@@ -58,12 +64,17 @@ func (g *Guard) learn(lesson func()) {
 // add takes the value in the spellings that a manifest or an error gives it.
 func (g *Guard) add(value string, secret bool) {
 	trimmed := strings.TrimSpace(value)
+	spellings := []string{trimmed, base64.StdEncoding.EncodeToString([]byte(value))}
+	if secret && trimmed != "" && len(trimmed) <= longestEncoded {
+		spellings = append(spellings, encodings(trimmed)...)
+		g.exact.Insert(seq.Map(spellings, strings.ToLower)...)
+	}
 	if len(trimmed) < shortest || vocabulary()[trimmed] {
 		return
 	}
 	quoted := strconv.Quote(trimmed)
 	encoded, _ := json.Marshal(trimmed) // a string always encodes
-	for _, spelling := range []string{trimmed, quoted[1 : len(quoted)-1], string(encoded[1 : len(encoded)-1]), base64.StdEncoding.EncodeToString([]byte(value))} {
+	for _, spelling := range append(spellings, quoted[1:len(quoted)-1], string(encoded[1:len(encoded)-1])) {
 		if secret && !g.secret[spelling] {
 			g.replacers = nil
 		}

@@ -136,7 +136,7 @@ func (o Options) Documents(file Written) []model.Object {
 	source := api.Source{File: file.Shown}
 	documents, err := o.Cache.decode(file.Text)
 	if err != nil {
-		return []model.Object{broken(source, api.CauseParse, "It is not read: "+err.Error()+".")}
+		return []model.Object{{Source: source, Problem: message.NotRead.With(message.Evidence{Err: err})}}
 	}
 	return seq.Flat(documents, func(each decoded) []model.Object {
 		if each.err != nil && !each.pastLimit {
@@ -153,14 +153,10 @@ func (o Options) IsForeign(text string) bool {
 	return err == nil && len(documents) > 0 && !slices.ContainsFunc(documents, decoded.resemblesManifest)
 }
 
-func broken(source api.Source, cause api.Cause, text string) model.Object {
-	return model.Object{Source: source, Problem: &message.Problem{Status: api.StatusRejected, Cause: cause, Message: text}}
-}
-
 // FirstProblem says where the first object that has a problem is written, and what it is.
 func FirstProblem(objects []model.Object) error {
 	if first := seq.First(objects, func(object model.Object) bool { return object.Problem != nil }); first.Problem != nil {
-		return fmt.Errorf("%s:%d: %s", first.Source.File, first.Source.Line, first.Problem.Message)
+		return fmt.Errorf("%s:%d: %w", first.Source.File, first.Source.Line, first.Problem.Err())
 	}
 	return nil
 }

@@ -129,7 +129,7 @@ func (o Options) withDependencies(chart *helmchart.Chart, folder string, within 
 	if err != nil || !lacksDependency(chart) {
 		return files, nil, err
 	} else if name := files.staleInLock(); name != "" {
-		return nil, nil, errors.New(message.LockIsStale.With(message.Evidence{Name: root, Value: name}).Message)
+		return nil, nil, message.LockIsStale.With(message.Evidence{Name: root, Other: name}).Err()
 	}
 	for _, dependency := range files.Missing() {
 		var needed *ChartFiles
@@ -168,7 +168,7 @@ func (o Options) fetch(wanted RemoteChart) (*ChartFiles, error) {
 	}
 	files, problem := o.Fetch(wanted)
 	if problem != nil {
-		return nil, errors.New(problem.Message)
+		return nil, problem.Err()
 	}
 	return files, nil
 }

@@ -23,7 +23,7 @@ import (
 func (d *watchedDisk) failure(err error, source api.Source, inTree bool) model.Object {
 	text := strings.ReplaceAll(err.Error(), d.prefix(), "")
 	if d.refusal != nil {
-		return broken(source, api.CauseRender, "Kustomize cannot build it: "+text+".")
+		return model.Object{Source: source, Problem: message.BuildRefused.With(message.Evidence{Detail: text})}
 	}
 	evidence, names := message.Evidence{Name: source.Root, Snippet: d.command}, redact.Words{}.Add("noGrp noVer noNs noName") // as it spells an id
 	for _, path := range slices.Sorted(maps.Keys(d.texts)) {
@@ -33,7 +33,7 @@ func (d *watchedDisk) failure(err error, source api.Source, inTree bool) model.O
 			addNames(names, "", each.value)
 			suspect := strings.Contains(text, filepath.Base(path)) || slices.Contains(kustomizationNames, filepath.Base(path))
 			if each.err != nil && evidence.File == "" && suspect && (hasManifestName(path) || filepath.Base(path) == "Kustomization") {
-				evidence.File, evidence.Value = fmt.Sprintf("%s:%d", d.name(path), each.err.Line), each.err.Message
+				evidence.File, evidence.Other = fmt.Sprintf("%s:%d", d.name(path), each.err.Line), each.err.Message
 			}
 		}
 	}

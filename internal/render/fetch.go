@@ -65,7 +65,7 @@ func (r *Repository) Complete(ctx context.Context, fetcher *fetch.Fetcher, chart
 // BuildDependencies is Complete as `helm dependency build` does it, which refuses a lock that is out of date.
 func (r *Repository) BuildDependencies(ctx context.Context, fetcher *fetch.Fetcher, chart *ChartFiles) (*ChartFiles, *message.Problem) {
 	if name := chart.staleInLock(); name != "" {
-		return chart, message.LockIsStale.With(message.Evidence{Name: chart.Name, Value: name})
+		return chart, message.LockIsStale.With(message.Evidence{Name: chart.Name, Other: name})
 	}
 	return r.Complete(ctx, fetcher, chart)
 }
@@ -80,7 +80,7 @@ func (t *Tree) ChartAt(name string) (*ChartFiles, *message.Problem) {
 	}
 	files, err := t.Chart(name)
 	if err != nil {
-		return nil, message.ChartInvalid.With(message.Evidence{Name: name, Detail: err.Error()})
+		return nil, message.ChartInvalid.With(message.Evidence{Name: name, Err: err})
 	}
 	return files, nil
 }
@@ -90,7 +90,7 @@ func (t *Tree) ChartInRepository(name, version string) (*ChartFiles, *message.Pr
 	if index, err := t.Text("index.yaml"); err == nil {
 		entry, err := fetch.FindInIndex(index, name, version)
 		if err != nil {
-			return nil, message.SourceNotFetched.With(message.Evidence{Name: name, Detail: err.Error()})
+			return nil, message.SourceNotFetched.With(message.Evidence{Name: name, Err: err})
 		}
 		name = path.Base(entry.URLs[0])
 	} else if _, isChart := t.File("Chart.yaml"); isChart {
@@ -127,7 +127,7 @@ func FetchProblem(what, address string, err error) *message.Problem {
 	case errors.Is(err, fetch.ErrNotCached):
 		return message.SourceNotCached.With(message.Evidence{Kind: what})
 	case !strings.Contains(address, "://"): // as scp spells it
-		return message.SourceNotFetched.With(message.Evidence{Name: Normalized(address), Detail: err.Error()})
+		return message.SourceNotFetched.With(message.Evidence{Name: Normalized(address), Err: err})
 	}
-	return message.SourceNotFetched.With(message.Evidence{Name: redact.Address(address), Detail: err.Error()})
+	return message.SourceNotFetched.With(message.Evidence{Name: redact.Address(address), Err: err})
 }

@@ -107,7 +107,7 @@ func (i *inflated) values(tree *Tree, chart *ChartFiles) (map[string]any, *messa
 		}
 		values, err := ReadValues(written.Title(), written.Text)
 		if err != nil {
-			return nil, message.ChartInvalid.With(message.Evidence{Name: chart.Name, Detail: err.Error()})
+			return nil, message.ChartInvalid.With(message.Evidence{Name: chart.Name, Err: err})
 		}
 		layers = append(layers, values)
 	}

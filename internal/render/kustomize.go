@@ -98,14 +98,14 @@ func (d *watchedDisk) object(built *resource.Resource, source api.Source, writte
 	origin, _ := built.GetOrigin()
 	if !d.askedForOrigins {
 		if err := built.SetOrigin(nil); err != nil {
-			return broken(source, api.CauseRender, "Its annotations are not a map of strings. Correct them.")
+			return model.Object{Source: source, Problem: message.AnnotationsNotText.Problem()}
 		}
 	}
 	text, err := built.AsYAML()
 	value, _ := yamledit.Document{Text: string(text)}.Decode()
 	content, isObject := value.(map[string]any)
 	if err != nil || !isObject {
-		return broken(source, api.CauseRender, "Kustomize built something that is not an object. Run `kustomize build` to see it.")
+		return model.Object{Source: source, Problem: message.BuiltNoObject.Problem()}
 	}
 	object := model.Object{Manifest: &unstructured.Unstructured{Object: content}, Source: source}
 	if flaw := flawOf(object.Manifest); flaw != nil {

@@ -21,7 +21,6 @@ import (
 	"helm.sh/helm/v4/pkg/engine"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
@@ -66,7 +65,7 @@ func (c *Chart) Preview(ctx context.Context, installation model.Installation) mo
 	}
 	for index, object := range first.Objects {
 		if c.standsIn && object.Masked != nil {
-			first.Objects[index].Rerendered, first.Objects[index].Inexact = object.Masked, message.ValuesStandIn.String()
+			first.Objects[index].Rerendered, first.Objects[index].Inexact = object.Masked, new(message.ValuesStandIn.Reason())
 		}
 	}
 	return first
@@ -79,14 +78,14 @@ const clockShift = 400*24*time.Hour + time.Hour + time.Minute + time.Second
 func doubt(objects []model.Object, unanswered model.Question) {
 	evidence := message.Evidence{}
 	if unanswered.Problem != nil {
-		evidence.Name, evidence.Detail = unanswered.String(), unanswered.Problem.Message
+		evidence.Name, evidence.Because = unanswered.String(), unanswered.Problem.Reasons()
 	}
 	for index, object := range objects {
 		if object.Problem != nil && object.Problem.Status == api.StatusRejected {
-			evidence.Value = object.Problem.Message
+			evidence.Then = object.Problem.Reasons()
 			objects[index].Problem = message.FailsWithoutLookup.With(evidence)
 		} else if unanswered.Problem == nil && object.Masked != nil {
-			objects[index].Inexact = message.LookedUpRedacted.String()
+			objects[index].Inexact = new(message.LookedUpRedacted.Reason())
 		}
 	}
 }
@@ -232,7 +231,7 @@ func (c *Chart) objectsOf(name, rendered string, source api.Source, aliasGrowth 
 	}
 	documents, err := decodeAll(strings.TrimPrefix(rendered, "\ufeff"), true, aliasGrowth)
 	if err != nil {
-		return []model.Object{{Source: source, Problem: message.ChartTooLarge.With(message.Evidence{Detail: err.Error()})}}
+		return []model.Object{{Source: source, Problem: message.ChartTooLarge.With(message.Evidence{Err: err})}}
 	}
 	for _, each := range documents {
 		before, _, _ := strings.Cut(written, each.Text)
@@ -242,7 +241,11 @@ func (c *Chart) objectsOf(name, rendered string, source api.Source, aliasGrowth 
 		}
 		for _, object := range each.objects(source) {
 			if object.Problem != nil {
-				object.Problem.Message = fmt.Sprintf("On line %d of what %s renders: %s", object.Source.Line, escape.Code(cmp.Or(inChart, name)), object.Problem.Message)
+				placed := *object.Problem
+				placed.Reason = message.InRender.With(message.Evidence{
+					Count: object.Source.Line, File: cmp.Or(inChart, name), Because: object.Problem.Reasons(),
+				})
+				object.Problem = &placed
 			}
 			if !verbatim || object.Problem != nil {
 				object.Source = source

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 func folder(t *testing.T, files map[string]string) Options {
@@ -29,7 +30,7 @@ func describe(objects []model.Object) string {
 	for _, object := range objects {
 		what := ""
 		if object.Problem != nil {
-			what = object.Problem.Message
+			what = wording.Say(object.Problem.Reason)
 		} else {
 			what = object.Manifest.GetKind() + " " + object.Manifest.GetName()
 		}

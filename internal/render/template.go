@@ -39,7 +39,7 @@ func (o Options) Template(ctx context.Context, files *ChartFiles, run Templating
 	rendering := Once(o.Cache, question{run.Installation, [sha256.Size]byte(digest.Sum(nil))}, func() model.Rendering {
 		chart, err := o.ChartOf(files, run.Settings)
 		if err != nil {
-			problem := message.ChartInvalid.With(message.Evidence{Name: files.Name, Detail: err.Error()})
+			problem := message.ChartInvalid.With(message.Evidence{Name: files.Name, Err: err})
 			return model.Rendering{Objects: []model.Object{{Source: api.Source{File: run.Settings.Place.File, Line: run.Settings.Place.Line}, Problem: problem}}}
 		}
 		return chart.Preview(ctx, run.Installation)

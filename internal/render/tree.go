@@ -169,7 +169,7 @@ func (t *Tree) Read(what, name string) (Written, *message.Problem) {
 	if errors.Is(err, os.ErrNotExist) {
 		return Written{}, message.PathMissing.With(message.Evidence{Kind: what, File: name})
 	} else if err != nil {
-		return Written{}, message.FileUnreadable.With(message.Evidence{Kind: what, File: name, Detail: err.Error()})
+		return Written{}, message.FileUnreadable.With(message.Evidence{Kind: what, File: name, Err: err})
 	}
 	return Written{name, t.files[name].Shown, text}, nil
 }

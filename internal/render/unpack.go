@@ -28,7 +28,7 @@ func (d decoded) objects(source api.Source) []model.Object {
 	source.Line, source.Text, source.TextLine, source.TextOffset = d.FirstLine(), d.Text, d.Line, d.Offset
 	if d.err != nil {
 		source.Line = d.err.Line
-		return []model.Object{broken(source, api.CauseParse, strings.ToUpper(d.err.Message[:1])+d.err.Message[1:])}
+		return []model.Object{{Source: source, Problem: message.DoesNotParse.With(message.Evidence{Detail: d.err.Message})}}
 	}
 	objects := unpack(d.value, source, nil, sync.OnceValue(d.Parse))
 	if template := helmSource.FindStringSubmatch(d.Text); template != nil {

@@ -68,7 +68,7 @@ func (s *Sandbox) Replay(ctx context.Context, objects []*unstructured.Unstructur
 	s.admitClusterIPs(ctx, rest)
 	rest = seq.Pick(rest, func(object *unstructured.Unstructured) (*unstructured.Unstructured, bool) {
 		usable, flaw := s.withUsableOwners(object)
-		if flaw.Reason.Code != (message.Code{}) {
+		if flaw.Reason.Code != "" {
 			s.flaw(kube.KeyOf(object), flaw)
 		}
 		return usable, !flaw.Lost
@@ -178,7 +178,7 @@ func (s *Sandbox) finish(ctx context.Context, created replica) {
 	stored, err := s.merge(ctx, created.ref, "", map[string]any{"metadata": map[string]any{"managedFields": owners}}).Object(created.ref)
 	if err != nil {
 		s.flaw(key, Flaw{Lost: true, Reason: s.whyLost(replica{original: original, err: err})})
-	} else if flaw := difference(original, stored); flaw.Reason.Code != (message.Code{}) {
+	} else if flaw := difference(original, stored); flaw.Reason.Code != "" {
 		s.flaw(key, flaw)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // Options change what the reports' own runs were asked.
@@ -38,7 +39,7 @@ func Join(reports []Report, options Options) (*api.Result, error) {
 	usable, broken := seq.Split(reports, func(report Report) bool { return report.Result != nil })
 	switch other := seq.First(usable, func(report Report) bool { return report.Result.Command != command }); {
 	case len(usable) == 0:
-		return nil, errors.New(strings.Join(seq.Map(broken, func(report Report) string { return report.File + ": " + report.Problem.Message }), "\n"))
+		return nil, errors.New(strings.Join(seq.Map(broken, func(report Report) string { return report.File + ": " + wording.Say(report.Problem.Reason) }), "\n"))
 	case other.Result != nil:
 		return nil, fmt.Errorf("%s is from `%s` and %s from `%s`; join the reports of one command", usable[0].File, command, other.File, other.Result.Command)
 	case command != api.CommandCheck && command != api.CommandDrift:
@@ -64,13 +65,13 @@ func Join(reports []Report, options Options) (*api.Result, error) {
 			joined.Targets = []api.Target{{Name: report.File}}
 		}
 		object := api.ObjectResult{Target: joined.Targets[0].Name, File: report.File, Fails: true}
-		message.Settle(&object, report.Problem)
+		wording.Settle(&object, report.Problem)
 		joined.Objects = append(joined.Objects, object)
 	}
 	verdict.Join(joined, runs)
 	if len(joined.Targets) == 0 {
 		verdict.Abandon(joined)
-		joined.Notes = append(joined.Notes, message.NoUnitReported.String())
+		joined.Notes = append(joined.Notes, wording.Say(message.NoUnitReported.Reason()))
 	}
 	if joined.Verdict == api.VerdictIncomplete {
 		joined.Notes = append(joined.Notes, mismatches(usable)...)
@@ -109,7 +110,7 @@ func mismatches(reports []Report) (notes []string) {
 		}
 		if len(differences) > 0 {
 			evidence := message.Evidence{Names: []string{shares[0].File, other.File}, Detail: phrase.List(differences)}
-			notes = append(notes, message.SharesDiffer.Say(evidence))
+			notes = append(notes, wording.Text(message.SharesDiffer, evidence))
 		}
 	}
 	return notes

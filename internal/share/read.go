@@ -53,7 +53,7 @@ func read(file string) Report {
 	if info, statErr := os.Stat(file); errors.Is(statErr, fs.ErrNotExist) || (statErr == nil && info.IsDir()) {
 		return broken(message.ReportMissing, message.Evidence{})
 	} else if err != nil {
-		return broken(message.ReportBroken, message.Evidence{Detail: err.Error()})
+		return broken(message.ReportBroken, message.Evidence{Err: err})
 	}
 	result := &api.Result{}
 	decoder := json.NewDecoder(strings.NewReader(text))

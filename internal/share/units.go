@@ -9,6 +9,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // joinShares gives what one run of the shares' units would have, not yet judged. A wanted unit that none has checked is unchecked.
@@ -119,7 +120,7 @@ func addUnreported(whole, sample *api.Result, missing api.ShareUnit, isWanted bo
 	if gap.Kind != "" {
 		target.Unit = &api.Unit{Kind: gap.Kind, Namespace: gap.Namespace, Name: gap.Name, File: gap.File, Line: gap.Line}
 	}
-	message.Settle(&object, message.ShareMissing.Problem())
+	wording.Settle(&object, message.ShareMissing.Problem())
 	whole.Targets, whole.Objects = append(whole.Targets, target), append(whole.Objects, object)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // Accept marks each finding that an accept rule in force selects. A changed object that lacks a webhook's or a
@@ -28,7 +29,7 @@ func Accept(result *api.Result, rules []api.Rule, now time.Time) {
 		object := &result.Objects[index]
 		missing := seq.First(object.NotSentTo, func(check api.AdmissionCheck) bool { return check.AcceptedBy == 0 })
 		if missing.Cause != "" && object.Status != api.StatusConflict {
-			message.Settle(object, &message.Problem{Status: api.StatusUnchecked, Cause: missing.Cause, Message: object.InexactReason})
+			object.Status, object.Cause, object.Message = api.StatusUnchecked, missing.Cause, object.InexactReason
 		}
 	}
 }
@@ -88,7 +89,7 @@ func suggest(failing []finding, command api.Command, now time.Time) []string {
 func (f finding) acceptRule(now time.Time) api.Rule {
 	rule := api.Rule{
 		Action: api.ActionAccept, Code: f.code, Kind: f.kind, Namespace: f.namespace, Name: f.name,
-		Manager: f.manager, Reason: message.AcceptedOnPurpose.String(),
+		Manager: f.manager, Reason: wording.Say(message.AcceptedOnPurpose.Reason()),
 	}
 	// Each cluster has a Kustomization flux-system, so only the file tells those apart.
 	if f.kind == "" || f.code == string(api.OmittedOtherCluster) {
@@ -104,7 +105,7 @@ func (f finding) acceptRule(now time.Time) api.Rule {
 			rule.Target = f.target
 		}
 	} else if !f.isKnown() {
-		rule.Reason = message.AcceptedUnchecked.String()
+		rule.Reason = wording.Say(message.AcceptedUnchecked.Reason())
 	}
 	return rule
 }
@@ -114,6 +115,6 @@ func (f finding) acceptRule(now time.Time) api.Rule {
 func (f finding) excludeRule() api.Rule {
 	return api.Rule{
 		Action: api.ActionExclude, Kind: f.kind, Namespace: f.namespace, Name: f.name,
-		Reason: message.AcceptedUnchecked.String(),
+		Reason: wording.Say(message.AcceptedUnchecked.Reason()),
 	}
 }

@@ -52,7 +52,8 @@ type Copy struct {
 
 // Doubt is why a cluster might answer otherwise than its copy.
 type Doubt struct {
-	Reason string
+	// Reason is nil if there is no doubt.
+	Reason *message.Reason
 	// NotSentTo are the cluster's own checks that the copy lacks.
 	NotSentTo []api.AdmissionCheck
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Outline is one object.
@@ -43,15 +42,14 @@ func (o Outline) Text(names ...string) string {
 type Answer struct {
 	Of       kube.Key  `json:"of"`
 	Outlines []Outline `json:"outlines,omitempty"`
-	// Cause and Message are set if there may be more than the Outlines.
-	Cause   api.Cause `json:"cause,omitempty"`
-	Message string    `json:"message,omitempty"`
+	// Stored has a Cause if there may be more than the Outlines.
+	message.Stored
 }
 
 // Failed adds the reason, if any, why the answer may not be whole.
 func (a Answer) Failed(problem *message.Problem) Answer {
 	if problem != nil {
-		a.Cause, a.Message = problem.Cause, problem.Message
+		a.Stored = message.Store(problem)
 	}
 	return a
 }

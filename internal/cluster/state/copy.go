@@ -11,6 +11,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -93,7 +94,7 @@ func coverageOf(ctx context.Context, ref kube.Ref, err error) Coverage {
 	covered := Coverage{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
 	if err != nil {
 		problem := apiserver.Explain(ctx, err)
-		covered.Cause, covered.Message = problem.Cause, problem.Message
+		covered.Stored = message.Store(problem)
 	}
 	return covered
 }

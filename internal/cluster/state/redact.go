@@ -53,7 +53,7 @@ var settings = []string{"data", "value", "args", "command", "annotations"}
 func (s *State) Withdraw(key kube.Key, nameIsSecret bool) {
 	s.Objects = slices.DeleteFunc(s.Objects, func(stored *unstructured.Unstructured) bool { return kube.KeyOf(stored) == key })
 	problem := message.KeptOutOfSnapshot.Problem()
-	gap := Coverage{Group: key.Group, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Cause: problem.Cause, Message: problem.Message}
+	gap := Coverage{Group: key.Group, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Stored: message.Store(problem)}
 	if nameIsSecret {
 		gap.Name = ""
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Rules is what a cluster's refusals depend on, beyond the policies, quotas and classes among the Objects.
@@ -57,7 +56,7 @@ func (s *State) Listed(collection kube.Key, selector string) *message.Problem {
 	if listing.Kind == "" {
 		return s.Gap(collection)
 	} else if listing.Cause != "" {
-		return &message.Problem{Status: api.StatusUnchecked, Cause: listing.Cause, Message: listing.Message}
+		return listing.Problem()
 	}
 	return nil
 }
@@ -153,7 +152,7 @@ func (s *State) copySchemas(ctx context.Context, server *apiserver.Server, refs 
 }
 
 // Fault is the message of the first read that broke down, as against one that was not allowed. It is empty if none did.
-func (s *State) Fault() string {
+func (s *State) Fault() *message.Problem {
 	lists := seq.Map(cmp.Or(s.Rules, &Rules{}).Lists, func(listing Listing) Coverage { return listing.Coverage })
-	return seq.First(slices.Concat(s.Covers, lists), func(covered Coverage) bool { return covered.Cause.IsFault() }).Message
+	return seq.First(slices.Concat(s.Covers, lists), func(covered Coverage) bool { return covered.Cause.IsFault() }).Problem()
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
@@ -72,9 +73,24 @@ func decodeSnapshot(path, text string) (*State, error) {
 }
 
 // Snapshot is the state as a file, sorted and without any Secret value.
-func (s *State) Snapshot() ([]byte, error) {
+func (s *State) Snapshot(say func(message.Reason) string) ([]byte, error) {
 	file := snapshot{Format: snapshotFormat, Version: snapshotVersion, Time: s.Time, Catalog: *s.Catalog, Covers: slices.Clone(s.Covers), Outlines: s.Outlines, Rules: s.Rules}
 	file.Context, file.Witnesses, file.Census, file.Objects = s.Context, s.Witnesses, s.Census, redactAll(s.Objects, s.redactStored)
+	worded := func(covered Coverage) Coverage {
+		covered.Stored = covered.Worded(say)
+		return covered
+	}
+	file.Covers, file.Outlines = append([]Coverage{}, seq.Map(s.Covers, worded)...), slices.Clone(s.Outlines)
+	for index, answer := range file.Outlines {
+		file.Outlines[index].Stored = answer.Worded(say)
+	}
+	if s.Rules != nil {
+		file.Rules = new(*s.Rules)
+		file.Rules.Lists = slices.Clone(s.Rules.Lists)
+		for index, listing := range file.Rules.Lists {
+			file.Rules.Lists[index].Coverage = worded(listing.Coverage)
+		}
+	}
 	slices.SortFunc(file.Covers, func(a, b Coverage) int { return kube.CompareKeys(a.key(), b.key()) })
 	for _, release := range s.Releases {
 		recorded := func(manifest *unstructured.Unstructured) *unstructured.Unstructured {

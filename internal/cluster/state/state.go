@@ -18,7 +18,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // maxStateSize allows for some 50,000 objects with their managedFields.
@@ -59,9 +58,8 @@ type Coverage struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name,omitempty"`
-	// Cause and Message are set if the read failed.
-	Cause   api.Cause `json:"cause,omitempty"`
-	Message string    `json:"message,omitempty"`
+	// Stored has a Cause if the read failed.
+	message.Stored
 }
 
 func (c Coverage) key() kube.Key {
@@ -134,7 +132,7 @@ func (s *State) Gap(key kube.Key) *message.Problem {
 	case key.Namespace != "" && s.Find(namespace) == nil && s.Gap(namespace) == nil:
 		return nil // nothing exists in a namespace that does not
 	case covered.Kind != "":
-		return &message.Problem{Status: api.StatusUnchecked, Cause: covered.Cause, Message: covered.Message}
+		return covered.Problem()
 	}
 	return message.NotInSnapshot.Problem()
 }

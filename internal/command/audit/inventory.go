@@ -20,6 +20,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // everything stands for any name or namespace.
@@ -97,13 +98,13 @@ func (i *Inventory) sweep(ctx context.Context) (sightings []sighting, err error)
 
 func (i *Inventory) leaveUnchecked(kind, namespace, name string, problem *message.Problem) {
 	unread := api.ObjectResult{Kind: kind, Namespace: namespace, Name: name}
-	message.Settle(&unread, problem)
+	wording.Settle(&unread, problem)
 	i.Unchecked = append(i.Unchecked, unread)
 }
 
-func (i *Inventory) leaveOut(gap api.Omission, kind, namespace, name string) {
+func (i *Inventory) leaveOut(gap message.Omission, kind, namespace, name string) {
 	gap.Kind, gap.Namespace, gap.Name = kind, namespace, name
-	i.LeftOut = append(i.LeftOut, gap)
+	i.LeftOut = append(i.LeftOut, wording.Omission(gap))
 }
 
 func (i *Inventory) covers(namespace string) bool {
@@ -115,7 +116,7 @@ func (i *Inventory) adopt(saved *state.Census) {
 	if saved == nil {
 		gap := message.StateNotForAudit.With(message.Evidence{})
 		gap.File = i.connection.StateFile
-		i.LeftOut = append(i.LeftOut, gap)
+		i.LeftOut = append(i.LeftOut, wording.Omission(gap))
 		return
 	}
 	i.settings.Guard.LearnSecrets(redact.StandIn) // no report or command may take one for the real value

@@ -3,7 +3,6 @@ package audit
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
@@ -23,7 +22,7 @@ func TakeRecords(ctx context.Context, r *discover.Search, scope Scope, settings 
 	if err != nil {
 		return nil, nil, err
 	} else if !connection.Reachable() {
-		return nil, nil, errors.New(connection.Live.Failure.Message)
+		return nil, nil, connection.Live.Failure.Err()
 	}
 	r.Clusters.Status("reading the cluster's records")
 	r.Audit = true

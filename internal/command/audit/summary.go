@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // gravity puts first the namespaces that need the most of a person.
@@ -28,7 +29,7 @@ func (i *Inventory) Unread() (targets []api.Target, objects []api.ObjectResult) 
 		})
 		if index >= 0 && !unread.Cause.IsFault() {
 			unread.Rule = index + 1
-			message.Settle(&unread, message.Excluded.With(message.Evidence{Rule: i.settings.Rules[index]}))
+			wording.Settle(&unread, message.Excluded.With(message.Evidence{Rule: i.settings.Rules[index]}))
 		}
 		targets, objects = append(targets, api.Target{Name: unread.Target, Root: unread.Namespace}), append(objects, unread)
 	}
@@ -64,7 +65,7 @@ func isUnchecked(object api.ObjectResult) bool { return object.Status == api.Sta
 
 func switches(tally state.Tally) []api.PlanStep {
 	return seq.Map(slices.Sorted(maps.Keys(tally.ClientSide)), func(name string) api.PlanStep {
-		return api.PlanStep{When: api.WhenAtDeploy, Text: message.AsText(message.Steps("", message.Remedy{Action: known.Find(name).Describe().Switch}))}
+		return api.PlanStep{When: api.WhenAtDeploy, Text: wording.AsText(wording.Steps("", message.Remedy{Action: known.Find(name).Describe().Switch}))}
 	})
 }
 
@@ -161,7 +162,7 @@ func rank(parts map[string]*api.Result, mentionsOn func(api.ObjectResult) []ment
 		if names := commonestFirst(seq.Map(own, func(each mention) string { return each.owner })); len(names) == 1 {
 			ranked.Owner = names[0]
 		} else if len(names) > 1 {
-			ranked.Owner = message.SuchAs.Say(message.Evidence{Owner: names[0]})
+			ranked.Owner = wording.Text(message.SuchAs, message.Evidence{Owner: names[0]})
 		}
 		return ranked
 	})

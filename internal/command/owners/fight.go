@@ -10,6 +10,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
@@ -17,6 +18,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // contender is a party to a fight, with what is known of it.
@@ -49,7 +51,7 @@ func (v View) fight(object *unstructured.Unstructured, d *dispute, seconds float
 		Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Field: evidence.Field,
 		Managers: seq.Set(seq.Pick(sides, func(each contender) (string, bool) { return each.name(), each.name() != "" })),
 		Writes:   d.writes(), WritesPerSecond: math.Round(float64(d.writes())/seconds*1000) / 1000,
-		Reason: why.Say(evidence), Steps: message.Steps(v.Context, waysToYield(object, d.path, yielder, why, evidence)...),
+		Reason: wording.Text(why, evidence), Steps: wording.Steps(v.Context, waysToYield(object, d.path, yielder, why, evidence)...),
 	}
 	for index := range fight.Steps { // a fight has no merge to plan for
 		fight.Steps[index].When = ""
@@ -72,11 +74,11 @@ func (v View) fight(object *unstructured.Unstructured, d *dispute, seconds float
 
 func describe(c contender) string {
 	if c.name() == "" {
-		return message.Unrecorded.Say(message.Evidence{Might: slices.ContainsFunc(c.values, func(value any) bool { return value != nil })})
+		return wording.Text(message.Unrecorded, message.Evidence{Might: slices.ContainsFunc(c.values, func(value any) bool { return value != nil })})
 	} else if c.unit.Name != "" {
 		return c.unit.String()
 	}
-	return message.Evidence{Manager: c.name(), Owner: c.Description}.Who()
+	return cmp.Or(c.Description, escape.Code(c.name()))
 }
 
 // settle picks the side that should yield, by the first rule that tells the two apart.

@@ -19,6 +19,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // listers bounds the lists in flight, each of which holds a page of hundreds of objects.
@@ -42,7 +43,7 @@ func (q Query) refs(ctx context.Context) ([]kube.Ref, error) {
 		if errors.As(err, new(kube.NoSuchKind)) {
 			return nil, err
 		} else if err != nil {
-			return nil, errors.New(apiserver.Explain(ctx, err).Message)
+			return nil, apiserver.Explain(ctx, err).Err()
 		}
 		refs = seq.Map(resources, func(resource kube.Resource) kube.Ref { return resource.Ref(q.Namespace, q.Name) })
 	}
@@ -69,7 +70,7 @@ func (q Query) newResult(owned *api.Ownership) *api.Result {
 	for _, group := range seq.Where(q.Server.Catalog.Unavailable, func(string) bool { return q.Kinds == "" }) {
 		gap := message.GroupUnavailable.With(message.Evidence{})
 		gap.Target, gap.Kind, gap.Name = api.DefaultTarget, "API", group
-		result.LeftOut = append(result.LeftOut, gap)
+		result.LeftOut = append(result.LeftOut, wording.Omission(gap))
 	}
 	return result
 }
@@ -77,7 +78,7 @@ func (q Query) newResult(owned *api.Ownership) *api.Result {
 func (q Query) read(ctx context.Context, ref kube.Ref) (*unstructured.Unstructured, error) {
 	live, err := q.Server.Read(ctx, ref).Object(ref)
 	if err != nil {
-		return nil, errors.New(apiserver.Explain(ctx, err).Message)
+		return nil, apiserver.Explain(ctx, err).Err()
 	} else if live == nil {
 		return nil, fmt.Errorf("there is no %s; check its name, the namespace and the context", ref.Key())
 	}
@@ -113,7 +114,7 @@ func (q Query) Show(ctx context.Context) (*api.Result, error) {
 // account says which collections failed. A refusal is left out, and any other failure makes the result incomplete. It is an error if all failed.
 func account(ctx context.Context, result *api.Result, refs []kube.Ref, failures []error, breakdown message.Code) error {
 	if len(failures) > 0 && !slices.Contains(failures, nil) && isRefusal(failures[0]) {
-		return errors.New(apiserver.Explain(ctx, failures[0]).Message)
+		return apiserver.Explain(ctx, failures[0]).Err()
 	}
 	var broken []string
 	var cause string
@@ -121,14 +122,14 @@ func account(ctx context.Context, result *api.Result, refs []kube.Ref, failures 
 		if isRefusal(failure) {
 			gap := message.KindUnread.With(message.Evidence{})
 			gap.Target, gap.Kind, gap.Name = api.DefaultTarget, refs[index].Kind, "*"
-			result.LeftOut = append(result.LeftOut, gap)
+			result.LeftOut = append(result.LeftOut, wording.Omission(gap))
 		} else if failure != nil {
-			broken, cause = append(broken, refs[index].Kind), cmp.Or(cause, apiserver.Explain(ctx, failure).Message)
+			broken, cause = append(broken, refs[index].Kind), cmp.Or(cause, wording.Say(apiserver.Explain(ctx, failure).Reason))
 		}
 	}
 	if len(broken) > 0 {
 		verdict.Abandon(result)
-		result.Notes = append(result.Notes, breakdown.Say(message.Evidence{Names: broken, Detail: cause}))
+		result.Notes = append(result.Notes, wording.Text(breakdown, message.Evidence{Names: broken, Detail: cause}))
 	}
 	return nil
 }
@@ -166,7 +167,7 @@ func (q Query) Watch(ctx context.Context, period time.Duration, progress func(el
 	}
 	if ctx.Err() != nil {
 		verdict.Abandon(result)
-		result.Notes = append(result.Notes, message.WatchCut.String())
+		result.Notes = append(result.Notes, wording.Say(message.WatchCut.Reason()))
 	}
 	conclude(result, watchers, elapsed)
 	return result, nil
@@ -208,12 +209,12 @@ func conclude(result *api.Result, watchers []*watcher, elapsed time.Duration) {
 	})
 	verdict.JudgeFights(result)
 	if len(lapsed) > 0 {
-		result.Remarks = append(result.Remarks, message.WatchLapsed.Say(message.Evidence{Names: lapsed}))
+		result.Remarks = append(result.Remarks, wording.Text(message.WatchLapsed, message.Evidence{Names: lapsed}))
 	}
 	if len(untracked) > 0 {
-		result.Remarks = append(result.Remarks, message.ChangesUnowned.Say(message.Evidence{Names: seq.Set(untracked)}))
+		result.Remarks = append(result.Remarks, wording.Text(message.ChangesUnowned, message.Evidence{Names: seq.Set(untracked)}))
 	}
 	if len(skirmishes) > 0 {
-		result.Notes = append(result.Notes, message.Skirmishes.Say(message.Evidence{Names: seq.Set(skirmishes)}))
+		result.Notes = append(result.Notes, wording.Text(message.Skirmishes, message.Evidence{Names: seq.Set(skirmishes)}))
 	}
 }

@@ -46,7 +46,7 @@ func ConnectForKinds(ctx context.Context, r *discover.Search, address cluster.Ad
 	case err != nil:
 		return nil, err
 	case !connection.Reachable():
-		return nil, errors.New(connection.Live.Failure.Message)
+		return nil, connection.Live.Failure.Err()
 	case connection.Capabilities() == nil:
 		return nil, errors.New("the embedded cluster did not start; run `ssa-preflight sandbox` to see why")
 	}

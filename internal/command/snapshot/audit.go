@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -38,8 +37,11 @@ func ForAudit(ctx context.Context, r *discover.Search, scope audit.Scope, settin
 	}
 	copied.CopyForLater(ctx, connection.Live, refs, refs, state.Objects)
 	// A missing right is recorded, and shows in each audit. A fault must not replace yesterday's good file.
-	if fault := cmp.Or(copied.Fault(), seq.First(inventory.Unchecked, func(unread api.ObjectResult) bool { return unread.Cause.IsFault() }).Message); fault != "" {
-		return nil, fmt.Errorf("no snapshot was written. %s", fault)
+	if fault := copied.Fault(); fault != nil {
+		return nil, fmt.Errorf("no snapshot was written. %w", fault.Err())
+	}
+	if fault := seq.First(inventory.Unchecked, func(unread api.ObjectResult) bool { return unread.Cause.IsFault() }); fault.Cause != "" {
+		return nil, fmt.Errorf("no snapshot was written. %s", fault.Message)
 	}
 	for _, object := range slices.Concat(copied.Objects, recorded, seq.Flat(copied.Releases, func(release state.Release) []*unstructured.Unstructured { return release.Manifests })) {
 		r.Guard.LearnObject(object)

@@ -43,8 +43,8 @@ func ForCheck(ctx context.Context, r *discover.Search, scope state.Scope) (copie
 		copied.Releases = append(copied.Releases, state.Release{Namespace: cmp.Or(u.Storage, u.Namespace), Name: u.Release.Name, ReleaseRecord: *u.Release.Record})
 	}
 	// A missing right is recorded, and shows in each check. A fault must not replace yesterday's good file.
-	if fault := copied.Fault(); fault != "" {
-		return nil, nil, fmt.Errorf("no snapshot was written. %s", fault)
+	if fault := copied.Fault(); fault != nil {
+		return nil, nil, fmt.Errorf("no snapshot was written. %w", fault.Err())
 	}
 	outlines := found.Survey(ctx, copied)
 	for index, answer := range outlines {
@@ -53,7 +53,7 @@ func ForCheck(ctx context.Context, r *discover.Search, scope state.Scope) (copie
 		}
 	}
 	if fault := seq.First(outlines, func(answer outline.Answer) bool { return answer.Cause.IsFault() }); fault.Cause != "" {
-		return nil, nil, fmt.Errorf("no snapshot was written. %s", fault.Message)
+		return nil, nil, fmt.Errorf("no snapshot was written. %w", fault.Problem().Err())
 	}
 	for _, u := range seq.Where(drafts, func(u *model.Unit) bool { return u.Chart != nil }) {
 		copied.Redact(u.Objects, u.Namespace, r.Guard)

@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // withCascades adds the departures of the units whose own objects a departure deletes, to any depth.
@@ -117,7 +118,7 @@ func (r *run) takeDown(ctx context.Context, d *departure, former Removed) {
 	switch evidence := d.evidence(); {
 	case d.Known || d.Absent || !d.keepsList():
 	case knowsAll:
-		d.target.Notes = message.Each(message.InventoryFromBase.With(evidence))
+		d.target.Notes = wording.Each(message.InventoryFromBase.With(evidence))
 	default:
 		evidence.Name = d.ID.String()
 		d.leave(message.InventoryUnknown.With(evidence))

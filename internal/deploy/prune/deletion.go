@@ -14,6 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // deletion is an api.Deletion whose reasons and remedies are still data.
@@ -80,8 +81,8 @@ func (d *deletion) isListed() bool {
 }
 
 func (h hazard) worded(context string, existing bool) api.Hazard {
-	steps := message.Steps(context, seq.Where(h.remedies, func(remedy message.Remedy) bool { return remedy.Action != message.Action{} })...)
-	return api.Hazard{Code: h.code, Message: message.Join(h.reason), Steps: steps, With: unitOf(h.with), Existing: existing}
+	steps := wording.Steps(context, seq.Where(h.remedies, func(remedy message.Remedy) bool { return remedy.Action != message.Action{} })...)
+	return api.Hazard{Code: h.code, Message: wording.Join(h.reason), Steps: steps, With: unitOf(h.with), Existing: existing}
 }
 
 func unitOf(id kube.Key) *api.Unit {
@@ -94,19 +95,19 @@ func unitOf(id kube.Key) *api.Unit {
 func (d *deletion) worded(context string) api.Deletion {
 	worded := api.Deletion{
 		Target: d.from.target.Name, APIVersion: d.leaver.APIVersion(), Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, File: d.leaver.Before.Source.File,
-		Fate: d.Fate, Reason: message.Join(d.Reason), To: d.to, Rule: d.rule(), Existing: d.existing,
+		Fate: d.Fate, Reason: wording.Join(d.Reason), To: d.to, Rule: d.rule(), Existing: d.existing,
 	}
 	if d.heir != nil {
 		worded.To = d.heir.Name
 	}
 	if d.isRetained {
-		worded.Reason = message.Join(d.Reason, message.Retained.Reason())
+		worded.Reason = wording.Join(d.Reason, message.Retained.Reason())
 	}
 	if remedy := d.Remedy; !d.isAtRisk() && remedy.Action != (message.Action{}) {
 		if remedy.Action == message.DeleteOrphan && (kube.HoldsData(d.GroupKind) || known.Keeper(d.GroupKind) != nil) {
 			remedy.Action = message.DeleteWithData
 		}
-		worded.Steps = message.Steps(context, remedy)
+		worded.Steps = wording.Steps(context, remedy)
 	}
 	if worded.Rule == 0 {
 		worded.Hazards = seq.Map(d.hazards, func(h hazard) api.Hazard { return h.worded(context, d.existing) })
@@ -133,13 +134,13 @@ func (d *deletion) shownNamespace() string {
 	return redact.Mark
 }
 
-func (d *deletion) gaps() []api.Omission {
+func (d *deletion) gaps() []message.Omission {
 	if d.rule() > 0 || d.existing {
 		return nil
 	}
 	// One reason is enough, where the same lack is behind all.
-	return seq.Map(seq.Unique(d.doubts, func(each doubt) string { return each.Message }), func(each doubt) api.Omission {
-		gap := each.gap.With(message.Evidence{Detail: each.Message})
+	return seq.Map(seq.Unique(d.doubts, func(each doubt) string { return each.Problem().Reason.Identity() }), func(each doubt) message.Omission {
+		gap := each.gap.With(message.Evidence{Because: each.Problem().Reasons()})
 		gap.Target, gap.Kind, gap.Namespace, gap.Name, gap.Changed = d.from.target.Name, d.Kind, d.Namespace, d.Name, d.leaver.Before.Manifest != nil
 		if d.isNameSecret() {
 			gap.Namespace, gap.Name = d.shownNamespace(), redact.Mark
@@ -153,7 +154,9 @@ func (d *departure) faults(doubts ...doubt) []api.ObjectResult {
 	return seq.Pick(doubts, func(each doubt) (api.ObjectResult, bool) {
 		isSaid := d.member != nil && slices.ContainsFunc(d.member.Result.Objects, func(object api.ObjectResult) bool { return object.Cause.IsFault() })
 		fault := api.ObjectResult{Target: d.target.Name, Kind: each.Of.Kind, Namespace: each.Of.Namespace, Name: each.Of.Name}
-		message.Settle(&fault, &message.Problem{Status: api.StatusUnchecked, Cause: each.Cause, Message: each.Message})
+		if each.Cause != "" {
+			wording.Settle(&fault, each.Problem())
+		}
 		return fault, each.Cause.IsFault() && !isSaid
 	})
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // departure is one unit's leavers, and what becomes of them.
@@ -34,7 +35,7 @@ type departure struct {
 	// hasSecretNames is set when a Secret's value may be in the name of an object that had lacks.
 	hasSecretNames bool
 	deletions      []*deletion
-	gaps           []api.Omission
+	gaps           []message.Omission
 }
 
 // departures gives each unit's, followed by those of the units that go with it.
@@ -81,7 +82,7 @@ func (r *run) listingOf(ctx context.Context, home string, id kube.Key, cluster s
 	})
 }
 
-func (d *departure) leave(gap api.Omission) {
+func (d *departure) leave(gap message.Omission) {
 	gap.Target, gap.Kind, gap.Namespace, gap.Name = d.target.Name, d.ID.Kind, d.ID.Namespace, d.ID.Name
 	if d.ID.Name == "" && d.member != nil && len(d.member.Objects) > 0 {
 		gap.File = cmp.Or(d.member.Objects[0].Source.Root, d.member.Objects[0].Source.File)
@@ -107,7 +108,7 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 		d.Current = m.Base.Declaration()
 	}
 	d.Current = cmp.Or(d.Current, d.Next)
-	if d.Replaced.Code != (message.Code{}) {
+	if d.Replaced.Code != "" {
 		d.Ending = deployer.Uninstalled
 	}
 	d.Remaining = len(seq.Where(model.Manifests(m.Objects), func(manifest *unstructured.Unstructured) bool { return !known.IsHook(manifest) }))
@@ -128,7 +129,7 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 	case !d.keepsList() || d.Absent || (d.Known && trustsList):
 	case m.knowsBase():
 		if !d.Known {
-			d.target.Notes = message.Each(message.InventoryFromBase.With(evidence))
+			d.target.Notes = wording.Each(message.InventoryFromBase.With(evidence))
 		}
 		if !d.Known && m.TakesFlagValues && isWhole {
 			r.lookForStrays(ctx, d)
@@ -136,7 +137,7 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 	case d.had != nil:
 		d.leave(message.BaseIsVague.With(evidence))
 	case m.isDeployed && (isPart || m.tool.Describe().LeavesOrphans):
-		d.target.Notes = message.Each(message.RemovalsUnknown.Reason())
+		d.target.Notes = wording.Each(message.RemovalsUnknown.Reason())
 	case isPart || m.tool.Describe().LeavesOrphans || r.isNew(ctx, d):
 	default:
 		evidence.Might, evidence.Unseen = mayBeRenamed || m.vague.unnamed > 0, mayBePart
@@ -188,12 +189,12 @@ func (r *run) lookForStrays(ctx context.Context, d *departure) {
 
 func readsSecret(spec *model.Spec) bool { return spec.Origin != nil && spec.Origin.ReadsSecret }
 
-func isSetting(gap api.Omission) bool { return gap.Cause == api.OmittedSetting }
+func isSetting(gap message.Omission) bool { return gap.Cause == api.OmittedSetting }
 
 func (d *departure) evidence() message.Evidence {
 	evidence := message.Evidence{Deployer: d.tool.Describe().Title}
 	if !d.Known {
-		evidence.Detail = d.Unread.Message
+		evidence.Because = d.Unread.Problem().Reasons()
 	}
 	return evidence
 }

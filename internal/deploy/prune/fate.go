@@ -14,6 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // decide reads the leavers, and gives those that exist their deployer's verdict.
@@ -43,7 +44,7 @@ func (r *run) decide(ctx context.Context, d *departure) {
 		each.leaver, d.deletions = leaver, append(d.deletions, each)
 	}
 	if len(absent) > 0 {
-		d.target.Notes = append(d.target.Notes, message.AlreadyGone.Say(message.Evidence{Names: absent}))
+		d.target.Notes = append(d.target.Notes, wording.Text(message.AlreadyGone, message.Evidence{Names: absent}))
 	}
 	d.Leavers = seq.Map(d.deletions, func(each *deletion) deployer.Leaver { return each.leaver })
 	for _, each := range d.deletions {
@@ -59,7 +60,7 @@ func (r *run) judge(ctx context.Context, each *deletion) {
 		departure.Current, departure.Next, departure.Remaining = departure.Resource, departure.Resource, max(departure.Remaining, 1)
 	}
 	each.Verdict = d.tool.Prune(&departure, each.leaver)
-	if d.Replaced.Code != (message.Code{}) && each.Fate == api.FateDeleted {
+	if d.Replaced.Code != "" && each.Fate == api.FateDeleted {
 		each.Reason = d.Replaced
 	}
 	each.existing = wouldInBase(each, departure)

@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -135,7 +136,7 @@ func (m *member) deploys() bool {
 	if m.Origin == nil {
 		return true
 	}
-	isSuspension := func(gap api.Omission) bool { return gap.Cause == api.OmittedSuspended }
+	isSuspension := func(gap message.Omission) bool { return gap.Cause == api.OmittedSuspended }
 	return !m.Origin.SyncedByHand && !slices.ContainsFunc(slices.Concat(m.Origin.Gaps, m.Unapplied), isSuspension)
 }
 

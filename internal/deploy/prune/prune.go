@@ -14,6 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // readsAtOnce is how many units or objects wait for the cluster together.
@@ -101,7 +102,7 @@ func Judge(ctx context.Context, deploy Deploy) (findings Findings) {
 		if each.isListed() {
 			found.Deletions = append(found.Deletions, each.worded(deploy.Context(each.cluster)))
 		}
-		found.LeftOut = append(found.LeftOut, each.gaps()...)
+		found.LeftOut = append(found.LeftOut, seq.Map(each.gaps(), wording.Omission)...)
 		found.Faults = append(found.Faults, each.from.faults(each.doubts...)...)
 	}
 	for _, d := range departures {
@@ -112,7 +113,7 @@ func Judge(ctx context.Context, deploy Deploy) (findings Findings) {
 			notes := &d.member.Result.Targets[0].Notes
 			*notes = append(*notes, d.target.Notes...)
 		}
-		found.LeftOut, found.Faults = append(found.LeftOut, d.gaps...), append(found.Faults, d.faults(doubt{Answer: d.Unread})...)
+		found.LeftOut, found.Faults = append(found.LeftOut, seq.Map(d.gaps, wording.Omission)...), append(found.Faults, d.faults(doubt{Answer: d.Unread})...)
 	}
 	for _, found := range []*api.Removals{&findings.Own, &findings.Unclaimed} {
 		found.Targets = seq.Unique(found.Targets, func(target api.Target) string { return target.Name })

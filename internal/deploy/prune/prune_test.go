@@ -68,7 +68,7 @@ func (s state) Capabilities() *kube.Catalog { return catalog }
 func (s state) Outline(_ context.Context, key kube.Key) outline.Answer {
 	switch {
 	case key.Kind == s.forbidden:
-		return outline.Answer{Of: key, Cause: api.CauseForbidden, Message: "A right is missing."}
+		return outline.Answer{Of: key, Stored: message.Stored{Cause: api.CauseForbidden, Message: "A right is missing."}}
 	case key.GroupKind == outline.Release:
 		return outline.Answer{Of: key, Outlines: []outline.Outline{{Object: key.Stub("v1"), Members: s.recorded}}}
 	}

@@ -26,12 +26,12 @@ func (r *run) warnOfDataLoss(ctx context.Context, each *deletion) {
 	switch each.GroupKind {
 	case kube.Claim:
 		volume := r.volumeOf(ctx, each, each.live)
-		evidence.Name, evidence.Unseen, evidence.Value = volume.name, volume.isUnread, each.live.Text("spec", "resources", "requests", "storage")
+		evidence.Name, evidence.Unseen, evidence.Other = volume.name, volume.isUnread, each.live.Text("spec", "resources", "requests", "storage")
 		if each.isRetained = volume.isRetained; !volume.isRetained {
 			loss, remedies = message.LosesClaim, append(remedies, volume.remedy())
 		}
 	case kube.Volume:
-		evidence.Value, evidence.Unseen = each.live.Text("spec", "capacity", "storage"), !each.leaver.Seen
+		evidence.Other, evidence.Unseen = each.live.Text("spec", "capacity", "storage"), !each.leaver.Seen
 		policy := each.live.Text("spec", "persistentVolumeReclaimPolicy")
 		if each.isRetained = policy == retain; !each.isRetained {
 			loss, remedies = message.LosesVolume, append(remedies, volume{name: each.Name}.remedy())
@@ -42,7 +42,7 @@ func (r *run) warnOfDataLoss(ctx context.Context, each *deletion) {
 			loss = message.LosesContents
 		}
 	}
-	if loss != (message.Code{}) {
+	if loss != "" {
 		each.warn(api.HazardDataLoss, loss.With(evidence), remedies...)
 	}
 }

@@ -72,7 +72,7 @@ func (r *run) warnOfUse(ctx context.Context, each *deletion) {
 		}
 	}
 	if users = seq.Set(users); len(users) > 0 {
-		evidence := message.Evidence{Names: users, Count: len(users), Detail: message.Consequence(each.Kind)}
+		evidence := message.Evidence{Names: users, Count: len(users), Kind: each.Kind}
 		each.warn(api.HazardInUse, message.StillNeeded.With(evidence), each.Remedy, message.Remedy{Action: message.StopUsing, Alternative: each.Remedy.Action != message.Action{}})
 	}
 }

@@ -62,7 +62,7 @@ func isIgnored(file render.Written, objects []model.Object) bool {
 	if path.Ext(file.Name) == ".json" || len(objects) == 0 || objects[0].Problem == nil || (has("apiVersion") && has("kind") && has("metadata")) {
 		return false
 	}
-	return objects[0].Problem.Message != message.NoAPIVersion.Problem().Message
+	return !objects[0].Problem.Is(message.NoAPIVersion)
 }
 
 func (p pass) jsonnet(from located) render.JsonnetSettings {

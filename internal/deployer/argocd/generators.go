@@ -53,14 +53,17 @@ var (
 )
 
 // unanswerable is a generator whose parameters cannot be had here, with the reason if that is not its nature.
-type unanswerable struct{ name, reason string }
+type unanswerable struct {
+	name    string
+	problem *message.Problem
+}
 
 func (u unanswerable) Error() string { return u.name }
 
 // failure is a problem on its way up through the generators.
 type failure struct{ *message.Problem }
 
-func (f failure) Error() string { return f.Message }
+func (f failure) Error() string { return string(f.Reason.Code) }
 
 // generation is one run of an ApplicationSet's generators.
 type generation struct {

@@ -42,7 +42,7 @@ func (application) Ignores(object deployer.Object, path fields.Path) (bool, mess
 	settings, _ := deployer.SpecOf[spec](object.Unit)
 	switch earlier := settings.Earlier; {
 	case !settings.covers(object, path):
-		return false, message.Code{}
+		return false, ""
 	case isStatedAsText(object, path) && !settings.covers(object, fields.Named("stringData", fields.Name(path, 1))):
 		return false, message.StringDataNotIgnored
 	case !settings.spares(object):
@@ -51,7 +51,7 @@ func (application) Ignores(object deployer.Object, path fields.Path) (bool, mess
 	case earlier.covers(object, path) || !earlier.heals(): // else it is being put back anyway, and the rule ends that
 		return false, message.RuleComesLate
 	}
-	return true, message.Code{}
+	return true, ""
 }
 
 func (s spec) covers(object deployer.Object, path fields.Path) bool {

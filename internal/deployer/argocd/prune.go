@@ -135,7 +135,7 @@ func (a application) Prune(d *deployer.Departure, leaver deployer.Leaver) deploy
 		return verdict
 	}
 	settings := settingsOf(d.Current)
-	evidence.Annotation, evidence.Value = syncOptionsKey, name+"=false"
+	evidence.Annotation, evidence.Other = syncOptionsKey, name+"=false"
 	asks := func(other deployer.Leaver) bool {
 		value, _ := option(name, other.Live, settings)
 		return value == "confirm"
@@ -145,11 +145,11 @@ func (a application) Prune(d *deployer.Departure, leaver deployer.Leaver) deploy
 		evidence.Unseen = !isOwn
 		return deployer.Kept(message.Marked.With(evidence))
 	case slices.ContainsFunc(d.Leavers, asks):
-		verdict = deployer.Verdict{Fate: api.FateOrphaned, Might: true, Reason: message.AwaitsApproval.With(message.Evidence{Value: name + "=confirm"})}
+		verdict = deployer.Verdict{Fate: api.FateOrphaned, Might: true, Reason: message.AwaitsApproval.With(message.Evidence{Other: name + "=confirm"})}
 	}
 	verdict.Yields, verdict.Remedy = true, message.MarkLive.With(evidence)
 	if own := syncOptions.On(leaver.Live); own != "" { // a sync would put Git's value back
-		evidence.Value += "," + own
+		evidence.Other += "," + own
 		verdict.Remedy = message.MarkInGit.With(evidence)
 	}
 	return verdict
@@ -178,7 +178,7 @@ func prune(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
 }
 
 func cascade(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
-	evidence := message.Evidence{Deployer: Application.Title, Name: d.ID.String(), Annotation: helm.PolicyKey, Value: helm.Keep}
+	evidence := message.Evidence{Deployer: Application.Title, Name: d.ID.String(), Annotation: helm.PolicyKey, Other: helm.Keep}
 	isFinalizer := func(name string) bool { return strings.HasPrefix(name+"/", finalizer+"/") }
 	switch {
 	case d.Current != nil && !slices.ContainsFunc(d.Current.GetFinalizers(), isFinalizer):
@@ -199,7 +199,7 @@ func pruneFromSet(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdic
 		return applicationsSync(controller, settings.SyncPolicy.ApplicationsSync)
 	}
 	keeps := func(policy string) bool { return policy == "create-only" || policy == "create-update" }
-	evidence := message.Evidence{Deployer: Application.Title, Name: d.ID.String(), Value: policy(d.Next)}
+	evidence := message.Evidence{Deployer: Application.Title, Name: d.ID.String(), Other: policy(d.Next)}
 	verdict := deployer.Verdict{Fate: api.FateDeleted, Reason: message.NoLongerGenerated.With(evidence), Remedy: message.PreserveInSet.With(evidence)}
 	switch {
 	case !leaver.Listed:

@@ -19,7 +19,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // renderer does for an Application what Argo CD's repository server does.
@@ -41,7 +40,7 @@ type part struct {
 	written                []render.Written
 	files, around, foreign []model.File
 	notes                  []message.Reason
-	gaps                   []api.Omission
+	gaps                   []message.Omission
 	// varies is set when a second render may differ.
 	varies bool
 	locate func(ctx context.Context, object model.Object, path fields.Path) (file string, line int)

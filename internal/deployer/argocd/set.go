@@ -74,7 +74,7 @@ func (p *planner) newGeneration(fetcher *fetch.Fetcher, live func() model.Found)
 			live() // a snapshot and a role need them, since neither has the Secrets
 			known, problem := p.clusters(ctx)
 			if problem != nil && p.world.Purpose() != deployer.Listing {
-				return nil, unanswerable{"clusters", problem.Message}
+				return nil, unanswerable{"clusters", problem}
 			}
 			return known, nil
 		},
@@ -157,9 +157,9 @@ func isMap(node any) bool {
 
 // reportFallback says that the live Applications stand in, or makes the unit unchecked for every change where they cannot.
 func (p *planner) reportFallback(rendered *deployer.Rendered, missing unanswerable, live model.Found) {
-	evidence := message.Evidence{Name: missing.name, Detail: missing.reason}
+	evidence := message.Evidence{Name: missing.name, Because: missing.problem.Reasons()}
 	if live.Problem != nil {
-		evidence.Value = live.Problem.Message
+		evidence.Then = live.Problem.Reasons()
 		rendered.Problem, rendered.Unknown = cmp.Or(rendered.Problem, message.GeneratorUnknown.With(evidence)), true
 		return
 	}

@@ -51,12 +51,12 @@ func dataOf(object *unstructured.Unstructured) map[string]string {
 
 // readSettings lays the ConfigMap as the change renders it over the live one. With neither, the repository's only one counts.
 func (p *planner) readSettings(ctx context.Context) settings {
-	var unread string
+	var unread *message.Problem
 	for _, namespace := range slices.Compact([]string{p.key.Namespace, usualNamespace}) {
 		key := kube.Key{GroupKind: kube.ConfigMap, Namespace: namespace, Name: settingsName}
 		live, rendered := p.world.Look(ctx, key.WithVersion(""), namespace, settingsName, ""), p.world.Rendered(key).Manifest
 		if live.Problem != nil {
-			unread = cmp.Or(unread, live.Problem.Message)
+			unread = cmp.Or(unread, live.Problem)
 		}
 		if len(live.Objects) == 0 && rendered == nil {
 			continue
@@ -72,9 +72,9 @@ func (p *planner) readSettings(ctx context.Context) settings {
 	}
 	if written := survey(p.repository).settings; len(written) == 1 {
 		found := parseSettings(cmp.Or(written[0].Manifest.GetNamespace(), p.key.Namespace), dataOf(written[0].Manifest))
-		return settings{found, message.SettingsFromFile.With(message.Evidence{File: written[0].Source.File, Detail: unread})}
+		return settings{found, message.SettingsFromFile.With(message.Evidence{File: written[0].Source.File, Because: unread.Reasons()})}
 	}
-	return settings{effective{Namespace: p.key.Namespace}, message.SettingsUnknown.With(message.Evidence{Detail: unread})}
+	return settings{effective{Namespace: p.key.Namespace}, message.SettingsUnknown.With(message.Evidence{Because: unread.Reasons()})}
 }
 
 // parseSettings passes over an entry that does not parse, which stops Argo CD itself whatever the change is.

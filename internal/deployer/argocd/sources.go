@@ -96,7 +96,7 @@ func (p *planner) reportElsewhere(at located, own bool) {
 	before := p.world.Before()
 	edited := before != nil && p.repository.Differs(before.Repository().Tree, at.folder())
 	shown := render.Normalized(at.RepoURL)
-	gap := message.SourcePinned.With(message.Evidence{Name: shown, Value: at.TargetRevision})
+	gap := message.SourcePinned.With(message.Evidence{Name: shown, Other: at.TargetRevision})
 	if !own {
 		gap = message.SourceIsAnother.With(message.Evidence{Name: shown, File: at.folder()})
 	}

@@ -121,7 +121,7 @@ func (e entry) planRelease(world deployer.World, declared model.Object, plan *de
 	}
 	values, err := render.MergeValues(files)
 	if err != nil {
-		plan.Problem = message.ChartInvalid.With(message.Evidence{Name: one.Chart, Detail: err.Error()})
+		plan.Problem = message.ChartInvalid.With(message.Evidence{Name: one.Chart, Err: err})
 	}
 	if listed.Settings.Values = loader.MergeMaps(values, one.Values); plan.Problem == nil {
 		listed.Plan(world, declared, plan)

@@ -31,8 +31,8 @@ func (p *planner) planKustomization(ctx context.Context) *message.Problem {
 		return problem
 	}
 	p.Assumed = p.declared.Manifest.GetAnnotations()[assumedKey] != ""
-	if reason := p.declared.Inexact; p.Assumed && reason != "" {
-		p.Gaps = append(p.Gaps, message.RootUnread.With(message.Evidence{Detail: reason}))
+	if reason := p.declared.Inexact; p.Assumed && reason != nil {
+		p.Gaps = append(p.Gaps, message.RootUnread.With(message.Evidence{Because: message.Given(*reason)}))
 	}
 	postBuild, folder := cmp.Or(spec.PostBuild, &kustomizev1.PostBuild{}), render.Clean(spec.Path)
 	p.Variables = []any{postBuild}

@@ -125,7 +125,7 @@ func (p *planner) inTree(ctx context.Context, key kube.Key, spec sourcev1.HelmCh
 	if open, problem = earlier.artifact(ctx, key, 0); problem == nil && !earlier.fetches {
 		then, problem := load(open)(ctx, nil)
 		if problem == nil && then.Name == now.Name && then.Version == now.Version && !reflect.DeepEqual(then.content(), now.content()) {
-			gap := message.SameVersion.With(message.Evidence{File: render.Clean(spec.Chart), Value: now.Version})
+			gap := message.SameVersion.With(message.Evidence{File: render.Clean(spec.Chart), Other: now.Version})
 			gap.Changed = true
 			p.Gaps, p.Files = append(p.Gaps, gap), append(p.Files, now.InTree()...)
 			now = then
@@ -184,7 +184,7 @@ func withDefaults(c chart, problem *message.Problem) func(sourcev1.HelmChartSpec
 		}
 		files, err := c.WithDefaults(c.defaults)
 		if err != nil {
-			return c, message.ChartInvalid.With(message.Evidence{Name: c.Name, Detail: err.Error()})
+			return c, message.ChartInvalid.With(message.Evidence{Name: c.Name, Err: err})
 		}
 		c.ChartFiles, c.stamped = files, true
 		return c, nil
@@ -205,7 +205,7 @@ func inRegistry(at located) (chartLoader, *message.Problem) {
 			return c, message.ChartInvalid.With(message.Evidence{Name: c.Name, Detail: "its version is no semantic version"})
 		}
 		if tag, err := semver.NewVersion(strings.ReplaceAll(artifact.Version, "_", "+")); err == nil && !tag.Equal(own) {
-			return c, message.TagMismatch.With(message.Evidence{Value: artifact.Version, Name: c.Version})
+			return c, message.TagMismatch.With(message.Evidence{Other: artifact.Version, Name: c.Version})
 		}
 		_, digits, _ := strings.Cut(artifact.Revision, ":")
 		stamped, _ := own.SetMetadata(digits[:min(len(digits), 12)]) // they are hex

@@ -126,9 +126,9 @@ func (k kustomization) Treat(object deployer.Object, treatment *model.Treatment)
 	}
 	switch {
 	case says("reconcile", "disabled"):
-		treatment.Skip = message.FluxIgnores.With(message.Evidence{Annotation: prefix + "reconcile", Value: "disabled"})
+		treatment.Skip = message.FluxIgnores.With(message.Evidence{Annotation: prefix + "reconcile", Other: "disabled"})
 	case says("ssa", "ignore"):
-		treatment.Skip = message.FluxIgnores.With(message.Evidence{Annotation: prefix + "ssa", Value: "Ignore"})
+		treatment.Skip = message.FluxIgnores.With(message.Evidence{Annotation: prefix + "ssa", Other: "Ignore"})
 	case object.Live != nil && option(object.Manifest, "ssa") == "ifnotpresent":
 		treatment.Skip = message.FluxOnlyCreates.With(message.Evidence{Annotation: prefix + "ssa"})
 	case !says("ssa", "merge"):
@@ -181,7 +181,7 @@ func normalized(body map[string]any) (dropped []string) {
 
 func (kustomization) Ignores(object deployer.Object, path fields.Path) (bool, message.Code) {
 	settings, _ := deployer.SpecOf[spec](object.Unit)
-	return covers(settings.Ignore, object, path), message.Code{}
+	return covers(settings.Ignore, object, path), ""
 }
 
 func covers(rules []ignoreRule, object deployer.Object, path fields.Path) bool {

@@ -9,6 +9,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 func object(t *testing.T, text string) model.Object {
@@ -31,7 +32,7 @@ func TestSubstitute(t *testing.T) {
 	if got != `web map[string]interface {}{"a":"x ${B} $C", "count":3}` || objects[0].Manifest.GetName() != "${NAME}" {
 		t.Errorf("got %s from %s", got, objects[0].Manifest.GetName())
 	}
-	if got := fmt.Sprintf("%.18s, %.18s", filled[1].Problem.Message, filled[2].Problem.Message); got != "It uses `${OTHER}`, It uses a variable" {
+	if got := fmt.Sprintf("%.18s, %.18s", wording.Say(filled[1].Problem.Reason), wording.Say(filled[2].Problem.Reason)); got != "It uses `${OTHER}`, It uses a variable" {
 		t.Error(got)
 	}
 }

@@ -22,7 +22,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 var (
@@ -65,7 +64,7 @@ type planner struct {
 	// local and fetches say where its files are, and merged that they come with this very merge.
 	// pins are the gaps for sources that are this repository at another commit.
 	local, fetches, merged bool
-	pins                   []api.Omission
+	pins                   []message.Omission
 }
 
 // Follow reads a Kustomization or a HelmRelease.

@@ -85,7 +85,7 @@ func (helmRelease) Ignores(object deployer.Object, path fields.Path) (bool, mess
 		DriftDetection spec `json:"driftDetection"`
 	}](object.Unit)
 	corrects := object.Unit.Drift || (object.Unit.Origin != nil && object.Unit.Origin.OnlyCorrects)
-	return corrects && covers(settings.DriftDetection.Ignore, object, path), message.Code{}
+	return corrects && covers(settings.DriftDetection.Ignore, object, path), ""
 }
 
 // Treat differs from Helm's for crds/, which goes first on an upgrade too.

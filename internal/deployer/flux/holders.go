@@ -70,7 +70,8 @@ func (p *planner) read(ctx context.Context, key kube.Key) holder {
 		p.repository.Guard.LearnObject(live.Object)
 	}
 	lacking := func(reason message.Code) *message.Problem {
-		return message.ValuesUnknown.With(message.Evidence{Name: key.String(), Detail: reason.Say(message.Evidence{Detail: cmp.Or(live.Problem, &message.Problem{}).Message})})
+		because := message.Given(reason.With(message.Evidence{Because: live.Problem.Reasons()}))
+		return message.ValuesUnknown.With(message.Evidence{Name: key.String(), Because: because})
 	}
 	switch {
 	case isReadable && live.Object == nil && live.Problem == nil:
@@ -79,7 +80,7 @@ func (p *planner) read(ctx context.Context, key kube.Key) holder {
 		p.repository.Guard.LearnObject(rendered.Manifest)
 		return h
 	case !isRendered && live.Problem != nil:
-		h.problem = message.HolderAbsent.With(message.Evidence{Name: key.String(), Detail: live.Problem.Message})
+		h.problem = message.HolderAbsent.With(message.Evidence{Name: key.String(), Because: live.Problem.Reasons()})
 		if live.Problem.Cause.IsFault() {
 			h.problem.Cause = live.Problem.Cause
 		}

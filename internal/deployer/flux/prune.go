@@ -89,13 +89,13 @@ func (k kustomization) Prune(d *deployer.Departure, leaver deployer.Leaver) depl
 		return deployer.LeftBehind(message.Unmarked.With(evidence), leaver)
 	}
 	for _, marker := range markers {
-		if evidence.Annotation, evidence.Value = prefix+marker[0], marker[1]; option(leaver.Live, marker[0]) == marker[1] {
+		if evidence.Annotation, evidence.Other = prefix+marker[0], marker[1]; option(leaver.Live, marker[0]) == marker[1] {
 			return deployer.Kept(message.Marked.With(evidence))
 		}
 	}
 	verdict := pruneBySwitch(d, leaver)
 	if verdict.Fate == api.FateDeleted || verdict.Might {
-		evidence.Annotation, evidence.Value, evidence.Manager = prefix+markers[0][0], markers[0][1], sparingManager
+		evidence.Annotation, evidence.Other, evidence.Manager = prefix+markers[0][0], markers[0][1], sparingManager
 		verdict.Yields, verdict.Remedy = true, message.MarkLive.With(evidence)
 	}
 	return verdict

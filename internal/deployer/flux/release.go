@@ -88,7 +88,7 @@ func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease,
 
 	loaded, err := p.repository.ChartOf(c.ChartFiles, settings)
 	if err != nil {
-		return deployer.Rendered{Problem: message.ChartInvalid.With(message.Evidence{Name: c.Name, Detail: err.Error()})}
+		return deployer.Rendered{Problem: message.ChartInvalid.With(message.Evidence{Name: c.Name, Err: err})}
 	}
 	spec.Chart, spec.Resource = loaded.ForUnit(), p.declared.Manifest
 	installation := model.Installation{Release: spec.Release.Name, Namespace: spec.Namespace}

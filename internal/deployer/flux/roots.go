@@ -64,8 +64,8 @@ func (f Follower) Root(ctx context.Context, world deployer.World, folder string)
 	switch live := world.Live(ctx, f.RootKey()); {
 	case live.Object != nil && f.FolderOf(live.Object) == folder:
 		assumed.Manifest = live.Object
-	case live.Problem != nil && live.Problem.Message != message.NoCluster.Problem().Message:
-		assumed.Inexact = live.Problem.Message
+	case live.Problem != nil && !live.Problem.Is(message.NoCluster):
+		assumed.Inexact = &live.Problem.Reason
 	}
 	return assumed
 }

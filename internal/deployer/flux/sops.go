@@ -56,7 +56,7 @@ func markUsers(objects []model.Object, hashed string) {
 		text, _ := cmp.Or(user.Rerendered, user.Manifest).MarshalJSON() // it was JSON before
 		other := &unstructured.Unstructured{}
 		if bytes.Contains(text, []byte(hashed)) && other.UnmarshalJSON(bytes.ReplaceAll(text, []byte(hashed), []byte(hashed+"0"))) == nil {
-			objects[index].Rerendered, objects[index].Inexact = other, message.NameNotKnown.String()
+			objects[index].Rerendered, objects[index].Inexact = other, new(message.NameNotKnown.Reason())
 		}
 	}
 }
@@ -88,7 +88,7 @@ func withStandIns(object model.Object) model.Object {
 	kind, manifest := kube.KeyOf(object.Manifest).GroupKind, standIn("")
 	if text, _ := manifest.MarshalJSON(); (kind == kube.Secret || kind == kube.ConfigMap) && !bytes.Contains(text, []byte(ciphertext)) {
 		other := standIn("again")
-		object.Manifest, object.Rerendered, object.Masked, object.Inexact = manifest, other, other, message.OnlyKeysChecked.String()
+		object.Manifest, object.Rerendered, object.Masked, object.Inexact = manifest, other, other, new(message.OnlyKeysChecked.Reason())
 	}
 	return object
 }

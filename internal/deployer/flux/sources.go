@@ -38,7 +38,7 @@ func (p *planner) find(ctx context.Context, key kube.Key) (*unstructured.Unstruc
 	found, problem := &unstructured.Unstructured{}, (*message.Problem)(nil)
 	switch rendered := p.world.Rendered(key); {
 	case rendered.Manifest != nil && (rendered.Problem != nil || rendered.Encrypted):
-		problem = message.DeclarerUnknown.With(message.Evidence{Name: nameOf(key), Detail: cmp.Or(rendered.Problem, message.Encrypted.Problem()).Message})
+		problem = message.DeclarerUnknown.With(message.Evidence{Name: nameOf(key), Because: cmp.Or(rendered.Problem, message.Encrypted.Problem()).Reasons()})
 	case rendered.Manifest != nil && len(fromSecret(rendered)) > 0:
 		problem = message.SourceIsSecret.Problem()
 	case rendered.Manifest != nil:
@@ -48,7 +48,7 @@ func (p *planner) find(ctx context.Context, key kube.Key) (*unstructured.Unstruc
 	default:
 		live := p.world.Live(ctx, key)
 		if found = cmp.Or(live.Object, found); live.Object == nil {
-			problem = message.SourceUnknown.With(message.Evidence{Name: nameOf(key), Detail: cmp.Or(live.Problem, &message.Problem{}).Message})
+			problem = message.SourceUnknown.With(message.Evidence{Name: nameOf(key), Because: live.Problem.Reasons()})
 		}
 	}
 	p.Inputs = append(p.Inputs, effective(found), problem)
@@ -72,7 +72,7 @@ func (p *planner) locate(ctx context.Context, key kube.Key) (at located, problem
 	mirror, folder, err := p.repository.Replacement(nameOf(key), at.address)
 	switch {
 	case err != nil:
-		problem = message.SourceNotFetched.With(message.Evidence{Name: nameOf(key), Detail: err.Error()})
+		problem = message.SourceNotFetched.With(message.Evidence{Name: nameOf(key), Err: err})
 	case folder != nil:
 		at.folder, p.local, p.merged, problem = folder, true, p.merged || folder == p.repository.Tree, nil
 	case mirror != "":
@@ -172,7 +172,7 @@ func (p *planner) git(ctx context.Context, key kube.Key, address string, referen
 		p.local, p.merged = true, true
 		return opened(p.repository.Tree)
 	} else if isOwn {
-		p.pins = append(p.pins, message.SourcePinned.With(message.Evidence{Name: nameOf(key), Value: pin}))
+		p.pins = append(p.pins, message.SourcePinned.With(message.Evidence{Name: nameOf(key), Other: pin}))
 	}
 	p.fetches = true
 	wanted := fetch.GitReference{Commit: reference.Commit, Name: reference.Name, Semver: reference.SemVer, Tag: reference.Tag, Branch: reference.Branch}

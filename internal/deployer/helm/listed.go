@@ -58,7 +58,7 @@ func (l Listed) Plan(world deployer.World, declared model.Object, plan *deployer
 		}
 		chart, err := repository.ChartOf(files, l.Settings)
 		if err != nil {
-			return deployer.Rendered{Problem: message.ChartInvalid.With(message.Evidence{Name: files.Name, Detail: err.Error()})}
+			return deployer.Rendered{Problem: message.ChartInvalid.With(message.Evidence{Name: files.Name, Err: err})}
 		}
 		rendered.Spec, rendered.Trigger = l.Spec, chart.Digest
 		rendered.Spec.Chart, rendered.Spec.EnforceNamespace = chart.ForUnit(), l.Spec.Namespace != ""

@@ -53,7 +53,7 @@ func (release) Inventory(ctx context.Context, cluster outline.Reader, id kube.Ke
 // Prune looks at no object's owner on an upgrade, so it also deletes what another release has adopted.
 func (r release) Prune(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
 	evidence := leaver.Evidence(r.Title)
-	evidence.Annotation, evidence.Value = PolicyKey, Keep
+	evidence.Annotation, evidence.Other = PolicyKey, Keep
 	release := message.Evidence{Deployer: r.Title, Name: d.ID.Name, Namespace: d.ID.Namespace}
 	switch {
 	case hook.On(leaver.Stated) != "":

@@ -59,7 +59,7 @@ func (r release) refuse(u *model.Unit) {
 	}
 	// A controller that always forces also marks a stuck revision as failed, and goes on.
 	if record := u.Release.Record; record != nil && record.Unfinished != "" && !r.Forces {
-		refuse(message.ReleaseUnfinished, message.Evidence{Value: record.Unfinished, Count: record.Revision})
+		refuse(message.ReleaseUnfinished, message.Evidence{Other: record.Unfinished, Count: record.Revision})
 	}
 	if len(u.Lacking.Kinds) > 0 {
 		refuse(message.RecordUnserved, message.Evidence{Names: seq.Set(u.Lacking.Kinds)})
@@ -80,7 +80,7 @@ func (r release) refuse(u *model.Unit) {
 	}
 	for _, manifest := range model.Manifests(u.Objects) {
 		if before, _ := runs(u, manifest); before && absent(manifest.GetNamespace()) {
-			refuse(message.HookBeforeNamespace, message.Evidence{Namespace: manifest.GetNamespace(), Kind: manifest.GetKind(), Value: manifest.GetName()})
+			refuse(message.HookBeforeNamespace, message.Evidence{Namespace: manifest.GetNamespace(), Kind: manifest.GetKind(), Other: manifest.GetName()})
 			return
 		}
 	}

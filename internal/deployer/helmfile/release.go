@@ -45,7 +45,7 @@ func (follower) Follow(_ context.Context, world deployer.World, declared model.O
 	values, hasSecrets, err := resolved.values(repository, false)
 	listed.Settings = render.ChartSettings{Values: values, SkipSchema: isOn(one.SkipSchemaValidation) || hasSecrets}
 	if err != nil {
-		plan.Problem = message.ChartInvalid.With(message.Evidence{Name: one.Chart, Detail: err.Error()})
+		plan.Problem = message.ChartInvalid.With(message.Evidence{Name: one.Chart, Err: err})
 		return plan
 	} else if hasSecrets {
 		masked, _, _ := resolved.values(repository, true)

@@ -77,19 +77,19 @@ func hindrance(manifest *unstructured.Unstructured, path fields.Path) message.Co
 			return message.UnstatedKeyNotCeded
 		}
 	}
-	return message.Code{}
+	return ""
 }
 
 func (kix) Ignores(object deployer.Object, path fields.Path) (bool, message.Code) {
 	if !slices.ContainsFunc(cededPaths(object.Manifest), func(written string) bool { return covers(written, path) }) {
-		return false, message.Code{}
+		return false, ""
 	}
 	caveat := hindrance(object.Manifest, path)
-	return caveat == message.Code{}, caveat
+	return caveat == "", caveat
 }
 
 func (kix) Cede(object deployer.Object, paths []fields.Path) []message.Remedy {
-	if slices.ContainsFunc(paths, func(path fields.Path) bool { return hindrance(object.Manifest, path) != message.Code{} }) {
+	if slices.ContainsFunc(paths, func(path fields.Path) bool { return hindrance(object.Manifest, path) != "" }) {
 		return nil
 	}
 	added, list := seq.Map(paths, func(path fields.Path) string { return strings.TrimPrefix(path.String(), ".") }), ""

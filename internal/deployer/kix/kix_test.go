@@ -45,7 +45,7 @@ func TestCededPaths(t *testing.T) {
 		if ignored, caveat := Deployer.Ignores(object, path); ignored != each.want || caveat != each.caveat {
 			t.Errorf("%s on %s gives %t and %q", each.ceded, each.field, ignored, caveat)
 		}
-		if offered := Deployer.Cede(object, []fields.Path{path}) != nil; offered && each.caveat != (message.Code{}) {
+		if offered := Deployer.Cede(object, []fields.Path{path}) != nil; offered && each.caveat != "" {
 			t.Errorf("a cede of %s is advised, and would not work", each.field)
 		}
 	}

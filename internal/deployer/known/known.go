@@ -108,20 +108,20 @@ func MayDeclare(spec model.Spec) bool {
 
 // NotFollowed lists what a unit's objects deploy in their turn. The results go with the objects.
 // Its own Resource is followed: it deploys these very objects.
-func NotFollowed(u *model.Unit, results []api.ObjectResult, follows bool) []api.Omission {
+func NotFollowed(u *model.Unit, results []api.ObjectResult, follows bool) []message.Omission {
 	own := cmp.Or(u.LiveResource, &kube.Key{})
 	if u.Resource != nil {
 		own = new(kube.KeyOf(u.Resource))
 	}
-	return seq.Pick(results, func(object api.ObjectResult) (api.Omission, bool) {
+	return seq.Pick(results, func(object api.ObjectResult) (message.Omission, bool) {
 		group, _, _ := strings.Cut(object.APIVersion, "/")
 		isOwn := object.Kind == own.Kind && object.Name == own.Name && cmp.Or(own.Namespace, object.Namespace) == object.Namespace
 		if !slices.Contains(deploysMore[group], object.Kind) || isOwn || object.Cause == api.CauseExcluded {
-			return api.Omission{}, false
+			return message.Omission{}, false
 		}
 		key := kube.Key{GroupKind: schema.GroupKind{Group: group, Kind: object.Kind}, Namespace: object.Namespace, Name: object.Name}
 		if u.Origin != nil && u.Origin.Followed[key] {
-			return api.Omission{}, false
+			return message.Omission{}, false
 		}
 		onRequest := !follows && Follower.Declares(key.GroupKind)
 		omission := message.NotFollowed.With(message.Evidence{Unseen: !onRequest})

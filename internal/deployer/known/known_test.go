@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 func TestInfer(t *testing.T) {
@@ -21,8 +22,8 @@ func TestInfer(t *testing.T) {
 		owners, want string
 		assumption   message.Code
 	}{
-		{file, "", "kubectl", message.Code{}},
-		{chart, "", "helm", message.Code{}},
+		{file, "", "kubectl", ""},
+		{chart, "", "helm", ""},
 		{file, "stranger/Apply", "kubectl", message.AssumedDefault},
 		{file, "kustomize-controller/Apply stranger/Update", "flux", message.AssumedSoleOwner},
 		{file, "kustomize-controller/Apply/status", "kubectl", message.AssumedDefault},
@@ -34,7 +35,7 @@ func TestInfer(t *testing.T) {
 		{file, "atmos/Apply", "atmos-kubernetes", message.AssumedSoleOwner},
 		{file, "helm/Apply", "kubectl", message.AssumedForSource},
 		{pipe, "helm/Apply", "helm", message.AssumedSoleOwner},
-		{file, "kubectl/Apply helm/Update", "several deployers own these objects (helm, kubectl)", message.Code{}},
+		{file, "kubectl/Apply helm/Update", "several deployers own these objects (helm, kubectl)", ""},
 	} {
 		draft, live := &model.Unit{}, deployer.Survey{{}}
 		draft.Objects = []model.Object{{Manifest: &unstructured.Unstructured{}, Source: api.Source{Renderer: each.renderer}}}
@@ -44,7 +45,7 @@ func TestInfer(t *testing.T) {
 		}
 		name, assumption, err := Infer(draft, live)
 		if refused := err != nil && strings.HasPrefix(err.Error(), each.want); (name != each.want && !refused) || assumption.Code != each.assumption {
-			t.Errorf("%q under %q gives %q and %v: %s", each.renderer, each.owners, name, err, message.Join(assumption))
+			t.Errorf("%q under %q gives %q and %v: %s", each.renderer, each.owners, name, err, wording.Join(assumption))
 		}
 	}
 }

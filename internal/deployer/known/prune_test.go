@@ -15,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 func decode(t *testing.T, text string) *unstructured.Unstructured {
@@ -71,7 +72,7 @@ func TestSwitches(t *testing.T) {
 				got += ", or deleted"
 			}
 			if got != each.want || verdict.Reason.Code != each.reason {
-				t.Errorf("got %s, want %s: %s", got, each.want, message.Join(verdict.Reason))
+				t.Errorf("got %s, want %s: %s", got, each.want, wording.Join(verdict.Reason))
 			}
 		})
 	}

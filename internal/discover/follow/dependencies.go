@@ -60,10 +60,10 @@ func (w *walk) lacksDependency(ctx context.Context, cluster string, key kube.Key
 	case live.Object != nil:
 		return nil
 	case live.Problem != nil:
-		evidence.Detail = live.Problem.Message
+		evidence.Because = live.Problem.Reasons()
 		return message.DependencyUnknown.With(evidence)
 	case len(unseen) > 0:
-		return message.MayBeBrought.With(message.Evidence{Detail: message.DependencyAbsent.With(evidence).Message, Names: unseen})
+		return message.MayBeBrought.With(message.Evidence{Because: message.DependencyAbsent.With(evidence).Reasons(), Names: unseen})
 	}
 	return message.DependencyAbsent.With(evidence)
 }

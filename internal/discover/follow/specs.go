@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -113,7 +112,7 @@ func (r *run) addBase(spec *model.Spec, n *node, origin model.Origin) {
 	switch {
 	case before == nil || before.target() != n.target():
 	case before.problem() != nil && n.problem() == nil && r.touched[n.id]:
-		spec.Note(message.BaseUnread, message.Evidence{Detail: strings.ReplaceAll(before.problem().Message, "`", "")})
+		spec.Note(message.BaseUnread, message.Evidence{Because: before.problem().Reasons()})
 	case before.isRendered && before.problem() == nil && len(before.faults) == 0:
 		spec.Before, spec.Origin.Resumes = new(r.spec(before, origin)), before.plan.Suspended && !n.plan.Suspended
 		markReapplied(spec.Origin, n, before)
@@ -144,7 +143,7 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 	origin.Edited, origin.Untouched = changed, r.base != nil && !r.touched[n.id]
 	before := r.base.node(n.id)
 	origin.Redeclared = before == nil || !reflect.DeepEqual(n.declared.Manifest, before.declared.Manifest)
-	leave := func(gap api.Omission, changed bool) {
+	leave := func(gap message.Omission, changed bool) {
 		gap.Target, gap.Changed = spec.Name, changed
 		origin.Gaps = append(origin.Gaps, origin.Placed(gap))
 	}

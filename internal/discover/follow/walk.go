@@ -98,7 +98,7 @@ func (w *walk) newNode(which id, declared model.Object, parent *node) *node {
 	if parent == nil && declared.Problem != nil {
 		n.blocked = declared.Problem
 	} else if n.blocked == nil && (declared.Problem != nil || declared.Encrypted) {
-		n.blocked = message.DeclarerUnknown.With(message.Evidence{Name: n.title(), Detail: cmp.Or(declared.Problem, message.Encrypted.Problem()).Message})
+		n.blocked = message.DeclarerUnknown.With(message.Evidence{Name: n.title(), Because: cmp.Or(declared.Problem, message.Encrypted.Problem()).Reasons()})
 	}
 	return n
 }
@@ -167,7 +167,7 @@ func (w *walk) pass(ctx context.Context) (changed bool) {
 // admit reports whether an object is a further unit. One that includes itself is normal.
 func (w *walk) admit(parent *node, which id, known map[id]*node) bool {
 	if known[which] == nil && (parent.depth >= maxDepth || len(known) >= maxUnits) {
-		parent.faults = []*message.Problem{message.TooManyUnits.With(message.Evidence{Count: maxDepth, Value: strconv.Itoa(maxUnits)})}
+		parent.faults = []*message.Problem{message.TooManyUnits.With(message.Evidence{Count: maxDepth, Other: strconv.Itoa(maxUnits)})}
 		return false
 	}
 	chain := []string{which.String()}

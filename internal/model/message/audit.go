@@ -4,25 +4,27 @@ import "github.com/ssa-preflight/ssa-preflight/preflight/api"
 
 // How each deployer is switched to server-side apply.
 var (
-	SwitchKubectl = atDeploy(do("For what kubectl applies, add `--server-side` to the pipeline's `kubectl apply`."))
-	SwitchHelm    = atDeploy(do("For each Helm release, run its next `helm upgrade` with Helm 4 and `--server-side=true`. Later upgrades keep to that."))
-	SwitchArgoCD  = atDeploy(do("For each Argo CD Application, add `ServerSideApply=true` to `spec.syncPolicy.syncOptions`."))
-	SwitchFlux    = atDeploy(do("For each HelmRelease, set `spec.upgrade.serverSideApply: enabled` (helm-controller 1.5 or later)."))
-	SwitchAtmos   = atDeploy(do("For each Helm component of Atmos, set `release.server_side_apply: true`."))
+	SwitchKubectl = atDeploy("SwitchKubectl")
+	SwitchHelm    = atDeploy("SwitchHelm")
+	SwitchArgoCD  = atDeploy("SwitchArgoCD")
+	SwitchFlux    = atDeploy("SwitchFlux")
+	SwitchAtmos   = atDeploy("SwitchAtmos")
 )
 
 // What an audit cannot see.
 var (
-	RecordNotUnderstood = unchecked(api.CauseNotInState, "Helm's record of this release could not be read or decoded. See whether {{code (print `helm get manifest ` (shell .Name) ` -n ` (shell .Namespace))}} prints it.")
-	RecordNotInState    = unchecked(api.CauseNotInState, "The state has objects of this release, and not its record. Save it with `ssa-preflight snapshot --for audit`.")
-	RecordMissing       = say("No record was found of {{codes .Names}}, though objects bear Helm's marks. They may be left from an uninstall, or Helm keeps the records in a database.")
-	LastUpgradeFailed   = say("The last upgrade of {{code .Name}} failed. Its revision {{.Count}} was audited all the same, as the one that Git most likely has.")
-	ApplicationUnread   = say("The Application was not found or may not be read, so its ignore rules and sync options are not taken into account.")
-	GroupUnavailable    = omitted(api.OmittedKind, "The server behind this API does not answer, so its objects are not covered. See `kubectl get apiservices`.")
-	KindUnread          = omitted(api.OmittedKind, "The cluster refuses to list or to watch it. `ssa-preflight rbac --for owners` prints the roles to grant, with `--all-secrets` for Secrets.")
-	StateNotForAudit    = omitted(api.OmittedPartialState, "It was not saved for an audit, so it may lack kinds and releases. `ssa-preflight snapshot --for audit` saves them all.")
-	ReleaseElsewhere    = omitted(api.OmittedOtherNamespace, "It has objects here, and moves with its own namespace. Audit {{code .Namespace}} too.")
+	RecordNotUnderstood = unchecked(api.CauseNotInState, "RecordNotUnderstood")
+	RecordNotInState    = unchecked(api.CauseNotInState, "RecordNotInState")
+	RecordMissing       = Code("RecordMissing")
+	LastUpgradeFailed   = Code("LastUpgradeFailed")
+	ApplicationUnread   = Code("ApplicationUnread")
+	GroupUnavailable    = omitted(api.OmittedKind, "GroupUnavailable")
+	KindUnread          = omitted(api.OmittedKind, "KindUnread")
+	StateNotForAudit    = omitted(api.OmittedPartialState, "StateNotForAudit")
+	ReleaseElsewhere    = omitted(api.OmittedOtherNamespace, "ReleaseElsewhere")
 )
 
 // SuchAs names one of several owners behind a manager.
-var SuchAs = say("{{.Owner}}, and others")
+const (
+	SuchAs Code = "SuchAs"
+)

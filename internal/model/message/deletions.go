@@ -1,125 +1,101 @@
 package message
 
-import (
-	"cmp"
-
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
-)
+import "github.com/ssa-preflight/ssa-preflight/preflight/api"
 
 // Why an object that leaves its unit has its fate.
-var (
-	Prunes            = say("{{.Deployer}} deletes what Git no longer has{{if .Unseen}}, unless the {{.Kind}} has `{{.Field}}` off, which could not be read{{end}}.")
-	SwitchComesLate   = say("This change turns `{{.Field}}` off, but {{.Deployer}} gets the commit before the {{.Kind}} has that setting. Merge the setting first, by itself.")
-	SwitchRaces       = say("`{{.Field}}` is off until this change turns it on. {{.Deployer}} deletes it only if the {{.Kind}} has that setting before it gets the commit.")
-	GoesWithUnit      = say("{{code .Name}} is deleted, and takes its objects with it.")
-	GoesWith          = say("It goes with {{code .Name}}, whatever its deployer does.")
-	Uninstalls        = say("{{.Deployer}} uninstalls the release {{code .Name}}.")
-	ReleaseReplaced   = say("The HelmRelease gets another {{.Field}}, so Flux uninstalls the release {{code .Name}} and installs a new one.")
-	NoLongerGenerated = say("{{code .Name}} no longer generates it.")
+const (
+	Prunes            Code = "Prunes"
+	SwitchComesLate   Code = "SwitchComesLate"
+	SwitchRaces       Code = "SwitchRaces"
+	GoesWithUnit      Code = "GoesWithUnit"
+	GoesWith          Code = "GoesWith"
+	Uninstalls        Code = "Uninstalls"
+	ReleaseReplaced   Code = "ReleaseReplaced"
+	NoLongerGenerated Code = "NoLongerGenerated"
 
-	NeverPrunes      = say("{{if .Unseen}}An apply deletes nothing, so it stays unless your tool prunes by itself{{else}}{{.Deployer}} does not delete it, so it stays{{end}}.")
-	PruneIsOff       = say("It stays, since `{{.Field}}` is off.")
-	Marked           = say("{{.Deployer}} spares it, since {{if .Unseen}}its Application has the sync option {{code .Value}}{{else}}it has {{code (print .Annotation `: ` .Value)}}{{end}}.")
-	Unmarked         = say("It stays, since {{.Deployer}} does not track it.")
-	NotInInventory   = say("It stays, since {{.Deployer}} no longer lists it as this unit's.")
-	HookStays        = say("It is a hook, which {{.Deployer}} leaves where it is.")
-	ChartCRDStays    = say("It is from `crds/`, which {{.Deployer}} never deletes.")
-	HasOwner         = say("{{.Deployer}} leaves it to the object that owns it.")
-	StaysInstalled   = say("Nothing deploys the release {{code .Name}} any more, and nothing uninstalls it.")
-	EndsSuspended    = say("{{code .Name}} is deleted while it is suspended, and so leaves its objects behind.")
-	OrphanedByPolicy = say("{{code .Name}} is deleted, and has `deletionPolicy: Orphan`.")
-	NoFinalizer      = say("{{code .Name}} is deleted without Argo CD's finalizer, and so leaves its objects behind.")
-	RefusesEmpty     = say("Argo CD does not sync an Application that has no objects left, unless it has `allowEmpty`.")
-	AwaitsSync       = say("It stays until someone syncs the Application with pruning.")
-	AwaitsApproval   = say("Argo CD waits, because of {{code .Value}}, and deletes it once someone approves.")
-	SetKeeps         = say("{{code .Name}} no longer generates it, and does not delete it under {{code (print `applicationsSync: ` .Value)}}." +
-		"{{if .Unseen}} But a policy in `argocd-cmd-params-cm` would override that, and it cannot be read.{{end}}")
-	KixKeeps      = say("A plain `kix deploy` keeps it.")
-	RemovedByHand = say("No unit deploys it, so it stays, and goes on deploying, until someone deletes it. That may delete its objects too.")
+	NeverPrunes      Code = "NeverPrunes"
+	PruneIsOff       Code = "PruneIsOff"
+	Marked           Code = "Marked"
+	Unmarked         Code = "Unmarked"
+	NotInInventory   Code = "NotInInventory"
+	HookStays        Code = "HookStays"
+	ChartCRDStays    Code = "ChartCRDStays"
+	HasOwner         Code = "HasOwner"
+	StaysInstalled   Code = "StaysInstalled"
+	EndsSuspended    Code = "EndsSuspended"
+	OrphanedByPolicy Code = "OrphanedByPolicy"
+	NoFinalizer      Code = "NoFinalizer"
+	RefusesEmpty     Code = "RefusesEmpty"
+	AwaitsSync       Code = "AwaitsSync"
+	AwaitsApproval   Code = "AwaitsApproval"
+	SetKeeps         Code = "SetKeeps"
+	KixKeeps         Code = "KixKeeps"
+	RemovedByHand    Code = "RemovedByHand"
 
-	Moves   = say("{{code .Name}} deploys it now.")
-	Adopted = say("{{code .Name}} has taken it over.")
+	Moves   Code = "Moves"
+	Adopted Code = "Adopted"
 )
 
 // Hazards of a deletion.
-var (
-	LosesClaim = say("The claim{{with .Value}} of {{code .}}{{end}} {{if .Might}}may be{{else}}is{{end}} deleted, and its data with it: " +
-		"{{if .Unseen}}its volume's reclaim policy could not be read, and is usually `Delete`{{else if .Name}}its volume {{code .Name}} has the reclaim policy `Delete`{{else}}no volume is bound to it yet, and nothing would retain one{{end}}.")
-	LosesVolume   = say("The volume{{with .Value}} of {{code .}}{{end}} {{if .Might}}may be{{else}}is{{end}} deleted, and its storage with it, since its reclaim policy {{if .Unseen}}could not be read{{else}}is not `Retain`{{end}}.")
-	LosesContents = say("{{if .Might}}If it is deleted, that{{else}}Deleting it{{end}} also deletes {{if .Names}}{{count .Count `object`}}: {{codes .Names}}{{else}}{{if eq .Kind `Namespace`}}all that is in it{{else}}every object of its kind{{end}}, which could not be read{{end}}.")
-	LosesReplicas = say("It is scaled down under `whenScaled: Delete`, which deletes {{if .Names}}{{codes .Names}}{{else}}the claims of the Pods that go{{end}}.")
-	Retained      = say("Its data stays, since the reclaim policy is `Retain`.")
-	StillNeeded   = say("{{codes .Names}} still need{{if eq .Count 1}}s{{end}} it. {{.Detail}}")
+const (
+	LosesClaim    Code = "LosesClaim"
+	LosesVolume   Code = "LosesVolume"
+	LosesContents Code = "LosesContents"
+	LosesReplicas Code = "LosesReplicas"
+	Retained      Code = "Retained"
+	StillNeeded   Code = "StillNeeded"
 
-	DeletesAdopted = say("{{code .Name}} has adopted it, and {{.Deployer}} deletes it all the same. It is gone until that unit is deployed again.")
-	MoveDeletes    = say("It moves to {{code .Name}}, but {{.Deployer}} deletes it {{if .Unseen}}before that unit applies it{{else}}even if that unit has applied it. It is created again only if that unit is deployed afterwards{{end}}.")
-	MoveRaces      = say("It moves to {{code .Name}}, which is a race: unless that unit applies it first, {{.Deployer}} deletes it, and it is created again.")
+	DeletesAdopted Code = "DeletesAdopted"
+	MoveDeletes    Code = "MoveDeletes"
+	MoveRaces      Code = "MoveRaces"
 )
 
-// Consequence says what fails without an object of the kind.
-func Consequence(kind string) string {
-	return cmp.Or(map[string]string{
-		"ConfigMap": "Running Pods go on, and new ones cannot start.", "ServiceAccount": "Running Pods lose their access, and new ones cannot be created.",
-		"Secret": "What has read it goes on, and fails when it next starts or reloads.", "Service": "Calls to it fail, and for a webhook that can block every write that it guards.",
-		"PersistentVolumeClaim": "It stays `Terminating` while a Pod mounts it, and new Pods cannot start.",
-		"AppProject":            "Argo CD syncs no Application whose project is gone.",
-	}[kind], "That fails without it.")
-}
-
 // Hazards of an object that stays.
-var (
-	DeployedTwice = say("{{codes .Names}} also deploy{{if eq .Count 1}}s{{end}} this object. Each deploy undoes the other's, and removing it from one may delete it for both.")
-	TakesFromUnit = say("{{code .Name}} deploys this object, and this deploy takes it over. Unless that unit gives it up, each deploy undoes the other's.")
-	Wipes         = say("This apply removes {{codes .Names}}, which {{if .Might}}the manifest has nothing in common with{{else}}this deploy never had{{end}}. " +
-		"{{if .Might}}If another pipeline{{else}}Another pipeline or a person{{end}} set that under the same name, {{code .Manager}}, {{if .Might}}{{else}}and {{end}}the server takes the two for one and raises no conflict.")
-	Recreates = say("{{capital .Deployer}} deletes the object and creates it again{{with .Field}}, because of `{{.}}`{{end}}. It is gone in between, and loses all that others set on it." +
-		"{{if .Unseen}} The new one is refused, so it stays gone.{{end}}")
-	ValueLingers = say("The manifest drops this field, but the server keeps its value, which a new object would not have. Set it to the value that it should have.")
-	ItemLingers  = say("The manifest no longer has this item, but {{codes .Names}} put it there, so it stays beside {{code .Field}}. Remove it from the live object.")
+const (
+	DeployedTwice Code = "DeployedTwice"
+	TakesFromUnit Code = "TakesFromUnit"
+	Wipes         Code = "Wipes"
+	Recreates     Code = "Recreates"
+	ValueLingers  Code = "ValueLingers"
+	ItemLingers   Code = "ItemLingers"
 )
 
 // Ways to keep an object, and to remove one.
 var (
-	MarkLive = beforeMerge(paste("To keep it, put it back in Git, or run this before the merge:", "sh",
-		"kubectl annotate {{.Address}} {{shell (print .Annotation `=` .Value)}} --overwrite{{with .Manager}} --field-manager={{.}}{{end}}{{.On}}"))
-	MarkInGit = beforeMerge(paste("To keep it, first deploy a change that only gives it this annotation. In the same change as the removal, that comes too late:", "yaml",
-		"metadata:\n  annotations:\n    {{.Annotation}}: {{yaml .Value}}"))
-	PreserveInSet    = beforeMerge(do("To keep what it deploys, first deploy a change that only sets `syncPolicy.preserveResourcesOnDeletion: true` on {{code .Name}}."))
-	RetainVolume     = paste("To keep only the data, run this before the merge:", "sh", `kubectl patch {{.Address}} -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'{{.On}}`)
-	RetainWhenScaled = inChange(do("To keep the data, set `whenScaled: Retain`, and delete by hand the claims that you do not need."))
-	StopUsing        = inChange(do("If it is meant to go, take it out of what needs it, in this change or an earlier one."))
-	KeepInOneUnit    = inChange(do("Keep it in one unit only. To take it out of the other without deleting it, give it that deployer's marker against pruning first."))
-	NameEachPipeline = inChange(do("Give each pipeline a field manager of its own, or add the fields to this manifest."))
-	AvoidRecreation  = inChange(do("If it must not be deleted and created again, {{if .Might}}keep the value that cannot change, or deploy it under a new name{{else}}take that setting out{{end}}."))
-	KeepRelease      = inChange(do("If it must not be deleted and created again, keep the old {{.Field}}."))
+	MarkLive         = beforeMerge("MarkLive")
+	MarkInGit        = beforeMerge("MarkInGit")
+	PreserveInSet    = beforeMerge("PreserveInSet")
+	RetainVolume     = aside("RetainVolume")
+	RetainWhenScaled = inChange("RetainWhenScaled")
+	StopUsing        = inChange("StopUsing")
+	KeepInOneUnit    = inChange("KeepInOneUnit")
+	NameEachPipeline = inChange("NameEachPipeline")
+	AvoidRecreation  = inChange("AvoidRecreation")
+	KeepRelease      = inChange("KeepRelease")
 
-	DeleteOrphan = afterDeploy(paste("Nothing manages it any more. If nothing needs it, this removes it:", "sh", "kubectl delete {{.Address}} --ignore-not-found{{.On}}"))
+	DeleteOrphan = afterDeploy("DeleteOrphan")
 	// These destroy more than a plan that is pasted whole should.
-	DeleteWithData   = paste("This removes it with all that it holds, after the deploy:", "sh", "kubectl delete {{.Address}} --ignore-not-found{{.On}}")
-	UninstallRelease = paste("This removes the whole release, with any claims:", "sh",
-		"helm uninstall {{shell .Name}} -n {{shell .Namespace}} --ignore-not-found{{with .Context}} --kube-context {{shell .}}{{end}}")
-	PruneInKix = paste("This removes every orphan:", "sh", "kix deploy --prune")
+	DeleteWithData   = aside("DeleteWithData")
+	UninstallRelease = aside("UninstallRelease")
+	PruneInKix       = aside("PruneInKix")
 )
 
 // What could not be judged.
 var (
-	InventoryUnknown = omitted(api.OmittedInventory, "What {{with .Name}}{{code .}}{{else}}this deploy{{end}} deletes is not known: "+
-		"{{if .Might}}some of its objects have no known name{{else if .Unseen}}these paths may be only a part of it{{else}}{{.Deployer}}'s own list {{if .Detail}}cannot be read{{else}}is not at hand{{end}}{{end}}, and no base says what it had. "+
-		"{{with .Detail}}{{.}}{{else}}Pass `--base`.{{end}}")
-	BaseIsVague    = omitted(api.OmittedInventory, "What this deploy deletes is not known in full: the base has objects that cannot be read or named, and {{.Deployer}}'s own list cannot take its place. {{.Detail}}")
-	FlagsMayDelete = omitted(api.OmittedInventory, "What this deploy deletes is not known: {{.Deployer}}'s own list cannot be read, and values from flags are not in the base. "+
-		"{{with .Names}}The cluster has {{codes .}} with this deploy's marks, which it no longer renders. {{end}}{{.Detail}}")
-	InventoryElsewhere = omitted(api.OmittedInventory, "What goes with {{code .Name}} is not known, since it deploys to another cluster. Map that with `--cluster-context`, and pass `--base`.")
-	LeaverUnread       = omitted(api.OmittedDeletion, "The live object was not read, so it was taken to exist, with the markers that Git or the record gives it. {{.Detail}}")
-	StorageUnread      = omitted(api.OmittedDeletion, "What is lost with it could not be judged in full. {{.Detail}}")
-	UsersUnread        = omitted(api.OmittedDeletion, "Whether anything outside this change still needs it could not be judged. {{.Detail}}")
+	InventoryUnknown   = omitted(api.OmittedInventory, "InventoryUnknown")
+	BaseIsVague        = omitted(api.OmittedInventory, "BaseIsVague")
+	FlagsMayDelete     = omitted(api.OmittedInventory, "FlagsMayDelete")
+	InventoryElsewhere = omitted(api.OmittedInventory, "InventoryElsewhere")
+	LeaverUnread       = omitted(api.OmittedDeletion, "LeaverUnread")
+	StorageUnread      = omitted(api.OmittedDeletion, "StorageUnread")
+	UsersUnread        = omitted(api.OmittedDeletion, "UsersUnread")
 
-	InventoryFromBase = say("What it had was taken from the base, since {{.Deployer}}'s own list {{if .Detail}}cannot be read{{else}}is not at hand{{end}}. {{.Detail}}")
-	RemovalsUnknown   = say("Pass `--base` to see what becomes of the objects that a change removes.")
-	AlreadyGone       = say("This change removes {{codes .Names}}, which the cluster does not have.")
+	InventoryFromBase = Code("InventoryFromBase")
+	RemovalsUnknown   = Code("RemovalsUnknown")
+	AlreadyGone       = Code("AlreadyGone")
 
-	RecordUnread   = unchecked(api.CauseForbidden, "Helm keeps it in a Secret, so reading it takes `list` on the namespace's Secrets, which `rbac --all-secrets` grants.")
-	NotListed      = unchecked(api.CauseNotInState, "The server failed to list the kind {{code .Kind}} for the snapshot. Mend that, and take it again.")
-	SnapshotTooOld = unchecked(api.CauseNotInState, "The snapshot is too old to tell: it is from a release that did not save what deletions depend on. Take it again.")
-	DumpIsPartial  = unchecked(api.CauseNotInState, "Only a snapshot or a cluster shows that, and this run has {{if .Unseen}}neither{{else}}a dump, which does not say what it leaves out{{end}}.")
+	RecordUnread   = unchecked(api.CauseForbidden, "RecordUnread")
+	NotListed      = unchecked(api.CauseNotInState, "NotListed")
+	SnapshotTooOld = unchecked(api.CauseNotInState, "SnapshotTooOld")
+	DumpIsPartial  = unchecked(api.CauseNotInState, "DumpIsPartial")
 )

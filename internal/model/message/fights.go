@@ -1,32 +1,32 @@
 package message
 
 // Why one side of a fight should yield. The evidence's owner is that side, and its Rival the other.
-var (
-	YieldToPurpose    = say("{{capital .Who}} should yield: {{.Rival}} manages this field on purpose.")
-	YieldToScaler     = say("{{capital .Who}} should yield: {{.Rival}} scales the workload, as an autoscaler does.")
-	YieldToController = say("{{capital .Who}} should yield: {{.Rival}} is the object's controller, and makes it from a source of its own.")
-	YieldToRemover    = say("{{capital .Who}} keeps putting the field back, and should yield, unless you can stop whatever removes it. The API server's audit log names that.")
-	ScriptYields      = say("{{capital .Who}} should yield. It is a command that something runs again and again, and {{.Rival}} undoes it each time.")
-	DeployerYields    = say("{{capital .Who}} should yield, since {{.Rival}} is a program that keeps writing the field. If Git's value is the right one, reconfigure that program instead.")
-	TwoDeployers      = say("Both deploy this object. {{capital .Who}} owns no more of it than {{.Rival}} does, so it is the one to yield.")
-	BroaderYields     = say("{{capital .Who}} should probably yield: it writes as much of the object as {{.Rival}} or more, and so is less likely to be there for this one field.")
+const (
+	YieldToPurpose    Code = "YieldToPurpose"
+	YieldToScaler     Code = "YieldToScaler"
+	YieldToController Code = "YieldToController"
+	YieldToRemover    Code = "YieldToRemover"
+	ScriptYields      Code = "ScriptYields"
+	DeployerYields    Code = "DeployerYields"
+	TwoDeployers      Code = "TwoDeployers"
+	BroaderYields     Code = "BroaderYields"
 )
 
 // How it yields.
 var (
-	StopApplying = do("Take {{code .Field}} out of the manifest that {{.Who}} applies. If the other side does not own the field at that moment, it is reset until that side next writes.")
-	DeployOnce   = do("Take the object out of what {{.Who}} deploys, in a way that does not prune it, or give both the same value.")
-	StopScript   = do("Find the job or the script that runs it, and stop it. If its value is the right one, give that to the other side.")
-	Reconfigure  = do("Configure {{.Who}} to leave {{code .Field}} alone, or give both the same value.")
+	StopApplying = aside("StopApplying")
+	DeployOnce   = aside("DeployOnce")
+	StopScript   = aside("StopScript")
+	Reconfigure  = aside("Reconfigure")
 )
 
 // What a watch says of itself.
-var (
-	Unrecorded     = say("{{if .Might}}an unrecorded writer, such as a scale to zero{{else}}an unrecorded writer that removes it{{end}}")
-	Skirmishes     = say("{{codes .Names}} changed hands and back once. That may be a hot-fix and its revert, or a slow fight, which a longer watch would show.")
-	WatchLapsed    = say("the watch of {{codes .Names}} had to start afresh, so some writes may be missed")
-	ChangesUnowned = say("{{codes .Names}} kept changing, and with no record of owners a fight there goes unseen")
-	WatchBroke     = say("The watch of {{codes .Names}} was down when the time ended, so its last writes are missed. {{.Detail}}")
-	WatchCut       = say("The watch was interrupted before its time was up.")
-	NotAllRead     = say("{{codes .Names}} could not be read. {{.Detail}}")
+const (
+	Unrecorded     Code = "Unrecorded"
+	Skirmishes     Code = "Skirmishes"
+	WatchLapsed    Code = "WatchLapsed"
+	ChangesUnowned Code = "ChangesUnowned"
+	WatchBroke     Code = "WatchBroke"
+	WatchCut       Code = "WatchCut"
+	NotAllRead     Code = "NotAllRead"
 )

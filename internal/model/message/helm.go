@@ -4,30 +4,23 @@ import "github.com/ssa-preflight/ssa-preflight/preflight/api"
 
 // What a chart takes from the cluster, and from its repositories.
 var (
-	LookupIsEmpty      = say("The chart calls `lookup`, which finds nothing when {{.Deployer}} deploys it. So it found nothing here either.")
-	LookedUpRedacted   = say("The chart fills it from a Secret, which the snapshot holds without its values.")
-	LookupUnanswered   = omitted(api.OmittedLookup, "Its chart looks up {{code .Name}}, which was taken to be absent, so the real deploy may render differently. {{.Detail}}")
-	FailsWithoutLookup = unchecked(api.CauseValueUnknown, "{{.Value}} That may be because it looks up "+
-		"{{with .Name}}{{code .}}, which cannot be read. {{$.Detail}}{{else}}a Secret, which the snapshot holds without its values. Check it with `--cluster mirror`.{{end}}")
-	OldValuesUnknown = unchecked(api.CauseValueUnknown, "The upgrade reuses the release's values, and those cannot be read. "+readRecord)
-	OldValuesUnread  = omitted(api.OmittedSetting, "An upgrade of {{code .Name}} reuses any values that the release was given before, and those cannot be read. "+
-		"Pass the values, or `--reset-values` if there are none. "+readRecord)
-	OldValuesAssumed = omitted(api.OmittedAssumed, "An upgrade of {{code .Name}} reuses any values that the release was given before. Its record cannot be read, so it was taken to have none. "+
-		"Pass the values, or `--reset-values` if there are none. "+readRecord)
-	SchemaUnread = omitted(api.OmittedSchema, "The chart's values were not validated, since its schema refers to something that cannot be had: {{quoted .Detail}}.")
-	LockIsStale  = rejected(api.CauseRender, "The lock file of the chart {{code .Name}} is out of date, so `helm dependency build` fails, and does not fetch {{code .Value}}. "+
-		"Run `helm dependency update`, and commit the lock.")
+	LookupIsEmpty      = Code("LookupIsEmpty")
+	LookedUpRedacted   = Code("LookedUpRedacted")
+	LookupUnanswered   = omitted(api.OmittedLookup, "LookupUnanswered")
+	FailsWithoutLookup = unchecked(api.CauseValueUnknown, "FailsWithoutLookup")
+	OldValuesUnknown   = unchecked(api.CauseValueUnknown, "OldValuesUnknown")
+	OldValuesUnread    = omitted(api.OmittedSetting, "OldValuesUnread")
+	OldValuesAssumed   = omitted(api.OmittedAssumed, "OldValuesAssumed")
+	SchemaUnread       = omitted(api.OmittedSchema, "SchemaUnread")
+	LockIsStale        = rejected(api.CauseRender, "LockIsStale")
 )
 
 // What helmfile and Atmos resolve, and what they keep to themselves.
 var (
-	NeedsHelmfile = unchecked(api.CauseNeedsPlugin, "{{with .Detail}}Its {{code $.Name}} is {{.}}{{else}}It has {{code .Name}}{{end}}, so only helmfile can render it. "+
-		"Pipe `helmfile template` to `check - --deployer helm`, or add an exclude rule for the Release.")
-	OutsideRepository = unchecked(api.CauseSourceUnavailable, "Its folder {{code .File}} is outside the repository. Run the check where Atmos runs, or vendor the component.")
-	ReplaceServerSide = rejected(api.CauseInvalid, "The release {{code .Name}} is server-side, and Helm then refuses `force`, which replaces whole objects. Take it out, or use `forceConflicts`.")
-	CommitsInstead    = omitted(api.OmittedNotDeployed, "Atmos commits it to a Git repository, and applies nothing. Check that repository.")
-	ValuesStandIn     = say("Some of its values are encrypted, or looked up only by the deploy. Its fields and their owners were checked, with stand-ins for those.")
-	NoBaseForOutput   = say("The resolved settings are a file that the base does not have, so every finding is counted as this change's.")
+	NeedsHelmfile     = unchecked(api.CauseNeedsPlugin, "NeedsHelmfile")
+	OutsideRepository = unchecked(api.CauseSourceUnavailable, "OutsideRepository")
+	ReplaceServerSide = rejected(api.CauseInvalid, "ReplaceServerSide")
+	CommitsInstead    = omitted(api.OmittedNotDeployed, "CommitsInstead")
+	ValuesStandIn     = Code("ValuesStandIn")
+	NoBaseForOutput   = Code("NoBaseForOutput")
 )
-
-const readRecord = "Helm keeps them in a Secret, so reading them takes `list` on the namespace's Secrets, and no snapshot has them."

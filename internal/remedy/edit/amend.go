@@ -17,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // Need is one object's cedes.
@@ -100,7 +101,7 @@ func withoutValue(n *Need) message.Remedy {
 	if !n.Source.Fetched {
 		evidence.File = n.Source.File
 	}
-	evidence.Value, evidence.Detail = n.chart.NearMiss, phrase.Codes(n.chart.AlsoChanged)
+	evidence.Other, evidence.Detail = n.chart.NearMiss, phrase.Codes(n.chart.AlsoChanged)
 	return message.NoValueOmits.With(evidence)
 }
 
@@ -109,13 +110,13 @@ func (n *Need) lead(remedies ...message.Remedy) {
 	for index := range remedies {
 		remedies[index].Trial = api.TrialDryRun
 	}
-	leading := message.Steps("", remedies...)
+	leading := wording.Steps("", remedies...)
 	for index, conflict := range n.Result.Conflicts {
 		if conflict.Decision == api.DecisionCede && slices.ContainsFunc(conflict.Steps, func(step api.Step) bool { return step.When != "" }) {
 			conflict.Steps = append(seq.Map(conflict.Steps, func(step api.Step) api.Step {
 				return api.Step{Text: step.Text, Language: step.Language, Code: step.Code}
 			}), leading...)
-			conflict.Fix = message.AsText(conflict.Steps)
+			conflict.Fix = wording.AsText(conflict.Steps)
 			n.Result.Conflicts[index] = conflict
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // record gives the object its files' edits.
@@ -31,7 +32,7 @@ func (d *draft) record(n *Need, chosen way) {
 				n.Result.Rewrites = append(n.Result.Rewrites, api.Rewrite{File: file, Offset: each.Start + part.Start, Length: part.End - part.Start, Text: part.New})
 			}
 		}
-		evidence := message.Evidence{File: file, Names: fields.Labels(n.Paths), Detail: ofFile[0].means.String(), Snippet: ofFile[0].snippet}
+		evidence := message.Evidence{File: file, Names: fields.Labels(n.Paths), Detail: wording.Say(ofFile[0].means.Reason()), Snippet: ofFile[0].snippet}
 		evidence.Might = ofFile[0].removes != nil && evidence.Snippet != ""
 		if isPlain {
 			evidence.Snippet = strings.TrimSuffix(strings.ReplaceAll(diffOf(file, text, edits), "\r", ""), "\n")

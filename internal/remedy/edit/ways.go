@@ -16,6 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // way is the edits that together make one object's cedes.
@@ -69,7 +70,7 @@ func (d *draft) waysFor(n *Need) (ways []way) {
 			ways = by(message.ByValue, d.inDeclaration(n, asYAML(fields.Nested(strings.Split(valuesField, "."), n.values()))))
 		}
 		postRenderer := message.UnsetInValues.With(message.Evidence{Snippet: render.TextOf(n.Object).Patch(n.Paths)})
-		ways = append(ways, by(message.ByPostRenderer, d.inDeclaration(n, message.Steps("", postRenderer)[0].Code))...)
+		ways = append(ways, by(message.ByPostRenderer, d.inDeclaration(n, wording.Steps("", postRenderer)[0].Code))...)
 	case n.values() != nil && !u.IsDeclared():
 		if file := u.RenderedChart.ValuesFile(n.values()); d.isOwn(file, u.Name, u.Target) {
 			ways = []way{{{file: file, snippet: asYAML(n.values()), means: message.ByValue}}}

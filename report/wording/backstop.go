@@ -1,16 +1,20 @@
-package redact
+package wording
 
 import (
 	"slices"
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// Result passes every sentence and value of a result through the guard. Each report is written from what is left.
-func (g *Guard) Result(result *api.Result) {
+type backstop struct{ *redact.Guard }
+
+// Backstop passes every sentence and value of a result through the guard. Each report is written from what is left.
+func Backstop(guard *redact.Guard, result *api.Result) {
+	g := backstop{guard}
 	for _, object := range result.Objects {
 		g.LearnNames(object.Target, object.File)
 		for _, conflict := range object.Conflicts {
@@ -70,40 +74,30 @@ func (g *Guard) Result(result *api.Result) {
 	}
 }
 
-func (g *Guard) hazards(hazards []api.Hazard) {
+func (g backstop) hazards(hazards []api.Hazard) {
 	for index, hazard := range hazards {
 		hazards[index].Message = g.Text(hazard.Message)
 		g.steps(hazard.Steps)
 	}
 }
 
-func (g *Guard) each(texts []string) {
+func (g backstop) each(texts []string) {
 	for index, text := range texts {
 		texts[index] = g.Text(text)
 	}
 }
 
-func (g *Guard) steps(steps []api.Step) {
+func (g backstop) steps(steps []api.Step) {
 	for index, step := range steps {
 		steps[index].Text, steps[index].Code = g.Text(step.Text), g.Text(step.Code)
 		if step.Language == "sh" && steps[index].Code != step.Code { // with a part cut out, it would be another command
-			steps[index] = api.Step{Text: steps[index].Text + " " + message.CommandWithheld.String(), When: step.When}
+			steps[index] = api.Step{Text: steps[index].Text + " " + Say(message.CommandWithheld.Reason()), When: step.When}
 		}
 	}
 }
 
-func (g *Guard) values(values *api.Values) {
+func (g backstop) values(values *api.Values) {
 	if g.Holds(values.Live) || g.Holds(values.Proposed) {
 		*values = api.Values{ValueState: api.ValueRedacted}
 	}
-}
-
-// Quoting says which text of the result's files may be repeated. Any line of a file that holds a Secret, or
-// a document that did not parse, may have a value that is too short or too oddly spelled to be recognised.
-func (g *Guard) Quoting(result *api.Result) (mayQuote func(file, text string) bool) {
-	closed := map[string]bool{}
-	for _, object := range result.Objects {
-		closed[object.File] = closed[object.File] || object.Kind == "" || strings.EqualFold(object.Kind, "Secret")
-	}
-	return func(file, text string) bool { return !closed[file] && g.Text(text) == text }
 }

@@ -1,0 +1,202 @@
+package redact
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// Origin is all that decides which values of one object may be printed.
+type Origin struct {
+	// Manifest is the object as it is rendered. For an object that no render has, it is the live one.
+	Manifest *unstructured.Unstructured
+	// Masked is the Manifest as rendered with placeholders for all secret input. It is nil if the two are equal.
+	Masked *unstructured.Unstructured
+	// Base is the object as the base renders it, with placeholders too. It may be nil.
+	Base *unstructured.Unstructured
+	// Live may be nil.
+	Live *unstructured.Unstructured
+	// HasSecretInput is set when the object's unit takes values from a Secret, or did when it was last deployed.
+	HasSecretInput bool
+	// HasPlaceholders is set when Live is a Secret from a snapshot, which has only the keys.
+	HasPlaceholders bool
+	// OnlySafe is `--show-values safe`.
+	OnlySafe bool
+	Guard    *Guard
+}
+
+// Sensitive says which values and field names of one object are hidden, and makes the printable form of each.
+type Sensitive struct {
+	origin   Origin
+	isSecret bool
+	// public are the keys and the values that the renders with placeholders have.
+	public func() sets.Set[string]
+}
+
+// SensitiveIn is called once for each object.
+func SensitiveIn(origin Origin) Sensitive {
+	origin.HasSecretInput = origin.HasSecretInput || origin.Masked != nil
+	return Sensitive{
+		origin: origin, isSecret: kube.KeyOf(origin.Manifest).GroupKind == kube.Secret,
+		public: sync.OnceValue(func() sets.Set[string] {
+			public := atomsOf(cmp.Or(origin.Masked, origin.Manifest).Object)
+			if origin.Base != nil {
+				public = public.Union(atomsOf(origin.Base.Object))
+			}
+			return public
+		}),
+	}
+}
+
+// IsMasked reports whether a Secret's value goes into the manifest.
+func (s Sensitive) IsMasked() bool { return s.origin.Masked != nil }
+
+// ComesFromSecret is true of a field that differs when placeholders stand in for the unit's secret input.
+func (s Sensitive) ComesFromSecret(path fields.Path) bool {
+	return s.IsMasked() && !fields.Equal(fields.At(s.origin.Manifest, path), fields.At(s.origin.Masked, path))
+}
+
+// isSecretContent counts a Secret's annotations too: several tools keep a copy of the whole Secret in one.
+func (s Sensitive) isSecretContent(path fields.Path) bool {
+	isLabel := fields.HasPrefix(path, fields.Named("metadata", "labels")) && !hashLabel.MatchString(fields.Name(path, 2))
+	section := fields.Name(path, 0)
+	return s.isSecret && section != "type" && section != "immutable" && !isLabel
+}
+
+// Value is the one way for an object's value into a report, a command or a diff. The first case that fits decides.
+func (s Sensitive) Value(path fields.Path, value any) Value {
+	switch {
+	case s.isSecretContent(path) && s.origin.HasPlaceholders:
+		return Value{}
+	case s.isSecretContent(path), s.ComesFromSecret(path):
+		return hidden
+	case s.namesCredential(path, value), CopiesManifest(path, value), looksLikeCredential(value):
+		return hidden
+	case s.origin.Guard.Holds(value):
+		return hidden
+	case IsSafe(path, value):
+		return shown(value)
+	case s.origin.OnlySafe:
+		return hidden
+	case s.origin.HasSecretInput && !s.isExplained(value):
+		// An earlier render may have put a Secret's value here, in any form.
+		return hidden
+	case s.origin.Guard.Recognizes(value):
+		return hidden
+	}
+	return shown(value)
+}
+
+// Values hides both if it hides either, since one would often give the other away.
+func (s Sensitive) Values(path fields.Path, live, proposed any) Values {
+	values := Values{s.Value(path, live), s.Value(path, proposed)}
+	if values.Live.State() != values.Proposed.State() {
+		return Values{hidden, hidden}
+	}
+	return values
+}
+
+// namesCredential asks both forms, since only one may have the variable that names the value.
+func (s Sensitive) namesCredential(path fields.Path, value any) bool {
+	return NamesCredential(s.origin.Manifest, path, value) ||
+		(s.origin.Live != nil && NamesCredential(s.origin.Live, path, value))
+}
+
+// isExplained reports whether each text in a value is one that a render with placeholders has.
+func (s Sensitive) isExplained(value any) bool {
+	switch value := value.(type) {
+	case string:
+		return value == "" || s.public().Has(value)
+	case []any:
+		return !slices.ContainsFunc(value, func(item any) bool { return !s.isExplained(item) })
+	case map[string]any:
+		for key, child := range value {
+			if !s.isExplained(key) || !s.isExplained(child) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// Field is the one way for a field's path into a report.
+func (s Sensitive) Field(path fields.Path) Field {
+	declared := kube.DeclaredSteps(s.origin.Manifest.GroupVersionKind(), path)
+	for index, step := range path {
+		if !declared[index] && !s.mayName(path[:index+1], step) {
+			return Field{path: path, printed: path[:index].String() + "." + Mark, isHidden: true}
+		}
+	}
+	return Field{path: path, printed: path.String()}
+}
+
+// Printed is Field for a path that the server has printed. path is nil if no form of the object has the field.
+func (s Sensitive) Printed(printed string, path fields.Path) Field {
+	switch field := s.Field(path); {
+	case field.isHidden:
+		return field
+	case path == nil && (s.origin.HasSecretInput || s.origin.Guard.Holds(printed)):
+		return Field{printed: Mark, isHidden: true}
+	}
+	return Field{path: path, printed: printed}
+}
+
+// mayName judges the last step of a path, where the author chooses its name.
+func (s Sensitive) mayName(path fields.Path, step fieldpath.PathElement) bool {
+	plain := cmp.Or(s.origin.Masked, s.origin.Manifest)
+	if fields.Has(plain.Object, path) {
+		return true
+	}
+	return !slices.ContainsFunc(namesIn(step), func(name string) bool {
+		isUnexplained := s.origin.HasSecretInput && !s.isExplained(name) && !wellKnownName.MatchString(name)
+		return isUnexplained || s.origin.Guard.Recognizes(name)
+	})
+}
+
+// wellKnownName is a port's protocol, or a label or an annotation of Kubernetes or of a deployer.
+var wellKnownName = regexp.MustCompile(
+	`^(TCP|UDP|SCTP)$|^([a-z-]+\.)*(kubernetes\.io|k8s\.io|helm\.sh|fluxcd\.io|argoproj\.io)/[A-Za-z-]+$`)
+
+// namesIn gives the texts in a step of a path: a map's key, or the values that identify a list's item.
+func namesIn(step fieldpath.PathElement) (names []string) {
+	switch {
+	case step.FieldName != nil:
+		return []string{*step.FieldName}
+	case step.Value != nil && (*step.Value).IsString():
+		return []string{(*step.Value).AsString()}
+	case step.Key != nil:
+		for _, key := range *step.Key {
+			if key.Value.IsString() {
+				names = append(names, key.Value.AsString())
+			}
+		}
+	}
+	return names
+}
+
+// Names gives the short forms of paths, each once.
+func (s Sensitive) Names(paths []fields.Path) []string {
+	return seq.Set(seq.Map(paths, func(path fields.Path) string { return s.Field(path).Label() }))
+}
+
+// HidesAny reports whether a part of any of the paths is hidden.
+func (s Sensitive) HidesAny(paths ...fields.Path) bool {
+	return slices.ContainsFunc(paths, func(path fields.Path) bool { return s.Field(path).isHidden })
+}
+
+// credentialText is an address with a password, a password in a connection string, or a private key.
+var credentialText = regexp.MustCompile(`://[^/\s:@]*:[^\s@$]+@|(?i:(passw(or)?d|pwd)=[^\s;&$])|PRIVATE KEY-----`)
+
+func looksLikeCredential(value any) (looks bool) {
+	eachValue(value, "", func(_, text string) { looks = looks || credentialText.MatchString(text) })
+	return looks
+}
