@@ -1,0 +1,1 @@
+{apiVersion: v1, kind: ConfigMap, metadata: {name: jobs, namespace: shop}, data: {workers: two}}
