@@ -62,6 +62,7 @@ func (w *world) limitReplicas() {
 }
 
 func testPolicies(w *world) {
+	noGolden(w.T, "which policy refuses first depends on when the server finds the kind of a parameter")
 	w.apply("deployer", deployment("grown", "web:1", 2), deployment("held", "web:1", 2))
 	w.scale("rival", "held", 3)
 	w.apply("platform", crd("Ban", "image: {type: string}"), strings.Replace(custom("Ban", "one", "image: 'web:bad'"), "name: one", "name: one, labels: {active: 'yes'}", 1), custom("Ban", "idle", "image: 'web:1'"))
@@ -242,6 +243,7 @@ func testConvertedOwners(w *world) {
 }
 
 func testRandomHistoriesInEveryMode(w *world) {
+	noGolden(w.T, "which of its many writes fall into one second is a matter of timing")
 	const seed, histories = 20_261_225, 90
 	random := rand.New(rand.NewPCG(seed, seed))
 	w.writeHistories(random, histories)

@@ -43,6 +43,9 @@ func newArgoCD(t *testing.T) controller {
 	c := newController(t, "argocd", false, "argoproj.io/v1alpha1/Application/applications", "argoproj.io/v1alpha1/AppProject/appprojects", "argoproj.io/v1alpha1/ApplicationSet/applicationsets")
 	// Its controller's metrics port listens on every address, so it runs only when asked for.
 	c.real = c.real && os.Getenv("E2E_ARGOCD") != ""
+	if c.real {
+		noGolden(t, "the golden files have the history that stands in for Argo CD's")
+	}
 	return c
 }
 

@@ -109,6 +109,7 @@ func (w *world) deploy(tool, manifest string, serverSide bool) outcome {
 }
 
 func TestAuditAgreesWithTheRealMove(t *testing.T) {
+	noGolden(t, "of an object's several faults, the server names other ones each time")
 	t.Parallel()
 	needKubectl(t)
 	needHelm(t)

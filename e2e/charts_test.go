@@ -277,6 +277,7 @@ func testHosts(w *world) {
 }
 
 func testReleaseSettings(w *world) {
+	noGolden(w.T, "the hint for an unknown kind names the CRDs that other subtests have made")
 	w.webChart("web", "1.0.0")
 	w.write("web/crds/widget.yaml", crd("Widget", "size: {type: integer}"))
 	w.write("web/templates/hook.yaml", job("a", "helm.sh/hook: pre-install"))

@@ -43,6 +43,9 @@ func newController(t *testing.T, program string, required bool, kinds ...string)
 	} else if err != nil {
 		t.Logf("%s is not on the PATH, so nothing is compared with it", program)
 	}
+	if err != nil && required {
+		noGolden(t, "the golden files have the history that "+program+" makes")
+	}
 	c := controller{ownServer(t), err == nil}
 	w := worldOn(t, c.server)
 	for _, kind := range kinds {

@@ -323,6 +323,7 @@ func (w *world) inWorkflow(h *hub, event string, settings []string, arguments ..
 		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "=")
 		ran.outputs[name] = value
 	}
+	w.recordFile(slices.Concat(arguments, []string{"on", event}, settings), ran.code, ran.outputs["report-json"])
 	lacks(w.T, ran.stdout+ran.stderr+ran.summary, hubToken)
 	return ran
 }

@@ -146,6 +146,7 @@ func TestHungConnectionIsReplaced(t *testing.T) {
 }
 
 func TestLastingFaultsNeverPass(t *testing.T) {
+	noGolden(t, "the error depends on what is under way when time runs out or the server dies")
 	t.Parallel()
 	for name, each := range map[string]struct {
 		fail  http.HandlerFunc

@@ -269,6 +269,7 @@ func testDependencies(w *world) {
 }
 
 func testFaultyUnits(w *world) {
+	noGolden(w.T, "the hint for an unknown kind names the CRDs that other subtests have made")
 	w.write("clusters/prod/apps.yaml", app("absent", ""), app("broken", ""), app("remote", ""), app("escapes", ""), fromSource(app("bucket", ""), "Bucket", "files"),
 		fluxSource("Bucket", "files", ""), fromSource(app("lost", ""), "GitRepository", "unknown"), app("good", ""))
 	w.write("broken/a.yaml", "apiVersion: v1\nkind: [ConfigMap\n")

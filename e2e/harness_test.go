@@ -76,6 +76,7 @@ func worldOn(t *testing.T, on *server) *world {
 	w.writer, err = kube.NewWriter(on.config)
 	w.ok(err)
 	w.kubeconfig = w.kubeconfigFor(on.config)
+	w.startRecording()
 	w.create("test", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")
 	return w
 }
@@ -120,6 +121,7 @@ func (w *world) read(name string) string {
 // eventually waits for the server's own controllers and caches.
 func (w *world) eventually(what string, holds func() bool) {
 	w.Helper()
+	defer w.pauseRecording()()
 	for start := time.Now(); !holds(); time.Sleep(25 * time.Millisecond) {
 		if time.Since(start) > time.Minute {
 			w.Fatalf("gave up waiting for %s", what)
@@ -284,7 +286,8 @@ func (w *world) exec(stdin, program string, arguments ...string) outcome {
 	if err := command.Run(); command.ProcessState == nil {
 		w.Fatal(err)
 	}
-	return outcome{w.T, stdout.String(), stderr.String(), command.ProcessState.ExitCode()}
+	ended := outcome{w.T, stdout.String(), stderr.String(), command.ProcessState.ExitCode()}
+	return w.recordRun(program, arguments, ended)
 }
 
 // run runs the binary, and holds every run to leaving no temporary file.

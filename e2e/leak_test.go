@@ -86,6 +86,7 @@ func (b *breaker) chart() map[string]string {
 }
 
 func TestBrokenInputLeaksNoValue(t *testing.T) {
+	noGolden(t, "its reports on hundreds of broken files are too long to read")
 	w := newWorld(t)
 	const seed = 20_261_226
 	b, h := &breaker{Rand: rand.New(rand.NewPCG(seed, seed))}, w.newHub()

@@ -48,6 +48,8 @@ func TestAgainstAnOlderCluster(t *testing.T) {
 	var older *server
 	if _, err := exec.LookPath("kube-apiserver"); err == nil || os.Getenv("E2E_REQUIRE_TOOLS") != "" {
 		older = olderServer(t)
+	} else {
+		noGolden(t, "the golden files have the answers of Kubernetes 1.34")
 	}
 	for name, test := range map[string]func(*world){
 		"policies": testPolicies, "policies that cannot be had": testUnreadPolicies, "rules of a namespace": testNamespaceRules, "classes": testClasses,

@@ -72,6 +72,7 @@ func (w *world) writeHistories(random *rand.Rand, histories int) {
 }
 
 func TestPredictionsHoldForRandomHistories(t *testing.T) {
+	noGolden(t, "which of its many writes fall into one second is a matter of timing")
 	w := newWorld(t)
 	const seed, histories = 20_261_225, 120
 	random := rand.New(rand.NewPCG(seed, seed))

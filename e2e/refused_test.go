@@ -91,6 +91,7 @@ func (e editable) randomFlags(random *rand.Rand, base string) []string {
 }
 
 func TestARefusedEditNeverPasses(t *testing.T) {
+	noGolden(t, "its runs depend on -seeds")
 	t.Parallel()
 	c := newController(t, "kubectl", false, slices.Concat(fluxKinds, argoKinds)...)
 	for index, name := range []string{"flux", "argocd", "helm", "kustomize"} {

@@ -27,6 +27,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			w := worldOn(t, live)
 			env.Values["world"] = w
+			startScript(t, env)
 			for name, value := range map[string]string{"KUBECONFIG": w.kubeconfig, "NS": w.namespace, "TMPDIR": w.tmp, "EXAMPLES": filepath.Join(repository, "examples")} {
 				env.Setenv(name, value)
 			}
@@ -41,6 +42,7 @@ func TestScripts(t *testing.T) {
 				if got != arguments[0] {
 					ts.Fatalf("exit code %s, want %s", got, arguments[0])
 				}
+				recordScript(ts, arguments[1:], got)
 			},
 			"apply": func(ts *testscript.TestScript, _ bool, arguments []string) {
 				ts.Check(worldOf(ts).send(kube.Apply(arguments[0], nil, true), ts.ReadFile(arguments[1])))

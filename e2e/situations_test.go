@@ -31,9 +31,11 @@ func (w *world) play(folder string) (situations []situation, written []string) {
 		archive, err := txtar.ParseFile(file)
 		w.ok(err)
 		each := situation{name: strings.TrimSuffix(filepath.Base(file), ".txtar")}
+		var updates updateOrder
 		for _, section := range archive.Files {
 			verb, manager, _ := strings.Cut(section.Name, " ")
 			text := string(section.Data)
+			updates.keep(verb, manager)
 			switch verb {
 			case "pull":
 				w.write("k8s/"+each.name+".yaml", text)
