@@ -53,6 +53,7 @@ func TestRolloutUndoIsAPersons(t *testing.T) {
 }
 
 func TestScaleToZeroIsDrift(t *testing.T) {
+	noGolden(t, "its report shows whether another test has installed KEDA's CRD yet")
 	w := newWorld(t)
 	documents := []string{deployment("plain", "web:1", 0), deployment("stranded", "web:1", 2), hpa("stranded", 2), deployment("idle", "web:1", 0)}
 	w.apply("kubectl", documents...)

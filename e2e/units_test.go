@@ -74,6 +74,7 @@ func TestTargetsThatHoldOneObjectKeepTheirAnswers(t *testing.T) {
 
 // A sandbox really takes a target's Namespaces and CRDs, and no other target may see them.
 func TestOneTargetsFoundationsAreNotAnothers(t *testing.T) {
+	noGolden(t, "the hint for an unknown kind names the CRDs that other tests have made")
 	t.Parallel()
 	for _, mode := range []string{"live", "mirror"} {
 		t.Run(mode, func(t *testing.T) {
