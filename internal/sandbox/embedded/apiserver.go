@@ -21,6 +21,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/storage/value/encrypt/aes"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/keyutil"
@@ -89,6 +90,13 @@ func serverOptions(dir string, store *embed.Etcd, listener net.Listener, start s
 	if err != nil {
 		return nil, nil, err
 	}
+	// A killed process leaves etcd's files behind, and any kind of object may hold a Secret's value. So every object is
+	// encrypted, with a key that is never written. This transformer is safe with a key that ends with the process:
+	// https://github.com/kubernetes/apiserver/blob/v0.37.2/pkg/storage/value/encrypt/aes/aes.go
+	encryption, _, err := aes.NewGCMTransformerWithUniqueKeyUnsafe()
+	if err != nil {
+		return nil, nil, err
+	}
 	admin := &rest.Config{Host: "https://" + listener.Addr().String(), BearerToken: rand.Text(), TLSClientConfig: rest.TLSClientConfig{CAData: certificate}}
 	file := func(name string, content []byte) string {
 		path := filepath.Join(dir, name)
@@ -98,6 +106,9 @@ func serverOptions(dir string, store *embed.Etcd, listener net.Listener, start s
 
 	settings := options.NewServerRunOptions()
 	settings.Etcd.StorageConfig.Transport.ServerList = []string{store.Config().ListenClientUrls[0].String()}
+	// The storage of every resource starts from this config, that of CRDs and custom resources too:
+	// https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/controlplane/apiserver/apiextensions.go
+	settings.Etcd.StorageConfig.Transformer = encryption
 	settings.SecureServing.Listener, settings.SecureServing.BindPort = listener, listener.Addr().(*net.TCPAddr).Port
 	settings.SecureServing.ServerCert.CertKey.CertFile = file("tls.crt", certificate)
 	settings.SecureServing.ServerCert.CertKey.KeyFile = file("tls.key", key)

@@ -1,7 +1,7 @@
 package embedded
 
 import (
-	"bytes"
+	"context"
 	"encoding/json"
 	"path"
 	"sync"
@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apiserver/pkg/storage/value"
 	"k8s.io/kubernetes/cmd/kube-apiserver/app"
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 
@@ -27,12 +28,19 @@ type registry struct {
 	keys     mvcc.KV
 	root     string
 	prefixOf func(schema.GroupResource) string
+	// encryption is the transformer with which the API server reads and writes.
+	encryption value.Transformer
 	// dormant has the names of the CRDs that the server is not told of.
 	dormant sync.Map
 }
 
 func newRegistry(keys mvcc.KV, config *app.Config) *registry {
-	r := &registry{keys: keys, root: config.Options.Etcd.StorageConfig.Prefix, prefixOf: config.KubeAPIs.ControlPlane.StorageFactory.ResourcePrefix}
+	r := &registry{
+		keys:       keys,
+		root:       config.Options.Etcd.StorageConfig.Prefix,
+		prefixOf:   config.KubeAPIs.ControlPlane.StorageFactory.ResourcePrefix,
+		encryption: config.Options.Etcd.StorageConfig.Transformer,
+	}
 	generic := &config.ApiExtensions.GenericConfig.Config
 	generic.RESTOptionsGetter = definitionOptions{generic.RESTOptionsGetter, r}
 	return r
@@ -59,8 +67,19 @@ func (r *registry) Put(ref kube.Ref, object *unstructured.Unstructured, dormant 
 	if ref.GroupKind() == kube.CRD {
 		r.dormant.Store(ref.Name, dormant)
 	}
-	r.keys.Put([]byte(path.Join(r.root, prefix, ref.Namespace, ref.Name)), encoded, lease.NoLease)
-	return dropsFields, nil
+	return dropsFields, r.write(path.Join(prefix, ref.Namespace, ref.Name), encoded)
+}
+
+// write encrypts an object as the API server does, which takes the object's etcd key as authenticated data:
+// https://github.com/kubernetes/apiserver/blob/v0.37.2/pkg/storage/etcd3/store.go#L319
+func (r *registry) write(name string, encoded []byte) error {
+	key := []byte(path.Join(r.root, name))
+	encrypted, err := r.encryption.TransformToStorage(context.Background(), encoded, value.DefaultContext(key))
+	if err != nil {
+		return err
+	}
+	r.keys.Put(key, encrypted, lease.NoLease)
+	return nil
 }
 
 // checkTypes keeps out what the server could not read back. One such CRD would stop it from serving any.
@@ -75,8 +94,9 @@ func checkTypes(ref kube.Ref, object *unstructured.Unstructured) error {
 func (r *registry) openNodePorts(ports string) error {
 	allocation := &corev1.RangeAllocation{Range: ports}
 	allocation.APIVersion, allocation.Kind = "v1", "RangeAllocation"
-	var encoded bytes.Buffer
-	err := asProtobuf.Encode(allocation, &encoded)
-	r.keys.Put([]byte(path.Join(r.root, "ranges/servicenodeports")), encoded.Bytes(), lease.NoLease)
-	return err
+	encoded, err := runtime.Encode(asProtobuf, allocation)
+	if err != nil {
+		return err
+	}
+	return r.write("ranges/servicenodeports", encoded)
 }
