@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 )
 
 const plantedValue = "planted-in-the-sandbox"
@@ -72,6 +74,10 @@ func TestKilledSandboxLeavesNoValueOnDisk(t *testing.T) {
 	w.tmp = outside.tmp
 
 	w.apply("deployer", plantedObjects()...)
+	// The server's refusal quotes the value, and the audit log has a line for the refusal.
+	refusal := w.send(kube.Write{Manager: "deployer"}, secret("refused", "  labels: {a: "+plantedValue+"!}"))
+	contains(t, fmt.Sprint(refusal), plantedValue)
+	w.eventually("the refusal to be logged", func() bool { return len(w.temporaryFilesWith(`"code":422`)) > 0 })
 
 	w.killOnceStored(sandbox)
 	w.wantNoPlantedValue()

@@ -177,6 +177,9 @@ func serve(ctx context.Context, settings *options.ServerRunOptions, store *embed
 	}
 	for _, generic := range genericConfigs(config) {
 		generic.EffectiveVersion = builtVersion{generic.EffectiveVersion}
+		if generic.AuditBackend != nil {
+			generic.AuditBackend = redactedAuditLog{generic.AuditBackend}
+		}
 		if !start.Ordinary {
 			generic.SkipOpenAPIInstallation = true
 			generic.DisabledPostStartHooks.Insert(unneededHooks...)
