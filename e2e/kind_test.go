@@ -52,7 +52,7 @@ func TestKindSandbox(t *testing.T) {
 		result := w.check(shopOnKind("--kind-image", "kindest/node:"+version)...).exits(1).says(`"cluster": "kind"`).result()
 		equal(t, "the conflicts", report.Count(result).Blocks, 2)
 		contains(t, w.read("docker/calls"), "run --name ssa-preflight-", "kindest/node:"+version)
-		contains(t, w.read("docker/kubeadm.conf"), want, "bootstrapsigner")
+		contains(t, w.read("docker/kubeadm.conf"), want, "bootstrapsigner", "dataDir: /tmp/etcd")
 		equal(t, "the node remains", w.exists("docker/node"), false)
 		w.eventually("the node to stop", func() bool { return !w.exists("docker/kubeconfig") })
 	}

@@ -84,6 +84,10 @@ func (options Options) Start(ctx context.Context, _ sandbox.StartOptions) (*sand
 		err = ctx.Err()
 	}
 	if err == nil {
+		// The node outlives a killed run, and this file's key would read its Secrets. connect asks the node instead.
+		err = os.Remove(filepath.Join(dir, "kubeconfig"))
+	}
+	if err == nil {
 		plane.Config, err = connect(ctx, name, options.InContainer)
 	}
 	if err != nil {
@@ -112,6 +116,10 @@ func interrupt(created <-chan error) {
 	}
 }
 
+// etcdInMemory keeps objects off the host's disk. kind mounts a tmpfs at a node's /tmp, and a volume at /var:
+// https://github.com/kubernetes-sigs/kind/blob/v0.33.0/pkg/cluster/internal/providers/docker/provision.go
+const etcdInMemory = `{"op": "add", "path": "/etcd", "value": {"local": {"dataDir": "/tmp/etcd"}}}`
+
 // configuration makes the node an API server and little else. Controllers would act on
 // replayed objects: scale them, collect them as garbage, and pull and run their images.
 func configuration() *v1alpha4.Cluster {
@@ -128,6 +136,7 @@ func configuration() *v1alpha4.Cluster {
 		operations := seq.Map(arguments, func(argument [3]string) string {
 			return fmt.Sprintf(form.operation, argument[0], argument[1], argument[2])
 		})
+		operations = append(operations, etcdInMemory)
 		patches = append(patches, v1alpha4.PatchJSON6902{Group: "kubeadm.k8s.io", Version: form.version, Kind: "ClusterConfiguration", Patch: "[" + strings.Join(operations, ",") + "]"})
 	}
 	return &v1alpha4.Cluster{
