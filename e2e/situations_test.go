@@ -59,9 +59,14 @@ func TestFixKeepsTheFilesEncoding(t *testing.T) {
 	w := newWorld(t)
 	w.autoscaledWeb("deployer")
 	saved := func(text string) string {
-		return "# déjà vu\r\n" + strings.ReplaceAll(configMap("first", "")+"---\n"+text, "\n", "\r\n")
+		return "# déjà vu 🚀\r\n" + strings.ReplaceAll(configMap("first", "")+"---\n"+text, "\n", "\r\n")
 	}
-	for _, each := range []encoding.Encoding{encoding.Nop, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+	for _, each := range []encoding.Encoding{
+		encoding.Nop,
+		unicode.UTF8BOM,
+		unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	} {
 		before, err := each.NewEncoder().String(saved(deployment("web", "web:1", 2)))
 		w.ok(err)
 		want, err := each.NewEncoder().String(saved(deployment("web", "web:1", 0)))
@@ -73,6 +78,24 @@ func TestFixKeepsTheFilesEncoding(t *testing.T) {
 		info, err := os.Stat(path)
 		w.ok(err)
 		equal(t, "its permissions", info.Mode().Perm(), 0o640)
+	}
+}
+
+func TestFixLeavesAFileThatItWouldGarble(t *testing.T) {
+	w := newWorld(t)
+	w.autoscaledWeb("deployer")
+	web := deployment("web", "web:1", 2)
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(web + "# ")
+	w.ok(err)
+	for damage, before := range map[string]string{
+		"half a surrogate pair":      wide + "\x3d\xd8\n\x00",
+		"an odd number of bytes":     wide + "x",
+		"Latin-1 after a UTF-8 mark": "\ufeff" + web + "---\n# caf\xe9\n",
+	} {
+		file := w.write("web.yaml", before)
+		w.run("fix", file, "--field-manager", "deployer").exits(2).
+			says("web.yaml has bytes that are not valid", "save it as valid UTF-8")
+		equal(t, "the file with "+damage, w.read(file), before)
 	}
 }
 

@@ -20,11 +20,6 @@ type editedFile struct {
 	before, after []byte
 }
 
-// encodings are those that document.Read accepts.
-var encodings = []encoding.Encoding{
-	encoding.Nop, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-}
-
 func changedMeanwhile(file string) error {
 	return fmt.Errorf("%s changed during the check, so nothing was edited; run fix again", file)
 }
@@ -42,13 +37,30 @@ func replaceIn(file string, changes []document.Replacement, cache *source.Cache)
 	if text, readErr := document.Read(bytes.NewReader(edit.before), document.MaxFileSize); cmp.Or(err, readErr) != nil || !known || text != checked {
 		return edit, changedMeanwhile(file)
 	}
-	for _, candidate := range encodings {
-		if again, err := candidate.NewEncoder().Bytes([]byte(checked)); err == nil && bytes.Equal(again, edit.before) {
-			edit.after, err = candidate.NewEncoder().Bytes([]byte(document.Replace(checked, changes)))
-			return edit, err
-		}
+	encoder := declaredEncoding(edit.before).NewEncoder()
+	// Decoders and encoders replace invalid bytes without an error, which would alter the file beyond the edit.
+	unedited, err := encoder.Bytes([]byte(checked))
+	if err != nil || !bytes.Equal(unedited, edit.before) {
+		return edit, fmt.Errorf("%s has bytes that are not valid in the encoding that its byte order mark names, "+
+			"so nothing was edited; save it as valid UTF-8, and run fix again", file)
 	}
-	return edit, fmt.Errorf("%s cannot be written back byte for byte, so nothing was edited; save it as UTF-8", file)
+	edit.after, err = encoder.Bytes([]byte(document.Replace(checked, changes)))
+	return edit, err
+}
+
+// declaredEncoding is the encoding that the file's byte order mark names. Without a mark, bytes are kept as they are.
+// The marks are those that document.Read honours:
+// https://github.com/golang/text/blob/v0.44.0/encoding/unicode/override.go
+func declaredEncoding(content []byte) encoding.Encoding {
+	switch {
+	case bytes.HasPrefix(content, []byte("\xef\xbb\xbf")):
+		return unicode.UTF8BOM
+	case bytes.HasPrefix(content, []byte("\xff\xfe")):
+		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
+	case bytes.HasPrefix(content, []byte("\xfe\xff")):
+		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
+	}
+	return encoding.Nop
 }
 
 // save writes all the files out before any takes its place, so that a full disk leaves them all as they were.
