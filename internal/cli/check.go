@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/baseline"
-	"github.com/ssa-preflight/ssa-preflight/internal/collector"
 	"github.com/ssa-preflight/ssa-preflight/internal/plain"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -64,7 +63,6 @@ func (a *app) judging(command *cobra.Command) *flags {
 }
 
 func (a *app) judge(ctx context.Context, f *flags, paths []string, command api.Command) error {
-	collector.Pace(collector.ForCheck)
 	return a.conclude(ctx, f, command, func(posting *publisher) (*api.Result, error) { return a.evaluate(ctx, f, paths, command, posting) })
 }
 

@@ -41,6 +41,11 @@ const (
 // gracePeriod is how long a command gets to stop by itself. A runner kills it soon after.
 const gracePeriod = 4 * time.Second
 
+// gcPercent keeps `mirror` under 1 GB at 10,000 objects, where Go's default of 100 leaves almost no margin.
+// No memory limit is set, since a run whose live heap passes the limit collects without pause:
+// https://go.dev/doc/gc-guide#Memory_limit
+const gcPercent = 80
+
 // version is set by the release build. Otherwise it is the module's.
 var version string
 
@@ -72,6 +77,9 @@ func Main(arguments []string, startEmbedded sandbox.Starter) int {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	log.SetOutput(io.Discard)
 	source.IsolateRenderers()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: guardedLog{os.Stderr}, workflow: github.NewWorkflow(os.Getenv, os.Stderr), ended: make(chan error)}
 	a.terminal.stdout, a.terminal.stderr = isTerminal(os.Stdout), isTerminal(os.Stderr)

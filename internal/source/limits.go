@@ -146,7 +146,7 @@ type memoryWatch struct {
 }
 
 // readMemory gives the collector's goal, and the memory in use. Both leave out the garbage that is allowed beyond the default
-// doubling of the heap, since a sandbox that boots during a render raises the allowance.
+// doubling of the heap, so that a high GOGC does not count against a render.
 func readMemory() (goal, inUse int64) {
 	read := func(name string) int64 {
 		sample := []metrics.Sample{{Name: name}}

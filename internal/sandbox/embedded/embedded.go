@@ -16,7 +16,6 @@ import (
 	"google.golang.org/grpc/grpclog"
 	"k8s.io/klog/v2"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/collector"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 )
 
@@ -48,9 +47,6 @@ var quiet = sync.OnceFunc(func() {
 // Start returns once the control plane is ready. It is a sandbox.Starter.
 func Start(ctx context.Context, options sandbox.StartOptions) (*sandbox.ControlPlane, error) {
 	quiet()
-	if !options.Ordinary {
-		collector.Pace(collector.ForSandbox)
-	}
 	dir, err := os.MkdirTemp("", "ssa-preflight-")
 	if err != nil {
 		return nil, fmt.Errorf("the embedded cluster needs a temporary folder; set TMPDIR to a writable one: %w", err)
