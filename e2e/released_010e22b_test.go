@@ -13,10 +13,13 @@ import (
 	"github.com/google/go-github/v62/github"
 	yamlv3 "gopkg.in/yaml.v3"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cli"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
-	"github.com/ssa-preflight/ssa-preflight/internal/state"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // The files in testdata/released/010e22b are what that commit's binary wrote. Never edit them.
@@ -71,7 +74,7 @@ func findingsOf(results ...*preflight.Result) string {
 	var lines []string
 	for _, result := range results {
 		for _, object := range result.Objects {
-			lines = append(lines, object.Target+": "+digest([]preflight.ObjectResult{object}))
+			lines = append(lines, object.Target+": "+digest([]api.ObjectResult{object}))
 		}
 		for _, deletion := range result.Deletions {
 			line := fmt.Sprint(deletion.Target, ": ", deletion.Kind, " ", deletion.Name, " ", deletion.Fate)
@@ -91,12 +94,12 @@ func Test010e22bSnapshotsAndConfigOpenWhole(t *testing.T) {
 	for _, name := range []string{"../released/snapshot.json", "../released/audit-snapshot.json"} {
 		snapshot, err := state.Read(filepath.Join(w.dir, name), 0)
 		w.ok(err)
-		content, err := snapshot.Snapshot()
+		content, err := snapshot.Snapshot(wording.Say)
 		w.ok(err)
 		w.wantWhole(name, content)
 	}
 
-	file, err := config.Load(w.dir, config.DefaultPath, true)
+	file, err := config.Load(w.dir, config.DefaultPath, true, cli.ConfigNames)
 	w.ok(err)
 	text, err := yamlv3.Marshal(file)
 	w.ok(err)
@@ -155,7 +158,7 @@ func (w *world) wantCarriedOn(scan *preflight.Result, count int) {
 	w.Helper()
 	found := 0
 	for _, finding := range w.storedReport("drift.json").History.Findings {
-		finding.Trend = preflight.TrendOngoing
+		finding.Trend = api.TrendOngoing
 		if slices.Contains(scan.History.Findings, finding) {
 			found++
 		}
