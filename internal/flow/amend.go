@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/remedy/edit"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -26,7 +27,9 @@ func (t *task) findValues(ctx context.Context, u *model.Unit, positions []int) {
 
 // findEdits settles where each cede is made. objects are all the tasks', in order.
 func (r *Runner) findEdits(ctx context.Context, tasks []*task, objects []api.ObjectResult) {
-	users := sync.OnceValue(func() fileUsers { return r.usersOfFiles(ctx, tasks) })
+	users := sync.OnceValue(func() discover.Readers {
+		return r.ReadersOf(ctx, seq.Map(tasks, func(t *task) model.Spec { return t.Spec }))
+	})
 	markShared(objects, users)
 	var needs []*edit.Need
 	first := 0
@@ -40,6 +43,6 @@ func (r *Runner) findEdits(ctx context.Context, tasks []*task, objects []api.Obj
 	}
 	reading := r.Roots[0].Reading
 	edit.Repository{Options: reading, Users: func(file string) []string {
-		return seq.Set(users().all[identify(reading.Resolve(file))])
+		return seq.Set(users().All[discover.Identify(reading.Resolve(file))])
 	}}.Amend(ctx, needs)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict/coverage"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
@@ -22,7 +23,9 @@ func (r *Runner) RunAudit(ctx context.Context, scope audit.Scope, settings model
 	if err != nil {
 		return nil, err
 	}
-	tasks := seq.Map(inventory.Units, func(u audit.Unit) *task { return &task{Found: discover.Found{Spec: u.Spec, Named: true}} })
+	tasks := seq.Map(inventory.Units, func(u audit.Unit) *task {
+		return &task{Unit: coverage.Unit{Found: discover.Found{Spec: u.Spec, Named: true}}}
+	})
 	if err := r.checkInBatches(ctx, connection, tasks); err != nil {
 		return nil, err
 	}

@@ -49,8 +49,8 @@ func (r *Runner) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
 }
 
 func (r *Runner) asDeployed(t *task) prune.Unit {
-	if t.unit != nil {
-		return prune.Unit{Unit: t.unit, Result: t.result}
+	if t.Made != nil {
+		return prune.Unit{Unit: t.Made, Result: t.result}
 	}
 	u := &model.Unit{Spec: t.Spec}
 	switch origin := u.Origin; {

@@ -18,7 +18,7 @@ import (
 // passOverKeys skips the decryption keys that the identity may not read, as is right for a pull request's.
 func passOverKeys(tasks []*task) {
 	keys := sync.OnceValue(func() sets.Set[kube.Key] {
-		return known.DecryptionKeys(seq.Flat(tasks, func(t *task) []*unstructured.Unstructured { return deployer.ManifestsIn(t.rendered()) }))
+		return known.DecryptionKeys(seq.Flat(tasks, func(t *task) []*unstructured.Unstructured { return deployer.ManifestsIn(t.Rendered()) }))
 	})
 	for _, t := range tasks {
 		for index, object := range t.result.Objects {

@@ -11,6 +11,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict/coverage"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
@@ -34,7 +35,7 @@ func (r *Runner) discover(ctx context.Context) ([]*task, error) {
 		err = r.SelectsNone(units)
 	}
 	return seq.Map(units, func(found discover.Found) *task {
-		t := &task{Found: found}
+		t := &task{Unit: coverage.Unit{Found: found}}
 		if spec := found.Spec; found.IsUnchanged {
 			t.result = &api.Result{
 				Targets: []api.Target{{Name: spec.Name, Notes: append(wording.Each(spec.Notes...), wording.Say(message.NotContacted.Reason()))}},

@@ -64,7 +64,7 @@ func (r *Runner) check(ctx context.Context, t *task) error {
 	}
 	t.findValues(ctx, u, positions)
 
-	t.unit, t.result.Objects = whole, withSkipped(whole, positions, results)
+	t.Made, t.result.Objects = whole, withSkipped(whole, positions, results)
 	target.Notes = append(target.Notes, wording.Each(baseline.Gaps(whole))...)
 	target.Context = u.Context
 	described, notes := t.connection.Describe(*target)

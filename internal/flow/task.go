@@ -13,11 +13,12 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/remedy/edit"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict/coverage"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 type task struct {
-	discover.Found
+	coverage.Unit
 
 	connection *cluster.Connection
 	// The task sets request and signals on paused. It goes on at an answer. At its end it signals with no request.
@@ -25,8 +26,6 @@ type task struct {
 	paused  chan<- struct{}
 	answers chan func() (*deploy.Engine, error)
 
-	// unit is nil unless it was checked.
-	unit   *model.Unit
 	result *api.Result
 	// sequels go with the objects that were sent.
 	sequels []deploy.Sequel
@@ -37,12 +36,8 @@ type task struct {
 	err          error
 }
 
-// rendered is the unit as it was checked, or else as far as its spec has it.
-func (t *task) rendered() *model.Unit {
-	if t.unit != nil {
-		return t.unit
-	}
-	return &model.Unit{Spec: t.Spec}
+func unitsOf(tasks []*task) []coverage.Unit {
+	return seq.Map(tasks, func(t *task) coverage.Unit { return t.Unit })
 }
 
 // engine waits for a server that is as the request needs it. It stays so until the task asks again, or ends.

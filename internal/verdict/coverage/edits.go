@@ -1,4 +1,4 @@
-package flow
+package coverage
 
 import (
 	"cmp"
@@ -17,24 +17,26 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
-	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
-// unreadEdits lists the change's files that can deploy, and that no unit of the run reads.
-func (r *Runner) unreadEdits(ctx context.Context, tasks []*task) (omissions []api.Omission) {
-	if r.Change == nil || len(tasks) == 0 {
+// Run is the search that has found the units.
+type Run struct{ *discover.Search }
+
+// UnreadEdits lists the change's files that can deploy, and that no unit of the run reads.
+func (r Run) UnreadEdits(ctx context.Context, units []Unit) (omissions []message.Omission) {
+	if r.Change == nil || len(units) == 0 {
 		return nil
 	}
 	leave := func(gap message.Omission, file string) {
-		gap.Target, gap.File, gap.Changed = tasks[0].Spec.Name, file, true
-		omissions = append(omissions, wording.Omission(gap))
+		gap.Target, gap.File, gap.Changed = units[0].Spec.Name, file, true
+		omissions = append(omissions, gap)
 	}
-	read := filesOf(r.Roots, tasks, (*task).rendersOtherwise)
+	read := filesOf(r.Roots, units, Unit.RendersOtherwise)
 	configured := sets.New(seq.Flat(r.Bystanders, discover.Root.SettingsFiles)...)
 	isKnown := func(file model.File) bool { return read.Has(file.Path) || configured.Has(file.Path) }
 	otherTargets := sync.OnceValue(func() map[string]string { return r.filesOfBystanders(ctx) })
 	for _, edit := range r.Change.Edits {
-		if read.Has(edit.Path) || !r.canDeploy(edit, tasks, isKnown) || r.Change.IsCosmetic(edit) {
+		if read.Has(edit.Path) || !r.canDeploy(edit, units, isKnown) || r.Change.IsCosmetic(edit) {
 			continue
 		}
 		if target := otherTargets()[edit.Path]; target != "" {
@@ -43,7 +45,7 @@ func (r *Runner) unreadEdits(ctx context.Context, tasks []*task) (omissions []ap
 			leave(message.EditUnread.With(message.Evidence{}), edit.Shown)
 		}
 	}
-	for _, file := range r.otherEnvironments(tasks, read) {
+	for _, file := range r.otherEnvironments(units, read) {
 		if otherTargets()[file.Path] == "" {
 			leave(message.OtherEnvironment.With(message.Evidence{}), file.Shown)
 		}
@@ -56,9 +58,9 @@ func (r *Runner) unreadEdits(ctx context.Context, tasks []*task) (omissions []ap
 	return omissions
 }
 
-// spoilsFolder reports whether the change puts a file that is no manifest into a folder that is applied whole.
+// SpoilsFolder reports whether the change puts a file that is no manifest into a folder that is applied whole.
 // If the folder had such a file before, the deploy must be passing over them somehow.
-func (r *Runner) spoilsFolder(t *task, file model.UnusedFile) bool {
+func (r Run) SpoilsFolder(t Unit, file model.UnusedFile) bool {
 	if r.Change == nil || file.Cause != api.OmittedNotManifest || t.Spec.IsDeclared() || !known.For(t.Spec).Describe().ReadsWholeFolders {
 		return false
 	}
@@ -74,10 +76,10 @@ func (r *Runner) spoilsFolder(t *task, file model.UnusedFile) bool {
 
 // filesOf gives what the units read, in the change and in the base. What a unit only may have read counts if its
 // render shows that it did.
-func filesOf(roots []discover.Root, tasks []*task, showsEdit func(*task) bool) sets.Set[string] {
+func filesOf(roots []discover.Root, units []Unit, showsEdit func(Unit) bool) sets.Set[string] {
 	read := sets.New[string]()
 	// The units of a root's paths share one account.
-	for _, sharing := range seq.Group(tasks, func(t *task) string { return cmp.Or(t.Spec.Target, t.Spec.Name) }) {
+	for _, sharing := range seq.Group(units, func(t Unit) string { return cmp.Or(t.Spec.Target, t.Spec.Name) }) {
 		account := sharing[0].Spec.FileUse
 		read.Insert(account.Direct...).Insert(account.Rendered...).Insert(account.InBase...)
 		if len(account.Uncertain) > 0 && slices.ContainsFunc(sharing, showsEdit) {
@@ -94,7 +96,7 @@ func filesOf(roots []discover.Root, tasks []*task, showsEdit func(*task) bool) s
 }
 
 // canDeploy judges an edit that no unit reads. isKnown is true of a file that a unit reads, or that a target names.
-func (r *Runner) canDeploy(edit edits.Edit, tasks []*task, isKnown func(model.File) bool) bool {
+func (r Run) canDeploy(edit edits.Edit, units []Unit, isKnown func(model.File) bool) bool {
 	around := r.pathAround(edit.Name)
 	// Without Git's index, a run that stands for the repository cannot tell a stray file from a new one.
 	isOwn := around != "." || (r.StandsForRepository() && !r.Change.HasIndex())
@@ -106,13 +108,13 @@ func (r *Runner) canDeploy(edit edits.Edit, tasks []*task, isKnown func(model.Fi
 		role = edits.Settings
 	}
 	if role == edits.Settings && r.Listing.Lister != nil { // only the program knows which values it has read
-		return !slices.ContainsFunc(tasks, (*task).rendersOtherwise)
+		return !slices.ContainsFunc(units, Unit.RendersOtherwise)
 	}
 	return role != edits.DeploysNothing
 }
 
 // pathAround is the longest of the run's paths that holds a name of the tree, or else the top.
-func (r *Runner) pathAround(name string) string {
+func (r Run) pathAround(name string) string {
 	around := "."
 	for _, root := range r.Roots {
 		for _, folder := range seq.Map(root.Paths, r.Change.NameOf) {
@@ -126,7 +128,7 @@ func (r *Runner) pathAround(name string) string {
 
 // filesOfBystanders names, for each file that one of the config file's other targets reads, that target.
 // It asks no cluster and fetches nothing.
-func (r *Runner) filesOfBystanders(ctx context.Context) map[string]string {
+func (r Run) filesOfBystanders(ctx context.Context) map[string]string {
 	readers := map[string]string{}
 	if r.AdHoc { // only --target says that the others have runs of their own
 		return readers
@@ -135,20 +137,20 @@ func (r *Runner) filesOfBystanders(ctx context.Context) map[string]string {
 		if slices.Contains(root.Paths, model.Stdin) {
 			continue
 		}
-		tasks := seq.Map(r.Bystander(ctx, root), func(found discover.Found) *task { return &task{Found: found} })
-		for path := range filesOf([]discover.Root{root}, tasks, func(*task) bool { return true }) {
+		units := seq.Map(r.Bystander(ctx, root), func(found discover.Found) Unit { return Unit{Found: found} })
+		for path := range filesOf([]discover.Root{root}, units, func(Unit) bool { return true }) {
 			readers[path] = root.Name
 		}
 	}
 	return readers
 }
 
-// editedFor names the change's files that go into the units of a cluster which no flag maps.
-func (r *Runner) editedFor(tasks []*task, cluster string) []string {
+// EditedFor names the change's files that go into the units of a cluster which no flag maps.
+func (r Run) EditedFor(units []Unit, cluster string) []string {
 	if r.Change == nil {
 		return nil
 	}
-	there := seq.Where(tasks, func(t *task) bool { return t.Spec.Cluster == cluster })
-	read := filesOf(nil, there, (*task).isEdited)
+	there := seq.Where(units, func(t Unit) bool { return t.Spec.Cluster == cluster })
+	read := filesOf(nil, there, Unit.IsEdited)
 	return seq.Pick(r.Change.Edits, func(edit edits.Edit) (string, bool) { return edit.Shown, read.Has(edit.Path) })
 }

@@ -1,4 +1,4 @@
-package flow
+package coverage
 
 import (
 	"slices"
@@ -12,16 +12,16 @@ import (
 
 // otherEnvironments lists the overlays and the files of values that no unit reads, and that are deployed together
 // with an edit that a unit does read.
-func (r *Runner) otherEnvironments(tasks []*task, read sets.Set[string]) []model.File {
+func (r Run) otherEnvironments(units []Unit, read sets.Set[string]) []model.File {
 	shared := seq.Where(r.Change.Edits, func(edit edits.Edit) bool { return read.Has(edit.Path) })
 	// Most edits reach no other environment, and then no file need be parsed to see if only its comments differ.
-	if len(r.reachedBy(shared, tasks, read)) == 0 {
+	if len(r.reachedBy(shared, units, read)) == 0 {
 		return nil
 	}
-	return r.reachedBy(slices.DeleteFunc(shared, r.Change.IsCosmetic), tasks, read)
+	return r.reachedBy(slices.DeleteFunc(shared, r.Change.IsCosmetic), units, read)
 }
 
-func (r *Runner) reachedBy(shared []edits.Edit, tasks []*task, read sets.Set[string]) (others []model.File) {
+func (r Run) reachedBy(shared []edits.Edit, units []Unit, read sets.Set[string]) (others []model.File) {
 	if len(shared) == 0 {
 		return nil
 	}
@@ -31,7 +31,7 @@ func (r *Runner) reachedBy(shared []edits.Edit, tasks []*task, read sets.Set[str
 	inCharts := seq.Where(shared, r.Change.IsInChart)
 	others = append(others, seq.Flat(inCharts, r.Change.ValuesInChart)...)
 	for _, root := range r.Roots {
-		own := filesOf(nil, seq.Where(tasks, func(t *task) bool { return t.Spec.Target == root.Name }), (*task).isEdited)
+		own := filesOf(nil, seq.Where(units, func(t Unit) bool { return t.Spec.Target == root.Name }), Unit.IsEdited)
 		if slices.ContainsFunc(inCharts, func(edit edits.Edit) bool { return own.Has(edit.Path) }) {
 			others = append(others, seq.Flat(seq.Map(root.SettingsFiles(), r.Change.NameOf), r.Change.Counterparts)...)
 		}

@@ -1,0 +1,73 @@
+package discover
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+)
+
+// FileID is one file, under whatever name or link it is reached.
+type FileID struct{ device, inode uint64 }
+
+// Identify gives the zero FileID for a file that does not exist.
+func Identify(path string) (id FileID) {
+	if info, err := os.Stat(path); err == nil {
+		stat := info.Sys().(*syscall.Stat_t)
+		id = FileID{uint64(stat.Dev), stat.Ino} //nolint:unconvert // macOS has a narrower type
+	}
+	return id
+}
+
+// Readers names the targets that read each file.
+type Readers struct {
+	All map[FileID][]string
+	// Unasked are those for which no dry run can prove an edit: the renderers that read it, and the bystanders.
+	Unasked map[FileID][]string
+}
+
+// ReadersOf also asks the roots and the targets that the run does not check, since an edit must not break those.
+func (r *Search) ReadersOf(ctx context.Context, specs []model.Spec) Readers {
+	users, bystanding := Readers{map[FileID][]string{}, map[FileID][]string{}}, map[FileID][]string{}
+	record := func(target string, paths []string, into ...map[FileID][]string) {
+		for _, id := range seq.Map(seq.Set(paths), Identify) {
+			for _, byFile := range into {
+				byFile[id] = append(byFile[id], target)
+			}
+		}
+	}
+	for _, spec := range slices.Concat(specs, r.OtherRoots(ctx)) {
+		record(spec.Name, spec.FileUse.MayBeRendered(), users.Unasked)
+		// A unit reads only its own document of the file that declares it.
+		declaring := Identify(r.Roots[0].Reading.Resolve(cmp.Or(spec.Origin, &model.Origin{}).Source.File))
+		record(spec.Name, seq.Where(spec.FileUse.Used(), func(path string) bool { return Identify(path) != declaring }), users.All)
+	}
+	for _, root := range r.Roots {
+		record(root.Name, root.SettingsFiles(), users.All)
+	}
+	others := map[FileID][]string{}
+	for _, root := range r.Bystanders {
+		if !r.MindsBystanders || slices.Contains(root.Paths, model.Stdin) {
+			continue
+		}
+		if sources, err := render.Load(root.Paths, root.Reading); err == nil { // one that does not load has no deploy to break
+			record(root.Name, sources.FileUse.MayBeRendered(), users.Unasked, others)
+			record(root.Name, sources.FileUse.Direct, bystanding, others)
+			record(root.Name, root.SettingsFiles(), others)
+		}
+	}
+	// A run with paths of its own may stand for one bystander.
+	for _, each := range [][2]map[FileID][]string{{bystanding, users.Unasked}, {others, users.All}} {
+		for id, targets := range each[0] {
+			if len(targets) > 1 || !r.AdHoc {
+				each[1][id] = append(each[1][id], targets...)
+			}
+		}
+	}
+	return users
+}
