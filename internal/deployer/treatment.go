@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 )
@@ -23,6 +24,8 @@ func Treat(tool Deployer, object Object) model.Treatment {
 			treatment.Metadata[mark] = value
 		}
 	}
+	treatment.Deployer, treatment.AlwaysForces = profile.Title, profile.Forces
+	treatment.Ignores = func(path fields.Path) (bool, message.Code) { return tool.Ignores(object, path) }
 	tool.Treat(object, &treatment)
 	if !treatment.ServerSide || profile.Forces {
 		treatment.Absorb(u.FieldManager)
@@ -57,4 +60,11 @@ func cloneSection(parent map[string]any, name string) map[string]any {
 	maps.Copy(section, original)
 	parent[name] = section
 	return section
+}
+
+// ObjectOf gives a change's object as a deployer takes it.
+func ObjectOf(c *model.Change) Object {
+	return Object{
+		Object: c.Object, Unit: c.Unit, Key: c.Key(), Live: c.Before, Owners: c.Owners, Untouched: c.Untouched,
+	}
 }

@@ -37,3 +37,11 @@ func (m MetadataKey) Lists(object *unstructured.Unstructured, entry string) bool
 func (m MetadataKey) Words(object *unstructured.Unstructured) []string {
 	return strings.FieldsFunc(strings.ToLower(m.On(object)), func(r rune) bool { return r == ',' || r == ' ' })
 }
+
+// Bookkeeping are the annotations that change with any write.
+var Bookkeeping = []string{LastApplied, "deprecated.daemonset.template.generation"}
+
+// IsBookkeeping is true of those, and of the status. Neither is a part of what a manifest asks for.
+func IsBookkeeping(path fields.Path) bool {
+	return fields.Name(path, 0) == "status" || slices.Contains(Bookkeeping, fields.Name(path, -1))
+}

@@ -9,6 +9,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // MissingRight reads a refusal by RBAC: the verb, the resource, the group and the namespace. Its text is from
@@ -56,3 +58,22 @@ func CausesOf(err error) []metav1.StatusCause {
 
 // LacksRight tells a refusal by RBAC from the other 403s.
 func LacksRight(err error) bool { return MissingRight.MatchString(StatusOf(err).Message) }
+
+// These read the server's refusals, which have no structured cause for a fault of the schema:
+// https://github.com/kubernetes-sigs/structured-merge-diff/blob/v6.3.0/typed/validate.go
+var (
+	// RepeatedItem finds a list, and the key that two of its items have.
+	RepeatedItem = regexp.MustCompile(`(\.\S+): duplicate entries for key (\[.*?])(?:$|\n)`)
+	// Immutable is in each refusal to change a field of an object that exists.
+	Immutable = regexp.MustCompile(
+		`is immutable|cannot change roleRef|may not change|updates to .* are forbidden|may not be changed`)
+	// ListIndex is the position of an item in a cause's field.
+	ListIndex = regexp.MustCompile(`\[\d+]`)
+)
+
+// FaultsIn names a refusal's causes, wherever in a list they are.
+func FaultsIn(err error) []string {
+	return seq.Map(CausesOf(err), func(cause metav1.StatusCause) string {
+		return ListIndex.ReplaceAllString(cause.Field, "") + " " + string(cause.Type)
+	})
+}

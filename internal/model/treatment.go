@@ -5,11 +5,19 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 )
 
 // Treatment is what a deployer does with one object.
 type Treatment struct {
+	// Deployer is the tool's title. AlwaysForces is set for a tool that never fails on ownership.
+	Deployer     string
+	AlwaysForces bool
+	// Ignores, if set, reports whether a setting leaves the field to others. The caveat explains a near miss.
+	Ignores func(path fields.Path) (ignored bool, caveat message.Code)
+	// Signals are the annotations by which a person asks some deployer to act. They are no drift.
+	Signals []string
 	// Skip passes the object over, and Refuse fails on it. Misuse fails on the unit's settings, and so in a drift scan too.
 	Skip, Refuse, Misuse *message.Problem
 	ServerSide, Force    bool

@@ -69,3 +69,14 @@ func (f Field) IsHidden() bool { return f.isHidden }
 
 // Path finds the field in an object. It has the hidden parts too, so the linter keeps it from all that prints.
 func (f Field) Path() fields.Path { return f.path }
+
+// Reported is a field as a stored report spells it, so it has been through this package before.
+func Reported(printed string) Field { return Field{printed: printed} }
+
+// Name gives a name that is no field's path, such as a container's, or Mark if it may come from a Secret.
+func (s Sensitive) Name(name string) string {
+	if s.origin.HasSecretInput && !s.isExplained(name) {
+		return Mark
+	}
+	return name
+}
