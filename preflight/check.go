@@ -7,23 +7,19 @@ package preflight
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
-	"github.com/ssa-preflight/ssa-preflight/internal/deploy"
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
-	"github.com/ssa-preflight/ssa-preflight/internal/discover"
-	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/flow"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
-	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
@@ -36,29 +32,17 @@ func Check(ctx context.Context, config *rest.Config, objects []model.Object, opt
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	server, err := apiserver.Open(ctx, config, options.Concurrency)
+	spec := options.spec(objects)
+	address := cluster.Address{Mode: cluster.Live, Credentials: cluster.Credentials{Config: config}}
+	run := &flow.Run{Progress: options.Progress}
+	run.Query, run.Clusters = spec.Query, &cluster.Pool{Targets: map[string]cluster.Address{"": address}}
+	run.Clusters.Options = cluster.Options{Concurrency: options.Concurrency, Status: func(string) {}, Deployers: known.All{}}
+	defer run.Clusters.Close()
+	found, err := run.CheckUnits(ctx, []model.Spec{spec})
 	if err != nil {
-		return nil, err
+		return nil, errors.New(wording.Explain(err))
 	}
-	if copied := options.Copy; copied != nil {
-		server.Copy = apiserver.Copy{Autoscalers: copied.Autoscalers, Partial: copied.Partial, SecretsRedacted: copied.SecretsRedacted}
-		server.Copy.UnreadAutoscalers = func([]kube.Ref) []string { return copied.UnreadAutoscalers }
-	}
-	checker := deploy.New(server, options.Progress)
-	u, err := discover.MakeUnit(ctx, options.spec(objects), nil, func(u *model.Unit) deployer.Survey { return checker.Survey(ctx, u) })
-	if err != nil {
-		return nil, err
-	}
-	result, err := checker.Check(ctx, u)
-	if err != nil {
-		return nil, err
-	}
-	result.LeftOut = append(result.LeftOut, seq.Map(known.NotFollowed(u, result.Objects, false), wording.Omission)...)
-	verdict.Accept(result, u.Rules, u.Now)
-	verdict.Gate{Now: u.Now}.Judge(result)
-	wording.Backstop(u.Guard, result)
-	result.Plan = plan.Of(result).Steps
-	return result, nil
+	return wording.Result(found[0], run.Gate.Judge(found[0], spec.Rules, spec.Now), spec.Guard), nil
 }
 
 // Explain turns the error of a request that carried no manifest into the Problem of the objects that it leaves unchecked.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
-	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 var readinessWords = map[api.Readiness]string{
@@ -146,7 +146,7 @@ type chapter struct {
 }
 
 func chaptersOf(result *api.Result) []chapter {
-	parts, steps := plan.ByNamespace(result), map[string][]api.PlanStep{}
+	parts, steps := wording.ByNamespace(result), map[string][]api.PlanStep{}
 	for _, step := range result.Plan {
 		steps[step.Namespace] = append(steps[step.Namespace], step)
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
-	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // shownNamespaces are the rows and the plans that come before all else when a report must be cut.
@@ -48,7 +48,7 @@ func (w markdownWriter) auditSections() []section {
 
 // chapter is one block, so that no plan is cut in the middle. One that could never fit keeps its first steps, and says so.
 func (w markdownWriter) chapter(c chapter) string {
-	w.result, w.plan = withoutStale(c.part), plan.Of(c.part)
+	w.result, w.plan = withoutStale(c.part), wording.PlanOf(c.part)
 	steps := section{what: "steps", few: len(c.steps), first: 1}
 	for index, step := range c.steps {
 		steps.add("%s", w.step(numbered(index), step))

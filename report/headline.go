@@ -117,9 +117,7 @@ func allClear(result *api.Result, counts Counts) string {
 // olderClauses say what the base's own findings do to this deploy.
 func olderClauses(result *api.Result) (clauses []string) {
 	holdingUp := seq.Pick(result.Objects, func(object api.ObjectResult) (string, bool) { return object.Title(), object.HoldsUp })
-	failedBefore := slices.ContainsFunc(result.Objects, func(object api.ObjectResult) bool {
-		return object.Untouched && verdict.FailedBefore(object)
-	})
+	failedBefore := verdict.FailedBefore(result)
 	if len(holdingUp) > 0 {
 		clauses = append(clauses, "the deploy already fails on "+phrase.Codes(seq.Set(holdingUp))+", which keeps this change from being deployed")
 	} else if failedBefore && result.Verdict == api.VerdictPass {

@@ -12,10 +12,10 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
-	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // CommentLimit is a size in bytes that every GitHub comment and issue can hold.
@@ -39,14 +39,14 @@ const roomForDropNote = 700
 type markdownWriter struct {
 	MarkdownOptions
 	result *api.Result
-	plan   plan.Plan
+	plan   wording.Plan
 	// labels tell the result's files apart.
 	labels map[string]string
 }
 
 // Markdown writes the result as a GitHub comment. If it is too long, the least important blocks go, and it says which.
 func Markdown(output io.Writer, result *api.Result, options MarkdownOptions) error {
-	w := markdownWriter{options, result, plan.Of(result), labelsOf(result)}
+	w := markdownWriter{options, result, wording.PlanOf(result), labelsOf(result)}
 	top := w.firstLine()
 	body, dropped := fit(w.sections(), w.limit()-len(top)-roomForDropNote-len(options.FullReport))
 	if len(dropped) > 0 {

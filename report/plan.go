@@ -8,9 +8,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
-	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 var (
@@ -56,7 +56,7 @@ func isFromFile(result *api.Result) bool {
 	return slices.ContainsFunc(result.Targets, func(target api.Target) bool { return target.Copied && target.Cluster != "mirror" })
 }
 
-func stepsFor(p plan.Plan, older bool) []api.PlanStep {
+func stepsFor(p wording.Plan, older bool) []api.PlanStep {
 	return seq.Where(p.Steps, func(step api.PlanStep) bool { return step.Existing == older })
 }
 
@@ -104,7 +104,7 @@ func (w markdownWriter) code(language, code string) string {
 	return fmt.Sprintf("<details><summary>Show the %s</summary>\n\n%s\n\n</details>\n\n%s", phrase.Count(lines, "line"), markdown.Fence(language, code), note)
 }
 
-func (w *textWriter) plan(whole plan.Plan) {
+func (w *textWriter) plan(whole wording.Plan) {
 	for _, title := range []string{"Plan", "Plan for what is already in the base"} {
 		steps := stepsFor(whole, title != "Plan")
 		if len(steps) == 0 {
@@ -136,7 +136,7 @@ type asides struct {
 	given   map[string]bool
 }
 
-func asidesOf(result *api.Result, whole plan.Plan) asides {
+func asidesOf(result *api.Result, whole wording.Plan) asides {
 	given := map[string]bool{}
 	for _, step := range whole.Steps {
 		for code := range strings.SplitSeq(step.Command, "\n") {

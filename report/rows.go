@@ -11,9 +11,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
-	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // rank orders the rows, the gravest first.
@@ -167,7 +167,7 @@ func (w markdownWriter) ofConflict(object api.ObjectResult, c api.Conflict) find
 		date = ""
 	}
 	if !slices.ContainsFunc(c.Steps, func(step api.Step) bool { return step.When != "" }) {
-		c.Steps = plan.ForRefusal(object)
+		c.Steps = wording.StepsForRefusal(object)
 	}
 	return finding{
 		likeness: like, object: w.link(object, c.Line), field: c.Field, holder: ownerCell(c.Owner, c.Manager, date),
@@ -187,7 +187,7 @@ var refusals = map[api.Cause]string{
 }
 
 func (w markdownWriter) ofRefusal(object api.ObjectResult) []finding {
-	steps := plan.ForRefusal(object)
+	steps := wording.StepsForRefusal(object)
 	if !isRefused(object) || object.IsOld(object.Existing) || len(steps) == 0 {
 		return nil
 	}

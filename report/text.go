@@ -8,9 +8,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
-	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // TextOptions configure Text.
@@ -40,7 +40,7 @@ type textWriter struct {
 
 // Text writes the result for a terminal or a log. No input can steer either.
 func Text(output io.Writer, result *api.Result, options TextOptions) error {
-	whole := plan.Of(result)
+	whole := wording.PlanOf(result)
 	w := &textWriter{TextOptions: options, result: result, asides: asidesOf(result, whole)}
 	style := yellow
 	if word := verdict.WordOf(result); word.IsGreen() {
@@ -81,7 +81,7 @@ func Text(output io.Writer, result *api.Result, options TextOptions) error {
 	return err
 }
 
-func (w *textWriter) findings(whole plan.Plan) {
+func (w *textWriter) findings(whole wording.Plan) {
 	for _, object := range w.result.Objects {
 		w.object(object)
 	}

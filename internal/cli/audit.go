@@ -62,7 +62,7 @@ func (a *app) audit(ctx context.Context, f *flags, paths []string) (*api.Result,
 	}
 	ctx, done := a.limited(ctx, f, j)
 	defer done()
-	return j.RunAudit(ctx, f.scope(), settings)
+	return audit.Run(ctx, j.Run, f.scope(), settings)
 }
 
 // scope follows kubectl, in which -A overrides -n.

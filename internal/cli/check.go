@@ -7,14 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/command/drift"
-	"github.com/ssa-preflight/ssa-preflight/internal/escape"
-	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 	"github.com/ssa-preflight/ssa-preflight/report/wording"
@@ -77,7 +74,7 @@ func (a *app) conclude(ctx context.Context, f *flags, command api.Command, find 
 	}
 	result, err := find(posting)
 	if err != nil {
-		failure := a.failureOf(command, err)
+		failure := wording.Failure(command, err, &a.guard)
 		if posting != nil {
 			_ = posting.publish(ctx, failure) // err is the one to report
 		}
@@ -92,16 +89,6 @@ func (a *app) conclude(ctx context.Context, f *flags, command api.Command, find 
 		err = cmp.Or(err, posting.publish(ctx, result))
 	}
 	return err
-}
-
-// failureOf keeps an earlier "passed" from standing, on GitHub or in a share's file, when a run could not start.
-func (a *app) failureOf(command api.Command, cause error) *api.Result {
-	failure := &api.Result{
-		SchemaVersion: api.SchemaVersion, Command: command,
-		Notes: []string{escape.Code(strings.Join(strings.Fields(a.guard.Text(wording.Explain(cause))), " "))}, Targets: []api.Target{}, Objects: []api.ObjectResult{},
-	}
-	verdict.Abandon(failure)
-	return failure
 }
 
 func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command api.Command, posting *publisher) (*api.Result, error) {

@@ -29,11 +29,12 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // job is flags and the config file, resolved into what the runner takes.
 type job struct {
-	*flow.Runner
+	*flow.Run
 	notes []string
 	// remarks are the reasons to look twice at a pass.
 	remarks  []string
@@ -65,7 +66,7 @@ func (a *app) emptyJob(f *flags, reading render.Options) (*job, *config.File, er
 		return nil, nil, err
 	}
 	j := &job{cache: reading.Cache, progress: &progress{enabled: a.terminal.stderr, redraw: rate.Sometimes{Interval: 100 * time.Millisecond}}}
-	j.Runner = &flow.Runner{ChangedOnly: f.changedOnly, Progress: j.progress.count}
+	j.Run = &flow.Run{ChangedOnly: f.changedOnly, Progress: j.progress.count}
 	j.Query = model.Query{
 		ForcePreview: config.IsSet(f.settings.ForceConflicts), HaltOnError: f.onError == "halt",
 		SafeValues: f.showValues == "safe", Now: time.Now(), Guard: &a.guard,
@@ -256,20 +257,12 @@ func (a *app) limited(ctx context.Context, f *flags, j *job) (limited context.Co
 func (a *app) run(ctx context.Context, f *flags, j *job) (*api.Result, error) {
 	ctx, done := a.limited(ctx, f, j)
 	defer done()
-	result, err := j.Run(ctx)
-	if err != nil {
-		return nil, err
-	}
-	result.Notes = append(j.notes, result.Notes...)
-	if result.Verdict == api.VerdictPass {
-		result.Remarks = append(result.Remarks, j.remarks...)
-	}
-	if share := result.Share; share != nil {
+	j.Notes, j.Remarks = seq.Map(j.notes, wording.Verbatim), seq.Map(j.remarks, wording.Verbatim)
+	j.IdentifyShare = func() (commit, settings string) {
 		workingDir, _ := os.Getwd() // without it, the commit is not known
-		share.Settings = j.settingsDigest(f)
-		share.Commit, share.Remarks = github.FindCheckout(workingDir, os.Getenv("GITHUB_WORKSPACE")).SHA, append(share.Remarks, j.remarks...)
+		return github.FindCheckout(workingDir, os.Getenv("GITHUB_WORKSPACE")).SHA, j.settingsDigest(f)
 	}
-	return result, nil
+	return j.Check(ctx)
 }
 
 // settingsDigest is the same for jobs that differ only in their units and their clusters.

@@ -24,6 +24,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 const postingTimeout = 5 * time.Minute
@@ -242,7 +243,7 @@ func (p *publisher) postIssues(ctx context.Context, result *api.Result) (address
 		scan.Objects = seq.Where(result.Objects, func(o api.ObjectResult) bool { return slices.Contains(names, o.Target) })
 		scan.Deletions = seq.Where(result.Deletions, func(d api.Deletion) bool { return slices.Contains(names, d.Target) })
 		scan.History = &api.History{Findings: seq.Where(result.History.Findings, func(f api.PastFinding) bool { return slices.Contains(names, f.Target) })}
-		verdict.Gate{}.Judge(&scan) // the issue follows the drift, whatever fails the job
+		wording.Rejudge(verdict.Gate{}, &scan) // the issue follows the drift, whatever fails the job
 		posted, err := p.client.PostIssue(ctx, *p.issues, p.issueKey(targets[0].Group()), &scan, p.markdownOptions(0))
 		p.posted("update the drift issue", "issues: write", err)
 		address = cmp.Or(address, posted)

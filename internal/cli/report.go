@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/command/drift"
-	"github.com/ssa-preflight/ssa-preflight/internal/share"
+	"github.com/ssa-preflight/ssa-preflight/internal/command/join"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -33,8 +33,8 @@ func (a *app) reportCommand() *cobra.Command {
 }
 
 func (a *app) report(ctx context.Context, f *flags, paths []string) error {
-	reports := share.Read(paths)
-	return a.conclude(ctx, f, share.CommandOf(reports), func(posting *publisher) (*api.Result, error) {
+	reports := join.Read(paths)
+	return a.conclude(ctx, f, join.CommandOf(reports), func(posting *publisher) (*api.Result, error) {
 		gate, err := verdict.ParseGate(f.failOn)
 		if len(paths) == 0 {
 			err = errors.New("no reports to join; name the files that `check --format json` or `drift --format json` wrote")
@@ -43,11 +43,11 @@ func (a *app) report(ctx context.Context, f *flags, paths []string) error {
 		if err := cmp.Or(err, previousErr); err != nil {
 			return nil, err
 		}
-		options := share.Options{Units: f.settings.Units}
+		options := join.Options{Units: f.settings.Units}
 		if f.failOn != "" {
 			options.Gate = &gate
 		}
-		result, err := share.Join(reports, options)
+		result, err := join.Reports(reports, options)
 		if err == nil && f.showValues == "safe" && !result.SafeValues { // they are in its commands and sentences by now
 			return nil, errors.New("a report may have values that are not safe to show, as on a public repository; run its job with `--show-values safe`, or pass `--show-values all` here")
 		} else if err != nil || result.Command != api.CommandDrift {

@@ -25,6 +25,8 @@ type Credentials struct {
 	NoPlugins bool
 	// Overrides, if set, are the rest of kubectl's flags.
 	Overrides *clientcmd.ConfigOverrides
+	// Config, if set, is a Go program's own, and takes the place of all the above.
+	Config *rest.Config
 }
 
 // ErrNoKubeconfig means that there is nothing to connect to.
@@ -42,9 +44,9 @@ func (c Credentials) overrides() clientcmd.ConfigOverrides {
 	return *cmp.Or(c.Overrides, &clientcmd.ConfigOverrides{})
 }
 
-// leavesContext is true when a flag points at another cluster than the context's.
+// leavesContext is true when a flag, or a Config, points at another cluster than the context's.
 func (c Credentials) leavesContext() bool {
-	return c.overrides().ClusterInfo.Server+c.overrides().Context.Cluster != ""
+	return c.Config != nil || c.overrides().ClusterInfo.Server+c.overrides().Context.Cluster != ""
 }
 
 func (c Credentials) loader() (clientcmd.ClientConfig, error) {
@@ -67,6 +69,9 @@ var parserText = regexp.MustCompile(`(?s)(error loading config file "[^"]*"): .*
 
 // load reads the kubeconfig by client-go's standard rules, and gives the context's namespace too.
 func (c Credentials) load() (config *rest.Config, namespace string, err error) {
+	if c.Config != nil {
+		return c.Config, "", nil
+	}
 	loader, err := c.loader()
 	if err != nil {
 		return nil, "", err

@@ -43,18 +43,18 @@ func listAutoscalers(ctx context.Context, server *apiserver.Server, refs []kube.
 	return slices.Concat(lists...), slices.DeleteFunc(unread, func(namespace string) bool { return namespace == "" })
 }
 
-func findAutoscalers(ctx context.Context, server *apiserver.Server, change *change) autoscalers {
-	listed, unread := listAutoscalers(ctx, server, change.open())
-	if change.copy.UnreadAutoscalers != nil {
-		unread = append(unread, change.copy.UnreadAutoscalers(change.open())...)
+func findAutoscalers(ctx context.Context, server *apiserver.Server, b *batch) autoscalers {
+	listed, unread := listAutoscalers(ctx, server, b.open())
+	if server.Copy.UnreadAutoscalers != nil {
+		unread = append(unread, server.Copy.UnreadAutoscalers(b.open())...)
 	}
 	all := map[kube.Key]*unstructured.Unstructured{}
-	for _, object := range slices.Concat(listed, change.copy.Autoscalers) {
+	for _, object := range slices.Concat(listed, server.Copy.Autoscalers) {
 		all[kube.KeyOf(object)] = object
 	}
-	for key, entries := range change.byKey {
+	for key, entries := range b.byKey {
 		if slices.Contains(kube.Autoscalers, key.GroupKind) {
-			all[kube.KeyIn(entries[0].Manifest, change.unit.Namespace)] = entries[0].Manifest // the change has the last word
+			all[kube.KeyIn(entries[0].Manifest, b.unit.Namespace)] = entries[0].Manifest // the change has the last word
 		}
 	}
 	found := autoscalers{map[workload]autoscaler{}, seq.Set(unread)}

@@ -3,12 +3,11 @@ package deploy
 import (
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -17,7 +16,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
-	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // maxSuspects bounds the dry runs that look for what a manifest clashes with.
@@ -26,48 +24,38 @@ const maxSuspects = 16
 // findBlockers covers ownership trouble that the server reports as invalid and not as a conflict: the manifest's probe
 // handler merged with another that someone added, for instance. A blocker is a live field that the manifest lacks, and
 // with which it draws the same refusal as a new object.
-func (p probe) findBlockers(ctx context.Context, o *observation) {
-	if o.status.Cause != api.CauseInvalid || o.Live == nil || !apierrors.IsInvalid(o.refusal) {
+func (p Probe) findBlockers(ctx context.Context, o *observation) {
+	if o.cause() != api.CauseInvalid || o.Before == nil || !apierrors.IsInvalid(o.Refusal) {
 		return
 	}
-	refused := faultsIn(o.refusal)
+	refused := kube.FaultsIn(o.Refusal)
 	repeats := func(body map[string]any) bool {
-		return slices.ContainsFunc(faultsIn(p.create(ctx, o, body).Err), func(fault string) bool { return slices.Contains(refused, fault) })
+		return slices.ContainsFunc(kube.FaultsIn(p.Create(ctx, &o.Change, body).Err), func(fault string) bool { return slices.Contains(refused, fault) })
 	}
 	suspects := suspectsOf(o)
-	if len(suspects) == 0 || repeats(o.body) {
+	if len(suspects) == 0 || repeats(o.Sent) {
 		return
 	}
-	o.blockers = seq.Where(suspects[:min(len(suspects), maxSuspects)], func(path fields.Path) bool { return repeats(withLive(o, path)) })
-	if len(o.blockers) == 0 {
+	o.Blockers = seq.Where(suspects[:min(len(suspects), maxSuspects)], func(path fields.Path) bool { return repeats(withLive(o, path)) })
+	if len(o.Blockers) == 0 {
 		return
 	}
-	for _, blocker := range o.blockers {
+	for _, blocker := range o.Blockers {
 		beside := newBeside(o, blocker)
-		o.counterparts = append(o.counterparts, seq.Where(beside[:min(len(beside), maxSuspects)], func(position fields.Path) bool {
+		o.Counterparts = append(o.Counterparts, seq.Where(beside[:min(len(beside), maxSuspects)], func(position fields.Path) bool {
 			without, _ := fields.Without(withLive(o, blocker), []fields.Path{position})
 			return !repeats(without)
 		})...)
 	}
-	o.counterparts = fields.Outermost(o.counterparts)
-	evidence := message.Evidence{Detail: o.redactor.quote(o.refusal)}
-	for _, blocker := range blockersOf(o) {
-		code := message.SetBy
+	o.Counterparts = fields.Outermost(o.Counterparts)
+	holders := seq.Map(o.HeldBlockers(), func(blocker api.Blocker) message.Reason {
+		evidence := message.Evidence{Field: blocker.Field, Manager: blocker.Manager}
 		if blocker.Manager == "" {
-			code = message.ServerDefault
+			return message.ServerDefault.With(evidence)
 		}
-		evidence.Names = append(evidence.Names, wording.Text(code, message.Evidence{Field: blocker.Field, Manager: blocker.Manager}))
-	}
-	o.status = *message.Clash.With(evidence)
-}
-
-var listIndex = regexp.MustCompile(`\[\d+]`)
-
-// faultsIn names a refusal's causes, wherever in a list they are.
-func faultsIn(err error) []string {
-	return seq.Map(kube.CausesOf(err), func(cause metav1.StatusCause) string {
-		return listIndex.ReplaceAllString(cause.Field, "") + " " + string(cause.Type)
+		return message.SetBy.With(evidence)
 	})
+	o.fail(message.Clash.With(message.Evidence{Because: holders, Then: message.Given(o.Quote)}))
 }
 
 // suspectsOf lists the live fields that the manifest lacks and that the deploy would keep, the nearest to the refused ones first.
@@ -76,19 +64,19 @@ func suspectsOf(o *observation) []fields.Path {
 	for _, owner := range o.Owners {
 		owned = owned.Union(owner.Fields())
 	}
-	own := o.Owners.Applied(o.Unit.FieldManager)
+	own := o.AppliedBefore()
 	suspects := seq.Where(lacking(o, nil, owned), func(path fields.Path) bool {
-		holders := holdersOf(o, path)
-		isAbsorbed := func(holder *managedfields.Entry) bool { return absorbsFirst(o) && o.treatment.Absorbed(holder.Owner) }
-		isRemoved := o.treatment.ServerSide && (own.Touches(path) || len(holders) > 0) && len(seq.Where(holders, isAbsorbed)) == len(holders)
-		isSecret := o.redactor.masked != nil && !fields.Has(o.redactor.masked.Object, path[:len(path)-1])
+		holders := o.HoldersOf(path)
+		isAbsorbed := func(holder *managedfields.Entry) bool { return absorbsFirst(o) && o.Treatment.Absorbed(holder.Owner) }
+		isRemoved := o.Treatment.ServerSide && (own.Touches(path) || len(holders) > 0) && len(seq.Where(holders, isAbsorbed)) == len(holders)
+		isSecret := o.Masked != nil && !fields.Has(o.Masked.Object, path[:len(path)-1])
 		return !isRemoved && !isSecret
 	})
 	nearness := func(path fields.Path) (shared int) {
-		steps := strings.Split(fields.Position(o.Live.Object, path).String(), ".")
-		for _, cause := range kube.CausesOf(o.refusal) {
+		steps := strings.Split(fields.Position(o.Before.Object, path).String(), ".")
+		for _, cause := range kube.CausesOf(o.Refusal) {
 			refused, common := strings.Split("."+cause.Field, "."), 0
-			for common < min(len(steps), len(refused)) && listIndex.ReplaceAllString(steps[common], "") == listIndex.ReplaceAllString(refused[common], "") {
+			for common < min(len(steps), len(refused)) && kube.ListIndex.ReplaceAllString(steps[common], "") == kube.ListIndex.ReplaceAllString(refused[common], "") {
 				common++
 			}
 			shared = max(shared, common)
@@ -102,7 +90,7 @@ func suspectsOf(o *observation) []fields.Path {
 // lacking walks the live object. Only the owners' records say by which keys a list's items go.
 func lacking(o *observation, at fields.Path, owned *fieldpath.Set) (found []fields.Path) {
 	var children []fieldpath.PathElement
-	live, _ := fields.Get(o.Live.Object, at)
+	live, _ := fields.Get(o.Before.Object, at)
 	if entries, isMap := live.(map[string]any); isMap {
 		children = fields.Named(slices.Sorted(maps.Keys(entries))...)
 	} else {
@@ -110,8 +98,8 @@ func lacking(o *observation, at fields.Path, owned *fieldpath.Set) (found []fiel
 	}
 	for _, child := range children {
 		switch path := append(at.Copy(), child); {
-		case fields.Name(path, 0) == "metadata", fields.Name(path, 0) == "status", !fields.Has(o.Live.Object, path):
-		case !fields.Has(o.body, path):
+		case fields.Name(path, 0) == "metadata", fields.Name(path, 0) == "status", !fields.Has(o.Before.Object, path):
+		case !fields.Has(o.Sent, path):
 			found = append(found, path)
 		default:
 			found = append(found, lacking(o, path, owned.WithPrefix(child))...)
@@ -122,18 +110,18 @@ func lacking(o *observation, at fields.Path, owned *fieldpath.Set) (found []fiel
 
 // newBeside gives the positions of what the manifest adds or changes in the map or list that has the live field.
 func newBeside(o *observation, path fields.Path) (positions []fields.Path) {
-	parent := fields.Position(o.body, path)
-	live := fields.At(o.Live, path[:len(path)-1])
-	switch stated, _ := fields.Get(o.body, parent); stated := stated.(type) {
+	parent := fields.Position(o.Sent, path)
+	live := fields.At(o.Before, path[:len(path)-1])
+	switch stated, _ := fields.Get(o.Sent, parent); stated := stated.(type) {
 	case []any:
 		for index, item := range stated {
-			if !slices.ContainsFunc(fields.Items(live), func(other any) bool { return extends(other, item) }) {
+			if !slices.ContainsFunc(fields.Items(live), func(other any) bool { return fields.Extends(other, item) }) {
 				positions = append(positions, append(parent.Copy(), fieldpath.PathElement{Index: &index}))
 			}
 		}
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(stated)) {
-			if current, _ := fields.Get(live, fields.Named(name)); current == nil || (isScalar(current) && current != stated[name]) {
+			if current, _ := fields.Get(live, fields.Named(name)); current == nil || (fields.IsScalar(current) && current != stated[name]) {
 				positions = append(positions, append(parent.Copy(), fields.Named(name)...))
 			}
 		}
@@ -141,55 +129,25 @@ func newBeside(o *observation, path fields.Path) (positions []fields.Path) {
 	return positions
 }
 
-// findDisplaced notes which of the fields that the deploy removes could not stay beside the manifest's. A plan hands those over, so they are no loss.
-func (p probe) findDisplaced(ctx context.Context, o *observation) {
-	if o.outcome == nil || o.Live == nil {
-		return
+// withoutDisplaced leaves out the removed fields that could not stay beside the manifest's.
+// A plan hands those over, so they are no loss.
+func (p Probe) withoutDisplaced(ctx context.Context, o *observation, removed []fields.Path) []fields.Path {
+	suspects := fields.Outermost(seq.Map(removed, func(path fields.Path) fields.Path {
+		return path[:min(len(fields.Position(o.Sent, path))+1, len(path))]
+	}))
+	if len(suspects) == 0 || len(suspects) > maxSuspects {
+		return removed
 	}
-	lost, _ := wiped(o)
-	lost = fields.Outermost(seq.Map(lost, func(path fields.Path) fields.Path { return path[:min(len(fields.Position(o.body, path))+1, len(path))] }))
-	if len(lost) == 0 || len(lost) > maxSuspects {
-		return
-	}
-	anyway := faultsIn(p.create(ctx, o, o.body).Err)
-	o.displaced = seq.Where(lost, func(path fields.Path) bool {
-		return slices.ContainsFunc(faultsIn(p.create(ctx, o, withLive(o, path)).Err), func(fault string) bool { return !slices.Contains(anyway, fault) })
+	anyway := sets.New(kube.FaultsIn(p.Create(ctx, &o.Change, o.Sent).Err)...)
+	displaced := seq.Where(suspects, func(path fields.Path) bool {
+		return !anyway.HasAll(kube.FaultsIn(p.Create(ctx, &o.Change, withLive(o, path)).Err)...)
+	})
+	return slices.DeleteFunc(removed, func(path fields.Path) bool {
+		return slices.ContainsFunc(displaced, func(outer fields.Path) bool { return fields.HasPrefix(path, outer) })
 	})
 }
-
-// isClearable reports whether the refusal is one that the plan's command ends.
-func isClearable(o *observation) bool { return len(o.blockers) > 0 && restorer(o) == nil }
 
 // withLive is the manifest with one more of the live object's fields.
 func withLive(o *observation, path fields.Path) map[string]any {
-	return fields.Graft(o.body, path, fields.At(o.Live, path))
-}
-
-// holdersOf are the other owners of anything in a field.
-func holdersOf(o *observation, path fields.Path) managedfields.Entries {
-	return seq.Where(o.Owners, func(owner *managedfields.Entry) bool {
-		return owner != o.Owners.Applied(o.Unit.FieldManager) && owner.Touches(path)
-	})
-}
-
-func blockersOf(o *observation) []api.Blocker {
-	return seq.Flat(o.blockers, func(path fields.Path) []api.Blocker {
-		held := seq.Map(holdersOf(o, path), func(holder *managedfields.Entry) api.Blocker {
-			return api.Blocker{Field: path.String(), Manager: holder.Manager, Owner: identify(o, holder.Owner).Description}
-		})
-		if len(held) == 0 {
-			return []api.Blocker{{Field: path.String()}}
-		}
-		return held
-	})
-}
-
-// restorer is a holder of a blocker that would put it back, or nil.
-func restorer(o *observation) *managedfields.Entry {
-	holders := seq.Flat(o.blockers, func(path fields.Path) []*managedfields.Entry { return holdersOf(o, path) })
-	return seq.First(holders, func(holder *managedfields.Entry) bool {
-		manager := identify(o, holder.Owner)
-		isRival := manager.Reconciles && !managedfields.IsEarlierSelf(o.Unit.FieldManager, holder.Owner)
-		return manager.Class == managedfields.Controller || isRival
-	})
+	return fields.Graft(o.Sent, path, fields.At(o.Before, path))
 }

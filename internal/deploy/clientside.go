@@ -19,13 +19,14 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // asSent gives a body with the copy of itself that a client-side apply adds.
-func asSent(o *observation, body map[string]any) map[string]any {
-	if !o.treatment.KeepsLastApplied {
+func asSent(o *model.Change, body map[string]any) map[string]any {
+	if !o.Treatment.KeepsLastApplied {
 		return body
 	}
 	annotated := (&unstructured.Unstructured{Object: body}).DeepCopy()
@@ -37,11 +38,11 @@ func asSent(o *observation, body map[string]any) map[string]any {
 
 // mayOutgrowAnnotations reports whether that copy could be too large, which the apply that stands in for it would not show.
 func mayOutgrowAnnotations(o *observation) bool {
-	if !o.treatment.KeepsLastApplied {
+	if !o.Treatment.KeepsLastApplied {
 		return false
 	}
-	sent := &unstructured.Unstructured{Object: asSent(o, o.body)}
-	return apivalidation.ValidateAnnotationsSize(labels.Merge(cmp.Or(o.Live, sent).GetAnnotations(), sent.GetAnnotations())) != nil
+	sent := &unstructured.Unstructured{Object: asSent(&o.Change, o.Sent)}
+	return apivalidation.ValidateAnnotationsSize(labels.Merge(cmp.Or(o.Before, sent).GetAnnotations(), sent.GetAnnotations())) != nil
 }
 
 var unknownField = regexp.MustCompile(`^unknown field (".*")$`)
@@ -59,18 +60,18 @@ func unknownFields(body map[string]any, warnings []string) []fields.Path {
 
 // clientSideWrite is the create, or the three-way patch, that a client-side deployer sends.
 func clientSideWrite(o *observation, leftAlone []fields.Path) (kube.Write, error) {
-	body, previous := o.body, withOwnClaims(o, o.treatment.Previous)
+	body, previous := o.Sent, withOwnClaims(o, o.Treatment.Previous)
 	if len(leftAlone) > 0 {
 		body, _ = fields.Without(body, leftAlone)
 		previous, _ = fields.Without(previous, leftAlone)
 	}
-	body = asSent(o, body)
-	write := kube.Write{Manager: o.Unit.FieldManager, Body: body, Lenient: o.treatment.DropsUnknown}
-	if o.Live == nil {
+	body = asSent(&o.Change, body)
+	write := kube.Write{Manager: o.Unit.FieldManager, Body: body, Lenient: o.Treatment.DropsUnknown}
+	if o.Before == nil {
 		return write, nil
 	}
 	var documents [3][]byte
-	for index, object := range []map[string]any{previous, body, o.Live.Object} {
+	for index, object := range []map[string]any{previous, body, o.Before.Object} {
 		if object != nil {
 			documents[index], _ = json.Marshal(object) // each was JSON before
 		}
@@ -89,12 +90,12 @@ func clientSideWrite(o *observation, leftAlone []fields.Path) (kube.Write, error
 
 // withOwnClaims adds what only the deployer's applies hold, which a plan may have handed to it. An apply removes that too.
 func withOwnClaims(o *observation, previous map[string]any) map[string]any {
-	if !o.treatment.ServerSide || previous == nil {
+	if !o.Treatment.ServerSide || previous == nil {
 		return previous
 	}
-	for _, path := range o.Owners.Applied(o.Unit.FieldManager).Leaves() {
-		if !fields.Has(previous, path) && fields.Has(o.Live.Object, path) && !fields.Has(o.body, path) && len(o.others.Owning(path)) == 0 {
-			previous = fields.Graft(previous, path, fields.At(o.Live, path))
+	for _, path := range o.AppliedBefore().Leaves() {
+		if !fields.Has(previous, path) && fields.Has(o.Before.Object, path) && !fields.Has(o.Sent, path) && len(o.Others.Owning(path)) == 0 {
+			previous = fields.Graft(previous, path, fields.At(o.Before, path))
 		}
 	}
 	return previous
@@ -102,62 +103,62 @@ func withOwnClaims(o *observation, previous map[string]any) map[string]any {
 
 // takenFields stands in for the conflicts of an apply that was refused before it compared owners.
 // The server's record of the patch shows which fields it took from whom.
-func takenFields(o *observation, from managedfields.Entries) []claim {
-	after := managedfields.EntriesOf(o.outcome)
-	return seq.Flat(from, func(owner *managedfields.Entry) []claim {
+func takenFields(o *observation, from managedfields.Entries) []Claim {
+	after := managedfields.EntriesOf(o.After)
+	return seq.Flat(from, func(owner *managedfields.Entry) []Claim {
 		lost := fields.Paths(owner.Fields().Difference(after.Find(owner.Owner).Fields()).Leaves())
-		return seq.Pick(lost, func(path fields.Path) (claim, bool) {
-			return claim{path.String(), owner.Owner}, fields.Has(o.body, path)
+		return seq.Pick(lost, func(path fields.Path) (Claim, bool) {
+			return Claim{path.String(), owner.Owner}, fields.Has(o.Sent, path)
 		})
 	})
 }
 
 // changedByPatch lists those of an owner's fields that the patch alters, and each list item that it removes as one.
 func changedByPatch(o *observation, owner *managedfields.Entry) []fields.Path {
-	if o.patched == nil || owner.APIVersion != o.ref.APIVersion() {
+	if o.patched == nil || owner.APIVersion != o.Ref.APIVersion() {
 		return nil
 	}
 	kept := managedfields.EntriesOf(o.patched).Find(owner.Owner).Fields()
 	return fields.Outermost(seq.Pick(owner.Leaves(), func(path fields.Path) (fields.Path, bool) {
-		differs := !kept.Has(path) && fields.Has(o.Live.Object, path) && !o.keeps(o.patched, path) && !isEmpty(o.Live.Object, path)
-		if o.redactor.placeholders { // every value differs from a placeholder, so only a key that the manifest states counts
-			differs = differs && fields.Has(o.body, fields.Named("stringData", fields.Name(path, 1)))
+		differs := !kept.Has(path) && fields.Has(o.Before.Object, path) && !o.SameIn(o.patched, path) && !fields.IsEmpty(o.Before.Object, path)
+		if o.HasPlaceholders() { // every value differs from a placeholder, so only a key that the manifest states counts
+			differs = differs && fields.Has(o.Sent, fields.Named("stringData", fields.Name(path, 1)))
 		}
-		return fields.ItemOr(o.patched.Object, path), differs && !slices.Contains(bookkeeping, fields.Name(path, -1))
+		return fields.ItemOr(o.patched.Object, path), differs && !slices.Contains(kube.Bookkeeping, fields.Name(path, -1))
 	}))
 }
 
 // lostToPatch finds what a patch takes from other owners although an apply would not: a field
 // that has left the manifest, and their items in a custom resource's list, which it replaces whole.
-func lostToPatch(o *observation) []*conflict {
+func lostToPatch(o *observation) []model.Conflict {
 	isKnown := func(path fields.Path) bool {
-		overlaps := func(c *conflict) bool {
-			return c.path != nil && (fields.HasPrefix(path, c.path) || fields.HasPrefix(c.path, path))
+		overlaps := func(c model.Conflict) bool {
+			return c.Path != nil && (fields.HasPrefix(path, c.Path) || fields.HasPrefix(c.Path, path))
 		}
-		return slices.ContainsFunc(o.conflicts, overlaps) || (path.Equals(fields.Replicas) && o.autoscaler != "") // which is a hazard of its own
+		return slices.ContainsFunc(o.Conflicts, overlaps) || (path.Equals(fields.Replicas) && o.Autoscaler != "") // which is a hazard of its own
 	}
-	conflicts := silently(o, seq.Flat(o.others, func(owner *managedfields.Entry) []claim {
-		return seq.Pick(changedByPatch(o, owner), func(path fields.Path) (claim, bool) { return claim{path.String(), owner.Owner}, !isKnown(path) })
+	conflicts := silently(o, seq.Flat(o.Others, func(owner *managedfields.Entry) []Claim {
+		return seq.Pick(changedByPatch(o, owner), func(path fields.Path) (Claim, bool) { return Claim{path.String(), owner.Owner}, !isKnown(path) })
 	}))
-	for _, c := range conflicts {
-		if !fields.Has(o.patched.Object, c.path) {
-			c.caveat = message.PatchRemoves
+	for index, c := range conflicts {
+		if !fields.Has(o.patched.Object, c.Path) {
+			conflicts[index].Caveat = message.PatchRemoves
 		}
 	}
 	return conflicts
 }
 
 // fillsEmptyMap is true of a conflict over a map that its owner applied with nothing in it. A patch takes nothing there.
-func fillsEmptyMap(o *observation, c *conflict) bool {
-	stated, _ := fields.Get(o.body, c.path)
+func fillsEmptyMap(o *observation, c model.Conflict) bool {
+	stated, _ := fields.Get(o.Sent, c.Path)
 	_, isMap := stated.(map[string]any)
-	return !o.treatment.ServerSide && c.path != nil && isMap && c.OwnerAPIVersion == "" && o.Live != nil && !fields.Has(o.Live.Object, c.path)
+	return !o.Treatment.ServerSide && c.Path != nil && isMap && !c.IsOtherVersion && o.Before != nil && !fields.Has(o.Before.Object, c.Path)
 }
 
 // removedByPatch lists what the deployer wrote last time, and now takes away.
 func removedByPatch(o *observation) []fields.Path {
 	own := seq.Where(o.Owners, func(owner *managedfields.Entry) bool { return owner.Manager == o.Unit.FieldManager })
 	return seq.Where(seq.Flat(own, func(owner *managedfields.Entry) []fields.Path { return changedByPatch(o, owner) }), func(path fields.Path) bool {
-		return !fields.Has(o.body, path) && fields.Has(o.treatment.Previous, path)
+		return !fields.Has(o.Sent, path) && fields.Has(o.Treatment.Previous, path)
 	})
 }

@@ -7,8 +7,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
-	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // exportFields tie a manifest that was saved from a cluster to one object, at one moment.
@@ -33,12 +31,12 @@ func refusedExportFields(record, live *unstructured.Unstructured) []fields.Path 
 	})
 }
 
-// refuseExport puts back the refusal that withoutExportFields has spared the record.
-func refuseExport(o *observation, e *entry) {
-	if refused := refusedExportFields(e.record, o.original()); len(refused) > 0 {
-		evidence := message.Evidence{Names: seq.Map(refused, fields.Path.String)}
-		first := api.ObjectResult{Steps: stepsOf(o, []remedy{told(message.DropExportFields.With(evidence))})}
-		wording.Settle(&first, message.RecordIsExport.With(evidence))
-		refuseFirst(&e.result, first)
+// exportCorrection is the refusal that withoutExportFields has spared the record, if there is one.
+func exportCorrection(o *observation, record *unstructured.Unstructured) []model.Correction {
+	refused := refusedExportFields(record, Probe{server: o.batch.server}.Original(&o.Change))
+	if len(refused) == 0 {
+		return nil
 	}
+	problem := message.RecordIsExport.With(message.Evidence{Names: seq.Map(refused, fields.Path.String)})
+	return []model.Correction{{Problem: problem, Fields: refused}}
 }

@@ -4,6 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 )
 
@@ -18,8 +21,8 @@ func TestRefusedExportFields(t *testing.T) {
 		"all of them":           {"{resourceVersion: '7', uid: there, managedFields: [{manager: old}]}", "managedFields resourceVersion uid"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			record := situation{}.object(t, "metadata: "+each.metadata, "")
-			live := situation{}.object(t, "metadata: {resourceVersion: '8', uid: here}", "")
+			record := objectWith(t, each.metadata)
+			live := objectWith(t, "{resourceVersion: '8', uid: here}")
 			var names []string
 			for _, path := range refusedExportFields(record, live) {
 				names = append(names, fields.Name(path, -1))
@@ -29,4 +32,13 @@ func TestRefusedExportFields(t *testing.T) {
 			}
 		})
 	}
+}
+
+func objectWith(t *testing.T, metadata string) *unstructured.Unstructured {
+	t.Helper()
+	object := &unstructured.Unstructured{}
+	if err := yaml.Unmarshal([]byte("metadata: "+metadata), &object.Object); err != nil {
+		t.Fatal(err)
+	}
+	return object
 }

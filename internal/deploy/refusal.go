@@ -13,45 +13,40 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 var (
-	immutable  = regexp.MustCompile(`is immutable|cannot change roleRef|may not change|updates to .* are forbidden|may not be changed`)
 	admission  = regexp.MustCompile(`admission webhook .* denied|ValidatingAdmissionPolicy .* denied`)
 	schemaPath = regexp.MustCompile(`(?:\): |\n +)(\.\S+): `)
 )
 
-// classify gives the problem that a request's error is for the object, and the line of the field at fault.
-func classify(ctx context.Context, o *observation, err error) (problem message.Problem, line int) {
-	obstacle, aboutObject := obstacleOf(o, err, ctx.Err() != nil)
+// Classify gives the problem that a request's error is for the object.
+func (p Probe) Classify(ctx context.Context, c *model.Change, err error) *message.Problem {
+	obstacle, aboutObject := p.obstacleOf(c, err, ctx.Err() != nil)
 	if !aboutObject {
-		return *apiserver.Explain(ctx, err), 0
+		return apiserver.Explain(ctx, err)
 	}
-	problem = *obstacle.With(message.Evidence{Namespace: o.Key.Namespace, Detail: o.redactor.quote(err)})
-	if problem.Status == api.StatusRejected && problem.Cause != api.CauseNamespaceMissing {
-		line = refusedLine(o, err)
-	}
-	return problem, line
+	return obstacle.With(message.Evidence{Namespace: c.Ref.Namespace, Because: message.Given(p.Quote(ctx, c, err))})
 }
 
 // obstacleOf reads more than the code, which misleads: a 500 is often the author's mistake,
 // a 403 is not always RBAC, and a 404 is not a new object.
-func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obstacle, aboutObject bool) {
+func (p Probe) obstacleOf(o *model.Change, err error, stopped bool) (obstacle message.Obstacle, aboutObject bool) {
 	status := kube.StatusOf(err)
 	says := func(text string) bool { return strings.Contains(status.Message, text) }
 	absent, notFound := cmp.Or(status.Details, &metav1.StatusDetails{}).Kind, status.Code == http.StatusNotFound
 	switch {
-	case kube.IsAdmissionPolicy(o.ref.Resource) && kube.LacksRight(err):
+	case kube.IsAdmissionPolicy(o.Ref.Resource) && kube.LacksRight(err):
 		return message.NeedsPolicyVerb, true
 	case stopped, status.Code == 0, status.Code == http.StatusUnauthorized, kube.LacksRight(err):
 		return obstacle, false
 	// Without `bind`, a binding to a Role that does not exist yet gets a 404 that names the binding's kind.
-	case notFound && strings.HasSuffix(absent, "rolebindings"), missesOwnReferent(o, status.Message):
+	case notFound && strings.HasSuffix(absent, "rolebindings"), p.missesOwnReferent(o, status.Message):
 		return message.NeedsObject, true
-	case notFound && absent == "namespaces" && o.change.has(kube.Namespace, "", o.Key.Namespace):
+	case notFound && absent == "namespaces" && p.batch.has(kube.Namespace, "", o.Key().Namespace):
 		return message.NeedsNamespace, true
 	case notFound && absent == "namespaces" && o.Unit.IsDeclared():
 		return message.NamespaceInNoUnit, true
@@ -63,25 +58,25 @@ func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obsta
 		return message.NeedsEscalate, true
 	case says("failed calling webhook"), says("conversion webhook"):
 		return message.WebhookUnavailable, true
-	case admission.MatchString(status.Message) && o.redactor.placeholders:
+	case admission.MatchString(status.Message) && o.HasPlaceholders():
 		return message.RefusedRedacted, true
 	case admission.MatchString(status.Message), status.Code == http.StatusForbidden:
 		return message.AdmissionRefuses, true
 	case hasUnknownField(err):
 		return message.UnknownField, true
-	case repeatedItem.MatchString(status.Message) && kube.IsSchemaMismatch(status.Message):
+	case kube.RepeatedItem.MatchString(status.Message) && kube.IsSchemaMismatch(status.Message):
 		return message.RepeatedItem, true
 	case kube.IsSchemaMismatch(status.Message):
-		return o.treatment.WrongType, true
+		return o.Treatment.WrongType, true
 	case kube.IsUnmergeable(status.Message):
 		return message.Unmergeable, true
 	case kube.IsPortRefused(status.Message):
 		return message.Invalid, true
-	case o.treatment.KeepsLastApplied && says("metadata.annotations: Too long"):
+	case o.Treatment.KeepsLastApplied && says("metadata.annotations: Too long"):
 		return message.TooLongClientSide, true
 	case status.Code == http.StatusConflict:
 		return message.StaleCopy, true
-	case status.Code == http.StatusUnprocessableEntity && immutable.MatchString(status.Message):
+	case status.Code == http.StatusUnprocessableEntity && kube.Immutable.MatchString(status.Message):
 		return whyImmutable(o), true
 	}
 	passing := status.Code >= http.StatusInternalServerError || status.Code == http.StatusTooManyRequests || status.Code == http.StatusRequestTimeout
@@ -96,10 +91,10 @@ var missingReferent = map[schema.GroupKind]*regexp.Regexp{
 }
 
 // missesOwnReferent is true of a refusal for want of an object that the same change brings.
-func missesOwnReferent(o *observation, refusal string) bool {
+func (p Probe) missesOwnReferent(o *model.Change, refusal string) bool {
 	for kind, wording := range missingReferent {
 		if name := wording.FindStringSubmatch(refusal); name != nil {
-			return o.change.has(kind, o.Key.Namespace, name[1]) || o.change.has(kind, "", name[1])
+			return p.batch.has(kind, o.Key().Namespace, name[1]) || p.batch.has(kind, "", name[1])
 		}
 	}
 	return false
@@ -111,9 +106,9 @@ func hasUnknownField(err error) bool {
 }
 
 // whyImmutable allows that the real deploy may not change the field at all.
-func whyImmutable(o *observation) message.Obstacle {
+func whyImmutable(o *model.Change) message.Obstacle {
 	switch {
-	case o.redactor.placeholders:
+	case o.HasPlaceholders():
 		return message.ImmutableRedacted
 	case o.Rerendered == nil || fields.Equal(o.Rerendered.Object, o.Manifest.Object):
 		return message.Immutable

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/witness"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -16,31 +17,53 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// maxSiblings bounds the objects that are decoded to see what else a manager holds.
-const maxSiblings = 20
+const (
+	// maxSiblings bounds the objects that are decoded to see what else a manager holds.
+	maxSiblings = 20
+	// maxCompared bounds the conflicts of one object that are looked for in those, or the cost would grow by the square.
+	maxCompared = 50
+)
 
 // lookAround gathers what other objects say about the owners whose names leave a doubt.
-func (p probe) lookAround(ctx context.Context, o *observation) {
-	if o.Live == nil {
+func (p Probe) lookAround(ctx context.Context, o *observation) {
+	if o.Before == nil {
 		return
 	}
-	doubtful := seq.Where(o.conflicts, func(c *conflict) bool {
-		return (c.manager.Class == managedfields.Unknown || c.manager.Verb != "") && !c.manager.Custom && (!c.scales() || o.autoscaler == "")
-	})
-	for _, c := range seq.Unique(doubtful, func(c *conflict) managedfields.Owner { return c.owner }) {
-		o.witnesses = slices.Concat(o.witnesses, witness.Among(o.change.mayWrite(), o.Live, c.owner), p.witnesses(ctx, o.Live, c.owner))
+	var witnesses []witness.Witness
+	asked, compared := sets.New[managedfields.Owner](), 0
+	for index, c := range o.Conflicts {
+		isUnsure := (c.Manager.Class == managedfields.Unknown || c.Manager.Verb != "") && !c.Manager.Custom
+		if !isUnsure || (c.Scales() && o.Autoscaler != "") {
+			continue
+		}
+		if !asked.Has(c.Owner) {
+			asked.Insert(c.Owner)
+			inChange := witness.Among(o.batch.mayWrite(), o.Before, c.Owner)
+			witnesses = slices.Concat(witnesses, inChange, p.witnesses(ctx, o.Before, c.Owner))
+		}
+		if compared++; compared <= maxCompared {
+			o.Conflicts[index].Siblings = siblingsOf(o, c)
+		}
 	}
-	o.siblings = map[claim]int{}
-	for _, c := range doubtful[:min(len(doubtful), maxRepeats)] {
-		for key, entry := range o.change.holdings(c.owner) {
-			if key != o.Key && slices.ContainsFunc(entry.Leaves(), func(path fields.Path) bool { return fields.SameShape(path, c.path) }) {
-				o.siblings[claim{c.Field, c.owner}]++
-			}
+	for index, c := range o.Conflicts {
+		first := seq.First(witnesses, func(each witness.Witness) bool { return each.Manager == c.Owner.Manager })
+		if first.Manager != "" {
+			o.Conflicts[index].Witness, o.Conflicts[index].WitnessIsScript = first.By, first.IsScript()
 		}
 	}
 }
 
-func (p probe) witnesses(ctx context.Context, live *unstructured.Unstructured, owner managedfields.Owner) []witness.Witness {
+func siblingsOf(o *observation, c model.Conflict) (siblings int) {
+	isAlike := func(path fields.Path) bool { return fields.SameShape(path, c.Path) }
+	for key, entry := range o.batch.holdings(c.Owner) {
+		if key != o.Key() && slices.ContainsFunc(entry.Leaves(), isAlike) {
+			siblings++
+		}
+	}
+	return siblings
+}
+
+func (p Probe) witnesses(ctx context.Context, live *unstructured.Unstructured, owner managedfields.Owner) []witness.Witness {
 	if ask := p.server.Copy.Witnesses; ask != nil {
 		return seq.Map(ask(live, owner), func(by kube.Key) witness.Witness {
 			return witness.Witness{Of: kube.KeyOf(live), Manager: owner.Manager, By: by}
@@ -50,7 +73,7 @@ func (p probe) witnesses(ctx context.Context, live *unstructured.Unstructured, o
 }
 
 // writersAmong are the manifests that could be a witness.
-func writersAmong(c *change) []*unstructured.Unstructured {
+func writersAmong(c *batch) []*unstructured.Unstructured {
 	return seq.Where(model.Manifests(slices.Concat(c.unit.Objects, c.unit.Related)), func(manifest *unstructured.Unstructured) bool {
 		group := kube.KeyOf(manifest).Group
 		return group == "batch" || kube.MayBeCustom(group)
@@ -58,7 +81,7 @@ func writersAmong(c *change) []*unstructured.Unstructured {
 }
 
 // holdings gives the owner's entries in the unit's live objects.
-func (c *change) holdings(owner managedfields.Owner) map[kube.Key]*managedfields.Entry {
+func (c *batch) holdings(owner managedfields.Owner) map[kube.Key]*managedfields.Entry {
 	// An entry parses its fields on first use, so each caller gets its own.
 	found := map[kube.Key]*managedfields.Entry{}
 	for _, live := range seq.Once(&c.writtenBy, owner.Manager, func() []*unstructured.Unstructured { return c.decodeWrittenBy(owner.Manager) }) {
@@ -69,7 +92,7 @@ func (c *change) holdings(owner managedfields.Owner) map[kube.Key]*managedfields
 	return found
 }
 
-func (c *change) decodeWrittenBy(manager string) (objects []*unstructured.Unstructured) {
+func (c *batch) decodeWrittenBy(manager string) (objects []*unstructured.Unstructured) {
 	name, _ := json.Marshal(manager) // a string always encodes
 	mark := append([]byte(`"manager":`), name...)
 	for index, read := range c.reads {

@@ -16,7 +16,7 @@ import (
 )
 
 // deployOf gives the units as far as they are known once all are checked.
-func (r *Runner) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
+func (r *Run) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
 	r.Clusters.Status("looking for deletions")
 	deploy := prune.Deploy{Cluster: func(alias string) outline.Reader {
 		switch connection, err := r.Clusters.ConnectionOf(ctx, alias); {
@@ -48,9 +48,9 @@ func (r *Runner) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
 	return deploy
 }
 
-func (r *Runner) asDeployed(t *task) prune.Unit {
+func (r *Run) asDeployed(t *task) prune.Unit {
 	if t.Made != nil {
-		return prune.Unit{Unit: t.Made, Result: t.result}
+		return prune.Unit{Unit: t.Made, Found: t.found}
 	}
 	u := &model.Unit{Spec: t.Spec}
 	switch origin := u.Origin; {
@@ -63,7 +63,7 @@ func (r *Runner) asDeployed(t *task) prune.Unit {
 		if origin.Unselected {
 			return checkedElsewhere(u)
 		}
-		return prune.Unit{Unit: u, Result: t.result}
+		return prune.Unit{Unit: u, Found: t.found}
 	case !u.IsDeclared():
 		u.Deployer = known.For(t.Spec).Describe().Name
 		u.Namespace = cmp.Or(u.Namespace, r.Clusters.Targets[u.Cluster].DefaultNamespace(), "default")

@@ -9,32 +9,33 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict/coverage"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
-	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // leftOut lists what no unit of the run has checked, and says of each part whether the change touches it.
 // ofDeletions are the omissions that the search for deletions has made.
-func (r *Runner) leftOut(ctx context.Context, tasks []*task, ofDeletions []api.Omission) []api.Omission {
-	omissions := seq.Map(coverage.Run{Search: &r.Search}.UnreadEdits(ctx, unitsOf(tasks)), wording.Omission)
+func (r *Run) leftOut(ctx context.Context, tasks []*task, ofDeletions []*finding.Finding) []message.Omission {
+	covering, units := coverage.Run{Search: &r.Search}, unitsOf(tasks)
+	omissions := covering.UnreadEdits(ctx, units)
 	// One target may check a file that another does not read.
 	covered := sets.New(seq.Flat(tasks, func(t *task) []string { return t.Spec.FileUse.Used() })...)
-	listed := sets.New(seq.Map(omissions, func(omission api.Omission) string { return omission.File })...)
+	listed := sets.New(seq.Map(omissions, func(omission message.Omission) string { return omission.File })...)
 	for _, t := range tasks {
 		for _, file := range t.Spec.FileUse.Unused {
 			if !covered.Has(file.Path) && !listed.Has(file.File) {
 				listed.Insert(file.File)
-				file.Target, file.Changed = t.Spec.Name, coverage.Run{Search: &r.Search}.SpoilsFolder(t.Unit, file)
+				file.Target, file.Changed = t.Spec.Name, covering.SpoilsFolder(t.Unit, file)
 				file.Untouched = t.HasBase() && !file.Changed
-				omissions = append(omissions, wording.Omission(file.Omission))
+				omissions = append(omissions, file.Omission)
 			}
 		}
 		for _, omission := range t.omissions() {
 			if omission.Cause == api.OmittedOtherCluster && omission.Changed {
-				omission.Edited = coverage.Run{Search: &r.Search}.EditedFor(unitsOf(tasks), t.Spec.Cluster)
+				omission.Edited = covering.EditedFor(units, t.Spec.Cluster)
 			}
 			omission.Untouched = t.HasBase() && !omission.Changed
 			omissions = append(omissions, omission)
@@ -45,7 +46,7 @@ func (r *Runner) leftOut(ctx context.Context, tasks []*task, ofDeletions []api.O
 
 // isStateless is true of a target whose sandbox copies no cluster.
 // A unit that neither Git nor the base has goes by the run's first.
-func (r *Runner) isStateless(tasks []*task, target string) bool {
+func (r *Run) isStateless(tasks []*task, target string) bool {
 	specs := append(seq.Map(tasks, func(t *task) model.Spec { return t.Spec }), r.Removed...)
 	own := seq.Where(specs, func(spec model.Spec) bool { return spec.Name == target })
 	return r.Clusters.AddressOf(append(own, specs...)[0].Cluster).HasNoState()
@@ -53,35 +54,39 @@ func (r *Runner) isStateless(tasks []*task, target string) bool {
 
 // placeInChange says whether the change touches what is not known of some deletions. With no cluster or state,
 // nothing can be known of them, and the verdict says so once.
-func (r *Runner) placeInChange(tasks []*task, omissions []api.Omission) []api.Omission {
-	omissions = seq.Where(omissions, func(omission api.Omission) bool { return !r.isStateless(tasks, omission.Target) })
-	return seq.Map(omissions, func(omission api.Omission) api.Omission {
+func (r *Run) placeInChange(tasks []*task, gaps []*finding.Finding) []message.Omission {
+	return seq.Pick(gaps, func(gap *finding.Finding) (message.Omission, bool) {
+		omission := *gap.Omission
 		hasBase := r.BaseConfig != nil // for a unit that has left Git
 		if t := seq.First(tasks, func(t *task) bool { return t.Spec.Name == omission.Target }); t != nil {
 			hasBase, omission.Changed = t.HasBase(), omission.Changed || t.IsEdited()
 		}
 		omission.Untouched = hasBase && !omission.Changed
-		return omission
+		return omission, !r.isStateless(tasks, omission.Target)
 	})
 }
 
 // omissions are the parts of one unit that were left out.
-func (t *task) omissions() []api.Omission {
+func (t *task) omissions() []message.Omission {
 	if t.isUnselected() {
 		gap := notSelected(t.Spec.Name, t.Spec.Origin.Unit)
 		gap.Changed = t.IsEdited()
-		return []api.Omission{gap}
+		return []message.Omission{gap}
 	}
-	ofCheck := seq.Map(t.result.LeftOut, func(omission api.Omission) api.Omission {
+	ofCheck := seq.Map(t.found.LeftOut, func(gap *finding.Finding) message.Omission {
+		omission := *gap.Omission
 		omission.Changed = omission.Changed || t.IsEdited()
 		return omission
 	})
-	encrypted := seq.Pick(t.result.Objects, func(object api.ObjectResult) (api.Omission, bool) {
+	encrypted := seq.Pick(t.found.Objects, func(object finding.Object) (message.Omission, bool) {
+		if object.Cause != api.CauseEncrypted || !t.HasBase() || object.Untouched {
+			return message.Omission{}, false
+		}
 		gap := message.EditEncrypted.With(message.Evidence{})
 		gap.Target, gap.File, gap.Line, gap.Changed = object.Target, object.File, object.Line, true
 		gap.Kind, gap.Namespace, gap.Name = object.Kind, object.Namespace, object.Name
-		return wording.Omission(gap), object.Cause == api.CauseEncrypted && t.HasBase() && !object.Untouched && t.Alters(object.Kind, object.Name)
+		return gap, t.Alters(object.Kind, object.Name)
 	})
 	ofWalk := cmp.Or(t.Spec.Origin, &model.Origin{}).Gaps
-	return slices.Concat(seq.Map(ofWalk, wording.Omission), ofCheck, encrypted, seq.Map(known.NotFollowed(t.Rendered(), t.result.Objects, t.Follows), wording.Omission))
+	return slices.Concat(ofWalk, ofCheck, encrypted, known.NotFollowed(t.Rendered(), t.found.Objects, t.Follows))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/discover/edits"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
@@ -22,21 +23,21 @@ import (
 
 func (t *task) isUnselected() bool { return t.Spec.IsUnselected() }
 
-func notSelected(name string, declared *api.Unit) api.Omission {
+func notSelected(name string, declared *api.Unit) message.Omission {
 	gap := message.NotSelected.With(message.Evidence{})
 	gap.Target = name
-	return wording.Omission((&model.Origin{Unit: declared}).Placed(gap))
+	return (&model.Origin{Unit: declared}).Placed(gap)
 }
 
 func checkedElsewhere(u *model.Unit) prune.Unit {
-	return prune.Unit{Unit: u, Result: &api.Result{Targets: []api.Target{{Name: u.Name}}}}
+	return prune.Unit{Unit: u, Found: &finding.Run{}}
 }
 
 // resolveUnselected makes the units that another share checks as that one does, since what they gain and lose decides this share's deletions.
 // Where this share deploys nothing to their cluster, it is not contacted.
-func (r *Runner) resolveUnselected(ctx context.Context, tasks []*task, deployed []prune.Unit) {
+func (r *Run) resolveUnselected(ctx context.Context, tasks []*task, deployed []prune.Unit) {
 	inQuestion := seq.Map(r.Removed, func(gone model.Spec) string { return gone.Cluster })
-	inQuestion = append(inQuestion, seq.Pick(deployed, func(u prune.Unit) (string, bool) { return u.Cluster, u.Result != nil && !u.IsUnselected() })...)
+	inQuestion = append(inQuestion, seq.Pick(deployed, func(u prune.Unit) (string, bool) { return u.Cluster, u.Found != nil && !u.IsUnselected() })...)
 	seq.Parallel(tasks, runtime.GOMAXPROCS(0), func(index int, t *task) {
 		if !t.isUnselected() || !needsCluster(t.Spec) || !slices.Contains(inQuestion, t.Spec.Cluster) {
 			return
@@ -63,13 +64,52 @@ func learnLiveSecrets(ctx context.Context, u *model.Unit, live *apiserver.Server
 	}
 }
 
-// describeShare adds what `report` needs to join the result with the other shares'.
-func (r *Runner) describeShare(result *api.Result, tasks []*task, share api.Share) {
+// wordShare gives the result of a run that --unit narrows, with what `report` needs to join it with the others.
+// removed has the units that have left Git with no parent, and that were not selected.
+func (r *Run) wordShare(
+	tasks []*task, found finding.Run, judgement verdict.Judgement, removed finding.Run, remarks, unused []message.Reason,
+) *api.Result {
+	for _, gone := range removed.Targets {
+		if gone.Unit == nil || gone.Unit.Parent == "" {
+			gap := notSelected(gone.Name, gone.Unit)
+			gap.Changed = true // it is this change that removes the unit
+			found.LeftOut = append(slices.Clip(found.LeftOut), finding.OfOmission(gap))
+		}
+	}
+	if err := r.SelectsNone(seq.Map(tasks, func(t *task) discover.Found { return t.Found })); err != nil {
+		judgement, found.Remarks = judgement.Abandoned(), message.Given(message.Verbatim.With(message.Evidence{Err: err}))
+	}
+	result := wording.Result(found, judgement, r.Guard)
+
+	removed.Command, removed.Remarks, removed.Notes = found.Command, remarks, unused
+	removed.LeftOut = seq.Map(r.placeInChange(tasks, removed.LeftOut), finding.OfOmission)
+	rest := wording.Result(removed, verdict.Accept(removed, r.rules(), r.Now), r.Guard)
+	result.Share = &api.Share{
+		Units: r.shareUnits(tasks), FailOn: r.Gate.String(), Remarks: rest.Remarks, Notes: rest.Notes,
+		Removed: api.Removals{
+			Targets: slices.Concat(rest.Targets), Faults: slices.Concat(rest.Objects), // which are nil if empty
+			Deletions: rest.Deletions, LeftOut: rest.LeftOut,
+		},
+	}
+	if r.IdentifyShare != nil {
+		result.Share.Commit, result.Share.Settings = r.IdentifyShare()
+	}
+	if head, base, err := r.OpenSides(); err == nil { // which the run has opened before
+		result.Share.Files = edits.Digest(head)
+		if base != nil {
+			result.Share.Base = edits.Digest(base)
+		}
+	}
+	return result
+}
+
+func (r *Run) shareUnits(tasks []*task) []api.ShareUnit {
 	var fingerprints sync.Map
-	share.FailOn, share.Units = r.Gate.String(), seq.Map(tasks, func(t *task) api.ShareUnit {
-		listed := api.ShareUnit{Name: t.Spec.Name, Root: describe(t.Spec, api.Target{}).Root, Elsewhere: t.isUnselected(), Optional: t.Optional}
-		address := r.Clusters.AddressOf(t.Spec.Cluster)
-		isMapped := t.Spec.Origin == nil || !t.Spec.Origin.Omitted
+	return seq.Map(tasks, func(t *task) api.ShareUnit {
+		listed := api.ShareUnit{
+			Name: t.Spec.Name, Root: placed(t.Spec, api.Target{}).Root, Elsewhere: t.isUnselected(), Optional: t.Optional,
+		}
+		address, isMapped := r.Clusters.AddressOf(t.Spec.Cluster), !t.IsOmitted()
 		if listed.Elsewhere { // whose own share may map what an empty sandbox stands in for here
 			isMapped = !address.HasNoState()
 		}
@@ -78,26 +118,4 @@ func (r *Runner) describeShare(result *api.Result, tasks []*task, share api.Shar
 		}
 		return listed
 	})
-	for _, gone := range seq.Where(share.Removed.Targets, func(gone api.Target) bool { return gone.Unit == nil || gone.Unit.Parent == "" }) {
-		gap := notSelected(gone.Name, gone.Unit)
-		gap.Changed = true // it is this change that removes the unit
-		result.LeftOut = append(result.LeftOut, gap)
-	}
-	removed := &api.Result{
-		Command: result.Command, Notes: share.Notes,
-		Targets: share.Removed.Targets, Deletions: share.Removed.Deletions, LeftOut: share.Removed.LeftOut, Objects: share.Removed.Faults,
-	}
-	verdict.Accept(removed, r.Roots[0].File.Rules, r.Now)
-	wording.Backstop(r.Guard, removed)
-	if head, base, err := r.OpenSides(); err == nil { // which the run has opened before
-		share.Files = edits.Digest(head)
-		if base != nil {
-			share.Base = edits.Digest(base)
-		}
-	}
-	result.Share = &share
-	if err := r.SelectsNone(seq.Map(tasks, func(t *task) discover.Found { return t.Found })); err != nil {
-		verdict.Abandon(result)
-		result.Remarks = []string{wording.Explain(err)}
-	}
 }

@@ -11,12 +11,13 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/remedy/edit"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict/coverage"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
+// task is one unit on its way through the flow.
 type task struct {
 	coverage.Unit
 
@@ -26,10 +27,9 @@ type task struct {
 	paused  chan<- struct{}
 	answers chan func() (*deploy.Engine, error)
 
-	result *api.Result
-	// sequels go with the objects that were sent.
-	sequels []deploy.Sequel
-	// needs are the proven cedes, by the position of their object in the result.
+	// found is nil until the unit is done.
+	found *finding.Run
+	// needs are the proven cedes, by the position of their object in the unit.
 	needs map[int]*edit.Need
 	// ownApprovals name the objects that pass only through a rule that the base lacks.
 	ownApprovals []string
@@ -56,7 +56,7 @@ func (t *task) survey(ctx context.Context, u *model.Unit) deployer.Survey {
 
 // sideBySide runs the tasks of one cluster on one connection. Whenever all of them wait for a server, it serves
 // as many as it can at once. So they are read and loaded in bulk, and a sandbox never changes under a check.
-func (r *Runner) sideBySide(ctx context.Context, tasks []*task, work func(context.Context, *task) error) error {
+func (r *Run) sideBySide(ctx context.Context, tasks []*task) error {
 	connection, err := r.Clusters.Connect(ctx, r.Clusters.AddressOf(tasks[0].Spec.Cluster))
 	if err != nil {
 		return discover.About(tasks[0].Spec.Name, tasks[0].Named, err)
@@ -66,7 +66,7 @@ func (r *Runner) sideBySide(ctx context.Context, tasks []*task, work func(contex
 	for _, t := range tasks {
 		t.connection, t.paused, t.answers = connection, paused, make(chan func() (*deploy.Engine, error))
 		go func() {
-			t.err = work(ctx, t)
+			t.err = r.checkUnit(ctx, t)
 			paused <- struct{}{}
 		}()
 	}
@@ -79,7 +79,7 @@ func (r *Runner) sideBySide(ctx context.Context, tasks []*task, work func(contex
 }
 
 // serve answers some of the waiting tasks, and says how many.
-func (r *Runner) serve(ctx context.Context, connection *cluster.Connection, tasks []*task) int {
+func (r *Run) serve(ctx context.Context, connection *cluster.Connection, tasks []*task) int {
 	waiting := seq.Pick(tasks, func(t *task) (*cluster.Request, bool) { return t.request, t.request != nil })
 	if len(waiting) == 0 {
 		return 0

@@ -4,22 +4,37 @@ import (
 	"context"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
-	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // Units lists the roots' units, with no cluster. A unit's notes say why it cannot be rendered.
-func (r *Runner) Units(ctx context.Context) (selected []api.Target, unselected []string, err error) {
+func (r *Run) Units(ctx context.Context) (selected []api.Target, unselected []string, err error) {
 	r.Purpose = deployer.Listing
 	tasks, err := r.discover(ctx)
-	listed := &api.Result{Targets: seq.Pick(tasks, func(t *task) (api.Target, bool) {
-		target := describe(t.Spec, api.Target{Name: t.Spec.Name, Deployer: t.Spec.Deployer})
+	var listed finding.Run
+	for _, t := range tasks {
+		target := finding.Target{Target: placed(t.Spec, api.Target{Name: t.Spec.Name, Deployer: t.Spec.Deployer})}
 		if problem := wholeProblem(t.Spec); problem != nil && problem.Status != api.StatusSkipped {
-			target.Notes = []string{wording.Say(problem.Reason)}
+			target.Notes = problem.Reasons()
 		}
-		return target, t.Spec.Origin == nil || !t.Spec.Origin.Omitted
-	})}
-	wording.Backstop(r.Guard, listed)
-	return listed.Targets, seq.Pick(tasks, func(t *task) (string, bool) { return t.Spec.Name, t.isUnselected() }), err
+		if t.isUnselected() {
+			unselected = append(unselected, t.Spec.Name)
+		} else if !t.IsOmitted() {
+			listed.Targets = append(listed.Targets, target)
+		}
+	}
+	return wording.Result(listed, verdict.Judgement{}, r.Guard).Targets, unselected, err
+}
+
+// wholeProblem is the first object's, if a declared unit has none that could be sent.
+func wholeProblem(spec model.Spec) *message.Problem {
+	if !spec.IsDeclared() || len(spec.Objects) == 0 || len(model.Manifests(spec.Objects)) > 0 {
+		return nil
+	}
+	return spec.Objects[0].Problem
 }

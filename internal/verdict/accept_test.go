@@ -7,14 +7,22 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 var today = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func judgedUnder(rules []api.Rule, result *api.Result) Word {
-	Accept(result, rules, today)
-	Gate{Now: today}.Judge(result)
+	s := read(result)
+	judgement := Gate{}.Judge(s.Run, rules, today)
+	s.write(judgement, result)
+	result.SuggestedRules = seq.Map(judgement.SuggestedRules, func(suggested message.Reason) string {
+		rule := suggested.Evidence.Rule
+		rule.Reason = string(suggested.Evidence.Because[0].Code)
+		return rule.String()
+	})
 	return WordOf(result)
 }
 

@@ -1,16 +1,19 @@
-// Package verdict decides whether a result passes. It is the only place that does.
+// Package verdict decides whether a run passes. Gate.Judge is the only place that does.
 //
-// A result is read as a list of findings. Accept marks those that a rule lets through, Gate.Judge says which of the
-// others fail, and WordOf gives the first word of a report.
+// It reads a run as a list of entries, one for each thing that could keep it from being a plain pass. An accept rule
+// may let an entry through, and the gate says which of the others fail.
 package verdict
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -31,11 +34,7 @@ var defaultFailOn = []string{onBlocks, onOverwrites, onRejected, onUnchecked, on
 
 // Gate decides which findings fail. The zero Gate fails on all that stops the deploy, overwrites, does harm,
 // has drifted or could not be checked.
-type Gate struct {
-	failOn []string
-	// Now is when the rules that it suggests start. The default is the current time.
-	Now time.Time
-}
+type Gate struct{ failOn []string }
 
 // ParseGate reads the value of --fail-on. The empty string gives the zero Gate.
 func ParseGate(list string) (Gate, error) {
@@ -62,78 +61,97 @@ func (g Gate) has(name string) bool {
 	return slices.Contains(g.failOn, name)
 }
 
-// Judge sets the result's Verdict, ValidatedOnly and SuggestedRules, and marks what fails.
-func (g Gate) Judge(result *api.Result) {
-	markHoldUps(result)
-	all := findingsOf(result)
-	for _, each := range all {
-		each.mark(false)
-	}
-	failing := seq.Where(all, g.failsOn)
-	for _, each := range failing {
-		each.mark(true)
-	}
+// Judgement is the verdict on a run, with what led to it. Objects and deletions go by their positions in the run.
+type Judgement struct {
+	Verdict api.Verdict
+	// ValidatedOnly is set when none of the checked objects exists, so no ownership was at stake.
+	ValidatedOnly bool
+	// AcceptedBy has the number, from 1, of the accept rule that lets a finding pass.
+	AcceptedBy map[*finding.Finding]int
 
-	result.Verdict = api.VerdictPass
-	if slices.ContainsFunc(failing, finding.isKnown) {
-		result.Verdict = api.VerdictFail
-	} else if len(failing) > 0 {
-		result.Verdict = api.VerdictIncomplete
-	}
-	result.SuggestedRules = suggest(failing, result.Command, cmp.Or(g.Now, time.Now()))
-	sumUp(result)
+	Failing                          sets.Set[*finding.Finding]
+	FailingObjects, FailingDeletions sets.Set[int]
+	// HoldingUp are the untouched objects whose older findings keep this change's own edits from being deployed.
+	HoldingUp sets.Set[int]
+	// SuggestedRules are the narrowest with which the run would pass.
+	SuggestedRules []message.Reason
 }
 
-func (g Gate) failsOn(f finding) bool {
+// Judge says whether the run passes, under the config file's rules as they stand at that time.
+func (g Gate) Judge(run finding.Run, rules []api.Rule, now time.Time) Judgement {
+	return g.judge(run, Accept(run, rules, now).AcceptedBy, now)
+}
+
+func (g Gate) judge(run finding.Run, acceptedBy map[*finding.Finding]int, now time.Time) Judgement {
+	j := Judgement{
+		AcceptedBy: acceptedBy, HoldingUp: holdingUp(run),
+		Failing: sets.New[*finding.Finding](), FailingObjects: sets.New[int](), FailingDeletions: sets.New[int](),
+	}
+	failing := seq.Where(entriesOf(run, j.HoldingUp), func(e entry) bool { return g.failsOn(e, acceptedBy[e.found] > 0) })
+	for _, e := range failing {
+		j.Failing.Insert(e.found)
+		j.FailingObjects.Insert(e.object...)
+		j.FailingDeletions.Insert(e.deletion...)
+	}
+
 	switch {
-	case f.isBreakdown:
+	case lacksReport(run): // the missing job might have found anything
+		j.Verdict = api.VerdictIncomplete
+	case slices.ContainsFunc(failing, entry.isKnown):
+		j.Verdict = api.VerdictFail
+	case len(failing) > 0:
+		j.Verdict = api.VerdictIncomplete
+	default:
+		j.Verdict = api.VerdictPass
+	}
+	j.SuggestedRules = suggest(failing, run.Command, now)
+	j.ValidatedOnly = createsOnly(run, j)
+	return j
+}
+
+func (g Gate) failsOn(e entry, isAccepted bool) bool {
+	switch {
+	case e.isBreakdown:
 		return true
-	case *f.acceptedBy > 0 || f.isApproved:
+	case isAccepted || e.isApproved:
 		return false
-	case f.isAlone:
+	case e.isAlone:
 		return true
-	case f.isOlder:
+	case e.isOlder:
 		return false
-	case f.isPreview:
+	case e.isPreview:
 		return slices.Contains(g.failOn, onOverwrites)
-	case f.code == string(api.CauseHalted):
+	case e.code == string(api.CauseHalted):
 		return !g.has(onNothing)
 	}
-	return slices.ContainsFunc(f.failsOn, g.has)
+	return slices.ContainsFunc(e.failsOn, g.has)
 }
 
-// Join gives the verdict of a result that is made of several runs, each of which has been judged.
-func Join(joined *api.Result, runs []*api.Result) {
-	joined.Verdict = api.VerdictPass
-	for _, run := range runs {
-		if joined.Verdict != api.VerdictFail && run.Verdict != api.VerdictPass {
-			joined.Verdict = run.Verdict
-		}
-		joined.SuggestedRules = append(joined.SuggestedRules, run.SuggestedRules...)
+// Unanswered is the first webhook or policy whose answer the object lacks, and that no rule does without.
+// The object then counts as unchecked, unless it has a conflict to report. It is nil if there is none.
+func (j Judgement) Unanswered(object finding.Object) *finding.Finding {
+	if object.Status == api.StatusConflict {
+		return nil
 	}
-	joined.SuggestedRules = seq.Unique(joined.SuggestedRules, strings.Clone)
-	sumUp(joined)
+	return seq.First(object.Of(finding.SortAdmission), func(check *finding.Finding) bool {
+		return j.AcceptedBy[check] == 0
+	})
 }
 
-// sumUp has what holds for any result, however its verdict came about.
-func sumUp(result *api.Result) {
-	var creates, exists bool
-	for _, object := range result.Objects {
-		creates, exists = creates || object.Status == api.StatusCreated, exists || object.InCluster
-		// The missing job might have found anything, so the others' findings are not the whole answer.
-		if object.Cause == api.CauseNoReport {
-			result.Verdict = api.VerdictIncomplete
-		}
-	}
-	result.ValidatedOnly = creates && !exists
+// Abandoned is the judgement of a run that has nothing to speak for.
+func (j Judgement) Abandoned() Judgement {
+	j.Verdict = api.VerdictIncomplete
+	return j
 }
 
-// Abandon gives the verdict of a run that could not start or finish.
-func Abandon(result *api.Result) { result.Verdict = api.VerdictIncomplete }
+func lacksReport(run finding.Run) bool {
+	return slices.ContainsFunc(run.Objects, func(object finding.Object) bool { return object.Cause == api.CauseNoReport })
+}
 
-// JudgeFights fails a watch that has found a fight, even one that was cut short.
-func JudgeFights(result *api.Result) {
-	if len(result.Fights) > 0 {
-		result.Verdict = api.VerdictFail
+func createsOnly(run finding.Run, j Judgement) bool {
+	isCreated := func(object finding.Object) bool {
+		return object.Status == api.StatusCreated && j.Unanswered(object) == nil
 	}
+	exists := func(object finding.Object) bool { return object.InCluster }
+	return slices.ContainsFunc(run.Objects, isCreated) && !slices.ContainsFunc(run.Objects, exists)
 }

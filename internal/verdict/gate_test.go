@@ -56,7 +56,7 @@ func judged(t *testing.T, failOn string, result *api.Result) Word {
 	if err != nil {
 		t.Fatal(err)
 	}
-	gate.Judge(result)
+	gate.Rejudge(result, today)
 	return WordOf(result)
 }
 
@@ -267,7 +267,7 @@ func TestJoinTakesTheWorstVerdict(t *testing.T) {
 	for _, each := range [][3]api.Verdict{
 		{pass, pass, pass}, {pass, incomplete, incomplete}, {fail, incomplete, fail}, {incomplete, fail, fail}, {fail, pass, fail},
 	} {
-		joined := &api.Result{}
+		joined := &api.Result{Targets: []api.Target{{}}}
 		Join(joined, []*api.Result{{Verdict: each[0]}, {Verdict: each[1]}})
 		if joined.Verdict != each[2] {
 			t.Errorf("%s and %s give %s, want %s", each[0], each[1], joined.Verdict, each[2])

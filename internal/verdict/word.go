@@ -32,7 +32,7 @@ func WordOf(result *api.Result) Word {
 		return Failed
 	case result.Verdict != api.VerdictPass:
 		return Incomplete
-	case slices.ContainsFunc(findingsOf(result), finding.warns) || auditsNothing(result):
+	case slices.ContainsFunc(read(result).entries(), entry.warns) || auditsNothing(result):
 		return Warning
 	case len(Stateless(result)) > 0:
 		return Validated
@@ -41,7 +41,7 @@ func WordOf(result *api.Result) Word {
 }
 
 // warns is false of an object that could not be checked, and that the change does not touch.
-func (f finding) warns() bool { return f.isKnown() || !f.isOlder }
+func (e entry) warns() bool { return e.isKnown() || !e.isOlder }
 
 // auditsNothing is true of an audit that found no object to speak for.
 func auditsNothing(result *api.Result) bool {
@@ -60,9 +60,10 @@ func Stateless(result *api.Result) []api.Target {
 // IsQuiet is true of a pass that tells the change's author nothing new, so that it needs no comment.
 // An older finding is no news, and neither is what a rule has accepted for good.
 func IsQuiet(result *api.Result) bool {
-	isNews := func(f finding) bool {
-		isSettled := f.isLasting && (*f.acceptedBy > 0 || f.isApproved)
-		return !f.isOlder && !isSettled
+	s := read(result)
+	isNews := func(e entry) bool {
+		isSettled := e.isLasting && (s.AcceptedBy[e.found] > 0 || e.isApproved)
+		return !e.isOlder && !isSettled
 	}
-	return result.Verdict == api.VerdictPass && len(result.Remarks) == 0 && !slices.ContainsFunc(findingsOf(result), isNews)
+	return result.Verdict == api.VerdictPass && len(result.Remarks) == 0 && !slices.ContainsFunc(s.entries(), isNews)
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
+// backstop takes the known values out of finished text, in case one has got past redact.Sensitive.
 type backstop struct{ *redact.Guard }
 
-// Backstop passes every sentence and value of a result through the guard. Each report is written from what is left.
-func Backstop(guard *redact.Guard, result *api.Result) {
-	g := backstop{guard}
+// result passes every sentence and value of a result through the guard. Each report is written from what is left.
+func (g backstop) result(result *api.Result) {
 	for _, object := range result.Objects {
 		g.LearnNames(object.Target, object.File)
 		for _, conflict := range object.Conflicts {

@@ -23,7 +23,7 @@ func TestShownNamesStayWhole(t *testing.T) {
 	result := &api.Result{Deletions: []api.Deletion{
 		{Name: "hunter2xyz-data", File: "claim.yaml", Reason: "hunter2xyz-data, hunter2xy", Steps: step("hunter2xyz-data")}, {Name: "db-hunter2xy", Steps: step("db-hunter2xy")},
 	}}
-	Backstop(guard, result)
+	backstop{guard}.result(result)
 	want := []api.Deletion{
 		{Name: "hunter2xyz-data", File: "claim.yaml", Reason: "hunter2xyz-data, (hidden)", Steps: step("hunter2xyz-data")}, {Name: "db-(hidden)", Steps: []api.Step{}},
 	}
@@ -58,7 +58,7 @@ func TestResultHasOneWayOut(t *testing.T) {
 	}
 	var result api.Result
 	fill(reflect.ValueOf(&result).Elem())
-	Backstop(taught(), &result)
+	backstop{taught()}.result(&result)
 	if encoded, _ := json.Marshal(result); strings.Contains(string(encoded), "hunter2") || !strings.Contains(string(encoded), "has (hidden)") {
 		t.Errorf("got %s", encoded)
 	}

@@ -128,8 +128,8 @@ var obstaclesTexts = texts{
 	message.Invalid.Code: say(
 		"The server refuses it: {{.Detail}}. Correct the manifest."),
 	message.Clash.Code: say(
-		"The manifest is valid, but not together with what the live object has: {{list .Names}}. " +
-			"The server says {{.Detail}}. No force helps."),
+		"The manifest is valid, but not together with what the live object has: {{list .Each}}. " +
+			"The server says {{.Then}}. No force helps."),
 
 	// Requests that failed whatever they carried.
 	message.TimedOut.Code: say(
@@ -311,6 +311,8 @@ var obstaclesTexts = texts{
 		"Its annotations are not a map of strings. Correct them."),
 	message.BuiltNoObject.Code: say(
 		"Kustomize built something that is not an object. Run `kustomize build` to see it."),
+	message.Halted.Code: say(
+		"The check stopped at the first failure. Use `--on-error continue` to check the rest."),
 	message.InRender: say(
 		"On line {{.Count}} of what {{code .File}} renders: {{.Detail}}"),
 }

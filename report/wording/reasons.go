@@ -162,15 +162,15 @@ var reasonsTexts = texts{
 			"Nothing conflicts today, but it will once the autoscaler has scaled."),
 	message.ResetsReplicas: say(
 		"The manifest drops the replica count before {{.Autoscaler}} holds it, so this deploy takes the workload " +
-			"from {{.Other}} to 1."),
+			"from {{.Value}} to 1."),
 	message.StartsAgain: say(
-		"Someone has scaled it to 0, and this deploy takes it back to {{.Other}} with no conflict. " +
+		"Someone has scaled it to 0, and this deploy takes it back to {{.Value}} with no conflict. " +
 			"If it must stay stopped, set the count to 0 in Git."),
 	message.SetsCededField: say(
 		"The manifest sets a field that a rule in the config file cedes: {{sentence .Rule.Reason}}"),
 	message.FallsToDefault: say(
 		"The manifest no longer sets the replica count, and no autoscaler targets the workload. " +
-			"So this deploy takes it from {{.Other}} to {{.Count}}."),
+			"So this deploy takes it from {{.Value}} to {{.Count}}."),
 	message.ResetsCeded: say(
 		"The manifest drops a ceded field before anyone else owns it, so this deploy resets its value."),
 	message.ReplacesKey: say(
@@ -208,17 +208,7 @@ var reasonsTexts = texts{
 		"The deploy is set to always force conflicts, and takes nothing this time. " +
 			"It would hide the next dispute, so turn `forceConflicts` off."),
 
-	// Names for owners and fields, where the evidence says more than the table of managers.
-	message.GoneAutoscaler: say(
-		"an autoscaler that is gone"),
-	message.SameDeployer: say(
-		"this same deployer, under another name or in an earlier mode"),
-	message.ControllerOf: say(
-		"the controller of {{.Controller}}"),
-	message.CommandOrScript: say(
-		"a likely pipeline (kubectl {{.Name}})"),
-	message.AddOnManager: say(
-		"the platform's add-on manager"),
+	// Parts of other sentences.
 	message.SetBy: say(
 		"{{code .Field}}, set by {{code .Manager}}"),
 	message.ServerDefault: say(
@@ -260,12 +250,24 @@ var reasonsTexts = texts{
 	message.OtherVersion: say(
 		"The live object was read at another API version, and the sandbox does not call the conversion webhook."),
 	message.DroppedField: say(
-		"{{.Deployer}} drops an {{.Detail}}"),
+		"{{.Deployer}} drops an {{.Value}}"),
 	message.SecretWarning: say(
 		"There is a warning about this {{or .Kind `Secret`}}. " +
 			"Its text could hold a{{if .Kind}} Secret's{{end}} value; a dry run with kubectl shows it."),
 	message.SecretRefusalText: say(
-		"{{code .Detail}} (the full text could hold a Secret value)"),
+		"{{code .Value}} (the full text could hold a Secret value)"),
+	message.ServerSays: say(
+		"{{code .Value}}"),
+	message.ServerWarns: say(
+		"{{.Value}}"),
+	message.PolicyWarns: say(
+		"There is a warning from {{.Detail}}."),
+	message.PolicyReadsSecret: say(
+		"the policy {{code .Name}}, whose message is withheld since its parameter is a Secret; a dry run with " +
+			"kubectl shows it"),
+	message.PolicyUnread: say(
+		"the policy {{code .Name}}, whose message is withheld since it could quote a Secret; a dry run with kubectl " +
+			"shows it, and so does this check with the right to `list` admission policies"),
 
 	// How an object's copy in a sandbox differs from the original.
 	message.FieldsDropped: say(
@@ -367,7 +369,7 @@ var reasonsTexts = texts{
 	message.NoSandbox: say(
 		"The plan's commands were not tried, since the sandbox failed: {{brief .Detail}}"),
 	message.SandboxFailed: say(
-		"{{.Detail}} The sandbox could not finish the check: {{brief .Other}}"),
+		"{{.Then}} The sandbox could not finish the check: {{brief .Detail}}"),
 	message.SandboxRefused: say(
 		"{{.Detail}} The sandbox refused that object too; correct it first."),
 	message.RuleExpired: say(

@@ -162,7 +162,7 @@ var remediesTexts = texts{
 	message.CopyIntoGit.Code: say(
 		"If the live value of {{code .Field}} should stay, copy it into Git and the conflict goes away."),
 	message.SetInGit.Code: say(
-		"If the live value should stay, set {{code .Field}} to {{code .Other}} in Git and the conflict goes away."),
+		"If the live value should stay, set {{code .Field}} to {{code .ValueAsJSON}} in Git and the conflict goes away."),
 	message.PasteIntoGit.Code: paste(
 		"If the live value should stay, set {{code .Field}} to this in Git and the conflict goes away:",
 		"yaml", "{{.Snippet}}"),
@@ -170,7 +170,9 @@ var remediesTexts = texts{
 		"{{capital .Deployer}} will overwrite {{codes .Names}} without asking.{{if .Might}} If the live value should "+
 			"stay, copy it into Git.{{end}} To accept the overwrite, so that this check passes, add this under "+
 			"`rules:` in `.ssa-preflight.yaml`:",
-		"yaml", "{{.Snippet}}"),
+		"yaml", "{{.RuleText}}"),
+	message.RuleToAdd: say(
+		"{{.RuleText}}"),
 	message.TakenAsApproved.Code: say(
 		"{{capital .Deployer}} takes {{codes .Names}}, as a rule approves."),
 	message.Release.Code: paste(
@@ -179,10 +181,10 @@ var remediesTexts = texts{
 			"{{codes .}}{{end}}{{if and .Names .Detail}} and {{end}}{{with .Detail}}remove the old {{.}}{{end}}"+
 			"{{if or .Names .Detail}}. {{end}}{{with .Stale}}End the old claim of {{codes .}} to what Git sets, so "+
 			"that what leaves Git will leave the cluster. {{end}}{{with .Manager}}If {{code .}} still deploys it, "+
-			"change it there too. {{end}}{{with .Other}}{{.}} {{end}}This command only changes Kubernetes' record of "+
+			"change it there too. {{end}}{{with .Then}}{{.}} {{end}}This command only changes Kubernetes' record of "+
 			"who set it, and restarts nothing:",
 		"sh", jsonPatch),
-	message.MindOtherForces: say(
+	message.MindOtherForces.Code: say(
 		"The force flag also takes {{codes .Names}}, so cede or settle the fields there first."),
 	message.ForceOnce.Code: force(
 		"Deploy once with the force flag, then go back to deploying without it"),
@@ -194,7 +196,7 @@ var remediesTexts = texts{
 	// Ways out of a refusal.
 	message.ClearLive.Code: paste(
 		"A client-side deploy leaves {{.Detail}} in place, where it clashes with the manifest. "+
-			"{{.Other}} This makes that one change at once, which restarts the Pods if it is in their template:",
+			"{{.Then}} This makes that one change at once, which restarts the Pods if it is in their template:",
 		"sh", jsonPatch),
 	message.StopBlocker.Code: say(
 		"{{capital .Who}} keeps writing {{codes .Names}}, which clashes with the manifest. " +

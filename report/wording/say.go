@@ -12,6 +12,7 @@ import (
 	"text/template"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -98,6 +99,15 @@ func (v view) Then() string   { return Join(v.Evidence.Then...) }
 // Value is the value as text.
 func (v view) Value() string { return v.Evidence.Value.String() }
 
+// ValueAsJSON quotes a text too.
+func (v view) ValueAsJSON() string { return fields.JSON(v.Evidence.Value.Content()) }
+
+// RuleText is the rule as an item of the config file's list.
+func (v view) RuleText() string {
+	v.Rule.Reason = Join(v.Because...)
+	return v.Rule.String()
+}
+
 // Who names the owner in a sentence.
 func (v view) Who() string { return cmp.Or(v.Owner, escape.Code(v.Manager)) }
 
@@ -179,18 +189,7 @@ func AsText(steps []api.Step) string {
 	return strings.Join(paragraphs, "\n\n")
 }
 
-// Omission words one.
-func Omission(o message.Omission) api.Omission {
-	return api.Omission{
-		Target: o.Target, Cause: o.Cause, File: o.File, Line: o.Line, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name,
-		Message: Say(o.Reason), Changed: o.Changed, Untouched: o.Untouched, Edited: o.Edited, OnRequest: o.OnRequest,
-	}
-}
-
 // Settle gives the object the problem's status, cause and message.
 func Settle(o *api.ObjectResult, problem *message.Problem) {
 	o.Status, o.Cause, o.Message = problem.Status, problem.Cause, Say(problem.Reason)
 }
-
-// Text is Say for a code and its evidence.
-func Text(code message.Code, evidence message.Evidence) string { return Say(code.With(evidence)) }

@@ -31,7 +31,7 @@ type Inventory struct {
 	state.Census
 	Units    []Unit
 	Releases []state.Release
-	Notes    []string
+	Notes    []message.Reason
 
 	connection *cluster.Connection
 	// settings are what all the units share.

@@ -17,7 +17,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
-	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // recordReaders bounds the records that are unpacked at once. Each holds a whole chart.
@@ -59,7 +58,7 @@ func (i *Inventory) addReleases(ctx context.Context, sightings []sighting) []sig
 		}
 	}
 	if len(missing) > 0 {
-		i.Notes = append(i.Notes, wording.Text(message.RecordMissing, message.Evidence{Names: missing}))
+		i.Notes = append(i.Notes, message.RecordMissing.With(message.Evidence{Names: missing}))
 	}
 	return slices.DeleteFunc(sightings, func(seen sighting) bool {
 		// An export that kubectl applied here still has the marks of where it came from.

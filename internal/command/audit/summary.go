@@ -9,7 +9,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/plan"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report/wording"
@@ -20,25 +19,9 @@ var gravity = []api.Readiness{
 	api.ReadinessNeedsDecision, api.ReadinessAfterPlan, api.ReadinessUnknown, api.ReadinessReady, api.ReadinessMoved, api.ReadinessNoRecord,
 }
 
-// Unread gives what could not be read as targets and objects of a result, so that the gate sees it. A rule may exclude it.
-func (i *Inventory) Unread() (targets []api.Target, objects []api.ObjectResult) {
-	for _, unread := range i.Unchecked {
-		unread.Target = "unread/" + unread.Namespace
-		index := slices.IndexFunc(i.settings.Rules, func(rule api.Rule) bool {
-			return rule.Action == api.ActionExclude && !rule.Expired(i.settings.Now) && rule.Selects(unread.Kind, unread.Namespace, unread.Name)
-		})
-		if index >= 0 && !unread.Cause.IsFault() {
-			unread.Rule = index + 1
-			wording.Settle(&unread, message.Excluded.With(message.Evidence{Rule: i.settings.Rules[index]}))
-		}
-		targets, objects = append(targets, api.Target{Name: unread.Target, Root: unread.Namespace}), append(objects, unread)
-	}
-	return seq.Unique(targets, func(target api.Target) string { return target.Name }), objects
-}
-
 // Summarize gives a judged result its Audit, and a Plan for each namespace.
 func Summarize(result *api.Result, tallies map[string]state.Tally) {
-	parts := plan.ByNamespace(result)
+	parts := wording.ByNamespace(result)
 	isBlind := slices.ContainsFunc(cmp.Or(parts[everything], &api.Result{}).Objects, isUnchecked)
 	names := slices.Concat(slices.Collect(maps.Keys(tallies)), slices.Collect(maps.Keys(parts)))
 	result.Audit = &api.Audit{Namespaces: []api.AuditedNamespace{}}
@@ -49,7 +32,7 @@ func Summarize(result *api.Result, tallies map[string]state.Tally) {
 		return slices.Index(gravity, a.Readiness) - slices.Index(gravity, b.Readiness)
 	})
 	for _, namespace := range result.Audit.Namespaces {
-		steps := plan.Of(cmp.Or(parts[namespace.Name], &api.Result{})).Steps
+		steps := wording.PlanOf(cmp.Or(parts[namespace.Name], &api.Result{})).Steps
 		if namespace.Readiness != api.ReadinessUnknown {
 			steps = append(steps, switches(tallies[namespace.Name])...)
 		}
@@ -162,7 +145,7 @@ func rank(parts map[string]*api.Result, mentionsOn func(api.ObjectResult) []ment
 		if names := commonestFirst(seq.Map(own, func(each mention) string { return each.owner })); len(names) == 1 {
 			ranked.Owner = names[0]
 		} else if len(names) > 1 {
-			ranked.Owner = wording.Text(message.SuchAs, message.Evidence{Owner: names[0]})
+			ranked.Owner = wording.Say(message.SuchAs.With(message.Evidence{Owner: names[0]}))
 		}
 		return ranked
 	})

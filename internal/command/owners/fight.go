@@ -51,7 +51,7 @@ func (v View) fight(object *unstructured.Unstructured, d *dispute, seconds float
 		Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Field: evidence.Field,
 		Managers: seq.Set(seq.Pick(sides, func(each contender) (string, bool) { return each.name(), each.name() != "" })),
 		Writes:   d.writes(), WritesPerSecond: math.Round(float64(d.writes())/seconds*1000) / 1000,
-		Reason: wording.Text(why, evidence), Steps: wording.Steps(v.Context, waysToYield(object, d.path, yielder, why, evidence)...),
+		Reason: wording.Say(why.With(evidence)), Steps: wording.Steps(v.Context, waysToYield(object, d.path, yielder, why, evidence)...),
 	}
 	for index := range fight.Steps { // a fight has no merge to plan for
 		fight.Steps[index].When = ""
@@ -74,7 +74,7 @@ func (v View) fight(object *unstructured.Unstructured, d *dispute, seconds float
 
 func describe(c contender) string {
 	if c.name() == "" {
-		return wording.Text(message.Unrecorded, message.Evidence{Might: slices.ContainsFunc(c.values, func(value any) bool { return value != nil })})
+		return wording.Say(message.Unrecorded.With(message.Evidence{Might: slices.ContainsFunc(c.values, func(value any) bool { return value != nil })}))
 	} else if c.unit.Name != "" {
 		return c.unit.String()
 	}

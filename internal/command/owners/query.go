@@ -66,7 +66,7 @@ func (q Query) newResult(owned *api.Ownership) *api.Result {
 		SchemaVersion: api.SchemaVersion, Command: api.CommandOwners, Ownership: owned, Objects: []api.ObjectResult{},
 		Targets: []api.Target{{Name: api.DefaultTarget, Cluster: "live", ServerVersion: q.Server.Catalog.ServerVersion, Context: q.Context}},
 	}
-	verdict.Gate{}.Judge(result)
+	result.Verdict = verdict.OfOwners(true, nil)
 	for _, group := range seq.Where(q.Server.Catalog.Unavailable, func(string) bool { return q.Kinds == "" }) {
 		gap := message.GroupUnavailable.With(message.Evidence{})
 		gap.Target, gap.Kind, gap.Name = api.DefaultTarget, "API", group
@@ -128,8 +128,8 @@ func account(ctx context.Context, result *api.Result, refs []kube.Ref, failures 
 		}
 	}
 	if len(broken) > 0 {
-		verdict.Abandon(result)
-		result.Notes = append(result.Notes, wording.Text(breakdown, message.Evidence{Names: broken, Detail: cause}))
+		result.Verdict = verdict.OfOwners(false, nil)
+		result.Notes = append(result.Notes, wording.Say(breakdown.With(message.Evidence{Names: broken, Detail: cause})))
 	}
 	return nil
 }
@@ -166,7 +166,7 @@ func (q Query) Watch(ctx context.Context, period time.Duration, progress func(el
 		return nil, err
 	}
 	if ctx.Err() != nil {
-		verdict.Abandon(result)
+		result.Verdict = verdict.OfOwners(false, nil)
 		result.Notes = append(result.Notes, wording.Say(message.WatchCut.Reason()))
 	}
 	conclude(result, watchers, elapsed)
@@ -207,14 +207,14 @@ func conclude(result *api.Result, watchers []*watcher, elapsed time.Duration) {
 	slices.SortFunc(result.Fights, func(a, b api.Fight) int {
 		return cmp.Or(b.Writes-a.Writes, cmp.Compare(a.Title(), b.Title()), cmp.Compare(a.Field, b.Field))
 	})
-	verdict.JudgeFights(result)
+	result.Verdict = verdict.OfOwners(result.Verdict == api.VerdictPass, result.Fights)
 	if len(lapsed) > 0 {
-		result.Remarks = append(result.Remarks, wording.Text(message.WatchLapsed, message.Evidence{Names: lapsed}))
+		result.Remarks = append(result.Remarks, wording.Say(message.WatchLapsed.With(message.Evidence{Names: lapsed})))
 	}
 	if len(untracked) > 0 {
-		result.Remarks = append(result.Remarks, wording.Text(message.ChangesUnowned, message.Evidence{Names: seq.Set(untracked)}))
+		result.Remarks = append(result.Remarks, wording.Say(message.ChangesUnowned.With(message.Evidence{Names: seq.Set(untracked)})))
 	}
 	if len(skirmishes) > 0 {
-		result.Notes = append(result.Notes, wording.Text(message.Skirmishes, message.Evidence{Names: seq.Set(skirmishes)}))
+		result.Notes = append(result.Notes, wording.Say(message.Skirmishes.With(message.Evidence{Names: seq.Set(skirmishes)})))
 	}
 }

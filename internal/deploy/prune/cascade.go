@@ -9,10 +9,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
-	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // withCascades adds the departures of the units whose own objects a departure deletes, to any depth.
@@ -37,7 +37,7 @@ func (r *run) cascade(ctx context.Context, cause *deletion) *departure {
 	d.ID, d.Ending, d.Inventory = id, deployer.Uninstalled, r.inventory(ctx, cause.cluster, id, nil)
 	d.Current = cmp.Or(d.Resource, cause.leaver.Before.Manifest)
 	d.Next = d.Current
-	d.target = api.Target{Name: id.Kind + "/" + id.Namespace + "/" + id.Name, Deployer: d.tool.Describe().Name, Removed: true}
+	d.target = finding.Target{Target: api.Target{Name: id.Kind + "/" + id.Namespace + "/" + id.Name, Deployer: d.tool.Describe().Name, Removed: true}}
 	d.target.Unit = &api.Unit{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, Parent: parent.target.Name}
 
 	former := seq.First(r.Removed, func(gone Removed) bool {
@@ -72,7 +72,7 @@ func areOfOneRoot(a, b *model.Spec) bool {
 
 // drop is for a unit that no other deployed.
 func (r *run) drop(ctx context.Context, gone Removed) *departure {
-	d := &departure{tool: known.Find(gone.Deployer), spec: &gone.Spec, target: api.Target{Name: gone.Name, Removed: true}}
+	d := &departure{tool: known.Find(gone.Deployer), spec: &gone.Spec, target: finding.Target{Target: api.Target{Name: gone.Name, Removed: true}}}
 	if gone.Origin != nil {
 		d.target.Root, d.target.Unit = gone.Origin.Root, gone.Origin.Unit
 	}
@@ -118,7 +118,7 @@ func (r *run) takeDown(ctx context.Context, d *departure, former Removed) {
 	switch evidence := d.evidence(); {
 	case d.Known || d.Absent || !d.keepsList():
 	case knowsAll:
-		d.target.Notes = wording.Each(message.InventoryFromBase.With(evidence))
+		d.target.Notes = message.Given(message.InventoryFromBase.With(evidence))
 	default:
 		evidence.Name = d.ID.String()
 		d.leave(message.InventoryUnknown.With(evidence))

@@ -78,12 +78,12 @@ func ordinals(set, other outline.Outline) (first, end int64) {
 // scaledAway adds the loss of data to the StatefulSets that delete the claims of the Pods which they lose. It gives them for their doubts.
 func (r *run) scaledAway(ctx context.Context, departures []*departure) (scaled []*deletion) {
 	for _, d := range seq.Where(departures, func(d *departure) bool { return d.member != nil && d.Ending == deployer.Continues && !d.member.Drift }) {
-		for _, object := range d.member.Result.Objects {
-			key := keyOf(&object)
+		for _, object := range d.member.Found.Objects {
+			key := object.Key()
 			if manifest := d.member.has[key].Manifest; manifest != nil && object.InCluster && shedsItsClaims(outline.Outline{Object: manifest}) {
 				each := &deletion{place: place{d.spec.Cluster, key}, from: d, comesBack: true}
 				r.warnOfScaling(ctx, each, outline.Outline{Object: manifest})
-				each.addTo(d.member, each.hazards)
+				r.warnOfStaying(each, each.hazards)
 				scaled = append(scaled, each)
 			}
 		}

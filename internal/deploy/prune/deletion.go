@@ -10,14 +10,14 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
-	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
-// deletion is an api.Deletion whose reasons and remedies are still data.
+// deletion is a finding.Deletion while its fate and its harm are being worked out.
 type deletion struct {
 	place
 	deployer.Verdict
@@ -80,45 +80,47 @@ func (d *deletion) isListed() bool {
 	return !d.comesBack && (!d.hidden || losesData)
 }
 
-func (h hazard) worded(context string, existing bool) api.Hazard {
-	steps := wording.Steps(context, seq.Where(h.remedies, func(remedy message.Remedy) bool { return remedy.Action != message.Action{} })...)
-	return api.Hazard{Code: h.code, Message: wording.Join(h.reason), Steps: steps, With: unitOf(h.with), Existing: existing}
-}
-
-func unitOf(id kube.Key) *api.Unit {
-	if id.Name == "" {
-		return nil
+// finding records the hazard's advice, and whether it is older, in the run that it goes to.
+func (h hazard) finding(in *finding.Run, line int, isOlder bool) *finding.Finding {
+	found := &finding.Finding{
+		Sort: finding.SortHazard, Code: string(h.code), Line: line, Unit: h.with, Reasons: message.Given(h.reason),
 	}
-	return &api.Unit{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}
+	in.Advice[found] = finding.Advice{
+		Steps: seq.Where(h.remedies, func(remedy message.Remedy) bool { return remedy.Action.Code != "" }),
+	}
+	if isOlder {
+		in.Older.Insert(found)
+	}
+	return found
 }
 
-func (d *deletion) worded(context string) api.Deletion {
-	worded := api.Deletion{
-		Target: d.from.target.Name, APIVersion: d.leaver.APIVersion(), Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, File: d.leaver.Before.Source.File,
-		Fate: d.Fate, Reason: wording.Join(d.Reason), To: d.to, Rule: d.rule(), Existing: d.existing,
+func (d *deletion) finding(in *finding.Run, context string) finding.Deletion {
+	found := finding.Deletion{
+		Place: finding.Place{
+			Target: d.from.target.Name, APIVersion: d.leaver.APIVersion(),
+			Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, File: d.leaver.Before.Source.File,
+		},
+		Fate: d.Fate, Reasons: message.Given(d.Reason), To: d.to, ExcludedBy: d.rule(), IsOlder: d.existing,
+		Context: context,
 	}
 	if d.heir != nil {
-		worded.To = d.heir.Name
+		found.To = d.heir.Name
 	}
 	if d.isRetained {
-		worded.Reason = wording.Join(d.Reason, message.Retained.Reason())
+		found.Reasons = append(found.Reasons, message.Retained.Reason())
 	}
-	if remedy := d.Remedy; !d.isAtRisk() && remedy.Action != (message.Action{}) {
+	if found.ExcludedBy == 0 {
+		found.Hazards = seq.Map(d.hazards, func(h hazard) *finding.Finding { return h.finding(in, 0, d.existing) })
+	}
+	if d.isNameSecret() {
+		found.Namespace, found.Name, found.IsNameHidden = d.shownNamespace(), redact.Mark, true
+	} else if remedy := d.Remedy; !d.isAtRisk() && remedy.Action.Code != "" {
 		if remedy.Action == message.DeleteOrphan && (kube.HoldsData(d.GroupKind) || known.Keeper(d.GroupKind) != nil) {
 			remedy.Action = message.DeleteWithData
 		}
-		worded.Steps = wording.Steps(context, remedy)
+		found.Steps = []message.Remedy{remedy}
 	}
-	if worded.Rule == 0 {
-		worded.Hazards = seq.Map(d.hazards, func(h hazard) api.Hazard { return h.worded(context, d.existing) })
-	}
-	if d.isNameSecret() {
-		worded.Namespace, worded.Name, worded.Steps = d.shownNamespace(), redact.Mark, nil
-		for index, hazard := range worded.Hazards {
-			worded.Hazards[index].Steps = seq.Where(hazard.Steps, func(step api.Step) bool { return step.Code == "" })
-		}
-	}
-	return worded
+	return found
 }
 
 func (d *deletion) isNameSecret() bool {
@@ -150,13 +152,13 @@ func (d *deletion) gaps() []message.Omission {
 }
 
 // faults turn a breakdown into an unchecked entry, since no gate may pass over one.
-func (d *departure) faults(doubts ...doubt) []api.ObjectResult {
-	return seq.Pick(doubts, func(each doubt) (api.ObjectResult, bool) {
-		isSaid := d.member != nil && slices.ContainsFunc(d.member.Result.Objects, func(object api.ObjectResult) bool { return object.Cause.IsFault() })
-		fault := api.ObjectResult{Target: d.target.Name, Kind: each.Of.Kind, Namespace: each.Of.Namespace, Name: each.Of.Name}
-		if each.Cause != "" {
-			wording.Settle(&fault, each.Problem())
+func (d *departure) faults(doubts ...doubt) (faults []finding.Object) {
+	isFault := func(object finding.Object) bool { return object.Cause.IsFault() }
+	for _, each := range seq.Where(doubts, func(each doubt) bool { return each.Cause.IsFault() }) {
+		if d.member == nil || !slices.ContainsFunc(d.member.Found.Objects, isFault) { // or else it is said already
+			place := finding.Place{Target: d.target.Name, Kind: each.Of.Kind, Namespace: each.Of.Namespace, Name: each.Of.Name}
+			faults = append(faults, finding.Settled(place, each.Problem()))
 		}
-		return fault, each.Cause.IsFault() && !isSaid
-	})
+	}
+	return faults
 }

@@ -15,10 +15,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
-	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // departure is one unit's leavers, and what becomes of them.
@@ -29,7 +29,7 @@ type departure struct {
 	spec   *model.Spec
 	member *member
 	cause  *deletion
-	target api.Target
+	target finding.Target
 	// had is the base's objects, or nil.
 	had contents
 	// hasSecretNames is set when a Secret's value may be in the name of an object that had lacks.
@@ -40,7 +40,7 @@ type departure struct {
 
 // departures gives each unit's, followed by those of the units that go with it.
 func (r *run) departures(ctx context.Context) []*departure {
-	checked := seq.Where(r.members, func(m *member) bool { return m.Result != nil })
+	checked := seq.Where(r.members, func(m *member) bool { return m.Found != nil })
 	groups := make([][]*departure, len(checked))
 	seq.Parallel(checked, readsAtOnce, func(index int, m *member) { groups[index] = r.withCascades(ctx, r.depart(ctx, m)) })
 	for _, gone := range seq.Where(r.Removed, func(gone Removed) bool { return gone.Removal != model.FromParent }) {
@@ -95,7 +95,7 @@ func (d *departure) keepsList() bool { return len(d.tool.Describe().Keeps) > 0 }
 
 // depart finds what leaves a unit that is deployed again.
 func (r *run) depart(ctx context.Context, m *member) *departure {
-	d := &departure{tool: m.tool, spec: &m.Spec, member: m, target: api.Target{Name: m.Name}, had: m.had}
+	d := &departure{tool: m.tool, spec: &m.Spec, member: m, target: finding.Target{Target: api.Target{Name: m.Name}}, had: m.had}
 	d.ID, d.Unit, d.Next = m.id, m.Unit.Unit, m.Declaration()
 	d.hasSecretNames = m.Base != nil && readsSecret(&m.Base.Spec) && !m.wasVague.namesAll()
 	if m.vague.broken { // which its own status says
@@ -129,7 +129,7 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 	case !d.keepsList() || d.Absent || (d.Known && trustsList):
 	case m.knowsBase():
 		if !d.Known {
-			d.target.Notes = wording.Each(message.InventoryFromBase.With(evidence))
+			d.target.Notes = message.Given(message.InventoryFromBase.With(evidence))
 		}
 		if !d.Known && m.TakesFlagValues && isWhole {
 			r.lookForStrays(ctx, d)
@@ -137,7 +137,7 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 	case d.had != nil:
 		d.leave(message.BaseIsVague.With(evidence))
 	case m.isDeployed && (isPart || m.tool.Describe().LeavesOrphans):
-		d.target.Notes = wording.Each(message.RemovalsUnknown.Reason())
+		d.target.Notes = message.Given(message.RemovalsUnknown.Reason())
 	case isPart || m.tool.Describe().LeavesOrphans || r.isNew(ctx, d):
 	default:
 		evidence.Might, evidence.Unseen = mayBeRenamed || m.vague.unnamed > 0, mayBePart

@@ -14,7 +14,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
-	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // decide reads the leavers, and gives those that exist their deployer's verdict.
@@ -44,7 +43,7 @@ func (r *run) decide(ctx context.Context, d *departure) {
 		each.leaver, d.deletions = leaver, append(d.deletions, each)
 	}
 	if len(absent) > 0 {
-		d.target.Notes = append(d.target.Notes, wording.Text(message.AlreadyGone, message.Evidence{Names: absent}))
+		d.target.Notes = append(d.target.Notes, message.AlreadyGone.With(message.Evidence{Names: absent}))
 	}
 	d.Leavers = seq.Map(d.deletions, func(each *deletion) deployer.Leaver { return each.leaver })
 	for _, each := range d.deletions {

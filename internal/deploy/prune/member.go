@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -44,7 +45,7 @@ func index(deploy Deploy) *run {
 	r := &run{Deploy: deploy, holders: map[place][]holding{}}
 	r.needs = sync.OnceValue(r.indexNeeds)
 	inQuestion := sets.New(seq.Map(deploy.Removed, func(gone Removed) string { return gone.Cluster })...)
-	for _, u := range seq.Where(deploy.Units, func(u Unit) bool { return u.Result != nil }) {
+	for _, u := range seq.Where(deploy.Units, func(u Unit) bool { return u.Found != nil }) {
 		inQuestion.Insert(u.Cluster)
 	}
 	for _, u := range seq.Where(deploy.Units, func(u Unit) bool { return inQuestion.Has(u.Cluster) && deploy.Cluster(u.Cluster) != nil }) {
@@ -53,7 +54,7 @@ func index(deploy Deploy) *run {
 			m.tool = cmp.Or(known.Keeper(kube.KeyOf(u.Declaration()).GroupKind), m.tool)
 		}
 		m.id, m.has = m.tool.Identify(u.Unit), r.contentsOf(u.Unit)
-		m.vague, m.isDeployed = vaguenessOf(u.Unit), u.Result != nil && (len(m.has) == 0 || anyExists(u.Result.Objects))
+		m.vague, m.isDeployed = vaguenessOf(u.Unit), u.Found != nil && (len(m.has) == 0 || anyExists(u.Found.Objects))
 		if u.Base != nil && len(u.Base.Objects) > 0 {
 			m.had, m.wasVague = r.contentsOf(u.Base), vaguenessOf(u.Base)
 		}
@@ -66,9 +67,9 @@ func index(deploy Deploy) *run {
 }
 
 // anyExists gives a unit that sends none of its objects the benefit of the doubt.
-func anyExists(objects []api.ObjectResult) bool {
-	sent := seq.Where(objects, func(object api.ObjectResult) bool { return object.Cause != api.CauseGenerated })
-	return len(sent) == 0 || slices.ContainsFunc(sent, func(object api.ObjectResult) bool { return object.InCluster })
+func anyExists(objects []finding.Object) bool {
+	sent := seq.Where(objects, func(object finding.Object) bool { return object.Cause != api.CauseGenerated })
+	return len(sent) == 0 || slices.ContainsFunc(sent, func(object finding.Object) bool { return object.InCluster })
 }
 
 // knowsBase is false where the base hides an object that the change does not hide too.

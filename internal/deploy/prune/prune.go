@@ -8,13 +8,15 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
-	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // readsAtOnce is how many units or objects wait for the cluster together.
@@ -23,8 +25,9 @@ const readsAtOnce = 32
 // Unit is one that the change has.
 type Unit struct {
 	*model.Unit
-	// Result is nil unless it was checked, and has no objects if another run does that. Only then are its deletions in question.
-	Result *api.Result
+	// Found is nil unless it was checked, and has no objects if another run does that.
+	// Only then are its deletions in question.
+	Found *finding.Run
 }
 
 // Removed is a unit that only the base has.
@@ -44,11 +47,26 @@ type Deploy struct {
 	Context func(alias string) string
 }
 
-// Findings are to be added to the units' results. Unclaimed has those of the unselected units that go with no parent.
-type Findings struct{ Own, Unclaimed api.Removals }
+// Findings are what the search for deletions adds to a run.
+type Findings struct {
+	// Own has the deletions, the units that go, and an unchecked object for each unit whose cluster broke down.
+	// Unclaimed has the same for the unselected units that go with no parent.
+	Own, Unclaimed finding.Run
+	// Hazards and Notes are for the units that stay, by their names. Own has the advice on those hazards.
+	Hazards map[Position][]*finding.Finding
+	Notes   map[string][]message.Reason
+	// Dismissed are those of the objects' Suspected hazards that the other units disprove.
+	Dismissed sets.Set[*finding.Finding]
+}
+
+// Position is that of an object among its unit's.
+type Position struct {
+	Unit  string
+	Index int
+}
 
 // of gives where a departure's findings go. Those of a unit that another run checks go nowhere.
-func (f *Findings) of(d *departure) *api.Removals {
+func (f *Findings) of(d *departure) *finding.Run {
 	switch {
 	case d.cause != nil:
 		return f.of(d.cause.from)
@@ -57,7 +75,7 @@ func (f *Findings) of(d *departure) *api.Removals {
 	case d.member == nil:
 		return &f.Unclaimed
 	}
-	return &api.Removals{}
+	return new(finding.Join(""))
 }
 
 // run is a Deploy with its objects indexed.
@@ -72,6 +90,9 @@ type run struct {
 	ending []kube.Key
 	// listings has one for each unit that was asked about.
 	listings sync.Map
+
+	lock     sync.Mutex
+	findings Findings
 }
 
 // place is an object in the cluster with an alias.
@@ -80,9 +101,14 @@ type place struct {
 	kube.Key
 }
 
-// Judge gives the deletions. It also settles, in the units' results, the hazards that depend on other units.
-func Judge(ctx context.Context, deploy Deploy) (findings Findings) {
+// Judge gives the deletions, and the hazards of the units' objects that depend on other units.
+func Judge(ctx context.Context, deploy Deploy) Findings {
 	r := index(deploy)
+	r.findings = Findings{
+		Own: finding.Join(""), Unclaimed: finding.Join(""),
+		Hazards: map[Position][]*finding.Finding{}, Notes: map[string][]message.Reason{},
+		Dismissed: sets.New[*finding.Finding](),
+	}
 	departures := r.departures(ctx)
 	r.ending = seq.Pick(departures, func(d *departure) (kube.Key, bool) { return d.ID, d.member == nil && d.Ending == deployer.Uninstalled })
 	deletions := seq.Unique(seq.Flat(departures, func(d *departure) []*deletion { return d.deletions }), func(each *deletion) [2]place {
@@ -94,30 +120,53 @@ func Judge(ctx context.Context, deploy Deploy) (findings Findings) {
 		r.warnOfUse(ctx, each)
 	})
 	r.warnOfSharing(ctx, departures)
-	warnOfRecreation(deletions)
+	r.warnOfRecreation(deletions)
 	deletions = slices.Concat(deletions, r.recreatedByApply(ctx, departures), r.scaledAway(ctx, departures))
 
+	return r.collect(departures, deletions)
+}
+
+func (r *run) collect(departures []*departure, deletions []*deletion) Findings {
+	findings := &r.findings
 	for _, each := range deletions {
 		found := findings.of(each.from)
 		if each.isListed() {
-			found.Deletions = append(found.Deletions, each.worded(deploy.Context(each.cluster)))
+			found.Deletions = append(found.Deletions, each.finding(found, r.Context(each.cluster)))
 		}
-		found.LeftOut = append(found.LeftOut, seq.Map(each.gaps(), wording.Omission)...)
-		found.Faults = append(found.Faults, each.from.faults(each.doubts...)...)
+		found.LeftOut = append(found.LeftOut, seq.Map(each.gaps(), finding.OfOmission)...)
+		found.Objects = append(found.Objects, each.from.faults(each.doubts...)...)
 	}
 	for _, d := range departures {
 		found := findings.of(d)
-		if d.member == nil && len(d.gaps)+len(seq.Where(d.deletions, (*deletion).isListed)) > 0 {
+		if d.member != nil {
+			findings.Notes[d.member.Name] = append(findings.Notes[d.member.Name], d.target.Notes...)
+		} else if len(d.gaps) > 0 || slices.ContainsFunc(d.deletions, (*deletion).isListed) {
 			found.Targets = append(found.Targets, d.target)
-		} else if d.member != nil {
-			notes := &d.member.Result.Targets[0].Notes
-			*notes = append(*notes, d.target.Notes...)
 		}
-		found.LeftOut, found.Faults = append(found.LeftOut, seq.Map(d.gaps, wording.Omission)...), append(found.Faults, d.faults(doubt{Answer: d.Unread})...)
+		found.LeftOut = append(found.LeftOut, seq.Map(d.gaps, finding.OfOmission)...)
+		found.Objects = append(found.Objects, d.faults(doubt{Answer: d.Unread})...)
 	}
-	for _, found := range []*api.Removals{&findings.Own, &findings.Unclaimed} {
-		found.Targets = seq.Unique(found.Targets, func(target api.Target) string { return target.Name })
-		found.Faults = seq.Unique(found.Faults, func(fault api.ObjectResult) string { return fault.Target })
+	for _, found := range []*finding.Run{&findings.Own, &findings.Unclaimed} {
+		found.Targets = seq.Unique(found.Targets, func(target finding.Target) string { return target.Name })
+		found.Objects = seq.Unique(found.Objects, func(fault finding.Object) string { return fault.Target })
 	}
-	return findings
+	return *findings
+}
+
+// warn gives one of a unit's objects more hazards.
+func (r *run) warn(m *member, index int, isOlder bool, hazards ...hazard) {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	at := Position{m.Name, index}
+	for _, each := range hazards {
+		found := each.finding(&r.findings.Own, m.Found.Objects[index].Line, isOlder)
+		r.findings.Hazards[at] = append(r.findings.Hazards[at], found)
+	}
+}
+
+// dismiss says that suspected hazards do not hold.
+func (r *run) dismiss(suspected ...*finding.Finding) {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	r.findings.Dismissed.Insert(suspected...)
 }

@@ -12,10 +12,12 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 var catalog = &kube.Catalog{Resources: []kube.Resource{
@@ -85,16 +87,24 @@ func release(manifests []*unstructured.Unstructured, more ...model.Object) *mode
 	return u
 }
 
-func judge(t *testing.T, cluster state, u *model.Unit, result *api.Result) Findings {
-	result.Targets = []api.Target{{}}
-	return Judge(t.Context(), Deploy{Units: []Unit{{u, result}}, Cluster: func(string) outline.Reader { return cluster }, Context: strings.Clone})
+func judge(t *testing.T, cluster state, u *model.Unit, objects ...finding.Object) Findings {
+	return Judge(t.Context(), Deploy{
+		Units:   []Unit{{u, &finding.Run{Objects: objects}}},
+		Cluster: func(string) outline.Reader { return cluster }, Context: strings.Clone,
+	})
 }
 
-func codes(found Findings) []string {
-	words := seq.Flat(found.Own.Deletions, func(d api.Deletion) []string {
-		return seq.Map(d.Hazards, func(h api.Hazard) string { return string(h.Code) + map[bool]string{true: " existing"}[h.Existing] })
-	})
-	return append(words, seq.Map(found.Own.LeftOut, func(gap api.Omission) string { return "left out: " + string(gap.Cause) })...)
+func codes(found Findings) (words []string) {
+	for _, deletion := range found.Own.Deletions {
+		for _, hazard := range deletion.Hazards {
+			word := hazard.Code
+			if found.Own.Older.Has(hazard) {
+				word += " existing"
+			}
+			words = append(words, word)
+		}
+	}
+	return append(words, seq.Map(found.Own.LeftOut, func(gap *finding.Finding) string { return "left out: " + gap.Code })...)
 }
 
 func TestHarmOfADeletion(t *testing.T) {
@@ -158,12 +168,12 @@ func TestHarmOfADeletion(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			removed := objects(t, each.removed)
 			cluster := state{slices.Concat(removed, objects(t, each.others)), removed, each.forbidden}
-			found := judge(t, cluster, release(objects(t, each.kept)), &api.Result{})
+			found := judge(t, cluster, release(objects(t, each.kept)))
 			words := codes(found)
 			if got := strings.Join(words, ", "); got != each.want {
 				t.Errorf("got %q, want %q, in %+v", got, each.want, found)
 			}
-			deleted := seq.Where(found.Own.Deletions, func(d api.Deletion) bool { return d.Fate == api.FateDeleted })
+			deleted := seq.Where(found.Own.Deletions, func(d finding.Deletion) bool { return d.Fate == api.FateDeleted })
 			if len(deleted) != len(removed)-strings.Count(each.removed, "resource-policy: keep}, ") && each.forbidden != outline.Release.Kind {
 				t.Errorf("%d are deleted, of %d", len(deleted), len(removed))
 			}
@@ -188,7 +198,7 @@ func TestRendersThatHideNames(t *testing.T) {
 		"all new names, no list and no base":    {next: release(stays), forbidden: outline.Release.Kind, want: "left out: inventory"},
 	} {
 		each.next.Base = each.base
-		found := judge(t, state{data, data, each.forbidden}, each.next, &api.Result{Objects: []api.ObjectResult{{}}})
+		found := judge(t, state{data, data, each.forbidden}, each.next, finding.Object{})
 		if got := strings.Join(codes(found), ", "); got != each.want {
 			t.Errorf("%s: got %q, want %q", name, got, each.want)
 		}
@@ -204,9 +214,12 @@ func TestScalingDown(t *testing.T) {
 		set("Delete", "replicas: 1"): "deletes `PersistentVolumeClaim shop/data-db-1`.", set("Delete", "ordinals: {start: 1}"): "deletes `PersistentVolumeClaim shop/data-db-0`.",
 		set("Retain", "replicas: 1"): "", set("Delete", "replicas: 2"): "", set("Delete", ""): "",
 	} {
-		result := &api.Result{Objects: []api.ObjectResult{{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: "shop", Name: "db", InCluster: true}}}
-		judge(t, state{live: live}, release(objects(t, next)), result)
-		got := seq.First(result.Objects[0].Hazards, func(h api.Hazard) bool { return h.Code == api.HazardDataLoss }).Message
+		place := finding.Place{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: "shop", Name: "db"}
+		found := judge(t, state{live: live}, release(objects(t, next)), finding.Object{Place: place, InCluster: true})
+		var got string
+		for _, hazards := range found.Hazards {
+			got += wording.Join(hazards[0].Reasons...)
+		}
 		if !strings.HasSuffix(got, want) || (got == "") != (want == "") {
 			t.Errorf("%s gives %q, want %q", next, got, want)
 		}

@@ -4,13 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -19,7 +17,7 @@ import (
 // stillHas reports whether the unit that an object's marks name has it after the change. The marks outlast a unit that has let go.
 func (r *run) stillHas(ctx context.Context, spec *model.Spec, own, other, object kube.Key) bool {
 	m := r.memberBeside(spec, other)
-	if m != nil && (m.Result != nil || (len(m.has) > 0 && m.Chart == nil && m.vague.unnamed == 0)) {
+	if m != nil && (m.Found != nil || (len(m.has) > 0 && m.Chart == nil && m.vague.unnamed == 0)) {
 		_, has := m.has[object]
 		return has
 	}
@@ -44,50 +42,48 @@ func (r *run) stillHas(ctx context.Context, spec *model.Spec, own, other, object
 	return true
 }
 
-// warnOfSharing marks the objects that two units deploy. Of the engine's warnings, which go by marks alone, it keeps those that still hold.
+// warnOfSharing finds the objects that two units deploy, and says which suspected takeovers hold.
 func (r *run) warnOfSharing(ctx context.Context, departures []*departure) {
 	seq.Parallel(departures, readsAtOnce, func(_ int, d *departure) {
 		if d.member == nil || d.member.Drift {
 			return
 		}
-		for index := range d.member.Result.Objects {
-			r.reviseSharing(ctx, d.member, &d.member.Result.Objects[index])
+		for index := range d.member.Found.Objects {
+			r.judgeSharing(ctx, d.member, index)
 		}
 	})
 }
 
-func keyOf(object *api.ObjectResult) kube.Key {
-	return kube.Key{GroupKind: schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).GroupKind(), Namespace: object.Namespace, Name: object.Name}
-}
-
-func has(object *api.ObjectResult, code api.HazardCode) bool {
-	return slices.ContainsFunc(object.Hazards, func(h api.Hazard) bool { return h.Code == code })
-}
-
-func (r *run) reviseSharing(ctx context.Context, m *member, object *api.ObjectResult) {
-	key, before := keyOf(object), len(object.Hazards)
+func (r *run) judgeSharing(ctx context.Context, m *member, index int) {
+	object := m.Found.Objects[index]
 	if !object.Examined() || object.Cause != "" {
 		return
 	}
-	twins := seq.Where(r.holdersBeside(&m.Spec, key), func(other holding) bool { return contend(holding{m, m.has[key]}, other) })
-	wasShared := has(object, api.HazardShared)
-	object.Hazards = slices.DeleteFunc(object.Hazards, func(h api.Hazard) bool {
-		return h.Code == api.HazardShared && (len(twins) > 0 || !r.stillHas(ctx, &m.Spec, m.id, known.UnitKey(h.With), key))
+	key := object.Key()
+	twins := seq.Where(r.holdersBeside(&m.Spec, key), func(other holding) bool {
+		return contend(holding{m, m.has[key]}, other)
 	})
-	// What the unit that had it set is meant to go with a move.
-	if wasShared && !has(object, api.HazardShared) && len(twins) == 0 {
-		object.Hazards = slices.DeleteFunc(object.Hazards, func(h api.Hazard) bool { return h.Code == api.HazardWiped })
+	takeovers, wipes := seq.Split(object.Suspected, func(found *finding.Finding) bool {
+		return found.IsHazard(api.HazardShared)
+	})
+	// Where this very run shows the other unit, the finding below says more than its labels do.
+	standing, disproved := seq.Split(takeovers, func(found *finding.Finding) bool {
+		return len(twins) == 0 && r.stillHas(ctx, &m.Spec, m.id, found.Unit, key)
+	})
+	r.dismiss(disproved...)
+	if len(standing)+len(twins) == 0 { // it has moved, and what the other unit set is meant to go
+		r.dismiss(wipes...)
 	}
-	if len(twins) > 0 && !has(object, api.HazardDuplicate) {
-		titles := seq.Map(twins, func(other holding) string { return other.title() })
-		found := hazard{api.HazardShared, twins[0].id, message.DeployedTwice.With(message.Evidence{Names: titles, Count: len(titles)}), []message.Remedy{{Action: message.KeepInOneUnit}}}
-		isNewIn := func(each holding) bool { return each.Result != nil && each.had[key].Manifest == nil }
-		worded := found.worded(m.Context, !isNewIn(holding{member: m}) && !slices.ContainsFunc(twins, isNewIn))
-		worded.Line, object.Hazards = object.Line, append(object.Hazards, worded)
-	} else if len(object.Hazards) == before {
+	if len(twins) == 0 || object.Hazard(api.HazardDuplicate) != nil {
 		return
 	}
-	refreshExisting(object)
+	titles := seq.Map(twins, holding.title)
+	isNewIn := func(each holding) bool { return each.Found != nil && each.had[key].Manifest == nil }
+	r.warn(m, index, !isNewIn(holding{member: m}) && !slices.ContainsFunc(twins, isNewIn), hazard{
+		code: api.HazardShared, with: twins[0].id,
+		reason:   message.DeployedTwice.With(message.Evidence{Names: titles, Count: len(titles)}),
+		remedies: []message.Remedy{{Action: message.KeepInOneUnit}},
+	})
 }
 
 // contend is false where one of the two does not track the object, and where both only apply the same thing.
@@ -120,10 +116,4 @@ func (h holding) isTracked() bool {
 func (h holding) passesOver() bool {
 	object := deployer.Object{Object: h.Object, Unit: h.Unit.Unit, Key: kube.KeyOf(h.Manifest), Live: h.Manifest}
 	return deployer.Treat(h.tool, object).Skip != nil
-}
-
-func refreshExisting(object *api.ObjectResult) {
-	isNew := slices.ContainsFunc(object.Hazards, func(h api.Hazard) bool { return !h.Existing }) ||
-		slices.ContainsFunc(object.Conflicts, func(c api.Conflict) bool { return !c.Existing })
-	object.Existing = !isNew && len(object.Hazards)+len(object.Conflicts) > 0
 }

@@ -12,15 +12,15 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Survey reads all that a later change could make Judge ask, by taking every object of the units for deleted.
 // A snapshot saves the answers, and a role grants the reads.
 func Survey(ctx context.Context, units []*model.Unit, cluster outline.Reader) {
 	deploy := Deploy{Cluster: func(string) outline.Reader { return cluster }}
-	deploy.Units = seq.Map(units, func(u *model.Unit) Unit { return Unit{u, &api.Result{}} })
+	deploy.Units = seq.Map(units, func(u *model.Unit) Unit { return Unit{u, &finding.Run{}} })
 	s := survey{index(deploy), cluster}
 	var waiting []question
 	for _, m := range s.members {

@@ -23,6 +23,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -58,10 +59,8 @@ func IsTest(manifest *unstructured.Unstructured) bool {
 	return len(events) > 0 && !slices.ContainsFunc(events, func(event string) bool { return !strings.HasPrefix(event, "test") })
 }
 
-// IsSignal reports whether an annotation only asks some deployer to act.
-func IsSignal(name string) bool {
-	return slices.ContainsFunc(profiles, func(profile deployer.Profile) bool { return slices.Contains(profile.Signals, name) })
-}
+// Signals are the annotations that only ask some deployer to act.
+var Signals = seq.Flat(profiles, func(profile deployer.Profile) []string { return profile.Signals })
 
 // The tools whose objects are followed, and the two ways to find where they start.
 var (
@@ -108,12 +107,12 @@ func MayDeclare(spec model.Spec) bool {
 
 // NotFollowed lists what a unit's objects deploy in their turn. The results go with the objects.
 // Its own Resource is followed: it deploys these very objects.
-func NotFollowed(u *model.Unit, results []api.ObjectResult, follows bool) []message.Omission {
+func NotFollowed(u *model.Unit, results []finding.Object, follows bool) []message.Omission {
 	own := cmp.Or(u.LiveResource, &kube.Key{})
 	if u.Resource != nil {
 		own = new(kube.KeyOf(u.Resource))
 	}
-	return seq.Pick(results, func(object api.ObjectResult) (message.Omission, bool) {
+	return seq.Pick(results, func(object finding.Object) (message.Omission, bool) {
 		group, _, _ := strings.Cut(object.APIVersion, "/")
 		isOwn := object.Kind == own.Kind && object.Name == own.Name && cmp.Or(own.Namespace, object.Namespace) == object.Namespace
 		if !slices.Contains(deploysMore[group], object.Kind) || isOwn || object.Cause == api.CauseExcluded {

@@ -12,7 +12,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Keeper is the deployer that knows its units by keys of the kind, or nil.
@@ -48,12 +47,6 @@ func Outline(object *unstructured.Unstructured) outline.Outline {
 	kind := kube.KeyOf(object).GroupKind
 	recorded := seq.Flat(profiles, func(profile deployer.Profile) []string { return profile.Recorded[kind] })
 	return outline.Of(object, slices.Concat(markPaths, outline.Dotted(recorded...))...)
-}
-
-// UnitKey is the id of a unit that a result names.
-func UnitKey(named *api.Unit) kube.Key {
-	kinds := seq.Flat(profiles, func(profile deployer.Profile) []schema.GroupKind { return profile.Keeps })
-	return kube.Key{GroupKind: seq.First(kinds, func(kind schema.GroupKind) bool { return kind.Kind == named.Kind }), Namespace: named.Namespace, Name: named.Name}
 }
 
 // IsMark reports whether a field is one by which some deployer tracks an object, or is told to spare it.

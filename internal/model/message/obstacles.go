@@ -160,3 +160,6 @@ var (
 
 // InRender places the problem of a document in what a chart's template renders.
 const InRender Code = "InRender"
+
+// Halted is each object after the first failure, under --on-error halt.
+var Halted = unchecked(api.CauseHalted, "Halted")

@@ -95,13 +95,8 @@ const (
 	NeedlessForce      Code = "NeedlessForce"
 )
 
-// Names for owners and fields, where the evidence says more than the table of managers.
+// Parts of other sentences.
 const (
-	GoneAutoscaler  Code = "GoneAutoscaler"
-	SameDeployer    Code = "SameDeployer"
-	ControllerOf    Code = "ControllerOf"
-	CommandOrScript Code = "CommandOrScript"
-	AddOnManager    Code = "AddOnManager"
 	SetBy           Code = "SetBy"
 	ServerDefault   Code = "ServerDefault"
 	CommandWithheld Code = "CommandWithheld"
@@ -125,6 +120,11 @@ const (
 	DroppedField       Code = "DroppedField"
 	SecretWarning      Code = "SecretWarning"
 	SecretRefusalText  Code = "SecretRefusalText"
+	ServerSays         Code = "ServerSays"
+	ServerWarns        Code = "ServerWarns"
+	PolicyWarns        Code = "PolicyWarns"
+	PolicyReadsSecret  Code = "PolicyReadsSecret"
+	PolicyUnread       Code = "PolicyUnread"
 )
 
 // How an object's copy in a sandbox differs from the original.

@@ -77,7 +77,7 @@ var (
 	AcceptTakeover  = inChange("AcceptTakeover")
 	TakenAsApproved = atDeploy("TakenAsApproved")
 	Release         = beforeMerge("Release")
-	MindOtherForces = Code("MindOtherForces")
+	MindOtherForces = aside("MindOtherForces")
 	ForceOnce       = atDeploy("ForceOnce")
 	CedeThenForce   = atDeploy("CedeThenForce")
 	ReviewThenForce = atDeploy("ReviewThenForce")
@@ -114,3 +114,6 @@ const (
 const (
 	Subject Code = "Subject"
 )
+
+// RuleToAdd is the Rule of its evidence as the config file takes it, with Because as that rule's reason.
+const RuleToAdd Code = "RuleToAdd"

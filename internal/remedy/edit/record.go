@@ -12,12 +12,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
-	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
-// record gives the object its files' edits.
-func (d *draft) record(n *Need, chosen way) {
-	var remedies []message.Remedy
+// record gives the edits of the chosen way, and the steps that show them.
+func (d *draft) record(n *Need, chosen way) (remedies []message.Remedy, rewrites []api.Rewrite) {
 	for _, ofFile := range seq.Group(chosen, func(e edit) string { return e.file }) {
 		file := ofFile[0].file
 		text := d.originals[file]
@@ -29,10 +27,10 @@ func (d *draft) record(n *Need, chosen way) {
 				parts, isPlain = udiff.Strings(old, each.New), false // what stays on those lines is not repeated
 			}
 			for _, part := range parts {
-				n.Result.Rewrites = append(n.Result.Rewrites, api.Rewrite{File: file, Offset: each.Start + part.Start, Length: part.End - part.Start, Text: part.New})
+				rewrites = append(rewrites, api.Rewrite{File: file, Offset: each.Start + part.Start, Length: part.End - part.Start, Text: part.New})
 			}
 		}
-		evidence := message.Evidence{File: file, Names: fields.Labels(n.Paths), Detail: wording.Say(ofFile[0].means.Reason()), Snippet: ofFile[0].snippet}
+		evidence := message.Evidence{File: file, Names: fields.Labels(n.Paths), Because: message.Given(ofFile[0].means.Reason()), Snippet: ofFile[0].snippet}
 		evidence.Might = ofFile[0].removes != nil && evidence.Snippet != ""
 		if isPlain {
 			evidence.Snippet = strings.TrimSuffix(strings.ReplaceAll(diffOf(file, text, edits), "\r", ""), "\n")
@@ -41,7 +39,7 @@ func (d *draft) record(n *Need, chosen way) {
 			remedies = append(remedies, message.AmendUnseen.With(evidence))
 		}
 	}
-	n.lead(remedies...)
+	return remedies, rewrites
 }
 
 // diffOf shows the lines around an edit only where those are harmless.

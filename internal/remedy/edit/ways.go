@@ -16,7 +16,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
-	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // way is the edits that together make one object's cedes.
@@ -69,8 +68,7 @@ func (d *draft) waysFor(n *Need) (ways []way) {
 		if n.values() != nil {
 			ways = by(message.ByValue, d.inDeclaration(n, asYAML(fields.Nested(strings.Split(valuesField, "."), n.values()))))
 		}
-		postRenderer := message.UnsetInValues.With(message.Evidence{Snippet: render.TextOf(n.Object).Patch(n.Paths)})
-		ways = append(ways, by(message.ByPostRenderer, d.inDeclaration(n, wording.Steps("", postRenderer)[0].Code))...)
+		ways = append(ways, by(message.ByPostRenderer, d.inDeclaration(n, postRenderer(n)))...)
 	case n.values() != nil && !u.IsDeclared():
 		if file := u.RenderedChart.ValuesFile(n.values()); d.isOwn(file, u.Name, u.Target) {
 			ways = []way{{{file: file, snippet: asYAML(n.values()), means: message.ByValue}}}
@@ -89,6 +87,12 @@ func (d *draft) waysFor(n *Need) (ways []way) {
 	return ways
 }
 
+// postRenderer is the YAML by which a HelmRelease takes the fields out of what its chart renders.
+func postRenderer(n *Need) string {
+	const lead, indent = "spec:\n  postRenderers:\n    - kustomize:", "\n        "
+	return lead + strings.ReplaceAll("\n"+render.TextOf(n.Object).Patch(n.Paths), "\n", indent)
+}
+
 func by(means message.Code, ways []way) []way {
 	for _, each := range ways {
 		each[0].means = means
@@ -99,7 +103,7 @@ func by(means message.Code, ways []way) []way {
 // isOwn reports whether the file is in the checkout, and no target but these reads it.
 func (d *draft) isOwn(file string, targets ...string) bool {
 	_, isReadable := d.original(file)
-	return isReadable && !slices.ContainsFunc(d.Users(file), func(user string) bool { return !slices.Contains(targets, user) })
+	return isReadable && !slices.ContainsFunc(d.usersOf(file), func(user string) bool { return !slices.Contains(targets, user) })
 }
 
 // isInside is false of a base, which an overlay that we have not seen may use too.
@@ -209,14 +213,15 @@ func (d *draft) withLiveValues(n *Need) []way {
 	var values any
 	for index, path := range n.Paths {
 		keys := seq.Map(path, func(element fieldpath.PathElement) string { return fields.Name(fields.Path{element}, 0) })
-		switch n.LiveValues[index].(type) {
+		live := n.LiveValues[index]
+		switch live.Content().(type) {
 		case map[string]any, []any:
 			return nil
 		}
-		if slices.Contains(keys, "") {
+		if slices.Contains(keys, "") || !live.IsShown() {
 			return nil
 		}
-		values = yamledit.Merged(values, fields.Nested(keys, n.LiveValues[index]))
+		values = yamledit.Merged(values, fields.Nested(keys, live.Content()))
 	}
 	return d.addTo(n.Object, asYAML(values), n.Unit.Name)
 }

@@ -1,0 +1,35 @@
+package analyze
+
+import (
+	"slices"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// cededFields finds what the manifest sets against a cede rule, where no conflict says so already,
+// and the ceded fields that it drops before anyone else owns them.
+func cededFields(c *model.Change) (found []*finding.Finding) {
+	hasCedeRule := slices.ContainsFunc(c.Unit.Rules, func(rule api.Rule) bool { return rule.Action == api.ActionCede })
+	if c.After == nil || !hasCedeRule {
+		return nil
+	}
+	for _, path := range c.AppliedAfter().Leaves() {
+		rule, number := c.Unit.Rule(api.ActionCede, c.Key(), path)
+		if number > 0 && fields.Has(c.Manifest.Object, path) && !c.IsDisputed(path) && !c.IsIgnored(path) {
+			reason := message.SetsCededField.With(message.Evidence{Rule: rule})
+			found = append(found, hazard(c, api.HazardCeded, path, reason))
+		}
+	}
+	for _, path := range c.Dropped() {
+		// A removed list item is meant to go, with whatever was ceded in it. The rule on replicas has its own finding.
+		isMeant := fields.MissingItem(c.Sent, path) != nil || c.IsAutoscaled(path)
+		if c.IsCededByRule(path) && !isMeant && !fields.Equal(fields.At(c.Before, path), fields.At(c.After, path)) {
+			found = append(found, hazard(c, api.HazardReset, path, message.ResetsCeded.Reason()))
+		}
+	}
+	return found
+}

@@ -1,0 +1,56 @@
+package analyze
+
+import (
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// replicas finds a count that fights with an autoscaler, and one that the deploy resets.
+func replicas(c *model.Change) []*finding.Finding {
+	if c.After == nil || c.IsIgnored(fields.Replicas) {
+		return nil
+	}
+	isStated := fields.At(c.Manifest, fields.Replicas) != nil
+	isSaidAlready := c.IsDisputed(fields.Replicas) || c.IsCededByRule(fields.Replicas)
+	live := fields.At(c.Before, fields.Replicas)
+	evidence := message.Evidence{Autoscaler: c.Autoscaler, Value: c.Sensitive.Value(fields.Replicas, live)}
+	switch {
+	case c.Autoscaler == "" && !isStated && !isSaidAlready:
+		return fallToDefault(c, evidence)
+	case c.Autoscaler == "":
+	case isStated && !isSaidAlready:
+		_, caveat := c.Ignores(fields.Replicas)
+		pins := message.PinsReplicas.With(evidence)
+		return []*finding.Finding{hazard(c, api.HazardAutoscaled, fields.Replicas, pins, caveat.Reason())}
+	case !isStated && c.IsLostIfOmitted(fields.Replicas) && live != nil && !fields.Equal(live, int64(1)):
+		return []*finding.Finding{hazard(c, api.HazardReset, fields.Replicas, message.ResetsReplicas.With(evidence))}
+	}
+	return nil
+}
+
+// fallToDefault catches a count that leaves the manifest, as when a chart's value is misspelled.
+// A lower count that the manifest states is meant.
+func fallToDefault(c *model.Change, evidence message.Evidence) []*finding.Finding {
+	before, _ := fields.At(c.Before, fields.Replicas).(int64)
+	after, isDefaulted := fields.At(c.After, fields.Replicas).(int64)
+	if !isDefaulted || after >= before {
+		return nil
+	}
+	evidence.Count = int(after)
+	return []*finding.Finding{hazard(c, api.HazardReset, fields.Replicas, message.FallsToDefault.With(evidence))}
+}
+
+// restart finds a deploy that starts a stopped workload. A scale to zero leaves the count without an owner,
+// so no conflict guards it.
+func restart(c *model.Change) []*finding.Finding {
+	after := fields.At(c.After, fields.Replicas)
+	isUnowned := len(c.Owners) > 0 && len(c.Owners.Owning(fields.Replicas)) == 0
+	if !c.IsStopped || !isUnowned || after == nil || c.Keeps(fields.Replicas) || c.IsIgnored(fields.Replicas) {
+		return nil
+	}
+	reason := message.StartsAgain.With(message.Evidence{Value: c.Sensitive.Value(fields.Replicas, after)})
+	return []*finding.Finding{hazard(c, api.HazardSilentOverwrite, fields.Replicas, reason)}
+}

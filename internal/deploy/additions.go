@@ -1,0 +1,54 @@
+package deploy
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// additionsTo finds what people added. That gives neither a conflict nor a diff; only the owners show it.
+func additionsTo(o *observation) (additions []model.Addition) {
+	compared := o.After != nil || len(o.Conflicts) > 0 || o.Status == api.StatusRejected
+	unrecorded := o.IsStopped && len(o.Owners.Owning(fields.Replicas)) == 0
+	if compared && unrecorded && !fields.Has(o.Sent, fields.Replicas) && !o.IsExpectedToDiffer(fields.Replicas) {
+		additions = append(additions, model.Addition{Path: fields.Replicas})
+	}
+	for _, owner := range o.Others {
+		manager := o.Identify(owner.Owner)
+		if !compared || manager.Class != managedfields.Person || manager.Creates || owner.APIVersion != o.Ref.APIVersion() {
+			continue
+		}
+		for _, path := range owner.Leaves() {
+			inGit := fields.Has(o.Sent, path) || (o.IsSecret() && fields.Has(o.Sent, fields.Named("stringData", fields.Name(path, 1))))
+			shared := slices.ContainsFunc(o.Owners, func(other *managedfields.Entry) bool { return other != owner && other.Touches(path) })
+			if inGit || shared || o.IsExpectedToDiffer(path) || fields.IsEmpty(o.Before.Object, path) {
+				continue
+			}
+			if item := fields.MissingItem(o.Sent, path); item != nil && owner.Fields().Has(item) {
+				additions = append(additions, model.Addition{Path: item, IsItem: true, Owner: owner})
+			} else {
+				additions = append(additions, model.Addition{Path: path, Owner: owner})
+			}
+		}
+	}
+	return additions
+}
+
+// withoutDefaults drops the additions that the server would put back. An edit owns the defaults that it brought about.
+func (p Probe) withoutDefaults(ctx context.Context, o *observation, additions []model.Addition) []model.Addition {
+	return slices.DeleteFunc(additions, func(added model.Addition) bool {
+		if added.IsItem || fields.Name(added.Path, 0) != "spec" {
+			return false
+		}
+		removal := []fields.Operation{fields.Remove(fields.Pointer(o.Before.Object, added.Path))}
+		without, _ := p.server.DryRun(ctx, p.ref, kube.Write{Manager: p.manager, Patch: types.JSONPatchType, Body: removal}).Object(p.ref)
+		return o.SameIn(without, added.Path)
+	})
+}

@@ -1,0 +1,121 @@
+package flow
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/deploy"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// withNotes adds the caller's notes and those on the rules. Remarks qualify only a pass.
+func (r *Run) withNotes(
+	tasks []*task, found finding.Run, judgement verdict.Judgement, remarks, unusedRules []message.Reason,
+) finding.Run {
+	notes := slices.Clone(r.Notes)
+	for index, rule := range r.rules() {
+		if rule.Expired(r.Now) {
+			notes = append(notes, message.RuleExpired.With(message.Evidence{Rule: rule, Count: index + 1}))
+		}
+	}
+	if !slices.ContainsFunc(tasks, (*task).isUnselected) { // or else another share may use them
+		notes = append(notes, unusedRules...)
+	}
+	found.Notes = notes
+	if judgement.Verdict == api.VerdictPass {
+		found.Remarks = remarks
+	}
+	return found
+}
+
+// remarksOnRules gives the reasons to look twice at a pass, and a note for each rule that has done nothing.
+func (r *Run) remarksOnRules(
+	tasks []*task, found finding.Run, judgement verdict.Judgement,
+) (remarks, unused []message.Reason) {
+	accepted := map[int][]string{}
+	for _, each := range judgement.Accepted(found) {
+		accepted[each.Rule] = append(accepted[each.Rule], each.Title)
+	}
+	if titles := r.passedByOwnRules(tasks, found, accepted); len(titles) > 0 {
+		remarks = message.Given(message.OwnApproval.With(message.Evidence{Names: titles}))
+	}
+	isUnseen := func(t *task) bool { return len(t.found.Targets) == 0 && !t.isUnselected() }
+	isUnsent := func(object finding.Object) bool { return object.Cause == api.CauseSameAsBase }
+	sawAll := !slices.ContainsFunc(tasks, isUnseen) && !slices.ContainsFunc(found.Objects, isUnsent)
+	for index, rule := range r.rules() {
+		if number := index + 1; sawAll && !rule.Expired(r.Now) && len(accepted[number]) == 0 && !isUsed(rule, number, found) {
+			unused = append(unused, message.RuleUnused.With(message.Evidence{Rule: rule, Count: number}))
+		}
+	}
+	return slices.Concat(remarks, r.Remarks), unused
+}
+
+// isOwnRule reports whether the rule with that number is one that the base's config file lacks.
+func (r *Run) isOwnRule(rules []api.Rule, number int) bool {
+	return number > 0 && r.BaseConfig != nil && !slices.Contains(r.BaseConfig.Rules, rules[number-1])
+}
+
+// passedByOwnRules names what passes only through a rule that this very change adds.
+func (r *Run) passedByOwnRules(tasks []*task, found finding.Run, accepted map[int][]string) []string {
+	titles := seq.Flat(tasks, func(t *task) []string { return t.ownApprovals })
+	for index := range r.rules() {
+		if number := index + 1; r.isOwnRule(r.rules(), number) {
+			titles = append(titles, accepted[number]...)
+			titles = append(titles, seq.Pick(found.Deletions, func(each finding.Deletion) (string, bool) {
+				return each.Title(), each.ExcludedBy == number && each.Fate == api.FateDeleted && !each.IsOlder
+			})...)
+		}
+	}
+	return seq.Unique(titles, strings.Clone)
+}
+
+// ownApprovals examines again, under the base's rules, the objects that a new force or exclude rule lets through.
+// It names those that would then fail.
+func (r *Run) ownApprovals(ctx context.Context, engine *deploy.Engine, u *model.Unit, found finding.Run) []string {
+	isApproved := func(each *finding.Finding) bool {
+		return found.Advice[each].ApprovedUntil != "" && r.isOwnRule(u.Rules, each.Conflict.Rule)
+	}
+	doubtful, positions := u.Narrow(func(index int) bool {
+		object := found.Objects[index]
+		return r.isOwnRule(u.Rules, object.ExcludedBy) || slices.ContainsFunc(object.Findings, isApproved)
+	})
+	if len(positions) == 0 {
+		return nil
+	}
+	doubtful.Rules = r.BaseConfig.Rules
+	without, err := examine(ctx, engine, doubtful, withAdvice)
+	without.Older = examineBase(ctx, engine, doubtful, without.Objects).Older(without.Objects)
+	failing := r.Gate.Judge(confirmed(without.Run), doubtful.Rules, r.Now).FailingObjects
+	var titles []string
+	for index, position := range positions {
+		if err != nil || failing.Has(index) {
+			titles = append(titles, found.Objects[position].Title())
+		}
+	}
+	return titles
+}
+
+// isUsed is true of a force rule only while it approves something. A cede or an exclude rule needs only an object.
+// An accept rule with no end stands for later changes, which this run cannot speak for.
+func isUsed(rule api.Rule, number int, found finding.Run) bool {
+	if rule.Action == api.ActionAccept {
+		return rule.Expires == "" || found.Command != api.CommandCheck
+	}
+	if slices.ContainsFunc(found.Deletions, func(deletion finding.Deletion) bool { return deletion.ExcludedBy == number }) {
+		return true
+	}
+	decides := func(conflict *finding.Finding) bool { return conflict.Conflict.Rule == number }
+	return slices.ContainsFunc(found.Objects, func(object finding.Object) bool {
+		if !rule.Selects(object.Kind, object.Namespace, object.Name) {
+			return false
+		}
+		mayApprove := !object.Examined() || found.Command != api.CommandCheck
+		return rule.Action != api.ActionForce || mayApprove || slices.ContainsFunc(object.Of(finding.SortConflict), decides)
+	})
+}
