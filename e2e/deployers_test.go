@@ -226,8 +226,8 @@ func TestDeployersThatRecreateOrReplace(t *testing.T) {
 		finds("Deployment web configured", "! reset .spec.replicas").says(`"inexact": true`, "ignoreDifferences")
 	w.run("check", "web.yaml", "--application", "app.yaml").exits(1).says("Failed: 1 hazard (`Deployment ", "/web`: replicas drop to 1), 1 answer is inexact")
 	w.check("web.yaml", "--application", application("ignoreDifferences: [{jqPathExpressions: ['.spec.[[']}]")).exits(2).says(".spec.[[")
-	w.check(repository+"/examples/chart", "--application", application("source: {helm: {releaseName: named, valueFiles: [prod.yaml]}}")).exits(2).
-		says(`"name": "named"`, "`spec.source.helm.valueFiles`")
+	w.check(repository+"/examples/chart", "--application", application("source: {helm: {releaseName: named, valueFiles: [prod.yaml]}}")).exits(1).
+		says("prod.yaml")
 }
 
 func TestChartAsASeed(t *testing.T) {

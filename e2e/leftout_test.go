@@ -57,6 +57,6 @@ func TestChangeToWhatIsLeftOutGetsAComment(t *testing.T) {
 
 func TestSettingThatIsNotAppliedIsCounted(t *testing.T) {
 	w := newWorld(t)
-	application := w.write("app.yaml", "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: a}, spec: {source: {kustomize: {images: [a=b]}}}}")
-	contains(t, verdictOf(w.run("check", w.write("a.yaml", configMap("a", "")), "--application", application).exits(2)), "Incomplete: a part of `Application a` was not checked")
+	application := w.write("app.yaml", namedApplication("helm: {valueFiles: [prod.yaml]}"))
+	contains(t, verdictOf(w.run("check", w.write("a.yaml", configMap("a", "")), "--application", application).exits(2)), "Incomplete: a part of `app.yaml` was not checked")
 }

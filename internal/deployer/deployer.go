@@ -20,11 +20,11 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// Deployer is one tool. Configure, Render and Settle make a unit, in that order. The rest only read it.
+// Deployer is one tool. Render and Settle make a unit, in that order. The rest only read it.
 type Deployer interface {
 	Describe() Profile
-	// Configure fills the unit in from its Resource. An error means that the tool could not use that either.
-	Configure(u *model.Unit) error
+	// Validate refuses an object of the tool's Resource kind that the tool could not use either.
+	Validate(resource *unstructured.Unstructured) error
 	// Render turns the unit's sources into the objects that the tool deploys.
 	Render(ctx context.Context, u *model.Unit, cluster Cluster)
 	// Settle decides how the unit is applied where no setting says so, or fails if only one can. Calling live reads the live objects.
@@ -74,9 +74,9 @@ type Profile struct {
 	Hook  kube.MetadataKey
 	// Signals are the annotations by which a person asks the tool to act. They are no drift.
 	Signals []string
-	// Resource is the kind that configures the tool. Unread are its settings that change the deploy, and that we do not follow.
-	Resource schema.GroupKind
-	Unread   []string
+	// Resource is the kind that configures the tool. Overrides are its settings that change what its source renders.
+	Resource  schema.GroupKind
+	Overrides []string
 	// Keeps are the kinds of the keys by which it knows its units. Recorded are the fields, by kind, and Markers the further marks, that decide what it deletes.
 	Keeps    []schema.GroupKind
 	Recorded map[schema.GroupKind][]string
@@ -134,8 +134,8 @@ type Plain Profile
 // Describe gives the profile.
 func (p Plain) Describe() Profile { return Profile(p) }
 
-// Configure has no resource to read.
-func (Plain) Configure(*model.Unit) error { return nil }
+// Validate has no resource to read.
+func (Plain) Validate(*unstructured.Unstructured) error { return nil }
 
 // Render renders a chart as `helm template` does, and leaves other objects as they are.
 func (p Plain) Render(ctx context.Context, u *model.Unit, cluster Cluster) {

@@ -127,6 +127,8 @@ type World interface {
 	Written(key kube.Key) []render.Written
 	// Variables are the values of --substitute.
 	Variables() map[string]string
+	// Paths is nil unless the user gives paths in place of this unit's source.
+	Paths() *Paths
 }
 
 // Effort says when a unit is rendered.

@@ -50,6 +50,7 @@ func (r *Search) following() follow.Options {
 // follow gives the units that a target leads to. given reads its paths as they are.
 func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.Spec, error)) ([]model.Spec, error) {
 	root := follow.Root{Units: target.Units, Whole: len(target.Paths) == 0, Flags: target.Flags}
+	root.Shallow = !target.Follows()
 	root.Query, root.Name, root.Cluster, root.Rules, root.Managers, root.Variables = r.Query, target.Name, target.Cluster, target.File.Rules, target.File.Managers, target.Substitute
 	var err error
 	if root.Head, err = r.open(target); err != nil {
@@ -69,6 +70,9 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 	if r.Listing.Lister != nil {
 		return r.followListed(ctx, root)
 	}
+	if target.namesDeclaration() && !root.Whole {
+		return r.followNamed(ctx, target, root, given)
+	}
 	roots := seq.Map(foldersOf(target, root.Head), func(folder string) follow.Root { root.Folder = folder; return root })
 	switch {
 	case len(roots) > 0:
@@ -76,7 +80,11 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 		err = cmp.Or(r.place(ctx, roots), r.stranded(ctx, roots[0]))
 	case !root.Whole:
 		root.Cluster = r.homeOf(target.Cluster)
-		root.Given, err = r.sketches(ctx, root.Cluster, given)
+		var specs []model.Spec
+		if specs, err = given(); err != nil {
+			return nil, err
+		}
+		root.Given, err = r.sketches(ctx, root.Cluster, specs)
 		recognise(&root, seq.Flat(root.Given, func(u *model.Unit) []model.Object { return u.Objects }))
 		roots = []follow.Root{root}
 	}
@@ -139,6 +147,10 @@ func foldersOf(target Root, repository *render.Repository) (folders []string) {
 		if len(found) == 0 {
 			return nil
 		}
+		// --follow=false stops at the objects given, so it does not go down to the roots below a path.
+		if !target.Follows() && (len(paths) > 1 || !slices.Equal(found, []string{name})) {
+			return nil
+		}
 		folders = append(folders, found...)
 	}
 	if named := seq.Where(folders, func(folder string) bool { return path.Base(folder) == target.Name }); len(named) == 1 {
@@ -176,8 +188,7 @@ func (r *Search) stranded(ctx context.Context, root follow.Root) error {
 		escape.Line(root.FolderBefore), escape.Line(root.Folder))
 }
 
-func (r *Search) sketches(ctx context.Context, alias string, given func() ([]model.Spec, error)) (units []*model.Unit, err error) {
-	specs, err := given()
+func (r *Search) sketches(ctx context.Context, alias string, specs []model.Spec) (units []*model.Unit, err error) {
 	for index := range specs {
 		specs[index].Cluster = alias
 	}
@@ -188,7 +199,7 @@ func (r *Search) sketches(ctx context.Context, alias string, given func() ([]mod
 		}
 		units = append(units, u)
 	}
-	return units, err
+	return units, nil
 }
 
 // place says which cluster each root is checked against: the one that a flag maps its folder's name to, or else the one that follows it.

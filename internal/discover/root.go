@@ -7,21 +7,16 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
-	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -119,12 +114,6 @@ func (r Root) read(query model.Query) (specs []model.Spec, err error) {
 	spec := specOf(r.Settings)
 	spec.Name, spec.Target, spec.Cluster = r.Name, r.Name, r.Cluster
 	spec.Query, spec.Rules, spec.Managers = query, r.File.Rules, r.File.Managers
-	if spec.Resource, spec.LiveResource, err = r.findResource(); err != nil {
-		return nil, err
-	}
-	if spec.Resource != nil {
-		spec.ResourceFile, _ = resourceOf(r.Settings)
-	}
 	if err := known.Validate(spec); err != nil {
 		return nil, err
 	}
@@ -167,36 +156,4 @@ func (r Root) read(query model.Query) (specs []model.Spec, err error) {
 		specs[0].Note(message.OnlyAsBase, message.Evidence{Names: sources.Bases})
 	}
 	return specs, nil
-}
-
-// findResource reads the deployer's own object from its file, or else gives the name of the live one.
-func (r Root) findResource() (*unstructured.Unstructured, *kube.Key, error) {
-	if r.Application != "" && r.Kustomization != "" {
-		return nil, nil, errors.New("both an Application and a Flux Kustomization are given; keep the one that deploys this target")
-	}
-	reference, tool := resourceOf(r.Settings)
-	if reference == "" {
-		return nil, nil, nil
-	}
-	kind, file := tool.Describe().Resource, r.Reading.Resolve(reference)
-	if err := r.Reading.Confine(file); err != nil {
-		return nil, nil, err
-	}
-	text, err := yamledit.ReadFile(file, yamledit.MaxFileSize)
-	isFileName := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file)))
-	if errors.Is(err, os.ErrNotExist) && strings.Count(reference, "/") == 1 && !isFileName {
-		namespace, name, _ := strings.Cut(reference, "/")
-		return nil, &kube.Key{GroupKind: kind, Namespace: namespace, Name: name}, nil
-	} else if err != nil {
-		return nil, nil, fmt.Errorf("cannot read the %s; give its file, or NAMESPACE/NAME for the live one: %w", kind.Kind, err)
-	}
-	objects, err := render.Decode(reference, text, false)
-	if err != nil {
-		return nil, nil, err
-	}
-	objects = slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return kube.KeyOf(o).GroupKind != kind })
-	if len(objects) != 1 {
-		return nil, nil, fmt.Errorf("%s holds %d objects of the kind %s; give a file with exactly one", reference, len(objects), kind)
-	}
-	return objects[0], nil, nil
 }

@@ -100,10 +100,8 @@ func (r *Search) setAside(specs []model.Spec) []model.Spec {
 // specsOf follows a root unless its paths plainly declare nothing, which spares them a walk of the whole repository.
 func (r *Search) specsOf(ctx context.Context, root Root) ([]model.Spec, error) {
 	given := sync.OnceValues(func() ([]model.Spec, error) { return root.Specs(r.Query) })
-	if !root.Follows() {
-		return given()
-	}
-	if root.Follow == nil && len(root.Paths) > 0 && len(root.Units) == 0 {
+	isAsked := config.IsSet(root.Follow) || len(root.Paths) == 0 || len(root.Units) > 0
+	if !isAsked && !root.namesDeclaration() {
 		if specs, err := given(); err == nil && !slices.ContainsFunc(specs, known.MayDeclare) {
 			return specs, nil
 		}

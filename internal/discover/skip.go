@@ -14,7 +14,7 @@ import (
 func unchanged(ctx context.Context, spec model.Spec, on cluster.Address) ([]model.Object, bool) {
 	installation := func() model.Installation { return Installation(spec, on.DefaultNamespace()) }
 	base := spec.Before
-	if base == nil || spec.TakesFlagValues || !reflect.DeepEqual(spec.Resource, base.Resource) || !model.SameObjects(model.FoundationsIn(spec.Related), model.FoundationsIn(base.Related)) {
+	if base == nil || spec.TakesFlagValues || spec.Namespace != base.Namespace || !reflect.DeepEqual(spec.Variables, base.Variables) || !model.SameObjects(model.FoundationsIn(spec.Related), model.FoundationsIn(base.Related)) {
 		return nil, false
 	}
 	objects := spec.Objects
@@ -31,7 +31,7 @@ func unchanged(ctx context.Context, spec model.Spec, on cluster.Address) ([]mode
 		blind := installation()
 		blind.Blind = true
 		now, then := spec.Chart.Render(ctx, blind), base.Chart.Render(ctx, blind)
-		if spec.LiveResource != nil || now.LooksUp || then.LooksUp || now.TooLargeToRecord || !model.SameObjects(now.Objects, then.Objects) {
+		if now.LooksUp || then.LooksUp || now.TooLargeToRecord || !model.SameObjects(now.Objects, then.Objects) {
 			return nil, false
 		}
 		objects = now.Objects

@@ -4,20 +4,16 @@ package discover
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -61,8 +57,9 @@ func Draft(ctx context.Context, spec model.Spec, cluster deployer.Cluster) (*mod
 		u.Namespace, u.Untouched = cmp.Or(u.Namespace, "default"), make([]bool, len(u.Objects))
 		return u, nil
 	}
-	if err := configure(ctx, tool, spec, u, cluster); err != nil {
-		return nil, err
+	u.Namespace = cmp.Or(u.Namespace, cluster.Namespace(), "default")
+	if u.Chart != nil {
+		u.AssumeRelease(u.Chart.Name)
 	}
 	if spec.Origin != nil { // which of them it needs is known only once it is rendered
 		u.Related = slices.Concat(spec.Related, spec.Origin.Neighbours)
@@ -119,27 +116,10 @@ func teachGuard(u *model.Unit) {
 // Installation is how the spec's chart is installed, as far as that is known with no request.
 // The default namespace may be empty, for unknown.
 func Installation(spec model.Spec, defaultNamespace string) model.Installation {
-	u := &model.Unit{Spec: spec}
-	_ = known.For(spec).Configure(u) // the spec was validated
-	return model.Installation{Release: cmp.Or(u.Release.Name, spec.Chart.Name), Namespace: cmp.Or(u.Namespace, defaultNamespace)}
-}
-
-// configure resolves what a render needs: the deployer's resource, the namespace and the release's name.
-func configure(ctx context.Context, tool deployer.Deployer, spec model.Spec, u *model.Unit, cluster deployer.Cluster) (err error) {
-	if key := spec.LiveResource; key != nil && cluster.Reachable() {
-		if spec.Resource, err = cluster.Find(ctx, *key); err != nil {
-			return fmt.Errorf("cannot read %s: %w", key, apiserver.Explain(ctx, err).Err())
-		} else if spec.Resource == nil {
-			return fmt.Errorf("%s is neither a file nor in the cluster or its state; give its file, or NAMESPACE/NAME", key)
-		}
-		u.Resource, err = spec.Resource, known.Validate(spec)
+	return model.Installation{
+		Release:   cmp.Or(spec.Release.Name, spec.Chart.Name),
+		Namespace: cmp.Or(spec.Namespace, defaultNamespace),
 	}
-	err = cmp.Or(err, tool.Configure(u))
-	u.Namespace = cmp.Or(u.Namespace, cluster.Namespace(), "default")
-	if u.Chart != nil {
-		u.AssumeRelease(u.Chart.Name)
-	}
-	return err
 }
 
 // createdNamespace stands in for the Namespace that the deployer creates by itself.
@@ -156,15 +136,6 @@ func createdNamespace(u *model.Unit) []model.Object {
 func settle(u *model.Unit, live func() deployer.Survey) error {
 	tool := known.Find(u.Deployer)
 	profile := tool.Describe()
-	for _, setting := range profile.Unread {
-		path := fields.Named(strings.Split(setting, ".")...)
-		if fields.At(u.Resource, path) != nil && !u.IsDeclared() {
-			omission := message.SettingUnread.With(message.Evidence{Field: setting})
-			omission.Target, omission.Kind, omission.Namespace, omission.Name = u.Name, u.Resource.GetKind(), u.Resource.GetNamespace(), u.Resource.GetName()
-			omission.Changed = u.Base != nil && !fields.Equal(fields.At(u.Resource, path), fields.At(u.Base.Resource, path))
-			u.Unapplied = append(u.Unapplied, omission)
-		}
-	}
 	u.ServerSide = !profile.ClientSide
 	if err := tool.Settle(u, live); err != nil {
 		return err

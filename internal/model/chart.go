@@ -68,6 +68,8 @@ type Templates interface {
 	Source() api.Source
 	// Mentions reports whether any of its files or values has the text.
 	Mentions(text string) bool
+	// Values are those that it was given. Nothing may modify them.
+	Values() map[string]any
 	// HasValues reports whether it was given any.
 	HasValues() bool
 	// Render gives objects that are shared, so nothing may modify one. Preview is a Render that is not kept.

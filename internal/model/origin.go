@@ -22,6 +22,8 @@ type Origin struct {
 	Source    api.Source
 	Home      string
 	DependsOn []kube.Key
+	// HasPaths is set when the user names the declaration, and gives paths that stand for its source.
+	HasPaths bool
 	// Preview are its objects, as far as they are known with no cluster.
 	Preview []Object
 	// Followed are the objects that are units themselves, in the cluster that this one deploys to.
@@ -54,6 +56,9 @@ type Origin struct {
 
 // IsDeclared reports whether the unit is made from its deployer's own object, all of whose settings are then applied.
 func (s *Spec) IsDeclared() bool { return s.Origin != nil && s.Origin.Unit != nil }
+
+// HasOwnPaths reports whether the user gave the unit's files, so that it belongs to no one root of a repository.
+func (s *Spec) HasOwnPaths() bool { return s.Origin == nil || s.Origin.HasPaths }
 
 // IsUnselected reports whether the unit is left to another run.
 func (s *Spec) IsUnselected() bool { return s.Origin != nil && s.Origin.Unselected }

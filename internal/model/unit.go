@@ -57,14 +57,11 @@ type Spec struct {
 	SetPolicy SetPolicy
 	// Storage is the namespace of the release's record, where that is known to be set apart from Namespace.
 	Storage string
-	// Resource is the deployer's own object for the unit, such as an Application. LiveResource names one to read instead.
-	Resource     *unstructured.Unstructured
-	LiveResource *kube.Key
-	// ResourceFile is the file that the user gave for it.
-	ResourceFile string
-	Variables    map[string]string
-	Rules        []api.Rule
-	Managers     Managers
+	// Resource is the deployer's own object, such as an Application, with the settings by which it applies the objects.
+	Resource  *unstructured.Unstructured
+	Variables map[string]string
+	Rules     []api.Rule
+	Managers  Managers
 
 	// Rendering has the objects to check. Chart, if set, gives it when the unit is made.
 	Rendering
@@ -130,7 +127,7 @@ const (
 	ResetThenReuse Reuse = "reset-then-reuse-values"
 )
 
-// Unit is a Spec that is resolved and rendered. Once package resolve has made it, nothing changes it.
+// Unit is a Spec that is resolved and rendered. Once package discover has made it, nothing changes it.
 type Unit struct {
 	Spec
 	// From is the Spec as it was before a sketch rendered it.
@@ -148,7 +145,7 @@ type Unit struct {
 	Installation  Installation
 	// Base is Before, made into a unit. It is nil without one, or if it could not be made.
 	Base *Unit
-	// Unapplied is what changes the deploy, and was not taken into account, such as a setting of its Resource.
+	// Unapplied is what changes the deploy, and was not taken into account, such as a lookup with no answer.
 	Unapplied []message.Omission
 	// Untouched says, for each of the Objects, whether the base has it exactly as it is.
 	Untouched []bool

@@ -71,6 +71,9 @@ func (c *Chart) Source() api.Source {
 	return api.Source{File: c.place.File, Line: c.place.Line, Renderer: api.RendererHelm, Root: c.Root, Fetched: c.isFetched}
 }
 
+// Values are those that the chart was given. Nothing may modify them.
+func (c *Chart) Values() map[string]any { return c.values }
+
 // Mentions reports whether any of its files or values has the text.
 func (c *Chart) Mentions(text string) bool {
 	return slices.ContainsFunc(c.texts, func(content []byte) bool { return bytes.Contains(content, []byte(text)) })

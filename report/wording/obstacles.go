@@ -245,12 +245,6 @@ var obstaclesTexts = texts{
 		"It has no `metadata.namespace`, and {{.Deployer}} has no default. " +
 			"Set it{{with .Kind}}, or if the {{.}} has a `targetNamespace`, pass `--kustomization` or " +
 			"`--namespace`{{end}}."),
-	message.CollidesInTarget.Code: say(
-		"The `targetNamespace` {{code .Namespace}} gives it the same name as an earlier object, so Flux's build " +
-			"fails. Remove or rename one of the two."),
-	message.TargetNamespaceFails.Code: say(
-		"Kustomize cannot set the `targetNamespace` on these objects: {{quoted .Detail}}. " +
-			"Run `flux build kustomization`" + fullMessage),
 	message.MalformedVariable.Code: say(
 		"It has a `${` that Flux cannot read as a variable. Write `$${` if it is meant literally, or annotate it " +
 			"with `kustomize.toolkit.fluxcd.io/substitute: disabled`."),
@@ -296,9 +290,9 @@ var obstaclesTexts = texts{
 	message.RulesNotSaved.Code: say(
 		"The snapshot is from an earlier release, and lacks the cluster's admission policies, quotas, LimitRanges, " +
 			"webhooks and node ports, and which fields its version has. Take it again."),
-	message.SettingUnread.Code: say(
-		"It has `{{.Field}}`, which this check does not apply, so the real deploy may differ. " +
-			"Pass the same values, or pipe in what it renders."),
+	message.SettingNeedsSource.Code: say(
+		"It has `{{.Field}}`, which cannot be applied to these paths, so the real deploy may differ. " +
+			"Name the folder or the chart that it deploys, or name its own file as the only path."),
 
 	// Why a file or a kustomization gives no object.
 	message.NotRead.Code: say(

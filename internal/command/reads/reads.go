@@ -105,9 +105,6 @@ func (i Inventory) Addresses(catalog *kube.Catalog) (objects, resources []kube.R
 	})
 	for _, u := range i.Drafts {
 		objects = append(objects, catalog.Refs(ManifestsOf(u), u.Namespace)...)
-		if u.LiveResource != nil {
-			resources = append(resources, catalog.Refs([]*unstructured.Unstructured{u.Resource}, "")...)
-		}
 	}
 	return objects, resources
 }

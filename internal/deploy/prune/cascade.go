@@ -67,7 +67,7 @@ func (r *run) cascade(ctx context.Context, cause *deletion) *departure {
 }
 
 func areOfOneRoot(a, b *model.Spec) bool {
-	return a.Origin == nil || b.Origin == nil || a.Origin.Root == b.Origin.Root
+	return a.HasOwnPaths() || b.HasOwnPaths() || a.Origin.Root == b.Origin.Root
 }
 
 // drop is for a unit that no other deployed.

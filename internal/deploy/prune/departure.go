@@ -114,7 +114,7 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 	d.Remaining = len(seq.Where(model.Manifests(m.Objects), func(manifest *unstructured.Unstructured) bool { return !known.IsHook(manifest) }))
 
 	isPart, mayBePart := m.IsPart && d.ID.GroupKind != outline.Release, m.mayBePart()
-	mayBeRenamed := !m.IsDeclared() && m.Resource != nil && slices.ContainsFunc(m.Unapplied, isSetting)
+	mayBeRenamed := m.IsDeclared() && m.HasOwnPaths() && slices.ContainsFunc(m.Origin.Gaps, isSetting)
 	isWhole := !isPart && !mayBePart && !mayBeRenamed
 	if !isWhole {
 		d.Remaining++
@@ -202,7 +202,7 @@ func (d *departure) evidence() message.Evidence {
 // stays is also true of an object that another part of the same unit has. One that turns into a hook leaves its deployer's list.
 func (r *run) stays(ctx context.Context, d *departure, leaver deployer.Leaver) bool {
 	return d.Ending == deployer.Continues && slices.ContainsFunc(r.holdersBeside(d.spec, leaver.Key()), func(each holding) bool {
-		isSame := each.member == d.member || (each.Resource != nil && !each.IsDeclared() && each.id == d.ID)
+		isSame := each.member == d.member || (each.Resource != nil && each.HasOwnPaths() && each.id == d.ID)
 		return isSame && (d.tool.Records(each.Object) || d.ByMarks || !r.wasRecorded(ctx, d, leaver))
 	})
 }

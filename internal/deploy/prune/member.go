@@ -111,7 +111,7 @@ func (r *run) catalog(cluster string) *kube.Catalog {
 
 // areNeighbours is false of the units of two roots, which are meant for two clusters even where one stands in for both.
 func areNeighbours(a, b *model.Spec) bool {
-	return a.Cluster == b.Cluster && (a.Origin == nil || b.Origin == nil || a.Origin.Root == b.Origin.Root)
+	return a.Cluster == b.Cluster && (a.HasOwnPaths() || b.HasOwnPaths() || a.Origin.Root == b.Origin.Root)
 }
 
 // holdersBeside are the units that deploy an object in the cluster of the given one.

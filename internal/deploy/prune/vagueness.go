@@ -55,7 +55,7 @@ func (m *member) mayBeRespelled(kind schema.GroupKind) bool {
 
 // mayBePart reports whether every path of the unit lies below the folder that its deployer's own object names.
 func (m *member) mayBePart() bool {
-	folder := fields.At(m.Resource, outline.Dotted(m.tool.Describe().Folder)[0])
+	folder := fields.At(m.Declaration(), outline.Dotted(m.tool.Describe().Folder)[0])
 	whole, isNamed := folder.(string)
 	return isNamed && len(m.Folders) > 0 && !slices.ContainsFunc(m.Folders, func(own string) bool {
 		return own == render.Clean(whole) || render.Within(render.Clean(whole), own) == ""

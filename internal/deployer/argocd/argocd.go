@@ -27,7 +27,7 @@ var Application = application{deployer.Plain{
 	Signals:  []string{"argocd.argoproj.io/refresh", "argocd.argoproj.io/application-set-refresh", "argocd.argoproj.io/hydrate"},
 	Hook:     kube.Annotation("argocd.argoproj.io/hook"),
 	Resource: applicationKind,
-	Unread: []string{
+	Overrides: []string{
 		"spec.sources", "spec.source.kustomize", "spec.source.plugin",
 		"spec.source.helm.valueFiles", "spec.source.helm.values", "spec.source.helm.valuesObject", "spec.source.helm.parameters",
 	},
@@ -56,18 +56,8 @@ var (
 
 type application struct{ deployer.Plain }
 
-func (application) Configure(u *model.Unit) error {
-	settings, err := deployer.SpecOf[spec](u)
-	u.Namespace = cmp.Or(u.Namespace, settings.Destination.Namespace)
-	if settings.has("CreateNamespace=true") {
-		u.CreateNamespace = new(true)
-	}
-	if settings.Source != nil && settings.Source.Helm != nil {
-		u.Release.Name = cmp.Or(u.Release.Name, settings.Source.Helm.ReleaseName)
-	}
-	if u.Resource != nil {
-		u.AssumeRelease(u.Resource.GetName())
-	}
+func (application) Validate(resource *unstructured.Unstructured) error {
+	settings, err := deployer.SettingsIn[spec](resource)
 	return cmp.Or(err, checkExpressions(settings.IgnoreDifferences))
 }
 

@@ -240,6 +240,10 @@ func (p pass) renderChart(ctx context.Context, from located, files *render.Chart
 		files, result.problem = p.repository.BuildDependencies(ctx, p.fetcher, files)
 	}
 	name := cmp.Or(helm.ReleaseName, p.key.Name)
+	if given := from.paths; given != nil && given.Chart != nil { // flags and the config file have the last word
+		name = cmp.Or(given.Release.Name, name)
+		run.Settings.Values = loader.MergeMaps(run.Settings.Values, given.Chart.Values())
+	}
 	if result.problem == nil && chartutil.ValidateReleaseName(name) != nil {
 		result.problem = invalid("Helm refuses the release name %s, so helm.releaseName must give one of up to 53 lower-case letters, digits, dashes and dots", name)
 	}

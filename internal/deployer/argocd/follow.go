@@ -1,6 +1,7 @@
 package argocd
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -69,6 +70,7 @@ type planner struct {
 // Follow reads an Application or an ApplicationSet.
 func (Follower) Follow(ctx context.Context, world deployer.World, declared model.Object) *deployer.Plan {
 	p := &planner{Plan: &deployer.Plan{}, world: world, repository: world.Repository(), declared: declared, key: kube.KeyOf(declared.Manifest)}
+	p.key.Namespace = cmp.Or(p.key.Namespace, usualNamespace)
 	p.settings = p.readSettings(ctx)
 	switch {
 	case declared.Masked != nil && !reflect.DeepEqual(declared.Masked.Object["spec"], declared.Manifest.Object["spec"]):
@@ -97,24 +99,17 @@ func (p *planner) instance() string {
 func (p *planner) planApplication(ctx context.Context) *message.Problem {
 	app, problem := decode[spec](p.declared.Manifest.Object["spec"], "spec")
 	p.Inputs = []any{app, p.settings.effective, migrates.On(p.declared.Manifest)}
-	if problem == nil && len(app.sources()) == 0 {
-		problem = invalid("it has neither source nor sources")
-	}
-	var target cluster
-	if problem == nil {
-		target, problem = p.destinationOf(ctx, app.Destination)
-	}
 	if problem != nil {
 		return problem
 	}
-	r := &renderer{planner: p, app: app, current: p.current(ctx), server: target.server}
-	for _, each := range app.sources() {
-		r.sources = append(r.sources, p.locate(each))
+	r := &renderer{planner: p, app: app, current: p.current(ctx)}
+	if paths := p.world.Paths(); paths != nil {
+		r.usePaths(paths)
+	} else if problem := r.useSources(ctx); problem != nil {
+		return problem
 	}
 	if err := checkExpressions(app.IgnoreDifferences); err != nil {
 		return invalid("%v", err)
-	} else if problem := r.checkSources(); problem != nil {
-		return problem
 	}
 	p.Render, p.Effort = r.render, r.effort()
 	if p.Effort == deployer.IfChecked {

@@ -30,6 +30,8 @@ type renderer struct {
 	sources []located
 	// server is the destination's address, if that is known.
 	server string
+	// isPart is set when the user's paths stand for only one of several sources.
+	isPart bool
 }
 
 // part is what one source renders.
@@ -53,7 +55,16 @@ type pass struct {
 	later   bool
 }
 
-func (r *renderer) checkSources() *message.Problem {
+// useSources finds the Application's destination and its own sources.
+func (r *renderer) useSources(ctx context.Context) *message.Problem {
+	if len(r.app.sources()) == 0 {
+		return invalid("it has neither source nor sources")
+	}
+	target, problem := r.destinationOf(ctx, r.app.Destination)
+	if problem != nil {
+		return problem
+	}
+	r.server, r.sources = target.server, seq.Map(r.app.sources(), r.locate)
 	for _, each := range r.sources {
 		if each.RepoURL == "" || (each.Path == "" && each.Chart == "" && each.Ref == "") {
 			return invalid("a source needs repoURL, and one of path, chart and ref")
@@ -68,6 +79,7 @@ func (r *renderer) effort() deployer.Effort {
 	isChart := func(each located) bool { return each.Chart != "" }
 	r.OnlyCharts = !slices.ContainsFunc(r.sources, func(each located) bool { return each.fetch != nil })
 	switch {
+	case r.world.Paths() != nil:
 	case slices.ContainsFunc(r.sources, r.declaresApplications):
 		return deployer.Eager
 	case r.world.Purpose() != deployer.Listing && r.OnlyCharts && !slices.ContainsFunc(r.sources, func(each located) bool { return !isChart(each) && !each.onlyLends() }):
@@ -172,6 +184,9 @@ func (r *renderer) overridden(from appSource, read func(name string) (render.Wri
 }
 
 func (p pass) renderSource(ctx context.Context, from located) (result part) {
+	if from.paths != nil && from.tree == nil {
+		return p.renderPaths(ctx, from)
+	}
 	if from.Chart != "" {
 		return p.renderRemoteChart(ctx, from)
 	}

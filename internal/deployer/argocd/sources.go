@@ -10,6 +10,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
@@ -22,6 +23,10 @@ type located struct {
 	// tree is set if its files need no fetch, and isMerged if they are those of this very change.
 	tree     *render.Tree
 	isMerged bool
+	// paths is set when the user's paths stand for it. With mayBeOutput they lie outside its folder, so an earlier
+	// step may have rendered them with its settings.
+	paths       *deployer.Paths
+	mayBeOutput bool
 	// fetch is nil for a chart from a Helm repository.
 	fetch func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *message.Problem)
 }

@@ -44,6 +44,10 @@ func (r *renderer) complete(rendered *deployer.Rendered, objects []model.Object)
 
 	spec := &rendered.Spec
 	spec.Deployer, spec.Namespace, spec.EnforceNamespace, spec.Objects, spec.Resource = Application.Name, namespace, namespace != "", objects, r.resource()
+	if r.app.has("CreateNamespace=true") {
+		spec.CreateNamespace = new(true)
+	}
+	spec.IsPart = r.isPart
 	if spec.Notes = append(spec.Notes, r.settings.note); len(repeated) > 0 {
 		spec.Note(message.RenderedTwice, message.Evidence{Names: repeated})
 	}

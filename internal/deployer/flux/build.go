@@ -34,34 +34,52 @@ func (p *planner) planKustomization(ctx context.Context) *message.Problem {
 	if reason := p.declared.Inexact; p.Assumed && reason != nil {
 		p.Gaps = append(p.Gaps, message.RootUnread.With(message.Evidence{Because: message.Given(*reason)}))
 	}
-	postBuild, folder := cmp.Or(spec.PostBuild, &kustomizev1.PostBuild{}), render.Clean(spec.Path)
+	postBuild := cmp.Or(spec.PostBuild, &kustomizev1.PostBuild{})
 	p.Variables = []any{postBuild}
 	for _, reference := range postBuild.SubstituteFrom {
 		p.Variables = append(p.Variables, p.heldIn(p.holderKey(reference.Kind, reference.Name)))
 	}
-	open, problem := p.artifact(ctx, sourceKey(spec.SourceRef.Kind, cmp.Or(spec.SourceRef.Namespace, p.key.Namespace), spec.SourceRef.Name), 0)
-	if problem != nil {
-		p.cover(p.repository.Tree, folder)
+	var build builder
+	if paths := p.world.Paths(); paths != nil {
+		build = p.buildPaths(paths)
+	} else if build, problem = p.buildSource(ctx, spec); problem != nil {
 		return problem
 	}
-	p.reportPins(folder)
-	if p.fetches {
-		p.Effort, p.Inputs = deployer.IfCached, append(p.Inputs, p.Variables)
-	}
 	p.Render = func(ctx context.Context, fetcher *fetch.Fetcher) deployer.Rendered {
-		tree, problem := open(ctx, fetcher)
-		if problem != nil {
-			return deployer.Rendered{Problem: problem}
-		} else if !tree.IsFolder(folder) {
-			return deployer.Rendered{Problem: message.PathMissing.With(message.Evidence{Kind: "folder", File: folder})}
-		}
-		rendered := p.build(tree, folder)
-		if rendered.Problem == nil {
+		rendered := build(ctx, fetcher)
+		if rendered.Problem == nil && !p.isGivenOutput() {
 			p.postBuild(&rendered, p.variables(ctx, postBuild), spec.Decryption != nil || p.Assumed)
 		}
 		return rendered
 	}
 	return nil
+}
+
+// builder gives a Kustomization's objects before their variables are filled.
+type builder func(ctx context.Context, fetcher *fetch.Fetcher) deployer.Rendered
+
+// buildSource builds the folder that the Kustomization names in its source.
+func (p *planner) buildSource(ctx context.Context, spec kustomizev1.KustomizationSpec) (builder, *message.Problem) {
+	folder, ref := render.Clean(spec.Path), spec.SourceRef
+	open, problem := p.artifact(ctx, sourceKey(ref.Kind, cmp.Or(ref.Namespace, p.key.Namespace), ref.Name), 0)
+	if problem != nil {
+		p.cover(p.repository.Tree, folder)
+		return nil, problem
+	}
+	p.reportPins(folder)
+	if p.fetches {
+		p.Effort, p.Inputs = deployer.IfCached, append(p.Inputs, p.Variables)
+	}
+	return func(ctx context.Context, fetcher *fetch.Fetcher) deployer.Rendered {
+		tree, problem := open(ctx, fetcher)
+		if problem == nil && !tree.IsFolder(folder) {
+			problem = message.PathMissing.With(message.Evidence{Kind: "folder", File: folder})
+		}
+		if problem != nil {
+			return deployer.Rendered{Problem: problem}
+		}
+		return p.build(tree, folder)
+	}, nil
 }
 
 const buildCommand = "flux build kustomization"

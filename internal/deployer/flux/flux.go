@@ -43,8 +43,11 @@ var Kustomization = kustomization{deployer.Plain{
 	Marks:    []kube.MetadataKey{kube.Label(prefix + "name"), kube.Label(prefix + "namespace")},
 	Signals:  []string{fluxmeta.ReconcileRequestAnnotation, fluxmeta.ForceRequestAnnotation, helmv2.ResetRequestAnnotation},
 	Resource: kustomizationKind, Folder: "spec.path",
-	Unread: []string{"spec.namePrefix", "spec.nameSuffix", "spec.images", "spec.patches", "spec.components", "spec.postBuild.substituteFrom"},
-	Keeps:  []schema.GroupKind{kustomizationKind}, Markers: markerMarks(),
+	Overrides: []string{
+		"spec.namePrefix", "spec.nameSuffix", "spec.images", "spec.patches", "spec.components",
+		"spec.postBuild.substituteFrom",
+	},
+	Keeps: []schema.GroupKind{kustomizationKind}, Markers: markerMarks(),
 	Recorded: map[schema.GroupKind][]string{
 		kustomizationKind: {"spec.prune", "spec.deletionPolicy", "spec.suspend", "spec.path", "spec.dependsOn", "spec.kubeConfig", "status.inventory"},
 	},
@@ -53,18 +56,12 @@ var Kustomization = kustomization{deployer.Plain{
 type kustomization struct{ deployer.Plain }
 
 type spec struct {
-	TargetNamespace string `json:"targetNamespace"`
-	Force           bool   `json:"force"`
-	CommonMetadata  struct {
+	Force          bool `json:"force"`
+	CommonMetadata struct {
 		Labels      map[string]string `json:"labels"`
 		Annotations map[string]string `json:"annotations"`
 	} `json:"commonMetadata"`
-	Ignore    []ignoreRule `json:"ignore"`
-	PostBuild struct {
-		Substitute         map[string]string `json:"substitute"`
-		SubstituteFrom     []struct{}        `json:"substituteFrom"`
-		SubstituteStrategy string            `json:"substituteStrategy"`
-	} `json:"postBuild"`
+	Ignore []ignoreRule `json:"ignore"`
 }
 
 type ignoreRule struct {
@@ -72,9 +69,8 @@ type ignoreRule struct {
 	Target types.Selector `json:"target"`
 }
 
-func (kustomization) Configure(u *model.Unit) error {
-	settings, err := deployer.SpecOf[spec](u)
-	u.Namespace = cmp.Or(u.Namespace, settings.TargetNamespace)
+func (kustomization) Validate(resource *unstructured.Unstructured) error {
+	_, err := deployer.SettingsIn[spec](resource)
 	return err
 }
 
@@ -83,18 +79,8 @@ func (kustomization) Render(ctx context.Context, u *model.Unit, cluster deployer
 		consultLive(ctx, u, cluster)
 		return
 	}
-	settings, _ := deployer.SpecOf[spec](u)
-	if settings.TargetNamespace != "" {
-		u.Objects = moveTo(settings.TargetNamespace, u.Objects)
-	} else {
-		u.Objects = refuseTwins(u.Objects)
-	}
 	// With no variable, Flux leaves every $ alone. Without its Kustomization, we cannot tell whether it has one.
-	variables := labels.Merge(settings.PostBuild.Substitute, u.Variables)
-	certain := len(variables)+len(settings.PostBuild.SubstituteFrom) > 0 || settings.PostBuild.SubstituteStrategy == "Always"
-	if certain || u.Resource == nil {
-		u.Objects = Substitute(u.Objects, variables, certain)
-	}
+	u.Objects = Substitute(refuseTwins(u.Objects), u.Variables, len(u.Variables) > 0)
 }
 
 // Settle looks for the sign of a targetNamespace in a Kustomization that is not given: Flux has deployed a manifest that names none.

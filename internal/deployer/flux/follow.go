@@ -80,6 +80,9 @@ func (Follower) Follow(ctx context.Context, world deployer.World, declared model
 	if settings["kubeConfig"] != nil {
 		p.Cluster = cmp.Or(fields.Or(settings, "", "kubeConfig", "secretRef", "name"), fields.Or(settings, "", "kubeConfig", "configMapRef", "name"), p.key.Name)
 	}
+	if world.Paths() != nil { // the run has only this unit, and names its cluster
+		p.DependsOn, p.Cluster = nil, ""
+	}
 	switch secret := fromSecret(declared, "values", "postRenderers", "postBuild", "patches", "images"); {
 	case len(secret) > 0:
 		p.Problem, p.Unknown, p.Cluster, p.DependsOn = message.SettingIsSecret.With(message.Evidence{Names: secret}), true, "", nil

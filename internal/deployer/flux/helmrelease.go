@@ -6,7 +6,6 @@ import (
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
@@ -33,7 +32,6 @@ var (
 	}, storageNamespace)}
 )
 
-// helmRelease also reads a Kustomization, which a user may give together with a chart.
 type helmRelease struct{ deployer.Deployer }
 
 // storageNamespace follows the object's labels to its HelmRelease, whose own namespace is the default.
@@ -47,15 +45,13 @@ func storageNamespace(ctx context.Context, cluster deployer.Cluster, live *unstr
 	return cmp.Or(stated, key.Namespace)
 }
 
-func (helmRelease) Configure(u *model.Unit) error { return Kustomization.Configure(u) }
-
 func (r helmRelease) Render(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	r.Deployer.Render(ctx, u, cluster)
 	if u.IsDeclared() {
 		consultLive(ctx, u, cluster)
 	}
-	if settings, _ := deployer.SpecOf[spec](u); len(u.Variables) > 0 {
-		u.Objects = Substitute(u.Objects, labels.Merge(settings.PostBuild.Substitute, u.Variables), false)
+	if len(u.Variables) > 0 {
+		u.Objects = Substitute(u.Objects, u.Variables, false)
 	}
 }
 

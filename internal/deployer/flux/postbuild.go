@@ -43,7 +43,10 @@ func (p *planner) variables(ctx context.Context, settings *kustomizev1.PostBuild
 	given, client := p.world.Variables(), holders{}
 	for _, reference := range settings.SubstituteFrom {
 		h := p.read(ctx, p.holderKey(reference.Kind, reference.Name))
-		if !h.exists && h.problem == nil && !reference.Optional {
+		isAbsent := !h.exists && h.problem == nil && !reference.Optional
+		if isAbsent && p.world.Paths() != nil { // a unit that this run does not see may bring it
+			h.problem = message.UnfilledVariable.Problem()
+		} else if isAbsent {
 			h.problem = message.HolderAbsent.With(message.Evidence{Name: h.key.String()})
 			if len(given) == 0 {
 				v.failure = h.problem

@@ -62,13 +62,6 @@ func AsInstalled(manifest model.Object, name, namespace string) *unstructured.Un
 	return &unstructured.Unstructured{Object: body}
 }
 
-func (release) Configure(u *model.Unit) error {
-	if name := u.Release.Name; name != "" && chartutil.ValidateReleaseName(name) != nil {
-		return fmt.Errorf("the release name %q is one that Helm refuses; use up to 53 lower-case letters, digits, dashes and dots", name)
-	}
-	return nil
-}
-
 func (r release) Render(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	r.render(ctx, u, cluster)
 	u.Lacking = lacking(ctx, u, cluster)
@@ -118,6 +111,10 @@ func installedObject(ctx context.Context, u *model.Unit, cluster deployer.Cluste
 }
 
 func (r release) Settle(u *model.Unit, live func() deployer.Survey) error {
+	if name := u.Release.Name; name != "" && chartutil.ValidateReleaseName(name) != nil {
+		return fmt.Errorf("the release name %q is one that Helm refuses; "+
+			"use up to 53 lower-case letters, digits, dashes and dots", name)
+	}
 	installed := model.Installed{Name: u.Release.Name, Namespace: u.Namespace, Manifests: map[kube.Key]*unstructured.Unstructured{}}
 	if record := u.Release.Record; record != nil {
 		installed.Exists, installed.WasClientSide = record.Revision > 0, record.ClientSide

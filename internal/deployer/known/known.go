@@ -109,9 +109,9 @@ func MayDeclare(spec model.Spec) bool {
 // NotFollowed lists what a unit's objects deploy in their turn. The results go with the objects.
 // Its own Resource is followed: it deploys these very objects.
 func NotFollowed(u *model.Unit, results []api.ObjectResult, follows bool) []message.Omission {
-	own := cmp.Or(u.LiveResource, &kube.Key{})
+	var own kube.Key
 	if u.Resource != nil {
-		own = new(kube.KeyOf(u.Resource))
+		own = kube.KeyOf(u.Resource)
 	}
 	return seq.Pick(results, func(object api.ObjectResult) (message.Omission, bool) {
 		group, _, _ := strings.Cut(object.APIVersion, "/")
@@ -231,7 +231,7 @@ func Validate(spec model.Spec) error {
 		if resource.GetKind() != profile.Resource.Kind {
 			return fmt.Errorf("the %s %q does not configure this deployer; an Application needs the deployer argocd, and a Kustomization flux", resource.GetKind(), resource.GetName())
 		}
-		if err := tool.Configure(&model.Unit{Spec: spec}); err != nil {
+		if err := tool.Validate(resource); err != nil {
 			return fmt.Errorf("the %s %q has an invalid setting (%w); compare it with the deployer's reference", resource.GetKind(), resource.GetName(), err)
 		}
 	}

@@ -31,7 +31,8 @@ func (r *run) compare() {
 		})
 		r.fed[n.id] = r.takesFlagValues(n)
 		r.edited[n.id] = n.differs(before) || hidesEdit || r.fed[n.id]
-		isUnknown := (n.plan.Unknown || n.rendered.Unknown) && mayDeploy
+		lacksDeclaration := n.paths != nil && (n.blocked != nil || r.root.BaseIsOutput)
+		isUnknown := (n.plan.Unknown || n.rendered.Unknown || lacksDeclaration) && mayDeploy
 		r.touched[n.id] = r.edited[n.id] || isUnknown || n.isAlwaysChecked()
 		if r.base != nil && r.touched[n.id] {
 			r.shifted = append(r.shifted, n.changedNeighbours(before)...)
@@ -60,6 +61,9 @@ func (r *run) takesFlagValues(n *node) bool {
 	flags := r.root.Flags
 	if n.given != nil {
 		return n.given.TakesFlagValues
+	}
+	if n.paths != nil && n.paths.TakesFlagValues {
+		return true
 	}
 	if text := n.declared.Source.Text; n.parent != nil && r.fed[n.parent.id] {
 		if n.parent.given != nil || text == "" || flags.UsedIn(text) {

@@ -41,7 +41,14 @@ type Clusters interface {
 
 func (o Options) lists() bool { return o.Purpose == deployer.Listing }
 
-// Root is where following starts: a folder that the Bootstrapper deploys, Given units of any deployer, or Loose declarations.
+// Named is a declaration that the user names, with the paths that stand for its source.
+type Named struct {
+	model.Object
+	Paths *deployer.Paths
+}
+
+// Root is where following starts: a folder that the Bootstrapper deploys, Given units of any deployer,
+// a Named declaration, or Loose declarations.
 type Root struct {
 	// Spec has what all the units share. Its Name is the root's.
 	model.Spec
@@ -49,6 +56,8 @@ type Root struct {
 	// FolderBefore is the Folder in the base, or empty if the root is new.
 	FolderBefore string
 	Given        []*model.Unit
+	// Either is nil if its commit does not have the unit.
+	Named, NamedBefore *Named
 	// Of the Loose ones, it starts at those that no other reaches. With Listed, they are a program's own list, and it starts at all.
 	Loose, LooseBefore []deployer.Loose
 	Listed             bool
@@ -65,6 +74,10 @@ type Root struct {
 	Whole bool
 	// Elsewhere is set when no flag maps its cluster.
 	Elsewhere bool
+	// Shallow is --follow=false: the units that the root's objects declare are not followed.
+	Shallow bool
+	// BaseIsOutput is set when the base is only what the paths held. Base is then a copy of Head, and proves nothing.
+	BaseIsOutput bool
 }
 
 // Specs gives the root's units, each after the one that declares it, and then those that only the base has.

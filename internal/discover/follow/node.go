@@ -35,6 +35,8 @@ type node struct {
 	isRendered, isFetched bool
 	// given is set in place of declared, for paths that the user names.
 	given *model.Unit
+	// paths is set when the user names declared, and gives its source.
+	paths *deployer.Paths
 	// loose is set for one that no other unit declares.
 	loose *deployer.Loose
 	// blocked is set when its own object, or that of a unit above it, is not known in full.
@@ -58,6 +60,9 @@ func (n *node) problem() *message.Problem {
 
 func (n *node) inputs() []any {
 	inputs := []any{n.plan.Inputs, n.plan.Problem, n.blocked, n.faults, n.rivals}
+	if n.paths != nil && n.problem() != nil { // it has no output that could show an edit of them
+		inputs = append(inputs, model.Manifests(n.paths.Objects))
+	}
 	for above := n; above.blocked != nil && above.parent != nil; above = above.parent {
 		inputs = append(inputs, above.parent.plan.Variables)
 	}

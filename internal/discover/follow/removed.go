@@ -33,6 +33,8 @@ func (r *run) removed(origins map[string]model.Origin) (specs []model.Spec) {
 		switch {
 		case n.parent != nil:
 			spec.Removal = model.FromParent
+		case n.paths != nil:
+			spec.Removal = model.Unlisted
 		case n.loose == nil || (n.elsewhere && n.cluster != r.root.Cluster):
 			continue
 		case !r.root.Listed:

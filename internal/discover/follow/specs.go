@@ -70,6 +70,9 @@ func (r *run) specs() (specs []model.Spec) {
 	}
 	if len(specs) > 0 && r.base != nil {
 		inBase := seq.Map(seq.Flat(r.base.nodes, (*node).files), func(file model.File) string { return file.Path })
+		if named := r.root.NamedBefore; named != nil {
+			inBase = append(inBase, named.Paths.FileUse.Used()...)
+		}
 		specs[0].FileUse.InBase = slices.Concat(specs[0].FileUse.InBase, inBase)
 	}
 	return append(specs, r.removed(then)...)
@@ -88,6 +91,9 @@ func (r *run) spec(n *node, origin model.Origin) model.Spec {
 	if len(n.faults) > 0 {
 		spec = model.Spec{Rendering: model.Rendering{Objects: []model.Object{n.entry(n.faults[0])}}}
 	}
+	if origin.HasPaths = n.paths != nil; origin.HasPaths {
+		spec = withSettings(spec, n.paths.Spec)
+	}
 	origin.Unit = &api.Unit{
 		Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, Parent: cmp.Or(n.parent, &node{}).name,
 		File: n.declared.Source.File, Line: n.declared.Source.Line, Suspended: n.plan.Suspended,
@@ -102,6 +108,18 @@ func (r *run) spec(n *node, origin model.Origin) model.Spec {
 	if n.parent == nil {
 		spec.Notes = slices.Concat(shared.Notes, spec.Notes)
 	}
+	return spec
+}
+
+// withSettings lays the settings that flags and the config file have for some paths over what was rendered from them.
+func withSettings(rendered, given model.Spec) model.Spec {
+	spec := given
+	spec.Rendering, spec.Chart, spec.Resource, spec.Before = rendered.Rendering, nil, rendered.Resource, nil
+	spec.Namespace = cmp.Or(given.Namespace, rendered.Namespace)
+	spec.EnforceNamespace = given.EnforceNamespace || rendered.EnforceNamespace
+	spec.CreateNamespace = cmp.Or(rendered.CreateNamespace, given.CreateNamespace)
+	spec.IsPart = given.IsPart || rendered.IsPart
+	spec.Notes = slices.Concat(given.Notes, rendered.Notes)
 	return spec
 }
 
@@ -193,7 +211,8 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 }
 
 // account counts a file as Direct where the unit is checked and only passes its objects on, so that a dry run can prove an edit of it.
-func (r *run) account(n *node, spec model.Spec) (account model.FileUse) {
+func (r *run) account(n *node, spec model.Spec) model.FileUse {
+	account := spec.FileUse // of the user's paths, if it has any
 	isPlain := map[string]bool{}
 	for _, object := range spec.Objects {
 		was, seen := isPlain[object.Source.File]

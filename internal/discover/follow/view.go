@@ -23,6 +23,7 @@ type view struct {
 	of        id
 	cluster   string
 	elsewhere bool
+	paths     *deployer.Paths
 	// mayAsk lets it read the cluster before the walk does. outer is the view that this one is the Before of.
 	mayAsk  bool
 	outer   *view
@@ -40,7 +41,14 @@ func (v *view) holds() bool {
 }
 
 func (v *view) Repository() *render.Repository { return v.repository }
-func (v *view) Variables() map[string]string   { return v.root.Variables }
+func (v *view) Paths() *deployer.Paths         { return v.paths }
+
+func (v *view) Variables() map[string]string {
+	if v.paths != nil { // each commit's config file has its own
+		return v.paths.Variables
+	}
+	return v.root.Variables
+}
 
 func (v *view) Mapped(alias string) bool  { return v.Clusters.Mapped(alias) }
 func (v *view) Purpose() deployer.Purpose { return v.Options.Purpose }
@@ -112,11 +120,11 @@ func (v *view) Written(key kube.Key) (files []render.Written) {
 		files = append(files, n.rendered.Written...)
 		if n.given != nil {
 			files = append(files, writtenAt(v.index[id{v.cluster, key}].Source))
-		} else if n.loose != nil {
+		} else if n.loose != nil || n.paths != nil {
 			files = append(files, writtenAt(n.declared.Source))
 		}
 	}
-	if own := v.byID[id{v.cluster, key}]; own != nil && own.loose != nil {
+	if own := v.byID[id{v.cluster, key}]; own != nil && (own.loose != nil || own.paths != nil) {
 		files = append(files, writtenAt(own.declared.Source))
 	}
 	return files

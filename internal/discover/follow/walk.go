@@ -39,6 +39,8 @@ type walk struct {
 	index map[id]indexed
 	// asksLive is set once all that can be rendered without the cluster is, so that only what is really lacking is read there.
 	asksLive bool
+	// isShallow is set when it stops at the tops.
+	isShallow bool
 }
 
 type indexed struct {
@@ -63,16 +65,28 @@ func (r *run) newWalk(ctx context.Context, repository *render.Repository, before
 		})
 		w.tops = append(w.tops, top)
 	}
-	folder, loose := r.root.Folder, r.root.Loose
+	folder, loose, named := r.root.Folder, r.root.Loose, r.root.Named
 	if isBase {
-		folder, loose = r.root.FolderBefore, r.root.LooseBefore
+		folder, loose, named = r.root.FolderBefore, r.root.LooseBefore, r.root.NamedBefore
+	}
+	w.isShallow = r.root.Shallow || (isBase && r.root.BaseIsOutput)
+	if named != nil {
+		// The paths make it one unit in both commits, even if the change renames its declaration.
+		key := kube.KeyOf(cmp.Or(r.root.Named, named).Manifest)
+		top := w.newNode(id{r.root.Cluster, key}, named.Object, nil)
+		top.name, top.paths = named.Paths.Name, named.Paths
+		w.tops = append(w.tops, top)
 	}
 	if len(loose) > 0 {
 		w.startAt(ctx, loose)
 	}
 	if folder != "" {
 		declared := r.Bootstrapper.Root(ctx, &view{walk: w, cluster: r.root.Cluster, elsewhere: r.root.Elsewhere, mayAsk: true}, folder)
-		w.tops = append(w.tops, w.newNode(id{r.root.Cluster, kube.KeyOf(declared.Manifest)}, declared, nil))
+		top := w.newNode(id{r.root.Cluster, kube.KeyOf(declared.Manifest)}, declared, nil)
+		if r.root.Shallow { // it is the target's only unit
+			top.name = r.root.Name
+		}
+		w.tops = append(w.tops, top)
 	}
 	return w
 }
@@ -148,7 +162,7 @@ func (w *walk) pass(ctx context.Context) (changed bool) {
 					index[which], w.index[which] = indexed{object, n}, indexed{object, n}
 				}
 				switch {
-				case !w.Follower.Declares(which.GroupKind) || which.Namespace == "":
+				case w.isShallow || !w.Follower.Declares(which.GroupKind) || which.Namespace == "":
 				case w.admit(n, which, byID):
 					byID[which] = w.newNode(which, object, n)
 					next = append(next, byID[which])
@@ -195,7 +209,7 @@ func (w *walk) visit(ctx context.Context, n *node) (redone bool) {
 	if last := w.byID[n.id]; last != nil && reflect.DeepEqual(last.declared, n.declared) && last.seen.holds() {
 		n.plan, n.seen, n.rendered, n.isRendered, n.isFetched = last.plan, last.seen, last.rendered, last.isRendered, last.isFetched
 	} else {
-		n.seen = &view{walk: w, of: n.id, cluster: n.cluster, elsewhere: n.elsewhere}
+		n.seen = &view{walk: w, of: n.id, cluster: n.cluster, elsewhere: n.elsewhere, paths: n.paths}
 		n.plan, redone = w.Follower.Follow(ctx, n.seen, n.declared), true
 	}
 	n.elsewhere = n.elsewhere || (n.plan.Cluster != "" && !w.Clusters.Mapped(n.plan.Cluster))

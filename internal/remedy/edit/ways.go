@@ -113,7 +113,7 @@ func isEditable(from api.Source) bool {
 
 // isSetAfterBuild reports whether the deployer's own object may set one of the fields, which no build of the folder would show.
 func isSetAfterBuild(n *Need) bool {
-	settings := seq.Map(known.Find(n.Unit.Deployer).Describe().Unread, func(field string) any {
+	settings := seq.Map(known.Find(n.Unit.Deployer).Describe().Overrides, func(field string) any {
 		return fields.At(n.Unit.Declaration(), fields.Named(strings.Split(field, ".")...))
 	})
 	return slices.ContainsFunc(n.Paths, func(path fields.Path) bool { return strings.Contains(fields.JSON(settings), fields.Label(path)) })
@@ -150,12 +150,9 @@ func (d *draft) inOverlay(n *Need) (ways []way) {
 func (d *draft) inDeclaration(n *Need, snippet string) []way {
 	u := n.Unit
 	if !u.IsDeclared() {
-		if !d.isOwn(u.ResourceFile, u.Name, u.Target) {
-			return nil
-		}
-		return []way{{{file: u.ResourceFile, about: render.TextOf(model.Object{Manifest: u.Resource}), snippet: snippet}}}
+		return nil
 	}
-	return d.addTo(model.Object{Manifest: u.Origin.Declared, Source: u.Origin.Source}, snippet, u.Origin.Unit.Parent, u.Name)
+	return d.addTo(model.Object{Manifest: u.Origin.Declared, Source: u.Origin.Source}, snippet, u.Origin.Unit.Parent, u.Name, u.Target)
 }
 
 // addTo lays the snippet over an object: in its own file, or else with a patch in the overlay that builds it.

@@ -61,7 +61,7 @@ func (r Run) UnreadEdits(ctx context.Context, units []Unit) (omissions []message
 // SpoilsFolder reports whether the change puts a file that is no manifest into a folder that is applied whole.
 // If the folder had such a file before, the deploy must be passing over them somehow.
 func (r Run) SpoilsFolder(t Unit, file model.UnusedFile) bool {
-	if r.Change == nil || file.Cause != api.OmittedNotManifest || t.Spec.IsDeclared() || !known.For(t.Spec).Describe().ReadsWholeFolders {
+	if r.Change == nil || file.Cause != api.OmittedNotManifest || (t.Spec.IsDeclared() && !t.Spec.HasOwnPaths()) || !known.For(t.Spec).Describe().ReadsWholeFolders {
 		return false
 	}
 	isEdited := slices.ContainsFunc(r.Change.Edits, func(edit edits.Edit) bool {
@@ -80,10 +80,12 @@ func filesOf(roots []discover.Root, units []Unit, showsEdit func(Unit) bool) set
 	read := sets.New[string]()
 	// The units of a root's paths share one account.
 	for _, sharing := range seq.Group(units, func(t Unit) string { return cmp.Or(t.Spec.Target, t.Spec.Name) }) {
-		account := sharing[0].Spec.FileUse
-		read.Insert(account.Direct...).Insert(account.Rendered...).Insert(account.InBase...)
-		if len(account.Uncertain) > 0 && slices.ContainsFunc(sharing, showsEdit) {
-			read.Insert(account.Uncertain...)
+		for _, unit := range sharing {
+			account := unit.Spec.FileUse
+			read.Insert(account.Direct...).Insert(account.Rendered...).Insert(account.InBase...)
+			if len(account.Uncertain) > 0 && slices.ContainsFunc(sharing, showsEdit) {
+				read.Insert(account.Uncertain...)
+			}
 		}
 	}
 	for _, root := range roots {

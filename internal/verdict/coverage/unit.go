@@ -3,7 +3,6 @@ package coverage
 
 import (
 	"cmp"
-	"reflect"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -36,7 +35,7 @@ func (t Unit) IsEdited() bool {
 		return false
 	case spec.IsDeclared():
 		return spec.Origin.Edited
-	case spec.TakesFlagValues || !reflect.DeepEqual(spec.Resource, spec.Before.Resource):
+	case spec.TakesFlagValues || spec.Namespace != spec.Before.Namespace:
 		return true
 	case spec.Chart != nil:
 		return spec.Chart.Digest != spec.Before.Chart.Digest
