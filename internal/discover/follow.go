@@ -40,7 +40,7 @@ type Following struct {
 }
 
 func (r *Search) following() follow.Options {
-	options := follow.Options{Follower: known.Follower, Bootstrapper: known.Bootstrapper, Gatherer: known.Gatherer, Fetcher: r.Fetcher, Clusters: aliases{r}, All: !r.SameConfig, Purpose: r.Purpose}
+	options := follow.Options{Follower: known.Follower, Bootstrapper: known.Bootstrapper, Gatherer: known.Gatherer, Fetcher: r.Fetcher, Clusters: aliases{r}, ConfigEdited: !r.SameConfig, Purpose: r.Purpose}
 	if r.Drift {
 		options.Purpose = deployer.Scanning
 	}
@@ -85,7 +85,7 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 			return nil, err
 		}
 		root.Given, err = r.sketches(ctx, root.Cluster, specs)
-		recognise(&root, seq.Flat(root.Given, func(u *model.Unit) []model.Object { return u.Objects }))
+		recognise(&root, seq.Flat(root.Given, func(u follow.Given) []model.Object { return u.Objects }))
 		roots = []follow.Root{root}
 	}
 	if err != nil {
@@ -188,7 +188,7 @@ func (r *Search) stranded(ctx context.Context, root follow.Root) error {
 		escape.Line(root.FolderBefore), escape.Line(root.Folder))
 }
 
-func (r *Search) sketches(ctx context.Context, alias string, specs []model.Spec) (units []*model.Unit, err error) {
+func (r *Search) sketches(ctx context.Context, alias string, specs []model.Spec) (units []follow.Given, err error) {
 	for index := range specs {
 		specs[index].Cluster = alias
 	}
@@ -197,7 +197,7 @@ func (r *Search) sketches(ctx context.Context, alias string, specs []model.Spec)
 		if err != nil {
 			return nil, err
 		}
-		units = append(units, u)
+		units = append(units, follow.Given{Unit: u, Digested: r.digestPaths(ctx, spec)})
 	}
 	return units, nil
 }

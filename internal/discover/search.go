@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover/edits"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover/skip"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
@@ -54,10 +56,13 @@ type Found struct {
 	Optional bool
 	// Follows is false under --follow=false.
 	Follows bool
-	// IsUnchanged is set when the change leaves the sources of a unit that paths give as they were.
-	// Unchanged are then its objects, which need no cluster.
-	IsUnchanged bool
-	Unchanged   []model.Object
+	// Unchanged are the objects of a unit that IsSkippedPaths.
+	Unchanged []model.Object
+}
+
+// IsSkippedPaths is true of a skipped unit that has paths and no declaration.
+func (f Found) IsSkippedPaths() bool {
+	return f.Spec.Comparison.Skipped && !f.Spec.IsDeclared() && !f.IsOmitted()
 }
 
 // IsOmitted is true of a unit that is no part of the result, but for what is left out with it.
@@ -81,8 +86,8 @@ func (r *Search) Find(ctx context.Context) (units []Found, err error) {
 				Spec: spec, Follows: root.Follows(),
 				Named: len(r.Roots)+len(specs) > 2, Optional: !root.Configured.Has(spec.Name),
 			}
-			if r.SameConfig && !spec.IsDeclared() && !found.IsOmitted() {
-				found.Unchanged, found.IsUnchanged = unchanged(ctx, spec, r.Clusters.Targets[spec.Cluster])
+			if found.IsSkippedPaths() {
+				found.Unchanged = r.objectsOf(ctx, spec)
 			}
 			units = append(units, found)
 		}
@@ -103,10 +108,28 @@ func (r *Search) specsOf(ctx context.Context, root Root) ([]model.Spec, error) {
 	isAsked := config.IsSet(root.Follow) || len(root.Paths) == 0 || len(root.Units) > 0
 	if !isAsked && !root.namesDeclaration() {
 		if specs, err := given(); err == nil && !slices.ContainsFunc(specs, known.MayDeclare) {
+			for index, spec := range specs {
+				unit := r.digestPaths(ctx, spec)
+				unit.ConfigEdited = !r.SameConfig
+				specs[index].Comparison = unit.Compare()
+			}
 			return specs, nil
 		}
 	}
 	return r.follow(ctx, root, given)
+}
+
+func (r *Search) digestPaths(ctx context.Context, spec model.Spec) skip.Unit {
+	return skip.OfPaths(ctx, spec, r.Clusters.Targets[spec.Cluster].DefaultNamespace())
+}
+
+// objectsOf gives what some paths hold, with no cluster.
+func (r *Search) objectsOf(ctx context.Context, spec model.Spec) []model.Object {
+	if spec.Chart == nil {
+		return spec.Objects
+	}
+	namespace := cmp.Or(r.Clusters.Targets[spec.Cluster].DefaultNamespace(), "default")
+	return spec.Chart.Render(ctx, spec.Installation(namespace)).Objects
 }
 
 // SelectsNone is the error of a run that has no unit to speak for, or else nil.

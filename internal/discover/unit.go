@@ -113,15 +113,6 @@ func teachGuard(u *model.Unit) {
 	}
 }
 
-// Installation is how the spec's chart is installed, as far as that is known with no request.
-// The default namespace may be empty, for unknown.
-func Installation(spec model.Spec, defaultNamespace string) model.Installation {
-	return model.Installation{
-		Release:   cmp.Or(spec.Release.Name, spec.Chart.Name),
-		Namespace: cmp.Or(spec.Namespace, defaultNamespace),
-	}
-}
-
 // createdNamespace stands in for the Namespace that the deployer creates by itself.
 func createdNamespace(u *model.Unit) []model.Object {
 	stated := func(object model.Object) bool {

@@ -56,7 +56,7 @@ func (r *Runner) asDeployed(t *task) prune.Unit {
 	switch origin := u.Origin; {
 	case u.Chart != nil && origin != nil:
 		u.Objects = origin.Preview
-	case u.IsDeclared() && len(model.Manifests(u.Objects)) == 0 && origin.Skip == nil && (!origin.Omitted || origin.Unselected): // it had nothing to send, and may still delete
+	case u.IsDeclared() && len(model.Manifests(u.Objects)) == 0 && u.Skip() == nil && (!origin.Omitted || origin.Unselected): // it had nothing to send, and may still delete
 		if u.Before != nil {
 			u.Base = &model.Unit{Spec: *u.Before}
 		}

@@ -33,7 +33,7 @@ func wholeProblem(spec model.Spec) *message.Problem {
 }
 
 func needsCluster(spec model.Spec) bool {
-	return !spec.IsDeclared() || (spec.Origin.Skip == nil && (spec.Chart != nil || len(model.Manifests(spec.Objects)) > 0))
+	return !spec.IsDeclared() || (spec.Skip() == nil && (spec.Chart != nil || len(model.Manifests(spec.Objects)) > 0))
 }
 
 // withoutCluster gives the result of a followed unit that needs no request, or else nil.
@@ -51,13 +51,13 @@ func withoutCluster(spec model.Spec) *api.Result {
 	return &api.Result{
 		Targets: []api.Target{{Name: spec.Name, Deployer: spec.Deployer, Notes: wording.Each(spec.Notes...)}},
 		Objects: seq.Map(objects, func(object model.Object) api.ObjectResult {
-			result, problem := baseline.Skipped(spec.Name, object), cmp.Or(origin.Skip, object.Problem)
+			result, problem := baseline.Skipped(spec.Name, object), cmp.Or(spec.Skip(), object.Problem)
 			key := kube.Key{GroupKind: schema.GroupKind{Kind: result.Kind}, Namespace: result.Namespace, Name: result.Name}
-			if rule, number := (&model.Unit{Spec: spec}).Rule(api.ActionExclude, key, nil); number > 0 && origin.Skip == nil && result.Kind != "" {
+			if rule, number := (&model.Unit{Spec: spec}).Rule(api.ActionExclude, key, nil); number > 0 && spec.Skip() == nil && result.Kind != "" {
 				result.Rule, problem = number, message.Excluded.With(message.Evidence{Rule: rule})
 			}
 			wording.Settle(&result, problem)
-			result.Untouched, result.Existing = origin.Untouched, origin.Untouched && result.Status != api.StatusSkipped
+			result.Untouched, result.Existing = spec.IsUnchanged(), spec.IsUnchanged() && result.Status != api.StatusSkipped
 			return result
 		}),
 	}

@@ -58,7 +58,7 @@ func (r *Runner) placeInChange(tasks []*task, omissions []api.Omission) []api.Om
 	return seq.Map(omissions, func(omission api.Omission) api.Omission {
 		hasBase := r.BaseConfig != nil // for a unit that has left Git
 		if t := seq.First(tasks, func(t *task) bool { return t.Spec.Name == omission.Target }); t != nil {
-			hasBase, omission.Changed = t.HasBase(), omission.Changed || t.IsEdited()
+			hasBase, omission.Changed = t.HasBase(), omission.Changed || t.Spec.IsEdited()
 		}
 		omission.Untouched = hasBase && !omission.Changed
 		return omission
@@ -69,11 +69,11 @@ func (r *Runner) placeInChange(tasks []*task, omissions []api.Omission) []api.Om
 func (t *task) omissions() []api.Omission {
 	if t.isUnselected() {
 		gap := notSelected(t.Spec.Name, t.Spec.Origin.Unit)
-		gap.Changed = t.IsEdited()
+		gap.Changed = t.Spec.IsEdited()
 		return []api.Omission{gap}
 	}
 	ofCheck := seq.Map(t.result.LeftOut, func(omission api.Omission) api.Omission {
-		omission.Changed = omission.Changed || t.IsEdited()
+		omission.Changed = omission.Changed || t.Spec.IsEdited()
 		return omission
 	})
 	encrypted := seq.Pick(t.result.Objects, func(object api.ObjectResult) (api.Omission, bool) {

@@ -36,7 +36,7 @@ func (r *Runner) discover(ctx context.Context) ([]*task, error) {
 	}
 	return seq.Map(units, func(found discover.Found) *task {
 		t := &task{Unit: coverage.Unit{Found: found}}
-		if spec := found.Spec; found.IsUnchanged {
+		if spec := found.Spec; found.IsSkippedPaths() {
 			t.result = &api.Result{
 				Targets: []api.Target{{Name: spec.Name, Notes: append(wording.Each(spec.Notes...), wording.Say(message.NotContacted.Reason()))}},
 				Objects: seq.Map(found.Unchanged, func(object model.Object) api.ObjectResult { return baseline.Skipped(spec.Name, object) }),

@@ -59,7 +59,7 @@ func Untouched(objects, before []Object) []bool {
 		key := identify(object)
 		twin := slices.IndexFunc(unmatched[key], func(old Object) bool {
 			// A chart's crds/ is applied in another way than its templates.
-			return old.Source.ChartCRD == object.Source.ChartCRD && lacks(old) == lacks(object) && reflect.DeepEqual(old.Manifest, object.Manifest)
+			return old.Source.ChartCRD == object.Source.ChartCRD && old.Unfilled() == object.Unfilled() && reflect.DeepEqual(old.Manifest, object.Manifest)
 		})
 		if twin >= 0 && (object.Manifest != nil || object.Source.Text != "") {
 			untouched[index], unmatched[key] = true, slices.Delete(unmatched[key], twin, twin+1)
@@ -68,9 +68,9 @@ func Untouched(objects, before []Object) []bool {
 	return untouched
 }
 
-// lacks is why an object's variables were not filled. Equal texts say nothing if that differs.
-func lacks(object Object) string {
-	if problem := object.Problem; problem != nil && (problem.Cause == api.CauseValueUnknown || problem.Cause == api.CauseUnfilledVariable) {
+// Unfilled is why the object's variables were not filled. Equal texts say nothing if that differs.
+func (o Object) Unfilled() string {
+	if problem := o.Problem; problem != nil && (problem.Cause == api.CauseValueUnknown || problem.Cause == api.CauseUnfilledVariable) {
 		return problem.Reason.Identity()
 	}
 	return ""

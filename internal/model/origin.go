@@ -29,20 +29,18 @@ type Origin struct {
 	// Followed are the objects that are units themselves, in the cluster that this one deploys to.
 	Followed map[kube.Key]bool
 	Gaps     []message.Omission
-	// Omitted is set when the unit is no part of the result but for its Gaps. Otherwise Skip, if set, settles all its objects.
+	// Omitted is set when the unit is no part of the result but for its Gaps.
 	Omitted bool
-	Skip    *message.Problem
+	// Suspended is set when its deployer will not act on the merge, so that it is not checked.
+	Suspended bool
 	// Unselected is set when --unit is why it is omitted. It is then rendered all the same, for what it means to the others.
 	Unselected bool
 	// Reapplies, if set, tells the objects that the merge makes the deployer apply, and that it would otherwise have left alone.
 	Reapplies func(manifest *unstructured.Unstructured) bool
 	// OnlyCorrects is set when it does that as it corrects drift, and not as it deploys.
 	OnlyCorrects bool
-	// Resumes is set when the change ends a suspension, and Untouched when there is a base and the change leaves the unit as it was.
-	Resumes, Untouched bool
-	// Edited is set when the change alters what goes into the unit. One may be neither, as when every commit syncs it.
-	// Redeclared is set when it alters the unit's own object.
-	Edited, Redeclared bool
+	// Resumes is set when the change ends a suspension.
+	Resumes bool
 	// SyncedByHand is set when only a person deploys it.
 	SyncedByHand bool
 	// ReadsSecret is set when the repository may put a Secret's value into the unit's objects.

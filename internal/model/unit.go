@@ -2,6 +2,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -72,7 +73,8 @@ type Spec struct {
 	// FileUse covers all the paths of a root, and is set on its first unit.
 	FileUse FileUse
 	// Before is the same unit in the base, or nil.
-	Before *Spec
+	Before     *Spec
+	Comparison Comparison
 	// TakesFlagValues is set when flags give it values. The base is rendered with the same flags, although its own
 	// pipeline may have had others. So it cannot show that anything is unchanged.
 	TakesFlagValues bool
@@ -191,6 +193,12 @@ func (s *Spec) AssumeRelease(name string) {
 		s.Release.Name = name
 		s.Note(message.AssumedRelease, message.Evidence{Name: name})
 	}
+}
+
+// Installation is how the chart is installed, as far as that is known with no request.
+// The default namespace may be empty, for unknown.
+func (s *Spec) Installation(defaultNamespace string) Installation {
+	return Installation{Release: cmp.Or(s.Release.Name, s.Chart.Name), Namespace: cmp.Or(s.Namespace, defaultNamespace)}
 }
 
 // Narrow gives the same deploy with only some objects to check, and says where they stand in Objects. The rest become evidence.

@@ -7,15 +7,16 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover/skip"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// compare works out which units the change touches.
+// compare gathers what the rule for skipping asks about each unit.
 func (r *run) compare() {
-	r.touched, r.edited, r.fed, r.awaited, r.shifted = map[id]bool{}, map[id]bool{}, map[id]bool{}, map[id]bool{}, nil
+	r.digested, r.shifted = map[id]*skip.Unit{}, nil
 	editedFiles, mayDeploy := map[string]bool{}, true
 	if change := r.root.Change; change != nil {
 		mayDeploy = change.MayDeploy()
@@ -24,26 +25,77 @@ func (r *run) compare() {
 		}
 	}
 	for _, n := range r.head.nodes {
-		before := r.base.node(n.id)
-		// A unit that cannot be rendered cannot show that an edit of its files changes nothing.
-		hidesEdit := n.problem() != nil && slices.ContainsFunc(slices.Concat(n.plan.Files, n.rendered.Files), func(file model.File) bool {
-			return editedFiles[file.Path] && !render.IsProse(file.Path)
-		})
-		r.fed[n.id] = r.takesFlagValues(n)
-		r.edited[n.id] = n.differs(before) || hidesEdit || r.fed[n.id]
-		lacksDeclaration := n.paths != nil && (n.blocked != nil || r.root.BaseIsOutput)
-		isUnknown := (n.plan.Unknown || n.rendered.Unknown || lacksDeclaration) && mayDeploy
-		r.touched[n.id] = r.edited[n.id] || isUnknown || n.isAlwaysChecked()
-		if r.base != nil && r.touched[n.id] {
-			r.shifted = append(r.shifted, n.changedNeighbours(before)...)
+		unit := r.digest(n, editedFiles)
+		unit.MayReadMore = unit.MayReadMore && mayDeploy
+		unit.ConfigEdited = r.ConfigEdited
+		r.digested[n.id] = &unit
+		if r.base != nil && r.isTouched(n) {
+			r.shifted = append(r.shifted, n.changedNeighbours(r.base.node(n.id))...)
 		}
 	}
 	for _, n := range r.head.nodes {
-		r.touched[n.id] = r.touched[n.id] || slices.ContainsFunc(r.shifted, n.isGovernedBy)
-		if r.base != nil && r.edited[n.id] && !n.elsewhere {
+		if slices.ContainsFunc(r.shifted, n.isGovernedBy) {
+			r.digested[n.id].Governed = true
+		}
+		if r.isEdited(n) && !n.elsewhere {
 			r.await(n)
 		}
 	}
+}
+
+// compared is the rule's answer. A unit that only the base has gets none.
+func (r *run) compared(n *node) model.Comparison {
+	return cmp.Or(r.digested[n.id], &skip.Unit{}).Compare()
+}
+
+func (r *run) isEdited(n *node) bool { return r.compared(n).Status == model.Edited }
+
+// isTouched reports whether the merge makes the unit's deployer apply it, or may.
+func (r *run) isTouched(n *node) bool { return r.compared(n).Status != model.Unchanged }
+
+// digest describes a unit by itself, without what the other units mean for it.
+func (r *run) digest(n *node, editedFiles map[string]bool) skip.Unit {
+	if n.given != nil {
+		return n.given.Digested
+	}
+	lacksDeclaration := n.paths != nil && (n.blocked != nil || r.root.BaseIsOutput)
+	unit := skip.Unit{
+		HasBase: r.base != nil, TakesFlagValues: r.takesFlagValues(n), Reapplied: n.isAlwaysChecked(),
+		MayReadMore: n.plan.Unknown || n.rendered.Unknown || lacksDeclaration,
+	}
+	before := r.base.node(n.id)
+	if before == nil {
+		return unit
+	}
+	areRendered := n.isRendered && before.isRendered
+	unit.Head, unit.Base = n.digests(areRendered), before.digests(areRendered)
+	// A unit that cannot be rendered cannot show that an edit of its files changes nothing.
+	isEdited := func(file model.File) bool { return editedFiles[file.Path] && !render.IsProse(file.Path) }
+	if n.problem() != nil && slices.ContainsFunc(slices.Concat(n.plan.Files, n.rendered.Files), isEdited) {
+		unit.Head.Inputs = skip.Digest{}
+	}
+	return unit
+}
+
+// digests stand for the unit. One that is rendered only if it is checked has all that it would read in its plan,
+// so it is compared with nothing fetched.
+func (n *node) digests(isRendered bool) skip.Digests {
+	declaration := []any{n.plan.Inputs, n.plan.Problem, n.blocked, n.faults, n.rivals}
+	for above := n; above.blocked != nil && above.parent != nil; above = above.parent {
+		declaration = append(declaration, above.parent.plan.Variables)
+	}
+	digests := skip.Digests{Declaration: skip.DigestOf(declaration...), Inputs: skip.DigestOf(), Output: skip.DigestOf()}
+	if isRendered {
+		chart := cmp.Or(n.rendered.Spec.Chart, &model.Chart{})
+		digests.Inputs = skip.DigestOf(n.rendered.Inputs, n.rendered.Problem, len(n.rendered.Spec.Objects), chart.Digest)
+	}
+	switch {
+	case n.paths != nil && n.problem() != nil: // only what the paths hold can show an edit of them
+		digests.Output = skip.DigestOfObjects(n.paths.Objects)
+	case isRendered && n.rendered.Problem == nil:
+		digests.Output = n.output
+	}
+	return digests
 }
 
 func (n *node) changedNeighbours(before *node) (changed []*unstructured.Unstructured) {
@@ -59,13 +111,10 @@ func (n *node) changedNeighbours(before *node) (changed []*unstructured.Unstruct
 // takesFlagValues is true of a unit whose files use a variable of --substitute, or whose declaration may.
 func (r *run) takesFlagValues(n *node) bool {
 	flags := r.root.Flags
-	if n.given != nil {
-		return n.given.TakesFlagValues
-	}
 	if n.paths != nil && n.paths.TakesFlagValues {
 		return true
 	}
-	if text := n.declared.Source.Text; n.parent != nil && r.fed[n.parent.id] {
+	if text := n.declared.Source.Text; n.parent != nil && r.digested[n.parent.id].TakesFlagValues {
 		if n.parent.given != nil || text == "" || flags.UsedIn(text) {
 			return true
 		}
@@ -84,8 +133,8 @@ func (r *run) dependencies(n *node) []*node {
 
 func (r *run) await(n *node) {
 	for _, dependency := range r.dependencies(n) {
-		if !r.awaited[dependency.id] {
-			r.awaited[dependency.id] = true
+		if unit := r.digested[dependency.id]; !unit.Awaited {
+			unit.Awaited = true
 			r.await(dependency)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover/edits"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover/skip"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -24,8 +25,8 @@ type Options struct {
 	Gatherer     deployer.Gatherer
 	Fetcher      *fetch.Fetcher
 	Clusters     Clusters
-	// All asks for every unit, touched or not.
-	All bool
+	// ConfigEdited is set unless the base has the same config file.
+	ConfigEdited bool
 	// Only Checking leaves the suspended units alone. Listing renders only what may declare units.
 	Purpose deployer.Purpose
 }
@@ -41,6 +42,13 @@ type Clusters interface {
 
 func (o Options) lists() bool { return o.Purpose == deployer.Listing }
 
+// Given is a unit that has paths and no declaration.
+type Given struct {
+	*model.Unit
+	// Digested compares it with its base.
+	Digested skip.Unit
+}
+
 // Named is a declaration that the user names, with the paths that stand for its source.
 type Named struct {
 	model.Object
@@ -55,7 +63,7 @@ type Root struct {
 	Folder string
 	// FolderBefore is the Folder in the base, or empty if the root is new.
 	FolderBefore string
-	Given        []*model.Unit
+	Given        []Given
 	// Either is nil if its commit does not have the unit.
 	Named, NamedBefore *Named
 	// Of the Loose ones, it starts at those that no other reaches. With Listed, they are a program's own list, and it starts at all.
@@ -105,9 +113,8 @@ type run struct {
 	head, base *walk
 	// wanted are the units that are fetched and checked.
 	wanted map[id]bool
-	// touched are the units that the merge makes their deployers apply, or may. The change itself alters the edited,
-	// and the fed take values from flags. Flux deploys an edited unit only after the awaited.
-	touched, edited, fed, awaited map[id]bool
+	// digested is what the rule for skipping is told of each of the change's units.
+	digested map[id]*skip.Unit
 	// shifted are the CRDs, autoscalers and Namespaces that the change adds or alters.
 	shifted []*unstructured.Unstructured
 	// opensAll is set once one of those may govern any unit's objects. Each is then rendered as far as it can be with no fetch.
@@ -122,7 +129,7 @@ func (r *run) isWanted(n *node) bool {
 		return false
 	case n.plan.Effort == deployer.Eager:
 		return true
-	case !r.All && !r.touched[n.id] && !r.awaited[n.id]:
+	case r.compared(n).Skipped:
 		return false
 	case r.Purpose == deployer.Copying && !r.selects(n):
 		return n.plan.Effort == deployer.IfCached // it may be a selected unit's parent

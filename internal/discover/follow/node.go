@@ -2,12 +2,12 @@ package follow
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover/skip"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -33,8 +33,10 @@ type node struct {
 	// rendered is zero unless isRendered. With isFetched, a request was allowed for it.
 	rendered              deployer.Rendered
 	isRendered, isFetched bool
+	// output is the digest of what was rendered, in a run with a base.
+	output skip.Digest
 	// given is set in place of declared, for paths that the user names.
-	given *model.Unit
+	given *Given
 	// paths is set when the user names declared, and gives its source.
 	paths *deployer.Paths
 	// loose is set for one that no other unit declares.
@@ -58,17 +60,6 @@ func (n *node) problem() *message.Problem {
 	return cmp.Or(n.blocked, n.plan.Problem, n.rendered.Problem)
 }
 
-func (n *node) inputs() []any {
-	inputs := []any{n.plan.Inputs, n.plan.Problem, n.blocked, n.faults, n.rivals}
-	if n.paths != nil && n.problem() != nil { // it has no output that could show an edit of them
-		inputs = append(inputs, model.Manifests(n.paths.Objects))
-	}
-	for above := n; above.blocked != nil && above.parent != nil; above = above.parent {
-		inputs = append(inputs, above.parent.plan.Variables)
-	}
-	return inputs
-}
-
 // isAlwaysChecked is true of a unit that any commit makes its deployer apply.
 func (n *node) isAlwaysChecked() bool {
 	// One that cannot be checked anyway must not fail every change.
@@ -85,21 +76,6 @@ func (n *node) files() []model.File {
 		return file
 	})
 	return slices.Concat(declaring, n.plan.Files, n.rendered.Files)
-}
-
-func (n *node) differs(before *node) bool {
-	if before == nil || !reflect.DeepEqual(n.inputs(), before.inputs()) {
-		return true
-	} else if !n.isRendered || !before.isRendered {
-		return false
-	}
-	outcome := func(n *node) []any {
-		return []any{n.rendered.Inputs, n.rendered.Problem, len(n.rendered.Spec.Objects), cmp.Or(n.rendered.Spec.Chart, &model.Chart{}).Digest}
-	}
-	if !reflect.DeepEqual(outcome(n), outcome(before)) {
-		return true
-	}
-	return n.rendered.Problem == nil && slices.Contains(model.Untouched(n.rendered.Spec.Objects, before.rendered.Spec.Objects), false)
 }
 
 // neighbours are those of its objects that decide the answers for other units'.

@@ -31,7 +31,7 @@ func (w *walk) shared() map[string]model.Origin {
 		}
 		origin := origins[n.target()]
 		origin.Neighbours = append(origin.Neighbours, n.neighbours()...)
-		if n.given == nil && w.touched[n.id] && (!n.isRendered || n.problem() != nil) {
+		if n.given == nil && w.head.node(n.id) != nil && w.isTouched(n) && (!n.isRendered || n.problem() != nil) {
 			origin.Unseen = append(origin.Unseen, n.title())
 		}
 		origins[n.target()], origins[n.cluster].Followed[n.Key] = origin, true
@@ -44,7 +44,7 @@ func (r *run) specs() (specs []model.Spec) {
 	// What lies below a unit on an unmapped cluster is left out with it.
 	changedBelow := map[*node]bool{}
 	for _, n := range r.head.nodes {
-		for above := n; r.base != nil && r.edited[n.id] && above != nil; above = above.parent {
+		for above := n; r.isEdited(n) && above != nil; above = above.parent {
 			changedBelow[above] = true
 		}
 	}
@@ -61,7 +61,7 @@ func (r *run) specs() (specs []model.Spec) {
 			spec.Origin.Omitted, spec.Origin.Unselected = true, true
 		}
 		if n.given == nil {
-			spec.FileUse, spec.TakesFlagValues = r.account(n, spec), r.fed[n.id]
+			spec.FileUse, spec.TakesFlagValues = r.account(n, spec), r.digested[n.id].TakesFlagValues
 		}
 		specs = append(specs, spec)
 	}
@@ -129,7 +129,7 @@ func (r *run) addBase(spec *model.Spec, n *node, origin model.Origin) {
 	spec.Before = &model.Spec{Query: spec.Query, Name: spec.Name, Cluster: spec.Cluster, Deployer: spec.Deployer, Origin: &model.Origin{}}
 	switch {
 	case before == nil || before.target() != n.target():
-	case before.problem() != nil && n.problem() == nil && r.touched[n.id]:
+	case before.problem() != nil && n.problem() == nil && r.isTouched(n):
 		spec.Note(message.BaseUnread, message.Evidence{Because: before.problem().Reasons()})
 	case before.isRendered && before.problem() == nil && len(before.faults) == 0:
 		spec.Before, spec.Origin.Resumes = new(r.spec(before, origin)), before.plan.Suspended && !n.plan.Suspended
@@ -157,10 +157,9 @@ func markReapplied(origin *model.Origin, n, before *node) {
 
 // decide says whether the unit is checked, and what is left out with it.
 func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
-	origin, changed := spec.Origin, r.base != nil && r.edited[n.id]
-	origin.Edited, origin.Untouched = changed, r.base != nil && !r.touched[n.id]
-	before := r.base.node(n.id)
-	origin.Redeclared = before == nil || !reflect.DeepEqual(n.declared.Manifest, before.declared.Manifest)
+	origin, changed, before := spec.Origin, r.isEdited(n), r.base.node(n.id)
+	spec.Comparison = r.compared(n)
+	spec.Comparison.Redeclared = before == nil || !reflect.DeepEqual(n.declared.Manifest, before.declared.Manifest)
 	leave := func(gap message.Omission, changed bool) {
 		gap.Target, gap.Changed = spec.Name, changed
 		origin.Gaps = append(origin.Gaps, origin.Placed(gap))
@@ -180,13 +179,12 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 	case n.plan.Suspended && r.Purpose != deployer.Checking:
 		spec.Note(message.IsSuspended, message.Evidence{})
 	case r.rests(n):
-		origin.Skip = message.Suspended.Problem()
+		origin.Suspended = true
 		leave(message.SuspendedInGit.With(message.Evidence{}), changed)
 	case n.plan.Suspended:
 		leave(message.SuspendedNow.With(message.Evidence{}), true)
 	}
-	if origin.Untouched && !r.All && !r.awaited[n.id] {
-		origin.Skip = message.SameAsBase.Problem()
+	if spec.Comparison.Skipped {
 		switch unfetched := n.rendered.Problem != nil && n.rendered.Problem.Cause == api.CauseSourceUnavailable; {
 		case !unfetched || n.plan.Effort == deployer.Always:
 		case n.plan.Effort != deployer.IfChecked && !n.plan.OnlyCharts:
@@ -198,7 +196,7 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 	for _, gap := range slices.Concat(n.plan.Gaps, n.rendered.Gaps) {
 		leave(gap, gap.Changed || (changed && gap.Cause != api.OmittedNotDeployed))
 	}
-	origin.SyncedByHand = n.plan.SyncedByHand && !origin.Untouched && r.Purpose == deployer.Checking
+	origin.SyncedByHand = n.plan.SyncedByHand && !spec.IsUnchanged() && r.Purpose == deployer.Checking
 	if origin.SyncedByHand {
 		spec.Note(message.SyncedByHand, message.Evidence{})
 	}

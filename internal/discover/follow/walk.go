@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover/skip"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -52,7 +53,8 @@ func (r *run) newWalk(ctx context.Context, repository *render.Repository, before
 	w := &walk{run: r, repository: repository, before: before, byID: map[id]*node{}, index: map[id]indexed{}}
 	isBase := repository != r.root.Head
 	for _, given := range r.root.Given {
-		top := &node{id: id{r.root.Cluster, kube.Key{Name: given.Name}}, name: given.Name, given: given, plan: &deployer.Plan{}}
+		top := &node{id: id{r.root.Cluster, kube.Key{Name: given.Name}}, name: given.Name, given: &given, plan: &deployer.Plan{}}
+		given := given.Unit
 		if isBase {
 			given = cmp.Or(given.Base, &model.Unit{})
 		}
@@ -208,6 +210,7 @@ func (w *walk) redeclare(n *node, again model.Object, by *node) {
 func (w *walk) visit(ctx context.Context, n *node) (redone bool) {
 	if last := w.byID[n.id]; last != nil && reflect.DeepEqual(last.declared, n.declared) && last.seen.holds() {
 		n.plan, n.seen, n.rendered, n.isRendered, n.isFetched = last.plan, last.seen, last.rendered, last.isRendered, last.isFetched
+		n.output = last.output
 	} else {
 		n.seen = &view{walk: w, of: n.id, cluster: n.cluster, elsewhere: n.elsewhere, paths: n.paths}
 		n.plan, redone = w.Follower.Follow(ctx, n.seen, n.declared), true
@@ -221,5 +224,8 @@ func (w *walk) visit(ctx context.Context, n *node) (redone bool) {
 		fetcher = w.Fetcher
 	}
 	n.rendered, n.isRendered, n.isFetched = n.plan.Render(ctx, fetcher), true, fetches
+	if w.root.Base != nil {
+		n.output = skip.DigestOfObjects(n.rendered.Spec.Objects)
+	}
 	return true
 }

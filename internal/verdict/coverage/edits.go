@@ -31,7 +31,7 @@ func (r Run) UnreadEdits(ctx context.Context, units []Unit) (omissions []message
 		gap.Target, gap.File, gap.Changed = units[0].Spec.Name, file, true
 		omissions = append(omissions, gap)
 	}
-	read := filesOf(r.Roots, units, Unit.RendersOtherwise)
+	read := filesOf(r.Roots, units, Unit.showsEdit)
 	configured := sets.New(seq.Flat(r.Bystanders, discover.Root.SettingsFiles)...)
 	isKnown := func(file model.File) bool { return read.Has(file.Path) || configured.Has(file.Path) }
 	otherTargets := sync.OnceValue(func() map[string]string { return r.filesOfBystanders(ctx) })
@@ -110,7 +110,7 @@ func (r Run) canDeploy(edit edits.Edit, units []Unit, isKnown func(model.File) b
 		role = edits.Settings
 	}
 	if role == edits.Settings && r.Listing.Lister != nil { // only the program knows which values it has read
-		return !slices.ContainsFunc(units, Unit.RendersOtherwise)
+		return !slices.ContainsFunc(units, Unit.showsEdit)
 	}
 	return role != edits.DeploysNothing
 }
@@ -153,6 +153,6 @@ func (r Run) EditedFor(units []Unit, cluster string) []string {
 		return nil
 	}
 	there := seq.Where(units, func(t Unit) bool { return t.Spec.Cluster == cluster })
-	read := filesOf(nil, there, Unit.IsEdited)
+	read := filesOf(nil, there, Unit.isEdited)
 	return seq.Pick(r.Change.Edits, func(edit edits.Edit) (string, bool) { return edit.Shown, read.Has(edit.Path) })
 }

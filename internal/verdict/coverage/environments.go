@@ -31,7 +31,7 @@ func (r Run) reachedBy(shared []edits.Edit, units []Unit, read sets.Set[string])
 	inCharts := seq.Where(shared, r.Change.IsInChart)
 	others = append(others, seq.Flat(inCharts, r.Change.ValuesInChart)...)
 	for _, root := range r.Roots {
-		own := filesOf(nil, seq.Where(units, func(t Unit) bool { return t.Spec.Target == root.Name }), Unit.IsEdited)
+		own := filesOf(nil, seq.Where(units, func(t Unit) bool { return t.Spec.Target == root.Name }), Unit.isEdited)
 		if slices.ContainsFunc(inCharts, func(edit edits.Edit) bool { return own.Has(edit.Path) }) {
 			others = append(others, seq.Flat(seq.Map(root.SettingsFiles(), r.Change.NameOf), r.Change.Counterparts)...)
 		}

@@ -27,29 +27,16 @@ func (t Unit) Rendered() *model.Unit {
 // HasBase is false where the run has no base, or the base cannot hold the unit.
 func (t Unit) HasBase() bool { return t.Spec.Before != nil }
 
-// IsEdited reports whether there is a base, and the change alters what goes into the unit.
-func (t Unit) IsEdited() bool {
-	spec := t.Spec
-	switch {
-	case !t.HasBase():
-		return false
-	case spec.IsDeclared():
-		return spec.Origin.Edited
-	case spec.TakesFlagValues || spec.Namespace != spec.Before.Namespace:
-		return true
-	case spec.Chart != nil:
-		return spec.Chart.Digest != spec.Before.Chart.Digest
-	}
-	return !model.SameObjects(spec.Objects, spec.Before.Objects)
-}
+func (t Unit) isEdited() bool { return t.Spec.IsEdited() }
 
-// RendersOtherwise reports whether the unit's objects or its declaration differ from the base's, or may.
-func (t Unit) RendersOtherwise() bool {
+// showsEdit reports whether the unit's objects or its declaration differ from the base's, or may.
+// That is the evidence that an edited file, which the render only may have read, went into it.
+func (t Unit) showsEdit() bool {
 	switch {
-	case !t.HasBase(), t.Spec.IsDeclared() && t.Spec.Origin.Redeclared:
+	case !t.HasBase(), t.Spec.IsDeclared() && t.Spec.Comparison.Redeclared:
 		return true
-	case t.Made == nil: // it was not Rendered in full here, and if it is edited, the result says why
-		return t.IsEdited() && t.Spec.IsDeclared()
+	case t.Made == nil: // it was not rendered in full here, and if it is edited, the result says why
+		return t.isEdited() && t.Spec.IsDeclared()
 	}
 	return t.Made.Base == nil || !model.SameObjects(t.Made.Objects, t.Made.Base.Objects)
 }

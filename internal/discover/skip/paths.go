@@ -1,0 +1,42 @@
+package skip
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+)
+
+// OfPaths describes a unit that has paths and no declaration. It asks no cluster.
+// The default namespace is the kubeconfig's, or empty for unknown.
+func OfPaths(ctx context.Context, spec model.Spec, defaultNamespace string) Unit {
+	base := spec.Before
+	if base == nil {
+		return Unit{TakesFlagValues: spec.TakesFlagValues}
+	}
+	unit := Unit{
+		HasBase: true, Head: digestsOf(spec), Base: digestsOf(*base), TakesFlagValues: spec.TakesFlagValues,
+		Governed: !model.SameObjects(model.FoundationsIn(spec.Related), model.FoundationsIn(base.Related)),
+	}
+	if spec.Chart == nil || spec.TakesFlagValues || unit.Head.Inputs == unit.Base.Inputs {
+		return unit
+	}
+	// A render that asks for nothing which only the cluster knows shows all that an edit of the chart does.
+	blind := spec.Installation(defaultNamespace)
+	blind.Blind = true
+	now, then := spec.Chart.Render(ctx, blind), base.Chart.Render(ctx, blind)
+	if !now.LooksUp && !then.LooksUp && !now.TooLargeToRecord {
+		unit.Head.Inputs, unit.Head.Output = DigestOf(), DigestOfObjects(now.Objects)
+		unit.Base.Inputs, unit.Base.Output = DigestOf(), DigestOfObjects(then.Objects)
+	}
+	return unit
+}
+
+// digestsOf does not render a chart, since equal inputs give it equal output.
+func digestsOf(spec model.Spec) Digests {
+	return Digests{
+		Declaration: DigestOf(spec.Namespace, spec.Variables),
+		Inputs:      DigestOf(cmp.Or(spec.Chart, &model.Chart{}).Digest),
+		Output:      DigestOfObjects(spec.Objects),
+	}
+}
