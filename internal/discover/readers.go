@@ -7,8 +7,9 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -52,14 +53,13 @@ func (r *Search) ReadersOf(ctx context.Context, specs []model.Spec) Readers {
 	}
 	others := map[FileID][]string{}
 	for _, root := range r.Bystanders {
-		if !r.MindsBystanders || slices.Contains(root.Paths, model.Stdin) {
-			continue
+		if !r.MindsBystanders {
+			break
 		}
-		if sources, err := render.Load(root.Paths, root.Reading); err == nil { // one that does not load has no deploy to break
-			record(root.Name, sources.FileUse.MayBeRendered(), users.Unasked, others)
-			record(root.Name, sources.FileUse.Direct, bystanding, others)
-			record(root.Name, root.SettingsFiles(), others)
-		}
+		files := r.FilesOfBystander(ctx, root)
+		record(root.Name, files.MayBeRendered(), users.Unasked, others)
+		record(root.Name, files.Direct, bystanding, others)
+		record(root.Name, root.SettingsFiles(), others)
 	}
 	// A run with paths of its own may stand for one bystander.
 	for _, each := range [][2]map[FileID][]string{{bystanding, users.Unasked}, {others, users.All}} {
@@ -70,4 +70,22 @@ func (r *Search) ReadersOf(ctx context.Context, specs []model.Spec) Readers {
 		}
 	}
 	return users
+}
+
+// FilesOfBystander gives what the units of one of the config file's other targets read. It asks no cluster and
+// fetches nothing. A target that does not load has no deploy to break, and its own run reports the failure.
+func (r *Search) FilesOfBystander(ctx context.Context, root Root) (files model.FileUse) {
+	if slices.Contains(root.Paths, model.Stdin) {
+		return files
+	}
+	alone := &Search{Query: r.Query, Clusters: &cluster.Pool{Options: r.Clusters.Options}, Roots: []Root{root}}
+	alone.Following = Following{Fetcher: r.Fetcher.Offline(), Remote: r.Remote, Branch: r.Branch}
+	alone.Purpose = deployer.Listing
+	units, _ := alone.Find(ctx)
+	for _, unit := range units {
+		files.Direct = append(files.Direct, unit.Spec.FileUse.Direct...)
+		files.Rendered = append(files.Rendered, unit.Spec.FileUse.Rendered...)
+		files.Uncertain = append(files.Uncertain, unit.Spec.FileUse.Uncertain...)
+	}
+	return files
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover/edits"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover/skip"
@@ -153,14 +152,6 @@ func (r *Search) SelectsNone(units []Found) error {
 // IsShare is true of a run that --unit narrows.
 func (r *Search) IsShare() bool {
 	return slices.ContainsFunc(r.Roots, func(root Root) bool { return len(root.Units) > 0 })
-}
-
-// Bystander finds the units of one of the config file's other targets. It asks no cluster and fetches nothing.
-func (r *Search) Bystander(ctx context.Context, root Root) []Found {
-	alone := &Search{Query: r.Query, Clusters: &cluster.Pool{Options: r.Clusters.Options}, Roots: []Root{root}}
-	alone.Following = Following{Fetcher: r.Fetcher.Offline(), Remote: r.Remote, Branch: r.Branch, Purpose: deployer.Listing}
-	units, _ := alone.Find(ctx) // its own run reports a failure
-	return units
 }
 
 // About says which target an error is about, where there are several.

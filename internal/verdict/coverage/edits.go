@@ -136,11 +136,7 @@ func (r Run) filesOfBystanders(ctx context.Context) map[string]string {
 		return readers
 	}
 	for _, root := range r.Bystanders {
-		if slices.Contains(root.Paths, model.Stdin) {
-			continue
-		}
-		units := seq.Map(r.Bystander(ctx, root), func(found discover.Found) Unit { return Unit{Found: found} })
-		for path := range filesOf([]discover.Root{root}, units, func(Unit) bool { return true }) {
+		for _, path := range slices.Concat(r.FilesOfBystander(ctx, root).Used(), root.SettingsFiles()) {
 			readers[path] = root.Name
 		}
 	}
