@@ -77,4 +77,10 @@ func TestEditOfANamedDeclarationIsChecked(t *testing.T) {
 	w.check(flags...).exits(0).finds("ConfigMap a skipped same-as-base")
 	w.write("sync.yaml", namedKustomization("namePrefix: Invalid_"))
 	w.check(flags...).exits(1).finds("ConfigMap Invalid_a rejected invalid")
+
+	// A flag may have had another value in the base, although only the Kustomization uses its variable.
+	for _, folder := range []string{"main/", "./"} {
+		w.write(folder+"sync.yaml", namedKustomization("namePrefix: '${STAGE}-'"))
+	}
+	w.check(append(flags, "--substitute=STAGE=prod")...).exits(0).finds("ConfigMap prod-a created")
 }

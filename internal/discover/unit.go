@@ -1,4 +1,5 @@
-// Package discover makes units: it finds them in what the user names, infers the deployer, renders, and settles every setting.
+// Package discover makes units: it finds them in what the user names, infers the deployer, renders, and settles
+// every setting.
 package discover
 
 import (

@@ -9,6 +9,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover/skip"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -67,6 +68,9 @@ func (r *run) digest(n *node, editedFiles map[string]bool) skip.Unit {
 	if before == nil {
 		return unit
 	}
+	if n.paths != nil {
+		unit.Governed = skip.IsGovernedByPaths(n.paths.Spec, before.paths.Spec)
+	}
 	areRendered := n.isRendered && before.isRendered
 	unit.Head, unit.Base = n.digests(areRendered), before.digests(areRendered)
 	// A unit that cannot be rendered cannot show that an edit of its files changes nothing.
@@ -84,7 +88,11 @@ func (n *node) digests(isRendered bool) skip.Digests {
 	for above := n; above.blocked != nil && above.parent != nil; above = above.parent {
 		declaration = append(declaration, above.parent.plan.Variables)
 	}
-	digests := skip.Digests{Declaration: skip.DigestOf(declaration...), Inputs: skip.DigestOf(), Output: skip.DigestOf()}
+	if n.paths != nil { // the config file's settings complete the declaration
+		declaration = append(declaration, n.paths.Namespace, n.paths.Variables)
+	}
+	none := skip.DigestOf()
+	digests := skip.Digests{Declaration: skip.DigestOf(declaration...), Inputs: none, Output: none}
 	if isRendered {
 		chart := cmp.Or(n.rendered.Spec.Chart, &model.Chart{})
 		digests.Inputs = skip.DigestOf(n.rendered.Inputs, n.rendered.Problem, len(n.rendered.Spec.Objects), chart.Digest)
@@ -111,11 +119,11 @@ func (n *node) changedNeighbours(before *node) (changed []*unstructured.Unstruct
 // takesFlagValues is true of a unit whose files use a variable of --substitute, or whose declaration may.
 func (r *run) takesFlagValues(n *node) bool {
 	flags := r.root.Flags
-	if n.paths != nil && n.paths.TakesFlagValues {
+	if n.paths != nil && (n.paths.TakesFlagValues || flags.UsedIn(fields.JSON(n.declared.Manifest.Object))) {
 		return true
 	}
 	if text := n.declared.Source.Text; n.parent != nil && r.digested[n.parent.id].TakesFlagValues {
-		if n.parent.given != nil || text == "" || flags.UsedIn(text) {
+		if n.parent.given != nil || n.parent.paths != nil || text == "" || flags.UsedIn(text) {
 			return true
 		}
 	}

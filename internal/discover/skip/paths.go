@@ -16,7 +16,7 @@ func OfPaths(ctx context.Context, spec model.Spec, defaultNamespace string) Unit
 	}
 	unit := Unit{
 		HasBase: true, Head: digestsOf(spec), Base: digestsOf(*base), TakesFlagValues: spec.TakesFlagValues,
-		Governed: !model.SameObjects(model.FoundationsIn(spec.Related), model.FoundationsIn(base.Related)),
+		Governed: IsGovernedByPaths(spec, *base),
 	}
 	if spec.Chart == nil || spec.TakesFlagValues || unit.Head.Inputs == unit.Base.Inputs {
 		return unit
@@ -30,6 +30,11 @@ func OfPaths(ctx context.Context, spec model.Spec, defaultNamespace string) Unit
 		unit.Base.Inputs, unit.Base.Output = DigestOf(), DigestOfObjects(then.Objects)
 	}
 	return unit
+}
+
+// IsGovernedByPaths reports whether the change edits a Namespace or a CRD that the paths hold beside the unit's chart.
+func IsGovernedByPaths(spec, base model.Spec) bool {
+	return !model.SameObjects(model.FoundationsIn(spec.Related), model.FoundationsIn(base.Related))
 }
 
 // digestsOf does not render a chart, since equal inputs give it equal output.
