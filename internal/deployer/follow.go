@@ -53,8 +53,8 @@ func (f Followers) Follow(ctx context.Context, world World, declared model.Objec
 	return f.of(kube.KeyOf(declared.Manifest).GroupKind).Follow(ctx, world, declared)
 }
 
-// Bootstrapper is a Follower that deploys a cluster from one folder, and may put a Secret's values into what it deploys.
-type Bootstrapper interface {
+// RootFinder is a Follower that deploys a cluster from one folder, and may put a Secret's values into what it deploys.
+type RootFinder interface {
 	// Deployer is the name of the one that deploys a root.
 	Deployer() string
 	// Roots finds the folders, at or below a name of the repository, from which the tool deploys a cluster.

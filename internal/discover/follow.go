@@ -40,7 +40,7 @@ type Following struct {
 }
 
 func (r *Search) following() follow.Options {
-	options := follow.Options{Follower: known.Follower, Bootstrapper: known.Bootstrapper, Gatherer: known.Gatherer, Fetcher: r.Fetcher, Clusters: aliases{r}, ConfigEdited: !r.SameConfig, Purpose: r.Purpose}
+	options := follow.Options{Follower: known.Follower, RootFinder: known.RootFinder, Gatherer: known.Gatherer, Fetcher: r.Fetcher, Clusters: aliases{r}, ConfigEdited: !r.SameConfig, Purpose: r.Purpose}
 	if r.Drift {
 		options.Purpose = deployer.Scanning
 	}
@@ -132,7 +132,7 @@ func (r *Search) open(target Root) (*render.Repository, error) {
 
 // foldersOf gives the roots that the paths stand for. There are none if a setting describes another deploy, or if any path holds none.
 func foldersOf(target Root, repository *render.Repository) (folders []string) {
-	if !isFor(target, known.Bootstrapper.Deployer()) {
+	if !isFor(target, known.RootFinder.Deployer()) {
 		return nil
 	}
 	paths := target.Paths
@@ -143,7 +143,7 @@ func foldersOf(target Root, repository *render.Repository) (folders []string) {
 		if _, isChart := repository.File(path.Join(name, "Chart.yaml")); name == "" || isChart || !repository.IsFolder(name) {
 			return nil
 		}
-		found := known.Bootstrapper.Roots(repository, name)
+		found := known.RootFinder.Roots(repository, name)
 		if len(found) == 0 {
 			return nil
 		}
@@ -165,7 +165,7 @@ func findInBase(roots []follow.Root) {
 	if base == nil {
 		return
 	}
-	earlier := sync.OnceValue(func() []string { return known.Bootstrapper.Roots(base, ".") })
+	earlier := sync.OnceValue(func() []string { return known.RootFinder.Roots(base, ".") })
 	for index := range roots {
 		switch root := &roots[index]; {
 		case root.Whole && len(roots) == 1 && len(earlier()) == 1:
@@ -181,7 +181,7 @@ func (r *Search) stranded(ctx context.Context, root follow.Root) error {
 	if root.FolderBefore == "" || root.Head.IsFolder(root.FolderBefore) {
 		return nil
 	}
-	if live := (aliases{r}).LookUp(ctx, root.Cluster, known.Bootstrapper.RootKey()).Object; live == nil || known.Bootstrapper.FolderOf(live) != root.FolderBefore {
+	if live := (aliases{r}).LookUp(ctx, root.Cluster, known.RootFinder.RootKey()).Object; live == nil || known.RootFinder.FolderOf(live) != root.FolderBefore {
 		return nil
 	}
 	return fmt.Errorf("the cluster is deployed from %s, which this change removes, so Flux would stop; keep that folder until the cluster's flux-system points at %s",
@@ -247,7 +247,7 @@ func (r *Search) isAmong(alias string, others []string) bool {
 // ownFolder is the root that the run's own cluster is deployed from. It is empty for a cluster that has no Flux.
 func (r *Search) ownFolder(ctx context.Context, roots []follow.Root, names []string) (string, error) {
 	choose := fmt.Sprintf("name one as the path, or map each with --cluster-context %s=CONTEXT", names[0])
-	live := (aliases{r}).LookUp(ctx, roots[0].Cluster, known.Bootstrapper.RootKey())
+	live := (aliases{r}).LookUp(ctx, roots[0].Cluster, known.RootFinder.RootKey())
 	if live.Problem != nil {
 		return "", fmt.Errorf("the repository has the roots %s, and the cluster does not say which is its own; %s. %w",
 			phrase.List(names), choose, live.Problem.Err())
@@ -255,7 +255,7 @@ func (r *Search) ownFolder(ctx context.Context, roots []follow.Root, names []str
 	if live.Object == nil {
 		return "", nil
 	}
-	folder := known.Bootstrapper.FolderOf(live.Object)
+	folder := known.RootFinder.FolderOf(live.Object)
 	if !slices.ContainsFunc(roots, func(root follow.Root) bool { return root.Folder == folder }) {
 		return "", fmt.Errorf("the cluster is deployed from %s, and the repository has the roots %s; check the context, or %s",
 			escape.Line(folder), phrase.List(names), choose)
@@ -266,7 +266,7 @@ func (r *Search) ownFolder(ctx context.Context, roots []follow.Root, names []str
 // OtherRoots gives the units of the repositories' roots that the run has not followed. An edit must leave their files alone.
 func (r *Search) OtherRoots(ctx context.Context) (specs []model.Spec) {
 	for _, alike := range seq.Group(r.followed, func(root follow.Root) *render.Repository { return root.Head }) {
-		for _, folder := range known.Bootstrapper.Roots(alike[0].Head, ".") {
+		for _, folder := range known.RootFinder.Roots(alike[0].Head, ".") {
 			if !slices.ContainsFunc(alike, func(root follow.Root) bool { return root.Folder == folder || root.Folder == "" }) {
 				specs = append(specs, r.following().Specs(ctx, follow.Root{Spec: model.Spec{Name: folder}, Folder: folder, Head: alike[0].Head, Elsewhere: true})...)
 			}

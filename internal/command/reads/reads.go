@@ -136,7 +136,7 @@ func (i Inventory) DecryptionKeys(ctx context.Context, secrets []kube.Ref) sets.
 	objects := seq.Flat(i.Drafts, deployer.ManifestsIn)
 	objects = append(objects, seq.Map(i.Followed, func(spec model.Spec) *unstructured.Unstructured { return spec.Declaration() })...)
 	if live := i.Connection.Live; live != nil {
-		kustomizations := known.Bootstrapper.RootKey().WithVersion("")
+		kustomizations := known.RootFinder.RootKey().WithVersion("")
 		objects = append(objects, i.Connection.Look(ctx, kustomizations, "", "", "").Objects...)
 		for index, read := range live.ReadAll(ctx, secrets) {
 			if secret, _ := read.Object(secrets[index]); secret != nil { // one that cannot be read goes by its manifest

@@ -85,7 +85,7 @@ func withholdSubstituted(ctx context.Context, r *discover.Search, copied *state.
 	readers := map[kube.Key]*reader{}
 	for _, stored := range slices.Clone(copied.Objects) {
 		key := kube.KeyOf(stored)
-		for _, owner := range known.Bootstrapper.DeployedBy(stored) {
+		for _, owner := range known.RootFinder.DeployedBy(stored) {
 			if _, asked := readers[owner]; !asked {
 				readers[owner] = readerOf(ctx, found, owner)
 			}
@@ -108,7 +108,7 @@ func readerOf(ctx context.Context, i reads.Inventory, key kube.Key) *reader {
 		return declared.Kind == key.Kind && declared.Namespace == key.Namespace && declared.Name == key.Name
 	})
 	live, _ := i.Connection.Find(ctx, key) // without it, the repository's word stands
-	asDeclared := sets.New(known.Bootstrapper.SecretsOf(spec.Resource)...).HasAll(known.Bootstrapper.SecretsOf(live)...)
+	asDeclared := sets.New(known.RootFinder.SecretsOf(spec.Resource)...).HasAll(known.RootFinder.SecretsOf(live)...)
 	if asDeclared && (spec.Origin == nil || !spec.Origin.ReadsSecret) {
 		return nil
 	}

@@ -19,7 +19,7 @@ func DecryptionKeys(objects []*unstructured.Unstructured) sets.Set[kube.Key] {
 		key := kube.KeyOf(object)
 		named := fields.Or(object.Object, "", "spec", "decryption", "secretRef", "name")
 		switch {
-		case key.GroupKind == Bootstrapper.RootKey().GroupKind && named != "":
+		case key.GroupKind == RootFinder.RootKey().GroupKind && named != "":
 			keys.Insert(kube.Key{GroupKind: kube.Secret, Namespace: key.Namespace, Name: named})
 		case key.GroupKind == kube.Secret && holdsDecryptionKey(object):
 			keys.Insert(key)

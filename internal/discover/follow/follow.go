@@ -20,11 +20,11 @@ import (
 
 // Options are the same for every root of a run.
 type Options struct {
-	Follower     deployer.Follower
-	Bootstrapper deployer.Bootstrapper
-	Gatherer     deployer.Gatherer
-	Fetcher      *fetch.Fetcher
-	Clusters     Clusters
+	Follower   deployer.Follower
+	RootFinder deployer.RootFinder
+	Gatherer   deployer.Gatherer
+	Fetcher    *fetch.Fetcher
+	Clusters   Clusters
 	// ConfigEdited is set unless the base has the same config file.
 	ConfigEdited bool
 	// Only Checking leaves the suspended units alone. Listing renders only what may declare units.
@@ -55,7 +55,7 @@ type Named struct {
 	Paths *deployer.Paths
 }
 
-// Root is where following starts: a folder that the Bootstrapper deploys, Given units of any deployer,
+// Root is where following starts: a folder that the RootFinder deploys, Given units of any deployer,
 // a Named declaration, or Loose declarations.
 type Root struct {
 	// Spec has what all the units share. Its Name is the root's.

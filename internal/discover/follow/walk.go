@@ -83,7 +83,7 @@ func (r *run) newWalk(ctx context.Context, repository *render.Repository, before
 		w.startAt(ctx, loose)
 	}
 	if folder != "" {
-		declared := r.Bootstrapper.Root(ctx, &view{walk: w, cluster: r.root.Cluster, elsewhere: r.root.Elsewhere, mayAsk: true}, folder)
+		declared := r.RootFinder.Root(ctx, &view{walk: w, cluster: r.root.Cluster, elsewhere: r.root.Elsewhere, mayAsk: true}, folder)
 		top := w.newNode(id{r.root.Cluster, kube.KeyOf(declared.Manifest)}, declared, nil)
 		if r.root.Shallow { // it is the target's only unit
 			top.name = r.root.Name
