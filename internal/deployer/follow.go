@@ -69,11 +69,11 @@ type RootFinder interface {
 	SecretsOf(resource *unstructured.Unstructured) []string
 }
 
-// Gatherer is a Follower whose first objects a person applies, from anywhere in the repository.
-type Gatherer interface {
+// DeclarationFinder is a Follower whose first objects a person applies, from anywhere in the repository.
+type DeclarationFinder interface {
 	Deployer() string
-	// Gather finds every declaration, whether or not a unit deploys it.
-	Gather(ctx context.Context, repository *render.Repository) []Loose
+	// FindDeclarations finds every declaration, whether or not a unit deploys it.
+	FindDeclarations(ctx context.Context, repository *render.Repository) []Loose
 	// Addresses are those that the declarations seem to mean the repository by.
 	Addresses(repository *render.Repository, declared []model.Object) []string
 	// Resembles reports whether a live object is the declared one, although the two may not Agree.

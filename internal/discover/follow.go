@@ -40,7 +40,7 @@ type Following struct {
 }
 
 func (r *Search) following() follow.Options {
-	options := follow.Options{Follower: known.Follower, RootFinder: known.RootFinder, Gatherer: known.Gatherer, Fetcher: r.Fetcher, Clusters: aliases{r}, ConfigEdited: !r.SameConfig, Purpose: r.Purpose}
+	options := follow.Options{Follower: known.Follower, RootFinder: known.RootFinder, DeclarationFinder: known.DeclarationFinder, Fetcher: r.Fetcher, Clusters: aliases{r}, ConfigEdited: !r.SameConfig, Purpose: r.Purpose}
 	if r.Drift {
 		options.Purpose = deployer.Scanning
 	}
@@ -93,7 +93,7 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 	}
 	r.followed = append(r.followed, roots...)
 	specs := seq.Flat(roots, func(root follow.Root) []model.Spec { return r.following().Specs(ctx, root) })
-	if root.Whole && isFor(target, known.Gatherer.Deployer()) {
+	if root.Whole && isFor(target, known.DeclarationFinder.Deployer()) {
 		root.Folder, root.Cluster = "", r.homeOf(root.Cluster)
 		specs = append(specs, r.followLoose(ctx, root, seq.Where(specs, func(spec model.Spec) bool { return spec.Removal == 0 }))...)
 	}

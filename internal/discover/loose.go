@@ -21,7 +21,7 @@ import (
 func (r *Search) followLoose(ctx context.Context, root follow.Root, reached []model.Spec) []model.Spec {
 	used := sets.New(seq.Flat(reached, func(spec model.Spec) []string { return spec.FileUse.Used() })...)
 	gather := func(repository *render.Repository) []deployer.Loose {
-		return seq.Where(known.Gatherer.Gather(ctx, repository), func(each deployer.Loose) bool {
+		return seq.Where(known.DeclarationFinder.FindDeclarations(ctx, repository), func(each deployer.Loose) bool {
 			file, _ := root.Head.File(each.Name)
 			return !used.Has(file.Path) && !slices.ContainsFunc(reached, func(spec model.Spec) bool { return spec.Origin.Followed[kube.KeyOf(each.Manifest)] })
 		})
@@ -39,8 +39,8 @@ func (r *Search) followLoose(ctx context.Context, root follow.Root, reached []mo
 
 // homeOf is the alias of the cluster that a root's own objects are in. A flag may map it by the name that the deployer has for it.
 func (r *Search) homeOf(alias string) string {
-	if _, isMapped := r.Clusters.Mapped[known.Gatherer.Home()]; isMapped && alias == "" {
-		return known.Gatherer.Home()
+	if _, isMapped := r.Clusters.Mapped[known.DeclarationFinder.Home()]; isMapped && alias == "" {
+		return known.DeclarationFinder.Home()
 	}
 	return alias
 }
@@ -52,7 +52,7 @@ func recognise(root *follow.Root, declared []model.Object) {
 	}) {
 		return
 	}
-	guessed := known.Gatherer.Addresses(root.Head, declared)
+	guessed := known.DeclarationFinder.Addresses(root.Head, declared)
 	if root.Head.Remotes = slices.Concat(root.Head.Remotes, guessed); root.Base != nil {
 		root.Base.Remotes = root.Head.Remotes
 	}

@@ -39,7 +39,7 @@ var helmfileName = regexp.MustCompile(`(^|/)helmfile(\.ya?ml(\.gotmpl)?|\.d/[^/]
 
 // Propose prefers a tool that knows the whole deploy to the files that it deploys.
 func Propose(ctx context.Context, repository *render.Repository) (p Proposal, err error) {
-	roots, loose := known.RootFinder.Roots(repository, "."), seq.Where(known.Gatherer.Gather(ctx, repository), func(each deployer.Loose) bool { return !isAside(each.Name) })
+	roots, loose := known.RootFinder.Roots(repository, "."), seq.Where(known.DeclarationFinder.FindDeclarations(ctx, repository), func(each deployer.Loose) bool { return !isAside(each.Name) })
 	roots = slices.DeleteFunc(roots, isAside)
 	if len(roots) > 0 {
 		p.Found = append(p.Found, "a Flux repository, deployed from "+phrase.List(roots))

@@ -65,9 +65,9 @@ func IsSignal(name string) bool {
 
 // The tools whose objects are followed, and the two ways to find where they start.
 var (
-	Follower                       = deployer.Followers{flux.Follower{}, argocd.Follower{}, helmfile.Follower, atmos.Follower}
-	RootFinder deployer.RootFinder = flux.Follower{}
-	Gatherer   deployer.Gatherer   = argocd.Follower{}
+	Follower                                     = deployer.Followers{flux.Follower{}, argocd.Follower{}, helmfile.Follower, atmos.Follower}
+	RootFinder        deployer.RootFinder        = flux.Follower{}
+	DeclarationFinder deployer.DeclarationFinder = argocd.Follower{}
 )
 
 // Tracker finds a reconciling tool whose telling mark is on the object, and whose manager has written to it.

@@ -20,11 +20,11 @@ import (
 
 // Options are the same for every root of a run.
 type Options struct {
-	Follower   deployer.Follower
-	RootFinder deployer.RootFinder
-	Gatherer   deployer.Gatherer
-	Fetcher    *fetch.Fetcher
-	Clusters   Clusters
+	Follower          deployer.Follower
+	RootFinder        deployer.RootFinder
+	DeclarationFinder deployer.DeclarationFinder
+	Fetcher           *fetch.Fetcher
+	Clusters          Clusters
 	// ConfigEdited is set unless the base has the same config file.
 	ConfigEdited bool
 	// Only Checking leaves the suspended units alone. Listing renders only what may declare units.

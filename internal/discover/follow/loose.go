@@ -104,7 +104,7 @@ func (w *walk) place(ctx context.Context, tops []deployer.Loose) (clusters []str
 		isIt := func(each deployer.Loose) bool {
 			return kube.KeyOf(each.Manifest) == key && w.Follower.Agree(each.Manifest, live.Objects[0])
 		}
-		if len(live.Objects) > 0 && (!hasRival(top) || isIt(top) || (!slices.ContainsFunc(tops, isIt) && w.Gatherer.Resembles(top.Manifest, live.Objects[0]))) {
+		if len(live.Objects) > 0 && (!hasRival(top) || isIt(top) || (!slices.ContainsFunc(tops, isIt) && w.DeclarationFinder.Resembles(top.Manifest, live.Objects[0]))) {
 			isLive[aliases[index]] = true
 		}
 		isUnknown[aliases[index]] = live.Problem != nil

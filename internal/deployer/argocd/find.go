@@ -141,8 +141,8 @@ func (Follower) Addresses(repository *render.Repository, declared []model.Object
 	return seq.Set(addresses)
 }
 
-// Gather renders the outermost kustomizations that include a declaration, and the charts that have one, with their own values.
-func (f Follower) Gather(ctx context.Context, repository *render.Repository) (loose []deployer.Loose) {
+// FindDeclarations renders the outermost kustomizations that include a declaration, and the charts that have one, with their own values.
+func (f Follower) FindDeclarations(ctx context.Context, repository *render.Repository) (loose []deployer.Loose) {
 	found, tree := survey(repository), repository.WithLinks(true)
 	rendered := func(name string, objects []model.Object, files []model.File) []deployer.Loose {
 		return seq.Pick(objects, func(object model.Object) (deployer.Loose, bool) {
