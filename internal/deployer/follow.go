@@ -73,7 +73,7 @@ type RootFinder interface {
 type DeclarationFinder interface {
 	Deployer() string
 	// FindDeclarations finds every declaration, whether or not a unit deploys it.
-	FindDeclarations(ctx context.Context, repository *render.Repository) []Loose
+	FindDeclarations(ctx context.Context, repository *render.Repository) []Standalone
 	// Addresses are those that the declarations seem to mean the repository by.
 	Addresses(repository *render.Repository, declared []model.Object) []string
 	// Resembles reports whether a live object is the declared one, although the two may not Agree.
@@ -82,8 +82,8 @@ type DeclarationFinder interface {
 	Home() string
 }
 
-// Loose is a declaration as the repository has it.
-type Loose struct {
+// Standalone is a declaration as the repository has it.
+type Standalone struct {
 	model.Object
 	// Name is its file in the tree, or the kustomization or the Chart.yaml that renders it. Files are all that go into it.
 	Name  string

@@ -17,7 +17,7 @@ type Lister interface {
 	Command() []string
 	OutputFlag() string
 	// List gives a declaration for each unit in that output.
-	List(repository *render.Repository, output string) ([]Loose, error)
+	List(repository *render.Repository, output string) ([]Standalone, error)
 }
 
 // Entries is the kind of the objects that stand for the entries of a Lister's output. A Follower of them embeds it.

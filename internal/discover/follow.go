@@ -95,7 +95,7 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 	specs := seq.Flat(roots, func(root follow.Root) []model.Spec { return r.following().Specs(ctx, root) })
 	if root.Whole && isFor(target, known.DeclarationFinder.Deployer()) {
 		root.Folder, root.Cluster = "", r.homeOf(root.Cluster)
-		specs = append(specs, r.followLoose(ctx, root, seq.Where(specs, func(spec model.Spec) bool { return spec.Removal == 0 }))...)
+		specs = append(specs, r.followStandalone(ctx, root, seq.Where(specs, func(spec model.Spec) bool { return spec.Removal == 0 }))...)
 	}
 	if len(specs) == 0 {
 		return nil, fmt.Errorf("no paths to check, and no Flux or Argo CD repository here; run `ssa-preflight init`, name a file, a folder, a chart or `-`, pass --helmfile or --atmos, or list `paths` in %s. An audit needs none: see `ssa-preflight audit --help`", config.DefaultPath)

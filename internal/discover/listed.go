@@ -47,7 +47,7 @@ func (l Listing) run(ctx context.Context, folder string) (string, error) {
 	return string(output), nil
 }
 
-func (l Listing) list(ctx context.Context, repository *render.Repository) (loose []deployer.Loose, err error) {
+func (l Listing) list(ctx context.Context, repository *render.Repository) (standalone []deployer.Standalone, err error) {
 	var output string
 	if l.Output == "" {
 		output, err = l.run(ctx, repository.Dir)
@@ -56,18 +56,18 @@ func (l Listing) list(ctx context.Context, repository *render.Repository) (loose
 	}
 	if err != nil {
 		return nil, err
-	} else if loose, err = l.List(repository, output); err != nil {
+	} else if standalone, err = l.List(repository, output); err != nil {
 		return nil, fmt.Errorf("%s: %w", cmp.Or(l.Output, "the output of `"+l.spelled()+"`"), err)
 	}
-	return loose, nil
+	return standalone, nil
 }
 
 // followListed makes a unit of each entry. An output that is a file has a base only if the base has that file too.
 func (r *Search) followListed(ctx context.Context, root follow.Root) (specs []model.Spec, err error) {
 	root.Listed, root.Whole = true, false
-	if root.Loose, err = r.Listing.list(ctx, root.Head); err != nil {
+	if root.Standalone, err = r.Listing.list(ctx, root.Head); err != nil {
 		return nil, err
-	} else if len(root.Loose) == 0 {
+	} else if len(root.Standalone) == 0 {
 		return nil, fmt.Errorf("`%s` lists nothing that is deployed to Kubernetes; check the file, and the environment or the stack", r.Listing.spelled())
 	}
 	if file := r.Listing.Output; root.Base != nil && file != "" {
@@ -77,22 +77,22 @@ func (r *Search) followListed(ctx context.Context, root follow.Root) (specs []mo
 		}
 	}
 	if root.Base != nil {
-		if root.LooseBefore, err = r.Listing.list(ctx, root.Base); err != nil {
+		if root.StandaloneBefore, err = r.Listing.list(ctx, root.Base); err != nil {
 			root.Base = nil
 			root.Note(message.BaseUnread, message.Evidence{Err: err})
 		}
 	}
 	// A context that the run is on already needs no mapping.
 	own := r.Clusters.AddressOf(root.Cluster).Context()
-	for _, all := range [][]deployer.Loose{root.Loose, root.LooseBefore} {
+	for _, all := range [][]deployer.Standalone{root.Standalone, root.StandaloneBefore} {
 		for index, each := range all {
 			if each.Cluster == own && !(aliases{r}).Mapped(each.Cluster) {
 				all[index].Cluster = ""
 			}
 		}
 	}
-	isRetired := func(each deployer.Loose) bool { return each.IsRetired }
-	root.Retired = seq.Where(root.Loose, isRetired)
-	root.Loose, root.LooseBefore = slices.DeleteFunc(root.Loose, isRetired), slices.DeleteFunc(root.LooseBefore, isRetired)
+	isRetired := func(each deployer.Standalone) bool { return each.IsRetired }
+	root.Retired = seq.Where(root.Standalone, isRetired)
+	root.Standalone, root.StandaloneBefore = slices.DeleteFunc(root.Standalone, isRetired), slices.DeleteFunc(root.StandaloneBefore, isRetired)
 	return r.following().Specs(ctx, root), nil
 }

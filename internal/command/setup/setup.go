@@ -39,7 +39,7 @@ var helmfileName = regexp.MustCompile(`(^|/)helmfile(\.ya?ml(\.gotmpl)?|\.d/[^/]
 
 // Propose prefers a tool that knows the whole deploy to the files that it deploys.
 func Propose(ctx context.Context, repository *render.Repository) (p Proposal, err error) {
-	roots, loose := known.RootFinder.Roots(repository, "."), seq.Where(known.DeclarationFinder.FindDeclarations(ctx, repository), func(each deployer.Loose) bool { return !isAside(each.Name) })
+	roots, loose := known.RootFinder.Roots(repository, "."), seq.Where(known.DeclarationFinder.FindDeclarations(ctx, repository), func(each deployer.Standalone) bool { return !isAside(each.Name) })
 	roots = slices.DeleteFunc(roots, isAside)
 	if len(roots) > 0 {
 		p.Found = append(p.Found, "a Flux repository, deployed from "+phrase.List(roots))
@@ -48,7 +48,7 @@ func Propose(ctx context.Context, repository *render.Repository) (p Proposal, er
 		p.Doubts = append(p.Doubts, "The cluster's own flux-system picks one of those folders. To check the others too, map each with cluster-context.")
 	}
 	if len(loose) > 0 {
-		p.Found = append(p.Found, fmt.Sprintf("%s for Argo CD, such as in %s", phrase.Count(len(loose), "declaration"), shallowest(seq.Map(loose, func(each deployer.Loose) string { return each.Name }))))
+		p.Found = append(p.Found, fmt.Sprintf("%s for Argo CD, such as in %s", phrase.Count(len(loose), "declaration"), shallowest(seq.Map(loose, func(each deployer.Standalone) string { return each.Name }))))
 	}
 	names := slices.DeleteFunc(slices.Clone(repository.Under(".")), isAside)
 	helmfile, others := helmfilesIn(names)

@@ -21,7 +21,7 @@ import (
 
 // written is what a repository's files say of Argo CD, with nothing rendered.
 type written struct {
-	declarations []deployer.Loose
+	declarations []deployer.Standalone
 	settings     []model.Object
 	// charts are the folders of those whose templates declare units.
 	charts []string
@@ -63,10 +63,10 @@ func (w *written) add(repository *render.Repository, name, text string) {
 	for _, object := range objects {
 		switch {
 		case object.Manifest == nil && strings.Contains(object.Source.Text, applicationKind.Group+"/") && declaringKind.MatchString(object.Source.Text) && !isTemplate(text):
-			w.declarations = append(w.declarations, deployer.Loose{Object: unparsed(object), Name: name, Files: []model.File{file}})
+			w.declarations = append(w.declarations, deployer.Standalone{Object: unparsed(object), Name: name, Files: []model.File{file}})
 		case object.Manifest == nil:
 		case (Follower{}).Declares(kube.KeyOf(object.Manifest).GroupKind):
-			w.declarations = append(w.declarations, deployer.Loose{Object: object, Name: name, Files: []model.File{file}, IsAlone: isAlone})
+			w.declarations = append(w.declarations, deployer.Standalone{Object: object, Name: name, Files: []model.File{file}, IsAlone: isAlone})
 		case kube.KeyOf(object.Manifest).GroupKind == kube.ConfigMap && object.Manifest.GetName() == settingsName:
 			w.settings = append(w.settings, object)
 		}
@@ -111,7 +111,7 @@ func sourcesOf(declared model.Object) (sources []appSource) {
 }
 
 func (w written) addresses() []string {
-	return seq.Set(seq.Flat(w.declarations, func(each deployer.Loose) []string {
+	return seq.Set(seq.Flat(w.declarations, func(each deployer.Standalone) []string {
 		return seq.Map(sourcesOf(each.Object), func(from appSource) string { return from.RepoURL })
 	}))
 }
@@ -142,11 +142,11 @@ func (Follower) Addresses(repository *render.Repository, declared []model.Object
 }
 
 // FindDeclarations renders the outermost kustomizations that include a declaration, and the charts that have one, with their own values.
-func (f Follower) FindDeclarations(ctx context.Context, repository *render.Repository) (loose []deployer.Loose) {
+func (f Follower) FindDeclarations(ctx context.Context, repository *render.Repository) (standalone []deployer.Standalone) {
 	found, tree := survey(repository), repository.WithLinks(true)
-	rendered := func(name string, objects []model.Object, files []model.File) []deployer.Loose {
-		return seq.Pick(objects, func(object model.Object) (deployer.Loose, bool) {
-			return deployer.Loose{Object: object, Name: name, Files: files}, object.Problem == nil && f.Declares(kube.KeyOf(object.Manifest).GroupKind)
+	rendered := func(name string, objects []model.Object, files []model.File) []deployer.Standalone {
+		return seq.Pick(objects, func(object model.Object) (deployer.Standalone, bool) {
+			return deployer.Standalone{Object: object, Name: name, Files: files}, object.Problem == nil && f.Declares(kube.KeyOf(object.Manifest).GroupKind)
 		})
 	}
 	outermost, isBuilt := repository.Outermost(), map[string]bool{}
@@ -156,22 +156,22 @@ func (f Follower) FindDeclarations(ctx context.Context, repository *render.Repos
 			if _, isTried := isBuilt[name]; !isTried {
 				text, _ := tree.Text(name)
 				built := repository.Build(tree, name, text, render.BuildSettings{})
-				loose, isBuilt[name] = append(loose, rendered(name, built.Objects, built.Files(tree))...), !built.Failed
+				standalone, isBuilt[name] = append(standalone, rendered(name, built.Objects, built.Files(tree))...), !built.Failed
 			}
 		}
 		// A patch has no project. A file whose kustomization does not build here is followed as it is.
 		isWhole := each.Problem != nil || fields.Has(each.Manifest.Object, fields.Named("spec", "project")) || fields.Has(each.Manifest.Object, fields.Named("spec", "generators")) || tops[0] == each.Name
 		if isWhole && !slices.ContainsFunc(tops, func(name string) bool { return isBuilt[name] }) {
-			loose = append(loose, each)
+			standalone = append(standalone, each)
 		}
 	}
 	for _, folder := range found.charts {
 		if files, problem := tree.ChartAt(folder); problem == nil {
 			run := render.Templating{Installation: model.Installation{Release: files.Name, Namespace: usualNamespace}}
-			loose = append(loose, rendered(path.Join(folder, "Chart.yaml"), repository.Template(ctx, files, run).Objects, files.InTree())...)
+			standalone = append(standalone, rendered(path.Join(folder, "Chart.yaml"), repository.Template(ctx, files, run).Objects, files.InTree())...)
 		}
 	}
-	return seq.Map(loose, func(each deployer.Loose) deployer.Loose {
+	return seq.Map(standalone, func(each deployer.Standalone) deployer.Standalone {
 		each.Object = deployer.Previewed(each.Object, usualNamespace)
 		return each
 	})

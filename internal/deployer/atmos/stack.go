@@ -53,7 +53,7 @@ type entry struct {
 }
 
 // List gives the stack's Helm and Kubernetes components, except those that are never deployed.
-func (p Program) List(repository *render.Repository, output string) (loose []deployer.Loose, err error) {
+func (p Program) List(repository *render.Repository, output string) (standalone []deployer.Standalone, err error) {
 	var stacks map[string]struct {
 		Components struct{ Helm, Kubernetes map[string]component }
 	}
@@ -79,8 +79,8 @@ func (p Program) List(repository *render.Repository, output string) (loose []dep
 			}
 			folder := repository.NameOf(cmp.Or(one.Info.Path, path.Join("components", kind, cmp.Or(one.Metadata.Component, name))))
 			manifest := followers[kind].Declare(p.Stack, name, entry{one, kind, folder})
-			loose = append(loose, deployer.Loose{Object: model.Object{Manifest: manifest, Source: api.Source{File: repository.Shown(folder)}}, Name: folder})
+			standalone = append(standalone, deployer.Standalone{Object: model.Object{Manifest: manifest, Source: api.Source{File: repository.Shown(folder)}}, Name: folder})
 		}
 	}
-	return loose, nil
+	return standalone, nil
 }

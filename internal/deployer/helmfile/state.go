@@ -131,7 +131,7 @@ func nameIn(repository *render.Repository, location string) string {
 var errNoState = errors.New("it has no helmfile; give what `helmfile build --embed-values` prints")
 
 // List passes over the releases whose condition is off, as a sync does.
-func (p Program) List(repository *render.Repository, output string) (loose []deployer.Loose, err error) {
+func (p Program) List(repository *render.Repository, output string) (standalone []deployer.Standalone, err error) {
 	documents, sources := yamledit.Split(output), sourceComment.FindAllStringSubmatch(output, -1)
 	if _, err := render.ReadValues("it", output); err != nil || len(sources) == 0 {
 		return nil, cmp.Or(err, errNoState)
@@ -156,11 +156,11 @@ func (p Program) List(repository *render.Repository, output string) (loose []dep
 			if slices.ContainsFunc(slices.Concat(one.Values, one.Secrets), func(values any) bool { _, isFile := values.(string); return isFile }) {
 				return nil, fmt.Errorf("the release %s names values files; run `helmfile build` with --embed-values", one.Name)
 			} else if one.Condition == "" || isOn == true {
-				loose = append(loose, p.declare(repository, name, file, one))
+				standalone = append(standalone, p.declare(repository, name, file, one))
 			}
 		}
 	}
-	return loose, nil
+	return standalone, nil
 }
 
 // anyEnvironment stands in a suggested command for the one that an output is for, which it does not say.
@@ -179,7 +179,7 @@ func (p Program) contextIn(file state, wasRun bool) (string, error) {
 	return cmp.Or(file.Environments[p.Environment].KubeContext, file.Defaults.KubeContext), nil
 }
 
-func (p Program) declare(repository *render.Repository, name string, file state, one release) deployer.Loose {
+func (p Program) declare(repository *render.Repository, name string, file state, one release) deployer.Standalone {
 	one.switches = one.over(file.Defaults)
 	selector := strings.TrimSuffix("--selector=name="+one.Name+",namespace="+one.Namespace, ",namespace=")
 	resolved := entry{Release: one, Folder: path.Dir(name), Sync: p.with(selector, "sync")}
@@ -196,7 +196,7 @@ func (p Program) declare(repository *render.Repository, name string, file state,
 		return setting.EndsIn([]string{"releases", "name"}) == 2 && setting.Value == one.Name
 	})
 	declared := model.Object{Manifest: Follower.Declare(one.Namespace, one.Name, resolved), Source: api.Source{File: repository.Shown(name), Line: found.Line}}
-	return deployer.Loose{
+	return deployer.Standalone{
 		Object: declared, Name: name, Files: seq.Pick([]string{name}, repository.File),
 		Cluster: cmp.Or(one.arguments().context, one.KubeContext), Release: one.Name, IsRetired: !*cmp.Or(one.Installed, new(true)),
 	}

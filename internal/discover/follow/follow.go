@@ -56,7 +56,7 @@ type Named struct {
 }
 
 // Root is where following starts: a folder that the RootFinder deploys, Given units of any deployer,
-// a Named declaration, or Loose declarations.
+// a Named declaration, or Standalone declarations.
 type Root struct {
 	// Spec has what all the units share. Its Name is the root's.
 	model.Spec
@@ -66,11 +66,11 @@ type Root struct {
 	Given        []Given
 	// Either is nil if its commit does not have the unit.
 	Named, NamedBefore *Named
-	// Of the Loose ones, it starts at those that no other reaches. With Listed, they are a program's own list, and it starts at all.
-	Loose, LooseBefore []deployer.Loose
-	Listed             bool
+	// Of the Standalone ones, it starts at those that no other reaches. With Listed, they are a program's own list, and it starts at all.
+	Standalone, StandaloneBefore []deployer.Standalone
+	Listed                       bool
 	// Retired are those of such a list that the program uninstalls.
-	Retired []deployer.Loose
+	Retired []deployer.Standalone
 	// Base is nil without one.
 	Head, Base *render.Repository
 	// Change compares the two. It may be nil even with a Base.

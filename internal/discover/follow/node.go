@@ -39,8 +39,8 @@ type node struct {
 	given *Given
 	// paths is set when the user names declared, and gives its source.
 	paths *deployer.Paths
-	// loose is set for one that no other unit declares.
-	loose *deployer.Loose
+	// standalone is set for one that no other unit declares.
+	standalone *deployer.Standalone
 	// blocked is set when its own object, or that of a unit above it, is not known in full.
 	blocked *message.Problem
 	// elsewhere is set when no flag maps its cluster, or that of a unit above it.
@@ -71,8 +71,8 @@ func (n *node) isAlwaysChecked() bool {
 // files are those of the repository that go into the unit. A file that declares units with no parent may hold
 // other things too, which nothing here deploys.
 func (n *node) files() []model.File {
-	declaring := seq.Map(cmp.Or(n.loose, &deployer.Loose{}).Files, func(file model.File) model.File {
-		file.IsUncertain = file.IsUncertain || !n.loose.IsAlone
+	declaring := seq.Map(cmp.Or(n.standalone, &deployer.Standalone{}).Files, func(file model.File) model.File {
+		file.IsUncertain = file.IsUncertain || !n.standalone.IsAlone
 		return file
 	})
 	return slices.Concat(declaring, n.plan.Files, n.rendered.Files)

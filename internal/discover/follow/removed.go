@@ -26,7 +26,7 @@ func (r *run) isDropped(n *node) bool {
 // removed gives the units that have left Git. They are never checked, and only say what was deployed.
 func (r *run) removed(origins map[string]model.Origin) (specs []model.Spec) {
 	isRetired := func(n *node) bool {
-		return slices.ContainsFunc(r.root.Retired, func(each deployer.Loose) bool { return kube.KeyOf(each.Manifest) == n.Key })
+		return slices.ContainsFunc(r.root.Retired, func(each deployer.Standalone) bool { return kube.KeyOf(each.Manifest) == n.Key })
 	}
 	for _, n := range r.gone() {
 		spec := r.spec(n, origins[n.target()])
@@ -35,7 +35,7 @@ func (r *run) removed(origins map[string]model.Origin) (specs []model.Spec) {
 			spec.Removal = model.FromParent
 		case n.paths != nil:
 			spec.Removal = model.Unlisted
-		case n.loose == nil || (n.elsewhere && n.cluster != r.root.Cluster):
+		case n.standalone == nil || (n.elsewhere && n.cluster != r.root.Cluster):
 			continue
 		case !r.root.Listed:
 			spec.Removal = model.ByHand
@@ -45,8 +45,8 @@ func (r *run) removed(origins map[string]model.Origin) (specs []model.Spec) {
 			spec.Removal = model.Unlisted
 		}
 		spec.Origin.Unselected = n.parent == nil && !r.selects(n)
-		if spec.Chart == nil && n.parent == nil && r.root.Listed && n.loose.Release != "" { // its record can still be read
-			spec.Release.Name, spec.Namespace = n.loose.Release, n.Namespace
+		if spec.Chart == nil && n.parent == nil && r.root.Listed && n.standalone.Release != "" { // its record can still be read
+			spec.Release.Name, spec.Namespace = n.standalone.Release, n.Namespace
 		}
 		specs = append(specs, spec)
 	}

@@ -168,7 +168,7 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 	case r.lists():
 		return
 	case n.elsewhere:
-		if origin.Omitted = true; n.loose != nil && !r.root.Listed && n.cluster != r.root.Cluster && !r.Clusters.Mapped(n.cluster) {
+		if origin.Omitted = true; n.standalone != nil && !r.root.Listed && n.cluster != r.root.Cluster && !r.Clusters.Mapped(n.cluster) {
 			leave(message.NotOfThisCluster.With(message.Evidence{Name: n.cluster}), changedBelow)
 		} else if n.parent == nil || !n.parent.elsewhere {
 			leave(message.OtherCluster.With(message.Evidence{Name: n.target()}), changedBelow)
@@ -200,7 +200,7 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 	if origin.SyncedByHand {
 		spec.Note(message.SyncedByHand, message.Evidence{})
 	}
-	if n.loose != nil && !r.root.Listed && changed && (before == nil || !r.Follower.Agree(n.declared.Manifest, before.declared.Manifest)) {
+	if n.standalone != nil && !r.root.Listed && changed && (before == nil || !r.Follower.Agree(n.declared.Manifest, before.declared.Manifest)) {
 		spec.Note(message.AppliedByHand, message.Evidence{Kind: n.Kind})
 	}
 	if foreign := seq.Where(seq.Map(n.rendered.Foreign, func(file model.File) string { return file.Shown }), func(name string) bool { return name != "" }); len(foreign) > 0 {

@@ -120,11 +120,11 @@ func (v *view) Written(key kube.Key) (files []render.Written) {
 		files = append(files, n.rendered.Written...)
 		if n.given != nil {
 			files = append(files, writtenAt(v.index[id{v.cluster, key}].Source))
-		} else if n.loose != nil || n.paths != nil {
+		} else if n.standalone != nil || n.paths != nil {
 			files = append(files, writtenAt(n.declared.Source))
 		}
 	}
-	if own := v.byID[id{v.cluster, key}]; own != nil && (own.loose != nil || own.paths != nil) {
+	if own := v.byID[id{v.cluster, key}]; own != nil && (own.standalone != nil || own.paths != nil) {
 		files = append(files, writtenAt(own.declared.Source))
 	}
 	return files

@@ -67,9 +67,9 @@ func (r *run) newWalk(ctx context.Context, repository *render.Repository, before
 		})
 		w.tops = append(w.tops, top)
 	}
-	folder, loose, named := r.root.Folder, r.root.Loose, r.root.Named
+	folder, standalone, named := r.root.Folder, r.root.Standalone, r.root.Named
 	if isBase {
-		folder, loose, named = r.root.FolderBefore, r.root.LooseBefore, r.root.NamedBefore
+		folder, standalone, named = r.root.FolderBefore, r.root.StandaloneBefore, r.root.NamedBefore
 	}
 	w.isShallow = r.root.Shallow || (isBase && r.root.BaseIsOutput)
 	if named != nil {
@@ -79,8 +79,8 @@ func (r *run) newWalk(ctx context.Context, repository *render.Repository, before
 		top.name, top.paths = named.Paths.Name, named.Paths
 		w.tops = append(w.tops, top)
 	}
-	if len(loose) > 0 {
-		w.startAt(ctx, loose)
+	if len(standalone) > 0 {
+		w.startAt(ctx, standalone)
 	}
 	if folder != "" {
 		declared := r.RootFinder.Root(ctx, &view{walk: w, cluster: r.root.Cluster, elsewhere: r.root.Elsewhere, mayAsk: true}, folder)

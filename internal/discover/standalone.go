@@ -17,22 +17,22 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// followLoose follows the declarations in the repository that the units so far do not reach.
-func (r *Search) followLoose(ctx context.Context, root follow.Root, reached []model.Spec) []model.Spec {
+// followStandalone follows the declarations in the repository that the units so far do not reach.
+func (r *Search) followStandalone(ctx context.Context, root follow.Root, reached []model.Spec) []model.Spec {
 	used := sets.New(seq.Flat(reached, func(spec model.Spec) []string { return spec.FileUse.Used() })...)
-	gather := func(repository *render.Repository) []deployer.Loose {
-		return seq.Where(known.DeclarationFinder.FindDeclarations(ctx, repository), func(each deployer.Loose) bool {
+	gather := func(repository *render.Repository) []deployer.Standalone {
+		return seq.Where(known.DeclarationFinder.FindDeclarations(ctx, repository), func(each deployer.Standalone) bool {
 			file, _ := root.Head.File(each.Name)
 			return !used.Has(file.Path) && !slices.ContainsFunc(reached, func(spec model.Spec) bool { return spec.Origin.Followed[kube.KeyOf(each.Manifest)] })
 		})
 	}
-	if root.Loose = gather(root.Head); root.Base != nil && (len(root.Loose) > 0 || len(reached) == 0) {
-		root.LooseBefore = gather(root.Base)
+	if root.Standalone = gather(root.Head); root.Base != nil && (len(root.Standalone) > 0 || len(reached) == 0) {
+		root.StandaloneBefore = gather(root.Base)
 	}
-	if len(root.Loose)+len(root.LooseBefore) == 0 {
+	if len(root.Standalone)+len(root.StandaloneBefore) == 0 {
 		return nil
 	}
-	recognise(&root, seq.Map(slices.Concat(root.Loose, root.LooseBefore), func(each deployer.Loose) model.Object { return each.Object }))
+	recognise(&root, seq.Map(slices.Concat(root.Standalone, root.StandaloneBefore), func(each deployer.Standalone) model.Object { return each.Object }))
 	r.followed = append(r.followed, root)
 	return r.following().Specs(ctx, root)
 }

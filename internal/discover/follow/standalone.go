@@ -13,17 +13,17 @@ import (
 )
 
 // startAt makes tops of the declarations that no other deploys.
-func (w *walk) startAt(ctx context.Context, loose []deployer.Loose) {
-	top := func(each deployer.Loose, cluster string) *node {
+func (w *walk) startAt(ctx context.Context, standalone []deployer.Standalone) {
+	top := func(each deployer.Standalone, cluster string) *node {
 		n := w.newNode(id{cluster, kube.KeyOf(each.Manifest)}, each.Object, nil)
-		n.loose, n.elsewhere = &each, n.elsewhere || (cluster != w.root.Cluster && !w.Clusters.Mapped(cluster))
+		n.standalone, n.elsewhere = &each, n.elsewhere || (cluster != w.root.Cluster && !w.Clusters.Mapped(cluster))
 		return n
 	}
-	if w.tops = seq.Map(loose, func(each deployer.Loose) *node { return top(each, cmp.Or(each.Cluster, w.root.Cluster)) }); w.root.Listed {
+	if w.tops = seq.Map(standalone, func(each deployer.Standalone) *node { return top(each, cmp.Or(each.Cluster, w.root.Cluster)) }); w.root.Listed {
 		return
 	}
 	w.pass(ctx)
-	first := seq.Map(unreached(w.reaches(loose)), func(index int) deployer.Loose { return loose[index] })
+	first := seq.Map(unreached(w.reaches(standalone)), func(index int) deployer.Standalone { return standalone[index] })
 	w.tops, w.index = nil, map[id]indexed{}
 	for index, cluster := range w.place(ctx, first) {
 		w.tops = append(w.tops, top(first[index], cluster))
@@ -32,13 +32,13 @@ func (w *walk) startAt(ctx context.Context, loose []deployer.Loose) {
 }
 
 // reaches says which declarations each one deploys, after a pass in which all of them were tops.
-func (w *walk) reaches(loose []deployer.Loose) [][]int {
+func (w *walk) reaches(standalone []deployer.Standalone) [][]int {
 	byFile, byKey := map[string][]int{}, map[kube.Key][]int{}
-	for index, each := range loose {
+	for index, each := range standalone {
 		file, _ := w.repository.File(each.Name)
 		byFile[file.Path], byKey[kube.KeyOf(each.Manifest)] = append(byFile[file.Path], index), append(byKey[kube.KeyOf(each.Manifest)], index)
 	}
-	edges := make([][]int, len(loose))
+	edges := make([][]int, len(standalone))
 	for _, n := range w.nodes {
 		top := n
 		for top.parent != nil {
@@ -84,15 +84,15 @@ func unreached(edges [][]int) (chosen []int) {
 
 // place gives each top's cluster. A repository may hold those of several, so one stays here only if the cluster has it or
 // a neighbour, or has none at all. The others go by the name of their folder, or of their file where they share a name.
-func (w *walk) place(ctx context.Context, tops []deployer.Loose) (clusters []string) {
-	hasRival := func(top deployer.Loose) bool {
-		return slices.ContainsFunc(tops, func(other deployer.Loose) bool {
+func (w *walk) place(ctx context.Context, tops []deployer.Standalone) (clusters []string) {
+	hasRival := func(top deployer.Standalone) bool {
+		return slices.ContainsFunc(tops, func(other deployer.Standalone) bool {
 			return kube.KeyOf(other.Manifest) == kube.KeyOf(top.Manifest) && !w.Follower.Agree(other.Manifest, top.Manifest)
 		})
 	}
-	aliases := seq.Map(tops, func(top deployer.Loose) string {
+	aliases := seq.Map(tops, func(top deployer.Standalone) string {
 		folder := path.Dir(top.Name)
-		if folder == "." || (hasRival(top) && !slices.ContainsFunc(tops, func(other deployer.Loose) bool { return path.Dir(other.Name) != folder && hasRival(other) })) {
+		if folder == "." || (hasRival(top) && !slices.ContainsFunc(tops, func(other deployer.Standalone) bool { return path.Dir(other.Name) != folder && hasRival(other) })) {
 			return top.Name
 		}
 		return folder
@@ -101,7 +101,7 @@ func (w *walk) place(ctx context.Context, tops []deployer.Loose) (clusters []str
 	for index, top := range tops {
 		key := kube.KeyOf(top.Manifest)
 		live := w.Clusters.Look(ctx, w.root.Cluster, key.WithVersion(""), key.Namespace, key.Name, "")
-		isIt := func(each deployer.Loose) bool {
+		isIt := func(each deployer.Standalone) bool {
 			return kube.KeyOf(each.Manifest) == key && w.Follower.Agree(each.Manifest, live.Objects[0])
 		}
 		if len(live.Objects) > 0 && (!hasRival(top) || isIt(top) || (!slices.ContainsFunc(tops, isIt) && w.DeclarationFinder.Resembles(top.Manifest, live.Objects[0]))) {
@@ -114,7 +114,7 @@ func (w *walk) place(ctx context.Context, tops []deployer.Loose) (clusters []str
 		var earlier *node
 		if w.before != nil {
 			earlier = seq.First(w.before.tops, func(n *node) bool {
-				return n.cluster == alias || path.Dir(n.loose.Name) == alias || n.loose.Name == alias
+				return n.cluster == alias || path.Dir(n.standalone.Name) == alias || n.standalone.Name == alias
 			})
 		}
 		switch isHere := isLive[alias] || (!hasRival(top) && (len(isLive) == 0 || isUnknown[alias] || w.before != nil)); {
