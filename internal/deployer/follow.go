@@ -193,8 +193,8 @@ type Rendered struct {
 	Trigger any
 	// Unknown is set when it may declare any unit, so that every change touches it.
 	Unknown bool
-	// Upkeep is nil if such a deployer leaves drift alone in between.
-	Upkeep *Upkeep
+	// DriftCorrection is nil if such a deployer leaves drift alone in between.
+	DriftCorrection *DriftCorrection
 	// Written are the texts that it read, and Files those of them that are in the repository.
 	Written []render.Written
 	Files   []model.File
@@ -203,8 +203,8 @@ type Rendered struct {
 	Locate          func(ctx context.Context, object model.Object, path fields.Path) (file string, line int)
 }
 
-// Upkeep is what a deployer puts back between two applies.
-type Upkeep struct {
+// DriftCorrection is what a deployer puts back between two applies.
+type DriftCorrection struct {
 	Covers func(manifest *unstructured.Unstructured) bool
 	// Exceptions are the rules that leave fields of those objects alone.
 	Exceptions []string

@@ -57,9 +57,9 @@ func (r *renderer) complete(rendered *deployer.Rendered, objects []model.Object)
 	// A sync applies every object, and it takes only one that differs to start it.
 	rendered.Trigger = []any{model.Manifests(objects), r.app.isAutomated()}
 	if r.app.heals() {
-		rendered.Upkeep = &deployer.Upkeep{Covers: func(*unstructured.Unstructured) bool { return true }, Lapsed: r.isPaused()}
+		rendered.DriftCorrection = &deployer.DriftCorrection{Covers: func(*unstructured.Unstructured) bool { return true }, Lapsed: r.isPaused()}
 		for _, rule := range slices.Concat(r.app.IgnoreDifferences, r.settings.IgnoreRules) {
-			rendered.Upkeep.Exceptions = append(rendered.Upkeep.Exceptions, fmt.Sprint(rule))
+			rendered.DriftCorrection.Exceptions = append(rendered.DriftCorrection.Exceptions, fmt.Sprint(rule))
 		}
 	}
 }

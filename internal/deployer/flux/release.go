@@ -98,7 +98,7 @@ func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease,
 		rendered.Spec.Note(message.UpgradedByEveryCommit, message.Evidence{})
 	}
 	rendered.Trigger = []any{spec.Release.Name, spec.Namespace, spec.Storage, spec.Chart.Digest, c.version, release.Spec.PostRenderers, release.Spec.CommonMetadata, p.forcedAt()}
-	rendered.Upkeep = upkeepOf(release.GetDriftDetection())
+	rendered.DriftCorrection = upkeepOf(release.GetDriftDetection())
 	return rendered
 }
 
@@ -107,11 +107,11 @@ func (p *planner) forcedAt() string {
 	return kube.Annotation(helmv2.ForceRequestAnnotation).On(p.declared.Manifest)
 }
 
-func upkeepOf(detection helmv2.DriftDetection) *deployer.Upkeep {
+func upkeepOf(detection helmv2.DriftDetection) *deployer.DriftCorrection {
 	if detection.GetMode() != helmv2.DriftDetectionEnabled {
 		return nil
 	}
-	return &deployer.Upkeep{
+	return &deployer.DriftCorrection{
 		Covers: func(manifest *unstructured.Unstructured) bool {
 			marks := []string{kube.Label(helmv2.DriftDetectionMetadataKey).On(manifest), kube.Annotation(helmv2.DriftDetectionMetadataKey).On(manifest)}
 			return !slices.Contains(marks, helmv2.DriftDetectionDisabledValue)

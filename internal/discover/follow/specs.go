@@ -139,7 +139,7 @@ func (r *run) addBase(spec *model.Spec, n *node, origin model.Origin) {
 
 // markReapplied says which objects are applied because of this merge. What the deployer puts back anyway is no news.
 func markReapplied(origin *model.Origin, n, before *node) {
-	now, then := n.rendered.Upkeep, before.rendered.Upkeep
+	now, then := n.rendered.DriftCorrection, before.rendered.DriftCorrection
 	if then != nil && then.Lapsed {
 		then = nil
 	}
