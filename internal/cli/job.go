@@ -151,13 +151,13 @@ func (a *app) newJob(f *flags, paths []string, base base) (*job, error) {
 		}
 		j.Roots = append(j.Roots, root)
 	}
-	j.AdHoc, j.MindsBystanders = len(f.targets) == 0 && len(paths) > 0, f.edits
+	j.AdHoc, j.ProtectsOtherTargets = len(f.targets) == 0 && len(paths) > 0, f.edits
 	j.Base = base.checkoutFor(j.Roots, reading)
 	for _, other := range file.Targets {
 		isChosen := slices.ContainsFunc(chosen, func(each config.Target) bool { return each.Name == other.Name })
 		other.Settings = other.Over(file.Settings)
 		if j.AdHoc || !isChosen {
-			j.Bystanders = append(j.Bystanders, discover.Root{Target: other, File: file, Reading: reading})
+			j.OtherTargets = append(j.OtherTargets, discover.Root{Target: other, File: file, Reading: reading})
 		}
 	}
 	if j.BaseConfig != nil && len(f.targets) == 0 && len(paths) == 0 && listing.Lister == nil {

@@ -28,13 +28,13 @@ func Identify(path string) (id FileID) {
 // Readers names the targets that read each file.
 type Readers struct {
 	All map[FileID][]string
-	// Unasked are those for which no dry run can prove an edit: the renderers that read it, and the bystanders.
+	// Unasked are those for which no dry run can prove an edit: the renderers that read it, and the other targets.
 	Unasked map[FileID][]string
 }
 
 // ReadersOf also asks the roots and the targets that the run does not check, since an edit must not break those.
 func (r *Search) ReadersOf(ctx context.Context, specs []model.Spec) Readers {
-	users, bystanding := Readers{map[FileID][]string{}, map[FileID][]string{}}, map[FileID][]string{}
+	users, readDirectly := Readers{map[FileID][]string{}, map[FileID][]string{}}, map[FileID][]string{}
 	record := func(target string, paths []string, into ...map[FileID][]string) {
 		for _, id := range seq.Map(seq.Set(paths), Identify) {
 			for _, byFile := range into {
@@ -52,17 +52,17 @@ func (r *Search) ReadersOf(ctx context.Context, specs []model.Spec) Readers {
 		record(root.Name, root.SettingsFiles(), users.All)
 	}
 	others := map[FileID][]string{}
-	for _, root := range r.Bystanders {
-		if !r.MindsBystanders {
+	for _, root := range r.OtherTargets {
+		if !r.ProtectsOtherTargets {
 			break
 		}
-		files := r.FilesOfBystander(ctx, root)
+		files := r.FilesOfTarget(ctx, root)
 		record(root.Name, files.MayBeRendered(), users.Unasked, others)
-		record(root.Name, files.Direct, bystanding, others)
+		record(root.Name, files.Direct, readDirectly, others)
 		record(root.Name, root.SettingsFiles(), others)
 	}
-	// A run with paths of its own may stand for one bystander.
-	for _, each := range [][2]map[FileID][]string{{bystanding, users.Unasked}, {others, users.All}} {
+	// A run with paths of its own may stand for one of the other targets.
+	for _, each := range [][2]map[FileID][]string{{readDirectly, users.Unasked}, {others, users.All}} {
 		for id, targets := range each[0] {
 			if len(targets) > 1 || !r.AdHoc {
 				each[1][id] = append(each[1][id], targets...)
@@ -72,9 +72,9 @@ func (r *Search) ReadersOf(ctx context.Context, specs []model.Spec) Readers {
 	return users
 }
 
-// FilesOfBystander gives what the units of one of the config file's other targets read. It asks no cluster and
+// FilesOfTarget gives what the units of one of the config file's other targets read. It asks no cluster and
 // fetches nothing. A target that does not load has no deploy to break, and its own run reports the failure.
-func (r *Search) FilesOfBystander(ctx context.Context, root Root) (files model.FileUse) {
+func (r *Search) FilesOfTarget(ctx context.Context, root Root) (files model.FileUse) {
 	if slices.Contains(root.Paths, model.Stdin) {
 		return files
 	}

@@ -25,10 +25,10 @@ type Search struct {
 	model.Query
 	Clusters *cluster.Pool
 	Roots    []Root
-	// Bystanders are the config file's other targets. With MindsBystanders, an edit must leave their files alone.
+	// OtherTargets are the config file's other targets. With ProtectsOtherTargets, an edit must leave their files alone.
 	// AdHoc is set when the run has paths of its own, and so may stand for one of them.
-	Bystanders             []Root
-	MindsBystanders, AdHoc bool
+	OtherTargets                []Root
+	ProtectsOtherTargets, AdHoc bool
 	// Base is nil unless the run has a checkout of the base to compare its own with.
 	Base *Base
 	// BaseConfig is the base's config file, or nil without a base. SameConfig is set when it is unchanged.

@@ -32,9 +32,9 @@ func (r Run) UnreadEdits(ctx context.Context, units []Unit) (omissions []message
 		omissions = append(omissions, gap)
 	}
 	read := filesOf(r.Roots, units, Unit.showsEdit)
-	configured := sets.New(seq.Flat(r.Bystanders, discover.Root.SettingsFiles)...)
+	configured := sets.New(seq.Flat(r.OtherTargets, discover.Root.SettingsFiles)...)
 	isKnown := func(file model.File) bool { return read.Has(file.Path) || configured.Has(file.Path) }
-	otherTargets := sync.OnceValue(func() map[string]string { return r.filesOfBystanders(ctx) })
+	otherTargets := sync.OnceValue(func() map[string]string { return r.filesOfOtherTargets(ctx) })
 	for _, edit := range r.Change.Edits {
 		if read.Has(edit.Path) || !r.canDeploy(edit, units, isKnown) || r.Change.IsCosmetic(edit) {
 			continue
@@ -128,15 +128,15 @@ func (r Run) pathAround(name string) string {
 	return around
 }
 
-// filesOfBystanders names, for each file that one of the config file's other targets reads, that target.
+// filesOfOtherTargets names, for each file that one of the config file's other targets reads, that target.
 // It asks no cluster and fetches nothing.
-func (r Run) filesOfBystanders(ctx context.Context) map[string]string {
+func (r Run) filesOfOtherTargets(ctx context.Context) map[string]string {
 	readers := map[string]string{}
 	if r.AdHoc { // only --target says that the others have runs of their own
 		return readers
 	}
-	for _, root := range r.Bystanders {
-		for _, path := range slices.Concat(r.FilesOfBystander(ctx, root).Used(), root.SettingsFiles()) {
+	for _, root := range r.OtherTargets {
+		for _, path := range slices.Concat(r.FilesOfTarget(ctx, root).Used(), root.SettingsFiles()) {
 			readers[path] = root.Name
 		}
 	}
