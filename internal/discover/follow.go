@@ -84,7 +84,7 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 		if specs, err = given(); err != nil {
 			return nil, err
 		}
-		root.Given, err = r.sketches(ctx, root.Cluster, specs)
+		root.Given, err = r.draftGiven(ctx, root.Cluster, specs)
 		recognise(&root, seq.Flat(root.Given, func(u follow.Given) []model.Object { return u.Objects }))
 		roots = []follow.Root{root}
 	}
@@ -188,12 +188,12 @@ func (r *Search) stranded(ctx context.Context, root follow.Root) error {
 		escape.Line(root.FolderBefore), escape.Line(root.Folder))
 }
 
-func (r *Search) sketches(ctx context.Context, alias string, specs []model.Spec) (units []follow.Given, err error) {
+func (r *Search) draftGiven(ctx context.Context, alias string, specs []model.Spec) (units []follow.Given, err error) {
 	for index := range specs {
 		specs[index].Cluster = alias
 	}
 	for _, spec := range r.setAside(specs) {
-		u, err := Sketch(ctx, spec, r.Clusters.Targets[spec.Cluster].DefaultNamespace())
+		u, err := draftOffline(ctx, spec, r.Clusters.Targets[spec.Cluster].DefaultNamespace())
 		if err != nil {
 			return nil, err
 		}

@@ -102,7 +102,7 @@ func (r *Search) startAt(
 		} else if unit.Before != nil {
 			unit.Before = new(flux.ChartUnder(base.declared.Manifest, *unit.Before))
 		}
-		root.Given, err = r.sketches(ctx, root.Cluster, []model.Spec{unit})
+		root.Given, err = r.draftGiven(ctx, root.Cluster, []model.Spec{unit})
 		return root, err
 	}
 	before := unit.Before

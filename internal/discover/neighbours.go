@@ -55,8 +55,8 @@ func sameVersions(a, b *unstructured.Unstructured) bool {
 	return reflect.DeepEqual(fields.At(a, versions), fields.At(b, versions)) || equality.Semantic.DeepEqual(typed(a), typed(b))
 }
 
-// Sketch is a Draft with no request, for which the cluster has nothing.
-func Sketch(ctx context.Context, spec model.Spec, defaultNamespace string) (*model.Unit, error) {
+// draftOffline is a Draft with no request, for which the cluster has nothing.
+func draftOffline(ctx context.Context, spec model.Spec, defaultNamespace string) (*model.Unit, error) {
 	u, err := Draft(ctx, spec, noCluster(defaultNamespace))
 	if err == nil {
 		u.From = &spec

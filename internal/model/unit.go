@@ -132,7 +132,7 @@ const (
 // Unit is a Spec that is resolved and rendered. Once package discover has made it, nothing changes it.
 type Unit struct {
 	Spec
-	// From is the Spec as it was before a sketch rendered it.
+	// From is the Spec as it was before it was drafted with no cluster.
 	From *Spec
 	// Force is set when the deploy takes every field, by the tool's nature or by a setting.
 	ServerSide, Force bool
