@@ -21,8 +21,8 @@ type Pruner interface {
 	Records(object model.Object) bool
 	// Inventory reads what it has recorded of a unit. The unit as the change has it may be nil.
 	Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, next *model.Unit) Inventory
-	// Prune says what it does with one of the departure's leavers.
-	Prune(departure *Departure, leaver Leaver) Verdict
+	// Prune says what it does with one of the departure's candidates.
+	Prune(departure *Departure, candidate PruneCandidate) Verdict
 }
 
 // Inventory is a unit as its deployer has recorded it.
@@ -79,13 +79,13 @@ type Departure struct {
 	Unit *model.Unit
 	// Current and Next are the unit's own object when the commit arrives, and as the change has it. Each stands in for the other, and both may be nil.
 	Current, Next *unstructured.Unstructured
-	Leavers       []Leaver
+	Candidates    []PruneCandidate
 	// Remaining counts the objects that the unit keeps.
 	Remaining int
 }
 
-// Leaver is one such object.
-type Leaver struct {
+// PruneCandidate is one such object.
+type PruneCandidate struct {
 	kube.Ref
 	// Live is its outline if it was Seen. Otherwise it is Stated: the object as the tool recorded it, or as the base has it.
 	Live, Stated *unstructured.Unstructured
@@ -97,11 +97,11 @@ type Leaver struct {
 }
 
 // Evidence names the object in a sentence or a command.
-func (l Leaver) Evidence(tool string) message.Evidence {
+func (l PruneCandidate) Evidence(tool string) message.Evidence {
 	return message.Evidence{Deployer: tool, Kind: l.Kind, Resource: l.FullName(), Namespace: l.Namespace, Name: l.Name}
 }
 
-// Verdict is what the tool does with a leaver, as far as it goes by its own unit.
+// Verdict is what the tool does with a candidate, as far as it goes by its own unit.
 type Verdict struct {
 	Fate   api.Fate
 	Reason message.Reason
@@ -117,8 +117,8 @@ type Verdict struct {
 func Kept(reason message.Reason) Verdict { return Verdict{Fate: api.FateOrphaned, Reason: reason} }
 
 // LeftBehind is the verdict on an object that stays only because nothing deletes it.
-func LeftBehind(reason message.Reason, leaver Leaver) Verdict {
-	return Verdict{Fate: api.FateOrphaned, Reason: reason, Remedy: message.DeleteOrphan.With(leaver.Evidence(""))}
+func LeftBehind(reason message.Reason, candidate PruneCandidate) Verdict {
+	return Verdict{Fate: api.FateOrphaned, Reason: reason, Remedy: message.DeleteOrphan.With(candidate.Evidence(""))}
 }
 
 // Identify knows no units.
@@ -136,8 +136,8 @@ func (Plain) Inventory(context.Context, outline.Reader, kube.Key, *model.Unit) I
 }
 
 // Prune deletes nothing.
-func (p Plain) Prune(_ *Departure, leaver Leaver) Verdict {
-	return LeftBehind(message.NeverPrunes.With(message.Evidence{Deployer: p.Title, Unseen: p.Name == ""}), leaver)
+func (p Plain) Prune(_ *Departure, candidate PruneCandidate) Verdict {
+	return LeftBehind(message.NeverPrunes.With(message.Evidence{Deployer: p.Title, Unseen: p.Name == ""}), candidate)
 }
 
 // IsSameUnit compares two units' keys, of which one from an object's marks may lack its namespace.

@@ -85,7 +85,7 @@ func (r *run) drop(ctx context.Context, gone Removed) *departure {
 	}
 	if gone.Removal == model.ByHand {
 		declared := model.Object{Manifest: gone.Declaration(), Source: api.Source{File: gone.Origin.Unit.File}}
-		d.tool, d.Leavers = byHand{}, []deployer.Leaver{{Ref: r.address(d.spec.Cluster, declared.Manifest, ""), Stated: declared.Manifest, Listed: true, Before: declared}}
+		d.tool, d.Candidates = byHand{}, []deployer.PruneCandidate{{Ref: r.address(d.spec.Cluster, declared.Manifest, ""), Stated: declared.Manifest, Listed: true, Before: declared}}
 		r.decide(ctx, d)
 		return d
 	}
@@ -123,13 +123,13 @@ func (r *run) takeDown(ctx context.Context, d *departure, former Removed) {
 		evidence.Name = d.ID.String()
 		d.leave(message.InventoryUnknown.With(evidence))
 	}
-	d.Leavers = r.candidates(ctx, d, false)
+	d.Candidates = r.candidates(ctx, d, false)
 	r.decide(ctx, d)
 }
 
 // byHand is a person, who applies a unit's object and is not told to delete it.
 type byHand struct{ deployer.Plain }
 
-func (byHand) Prune(_ *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
+func (byHand) Prune(_ *deployer.Departure, leaver deployer.PruneCandidate) deployer.Verdict {
 	return deployer.LeftBehind(message.RemovedByHand.Reason(), leaver)
 }

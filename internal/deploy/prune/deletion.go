@@ -22,7 +22,7 @@ type deletion struct {
 	place
 	deployer.Verdict
 	from   *departure
-	leaver deployer.Leaver
+	leaver deployer.PruneCandidate
 	live   outline.Outline
 	// heir is the unit of the run that has it afterwards, and to names one outside the run.
 	heir *member

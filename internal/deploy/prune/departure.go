@@ -121,7 +121,7 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 	}
 	trustsList := isWhole && m.vague.unnamed == 0
 	leavers := r.candidates(ctx, d, trustsList && (m.Drift || (d.ByMarks && !d.Known)))
-	d.Leavers = seq.Where(leavers, func(leaver deployer.Leaver) bool {
+	d.Candidates = seq.Where(leavers, func(leaver deployer.PruneCandidate) bool {
 		isInBase, kind := leaver.Before.Manifest != nil, leaver.GroupKind()
 		return ((isInBase && !m.mayBeRespelled(kind)) || (trustsList && !m.vague.kinds.Has(kind))) && !r.stays(ctx, d, leaver)
 	})
@@ -200,14 +200,14 @@ func (d *departure) evidence() message.Evidence {
 }
 
 // stays is also true of an object that another part of the same unit has. One that turns into a hook leaves its deployer's list.
-func (r *run) stays(ctx context.Context, d *departure, leaver deployer.Leaver) bool {
+func (r *run) stays(ctx context.Context, d *departure, leaver deployer.PruneCandidate) bool {
 	return d.Ending == deployer.Continues && slices.ContainsFunc(r.holdersBeside(d.spec, leaver.Key()), func(each holding) bool {
 		isSame := each.member == d.member || (each.Resource != nil && each.HasOwnPaths() && each.id == d.ID)
 		return isSame && (d.tool.Records(each.Object) || d.ByMarks || !r.wasRecorded(ctx, d, leaver))
 	})
 }
 
-func (r *run) wasRecorded(ctx context.Context, d *departure, leaver deployer.Leaver) bool {
+func (r *run) wasRecorded(ctx context.Context, d *departure, leaver deployer.PruneCandidate) bool {
 	if !d.StandsIn {
 		return leaver.Listed && d.tool.Records(model.Object{Manifest: leaver.Stated, Source: leaver.Before.Source})
 	} else if leaver.Before.Manifest != nil {
@@ -218,27 +218,27 @@ func (r *run) wasRecorded(ctx context.Context, d *departure, leaver deployer.Lea
 }
 
 // candidates are all that the unit has by its deployer's list or by the base, and with sweeps all that bears its marks.
-func (r *run) candidates(ctx context.Context, d *departure, sweeps bool) []deployer.Leaver {
-	cluster, all := d.spec.Cluster, map[kube.Key]deployer.Leaver{}
+func (r *run) candidates(ctx context.Context, d *departure, sweeps bool) []deployer.PruneCandidate {
+	cluster, all := d.spec.Cluster, map[kube.Key]deployer.PruneCandidate{}
 	if sweeps && d.ID.Name != "" {
 		found, _ := r.sweep(ctx, d.member)
 		for _, marked := range found {
-			all[marked.Key()] = deployer.Leaver{Ref: r.address(cluster, marked.Object, ""), Stated: marked.Object}
+			all[marked.Key()] = deployer.PruneCandidate{Ref: r.address(cluster, marked.Object, ""), Stated: marked.Object}
 		}
 	}
 	for key, object := range d.had {
 		if isUnfilled(key) || known.IsTest(object.Manifest) {
 			continue
 		}
-		all[key] = deployer.Leaver{Ref: r.address(cluster, object.Manifest, key.Namespace), Stated: object.Manifest, Listed: !d.Known && d.tool.Records(object), Before: object}
+		all[key] = deployer.PruneCandidate{Ref: r.address(cluster, object.Manifest, key.Namespace), Stated: object.Manifest, Listed: !d.Known && d.tool.Records(object), Before: object}
 	}
 	for _, entry := range d.Entries {
 		ref := r.address(cluster, entry, d.Namespace)
 		if earlier := all[ref.Key()]; d.Known && (!earlier.Listed || !known.IsHook(entry)) {
-			all[ref.Key()] = deployer.Leaver{Ref: ref, Stated: entry, Listed: true, Before: d.had[ref.Key()]}
+			all[ref.Key()] = deployer.PruneCandidate{Ref: ref, Stated: entry, Listed: true, Before: d.had[ref.Key()]}
 		}
 	}
-	return seq.Map(slices.SortedFunc(maps.Keys(all), kube.CompareKeys), func(key kube.Key) deployer.Leaver { return all[key] })
+	return seq.Map(slices.SortedFunc(maps.Keys(all), kube.CompareKeys), func(key kube.Key) deployer.PruneCandidate { return all[key] })
 }
 
 // commonKinds are those that a sweep looks at even where the unit no longer has one.

@@ -19,12 +19,12 @@ import (
 
 // decide reads the leavers, and gives those that exist their deployer's verdict.
 func (r *run) decide(ctx context.Context, d *departure) {
-	answers := make([]outline.Answer, len(d.Leavers))
-	seq.Parallel(d.Leavers, readsAtOnce, func(index int, leaver deployer.Leaver) {
+	answers := make([]outline.Answer, len(d.Candidates))
+	seq.Parallel(d.Candidates, readsAtOnce, func(index int, leaver deployer.PruneCandidate) {
 		answers[index] = r.Cluster(d.spec.Cluster).Outline(ctx, leaver.Key())
 	})
 	var absent []string
-	for index, leaver := range d.Leavers {
+	for index, leaver := range d.Candidates {
 		answer := answers[index]
 		if answer.IsAbsent() {
 			if leaver.Before.Manifest != nil && d.tool.Records(leaver.Before) && d.Ending == deployer.Continues {
@@ -46,7 +46,7 @@ func (r *run) decide(ctx context.Context, d *departure) {
 	if len(absent) > 0 {
 		d.target.Notes = append(d.target.Notes, wording.Text(message.AlreadyGone, message.Evidence{Names: absent}))
 	}
-	d.Leavers = seq.Map(d.deletions, func(each *deletion) deployer.Leaver { return each.leaver })
+	d.Candidates = seq.Map(d.deletions, func(each *deletion) deployer.PruneCandidate { return each.leaver })
 	for _, each := range d.deletions {
 		r.judge(ctx, each)
 	}

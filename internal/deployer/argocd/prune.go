@@ -100,55 +100,55 @@ func option(name string, live *unstructured.Unstructured, settings spec) (value 
 }
 
 // isTracked gives an object the benefit of the doubt where neither the Application's status nor the tracking method is known.
-func (a application) isTracked(d *deployer.Departure, leaver deployer.Leaver) bool {
+func (a application) isTracked(d *deployer.Departure, candidate deployer.PruneCandidate) bool {
 	var method tracking
 	if d.Unit != nil {
 		method = *cmp.Or(settingsOf(d.Unit.Resource).Tracking, &method)
 	}
-	isLabelled := slices.Contains([]string{kube.Label(instanceLabel).On(leaver.Live), ownLabel.On(leaver.Live)}, d.ID.Name) || method.Label != ""
+	isLabelled := slices.Contains([]string{kube.Label(instanceLabel).On(candidate.Live), ownLabel.On(candidate.Live)}, d.ID.Name) || method.Label != ""
 	switch {
-	case a.Tracker(leaver.Live).Name != "":
+	case a.Tracker(candidate.Live).Name != "":
 		return true
-	case leaver.GroupKind() == kube.CRD || leaver.Before.Source.Root == createdBySync: // which a sync does not mark
+	case candidate.GroupKind() == kube.CRD || candidate.Before.Source.Root == createdBySync: // which a sync does not mark
 		return method.Method == "label" && isLabelled
 	}
-	return !leaver.Seen || (trackingID.On(leaver.Live) == "" && (isLabelled || !d.Known))
+	return !candidate.Seen || (trackingID.On(candidate.Live) == "" && (isLabelled || !d.Known))
 }
 
-func (a application) Prune(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
-	evidence, tracker := leaver.Evidence(a.Title), a.Tracker(leaver.Live)
+func (a application) Prune(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Verdict {
+	evidence, tracker := candidate.Evidence(a.Title), a.Tracker(candidate.Live)
 	switch {
 	case d.ID.GroupKind == setKind:
-		return pruneFromSet(d, leaver)
+		return pruneFromSet(d, candidate)
 	case tracker.Name != "" && d.ID.Name != "" && !deployer.IsSameUnit(tracker, d.ID):
 		return deployer.Verdict{Fate: api.FateMoved}
-	case !a.isTracked(d, leaver):
-		return deployer.LeftBehind(message.Unmarked.With(evidence), leaver)
-	case len(leaver.Live.GetOwnerReferences()) > 0:
+	case !a.isTracked(d, candidate):
+		return deployer.LeftBehind(message.Unmarked.With(evidence), candidate)
+	case len(candidate.Live.GetOwnerReferences()) > 0:
 		return deployer.Kept(message.HasOwner.With(evidence))
 	}
-	name, verdict := "Prune", prune(d, leaver)
+	name, verdict := "Prune", prune(d, candidate)
 	if d.Ending == deployer.Uninstalled {
-		name, verdict = "Delete", cascade(d, leaver)
+		name, verdict = "Delete", cascade(d, candidate)
 	}
 	if verdict.Fate != api.FateDeleted && !verdict.Might {
 		return verdict
 	}
 	settings := settingsOf(d.Current)
 	evidence.Annotation, evidence.Other = syncOptionsKey, name+"=false"
-	asks := func(other deployer.Leaver) bool {
+	asks := func(other deployer.PruneCandidate) bool {
 		value, _ := option(name, other.Live, settings)
 		return value == "confirm"
 	}
-	switch value, isOwn := option(name, leaver.Live, settings); {
+	switch value, isOwn := option(name, candidate.Live, settings); {
 	case value == "false":
 		evidence.Unseen = !isOwn
 		return deployer.Kept(message.Marked.With(evidence))
-	case slices.ContainsFunc(d.Leavers, asks):
+	case slices.ContainsFunc(d.Candidates, asks):
 		verdict = deployer.Verdict{Fate: api.FateOrphaned, Might: true, Reason: message.AwaitsApproval.With(message.Evidence{Other: name + "=confirm"})}
 	}
 	verdict.Yields, verdict.Remedy = true, message.MarkLive.With(evidence)
-	if own := syncOptions.On(leaver.Live); own != "" { // a sync would put Git's value back
+	if own := syncOptions.On(candidate.Live); own != "" { // a sync would put Git's value back
 		evidence.Other += "," + own
 		verdict.Remedy = message.MarkInGit.With(evidence)
 	}
@@ -156,43 +156,43 @@ func (a application) Prune(d *deployer.Departure, leaver deployer.Leaver) deploy
 }
 
 // prune deletes under the Application's present settings or its next, since a sync follows each.
-func prune(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
+func prune(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Verdict {
 	current, next := settingsOf(d.Current), settingsOf(d.Next)
 	evidence := message.Evidence{Deployer: Application.Title, Kind: applicationKind.Kind, Field: "automated.prune", Unseen: d.Current == nil}
 	empties := func(settings spec) bool {
 		return settings.prunes() && (d.Remaining > 0 || settings.SyncPolicy.Automated.AllowEmpty)
 	}
 	switch {
-	case len(eventsOf(leaver.Live)) > 0:
-		return deployer.LeftBehind(message.HookStays.With(evidence), leaver)
+	case len(eventsOf(candidate.Live)) > 0:
+		return deployer.LeftBehind(message.HookStays.With(evidence), candidate)
 	case d.Current == nil || empties(next):
 		return deployer.Verdict{Fate: api.FateDeleted, Reason: message.Prunes.With(evidence)}
 	case empties(current):
 		return deployer.Verdict{Fate: api.FateDeleted, Reason: message.SwitchComesLate.With(evidence)}
 	case next.prunes():
-		return deployer.LeftBehind(message.RefusesEmpty.With(evidence), leaver)
+		return deployer.LeftBehind(message.RefusesEmpty.With(evidence), candidate)
 	case !next.isAutomated():
 		return deployer.Verdict{Fate: api.FateOrphaned, Might: true, Reason: message.AwaitsSync.With(evidence)}
 	}
-	return deployer.LeftBehind(message.PruneIsOff.With(evidence), leaver)
+	return deployer.LeftBehind(message.PruneIsOff.With(evidence), candidate)
 }
 
-func cascade(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
+func cascade(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Verdict {
 	evidence := message.Evidence{Deployer: Application.Title, Name: d.ID.String(), Annotation: helm.PolicyKey, Other: helm.Keep}
 	isFinalizer := func(name string) bool { return strings.HasPrefix(name+"/", finalizer+"/") }
 	switch {
 	case d.Current != nil && !slices.ContainsFunc(d.Current.GetFinalizers(), isFinalizer):
-		return deployer.LeftBehind(message.NoFinalizer.With(evidence), leaver)
-	case leaver.GroupKind() == kube.CRD:
-		return deployer.LeftBehind(message.Unmarked.With(evidence), leaver)
-	case helm.Policy.Lists(leaver.Live, helm.Keep):
+		return deployer.LeftBehind(message.NoFinalizer.With(evidence), candidate)
+	case candidate.GroupKind() == kube.CRD:
+		return deployer.LeftBehind(message.Unmarked.With(evidence), candidate)
+	case helm.Policy.Lists(candidate.Live, helm.Keep):
 		return deployer.Kept(message.Marked.With(evidence))
 	}
 	return deployer.Verdict{Fate: api.FateDeleted, Reason: message.GoesWithUnit.With(evidence)}
 }
 
 // pruneFromSet is about an Application, which the set's controller deletes, or else the cluster together with the set.
-func pruneFromSet(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
+func pruneFromSet(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Verdict {
 	controller := cmp.Or(d.Unit, &model.Unit{}).SetPolicy
 	policy := func(resource *unstructured.Unstructured) string {
 		settings, _ := deployer.SettingsIn[setSpec](resource) // the unit that deploys it reports a fault
@@ -202,8 +202,8 @@ func pruneFromSet(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdic
 	evidence := message.Evidence{Deployer: Application.Title, Name: d.ID.String(), Other: policy(d.Next)}
 	verdict := deployer.Verdict{Fate: api.FateDeleted, Reason: message.NoLongerGenerated.With(evidence), Remedy: message.PreserveInSet.With(evidence)}
 	switch {
-	case !leaver.Listed:
-		return deployer.LeftBehind(message.NotInInventory.With(evidence), leaver)
+	case !candidate.Listed:
+		return deployer.LeftBehind(message.NotInInventory.With(evidence), candidate)
 	case d.Ending == deployer.Uninstalled:
 		verdict.Reason = message.GoesWithUnit.With(evidence)
 	case keeps(policy(d.Next)):

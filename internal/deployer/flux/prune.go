@@ -78,22 +78,22 @@ func setting(resource *unstructured.Unstructured, name string) any {
 	return fields.At(resource, fields.Named("spec", name))
 }
 
-func (k kustomization) Prune(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
-	evidence, tracker := leaver.Evidence(k.Title), k.Tracker(leaver.Live)
+func (k kustomization) Prune(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Verdict {
+	evidence, tracker := candidate.Evidence(k.Title), k.Tracker(candidate.Live)
 	switch {
 	case tracker.Name != "" && d.ID.Name != "" && tracker != d.ID:
 		return deployer.Verdict{Fate: api.FateMoved}
-	case !leaver.Listed:
-		return deployer.LeftBehind(message.NotInInventory.With(evidence), leaver)
-	case tracker.Name == "" && leaver.Seen && d.Known:
-		return deployer.LeftBehind(message.Unmarked.With(evidence), leaver)
+	case !candidate.Listed:
+		return deployer.LeftBehind(message.NotInInventory.With(evidence), candidate)
+	case tracker.Name == "" && candidate.Seen && d.Known:
+		return deployer.LeftBehind(message.Unmarked.With(evidence), candidate)
 	}
 	for _, marker := range markers {
-		if evidence.Annotation, evidence.Other = prefix+marker[0], marker[1]; option(leaver.Live, marker[0]) == marker[1] {
+		if evidence.Annotation, evidence.Other = prefix+marker[0], marker[1]; option(candidate.Live, marker[0]) == marker[1] {
 			return deployer.Kept(message.Marked.With(evidence))
 		}
 	}
-	verdict := pruneBySwitch(d, leaver)
+	verdict := pruneBySwitch(d, candidate)
 	if verdict.Fate == api.FateDeleted || verdict.Might {
 		evidence.Annotation, evidence.Other, evidence.Manager = prefix+markers[0][0], markers[0][1], sparingManager
 		verdict.Yields, verdict.Remedy = true, message.MarkLive.With(evidence)
@@ -102,7 +102,7 @@ func (k kustomization) Prune(d *deployer.Departure, leaver deployer.Leaver) depl
 }
 
 // pruneBySwitch takes `prune` for on where no Kustomization is at hand, as it is in nearly all.
-func pruneBySwitch(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
+func pruneBySwitch(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Verdict {
 	evidence := message.Evidence{Deployer: "Flux", Name: d.ID.String(), Kind: kustomizationKind.Kind, Field: "prune", Unseen: d.Current == nil}
 	prunes, willPrune := setting(d.Current, "prune") != false, setting(d.Next, "prune") != false
 	deleted := func(reason message.Code) deployer.Verdict {
@@ -111,13 +111,13 @@ func pruneBySwitch(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdi
 	if d.Ending == deployer.Uninstalled {
 		switch policy, _ := setting(d.Current, "deletionPolicy").(string); {
 		case setting(d.Current, "suspend") == true:
-			return deployer.LeftBehind(message.EndsSuspended.With(evidence), leaver)
+			return deployer.LeftBehind(message.EndsSuspended.With(evidence), candidate)
 		case policy == kustomizev1.DeletionPolicyOrphan:
 			return deployer.Kept(message.OrphanedByPolicy.With(evidence))
 		case prunes || policy == kustomizev1.DeletionPolicyDelete || policy == kustomizev1.DeletionPolicyWaitForTermination:
 			return deleted(message.GoesWithUnit)
 		}
-		return deployer.LeftBehind(message.PruneIsOff.With(evidence), leaver)
+		return deployer.LeftBehind(message.PruneIsOff.With(evidence), candidate)
 	}
 	if seesItselfFirst(d) {
 		prunes = willPrune
@@ -130,7 +130,7 @@ func pruneBySwitch(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdi
 	case willPrune:
 		return deployer.Verdict{Fate: api.FateOrphaned, Might: true, Reason: message.SwitchRaces.With(evidence)}
 	}
-	return deployer.LeftBehind(message.PruneIsOff.With(evidence), leaver)
+	return deployer.LeftBehind(message.PruneIsOff.With(evidence), candidate)
 }
 
 // seesItselfFirst reports whether the objects leave only once the Kustomization has its new settings. Otherwise it gets the commit when its parent does.

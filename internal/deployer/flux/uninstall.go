@@ -95,13 +95,13 @@ func (r helmRelease) Inventory(ctx context.Context, cluster outline.Reader, id k
 	return inventory
 }
 
-func (r helmRelease) Prune(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
+func (r helmRelease) Prune(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Verdict {
 	if d.Ending == deployer.Uninstalled && d.Unit == nil && setting(d.Current, "suspend") == true {
-		return deployer.LeftBehind(message.EndsSuspended.With(message.Evidence{Name: d.ID.String()}), leaver)
+		return deployer.LeftBehind(message.EndsSuspended.With(message.Evidence{Name: d.ID.String()}), candidate)
 	}
 	if d.StandsIn { // the status has no annotations, and also lists crds/, which Helm does not mark
-		leaver.Stated = cmp.Or(leaver.Before.Manifest, leaver.Live)
-		leaver.Listed = leaver.Listed && !leaver.Before.Source.ChartCRD && (!leaver.Seen || r.Deployer.Tracker(leaver.Live).Name != "")
+		candidate.Stated = cmp.Or(candidate.Before.Manifest, candidate.Live)
+		candidate.Listed = candidate.Listed && !candidate.Before.Source.ChartCRD && (!candidate.Seen || r.Deployer.Tracker(candidate.Live).Name != "")
 	}
-	return r.Deployer.Prune(d, leaver)
+	return r.Deployer.Prune(d, candidate)
 }

@@ -51,24 +51,24 @@ func (release) Inventory(ctx context.Context, cluster outline.Reader, id kube.Ke
 }
 
 // Prune looks at no object's owner on an upgrade, so it also deletes what another release has adopted.
-func (r release) Prune(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
-	evidence := leaver.Evidence(r.Title)
+func (r release) Prune(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Verdict {
+	evidence := candidate.Evidence(r.Title)
 	evidence.Annotation, evidence.Other = PolicyKey, Keep
 	release := message.Evidence{Deployer: r.Title, Name: d.ID.Name, Namespace: d.ID.Namespace}
 	switch {
-	case hook.On(leaver.Stated) != "":
-		return deployer.LeftBehind(message.HookStays.With(evidence), leaver)
-	case leaver.Before.Source.ChartCRD && !leaver.Listed:
-		return deployer.LeftBehind(message.ChartCRDStays.With(evidence), leaver)
-	case !leaver.Listed || (d.Absent && leaver.Seen && releaseName.On(leaver.Live) == ""):
-		return deployer.LeftBehind(message.NotInInventory.With(evidence), leaver)
+	case hook.On(candidate.Stated) != "":
+		return deployer.LeftBehind(message.HookStays.With(evidence), candidate)
+	case candidate.Before.Source.ChartCRD && !candidate.Listed:
+		return deployer.LeftBehind(message.ChartCRDStays.With(evidence), candidate)
+	case !candidate.Listed || (d.Absent && candidate.Seen && releaseName.On(candidate.Live) == ""):
+		return deployer.LeftBehind(message.NotInInventory.With(evidence), candidate)
 	case d.Ending == deployer.Forgotten:
 		return deployer.Verdict{Fate: api.FateOrphaned, Reason: message.StaysInstalled.With(release), Remedy: message.UninstallRelease.With(release)}
-	case d.Ending == deployer.Uninstalled && strings.EqualFold(strings.TrimSpace(Policy.On(leaver.Stated)), Keep):
+	case d.Ending == deployer.Uninstalled && strings.EqualFold(strings.TrimSpace(Policy.On(candidate.Stated)), Keep):
 		return deployer.Kept(message.Marked.With(evidence))
 	case d.Ending == deployer.Uninstalled:
 		return deployer.Verdict{Fate: api.FateDeleted, Reason: message.Uninstalls.With(release), Remedy: message.MarkInGit.With(evidence)}
-	case Policy.On(leaver.Live) == Keep:
+	case Policy.On(candidate.Live) == Keep:
 		return deployer.Kept(message.Marked.With(evidence))
 	}
 	return deployer.Verdict{Fate: api.FateDeleted, Reason: message.Prunes.With(evidence), Remedy: message.MarkLive.With(evidence)}

@@ -57,9 +57,9 @@ func (kix) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _
 }
 
 // Prune is for a plain deploy, which only lists its orphans.
-func (k kix) Prune(d *deployer.Departure, leaver deployer.Leaver) deployer.Verdict {
-	if !leaver.Listed || kube.IsFoundation(leaver.GroupKind()) {
-		return k.Plain.Prune(d, leaver)
+func (k kix) Prune(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Verdict {
+	if !candidate.Listed || kube.IsFoundation(candidate.GroupKind()) {
+		return k.Plain.Prune(d, candidate)
 	}
 	return deployer.Verdict{Fate: api.FateOrphaned, Reason: message.KixKeeps.Reason(), Remedy: message.PruneInKix.With(message.Evidence{})}
 }

@@ -63,10 +63,10 @@ func TestSwitches(t *testing.T) {
 				return decode(t, "{"+each.kind+", metadata: {name: web, namespace: ops}, spec: {"+spec+"}}")
 			}
 			live := decode(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: old, namespace: shop, "+marks+"}}")
-			leaver := deployer.Leaver{Ref: kube.Resource{Kind: "ConfigMap", Namespaced: true}.Ref("shop", "old"), Live: live, Stated: live, Seen: true, Listed: true}
+			candidate := deployer.PruneCandidate{Ref: kube.Resource{Kind: "ConfigMap", Namespaced: true}.Ref("shop", "old"), Live: live, Stated: live, Seen: true, Listed: true}
 			d := &deployer.Departure{Ending: each.ending, Unit: &model.Unit{}, Current: declared(each.current), Next: declared(cmp.Or(each.next, each.current)), Remaining: 1}
-			d.ID, d.Known, d.Leavers = kube.KeyOf(d.Current), true, []deployer.Leaver{leaver}
-			verdict := Keeper(d.ID.GroupKind).Prune(d, leaver)
+			d.ID, d.Known, d.Candidates = kube.KeyOf(d.Current), true, []deployer.PruneCandidate{candidate}
+			verdict := Keeper(d.ID.GroupKind).Prune(d, candidate)
 			got := string(verdict.Fate)
 			if verdict.Might {
 				got += ", or deleted"
