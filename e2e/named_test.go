@@ -31,7 +31,8 @@ func (o outcome) deploysOnly(t *testing.T, names string) {
 func TestNamedKustomizationAppliesItsSettings(t *testing.T) {
 	w := newWorld(t)
 	w.apply("platform", configMap("vars", "NAME: filled"))
-	w.write("sync.yaml", namedKustomization("namePrefix: p-, postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}"))
+	const variables = "postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}"
+	w.write("sync.yaml", namedKustomization("namePrefix: p-, "+variables))
 	w.write("k8s/a.yaml", configMap("'${NAME}'", ""))
 	for _, path := range []string{"k8s", "k8s/a.yaml"} {
 		w.check(path, "--kustomization=sync.yaml").exits(0).deploysOnly(t, "p-filled")

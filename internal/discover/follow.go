@@ -40,7 +40,10 @@ type Following struct {
 }
 
 func (r *Search) following() follow.Options {
-	options := follow.Options{Follower: known.Follower, RootFinder: known.RootFinder, DeclarationFinder: known.DeclarationFinder, Fetcher: r.Fetcher, Clusters: aliases{r}, ConfigEdited: !r.SameConfig, Purpose: r.Purpose}
+	options := follow.Options{
+		Follower: known.Follower, RootFinder: known.RootFinder, DeclarationFinder: known.DeclarationFinder,
+		Fetcher: r.Fetcher, Clusters: aliases{r}, ConfigEdited: !r.SameConfig, Purpose: r.Purpose,
+	}
 	if r.Drift {
 		options.Purpose = deployer.Scanning
 	}
@@ -95,7 +98,8 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 	specs := seq.Flat(roots, func(root follow.Root) []model.Spec { return r.following().Specs(ctx, root) })
 	if root.Whole && isFor(target, known.DeclarationFinder.Deployer()) {
 		root.Folder, root.Cluster = "", r.homeOf(root.Cluster)
-		specs = append(specs, r.followStandalone(ctx, root, seq.Where(specs, func(spec model.Spec) bool { return spec.Removal == 0 }))...)
+		reached := seq.Where(specs, func(spec model.Spec) bool { return spec.Removal == 0 })
+		specs = append(specs, r.followStandalone(ctx, root, reached)...)
 	}
 	if len(specs) == 0 {
 		return nil, fmt.Errorf("no paths to check, and no Flux or Argo CD repository here; run `ssa-preflight init`, name a file, a folder, a chart or `-`, pass --helmfile or --atmos, or list `paths` in %s. An audit needs none: see `ssa-preflight audit --help`", config.DefaultPath)
@@ -181,7 +185,8 @@ func (r *Search) stranded(ctx context.Context, root follow.Root) error {
 	if root.FolderBefore == "" || root.Head.IsFolder(root.FolderBefore) {
 		return nil
 	}
-	if live := (aliases{r}).LookUp(ctx, root.Cluster, known.RootFinder.RootKey()).Object; live == nil || known.RootFinder.FolderOf(live) != root.FolderBefore {
+	live := (aliases{r}).LookUp(ctx, root.Cluster, known.RootFinder.RootKey()).Object
+	if live == nil || known.RootFinder.FolderOf(live) != root.FolderBefore {
 		return nil
 	}
 	return fmt.Errorf("the cluster is deployed from %s, which this change removes, so Flux would stop; keep that folder until the cluster's flux-system points at %s",

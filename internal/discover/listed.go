@@ -47,7 +47,7 @@ func (l Listing) run(ctx context.Context, folder string) (string, error) {
 	return string(output), nil
 }
 
-func (l Listing) list(ctx context.Context, repository *render.Repository) (standalone []deployer.Standalone, err error) {
+func (l Listing) list(ctx context.Context, repository *render.Repository) (listed []deployer.Standalone, err error) {
 	var output string
 	if l.Output == "" {
 		output, err = l.run(ctx, repository.Dir)
@@ -56,10 +56,10 @@ func (l Listing) list(ctx context.Context, repository *render.Repository) (stand
 	}
 	if err != nil {
 		return nil, err
-	} else if standalone, err = l.List(repository, output); err != nil {
+	} else if listed, err = l.List(repository, output); err != nil {
 		return nil, fmt.Errorf("%s: %w", cmp.Or(l.Output, "the output of `"+l.spelled()+"`"), err)
 	}
-	return standalone, nil
+	return listed, nil
 }
 
 // followListed makes a unit of each entry. An output that is a file has a base only if the base has that file too.

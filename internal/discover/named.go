@@ -72,7 +72,8 @@ func (r *Search) baseOfNamed(ctx context.Context, target Root, root *follow.Root
 	before := *target.Base
 	before.Cluster = target.Cluster
 	if !before.namesDeclaration() { // the change adds the setting, and not the deployer
-		before.Application, before.Kustomization, before.Deployer = target.Application, target.Kustomization, target.Deployer
+		before.Application, before.Kustomization = target.Application, target.Kustomization
+		before.Deployer = target.Deployer
 	}
 	declared, err := r.declarationOf(ctx, before)
 	if root.BaseIsOutput = before.Reading.Dir == ""; root.BaseIsOutput && err == nil {
@@ -204,7 +205,8 @@ func (r *Search) declarationOf(ctx context.Context, root Root) (declared model.O
 	switch {
 	case errors.Is(err, os.ErrNotExist) && strings.Count(reference, "/") == 1 && !isFileName:
 		namespace, name, _ := strings.Cut(reference, "/")
-		declared, err = r.liveDeclaration(ctx, root.Cluster, kube.Key{GroupKind: kind, Namespace: namespace, Name: name})
+		key := kube.Key{GroupKind: kind, Namespace: namespace, Name: name}
+		declared, err = r.liveDeclaration(ctx, root.Cluster, key)
 	case err != nil:
 		err = fmt.Errorf("cannot read the %s; give its file, or NAMESPACE/NAME for the live one: %w", kind.Kind, err)
 	default:

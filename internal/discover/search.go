@@ -25,7 +25,8 @@ type Search struct {
 	model.Query
 	Clusters *cluster.Pool
 	Roots    []Root
-	// OtherTargets are the config file's other targets. With ProtectsOtherTargets, an edit must leave their files alone.
+	// OtherTargets are those of the config file that the run does not check.
+	// With ProtectsOtherTargets, an edit must leave their files alone.
 	// AdHoc is set when the run has paths of its own, and so may stand for one of them.
 	OtherTargets                []Root
 	ProtectsOtherTargets, AdHoc bool

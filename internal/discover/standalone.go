@@ -21,7 +21,8 @@ import (
 func (r *Search) followStandalone(ctx context.Context, root follow.Root, reached []model.Spec) []model.Spec {
 	used := sets.New(seq.Flat(reached, func(spec model.Spec) []string { return spec.FileUse.Used() })...)
 	gather := func(repository *render.Repository) []deployer.Standalone {
-		return seq.Where(known.DeclarationFinder.FindDeclarations(ctx, repository), func(each deployer.Standalone) bool {
+		all := known.DeclarationFinder.FindDeclarations(ctx, repository)
+		return seq.Where(all, func(each deployer.Standalone) bool {
 			file, _ := root.Head.File(each.Name)
 			return !used.Has(file.Path) && !slices.ContainsFunc(reached, func(spec model.Spec) bool { return spec.Origin.Followed[kube.KeyOf(each.Manifest)] })
 		})

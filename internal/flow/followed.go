@@ -57,7 +57,8 @@ func withoutCluster(spec model.Spec) *api.Result {
 				result.Rule, problem = number, message.Excluded.With(message.Evidence{Rule: rule})
 			}
 			wording.Settle(&result, problem)
-			result.Untouched, result.Existing = spec.IsUnchanged(), spec.IsUnchanged() && result.Status != api.StatusSkipped
+			result.Untouched = spec.IsUnchanged()
+			result.Existing = result.Untouched && result.Status != api.StatusSkipped
 			return result
 		}),
 	}

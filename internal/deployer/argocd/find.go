@@ -156,7 +156,8 @@ func (f Follower) FindDeclarations(ctx context.Context, repository *render.Repos
 			if _, isTried := isBuilt[name]; !isTried {
 				text, _ := tree.Text(name)
 				built := repository.Build(tree, name, text, render.BuildSettings{})
-				standalone, isBuilt[name] = append(standalone, rendered(name, built.Objects, built.Files(tree))...), !built.Failed
+				standalone = append(standalone, rendered(name, built.Objects, built.Files(tree))...)
+				isBuilt[name] = !built.Failed
 			}
 		}
 		// A patch has no project. A file whose kustomization does not build here is followed as it is.

@@ -109,7 +109,8 @@ func (a application) isTracked(d *deployer.Departure, candidate deployer.PruneCa
 	switch {
 	case a.Tracker(candidate.Live).Name != "":
 		return true
-	case candidate.GroupKind() == kube.CRD || candidate.Before.Source.Root == createdBySync: // which a sync does not mark
+	case candidate.GroupKind() == kube.CRD || candidate.Before.Source.Root == createdBySync:
+		// A sync does not mark these.
 		return method.Method == "label" && isLabelled
 	}
 	return !candidate.Seen || (trackingID.On(candidate.Live) == "" && (isLabelled || !d.Known))

@@ -94,8 +94,8 @@ func (n *node) digests(isRendered bool) skip.Digests {
 	none := skip.DigestOf()
 	digests := skip.Digests{Declaration: skip.DigestOf(declaration...), Inputs: none, Output: none}
 	if isRendered {
-		chart := cmp.Or(n.rendered.Spec.Chart, &model.Chart{})
-		digests.Inputs = skip.DigestOf(n.rendered.Inputs, n.rendered.Problem, len(n.rendered.Spec.Objects), chart.Digest)
+		chart, count := cmp.Or(n.rendered.Spec.Chart, &model.Chart{}), len(n.rendered.Spec.Objects)
+		digests.Inputs = skip.DigestOf(n.rendered.Inputs, n.rendered.Problem, count, chart.Digest)
 	}
 	switch {
 	case n.paths != nil && n.problem() != nil: // only what the paths hold can show an edit of them

@@ -17,7 +17,9 @@ type Digest [sha256.Size]byte
 func (d Digest) equals(other Digest) bool { return d != Digest{} && d == other }
 
 // deep prints all that a value holds, with unexported fields, and nothing that differs between equal values.
-var deep = spew.ConfigState{DisableMethods: true, DisablePointerAddresses: true, DisableCapacities: true, SortKeys: true}
+var deep = spew.ConfigState{
+	DisableMethods: true, DisablePointerAddresses: true, DisableCapacities: true, SortKeys: true,
+}
 
 // DigestOf covers any values, and follows their pointers.
 func DigestOf(values ...any) Digest {
