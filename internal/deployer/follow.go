@@ -53,8 +53,8 @@ func (f Followers) Follow(ctx context.Context, world World, declared model.Objec
 	return f.of(kube.KeyOf(declared.Manifest).GroupKind).Follow(ctx, world, declared)
 }
 
-// Bootstrapper is a Follower that deploys a cluster from one folder, and may put a Secret's values into what it deploys.
-type Bootstrapper interface {
+// RootFinder is a Follower that deploys a cluster from one folder, and may put a Secret's values into what it deploys.
+type RootFinder interface {
 	// Deployer is the name of the one that deploys a root.
 	Deployer() string
 	// Roots finds the folders, at or below a name of the repository, from which the tool deploys a cluster.
@@ -69,11 +69,11 @@ type Bootstrapper interface {
 	SecretsOf(resource *unstructured.Unstructured) []string
 }
 
-// Gatherer is a Follower whose first objects a person applies, from anywhere in the repository.
-type Gatherer interface {
+// DeclarationFinder is a Follower whose first objects a person applies, from anywhere in the repository.
+type DeclarationFinder interface {
 	Deployer() string
-	// Gather finds every declaration, whether or not a unit deploys it.
-	Gather(ctx context.Context, repository *render.Repository) []Loose
+	// FindDeclarations finds every declaration, whether or not a unit deploys it.
+	FindDeclarations(ctx context.Context, repository *render.Repository) []Standalone
 	// Addresses are those that the declarations seem to mean the repository by.
 	Addresses(repository *render.Repository, declared []model.Object) []string
 	// Resembles reports whether a live object is the declared one, although the two may not Agree.
@@ -82,8 +82,8 @@ type Gatherer interface {
 	Home() string
 }
 
-// Loose is a declaration as the repository has it.
-type Loose struct {
+// Standalone is a declaration as the repository has it.
+type Standalone struct {
 	model.Object
 	// Name is its file in the tree, or the kustomization or the Chart.yaml that renders it. Files are all that go into it.
 	Name  string
@@ -127,6 +127,8 @@ type World interface {
 	Written(key kube.Key) []render.Written
 	// Variables are the values of --substitute.
 	Variables() map[string]string
+	// Paths is nil unless the user gives paths in place of this unit's source.
+	Paths() *Paths
 }
 
 // Effort says when a unit is rendered.
@@ -191,8 +193,8 @@ type Rendered struct {
 	Trigger any
 	// Unknown is set when it may declare any unit, so that every change touches it.
 	Unknown bool
-	// Upkeep is nil if such a deployer leaves drift alone in between.
-	Upkeep *Upkeep
+	// DriftCorrection is nil if such a deployer leaves drift alone in between.
+	DriftCorrection *DriftCorrection
 	// Written are the texts that it read, and Files those of them that are in the repository.
 	Written []render.Written
 	Files   []model.File
@@ -201,8 +203,8 @@ type Rendered struct {
 	Locate          func(ctx context.Context, object model.Object, path fields.Path) (file string, line int)
 }
 
-// Upkeep is what a deployer puts back between two applies.
-type Upkeep struct {
+// DriftCorrection is what a deployer puts back between two applies.
+type DriftCorrection struct {
 	Covers func(manifest *unstructured.Unstructured) bool
 	// Exceptions are the rules that leave fields of those objects alone.
 	Exceptions []string

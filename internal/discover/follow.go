@@ -40,7 +40,10 @@ type Following struct {
 }
 
 func (r *Search) following() follow.Options {
-	options := follow.Options{Follower: known.Follower, Bootstrapper: known.Bootstrapper, Gatherer: known.Gatherer, Fetcher: r.Fetcher, Clusters: aliases{r}, All: !r.SameConfig, Purpose: r.Purpose}
+	options := follow.Options{
+		Follower: known.Follower, RootFinder: known.RootFinder, DeclarationFinder: known.DeclarationFinder,
+		Fetcher: r.Fetcher, Clusters: aliases{r}, ConfigEdited: !r.SameConfig, Purpose: r.Purpose,
+	}
 	if r.Drift {
 		options.Purpose = deployer.Scanning
 	}
@@ -50,6 +53,7 @@ func (r *Search) following() follow.Options {
 // follow gives the units that a target leads to. given reads its paths as they are.
 func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.Spec, error)) ([]model.Spec, error) {
 	root := follow.Root{Units: target.Units, Whole: len(target.Paths) == 0, Flags: target.Flags}
+	root.Shallow = !target.Follows()
 	root.Query, root.Name, root.Cluster, root.Rules, root.Managers, root.Variables = r.Query, target.Name, target.Cluster, target.File.Rules, target.File.Managers, target.Substitute
 	var err error
 	if root.Head, err = r.open(target); err != nil {
@@ -69,6 +73,9 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 	if r.Listing.Lister != nil {
 		return r.followListed(ctx, root)
 	}
+	if target.namesDeclaration() && !root.Whole {
+		return r.followNamed(ctx, target, root, given)
+	}
 	roots := seq.Map(foldersOf(target, root.Head), func(folder string) follow.Root { root.Folder = folder; return root })
 	switch {
 	case len(roots) > 0:
@@ -76,8 +83,12 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 		err = cmp.Or(r.place(ctx, roots), r.stranded(ctx, roots[0]))
 	case !root.Whole:
 		root.Cluster = r.homeOf(target.Cluster)
-		root.Given, err = r.sketches(ctx, root.Cluster, given)
-		recognise(&root, seq.Flat(root.Given, func(u *model.Unit) []model.Object { return u.Objects }))
+		var specs []model.Spec
+		if specs, err = given(); err != nil {
+			return nil, err
+		}
+		root.Given, err = r.draftGiven(ctx, root.Cluster, specs)
+		recognise(&root, seq.Flat(root.Given, func(u follow.Given) []model.Object { return u.Objects }))
 		roots = []follow.Root{root}
 	}
 	if err != nil {
@@ -85,9 +96,10 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 	}
 	r.followed = append(r.followed, roots...)
 	specs := seq.Flat(roots, func(root follow.Root) []model.Spec { return r.following().Specs(ctx, root) })
-	if root.Whole && isFor(target, known.Gatherer.Deployer()) {
+	if root.Whole && isFor(target, known.DeclarationFinder.Deployer()) {
 		root.Folder, root.Cluster = "", r.homeOf(root.Cluster)
-		specs = append(specs, r.followLoose(ctx, root, seq.Where(specs, func(spec model.Spec) bool { return spec.Removal == 0 }))...)
+		reached := seq.Where(specs, func(spec model.Spec) bool { return spec.Removal == 0 })
+		specs = append(specs, r.followStandalone(ctx, root, reached)...)
 	}
 	if len(specs) == 0 {
 		return nil, fmt.Errorf("no paths to check, and no Flux or Argo CD repository here; run `ssa-preflight init`, name a file, a folder, a chart or `-`, pass --helmfile or --atmos, or list `paths` in %s. An audit needs none: see `ssa-preflight audit --help`", config.DefaultPath)
@@ -124,7 +136,7 @@ func (r *Search) open(target Root) (*render.Repository, error) {
 
 // foldersOf gives the roots that the paths stand for. There are none if a setting describes another deploy, or if any path holds none.
 func foldersOf(target Root, repository *render.Repository) (folders []string) {
-	if !isFor(target, known.Bootstrapper.Deployer()) {
+	if !isFor(target, known.RootFinder.Deployer()) {
 		return nil
 	}
 	paths := target.Paths
@@ -135,8 +147,12 @@ func foldersOf(target Root, repository *render.Repository) (folders []string) {
 		if _, isChart := repository.File(path.Join(name, "Chart.yaml")); name == "" || isChart || !repository.IsFolder(name) {
 			return nil
 		}
-		found := known.Bootstrapper.Roots(repository, name)
+		found := known.RootFinder.Roots(repository, name)
 		if len(found) == 0 {
+			return nil
+		}
+		// --follow=false stops at the objects given, so it does not go down to the roots below a path.
+		if !target.Follows() && (len(paths) > 1 || !slices.Equal(found, []string{name})) {
 			return nil
 		}
 		folders = append(folders, found...)
@@ -153,7 +169,7 @@ func findInBase(roots []follow.Root) {
 	if base == nil {
 		return
 	}
-	earlier := sync.OnceValue(func() []string { return known.Bootstrapper.Roots(base, ".") })
+	earlier := sync.OnceValue(func() []string { return known.RootFinder.Roots(base, ".") })
 	for index := range roots {
 		switch root := &roots[index]; {
 		case root.Whole && len(roots) == 1 && len(earlier()) == 1:
@@ -169,26 +185,26 @@ func (r *Search) stranded(ctx context.Context, root follow.Root) error {
 	if root.FolderBefore == "" || root.Head.IsFolder(root.FolderBefore) {
 		return nil
 	}
-	if live := (aliases{r}).LookUp(ctx, root.Cluster, known.Bootstrapper.RootKey()).Object; live == nil || known.Bootstrapper.FolderOf(live) != root.FolderBefore {
+	live := (aliases{r}).LookUp(ctx, root.Cluster, known.RootFinder.RootKey()).Object
+	if live == nil || known.RootFinder.FolderOf(live) != root.FolderBefore {
 		return nil
 	}
 	return fmt.Errorf("the cluster is deployed from %s, which this change removes, so Flux would stop; keep that folder until the cluster's flux-system points at %s",
 		escape.Line(root.FolderBefore), escape.Line(root.Folder))
 }
 
-func (r *Search) sketches(ctx context.Context, alias string, given func() ([]model.Spec, error)) (units []*model.Unit, err error) {
-	specs, err := given()
+func (r *Search) draftGiven(ctx context.Context, alias string, specs []model.Spec) (units []follow.Given, err error) {
 	for index := range specs {
 		specs[index].Cluster = alias
 	}
 	for _, spec := range r.setAside(specs) {
-		u, err := Sketch(ctx, spec, r.Clusters.Targets[spec.Cluster].DefaultNamespace())
+		u, err := draftOffline(ctx, spec, r.Clusters.Targets[spec.Cluster].DefaultNamespace())
 		if err != nil {
 			return nil, err
 		}
-		units = append(units, u)
+		units = append(units, follow.Given{Unit: u, Digested: r.digestPaths(ctx, spec)})
 	}
-	return units, err
+	return units, nil
 }
 
 // place says which cluster each root is checked against: the one that a flag maps its folder's name to, or else the one that follows it.
@@ -236,7 +252,7 @@ func (r *Search) isAmong(alias string, others []string) bool {
 // ownFolder is the root that the run's own cluster is deployed from. It is empty for a cluster that has no Flux.
 func (r *Search) ownFolder(ctx context.Context, roots []follow.Root, names []string) (string, error) {
 	choose := fmt.Sprintf("name one as the path, or map each with --cluster-context %s=CONTEXT", names[0])
-	live := (aliases{r}).LookUp(ctx, roots[0].Cluster, known.Bootstrapper.RootKey())
+	live := (aliases{r}).LookUp(ctx, roots[0].Cluster, known.RootFinder.RootKey())
 	if live.Problem != nil {
 		return "", fmt.Errorf("the repository has the roots %s, and the cluster does not say which is its own; %s. %w",
 			phrase.List(names), choose, live.Problem.Err())
@@ -244,7 +260,7 @@ func (r *Search) ownFolder(ctx context.Context, roots []follow.Root, names []str
 	if live.Object == nil {
 		return "", nil
 	}
-	folder := known.Bootstrapper.FolderOf(live.Object)
+	folder := known.RootFinder.FolderOf(live.Object)
 	if !slices.ContainsFunc(roots, func(root follow.Root) bool { return root.Folder == folder }) {
 		return "", fmt.Errorf("the cluster is deployed from %s, and the repository has the roots %s; check the context, or %s",
 			escape.Line(folder), phrase.List(names), choose)
@@ -255,7 +271,7 @@ func (r *Search) ownFolder(ctx context.Context, roots []follow.Root, names []str
 // OtherRoots gives the units of the repositories' roots that the run has not followed. An edit must leave their files alone.
 func (r *Search) OtherRoots(ctx context.Context) (specs []model.Spec) {
 	for _, alike := range seq.Group(r.followed, func(root follow.Root) *render.Repository { return root.Head }) {
-		for _, folder := range known.Bootstrapper.Roots(alike[0].Head, ".") {
+		for _, folder := range known.RootFinder.Roots(alike[0].Head, ".") {
 			if !slices.ContainsFunc(alike, func(root follow.Root) bool { return root.Folder == folder || root.Folder == "" }) {
 				specs = append(specs, r.following().Specs(ctx, follow.Root{Spec: model.Spec{Name: folder}, Folder: folder, Head: alike[0].Head, Elsewhere: true})...)
 			}

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
-	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -27,13 +28,13 @@ func Identify(path string) (id FileID) {
 // Readers names the targets that read each file.
 type Readers struct {
 	All map[FileID][]string
-	// Unasked are those for which no dry run can prove an edit: the renderers that read it, and the bystanders.
+	// Unasked are those for which no dry run can prove an edit: the renderers that read it, and the other targets.
 	Unasked map[FileID][]string
 }
 
 // ReadersOf also asks the roots and the targets that the run does not check, since an edit must not break those.
 func (r *Search) ReadersOf(ctx context.Context, specs []model.Spec) Readers {
-	users, bystanding := Readers{map[FileID][]string{}, map[FileID][]string{}}, map[FileID][]string{}
+	users, readDirectly := Readers{map[FileID][]string{}, map[FileID][]string{}}, map[FileID][]string{}
 	record := func(target string, paths []string, into ...map[FileID][]string) {
 		for _, id := range seq.Map(seq.Set(paths), Identify) {
 			for _, byFile := range into {
@@ -51,18 +52,17 @@ func (r *Search) ReadersOf(ctx context.Context, specs []model.Spec) Readers {
 		record(root.Name, root.SettingsFiles(), users.All)
 	}
 	others := map[FileID][]string{}
-	for _, root := range r.Bystanders {
-		if !r.MindsBystanders || slices.Contains(root.Paths, model.Stdin) {
-			continue
+	for _, root := range r.OtherTargets {
+		if !r.ProtectsOtherTargets {
+			break
 		}
-		if sources, err := render.Load(root.Paths, root.Reading); err == nil { // one that does not load has no deploy to break
-			record(root.Name, sources.FileUse.MayBeRendered(), users.Unasked, others)
-			record(root.Name, sources.FileUse.Direct, bystanding, others)
-			record(root.Name, root.SettingsFiles(), others)
-		}
+		files := r.FilesOfTarget(ctx, root)
+		record(root.Name, files.MayBeRendered(), users.Unasked, others)
+		record(root.Name, files.Direct, readDirectly, others)
+		record(root.Name, root.SettingsFiles(), others)
 	}
-	// A run with paths of its own may stand for one bystander.
-	for _, each := range [][2]map[FileID][]string{{bystanding, users.Unasked}, {others, users.All}} {
+	// A run with paths of its own may stand for one of the other targets.
+	for _, each := range [][2]map[FileID][]string{{readDirectly, users.Unasked}, {others, users.All}} {
 		for id, targets := range each[0] {
 			if len(targets) > 1 || !r.AdHoc {
 				each[1][id] = append(each[1][id], targets...)
@@ -70,4 +70,22 @@ func (r *Search) ReadersOf(ctx context.Context, specs []model.Spec) Readers {
 		}
 	}
 	return users
+}
+
+// FilesOfTarget gives what the units of one of the config file's other targets read. It asks no cluster and
+// fetches nothing. A target that does not load has no deploy to break, and its own run reports the failure.
+func (r *Search) FilesOfTarget(ctx context.Context, root Root) (files model.FileUse) {
+	if slices.Contains(root.Paths, model.Stdin) {
+		return files
+	}
+	alone := &Search{Query: r.Query, Clusters: &cluster.Pool{Options: r.Clusters.Options}, Roots: []Root{root}}
+	alone.Following = Following{Fetcher: r.Fetcher.Offline(), Remote: r.Remote, Branch: r.Branch}
+	alone.Purpose = deployer.Listing
+	units, _ := alone.Find(ctx)
+	for _, unit := range units {
+		files.Direct = append(files.Direct, unit.Spec.FileUse.Direct...)
+		files.Rendered = append(files.Rendered, unit.Spec.FileUse.Rendered...)
+		files.Uncertain = append(files.Uncertain, unit.Spec.FileUse.Uncertain...)
+	}
+	return files
 }

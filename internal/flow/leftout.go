@@ -59,7 +59,7 @@ func (r *Run) placeInChange(tasks []*task, gaps []*finding.Finding) []message.Om
 		omission := *gap.Omission
 		hasBase := r.BaseConfig != nil // for a unit that has left Git
 		if t := seq.First(tasks, func(t *task) bool { return t.Spec.Name == omission.Target }); t != nil {
-			hasBase, omission.Changed = t.HasBase(), omission.Changed || t.IsEdited()
+			hasBase, omission.Changed = t.HasBase(), omission.Changed || t.Spec.IsEdited()
 		}
 		omission.Untouched = hasBase && !omission.Changed
 		return omission, !r.isStateless(tasks, omission.Target)
@@ -70,12 +70,12 @@ func (r *Run) placeInChange(tasks []*task, gaps []*finding.Finding) []message.Om
 func (t *task) omissions() []message.Omission {
 	if t.isUnselected() {
 		gap := notSelected(t.Spec.Name, t.Spec.Origin.Unit)
-		gap.Changed = t.IsEdited()
+		gap.Changed = t.Spec.IsEdited()
 		return []message.Omission{gap}
 	}
 	ofCheck := seq.Map(t.found.LeftOut, func(gap *finding.Finding) message.Omission {
 		omission := *gap.Omission
-		omission.Changed = omission.Changed || t.IsEdited()
+		omission.Changed = omission.Changed || t.Spec.IsEdited()
 		return omission
 	})
 	encrypted := seq.Pick(t.found.Objects, func(object finding.Object) (message.Omission, bool) {

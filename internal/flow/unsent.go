@@ -19,7 +19,7 @@ func withoutCluster(unit discover.Found) *finding.Run {
 	switch {
 	case unit.IsOmitted():
 		return &finding.Run{}
-	case unit.IsUnchanged:
+	case unit.IsSkippedPaths():
 		target.Notes = append(target.Notes, message.NotContacted.Reason())
 		objects := seq.Map(unit.Unchanged, func(object model.Object) finding.Object { return sameAsBase(spec.Name, object) })
 		return &finding.Run{Targets: []finding.Target{target}, Objects: objects}
@@ -40,20 +40,20 @@ func withoutCluster(unit discover.Found) *finding.Run {
 
 func needsCluster(spec model.Spec) bool {
 	hasObjects := spec.Chart != nil || len(model.Manifests(spec.Objects)) > 0
-	return !spec.IsDeclared() || (spec.Origin.Skip == nil && hasObjects)
+	return !spec.IsDeclared() || (spec.Skip() == nil && hasObjects)
 }
 
 // settled is an object of a followed unit that is skipped, or that did not render.
 func settled(spec model.Spec, object model.Object) finding.Object {
-	place, problem := placeOf(spec.Name, object), cmp.Or(spec.Origin.Skip, object.Problem)
+	place, problem := placeOf(spec.Name, object), cmp.Or(spec.Skip(), object.Problem)
 	rule, number := (&model.Unit{Spec: spec}).Rule(api.ActionExclude, place.Key(), nil)
-	if number > 0 && spec.Origin.Skip == nil && place.Kind != "" {
+	if number > 0 && spec.Skip() == nil && place.Kind != "" {
 		problem = message.Excluded.With(message.Evidence{Rule: rule})
 	} else {
 		number = 0
 	}
 	found := finding.Settled(place, problem)
-	found.ExcludedBy, found.Untouched = number, spec.Origin.Untouched
+	found.ExcludedBy, found.Untouched = number, spec.IsUnchanged()
 	return found
 }
 

@@ -2,6 +2,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -57,14 +58,11 @@ type Spec struct {
 	SetPolicy SetPolicy
 	// Storage is the namespace of the release's record, where that is known to be set apart from Namespace.
 	Storage string
-	// Resource is the deployer's own object for the unit, such as an Application. LiveResource names one to read instead.
-	Resource     *unstructured.Unstructured
-	LiveResource *kube.Key
-	// ResourceFile is the file that the user gave for it.
-	ResourceFile string
-	Variables    map[string]string
-	Rules        []api.Rule
-	Managers     Managers
+	// Resource is the deployer's own object, such as an Application, with the settings by which it applies the objects.
+	Resource  *unstructured.Unstructured
+	Variables map[string]string
+	Rules     []api.Rule
+	Managers  Managers
 
 	// Rendering has the objects to check. Chart, if set, gives it when the unit is made.
 	Rendering
@@ -75,7 +73,8 @@ type Spec struct {
 	// FileUse covers all the paths of a root, and is set on its first unit.
 	FileUse FileUse
 	// Before is the same unit in the base, or nil.
-	Before *Spec
+	Before     *Spec
+	Comparison Comparison
 	// TakesFlagValues is set when flags give it values. The base is rendered with the same flags, although its own
 	// pipeline may have had others. So it cannot show that anything is unchanged.
 	TakesFlagValues bool
@@ -130,10 +129,10 @@ const (
 	ResetThenReuse Reuse = "reset-then-reuse-values"
 )
 
-// Unit is a Spec that is resolved and rendered. Once package resolve has made it, nothing changes it.
+// Unit is a Spec that is resolved and rendered. Once package discover has made it, nothing changes it.
 type Unit struct {
 	Spec
-	// From is the Spec as it was before a sketch rendered it.
+	// From is the Spec as it was before it was drafted with no cluster.
 	From *Spec
 	// Force is set when the deploy takes every field, by the tool's nature or by a setting.
 	ServerSide, Force bool
@@ -148,7 +147,7 @@ type Unit struct {
 	Installation  Installation
 	// Base is Before, made into a unit. It is nil without one, or if it could not be made.
 	Base *Unit
-	// Unapplied is what changes the deploy, and was not taken into account, such as a setting of its Resource.
+	// Unapplied is what changes the deploy, and was not taken into account, such as a lookup with no answer.
 	Unapplied []message.Omission
 	// Untouched says, for each of the Objects, whether the base has it exactly as it is.
 	Untouched []bool
@@ -194,6 +193,12 @@ func (s *Spec) AssumeRelease(name string) {
 		s.Release.Name = name
 		s.Note(message.AssumedRelease, message.Evidence{Name: name})
 	}
+}
+
+// Installation is how the chart is installed, as far as that is known with no request.
+// The default namespace may be empty, for unknown.
+func (s *Spec) Installation(defaultNamespace string) Installation {
+	return Installation{Release: cmp.Or(s.Release.Name, s.Chart.Name), Namespace: cmp.Or(s.Namespace, defaultNamespace)}
 }
 
 // Narrow gives the same deploy with only some objects to check, and says where they stand in Objects. The rest become evidence.

@@ -64,9 +64,9 @@ var Signals = seq.Flat(profiles, func(profile deployer.Profile) []string { retur
 
 // The tools whose objects are followed, and the two ways to find where they start.
 var (
-	Follower                           = deployer.Followers{flux.Follower{}, argocd.Follower{}, helmfile.Follower, atmos.Follower}
-	Bootstrapper deployer.Bootstrapper = flux.Follower{}
-	Gatherer     deployer.Gatherer     = argocd.Follower{}
+	Follower                                     = deployer.Followers{flux.Follower{}, argocd.Follower{}, helmfile.Follower, atmos.Follower}
+	RootFinder        deployer.RootFinder        = flux.Follower{}
+	DeclarationFinder deployer.DeclarationFinder = argocd.Follower{}
 )
 
 // Tracker finds a reconciling tool whose telling mark is on the object, and whose manager has written to it.
@@ -108,9 +108,9 @@ func MayDeclare(spec model.Spec) bool {
 // NotFollowed lists what a unit's objects deploy in their turn. The results go with the objects.
 // Its own Resource is followed: it deploys these very objects.
 func NotFollowed(u *model.Unit, results []finding.Object, follows bool) []message.Omission {
-	own := cmp.Or(u.LiveResource, &kube.Key{})
+	var own kube.Key
 	if u.Resource != nil {
-		own = new(kube.KeyOf(u.Resource))
+		own = kube.KeyOf(u.Resource)
 	}
 	return seq.Pick(results, func(object finding.Object) (message.Omission, bool) {
 		group, _, _ := strings.Cut(object.APIVersion, "/")
@@ -230,7 +230,7 @@ func Validate(spec model.Spec) error {
 		if resource.GetKind() != profile.Resource.Kind {
 			return fmt.Errorf("the %s %q does not configure this deployer; an Application needs the deployer argocd, and a Kustomization flux", resource.GetKind(), resource.GetName())
 		}
-		if err := tool.Configure(&model.Unit{Spec: spec}); err != nil {
+		if err := tool.Validate(resource); err != nil {
 			return fmt.Errorf("the %s %q has an invalid setting (%w); compare it with the deployer's reference", resource.GetKind(), resource.GetName(), err)
 		}
 	}

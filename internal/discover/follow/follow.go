@@ -10,6 +10,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover/edits"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover/skip"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -19,13 +20,13 @@ import (
 
 // Options are the same for every root of a run.
 type Options struct {
-	Follower     deployer.Follower
-	Bootstrapper deployer.Bootstrapper
-	Gatherer     deployer.Gatherer
-	Fetcher      *fetch.Fetcher
-	Clusters     Clusters
-	// All asks for every unit, touched or not.
-	All bool
+	Follower          deployer.Follower
+	RootFinder        deployer.RootFinder
+	DeclarationFinder deployer.DeclarationFinder
+	Fetcher           *fetch.Fetcher
+	Clusters          Clusters
+	// ConfigEdited is set unless the base has the same config file.
+	ConfigEdited bool
 	// Only Checking leaves the suspended units alone. Listing renders only what may declare units.
 	Purpose deployer.Purpose
 }
@@ -41,19 +42,35 @@ type Clusters interface {
 
 func (o Options) lists() bool { return o.Purpose == deployer.Listing }
 
-// Root is where following starts: a folder that the Bootstrapper deploys, Given units of any deployer, or Loose declarations.
+// Given is a unit that has paths and no declaration.
+type Given struct {
+	*model.Unit
+	// Digested compares it with its base.
+	Digested skip.Unit
+}
+
+// Named is a declaration that the user names, with the paths that stand for its source.
+type Named struct {
+	model.Object
+	Paths *deployer.Paths
+}
+
+// Root is where following starts: a folder that the RootFinder deploys, Given units of any deployer,
+// a Named declaration, or Standalone declarations.
 type Root struct {
 	// Spec has what all the units share. Its Name is the root's.
 	model.Spec
 	Folder string
 	// FolderBefore is the Folder in the base, or empty if the root is new.
 	FolderBefore string
-	Given        []*model.Unit
-	// Of the Loose ones, it starts at those that no other reaches. With Listed, they are a program's own list, and it starts at all.
-	Loose, LooseBefore []deployer.Loose
-	Listed             bool
+	Given        []Given
+	// Either is nil if its commit does not have the unit.
+	Named, NamedBefore *Named
+	// Of the Standalone ones, it starts at those that no other reaches. With Listed, they are a program's own list, and it starts at all.
+	Standalone, StandaloneBefore []deployer.Standalone
+	Listed                       bool
 	// Retired are those of such a list that the program uninstalls.
-	Retired []deployer.Loose
+	Retired []deployer.Standalone
 	// Base is nil without one.
 	Head, Base *render.Repository
 	// Change compares the two. It may be nil even with a Base.
@@ -65,6 +82,10 @@ type Root struct {
 	Whole bool
 	// Elsewhere is set when no flag maps its cluster.
 	Elsewhere bool
+	// Shallow is --follow=false: the units that the root's objects declare are not followed.
+	Shallow bool
+	// BaseIsOutput is set when the base is only what the paths held. Base is then a copy of Head, and proves nothing.
+	BaseIsOutput bool
 }
 
 // Specs gives the root's units, each after the one that declares it, and then those that only the base has.
@@ -92,9 +113,8 @@ type run struct {
 	head, base *walk
 	// wanted are the units that are fetched and checked.
 	wanted map[id]bool
-	// touched are the units that the merge makes their deployers apply, or may. The change itself alters the edited,
-	// and the fed take values from flags. Flux deploys an edited unit only after the awaited.
-	touched, edited, fed, awaited map[id]bool
+	// digested is what the rule for skipping is told of each of the change's units.
+	digested map[id]*skip.Unit
 	// shifted are the CRDs, autoscalers and Namespaces that the change adds or alters.
 	shifted []*unstructured.Unstructured
 	// opensAll is set once one of those may govern any unit's objects. Each is then rendered as far as it can be with no fetch.
@@ -109,7 +129,7 @@ func (r *run) isWanted(n *node) bool {
 		return false
 	case n.plan.Effort == deployer.Eager:
 		return true
-	case !r.All && !r.touched[n.id] && !r.awaited[n.id]:
+	case r.compared(n).Skipped:
 		return false
 	case r.Purpose == deployer.Copying && !r.selects(n):
 		return n.plan.Effort == deployer.IfCached // it may be a selected unit's parent

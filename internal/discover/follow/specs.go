@@ -31,7 +31,7 @@ func (w *walk) shared() map[string]model.Origin {
 		}
 		origin := origins[n.target()]
 		origin.Neighbours = append(origin.Neighbours, n.neighbours()...)
-		if n.given == nil && w.touched[n.id] && (!n.isRendered || n.problem() != nil) {
+		if n.given == nil && w.head.node(n.id) != nil && w.isTouched(n) && (!n.isRendered || n.problem() != nil) {
 			origin.Unseen = append(origin.Unseen, n.title())
 		}
 		origins[n.target()], origins[n.cluster].Followed[n.Key] = origin, true
@@ -44,7 +44,7 @@ func (r *run) specs() (specs []model.Spec) {
 	// What lies below a unit on an unmapped cluster is left out with it.
 	changedBelow := map[*node]bool{}
 	for _, n := range r.head.nodes {
-		for above := n; r.base != nil && r.edited[n.id] && above != nil; above = above.parent {
+		for above := n; r.isEdited(n) && above != nil; above = above.parent {
 			changedBelow[above] = true
 		}
 	}
@@ -61,7 +61,7 @@ func (r *run) specs() (specs []model.Spec) {
 			spec.Origin.Omitted, spec.Origin.Unselected = true, true
 		}
 		if n.given == nil {
-			spec.FileUse, spec.TakesFlagValues = r.account(n, spec), r.fed[n.id]
+			spec.FileUse, spec.TakesFlagValues = r.account(n, spec), r.digested[n.id].TakesFlagValues
 		}
 		specs = append(specs, spec)
 	}
@@ -70,6 +70,9 @@ func (r *run) specs() (specs []model.Spec) {
 	}
 	if len(specs) > 0 && r.base != nil {
 		inBase := seq.Map(seq.Flat(r.base.nodes, (*node).files), func(file model.File) string { return file.Path })
+		if named := r.root.NamedBefore; named != nil {
+			inBase = append(inBase, named.Paths.FileUse.Used()...)
+		}
 		specs[0].FileUse.InBase = slices.Concat(specs[0].FileUse.InBase, inBase)
 	}
 	return append(specs, r.removed(then)...)
@@ -88,6 +91,9 @@ func (r *run) spec(n *node, origin model.Origin) model.Spec {
 	if len(n.faults) > 0 {
 		spec = model.Spec{Rendering: model.Rendering{Objects: []model.Object{n.entry(n.faults[0])}}}
 	}
+	if origin.HasPaths = n.paths != nil; origin.HasPaths {
+		spec = withSettings(spec, n.paths.Spec)
+	}
 	origin.Unit = &api.Unit{
 		Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, Parent: cmp.Or(n.parent, &node{}).name,
 		File: n.declared.Source.File, Line: n.declared.Source.Line, Suspended: n.plan.Suspended,
@@ -105,13 +111,25 @@ func (r *run) spec(n *node, origin model.Origin) model.Spec {
 	return spec
 }
 
+// withSettings lays the settings that flags and the config file have for some paths over what was rendered from them.
+func withSettings(rendered, given model.Spec) model.Spec {
+	spec := given
+	spec.Rendering, spec.Chart, spec.Resource, spec.Before = rendered.Rendering, nil, rendered.Resource, nil
+	spec.Namespace = cmp.Or(given.Namespace, rendered.Namespace)
+	spec.EnforceNamespace = given.EnforceNamespace || rendered.EnforceNamespace
+	spec.CreateNamespace = cmp.Or(rendered.CreateNamespace, given.CreateNamespace)
+	spec.IsPart = given.IsPart || rendered.IsPart
+	spec.Notes = slices.Concat(given.Notes, rendered.Notes)
+	return spec
+}
+
 // addBase gives a new unit, and one that the base cannot render, a base with no objects.
 func (r *run) addBase(spec *model.Spec, n *node, origin model.Origin) {
 	before := r.base.node(n.id)
 	spec.Before = &model.Spec{Query: spec.Query, Name: spec.Name, Cluster: spec.Cluster, Deployer: spec.Deployer, Origin: &model.Origin{}}
 	switch {
 	case before == nil || before.target() != n.target():
-	case before.problem() != nil && n.problem() == nil && r.touched[n.id]:
+	case before.problem() != nil && n.problem() == nil && r.isTouched(n):
 		spec.Note(message.BaseUnread, message.Evidence{Because: before.problem().Reasons()})
 	case before.isRendered && before.problem() == nil && len(before.faults) == 0:
 		spec.Before, spec.Origin.Resumes = new(r.spec(before, origin)), before.plan.Suspended && !n.plan.Suspended
@@ -121,7 +139,7 @@ func (r *run) addBase(spec *model.Spec, n *node, origin model.Origin) {
 
 // markReapplied says which objects are applied because of this merge. What the deployer puts back anyway is no news.
 func markReapplied(origin *model.Origin, n, before *node) {
-	now, then := n.rendered.Upkeep, before.rendered.Upkeep
+	now, then := n.rendered.DriftCorrection, before.rendered.DriftCorrection
 	if then != nil && then.Lapsed {
 		then = nil
 	}
@@ -139,10 +157,9 @@ func markReapplied(origin *model.Origin, n, before *node) {
 
 // decide says whether the unit is checked, and what is left out with it.
 func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
-	origin, changed := spec.Origin, r.base != nil && r.edited[n.id]
-	origin.Edited, origin.Untouched = changed, r.base != nil && !r.touched[n.id]
-	before := r.base.node(n.id)
-	origin.Redeclared = before == nil || !reflect.DeepEqual(n.declared.Manifest, before.declared.Manifest)
+	origin, changed, before := spec.Origin, r.isEdited(n), r.base.node(n.id)
+	spec.Comparison = r.compared(n)
+	spec.Comparison.Redeclared = before == nil || !reflect.DeepEqual(n.declared.Manifest, before.declared.Manifest)
 	leave := func(gap message.Omission, changed bool) {
 		gap.Target, gap.Changed = spec.Name, changed
 		origin.Gaps = append(origin.Gaps, origin.Placed(gap))
@@ -151,7 +168,7 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 	case r.lists():
 		return
 	case n.elsewhere:
-		if origin.Omitted = true; n.loose != nil && !r.root.Listed && n.cluster != r.root.Cluster && !r.Clusters.Mapped(n.cluster) {
+		if origin.Omitted = true; n.standalone != nil && !r.root.Listed && n.cluster != r.root.Cluster && !r.Clusters.Mapped(n.cluster) {
 			leave(message.NotOfThisCluster.With(message.Evidence{Name: n.cluster}), changedBelow)
 		} else if n.parent == nil || !n.parent.elsewhere {
 			leave(message.OtherCluster.With(message.Evidence{Name: n.target()}), changedBelow)
@@ -162,13 +179,12 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 	case n.plan.Suspended && r.Purpose != deployer.Checking:
 		spec.Note(message.IsSuspended, message.Evidence{})
 	case r.rests(n):
-		origin.Skip = message.Suspended.Problem()
+		origin.Suspended = true
 		leave(message.SuspendedInGit.With(message.Evidence{}), changed)
 	case n.plan.Suspended:
 		leave(message.SuspendedNow.With(message.Evidence{}), true)
 	}
-	if origin.Untouched && !r.All && !r.awaited[n.id] {
-		origin.Skip = message.SameAsBase.Problem()
+	if spec.Comparison.Skipped {
 		switch unfetched := n.rendered.Problem != nil && n.rendered.Problem.Cause == api.CauseSourceUnavailable; {
 		case !unfetched || n.plan.Effort == deployer.Always:
 		case n.plan.Effort != deployer.IfChecked && !n.plan.OnlyCharts:
@@ -180,11 +196,11 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 	for _, gap := range slices.Concat(n.plan.Gaps, n.rendered.Gaps) {
 		leave(gap, gap.Changed || (changed && gap.Cause != api.OmittedNotDeployed))
 	}
-	origin.SyncedByHand = n.plan.SyncedByHand && !origin.Untouched && r.Purpose == deployer.Checking
+	origin.SyncedByHand = n.plan.SyncedByHand && !spec.IsUnchanged() && r.Purpose == deployer.Checking
 	if origin.SyncedByHand {
 		spec.Note(message.SyncedByHand, message.Evidence{})
 	}
-	if n.loose != nil && !r.root.Listed && changed && (before == nil || !r.Follower.Agree(n.declared.Manifest, before.declared.Manifest)) {
+	if n.standalone != nil && !r.root.Listed && changed && (before == nil || !r.Follower.Agree(n.declared.Manifest, before.declared.Manifest)) {
 		spec.Note(message.AppliedByHand, message.Evidence{Kind: n.Kind})
 	}
 	if foreign := seq.Where(seq.Map(n.rendered.Foreign, func(file model.File) string { return file.Shown }), func(name string) bool { return name != "" }); len(foreign) > 0 {
@@ -193,7 +209,8 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 }
 
 // account counts a file as Direct where the unit is checked and only passes its objects on, so that a dry run can prove an edit of it.
-func (r *run) account(n *node, spec model.Spec) (account model.FileUse) {
+func (r *run) account(n *node, spec model.Spec) model.FileUse {
+	account := spec.FileUse // of the user's paths, if it has any
 	isPlain := map[string]bool{}
 	for _, object := range spec.Objects {
 		was, seen := isPlain[object.Source.File]

@@ -31,10 +31,10 @@ func (r Run) UnreadEdits(ctx context.Context, units []Unit) (omissions []message
 		gap.Target, gap.File, gap.Changed = units[0].Spec.Name, file, true
 		omissions = append(omissions, gap)
 	}
-	read := filesOf(r.Roots, units, Unit.RendersOtherwise)
-	configured := sets.New(seq.Flat(r.Bystanders, discover.Root.SettingsFiles)...)
+	read := filesOf(r.Roots, units, Unit.showsEdit)
+	configured := sets.New(seq.Flat(r.OtherTargets, discover.Root.SettingsFiles)...)
 	isKnown := func(file model.File) bool { return read.Has(file.Path) || configured.Has(file.Path) }
-	otherTargets := sync.OnceValue(func() map[string]string { return r.filesOfBystanders(ctx) })
+	otherTargets := sync.OnceValue(func() map[string]string { return r.filesOfOtherTargets(ctx) })
 	for _, edit := range r.Change.Edits {
 		if read.Has(edit.Path) || !r.canDeploy(edit, units, isKnown) || r.Change.IsCosmetic(edit) {
 			continue
@@ -61,7 +61,7 @@ func (r Run) UnreadEdits(ctx context.Context, units []Unit) (omissions []message
 // SpoilsFolder reports whether the change puts a file that is no manifest into a folder that is applied whole.
 // If the folder had such a file before, the deploy must be passing over them somehow.
 func (r Run) SpoilsFolder(t Unit, file model.UnusedFile) bool {
-	if r.Change == nil || file.Cause != api.OmittedNotManifest || t.Spec.IsDeclared() || !known.For(t.Spec).Describe().ReadsWholeFolders {
+	if r.Change == nil || file.Cause != api.OmittedNotManifest || (t.Spec.IsDeclared() && !t.Spec.HasOwnPaths()) || !known.For(t.Spec).Describe().ReadsWholeFolders {
 		return false
 	}
 	isEdited := slices.ContainsFunc(r.Change.Edits, func(edit edits.Edit) bool {
@@ -80,10 +80,12 @@ func filesOf(roots []discover.Root, units []Unit, showsEdit func(Unit) bool) set
 	read := sets.New[string]()
 	// The units of a root's paths share one account.
 	for _, sharing := range seq.Group(units, func(t Unit) string { return cmp.Or(t.Spec.Target, t.Spec.Name) }) {
-		account := sharing[0].Spec.FileUse
-		read.Insert(account.Direct...).Insert(account.Rendered...).Insert(account.InBase...)
-		if len(account.Uncertain) > 0 && slices.ContainsFunc(sharing, showsEdit) {
-			read.Insert(account.Uncertain...)
+		for _, unit := range sharing {
+			account := unit.Spec.FileUse
+			read.Insert(account.Direct...).Insert(account.Rendered...).Insert(account.InBase...)
+			if len(account.Uncertain) > 0 && slices.ContainsFunc(sharing, showsEdit) {
+				read.Insert(account.Uncertain...)
+			}
 		}
 	}
 	for _, root := range roots {
@@ -108,7 +110,7 @@ func (r Run) canDeploy(edit edits.Edit, units []Unit, isKnown func(model.File) b
 		role = edits.Settings
 	}
 	if role == edits.Settings && r.Listing.Lister != nil { // only the program knows which values it has read
-		return !slices.ContainsFunc(units, Unit.RendersOtherwise)
+		return !slices.ContainsFunc(units, Unit.showsEdit)
 	}
 	return role != edits.DeploysNothing
 }
@@ -126,19 +128,15 @@ func (r Run) pathAround(name string) string {
 	return around
 }
 
-// filesOfBystanders names, for each file that one of the config file's other targets reads, that target.
+// filesOfOtherTargets names, for each file that one of the config file's other targets reads, that target.
 // It asks no cluster and fetches nothing.
-func (r Run) filesOfBystanders(ctx context.Context) map[string]string {
+func (r Run) filesOfOtherTargets(ctx context.Context) map[string]string {
 	readers := map[string]string{}
 	if r.AdHoc { // only --target says that the others have runs of their own
 		return readers
 	}
-	for _, root := range r.Bystanders {
-		if slices.Contains(root.Paths, model.Stdin) {
-			continue
-		}
-		units := seq.Map(r.Bystander(ctx, root), func(found discover.Found) Unit { return Unit{Found: found} })
-		for path := range filesOf([]discover.Root{root}, units, func(Unit) bool { return true }) {
+	for _, root := range r.OtherTargets {
+		for _, path := range slices.Concat(r.FilesOfTarget(ctx, root).Used(), root.SettingsFiles()) {
 			readers[path] = root.Name
 		}
 	}
@@ -151,6 +149,6 @@ func (r Run) EditedFor(units []Unit, cluster string) []string {
 		return nil
 	}
 	there := seq.Where(units, func(t Unit) bool { return t.Spec.Cluster == cluster })
-	read := filesOf(nil, there, Unit.IsEdited)
+	read := filesOf(nil, there, Unit.isEdited)
 	return seq.Pick(r.Change.Edits, func(edit edits.Edit) (string, bool) { return edit.Shown, read.Has(edit.Path) })
 }
