@@ -150,7 +150,7 @@ func (j *job) baseRoot(head discover.Root, fromFlags config.Settings, base base)
 		return nil // a new target: nothing in it was ever deployed there
 	}
 
-	root.Reading = base.reading(head.Reading)
+	root.Reading, root.Flags = base.reading(head.Reading), head.Flags
 	reading, settings := &root.Reading, &root.Settings
 	generated := base.isFile
 	settings.MapFiles(func(path string) string {

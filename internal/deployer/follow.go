@@ -67,6 +67,8 @@ type Bootstrapper interface {
 	// DeployedBy names the units whose marks a live object bears, and SecretsOf the Secrets that a unit's object takes values from.
 	DeployedBy(live *unstructured.Unstructured) []kube.Key
 	SecretsOf(resource *unstructured.Unstructured) []string
+	// TakesSecrets reports whether a unit's own object, which may be nil, gives the unit a secret input.
+	TakesSecrets(resource *unstructured.Unstructured) bool
 }
 
 // Gatherer is a Follower whose first objects a person applies, from anywhere in the repository.
@@ -127,6 +129,8 @@ type World interface {
 	Written(key kube.Key) []render.Written
 	// Variables are the values of --substitute.
 	Variables() map[string]string
+	// MaskedVariables has a placeholder for each of those that is a credential from the command line.
+	MaskedVariables() map[string]string
 }
 
 // Effort says when a unit is rendered.

@@ -129,6 +129,7 @@ func (r Root) read(query model.Query) (specs []model.Spec, err error) {
 		return nil, err
 	}
 	r.Reading.Values, r.Reading.Assignments, r.Reading.Repo, r.Reading.Version = r.Values, assignmentsOf(r.Helm), r.Repo, r.ChartVersion
+	r.Reading.FlagAssignments, spec.MaskedVariables = r.Flags.Assignments, r.Flags.Mask(spec.Variables)
 	r.Reading.Unrestricted = known.Find(spec.Deployer).Describe().Unrestricted
 	sources, err := render.Load(r.Paths, r.Reading)
 	spec.IsPart = slices.ContainsFunc(r.Paths, func(name string) bool {

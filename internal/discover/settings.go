@@ -44,8 +44,9 @@ func specOf(s config.Settings) model.Spec {
 // FlagValuesOf is for the settings that the command line gives.
 func FlagValuesOf(s config.Settings) model.FlagValues {
 	return model.FlagValues{
-		ForCharts: len(s.Values)+assignmentsOf(s.Helm).Count() > 0,
-		Variables: slices.Sorted(maps.Keys(s.Substitute)),
+		Assignments: slices.Concat(s.SetJSON, s.Set, s.SetString, s.SetLiteral),
+		ForCharts:   len(s.Values)+assignmentsOf(s.Helm).Count() > 0,
+		Variables:   slices.Sorted(maps.Keys(s.Substitute)),
 	}
 }
 

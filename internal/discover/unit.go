@@ -72,16 +72,14 @@ func Draft(ctx context.Context, spec model.Spec, cluster deployer.Cluster) (*mod
 		u.Related = slices.Concat(u.Related, keepNeighbours(ctx, u, cluster))
 	}
 	if len(u.Variables) > 0 && !tool.Describe().Substitutes { // --substitute works under any deployer
-		u.Objects = flux.Substitute(u.Objects, u.Variables, false)
+		u.Objects = flux.SubstituteIn(u, u.Variables, false)
 	}
 	if u.UnreadSchema != "" {
 		u.Leave(message.SchemaUnread.With(message.Evidence{Detail: u.UnreadSchema}))
 	}
-	for _, question := range u.Questions {
-		if question.Problem != nil {
-			u.ReadsSecret = u.ReadsSecret || question.GroupKind == kube.Secret // so where its values went is not known
-			u.Leave(message.LookupUnanswered.With(message.Evidence{Name: question.String(), Because: question.Problem.Reasons()}))
-		}
+	for _, question := range u.Unanswered {
+		evidence := message.Evidence{Name: question.String(), Because: question.Problem.Reasons()}
+		u.Leave(message.LookupUnanswered.With(evidence))
 	}
 	u.Related = slices.Concat(u.Related, createdNamespace(u))
 
@@ -93,6 +91,7 @@ func Draft(ctx context.Context, spec model.Spec, cluster deployer.Cluster) (*mod
 			u.Note(message.BaseUnread, message.Evidence{Err: err})
 		}
 	}
+	markSecretInput(u)
 	u.Untouched = model.Untouched(u.Objects, cmp.Or(u.Base, &model.Unit{}).Objects)
 	for index, object := range u.Objects {
 		// What the base only would have hit, this merge does.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -38,6 +40,10 @@ type Rendering struct {
 	UnreadSchema string
 	// Questions are those that a Finder was asked.
 	Questions []Question
+	// Unanswered are the lookups that a Finder could not answer.
+	Unanswered []Question
+	// HasSecretInput is set when the chart looked a Secret up, or was given a value that Git does not have.
+	HasSecretInput bool
 	// TooLargeToRecord is set when Helm's record of the release would not fit its Secret.
 	TooLargeToRecord bool
 }
@@ -70,6 +76,8 @@ type Templates interface {
 	Mentions(text string) bool
 	// HasValues reports whether it was given any.
 	HasValues() bool
+	// Credentials are those among its values and its defaults.
+	Credentials() sets.Set[string]
 	// Render gives objects that are shared, so nothing may modify one. Preview is a Render that is not kept.
 	Render(ctx context.Context, installation Installation) Rendering
 	Preview(ctx context.Context, installation Installation) Rendering

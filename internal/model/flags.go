@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 )
 
 // FlagValues say which values come from the command line, and not from the repository.
@@ -12,6 +13,19 @@ type FlagValues struct {
 	// ForCharts is set by --values and each kind of --set. Variables are the names in --substitute.
 	ForCharts bool
 	Variables []string
+	// Assignments are the arguments of each kind of --set.
+	Assignments []string
+}
+
+// Mask gives a placeholder for each of the variables that is a credential from the command line.
+func (f FlagValues) Mask(variables map[string]string) map[string]string {
+	masked := map[string]string{}
+	for _, name := range f.Variables {
+		if redact.IsCredential(name, variables[name]) {
+			masked[name] = redact.Placeholder(variables[name])
+		}
+	}
+	return masked
 }
 
 // UsedIn reports whether a text has one of the variables.

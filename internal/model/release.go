@@ -3,6 +3,7 @@ package model
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -46,4 +47,9 @@ type ReleaseRecord struct {
 	Defaults map[string]any `json:"-"`
 	// HasValues is set when it was given any.
 	HasValues bool `json:"hasValues,omitempty"`
+	// ReadsSecret is set when its chart looks a Secret up. In a snapshot, it stands for any secret input.
+	ReadsSecret bool `json:"readsSecret,omitempty"`
+	// Words are those of its chart, and of its values that are no credentials. In an audit, which has no render, they
+	// say which of its texts are public. They are nil unless its chart looks a Secret up or it was given a credential.
+	Words redact.Words `json:"-"`
 }

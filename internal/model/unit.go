@@ -63,8 +63,10 @@ type Spec struct {
 	// ResourceFile is the file that the user gave for it.
 	ResourceFile string
 	Variables    map[string]string
-	Rules        []api.Rule
-	Managers     Managers
+	// MaskedVariables has a placeholder for each of the Variables that is a credential from the command line.
+	MaskedVariables map[string]string
+	Rules           []api.Rule
+	Managers        Managers
 
 	// Rendering has the objects to check. Chart, if set, gives it when the unit is made.
 	Rendering
@@ -141,7 +143,8 @@ type Unit struct {
 	ManagerGiven bool
 	Installed    Installed
 	Lacking      Lacking
-	// ReadsSecret is set when what the deployer last wrote may have a Secret's value, wherever today's manifests put it.
+	// ReadsSecret is set when the unit has or had a secret input. What the deployer last wrote may then have a
+	// Secret's value, in any form, wherever today's manifests put it.
 	ReadsSecret bool
 	// RenderedChart is the Chart with any values that the deploy reuses, and Installation how it was rendered.
 	RenderedChart *Chart

@@ -40,16 +40,13 @@ func IsPublicInSecret(path fields.Path) bool {
 	return len(path) > 1
 }
 
-// shortCredentialKey would teach a guard too many plain names, but costs little where it hides only the one value.
-var shortCredentialKey = regexp.MustCompile(`(?i)(^|[_.-])(pw|pass|secret)$`)
-
 // NamesCredential is true of a text, or of a map or a list that holds one, under a key or in a variable that is called like a password.
 func NamesCredential(object *unstructured.Unstructured, path fields.Path, value any) (names bool) {
 	var visit func(node any, key string)
 	visit = func(node any, key string) {
 		switch node := node.(type) {
 		case string:
-			names = names || credentialKey.MatchString(key) || shortCredentialKey.MatchString(key)
+			names = names || isCredentialKey(key)
 		case []any:
 			for _, item := range node {
 				visit(item, key)

@@ -192,11 +192,3 @@ func (s Sensitive) Names(paths []fields.Path) []string {
 func (s Sensitive) HidesAny(paths ...fields.Path) bool {
 	return slices.ContainsFunc(paths, func(path fields.Path) bool { return s.Field(path).isHidden })
 }
-
-// credentialText is an address with a password, a password in a connection string, or a private key.
-var credentialText = regexp.MustCompile(`://[^/\s:@]*:[^\s@$]+@|(?i:(passw(or)?d|pwd)=[^\s;&$])|PRIVATE KEY-----`)
-
-func looksLikeCredential(value any) (looks bool) {
-	eachValue(value, "", func(_, text string) { looks = looks || credentialText.MatchString(text) })
-	return looks
-}

@@ -2,6 +2,7 @@ package redact
 
 import (
 	_ "embed"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,6 +30,29 @@ func (w Words) Add(texts ...string) Words {
 	}
 	return w
 }
+
+// Explain reports whether a name or a text is put together from the words, as `web-db-0` is from `web` and `db`.
+func (w Words) Explain(text string) bool {
+	for _, part := range wordPart.FindAllString(text, -1) {
+		if !w[part] && !ordinal.MatchString(part) {
+			return false
+		}
+	}
+	return true
+}
+
+// WithParts adds what lies between the dashes and the underscores of each word, which Explain goes by.
+func (w Words) WithParts() Words {
+	for _, whole := range slices.Collect(maps.Keys(w)) {
+		w.Add(wordPart.FindAllString(whole, -1)...)
+	}
+	return w
+}
+
+var (
+	wordPart = regexp.MustCompile(`[\pL\pN]+`)
+	ordinal  = regexp.MustCompile(`^\d{1,2}$`)
+)
 
 var (
 	// token is what stays or goes whole: a run of text, with any spaces that it has inside quotes or brackets.

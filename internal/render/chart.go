@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -14,6 +15,7 @@ import (
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -43,6 +45,7 @@ type Chart struct {
 	texts [][]byte
 	// defaults, if set, replace those of values.yaml.
 	values, defaults map[string]any
+	credentials      sets.Set[string]
 	skipSchema       bool
 	postRender       func([]model.Object) []model.Object
 	// masked is the same chart with placeholders for the values that come from a Secret, or nil.
@@ -117,6 +120,9 @@ func (o Options) loadChart(in input) loaded {
 	if err := result.chart.learn(read, values); err != nil {
 		return loaded{err: err}
 	}
+	if err := result.chart.maskFlags(in.path); err != nil {
+		return loaded{err: err}
+	}
 	return result
 }
 
@@ -129,7 +135,7 @@ func (c *Chart) learn(read *helmchart.Chart, values map[string]any) error {
 	c.options.Guard.LearnValues(values)
 	c.Name, c.Version = read.Name(), read.Metadata.Version
 	c.AsksRevision, c.values, c.renders = asksRevision.Match(encoded), values, map[model.Installation]model.Rendering{}
-	c.texts = [][]byte{encoded}
+	c.texts, c.credentials = [][]byte{encoded}, redact.Credentials(values)
 	digest := sha256.New()
 	digest.Write(encoded)
 	for _, file := range read.Raw {
@@ -138,6 +144,7 @@ func (c *Chart) learn(read *helmchart.Chart, values map[string]any) error {
 	digest.Sum(c.Digest[:0])
 	anyChart(read, func(each *helmchart.Chart) bool {
 		c.options.Guard.LearnValues(each.Values)
+		maps.Copy(c.credentials, redact.Credentials(each.Values))
 		for _, file := range each.Raw { // with tpl, any file may be a template
 			c.texts = append(c.texts, file.Data)
 			c.size, c.AsksRevision = c.size+len(file.Data), c.AsksRevision || asksRevision.Match(file.Data)

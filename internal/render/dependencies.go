@@ -204,5 +204,5 @@ func (o Options) loadRemoteChart(path string, wanted RemoteChart) (*Chart, error
 		return nil, fmt.Errorf("cannot load the chart %s: %w", path, err)
 	}
 	chart.Root = path
-	return chart, nil
+	return chart, chart.maskFlags(".")
 }

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -37,7 +38,7 @@ func (d *watchedDisk) failure(err error, source api.Source, inTree bool) model.O
 			}
 		}
 	}
-	evidence.Detail = d.options.Guard.Error(text, names)
+	evidence.Value = redact.RenderError(errors.New(text), names, d.options.Guard)
 	if inTree {
 		return model.Object{Source: source, Problem: message.BuildFails.With(evidence)}
 	}

@@ -38,6 +38,8 @@ type Options struct {
 	Values        []string
 	Assignments   Assignments
 	Repo, Version string
+	// FlagAssignments are those of the Assignments that the command line gives, and not the config file.
+	FlagAssignments []string
 	// Fetch, if set, gets the charts and the dependencies that are not on disk.
 	Fetch func(RemoteChart) (*ChartFiles, *message.Problem)
 	// FetchText, if set, gets a file that a chart's schema refers to.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -102,7 +103,9 @@ func (o Options) Jsonnet(tree *Tree, name string, settings JsonnetSettings) (obj
 		if !strings.HasPrefix(reason, "RUNTIME") { // a syntax error starts with its place, and goes on to quote the line
 			place = ""
 		}
-		return []model.Object{{Source: source, Problem: message.JsonnetFails.With(message.Evidence{File: name, Detail: o.Guard.Error(strings.TrimSpace(reason+" "+place), known)})}}, read
+		failure := redact.RenderError(errors.New(reason+" "+place), known, o.Guard)
+		problem := message.JsonnetFails.With(message.Evidence{File: name, Value: failure})
+		return []model.Object{{Source: source, Problem: problem}}, read
 	}
 	items, isArray := value.([]any)
 	if !isArray {

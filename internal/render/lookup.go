@@ -30,8 +30,8 @@ type lookups struct {
 	// hides gives placeholders for each Secret's values.
 	hides bool
 
-	called, sawSecret, sawRedacted bool
-	asked                          []model.Question
+	called, askedForSecret, sawSecret, sawRedacted bool
+	asked                                          []model.Question
 }
 
 func (l *lookups) function(ctx context.Context) func(apiVersion, kind, namespace, name string) (map[string]any, error) {
@@ -41,6 +41,7 @@ func (l *lookups) function(ctx context.Context) func(apiVersion, kind, namespace
 		}
 		wanted := schema.FromAPIVersionAndKind(apiVersion, kind)
 		key := kube.Key{GroupKind: wanted.GroupKind(), Namespace: namespace, Name: name}
+		l.askedForSecret = l.askedForSecret || key.GroupKind == kube.Secret
 		isNew := !slices.ContainsFunc(l.asked, func(earlier model.Question) bool { return earlier.Key == key })
 		if isNew && len(l.asked) == maxLookups {
 			return nil, fmt.Errorf("more than %d objects are looked up", maxLookups)

@@ -2,8 +2,8 @@ package render
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strconv"
 
@@ -24,8 +24,10 @@ import (
 const positionKey = "ssa-preflight.invalid/position"
 
 // Rebuild passes the chosen objects through a kustomization that names no file. They keep their places, unless a patch deletes one.
-// The failure is Kustomize's reason, without the values that it may quote.
-func (o Options) Rebuild(objects []model.Object, chosen func(model.Object) bool, settings types.Kustomization) (rebuilt []model.Object, failure string) {
+// The failure is Kustomize's reason, without the values that it may quote. It is the zero Value if there is none.
+func (o Options) Rebuild(
+	objects []model.Object, chosen func(model.Object) bool, settings types.Kustomization,
+) (rebuilt []model.Object, failure redact.Value) {
 	rebuilt = slices.Clone(objects)
 	var stream bytes.Buffer
 	var sent []int
@@ -57,12 +59,13 @@ func (o Options) Rebuild(objects []model.Object, chosen func(model.Object) bool,
 		return krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, folder)
 	}, disk, "/")
 	if err != nil {
-		return objects, cmp.Or(o.Guard.Error(err.Error(), names), "…")
+		return objects, redact.RenderError(err, names, o.Guard)
 	}
 	for _, resource := range built.Resources() {
 		result := &unstructured.Unstructured{}
 		if encoded, err := resource.MarshalJSON(); err != nil || result.UnmarshalJSON(encoded) != nil {
-			return objects, "what it built is no object"
+			const reason = "what it built is no object"
+			return objects, redact.RenderError(errors.New(reason), names.Add(reason), o.Guard)
 		}
 		index, err := strconv.Atoi(resource.GetAnnotations()[positionKey])
 		if err != nil || !slices.Contains(sent, index) || rebuilt[index].Manifest != nil { // a patch has replaced the annotations
@@ -77,5 +80,5 @@ func (o Options) Rebuild(objects []model.Object, chosen func(model.Object) bool,
 		}
 		rebuilt[index].Manifest = result
 	}
-	return slices.DeleteFunc(rebuilt, func(object model.Object) bool { return object.Manifest == nil && object.Problem == nil }), ""
+	return slices.DeleteFunc(rebuilt, func(object model.Object) bool { return object.Manifest == nil && object.Problem == nil }), failure
 }

@@ -50,13 +50,17 @@ func (c *Chart) Preview(ctx context.Context, installation model.Installation) mo
 		now = now.Add(clockShift)
 	}
 	first := c.render(ctx, installation, now, rolled, asked)
-	first.LooksUp, first.Questions = asked.called, asked.asked
+	first.LooksUp, first.HasSecretInput = asked.called, c.masked != nil || asked.askedForSecret
+	questions := asked.asked
 	if c.masked != nil || asked.sawSecret {
 		hidden := &lookups{finder: installation.Finder, hides: true}
-		first.Objects = PairMasked(first.Objects, cmp.Or(c.masked, c).render(ctx, installation, now, rolled, hidden).Objects, c.options.Guard)
-		first.Questions = asked.public(hidden)
+		masked := cmp.Or(c.masked, c).render(ctx, installation, now, rolled, hidden)
+		public := func() redact.Words { return c.publicWords(installation) }
+		first.Objects, questions = PairMasked(first.Objects, masked.Objects, public), asked.public(hidden)
 	}
-	unanswered := seq.First(first.Questions, func(question model.Question) bool { return question.Problem != nil })
+	first.Unanswered = seq.Where(questions, func(question model.Question) bool { return question.Problem != nil })
+	first.Questions = questions
+	unanswered := seq.First(first.Unanswered, func(model.Question) bool { return true })
 	if asked.sawRedacted || unanswered.Problem != nil {
 		doubt(first.Objects, unanswered)
 	}
@@ -123,7 +127,8 @@ func (c *Chart) render(ctx context.Context, installation model.Installation, now
 		if loaded != nil {
 			namesIn(loaded, c.values, names)
 		}
-		return fail(message.HelmFails.With(message.Evidence{Name: c.Root, Detail: c.options.Guard.Error(err.Error(), names)}))
+		evidence := message.Evidence{Name: c.Root, Value: redact.RenderError(err, names, c.options.Guard)}
+		return fail(message.HelmFails.With(evidence))
 	}
 
 	result.TooLargeToRecord = outgrowsRecord(loaded, c.values, files)

@@ -48,7 +48,10 @@ func (c *Chart) Reusing(record *model.ReleaseRecord, withDefaults bool) *model.C
 		})
 	}
 	mask := func(values map[string]any) map[string]any {
-		masked, _ := redact.Placeholders(values, "", func(_, text string) bool {
+		masked, _ := redact.Placeholders(values, "", func(key, text string) bool {
+			if redact.IsCredential(key, text) {
+				return c.credentials.Has(text) && c.masked == nil
+			}
 			quoted, _ := json.Marshal(text) // a string always encodes
 			return bytes.Contains(public, []byte(strings.Trim(string(quoted), `"`))) && !c.options.Guard.Holds(text)
 		}).(map[string]any)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -13,6 +14,7 @@ import (
 	"helm.sh/helm/v4/pkg/strvals"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 )
 
@@ -108,6 +110,24 @@ func (o Options) mergeValues() (map[string]any, error) {
 		}
 		return text, err
 	})
+}
+
+// valuesOutside are the values that the repository does not have: those of the flags, and of files outside its top.
+func (o Options) valuesOutside(top string) (map[string]any, error) {
+	isOutside := func(file string) bool { return Within(top, Canonical(o.Resolve(file))) == "" }
+	isFlag := func(assignment string) bool { return slices.Contains(o.FlagAssignments, assignment) }
+	given := o.Assignments
+	o.Values = seq.Where(o.Values, isOutside)
+	o.Assignments = Assignments{
+		JSON: seq.Where(given.JSON, isFlag), Set: seq.Where(given.Set, isFlag),
+		String: seq.Where(given.String, isFlag), Literal: seq.Where(given.Literal, isFlag),
+	}
+	for _, assignment := range seq.Flat(given.File, func(list string) []string { return strings.Split(list, ",") }) {
+		if _, file, isWhole := strings.Cut(assignment, "="); isWhole && isOutside(file) {
+			o.Assignments.File = append(o.Assignments.File, assignment)
+		}
+	}
+	return o.mergeValues()
 }
 
 // MergeValues lays values files over each other.

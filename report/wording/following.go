@@ -72,9 +72,9 @@ var followingTexts = texts{
 	message.FileUnreadable.Code: say(
 		"The {{.Kind}} {{code .File}} cannot be read: {{brief .Detail}}."),
 	message.JsonnetFails.Code: say(
-		"Jsonnet cannot evaluate {{code .File}}: {{quoted .Detail}}. Run `jsonnet` on it" + fullMessage),
+		"Jsonnet cannot evaluate {{code .File}}: {{quoted (or .Value .Detail)}}. Run `jsonnet` on it" + fullMessage),
 	message.BuildFails.Code: say(
-		"Kustomize cannot build it: {{with .File}}{{code .}}: {{$.Other}} It says {{end}}{{quoted .Detail}}. " +
+		"Kustomize cannot build it: {{with .File}}{{code .}}: {{$.Other}} It says {{end}}{{quoted .Value}}. " +
 			"Run {{code .Snippet}}" + fullMessage),
 	message.ForeignFile.Code: say(
 		"This change adds {{code .File}}, which is no manifest, to a folder in which Flux takes every YAML file for " +
@@ -91,7 +91,7 @@ var followingTexts = texts{
 		"Flux cannot take values from the key {{code .Field}} of {{code .Name}}: {{.Detail}}. " +
 			"Correct it, or `valuesFrom`."),
 	message.PostRendererFails.Code: say(
-		"Its post-renderers fail: {{quoted .Detail}}. Check their targets, and that the chart has no object twice."),
+		"Its post-renderers fail: {{quoted .Value}}. Check their targets, and that the chart has no object twice."),
 	message.CRDNeverInstalled.Code: say(
 		"Its CRD is in the chart's `crds/`, which this deploy skips. Stop skipping it, or install the CRD first."),
 	message.TagMismatch.Code: say(

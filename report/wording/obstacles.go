@@ -25,10 +25,10 @@ var obstaclesTexts = texts{
 
 	// Renders that fail.
 	message.HelmFails.Code: say(
-		"Helm cannot render the chart: {{quoted .Detail}}. Run {{code (print `helm template ` (shell .Name))}}" +
+		"Helm cannot render the chart: {{quoted .Value}}. Run {{code (print `helm template ` (shell .Name))}}" +
 			fullMessage),
 	message.KustomizeFails.Code: say(
-		"Kustomize cannot build it: {{with .File}}{{code .}}: {{$.Other}} It says {{end}}{{quoted .Detail}}. " +
+		"Kustomize cannot build it: {{with .File}}{{code .}}: {{$.Other}} It says {{end}}{{quoted .Value}}. " +
 			"Run {{code (print `kustomize build ` (shell .Name))}}" + fullMessage + " Plugins and Helm charts stay " +
 			"off here; pipe their output to `-`."),
 	message.ChartTooLarge.Code: say(
@@ -249,7 +249,7 @@ var obstaclesTexts = texts{
 		"The `targetNamespace` {{code .Namespace}} gives it the same name as an earlier object, so Flux's build " +
 			"fails. Remove or rename one of the two."),
 	message.TargetNamespaceFails.Code: say(
-		"Kustomize cannot set the `targetNamespace` on these objects: {{quoted .Detail}}. " +
+		"Kustomize cannot set the `targetNamespace` on these objects: {{quoted .Value}}. " +
 			"Run `flux build kustomization`" + fullMessage),
 	message.MalformedVariable.Code: say(
 		"It has a `${` that Flux cannot read as a variable. Write `$${` if it is meant literally, or annotate it " +

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
@@ -94,6 +96,12 @@ func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
 			last := &releases[index]
 			last.LastFailed, last.MoveFailed = last.Unfinished == "", record.ClientSide && !last.ClientSide
 			last.Hooks = record.Hooks
+			last.ReadsSecret = last.ReadsSecret || record.ReadsSecret
+			if last.Words == nil {
+				last.Words = record.Words
+			} else {
+				maps.Copy(last.Words, record.Words)
+			}
 			last.Manifests, last.Values, last.Defaults, last.HasValues, hasDeployed[index] = record.Manifests, record.Values, record.Defaults, record.HasValues, true
 		default:
 			record.Revision, record.Latest = revision(holder), new(record)
@@ -117,18 +125,22 @@ func decodeRelease(holder *unstructured.Unstructured) (record model.ReleaseRecor
 	}
 	unzipped, err := gzip.NewReader(inner)
 	var stored struct {
-		Namespace   string                          `json:"namespace"`
-		Manifest    string                          `json:"manifest"`
-		ApplyMethod string                          `json:"apply_method"`
-		Hooks       []struct{ Manifest string }     `json:"hooks"`
-		Config      map[string]any                  `json:"config"`
-		Chart       struct{ Values map[string]any } `json:"chart"`
+		Namespace   string                      `json:"namespace"`
+		Manifest    string                      `json:"manifest"`
+		ApplyMethod string                      `json:"apply_method"`
+		Hooks       []struct{ Manifest string } `json:"hooks"`
+		Config      map[string]any              `json:"config"`
+		Chart       storedChart                 `json:"chart"`
 	}
 	stored.Config = map[string]any{}
 	if err != nil || json.NewDecoder(io.LimitReader(unzipped, yamledit.MaxFileSize)).Decode(&stored) != nil {
 		return record, false
 	}
 	record.ClientSide, record.Values, record.Defaults, record.HasValues = stored.ApplyMethod != "ssa", stored.Config, stored.Chart.Values, len(stored.Config) > 0
+	record.ReadsSecret = stored.Chart.looksUpSecret()
+	if record.ReadsSecret || len(redact.Credentials(stored.Config)) > 0 {
+		record.Words = stored.Chart.words(stored.Config, holder.GetLabels()["name"], stored.Namespace)
+	}
 	if stored.Namespace != holder.GetNamespace() {
 		record.TargetNamespace = stored.Namespace
 	}

@@ -73,13 +73,27 @@ func (p *planner) build(tree *render.Tree, folder string) (rendered deployer.Ren
 		name, text, foreign, err := p.generate(tree, folder, kustomization)
 		rendered.Foreign = seq.Pick(foreign, tree.File)
 		if err != nil {
-			return nil, message.BuildFails.With(message.Evidence{Snippet: buildCommand, Detail: p.repository.Guard.Error(err.Error(), redact.Words{}.Add(tree.Under(folder)...))})
+			failure := redact.RenderError(err, redact.Words{}.Add(tree.Under(folder)...), p.repository.Guard)
+			return nil, message.BuildFails.With(message.Evidence{Snippet: buildCommand, Value: failure})
 		} else if added := p.addedAmong(rendered.Foreign); added != "" {
 			return nil, message.ForeignFile.With(message.Evidence{File: added})
 		}
 		return p.repository.Build(tree, name, text, render.BuildSettings{WithSchema: fluxkustomize.Build, Command: buildCommand}), nil
 	}
 	built, problem := run(p.declared.Manifest)
+	var masked []model.Object
+	if p.declared.Masked != nil {
+		second, failure := run(p.declared.Masked)
+		if masked = []model.Object{{Problem: failure}}; failure == nil {
+			masked = second.Objects
+		}
+		defer func() {
+			if rendered.Problem != nil {
+				maskedFailure := seq.First(masked, func(object model.Object) bool { return object.Problem != nil })
+				rendered.Problem = render.MaskFailure(rendered.Problem, maskedFailure.Problem)
+			}
+		}()
+	}
 	if problem != nil {
 		text, _ := tree.Text(tree.KustomizationIn(folder))
 		rendered.Problem, rendered.Inputs, rendered.Files = problem, []any{text}, below
@@ -99,11 +113,7 @@ func (p *planner) build(tree *render.Tree, folder string) (rendered deployer.Ren
 		return rendered
 	}
 	if p.declared.Masked != nil {
-		var masked []model.Object
-		if second, problem := run(p.declared.Masked); problem == nil {
-			masked = second.Objects
-		}
-		rendered.Spec.Objects = render.PairMasked(built.Objects, masked, p.repository.Guard)
+		rendered.Spec.Objects = render.PairMasked(built.Objects, masked, func() redact.Words { return nil })
 	}
 	return rendered
 }

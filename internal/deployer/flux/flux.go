@@ -93,7 +93,7 @@ func (kustomization) Render(ctx context.Context, u *model.Unit, cluster deployer
 	variables := labels.Merge(settings.PostBuild.Substitute, u.Variables)
 	certain := len(variables)+len(settings.PostBuild.SubstituteFrom) > 0 || settings.PostBuild.SubstituteStrategy == "Always"
 	if certain || u.Resource == nil {
-		u.Objects = Substitute(u.Objects, variables, certain)
+		u.Objects = SubstituteIn(u, variables, certain)
 	}
 }
 

@@ -159,7 +159,7 @@ func consultLive(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 		return
 	}
 	live, _ := cluster.Find(ctx, kube.KeyOf(u.Resource)) // the unit that deploys it reports a failure
-	u.ReadsSecret = u.ReadsSecret || len(Follower{}.SecretsOf(live)) > 0
+	u.ReadsSecret = u.ReadsSecret || Follower{}.TakesSecrets(live)
 	if suspend := fields.Named("spec", "suspend"); fields.At(live, suspend) == true && fields.At(u.Resource, suspend) == nil && !u.Origin.Resumes {
 		gap := u.Origin.Placed(message.SuspendedLive.With(message.Evidence{}))
 		gap.Target, gap.Changed = u.Name, u.Before != nil

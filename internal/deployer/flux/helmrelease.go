@@ -55,7 +55,7 @@ func (r helmRelease) Render(ctx context.Context, u *model.Unit, cluster deployer
 		consultLive(ctx, u, cluster)
 	}
 	if settings, _ := deployer.SpecOf[spec](u); len(u.Variables) > 0 {
-		u.Objects = Substitute(u.Objects, labels.Merge(settings.PostBuild.Substitute, u.Variables), false)
+		u.Objects = SubstituteIn(u, labels.Merge(settings.PostBuild.Substitute, u.Variables), false)
 	}
 }
 

@@ -32,8 +32,8 @@ func moveTo(namespace string, objects []model.Object) []model.Object {
 		return object
 	})
 	objects, failure := render.Options{}.Rebuild(objects, func(model.Object) bool { return true }, types.Kustomization{Namespace: namespace})
-	for index := 0; failure != "" && index < len(objects); index++ {
-		objects[index].Problem = cmp.Or(objects[index].Problem, message.TargetNamespaceFails.With(message.Evidence{Detail: failure}))
+	for index := 0; failure.IsShown() && index < len(objects); index++ {
+		objects[index].Problem = cmp.Or(objects[index].Problem, message.TargetNamespaceFails.With(message.Evidence{Value: failure}))
 	}
 	return objects
 }

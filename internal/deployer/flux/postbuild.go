@@ -63,7 +63,7 @@ func (p *planner) variables(ctx context.Context, settings *kustomizev1.PostBuild
 	}
 	v.values = load(p.declared.Manifest)
 	client.mask = func(_ kube.Key, _, value string) string { return redact.Placeholder(value) }
-	v.masked = load(cmp.Or(p.declared.Masked, p.declared.Manifest))
+	v.masked = labels.Merge(load(cmp.Or(p.declared.Masked, p.declared.Manifest)), p.world.MaskedVariables())
 	for name := range labels.Merge(settings.Substitute, given) {
 		v.unknown[name], v.settled[name] = nil, true
 	}
@@ -102,9 +102,10 @@ func (v variables) fill(object model.Object, reading render.Options) model.Objec
 	if object.Manifest, object.Problem = filled.Manifest, filled.Problem; object.Problem != nil || !usesSecret {
 		return object
 	}
+	public := redact.PlainWords([]any{masked.Object, placeholders}).WithParts()
 	masked, problem := fill(masked, placeholders, message.UndefinedVariable)
 	if problem != nil {
 		masked = nil
 	}
-	return render.WithMask(object, masked, reading.Guard)
+	return render.WithMask(object, masked, public)
 }

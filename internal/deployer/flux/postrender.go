@@ -14,6 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -30,9 +31,9 @@ func (p *planner) postRenderer(release helmv2.HelmRelease) func([]model.Object) 
 			var settings types.Kustomization
 			encoded, _ := json.Marshal(renderer.Kustomize) // the two types have one form
 			_ = json.Unmarshal(encoded, &settings)
-			var failure string
-			if objects, failure = p.repository.Rebuild(objects, passes, settings); failure != "" {
-				objects = []model.Object{{Problem: message.PostRendererFails.With(message.Evidence{Detail: failure})}}
+			var failure redact.Value
+			if objects, failure = p.repository.Rebuild(objects, passes, settings); failure.IsShown() {
+				objects = []model.Object{{Problem: message.PostRendererFails.With(message.Evidence{Value: failure})}}
 				break
 			}
 		}

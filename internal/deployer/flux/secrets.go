@@ -21,6 +21,12 @@ func (Follower) DeployedBy(live *unstructured.Unstructured) []kube.Key {
 	}, func(key kube.Key) bool { return key.Namespace != "" && key.Name != "" })
 }
 
+// TakesSecrets reports whether a Kustomization or a HelmRelease, which may be nil, reads a Secret's values or decrypts.
+func (Follower) TakesSecrets(resource *unstructured.Unstructured) bool {
+	decrypts := fields.At(resource, fields.Named("spec", "decryption")) != nil
+	return decrypts || len(holdersOf(resource, kube.Secret.Kind)) > 0
+}
+
 // SecretsOf takes a nil resource too.
 func (Follower) SecretsOf(resource *unstructured.Unstructured) []string {
 	return holdersOf(resource, kube.Secret.Kind)
@@ -39,7 +45,11 @@ func (p *planner) readsSecret() bool {
 	mayHoldOne := func(object model.Object) bool {
 		return object.Masked != nil || object.Encrypted || object.Problem != nil
 	}
-	return mayHoldOne(p.declared) || len(Follower{}.SecretsOf(p.declared.Manifest)) > 0 ||
+	substitutes := fields.At(p.declared.Manifest, fields.Named("spec", "postBuild")) != nil
+	if substitutes && len(p.world.MaskedVariables()) > 0 {
+		return true
+	}
+	return mayHoldOne(p.declared) || Follower{}.TakesSecrets(p.declared.Manifest) ||
 		slices.ContainsFunc(holdersOf(p.declared.Manifest, kube.ConfigMap.Kind), func(name string) bool {
 			return mayHoldOne(p.world.Rendered(p.holderKey(kube.ConfigMap.Kind, name)))
 		})

@@ -1,6 +1,7 @@
 package flux
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,11 +10,14 @@ import (
 
 	fluxkustomize "github.com/fluxcd/pkg/kustomize"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/kustomize/api/provider"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -29,6 +33,28 @@ func Substitute(objects []model.Object, values map[string]string, certain bool) 
 		}
 		return object
 	})
+}
+
+// SubstituteIn is Substitute for a unit's objects, with a second pass for what has a Secret's value or takes one.
+func SubstituteIn(u *model.Unit, values map[string]string, certain bool) []model.Object {
+	placeholders := labels.Merge(values, u.MaskedVariables)
+	objects := Substitute(u.Objects, values, certain)
+	for index, object := range u.Objects {
+		if object.Problem != nil || objects[index].Problem != nil {
+			continue
+		} else if object.Masked == nil && len(u.MaskedVariables) == 0 {
+			continue
+		}
+		plain := cmp.Or(object.Masked, object.Manifest)
+		masked := Substitute([]model.Object{{Manifest: plain}}, placeholders, certain)[0]
+		var public redact.Words
+		if masked.Problem != nil {
+			masked.Manifest = nil
+			public = redact.PlainWords([]any{plain.Object, used(textToFill(plain), placeholders)}).WithParts()
+		}
+		objects[index] = render.WithMask(objects[index], masked.Manifest, public)
+	}
+	return objects
 }
 
 // textToFill is only for a look at what the object uses, so it is JSON, which costs far less than YAML. It is empty if the object is exempt.

@@ -125,3 +125,5 @@ func (v *view) Written(key kube.Key) (files []render.Written) {
 func writtenAt(from api.Source) render.Written {
 	return render.Written{Shown: from.File, Text: strings.Repeat("\n", max(from.TextLine-1, 0)) + from.Text}
 }
+
+func (v *view) MaskedVariables() map[string]string { return v.root.Flags.Mask(v.root.Variables) }
