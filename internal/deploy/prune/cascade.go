@@ -109,10 +109,11 @@ func (r *run) drop(ctx context.Context, gone Removed) *departure {
 // takeDown decides on all that a unit has. The base is rendered only where it is at hand, as the former unit.
 func (r *run) takeDown(ctx context.Context, d *departure, former Removed) {
 	knowsAll := false
+	d.hasSecretNames = known.Bootstrapper.TakesSecrets(d.Current)
 	if former.Draft != nil {
 		if draft := former.Draft(); draft != nil && len(draft.Objects) > 0 {
 			d.had, knowsAll = r.contentsOf(draft), vaguenessOf(draft).namesAll()
-			d.hasSecretNames = readsSecret(&draft.Spec) && !knowsAll
+			d.hasSecretNames = d.hasSecretNames || draft.ReadsSecret || readsSecret(&draft.Spec)
 		}
 	}
 	switch evidence := d.evidence(); {

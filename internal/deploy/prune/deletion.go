@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
@@ -115,6 +116,8 @@ func (d *deletion) worded(context string) api.Deletion {
 	if d.isNameSecret() {
 		worded.Namespace, worded.Name, worded.Steps = d.shownNamespace(), redact.Mark, nil
 		for index, hazard := range worded.Hazards {
+			// What the object owns is named after it, as a StatefulSet's claims are.
+			worded.Hazards[index].Message = strings.ReplaceAll(hazard.Message, d.Name, redact.Mark)
 			worded.Hazards[index].Steps = seq.Where(hazard.Steps, func(step api.Step) bool { return step.Code == "" })
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report/wording"
@@ -97,7 +98,7 @@ func (d *departure) keepsList() bool { return len(d.tool.Describe().Keeps) > 0 }
 func (r *run) depart(ctx context.Context, m *member) *departure {
 	d := &departure{tool: m.tool, spec: &m.Spec, member: m, target: api.Target{Name: m.Name}, had: m.had}
 	d.ID, d.Unit, d.Next = m.id, m.Unit.Unit, m.Declaration()
-	d.hasSecretNames = m.Base != nil && readsSecret(&m.Base.Spec) && !m.wasVague.namesAll()
+	d.hasSecretNames = m.ReadsSecret || readsSecret(&m.Spec) || (m.Base != nil && readsSecret(&m.Base.Spec))
 	if m.vague.broken { // which its own status says
 		return d
 	}
@@ -177,6 +178,9 @@ func (r *run) lookForStrays(ctx context.Context, d *departure) {
 	strays := seq.Pick(marked, func(each outline.Outline) (string, bool) {
 		_, has := m.has[each.Key()]
 		_, had := m.had[each.Key()]
+		if d.hasSecretNames {
+			return each.Key().Kind + " " + redact.Mark, !has && !had
+		}
 		return each.Key().String(), !has && !had
 	})
 	isForbidden := slices.ContainsFunc(unread, func(answer outline.Answer) bool { return answer.Cause == api.CauseForbidden })
