@@ -89,7 +89,9 @@ func (a *app) snapshot(ctx context.Context, f *flags, paths []string, scope stri
 	return nil
 }
 
-func (a *app) copyCluster(ctx context.Context, f *flags, paths []string, scope state.Scope) (copied *state.State, unrendered []string, err error) {
+func (a *app) copyCluster(
+	ctx context.Context, f *flags, paths []string, scope state.Scope,
+) (copied *state.State, unrendered []string, err error) {
 	if f.isForAudit() {
 		j, settings, err := a.auditJob(f, paths)
 		if err != nil {

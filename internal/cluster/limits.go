@@ -20,12 +20,12 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-func (c *Connection) copyIn(ctx context.Context, rules *rulebook) apiserver.Copy {
+func (c *Connection) copyIn(ctx context.Context, rules *rulebook, isAudit bool) apiserver.Copy {
 	from, running, fault := c.state, rules.running, rules.fault()
 	return apiserver.Copy{
 		Autoscalers: from.Autoscalers(), UnreadAutoscalers: from.UnreadAutoscalers,
 		Partial: from.Catalog == nil && c.StateFile != "", SecretsRedacted: from.SecretsRedacted,
-		Time: from.Taken(),
+		Time: from.Taken(), HasStandIns: from.HasStandIns,
 		Original: func(key kube.Key) *unstructured.Unstructured {
 			if len(c.Seeds) > 0 { // they have changed it
 				return nil
@@ -44,6 +44,10 @@ func (c *Connection) copyIn(ctx context.Context, rules *rulebook) apiserver.Copy
 				return problem, apiserver.Doubt{}
 			}
 			reasons, notSentTo := rules.doubts(manifest, key)
+			// An audit's manifests come from the same snapshot, so they have the same stand-ins.
+			if from.HasStandIns(key) && !isAudit {
+				reasons = append(reasons, message.HasStandIns.Reason())
+			}
 			return nil, apiserver.Doubt{Reason: message.All(append(reasons, inexact)...), NotSentTo: notSentTo}
 		},
 	}

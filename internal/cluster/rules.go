@@ -62,6 +62,8 @@ func (b *rulebook) lacksParam(param admission.Param) bool {
 	switch from := b.from; {
 	case param.Plural == "": // a cluster without the kind fails as the sandbox will
 		return from.Catalog == nil
+	case slices.ContainsFunc(b.objectsOf(param), from.HasStandIns):
+		return true
 	case !param.IsCopied(), kube.MayBeCustom(param.Group) && from.Find(kube.Key{GroupKind: kube.CRD, Name: param.FullName()}) == nil:
 		return true
 	case param.Name != "":
@@ -69,7 +71,7 @@ func (b *rulebook) lacksParam(param admission.Param) bool {
 	case from.Catalog == nil:
 		return len(b.objectsOf(param)) == 0
 	default:
-		return from.Listed(param.Key(), param.Selector) != nil
+		return from.Listed(param.Key(), param.Selector) != nil || from.HasWithheld(param.Key())
 	}
 }
 

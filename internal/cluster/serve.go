@@ -78,7 +78,7 @@ func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*R
 		return served, running.Stage(), nil
 	}
 	server = running.Server()
-	server.Copy = c.copyIn(ctx, rules)
+	server.Copy = c.copyIn(ctx, rules, served[0].Unit.Audit)
 	return served, server, nil
 }
 

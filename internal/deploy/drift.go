@@ -9,6 +9,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -92,7 +93,7 @@ func disputedChanges(o *observation, conflicts []*conflict) (changes []api.Chang
 			Manager: c.Manager, Owner: c.Owner, Time: c.Time, NextDeploy: api.DeployReverts,
 		}
 		switch {
-		case c.OwnershipOnly || isControllersOwn(o, c) || expectedToDiffer(o, c.path):
+		case c.OwnershipOnly || isControllersOwn(o, c) || expectedToDiffer(o, c.path) || redact.IsReplaced(o.Live, c.path):
 			continue
 		case o.treatment.Absorbed(c.owner) && c.Manager == o.Unit.FieldManager:
 			change.Type, change.NextDeploy = api.ChangePending, api.DeployApplies
@@ -116,6 +117,9 @@ func undisputedChanges(o *observation, conflicts []*conflict) (changes []api.Cha
 		stored, owned := o.redactor.storedPath(path), len(o.Owners.Owning(path)) > 0
 		if o.keeps(o.outcome, path) || expectedToDiffer(o, path) || (o.redactor.placeholders && fields.Has(o.Live.Object, stored)) ||
 			slices.ContainsFunc(conflicts, func(c *conflict) bool { return c.path != nil && fields.HasPrefix(path, c.path) }) {
+			continue
+		}
+		if redact.IsReplaced(o.Live, stored) {
 			continue
 		}
 		if item := fields.MissingItem(o.Live.Object, stored); item != nil {

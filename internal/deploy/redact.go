@@ -86,7 +86,7 @@ func (r redactor) storedPath(path fields.Path) fields.Path {
 
 func (r redactor) values(path fields.Path, live, proposed any) api.Values {
 	switch {
-	case r.placeholders && r.isSecretValue(path):
+	case r.placeholders && r.isSecretValue(path), redact.HasStandIn(live):
 		return api.Values{ValueState: api.ValueUnknown}
 	case !r.mayShow(path, live) || !r.mayShow(path, proposed),
 		!redact.IsSafe(path, live) && slices.ContainsFunc(r.deployed, func(owner *managedfields.Entry) bool { return owner.Touches(path) }):

@@ -14,6 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -63,6 +64,8 @@ func obstacleOf(o *observation, err error, stopped bool) (obstacle message.Obsta
 		return message.NeedsEscalate, true
 	case says("failed calling webhook"), says("conversion webhook"):
 		return message.WebhookUnavailable, true
+	case mayRefuseStandIn(o, status.Message):
+		return message.RefusedStandIn, true
 	case admission.MatchString(status.Message) && o.redactor.placeholders:
 		return message.RefusedRedacted, true
 	case admission.MatchString(status.Message), status.Code == http.StatusForbidden:
@@ -132,4 +135,13 @@ func refusedLine(o *observation, err error) int {
 		return 0
 	}
 	return o.text.LineOf(named[0])
+}
+
+// mayRefuseStandIn is true of a refusal that may be due to a value that a snapshot has replaced.
+func mayRefuseStandIn(o *observation, refusal string) bool {
+	if o.change.copy.HasStandIns == nil || !o.change.copy.HasStandIns(o.Key) {
+		return false
+	}
+	comparesValues := immutable.MatchString(refusal) && !o.Unit.Audit
+	return comparesValues || admission.MatchString(refusal) || redact.IsStandIn(refusal)
 }

@@ -66,7 +66,6 @@ type Bootstrapper interface {
 	Root(ctx context.Context, world World, folder string) model.Object
 	// DeployedBy names the units whose marks a live object bears, and SecretsOf the Secrets that a unit's object takes values from.
 	DeployedBy(live *unstructured.Unstructured) []kube.Key
-	SecretsOf(resource *unstructured.Unstructured) []string
 	// TakesSecrets reports whether a unit's own object, which may be nil, gives the unit a secret input.
 	TakesSecrets(resource *unstructured.Unstructured) bool
 }

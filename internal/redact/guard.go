@@ -36,8 +36,8 @@ type Guard struct {
 	lock sync.Mutex
 	// secret says of each value whether it is a credential, or only a chart's.
 	secret map[string]bool
-	// exact has each spelling of each Secret's value, in lower case.
-	exact sets.Set[string]
+	// exact has each spelling of each Secret's value, in lower case, by its first bytes.
+	exact map[string]sets.Set[string]
 	names Words
 	// shown are names that stay whole, although a value is a part of them.
 	shown []string
@@ -52,7 +52,7 @@ func (g *Guard) learn(lesson func()) {
 	g.lock.Lock()
 	defer g.lock.Unlock()
 	if g.secret == nil {
-		g.secret, g.exact, g.names = map[string]bool{}, sets.New[string](), Words{}
+		g.secret, g.exact, g.names = map[string]bool{}, map[string]sets.Set[string]{}, Words{}
 	}
 	before := len(g.secret) + len(g.names)
 	lesson()
@@ -67,7 +67,9 @@ func (g *Guard) add(value string, secret bool) {
 	spellings := []string{trimmed, base64.StdEncoding.EncodeToString([]byte(value))}
 	if secret && trimmed != "" && len(trimmed) <= longestEncoded {
 		spellings = append(spellings, encodings(trimmed)...)
-		g.exact.Insert(seq.Map(spellings, strings.ToLower)...)
+		for _, spelling := range spellings {
+			g.addSpelling(spelling)
+		}
 	}
 	if len(trimmed) < shortest || vocabulary()[trimmed] {
 		return
@@ -88,11 +90,15 @@ func (g *Guard) LearnObject(object *unstructured.Unstructured) {
 		return
 	}
 	g.LearnNames(object.GetNamespace(), object.GetName())
-	if !strings.EqualFold(object.GetKind(), "Secret") {
-		return
+	if strings.EqualFold(object.GetKind(), "Secret") {
+		g.LearnSecretValues(object)
 	}
+}
+
+// LearnSecretValues learns the values of a Secret, and not its name.
+func (g *Guard) LearnSecretValues(secret *unstructured.Unstructured) {
 	g.learn(func() {
-		eachValue([]any{object.Object["data"], object.Object["stringData"]}, "", func(_, value string) {
+		eachValue([]any{secret.Object["data"], secret.Object["stringData"]}, "", func(_, value string) {
 			g.add(value, true)
 			if decoded, err := base64.StdEncoding.DecodeString(value); err == nil && utf8.Valid(decoded) {
 				g.add(string(decoded), true)

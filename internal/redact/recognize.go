@@ -4,10 +4,11 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"net/url"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Recognizes reports whether a field's value has a Secret's value in it, however short or common that is.
@@ -16,27 +17,41 @@ func (g *Guard) Recognizes(value any) bool {
 	if g == nil {
 		return false
 	}
-	var texts []string
-	eachValue(value, "", func(key, text string) { texts = append(texts, strings.ToLower(key), strings.ToLower(text)) })
 	g.lock.Lock()
 	defer g.lock.Unlock()
-	for spelling := range g.exact {
-		if slices.ContainsFunc(texts, func(text string) bool { return hasSpelling(text, spelling) }) {
-			return true
+	recognized := false
+	eachValue(value, "", func(key, text string) {
+		recognized = recognized || g.hasSpellingIn(strings.ToLower(key)) || g.hasSpellingIn(strings.ToLower(text))
+	})
+	return recognized
+}
+
+// hasSpellingIn asks more of the place as the spelling gets shorter, since any text has a digit or two.
+func (g *Guard) hasSpellingIn(text string) bool {
+	if len(text) < shortestWord {
+		return g.exact[text].Has(text)
+	}
+	for start := range len(text) - shortestWord + 1 {
+		for spelling := range g.exact[text[start:start+shortestWord]] {
+			if !strings.HasPrefix(text[start:], spelling) {
+				continue
+			}
+			if len(spelling) >= shortest || replaceWord(text, spelling) != text {
+				return true
+			}
 		}
 	}
 	return false
 }
 
-// hasSpelling asks more of the place as the spelling gets shorter, since any text has a digit or two.
-func hasSpelling(text, spelling string) bool {
-	switch {
-	case len(spelling) < shortestWord:
-		return text == spelling
-	case len(spelling) < shortest:
-		return strings.Contains(text, spelling) && replaceWord(text, spelling) != text
+// addSpelling files a spelling under its start, so that a search costs the same however many Secrets there are.
+func (g *Guard) addSpelling(spelling string) {
+	spelling = strings.ToLower(spelling)
+	start := spelling[:min(len(spelling), shortestWord)]
+	if g.exact[start] == nil {
+		g.exact[start] = sets.New[string]()
 	}
-	return strings.Contains(text, spelling)
+	g.exact[start].Insert(spelling)
 }
 
 // shortestWord is the length from which a value is looked for inside a text.

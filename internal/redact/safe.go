@@ -25,6 +25,11 @@ func IsSafe(path fields.Path, value any) bool {
 	return false
 }
 
+// isIdentity is true of the fields by which a report names the object anyway.
+func isIdentity(path fields.Path) bool {
+	return len(path) <= 2 && fields.Covered(path, ".apiVersion", ".kind", ".metadata.name", ".metadata.namespace")
+}
+
 var hashLabel = regexp.MustCompile(`(?i)hash|checksum|digest|sha\d`)
 
 // IsPublicInSecret is true of the fields of a Secret that say nothing of its values.

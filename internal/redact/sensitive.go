@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Origin is all that decides which values of one object may be printed.
@@ -27,6 +28,11 @@ type Origin struct {
 	Live *unstructured.Unstructured
 	// HasSecretInput is set when the object's unit takes values from a Secret, or did when it was last deployed.
 	HasSecretInput bool
+	// Words is set where the Manifest is a release's record, as in an audit, and the release had a secret input.
+	// The Manifest then explains nothing, and a text is public only if it is made of these words.
+	Words Words
+	// IsSecret is set for an object of another kind that holds secret values, as a release's record in a ConfigMap does.
+	IsSecret bool
 	// HasPlaceholders is set when Live is a Secret from a snapshot, which has only the keys.
 	HasPlaceholders bool
 	// OnlySafe is `--show-values safe`.
@@ -44,9 +50,9 @@ type Sensitive struct {
 
 // SensitiveIn is called once for each object.
 func SensitiveIn(origin Origin) Sensitive {
-	origin.HasSecretInput = origin.HasSecretInput || origin.Masked != nil
+	origin.HasSecretInput = origin.HasSecretInput || origin.Masked != nil || origin.Words != nil
 	return Sensitive{
-		origin: origin, isSecret: kube.KeyOf(origin.Manifest).GroupKind == kube.Secret,
+		origin: origin, isSecret: origin.IsSecret || kube.KeyOf(origin.Manifest).GroupKind == kube.Secret,
 		public: sync.OnceValue(func() sets.Set[string] {
 			public := atomsOf(cmp.Or(origin.Masked, origin.Manifest).Object)
 			if origin.Base != nil {
@@ -65,17 +71,15 @@ func (s Sensitive) ComesFromSecret(path fields.Path) bool {
 	return s.IsMasked() && !fields.Equal(fields.At(s.origin.Manifest, path), fields.At(s.origin.Masked, path))
 }
 
-// isSecretContent counts a Secret's annotations too: several tools keep a copy of the whole Secret in one.
+// isSecretContent counts most of a Secret's annotations too: several tools keep a copy of the whole Secret in one.
 func (s Sensitive) isSecretContent(path fields.Path) bool {
-	isLabel := fields.HasPrefix(path, fields.Named("metadata", "labels")) && !hashLabel.MatchString(fields.Name(path, 2))
-	section := fields.Name(path, 0)
-	return s.isSecret && section != "type" && section != "immutable" && !isLabel
+	return s.isSecret && !IsPublicInSecret(path)
 }
 
 // Value is the one way for an object's value into a report, a command or a diff. The first case that fits decides.
 func (s Sensitive) Value(path fields.Path, value any) Value {
 	switch {
-	case s.isSecretContent(path) && s.origin.HasPlaceholders:
+	case s.isSecretContent(path) && s.origin.HasPlaceholders, HasStandIn(value):
 		return Value{}
 	case s.isSecretContent(path), s.ComesFromSecret(path):
 		return hidden
@@ -83,7 +87,7 @@ func (s Sensitive) Value(path fields.Path, value any) Value {
 		return hidden
 	case s.origin.Guard.Holds(value):
 		return hidden
-	case IsSafe(path, value):
+	case IsSafe(path, value), isIdentity(path):
 		return shown(value)
 	case s.origin.OnlySafe:
 		return hidden
@@ -96,13 +100,16 @@ func (s Sensitive) Value(path fields.Path, value any) Value {
 	return shown(value)
 }
 
-// Values hides both if it hides either, since one would often give the other away.
+// Values hides both if it hides either, since one would often give the other away. If one is unknown, both are.
 func (s Sensitive) Values(path fields.Path, live, proposed any) Values {
 	values := Values{s.Value(path, live), s.Value(path, proposed)}
-	if values.Live.State() != values.Proposed.State() {
+	switch {
+	case values.Live.State() == values.Proposed.State():
+		return values
+	case values.Live.State() == api.ValueRedacted, values.Proposed.State() == api.ValueRedacted:
 		return Values{hidden, hidden}
 	}
-	return values
+	return Values{}
 }
 
 // namesCredential asks both forms, since only one may have the variable that names the value.
@@ -115,6 +122,9 @@ func (s Sensitive) namesCredential(path fields.Path, value any) bool {
 func (s Sensitive) isExplained(value any) bool {
 	switch value := value.(type) {
 	case string:
+		if s.origin.Words != nil {
+			return s.origin.Words.Explain(value)
+		}
 		return value == "" || s.public().Has(value)
 	case []any:
 		return !slices.ContainsFunc(value, func(item any) bool { return !s.isExplained(item) })
@@ -144,7 +154,7 @@ func (s Sensitive) Printed(printed string, path fields.Path) Field {
 	switch field := s.Field(path); {
 	case field.isHidden:
 		return field
-	case path == nil && (s.origin.HasSecretInput || s.origin.Guard.Holds(printed)):
+	case path == nil && (s.origin.HasSecretInput || s.origin.Guard.Recognizes(printed) || IsStandIn(printed)):
 		return Field{printed: Mark, isHidden: true}
 	}
 	return Field{path: path, printed: printed}
@@ -153,7 +163,10 @@ func (s Sensitive) Printed(printed string, path fields.Path) Field {
 // mayName judges the last step of a path, where the author chooses its name.
 func (s Sensitive) mayName(path fields.Path, step fieldpath.PathElement) bool {
 	plain := cmp.Or(s.origin.Masked, s.origin.Manifest)
-	if fields.Has(plain.Object, path) {
+	if slices.ContainsFunc(namesIn(step), IsStandIn) {
+		return false
+	}
+	if s.origin.Words == nil && fields.Has(plain.Object, path) {
 		return true
 	}
 	return !slices.ContainsFunc(namesIn(step), func(name string) bool {

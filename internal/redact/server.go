@@ -26,7 +26,9 @@ var (
 )
 
 // MayQuoteServer is false where the request itself has a Secret's value, which the server may repeat in any form.
-func (s Sensitive) MayQuoteServer() bool { return !s.isSecret && !s.IsMasked() }
+func (s Sensitive) MayQuoteServer() bool {
+	return !s.isSecret && !s.IsMasked() && s.origin.Words == nil
+}
 
 // Warning gives a server's warning about the object.
 func (s Sensitive) Warning(text string) Value {
@@ -65,7 +67,8 @@ func (s Sensitive) faultsIn(err error) Value {
 		return strings.TrimSpace(s.withoutLiveText(section) + " " + string(cause.Type))
 	})
 	for _, match := range kube.UndeclaredField.FindAllStringSubmatch(status.Message, -1) {
-		if !s.isSecret && len(fields.Locate(match[1], s.origin.Masked.Object)) > 0 { // so its name is from no Secret
+		// The name of a field that the render with placeholders has is from no Secret.
+		if !s.isSecret && s.IsMasked() && len(fields.Locate(match[1], s.origin.Masked.Object)) > 0 {
 			faults = append(faults, match[0])
 		}
 	}
@@ -75,6 +78,12 @@ func (s Sensitive) faultsIn(err error) Value {
 // withoutLiveText hides what a server's text repeats of the values and names that Value and Field would hide.
 func (s Sensitive) withoutLiveText(text string) string {
 	var secrets []string
+	// A request that is refused has values that no live object has.
+	eachScalar(s.origin.Manifest.Object, nil, "", func(_ fields.Path, key string, value any) {
+		if text, isText := value.(string); isText && IsCredential(key, text) {
+			secrets = append(secrets, text)
+		}
+	})
 	for _, owner := range managedfields.EntriesOf(s.origin.Live) {
 		if owner.Subresource == "status" {
 			continue
@@ -100,7 +109,12 @@ func (s Sensitive) hiddenTextsAt(path fields.Path, value any) (texts []string) {
 	if isCredential || (s.origin.HasSecretInput && !IsSafe(path, value)) {
 		texts = append(texts, atomsOf(value).UnsortedList()...)
 	}
-	return slices.DeleteFunc(texts, func(text string) bool { return s.isExplained(text) })
+	texts = slices.DeleteFunc(texts, func(text string) bool { return s.isExplained(text) })
+	// Value hides a credential even where the render has it.
+	if text, isText := value.(string); isText && isCredential {
+		texts = append(texts, text)
+	}
+	return texts
 }
 
 // withoutValues drops each dump of a structure, which holds live values that the manifest

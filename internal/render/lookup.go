@@ -68,7 +68,7 @@ func (l *lookups) function(ctx context.Context) func(apiVersion, kind, namespace
 func (l *lookups) copyOf(object *unstructured.Unstructured) map[string]any {
 	content := object.DeepCopy().Object
 	if kube.KeyOf(object).GroupKind != kube.Secret {
-		return content
+		return l.withStandIns(content)
 	}
 	l.sawSecret = true
 	l.guard.LearnObject(object)
@@ -85,6 +85,19 @@ func (l *lookups) copyOf(object *unstructured.Unstructured) map[string]any {
 		if !redact.IsPublicAnnotation(key) {
 			annotations[key] = redact.Placeholder(fmt.Sprint(value))
 		}
+	}
+	return content
+}
+
+// withStandIns treats a value that a snapshot has replaced like a Secret's, so that a second render shows where it goes.
+func (l *lookups) withStandIns(content map[string]any) map[string]any {
+	if !redact.HasStandIn(content) {
+		return content
+	}
+	l.sawSecret, l.sawRedacted = true, true
+	if l.hides {
+		isReal := func(_, text string) bool { return !redact.IsStandIn(text) }
+		content, _ = redact.Placeholders(content, "", isReal).(map[string]any)
 	}
 	return content
 }

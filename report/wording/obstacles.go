@@ -114,6 +114,9 @@ var obstaclesTexts = texts{
 	message.ImmutableRedacted.Code: say(
 		"The Secret is immutable and the state holds no values, so it is unknown whether it changes. " +
 			"Check it with `--cluster mirror`."),
+	message.RefusedStandIn.Code: say(
+		"The server refuses it, perhaps only because the snapshot has stand-ins for values that may be secret. " +
+			"Check it with `--cluster mirror`."),
 	message.ImmutableRandom.Code: say(
 		"It is immutable and renders differently each time. The real deploy may keep its values through a `lookup` " +
 			"that had no answer here."),

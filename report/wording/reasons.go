@@ -237,6 +237,8 @@ var reasonsTexts = texts{
 		"It may not be read (`get` is missing), so its live values and hazards are unknown."),
 	message.SecretRedacted: say(
 		"The state holds no Secret values, so it is unknown whether they change."),
+	message.HasStandIns: say(
+		"The snapshot has stand-ins for values that may be secret, so it is unknown whether those change."),
 	message.ReplaceDeletes: say(
 		"`Replace=true` also deletes whatever others added to the object, which this check does not list."),
 	message.NamespaceEnding: say(

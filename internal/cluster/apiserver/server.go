@@ -46,6 +46,8 @@ type Copy struct {
 	Witnesses func(live *unstructured.Unstructured, owner managedfields.Owner) []kube.Key
 	// Partial is set when the copy does not record what it left out, and SecretsRedacted when its Secrets hold placeholders.
 	Partial, SecretsRedacted bool
+	// HasStandIns, if set, reports whether a snapshot has replaced a value or a key of the object.
+	HasStandIns func(kube.Key) bool
 	// Limits says why the copy cannot answer for a manifest, or in what way its answer is inexact.
 	Limits func(manifest *unstructured.Unstructured, key kube.Key, definedInChange bool) (*message.Problem, Doubt)
 }

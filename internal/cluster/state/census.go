@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -12,7 +11,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
-	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -53,56 +51,45 @@ func LastApplied(live *unstructured.Unstructured) *unstructured.Unstructured {
 	return manifest
 }
 
-func setLastApplied(object, manifest *unstructured.Unstructured) {
-	_ = unstructured.SetNestedField(object.Object, fields.JSON(manifest.Object), "metadata", "annotations", kube.LastApplied) // it had that annotation
-}
-
-// ScrubRecords is ScrubSettings for an audit, whose last-applied annotations must stay manifests, and whose records must still differ where they did.
-func (s *State) ScrubRecords(guard *redact.Guard) {
-	applied, numbering := seq.Map(s.Objects, LastApplied), redact.Numbering()
-	recorded := seq.Flat(s.Releases, func(release Release) []*unstructured.Unstructured {
-		return slices.Concat(release.Manifests, release.Audited)
-	})
-	for _, stored := range slices.Concat(s.Objects, applied, seq.Unique(recorded, func(each *unstructured.Unstructured) *unstructured.Unstructured { return each })) {
-		if stored != nil && kube.KeyOf(stored).GroupKind != kube.Secret {
-			redact.ScrubWith(numbering, stored, guard, settings...)
-		}
+// withRecord gives a Secret its last-applied annotation back, without the values, since an audit applies that.
+func (r *redaction) withRecord(stored, live *unstructured.Unstructured, from redact.Provenance) *unstructured.Unstructured {
+	key := kube.KeyOf(live)
+	if r.Census == nil || key.GroupKind != kube.Secret {
+		return stored
 	}
-	for index, manifest := range applied {
-		if manifest != nil {
-			setLastApplied(s.Objects[index], manifest)
-		}
+	if manifest := LastApplied(live); manifest != nil {
+		record, _ := r.store.Object(manifest, from)
+		annotations := stored.GetAnnotations()
+		annotations[kube.LastApplied] = fields.JSON(r.withDifferences(record, manifest, key).Object)
+		stored.SetAnnotations(annotations)
 	}
-}
-
-// redactStored keeps a Secret's record for an audit, without its values.
-func (s *State) redactStored(stored *unstructured.Unstructured) *unstructured.Unstructured {
-	redacted := withPlaceholders(stored)
-	if s.Census != nil && redacted != stored {
-		if manifest := LastApplied(stored); manifest != nil {
-			setLastApplied(redacted, s.redactRecorded(manifest, stored.GetNamespace()))
-		}
-	}
-	return redacted
+	return stored
 }
 
 // otherPlaceholder stands for a recorded value that the live Secret no longer has, so that the two still conflict.
 const otherPlaceholder = `{"redacted":true,"differs":true}`
 
-func (s *State) redactRecorded(manifest *unstructured.Unstructured, namespace string) *unstructured.Unstructured {
-	redacted, live := withPlaceholders(manifest), s.Find(kube.KeyIn(manifest, namespace))
-	if s.Census == nil || redacted == manifest || live == nil {
+// withDifferences marks, in the stored form of a Secret's recorded manifest, the values that the live Secret lacks.
+func (r *redaction) withDifferences(redacted, manifest *unstructured.Unstructured, key kube.Key) *unstructured.Unstructured {
+	live := r.Find(key)
+	if r.Census == nil || key.GroupKind != kube.Secret || live == nil {
 		return redacted
+	}
+	mark := func(section, key, placeholder string) {
+		// A key that has a stand-in must not come back.
+		if values := fields.Or[map[string]any](redacted.Object, nil, section); values[key] != nil {
+			values[key] = placeholder
+		}
 	}
 	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	for key, value := range fields.Or[map[string]any](manifest.Object, nil, "data") {
 		if value != fields.Or(live.Object, "", "data", key) { // the server too compares the spelling
-			_ = unstructured.SetNestedField(redacted.Object, encode(otherPlaceholder), "data", key) // the section is a map
+			mark("data", key, encode(otherPlaceholder))
 		}
 	}
 	for key, value := range fields.Or[map[string]any](manifest.Object, nil, "stringData") {
 		if encode(fmt.Sprint(value)) != fields.Or(live.Object, "", "data", key) {
-			_ = unstructured.SetNestedField(redacted.Object, otherPlaceholder, "stringData", key)
+			mark("stringData", key, otherPlaceholder)
 		}
 	}
 	for _, section := range []string{"annotations", "labels"} {

@@ -51,6 +51,9 @@ func (s *State) Copy(ctx context.Context, server *apiserver.Server, refs []kube.
 }
 
 func (s *State) read(ctx context.Context, server *apiserver.Server, objects, collections []kube.Ref) {
+	s.lock.Lock()
+	s.asked = slices.Concat(s.asked, objects, collections)
+	s.lock.Unlock()
 	record := func(ref kube.Ref, err error, objects ...*unstructured.Unstructured) {
 		covered := coverageOf(ctx, ref, err)
 		s.lock.Lock()
@@ -91,12 +94,25 @@ func (s *State) read(ctx context.Context, server *apiserver.Server, objects, col
 }
 
 func coverageOf(ctx context.Context, ref kube.Ref, err error) Coverage {
-	covered := Coverage{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
 	if err != nil {
-		problem := apiserver.Explain(ctx, err)
-		covered.Stored = message.Store(problem)
+		return coverageFor(ref.Key(), apiserver.Explain(ctx, err))
 	}
-	return covered
+	return coverageFor(ref.Key(), nil)
+}
+
+func coverageFor(key kube.Key, problem *message.Problem) Coverage {
+	return Coverage{
+		Group: key.Group, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Stored: message.Store(problem),
+	}
+}
+
+// Add adds objects that were read apart from the copy.
+func (s *State) Add(objects ...*unstructured.Unstructured) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	for _, object := range objects {
+		s.add(object)
+	}
 }
 
 // add needs the state locked.

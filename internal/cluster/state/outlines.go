@@ -3,15 +3,12 @@ package state
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 func isDamaged(answer outline.Answer) bool {
@@ -27,34 +24,46 @@ func (s *State) Outlined(key kube.Key) (answer outline.Answer, saved bool) {
 // PredatesOutlines is true of a snapshot from a release that saved none.
 func (s *State) PredatesOutlines() bool { return s.Catalog != nil && s.Outlines == nil }
 
-// KeepOutlines adds the answers that the Objects cannot give. It goes last, since it leaves out the names that they have had withheld.
-func (s *State) KeepOutlines(answers []outline.Answer, guard *redact.Guard) {
+// keepOutlines adds the answers that the kept objects cannot give.
+func (r *redaction) keepOutlines(kept *State, answers []outline.Answer) {
+	answers = slices.SortedFunc(slices.Values(answers), func(a, b outline.Answer) int {
+		return kube.CompareKeys(a.Of, b.Of)
+	})
+	answers = slices.DeleteFunc(answers, func(answer outline.Answer) bool { return r.hidesName(answer.Of) })
 	asked := sets.New(seq.Map(answers, func(answer outline.Answer) kube.Key { return answer.Of })...)
-	stored := sets.New(seq.Map(s.Objects, kube.KeyOf)...)
-	hasSecretName := func(object *unstructured.Unstructured) bool {
-		key := kube.KeyOf(object)
-		return guard.Holds(key.Name) || (!stored.Has(key) && s.coverage[key.Collection()].Cause == api.CauseNotInState)
-	}
-	s.Outlines = []outline.Answer{}
+	// A stand-in may have taken the place of the name of an object that a kept one needs.
+	whole := sets.New(seq.Map(kept.Objects, kube.KeyOf)...).Delete(kept.StandIns...)
+	kept.Outlines = []outline.Answer{}
 	for _, answer := range answers {
-		if stored.Has(answer.Of) || guard.Holds(answer.Of.Name) {
+		if whole.Has(answer.Of) {
 			continue
 		}
-		shown := seq.Where(answer.Outlines, func(each outline.Outline) bool { return !hasSecretName(each.Object) })
-		if len(shown) < len(answer.Outlines) && answer.Of.Name != "" {
-			continue
+		var shown []outline.Outline
+		isWhole := true
+		for _, each := range answer.Outlines {
+			if r.hidden.Has(each.Key()) {
+				isWhole = false
+				continue
+			}
+			stored := r.redactOutline(each)
+			stored.Needs = seq.Where(each.Needs, asked.Has)
+			shown, isWhole = append(shown, stored), isWhole && len(stored.Members) == len(each.Members)
 		}
-		hidesMember := func(each outline.Outline) bool { return slices.ContainsFunc(each.Members, hasSecretName) }
-		if len(shown) < len(answer.Outlines) || slices.ContainsFunc(shown, hidesMember) {
+		if answer.Outlines = shown; !isWhole {
 			answer = answer.Failed(message.KeptOutOfSnapshot.Problem())
 		}
-		answer.Outlines = seq.Map(shown, func(each outline.Outline) outline.Outline {
-			each.Object, each.Members = each.Object.DeepCopy(), slices.DeleteFunc(slices.Clone(each.Members), hasSecretName)
-			redact.Scrub(each.Object, guard)
-			each.Needs = seq.Where(each.Needs, func(key kube.Key) bool { return asked.Has(key) && !guard.Holds(key.Name) })
-			return each
-		})
-		s.Outlines = append(s.Outlines, answer)
+		kept.Outlines = append(kept.Outlines, answer)
 	}
-	slices.SortFunc(s.Outlines, func(a, b outline.Answer) int { return kube.CompareKeys(a.Of, b.Of) })
+}
+
+func (r *redaction) redactOutline(each outline.Outline) (stored outline.Outline) {
+	key := each.Key()
+	stored.Object, _ = r.store.Object(each.Object, r.provenance(r.live[key], 0))
+	for _, member := range each.Members {
+		if !r.hidden.Has(kube.KeyIn(member, key.Namespace)) {
+			kept, _ := r.store.Object(member, r.ofRecorded(key, member, key.Namespace))
+			stored.Members = append(stored.Members, kept)
+		}
+	}
+	return stored
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/base64"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -31,6 +33,14 @@ type Release struct {
 	// Audited is what an audit applies, in a snapshot for one, where that is more or other than the Manifests.
 	Audited []*unstructured.Unstructured `json:"audited,omitempty"`
 }
+
+// key is the release under the namespace of its record.
+func (r Release) key() kube.Key {
+	return kube.Key{GroupKind: outline.Release, Namespace: r.Namespace, Name: r.Name}
+}
+
+// home is the namespace of the manifests that name none.
+func (r Release) home() string { return cmp.Or(r.TargetNamespace, r.Namespace) }
 
 // ReleaseHeldBy names the release of which the object is a record, going by its metadata alone. It is empty for any other object.
 func ReleaseHeldBy(object *unstructured.Unstructured) string {

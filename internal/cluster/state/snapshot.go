@@ -1,9 +1,8 @@
 package state
 
 import (
-	"cmp"
-	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,10 +14,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/witness"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -37,6 +34,7 @@ type snapshot struct {
 	Covers    []Coverage                   `json:"covers"`
 	Releases  []Release                    `json:"releases,omitempty"`
 	Objects   []*unstructured.Unstructured `json:"objects"`
+	StandIns  []kube.Key                   `json:"standIns,omitempty"`
 	Outlines  []outline.Answer             `json:"outlines,omitzero"`
 	Witnesses []witness.Witness            `json:"witnesses,omitempty"`
 	Rules     *Rules                       `json:"rules,omitempty"`
@@ -68,14 +66,20 @@ func decodeSnapshot(path, text string) (*State, error) {
 	}
 	return &State{
 		Census: file.Census, Time: file.Time, Context: file.Context, Catalog: &file.Catalog, Covers: file.Covers, Releases: file.Releases,
-		Objects: file.Objects, Outlines: file.Outlines, Witnesses: file.Witnesses, Rules: file.Rules, SecretsRedacted: true,
+		StandIns: file.StandIns,
+		Objects:  file.Objects, Outlines: file.Outlines, Witnesses: file.Witnesses, Rules: file.Rules, SecretsRedacted: true,
 	}, nil
 }
 
-// Snapshot is the state as a file, sorted and without any Secret value.
+// Snapshot is the state as a file, sorted. Only a state that has been redacted can be written.
 func (s *State) Snapshot(say func(message.Reason) string) ([]byte, error) {
-	file := snapshot{Format: snapshotFormat, Version: snapshotVersion, Time: s.Time, Catalog: *s.Catalog, Covers: slices.Clone(s.Covers), Outlines: s.Outlines, Rules: s.Rules}
-	file.Context, file.Witnesses, file.Census, file.Objects = s.Context, s.Witnesses, s.Census, redactAll(s.Objects, s.redactStored)
+	if !s.SecretsRedacted {
+		return nil, errors.New("no snapshot was written, since the copy still has Secret values")
+	}
+	file := snapshot{
+		Format: snapshotFormat, Version: snapshotVersion, Time: s.Time, Context: s.Context, Catalog: *s.Catalog,
+		Releases: s.Releases, Objects: s.Objects, StandIns: s.StandIns, Witnesses: s.Witnesses, Census: s.Census,
+	}
 	worded := func(covered Coverage) Coverage {
 		covered.Stored = covered.Worded(say)
 		return covered
@@ -92,48 +96,6 @@ func (s *State) Snapshot(say func(message.Reason) string) ([]byte, error) {
 		}
 	}
 	slices.SortFunc(file.Covers, func(a, b Coverage) int { return kube.CompareKeys(a.key(), b.key()) })
-	for _, release := range s.Releases {
-		recorded := func(manifest *unstructured.Unstructured) *unstructured.Unstructured {
-			return s.redactRecorded(manifest, cmp.Or(release.TargetNamespace, release.Namespace))
-		}
-		release.Manifests, release.Audited = redactAll(release.Manifests, recorded), seq.Map(release.Audited, recorded)
-		file.Releases = append(file.Releases, release)
-	}
 	content, err := json.MarshalIndent(file, "", " ")
 	return append(content, '\n'), err
-}
-
-func redactAll(objects []*unstructured.Unstructured, redact func(*unstructured.Unstructured) *unstructured.Unstructured) []*unstructured.Unstructured {
-	redacted := append([]*unstructured.Unstructured{}, seq.Map(objects, redact)...)
-	slices.SortFunc(redacted, func(a, b *unstructured.Unstructured) int { return kube.CompareKeys(kube.KeyOf(a), kube.KeyOf(b)) })
-	return redacted
-}
-
-// placeholder is JSON because the Docker types demand it, and not empty because ssh-auth refuses that.
-const placeholder = `{"redacted":true}`
-
-func withPlaceholders(secret *unstructured.Unstructured) *unstructured.Unstructured {
-	if kube.KeyOf(secret).GroupKind != kube.Secret {
-		return secret
-	}
-	secret = secret.DeepCopy()
-	for section, value := range map[string]string{"data": base64.StdEncoding.EncodeToString([]byte(placeholder)), "stringData": placeholder} {
-		values, isMap := secret.Object[section].(map[string]any)
-		if !isMap {
-			delete(secret.Object, section)
-		}
-		for key := range values {
-			values[key] = value
-		}
-	}
-	unstructured.RemoveNestedField(secret.Object, "metadata", "annotations", kube.LastApplied)
-	for _, section := range []string{"annotations", "labels"} {
-		marks := fields.Or[map[string]any](secret.Object, nil, "metadata", section)
-		for key := range marks {
-			if !redact.IsPublicInSecret(fields.Named("metadata", section, key)) {
-				marks[key] = redact.Redacted
-			}
-		}
-	}
-	return secret
 }

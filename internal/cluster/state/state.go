@@ -18,6 +18,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // maxStateSize allows for some 50,000 objects with their managedFields.
@@ -34,6 +35,10 @@ type State struct {
 	Covers   []Coverage
 	Releases []Release
 	Objects  []*unstructured.Unstructured
+	// StandIns are the Objects in which a snapshot has replaced a value or a key.
+	StandIns []kube.Key
+	// PartialReleases are those of which a snapshot leaves a manifest out. They are not written.
+	PartialReleases []Release
 	// Outlines are what deletions depend on beyond the Objects. They are nil unless it is a snapshot that has them.
 	Outlines []outline.Answer
 	// Witnesses are the objects that write to the Objects. Only a snapshot has them.
@@ -50,6 +55,10 @@ type State struct {
 	index    map[kube.Key]*unstructured.Unstructured
 	coverage map[kube.Key]Coverage
 	outlined map[kube.Key]outline.Answer
+	// asked are the objects and the collections that the copy has set out to read.
+	asked []kube.Ref
+	// writers are the objects that the Witnesses name.
+	writers map[kube.Key]*unstructured.Unstructured
 }
 
 // Coverage is an object, or with no Name a whole collection, that a copy tried to read.
@@ -162,4 +171,17 @@ func (s *State) Autoscalers() []*unstructured.Unstructured {
 func (s *State) UnreadAutoscalers(refs []kube.Ref) []string {
 	collections := cmp.Or(s.Catalog, &kube.Catalog{}).AutoscalersOf(refs)
 	return seq.Pick(collections, func(each kube.Ref) (string, bool) { return each.Namespace, s.Gap(each.Key()) != nil })
+}
+
+// HasStandIns reports whether a snapshot has replaced a value or a key of the object.
+func (s *State) HasStandIns(key kube.Key) bool {
+	stored := s.Find(key)
+	return stored != nil && slices.Contains(s.StandIns, kube.KeyOf(stored))
+}
+
+// HasWithheld reports whether a snapshot has left out an object of the collection.
+func (s *State) HasWithheld(collection kube.Key) bool {
+	return slices.ContainsFunc(s.Covers, func(covered Coverage) bool {
+		return covered.key().Collection() == collection && covered.Cause == api.CauseNotInState
+	})
 }

@@ -3,28 +3,43 @@ package state
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/witness"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
-	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// KeepWitnesses records, by name only, what writes to the state's objects. A job's script may hold a credential.
-func (s *State) KeepWitnesses(ctx context.Context, server *apiserver.Server, guard *redact.Guard) {
+// CopyWitnesses records, by name only, what writes to the state's objects. A job's script may hold a credential.
+func (s *State) CopyWitnesses(ctx context.Context, server *apiserver.Server) {
+	var listed sync.Map
+	list := func(collection kube.Ref) []*unstructured.Unstructured {
+		objects := witness.On(ctx, server)(collection)
+		listed.Store(collection.Key(), objects)
+		return objects
+	}
 	found := make([][]witness.Witness, len(s.Objects))
 	seq.Parallel(s.Objects, server.Concurrency, func(index int, object *unstructured.Unstructured) {
 		found[index] = seq.Flat(managedfields.EntriesOf(object), func(entry *managedfields.Entry) []witness.Witness {
-			return witness.InCluster(s.Catalog, witness.On(ctx, server), object, entry.Owner)
+			return witness.InCluster(s.Catalog, list, object, entry.Owner)
 		})
 	})
-	s.Witnesses = seq.Where(slices.Concat(found...), func(each witness.Witness) bool { return !guard.Holds(each.By.Name) })
+	s.Witnesses, s.writers = slices.Concat(found...), map[kube.Key]*unstructured.Unstructured{}
 	slices.SortStableFunc(s.Witnesses, func(a, b witness.Witness) int { return kube.CompareKeys(a.Of, b.Of) })
+	named := sets.New(seq.Map(s.Witnesses, func(each witness.Witness) kube.Key { return each.By })...)
+	for _, objects := range listed.Range {
+		for _, object := range objects.([]*unstructured.Unstructured) {
+			if named.Has(kube.KeyOf(object)) {
+				s.writers[kube.KeyOf(object)] = object
+			}
+		}
+	}
 }
 
 // WitnessesOf gives those that were recorded, and those among the state's own objects.

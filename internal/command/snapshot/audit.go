@@ -1,23 +1,27 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/command/audit"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 // ForAudit copies the objects that have a record, the records, and the counts of the rest.
-func ForAudit(ctx context.Context, r *discover.Search, scope audit.Scope, settings model.Spec) (*state.State, error) {
+func ForAudit(ctx context.Context, r *discover.Search, scope audit.Scope, settings model.Spec) (saved *state.State, err error) {
 	defer r.Clusters.Close()
 	connection, inventory, err := audit.TakeRecords(ctx, r, scope, settings)
 	if err != nil {
@@ -27,10 +31,9 @@ func ForAudit(ctx context.Context, r *discover.Search, scope audit.Scope, settin
 	copied := state.New(connection.Live.Catalog)
 	copied.Context, copied.Census, copied.Releases = connection.ContextName(), &inventory.Census, inventory.Releases
 	var refs []kube.Ref
-	var recorded, declarations []*unstructured.Unstructured
+	var declarations []*unstructured.Unstructured
 	for _, u := range inventory.Units {
-		manifests := model.Manifests(u.Objects)
-		refs, recorded = append(refs, copied.Catalog.Refs(manifests, u.Namespace)...), append(recorded, manifests...)
+		refs = append(refs, copied.Catalog.Refs(model.Manifests(u.Objects), u.Namespace)...)
 		if u.Resource != nil {
 			declarations = append(declarations, u.Resource)
 		}
@@ -43,11 +46,30 @@ func ForAudit(ctx context.Context, r *discover.Search, scope audit.Scope, settin
 	if fault := seq.First(inventory.Unchecked, func(unread api.ObjectResult) bool { return unread.Cause.IsFault() }); fault.Cause != "" {
 		return nil, fmt.Errorf("no snapshot was written. %s", fault.Message)
 	}
-	for _, object := range slices.Concat(copied.Objects, recorded, seq.Flat(copied.Releases, func(release state.Release) []*unstructured.Unstructured { return release.Manifests })) {
-		r.Guard.LearnObject(object)
+	copied.CopyWitnesses(ctx, connection.Live)
+	copied.Add(declarations...)
+	store := newStore(r.Guard, copied)
+	from := newProvenances(func(kube.Key) bool { return false })
+	for _, release := range copied.Releases {
+		home := cmp.Or(release.TargetNamespace, release.Namespace)
+		whole := redact.Provenance{HasSecretInput: release.Words != nil, Words: release.Words}
+		from.addRelease(release.Namespace, home, release.Name, whole)
 	}
-	copied.KeepWitnesses(ctx, connection.Live, r.Guard)
-	copied.Objects = seq.Unique(append(copied.Objects, declarations...), kube.KeyOf)
-	copied.ScrubRecords(r.Guard)
-	return copied, nil
+	for _, u := range inventory.Units {
+		if from.OfRelease(u.Storage, u.Release.Name).HasSecretInput {
+			continue
+		}
+		for _, manifest := range model.Manifests(u.Objects) { // an audit's report names these anyway
+			store.LearnPlain([]any{u.Namespace, manifest.GetNamespace(), manifest.GetName()})
+			r.Guard.LearnObject(manifest)
+		}
+	}
+	saved = copied.Redacted(store, from, nil)
+	for _, release := range saved.PartialReleases {
+		home := cmp.Or(release.TargetNamespace, release.Namespace)
+		unread := api.ObjectResult{Kind: outline.Release.Kind, Namespace: home, Name: release.Name}
+		wording.Settle(&unread, message.KeptOutOfSnapshot.Problem())
+		saved.Census.Unchecked = append(saved.Census.Unchecked, unread)
+	}
+	return saved, nil
 }

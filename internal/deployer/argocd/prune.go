@@ -76,7 +76,9 @@ func (a application) Inventory(ctx context.Context, cluster outline.Reader, id k
 	to := settingsOf(inventory.Resource).Destination
 	inventory.Known, inventory.ByMarks, inventory.Absent = isListed, true, inventory.Absent && isPlaced
 	inventory.Elsewhere = cmp.Or(to.Name, inCluster.name) != inCluster.name || cmp.Or(strings.TrimRight(to.Server, "/"), inCluster.server) != inCluster.server
-	if slices.ContainsFunc(inventory.Entries, func(entry *unstructured.Unstructured) bool { return entry.GetName() == redact.Redacted }) {
+	if slices.ContainsFunc(inventory.Entries, func(entry *unstructured.Unstructured) bool {
+		return entry.GetName() == redact.Redacted || redact.HasStandIn(entry.Object)
+	}) {
 		inventory.Withhold()
 	}
 	return inventory

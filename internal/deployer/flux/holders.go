@@ -18,6 +18,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -97,8 +98,8 @@ func (p *planner) read(ctx context.Context, key kube.Key) holder {
 	if isRendered && !isReadable {
 		maps.DeleteFunc(h.data, func(name, _ string) bool { _, stated := now[name]; return !stated && then[name] != "" })
 	}
-	for name := range h.data {
-		if live.Redacted {
+	for name, value := range h.data {
+		if live.Redacted || redact.IsStandIn(value) {
 			h.unknown[name] = lacking(message.OnlyRedacted)
 		}
 	}

@@ -27,11 +27,6 @@ func (Follower) TakesSecrets(resource *unstructured.Unstructured) bool {
 	return decrypts || len(holdersOf(resource, kube.Secret.Kind)) > 0
 }
 
-// SecretsOf takes a nil resource too.
-func (Follower) SecretsOf(resource *unstructured.Unstructured) []string {
-	return holdersOf(resource, kube.Secret.Kind)
-}
-
 func holdersOf(resource *unstructured.Unstructured, kind string) []string {
 	variables, _ := fields.At(resource, fields.Named("spec", "postBuild", "substituteFrom")).([]any)
 	values, _ := fields.At(resource, fields.Named("spec", "valuesFrom")).([]any)

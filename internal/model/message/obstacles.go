@@ -60,6 +60,7 @@ var (
 	Immutable          = rejected(api.CauseImmutable, "Immutable")
 	RefusedRedacted    = unchecked(api.CauseValueUnknown, "RefusedRedacted")
 	ImmutableRedacted  = unchecked(api.CauseValueUnknown, "ImmutableRedacted")
+	RefusedStandIn     = unchecked(api.CauseValueUnknown, "RefusedStandIn")
 	ImmutableRandom    = unchecked(api.CauseValueUnknown, "ImmutableRandom")
 	ImmutableVolatile  = skipped(api.CauseVolatile, "ImmutableVolatile")
 	Unmergeable        = rejected(api.CauseInvalid, "Unmergeable")

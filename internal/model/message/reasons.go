@@ -114,6 +114,7 @@ const (
 	KeptChanging       Code = "KeptChanging"
 	Unreadable         Code = "Unreadable"
 	SecretRedacted     Code = "SecretRedacted"
+	HasStandIns        Code = "HasStandIns"
 	ReplaceDeletes     Code = "ReplaceDeletes"
 	NamespaceEnding    Code = "NamespaceEnding"
 	ResizeUnknown      Code = "ResizeUnknown"

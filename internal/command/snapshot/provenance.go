@@ -1,0 +1,123 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// provenances ties live objects to the units that deploy them, by their renders and by their deployers' labels.
+type provenances struct {
+	rendered map[kube.Key]redact.Provenance
+	// releases are by the namespace of the record, and installed by the namespace that their objects' annotations name.
+	releases, installed map[kube.Key]redact.Provenance
+	// hasSecretInput is asked about a Kustomization or a HelmRelease.
+	hasSecretInput func(declaration kube.Key) bool
+}
+
+func newProvenances(hasSecretInput func(kube.Key) bool) *provenances {
+	return &provenances{
+		rendered: map[kube.Key]redact.Provenance{}, hasSecretInput: hasSecretInput,
+		releases: map[kube.Key]redact.Provenance{}, installed: map[kube.Key]redact.Provenance{},
+	}
+}
+
+// provenancesOf also teaches the store the units' plain renders. followed are the declared units, selected or not.
+func provenancesOf(
+	ctx context.Context, connection *cluster.Connection, units []*model.Unit, followed []model.Spec, store *redact.Store,
+) *provenances {
+	inGit := map[kube.Key]bool{}
+	var inCluster sync.Map
+	p := newProvenances(func(key kube.Key) bool {
+		return inGit[key] || seq.Once(&inCluster, key, func() bool {
+			live, _ := connection.Find(ctx, key) // without it, the repository's word stands
+			return known.Bootstrapper.TakesSecrets(live)
+		})
+	})
+	unselected := seq.Map(followed, func(spec model.Spec) *model.Unit {
+		return &model.Unit{Spec: spec, ReadsSecret: spec.Origin.ReadsSecret}
+	})
+	for _, u := range slices.Concat(unselected, units) {
+		if u.IsDeclared() {
+			key := known.UnitKey(u.Origin.Unit)
+			inGit[key] = inGit[key] || u.ReadsSecret
+			store.LearnPlain([]any{key.Namespace, key.Name})
+		} else if u.Resource != nil {
+			inGit[kube.KeyOf(u.Resource)] = u.ReadsSecret
+		}
+		p.addRender(u, store)
+		if u.Release.Name != "" {
+			storage := cmp.Or(u.Storage, u.Namespace)
+			p.addRelease(storage, u.Namespace, u.Release.Name, redact.Provenance{HasSecretInput: u.ReadsSecret})
+		}
+	}
+	return p
+}
+
+func (p *provenances) addRender(u *model.Unit, store *redact.Store) {
+	store.LearnPlain([]any{u.Namespace, u.Storage, u.Release.Name})
+	reusesValues := u.RenderedChart != u.Chart
+	for _, object := range u.Related {
+		if object.Manifest != nil {
+			store.LearnPlain(cmp.Or(object.Masked, object.Manifest).Object)
+		}
+	}
+	for _, object := range u.Objects {
+		if object.Manifest == nil {
+			continue
+		}
+		store.LearnPlain(cmp.Or(object.Masked, object.Manifest).Object)
+		from := redact.Provenance{HasSecretInput: u.ReadsSecret}
+		if object.Problem == nil {
+			from.Manifest, from.Masked = object.Manifest, object.Masked
+			from.InRepository = !u.TakesFlagValues && !reusesValues && object.Source.Renderer != api.RendererStdin
+		}
+		// The manifest's kind may have either scope.
+		for _, key := range []kube.Key{kube.KeyIn(object.Manifest, u.Namespace), kube.KeyOf(object.Manifest)} {
+			if earlier := p.rendered[key]; earlier.Masked == nil || from.Masked != nil {
+				from.HasSecretInput = from.HasSecretInput || earlier.HasSecretInput
+				p.rendered[key] = from
+			}
+		}
+	}
+}
+
+func releaseKey(namespace, name string) kube.Key {
+	return kube.Key{GroupKind: outline.Release, Namespace: namespace, Name: name}
+}
+
+func (p *provenances) addRelease(storage, namespace, name string, from redact.Provenance) {
+	p.releases[releaseKey(storage, name)], p.installed[releaseKey(namespace, name)] = from, from
+}
+
+func (p *provenances) OfRelease(namespace, name string) redact.Provenance {
+	return p.releases[releaseKey(namespace, name)]
+}
+
+func (p *provenances) Of(key kube.Key, object *unstructured.Unstructured) redact.Provenance {
+	from, isRendered := p.rendered[key]
+	if !isRendered {
+		from = p.rendered[kube.Key{GroupKind: key.GroupKind, Name: key.Name}]
+	}
+	if release := p.installed[helm.Deployer.Tracker(object)]; release.HasSecretInput {
+		from.HasSecretInput, from.Words = true, release.Words
+	}
+	from.HasSecretInput = from.HasSecretInput || slices.ContainsFunc(known.Bootstrapper.DeployedBy(object), p.hasSecretInput)
+	if from.IsDeclaration = known.Keeper(key.GroupKind) != nil; from.IsDeclaration {
+		from.DeclaresSecretInput = p.hasSecretInput(key)
+	}
+	return from
+}
