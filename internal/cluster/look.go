@@ -21,6 +21,7 @@ import (
 
 // LookUp is Find that tells an object which does not exist from one that cannot be had.
 func (c *Connection) LookUp(ctx context.Context, key kube.Key) model.Lookup {
+	c.record(ctx, key)
 	if !c.Reachable() {
 		return model.Lookup{Problem: c.Live.Failure}
 	}
@@ -41,6 +42,10 @@ func (c *Connection) LookUp(ctx context.Context, key kube.Key) model.Lookup {
 
 // Look answers as a get or a list would.
 func (c *Connection) Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) model.Found {
+	// No role or snapshot has all of a namespace's Secrets for the sake of the few that have a label.
+	if kind.GroupKind() != kube.Secret || selector == "" {
+		c.record(ctx, kube.Key{GroupKind: kind.GroupKind(), Namespace: namespace, Name: name})
+	}
 	catalog := c.Capabilities()
 	if catalog == nil {
 		return model.Found{Problem: cmp.Or(cmp.Or(c.Live, &apiserver.Server{}).Failure, message.NoCluster.Problem())}

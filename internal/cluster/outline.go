@@ -10,6 +10,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -23,7 +24,10 @@ func (c *Connection) Outline(ctx context.Context, key kube.Key) outline.Answer {
 		} else if key.GroupKind == outline.Release {
 			return c.outlineRelease(ctx, key)
 		}
-		found := c.Look(ctx, key.WithVersion(""), key.Namespace, key.Name, "")
+		if copied := c.state.Find(key); copied != nil && c.Live != nil {
+			return outline.Answer{Of: key, Outlines: []outline.Outline{c.Deployers.Outline(copied)}}
+		}
+		found := c.Look(model.Unrecorded(ctx), key.WithVersion(""), key.Namespace, key.Name, "")
 		answer := outline.Answer{Of: key}
 		for _, object := range found.Objects {
 			if key.Name != "" || (!outline.IsByproduct(object) && !state.IsReleaseRecord(object)) {

@@ -20,19 +20,11 @@ func (a aliases) Mapped(alias string) bool {
 	return mapped || a.Purpose == deployer.Listing
 }
 
-// consult connects, and remembers what a unit is rendered with. A key with no name is a collection.
-func (a aliases) consult(ctx context.Context, alias string, keys ...kube.Key) (*cluster.Connection, *message.Problem) {
+func (a aliases) connect(ctx context.Context, alias string) (*cluster.Connection, *message.Problem) {
 	if a.Purpose == deployer.Listing {
 		return nil, message.NoCluster.Problem()
 	}
-	address := a.Clusters.AddressOf(alias)
-	a.lock.Lock()
-	if a.Consulted == nil {
-		a.Consulted = map[cluster.Address][]kube.Key{}
-	}
-	a.Consulted[address] = append(a.Consulted[address], keys...)
-	a.lock.Unlock()
-	connection, err := a.Clusters.Connect(ctx, address)
+	connection, err := a.Clusters.Connect(ctx, a.Clusters.AddressOf(alias))
 	if err != nil {
 		return nil, message.NotConnected.With(message.Evidence{Err: err})
 	}
@@ -40,7 +32,7 @@ func (a aliases) consult(ctx context.Context, alias string, keys ...kube.Key) (*
 }
 
 func (a aliases) LookUp(ctx context.Context, alias string, key kube.Key) model.Lookup {
-	connection, problem := a.consult(ctx, alias, key)
+	connection, problem := a.connect(ctx, alias)
 	if problem != nil {
 		return model.Lookup{Problem: problem}
 	}
@@ -48,11 +40,7 @@ func (a aliases) LookUp(ctx context.Context, alias string, key kube.Key) model.L
 }
 
 func (a aliases) Look(ctx context.Context, alias string, kind schema.GroupVersionKind, namespace, name, selector string) model.Found {
-	var keys []kube.Key
-	if name != "" || kind.GroupKind() != kube.Secret { // no role or snapshot has all of a namespace's Secrets for this
-		keys = []kube.Key{{GroupKind: kind.GroupKind(), Namespace: namespace, Name: name}}
-	}
-	connection, problem := a.consult(ctx, alias, keys...)
+	connection, problem := a.connect(ctx, alias)
 	if problem != nil {
 		return model.Found{Problem: problem}
 	}
@@ -60,7 +48,7 @@ func (a aliases) Look(ctx context.Context, alias string, kind schema.GroupVersio
 }
 
 func (a aliases) Capabilities(ctx context.Context, alias string) *kube.Catalog {
-	connection, problem := a.consult(ctx, alias)
+	connection, problem := a.connect(ctx, alias)
 	if problem != nil {
 		return nil
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover/edits"
-	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -39,10 +38,6 @@ type Search struct {
 	Removed []model.Spec
 	// Change is nil unless there is a Base, and the units are made from the checkout's files.
 	Change *edits.Change
-
-	lock sync.Mutex
-	// Consulted are the live objects that units were rendered with.
-	Consulted map[cluster.Address][]kube.Key
 }
 
 // Found is a unit that a search has found.

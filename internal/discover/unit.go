@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/flux"
@@ -126,9 +125,12 @@ func Installation(spec model.Spec, defaultNamespace string) model.Installation {
 // configure resolves what a render needs: the deployer's resource, the namespace and the release's name.
 func configure(ctx context.Context, tool deployer.Deployer, spec model.Spec, u *model.Unit, cluster deployer.Cluster) (err error) {
 	if key := spec.LiveResource; key != nil && cluster.Reachable() {
-		if spec.Resource, err = cluster.Find(ctx, *key); err != nil {
-			return fmt.Errorf("cannot read %s: %w", key, apiserver.Explain(ctx, err).Err())
-		} else if spec.Resource == nil {
+		found := cluster.Look(ctx, key.WithVersion(""), key.Namespace, key.Name, "")
+		if len(found.Objects) > 0 {
+			spec.Resource = found.Objects[0]
+		} else if found.Problem != nil && found.Problem.Cause != api.CauseNotInState {
+			return fmt.Errorf("cannot read %s: %w", key, found.Problem.Err())
+		} else {
 			return fmt.Errorf("%s is neither a file nor in the cluster or its state; give its file, or NAMESPACE/NAME", key)
 		}
 		u.Resource, err = spec.Resource, known.Validate(spec)

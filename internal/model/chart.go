@@ -38,8 +38,6 @@ type Rendering struct {
 	LooksUp bool
 	// UnreadSchema says why its values could not be validated, or is empty.
 	UnreadSchema string
-	// Questions are those that a Finder was asked.
-	Questions []Question
 	// Unanswered are the lookups that a Finder could not answer.
 	Unanswered []Question
 	// HasSecretInput is set when the chart looked a Secret up, or was given a value that Git does not have.

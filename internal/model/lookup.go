@@ -16,6 +16,16 @@ type Finder interface {
 	Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) Found
 }
 
+type unrecorded struct{}
+
+// Unrecorded keeps the lookups under the context out of the cluster's record of reads, and so out of roles and snapshots.
+func Unrecorded(ctx context.Context) context.Context {
+	return context.WithValue(ctx, unrecorded{}, true)
+}
+
+// IsRecorded is false of a context from Unrecorded.
+func IsRecorded(ctx context.Context) bool { return ctx.Value(unrecorded{}) == nil }
+
 // Found is a Finder's answer. With neither Objects nor a Problem, there are known to be none. The objects are shared.
 type Found struct {
 	Objects []*unstructured.Unstructured

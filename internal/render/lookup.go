@@ -32,6 +32,8 @@ type lookups struct {
 
 	called, askedForSecret, sawSecret, sawRedacted bool
 	asked                                          []model.Question
+	// versions has the API version in which each kind was asked for.
+	versions map[schema.GroupKind]string
 }
 
 func (l *lookups) function(ctx context.Context) func(apiVersion, kind, namespace, name string) (map[string]any, error) {
@@ -46,9 +48,13 @@ func (l *lookups) function(ctx context.Context) func(apiVersion, kind, namespace
 		if isNew && len(l.asked) == maxLookups {
 			return nil, fmt.Errorf("more than %d objects are looked up", maxLookups)
 		}
-		found := l.finder.Look(ctx, wanted, namespace, name, "")
+		// The name may come from a Secret, which only the render with placeholders shows.
+		found := l.finder.Look(model.Unrecorded(ctx), wanted, namespace, name, "")
 		if isNew {
-			l.asked = append(l.asked, model.Question{key, found.Problem})
+			if l.versions == nil {
+				l.versions = map[schema.GroupKind]string{}
+			}
+			l.asked, l.versions[key.GroupKind] = append(l.asked, model.Question{key, found.Problem}), wanted.Version
 		}
 		items := seq.Map(found.Objects, func(object *unstructured.Unstructured) any { return l.copyOf(object) })
 		l.sawRedacted = l.sawRedacted || (found.Redacted && len(items) > 0)
@@ -112,6 +118,15 @@ func (l *lookups) public(masked *lookups) []model.Question {
 		}
 		return model.Question{kube.Key{GroupKind: schema.GroupKind{Kind: redact.Mark}}, question.Problem}
 	})
+}
+
+// record asks again, on the record, the questions that are public. The finder has their answers at hand.
+func (l *lookups) record(ctx context.Context, public []model.Question) {
+	for _, question := range public {
+		if question.Kind != redact.Mark {
+			l.finder.Look(ctx, question.WithVersion(l.versions[question.GroupKind]), question.Namespace, question.Name, "")
+		}
+	}
 }
 
 // dice makes the random functions give two renders the same texts, so that those differ only where their inputs do.

@@ -59,7 +59,7 @@ func (c *Chart) Preview(ctx context.Context, installation model.Installation) mo
 		first.Objects, questions = PairMasked(first.Objects, masked.Objects, public), asked.public(hidden)
 	}
 	first.Unanswered = seq.Where(questions, func(question model.Question) bool { return question.Problem != nil })
-	first.Questions = questions
+	asked.record(ctx, questions)
 	unanswered := seq.First(first.Unanswered, func(model.Question) bool { return true })
 	if asked.sawRedacted || unanswered.Problem != nil {
 		doubt(first.Objects, unanswered)

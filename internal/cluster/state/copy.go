@@ -21,12 +21,12 @@ type Scope string
 // Objects takes only what the given objects need.
 const Objects Scope = "objects"
 
-// Needs lists the objects that a copy reads for the given ones, and the collections that it lists. A given one may be a collection itself.
-func Needs(catalog *kube.Catalog, refs []kube.Ref, scope Scope) (objects, collections []kube.Ref) {
+// needs lists the objects that a copy reads for the given ones, and the collections that it lists. A given one may be a collection itself.
+func needs(catalog *kube.Catalog, refs []kube.Ref, scope Scope) (objects, collections []kube.Ref) {
 	namespaces, _ := catalog.Find(kube.Namespace.WithVersion(""))
 	used := seq.Set(seq.Pick(refs, func(ref kube.Ref) (string, bool) { return ref.Namespace, ref.Namespace != "" }))
 	isCollection := func(ref kube.Ref) bool { return ref.Name == "" }
-	objects = slices.Concat(slices.DeleteFunc(slices.Clone(refs), isCollection), DefinitionsOf(catalog, refs), seq.Map(used, func(name string) kube.Ref { return namespaces.Ref("", name) }))
+	objects = slices.Concat(slices.DeleteFunc(slices.Clone(refs), isCollection), definitionsOf(catalog, refs), seq.Map(used, func(name string) kube.Ref { return namespaces.Ref("", name) }))
 	if scope != Objects {
 		collections = seq.Flat(seq.Unique(refs, kube.Ref.GroupKind), func(ref kube.Ref) []kube.Ref {
 			return append(seq.Map(used, func(name string) kube.Ref { return ref.Ref(name, "") }), ref.Collection())
@@ -36,8 +36,8 @@ func Needs(catalog *kube.Catalog, refs []kube.Ref, scope Scope) (objects, collec
 	return seq.Unique(objects, kube.Ref.Key), seq.Unique(collections, kube.Ref.Key)
 }
 
-// DefinitionsOf gives the CRDs that the objects may have.
-func DefinitionsOf(catalog *kube.Catalog, refs []kube.Ref) []kube.Ref {
+// definitionsOf gives the CRDs that the objects may have.
+func definitionsOf(catalog *kube.Catalog, refs []kube.Ref) []kube.Ref {
 	definitions, _ := catalog.Find(kube.CRD.WithVersion(""))
 	return seq.Pick(refs, func(ref kube.Ref) (kube.Ref, bool) {
 		return definitions.Ref("", ref.FullName()), kube.MayBeCustom(ref.Group)
@@ -46,7 +46,7 @@ func DefinitionsOf(catalog *kube.Catalog, refs []kube.Ref) []kube.Ref {
 
 // Copy adds the objects, with their Namespaces, CRDs and autoscalers, by get and list alone. What it cannot read is recorded in the coverage.
 func (s *State) Copy(ctx context.Context, server *apiserver.Server, refs []kube.Ref, scope Scope) {
-	objects, collections := Needs(s.Catalog, refs, scope)
+	objects, collections := needs(s.Catalog, refs, scope)
 	s.read(ctx, server, objects, collections)
 }
 
@@ -104,6 +104,15 @@ func coverageFor(key kube.Key, problem *message.Problem) Coverage {
 	return Coverage{
 		Group: key.Group, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Stored: message.Store(problem),
 	}
+}
+
+// Asked lists the objects and the collections that the copy has set out to read, whether or not it could.
+func (s *State) Asked() []kube.Ref {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	asked := seq.Unique(s.asked, kube.Ref.Key)
+	slices.SortFunc(asked, func(a, b kube.Ref) int { return kube.CompareKeys(a.Key(), b.Key()) })
+	return asked
 }
 
 // Add adds objects that were read apart from the copy.

@@ -163,7 +163,7 @@ func (r *redaction) keepObjects(kept *State) {
 	}
 	// What was asked for by name and is absent stays known, although its collection has a gap now.
 	isCovered := sets.New(seq.Map(kept.Covers, Coverage.key)...).Has
-	for _, key := range seq.Unique(seq.Map(r.asked, kube.Ref.Key), func(key kube.Key) kube.Key { return key }) {
+	for _, key := range seq.Map(r.Asked(), kube.Ref.Key) {
 		isAbsent := key.Name != "" && r.index[key] == nil && r.Gap(key) == nil
 		if isAbsent && gaps.Has(key.Collection()) && !isCovered(key) && !r.hidesName(key) {
 			kept.Covers = append(kept.Covers, coverageFor(key, nil))

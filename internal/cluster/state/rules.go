@@ -96,7 +96,7 @@ func (s *State) CopyWithRules(ctx context.Context, server *apiserver.Server, ref
 func (s *State) CopyForLater(ctx context.Context, server *apiserver.Server, refs, governed []kube.Ref, scope Scope) {
 	hasServices := slices.ContainsFunc(governed, func(ref kube.Ref) bool { return ref.GroupKind() == kube.Service })
 	if scope != Objects { // any of the kinds may come to any of the namespaces
-		_, collections := Needs(s.Catalog, governed, scope)
+		_, collections := needs(s.Catalog, governed, scope)
 		governed = slices.Concat(governed, collections)
 	}
 	s.CopyWithRules(ctx, server, refs, governed, scope, Asked{NodePorts: hasServices, Schemas: true})
@@ -104,17 +104,17 @@ func (s *State) CopyForLater(ctx context.Context, server *apiserver.Server, refs
 
 func (s *State) copyPolicies(ctx context.Context, server *apiserver.Server, governed []kube.Ref) {
 	s.read(ctx, server, nil, admission.Collections(s.Catalog, governed))
-	params := s.Params(governed)
+	params := s.params(governed)
 	named, selected := seq.Split(params, func(param admission.Param) bool { return param.Name != "" })
 	seq.Parallel(selected, server.Concurrency, func(_ int, param admission.Param) { s.list(ctx, server, param.Ref, param.Selector, s.add) })
 	addresses := func(params []admission.Param) []kube.Ref {
 		return seq.Map(params, func(param admission.Param) kube.Ref { return param.Ref })
 	}
-	s.read(ctx, server, append(addresses(named), DefinitionsOf(s.Catalog, addresses(params))...), nil)
+	s.read(ctx, server, append(addresses(named), definitionsOf(s.Catalog, addresses(params))...), nil)
 }
 
-// Params lists the parameters that are copied for the state's policies to judge the objects.
-func (s *State) Params(governed []kube.Ref) []admission.Param {
+// params lists the parameters that are copied for the state's policies to judge the objects.
+func (s *State) params(governed []kube.Ref) []admission.Param {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	params := seq.Flat(admission.Bind(s.Objects), func(bound admission.Bound) []admission.Param { return bound.Params(s.Catalog, governed) })
@@ -124,6 +124,7 @@ func (s *State) Params(governed []kube.Ref) []admission.Param {
 // list visits, with the state locked, the objects of a collection that it has not listed yet.
 func (s *State) list(ctx context.Context, server *apiserver.Server, collection kube.Ref, selector string, visit func(*unstructured.Unstructured)) {
 	s.lock.Lock()
+	s.asked = append(s.asked, collection)
 	tried := slices.ContainsFunc(s.Rules.Lists, func(each Listing) bool { return each.key() == collection.Key() && each.Selector == selector })
 	s.lock.Unlock()
 	if tried {

@@ -20,7 +20,6 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/admission"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -38,11 +37,9 @@ type Request struct {
 	// Deploy tells these roles from those that the same identity has for another deploy.
 	Deploy  string
 	Catalog *kube.Catalog
-	// Checked are the manifests' objects, Read any others that are only read, and Outlined those that a deletion may depend on.
+	// Checked are the manifests' objects. Read is what a check's render and its copy read, and Outlined what its search
+	// for deletions does.
 	Checked, Read, Outlined []kube.Ref
-	// Params are what the cluster's policies read to judge the Checked. NodePorts is set when one of those states a node port.
-	Params    []kube.Ref
-	NodePorts bool
 	// DecryptionKeys are the Secrets that no role names, whatever needs them.
 	DecryptionKeys sets.Set[kube.Key]
 	// Absent are namespaces that do not exist, and so cannot hold a Role.
@@ -73,8 +70,7 @@ func (r Request) rights() (rights []right) {
 		}
 		rights = append(rights, needed)
 	}
-	objects, collections := state.Needs(r.Catalog, r.Checked, state.Objects)
-	for _, ref := range slices.Concat(objects, r.Read, collections, r.rules()) {
+	for _, ref := range r.Read {
 		if ref.Name != "" {
 			rights = append(rights, right{ref, []string{"get"}})
 		} else if ref.GroupKind() != kube.Secret {
@@ -98,15 +94,6 @@ func (r Request) rights() (rights []right) {
 	return slices.DeleteFunc(rights, func(needed right) bool {
 		return slices.Contains(r.Absent, needed.Namespace) || r.isBroad(needed.Resource) || r.DecryptionKeys.Has(needed.Key())
 	})
-}
-
-// rules are what a sandbox needs to refuse what the cluster would.
-func (r Request) rules() []kube.Ref {
-	refs := slices.Concat(admission.Collections(r.Catalog, r.Checked), admission.WebhookCollections(r.Catalog), r.Params, state.DefinitionsOf(r.Catalog, r.Params))
-	if r.NodePorts {
-		refs = append(refs, r.collection(kube.Service))
-	}
-	return refs
 }
 
 func (r Request) collection(kind schema.GroupKind) kube.Ref {

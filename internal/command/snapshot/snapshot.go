@@ -11,12 +11,11 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
-	"github.com/ssa-preflight/ssa-preflight/internal/command/reads"
+	"github.com/ssa-preflight/ssa-preflight/internal/command/survey"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
-	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -24,26 +23,30 @@ import (
 )
 
 // ForCheck copies what checks of the roots need from their one cluster, and names the units that it could not render in full.
-func ForCheck(ctx context.Context, r *discover.Search, scope state.Scope) (saved *state.State, unrendered []string, err error) {
+func ForCheck(
+	ctx context.Context, r *discover.Search, scope state.Scope,
+) (saved *state.State, unrendered []string, err error) {
 	defer r.Clusters.Close()
-	found, err := reads.TakeInventory(ctx, r, false)
+	found, err := survey.Render(ctx, r, false)
 	if err != nil {
 		return nil, nil, err
 	}
-	connection, drafts := found.Connection, found.Drafts
 	r.Clusters.Status("copying from the cluster")
-	copied := state.New(connection.Live.Catalog)
-	copied.Context = connection.ContextName()
-	objects, resources := found.Addresses(copied.Catalog)
-	copied.CopyForLater(ctx, connection.Live, slices.Concat(objects, resources), found.Governed(copied.Catalog), scope)
-	for _, u := range seq.Where(drafts, func(u *model.Unit) bool { return u.Release.Record != nil }) {
-		copied.Releases = append(copied.Releases, state.Release{Namespace: cmp.Or(u.Storage, u.Namespace), Name: u.Release.Name, ReleaseRecord: *u.Release.Record})
+	connection, catalog := found.Connection, found.Connection.Live.Catalog
+	refs := slices.Concat(found.Refs(catalog), connection.Reads().ConsultedIn(catalog))
+	copied := connection.CopyForLater(ctx, refs, found.Refs(catalog.With(found.Manifests())), scope)
+	for _, u := range found.Units {
+		if record := u.Release.Record; record != nil {
+			release := state.Release{Namespace: cmp.Or(u.Storage, u.Namespace), Name: u.Release.Name, ReleaseRecord: *record}
+			copied.Releases = append(copied.Releases, release)
+		}
 	}
 	// A missing right is recorded, and shows in each check. A fault must not replace yesterday's good file.
 	if fault := copied.Fault(); fault != nil {
 		return nil, nil, fmt.Errorf("no snapshot was written. %w", fault.Err())
 	}
-	outlines := found.Survey(ctx, copied)
+	found.SearchDeletions(ctx)
+	outlines := connection.Reads().Outlines
 	for index, answer := range outlines {
 		if answer.Cause == api.CauseServerError && answer.Of.Name == "" { // one broken webhook must not stop every snapshot
 			outlines[index] = answer.Failed(message.NotListed.With(message.Evidence{Kind: answer.Of.Kind}))
@@ -54,8 +57,8 @@ func ForCheck(ctx context.Context, r *discover.Search, scope state.Scope) (saved
 	}
 	copied.CopyWitnesses(ctx, connection.Live)
 	store := newStore(r.Guard, copied)
-	from := provenancesOf(ctx, connection, drafts, found.Followed, store)
-	return copied.Redacted(store, from, append([]outline.Answer{}, outlines...)), found.Unrendered, nil
+	from := provenancesOf(ctx, connection, found.Units, found.Followed, store)
+	return copied.Redacted(store, from, outlines), found.Unrendered, nil
 }
 
 // newStore knows the values of the copy's Secrets, and the public texts of its CRDs.
