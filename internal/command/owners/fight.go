@@ -41,8 +41,9 @@ func (v View) fight(object *unstructured.Unstructured, d *dispute, seconds float
 	// A writer that passed by once is no side to settle with.
 	slices.SortStableFunc(sides, func(a, b contender) int { return min(b.writes, 2) - min(a.writes, 2) })
 	yielder, keeper, why := settle(object, d.path, sides[0], sides[1])
+	field := v.sensitiveIn(object).Field(d.path).String()
 	evidence := message.Evidence{
-		Manager: yielder.name(), Owner: yielder.Description, Rival: describe(keeper), Field: d.path.String(), Names: []string{d.path.String()},
+		Manager: yielder.name(), Owner: yielder.Description, Rival: describe(keeper), Field: field, Names: []string{field},
 	}
 	if yielder.unit.Name != "" && yielder.name() == keeper.name() {
 		evidence.Owner = yielder.unit.String()

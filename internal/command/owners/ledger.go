@@ -181,7 +181,7 @@ func (l *Ledger) take(object *unstructured.Unstructured, path fields.Path, from,
 	stored := storedPath(object, path)
 	value := fields.At(object, stored)
 	isKnown := slices.ContainsFunc(own.values, func(other any) bool { return fields.Equal(other, value) })
-	if value != nil && !l.mayShow(object, stored, value) {
+	if value != nil && !l.sensitiveIn(object).Value(stored, value).IsShown() {
 		own.hidden = true
 	} else if !isKnown && len(own.values) < keptValues {
 		own.values = append(own.values, value)
@@ -203,11 +203,12 @@ func (d *dispute) isFight() bool {
 // Fights are the fields that changed hands again and again within so many seconds. Skirmishes name those that went there and back once.
 func (l *Ledger) Fights(seconds float64) (fights []api.Fight, skirmishes []string) {
 	for key, disputes := range l.disputes {
-		for field, d := range disputes {
+		for _, d := range disputes {
 			if d.isFight() {
 				fights = append(fights, l.fight(l.latest[key], d, seconds))
 			} else if d.writes() > 1 {
-				skirmishes = append(skirmishes, key.String()+" "+field)
+				field := l.sensitiveIn(l.latest[key]).Field(d.path)
+				skirmishes = append(skirmishes, key.String()+" "+field.String())
 			}
 		}
 	}

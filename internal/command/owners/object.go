@@ -40,13 +40,13 @@ func (v View) Object(live *unstructured.Unstructured) *api.Ownership {
 	if len(entries) == 0 {
 		owned.Untracked = 1
 	}
-	root := &claims{}
+	root, sensitive := &claims{}, v.sensitiveIn(live)
 	for index, entry := range entries {
 		writer := v.writer(entry.Owner, entry.Time)
 		for _, path := range entry.Leaves() {
 			position := fields.Position(live.Object, storedPath(live, path))
 			if len(position) < len(path) {
-				writer.Absent = append(writer.Absent, path.String())
+				writer.Absent = append(writer.Absent, sensitive.Field(path).String())
 				continue
 			}
 			node := root
@@ -58,9 +58,10 @@ func (v View) Object(live *unstructured.Unstructured) *api.Ownership {
 		owned.Writers = append(owned.Writers, writer)
 	}
 	walk(live.Object, nil, root, nil, func(position fields.Path, value any, writers []int) {
-		field := api.OwnedField{Path: seq.Map(position, stepOf), ValueState: api.ValueRedacted, Managers: []string{}, Writers: append([]int{}, writers...)}
-		if v.mayShow(live, position, value) {
-			field.Value, field.ValueState = value, api.ValueKnown
+		printable := sensitive.Value(position, value)
+		field := api.OwnedField{
+			Path: seq.Map(position, stepOf), Value: printable.Content(), ValueState: printable.State(),
+			Managers: []string{}, Writers: append([]int{}, writers...),
 		}
 		for _, index := range writers {
 			field.Managers = append(field.Managers, entries[index].Manager)

@@ -46,19 +46,12 @@ func (v View) writer(owner managedfields.Owner, wrote string) api.Writer {
 	return writer
 }
 
-// mayShow is the one way for a value into a result. No Secret is read to know its copies by, so names and places decide.
-func (v View) mayShow(object *unstructured.Unstructured, path fields.Path, value any) bool {
-	switch {
-	case redact.CopiesManifest(path, value), redact.NamesCredential(object, path, value):
-		return false
-	case kube.KeyOf(object).GroupKind == kube.Secret || state.IsReleaseRecord(object):
-		return redact.IsPublicInSecret(path)
-	}
-	return !v.SafeValues || redact.IsSafe(path, value) || isIdentity(path)
-}
-
-func isIdentity(path fields.Path) bool {
-	return fields.Covered(path, ".apiVersion", ".kind", ".metadata.name", ".metadata.namespace")
+// sensitiveIn is the one way for a value or a field's name into a result. There is no render, and no Secret is read to
+// know its copies by, so names and places decide.
+func (v View) sensitiveIn(live *unstructured.Unstructured) redact.Sensitive {
+	return redact.SensitiveIn(redact.Origin{
+		Manifest: live, IsSecret: state.IsReleaseRecord(live), OnlySafe: v.SafeValues,
+	})
 }
 
 // storedPath is where the server keeps a field. It folds a Secret's stringData into data.
