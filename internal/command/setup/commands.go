@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
@@ -137,14 +138,28 @@ func (k keys) parse(words []string) (found settings, others []string) {
 	return found, set.Args()
 }
 
-// keepLiterals drops what only the pipeline knows, and names the keys that lost something.
+// keepLiterals drops what only the pipeline knows or should know, and names the keys that lost something.
 func (s settings) keepLiterals() (lost []string) {
 	for _, key := range slices.Sorted(maps.Keys(s)) {
-		if literals := seq.Where(s[key], isLiteral); len(literals) < len(s[key]) {
+		literals := seq.Where(s[key], isLiteral)
+		if key != "setFile" { // which only names a file
+			literals = slices.DeleteFunc(literals, assignsCredential)
+		}
+		if len(literals) < len(s[key]) {
 			s[key], lost = literals, append(lost, key)
 		}
 	}
 	return lost
+}
+
+// assignedKey finds the keys in `a.b=1,c=2` and in `{"a": 1}`.
+var assignedKey = regexp.MustCompile(`([\w-]+)(?:=|"\s*:)\s*([^,]*)`)
+
+// assignsCredential is true of a --set that must be neither printed nor written to the config file.
+func assignsCredential(assignment string) bool {
+	return slices.ContainsFunc(assignedKey.FindAllStringSubmatch(assignment, -1), func(match []string) bool {
+		return redact.IsCredential(match[1], match[2])
+	})
 }
 
 // upgrades gives a target for a command, or one for each environment where a variable chooses the values file.
