@@ -49,6 +49,8 @@ type ReleaseRecord struct {
 	HasValues bool `json:"hasValues,omitempty"`
 	// ReadsSecret is set when its chart looks a Secret up. In a snapshot, it stands for any secret input.
 	ReadsSecret bool `json:"readsSecret,omitempty"`
+	// PlainNames are those of its objects' names that its chart spells with no value that it was given.
+	PlainNames []string `json:"plainNames,omitempty"`
 	// Words are those of its chart, and of its values that are no credentials. In an audit, which has no render, they
 	// say which of its texts are public. They are nil unless its chart looks a Secret up or it was given a credential.
 	Words redact.Words `json:"-"`

@@ -36,7 +36,7 @@ func (g *Guard) hasSpellingIn(text string) bool {
 			if !strings.HasPrefix(text[start:], spelling) {
 				continue
 			}
-			if len(spelling) >= shortest || replaceWord(text, spelling) != text {
+			if len(spelling) >= shortest || hasWord(text, spelling) {
 				return true
 			}
 		}
@@ -57,24 +57,33 @@ func (g *Guard) addSpelling(spelling string) {
 // shortestWord is the length from which a value is looked for inside a text.
 const shortestWord = 4
 
-// replaceWord puts Mark wherever the text has the word with no letter or digit beside it.
-func replaceWord(text, word string) string {
-	if word == "" || !strings.Contains(text, word) {
-		return text
-	}
+// indexOfWord finds the word, from an offset on, where it has no letter or digit beside it. It is -1 if there is none.
+func indexOfWord(text, word string, from int) int {
 	isInWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-	parts := strings.Split(text, word)
-	replaced := parts[0]
-	for _, after := range parts[1:] {
-		last, _ := utf8.DecodeLastRuneInString(replaced)
-		next, _ := utf8.DecodeRuneInString(after)
-		if isInWord(last) || isInWord(next) {
-			replaced += word + after
-		} else {
-			replaced += Mark + after
+	for word != "" {
+		found := strings.Index(text[from:], word)
+		if found < 0 {
+			break
 		}
+		at := from + found
+		last, _ := utf8.DecodeLastRuneInString(text[:at])
+		next, _ := utf8.DecodeRuneInString(text[at+len(word):])
+		if !isInWord(last) && !isInWord(next) {
+			return at
+		}
+		from = at + 1
 	}
-	return replaced
+	return -1
+}
+
+func hasWord(text, word string) bool { return indexOfWord(text, word, 0) >= 0 }
+
+// replaceWord puts Mark wherever the text has the word.
+func replaceWord(text, word string) string {
+	for at := indexOfWord(text, word, 0); at >= 0; at = indexOfWord(text, word, at+len(Mark)) {
+		text = text[:at] + Mark + text[at+len(word):]
+	}
+	return text
 }
 
 // encodings gives the forms in which people and templates copy a value.

@@ -94,7 +94,7 @@ const rootCertificate = "kube-root-ca.crt"
 
 func (s *Store) hasHiddenName(text string) bool {
 	for name := range s.hiddenNames {
-		if replaceWord(text, name) != text {
+		if hasWord(text, name) {
 			return true
 		}
 	}

@@ -153,7 +153,7 @@ func (p *pass) metadata(metadata map[string]any) map[string]any {
 	if prefix, has := metadata["generateName"].(string); has && p.hasHiddenName(prefix) {
 		delete(stored, "generateName")
 	}
-	if owners, has := metadata["ownerReferences"].([]any); has {
+	if owners, _ := metadata["ownerReferences"].([]any); len(owners) > 0 {
 		stored["ownerReferences"] = seq.Map(owners, p.owner)
 	}
 	if labels, has := metadata["labels"].(map[string]any); has {
@@ -162,7 +162,7 @@ func (p *pass) metadata(metadata map[string]any) map[string]any {
 	if annotations, has := metadata["annotations"].(map[string]any); has {
 		stored["annotations"] = p.marks(below(path, "annotations"), annotations)
 	}
-	if entries, has := metadata["managedFields"].([]any); has {
+	if entries, _ := metadata["managedFields"].([]any); len(entries) > 0 {
 		stored["managedFields"] = seq.Map(entries, p.entry)
 	}
 	return stored

@@ -41,6 +41,17 @@ func (w Words) Explain(text string) bool {
 	return true
 }
 
+// AddFound adds those parts of the names that the text has as words. It is for a text that is too long to split.
+func (w Words) AddFound(text string, names []string) {
+	for _, name := range names {
+		for _, part := range wordPart.FindAllString(name, -1) {
+			if !w[part] && hasWord(text, part) {
+				w[part] = true
+			}
+		}
+	}
+}
+
 // WithParts adds what lies between the dashes and the underscores of each word, which Explain goes by.
 func (w Words) WithParts() Words {
 	for _, whole := range slices.Collect(maps.Keys(w)) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // storedChart is the chart in a release Secret. Helm leaves the subcharts out of it.
@@ -32,4 +33,13 @@ func (c storedChart) words(values map[string]any, names ...string) redact.Words 
 		words.Add(file.Name, string(file.Data))
 	}
 	return words.WithParts()
+}
+
+// spelled picks the names that are made of the chart's own words, and of the release's name and namespace.
+func (c storedChart) spelled(names []string, release, namespace string) []string {
+	words := redact.PlainWords([]any{c.Metadata, c.Values}).Add(release, namespace).WithParts()
+	for _, file := range c.Templates {
+		words.AddFound(string(file.Data), names)
+	}
+	return seq.Set(seq.Where(names, words.Explain))
 }

@@ -180,8 +180,7 @@ func isSameBelowMetadata(stored, object *unstructured.Unstructured) bool {
 	return true
 }
 
-// keepReleases leaves out a record that lists a hidden name, since the rest would pass for the whole.
-// An audit has nothing but the record, so it keeps the rest and reports the gap.
+// keepReleases leaves out the manifests with hidden names. The release's outline tells a check that there were more.
 func (r *redaction) keepReleases(kept *State) {
 	for _, release := range r.Releases {
 		isWhole := true
@@ -199,9 +198,10 @@ func (r *redaction) keepReleases(kept *State) {
 			return kube.CompareKeys(kube.KeyOf(a), kube.KeyOf(b))
 		})
 		release.ReadsSecret = r.from.OfRelease(release.Namespace, release.Name).HasSecretInput
-		if isWhole || r.Census != nil {
-			kept.Releases = append(kept.Releases, release)
+		if !release.ReadsSecret {
+			release.PlainNames = nil
 		}
+		kept.Releases = append(kept.Releases, release)
 		if !isWhole {
 			kept.PartialReleases = append(kept.PartialReleases, release)
 		}

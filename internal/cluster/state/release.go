@@ -105,7 +105,7 @@ func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
 		case index >= 0:
 			last := &releases[index]
 			last.LastFailed, last.MoveFailed = last.Unfinished == "", record.ClientSide && !last.ClientSide
-			last.Hooks = record.Hooks
+			last.Hooks, last.PlainNames = record.Hooks, record.PlainNames
 			last.ReadsSecret = last.ReadsSecret || record.ReadsSecret
 			if last.Words == nil {
 				last.Words = record.Words
@@ -159,5 +159,7 @@ func decodeRelease(holder *unstructured.Unstructured) (record model.ReleaseRecor
 		record.Hooks = append(record.Hooks, decoded...)
 	}
 	record.Manifests, err = render.Decode("release", stored.Manifest, true)
+	names := seq.Map(slices.Concat(record.Manifests, record.Hooks), (*unstructured.Unstructured).GetName)
+	record.PlainNames = stored.Chart.spelled(names, holder.GetLabels()["name"], stored.Namespace)
 	return record, err == nil
 }

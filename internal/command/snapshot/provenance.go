@@ -59,6 +59,9 @@ func provenancesOf(
 			inGit[kube.KeyOf(u.Resource)] = u.ReadsSecret
 		}
 		p.addRender(u, store)
+		if record := u.Release.Record; record != nil {
+			store.LearnPlain(seq.Map(record.PlainNames, func(name string) any { return name }))
+		}
 		if u.Release.Name != "" {
 			storage := cmp.Or(u.Storage, u.Namespace)
 			p.addRelease(storage, u.Namespace, u.Release.Name, redact.Provenance{HasSecretInput: u.ReadsSecret})

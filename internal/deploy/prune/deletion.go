@@ -125,6 +125,9 @@ func (d *deletion) worded(context string) api.Deletion {
 }
 
 func (d *deletion) isNameSecret() bool {
+	if record := d.from.spec.Release.Record; record != nil && slices.Contains(record.PlainNames, d.Name) {
+		return false
+	}
 	return d.from.hasSecretNames && d.leaver.Before.Manifest == nil && !d.comesBack
 }
 
