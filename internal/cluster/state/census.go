@@ -52,7 +52,9 @@ func LastApplied(live *unstructured.Unstructured) *unstructured.Unstructured {
 }
 
 // withRecord gives a Secret its last-applied annotation back, without the values, since an audit applies that.
-func (r *redaction) withRecord(stored, live *unstructured.Unstructured, from redact.Provenance) *unstructured.Unstructured {
+func (r *redaction) withRecord(
+	stored, live *unstructured.Unstructured, from redact.Provenance,
+) *unstructured.Unstructured {
 	key := kube.KeyOf(live)
 	if r.Census == nil || key.GroupKind != kube.Secret {
 		return stored
@@ -70,7 +72,9 @@ func (r *redaction) withRecord(stored, live *unstructured.Unstructured, from red
 const otherPlaceholder = `{"redacted":true,"differs":true}`
 
 // withDifferences marks, in the stored form of a Secret's recorded manifest, the values that the live Secret lacks.
-func (r *redaction) withDifferences(redacted, manifest *unstructured.Unstructured, key kube.Key) *unstructured.Unstructured {
+func (r *redaction) withDifferences(
+	redacted, manifest *unstructured.Unstructured, key kube.Key,
+) *unstructured.Unstructured {
 	live := r.Find(key)
 	if r.Census == nil || key.GroupKind != kube.Secret || live == nil {
 		return redacted

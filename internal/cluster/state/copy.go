@@ -21,12 +21,14 @@ type Scope string
 // Objects takes only what the given objects need.
 const Objects Scope = "objects"
 
-// needs lists the objects that a copy reads for the given ones, and the collections that it lists. A given one may be a collection itself.
+// needs lists the objects that a copy reads for the given ones, and the collections that it lists.
+// A given one may be a collection itself.
 func needs(catalog *kube.Catalog, refs []kube.Ref, scope Scope) (objects, collections []kube.Ref) {
 	namespaces, _ := catalog.Find(kube.Namespace.WithVersion(""))
 	used := seq.Set(seq.Pick(refs, func(ref kube.Ref) (string, bool) { return ref.Namespace, ref.Namespace != "" }))
 	isCollection := func(ref kube.Ref) bool { return ref.Name == "" }
-	objects = slices.Concat(slices.DeleteFunc(slices.Clone(refs), isCollection), definitionsOf(catalog, refs), seq.Map(used, func(name string) kube.Ref { return namespaces.Ref("", name) }))
+	spaces := seq.Map(used, func(name string) kube.Ref { return namespaces.Ref("", name) })
+	objects = slices.Concat(slices.DeleteFunc(slices.Clone(refs), isCollection), definitionsOf(catalog, refs), spaces)
 	if scope != Objects {
 		collections = seq.Flat(seq.Unique(refs, kube.Ref.GroupKind), func(ref kube.Ref) []kube.Ref {
 			return append(seq.Map(used, func(name string) kube.Ref { return ref.Ref(name, "") }), ref.Collection())

@@ -20,7 +20,8 @@ import (
 
 // Provenances is what a snapshot's units know of the objects in its copy.
 type Provenances interface {
-	// Of is asked about each live object, recorded manifest and outline. The key has the namespace that it is deployed to.
+	// Of is asked about each live object, recorded manifest and outline.
+	// The key has the namespace that it is deployed to.
 	Of(key kube.Key, object *unstructured.Unstructured) redact.Provenance
 	// OfRelease is for the manifests in a release's record, which have none of Helm's labels and annotations.
 	OfRelease(namespace, name string) redact.Provenance
@@ -90,7 +91,8 @@ func (r *redaction) ofRecorded(release kube.Key, manifest *unstructured.Unstruct
 // findHiddenNames goes first, since any object may refer to one that is left out.
 func (r *redaction) findHiddenNames(outlines []outline.Answer) {
 	judge := func(key kube.Key, from redact.Provenance) {
-		if key.GroupKind != outline.Release && r.store.HidesName(key, from) {
+		// A CRD is named after its kind, which the snapshot lists anyway.
+		if key.GroupKind != outline.Release && key.GroupKind != kube.CRD && r.store.HidesName(key, from) {
 			r.hidden.Insert(key)
 		}
 	}
@@ -122,7 +124,7 @@ func (r *redaction) findHiddenNames(outlines []outline.Answer) {
 }
 
 func (r *redaction) hidesName(key kube.Key) bool {
-	if _, isSeen := r.live[key]; isSeen || r.hidden.Has(key) {
+	if _, isSeen := r.live[key]; isSeen || key.GroupKind == kube.CRD || r.hidden.Has(key) {
 		return r.hidden.Has(key)
 	}
 	return r.store.HidesName(key, redact.Provenance{Manifest: r.from.Of(key, key.Stub("")).Manifest})

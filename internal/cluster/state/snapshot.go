@@ -66,8 +66,8 @@ func decodeSnapshot(path, text string) (*State, error) {
 	}
 	return &State{
 		Census: file.Census, Time: file.Time, Context: file.Context, Catalog: &file.Catalog, Covers: file.Covers, Releases: file.Releases,
-		StandIns: file.StandIns,
-		Objects:  file.Objects, Outlines: file.Outlines, Witnesses: file.Witnesses, Rules: file.Rules, SecretsRedacted: true,
+		Objects: file.Objects, StandIns: file.StandIns, Outlines: file.Outlines, Witnesses: file.Witnesses,
+		Rules: file.Rules, SecretsRedacted: true,
 	}, nil
 }
 

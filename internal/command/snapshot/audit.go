@@ -21,7 +21,7 @@ import (
 )
 
 // ForAudit copies the objects that have a record, the records, and the counts of the rest.
-func ForAudit(ctx context.Context, r *discover.Search, scope audit.Scope, settings model.Spec) (saved *state.State, err error) {
+func ForAudit(ctx context.Context, r *discover.Search, scope audit.Scope, settings model.Spec) (*state.State, error) {
 	defer r.Clusters.Close()
 	connection, inventory, err := audit.TakeRecords(ctx, r, scope, settings)
 	if err != nil {
@@ -64,7 +64,7 @@ func ForAudit(ctx context.Context, r *discover.Search, scope audit.Scope, settin
 			r.Guard.LearnObject(manifest)
 		}
 	}
-	saved = copied.Redacted(store, from, nil)
+	saved := copied.Redacted(store, from, nil)
 	for _, release := range saved.PartialReleases {
 		home := cmp.Or(release.TargetNamespace, release.Namespace)
 		unread := api.ObjectResult{Kind: outline.Release.Kind, Namespace: home, Name: release.Name}

@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/command/survey"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -35,22 +35,27 @@ func newProvenances(hasSecretInput func(kube.Key) bool) *provenances {
 	}
 }
 
-// provenancesOf also teaches the store the units' plain renders. followed are the declared units, selected or not.
-func provenancesOf(
-	ctx context.Context, connection *cluster.Connection, units []*model.Unit, followed []model.Spec, store *redact.Store,
-) *provenances {
+// provenancesOf also teaches the store the units' plain renders, and the names that they look up.
+func provenancesOf(ctx context.Context, found survey.Survey, store *redact.Store) *provenances {
 	inGit := map[kube.Key]bool{}
 	var inCluster sync.Map
 	p := newProvenances(func(key kube.Key) bool {
 		return inGit[key] || seq.Once(&inCluster, key, func() bool {
-			live, _ := connection.Find(ctx, key) // without it, the repository's word stands
+			live, _ := found.Connection.Find(ctx, key) // without it, the repository's word stands
+			if _, isOurs := inGit[key]; !isOurs && live != nil {
+				// Another repository's Kustomization often brings the cluster's rules, and decrypts only Secrets.
+				unstructured.RemoveNestedField(live.Object, "spec", "decryption")
+			}
 			return known.Bootstrapper.TakesSecrets(live)
 		})
 	})
-	unselected := seq.Map(followed, func(spec model.Spec) *model.Unit {
+	for _, key := range found.Connection.Reads().Consulted {
+		store.LearnPlain([]any{key.Namespace, key.Name})
+	}
+	unselected := seq.Map(found.Followed, func(spec model.Spec) *model.Unit {
 		return &model.Unit{Spec: spec, ReadsSecret: spec.Origin.ReadsSecret}
 	})
-	for _, u := range slices.Concat(unselected, units) {
+	for _, u := range slices.Concat(unselected, found.Units) {
 		if u.IsDeclared() {
 			key := known.UnitKey(u.Origin.Unit)
 			inGit[key] = inGit[key] || u.ReadsSecret
@@ -72,7 +77,7 @@ func provenancesOf(
 
 func (p *provenances) addRender(u *model.Unit, store *redact.Store) {
 	store.LearnPlain([]any{u.Namespace, u.Storage, u.Release.Name})
-	reusesValues := u.RenderedChart != u.Chart
+	reusesValues := u.RenderedChart != u.Chart && u.Release.Record != nil && u.Release.Record.HasValues
 	for _, object := range u.Related {
 		if object.Manifest != nil {
 			store.LearnPlain(cmp.Or(object.Masked, object.Manifest).Object)
@@ -118,7 +123,9 @@ func (p *provenances) Of(key kube.Key, object *unstructured.Unstructured) redact
 	if release := p.installed[helm.Deployer.Tracker(object)]; release.HasSecretInput {
 		from.HasSecretInput, from.Words = true, release.Words
 	}
-	from.HasSecretInput = from.HasSecretInput || slices.ContainsFunc(known.Bootstrapper.DeployedBy(object), p.hasSecretInput)
+	if slices.ContainsFunc(known.Bootstrapper.DeployedBy(object), p.hasSecretInput) {
+		from.HasSecretInput = true
+	}
 	if from.IsDeclaration = known.Keeper(key.GroupKind) != nil; from.IsDeclaration {
 		from.DeclaresSecretInput = p.hasSecretInput(key)
 	}

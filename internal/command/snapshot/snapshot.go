@@ -37,8 +37,9 @@ func ForCheck(
 	copied := connection.CopyForLater(ctx, refs, found.Refs(catalog.With(found.Manifests())), scope)
 	for _, u := range found.Units {
 		if record := u.Release.Record; record != nil {
-			release := state.Release{Namespace: cmp.Or(u.Storage, u.Namespace), Name: u.Release.Name, ReleaseRecord: *record}
-			copied.Releases = append(copied.Releases, release)
+			copied.Releases = append(copied.Releases, state.Release{
+				Namespace: cmp.Or(u.Storage, u.Namespace), Name: u.Release.Name, ReleaseRecord: *record,
+			})
 		}
 	}
 	// A missing right is recorded, and shows in each check. A fault must not replace yesterday's good file.
@@ -57,7 +58,7 @@ func ForCheck(
 	}
 	copied.CopyWitnesses(ctx, connection.Live)
 	store := newStore(r.Guard, copied)
-	from := provenancesOf(ctx, connection, found.Units, found.Followed, store)
+	from := provenancesOf(ctx, found, store)
 	return copied.Redacted(store, from, outlines), found.Unrendered, nil
 }
 
