@@ -93,7 +93,8 @@ func disputedChanges(o *observation, conflicts []*conflict) (changes []api.Chang
 			Manager: c.Manager, Owner: c.Owner, Time: c.Time, NextDeploy: api.DeployReverts,
 		}
 		switch {
-		case c.OwnershipOnly || isControllersOwn(o, c) || expectedToDiffer(o, c.path) || redact.IsReplaced(o.Live, c.path):
+		case c.OwnershipOnly || isControllersOwn(o, c) || expectedToDiffer(o, c.path),
+			redact.IsReplaced(o.Live, c.path):
 			continue
 		case o.treatment.Absorbed(c.owner) && c.Manager == o.Unit.FieldManager:
 			change.Type, change.NextDeploy = api.ChangePending, api.DeployApplies

@@ -18,7 +18,7 @@ type Finder interface {
 
 type unrecorded struct{}
 
-// Unrecorded keeps the lookups under the context out of the cluster's record of reads, and so out of roles and snapshots.
+// Unrecorded keeps the lookups under the context out of the record of reads, from which roles and snapshots come.
 func Unrecorded(ctx context.Context) context.Context {
 	return context.WithValue(ctx, unrecorded{}, true)
 }

@@ -31,7 +31,7 @@ type Origin struct {
 	// Words is set where the Manifest is a release's record, as in an audit, and the release had a secret input.
 	// The Manifest then explains nothing, and a text is public only if it is made of these words.
 	Words Words
-	// IsSecret is set for an object of another kind that holds secret values, as a release's record in a ConfigMap does.
+	// IsSecret is set for an object of another kind that holds secret values, such as Helm's record in a ConfigMap.
 	IsSecret bool
 	// HasPlaceholders is set when Live is a Secret from a snapshot, which has only the keys.
 	HasPlaceholders bool

@@ -29,7 +29,8 @@ func configMap(data string) *unstructured.Unstructured {
 }
 
 func pod(container string) *unstructured.Unstructured {
-	return decode("{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: app, " + container + "}]}}")
+	return decode("{apiVersion: v1, kind: Pod, metadata: {name: web}, " +
+		"spec: {containers: [{name: app, " + container + "}]}}")
 }
 
 func inContainer(steps ...any) fields.Path {
@@ -56,13 +57,15 @@ func TestValue(t *testing.T) {
 		value  any
 		want   api.ValueState
 	}{
-		"plain text":             {plain, a, "edited", known},
-		"a credential's key":     {plain, fields.Named("data", "db-pass"), "x", redacted},
-		"a password in a URL":    {plain, a, "pg://app:x@db", redacted},
-		"a copy of a manifest":   {plain, fields.Named("metadata", "annotations", "copy"), `{"a": 1}`, redacted},
-		"a stand-in":             {plain, a, StandIn + "1", unknown},
-		"a Secret's value":       {Origin{Manifest: secret}, a, "eA==", redacted},
-		"a Secret's hash":        {Origin{Manifest: secret}, fields.Named("metadata", "labels", "sha256"), "x", redacted},
+		"plain text":           {plain, a, "edited", known},
+		"a credential's key":   {plain, fields.Named("data", "db-pass"), "x", redacted},
+		"a password in a URL":  {plain, a, "pg://app:x@db", redacted},
+		"a copy of a manifest": {plain, fields.Named("metadata", "annotations", "copy"), `{"a": 1}`, redacted},
+		"a stand-in":           {plain, a, StandIn + "1", unknown},
+		"a Secret's value":     {Origin{Manifest: secret}, a, "eA==", redacted},
+		"a Secret's hash": {
+			Origin{Manifest: secret}, fields.Named("metadata", "labels", "sha256"), "x", redacted,
+		},
 		"a Secret's label":       {Origin{Manifest: secret}, fields.Named("metadata", "labels", "app"), "x", known},
 		"a snapshot's Secret":    {Origin{Manifest: secret, HasPlaceholders: true}, a, "eA==", unknown},
 		"a record's content":     {Origin{Manifest: plain.Manifest, IsSecret: true}, a, "git", redacted},
@@ -75,8 +78,10 @@ func TestValue(t *testing.T) {
 		"a record's own value":   {recorded, a, "NIP", redacted},
 		"the words of its chart": {recorded, a, "db-host", known},
 		"only safe values":       {Origin{Manifest: plain.Manifest, OnlySafe: true}, a, "git", redacted},
-		"a name is safe":         {Origin{Manifest: plain.Manifest, OnlySafe: true}, fields.Named("metadata", "name"), "conf", known},
-		"a short value":          {Origin{Manifest: plain.Manifest, Guard: knowing("zq7x")}, a, "db/ZQ7X", redacted},
+		"a name is safe": {
+			Origin{Manifest: plain.Manifest, OnlySafe: true}, fields.Named("metadata", "name"), "conf", known,
+		},
+		"a short value": {Origin{Manifest: plain.Manifest, Guard: knowing("zq7x")}, a, "db/ZQ7X", redacted},
 		"a variable's name": {
 			Origin{Manifest: pod(""), Live: pod("env: [{name: DB_PASSWORD, value: x}]")},
 			inContainer("env", fieldpath.KeyByFields("name", "DB_PASSWORD"), "value"), "x", redacted,
@@ -104,25 +109,33 @@ func TestValuesShareOneState(t *testing.T) {
 func TestField(t *testing.T) {
 	inMap := Origin{Manifest: configMap("pin: a, b: b"), Masked: configMap("qjoo: a, b: b")}
 	inList := Origin{Manifest: pod("env: [{name: A}]"), HasSecretInput: true}
-	variable := func(name string) fields.Path { return inContainer("env", fieldpath.KeyByFields("name", name), "value") }
+	variable := func(name string) fields.Path {
+		return inContainer("env", fieldpath.KeyByFields("name", name), "value")
+	}
 	const container, mark = `.spec.containers[name="app"]`, "." + Mark
 	for name, test := range map[string]struct {
 		origin Origin
 		path   fields.Path
 		want   string
 	}{
-		"a rendered key":     {inMap, fields.Named("data", "b"), ".data.b"},
-		"a masked key":       {inMap, fields.Named("data", "pin"), ".data" + mark},
-		"a former key":       {inMap, fields.Named("data", "old"), ".data" + mark},
-		"no secret input":    {Origin{Manifest: configMap("")}, fields.Named("data", "old"), ".data.old"},
-		"a known value":      {Origin{Manifest: configMap(""), Guard: knowing("zq7")}, fields.Named("data", "zq7"), ".data" + mark},
-		"a stand-in":         {Origin{Manifest: configMap("")}, fields.Named("data", StandIn+"1"), ".data" + mark},
-		"a recorded key":     {Origin{Manifest: configMap("pin: a"), Words: Words{}}, fields.Named("data", "pin"), ".data" + mark},
-		"a rendered item":    {inList, variable("A"), container + `.env[name="A"].value`},
-		"a former item":      {inList, variable("B"), container + ".env" + mark},
-		"a declared field":   {inList, inContainer("workingDir"), container + ".workingDir"},
-		"a resource's name":  {inList, inContainer("resources", "limits", "cpu"), container + ".resources.limits.cpu"},
-		"a well-known label": {inList, fields.Named("metadata", "labels", "helm.sh/chart"), ".metadata.labels.helm.sh/chart"},
+		"a rendered key":  {inMap, fields.Named("data", "b"), ".data.b"},
+		"a masked key":    {inMap, fields.Named("data", "pin"), ".data" + mark},
+		"a former key":    {inMap, fields.Named("data", "old"), ".data" + mark},
+		"no secret input": {Origin{Manifest: configMap("")}, fields.Named("data", "old"), ".data.old"},
+		"a known value": {
+			Origin{Manifest: configMap(""), Guard: knowing("zq7")}, fields.Named("data", "zq7"), ".data" + mark,
+		},
+		"a stand-in": {Origin{Manifest: configMap("")}, fields.Named("data", StandIn+"1"), ".data" + mark},
+		"a recorded key": {
+			Origin{Manifest: configMap("pin: a"), Words: Words{}}, fields.Named("data", "pin"), ".data" + mark,
+		},
+		"a rendered item":   {inList, variable("A"), container + `.env[name="A"].value`},
+		"a former item":     {inList, variable("B"), container + ".env" + mark},
+		"a declared field":  {inList, inContainer("workingDir"), container + ".workingDir"},
+		"a resource's name": {inList, inContainer("resources", "limits", "cpu"), container + ".resources.limits.cpu"},
+		"a well-known label": {
+			inList, fields.Named("metadata", "labels", "helm.sh/chart"), ".metadata.labels.helm.sh/chart",
+		},
 	} {
 		if got := SensitiveIn(test.origin).Field(test.path).String(); got != test.want {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
@@ -142,9 +155,12 @@ func TestRefusal(t *testing.T) {
 		err    error
 		want   string
 	}{
-		"a plain value": {Origin{Manifest: configMap("a: git")}, invalid("git", "bad"), `data[a]: Invalid value: "git": bad`},
+		"a plain value": {
+			Origin{Manifest: configMap("a: git")}, invalid("git", "bad"), `data[a]: Invalid value: "git": bad`,
+		},
 		"a dump": {
-			Origin{Manifest: configMap("")}, invalid(map[string]string{"b": "live"}, "bad"), "data[a]: Invalid value: …: bad",
+			Origin{Manifest: configMap("")}, invalid(map[string]string{"b": "live"}, "bad"),
+			"data[a]: Invalid value: …: bad",
 		},
 		"a masked manifest": {
 			Origin{Manifest: configMap("a: pin"), Masked: configMap("a: qjoo")}, invalid("pin", "bad"),
@@ -155,7 +171,8 @@ func TestRefusal(t *testing.T) {
 			`data[a]: Invalid value: "git": it was ` + Mark,
 		},
 		"a new credential": {
-			Origin{Manifest: configMap("password: abc")}, invalid("abc", "bad"), `data[a]: Invalid value: "` + Mark + `": bad`,
+			Origin{Manifest: configMap("password: abc")}, invalid("abc", "bad"),
+			`data[a]: Invalid value: "` + Mark + `": bad`,
 		},
 	} {
 		if got := SensitiveIn(test.origin).Refusal(test.err).String(); got != test.want {

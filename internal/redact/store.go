@@ -101,7 +101,7 @@ func (s *Store) hasHiddenName(text string) bool {
 	return false
 }
 
-// Object is the one way for an object, a recorded manifest or an outline into a snapshot. It does not modify the object.
+// Object is the one way for an object, a recorded manifest or an outline into a snapshot. It gives a copy.
 // hasStandIns is set if it has replaced anything that a deploy can meet, other than a Secret's values.
 func (s *Store) Object(object *unstructured.Unstructured, from Provenance) (
 	stored *unstructured.Unstructured, hasStandIns bool,

@@ -21,7 +21,8 @@ func owning(object *unstructured.Unstructured, steps string) *unstructured.Unstr
 }
 
 func newStore(from Provenance) *Store {
-	store := NewStore(knowing("zq7x", "long/p@ss"), func(path fields.Path) bool { return fields.Name(path, -1) == "mark" })
+	isMark := func(path fields.Path) bool { return fields.Name(path, -1) == "mark" }
+	store := NewStore(knowing("zq7x", "long/p@ss"), isMark)
 	if from.Manifest != nil {
 		store.LearnPlain(cmp.Or(from.Masked, from.Manifest).Object)
 	}
@@ -45,14 +46,18 @@ func TestStoreObject(t *testing.T) {
 		from       Provenance
 		live, want *unstructured.Unstructured
 	}{
-		"plain text":       {live: configMap("a: b")},
-		"a credential":     {live: configMap("a: x, password: x, token: x"), want: configMap("a: x, password: '#1', token: '#1'")},
+		"plain text": {live: configMap("a: b")},
+		"a credential": {
+			live: configMap("a: x, password: x, token: x"), want: configMap("a: x, password: '#1', token: '#1'"),
+		},
 		"a known value":    {live: configMap("a: ZQ7X, b: 'db/long%2Fp%40ss'"), want: configMap("a: '#1', b: '#2'")},
 		"a value from Git": {from: withInput(configMap("password: zq7x")), live: configMap("password: zq7x")},
 		"a value from a pipe": {
 			Provenance{Manifest: configMap("password: x")}, configMap("password: x"), configMap("password: '#1'"),
 		},
-		"a former value": {withInput(configMap("a: git, b: git")), configMap("a: git, b: NIP"), configMap("a: git, b: '#1'")},
+		"a former value": {
+			withInput(configMap("a: git, b: git")), configMap("a: git, b: NIP"), configMap("a: git, b: '#1'"),
+		},
 		"a former key": {
 			withInput(configMap("a: git")), owning(configMap("pin: git"), "'f:data': {'f:pin': {}}"),
 			owning(configMap("'#1': git"), "'f:data': {'f:#1': {}}"),
@@ -64,12 +69,14 @@ func TestStoreObject(t *testing.T) {
 		},
 		"what the server fills in": {
 			from: withInput(pod("")),
-			live: pod("image: 'web:2', imagePullPolicy: Always, terminationMessagePath: /dev/log, resources: {limits: {cpu: '1'}}"),
+			live: pod("image: 'web:2', imagePullPolicy: Always, terminationMessagePath: /dev/log, " +
+				"resources: {limits: {cpu: '1'}}"),
 		},
 		"a deployer's mark": {from: withInput(configMap("")), live: withMetadata(configMap(""), "labels: {mark: web}")},
 		"last-applied":      {live: applied("x"), want: applied("#1")},
 		"a record's words": {
-			Provenance{Words: Words{}.Add("a b db host")}, configMap("a: db-host, b: db-NIP"), configMap("a: db-host, b: '#1'"),
+			Provenance{Words: Words{}.Add("a b db host")}, configMap("a: db-host, b: db-NIP"),
+			configMap("a: db-host, b: '#1'"),
 		},
 	} {
 		before := fields.JSON(test.live.Object)

@@ -228,12 +228,14 @@ func (p *pass) entry(item any) any {
 	return stored
 }
 
-// owned reads the format of https://kubernetes.io/docs/reference/kubernetes-api/common-definitions/object-meta/#System
+// owned reads FieldsV1, whose format is at https://pkg.go.dev/k8s.io/apimachinery@v0.34.0/pkg/apis/meta/v1#FieldsV1
 func (p *pass) owned(node any, path fields.Path) any {
 	steps, isMap := node.(map[string]any)
 	// Nothing in a CRD's schema, or in the metadata but its labels and annotations, gets a stand-in.
-	isKept := len(path) == 2 && fields.Name(path, 0) == "metadata" && !slices.Contains(markSections, fields.Name(path, 1))
-	if !isMap || isKept || (p.kind.GroupKind() == kube.CRD && len(path) == 1 && fields.Name(path, 0) != "metadata") {
+	inMetadata := fields.Name(path, 0) == "metadata"
+	isKept := inMetadata && len(path) == 2 && !slices.Contains(markSections, fields.Name(path, 1))
+	isSchema := !inMetadata && len(path) == 1 && p.kind.GroupKind() == kube.CRD
+	if !isMap || isKept || isSchema {
 		return node
 	}
 	stored := make(map[string]any, len(steps))

@@ -95,7 +95,7 @@ func (l *lookups) copyOf(object *unstructured.Unstructured) map[string]any {
 	return content
 }
 
-// withStandIns treats a value that a snapshot has replaced like a Secret's, so that a second render shows where it goes.
+// withStandIns treats a value that a snapshot has replaced like a Secret's: a second render shows where it goes.
 func (l *lookups) withStandIns(content map[string]any) map[string]any {
 	if !redact.HasStandIn(content) {
 		return content
@@ -124,7 +124,8 @@ func (l *lookups) public(masked *lookups) []model.Question {
 func (l *lookups) record(ctx context.Context, public []model.Question) {
 	for _, question := range public {
 		if question.Kind != redact.Mark {
-			l.finder.Look(ctx, question.WithVersion(l.versions[question.GroupKind]), question.Namespace, question.Name, "")
+			kind := question.WithVersion(l.versions[question.GroupKind])
+			l.finder.Look(ctx, kind, question.Namespace, question.Name, "")
 		}
 	}
 }

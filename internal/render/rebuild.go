@@ -80,5 +80,6 @@ func (o Options) Rebuild(
 		}
 		rebuilt[index].Manifest = result
 	}
-	return slices.DeleteFunc(rebuilt, func(object model.Object) bool { return object.Manifest == nil && object.Problem == nil }), failure
+	isDeleted := func(object model.Object) bool { return object.Manifest == nil && object.Problem == nil }
+	return slices.DeleteFunc(rebuilt, isDeleted), failure
 }

@@ -43,7 +43,8 @@ func (v View) fight(object *unstructured.Unstructured, d *dispute, seconds float
 	yielder, keeper, why := settle(object, d.path, sides[0], sides[1])
 	field := v.sensitiveIn(object).Field(d.path).String()
 	evidence := message.Evidence{
-		Manager: yielder.name(), Owner: yielder.Description, Rival: describe(keeper), Field: field, Names: []string{field},
+		Manager: yielder.name(), Owner: yielder.Description, Rival: describe(keeper),
+		Field: field, Names: []string{field},
 	}
 	if yielder.unit.Name != "" && yielder.name() == keeper.name() {
 		evidence.Owner = yielder.unit.String()

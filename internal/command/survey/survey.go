@@ -32,7 +32,9 @@ type Survey struct {
 }
 
 // ConnectForKinds lets the embedded cluster supply the kinds, if it mayLack a kubeconfig.
-func ConnectForKinds(ctx context.Context, r *discover.Search, address cluster.Address, mayLack bool) (*cluster.Connection, error) {
+func ConnectForKinds(
+	ctx context.Context, r *discover.Search, address cluster.Address, mayLack bool,
+) (*cluster.Connection, error) {
 	connection, err := r.Clusters.Connect(ctx, address)
 	if mayLack && errors.Is(err, cluster.ErrNoKubeconfig) {
 		connection, err = r.Clusters.Connect(ctx, cluster.Address{Mode: cluster.Embedded})
@@ -65,7 +67,8 @@ func Render(ctx context.Context, r *discover.Search, mayLackCluster bool) (s Sur
 	}
 	for _, found := range selected {
 		if r.Clusters.AddressOf(found.Spec.Cluster) != address {
-			return s, errors.New("the units are on different clusters; map only one, or choose those of one with --unit")
+			return s, errors.New("the units are on different clusters; " +
+				"map only one, or choose those of one with --unit")
 		}
 		u, err := discover.Draft(ctx, found.Spec, s.Connection)
 		if err != nil {
@@ -74,7 +77,8 @@ func Render(ctx context.Context, r *discover.Search, mayLackCluster bool) (s Sur
 		if err := render.FirstProblem(seq.Where(u.Objects, isBroken)); err != nil && !u.IsDeclared() {
 			return s, err
 		}
-		if slices.ContainsFunc(u.Objects, isUnrendered) && (u.IsDeclared() || slices.ContainsFunc(u.Objects, hasSecretName)) {
+		isPartial := u.IsDeclared() && slices.ContainsFunc(u.Objects, isUnrendered)
+		if isPartial || slices.ContainsFunc(u.Objects, hasSecretName) {
 			s.Unrendered = append(s.Unrendered, u.Name)
 		}
 		s.Units = append(s.Units, u)

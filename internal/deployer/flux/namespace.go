@@ -33,7 +33,8 @@ func moveTo(namespace string, objects []model.Object) []model.Object {
 	})
 	objects, failure := render.Options{}.Rebuild(objects, func(model.Object) bool { return true }, types.Kustomization{Namespace: namespace})
 	for index := 0; failure.IsShown() && index < len(objects); index++ {
-		objects[index].Problem = cmp.Or(objects[index].Problem, message.TargetNamespaceFails.With(message.Evidence{Value: failure}))
+		problem := message.TargetNamespaceFails.With(message.Evidence{Value: failure})
+		objects[index].Problem = cmp.Or(objects[index].Problem, problem)
 	}
 	return objects
 }
