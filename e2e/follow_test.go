@@ -158,7 +158,8 @@ func testEarlierSecrets(w *world) {
 		contains(w.T, w.read("../state.json"), "visible")
 		lacks(w.T, w.read("../state.json"), "zq7")
 	}
-	w.check("--state=../state.json", "--unit=dropped").exits(2).deploys("dropped", "ConfigMap dropped unchecked not-in-state").says("may hold a value from a Secret")
+	w.check("--state=../state.json", "--unit=dropped").deploys("dropped", "ConfigMap dropped configured").
+		says("The snapshot has stand-ins")
 
 	deployed("kustomize", "a", "a", "url: 'db://zq7', kept: visible")
 	ran := w.run("drift", "--offline", "--format=json").says(".data.url", `"valueState": "redacted"`)
