@@ -16,7 +16,7 @@ import (
 func (o Options) leaveOut(path string, gap message.Gap, folder string) model.UnusedFile {
 	omission := gap.With(message.Evidence{File: o.display(folder)})
 	omission.File = o.display(path)
-	return model.UnusedFile{omission, Canonical(path)}
+	return model.UnusedFile{Omission: omission, Path: Canonical(path)}
 }
 
 // peek reads a file that is only accounted for. It is false if the file cannot, or may not, be read.

@@ -54,7 +54,8 @@ func (l *lookups) function(ctx context.Context) func(apiVersion, kind, namespace
 			if l.versions == nil {
 				l.versions = map[schema.GroupKind]string{}
 			}
-			l.asked, l.versions[key.GroupKind] = append(l.asked, model.Question{key, found.Problem}), wanted.Version
+			l.asked = append(l.asked, model.Question{Key: key, Problem: found.Problem})
+			l.versions[key.GroupKind] = wanted.Version
 		}
 		items := seq.Map(found.Objects, func(object *unstructured.Unstructured) any { return l.copyOf(object) })
 		l.sawRedacted = l.sawRedacted || (found.Redacted && len(items) > 0)
@@ -116,7 +117,7 @@ func (l *lookups) public(masked *lookups) []model.Question {
 		} else if question.Problem != nil {
 			question.Problem = &message.Problem{Status: question.Problem.Status, Cause: question.Problem.Cause}
 		}
-		return model.Question{kube.Key{GroupKind: schema.GroupKind{Kind: redact.Mark}}, question.Problem}
+		return model.Question{Key: kube.Key{GroupKind: schema.GroupKind{Kind: redact.Mark}}, Problem: question.Problem}
 	})
 }
 
