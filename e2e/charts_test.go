@@ -219,7 +219,7 @@ func testSecretValues(w *world) {
 
 	// The value is too short to be recognised, and the chart encodes it.
 	w.apply("vault", secret("login", "stringData: {pin: x7q}"))
-	ran := w.check(h.allowed()).exits(1).says(`"valueState": "redacted"`, `"proposed": "ours"`)
+	ran := w.check(h.allowed()).exits(1).says(`"valueState": "redacted"`)
 	lacks(w.T, ran.stdout, "x7q", "eDdx", "b2xkLXBhc3N3b3Jk")
 	w.force("helm-controller", configMap("about", "login: eDdx"))
 	equal(w.T, "the line", w.edits(w.check(h.allowed()), "about"), "apps/values.yaml: motto: ours")

@@ -9,6 +9,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -68,6 +69,9 @@ func PlaceOf(c *model.Change) finding.Place {
 	if c.Manifest != nil {
 		place.APIVersion, place.Kind = c.Manifest.GetAPIVersion(), c.Ref.Kind
 		place.Namespace, place.Name = c.Ref.Namespace, c.Ref.Name
+	}
+	if c.Sensitive.HidesName() {
+		place.Name, place.IsNameHidden = redact.Mark, true
 	}
 	return place
 }

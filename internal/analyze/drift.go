@@ -60,6 +60,7 @@ func disputed(c *model.Change, conflicts []*finding.Finding) (all []difference) 
 		each := difference{field: found.Field, line: found.Line, values: conflict.Values, owner: found.Owner}
 		switch {
 		case conflict.OwnershipOnly || isControllersOwn(c, conflict, found) || c.IsExpectedToDiffer(conflict.Path):
+		case redact.IsReplaced(c.Before, conflict.Path):
 		case c.Treatment.Absorbed(conflict.Owner) && conflict.Owner.Manager == c.Unit.FieldManager:
 			all = append(all, each.is(api.ChangePending, api.DeployApplies))
 		case conflict.LeftAlone:
@@ -135,7 +136,7 @@ func undisputed(c *model.Change) (all []difference) {
 }
 
 func differs(c *model.Change, path fields.Path) bool {
-	if c.Keeps(path) || c.IsExpectedToDiffer(path) {
+	if c.Keeps(path) || c.IsExpectedToDiffer(path) || redact.IsReplaced(c.Before, c.StoredPath(path)) {
 		return false
 	}
 	if c.HasPlaceholders() && fields.Has(c.Before.Object, c.StoredPath(path)) { // every value differs from those

@@ -50,10 +50,14 @@ func newObservation(b *batch, e *entry, live *unstructured.Unstructured) *observ
 		o.Autoscaler = scaler.description
 		o.IsStopped = fields.Equal(fields.At(live, fields.Replicas), int64(0)) && !scaler.reachesZero
 	}
-	o.Sensitive = redact.SensitiveIn(redact.Origin{
+	origin := redact.Origin{
 		Manifest: e.Manifest, Masked: e.Masked, Base: cmp.Or(base.Masked, base.Manifest), Live: live,
 		HasSecretInput: u.ReadsSecret, HasPlaceholders: o.HasPlaceholders(), OnlySafe: u.SafeValues, Guard: u.Guard,
-	})
+	}
+	if u.Audit && u.Release.Record != nil { // the manifest is then the record's, and cannot vouch for itself
+		origin.Words = u.Release.Record.Words
+	}
+	o.Sensitive = redact.SensitiveIn(origin)
 	o.treat()
 	if o.HasPlaceholders() {
 		o.markInexact(message.SecretRedacted)

@@ -15,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -58,6 +59,8 @@ func (p Probe) obstacleOf(o *model.Change, err error, stopped bool) (obstacle me
 		return message.NeedsEscalate, true
 	case says("failed calling webhook"), says("conversion webhook"):
 		return message.WebhookUnavailable, true
+	case p.mayRefuseStandIn(o, status.Message):
+		return message.RefusedStandIn, true
 	case admission.MatchString(status.Message) && o.HasPlaceholders():
 		return message.RefusedRedacted, true
 	case admission.MatchString(status.Message), status.Code == http.StatusForbidden:
@@ -127,4 +130,13 @@ func refusedLine(o *observation, err error) int {
 		return 0
 	}
 	return o.text.LineOf(named[0])
+}
+
+// mayRefuseStandIn is true of a refusal that may be due to a value that a snapshot has replaced.
+func (p Probe) mayRefuseStandIn(o *model.Change, refusal string) bool {
+	if p.server == nil || p.server.Copy.HasStandIns == nil || !p.server.Copy.HasStandIns(o.Key()) {
+		return false
+	}
+	comparesValues := kube.Immutable.MatchString(refusal) && !o.Unit.Audit
+	return comparesValues || admission.MatchString(refusal) || redact.IsStandIn(refusal)
 }

@@ -64,9 +64,10 @@ type RootFinder interface {
 	FolderOf(root *unstructured.Unstructured) string
 	// Root gives the object that deploys a root's folder.
 	Root(ctx context.Context, world World, folder string) model.Object
-	// DeployedBy names the units whose marks a live object bears, and SecretsOf the Secrets that a unit's object takes values from.
+	// DeployedBy names the units whose marks a live object bears.
 	DeployedBy(live *unstructured.Unstructured) []kube.Key
-	SecretsOf(resource *unstructured.Unstructured) []string
+	// TakesSecrets reports whether a unit's own object, which may be nil, gives the unit a secret input.
+	TakesSecrets(resource *unstructured.Unstructured) bool
 }
 
 // DeclarationFinder is a Follower whose first objects a person applies, from anywhere in the repository.
@@ -129,6 +130,8 @@ type World interface {
 	Variables() map[string]string
 	// Paths is nil unless the user gives paths in place of this unit's source.
 	Paths() *Paths
+	// MaskedVariables has a placeholder for each of those that is a credential from the command line.
+	MaskedVariables() map[string]string
 }
 
 // Effort says when a unit is rendered.

@@ -61,8 +61,10 @@ type Spec struct {
 	// Resource is the deployer's own object, such as an Application, with the settings by which it applies the objects.
 	Resource  *unstructured.Unstructured
 	Variables map[string]string
-	Rules     []api.Rule
-	Managers  Managers
+	// MaskedVariables has a placeholder for each of the Variables that is a credential from the command line.
+	MaskedVariables map[string]string
+	Rules           []api.Rule
+	Managers        Managers
 
 	// Rendering has the objects to check. Chart, if set, gives it when the unit is made.
 	Rendering
@@ -140,7 +142,8 @@ type Unit struct {
 	ManagerGiven bool
 	Installed    Installed
 	Lacking      Lacking
-	// ReadsSecret is set when what the deployer last wrote may have a Secret's value, wherever today's manifests put it.
+	// ReadsSecret is set when the unit has or had a secret input. What the deployer last wrote may then have a
+	// Secret's value, in any form, wherever today's manifests put it.
 	ReadsSecret bool
 	// RenderedChart is the Chart with any values that the deploy reuses, and Installation how it was rendered.
 	RenderedChart *Chart

@@ -4,10 +4,11 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"net/url"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Recognizes reports whether a field's value has a Secret's value in it, however short or common that is.
@@ -16,50 +17,73 @@ func (g *Guard) Recognizes(value any) bool {
 	if g == nil {
 		return false
 	}
-	var texts []string
-	eachValue(value, "", func(key, text string) { texts = append(texts, strings.ToLower(key), strings.ToLower(text)) })
 	g.lock.Lock()
 	defer g.lock.Unlock()
-	for spelling := range g.exact {
-		if slices.ContainsFunc(texts, func(text string) bool { return hasSpelling(text, spelling) }) {
-			return true
+	recognized := false
+	eachValue(value, "", func(key, text string) {
+		recognized = recognized || g.hasSpellingIn(strings.ToLower(key)) || g.hasSpellingIn(strings.ToLower(text))
+	})
+	return recognized
+}
+
+// hasSpellingIn asks more of the place as the spelling gets shorter, since any text has a digit or two.
+func (g *Guard) hasSpellingIn(text string) bool {
+	if len(text) < shortestWord {
+		return g.exact[text].Has(text)
+	}
+	for start := range len(text) - shortestWord + 1 {
+		for spelling := range g.exact[text[start:start+shortestWord]] {
+			if !strings.HasPrefix(text[start:], spelling) {
+				continue
+			}
+			if len(spelling) >= shortest || hasWord(text, spelling) {
+				return true
+			}
 		}
 	}
 	return false
 }
 
-// hasSpelling asks more of the place as the spelling gets shorter, since any text has a digit or two.
-func hasSpelling(text, spelling string) bool {
-	switch {
-	case len(spelling) < shortestWord:
-		return text == spelling
-	case len(spelling) < shortest:
-		return strings.Contains(text, spelling) && replaceWord(text, spelling) != text
+// addSpelling files a spelling under its start, so that a search costs the same however many Secrets there are.
+func (g *Guard) addSpelling(spelling string) {
+	spelling = strings.ToLower(spelling)
+	start := spelling[:min(len(spelling), shortestWord)]
+	if g.exact[start] == nil {
+		g.exact[start] = sets.New[string]()
 	}
-	return strings.Contains(text, spelling)
+	g.exact[start].Insert(spelling)
 }
 
 // shortestWord is the length from which a value is looked for inside a text.
 const shortestWord = 4
 
-// replaceWord puts Mark wherever the text has the word with no letter or digit beside it.
-func replaceWord(text, word string) string {
-	if word == "" || !strings.Contains(text, word) {
-		return text
-	}
+// indexOfWord finds the word, from an offset on, where it has no letter or digit beside it. It is -1 if there is none.
+func indexOfWord(text, word string, from int) int {
 	isInWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-	parts := strings.Split(text, word)
-	replaced := parts[0]
-	for _, after := range parts[1:] {
-		last, _ := utf8.DecodeLastRuneInString(replaced)
-		next, _ := utf8.DecodeRuneInString(after)
-		if isInWord(last) || isInWord(next) {
-			replaced += word + after
-		} else {
-			replaced += Mark + after
+	for word != "" {
+		found := strings.Index(text[from:], word)
+		if found < 0 {
+			break
 		}
+		at := from + found
+		last, _ := utf8.DecodeLastRuneInString(text[:at])
+		next, _ := utf8.DecodeRuneInString(text[at+len(word):])
+		if !isInWord(last) && !isInWord(next) {
+			return at
+		}
+		from = at + 1
 	}
-	return replaced
+	return -1
+}
+
+func hasWord(text, word string) bool { return indexOfWord(text, word, 0) >= 0 }
+
+// replaceWord puts Mark wherever the text has the word.
+func replaceWord(text, word string) string {
+	for at := indexOfWord(text, word, 0); at >= 0; at = indexOfWord(text, word, at+len(Mark)) {
+		text = text[:at] + Mark + text[at+len(word):]
+	}
+	return text
 }
 
 // encodings gives the forms in which people and templates copy a value.

@@ -25,6 +25,11 @@ func IsSafe(path fields.Path, value any) bool {
 	return false
 }
 
+// isIdentity is true of the fields by which a report names the object anyway.
+func isIdentity(path fields.Path) bool {
+	return len(path) <= 2 && fields.Covered(path, ".apiVersion", ".kind", ".metadata.name", ".metadata.namespace")
+}
+
 var hashLabel = regexp.MustCompile(`(?i)hash|checksum|digest|sha\d`)
 
 // IsPublicInSecret is true of the fields of a Secret that say nothing of its values.
@@ -40,16 +45,13 @@ func IsPublicInSecret(path fields.Path) bool {
 	return len(path) > 1
 }
 
-// shortCredentialKey would teach a guard too many plain names, but costs little where it hides only the one value.
-var shortCredentialKey = regexp.MustCompile(`(?i)(^|[_.-])(pw|pass|secret)$`)
-
 // NamesCredential is true of a text, or of a map or a list that holds one, under a key or in a variable that is called like a password.
 func NamesCredential(object *unstructured.Unstructured, path fields.Path, value any) (names bool) {
 	var visit func(node any, key string)
 	visit = func(node any, key string) {
 		switch node := node.(type) {
 		case string:
-			names = names || credentialKey.MatchString(key) || shortCredentialKey.MatchString(key)
+			names = names || isCredentialKey(key)
 		case []any:
 			for _, item := range node {
 				visit(item, key)

@@ -106,7 +106,7 @@ func (a *advisor) suggestedRule(d *dispute) *message.Reason {
 
 func (a *advisor) ruleOn(d *dispute, action api.Action) api.Rule {
 	return api.Rule{
-		Action: action, Kind: a.Ref.Kind, Namespace: a.Ref.Namespace, Name: a.Ref.Name, Field: d.found.Field.String(),
+		Action: action, Kind: a.Ref.Kind, Namespace: a.Ref.Namespace, Name: analyze.PlaceOf(a.Change).Name, Field: d.found.Field.String(),
 	}
 }
 

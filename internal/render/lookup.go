@@ -30,8 +30,10 @@ type lookups struct {
 	// hides gives placeholders for each Secret's values.
 	hides bool
 
-	called, sawSecret, sawRedacted bool
-	asked                          []model.Question
+	called, askedForSecret, sawSecret, sawRedacted bool
+	asked                                          []model.Question
+	// versions has the API version in which each kind was asked for.
+	versions map[schema.GroupKind]string
 }
 
 func (l *lookups) function(ctx context.Context) func(apiVersion, kind, namespace, name string) (map[string]any, error) {
@@ -41,13 +43,19 @@ func (l *lookups) function(ctx context.Context) func(apiVersion, kind, namespace
 		}
 		wanted := schema.FromAPIVersionAndKind(apiVersion, kind)
 		key := kube.Key{GroupKind: wanted.GroupKind(), Namespace: namespace, Name: name}
+		l.askedForSecret = l.askedForSecret || key.GroupKind == kube.Secret
 		isNew := !slices.ContainsFunc(l.asked, func(earlier model.Question) bool { return earlier.Key == key })
 		if isNew && len(l.asked) == maxLookups {
 			return nil, fmt.Errorf("more than %d objects are looked up", maxLookups)
 		}
-		found := l.finder.Look(ctx, wanted, namespace, name, "")
+		// The name may come from a Secret, which only the render with placeholders shows.
+		found := l.finder.Look(model.Unrecorded(ctx), wanted, namespace, name, "")
 		if isNew {
-			l.asked = append(l.asked, model.Question{key, found.Problem})
+			if l.versions == nil {
+				l.versions = map[schema.GroupKind]string{}
+			}
+			l.asked = append(l.asked, model.Question{Key: key, Problem: found.Problem})
+			l.versions[key.GroupKind] = wanted.Version
 		}
 		items := seq.Map(found.Objects, func(object *unstructured.Unstructured) any { return l.copyOf(object) })
 		l.sawRedacted = l.sawRedacted || (found.Redacted && len(items) > 0)
@@ -67,7 +75,7 @@ func (l *lookups) function(ctx context.Context) func(apiVersion, kind, namespace
 func (l *lookups) copyOf(object *unstructured.Unstructured) map[string]any {
 	content := object.DeepCopy().Object
 	if kube.KeyOf(object).GroupKind != kube.Secret {
-		return content
+		return l.withStandIns(content)
 	}
 	l.sawSecret = true
 	l.guard.LearnObject(object)
@@ -88,6 +96,19 @@ func (l *lookups) copyOf(object *unstructured.Unstructured) map[string]any {
 	return content
 }
 
+// withStandIns treats a value that a snapshot has replaced like a Secret's: a second render shows where it goes.
+func (l *lookups) withStandIns(content map[string]any) map[string]any {
+	if !redact.HasStandIn(content) {
+		return content
+	}
+	l.sawSecret, l.sawRedacted = true, true
+	if l.hides {
+		isReal := func(_, text string) bool { return !redact.IsStandIn(text) }
+		content, _ = redact.Placeholders(content, "", isReal).(map[string]any)
+	}
+	return content
+}
+
 // public leaves out the names in a question that the render with placeholders did not ask, since they come from a Secret.
 func (l *lookups) public(masked *lookups) []model.Question {
 	return seq.Map(l.asked, func(question model.Question) model.Question {
@@ -96,8 +117,18 @@ func (l *lookups) public(masked *lookups) []model.Question {
 		} else if question.Problem != nil {
 			question.Problem = &message.Problem{Status: question.Problem.Status, Cause: question.Problem.Cause}
 		}
-		return model.Question{kube.Key{GroupKind: schema.GroupKind{Kind: redact.Mark}}, question.Problem}
+		return model.Question{Key: kube.Key{GroupKind: schema.GroupKind{Kind: redact.Mark}}, Problem: question.Problem}
 	})
+}
+
+// record asks again, on the record, the questions that are public. The finder has their answers at hand.
+func (l *lookups) record(ctx context.Context, public []model.Question) {
+	for _, question := range public {
+		if question.Kind != redact.Mark {
+			kind := question.WithVersion(l.versions[question.GroupKind])
+			l.finder.Look(ctx, kind, question.Namespace, question.Name, "")
+		}
+	}
 }
 
 // dice makes the random functions give two renders the same texts, so that those differ only where their inputs do.

@@ -25,10 +25,10 @@ var obstaclesTexts = texts{
 
 	// Renders that fail.
 	message.HelmFails.Code: say(
-		"Helm cannot render the chart: {{quoted .Detail}}. Run {{code (print `helm template ` (shell .Name))}}" +
+		"Helm cannot render the chart: {{quoted .Value}}. Run {{code (print `helm template ` (shell .Name))}}" +
 			fullMessage),
 	message.KustomizeFails.Code: say(
-		"Kustomize cannot build it: {{with .File}}{{code .}}: {{$.Other}} It says {{end}}{{quoted .Detail}}. " +
+		"Kustomize cannot build it: {{with .File}}{{code .}}: {{$.Other}} It says {{end}}{{quoted .Value}}. " +
 			"Run {{code (print `kustomize build ` (shell .Name))}}" + fullMessage + " Plugins and Helm charts stay " +
 			"off here; pipe their output to `-`."),
 	message.ChartTooLarge.Code: say(
@@ -113,6 +113,9 @@ var obstaclesTexts = texts{
 			"Check it with `--cluster mirror`."),
 	message.ImmutableRedacted.Code: say(
 		"The Secret is immutable and the state holds no values, so it is unknown whether it changes. " +
+			"Check it with `--cluster mirror`."),
+	message.RefusedStandIn.Code: say(
+		"The server refuses it, perhaps only because the snapshot has stand-ins for values that may be secret. " +
 			"Check it with `--cluster mirror`."),
 	message.ImmutableRandom.Code: say(
 		"It is immutable and renders differently each time. The real deploy may keep its values through a `lookup` " +

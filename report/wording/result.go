@@ -82,7 +82,7 @@ type writer struct {
 
 func (w writer) object(index int) api.ObjectResult {
 	o := w.run.Objects[index]
-	edits, context := w.run.EditsOf(o), w.contexts[o.Target]
+	edits, steps := w.run.EditsOf(o), stepsFor(o.Place, w.contexts[o.Target])
 	worded := api.ObjectResult{
 		Target: o.Target, APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name,
 		File: o.File, Line: o.Line, Status: o.Status, Cause: o.Cause, Rule: o.ExcludedBy,
@@ -98,16 +98,16 @@ func (w writer) object(index int) api.ObjectResult {
 		switch advice := w.run.Advice[found]; found.Sort {
 		case finding.SortProblem:
 			worded.Message, worded.MessageLine = w.reasons(found), w.run.LineOf(found)
-			worded.Blockers, worded.Steps = advice.Blockers, Steps(context, advice.Steps...)
+			worded.Blockers, worded.Steps = advice.Blockers, steps(advice.Steps)
 			worded.AcceptedBy = w.judgement.AcceptedBy[found]
 		case finding.SortAdmission:
 			worded.NotSentTo = append(worded.NotSentTo, api.AdmissionCheck{
 				Cause: api.Cause(found.Code), Name: found.Name, AcceptedBy: w.judgement.AcceptedBy[found],
 			})
 		case finding.SortConflict:
-			worded.Conflicts = append(worded.Conflicts, w.conflict(found, context))
+			worded.Conflicts = append(worded.Conflicts, w.conflict(found, steps))
 		case finding.SortHazard:
-			worded.Hazards = append(worded.Hazards, w.hazard(found, context))
+			worded.Hazards = append(worded.Hazards, w.hazard(found, steps))
 		case finding.SortDrift:
 			worded.Changes = append(worded.Changes, w.drift(found))
 		}
@@ -118,6 +118,20 @@ func (w writer) object(index int) api.ObjectResult {
 	return worded
 }
 
+// stepWriter words the steps for one object.
+type stepWriter func([]message.Remedy) []api.Step
+
+// stepsFor leaves out the commands of an object whose name is hidden, since each would spell it.
+func stepsFor(place finding.Place, context string) stepWriter {
+	return func(remedies []message.Remedy) []api.Step {
+		steps := Steps(context, remedies...)
+		if place.IsNameHidden {
+			return seq.Where(steps, func(step api.Step) bool { return step.Code == "" })
+		}
+		return steps
+	}
+}
+
 // reasons are the advice's where a trial has had more to say, and else the finding's own.
 func (w writer) reasons(found *finding.Finding) string {
 	if tried := w.run.Advice[found].Reasons; len(tried) > 0 {
@@ -126,14 +140,14 @@ func (w writer) reasons(found *finding.Finding) string {
 	return Join(found.Reasons...)
 }
 
-func (w writer) conflict(found *finding.Finding, context string) api.Conflict {
+func (w writer) conflict(found *finding.Finding, steps stepWriter) api.Conflict {
 	advice, owner, evidence := w.run.Advice[found], found.Owner, found.Conflict
 	worded := api.Conflict{
 		Field: found.Field.String(), Line: w.run.LineOf(found), Values: valuesOf(found),
 		Manager: owner.Manager, Operation: owner.Operation, Subresource: owner.Subresource, Time: owner.Time,
 		Owner: owner.Description, OwnerClass: string(owner.Class), OwnershipOnly: evidence.OwnershipOnly,
 		Effect: api.Effect(found.Code), Decision: advice.Decision, Proven: advice.Proven,
-		Reason: w.reasons(found), Evidence: Each(evidence.Clues...), Steps: Steps(context, advice.Steps...),
+		Reason: w.reasons(found), Evidence: Each(evidence.Clues...), Steps: steps(advice.Steps),
 		Rule: evidence.Rule, ApprovedUntil: advice.ApprovedUntil,
 		AcceptedBy: w.judgement.AcceptedBy[found], Existing: w.run.Older.Has(found),
 	}
@@ -158,10 +172,10 @@ func valuesOf(found *finding.Finding) api.Values {
 	}
 }
 
-func (w writer) hazard(found *finding.Finding, context string) api.Hazard {
+func (w writer) hazard(found *finding.Finding, steps stepWriter) api.Hazard {
 	worded := api.Hazard{
 		Code: api.HazardCode(found.Code), Field: found.Field.String(), Line: w.run.LineOf(found),
-		Message: w.reasons(found), Steps: Steps(context, w.run.Advice[found].Steps...),
+		Message: w.reasons(found), Steps: steps(w.run.Advice[found].Steps),
 		Manager: found.Owner.Manager, Owner: found.Owner.Description, Existing: w.run.Older.Has(found),
 		AcceptedBy: w.judgement.AcceptedBy[found], Fails: w.judgement.Failing.Has(found),
 	}
@@ -181,17 +195,14 @@ func (w writer) drift(found *finding.Finding) api.Change {
 
 func (w writer) deletion(index int) api.Deletion {
 	d := w.run.Deletions[index]
+	steps := stepsFor(d.Place, d.Context)
 	worded := api.Deletion{
 		Target: d.Target, APIVersion: d.APIVersion, Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, File: d.File,
-		Fate: d.Fate, Reason: Join(d.Reasons...), To: d.To, Steps: Steps(d.Context, d.Steps...),
+		Fate: d.Fate, Reason: Join(d.Reasons...), To: d.To, Steps: steps(d.Steps),
 		Rule: d.ExcludedBy, Existing: d.IsOlder, Fails: w.judgement.FailingDeletions.Has(index),
 	}
 	for _, found := range d.Hazards {
-		hazard := w.hazard(found, d.Context)
-		if d.IsNameHidden { // a command would spell it
-			hazard.Steps = seq.Where(hazard.Steps, func(step api.Step) bool { return step.Code == "" })
-		}
-		worded.Hazards = append(worded.Hazards, hazard)
+		worded.Hazards = append(worded.Hazards, w.hazard(found, steps))
 	}
 	return worded
 }

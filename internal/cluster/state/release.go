@@ -1,11 +1,13 @@
 package state
 
 import (
+	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/base64"
 	"encoding/json"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,9 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
@@ -29,6 +33,14 @@ type Release struct {
 	// Audited is what an audit applies, in a snapshot for one, where that is more or other than the Manifests.
 	Audited []*unstructured.Unstructured `json:"audited,omitempty"`
 }
+
+// key is the release under the namespace of its record.
+func (r Release) key() kube.Key {
+	return kube.Key{GroupKind: outline.Release, Namespace: r.Namespace, Name: r.Name}
+}
+
+// home is the namespace of the manifests that name none.
+func (r Release) home() string { return cmp.Or(r.TargetNamespace, r.Namespace) }
 
 // ReleaseHeldBy names the release of which the object is a record, going by its metadata alone. It is empty for any other object.
 func ReleaseHeldBy(object *unstructured.Unstructured) string {
@@ -93,7 +105,13 @@ func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
 		case index >= 0:
 			last := &releases[index]
 			last.LastFailed, last.MoveFailed = last.Unfinished == "", record.ClientSide && !last.ClientSide
-			last.Hooks = record.Hooks
+			last.Hooks, last.PlainNames = record.Hooks, record.PlainNames
+			last.ReadsSecret = last.ReadsSecret || record.ReadsSecret
+			if last.Words == nil {
+				last.Words = record.Words
+			} else {
+				maps.Copy(last.Words, record.Words)
+			}
 			last.Manifests, last.Values, last.Defaults, last.HasValues, hasDeployed[index] = record.Manifests, record.Values, record.Defaults, record.HasValues, true
 		default:
 			record.Revision, record.Latest = revision(holder), new(record)
@@ -117,18 +135,22 @@ func decodeRelease(holder *unstructured.Unstructured) (record model.ReleaseRecor
 	}
 	unzipped, err := gzip.NewReader(inner)
 	var stored struct {
-		Namespace   string                          `json:"namespace"`
-		Manifest    string                          `json:"manifest"`
-		ApplyMethod string                          `json:"apply_method"`
-		Hooks       []struct{ Manifest string }     `json:"hooks"`
-		Config      map[string]any                  `json:"config"`
-		Chart       struct{ Values map[string]any } `json:"chart"`
+		Namespace   string                      `json:"namespace"`
+		Manifest    string                      `json:"manifest"`
+		ApplyMethod string                      `json:"apply_method"`
+		Hooks       []struct{ Manifest string } `json:"hooks"`
+		Config      map[string]any              `json:"config"`
+		Chart       storedChart                 `json:"chart"`
 	}
 	stored.Config = map[string]any{}
 	if err != nil || json.NewDecoder(io.LimitReader(unzipped, yamledit.MaxFileSize)).Decode(&stored) != nil {
 		return record, false
 	}
 	record.ClientSide, record.Values, record.Defaults, record.HasValues = stored.ApplyMethod != "ssa", stored.Config, stored.Chart.Values, len(stored.Config) > 0
+	record.ReadsSecret = stored.Chart.looksUpSecret()
+	if record.ReadsSecret || len(redact.Credentials(stored.Config)) > 0 {
+		record.Words = stored.Chart.words(stored.Config, holder.GetLabels()["name"], stored.Namespace)
+	}
 	if stored.Namespace != holder.GetNamespace() {
 		record.TargetNamespace = stored.Namespace
 	}
@@ -137,5 +159,7 @@ func decodeRelease(holder *unstructured.Unstructured) (record model.ReleaseRecor
 		record.Hooks = append(record.Hooks, decoded...)
 	}
 	record.Manifests, err = render.Decode("release", stored.Manifest, true)
+	names := seq.Map(slices.Concat(record.Manifests, record.Hooks), (*unstructured.Unstructured).GetName)
+	record.PlainNames = stored.Chart.spelled(names, holder.GetLabels()["name"], stored.Namespace)
 	return record, err == nil
 }

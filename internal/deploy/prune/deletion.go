@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
@@ -124,7 +125,24 @@ func (d *deletion) finding(in *finding.Run, context string) finding.Deletion {
 }
 
 func (d *deletion) isNameSecret() bool {
+	if record := d.from.spec.Release.Record; record != nil && slices.Contains(record.PlainNames, d.Name) {
+		return false
+	}
 	return d.from.hasSecretNames && d.leaver.Before.Manifest == nil && !d.comesBack
+}
+
+// titles names the objects that a deletion harms, each once. It hides a name that is secret itself,
+// and one that is made from the deleted object's secret name, as a StatefulSet's claims are.
+func (r *run) titles(of *deletion, keys []kube.Key) []string {
+	keys = seq.Unique(keys, kube.Key.String)
+	slices.SortFunc(keys, func(a, b kube.Key) int { return cmp.Compare(a.String(), b.String()) })
+	return seq.Map(keys, func(key kube.Key) string {
+		leaves := r.leaving[place{of.cluster, key}]
+		if (leaves != nil && leaves.isNameSecret()) || (of.isNameSecret() && strings.Contains(key.String(), of.Name)) {
+			return key.Kind + " " + redact.Mark
+		}
+		return key.String()
+	})
 }
 
 // shownNamespace is for an object whose name is secret, as its namespace may be unless the base states it.

@@ -117,7 +117,7 @@ func (r *run) contents(ctx context.Context, each *deletion) (lost []string, mayB
 	if each.GroupKind != kube.StatefulSet || deletesItsClaims(each.live) {
 		each.doubt(message.StorageUnread, unread...)
 	}
-	var claims, others []string
+	var claims, others []kube.Key
 	for _, object := range found {
 		key := object.Key()
 		leaves := r.leaving[place{each.cluster, key}]
@@ -125,11 +125,11 @@ func (r *run) contents(ctx context.Context, each *deletion) (lost []string, mayB
 		case key.GroupKind == kube.Claim:
 			isSaid := leaves != nil && leaves.isAtRisk()
 			if (isFoundation || (!isSaid && r.takesClaim(ctx, each, object, found))) && !r.volumeOf(ctx, each, object).isRetained {
-				claims = append(claims, key.String())
+				claims = append(claims, key)
 			}
 		case !isFoundation || (leaves != nil && leaves.isAtRisk() && !leaves.wasSpared):
 		case len(object.Owners()) == 0 || (each.GroupKind == kube.CRD && !r.goesWithOwners(each.cluster, object)):
-			others = append(others, key.String())
+			others = append(others, key)
 		}
 	}
 	// A role that may not list Secrets is the usual one, and must not make a loss of every Namespace.
@@ -137,7 +137,7 @@ func (r *run) contents(ctx context.Context, each *deletion) (lost []string, mayB
 	if each.GroupKind == kube.CRD && len(containedBy(r.catalog(each.cluster), each.Key)) == 0 {
 		mayBeMore = !each.leaver.Seen
 	}
-	return slices.Concat(seq.Set(claims), seq.Set(others)), isFoundation && mayBeMore
+	return slices.Concat(r.titles(each, claims), r.titles(each, others)), isFoundation && mayBeMore
 }
 
 func (r *run) isDeleted(cluster string, key kube.Key) bool {

@@ -54,8 +54,8 @@ func (r *run) warnOfUse(ctx context.Context, each *deletion) {
 		return
 	}
 	spec := each.from.spec
-	users := seq.Pick(r.needs().users[each.place], func(user holding) (string, bool) {
-		return kube.KeyOf(user.Manifest).String(), areNeighbours(spec, &user.Spec)
+	users := seq.Pick(r.needs().users[each.place], func(user holding) (kube.Key, bool) {
+		return kube.KeyOf(user.Manifest), areNeighbours(spec, &user.Spec)
 	})
 	found, unread := r.list(ctx, each.cluster, usersAround(r.catalog(each.cluster), each.Key))
 	each.doubt(message.UsersUnread, unread...)
@@ -68,11 +68,11 @@ func (r *run) warnOfUse(ctx context.Context, each *deletion) {
 		key := user.Key()
 		goes := r.isDeleted(each.cluster, key) || r.goesWithOwners(each.cluster, user) || known.IsHook(user.Object)
 		if slices.Contains(user.Needs, each.Key) && !goes && !isRedeployed(key) && !slices.ContainsFunc(user.Owners(), isRewritten) {
-			users = append(users, key.String())
+			users = append(users, key)
 		}
 	}
-	if users = seq.Set(users); len(users) > 0 {
-		evidence := message.Evidence{Names: users, Count: len(users), Kind: each.Kind}
+	if titles := r.titles(each, users); len(titles) > 0 {
+		evidence := message.Evidence{Names: titles, Count: len(titles), Kind: each.Kind}
 		each.warn(api.HazardInUse, message.StillNeeded.With(evidence), each.Remedy, message.Remedy{Action: message.StopUsing, Alternative: each.Remedy.Action != message.Action{}})
 	}
 }

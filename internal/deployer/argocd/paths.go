@@ -119,8 +119,8 @@ func (p pass) buildObjects(from located, objects []model.Object) ([]model.Object
 		return nil, problem
 	}
 	built, failure := p.repository.Rebuild(objects, func(model.Object) bool { return true }, settings)
-	if failure != "" {
-		return nil, message.BuildFails.With(message.Evidence{Snippet: "kustomize build", Detail: failure})
+	if failure.IsShown() {
+		return nil, message.BuildFails.With(message.Evidence{Snippet: "kustomize build", Value: failure})
 	}
 	return built, nil
 }

@@ -80,7 +80,8 @@ func (kustomization) Render(ctx context.Context, u *model.Unit, cluster deployer
 		return
 	}
 	// With no variable, Flux leaves every $ alone. Without its Kustomization, we cannot tell whether it has one.
-	u.Objects = Substitute(refuseTwins(u.Objects), u.Variables, len(u.Variables) > 0)
+	u.Objects = refuseTwins(u.Objects)
+	u.Objects = SubstituteIn(u, u.Variables, len(u.Variables) > 0)
 }
 
 // Settle looks for the sign of a targetNamespace in a Kustomization that is not given: Flux has deployed a manifest that names none.

@@ -51,7 +51,7 @@ func (r helmRelease) Render(ctx context.Context, u *model.Unit, cluster deployer
 		consultLive(ctx, u, cluster)
 	}
 	if len(u.Variables) > 0 {
-		u.Objects = Substitute(u.Objects, u.Variables, false)
+		u.Objects = SubstituteIn(u, u.Variables, false)
 	}
 }
 

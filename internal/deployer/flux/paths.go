@@ -14,6 +14,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 )
 
 // buildPaths builds the user's paths in place of the Kustomization's source.
@@ -42,8 +43,8 @@ func (p *planner) isGivenOutput() bool {
 
 // buildObjects passes objects that are in no folder through the kustomization that Flux writes for a folder.
 func (p *planner) buildObjects(objects []model.Object) ([]model.Object, []message.Omission, *message.Problem) {
-	fails := func(detail string) *message.Problem {
-		return message.BuildFails.With(message.Evidence{Snippet: buildCommand, Detail: detail})
+	fails := func(failure redact.Value) *message.Problem {
+		return message.BuildFails.With(message.Evidence{Snippet: buildCommand, Value: failure})
 	}
 	var gaps []message.Omission
 	kustomization := p.declared.Manifest.DeepCopy()
@@ -54,10 +55,10 @@ func (p *planner) buildObjects(objects []model.Object) ([]model.Object, []messag
 	made := generateOnDisk(".", nil, map[string]string{"objects.yaml": ""}, kustomization)
 	var settings types.Kustomization
 	if err := cmp.Or(made.err, settings.Unmarshal([]byte(made.text))); err != nil {
-		return nil, gaps, fails(p.repository.Guard.Error(err.Error(), nil))
+		return nil, gaps, fails(redact.RenderError(err, nil, p.repository.Guard))
 	}
 	built, failure := p.repository.Rebuild(objects, func(model.Object) bool { return true }, settings)
-	if failure != "" {
+	if failure.IsShown() {
 		return nil, gaps, fails(failure)
 	}
 	return built, gaps, nil

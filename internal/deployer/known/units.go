@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Keeper is the deployer that knows its units by keys of the kind, or nil.
@@ -51,3 +52,10 @@ func Outline(object *unstructured.Unstructured) outline.Outline {
 
 // IsMark reports whether a field is one by which some deployer tracks an object, or is told to spare it.
 func IsMark(path fields.Path) bool { return slices.ContainsFunc(markPaths, path.Equals) }
+
+// UnitKey is the id of a unit that a result names.
+func UnitKey(named *api.Unit) kube.Key {
+	kinds := seq.Flat(profiles, func(profile deployer.Profile) []schema.GroupKind { return profile.Keeps })
+	kind := seq.First(kinds, func(kind schema.GroupKind) bool { return kind.Kind == named.Kind })
+	return kube.Key{GroupKind: kind, Namespace: named.Namespace, Name: named.Name}
+}

@@ -18,6 +18,8 @@ type Place struct {
 	APIVersion, Kind, Namespace, Name string
 	File                              string
 	Line                              int
+	// IsNameHidden is set when the name may come from a Secret. Name is then a mark, and no command is given for it.
+	IsNameHidden bool
 }
 
 // Title gives "Deployment shop/web", or else the file.
@@ -100,10 +102,8 @@ func (o Object) IsRefused() bool {
 type Deletion struct {
 	// Place has the base's file, if the base has the object.
 	Place
-	// IsNameHidden is set when the name may come from a Secret. No command is then given for it.
-	IsNameHidden bool
-	Fate         api.Fate
-	Reasons      []message.Reason
+	Fate    api.Fate
+	Reasons []message.Reason
 	// To names the unit that has it after the change, if one does.
 	To string
 	// ExcludedBy is the number, from 1, of the rule that accepts it. It then has no hazards.
