@@ -8,6 +8,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/command/audit"
+	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -33,34 +34,32 @@ func (a *app) auditCommand() *cobra.Command {
 	f.addSavedState(command)
 	f.addShowValues(command)
 	f.addReport(command)
-	command.Flags().StringVar(&f.settings.FieldManager, "field-manager", "", "manager name that your kubectl apply will use, if it sets one")
+	command.Flags().StringVar(&f.Settings.FieldManager, "field-manager", "", "manager name that your kubectl apply will use, if it sets one")
 	addChoice(command, &f.issue, "issue", "when to keep a GitHub issue (default auto: on schedule, and on workflow_dispatch of the default branch)", "auto", "always", "never")
 	return command
 }
 
 // auditJob is a job with no manifests, and the settings that its units share.
-func (a *app) auditJob(f *flags, paths []string) (*job, model.Spec, error) {
+func (a *app) auditJob(f *flags, paths []string) (*job.Job, model.Spec, error) {
 	if len(paths) > 0 {
 		return nil, model.Spec{}, errors.New("paths are only for a check, and this goes by what the cluster holds; leave them out, and pass -n NAMESPACE or -A")
 	}
-	j, file, err := a.emptyJob(f, a.reading(f, nil))
+	j, err := job.ForCluster(f.Request, a.host(f))
 	if err != nil {
 		return nil, model.Spec{}, err
 	}
-	if j.Gate, err = f.gate(file); err == nil {
-		j.Clusters.Targets[""], err = a.chooseCluster(f, "", 1)
-	}
-	return j, model.Spec{Rules: file.Rules, Managers: file.Managers, FieldManager: f.settings.FieldManager}, err
+	settings := model.Spec{Rules: j.Config.Rules, Managers: j.Config.Managers, FieldManager: f.Settings.FieldManager}
+	return j, settings, nil
 }
 
 func (a *app) audit(ctx context.Context, f *flags, paths []string) (*api.Result, error) {
 	j, settings, err := a.auditJob(f, paths)
 	if err != nil {
 		return nil, err
-	} else if mode := j.Clusters.Targets[""].Mode; mode != cluster.Live && mode != cluster.Mirror && f.state == "" {
+	} else if mode := j.Clusters.Targets[""].Mode; mode != cluster.Live && mode != cluster.Mirror && f.State == "" {
 		return nil, errors.New("an empty cluster has nothing to audit; pass --state FILE, or use --cluster live or mirror")
 	}
-	ctx, done := a.limited(ctx, f, j)
+	ctx, done := a.limited(ctx, f)
 	defer done()
 	return audit.Run(ctx, j.Run, f.scope(), settings)
 }
@@ -70,7 +69,7 @@ func (f *flags) scope() audit.Scope {
 	if f.allNamespaces {
 		return audit.Scope{AllNamespaces: true}
 	}
-	return audit.Scope{Namespace: f.settings.Namespace}
+	return audit.Scope{Namespace: f.Settings.Namespace}
 }
 
 // isForAudit is true of a snapshot or a role that is asked for an audit. No check spans all namespaces.

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/command/drift"
+	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 	"github.com/ssa-preflight/ssa-preflight/report/wording"
@@ -31,7 +32,7 @@ func (a *app) checkCommand() *cobra.Command {
 	}
 	f := a.judging(command)
 	command.Flags().StringVar(&f.base, "base", "", "checkout of the base branch, or its rendered output; findings that it has too are not this change's")
-	command.Flags().BoolVar(&f.changedOnly, "changed-only", false, "send only the objects that differ from the base")
+	command.Flags().BoolVar(&f.ChangedOnly, "changed-only", false, "send only the objects that differ from the base")
 	f.addComment(command)
 	return command
 }
@@ -56,7 +57,7 @@ func (a *app) judging(command *cobra.Command) *flags {
 	}
 	f.addDeploy(command)
 	f.addReport(command)
-	addChoice(command, &f.onError, "on-error", "what to do after the first failure (default continue)", "continue", "halt")
+	addChoice(command, &f.OnError, "on-error", "what to do after the first failure (default continue)", "continue", "halt")
 	return f
 }
 
@@ -78,7 +79,7 @@ func (a *app) conclude(ctx context.Context, f *flags, command api.Command, find 
 		if posting != nil {
 			_ = posting.publish(ctx, failure) // err is the one to report
 		}
-		if len(f.settings.Units) > 0 && f.writesFile() && f.reportFormat() == "json" && f.output != f.previous {
+		if len(f.Settings.Units) > 0 && f.writesFile() && f.reportFormat() == "json" && f.output != f.previous {
 			_ = a.writeReport(f, failure)
 		}
 		return err
@@ -95,7 +96,7 @@ func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command ap
 	if command == api.CommandAudit {
 		return a.audit(ctx, f, paths)
 	}
-	base, err := givenBase(f.base)
+	base, err := job.BaseAt(f.base)
 	if err == nil && posting != nil {
 		base, err = posting.prepare(ctx, base)
 	}
@@ -139,7 +140,7 @@ func (f *flags) reportFormat() string {
 // writeReport also sets the exit code.
 func (a *app) writeReport(f *flags, result *api.Result) (err error) {
 	a.exitCode = cmp.Or(map[api.Verdict]int{api.VerdictFail: exitFindings, api.VerdictIncomplete: exitIncomplete}[result.Verdict], exitPass)
-	result.SafeValues = result.SafeValues || f.showValues == "safe"
+	result.SafeValues = result.SafeValues || f.ShowValues == "safe"
 	toFile := f.writesFile()
 	var content bytes.Buffer
 	switch f.reportFormat() {

@@ -56,6 +56,7 @@ type app struct {
 	// terminal says which of the two streams a person is watching.
 	terminal struct{ stdout, stderr bool }
 	workflow *github.Workflow
+	progress progress
 	// guard is passed by every result, and by every line of the log.
 	guard redact.Guard
 	// inAction is set inside the action's container.
@@ -84,6 +85,7 @@ func Main(arguments []string, startEmbedded sandbox.Starter) int {
 
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: guardedLog{os.Stderr}, workflow: github.NewWorkflow(os.Getenv, os.Stderr), ended: make(chan error)}
 	a.terminal.stdout, a.terminal.stderr = isTerminal(os.Stdout), isTerminal(os.Stderr)
+	a.progress.enabled, a.progress.redraw.Interval = a.terminal.stderr, 100*time.Millisecond
 	a.startEmbedded = a.tracked(startEmbedded)
 	defer a.cleanups.run()
 	// The post step's entry point can only be a path, so a link to the binary selects it.

@@ -7,18 +7,19 @@ import (
 	"path/filepath"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 )
 
 // fetchBase gets the commit before the change. With an error, the result may still have that commit's config file.
-func (p *publisher) fetchBase(ctx context.Context) (base, error) {
+func (p *publisher) fetchBase(ctx context.Context) (job.Base, error) {
 	commit, err := p.client.FindBase(ctx, p.checkout)
 	if err != nil {
-		return base{}, err
+		return job.Base{}, err
 	}
 	folder, err := os.MkdirTemp("", "ssa-preflight-base-")
 	if err != nil {
-		return base{}, err
+		return job.Base{}, err
 	}
 	p.cleanups.add(func() { _ = os.RemoveAll(folder) })
 	root := filepath.Join(folder, "files")
@@ -32,20 +33,20 @@ func (p *publisher) fetchBase(ctx context.Context) (base, error) {
 	if err != nil {
 		root = filepath.Join(folder, "config")
 	}
-	fetched := base{configDir: filepath.Join(root, p.prefix)}
+	fetched := job.Base{ConfigDir: filepath.Join(root, p.prefix)}
 	hasConfig, configErr := p.fetchConfig(ctx, commit, root)
 	switch {
 	case configErr != nil || (err != nil && !hasConfig):
-		return base{}, cmp.Or(err, configErr)
+		return job.Base{}, cmp.Or(err, configErr)
 	case err == nil:
-		fetched.dir, fetched.root, fetched.submodules = fetched.configDir, root, submodules
+		fetched.Dir, fetched.Root, fetched.Submodules = fetched.ConfigDir, root, submodules
 	}
 	return fetched, err
 }
 
 // fetchConfig asks for the config file by name if root lacks it. A base without one lets the change set its own terms.
 func (p *publisher) fetchConfig(ctx context.Context, commit, root string) (exists bool, err error) {
-	name, inside := inWorkingDir(cmp.Or(p.flags.config, config.DefaultPath))
+	name, inside := job.InWorkingDir(cmp.Or(p.flags.Config, config.DefaultPath))
 	name = filepath.Join(p.prefix, name)
 	if !inside || !filepath.IsLocal(name) {
 		return false, nil

@@ -2,22 +2,20 @@ package cli
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/command/fix"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
 
 func (a *app) fixCommand() *cobra.Command {
-	f, dryRun := &flags{edits: true}, false
+	f, dryRun := &flags{Request: job.Request{Edits: true}}, false
 	command := &cobra.Command{
 		Use:     "fix [PATH...]",
 		Short:   "Edit the manifests to cede what should be ceded",
@@ -31,7 +29,7 @@ func (a *app) fixCommand() *cobra.Command {
 }
 
 func (a *app) fix(ctx context.Context, f *flags, paths []string, dryRun bool) error {
-	j, err := a.newJob(f, paths, base{})
+	j, err := a.newJob(f, paths, job.Base{})
 	if err != nil {
 		return err
 	}
@@ -41,54 +39,20 @@ func (a *app) fix(ctx context.Context, f *flags, paths []string, dryRun bool) er
 		return err
 	}
 
-	changes := map[string][]yamledit.Replacement{}
-	replace := func(file string, offset, length int, text string) {
-		changes[file] = append(changes[file], yamledit.Replacement{Span: yamledit.Span{Start: offset, End: offset + length}, Text: text})
-	}
-	fixed := result.AgreedEdits()
-	for _, object := range fixed {
-		for _, edit := range object.Edits {
-			replace(object.File, edit.Offset, edit.Length, "")
-		}
-	}
-	for _, each := range result.AllRewrites() {
-		replace(each.File, each.Offset, each.Length, each.Text)
-	}
-	fixed = append(fixed, seq.Where(result.Objects, func(object api.ObjectResult) bool { return len(object.Rewrites) > 0 })...)
-	ceded := len(seq.Flat(fixed, api.ObjectResult.Cedes))
-	// Every file is edited in memory first, so that one bad file leaves all as they were.
-	var edited []editedFile
-	for _, file := range slices.Sorted(maps.Keys(changes)) {
-		edit, err := replaceIn(file, changes[file], j.cache)
-		if err != nil {
-			return err
-		}
-		edited = append(edited, edit)
+	edits, err := fix.Prepare(result, j.Cache)
+	if err != nil {
+		return err
 	}
 	verb := "Would cede"
 	if !dryRun {
 		verb = "Ceded"
-		if err := save(edited); err != nil {
+		if err := edits.Save(); err != nil {
 			return err
 		}
 	}
-	a.say("%s %s in %s.", verb, phrase.Count(ceded, "conflict"), phrase.Count(len(seq.Unique(edited, func(e editedFile) string { return e.target })), "file"))
-	a.reportLeftovers(result, ceded)
-	return a.deliver("", []byte(shownEdits(fixed)))
-}
-
-// shownEdits are those of the plan's steps, which have passed the guard.
-func shownEdits(fixed []api.ObjectResult) string {
-	steps := seq.Flat(fixed, func(object api.ObjectResult) []api.Step {
-		return seq.Where(object.Cedes()[0].Steps, func(step api.Step) bool { return step.When == api.WhenInThisChange })
-	})
-	var text strings.Builder
-	for _, step := range seq.Unique(steps, func(step api.Step) string { return step.Code }) {
-		for line := range strings.Lines(step.Code) {
-			text.WriteString(escape.Line(strings.TrimSuffix(line, "\n")) + "\n")
-		}
-	}
-	return text.String()
+	a.say("%s %s in %s.", verb, phrase.Count(edits.Conflicts(), "conflict"), phrase.Count(edits.Files(), "file"))
+	a.reportLeftovers(result, edits.Conflicts())
+	return a.deliver("", []byte(edits.Diffs()))
 }
 
 func (a *app) reportLeftovers(result *api.Result, ceded int) {

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,51 +9,23 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer/atmos"
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helmfile"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // flags are the values of every command's flags. Each command registers the groups that it uses.
 type flags struct {
-	// What to deploy.
-	settings   config.Settings
-	substitute []string
-	config     string
-	targets    []string
+	job.Request
 
 	// What to cover, where there are no manifests, and for which command.
 	allNamespaces bool
 	purpose       string
 
-	// What to follow it to.
-	sources, allowedHosts       []string
-	allowedPaths                []string
-	cacheDir                    string
-	offline                     *bool
-	helmfile                    helmfile.Program
-	atmos                       atmos.Program
-	helmfileOutput, atmosOutput string
-
-	// Where to.
-	mode                          string
-	credentials                   cluster.Credentials
-	clusterContexts, clusterState []string
-	kindName, kindImage, state    string
-	maxStateAge, timeout          time.Duration
-	seeds                         []string
-	concurrency                   int
-
-	// The gate and the report.
-	failOn, onError, base, previous string
-	changedOnly                     bool
-	// edits is set when the result's edits will be made or suggested.
-	edits                      bool
-	format, output, showValues string
+	timeout        time.Duration
+	base, previous string
+	format, output string
 
 	// GitHub.
 	github, suggestions                                  bool
@@ -99,11 +69,11 @@ func addSwitch(command *cobra.Command, value **bool, name, usage string) {
 }
 
 func (f *flags) addConfig(command *cobra.Command) {
-	command.Flags().StringVar(&f.config, "config", "", "config file (default "+config.DefaultPath+" if it exists)")
+	command.Flags().StringVar(&f.Config, "config", "", "config file (default "+config.DefaultPath+" if it exists)")
 }
 
 func (f *flags) addScope(command *cobra.Command, verb string) {
-	command.Flags().StringVarP(&f.settings.Namespace, "namespace", "n", "", "namespace to "+verb+" (default the context's)")
+	command.Flags().StringVarP(&f.Settings.Namespace, "namespace", "n", "", "namespace to "+verb+" (default the context's)")
 	f.addAllNamespaces(command)
 }
 
@@ -112,28 +82,28 @@ func (f *flags) addAllNamespaces(command *cobra.Command) {
 }
 
 func (f *flags) addSources(command *cobra.Command) {
-	set, settings := command.Flags(), &f.settings
+	set, settings := command.Flags(), &f.Settings
 	f.addConfig(command)
-	set.StringArrayVar(&f.targets, "target", nil, "run only this target of the config file; without targets there, name the run (repeatable)")
+	set.StringArrayVar(&f.Targets, "target", nil, "run only this target of the config file; without targets there, name the run (repeatable)")
 	set.StringVarP(&settings.Namespace, "namespace", "n", "", "namespace of objects that name none (default the context's)")
 	addChoice(command, &settings.Deployer, "deployer", "tool that runs the real deploy (default inferred)", known.Names...)
 	set.StringVar(&settings.FieldManager, "field-manager", "", "manager name of the real deploy; without --deployer, a plain server-side apply")
 	addHelm(command, &settings.Helm)
 	set.StringVar(&settings.Application, "application", "", "Argo CD Application: its file, or NAMESPACE/NAME for the live one")
 	set.StringVar(&settings.Kustomization, "kustomization", "", "Flux Kustomization: its file, or NAMESPACE/NAME for the live one")
-	set.StringArrayVar(&f.substitute, "substitute", nil, "fill ${NAME} as Flux does, as NAME=VALUE (repeatable)")
+	set.StringArrayVar(&f.Substitute, "substitute", nil, "fill ${NAME} as Flux does, as NAME=VALUE (repeatable)")
 	addSwitch(command, &settings.Follow, "follow", "also check what Flux's and Argo CD's objects deploy (default true)")
-	set.StringVar(&f.helmfile.File, "helmfile", "", "run helmfile on this file or folder, which can run commands, and check each release")
-	set.StringVar(&f.helmfile.Environment, "helmfile-environment", "", "environment of the helmfile")
-	set.StringVar(&f.helmfileOutput, "helmfile-output", "", "run nothing, and read this output of helmfile build --embed-values")
-	set.StringVar(&f.atmos.Stack, "atmos", "", "run Atmos on this stack, which can run commands, and check each Helm and Kubernetes component")
-	set.StringVar(&f.atmosOutput, "atmos-output", "", "run nothing, and read this output of atmos describe stacks --format json")
+	set.StringVar(&f.Helmfile.File, "helmfile", "", "run helmfile on this file or folder, which can run commands, and check each release")
+	set.StringVar(&f.Helmfile.Environment, "helmfile-environment", "", "environment of the helmfile")
+	set.StringVar(&f.HelmfileOutput, "helmfile-output", "", "run nothing, and read this output of helmfile build --embed-values")
+	set.StringVar(&f.Atmos.Stack, "atmos", "", "run Atmos on this stack, which can run commands, and check each Helm and Kubernetes component")
+	set.StringVar(&f.AtmosOutput, "atmos-output", "", "run nothing, and read this output of atmos describe stacks --format json")
 	set.StringArrayVar(&settings.Units, "unit", nil, "check only the units whose name, or its end, matches this pattern; !PATTERN takes units out (repeatable)")
-	set.StringArrayVar(&f.sources, "source", nil, "read the source with this URL or Kind/namespace/name from a folder or a mirror, as FROM=TO (repeatable)")
-	set.StringArrayVar(&f.allowedHosts, "allow-host", nil, "fetch from this host although it is loopback, link-local, private or plain HTTP (repeatable)")
-	set.StringArrayVar(&f.allowedPaths, "allow-path", nil, "let the repository's files refer to this folder although it is outside the checkout (repeatable)")
-	set.StringVar(&f.cacheDir, "cache-dir", "", "folder for fetched charts and sources (default ssa-preflight in the user's cache folder)")
-	addSwitch(command, &f.offline, "offline", "fetch nothing, and use only what the cache has")
+	set.StringArrayVar(&f.Sources, "source", nil, "read the source with this URL or Kind/namespace/name from a folder or a mirror, as FROM=TO (repeatable)")
+	set.StringArrayVar(&f.AllowedHosts, "allow-host", nil, "fetch from this host although it is loopback, link-local, private or plain HTTP (repeatable)")
+	set.StringArrayVar(&f.AllowedPaths, "allow-path", nil, "let the repository's files refer to this folder although it is outside the checkout (repeatable)")
+	set.StringVar(&f.CacheDir, "cache-dir", "", "folder for fetched charts and sources (default ssa-preflight in the user's cache folder)")
+	addSwitch(command, &f.Offline, "offline", "fetch nothing, and use only what the cache has")
 }
 
 func addHelm(command *cobra.Command, helm *config.Helm) {
@@ -162,29 +132,19 @@ var helmsOwn = map[string]string{
 	"history-max": noEffect, "dependency-update": "missing dependencies are fetched in any case, so leave it out", "kube-context": "here it is --context",
 }
 
-// splitValues reads `-f a.yaml,b.yaml` as Helm does, unless a file has that very name.
-func splitValues(files []string) []string {
-	return seq.Flat(files, func(file string) []string {
-		if _, err := os.Stat(file); err == nil {
-			return []string{file}
-		}
-		return strings.Split(file, ",")
-	})
-}
-
 func (f *flags) addConnection(command *cobra.Command) {
 	set := command.Flags()
-	set.StringVar(&f.credentials.Kubeconfig, "kubeconfig", "", "kubeconfig, as a path or as its content (default $KUBECONFIG, then ~/.kube/config)")
-	set.StringVar(&f.credentials.Context, "context", "", "kubeconfig context")
-	set.StringVar(&f.credentials.Token, "token", "", "bearer token for the cluster, in place of the kubeconfig's user")
-	set.StringVar(&f.kindName, "kind-name", "", "use this existing kind cluster in place of the kubeconfig's; it is never deleted")
-	set.IntVar(&f.concurrency, "concurrency", kube.DefaultConcurrency, "most requests in flight")
+	set.StringVar(&f.Credentials.Kubeconfig, "kubeconfig", "", "kubeconfig, as a path or as its content (default $KUBECONFIG, then ~/.kube/config)")
+	set.StringVar(&f.Credentials.Context, "context", "", "kubeconfig context")
+	set.StringVar(&f.Credentials.Token, "token", "", "bearer token for the cluster, in place of the kubeconfig's user")
+	set.StringVar(&f.KindName, "kind-name", "", "use this existing kind cluster in place of the kubeconfig's; it is never deleted")
+	set.IntVar(&f.Concurrency, "concurrency", kube.DefaultConcurrency, "most requests in flight")
 	f.addTimeout(command)
 }
 
 func (f *flags) addConnections(command *cobra.Command) {
 	f.addConnection(command)
-	command.Flags().StringArrayVar(&f.clusterContexts, "cluster-context", nil, "map a target's cluster alias to a context, as ALIAS=CONTEXT (repeatable)")
+	command.Flags().StringArrayVar(&f.ClusterContexts, "cluster-context", nil, "map a target's cluster alias to a context, as ALIAS=CONTEXT (repeatable)")
 }
 
 func (f *flags) addTimeout(command *cobra.Command) {
@@ -193,23 +153,23 @@ func (f *flags) addTimeout(command *cobra.Command) {
 
 func (f *flags) addSavedState(command *cobra.Command) {
 	// To drop the first of two would pass for an empty cluster.
-	once := checked{&f.state, func(string) bool { return f.state == "" }, "it is given twice; join the files, with `---` between them"}
+	once := checked{&f.State, func(string) bool { return f.State == "" }, "it is given twice; join the files, with `---` between them"}
 	command.Flags().Var(once, "state", "snapshot, or kubectl dump with managedFields, to load into the sandbox")
 }
 
 func (f *flags) addState(command *cobra.Command) {
 	f.addSavedState(command)
-	command.Flags().StringArrayVar(&f.seeds, "seed", nil, "first apply manifests to the sandbox, as MANAGER=PATH (repeatable)")
+	command.Flags().StringArrayVar(&f.Seeds, "seed", nil, "first apply manifests to the sandbox, as MANAGER=PATH (repeatable)")
 }
 
 func (f *flags) addMode(command *cobra.Command) {
-	addChoice(command, &f.mode, "cluster", "where dry runs go (default live, or embedded with --state or --seed)", "live", "mirror", "embedded", "kind")
-	command.Flags().DurationVar(&f.maxStateAge, "max-state-age", 0, "refuse a snapshot older than this, such as 36h")
-	command.Flags().StringVar(&f.kindImage, "kind-image", "", "node image for --cluster kind, and so its Kubernetes version")
+	addChoice(command, &f.Mode, "cluster", "where dry runs go (default live, or embedded with --state or --seed)", "live", "mirror", "embedded", "kind")
+	command.Flags().DurationVar(&f.MaxStateAge, "max-state-age", 0, "refuse a snapshot older than this, such as 36h")
+	command.Flags().StringVar(&f.KindImage, "kind-image", "", "node image for --cluster kind, and so its Kubernetes version")
 }
 
 func (f *flags) addShowValues(command *cobra.Command) {
-	addChoice(command, &f.showValues, "show-values", "values to show (default all, or safe when posting to a public repository)", "all", "safe")
+	addChoice(command, &f.ShowValues, "show-values", "values to show (default all, or safe when posting to a public repository)", "all", "safe")
 }
 
 func (f *flags) addDeploy(command *cobra.Command) {
@@ -217,8 +177,8 @@ func (f *flags) addDeploy(command *cobra.Command) {
 	f.addConnections(command)
 	f.addState(command)
 	f.addMode(command)
-	set, settings := command.Flags(), &f.settings
-	set.StringArrayVar(&f.clusterState, "cluster-state", nil, "map a target's cluster alias to a state file, as ALIAS=FILE (repeatable)")
+	set, settings := command.Flags(), &f.Settings
+	set.StringArrayVar(&f.ClusterState, "cluster-state", nil, "map a target's cluster alias to a state file, as ALIAS=FILE (repeatable)")
 	addChoice(command, (*string)(&settings.ServerSide), "server-side", "apply method of Helm, Atmos or Argo CD (default auto)", "auto", "true", "false")
 	addSwitch(command, &settings.ForceConflicts, "force-conflicts", "preview a forced deploy: pass, and list each field taken")
 	addSwitch(command, &settings.TakeOwnership, "take-ownership", "the deploy passes Helm's --take-ownership")
@@ -233,7 +193,7 @@ func (f *flags) addFormat(command *cobra.Command) {
 
 func (f *flags) addReport(command *cobra.Command) {
 	set := command.Flags()
-	set.StringVar(&f.failOn, "fail-on", "", "comma list of findings that fail the gate, or none (default blocks,overwrites,rejected,harm,unchecked,drift)")
+	set.StringVar(&f.FailOn, "fail-on", "", "comma list of findings that fail the gate, or none (default blocks,overwrites,rejected,harm,unchecked,drift)")
 	f.addFormat(command)
 	set.BoolVar(&f.github, "github", false, "post to GitHub as the action does, with the token in $GITHUB_TOKEN")
 	set.StringVar(&f.commentKey, "comment-key", "", "keeps this run's comment or issue apart from another's (default the targets' names)")
@@ -249,24 +209,4 @@ func (f *flags) addComment(command *cobra.Command) {
 func (f *flags) addHistory(command *cobra.Command) {
 	command.Flags().StringVar(&f.previous, "previous", "", "JSON report of the last scan, to tell new drift from old")
 	addChoice(command, &f.issue, "issue", "when to keep a GitHub issue for each target (default auto: on schedule, and on workflow_dispatch of the default branch)", "auto", "always", "never")
-}
-
-func pairs(flag, form string, values []string) (parsed [][2]string, err error) {
-	for index, text := range values {
-		name, value, found := strings.Cut(text, "=")
-		if !found || name == "" {
-			return nil, fmt.Errorf("--%s number %d is not of the form %s", flag, index+1, form) // the text may be a credential
-		}
-		parsed = append(parsed, [2]string{name, value})
-	}
-	return parsed, nil
-}
-
-func pairMap(flag, form string, values []string) (map[string]string, error) {
-	parsed, err := pairs(flag, form, values)
-	byName := map[string]string{}
-	for _, pair := range parsed {
-		byName[pair[0]] = pair[1]
-	}
-	return byName, err
 }

@@ -11,9 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/atomicfile"
 	"github.com/ssa-preflight/ssa-preflight/internal/command/setup"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/job"
 )
 
 const usualAction = "ssa-preflight/ssa-preflight@main"
@@ -34,7 +36,7 @@ func (a *app) initCommand() *cobra.Command {
 }
 
 func (a *app) setUp(ctx context.Context, action string, force bool) error {
-	repository, err := a.reading(&flags{}, nil).Open(".")
+	repository, err := job.Reading(job.Request{}, a.host(&flags{}), nil).Open(".")
 	if err != nil {
 		return err
 	} else if repository.NameOf(".") != "." {
@@ -78,7 +80,7 @@ func (a *app) writeNew(path, content string, force bool) (string, error) {
 		return "Kept " + path + ", which exists and differs. --force replaces it.", nil
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return "", cannotWrite(path, err)
+		return "", atomicfile.Explain(path, err)
 	}
 	return "Wrote " + path + ".", a.writeFile(path, []byte(content), 0o644)
 }

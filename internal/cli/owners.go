@@ -13,6 +13,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/command/owners"
+	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -70,20 +71,16 @@ func (a *app) owners(ctx context.Context, f *flags, arguments []string, selector
 	} else if selector != "" && name != "" {
 		return nil, errors.New("a name is one object already; leave out the name or --selector")
 	}
-	j, file, err := a.emptyJob(f, a.reading(f, nil))
-	if err != nil {
-		return nil, err
-	}
-	address, err := a.chooseCluster(f, "", 1)
+	j, err := job.ForCluster(f.Request, a.host(f))
 	if err != nil {
 		return nil, err
 	}
 	if f.timeout > 0 {
 		f.timeout += period
 	}
-	ctx, done := a.limited(ctx, f, j)
+	ctx, done := a.limited(ctx, f)
 	defer done()
-	connection, err := cluster.Open(ctx, address, j.Clusters.Options, &cluster.Slot{})
+	connection, err := cluster.Open(ctx, j.Clusters.Targets[""], j.Clusters.Options, &cluster.Slot{})
 	if errors.Is(err, cluster.ErrNoKubeconfig) {
 		return nil, errors.New("no kubeconfig, so there is no cluster to look at; pass --kubeconfig FILE")
 	} else if err != nil {
@@ -92,17 +89,17 @@ func (a *app) owners(ctx context.Context, f *flags, arguments []string, selector
 		return nil, connection.Live.Failure.Err()
 	}
 	query := owners.Query{
-		View:   owners.View{Managers: file.Managers, SafeValues: j.SafeValues, Now: j.Now, Context: connection.ContextName()},
+		View:   owners.View{Managers: j.Config.Managers, SafeValues: j.SafeValues, Now: j.Now, Context: connection.ContextName()},
 		Server: connection.Live, Kinds: kinds, Name: name, Selector: selector, Namespace: f.scope().On(connection),
 	}
-	j.progress.status("reading")
+	a.progress.status("reading")
 	if period == 0 {
 		return query.Show(ctx)
 	}
 	log := rate.Sometimes{Interval: logInterval}
 	return query.Watch(ctx, period, func(elapsed time.Duration, changes int) {
 		line := fmt.Sprintf("watching: %.0f of %.0f s, %s so far", elapsed.Seconds(), period.Seconds(), phrase.Count(changes, "change"))
-		if j.progress.status(line); !j.progress.enabled {
+		if a.progress.status(line); !a.progress.enabled {
 			log.Do(func() { a.say("%s", line) })
 		}
 	})

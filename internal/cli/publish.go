@@ -18,6 +18,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/command/audit"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
+	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -48,10 +49,10 @@ func (a *app) newPublisher(f *flags, command api.Command) (*publisher, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.showValues == "" && !event.Private {
-		f.showValues = "safe"
+	if f.ShowValues == "" && !event.Private {
+		f.ShowValues = "safe"
 	}
-	f.edits = f.suggestions && (f.comment != "never" || len(f.settings.Units) > 0) // `report` may post a share's
+	f.Edits = f.suggestions && (f.comment != "never" || len(f.Settings.Units) > 0) // `report` may post a share's
 	workingDir, err := os.Getwd()
 	if err != nil {
 		return nil, err
@@ -61,7 +62,7 @@ func (a *app) newPublisher(f *flags, command api.Command) (*publisher, error) {
 	if p.prefix == "" {
 		p.checkout.Root, p.prefix = workingDir, "."
 	}
-	p.key = cmp.Or(f.commentKey, strings.Join(slices.Sorted(slices.Values(f.targets)), ","), "default")
+	p.key = cmp.Or(f.commentKey, strings.Join(slices.Sorted(slices.Values(f.Targets)), ","), "default")
 	if scope := f.scope(); command == api.CommandAudit && f.commentKey == "" && scope != (audit.Scope{}) {
 		p.key = cmp.Or(scope.Namespace, "all namespaces")
 	}
@@ -70,7 +71,7 @@ func (a *app) newPublisher(f *flags, command api.Command) (*publisher, error) {
 }
 
 // prepare makes sure that the right commit is checked out, and finds the base unless one is given.
-func (p *publisher) prepare(ctx context.Context, given base) (base, error) {
+func (p *publisher) prepare(ctx context.Context, given job.Base) (job.Base, error) {
 	if p.command != api.CommandCheck {
 		return given, nil
 	}
@@ -78,20 +79,20 @@ func (p *publisher) prepare(ctx context.Context, given base) (base, error) {
 		return given, err
 	}
 	if p.client.Name == "merge_group" {
-		p.flags.changedOnly = false // the queue is the last look before the deploy
+		p.flags.ChangedOnly = false // the queue is the last look before the deploy
 	}
-	given.expected, given.branch = given.expected || p.client.IsChange, p.client.BaseRef
-	if given.configDir != "" || p.client.BaseRef == "" {
+	given.Expected, given.Branch = given.Expected || p.client.IsChange, p.client.BaseRef
+	if given.ConfigDir != "" || p.client.BaseRef == "" {
 		return given, nil
 	}
 	fetched, err := p.fetchBase(ctx)
 	if err != nil {
 		p.warn("The base could not be fetched, so every finding counts as new: %v", err)
 	}
-	if given.dir == "" {
-		given.dir, given.root, given.submodules = fetched.dir, fetched.root, fetched.submodules
+	if given.Dir == "" {
+		given.Dir, given.Root, given.Submodules = fetched.Dir, fetched.Root, fetched.Submodules
 	}
-	given.configDir = fetched.configDir
+	given.ConfigDir = fetched.ConfigDir
 	return given, nil
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/command/rbac"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
+	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -88,7 +89,7 @@ func (a *app) rightsToSweep(ctx context.Context, f *flags, paths []string, own *
 	if err != nil {
 		return rbac.Request{}, err
 	}
-	ctx, done := a.limited(ctx, f, j)
+	ctx, done := a.limited(ctx, f)
 	request, sawCluster, err := rbac.RightsToSweep(ctx, &j.Search, f.scope(), f.purpose == "owners")
 	done()
 	if err != nil {
@@ -105,7 +106,7 @@ func (a *app) rightsToCheck(ctx context.Context, f *flags, paths []string, own *
 	if err != nil {
 		return rbac.Request{}, err
 	}
-	ctx, done := a.limited(ctx, f, j)
+	ctx, done := a.limited(ctx, f)
 	request, guessed, unrendered, err := rbac.Rights(ctx, &j.Search)
 	done()
 	if err != nil {
@@ -123,7 +124,7 @@ func (a *app) rightsToCheck(ctx context.Context, f *flags, paths []string, own *
 }
 
 // deployOf is the same for two runs on one deploy, whatever it renders today. Of a pipe, nothing else is known.
-func deployOf(j *job, request rbac.Request) string {
+func deployOf(j *job.Job, request rbac.Request) string {
 	folder, _ := os.Getwd() // without it, the paths are enough
 	return fmt.Sprint(filepath.Base(folder), j.Listing, seq.Map(j.Roots, func(root discover.Root) any {
 		if slices.Contains(root.Paths, model.Stdin) {

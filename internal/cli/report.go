@@ -28,14 +28,14 @@ func (a *app) reportCommand() *cobra.Command {
 	f.addComment(command)
 	f.addHistory(command)
 	f.addShowValues(command)
-	command.Flags().StringArrayVar(&f.settings.Units, "unit", nil, "expect only the units that match this pattern (repeatable)")
+	command.Flags().StringArrayVar(&f.Settings.Units, "unit", nil, "expect only the units that match this pattern (repeatable)")
 	return command
 }
 
 func (a *app) report(ctx context.Context, f *flags, paths []string) error {
 	reports := join.Read(paths)
 	return a.conclude(ctx, f, join.CommandOf(reports), func(posting *publisher) (*api.Result, error) {
-		gate, err := verdict.ParseGate(f.failOn)
+		gate, err := verdict.ParseGate(f.FailOn)
 		if len(paths) == 0 {
 			err = errors.New("no reports to join; name the files that `check --format json` or `drift --format json` wrote")
 		}
@@ -43,12 +43,12 @@ func (a *app) report(ctx context.Context, f *flags, paths []string) error {
 		if err := cmp.Or(err, previousErr); err != nil {
 			return nil, err
 		}
-		options := join.Options{Units: f.settings.Units}
-		if f.failOn != "" {
+		options := join.Options{Units: f.Settings.Units}
+		if f.FailOn != "" {
 			options.Gate = &gate
 		}
 		result, err := join.Reports(reports, options)
-		if err == nil && f.showValues == "safe" && !result.SafeValues { // they are in its commands and sentences by now
+		if err == nil && f.ShowValues == "safe" && !result.SafeValues { // they are in its commands and sentences by now
 			return nil, errors.New("a report may have values that are not safe to show, as on a public repository; run its job with `--show-values safe`, or pass `--show-values all` here")
 		} else if err != nil || result.Command != api.CommandDrift {
 			return result, err

@@ -46,13 +46,13 @@ func (a *app) sandbox(ctx context.Context, f *flags, kubeconfig, auditLog string
 	if existing, _ := os.ReadFile(kubeconfig); len(existing) > 0 && !cluster.IsSandboxKubeconfig(existing) {
 		return fmt.Errorf("%s exists and is no sandbox's kubeconfig; give a path that does not exist yet", kubeconfig)
 	}
-	seeds, err := f.readSeeds(render.Options{Stdin: a.stdin})
+	seeds, err := f.ReadSeeds(render.Options{Stdin: a.stdin})
 	if err != nil {
 		return err
 	}
-	running, err := sandbox.Start(ctx, a.startEmbedded, sandbox.StartOptions{Ordinary: true, Replays: f.state != "" || len(seeds) > 0, AuditLog: auditLog})
+	running, err := sandbox.Start(ctx, a.startEmbedded, sandbox.StartOptions{Ordinary: true, Replays: f.State != "" || len(seeds) > 0, AuditLog: auditLog})
 	if err == nil {
-		err = cluster.Populate(ctx, known.All{}, running, f.state, seeds)
+		err = cluster.Populate(ctx, known.All{}, running, f.State, seeds)
 	}
 	if err != nil {
 		return err

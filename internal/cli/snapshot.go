@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/command/snapshot"
+	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -40,11 +41,11 @@ func (a *app) snapshotCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) oneCluster(f *flags, paths []string) (*job, error) {
+func (a *app) oneCluster(f *flags, paths []string) (*job.Job, error) {
 	if f.allNamespaces {
 		return nil, errors.New("a check covers its manifests, and not all namespaces; leave out -A, or pass --for audit")
 	}
-	j, err := a.newJob(f, paths, base{})
+	j, err := a.newJob(f, paths, job.Base{})
 	if err == nil && len(slices.Compact(slices.Collect(maps.Values(j.Clusters.Targets)))) > 1 {
 		return nil, errors.New("the targets are on different clusters; choose those of one with --target")
 	}
@@ -97,7 +98,7 @@ func (a *app) copyCluster(
 		if err != nil {
 			return nil, nil, err
 		}
-		ctx, done := a.limited(ctx, f, j)
+		ctx, done := a.limited(ctx, f)
 		defer done()
 		copied, err = snapshot.ForAudit(ctx, &j.Search, f.scope(), settings)
 		return copied, nil, err
@@ -106,7 +107,7 @@ func (a *app) copyCluster(
 	if err != nil {
 		return nil, nil, err
 	}
-	ctx, done := a.limited(ctx, f, j)
+	ctx, done := a.limited(ctx, f)
 	defer done()
 	return snapshot.ForCheck(ctx, &j.Search, scope)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -40,18 +41,18 @@ func (a *app) units(ctx context.Context, f *flags, paths []string, shares int) e
 	if shares < 1 || shares > maxMatrix {
 		return fmt.Errorf("--shares is %d; give from 1 to %d, the most jobs that a matrix may have", shares, maxMatrix)
 	}
-	f.settings.Follow, f.concurrency, f.mode = cmp.Or(f.settings.Follow, new(true)), 1, string(cluster.Embedded) // which is never started
-	j, err := a.newJob(f, paths, base{})
+	f.Settings.Follow, f.Concurrency, f.Mode = cmp.Or(f.Settings.Follow, new(true)), 1, string(cluster.Embedded) // which is never started
+	j, err := a.newJob(f, paths, job.Base{})
 	if err != nil {
 		return err
 	}
-	ctx, done := a.limited(ctx, f, j)
+	ctx, done := a.limited(ctx, f)
 	targets, unselected, err := j.Units(ctx)
 	done()
 	if err != nil {
 		return err
 	}
-	selection := model.Selection(f.settings.Units)
+	selection := model.Selection(f.Settings.Units)
 	if len(selection) == 0 { // a share's --unit replaces the config file's
 		selection = seq.Map(unselected, func(name string) string { return "!" + name })
 	}

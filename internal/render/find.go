@@ -25,6 +25,8 @@ type Options struct {
 	// Dir is what relative paths start from. Empty is the working directory.
 	Dir   string
 	Stdin io.Reader
+	// Objects, if any, are what the path "-" holds, in place of Stdin.
+	Objects []model.Object
 	// Roots, if any, are the only folders that may be read, symlinks and kustomizations included.
 	// Credentials are the files in them that may not be.
 	Roots, Credentials []string

@@ -135,6 +135,9 @@ func (o Options) loadAll(inputs []input) (results []loaded, isPart func(input) b
 
 // loadFile adds to objects, and decodes nothing once they pass the limit.
 func (o Options) loadFile(in input, objects *atomic.Int64) loaded {
+	if in.path == model.Stdin && o.Objects != nil {
+		return loaded{objects: o.Objects}
+	}
 	source := api.Source{File: o.display(in.path)}
 	var text string
 	var err error

@@ -1,4 +1,4 @@
-package cli
+package job
 
 import (
 	"cmp"
@@ -15,28 +15,27 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// reading says where the sources are, and what a repository's files may lead to.
-func (a *app) reading(f *flags, paths []string) render.Options {
-	reading := render.Options{Stdin: a.stdin, Cache: &render.Cache{}, Guard: &a.guard, Abort: a.abandon}
-	own := []string{f.state, f.base, f.output, f.previous, f.reportDir, f.helmfileOutput, f.atmosOutput}
-	states, _ := pairMap("cluster-state", "", f.clusterState) // reported when the clusters are chosen
+// Reading says where the sources are, and what a repository's files may lead to.
+func Reading(r Request, host Host, paths []string) render.Options {
+	reading := render.Options{
+		Stdin: host.Stdin, Objects: r.Objects, Cache: &render.Cache{}, Guard: host.Guard, Abort: host.Abort,
+	}
+	own := append([]string{r.State, r.HelmfileOutput, r.AtmosOutput}, host.OwnFiles...)
+	states, _ := pairMap("cluster-state", "", r.ClusterState) // reported when the clusters are chosen
 	reading.Exclude = seq.Where(slices.AppendSeq(own, maps.Values(states)), isNotEmpty)
 
-	checkout := render.WorkTreeOf(".")
-	if checkout == "" && a.posts(f) {
-		checkout = workspace()
-	}
+	checkout := cmp.Or(render.WorkTreeOf("."), host.Workspace)
 	if checkout == "" { // with no repository, there is no pull request
 		return reading
 	}
-	reading.Roots = append([]string{checkout}, f.allowedPaths...)
+	reading.Roots = append([]string{checkout}, r.AllowedPaths...)
 	reading.Credentials = clientcmd.NewDefaultClientConfigLoadingRules().Precedence
-	if kubeconfig := f.credentials.Kubeconfig; kubeconfig != "" && !cluster.IsContent(kubeconfig) {
+	if kubeconfig := r.Credentials.Kubeconfig; kubeconfig != "" && !cluster.IsContent(kubeconfig) {
 		reading.Credentials = append(reading.Credentials, kubeconfig)
 	}
 
 	// A flag may point outside, at what an earlier step has made. The repository's files may not.
-	for _, path := range seq.Where(a.namedPaths(f, paths), isNotEmpty) {
+	for _, path := range seq.Where(r.namedPaths(host, paths), isNotEmpty) {
 		if !isSpelledInside(checkout, path) {
 			folder, _ := doublestar.SplitPattern(path + "/*")
 			reading.Roots = append(reading.Roots, cmp.Or(render.WorkTreeOf(folder), folder))
@@ -45,23 +44,22 @@ func (a *app) reading(f *flags, paths []string) render.Options {
 	return reading
 }
 
-func (a *app) posts(f *flags) bool { return f.github || a.inAction }
-
 func isNotEmpty(text string) bool { return text != "" }
 
 // namedPaths are the files and folders that the command line gives.
-func (a *app) namedPaths(f *flags, paths []string) []string {
-	named := append([]string{f.config, f.settings.Application, f.settings.Kustomization}, paths...)
-	if f.config != "" && !a.posts(f) { // its paths start from its folder. On a runner, that folder has the job's secrets.
-		named = append(named, filepath.Dir(f.config))
+func (r Request) namedPaths(host Host, paths []string) []string {
+	named := append([]string{r.Config, r.Settings.Application, r.Settings.Kustomization}, paths...)
+	// A config file's paths start from its folder. On a runner, that folder has the job's secrets.
+	if r.Config != "" && !host.posts() {
+		named = append(named, filepath.Dir(r.Config))
 	}
-	settings := f.settings
+	settings := r.Settings
 	settings.MapFiles(func(path string) string {
 		named = append(named, path)
 		return path
 	})
-	seeds, _ := pairs("seed", "", f.seeds) // both are reported when they are used
-	sources, _ := pairs("source", "", f.sources)
+	seeds, _ := pairs("seed", "", r.Seeds) // both are reported when they are used
+	sources, _ := pairs("source", "", r.Sources)
 	return append(named, seq.Map(slices.Concat(seeds, sources), func(pair [2]string) string { return pair[1] })...)
 }
 

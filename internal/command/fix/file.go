@@ -1,4 +1,4 @@
-package cli
+package fix
 
 import (
 	"bytes"
@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/atomicfile"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 )
@@ -34,7 +35,8 @@ func replaceIn(file string, changes []yamledit.Replacement, cache *render.Cache)
 		edit.before, err = os.ReadFile(edit.target)
 	}
 	checked, known := cache.Read(file)
-	if text, readErr := yamledit.Read(bytes.NewReader(edit.before), yamledit.MaxFileSize); cmp.Or(err, readErr) != nil || !known || text != checked {
+	text, readErr := yamledit.Read(bytes.NewReader(edit.before), yamledit.MaxFileSize)
+	if cmp.Or(err, readErr) != nil || !known || text != checked {
 		return edit, changedMeanwhile(file)
 	}
 	encoder := declaredEncoding(edit.before).NewEncoder()
@@ -63,17 +65,18 @@ func declaredEncoding(content []byte) encoding.Encoding {
 	return encoding.Nop
 }
 
-// save writes all the files out before any takes its place, so that a full disk leaves them all as they were.
+// Save writes all the files out before any takes its place, so that a full disk leaves them all as they were.
 // Each is replaced in one step, as Git replaces a file, which parts it from its hard links.
-func save(edited []editedFile) error {
+func (e Edits) Save() error {
+	edited := e.files
 	var commits []func() error
 	for _, edit := range edited {
-		pending, keepsOwner, err := stage(edit.target, edit.after, 0o644)
+		pending, err := atomicfile.Stage(edit.target, edit.after, 0o644)
 		if err != nil {
-			return cannotWrite(edit.name, err)
+			return atomicfile.Explain(edit.name, err)
 		}
 		defer func() { _ = pending.Cleanup() }()
-		if !keepsOwner {
+		if !pending.KeepsOwner {
 			return fmt.Errorf("%s would get another owner or group, so nothing was edited; "+
 				"run fix as its owner, or make the edit that --dry-run prints", edit.name)
 		}
@@ -86,7 +89,7 @@ func save(edited []editedFile) error {
 	}
 	for index, commit := range commits {
 		if err := commit(); err != nil {
-			return cannotWrite(edited[index].name, err)
+			return atomicfile.Explain(edited[index].name, err)
 		}
 	}
 	return nil

@@ -1,0 +1,60 @@
+package job
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
+)
+
+// listing is the program that the flags ask for, if any.
+// No config key can ask for one, since the files that it reads can run commands.
+func (r Request) listing(paths []string) (discover.Listing, error) {
+	forHelmfile := r.Helmfile.File+r.HelmfileOutput != ""
+	forAtmos := r.Atmos.Stack+r.AtmosOutput != ""
+	switch {
+	case (forHelmfile && forAtmos) || ((forHelmfile || forAtmos) && len(paths) > 0):
+		return discover.Listing{}, errors.New("paths, a helmfile and an Atmos stack are each a deploy of their own; " +
+			"give one of them to a run")
+	case forHelmfile:
+		return discover.Listing{Lister: r.Helmfile, Output: r.HelmfileOutput}, nil
+	case forAtmos:
+		return discover.Listing{Lister: r.Atmos, Output: r.AtmosOutput}, nil
+	case r.Helmfile.Environment != "":
+		return discover.Listing{}, errors.New("--helmfile-environment needs --helmfile")
+	}
+	return discover.Listing{}, nil
+}
+
+// prepareFollowing takes the cache's settings from the trusted config, since a change must not bring its own charts.
+func (j *Job) prepareFollowing(trusted *config.File, base Base, listing discover.Listing) error {
+	r := j.request
+	if r.CacheDir == "" && trusted.CacheDir != "" && j.host.posts() {
+		if err := j.reading.Confine(trusted.CacheDir); err != nil {
+			return err
+		}
+	}
+	cacheDir := cmp.Or(r.CacheDir, trusted.CacheDir, usualCacheDir())
+	j.reading.Exclude = append(j.reading.Exclude, cacheDir)
+
+	isOffline := config.IsSet(cmp.Or(r.Offline, trusted.Offline))
+	fetcher := fetch.New(cacheDir, isOffline, r.AllowedHosts)
+	j.host.OnExit(fetcher.Close)
+	j.Following = discover.Following{Fetcher: fetcher, Branch: base.Branch, Listing: listing}
+	if name := os.Getenv("GITHUB_REPOSITORY"); name != "" && j.host.posts() {
+		j.Remote = cmp.Or(os.Getenv("GITHUB_SERVER_URL"), "https://github.com") + "/" + name
+	}
+	return nil
+}
+
+func usualCacheDir() string {
+	parent, err := os.UserCacheDir()
+	if err != nil {
+		return ".ssa-preflight-cache"
+	}
+	return filepath.Join(parent, "ssa-preflight")
+}
