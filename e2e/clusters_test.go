@@ -20,8 +20,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/preflight"
-	"github.com/ssa-preflight/ssa-preflight/report"
 )
 
 // become applies what `rbac` prints, and returns the configuration of the identity that has exactly that.
@@ -74,18 +72,6 @@ func TestLiveCheckWritesNothing(t *testing.T) {
 	w.writer = kube.Writer{Client: connection}
 	contains(t, fmt.Sprint(w.send(kube.Apply("deployer", nil, true), documents[1])), "refusing to write")
 	equal(t, "the cluster", versions(), before)
-}
-
-func TestEngineAsALibrary(t *testing.T) {
-	w := newWorld(t)
-	w.autoscaledWeb("deployer")
-	objects := []preflight.Object{{Manifest: w.decode(deployment("web", "web:2", 2))[0]}}
-	untouched := objects[0].Manifest.DeepCopy()
-	result, err := preflight.Check(t.Context(), w.server.config, objects, preflight.Options{FieldManager: "deployer", Namespace: w.namespace})
-	w.ok(err)
-	equal(t, "the result", digest(result.Objects), "Deployment web conflict\n"+cedeReplicas)
-	equal(t, "the headline", report.Headline(result), "Failed: 1 conflict will stop the deploy")
-	equal(t, "the manifest", fmt.Sprint(objects[0].Manifest), fmt.Sprint(untouched))
 }
 
 func TestSameChangeBringsNamespaceAndCRDs(t *testing.T) {

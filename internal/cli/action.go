@@ -56,12 +56,15 @@ func withWorkspacePaths(input string) string {
 	if parent == "" {
 		return input
 	}
-	onHost := regexp.MustCompile(`(?m)(^[ \t]*|=)` + regexp.QuoteMeta(filepath.Join(parent, filepath.Base(parent))) + `(/|\r?$)`)
+	folder := filepath.Join(parent, filepath.Base(parent))
+	onHost := regexp.MustCompile(`(?m)(^[ \t]*|=)` + regexp.QuoteMeta(folder) + `(/|\r?$)`)
 	return onHost.ReplaceAllString(input, "${1}"+strings.ReplaceAll(workspace(), "$", "$$")+"${2}")
 }
 
 func (a *app) actionCommands() []*cobra.Command {
-	return []*cobra.Command{a.checkCommand(), a.driftCommand(), a.auditCommand(), a.snapshotCommand(), a.unitsCommand(), a.reportCommand()}
+	return []*cobra.Command{
+		a.checkCommand(), a.driftCommand(), a.auditCommand(), a.snapshotCommand(), a.unitsCommand(), a.reportCommand(),
+	}
 }
 
 func (a *app) commandFromInputs() (chosen *cobra.Command, paths []string, err error) {
@@ -77,7 +80,8 @@ func (a *app) commandFromInputs() (chosen *cobra.Command, paths []string, err er
 	commands := a.actionCommands()
 	chosen = seq.First(commands, func(c *cobra.Command) bool { return c.Name() == cmp.Or(input("command"), "check") })
 	if chosen == nil {
-		return nil, nil, fmt.Errorf("the input command is %q; use check, drift, audit, snapshot, units or report", input("command"))
+		return nil, nil, fmt.Errorf("the input command is %q; use check, drift, audit, snapshot, units or report",
+			input("command"))
 	}
 	chosen.Flags().VisitAll(func(flag *pflag.Flag) {
 		values := lines(input(flag.Name))
@@ -103,7 +107,8 @@ func (a *app) commandFromInputs() (chosen *cobra.Command, paths []string, err er
 }
 
 func lines(text string) []string {
-	return seq.Where(seq.Map(strings.Split(text, "\n"), strings.TrimSpace), func(line string) bool { return line != "" })
+	trimmed := seq.Map(strings.Split(text, "\n"), strings.TrimSpace)
+	return seq.Where(trimmed, func(line string) bool { return line != "" })
 }
 
 // splitPaths takes one path a line. Paths may hold spaces,

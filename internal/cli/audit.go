@@ -34,15 +34,19 @@ func (a *app) auditCommand() *cobra.Command {
 	f.addSavedState(command)
 	f.addShowValues(command)
 	f.addReport(command)
-	command.Flags().StringVar(&f.Settings.FieldManager, "field-manager", "", "manager name that your kubectl apply will use, if it sets one")
-	addChoice(command, &f.issue, "issue", "when to keep a GitHub issue (default auto: on schedule, and on workflow_dispatch of the default branch)", "auto", "always", "never")
+	command.Flags().StringVar(&f.Settings.FieldManager, "field-manager", "",
+		"manager name that your kubectl apply will use, if it sets one")
+	addChoice(command, &f.issue, "issue",
+		"when to keep a GitHub issue (default auto: on schedule, and on workflow_dispatch of the default branch)",
+		"auto", "always", "never")
 	return command
 }
 
 // auditJob is a job with no manifests, and the settings that its units share.
 func (a *app) auditJob(f *flags, paths []string) (*job.Job, model.Spec, error) {
 	if len(paths) > 0 {
-		return nil, model.Spec{}, errors.New("paths are only for a check, and this goes by what the cluster holds; leave them out, and pass -n NAMESPACE or -A")
+		return nil, model.Spec{}, errors.New("paths are only for a check, and this goes by what the cluster holds; " +
+			"leave them out, and pass -n NAMESPACE or -A")
 	}
 	j, err := job.ForCluster(f.Request, a.host(f))
 	if err != nil {
@@ -57,7 +61,8 @@ func (a *app) audit(ctx context.Context, f *flags, paths []string) (*api.Result,
 	if err != nil {
 		return nil, err
 	} else if mode := j.Clusters.Targets[""].Mode; mode != cluster.Live && mode != cluster.Mirror && f.State == "" {
-		return nil, errors.New("an empty cluster has nothing to audit; pass --state FILE, or use --cluster live or mirror")
+		return nil, errors.New("an empty cluster has nothing to audit; " +
+			"pass --state FILE, or use --cluster live or mirror")
 	}
 	ctx, done := a.limited(ctx, f)
 	defer done()

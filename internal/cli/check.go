@@ -22,7 +22,9 @@ func (a *app) checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check [PATH...]",
 		Short: "Say whose fields a deploy would collide with, and what to do about each",
-		Long:  "Dry-run the manifests and report each conflict, its owner, and whether to cede or force.\nA path is a file, a folder, a glob, a kustomization, a chart, or - for standard input.\nWith none, it follows a Flux or Argo CD repository from its roots.",
+		Long: "Dry-run the manifests and report each conflict, its owner, and whether to cede or force.\n" +
+			"A path is a file, a folder, a glob, a kustomization, a chart, or - for standard input.\n" +
+			"With none, it follows a Flux or Argo CD repository from its roots.",
 		Example: `  ssa-preflight check --base ../main
   ssa-preflight check k8s/ --deployer kubectl
   ssa-preflight check charts/web --release web -n shop --values prod.yaml
@@ -31,7 +33,8 @@ func (a *app) checkCommand() *cobra.Command {
   ssa-preflight check k8s/ --state snapshot.json --base ../main --format markdown`,
 	}
 	f := a.judging(command)
-	command.Flags().StringVar(&f.base, "base", "", "checkout of the base branch, or its rendered output; findings that it has too are not this change's")
+	command.Flags().StringVar(&f.base, "base", "",
+		"checkout of the base branch, or its rendered output; findings that it has too are not this change's")
 	command.Flags().BoolVar(&f.ChangedOnly, "changed-only", false, "send only the objects that differ from the base")
 	f.addComment(command)
 	return command
@@ -57,16 +60,21 @@ func (a *app) judging(command *cobra.Command) *flags {
 	}
 	f.addDeploy(command)
 	f.addReport(command)
-	addChoice(command, &f.OnError, "on-error", "what to do after the first failure (default continue)", "continue", "halt")
+	addChoice(command, &f.OnError, "on-error",
+		"what to do after the first failure (default continue)", "continue", "halt")
 	return f
 }
 
 func (a *app) judge(ctx context.Context, f *flags, paths []string, command api.Command) error {
-	return a.conclude(ctx, f, command, func(posting *publisher) (*api.Result, error) { return a.evaluate(ctx, f, paths, command, posting) })
+	return a.conclude(ctx, f, command, func(posting *publisher) (*api.Result, error) {
+		return a.evaluate(ctx, f, paths, command, posting)
+	})
 }
 
 // conclude prints and posts what find gives. The publisher is nil unless the run posts.
-func (a *app) conclude(ctx context.Context, f *flags, command api.Command, find func(*publisher) (*api.Result, error)) (err error) {
+func (a *app) conclude(
+	ctx context.Context, f *flags, command api.Command, find func(*publisher) (*api.Result, error),
+) (err error) {
 	var posting *publisher
 	if a.posts(f) {
 		if posting, err = a.newPublisher(f, command); err != nil {
@@ -92,7 +100,9 @@ func (a *app) conclude(ctx context.Context, f *flags, command api.Command, find 
 	return err
 }
 
-func (a *app) evaluate(ctx context.Context, f *flags, paths []string, command api.Command, posting *publisher) (*api.Result, error) {
+func (a *app) evaluate(
+	ctx context.Context, f *flags, paths []string, command api.Command, posting *publisher,
+) (*api.Result, error) {
 	if command == api.CommandAudit {
 		return a.audit(ctx, f, paths)
 	}
@@ -139,7 +149,14 @@ func (f *flags) reportFormat() string {
 
 // writeReport also sets the exit code.
 func (a *app) writeReport(f *flags, result *api.Result) (err error) {
-	a.exitCode = cmp.Or(map[api.Verdict]int{api.VerdictFail: exitFindings, api.VerdictIncomplete: exitIncomplete}[result.Verdict], exitPass)
+	switch result.Verdict {
+	case api.VerdictFail:
+		a.exitCode = exitFindings
+	case api.VerdictIncomplete:
+		a.exitCode = exitIncomplete
+	default:
+		a.exitCode = exitPass
+	}
 	result.SafeValues = result.SafeValues || f.ShowValues == "safe"
 	toFile := f.writesFile()
 	var content bytes.Buffer
@@ -149,7 +166,8 @@ func (a *app) writeReport(f *flags, result *api.Result) (err error) {
 	case "markdown":
 		err = report.Markdown(&content, result, report.MarkdownOptions{})
 	default:
-		err = report.Text(&content, result, report.TextOptions{Color: a.terminal.stdout && !toFile && os.Getenv("NO_COLOR") == ""})
+		inColor := a.terminal.stdout && !toFile && os.Getenv("NO_COLOR") == ""
+		err = report.Text(&content, result, report.TextOptions{Color: inColor})
 	}
 	if err != nil {
 		return err
@@ -163,7 +181,8 @@ func (a *app) writeReport(f *flags, result *api.Result) (err error) {
 	if toFile {
 		a.say("%s", report.Headline(result))
 	}
-	if fault := slices.IndexFunc(result.Objects, func(o api.ObjectResult) bool { return o.Cause.IsFault() }); fault >= 0 && (toFile || !a.terminal.stdout) {
+	fault := slices.IndexFunc(result.Objects, func(o api.ObjectResult) bool { return o.Cause.IsFault() })
+	if fault >= 0 && (toFile || !a.terminal.stdout) {
 		a.say("error: %s", result.Objects[fault].Message)
 	}
 	return err

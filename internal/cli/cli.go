@@ -83,7 +83,10 @@ func Main(arguments []string, startEmbedded sandbox.Starter) int {
 		debug.SetGCPercent(gcPercent)
 	}
 
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: guardedLog{os.Stderr}, workflow: github.NewWorkflow(os.Getenv, os.Stderr), ended: make(chan error)}
+	a := &app{
+		stdin: os.Stdin, stdout: os.Stdout, stderr: guardedLog{os.Stderr},
+		workflow: github.NewWorkflow(os.Getenv, os.Stderr), ended: make(chan error),
+	}
 	a.terminal.stdout, a.terminal.stderr = isTerminal(os.Stdout), isTerminal(os.Stderr)
 	a.progress.enabled, a.progress.redraw.Interval = a.terminal.stderr, 100*time.Millisecond
 	a.startEmbedded = a.tracked(startEmbedded)
@@ -113,7 +116,8 @@ func Main(arguments []string, startEmbedded sandbox.Starter) int {
 	return exitIncomplete
 }
 
-var errAbandoned = errors.New("stopped by a signal or --timeout while reading input or rendering; check that whatever feeds `-` ends")
+var errAbandoned = errors.New("stopped by a signal or --timeout while reading input or rendering; " +
+	"check that whatever feeds `-` ends")
 
 // abandon ends the program while its command is still running.
 func (a *app) abandon(cause error) {
@@ -137,7 +141,8 @@ func (a *app) abandonAfter(ctx context.Context) (cancel func()) {
 }
 
 func (a *app) rootCommand() *cobra.Command {
-	pflag.CommandLine = pflag.NewFlagSet("", pflag.ContinueOnError) // or cobra would adopt the API server's global flags
+	// Cobra would otherwise adopt the API server's global flags.
+	pflag.CommandLine = pflag.NewFlagSet("", pflag.ContinueOnError)
 	if build, known := debug.ReadBuildInfo(); known {
 		version = cmp.Or(version, build.Main.Version)
 	}
@@ -147,7 +152,9 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: "ssa-preflight dry-runs Kubernetes manifests on a real API server and says whose fields the deploy\n" +
 			"would collide with, and whether to cede or force each. It never writes to your cluster.\n\n" +
 			"Exit codes: 0 the gate passes, 1 it fails on a finding, 2 the check could not run or finish.",
-		Example:       "  ssa-preflight init\n  ssa-preflight check k8s/ --deployer kubectl\n  ssa-preflight drift k8s/ --cluster mirror",
+		Example: "  ssa-preflight init\n" +
+			"  ssa-preflight check k8s/ --deployer kubectl\n" +
+			"  ssa-preflight drift k8s/ --cluster mirror",
 		Version:       cmp.Or(version, "(devel)"),
 		SilenceErrors: true, SilenceUsage: true,
 	}
@@ -159,7 +166,10 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
-	root.AddCommand(a.initCommand(), a.checkCommand(), a.driftCommand(), a.auditCommand(), a.ownersCommand(), a.unitsCommand(), a.reportCommand(), a.snapshotCommand(), a.fixCommand(), a.rbacCommand(), a.sandboxCommand(), a.actionCommand())
+	root.AddCommand(
+		a.initCommand(), a.checkCommand(), a.driftCommand(), a.auditCommand(), a.ownersCommand(), a.unitsCommand(),
+		a.reportCommand(), a.snapshotCommand(), a.fixCommand(), a.rbacCommand(), a.sandboxCommand(), a.actionCommand(),
+	)
 	return root
 }
 

@@ -17,11 +17,15 @@ import (
 func (a *app) fixCommand() *cobra.Command {
 	f, dryRun := &flags{Request: job.Request{Edits: true}}, false
 	command := &cobra.Command{
-		Use:     "fix [PATH...]",
-		Short:   "Edit the manifests to cede what should be ceded",
-		Long:    "Make the cedes that a dry run has proven: in a manifest, an overlay, a chart's values or the deployer's ignore rules.\nEvery other byte stays as it is.",
+		Use:   "fix [PATH...]",
+		Short: "Edit the manifests to cede what should be ceded",
+		Long: "Make the cedes that a dry run has proven: in a manifest, an overlay, " +
+			"a chart's values or the deployer's ignore rules.\n" +
+			"Every other byte stays as it is.",
 		Example: "  ssa-preflight fix k8s/ --dry-run\n  ssa-preflight fix k8s/ --state snapshot.json",
-		RunE:    func(command *cobra.Command, paths []string) error { return a.fix(command.Context(), f, paths, dryRun) },
+		RunE: func(command *cobra.Command, paths []string) error {
+			return a.fix(command.Context(), f, paths, dryRun)
+		},
 	}
 	f.addDeploy(command)
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "print the diffs and change nothing")
@@ -56,17 +60,22 @@ func (a *app) fix(ctx context.Context, f *flags, paths []string, dryRun bool) er
 }
 
 func (a *app) reportLeftovers(result *api.Result, ceded int) {
-	shared := seq.Where(result.Objects, func(o api.ObjectResult) bool { return len(o.SharedWith) > 0 && len(o.Rewrites) == 0 })
+	shared := seq.Where(result.Objects, func(o api.ObjectResult) bool {
+		return len(o.SharedWith) > 0 && len(o.Rewrites) == 0
+	})
 	for _, object := range seq.Unique(shared, func(o api.ObjectResult) string { return o.File }) {
 		a.say("Left %s as it is, since %s may need the field there. Cede it for %s alone, in an overlay or a copy.",
 			escape.Code(object.File), phrase.Codes(object.SharedWith), escape.Code(object.Target))
 	}
 	counts := report.Count(result)
 	if left := counts.Blocks + counts.Overwrites - ceded + counts.Rejected; left > 0 {
-		a.say("Left for you: %s that no proven edit settles. `ssa-preflight check` has the advice.", phrase.Count(left, "finding"))
+		a.say("Left for you: %s that no proven edit settles. `ssa-preflight check` has the advice.",
+			phrase.Count(left, "finding"))
 	}
-	if first := seq.First(result.Objects, func(o api.ObjectResult) bool { return o.Status == api.StatusUnchecked }); counts.Unchecked > 0 {
+	if counts.Unchecked > 0 {
+		first := seq.First(result.Objects, func(o api.ObjectResult) bool { return o.Status == api.StatusUnchecked })
 		a.exitCode = exitIncomplete
-		a.say("error: %s could not be checked, so there may be more to cede. %s", phrase.Count(counts.Unchecked, "object"), first.Message)
+		a.say("error: %s could not be checked, so there may be more to cede. %s",
+			phrase.Count(counts.Unchecked, "object"), first.Message)
 	}
 }

@@ -26,12 +26,15 @@ func (a *app) initCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "init",
 		Short: "Look at the repository, and write a config file and a workflow",
-		Long:  "Say what the repository deploys, write " + config.DefaultPath + " and " + setup.WorkflowPath + ",\nand print the steps that are left. It needs no cluster, and runs and fetches nothing.",
-		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return a.setUp(command.Context(), action, force) },
+		Long: "Say what the repository deploys, write " + config.DefaultPath + " and " + setup.WorkflowPath + ",\n" +
+			"and print the steps that are left. It needs no cluster, and runs and fetches nothing.",
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return a.setUp(command.Context(), action, force) },
 	}
 	command.Flags().BoolVar(&force, "force", false, "replace those files if they exist")
-	command.Flags().Var(checked{&action, regexp.MustCompile(`^[\w.-]+/[\w./-]+@[\w./-]+$`).MatchString, "write it as OWNER/REPOSITORY@REF"}, "action", "where the workflow takes the action from")
+	isAction := regexp.MustCompile(`^[\w.-]+/[\w./-]+@[\w./-]+$`).MatchString
+	command.Flags().Var(checked{&action, isAction, "write it as OWNER/REPOSITORY@REF"}, "action",
+		"where the workflow takes the action from")
 	return command
 }
 
@@ -47,7 +50,8 @@ func (a *app) setUp(ctx context.Context, action string, force bool) error {
 		return err
 	}
 	report := "Found:\n" + bulleted(proposal.Found) + "\n"
-	for _, file := range [][2]string{{config.DefaultPath, proposal.Config()}, {setup.WorkflowPath, proposal.Workflow(action)}} {
+	files := [][2]string{{config.DefaultPath, proposal.Config()}, {setup.WorkflowPath, proposal.Workflow(action)}}
+	for _, file := range files {
 		outcome, err := a.writeNew(file[0], file[1], force)
 		if err != nil {
 			return errors.Join(a.deliver("", []byte(escape.Log(report))), err)
@@ -55,7 +59,8 @@ func (a *app) setUp(ctx context.Context, action string, force bool) error {
 		report += outcome + "\n"
 	}
 	if action == usualAction {
-		proposal.Doubts = append(proposal.Doubts, "No release of the action is published. Point the workflow's `uses:` at the repository where you keep its code.")
+		proposal.Doubts = append(proposal.Doubts, "No release of the action is published. "+
+			"Point the workflow's `uses:` at the repository where you keep its code.")
 	}
 	if len(proposal.Doubts) > 0 {
 		report += "\nLook at:\n" + bulleted(proposal.Doubts)
@@ -103,7 +108,8 @@ Steps that are left:
 
    kubectl config view --minify --flatten >ci.kubeconfig
    kubectl --kubeconfig ci.kubeconfig config unset users
-   kubectl --kubeconfig ci.kubeconfig config set-credentials ci --token "$(kubectl create token ssa-preflight -n default --duration 720h)"
+   kubectl --kubeconfig ci.kubeconfig config set-credentials ci ` +
+		`--token "$(kubectl create token ssa-preflight -n default --duration 720h)"
    kubectl --kubeconfig ci.kubeconfig config set-context --current --user ci
    gh secret set <secret> <ci.kubeconfig && rm ci.kubeconfig
 

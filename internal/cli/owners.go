@@ -56,12 +56,15 @@ func (a *app) ownersCommand() *cobra.Command {
 func objectIn(arguments []string) (kinds, name string, err error) {
 	kinds, name, isNamed := strings.Cut(strings.Join(arguments, "/"), "/")
 	if len(arguments) > 0 && (kinds == "" || (isNamed && name == "") || strings.Contains(name, "/")) {
-		return "", "", fmt.Errorf("%q is not one KIND/NAME; write it as for kubectl, such as deploy/web, and give the namespace with -n", strings.Join(arguments, " "))
+		return "", "", fmt.Errorf("%q is not one KIND/NAME; write it as for kubectl, such as deploy/web, "+
+			"and give the namespace with -n", strings.Join(arguments, " "))
 	}
 	return kinds, name, nil
 }
 
-func (a *app) owners(ctx context.Context, f *flags, arguments []string, selector string, period time.Duration) (*api.Result, error) {
+func (a *app) owners(
+	ctx context.Context, f *flags, arguments []string, selector string, period time.Duration,
+) (*api.Result, error) {
 	kinds, name, err := objectIn(arguments)
 	if err != nil {
 		return nil, err
@@ -89,7 +92,9 @@ func (a *app) owners(ctx context.Context, f *flags, arguments []string, selector
 		return nil, connection.Live.Failure.Err()
 	}
 	query := owners.Query{
-		View:   owners.View{Managers: j.Config.Managers, SafeValues: j.SafeValues, Now: j.Now, Context: connection.ContextName()},
+		View: owners.View{
+			Managers: j.Config.Managers, SafeValues: j.SafeValues, Now: j.Now, Context: connection.ContextName(),
+		},
 		Server: connection.Live, Kinds: kinds, Name: name, Selector: selector, Namespace: f.scope().On(connection),
 	}
 	a.progress.status("reading")
@@ -98,7 +103,8 @@ func (a *app) owners(ctx context.Context, f *flags, arguments []string, selector
 	}
 	log := rate.Sometimes{Interval: logInterval}
 	return query.Watch(ctx, period, func(elapsed time.Duration, changes int) {
-		line := fmt.Sprintf("watching: %.0f of %.0f s, %s so far", elapsed.Seconds(), period.Seconds(), phrase.Count(changes, "change"))
+		line := fmt.Sprintf("watching: %.0f of %.0f s, %s so far",
+			elapsed.Seconds(), period.Seconds(), phrase.Count(changes, "change"))
 		if a.progress.status(line); !a.progress.enabled {
 			log.Do(func() { a.say("%s", line) })
 		}

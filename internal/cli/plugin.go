@@ -19,8 +19,9 @@ func (a *app) asPlugin(root *cobra.Command, program string, arguments []string) 
 	}
 	a.overrides = &clientcmd.ConfigOverrides{}
 	words := strings.Split(name, "-")
-	if slices.ContainsFunc(root.Commands(), func(command *cobra.Command) bool { return command.Name() == words[len(words)-1] }) {
-		arguments, words = append([]string{words[len(words)-1]}, arguments...), words[:len(words)-1]
+	last := words[len(words)-1]
+	if slices.ContainsFunc(root.Commands(), func(command *cobra.Command) bool { return command.Name() == last }) {
+		arguments, words = append([]string{last}, arguments...), words[:len(words)-1]
 	}
 	called := strings.ReplaceAll(strings.Join(append([]string{"kubectl"}, words...), " "), "_", "-")
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: called}
@@ -30,7 +31,9 @@ func (a *app) asPlugin(root *cobra.Command, program string, arguments []string) 
 			addKubectlFlags(command.Flags(), a.overrides)
 		}
 		if output, format := command.Flags().Lookup("output"), command.Flags().Lookup("format"); format != nil {
-			output.Value, output.Usage = either{format.Value, output.Value}, "a format, as for kubectl, or else a file to "+strings.Replace(output.Usage, " to this file", " to", 1)
+			output.Value = either{format.Value, output.Value}
+			output.Usage = "a format, as for kubectl, or else a file to " +
+				strings.Replace(output.Usage, " to this file", " to", 1)
 		}
 	}
 	return arguments
@@ -42,7 +45,8 @@ func addKubectlFlags(set *pflag.FlagSet, overrides *clientcmd.ConfigOverrides) {
 	names.ClusterOverrideFlags.APIServer.ShortName = "s"
 	clientcmd.BindOverrideFlags(overrides, usual, names)
 	if mode := set.Lookup(clientcmd.FlagClusterName); mode != nil {
-		mode.Value, mode.Usage = either{mode.Value, usual.Lookup(mode.Name).Value}, mode.Usage+"; or the name of a cluster in the kubeconfig"
+		mode.Value = either{mode.Value, usual.Lookup(mode.Name).Value}
+		mode.Usage += "; or the name of a cluster in the kubeconfig"
 	}
 	set.AddFlagSet(usual)
 }

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/command/audit"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
@@ -57,7 +59,8 @@ func (a *app) newPublisher(f *flags, command api.Command) (*publisher, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &publisher{app: a, flags: f, command: command, checkout: github.FindCheckout(workingDir, os.Getenv("GITHUB_WORKSPACE"))}
+	p := &publisher{app: a, flags: f, command: command}
+	p.checkout = github.FindCheckout(workingDir, os.Getenv("GITHUB_WORKSPACE"))
 	p.prefix = render.Within(p.checkout.Root, workingDir)
 	if p.prefix == "" {
 		p.checkout.Root, p.prefix = workingDir, "."
@@ -114,7 +117,9 @@ func (p *publisher) readIssues(ctx context.Context) *github.Issues {
 
 func (p *publisher) history(ctx context.Context, result *api.Result) []api.PastFinding {
 	issues := *cmp.Or(p.readIssues(ctx), &github.Issues{})
-	return seq.Flat(seq.Unique(result.Targets, api.Target.Group), func(target api.Target) []api.PastFinding { return issues.History(p.issueKey(target.Group())) })
+	return seq.Flat(seq.Unique(result.Targets, api.Target.Group), func(target api.Target) []api.PastFinding {
+		return issues.History(p.issueKey(target.Group()))
+	})
 }
 
 // posted warns of a failure, and reports whether there was none.
@@ -123,7 +128,8 @@ func (p *publisher) posted(what, permission string, err error) bool {
 	case errors.Is(err, github.ErrStale):
 		p.say("Did not %s: %v.", what, err)
 	case github.IsDenied(err):
-		p.warn("The token may not %s. It needs `%s`, which pull requests from forks never get. The verdict stands, and the report is in the job summary. (%v)", what, permission, err)
+		p.warn("The token may not %s. It needs `%s`, which pull requests from forks never get. "+
+			"The verdict stands, and the report is in the job summary. (%v)", what, permission, err)
 	case err != nil:
 		p.warn("Could not %s. The verdict stands, and the report is in the job summary. (%v)", what, err)
 	}
@@ -135,7 +141,8 @@ func (p *publisher) markdownOptions(limit int) report.MarkdownOptions {
 	if p.prefix != "." {
 		links += (&url.URL{Path: filepath.ToSlash(p.prefix)}).EscapedPath() + "/"
 	}
-	return report.MarkdownOptions{FileURL: links, MaxBytes: limit, FullReport: "The job's log has the full report, and so does the file " + escape.Code(p.reportPath(".md")) + "."}
+	full := "The job's log has the full report, and so does the file " + escape.Code(p.reportPath(".md")) + "."
+	return report.MarkdownOptions{FileURL: links, MaxBytes: limit, FullReport: full}
 }
 
 func markdownOf(result *api.Result, options report.MarkdownOptions) string {
@@ -154,7 +161,8 @@ func (p *publisher) publish(ctx context.Context, result *api.Result) error {
 	defer cancel()
 	outputs := outputsOf(result)
 	err := p.writeReports(result, outputs)
-	p.posted("write the job summary", "", p.workflow.AddSummary(markdownOf(result, p.markdownOptions(github.SummaryLimit))))
+	summary := markdownOf(result, p.markdownOptions(github.SummaryLimit))
+	p.posted("write the job summary", "", p.workflow.AddSummary(summary))
 
 	diff, _ := p.client.ReadDiff(ctx, p.checkout.Root, p.prefix) // without it, there are only no suggestions
 	p.workflow.Annotate(result, diff)
@@ -162,7 +170,8 @@ func (p *publisher) publish(ctx context.Context, result *api.Result) error {
 		outputs["comment-url"] = p.postComment(ctx, result, diff)
 		outputs["issue-url"] = p.postIssues(ctx, result)
 		if name := p.flags.statusContext; name != "" {
-			p.posted("set the commit status", "statuses: write", p.client.PostStatus(ctx, name, result.Verdict, report.Headline(result)))
+			statusErr := p.client.PostStatus(ctx, name, result.Verdict, report.Headline(result))
+			p.posted("set the commit status", "statuses: write", statusErr)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
@@ -176,8 +185,8 @@ func outputsOf(result *api.Result) map[string]string {
 	outputs := map[string]string{"verdict": string(result.Verdict)}
 	for name, count := range map[string]int{
 		"conflicts": counts.Blocks + counts.Overwrites, "blocks": counts.Blocks, "overwrites": counts.Overwrites,
-		"rejected": counts.Rejected, "unchecked": counts.Unchecked, "hazards": counts.Hazards, "drift": counts.Drift, "existing": counts.Existing,
-		"deletions": counts.Deleted,
+		"rejected": counts.Rejected, "unchecked": counts.Unchecked, "hazards": counts.Hazards,
+		"drift": counts.Drift, "existing": counts.Existing, "deletions": counts.Deleted,
 	} {
 		outputs[name] = strconv.Itoa(count)
 	}
@@ -197,8 +206,10 @@ func (p *publisher) writeReports(result *api.Result, outputs map[string]string) 
 		_ = os.Remove(p.reportPath(extension)) // it could be a link that the pull request planted
 	}
 	var encoded bytes.Buffer
-	err, text := report.JSON(&encoded, result), markdownOf(result, p.markdownOptions(-1))
-	if err := cmp.Or(err, p.writeFile(p.reportPath(".json"), encoded.Bytes(), 0o644), p.writeFile(p.reportPath(".md"), []byte(text), 0o644)); err != nil {
+	encodingErr := report.JSON(&encoded, result)
+	jsonErr := p.writeFile(p.reportPath(".json"), encoded.Bytes(), 0o644)
+	markdownErr := p.writeFile(p.reportPath(".md"), []byte(markdownOf(result, p.markdownOptions(-1))), 0o644)
+	if err := cmp.Or(encodingErr, jsonErr, markdownErr); err != nil {
 		return err
 	}
 	// The runner does not translate outputs, so only a path relative to the workspace means the same outside.
@@ -225,7 +236,8 @@ func (p *publisher) postComment(ctx context.Context, result *api.Result, diff gi
 		},
 	})
 	if p.posted("post the comment", "pull-requests: write", err) && p.flags.suggestions {
-		p.posted("post the review suggestions", "pull-requests: write", p.client.PostSuggestions(ctx, diff, result, &p.guard))
+		err := p.client.PostSuggestions(ctx, diff, result, &p.guard)
+		p.posted("post the review suggestions", "pull-requests: write", err)
 	}
 	return address
 }
@@ -239,11 +251,13 @@ func (p *publisher) postIssues(ctx context.Context, result *api.Result) (address
 		return address
 	}
 	for _, targets := range seq.Group(result.Targets, api.Target.Group) { // a root's units share one issue
-		scan, names := *result, seq.Map(targets, func(target api.Target) string { return target.Name })
+		names := sets.New(seq.Map(targets, func(target api.Target) string { return target.Name })...)
+		scan := *result
 		scan.Targets = targets
-		scan.Objects = seq.Where(result.Objects, func(o api.ObjectResult) bool { return slices.Contains(names, o.Target) })
-		scan.Deletions = seq.Where(result.Deletions, func(d api.Deletion) bool { return slices.Contains(names, d.Target) })
-		scan.History = &api.History{Findings: seq.Where(result.History.Findings, func(f api.PastFinding) bool { return slices.Contains(names, f.Target) })}
+		scan.Objects = seq.Where(result.Objects, func(o api.ObjectResult) bool { return names.Has(o.Target) })
+		scan.Deletions = seq.Where(result.Deletions, func(d api.Deletion) bool { return names.Has(d.Target) })
+		past := seq.Where(result.History.Findings, func(f api.PastFinding) bool { return names.Has(f.Target) })
+		scan.History = &api.History{Findings: past}
 		wording.Rejudge(verdict.Gate{}, &scan) // the issue follows the drift, whatever fails the job
 		posted, err := p.client.PostIssue(ctx, *p.issues, p.issueKey(targets[0].Group()), &scan, p.markdownOptions(0))
 		p.posted("update the drift issue", "issues: write", err)

@@ -29,9 +29,11 @@ type rbacFlags struct {
 func (a *app) rbacCommand() *cobra.Command {
 	f, own := &flags{}, &rbacFlags{}
 	command := &cobra.Command{
-		Use:   "rbac [PATH...]",
-		Short: "Print the rights that a check, an audit or owners needs: the least, or a broad read-only role that lasts",
-		Long:  "Print the roles for --cluster mirror, which only read, or for --cluster live,\nwith the admission policy that confines the identity to dry runs.",
+		Use: "rbac [PATH...]",
+		Short: "Print the rights that a check, an audit or owners needs: the least, " +
+			"or a broad read-only role that lasts",
+		Long: "Print the roles for --cluster mirror, which only read, or for --cluster live,\n" +
+			"with the admission policy that confines the identity to dry runs.",
 		Example: `  ssa-preflight rbac --broad --output rights.yaml
   ssa-preflight rbac k8s/ --cluster mirror | kubectl apply -f -
   ssa-preflight rbac k8s/ --cluster live --user ci@example.com
@@ -42,13 +44,19 @@ func (a *app) rbacCommand() *cobra.Command {
 	f.addSources(command)
 	f.addConnections(command)
 	f.addAllNamespaces(command)
-	addChoice(command, &f.purpose, "for", "command that the rights are for (default check, or audit with -A)", "check", "audit", "owners")
-	addChoice(command, &own.mode, "cluster", "mode that the rights are for (default live, or mirror with --broad)", "live", "mirror")
-	command.Flags().StringVar(&own.account, "service-account", "", "grant to this NAMESPACE/NAME, and create it (default default/ssa-preflight)")
+	addChoice(command, &f.purpose, "for",
+		"command that the rights are for (default check, or audit with -A)", "check", "audit", "owners")
+	addChoice(command, &own.mode, "cluster",
+		"mode that the rights are for (default live, or mirror with --broad)", "live", "mirror")
+	command.Flags().StringVar(&own.account, "service-account", "",
+		"grant to this NAMESPACE/NAME, and create it (default default/ssa-preflight)")
 	command.Flags().StringVar(&own.user, "user", "", "grant to this user name, in place of a ServiceAccount")
-	command.Flags().BoolVar(&own.broad, "broad", false, "read every kind but Secrets in every namespace, so that a new kind needs no new role")
-	command.Flags().BoolVar(&own.allSecrets, "all-secrets", false, "also read every Secret: new ones, Helm's records and Argo CD's clusters")
-	command.Flags().StringVar(&own.name, "name", "", "what tells these roles from another deploy's; the same name replaces them (default the folder and the paths)")
+	command.Flags().BoolVar(&own.broad, "broad", false,
+		"read every kind but Secrets in every namespace, so that a new kind needs no new role")
+	command.Flags().BoolVar(&own.allSecrets, "all-secrets", false,
+		"also read every Secret: new ones, Helm's records and Argo CD's clusters")
+	command.Flags().StringVar(&own.name, "name", "",
+		"what tells these roles from another deploy's; the same name replaces them (default the folder and the paths)")
 	command.Flags().StringVarP(&f.output, "output", "o", "", "write the objects to this file")
 	command.MarkFlagsMutuallyExclusive("service-account", "user")
 	return command
@@ -58,7 +66,8 @@ func (a *app) rbac(ctx context.Context, f *flags, paths []string, own *rbacFlags
 	subject := rbacv1.Subject{Kind: rbacv1.UserKind, APIGroup: rbacv1.GroupName, Name: own.user}
 	if own.user == "" {
 		subject = rbacv1.Subject{Kind: rbacv1.ServiceAccountKind}
-		if subject.Namespace, subject.Name, _ = strings.Cut(cmp.Or(own.account, "default/ssa-preflight"), "/"); subject.Namespace == "" || subject.Name == "" {
+		subject.Namespace, subject.Name, _ = strings.Cut(cmp.Or(own.account, "default/ssa-preflight"), "/")
+		if subject.Namespace == "" || subject.Name == "" {
 			return errors.New("--service-account must be NAMESPACE/NAME")
 		}
 	}
@@ -83,7 +92,8 @@ func (a *app) rbac(ctx context.Context, f *flags, paths []string, own *rbacFlags
 
 func (a *app) rightsToSweep(ctx context.Context, f *flags, paths []string, own *rbacFlags) (rbac.Request, error) {
 	if own.broad {
-		return rbac.Request{}, errors.New("--broad is for checks, and these roles cover every kind already; leave it out, and pass --cluster mirror for one that only reads")
+		return rbac.Request{}, errors.New("--broad is for checks, and these roles cover every kind already; " +
+			"leave it out, and pass --cluster mirror for one that only reads")
 	}
 	j, _, err := a.auditJob(f, paths)
 	if err != nil {
@@ -95,7 +105,8 @@ func (a *app) rightsToSweep(ctx context.Context, f *flags, paths []string, own *
 	if err != nil {
 		return request, err
 	} else if !sawCluster {
-		a.warn("There is no kubeconfig, so the roles have only the built-in kinds. Run this against the cluster to cover its custom resources.")
+		a.warn("There is no kubeconfig, so the roles have only the built-in kinds. " +
+			"Run this against the cluster to cover its custom resources.")
 	}
 	request.Deploy = fmt.Sprint(*request.Sweep)
 	return request, nil
@@ -113,11 +124,13 @@ func (a *app) rightsToCheck(ctx context.Context, f *flags, paths []string, own *
 		return rbac.Request{}, err
 	}
 	if len(request.Absent) > 0 {
-		a.warn("No Role for %s, which does not exist yet. A check works without one; run this again once it is deployed.", phrase.List(request.Absent))
+		a.warn("No Role for %s, which does not exist yet. A check works without one; "+
+			"run this again once it is deployed.", phrase.List(request.Absent))
 	}
 	a.warnOfUnrendered(unrendered)
 	if len(guessed) > 0 {
-		a.warn("Guessed the resource name of %s, whose CRD was not found. Compare it with `kubectl api-resources`.", phrase.List(guessed))
+		a.warn("Guessed the resource name of %s, whose CRD was not found. Compare it with `kubectl api-resources`.",
+			phrase.List(guessed))
 	}
 	request.Broad, request.Deploy = own.broad, deployOf(j, request)
 	return request, nil
@@ -130,6 +143,7 @@ func deployOf(j *job.Job, request rbac.Request) string {
 		if slices.Contains(root.Paths, model.Stdin) {
 			return request.Checked
 		}
-		return []any{root.Name, seq.Map(root.Paths, filepath.Clean), root.Release, root.Namespace, root.Values, root.Units}
+		paths := seq.Map(root.Paths, filepath.Clean)
+		return []any{root.Name, paths, root.Release, root.Namespace, root.Values, root.Units}
 	}))
 }

@@ -20,7 +20,8 @@ func (a *app) sandboxCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "sandbox --kubeconfig FILE",
 		Short: "Run the embedded control plane until interrupted",
-		Long:  "Run a real API server, with no nodes and no controllers, to try things on with kubectl.\nFILE appears once it is ready, and goes with everything else when it stops.",
+		Long: "Run a real API server, with no nodes and no controllers, to try things on with kubectl.\n" +
+			"FILE appears once it is ready, and goes with everything else when it stops.",
 		Example: `  ssa-preflight sandbox --kubeconfig /tmp/sandbox.yaml &
   ssa-preflight sandbox --kubeconfig /tmp/staging.yaml --state snapshot.json`,
 		Args: cobra.NoArgs,
@@ -50,7 +51,8 @@ func (a *app) sandbox(ctx context.Context, f *flags, kubeconfig, auditLog string
 	if err != nil {
 		return err
 	}
-	running, err := sandbox.Start(ctx, a.startEmbedded, sandbox.StartOptions{Ordinary: true, Replays: f.State != "" || len(seeds) > 0, AuditLog: auditLog})
+	options := sandbox.StartOptions{Ordinary: true, Replays: f.State != "" || len(seeds) > 0, AuditLog: auditLog}
+	running, err := sandbox.Start(ctx, a.startEmbedded, options)
 	if err == nil {
 		err = cluster.Populate(ctx, known.All{}, running, f.State, seeds)
 	}

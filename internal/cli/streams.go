@@ -47,7 +47,8 @@ func (p *progress) count(done, total int) {
 type cleanups struct {
 	lock  sync.Mutex
 	steps []func()
-	// starting is held by each control plane that has files and no step yet. The end waits for those, and lets no more begin.
+	// starting is held by each control plane that has files and no step yet.
+	// The end waits for those, and lets no more begin.
 	starting sync.RWMutex
 }
 

@@ -41,7 +41,8 @@ func (a *app) units(ctx context.Context, f *flags, paths []string, shares int) e
 	if shares < 1 || shares > maxMatrix {
 		return fmt.Errorf("--shares is %d; give from 1 to %d, the most jobs that a matrix may have", shares, maxMatrix)
 	}
-	f.Settings.Follow, f.Concurrency, f.Mode = cmp.Or(f.Settings.Follow, new(true)), 1, string(cluster.Embedded) // which is never started
+	f.Settings.Follow = cmp.Or(f.Settings.Follow, new(true))
+	f.Concurrency, f.Mode = 1, string(cluster.Embedded) // which is never started
 	j, err := a.newJob(f, paths, job.Base{})
 	if err != nil {
 		return err
@@ -86,7 +87,8 @@ type matrixJob struct {
 }
 
 func matrixOf(targets []api.Target, selected model.Selection, shares int) (jobs matrix) {
-	for index, share := range selected.Split(seq.Map(targets, func(target api.Target) string { return target.Name }), shares) {
+	names := seq.Map(targets, func(target api.Target) string { return target.Name })
+	for index, share := range selected.Split(names, shares) {
 		jobs.Include = append(jobs.Include, matrixJob{index + 1, strings.Join(share, "\n")})
 	}
 	return jobs

@@ -16,7 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// Query is what a run asks of every unit. preflight.Options describes the fields.
+// Query is what a run asks of every unit. preflight.Options describes most fields.
 type Query struct {
 	Drift, ForcePreview, HaltOnError, SafeValues bool
 	// Audit is set when the manifests are the cluster's own records.
