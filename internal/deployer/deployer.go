@@ -27,7 +27,8 @@ type Deployer interface {
 	Validate(resource *unstructured.Unstructured) error
 	// Render turns the unit's sources into the objects that the tool deploys.
 	Render(ctx context.Context, u *model.Unit, cluster Cluster)
-	// Settle decides how the unit is applied where no setting says so, or fails if only one can. Calling live reads the live objects.
+	// Settle decides how the unit is applied where no setting says so, or fails if only a setting can decide.
+	// Calling live reads the live objects.
 	Settle(u *model.Unit, live func() Survey) error
 
 	// Treat adjusts the default handling of one object.
@@ -72,22 +73,24 @@ type Profile struct {
 	// Marks are how the tool tracks an object, the telling one first. Hook is on the objects that it runs as hooks.
 	Marks []kube.MetadataKey
 	Hook  kube.MetadataKey
-	// Signals are the annotations by which a person asks the tool to act. They are no drift.
+	// Signals are the annotations by which a person asks the tool to act. They are not reported as drift.
 	Signals []string
 	// Resource is the kind that configures the tool. Overrides are its settings that change what its source renders.
 	Resource  schema.GroupKind
 	Overrides []string
-	// Keeps are the kinds of the keys by which it knows its units. Recorded are the fields, by kind, and Markers the further marks, that decide what it deletes.
-	Keeps    []schema.GroupKind
+	// Keeps are the kinds of the keys by which the tool knows its units.
+	Keeps []schema.GroupKind
+	// Recorded are the fields, by kind, that decide what the tool deletes.
 	Recorded map[schema.GroupKind][]string
-	Markers  []kube.MetadataKey
+	// Markers are the labels and annotations, besides Marks, that decide what the tool deletes.
+	Markers []kube.MetadataKey
 	// Folder is the field of its Resource that names what it deploys.
 	Folder string
 	// Values is the field of its Resource that holds a chart's values. Such a Resource takes post-renderers too.
 	Values string
 	// Switch is how it is moved from client-side to server-side apply.
 	Switch message.Action
-	// LeavesOrphans is set when it has a list, but deletes nothing unless it is told to.
+	// LeavesOrphans is set when the tool has an inventory, but deletes nothing unless it is told to.
 	LeavesOrphans bool
 }
 
@@ -121,7 +124,8 @@ type Metadata struct {
 func (s Survey) Writers(pattern, operation string) []string {
 	owners := seq.Flat(s, func(live Metadata) []managedfields.Owner { return live.ManagedFields })
 	return seq.Set(seq.Pick(owners, func(owner managedfields.Owner) (string, bool) {
-		return owner.Manager, pattern != "" && owner.Operation == operation && owner.Subresource == "" && fields.MatchName(pattern, owner.Manager)
+		isSameWay := owner.Operation == operation && owner.Subresource == ""
+		return owner.Manager, pattern != "" && isSameWay && fields.MatchName(pattern, owner.Manager)
 	}))
 }
 
@@ -142,7 +146,8 @@ func (p Plain) Render(ctx context.Context, u *model.Unit, cluster Cluster) {
 	if u.Chart == nil {
 		return
 	}
-	if RenderChart(ctx, u, model.Installation{Catalog: cluster.Capabilities()}); u.LooksUp {
+	RenderChart(ctx, u, model.Installation{Catalog: cluster.Capabilities()})
+	if u.LooksUp {
 		u.Note(message.LookupIsEmpty, message.Evidence{Deployer: p.Title})
 	}
 }
@@ -168,8 +173,12 @@ func (Plain) Force(Object) message.Evidence { return message.Evidence{} }
 // RenderChart renders the unit's chart, if it has one. The unit completes the installation.
 func RenderChart(ctx context.Context, u *model.Unit, installation model.Installation) {
 	if u.Chart != nil {
-		installation.Release, installation.Namespace, installation.ForDrift = u.Release.Name, u.Namespace, u.Drift
-		u.Rendering, u.RenderedChart, u.Installation = u.Chart.Render(ctx, installation), u.Chart, installation
+		installation.Release = u.Release.Name
+		installation.Namespace = u.Namespace
+		installation.ForDrift = u.Drift
+		u.Rendering = u.Chart.Render(ctx, installation)
+		u.RenderedChart = u.Chart
+		u.Installation = installation
 	}
 }
 

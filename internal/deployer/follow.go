@@ -86,14 +86,17 @@ type DeclarationFinder interface {
 // Standalone is a declaration as the repository has it.
 type Standalone struct {
 	model.Object
-	// Name is its file in the tree, or the kustomization or the Chart.yaml that renders it. Files are all that go into it.
-	Name  string
+	// Name is its file in the tree, or the kustomization or the Chart.yaml that renders it.
+	Name string
+	// Files are all the files that go into the declaration.
 	Files []model.File
 	// IsAlone is set when its file has nothing but declarations.
 	IsAlone bool
-	// Cluster is the alias of its cluster, where a Lister names one. Release is its release's name, and IsRetired is set if that is to be uninstalled.
-	Cluster, Release string
-	IsRetired        bool
+	// Cluster is the alias of its cluster, where a Lister names one.
+	Cluster string
+	// Release is its release's name, and IsRetired is set if that release is to be uninstalled.
+	Release   string
+	IsRetired bool
 }
 
 // Purpose is what a run wants its units for.
@@ -120,8 +123,9 @@ type World interface {
 	Live(ctx context.Context, key kube.Key) model.Lookup
 	// Look reads at once, where Live waits until nothing more can be rendered.
 	model.Finder
-	// Mapped reports whether a flag says where the cluster with an alias is. Capabilities are its own, or with no alias this one's, or nil.
+	// Mapped reports whether a flag says where the cluster with an alias is.
 	Mapped(alias string) bool
+	// Capabilities are those of the cluster with the alias, or of this cluster if the alias is empty. They may be nil.
 	Capabilities(ctx context.Context, alias string) *kube.Catalog
 	Purpose() Purpose
 	// Written are the files that an object was rendered from, those with the last word last.
@@ -162,7 +166,8 @@ type Plan struct {
 	Assumed bool
 	// ReadsSecret is set when a Secret's value may go into its objects.
 	ReadsSecret bool
-	// Inputs decide, together with the objects that Render gives, whether a change touches it. If they are Unknown, every change does.
+	// Inputs decide, together with the objects that Render gives, whether a change touches the unit.
+	// If the inputs are Unknown, every change touches it.
 	Inputs  []any
 	Unknown bool
 	// EveryCommit is set when any commit makes the deployer apply all its objects again.
@@ -190,9 +195,10 @@ type Rendered struct {
 	Problem *message.Problem
 	// Preview are the objects that other units may need to know of, even with a Problem.
 	Preview []model.Object
-	// Inputs and Gaps add to the Plan's. Trigger is what makes a deployer that otherwise rests apply every object, or nil.
-	Inputs  []any
-	Gaps    []message.Omission
+	// Inputs and Gaps add to the Plan's.
+	Inputs []any
+	Gaps   []message.Omission
+	// Trigger is what makes a deployer that otherwise rests apply every object, or nil.
 	Trigger any
 	// Unknown is set when it may declare any unit, so that every change touches it.
 	Unknown bool
@@ -215,7 +221,8 @@ type DriftCorrection struct {
 	Lapsed bool
 }
 
-// Previewed is an object as other units may refer to it: in the deployer's namespace, if it names none and may need one.
+// Previewed is an object as other units may refer to it:
+// in the deployer's namespace, if it names none and may need one.
 func Previewed(object model.Object, namespace string) model.Object {
 	place := func(manifest *unstructured.Unstructured) *unstructured.Unstructured {
 		if manifest == nil || manifest.GetNamespace() != "" || kube.IsFoundation(kube.KeyOf(manifest).GroupKind) {
@@ -226,6 +233,8 @@ func Previewed(object model.Object, namespace string) model.Object {
 		placed.SetNamespace(namespace)
 		return placed
 	}
-	object.Manifest, object.Masked, object.Rerendered = place(object.Manifest), place(object.Masked), nil
+	object.Manifest = place(object.Manifest)
+	object.Masked = place(object.Masked)
+	object.Rerendered = nil
 	return object
 }

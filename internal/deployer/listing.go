@@ -11,7 +11,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 )
 
-// Lister is a tool whose files only its own program can resolve. They can run commands, so that happens only when a flag asks for it.
+// Lister is a tool whose files only its own program can resolve.
+// Those files can run commands, so the program runs only when a flag asks for it.
 type Lister interface {
 	// Command prints the resolved settings. OutputFlag takes what it printed, where it is not to be run.
 	Command() []string
@@ -33,7 +34,7 @@ func (e Entries) Declares(kind schema.GroupKind) bool { return kind == e.kind() 
 // Consults is false, since no unit renders one.
 func (Entries) Consults(schema.GroupKind) bool { return false }
 
-// Agree compares two whole.
+// Agree reports whether the two objects are equal in every field.
 func (Entries) Agree(first, second *unstructured.Unstructured) bool {
 	return reflect.DeepEqual(first, second)
 }

@@ -14,10 +14,11 @@ import (
 
 // Pruner is what a tool does with the objects that leave a unit.
 type Pruner interface {
-	// Identify gives the key by which the tool knows a unit, and Tracker the one that an object's marks name. Either may be zero.
+	// Identify gives the key by which the tool knows a unit. The key may be zero.
 	Identify(u *model.Unit) kube.Key
+	// Tracker gives the key of the unit that an object's labels and annotations name. The key may be zero.
 	Tracker(object *unstructured.Unstructured) kube.Key
-	// Records reports whether the tool lists a rendered object as the unit's own, as it does not a hook.
+	// Records reports whether the tool lists a rendered object as the unit's own. A hook, for example, is not listed.
 	Records(object model.Object) bool
 	// Inventory reads what it has recorded of a unit. The unit as the change has it may be nil.
 	Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, next *model.Unit) Inventory
@@ -51,9 +52,10 @@ func InventoryIn(answer outline.Answer) Inventory {
 	return Inventory{Resource: answer.One().Object, Absent: answer.IsAbsent(), Unread: answer}
 }
 
-// Withhold is for a list from which a snapshot has taken a name, and which so is not whole.
+// Withhold marks the inventory as not Known. It is for one that is incomplete because a snapshot redacted a name.
 func (i *Inventory) Withhold() {
-	i.Known, i.Unread = false, i.Unread.Failed(message.KeptOutOfSnapshot.Problem())
+	i.Known = false
+	i.Unread = i.Unread.Failed(message.KeptOutOfSnapshot.Problem())
 }
 
 // Ending is what happens to the unit itself.
@@ -77,17 +79,19 @@ type Departure struct {
 	Ending
 	// Unit is nil unless it Continues.
 	Unit *model.Unit
-	// Current and Next are the unit's own object when the commit arrives, and as the change has it. Each stands in for the other, and both may be nil.
+	// Current is the unit's own object when the commit arrives, and Next is that object as the change has it.
+	// Each stands in for the other, and both may be nil.
 	Current, Next *unstructured.Unstructured
 	Candidates    []PruneCandidate
 	// Remaining counts the objects that the unit keeps.
 	Remaining int
 }
 
-// PruneCandidate is one such object.
+// PruneCandidate is one object that leaves a unit.
 type PruneCandidate struct {
 	kube.Ref
-	// Live is its outline if it was Seen. Otherwise it is Stated: the object as the tool recorded it, or as the base has it.
+	// Live is the object's outline if it was Seen.
+	// Otherwise Live is Stated: the object as the tool recorded it, or as the base has it.
 	Live, Stated *unstructured.Unstructured
 	Seen         bool
 	// Listed is false for one that the tool does not count as the unit's.
@@ -142,5 +146,6 @@ func (p Plain) Prune(_ *Departure, candidate PruneCandidate) Verdict {
 
 // IsSameUnit compares two units' keys, of which one from an object's marks may lack its namespace.
 func IsSameUnit(a, b kube.Key) bool {
-	return a.Name != "" && a.Name == b.Name && a.GroupKind == b.GroupKind && (a.Namespace == b.Namespace || a.Namespace == "" || b.Namespace == "")
+	namespacesAgree := a.Namespace == b.Namespace || a.Namespace == "" || b.Namespace == ""
+	return a.Name != "" && a.Name == b.Name && a.GroupKind == b.GroupKind && namespacesAgree
 }

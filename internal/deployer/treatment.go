@@ -14,7 +14,12 @@ import (
 // Treat works out what the tool does with an object.
 func Treat(tool Deployer, object Object) model.Treatment {
 	u, profile := object.Unit, tool.Describe()
-	treatment := model.Treatment{ServerSide: u.ServerSide, Force: u.Force, Metadata: map[kube.MetadataKey]string{}, WrongType: message.WrongType}
+	treatment := model.Treatment{
+		ServerSide: u.ServerSide,
+		Force:      u.Force,
+		Metadata:   map[kube.MetadataKey]string{},
+		WrongType:  message.WrongType,
+	}
 	if json.Unmarshal([]byte(kube.Annotation(kube.LastApplied).On(object.Live)), &treatment.Previous) != nil {
 		treatment.Previous = nil
 	}
@@ -44,7 +49,9 @@ func Body(t model.Treatment, object Object) (body map[string]any, dropped []stri
 		metadata["namespace"] = object.Key.Namespace
 	}
 	for mark, value := range t.Metadata {
-		if _, isMap := metadata[mark.Section].(map[string]any); isMap || metadata[mark.Section] == nil { // else the server must see the fault
+		// A section that is not a map stays as it is, so that the server sees the fault.
+		_, isMap := metadata[mark.Section].(map[string]any)
+		if isMap || metadata[mark.Section] == nil {
 			cloneSection(metadata, mark.Section)[mark.Key] = value
 		}
 	}
