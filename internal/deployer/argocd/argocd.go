@@ -1,4 +1,5 @@
-// Package argocd is Argo CD's sync of an Application.
+// Package argocd makes units of Argo CD's Applications and ApplicationSets,
+// and models how Argo CD renders, syncs and prunes their objects.
 package argocd
 
 import (
@@ -22,19 +23,26 @@ import (
 
 // Application is the deployer.
 var Application = application{deployer.Plain{
-	Name: "argocd", Title: "Argo CD", Manager: "argocd-controller", ClientSide: true, Switchable: true, Forces: true, Switch: message.SwitchArgoCD,
-	Marks:    []kube.MetadataKey{trackingID, kube.Label(instanceLabel)},
-	Signals:  []string{"argocd.argoproj.io/refresh", "argocd.argoproj.io/application-set-refresh", "argocd.argoproj.io/hydrate"},
+	Name: "argocd", Title: "Argo CD", Manager: "argocd-controller",
+	ClientSide: true, Switchable: true, Forces: true,
+	Switch: message.SwitchArgoCD,
+	Marks:  []kube.MetadataKey{trackingID, kube.Label(instanceLabel)},
+	Signals: []string{
+		"argocd.argoproj.io/refresh", "argocd.argoproj.io/application-set-refresh", "argocd.argoproj.io/hydrate",
+	},
 	Hook:     kube.Annotation("argocd.argoproj.io/hook"),
 	Resource: applicationKind,
 	Overrides: []string{
 		"spec.sources", "spec.source.kustomize", "spec.source.plugin",
-		"spec.source.helm.valueFiles", "spec.source.helm.values", "spec.source.helm.valuesObject", "spec.source.helm.parameters",
+		"spec.source.helm.valueFiles", "spec.source.helm.values", "spec.source.helm.valuesObject",
+		"spec.source.helm.parameters",
 	},
 	Keeps: []schema.GroupKind{applicationKind, setKind}, Folder: "spec.source.path",
 	Recorded: map[schema.GroupKind][]string{
-		applicationKind: {"spec.syncPolicy.automated", "spec.syncPolicy.syncOptions", "spec.destination", "status.resources"},
-		setKind:         {"spec.syncPolicy"},
+		applicationKind: {
+			"spec.syncPolicy.automated", "spec.syncPolicy.syncOptions", "spec.destination", "status.resources",
+		},
+		setKind: {"spec.syncPolicy"},
 	},
 	Markers: []kube.MetadataKey{syncOptions, ownLabel},
 }}
@@ -48,10 +56,17 @@ const (
 )
 
 var (
-	syncOptions, migrates = kube.Annotation(syncOptionsKey), kube.Annotation(migratesKey)
-	trackingID            = kube.Annotation("argocd.argoproj.io/tracking-id")
-	syncHooks             = []string{"presync", "sync", "postsync", "pre-install", "pre-upgrade", "post-install", "post-upgrade"}
-	deletePolicies        = []kube.MetadataKey{kube.Annotation("argocd.argoproj.io/hook-delete-policy"), kube.Annotation("helm.sh/hook-delete-policy")}
+	syncOptions = kube.Annotation(syncOptionsKey)
+	migrates    = kube.Annotation(migratesKey)
+	trackingID  = kube.Annotation("argocd.argoproj.io/tracking-id")
+	syncHooks   = []string{
+		"presync", "sync", "postsync",
+		"pre-install", "pre-upgrade", "post-install", "post-upgrade",
+	}
+	deletePolicies = []kube.MetadataKey{
+		kube.Annotation("argocd.argoproj.io/hook-delete-policy"),
+		kube.Annotation("helm.sh/hook-delete-policy"),
+	}
 )
 
 type application struct{ deployer.Plain }
@@ -63,7 +78,8 @@ func (application) Validate(resource *unstructured.Unstructured) error {
 
 func (application) Settle(u *model.Unit, live func() deployer.Survey) error {
 	settings, _ := deployer.SpecOf[spec](u)
-	u.ServerSide = settings.has("ServerSideApply=true") || (u.Resource == nil && live().Wrote(u.FieldManager, managedfields.Apply))
+	u.ServerSide = settings.has("ServerSideApply=true") ||
+		(u.Resource == nil && live().Wrote(u.FieldManager, managedfields.Apply))
 	return nil
 }
 
@@ -72,21 +88,27 @@ func eventsOf(manifest *unstructured.Unstructured) []string {
 	if events := Application.Hook.Words(manifest); len(events) > 0 {
 		return events
 	}
-	return slices.DeleteFunc(helm.Deployer.Describe().Hook.Words(manifest), func(event string) bool { return event == "crd-install" })
+	helmEvents := helm.Deployer.Describe().Hook.Words(manifest)
+	return slices.DeleteFunc(helmEvents, func(event string) bool { return event == "crd-install" })
 }
 
 // isPassedOver is true of a hook that no ordinary sync runs.
 func isPassedOver(manifest *unstructured.Unstructured) bool {
 	events := eventsOf(manifest)
-	return len(events) > 0 && !slices.ContainsFunc(events, func(event string) bool { return slices.Contains(syncHooks, event) })
+	runsInSync := func(event string) bool { return slices.Contains(syncHooks, event) }
+	return len(events) > 0 && !slices.ContainsFunc(events, runsInSync)
 }
 
 func (application) Treat(object deployer.Object, treatment *model.Treatment) {
 	if isPassedOver(object.Manifest) {
 		treatment.Skip = message.HookNotSynced.Problem()
 	} else if len(eventsOf(object.Manifest)) > 0 {
-		policies := seq.Flat(deletePolicies, func(mark kube.MetadataKey) []string { return mark.Words(object.Manifest) })
-		treatment.Recreate = len(policies) == 0 || slices.Contains(policies, "beforehookcreation") || slices.Contains(policies, "before-hook-creation")
+		policies := seq.Flat(deletePolicies, func(mark kube.MetadataKey) []string {
+			return mark.Words(object.Manifest)
+		})
+		treatment.Recreate = len(policies) == 0 ||
+			slices.Contains(policies, "beforehookcreation") ||
+			slices.Contains(policies, "before-hook-creation")
 		treatment.RecreatesBy = "BeforeHookCreation"
 	}
 
@@ -95,7 +117,8 @@ func (application) Treat(object deployer.Object, treatment *model.Treatment) {
 		treatment.Metadata = settings.Tracking.marks(object)
 	}
 	if object.Unit.IsDeclared() && settings.has("FailOnSharedResource=true") {
-		if rival := cmp.Or(settings.Tracking, &tracking{Instance: object.Unit.Resource.GetName()}).rival(object.Live); rival != "" {
+		method := cmp.Or(settings.Tracking, &tracking{Instance: object.Unit.Resource.GetName()})
+		if rival := method.rival(object.Live); rival != "" {
 			treatment.Refuse = message.SharedResource.With(message.Evidence{Name: rival})
 		}
 	}
@@ -116,11 +139,12 @@ func (application) Treat(object deployer.Object, treatment *model.Treatment) {
 	case inGit("ServerSideApply=true"):
 		treatment.ServerSide = true
 	}
-	if treatment.DropsUnknown = !treatment.ServerSide; !treatment.ServerSide {
+	treatment.DropsUnknown = !treatment.ServerSide
+	if !treatment.ServerSide {
 		treatment.Absorb(replacingManager)
 	}
 
-	// This is kubectl's --force. Among the Application's own options it does nothing.
+	// Force=true on an object is kubectl's --force. Among the Application's own options it does nothing.
 	force := onObject("Force=true")
 	if force {
 		treatment.RecreatesBy = "Force=true"

@@ -79,9 +79,11 @@ func (p pass) entryAt(ctx context.Context, from located, own shelf, text string)
 		}
 		own, text = shelf{tree: tree.WithLinks(true), folder: "."}, rest
 	}
-	if text = p.expand(from.appSource, text); strings.Contains(text, "://") {
+	text = p.expand(from.appSource, text)
+	if strings.Contains(text, "://") {
 		return entry{name: text}, nil
-	} else if !path.IsAbs(text) {
+	}
+	if !path.IsAbs(text) {
 		text = path.Join(own.folder, text)
 	}
 	if strings.HasPrefix(text, "../") {
@@ -99,13 +101,21 @@ func (r *renderer) localValues(from located) (files []render.Written) {
 	}
 	for _, text := range texts {
 		own := shelf{folder: from.folder()}
-		if lender, _, isLent := r.lender(text); (isLent && lender.tree == nil) || (!isLent && from.tree == nil) {
+		lender, _, isLent := r.lender(text)
+		needsFetch := (isLent && lender.tree == nil) || (!isLent && from.tree == nil)
+		if needsFetch {
 			continue
-		} else if !isLent {
+		}
+		if !isLent {
 			own.tree = from.tree.WithLinks(true)
 		}
-		if found, problem := (pass{renderer: r}).entryAt(context.Background(), from, own, text); problem == nil && !found.isAddress() {
-			files = append(files, seq.Map(found.matches(), func(name string) render.Written { file, _ := found.read(name); return file })...)
+		found, problem := pass{renderer: r}.entryAt(context.Background(), from, own, text)
+		if problem != nil || found.isAddress() {
+			continue
+		}
+		for _, name := range found.matches() {
+			file, _ := found.read(name)
+			files = append(files, file)
 		}
 	}
 	return files
@@ -113,18 +123,24 @@ func (r *renderer) localValues(from located) (files []render.Written) {
 
 func (p pass) download(ctx context.Context, address string) (render.Written, *message.Problem) {
 	text, err := p.repository.FetchText(ctx, p.fetcher, address)
-	return render.Written{Name: path.Base(render.Normalized(address)), Text: text}, render.FetchProblem("values file", address, err)
+	file := render.Written{Name: path.Base(render.Normalized(address)), Text: text}
+	return file, render.FetchProblem("values file", address, err)
 }
 
-// valueFiles reads each file once. One that is also named by itself stands there, and not where a pattern matches it.
-func (p pass) valueFiles(ctx context.Context, from located, own shelf) (files []render.Written, problem *message.Problem) {
+// valueFiles reads each file once.
+// A file that is both listed by name and matched by a pattern takes the position of its name.
+func (p pass) valueFiles(
+	ctx context.Context, from located, own shelf,
+) (files []render.Written, problem *message.Problem) {
 	type identity struct {
 		tree *render.Tree
 		name string
 	}
-	entries, named, seen := make([]entry, len(from.Helm.ValueFiles)), map[identity]bool{}, map[identity]bool{}
+	entries := make([]entry, len(from.Helm.ValueFiles))
+	named, seen := map[identity]bool{}, map[identity]bool{}
 	for index, text := range from.Helm.ValueFiles {
-		if entries[index], problem = p.entryAt(ctx, from, own, text); problem != nil {
+		entries[index], problem = p.entryAt(ctx, from, own, text)
+		if problem != nil {
 			return nil, problem
 		}
 		named[identity{entries[index].tree, entries[index].name}] = true
@@ -132,9 +148,10 @@ func (p pass) valueFiles(ctx context.Context, from located, own shelf) (files []
 	for _, each := range entries {
 		if each.isAddress() {
 			file, problem := p.download(ctx, each.name)
-			if files = append(files, file); problem != nil {
+			if problem != nil {
 				return nil, problem
 			}
+			files = append(files, file)
 			continue
 		}
 		names := each.matches()
@@ -142,12 +159,17 @@ func (p pass) valueFiles(ctx context.Context, from located, own shelf) (files []
 			return nil, message.PathMissing.With(message.Evidence{Kind: "values file", File: each.name})
 		}
 		for _, name := range names {
-			if which := (identity{each.tree, name}); !seen[which] && (name == each.name || !named[which]) {
-				file, problem := each.read(name)
-				if files, seen[which] = append(files, file), true; problem != nil {
-					return nil, problem
-				}
+			which := identity{each.tree, name}
+			isListedElsewhere := name != each.name && named[which]
+			if seen[which] || isListedElsewhere {
+				continue
 			}
+			file, problem := each.read(name)
+			if problem != nil {
+				return nil, problem
+			}
+			files = append(files, file)
+			seen[which] = true
 		}
 	}
 	return files, nil
@@ -164,9 +186,12 @@ func assignment(name, value string) string {
 }
 
 // values gives all that the Application hands to the chart, and the files that they come from.
-func (p pass) values(ctx context.Context, from located, own shelf) (values map[string]any, files []render.Written, problem *message.Problem) {
+func (p pass) values(
+	ctx context.Context, from located, own shelf,
+) (values map[string]any, files []render.Written, problem *message.Problem) {
 	helm := from.Helm
-	if files, problem = p.valueFiles(ctx, from, own); problem != nil {
+	files, problem = p.valueFiles(ctx, from, own)
+	if problem != nil {
 		return nil, nil, problem
 	}
 	inline := render.Written{Name: "helm.values", Text: helm.Values}
@@ -190,12 +215,14 @@ func (p pass) values(ctx context.Context, from located, own shelf) (values map[s
 		values, err = set.Over(loader.MergeMaps(values, object), func(text string) (string, error) {
 			var found entry
 			var file render.Written
-			if found, problem = p.entryAt(ctx, from, own, text); problem == nil && found.isAddress() {
+			found, problem = p.entryAt(ctx, from, own, text)
+			if problem == nil && found.isAddress() {
 				file, problem = p.download(ctx, found.name)
 			} else if problem == nil {
 				file, problem = found.read(found.name)
 			}
-			if files = append(files, file); problem != nil {
+			files = append(files, file)
+			if problem != nil {
 				return "", errors.ErrUnsupported
 			} else if found.tree != nil {
 				return found.tree.Bytes(found.name)
@@ -235,8 +262,13 @@ func (p pass) renderChartIn(ctx context.Context, from located, tree *render.Tree
 func (p pass) renderChart(ctx context.Context, from located, files *render.ChartFiles, own shelf) (result part) {
 	from.Helm = cmp.Or(from.Helm, &helmSource{})
 	helm := from.Helm
-	run := render.Templating{SkipCRDs: helm.SkipCRDs, SkipTests: helm.SkipTests, Settings: render.ChartSettings{SkipSchema: helm.SkipSchemaValidation, Place: p.place()}}
-	if run.Settings.Values, result.written, result.problem = p.values(ctx, from, own); result.problem == nil {
+	run := render.Templating{
+		SkipCRDs:  helm.SkipCRDs,
+		SkipTests: helm.SkipTests,
+		Settings:  render.ChartSettings{SkipSchema: helm.SkipSchemaValidation, Place: p.place()},
+	}
+	run.Settings.Values, result.written, result.problem = p.values(ctx, from, own)
+	if result.problem == nil {
 		files, result.problem = p.repository.BuildDependencies(ctx, p.fetcher, files)
 	}
 	name := cmp.Or(helm.ReleaseName, p.key.Name)
@@ -245,15 +277,19 @@ func (p pass) renderChart(ctx context.Context, from located, files *render.Chart
 		run.Settings.Values = loader.MergeMaps(run.Settings.Values, given.Chart.Values())
 	}
 	if result.problem == nil && chartutil.ValidateReleaseName(name) != nil {
-		result.problem = invalid("Helm refuses the release name %s, so helm.releaseName must give one of up to 53 lower-case letters, digits, dashes and dots", name)
+		result.problem = invalid("Helm refuses the release name %s, "+
+			"so helm.releaseName must give one of up to 53 lower-case letters, digits, dashes and dots", name)
 	}
 	if result.problem != nil {
 		return result
 	}
 	run.Installation = p.installation(ctx, helm.capabilities)
-	run.Release, run.Namespace = name, cmp.Or(helm.Namespace, p.app.Destination.Namespace, "default")
+	run.Release = name
+	run.Namespace = cmp.Or(helm.Namespace, p.app.Destination.Namespace, "default")
 	rendering := p.repository.Template(ctx, files, run)
-	result.objects, result.varies, result.files = rendering.Objects, true, append(files.InTree(), p.filesOf(result.written)...)
+	result.objects = rendering.Objects
+	result.varies = true
+	result.files = append(files.InTree(), p.filesOf(result.written)...)
 	if len(rendering.Objects) == 1 && rendering.Objects[0].Manifest == nil {
 		result.objects, result.problem = nil, rendering.Objects[0].Problem
 	}
@@ -267,31 +303,37 @@ func (p pass) renderChart(ctx context.Context, from located, files *render.Chart
 	return result
 }
 
-// locateInValues finds the value that decides a field, and then its line: in the Application, a values file, or the chart's own.
-func (p pass) locateInValues(files *render.ChartFiles, run render.Templating, written []render.Written) func(context.Context, model.Object, fields.Path) (string, int) {
+// locateInValues finds the value that decides a field, and then its line:
+// in the Application, in a values file, or in the chart's own values.
+func (p pass) locateInValues(
+	files *render.ChartFiles, run render.Templating, written []render.Written,
+) func(context.Context, model.Object, fields.Path) (string, int) {
 	defaults := render.Written{Shown: files.Origins[chartutil.ValuesfileName].Shown}
 	defaults.Text, _ = files.Text(chartutil.ValuesfileName)
 	tracer := sync.OnceValue(func() *render.Tracer {
 		chart, _ := p.repository.ChartOf(files, run.Settings) // it has rendered
 		var values map[string]any
-		if defaults.Shown != "" { // a fetched chart's cannot be edited
+		if defaults.Shown != "" { // the user cannot edit the defaults of a fetched chart
 			values, _ = render.ReadValues("", defaults.Text)
 		}
 		run.AsTemplate = true
-		return &render.Tracer{Chart: chart, Installation: run.Installation, Values: loader.MergeMaps(values, run.Settings.Values)}
+		merged := loader.MergeMaps(values, run.Settings.Values)
+		return &render.Tracer{Chart: chart, Installation: run.Installation, Values: merged}
 	})
 	return func(ctx context.Context, object model.Object, path fields.Path) (string, int) {
 		value, isTraced := tracer().Trace(ctx, object, path)
 		if !isTraced {
 			return "", 0
 		}
-		wanted, last := render.Spelled(fields.At(object.Manifest, path)), value.Keys[len(value.Keys)-1]
+		wanted := render.Spelled(fields.At(object.Manifest, path))
+		last := value.Keys[len(value.Keys)-1]
+		givesValue := func(setting render.Setting) bool { return value.IsGivenBy(setting, value.Keys, wanted) }
 		found := render.Search(p.world.Written(p.key), last, func(setting render.Setting) bool {
 			isParameter := setting.EndsIn([]string{"parameters", "value"}) == 2 && setting.Value == value.Text
-			return render.IsAbout(setting, p.declared.Manifest) && (isParameter || value.IsGivenBy(setting, value.Keys, wanted))
+			return render.IsAbout(setting, p.declared.Manifest) && (isParameter || givesValue(setting))
 		})
 		if found.File == "" {
-			found = render.Search(append([]render.Written{defaults}, written...), last, func(setting render.Setting) bool { return value.IsGivenBy(setting, value.Keys, wanted) })
+			found = render.Search(append([]render.Written{defaults}, written...), last, givesValue)
 		}
 		return found.File, found.Line
 	}

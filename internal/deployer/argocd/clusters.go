@@ -29,28 +29,43 @@ const secretType, ofCluster = "argocd.argoproj.io/secret-type", "cluster"
 
 func (p *planner) clusterIn(secret *unstructured.Unstructured) cluster {
 	value := func(key string) string {
-		decoded, _ := base64.StdEncoding.DecodeString(fields.Or(secret.Object, "", "data", key)) // else the server refuses it
+		// The error is dropped, since the server refuses a Secret whose data is not base64.
+		decoded, _ := base64.StdEncoding.DecodeString(fields.Or(secret.Object, "", "data", key))
 		return fields.Or(secret.Object, string(decoded), "stringData", key)
 	}
-	found := cluster{value("name"), strings.TrimRight(value("server"), "/"), value("project"), secret.GetLabels(), secret.GetAnnotations()}
+	found := cluster{
+		name:        value("name"),
+		server:      strings.TrimRight(value("server"), "/"),
+		project:     value("project"),
+		labels:      secret.GetLabels(),
+		annotations: secret.GetAnnotations(),
+	}
 	guard := p.repository.Guard
 	guard.LearnNames(found.name, found.server, hostOf(found.server), found.project)
 	guard.LearnObject(secret)
-	maps.DeleteFunc(found.annotations, func(key, text string) bool { return key == kube.LastApplied || guard.Holds(text) })
+	maps.DeleteFunc(found.annotations, func(key, text string) bool {
+		return key == kube.LastApplied || guard.Holds(text)
+	})
 	return found
 }
 
 // clusters gives those whose Secrets the change renders or the cluster has. With a problem, there may be more.
 func (p *planner) clusters(ctx context.Context) (clusters []cluster, problem *message.Problem) {
 	live := p.world.Look(ctx, kube.Secret.WithVersion(""), p.settings.Namespace, "", secretType+"="+ofCluster)
-	if problem = live.Problem; live.Redacted {
+	problem = live.Problem
+	if live.Redacted {
 		live.Objects, problem = nil, message.ClustersRedacted.Problem()
 	}
-	secrets := seq.Where(live.Objects, func(secret *unstructured.Unstructured) bool { return !p.world.Removed(kube.KeyOf(secret)) })
+	secrets := seq.Where(live.Objects, func(secret *unstructured.Unstructured) bool {
+		return !p.world.Removed(kube.KeyOf(secret))
+	})
 	for _, rendered := range p.world.AllRendered(kube.Secret) {
-		if secret := rendered.Manifest; secret.GetNamespace() != p.settings.Namespace || secret.GetLabels()[secretType] != ofCluster {
+		secret := rendered.Manifest
+		if secret.GetNamespace() != p.settings.Namespace || secret.GetLabels()[secretType] != ofCluster {
 			continue
-		} else if rendered.Problem == nil && rendered.Masked == nil && !rendered.Encrypted && secret.Object["sops"] == nil {
+		}
+		isEncrypted := rendered.Encrypted || secret.Object["sops"] != nil
+		if rendered.Problem == nil && rendered.Masked == nil && !isEncrypted {
 			secrets = append([]*unstructured.Unstructured{secret}, secrets...)
 		}
 	}
@@ -66,7 +81,8 @@ func hostOf(server string) string {
 	return server
 }
 
-// destinationOf sets the plan's cluster. Another than Argo CD's own goes by its name or by its server's host, whichever a flag maps.
+// destinationOf sets the plan's cluster.
+// A cluster other than Argo CD's own goes by its name or by its server's host, whichever a flag maps.
 func (p *planner) destinationOf(ctx context.Context, wanted destination) (cluster, *message.Problem) {
 	target := cluster{name: wanted.Name, server: strings.TrimRight(wanted.Server, "/")}
 	switch {
@@ -76,11 +92,13 @@ func (p *planner) destinationOf(ctx context.Context, wanted destination) (cluste
 		return inCluster, nil
 	}
 	known, _ := p.clusters(ctx) // without them, it goes by what the Application says
-	if index := slices.IndexFunc(known, func(each cluster) bool { return each.name == target.name || each.server == target.server }); index >= 0 {
+	isTarget := func(each cluster) bool { return each.name == target.name || each.server == target.server }
+	if index := slices.IndexFunc(known, isTarget); index >= 0 {
 		target = known[index]
 	}
 	if target.server != inCluster.server {
-		names := seq.Where([]string{wanted.Name, target.name, hostOf(target.server)}, func(name string) bool { return name != "" })
+		aliases := []string{wanted.Name, target.name, hostOf(target.server)}
+		names := seq.Where(aliases, func(name string) bool { return name != "" })
 		p.Cluster = cmp.Or(seq.First(names, p.world.Mapped), names[0])
 	}
 	return target, nil

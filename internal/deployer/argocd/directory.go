@@ -17,7 +17,9 @@ const skipMarker = "+argocd:skip-file-rendering"
 
 // takes reports whether a file, by its path from the source's folder, is one of the directory's.
 func (d directorySource) takes(name string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json", ".jsonnet"}, path.Ext(name)) && (d.Recurse || !strings.Contains(name, "/")) &&
+	hasKnownExtension := slices.Contains([]string{".yaml", ".yml", ".json", ".jsonnet"}, path.Ext(name))
+	isInReach := d.Recurse || !strings.Contains(name, "/")
+	return hasKnownExtension && isInReach &&
 		(d.Exclude == "" || !matches(d.Exclude, name)) && (d.Include == "" || matches(d.Include, name))
 }
 
@@ -30,36 +32,44 @@ func (p pass) readDirectory(from located, tree *render.Tree) (result part) {
 		}
 		file, _ := tree.File(name)
 		written, problem := tree.Read("file", name)
-		if result.files = append(result.files, file); problem != nil {
-			result.objects = append(result.objects, model.Object{Source: api.Source{File: file.Shown}, Problem: problem})
+		source := api.Source{File: file.Shown}
+		result.files = append(result.files, file)
+		if problem != nil {
+			result.objects = append(result.objects, model.Object{Source: source, Problem: problem})
 			continue
 		}
 		switch {
 		case strings.Contains(written.Text, skipMarker):
 		case path.Ext(name) == ".jsonnet":
 			objects, read := p.repository.Jsonnet(tree, name, p.jsonnet(from))
-			result.objects, result.files = append(result.objects, objects...), append(result.files, read...)
-			if problem := seq.First(objects, func(object model.Object) bool { return object.Problem != nil }).Problem; result.problem == nil {
-				result.problem = problem
-			}
+			result.objects = append(result.objects, objects...)
+			result.files = append(result.files, read...)
+			failed := seq.First(objects, func(object model.Object) bool { return object.Problem != nil })
+			result.problem = cmp.Or(result.problem, failed.Problem)
 		default:
 			objects := p.repository.Documents(written)
 			if isIgnored(written, objects) {
 				result.foreign = append(result.foreign, file)
 			} else if path.Ext(name) == ".json" && strings.HasPrefix(strings.TrimSpace(written.Text), "[") {
-				result.objects = append(result.objects, model.Object{Source: api.Source{File: file.Shown}, Problem: message.JSONArray.Problem()})
+				array := model.Object{Source: source, Problem: message.JSONArray.Problem()}
+				result.objects = append(result.objects, array)
 			} else {
-				result.objects, result.written = append(result.objects, objects...), append(result.written, written)
+				result.objects = append(result.objects, objects...)
+				result.written = append(result.written, written)
 			}
 		}
 	}
 	return result
 }
 
-// isIgnored is true of a YAML file that starts with something else than an object, and lacks a word that every manifest has.
+// isIgnored is true of a YAML file that starts with something other than an object,
+// and lacks one of the keys that every manifest has.
 func isIgnored(file render.Written, objects []model.Object) bool {
 	has := func(key string) bool { return strings.Contains(file.Text, key+":") }
-	if path.Ext(file.Name) == ".json" || len(objects) == 0 || objects[0].Problem == nil || (has("apiVersion") && has("kind") && has("metadata")) {
+	if path.Ext(file.Name) == ".json" || len(objects) == 0 || objects[0].Problem == nil {
+		return false
+	}
+	if has("apiVersion") && has("kind") && has("metadata") {
 		return false
 	}
 	return !objects[0].Problem.Is(message.NoAPIVersion)
@@ -71,5 +81,9 @@ func (p pass) jsonnet(from located) render.JsonnetSettings {
 		variable.Value = p.expand(from.appSource, variable.Value)
 		return variable
 	}
-	return render.JsonnetSettings{ExtVars: seq.Map(stated.ExtVars, expand), TLAs: seq.Map(stated.TLAs, expand), Libs: append([]string{from.folder()}, seq.Map(stated.Libs, render.Clean)...)}
+	return render.JsonnetSettings{
+		ExtVars: seq.Map(stated.ExtVars, expand),
+		TLAs:    seq.Map(stated.TLAs, expand),
+		Libs:    append([]string{from.folder()}, seq.Map(stated.Libs, render.Clean)...),
+	}
 }

@@ -29,6 +29,11 @@ type written struct {
 
 var declaringKind = regexp.MustCompile(`kind["']?: *["']?Application(Set)?\b`)
 
+// mentionsDeclaration reports, with no parsing, whether a text seems to hold an Application or an ApplicationSet.
+func mentionsDeclaration(text string) bool {
+	return strings.Contains(text, applicationKind.Group+"/") && declaringKind.MatchString(text)
+}
+
 func survey(repository *render.Repository) written {
 	type surveying struct{ *render.Tree }
 	return render.Once(repository.Cache, surveying{repository.Tree}, func() (found written) {
@@ -37,7 +42,7 @@ func survey(repository *render.Repository) written {
 				continue
 			}
 			text, _ := repository.Text(name)
-			declares := strings.Contains(text, applicationKind.Group+"/") && declaringKind.MatchString(text)
+			declares := mentionsDeclaration(text)
 			if chart := repository.ChartAround(name); chart != "" && declares {
 				found.charts = append(found.charts, chart)
 			} else if chart == "" && (declares || strings.Contains(text, settingsName)) {
@@ -62,11 +67,13 @@ func (w *written) add(repository *render.Repository, name, text string) {
 	})
 	for _, object := range objects {
 		switch {
-		case object.Manifest == nil && strings.Contains(object.Source.Text, applicationKind.Group+"/") && declaringKind.MatchString(object.Source.Text) && !isTemplate(text):
-			w.declarations = append(w.declarations, deployer.Standalone{Object: unparsed(object), Name: name, Files: []model.File{file}})
+		case object.Manifest == nil && mentionsDeclaration(object.Source.Text) && !isTemplate(text):
+			declared := deployer.Standalone{Object: unparsed(object), Name: name, Files: []model.File{file}}
+			w.declarations = append(w.declarations, declared)
 		case object.Manifest == nil:
 		case (Follower{}).Declares(kube.KeyOf(object.Manifest).GroupKind):
-			w.declarations = append(w.declarations, deployer.Standalone{Object: object, Name: name, Files: []model.File{file}, IsAlone: isAlone})
+			declared := deployer.Standalone{Object: object, Name: name, Files: []model.File{file}, IsAlone: isAlone}
+			w.declarations = append(w.declarations, declared)
 		case kube.KeyOf(object.Manifest).GroupKind == kube.ConfigMap && object.Manifest.GetName() == settingsName:
 			w.settings = append(w.settings, object)
 		}
@@ -96,7 +103,8 @@ func sourcesOf(declared model.Object) (sources []appSource) {
 		for _, child := range slices.AppendSeq(slices.Clone(items), maps.Values(entries)) {
 			visit(child)
 		}
-		if address, _ := entries["repoURL"].(string); address != "" && entries["chart"] == nil && !strings.Contains(address, "{{") {
+		address, _ := entries["repoURL"].(string)
+		if address != "" && entries["chart"] == nil && !strings.Contains(address, "{{") {
 			paths, _ := decode[gitGenerator](entries, "")
 			own, _ := entries["path"].(string)
 			for _, rule := range slices.Concat(paths.Directories, paths.Files, []pathRule{{Path: own}}) {
@@ -118,7 +126,8 @@ func (w written) addresses() []string {
 
 var lentPath = regexp.MustCompile(`^\$\w+/`)
 
-// Addresses gives those, not known as its own yet, from which a declaration takes a folder or a file that the repository has.
+// Addresses gives the addresses from which a declaration takes a folder or a file that the repository has.
+// It leaves out those that are already known to be the repository's own.
 func (Follower) Addresses(repository *render.Repository, declared []model.Object) (addresses []string) {
 	has := func(name string) bool {
 		if pattern := strings.IndexAny(name, "*?[{"); pattern >= 0 {
@@ -132,8 +141,12 @@ func (Follower) Addresses(repository *render.Repository, declared []model.Object
 			continue
 		}
 		app, _ := decode[spec](each.Manifest.Object["spec"], "")
-		lent := seq.Flat(app.Sources, func(from appSource) []string { return cmp.Or(from.Helm, &helmSource{}).ValueFiles })
-		lends := slices.ContainsFunc(lent, func(name string) bool { return lentPath.MatchString(name) && has(lentPath.ReplaceAllString(name, "")) })
+		lent := seq.Flat(app.Sources, func(from appSource) []string {
+			return cmp.Or(from.Helm, &helmSource{}).ValueFiles
+		})
+		lends := slices.ContainsFunc(lent, func(name string) bool {
+			return lentPath.MatchString(name) && has(lentPath.ReplaceAllString(name, ""))
+		})
 		addresses = append(addresses, seq.Pick(sourcesOf(each), func(from appSource) (string, bool) {
 			return from.RepoURL, !isOwn(repository, from.RepoURL) && (has(from.Path) || (from.Path == "" && lends))
 		})...)
@@ -141,12 +154,16 @@ func (Follower) Addresses(repository *render.Repository, declared []model.Object
 	return seq.Set(addresses)
 }
 
-// FindDeclarations renders the outermost kustomizations that include a declaration, and the charts that have one, with their own values.
-func (f Follower) FindDeclarations(ctx context.Context, repository *render.Repository) (standalone []deployer.Standalone) {
+// FindDeclarations renders the outermost kustomizations that include a declaration.
+// It also renders the charts that have a declaration, with their own values.
+func (f Follower) FindDeclarations(
+	ctx context.Context, repository *render.Repository,
+) (standalone []deployer.Standalone) {
 	found, tree := survey(repository), repository.WithLinks(true)
 	rendered := func(name string, objects []model.Object, files []model.File) []deployer.Standalone {
 		return seq.Pick(objects, func(object model.Object) (deployer.Standalone, bool) {
-			return deployer.Standalone{Object: object, Name: name, Files: files}, object.Problem == nil && f.Declares(kube.KeyOf(object.Manifest).GroupKind)
+			declares := object.Problem == nil && f.Declares(kube.KeyOf(object.Manifest).GroupKind)
+			return deployer.Standalone{Object: object, Name: name, Files: files}, declares
 		})
 	}
 	outermost, isBuilt := repository.Outermost(), map[string]bool{}
@@ -160,8 +177,10 @@ func (f Follower) FindDeclarations(ctx context.Context, repository *render.Repos
 				isBuilt[name] = !built.Failed
 			}
 		}
-		// A patch has no project. A file whose kustomization does not build here is followed as it is.
-		isWhole := each.Problem != nil || fields.Has(each.Manifest.Object, fields.Named("spec", "project")) || fields.Has(each.Manifest.Object, fields.Named("spec", "generators")) || tops[0] == each.Name
+		// An Application with no project, in a file that another includes, is only a patch.
+		// A file whose kustomization does not build is followed as it is.
+		hasInSpec := func(key string) bool { return fields.Has(each.Manifest.Object, fields.Named("spec", key)) }
+		isWhole := each.Problem != nil || hasInSpec("project") || hasInSpec("generators") || tops[0] == each.Name
 		if isWhole && !slices.ContainsFunc(tops, func(name string) bool { return isBuilt[name] }) {
 			standalone = append(standalone, each)
 		}
@@ -169,7 +188,8 @@ func (f Follower) FindDeclarations(ctx context.Context, repository *render.Repos
 	for _, folder := range found.charts {
 		if files, problem := tree.ChartAt(folder); problem == nil {
 			run := render.Templating{Installation: model.Installation{Release: files.Name, Namespace: usualNamespace}}
-			standalone = append(standalone, rendered(path.Join(folder, "Chart.yaml"), repository.Template(ctx, files, run).Objects, files.InTree())...)
+			objects := repository.Template(ctx, files, run).Objects
+			standalone = append(standalone, rendered(path.Join(folder, "Chart.yaml"), objects, files.InTree())...)
 		}
 	}
 	return seq.Map(standalone, func(each deployer.Standalone) deployer.Standalone {

@@ -69,12 +69,19 @@ type planner struct {
 
 // Follow reads an Application or an ApplicationSet.
 func (Follower) Follow(ctx context.Context, world deployer.World, declared model.Object) *deployer.Plan {
-	p := &planner{Plan: &deployer.Plan{}, world: world, repository: world.Repository(), declared: declared, key: kube.KeyOf(declared.Manifest)}
+	p := &planner{
+		Plan:       &deployer.Plan{},
+		world:      world,
+		repository: world.Repository(),
+		declared:   declared,
+		key:        kube.KeyOf(declared.Manifest),
+	}
 	p.key.Namespace = cmp.Or(p.key.Namespace, usualNamespace)
 	p.settings = p.readSettings(ctx)
 	switch {
 	case declared.Masked != nil && !reflect.DeepEqual(declared.Masked.Object["spec"], declared.Manifest.Object["spec"]):
-		p.Problem, p.Unknown = message.SettingIsSecret.With(message.Evidence{Names: []string{"spec"}}), true
+		p.Problem = message.SettingIsSecret.With(message.Evidence{Names: []string{"spec"}})
+		p.Unknown = true
 	case p.key.GroupKind == setKind:
 		p.Problem = p.planSet(ctx)
 	default:
@@ -114,12 +121,15 @@ func (p *planner) planApplication(ctx context.Context) *message.Problem {
 	p.Render, p.Effort = r.render, r.effort()
 	if p.Effort == deployer.IfChecked {
 		inputs, files := r.reach()
-		p.Inputs, p.Files = append(p.Inputs, inputs), append(p.Files, files...)
+		p.Inputs = append(p.Inputs, inputs)
+		p.Files = append(p.Files, files...)
 	}
 	p.SyncedByHand = !app.isAutomated()
 	syncsOnCommit := app.isAutomated() && p.merged
-	p.EveryCommit = syncsOnCommit && slices.ContainsFunc(r.sources, func(each located) bool { return each.isMerged && r.namesRevision(each) })
-	// Without selfHeal, drift stays until the next commit, whatever that changes. manifest-generate-paths prevents that only while Argo CD's cache is warm.
+	usesMergeCommit := func(each located) bool { return each.isMerged && r.namesRevision(each) }
+	p.EveryCommit = syncsOnCommit && slices.ContainsFunc(r.sources, usesMergeCommit)
+	// Without selfHeal, drift stays until the next commit, whatever that commit changes.
+	// The annotation manifest-generate-paths prevents that sync only while Argo CD's cache is warm.
 	p.CorrectsOnCommit = syncsOnCommit && !app.heals()
 	if r.isPaused() { // its parent's next sync ends the pause
 		p.CorrectsOnCommit = p.isDeployed() || (p.merged && r.current.isAutomated())

@@ -106,10 +106,11 @@ func (g *generation) generate(ctx context.Context, written map[string]any) (all 
 	default:
 		all, err = g.merge(ctx, typed.Merge)
 	}
-	return seq.Where(all, func(each parameters) bool { return selects(typed.Selector, flatten(each, "", map[string]string{})) }), err
+	isSelected := func(each parameters) bool { return selects(typed.Selector, flatten(each, "", map[string]string{})) }
+	return seq.Where(all, isSelected), err
 }
 
-// selects takes values that no label may have, such as an address.
+// selects matches a label selector against values. It also accepts values that no label may have, such as an address.
 func selects(selector *metav1.LabelSelector, values map[string]string) bool {
 	selector = cmp.Or(selector, &metav1.LabelSelector{})
 	for key, wanted := range selector.MatchLabels {
@@ -121,11 +122,16 @@ func selects(selector *metav1.LabelSelector, values map[string]string) bool {
 		value, exists := values[each.Key]
 		isIn := exists && slices.Contains(each.Values, value)
 		return !map[metav1.LabelSelectorOperator]bool{
-			metav1.LabelSelectorOpIn: isIn, metav1.LabelSelectorOpNotIn: !isIn, metav1.LabelSelectorOpExists: exists, metav1.LabelSelectorOpDoesNotExist: !exists,
+			metav1.LabelSelectorOpIn:           isIn,
+			metav1.LabelSelectorOpNotIn:        !isIn,
+			metav1.LabelSelectorOpExists:       exists,
+			metav1.LabelSelectorOpDoesNotExist: !exists,
 		}[each.Operator]
 	})
 }
 
+// fromList runs a list generator.
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/applicationset/generators/list.go
 func (g *generation) fromList(list *listGenerator) ([]parameters, error) {
 	for index := 0; index < len(list.Elements) && !g.isGo(); index++ {
 		element := list.Elements[index]
@@ -169,6 +175,8 @@ func (g *generation) withValues(each parameters, values map[string]string) (para
 	return each, nil
 }
 
+// fromClusters runs a cluster generator.
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/applicationset/generators/cluster.go
 func (g *generation) fromClusters(ctx context.Context, wanted *clusterGenerator) (all []parameters, err error) {
 	known, err := g.clusters(ctx)
 	if err != nil {
@@ -176,14 +184,23 @@ func (g *generation) fromClusters(ctx context.Context, wanted *clusterGenerator)
 	}
 	chosen := seq.Where(known, func(each cluster) bool { return selects(&wanted.Selector, each.labels) })
 	isLocal := func(each cluster) bool { return each.server == inCluster.server }
-	if len(wanted.Selector.MatchLabels)+len(wanted.Selector.MatchExpressions) == 0 && !slices.ContainsFunc(chosen, isLocal) {
+	selectsAll := len(wanted.Selector.MatchLabels)+len(wanted.Selector.MatchExpressions) == 0
+	if selectsAll && !slices.ContainsFunc(chosen, isLocal) {
 		chosen = append(chosen, inCluster)
 	}
 	for _, each := range chosen {
-		one, metadata := parameters{"name": each.name, "nameNormalized": normalize(each.name), "server": each.server, "project": each.project}, parameters{}
-		for section, entries := range map[string]map[string]string{"labels": each.labels, "annotations": each.annotations} {
+		one := parameters{
+			"name":           each.name,
+			"nameNormalized": normalize(each.name),
+			"server":         each.server,
+			"project":        each.project,
+		}
+		metadata := parameters{}
+		sections := map[string]map[string]string{"labels": each.labels, "annotations": each.annotations}
+		for section, entries := range sections {
 			if len(entries) > 0 {
-				metadata[section], one["metadata"] = maps.Clone(entries), metadata
+				metadata[section] = maps.Clone(entries)
+				one["metadata"] = metadata
 			}
 		}
 		if !g.isGo() {
@@ -202,9 +219,15 @@ func (g *generation) fromClusters(ctx context.Context, wanted *clusterGenerator)
 
 // isOwnValue is true of a generator's `values`, which may use parameters that it has yet to give.
 func isOwnValue(keys []string) bool {
-	return len(keys) >= 3 && keys[len(keys)-2] == "values" && slices.Contains([]string{"git", "clusters"}, keys[len(keys)-3])
+	if len(keys) < 3 {
+		return false
+	}
+	kind, setting := keys[len(keys)-3], keys[len(keys)-2]
+	return setting == "values" && (kind == "git" || kind == "clusters")
 }
 
+// matrix combines each result of the first generator with each result of the second.
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/applicationset/generators/matrix.go
 func (g *generation) matrix(ctx context.Context, matrix *combination) (all []parameters, err error) {
 	if len(matrix.Generators) != 2 {
 		return nil, fmt.Errorf("a matrix has %d generators, and needs exactly two", len(matrix.Generators))
@@ -243,6 +266,8 @@ func (g *generation) over(under, upper parameters) parameters {
 	return under
 }
 
+// merge lays the results of later generators over those of the first that have the same mergeKeys.
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/applicationset/generators/merge.go
 func (g *generation) merge(ctx context.Context, merge *combination) (all []parameters, err error) {
 	if len(merge.Generators) < 2 || len(merge.MergeKeys) == 0 {
 		return nil, errors.New("a merge needs two generators or more, and mergeKeys")
@@ -255,14 +280,16 @@ func (g *generation) merge(ctx context.Context, merge *combination) (all []param
 		}
 		seen := map[string]bool{}
 		for _, each := range given {
-			encoded, _ := json.Marshal(seq.Map(merge.MergeKeys, func(key string) any { return each[key] })) // they were JSON before
+			keyValues := seq.Map(merge.MergeKeys, func(key string) any { return each[key] })
+			encoded, _ := json.Marshal(keyValues) // they were JSON before
 			key := string(encoded)
 			if position, isInFirst := positions[key]; seen[key] {
 				return nil, fmt.Errorf("generator %d of a merge gives the same mergeKeys twice", index+1)
 			} else if isInFirst {
 				all[position] = g.over(all[position], each)
 			} else if index == 0 {
-				positions[key], all = len(all), append(all, each)
+				positions[key] = len(all)
+				all = append(all, each)
 			}
 			seen[key] = true
 		}

@@ -31,7 +31,9 @@ type pathRule struct {
 // chosen keeps the names that a rule includes and none excludes.
 func chosen(names []string, rules []pathRule, compile func(pattern string) func(name string) bool) []string {
 	fit := func(exclude bool) func(string) bool {
-		tests := seq.Pick(rules, func(rule pathRule) (func(string) bool, bool) { return compile(rule.Path), rule.Exclude == exclude })
+		tests := seq.Pick(rules, func(rule pathRule) (func(string) bool, bool) {
+			return compile(rule.Path), rule.Exclude == exclude
+		})
 		return func(name string) bool {
 			return slices.ContainsFunc(tests, func(test func(string) bool) bool { return test(name) })
 		}
@@ -53,7 +55,8 @@ func asFolderPattern(pattern string) func(string) bool {
 	return func(name string) bool { fits, _ := path.Match(pattern, name); return fits }
 }
 
-// asPathspec matches as `git ls-files` does: a `*` crosses slashes, braces are text, and a folder stands for all below it.
+// asPathspec matches as `git ls-files` does:
+// a `*` crosses slashes, braces are text, and a folder stands for all below it.
 func asPathspec(pattern string) func(string) bool {
 	pattern = path.Clean(pattern)
 	unslashed := strings.NewReplacer("/", "\x00", "[!", "[^").Replace
@@ -63,6 +66,8 @@ func asPathspec(pattern string) func(string) bool {
 	}
 }
 
+// fromGit runs a Git generator, over folders or over files.
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/applicationset/generators/git.go
 func (g *generation) fromGit(ctx context.Context, git *gitGenerator) (all []parameters, err error) {
 	if len(git.Directories)+len(git.Files) == 0 {
 		return nil, errors.New("a git generator needs directories or files")
@@ -74,7 +79,8 @@ func (g *generation) fromGit(ctx context.Context, git *gitGenerator) (all []para
 	add := func(each parameters, folder, file string) {
 		maps.Copy(each, g.pathParameters(git.PathParamPrefix, folder, file))
 		filled, failed := g.withValues(each, git.Values)
-		all, err = append(all, filled), cmp.Or(err, failed)
+		all = append(all, filled)
+		err = cmp.Or(err, failed)
 	}
 	if len(git.Directories) > 0 {
 		for _, folder := range chosen(foldersIn(tree), git.Directories, asFolderPattern) {

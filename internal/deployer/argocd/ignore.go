@@ -48,7 +48,8 @@ func (application) Ignores(object deployer.Object, path fields.Path) (bool, mess
 	case !settings.spares(object):
 		return false, message.OnlyHidesDiff
 	case earlier == nil, earlier.covers(object, path) && earlier.spares(object):
-	case earlier.covers(object, path) || !earlier.heals(): // else it is being put back anyway, and the rule ends that
+	case earlier.covers(object, path) || !earlier.heals():
+		// In the remaining case selfHeal is reverting the field already, and the new rule ends that.
 		return false, message.RuleComesLate
 	}
 	return true, ""
@@ -76,7 +77,8 @@ func staysInSync(object deployer.Object, settings spec) bool {
 		return false
 	}
 	isSame := func(before *unstructured.Unstructured) bool { return reflect.DeepEqual(before, object.Manifest) }
-	onlyChanged := settings.has("ApplyOutOfSyncOnly=true") && u.Base != nil && slices.ContainsFunc(model.Manifests(u.Base.Objects), isSame)
+	onlyChanged := settings.has("ApplyOutOfSyncOnly=true") &&
+		u.Base != nil && slices.ContainsFunc(model.Manifests(u.Base.Objects), isSame)
 	return u.Drift || u.Origin.OnlyCorrects || onlyChanged
 }
 
@@ -90,24 +92,39 @@ func checkExpressions(rules []ignoreRule) error {
 }
 
 func (rule ignoreRule) selects(key kube.Key) bool {
-	return (rule.Group != "" || key.Group == "") && fields.MatchName(rule.Group, key.Group) && rule.Kind != "" && fields.MatchName(rule.Kind, key.Kind) &&
-		cmp.Or(rule.Name, key.Name) == key.Name && cmp.Or(rule.Namespace, key.Namespace) == key.Namespace
+	fitsGroup := (rule.Group != "" || key.Group == "") && fields.MatchName(rule.Group, key.Group)
+	fitsKind := rule.Kind != "" && fields.MatchName(rule.Kind, key.Kind)
+	fitsName := cmp.Or(rule.Name, key.Name) == key.Name
+	fitsNamespace := cmp.Or(rule.Namespace, key.Namespace) == key.Namespace
+	return fitsGroup && fitsKind && fitsName && fitsNamespace
 }
 
 // positions are the places in an object that the rule's pointers and expressions select.
 func (rule ignoreRule) positions(content map[string]any) []fields.Path {
-	return append(seq.Map(rule.JSONPointers, func(pointer string) fields.Path { return fields.AtPointer(content, pointer) }),
-		seq.Flat(rule.JQPathExpressions, func(expression string) []fields.Path { return jqPositions(expression, content) })...)
+	byPointer := seq.Map(rule.JSONPointers, func(pointer string) fields.Path {
+		return fields.AtPointer(content, pointer)
+	})
+	byExpression := seq.Flat(rule.JQPathExpressions, func(expression string) []fields.Path {
+		return jqPositions(expression, content)
+	})
+	return append(byPointer, byExpression...)
 }
 
-// withLiveValues is the body as a sync sends it that respects the rules: where they point, it has what the live object has.
+// withLiveValues is the body that a sync with RespectIgnoreDifferences sends:
+// where the rules point, the body has the live object's values.
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/controller/sync.go
 func withLiveValues(body map[string]any, object deployer.Object, rules []ignoreRule) map[string]any {
 	for _, rule := range seq.Where(rules, func(rule ignoreRule) bool { return rule.selects(object.Key) }) {
 		inLive := rule.positions(object.Live.Object)
-		for _, position := range seq.Where(rule.positions(body), func(position fields.Path) bool { return len(position) > 0 && fields.Has(body, position) }) {
-			if live, exists := fields.Get(object.Live.Object, position); exists && slices.ContainsFunc(inLive, position.Equals) {
+		inBody := seq.Where(rule.positions(body), func(position fields.Path) bool {
+			return len(position) > 0 && fields.Has(body, position)
+		})
+		for _, position := range inBody {
+			live, exists := fields.Get(object.Live.Object, position)
+			if exists && slices.ContainsFunc(inLive, position.Equals) {
 				body = fields.With(body, position, live)
-			} else if object.Key.GroupKind == kube.Secret && fields.Name(position, 0) == "stringData" { // which no live object has
+			} else if object.Key.GroupKind == kube.Secret && fields.Name(position, 0) == "stringData" {
+				// No live Secret has stringData, so the key is left out.
 				body, _ = fields.Without(body, []fields.Path{position})
 			}
 		}
@@ -119,13 +136,18 @@ func (rule ignoreRule) covers(object deployer.Object, path fields.Path) bool {
 	if !rule.selects(object.Key) {
 		return false
 	}
-	content, owners := cmp.Or(object.Live, object.Manifest).Object, object.Owners.Owning(path).Managers()
-	return object.Covered(path, rule.JSONPointers) ||
-		slices.ContainsFunc(rule.ManagedFieldsManagers, func(manager string) bool { return slices.Contains(owners, manager) }) ||
-		slices.ContainsFunc(rule.JQPathExpressions, func(expression string) bool {
-			position := fields.Position(content, path)
-			return slices.ContainsFunc(jqPositions(expression, content), func(selected fields.Path) bool { return fields.HasPrefix(position, selected) })
+	content := cmp.Or(object.Live, object.Manifest).Object
+	owners := object.Owners.Owning(path).Managers()
+	ownsField := func(manager string) bool { return slices.Contains(owners, manager) }
+	selectsField := func(expression string) bool {
+		position := fields.Position(content, path)
+		return slices.ContainsFunc(jqPositions(expression, content), func(selected fields.Path) bool {
+			return fields.HasPrefix(position, selected)
 		})
+	}
+	return object.Covered(path, rule.JSONPointers) ||
+		slices.ContainsFunc(rule.ManagedFieldsManagers, ownsField) ||
+		slices.ContainsFunc(rule.JQPathExpressions, selectsField)
 }
 
 // jqPositions gives an expression one second, as Argo CD does. It has no access to files or the environment.
@@ -133,7 +155,7 @@ func jqPositions(expression string, content map[string]any) (positions []fields.
 	query, invalid := gojq.Parse("path(" + expression + ")")
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	// gojq takes no int64, and a round trip gives the numbers as it does take them.
+	// gojq does not accept int64. A round trip through JSON turns every number into a float64, which it accepts.
 	var input any
 	if encoded, err := json.Marshal(content); cmp.Or(invalid, err, json.Unmarshal(encoded, &input)) != nil {
 		return nil
@@ -164,14 +186,16 @@ func jqPath(path fields.Path) (expression string, keyed bool) {
 				}
 				tests = append(tests, test+" == "+value.ToString(key.Value))
 			}
-			expression, keyed = expression+"[] | select("+strings.Join(tests, " and ")+") | ", true
+			expression += "[] | select(" + strings.Join(tests, " and ") + ") | "
+			keyed = true
 		}
 	}
 	return strings.TrimSuffix(expression, " | "), keyed
 }
 
 func jqName(name string) string {
-	if name != "" && !strings.ContainsFunc(name, func(r rune) bool { return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') }) {
+	isNonLetter := func(r rune) bool { return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') }
+	if name != "" && !strings.ContainsFunc(name, isNonLetter) {
 		return name
 	}
 	return strconv.Quote(name)
@@ -184,9 +208,11 @@ func (application) Cede(object deployer.Object, paths []fields.Path) []message.R
 	}
 	for _, path := range paths {
 		if expression, keyed := jqPath(path); keyed {
-			expressions = cmp.Or(expressions, "      jqPathExpressions:\n") + "        - " + escape.YAML(expression) + "\n"
+			expressions = cmp.Or(expressions, "      jqPathExpressions:\n")
+			expressions += "        - " + escape.YAML(expression) + "\n"
 		} else {
-			pointers = cmp.Or(pointers, "      jsonPointers:\n") + "        - " + escape.YAML(object.Pointer(path)) + "\n"
+			pointers = cmp.Or(pointers, "      jsonPointers:\n")
+			pointers += "        - " + escape.YAML(object.Pointer(path)) + "\n"
 		}
 	}
 	snippet := fmt.Sprintf("spec:\n  ignoreDifferences:\n    - group: %s\n      kind: %s\n      name: %s\n",

@@ -20,22 +20,35 @@ import (
 )
 
 func (p pass) build(ctx context.Context, from located, tree *render.Tree) (result part) {
-	overrides, name := cmp.Or(from.Kustomize, &kustomizeSource{}), tree.KustomizationIn(from.folder())
+	overrides := cmp.Or(from.Kustomize, &kustomizeSource{})
+	name := tree.KustomizationIn(from.folder())
 	top, problem := tree.Read("file", cmp.Or(name, path.Join(from.folder(), "kustomization.yaml")))
 	var kustomization types.Kustomization
-	if _, fault := render.ReadValues(name, top.Text); problem == nil && from.Kustomize != nil && fault == nil && kustomization.Unmarshal([]byte(top.Text)) == nil { // else the build reports it
-		exists := func(component string) bool { return tree.IsFolder(render.Clean(path.Join(from.folder(), component))) }
-		problem = overrides.edit(&kustomization, func(text string) string { return p.expand(from.appSource, text) }, exists)
+	_, fault := render.ReadValues(name, top.Text)
+	needsEdit := problem == nil && from.Kustomize != nil
+	// A kustomization that does not parse stays as it is, so that the build reports the fault.
+	if needsEdit && fault == nil && kustomization.Unmarshal([]byte(top.Text)) == nil {
+		exists := func(component string) bool {
+			return tree.IsFolder(render.Clean(path.Join(from.folder(), component)))
+		}
+		expand := func(text string) string { return p.expand(from.appSource, text) }
+		problem = overrides.edit(&kustomization, expand, exists)
 		edited, _ := yaml.Marshal(kustomization) // it was YAML before
 		top.Text = string(edited)
 	}
 	if problem != nil {
 		return part{problem: problem}
 	}
-	inflater := p.repository.Inflater(ctx, p.fetcher, func() model.Installation { return p.installation(ctx, overrides.capabilities) })
+	installation := func() model.Installation { return p.installation(ctx, overrides.capabilities) }
+	inflater := p.repository.Inflater(ctx, p.fetcher, installation)
 	settings, runsPlugins := p.settings.buildSettings(overrides.Version, inflater)
 	built := p.repository.Build(tree, name, top.Text, settings)
-	result = part{written: built.Read, files: built.Files(tree), around: tree.FilesUnder(from.folder()), varies: built.HasCharts}
+	result = part{
+		written: built.Read,
+		files:   built.Files(tree),
+		around:  tree.FilesUnder(from.folder()),
+		varies:  built.HasCharts,
+	}
 	switch {
 	case built.NeedsPlugin && runsPlugins:
 		result.problem = message.NeedsKustomizePlugin.With(message.Evidence{File: from.folder()})
@@ -48,9 +61,11 @@ func (p pass) build(ctx context.Context, from located, tree *render.Tree) (resul
 		result.gaps = append(result.gaps, message.AssumedHelmEnabled.With(message.Evidence{}))
 	}
 	result.locate = func(_ context.Context, object model.Object, path fields.Path) (string, int) {
-		own, value := p.world.Written(p.key), render.Spelled(fields.At(object.Manifest, path))
+		own := p.world.Written(p.key)
+		value := render.Spelled(fields.At(object.Manifest, path))
 		image := render.Search(slices.Concat(own, result.written), "images", func(setting render.Setting) bool {
-			return setting.EndsIn([]string{"kustomize", "images"}) == 2 && strings.HasSuffix(setting.Value, value) && (setting.Name == "" || render.IsAbout(setting, p.declared.Manifest))
+			setsImage := setting.EndsIn([]string{"kustomize", "images"}) == 2 && strings.HasSuffix(setting.Value, value)
+			return setsImage && (setting.Name == "" || render.IsAbout(setting, p.declared.Manifest))
 		})
 		if image.File != "" {
 			return image.File, image.Line
@@ -61,8 +76,13 @@ func (p pass) build(ctx context.Context, from located, tree *render.Tree) (resul
 }
 
 // edit makes the changes that Argo CD makes with `kustomize edit`.
-func (k *kustomizeSource) edit(top *types.Kustomization, expand func(string) string, exists func(component string) bool) *message.Problem {
-	top.NamePrefix, top.NameSuffix, top.Namespace = cmp.Or(k.NamePrefix, top.NamePrefix), cmp.Or(k.NameSuffix, top.NameSuffix), cmp.Or(k.Namespace, top.Namespace)
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/util/kustomize/kustomize.go
+func (k *kustomizeSource) edit(
+	top *types.Kustomization, expand func(string) string, exists func(component string) bool,
+) *message.Problem {
+	top.NamePrefix = cmp.Or(k.NamePrefix, top.NamePrefix)
+	top.NameSuffix = cmp.Or(k.NameSuffix, top.NameSuffix)
+	top.Namespace = cmp.Or(k.Namespace, top.Namespace)
 	for _, text := range k.Images {
 		image, isValid := parseImage(expand(text))
 		if !isValid {
@@ -71,7 +91,8 @@ func (k *kustomizeSource) edit(top *types.Kustomization, expand func(string) str
 		top.Images = setImage(top.Images, image)
 	}
 	for _, each := range k.Replicas {
-		top.Replicas = slices.DeleteFunc(top.Replicas, func(earlier types.Replica) bool { return earlier.Name == each.Name })
+		hasSameName := func(earlier types.Replica) bool { return earlier.Name == each.Name }
+		top.Replicas = slices.DeleteFunc(top.Replicas, hasSameName)
 		top.Replicas = append(top.Replicas, types.Replica{Name: each.Name, Count: int64(each.Count.IntValue())})
 	}
 	labels := &top.CommonLabels //nolint:staticcheck // it is where `kustomize edit` writes
@@ -80,12 +101,14 @@ func (k *kustomizeSource) edit(top *types.Kustomization, expand func(string) str
 			return !each.IncludeSelectors && each.IncludeTemplates == k.LabelIncludeTemplates
 		})
 		if index < 0 {
-			index, top.Labels = len(top.Labels), append(top.Labels, types.Label{IncludeTemplates: k.LabelIncludeTemplates})
+			index = len(top.Labels)
+			top.Labels = append(top.Labels, types.Label{IncludeTemplates: k.LabelIncludeTemplates})
 		}
 		labels = &top.Labels[index].Pairs
 	} else if k.LabelIncludeTemplates && len(k.CommonLabels) > 0 {
 		return invalid("kustomize.labelIncludeTemplates needs labelWithoutSelector")
-	} else if len(*labels) == 0 { // which does the same, and spares a warning on standard error
+	} else if len(*labels) == 0 {
+		// An entry of `labels` with selectors does the same as commonLabels, without a warning on standard error.
 		top.Labels = append(top.Labels, types.Label{IncludeSelectors: true})
 		labels = &top.Labels[len(top.Labels)-1].Pairs
 	}
@@ -97,12 +120,16 @@ func (k *kustomizeSource) edit(top *types.Kustomization, expand func(string) str
 	top.Components = append(top.Components, seq.Where(k.Components, func(name string) bool {
 		return !slices.Contains(top.Components, name) && (!k.IgnoreMissingComponents || exists(name))
 	})...)
-	return cmp.Or(
-		addPairs(labels, k.CommonLabels, expand, k.ForceCommonLabels, "forceCommonLabels"),
-		addPairs(&top.CommonAnnotations, k.CommonAnnotations, inAnnotations, k.ForceCommonAnnotations, "forceCommonAnnotations"))
+	labelProblem := addPairs(labels, k.CommonLabels, expand, k.ForceCommonLabels, "forceCommonLabels")
+	annotationProblem := addPairs(
+		&top.CommonAnnotations, k.CommonAnnotations, inAnnotations, k.ForceCommonAnnotations, "forceCommonAnnotations",
+	)
+	return cmp.Or(labelProblem, annotationProblem)
 }
 
-func addPairs(into *map[string]string, added map[string]string, expand func(string) string, force bool, option string) *message.Problem {
+func addPairs(
+	into *map[string]string, added map[string]string, expand func(string) string, force bool, option string,
+) *message.Problem {
 	for _, key := range slices.Sorted(maps.Keys(added)) {
 		if _, isThere := (*into)[key]; isThere && !force {
 			return invalid("the kustomization sets %s already, and kustomize.%s is off", key, option)
@@ -126,7 +153,8 @@ func parseImage(text string) (image types.Image, isValid bool) {
 	if match := taggedImage.FindStringSubmatch(replacement); match != nil {
 		replacement, image.NewTag = match[1], match[2]
 	}
-	if image.Name = replacement; renames {
+	image.Name = replacement
+	if renames {
 		image.Name, image.NewName = name, replacement
 	}
 	return image, renames || image.NewTag+image.Digest != ""
@@ -136,7 +164,12 @@ func parseImage(text string) (image types.Image, isValid bool) {
 func setImage(images []types.Image, image types.Image) []types.Image {
 	isSame := func(each types.Image) bool { return each.Name == image.Name }
 	earlier := seq.First(images, isSame)
-	for part, kept := range map[*string]string{&image.NewName: earlier.NewName, &image.NewTag: earlier.NewTag, &image.Digest: earlier.Digest} {
+	earlierParts := map[*string]string{
+		&image.NewName: earlier.NewName,
+		&image.NewTag:  earlier.NewTag,
+		&image.Digest:  earlier.Digest,
+	}
+	for part, kept := range earlierParts {
 		if *part == "*" {
 			*part = kept
 		}

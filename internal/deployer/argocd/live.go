@@ -19,7 +19,8 @@ var projectKind = schema.GroupKind{Group: applicationKind.Group, Kind: "AppProje
 
 const defaultProject = "default"
 
-// current gives the settings that Argo CD has when the commit arrives: the live Application's, else the base's, else nil.
+// current gives the settings that Argo CD has when the commit arrives:
+// the live Application's, else the base's, else nil.
 func (p *planner) current(ctx context.Context) *spec {
 	found := p.world.Look(ctx, applicationKind.WithVersion(""), p.key.Namespace, p.key.Name, "").Objects
 	if before := p.world.Before(); len(found) == 0 && before != nil && before.Rendered(p.key).Manifest != nil {
@@ -37,10 +38,17 @@ func (p *planner) isDeployed() bool { return p.world.Rendered(p.key).Manifest !=
 
 // isPaused reports whether the Application does less by itself than Git says, as during an incident.
 func (r *renderer) isPaused() bool {
-	return r.current != nil && ((r.app.isAutomated() && !r.current.isAutomated()) || (r.app.heals() && !r.current.heals()))
+	if r.current == nil {
+		return false
+	}
+	syncIsPaused := r.app.isAutomated() && !r.current.isAutomated()
+	healingIsPaused := r.app.heals() && !r.current.heals()
+	return syncIsPaused || healingIsPaused
 }
 
-// missingProject trusts an absence only where Argo CD's own project shows that it runs. A person may apply a root together with its project.
+// missingProject reports an Application whose AppProject does not exist.
+// It trusts that absence only where the default project exists, which shows that Argo CD runs.
+// An Application that a person applies is not reported, since the person may apply its project with it.
 func (r *renderer) missingProject(ctx context.Context) *message.Problem {
 	look := func(name string) model.Found {
 		return r.world.Look(ctx, projectKind.WithVersion(""), r.settings.Namespace, name, "")
@@ -51,7 +59,8 @@ func (r *renderer) missingProject(ctx context.Context) *message.Problem {
 	}
 	own, usual := look(name), look(defaultProject)
 	rendered := r.world.Rendered(kube.Key{GroupKind: projectKind, Namespace: r.settings.Namespace, Name: name})
-	if own.Problem != nil || len(own.Objects) > 0 || len(usual.Objects) == 0 || rendered.Manifest != nil || !r.isDeployed() {
+	mayExist := own.Problem != nil || len(own.Objects) > 0 || rendered.Manifest != nil
+	if mayExist || len(usual.Objects) == 0 || !r.isDeployed() {
 		return nil
 	}
 	return message.NoProject.With(message.Evidence{Name: name})

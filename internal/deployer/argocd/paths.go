@@ -37,7 +37,8 @@ func (r *renderer) usePaths(paths *deployer.Paths) {
 	}
 	r.sources = append(seq.Map(lenders, r.locate), from)
 
-	if r.isPart = len(deploying) > 1 && !r.isGivenOutput(paths); r.isPart {
+	r.isPart = len(deploying) > 1 && !r.isGivenOutput(paths)
+	if r.isPart {
 		r.Gaps = append(r.Gaps, needsSource("spec.sources"))
 	}
 	if paths.Chart != nil {

@@ -34,7 +34,8 @@ func (application) Identify(u *model.Unit) kube.Key {
 	return kube.KeyIn(u.Declaration(), usualNamespace)
 }
 
-// Tracker gives no namespace for an Application in Argo CD's own. An id that was copied from another object counts for nothing.
+// Tracker gives no namespace for an Application in Argo CD's own namespace.
+// A tracking id that was copied from another object is ignored.
 func (application) Tracker(object *unstructured.Unstructured) kube.Key {
 	key := kube.KeyOf(object)
 	for _, owner := range (outline.Outline{Object: object}).Owners() {
@@ -44,7 +45,8 @@ func (application) Tracker(object *unstructured.Unstructured) kube.Key {
 	}
 	instance, rest, _ := strings.Cut(trackingID.On(object), ":")
 	place, isOwnKind := strings.CutPrefix(rest, key.Group+"/"+key.Kind+":")
-	if namespace, name, _ := strings.Cut(place, "/"); !isOwnKind || name != key.Name || cmp.Or(key.Namespace, namespace) != namespace {
+	namespace, name, _ := strings.Cut(place, "/")
+	if !isOwnKind || name != key.Name || cmp.Or(key.Namespace, namespace) != namespace {
 		return kube.Key{}
 	}
 	separator := strings.Index(instance, "_")
@@ -55,8 +57,10 @@ func (application) Records(object model.Object) bool {
 	return len(eventsOf(object.Manifest)) == 0 && object.Source.Root != createdBySync
 }
 
-// Inventory is the last comparison, which has what is still to be pruned too.
-func (a application) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *model.Unit) deployer.Inventory {
+// Inventory reads the result of Argo CD's last comparison, which also lists the objects that are still to be pruned.
+func (a application) Inventory(
+	ctx context.Context, cluster outline.Reader, id kube.Key, _ *model.Unit,
+) deployer.Inventory {
 	isPlaced := id.Namespace != ""
 	id.Namespace = cmp.Or(id.Namespace, usualNamespace)
 	inventory := deployer.InventoryIn(cluster.Outline(ctx, id))
@@ -65,17 +69,24 @@ func (a application) Inventory(ctx context.Context, cluster outline.Reader, id k
 		inventory.Entries = seq.Pick(all.Outlines, func(each outline.Outline) (*unstructured.Unstructured, bool) {
 			return each.Object, a.Tracker(each.Object) == id
 		})
-		inventory.Known, inventory.Unread = all.Cause == "" && !inventory.Absent, all
+		inventory.Known = all.Cause == "" && !inventory.Absent
+		inventory.Unread = all
 		return inventory
 	}
 	listed, isListed := fields.At(inventory.Resource, fields.Named("status", "resources")).([]any)
 	inventory.Entries = seq.Map(listed, func(entry any) *unstructured.Unstructured {
 		text := func(key string) string { return fields.Or(entry, "", key) }
-		return kube.Key{GroupKind: schema.GroupKind{Group: text("group"), Kind: text("kind")}, Namespace: text("namespace"), Name: text("name")}.Stub(cmp.Or(text("version"), "v1"))
+		kind := schema.GroupKind{Group: text("group"), Kind: text("kind")}
+		key := kube.Key{GroupKind: kind, Namespace: text("namespace"), Name: text("name")}
+		return key.Stub(cmp.Or(text("version"), "v1"))
 	})
 	to := settingsOf(inventory.Resource).Destination
-	inventory.Known, inventory.ByMarks, inventory.Absent = isListed, true, inventory.Absent && isPlaced
-	inventory.Elsewhere = cmp.Or(to.Name, inCluster.name) != inCluster.name || cmp.Or(strings.TrimRight(to.Server, "/"), inCluster.server) != inCluster.server
+	inventory.Known = isListed
+	inventory.ByMarks = true
+	inventory.Absent = inventory.Absent && isPlaced
+	hasOtherName := cmp.Or(to.Name, inCluster.name) != inCluster.name
+	hasOtherServer := cmp.Or(strings.TrimRight(to.Server, "/"), inCluster.server) != inCluster.server
+	inventory.Elsewhere = hasOtherName || hasOtherServer
 	if slices.ContainsFunc(inventory.Entries, func(entry *unstructured.Unstructured) bool {
 		return entry.GetName() == redact.Redacted || redact.HasStandIn(entry.Object)
 	}) {
@@ -101,13 +112,15 @@ func option(name string, live *unstructured.Unstructured, settings spec) (value 
 	return "", false
 }
 
-// isTracked gives an object the benefit of the doubt where neither the Application's status nor the tracking method is known.
+// isTracked reports whether Argo CD counts the object as the Application's.
+// Where neither the Application's status nor the tracking method is known, it assumes so.
 func (a application) isTracked(d *deployer.Departure, candidate deployer.PruneCandidate) bool {
 	var method tracking
 	if d.Unit != nil {
 		method = *cmp.Or(settingsOf(d.Unit.Resource).Tracking, &method)
 	}
-	isLabelled := slices.Contains([]string{kube.Label(instanceLabel).On(candidate.Live), ownLabel.On(candidate.Live)}, d.ID.Name) || method.Label != ""
+	instances := []string{kube.Label(instanceLabel).On(candidate.Live), ownLabel.On(candidate.Live)}
+	isLabelled := slices.Contains(instances, d.ID.Name) || method.Label != ""
 	switch {
 	case a.Tracker(candidate.Live).Name != "":
 		return true
@@ -148,7 +161,8 @@ func (a application) Prune(d *deployer.Departure, candidate deployer.PruneCandid
 		evidence.Unseen = !isOwn
 		return deployer.Kept(message.Marked.With(evidence))
 	case slices.ContainsFunc(d.Candidates, asks):
-		verdict = deployer.Verdict{Fate: api.FateOrphaned, Might: true, Reason: message.AwaitsApproval.With(message.Evidence{Other: name + "=confirm"})}
+		reason := message.AwaitsApproval.With(message.Evidence{Other: name + "=confirm"})
+		verdict = deployer.Verdict{Fate: api.FateOrphaned, Might: true, Reason: reason}
 	}
 	verdict.Yields, verdict.Remedy = true, message.MarkLive.With(evidence)
 	if own := syncOptions.On(candidate.Live); own != "" { // a sync would put Git's value back
@@ -161,7 +175,11 @@ func (a application) Prune(d *deployer.Departure, candidate deployer.PruneCandid
 // prune deletes under the Application's present settings or its next, since a sync follows each.
 func prune(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Verdict {
 	current, next := settingsOf(d.Current), settingsOf(d.Next)
-	evidence := message.Evidence{Deployer: Application.Title, Kind: applicationKind.Kind, Field: "automated.prune", Unseen: d.Current == nil}
+	evidence := message.Evidence{
+		Deployer: Application.Title,
+		Kind:     applicationKind.Kind, Field: "automated.prune",
+		Unseen: d.Current == nil,
+	}
 	empties := func(settings spec) bool {
 		return settings.prunes() && (d.Remaining > 0 || settings.SyncPolicy.Automated.AllowEmpty)
 	}
@@ -181,7 +199,10 @@ func prune(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Ve
 }
 
 func cascade(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Verdict {
-	evidence := message.Evidence{Deployer: Application.Title, Name: d.ID.String(), Annotation: helm.PolicyKey, Other: helm.Keep}
+	evidence := message.Evidence{
+		Deployer: Application.Title, Name: d.ID.String(),
+		Annotation: helm.PolicyKey, Other: helm.Keep,
+	}
 	isFinalizer := func(name string) bool { return strings.HasPrefix(name+"/", finalizer+"/") }
 	switch {
 	case d.Current != nil && !slices.ContainsFunc(d.Current.GetFinalizers(), isFinalizer):
@@ -203,7 +224,11 @@ func pruneFromSet(d *deployer.Departure, candidate deployer.PruneCandidate) depl
 	}
 	keeps := func(policy string) bool { return policy == "create-only" || policy == "create-update" }
 	evidence := message.Evidence{Deployer: Application.Title, Name: d.ID.String(), Other: policy(d.Next)}
-	verdict := deployer.Verdict{Fate: api.FateDeleted, Reason: message.NoLongerGenerated.With(evidence), Remedy: message.PreserveInSet.With(evidence)}
+	verdict := deployer.Verdict{
+		Fate:   api.FateDeleted,
+		Reason: message.NoLongerGenerated.With(evidence),
+		Remedy: message.PreserveInSet.With(evidence),
+	}
 	switch {
 	case !candidate.Listed:
 		return deployer.LeftBehind(message.NotInInventory.With(evidence), candidate)

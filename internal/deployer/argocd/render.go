@@ -22,6 +22,7 @@ import (
 )
 
 // renderer does for an Application what Argo CD's repository server does.
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/reposerver/repository/repository.go
 type renderer struct {
 	*planner
 	app spec
@@ -38,11 +39,14 @@ type renderer struct {
 type part struct {
 	objects []model.Object
 	problem *message.Problem
-	// written are the texts that it read, files all of the repository that went into it, and around those in its folder.
-	written                []render.Written
-	files, around, foreign []model.File
-	notes                  []message.Reason
-	gaps                   []message.Omission
+	// written are the texts that the render read.
+	written []render.Written
+	// files are all those of the repository that went into the render.
+	files []model.File
+	// around are the files in the source's folder, and foreign those of them that are not manifests.
+	around, foreign []model.File
+	notes           []message.Reason
+	gaps            []message.Omission
 	// varies is set when a second render may differ.
 	varies bool
 	locate func(ctx context.Context, object model.Object, path fields.Path) (file string, line int)
@@ -76,13 +80,13 @@ func (r *renderer) useSources(ctx context.Context) *message.Problem {
 }
 
 func (r *renderer) effort() deployer.Effort {
-	isChart := func(each located) bool { return each.Chart != "" }
+	rendersFiles := func(each located) bool { return each.Chart == "" && !each.onlyLends() }
 	r.OnlyCharts = !slices.ContainsFunc(r.sources, func(each located) bool { return each.fetch != nil })
 	switch {
 	case r.world.Paths() != nil:
 	case slices.ContainsFunc(r.sources, r.declaresApplications):
 		return deployer.Eager
-	case r.world.Purpose() != deployer.Listing && r.OnlyCharts && !slices.ContainsFunc(r.sources, func(each located) bool { return !isChart(each) && !each.onlyLends() }):
+	case r.world.Purpose() != deployer.Listing && r.OnlyCharts && !slices.ContainsFunc(r.sources, rendersFiles):
 		return deployer.IfChecked
 	}
 	return deployer.IfCached // a chart or a kustomization in the repository may have something to fetch too
@@ -95,7 +99,8 @@ func (r *renderer) declaresApplications(from located) bool {
 	}
 	inline, _ := json.Marshal(from.Helm) // it was JSON before
 	texts := seq.Map(r.localValues(from), func(file render.Written) string { return file.Text })
-	return slices.ContainsFunc(append(texts, string(inline)), func(text string) bool { return strings.Contains(text, "repoURL") })
+	namesRepository := func(text string) bool { return strings.Contains(text, "repoURL") }
+	return slices.ContainsFunc(append(texts, string(inline)), namesRepository)
 }
 
 // reach gives all of the repository that could go into the Application, for when it is not rendered.
@@ -104,17 +109,21 @@ func (r *renderer) reach() (inputs []any, files []model.File) {
 		if each.tree != nil && !each.onlyLends() {
 			folders := []string{each.folder()}
 			if each.Kustomize != nil {
-				folders = append(folders, seq.Map(each.Kustomize.Components, func(name string) string { return render.Clean(path.Join(each.folder(), name)) })...)
+				for _, component := range each.Kustomize.Components {
+					folders = append(folders, render.Clean(path.Join(each.folder(), component)))
+				}
 			}
 			tree := each.tree.WithLinks(true)
 			reached := r.repository.Reach(tree, folders)
-			inputs, files = append(inputs, reached), append(files, tree.FilesIn(reached)...)
+			inputs = append(inputs, reached)
+			files = append(files, tree.FilesIn(reached)...)
 			if chart, err := tree.Chart(each.folder()); err == nil {
 				inputs = append(inputs, chart.Digest)
 			}
 		}
 		values := r.localValues(each)
-		inputs, files = append(inputs, values), append(files, r.filesOf(values)...)
+		inputs = append(inputs, values)
+		files = append(files, r.filesOf(values)...)
 	}
 	return inputs, files
 }
@@ -146,8 +155,10 @@ func (p pass) expand(from appSource, text string) string {
 	}
 	variables := map[string]string{
 		"NAME": p.instance(), "NAMESPACE": p.app.Destination.Namespace, "PROJECT_NAME": p.app.Project,
-		"REVISION": revision, "REVISION_SHORT": revision[:min(len(revision), 7)], "REVISION_SHORT_8": revision[:min(len(revision), 8)],
-		"SOURCE_REPO_URL": from.RepoURL, "SOURCE_PATH": from.Path, "SOURCE_TARGET_REVISION": from.TargetRevision,
+		"REVISION":         revision,
+		"REVISION_SHORT":   revision[:min(len(revision), 7)],
+		"REVISION_SHORT_8": revision[:min(len(revision), 8)],
+		"SOURCE_REPO_URL":  from.RepoURL, "SOURCE_PATH": from.Path, "SOURCE_TARGET_REVISION": from.TargetRevision,
 	}
 	return os.Expand(text, func(name string) string {
 		if variable, isOurs := strings.CutPrefix(name, "ARGOCD_APP_"); isOurs {
@@ -157,8 +168,10 @@ func (p pass) expand(from appSource, text string) string {
 	})
 }
 
-// overridden lays the files that a source has for it over the Application's own settings.
-func (r *renderer) overridden(from appSource, read func(name string) (render.Written, bool)) (merged appSource, used []render.Written, problem *message.Problem) {
+// overridden lays a source's .argocd-source files over the Application's own settings.
+func (r *renderer) overridden(
+	from appSource, read func(name string) (render.Written, bool),
+) (merged appSource, used []render.Written, problem *message.Problem) {
 	merged = from
 	for _, name := range []string{".argocd-source.yaml", ".argocd-source-" + r.instance() + ".yaml"} {
 		file, exists := read(name)
@@ -177,8 +190,10 @@ func (r *renderer) overridden(from appSource, read func(name string) (render.Wri
 		if yaml.Unmarshal(after, &patched) != nil {
 			return from, used, invalid("a setting in %s has the wrong type", file.Title())
 		}
-		merged.Helm, merged.Kustomize = cmp.Or(patched.Helm, merged.Helm), cmp.Or(patched.Kustomize, merged.Kustomize)
-		merged.Directory, merged.Plugin = cmp.Or(patched.Directory, merged.Directory), cmp.Or(patched.Plugin, merged.Plugin)
+		merged.Helm = cmp.Or(patched.Helm, merged.Helm)
+		merged.Kustomize = cmp.Or(patched.Kustomize, merged.Kustomize)
+		merged.Directory = cmp.Or(patched.Directory, merged.Directory)
+		merged.Plugin = cmp.Or(patched.Plugin, merged.Plugin)
 	}
 	return merged, used, nil
 }
@@ -199,11 +214,13 @@ func (p pass) renderSource(ctx context.Context, from located) (result part) {
 		return part{problem: message.PathMissing.With(message.Evidence{Kind: "folder", File: folder})}
 	}
 	var overrides []render.Written
-	if from.appSource, overrides, problem = p.overridden(from.appSource, linked.Reader(folder)); problem != nil {
+	from.appSource, overrides, problem = p.overridden(from.appSource, linked.Reader(folder))
+	if problem != nil {
 		return part{problem: problem}
 	}
 	_, hasChart := linked.File(path.Join(folder, "Chart.yaml"))
-	types := seq.Where([]bool{from.Helm != nil, from.Kustomize != nil, from.Directory != nil, from.Plugin != nil}, func(isSet bool) bool { return isSet })
+	hasType := []bool{from.Helm != nil, from.Kustomize != nil, from.Directory != nil, from.Plugin != nil}
+	types := seq.Where(hasType, func(isSet bool) bool { return isSet })
 	switch {
 	case len(types) > 1:
 		return part{problem: invalid("a source may have only one of helm, kustomize, directory and plugin")}
@@ -218,7 +235,8 @@ func (p pass) renderSource(ctx context.Context, from located) (result part) {
 	default:
 		result = p.readDirectory(from, linked)
 	}
-	result.written, result.files = append(result.written, overrides...), append(result.files, p.filesOf(overrides)...)
+	result.written = append(result.written, overrides...)
+	result.files = append(result.files, p.filesOf(overrides)...)
 	return result
 }
 
@@ -229,7 +247,10 @@ func (p pass) renderAll(ctx context.Context) []part {
 // installation is what `helm template` is told of the destination.
 func (p pass) installation(ctx context.Context, stated capabilities) model.Installation {
 	return model.Installation{
-		Catalog: p.world.Capabilities(ctx, p.Cluster), KubeVersion: stated.KubeVersion, APIVersions: strings.Join(stated.APIVersions, ","), Later: p.later,
+		Catalog:     p.world.Capabilities(ctx, p.Cluster),
+		KubeVersion: stated.KubeVersion,
+		APIVersions: strings.Join(stated.APIVersions, ","),
+		Later:       p.later,
 	}
 }
 
@@ -240,26 +261,35 @@ func objectsOf(parts []part) []model.Object {
 func (r *renderer) render(ctx context.Context, fetcher *fetch.Fetcher) (rendered deployer.Rendered) {
 	parts := pass{r, fetcher, false}.renderAll(ctx)
 	for _, each := range parts {
-		rendered.Problem, rendered.Written, rendered.Gaps = cmp.Or(rendered.Problem, each.problem), append(rendered.Written, each.written...), append(rendered.Gaps, each.gaps...)
-		rendered.Files, rendered.Around, rendered.Foreign = append(rendered.Files, each.files...), append(rendered.Around, each.around...), append(rendered.Foreign, each.foreign...)
+		rendered.Problem = cmp.Or(rendered.Problem, each.problem)
+		rendered.Written = append(rendered.Written, each.written...)
+		rendered.Gaps = append(rendered.Gaps, each.gaps...)
+		rendered.Files = append(rendered.Files, each.files...)
+		rendered.Around = append(rendered.Around, each.around...)
+		rendered.Foreign = append(rendered.Foreign, each.foreign...)
 		rendered.Spec.Notes = append(rendered.Spec.Notes, each.notes...)
 	}
 	rendered.Spec.Notes = seq.Unique(rendered.Spec.Notes, func(note message.Reason) message.Code { return note.Code })
-	objects, namesRevision := objectsOf(parts), slices.ContainsFunc(r.sources, r.namesRevision)
-	if r.world.Purpose() == deployer.Scanning && rendered.Problem == nil && (namesRevision || slices.ContainsFunc(parts, func(each part) bool { return each.varies })) {
+	objects := objectsOf(parts)
+	namesRevision := slices.ContainsFunc(r.sources, r.namesRevision)
+	mayVary := namesRevision || slices.ContainsFunc(parts, func(each part) bool { return each.varies })
+	if r.world.Purpose() == deployer.Scanning && rendered.Problem == nil && mayVary {
 		objects = render.PairRerendered(objects, objectsOf(pass{r, fetcher, true}.renderAll(ctx)), true)
 	}
 	if namesRevision {
 		rendered.Spec.Note(message.RevisionUnknown, message.Evidence{})
 	}
-	if r.complete(&rendered, objects); rendered.Problem != nil {
+	r.complete(&rendered, objects)
+	if rendered.Problem != nil {
 		inputs, files := r.reach()
-		rendered.Inputs, rendered.Files = inputs, append(rendered.Files, files...)
+		rendered.Inputs = inputs
+		rendered.Files = append(rendered.Files, files...)
 	}
 	rendered.Problem = cmp.Or(rendered.Problem, r.missingProject(ctx))
 	rendered.Locate = func(ctx context.Context, object model.Object, path fields.Path) (string, int) {
+		isObject := func(own model.Object) bool { return own.Manifest == object.Manifest }
 		for _, each := range slices.Backward(parts) {
-			if each.locate != nil && slices.ContainsFunc(each.objects, func(own model.Object) bool { return own.Manifest == object.Manifest }) {
+			if each.locate != nil && slices.ContainsFunc(each.objects, isObject) {
 				return each.locate(ctx, object, path)
 			}
 		}

@@ -46,7 +46,8 @@ type setSpec struct {
 func (p *planner) planSet(ctx context.Context) *message.Problem {
 	set, problem := decode[setSpec](p.declared.Manifest.Object["spec"], "spec")
 	p.Inputs, p.Effort = []any{set}, deployer.Eager
-	if slices.ContainsFunc(set.GoTemplateOptions, func(option string) bool { return !slices.Contains(goOptions, option) }) {
+	isUnknownOption := func(option string) bool { return !slices.Contains(goOptions, option) }
+	if slices.ContainsFunc(set.GoTemplateOptions, isUnknownOption) {
 		problem = cmp.Or(problem, invalid("goTemplateOptions has an option that Go's templates do not"))
 	}
 	policy := p.readSetPolicy(ctx)
@@ -71,7 +72,7 @@ func (p *planner) newGeneration(fetcher *fetch.Fetcher, live func() model.Found)
 			return tree, nil
 		},
 		clusters: func(ctx context.Context) ([]cluster, error) {
-			live() // a snapshot and a role need them, since neither has the Secrets
+			live() // a snapshot and a role need the live Applications, since neither has the clusters' Secrets
 			known, problem := p.clusters(ctx)
 			if problem != nil && p.world.Purpose() != deployer.Listing {
 				return nil, unanswerable{"clusters", problem}
@@ -104,18 +105,21 @@ func (p *planner) renderSet(ctx context.Context, fetcher *fetch.Fetcher, set set
 			rendered.Problem = cmp.Or(rendered.Problem, invalid("%s", p.repository.Guard.Quote(err.Error())))
 		}
 	}
-	rendered.Problem, rendered.Files = cmp.Or(rendered.Problem, p.checkMetadata(applications)), g.read
+	rendered.Problem = cmp.Or(rendered.Problem, p.checkMetadata(applications))
+	rendered.Files = g.read
 	if rendered.Problem != nil && rendered.Problem.Status == api.StatusRejected {
 		applications = nil // the controller then writes none
 	}
 	if set.SyncPolicy.ApplicationsSync == "create-only" || set.SyncPolicy.ApplicationsSync == "create-delete" {
-		applications = seq.Unique(append(seq.Where(p.ownedAmong(live()), func(existing *unstructured.Unstructured) bool {
-			return slices.ContainsFunc(applications, func(each *unstructured.Unstructured) bool { return each.GetName() == existing.GetName() })
-		}), applications...), kube.KeyOf)
+		// The controller does not update under these policies, so a live Application wins over the generated one.
+		stillGenerated := seq.Where(p.ownedAmong(live()), func(existing *unstructured.Unstructured) bool {
+			return findByName(applications, existing.GetName()) != nil
+		})
+		applications = seq.Unique(append(stillGenerated, applications...), kube.KeyOf)
 	}
 	for _, rule := range set.IgnoreApplicationDifferences {
 		for _, existing := range p.ownedAmong(live()) {
-			if own := seq.First(applications, func(each *unstructured.Unstructured) bool { return each.GetName() == existing.GetName() }); own != nil {
+			if own := findByName(applications, existing.GetName()); own != nil {
 				keepOverrides(own, existing, rule)
 			}
 		}
@@ -134,17 +138,28 @@ func (p *planner) renderSet(ctx context.Context, fetcher *fetch.Fetcher, set set
 	return rendered
 }
 
+// findByName gives the first of the Applications that has the name, or nil.
+func findByName(applications []*unstructured.Unstructured, name string) *unstructured.Unstructured {
+	return seq.First(applications, func(each *unstructured.Unstructured) bool { return each.GetName() == name })
+}
+
 // keepOverrides leaves an Application as the live one is, where the set's rule points.
 func keepOverrides(application, live *unstructured.Unstructured, rule ignoreRule) {
 	if cmp.Or(rule.Name, live.GetName()) != live.GetName() {
 		return
 	}
 	for _, position := range slices.Concat(rule.positions(application.Object), rule.positions(live.Object)) {
-		if value, exists := fields.Get(live.Object, position); fields.Name(position, 0) != "spec" {
+		if fields.Name(position, 0) != "spec" {
 			continue
-		} else if !exists {
+		}
+		value, exists := fields.Get(live.Object, position)
+		if !exists {
 			application.Object, _ = fields.Without(application.Object, []fields.Path{position})
-		} else if parent, _ := fields.Get(application.Object, position[:len(position)-1]); fields.Has(application.Object, position) || (isMap(parent) && fields.Name(position, -1) != "") {
+			continue
+		}
+		parent, _ := fields.Get(application.Object, position[:len(position)-1])
+		isKeyOfMap := isMap(parent) && fields.Name(position, -1) != ""
+		if fields.Has(application.Object, position) || isKeyOfMap {
 			application.Object = fields.With(application.Object, position, value)
 		}
 	}
@@ -155,18 +170,22 @@ func isMap(node any) bool {
 	return is
 }
 
-// reportFallback says that the live Applications stand in, or makes the unit unchecked for every change where they cannot.
+// reportFallback says that the live Applications stand in for those of a generator that cannot be run.
+// If they cannot be read, it makes the unit unchecked for every change.
 func (p *planner) reportFallback(rendered *deployer.Rendered, missing unanswerable, live model.Found) {
 	evidence := message.Evidence{Name: missing.name, Because: missing.problem.Reasons()}
 	if live.Problem != nil {
 		evidence.Then = live.Problem.Reasons()
-		rendered.Problem, rendered.Unknown = cmp.Or(rendered.Problem, message.GeneratorUnknown.With(evidence)), true
+		rendered.Problem = cmp.Or(rendered.Problem, message.GeneratorUnknown.With(evidence))
+		rendered.Unknown = true
 		return
 	}
 	evidence.Count = len(p.ownedAmong(live))
 	gap := message.GeneratorFromLive.With(evidence)
 	if before := p.world.Before(); before != nil {
-		gap.Changed = !reflect.DeepEqual(fields.At(before.Rendered(p.key).Manifest, fields.Named("spec")), fields.At(p.world.Rendered(p.key).Manifest, fields.Named("spec")))
+		specBefore := fields.At(before.Rendered(p.key).Manifest, fields.Named("spec"))
+		specAfter := fields.At(p.world.Rendered(p.key).Manifest, fields.Named("spec"))
+		gap.Changed = !reflect.DeepEqual(specBefore, specAfter)
 	}
 	rendered.Gaps = append(rendered.Gaps, gap)
 }
@@ -190,7 +209,9 @@ func (p *planner) newApplication(content map[string]any) *unstructured.Unstructu
 	return application
 }
 
-func (p *planner) applicationsOf(ctx context.Context, g *generation, set setSpec, written map[string]any) (applications []*unstructured.Unstructured, err error) {
+func (p *planner) applicationsOf(
+	ctx context.Context, g *generation, set setSpec, written map[string]any,
+) (applications []*unstructured.Unstructured, err error) {
 	all, err := g.generate(ctx, written)
 	if err != nil {
 		return nil, err
@@ -228,7 +249,9 @@ func withoutEmpty(node any) any {
 }
 
 // application fills the template, and then its patch, which cannot change the project.
-func (g *generation) application(template map[string]any, patch *string, with parameters) (content map[string]any, err error) {
+func (g *generation) application(
+	template map[string]any, patch *string, with parameters,
+) (content map[string]any, err error) {
 	filled, err := g.fillAll(template, with, func([]string) bool { return false })
 	if err != nil {
 		return nil, err
@@ -253,14 +276,23 @@ func (g *generation) application(template map[string]any, patch *string, with pa
 
 func (p *planner) checkMetadata(applications []*unstructured.Unstructured) *message.Problem {
 	for _, alike := range seq.Group(applications, kube.KeyOf) {
-		if name := alike[0].GetName(); len(alike) > 1 {
+		name := alike[0].GetName()
+		if len(alike) > 1 {
 			return invalid("it gives %d Applications the name %s", len(alike), name)
-		} else if len(validation.IsDNS1123Subdomain(name)) > 0 {
-			return invalid("it gives an Application the name %q, and a name has only lower-case letters, digits, dashes and dots", name)
-		} else if metadata, problem := decode[metav1.ObjectMeta](alike[0].Object["metadata"], "template.metadata"); problem != nil {
+		}
+		if len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return invalid("it gives an Application the name %q, "+
+				"and a name has only lower-case letters, digits, dashes and dots", name)
+		}
+		metadata, problem := decode[metav1.ObjectMeta](alike[0].Object["metadata"], "template.metadata")
+		if problem != nil {
 			return problem
-		} else if faults := apivalidation.ValidateObjectMeta(&metadata, true, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")); len(faults) > 0 {
-			return invalid("the server refuses its Application %s: %s", name, p.repository.Guard.Quote(faults[0].Error()))
+		}
+		metadataPath := field.NewPath("metadata")
+		faults := apivalidation.ValidateObjectMeta(&metadata, true, apivalidation.NameIsDNSSubdomain, metadataPath)
+		if len(faults) > 0 {
+			fault := p.repository.Guard.Quote(faults[0].Error())
+			return invalid("the server refuses its Application %s: %s", name, fault)
 		}
 	}
 	return nil

@@ -49,12 +49,14 @@ func dataOf(object *unstructured.Unstructured) map[string]string {
 	return data
 }
 
-// readSettings lays the ConfigMap as the change renders it over the live one. With neither, the repository's only one counts.
+// readSettings lays argocd-cm as the change renders it over the live one.
+// If neither exists and the repository has exactly one argocd-cm, it reads that one.
 func (p *planner) readSettings(ctx context.Context) settings {
 	var unread *message.Problem
 	for _, namespace := range slices.Compact([]string{p.key.Namespace, usualNamespace}) {
 		key := kube.Key{GroupKind: kube.ConfigMap, Namespace: namespace, Name: settingsName}
-		live, rendered := p.world.Look(ctx, key.WithVersion(""), namespace, settingsName, ""), p.world.Rendered(key).Manifest
+		live := p.world.Look(ctx, key.WithVersion(""), namespace, settingsName, "")
+		rendered := p.world.Rendered(key).Manifest
 		if live.Problem != nil {
 			unread = cmp.Or(unread, live.Problem)
 		}
@@ -72,15 +74,23 @@ func (p *planner) readSettings(ctx context.Context) settings {
 	}
 	if written := survey(p.repository).settings; len(written) == 1 {
 		found := parseSettings(cmp.Or(written[0].Manifest.GetNamespace(), p.key.Namespace), dataOf(written[0].Manifest))
-		return settings{found, message.SettingsFromFile.With(message.Evidence{File: written[0].Source.File, Because: unread.Reasons()})}
+		evidence := message.Evidence{File: written[0].Source.File, Because: unread.Reasons()}
+		return settings{effective: found, note: message.SettingsFromFile.With(evidence)}
 	}
-	return settings{effective{Namespace: p.key.Namespace}, message.SettingsUnknown.With(message.Evidence{Because: unread.Reasons()})}
+	return settings{
+		effective: effective{Namespace: p.key.Namespace},
+		note:      message.SettingsUnknown.With(message.Evidence{Because: unread.Reasons()}),
+	}
 }
 
 // parseSettings passes over an entry that does not parse, which stops Argo CD itself whatever the change is.
 func parseSettings(namespace string, data map[string]string) effective {
 	found := effective{Known: true, Namespace: namespace, BuildOptions: map[string]string{}}
-	found.Tracking = tracking{Method: data["application.resourceTrackingMethod"], Label: data["application.instanceLabelKey"], Installation: data["installationID"]}
+	found.Tracking = tracking{
+		Method:       data["application.resourceTrackingMethod"],
+		Label:        data["application.instanceLabelKey"],
+		Installation: data["installationID"],
+	}
 	_ = yaml.Unmarshal([]byte(data["resource.exclusions"]), &found.Exclusions)
 	_ = yaml.Unmarshal([]byte(data["resource.inclusions"]), &found.Inclusions)
 	var byKind map[string]struct{ IgnoreDifferences string }
@@ -90,11 +100,14 @@ func parseSettings(namespace string, data map[string]string) effective {
 		ignored[kind] = customization.IgnoreDifferences
 	}
 	for key, value := range data {
-		if version, is := strings.CutPrefix(key, "kustomize.buildOptions"); is {
+		version, isBuildOption := strings.CutPrefix(key, "kustomize.buildOptions")
+		kind, isIgnoreRule := strings.CutPrefix(key, "resource.customizations.ignoreDifferences.")
+		switch {
+		case isBuildOption:
 			found.BuildOptions[strings.TrimPrefix(version, ".")] = value
-		} else if kind, is := strings.CutPrefix(key, "resource.customizations.ignoreDifferences."); is && kind == "all" {
+		case isIgnoreRule && kind == "all":
 			ignored["*/*"] = value
-		} else if is {
+		case isIgnoreRule:
 			ignored[strings.TrimPrefix(strings.Replace(kind, "_", "/", 1), "/")] = value
 		}
 	}
@@ -129,9 +142,12 @@ func matches(pattern, text string) bool {
 }
 
 func anyMatches(patterns []string, text string) bool {
-	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, text) })
+	matchesText := func(pattern string) bool { return matches(pattern, text) }
+	return len(patterns) == 0 || slices.ContainsFunc(patterns, matchesText)
 }
 
+// excludes reports whether Argo CD leaves a kind alone on the cluster at the address.
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/util/settings/resources_filter.go
 func (e effective) excludes(kind schema.GroupKind, server string) bool {
 	forCluster := func(each filter) bool { return anyMatches(each.Clusters, server) }
 	fits := func(each filter) bool {
@@ -139,16 +155,20 @@ func (e effective) excludes(kind schema.GroupKind, server string) bool {
 		return hasKind && forCluster(each) && anyMatches(each.APIGroups, kind.Group)
 	}
 	included := seq.Where(e.Inclusions, forCluster)
-	return slices.ContainsFunc(slices.Concat(alwaysExcluded, e.Exclusions), fits) || (len(included) > 0 && !slices.ContainsFunc(included, fits))
+	isExcluded := slices.ContainsFunc(slices.Concat(alwaysExcluded, e.Exclusions), fits)
+	return isExcluded || (len(included) > 0 && !slices.ContainsFunc(included, fits))
 }
 
 // buildSettings reads the options of a version of Kustomize, and says whether plugins may run.
-func (e effective) buildSettings(version string, inflater render.Inflater) (build render.BuildSettings, runsPlugins bool) {
+func (e effective) buildSettings(
+	version string, inflater render.Inflater,
+) (build render.BuildSettings, runsPlugins bool) {
 	options := cmp.Or(e.BuildOptions[version], e.BuildOptions[""])
 	has := func(option string) bool {
 		return !e.Known || (strings.Contains(options, option) && !strings.Contains(options, option+"=false"))
 	}
-	if build.Restricted = !has("LoadRestrictionsNone"); has("--enable-helm") {
+	build.Restricted = !has("LoadRestrictionsNone")
+	if has("--enable-helm") {
 		build.Inflater = inflater
 	}
 	build.Command = strings.TrimSpace("kustomize build " + options)

@@ -44,7 +44,8 @@ func (l located) open(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree
 }
 
 func isOwn(repository *render.Repository, address string) bool {
-	return repository.IsAt(address) || (address != "" && render.Normalized(address) == render.Normalized("file://"+repository.Checkout))
+	return repository.IsAt(address) ||
+		(address != "" && render.Normalized(address) == render.Normalized("file://"+repository.Checkout))
 }
 
 // follows reports whether a revision is the branch that the change is merged into.
@@ -53,7 +54,8 @@ func follows(repository *render.Repository, revision string) bool {
 	if branches == nil {
 		branches = render.UsualBranches
 	}
-	return revision == "" || revision == "HEAD" || slices.Contains(branches, strings.TrimPrefix(revision, "refs/heads/"))
+	branch := strings.TrimPrefix(revision, "refs/heads/")
+	return revision == "" || revision == "HEAD" || slices.Contains(branches, branch)
 }
 
 var commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
@@ -66,18 +68,23 @@ func (p *planner) locate(from appSource) located {
 		return at
 	}
 	mirror, folder, err := p.repository.Replacement("", from.RepoURL)
-	own, address, revision := isOwn(p.repository, from.RepoURL), cmp.Or(mirror, from.RepoURL), from.TargetRevision
+	own := isOwn(p.repository, from.RepoURL)
+	address := cmp.Or(mirror, from.RepoURL)
+	revision := from.TargetRevision
 	if own && folder == nil && follows(p.repository, revision) {
 		folder = p.repository.Tree
 	}
-	if at.tree, at.isMerged = folder, folder == p.repository.Tree; folder != nil {
+	at.tree = folder
+	at.isMerged = folder == p.repository.Tree
+	if folder != nil {
 		p.merged = p.merged || at.isMerged
 		return at
 	}
 	p.fetches = true
 	p.reportElsewhere(at, own)
 	at.fetch = func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *message.Problem) {
-		wanted, tagged := fetch.GitReference{Name: cmp.Or(revision, "HEAD")}, fetch.GitReference{Tag: strings.TrimPrefix(revision, "refs/tags/")}
+		wanted := fetch.GitReference{Name: cmp.Or(revision, "HEAD")}
+		tagged := fetch.GitReference{Tag: strings.TrimPrefix(revision, "refs/tags/")}
 		if commitHash.MatchString(revision) {
 			wanted, tagged = fetch.GitReference{Commit: revision}, fetch.GitReference{Commit: revision}
 		}
@@ -106,8 +113,10 @@ func (p *planner) reportElsewhere(at located, own bool) {
 		gap = message.SourceIsAnother.With(message.Evidence{Name: shown, File: at.folder()})
 	}
 	// Only a checkout with none of the repository's addresses leaves a doubt about a whole tree.
-	doubtful := at.folder() != "." || !slices.ContainsFunc(survey(p.repository).addresses(), func(address string) bool { return isOwn(p.repository, address) })
-	if gap.Changed = edited; own || (edited && doubtful && !strings.HasPrefix(at.RepoURL, "oci://")) {
+	isOwnAddress := func(address string) bool { return isOwn(p.repository, address) }
+	doubtful := at.folder() != "." || !slices.ContainsFunc(survey(p.repository).addresses(), isOwnAddress)
+	gap.Changed = edited
+	if own || (edited && doubtful && !strings.HasPrefix(at.RepoURL, "oci://")) {
 		p.Gaps = append(p.Gaps, gap)
 	}
 	if own && at.Path != "" {
@@ -116,7 +125,9 @@ func (p *planner) reportElsewhere(at located, own bool) {
 }
 
 // fromRegistry unpacks an artifact. A packaged chart loses the folder around it.
-func fromRegistry(ctx context.Context, fetcher *fetch.Fetcher, address, revision string) (*render.Tree, *message.Problem) {
+func fromRegistry(
+	ctx context.Context, fetcher *fetch.Fetcher, address, revision string,
+) (*render.Tree, *message.Problem) {
 	reference := fetch.OCIReference{Tag: strings.ReplaceAll(revision, "+", "_")}
 	if _, err := semver.NewVersion(revision); strings.HasPrefix(revision, "sha256:") {
 		reference = fetch.OCIReference{Digest: revision}

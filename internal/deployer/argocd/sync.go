@@ -25,7 +25,11 @@ func (r *renderer) complete(rendered *deployer.Rendered, objects []model.Object)
 	objects = seq.Map(objects, func(object model.Object) model.Object {
 		r.repository.Guard.LearnObject(object.Manifest)
 		if object.Source.File == "" {
-			object.Source = api.Source{File: r.place().File, Line: r.place().Line, Renderer: object.Source.Renderer, Root: object.Source.Root, Fetched: true}
+			object.Source = api.Source{
+				File: r.place().File, Line: r.place().Line,
+				Renderer: object.Source.Renderer, Root: object.Source.Root,
+				Fetched: true,
+			}
 		}
 		if object.Problem == nil && r.settings.excludes(kube.KeyOf(object.Manifest).GroupKind, r.server) {
 			object.Problem = message.KindExcluded.Problem()
@@ -37,18 +41,24 @@ func (r *renderer) complete(rendered *deployer.Rendered, objects []model.Object)
 		return deployer.Previewed(object, namespace), !isSkipped
 	})
 	if created := r.namespace(objects); created.Manifest != nil {
-		if rendered.Preview = append(rendered.Preview, created); r.app.SyncPolicy.ManagedNamespaceMetadata != nil {
+		rendered.Preview = append(rendered.Preview, created)
+		if r.app.SyncPolicy.ManagedNamespaceMetadata != nil {
 			objects = append([]model.Object{created}, objects...)
 		}
 	}
 
 	spec := &rendered.Spec
-	spec.Deployer, spec.Namespace, spec.EnforceNamespace, spec.Objects, spec.Resource = Application.Name, namespace, namespace != "", objects, r.resource()
+	spec.Deployer = Application.Name
+	spec.Namespace = namespace
+	spec.EnforceNamespace = namespace != ""
+	spec.Objects = objects
+	spec.Resource = r.resource()
 	if r.app.has("CreateNamespace=true") {
 		spec.CreateNamespace = new(true)
 	}
 	spec.IsPart = r.isPart
-	if spec.Notes = append(spec.Notes, r.settings.note); len(repeated) > 0 {
+	spec.Notes = append(spec.Notes, r.settings.note)
+	if len(repeated) > 0 {
 		spec.Note(message.RenderedTwice, message.Evidence{Names: repeated})
 	}
 	if r.isPaused() && r.isDeployed() {
@@ -57,16 +67,21 @@ func (r *renderer) complete(rendered *deployer.Rendered, objects []model.Object)
 	// A sync applies every object, and it takes only one that differs to start it.
 	rendered.Trigger = []any{model.Manifests(objects), r.app.isAutomated()}
 	if r.app.heals() {
-		rendered.DriftCorrection = &deployer.DriftCorrection{Covers: func(*unstructured.Unstructured) bool { return true }, Lapsed: r.isPaused()}
+		rendered.DriftCorrection = &deployer.DriftCorrection{
+			Covers: func(*unstructured.Unstructured) bool { return true },
+			Lapsed: r.isPaused(),
+		}
 		for _, rule := range slices.Concat(r.app.IgnoreDifferences, r.settings.IgnoreRules) {
 			rendered.DriftCorrection.Exceptions = append(rendered.DriftCorrection.Exceptions, fmt.Sprint(rule))
 		}
 	}
 }
 
-// withHookName names a hook that has only a generateName, at the length that a sync does: with the commit, the phase and the time.
+// withHookName names a hook that has only a generateName.
+// The name is as long as the one that a sync gives, which has the commit, the phase and the time.
 func withHookName(object model.Object) model.Object {
-	if hook := object.Manifest; hook != nil && hook.GetName() == "" && hook.GetGenerateName() != "" && len(eventsOf(hook)) > 0 {
+	hook := object.Manifest
+	if hook != nil && hook.GetName() == "" && hook.GetGenerateName() != "" && len(eventsOf(hook)) > 0 {
 		phase := seq.First(eventsOf(hook), func(event string) bool { return strings.HasSuffix(event, "sync") })
 		object.Manifest, object.Rerendered = hook.DeepCopy(), nil
 		object.Manifest.SetName(hook.GetGenerateName() + "fffffff-" + cmp.Or(phase, "presync") + "-0000000000")
@@ -83,7 +98,8 @@ func lastOfEach(objects []model.Object, namespace string) (kept []model.Object, 
 		} else if key := kube.KeyIn(object.Manifest, namespace); seen[key] {
 			repeated = append(repeated, kube.KeyOf(object.Manifest).String())
 		} else {
-			kept, seen[key] = append(kept, object), true
+			kept = append(kept, object)
+			seen[key] = true
 		}
 	}
 	slices.Reverse(kept)
@@ -102,9 +118,11 @@ func (r *renderer) namespace(objects []model.Object) model.Object {
 	manifest := &unstructured.Unstructured{Object: kube.NewNamespace(name)}
 	if managed := r.app.SyncPolicy.ManagedNamespaceMetadata; managed != nil {
 		manifest.SetLabels(managed.Labels)
-		manifest.SetAnnotations(labels.Merge(managed.Annotations, map[string]string{syncOptionsKey: "ServerSideApply=true"}))
+		serverSide := map[string]string{syncOptionsKey: "ServerSideApply=true"}
+		manifest.SetAnnotations(labels.Merge(managed.Annotations, serverSide))
 	}
-	return model.Object{Manifest: manifest, Source: api.Source{File: r.place().File, Line: r.place().Line, Root: createdBySync}}
+	source := api.Source{File: r.place().File, Line: r.place().Line, Root: createdBySync}
+	return model.Object{Manifest: manifest, Source: source}
 }
 
 // createdBySync is the Root of the Namespace that a sync makes, which it does not track.
@@ -112,9 +130,16 @@ const createdBySync = "CreateNamespace"
 
 // resource is the Application as a sync sees it: with the rules and the tracking of argocd-cm, and without its sources.
 func (r *renderer) resource() *unstructured.Unstructured {
-	synced := spec{Destination: r.app.Destination, SyncPolicy: r.app.SyncPolicy, IgnoreDifferences: slices.Concat(r.app.IgnoreDifferences, r.settings.IgnoreRules)}
+	synced := spec{
+		Destination:       r.app.Destination,
+		SyncPolicy:        r.app.SyncPolicy,
+		IgnoreDifferences: slices.Concat(r.app.IgnoreDifferences, r.settings.IgnoreRules),
+	}
 	if r.current != nil && r.current.isAutomated() && r.merged {
-		synced.Earlier = &spec{SyncPolicy: r.current.SyncPolicy, IgnoreDifferences: slices.Concat(r.current.IgnoreDifferences, r.settings.IgnoreRules)}
+		synced.Earlier = &spec{
+			SyncPolicy:        r.current.SyncPolicy,
+			IgnoreDifferences: slices.Concat(r.current.IgnoreDifferences, r.settings.IgnoreRules),
+		}
 	}
 	if r.settings.Known {
 		synced.Tracking = new(r.settings.Tracking)

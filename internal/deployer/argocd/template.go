@@ -17,10 +17,12 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 )
 
-// parameters are what a generator gives for one Application. In the plain syntax they are flat, with dots in their keys.
+// parameters are what a generator gives for one Application.
+// In the plain syntax they are flat, with dots in their keys.
 type parameters = map[string]any
 
 // syntax fills an ApplicationSet's templates. Without functions it is the plain one.
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/applicationset/utils/utils.go
 type syntax struct {
 	functions template.FuncMap
 	options   []string
@@ -73,8 +75,11 @@ func (s syntax) fill(text string, with parameters) (string, error) {
 	return filled.String(), err
 }
 
-// fillAll copies a tree, and fills each key and text by itself. Under a key that is lenient, a text with an unknown parameter stays.
-func (s syntax) fillAll(node any, with parameters, lenient func(keys []string) bool, keys ...string) (filled any, err error) {
+// fillAll copies a tree, and fills each key and text by itself.
+// Under a key that is lenient, a text with an unknown parameter stays as it is.
+func (s syntax) fillAll(
+	node any, with parameters, lenient func(keys []string) bool, keys ...string,
+) (filled any, err error) {
 	switch node := node.(type) {
 	case string:
 		if !lenient(keys) {

@@ -15,6 +15,7 @@ import (
 var installationID = kube.Annotation("argocd.argoproj.io/installation-id")
 
 // tracking is how Argo CD marks an Application's objects.
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/util/argo/resource_tracking.go
 type tracking struct {
 	Method       string `json:"method,omitempty"`
 	Label        string `json:"label,omitempty"`
@@ -28,7 +29,8 @@ func (t tracking) marks(object deployer.Object) map[kube.MetadataKey]string {
 		return marks
 	}
 	if t.Method != "label" {
-		marks[trackingID] = fmt.Sprintf("%s:%s/%s:%s/%s", t.Instance, key.Group, key.Kind, cmp.Or(key.Namespace, object.Unit.Namespace), key.Name)
+		namespace := cmp.Or(key.Namespace, object.Unit.Namespace)
+		marks[trackingID] = fmt.Sprintf("%s:%s/%s:%s/%s", t.Instance, key.Group, key.Kind, namespace, key.Name)
 		if t.Installation != "" {
 			marks[installationID] = t.Installation
 		}
@@ -37,7 +39,8 @@ func (t tracking) marks(object deployer.Object) map[kube.MetadataKey]string {
 	case "label":
 		marks[label] = t.Instance
 	case "annotation+label":
-		if marks[label] = t.Instance; len(t.Instance) > maxLabel {
+		marks[label] = t.Instance
+		if len(t.Instance) > maxLabel {
 			marks[label] = strings.TrimRight(t.Instance[:maxLabel], "-_.")
 		}
 	}
@@ -58,17 +61,20 @@ func (t tracking) rival(live *unstructured.Unstructured) string {
 
 const maxLabel = 63
 
-// ApplicationOf names the Application that tracks an object, by whichever method. One in Argo CD's own namespace has none.
+// ApplicationOf names the Application that tracks an object, by whichever method.
+// The key has no namespace for an Application in Argo CD's own namespace.
 func ApplicationOf(live *unstructured.Unstructured) kube.Key {
 	key := Application.Tracker(live)
 	if key.GroupKind != applicationKind {
 		instance, _, _ := strings.Cut(trackingID.On(live), ":")
-		key = kube.Key{GroupKind: applicationKind, Name: cmp.Or(instance, ownLabel.On(live), kube.Label(instanceLabel).On(live))}
+		name := cmp.Or(instance, ownLabel.On(live), kube.Label(instanceLabel).On(live))
+		key = kube.Key{GroupKind: applicationKind, Name: name}
 	}
 	return key
 }
 
 // SyncSettings keeps of an Application how it syncs, and drops its sources.
 func SyncSettings(application *unstructured.Unstructured) *unstructured.Unstructured {
-	return outline.Of(application, append(outline.Dotted("spec.ignoreDifferences", "spec.syncPolicy.syncOptions"), migrates.Path())...).Object
+	kept := append(outline.Dotted("spec.ignoreDifferences", "spec.syncPolicy.syncOptions"), migrates.Path())
+	return outline.Of(application, kept...).Object
 }
