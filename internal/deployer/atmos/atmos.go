@@ -1,4 +1,4 @@
-// Package atmos is Atmos's Helm and Kubernetes components.
+// Package atmos makes a unit of each Helm and Kubernetes component of an Atmos stack, and models how Atmos applies it.
 package atmos
 
 import (
@@ -14,15 +14,21 @@ import (
 
 // The deployers.
 var (
-	Helm       = release{helm.As(deployer.Plain{Name: "atmos", Title: "Atmos", Manager: "atmos", ForcesAll: true, Switch: message.SwitchAtmos}, nil)}
-	Kubernetes = deployer.Plain{Name: "atmos-kubernetes", Title: "Atmos", Manager: "atmos", Forces: true, Renderers: render.Files}
+	Helm = release{helm.As(deployer.Plain{
+		Name: "atmos", Title: "Atmos", Manager: "atmos",
+		ForcesAll: true, Switch: message.SwitchAtmos,
+	}, nil)}
+	Kubernetes = deployer.Plain{
+		Name: "atmos-kubernetes", Title: "Atmos", Manager: "atmos",
+		Forces: true, Renderers: render.Files,
+	}
 )
 
 type release struct{ deployer.Deployer }
 
 func (r release) Render(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	r.Deployer.Render(ctx, u, cluster)
-	// Unlike Helm's own, an install creates the namespace unless it is told not to.
+	// Unlike `helm install`, Atmos creates the namespace of a new release unless it is told not to.
 	if record := u.Release.Record; record == nil || record.Revision == 0 {
 		u.CreateNamespace = cmp.Or(u.CreateNamespace, new(true))
 	}

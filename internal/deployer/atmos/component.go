@@ -72,7 +72,8 @@ type manifestSettings struct {
 
 func (follower) Follow(_ context.Context, world deployer.World, declared model.Object) *deployer.Plan {
 	resolved, _ := deployer.SettingsIn[entry](declared.Manifest) // List wrote it
-	plan, provision := &deployer.Plan{Inputs: []any{resolved}}, resolved.Component.Provision
+	plan := &deployer.Plan{Inputs: []any{resolved}}
+	provision := resolved.Component.Provision
 	switch {
 	case provision.Targets[provision.Default].Kind == "git":
 		plan.Gaps = append(plan.Gaps, message.CommitsInstead.With(message.Evidence{}))
@@ -93,9 +94,13 @@ func (e entry) planRelease(world deployer.World, declared model.Object, plan *de
 	one, tree := e.Component.chartSettings, world.Repository().WithLinks(true)
 	name, stack := declared.Manifest.GetName(), declared.Manifest.GetNamespace()
 	listed := helm.Listed{Spec: model.Spec{
-		Deployer: Helm.Describe().Name, Namespace: cmp.Or(one.Namespace, "default"), CreateNamespace: cmp.Or(one.CreateNamespace, new(true)),
-		Release: model.Release{Name: cmp.Or(one.Name, path.Base(name))}, Apply: one.Release.Upgrade.over(one.Release.phase), Install: new(one.Release.Install.over(one.Release.phase)),
-		Helm: model.HelmFlags{ForceCommand: forceCommand(escape.Shell(name), escape.Shell(stack))},
+		Deployer:        Helm.Describe().Name,
+		Namespace:       cmp.Or(one.Namespace, "default"),
+		CreateNamespace: cmp.Or(one.CreateNamespace, new(true)),
+		Release:         model.Release{Name: cmp.Or(one.Name, path.Base(name))},
+		Apply:           one.Release.Upgrade.over(one.Release.phase),
+		Install:         new(one.Release.Install.over(one.Release.phase)),
+		Helm:            model.HelmFlags{ForceCommand: forceCommand(escape.Shell(name), escape.Shell(stack))},
 	}}
 	prefix, rest, _ := strings.Cut(one.Chart, "/")
 	folder := render.Clean(path.Join(e.Folder, one.Chart))
@@ -117,13 +122,16 @@ func (e entry) planRelease(world deployer.World, declared model.Object, plan *de
 	var files []render.Written
 	for _, name := range one.ValuesFiles {
 		file, problem := tree.Read("values file", render.Clean(path.Join(e.Folder, name)))
-		files, plan.Problem, plan.Files = append(files, file), cmp.Or(plan.Problem, problem), append(plan.Files, tree.FilesUnder(file.Name)...)
+		files = append(files, file)
+		plan.Problem = cmp.Or(plan.Problem, problem)
+		plan.Files = append(plan.Files, tree.FilesUnder(file.Name)...)
 	}
 	values, err := render.MergeValues(files)
 	if err != nil {
 		plan.Problem = message.ChartInvalid.With(message.Evidence{Name: one.Chart, Err: err})
 	}
-	if listed.Settings.Values = loader.MergeMaps(values, one.Values); plan.Problem == nil {
+	listed.Settings.Values = loader.MergeMaps(values, one.Values)
+	if plan.Problem == nil {
 		listed.Plan(world, declared, plan)
 	}
 }
@@ -132,7 +140,8 @@ func (e entry) render(repository *render.Repository, declared model.Object) (ren
 	one, tree := e.Component.manifestSettings, repository.WithLinks(true)
 	objects := seq.Flat(one.Manifests, func(manifest any) []model.Object {
 		text, isText := manifest.(string)
-		if encoded, _ := json.Marshal(manifest); !isText { // it was JSON before
+		if !isText {
+			encoded, _ := json.Marshal(manifest) // it was JSON before
 			text = string(encoded)
 		}
 		return seq.Map(repository.Documents(render.Written{Text: text}), func(object model.Object) model.Object {
@@ -143,12 +152,16 @@ func (e entry) render(repository *render.Repository, declared model.Object) (ren
 	if len(one.Paths)+len(objects) == 0 && tree.IsFolder(e.Folder) {
 		one.Paths = []string{"."}
 	}
-	for _, name := range seq.Map(one.Paths, func(name string) string { return render.Clean(path.Join(e.Folder, name)) }) {
+	for _, stated := range one.Paths {
+		name := render.Clean(path.Join(e.Folder, stated))
 		names := []string{name}
 		if top := tree.KustomizationIn(name); top != "" && one.Provider == "kustomize" {
 			text, _ := tree.Text(top) // the build reports it
-			built := repository.Build(tree, top, text, render.BuildSettings{Restricted: true, Command: "kustomize build"})
-			names, objects, rendered.Files = nil, append(objects, built.Objects...), append(rendered.Files, built.Files(tree)...)
+			settings := render.BuildSettings{Restricted: true, Command: "kustomize build"}
+			built := repository.Build(tree, top, text, settings)
+			names = nil
+			objects = append(objects, built.Objects...)
+			rendered.Files = append(rendered.Files, built.Files(tree)...)
 			var failedOn any // with no objects to compare, its files tell whether a change touches it
 			if built.Failed {
 				failedOn = built.Digest
@@ -161,7 +174,8 @@ func (e entry) render(repository *render.Repository, declared model.Object) (ren
 		}
 		for _, name := range names {
 			file, problem := tree.Read("path", name)
-			objects, rendered.Files = append(objects, repository.Documents(file)...), append(rendered.Files, tree.FilesUnder(name)...)
+			objects = append(objects, repository.Documents(file)...)
+			rendered.Files = append(rendered.Files, tree.FilesUnder(name)...)
 			rendered.Problem = cmp.Or(rendered.Problem, problem)
 		}
 	}

@@ -21,7 +21,10 @@ type Program struct{ Stack string }
 
 // Command resolves imports, inheritance, templates and functions.
 func (p Program) Command() []string {
-	return []string{"atmos", "describe", "stacks", "--stack=" + p.Stack, "--component-types=helm,kubernetes", "--format=json"}
+	return []string{
+		"atmos", "describe", "stacks",
+		"--stack=" + p.Stack, "--component-types=helm,kubernetes", "--format=json",
+	}
 }
 
 // OutputFlag takes its output.
@@ -77,9 +80,11 @@ func (p Program) List(repository *render.Repository, output string) (standalone 
 			if one.Metadata.Type == "abstract" || !*cmp.Or(one.Metadata.Enabled, new(true)) {
 				continue
 			}
-			folder := repository.NameOf(cmp.Or(one.Info.Path, path.Join("components", kind, cmp.Or(one.Metadata.Component, name))))
+			usualFolder := path.Join("components", kind, cmp.Or(one.Metadata.Component, name))
+			folder := repository.NameOf(cmp.Or(one.Info.Path, usualFolder))
 			manifest := followers[kind].Declare(p.Stack, name, entry{one, kind, folder})
-			standalone = append(standalone, deployer.Standalone{Object: model.Object{Manifest: manifest, Source: api.Source{File: repository.Shown(folder)}}, Name: folder})
+			declared := model.Object{Manifest: manifest, Source: api.Source{File: repository.Shown(folder)}}
+			standalone = append(standalone, deployer.Standalone{Object: declared, Name: folder})
 		}
 	}
 	return standalone, nil
