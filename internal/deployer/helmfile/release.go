@@ -39,7 +39,8 @@ func (follower) Follow(_ context.Context, world deployer.World, declared model.O
 		plan.Problem = message.NeedsHelmfile.With(message.Evidence{Name: setting})
 	}
 	if plan.Problem != nil {
-		plan.Inputs = append(plan.Inputs, repository.Reach(repository.Tree, []string{cmp.Or(listed.Folder, declared.Source.File)}))
+		reached := repository.Reach(repository.Tree, []string{cmp.Or(listed.Folder, declared.Source.File)})
+		plan.Inputs = append(plan.Inputs, reached)
 		return plan
 	}
 	values, hasSecrets, err := resolved.values(repository, false)
@@ -49,7 +50,8 @@ func (follower) Follow(_ context.Context, world deployer.World, declared model.O
 		return plan
 	} else if hasSecrets {
 		masked, _, _ := resolved.values(repository, true)
-		listed.Settings.Masked, listed.Settings.StandsIn = &render.ChartSettings{Values: masked}, true
+		listed.Settings.Masked = &render.ChartSettings{Values: masked}
+		listed.Settings.StandsIn = true
 	}
 	listed.Plan(world, declared, plan)
 	return plan
@@ -60,13 +62,22 @@ func (e entry) spec() model.Spec {
 	spec := model.Spec{
 		Deployer: helm.Deployer.Describe().Name, Namespace: one.Namespace, CreateNamespace: one.CreateNamespace,
 		Release: model.Release{Name: one.Name, TakeOwnership: isOn(one.TakeOwnership) || given.takesOwnership},
-		Helm:    model.HelmFlags{Reuse: model.Reset, NoHooks: given.noHooks, SkipCRDs: isOn(one.SkipCRDs) || given.skipsCRDs, Replaces: isOn(one.Force) || given.replaces},
-		Apply:   model.ApplySettings{Force: isOn(one.ForceConflicts) || given.forces, ServerSide: api.ApplyMode(given.serverSide)},
+		Helm: model.HelmFlags{
+			Reuse:    model.Reset,
+			NoHooks:  given.noHooks,
+			SkipCRDs: isOn(one.SkipCRDs) || given.skipsCRDs,
+			Replaces: isOn(one.Force) || given.replaces,
+		},
+		Apply: model.ApplySettings{
+			Force:      isOn(one.ForceConflicts) || given.forces,
+			ServerSide: api.ApplyMode(given.serverSide),
+		},
 	}
 	if isOn(one.ReuseValues) {
 		spec.Helm.Reuse = model.ReuseAll
 	}
-	spec.Helm.ForceCommand = strings.Join(seq.Map(append(slices.Clip(e.Sync), "--sync-args=--server-side=true --force-conflicts"), escape.Shell), " ")
+	forcedSync := append(slices.Clip(e.Sync), "--sync-args=--server-side=true --force-conflicts")
+	spec.Helm.ForceCommand = strings.Join(seq.Map(forcedSync, escape.Shell), " ")
 	return spec
 }
 
@@ -98,17 +109,26 @@ var changesOutput = regexp.MustCompile(`^(-f|--values|--set[a-z-]*|--post-render
 // unsupported names a setting that changes what is rendered, and that only helmfile can apply.
 func (r release) unsupported() string {
 	isSet := map[string]bool{
-		"dependencies": len(r.Dependencies) > 0, "jsonPatches": len(r.JSONPatches) > 0, "strategicMergePatches": len(r.StrategicMergePatches) > 0,
-		"transformers": len(r.Transformers) > 0, "forceNamespace": r.ForceNamespace != "", "postRenderer": r.PostRenderer != "",
+		"dependencies":          len(r.Dependencies) > 0,
+		"jsonPatches":           len(r.JSONPatches) > 0,
+		"strategicMergePatches": len(r.StrategicMergePatches) > 0,
+		"transformers":          len(r.Transformers) > 0,
+		"forceNamespace":        r.ForceNamespace != "",
+		"postRenderer":          r.PostRenderer != "",
 	}
-	return cmp.Or(seq.First(slices.Sorted(maps.Keys(isSet)), func(name string) bool { return isSet[name] }), changesOutput.FindString(seq.First(r.words(), changesOutput.MatchString)))
+	setting := seq.First(slices.Sorted(maps.Keys(isSet)), func(name string) bool { return isSet[name] })
+	flag := changesOutput.FindString(seq.First(r.words(), changesOutput.MatchString))
+	return cmp.Or(setting, flag)
 }
 
 // chart says where the release's chart is: in a folder of the repository, or elsewhere.
-func (e entry) chart(repository *render.Repository) (folder string, elsewhere render.RemoteChart, problem *message.Problem) {
+func (e entry) chart(
+	repository *render.Repository,
+) (folder string, elsewhere render.RemoteChart, problem *message.Problem) {
 	one := e.Release
 	prefix, name, _ := strings.Cut(one.Chart, "/")
-	if folder = path.Join(e.Folder, one.Chart); path.IsAbs(one.Chart) {
+	folder = path.Join(e.Folder, one.Chart)
+	if path.IsAbs(one.Chart) {
 		folder = nameIn(repository, one.Chart)
 	}
 	_, isPackaged := repository.File(folder)
@@ -117,9 +137,11 @@ func (e entry) chart(repository *render.Repository) (folder string, elsewhere re
 	case strings.HasPrefix(one.Chart, "oci://"):
 		return "", render.InRegistry(one.Chart, one.Version), nil
 	case strings.Contains(one.Chart, "://") || strings.HasPrefix(folder, "../") || folder == "":
-		return "", elsewhere, message.NeedsHelmfile.With(message.Evidence{Name: "chart", Detail: "outside the repository, and in no Helm repository"})
+		evidence := message.Evidence{Name: "chart", Detail: "outside the repository, and in no Helm repository"}
+		return "", elsewhere, message.NeedsHelmfile.With(evidence)
 	case repository.IsFolder(folder) && !isChart:
-		return folder, elsewhere, message.NeedsHelmfile.With(message.Evidence{Name: "chart", Detail: "a folder without `Chart.yaml`"})
+		evidence := message.Evidence{Name: "chart", Detail: "a folder without `Chart.yaml`"}
+		return folder, elsewhere, message.NeedsHelmfile.With(evidence)
 	case isChart || isPackaged || name == "" || strings.HasPrefix(prefix, "."):
 		return folder, elsewhere, nil
 	}
@@ -131,7 +153,8 @@ var (
 	escaping   = strings.NewReplacer("{", `\{`, "}", `\}`, ",", `\,`)
 )
 
-// standIns replaces what helmfile decrypts or looks up only as it syncs. The other set differs in each.
+// standIns puts placeholders where helmfile decrypts or looks up a value only as it syncs.
+// With other, it uses a second set of placeholders, whose numbers and texts differ from those of the first.
 func standIns(node any, other bool, found *bool) any {
 	switch node := node.(type) {
 	case map[string]any:
@@ -171,7 +194,8 @@ func (e entry) values(repository *render.Repository, other bool) (values map[str
 		return escaping.Replace(filled)
 	}
 	var set render.Assignments
-	for list, assignments := range map[*[]string][]assignment{&set.Set: e.Release.Set, &set.String: e.Release.SetString} {
+	assignmentsByList := map[*[]string][]assignment{&set.Set: e.Release.Set, &set.String: e.Release.SetString}
+	for list, assignments := range assignmentsByList {
 		for _, each := range assignments {
 			switch key := escaping.Replace(each.Name) + "="; {
 			case each.Value != "":

@@ -74,9 +74,17 @@ type switches struct {
 
 func (s switches) over(all switches) switches {
 	return switches{
-		cmp.Or(s.KubeContext, all.KubeContext), cmp.Or(s.CreateNamespace, all.CreateNamespace, new(true)), cmp.Or(s.ReuseValues, all.ReuseValues),
-		cmp.Or(s.Force, all.Force), cmp.Or(s.ForceConflicts, all.ForceConflicts), cmp.Or(s.TakeOwnership, all.TakeOwnership), cmp.Or(s.SkipCRDs, all.SkipCRDs),
-		cmp.Or(s.SkipDeps, all.SkipDeps), cmp.Or(s.SkipSchemaValidation, all.SkipSchemaValidation), cmp.Or(s.PostRenderer, all.PostRenderer), slices.Concat(all.Args, all.SyncArgs), nil,
+		KubeContext:          cmp.Or(s.KubeContext, all.KubeContext),
+		CreateNamespace:      cmp.Or(s.CreateNamespace, all.CreateNamespace, new(true)),
+		ReuseValues:          cmp.Or(s.ReuseValues, all.ReuseValues),
+		Force:                cmp.Or(s.Force, all.Force),
+		ForceConflicts:       cmp.Or(s.ForceConflicts, all.ForceConflicts),
+		TakeOwnership:        cmp.Or(s.TakeOwnership, all.TakeOwnership),
+		SkipCRDs:             cmp.Or(s.SkipCRDs, all.SkipCRDs),
+		SkipDeps:             cmp.Or(s.SkipDeps, all.SkipDeps),
+		SkipSchemaValidation: cmp.Or(s.SkipSchemaValidation, all.SkipSchemaValidation),
+		PostRenderer:         cmp.Or(s.PostRenderer, all.PostRenderer),
+		Args:                 slices.Concat(all.Args, all.SyncArgs),
 	}
 }
 
@@ -111,9 +119,12 @@ type assignment struct {
 // entry is a release with all that its helmfile says of it.
 type entry struct {
 	Release release
-	// Folder is its helmfile's in the repository, Repository the address of its chart's, and Sync the command that deploys it alone.
-	Folder, Repository string
-	Sync               []string
+	// Folder is the folder of the release's helmfile in the repository.
+	Folder string
+	// Repository is the address of the chart's repository.
+	Repository string
+	// Sync is the command that deploys this release alone.
+	Sync []string
 }
 
 var sourceComment = regexp.MustCompile(`(?m)^#  Source: (.*\S)`)
@@ -132,7 +143,8 @@ var errNoState = errors.New("it has no helmfile; give what `helmfile build --emb
 
 // List passes over the releases whose condition is off, as a sync does.
 func (p Program) List(repository *render.Repository, output string) (standalone []deployer.Standalone, err error) {
-	documents, sources := yamledit.Split(output), sourceComment.FindAllStringSubmatch(output, -1)
+	documents := yamledit.Split(output)
+	sources := sourceComment.FindAllStringSubmatch(output, -1)
 	if _, err := render.ReadValues("it", output); err != nil || len(sources) == 0 {
 		return nil, cmp.Or(err, errNoState)
 	}
@@ -140,22 +152,32 @@ func (p Program) List(repository *render.Repository, output string) (standalone 
 	if !isGiven { // the one that includes the others comes last
 		p.File = repository.Shown(nameIn(repository, sources[len(sources)-1][1]))
 	}
+	isFileName := func(values any) bool {
+		_, isText := values.(string)
+		return isText
+	}
 	for index, each := range documents {
 		var file state
 		if yaml.Unmarshal([]byte(each.Text), &file) != nil || file.FilePath == "" || index >= len(sources) {
-			return nil, fmt.Errorf("the document on line %d is no resolved helmfile; give only what `helmfile build --embed-values` prints to standard output", each.FirstLine())
+			return nil, fmt.Errorf("the document on line %d is no resolved helmfile; "+
+				"give only what `helmfile build --embed-values` prints to standard output", each.FirstLine())
 		}
-		if file.Defaults.KubeContext, err = p.contextIn(file, isGiven); err != nil {
+		file.Defaults.KubeContext, err = p.contextIn(file, isGiven)
+		if err != nil {
 			return nil, err
-		} else if delete(file.Environments, "default"); !isGiven && len(file.Environments) > 0 {
+		}
+		delete(file.Environments, "default")
+		if !isGiven && len(file.Environments) > 0 {
 			p.Environment = cmp.Or(p.Environment, anyEnvironment)
 		}
 		name := cmp.Or(nameIn(repository, sources[index][1]), repository.NameOf(file.FilePath))
 		for _, one := range file.Releases {
 			isOn, _ := fields.Get(file.RenderedValues, fields.Named(strings.Split(one.Condition, ".")...))
-			if slices.ContainsFunc(slices.Concat(one.Values, one.Secrets), func(values any) bool { _, isFile := values.(string); return isFile }) {
-				return nil, fmt.Errorf("the release %s names values files; run `helmfile build` with --embed-values", one.Name)
-			} else if one.Condition == "" || isOn == true {
+			if slices.ContainsFunc(slices.Concat(one.Values, one.Secrets), isFileName) {
+				return nil, fmt.Errorf("the release %s names values files; "+
+					"run `helmfile build` with --embed-values", one.Name)
+			}
+			if one.Condition == "" || isOn == true {
 				standalone = append(standalone, p.declare(repository, name, file, one))
 			}
 		}
@@ -163,7 +185,7 @@ func (p Program) List(repository *render.Repository, output string) (standalone 
 	return standalone, nil
 }
 
-// anyEnvironment stands in a suggested command for the one that an output is for, which it does not say.
+// anyEnvironment is a placeholder in a suggested command, since helmfile's output does not name its environment.
 const anyEnvironment = "ENVIRONMENT"
 
 // contextIn is the context of the releases that name none.
@@ -173,7 +195,8 @@ func (p Program) contextIn(file state, wasRun bool) (string, error) {
 	}
 	for _, environment := range file.Environments {
 		if environment.KubeContext != "" && cmp.Or(p.Environment, anyEnvironment) == anyEnvironment {
-			return "", errors.New("its environments have contexts of their own, and it does not say which one it is for; add --helmfile-environment")
+			return "", errors.New("its environments have contexts of their own, " +
+				"and it does not say which one it is for; add --helmfile-environment")
 		}
 	}
 	return cmp.Or(file.Environments[p.Environment].KubeContext, file.Defaults.KubeContext), nil
@@ -195,9 +218,14 @@ func (p Program) declare(repository *render.Repository, name string, file state,
 	found := render.Search([]render.Written{written}, one.Name, func(setting render.Setting) bool {
 		return setting.EndsIn([]string{"releases", "name"}) == 2 && setting.Value == one.Name
 	})
-	declared := model.Object{Manifest: Follower.Declare(one.Namespace, one.Name, resolved), Source: api.Source{File: repository.Shown(name), Line: found.Line}}
+	declared := model.Object{
+		Manifest: Follower.Declare(one.Namespace, one.Name, resolved),
+		Source:   api.Source{File: repository.Shown(name), Line: found.Line},
+	}
 	return deployer.Standalone{
 		Object: declared, Name: name, Files: seq.Pick([]string{name}, repository.File),
-		Cluster: cmp.Or(one.arguments().context, one.KubeContext), Release: one.Name, IsRetired: !*cmp.Or(one.Installed, new(true)),
+		Cluster:   cmp.Or(one.arguments().context, one.KubeContext),
+		Release:   one.Name,
+		IsRetired: !*cmp.Or(one.Installed, new(true)),
 	}
 }
