@@ -34,7 +34,8 @@ func cededPaths(manifest *unstructured.Unstructured) []string {
 	return seq.Where(paths, func(path string) bool { return path != "" })
 }
 
-// covers compares a ceded path with the server's, step by step. It covers everything beneath it, and [*] is its only wildcard.
+// covers compares a ceded path with the server's path, step by step.
+// A ceded path covers everything beneath it, and [*] is its only wildcard.
 func covers(written string, path fields.Path) bool {
 	rest := "." + strings.TrimPrefix(written, ".")
 	for _, element := range path {
@@ -73,7 +74,8 @@ func hindrance(manifest *unstructured.Unstructured, path fields.Path) message.Co
 			return message.DottedKeyNotCeded
 		}
 		stated, _ := fields.At(manifest, path[:index+1]).(map[string]any)
-		if element.Key != nil && slices.ContainsFunc(*element.Key, func(key value.Field) bool { return stated[key.Name] == nil }) {
+		isUnstated := func(key value.Field) bool { return stated[key.Name] == nil }
+		if element.Key != nil && slices.ContainsFunc(*element.Key, isUnstated) {
 			return message.UnstatedKeyNotCeded
 		}
 	}
@@ -92,7 +94,8 @@ func (kix) Cede(object deployer.Object, paths []fields.Path) []message.Remedy {
 	if slices.ContainsFunc(paths, func(path fields.Path) bool { return hindrance(object.Manifest, path) != "" }) {
 		return nil
 	}
-	added, list := seq.Map(paths, func(path fields.Path) string { return strings.TrimPrefix(path.String(), ".") }), ""
+	added := seq.Map(paths, func(path fields.Path) string { return strings.TrimPrefix(path.String(), ".") })
+	list := ""
 	for _, entry := range append(cededPaths(object.Manifest), added...) {
 		list += strings.ReplaceAll(strconv.Quote(entry), "${", `\${`) + " "
 	}

@@ -1,4 +1,4 @@
-// Package kix is Kix, which builds manifests from Nix.
+// Package kix models how Kix, which builds manifests from Nix, applies and prunes them.
 package kix
 
 import (
@@ -24,9 +24,14 @@ const olderManager, managers = "kix", "kix/*"
 
 // Deployer is `kix deploy`.
 var Deployer = kix{deployer.Plain{
-	Name: "kix", Title: "Kix", Manager: olderManager, Managers: managers, ForcesAll: true, Generates: true, Renderers: []api.Renderer{""},
-	Keeps: []schema.GroupKind{clusterKind}, LeavesOrphans: true,
-	Recorded: map[schema.GroupKind][]string{activationKind: {"status.revisions"}, revisionKind: {"spec.cluster", "spec.objects"}},
+	Name: "kix", Title: "Kix", Manager: olderManager, Managers: managers,
+	ForcesAll: true, Generates: true, LeavesOrphans: true,
+	Renderers: []api.Renderer{""},
+	Keeps:     []schema.GroupKind{clusterKind},
+	Recorded: map[schema.GroupKind][]string{
+		activationKind: {"status.revisions"},
+		revisionKind:   {"spec.cluster", "spec.objects"},
+	},
 }}
 
 type kix struct{ deployer.Plain }
@@ -37,7 +42,8 @@ func (kix) Settle(u *model.Unit, live func() deployer.Survey) error {
 	}
 	switch names := live().Writers(managers, managedfields.Apply); {
 	case len(names) > 1:
-		return fmt.Errorf("several Kix clusters own these objects (%s); say which one this deploy is with --field-manager", strings.Join(names, ", "))
+		return fmt.Errorf("several Kix clusters own these objects (%s); "+
+			"say which one this deploy is with --field-manager", strings.Join(names, ", "))
 	case len(names) == 1:
 		u.FieldManager = names[0]
 		u.Note(message.AssumedManager, message.Evidence{Deployer: "Kix", Manager: names[0]})
@@ -56,13 +62,16 @@ func (kix) Treat(object deployer.Object, treatment *model.Treatment) {
 	if object.LacksNamespace() {
 		treatment.Misuse = message.NoDefaultNamespace.With(message.Evidence{Deployer: "Kix"})
 	}
-	// Before its first apply it renames its older entry. One that is still there beside the new is another cluster's.
+	// Before its first apply, Kix renames the managedFields entry of its older manager.
+	// If that entry is still there beside the new one, it belongs to another Kix cluster.
 	treatment.Absorb(olderManager)
 	if object.Owners.Applied(u.FieldManager) == nil {
-		treatment.Absorbs = append(treatment.Absorbs, managedfields.Owner{Manager: olderManager, Operation: managedfields.Apply})
+		older := managedfields.Owner{Manager: olderManager, Operation: managedfields.Apply}
+		treatment.Absorbs = append(treatment.Absorbs, older)
 	}
 	deployed := object.Owners.Applied(u.FieldManager) != nil || object.Owners.Applied(olderManager) != nil
-	treatment.ForcesBack, treatment.YieldsTo = deployed && (object.Untouched || u.Drift), managers
+	treatment.ForcesBack = deployed && (object.Untouched || u.Drift)
+	treatment.YieldsTo = managers
 }
 
 func foldStringData(secret map[string]any) {

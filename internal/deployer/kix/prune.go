@@ -32,24 +32,32 @@ func (kix) Identify(u *model.Unit) kube.Key {
 	return kube.Key{}
 }
 
-func (kix) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *model.Unit) (inventory deployer.Inventory) {
-	activations, revisions := cluster.Outline(ctx, kube.Key{GroupKind: activationKind}), cluster.Outline(ctx, kube.Key{GroupKind: revisionKind})
-	if inventory.Unread = activations; activations.Cause == "" {
+func (kix) Inventory(
+	ctx context.Context, cluster outline.Reader, id kube.Key, _ *model.Unit,
+) (inventory deployer.Inventory) {
+	activations := cluster.Outline(ctx, kube.Key{GroupKind: activationKind})
+	revisions := cluster.Outline(ctx, kube.Key{GroupKind: revisionKind})
+	inventory.Unread = activations
+	if activations.Cause == "" {
 		inventory.Unread = revisions
 	}
 	var named []any
 	for _, activation := range activations.Outlines {
 		stated := fields.Or[map[string]any](activation.Object.Object, nil, "status", "revisions")
-		named = slices.AppendSeq(append(named, stated["clusterLevel"], stated["keptOrphans"]), maps.Values(fields.Or[map[string]any](stated, nil, "instances")))
+		instances := fields.Or[map[string]any](stated, nil, "instances")
+		named = append(named, stated["clusterLevel"], stated["keptOrphans"])
+		named = slices.AppendSeq(named, maps.Values(instances))
 	}
 	for _, revision := range revisions.Outlines {
-		if revision.Text("spec", "cluster") != id.Name || !slices.ContainsFunc(named, func(name any) bool { return name == revision.Key().Name }) {
+		namesRevision := func(name any) bool { return name == revision.Key().Name }
+		if revision.Text("spec", "cluster") != id.Name || !slices.ContainsFunc(named, namesRevision) {
 			continue
 		}
 		inventory.Known = inventory.Unread.Cause == ""
 		for _, entry := range fields.Or[[]any](revision.Object.Object, nil, "spec", "objects") {
 			text := func(key string) string { return fields.Or(entry, "", key) }
-			key := kube.Key{GroupKind: schema.GroupKind{Group: text("group"), Kind: text("kind")}, Namespace: text("namespace"), Name: text("name")}
+			kind := schema.GroupKind{Group: text("group"), Kind: text("kind")}
+			key := kube.Key{GroupKind: kind, Namespace: text("namespace"), Name: text("name")}
 			inventory.Entries = append(inventory.Entries, key.Stub("v1"))
 		}
 	}
@@ -61,5 +69,9 @@ func (k kix) Prune(d *deployer.Departure, candidate deployer.PruneCandidate) dep
 	if !candidate.Listed || kube.IsFoundation(candidate.GroupKind()) {
 		return k.Plain.Prune(d, candidate)
 	}
-	return deployer.Verdict{Fate: api.FateOrphaned, Reason: message.KixKeeps.Reason(), Remedy: message.PruneInKix.With(message.Evidence{})}
+	return deployer.Verdict{
+		Fate:   api.FateOrphaned,
+		Reason: message.KixKeeps.Reason(),
+		Remedy: message.PruneInKix.With(message.Evidence{}),
+	}
 }
