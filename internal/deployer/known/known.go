@@ -1,4 +1,4 @@
-// Package known lists the deployers, and answers what needs them all.
+// Package known lists the deployers, and answers the questions that involve all of them.
 package known
 
 import (
@@ -29,7 +29,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// Of two with one manager, inference prefers the earlier.
+// all is every deployer. If two share a field manager, inference prefers the earlier one.
 var all = []deployer.Deployer{
 	kubectl.ServerSide, kubectl.ClientSide, helm.Deployer, argocd.Application,
 	flux.Kustomization, flux.HelmRelease, kix.Deployer, atmos.Helm, atmos.Kubernetes,
@@ -55,8 +55,10 @@ func IsHook(manifest *unstructured.Unstructured) bool {
 
 // IsTest reports whether only `helm test` creates the object. Many have a new name in each render.
 func IsTest(manifest *unstructured.Unstructured) bool {
-	events := strings.FieldsFunc(helm.Deployer.Describe().Hook.On(manifest), func(r rune) bool { return r == ',' || r == ' ' })
-	return len(events) > 0 && !slices.ContainsFunc(events, func(event string) bool { return !strings.HasPrefix(event, "test") })
+	isSeparator := func(r rune) bool { return r == ',' || r == ' ' }
+	isOtherEvent := func(event string) bool { return !strings.HasPrefix(event, "test") }
+	events := strings.FieldsFunc(helm.Deployer.Describe().Hook.On(manifest), isSeparator)
+	return len(events) > 0 && !slices.ContainsFunc(events, isOtherEvent)
 }
 
 // Signals are the annotations that only ask some deployer to act.
@@ -64,7 +66,8 @@ var Signals = seq.Flat(profiles, func(profile deployer.Profile) []string { retur
 
 // The tools whose objects are followed, and the two ways to find where they start.
 var (
-	Follower                                     = deployer.Followers{flux.Follower{}, argocd.Follower{}, helmfile.Follower, atmos.Follower}
+	Follower = deployer.Followers{flux.Follower{}, argocd.Follower{}, helmfile.Follower, atmos.Follower}
+
 	RootFinder        deployer.RootFinder        = flux.Follower{}
 	DeclarationFinder deployer.DeclarationFinder = argocd.Follower{}
 )
@@ -72,7 +75,8 @@ var (
 // Tracker finds a reconciling tool whose telling mark is on the object, and whose manager has written to it.
 func Tracker(live *unstructured.Unstructured, owners managedfields.Entries) (tracker deployer.Profile, mark string) {
 	for _, profile := range profiles {
-		if profile.Forces && len(profile.Marks) > 0 && profile.Marks[0].On(live) != "" && slices.Contains(owners.Managers(), profile.Manager) {
+		isMarked := len(profile.Marks) > 0 && profile.Marks[0].On(live) != ""
+		if profile.Forces && isMarked && slices.Contains(owners.Managers(), profile.Manager) {
 			return profile, profile.Marks[0].On(live)
 		}
 	}
@@ -114,17 +118,21 @@ func NotFollowed(u *model.Unit, results []finding.Object, follows bool) []messag
 	}
 	return seq.Pick(results, func(object finding.Object) (message.Omission, bool) {
 		group, _, _ := strings.Cut(object.APIVersion, "/")
-		isOwn := object.Kind == own.Kind && object.Name == own.Name && cmp.Or(own.Namespace, object.Namespace) == object.Namespace
+		inOwnNamespace := cmp.Or(own.Namespace, object.Namespace) == object.Namespace
+		isOwn := object.Kind == own.Kind && object.Name == own.Name && inOwnNamespace
 		if !slices.Contains(deploysMore[group], object.Kind) || isOwn || object.Cause == api.CauseExcluded {
 			return message.Omission{}, false
 		}
-		key := kube.Key{GroupKind: schema.GroupKind{Group: group, Kind: object.Kind}, Namespace: object.Namespace, Name: object.Name}
+		kind := schema.GroupKind{Group: group, Kind: object.Kind}
+		key := kube.Key{GroupKind: kind, Namespace: object.Namespace, Name: object.Name}
 		if u.Origin != nil && u.Origin.Followed[key] {
 			return message.Omission{}, false
 		}
 		onRequest := !follows && Follower.Declares(key.GroupKind)
 		omission := message.NotFollowed.With(message.Evidence{Unseen: !onRequest})
-		omission.Target, omission.File, omission.Line, omission.OnRequest = object.Target, object.File, object.Line, onRequest
+		omission.OnRequest = onRequest
+		omission.Target = object.Target
+		omission.File, omission.Line = object.File, object.Line
 		omission.Kind, omission.Namespace, omission.Name = object.Kind, object.Namespace, object.Name
 		omission.Changed = u.Before != nil && !object.Untouched && !keepsItsSpec(u, key)
 		return omission, true
@@ -136,7 +144,8 @@ func keepsItsSpec(u *model.Unit, key kube.Key) bool {
 	specIn := func(of *model.Unit) any {
 		isIt := func(manifest *unstructured.Unstructured) bool {
 			stated := kube.KeyOf(manifest)
-			return stated.GroupKind == key.GroupKind && stated.Name == key.Name && cmp.Or(stated.Namespace, key.Namespace) == key.Namespace
+			inNamespace := cmp.Or(stated.Namespace, key.Namespace) == key.Namespace
+			return stated.GroupKind == key.GroupKind && stated.Name == key.Name && inNamespace
 		}
 		return fields.At(seq.First(model.Manifests(of.Objects), isIt), fields.Named("spec"))
 	}
@@ -149,7 +158,8 @@ func hasChart(spec model.Spec) bool {
 	})
 }
 
-// For returns the deployer that renders a spec. Where the spec leaves that to inference, it is the one for a first draft.
+// For returns the deployer that renders a spec.
+// Where the spec leaves the deployer to inference, For returns the one that renders a first draft.
 func For(spec model.Spec) deployer.Deployer {
 	tool := Find(spec.Deployer)
 	switch {
@@ -167,11 +177,15 @@ func Infer(draft *model.Unit, live deployer.Survey) (name string, assumption mes
 	for _, profile := range profiles {
 		// Under a tool that only applies, an update is a scale or a rollout undo, and no deploy.
 		updates := (profile.ClientSide || profile.Switchable) && live.Wrote(profile.Manager, managedfields.Update)
-		if !updates && !live.Wrote(profile.Manager, managedfields.Apply) && !live.Wrote(profile.Managers, managedfields.Apply) {
+		deploys := updates ||
+			live.Wrote(profile.Manager, managedfields.Apply) ||
+			live.Wrote(profile.Managers, managedfields.Apply)
+		if !deploys {
 			continue
 		}
 		if !slices.Contains(managers, profile.Manager) {
-			owners, managers = append(owners, profile.Name), append(managers, profile.Manager)
+			owners = append(owners, profile.Name)
+			managers = append(managers, profile.Manager)
 		}
 		if name == "" && canDeploy(profile, draft) {
 			name, assumption.Code = profile.Name, message.AssumedSoleOwner
@@ -182,13 +196,15 @@ func Infer(draft *model.Unit, live deployer.Survey) (name string, assumption mes
 	if hasChart(draft.Spec) || (draft.Release.Name != "" && len(draft.Objects) == 0) {
 		usual = helm.Deployer.Describe().Name
 	}
+	hasManagedFields := func(object deployer.Metadata) bool { return len(object.ManagedFields) > 0 }
 	switch {
 	case len(owners) > 1:
 		slices.Sort(owners)
-		return "", message.Reason{}, fmt.Errorf("several deployers own these objects (%s); say which one runs this deploy with --deployer", strings.Join(owners, ", "))
+		return "", message.Reason{}, fmt.Errorf("several deployers own these objects (%s); "+
+			"say which one runs this deploy with --deployer", strings.Join(owners, ", "))
 	case name == "" && len(owners) == 1:
 		assumption.Code = message.AssumedForSource
-	case name == "" && slices.ContainsFunc(live, func(object deployer.Metadata) bool { return len(object.ManagedFields) > 0 }):
+	case name == "" && slices.ContainsFunc(live, hasManagedFields):
 		assumption.Code = message.AssumedDefault
 	}
 	name = cmp.Or(name, usual)
@@ -197,10 +213,13 @@ func Infer(draft *model.Unit, live deployer.Survey) (name string, assumption mes
 
 func canDeploy(profile deployer.Profile, draft *model.Unit) bool {
 	// Files saved from `helm template` say as little about their deployer as a pipe does.
-	saved := slices.ContainsFunc(draft.Objects, func(object model.Object) bool { return object.Manifest != nil && helm.IsSavedOutput(object) })
+	saved := slices.ContainsFunc(draft.Objects, func(object model.Object) bool {
+		return object.Manifest != nil && helm.IsSavedOutput(object)
+	})
 	return len(profile.Renderers) == 0 || !slices.ContainsFunc(draft.Objects, func(object model.Object) bool {
 		renderer := object.Source.Renderer
-		telling := (object.Manifest != nil || draft.Chart != nil) && renderer != api.RendererStdin && (renderer != "" || !saved)
+		isPipedOrSaved := renderer == api.RendererStdin || (renderer == "" && saved)
+		telling := (object.Manifest != nil || draft.Chart != nil) && !isPipedOrSaved
 		return telling && !slices.Contains(profile.Renderers, renderer)
 	})
 }
@@ -208,30 +227,39 @@ func canDeploy(profile deployer.Profile, draft *model.Unit) bool {
 // Validate refuses settings that cannot work together. It sends no request.
 func Validate(spec model.Spec) error {
 	tool := Find(spec.Deployer)
-	profile, inferred := tool.Describe(), spec.Deployer+spec.FieldManager == ""
+	profile := tool.Describe()
+	inferred := spec.Deployer+spec.FieldManager == ""
 	if profile.Name != spec.Deployer {
 		return fmt.Errorf("there is no deployer %q; choose one of %s", spec.Deployer, strings.Join(Names, ", "))
 	}
 	if len(spec.FieldManager) > 128 {
-		return errors.New("the field manager is longer than the 128 bytes that the API server allows; use the deployer's real name")
+		return errors.New("the field manager is longer than the 128 bytes that the API server allows; " +
+			"use the deployer's real name")
 	}
 	for _, settings := range []model.ApplySettings{spec.Apply, *cmp.Or(spec.Install, &spec.Apply)} {
-		mode, fixedClientSide := cmp.Or(settings.ServerSide, api.ApplyAuto), profile.ClientSide && !profile.Switchable
+		mode := cmp.Or(settings.ServerSide, api.ApplyAuto)
+		fixedClientSide := profile.ClientSide && !profile.Switchable
+		differsFromFixed := mode != api.ApplyAuto && (mode == api.ApplyClientSide) != fixedClientSide
 		switch {
 		case mode != api.ApplyAuto && mode != api.ApplyServerSide && mode != api.ApplyClientSide:
 			return fmt.Errorf("server-side is %q; use auto, true or false", mode)
 		case (mode == api.ApplyClientSide || fixedClientSide) && (settings.Force || spec.ForcePreview):
-			return errors.New("forcing conflicts needs server-side apply, which is off; turn server-side on, or do not force")
-		case !inferred && !profile.Switchable && mode != api.ApplyAuto && (mode == api.ApplyClientSide) != fixedClientSide:
-			return fmt.Errorf("server-side %s does not apply to this deployer; for kubectl, choose the deployer kubectl or kubectl-client-side", mode)
+			return errors.New("forcing conflicts needs server-side apply, which is off; " +
+				"turn server-side on, or do not force")
+		case !inferred && !profile.Switchable && differsFromFixed:
+			return fmt.Errorf("server-side %s does not apply to this deployer; "+
+				"for kubectl, choose the deployer kubectl or kubectl-client-side", mode)
 		}
 	}
 	if resource := spec.Resource; resource != nil {
 		if resource.GetKind() != profile.Resource.Kind {
-			return fmt.Errorf("the %s %q does not configure this deployer; an Application needs the deployer argocd, and a Kustomization flux", resource.GetKind(), resource.GetName())
+			return fmt.Errorf("the %s %q does not configure this deployer; "+
+				"an Application needs the deployer argocd, and a Kustomization flux",
+				resource.GetKind(), resource.GetName())
 		}
 		if err := tool.Validate(resource); err != nil {
-			return fmt.Errorf("the %s %q has an invalid setting (%w); compare it with the deployer's reference", resource.GetKind(), resource.GetName(), err)
+			return fmt.Errorf("the %s %q has an invalid setting (%w); compare it with the deployer's reference",
+				resource.GetKind(), resource.GetName(), err)
 		}
 	}
 	for index, rule := range spec.Rules {

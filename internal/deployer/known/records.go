@@ -24,17 +24,22 @@ func ReleaseOf(live *unstructured.Unstructured) (release kube.Key, storage strin
 	return helm.Deployer.Tracker(live), flux.HelmRelease.Tracker(live).Namespace
 }
 
-// Installer is the tool behind a release whose objects the managers have written: Helm itself, unless another that embeds it has.
+// Installer is the tool behind a release whose objects the managers have written.
+// It is Helm itself, unless one of the managers is another tool that embeds Helm.
 func Installer(managers []string) deployer.Deployer {
 	return cmp.Or(seq.First(all, func(tool deployer.Deployer) bool {
 		profile := tool.Describe()
-		return slices.Contains(profile.Keeps, outline.Release) && profile.Name != helm.Deployer.Describe().Name && slices.Contains(managers, profile.Manager)
+		embedsHelm := slices.Contains(profile.Keeps, outline.Release) && profile.Name != helm.Deployer.Describe().Name
+		return embedsHelm && slices.Contains(managers, profile.Manager)
 	}), helm.Deployer)
 }
 
-// Applier is the tool whose manifest an object's last-applied annotation holds, and that tool's own object for the unit, if it has such.
-// It is nil where a person has applied over the work of a tool that keeps the object in line with a source of its own.
-func Applier(live *unstructured.Unstructured, owners managedfields.Entries) (tool deployer.Deployer, declaration kube.Key) {
+// Applier is the tool whose manifest an object's last-applied annotation holds,
+// and that tool's own object for the unit, such as an Application, if it has one.
+// The tool is nil where a person has applied over the work of a tool that reconciles the object from its own source.
+func Applier(
+	live *unstructured.Unstructured, owners managedfields.Entries,
+) (tool deployer.Deployer, declaration kube.Key) {
 	byArgoCD := slices.ContainsFunc(owners.Owning(kube.LastAppliedPath), func(owner *managedfields.Entry) bool {
 		return managedfields.SameTool(argocd.Application.Manager, owner.Owner)
 	})
@@ -46,9 +51,10 @@ func Applier(live *unstructured.Unstructured, owners managedfields.Entries) (too
 	return kubectl.ServerSide, declaration
 }
 
-// ApplierKind is the kind of such an own object, and ApplySettings keeps of one what decides how its manifests are applied.
 var (
-	ApplierKind   = argocd.Application.Resource
+	// ApplierKind is the kind of the declaration that Applier names.
+	ApplierKind = argocd.Application.Resource
+	// ApplySettings keeps only the settings of such a declaration that decide how its manifests are applied.
 	ApplySettings = argocd.SyncSettings
 )
 
@@ -59,7 +65,8 @@ func WritingAs(owner managedfields.Owner) deployer.Deployer {
 	}), kubectl.Unnamed)
 }
 
-// UnitBehind is the unit whose marks the object bears, among those of the deployer that writes as the owner. It may have no name.
+// UnitBehind is the unit whose marks the object bears, among those of the deployer that writes as the owner.
+// The unit may have no name.
 func UnitBehind(owner managedfields.Owner, object *unstructured.Unstructured) kube.Key {
 	if owner.Subresource != "" {
 		return kube.Key{}

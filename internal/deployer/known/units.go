@@ -17,13 +17,15 @@ import (
 
 // Keeper is the deployer that knows its units by keys of the kind, or nil.
 func Keeper(kind schema.GroupKind) deployer.Deployer {
-	if index := slices.IndexFunc(profiles, func(profile deployer.Profile) bool { return slices.Contains(profile.Keeps, kind) }); index >= 0 {
+	keepsKind := func(profile deployer.Profile) bool { return slices.Contains(profile.Keeps, kind) }
+	if index := slices.IndexFunc(profiles, keepsKind); index >= 0 {
 		return all[index]
 	}
 	return nil
 }
 
-// Trackers are the units whose marks an object bears, which may be nil. A release that a controller keeps goes by the controller's name for it.
+// Trackers are the units whose marks an object bears. The object may be nil.
+// A release that a controller keeps goes by the controller's name for it.
 func Trackers(object *unstructured.Unstructured) (units []kube.Key) {
 	if object == nil {
 		return nil
