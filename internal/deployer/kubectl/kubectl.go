@@ -1,4 +1,4 @@
-// Package kubectl is `kubectl apply`, and any other plain server-side apply.
+// Package kubectl models `kubectl apply`, and any other plain server-side apply.
 package kubectl
 
 import (
@@ -17,7 +17,9 @@ const ClientSideManager = "kubectl-client-side-apply"
 var (
 	ServerSide = apply{deployer.Plain{
 		Name: "kubectl", Title: "kubectl", Manager: "kubectl",
-		InOrder: true, ContinuesOnError: true, ReadsWholeFolders: true, Renderers: render.Files, Switch: message.SwitchKubectl,
+		InOrder: true, ContinuesOnError: true, ReadsWholeFolders: true,
+		Renderers: render.Files,
+		Switch:    message.SwitchKubectl,
 	}}
 	ClientSide = apply{deployer.Plain{
 		Name: "kubectl-client-side", Title: "kubectl", Manager: ClientSideManager,
