@@ -26,7 +26,8 @@ import (
 // packed is what source-controller keeps of a checkout, together with the repositories that it includes.
 func packed(checkout *render.Tree, included []*render.Tree, spec sourcev1.GitRepositorySpec) *render.Tree {
 	ignore := *cmp.Or(spec.Ignore, new(""))
-	return checkout.Derived(fmt.Sprintf("%q %q %q %v", ignore, spec.SparseCheckout, spec.Include, addresses(included)), func() map[string]model.File {
+	cacheKey := fmt.Sprintf("%q %q %q %v", ignore, spec.SparseCheckout, spec.Include, addresses(included))
+	return checkout.Derived(cacheKey, func() map[string]model.File {
 		files := map[string]model.File{}
 		for _, name := range checkout.Under(".") {
 			within := func(folder string) bool { return strings.HasPrefix(name, render.Clean(folder)+"/") }
@@ -38,7 +39,8 @@ func packed(checkout *render.Tree, included []*render.Tree, spec sourcev1.GitRep
 			copyInto(files, included[index], render.Clean(include.GetFromPath()), render.Clean(include.GetToPath()))
 		}
 		matcher := ignoring(render.NewTree(maps.Clone(files)), ignore)
-		maps.DeleteFunc(files, func(name string, _ model.File) bool { return matcher.Match(strings.Split(name, "/"), false) })
+		isIgnored := func(name string, _ model.File) bool { return matcher.Match(strings.Split(name, "/"), false) }
+		maps.DeleteFunc(files, isIgnored)
 		return files
 	})
 }
@@ -47,7 +49,8 @@ func addresses(trees []*render.Tree) []string {
 	return seq.Map(trees, func(tree *render.Tree) string { return fmt.Sprintf("%p", tree) })
 }
 
-// ignoring follows source-controller, for which one pattern of the user's turns the default ones off.
+// ignoring matches the files that source-controller leaves out of an artifact. As in source-controller, the default
+// patterns apply only if the user gives none, in a .sourceignore file or in spec.ignore.
 func ignoring(tree *render.Tree, ignore string) gitignore.Matcher {
 	names := seq.Where(tree.Under("."), func(name string) bool { return path.Base(name) == sourceignore.IgnoreFile })
 	slices.SortStableFunc(names, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
@@ -76,12 +79,14 @@ func copyInto(files map[string]model.File, tree *render.Tree, from, to string) {
 // generatorSpec is the part of source-watcher's ArtifactGenerator that says which files go where.
 type generatorSpec struct {
 	PathPattern string
-	Sources     []struct{ Alias, Kind, Namespace, Name string }
+	Sources     []generatorSource
 	Artifacts   []struct {
 		Name string
 		Copy []copyStep
 	}
 }
+
+type generatorSource struct{ Alias, Kind, Namespace, Name string }
 
 type copyStep struct {
 	From, To, Strategy string
@@ -96,7 +101,8 @@ func (p *planner) generated(ctx context.Context, key kube.Key, depth int) (opene
 	}
 	for _, generator := range p.world.AllRendered(generatorKind) {
 		spec, problem := specOf[generatorSpec](generator.Manifest)
-		usable := generator.Manifest.GetNamespace() == key.Namespace && cmp.Or(problem, generator.Problem) == nil && generator.Masked == nil && spec.PathPattern == ""
+		isReadable := cmp.Or(problem, generator.Problem) == nil && generator.Masked == nil
+		usable := generator.Manifest.GetNamespace() == key.Namespace && isReadable && spec.PathPattern == ""
 		for _, artifact := range spec.Artifacts {
 			if !usable || artifact.Name != key.Name {
 				continue
@@ -105,11 +111,13 @@ func (p *planner) generated(ctx context.Context, key kube.Key, depth int) (opene
 			parts := make([]opener, len(artifact.Copy))
 			for index, step := range artifact.Copy {
 				alias, _, _ := strings.Cut(strings.TrimPrefix(step.From, "@"), "/")
-				from := seq.First(spec.Sources, func(each struct{ Alias, Kind, Namespace, Name string }) bool { return each.Alias == alias })
+				from := seq.First(spec.Sources, func(each generatorSource) bool { return each.Alias == alias })
 				if cmp.Or(step.Strategy, "Overwrite") != "Overwrite" {
 					return unsupported("is made with the strategy " + escape.Code(step.Strategy))
 				}
-				if parts[index], problem = p.artifact(ctx, sourceKey(from.Kind, cmp.Or(from.Namespace, key.Namespace), from.Name), depth+1); problem != nil {
+				source := sourceKey(from.Kind, cmp.Or(from.Namespace, key.Namespace), from.Name)
+				parts[index], problem = p.artifact(ctx, source, depth+1)
+				if problem != nil {
 					return nil, problem
 				}
 			}
@@ -118,7 +126,9 @@ func (p *planner) generated(ctx context.Context, key kube.Key, depth int) (opene
 				if problem != nil || len(trees) == 0 {
 					return render.NewTree(nil), problem
 				}
-				return trees[0].Derived(fmt.Sprintf("%q %v", artifact.Copy, addresses(trees)), func() map[string]model.File { return copied(trees, artifact.Copy) }), nil
+				cacheKey := fmt.Sprintf("%q %v", artifact.Copy, addresses(trees))
+				copyFiles := func() map[string]model.File { return copied(trees, artifact.Copy) }
+				return trees[0].Derived(cacheKey, copyFiles), nil
 			}, nil
 		}
 	}
@@ -148,7 +158,8 @@ func copied(trees []*render.Tree, steps []copyStep) map[string]model.File {
 				target = path.Join(to, path.Base(from), relative)
 			}
 			excluded := slices.ContainsFunc(step.Exclude, func(pattern string) bool {
-				return slices.ContainsFunc([]string{name, relative, path.Base(name)}, func(form string) bool { return doublestar.MatchUnvalidated(pattern, form) })
+				matchesPattern := func(form string) bool { return doublestar.MatchUnvalidated(pattern, form) }
+				return slices.ContainsFunc([]string{name, relative, path.Base(name)}, matchesPattern)
 			})
 			if target != "" && !excluded {
 				files[target], _ = tree.File(name)

@@ -68,7 +68,8 @@ func (p *planner) buildSource(ctx context.Context, spec kustomizev1.Kustomizatio
 	}
 	p.reportPins(folder)
 	if p.fetches {
-		p.Effort, p.Inputs = deployer.IfCached, append(p.Inputs, p.Variables)
+		p.Effort = deployer.IfCached
+		p.Inputs = append(p.Inputs, p.Variables)
 	}
 	return func(ctx context.Context, fetcher *fetch.Fetcher) deployer.Rendered {
 		tree, problem := open(ctx, fetcher)
@@ -96,13 +97,15 @@ func (p *planner) build(tree *render.Tree, folder string) (rendered deployer.Ren
 		} else if added := p.addedAmong(rendered.Foreign); added != "" {
 			return nil, message.ForeignFile.With(message.Evidence{File: added})
 		}
-		return p.repository.Build(tree, name, text, render.BuildSettings{WithSchema: fluxkustomize.Build, Command: buildCommand}), nil
+		settings := render.BuildSettings{WithSchema: fluxkustomize.Build, Command: buildCommand}
+		return p.repository.Build(tree, name, text, settings), nil
 	}
 	built, problem := run(p.declared.Manifest)
 	var masked []model.Object
 	if p.declared.Masked != nil {
 		second, failure := run(p.declared.Masked)
-		if masked = []model.Object{{Problem: failure}}; failure == nil {
+		masked = []model.Object{{Problem: failure}}
+		if failure == nil {
 			masked = second.Objects
 		}
 		defer func() {
@@ -114,19 +117,25 @@ func (p *planner) build(tree *render.Tree, folder string) (rendered deployer.Ren
 	}
 	if problem != nil {
 		text, _ := tree.Text(tree.KustomizationIn(folder))
-		rendered.Problem, rendered.Inputs, rendered.Files = problem, []any{text}, below
+		rendered.Problem = problem
+		rendered.Inputs = []any{text}
+		rendered.Files = below
 		return rendered
 	}
 	rendered.Spec = model.Spec{Deployer: Kustomization.Name, Rendering: model.Rendering{Objects: built.Objects}}
-	rendered.Written, rendered.Files, rendered.Around, rendered.Locate = built.Read, built.Files(tree), below, p.locateInBuild(built)
-	if !p.Assumed { // without it, the marks of the real one stay
+	rendered.Written = built.Read
+	rendered.Files = built.Files(tree)
+	rendered.Around = below
+	rendered.Locate = p.locateInBuild(built)
+	// An assumed Kustomization is not passed on, so that the objects keep the labels of the real one.
+	if !p.Assumed {
 		rendered.Spec.Resource = p.declared.Manifest
 	}
 	if built.Failed {
-		// What it would have read after the failure counts too, since Flux may well get that far.
-		components, _, _ := unstructured.NestedStringSlice(p.declared.Manifest.Object, "spec", "components")
-		reached := p.repository.Reach(tree, append(seq.Map(components, func(component string) string { return render.Clean(path.Join(folder, component)) }), folder))
-		rendered.Problem, rendered.Inputs = built.Objects[0].Problem, []any{built.Digest, reached, p.Variables}
+		// The files that the build would have read after the failure count too, since Flux may get that far.
+		reached := p.repository.Reach(tree, append(componentFolders(p.declared.Manifest, folder), folder))
+		rendered.Problem = built.Objects[0].Problem
+		rendered.Inputs = []any{built.Digest, reached, p.Variables}
 		rendered.Files = append(rendered.Files, tree.FilesIn(reached)...)
 		return rendered
 	}
@@ -136,7 +145,14 @@ func (p *planner) build(tree *render.Tree, folder string) (rendered deployer.Ren
 	return rendered
 }
 
-// addedAmong names the first of the files that the base does not have. Those that it has are taken to be ignored by some setting that we do not see.
+// componentFolders gives spec.components as names in the tree. The spec states them relative to the folder.
+func componentFolders(kustomization *unstructured.Unstructured, folder string) []string {
+	components, _, _ := unstructured.NestedStringSlice(kustomization.Object, "spec", "components")
+	return seq.Map(components, func(component string) string { return render.Clean(path.Join(folder, component)) })
+}
+
+// addedAmong names the first of the foreign files that the base does not have.
+// We assume that Flux ignores those that the base has, through a setting that we do not see.
 func (p *planner) addedAmong(files []model.File) string {
 	before := p.world.Before()
 	return seq.First(files, func(file model.File) bool {
@@ -150,24 +166,31 @@ func (p *planner) addedAmong(files []model.File) string {
 
 func (p *planner) postBuild(rendered *deployer.Rendered, v variables, decrypts bool) {
 	p.repository.Guard.LearnValues(v.values)
-	objects, failure := seq.Map(decrypted(rendered.Spec.Objects, decrypts), func(object model.Object) model.Object {
+	objects := seq.Map(decrypted(rendered.Spec.Objects, decrypts), func(object model.Object) model.Object {
 		if object.Source.File == "" {
 			object.Source = p.fetchedSource(object.Source)
 		}
 		return v.fill(object, p.repository.Options)
-	}), v.failure
+	})
 	rendered.Spec.Objects, rendered.Preview = objects, objects
-	if slices.ContainsFunc(objects, func(object model.Object) bool { return object.Problem != nil && object.Problem == v.unread }) {
+	failure := v.failure
+	needsUnreadVariable := func(object model.Object) bool { return object.Problem != nil && object.Problem == v.unread }
+	if slices.ContainsFunc(objects, needsUnreadVariable) {
 		failure = cmp.Or(failure, v.unread)
 	}
-	if slices.ContainsFunc(objects, func(object model.Object) bool { return object.Problem != nil && !object.Encrypted }) || failure != nil {
+	hasFailed := func(object model.Object) bool { return object.Problem != nil && !object.Encrypted }
+	if slices.ContainsFunc(objects, hasFailed) || failure != nil {
 		rendered.Inputs = p.Variables
 	}
 	switch {
 	case failure != nil && failure.Status == api.StatusRejected:
-		rendered.Problem, rendered.Inputs = failure, append(slices.Clone(rendered.Inputs), model.Manifests(objects))
+		rendered.Problem = failure
+		rendered.Inputs = append(slices.Clone(rendered.Inputs), model.Manifests(objects))
 	case failure != nil: // the unit fails or waits as a whole
-		rendered.Spec.Objects = seq.Map(objects, func(object model.Object) model.Object { object.Problem = failure; return object })
+		rendered.Spec.Objects = seq.Map(objects, func(object model.Object) model.Object {
+			object.Problem = failure
+			return object
+		})
 	}
 }
 
@@ -180,12 +203,15 @@ func (p *planner) fetchedSource(from api.Source) api.Source {
 }
 
 // generate has Flux write the top kustomization. Its generator reads a disk, and needs only the names of most files.
-// The foreign ones are other tools' YAML, which it would take for manifests.
-func (p *planner) generate(tree *render.Tree, folder string, kustomization *unstructured.Unstructured) (name, text string, foreign []string, err error) {
+// The foreign files are other tools' YAML, which the generator would take for manifests.
+func (p *planner) generate(
+	tree *render.Tree, folder string, kustomization *unstructured.Unstructured,
+) (name, text string, foreign []string, err error) {
 	skeleton := map[string]string{}
 	if own := tree.KustomizationIn(folder); own != "" {
-		if skeleton[own], err = tree.Text(own); err == nil {
-			_, err = render.ReadValues(own, skeleton[own]) // which holds it to the limits
+		skeleton[own], err = tree.Text(own)
+		if err == nil {
+			_, err = render.ReadValues(own, skeleton[own]) // only to enforce the limits on YAML input
 		}
 		if err != nil {
 			return own, skeleton[own], nil, nil // the build says what is wrong with it
@@ -194,7 +220,7 @@ func (p *planner) generate(tree *render.Tree, folder string, kustomization *unst
 		for _, name := range tree.Under(folder) {
 			if render.IsKustomization(name) {
 				skeleton[name] = ""
-			} else if !slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) || inKustomization(tree, folder, name) {
+			} else if !hasYAMLExtension(name) || inKustomization(tree, folder, name) {
 				continue
 			} else if text, _ := tree.Text(name); p.repository.IsForeign(text) {
 				foreign = append(foreign, name)
@@ -203,12 +229,17 @@ func (p *planner) generate(tree *render.Tree, folder string, kustomization *unst
 			}
 		}
 	}
-	components, _, _ := unstructured.NestedStringSlice(kustomization.Object, "spec", "components")
-	folders := seq.Where(seq.Map(components, func(component string) string { return render.Clean(path.Join(folder, component)) }), tree.IsFolder)
+	folders := seq.Where(componentFolders(kustomization, folder), tree.IsFolder)
 	type generating struct{ inputs string }
 	inputs, _ := json.Marshal([]any{folder, folders, skeleton, kustomization.Object}) // it was JSON before
-	made := render.Once(p.repository.Cache, generating{string(inputs)}, func() generated { return generateOnDisk(folder, folders, skeleton, kustomization) })
+	made := render.Once(p.repository.Cache, generating{string(inputs)}, func() generated {
+		return generateOnDisk(folder, folders, skeleton, kustomization)
+	})
 	return made.name, made.text, foreign, made.err
+}
+
+func hasYAMLExtension(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml"}, path.Ext(name))
 }
 
 type generated struct {
@@ -216,13 +247,16 @@ type generated struct {
 	err        error
 }
 
-func generateOnDisk(folder string, components []string, skeleton map[string]string, kustomization *unstructured.Unstructured) generated {
+func generateOnDisk(
+	folder string, components []string, skeleton map[string]string, kustomization *unstructured.Unstructured,
+) generated {
 	top, err := os.MkdirTemp("", "ssa-preflight-build-")
 	if err != nil {
 		return generated{err: err}
 	}
 	defer func() { _ = os.RemoveAll(top) }()
-	for _, each := range slices.Concat([]string{folder}, components, seq.Map(slices.Collect(maps.Keys(skeleton)), path.Dir)) {
+	parents := seq.Map(slices.Collect(maps.Keys(skeleton)), path.Dir)
+	for _, each := range slices.Concat([]string{folder}, components, parents) {
 		err = cmp.Or(err, os.MkdirAll(filepath.Join(top, each), 0o700))
 	}
 	for name, text := range skeleton {
@@ -231,11 +265,13 @@ func generateOnDisk(folder string, components []string, skeleton map[string]stri
 	if err != nil {
 		return generated{err: err}
 	}
-	manifest, file, _, err := fluxkustomize.NewGenerator(top, *kustomization).GenerateManifest(filepath.Join(top, folder))
+	generator := fluxkustomize.NewGenerator(top, *kustomization)
+	manifest, file, _, err := generator.GenerateManifest(filepath.Join(top, folder))
 	return generated{path.Join(folder, filepath.Base(file)), string(manifest), err}
 }
 
-// inKustomization reports whether a folder between the top one and the file has a kustomization, which then speaks for it.
+// inKustomization reports whether a folder between the top one and the file has a kustomization.
+// Flux then lists that folder as a resource, and not the files in it.
 func inKustomization(tree *render.Tree, top, name string) bool {
 	for folder := path.Dir(name); folder != top; folder = path.Dir(folder) {
 		if tree.KustomizationIn(folder) != "" {

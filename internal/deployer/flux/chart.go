@@ -24,8 +24,9 @@ import (
 // chart is what source-controller would hand to helm-controller.
 type chart struct {
 	*render.ChartFiles
-	// version replaces the chart's own. Where it is stamped with what only the cluster knows, the live release's stamp is kept.
+	// version replaces the chart's own.
 	version string
+	// stamped is set when Flux adds to the version what only the cluster knows. The live release's suffix is then kept.
 	stamped bool
 	// defaults are the files that replace values.yaml.
 	defaults []render.Written
@@ -35,12 +36,19 @@ type chartLoader func(ctx context.Context, fetcher *fetch.Fetcher) (chart, *mess
 
 func (p *planner) planChart(ctx context.Context, release helmv2.HelmReleaseSpec) (chartLoader, *message.Problem) {
 	if (release.Chart == nil) == (release.ChartRef == nil) {
-		return nil, message.InvalidDeclaration.With(message.Evidence{Detail: "it needs exactly one of chart and chartRef"})
-	} else if release.Chart != nil {
+		const detail = "it needs exactly one of chart and chartRef"
+		return nil, message.InvalidDeclaration.With(message.Evidence{Detail: detail})
+	}
+	if release.Chart != nil {
 		spec := release.Chart.Spec
+		source := sourcev1.LocalHelmChartSourceReference{Kind: spec.SourceRef.Kind, Name: spec.SourceRef.Name}
 		return p.helmChart(ctx, p.key, cmp.Or(spec.SourceRef.Namespace, p.key.Namespace), sourcev1.HelmChartSpec{
-			Chart: spec.Chart, Version: spec.Version, ReconcileStrategy: spec.ReconcileStrategy, ValuesFiles: spec.ValuesFiles, IgnoreMissingValuesFiles: spec.IgnoreMissingValuesFiles,
-			SourceRef: sourcev1.LocalHelmChartSourceReference{Kind: spec.SourceRef.Kind, Name: spec.SourceRef.Name},
+			SourceRef:                source,
+			Chart:                    spec.Chart,
+			Version:                  spec.Version,
+			ReconcileStrategy:        spec.ReconcileStrategy,
+			ValuesFiles:              spec.ValuesFiles,
+			IgnoreMissingValuesFiles: spec.IgnoreMissingValuesFiles,
 		})
 	}
 	key := sourceKey(release.ChartRef.Kind, cmp.Or(release.ChartRef.Namespace, p.key.Namespace), release.ChartRef.Name)
@@ -66,10 +74,13 @@ func (p *planner) planChart(ctx context.Context, release helmv2.HelmReleaseSpec)
 }
 
 // helmChart resolves a HelmChart's spec. The owner is the object that states it.
-func (p *planner) helmChart(ctx context.Context, owner kube.Key, namespace string, spec sourcev1.HelmChartSpec) (chartLoader, *message.Problem) {
+func (p *planner) helmChart(
+	ctx context.Context, owner kube.Key, namespace string, spec sourcev1.HelmChartSpec,
+) (chartLoader, *message.Problem) {
 	key := sourceKey(spec.SourceRef.Kind, namespace, spec.SourceRef.Name)
 	if key.Kind != sourcev1.HelmRepositoryKind {
-		return p.inTree(ctx, key, spec, spec.ReconcileStrategy != sourcev1.ReconcileStrategyRevision && p.keepsItsChart(owner))
+		isPacked := spec.ReconcileStrategy != sourcev1.ReconcileStrategyRevision && p.keepsItsChart(owner)
+		return p.inTree(ctx, key, spec, isPacked)
 	}
 	at, problem := p.locate(ctx, key)
 	switch {
@@ -84,7 +95,8 @@ func (p *planner) helmChart(ctx context.Context, owner kube.Key, namespace strin
 	}, nil
 }
 
-// keepsItsChart reports whether the base asks for the chart in the same words, so that source-controller has it packed already.
+// keepsItsChart reports whether the base has the same chart spec, so that source-controller has packed the
+// chart already.
 func (p *planner) keepsItsChart(owner kube.Key) bool {
 	if p.world.Before() == nil {
 		return false
@@ -99,7 +111,9 @@ func (p *planner) keepsItsChart(owner kube.Key) bool {
 	return reflect.DeepEqual(asked(p.world), asked(p.world.Before()))
 }
 
-func (p *planner) inTree(ctx context.Context, key kube.Key, spec sourcev1.HelmChartSpec, isPacked bool) (chartLoader, *message.Problem) {
+func (p *planner) inTree(
+	ctx context.Context, key kube.Key, spec sourcev1.HelmChartSpec, isPacked bool,
+) (chartLoader, *message.Problem) {
 	load := func(open opener) chartLoader {
 		return func(ctx context.Context, fetcher *fetch.Fetcher) (chart, *message.Problem) {
 			tree, problem := open(ctx, fetcher)
@@ -114,20 +128,24 @@ func (p *planner) inTree(ctx context.Context, key kube.Key, spec sourcev1.HelmCh
 	if problem != nil || p.fetches {
 		return load(open), problem
 	}
-	// The chart's version then has the commit in it.
-	p.EveryCommit = p.merged && key.Kind == sourcev1.GitRepositoryKind && spec.ReconcileStrategy == sourcev1.ReconcileStrategyRevision
+	// With the strategy Revision, the chart's version has the commit in it, so every commit upgrades the release.
+	byRevision := spec.ReconcileStrategy == sourcev1.ReconcileStrategyRevision
+	p.EveryCommit = p.merged && key.Kind == sourcev1.GitRepositoryKind && byRevision
 	now, problem := load(open)(ctx, nil)
 	if problem != nil || !isPacked {
 		return p.loaded(now, problem)
 	}
 	// source-controller packs a chart again only for a new version.
 	earlier := &planner{Plan: &deployer.Plan{}, world: p.world, repository: p.world.Before().Repository(), key: p.key}
-	if open, problem = earlier.artifact(ctx, key, 0); problem == nil && !earlier.fetches {
+	open, problem = earlier.artifact(ctx, key, 0)
+	if problem == nil && !earlier.fetches {
 		then, problem := load(open)(ctx, nil)
-		if problem == nil && then.Name == now.Name && then.Version == now.Version && !reflect.DeepEqual(then.content(), now.content()) {
+		isSameVersion := problem == nil && then.Name == now.Name && then.Version == now.Version
+		if isSameVersion && !reflect.DeepEqual(then.content(), now.content()) {
 			gap := message.SameVersion.With(message.Evidence{File: render.Clean(spec.Chart), Other: now.Version})
 			gap.Changed = true
-			p.Gaps, p.Files = append(p.Gaps, gap), append(p.Files, now.InTree()...)
+			p.Gaps = append(p.Gaps, gap)
+			p.Files = append(p.Files, now.InTree()...)
 			now = then
 		}
 	}
@@ -141,8 +159,10 @@ func (p *planner) loaded(c chart, problem *message.Problem) (chartLoader, *messa
 	if problem != nil {
 		return nil, problem
 	}
-	p.Inputs, p.Files = append(p.Inputs, c.content()), append(p.Files, c.InTree()...)
-	p.Files = append(p.Files, seq.Pick(c.defaults, func(file render.Written) (model.File, bool) { return p.repository.File(file.Name) })...)
+	inRepository := func(file render.Written) (model.File, bool) { return p.repository.File(file.Name) }
+	p.Inputs = append(p.Inputs, c.content())
+	p.Files = append(p.Files, c.InTree()...)
+	p.Files = append(p.Files, seq.Pick(c.defaults, inRepository)...)
 	if c.Mentions("toolkit.fluxcd.io/v") {
 		p.Effort = deployer.IfCached
 	}
@@ -154,15 +174,18 @@ func fromTree(tree *render.Tree, spec sourcev1.HelmChartSpec) (chart, *message.P
 	if _, isPackaged := tree.File(render.Clean(spec.Chart)); isPackaged {
 		tree = nil
 	}
-	return withDefaults(chart{ChartFiles: files, stamped: spec.ReconcileStrategy == sourcev1.ReconcileStrategyRevision}, problem)(spec, tree)
+	byRevision := spec.ReconcileStrategy == sourcev1.ReconcileStrategyRevision
+	return withDefaults(chart{ChartFiles: files, stamped: byRevision}, problem)(spec, tree)
 }
 
 func asItIs(files *render.ChartFiles, problem *message.Problem) (chart, *message.Problem) {
 	return chart{ChartFiles: files}, problem
 }
 
-// withDefaults applies valuesFiles, which start from the top of the tree, or without one from the chart.
-func withDefaults(c chart, problem *message.Problem) func(sourcev1.HelmChartSpec, *render.Tree) (chart, *message.Problem) {
+// withDefaults applies valuesFiles. Their paths start at the top of the tree, or at the chart if the tree is nil.
+func withDefaults(
+	c chart, problem *message.Problem,
+) func(sourcev1.HelmChartSpec, *render.Tree) (chart, *message.Problem) {
 	return func(spec sourcev1.HelmChartSpec, tree *render.Tree) (chart, *message.Problem) {
 		if problem != nil || len(spec.ValuesFiles) == 0 || slices.Equal(spec.ValuesFiles, []string{"values.yaml"}) {
 			return c, problem
@@ -176,7 +199,8 @@ func withDefaults(c chart, problem *message.Problem) func(sourcev1.HelmChartSpec
 				text, _ = tree.Text(name)
 				file.Shown = found.Shown
 			}
-			if file.Text = text; exists {
+			file.Text = text
+			if exists {
 				c.defaults = append(c.defaults, file)
 			} else if !spec.IgnoreMissingValuesFiles {
 				return c, message.PathMissing.With(message.Evidence{Kind: "values file", File: name})
@@ -202,13 +226,15 @@ func inRegistry(at located) (chartLoader, *message.Problem) {
 		}
 		own, err := semver.NewVersion(c.Version)
 		if err != nil {
-			return c, message.ChartInvalid.With(message.Evidence{Name: c.Name, Detail: "its version is no semantic version"})
+			evidence := message.Evidence{Name: c.Name, Detail: "its version is no semantic version"}
+			return c, message.ChartInvalid.With(evidence)
 		}
-		if tag, err := semver.NewVersion(strings.ReplaceAll(artifact.Version, "_", "+")); err == nil && !tag.Equal(own) {
+		tag, err := semver.NewVersion(strings.ReplaceAll(artifact.Version, "_", "+"))
+		if err == nil && !tag.Equal(own) {
 			return c, message.TagMismatch.With(message.Evidence{Other: artifact.Version, Name: c.Version})
 		}
 		_, digits, _ := strings.Cut(artifact.Revision, ":")
-		stamped, _ := own.SetMetadata(digits[:min(len(digits), 12)]) // they are hex
+		stamped, _ := own.SetMetadata(digits[:min(len(digits), 12)]) // hex digits are always valid metadata
 		c.version = stamped.String()
 		return c, nil
 	}, problem

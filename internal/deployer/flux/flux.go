@@ -1,4 +1,5 @@
-// Package flux is Flux's kustomize-controller and helm-controller.
+// Package flux imitates Flux's kustomize-controller and helm-controller. It follows Kustomizations and HelmReleases
+// to their sources, renders them, and says how each object is applied or pruned.
 package flux
 
 import (
@@ -37,11 +38,13 @@ const prefix = "kustomize.toolkit.fluxcd.io/"
 
 // Kustomization is kustomize-controller.
 var Kustomization = kustomization{deployer.Plain{
-	Name: "flux", Title: "Flux", Manager: "kustomize-controller", Forces: true, Substitutes: true, Unrestricted: true,
-	ReadsWholeFolders: true,
-	Renderers:         render.Files, ForCharts: HelmRelease,
-	Marks:    []kube.MetadataKey{kube.Label(prefix + "name"), kube.Label(prefix + "namespace")},
-	Signals:  []string{fluxmeta.ReconcileRequestAnnotation, fluxmeta.ForceRequestAnnotation, helmv2.ResetRequestAnnotation},
+	Name: "flux", Title: "Flux", Manager: "kustomize-controller",
+	Forces: true, Substitutes: true, Unrestricted: true, ReadsWholeFolders: true,
+	Renderers: render.Files, ForCharts: HelmRelease,
+	Marks: []kube.MetadataKey{kube.Label(prefix + "name"), kube.Label(prefix + "namespace")},
+	Signals: []string{
+		fluxmeta.ReconcileRequestAnnotation, fluxmeta.ForceRequestAnnotation, helmv2.ResetRequestAnnotation,
+	},
 	Resource: kustomizationKind, Folder: "spec.path",
 	Overrides: []string{
 		"spec.namePrefix", "spec.nameSuffix", "spec.images", "spec.patches", "spec.components",
@@ -49,7 +52,10 @@ var Kustomization = kustomization{deployer.Plain{
 	},
 	Keeps: []schema.GroupKind{kustomizationKind}, Markers: markerMarks(),
 	Recorded: map[schema.GroupKind][]string{
-		kustomizationKind: {"spec.prune", "spec.deletionPolicy", "spec.suspend", "spec.path", "spec.dependsOn", "spec.kubeConfig", "status.inventory"},
+		kustomizationKind: {
+			"spec.prune", "spec.deletionPolicy", "spec.suspend", "spec.path", "spec.dependsOn", "spec.kubeConfig",
+			"status.inventory",
+		},
 	},
 }}
 
@@ -84,7 +90,8 @@ func (kustomization) Render(ctx context.Context, u *model.Unit, cluster deployer
 	u.Objects = SubstituteIn(u, u.Variables, len(u.Variables) > 0)
 }
 
-// Settle looks for the sign of a targetNamespace in a Kustomization that is not given: Flux has deployed a manifest that names none.
+// Settle infers a targetNamespace when the Kustomization is not given. The sign of one is that Flux has deployed
+// into the unit's namespace a manifest that names no namespace.
 func (kustomization) Settle(u *model.Unit, live func() deployer.Survey) error {
 	if u.Resource != nil || u.EnforceNamespace {
 		return nil
@@ -93,11 +100,14 @@ func (kustomization) Settle(u *model.Unit, live func() deployer.Survey) error {
 	for _, manifest := range model.Manifests(cmp.Or(u.Base, u).Objects) {
 		nameless[manifest.GetName()] = manifest.GetNamespace() == ""
 	}
-	placed := seq.Where(live(), func(object deployer.Metadata) bool { return object.Namespace == u.Namespace && nameless[object.Name] })
+	placed := seq.Where(live(), func(object deployer.Metadata) bool {
+		return object.Namespace == u.Namespace && nameless[object.Name]
+	})
 	if placed.Wrote(u.FieldManager, managedfields.Apply) {
 		assumption := message.AssumedTarget.With(message.Evidence{Namespace: u.Namespace})
 		assumption.Target, assumption.Kind, assumption.Name = u.Name, "Namespace", u.Namespace
-		u.EnforceNamespace, u.Unapplied = true, append(u.Unapplied, assumption)
+		u.EnforceNamespace = true
+		u.Unapplied = append(u.Unapplied, assumption)
 	}
 	return nil
 }
@@ -119,8 +129,10 @@ func (k kustomization) Treat(object deployer.Object, treatment *model.Treatment)
 	case object.Live != nil && option(object.Manifest, "ssa") == "ifnotpresent":
 		treatment.Skip = message.FluxOnlyCreates.With(message.Evidence{Annotation: prefix + "ssa"})
 	case !says("ssa", "merge"):
-		// Flux cleans up kubectl-edit and its kin too, but those are no predecessors.
-		treatment.Absorbs, treatment.Reverts = []managedfields.Owner{{Manager: "kubectl", Operation: managedfields.Apply}}, "kubectl*"
+		// Flux takes over the fields of every manager whose name starts with kubectl. Those such as kubectl-edit are
+		// manual changes and not earlier deployers, so they count as reverted and not as absorbed.
+		treatment.Absorbs = []managedfields.Owner{{Manager: "kubectl", Operation: managedfields.Apply}}
+		treatment.Reverts = "kubectl*"
 		treatment.Absorb(kubectl.ClientSideManager)
 		treatment.Absorb("before-first-apply")
 	}
@@ -132,7 +144,8 @@ func (k kustomization) Treat(object deployer.Object, treatment *model.Treatment)
 	if object.LacksNamespace() {
 		treatment.Misuse = message.NoDefaultNamespace.With(message.Evidence{Deployer: "Flux", Kind: k.Resource.Kind})
 	}
-	if treatment.RecreateIfRefused, treatment.RecreatesBy = settings.Force, "spec.force"; says("force", "enabled") {
+	treatment.RecreateIfRefused, treatment.RecreatesBy = settings.Force, "spec.force"
+	if says("force", "enabled") {
 		treatment.RecreateIfRefused, treatment.RecreatesBy = true, prefix+"force"
 	}
 	if resource := object.Unit.Resource; resource != nil {
@@ -155,7 +168,8 @@ func normalized(body map[string]any) (dropped []string) {
 	if normalize.UnstructuredList([]*unstructured.Unstructured{object}) != nil {
 		return nil
 	}
-	if typed, err := scheme.Scheme.New(object.GroupVersionKind()); err == nil && !strings.HasSuffix(object.GetKind(), "Role") {
+	typed, err := scheme.Scheme.New(object.GroupVersionKind())
+	if err == nil && !strings.HasSuffix(object.GetKind(), "Role") {
 		err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(body, typed, true)
 		if unknown, isStrict := runtime.AsStrictDecodingError(err); isStrict {
 			dropped = seq.Map(unknown.Errors(), error.Error)
@@ -172,7 +186,9 @@ func (kustomization) Ignores(object deployer.Object, path fields.Path) (bool, me
 }
 
 func covers(rules []ignoreRule, object deployer.Object, path fields.Path) bool {
-	return slices.ContainsFunc(rules, func(rule ignoreRule) bool { return selects(rule.Target, object) && object.Covered(path, rule.Paths) })
+	return slices.ContainsFunc(rules, func(rule ignoreRule) bool {
+		return selects(rule.Target, object) && object.Covered(path, rule.Paths)
+	})
 }
 
 func selects(target types.Selector, object deployer.Object) bool {
@@ -182,7 +198,11 @@ func selects(target types.Selector, object deployer.Object) bool {
 	}
 	key, manifest := object.Key, object.Manifest
 	pattern, err := types.NewSelectorRegex(&target)
-	return err == nil && pattern.MatchGvk(resid.Gvk{Group: key.Group, Version: manifest.GroupVersionKind().Version, Kind: key.Kind}) &&
+	if err != nil {
+		return false
+	}
+	gvk := resid.Gvk{Group: key.Group, Version: manifest.GroupVersionKind().Version, Kind: key.Kind}
+	return pattern.MatchGvk(gvk) &&
 		pattern.MatchName(key.Name) && pattern.MatchNamespace(key.Namespace) &&
 		has(target.LabelSelector, manifest.GetLabels()) && has(target.AnnotationSelector, manifest.GetAnnotations())
 }
@@ -192,6 +212,9 @@ func (kustomization) Cede(object deployer.Object, paths []fields.Path) []message
 	for _, path := range paths {
 		snippet += "        - " + escape.YAML(object.Pointer(path)) + "\n"
 	}
-	snippet += fmt.Sprintf("      target:\n        kind: %s\n        name: %s", escape.YAML(object.Key.Kind), escape.YAML(regexp.QuoteMeta(object.Key.Name)))
-	return []message.Remedy{message.IgnoreInFlux.With(message.Evidence{Snippet: snippet, Unseen: object.Unit.Resource == nil})}
+	kind := escape.YAML(object.Key.Kind)
+	namePattern := escape.YAML(regexp.QuoteMeta(object.Key.Name))
+	snippet += fmt.Sprintf("      target:\n        kind: %s\n        name: %s", kind, namePattern)
+	evidence := message.Evidence{Snippet: snippet, Unseen: object.Unit.Resource == nil}
+	return []message.Remedy{message.IgnoreInFlux.With(evidence)}
 }

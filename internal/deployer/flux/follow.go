@@ -44,12 +44,15 @@ func (Follower) Declares(kind schema.GroupKind) bool {
 	return kind == kustomizationKind || kind == releaseKind
 }
 
-// Consults adds sources, and what holds values.
+// Consults is true of the kinds that a unit may refer to: other units, sources, ConfigMaps and Secrets.
 func (f Follower) Consults(kind schema.GroupKind) bool {
-	return f.Declares(kind) || kind == kube.ConfigMap || kind == kube.Secret || kind == generatorKind || kind.Group == sourcev1.GroupVersion.Group
+	holdsValues := kind == kube.ConfigMap || kind == kube.Secret
+	isSource := kind == generatorKind || kind.Group == sourcev1.GroupVersion.Group
+	return f.Declares(kind) || holdsValues || isSource
 }
 
-// Agree is also true where one of them gives way to what is there.
+// Agree reports whether two declarations of one unit can coexist: they have the same effective spec,
+// or Flux does not overwrite the live object with one of them.
 func (Follower) Agree(first, second *unstructured.Unstructured) bool {
 	return leavesLiveAlone(first) || leavesLiveAlone(second) || reflect.DeepEqual(effective(first), effective(second))
 }
@@ -69,23 +72,35 @@ type planner struct {
 
 // Follow reads a Kustomization or a HelmRelease.
 func (Follower) Follow(ctx context.Context, world deployer.World, declared model.Object) *deployer.Plan {
-	p := &planner{Plan: &deployer.Plan{}, world: world, repository: world.Repository(), declared: declared, key: kube.KeyOf(declared.Manifest)}
+	p := &planner{
+		Plan:       &deployer.Plan{},
+		world:      world,
+		repository: world.Repository(),
+		declared:   declared,
+		key:        kube.KeyOf(declared.Manifest),
+	}
 	settings := effective(declared.Manifest)
-	p.Inputs, p.Suspended, p.ReadsSecret = []any{settings}, settings["suspend"] == true, p.readsSecret()
+	p.Inputs = []any{settings}
+	p.Suspended = settings["suspend"] == true
+	p.ReadsSecret = p.readsSecret()
 	p.DependsOn = dependenciesOf(declared.Manifest)
 	if p.Suspended && world.Before() == nil && world.Purpose() == deployer.Checking {
 		live := world.Live(ctx, p.key).Object
 		p.StillRuns = live != nil && setting(live, "suspend") != true
 	}
 	if settings["kubeConfig"] != nil {
-		p.Cluster = cmp.Or(fields.Or(settings, "", "kubeConfig", "secretRef", "name"), fields.Or(settings, "", "kubeConfig", "configMapRef", "name"), p.key.Name)
+		secretName := fields.Or(settings, "", "kubeConfig", "secretRef", "name")
+		configMapName := fields.Or(settings, "", "kubeConfig", "configMapRef", "name")
+		p.Cluster = cmp.Or(secretName, configMapName, p.key.Name)
 	}
 	if world.Paths() != nil { // the run has only this unit, and names its cluster
 		p.DependsOn, p.Cluster = nil, ""
 	}
 	switch secret := fromSecret(declared, "values", "postRenderers", "postBuild", "patches", "images"); {
 	case len(secret) > 0:
-		p.Problem, p.Unknown, p.Cluster, p.DependsOn = message.SettingIsSecret.With(message.Evidence{Names: secret}), true, "", nil
+		p.Problem = message.SettingIsSecret.With(message.Evidence{Names: secret})
+		p.Unknown = true
+		p.Cluster, p.DependsOn = "", nil
 	case p.key.GroupKind == releaseKind:
 		p.Problem = p.planRelease(ctx)
 	default:
@@ -99,12 +114,20 @@ func (Follower) Follow(ctx context.Context, world deployer.World, declared model
 func dependenciesOf(object *unstructured.Unstructured) []kube.Key {
 	own := kube.KeyOf(object)
 	return seq.Map(fields.Or[[]any](object.Object, nil, "spec", "dependsOn"), func(dependency any) kube.Key {
-		return kube.Key{GroupKind: own.GroupKind, Namespace: cmp.Or(fields.Or(dependency, "", "namespace"), own.Namespace), Name: fields.Or(dependency, "", "name")}
+		return kube.Key{
+			GroupKind: own.GroupKind,
+			Namespace: cmp.Or(fields.Or(dependency, "", "namespace"), own.Namespace),
+			Name:      fields.Or(dependency, "", "name"),
+		}
 	})
 }
 
 // inert are the settings that decide when Flux acts, or what it waits for, and not what it applies.
-var inert = []string{"interval", "retryInterval", "timeout", "wait", "waitStrategy", "healthChecks", "healthCheckExprs", "maxHistory", "test", "rollback", "uninstall"}
+var inert = []string{
+	"interval", "retryInterval", "timeout",
+	"wait", "waitStrategy", "healthChecks", "healthCheckExprs",
+	"maxHistory", "test", "rollback", "uninstall",
+}
 
 // effective is an object's spec without the inert settings.
 func effective(object *unstructured.Unstructured) map[string]any {
@@ -114,7 +137,8 @@ func effective(object *unstructured.Unstructured) map[string]any {
 func withoutInert(settings map[string]any) map[string]any {
 	kept := map[string]any{}
 	for key, value := range settings {
-		if section, isSection := value.(map[string]any); isSection && slices.Contains([]string{"chart", "spec", "install", "upgrade"}, key) {
+		section, isSection := value.(map[string]any)
+		if isSection && slices.Contains([]string{"chart", "spec", "install", "upgrade"}, key) {
 			value = withoutInert(section)
 		}
 		if !slices.Contains(inert, key) {
@@ -158,12 +182,15 @@ func (p *planner) reportPins(name string) {
 // consultLive finds what leaves no trace in Git: `flux suspend`, and a Secret that the last deploy still read.
 func consultLive(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	declared := u.Origin.Unit
-	if u.ReadsSecret = u.ReadsSecret || u.Origin.ReadsSecret; u.Resource == nil || declared.Cluster != "" || !cluster.Reachable() {
+	u.ReadsSecret = u.ReadsSecret || u.Origin.ReadsSecret
+	if u.Resource == nil || declared.Cluster != "" || !cluster.Reachable() {
 		return
 	}
 	live, _ := cluster.Find(ctx, kube.KeyOf(u.Resource)) // the unit that deploys it reports a failure
 	u.ReadsSecret = u.ReadsSecret || Follower{}.TakesSecrets(live)
-	if suspend := fields.Named("spec", "suspend"); fields.At(live, suspend) == true && fields.At(u.Resource, suspend) == nil && !u.Origin.Resumes {
+	suspend := fields.Named("spec", "suspend")
+	isSuspendedOnlyLive := fields.At(live, suspend) == true && fields.At(u.Resource, suspend) == nil
+	if isSuspendedOnlyLive && !u.Origin.Resumes {
 		gap := u.Origin.Placed(message.SuspendedLive.With(message.Evidence{}))
 		gap.Target, gap.Changed = u.Name, u.Before != nil
 		u.Unapplied = append(u.Unapplied, gap)

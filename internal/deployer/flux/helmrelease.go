@@ -24,10 +24,13 @@ var (
 
 	// HelmRelease is helm-controller.
 	HelmRelease = helmRelease{helm.As(deployer.Plain{
-		Name: "flux-helm", Title: "Flux", Manager: "helm-controller", Forces: true, Substitutes: true, Marks: []kube.MetadataKey{releaseName, releaseNamespace},
+		Name: "flux-helm", Title: "Flux", Manager: "helm-controller",
+		Forces: true, Substitutes: true,
+		Marks: []kube.MetadataKey{releaseName, releaseNamespace},
 		Keeps: []schema.GroupKind{releaseKind}, Values: "spec.values", Switch: message.SwitchFlux,
 		Recorded: map[schema.GroupKind][]string{releaseKind: {
-			"spec.suspend", "spec.kubeConfig", "spec.releaseName", "spec.targetNamespace", "spec.storageNamespace", "status.storageNamespace", "status.history", "status.inventory",
+			"spec.suspend", "spec.kubeConfig", "spec.releaseName", "spec.targetNamespace", "spec.storageNamespace",
+			"status.storageNamespace", "status.history", "status.inventory",
 		}},
 	}, storageNamespace)}
 )
@@ -75,7 +78,7 @@ func skipsCRDs(u *model.Unit) bool {
 	return phase(u)["crds"] == string(helmv2.Skip) || (phase(u)["crds"] == nil && phase(u)["skipCRDs"] == true)
 }
 
-// Ignores follows the rules of drift detection, which an upgrade does not.
+// Ignores follows spec.driftDetection.ignore. Those rules hold only for drift correction, and not for an upgrade.
 func (helmRelease) Ignores(object deployer.Object, path fields.Path) (bool, message.Code) {
 	settings, _ := deployer.SpecOf[struct {
 		DriftDetection spec `json:"driftDetection"`
@@ -84,7 +87,7 @@ func (helmRelease) Ignores(object deployer.Object, path fields.Path) (bool, mess
 	return corrects && covers(settings.DriftDetection.Ignore, object, path), ""
 }
 
-// Treat differs from Helm's for crds/, which goes first on an upgrade too.
+// Treat differs from Helm's for crds/, which helm-controller applies first on an upgrade too.
 func (r helmRelease) Treat(object deployer.Object, treatment *model.Treatment) {
 	r.Deployer.Treat(object, treatment)
 	switch {

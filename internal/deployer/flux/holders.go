@@ -49,7 +49,8 @@ func dataOf(object *unstructured.Unstructured) map[string]string {
 		values, _ := fields.At(object, fields.Named(section)).(map[string]any)
 		for key, value := range values {
 			data[key], _ = value.(string)
-			if decoded, err := base64.StdEncoding.DecodeString(data[key]); err == nil && section == "data" && object.GetKind() == kube.Secret.Kind {
+			decoded, err := base64.StdEncoding.DecodeString(data[key])
+			if err == nil && section == "data" && object.GetKind() == kube.Secret.Kind {
 				data[key] = string(decoded)
 			}
 		}
@@ -59,7 +60,8 @@ func dataOf(object *unstructured.Unstructured) map[string]string {
 
 // read gives a holder as the change renders it, or else the live one.
 func (p *planner) read(ctx context.Context, key kube.Key) holder {
-	h, rendered := holder{key: key, unknown: map[string]*message.Problem{}}, p.world.Rendered(key)
+	h := holder{key: key, unknown: map[string]*message.Problem{}}
+	rendered := p.world.Rendered(key)
 	isRendered := rendered.Manifest != nil
 	isReadable := isRendered && rendered.Problem == nil && !rendered.Encrypted
 	if !isRendered && p.world.Removed(key) {
@@ -91,12 +93,17 @@ func (p *planner) read(ctx context.Context, key kube.Key) holder {
 	h.exists, h.data = isRendered || live.Object != nil, dataOf(live.Object)
 	now, then := dataOf(rendered.Manifest), dataOf(rendered.Manifest)
 	if before := p.world.Before(); before != nil && !isReadable {
-		if then = nil; reflect.DeepEqual(before.Rendered(key).Problem, rendered.Problem) {
+		then = nil
+		if reflect.DeepEqual(before.Rendered(key).Problem, rendered.Problem) {
 			then = dataOf(before.Rendered(key).Manifest)
 		}
 	}
 	if isRendered && !isReadable {
-		maps.DeleteFunc(h.data, func(name, _ string) bool { _, stated := now[name]; return !stated && then[name] != "" })
+		isRemoved := func(name, _ string) bool {
+			_, stated := now[name]
+			return !stated && then[name] != ""
+		}
+		maps.DeleteFunc(h.data, isRemoved)
 	}
 	for name, value := range h.data {
 		if live.Redacted || redact.IsStandIn(value) {
@@ -118,10 +125,11 @@ func (p *planner) read(ctx context.Context, key kube.Key) holder {
 }
 
 func leavesLiveAlone(manifest *unstructured.Unstructured) bool {
-	return slices.Contains([]string{"ifnotpresent", "ignore"}, option(manifest, "ssa")) || option(manifest, "reconcile") == "disabled"
+	return slices.Contains([]string{"ifnotpresent", "ignore"}, option(manifest, "ssa")) ||
+		option(manifest, "reconcile") == "disabled"
 }
 
-// isSecret is true of a Secret, and of a ConfigMap that was one in Git.
+// isSecret is true of a Secret, and of a ConfigMap whose values are encrypted in Git or may come from a Secret.
 func (h holder) isSecret() bool {
 	return h.exists && (h.key.GroupKind == kube.Secret || h.masked == nil)
 }
@@ -134,7 +142,9 @@ type holders struct {
 	mask func(key kube.Key, name, value string) string
 }
 
-func (h holders) Get(_ context.Context, name ctrlclient.ObjectKey, into ctrlclient.Object, _ ...ctrlclient.GetOption) error {
+func (h holders) Get(
+	_ context.Context, name ctrlclient.ObjectKey, into ctrlclient.Object, _ ...ctrlclient.GetOption,
+) error {
 	secret, isSecret := into.(*corev1.Secret)
 	found := seq.First(h.all, func(each holder) bool {
 		return each.key.Name == name.Name && (each.key.GroupKind == kube.Secret) == isSecret

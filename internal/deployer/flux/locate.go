@@ -19,8 +19,12 @@ func (p *planner) locateInBuild(built *render.Built) func(context.Context, model
 	}
 }
 
-// locateInValues finds the value that decides a field, and then its line: in the HelmRelease and its patches, or in what it takes values from.
-func (p *planner) locateInValues(rendering *render.Chart, installation model.Installation, values map[string]any, release helmv2.HelmRelease, c chart) func(context.Context, model.Object, fields.Path) (string, int) {
+// locateInValues finds the value that decides a field, and then the value's line: in the HelmRelease and its
+// patches, or in the files, ConfigMaps and Secrets that the HelmRelease takes values from.
+func (p *planner) locateInValues(
+	rendering *render.Chart, installation model.Installation, values map[string]any,
+	release helmv2.HelmRelease, c chart,
+) func(context.Context, model.Object, fields.Path) (string, int) {
 	tracer := &render.Tracer{Chart: rendering, Installation: installation}
 	return func(ctx context.Context, object model.Object, path fields.Path) (string, int) {
 		own, wanted := p.world.Written(p.key), render.Spelled(fields.At(object.Manifest, path))
@@ -34,8 +38,9 @@ func (p *planner) locateInValues(rendering *render.Chart, installation model.Ins
 			return "", 0
 		}
 		last := value.Keys[len(value.Keys)-1]
+		keysInSpec := append([]string{"values"}, value.Keys...)
 		found := render.Search(own, last, func(setting render.Setting) bool {
-			return render.IsAbout(setting, p.declared.Manifest) && value.IsGivenBy(setting, append([]string{"values"}, value.Keys...), wanted)
+			return render.IsAbout(setting, p.declared.Manifest) && value.IsGivenBy(setting, keysInSpec, wanted)
 		})
 		if found.File == "" {
 			holding := seq.Flat(release.Spec.ValuesFrom, func(reference helmv2.ValuesReference) []render.Written {

@@ -25,8 +25,9 @@ type variables struct {
 	values, masked map[string]string
 	// unknown are those whose values cannot be had.
 	unknown map[string]*message.Problem
-	// unread is set when a holder's keys are not known: any variable may be among them, and is its own unless it is settled.
-	unread  *message.Problem
+	// unread is set when the keys of a ConfigMap or a Secret are not known, so that it may set any variable.
+	unread *message.Problem
+	// settled are the variables that something of higher precedence sets, so that unread does not matter for them.
 	settled map[string]bool
 	// failure is what stops Flux whatever the objects use.
 	failure *message.Problem
@@ -34,12 +35,17 @@ type variables struct {
 }
 
 func inlineVariables(kustomization *unstructured.Unstructured) map[string]string {
-	inline, _, _ := unstructured.NestedStringMap(kustomization.Object, "spec", "postBuild", "substitute") // the spec has been decoded
+	// Decoding the spec has reported a wrong type already.
+	inline, _, _ := unstructured.NestedStringMap(kustomization.Object, "spec", "postBuild", "substitute")
 	return inline
 }
 
 func (p *planner) variables(ctx context.Context, settings *kustomizev1.PostBuild) variables {
-	v := variables{unknown: map[string]*message.Problem{}, settled: map[string]bool{}, always: settings.SubstituteStrategy == "Always"}
+	v := variables{
+		unknown: map[string]*message.Problem{},
+		settled: map[string]bool{},
+		always:  settings.SubstituteStrategy == "Always",
+	}
 	given, client := p.world.Variables(), holders{}
 	for _, reference := range settings.SubstituteFrom {
 		h := p.read(ctx, p.holderKey(reference.Kind, reference.Name))
@@ -53,7 +59,8 @@ func (p *planner) variables(ctx context.Context, settings *kustomizev1.PostBuild
 			}
 		}
 		if h.problem != nil {
-			h.exists, h.masked, v.unread, v.settled = true, map[string]string{}, h.problem, map[string]bool{}
+			h.exists, h.masked = true, map[string]string{}
+			v.unread, v.settled = h.problem, map[string]bool{}
 		}
 		for name := range h.data {
 			v.unknown[name], v.settled[name] = h.unknown[name], true
@@ -88,21 +95,24 @@ func (v variables) fill(object model.Object, reading render.Options) model.Objec
 		return object
 	}
 	for _, name := range variablesIn(text) {
-		if object.Problem = v.unknown[name]; !v.settled[name] {
+		object.Problem = v.unknown[name]
+		if !v.settled[name] {
 			object.Problem = v.unread
 		}
 		if object.Problem != nil {
 			return object
 		}
 	}
-	values, placeholders, masked := used(text, v.values), used(text, v.masked), cmp.Or(object.Masked, object.Manifest)
+	values, placeholders := used(text, v.values), used(text, v.masked)
+	masked := cmp.Or(object.Masked, object.Manifest)
 	usesSecret := object.Masked != nil || !maps.Equal(values, placeholders)
 	type filling struct{ text, values string }
 	filled := render.Once(reading.Cache, filling{text, fmt.Sprintf("%q", values)}, func() (filled model.Object) {
 		filled.Manifest, filled.Problem = fill(object.Manifest, values, message.UndefinedVariable)
 		return filled
 	})
-	if object.Manifest, object.Problem = filled.Manifest, filled.Problem; object.Problem != nil || !usesSecret {
+	object.Manifest, object.Problem = filled.Manifest, filled.Problem
+	if object.Problem != nil || !usesSecret {
 		return object
 	}
 	public := redact.PlainWords([]any{masked.Object, placeholders}).WithParts()

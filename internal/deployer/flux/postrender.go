@@ -22,17 +22,21 @@ import (
 func (p *planner) postRenderer(release helmv2.HelmRelease) func([]model.Object) []model.Object {
 	isHook := func(object model.Object) bool { return HelmRelease.Describe().Hook.On(object.Manifest) != "" }
 	passes := func(object model.Object) bool {
-		return object.Problem == nil && !object.Source.ChartCRD && (!isHook(object) || release.GetPostRenderStrategy() != helmv2.PostRenderStrategyNoHooks)
+		if object.Problem != nil || object.Source.ChartCRD {
+			return false
+		}
+		return !isHook(object) || release.GetPostRenderStrategy() != helmv2.PostRenderStrategyNoHooks
 	}
 	common := cmp.Or(release.Spec.CommonMetadata, &helmv2.CommonMetadata{})
 	origin := map[string]string{releaseNameKey: release.Name, releaseNamespaceKey: release.Namespace}
 	return func(objects []model.Object) []model.Object {
 		for _, renderer := range release.Spec.PostRenderers {
 			var settings types.Kustomization
-			encoded, _ := json.Marshal(renderer.Kustomize) // the two types have one form
+			encoded, _ := json.Marshal(renderer.Kustomize) // Flux's type and Kustomize's have the same JSON form
 			_ = json.Unmarshal(encoded, &settings)
 			var failure redact.Value
-			if objects, failure = p.repository.Rebuild(objects, passes, settings); failure.IsShown() {
+			objects, failure = p.repository.Rebuild(objects, passes, settings)
+			if failure.IsShown() {
 				objects = []model.Object{{Problem: message.PostRendererFails.With(message.Evidence{Value: failure})}}
 				break
 			}
@@ -47,7 +51,8 @@ func (p *planner) postRenderer(release helmv2.HelmRelease) func([]model.Object) 
 				object.Problem = message.DefinedTwice.With(message.Evidence{File: object.Source.File})
 			case passes(object):
 				seen[kube.KeyOf(object.Manifest)] = !isHook(object)
-				object.Manifest = stamped(stamped(object.Manifest, "annotations", common.Annotations), "labels", labels.Merge(common.Labels, origin))
+				annotated := stamped(object.Manifest, "annotations", common.Annotations)
+				object.Manifest = stamped(annotated, "labels", labels.Merge(common.Labels, origin))
 			case object.Problem == nil && object.Source.ChartCRD:
 				object.Manifest = stamped(object.Manifest, "labels", origin)
 			}

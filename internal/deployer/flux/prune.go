@@ -55,14 +55,16 @@ func (k kustomization) Tracker(object *unstructured.Unstructured) kube.Key {
 func inventoryIn(answer outline.Answer) deployer.Inventory {
 	inventory := deployer.InventoryIn(answer)
 	listed := fields.At(inventory.Resource, fields.Named("status", "inventory"))
-	inventory.Known, inventory.Elsewhere = listed != nil, fields.At(inventory.Resource, fields.Named("spec", "kubeConfig")) != nil
+	inventory.Known = listed != nil
+	inventory.Elsewhere = fields.At(inventory.Resource, fields.Named("spec", "kubeConfig")) != nil
 	if inventory.Resource != nil {
 		inventory.DependsOn = dependenciesOf(inventory.Resource)
 	}
 	entries := fields.Or[[]any](listed, nil, "entries")
 	inventory.Entries = seq.Pick(entries, func(entry any) (*unstructured.Unstructured, bool) {
 		id, err := inventoried.ParseObjMetadata(fields.Or(entry, "", "id"))
-		return kube.Key{GroupKind: id.GroupKind, Namespace: id.Namespace, Name: id.Name}.Stub(fields.Or(entry, "v1", "v")), err == nil
+		key := kube.Key{GroupKind: id.GroupKind, Namespace: id.Namespace, Name: id.Name}
+		return key.Stub(fields.Or(entry, "v1", "v")), err == nil
 	})
 	if len(inventory.Entries) < len(entries) {
 		inventory.Withhold()
@@ -70,7 +72,9 @@ func inventoryIn(answer outline.Answer) deployer.Inventory {
 	return inventory
 }
 
-func (kustomization) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *model.Unit) deployer.Inventory {
+func (kustomization) Inventory(
+	ctx context.Context, cluster outline.Reader, id kube.Key, _ *model.Unit,
+) deployer.Inventory {
 	return inventoryIn(cluster.Outline(ctx, id))
 }
 
@@ -89,21 +93,26 @@ func (k kustomization) Prune(d *deployer.Departure, candidate deployer.PruneCand
 		return deployer.LeftBehind(message.Unmarked.With(evidence), candidate)
 	}
 	for _, marker := range markers {
-		if evidence.Annotation, evidence.Other = prefix+marker[0], marker[1]; option(candidate.Live, marker[0]) == marker[1] {
+		evidence.Annotation, evidence.Other = prefix+marker[0], marker[1]
+		if option(candidate.Live, marker[0]) == marker[1] {
 			return deployer.Kept(message.Marked.With(evidence))
 		}
 	}
 	verdict := pruneBySwitch(d, candidate)
 	if verdict.Fate == api.FateDeleted || verdict.Might {
-		evidence.Annotation, evidence.Other, evidence.Manager = prefix+markers[0][0], markers[0][1], sparingManager
+		evidence.Annotation, evidence.Other = prefix+markers[0][0], markers[0][1]
+		evidence.Manager = sparingManager
 		verdict.Yields, verdict.Remedy = true, message.MarkLive.With(evidence)
 	}
 	return verdict
 }
 
-// pruneBySwitch takes `prune` for on where no Kustomization is at hand, as it is in nearly all.
+// pruneBySwitch goes by spec.prune. With no Kustomization at hand it assumes true, which nearly all of them set.
 func pruneBySwitch(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Verdict {
-	evidence := message.Evidence{Deployer: "Flux", Name: d.ID.String(), Kind: kustomizationKind.Kind, Field: "prune", Unseen: d.Current == nil}
+	evidence := message.Evidence{
+		Deployer: "Flux", Kind: kustomizationKind.Kind, Name: d.ID.String(),
+		Field: "prune", Unseen: d.Current == nil,
+	}
 	prunes, willPrune := setting(d.Current, "prune") != false, setting(d.Next, "prune") != false
 	deleted := func(reason message.Code) deployer.Verdict {
 		return deployer.Verdict{Fate: api.FateDeleted, Reason: reason.With(evidence)}
@@ -114,7 +123,9 @@ func pruneBySwitch(d *deployer.Departure, candidate deployer.PruneCandidate) dep
 			return deployer.LeftBehind(message.EndsSuspended.With(evidence), candidate)
 		case policy == kustomizev1.DeletionPolicyOrphan:
 			return deployer.Kept(message.OrphanedByPolicy.With(evidence))
-		case prunes || policy == kustomizev1.DeletionPolicyDelete || policy == kustomizev1.DeletionPolicyWaitForTermination:
+		case prunes,
+			policy == kustomizev1.DeletionPolicyDelete,
+			policy == kustomizev1.DeletionPolicyWaitForTermination:
 			return deleted(message.GoesWithUnit)
 		}
 		return deployer.LeftBehind(message.PruneIsOff.With(evidence), candidate)
@@ -133,7 +144,8 @@ func pruneBySwitch(d *deployer.Departure, candidate deployer.PruneCandidate) dep
 	return deployer.LeftBehind(message.PruneIsOff.With(evidence), candidate)
 }
 
-// seesItselfFirst reports whether the objects leave only once the Kustomization has its new settings. Otherwise it gets the commit when its parent does.
+// seesItselfFirst reports whether the objects leave only once the Kustomization has its new settings.
+// Otherwise the Kustomization gets the commit at the same time as the parent that updates those settings.
 func seesItselfFirst(d *deployer.Departure) bool {
 	if d.Unit == nil || d.Current == nil || d.Next == nil {
 		return false

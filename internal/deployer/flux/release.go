@@ -33,7 +33,8 @@ import (
 
 func (p *planner) releaseOf(manifest *unstructured.Unstructured) (helmv2.HelmRelease, *message.Problem) {
 	spec, problem := specOf[helmv2.HelmReleaseSpec](manifest)
-	return helmv2.HelmRelease{ObjectMeta: metav1.ObjectMeta{Namespace: p.key.Namespace, Name: p.key.Name}, Spec: spec}, problem
+	metadata := metav1.ObjectMeta{Namespace: p.key.Namespace, Name: p.key.Name}
+	return helmv2.HelmRelease{ObjectMeta: metadata, Spec: spec}, problem
 }
 
 func (p *planner) planRelease(ctx context.Context) *message.Problem {
@@ -65,8 +66,13 @@ func (p *planner) planRelease(ctx context.Context) *message.Problem {
 }
 
 func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease, c chart) (rendered deployer.Rendered) {
-	install, upgrade, spec := release.GetInstall(), release.GetUpgrade(), specFor(release)
-	settings := render.ChartSettings{Version: c.version, SkipSchema: install.DisableSchemaValidation || upgrade.DisableSchemaValidation, PostRender: p.postRenderer(release)}
+	install, upgrade := release.GetInstall(), release.GetUpgrade()
+	spec := specFor(release)
+	settings := render.ChartSettings{
+		Version:    c.version,
+		SkipSchema: install.DisableSchemaValidation || upgrade.DisableSchemaValidation,
+		PostRender: p.postRenderer(release),
+	}
 	if c.stamped {
 		history, _ := fields.At(p.world.Live(ctx, p.key).Object, fields.Named("status", "history")).([]any)
 		if len(history) > 0 && strings.HasPrefix(fields.Or(history[0], "", "chartVersion"), c.Version+"+") {
@@ -82,8 +88,9 @@ func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease,
 	}
 	masked, _ := p.releaseOf(cmp.Or(p.declared.Masked, p.declared.Manifest))
 	client.mask = p.maskValues(release, c)
-	if values, _ := valuesOf(ctx, client, masked); p.declared.Masked != nil || !reflect.DeepEqual(values, settings.Values) {
-		settings.Masked = &render.ChartSettings{Values: values, PostRender: p.postRenderer(masked)}
+	maskedValues, _ := valuesOf(ctx, client, masked)
+	if p.declared.Masked != nil || !reflect.DeepEqual(maskedValues, settings.Values) {
+		settings.Masked = &render.ChartSettings{Values: maskedValues, PostRender: p.postRenderer(masked)}
 	}
 
 	loaded, err := p.repository.ChartOf(c.ChartFiles, settings)
@@ -97,7 +104,12 @@ func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease,
 	if p.EveryCommit {
 		rendered.Spec.Note(message.UpgradedByEveryCommit, message.Evidence{})
 	}
-	rendered.Trigger = []any{spec.Release.Name, spec.Namespace, spec.Storage, spec.Chart.Digest, c.version, release.Spec.PostRenderers, release.Spec.CommonMetadata, p.forcedAt()}
+	rendered.Trigger = []any{
+		spec.Release.Name, spec.Namespace, spec.Storage,
+		spec.Chart.Digest, c.version,
+		release.Spec.PostRenderers, release.Spec.CommonMetadata,
+		p.forcedAt(),
+	}
 	rendered.DriftCorrection = upkeepOf(release.GetDriftDetection())
 	return rendered
 }
@@ -113,8 +125,9 @@ func upkeepOf(detection helmv2.DriftDetection) *deployer.DriftCorrection {
 	}
 	return &deployer.DriftCorrection{
 		Covers: func(manifest *unstructured.Unstructured) bool {
-			marks := []string{kube.Label(helmv2.DriftDetectionMetadataKey).On(manifest), kube.Annotation(helmv2.DriftDetectionMetadataKey).On(manifest)}
-			return !slices.Contains(marks, helmv2.DriftDetectionDisabledValue)
+			label := kube.Label(helmv2.DriftDetectionMetadataKey).On(manifest)
+			annotation := kube.Annotation(helmv2.DriftDetectionMetadataKey).On(manifest)
+			return label != helmv2.DriftDetectionDisabledValue && annotation != helmv2.DriftDetectionDisabledValue
 		},
 		Exceptions: seq.Flat(detection.Ignore, func(rule helmv2.IgnoreRule) []string {
 			return seq.Map(rule.Paths, func(path string) string { return fmt.Sprint(path, rule.Target) })
@@ -129,54 +142,74 @@ func specFor(release helmv2.HelmRelease) model.Spec {
 		flags.Reuse = model.ReuseAll
 	}
 	name := release.GetReleaseName()
-	if len(name) > 53 { // Helm's limit, which helm-controller meets in this way
+	if len(name) > 53 { // helm-controller shortens a name that passes Helm's limit, and adds a hash
 		name = fmt.Sprintf("%s-%.6x", name[:40], sha256.Sum256([]byte(name)))
 	}
+	installsServerSide := *cmp.Or(install.ServerSideApply, new(true))
+	upgradeModes := map[helmv2.ServerSideApplyMode]api.ApplyMode{
+		helmv2.ServerSideApplyEnabled:  api.ApplyServerSide,
+		helmv2.ServerSideApplyDisabled: api.ApplyClientSide,
+	}
 	return model.Spec{
-		Deployer: HelmRelease.Describe().Name, Namespace: release.GetReleaseNamespace(), EnforceNamespace: true, Storage: release.GetStorageNamespace(),
-		CreateNamespace: new(install.CreateNamespace && release.Spec.TargetNamespace != ""),
-		Release:         model.Release{Name: name, TakeOwnership: true},
-		Helm:            flags,
-		Install:         &model.ApplySettings{ServerSide: api.ApplyMode(strconv.FormatBool(*cmp.Or(install.ServerSideApply, new(true))))},
-		Apply: model.ApplySettings{ServerSide: map[helmv2.ServerSideApplyMode]api.ApplyMode{
-			helmv2.ServerSideApplyEnabled: api.ApplyServerSide, helmv2.ServerSideApplyDisabled: api.ApplyClientSide,
-		}[upgrade.ServerSideApply]},
+		Deployer:         HelmRelease.Describe().Name,
+		Namespace:        release.GetReleaseNamespace(),
+		EnforceNamespace: true,
+		Storage:          release.GetStorageNamespace(),
+		CreateNamespace:  new(install.CreateNamespace && release.Spec.TargetNamespace != ""),
+		Release:          model.Release{Name: name, TakeOwnership: true},
+		Helm:             flags,
+		Install:          &model.ApplySettings{ServerSide: api.ApplyMode(strconv.FormatBool(installsServerSide))},
+		Apply:            model.ApplySettings{ServerSide: upgradeModes[upgrade.ServerSideApply]},
 	}
 }
 
-func (p *planner) valueHolders(ctx context.Context, release helmv2.HelmRelease) (client holders, problem *message.Problem) {
+func (p *planner) valueHolders(
+	ctx context.Context, release helmv2.HelmRelease,
+) (client holders, problem *message.Problem) {
 	for _, reference := range release.Spec.ValuesFrom {
 		h := p.read(ctx, p.holderKey(reference.Kind, reference.Name))
 		if !h.exists && h.problem == nil && !reference.Optional {
 			h.problem = message.HolderAbsent.With(message.Evidence{Name: h.key.String()})
 		}
-		if text := h.data[reference.GetValuesKey()]; reference.TargetPath == "" {
-			values, err := render.ReadValues("values", text) // which holds it to the limits
+		valuesKey := reference.GetValuesKey()
+		if reference.TargetPath == "" {
+			values, err := render.ReadValues("values", h.data[valuesKey]) // also enforces the limits on YAML input
 			if err != nil {
-				problem = cmp.Or(problem, message.ValuesInvalid.With(message.Evidence{Name: h.key.String(), Field: reference.GetValuesKey(), Detail: "it is no map of values in YAML"}))
+				const detail = "it is no map of values in YAML"
+				evidence := message.Evidence{Name: h.key.String(), Field: valuesKey, Detail: detail}
+				problem = cmp.Or(problem, message.ValuesInvalid.With(evidence))
 			} else if h.isSecret() {
 				p.repository.Guard.LearnSecrets(values)
 			}
 		}
-		client.all, problem = append(client.all, h), cmp.Or(problem, h.problem, h.unknown[reference.GetValuesKey()])
+		client.all = append(client.all, h)
+		problem = cmp.Or(problem, h.problem, h.unknown[valuesKey])
 	}
 	return client, problem
 }
 
 func valuesOf(ctx context.Context, client holders, release helmv2.HelmRelease) (map[string]any, *message.Problem) {
-	values, err := fluxchart.ChartValuesFromReferences(ctx, logr.Discard(), client, release.Namespace, release.GetValues(), release.Spec.ValuesFrom...)
-	if failure, isPlaced := errors.AsType[*fluxchart.ErrValuesReference](err); isPlaced { // its own text may quote a value
-		evidence := message.Evidence{Name: failure.Kind + " " + failure.Name.String(), Field: failure.Key, Detail: failure.Reason.Error()}
+	values, err := fluxchart.ChartValuesFromReferences(
+		ctx, logr.Discard(), client, release.Namespace, release.GetValues(), release.Spec.ValuesFrom...)
+	if failure, isPlaced := errors.AsType[*fluxchart.ErrValuesReference](err); isPlaced {
+		// The error's own text is left out, since it may quote a value.
+		evidence := message.Evidence{
+			Name:   failure.Kind + " " + failure.Name.String(),
+			Field:  failure.Key,
+			Detail: failure.Reason.Error(),
+		}
 		return nil, message.ValuesInvalid.With(evidence)
 	}
 	return values, nil
 }
 
-// maskValues keeps a text that the chart's templates quote, since they may branch on it.
+// maskValues gives the function that replaces a Secret's values with placeholders.
+// It keeps a text that the chart's templates quote, since they may branch on it.
 func (p *planner) maskValues(release helmv2.HelmRelease, c chart) func(key kube.Key, name, value string) string {
 	return func(key kube.Key, name, value string) string {
 		isScalar := slices.ContainsFunc(release.Spec.ValuesFrom, func(reference helmv2.ValuesReference) bool {
-			return p.holderKey(reference.Kind, reference.Name) == key && reference.GetValuesKey() == name && reference.TargetPath != ""
+			isThisValue := p.holderKey(reference.Kind, reference.Name) == key && reference.GetValuesKey() == name
+			return isThisValue && reference.TargetPath != ""
 		})
 		values, err := render.ReadValues("", value)
 		if (isScalar || err != nil) && !slices.Contains([]string{"true", "false"}, value) {
@@ -184,7 +217,8 @@ func (p *planner) maskValues(release helmv2.HelmRelease, c chart) func(key kube.
 		} else if isScalar || err != nil {
 			return value
 		}
-		text, _ := json.Marshal(redact.Placeholders(values, "", func(_, text string) bool { return c.Mentions(` "` + text + `"`) }))
+		isQuotedByChart := func(_, text string) bool { return c.Mentions(` "` + text + `"`) }
+		text, _ := json.Marshal(redact.Placeholders(values, "", isQuotedByChart))
 		return string(text)
 	}
 }

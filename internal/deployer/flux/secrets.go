@@ -16,7 +16,11 @@ import (
 // DeployedBy reads the labels that both controllers set.
 func (Follower) DeployedBy(live *unstructured.Unstructured) []kube.Key {
 	return seq.Where([]kube.Key{
-		{GroupKind: kustomizationKind, Namespace: kube.Label(prefix + "namespace").On(live), Name: kube.Label(prefix + "name").On(live)},
+		{
+			GroupKind: kustomizationKind,
+			Namespace: kube.Label(prefix + "namespace").On(live),
+			Name:      kube.Label(prefix + "name").On(live),
+		},
 		{GroupKind: releaseKind, Namespace: releaseNamespace.On(live), Name: releaseName.On(live)},
 	}, func(key kube.Key) bool { return key.Namespace != "" && key.Name != "" })
 }
@@ -56,7 +60,8 @@ func fromSecret(object model.Object, allowed ...string) (settings []string) {
 		return nil
 	}
 	differs := func(path ...string) bool {
-		return !reflect.DeepEqual(fields.At(object.Manifest, fields.Named(path...)), fields.At(object.Masked, fields.Named(path...)))
+		field := fields.Named(path...)
+		return !reflect.DeepEqual(fields.At(object.Manifest, field), fields.At(object.Masked, field))
 	}
 	actual, masked := effective(object.Manifest), effective(object.Masked)
 	for _, key := range slices.Sorted(maps.Keys(actual)) {

@@ -21,21 +21,22 @@ import (
 
 const ciphertext = "ENC[AES256_GCM,"
 
-// decrypted does to each object what can be done without its key.
+// decrypted imitates SOPS decryption as far as that is possible without the key.
 func decrypted(objects []model.Object, decrypts bool) []model.Object {
 	objects = slices.Clone(objects)
 	for index, object := range objects {
 		if object.Problem != nil {
 			continue
 		}
-		isSecret, isWhole := kube.KeyOf(object.Manifest).GroupKind == kube.Secret, fields.Has(object.Manifest.Object, fields.Named("sops", "mac"))
+		isSecret := kube.KeyOf(object.Manifest).GroupKind == kube.Secret
+		isWhole := fields.Has(object.Manifest.Object, fields.Named("sops", "mac"))
 		switch {
 		case isWhole && option(object.Manifest, "decrypt") == "disabled":
 		case isWhole && isSecret && !decrypts:
 			objects[index].Encrypted, objects[index].Problem = true, message.NoDecryption.Problem()
 		case isWhole:
 			objects[index] = withStandIns(object)
-		case isSecret && decrypts && strings.Contains(strings.Join(slices.Collect(maps.Values(dataOf(object.Manifest))), ""), ciphertext):
+		case isSecret && decrypts && holdsCiphertext(object.Manifest):
 			// Flux decrypts a generator's files first, so even the keys and the name's hash may be others.
 			objects[index].Encrypted, objects[index].Problem = true, message.Encrypted.Problem()
 			if hashed := object.Manifest.GetName(); object.Source.Text == "" && hashSuffix.MatchString(hashed) {
@@ -46,6 +47,11 @@ func decrypted(objects []model.Object, decrypts bool) []model.Object {
 	return objects
 }
 
+func holdsCiphertext(secret *unstructured.Unstructured) bool {
+	values := slices.Collect(maps.Values(dataOf(secret)))
+	return strings.Contains(strings.Join(values, ""), ciphertext)
+}
+
 var hashSuffix = regexp.MustCompile(`-[a-z0-9]{10}$`)
 
 func markUsers(objects []model.Object, hashed string) {
@@ -54,14 +60,20 @@ func markUsers(objects []model.Object, hashed string) {
 			continue
 		}
 		text, _ := cmp.Or(user.Rerendered, user.Manifest).MarshalJSON() // it was JSON before
+		if !bytes.Contains(text, []byte(hashed)) {
+			continue
+		}
+		renamed := bytes.ReplaceAll(text, []byte(hashed), []byte(hashed+"0"))
 		other := &unstructured.Unstructured{}
-		if bytes.Contains(text, []byte(hashed)) && other.UnmarshalJSON(bytes.ReplaceAll(text, []byte(hashed), []byte(hashed+"0"))) == nil {
-			objects[index].Rerendered, objects[index].Inexact = other, new(message.NameNotKnown.Reason())
+		if other.UnmarshalJSON(renamed) == nil {
+			objects[index].Rerendered = other
+			objects[index].Inexact = new(message.NameNotKnown.Reason())
 		}
 	}
 }
 
-// withStandIns lets the server judge a Secret or a ConfigMap of which only the values are encrypted. Any other object stays skipped.
+// withStandIns lets the server judge a Secret or a ConfigMap of which only the values are encrypted.
+// Any other object stays skipped.
 func withStandIns(object model.Object) model.Object {
 	standIn := func(salt string) *unstructured.Unstructured {
 		manifest := object.Manifest.DeepCopy()
@@ -70,7 +82,7 @@ func withStandIns(object model.Object) model.Object {
 			values := fields.Or[map[string]any](manifest.Object, nil, section)
 			for key, value := range values {
 				if text, _ := value.(string); strings.HasPrefix(text, ciphertext) {
-					// It is JSON because the Docker types demand it, and changes only when the ciphertext does.
+					// The stand-in is JSON, which the Docker Secret types demand. It changes only with the ciphertext.
 					text = fmt.Sprintf(`{"encrypted":"%.8x"}`, sha256.Sum256([]byte(salt+text)))
 					if section == "binaryData" || (section == "data" && manifest.GetKind() == kube.Secret.Kind) {
 						text = base64.StdEncoding.EncodeToString([]byte(text))
@@ -86,9 +98,12 @@ func withStandIns(object model.Object) model.Object {
 	}
 	object.Encrypted = true
 	kind, manifest := kube.KeyOf(object.Manifest).GroupKind, standIn("")
-	if text, _ := manifest.MarshalJSON(); (kind == kube.Secret || kind == kube.ConfigMap) && !bytes.Contains(text, []byte(ciphertext)) {
+	text, _ := manifest.MarshalJSON()
+	if (kind == kube.Secret || kind == kube.ConfigMap) && !bytes.Contains(text, []byte(ciphertext)) {
 		other := standIn("again")
-		object.Manifest, object.Rerendered, object.Masked, object.Inexact = manifest, other, other, new(message.OnlyKeysChecked.Reason())
+		object.Manifest = manifest
+		object.Rerendered, object.Masked = other, other
+		object.Inexact = new(message.OnlyKeysChecked.Reason())
 	}
 	return object
 }

@@ -28,17 +28,20 @@ func opened(tree *render.Tree) opener {
 const maxIncludes = 8
 
 func sourceKey(kind, namespace, name string) kube.Key {
-	return kube.Key{GroupKind: schema.GroupKind{Group: sourcev1.GroupVersion.Group, Kind: kind}, Namespace: namespace, Name: name}
+	groupKind := schema.GroupKind{Group: sourcev1.GroupVersion.Group, Kind: kind}
+	return kube.Key{GroupKind: groupKind, Namespace: namespace, Name: name}
 }
 
 var bootstrapSource = sourceKey(sourcev1.GitRepositoryKind, system, system)
 
-// find gives a source as the change renders it, or else the live one. If there is neither, it gives an empty one and why.
+// find gives a source as the change renders it, or else the live one.
+// If there is neither, it gives an empty object and the reason.
 func (p *planner) find(ctx context.Context, key kube.Key) (*unstructured.Unstructured, *message.Problem) {
 	found, problem := &unstructured.Unstructured{}, (*message.Problem)(nil)
 	switch rendered := p.world.Rendered(key); {
 	case rendered.Manifest != nil && (rendered.Problem != nil || rendered.Encrypted):
-		problem = message.DeclarerUnknown.With(message.Evidence{Name: nameOf(key), Because: cmp.Or(rendered.Problem, message.Encrypted.Problem()).Reasons()})
+		because := cmp.Or(rendered.Problem, message.Encrypted.Problem()).Reasons()
+		problem = message.DeclarerUnknown.With(message.Evidence{Name: nameOf(key), Because: because})
 	case rendered.Manifest != nil && len(fromSecret(rendered)) > 0:
 		problem = message.SourceIsSecret.Problem()
 	case rendered.Manifest != nil:
@@ -47,7 +50,8 @@ func (p *planner) find(ctx context.Context, key kube.Key) (*unstructured.Unstruc
 		problem = message.SourceRemoved.With(message.Evidence{Name: nameOf(key)})
 	default:
 		live := p.world.Live(ctx, key)
-		if found = cmp.Or(live.Object, found); live.Object == nil {
+		found = cmp.Or(live.Object, found)
+		if live.Object == nil {
 			problem = message.SourceUnknown.With(message.Evidence{Name: nameOf(key), Because: live.Problem.Reasons()})
 		}
 	}
@@ -58,11 +62,11 @@ func (p *planner) find(ctx context.Context, key kube.Key) (*unstructured.Unstruc
 	return found, problem
 }
 
-// located is a source, after --source has had its say.
+// located is a source, with any replacement from --source applied.
 type located struct {
 	object  *unstructured.Unstructured
 	address string
-	// folder is set if one stands in for it.
+	// folder is set if a local folder stands in for the source.
 	folder *render.Tree
 }
 
@@ -74,7 +78,9 @@ func (p *planner) locate(ctx context.Context, key kube.Key) (at located, problem
 	case err != nil:
 		problem = message.SourceNotFetched.With(message.Evidence{Name: nameOf(key), Err: err})
 	case folder != nil:
-		at.folder, p.local, p.merged, problem = folder, true, p.merged || folder == p.repository.Tree, nil
+		at.folder, problem = folder, nil
+		p.local = true
+		p.merged = p.merged || folder == p.repository.Tree
 	case mirror != "":
 		at.address = mirror
 	}
@@ -84,7 +90,8 @@ func (p *planner) locate(ctx context.Context, key kube.Key) (at located, problem
 // artifact resolves a source of files as source-controller would pack it.
 func (p *planner) artifact(ctx context.Context, key kube.Key, depth int) (opener, *message.Problem) {
 	if depth > maxIncludes {
-		return nil, message.InvalidDeclaration.With(message.Evidence{Detail: "the source " + nameOf(key) + " includes itself"})
+		detail := "the source " + nameOf(key) + " includes itself"
+		return nil, message.InvalidDeclaration.With(message.Evidence{Detail: detail})
 	}
 	if key.Kind == sourcev1.ExternalArtifactKind && p.repository.Replacements[nameOf(key)] == "" {
 		return p.generated(ctx, key, depth)
@@ -107,14 +114,17 @@ func (p *planner) artifact(ctx context.Context, key kube.Key, depth int) (opener
 	case key.Kind == sourcev1.OCIRepositoryKind:
 		open, problem = p.registry(at)
 	default:
-		problem = message.SourceUnsupported.With(message.Evidence{Name: nameOf(key), Detail: "is of the kind " + key.Kind})
+		evidence := message.Evidence{Name: nameOf(key), Detail: "is of the kind " + key.Kind}
+		problem = message.SourceUnsupported.With(evidence)
 	}
 	if problem != nil {
 		return nil, problem
 	}
 	parts := make([]opener, len(git.Include))
 	for index, include := range git.Include {
-		if parts[index], problem = p.artifact(ctx, sourceKey(key.Kind, key.Namespace, include.GitRepositoryRef.Name), depth+1); problem != nil {
+		included := sourceKey(key.Kind, key.Namespace, include.GitRepositoryRef.Name)
+		parts[index], problem = p.artifact(ctx, included, depth+1)
+		if problem != nil {
 			return nil, problem
 		}
 	}
@@ -127,7 +137,9 @@ func (p *planner) artifact(ctx context.Context, key kube.Key, depth int) (opener
 	}, nil
 }
 
-func openAll(ctx context.Context, fetcher *fetch.Fetcher, all []opener) (trees []*render.Tree, problem *message.Problem) {
+func openAll(
+	ctx context.Context, fetcher *fetch.Fetcher, all []opener,
+) (trees []*render.Tree, problem *message.Problem) {
 	trees = make([]*render.Tree, len(all))
 	for index := 0; index < len(all) && problem == nil; index++ {
 		trees[index], problem = all[index](ctx, fetcher)
@@ -148,9 +160,11 @@ func (p *planner) isOwn(ctx context.Context, key kube.Key, address string) bool 
 	return own != "" && render.Normalized(own) == render.Normalized(address)
 }
 
-// pinOf is what keeps a source off the branch that the change is merged into, or empty. Without a history, a bootstrap's branch is that one.
+// pinOf gives the commit, tag or branch that keeps a source off the branch that the change is merged into, or "".
+// If that branch is not known, the bootstrap source's own branch is taken for it.
 func (p *planner) pinOf(key kube.Key, reference *sourcev1.GitRepositoryRef) string {
-	branch, branches := cmp.Or(strings.TrimPrefix(reference.Name, "refs/heads/"), reference.Branch), p.repository.Branches
+	branch := cmp.Or(strings.TrimPrefix(reference.Name, "refs/heads/"), reference.Branch)
+	branches := p.repository.Branches
 	if branches == nil {
 		branches = render.UsualBranches
 		if key == bootstrapSource && !strings.HasPrefix(branch, "refs/") {
@@ -167,7 +181,9 @@ func (p *planner) pinOf(key kube.Key, reference *sourcev1.GitRepositoryRef) stri
 }
 
 func (p *planner) git(ctx context.Context, key kube.Key, address string, reference *sourcev1.GitRepositoryRef) opener {
-	isOwn, pin, checkout := p.isOwn(ctx, key, address), p.pinOf(key, reference), p.repository.Checkout
+	isOwn := p.isOwn(ctx, key, address)
+	pin := p.pinOf(key, reference)
+	checkout := p.repository.Checkout
 	if isOwn && pin == "" {
 		p.local, p.merged = true, true
 		return opened(p.repository.Tree)
@@ -175,7 +191,13 @@ func (p *planner) git(ctx context.Context, key kube.Key, address string, referen
 		p.pins = append(p.pins, message.SourcePinned.With(message.Evidence{Name: nameOf(key), Other: pin}))
 	}
 	p.fetches = true
-	wanted := fetch.GitReference{Commit: reference.Commit, Name: reference.Name, Semver: reference.SemVer, Tag: reference.Tag, Branch: reference.Branch}
+	wanted := fetch.GitReference{
+		Commit: reference.Commit,
+		Name:   reference.Name,
+		Semver: reference.SemVer,
+		Tag:    reference.Tag,
+		Branch: reference.Branch,
+	}
 	return func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *message.Problem) {
 		if isOwn {
 			if artifact, found := fetcher.Local(checkout, wanted); found {
@@ -191,7 +213,11 @@ func ociReference(object *unstructured.Unstructured) (fetch.OCIReference, *messa
 	spec, problem := specOf[sourcev1.OCIRepositorySpec](object)
 	ref := cmp.Or(spec.Reference, &sourcev1.OCIRepositoryRef{})
 	return fetch.OCIReference{
-		Digest: ref.Digest, Semver: ref.SemVer, Filter: ref.SemverFilter, Tag: ref.Tag, MediaType: cmp.Or(spec.LayerSelector, &sourcev1.OCILayerSelector{}).MediaType,
+		Digest:    ref.Digest,
+		Semver:    ref.SemVer,
+		Filter:    ref.SemverFilter,
+		Tag:       ref.Tag,
+		MediaType: cmp.Or(spec.LayerSelector, &sourcev1.OCILayerSelector{}).MediaType,
 	}, problem
 }
 

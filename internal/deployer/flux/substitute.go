@@ -28,7 +28,9 @@ func Substitute(objects []model.Object, values map[string]string, certain bool) 
 	return seq.Map(objects, func(object model.Object) model.Object {
 		if object.Problem != nil {
 			return object
-		} else if text := textToFill(object.Manifest); strings.Contains(text, "${") || (certain && strings.Contains(text, "$")) {
+		}
+		text := textToFill(object.Manifest)
+		if strings.Contains(text, "${") || (certain && strings.Contains(text, "$")) {
 			object.Manifest, object.Problem = fill(object.Manifest, used(text, values), message.UnfilledVariable)
 		}
 		return object
@@ -57,9 +59,11 @@ func SubstituteIn(u *model.Unit, values map[string]string, certain bool) []model
 	return objects
 }
 
-// textToFill is only for a look at what the object uses, so it is JSON, which costs far less than YAML. It is empty if the object is exempt.
+// textToFill gives the text in which to look for variables, or "" if the object opts out of substitution.
+// The text is only searched, so it is JSON, which costs far less to write than YAML.
 func textToFill(manifest *unstructured.Unstructured) string {
-	if kube.Label(prefix+"substitute").On(manifest) == "disabled" || kube.Annotation(prefix+"substitute").On(manifest) == "disabled" {
+	const key = prefix + "substitute"
+	if kube.Label(key).On(manifest) == "disabled" || kube.Annotation(key).On(manifest) == "disabled" {
 		return ""
 	}
 	encoded, _ := json.Marshal(manifest.Object) // it was JSON before
@@ -73,7 +77,8 @@ var (
 )
 
 func variablesIn(text string) []string {
-	return seq.Set(seq.Pick(variable.FindAllStringSubmatch(text, -1), func(match []string) (string, bool) { return match[1], match[1] != "" }))
+	nameIn := func(match []string) (string, bool) { return match[1], match[1] != "" }
+	return seq.Set(seq.Pick(variable.FindAllStringSubmatch(text, -1), nameIn))
 }
 
 func used(text string, values map[string]string) map[string]any {
@@ -88,24 +93,34 @@ func used(text string, values map[string]string) map[string]any {
 
 var resources = provider.NewDefaultDepProvider().GetResourceFactory()
 
-// fill gives the manifest as it was if there is a problem. That names the first few variables that have neither a value nor a default.
-func fill(manifest *unstructured.Unstructured, values map[string]any, lacking message.Obstacle) (*unstructured.Unstructured, *message.Problem) {
-	settings := unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"postBuild": map[string]any{"substitute": values}}}}
+// fill substitutes the values with Flux's own library. If there is a problem, it gives the manifest as it was.
+// The problem names the first few variables that have neither a value nor a default.
+func fill(
+	manifest *unstructured.Unstructured, values map[string]any, lacking message.Obstacle,
+) (*unstructured.Unstructured, *message.Problem) {
+	settings := unstructured.Unstructured{Object: map[string]any{
+		"spec": map[string]any{"postBuild": map[string]any{"substitute": values}},
+	}}
 	var unfilled []string
 	for {
 		var encoded []byte
 		resource, err := resources.FromMap(manifest.Object)
 		if err == nil {
 			resource, err = fluxkustomize.SubstituteVariables(context.Background(), nil, settings, resource,
-				fluxkustomize.SubstituteWithDryRun(true), fluxkustomize.SubstituteWithStrict(true), fluxkustomize.SubstituteWithAlways(true))
+				fluxkustomize.SubstituteWithDryRun(true),
+				fluxkustomize.SubstituteWithStrict(true),
+				fluxkustomize.SubstituteWithAlways(true))
 		}
 		if err == nil {
 			encoded, err = resource.MarshalJSON()
 		}
-		filled, missing := &unstructured.Unstructured{}, unset.FindStringSubmatch(fmt.Sprint(err)) // the library stops at each
+		filled := &unstructured.Unstructured{}
+		// The library stops at the first unset variable, so each round finds one more.
+		missing := unset.FindStringSubmatch(fmt.Sprint(err))
 		switch {
 		case missing != nil && len(unfilled) < 20:
-			values[missing[1]], unfilled = "", append(unfilled, "${"+missing[1]+"}")
+			values[missing[1]] = ""
+			unfilled = append(unfilled, "${"+missing[1]+"}")
 		case len(unfilled) > 0 && kube.KeyOf(manifest).GroupKind == kube.Secret:
 			return manifest, lacking.Problem() // the name may be part of a password
 		case len(unfilled) > 0:

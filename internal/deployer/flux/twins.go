@@ -9,7 +9,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// refuseTwins marks an object that its folder has already. Two folders may be two Kustomizations.
+// refuseTwins gives a Problem to an object that is defined twice in one folder.
+// The same object in two folders is allowed, since the folders may belong to two Kustomizations.
 func refuseTwins(objects []model.Object) []model.Object {
 	type identity struct {
 		kube.Key

@@ -38,11 +38,14 @@ func installationOf(spec *model.Spec) installation {
 // installedBy prefers what the HelmRelease's status records to what its spec asks for.
 func installedBy(live *unstructured.Unstructured) installation {
 	settings, _ := specOf[helmv2.HelmReleaseSpec](live)
-	asked := specFor(helmv2.HelmRelease{ObjectMeta: metav1.ObjectMeta{Namespace: live.GetNamespace(), Name: live.GetName()}, Spec: settings})
+	metadata := metav1.ObjectMeta{Namespace: live.GetNamespace(), Name: live.GetName()}
+	asked := specFor(helmv2.HelmRelease{ObjectMeta: metadata, Spec: settings})
 	last := seq.First(fields.Or[[]any](live.Object, nil, "status", "history"), func(any) bool { return true })
 	return installation{
-		name: fields.Or(last, asked.Release.Name, "name"), namespace: fields.Or(last, asked.Namespace, "namespace"),
-		storage: fields.Or(live.Object, asked.Storage, "status", "storageNamespace"), chart: fields.Or(last, "", "chartName"),
+		name:      fields.Or(last, asked.Release.Name, "name"),
+		namespace: fields.Or(last, asked.Namespace, "namespace"),
+		storage:   fields.Or(live.Object, asked.Storage, "status", "storageNamespace"),
+		chart:     fields.Or(last, "", "chartName"),
 	}
 }
 
@@ -63,8 +66,10 @@ func (i installation) changeTo(next *model.Unit) string {
 	return ""
 }
 
-// Inventory is Helm's record. Where that may not be read, the HelmRelease's status stands in.
-func (r helmRelease) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, next *model.Unit) deployer.Inventory {
+// Inventory reads Helm's release Secret. Where that may not be read, the HelmRelease's status stands in.
+func (r helmRelease) Inventory(
+	ctx context.Context, cluster outline.Reader, id kube.Key, next *model.Unit,
+) deployer.Inventory {
 	if id.GroupKind != releaseKind {
 		return r.Deployer.Inventory(ctx, cluster, id, next)
 	}
@@ -82,15 +87,18 @@ func (r helmRelease) Inventory(ctx context.Context, cluster outline.Reader, id k
 	}
 	inventory.Namespace, inventory.StandsIn = current.namespace, inventory.Known
 	if !inventory.Elsewhere {
-		record := r.Deployer.Inventory(ctx, cluster, kube.Key{GroupKind: outline.Release, Namespace: current.storage, Name: current.name}, next)
+		release := kube.Key{GroupKind: outline.Release, Namespace: current.storage, Name: current.name}
+		record := r.Deployer.Inventory(ctx, cluster, release, next)
 		if record.Known {
-			inventory.Entries, inventory.Known, inventory.Absent, inventory.StandsIn = record.Entries, true, false, false
+			inventory.Entries, inventory.Known = record.Entries, true
+			inventory.Absent, inventory.StandsIn = false, false
 		} else if !record.Absent {
 			inventory.Unread = record.Unread
 		}
 	}
 	if next != nil && next.Chart != nil && current.changeTo(next) != "" {
-		inventory.Replaced = message.ReleaseReplaced.With(message.Evidence{Field: current.changeTo(next), Name: current.name})
+		evidence := message.Evidence{Field: current.changeTo(next), Name: current.name}
+		inventory.Replaced = message.ReleaseReplaced.With(evidence)
 	}
 	return inventory
 }
@@ -101,7 +109,8 @@ func (r helmRelease) Prune(d *deployer.Departure, candidate deployer.PruneCandid
 	}
 	if d.StandsIn { // the status has no annotations, and also lists crds/, which Helm does not mark
 		candidate.Stated = cmp.Or(candidate.Before.Manifest, candidate.Live)
-		candidate.Listed = candidate.Listed && !candidate.Before.Source.ChartCRD && (!candidate.Seen || r.Deployer.Tracker(candidate.Live).Name != "")
+		mayBeTracked := !candidate.Seen || r.Deployer.Tracker(candidate.Live).Name != ""
+		candidate.Listed = candidate.Listed && !candidate.Before.Source.ChartCRD && mayBeTracked
 	}
 	return r.Deployer.Prune(d, candidate)
 }
