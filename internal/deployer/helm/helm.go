@@ -1,4 +1,5 @@
-// Package helm is `helm upgrade --install`, and what the tools built on Helm share.
+// Package helm imitates `helm upgrade --install`: how it renders, applies, refuses and prunes a release's objects.
+// The deployers that are built on Helm share it.
 package helm
 
 import (
@@ -29,7 +30,10 @@ var (
 	managedBy                     = kube.Label("app.kubernetes.io/managed-by")
 
 	// Deployer is Helm itself.
-	Deployer = As(deployer.Plain{Name: "helm", Title: "Helm", Manager: "helm", ForcesAll: true, Switch: message.SwitchHelm}, nil)
+	Deployer = As(deployer.Plain{
+		Name: "helm", Title: "Helm", Manager: "helm",
+		ForcesAll: true, Switch: message.SwitchHelm,
+	}, nil)
 )
 
 type release struct {
@@ -37,14 +41,19 @@ type release struct {
 	storage Storage
 }
 
-// Storage names the namespace of a release's record, given one of its live objects, for a tool that may keep it apart from them.
+// Storage names the namespace of the release Secret, given one of the release's live objects.
+// It is for a tool that may keep that Secret in another namespace than the objects.
 type Storage func(ctx context.Context, cluster deployer.Cluster, live *unstructured.Unstructured) string
 
-// As gives Helm's behaviour under another tool's profile. One that always forces also adopts what exists, unless its own object says otherwise.
+// As gives Helm's behaviour under another tool's profile. A tool that always forces conflicts also adopts existing
+// objects, unless its declaration, such as a HelmRelease, says otherwise.
 func As(profile deployer.Plain, storage Storage) deployer.Deployer {
-	profile.Switchable, profile.Renderers, profile.Hook = true, []api.Renderer{api.RendererHelm}, hook
+	profile.Switchable = true
+	profile.Renderers = []api.Renderer{api.RendererHelm}
+	profile.Hook = hook
 	profile.Marks = append(profile.Marks, releaseName, releaseNamespace, managedBy)
-	profile.Keeps, profile.Markers = append(profile.Keeps, outline.Release), []kube.MetadataKey{Policy}
+	profile.Keeps = append(profile.Keeps, outline.Release)
+	profile.Markers = []kube.MetadataKey{Policy}
 	return release{profile, storage}
 }
 
@@ -71,10 +80,12 @@ func (r release) render(ctx context.Context, u *model.Unit, cluster deployer.Clu
 	if u.Release.Name != "" {
 		u.Release.Record = cluster.Release(ctx, cmp.Or(u.Storage, u.Namespace), u.Release.Name)
 	}
-	revision, given := func() int { return cmp.Or(u.Release.Record, &model.ReleaseRecord{}).Revision }, u.Chart
+	revision := func() int { return cmp.Or(u.Release.Record, &model.ReleaseRecord{}).Revision }
+	given := u.Chart
 	render := func(revision int) {
 		r.reuseValues(u)
-		deployer.RenderChart(ctx, u, model.Installation{Revision: revision, Catalog: cluster.Capabilities(), Finder: cluster})
+		installation := model.Installation{Revision: revision, Catalog: cluster.Capabilities(), Finder: cluster}
+		deployer.RenderChart(ctx, u, installation)
 		u.Chart = given
 	}
 	render(revision())
@@ -96,7 +107,8 @@ func (r release) render(ctx context.Context, u *model.Unit, cluster deployer.Clu
 	render(max(revision(), 1))
 }
 
-// installedObject finds a live object of the release, which stands in for a record that is not at hand. A few are enough to tell.
+// installedObject finds a live object of the release, which shows that the release is installed when its Secret is
+// not at hand. Looking up the first few objects is enough to tell.
 func installedObject(ctx context.Context, u *model.Unit, cluster deployer.Cluster) *unstructured.Unstructured {
 	manifests := slices.DeleteFunc(model.Manifests(u.Objects), func(manifest *unstructured.Unstructured) bool {
 		kind := kube.KeyOf(manifest).GroupKind
@@ -115,7 +127,11 @@ func (r release) Settle(u *model.Unit, live func() deployer.Survey) error {
 		return fmt.Errorf("the release name %q is one that Helm refuses; "+
 			"use up to 53 lower-case letters, digits, dashes and dots", name)
 	}
-	installed := model.Installed{Name: u.Release.Name, Namespace: u.Namespace, Manifests: map[kube.Key]*unstructured.Unstructured{}}
+	installed := model.Installed{
+		Name:      u.Release.Name,
+		Namespace: u.Namespace,
+		Manifests: map[kube.Key]*unstructured.Unstructured{},
+	}
 	if record := u.Release.Record; record != nil {
 		installed.Exists, installed.WasClientSide = record.Revision > 0, record.ClientSide
 		for _, manifest := range record.Manifests {
@@ -145,11 +161,19 @@ func likeliestRelease(u *model.Unit, live deployer.Survey) (likeliest kube.Key) 
 	counts := map[kube.Key]int{}
 	for _, object := range live {
 		id := kube.Key{Name: object.Annotations[nameKey], Namespace: object.Annotations[namespaceKey]}
-		if id.Name != "" && cmp.Or(u.Release.Name, id.Name) == id.Name && (!u.EnforceNamespace || id.Namespace == u.Namespace) {
-			counts[id]++
-			if cmp.Or(counts[id]-counts[likeliest], cmp.Compare(id.Name, likeliest.Name), cmp.Compare(id.Namespace, likeliest.Namespace)) > 0 {
-				likeliest = id
-			}
+		nameFits := id.Name != "" && cmp.Or(u.Release.Name, id.Name) == id.Name
+		namespaceFits := !u.EnforceNamespace || id.Namespace == u.Namespace
+		if !nameFits || !namespaceFits {
+			continue
+		}
+		counts[id]++
+		order := cmp.Or(
+			counts[id]-counts[likeliest],
+			cmp.Compare(id.Name, likeliest.Name),
+			cmp.Compare(id.Namespace, likeliest.Namespace),
+		)
+		if order > 0 {
+			likeliest = id
 		}
 	}
 	return likeliest
@@ -197,7 +221,8 @@ func (r release) Treat(object deployer.Object, treatment *model.Treatment) {
 	if treatment.KeepsDrift && object.Live != nil && u.Release.Record == nil {
 		treatment.Previous = lastMerged(object)
 	}
-	if u.ServerSide && (installed.WasClientSide || !installed.Exists || cmp.Or(u.Release.Record, &model.ReleaseRecord{}).MoveFailed) {
+	moveFailed := cmp.Or(u.Release.Record, &model.ReleaseRecord{}).MoveFailed
+	if u.ServerSide && (installed.WasClientSide || !installed.Exists || moveFailed) {
 		treatment.Absorb(u.FieldManager)
 	}
 }
@@ -215,6 +240,8 @@ func lastMerged(object deployer.Object) map[string]any {
 	return nil
 }
 
+// refusalToAdopt imitates Helm's checkOwnership, which refuses an existing object that is not the release's own.
+// https://github.com/helm/helm/blob/v4.3.2/pkg/action/validate.go
 func refusalToAdopt(installed model.Installed, live *unstructured.Unstructured) *message.Problem {
 	ours, theirs := installed.Namespace+"/"+installed.Name, releaseNamespace.On(live)+"/"+releaseName.On(live)
 	switch named := releaseName.On(live) != ""; {
@@ -239,7 +266,8 @@ func (release) LacksCRD(u *model.Unit, object, crd api.Source) *message.Problem 
 }
 
 func (r release) Force(object deployer.Object) (force message.Evidence) {
-	if force.Snippet = object.Unit.Helm.ForceCommand; r.Forces || force.Snippet != "" {
+	force.Snippet = object.Unit.Helm.ForceCommand
+	if r.Forces || force.Snippet != "" {
 		force.Placeholders = strings.Contains(force.Snippet, "=ENVIRONMENT")
 		return force
 	}
@@ -247,14 +275,17 @@ func (r release) Force(object deployer.Object) (force message.Evidence) {
 	if object.Source.Renderer == api.RendererHelm {
 		chart = object.Source.Root
 	}
-	words := append([]string{"helm", "upgrade", "--install", cmp.Or(u.Installed.Name, "RELEASE"), chart, "-n", u.Installed.Namespace}, u.Release.Arguments...)
+	name := cmp.Or(u.Installed.Name, "RELEASE")
+	words := []string{"helm", "upgrade", "--install", name, chart, "-n", u.Installed.Namespace}
+	words = append(words, u.Release.Arguments...)
 	if u.Release.TakeOwnership {
 		words = append(words, "--take-ownership")
 	}
-	// Alone, the second flag fails on a release that is still client-side.
+	// Without --server-side=true, --force-conflicts fails on a release that is still client-side.
 	for _, word := range append(words, "--server-side=true", "--force-conflicts") {
 		force.Snippet = strings.TrimPrefix(force.Snippet+" "+escape.Shell(word), " ")
-		force.Placeholders = force.Placeholders || word == "CHART" || word == "RELEASE" || strings.HasSuffix(word, "=VALUE")
+		isPlaceholder := word == "CHART" || word == "RELEASE" || strings.HasSuffix(word, "=VALUE")
+		force.Placeholders = force.Placeholders || isPlaceholder
 	}
 	return force
 }

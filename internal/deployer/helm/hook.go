@@ -34,6 +34,8 @@ func outlivesItsRun(manifest *unstructured.Unstructured) bool {
 	return !slices.Contains(hookPolicy.Words(manifest), "hook-succeeded")
 }
 
+// treatHook says whether Helm skips, recreates or refuses a hook.
+// https://github.com/helm/helm/blob/v4.3.2/pkg/action/hooks.go
 func treatHook(object deployer.Object, treatment *model.Treatment) {
 	clear(treatment.Metadata)
 	treatment.Force = false // --force-conflicts does not reach hooks
@@ -52,7 +54,8 @@ func treatHook(object deployer.Object, treatment *model.Treatment) {
 	}
 }
 
-// hasNestedAnnotation finds what fails the render, in which Helm reads the annotations even of a hook that will not run.
+// hasNestedAnnotation reports whether an annotation's value is a map or a list. That fails Helm's render,
+// which reads the annotations even of a hook that will not run.
 func hasNestedAnnotation(manifest *unstructured.Unstructured) bool {
 	for _, value := range fields.Or[map[string]any](manifest.Object, nil, "metadata", "annotations") {
 		switch value.(type) {
@@ -68,7 +71,9 @@ func createdTwice(u *model.Unit) map[kube.Key]bool {
 	seen, twice := map[kube.Key]bool{}, map[kube.Key]bool{}
 	for _, manifest := range model.Manifests(u.Objects) {
 		key := kube.KeyIn(manifest, u.Namespace)
-		if before, _ := runs(u, manifest); hook.On(manifest) == "" || (before && !u.Installed.Exists && outlivesItsRun(manifest)) {
+		before, _ := runs(u, manifest)
+		isLingeringHook := before && !u.Installed.Exists && outlivesItsRun(manifest)
+		if hook.On(manifest) == "" || isLingeringHook {
 			if seen[key] {
 				twice[key] = true
 			}

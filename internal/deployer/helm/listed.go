@@ -29,7 +29,9 @@ type Listed struct {
 // Plan completes a unit's plan.
 func (l Listed) Plan(world deployer.World, declared model.Object, plan *deployer.Plan) {
 	repository := world.Repository()
-	plan.Effort, plan.OnlyCharts, plan.Inputs = deployer.IfChecked, true, append(plan.Inputs, l.Settings.Values, l.Remote)
+	plan.Effort = deployer.IfChecked
+	plan.OnlyCharts = true
+	plan.Inputs = append(plan.Inputs, l.Settings.Values, l.Remote)
 	if world.Purpose() == deployer.Listing {
 		plan.Effort = deployer.IfCached
 	}
@@ -39,10 +41,12 @@ func (l Listed) Plan(world deployer.World, declared model.Object, plan *deployer
 		if l.Rebuilds {
 			tree = tree.WithoutStale(l.Folder)
 		}
-		if local, plan.Problem = tree.ChartAt(l.Folder); plan.Problem != nil {
+		local, plan.Problem = tree.ChartAt(l.Folder)
+		if plan.Problem != nil {
 			return
 		}
-		plan.Inputs, plan.Files = append(plan.Inputs, local.Digest), append(plan.Files, local.InTree()...)
+		plan.Inputs = append(plan.Inputs, local.Digest)
+		plan.Files = append(plan.Files, local.InTree()...)
 	}
 	l.Settings.Place = render.Place{File: declared.Source.File, Line: declared.Source.Line}
 	plan.Render = func(ctx context.Context, fetcher *fetch.Fetcher) (rendered deployer.Rendered) {
@@ -70,7 +74,8 @@ func (l Listed) Plan(world deployer.World, declared model.Object, plan *deployer
 // Preview gives the objects of a release that other units may refer to.
 // It has no ConfigMap or Secret whose values only the real render knows, so the live one counts.
 func Preview(ctx context.Context, spec model.Spec) []model.Object {
-	rendering := spec.Chart.Preview(ctx, model.Installation{Release: spec.Release.Name, Namespace: spec.Namespace, ForDrift: true})
+	installation := model.Installation{Release: spec.Release.Name, Namespace: spec.Namespace, ForDrift: true}
+	rendering := spec.Chart.Preview(ctx, installation)
 	objects := seq.Pick(rendering.Objects, func(object model.Object) (model.Object, bool) {
 		if object.Problem != nil {
 			return object, true
@@ -79,11 +84,13 @@ func Preview(ctx context.Context, spec model.Spec) []model.Object {
 			return !reflect.DeepEqual(object.Manifest.Object[section], object.Rerendered.Object[section])
 		}
 		kind := kube.KeyOf(object.Manifest).GroupKind
-		isUnknown := (kind == kube.Secret || kind == kube.ConfigMap) && (rendering.LooksUp || differs("data") || differs("stringData"))
+		holdsValues := kind == kube.Secret || kind == kube.ConfigMap
+		isUnknown := holdsValues && (rendering.LooksUp || differs("data") || differs("stringData"))
 		return deployer.Previewed(object, spec.Namespace), !isUnknown
 	})
 	if spec.CreateNamespace != nil && *spec.CreateNamespace && spec.Namespace != "" {
-		objects = append(objects, model.Object{Manifest: &unstructured.Unstructured{Object: kube.NewNamespace(spec.Namespace)}})
+		namespace := &unstructured.Unstructured{Object: kube.NewNamespace(spec.Namespace)}
+		objects = append(objects, model.Object{Manifest: namespace})
 	}
 	return objects
 }

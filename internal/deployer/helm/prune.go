@@ -24,13 +24,14 @@ const (
 // Policy is that annotation.
 var Policy = kube.Annotation(PolicyKey)
 
-// Identify goes by the namespace of the record.
+// Identify names a release by the namespace of its release Secret, which may differ from that of its objects.
 func (release) Identify(u *model.Unit) kube.Key {
 	name := cmp.Or(u.Release.Name, u.Installed.Name)
 	if name == "" {
 		return kube.Key{}
 	}
-	return kube.Key{GroupKind: outline.Release, Namespace: cmp.Or(u.Storage, u.Installed.Namespace, u.Namespace), Name: name}
+	namespace := cmp.Or(u.Storage, u.Installed.Namespace, u.Namespace)
+	return kube.Key{GroupKind: outline.Release, Namespace: namespace, Name: name}
 }
 
 func (release) Tracker(object *unstructured.Unstructured) kube.Key {
@@ -47,10 +48,19 @@ func (release) Records(object model.Object) bool {
 // Inventory is the last revision that was deployed.
 func (release) Inventory(ctx context.Context, cluster outline.Reader, id kube.Key, _ *model.Unit) deployer.Inventory {
 	record := cluster.Outline(ctx, id)
-	return deployer.Inventory{Entries: record.One().Members, Namespace: id.Namespace, Known: len(record.Outlines) > 0 && record.Cause == "", Absent: record.IsAbsent(), Unread: record}
+	return deployer.Inventory{
+		Entries:   record.One().Members,
+		Namespace: id.Namespace,
+		Known:     len(record.Outlines) > 0 && record.Cause == "",
+		Absent:    record.IsAbsent(),
+		Unread:    record,
+	}
 }
 
 // Prune looks at no object's owner on an upgrade, so it also deletes what another release has adopted.
+// An upgrade reads the resource policy from the live object, and an uninstall reads it from the stored manifest.
+// https://github.com/helm/helm/blob/v4.3.2/pkg/kube/client.go
+// https://github.com/helm/helm/blob/v4.3.2/pkg/action/resource_policy.go
 func (r release) Prune(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Verdict {
 	evidence := candidate.Evidence(r.Title)
 	evidence.Annotation, evidence.Other = PolicyKey, Keep
@@ -63,13 +73,25 @@ func (r release) Prune(d *deployer.Departure, candidate deployer.PruneCandidate)
 	case !candidate.Listed || (d.Absent && candidate.Seen && releaseName.On(candidate.Live) == ""):
 		return deployer.LeftBehind(message.NotInInventory.With(evidence), candidate)
 	case d.Ending == deployer.Forgotten:
-		return deployer.Verdict{Fate: api.FateOrphaned, Reason: message.StaysInstalled.With(release), Remedy: message.UninstallRelease.With(release)}
+		return deployer.Verdict{
+			Fate:   api.FateOrphaned,
+			Reason: message.StaysInstalled.With(release),
+			Remedy: message.UninstallRelease.With(release),
+		}
 	case d.Ending == deployer.Uninstalled && strings.EqualFold(strings.TrimSpace(Policy.On(candidate.Stated)), Keep):
 		return deployer.Kept(message.Marked.With(evidence))
 	case d.Ending == deployer.Uninstalled:
-		return deployer.Verdict{Fate: api.FateDeleted, Reason: message.Uninstalls.With(release), Remedy: message.MarkInGit.With(evidence)}
+		return deployer.Verdict{
+			Fate:   api.FateDeleted,
+			Reason: message.Uninstalls.With(release),
+			Remedy: message.MarkInGit.With(evidence),
+		}
 	case Policy.On(candidate.Live) == Keep:
 		return deployer.Kept(message.Marked.With(evidence))
 	}
-	return deployer.Verdict{Fate: api.FateDeleted, Reason: message.Prunes.With(evidence), Remedy: message.MarkLive.With(evidence)}
+	return deployer.Verdict{
+		Fate:   api.FateDeleted,
+		Reason: message.Prunes.With(evidence),
+		Remedy: message.MarkLive.With(evidence),
+	}
 }

@@ -28,10 +28,12 @@ func lacking(ctx context.Context, u *model.Unit, cluster deployer.Cluster) (lack
 	}
 	manifests := model.Manifests(u.Objects)
 	names := seq.Pick(manifests, func(manifest *unstructured.Unstructured) (string, bool) {
-		return manifest.GetName(), kube.KeyOf(manifest).GroupKind == kube.Namespace && (hook.On(manifest) == "" || manifest.GetName() == u.Namespace)
+		isNamespace := kube.KeyOf(manifest).GroupKind == kube.Namespace
+		return manifest.GetName(), isNamespace && (hook.On(manifest) == "" || manifest.GetName() == u.Namespace)
 	})
-	// Where an object goes to the release's namespace, the server's refusal of that object says it.
-	if !slices.ContainsFunc(catalog.Refs(manifests, u.Namespace), func(ref kube.Ref) bool { return ref.Namespace == u.Namespace }) {
+	// If an object goes to the release's namespace, the server's refusal of that object shows that it is missing.
+	inReleaseNamespace := func(ref kube.Ref) bool { return ref.Namespace == u.Namespace }
+	if !slices.ContainsFunc(catalog.Refs(manifests, u.Namespace), inReleaseNamespace) {
 		names = append(names, u.Namespace)
 	}
 	earlier := seq.Map(model.Manifests(u.Related), kube.KeyOf)
@@ -41,7 +43,7 @@ func lacking(ctx context.Context, u *model.Unit, cluster deployer.Cluster) (lack
 	return lacks
 }
 
-// placeOf stands for the release as a whole.
+// placeOf gives the source to show for a problem of the release as a whole.
 func placeOf(u *model.Unit) api.Source {
 	if u.IsDeclared() {
 		return api.Source{File: u.Origin.Unit.File, Line: u.Origin.Unit.Line}
@@ -55,7 +57,9 @@ func placeOf(u *model.Unit) api.Source {
 func (r release) refuse(u *model.Unit) {
 	refuse := func(obstacle message.Obstacle, evidence message.Evidence) {
 		evidence.Name, evidence.Namespace = u.Release.Name, cmp.Or(evidence.Namespace, u.Namespace)
-		u.Objects, u.Untouched = append(slices.Clip(u.Objects), model.Object{Source: placeOf(u), Problem: obstacle.With(evidence)}), append(u.Untouched, false)
+		entry := model.Object{Source: placeOf(u), Problem: obstacle.With(evidence)}
+		u.Objects = append(slices.Clip(u.Objects), entry)
+		u.Untouched = append(u.Untouched, false)
 	}
 	// A controller that always forces also marks a stuck revision as failed, and goes on.
 	if record := u.Release.Record; record != nil && record.Unfinished != "" && !r.Forces {
@@ -64,7 +68,9 @@ func (r release) refuse(u *model.Unit) {
 	if len(u.Lacking.Kinds) > 0 {
 		refuse(message.RecordUnserved, message.Evidence{Names: seq.Set(u.Lacking.Kinds)})
 	}
-	if u.Helm.Replaces && u.Installed.Exists && cmp.Or(u.Apply.ServerSide, api.ApplyAuto) != api.ApplyClientSide && (u.ServerSide || u.Apply.ServerSide == api.ApplyServerSide) {
+	mode := u.Apply.ServerSide
+	appliesServerSide := mode == api.ApplyServerSide || (u.ServerSide && mode != api.ApplyClientSide)
+	if u.Helm.Replaces && u.Installed.Exists && appliesServerSide {
 		refuse(message.ReplaceServerSide, message.Evidence{})
 	}
 	if u.TooLargeToRecord {
@@ -80,7 +86,9 @@ func (r release) refuse(u *model.Unit) {
 	}
 	for _, manifest := range model.Manifests(u.Objects) {
 		if before, _ := runs(u, manifest); before && absent(manifest.GetNamespace()) {
-			refuse(message.HookBeforeNamespace, message.Evidence{Namespace: manifest.GetNamespace(), Kind: manifest.GetKind(), Other: manifest.GetName()})
+			refuse(message.HookBeforeNamespace, message.Evidence{
+				Namespace: manifest.GetNamespace(), Kind: manifest.GetKind(), Other: manifest.GetName(),
+			})
 			return
 		}
 	}

@@ -7,7 +7,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 )
 
-// reuse says what an upgrade does with the last revision's values. Given none of its own, Helm keeps those.
+// reuse says what an upgrade does with the last revision's values. Helm keeps them if the upgrade has no values.
+// https://github.com/helm/helm/blob/v4.3.2/pkg/action/upgrade.go
 func (r release) reuse(u *model.Unit) model.Reuse {
 	if u.Helm.Reuse == "" && u.Chart != nil && !u.Chart.HasValues() && !r.Forces {
 		return model.ResetThenReuse
@@ -17,7 +18,8 @@ func (r release) reuse(u *model.Unit) model.Reuse {
 
 // reuseValues gives the chart the values in the release's record, if it takes them and they are at hand.
 func (r release) reuseValues(u *model.Unit) {
-	if record := u.Release.Record; u.Chart != nil && r.reuse(u) != model.Reset && record != nil && record.Values != nil {
+	record := u.Release.Record
+	if u.Chart != nil && r.reuse(u) != model.Reset && record != nil && record.Values != nil {
 		u.Chart = u.Chart.Reusing(record, r.reuse(u) == model.ReuseAll)
 	}
 }
@@ -28,7 +30,8 @@ func (r release) missOldValues(u *model.Unit) {
 	switch {
 	case u.Chart == nil || !u.Installed.Exists || r.reuse(u) == model.Reset || record.Values != nil:
 	case u.Helm.Reuse != "" && !r.Forces:
-		u.Objects, u.Untouched = []model.Object{{Source: placeOf(u), Problem: message.OldValuesUnknown.Problem()}}, []bool{false}
+		u.Objects = []model.Object{{Source: placeOf(u), Problem: message.OldValuesUnknown.Problem()}}
+		u.Untouched = []bool{false}
 	case u.Release.Record == nil:
 		u.Leave(message.OldValuesAssumed.With(message.Evidence{Name: u.Release.Name}))
 	case record.HasValues:
