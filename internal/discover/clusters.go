@@ -39,7 +39,9 @@ func (a aliases) LookUp(ctx context.Context, alias string, key kube.Key) model.L
 	return connection.LookUp(ctx, key)
 }
 
-func (a aliases) Look(ctx context.Context, alias string, kind schema.GroupVersionKind, namespace, name, selector string) model.Found {
+func (a aliases) Look(
+	ctx context.Context, alias string, kind schema.GroupVersionKind, namespace, name, selector string,
+) model.Found {
 	connection, problem := a.connect(ctx, alias)
 	if problem != nil {
 		return model.Found{Problem: problem}

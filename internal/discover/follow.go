@@ -26,7 +26,8 @@ import (
 // Following is what following needs beyond the roots.
 type Following struct {
 	Fetcher *fetch.Fetcher
-	// Remote and Branch are the repository's address and the branch that the change is merged into, where a pipeline says so.
+	// Remote and Branch are the repository's address and the branch that the change is merged into.
+	// They are set only where a pipeline gives them.
 	Remote, Branch string
 
 	// Listing, if it has a Lister, takes the place of the paths.
@@ -34,7 +35,7 @@ type Following struct {
 
 	// Purpose is what the units are for.
 	Purpose deployer.Purpose
-	// followed are the roots so far, for an edit that must mind the repository's others.
+	// followed are the roots that the run has followed so far. OtherRoots finds the rest from them.
 	followed     []follow.Root
 	repositories []*render.Repository
 }
@@ -54,7 +55,10 @@ func (r *Search) following() follow.Options {
 func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.Spec, error)) ([]model.Spec, error) {
 	root := follow.Root{Units: target.Units, Whole: len(target.Paths) == 0, Flags: target.Flags}
 	root.Shallow = !target.Follows()
-	root.Query, root.Name, root.Cluster, root.Rules, root.Managers, root.Variables = r.Query, target.Name, target.Cluster, target.File.Rules, target.File.Managers, target.Substitute
+	root.Query = r.Query
+	root.Name, root.Cluster = target.Name, target.Cluster
+	root.Rules, root.Managers = target.File.Rules, target.File.Managers
+	root.Variables = target.Substitute
 	var err error
 	if root.Head, err = r.open(target); err != nil {
 		return nil, err
@@ -66,7 +70,8 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 		}
 	}
 
-	if r.Change != nil && r.Change.NameOf(root.Head.Top) == "." { // or else it has seen only a part
+	// A comparison that does not start at the repository's top has seen only a part of the change.
+	if r.Change != nil && r.Change.NameOf(root.Head.Top) == "." {
 		root.Change = r.Change
 	}
 
@@ -76,7 +81,10 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 	if target.namesDeclaration() && !root.Whole {
 		return r.followNamed(ctx, target, root, given)
 	}
-	roots := seq.Map(foldersOf(target, root.Head), func(folder string) follow.Root { root.Folder = folder; return root })
+	roots := seq.Map(foldersOf(target, root.Head), func(folder string) follow.Root {
+		root.Folder = folder
+		return root
+	})
 	switch {
 	case len(roots) > 0:
 		findInBase(roots)
@@ -102,14 +110,18 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 		specs = append(specs, r.followStandalone(ctx, root, reached)...)
 	}
 	if len(specs) == 0 {
-		return nil, fmt.Errorf("no paths to check, and no Flux or Argo CD repository here; run `ssa-preflight init`, name a file, a folder, a chart or `-`, pass --helmfile or --atmos, or list `paths` in %s. An audit needs none: see `ssa-preflight audit --help`", config.DefaultPath)
+		return nil, fmt.Errorf("no paths to check, and no Flux or Argo CD repository here; "+
+			"run `ssa-preflight init`, name a file, a folder, a chart or `-`, "+
+			"pass --helmfile or --atmos, or list `paths` in %s. "+
+			"An audit needs none: see `ssa-preflight audit --help`", config.DefaultPath)
 	}
 	return specs, nil
 }
 
 // isFor is false if a setting describes another deploy than the tool's own.
 func isFor(target Root, tool string) bool {
-	return cmp.Or(target.Deployer, tool) == tool && target.FieldManager+target.Namespace+target.Release+target.Application+target.Kustomization == ""
+	ownSettings := target.FieldManager + target.Namespace + target.Release + target.Application + target.Kustomization
+	return cmp.Or(target.Deployer, tool) == tool && ownSettings == ""
 }
 
 func (r *Search) open(target Root) (*render.Repository, error) {
@@ -134,7 +146,8 @@ func (r *Search) open(target Root) (*render.Repository, error) {
 	return repository, nil
 }
 
-// foldersOf gives the roots that the paths stand for. There are none if a setting describes another deploy, or if any path holds none.
+// foldersOf gives the root folders that the paths stand for.
+// It gives none if a setting describes another deploy, or if any path holds no root.
 func foldersOf(target Root, repository *render.Repository) (folders []string) {
 	if !isFor(target, known.RootFinder.Deployer()) {
 		return nil
@@ -144,7 +157,8 @@ func foldersOf(target Root, repository *render.Repository) (folders []string) {
 		paths = []string{repository.Top}
 	}
 	for _, name := range seq.Map(paths, repository.NameOf) {
-		if _, isChart := repository.File(path.Join(name, "Chart.yaml")); name == "" || isChart || !repository.IsFolder(name) {
+		_, isChart := repository.File(path.Join(name, "Chart.yaml"))
+		if name == "" || isChart || !repository.IsFolder(name) {
 			return nil
 		}
 		found := known.RootFinder.Roots(repository, name)
@@ -157,13 +171,15 @@ func foldersOf(target Root, repository *render.Repository) (folders []string) {
 		}
 		folders = append(folders, found...)
 	}
-	if named := seq.Where(folders, func(folder string) bool { return path.Base(folder) == target.Name }); len(named) == 1 {
+	named := seq.Where(folders, func(folder string) bool { return path.Base(folder) == target.Name })
+	if len(named) == 1 {
 		return named
 	}
 	return seq.Set(folders)
 }
 
-// findInBase gives each root its folder in the base. A repository's only root is the same one, wherever the change moves it.
+// findInBase gives each root its folder in the base.
+// A repository's only root is the same root in both commits, wherever the change moves it.
 func findInBase(roots []follow.Root) {
 	base := roots[0].Base
 	if base == nil {
@@ -189,7 +205,8 @@ func (r *Search) stranded(ctx context.Context, root follow.Root) error {
 	if live == nil || known.RootFinder.FolderOf(live) != root.FolderBefore {
 		return nil
 	}
-	return fmt.Errorf("the cluster is deployed from %s, which this change removes, so Flux would stop; keep that folder until the cluster's flux-system points at %s",
+	return fmt.Errorf("the cluster is deployed from %s, which this change removes, so Flux would stop; "+
+		"keep that folder until the cluster's flux-system points at %s",
 		escape.Line(root.FolderBefore), escape.Line(root.Folder))
 }
 
@@ -207,14 +224,18 @@ func (r *Search) draftGiven(ctx context.Context, alias string, specs []model.Spe
 	return units, nil
 }
 
-// place says which cluster each root is checked against: the one that a flag maps its folder's name to, or else the one that follows it.
+// place says which cluster each root is checked against: the cluster that a flag maps the folder's name to,
+// or else the run's own cluster, if that is deployed from the root.
 func (r *Search) place(ctx context.Context, roots []follow.Root) error {
 	home := roots[0].Cluster
 	names := seq.Map(roots, func(root follow.Root) string { return path.Base(root.Folder) })
 	if len(seq.Set(names)) < len(names) {
 		names = seq.Map(roots, func(root follow.Root) string { return root.Folder })
 	}
-	isMapped := func(name string) bool { _, mapped := r.Clusters.Mapped[name]; return mapped && home == "" }
+	isMapped := func(name string) bool {
+		_, mapped := r.Clusters.Mapped[name]
+		return mapped && home == ""
+	}
 	isHere := func(follow.Root) bool { return true }
 	isUnmapped := func(name string) bool { return !isMapped(name) }
 	if len(roots) > 1 && slices.ContainsFunc(names, isUnmapped) && r.Purpose != deployer.Listing {
@@ -235,7 +256,8 @@ func (r *Search) place(ctx context.Context, roots []follow.Root) error {
 		if len(roots) > 1 {
 			root.Name = strings.TrimPrefix(root.Name+"/"+name, "default/")
 		}
-		if root.Elsewhere = !isMapped(name) && !isHere(*root); root.Elsewhere || isMapped(name) {
+		root.Elsewhere = !isMapped(name) && !isHere(*root)
+		if root.Elsewhere || isMapped(name) {
 			root.Cluster = name
 		}
 	}
@@ -262,19 +284,24 @@ func (r *Search) ownFolder(ctx context.Context, roots []follow.Root, names []str
 	}
 	folder := known.RootFinder.FolderOf(live.Object)
 	if !slices.ContainsFunc(roots, func(root follow.Root) bool { return root.Folder == folder }) {
-		return "", fmt.Errorf("the cluster is deployed from %s, and the repository has the roots %s; check the context, or %s",
+		return "", fmt.Errorf("the cluster is deployed from %s, and the repository has the roots %s; "+
+			"check the context, or %s",
 			escape.Line(folder), phrase.List(names), choose)
 	}
 	return folder, nil
 }
 
-// OtherRoots gives the units of the repositories' roots that the run has not followed. An edit must leave their files alone.
+// OtherRoots gives the units of the repositories' roots that the run has not followed.
+// An edit must leave their files alone.
 func (r *Search) OtherRoots(ctx context.Context) (specs []model.Spec) {
 	for _, alike := range seq.Group(r.followed, func(root follow.Root) *render.Repository { return root.Head }) {
 		for _, folder := range known.RootFinder.Roots(alike[0].Head, ".") {
-			if !slices.ContainsFunc(alike, func(root follow.Root) bool { return root.Folder == folder || root.Folder == "" }) {
-				specs = append(specs, r.following().Specs(ctx, follow.Root{Spec: model.Spec{Name: folder}, Folder: folder, Head: alike[0].Head, Elsewhere: true})...)
+			covers := func(root follow.Root) bool { return root.Folder == folder || root.Folder == "" }
+			if slices.ContainsFunc(alike, covers) {
+				continue
 			}
+			other := follow.Root{Spec: model.Spec{Name: folder}, Folder: folder, Head: alike[0].Head, Elsewhere: true}
+			specs = append(specs, r.following().Specs(ctx, other)...)
 		}
 	}
 	return specs

@@ -30,7 +30,8 @@ type Listing struct {
 
 func (l Listing) spelled() string { return strings.Join(seq.Map(l.Command(), escape.Shell), " ") }
 
-// run keeps the program's messages to itself, since they may quote a secret, and the action's inputs and token from it.
+// run runs the program and gives its output. The program's messages are dropped, since they may quote a secret.
+// The program does not get the action's inputs or its token.
 func (l Listing) run(ctx context.Context, folder string) (string, error) {
 	words := l.Command()
 	command := exec.CommandContext(ctx, words[0], words[1:]...)
@@ -40,9 +41,11 @@ func (l Listing) run(ctx context.Context, folder string) (string, error) {
 	})
 	output, err := command.Output()
 	if errors.Is(err, exec.ErrNotFound) {
-		return "", fmt.Errorf("%s is not installed here; run `%s` in an earlier step, and pass its output as --%s", words[0], l.spelled(), l.OutputFlag())
+		return "", fmt.Errorf("%s is not installed here; run `%s` in an earlier step, and pass its output as --%s",
+			words[0], l.spelled(), l.OutputFlag())
 	} else if err != nil {
-		return "", fmt.Errorf("`%s` failed (%w); run it yourself for its message, which may quote a secret", l.spelled(), err)
+		return "", fmt.Errorf("`%s` failed (%w); run it yourself for its message, which may quote a secret",
+			l.spelled(), err)
 	}
 	return string(output), nil
 }
@@ -68,7 +71,8 @@ func (r *Search) followListed(ctx context.Context, root follow.Root) (specs []mo
 	if root.Standalone, err = r.Listing.list(ctx, root.Head); err != nil {
 		return nil, err
 	} else if len(root.Standalone) == 0 {
-		return nil, fmt.Errorf("`%s` lists nothing that is deployed to Kubernetes; check the file, and the environment or the stack", r.Listing.spelled())
+		return nil, fmt.Errorf("`%s` lists nothing that is deployed to Kubernetes; "+
+			"check the file, and the environment or the stack", r.Listing.spelled())
 	}
 	if file := r.Listing.Output; root.Base != nil && file != "" {
 		if _, err := os.Stat(root.Base.Resolve(file)); err != nil || !filepath.IsLocal(file) {
@@ -93,6 +97,7 @@ func (r *Search) followListed(ctx context.Context, root follow.Root) (specs []mo
 	}
 	isRetired := func(each deployer.Standalone) bool { return each.IsRetired }
 	root.Retired = seq.Where(root.Standalone, isRetired)
-	root.Standalone, root.StandaloneBefore = slices.DeleteFunc(root.Standalone, isRetired), slices.DeleteFunc(root.StandaloneBefore, isRetired)
+	root.Standalone = slices.DeleteFunc(root.Standalone, isRetired)
+	root.StandaloneBefore = slices.DeleteFunc(root.StandaloneBefore, isRetired)
 	return r.following().Specs(ctx, root), nil
 }

@@ -76,7 +76,8 @@ func (r *Search) baseOfNamed(ctx context.Context, target Root, root *follow.Root
 		before.Deployer = target.Deployer
 	}
 	declared, err := r.declarationOf(ctx, before)
-	if root.BaseIsOutput = before.Reading.Dir == ""; root.BaseIsOutput && err == nil {
+	root.BaseIsOutput = before.Reading.Dir == ""
+	if root.BaseIsOutput && err == nil {
 		root.Base, err = root.Head.Before(before.Reading)
 	}
 	if err != nil {

@@ -18,12 +18,15 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// keepNeighbours picks, from what the cluster's other units bring, the Namespaces, CRDs and autoscalers that bear on the unit's objects.
+// keepNeighbours picks the Namespaces, CRDs and autoscalers that bear on the unit's objects,
+// from those that the cluster's other units bring.
 func keepNeighbours(ctx context.Context, u *model.Unit, cluster deployer.Cluster) []model.Object {
 	taken, namespaces := map[kube.Key]bool{}, map[string]bool{}
 	for _, manifest := range model.Manifests(slices.Concat(u.Objects, u.Related)) {
 		key := kube.KeyIn(manifest, u.Namespace)
-		taken[key], taken[kube.Key{GroupKind: key.GroupKind, Name: key.Name}], namespaces[key.Namespace] = true, true, true
+		taken[key] = true
+		taken[kube.Key{GroupKind: key.GroupKind, Name: key.Name}] = true
+		namespaces[key.Namespace] = true
 	}
 	used := u.Foundations(u.Objects, u.Origin.Neighbours)
 	u.Redefined = map[*unstructured.Unstructured]bool{}
@@ -52,7 +55,8 @@ func sameVersions(a, b *unstructured.Unstructured) bool {
 		_ = json.Unmarshal(encoded, &all)                    // the server refuses one that does not fit
 		return all
 	}
-	return reflect.DeepEqual(fields.At(a, versions), fields.At(b, versions)) || equality.Semantic.DeepEqual(typed(a), typed(b))
+	return reflect.DeepEqual(fields.At(a, versions), fields.At(b, versions)) ||
+		equality.Semantic.DeepEqual(typed(a), typed(b))
 }
 
 // draftOffline is a Draft with no request, for which the cluster has nothing.

@@ -46,7 +46,8 @@ func (r *Search) ReadersOf(ctx context.Context, specs []model.Spec) Readers {
 		record(spec.Name, spec.FileUse.MayBeRendered(), users.Unasked)
 		// A unit reads only its own document of the file that declares it.
 		declaring := Identify(r.Roots[0].Reading.Resolve(cmp.Or(spec.Origin, &model.Origin{}).Source.File))
-		record(spec.Name, seq.Where(spec.FileUse.Used(), func(path string) bool { return Identify(path) != declaring }), users.All)
+		isOtherFile := func(path string) bool { return Identify(path) != declaring }
+		record(spec.Name, seq.Where(spec.FileUse.Used(), isOtherFile), users.All)
 	}
 	for _, root := range r.Roots {
 		record(root.Name, root.SettingsFiles(), users.All)

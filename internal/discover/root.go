@@ -64,7 +64,8 @@ func (r Root) Fetching(ctx context.Context, fetcher *fetch.Fetcher) Root {
 	return r
 }
 
-// Specs finds the root's units, with no cluster: each chart is one, and all that is not a chart is another. Those that only the base has come last.
+// Specs finds the root's units, with no cluster: each chart is one, and all that is not a chart is another.
+// The units that only the base has come last.
 func (r Root) Specs(query model.Query) ([]model.Spec, error) {
 	specs, headErr := r.read(query)
 	if r.Base == nil || (headErr != nil && !errors.Is(headErr, render.ErrNoManifests)) {
@@ -85,14 +86,16 @@ func (r Root) Specs(query model.Query) ([]model.Spec, error) {
 		if err != nil {
 			spec.Note(message.BaseUnread, message.Evidence{Err: err})
 		}
-		if match := slices.IndexFunc(earlier, func(before model.Spec) bool { return succeeds(spec, before) }); match >= 0 {
+		match := slices.IndexFunc(earlier, func(before model.Spec) bool { return succeeds(spec, before) })
+		if match >= 0 {
 			spec.Before = &earlier[match]
 		}
 	}
 	for _, before := range seq.Where(earlier, deploysAny) {
 		if !slices.ContainsFunc(specs, func(spec model.Spec) bool { return succeeds(&spec, before) }) {
 			before.Removal, before.Cluster, before.Rules = model.Unlisted, r.Cluster, r.File.Rules
-			before.Name = path.Join(r.Name, "removed", cmp.Or(before.Release.Name, cmp.Or(before.Chart, &model.Chart{}).Name))
+			name := cmp.Or(before.Release.Name, cmp.Or(before.Chart, &model.Chart{}).Name)
+			before.Name = path.Join(r.Name, "removed", name)
 			specs = append(specs, before)
 		}
 	}
@@ -107,7 +110,11 @@ func succeeds(spec *model.Spec, before model.Spec) bool {
 	if spec.Release.Name != before.Release.Name || (spec.Chart == nil) != (before.Chart == nil) {
 		return false
 	}
-	return spec.Chart == nil || (spec.Namespace == before.Namespace && spec.Chart.Name == before.Chart.Name && (spec.Chart.Root == before.Chart.Root || spec.Release.Name != ""))
+	if spec.Chart == nil {
+		return true
+	}
+	isSameRelease := spec.Release.Name != "" || spec.Chart.Root == before.Chart.Root
+	return isSameRelease && spec.Namespace == before.Namespace && spec.Chart.Name == before.Chart.Name
 }
 
 func (r Root) read(query model.Query) (specs []model.Spec, err error) {
@@ -117,8 +124,10 @@ func (r Root) read(query model.Query) (specs []model.Spec, err error) {
 	if err := known.Validate(spec); err != nil {
 		return nil, err
 	}
-	r.Reading.Values, r.Reading.Assignments, r.Reading.Repo, r.Reading.Version = r.Values, assignmentsOf(r.Helm), r.Repo, r.ChartVersion
-	r.Reading.FlagAssignments, spec.MaskedVariables = r.Flags.Assignments, r.Flags.Mask(spec.Variables)
+	r.Reading.Values, r.Reading.Assignments = r.Values, assignmentsOf(r.Helm)
+	r.Reading.Repo, r.Reading.Version = r.Repo, r.ChartVersion
+	r.Reading.FlagAssignments = r.Flags.Assignments
+	spec.MaskedVariables = r.Flags.Mask(spec.Variables)
 	r.Reading.Unrestricted = known.Find(spec.Deployer).Describe().Unrestricted
 	sources, err := render.Load(r.Paths, r.Reading)
 	spec.IsPart = slices.ContainsFunc(r.Paths, func(name string) bool {
@@ -130,7 +139,8 @@ func (r Root) read(query model.Query) (specs []model.Spec, err error) {
 	case err != nil:
 		return nil, err
 	case len(sources.Charts) > 1 && r.Release != "":
-		return nil, fmt.Errorf("the paths hold %d charts and one release name; check one chart, or list each as a target in the config file", len(sources.Charts))
+		return nil, fmt.Errorf("the paths hold %d charts and one release name; "+
+			"check one chart, or list each as a target in the config file", len(sources.Charts))
 	case len(sources.Charts) == 0 && len(r.Values)+assignmentsOf(r.Helm).Count() > 0 && !r.Reading.MayBeEmpty:
 		return nil, errors.New("values are given, but the paths hold no chart; pass the folder that has Chart.yaml")
 	case len(sources.Objects) > 0 || len(sources.Charts) == 0:
@@ -149,7 +159,9 @@ func (r Root) read(query model.Query) (specs []model.Spec, err error) {
 	for index, each := range specs {
 		specs[index].TakesFlagValues = r.Flags.Feed(each)
 	}
-	foreign := seq.Pick(sources.FileUse.Unused, func(file model.UnusedFile) (string, bool) { return file.File, file.Cause == api.OmittedNotManifest })
+	foreign := seq.Pick(sources.FileUse.Unused, func(file model.UnusedFile) (string, bool) {
+		return file.File, file.Cause == api.OmittedNotManifest
+	})
 	if len(foreign) > 0 {
 		specs[0].Note(message.PassedOver, message.Evidence{Count: len(foreign), Names: foreign})
 	}

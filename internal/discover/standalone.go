@@ -24,21 +24,25 @@ func (r *Search) followStandalone(ctx context.Context, root follow.Root, reached
 		all := known.DeclarationFinder.FindDeclarations(ctx, repository)
 		return seq.Where(all, func(each deployer.Standalone) bool {
 			file, _ := root.Head.File(each.Name)
-			return !used.Has(file.Path) && !slices.ContainsFunc(reached, func(spec model.Spec) bool { return spec.Origin.Followed[kube.KeyOf(each.Manifest)] })
+			hasFollowed := func(spec model.Spec) bool { return spec.Origin.Followed[kube.KeyOf(each.Manifest)] }
+			return !used.Has(file.Path) && !slices.ContainsFunc(reached, hasFollowed)
 		})
 	}
-	if root.Standalone = gather(root.Head); root.Base != nil && (len(root.Standalone) > 0 || len(reached) == 0) {
+	root.Standalone = gather(root.Head)
+	if root.Base != nil && (len(root.Standalone) > 0 || len(reached) == 0) {
 		root.StandaloneBefore = gather(root.Base)
 	}
 	if len(root.Standalone)+len(root.StandaloneBefore) == 0 {
 		return nil
 	}
-	recognise(&root, seq.Map(slices.Concat(root.Standalone, root.StandaloneBefore), func(each deployer.Standalone) model.Object { return each.Object }))
+	inEitherCommit := slices.Concat(root.Standalone, root.StandaloneBefore)
+	recognise(&root, seq.Map(inEitherCommit, func(each deployer.Standalone) model.Object { return each.Object }))
 	r.followed = append(r.followed, root)
 	return r.following().Specs(ctx, root)
 }
 
-// homeOf is the alias of the cluster that a root's own objects are in. A flag may map it by the name that the deployer has for it.
+// homeOf is the alias of the cluster that a root's own objects are in.
+// A flag may map that cluster by the name that the deployer has for it.
 func (r *Search) homeOf(alias string) string {
 	if _, isMapped := r.Clusters.Mapped[known.DeclarationFinder.Home()]; isMapped && alias == "" {
 		return known.DeclarationFinder.Home()
@@ -46,7 +50,8 @@ func (r *Search) homeOf(alias string) string {
 	return alias
 }
 
-// recognise gives a checkout that has no address of its own, such as an archive, those that its declarations seem to mean it by.
+// recognise guesses the addresses of a checkout that has no remote, such as an archive.
+// It takes those by which the declarations seem to refer to the checkout.
 func recognise(root *follow.Root, declared []model.Object) {
 	if slices.ContainsFunc(root.Head.Remotes, func(address string) bool {
 		return strings.Contains(address, ":") && !strings.HasPrefix(address, "file:")
@@ -54,7 +59,8 @@ func recognise(root *follow.Root, declared []model.Object) {
 		return
 	}
 	guessed := known.DeclarationFinder.Addresses(root.Head, declared)
-	if root.Head.Remotes = slices.Concat(root.Head.Remotes, guessed); root.Base != nil {
+	root.Head.Remotes = slices.Concat(root.Head.Remotes, guessed)
+	if root.Base != nil {
 		root.Base.Remotes = root.Head.Remotes
 	}
 	if len(guessed) > 0 {

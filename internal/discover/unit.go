@@ -22,11 +22,14 @@ import (
 
 // MakeUnit makes the unit, and its base. With a nil cluster, the spec's objects count as rendered already.
 // An unnamed deployer is inferred from a draft, which only says where to look, so the unit is the named deployer's.
-func MakeUnit(ctx context.Context, spec model.Spec, cluster deployer.Cluster, survey func(*model.Unit) deployer.Survey) (*model.Unit, error) {
+func MakeUnit(
+	ctx context.Context, spec model.Spec, cluster deployer.Cluster, survey func(*model.Unit) deployer.Survey,
+) (*model.Unit, error) {
 	var assumption message.Reason
 	if spec.Deployer+spec.FieldManager == "" {
 		draft, err := Draft(ctx, spec, cluster)
-		if err == nil && len(draft.Objects) == 0 && draft.Base != nil { // who deployed them decides what becomes of them
+		// If the change removes every object, the deployer of the base's objects decides what becomes of them.
+		if err == nil && len(draft.Objects) == 0 && draft.Base != nil {
 			draft = draft.Base
 		}
 		if err == nil {
@@ -66,7 +69,8 @@ func Draft(ctx context.Context, spec model.Spec, cluster deployer.Cluster) (*mod
 		u.Related = slices.Concat(spec.Related, spec.Origin.Neighbours)
 	}
 	tool.Render(ctx, u, cluster)
-	if u.Related = spec.Related; spec.Origin != nil {
+	u.Related = spec.Related
+	if spec.Origin != nil {
 		u.Related = slices.Concat(u.Related, keepNeighbours(ctx, u, cluster))
 	}
 	if len(u.Variables) > 0 && !tool.Describe().Substitutes { // --substitute works under any deployer
@@ -92,7 +96,7 @@ func Draft(ctx context.Context, spec model.Spec, cluster deployer.Cluster) (*mod
 	markSecretInput(u)
 	u.Untouched = model.Untouched(u.Objects, cmp.Or(u.Base, &model.Unit{}).Objects)
 	for index, object := range u.Objects {
-		// What the base only would have hit, this merge does.
+		// An object that this merge makes the deployer apply again counts as touched, even if its manifest is the same.
 		isReapplied := u.Origin != nil && u.Origin.Reapplies != nil && u.Origin.Reapplies(object.Manifest)
 		if isReapplied || u.TakesFlagValues {
 			u.Untouched[index] = false
@@ -118,7 +122,10 @@ func createdNamespace(u *model.Unit) []model.Object {
 	stated := func(object model.Object) bool {
 		return object.Manifest != nil && kube.KeyOf(object.Manifest) == kube.NamespaceKey(u.Namespace)
 	}
-	if !config.IsSet(u.CreateNamespace) || slices.ContainsFunc(u.Objects, stated) || slices.ContainsFunc(u.Related, stated) {
+	if !config.IsSet(u.CreateNamespace) {
+		return nil
+	}
+	if slices.ContainsFunc(u.Objects, stated) || slices.ContainsFunc(u.Related, stated) {
 		return nil
 	}
 	return []model.Object{{Manifest: &unstructured.Unstructured{Object: kube.NewNamespace(u.Namespace)}}}
@@ -136,7 +143,8 @@ func settle(u *model.Unit, live func() deployer.Survey) error {
 	}
 	u.Force = profile.Forces || u.Apply.Force || u.ForcePreview
 	if !u.ServerSide {
-		u.Note(message.ClientSide, message.Evidence{Deployer: profile.Title, Unseen: slices.Contains(profile.Renderers, api.RendererHelm)})
+		rendersCharts := slices.Contains(profile.Renderers, api.RendererHelm)
+		u.Note(message.ClientSide, message.Evidence{Deployer: profile.Title, Unseen: rendersCharts})
 	}
 	return nil
 }

@@ -90,7 +90,8 @@ func (s *side) roleInChart(name string) Role {
 		return DeploysNothing
 	case render.IsChartStructure(inChart), s.holdsObjects(name), s.isAskedFor(chart, inChart):
 		return Source
-	case IsYAML(name) && (!strings.Contains(inChart, "/") || settingsName.MatchString(inChart)), s.isNamedAsSettings(name):
+	case IsYAML(name) && (!strings.Contains(inChart, "/") || settingsName.MatchString(inChart)),
+		s.isNamedAsSettings(name):
 		return Settings
 	}
 	return DeploysNothing
@@ -108,8 +109,12 @@ func (s *side) isAskedFor(chart, inChart string) bool {
 }
 
 var (
-	sampleFolders = []string{"testdata", "tests", "fixtures", "example", "examples", "sample", "samples", "doc", "docs", "vendor", "hack"}
-	sampleName    = regexp.MustCompile(`[._-](example|sample)\.\w+$`)
+	sampleFolders = []string{
+		"testdata", "tests", "fixtures",
+		"example", "examples", "sample", "samples",
+		"doc", "docs", "vendor", "hack",
+	}
+	sampleName = regexp.MustCompile(`[._-](example|sample)\.\w+$`)
 	// testFolders hold tests, unless they stand beside one of the environments and so are one themselves.
 	testFolders  = []string{"test", "e2e"}
 	environments = []string{"prod", "production", "staging", "stage", "dev"}
@@ -119,11 +124,14 @@ var (
 func (c *Change) IsSample(name, below string) bool {
 	for folder := path.Dir(name); folder != below && folder != "."; folder = path.Dir(folder) {
 		own := path.Base(folder)
-		isHidden := strings.HasPrefix(own, ".") && !strings.HasPrefix(own, ".argo") // where many keep their Applications
+		// Many repositories keep their Applications in a folder such as .argocd.
+		isHidden := strings.HasPrefix(own, ".") && !strings.HasPrefix(own, ".argo")
 		isEnvironment := slices.ContainsFunc(environments, func(other string) bool {
 			return c.head.IsFolder(path.Join(path.Dir(folder), other))
 		})
-		if isHidden || slices.Contains(sampleFolders, strings.Trim(own, "_")) || (slices.Contains(testFolders, own) && !isEnvironment) {
+		holdsSamples := slices.Contains(sampleFolders, strings.Trim(own, "_"))
+		holdsTests := slices.Contains(testFolders, own) && !isEnvironment
+		if isHidden || holdsSamples || holdsTests {
 			return true
 		}
 	}

@@ -17,7 +17,8 @@ import (
 // Change is the files in which a checkout differs from its base.
 type Change struct {
 	head, base *side
-	// Edits leaves out the files that no deployer could read, such as source code outside every chart and kustomization.
+	// Edits leaves out the files that no deployer could read,
+	// such as source code outside every chart and kustomization.
 	Edits []Edit
 	// Submodules are those that are not checked out, and that point at another commit than in the base, or may.
 	Submodules []Submodule
@@ -54,7 +55,9 @@ func Between(head, base *render.Repository, baseSubmodules map[string]string) *C
 		c.base.index.submodules = baseSubmodules
 	}
 	c.Submodules = c.movedSubmodules()
-	names := seq.Set(slices.Concat(seq.Where(head.Under("."), c.head.mayBeRead), seq.Where(base.Under("."), c.base.mayBeRead)))
+	inHead := seq.Where(head.Under("."), c.head.mayBeRead)
+	inBase := seq.Where(base.Under("."), c.base.mayBeRead)
+	names := seq.Set(slices.Concat(inHead, inBase))
 	found := make([]Edit, len(names))
 	seq.Parallel(names, runtime.GOMAXPROCS(0), func(index int, name string) { found[index] = c.compare(name) })
 	c.Edits = seq.Where(found, func(edit Edit) bool { return edit.Name != "" })

@@ -10,7 +10,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// A shared file may be sound for the environment that is checked, and break another. These find the others.
+// A shared file may be sound for the environment that is checked, and break another.
+// The functions in this file find those other environments.
 
 // OverlaysOn gives the outermost kustomizations that include one of the edits, at any depth.
 func (c *Change) OverlaysOn(edits []Edit) []model.File {
@@ -32,7 +33,8 @@ func (c *Change) OverlaysOn(edits []Edit) []model.File {
 		return includes[name]
 	}
 	return c.filesAmong(c.head.Under("."), func(name string) bool {
-		return render.IsKustomization(name) && !c.head.listed()[path.Dir(name)] && visit(name) && !c.head.isComponent(name)
+		isOutermost := render.IsKustomization(name) && !c.head.listed()[path.Dir(name)]
+		return isOutermost && visit(name) && !c.head.isComponent(name)
 	})
 }
 

@@ -52,5 +52,6 @@ func (s *side) settingsPatterns() (patterns []string) {
 }
 
 func (s *side) isNamedAsSettings(name string) bool {
-	return slices.ContainsFunc(s.patterns(), func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) })
+	matches := func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) }
+	return slices.ContainsFunc(s.patterns(), matches)
 }

@@ -18,12 +18,15 @@ func (w *walk) findDependencyCycles() {
 	var visit func(n *node)
 	visit = func(n *node) {
 		if start := slices.Index(chain, n); start >= 0 {
-			titles := seq.Map(append(slices.Clone(chain[start:]), n), func(each *node) string { return escape.Code(each.title()) })
+			cycle := append(slices.Clone(chain[start:]), n)
+			titles := seq.Map(cycle, func(each *node) string { return escape.Code(each.title()) })
+			evidence := message.Evidence{Detail: strings.Join(titles, " → ")}
 			for _, member := range chain[start:] {
-				member.faults = append(member.faults, message.DependencyCycle.With(message.Evidence{Detail: strings.Join(titles, " → ")}))
+				member.faults = append(member.faults, message.DependencyCycle.With(evidence))
 			}
 		} else if n != nil && !done[n] {
-			done[n], chain = true, append(chain, n)
+			done[n] = true
+			chain = append(chain, n)
 			for _, key := range n.plan.DependsOn {
 				visit(w.byID[id{n.cluster, key}])
 			}
@@ -37,7 +40,8 @@ func (w *walk) findDependencyCycles() {
 
 // findMissingDependencies faults each unit that would wait for ever.
 func (w *walk) findMissingDependencies(ctx context.Context) {
-	for _, n := range seq.Where(w.nodes, func(n *node) bool { return !w.lists() && !n.elsewhere && n.problem() == nil }) {
+	isCheckable := func(n *node) bool { return !w.lists() && !n.elsewhere && n.problem() == nil }
+	for _, n := range seq.Where(w.nodes, isCheckable) {
 		for _, key := range n.plan.DependsOn {
 			if problem := w.lacksDependency(ctx, n.cluster, key); problem != nil {
 				n.faults = append(n.faults, problem)
@@ -47,7 +51,8 @@ func (w *walk) findMissingDependencies(ctx context.Context) {
 }
 
 func (w *walk) lacksDependency(ctx context.Context, cluster string, key kube.Key) *message.Problem {
-	world, evidence := &view{walk: w, cluster: cluster, mayAsk: true}, message.Evidence{Name: key.String()}
+	world := &view{walk: w, cluster: cluster, mayAsk: true}
+	evidence := message.Evidence{Name: key.String()}
 	if w.byID[id{cluster, key}] != nil {
 		return nil
 	} else if world.Removed(key) {
@@ -63,7 +68,8 @@ func (w *walk) lacksDependency(ctx context.Context, cluster string, key kube.Key
 		evidence.Because = live.Problem.Reasons()
 		return message.DependencyUnknown.With(evidence)
 	case len(unseen) > 0:
-		return message.MayBeBrought.With(message.Evidence{Because: message.DependencyAbsent.With(evidence).Reasons(), Names: unseen})
+		because := message.DependencyAbsent.With(evidence).Reasons()
+		return message.MayBeBrought.With(message.Evidence{Because: because, Names: unseen})
 	}
 	return message.DependencyAbsent.With(evidence)
 }

@@ -1,4 +1,5 @@
-// Package follow goes from a root to every unit that it leads to, in the change and in its base, and tells which of them the change touches.
+// Package follow goes from a root to every unit that it leads to, in the change and in its base,
+// and tells which of those units the change touches.
 package follow
 
 import (
@@ -31,9 +32,9 @@ type Options struct {
 	Purpose deployer.Purpose
 }
 
-// Clusters are a run's, by alias.
+// Clusters gives access to a run's clusters, by alias.
 type Clusters interface {
-	// Mapped reports whether a flag says where one is.
+	// Mapped reports whether a flag says which cluster the alias stands for.
 	Mapped(alias string) bool
 	LookUp(ctx context.Context, alias string, key kube.Key) model.Lookup
 	Look(ctx context.Context, alias string, kind schema.GroupVersionKind, namespace, name, selector string) model.Found
@@ -66,7 +67,8 @@ type Root struct {
 	Given        []Given
 	// Either is nil if its commit does not have the unit.
 	Named, NamedBefore *Named
-	// Of the Standalone ones, it starts at those that no other reaches. With Listed, they are a program's own list, and it starts at all.
+	// Following starts at those Standalone declarations that no other reaches.
+	// With Listed, they are a program's own list, and following starts at all of them.
 	Standalone, StandaloneBefore []deployer.Standalone
 	Listed                       bool
 	// Retired are those of such a list that the program uninstalls.
@@ -117,7 +119,8 @@ type run struct {
 	digested map[id]*skip.Unit
 	// shifted are the CRDs, autoscalers and Namespaces that the change adds or alters.
 	shifted []*unstructured.Unstructured
-	// opensAll is set once one of those may govern any unit's objects. Each is then rendered as far as it can be with no fetch.
+	// opensAll is set once an object in shifted may govern any unit's objects.
+	// Each unit is then rendered as far as it can be with no fetch.
 	opensAll bool
 }
 
@@ -137,10 +140,12 @@ func (r *run) isWanted(n *node) bool {
 	return !r.rests(n) // a selected unit may need its CRDs, or share an object with it
 }
 
-// rests is false of a unit that the change itself suspends, since the deployer may get to its new files first.
+// rests reports whether a unit is left unchecked because it is suspended. It is false of a unit that the change
+// itself suspends, since the deployer may get to the unit's new files first.
 func (r *run) rests(n *node) bool {
 	before := r.base.node(n.id)
-	return n.plan.Suspended && r.Purpose == deployer.Checking && (before == nil || before.plan.Suspended) && !n.plan.StillRuns
+	staysSuspended := n.plan.Suspended && (before == nil || before.plan.Suspended)
+	return staysSuspended && r.Purpose == deployer.Checking && !n.plan.StillRuns
 }
 
 func (r *run) wantMore() (more bool) {
@@ -152,7 +157,7 @@ func (r *run) wantMore() (more bool) {
 			r.wanted[n.id], more = true, true
 		}
 	}
-	// What such a unit had is wanted where its deployer's list cannot be read.
+	// A dropped unit is rendered too, since its objects stand in where the deployer's inventory cannot be read.
 	for _, n := range seq.Where(r.gone(), func(n *node) bool {
 		return n.plan.Effort != deployer.Always && !r.wanted[n.id] && !n.elsewhere && r.isDropped(n)
 	}) {

@@ -45,7 +45,7 @@ type node struct {
 	blocked *message.Problem
 	// elsewhere is set when no flag maps its cluster, or that of a unit above it.
 	elsewhere bool
-	// faults are those of its place among the others.
+	// faults come from its relation to other units, such as a cycle or a missing dependency.
 	faults []*message.Problem
 	// rivals are its other declarations, where they differ.
 	rivals []*unstructured.Unstructured
@@ -80,7 +80,8 @@ func (n *node) files() []model.File {
 
 // neighbours are those of its objects that decide the answers for other units'.
 func (n *node) neighbours() []model.Object {
-	return seq.Pick(model.Manifests(n.rendered.Preview), func(manifest *unstructured.Unstructured) (model.Object, bool) {
+	manifests := model.Manifests(n.rendered.Preview)
+	return seq.Pick(manifests, func(manifest *unstructured.Unstructured) (model.Object, bool) {
 		kind := kube.KeyOf(manifest).GroupKind
 		return model.Object{Manifest: manifest}, kube.IsFoundation(kind) || slices.Contains(kube.Autoscalers, kind)
 	})
@@ -92,10 +93,12 @@ func governs(neighbour *unstructured.Unstructured) bool {
 
 // isGovernedBy reports whether a CRD defines one of its objects, or an autoscaler scales one.
 func (n *node) isGovernedBy(neighbour *unstructured.Unstructured) bool {
-	defined, scaled := kube.Defined(neighbour), fields.Or(neighbour.Object, "", "spec", "scaleTargetRef", "name")
+	defined := kube.Defined(neighbour)
+	scaled := fields.Or(neighbour.Object, "", "spec", "scaleTargetRef", "name")
 	return slices.ContainsFunc(model.Manifests(n.rendered.Preview), func(manifest *unstructured.Unstructured) bool {
 		key := kube.KeyOf(manifest)
-		isScaled := scaled != "" && key.Name == scaled && key.Namespace == neighbour.GetNamespace() && fields.Has(manifest.Object, fields.Replicas)
+		isTarget := scaled != "" && key.Name == scaled && key.Namespace == neighbour.GetNamespace()
+		isScaled := isTarget && fields.Has(manifest.Object, fields.Replicas)
 		return isScaled || (len(defined) > 0 && defined[0].GroupKind() == key.GroupKind)
 	})
 }
@@ -103,7 +106,8 @@ func (n *node) isGovernedBy(neighbour *unstructured.Unstructured) bool {
 // entry stands for the whole unit among the objects of a result.
 func (n *node) entry(problem *message.Problem) model.Object {
 	identity := n.Stub(n.declared.Manifest.GroupVersionKind().Version)
-	return model.Object{Manifest: identity, Source: api.Source{File: n.declared.Source.File, Line: n.declared.Source.Line}, Problem: problem}
+	source := api.Source{File: n.declared.Source.File, Line: n.declared.Source.Line}
+	return model.Object{Manifest: identity, Source: source, Problem: problem}
 }
 
 func (n *node) title() string { return n.String() }

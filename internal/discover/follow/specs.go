@@ -86,12 +86,14 @@ func (r *run) spec(n *node, origin model.Origin) model.Spec {
 	}
 	spec, shared := n.rendered.Spec, r.root.Spec
 	if problem := n.problem(); problem != nil || !n.isRendered {
-		spec = model.Spec{Rendering: model.Rendering{Objects: []model.Object{n.entry(cmp.Or(problem, message.SameAsBase.Problem()))}}}
+		entry := n.entry(cmp.Or(problem, message.SameAsBase.Problem()))
+		spec = model.Spec{Rendering: model.Rendering{Objects: []model.Object{entry}}}
 	}
 	if len(n.faults) > 0 {
 		spec = model.Spec{Rendering: model.Rendering{Objects: []model.Object{n.entry(n.faults[0])}}}
 	}
-	if origin.HasPaths = n.paths != nil; origin.HasPaths {
+	origin.HasPaths = n.paths != nil
+	if origin.HasPaths {
 		spec = withSettings(spec, n.paths.Spec)
 	}
 	origin.Unit = &api.Unit{
@@ -102,9 +104,14 @@ func (r *run) spec(n *node, origin model.Origin) model.Spec {
 	if n.target() != r.root.Cluster {
 		origin.Unit.Cluster = n.target()
 	}
-	origin.Declared, origin.Home, origin.DependsOn, origin.Preview = n.declared.Manifest, n.cluster, n.plan.DependsOn, n.rendered.Preview
-	origin.Source, origin.Locate, origin.ReadsSecret = n.declared.Source, n.rendered.Locate, n.plan.ReadsSecret || n.blocked != nil
-	spec.Query, spec.Rules, spec.Managers, spec.Name, spec.Cluster, spec.Origin = shared.Query, shared.Rules, shared.Managers, n.name, n.target(), &origin
+	origin.Declared, origin.Source = n.declared.Manifest, n.declared.Source
+	origin.Home = n.cluster
+	origin.DependsOn = n.plan.DependsOn
+	origin.Preview, origin.Locate = n.rendered.Preview, n.rendered.Locate
+	origin.ReadsSecret = n.plan.ReadsSecret || n.blocked != nil
+	spec.Query, spec.Rules, spec.Managers = shared.Query, shared.Rules, shared.Managers
+	spec.Name, spec.Cluster = n.name, n.target()
+	spec.Origin = &origin
 	if n.parent == nil {
 		spec.Notes = slices.Concat(shared.Notes, spec.Notes)
 	}
@@ -126,18 +133,26 @@ func withSettings(rendered, given model.Spec) model.Spec {
 // addBase gives a new unit, and one that the base cannot render, a base with no objects.
 func (r *run) addBase(spec *model.Spec, n *node, origin model.Origin) {
 	before := r.base.node(n.id)
-	spec.Before = &model.Spec{Query: spec.Query, Name: spec.Name, Cluster: spec.Cluster, Deployer: spec.Deployer, Origin: &model.Origin{}}
+	spec.Before = &model.Spec{
+		Query:    spec.Query,
+		Name:     spec.Name,
+		Cluster:  spec.Cluster,
+		Deployer: spec.Deployer,
+		Origin:   &model.Origin{},
+	}
 	switch {
 	case before == nil || before.target() != n.target():
 	case before.problem() != nil && n.problem() == nil && r.isTouched(n):
 		spec.Note(message.BaseUnread, message.Evidence{Because: before.problem().Reasons()})
 	case before.isRendered && before.problem() == nil && len(before.faults) == 0:
-		spec.Before, spec.Origin.Resumes = new(r.spec(before, origin)), before.plan.Suspended && !n.plan.Suspended
+		spec.Before = new(r.spec(before, origin))
+		spec.Origin.Resumes = before.plan.Suspended && !n.plan.Suspended
 		markReapplied(spec.Origin, n, before)
 	}
 }
 
-// markReapplied says which objects are applied because of this merge. What the deployer puts back anyway is no news.
+// markReapplied says which objects are applied because of this merge. With drift correction on, the deployer
+// reverts a manual edit without this merge, so the objects that it covers do not count.
 func markReapplied(origin *model.Origin, n, before *node) {
 	now, then := n.rendered.DriftCorrection, before.rendered.DriftCorrection
 	if then != nil && then.Lapsed {
@@ -168,7 +183,9 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 	case r.lists():
 		return
 	case n.elsewhere:
-		if origin.Omitted = true; n.standalone != nil && !r.root.Listed && n.cluster != r.root.Cluster && !r.Clusters.Mapped(n.cluster) {
+		origin.Omitted = true
+		isFoundInRepository := n.standalone != nil && !r.root.Listed
+		if isFoundInRepository && n.cluster != r.root.Cluster && !r.Clusters.Mapped(n.cluster) {
 			leave(message.NotOfThisCluster.With(message.Evidence{Name: n.cluster}), changedBelow)
 		} else if n.parent == nil || !n.parent.elsewhere {
 			leave(message.OtherCluster.With(message.Evidence{Name: n.target()}), changedBelow)
@@ -200,15 +217,21 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 	if origin.SyncedByHand {
 		spec.Note(message.SyncedByHand, message.Evidence{})
 	}
-	if n.standalone != nil && !r.root.Listed && changed && (before == nil || !r.Follower.Agree(n.declared.Manifest, before.declared.Manifest)) {
-		spec.Note(message.AppliedByHand, message.Evidence{Kind: n.Kind})
+	if n.standalone != nil && !r.root.Listed && changed {
+		if before == nil || !r.Follower.Agree(n.declared.Manifest, before.declared.Manifest) {
+			spec.Note(message.AppliedByHand, message.Evidence{Kind: n.Kind})
+		}
 	}
-	if foreign := seq.Where(seq.Map(n.rendered.Foreign, func(file model.File) string { return file.Shown }), func(name string) bool { return name != "" }); len(foreign) > 0 {
+	foreign := seq.Pick(n.rendered.Foreign, func(file model.File) (string, bool) {
+		return file.Shown, file.Shown != ""
+	})
+	if len(foreign) > 0 {
 		spec.Note(message.PassedOver, message.Evidence{Count: len(foreign), Names: foreign})
 	}
 }
 
-// account counts a file as Direct where the unit is checked and only passes its objects on, so that a dry run can prove an edit of it.
+// account says how the unit uses each of its files. A file is Direct if the unit is checked and passes the file's
+// objects on unchanged, so that a dry run can prove an edit of the file.
 func (r *run) account(n *node, spec model.Spec) model.FileUse {
 	account := spec.FileUse // of the user's paths, if it has any
 	isPlain := map[string]bool{}

@@ -16,10 +16,14 @@ import (
 func (w *walk) startAt(ctx context.Context, standalone []deployer.Standalone) {
 	top := func(each deployer.Standalone, cluster string) *node {
 		n := w.newNode(id{cluster, kube.KeyOf(each.Manifest)}, each.Object, nil)
-		n.standalone, n.elsewhere = &each, n.elsewhere || (cluster != w.root.Cluster && !w.Clusters.Mapped(cluster))
+		n.standalone = &each
+		n.elsewhere = n.elsewhere || (cluster != w.root.Cluster && !w.Clusters.Mapped(cluster))
 		return n
 	}
-	if w.tops = seq.Map(standalone, func(each deployer.Standalone) *node { return top(each, cmp.Or(each.Cluster, w.root.Cluster)) }); w.root.Listed {
+	w.tops = seq.Map(standalone, func(each deployer.Standalone) *node {
+		return top(each, cmp.Or(each.Cluster, w.root.Cluster))
+	})
+	if w.root.Listed {
 		return
 	}
 	w.pass(ctx)
@@ -36,7 +40,9 @@ func (w *walk) reaches(standalone []deployer.Standalone) [][]int {
 	byFile, byKey := map[string][]int{}, map[kube.Key][]int{}
 	for index, each := range standalone {
 		file, _ := w.repository.File(each.Name)
-		byFile[file.Path], byKey[kube.KeyOf(each.Manifest)] = append(byFile[file.Path], index), append(byKey[kube.KeyOf(each.Manifest)], index)
+		key := kube.KeyOf(each.Manifest)
+		byFile[file.Path] = append(byFile[file.Path], index)
+		byKey[key] = append(byKey[key], index)
 	}
 	edges := make([][]int, len(standalone))
 	for _, n := range w.nodes {
@@ -46,10 +52,12 @@ func (w *walk) reaches(standalone []deployer.Standalone) [][]int {
 		}
 		from := slices.Index(w.nodes, top)
 		if n.problem() == nil { // else its files are followed as they are
-			edges[from] = append(edges[from], seq.Flat(n.rendered.Files, func(file model.File) []int { return byFile[file.Path] })...)
+			declaredIn := func(file model.File) []int { return byFile[file.Path] }
+			edges[from] = append(edges[from], seq.Flat(n.rendered.Files, declaredIn)...)
 		}
 		for _, manifest := range model.Manifests(n.rendered.Preview) {
-			if n.target() == w.root.Cluster && kube.KeyOf(manifest) != top.Key { // a root that keeps itself up does not deploy its rivals
+			// A root that deploys its own declaration does not thereby deploy the others of the same name.
+			if n.target() == w.root.Cluster && kube.KeyOf(manifest) != top.Key {
 				edges[from] = append(edges[from], byKey[kube.KeyOf(manifest)]...)
 			}
 		}
@@ -65,7 +73,8 @@ func unreached(edges [][]int) (chosen []int) {
 		for waiting := []int{start}; len(waiting) > 0; waiting = waiting[1:] {
 			for _, next := range edges[waiting[0]] {
 				if !closures[start][next] {
-					closures[start][next], waiting = true, append(waiting, next)
+					closures[start][next] = true
+					waiting = append(waiting, next)
 				}
 			}
 		}
@@ -73,7 +82,11 @@ func unreached(edges [][]int) (chosen []int) {
 	for point := range edges {
 		isFirst := true
 		for other := range edges {
-			isFirst = isFirst && (other == point || !closures[other][point] || (closures[point][other] && point < other))
+			isReached := other != point && closures[other][point]
+			isEarlierInCycle := closures[point][other] && point < other
+			if isReached && !isEarlierInCycle {
+				isFirst = false
+			}
 		}
 		if isFirst {
 			chosen = append(chosen, point)
@@ -82,17 +95,22 @@ func unreached(edges [][]int) (chosen []int) {
 	return chosen
 }
 
-// place gives each top's cluster. A repository may hold those of several, so one stays here only if the cluster has it or
-// a neighbour, or has none at all. The others go by the name of their folder, or of their file where they share a name.
+// place gives each top's cluster. A repository may hold the declarations of several clusters. A top therefore stays
+// in the run's cluster only if that has the top, or another from its folder, or none of the tops at all.
+// The other tops get their folder as an alias, or their file where declarations in one folder share a name.
 func (w *walk) place(ctx context.Context, tops []deployer.Standalone) (clusters []string) {
 	hasRival := func(top deployer.Standalone) bool {
 		return slices.ContainsFunc(tops, func(other deployer.Standalone) bool {
-			return kube.KeyOf(other.Manifest) == kube.KeyOf(top.Manifest) && !w.Follower.Agree(other.Manifest, top.Manifest)
+			isSameObject := kube.KeyOf(other.Manifest) == kube.KeyOf(top.Manifest)
+			return isSameObject && !w.Follower.Agree(other.Manifest, top.Manifest)
 		})
 	}
 	aliases := seq.Map(tops, func(top deployer.Standalone) string {
 		folder := path.Dir(top.Name)
-		if folder == "." || (hasRival(top) && !slices.ContainsFunc(tops, func(other deployer.Standalone) bool { return path.Dir(other.Name) != folder && hasRival(other) })) {
+		isRivalElsewhere := func(other deployer.Standalone) bool {
+			return path.Dir(other.Name) != folder && hasRival(other)
+		}
+		if folder == "." || (hasRival(top) && !slices.ContainsFunc(tops, isRivalElsewhere)) {
 			return top.Name
 		}
 		return folder
@@ -104,7 +122,10 @@ func (w *walk) place(ctx context.Context, tops []deployer.Standalone) (clusters 
 		isIt := func(each deployer.Standalone) bool {
 			return kube.KeyOf(each.Manifest) == key && w.Follower.Agree(each.Manifest, live.Objects[0])
 		}
-		if len(live.Objects) > 0 && (!hasRival(top) || isIt(top) || (!slices.ContainsFunc(tops, isIt) && w.DeclarationFinder.Resembles(top.Manifest, live.Objects[0]))) {
+		isClosest := func() bool {
+			return !slices.ContainsFunc(tops, isIt) && w.DeclarationFinder.Resembles(top.Manifest, live.Objects[0])
+		}
+		if len(live.Objects) > 0 && (!hasRival(top) || isIt(top) || isClosest()) {
 			isLive[aliases[index]] = true
 		}
 		isUnknown[aliases[index]] = live.Problem != nil
@@ -117,7 +138,9 @@ func (w *walk) place(ctx context.Context, tops []deployer.Standalone) (clusters 
 				return n.cluster == alias || path.Dir(n.standalone.Name) == alias || n.standalone.Name == alias
 			})
 		}
-		switch isHere := isLive[alias] || (!hasRival(top) && (len(isLive) == 0 || isUnknown[alias] || w.before != nil)); {
+		mayBeHere := len(isLive) == 0 || isUnknown[alias] || w.before != nil
+		isHere := isLive[alias] || (!hasRival(top) && mayBeHere)
+		switch {
 		case w.Clusters.Mapped(alias) && !w.lists():
 		case earlier != nil:
 			alias = earlier.cluster

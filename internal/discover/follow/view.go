@@ -78,7 +78,8 @@ func (v *view) AllRendered(kind schema.GroupKind) []model.Object {
 	})
 }
 
-// Removed is false where the unit that had the object has not been rendered this time, and to that unit itself, which has it until it prunes.
+// Removed reports whether the change removes an object that the base has. It is false if the unit that had the
+// object has not been rendered this time. It is also false for that unit itself, which has the object until it prunes.
 func (v *view) Removed(key kube.Key) bool {
 	return v.before != nil && remember(v, func() bool {
 		had := v.before.index[id{v.cluster, key}].by
@@ -89,7 +90,11 @@ func (v *view) Removed(key kube.Key) bool {
 			had = had.parent
 		}
 		now := v.byID[had.id]
-		return now != nil && now.problem() == nil && (now.isRendered || now.given != nil) && render.FirstProblem(now.rendered.Preview) == nil
+		if now == nil || now.problem() != nil {
+			return false
+		}
+		hasObjects := now.isRendered || now.given != nil
+		return hasObjects && render.FirstProblem(now.rendered.Preview) == nil
 	})
 }
 

@@ -28,7 +28,8 @@ const (
 	rendersAtOnce = 8
 )
 
-// walk finds one commit's units. A unit may refer to what any other renders, so it goes over them until nothing changes.
+// walk finds one commit's units. A unit may refer to what any other renders,
+// so the walk goes over them until nothing changes.
 type walk struct {
 	*run
 	repository *render.Repository
@@ -38,7 +39,8 @@ type walk struct {
 	nodes []*node
 	byID  map[id]*node
 	index map[id]indexed
-	// asksLive is set once all that can be rendered without the cluster is, so that only what is really lacking is read there.
+	// asksLive is set once everything has been rendered that needs no cluster,
+	// so that only the objects that the repository really lacks are read from the cluster.
 	asksLive bool
 	// isShallow is set when it stops at the tops.
 	isShallow bool
@@ -53,13 +55,19 @@ func (r *run) newWalk(ctx context.Context, repository *render.Repository, before
 	w := &walk{run: r, repository: repository, before: before, byID: map[id]*node{}, index: map[id]indexed{}}
 	isBase := repository != r.root.Head
 	for _, given := range r.root.Given {
-		top := &node{id: id{r.root.Cluster, kube.Key{Name: given.Name}}, name: given.Name, given: &given, plan: &deployer.Plan{}}
+		top := &node{
+			id:    id{r.root.Cluster, kube.Key{Name: given.Name}},
+			name:  given.Name,
+			given: &given,
+			plan:  &deployer.Plan{},
+		}
 		given := given.Unit
 		if isBase {
 			given = cmp.Or(given.Base, &model.Unit{})
 		}
 		top.rendered.Preview = seq.Map(given.Objects, func(object model.Object) model.Object {
-			if object.Manifest != nil && object.Manifest.GetNamespace() == "" && r.Follower.Consults(kube.KeyOf(object.Manifest).GroupKind) {
+			lacksNamespace := object.Manifest != nil && object.Manifest.GetNamespace() == ""
+			if lacksNamespace && r.Follower.Consults(kube.KeyOf(object.Manifest).GroupKind) {
 				object.Manifest = object.Manifest.DeepCopy()
 				object.Manifest.SetNamespace(given.Namespace)
 			}
@@ -83,7 +91,8 @@ func (r *run) newWalk(ctx context.Context, repository *render.Repository, before
 		w.startAt(ctx, standalone)
 	}
 	if folder != "" {
-		declared := r.RootFinder.Root(ctx, &view{walk: w, cluster: r.root.Cluster, elsewhere: r.root.Elsewhere, mayAsk: true}, folder)
+		world := &view{walk: w, cluster: r.root.Cluster, elsewhere: r.root.Elsewhere, mayAsk: true}
+		declared := r.RootFinder.Root(ctx, world, folder)
 		top := w.newNode(id{r.root.Cluster, kube.KeyOf(declared.Manifest)}, declared, nil)
 		if r.root.Shallow { // it is the target's only unit
 			top.name = r.root.Name
@@ -101,7 +110,8 @@ func (w *walk) node(which id) *node {
 }
 
 func (w *walk) newNode(which id, declared model.Object, parent *node) *node {
-	n := &node{id: which, declared: declared, parent: parent, elsewhere: w.root.Elsewhere, name: which.Kind + strings.TrimSuffix("/"+which.Namespace, "/") + "/" + which.Name}
+	n := &node{id: which, declared: declared, parent: parent, elsewhere: w.root.Elsewhere}
+	n.name = which.Kind + strings.TrimSuffix("/"+which.Namespace, "/") + "/" + which.Name
 	if w.root.Name != api.DefaultTarget {
 		n.name = w.root.Name + "/" + n.name
 	}
@@ -114,7 +124,8 @@ func (w *walk) newNode(which id, declared model.Object, parent *node) *node {
 	if parent == nil && declared.Problem != nil {
 		n.blocked = declared.Problem
 	} else if n.blocked == nil && (declared.Problem != nil || declared.Encrypted) {
-		n.blocked = message.DeclarerUnknown.With(message.Evidence{Name: n.title(), Because: cmp.Or(declared.Problem, message.Encrypted.Problem()).Reasons()})
+		because := cmp.Or(declared.Problem, message.Encrypted.Problem()).Reasons()
+		n.blocked = message.DeclarerUnknown.With(message.Evidence{Name: n.title(), Because: because})
 	}
 	return n
 }
@@ -183,47 +194,59 @@ func (w *walk) pass(ctx context.Context) (changed bool) {
 // admit reports whether an object is a further unit. One that includes itself is normal.
 func (w *walk) admit(parent *node, which id, known map[id]*node) bool {
 	if known[which] == nil && (parent.depth >= maxDepth || len(known) >= maxUnits) {
-		parent.faults = []*message.Problem{message.TooManyUnits.With(message.Evidence{Count: maxDepth, Other: strconv.Itoa(maxUnits)})}
+		limits := message.Evidence{Count: maxDepth, Other: strconv.Itoa(maxUnits)}
+		parent.faults = []*message.Problem{message.TooManyUnits.With(limits)}
 		return false
 	}
 	chain := []string{which.String()}
 	for above := parent; above != nil && above.given == nil; above = above.parent {
 		chain = append(chain, above.title())
-		if above.id == which && above != parent && above.parent != nil { // a root is often kept up by one of its own units
+		// A cycle through the root is no fault, since a root is often deployed by one of its own units.
+		if above.id == which && above != parent && above.parent != nil {
 			slices.Reverse(chain)
-			parent.faults = append(parent.faults, message.InclusionCycle.With(message.Evidence{Detail: strings.Join(seq.Map(chain, escape.Code), " → ")}))
+			cycle := strings.Join(seq.Map(chain, escape.Code), " → ")
+			parent.faults = append(parent.faults, message.InclusionCycle.With(message.Evidence{Detail: cycle}))
 		}
 	}
 	return known[which] == nil
 }
 
-// redeclare faults a unit whose two parents take turns with their own settings. A root's Kustomization is also kept up from outside.
+// redeclare faults a unit that two parents declare with different settings, since they would overwrite each other.
+// A root is exempt, since its Kustomization is also deployed from outside the repository.
 func (w *walk) redeclare(n *node, again model.Object, by *node) {
-	if n.parent == nil || n.parent.plan.Suspended || by.plan.Suspended || w.Follower.Agree(n.declared.Manifest, again.Manifest) {
+	if n.parent == nil || n.parent.plan.Suspended || by.plan.Suspended {
+		return
+	}
+	if w.Follower.Agree(n.declared.Manifest, again.Manifest) {
 		return
 	}
 	n.rivals = append(n.rivals, again.Manifest)
-	n.faults = append(n.faults, message.DeclaredTwice.With(message.Evidence{Names: []string{n.parent.title(), by.title()}}))
+	parents := []string{n.parent.title(), by.title()}
+	n.faults = append(n.faults, message.DeclaredTwice.With(message.Evidence{Names: parents}))
 }
 
 // visit plans and renders a unit, unless nothing that it saw in the last pass has changed.
 func (w *walk) visit(ctx context.Context, n *node) (redone bool) {
 	if last := w.byID[n.id]; last != nil && reflect.DeepEqual(last.declared, n.declared) && last.seen.holds() {
-		n.plan, n.seen, n.rendered, n.isRendered, n.isFetched = last.plan, last.seen, last.rendered, last.isRendered, last.isFetched
-		n.output = last.output
+		n.plan, n.seen = last.plan, last.seen
+		n.rendered, n.output = last.rendered, last.output
+		n.isRendered, n.isFetched = last.isRendered, last.isFetched
 	} else {
 		n.seen = &view{walk: w, of: n.id, cluster: n.cluster, elsewhere: n.elsewhere, paths: n.paths}
 		n.plan, redone = w.Follower.Follow(ctx, n.seen, n.declared), true
 	}
 	n.elsewhere = n.elsewhere || (n.plan.Cluster != "" && !w.Clusters.Mapped(n.plan.Cluster))
 	fetcher, fetches := w.Fetcher.Offline(), w.wanted[n.id]
+	isUpToDate := n.isRendered && n.isFetched == fetches
+	isUnneeded := n.plan.Effort == deployer.IfChecked && !fetches && !w.opensAll
 	switch {
-	case n.plan.Problem != nil || (n.isRendered && n.isFetched == fetches) || (n.plan.Effort == deployer.IfChecked && !fetches && !w.opensAll):
+	case n.plan.Problem != nil || isUpToDate || isUnneeded:
 		return redone
 	case fetches:
 		fetcher = w.Fetcher
 	}
-	n.rendered, n.isRendered, n.isFetched = n.plan.Render(ctx, fetcher), true, fetches
+	n.rendered = n.plan.Render(ctx, fetcher)
+	n.isRendered, n.isFetched = true, fetches
 	if w.root.Base != nil {
 		n.output = skip.DigestOfObjects(n.rendered.Spec.Objects)
 	}
