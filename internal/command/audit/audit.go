@@ -74,7 +74,8 @@ func (i *Inventory) gather(runs []finding.Run) finding.Run {
 	for index, target := range found.Targets {
 		target.Root, target.Unit = i.Units[index].Target, i.Units[index].Named
 		target.Notes = seq.Where(target.Notes, func(note message.Reason) bool {
-			return !slices.ContainsFunc(shared, func(other message.Reason) bool { return other.Identity() == note.Identity() })
+			isSame := func(other message.Reason) bool { return other.Identity() == note.Identity() }
+			return !slices.ContainsFunc(shared, isSame)
 		})
 		found.Targets[index] = target
 	}
@@ -108,7 +109,10 @@ func notesOfAll(targets []finding.Target) []message.Reason {
 // unread gives what could not be read as targets and objects, so that the gate sees it. A rule may exclude it.
 func (i *Inventory) unread() (found finding.Run) {
 	for _, each := range i.Unchecked {
-		place := finding.Place{Target: "unread/" + each.Namespace, Kind: each.Kind, Namespace: each.Namespace, Name: each.Name}
+		place := finding.Place{
+			Target: "unread/" + each.Namespace,
+			Kind:   each.Kind, Namespace: each.Namespace, Name: each.Name,
+		}
 		object := finding.Settled(place, message.Stored{Cause: each.Cause, Message: each.Message}.Problem())
 		rule, number := (&model.Unit{Spec: i.settings}).Rule(api.ActionExclude, place.Key(), nil)
 		if number > 0 && !each.Cause.IsFault() {
@@ -116,7 +120,8 @@ func (i *Inventory) unread() (found finding.Run) {
 			object.ExcludedBy = number
 		}
 		target, _ := i.connection.Describe(api.Target{Name: place.Target, Root: each.Namespace})
-		found.Targets, found.Objects = append(found.Targets, finding.Target{Target: target}), append(found.Objects, object)
+		found.Targets = append(found.Targets, finding.Target{Target: target})
+		found.Objects = append(found.Objects, object)
 	}
 	found.Targets = seq.Unique(found.Targets, func(target finding.Target) string { return target.Name })
 	return found

@@ -1,4 +1,5 @@
-// Package audit makes units of the manifests that a cluster has on record, and sums up how far each namespace is from server-side apply.
+// Package audit makes units of the manifests that a cluster has on record, and sums up how far each namespace is from
+// server-side apply.
 package audit
 
 import (
@@ -46,8 +47,14 @@ type Unit struct {
 }
 
 // Take reads the records of the namespace, or with none of the whole cluster. The settings' FieldManager is kubectl's.
-func Take(ctx context.Context, connection *cluster.Connection, namespace string, settings model.Spec) (*Inventory, error) {
-	i := &Inventory{Census: state.Census{Namespace: namespace, Tallies: map[string]state.Tally{}}, connection: connection, settings: settings}
+func Take(
+	ctx context.Context, connection *cluster.Connection, namespace string, settings model.Spec,
+) (*Inventory, error) {
+	i := &Inventory{
+		Census:     state.Census{Namespace: namespace, Tallies: map[string]state.Tally{}},
+		connection: connection,
+		settings:   settings,
+	}
 	sightings, err := i.sweep(ctx)
 	if err != nil {
 		return nil, err
@@ -59,28 +66,37 @@ func Take(ctx context.Context, connection *cluster.Connection, namespace string,
 	}
 	if _, hasTally := i.Tallies[namespace]; namespace != "" && !hasTally {
 		if connection.Saved() != nil && len(i.Unchecked) == 0 {
-			return nil, fmt.Errorf("%s has nothing of the namespace %q; check its name, or leave out -n", connection.StateFile, namespace)
+			return nil, fmt.Errorf("%s has nothing of the namespace %q; check its name, or leave out -n",
+				connection.StateFile, namespace)
 		}
 		i.Tallies[namespace] = state.Tally{}
 	}
-	slices.SortFunc(i.Units, func(a, b Unit) int { return cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(i.Units, func(a, b Unit) int {
+		return cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(a.Name, b.Name))
+	})
 	slices.SortFunc(i.Unchecked, func(a, b api.ObjectResult) int { return cmp.Compare(a.Title(), b.Title()) })
 	return i, nil
 }
 
 func (i *Inventory) sweep(ctx context.Context) (sightings []sighting, err error) {
-	if saved := cmp.Or(i.connection.Saved(), &state.State{}).Census; saved != nil && saved.Namespace != "" && saved.Namespace != i.Namespace {
-		return nil, fmt.Errorf("the snapshot has only the namespace %q; audit that one, or take another with `ssa-preflight snapshot --for audit`", saved.Namespace)
+	saved := cmp.Or(i.connection.Saved(), &state.State{}).Census
+	if saved != nil && saved.Namespace != "" && saved.Namespace != i.Namespace {
+		return nil, fmt.Errorf("the snapshot has only the namespace %q; "+
+			"audit that one, or take another with `ssa-preflight snapshot --for audit`", saved.Namespace)
 	}
 	if i.Namespace != "" {
 		own := kube.NamespaceKey(i.Namespace)
-		if live, _ := i.connection.Find(ctx, own); live != nil { // a role for one namespace often may not
+		// A role for one namespace often may not read the Namespace itself, so the error is ignored.
+		if live, _ := i.connection.Find(ctx, own); live != nil {
 			sightings = append(sightings, i.sight(live))
 		} else if i.connection.Lacks(ctx, own) {
-			return nil, fmt.Errorf("there is no namespace %q; check its name and the context, or pass -A for all", i.Namespace)
+			return nil, fmt.Errorf("there is no namespace %q; check its name and the context, or pass -A for all",
+				i.Namespace)
 		}
 	}
-	unlisted := i.connection.Sweep(ctx, i.Namespace, func(live *unstructured.Unstructured) { sightings = append(sightings, i.sight(live)) })
+	unlisted := i.connection.Sweep(ctx, i.Namespace, func(live *unstructured.Unstructured) {
+		sightings = append(sightings, i.sight(live))
+	})
 	for collection, problem := range unlisted {
 		if collection.Namespaced {
 			collection.Namespace = cmp.Or(collection.Namespace, everything)
@@ -119,7 +135,8 @@ func (i *Inventory) adopt(saved *state.Census) {
 		i.LeftOut = append(i.LeftOut, wording.Omission(gap))
 		return
 	}
-	i.settings.Guard.LearnSecrets(redact.StandIn) // no report or command may take one for the real value
+	// No report or command may take a snapshot's stand-in for the real value.
+	i.settings.Guard.LearnSecrets(redact.StandIn)
 	i.Tallies = maps.Clone(saved.Tallies)
 	if i.Tallies == nil {
 		i.Tallies = map[string]state.Tally{}
@@ -165,7 +182,10 @@ func (i *Inventory) addApplied(ctx context.Context, sightings []sighting) {
 			i.countRecorded(seen.home(), seen.tool.Describe().Name, hasMoved, 1)
 		case seen.isByproduct || seen.key.GroupKind == kube.Namespace:
 		case len(seen.appliers) > 0:
-			i.count(seen.home(), func(tally *state.Tally) { tally.ServerSide++; tally.MovedWithNoRecord++ })
+			i.count(seen.home(), func(tally *state.Tally) {
+				tally.ServerSide++
+				tally.MovedWithNoRecord++
+			})
 		default:
 			i.count(seen.home(), func(tally *state.Tally) { tally.NoRecord[seen.key.Kind]++ })
 		}
@@ -174,7 +194,8 @@ func (i *Inventory) addApplied(ctx context.Context, sightings []sighting) {
 		home        string
 		declaration kube.Key
 	}
-	for _, together := range seq.Group(recorded, func(seen sighting) deploy { return deploy{seen.home(), seen.declaration} }) {
+	deployOf := func(seen sighting) deploy { return deploy{seen.home(), seen.declaration} }
+	for _, together := range seq.Group(recorded, deployOf) {
 		first := together[0]
 		manifests := seq.Map(together, func(seen sighting) *unstructured.Unstructured { return seen.manifest })
 		u := i.newUnit(first.tool.Describe().Name, first.home(), manifests, api.Source{Renderer: api.RendererStdin})
@@ -196,7 +217,9 @@ func (i *Inventory) managerOf(seen sighting) string {
 
 func (i *Inventory) newUnit(deployerName, home string, manifests []*unstructured.Unstructured, from api.Source) Unit {
 	u := Unit{Spec: i.settings}
-	u.Deployer, u.FieldManager, u.Target, u.Namespace = deployerName, "", home, home
+	u.Deployer = deployerName
+	u.FieldManager = ""
+	u.Target, u.Namespace = home, home
 	u.Apply.ServerSide = api.ApplyServerSide
 	u.Objects = seq.Map(manifests, func(manifest *unstructured.Unstructured) model.Object {
 		return model.Object{Manifest: manifest, Source: from}
@@ -211,7 +234,7 @@ func (i *Inventory) declare(ctx context.Context, u *Unit, key kube.Key) {
 		return each.GetName() == key.Name && cmp.Or(key.Namespace, each.GetNamespace()) == each.GetNamespace()
 	})
 	u.Name = path.Join(key.Kind, key.Namespace, key.Name)
-	if u.Target != "" { // it may deploy to several
+	if u.Target != "" { // one declaration may deploy to several namespaces
 		u.Name += " in " + u.Target
 	}
 	u.Named = &api.Unit{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}

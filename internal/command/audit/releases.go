@@ -39,8 +39,10 @@ func (i *Inventory) addReleases(ctx context.Context, sightings []sighting) []sig
 			continue
 		}
 		settled[id] = true
-		for _, manifest := range slices.Concat(release.Manifests, latestOf(release).Manifests) { // its kind may have either scope
-			members[kube.KeyIn(manifest, id.Namespace)], members[kube.Key{GroupKind: kube.KeyOf(manifest).GroupKind, Name: manifest.GetName()}] = true, true
+		for _, manifest := range slices.Concat(release.Manifests, latestOf(release).Manifests) {
+			// The manifest's kind may be namespaced or cluster-scoped, so both keys count.
+			members[kube.KeyIn(manifest, id.Namespace)] = true
+			members[kube.Key{GroupKind: kube.KeyOf(manifest).GroupKind, Name: manifest.GetName()}] = true
 		}
 		i.addRelease(release, id, seq.Set(seq.Flat(marked[id], func(seen sighting) []string { return seen.managers })))
 	}
@@ -50,7 +52,8 @@ func (i *Inventory) addReleases(ctx context.Context, sightings []sighting) []sig
 		switch id := seen.release; {
 		case id.Name == "" || settled[id]:
 		case !i.covers(id.Namespace):
-			i.leaveOut(message.ReleaseElsewhere.With(message.Evidence{Namespace: id.Namespace}), id.Kind, id.Namespace, id.Name)
+			gap := message.ReleaseElsewhere.With(message.Evidence{Namespace: id.Namespace})
+			i.leaveOut(gap, id.Kind, id.Namespace, id.Name)
 		case i.connection.Live == nil:
 			i.leaveUnchecked(id.Kind, id.Namespace, id.Name, message.RecordNotInState.Problem())
 		default:
@@ -61,12 +64,14 @@ func (i *Inventory) addReleases(ctx context.Context, sightings []sighting) []sig
 		i.Notes = append(i.Notes, message.RecordMissing.With(message.Evidence{Names: missing}))
 	}
 	return slices.DeleteFunc(sightings, func(seen sighting) bool {
-		// An export that kubectl applied here still has the marks of where it came from.
-		return members[seen.key] || (seen.release.Name != "" && !i.covers(seen.release.Namespace) && seen.manifest == nil)
+		isReleasedElsewhere := seen.release.Name != "" && !i.covers(seen.release.Namespace)
+		// An export that kubectl applied here still has the labels and annotations of the release that it came from.
+		return members[seen.key] || (isReleasedElsewhere && seen.manifest == nil)
 	})
 }
 
-// readReleases reads each record that was seen, or that an object's marks point to. One that cannot be read is settled as unchecked.
+// readReleases reads each release record that was seen, or that an object's labels and annotations point to.
+// A record that cannot be read is settled as unchecked.
 func (i *Inventory) readReleases(ctx context.Context, sightings []sighting, settled map[kube.Key]bool) []state.Release {
 	places := seq.Flat(sightings, func(seen sighting) []kube.Key {
 		if seen.holds != "" {
@@ -77,7 +82,9 @@ func (i *Inventory) readReleases(ctx context.Context, sightings []sighting, sett
 		return []kube.Key{releaseKey(cmp.Or(seen.storage, seen.release.Namespace), seen.release.Name)}
 	})
 	if saved := i.connection.Saved(); saved != nil {
-		places = seq.Map(saved.Releases, func(release state.Release) kube.Key { return releaseKey(release.Namespace, release.Name) })
+		places = seq.Map(saved.Releases, func(release state.Release) kube.Key {
+			return releaseKey(release.Namespace, release.Name)
+		})
 	}
 	places = seq.Unique(places, func(place kube.Key) kube.Key { return place })
 	records := make([]*model.ReleaseRecord, len(places))
@@ -96,7 +103,8 @@ func (i *Inventory) readReleases(ctx context.Context, sightings []sighting, sett
 			settled[releaseKey(home, place.Name)] = true
 			i.leaveUnchecked(place.Kind, home, place.Name, problem)
 		case record.Revision > 0:
-			releases = append(releases, state.Release{Namespace: place.Namespace, Name: place.Name, ReleaseRecord: *record})
+			release := state.Release{Namespace: place.Namespace, Name: place.Name, ReleaseRecord: *record}
+			releases = append(releases, release)
 		}
 	}
 	return releases
@@ -111,19 +119,25 @@ func latestOf(release state.Release) *model.ReleaseRecord {
 func (i *Inventory) addRelease(release state.Release, id kube.Key, managers []string) {
 	profile, latest := known.Installer(managers).Describe(), latestOf(release)
 	i.settings.Guard.LearnValues([]any{release.Values, latest.Values})
+	isUpgrade := func(event string) bool { return strings.HasSuffix(event, "-upgrade") }
 	hooks := seq.Where(latest.Hooks, func(hook *unstructured.Unstructured) bool {
-		return slices.ContainsFunc(profile.Hook.Words(hook), func(event string) bool { return strings.HasSuffix(event, "-upgrade") })
+		return slices.ContainsFunc(profile.Hook.Words(hook), isUpgrade)
 	})
 	manifests := slices.Concat(latest.Manifests, hooks)
 	if release.LastFailed || len(hooks) > 0 {
 		release.Audited = manifests
 	}
-	u := i.newUnit(profile.Name, id.Namespace, manifests, api.Source{Renderer: api.RendererHelm, Root: "CHART", Fetched: true})
+	source := api.Source{Renderer: api.RendererHelm, Root: "CHART", Fetched: true}
+	u := i.newUnit(profile.Name, id.Namespace, manifests, source)
 	if release.LastFailed {
 		u.Note(message.LastUpgradeFailed, message.Evidence{Name: id.Name, Count: release.Revision})
 	}
-	u.Name, u.Named = id.Kind+"/"+id.Namespace+"/"+id.Name, &api.Unit{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}
-	u.Release.Name, u.Storage, u.EnforceNamespace = id.Name, release.Namespace, true
-	i.Units, i.Releases = append(i.Units, u), append(i.Releases, release)
+	u.Name = id.Kind + "/" + id.Namespace + "/" + id.Name
+	u.Named = &api.Unit{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}
+	u.Release.Name = id.Name
+	u.Storage = release.Namespace
+	u.EnforceNamespace = true
+	i.Units = append(i.Units, u)
+	i.Releases = append(i.Releases, release)
 	i.countRecorded(id.Namespace, profile.Name, !release.ClientSide && !release.MoveFailed, len(release.Manifests))
 }

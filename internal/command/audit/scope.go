@@ -10,14 +10,17 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 )
 
-// Scope is the part of a cluster that an audit covers. With neither, it is the context's namespace, or all that a state file has.
+// Scope is the part of a cluster that an audit covers. With neither field set, it is the context's namespace, or all
+// that a state file has.
 type Scope struct {
 	Namespace     string
 	AllNamespaces bool
 }
 
 // TakeRecords connects to the run's one cluster, and reads its records. The settings are those that all units share.
-func TakeRecords(ctx context.Context, r *discover.Search, scope Scope, settings model.Spec) (*cluster.Connection, *Inventory, error) {
+func TakeRecords(
+	ctx context.Context, r *discover.Search, scope Scope, settings model.Spec,
+) (*cluster.Connection, *Inventory, error) {
 	connection, err := r.Clusters.Connect(ctx, r.Clusters.AddressOf(""))
 	if err != nil {
 		return nil, nil, err

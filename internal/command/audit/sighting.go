@@ -41,17 +41,21 @@ func (i *Inventory) sight(live *unstructured.Unstructured) sighting {
 	for _, owner := range owners {
 		class := i.settings.Managers.Identify(owner.Owner).Class
 		byControllers = byControllers && class == managedfields.Controller
-		// Under any other name, an apply may as well be a hot-fix.
-		isDeploy := owner.Operation == managedfields.Apply && owner.Subresource == "" && (class == managedfields.Deployer || owner.Manager == i.settings.FieldManager)
+		// An apply under any other manager's name may as well be a hot-fix.
+		byDeployer := class == managedfields.Deployer || owner.Manager == i.settings.FieldManager
+		isDeploy := owner.Operation == managedfields.Apply && owner.Subresource == "" && byDeployer
 		if isDeploy && !hasFallenBack(owner, owners) {
 			seen.appliers = append(seen.appliers, owner.Manager)
 		}
 	}
-	seen.isByproduct = known.IsHook(live) || seen.holds != "" || byControllers || len(live.GetOwnerReferences()) > 0 || isClustersOwn(live)
+	hasOwner := len(live.GetOwnerReferences()) > 0
+	seen.isByproduct = known.IsHook(live) || seen.holds != "" || byControllers || hasOwner || isClustersOwn(live)
 	if manifest := state.LastApplied(live); manifest != nil && seen.holds == "" {
 		// kubectl applies a hook as it does any object.
-		if tool, declaration := known.Applier(live, owners); tool != nil && tool.Records(model.Object{Manifest: manifest}) {
-			seen.tool, seen.declaration, seen.manifest = tool, declaration, asInGit(manifest, seen.key.Namespace)
+		tool, declaration := known.Applier(live, owners)
+		if tool != nil && tool.Records(model.Object{Manifest: manifest}) {
+			seen.tool, seen.declaration = tool, declaration
+			seen.manifest = asInGit(manifest, seen.key.Namespace)
 		}
 	}
 	return seen
@@ -60,25 +64,39 @@ func (i *Inventory) sight(live *unstructured.Unstructured) sighting {
 // hasFallenBack is true of an apply after which the object was applied client-side again.
 func hasFallenBack(applied *managedfields.Entry, owners managedfields.Entries) bool {
 	return slices.ContainsFunc(owners, func(other *managedfields.Entry) bool {
-		return other.Operation == managedfields.Update && other.Time >= applied.Time && other.Fields().Has(kube.LastAppliedPath)
+		isLaterUpdate := other.Operation == managedfields.Update && other.Time >= applied.Time
+		return isLaterUpdate && other.Fields().Has(kube.LastAppliedPath)
 	})
 }
 
 var (
 	// Kubernetes marks with these what it installs or provisions, under whichever name its programs run.
 	ownLabels      = []string{"kubernetes.io/bootstrapping", "kube-aggregator.kubernetes.io/automanaged"}
-	ownAnnotations = []string{"apf.kubernetes.io/autoupdate-spec", "pv.kubernetes.io/provisioned-by", "kubernetes.io/service-account.name"}
-	ownKinds       = []string{"Node", "CSINode", "IPAddress", "ServiceCIDR", "VolumeAttachment", "CertificateSigningRequest"}
-	ownObjects     = []string{
-		"Service default/kubernetes", "PriorityClass system-cluster-critical", "PriorityClass system-node-critical",
-		"ConfigMap kube-system/kube-apiserver-legacy-service-account-token-tracking", "ConfigMap kube-system/extension-apiserver-authentication",
+	ownAnnotations = []string{
+		"apf.kubernetes.io/autoupdate-spec",
+		"pv.kubernetes.io/provisioned-by",
+		"kubernetes.io/service-account.name",
+	}
+	ownKinds = []string{
+		"Node", "CSINode", "VolumeAttachment",
+		"IPAddress", "ServiceCIDR",
+		"CertificateSigningRequest",
+	}
+	ownObjects = []string{
+		"Service default/kubernetes",
+		"PriorityClass system-cluster-critical",
+		"PriorityClass system-node-critical",
+		"ConfigMap kube-system/kube-apiserver-legacy-service-account-token-tracking",
+		"ConfigMap kube-system/extension-apiserver-authentication",
 	}
 )
 
 func isClustersOwn(live *unstructured.Unstructured) bool {
 	key := kube.KeyOf(live)
-	isMarked := slices.ContainsFunc(ownLabels, labels.Set(live.GetLabels()).Has) || slices.ContainsFunc(ownAnnotations, labels.Set(live.GetAnnotations()).Has)
-	isBuiltIn := !kube.MayBeCustom(key.Group) && (slices.Contains(ownKinds, key.Kind) || slices.Contains(ownObjects, key.String()))
+	isMarked := slices.ContainsFunc(ownLabels, labels.Set(live.GetLabels()).Has) ||
+		slices.ContainsFunc(ownAnnotations, labels.Set(live.GetAnnotations()).Has)
+	isListed := slices.Contains(ownKinds, key.Kind) || slices.Contains(ownObjects, key.String())
+	isBuiltIn := !kube.MayBeCustom(key.Group) && isListed
 	return isMarked || isBuiltIn || outline.IsTransient(key.GroupKind) || outline.IsByproduct(live)
 }
 

@@ -16,7 +16,12 @@ import (
 
 // gravity puts first the namespaces that need the most of a person.
 var gravity = []api.Readiness{
-	api.ReadinessNeedsDecision, api.ReadinessAfterPlan, api.ReadinessUnknown, api.ReadinessReady, api.ReadinessMoved, api.ReadinessNoRecord,
+	api.ReadinessNeedsDecision,
+	api.ReadinessAfterPlan,
+	api.ReadinessUnknown,
+	api.ReadinessReady,
+	api.ReadinessMoved,
+	api.ReadinessNoRecord,
 }
 
 // Summarize gives a judged result its Audit, and a Plan for each namespace.
@@ -26,7 +31,8 @@ func Summarize(result *api.Result, tallies map[string]state.Tally) {
 	names := slices.Concat(slices.Collect(maps.Keys(tallies)), slices.Collect(maps.Keys(parts)))
 	result.Audit = &api.Audit{Namespaces: []api.AuditedNamespace{}}
 	for _, name := range seq.Where(seq.Set(names), func(name string) bool { return name != everything }) {
-		result.Audit.Namespaces = append(result.Audit.Namespaces, assess(name, tallies[name], cmp.Or(parts[name], &api.Result{}).Objects, isBlind))
+		objects := cmp.Or(parts[name], &api.Result{}).Objects
+		result.Audit.Namespaces = append(result.Audit.Namespaces, assess(name, tallies[name], objects, isBlind))
 	}
 	slices.SortStableFunc(result.Audit.Namespaces, func(a, b api.AuditedNamespace) int {
 		return slices.Index(gravity, a.Readiness) - slices.Index(gravity, b.Readiness)
@@ -48,18 +54,25 @@ func isUnchecked(object api.ObjectResult) bool { return object.Status == api.Sta
 
 func switches(tally state.Tally) []api.PlanStep {
 	return seq.Map(slices.Sorted(maps.Keys(tally.ClientSide)), func(name string) api.PlanStep {
-		return api.PlanStep{When: api.WhenAtDeploy, Text: wording.AsText(wording.Steps("", message.Remedy{Action: known.Find(name).Describe().Switch}))}
+		remedy := message.Remedy{Action: known.Find(name).Describe().Switch}
+		return api.PlanStep{When: api.WhenAtDeploy, Text: wording.AsText(wording.Steps("", remedy))}
 	})
 }
 
 // assess goes by the findings, so that no choice of gate can make a namespace look ready.
 func assess(name string, tally state.Tally, objects []api.ObjectResult, isBlind bool) api.AuditedNamespace {
-	assessed := api.AuditedNamespace{Name: name, ServerSide: tally.ServerSide, MovedWithNoRecord: tally.MovedWithNoRecord, InTheWay: len(seq.Where(objects, isInTheWay))}
+	assessed := api.AuditedNamespace{
+		Name:              name,
+		ServerSide:        tally.ServerSide,
+		MovedWithNoRecord: tally.MovedWithNoRecord,
+		InTheWay:          len(seq.Where(objects, isInTheWay)),
+	}
 	for _, count := range tally.ClientSide {
 		assessed.ClientSide += count
 	}
 	for _, count := range tally.NoRecord {
-		assessed.NoRecord, assessed.NoRecordByKind = assessed.NoRecord+count, tally.NoRecord
+		assessed.NoRecord += count
+		assessed.NoRecordByKind = tally.NoRecord
 	}
 	switch {
 	case slices.ContainsFunc(objects, needsDecision):
@@ -84,16 +97,20 @@ func standsInTheWay(c api.Conflict) bool {
 }
 
 func isInTheWay(object api.ObjectResult) bool {
-	return object.Status == api.StatusRejected || slices.ContainsFunc(object.Conflicts, standsInTheWay) || (object.Fails && !isUnchecked(object))
+	return object.Status == api.StatusRejected ||
+		slices.ContainsFunc(object.Conflicts, standsInTheWay) ||
+		(object.Fails && !isUnchecked(object))
 }
 
-// needsDecision is true of a review, and of a refusal that neither a command nor a plain correction of the manifest ends.
+// needsDecision is true of a conflict that needs review, and of a rejection that neither a command nor a plain
+// correction of the manifest ends.
 func needsDecision(object api.ObjectResult) bool {
-	hasCommand := slices.ContainsFunc(object.Steps, func(step api.Step) bool { return step.Trial != "" && step.When != "" })
-	isMended := object.Cause == api.CauseInvalid || object.Cause == api.CauseUnknownField || (object.Cause == api.CauseClash && hasCommand)
-	return (object.Status == api.StatusRejected && !isMended) || slices.ContainsFunc(object.Conflicts, func(c api.Conflict) bool {
-		return standsInTheWay(c) && c.Decision == api.DecisionReview
-	})
+	isCommand := func(step api.Step) bool { return step.Trial != "" && step.When != "" }
+	isFixable := object.Cause == api.CauseInvalid ||
+		object.Cause == api.CauseUnknownField ||
+		(object.Cause == api.CauseClash && slices.ContainsFunc(object.Steps, isCommand))
+	needsReview := func(c api.Conflict) bool { return standsInTheWay(c) && c.Decision == api.DecisionReview }
+	return (object.Status == api.StatusRejected && !isFixable) || slices.ContainsFunc(object.Conflicts, needsReview)
 }
 
 // mention is one finding that names a manager.
@@ -134,7 +151,8 @@ func rank(parts map[string]*api.Result, mentionsOn func(api.ObjectResult) []ment
 			}
 		}
 	}
-	owners := seq.Map(seq.Group(all, func(each mention) string { return each.manager }), func(own []mention) api.AuditedOwner {
+	byManager := seq.Group(all, func(each mention) string { return each.manager })
+	owners := seq.Map(byManager, func(own []mention) api.AuditedOwner {
 		ranked := api.AuditedOwner{
 			Manager: own[0].manager, Objects: len(seq.Unique(own, func(each mention) string { return each.object })),
 			Namespaces: seq.Set(seq.Map(own, func(each mention) string { return each.namespace })),
@@ -149,13 +167,16 @@ func rank(parts map[string]*api.Result, mentionsOn func(api.ObjectResult) []ment
 		}
 		return ranked
 	})
-	slices.SortStableFunc(owners, func(a, b api.AuditedOwner) int { return cmp.Or(b.Objects-a.Objects, cmp.Compare(a.Manager, b.Manager)) })
+	slices.SortStableFunc(owners, func(a, b api.AuditedOwner) int {
+		return cmp.Or(b.Objects-a.Objects, cmp.Compare(a.Manager, b.Manager))
+	})
 	return owners
 }
 
 // commonestFirst gives each text once, and no empty one.
 func commonestFirst[Text ~string](texts []Text) []Text {
-	groups := seq.Group(seq.Where(texts, func(text Text) bool { return text != "" }), func(text Text) Text { return text })
+	nonEmpty := seq.Where(texts, func(text Text) bool { return text != "" })
+	groups := seq.Group(nonEmpty, func(text Text) Text { return text })
 	slices.SortStableFunc(groups, func(a, b []Text) int { return len(b) - len(a) })
 	return seq.Map(groups, func(alike []Text) Text { return alike[0] })
 }
