@@ -24,9 +24,11 @@ func ReadScan(path string) ([]api.PastFinding, error) {
 	var previous api.Result
 	switch err := json.Unmarshal([]byte(text), &previous); {
 	case previous.SchemaVersion > api.SchemaVersion:
-		return nil, fmt.Errorf("%s has schema version %d, and this release reads up to %d; upgrade ssa-preflight", path, previous.SchemaVersion, api.SchemaVersion)
+		return nil, fmt.Errorf("%s has schema version %d, and this release reads up to %d; upgrade ssa-preflight",
+			path, previous.SchemaVersion, api.SchemaVersion)
 	case err != nil || previous.Command != api.CommandDrift || previous.History == nil:
-		return nil, fmt.Errorf("%s is not a whole drift report; pass a file written by `ssa-preflight drift --format json`", path)
+		return nil, fmt.Errorf("%s is not a whole drift report; "+
+			"pass a file written by `ssa-preflight drift --format json`", path)
 	}
 	return previous.History.Findings, nil
 }
@@ -66,14 +68,18 @@ func Track(result *api.Result, previous []api.PastFinding, now time.Time) {
 			} else if known {
 				change.Trend = api.TrendRecurring
 			}
-			history.Findings = append(history.Findings, api.PastFinding{Target: id.target, Object: id.object, Field: id.field, Since: change.Since, Trend: change.Trend})
+			history.Findings = append(history.Findings, api.PastFinding{
+				Target: id.target, Object: id.object, Field: id.field,
+				Since: change.Since, Trend: change.Trend,
+			})
 		}
 	}
 
 	for id, finding := range past {
 		finding.Trend = ""
 		if scanned[id.target] && !unseen[identity{id.target, id.object, ""}] {
-			if finding.ScansAgo++; finding.ScansAgo == 1 {
+			finding.ScansAgo++
+			if finding.ScansAgo == 1 {
 				finding.Trend = api.TrendResolved
 			}
 		}
@@ -88,6 +94,11 @@ func Track(result *api.Result, previous []api.PastFinding, now time.Time) {
 // SortHistory puts the findings longest gone last.
 func SortHistory(findings []api.PastFinding) {
 	slices.SortFunc(findings, func(a, b api.PastFinding) int {
-		return cmp.Or(cmp.Compare(a.ScansAgo, b.ScansAgo), cmp.Compare(a.Target, b.Target), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Field, b.Field))
+		return cmp.Or(
+			cmp.Compare(a.ScansAgo, b.ScansAgo),
+			cmp.Compare(a.Target, b.Target),
+			cmp.Compare(a.Object, b.Object),
+			cmp.Compare(a.Field, b.Field),
+		)
 	})
 }
