@@ -38,19 +38,28 @@ func Reports(reports []Report, options Options) (*api.Result, error) {
 	usable, broken := seq.Split(reports, func(report Report) bool { return report.Result != nil })
 	switch other := seq.First(usable, func(report Report) bool { return report.Result.Command != command }); {
 	case len(usable) == 0:
-		return nil, errors.New(strings.Join(seq.Map(broken, func(report Report) string { return report.File + ": " + wording.Say(report.Problem.Reason) }), "\n"))
+		problems := seq.Map(broken, func(report Report) string {
+			return report.File + ": " + wording.Say(report.Problem.Reason)
+		})
+		return nil, errors.New(strings.Join(problems, "\n"))
 	case other.Result != nil:
-		return nil, fmt.Errorf("%s is from `%s` and %s from `%s`; join the reports of one command", usable[0].File, command, other.File, other.Result.Command)
+		return nil, fmt.Errorf("%s is from `%s` and %s from `%s`; join the reports of one command",
+			usable[0].File, command, other.File, other.Result.Command)
 	case command != api.CommandCheck && command != api.CommandDrift:
 		if len(reports) > 1 || options.Gate != nil {
-			return nil, fmt.Errorf("%s is from `%s`, whose reports can be printed and not joined or judged anew; give it alone", usable[0].File, command)
+			return nil, fmt.Errorf("%s is from `%s`, whose reports can be printed and not joined or judged anew; "+
+				"give it alone", usable[0].File, command)
 		}
 		return usable[0].Result, nil
 	}
 
-	joined := &api.Result{SchemaVersion: api.SchemaVersion, Command: command, Targets: []api.Target{}, Objects: []api.ObjectResult{}}
+	joined := &api.Result{
+		SchemaVersion: api.SchemaVersion, Command: command,
+		Targets: []api.Target{}, Objects: []api.ObjectResult{},
+	}
 	if !slices.ContainsFunc(usable, options.expects) {
-		return nil, errors.New("--unit matches no unit of the reports; `ssa-preflight units` lists the names that it can match")
+		return nil, errors.New("--unit matches no unit of the reports; " +
+			"`ssa-preflight units` lists the names that it can match")
 	}
 	joined.SafeValues = !slices.ContainsFunc(usable, func(report Report) bool { return !report.Result.SafeValues })
 	var runs []*api.Result
@@ -75,7 +84,8 @@ func Reports(reports []Report, options Options) (*api.Result, error) {
 	if joined.Verdict == api.VerdictIncomplete {
 		joined.Notes = append(joined.Notes, mismatches(usable)...)
 	}
-	joined.Notes, joined.Remarks = seq.Unique(joined.Notes, strings.Clone), seq.Unique(joined.Remarks, strings.Clone)
+	joined.Notes = seq.Unique(joined.Notes, strings.Clone)
+	joined.Remarks = seq.Unique(joined.Remarks, strings.Clone)
 	if joined.Verdict != api.VerdictPass {
 		joined.Remarks = nil
 	}
@@ -87,7 +97,8 @@ func Reports(reports []Report, options Options) (*api.Result, error) {
 func runOf(report Report) string {
 	if share := report.Result.Share; share != nil {
 		units := seq.Map(share.Units, func(each api.ShareUnit) string { return each.Name })
-		return fmt.Sprintf("%q %q", []string{share.Commit, share.FailOn, share.Files, share.Base, share.Settings}, units)
+		inputs := []string{share.Commit, share.FailOn, share.Files, share.Base, share.Settings}
+		return fmt.Sprintf("%q %q", inputs, units)
 	}
 	return fields.JSON(report.Result)
 }
@@ -115,15 +126,18 @@ func mismatches(reports []Report) (notes []string) {
 	return notes
 }
 
-// byClusters parts shares that have the same units and checked them against different clusters.
+// byClusters separates shares that have the same units and checked them against different clusters.
 func byClusters(reports []Report) (runs [][]Report) {
+	clustersAgree := func(a, b api.ShareUnit) bool {
+		return a.Cluster == b.Cluster || a.Cluster == "" || b.Cluster == ""
+	}
 	for _, report := range reports {
+		share := report.Result.Share
 		disagrees := func(other Report) bool {
-			return report.Result.Share != nil && !slices.EqualFunc(report.Result.Share.Units, other.Result.Share.Units, func(a, b api.ShareUnit) bool {
-				return a.Cluster == b.Cluster || a.Cluster == "" || b.Cluster == ""
-			})
+			return share != nil && !slices.EqualFunc(share.Units, other.Result.Share.Units, clustersAgree)
 		}
-		if at := slices.IndexFunc(runs, func(run []Report) bool { return !slices.ContainsFunc(run, disagrees) }); at >= 0 {
+		fits := func(run []Report) bool { return !slices.ContainsFunc(run, disagrees) }
+		if at := slices.IndexFunc(runs, fits); at >= 0 {
 			runs[at] = append(runs[at], report)
 		} else {
 			runs = append(runs, []Report{report})
@@ -135,15 +149,21 @@ func byClusters(reports []Report) (runs [][]Report) {
 // expects is false of a share that has none of the units which must be reported.
 func (o Options) expects(report Report) bool {
 	share := report.Result.Share
-	return share == nil || len(o.Units) == 0 || slices.ContainsFunc(share.Units, func(each api.ShareUnit) bool { return o.Units.Has(each.Name) }) ||
-		slices.ContainsFunc(slices.Concat(report.Result.Targets, share.Removed.Targets), func(target api.Target) bool { return o.Units.Has(target.Name) })
+	if share == nil || len(o.Units) == 0 {
+		return true
+	}
+	targets := slices.Concat(report.Result.Targets, share.Removed.Targets)
+	return slices.ContainsFunc(share.Units, func(each api.ShareUnit) bool { return o.Units.Has(each.Name) }) ||
+		slices.ContainsFunc(targets, func(target api.Target) bool { return o.Units.Has(target.Name) })
 }
 
 func (o Options) resultOf(reports []Report) *api.Result {
 	result, gate := reports[0].Result, o.Gate
 	if share := result.Share; share != nil {
-		own, _ := verdict.ParseGate(share.FailOn) // reading has tried it
-		result, gate = joinShares(seq.Map(reports, func(report Report) *api.Result { return report.Result }), o.Units), cmp.Or(gate, &own)
+		own, _ := verdict.ParseGate(share.FailOn) // Read refuses a share whose gate does not parse
+		shares := seq.Map(reports, func(report Report) *api.Result { return report.Result })
+		result = joinShares(shares, o.Units)
+		gate = cmp.Or(gate, &own)
 	}
 	if gate != nil {
 		wording.Rejudge(*gate, result)
@@ -151,7 +171,7 @@ func (o Options) resultOf(reports []Report) *api.Result {
 	return result
 }
 
-// add puts a whole run after the others. A name that those have already gets the run's file.
+// add appends a whole run to the joined result. A target name that is already taken gets the run's file as a suffix.
 func add(joined, run *api.Result, file string) {
 	taken := map[string]bool{}
 	for _, target := range joined.Targets {
@@ -180,7 +200,8 @@ func add(joined, run *api.Result, file string) {
 		joined.LeftOut = append(joined.LeftOut, gap)
 	}
 	joined.History = joinHistories([]*api.Result{joined, run}, func(*api.Result, api.PastFinding) bool { return true })
-	joined.Notes, joined.Remarks = append(joined.Notes, run.Notes...), append(joined.Remarks, run.Remarks...)
+	joined.Notes = append(joined.Notes, run.Notes...)
+	joined.Remarks = append(joined.Remarks, run.Remarks...)
 }
 
 // joinHistories is nil unless the results are scans.

@@ -26,7 +26,8 @@ type Report struct {
 	Problem *message.Problem
 }
 
-// Read opens the files, the JSON files in the folders, and what the globs match. A path that gives none is a Report with a Problem.
+// Read opens the files, the JSON files in the folders, and what the globs match.
+// A path that gives no file is a Report with a Problem.
 func Read(paths []string) []Report {
 	return seq.Map(seq.Unique(seq.Flat(paths, expand), filepath.Clean), read)
 }
@@ -69,7 +70,8 @@ func read(file string) Report {
 	return Report{File: file, Result: result}
 }
 
-// isWhole is false where a finding would go unseen: a gate passes over an object whose target or status it does not know.
+// isWhole is false where a finding would go unseen: a gate passes over an object whose target or status it does not
+// know.
 func isWhole(result *api.Result) bool {
 	known := map[string]bool{}
 	for _, target := range result.Targets {
@@ -81,25 +83,38 @@ func isWhole(result *api.Result) bool {
 		if _, err := verdict.ParseGate(share.FailOn); err != nil || !all(share.Units, isAccounted) {
 			return false
 		}
-		objects, deletions = slices.Concat(objects, share.Removed.Faults), slices.Concat(deletions, share.Removed.Deletions)
+		objects = slices.Concat(objects, share.Removed.Faults)
+		deletions = slices.Concat(deletions, share.Removed.Deletions)
 	}
-	return result.SchemaVersion > 0 && result.Command != "" && oneOf(result.Verdict, api.VerdictPass, api.VerdictFail, api.VerdictIncomplete) &&
-		result.Targets != nil && result.Objects != nil && all(objects, hasKnownWords) &&
-		all(result.Objects, func(object api.ObjectResult) bool { return known[object.Target] }) &&
-		all(deletions, func(each api.Deletion) bool {
-			return oneOf(each.Fate, api.FateDeleted, api.FateOrphaned, api.FateMoved)
-		})
+	hasHeader := result.SchemaVersion > 0 && result.Command != ""
+	hasVerdict := oneOf(result.Verdict, api.VerdictPass, api.VerdictFail, api.VerdictIncomplete)
+	hasLists := result.Targets != nil && result.Objects != nil
+	hasKnownTarget := func(object api.ObjectResult) bool { return known[object.Target] }
+	hasKnownFate := func(each api.Deletion) bool {
+		return oneOf(each.Fate, api.FateDeleted, api.FateOrphaned, api.FateMoved)
+	}
+	return hasHeader && hasVerdict && hasLists &&
+		all(objects, hasKnownWords) &&
+		all(result.Objects, hasKnownTarget) &&
+		all(deletions, hasKnownFate)
 }
 
-// hasKnownWords holds an object to the words that a report prints as they are.
+// hasKnownWords checks an object's enumerated values, since a report prints them unescaped.
 func hasKnownWords(object api.ObjectResult) bool {
-	return oneOf(object.Status, api.StatusCreated, api.StatusConfigured, api.StatusUnchanged, api.StatusConflict, api.StatusRejected, api.StatusSkipped, api.StatusUnchecked, api.StatusMissing) &&
-		all(object.Conflicts, func(conflict api.Conflict) bool {
-			return oneOf(conflict.Effect, api.EffectBlocks, api.EffectOverwrites, api.EffectHandled) && oneOf(conflict.Decision, "", api.DecisionCede, api.DecisionForce, api.DecisionReview)
-		}) &&
-		all(object.Changes, func(change api.Change) bool {
-			return oneOf(change.Type, api.ChangeMissing, api.ChangeChanged, api.ChangeRemoved, api.ChangeAdded, api.ChangePending)
-		})
+	hasKnownStatus := oneOf(object.Status,
+		api.StatusCreated, api.StatusConfigured, api.StatusUnchanged, api.StatusConflict,
+		api.StatusRejected, api.StatusSkipped, api.StatusUnchecked, api.StatusMissing,
+	)
+	isKnownConflict := func(conflict api.Conflict) bool {
+		return oneOf(conflict.Effect, api.EffectBlocks, api.EffectOverwrites, api.EffectHandled) &&
+			oneOf(conflict.Decision, "", api.DecisionCede, api.DecisionForce, api.DecisionReview)
+	}
+	isKnownChange := func(change api.Change) bool {
+		return oneOf(change.Type,
+			api.ChangeMissing, api.ChangeChanged, api.ChangeRemoved, api.ChangeAdded, api.ChangePending,
+		)
+	}
+	return hasKnownStatus && all(object.Conflicts, isKnownConflict) && all(object.Changes, isKnownChange)
 }
 
 func oneOf[Word ~string](word Word, known ...Word) bool { return slices.Contains(known, word) }

@@ -13,7 +13,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
-// joinShares gives what one run of the shares' units would have, not yet judged. A wanted unit that none has checked is unchecked.
+// joinShares gives what one run of the shares' units would have, not yet judged.
+// A wanted unit that no share has checked is unchecked.
 func joinShares(shares []*api.Result, wanted model.Selection) *api.Result {
 	whole := &api.Result{Command: shares[0].Command}
 	units, owners := shares[0].Share.Units, ownersOf(shares)
@@ -23,29 +24,37 @@ func joinShares(shares []*api.Result, wanted model.Selection) *api.Result {
 	}
 	var gone api.Removals
 	for _, share := range shares {
-		// A unit that goes is reported with its parent, and is no unit of today.
+		// A removed unit is not among the current units. It is reported with its parent.
 		isOwn := func(target string) bool {
 			_, isToday := position[target]
 			return !isToday || owners[target] == share
 		}
 		staying, removed := seq.Split(share.Targets, func(target api.Target) bool { return !target.Removed })
-		whole.Targets = append(whole.Targets, seq.Where(staying, func(target api.Target) bool { return isOwn(target.Name) })...)
-		whole.Objects = append(whole.Objects, seq.Where(share.Objects, func(object api.ObjectResult) bool { return isOwn(object.Target) })...)
+		ownTargets := seq.Where(staying, func(target api.Target) bool { return isOwn(target.Name) })
+		ownObjects := seq.Where(share.Objects, func(object api.ObjectResult) bool { return isOwn(object.Target) })
+		whole.Targets = append(whole.Targets, ownTargets...)
+		whole.Objects = append(whole.Objects, ownObjects...)
 		whole.LeftOut = append(whole.LeftOut, seq.Where(share.LeftOut, func(gap api.Omission) bool {
 			return isAboutFile(gap) || (gap.Cause != api.OmittedNotSelected && isOwn(gap.Target))
 		})...)
-		whole.Deletions, gone.Targets = append(whole.Deletions, share.Deletions...), append(gone.Targets, removed...)
-		whole.Notes, whole.Remarks = append(whole.Notes, share.Notes...), append(whole.Remarks, share.Share.Remarks...)
+		whole.Deletions = append(whole.Deletions, share.Deletions...)
+		whole.Notes = append(whole.Notes, share.Notes...)
+		whole.Remarks = append(whole.Remarks, share.Share.Remarks...)
+		gone.Targets = append(gone.Targets, removed...)
 	}
 	for _, removed := range seq.Map(shares, func(share *api.Result) api.Removals { return share.Share.Removed }) {
 		if slices.ContainsFunc(removed.Targets, func(target api.Target) bool { return wanted.Has(target.Name) }) {
-			gone.Targets, whole.Deletions = append(gone.Targets, removed.Targets...), append(whole.Deletions, removed.Deletions...)
-			whole.LeftOut, whole.Objects = append(whole.LeftOut, removed.LeftOut...), append(whole.Objects, removed.Faults...)
+			gone.Targets = append(gone.Targets, removed.Targets...)
+			whole.Deletions = append(whole.Deletions, removed.Deletions...)
+			whole.LeftOut = append(whole.LeftOut, removed.LeftOut...)
+			whole.Objects = append(whole.Objects, removed.Faults...)
 		}
 	}
 	for _, each := range seq.Where(units, func(each api.ShareUnit) bool { return owners[each.Name] == nil }) {
-		mapping := seq.First(shares, func(share *api.Result) bool { return share.Share.Units[position[each.Name]].Elsewhere })
-		addUnreported(whole, cmp.Or(mapping, shares[0]), each, wanted.Has(each.Name) && (len(wanted) > 0 || !each.Optional))
+		leavesToAnother := func(share *api.Result) bool { return share.Share.Units[position[each.Name]].Elsewhere }
+		sample := cmp.Or(seq.First(shares, leavesToAnother), shares[0])
+		isWanted := wanted.Has(each.Name) && (len(wanted) > 0 || !each.Optional)
+		addUnreported(whole, sample, each, isWanted)
 	}
 
 	rank := func(name string) int {
@@ -54,14 +63,17 @@ func joinShares(shares []*api.Result, wanted model.Selection) *api.Result {
 		}
 		return len(units)
 	}
-	whole.Targets = seq.Unique(append(whole.Targets, gone.Targets...), func(target api.Target) string { return target.Name })
-	whole.Deletions = seq.Unique(whole.Deletions, func(each api.Deletion) [3]string { return [3]string{each.Target, each.APIVersion, each.Title()} })
+	whole.Targets = append(whole.Targets, gone.Targets...)
+	whole.Targets = seq.Unique(whole.Targets, func(target api.Target) string { return target.Name })
+	whole.Deletions = seq.Unique(whole.Deletions, func(each api.Deletion) [3]string {
+		return [3]string{each.Target, each.APIVersion, each.Title()}
+	})
 	whole.LeftOut = seq.Unique(whole.LeftOut, identify)
 	slices.SortStableFunc(whole.Objects, func(a, b api.ObjectResult) int { return rank(a.Target) - rank(b.Target) })
 	arrange(whole, seq.Map(units, func(each api.ShareUnit) string { return each.Name }))
 
 	everywhere := seq.Where(shares[0].Share.Notes, func(note string) bool {
-		return !slices.ContainsFunc(shares, func(share *api.Result) bool { return !slices.Contains(share.Share.Notes, note) })
+		return all(shares, func(share *api.Result) bool { return slices.Contains(share.Share.Notes, note) })
 	})
 	if !slices.ContainsFunc(units, func(each api.ShareUnit) bool { return owners[each.Name] == nil }) {
 		whole.Notes = append(whole.Notes, everywhere...)
@@ -72,8 +84,8 @@ func joinShares(shares []*api.Result, wanted model.Selection) *api.Result {
 	return whole
 }
 
-// ownersOf gives the share that speaks for each unit. Of several that have checked one, that is the first in which it fails.
-// One that has not mapped a unit's cluster speaks for it only if none has.
+// ownersOf gives the share that speaks for each unit. Of several shares that have checked a unit, that is the first in
+// which the unit fails. A share that has not mapped a unit's cluster speaks for the unit only if no share has.
 func ownersOf(shares []*api.Result) map[string]*api.Result {
 	owners, fails, mapped := map[string]*api.Result{}, map[string]bool{}, map[string]bool{}
 	for _, each := range seq.Flat(shares, func(share *api.Result) []api.ShareUnit { return share.Share.Units }) {
@@ -95,11 +107,17 @@ func ownersOf(shares []*api.Result) map[string]*api.Result {
 }
 
 func isAboutFile(gap api.Omission) bool {
-	causes := []api.OmissionCause{api.OmittedUnread, api.OmittedOtherEnvironment, api.OmittedNotManifest, api.OmittedNotFollowed, api.OmittedNotSelected}
+	causes := []api.OmissionCause{
+		api.OmittedUnread,
+		api.OmittedOtherEnvironment,
+		api.OmittedNotManifest,
+		api.OmittedNotFollowed,
+		api.OmittedNotSelected,
+	}
 	return gap.Kind == "" && gap.File != "" && slices.Contains(causes, gap.Cause)
 }
 
-// identify is one for the omissions that several shares make of the same thing.
+// identify gives the same key to the omissions that several shares make of the same thing.
 func identify(gap api.Omission) string {
 	if isAboutFile(gap) {
 		return gap.File
@@ -117,12 +135,20 @@ func addUnreported(whole, sample *api.Result, missing api.ShareUnit, isWanted bo
 		return
 	}
 	target := api.Target{Name: missing.Name, Root: missing.Root}
-	object := api.ObjectResult{Target: missing.Name, Kind: gap.Kind, Namespace: gap.Namespace, Name: gap.Name, File: cmp.Or(gap.File, missing.Name), Line: gap.Line}
+	object := api.ObjectResult{
+		Target: missing.Name,
+		Kind:   gap.Kind, Namespace: gap.Namespace, Name: gap.Name,
+		File: cmp.Or(gap.File, missing.Name), Line: gap.Line,
+	}
 	if gap.Kind != "" {
-		target.Unit = &api.Unit{Kind: gap.Kind, Namespace: gap.Namespace, Name: gap.Name, File: gap.File, Line: gap.Line}
+		target.Unit = &api.Unit{
+			Kind: gap.Kind, Namespace: gap.Namespace, Name: gap.Name,
+			File: gap.File, Line: gap.Line,
+		}
 	}
 	wording.Settle(&object, message.ShareMissing.Problem())
-	whole.Targets, whole.Objects = append(whole.Targets, target), append(whole.Objects, object)
+	whole.Targets = append(whole.Targets, target)
+	whole.Objects = append(whole.Objects, object)
 }
 
 // arrange orders targets, deletions and omissions as one run of the named units does.
