@@ -36,9 +36,13 @@ func (c contender) deploys() bool {
 func (v View) fight(object *unstructured.Unstructured, d *dispute, seconds float64) api.Fight {
 	sides := seq.Map(d.turns, func(each *turn) contender { return contender{each, v.identify(each.Owner)} })
 	slices.SortFunc(sides, func(a, b contender) int {
-		return cmp.Or(cmp.Compare(a.name(), b.name()), cmp.Compare(a.party.Subresource, b.party.Subresource), kube.CompareKeys(a.unit, b.unit))
+		return cmp.Or(
+			cmp.Compare(a.name(), b.name()),
+			cmp.Compare(a.party.Subresource, b.party.Subresource),
+			kube.CompareKeys(a.unit, b.unit),
+		)
 	})
-	// A writer that passed by once is no side to settle with.
+	// Writers that wrote only once go last, since the fight is settled between the first two sides.
 	slices.SortStableFunc(sides, func(a, b contender) int { return min(b.writes, 2) - min(a.writes, 2) })
 	yielder, keeper, why := settle(object, d.path, sides[0], sides[1])
 	field := v.sensitiveIn(object).Field(d.path).String()
@@ -49,17 +53,24 @@ func (v View) fight(object *unstructured.Unstructured, d *dispute, seconds float
 	if yielder.unit.Name != "" && yielder.name() == keeper.name() {
 		evidence.Owner = yielder.unit.String()
 	}
+	managers := seq.Pick(sides, func(each contender) (string, bool) { return each.name(), each.name() != "" })
 	fight := api.Fight{
 		Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Field: evidence.Field,
-		Managers: seq.Set(seq.Pick(sides, func(each contender) (string, bool) { return each.name(), each.name() != "" })),
-		Writes:   d.writes(), WritesPerSecond: math.Round(float64(d.writes())/seconds*1000) / 1000,
-		Reason: wording.Say(why.With(evidence)), Steps: wording.Steps(v.Context, waysToYield(object, d.path, yielder, why, evidence)...),
+		Managers:        seq.Set(managers),
+		Writes:          d.writes(),
+		WritesPerSecond: math.Round(float64(d.writes())/seconds*1000) / 1000,
+		Reason:          wording.Say(why.With(evidence)),
+		Steps:           wording.Steps(v.Context, waysToYield(object, d.path, yielder, why, evidence)...),
 	}
 	for index := range fight.Steps { // a fight has no merge to plan for
 		fight.Steps[index].When = ""
 	}
 	for _, each := range sides {
-		side := api.Side{Writer: v.writer(each.Owner, ""), Writes: each.writes, Values: each.values, ValueState: api.ValueKnown, Yields: each.turn == yielder.turn}
+		side := api.Side{
+			Writer: v.writer(each.Owner, ""), Writes: each.writes,
+			Values: each.values, ValueState: api.ValueKnown,
+			Yields: each.turn == yielder.turn,
+		}
 		if each.hidden {
 			side.Values, side.ValueState = nil, api.ValueRedacted
 		}
@@ -76,7 +87,8 @@ func (v View) fight(object *unstructured.Unstructured, d *dispute, seconds float
 
 func describe(c contender) string {
 	if c.name() == "" {
-		return wording.Say(message.Unrecorded.With(message.Evidence{Might: slices.ContainsFunc(c.values, func(value any) bool { return value != nil })}))
+		wroteValue := slices.ContainsFunc(c.values, func(value any) bool { return value != nil })
+		return wording.Say(message.Unrecorded.With(message.Evidence{Might: wroteValue}))
 	} else if c.unit.Name != "" {
 		return c.unit.String()
 	}
@@ -84,13 +96,17 @@ func describe(c contender) string {
 }
 
 // settle picks the side that should yield, by the first rule that tells the two apart.
-func settle(object *unstructured.Unstructured, path fields.Path, a, b contender) (yielder, keeper contender, why message.Code) {
+func settle(
+	object *unstructured.Unstructured, path fields.Path, a, b contender,
+) (yielder, keeper contender, why message.Code) {
 	entries := managedfields.EntriesOf(object)
 	controls := func(c contender) bool {
-		return metav1.GetControllerOfNoCopy(object) != nil && entries.Find(c.Owner).Touches(fields.Named("metadata", "ownerReferences"))
+		hasController := metav1.GetControllerOfNoCopy(object) != nil
+		return hasController && entries.Find(c.Owner).Touches(fields.Named("metadata", "ownerReferences"))
 	}
 	scales := func(c contender) bool {
-		return path.Equals(fields.Replicas) && c.Class == managedfields.Unknown && (c.party.Subresource == "scale" || c.name() == "")
+		mayBeScaler := c.party.Subresource == "scale" || c.name() == ""
+		return path.Equals(fields.Replicas) && c.Class == managedfields.Unknown && mayBeScaler
 	}
 	for _, rule := range []struct {
 		keeps func(contender) bool
@@ -119,8 +135,15 @@ func settle(object *unstructured.Unstructured, path fields.Path, a, b contender)
 	return more, fewer, message.BroaderYields
 }
 
-func waysToYield(object *unstructured.Unstructured, path fields.Path, yielder contender, why message.Code, evidence message.Evidence) []message.Remedy {
-	own := deployer.Object{Object: model.Object{Manifest: object}, Unit: &model.Unit{}, Key: kube.KeyOf(object), Live: object}
+func waysToYield(
+	object *unstructured.Unstructured, path fields.Path, yielder contender, why message.Code, evidence message.Evidence,
+) []message.Remedy {
+	own := deployer.Object{
+		Object: model.Object{Manifest: object},
+		Unit:   &model.Unit{},
+		Key:    kube.KeyOf(object),
+		Live:   object,
+	}
 	omission := message.StopApplying.With(evidence)
 	switch {
 	case why == message.TwoDeployers:
@@ -130,8 +153,10 @@ func waysToYield(object *unstructured.Unstructured, path fields.Path, yielder co
 	case !yielder.deploys() && yielder.party.Operation != managedfields.Apply:
 		return []message.Remedy{message.Reconfigure.With(evidence)}
 	}
-	return append([]message.Remedy{omission}, seq.Map(known.WritingAs(yielder.Owner).Cede(own, []fields.Path{path}), func(setting message.Remedy) message.Remedy {
+	settings := known.WritingAs(yielder.Owner).Cede(own, []fields.Path{path})
+	alternatives := seq.Map(settings, func(setting message.Remedy) message.Remedy {
 		setting.Alternative, setting.Evidence.Unseen = true, false
 		return setting
-	})...)
+	})
+	return append([]message.Remedy{omission}, alternatives...)
 }

@@ -50,7 +50,9 @@ func holdingOf(object *unstructured.Unstructured) holding {
 }
 
 func (h holding) parties(entries managedfields.Entries) []party {
-	return seq.Map(entries, func(entry *managedfields.Entry) party { return party{anyVersion(entry.Owner), h.units[entry.Manager]} })
+	return seq.Map(entries, func(entry *managedfields.Entry) party {
+		return party{anyVersion(entry.Owner), h.units[entry.Manager]}
+	})
 }
 
 // turn counts a party's writes to one field.
@@ -111,13 +113,14 @@ func (l *Ledger) Record(object *unstructured.Unstructured) {
 	for _, path := range touched(before, after) {
 		was, is := before.parties(before.entries.Owning(path)), after.parties(after.entries.Owning(path))
 		isKept := slices.ContainsFunc(is, func(each party) bool { return slices.Contains(was, each) })
+		ownsBeneath := func(entry *managedfields.Entry) bool { return entry.OwnsBeneath(path) }
 		switch {
 		case isKept || isRoutine(object, path):
 		case len(is) > 0 && len(was) > 0:
 			l.take(object, path, was[0], is[0], after)
 		case len(is) > 0 && l.disputes[key][path.String()] != nil: // it is put back
 			l.take(object, path, party{}, is[0], after)
-		case len(was) > 0 && !slices.ContainsFunc(after.entries, func(entry *managedfields.Entry) bool { return entry.OwnsBeneath(path) }):
+		case len(was) > 0 && !slices.ContainsFunc(after.entries, ownsBeneath):
 			if by := remover(before, after, was); !slices.Contains(was, by) {
 				l.take(object, path, was[0], by, after)
 			}
@@ -128,7 +131,8 @@ func (l *Ledger) Record(object *unstructured.Unstructured) {
 	}
 }
 
-// touched lists the fields that an entry has gained or lost, and the mark of a manager that now writes for another unit.
+// touched lists the fields that an entry has gained or lost. For a manager that now writes for another unit, it lists
+// the labels and annotations that name the unit.
 func touched(before, after holding) []fields.Path {
 	changed := func(from, to holding) []fields.Path {
 		return seq.Flat(from.entries, func(entry *managedfields.Entry) []fields.Path {
@@ -148,7 +152,8 @@ func touched(before, after holding) []fields.Path {
 // isRoutine is true of the fields that change hands by design.
 func isRoutine(object *unstructured.Unstructured, path fields.Path) bool {
 	text, _ := fields.At(object, path).(string)
-	isLock := strings.Contains(text, `"holderIdentity"`) || strings.HasSuffix(fields.Name(path, -1), "kubernetes.io/leader")
+	isLock := strings.Contains(text, `"holderIdentity"`) ||
+		strings.HasSuffix(fields.Name(path, -1), "kubernetes.io/leader")
 	return fields.Name(path, 0) == "status" || path.Equals(kube.LastAppliedPath) || isLock
 }
 
@@ -158,7 +163,9 @@ func remover(before, after holding, losers []party) party {
 		twin := before.entries.Find(entry.Owner)
 		return twin == nil || twin.Time != entry.Time || !entry.Fields().Difference(twin.Fields()).Empty()
 	}))
-	return cmp.Or(seq.First(wrote, func(each party) bool { return slices.Contains(losers, each) }), seq.First(wrote, func(party) bool { return true }))
+	firstLoser := seq.First(wrote, func(each party) bool { return slices.Contains(losers, each) })
+	firstWriter := seq.First(wrote, func(party) bool { return true })
+	return cmp.Or(firstLoser, firstWriter)
 }
 
 // take counts a write by which the field went from one party to another.
@@ -177,7 +184,9 @@ func (l *Ledger) take(object *unstructured.Unstructured, path fields.Path, from,
 		own = &turn{party: to}
 		d.turns = append(d.turns, own)
 	}
-	d.last, own.writes, own.fields = to, own.writes+1, max(own.fields, held.entries.Find(to.Owner).Fields().Size())
+	d.last = to
+	own.writes++
+	own.fields = max(own.fields, held.entries.Find(to.Owner).Fields().Size())
 	stored := storedPath(object, path)
 	value := fields.At(object, stored)
 	isKnown := slices.ContainsFunc(own.values, func(other any) bool { return fields.Equal(other, value) })
@@ -200,7 +209,8 @@ func (d *dispute) isFight() bool {
 	return d.writes() >= fewestWrites && slices.ContainsFunc(d.turns, func(each *turn) bool { return each.writes > 1 })
 }
 
-// Fights are the fields that changed hands again and again within so many seconds. Skirmishes name those that went there and back once.
+// Fights are the fields that changed hands again and again within so many seconds.
+// Skirmishes name the fields that went there and back once.
 func (l *Ledger) Fights(seconds float64) (fights []api.Fight, skirmishes []string) {
 	for key, disputes := range l.disputes {
 		for _, d := range disputes {
@@ -217,5 +227,7 @@ func (l *Ledger) Fights(seconds float64) (fights []api.Fight, skirmishes []strin
 
 // Untracked names the objects that changed often enough for a fight, and that do not say who wrote.
 func (l *Ledger) Untracked() []string {
-	return seq.Pick(slices.Collect(maps.Keys(l.untracked)), func(key kube.Key) (string, bool) { return key.String(), l.untracked[key] >= fewestWrites })
+	return seq.Pick(slices.Collect(maps.Keys(l.untracked)), func(key kube.Key) (string, bool) {
+		return key.String(), l.untracked[key] >= fewestWrites
+	})
 }

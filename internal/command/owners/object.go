@@ -36,7 +36,10 @@ func (c *claims) child(step fieldpath.PathElement) *claims {
 // Object gives each value of a live object its owners.
 func (v View) Object(live *unstructured.Unstructured) *api.Ownership {
 	entries := managedfields.EntriesOf(live)
-	owned := &api.Ownership{Kind: live.GetKind(), Namespace: live.GetNamespace(), Name: live.GetName(), Objects: 1, Writers: []api.Writer{}}
+	owned := &api.Ownership{
+		Kind: live.GetKind(), Namespace: live.GetNamespace(), Name: live.GetName(),
+		Objects: 1, Writers: []api.Writer{},
+	}
 	if len(entries) == 0 {
 		owned.Untracked = 1
 	}
@@ -78,7 +81,8 @@ func (v View) Object(live *unstructured.Unstructured) *api.Ownership {
 func countField(writer *api.Writer, managers []string) {
 	writer.Fields++
 	if others := seq.Where(managers, func(manager string) bool { return manager != writer.Manager }); len(others) > 0 {
-		writer.Shared, writer.SharedWith = writer.Shared+1, seq.Set(append(writer.SharedWith, others...))
+		writer.Shared++
+		writer.SharedWith = seq.Set(append(writer.SharedWith, others...))
 	}
 }
 
@@ -90,7 +94,10 @@ func stepOf(step fieldpath.PathElement) any {
 }
 
 // walk visits each scalar, and each empty map or list. inherited are the owners of an atomic value around the node.
-func walk(node any, at fields.Path, claimed *claims, inherited []int, visit func(position fields.Path, value any, writers []int)) {
+func walk(
+	node any, at fields.Path, claimed *claims, inherited []int,
+	visit func(position fields.Path, value any, writers []int),
+) {
 	// A claim on a map in which others own keys was one on the empty map.
 	if len(claimed.children) == 0 && !isKeyedMetadata(at) {
 		inherited = seq.Set(slices.Concat(inherited, claimed.whole))
@@ -115,5 +122,6 @@ func walk(node any, at fields.Path, claimed *claims, inherited []int, visit func
 
 // isKeyedMetadata is true of labels and annotations, which are never atomic.
 func isKeyedMetadata(path fields.Path) bool {
-	return fields.Name(path, -2) == "metadata" && slices.Contains([]string{"labels", "annotations"}, fields.Name(path, -1))
+	parent, name := fields.Name(path, -2), fields.Name(path, -1)
+	return parent == "metadata" && (name == "labels" || name == "annotations")
 }

@@ -1,4 +1,5 @@
-// Package owners says who owns the fields of live objects, and who fights over them. It needs no manifests and sends no dry run.
+// Package owners says who owns the fields of live objects, and who fights over them.
+// It needs no manifests and sends no dry run.
 package owners
 
 import (

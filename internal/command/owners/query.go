@@ -35,7 +35,8 @@ type Query struct {
 	Selector string
 }
 
-// refs addresses the object, or the collections. It fails on a namespace that does not exist, which would pass for a quiet one.
+// refs addresses the object, or the collections. It fails on a namespace that does not exist, which would otherwise
+// look like one where nothing happens.
 func (q Query) refs(ctx context.Context) ([]kube.Ref, error) {
 	refs := q.Server.Catalog.Stored(q.Namespace)
 	if q.Kinds != "" {
@@ -53,9 +54,11 @@ func (q Query) refs(ctx context.Context) ([]kube.Ref, error) {
 	case q.Name != "" && q.Namespace == "" && refs[0].Namespaced:
 		return nil, errors.New("a name needs one namespace; pass -n in place of -A")
 	}
-	if namespaces, _ := q.Server.Catalog.Find(kube.Namespace.WithVersion("")); slices.ContainsFunc(refs, func(ref kube.Ref) bool { return ref.Namespace != "" }) {
+	namespaces, _ := q.Server.Catalog.Find(kube.Namespace.WithVersion(""))
+	if slices.ContainsFunc(refs, func(ref kube.Ref) bool { return ref.Namespace != "" }) {
 		if read := q.Server.Read(ctx, namespaces.Ref("", q.Namespace)); read.Body == nil && read.Err == nil {
-			return nil, fmt.Errorf("there is no namespace %q; check its name and the context, or pass -A for all", q.Namespace)
+			return nil, fmt.Errorf("there is no namespace %q; check its name and the context, or pass -A for all",
+				q.Namespace)
 		}
 	}
 	return refs, nil
@@ -64,7 +67,10 @@ func (q Query) refs(ctx context.Context) ([]kube.Ref, error) {
 func (q Query) newResult(owned *api.Ownership) *api.Result {
 	result := &api.Result{
 		SchemaVersion: api.SchemaVersion, Command: api.CommandOwners, Ownership: owned, Objects: []api.ObjectResult{},
-		Targets: []api.Target{{Name: api.DefaultTarget, Cluster: "live", ServerVersion: q.Server.Catalog.ServerVersion, Context: q.Context}},
+		Targets: []api.Target{{
+			Name:    api.DefaultTarget,
+			Cluster: "live", ServerVersion: q.Server.Catalog.ServerVersion, Context: q.Context,
+		}},
 	}
 	result.Verdict = verdict.OfOwners(true, nil)
 	for _, group := range seq.Where(q.Server.Catalog.Unavailable, func(string) bool { return q.Kinds == "" }) {
@@ -111,7 +117,8 @@ func (q Query) Show(ctx context.Context) (*api.Result, error) {
 	return result, account(ctx, result, refs, failures, message.NotAllRead)
 }
 
-// account says which collections failed. A refusal is left out, and any other failure makes the result incomplete. It is an error if all failed.
+// account says which collections failed. A refused collection is left out, and any other failure makes the result
+// incomplete. It is an error if all failed and the first was refused.
 func account(ctx context.Context, result *api.Result, refs []kube.Ref, failures []error, breakdown message.Code) error {
 	if len(failures) > 0 && !slices.Contains(failures, nil) && isRefusal(failures[0]) {
 		return apiserver.Explain(ctx, failures[0]).Err()
@@ -124,7 +131,8 @@ func account(ctx context.Context, result *api.Result, refs []kube.Ref, failures 
 			gap.Target, gap.Kind, gap.Name = api.DefaultTarget, refs[index].Kind, "*"
 			result.LeftOut = append(result.LeftOut, wording.Omission(gap))
 		} else if failure != nil {
-			broken, cause = append(broken, refs[index].Kind), cmp.Or(cause, wording.Say(apiserver.Explain(ctx, failure).Reason))
+			broken = append(broken, refs[index].Kind)
+			cause = cmp.Or(cause, wording.Say(apiserver.Explain(ctx, failure).Reason))
 		}
 	}
 	if len(broken) > 0 {
@@ -134,8 +142,11 @@ func account(ctx context.Context, result *api.Result, refs []kube.Ref, failures 
 	return nil
 }
 
-// Watch reports the fights of the next period. It calls progress about once a second, and an interruption ends it early.
-func (q Query) Watch(ctx context.Context, period time.Duration, progress func(elapsed time.Duration, changes int)) (*api.Result, error) {
+// Watch reports the fights of the next period. It calls progress about once a second, and an interruption ends it
+// early.
+func (q Query) Watch(
+	ctx context.Context, period time.Duration, progress func(elapsed time.Duration, changes int),
+) (*api.Result, error) {
 	refs, err := q.refs(ctx)
 	if err == nil && q.Name != "" {
 		_, err = q.read(ctx, refs[0])
@@ -143,7 +154,8 @@ func (q Query) Watch(ctx context.Context, period time.Duration, progress func(el
 	if err != nil {
 		return nil, err
 	}
-	refs = slices.DeleteFunc(refs, func(ref kube.Ref) bool { return ref.Group == coordinationv1.GroupName }) // all of it is leader election
+	// The coordination group serves leader election, whose objects change hands by design.
+	refs = slices.DeleteFunc(refs, func(ref kube.Ref) bool { return ref.Group == coordinationv1.GroupName })
 	if len(refs) == 0 {
 		return nil, errors.New("a Lease changes hands by design, so it is not watched; name another kind, or none")
 	}
@@ -162,7 +174,8 @@ func (q Query) Watch(ctx context.Context, period time.Duration, progress func(el
 	owned.WatchedSeconds = elapsed.Round(100 * time.Millisecond).Seconds()
 
 	result := q.newResult(owned)
-	if err := account(context.WithoutCancel(ctx), result, refs, seq.Map(watchers, func(w *watcher) error { return w.failure }), message.WatchBroke); err != nil {
+	failures := seq.Map(watchers, func(w *watcher) error { return w.failure })
+	if err := account(context.WithoutCancel(ctx), result, refs, failures, message.WatchBroke); err != nil {
 		return nil, err
 	}
 	if ctx.Err() != nil {
@@ -173,7 +186,9 @@ func (q Query) Watch(ctx context.Context, period time.Duration, progress func(el
 	return result, nil
 }
 
-func watchFor(ctx context.Context, period time.Duration, watchers []*watcher, progress func(time.Duration, int)) time.Duration {
+func watchFor(
+	ctx context.Context, period time.Duration, watchers []*watcher, progress func(time.Duration, int),
+) time.Duration {
 	start := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, period)
 	defer cancel()
@@ -199,8 +214,10 @@ func conclude(result *api.Result, watchers []*watcher, elapsed time.Duration) {
 	result.Fights = []api.Fight{}
 	for _, w := range watchers {
 		fights, brief := w.Fights(elapsed.Seconds())
-		result.Fights, skirmishes = append(result.Fights, fights...), append(skirmishes, brief...)
-		if untracked = append(untracked, w.Untracked()...); w.lapsed {
+		result.Fights = append(result.Fights, fights...)
+		skirmishes = append(skirmishes, brief...)
+		untracked = append(untracked, w.Untracked()...)
+		if w.lapsed {
 			lapsed = append(lapsed, w.ref.Kind)
 		}
 	}
@@ -212,9 +229,11 @@ func conclude(result *api.Result, watchers []*watcher, elapsed time.Duration) {
 		result.Remarks = append(result.Remarks, wording.Say(message.WatchLapsed.With(message.Evidence{Names: lapsed})))
 	}
 	if len(untracked) > 0 {
-		result.Remarks = append(result.Remarks, wording.Say(message.ChangesUnowned.With(message.Evidence{Names: seq.Set(untracked)})))
+		remark := message.ChangesUnowned.With(message.Evidence{Names: seq.Set(untracked)})
+		result.Remarks = append(result.Remarks, wording.Say(remark))
 	}
 	if len(skirmishes) > 0 {
-		result.Notes = append(result.Notes, wording.Say(message.Skirmishes.With(message.Evidence{Names: seq.Set(skirmishes)})))
+		note := message.Skirmishes.With(message.Evidence{Names: seq.Set(skirmishes)})
+		result.Notes = append(result.Notes, wording.Say(note))
 	}
 }

@@ -21,13 +21,15 @@ type Summary struct {
 // Add needs only an object's metadata.
 func (s *Summary) Add(object *unstructured.Unstructured) {
 	entries := managedfields.EntriesOf(object)
-	if s.objects++; len(entries) == 0 {
+	s.objects++
+	if len(entries) == 0 {
 		s.untracked++
 	}
 	if s.writers == nil {
 		s.writers = map[managedfields.Owner]*api.Writer{}
 	}
-	for _, alike := range seq.Group(entries, func(entry *managedfields.Entry) managedfields.Owner { return anyVersion(entry.Owner) }) {
+	ownerOf := func(entry *managedfields.Entry) managedfields.Owner { return anyVersion(entry.Owner) }
+	for _, alike := range seq.Group(entries, ownerOf) {
 		owner := anyVersion(alike[0].Owner)
 		counted := cmp.Or(s.writers[owner], &api.Writer{Manager: owner.Manager, Kinds: map[string]int{}})
 		s.writers[owner] = counted
@@ -46,11 +48,17 @@ func (s *Summary) Ownership(namespace string) *api.Ownership {
 	owned := &api.Ownership{Namespace: namespace, Objects: s.objects, Untracked: s.untracked, Writers: []api.Writer{}}
 	for owner, counted := range s.writers {
 		writer := s.writer(owner, counted.Time)
-		writer.Kinds, writer.Fields, writer.Shared, writer.SharedWith = counted.Kinds, counted.Fields, counted.Shared, counted.SharedWith
+		writer.Kinds, writer.Fields = counted.Kinds, counted.Fields
+		writer.Shared, writer.SharedWith = counted.Shared, counted.SharedWith
 		owned.Writers = append(owned.Writers, writer)
 	}
 	slices.SortFunc(owned.Writers, func(a, b api.Writer) int {
-		return cmp.Or(b.Objects()-a.Objects(), cmp.Compare(a.Manager, b.Manager), cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Subresource, b.Subresource))
+		return cmp.Or(
+			b.Objects()-a.Objects(),
+			cmp.Compare(a.Manager, b.Manager),
+			cmp.Compare(a.Operation, b.Operation),
+			cmp.Compare(a.Subresource, b.Subresource),
+		)
 	})
 	return owned
 }

@@ -18,7 +18,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 )
 
-// reopenDelay keeps a server that ends every watch at once from being flooded. A watch that lasts so long counts as working.
+// reopenDelay keeps a server that ends every watch at once from being flooded.
+// A watch that lasts this long counts as working.
 const reopenDelay = 500 * time.Millisecond
 
 var errNoAnswer = &url.Error{Op: "watch", Err: errors.New("the watch got no answer")}
@@ -53,7 +54,8 @@ func (w *watcher) list(ctx context.Context) (err error) {
 func (w *watcher) run(ctx context.Context, changes *atomic.Int64) {
 	_ = wait.PollUntilContextCancel(ctx, reopenDelay, true, func(ctx context.Context) (done bool, _ error) {
 		var err error
-		if w.failure = cmp.Or[error](w.failure, errNoAnswer); w.version == "" {
+		w.failure = cmp.Or[error](w.failure, errNoAnswer)
+		if w.version == "" {
 			w.lapsed, err = true, w.list(ctx)
 		}
 		if err == nil {
@@ -74,7 +76,8 @@ func isRefusal(err error) bool {
 
 // follow reads one stream to its end.
 func (w *watcher) follow(ctx context.Context, changes *atomic.Int64) error {
-	stream, err := w.server.Watch(ctx, w.ref, metav1.ListOptions{ResourceVersion: w.version, LabelSelector: w.selector, AllowWatchBookmarks: true})
+	options := metav1.ListOptions{ResourceVersion: w.version, LabelSelector: w.selector, AllowWatchBookmarks: true}
+	stream, err := w.server.Watch(ctx, w.ref, options)
 	if err != nil {
 		return err
 	}
@@ -100,7 +103,8 @@ func (w *watcher) follow(ctx context.Context, changes *atomic.Int64) error {
 				w.Record(object)
 				changes.Add(1)
 			}
-			w.version, w.failure, w.worked = object.GetResourceVersion(), nil, true
+			w.version = object.GetResourceVersion()
+			w.failure, w.worked = nil, true
 		}
 	}
 }
