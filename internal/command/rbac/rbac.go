@@ -1,4 +1,4 @@
-// Package rbac writes the rights that a check needs: the least, or ones that last.
+// Package rbac writes the roles that a check needs: the least ones, or broad ones that also cover later changes.
 package rbac
 
 import (
@@ -80,8 +80,12 @@ func (r Request) rights() (rights []right) {
 	for _, ref := range r.Outlined {
 		switch {
 		case ref.GroupKind() == kube.Secret: // only those that the manifests have or read, which are granted above
-		case ref.GroupKind() == kube.Claim: // whichever volume it gets
-			rights = append(rights, right{ref.Collection(), reading}, right{r.collection(kube.Volume), []string{"get"}}, right{r.collection(kube.StorageClass), []string{"get"}})
+		case ref.GroupKind() == kube.Claim: // a PersistentVolumeClaim may be bound to any volume
+			rights = append(rights,
+				right{ref.Collection(), reading},
+				right{r.collection(kube.Volume), []string{"get"}},
+				right{r.collection(kube.StorageClass), []string{"get"}},
+			)
 		case ref.Name == "":
 			rights = append(rights, right{ref, reading})
 		default:
@@ -92,7 +96,9 @@ func (r Request) rights() (rights []right) {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.FullName(), b.FullName()))
 	})
 	return slices.DeleteFunc(rights, func(needed right) bool {
-		return slices.Contains(r.Absent, needed.Namespace) || r.isBroad(needed.Resource) || r.DecryptionKeys.Has(needed.Key())
+		return slices.Contains(r.Absent, needed.Namespace) ||
+			r.isBroad(needed.Resource) ||
+			r.DecryptionKeys.Has(needed.Key())
 	})
 }
 
@@ -127,7 +133,10 @@ func Manifests(request Request) (manifests []byte) {
 	var objects []runtime.Object
 	if subject.Kind == rbacv1.ServiceAccountKind {
 		username = "system:serviceaccount:" + subject.Namespace + ":" + subject.Name
-		objects = append(objects, &corev1.ServiceAccount{TypeMeta: typeOf("v1", subject.Kind), ObjectMeta: metav1.ObjectMeta{Namespace: subject.Namespace, Name: subject.Name}})
+		objects = append(objects, &corev1.ServiceAccount{
+			TypeMeta:   typeOf("v1", subject.Kind),
+			ObjectMeta: metav1.ObjectMeta{Namespace: subject.Namespace, Name: subject.Name},
+		})
 	}
 	// Neither two identities nor two deploys may overwrite each other's roles.
 	identity := fmt.Sprintf("%.4x", sha256.Sum256([]byte(username)))
@@ -139,7 +148,9 @@ func Manifests(request Request) (manifests []byte) {
 	name = fmt.Sprintf("%s-%.4x", name, sha256.Sum256([]byte(request.Deploy)))
 	rules := map[string][]rbacv1.PolicyRule{"": request.broadRules()}
 	for _, rights := range seq.Group(request.rights(), func(needed right) string { return needed.Namespace }) {
-		rules[rights[0].Namespace] = append(rules[rights[0].Namespace], merged(seq.Map(seq.Group(rights, right.FullName), ruleFor))...)
+		namespace := rights[0].Namespace
+		perResource := seq.Map(seq.Group(rights, right.FullName), ruleFor)
+		rules[namespace] = append(rules[namespace], merged(perResource)...)
 	}
 	version := rbacv1.SchemeGroupVersion.String()
 	bind := func(role runtime.Object, kind string, meta metav1.ObjectMeta) {
@@ -178,25 +189,38 @@ func typeOf(apiVersion, kind string) metav1.TypeMeta {
 }
 
 func confinement(name string, username string) []runtime.Object {
-	version, meta, everything := admissionv1.SchemeGroupVersion.String(), metav1.ObjectMeta{Name: name}, []string{"*"}
+	version := admissionv1.SchemeGroupVersion.String()
+	meta := metav1.ObjectMeta{Name: name}
+	everything := []string{"*"}
+	everyWrite := admissionv1.RuleWithOperations{
+		Operations: []admissionv1.OperationType{admissionv1.OperationAll},
+		Rule:       admissionv1.Rule{APIGroups: everything, APIVersions: everything, Resources: []string{"*/*"}},
+	}
 	return []runtime.Object{
 		&admissionv1.ValidatingAdmissionPolicy{
 			TypeMeta: typeOf(version, "ValidatingAdmissionPolicy"), ObjectMeta: meta,
 			Spec: admissionv1.ValidatingAdmissionPolicySpec{
 				FailurePolicy: new(admissionv1.Fail),
-				MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
-					Operations: []admissionv1.OperationType{admissionv1.OperationAll},
-					Rule:       admissionv1.Rule{APIGroups: everything, APIVersions: everything, Resources: []string{"*/*"}},
-				}}}},
-				MatchConditions: []admissionv1.MatchCondition{{Name: "ssa-preflight", Expression: "request.userInfo.username == " + strconv.Quote(username)}},
+				MatchConstraints: &admissionv1.MatchResources{
+					ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: everyWrite}},
+				},
+				MatchConditions: []admissionv1.MatchCondition{{
+					Name:       "ssa-preflight",
+					Expression: "request.userInfo.username == " + strconv.Quote(username),
+				}},
 				Validations: []admissionv1.Validation{{
-					Expression: "has(request.dryRun) && request.dryRun", Reason: new(metav1.StatusReasonForbidden), Message: "the ssa-preflight identity is confined to dry runs",
+					Expression: "has(request.dryRun) && request.dryRun",
+					Reason:     new(metav1.StatusReasonForbidden),
+					Message:    "the ssa-preflight identity is confined to dry runs",
 				}},
 			},
 		},
 		&admissionv1.ValidatingAdmissionPolicyBinding{
 			TypeMeta: typeOf(version, "ValidatingAdmissionPolicyBinding"), ObjectMeta: meta,
-			Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
+			Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+				PolicyName:        name,
+				ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+			},
 		},
 	}
 }

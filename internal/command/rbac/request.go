@@ -96,8 +96,11 @@ func absentNamespaces(ctx context.Context, connection *cluster.Connection, refs 
 	return seq.Where(used, func(name string) bool { return connection.Lacks(ctx, kube.NamespaceKey(name)) })
 }
 
-// RightsToSweep works out what a command with no manifests touches. Without a cluster, it knows only the built-in kinds.
-func RightsToSweep(ctx context.Context, r *discover.Search, scope audit.Scope, watches bool) (needs Request, sawCluster bool, err error) {
+// RightsToSweep works out what a command with no manifests touches.
+// Without a cluster, it knows only the built-in kinds.
+func RightsToSweep(
+	ctx context.Context, r *discover.Search, scope audit.Scope, watches bool,
+) (needs Request, sawCluster bool, err error) {
 	defer r.Clusters.Close()
 	connection, err := survey.ConnectForKinds(ctx, r, r.Clusters.AddressOf(""), true)
 	if err != nil {
@@ -109,7 +112,9 @@ func RightsToSweep(ctx context.Context, r *discover.Search, scope audit.Scope, w
 }
 
 func aggregatedGroups(ctx context.Context, connection *cluster.Connection) []string {
-	return seq.Pick(connection.Look(ctx, kube.APIService.WithVersion(""), "", "", "").Objects, func(service *unstructured.Unstructured) (string, bool) {
-		return fields.Or(service.Object, "", "spec", "group"), fields.At(service, fields.Named("spec", "service")) != nil
+	services := connection.Look(ctx, kube.APIService.WithVersion(""), "", "", "").Objects
+	return seq.Pick(services, func(service *unstructured.Unstructured) (string, bool) {
+		isAggregated := fields.At(service, fields.Named("spec", "service")) != nil
+		return fields.Or(service.Object, "", "spec", "group"), isAggregated
 	})
 }

@@ -60,14 +60,19 @@ func (r Request) sweepReach() []string {
 	if r.Sweep.Watches {
 		verb = "read and watch"
 	}
-	lines := []string{"It can " + verb + " the objects of each kind that the cluster has today, " + where + ". Run this again for a new CRD."}
+	lines := []string{
+		"It can " + verb + " the objects of each kind that the cluster has today, " + where + ". " +
+			"Run this again for a new CRD.",
+	}
 	if r.readsSecrets() {
-		lines = append(lines, "It can read EVERY SECRET there, tokens included, and so can whoever may edit a workflow that has its credential.")
+		lines = append(lines, "It can read EVERY SECRET there, tokens included, "+
+			"and so can whoever may edit a workflow that has its credential.")
 	} else {
 		lines = append(lines, "It can read no Secret, so those are left out; --all-secrets covers them.")
 	}
 	if r.DryRuns {
-		return append(lines, "It can dry-run writes of them, and a policy refuses its real writes. --cluster mirror needs none.")
+		return append(lines, "It can dry-run writes of them, and a policy refuses its real writes. "+
+			"--cluster mirror needs none.")
 	}
 	return append(lines, "It can write nothing.")
 }
