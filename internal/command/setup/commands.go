@@ -27,7 +27,8 @@ type commands struct {
 }
 
 var (
-	pipelineFile = regexp.MustCompile(`(^|/)(\.github/workflows/[^/]+|\.gitlab-ci\.yml|\.circleci/config\.yml|Jenkinsfile|Makefile|[jJ]ustfile|Taskfile\.ya?ml|[^/]+\.sh)$`)
+	pipelineFile = regexp.MustCompile(`(^|/)(\.github/workflows/[^/]+|\.gitlab-ci\.yml|\.circleci/config\.yml|` +
+		`Jenkinsfile|Makefile|[jJ]ustfile|Taskfile\.ya?ml|[^/]+\.sh)$`)
 	deployLine   = regexp.MustCompile(`(?m)^[^#\n]*?\b(helm +upgrade|helm +repo +add|kubectl +apply)\b([^\n|;&>]*)`)
 	continuation = regexp.MustCompile(`\\\r?\n`)
 	// variable is what only the pipeline can fill in. Each becomes one $.
@@ -51,7 +52,8 @@ func scriptsIn(name, text string) []script {
 			Steps    []inFolder
 		}
 	}
-	if _, err := render.ReadValues(name, text); err != nil || yaml.Unmarshal([]byte(text), &workflow) != nil || len(workflow.Jobs) == 0 {
+	_, err := render.ReadValues(name, text)
+	if err != nil || yaml.Unmarshal([]byte(text), &workflow) != nil || len(workflow.Jobs) == 0 {
 		return []script{{text: text}}
 	}
 	return seq.Flat(slices.Sorted(maps.Keys(workflow.Jobs)), func(job string) []script {
@@ -69,14 +71,17 @@ func commandsIn(repository *render.Repository) (found commands) {
 		reader := pipeline{repository: repository, file: name, repositories: map[string]string{}}
 		for _, each := range scriptsIn(name, text) {
 			reader.folder = each.folder
-			for _, match := range deployLine.FindAllStringSubmatch(variable.ReplaceAllLiteralString(continuation.ReplaceAllString(each.text, " "), "$"), -1) {
-				words := seq.Map(word.FindAllString(match[2], -1), func(text string) string { return quoted.ReplaceAllString(text, "$1$2") })
+			joined := continuation.ReplaceAllString(each.text, " ")
+			masked := variable.ReplaceAllLiteralString(joined, "$")
+			for _, match := range deployLine.FindAllStringSubmatch(masked, -1) {
+				words := seq.Map(word.FindAllString(match[2], -1), unquote)
 				switch {
 				case strings.HasPrefix(match[1], "kubectl"):
 					found.applies = append(found.applies, reader.apply(words))
 				case strings.HasSuffix(match[1], "upgrade"):
 					upgrades := reader.upgrades(words)
-					if found.upgrades = append(found.upgrades, upgrades...); len(upgrades) == 0 {
+					found.upgrades = append(found.upgrades, upgrades...)
+					if len(upgrades) == 0 {
 						found.unread = append(found.unread, name)
 					}
 				case len(words) >= 2:
@@ -85,9 +90,13 @@ func commandsIn(repository *render.Repository) (found commands) {
 			}
 		}
 	}
-	found.upgrades = seq.Unique(found.upgrades, func(each target) string { return fmt.Sprint(each.paths, each.settings) })
+	found.upgrades = seq.Unique(found.upgrades, func(each target) string {
+		return fmt.Sprint(each.paths, each.settings)
+	})
 	return found
 }
+
+func unquote(text string) string { return quoted.ReplaceAllString(text, "$1$2") }
 
 // pipeline reads the commands of one file.
 type pipeline struct {
@@ -103,37 +112,75 @@ type keys struct{ texts, lists, switches map[string]string }
 
 var (
 	helmKeys = keys{
-		texts: map[string]string{"namespace": "namespace", "repo": "repo", "version": "chartVersion", "server-side": "serverSide"},
-		lists: map[string]string{"values": "values", "set": "set", "set-string": "setString", "set-file": "setFile", "set-json": "setJson", "set-literal": "setLiteral"},
+		texts: map[string]string{
+			"namespace":   "namespace",
+			"repo":        "repo",
+			"version":     "chartVersion",
+			"server-side": "serverSide",
+		},
+		lists: map[string]string{
+			"values":      "values",
+			"set":         "set",
+			"set-string":  "setString",
+			"set-file":    "setFile",
+			"set-json":    "setJson",
+			"set-literal": "setLiteral",
+		},
 		switches: map[string]string{
-			"create-namespace": "createNamespace", "reset-values": "resetValues", "reuse-values": "reuseValues", "reset-then-reuse-values": "resetThenReuseValues",
-			"no-hooks": "noHooks", "skip-crds": "skipCrds", "take-ownership": "takeOwnership", "force-conflicts": "forceConflicts",
-			"install": "", "wait": "", "wait-for-jobs": "", "atomic": "", "rollback-on-failure": "", "cleanup-on-fail": "", "debug": "", "force": "", "force-replace": "",
-			"dependency-update": "", "devel": "", "dry-run": "", "hide-notes": "", "plain-http": "", "skip-schema-validation": "", "disable-openapi-validation": "",
+			"create-namespace":        "createNamespace",
+			"reset-values":            "resetValues",
+			"reuse-values":            "reuseValues",
+			"reset-then-reuse-values": "resetThenReuseValues",
+			"no-hooks":                "noHooks",
+			"skip-crds":               "skipCrds",
+			"take-ownership":          "takeOwnership",
+			"force-conflicts":         "forceConflicts",
+
+			// These flags have no key. They are listed so that the next word is not taken for their value.
+			"install": "", "force": "", "force-replace": "",
+			"wait": "", "wait-for-jobs": "",
+			"atomic": "", "rollback-on-failure": "", "cleanup-on-fail": "",
+			"debug": "", "dry-run": "", "hide-notes": "",
+			"dependency-update": "", "devel": "", "plain-http": "",
+			"skip-schema-validation": "", "disable-openapi-validation": "",
 		},
 	}
 	kubectlKeys = keys{
-		texts:    map[string]string{"namespace": "namespace", "field-manager": "fieldManager"},
-		lists:    map[string]string{"filename": "paths", "kustomize": "paths"},
-		switches: map[string]string{"server-side": "serverSide", "force-conflicts": "forceConflicts", "recursive": "", "prune": "", "wait": "", "dry-run": ""},
+		texts: map[string]string{"namespace": "namespace", "field-manager": "fieldManager"},
+		lists: map[string]string{"filename": "paths", "kustomize": "paths"},
+		switches: map[string]string{
+			"server-side": "serverSide", "force-conflicts": "forceConflicts",
+			"recursive": "", "prune": "", "wait": "", "dry-run": "",
+		},
 	}
-	shorthands = map[string]string{"namespace": "n", "values": "f", "filename": "f", "kustomize": "k", "install": "i", "recursive": "R"}
+	shorthands = map[string]string{
+		"namespace": "n",
+		"values":    "f",
+		"filename":  "f",
+		"kustomize": "k",
+		"install":   "i",
+		"recursive": "R",
+	}
 )
 
-// parse gives the settings in a command's flags, and its other words. Any flag that it does not know is taken to have a value.
+// parse gives the settings in a command's flags, and its other words.
+// Any flag that it does not know is taken to have a value.
 func (k keys) parse(words []string) (found settings, others []string) {
 	found, set := settings{}, pflag.NewFlagSet("", pflag.ContinueOnError)
 	set.SetOutput(io.Discard)
 	set.ParseErrorsAllowlist.UnknownFlags = true
 	for _, group := range []map[string]string{k.texts, k.lists, k.switches} {
 		for flag, key := range group {
-			set.FuncP(flag, shorthands[flag], "", func(value string) error { found[key] = append(found[key], value); return nil })
+			set.FuncP(flag, shorthands[flag], "", func(value string) error {
+				found[key] = append(found[key], value)
+				return nil
+			})
 			if _, isSwitch := k.switches[flag]; isSwitch {
 				set.Lookup(flag).NoOptDefVal = "true"
 			}
 		}
 	}
-	_ = set.Parse(words) // what it did not get to stays unknown
+	_ = set.Parse(words) // after an error, the remaining flags stay unknown
 	delete(found, "")
 	return found, set.Args()
 }
@@ -180,22 +227,29 @@ func (p pipeline) upgrades(words []string) []target {
 		return nil
 	}
 	found["release"], found["deployer"] = arguments[:1], []string{"helm"}
-	found["values"] = seq.Map(seq.Flat(found["values"], func(files string) []string { return strings.Split(files, ",") }), func(file string) string { return path.Join(p.folder, file) })
+	valuesFiles := seq.Flat(found["values"], func(files string) []string { return strings.Split(files, ",") })
+	found["values"] = seq.Map(valuesFiles, func(file string) string { return path.Join(p.folder, file) })
 	found["setFile"] = seq.Map(found["setFile"], func(each string) string {
 		return strings.Replace(each, "=", "="+strings.TrimPrefix(path.Clean(p.folder)+"/", "./"), 1)
 	})
 	choices := []string{"$"}
-	if pattern := seq.First(found["values"], func(file string) bool { return strings.Count(file, "$") == 1 }); pattern != "" {
+	hasOneVariable := func(file string) bool { return strings.Count(file, "$") == 1 }
+	if pattern := seq.First(found["values"], hasOneVariable); pattern != "" {
 		before, after, _ := strings.Cut(pattern, "$")
-		if named := seq.Pick(p.repository.Under("."), func(file string) (string, bool) {
+		named := seq.Pick(p.repository.Under("."), func(file string) (string, bool) {
 			choice := strings.TrimSuffix(strings.TrimPrefix(file, before), after)
 			return choice, before+choice+after == file && environmentIn(choice) != "" && !strings.Contains(choice, "/")
-		}); len(named) > 0 {
+		})
+		if len(named) > 0 {
 			choices = named
 		}
 	}
 	return seq.Map(choices, func(choice string) target {
-		upgrade := target{paths: []string{chart}, settings: maps.Clone(found), what: fmt.Sprintf("the chart %s, from a command in %s", chart, p.file)}
+		upgrade := target{
+			what:     fmt.Sprintf("the chart %s, from a command in %s", chart, p.file),
+			paths:    []string{chart},
+			settings: maps.Clone(found),
+		}
 		upgrade.settings["values"] = seq.Map(found["values"], func(file string) string {
 			if _, exists := p.repository.File(strings.Replace(file, "$", choice, 1)); !exists {
 				return "$"
@@ -203,15 +257,22 @@ func (p pipeline) upgrades(words []string) []target {
 			return strings.Replace(file, "$", choice, 1)
 		})
 		upgrade.lost = upgrade.settings.keepLiterals()
-		upgrade.environment = environmentIn(slices.Concat(upgrade.settings["values"], upgrade.settings["namespace"], upgrade.settings["release"])...)
-		upgrade.name = nameFor(append(slices.Clone(upgrade.settings["release"]), path.Base(chart))[0], upgrade.environment)
+		release := upgrade.settings["release"]
+		names := slices.Concat(upgrade.settings["values"], upgrade.settings["namespace"], release)
+		upgrade.environment = environmentIn(names...)
+		baseName := path.Base(chart)
+		if len(release) > 0 {
+			baseName = release[0]
+		}
+		upgrade.name = nameFor(baseName, upgrade.environment)
 		return upgrade
 	})
 }
 
 func (p pipeline) apply(words []string) (apply target) {
 	apply.settings, _ = kubectlKeys.parse(words)
-	apply.paths = seq.Map(seq.Where(apply.settings["paths"], isLiteral), func(name string) string { return path.Join(p.folder, name) })
+	literalPaths := seq.Where(apply.settings["paths"], isLiteral)
+	apply.paths = seq.Map(literalPaths, func(name string) string { return path.Join(p.folder, name) })
 	apply.settings["deployer"] = []string{"kubectl-client-side"}
 	if slices.Contains(apply.settings["serverSide"], "true") {
 		apply.settings["deployer"] = []string{"kubectl"}
@@ -224,11 +285,10 @@ func (p pipeline) apply(words []string) (apply target) {
 
 // describe gives a target the settings of the commands that apply its paths, where those agree.
 func (c commands) describe(each *target) {
-	applying := seq.Where(c.applies, func(apply target) bool {
-		return slices.ContainsFunc(apply.paths, func(name string) bool {
-			return slices.ContainsFunc(each.paths, func(own string) bool { return strings.HasPrefix(name+"/", own+"/") })
-		})
-	})
+	isInTarget := func(name string) bool {
+		return slices.ContainsFunc(each.paths, func(own string) bool { return strings.HasPrefix(name+"/", own+"/") })
+	}
+	applying := seq.Where(c.applies, func(apply target) bool { return slices.ContainsFunc(apply.paths, isInTarget) })
 	if alike := seq.Unique(applying, func(apply target) string { return fmt.Sprint(apply.settings) }); len(alike) == 1 {
 		each.settings, each.lost = alike[0].settings, alike[0].lost
 	}

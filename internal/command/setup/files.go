@@ -27,7 +27,8 @@ func (p Proposal) Config() string {
 	}
 	text += "targets:\n" + strings.Join(seq.Map(p.targets, func(each target) string { return each.lines(false) }), "")
 	if len(p.later) > 0 {
-		text += "  # To check one of these, take it out of its comment, and give the workflow `cluster-context: ALIAS=CONTEXT`.\n"
+		text += "  # To check one of these, take it out of its comment, " +
+			"and give the workflow `cluster-context: ALIAS=CONTEXT`.\n"
 	}
 	for _, each := range p.later {
 		for line := range strings.Lines(each.lines(true)) {
@@ -39,7 +40,9 @@ func (p Proposal) Config() string {
 
 // hints stand, as comments, for the keys that a target should have.
 var hints = map[string]string{
-	"deployer": "kubectl # or kubectl-client-side; without it, the live objects tell", "release": "NAME # without it, the chart's name", "namespace": "NAME # without it, the kubeconfig's",
+	"deployer":  "kubectl # or kubectl-client-side; without it, the live objects tell",
+	"release":   "NAME # without it, the chart's name",
+	"namespace": "NAME # without it, the kubeconfig's",
 }
 
 func (t target) lines(withCluster bool) string {
@@ -49,13 +52,17 @@ func (t target) lines(withCluster bool) string {
 	}
 	all := settings{"paths": t.paths}
 	maps.Copy(all, t.settings)
-	for _, key := range seq.Unique(append([]string{"paths", "deployer", "release", "namespace"}, slices.Sorted(maps.Keys(all))...), strings.Clone) {
+	order := append([]string{"paths", "deployer", "release", "namespace"}, slices.Sorted(maps.Keys(all))...)
+	for _, key := range seq.Unique(order, strings.Clone) {
 		switch values := all[key]; {
 		case len(values) == 0 && hints[key] != "" && !withCluster && (key != "release" || t.isRelease()):
 			text += fmt.Sprintf("    # %s: %s\n", key, hints[key])
 		case len(values) == 0:
 		case key == "paths" || slices.Contains(slices.Collect(maps.Values(helmKeys.lists)), key):
-			text += "    " + key + ":\n" + strings.Join(seq.Map(values, func(value string) string { return "      - " + escape.YAML(value) + "\n" }), "")
+			text += "    " + key + ":\n"
+			for _, value := range values {
+				text += "      - " + escape.YAML(value) + "\n"
+			}
 		case slices.Contains(slices.Collect(maps.Values(helmKeys.switches)), key):
 			text += fmt.Sprintf("    %s: %t\n", key, values[len(values)-1] != "false")
 		default:
@@ -69,7 +76,8 @@ func (t target) lines(withCluster bool) string {
 func (p Proposal) Workflow(action string) string {
 	var step, input string
 	if p.program != nil {
-		step = fmt.Sprintf("      - run: %s\n", escape.YAML(fmt.Sprintf(`%s >"$RUNNER_TEMP/%s"`, p.program.command, p.program.file)))
+		command := fmt.Sprintf(`%s >"$RUNNER_TEMP/%s"`, p.program.command, p.program.file)
+		step = fmt.Sprintf("      - run: %s\n", escape.YAML(command))
 		input = fmt.Sprintf("          %s: ${{ runner.temp }}/%s\n", p.program.input, p.program.file)
 	}
 	return `# Checks what each pull request would deploy, and scans the cluster for drift each night.

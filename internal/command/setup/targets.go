@@ -15,7 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// target is one of the config file's.
+// target is one entry under `targets` in the config file.
 type target struct {
 	name, what, environment string
 	paths                   []string
@@ -30,19 +30,27 @@ type settings map[string][]string
 func (t target) isRelease() bool { return slices.Contains(t.settings["deployer"], "helm") }
 
 // environments are the usual names, the safest to start with first.
-var environments = []string{"staging", "stage", "stg", "preprod", "uat", "qa", "test", "dev", "development", "local", "prod", "production", "prd", "live"}
+var environments = []string{
+	"staging", "stage", "stg", "preprod",
+	"uat", "qa", "test",
+	"dev", "development", "local",
+	"prod", "production", "prd", "live",
+}
 
 var (
 	environmentFolder = regexp.MustCompile(`(?:^|/)(?:overlays|envs|environments|clusters)/([^/]+)`)
 	separators        = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
-// environmentIn finds the one that some names are for, or none.
+// environmentIn finds the environment that some names are for, or none.
 func environmentIn(names ...string) string {
+	isEnvironment := func(word string) bool { return slices.Contains(environments, word) }
 	for _, name := range names {
-		if found := seq.First(separators.Split(strings.ToLower(name), -1), func(word string) bool { return slices.Contains(environments, word) }); found != "" {
+		words := separators.Split(strings.ToLower(name), -1)
+		if found := seq.First(words, isEnvironment); found != "" {
 			return found
-		} else if match := environmentFolder.FindStringSubmatch(name); match != nil && !strings.Contains(match[1], ".") {
+		}
+		if match := environmentFolder.FindStringSubmatch(name); match != nil && !strings.Contains(match[1], ".") {
 			return match[1]
 		}
 	}
@@ -57,7 +65,8 @@ func bySafety(a, b string) int {
 }
 
 func (p *Proposal) findTargets(repository *render.Repository) {
-	names := slices.DeleteFunc(slices.Clone(repository.Under(".")), func(name string) bool { return isAside(name) || render.IsHidden(name) })
+	isIgnored := func(name string) bool { return isAside(name) || render.IsHidden(name) }
+	names := slices.DeleteFunc(slices.Clone(repository.Under(".")), isIgnored)
 	commands := commandsIn(repository)
 	charts, overlays := chartsIn(repository, names, commands), overlaysIn(repository, names)
 	applied := append(overlays, manifestsIn(repository, names)...)
@@ -67,16 +76,22 @@ func (p *Proposal) findTargets(repository *render.Repository) {
 	isRemote := func(each target) bool { return !repository.IsFolder(each.paths[0]) || each.settings["repo"] != nil }
 	all := slices.Concat(charts, seq.Where(commands.upgrades, isRemote), applied)
 	if len(commands.unread) > 0 {
-		p.Doubts = append(p.Doubts, fmt.Sprintf("The chart of a helm upgrade in %s is not known. See that a target has it.", phrase.List(seq.Set(commands.unread))))
+		p.Doubts = append(p.Doubts, fmt.Sprintf(
+			"The chart of a helm upgrade in %s is not known. See that a target has it.",
+			phrase.List(seq.Set(commands.unread)),
+		))
 	}
-	named := slices.DeleteFunc(seq.Set(seq.Map(all, func(each target) string { return each.environment })), func(name string) bool { return name == "" })
+	named := seq.Set(seq.Map(all, func(each target) string { return each.environment }))
+	named = slices.DeleteFunc(named, func(name string) bool { return name == "" })
 	slices.SortStableFunc(named, bySafety)
 	taken := map[string]int{}
 	for _, each := range all {
-		if taken[each.name]++; taken[each.name] > 1 {
+		taken[each.name]++
+		if taken[each.name] > 1 {
 			each.name = fmt.Sprint(each.name, "-", taken[each.name])
 		}
-		if p.Found = seq.Unique(append(p.Found, each.what), strings.Clone); each.environment == "" || each.environment == named[0] {
+		p.Found = seq.Unique(append(p.Found, each.what), strings.Clone)
+		if each.environment == "" || each.environment == named[0] {
 			p.targets = append(p.targets, each)
 			p.doubt(repository, each)
 		} else {
@@ -84,18 +99,28 @@ func (p *Proposal) findTargets(repository *render.Repository) {
 		}
 	}
 	if len(p.later) > 0 {
-		p.Doubts = append(p.Doubts, fmt.Sprintf("Only %s is checked, since a kubeconfig is one cluster. The config file has %s as comments, to take in once each has a cluster.", named[0], phrase.List(named[1:])))
+		p.Doubts = append(p.Doubts, fmt.Sprintf(
+			"Only %s is checked, since a kubeconfig is one cluster. "+
+				"The config file has %s as comments, to take in once each has a cluster.",
+			named[0], phrase.List(named[1:]),
+		))
 	}
 }
 
 // doubt says what would make the target's first check wrong.
 func (p *Proposal) doubt(repository *render.Repository, each target) {
 	if len(each.lost) > 0 {
-		p.Doubts = append(p.Doubts, fmt.Sprintf("The deploy of %s has more under %s, which only its pipeline knows. Add that to the target, or to the workflow's inputs.", each.name, phrase.List(each.lost)))
+		p.Doubts = append(p.Doubts, fmt.Sprintf(
+			"The deploy of %s has more under %s, which only its pipeline knows. "+
+				"Add that to the target, or to the workflow's inputs.",
+			each.name, phrase.List(each.lost),
+		))
 	}
 	if each.isRelease() {
 		if each.settings["release"] == nil && len(each.lost) == 0 {
-			p.Doubts = append(p.Doubts, fmt.Sprintf("Give the target %s the release, the namespace and the values of your helm upgrade.", each.name))
+			p.Doubts = append(p.Doubts, fmt.Sprintf(
+				"Give the target %s the release, the namespace and the values of your helm upgrade.", each.name,
+			))
 		}
 		return
 	}
@@ -109,30 +134,38 @@ func (p *Proposal) doubt(repository *render.Repository, each target) {
 }
 
 func nameFor(parts ...string) string {
-	words := seq.Unique(separators.Split(strings.ToLower(strings.Join(parts, " ")), -1), func(word string) string { return word })
+	text := strings.ToLower(strings.Join(parts, " "))
+	words := seq.Unique(separators.Split(text, -1), func(word string) string { return word })
 	return cmp.Or(strings.Join(slices.DeleteFunc(words, func(word string) bool {
 		return slices.Contains([]string{"", "overlays", "envs", "environments"}, word)
 	}), "-"), "default")
 }
 
-// chartsIn gives a target for each command that deploys a chart. One with none gets a target for each environment that it has values for.
+// chartsIn gives a target for each command that deploys a chart.
+// A chart with no command gets a target for each environment that it has values for.
 func chartsIn(repository *render.Repository, names []string, commands commands) (targets []target) {
 	folders := seq.Pick(names, func(name string) (string, bool) {
 		return path.Dir(name), path.Base(name) == "Chart.yaml" && repository.ChartAround(name) == ""
 	})
 	charts, parts := map[string]*render.ChartFiles{}, map[string]bool{}
 	for _, folder := range folders {
-		if charts[folder], _ = repository.ChartAt(folder); charts[folder] != nil {
+		charts[folder], _ = repository.ChartAt(folder)
+		if charts[folder] != nil {
 			for _, dependency := range charts[folder].Dependencies {
-				if location, isLocal := strings.CutPrefix(cmp.Or(dependency, &helmchart.Dependency{}).Repository, "file://"); isLocal {
+				address := cmp.Or(dependency, &helmchart.Dependency{}).Repository
+				if location, isLocal := strings.CutPrefix(address, "file://"); isLocal {
 					parts[path.Join(folder, location)] = true
 				}
 			}
 		}
 	}
 	for _, folder := range folders {
-		deployed := seq.Where(commands.upgrades, func(each target) bool { return each.paths[0] == folder && each.settings["repo"] == nil })
-		if targets = append(targets, deployed...); len(deployed) > 0 || parts[folder] || (charts[folder] != nil && charts[folder].Type == "library") {
+		deployed := seq.Where(commands.upgrades, func(each target) bool {
+			return each.paths[0] == folder && each.settings["repo"] == nil
+		})
+		targets = append(targets, deployed...)
+		isLibrary := charts[folder] != nil && charts[folder].Type == "library"
+		if len(deployed) > 0 || parts[folder] || isLibrary {
 			continue
 		}
 		name := cmp.Or(cmp.Or(charts[folder], &render.ChartFiles{}).Name, path.Base(folder))
@@ -143,12 +176,20 @@ func chartsIn(repository *render.Repository, names []string, commands commands) 
 		for _, file := range files {
 			environment := environmentIn(strings.TrimPrefix(file, folder+"/"))
 			targets = append(targets, target{
-				name: nameFor(name, environment), what: fmt.Sprintf("the chart %s, with %s", folder, file), environment: environment, paths: []string{folder},
-				settings: settings{"deployer": {"helm"}, "values": {file}},
+				name:        nameFor(name, environment),
+				what:        fmt.Sprintf("the chart %s, with %s", folder, file),
+				environment: environment,
+				paths:       []string{folder},
+				settings:    settings{"deployer": {"helm"}, "values": {file}},
 			})
 		}
 		if len(files) == 0 {
-			targets = append(targets, target{name: nameFor(name), what: "the chart " + folder, paths: []string{folder}, settings: settings{"deployer": {"helm"}}})
+			targets = append(targets, target{
+				name:     nameFor(name),
+				what:     "the chart " + folder,
+				paths:    []string{folder},
+				settings: settings{"deployer": {"helm"}},
+			})
 		}
 	}
 	return targets
@@ -165,7 +206,13 @@ func overlaysIn(repository *render.Repository, names []string) []target {
 		}
 		text, _ := repository.Text(name)
 		folder := path.Dir(name)
-		return target{name: nameFor(folder), what: "the kustomization " + folder, environment: environmentIn(folder), paths: []string{folder}}, !isComponent.MatchString(text)
+		overlay := target{
+			name:        nameFor(folder),
+			what:        "the kustomization " + folder,
+			environment: environmentIn(folder),
+			paths:       []string{folder},
+		}
+		return overlay, !isComponent.MatchString(text)
 	})
 }
 
@@ -177,7 +224,9 @@ func manifestsIn(repository *render.Repository, names []string) []target {
 	rendered := seq.Map(seq.Where(names, isRendered), path.Dir)
 	outermost := repository.Outermost()
 	files := seq.Where(names, func(name string) bool {
-		isInside := slices.ContainsFunc(rendered, func(folder string) bool { return folder == "." || strings.HasPrefix(name, folder+"/") })
+		isInside := slices.ContainsFunc(rendered, func(folder string) bool {
+			return folder == "." || strings.HasPrefix(name, folder+"/")
+		})
 		if isInside || !repository.HoldsManifest(name) || outermost(name)[0] != name {
 			return false
 		}
@@ -187,17 +236,24 @@ func manifestsIn(repository *render.Repository, names []string) []target {
 	environmentOf := func(file string) string { return environmentIn(path.Dir(file)) }
 	return seq.Map(seq.Group(files, environmentOf), func(alike []string) target {
 		environment := environmentOf(alike[0])
+		belongsElsewhere := func(name string) bool {
+			return isRendered(name) || isAside(name) ||
+				(environmentOf(name) != environment && repository.HoldsManifest(name))
+		}
 		paths := seq.Set(seq.Map(alike, func(widest string) string {
 			for folder := path.Dir(widest); folder != "."; folder = path.Dir(folder) {
-				if slices.ContainsFunc(repository.Under(folder), func(name string) bool {
-					return isRendered(name) || isAside(name) || (environmentOf(name) != environment && repository.HoldsManifest(name))
-				}) {
+				if slices.ContainsFunc(repository.Under(folder), belongsElsewhere) {
 					break
 				}
 				widest = folder
 			}
 			return widest
 		}))
-		return target{name: cmp.Or(environment, "manifests"), what: fmt.Sprintf("%s in %s", phrase.Count(len(alike), "manifest file"), phrase.List(paths)), environment: environment, paths: paths}
+		return target{
+			name:        cmp.Or(environment, "manifests"),
+			what:        fmt.Sprintf("%s in %s", phrase.Count(len(alike), "manifest file"), phrase.List(paths)),
+			environment: environment,
+			paths:       paths,
+		}
 	})
 }
