@@ -29,7 +29,9 @@ func ForAudit(ctx context.Context, r *discover.Search, scope audit.Scope, settin
 	}
 	r.Clusters.Status("copying from the cluster")
 	copied := state.New(connection.Live.Catalog)
-	copied.Context, copied.Census, copied.Releases = connection.ContextName(), &inventory.Census, inventory.Releases
+	copied.Context = connection.ContextName()
+	copied.Census = &inventory.Census
+	copied.Releases = inventory.Releases
 	var refs []kube.Ref
 	var declarations []*unstructured.Unstructured
 	for _, u := range inventory.Units {
@@ -43,7 +45,8 @@ func ForAudit(ctx context.Context, r *discover.Search, scope audit.Scope, settin
 	if fault := copied.Fault(); fault != nil {
 		return nil, fmt.Errorf("no snapshot was written. %w", fault.Err())
 	}
-	if fault := seq.First(inventory.Unchecked, func(unread api.ObjectResult) bool { return unread.Cause.IsFault() }); fault.Cause != "" {
+	isFault := func(unread api.ObjectResult) bool { return unread.Cause.IsFault() }
+	if fault := seq.First(inventory.Unchecked, isFault); fault.Cause != "" {
 		return nil, fmt.Errorf("no snapshot was written. %s", fault.Message)
 	}
 	copied.CopyWitnesses(ctx, connection.Live)

@@ -126,7 +126,8 @@ func (p *provenances) Of(key kube.Key, object *unstructured.Unstructured) redact
 	if slices.ContainsFunc(known.RootFinder.DeployedBy(object), p.hasSecretInput) {
 		from.HasSecretInput = true
 	}
-	if from.IsDeclaration = known.Keeper(key.GroupKind) != nil; from.IsDeclaration {
+	from.IsDeclaration = known.Keeper(key.GroupKind) != nil
+	if from.IsDeclaration {
 		from.DeclaresSecretInput = p.hasSecretInput(key)
 	}
 	return from

@@ -22,7 +22,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// ForCheck copies what checks of the roots need from their one cluster, and names the units that it could not render in full.
+// ForCheck copies what checks of the roots need from their one cluster, and names the units that it could not render
+// in full.
 func ForCheck(
 	ctx context.Context, r *discover.Search, scope state.Scope,
 ) (saved *state.State, unrendered []string, err error) {
@@ -49,11 +50,13 @@ func ForCheck(
 	found.SearchDeletions(ctx)
 	outlines := connection.Reads().Outlines
 	for index, answer := range outlines {
-		if answer.Cause == api.CauseServerError && answer.Of.Name == "" { // one broken webhook must not stop every snapshot
+		// A list that fails is saved as not listed, since one broken webhook must not stop every snapshot.
+		if answer.Cause == api.CauseServerError && answer.Of.Name == "" {
 			outlines[index] = answer.Failed(message.NotListed.With(message.Evidence{Kind: answer.Of.Kind}))
 		}
 	}
-	if fault := seq.First(outlines, func(answer outline.Answer) bool { return answer.Cause.IsFault() }); fault.Cause != "" {
+	isFault := func(answer outline.Answer) bool { return answer.Cause.IsFault() }
+	if fault := seq.First(outlines, isFault); fault.Cause != "" {
 		return nil, nil, fmt.Errorf("no snapshot was written. %w", fault.Problem().Err())
 	}
 	copied.CopyWitnesses(ctx, connection.Live)
