@@ -62,7 +62,8 @@ func Render(ctx context.Context, r *discover.Search, mayLackCluster bool) (s Sur
 	}
 	selected := seq.Where(all, func(found discover.Found) bool { return !found.IsOmitted() })
 	address := r.Clusters.AddressOf(selected[0].Spec.Cluster)
-	if s.Connection, err = ConnectForKinds(ctx, r, address, mayLackCluster); err != nil {
+	s.Connection, err = ConnectForKinds(ctx, r, address, mayLackCluster)
+	if err != nil {
 		return s, err
 	}
 	for _, found := range selected {
