@@ -19,13 +19,15 @@ import (
 
 // FindBase names the commit that the change is measured against.
 func (c *Client) FindBase(ctx context.Context, checkout Checkout) (string, error) {
-	// The event's base.sha can lag behind the merge's first parent, and a queue's base_sha is an entry that may yet fail.
+	// The event's base.sha can lag behind the merge's first parent, and a merge queue's base_sha is an entry that may
+	// yet fail. So the base is found from the checked-out commit.
 	checkedOut, base := cmp.Or(checkout.SHA, c.SHA), ""
 	if c.PullRequest > 0 && checkedOut != c.HeadSHA {
 		base = c.mergeParent(ctx, checkedOut)
 	}
 	if base == "" {
-		comparison, _, err := c.api.Repositories.CompareCommits(ctx, c.Owner, c.Repo, c.BaseRef, checkedOut, &github.ListOptions{PerPage: 1})
+		onePage := &github.ListOptions{PerPage: 1}
+		comparison, _, err := c.api.Repositories.CompareCommits(ctx, c.Owner, c.Repo, c.BaseRef, checkedOut, onePage)
 		if err != nil {
 			return "", err
 		}
@@ -40,7 +42,9 @@ func (c *Client) FindBase(ctx context.Context, checkout Checkout) (string, error
 
 // FetchBase puts the commit's files into dir. With an error, what is there must not be taken for the base.
 // An archive has nothing of a submodule, so it also gives the commit of each, or nil if GitHub does not list them.
-func (c *Client) FetchBase(ctx context.Context, checkout Checkout, base, dir string) (submodules map[string]string, err error) {
+func (c *Client) FetchBase(
+	ctx context.Context, checkout Checkout, base, dir string,
+) (submodules map[string]string, err error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, err
@@ -56,9 +60,10 @@ func (c *Client) FetchBase(ctx context.Context, checkout Checkout, base, dir str
 		}
 		return submodules, c.restore(ctx, checkout, base, ofType(entries, "blob"), root)
 	}
-	attributes, _, err := c.ReadFile(ctx, base, ".gitattributes") // it may leave itself out
+	attributes, _, err := c.ReadFile(ctx, base, ".gitattributes") // this file may leave itself out of the archive
 	if err != nil || exportRule.Match(attributes) || hasExportRule(dir) || hasExportRule(checkout.Root) {
-		return nil, errors.New("its archive may lack files that are marked export-ignore, and GitHub did not list them; check it out yourself and pass `base`")
+		return nil, errors.New("its archive may lack files that are marked export-ignore, " +
+			"and GitHub did not list them; check it out yourself and pass `base`")
 	}
 	return nil, nil
 }
@@ -96,7 +101,8 @@ func unpack(archive io.Reader, root *os.Root) error {
 		} else if err != nil {
 			return err
 		}
-		if size += header.Size; size > maxBaseSize {
+		size += header.Size
+		if size > maxBaseSize {
 			return errors.New("the base is larger than 2 GB; check it out yourself and pass `base`")
 		}
 		_, name, _ := strings.Cut(header.Name, "/")

@@ -69,14 +69,20 @@ func (c *Client) mergeParent(ctx context.Context, sha string) string {
 	return commit.Parents[0].GetSHA()
 }
 
-// VerifyCheckout guards the events whose default checkout holds none of the change, where a check would pass for nothing.
+// VerifyCheckout guards the events whose default checkout holds none of the change, where a check would pass without
+// having seen the change.
 func (c *Client) VerifyCheckout(ctx context.Context, checkout Checkout) error {
-	field, guarded := map[string]string{"pull_request_target": "pull_request.head.sha", "workflow_run": "workflow_run.head_sha"}[c.Name]
+	headFields := map[string]string{
+		"pull_request_target": "pull_request.head.sha",
+		"workflow_run":        "workflow_run.head_sha",
+	}
+	field, guarded := headFields[c.Name]
 	if !guarded {
 		return nil
 	}
 	if checkout.SHA == "" || (checkout.SHA != c.HeadSHA && c.mergeParent(ctx, checkout.SHA) == "") {
-		return fmt.Errorf("on %s the default checkout holds none of the change, and this one is not at %s; give actions/checkout `ref: ${{ github.event.%s }}`", c.Name, c.HeadSHA, field)
+		return fmt.Errorf("on %s the default checkout holds none of the change, and this one is not at %s; "+
+			"give actions/checkout `ref: ${{ github.event.%s }}`", c.Name, c.HeadSHA, field)
 	}
 	if c.Name != "workflow_run" {
 		return nil

@@ -61,8 +61,10 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	for attempt := 1; ; attempt++ {
 		response, err := t.attempt(request)
 		wait, limited := rateLimitWait(response)
-		// A POST that failed in any other way may have gone through, so its caller must look before repeating it.
-		broke := (err != nil || response.StatusCode >= http.StatusInternalServerError) && request.Method != http.MethodPost
+		failed := err != nil || response.StatusCode >= http.StatusInternalServerError
+		// A POST that failed for any reason but a rate limit may have gone through, so its caller must look before
+		// repeating it.
+		broke := failed && request.Method != http.MethodPost
 		if broke {
 			wait = firstBackoff << (attempt - 1)
 		}
@@ -90,18 +92,21 @@ func (t transport) attempt(request *http.Request) (response *http.Response, err 
 	}
 	fresh := request.Clone(ctx)
 	if request.GetBody != nil {
-		if fresh.Body, err = request.GetBody(); err != nil {
+		fresh.Body, err = request.GetBody()
+		if err != nil {
 			return nil, err
 		}
 	}
 	if request.URL.Host == t.host && t.token != "" {
 		fresh.Header.Set("Authorization", "Bearer "+t.token)
 	}
-	if response, err = http.DefaultTransport.RoundTrip(fresh); err != nil || (download && response.StatusCode == http.StatusOK) {
+	response, err = http.DefaultTransport.RoundTrip(fresh)
+	if err != nil || (download && response.StatusCode == http.StatusOK) {
 		return response, err
 	}
 	body, err := io.ReadAll(response.Body)
-	if err = errors.Join(err, response.Body.Close()); err != nil {
+	err = errors.Join(err, response.Body.Close())
+	if err != nil {
 		return nil, err
 	}
 	response.Body = io.NopCloser(bytes.NewReader(body))
@@ -113,13 +118,17 @@ func (t transport) attempt(request *http.Request) (response *http.Response, err 
 
 // rateLimitWait follows GitHub's order: retry-after, then the reset time, then a minute.
 func rateLimitWait(response *http.Response) (wait time.Duration, limited bool) {
-	if response == nil || (response.StatusCode != http.StatusForbidden && response.StatusCode != http.StatusTooManyRequests) {
+	if response == nil {
+		return 0, false
+	}
+	if response.StatusCode != http.StatusForbidden && response.StatusCode != http.StatusTooManyRequests {
 		return 0, false
 	}
 	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
 		return time.Duration(seconds) * time.Second, true
 	}
-	if reset, err := strconv.ParseInt(response.Header.Get("X-Ratelimit-Reset"), 10, 64); err == nil && response.Header.Get("X-Ratelimit-Remaining") == "0" {
+	reset, err := strconv.ParseInt(response.Header.Get("X-Ratelimit-Reset"), 10, 64)
+	if err == nil && response.Header.Get("X-Ratelimit-Remaining") == "0" {
 		return max(time.Until(time.Unix(reset, 0)), firstBackoff), true
 	}
 	return longestWait, response.StatusCode == http.StatusTooManyRequests
@@ -135,7 +144,8 @@ func responseOf(err error) http.Response {
 
 // IsDenied reports whether the token may not do what was asked, as on a pull request from a fork.
 func IsDenied(err error) bool {
-	return slices.Contains([]int{http.StatusForbidden, http.StatusNotFound, http.StatusUnauthorized}, responseOf(err).StatusCode)
+	denials := []int{http.StatusForbidden, http.StatusNotFound, http.StatusUnauthorized}
+	return slices.Contains(denials, responseOf(err).StatusCode)
 }
 
 // persist repeats a look-then-post whose POST may or may not have gone through.
@@ -191,7 +201,8 @@ func (c *Client) login(ctx context.Context) string {
 	var answer struct {
 		Data struct{ Viewer struct{ Login string } }
 	}
-	if request, err := c.api.NewRequest(http.MethodPost, c.GraphQLURL, map[string]string{"query": "{ viewer { login } }"}); err == nil {
+	query := map[string]string{"query": "{ viewer { login } }"}
+	if request, err := c.api.NewRequest(http.MethodPost, c.GraphQLURL, query); err == nil {
 		_, _ = c.api.Do(ctx, request, &answer) // the workflow's own bot is the fallback
 	}
 	c.self = strings.TrimSuffix(cmp.Or(answer.Data.Viewer.Login, "github-actions"), "[bot]") + "[bot]"

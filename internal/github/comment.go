@@ -44,7 +44,8 @@ type Comment struct {
 
 // PostComment creates the comment or edits it in place. It returns the address, if there is a comment.
 func (c *Client) PostComment(ctx context.Context, comment Comment) (address string, err error) {
-	if current, _, err := c.api.PullRequests.Get(ctx, c.Owner, c.Repo, c.PullRequest); err == nil && current.GetHead().GetSHA() != "" && current.GetHead().GetSHA() != c.HeadSHA {
+	current, _, err := c.api.PullRequests.Get(ctx, c.Owner, c.Repo, c.PullRequest)
+	if err == nil && current.GetHead().GetSHA() != "" && current.GetHead().GetSHA() != c.HeadSHA {
 		return "", ErrStale
 	}
 	start := marker("comment", comment.Key)
@@ -57,15 +58,19 @@ func (c *Client) PostComment(ctx context.Context, comment Comment) (address stri
 			return strings.HasPrefix(each.GetBody(), start) && c.isOurs(ctx, each.GetUser())
 		})
 		run, hadFindings := int64(0), false
-		_, _ = fmt.Sscanf(strings.TrimPrefix(earlier.GetBody(), start), "run=%d findings=%t", &run, &hadFindings) // an edited marker counts as the oldest
+		// A marker that was edited beyond reading counts as that of the oldest run.
+		_, _ = fmt.Sscanf(strings.TrimPrefix(earlier.GetBody(), start), "run=%d findings=%t", &run, &hadFindings)
 		if run > c.RunID && c.RunID > 0 {
 			return ErrStale
 		}
-		body := fmt.Sprintf("%srun=%d findings=%t -->\n%s", start, c.RunID, hadFindings || !comment.Clean, comment.Body(hadFindings))
+		everHadFindings := hadFindings || !comment.Clean
+		body := fmt.Sprintf("%srun=%d findings=%t -->\n%s", start, c.RunID, everHadFindings, comment.Body(hadFindings))
 		posted := &github.IssueComment{Body: &body}
 		if earlier != nil {
 			edited, _, err := c.api.Issues.EditComment(ctx, c.Owner, c.Repo, earlier.GetID(), posted)
-			if address = edited.GetHTMLURL(); responseOf(err).StatusCode != http.StatusNotFound { // else someone has just deleted it
+			address = edited.GetHTMLURL()
+			wasDeleted := responseOf(err).StatusCode == http.StatusNotFound
+			if !wasDeleted {
 				return err
 			}
 		}
@@ -93,7 +98,12 @@ func (c *Client) PostStatus(ctx context.Context, name string, verdict api.Verdic
 		return r
 	}, escape.Line(headline)), 140)
 	return persist(ctx, func() error {
-		status := &github.RepoStatus{State: &state, Context: &name, Description: &description, TargetURL: github.String(c.RunURL())}
+		status := &github.RepoStatus{
+			State:       &state,
+			Context:     &name,
+			Description: &description,
+			TargetURL:   github.String(c.RunURL()),
+		}
 		_, _, err := c.api.Repositories.CreateStatus(ctx, c.Owner, c.Repo, c.HeadSHA, status)
 		return err
 	})

@@ -63,7 +63,8 @@ func ReadEvent(getenv func(string) string) (*Event, error) {
 	event.RunID, _ = strconv.ParseInt(getenv("GITHUB_RUN_ID"), 10, 64)
 	event.Owner, event.Repo, _ = strings.Cut(getenv("GITHUB_REPOSITORY"), "/")
 	if event.Repo == "" && event.Name != "push" { // on a push, only a status would need it
-		return nil, errors.New("GITHUB_REPOSITORY is not set, so this is no GitHub workflow; run `ssa-preflight check` without --github")
+		return nil, errors.New("GITHUB_REPOSITORY is not set, so this is no GitHub workflow; " +
+			"run `ssa-preflight check` without --github")
 	}
 
 	var content payload
@@ -76,9 +77,12 @@ func ReadEvent(getenv func(string) string) (*Event, error) {
 	event.Private = content.Repository.Private
 	switch {
 	case content.PullRequest.Number > 0:
-		event.PullRequest, event.HeadSHA, event.BaseRef = content.PullRequest.Number, content.PullRequest.Head.SHA, content.PullRequest.Base.Ref
+		event.PullRequest = content.PullRequest.Number
+		event.HeadSHA = content.PullRequest.Head.SHA
+		event.BaseRef = content.PullRequest.Base.Ref
 	case event.Name == "merge_group":
-		event.HeadSHA, event.BaseRef = content.MergeGroup.HeadSHA, strings.TrimPrefix(content.MergeGroup.BaseRef, "refs/heads/")
+		event.HeadSHA = content.MergeGroup.HeadSHA
+		event.BaseRef = strings.TrimPrefix(content.MergeGroup.BaseRef, "refs/heads/")
 	case event.Name == "workflow_run":
 		event.HeadSHA = content.WorkflowRun.HeadSHA
 	case event.Name != "schedule":

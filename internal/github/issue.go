@@ -31,7 +31,8 @@ type Issues []*github.Issue
 // ReadIssues lists our own issues, newest first.
 func (c *Client) ReadIssues(ctx context.Context) (Issues, error) {
 	issues, err := all[*github.Issue](ctx, c, "issues", url.Values{"state": {"all"}, "creator": {c.login(ctx)}})
-	return slices.DeleteFunc(issues, func(issue *github.Issue) bool { return issue.IsPullRequest() || !c.isOurs(ctx, issue.GetUser()) }), err
+	isForeign := func(issue *github.Issue) bool { return issue.IsPullRequest() || !c.isOurs(ctx, issue.GetUser()) }
+	return slices.DeleteFunc(issues, isForeign), err
 }
 
 // find goes by the marker that the body starts with.
@@ -69,14 +70,17 @@ func pack[History any](history History) string {
 // packHistory drops from the end, where the findings longest gone are, until the history fits.
 func packHistory(findings []api.PastFinding) (packed string, whole bool) {
 	for kept := len(findings); ; kept = kept * 9 / 10 {
-		if packed = pack(api.History{Findings: findings[:kept]}); len(packed) <= maxHistory {
+		packed = pack(api.History{Findings: findings[:kept]})
+		if len(packed) <= maxHistory {
 			return packed, kept == len(findings)
 		}
 	}
 }
 
 // PostIssue keeps one target's issue in line with its scan. It returns the address, if there is an issue.
-func (c *Client) PostIssue(ctx context.Context, issues Issues, key string, scan *api.Result, options report.MarkdownOptions) (address string, err error) {
+func (c *Client) PostIssue(
+	ctx context.Context, issues Issues, key string, scan *api.Result, options report.MarkdownOptions,
+) (address string, err error) {
 	counts := report.Count(scan)
 	drifted, finished := counts.Drift > 0, counts.Unchecked+counts.Rejected == 0
 	mark := marker("drift", key)
@@ -98,7 +102,8 @@ func (c *Client) PostIssue(ctx context.Context, issues Issues, key string, scan 
 		return c.createIssue(ctx, mark, request)
 	}
 
-	if request.State = github.String("open"); !drifted {
+	request.State = github.String("open")
+	if !drifted {
 		request.State = github.String("closed")
 	}
 	if _, _, err := c.api.Issues.Edit(ctx, c.Owner, c.Repo, issue.GetNumber(), request); err != nil {
@@ -106,17 +111,22 @@ func (c *Client) PostIssue(ctx context.Context, issues Issues, key string, scan 
 	}
 	// Findings that did not fit would be new every night.
 	if news := newsOf(scan); news != "" && (remembersAll || issue.GetState() == "closed") {
-		_, _, err = c.api.Issues.CreateComment(ctx, c.Owner, c.Repo, issue.GetNumber(), &github.IssueComment{Body: &news})
+		comment := &github.IssueComment{Body: &news}
+		_, _, err = c.api.Issues.CreateComment(ctx, c.Owner, c.Repo, issue.GetNumber(), comment)
 	}
 	return issue.GetHTMLURL(), err
 }
 
-func (c *Client) createIssue(ctx context.Context, mark string, request *github.IssueRequest) (address string, err error) {
+func (c *Client) createIssue(
+	ctx context.Context, mark string, request *github.IssueRequest,
+) (address string, err error) {
 	tried := false
 	err = persist(ctx, func() error {
 		if tried {
 			issues, err := c.ReadIssues(ctx)
-			if address = issues.find(mark).GetHTMLURL(); err != nil || issues.find(mark) != nil {
+			existing := issues.find(mark)
+			address = existing.GetHTMLURL()
+			if err != nil || existing != nil {
 				return err
 			}
 		}
@@ -137,7 +147,8 @@ func newsOf(scan *api.Result) string {
 			if change.Trend != api.TrendNew && change.Trend != api.TrendRecurring {
 				continue
 			}
-			line := fmt.Sprintf("- %s: %s", markdown.Code(phrase.Shorten(strings.TrimSpace(object.Title()+" "+change.Field), 300)), change.Type)
+			place := phrase.Shorten(strings.TrimSpace(object.Title()+" "+change.Field), 300)
+			line := fmt.Sprintf("- %s: %s", markdown.Code(place), change.Type)
 			if change.Manager != "" {
 				line += " by " + markdown.Code(change.Manager)
 			}

@@ -18,7 +18,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/report"
 )
 
-// keptMilestones are the first and the latest ones.
+// keptMilestones is how many milestones an issue keeps: the first, and the latest ones.
 const keptMilestones = 12
 
 // milestone is an audit whose counts differed from those of the one before.
@@ -44,7 +44,8 @@ func standingOf(audit *api.Audit) (s standing) {
 		api.ReadinessNeedsDecision: &s.NeedsDecision, api.ReadinessUnknown: &s.Unknown,
 	}
 	for _, namespace := range audit.Namespaces {
-		s.ClientSide, s.ServerSide = s.ClientSide+namespace.ClientSide, s.ServerSide+namespace.ServerSide
+		s.ClientSide += namespace.ClientSide
+		s.ServerSide += namespace.ServerSide
 		if counter := counters[namespace.Readiness]; counter != nil {
 			*counter++
 		}
@@ -65,20 +66,31 @@ func withMilestone(history []milestone, next milestone) []milestone {
 
 func progressTable(history []milestone) string {
 	now := history[len(history)-1]
-	text := fmt.Sprintf("**%d of %s are applied server-side.**\n\n", now.ServerSide, phrase.Count(now.ClientSide+now.ServerSide, "object"))
-	text += markdown.Row("Since", "Objects to move", "Namespaces moved", "Ready", "Ready after the plan", "Need a decision", "Not known") + strings.Repeat("|---", 7) + "|\n"
+	total := phrase.Count(now.ClientSide+now.ServerSide, "object")
+	text := fmt.Sprintf("**%d of %s are applied server-side.**\n\n", now.ServerSide, total)
+	columns := []string{
+		"Since", "Objects to move",
+		"Namespaces moved", "Ready", "Ready after the plan", "Need a decision", "Not known",
+	}
+	text += markdown.Row(columns...) + strings.Repeat("|---", len(columns)) + "|\n"
 	for _, each := range slices.Backward(history) {
-		counts := seq.Map([]int{each.ClientSide, each.Moved, each.Ready, each.AfterPlan, each.NeedsDecision, each.Unknown}, strconv.Itoa)
-		text += markdown.Row(append([]string{markdown.Prose(each.Date)}, counts...)...)
+		counts := []int{each.ClientSide, each.Moved, each.Ready, each.AfterPlan, each.NeedsDecision, each.Unknown}
+		cells := append([]string{markdown.Prose(each.Date)}, seq.Map(counts, strconv.Itoa)...)
+		text += markdown.Row(cells...)
 	}
 	return text + "\n"
 }
 
-// PostProgress keeps the one issue of an audit, which is open until all has moved. It returns the address, if there is an issue.
-func (c *Client) PostProgress(ctx context.Context, issues Issues, key string, result *api.Result, now time.Time, options report.MarkdownOptions) (address string, err error) {
-	mark, today := marker("audit", key), milestone{now.UTC().Format(time.DateOnly), standingOf(result.Audit)}
+// PostProgress keeps the one issue of an audit, which is open until all has moved.
+// It returns the address, if there is an issue.
+func (c *Client) PostProgress(
+	ctx context.Context, issues Issues, key string, result *api.Result, now time.Time, options report.MarkdownOptions,
+) (address string, err error) {
+	mark := marker("audit", key)
+	today := milestone{now.UTC().Format(time.DateOnly), standingOf(result.Audit)}
 	issue := issues.find(mark)
-	brokeDown := slices.ContainsFunc(result.Objects, func(object api.ObjectResult) bool { return object.Cause.IsFault() })
+	isFault := func(object api.ObjectResult) bool { return object.Cause.IsFault() }
+	brokeDown := slices.ContainsFunc(result.Objects, isFault)
 	foundNothing := today.standing == standing{} // as on the wrong cluster
 	if brokeDown || foundNothing || (issue == nil && today.isDone()) {
 		return issue.GetHTMLURL(), nil
@@ -95,7 +107,8 @@ func (c *Client) PostProgress(ctx context.Context, issues Issues, key string, re
 		request.Title = github.String(phrase.Shorten("The move to server-side apply: "+escape.Line(key), 250))
 		return c.createIssue(ctx, mark, request)
 	}
-	if request.State = github.String("open"); today.isDone() {
+	request.State = github.String("open")
+	if today.isDone() {
 		request.State = github.String("closed")
 	}
 	_, _, err = c.api.Issues.Edit(ctx, c.Owner, c.Repo, issue.GetNumber(), request)

@@ -37,8 +37,11 @@ func ofType(entries []*github.TreeEntry, gitType string) []*github.TreeEntry {
 	return seq.Where(entries, func(entry *github.TreeEntry) bool { return entry.GetType() == gitType })
 }
 
-// restore makes the unpacked archive hold each file as the commit has it. The checkout has those that the change leaves alone.
-func (c *Client) restore(ctx context.Context, checkout Checkout, commit string, files []*github.TreeEntry, root *os.Root) error {
+// restore makes the unpacked archive hold each file as the commit has it. A file that the change leaves alone is
+// copied from the checkout, and any other is fetched.
+func (c *Client) restore(
+	ctx context.Context, checkout Checkout, commit string, files []*github.TreeEntry, root *os.Root,
+) error {
 	head, err := os.OpenRoot(checkout.Root)
 	if err != nil {
 		return err
@@ -51,11 +54,15 @@ func (c *Client) restore(ctx context.Context, checkout Checkout, commit string, 
 		}
 		content, intact := blobIn(head, file)
 		if !intact {
-			if fetched++; fetched > maxRestored {
-				return fmt.Errorf("its archive lacks more than %d files that this change alters, which are marked export-ignore; check it out yourself and pass `base`", maxRestored)
+			fetched++
+			if fetched > maxRestored {
+				return fmt.Errorf("its archive lacks more than %d files that this change alters, "+
+					"which are marked export-ignore; check it out yourself and pass `base`", maxRestored)
 			}
-			if content, _, err = c.api.Git.GetBlobRaw(ctx, c.Owner, c.Repo, file.GetSHA()); err != nil {
-				return fmt.Errorf("the archive of %.7s lacks %s, which could not be fetched: %w", commit, file.GetPath(), err)
+			content, _, err = c.api.Git.GetBlobRaw(ctx, c.Owner, c.Repo, file.GetSHA())
+			if err != nil {
+				return fmt.Errorf("the archive of %.7s lacks %s, which could not be fetched: %w",
+					commit, file.GetPath(), err)
 			}
 		}
 		_ = root.Remove(file.GetPath()) // it is there if it was rewritten
@@ -76,7 +83,14 @@ func blobIn(root *os.Root, file *github.TreeEntry) (content []byte, intact bool)
 		target, err = root.Readlink(file.GetPath())
 		content = []byte(target)
 	}
-	return content, err == nil && (blobID(content) == file.GetSHA() || blobID(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))) == file.GetSHA())
+	if err != nil {
+		return content, false
+	}
+	if blobID(content) == file.GetSHA() {
+		return content, true
+	}
+	withUnixLineEnds := bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
+	return content, blobID(withUnixLineEnds) == file.GetSHA()
 }
 
 func hasExportRule(dir string) (found bool) {
@@ -92,7 +106,8 @@ func hasExportRule(dir string) (found bool) {
 
 // ReadFile reads one file of a commit, whatever its archive holds.
 func (c *Client) ReadFile(ctx context.Context, commit, path string) (content []byte, exists bool, err error) {
-	file, _, _, err := c.api.Repositories.GetContents(ctx, c.Owner, c.Repo, filepath.ToSlash(path), &github.RepositoryContentGetOptions{Ref: commit})
+	atCommit := &github.RepositoryContentGetOptions{Ref: commit}
+	file, _, _, err := c.api.Repositories.GetContents(ctx, c.Owner, c.Repo, filepath.ToSlash(path), atCommit)
 	if responseOf(err).StatusCode == http.StatusNotFound || (err == nil && file == nil) {
 		return nil, false, nil
 	} else if err != nil {
@@ -102,7 +117,8 @@ func (c *Client) ReadFile(ctx context.Context, commit, path string) (content []b
 	return []byte(text), true, err
 }
 
-// Generated tells the checkout's files that a step has made from those that the commit has. Paths start at the repository's root.
+// Generated tells the checkout's files that a step has made from those that the commit has.
+// Paths start at the repository's root.
 func (c *Client) Generated(ctx context.Context, checkout Checkout) func(path string) bool {
 	commit := cmp.Or(checkout.SHA, c.SHA)
 	tracked := sync.OnceValue(func() map[string]bool {

@@ -73,7 +73,8 @@ var hunkHeader = regexp.MustCompile(`(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@`)
 
 // shows reports whether the lines lie in one hunk. A single anchor outside fails the whole review.
 func (d Diff) shows(file string, first, last int) bool {
-	return slices.ContainsFunc(hunkHeader.FindAllStringSubmatch(d.files[d.path(file)].GetPatch(), -1), func(header []string) bool {
+	hunks := hunkHeader.FindAllStringSubmatch(d.files[d.path(file)].GetPatch(), -1)
+	return slices.ContainsFunc(hunks, func(header []string) bool {
 		start, _ := strconv.Atoi(header[1])
 		length, _ := strconv.Atoi(cmp.Or(header[2], "1"))
 		return first >= start && last < start+length
@@ -89,16 +90,23 @@ type offer struct {
 
 func offersOf(result *api.Result) []offer {
 	offers := seq.Map(result.AgreedEdits(), func(object api.ObjectResult) offer {
-		return offer{object, object.File, seq.Map(object.Edits, func(edit api.Edit) api.Rewrite { return api.Rewrite{Offset: edit.Offset, Length: edit.Length} })}
+		removals := seq.Map(object.Edits, func(edit api.Edit) api.Rewrite {
+			return api.Rewrite{Offset: edit.Offset, Length: edit.Length}
+		})
+		return offer{object, object.File, removals}
 	})
 	rewriting := seq.Flat(result.Objects, func(object api.ObjectResult) []offer {
 		byFile := seq.Group(object.Rewrites, func(each api.Rewrite) string { return each.File })
-		return seq.Pick(byFile, func(edits []api.Rewrite) (offer, bool) { return offer{object, edits[0].File, edits}, len(byFile) == 1 }) // one file's alone would not do
+		// Rewrites that span several files are not offered, since those of one file would not work alone.
+		return seq.Pick(byFile, func(edits []api.Rewrite) (offer, bool) {
+			return offer{object, edits[0].File, edits}, len(byFile) == 1
+		})
 	})
 	return append(offers, seq.Unique(rewriting, func(each offer) string { return each.file })...)
 }
 
-// anchored gives an insertion the line end before it, or at the top the byte after it, since a suggestion must replace a line.
+// anchored gives an insertion the line end before it, or at the top the byte after it, since a suggestion must
+// replace a line.
 func anchored(text string, edit api.Rewrite) api.Rewrite {
 	switch {
 	case edit.Length > 0 || text == "" || edit.Offset > len(text):
@@ -111,12 +119,15 @@ func anchored(text string, edit api.Rewrite) api.Rewrite {
 
 // suggestions turns the edits into review comments, one for each run of lines.
 // A suggestion quotes what stays on its lines, so it is made only if mayQuote allows that.
-func (d Diff) suggestions(offered offer, mayQuote func(file, text string) bool) (comments []*github.DraftReviewComment) {
+func (d Diff) suggestions(
+	offered offer, mayQuote func(file, text string) bool,
+) (comments []*github.DraftReviewComment) {
 	object, file := offered.object, offered.file
 	text, same := d.headText(file)
 	text = strings.TrimPrefix(text, "\ufeff")
 	ceded := seq.Map(object.Cedes(), func(conflict api.Conflict) string { return conflict.Field })
-	for edits := seq.Map(offered.edits, func(edit api.Rewrite) api.Rewrite { return anchored(text, edit) }); same && len(edits) > 0; {
+	edits := seq.Map(offered.edits, func(edit api.Rewrite) api.Rewrite { return anchored(text, edit) })
+	for same && len(edits) > 0 {
 		if last := edits[len(edits)-1]; last.Offset+last.Length > len(text) || text == "" {
 			return nil
 		}
@@ -126,22 +137,32 @@ func (d Diff) suggestions(offered offer, mayQuote func(file, text string) bool) 
 		for len(edits) > 0 && (run == nil || edits[0].Offset <= end) {
 			stop := edits[0].Offset + edits[0].Length
 			rest, _, _ := strings.Cut(text[stop-1:], "\n")
-			run = append(run, yamledit.Replacement{Span: yamledit.Span{Start: edits[0].Offset - start, End: stop - start}, Text: edits[0].Text})
-			end, edits = min(stop+len(rest), len(text)), edits[1:]
+			span := yamledit.Span{Start: edits[0].Offset - start, End: stop - start}
+			run = append(run, yamledit.Replacement{Span: span, Text: edits[0].Text})
+			end = min(stop+len(rest), len(text))
+			edits = edits[1:]
 		}
 		first, last := strings.Count(text[:start], "\n")+1, strings.Count(text[:end-1], "\n")+1
 		kept := strings.ReplaceAll(yamledit.Replace(text[start:end], run), "\r\n", "\n")
 		fence := markdown.Fence("suggestion", kept)
 		mayHoldValues := len(object.Rewrites) > 0 && !redact.IsHarmless(text[start:end])
-		if mayHoldValues || !d.shows(file, first, last) || (kept != "" && !mayQuote(file, kept)) || !strings.Contains(fence, kept) {
-			if len(object.Rewrites) > 0 { // their parts work only together
+		canSuggest := !mayHoldValues &&
+			d.shows(file, first, last) &&
+			(kept == "" || mayQuote(file, kept)) &&
+			strings.Contains(fence, kept)
+		if !canSuggest {
+			if len(object.Rewrites) > 0 { // an object's rewrites work only together
 				return nil
 			}
 			continue
 		}
 		id := fmt.Sprint(file, object.Title(), ceded, len(edits))
-		body := marker("suggestion", id) + "-->\n" + markdown.Prose(object.Cedes()[0].Reason+" A dry run shows that this edit keeps the live value.") + "\n\n" + fence
-		comment := &github.DraftReviewComment{Path: github.String(d.path(file)), Body: &body, Line: &last, Side: github.String("RIGHT")}
+		reason := markdown.Prose(object.Cedes()[0].Reason + " A dry run shows that this edit keeps the live value.")
+		body := marker("suggestion", id) + "-->\n" + reason + "\n\n" + fence
+		comment := &github.DraftReviewComment{
+			Path: github.String(d.path(file)), Line: &last, Side: github.String("RIGHT"),
+			Body: &body,
+		}
 		if first < last {
 			comment.StartLine, comment.StartSide = &first, comment.Side
 		}
@@ -153,7 +174,9 @@ func (d Diff) suggestions(offered offer, mayQuote func(file, text string) bool) 
 // PostSuggestions offers the proven cedes that lie inside the diff, each once.
 func (c *Client) PostSuggestions(ctx context.Context, diff Diff, result *api.Result, guard *redact.Guard) error {
 	mayQuote := guard.Quoting(result)
-	wanted := seq.Flat(offersOf(result), func(each offer) []*github.DraftReviewComment { return diff.suggestions(each, mayQuote) })
+	wanted := seq.Flat(offersOf(result), func(each offer) []*github.DraftReviewComment {
+		return diff.suggestions(each, mayQuote)
+	})
 	if len(wanted) == 0 {
 		return nil
 	}
@@ -171,10 +194,14 @@ func (c *Client) PostSuggestions(ctx context.Context, diff Diff, result *api.Res
 		if len(fresh) == 0 {
 			return nil
 		}
-		_, _, err = c.api.PullRequests.CreateReview(ctx, c.Owner, c.Repo, c.PullRequest, &github.PullRequestReviewRequest{
-			CommitID: &c.HeadSHA, Event: github.String("COMMENT"), Comments: fresh[:min(len(fresh), maxSuggestions)],
-			Body: github.String("These fields belong to someone else in the cluster. Accept the suggestions to leave them to their owners."),
-		})
+		review := &github.PullRequestReviewRequest{
+			CommitID: &c.HeadSHA,
+			Event:    github.String("COMMENT"),
+			Comments: fresh[:min(len(fresh), maxSuggestions)],
+			Body: github.String("These fields belong to someone else in the cluster. " +
+				"Accept the suggestions to leave them to their owners."),
+		}
+		_, _, err = c.api.PullRequests.CreateReview(ctx, c.Owner, c.Repo, c.PullRequest, review)
 		return err
 	})
 }

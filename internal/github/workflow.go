@@ -30,7 +30,8 @@ type Workflow struct{ action *githubactions.Action }
 
 // NewWorkflow writes its commands to the given stream, which nothing may filter.
 func NewWorkflow(getenv func(string) string, commands io.Writer) *Workflow {
-	return &Workflow{githubactions.New(githubactions.WithGetenv(getenv), githubactions.WithWriter(bestEffort{commands}))}
+	action := githubactions.New(githubactions.WithGetenv(getenv), githubactions.WithWriter(bestEffort{commands}))
+	return &Workflow{action}
 }
 
 // bestEffort keeps the library from panicking on a closed log.
@@ -57,7 +58,8 @@ func (w *Workflow) Warn(message string) { w.action.Warningf("%s", escape.Log(mes
 // Fail shows an error on the run's page.
 func (w *Workflow) Fail(message string) { w.action.Errorf("%s", escape.Log(message)) }
 
-// appendTo writes to one of the runner's files, if it has given us one. The library's own writers panic instead of failing.
+// appendTo writes to one of the runner's files, if it has given us one.
+// The library's own writers panic instead of failing.
 func (w *Workflow) appendTo(variable, text string) error {
 	path := w.action.Getenv(variable)
 	if path == "" {
@@ -106,7 +108,8 @@ type annotation struct {
 func (w *Workflow) Annotate(result *api.Result, diff Diff) {
 	shown := map[bool]int{}
 	for _, each := range annotationsOf(result) {
-		if shown[each.fails]++; shown[each.fails] > maxAnnotations {
+		shown[each.fails]++
+		if shown[each.fails] > maxAnnotations {
 			continue
 		}
 		properties := map[string]string{"title": escape.Log(escape.Line(phrase.Shorten(each.title, 200)))}
@@ -127,36 +130,58 @@ func (w *Workflow) Annotate(result *api.Result, diff Diff) {
 func annotationsOf(result *api.Result) []annotation {
 	var findings, lesser []annotation
 	for _, deletion := range seq.Where(result.Deletions, func(each api.Deletion) bool { return !each.Existing }) {
-		for _, hazard := range deletion.Hazards { // its file may be gone
-			findings = append(findings, annotation{hazard.Fails, "", 0, deletion.Title() + ": " + string(hazard.Code), hazard.Message})
+		for _, hazard := range deletion.Hazards { // no file is named, since the object's file may be gone
+			findings = append(findings, annotation{
+				fails: hazard.Fails,
+				title: deletion.Title() + ": " + string(hazard.Code), message: hazard.Message,
+			})
 		}
 	}
 	for _, object := range result.Objects {
 		if object.Status == api.StatusRejected && !object.IsOld(object.Existing) {
-			findings = append(findings, annotation{object.Fails, object.File, cmp.Or(object.MessageLine, object.Line), object.Title() + " is rejected", object.Message})
+			findings = append(findings, annotation{
+				fails: object.Fails, file: object.File, line: cmp.Or(object.MessageLine, object.Line),
+				title: object.Title() + " is rejected", message: object.Message,
+			})
 		} else if object.Status == api.StatusUnchecked {
-			lesser = append(lesser, annotation{false, object.File, object.Line, object.Title() + " was not checked", object.Message})
+			lesser = append(lesser, annotation{
+				file: object.File, line: object.Line,
+				title: object.Title() + " was not checked", message: object.Message,
+			})
 		}
 		for _, conflict := range object.Conflicts {
-			if conflict.Effect != api.EffectHandled && !object.IsOld(conflict.Existing) && result.Command == api.CommandCheck {
+			isNewAndUnhandled := conflict.Effect != api.EffectHandled && !object.IsOld(conflict.Existing)
+			if isNewAndUnhandled && result.Command == api.CommandCheck {
 				message := fmt.Sprintf("%s is owned by %s. %s", conflict.Field, conflict.Manager, conflict.Reason)
-				findings = append(findings, annotation{object.Fails, object.File, conflict.Line, object.Title() + ": " + string(conflict.Decision), message})
+				findings = append(findings, annotation{
+					fails: object.Fails, file: object.File, line: conflict.Line,
+					title: object.Title() + ": " + string(conflict.Decision), message: message,
+				})
 			}
 		}
 		for _, hazard := range object.Hazards {
 			if !object.IsOld(hazard.Existing) {
-				findings = append(findings, annotation{hazard.Fails, object.File, hazard.Line, object.Title() + ": " + string(hazard.Code), hazard.Message})
+				findings = append(findings, annotation{
+					fails: hazard.Fails, file: object.File, line: hazard.Line,
+					title: object.Title() + ": " + string(hazard.Code), message: hazard.Message,
+				})
 			}
 		}
 		for _, change := range object.Changes {
 			if change.Type != api.ChangePending {
 				message := strings.TrimSpace(fmt.Sprintf("%s %s %s", change.Field, change.Type, change.Manager))
-				findings = append(findings, annotation{object.Fails, object.File, change.Line, object.Title() + " has drifted", message})
+				findings = append(findings, annotation{
+					fails: object.Fails, file: object.File, line: change.Line,
+					title: object.Title() + " has drifted", message: message,
+				})
 			}
 		}
 	}
 	for _, omission := range seq.Where(result.LeftOut, func(omission api.Omission) bool { return omission.Fails }) {
-		lesser = append(lesser, annotation{false, omission.File, omission.Line, omission.Title() + " was not checked", omission.Message})
+		lesser = append(lesser, annotation{
+			file: omission.File, line: omission.Line,
+			title: omission.Title() + " was not checked", message: omission.Message,
+		})
 	}
 	return slices.Concat(findings, lesser)
 }
