@@ -37,13 +37,19 @@ func (r *run) cascade(ctx context.Context, cause *deletion) *departure {
 	d.ID, d.Ending, d.Inventory = id, deployer.Uninstalled, r.inventory(ctx, cause.cluster, id, nil)
 	d.Current = cmp.Or(d.Resource, cause.leaver.Before.Manifest)
 	d.Next = d.Current
-	d.target = finding.Target{Target: api.Target{Name: id.Kind + "/" + id.Namespace + "/" + id.Name, Deployer: d.tool.Describe().Name, Removed: true}}
+	d.target = finding.Target{Target: api.Target{
+		Name:     id.Kind + "/" + id.Namespace + "/" + id.Name,
+		Deployer: d.tool.Describe().Name,
+		Removed:  true,
+	}}
 	d.target.Unit = &api.Unit{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, Parent: parent.target.Name}
 
 	former := seq.First(r.Removed, func(gone Removed) bool {
-		return gone.IsDeclared() && kube.KeyOf(gone.Declaration()) == id && gone.Origin.Home == cause.cluster && areOfOneRoot(&gone.Spec, parent.spec)
+		isSameUnit := gone.IsDeclared() && kube.KeyOf(gone.Declaration()) == id
+		return isSameUnit && gone.Origin.Home == cause.cluster && areOfOneRoot(&gone.Spec, parent.spec)
 	})
-	switch staying := seq.First(r.members, func(m *member) bool { return m.id == id && areOfOneRoot(&m.Spec, parent.spec) }); {
+	staying := seq.First(r.members, func(m *member) bool { return m.id == id && areOfOneRoot(&m.Spec, parent.spec) })
+	switch {
 	case former.Draft != nil:
 		d.spec, d.target.Name, d.target.Unit.Cluster = &former.Spec, former.Name, former.Origin.Unit.Cluster
 	case staying != nil:
@@ -70,9 +76,13 @@ func areOfOneRoot(a, b *model.Spec) bool {
 	return a.HasOwnPaths() || b.HasOwnPaths() || a.Origin.Root == b.Origin.Root
 }
 
-// drop is for a unit that no other deployed.
+// drop gives the departure of a removed unit that no other unit deployed.
 func (r *run) drop(ctx context.Context, gone Removed) *departure {
-	d := &departure{tool: known.Find(gone.Deployer), spec: &gone.Spec, target: finding.Target{Target: api.Target{Name: gone.Name, Removed: true}}}
+	d := &departure{
+		tool:   known.Find(gone.Deployer),
+		spec:   &gone.Spec,
+		target: finding.Target{Target: api.Target{Name: gone.Name, Removed: true}},
+	}
 	if gone.Origin != nil {
 		d.target.Root, d.target.Unit = gone.Origin.Root, gone.Origin.Unit
 	}
@@ -85,11 +95,18 @@ func (r *run) drop(ctx context.Context, gone Removed) *departure {
 	}
 	if gone.Removal == model.ByHand {
 		declared := model.Object{Manifest: gone.Declaration(), Source: api.Source{File: gone.Origin.Unit.File}}
-		d.tool, d.Candidates = byHand{}, []deployer.PruneCandidate{{Ref: r.address(d.spec.Cluster, declared.Manifest, ""), Stated: declared.Manifest, Listed: true, Before: declared}}
+		d.tool = byHand{}
+		d.Candidates = []deployer.PruneCandidate{{
+			Ref:    r.address(d.spec.Cluster, declared.Manifest, ""),
+			Stated: declared.Manifest,
+			Listed: true,
+			Before: declared,
+		}}
 		r.decide(ctx, d)
 		return d
 	}
-	if d.Ending = deployer.Forgotten; gone.Removal == model.Retired {
+	d.Ending = deployer.Forgotten
+	if gone.Removal == model.Retired {
 		d.Ending = deployer.Uninstalled
 	}
 	if draft := gone.Draft(); draft != nil {
@@ -98,7 +115,7 @@ func (r *run) drop(ctx context.Context, gone Removed) *departure {
 	}
 	d.Inventory = r.inventory(ctx, d.spec.Cluster, d.ID, nil)
 	d.Current, d.Next = d.Resource, d.Resource
-	if d.ID.GroupKind != outline.Release { // its list is that of a whole of which this was a part
+	if d.ID.GroupKind != outline.Release { // the inventory covers a larger unit, of which this one was a part
 		d.Entries, d.Remaining = nil, 1
 		d.Known = false
 	}

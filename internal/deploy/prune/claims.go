@@ -23,13 +23,15 @@ func deletesItsClaims(set outline.Outline) bool {
 }
 
 func shedsItsClaims(set outline.Outline) bool {
-	return set.Key().GroupKind == kube.StatefulSet && set.Text("spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") == "Delete"
+	return set.Key().GroupKind == kube.StatefulSet &&
+		set.Text("spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") == "Delete"
 }
 
 // ordinalOf is the number of the StatefulSet's Pod for which the claim was made.
 func ordinalOf(claim, set outline.Outline) (ordinal int64, isOwn bool) {
 	for _, template := range fields.Or[[]any](set.Object.Object, nil, "spec", "volumeClaimTemplates") {
-		number, fits := strings.CutPrefix(claim.Key().Name, fields.Or(template, "", "metadata", "name")+"-"+set.Key().Name+"-")
+		prefix := fields.Or(template, "", "metadata", "name") + "-" + set.Key().Name + "-"
+		number, fits := strings.CutPrefix(claim.Key().Name, prefix)
 		if ordinal, err := strconv.ParseInt(number, 10, 64); fits && err == nil {
 			return ordinal, true
 		}
@@ -37,14 +39,19 @@ func ordinalOf(claim, set outline.Outline) (ordinal int64, isOwn bool) {
 	return 0, false
 }
 
-// takesClaim reports whether the claim is collected with the deleted object: directly, or with a StatefulSet or a Namespace among the others.
+// takesClaim reports whether the claim is garbage-collected with the deleted object:
+// directly, or with a StatefulSet or a Namespace among the others.
 func (r *run) takesClaim(ctx context.Context, each *deletion, claim outline.Outline, others []outline.Outline) bool {
 	isMadeBy := func(set outline.Outline) bool {
 		_, isOwn := ordinalOf(claim, set)
 		return isOwn && deletesItsClaims(set)
 	}
-	return isMadeBy(each.live) || r.descends(ctx, each, claim, maxOwners) || slices.ContainsFunc(others, func(other outline.Outline) bool {
-		return (other.Key() == kube.NamespaceKey(claim.Key().Namespace) || isMadeBy(other)) && r.descends(ctx, each, other, maxOwners)
+	if isMadeBy(each.live) || r.descends(ctx, each, claim, maxOwners) {
+		return true
+	}
+	return slices.ContainsFunc(others, func(other outline.Outline) bool {
+		holdsClaim := other.Key() == kube.NamespaceKey(claim.Key().Namespace) || isMadeBy(other)
+		return holdsClaim && r.descends(ctx, each, other, maxOwners)
 	})
 }
 
@@ -71,16 +78,24 @@ func (r *run) descends(ctx context.Context, each *deletion, object outline.Outli
 
 // ordinals are the numbers of a StatefulSet's Pods, from first up to end. What it does not state is as in the other.
 func ordinals(set, other outline.Outline) (first, end int64) {
-	first = fields.Or(set.Object.Object, fields.Or[int64](other.Object.Object, 0, "spec", "ordinals", "start"), "spec", "ordinals", "start")
-	return first, first + fields.Or(set.Object.Object, fields.Or[int64](other.Object.Object, 1, "spec", "replicas"), "spec", "replicas")
+	otherFirst := fields.Or[int64](other.Object.Object, 0, "spec", "ordinals", "start")
+	otherReplicas := fields.Or[int64](other.Object.Object, 1, "spec", "replicas")
+	first = fields.Or(set.Object.Object, otherFirst, "spec", "ordinals", "start")
+	replicas := fields.Or(set.Object.Object, otherReplicas, "spec", "replicas")
+	return first, first + replicas
 }
 
-// scaledAway adds the loss of data to the StatefulSets that delete the claims of the Pods which they lose. It gives them for their doubts.
+// scaledAway warns of data loss on the StatefulSets that delete the claims of the Pods which they lose.
+// It returns them as deletions, so that the reads that failed for them are reported.
 func (r *run) scaledAway(ctx context.Context, departures []*departure) (scaled []*deletion) {
-	for _, d := range seq.Where(departures, func(d *departure) bool { return d.member != nil && d.Ending == deployer.Continues && !d.member.Drift }) {
+	isRedeployed := func(d *departure) bool {
+		return d.member != nil && d.Ending == deployer.Continues && !d.member.Drift
+	}
+	for _, d := range seq.Where(departures, isRedeployed) {
 		for _, object := range d.member.Found.Objects {
 			key := object.Key()
-			if manifest := d.member.has[key].Manifest; manifest != nil && object.InCluster && shedsItsClaims(outline.Outline{Object: manifest}) {
+			manifest := d.member.has[key].Manifest
+			if manifest != nil && object.InCluster && shedsItsClaims(outline.Outline{Object: manifest}) {
 				each := &deletion{place: place{d.spec.Cluster, key}, from: d, comesBack: true}
 				r.warnOfScaling(ctx, each, outline.Outline{Object: manifest})
 				r.warnOfStaying(each, each.hazards)
@@ -92,7 +107,8 @@ func (r *run) scaledAway(ctx context.Context, departures []*departure) (scaled [
 }
 
 func (r *run) warnOfScaling(ctx context.Context, each *deletion, next outline.Outline) {
-	if each.live = r.Cluster(each.cluster).Outline(ctx, each.Key).One(); each.live.Object == nil {
+	each.live = r.Cluster(each.cluster).Outline(ctx, each.Key).One()
+	if each.live.Object == nil {
 		return
 	}
 	oldFirst, oldEnd := ordinals(each.live, each.live)
@@ -112,6 +128,7 @@ func (r *run) warnOfScaling(ctx context.Context, each *deletion, next outline.Ou
 		return claim.Key().String(), goes && !r.volumeOf(ctx, each, claim).isRetained
 	}))
 	if len(lost)+len(unread) > 0 {
-		each.warn(api.HazardDataLoss, message.LosesReplicas.With(message.Evidence{Names: lost}), message.Remedy{Action: message.RetainWhenScaled})
+		reason := message.LosesReplicas.With(message.Evidence{Names: lost})
+		each.warn(api.HazardDataLoss, reason, message.Remedy{Action: message.RetainWhenScaled})
 	}
 }

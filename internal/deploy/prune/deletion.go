@@ -64,8 +64,10 @@ func (d *deletion) warnOfUnit(other kube.Key, reason message.Reason) {
 
 func (d *deletion) doubt(gap message.Gap, unread ...outline.Answer) {
 	if len(unread) > 0 {
-		first := cmp.Or(seq.First(unread, func(answer outline.Answer) bool { return answer.Cause.IsFault() }).Cause, unread[0].Cause)
-		d.doubts = append(d.doubts, doubt{gap, seq.First(unread, func(answer outline.Answer) bool { return answer.Cause == first })})
+		fault := seq.First(unread, func(answer outline.Answer) bool { return answer.Cause.IsFault() })
+		cause := cmp.Or(fault.Cause, unread[0].Cause)
+		first := seq.First(unread, func(answer outline.Answer) bool { return answer.Cause == cause })
+		d.doubts = append(d.doubts, doubt{gap, first})
 	}
 }
 
@@ -147,8 +149,11 @@ func (r *run) titles(of *deletion, keys []kube.Key) []string {
 
 // shownNamespace is for an object whose name is secret, as its namespace may be unless the base states it.
 func (d *deletion) shownNamespace() string {
+	if d.Namespace == "" || d.Namespace == d.from.spec.Namespace {
+		return d.Namespace
+	}
 	isStated := func(key kube.Key) bool { return key.Namespace == d.Namespace }
-	if d.Namespace == "" || d.Namespace == d.from.spec.Namespace || slices.ContainsFunc(slices.Collect(maps.Keys(d.from.had)), isStated) {
+	if slices.ContainsFunc(slices.Collect(maps.Keys(d.from.had)), isStated) {
 		return d.Namespace
 	}
 	return redact.Mark
@@ -158,10 +163,13 @@ func (d *deletion) gaps() []message.Omission {
 	if d.rule() > 0 || d.existing {
 		return nil
 	}
-	// One reason is enough, where the same lack is behind all.
-	return seq.Map(seq.Unique(d.doubts, func(each doubt) string { return each.Problem().Reason.Identity() }), func(each doubt) message.Omission {
+	// Reads that failed for the same reason are reported once.
+	distinct := seq.Unique(d.doubts, func(each doubt) string { return each.Problem().Reason.Identity() })
+	return seq.Map(distinct, func(each doubt) message.Omission {
 		gap := each.gap.With(message.Evidence{Because: each.Problem().Reasons()})
-		gap.Target, gap.Kind, gap.Namespace, gap.Name, gap.Changed = d.from.target.Name, d.Kind, d.Namespace, d.Name, d.leaver.Before.Manifest != nil
+		gap.Target = d.from.target.Name
+		gap.Kind, gap.Namespace, gap.Name = d.Kind, d.Namespace, d.Name
+		gap.Changed = d.leaver.Before.Manifest != nil
 		if d.isNameSecret() {
 			gap.Namespace, gap.Name = d.shownNamespace(), redact.Mark
 		}
@@ -173,8 +181,10 @@ func (d *deletion) gaps() []message.Omission {
 func (d *departure) faults(doubts ...doubt) (faults []finding.Object) {
 	isFault := func(object finding.Object) bool { return object.Cause.IsFault() }
 	for _, each := range seq.Where(doubts, func(each doubt) bool { return each.Cause.IsFault() }) {
-		if d.member == nil || !slices.ContainsFunc(d.member.Found.Objects, isFault) { // or else it is said already
-			place := finding.Place{Target: d.target.Name, Kind: each.Of.Kind, Namespace: each.Of.Namespace, Name: each.Of.Name}
+		// A unit whose own objects report a fault needs no second entry.
+		if d.member == nil || !slices.ContainsFunc(d.member.Found.Objects, isFault) {
+			key := each.Of
+			place := finding.Place{Target: d.target.Name, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
 			faults = append(faults, finding.Settled(place, each.Problem()))
 		}
 	}

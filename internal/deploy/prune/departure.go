@@ -26,8 +26,9 @@ import (
 type departure struct {
 	deployer.Departure
 	tool deployer.Deployer
-	// spec has the unit's cluster and rules. member is nil for a unit that goes, and cause is then the deletion of its own object, if any.
-	spec   *model.Spec
+	// spec has the unit's cluster and rules.
+	spec *model.Spec
+	// member is nil for a unit that goes. cause is then the deletion of the unit's own object, if there is one.
 	member *member
 	cause  *deletion
 	target finding.Target
@@ -43,7 +44,9 @@ type departure struct {
 func (r *run) departures(ctx context.Context) []*departure {
 	checked := seq.Where(r.members, func(m *member) bool { return m.Found != nil })
 	groups := make([][]*departure, len(checked))
-	seq.Parallel(checked, readsAtOnce, func(index int, m *member) { groups[index] = r.withCascades(ctx, r.depart(ctx, m)) })
+	seq.Parallel(checked, readsAtOnce, func(index int, m *member) {
+		groups[index] = r.withCascades(ctx, r.depart(ctx, m))
+	})
 	for _, gone := range seq.Where(r.Removed, func(gone Removed) bool { return gone.Removal != model.FromParent }) {
 		groups = append(groups, r.withCascades(ctx, r.drop(ctx, gone)))
 	}
@@ -96,23 +99,28 @@ func (d *departure) keepsList() bool { return len(d.tool.Describe().Keeps) > 0 }
 
 // depart finds what leaves a unit that is deployed again.
 func (r *run) depart(ctx context.Context, m *member) *departure {
-	d := &departure{tool: m.tool, spec: &m.Spec, member: m, target: finding.Target{Target: api.Target{Name: m.Name}}, had: m.had}
+	d := &departure{tool: m.tool, spec: &m.Spec, member: m, had: m.had}
+	d.target = finding.Target{Target: api.Target{Name: m.Name}}
 	d.ID, d.Unit, d.Next = m.id, m.Unit.Unit, m.Declaration()
 	d.hasSecretNames = m.ReadsSecret || readsSecret(&m.Spec) || (m.Base != nil && readsSecret(&m.Base.Spec))
-	if m.vague.broken { // which its own status says
+	if m.vague.broken { // the unit's own status reports the broken render
 		return d
 	}
 	d.Inventory = r.inventory(ctx, homeOf(d.spec, d.ID), d.ID, d.Unit)
 	if d.ID.Name == "" {
 		d.Next = nil
-	} else if d.Current = d.Resource; d.Current == nil && m.Base != nil {
-		d.Current = m.Base.Declaration()
+	} else {
+		d.Current = d.Resource
+		if d.Current == nil && m.Base != nil {
+			d.Current = m.Base.Declaration()
+		}
 	}
 	d.Current = cmp.Or(d.Current, d.Next)
 	if d.Replaced.Code != "" {
 		d.Ending = deployer.Uninstalled
 	}
-	d.Remaining = len(seq.Where(model.Manifests(m.Objects), func(manifest *unstructured.Unstructured) bool { return !known.IsHook(manifest) }))
+	isNoHook := func(manifest *unstructured.Unstructured) bool { return !known.IsHook(manifest) }
+	d.Remaining = len(seq.Where(model.Manifests(m.Objects), isNoHook))
 
 	isPart, mayBePart := m.IsPart && d.ID.GroupKind != outline.Release, m.mayBePart()
 	mayBeRenamed := m.IsDeclared() && m.HasOwnPaths() && slices.ContainsFunc(m.Origin.Gaps, isSetting)
@@ -123,8 +131,10 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 	trustsList := isWhole && m.vague.unnamed == 0
 	leavers := r.candidates(ctx, d, trustsList && (m.Drift || (d.ByMarks && !d.Known)))
 	d.Candidates = seq.Where(leavers, func(leaver deployer.PruneCandidate) bool {
-		isInBase, kind := leaver.Before.Manifest != nil, leaver.GroupKind()
-		return ((isInBase && !m.mayBeRespelled(kind)) || (trustsList && !m.vague.kinds.Has(kind))) && !r.stays(ctx, d, leaver)
+		kind := leaver.GroupKind()
+		byBase := leaver.Before.Manifest != nil && !m.mayBeRespelled(kind)
+		byList := trustsList && !m.vague.kinds.Has(kind)
+		return (byBase || byList) && !r.stays(ctx, d, leaver)
 	})
 	switch evidence := d.evidence(); {
 	case !d.keepsList() || d.Absent || (d.Known && trustsList):
@@ -165,7 +175,8 @@ func (r *run) isNew(ctx context.Context, d *departure) bool {
 		if live == nil {
 			return answer.Cause == api.CauseForbidden
 		}
-		return slices.ContainsFunc(m.tool.Describe().Marks, func(mark kube.MetadataKey) bool { return mark.On(live) != "" })
+		isOnLive := func(mark kube.MetadataKey) bool { return mark.On(live) != "" }
+		return slices.ContainsFunc(m.tool.Describe().Marks, isOnLive)
 	}
 	return len(m.has) > 0 && !slices.ContainsFunc(slices.SortedFunc(maps.Keys(m.has), kube.CompareKeys), mayBeItsOwn)
 }
@@ -183,7 +194,9 @@ func (r *run) lookForStrays(ctx context.Context, d *departure) {
 		}
 		return each.Key().String(), !has && !had
 	})
-	isForbidden := slices.ContainsFunc(unread, func(answer outline.Answer) bool { return answer.Cause == api.CauseForbidden })
+	isForbidden := slices.ContainsFunc(unread, func(answer outline.Answer) bool {
+		return answer.Cause == api.CauseForbidden
+	})
 	if len(strays) > 0 || (isForbidden && m.isDeployed) {
 		evidence := d.evidence()
 		evidence.Names = seq.Set(strays)
@@ -203,9 +216,13 @@ func (d *departure) evidence() message.Evidence {
 	return evidence
 }
 
-// stays is also true of an object that another part of the same unit has. One that turns into a hook leaves its deployer's list.
+// stays reports whether the unit, or another part of the same unit, still has the object.
+// An object that turns into a hook does not stay, since it leaves its deployer's inventory.
 func (r *run) stays(ctx context.Context, d *departure, leaver deployer.PruneCandidate) bool {
-	return d.Ending == deployer.Continues && slices.ContainsFunc(r.holdersBeside(d.spec, leaver.Key()), func(each holding) bool {
+	if d.Ending != deployer.Continues {
+		return false
+	}
+	return slices.ContainsFunc(r.holdersBeside(d.spec, leaver.Key()), func(each holding) bool {
 		isSame := each.member == d.member || (each.Resource != nil && each.HasOwnPaths() && each.id == d.ID)
 		return isSame && (d.tool.Records(each.Object) || d.ByMarks || !r.wasRecorded(ctx, d, leaver))
 	})
@@ -227,14 +244,20 @@ func (r *run) candidates(ctx context.Context, d *departure, sweeps bool) []deplo
 	if sweeps && d.ID.Name != "" {
 		found, _ := r.sweep(ctx, d.member)
 		for _, marked := range found {
-			all[marked.Key()] = deployer.PruneCandidate{Ref: r.address(cluster, marked.Object, ""), Stated: marked.Object}
+			ref := r.address(cluster, marked.Object, "")
+			all[marked.Key()] = deployer.PruneCandidate{Ref: ref, Stated: marked.Object}
 		}
 	}
 	for key, object := range d.had {
 		if isUnfilled(key) || known.IsTest(object.Manifest) {
 			continue
 		}
-		all[key] = deployer.PruneCandidate{Ref: r.address(cluster, object.Manifest, key.Namespace), Stated: object.Manifest, Listed: !d.Known && d.tool.Records(object), Before: object}
+		all[key] = deployer.PruneCandidate{
+			Ref:    r.address(cluster, object.Manifest, key.Namespace),
+			Stated: object.Manifest,
+			Listed: !d.Known && d.tool.Records(object),
+			Before: object,
+		}
 	}
 	for _, entry := range d.Entries {
 		ref := r.address(cluster, entry, d.Namespace)
@@ -242,12 +265,18 @@ func (r *run) candidates(ctx context.Context, d *departure, sweeps bool) []deplo
 			all[ref.Key()] = deployer.PruneCandidate{Ref: ref, Stated: entry, Listed: true, Before: d.had[ref.Key()]}
 		}
 	}
-	return seq.Map(slices.SortedFunc(maps.Keys(all), kube.CompareKeys), func(key kube.Key) deployer.PruneCandidate { return all[key] })
+	keys := slices.SortedFunc(maps.Keys(all), kube.CompareKeys)
+	return seq.Map(keys, func(key kube.Key) deployer.PruneCandidate { return all[key] })
 }
 
 // commonKinds are those that a sweep looks at even where the unit no longer has one.
-var commonKinds = append(seq.Map([]string{"Deployment.apps", "DaemonSet.apps", "CronJob.batch", "Ingress.networking.k8s.io"}, schema.ParseGroupKind),
-	kube.StatefulSet, kube.Service, kube.ConfigMap, kube.Claim, kube.ServiceAccount)
+var commonKinds = []schema.GroupKind{
+	{Group: "apps", Kind: "Deployment"},
+	{Group: "apps", Kind: "DaemonSet"},
+	{Group: "batch", Kind: "CronJob"},
+	{Group: "networking.k8s.io", Kind: "Ingress"},
+	kube.StatefulSet, kube.Service, kube.ConfigMap, kube.Claim, kube.ServiceAccount,
+}
 
 // swept are the collections in which a unit's leftovers are looked for. No Secrets are, since few may list them.
 func (m *member) swept() []kube.Key {
@@ -269,14 +298,20 @@ func (m *member) swept() []kube.Key {
 func (r *run) sweep(ctx context.Context, m *member) (marked []outline.Outline, unread []outline.Answer) {
 	found, unread := r.list(ctx, m.Cluster, m.swept())
 	return seq.Where(found, func(each outline.Outline) bool {
-		return len(each.Owners()) == 0 && each.Object.GetDeletionTimestamp() == nil && deployer.IsSameUnit(m.tool.Tracker(each.Object), m.id)
+		return len(each.Owners()) == 0 &&
+			each.Object.GetDeletionTimestamp() == nil &&
+			deployer.IsSameUnit(m.tool.Tracker(each.Object), m.id)
 	}), unread
 }
 
 // list reads collections, and also gives the answers that are not whole.
-func (r *run) list(ctx context.Context, cluster string, collections []kube.Key) (found []outline.Outline, unread []outline.Answer) {
+func (r *run) list(
+	ctx context.Context, cluster string, collections []kube.Key,
+) (found []outline.Outline, unread []outline.Answer) {
 	answers := make([]outline.Answer, len(collections))
-	seq.Parallel(collections, readsAtOnce, func(index int, key kube.Key) { answers[index] = r.Cluster(cluster).Outline(ctx, key) })
+	seq.Parallel(collections, readsAtOnce, func(index int, key kube.Key) {
+		answers[index] = r.Cluster(cluster).Outline(ctx, key)
+	})
 	found = seq.Flat(answers, func(answer outline.Answer) []outline.Outline { return answer.Outlines })
 	return found, seq.Where(answers, func(answer outline.Answer) bool { return answer.Cause != "" })
 }

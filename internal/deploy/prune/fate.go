@@ -32,7 +32,8 @@ func (r *run) decide(ctx context.Context, d *departure) {
 			continue
 		}
 		each := &deletion{place: place{d.spec.Cluster, leaver.Key()}, from: d, live: answer.One()}
-		if leaver.Seen = each.live.Object != nil; !leaver.Seen {
+		leaver.Seen = each.live.Object != nil
+		if !leaver.Seen {
 			each.live = known.Outline(cmp.Or(leaver.Before.Manifest, leaver.Stated))
 			each.live.Object.SetNamespace(leaver.Namespace)
 			if d.keepsList() {
@@ -56,7 +57,8 @@ func (r *run) judge(ctx context.Context, each *deletion) {
 	// Where nothing names the unit, the object's own marks lead to its switches.
 	if tracker := d.tool.Tracker(each.leaver.Live); d.ID.Name == "" && tracker.Name != "" {
 		departure.ID, departure.Resource = tracker, r.listingOf(ctx, each.cluster, tracker, each.cluster).Resource
-		departure.Current, departure.Next, departure.Remaining = departure.Resource, departure.Resource, max(departure.Remaining, 1)
+		departure.Current, departure.Next = departure.Resource, departure.Resource
+		departure.Remaining = max(departure.Remaining, 1)
 	}
 	each.Verdict = d.tool.Prune(&departure, each.leaver)
 	if d.Replaced.Code != "" && each.Fate == api.FateDeleted {
@@ -68,8 +70,12 @@ func (r *run) judge(ctx context.Context, each *deletion) {
 	}
 	each.hidden = d.cause != nil && (d.cause.hidden || d.cause.Fate != api.FateDeleted || d.cause.heir != nil)
 	holders := r.holdersBeside(d.spec, each.Key)
-	each.comesBack = slices.ContainsFunc(holders, func(other holding) bool { return other.member == d.member && d.Ending != deployer.Continues })
-	each.heir = seq.First(holders, func(other holding) bool { return other.member != d.member && (other.id != d.ID || d.ID.Name == "") }).member
+	recreates := func(other holding) bool { return other.member == d.member && d.Ending != deployer.Continues }
+	isAnotherUnit := func(other holding) bool {
+		return other.member != d.member && (other.id != d.ID || d.ID.Name == "")
+	}
+	each.comesBack = slices.ContainsFunc(holders, recreates)
+	each.heir = seq.First(holders, isAnotherUnit).member
 	if each.heir != nil && !each.comesBack {
 		r.move(each)
 	}
@@ -83,10 +89,12 @@ func wouldInBase(each *deletion, departure deployer.Departure) bool {
 		return d.cause.existing
 	case d.member == nil || each.leaver.Before.Manifest != nil || d.member.setsGoing() || d.member.TakesFlagValues:
 		return false
-	case !d.member.knowsBase() || d.member.wasVague.kinds.Has(each.GroupKind): // it may be one that the base cannot name
+	case !d.member.knowsBase() || d.member.wasVague.kinds.Has(each.GroupKind):
+		// The base may have the object under a name that could not be worked out.
 		return false
 	}
-	if departure.Unit = d.member.Base; d.ID.Name != "" {
+	departure.Unit = d.member.Base
+	if d.ID.Name != "" {
 		departure.Next = cmp.Or(d.member.Base.Declaration(), departure.Current)
 	}
 	departure.Remaining = len(d.had)
@@ -94,9 +102,11 @@ func wouldInBase(each *deletion, departure deployer.Departure) bool {
 	return inBase.Fate == each.Fate && inBase.Might == each.Might
 }
 
-// setsGoing reports whether the change deploys what the base may hold back: it resumes the unit, or gives its chart a new version.
+// setsGoing reports whether the change deploys what the base may hold back:
+// it resumes the unit, or gives its chart a new version.
 func (m *member) setsGoing() bool {
-	isNewChart := m.IsDeclared() && m.Chart != nil && m.Base != nil && m.Base.Chart != nil && m.Chart.Version != m.Base.Chart.Version
+	bothHaveCharts := m.IsDeclared() && m.Chart != nil && m.Base != nil && m.Base.Chart != nil
+	isNewChart := bothHaveCharts && m.Chart.Version != m.Base.Chart.Version
 	return isNewChart || (m.Origin != nil && m.Origin.Resumes)
 }
 
@@ -135,7 +145,8 @@ func (d *departure) standingDependencies() []kube.Key {
 func (r *run) settleFates(ctx context.Context, deletions []*deletion) {
 	r.leaving = map[place]*deletion{}
 	for _, each := range deletions {
-		if earlier := r.leaving[each.place]; earlier == nil || each.Fate == api.FateDeleted || (each.Might && earlier.Fate != api.FateDeleted) {
+		earlier := r.leaving[each.place]
+		if earlier == nil || each.Fate == api.FateDeleted || (each.Might && earlier.Fate != api.FateDeleted) {
 			r.leaving[each.place] = each
 		}
 	}
@@ -145,8 +156,11 @@ func (r *run) settleFates(ctx context.Context, deletions []*deletion) {
 		}
 		definition := kube.Key{GroupKind: kube.CRD, Name: each.leaver.FullName()}
 		for _, container := range []kube.Key{kube.NamespaceKey(each.Namespace), definition} {
-			if around := r.leaving[place{each.cluster, container}]; around != nil && around.Fate == api.FateDeleted && each.Fate != api.FateDeleted {
-				each.Verdict, each.wasSpared = deployer.Verdict{Fate: api.FateDeleted, Reason: message.GoesWith.With(message.Evidence{Name: container.String()})}, true
+			around := r.leaving[place{each.cluster, container}]
+			if around != nil && around.Fate == api.FateDeleted && each.Fate != api.FateDeleted {
+				reason := message.GoesWith.With(message.Evidence{Name: container.String()})
+				each.Verdict = deployer.Verdict{Fate: api.FateDeleted, Reason: reason}
+				each.wasSpared = true
 				each.existing = around.existing
 			}
 		}
@@ -163,7 +177,10 @@ func (r *run) findAdopter(ctx context.Context, each *deletion) {
 		if id == release && slices.Contains(d.tool.Describe().Keeps, outline.Release) {
 			return false
 		}
-		return !deployer.IsSameUnit(id, d.ID) && !isSameRelease(id, d.ID, each.leaver.Live) && (d.ID.Name != "" || own.Name == "" || !isSameRelease(id, own, each.leaver.Live))
+		if deployer.IsSameUnit(id, d.ID) || isSameRelease(id, d.ID, each.leaver.Live) {
+			return false
+		}
+		return d.ID.Name != "" || own.Name == "" || !isSameRelease(id, own, each.leaver.Live)
 	})
 	adopter := seq.First(others, func(id kube.Key) bool { return r.stillHas(ctx, d.spec, d.ID, id, each.Key) })
 	evidence := message.Evidence{Deployer: d.tool.Describe().Title, Name: adopter.String()}
@@ -175,13 +192,16 @@ func (r *run) findAdopter(ctx context.Context, each *deletion) {
 		each.to = adopter.String()
 		each.warnOfUnit(adopter, message.DeletesAdopted.With(evidence))
 	default:
-		each.to, each.Verdict = adopter.String(), deployer.Verdict{Fate: api.FateMoved, Reason: message.Adopted.With(evidence)}
+		each.to = adopter.String()
+		each.Verdict = deployer.Verdict{Fate: api.FateMoved, Reason: message.Adopted.With(evidence)}
 	}
 }
 
-// isSameRelease reports whether a tracker is another name for a unit: the controller's for a release that is known only by Helm's.
+// isSameRelease reports whether a tracker is another name for a unit:
+// the controller's name for a release that is known only by its Helm name.
 func isSameRelease(tracker, id kube.Key, live *unstructured.Unstructured) bool {
 	byHelm := known.Keeper(outline.Release).Tracker(live)
-	isControllers := slices.Contains(known.Keeper(tracker.GroupKind).Describe().Keeps, outline.Release) && tracker.GroupKind != outline.Release
+	keepsReleases := slices.Contains(known.Keeper(tracker.GroupKind).Describe().Keeps, outline.Release)
+	isControllers := keepsReleases && tracker.GroupKind != outline.Release
 	return tracker == id || (isControllers && id.GroupKind == outline.Release && id.Name == byHelm.Name)
 }

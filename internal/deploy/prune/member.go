@@ -48,7 +48,8 @@ func index(deploy Deploy) *run {
 	for _, u := range seq.Where(deploy.Units, func(u Unit) bool { return u.Found != nil }) {
 		inQuestion.Insert(u.Cluster)
 	}
-	for _, u := range seq.Where(deploy.Units, func(u Unit) bool { return inQuestion.Has(u.Cluster) && deploy.Cluster(u.Cluster) != nil }) {
+	mayMatter := func(u Unit) bool { return inQuestion.Has(u.Cluster) && deploy.Cluster(u.Cluster) != nil }
+	for _, u := range seq.Where(deploy.Units, mayMatter) {
 		m := &member{Unit: u, tool: known.Find(u.Deployer)}
 		if u.IsDeclared() { // one that was not rendered has no deployer yet
 			m.tool = cmp.Or(known.Keeper(kube.KeyOf(u.Declaration()).GroupKind), m.tool)
@@ -89,7 +90,8 @@ func (r *run) contentsOf(u *model.Unit) contents {
 
 // standsForUnit is true of the entry that a unit has in place of objects that cannot be rendered.
 func standsForUnit(u *model.Unit, object model.Object) bool {
-	return object.Problem != nil && u.IsDeclared() && len(u.Objects) == 1 && kube.KeyOf(object.Manifest) == kube.KeyOf(u.Declaration())
+	isOnlyEntry := object.Problem != nil && u.IsDeclared() && len(u.Objects) == 1
+	return isOnlyEntry && kube.KeyOf(object.Manifest) == kube.KeyOf(u.Declaration())
 }
 
 // address guesses the resource of a kind that the cluster does not serve.
@@ -98,7 +100,10 @@ func (r *run) address(cluster string, object *unstructured.Unstructured, namespa
 	resource, served := r.catalog(cluster).Find(key.WithVersion(""))
 	if !served {
 		plural, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
-		resource = kube.Resource{Group: key.Group, Version: plural.Version, Kind: key.Kind, Plural: plural.Resource, Namespaced: key.Namespace != ""}
+		resource = kube.Resource{
+			Group: key.Group, Version: plural.Version, Kind: key.Kind,
+			Plural: plural.Resource, Namespaced: key.Namespace != "",
+		}
 	}
 	return resource.Ref(key.Namespace, key.Name)
 }
@@ -117,11 +122,14 @@ func areNeighbours(a, b *model.Spec) bool {
 
 // holdersBeside are the units that deploy an object in the cluster of the given one.
 func (r *run) holdersBeside(spec *model.Spec, key kube.Key) []holding {
-	return seq.Where(r.holders[place{spec.Cluster, key}], func(each holding) bool { return areNeighbours(spec, &each.Spec) })
+	holders := r.holders[place{spec.Cluster, key}]
+	return seq.Where(holders, func(each holding) bool { return areNeighbours(spec, &each.Spec) })
 }
 
 func (r *run) memberBeside(spec *model.Spec, id kube.Key) *member {
-	return seq.First(r.members, func(m *member) bool { return deployer.IsSameUnit(m.id, id) && areNeighbours(spec, &m.Spec) })
+	return seq.First(r.members, func(m *member) bool {
+		return deployer.IsSameUnit(m.id, id) && areNeighbours(spec, &m.Spec)
+	})
 }
 
 // title is what a sentence calls the unit.

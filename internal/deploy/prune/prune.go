@@ -110,8 +110,11 @@ func Judge(ctx context.Context, deploy Deploy) Findings {
 		Dismissed: sets.New[*finding.Finding](),
 	}
 	departures := r.departures(ctx)
-	r.ending = seq.Pick(departures, func(d *departure) (kube.Key, bool) { return d.ID, d.member == nil && d.Ending == deployer.Uninstalled })
-	deletions := seq.Unique(seq.Flat(departures, func(d *departure) []*deletion { return d.deletions }), func(each *deletion) [2]place {
+	r.ending = seq.Pick(departures, func(d *departure) (kube.Key, bool) {
+		return d.ID, d.member == nil && d.Ending == deployer.Uninstalled
+	})
+	all := seq.Flat(departures, func(d *departure) []*deletion { return d.deletions })
+	deletions := seq.Unique(all, func(each *deletion) [2]place {
 		return [2]place{each.place, {Key: cmp.Or(each.from.ID, kube.Key{Name: each.from.target.Name})}}
 	})
 	r.settleFates(ctx, deletions)

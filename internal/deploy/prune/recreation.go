@@ -14,7 +14,8 @@ import (
 func (r *run) warnOfRecreation(deletions []*deletion) {
 	for _, each := range deletions {
 		if each.comesBack && each.Fate == api.FateDeleted {
-			recreation := hazard{code: api.HazardRecreated, reason: each.Reason, remedies: []message.Remedy{message.KeepRelease.With(each.Reason.Evidence)}}
+			remedy := message.KeepRelease.With(each.Reason.Evidence)
+			recreation := hazard{code: api.HazardRecreated, reason: each.Reason, remedies: []message.Remedy{remedy}}
 			r.warnOfStaying(each, append([]hazard{recreation}, each.hazards...))
 		}
 	}
@@ -30,18 +31,23 @@ func (r *run) warnOfStaying(d *deletion, hazards []hazard) {
 	}
 }
 
-// recreatedByApply adds the loss of data to the objects that the engine found to be recreated. It gives them for their doubts.
+// recreatedByApply warns of data loss on the objects that the engine found to be recreated.
+// It returns them as deletions, so that the reads that failed for them are reported.
 func (r *run) recreatedByApply(ctx context.Context, departures []*departure) (recreated []*deletion) {
-	for _, d := range seq.Where(departures, func(d *departure) bool { return d.member != nil && d.Ending == deployer.Continues }) {
+	continues := func(d *departure) bool { return d.member != nil && d.Ending == deployer.Continues }
+	for _, d := range seq.Where(departures, continues) {
 		for _, object := range d.member.Found.Objects {
 			found := object.Hazard(api.HazardRecreated)
 			if found == nil {
 				continue
 			}
 			key := object.Key()
-			each := &deletion{place: place{d.spec.Cluster, key}, from: d, comesBack: true, existing: d.member.Found.Older.Has(found)}
-			each.Fate, each.live = api.FateDeleted, r.Cluster(each.cluster).Outline(ctx, key).One()
-			if each.leaver.Seen = each.live.Object != nil; !each.leaver.Seen {
+			each := &deletion{place: place{d.spec.Cluster, key}, from: d, comesBack: true}
+			each.existing = d.member.Found.Older.Has(found)
+			each.Fate = api.FateDeleted
+			each.live = r.Cluster(each.cluster).Outline(ctx, key).One()
+			each.leaver.Seen = each.live.Object != nil
+			if !each.leaver.Seen {
 				each.live = known.Outline(key.Stub("v1"))
 			}
 			r.warnOfDataLoss(ctx, each)

@@ -14,7 +14,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// stillHas reports whether the unit that an object's marks name has it after the change. The marks outlast a unit that has let go.
+// stillHas reports whether the unit that an object's labels and annotations name has the object after the change.
+// They alone do not tell, since they stay on an object that the unit has let go.
 func (r *run) stillHas(ctx context.Context, spec *model.Spec, own, other, object kube.Key) bool {
 	m := r.memberBeside(spec, other)
 	if m != nil && (m.Found != nil || (len(m.has) > 0 && m.Chart == nil && m.vague.unnamed == 0)) {
@@ -101,7 +102,8 @@ func contend(a, b holding) bool {
 	return !fields.Equal(placed.Object, b.Manifest.Object)
 }
 
-// mayBeAlternatives is true of two targets that the cluster has nothing of, as when one sandbox stands in for staging and production.
+// mayBeAlternatives is true of two targets that the cluster has nothing of,
+// as when one sandbox stands in for staging and production.
 func mayBeAlternatives(a, b *member) bool {
 	isUnknown := func(m *member) bool { return !m.IsDeclared() && !m.isDeployed }
 	return a.Target != b.Target && isUnknown(a) && isUnknown(b)
@@ -109,7 +111,8 @@ func mayBeAlternatives(a, b *member) bool {
 
 // isTracked is false of a unit's own declaration, which its parent and it may both apply.
 func (h holding) isTracked() bool {
-	return h.Manifest != nil && h.Problem == nil && h.tool.Records(h.Object) && !h.passesOver() && kube.KeyOf(h.Manifest) != h.id
+	isRecorded := h.Manifest != nil && h.Problem == nil && h.tool.Records(h.Object)
+	return isRecorded && !h.passesOver() && kube.KeyOf(h.Manifest) != h.id
 }
 
 // passesOver reports whether the deployer leaves the object alone once it exists.

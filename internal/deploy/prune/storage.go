@@ -26,19 +26,23 @@ func (r *run) warnOfDataLoss(ctx context.Context, each *deletion) {
 	switch each.GroupKind {
 	case kube.Claim:
 		volume := r.volumeOf(ctx, each, each.live)
-		evidence.Name, evidence.Unseen, evidence.Other = volume.name, volume.isUnread, each.live.Text("spec", "resources", "requests", "storage")
-		if each.isRetained = volume.isRetained; !volume.isRetained {
+		evidence.Name, evidence.Unseen = volume.name, volume.isUnread
+		evidence.Other = each.live.Text("spec", "resources", "requests", "storage")
+		each.isRetained = volume.isRetained
+		if !each.isRetained {
 			loss, remedies = message.LosesClaim, append(remedies, volume.remedy())
 		}
 	case kube.Volume:
 		evidence.Other, evidence.Unseen = each.live.Text("spec", "capacity", "storage"), !each.leaver.Seen
 		policy := each.live.Text("spec", "persistentVolumeReclaimPolicy")
-		if each.isRetained = policy == retain; !each.isRetained {
+		each.isRetained = policy == retain
+		if !each.isRetained {
 			loss, remedies = message.LosesVolume, append(remedies, volume{name: each.Name}.remedy())
 		}
 	default:
 		lost, mayBeMore := r.contents(ctx, each)
-		if evidence.Names, evidence.Count = lost, len(lost); len(lost) > 0 || mayBeMore {
+		evidence.Names, evidence.Count = lost, len(lost)
+		if len(lost) > 0 || mayBeMore {
 			loss = message.LosesContents
 		}
 	}
@@ -60,7 +64,8 @@ func (v volume) remedy() message.Remedy {
 	return message.RetainVolume.With(message.Evidence{Resource: "persistentvolumes", Name: v.name})
 }
 
-// behind is the object whose reclaim policy counts for a claim: its volume, or until it has one its class. It may be the zero key.
+// behind is the object whose reclaim policy counts for a claim: its volume, or its StorageClass until it has a volume.
+// It is the zero key if the claim names neither.
 func behind(claim outline.Outline) kube.Key {
 	if name := claim.Text("spec", "volumeName"); name != "" {
 		return kube.Key{GroupKind: kube.Volume, Name: name}
@@ -71,17 +76,25 @@ func behind(claim outline.Outline) kube.Key {
 }
 
 func (r *run) volumeOf(ctx context.Context, each *deletion, claim outline.Outline) volume {
-	found := volume{name: claim.Text("spec", "volumeName"), isUnread: claim.Object == each.live.Object && !each.leaver.Seen}
+	found := volume{
+		name:     claim.Text("spec", "volumeName"),
+		isUnread: claim.Object == each.live.Object && !each.leaver.Seen,
+	}
 	if key := behind(claim); key.Name != "" && (found.name != "" || !found.isUnread) {
 		answer := r.Cluster(each.cluster).Outline(ctx, key)
 		policy := cmp.Or(answer.One().Text("spec", "persistentVolumeReclaimPolicy"), answer.One().Text("reclaimPolicy"))
-		if found.isRetained, found.isUnread = policy == retain, answer.Cause != ""; found.isUnread {
+		found.isRetained = policy == retain
+		found.isUnread = answer.Cause != ""
+		if found.isUnread {
 			each.doubt(message.StorageUnread, answer)
 		}
-		// A deploy applies before it prunes.
-		found.isRetained = found.isRetained && !slices.ContainsFunc(r.holdersBeside(each.from.spec, key), func(next holding) bool {
+		// A deploy applies before it prunes, so a reclaim policy that the change sets is the one that counts.
+		stopsRetaining := func(next holding) bool {
 			return fields.Or(next.Manifest.Object, retain, "spec", "persistentVolumeReclaimPolicy") != retain
-		})
+		}
+		if found.isRetained && slices.ContainsFunc(r.holdersBeside(each.from.spec, key), stopsRetaining) {
+			found.isRetained = false
+		}
 	}
 	return found
 }
@@ -106,7 +119,10 @@ func containedBy(catalog *kube.Catalog, key kube.Key) []kube.Key {
 	case key.Namespace == "":
 		return []kube.Key{{GroupKind: kube.Claim}, {GroupKind: kube.Namespace}}
 	}
-	return []kube.Key{{GroupKind: kube.Claim, Namespace: key.Namespace}, {GroupKind: kube.StatefulSet, Namespace: key.Namespace}}
+	return []kube.Key{
+		{GroupKind: kube.Claim, Namespace: key.Namespace},
+		{GroupKind: kube.StatefulSet, Namespace: key.Namespace},
+	}
 }
 
 // contents names what is lost with a Namespace, a CRD or the owner of claims, the claims first. What the change removes
@@ -124,7 +140,8 @@ func (r *run) contents(ctx context.Context, each *deletion) (lost []string, mayB
 		switch {
 		case key.GroupKind == kube.Claim:
 			isSaid := leaves != nil && leaves.isAtRisk()
-			if (isFoundation || (!isSaid && r.takesClaim(ctx, each, object, found))) && !r.volumeOf(ctx, each, object).isRetained {
+			goes := isFoundation || (!isSaid && r.takesClaim(ctx, each, object, found))
+			if goes && !r.volumeOf(ctx, each, object).isRetained {
 				claims = append(claims, key)
 			}
 		case !isFoundation || (leaves != nil && leaves.isAtRisk() && !leaves.wasSpared):
@@ -133,7 +150,9 @@ func (r *run) contents(ctx context.Context, each *deletion) (lost []string, mayB
 		}
 	}
 	// A role that may not list Secrets is the usual one, and must not make a loss of every Namespace.
-	mayBeMore = slices.ContainsFunc(unread, func(answer outline.Answer) bool { return answer.Of.GroupKind != kube.Secret })
+	mayBeMore = slices.ContainsFunc(unread, func(answer outline.Answer) bool {
+		return answer.Of.GroupKind != kube.Secret
+	})
 	if each.GroupKind == kube.CRD && len(containedBy(r.catalog(each.cluster), each.Key)) == 0 {
 		mayBeMore = !each.leaver.Seen
 	}
@@ -147,5 +166,6 @@ func (r *run) isDeleted(cluster string, key kube.Key) bool {
 
 func (r *run) goesWithOwners(cluster string, object outline.Outline) bool {
 	owners := object.Owners()
-	return len(owners) > 0 && !slices.ContainsFunc(owners, func(owner kube.Key) bool { return !r.isDeleted(cluster, owner) })
+	stays := func(owner kube.Key) bool { return !r.isDeleted(cluster, owner) }
+	return len(owners) > 0 && !slices.ContainsFunc(owners, stays)
 }

@@ -27,7 +27,8 @@ func Survey(ctx context.Context, units []*model.Unit, cluster outline.Reader) {
 		// A plain apply deletes nothing. Where the deployer is only inferred, its marks on an object show it.
 		deletes := len(m.tool.Describe().Keeps) > 0
 		for key, object := range m.has {
-			waiting = append(waiting, question{key, deletes || shedsItsClaims(outline.Outline{Object: object.Manifest})})
+			mayGo := deletes || shedsItsClaims(outline.Outline{Object: object.Manifest})
+			waiting = append(waiting, question{key, mayGo})
 		}
 		if m.id.Name != "" {
 			waiting = append(waiting, s.inventoryOf(ctx, m.id, m.Unit.Unit, true)...)
@@ -35,7 +36,8 @@ func Survey(ctx context.Context, units []*model.Unit, cluster outline.Reader) {
 		}
 	}
 	for asked := sets.New[question](); len(waiting) > 0; {
-		waiting = seq.Unique(seq.Where(waiting, func(q question) bool { return q.Kind != "" && !asked.Has(q) }), func(q question) question { return q })
+		waiting = seq.Where(waiting, func(q question) bool { return q.Kind != "" && !asked.Has(q) })
+		waiting = seq.Unique(waiting, func(q question) question { return q })
 		asked.Insert(waiting...)
 		next := make([][]question, len(waiting))
 		seq.Parallel(waiting, readsAtOnce, func(index int, q question) { next[index] = s.ask(ctx, q) })
@@ -73,7 +75,8 @@ func (s survey) ask(ctx context.Context, q question) (next []question) {
 	}
 	if q.mayGo {
 		catalog := s.catalog("")
-		next = append(next, seq.Map(slices.Concat(usersAround(catalog, q.Key), containedBy(catalog, q.Key)), evidence)...)
+		affected := slices.Concat(usersAround(catalog, q.Key), containedBy(catalog, q.Key))
+		next = append(next, seq.Map(affected, evidence)...)
 	}
 	for _, found := range s.cluster.Outline(ctx, q.Key).Outlines {
 		trackers := known.Trackers(found.Object)
@@ -87,10 +90,12 @@ func (s survey) ask(ctx context.Context, q question) (next []question) {
 		if isOnTheWay && q.Namespace != "" && !q.mayGo { // from a claim up to what it goes with
 			next = append(next, seq.Map(ownersOfData(found), evidence)...)
 		}
-		if q.Name != "" && len(trackers) > 0 {
+		isTracked := q.Name != "" && len(trackers) > 0
+		if isTracked {
 			next = append(next, seq.Map(trackers, evidence)...)
 		}
-		if (q.Name != "" && len(trackers) > 0 && known.Keeper(q.GroupKind) == nil) || (isOurs && len(found.Owners()) == 0 && q.Name == "") {
+		mayBeLeftover := isOurs && len(found.Owners()) == 0 && q.Name == ""
+		if (isTracked && known.Keeper(q.GroupKind) == nil) || mayBeLeftover {
 			next = append(next, question{found.Key(), true})
 		}
 	}

@@ -37,7 +37,9 @@ func (r *run) indexNeeds() needs {
 	for at, holders := range r.holders {
 		for _, each := range holders {
 			for _, needed := range outline.NeedsOf(each.Manifest, at.Namespace) {
-				found.users[place{at.cluster, needed}] = append(found.users[place{at.cluster, needed}], holding{each.member, model.Object{Manifest: at.Stub("v1")}})
+				neededAt := place{at.cluster, needed}
+				user := holding{each.member, model.Object{Manifest: at.Stub("v1")}}
+				found.users[neededAt] = append(found.users[neededAt], user)
 			}
 			found.provided.Insert(place{at.cluster, outline.Provides(each.Manifest, at.Namespace)})
 		}
@@ -47,7 +49,8 @@ func (r *run) indexNeeds() needs {
 
 // warnOfUse goes by the manifests for the objects that the change has, and by the cluster for the others.
 func (r *run) warnOfUse(ctx context.Context, each *deletion) {
-	if each.Fate != api.FateDeleted || each.heir != nil || each.comesBack || each.hidden || r.isDeleted(each.cluster, kube.NamespaceKey(each.Namespace)) {
+	isGoneForGood := each.Fate == api.FateDeleted && each.heir == nil && !each.comesBack && !each.hidden
+	if !isGoneForGood || r.isDeleted(each.cluster, kube.NamespaceKey(each.Namespace)) {
 		return
 	}
 	if r.needs().provided.Has(each.place) || outline.IsByproduct(each.live.Object) {
@@ -62,18 +65,23 @@ func (r *run) warnOfUse(ctx context.Context, each *deletion) {
 	isRedeployed := func(key kube.Key) bool { return len(r.holdersBeside(spec, key)) > 0 }
 	// An operator's workload follows the object that it is made from.
 	isRewritten := func(owner kube.Key) bool {
-		return slices.ContainsFunc(r.holdersBeside(spec, owner), func(holder holding) bool { return !mentions(holder.Manifest.Object["spec"], each.Name) })
+		return slices.ContainsFunc(r.holdersBeside(spec, owner), func(holder holding) bool {
+			return !mentions(holder.Manifest.Object["spec"], each.Name)
+		})
 	}
 	for _, user := range found {
 		key := user.Key()
 		goes := r.isDeleted(each.cluster, key) || r.goesWithOwners(each.cluster, user) || known.IsHook(user.Object)
-		if slices.Contains(user.Needs, each.Key) && !goes && !isRedeployed(key) && !slices.ContainsFunc(user.Owners(), isRewritten) {
+		stillNeeds := slices.Contains(user.Needs, each.Key) && !goes
+		if stillNeeds && !isRedeployed(key) && !slices.ContainsFunc(user.Owners(), isRewritten) {
 			users = append(users, key)
 		}
 	}
 	if titles := r.titles(each, users); len(titles) > 0 {
 		evidence := message.Evidence{Names: titles, Count: len(titles), Kind: each.Kind}
-		each.warn(api.HazardInUse, message.StillNeeded.With(evidence), each.Remedy, message.Remedy{Action: message.StopUsing, Alternative: each.Remedy.Action != message.Action{}})
+		hasRemedy := each.Remedy.Action != message.Action{}
+		stopUsing := message.Remedy{Action: message.StopUsing, Alternative: hasRemedy}
+		each.warn(api.HazardInUse, message.StillNeeded.With(evidence), each.Remedy, stopUsing)
 	}
 }
 

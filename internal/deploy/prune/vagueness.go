@@ -40,7 +40,8 @@ func vaguenessOf(u *model.Unit) vagueness {
 			v.broken = v.broken || index >= len(u.Untouched) || !u.Untouched[index] || object.Manifest != nil
 		case problem.Status != api.StatusSkipped || problem.Cause == api.CauseVolatile || object.Encrypted:
 			key := kube.KeyOf(object.Manifest)
-			if v.kinds.Insert(key.GroupKind); isUnfilled(key) {
+			v.kinds.Insert(key.GroupKind)
+			if isUnfilled(key) {
 				v.unfilled = append(v.unfilled, key)
 			}
 		}
@@ -48,9 +49,12 @@ func vaguenessOf(u *model.Unit) vagueness {
 	return v
 }
 
-// mayBeRespelled reports whether the change gives an object of the kind a name that cannot be worked out, and so may be the old one.
+// mayBeRespelled reports whether the change gives an object of the kind a name that cannot be worked out,
+// and so may be the old name.
 func (m *member) mayBeRespelled(kind schema.GroupKind) bool {
-	return slices.ContainsFunc(m.vague.unfilled, func(key kube.Key) bool { return key.GroupKind == kind && !slices.Contains(m.wasVague.unfilled, key) })
+	return slices.ContainsFunc(m.vague.unfilled, func(key kube.Key) bool {
+		return key.GroupKind == kind && !slices.Contains(m.wasVague.unfilled, key)
+	})
 }
 
 // mayBePart reports whether every path of the unit lies below the folder that its deployer's own object names.
