@@ -22,12 +22,14 @@ func additionsTo(o *observation) (additions []model.Addition) {
 	}
 	for _, owner := range o.Others {
 		manager := o.Identify(owner.Owner)
-		if !compared || manager.Class != managedfields.Person || manager.Creates || owner.APIVersion != o.Ref.APIVersion() {
+		isEditByPerson := manager.Class == managedfields.Person && !manager.Creates
+		if !compared || !isEditByPerson || owner.APIVersion != o.Ref.APIVersion() {
 			continue
 		}
 		for _, path := range owner.Leaves() {
-			inGit := fields.Has(o.Sent, path) || (o.IsSecret() && fields.Has(o.Sent, fields.Named("stringData", fields.Name(path, 1))))
-			shared := slices.ContainsFunc(o.Owners, func(other *managedfields.Entry) bool { return other != owner && other.Touches(path) })
+			inGit := fields.Has(o.Sent, path) || (o.IsSecret() && fields.Has(o.Sent, underStringData(path)))
+			isCoOwner := func(other *managedfields.Entry) bool { return other != owner && other.Touches(path) }
+			shared := slices.ContainsFunc(o.Owners, isCoOwner)
 			if inGit || shared || o.IsExpectedToDiffer(path) || fields.IsEmpty(o.Before.Object, path) {
 				continue
 			}
@@ -41,6 +43,11 @@ func additionsTo(o *observation) (additions []model.Addition) {
 	return additions
 }
 
+// underStringData is the path at which a Secret's manifest may state the key that the server stores under data.
+func underStringData(path fields.Path) fields.Path {
+	return fields.Named("stringData", fields.Name(path, 1))
+}
+
 // withoutDefaults drops the additions that the server would put back. An edit owns the defaults that it brought about.
 func (p Probe) withoutDefaults(ctx context.Context, o *observation, additions []model.Addition) []model.Addition {
 	return slices.DeleteFunc(additions, func(added model.Addition) bool {
@@ -48,7 +55,8 @@ func (p Probe) withoutDefaults(ctx context.Context, o *observation, additions []
 			return false
 		}
 		removal := []fields.Operation{fields.Remove(fields.Pointer(o.Before.Object, added.Path))}
-		without, _ := p.server.DryRun(ctx, p.ref, kube.Write{Manager: p.manager, Patch: types.JSONPatchType, Body: removal}).Object(p.ref)
+		write := kube.Write{Manager: p.manager, Patch: types.JSONPatchType, Body: removal}
+		without, _ := p.server.DryRun(ctx, p.ref, write).Object(p.ref)
 		return o.SameIn(without, added.Path)
 	})
 }

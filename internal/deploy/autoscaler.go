@@ -31,9 +31,12 @@ type autoscalers struct {
 	unread []string
 }
 
-func listAutoscalers(ctx context.Context, server *apiserver.Server, refs []kube.Ref) (listed []*unstructured.Unstructured, unread []string) {
+func listAutoscalers(
+	ctx context.Context, server *apiserver.Server, refs []kube.Ref,
+) (listed []*unstructured.Unstructured, unread []string) {
 	collections := server.Catalog.AutoscalersOf(refs)
-	lists, unread := make([][]*unstructured.Unstructured, len(collections)), make([]string, len(collections))
+	lists := make([][]*unstructured.Unstructured, len(collections))
+	unread = make([]string, len(collections))
 	seq.Parallel(collections, server.Concurrency, func(index int, collection kube.Ref) {
 		var err error
 		if lists[index], err = server.List(ctx, collection, ""); err != nil {
@@ -58,15 +61,23 @@ func findAutoscalers(ctx context.Context, server *apiserver.Server, b *batch) au
 		}
 	}
 	found := autoscalers{map[workload]autoscaler{}, seq.Set(unread)}
+	byText := func(a, b kube.Key) int { return cmp.Compare(a.String(), b.String()) }
 	// A ScaledObject sorts after the HPA that KEDA makes for it, and so is the one named.
-	for _, key := range slices.SortedFunc(maps.Keys(all), func(a, b kube.Key) int { return cmp.Compare(a.String(), b.String()) }) {
+	for _, key := range slices.SortedFunc(maps.Keys(all), byText) {
 		spec := all[key].Object["spec"]
-		kind, name := fields.Or(spec, "", "scaleTargetRef", "kind"), fields.Or(spec, "", "scaleTargetRef", "name")
-		least, most := fields.Or[int64](spec, 1, "minReplicas"), fields.Or[int64](spec, 1, "maxReplicas")
+		kind := fields.Or(spec, "", "scaleTargetRef", "kind")
+		name := fields.Or(spec, "", "scaleTargetRef", "name")
+		least := fields.Or[int64](spec, 1, "minReplicas")
+		most := fields.Or[int64](spec, 1, "maxReplicas")
 		if key.GroupKind == kube.ScaledObject {
-			kind, least, most = cmp.Or(kind, "Deployment"), fields.Or[int64](spec, 0, "minReplicaCount"), fields.Or[int64](spec, 100, "maxReplicaCount")
+			kind = cmp.Or(kind, "Deployment")
+			least = fields.Or[int64](spec, 0, "minReplicaCount")
+			most = fields.Or[int64](spec, 100, "maxReplicaCount")
 		}
-		found.byWorkload[workload{kind, key.Namespace, name}] = autoscaler{fmt.Sprintf("%s (%d to %d replicas)", key, least, most), least == 0 || key.GroupKind == kube.ScaledObject}
+		found.byWorkload[workload{kind, key.Namespace, name}] = autoscaler{
+			description: fmt.Sprintf("%s (%d to %d replicas)", key, least, most),
+			reachesZero: least == 0 || key.GroupKind == kube.ScaledObject,
+		}
 	}
 	return found
 }

@@ -74,7 +74,8 @@ func address(server *apiserver.Server, u *model.Unit) *batch {
 		entries = append(entries, &entry{Object: &u.Objects[index], untouched: u.Untouched[index]})
 	}
 	for index, object := range u.Related {
-		entries = append(entries, &entry{Object: &u.Related[index], related: true, redefines: u.Redefined[object.Manifest]})
+		redefines := u.Redefined[object.Manifest]
+		entries = append(entries, &entry{Object: &u.Related[index], related: true, redefines: redefines})
 	}
 	b.checked = entries[:len(u.Objects)]
 
@@ -117,7 +118,8 @@ func (b *batch) place(e *entry, defined *kube.Catalog) {
 		guessed := kube.Resource{Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Namespaced: namespace != ""}
 		resource = cmp.Or(inChange, guessed)
 	}
-	e.ref = resource.Ref(cmp.Or(namespace, b.unit.Namespace), cmp.Or(e.Manifest.GetName(), e.Manifest.GetGenerateName()))
+	name := cmp.Or(e.Manifest.GetName(), e.Manifest.GetGenerateName())
+	e.ref = resource.Ref(cmp.Or(namespace, b.unit.Namespace), name)
 	b.byKey[e.ref.Key()] = append(b.byKey[e.ref.Key()], e)
 	if !e.related {
 		e.unserved = !served
@@ -162,7 +164,8 @@ func (b *batch) screen(e *entry, definedInChange bool) {
 func inapplicable(object model.Object) (obstacle message.Obstacle, field fields.Path, found bool) {
 	manifest := object.Manifest
 	metadata := func(name string) fields.Path { return fields.Named("metadata", name) }
-	namespace, generated := fields.At(manifest, metadata("namespace")), manifest.GetName() == "" && manifest.GetGenerateName() != ""
+	namespace := fields.At(manifest, metadata("namespace"))
+	generated := manifest.GetName() == "" && manifest.GetGenerateName() != ""
 	switch {
 	case fields.Has(manifest.Object, fields.Named("sops", "mac")):
 		return message.Encrypted, nil, true

@@ -30,22 +30,26 @@ func (p Probe) findBlockers(ctx context.Context, o *observation) {
 	}
 	refused := kube.FaultsIn(o.Refusal)
 	repeats := func(body map[string]any) bool {
-		return slices.ContainsFunc(kube.FaultsIn(p.Create(ctx, &o.Change, body).Err), func(fault string) bool { return slices.Contains(refused, fault) })
+		faults := kube.FaultsIn(p.Create(ctx, &o.Change, body).Err)
+		return slices.ContainsFunc(faults, func(fault string) bool { return slices.Contains(refused, fault) })
 	}
 	suspects := suspectsOf(o)
 	if len(suspects) == 0 || repeats(o.Sent) {
 		return
 	}
-	o.Blockers = seq.Where(suspects[:min(len(suspects), maxSuspects)], func(path fields.Path) bool { return repeats(withLive(o, path)) })
+	suspects = suspects[:min(len(suspects), maxSuspects)]
+	o.Blockers = seq.Where(suspects, func(path fields.Path) bool { return repeats(withLive(o, path)) })
 	if len(o.Blockers) == 0 {
 		return
 	}
 	for _, blocker := range o.Blockers {
 		beside := newBeside(o, blocker)
-		o.Counterparts = append(o.Counterparts, seq.Where(beside[:min(len(beside), maxSuspects)], func(position fields.Path) bool {
+		beside = beside[:min(len(beside), maxSuspects)]
+		passesWithout := func(position fields.Path) bool {
 			without, _ := fields.Without(withLive(o, blocker), []fields.Path{position})
 			return !repeats(without)
-		})...)
+		}
+		o.Counterparts = append(o.Counterparts, seq.Where(beside, passesWithout)...)
 	}
 	o.Counterparts = fields.Outermost(o.Counterparts)
 	holders := seq.Map(o.HeldBlockers(), func(blocker api.Blocker) message.Reason {
@@ -58,7 +62,8 @@ func (p Probe) findBlockers(ctx context.Context, o *observation) {
 	o.fail(message.Clash.With(message.Evidence{Because: holders, Then: message.Given(o.Quote)}))
 }
 
-// suspectsOf lists the live fields that the manifest lacks and that the deploy would keep, the nearest to the refused ones first.
+// suspectsOf lists the live fields that the manifest lacks and that the deploy would keep.
+// Those nearest to the refused fields come first.
 func suspectsOf(o *observation) []fields.Path {
 	owned := fieldpath.NewSet()
 	for _, owner := range o.Owners {
@@ -67,16 +72,21 @@ func suspectsOf(o *observation) []fields.Path {
 	own := o.AppliedBefore()
 	suspects := seq.Where(lacking(o, nil, owned), func(path fields.Path) bool {
 		holders := o.HoldersOf(path)
-		isAbsorbed := func(holder *managedfields.Entry) bool { return absorbsFirst(o) && o.Treatment.Absorbed(holder.Owner) }
-		isRemoved := o.Treatment.ServerSide && (own.Touches(path) || len(holders) > 0) && len(seq.Where(holders, isAbsorbed)) == len(holders)
+		isAbsorbed := func(holder *managedfields.Entry) bool {
+			return absorbsFirst(o) && o.Treatment.Absorbed(holder.Owner)
+		}
+		mayBeRemoved := o.Treatment.ServerSide && (own.Touches(path) || len(holders) > 0)
+		isRemoved := mayBeRemoved && len(seq.Where(holders, isAbsorbed)) == len(holders)
 		isSecret := o.Masked != nil && !fields.Has(o.Masked.Object, path[:len(path)-1])
 		return !isRemoved && !isSecret
 	})
+	withoutIndex := func(step string) string { return kube.ListIndex.ReplaceAllString(step, "") }
 	nearness := func(path fields.Path) (shared int) {
 		steps := strings.Split(fields.Position(o.Before.Object, path).String(), ".")
 		for _, cause := range kube.CausesOf(o.Refusal) {
-			refused, common := strings.Split("."+cause.Field, "."), 0
-			for common < min(len(steps), len(refused)) && kube.ListIndex.ReplaceAllString(steps[common], "") == kube.ListIndex.ReplaceAllString(refused[common], "") {
+			refused := strings.Split("."+cause.Field, ".")
+			common := 0
+			for common < min(len(steps), len(refused)) && withoutIndex(steps[common]) == withoutIndex(refused[common]) {
 				common++
 			}
 			shared = max(shared, common)
@@ -94,7 +104,8 @@ func lacking(o *observation, at fields.Path, owned *fieldpath.Set) (found []fiel
 	if entries, isMap := live.(map[string]any); isMap {
 		children = fields.Named(slices.Sorted(maps.Keys(entries))...)
 	} else {
-		children = seq.Unique(slices.Concat(slices.Collect(owned.Members.All()), slices.Collect(owned.Children.All())), fieldpath.PathElement.String)
+		items := slices.Concat(slices.Collect(owned.Members.All()), slices.Collect(owned.Children.All()))
+		children = seq.Unique(items, fieldpath.PathElement.String)
 	}
 	for _, child := range children {
 		switch path := append(at.Copy(), child); {
@@ -121,7 +132,8 @@ func newBeside(o *observation, path fields.Path) (positions []fields.Path) {
 		}
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(stated)) {
-			if current, _ := fields.Get(live, fields.Named(name)); current == nil || (fields.IsScalar(current) && current != stated[name]) {
+			current, _ := fields.Get(live, fields.Named(name))
+			if current == nil || (fields.IsScalar(current) && current != stated[name]) {
 				positions = append(positions, append(parent.Copy(), fields.Named(name)...))
 			}
 		}

@@ -36,13 +36,15 @@ func asSent(o *model.Change, body map[string]any) map[string]any {
 	return annotated.Object
 }
 
-// mayOutgrowAnnotations reports whether that copy could be too large, which the apply that stands in for it would not show.
+// mayOutgrowAnnotations reports whether the last-applied annotation could make the annotations too large.
+// The server-side apply that stands in for the deploy would not show that.
 func mayOutgrowAnnotations(o *observation) bool {
 	if !o.Treatment.KeepsLastApplied {
 		return false
 	}
 	sent := &unstructured.Unstructured{Object: asSent(&o.Change, o.Sent)}
-	return apivalidation.ValidateAnnotationsSize(labels.Merge(cmp.Or(o.Before, sent).GetAnnotations(), sent.GetAnnotations())) != nil
+	annotations := labels.Merge(cmp.Or(o.Before, sent).GetAnnotations(), sent.GetAnnotations())
+	return apivalidation.ValidateAnnotationsSize(annotations) != nil
 }
 
 var unknownField = regexp.MustCompile(`^unknown field (".*")$`)
@@ -88,13 +90,15 @@ func clientSideWrite(o *observation, leftAlone []fields.Path) (kube.Write, error
 	return write, err
 }
 
-// withOwnClaims adds what only the deployer's applies hold, which a plan may have handed to it. An apply removes that too.
+// withOwnClaims adds to the previous manifest the fields that only the deployer's applies hold, which a plan may have
+// handed to it. An apply removes those fields too.
 func withOwnClaims(o *observation, previous map[string]any) map[string]any {
 	if !o.Treatment.ServerSide || previous == nil {
 		return previous
 	}
 	for _, path := range o.AppliedBefore().Leaves() {
-		if !fields.Has(previous, path) && fields.Has(o.Before.Object, path) && !fields.Has(o.Sent, path) && len(o.Others.Owning(path)) == 0 {
+		isOnlyLive := !fields.Has(previous, path) && fields.Has(o.Before.Object, path) && !fields.Has(o.Sent, path)
+		if isOnlyLive && len(o.Others.Owning(path)) == 0 {
 			previous = fields.Graft(previous, path, fields.At(o.Before, path))
 		}
 	}
@@ -120,11 +124,14 @@ func changedByPatch(o *observation, owner *managedfields.Entry) []fields.Path {
 	}
 	kept := managedfields.EntriesOf(o.patched).Find(owner.Owner).Fields()
 	return fields.Outermost(seq.Pick(owner.Leaves(), func(path fields.Path) (fields.Path, bool) {
-		differs := !kept.Has(path) && fields.Has(o.Before.Object, path) && !o.SameIn(o.patched, path) && !fields.IsEmpty(o.Before.Object, path)
-		if o.HasPlaceholders() { // every value differs from a placeholder, so only a key that the manifest states counts
-			differs = differs && fields.Has(o.Sent, fields.Named("stringData", fields.Name(path, 1)))
+		isLost := !kept.Has(path) && fields.Has(o.Before.Object, path)
+		differs := isLost && !o.SameIn(o.patched, path) && !fields.IsEmpty(o.Before.Object, path)
+		// Every value differs from a placeholder, so only a key that the manifest states counts.
+		if o.HasPlaceholders() {
+			differs = differs && fields.Has(o.Sent, underStringData(path))
 		}
-		return fields.ItemOr(o.patched.Object, path), differs && !slices.Contains(kube.Bookkeeping, fields.Name(path, -1))
+		counts := differs && !slices.Contains(kube.Bookkeeping, fields.Name(path, -1))
+		return fields.ItemOr(o.patched.Object, path), counts
 	}))
 }
 
@@ -135,10 +142,14 @@ func lostToPatch(o *observation) []model.Conflict {
 		overlaps := func(c model.Conflict) bool {
 			return c.Path != nil && (fields.HasPrefix(path, c.Path) || fields.HasPrefix(c.Path, path))
 		}
-		return slices.ContainsFunc(o.Conflicts, overlaps) || (path.Equals(fields.Replicas) && o.Autoscaler != "") // which is a hazard of its own
+		// Replicas that an autoscaler sets are reported as a hazard of their own.
+		isAutoscaled := path.Equals(fields.Replicas) && o.Autoscaler != ""
+		return slices.ContainsFunc(o.Conflicts, overlaps) || isAutoscaled
 	}
 	conflicts := silently(o, seq.Flat(o.Others, func(owner *managedfields.Entry) []Claim {
-		return seq.Pick(changedByPatch(o, owner), func(path fields.Path) (Claim, bool) { return Claim{path.String(), owner.Owner}, !isKnown(path) })
+		return seq.Pick(changedByPatch(o, owner), func(path fields.Path) (Claim, bool) {
+			return Claim{path.String(), owner.Owner}, !isKnown(path)
+		})
 	}))
 	for index, c := range conflicts {
 		if !fields.Has(o.patched.Object, c.Path) {
@@ -148,17 +159,20 @@ func lostToPatch(o *observation) []model.Conflict {
 	return conflicts
 }
 
-// fillsEmptyMap is true of a conflict over a map that its owner applied with nothing in it. A patch takes nothing there.
+// fillsEmptyMap is true of a conflict over a map that its owner applied with nothing in it.
+// A patch takes nothing from that owner.
 func fillsEmptyMap(o *observation, c model.Conflict) bool {
 	stated, _ := fields.Get(o.Sent, c.Path)
 	_, isMap := stated.(map[string]any)
-	return !o.Treatment.ServerSide && c.Path != nil && isMap && !c.IsOtherVersion && o.Before != nil && !fields.Has(o.Before.Object, c.Path)
+	patchesMap := !o.Treatment.ServerSide && c.Path != nil && isMap
+	return patchesMap && !c.IsOtherVersion && o.Before != nil && !fields.Has(o.Before.Object, c.Path)
 }
 
 // removedByPatch lists what the deployer wrote last time, and now takes away.
 func removedByPatch(o *observation) []fields.Path {
 	own := seq.Where(o.Owners, func(owner *managedfields.Entry) bool { return owner.Manager == o.Unit.FieldManager })
-	return seq.Where(seq.Flat(own, func(owner *managedfields.Entry) []fields.Path { return changedByPatch(o, owner) }), func(path fields.Path) bool {
+	changed := seq.Flat(own, func(owner *managedfields.Entry) []fields.Path { return changedByPatch(o, owner) })
+	return seq.Where(changed, func(path fields.Path) bool {
 		return !fields.Has(o.Sent, path) && fields.Has(o.Treatment.Previous, path)
 	})
 }

@@ -16,12 +16,15 @@ import (
 // maxCorrections bounds the dry runs for one manifest, since the server names only one unknown field at a time.
 const maxCorrections = 25
 
-// misfits are what the schema refuses and a client-side deploy let pass: the earlier of two list items with one key, and unknown fields.
+// misfits are the fields that the schema refuses and that a client-side deploy let pass:
+// the earlier of two list items with one key, and unknown fields.
 func misfits(refusal error, manifest map[string]any) []fields.Path {
 	text := kube.StatusOf(refusal).Message
+	repeated := kube.RepeatedItem.FindAllStringSubmatch(text, -1)
+	undeclared := kube.UndeclaredField.FindAllStringSubmatch(text, -1)
 	printed := append(
-		seq.Map(kube.RepeatedItem.FindAllStringSubmatch(text, -1), func(match []string) string { return match[1] + match[2] }),
-		seq.Map(kube.UndeclaredField.FindAllStringSubmatch(text, -1), func(match []string) string { return match[1] })...,
+		seq.Map(repeated, func(match []string) string { return match[1] + match[2] }),
+		seq.Map(undeclared, func(match []string) string { return match[1] })...,
 	)
 	return seq.Flat(printed, func(field string) []fields.Path { return fields.Locate(field, manifest) })
 }

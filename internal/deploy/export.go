@@ -11,10 +11,13 @@ import (
 
 // exportFields tie a manifest that was saved from a cluster to one object, at one moment.
 var exportFields = []fields.Path{
-	fields.Named("metadata", "managedFields"), fields.Named("metadata", "resourceVersion"), fields.Named("metadata", "uid"),
+	fields.Named("metadata", "managedFields"),
+	fields.Named("metadata", "resourceVersion"),
+	fields.Named("metadata", "uid"),
 }
 
-// withoutExportFields lets an audit reach the owners, and get one answer from a cluster and from its copy, whose objects have other uids.
+// withoutExportFields drops the exportFields, so that an audit's dry run gets as far as comparing owners.
+// The audit then also gets the same answer from a cluster and from its copy, whose objects have other uids.
 func withoutExportFields(object *model.Object) *model.Object {
 	reduced, _ := fields.Without(object.Manifest.Object, exportFields)
 	plain := *object
@@ -22,7 +25,8 @@ func withoutExportFields(object *model.Object) *model.Object {
 	return &plain
 }
 
-// refusedExportFields are those for which the server would refuse the record. It takes a version or a uid that is the live one.
+// refusedExportFields are the exportFields for which the server would refuse the record.
+// The server accepts a resourceVersion or a uid that equals the live one.
 func refusedExportFields(record, live *unstructured.Unstructured) []fields.Path {
 	return seq.Where(exportFields, func(path fields.Path) bool {
 		value := fields.At(record, path)

@@ -16,7 +16,8 @@ func isTakenOver(o *observation, c model.Conflict) bool {
 	return o.Treatment.Absorbed(c.Owner) && (stillOurs || !o.IsHotFix(c.Owner))
 }
 
-// waivedHotFixes finds the hot-fixes that the server gives up without a conflict, because it takes the deploy for a migration.
+// waivedHotFixes finds the hot-fixes that the server gives up without a conflict,
+// because it takes the deploy for a migration.
 func waivedHotFixes(o *observation) []model.Conflict {
 	hotFixes := seq.Where(o.Others, func(owner *managedfields.Entry) bool { return o.IsMigrated(owner) })
 	if len(hotFixes) == 0 || o.After == nil {
@@ -29,7 +30,9 @@ func waivedHotFixes(o *observation) []model.Conflict {
 
 // revertedHotFixes gives the additions as the conflicts that they amount to.
 func revertedHotFixes(o *observation, additions []model.Addition) []model.Conflict {
-	claims := seq.Map(additions, func(added model.Addition) Claim { return Claim{added.Path.String(), added.Owner.Owner} })
+	claims := seq.Map(additions, func(added model.Addition) Claim {
+		return Claim{added.Path.String(), added.Owner.Owner}
+	})
 	conflicts := silently(o, seq.Unique(claims, func(each Claim) Claim { return each }))
 	for index, c := range conflicts {
 		conflicts[index].Values = o.Sensitive.Values(o.StoredPath(c.Path), fields.At(o.Before, c.Path), nil)

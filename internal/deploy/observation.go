@@ -43,7 +43,9 @@ func newObservation(b *batch, e *entry, live *unstructured.Unstructured) *observ
 	}
 	o.Surroundings = model.Surroundings{
 		AutoscalersUnread: slices.Contains(b.autoscalers.unread, e.ref.Namespace),
-		StateIsPartial:    copied.Partial, StateIsRedacted: copied.SecretsRedacted, StateTime: cmp.Or(copied.Time, u.Now),
+		StateIsPartial:    copied.Partial,
+		StateIsRedacted:   copied.SecretsRedacted,
+		StateTime:         cmp.Or(copied.Time, u.Now),
 	}
 	if e.ref.Scalable {
 		scaler := b.autoscalers.byWorkload[workload{e.ref.Kind, e.ref.Namespace, e.ref.Name}]

@@ -122,14 +122,16 @@ func (p Probe) dryRun(ctx context.Context, o *observation) {
 	}
 	p.warn(ctx, o, answer.Warnings)
 	p.record(ctx, o, answer)
+	mayRecreate := o.Treatment.RecreateIfRefused && !o.Unit.Drift
 	switch {
 	case o.Refusal == nil && refusedApply && len(claims) == 0:
 		claims = takenFields(o, o.Others)
-	case apierrors.IsInvalid(o.Refusal) && o.cause() != api.CauseAdmission && o.Treatment.RecreateIfRefused && !o.Unit.Drift:
+	case apierrors.IsInvalid(o.Refusal) && o.cause() != api.CauseAdmission && mayRecreate:
 		claims = nil
 		p.recreate(ctx, o)
 	}
-	o.Conflicts = slices.DeleteFunc(readConflicts(o, claims), func(c model.Conflict) bool { return fillsEmptyMap(o, c) })
+	isHarmless := func(c model.Conflict) bool { return fillsEmptyMap(o, c) }
+	o.Conflicts = slices.DeleteFunc(readConflicts(o, claims), isHarmless)
 	o.Conflicts = append(o.Conflicts, waivedHotFixes(o)...)
 	o.Conflicts = append(o.Conflicts, lostToPatch(o)...)
 	if o.Refusal == nil {
@@ -140,7 +142,8 @@ func (p Probe) dryRun(ctx context.Context, o *observation) {
 }
 
 func (p Probe) record(ctx context.Context, o *observation, answer kube.Answer) {
-	if o.After, o.Refusal = answer.Object(p.ref); o.After == nil {
+	o.After, o.Refusal = answer.Object(p.ref)
+	if o.After == nil {
 		o.patched = nil
 	} else if o.patched != nil { // the apply still tells which fields the manifest states
 		owners := o.After.GetManagedFields()
@@ -153,7 +156,8 @@ func (p Probe) record(ctx context.Context, o *observation, answer kube.Answer) {
 // recreate stands for a deployer that deletes the object first, so that its owners do not matter.
 func (p Probe) recreate(ctx context.Context, o *observation) {
 	answer := p.Create(ctx, &o.Change, o.Sent)
-	if o.Treatment.ServerSide && answer.Err == nil { // an apply also refuses a repeated list item, which a create accepts
+	// An apply also refuses a repeated list item, which a create accepts.
+	if o.Treatment.ServerSide && answer.Err == nil {
 		if applied := p.Apply(ctx, o.Sent, true); kube.RepeatedItem.MatchString(kube.StatusOf(applied.Err).Message) {
 			answer, o.Refusal = applied, applied.Err
 		}

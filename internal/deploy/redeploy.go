@@ -26,7 +26,8 @@ func (p Probe) Redeploy(
 	o.Sent, _ = fields.Without(c.Sent, omitted)
 	if o.Treatment.ServerSide {
 		answer = sandbox.Write(ctx, o.Ref, kube.Apply(p.manager, o.Sent, false))
-		if claims = ClaimsIn(answer.Err); len(claims) > 0 {
+		claims = ClaimsIn(answer.Err)
+		if len(claims) > 0 {
 			answer = sandbox.Write(ctx, o.Ref, kube.Apply(p.manager, o.Sent, true))
 		}
 		if !apierrors.IsInvalid(answer.Err) || !absorbsFirst(o) {

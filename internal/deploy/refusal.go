@@ -55,7 +55,8 @@ func (p Probe) obstacleOf(o *model.Change, err error, stopped bool) (obstacle me
 		return message.NamespaceMissing, true
 	case notFound && absent == "":
 		return obstacle, false // it is about the address, and not about the manifest
-	case says("attempting to grant RBAC permissions"), says("must have cluster-admin privileges to use the aggregationRule"):
+	case says("attempting to grant RBAC permissions"),
+		says("must have cluster-admin privileges to use the aggregationRule"):
 		return message.NeedsEscalate, true
 	case says("failed calling webhook"), says("conversion webhook"):
 		return message.WebhookUnavailable, true
@@ -82,8 +83,10 @@ func (p Probe) obstacleOf(o *model.Change, err error, stopped bool) (obstacle me
 	case status.Code == http.StatusUnprocessableEntity && kube.Immutable.MatchString(status.Message):
 		return whyImmutable(o), true
 	}
-	passing := status.Code >= http.StatusInternalServerError || status.Code == http.StatusTooManyRequests || status.Code == http.StatusRequestTimeout
-	return message.Invalid, !passing
+	isTransient := status.Code >= http.StatusInternalServerError ||
+		status.Code == http.StatusTooManyRequests ||
+		status.Code == http.StatusRequestTimeout
+	return message.Invalid, !isTransient
 }
 
 // missingReferent has, for each kind that a Pod names, how a server says that one is absent.
@@ -122,7 +125,9 @@ func whyImmutable(o *model.Change) message.Obstacle {
 }
 
 func refusedLine(o *observation, err error) int {
-	named := seq.Flat(kube.CausesOf(err), func(cause metav1.StatusCause) []fields.Path { return fields.Locate("."+cause.Field, o.Manifest.Object) })
+	named := seq.Flat(kube.CausesOf(err), func(cause metav1.StatusCause) []fields.Path {
+		return fields.Locate("."+cause.Field, o.Manifest.Object)
+	})
 	if match := schemaPath.FindStringSubmatch(kube.StatusOf(err).Message); match != nil {
 		named = append(named, fields.Locate(match[1], o.Manifest.Object)...)
 	}

@@ -9,12 +9,15 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// pruned lists what that migration deletes. It is a second apply, which no dry run shows.
+// pruned lists the fields that the migration from client-side apply deletes.
+// The migration is a second apply, which no dry run shows.
 func pruned(o *observation) []fields.Path {
 	previous := o.Treatment.Previous
-	owned := seq.Flat(seq.Where(o.Owners, func(owner *managedfields.Entry) bool { return o.IsMigrated(owner) }), (*managedfields.Entry).Leaves)
+	migrated := seq.Where(o.Owners, func(owner *managedfields.Entry) bool { return o.IsMigrated(owner) })
+	owned := seq.Flat(migrated, (*managedfields.Entry).Leaves)
 	paths := seq.Pick(owned, func(path fields.Path) (fields.Path, bool) {
-		return fields.ItemOr(o.Sent, path), !fields.IsEmpty(previous, path) && !fields.Has(o.Sent, path) && o.IsLostIfOmitted(path)
+		leftManifest := !fields.IsEmpty(previous, path) && !fields.Has(o.Sent, path)
+		return fields.ItemOr(o.Sent, path), leftManifest && o.IsLostIfOmitted(path)
 	})
 	return slices.DeleteFunc(fields.Outermost(paths), kube.LastAppliedPath.Equals)
 }

@@ -47,7 +47,8 @@ func (p Probe) prune(ctx context.Context, o *observation, leftAlone []fields.Pat
 		answer = Probe{p.server, p.ref, predecessor.Manager, p.batch}.Apply(ctx, reduced, true)
 	case o.Unit.Audit && fields.Equal(o.Treatment.Previous, o.Manifest.Object): // nothing leaves it
 	case o.Treatment.Previous != nil:
-		staying := seq.Where(seq.Flat(o.Others, (*managedfields.Entry).Leaves), func(path fields.Path) bool { return !fields.Has(o.Sent, path) })
+		ofOthers := seq.Flat(o.Others, (*managedfields.Entry).Leaves)
+		staying := seq.Where(ofOthers, func(path fields.Path) bool { return !fields.Has(o.Sent, path) })
 		answer, _ = p.patch(ctx, o, slices.Concat(leftAlone, staying))
 	}
 	return answer
@@ -72,19 +73,26 @@ func (p Probe) patchInstead(ctx context.Context, o *observation, refusal kube.An
 	return refusal
 }
 
-// clearsOthers is true of a patch that passes only by removing another owner's field, which the apply that it stands in for would leave.
+// clearsOthers is true of a patch that passes only by removing another owner's field.
+// The apply that the patch stands in for would leave that field.
 func (p Probe) clearsOthers(o *observation, patched kube.Answer) bool {
 	after, _ := patched.Object(p.ref) // recording the answer reports it
-	return o.Treatment.ServerSide && after != nil && slices.ContainsFunc(o.Others, func(owner *managedfields.Entry) bool {
-		return slices.ContainsFunc(owner.Leaves(), func(path fields.Path) bool {
-			return fields.Has(o.Before.Object, path) && !fields.Has(after.Object, path) && fields.MissingItem(after.Object, path) == nil
-		})
+	if !o.Treatment.ServerSide || after == nil {
+		return false
+	}
+	isCleared := func(path fields.Path) bool {
+		isGone := fields.Has(o.Before.Object, path) && !fields.Has(after.Object, path)
+		return isGone && fields.MissingItem(after.Object, path) == nil
+	}
+	return slices.ContainsFunc(o.Others, func(owner *managedfields.Entry) bool {
+		return slices.ContainsFunc(owner.Leaves(), isCleared)
 	})
 }
 
 // absorbsFirst reports whether the deployer makes an owner's fields its own before the server sees its manifest.
 func absorbsFirst(o *observation) bool {
-	return !o.Treatment.DryRunsFirst && slices.ContainsFunc(o.Owners, func(owner *managedfields.Entry) bool { return o.Treatment.Absorbed(owner.Owner) })
+	isAbsorbed := func(owner *managedfields.Entry) bool { return o.Treatment.Absorbed(owner.Owner) }
+	return !o.Treatment.DryRunsFirst && slices.ContainsFunc(o.Owners, isAbsorbed)
 }
 
 // patch sends what a client-side deployer would. It is false if the deployer could not work that out either.

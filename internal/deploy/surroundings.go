@@ -20,7 +20,8 @@ import (
 const (
 	// maxSiblings bounds the objects that are decoded to see what else a manager holds.
 	maxSiblings = 20
-	// maxCompared bounds the conflicts of one object that are looked for in those, or the cost would grow by the square.
+	// maxCompared bounds how many of one object's conflicts are looked for in its siblings.
+	// Without it, the cost would grow by the square.
 	maxCompared = 50
 )
 
@@ -63,7 +64,9 @@ func siblingsOf(o *observation, c model.Conflict) (siblings int) {
 	return siblings
 }
 
-func (p Probe) witnesses(ctx context.Context, live *unstructured.Unstructured, owner managedfields.Owner) []witness.Witness {
+func (p Probe) witnesses(
+	ctx context.Context, live *unstructured.Unstructured, owner managedfields.Owner,
+) []witness.Witness {
 	if ask := p.server.Copy.Witnesses; ask != nil {
 		return seq.Map(ask(live, owner), func(by kube.Key) witness.Witness {
 			return witness.Witness{Of: kube.KeyOf(live), Manager: owner.Manager, By: by}
@@ -74,7 +77,8 @@ func (p Probe) witnesses(ctx context.Context, live *unstructured.Unstructured, o
 
 // writersAmong are the manifests that could be a witness.
 func writersAmong(c *batch) []*unstructured.Unstructured {
-	return seq.Where(model.Manifests(slices.Concat(c.unit.Objects, c.unit.Related)), func(manifest *unstructured.Unstructured) bool {
+	manifests := model.Manifests(slices.Concat(c.unit.Objects, c.unit.Related))
+	return seq.Where(manifests, func(manifest *unstructured.Unstructured) bool {
 		group := kube.KeyOf(manifest).Group
 		return group == "batch" || kube.MayBeCustom(group)
 	})
@@ -84,7 +88,8 @@ func writersAmong(c *batch) []*unstructured.Unstructured {
 func (c *batch) holdings(owner managedfields.Owner) map[kube.Key]*managedfields.Entry {
 	// An entry parses its fields on first use, so each caller gets its own.
 	found := map[kube.Key]*managedfields.Entry{}
-	for _, live := range seq.Once(&c.writtenBy, owner.Manager, func() []*unstructured.Unstructured { return c.decodeWrittenBy(owner.Manager) }) {
+	decode := func() []*unstructured.Unstructured { return c.decodeWrittenBy(owner.Manager) }
+	for _, live := range seq.Once(&c.writtenBy, owner.Manager, decode) {
 		if entry := managedfields.EntriesOf(live).Find(owner); entry != nil {
 			found[kube.KeyOf(live)] = entry
 		}

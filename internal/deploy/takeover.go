@@ -11,14 +11,16 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// rivalsOf are the other units whose marks the live object bears, and from which this deploy takes it. Marks that the manifest states are its own.
+// rivalsOf are the other units from which this deploy takes the live object, going by its labels and annotations.
+// Labels and annotations that the manifest states are the unit's own.
 func rivalsOf(o *observation) []kube.Key {
 	tool := o.batch.tool
 	before, after, stated := known.Trackers(o.Before), known.Trackers(o.After), known.Trackers(o.Manifest)
 	gained := seq.Where(after, func(id kube.Key) bool { return !slices.Contains(before, id) })
 	byOwnTool := tool.Tracker(o.Before)
 	// Where the unit's own name is not known, its marks are copied from the live object, and only their absence tells.
-	isFirst := len(tool.Describe().Keeps) > 0 && byOwnTool.Name == "" && !slices.Contains(o.Owners.Managers(), o.Unit.FieldManager)
+	isUnmarked := len(tool.Describe().Keeps) > 0 && byOwnTool.Name == ""
+	isFirst := isUnmarked && !slices.Contains(o.Owners.Managers(), o.Unit.FieldManager)
 	if (len(gained) == 0 && !isFirst) || !tool.Records(o.Object) {
 		return nil
 	}
@@ -35,14 +37,15 @@ func rivalsOf(o *observation) []kube.Key {
 func wiped(o *observation) (lost []fields.Path, isUncertain bool) {
 	lost = seq.Where(o.NoLongerSent(), func(path fields.Path) bool {
 		stored := o.StoredPath(path)
-		return !fields.IsEmpty(o.Before.Object, stored) && !fields.Has(o.After.Object, stored) && !known.IsMark(path) && !o.States(fields.Named("stringData", fields.Name(path, 1)))
+		isRemoved := !fields.IsEmpty(o.Before.Object, stored) && !fields.Has(o.After.Object, stored)
+		return isRemoved && !known.IsMark(path) && !o.States(underStringData(path))
 	})
 	if len(lost) == 0 || !o.ShowsRemovals {
 		return nil, false
 	}
 	notIn := func(manifest map[string]any) []fields.Path {
 		return seq.Where(lost, func(path fields.Path) bool {
-			isFolded := o.IsSecret() && fields.Has(manifest, fields.Named("stringData", fields.Name(path, 1)))
+			isFolded := o.IsSecret() && fields.Has(manifest, underStringData(path))
 			return !fields.Has(manifest, path) && !isFolded
 		})
 	}
@@ -50,7 +53,8 @@ func wiped(o *observation) (lost []fields.Path, isUncertain bool) {
 	case len(o.Rivals) > 0:
 	case o.Treatment.FromRecord && o.Treatment.Previous != nil:
 		lost = notIn(o.Treatment.Previous)
-	case len(known.Trackers(o.Before)) > 0 || o.Treatment.FromRecord: // the marks came with the last apply, so all of that was this unit's
+	case len(known.Trackers(o.Before)) > 0 || o.Treatment.FromRecord:
+		// The tracking labels and annotations came with the last apply, so all that it set was this unit's.
 		return nil, false
 	case before != nil:
 		lost = notIn(before.Object)
@@ -63,7 +67,8 @@ func wiped(o *observation) (lost []fields.Path, isUncertain bool) {
 	return lost, isUncertain
 }
 
-// sharesNothing reports whether the manifest looks like another than the last: it keeps none of its fields, and is no mere rename or removal of one.
+// sharesNothing reports whether the manifest looks unrelated to the last one that was applied:
+// it keeps none of that one's fields, and does more than rename fields or remove a single one.
 func sharesNothing(o *observation, lost []fields.Path) bool {
 	if slices.ContainsFunc(o.LastSent(), o.States) {
 		return false
@@ -72,7 +77,9 @@ func sharesNothing(o *observation, lost []fields.Path) bool {
 		return o.States(path) && !fields.IsEmpty(o.Sent, path) && !kube.IsBookkeeping(path)
 	})
 	isRenamed := func(old fields.Path) bool {
-		return slices.ContainsFunc(stated, func(path fields.Path) bool { return fields.Equal(fields.At(o.Before, old), fields.At(o.After, path)) })
+		return slices.ContainsFunc(stated, func(path fields.Path) bool {
+			return fields.Equal(fields.At(o.Before, old), fields.At(o.After, path))
+		})
 	}
 	unrelated := len(slices.DeleteFunc(slices.Clone(lost), isRenamed))
 	if len(stated) == 0 { // a manifest that is left empty may have dropped its only field

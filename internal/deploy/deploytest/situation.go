@@ -82,7 +82,9 @@ var (
 	}}
 	managers = []api.Manager{
 		{Name: "robot", Class: "controller", Fields: []string{".spec.tuned", ".spec.selector"}},
-		{Name: "human", Class: "person"}, {Name: "pipeline", Class: "deployer"}, {Name: "ancestor", Class: "predecessor"},
+		{Name: "human", Class: "person"},
+		{Name: "pipeline", Class: "deployer"},
+		{Name: "ancestor", Class: "predecessor"},
 	}
 )
 
@@ -168,7 +170,8 @@ func fieldSet(t *testing.T, object *unstructured.Unstructured, printed []string)
 		set.Insert(paths[0])
 	}
 	encoded, err := set.ToJSON()
-	if err = cmp.Or(err, json.Unmarshal(encoded, &recorded)); err != nil {
+	err = cmp.Or(err, json.Unmarshal(encoded, &recorded))
+	if err != nil {
 		t.Fatal(err)
 	}
 	return recorded
