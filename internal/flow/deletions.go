@@ -28,7 +28,8 @@ func (r *Run) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
 		return nil
 	}}
 	deploy.Context = func(alias string) string {
-		if connection, _ := r.Clusters.ConnectionOf(ctx, alias); connection != nil { // reading from it reports a failure
+		connection, _ := r.Clusters.ConnectionOf(ctx, alias) // reading from the cluster reports a failure
+		if connection != nil {
 			return r.Clusters.ContextOf(connection, alias)
 		}
 		return ""
@@ -56,7 +57,9 @@ func (r *Run) asDeployed(t *task) prune.Unit {
 	switch origin := u.Origin; {
 	case u.Chart != nil && origin != nil:
 		u.Objects = origin.Preview
-	case u.IsDeclared() && len(model.Manifests(u.Objects)) == 0 && u.Skip() == nil && (!origin.Omitted || origin.Unselected): // it had nothing to send, and may still delete
+	case u.IsDeclared() && len(model.Manifests(u.Objects)) == 0 && u.Skip() == nil &&
+		(!origin.Omitted || origin.Unselected):
+		// The unit has nothing to send, but its deploy may still delete objects.
 		if u.Before != nil {
 			u.Base = &model.Unit{Spec: *u.Before}
 		}

@@ -24,7 +24,8 @@ import (
 // gather puts the units' findings together with the deletions, and with what no unit has checked.
 func (r *Run) gather(ctx context.Context, tasks []*task, deletions prune.Findings) finding.Run {
 	keys := sync.OnceValue(func() sets.Set[kube.Key] { return decryptionKeysOf(tasks) })
-	found := finding.Join(r.Command(), seq.Map(tasks, func(t *task) finding.Run { return t.completed(deletions, keys) })...)
+	ofUnits := seq.Map(tasks, func(t *task) finding.Run { return t.completed(deletions, keys) })
+	found := finding.Join(r.Command(), ofUnits...)
 	gone := deletions.Own
 	gone.Targets = r.removedTargets(tasks, found, gone.Targets)
 	faults, ofDeletions := gone.Objects, gone.LeftOut
@@ -35,7 +36,7 @@ func (r *Run) gather(ctx context.Context, tasks []*task, deletions prune.Finding
 	if r.HaltOnError {
 		found.Objects = verdict.Halt(found, r.rules(), r.Now)
 	}
-	found.Objects = slices.Concat(found.Objects, faults) // which no halt may hide
+	found.Objects = slices.Concat(found.Objects, faults) // added after the halt, so that it cannot hide them
 
 	order := verdict.OrderOf(seq.Map(tasks, func(t *task) string { return t.Spec.Name }))
 	slices.SortStableFunc(found.Targets, func(a, b finding.Target) int { return order(a.Name, b.Name) })
@@ -50,7 +51,8 @@ func (r *Run) gather(ctx context.Context, tasks []*task, deletions prune.Finding
 func (t *task) completed(deletions prune.Findings, keys func() sets.Set[kube.Key]) finding.Run {
 	found, name := *t.found, t.Spec.Name
 	found.Targets = seq.Map(found.Targets, func(target finding.Target) finding.Target {
-		return finding.Target{Target: placed(t.Spec, target.Target), Notes: slices.Concat(target.Notes, deletions.Notes[name])}
+		notes := slices.Concat(target.Notes, deletions.Notes[name])
+		return finding.Target{Target: placed(t.Spec, target.Target), Notes: notes}
 	})
 	found.Objects = slices.Clone(found.Objects)
 	for index, object := range found.Objects {

@@ -50,7 +50,8 @@ func locate(
 			continue
 		}
 		file, line := u.Origin.Locate(ctx, manifest, paths[0])
-		if chosen = cmp.Or(chosen, file); file != "" && file == chosen {
+		chosen = cmp.Or(chosen, file)
+		if file != "" && file == chosen {
 			lines[found] = line
 		}
 	}

@@ -49,7 +49,8 @@ func (r *Run) remarksOnRules(
 	isUnsent := func(object finding.Object) bool { return object.Cause == api.CauseSameAsBase }
 	sawAll := !slices.ContainsFunc(tasks, isUnseen) && !slices.ContainsFunc(found.Objects, isUnsent)
 	for index, rule := range r.rules() {
-		if number := index + 1; sawAll && !rule.Expired(r.Now) && len(accepted[number]) == 0 && !isUsed(rule, number, found) {
+		number := index + 1
+		if sawAll && !rule.Expired(r.Now) && len(accepted[number]) == 0 && !isUsed(rule, number, found) {
 			unused = append(unused, message.RuleUnused.With(message.Evidence{Rule: rule, Count: number}))
 		}
 	}
@@ -107,7 +108,8 @@ func isUsed(rule api.Rule, number int, found finding.Run) bool {
 	if rule.Action == api.ActionAccept {
 		return rule.Expires == "" || found.Command != api.CommandCheck
 	}
-	if slices.ContainsFunc(found.Deletions, func(deletion finding.Deletion) bool { return deletion.ExcludedBy == number }) {
+	isExcluded := func(deletion finding.Deletion) bool { return deletion.ExcludedBy == number }
+	if slices.ContainsFunc(found.Deletions, isExcluded) {
 		return true
 	}
 	decides := func(conflict *finding.Finding) bool { return conflict.Conflict.Rule == number }
@@ -115,7 +117,10 @@ func isUsed(rule api.Rule, number int, found finding.Run) bool {
 		if !rule.Selects(object.Kind, object.Namespace, object.Name) {
 			return false
 		}
+		if rule.Action != api.ActionForce {
+			return true
+		}
 		mayApprove := !object.Examined() || found.Command != api.CommandCheck
-		return rule.Action != api.ActionForce || mayApprove || slices.ContainsFunc(object.Of(finding.SortConflict), decides)
+		return mayApprove || slices.ContainsFunc(object.Of(finding.SortConflict), decides)
 	})
 }

@@ -33,18 +33,23 @@ func checkedElsewhere(u *model.Unit) prune.Unit {
 	return prune.Unit{Unit: u, Found: &finding.Run{}}
 }
 
-// resolveUnselected makes the units that another share checks as that one does, since what they gain and lose decides this share's deletions.
-// Where this share deploys nothing to their cluster, it is not contacted.
+// resolveUnselected makes the units that another share checks, in the same way as that share does,
+// since the objects that they gain and lose decide this share's deletions.
+// A cluster to which this share deploys nothing is not contacted.
 func (r *Run) resolveUnselected(ctx context.Context, tasks []*task, deployed []prune.Unit) {
 	inQuestion := seq.Map(r.Removed, func(gone model.Spec) string { return gone.Cluster })
-	inQuestion = append(inQuestion, seq.Pick(deployed, func(u prune.Unit) (string, bool) { return u.Cluster, u.Found != nil && !u.IsUnselected() })...)
+	checkedHere := seq.Pick(deployed, func(u prune.Unit) (string, bool) {
+		return u.Cluster, u.Found != nil && !u.IsUnselected()
+	})
+	inQuestion = append(inQuestion, checkedHere...)
+	noSurvey := func(*model.Unit) deployer.Survey { return nil }
 	seq.Parallel(tasks, runtime.GOMAXPROCS(0), func(index int, t *task) {
 		if !t.isUnselected() || !needsCluster(t.Spec) || !slices.Contains(inQuestion, t.Spec.Cluster) {
 			return
 		}
-		// Its own share reports a failure.
+		// The share that checks the unit reports a failure to connect or to make it.
 		if connection, _ := r.Clusters.ConnectionOf(ctx, t.Spec.Cluster); connection != nil {
-			if u, err := discover.MakeUnit(ctx, t.Spec, connection, func(*model.Unit) deployer.Survey { return nil }); err == nil {
+			if u, err := discover.MakeUnit(ctx, t.Spec, connection, noSurvey); err == nil {
 				deployed[index] = checkedElsewhere(u)
 				learnLiveSecrets(ctx, u, connection.Live)
 			}
@@ -57,7 +62,8 @@ func learnLiveSecrets(ctx context.Context, u *model.Unit, live *apiserver.Server
 	if live == nil || live.Failure != nil {
 		return
 	}
-	secrets := seq.Where(live.Catalog.Refs(model.Manifests(u.Objects), u.Namespace), func(ref kube.Ref) bool { return ref.GroupKind() == kube.Secret })
+	refs := live.Catalog.Refs(model.Manifests(u.Objects), u.Namespace)
+	secrets := seq.Where(refs, func(ref kube.Ref) bool { return ref.GroupKind() == kube.Secret })
 	for index, read := range live.ReadAll(ctx, secrets) {
 		secret, _ := read.Object(secrets[index]) // its own share reports a failure
 		u.Guard.LearnObject(secret)
@@ -67,7 +73,8 @@ func learnLiveSecrets(ctx context.Context, u *model.Unit, live *apiserver.Server
 // wordShare gives the result of a run that --unit narrows, with what `report` needs to join it with the others.
 // removed has the units that have left Git with no parent, and that were not selected.
 func (r *Run) wordShare(
-	tasks []*task, found finding.Run, judgement verdict.Judgement, removed finding.Run, remarks, unused []message.Reason,
+	tasks []*task, found finding.Run, judgement verdict.Judgement,
+	removed finding.Run, remarks, unused []message.Reason,
 ) *api.Result {
 	for _, gone := range removed.Targets {
 		if gone.Unit == nil || gone.Unit.Parent == "" {
@@ -77,7 +84,8 @@ func (r *Run) wordShare(
 		}
 	}
 	if err := r.SelectsNone(seq.Map(tasks, func(t *task) discover.Found { return t.Found })); err != nil {
-		judgement, found.Remarks = judgement.Abandoned(), message.Given(message.Verbatim.With(message.Evidence{Err: err}))
+		judgement = judgement.Abandoned()
+		found.Remarks = message.Given(message.Verbatim.With(message.Evidence{Err: err}))
 	}
 	result := wording.Result(found, judgement, r.Guard)
 
@@ -107,7 +115,10 @@ func (r *Run) shareUnits(tasks []*task) []api.ShareUnit {
 	var fingerprints sync.Map
 	return seq.Map(tasks, func(t *task) api.ShareUnit {
 		listed := api.ShareUnit{
-			Name: t.Spec.Name, Root: placed(t.Spec, api.Target{}).Root, Elsewhere: t.isUnselected(), Optional: t.Optional,
+			Name:      t.Spec.Name,
+			Root:      placed(t.Spec, api.Target{}).Root,
+			Elsewhere: t.isUnselected(),
+			Optional:  t.Optional,
 		}
 		address, isMapped := r.Clusters.AddressOf(t.Spec.Cluster), !t.IsOmitted()
 		if listed.Elsewhere { // whose own share may map what an empty sandbox stands in for here

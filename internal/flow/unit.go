@@ -114,7 +114,8 @@ func examineBase(ctx context.Context, engine *deploy.Engine, u *model.Unit, obje
 // toSend is the part of a unit that is sent: all of it, or with --changed-only what differs from the base,
 // or has a CRD that does. The positions are those of its objects in the whole.
 func (r *Run) toSend(whole *model.Unit) (sent *model.Unit, positions []int) {
-	skips := r.ChangedOnly && r.SameConfig && whole.Base != nil && reflect.DeepEqual(whole.Resource, whole.Base.Resource)
+	mayCompare := r.ChangedOnly && r.SameConfig && whole.Base != nil
+	skips := mayCompare && reflect.DeepEqual(whole.Resource, whole.Base.Resource)
 	redefined := map[schema.GroupKind]bool{}
 	for index, object := range whole.Objects {
 		if object.Manifest != nil && !whole.Untouched[index] {

@@ -21,7 +21,9 @@ func withoutCluster(unit discover.Found) *finding.Run {
 		return &finding.Run{}
 	case unit.IsSkippedPaths():
 		target.Notes = append(target.Notes, message.NotContacted.Reason())
-		objects := seq.Map(unit.Unchanged, func(object model.Object) finding.Object { return sameAsBase(spec.Name, object) })
+		objects := seq.Map(unit.Unchanged, func(object model.Object) finding.Object {
+			return sameAsBase(spec.Name, object)
+		})
 		return &finding.Run{Targets: []finding.Target{target}, Objects: objects}
 	case needsCluster(spec):
 		return nil
