@@ -16,7 +16,8 @@ func (b *bench) audits() {
 	small := b.audit(1_000)
 	if !*large {
 		for _, mode := range auditModes {
-			row("`audit -A`, `"+mode+"`, 1,000 objects", small[mode], "", "", "under 1 GB", small[mode].megabytes < 1000)
+			taken := small[mode]
+			row("`audit -A`, `"+mode+"`, 1,000 objects", taken, "", "", "under 1 GB", taken.megabytes < 1000)
 		}
 		return
 	}
@@ -26,7 +27,8 @@ func (b *bench) audits() {
 	}
 }
 
-// audit measures each mode on a cluster of its own, which has nothing but the objects. The server's log must show no write.
+// audit measures each mode on a cluster of its own, which has nothing but the objects.
+// The server's log must show no write.
 func (b *bench) audit(objects int) map[string]measurement {
 	workload := fleet{filepath.Join(b.dir, fmt.Sprint("audit-", objects)), objects / objectsPerApp}
 	must(os.MkdirAll(workload.dir, 0o755))
@@ -37,38 +39,45 @@ func (b *bench) audit(objects int) map[string]measurement {
 
 	measured := map[string]measurement{}
 	for _, mode := range auditModes {
-		measured[mode] = measure(workload.dir, expect(2*workload.conflicts()), *binary, "audit", "-A", "--cluster", mode, "--kubeconfig", kubeconfig, "--format", "json", "--timeout", "0")
+		measured[mode] = measure(workload.dir, expect(2*workload.conflicts()),
+			*binary, "audit", "-A", "--cluster", mode, "--kubeconfig", kubeconfig, "--format", "json", "--timeout", "0")
 	}
 	must(onlyReads(log))
 	return measured
 }
 
-// deployClientSide leaves half the namespaces to kubectl and half to Helm. Then it scales every tenth Deployment, and hot-fixes another.
+// deployClientSide leaves half the namespaces to kubectl and half to Helm.
+// Then it scales every tenth Deployment, and hot-fixes another.
 func (f fleet) deployClientSide(kubeconfig string) {
 	kubectl := func(input string, arguments ...string) {
-		run(input, append([]string{"kubectl", "--kubeconfig", kubeconfig, "--cache-dir", f.dir, "apply", "-f", "-"}, arguments...)...)
+		apply := []string{"kubectl", "--kubeconfig", kubeconfig, "--cache-dir", f.dir, "apply", "-f", "-"}
+		run(input, append(apply, arguments...)...)
 	}
 	chart := filepath.Join(f.dir, "chart")
 	must(os.MkdirAll(filepath.Join(chart, "templates"), 0o755))
-	must(os.WriteFile(filepath.Join(chart, "Chart.yaml"), []byte("{apiVersion: v2, name: apps, version: 1.0.0}"), 0o644))
+	const chartFile = "{apiVersion: v2, name: apps, version: 1.0.0}"
+	must(os.WriteFile(filepath.Join(chart, "Chart.yaml"), []byte(chartFile), 0o644))
 	var manifests, scaled, hotFixed strings.Builder
 	for app := range f.apps {
 		name, namespace := fmt.Sprintf("svc-%d", app), fmt.Sprintf("team-%d", app/appsPerNamespace)
 		if app%appsPerNamespace == 0 {
 			kubectl("apiVersion: v1\nkind: Namespace\nmetadata: {name: "+namespace+"}", "--server-side")
 		}
-		head := fmt.Sprintf("---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: %s, namespace: %s}\n", name, namespace)
+		head := "---\napiVersion: apps/v1\nkind: Deployment\n" +
+			fmt.Sprintf("metadata: {name: %s, namespace: %s}\n", name, namespace)
 		switch app % scaledEvery {
 		case 0:
 			scaled.WriteString(head + "spec: {replicas: 7}\n")
 		case 1:
-			hotFixed.WriteString(head + "spec: {template: {spec: {containers: [{name: server, image: 'example.com/hotfix:1'}]}}}\n")
+			const hotFix = "spec: {template: {spec: {containers: [{name: server, image: 'example.com/hotfix:1'}]}}}\n"
+			hotFixed.WriteString(head + hotFix)
 		}
 		manifests.WriteString("---\n" + manifest(name, namespace, "1"))
 		switch byHelm := app/appsPerNamespace%2 == 1; {
 		case byHelm && (app+1)%appsPerRelease == 0:
 			must(os.WriteFile(filepath.Join(chart, "templates", "all.yaml"), []byte(manifests.String()), 0o644))
-			run("", "helm", "install", name, chart, "--kubeconfig", kubeconfig, "--namespace", namespace, "--server-side=false", "--disable-openapi-validation")
+			run("", "helm", "install", name, chart, "--kubeconfig", kubeconfig, "--namespace", namespace,
+				"--server-side=false", "--disable-openapi-validation")
 			manifests.Reset()
 		case !byHelm && (app+1)%appsPerNamespace == 0:
 			kubectl(manifests.String())
@@ -87,7 +96,8 @@ func onlyReads(log string) error {
 		if json.Unmarshal([]byte(line), &event) != nil || event.UserAgent != "ssa-preflight" {
 			continue
 		}
-		if requests++; event.Verb != "get" && event.Verb != "list" && !strings.Contains(event.RequestURI, "dryRun=All") {
+		requests++
+		if event.Verb != "get" && event.Verb != "list" && !strings.Contains(event.RequestURI, "dryRun=All") {
 			return fmt.Errorf("the audit wrote: %s %s", event.Verb, event.RequestURI)
 		}
 	}

@@ -20,11 +20,13 @@ func (b *bench) definitions() {
 	defer stop()
 	measureAs := func(work string) {
 		taken := b.check(dir, 0, ".", "--kubeconfig", kubeconfig, "--cluster", "mirror")
-		row(fmt.Sprintf("`mirror`, a change that %s %d large CRDs", work, definitionCount), taken, "", "", "under 1.5 GB", taken.megabytes < 1500)
+		title := fmt.Sprintf("`mirror`, a change that %s %d large CRDs", work, definitionCount)
+		row(title, taken, "", "", "under 1.5 GB", taken.megabytes < 1500)
 	}
 	writeDefinitions(dir, "first")
 	measureAs("brings")
-	run("", "kubectl", "--kubeconfig", kubeconfig, "--cache-dir", b.dir, "apply", "--server-side", "--validate=false", "--field-manager", manager, "-f", dir)
+	run("", "kubectl", "--kubeconfig", kubeconfig, "--cache-dir", b.dir,
+		"apply", "--server-side", "--validate=false", "--field-manager", manager, "-f", dir)
 	writeDefinitions(dir, "second")
 	measureAs("updates")
 }
@@ -54,8 +56,10 @@ spec:
 		for section := range sections {
 			fmt.Fprintf(&text, "          section%d:\n            type: object\n            properties:\n", section)
 			for field := range fieldsPerSection {
-				description := strings.Repeat(fmt.Sprintf("Field %d of section %d of part %d. ", field, section, index), 9)
-				fmt.Fprintf(&text, "              field%d:\n                type: string\n                description: %s\n", field, description)
+				sentence := fmt.Sprintf("Field %d of section %d of part %d. ", field, section, index)
+				fmt.Fprintf(&text, "              field%d:\n", field)
+				text.WriteString("                type: string\n")
+				fmt.Fprintf(&text, "                description: %s\n", strings.Repeat(sentence, 9))
 			}
 		}
 		must(os.WriteFile(filepath.Join(dir, fmt.Sprintf("part%d.yaml", index)), []byte(text.String()), 0o644))

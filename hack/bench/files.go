@@ -53,23 +53,35 @@ func list(count, replicas int) string {
 }
 
 func listOnOneLine(count, replicas int) string {
+	const item = `{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"web-%d"},` +
+		`"spec":{"replicas":%d,"selector":{"matchLabels":{"app":"web"}},` +
+		`"template":{"metadata":{"labels":{"app":"web"}},` +
+		`"spec":{"containers":[{"name":"web","image":"example.com/web:1"}]}}}}`
 	return `{"apiVersion":"v1","kind":"List","items":[` + numbered(count, ",", func(index int) string {
-		return fmt.Sprintf(`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"web-%d"},"spec":{"replicas":%d,"selector":{"matchLabels":{"app":"web"}},`+
-			`"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"name":"web","image":"example.com/web:1"}]}}}}`, index, replicas)
+		return fmt.Sprintf(item, index, replicas)
 	}) + "]}"
 }
 
 func options(count, value int) string {
-	return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: options-%d\ndata:\n  kept: always\n", count) +
+	const head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: options-%d\ndata:\n  kept: always\n"
+	return fmt.Sprintf(head, count) +
 		numbered(count, "", func(index int) string { return fmt.Sprintf("  option-%d: choice-%d\n", index, value) })
 }
 
 // files shows that the cost of one file grows in step with what it holds.
 func (b *bench) files() {
 	const theirs, ours, namespace = 7, 2, "files"
-	apply := []string{"kubectl", "--kubeconfig", b.near, "--cache-dir", b.dir, "apply", "--server-side", "--field-manager", "tuner", "-n", namespace, "-f", "-"}
-	run("{apiVersion: v1, kind: Namespace, metadata: {name: "+namespace+"}}\n---\n"+
-		strings.Join([]string{documents(10*smallFile, theirs), options(smallFile, theirs), options(10*smallFile, theirs)}, "---\n"), apply...)
+	apply := []string{
+		"kubectl", "--kubeconfig", b.near, "--cache-dir", b.dir,
+		"apply", "--server-side", "--field-manager", "tuner", "-n", namespace, "-f", "-",
+	}
+	tuned := []string{
+		"{apiVersion: v1, kind: Namespace, metadata: {name: " + namespace + "}}\n",
+		documents(10*smallFile, theirs),
+		options(smallFile, theirs),
+		options(10*smallFile, theirs),
+	}
+	run(strings.Join(tuned, "---\n"), apply...)
 	dir := filepath.Join(b.dir, namespace)
 	must(os.Mkdir(dir, 0o755))
 	must(os.WriteFile(filepath.Join(dir, "agreed.yaml"), []byte("version: 1\n"), 0o644))
@@ -92,7 +104,8 @@ func (b *bench) files() {
 				value, config, verify = ours, "ceded.yaml", expectEdits(count)
 			}
 			must(os.WriteFile(filepath.Join(dir, "manifests.yaml"), []byte(shape.text(count, value)), 0o644))
-			return measure(dir, verify, *binary, "check", "manifests.yaml", "--config", config, "-n", namespace, "--kubeconfig", b.near, "--field-manager", manager, "--format", "json")
+			return measure(dir, verify, *binary, "check", "manifests.yaml", "--config", config, "-n", namespace,
+				"--kubeconfig", b.near, "--field-manager", manager, "--format", "json")
 		}
 		small := timed(smallFile)
 		longer("5,000 "+shape.work, timed(10*smallFile), "500 of them", small, 12)

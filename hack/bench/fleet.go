@@ -61,12 +61,14 @@ func manifest(name, namespace, tag string) string {
 	for option := range 10 {
 		options += fmt.Sprintf("  option-%d: choice-%d\n", option, option)
 	}
-	meta := fmt.Sprintf("metadata:\n  name: %s\n  namespace: %s\n  labels:\n    app.kubernetes.io/name: %s\n", name, namespace, name)
+	const metadata = "metadata:\n  name: %s\n  namespace: %s\n  labels:\n    app.kubernetes.io/name: %s\n"
+	meta := fmt.Sprintf(metadata, name, namespace, name)
 	return strings.NewReplacer("META", meta, "OPTIONS", options, "NAME", name, "TAG", tag).Replace(appTemplate)
 }
 
 // write makes three checkouts, each with a k8s folder: deployed, next (every image changes) and few (ten do).
-// next also has targets.yaml, which splits it. It returns the manifests that set the cluster up, and those of the manager that scales.
+// next also has targets.yaml, which splits it into targets.
+// write returns the manifests that set the cluster up, and those of the manager that scales.
 func (f fleet) write() (namespaces, scaled string) {
 	config := "version: 1\ntargets:"
 	for app := range f.apps {
@@ -79,7 +81,8 @@ func (f fleet) write() (namespaces, scaled string) {
 			namespaces += "---\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: " + namespace + "\n"
 		}
 		if app%scaledEvery == 0 {
-			scaled += fmt.Sprintf("---\napiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: %s\n  namespace: %s\nspec:\n  replicas: 7\n", name, namespace)
+			scaled += "---\napiVersion: apps/v1\nkind: Deployment\n" +
+				fmt.Sprintf("metadata:\n  name: %s\n  namespace: %s\nspec:\n  replicas: 7\n", name, namespace)
 		}
 		tags := map[string]string{"deployed": "1", "next": "2", "few": "1"}
 		if app < changedApps {

@@ -44,10 +44,11 @@ spec:
   chart: {spec: {chart: NAME, version: 1.x, sourceRef: {kind: HelmRepository, name: charts, namespace: flux-system}}}
   values: {tag: 'TAG', region: '${REGION}'}
 `
-	sharedTemplate = `{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: flux-system}, data: {REGION: north}}
----
-{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, metadata: {name: charts, namespace: flux-system}, spec: {url: '%s'}}
-`
+	sharedTemplate = "{apiVersion: v1, kind: ConfigMap, " +
+		"metadata: {name: settings, namespace: flux-system}, data: {REGION: north}}\n" +
+		"---\n" +
+		"{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, " +
+		"metadata: {name: charts, namespace: flux-system}, spec: {url: '%s'}}\n"
 	crdTemplate = `---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -56,9 +57,13 @@ spec:
   group: %[1]s.toolkit.fluxcd.io
   scope: Namespaced
   names: {kind: %[3]s, plural: %[4]s}
-  versions: [{name: %[2]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
-`
-	alertsTemplate = "{apiVersion: v1, kind: ConfigMap, metadata: {name: '${APP}-alerts', namespace: SPACE}, data: {severity: page}}\n"
+  versions: [{name: %[2]s, served: true, storage: true, ` +
+		"schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]\n"
+	alertsTemplate = "{apiVersion: v1, kind: ConfigMap, " +
+		"metadata: {name: '${APP}-alerts', namespace: SPACE}, data: {severity: page}}\n"
+	alertsComponent = "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, resources: [alerts.yaml]}"
+	scaledTemplate  = "---\n{apiVersion: apps/v1, kind: Deployment, " +
+		"metadata: {name: NAME, namespace: SPACE}, spec: {replicas: 7}}\n"
 )
 
 func appOf(index int) (name, namespace string) {
@@ -78,9 +83,10 @@ func serveCharts() *httptest.Server {
 		var archive bytes.Buffer
 		zipped := gzip.NewWriter(&archive)
 		entries := tar.NewWriter(zipped)
+		template := manifest(name, "{{ .Release.Namespace }}", "{{ .Values.tag }}")
 		for file, text := range map[string]string{
 			"Chart.yaml":         "{apiVersion: v2, version: 1.0.0, name: " + name + "}",
-			"templates/app.yaml": strings.Replace(manifest(name, "{{ .Release.Namespace }}", "{{ .Values.tag }}"), "north", "{{ .Values.region }}", 1),
+			"templates/app.yaml": strings.Replace(template, "north", "{{ .Values.region }}", 1),
 		} {
 			must(entries.WriteHeader(&tar.Header{Name: name + "/" + file, Mode: 0o644, Size: int64(len(text))}))
 			_, err := entries.Write([]byte(text))
@@ -88,7 +94,8 @@ func serveCharts() *httptest.Server {
 		}
 		must(errors.Join(entries.Close(), zipped.Close()))
 		files["/"+name+".tgz"] = archive.Bytes()
-		index += fmt.Sprintf("  %s:\n  - version: 1.0.0\n    digest: '%x'\n    urls: [%[1]s.tgz]\n", name, sha256.Sum256(archive.Bytes()))
+		digest := sha256.Sum256(archive.Bytes())
+		index += fmt.Sprintf("  %s:\n  - version: 1.0.0\n    digest: '%x'\n    urls: [%[1]s.tgz]\n", name, digest)
 	}
 	files["/index.yaml"] = []byte(index)
 	return httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
@@ -100,7 +107,7 @@ func serveCharts() *httptest.Server {
 func writeRepository(top, charts, tag string) {
 	files := map[string]string{
 		"clusters/prod/shared.yaml":            fmt.Sprintf(sharedTemplate, charts),
-		"components/alerts/kustomization.yaml": "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, resources: [alerts.yaml]}",
+		"components/alerts/kustomization.yaml": alertsComponent,
 		"components/alerts/alerts.yaml":        alertsTemplate,
 	}
 	for app := range releases {
@@ -116,22 +123,26 @@ func writeRepository(top, charts, tag string) {
 
 // deployRepository applies what Flux's controllers would, under their names.
 func (b *bench) deployRepository(charts string) {
-	first := "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}\n" + fmt.Sprintf(crdTemplate, "kustomize", "v1", "Kustomization", "kustomizations") +
-		fmt.Sprintf(crdTemplate, "helm", "v2", "HelmRelease", "helmreleases") + fmt.Sprintf(crdTemplate, "source", "v1", "HelmRepository", "helmrepositories")
+	first := "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}\n" +
+		fmt.Sprintf(crdTemplate, "kustomize", "v1", "Kustomization", "kustomizations") +
+		fmt.Sprintf(crdTemplate, "helm", "v2", "HelmRelease", "helmreleases") +
+		fmt.Sprintf(crdTemplate, "source", "v1", "HelmRepository", "helmrepositories")
 	declared, installed, scaled := fmt.Sprintf(sharedTemplate, charts), "", ""
 	for app := range releases {
 		name, namespace := appOf(app)
 		first += filled("---\n{apiVersion: v1, kind: Namespace, metadata: {name: SPACE}}\n", app, "")
-		declared += "---\n" + filled(kustomizationTemplate, app, "") +
-			filled(strings.NewReplacer("${APP}", name, "${REGION}", "north").Replace("---\n"+releaseTemplate+"---\n"+alertsTemplate), app, "1")
+		variables := strings.NewReplacer("${APP}", name, "${REGION}", "north")
+		substituted := variables.Replace("---\n" + releaseTemplate + "---\n" + alertsTemplate)
+		declared += "---\n" + filled(kustomizationTemplate, app, "") + filled(substituted, app, "1")
 		installed += "---\n" + manifest(name, namespace, "1")
 		if app%scaledEvery == 0 {
-			scaled += filled("---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: NAME, namespace: SPACE}, spec: {replicas: 7}}\n", app, "")
+			scaled += filled(scaledTemplate, app, "")
 		}
 	}
 	kubectl := []string{"kubectl", "--kubeconfig", b.near, "--cache-dir", b.dir}
 	apply := func(manager, text string) {
-		run("---\n"+text, append(kubectl, "apply", "--server-side", "--force-conflicts", "--field-manager", manager, "-f", "-")...)
+		command := append(kubectl, "apply", "--server-side", "--force-conflicts", "--field-manager", manager, "-f", "-")
+		run("---\n"+text, command...)
 	}
 	apply("platform", first)
 	apply("helm-controller", installed)
@@ -149,8 +160,12 @@ func expectUnits(checked, overwrites int) func(stdout []byte) error {
 		for _, target := range result.Targets {
 			sent += min(len(target.Cluster), 1)
 		}
-		if counts := report.Count(&result); len(result.Targets) != 2*releases+1 || sent != checked || counts.Overwrites != overwrites || counts.Blocks+counts.Unchecked+counts.Rejected+counts.Inexact > 0 {
-			return fmt.Errorf("got %+v in %d of %d units, want only %d overwrites in %d", counts, sent, len(result.Targets), overwrites, checked)
+		counts := report.Count(&result)
+		units := len(result.Targets)
+		unexpected := counts.Blocks + counts.Unchecked + counts.Rejected + counts.Inexact
+		if units != 2*releases+1 || sent != checked || counts.Overwrites != overwrites || unexpected > 0 {
+			return fmt.Errorf("got %+v in %d of %d units, want only %d overwrites in %d",
+				counts, sent, units, overwrites, checked)
 		}
 		return nil
 	}
@@ -165,14 +180,17 @@ func (b *bench) flux() {
 	b.deployRepository(charts.URL)
 	check := func(verify func([]byte) error, flags ...string) measurement {
 		return measure(next, verify, append([]string{
-			*binary, "check", "--format", "json", "--kubeconfig", b.near, "--cache-dir", filepath.Join(b.dir, "charts"), "--allow-host", charts.Listener.Addr().String(),
+			*binary, "check", "--format", "json", "--kubeconfig", b.near,
+			"--cache-dir", filepath.Join(b.dir, "charts"),
+			"--allow-host", charts.Listener.Addr().String(),
 		}, flags...)...)
 	}
 	all := expectUnits(2*releases+1, releases/scaledEvery)
 	check(all) // which fills the cache
 	example := readmeExample()
 	for _, mode := range []string{"live", "mirror"} {
-		longer("Flux, `"+mode+"`, one release of 100 changes", check(expectUnits(2, 1), "--cluster", mode, "--base", "../main"), "the README's example", example, 3)
+		one := check(expectUnits(2, 1), "--cluster", mode, "--base", "../main")
+		longer("Flux, `"+mode+"`, one release of 100 changes", one, "the README's example", example, 3)
 		whole := check(all, "--cluster", mode)
 		row("Flux, `"+mode+"`, all 201 units", whole, "", "", "under 1 GB", whole.megabytes < 1000)
 	}

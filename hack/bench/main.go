@@ -58,13 +58,22 @@ func main() {
 	kubeconfig, stop := startSandbox(b.near)
 	defer stop()
 	address := regexp.MustCompile(`127\.0\.0\.1:\d+`).Find(kubeconfig)
-	must(os.WriteFile(b.far, bytes.ReplaceAll(kubeconfig, address, []byte(delayed(string(address), 40*time.Millisecond))), 0o600))
+	farAddress := delayed(string(address), 40*time.Millisecond)
+	must(os.WriteFile(b.far, bytes.ReplaceAll(kubeconfig, address, []byte(farAddress)), 0o600))
 
-	fmt.Printf("%d cores\n\n| Work | ssa-preflight | Compared with | Ratio | Target | Met |\n|---|---|---|---|---|---|\n", runtime.NumCPU())
+	fmt.Printf("%d cores\n\n", runtime.NumCPU())
+	fmt.Print("| Work | ssa-preflight | Compared with | Ratio | Target | Met |\n|---|---|---|---|---|---|\n")
 	for _, part := range []struct {
 		name string
 		run  func()
-	}{{"fleet", b.fleets}, {"crds", b.definitions}, {"files", b.files}, {"flux", b.flux}, {"audit", b.audits}, {"limits", b.limits}} {
+	}{
+		{"fleet", b.fleets},
+		{"crds", b.definitions},
+		{"files", b.files},
+		{"flux", b.flux},
+		{"audit", b.audits},
+		{"limits", b.limits},
+	} {
 		if *only == "" || *only == part.name {
 			part.run()
 		}
@@ -74,7 +83,8 @@ func main() {
 func (b *bench) fleets() {
 	small := b.deploy(1_000)
 	next := filepath.Join(small.dir, "next")
-	// The loopback pair runs back to back: the server is slower for a while after kubectl's far run has left it nearly idle.
+	// The loopback pair runs back to back:
+	// the server is slower for a while after kubectl's far run has left it nearly idle.
 	kubectlNear := b.kubectl(next, b.near, small)
 	liveNear := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.near)
 	kubectlFar := b.kubectl(next, b.far, small)
@@ -86,8 +96,13 @@ func (b *bench) fleets() {
 	for _, pair := range []struct {
 		work, kubeconfig, mode string
 		one                    measurement
-	}{{"`live`, loopback", b.near, "live", liveNear}, {"`live`, 40 ms", b.far, "live", liveFar}, {"`mirror`, 40 ms", b.far, "mirror", mirrorFar}} {
-		split := b.check(next, small.conflicts(), "--config", "targets.yaml", "--kubeconfig", pair.kubeconfig, "--cluster", pair.mode)
+	}{
+		{"`live`, loopback", b.near, "live", liveNear},
+		{"`live`, 40 ms", b.far, "live", liveFar},
+		{"`mirror`, 40 ms", b.far, "mirror", mirrorFar},
+	} {
+		flags := []string{"--config", "targets.yaml", "--kubeconfig", pair.kubeconfig, "--cluster", pair.mode}
+		split := b.check(next, small.conflicts(), flags...)
 		longer(pair.work+", the same objects in 50 targets", split, "one target", pair.one, 1.5)
 	}
 	longer("the README's example on `embedded`", readmeExample(), "kubectl on loopback", kubectlNear, 0.6)
@@ -101,14 +116,19 @@ func (b *bench) fleets() {
 		megabytes int64
 	}{{"live", 500}, {"mirror", 1000}} {
 		flags := []string{"k8s", "--kubeconfig", b.near, "--cluster", limit.mode}
-		scales("`"+limit.mode+"`", b.check(next, small.conflicts(), flags...), b.check(filepath.Join(big.dir, "next"), big.conflicts(), flags...), limit.megabytes)
+		ofSmall := b.check(next, small.conflicts(), flags...)
+		ofBig := b.check(filepath.Join(big.dir, "next"), big.conflicts(), flags...)
+		scales("`"+limit.mode+"`", ofSmall, ofBig, limit.megabytes)
 	}
 	few := filepath.Join(big.dir, "few")
-	faster("`--changed-only`, 10 of 10,000", b.check(few, changedApps/scaledEvery, "k8s", "--kubeconfig", b.near, "--changed-only", "--base", "../deployed"), b.kubectl(few, b.near, big), 10)
+	flags := []string{"k8s", "--kubeconfig", b.near, "--changed-only", "--base", "../deployed"}
+	changedOnly := b.check(few, changedApps/scaledEvery, flags...)
+	faster("`--changed-only`, 10 of 10,000", changedOnly, b.kubectl(few, b.near, big), 10)
 }
 
 func readmeExample() measurement {
-	return measure(".", expect(2), *binary, "check", "examples/shop/manifests", "--state", "examples/shop/state.yaml", "--format", "json")
+	return measure(".", expect(2),
+		*binary, "check", "examples/shop/manifests", "--state", "examples/shop/state.yaml", "--format", "json")
 }
 
 // startSandbox returns once the server has written its kubeconfig to the path.
@@ -117,7 +137,8 @@ func startSandbox(path string, flags ...string) (kubeconfig []byte, stop func())
 	must(sandbox.Start())
 	stop = func() { _, _ = sandbox.Process.Signal(os.Interrupt), sandbox.Wait() }
 	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(50 * time.Millisecond) {
-		if kubeconfig, _ = os.ReadFile(path); kubeconfig != nil {
+		kubeconfig, _ = os.ReadFile(path)
+		if kubeconfig != nil {
 			return kubeconfig, stop
 		}
 	}
@@ -136,7 +157,10 @@ func run(input string, command ...string) {
 func (b *bench) deploy(objects int) fleet {
 	workload := fleet{filepath.Join(b.dir, fmt.Sprint(objects)), objects / objectsPerApp}
 	namespaces, scaled := workload.write()
-	apply := []string{"kubectl", "--kubeconfig", b.near, "--cache-dir", b.dir, "apply", "--server-side", "--force-conflicts"}
+	apply := []string{
+		"kubectl", "--kubeconfig", b.near, "--cache-dir", b.dir,
+		"apply", "--server-side", "--force-conflicts",
+	}
 	run(namespaces, append(apply, "--field-manager", manager, "-f", "-")...)
 	run("", append(apply, "--field-manager", manager, "-f", filepath.Join(workload.dir, "deployed", "k8s"))...)
 	run(scaled, append(apply, "--field-manager", "autoscaler", "-f", "-")...)
@@ -172,7 +196,8 @@ func expect(conflicts int) func(stdout []byte) error {
 		if err := json.Unmarshal(stdout, &result); err != nil {
 			return err
 		}
-		if counts := report.Count(&result); counts.Blocks != conflicts || counts.Unchecked+counts.Rejected+counts.Inexact > 0 {
+		counts := report.Count(&result)
+		if counts.Blocks != conflicts || counts.Unchecked+counts.Rejected+counts.Inexact > 0 {
 			return fmt.Errorf("got %+v, want only %d conflicts", counts, conflicts)
 		}
 		return nil
@@ -180,37 +205,54 @@ func expect(conflicts int) func(stdout []byte) error {
 }
 
 func (b *bench) check(dir string, conflicts int, flags ...string) measurement {
-	return measure(dir, expect(conflicts), append([]string{*binary, "check", "--field-manager", manager, "--format", "json"}, flags...)...)
+	command := []string{*binary, "check", "--field-manager", manager, "--format", "json"}
+	return measure(dir, expect(conflicts), append(command, flags...)...)
 }
 
 func (b *bench) kubectl(dir, kubeconfig string, workload fleet) measurement {
-	return measure(dir, func(stdout []byte) error {
-		if passed, want := bytes.Count(stdout, []byte("\n")), workload.apps*objectsPerApp-workload.conflicts(); passed != want {
+	verify := func(stdout []byte) error {
+		passed := bytes.Count(stdout, []byte("\n"))
+		want := workload.apps*objectsPerApp - workload.conflicts()
+		if passed != want {
 			return fmt.Errorf("%d objects passed, want %d", passed, want)
 		}
 		return nil
-	}, "kubectl", "--kubeconfig", kubeconfig, "--cache-dir", b.dir, "apply", "--server-side", "--dry-run=server", "--field-manager", manager, "-f", "k8s")
+	}
+	return measure(dir, verify, "kubectl", "--kubeconfig", kubeconfig, "--cache-dir", b.dir,
+		"apply", "--server-side", "--dry-run=server", "--field-manager", manager, "-f", "k8s")
 }
 
 func faster(work string, ours, kubectl measurement, target float64) {
 	ratio := kubectl.seconds / ours.seconds
-	row(work, ours, fmt.Sprintf("kubectl %.2f s", kubectl.seconds), fmt.Sprintf("%.1f times faster", ratio), fmt.Sprintf("at least %g", target), ratio >= target)
+	compared := fmt.Sprintf("kubectl %.2f s", kubectl.seconds)
+	goal := fmt.Sprintf("at least %g", target)
+	row(work, ours, compared, fmt.Sprintf("%.1f times faster", ratio), goal, ratio >= target)
 }
 
 func longer(work string, ours measurement, name string, other measurement, target float64) {
 	ratio := ours.seconds / other.seconds
-	row(work, ours, fmt.Sprintf("%s %.2f s", name, other.seconds), fmt.Sprintf("%.2f times as long", ratio), fmt.Sprintf("at most %g", target), ratio <= target)
+	compared := fmt.Sprintf("%s %.2f s", name, other.seconds)
+	goal := fmt.Sprintf("at most %g", target)
+	row(work, ours, compared, fmt.Sprintf("%.2f times as long", ratio), goal, ratio <= target)
 }
 
 // scales compares 10,000 objects with 1,000.
 func scales(work string, small, big measurement, megabytes int64) {
 	ratio := big.seconds / small.seconds
-	row(work+", 10,000 objects", big, fmt.Sprintf("1,000 objects %.2f s", small.seconds), fmt.Sprintf("%.1f times as long", ratio),
-		fmt.Sprintf("at most 11, under %d MB", megabytes), ratio <= 11 && big.megabytes < megabytes)
+	compared := fmt.Sprintf("1,000 objects %.2f s", small.seconds)
+	goal := fmt.Sprintf("at most 11, under %d MB", megabytes)
+	met := ratio <= 11 && big.megabytes < megabytes
+	row(work+", 10,000 objects", big, compared, fmt.Sprintf("%.1f times as long", ratio), goal, met)
 }
 
 func row(work string, ours measurement, other, ratio, target string, met bool) {
-	fmt.Printf("| %s | %.2f s, %d MB | %s | %s | %s | %s |\n", work, ours.seconds, ours.megabytes, other, ratio, target, yesOrNo(met))
+	cost := fmt.Sprintf("%.2f s, %d MB", ours.seconds, ours.megabytes)
+	fmt.Printf("| %s | %s | %s | %s | %s | %s |\n", work, cost, other, ratio, target, yesOrNo(met))
 }
 
-func yesOrNo(met bool) string { return map[bool]string{true: "yes", false: "no"}[met] }
+func yesOrNo(met bool) string {
+	if met {
+		return "yes"
+	}
+	return "no"
+}

@@ -19,22 +19,33 @@ import (
 // Messages have spaces. From the second group, which names template functions and API values, single words count too.
 var (
 	sayMessages = []string{
-		"encoding/base64", "encoding/json", "io", "io/fs", "internal/oserror", "regexp/syntax", "strconv", "archive/tar", "compress/gzip",
-		"go.yaml.in/yaml/v2", "go.yaml.in/yaml/v3", "sigs.k8s.io/yaml", "gopkg.in/evanphx/json-patch.v4", "github.com/Masterminds/semver/v3",
-		"github.com/santhosh-tekuri/jsonschema/v6/kind", "helm.sh/helm/v4/pkg/chart/common/util", "helm.sh/helm/v4/pkg/chart/loader/archive",
+		"encoding/base64", "encoding/json", "io", "io/fs", "internal/oserror",
+		"regexp/syntax", "strconv", "archive/tar", "compress/gzip",
+		"go.yaml.in/yaml/v2", "go.yaml.in/yaml/v3", "sigs.k8s.io/yaml",
+		"gopkg.in/evanphx/json-patch.v4",
+		"github.com/Masterminds/semver/v3",
+		"github.com/santhosh-tekuri/jsonschema/v6/kind",
+		"helm.sh/helm/v4/pkg/chart/common/util", "helm.sh/helm/v4/pkg/chart/loader/archive",
 		"helm.sh/helm/v4/pkg/chart/v2", "helm.sh/helm/v4/pkg/chart/v2/loader", "helm.sh/helm/v4/pkg/chart/v2/util",
-		"sigs.k8s.io/kustomize/api/filters/...", "sigs.k8s.io/kustomize/api/internal/accumulator", "sigs.k8s.io/kustomize/api/internal/builtins",
-		"sigs.k8s.io/kustomize/api/internal/generators", "sigs.k8s.io/kustomize/api/internal/loader", "sigs.k8s.io/kustomize/api/internal/plugins/loader",
-		"sigs.k8s.io/kustomize/api/internal/target", "sigs.k8s.io/kustomize/api/kv", "sigs.k8s.io/kustomize/api/resmap", "sigs.k8s.io/kustomize/api/resource",
+		"sigs.k8s.io/kustomize/api/filters/...",
+		"sigs.k8s.io/kustomize/api/internal/accumulator", "sigs.k8s.io/kustomize/api/internal/builtins",
+		"sigs.k8s.io/kustomize/api/internal/generators", "sigs.k8s.io/kustomize/api/internal/loader",
+		"sigs.k8s.io/kustomize/api/internal/plugins/loader", "sigs.k8s.io/kustomize/api/internal/target",
+		"sigs.k8s.io/kustomize/api/kv", "sigs.k8s.io/kustomize/api/resmap", "sigs.k8s.io/kustomize/api/resource",
 		"sigs.k8s.io/kustomize/kyaml/filesys", "sigs.k8s.io/kustomize/kyaml/kio", "sigs.k8s.io/kustomize/kyaml/yaml",
-		"github.com/google/go-jsonnet", "github.com/google/go-jsonnet/internal/parser", "github.com/google/go-jsonnet/internal/program",
+		"github.com/google/go-jsonnet",
+		"github.com/google/go-jsonnet/internal/parser", "github.com/google/go-jsonnet/internal/program",
 	}
 	sayNames = []string{
-		"text/template", "text/template/parse", "helm.sh/helm/v4/pkg/engine", "github.com/Masterminds/sprig/v3", "sigs.k8s.io/kustomize/api/types",
-		"sigs.k8s.io/kustomize/kyaml/resid", "k8s.io/api/core/v1", "k8s.io/api/apps/v1",
+		"text/template", "text/template/parse",
+		"helm.sh/helm/v4/pkg/engine", "github.com/Masterminds/sprig/v3",
+		"sigs.k8s.io/kustomize/api/types", "sigs.k8s.io/kustomize/kyaml/resid",
+		"k8s.io/api/core/v1", "k8s.io/api/apps/v1",
 	}
 	// The system's errors, and types as Go prints them.
-	others = "directory denied permission lstat stat open symlink interface float64 int64 string bool map MalformedYAMLError kubeVersion incompatible requires Kubernetes"
+	others = "directory denied permission lstat stat open symlink " +
+		"interface float64 int64 string bool map " +
+		"MalformedYAMLError kubeVersion incompatible requires Kubernetes"
 
 	word = regexp.MustCompile(`[\w-]+`)
 	verb = regexp.MustCompile(`%[-+#.\d]*[a-zA-Z]|protobuf:"[^"]*"`)
@@ -61,7 +72,9 @@ func main() {
 }
 
 func literals(packages []string, onlyMessages bool) (texts []string) {
-	files, err := exec.Command("go", append([]string{"list", "-f", `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`}, packages...)...).Output()
+	const fileOnEachLine = `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`
+	arguments := append([]string{"list", "-f", fileOnEachLine}, packages...)
+	files, err := exec.Command("go", arguments...).Output()
 	if err != nil {
 		log.Fatal(err)
 	}
