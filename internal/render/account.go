@@ -52,7 +52,9 @@ func (f *finder) unread(folder, shown string, gap message.Gap, accounted map[str
 		case (marksFolder || hasManifestName(path) || isJsonnet(path)) && !accounted[Canonical(path)]:
 			accounted[Canonical(path)] = true
 			text, read := f.peek(path)
-			if !read || isJsonnet(path) || (marksFolder && folder != shown) || (!marksFolder && kindKey.MatchString(text) && versionKey.MatchString(text)) {
+			marksInnerFolder := marksFolder && folder != shown
+			holdsObject := !marksFolder && kindKey.MatchString(text) && versionKey.MatchString(text)
+			if !read || isJsonnet(path) || marksInnerFolder || holdsObject {
 				files = append(files, f.leaveOut(path, gap, shown))
 			}
 		}
@@ -60,10 +62,12 @@ func (f *finder) unread(folder, shown string, gap message.Gap, accounted map[str
 	return files
 }
 
-// accountForFolders names what the kustomizations and the charts hide from a search. The innermost speaks for a file.
+// accountForFolders lists the files that kustomizations and charts hide from a search. Where their folders are nested,
+// the innermost one gives the reason for a file.
 func (f *finder) accountForFolders(inputs []input, results []loaded, account *model.FileUse) {
 	accounted := map[string]bool{}
-	for _, path := range append(account.Used(), seq.Map(account.Unused, func(file model.UnusedFile) string { return file.Path })...) {
+	unused := seq.Map(account.Unused, func(file model.UnusedFile) string { return file.Path })
+	for _, path := range append(account.Used(), unused...) {
 		accounted[path] = true
 	}
 	var folders []int
@@ -81,7 +85,8 @@ func (f *finder) accountForFolders(inputs []input, results []loaded, account *mo
 			// What only this component reads is hidden from the search, wherever it lies.
 			for _, file := range result.read {
 				if _, read := f.peek(file.Path); read && !accounted[file.Path] {
-					accounted[file.Path], account.Unused = true, append(account.Unused, f.leaveOut(file.Path, gap, in.path))
+					accounted[file.Path] = true
+					account.Unused = append(account.Unused, f.leaveOut(file.Path, gap, in.path))
 				}
 			}
 		case in.kind == kustomization && !result.built && !result.isComponent:

@@ -38,7 +38,7 @@ func (w Written) Title() string { return cmp.Or(w.Shown, w.Name) }
 
 // Built is a kustomization's objects. It is shared, so nothing may modify one.
 type Built struct {
-	// Objects is one with a Problem if the build Failed.
+	// Objects holds a single object with a Problem if the build Failed.
 	Objects []model.Object
 	Failed  bool
 	// Read is in the order of reading, so an overlay's patches come after their base.
@@ -46,7 +46,8 @@ type Built struct {
 	// Digest covers all that the build read.
 	Digest [sha256.Size]byte
 
-	// HasCharts is set when it rendered some of helmCharts, and NeedsPlugin when it failed for want of one.
+	// HasCharts is set when the build rendered an entry of helmCharts, and NeedsPlugin when it failed for want of a
+	// Kustomize plugin.
 	HasCharts, NeedsPlugin bool
 
 	// probed says of each name that the build asked for whether it is a file or a folder.
@@ -147,7 +148,8 @@ func (d *treeDisk) shown(location string) string {
 	// A folder, or the top file that is not written, is spelled as the files below it are.
 	for _, below := range d.tree.Under(name) {
 		if file, _ := d.tree.File(below); file.Shown != "" {
-			return path.Join(file.Shown, strings.Repeat("../", strings.Count(strings.TrimPrefix(below, name+"/"), "/")+1))
+			depth := strings.Count(strings.TrimPrefix(below, name+"/"), "/") + 1
+			return path.Join(file.Shown, strings.Repeat("../", depth))
 		}
 	}
 	return ""
@@ -155,12 +157,14 @@ func (d *treeDisk) shown(location string) string {
 
 func (d *treeDisk) prefix() string { return mount + "/" }
 
-// Build builds a folder of a tree, with the given text as its kustomization file. A build that has read the same files is not made again, as in a base.
+// Build builds a folder of a tree, with the given text as its kustomization file. It reuses an earlier build that read
+// the same files, which is common between the change and its base.
 func (o Options) Build(tree *Tree, topName, topText string, settings BuildSettings) *Built {
 	recipe := fmt.Sprint(topName, "\n", settings.Restricted, settings.Inflater != nil, settings.Command, "\n", topText)
 	earlier, _ := o.Cache.builds.Load(recipe)
 	candidates, _ := earlier.([]*Built)
-	if index := slices.IndexFunc(candidates, func(built *Built) bool { return built.holdsFor(tree, settings.Inflater) }); index >= 0 {
+	isCurrent := func(built *Built) bool { return built.holdsFor(tree, settings.Inflater) }
+	if index := slices.IndexFunc(candidates, isCurrent); index >= 0 {
 		return candidates[index]
 	}
 
@@ -179,15 +183,22 @@ func (o Options) Build(tree *Tree, topName, topText string, settings BuildSettin
 				openapi.ResetOpenAPI()
 			}
 		}()
-		return krusty.MakeKustomizer(&krusty.Options{LoadRestrictions: restrictions, PluginConfig: types.DisabledPluginConfig()}).Run(from, folder)
+		options := &krusty.Options{LoadRestrictions: restrictions, PluginConfig: types.DisabledPluginConfig()}
+		return krusty.MakeKustomizer(options).Run(from, folder)
 	})
 	if disk.bringsSchema && settings.WithSchema != nil {
 		disk = o.watch(files, disk.root)
 		resources, err = disk.build(settings.WithSchema)
 	}
-	built := &Built{probed: files.probed, charts: files.charts, HasCharts: len(files.charts) > 0, NeedsPlugin: err != nil && needsPlugin.MatchString(err.Error())}
+	built := &Built{
+		probed:      files.probed,
+		charts:      files.charts,
+		HasCharts:   len(files.charts) > 0,
+		NeedsPlugin: err != nil && needsPlugin.MatchString(err.Error()),
+	}
 	disk.command = settings.Command
-	if built.Objects, built.Failed = disk.objects(resources, err, true); errors.Is(disk.refusal, errInflation) {
+	built.Objects, built.Failed = disk.objects(resources, err, true)
+	if errors.Is(disk.refusal, errInflation) {
 		built.Objects[0].Problem = files.charts[len(files.charts)-1].problem
 	}
 	digest := sha256.New()
@@ -200,7 +211,8 @@ func (o Options) Build(tree *Tree, topName, topText string, settings BuildSettin
 			built.Read = append(built.Read, read)
 			o.Cache.remember(file.Path, read.Text)
 		}
-		_, _ = fmt.Fprintf(digest, "%q %q %d %s", read.Name, read.Shown, len(disk.texts[location]), disk.texts[location])
+		text := disk.texts[location]
+		_, _ = fmt.Fprintf(digest, "%q %q %d %s", read.Name, read.Shown, len(text), text)
 	}
 	digest.Sum(built.Digest[:0])
 	o.Cache.builds.Store(recipe, append(slices.Clip(candidates), built))
@@ -215,17 +227,21 @@ func (b *Built) holdsFor(tree *Tree, inflater Inflater) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(b.Read, func(read Written) bool {
+	fileChanged := func(read Written) bool {
 		file, _ := tree.File(read.Name)
 		text, err := tree.Text(read.Name)
 		return err != nil || text != read.Text || file.Shown != read.Shown
-	}) && !slices.ContainsFunc(b.charts, func(chart inflated) bool {
+	}
+	chartChanged := func(chart inflated) bool {
 		now := inflater(tree, chart.entry)
-		return now.text != chart.text || !reflect.DeepEqual([]any{now.problem, now.read}, []any{chart.problem, chart.read})
-	})
+		return now.text != chart.text ||
+			!reflect.DeepEqual(now.problem, chart.problem) ||
+			!reflect.DeepEqual(now.read, chart.read)
+	}
+	return !slices.ContainsFunc(b.Read, fileChanged) && !slices.ContainsFunc(b.charts, chartChanged)
 }
 
-// Values are the files that its charts took values from.
+// Values are the files that the build's charts took values from.
 func (b *Built) Values() []Written {
 	return seq.Flat(b.charts, func(chart inflated) []Written { return chart.read })
 }
@@ -233,5 +249,6 @@ func (b *Built) Values() []Written {
 // Files gives what the build read, as the tree has it.
 func (b *Built) Files(tree *Tree) []model.File {
 	names := seq.Map(slices.Concat(b.Read, b.Values()), func(read Written) string { return read.Name })
-	return seq.Pick(slices.Concat(names, seq.Flat(b.charts, func(chart inflated) []string { return chart.own })), tree.File)
+	inCharts := seq.Flat(b.charts, func(chart inflated) []string { return chart.own })
+	return seq.Pick(slices.Concat(names, inCharts), tree.File)
 }

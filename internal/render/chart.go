@@ -34,7 +34,8 @@ type Chart struct {
 	// AsksRevision is set when what it renders may depend on whether the release exists.
 	AsksRevision bool
 
-	// load reads it anew. template gives a file of it as reports show it, or nothing for one inside an archive.
+	// load reads the chart anew. template gives one of its files as reports show it, or nothing for a file inside an
+	// archive.
 	load     func() (*helmchart.Chart, error)
 	template func(inChart string) (shown, text string)
 	// place stands for the templates that are no part of the checkout, and isFetched is set when none is.
@@ -71,7 +72,13 @@ func (c *Chart) ForUnit() *model.Chart {
 
 // Source stands for the chart as a whole.
 func (c *Chart) Source() api.Source {
-	return api.Source{File: c.place.File, Line: c.place.Line, Renderer: api.RendererHelm, Root: c.Root, Fetched: c.isFetched}
+	return api.Source{
+		File:     c.place.File,
+		Line:     c.place.Line,
+		Renderer: api.RendererHelm,
+		Root:     c.Root,
+		Fetched:  c.isFetched,
+	}
 }
 
 // Values are those that the chart was given. Nothing may modify them.
@@ -102,9 +109,11 @@ func (o Options) loadChart(in input) loaded {
 		if err != nil {
 			return loaded{err: err}
 		}
-		load, result.read = func() (*helmchart.Chart, error) { return loader.LoadFiles(files.files) }, append(result.read, elsewhere...)
+		load = func() (*helmchart.Chart, error) { return loader.LoadFiles(files.files) }
+		result.read = append(result.read, elsewhere...)
 		if read, err = load(); err != nil {
-			return loaded{err: fmt.Errorf("cannot load the chart %s with its dependencies; run `helm dependency build %s` to see why", root, escape.Shell(root))}
+			return loaded{err: fmt.Errorf("cannot load the chart %s with its dependencies; "+
+				"run `helm dependency build %s` to see why", root, escape.Shell(root))}
 		}
 	}
 	values, err := o.mergeValues()
@@ -173,17 +182,20 @@ func (o Options) readChart(path, root string) (*helmchart.Chart, error) {
 	} else if err != nil {
 		names := redact.Words{}.Add(absolute(path))
 		_ = filepath.WalkDir(path, func(file string, _ fs.DirEntry, _ error) error { names.Add(file); return nil })
-		return nil, fmt.Errorf("cannot load the chart %s: %s; run `helm lint %s`", root, phrase.Abridge(o.Guard.Error(err.Error(), names), 500), escape.Shell(root))
+		reason := phrase.Abridge(o.Guard.Error(err.Error(), names), 500)
+		return nil, fmt.Errorf("cannot load the chart %s: %s; run `helm lint %s`", root, reason, escape.Shell(root))
 	}
 	return read, nil
 }
 
 func anyChart(parent *helmchart.Chart, test func(*helmchart.Chart) bool) bool {
-	return test(parent) || slices.ContainsFunc(parent.Dependencies(), func(child *helmchart.Chart) bool { return anyChart(child, test) })
+	passes := func(child *helmchart.Chart) bool { return anyChart(child, test) }
+	return test(parent) || slices.ContainsFunc(parent.Dependencies(), passes)
 }
 
 func (o Options) confineTree(root string, seen map[string]bool) error {
-	if root = Canonical(root); len(o.Roots) == 0 || seen[root] {
+	root = Canonical(root)
+	if len(o.Roots) == 0 || seen[root] {
 		return nil
 	}
 	seen[root] = true

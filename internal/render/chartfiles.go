@@ -68,7 +68,8 @@ func ReadChartArchive(location string) (*ChartFiles, error) {
 
 // Chart reads a folder or a packaged chart, with the dependencies that lie elsewhere in the tree.
 func (t *Tree) Chart(name string) (*ChartFiles, error) {
-	first, _ := t.charts.LoadOrStore(name, sync.OnceValues(func() (*ChartFiles, error) { return t.readChart(name, nil, new(int64)) }))
+	read := func() (*ChartFiles, error) { return t.readChart(name, nil, new(int64)) }
+	first, _ := t.charts.LoadOrStore(name, sync.OnceValues(read))
 	return first.(func() (*ChartFiles, error))()
 }
 
@@ -125,7 +126,7 @@ func (t *Tree) readChart(folder string, within []string, size *int64) (*ChartFil
 		return nil, err
 	}
 	for _, dependency := range chart.Missing() {
-		location, isLocal := strings.CutPrefix(cmp.Or(dependency.Repository, "file://charts/"+dependency.Name), "file://")
+		location, isLocal := localPathOf(dependency)
 		if !isLocal {
 			continue
 		}
@@ -152,19 +153,23 @@ func (c *ChartFiles) Text(name string) (text string, exists bool) {
 // Mentions reports whether a template or a CRD has the text. A packaged dependency is not looked into.
 func (c *ChartFiles) Mentions(text string) bool {
 	return slices.ContainsFunc(c.files, func(file *archive.BufferedFile) bool {
-		return (strings.Contains("/"+file.Name, "/templates/") || strings.Contains("/"+file.Name, "/crds/")) && bytes.Contains(file.Data, []byte(text))
+		name := "/" + file.Name
+		isTemplateOrCRD := strings.Contains(name, "/templates/") || strings.Contains(name, "/crds/")
+		return isTemplateOrCRD && bytes.Contains(file.Data, []byte(text))
 	})
 }
 
 // WithDependency puts a chart into charts/.
 func (c *ChartFiles) WithDependency(name string, dependency *ChartFiles) *ChartFiles {
-	if _, isTaken := c.Text(path.Join("charts", name, chartutil.ChartfileName)); isTaken { // by another version, under another alias
+	// Another version of the same chart may be there already, under another alias.
+	if _, isTaken := c.Text(path.Join("charts", name, chartutil.ChartfileName)); isTaken {
 		name += "-" + dependency.Version
 	}
-	changed := *c
-	changed.files = slices.Concat(c.files, seq.Map(dependency.files, func(file *archive.BufferedFile) *archive.BufferedFile {
+	moved := seq.Map(dependency.files, func(file *archive.BufferedFile) *archive.BufferedFile {
 		return &archive.BufferedFile{Name: path.Join("charts", name, file.Name), Data: file.Data}
-	}))
+	})
+	changed := *c
+	changed.files = slices.Concat(c.files, moved)
 	return &changed
 }
 
@@ -175,9 +180,9 @@ func (c *ChartFiles) WithDefaults(files []Written) (*ChartFiles, error) {
 		return c, err
 	}
 	text, err := yaml.Marshal(merged)
+	others := seq.Where(c.files, func(file *archive.BufferedFile) bool { return file.Name != chartutil.ValuesfileName })
 	changed := *c
-	changed.files = append(seq.Where(c.files, func(file *archive.BufferedFile) bool { return file.Name != chartutil.ValuesfileName }),
-		&archive.BufferedFile{Name: chartutil.ValuesfileName, Data: text})
+	changed.files = append(others, &archive.BufferedFile{Name: chartutil.ValuesfileName, Data: text})
 	return &changed, err
 }
 
@@ -193,7 +198,7 @@ type ChartSettings struct {
 	PostRender func([]model.Object) []model.Object
 	// Masked are the same settings with placeholders for what comes from a Secret, or nil if nothing does.
 	Masked *ChartSettings
-	// StandsIn is set when the Values have only stand-ins for those too.
+	// StandsIn is set when the real secret values are not known, so that the Values have stand-ins for them too.
 	StandsIn bool
 }
 
@@ -204,7 +209,13 @@ func (o Options) ChartOf(files *ChartFiles, settings ChartSettings) (*Chart, err
 	if _, fault := checkValues(chartutil.ValuesfileName, defaults); fault != nil {
 		return nil, fault
 	}
-	c := &Chart{Root: files.Name, options: o, skipSchema: settings.SkipSchema, postRender: settings.PostRender, standsIn: settings.StandsIn}
+	c := &Chart{
+		Root:       files.Name,
+		options:    o,
+		skipSchema: settings.SkipSchema,
+		postRender: settings.PostRender,
+		standsIn:   settings.StandsIn,
+	}
 	c.place, c.isFetched = settings.Place, settings.Place.File != ""
 	if shown := files.Origins[chartutil.ChartfileName].Shown; shown != "" {
 		c.Root, c.place, c.isFetched = path.Dir(shown), Place{File: shown}, false
@@ -217,14 +228,16 @@ func (o Options) ChartOf(files *ChartFiles, settings ChartSettings) (*Chart, err
 		return loaded, err
 	}
 	c.template = func(inChart string) (shown, text string) {
-		if shown = files.Origins[inChart].Shown; shown != "" {
+		shown = files.Origins[inChart].Shown
+		if shown != "" {
 			text, _ = files.Text(inChart)
 		}
 		return shown, text
 	}
 	read, err := c.load()
 	if err != nil {
-		names := redact.Words{}.Add(seq.Map(files.files, func(file *archive.BufferedFile) string { return file.Name })...)
+		fileNames := seq.Map(files.files, func(file *archive.BufferedFile) string { return file.Name })
+		names := redact.Words{}.Add(fileNames...)
 		return nil, errors.New(phrase.Abridge(o.Guard.Error(err.Error(), names), 500))
 	}
 	err = c.learn(read, settings.Values)
@@ -238,6 +251,9 @@ func (o Options) ChartOf(files *ChartFiles, settings ChartSettings) (*Chart, err
 // With is the chart under other values, which are not held to its schema.
 func (c *Chart) With(values map[string]any) *Chart {
 	changed := *c
-	changed.values, changed.skipSchema, changed.masked, changed.renders = values, true, nil, map[model.Installation]model.Rendering{}
+	changed.values = values
+	changed.skipSchema = true
+	changed.masked = nil
+	changed.renders = map[model.Installation]model.Rendering{}
 	return &changed
 }

@@ -17,7 +17,8 @@ func (o Options) Confine(path string) error {
 	}
 	target := Canonical(path)
 	if slices.ContainsFunc(o.Credentials, func(file string) bool { return o.boundary(file) == target }) {
-		return fmt.Errorf("%s leads to the kubeconfig, which is never read as a source; remove what refers to it", o.display(path))
+		return fmt.Errorf("%s leads to the kubeconfig, which is never read as a source; "+
+			"remove what refers to it", o.display(path))
 	}
 	for _, root := range o.Roots {
 		inside := Within(o.boundary(root), target)

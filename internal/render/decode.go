@@ -110,7 +110,8 @@ func decodeAll(text string, lastKeyWins bool, aliasGrowth *atomic.Int64) ([]deco
 var (
 	manifestKey = regexp.MustCompile(`(?m)^[ \t-]{0,2}(apiVersion|kind) *:|"(apiVersion|kind)" *:`)
 	// toolConfig matches the files that look like objects and are never sent to a server.
-	toolConfig = regexp.MustCompile(`^(v1 Config|(skaffold|kind\.x-k8s\.io|k3d\.io|eksctl\.io|backstage\.io|kpt\.dev|kubeadm\.k8s\.io|audit\.k8s\.io|[\w.]+\.config\.k8s\.io)/.*)$`)
+	toolConfig = regexp.MustCompile(`^(v1 Config|(skaffold|kind\.x-k8s\.io|k3d\.io|eksctl\.io|backstage\.io|` +
+		`kpt\.dev|kubeadm\.k8s\.io|audit\.k8s\.io|[\w.]+\.config\.k8s\.io)/.*)$`)
 )
 
 // resemblesManifest is false for what is plainly something else, such as a workflow or a values file.
@@ -127,7 +128,10 @@ func (d decoded) resemblesManifest() bool {
 		stated[strings.ToLower(key)] = true
 	}
 	body := stated["metadata"] || stated["spec"] || stated["data"] || stated["stringdata"]
-	resembles := (stated["apiversion"] && stated["kind"]) || ((stated["apiversion"] || stated["kind"]) && body) || (stated["metadata"] && stated["spec"])
+	hasVersion, hasKind := stated["apiversion"], stated["kind"]
+	resembles := (hasVersion && hasKind) ||
+		((hasVersion || hasKind) && body) ||
+		(stated["metadata"] && stated["spec"])
 	return resembles && !toolConfig.MatchString(fmt.Sprint(content["apiVersion"], " ", content["kind"]))
 }
 
@@ -155,13 +159,15 @@ func (o Options) IsForeign(text string) bool {
 
 // FirstProblem says where the first object that has a problem is written, and what it is.
 func FirstProblem(objects []model.Object) error {
-	if first := seq.First(objects, func(object model.Object) bool { return object.Problem != nil }); first.Problem != nil {
+	first := seq.First(objects, func(object model.Object) bool { return object.Problem != nil })
+	if first.Problem != nil {
 		return fmt.Errorf("%s:%d: %w", first.Source.File, first.Source.Line, first.Problem.Err())
 	}
 	return nil
 }
 
-// Decode reads the objects of one text, and fails on the first document that is not one. In what Helm renders, lastKeyWins.
+// Decode reads the objects of one text, and fails on the first document that is not an object.
+// Set lastKeyWins for what Helm renders, where a repeated key is no error.
 func Decode(name, text string, lastKeyWins bool) (manifests []*unstructured.Unstructured, err error) {
 	documents, err := decodeAll(text, lastKeyWins, &atomic.Int64{})
 	if err != nil {

@@ -31,14 +31,25 @@ func (c *ChartFiles) listedIn(names ...string) (dependencies []*helmchart.Depend
 	for _, name := range names {
 		var listed helmchart.Lock
 		text, _ := c.Text(name)
-		if _, fault := checkValues(name, text); fault == nil && yaml.Unmarshal([]byte(text), &listed) == nil && len(listed.Dependencies) > 0 {
-			dependencies = seq.Where(listed.Dependencies, func(dependency *helmchart.Dependency) bool { return dependency != nil })
+		if _, fault := checkValues(name, text); fault != nil {
+			continue
+		}
+		if yaml.Unmarshal([]byte(text), &listed) == nil && len(listed.Dependencies) > 0 {
+			dependencies = seq.Where(listed.Dependencies, func(each *helmchart.Dependency) bool { return each != nil })
 		}
 	}
 	return dependencies
 }
 
-var declaringFiles, lockFiles = []string{chartutil.ChartfileName, "requirements.yaml"}, []string{"requirements.lock", "Chart.lock"}
+var (
+	declaringFiles = []string{chartutil.ChartfileName, "requirements.yaml"}
+	lockFiles      = []string{"requirements.lock", "Chart.lock"}
+)
+
+// localPathOf gives the path from a chart to a dependency on disk. One that names no repository lies in charts/.
+func localPathOf(dependency *helmchart.Dependency) (location string, isLocal bool) {
+	return strings.CutPrefix(cmp.Or(dependency.Repository, "file://charts/"+dependency.Name), "file://")
+}
 
 func (c *ChartFiles) lacking(dependencies []*helmchart.Dependency) []*helmchart.Dependency {
 	present := seq.Set(seq.Pick(c.files, func(file *archive.BufferedFile) (string, bool) {
@@ -53,7 +64,7 @@ func (c *ChartFiles) lacking(dependencies []*helmchart.Dependency) []*helmchart.
 // Missing lists the dependencies that charts/ lacks, with the versions of Chart.lock if there is one.
 func (c *ChartFiles) Missing() []*helmchart.Dependency {
 	wanted := c.lacking(c.listedIn(slices.Concat(declaringFiles, lockFiles)...))
-	return seq.Unique(wanted, func(dependency *helmchart.Dependency) string { return dependency.Name + " " + dependency.Version })
+	return seq.Unique(wanted, func(each *helmchart.Dependency) string { return each.Name + " " + each.Version })
 }
 
 // staleInLock names a missing dependency that the lock does not have as Chart.yaml asks for it.
@@ -64,7 +75,10 @@ func (c *ChartFiles) staleInLock() string {
 			constraint, err := semver.NewConstraint(wanted.Version)
 			version, versionErr := semver.NewVersion(entry.Version)
 			sameRepository := entry.Repository == wanted.Repository || !strings.Contains(wanted.Repository, "://")
-			return entry.Name == wanted.Name && sameRepository && (cmp.Or(err, versionErr) != nil || constraint.Check(version))
+			if entry.Name != wanted.Name || !sameRepository {
+				return false
+			}
+			return cmp.Or(err, versionErr) != nil || constraint.Check(version)
 		}
 		if len(locked) > 0 && (!slices.ContainsFunc(locked, fits) || c.breaksDigest(declared, locked)) {
 			return wanted.Name
@@ -73,7 +87,9 @@ func (c *ChartFiles) staleInLock() string {
 	return ""
 }
 
-// breaksDigest compares the lock's digest as Helm does. It cannot where Helm would first put a saved address in the place of a name.
+// breaksDigest compares the lock's digest as Helm does. It cannot do so for a repository that is given by name,
+// because Helm first replaces the name with a saved address.
+// https://github.com/helm/helm/blob/v4.3.2/internal/resolver/resolver.go
 func (c *ChartFiles) breaksDigest(declared, locked []*helmchart.Dependency) bool {
 	var lock helmchart.Lock
 	text, _ := c.Text("Chart.lock")
@@ -87,18 +103,21 @@ func (c *ChartFiles) breaksDigest(declared, locked []*helmchart.Dependency) bool
 	return lock.Digest != fmt.Sprintf("sha256:%x", sha256.Sum256(encoded))
 }
 
-// WithoutStale lacks the packages that `helm dependency build` would put others in the place of, in a chart's folder.
+// WithoutStale is the tree without the packages in a chart's charts/ folder that `helm dependency build` would replace.
 func (t *Tree) WithoutStale(folder string) *Tree {
 	chart, err := t.Chart(folder)
 	if err != nil {
 		return t
 	}
 	stale := seq.Where(t.Under(path.Join(folder, "charts")), func(name string) bool {
-		built := seq.Where(chart.listedIn(slices.Concat(declaringFiles, lockFiles)...), func(each *helmchart.Dependency) bool {
-			return each.Repository != "" && packagedAs(each.Name).MatchString(strings.TrimPrefix(name, path.Join(folder, "charts")+"/"))
+		inCharts := strings.TrimPrefix(name, path.Join(folder, "charts")+"/")
+		listed := chart.listedIn(slices.Concat(declaringFiles, lockFiles)...)
+		built := seq.Where(listed, func(each *helmchart.Dependency) bool {
+			return each.Repository != "" && packagedAs(each.Name).MatchString(inCharts)
 		})
 		return len(built) > 0 && !slices.ContainsFunc(built, func(each *helmchart.Dependency) bool {
-			return path.Base(name) == each.Name+"-"+each.Version+".tgz" && !strings.HasPrefix(each.Repository, "file://")
+			sameVersion := path.Base(name) == each.Name+"-"+each.Version+".tgz"
+			return sameVersion && !strings.HasPrefix(each.Repository, "file://")
 		})
 	})
 	if len(stale) == 0 {
@@ -113,12 +132,17 @@ func (t *Tree) WithoutStale(folder string) *Tree {
 
 func lacksDependency(chart *helmchart.Chart) bool {
 	return slices.ContainsFunc(chart.Metadata.Dependencies, func(wanted *helmchart.Dependency) bool {
-		return !slices.ContainsFunc(chart.Dependencies(), func(c *helmchart.Chart) bool { return c.Name() == wanted.Name })
+		isWanted := func(present *helmchart.Chart) bool { return present.Name() == wanted.Name }
+		return !slices.ContainsFunc(chart.Dependencies(), isWanted)
 	})
 }
 
-// withDependencies adds, in memory, what `helm dependency build` would write. It also gives the files that it read from other folders.
-func (o Options) withDependencies(chart *helmchart.Chart, folder string, within []string) (files *ChartFiles, read []model.File, err error) {
+// withDependencies adds, in memory, what `helm dependency build` would write. It also gives the files that it read
+// from other folders.
+// https://github.com/helm/helm/blob/v4.3.2/pkg/downloader/manager.go
+func (o Options) withDependencies(
+	chart *helmchart.Chart, folder string, within []string,
+) (files *ChartFiles, read []model.File, err error) {
 	root := o.display(folder)
 	if slices.Contains(within, Canonical(folder)) {
 		return nil, nil, fmt.Errorf("the chart %s depends on itself; correct its `dependencies`", root)
@@ -133,15 +157,17 @@ func (o Options) withDependencies(chart *helmchart.Chart, folder string, within 
 	}
 	for _, dependency := range files.Missing() {
 		var needed *ChartFiles
-		if location, isLocal := strings.CutPrefix(cmp.Or(dependency.Repository, "file://charts/"+dependency.Name), "file://"); isLocal {
+		if location, isLocal := localPathOf(dependency); isLocal {
+			resolved := Options{Dir: folder}.Resolve(location)
 			var more []model.File
-			needed, more, err = o.localDependency(Options{Dir: folder}.Resolve(location), append(within, Canonical(folder)))
+			needed, more, err = o.localDependency(resolved, append(within, Canonical(folder)))
 			read = append(read, more...)
 		} else {
 			needed, err = o.fetch(RemoteChart{dependency.Repository, dependency.Name, dependency.Version})
 		}
 		if err != nil {
-			return nil, nil, fmt.Errorf("the chart %s depends on %s, which is not in its charts/ folder: %w", root, dependency.Name, err)
+			return nil, nil, fmt.Errorf("the chart %s depends on %s, which is not in its charts/ folder: %w",
+				root, dependency.Name, err)
 		}
 		files = files.WithDependency(dependency.Name, needed)
 	}
@@ -152,7 +178,8 @@ func (o Options) localDependency(folder string, within []string) (*ChartFiles, [
 	if err := o.Confine(folder); err != nil {
 		return nil, nil, err
 	} else if _, err := os.Stat(folder); err != nil {
-		return nil, nil, fmt.Errorf("there is no %s; correct its `repository`, and try `helm dependency build`", o.display(folder))
+		return nil, nil, fmt.Errorf("there is no %s; correct its `repository`, and try `helm dependency build`",
+			o.display(folder))
 	}
 	chart, err := o.readChart(folder, o.display(folder))
 	if err != nil {

@@ -35,7 +35,8 @@ func (d editedDisk) ReadFile(path string) ([]byte, error) {
 
 // KustomizationOf is the file of the kustomization in a folder, or empty. Both are named as reports show them.
 func (o Options) KustomizationOf(folder string) string {
-	return seq.First(seq.Map(kustomizationNames, func(name string) string { return filepath.Join(folder, name) }), func(file string) bool {
+	candidates := seq.Map(kustomizationNames, func(name string) string { return filepath.Join(folder, name) })
+	return seq.First(candidates, func(file string) bool {
 		info, err := os.Stat(o.Resolve(file))
 		return folder != "" && err == nil && !info.IsDir()
 	})
@@ -48,7 +49,8 @@ func (o Options) BuildEdited(folder string, texts map[string]string) []*unstruct
 		edited.texts[Canonical(o.Resolve(file))] = text
 	}
 	settings := krusty.MakeDefaultOptions()
-	settings.LoadRestrictions = types.LoadRestrictionsNone // the deployer's own build has passed, and the roots still confine this one
+	// No restriction is needed: the deployer's own build has passed, and the roots still confine this build.
+	settings.LoadRestrictions = types.LoadRestrictionsNone
 	disk := o.watch(edited, Canonical(o.Resolve(folder)))
 	built, err := disk.build(krusty.MakeKustomizer(settings).Run)
 	objects, _ := disk.objects(built, err, false)

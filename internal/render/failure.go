@@ -18,7 +18,11 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// A renderer's error may quote any of its input. These give the guard the names in that input, which are all that may stay.
+// A renderer's error may quote any of its input, including a Secret's values. The functions in this file collect the
+// names in that input, which are the only parts of it that the guard lets stay in the message.
+
+// idPlaceholders are the words that Kustomize prints for the missing parts of a resource's id.
+const idPlaceholders = "noGrp noVer noNs noName"
 
 // failure points at the line of a file that does not parse, if that is what Kustomize means.
 func (d *watchedDisk) failure(err error, source api.Source, inTree bool) model.Object {
@@ -26,14 +30,17 @@ func (d *watchedDisk) failure(err error, source api.Source, inTree bool) model.O
 	if d.refusal != nil {
 		return model.Object{Source: source, Problem: message.BuildRefused.With(message.Evidence{Detail: text})}
 	}
-	evidence, names := message.Evidence{Name: source.Root, Snippet: d.command}, redact.Words{}.Add("noGrp noVer noNs noName") // as it spells an id
+	evidence := message.Evidence{Name: source.Root, Snippet: d.command}
+	names := redact.Words{}.Add(idPlaceholders)
 	for _, path := range slices.Sorted(maps.Keys(d.texts)) {
 		names.Add(path)
 		documents, _ := d.options.Cache.decode(d.texts[path])
 		for _, each := range documents {
 			addNames(names, "", each.value)
-			suspect := strings.Contains(text, filepath.Base(path)) || slices.Contains(kustomizationNames, filepath.Base(path))
-			if each.err != nil && evidence.File == "" && suspect && (hasManifestName(path) || filepath.Base(path) == "Kustomization") {
+			base := filepath.Base(path)
+			suspect := strings.Contains(text, base) || slices.Contains(kustomizationNames, base)
+			isManifest := hasManifestName(path) || base == "Kustomization"
+			if each.err != nil && evidence.File == "" && suspect && isManifest {
 				evidence.File, evidence.Other = fmt.Sprintf("%s:%d", d.name(path), each.err.Line), each.err.Message
 			}
 		}

@@ -25,7 +25,9 @@ func InRegistry(address, version string) RemoteChart {
 }
 
 // FetchChart gets a chart from wherever --source says that its repository is.
-func (r *Repository) FetchChart(ctx context.Context, fetcher *fetch.Fetcher, wanted RemoteChart) (*ChartFiles, *message.Problem) {
+func (r *Repository) FetchChart(
+	ctx context.Context, fetcher *fetch.Fetcher, wanted RemoteChart,
+) (*ChartFiles, *message.Problem) {
 	address := fetch.Saved(wanted.Repository)
 	mirror, folder, err := r.Replacement("", address)
 	if whole := address + "/" + wanted.Name; mirror == "" && folder == nil && err == nil {
@@ -51,9 +53,12 @@ func (r *Repository) FetchText(ctx context.Context, fetcher *fetch.Fetcher, addr
 }
 
 // Complete fetches the dependencies that the chart does not bring.
-func (r *Repository) Complete(ctx context.Context, fetcher *fetch.Fetcher, chart *ChartFiles) (*ChartFiles, *message.Problem) {
+func (r *Repository) Complete(
+	ctx context.Context, fetcher *fetch.Fetcher, chart *ChartFiles,
+) (*ChartFiles, *message.Problem) {
 	for _, dependency := range chart.Missing() {
-		needed, problem := r.FetchChart(ctx, fetcher, RemoteChart{dependency.Repository, dependency.Name, dependency.Version})
+		wanted := RemoteChart{dependency.Repository, dependency.Name, dependency.Version}
+		needed, problem := r.FetchChart(ctx, fetcher, wanted)
 		if problem != nil {
 			return chart, problem
 		}
@@ -63,7 +68,9 @@ func (r *Repository) Complete(ctx context.Context, fetcher *fetch.Fetcher, chart
 }
 
 // BuildDependencies is Complete as `helm dependency build` does it, which refuses a lock that is out of date.
-func (r *Repository) BuildDependencies(ctx context.Context, fetcher *fetch.Fetcher, chart *ChartFiles) (*ChartFiles, *message.Problem) {
+func (r *Repository) BuildDependencies(
+	ctx context.Context, fetcher *fetch.Fetcher, chart *ChartFiles,
+) (*ChartFiles, *message.Problem) {
 	if name := chart.staleInLock(); name != "" {
 		return chart, message.LockIsStale.With(message.Evidence{Name: chart.Name, Other: name})
 	}
@@ -73,7 +80,10 @@ func (r *Repository) BuildDependencies(ctx context.Context, fetcher *fetch.Fetch
 // ChartAt reads the chart in a folder or a package. At the top of a tree, it also finds one as a package unpacks.
 func (t *Tree) ChartAt(name string) (*ChartFiles, *message.Problem) {
 	if _, isChart := t.File("Chart.yaml"); name == "." && !isChart {
-		name, _, _ = strings.Cut(cmp.Or(seq.First(t.Under("."), func(name string) bool { return path.Base(name) == "Chart.yaml" && strings.Count(name, "/") == 1 }), "."), "/")
+		chartFile := seq.First(t.Under("."), func(file string) bool {
+			return path.Base(file) == "Chart.yaml" && strings.Count(file, "/") == 1
+		})
+		name, _, _ = strings.Cut(cmp.Or(chartFile, "."), "/")
 	}
 	if _, isFile := t.File(name); !isFile && !t.IsFolder(name) {
 		return nil, message.PathMissing.With(message.Evidence{Kind: "chart", File: name})
@@ -85,7 +95,8 @@ func (t *Tree) ChartAt(name string) (*ChartFiles, *message.Problem) {
 	return files, nil
 }
 
-// ChartInRepository finds a chart in what stands in for a Helm repository: packages with an index, charts by name, or the chart itself.
+// ChartInRepository finds a chart in a tree that stands in for a Helm repository. The tree holds packages with an
+// index, or charts by name, or the chart itself.
 func (t *Tree) ChartInRepository(name, version string) (*ChartFiles, *message.Problem) {
 	if index, err := t.Text("index.yaml"); err == nil {
 		entry, err := fetch.FindInIndex(index, name, version)
@@ -100,7 +111,9 @@ func (t *Tree) ChartInRepository(name, version string) (*ChartFiles, *message.Pr
 }
 
 // FetchedChart opens what a fetch gave.
-func FetchedChart(fetcher *fetch.Fetcher, address string, artifact fetch.Artifact, err error) (files *ChartFiles, problem *message.Problem) {
+func FetchedChart(
+	fetcher *fetch.Fetcher, address string, artifact fetch.Artifact, err error,
+) (files *ChartFiles, problem *message.Problem) {
 	if err == nil {
 		files, err = ReadChartArchive(fetcher.Path(artifact))
 	}
@@ -108,7 +121,9 @@ func FetchedChart(fetcher *fetch.Fetcher, address string, artifact fetch.Artifac
 }
 
 // Unpacked lists what a fetch gave.
-func Unpacked(fetcher *fetch.Fetcher, address string, artifact fetch.Artifact, err error) (tree *Tree, problem *message.Problem) {
+func Unpacked(
+	fetcher *fetch.Fetcher, address string, artifact fetch.Artifact, err error,
+) (tree *Tree, problem *message.Problem) {
 	var folder string
 	if err == nil {
 		folder, err = fetcher.Unpack(artifact)

@@ -115,7 +115,8 @@ type finder struct {
 }
 
 func (o Options) newFinder() *finder {
-	return &finder{Options: o, seen: map[string]bool{}, excluded: seq.Map(slices.Concat(o.Exclude, o.Credentials, seq.Map(o.Values, o.Resolve)), absolute)}
+	excluded := slices.Concat(o.Exclude, o.Credentials, seq.Map(o.Values, o.Resolve))
+	return &finder{Options: o, seen: map[string]bool{}, excluded: seq.Map(excluded, absolute)}
 }
 
 func (f *finder) find(paths []string) ([]input, error) {
@@ -144,7 +145,8 @@ func (f *finder) find(paths []string) ([]input, error) {
 	// A glob reaches into charts, whose templates are not manifests.
 	charts := seq.Where(f.inputs, func(in input) bool { return in.kind == chart })
 	return slices.DeleteFunc(f.inputs, func(in input) bool {
-		return !in.named && slices.ContainsFunc(charts, func(c input) bool { return strings.HasPrefix(in.path, c.path+string(filepath.Separator)) })
+		encloses := func(outer input) bool { return strings.HasPrefix(in.path, outer.path+string(filepath.Separator)) }
+		return !in.named && slices.ContainsFunc(charts, encloses)
 	}), nil
 }
 
@@ -209,7 +211,8 @@ func (f *finder) visitFolder(path string, named bool) error {
 		return fmt.Errorf("%w; check the folder's permissions", err)
 	}
 	holds := func(names ...string) bool {
-		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return slices.Contains(names, entry.Name()) })
+		isWanted := func(entry fs.DirEntry) bool { return slices.Contains(names, entry.Name()) }
+		return slices.ContainsFunc(entries, isWanted)
 	}
 	switch {
 	case holds(kustomizationNames...):

@@ -21,7 +21,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// Kustomize would run Helm for a kustomization's helmCharts. Here each is rendered in process, and handed to it as one more resource.
+// Kustomize would run Helm for a kustomization's helmCharts. Here each chart is rendered in process, and handed to
+// Kustomize as one more resource.
+// https://github.com/kubernetes-sigs/kustomize/blob/api/v0.21.2/api/internal/builtins/HelmChartInflationGenerator.go
 
 // chartEntry is one of helmCharts, in the kustomization of a tree's folder.
 type chartEntry struct {
@@ -67,27 +69,32 @@ func (r *Repository) Inflater(ctx context.Context, fetcher *fetch.Fetcher, clust
 		if problem == nil {
 			run.Settings.Values, problem = result.values(tree, files)
 		}
-		if result.problem = problem; problem != nil {
+		result.problem = problem
+		if problem != nil {
 			return result
 		}
-		run.Installation, result.own = cluster(), tree.Under(Clean(path.Join(home, entry.Name)))
-		run.Release, run.Namespace = cmp.Or(entry.NameTemplate, entry.ReleaseName, "release-name"), cmp.Or(entry.Namespace, "default")
+		run.Installation = cluster()
+		run.Release = cmp.Or(entry.NameTemplate, entry.ReleaseName, "release-name")
+		run.Namespace = cmp.Or(entry.Namespace, "default")
+		result.own = tree.Under(Clean(path.Join(home, entry.Name)))
 		objects := r.Template(ctx, files, run).Objects
-		if result.problem = seq.First(objects, func(object model.Object) bool { return object.Problem != nil }).Problem; result.problem == nil {
+		result.problem = seq.First(objects, func(object model.Object) bool { return object.Problem != nil }).Problem
+		if result.problem == nil {
 			result.text = strings.Join(seq.Map(model.Manifests(objects), asGenerated), "---\n")
 		}
 		return result
 	}
 }
 
-// asGenerated has the mark by which the namespace transformer leaves an object to Helm.
+// asGenerated writes a manifest with the annotation that makes Kustomize's namespace transformer leave it alone.
 func asGenerated(manifest *unstructured.Unstructured) string {
 	marked := manifest.DeepCopy()
 	if len(marked.GetAnnotations()) == 0 {
 		marked.SetAnnotations(map[string]string{})
 	}
-	_ = unstructured.SetNestedField(marked.Object, "true", "metadata", "annotations", konfig.HelmGeneratedAnnotation) // else the server refuses it
-	text, _ := yaml.Marshal(marked.Object)                                                                            // it was JSON before
+	// This fails only if the annotations are no map, and the server refuses such an object anyway.
+	_ = unstructured.SetNestedField(marked.Object, "true", "metadata", "annotations", konfig.HelmGeneratedAnnotation)
+	text, _ := yaml.Marshal(marked.Object) // it was JSON before
 	return string(text)
 }
 
@@ -100,7 +107,8 @@ func (i *inflated) values(tree *Tree, chart *ChartFiles) (map[string]any, *messa
 			return nil, message.RemoteBase.With(message.Evidence{File: i.entry.folder})
 		} else if name != "" || index > 0 {
 			var problem *message.Problem
-			if written, problem = tree.Read("values file", Clean(path.Join(i.entry.folder, name))); problem != nil {
+			written, problem = tree.Read("values file", Clean(path.Join(i.entry.folder, name)))
+			if problem != nil {
 				return nil, problem
 			}
 			i.read = append(i.read, written)
@@ -132,16 +140,19 @@ func (i *inflated) values(tree *Tree, chart *ChartFiles) (map[string]any, *messa
 func (d *treeDisk) inflate(location string, kustomization *types.Kustomization) (bool, error) {
 	folder := path.Dir(nameIn(location))
 	namespace := cmp.Or(kustomization.Namespace, d.namespaces[folder])
-	for _, entry := range slices.Concat(kustomization.Resources, kustomization.Components, kustomization.Bases) { //nolint:staticcheck // repositories still have bases
+	bases := kustomization.Bases //nolint:staticcheck // repositories still have bases
+	for _, entry := range slices.Concat(kustomization.Resources, kustomization.Components, bases) {
 		d.namespaces[path.Join(folder, entry)] = namespace
 	}
 	if d.inflater == nil || len(kustomization.HelmCharts) == 0 {
 		return false, nil
 	}
+	home := cmp.Or(kustomization.HelmGlobals, &types.HelmGlobals{}).ChartHome
 	for _, chart := range kustomization.HelmCharts {
 		chart.Namespace = cmp.Or(chart.Namespace, namespace)
-		result := d.inflater(d.tree, chartEntry{chart, folder, cmp.Or(kustomization.HelmGlobals, &types.HelmGlobals{}).ChartHome})
-		if d.charts = append(d.charts, result); result.problem != nil {
+		result := d.inflater(d.tree, chartEntry{chart, folder, home})
+		d.charts = append(d.charts, result)
+		if result.problem != nil {
 			return true, errInflation
 		}
 		name := fmt.Sprint(len(d.charts), generatedSuffix)

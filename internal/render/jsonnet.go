@@ -28,7 +28,8 @@ type JsonnetVariable struct {
 	Code  bool   `json:"code,omitempty"`
 }
 
-// JsonnetSettings are the external variables, the top-level arguments, and the folders to import from, of which the last has the first word.
+// JsonnetSettings are the external variables, the top-level arguments, and the folders to import from.
+// The last folder is searched first.
 type JsonnetSettings struct {
 	ExtVars []JsonnetVariable `json:"extVars,omitempty"`
 	TLAs    []JsonnetVariable `json:"tlas,omitempty"`
@@ -74,7 +75,9 @@ func bind(variables []JsonnetVariable, asText, asCode func(name, value string)) 
 }
 
 // Jsonnet evaluates a file of a tree to an object, or an array of them. It also gives the files that it read.
-func (o Options) Jsonnet(tree *Tree, name string, settings JsonnetSettings) (objects []model.Object, read []model.File) {
+func (o Options) Jsonnet(
+	tree *Tree, name string, settings JsonnetSettings,
+) (objects []model.Object, read []model.File) {
 	file, _ := tree.File(name)
 	source := api.Source{File: file.Shown, Renderer: api.RendererJsonnet}
 	machine, imports := jsonnet.MakeVM(), &importer{tree, settings.Libs, map[string]jsonnet.Contents{}}
@@ -89,7 +92,8 @@ func (o Options) Jsonnet(tree *Tree, name string, settings JsonnetSettings) (obj
 	read = seq.Pick(names, tree.File)
 	var value any
 	if err == nil && yamledit.Entries(text) > yamledit.MaxEntries {
-		return []model.Object{{Source: source, Problem: message.JsonnetFails.With(message.Evidence{File: name, Detail: yamledit.ErrTooManyEntries.Error()})}}, read
+		problem := message.JsonnetFails.With(message.Evidence{File: name, Detail: yamledit.ErrTooManyEntries.Error()})
+		return []model.Object{{Source: source, Problem: problem}}, read
 	} else if err == nil {
 		err = json.Unmarshal([]byte(text), &value)
 	}
@@ -100,7 +104,8 @@ func (o Options) Jsonnet(tree *Tree, name string, settings JsonnetSettings) (obj
 		for _, name := range names {
 			known.Add(fieldName.FindAllString(imports.read[name].String(), -1)...)
 		}
-		if !strings.HasPrefix(reason, "RUNTIME") { // a syntax error starts with its place, and goes on to quote the line
+		// A syntax error starts with its place, and goes on to quote the line.
+		if !strings.HasPrefix(reason, "RUNTIME") {
 			place = ""
 		}
 		failure := redact.RenderError(errors.New(reason+" "+place), known, o.Guard)
@@ -111,5 +116,6 @@ func (o Options) Jsonnet(tree *Tree, name string, settings JsonnetSettings) (obj
 	if !isArray {
 		items = []any{value}
 	}
-	return seq.Flat(seq.Where(items, func(item any) bool { return item != nil }), func(item any) []model.Object { return ObjectsIn(item, source) }), read
+	items = seq.Where(items, func(item any) bool { return item != nil })
+	return seq.Flat(items, func(item any) []model.Object { return ObjectsIn(item, source) }), read
 }

@@ -61,7 +61,8 @@ func (o Options) buildKustomization(in input) (result loaded) {
 	built, err := disk.build(krusty.MakeKustomizer(settings).Run)
 	for file := range disk.texts {
 		result.read = append(result.read, model.File{Path: file})
-		if folder := filepath.Dir(file); folder != disk.root && slices.Contains(kustomizationNames, filepath.Base(file)) {
+		folder := filepath.Dir(file)
+		if folder != disk.root && slices.Contains(kustomizationNames, filepath.Base(file)) {
 			result.read = append(result.read, model.File{Path: folder})
 		}
 	}
@@ -78,23 +79,33 @@ func (o Options) buildKustomization(in input) (result loaded) {
 	return result
 }
 
-// objects gives a build's outcome. In a tree, the build is the deployer's own, and so is its failure unless we refused a remote resource.
+// objects gives a build's outcome. In a tree, the build is the deployer's own, so the deployer would fail the same
+// way, unless the cause is that we refused a remote resource.
 func (d *watchedDisk) objects(built resmap.ResMap, err error, inTree bool) (objects []model.Object, failed bool) {
-	source := api.Source{File: cmp.Or(d.shown(cmp.Or(d.rootFile, d.root)), d.shown(d.root)), Renderer: api.RendererKustomize, Root: d.shown(d.root)}
+	source := api.Source{
+		File:     cmp.Or(d.shown(cmp.Or(d.rootFile, d.root)), d.shown(d.root)),
+		Renderer: api.RendererKustomize,
+		Root:     d.shown(d.root),
+	}
 	if d.refusal == nil && err != nil && strings.Contains(err.Error(), errIsolated.Error()) {
 		d.refusal = fmt.Errorf("%s %w", d.name(cmp.Or(d.rootFile, d.root)), errRemote)
 	}
 	if inTree && errors.Is(d.refusal, errRemote) {
-		return []model.Object{{Source: source, Problem: message.RemoteBase.With(message.Evidence{File: strings.TrimSuffix(d.refusal.Error(), " "+errRemote.Error())})}}, true
-	} else if err = cmp.Or(d.refusal, err); err != nil {
+		file := strings.TrimSuffix(d.refusal.Error(), " "+errRemote.Error())
+		return []model.Object{{Source: source, Problem: message.RemoteBase.With(message.Evidence{File: file})}}, true
+	}
+	if err = cmp.Or(d.refusal, err); err != nil {
 		return []model.Object{d.failure(err, source, inTree)}, true
 	}
 	written := map[string][]model.Object{}
-	return seq.Map(built.Resources(), func(each *resource.Resource) model.Object { return d.object(each, source, written, inTree) }), false
+	trace := func(each *resource.Resource) model.Object { return d.object(each, source, written, inTree) }
+	return seq.Map(built.Resources(), trace), false
 }
 
 // object traces a built resource to the document that it came from.
-func (d *watchedDisk) object(built *resource.Resource, source api.Source, written map[string][]model.Object, inTree bool) model.Object {
+func (d *watchedDisk) object(
+	built *resource.Resource, source api.Source, written map[string][]model.Object, inTree bool,
+) model.Object {
 	origin, _ := built.GetOrigin()
 	if !d.askedForOrigins {
 		if err := built.SetOrigin(nil); err != nil {
@@ -115,7 +126,8 @@ func (d *watchedDisk) object(built *resource.Resource, source api.Source, writte
 		return object
 	}
 	file := d.identity(filepath.Join(d.root, cmp.Or(origin.Path, origin.ConfiguredIn)))
-	if object.Source.File = d.shown(file); strings.HasSuffix(file, generatedSuffix) {
+	object.Source.File = d.shown(file)
+	if strings.HasSuffix(file, generatedSuffix) {
 		return object
 	}
 	if _, known := written[file]; !known && origin.Path != "" {
@@ -124,7 +136,9 @@ func (d *watchedDisk) object(built *resource.Resource, source api.Source, writte
 	}
 	// An overlay may have put a prefix or a suffix on the name.
 	candidates := slices.DeleteFunc(slices.Clone(written[file]), func(o model.Object) bool {
-		return o.Manifest == nil || o.Manifest.GetKind() != built.GetKind() || !strings.Contains(built.GetName(), o.Manifest.GetName())
+		return o.Manifest == nil ||
+			o.Manifest.GetKind() != built.GetKind() ||
+			!strings.Contains(built.GetName(), o.Manifest.GetName())
 	})
 	if len(candidates) > 1 {
 		candidates = seq.Where(candidates, func(o model.Object) bool { return o.Manifest.GetName() == built.GetName() })
@@ -134,7 +148,8 @@ func (d *watchedDisk) object(built *resource.Resource, source api.Source, writte
 	}
 	object.Source = candidates[0].Source
 	// What the build only passes on is a plain manifest, which an edit of its file changes in a known way.
-	if inTree && d.reads[file] == 1 && !d.patched[""] && !d.patched[built.GetKind()] && sameBody(content, candidates[0].Manifest.Object) {
+	isPatched := d.patched[""] || d.patched[built.GetKind()]
+	if inTree && d.reads[file] == 1 && !isPatched && sameBody(content, candidates[0].Manifest.Object) {
 		object.Source.Renderer = ""
 	}
 	return object

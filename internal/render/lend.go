@@ -16,7 +16,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// LendDependencies gives the charts in a base what `helm dependency build` made for the change, where that is known to be the same.
+// LendDependencies gives the charts in a base what `helm dependency build` made for the change, where the base is
+// known to need the same dependencies.
 // generated says whether a file, by its path from head, is one that a step made and not one that the change brings.
 func LendDependencies(base, head string, generated func(path string) bool) error {
 	into, err := os.OpenRoot(base)
@@ -33,9 +34,10 @@ func LendDependencies(base, head string, generated func(path string) bool) error
 	charts, _ := doublestar.Glob(into.FS(), "**/Chart.yaml", doublestar.WithNoFollow())
 	for _, folder := range seq.Map(charts, path.Dir) {
 		wanted := dependenciesOf(into, folder)
-		locked, _ := into.ReadFile(path.Join(folder, "Chart.lock"))
-		lockedNow, _ := from.ReadFile(path.Join(folder, "Chart.lock"))
-		sameLock := bytes.Equal(locked, lockedNow) || (locked == nil && len(wanted) > 0 && generated(path.Join(folder, "Chart.lock")))
+		lockFile := path.Join(folder, "Chart.lock")
+		locked, _ := into.ReadFile(lockFile)
+		lockedNow, _ := from.ReadFile(lockFile)
+		sameLock := bytes.Equal(locked, lockedNow) || (locked == nil && len(wanted) > 0 && generated(lockFile))
 		if !sameLock || !reflect.DeepEqual(wanted, dependenciesOf(from, folder)) {
 			continue
 		}

@@ -25,7 +25,8 @@ const (
 	maxAliasGrowth = 64 << 20
 	// maxRendered bounds a chart's output, and what its templates generate along the way.
 	maxRendered = yamledit.MaxFileSize
-	// maxInclusions is how often a kustomization may read one file. Overlays that include each other twice double it at each level.
+	// maxInclusions is how often a kustomization may read one file. Overlays that each include the next twice double
+	// the count at each level.
 	maxInclusions = 500
 	// maxRenderMemory is what one render may take, on top of memoryPerByte for each byte of its files.
 	maxRenderMemory = 320 << 20
@@ -33,13 +34,17 @@ const (
 )
 
 var (
-	errTooManyObjects = fmt.Errorf("the paths hold more than the limit of %d objects; check them as several targets", maxObjects)
-	errTooManyAliases = fmt.Errorf("with this file, YAML aliases add more than the limit of %d MB in all; write the values out", maxAliasGrowth>>20)
-	errTooMuchOutput  = fmt.Errorf("it generates more than the limit of %d MB, a million numbers or random characters, %d lines and commas, or %d objects; look for a loop or a count that is too large",
+	errTooManyObjects = fmt.Errorf("the paths hold more than the limit of %d objects; "+
+		"check them as several targets", maxObjects)
+	errTooManyAliases = fmt.Errorf("with this file, YAML aliases add more than the limit of %d MB in all; "+
+		"write the values out", maxAliasGrowth>>20)
+	errTooMuchOutput = fmt.Errorf("it generates more than the limit of %d MB, a million numbers or random characters, "+
+		"%d lines and commas, or %d objects; look for a loop or a count that is too large",
 		maxRendered>>20, yamledit.MaxEntries, maxObjects)
 )
 
-// estimateObjects counts without parsing, so in any layout. Each of these words also stands inside some kinds, but rarely all three.
+// estimateObjects counts objects without parsing, so it works for any layout. It takes the rarest of three words,
+// because some kinds also use each word inside an object, but rarely all three.
 func estimateObjects(text string) int {
 	return min(strings.Count(text, "apiVersion"), strings.Count(text, "kind"), strings.Count(text, "metadata"))
 }
@@ -48,7 +53,9 @@ func estimateObjects(text string) int {
 func checkOutput(files map[string]string) error {
 	var size, entries, objects int
 	for _, text := range files {
-		size, entries, objects = size+len(text), entries+yamledit.Entries(text), objects+max(strings.Count(text, "\n---"), estimateObjects(text))
+		size += len(text)
+		entries += yamledit.Entries(text)
+		objects += max(strings.Count(text, "\n---"), estimateObjects(text))
 	}
 	if size > maxRendered || entries > yamledit.MaxEntries || objects > maxObjects {
 		return errTooMuchOutput
@@ -58,7 +65,8 @@ func checkOutput(files map[string]string) error {
 
 var randomFunctions = []string{"randAlpha", "randAlphaNum", "randAscii", "randNumeric", "randBytes"}
 
-// generators replaces the template functions that turn a small number into much data. passed says that they made too much.
+// generators replaces the template functions that turn a small number into much data.
+// passed reports whether they have together passed maxRendered.
 func generators() (functions template.FuncMap, passed func() bool) {
 	const bytesPerNumber = 64 // each is a round of a loop
 	made := 0.0
@@ -68,7 +76,8 @@ func generators() (functions template.FuncMap, passed func() bool) {
 		return !passed()
 	}
 	original := sprig.TxtFuncMap()
-	untilStep, sequence := original["untilStep"].(func(start, stop, step int) []int), original["seq"].(func(bounds ...int) string)
+	untilStep := original["untilStep"].(func(start, stop, step int) []int)
+	sequence := original["seq"].(func(bounds ...int) string)
 	indenting := func(name string) func(int, string) (string, error) {
 		indent := original[name].(func(spaces int, text string) string)
 		return func(spaces int, text string) (string, error) {
@@ -99,7 +108,8 @@ func generators() (functions template.FuncMap, passed func() bool) {
 		"untilStep": numbers, "indent": indenting("indent"), "nindent": indenting("nindent"),
 		"seq": func(bounds ...int) (string, error) {
 			first, step, last := 1.0, 1.0, 0.0
-			for index, bound := range bounds { // as the shell's: the last, or the first and the last, or a step between them
+			// As in the shell's seq, the bounds are "last", "first last" or "first step last".
+			for index, bound := range bounds {
 				switch {
 				case index == len(bounds)-1:
 					last = float64(bound)
@@ -139,14 +149,14 @@ func (o Options) Limited(what string) (functions template.FuncMap, done func()) 
 	return functions, o.watchMemory(what).stop
 }
 
-// memoryWatch is the last bound on a renderer. Neither library can be stopped, so past the limit the run is.
+// memoryWatch is the last bound on a renderer. A render cannot be interrupted, so past the limit the whole run aborts.
 type memoryWatch struct {
 	limit atomic.Int64
 	stop  context.CancelFunc
 }
 
-// readMemory gives the collector's goal, and the memory in use. Both leave out the garbage that is allowed beyond the default
-// doubling of the heap, so that a high GOGC does not count against a render.
+// readMemory gives the garbage collector's goal, and the memory in use. Both leave out the garbage that is allowed
+// beyond the default doubling of the heap, so that a high GOGC does not count against a render.
 func readMemory() (goal, inUse int64) {
 	read := func(name string) int64 {
 		sample := []metrics.Sample{{Name: name}}
@@ -155,7 +165,8 @@ func readMemory() (goal, inUse int64) {
 	}
 	goal = read("/gc/heap/goal:bytes")
 	allowed := max(goal-2*read("/gc/heap/live:bytes"), 0)
-	return goal - allowed, max(read("/memory/classes/heap/objects:bytes")-allowed, 0) + read("/memory/classes/heap/stacks:bytes")
+	heap := max(read("/memory/classes/heap/objects:bytes")-allowed, 0)
+	return goal - allowed, heap + read("/memory/classes/heap/stacks:bytes")
 }
 
 func (o Options) watchMemory(what string) *memoryWatch {
@@ -170,7 +181,8 @@ func (o Options) watchMemory(what string) *memoryWatch {
 	go wait.UntilWithContext(ctx, func(context.Context) {
 		if _, inUse := readMemory(); inUse > watch.limit.Load() {
 			stop()
-			o.Abort(fmt.Errorf("%s needs more than the limit of %d MB to render; look for a loop, a template that calls itself, or YAML aliases", what, maxRenderMemory>>20))
+			o.Abort(fmt.Errorf("%s needs more than the limit of %d MB to render; "+
+				"look for a loop, a template that calls itself, or YAML aliases", what, maxRenderMemory>>20))
 		}
 	}, 5*time.Millisecond)
 	return watch

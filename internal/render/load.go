@@ -92,7 +92,8 @@ func Load(paths []string, options Options) (*Sources, error) {
 	case slices.Equal(paths, []string{model.Stdin}):
 		return nil, errors.New("standard input holds no manifests; check that the command before the pipe succeeded")
 	default:
-		return nil, fmt.Errorf("%w in %s; check that the files are not empty, and are named .yaml, .yml or .json", ErrNoManifests, strings.Join(paths, ", "))
+		return nil, fmt.Errorf("%w in %s; check that the files are not empty, and are named .yaml, .yml or .json",
+			ErrNoManifests, strings.Join(paths, ", "))
 	}
 	return sources, nil
 }

@@ -26,7 +26,10 @@ import (
 const maxTrials = 40
 
 func keysOf(path fields.Path) []string {
-	return seq.Where(seq.Map(path, func(element fieldpath.PathElement) string { return fields.Name(fields.Path{element}, 0) }), func(name string) bool { return name != "" })
+	return seq.Pick(path, func(element fieldpath.PathElement) (string, bool) {
+		name := fields.Name(fields.Path{element}, 0)
+		return name, name != ""
+	})
 }
 
 // Spelled spells a value as YAML has it, and a list by its first item.
@@ -39,7 +42,7 @@ func Spelled(value any) string {
 	return fmt.Sprint(value)
 }
 
-// Search finds, among the settings that fit, the one with the last word.
+// Search finds, among the settings that fit, the one that takes precedence.
 func Search(files []Written, hint string, fits func(Setting) bool) (found Setting) {
 	for _, file := range files {
 		if strings.Contains(file.Text, hint) {
@@ -93,7 +96,7 @@ func leavesOf(node any, keys []string) (leaves []Leaf) {
 	return leaves
 }
 
-// altered is the values with another in one place.
+// altered gives the values with a different value at the keys.
 func altered(node any, keys []string) any {
 	if values, isMap := node.(map[string]any); isMap && len(keys) > 0 {
 		values = maps.Clone(values)
@@ -107,7 +110,8 @@ func altered(node any, keys []string) any {
 	return redact.Placeholders(node, "", func(key, _ string) bool { return key == "name" })
 }
 
-// LocateInBuild finds where a person would change a field: in the object's own file, or else in a patch among the files.
+// LocateInBuild finds where a person would change a field: in the object's own file, or else in a patch among the
+// files.
 func LocateInBuild(object model.Object, path fields.Path, files []Written) (file string, line int) {
 	text := TextOf(object)
 	if line := cmp.Or(text.LineOf(path), text.VariableLine(path)); line > 0 {
@@ -125,12 +129,16 @@ type Tracer struct {
 	trials       int
 }
 
-// Trace is false if no value does, or the trials are spent.
+// Trace finds the value that decides the field. It is false if there is none, or if maxTrials is used up.
 func (t *Tracer) Trace(ctx context.Context, object model.Object, path fields.Path) (Leaf, bool) {
 	wanted := fields.At(object.Manifest, path)
 	encoded, _ := json.Marshal(wanted)
 	candidates := seq.Where(leavesOf(t.Values, nil), func(each Leaf) bool {
-		return len(each.Keys) > 0 && each.Text != "" && (strings.Contains(Spelled(wanted), each.Text) || bytes.Contains(encoded, []byte(each.Text)) || strings.HasPrefix(each.Text, "map["))
+		if len(each.Keys) == 0 || each.Text == "" {
+			return false
+		}
+		isInField := strings.Contains(Spelled(wanted), each.Text) || bytes.Contains(encoded, []byte(each.Text))
+		return isInField || strings.HasPrefix(each.Text, "map[")
 	})
 	// Of an image's repository and its tag, people edit the tag.
 	rank := func(each Leaf) int { return strings.LastIndex(Spelled(wanted), each.Text) + len(each.Text) }
@@ -140,7 +148,8 @@ func (t *Tracer) Trace(ctx context.Context, object model.Object, path fields.Pat
 			break
 		}
 		other, _ := altered(t.Values, each.Keys).(map[string]any)
-		twin := seq.First(model.Manifests(t.Chart.With(other).Preview(ctx, t.Installation).Objects), func(manifest *unstructured.Unstructured) bool {
+		rendering := t.Chart.With(other).Preview(ctx, t.Installation)
+		twin := seq.First(model.Manifests(rendering.Objects), func(manifest *unstructured.Unstructured) bool {
 			return kube.KeyOf(manifest) == kube.KeyOf(object.Manifest)
 		})
 		if twin != nil && !fields.Equal(fields.At(twin, path), wanted) {
@@ -150,8 +159,11 @@ func (t *Tracer) Trace(ctx context.Context, object model.Object, path fields.Pat
 	return Leaf{}, false
 }
 
-// IsGivenBy reports whether a setting is the value, at the end of the keys or in a list there. wanted is the field's own value.
+// IsGivenBy reports whether a setting gives the leaf its value, either at the end of the keys or in a list there.
+// wanted is the field's own value.
 func (l Leaf) IsGivenBy(setting Setting, keys []string, wanted string) bool {
-	inList := strings.Contains(strings.Join(setting.Keys, "\n")+"\n", strings.Join(keys, "\n")+"\n") && setting.Value == wanted
-	return inList || (setting.EndsIn(keys) == len(keys) && (setting.Value == l.Text || strings.Contains(setting.Value, "${")))
+	underKeys := strings.Contains(strings.Join(setting.Keys, "\n")+"\n", strings.Join(keys, "\n")+"\n")
+	inList := underKeys && setting.Value == wanted
+	valueFits := setting.Value == l.Text || strings.Contains(setting.Value, "${")
+	return inList || (setting.EndsIn(keys) == len(keys) && valueFits)
 }

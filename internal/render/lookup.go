@@ -38,7 +38,8 @@ type lookups struct {
 
 func (l *lookups) function(ctx context.Context) func(apiVersion, kind, namespace, name string) (map[string]any, error) {
 	return func(apiVersion, kind, namespace, name string) (map[string]any, error) {
-		if l.called = true; l.finder == nil {
+		l.called = true
+		if l.finder == nil {
 			return map[string]any{}, nil
 		}
 		wanted := schema.FromAPIVersionAndKind(apiVersion, kind)
@@ -63,7 +64,12 @@ func (l *lookups) function(ctx context.Context) func(apiVersion, kind, namespace
 		case found.Unserved:
 			return nil, errors.New("the server could not find the requested resource")
 		case name == "" && found.Problem == nil:
-			return map[string]any{"apiVersion": apiVersion, "kind": kind + "List", "metadata": map[string]any{}, "items": append([]any{}, items...)}, nil
+			return map[string]any{
+				"apiVersion": apiVersion,
+				"kind":       kind + "List",
+				"metadata":   map[string]any{},
+				"items":      append([]any{}, items...),
+			}, nil
 		case len(items) == 0:
 			return map[string]any{}, nil
 		}
@@ -109,7 +115,8 @@ func (l *lookups) withStandIns(content map[string]any) map[string]any {
 	return content
 }
 
-// public leaves out the names in a question that the render with placeholders did not ask, since they come from a Secret.
+// public gives the questions that may be shown. If the render with placeholders did not ask the same question, the
+// names in it come from a Secret, and are left out.
 func (l *lookups) public(masked *lookups) []model.Question {
 	return seq.Map(l.asked, func(question model.Question) model.Question {
 		if slices.ContainsFunc(masked.asked, func(same model.Question) bool { return same.Key == question.Key }) {

@@ -29,8 +29,8 @@ func WithMask(object model.Object, masked *unstructured.Unstructured, public red
 	return object
 }
 
-// PairMasked does that for a whole render, and takes out of a renderer's error what the placeholders change.
-// public is asked only if the placeholders have broken something that renders without them.
+// PairMasked is WithMask for a whole render. It also takes out of a renderer's error what the placeholders change.
+// public is called only if the placeholders have broken something that renders without them.
 func PairMasked(objects, masked []model.Object, public func() redact.Words) []model.Object {
 	byKey := map[kube.Key]*unstructured.Unstructured{}
 	for _, object := range masked {
@@ -76,7 +76,7 @@ func MaskFailure(actual, masked *message.Problem) *message.Problem {
 	return &narrowed
 }
 
-// publicWords are all from which the chart can make a name with no secret input.
+// publicWords are all the words from which the chart can make a name without secret input.
 func (c *Chart) publicWords(installation model.Installation) redact.Words {
 	words := redact.PlainWords(cmp.Or(c.masked, c).values).Add(installation.Release, installation.Namespace)
 	for _, file := range c.texts[1:] { // the first is the values
@@ -85,7 +85,7 @@ func (c *Chart) publicWords(installation model.Installation) redact.Words {
 	return words.WithParts()
 }
 
-// Credentials are those among the chart's values and its defaults.
+// Credentials are the credentials found among the chart's values and its defaults.
 func (c *Chart) Credentials() sets.Set[string] { return c.credentials }
 
 // maskFlags gives the chart a twin with placeholders, if the command line gives it a credential.

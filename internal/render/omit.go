@@ -39,7 +39,9 @@ type omission struct {
 }
 
 // ValuesWithout finds the values that drop the objects' fields and change nothing else, by rendering.
-func (c *Chart) ValuesWithout(ctx context.Context, installation model.Installation, unwanted map[kube.Key][]fields.Path) map[kube.Key]*model.Omitting {
+func (c *Chart) ValuesWithout(
+	ctx context.Context, installation model.Installation, unwanted map[kube.Key][]fields.Path,
+) map[kube.Key]*model.Omitting {
 	renderers <- struct{}{}
 	defer func() { <-renderers }()
 	loaded, prepared, err := c.prepare(installation, &model.Rendering{})
@@ -48,15 +50,18 @@ func (c *Chart) ValuesWithout(ctx context.Context, installation model.Installati
 		return nil
 	}
 	now, rolled := time.Now(), dice{} // the same for all, so that only the values make a difference
-	search := omission{unwanted: unwanted, chosen: map[string]any{}, render: func(more map[string]any) map[kube.Key]*unstructured.Unstructured {
+	renderWith := func(more map[string]any) map[kube.Key]*unstructured.Unstructured {
 		changed := c.With(loader.MergeMaps(copyOf(c.values), more))
 		changed.skipSchema = c.skipSchema
+		asked := &lookups{finder: installation.Finder, guard: c.options.Guard}
+		rendering := changed.render(ctx, installation, now, rolled, asked)
 		rendered := map[kube.Key]*unstructured.Unstructured{}
-		for _, manifest := range model.Manifests(changed.render(ctx, installation, now, rolled, &lookups{finder: installation.Finder, guard: c.options.Guard}).Objects) {
+		for _, manifest := range model.Manifests(rendering.Objects) {
 			rendered[kube.KeyOf(manifest)] = manifest
 		}
 		return rendered
-	}}
+	}
+	search := omission{unwanted: unwanted, chosen: map[string]any{}, render: renderWith}
 	search.now = search.render(nil)
 	found := map[kube.Key]*model.Omitting{}
 	var served []*model.Omitting
@@ -105,11 +110,17 @@ func isOmitted(manifest *unstructured.Unstructured, path fields.Path) bool {
 	return len(stated) < len(path) && nearest != nil
 }
 
-// changedIn gives the kinds of the objects that differ in more than the unwanted fields. Their names may come from a Secret.
+// changedIn gives the kinds of the objects that differ in more than the unwanted fields.
+// It gives no names, because those may come from a Secret.
 func (o *omission) changedIn(rendered map[kube.Key]*unstructured.Unstructured) []string {
-	return seq.Set(seq.Pick(slices.Concat(slices.Collect(maps.Keys(o.now)), slices.Collect(maps.Keys(rendered))), func(key kube.Key) (string, bool) {
+	keys := slices.Concat(slices.Collect(maps.Keys(o.now)), slices.Collect(maps.Keys(rendered)))
+	return seq.Set(seq.Pick(keys, func(key kube.Key) (string, bool) {
 		before, after := o.now[key], rendered[key]
-		return key.Kind, before == nil || after == nil || !fields.Equal(fields.Apart(before.Object, o.unwanted[key]), fields.Apart(after.Object, o.unwanted[key]))
+		if before == nil || after == nil {
+			return key.Kind, true
+		}
+		unwanted := o.unwanted[key]
+		return key.Kind, !fields.Equal(fields.Apart(before.Object, unwanted), fields.Apart(after.Object, unwanted))
 	}))
 }
 
@@ -128,7 +139,8 @@ func guessesFor(chart *helmchart.Chart, values map[string]any, path fields.Path,
 		return slices.ContainsFunc(near, func(other []string) bool { return slices.Equal(keys, other) })
 	}
 	switches := slices.Concat(near, seq.Pick(leaves, func(leaf Leaf) ([]string, bool) {
-		return leaf.Keys, path.Equals(fields.Replicas) && leaf.Text == "false" && scaling.MatchString(strings.Join(leaf.Keys, ".")) && !isNear(leaf.Keys)
+		isScalingOff := leaf.Text == "false" && scaling.MatchString(strings.Join(leaf.Keys, "."))
+		return leaf.Keys, path.Equals(fields.Replicas) && isScalingOff && !isNear(leaf.Keys)
 	}))
 	for _, keys := range switches {
 		value, _ := fields.Get(values, fields.Named(keys...))
@@ -141,7 +153,8 @@ func guessesFor(chart *helmchart.Chart, values map[string]any, path fields.Path,
 	})
 	// A value that is named like the field is the likeliest of those that equal it.
 	isNamed := func(keys []string) bool {
-		return strings.Contains(strings.ToLower(keys[len(keys)-1]), strings.ToLower(strings.TrimSuffix(fields.Name(path, -1), "s")))
+		singular := strings.TrimSuffix(fields.Name(path, -1), "s")
+		return strings.Contains(strings.ToLower(keys[len(keys)-1]), strings.ToLower(singular))
 	}
 	for _, keys := range slices.Concat(seq.Where(equal, isNamed), near, equal) {
 		if value, _ := fields.Get(values, fields.Named(keys...)); value != nil {
@@ -151,7 +164,8 @@ func guessesFor(chart *helmchart.Chart, values map[string]any, path fields.Path,
 	return seq.Unique(guesses, func(each guess) string { return fields.JSON(fields.Nested(each.keys, each.value)) })
 }
 
-// referencesNear lists the values that the templates use on and above the lines that have the field's name, the nearest first.
+// referencesNear lists the values that the templates use on and above the lines that have the field's name.
+// The nearest comes first.
 func referencesNear(chart *helmchart.Chart, prefix, names []string) (references [][]string) {
 	for _, template := range chart.Templates {
 		lines := strings.Split(string(template.Data), "\n")
@@ -167,20 +181,24 @@ func referencesNear(chart *helmchart.Chart, prefix, names []string) (references 
 		}
 	}
 	for _, dependency := range chart.Dependencies() {
-		references = append(references, referencesNear(dependency, append(slices.Clip(prefix), dependency.Name()), names)...)
+		innerPrefix := append(slices.Clip(prefix), dependency.Name())
+		references = append(references, referencesNear(dependency, innerPrefix, names)...)
 	}
 	return references
 }
 
-// ValuesFile is the file that has the last word on these values, as reports show it. It is empty if a flag has, or no file of the checkout.
+// ValuesFile is the file that takes precedence for these values, as reports show it. It is empty if a flag takes
+// precedence, or if no file of the checkout can set them.
 func (c *Chart) ValuesFile(values map[string]any) string {
-	assigned, _ := c.options.Assignments.Over(map[string]any{}, func(string) (string, error) { return "", nil }) // they were read before
+	skipFile := func(string) (string, error) { return "", nil }
+	assigned, _ := c.options.Assignments.Over(map[string]any{}, skipFile) // the flags have parsed once already
 	isAssigned := func(leaf Leaf) bool { return fields.Has(assigned, fields.Named(leaf.Keys...)) }
 	switch files := c.options.Values; {
 	case slices.ContainsFunc(leavesOf(values, nil), isAssigned):
 	case len(files) > 0:
 		return c.options.display(c.options.Resolve(files[len(files)-1]))
-	case !c.isFetched && !c.HasValues() && !strings.Contains(fields.JSON(values), ":null"): // among the defaults, a null unsets nothing
+	case !c.isFetched && !c.HasValues() && !strings.Contains(fields.JSON(values), ":null"):
+		// A null rules out the chart's own values file, because among the defaults a null unsets nothing.
 		return path.Join(c.Root, chartutil.ValuesfileName)
 	}
 	return ""

@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// Reach gives, by name, the digest of each file that a build of the folders could read: all below them, and whatever a text in a kustomization there names.
+// Reach gives, by name, the digest of each file that a build of the folders could read: all files below them, and
+// whatever a text in a kustomization there names.
 func (o Options) Reach(tree *Tree, folders []string) map[string][sha256.Size]byte {
 	reached := map[string][sha256.Size]byte{}
 	var visit func(name string)
@@ -38,7 +39,8 @@ func (o Options) Mentioned(tree *Tree, kustomization string) (names []string) {
 	for _, each := range documents {
 		eachText(each.value, func(entry string) {
 			// A generator's file may follow a key.
-			if entry = entry[strings.LastIndex(entry, "=")+1:]; entry != "" {
+			entry = entry[strings.LastIndex(entry, "=")+1:]
+			if entry != "" {
 				names = append(names, path.Join(path.Dir(kustomization), entry))
 			}
 		})

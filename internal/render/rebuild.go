@@ -23,7 +23,8 @@ import (
 // positionKey ties each object that Kustomize gives back to the one that went in.
 const positionKey = "ssa-preflight.invalid/position"
 
-// Rebuild passes the chosen objects through a kustomization that names no file. They keep their places, unless a patch deletes one.
+// Rebuild passes the chosen objects through a kustomization that names no file. The objects keep their places, unless
+// a patch deletes one.
 // The failure is Kustomize's reason, without the values that it may quote. It is the zero Value if there is none.
 func (o Options) Rebuild(
 	objects []model.Object, chosen func(model.Object) bool, settings types.Kustomization,
@@ -31,7 +32,7 @@ func (o Options) Rebuild(
 	rebuilt = slices.Clone(objects)
 	var stream bytes.Buffer
 	var sent []int
-	names := redact.Words{}.Add("noGrp noVer noNs noName", settings.Namespace)
+	names := redact.Words{}.Add(idPlaceholders, settings.Namespace)
 	for index, object := range objects {
 		if object.Problem != nil || object.Manifest.GetName() == "" || !chosen(object) {
 			continue
@@ -40,7 +41,9 @@ func (o Options) Rebuild(
 		if fields.At(marked, fields.Named("metadata", "annotations")) == nil {
 			marked.SetAnnotations(map[string]string{})
 		}
-		if unstructured.SetNestedField(marked.Object, strconv.Itoa(index), "metadata", "annotations", positionKey) == nil { // else the server refuses it
+		// This fails only if the annotations are no map, and the server refuses such an object anyway.
+		err := unstructured.SetNestedField(marked.Object, strconv.Itoa(index), "metadata", "annotations", positionKey)
+		if err == nil {
 			encoded, _ := yaml.Marshal(marked.Object) // it was JSON before
 			stream.Write(append(encoded, "---\n"...))
 			addNames(names, "", marked.Object)
@@ -51,7 +54,9 @@ func (o Options) Rebuild(
 	disk := filesys.MakeFsInMemory()
 	settings.Resources = []string{"objects.yaml"}
 	top, _ := json.Marshal(settings)
-	_, _ = disk.WriteFile("/objects.yaml", stream.Bytes()), disk.WriteFile("/kustomization.yaml", top) // memory does not fail
+	// A write to memory does not fail.
+	_ = disk.WriteFile("/objects.yaml", stream.Bytes())
+	_ = disk.WriteFile("/kustomization.yaml", top)
 	built, err := kustomize(func(disk filesys.FileSystem, folder string) (resmap.ResMap, error) {
 		memory := o.watchMemory("a post-renderer")
 		defer memory.stop()
@@ -68,11 +73,14 @@ func (o Options) Rebuild(
 			return objects, redact.RenderError(errors.New(reason), names.Add(reason), o.Guard)
 		}
 		index, err := strconv.Atoi(resource.GetAnnotations()[positionKey])
-		if err != nil || !slices.Contains(sent, index) || rebuilt[index].Manifest != nil { // a patch has replaced the annotations
+		if err != nil || !slices.Contains(sent, index) || rebuilt[index].Manifest != nil {
+			// A patch has replaced the annotations, so the object is matched by its kind and name.
 			open := seq.Where(sent, func(index int) bool { return rebuilt[index].Manifest == nil })
-			index = open[max(slices.IndexFunc(open, func(index int) bool {
-				return objects[index].Manifest.GetKind() == result.GetKind() && objects[index].Manifest.GetName() == result.GetName()
-			}), 0)]
+			isSame := func(index int) bool {
+				manifest := objects[index].Manifest
+				return manifest.GetKind() == result.GetKind() && manifest.GetName() == result.GetName()
+			}
+			index = open[max(slices.IndexFunc(open, isSame), 0)]
 		}
 		unstructured.RemoveNestedField(result.Object, "metadata", "annotations", positionKey)
 		if len(fields.Or[map[string]any](result.Object, nil, "metadata", "annotations")) == 0 {

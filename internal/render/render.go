@@ -65,11 +65,13 @@ func (c *Chart) Preview(ctx context.Context, installation model.Installation) mo
 		doubt(first.Objects, unanswered)
 	}
 	if installation.ForDrift || unanswered.Problem != nil {
-		first.Objects = PairRerendered(first.Objects, c.render(ctx, installation, now.Add(clockShift), dice{}, asked).Objects, installation.ForDrift)
+		second := c.render(ctx, installation, now.Add(clockShift), dice{}, asked)
+		first.Objects = PairRerendered(first.Objects, second.Objects, installation.ForDrift)
 	}
 	for index, object := range first.Objects {
 		if c.standsIn && object.Masked != nil {
-			first.Objects[index].Rerendered, first.Objects[index].Inexact = object.Masked, new(message.ValuesStandIn.Reason())
+			first.Objects[index].Rerendered = object.Masked
+			first.Objects[index].Inexact = new(message.ValuesStandIn.Reason())
 		}
 	}
 	return first
@@ -94,7 +96,9 @@ func doubt(objects []model.Object, unanswered model.Question) {
 	}
 }
 
-func (c *Chart) render(ctx context.Context, installation model.Installation, now time.Time, rolled dice, asked *lookups) (result model.Rendering) {
+func (c *Chart) render(
+	ctx context.Context, installation model.Installation, now time.Time, rolled dice, asked *lookups,
+) (result model.Rendering) {
 	if c.postRender != nil {
 		defer func() { result.Objects = c.postRender(result.Objects) }()
 	}
@@ -123,7 +127,8 @@ func (c *Chart) render(ctx context.Context, installation model.Installation, now
 	case madeTooMuch() || checkOutput(files) != nil:
 		return fail(message.ChartTooLarge.With(message.Evidence{Detail: errTooMuchOutput.Error()}))
 	case err != nil:
-		names := redact.Words{}.Add("gotpl", installation.Release, installation.Namespace, capabilitiesOf(installation).KubeVersion.Version)
+		kubeVersion := capabilitiesOf(installation).KubeVersion.Version
+		names := redact.Words{}.Add("gotpl", installation.Release, installation.Namespace, kubeVersion)
 		if loaded != nil {
 			namesIn(loaded, c.values, names)
 		}
@@ -135,7 +140,8 @@ func (c *Chart) render(ctx context.Context, installation model.Installation, now
 	var aliasGrowth atomic.Int64
 	source.ChartCRD = true
 	for _, crd := range loaded.CRDObjects() {
-		result.Objects = append(result.Objects, c.objectsOf(crd.Filename, string(crd.File.Data), source, &aliasGrowth)...)
+		objects := c.objectsOf(crd.Filename, string(crd.File.Data), source, &aliasGrowth)
+		result.Objects = append(result.Objects, objects...)
 	}
 	source.ChartCRD = false
 	for _, name := range slices.Sorted(maps.Keys(files)) {
@@ -147,7 +153,9 @@ func (c *Chart) render(ctx context.Context, installation model.Installation, now
 }
 
 // prepare loads the chart again, since processing its dependencies changes it.
-func (c *Chart) prepare(installation model.Installation, result *model.Rendering) (*helmchart.Chart, common.Values, error) {
+func (c *Chart) prepare(
+	installation model.Installation, result *model.Rendering,
+) (*helmchart.Chart, common.Values, error) {
 	loaded, err := c.load()
 	if err != nil {
 		return nil, nil, err
@@ -156,8 +164,10 @@ func (c *Chart) prepare(installation model.Installation, result *model.Rendering
 		loaded.Values = copyOf(c.defaults)
 	}
 	capabilities := capabilitiesOf(installation)
-	if wanted := loaded.Metadata.KubeVersion; wanted != "" && (installation.Blind || !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.String())) {
-		return loaded, nil, fmt.Errorf("chart requires kubeVersion %s which is incompatible with Kubernetes %s", wanted, capabilities.KubeVersion.Version)
+	wanted := loaded.Metadata.KubeVersion
+	if wanted != "" && (installation.Blind || !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.String())) {
+		return loaded, nil, fmt.Errorf("chart requires kubeVersion %s which is incompatible with Kubernetes %s",
+			wanted, capabilities.KubeVersion.Version)
 	}
 	if err := chartutil.ProcessDependencies(loaded, c.values); err != nil {
 		return loaded, nil, err
@@ -228,7 +238,9 @@ func capabilitiesOf(installation model.Installation) *common.Capabilities {
 }
 
 // objectsOf points at the template. Its lines are certain only where the template holds the document as it is.
-func (c *Chart) objectsOf(name, rendered string, source api.Source, aliasGrowth *atomic.Int64) (objects []model.Object) {
+func (c *Chart) objectsOf(
+	name, rendered string, source api.Source, aliasGrowth *atomic.Int64,
+) (objects []model.Object) {
 	_, inChart, _ := strings.Cut(filepath.ToSlash(name), "/")
 	shown, written := c.template(inChart)
 	if shown != "" {

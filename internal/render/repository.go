@@ -25,7 +25,8 @@ type Repository struct {
 	*Tree
 	// Top is the canonical folder of the Tree, and Checkout the one that has the history.
 	Top, Checkout string
-	// Remotes are its addresses, and Branches those that the change may be merged into. Without a history, there are none.
+	// Remotes are the repository's addresses, and Branches those that the change may be merged into.
+	// Both are empty without a Git history.
 	Remotes, Branches []string
 	// Replacements are the values of --source.
 	Replacements map[string]string
@@ -86,9 +87,17 @@ func (o Options) OpenWorkingDir() (*Repository, error) {
 // Before is the same repository in a base, which is read with the given options.
 func (r *Repository) Before(reading Options) (*Repository, error) {
 	up, _ := filepath.Rel(Canonical(r.Dir), r.Top) // both are absolute
-	before := &Repository{Options: reading, Top: filepath.Join(Canonical(reading.Dir), up), Checkout: r.Checkout, Remotes: r.Remotes, Branches: r.Branches, Replacements: r.Replacements}
+	before := &Repository{
+		Options:      reading,
+		Top:          filepath.Join(Canonical(reading.Dir), up),
+		Checkout:     r.Checkout,
+		Remotes:      r.Remotes,
+		Branches:     r.Branches,
+		Replacements: r.Replacements,
+	}
 	if up != "." && Within(before.Top, r.Top) != "" {
-		return nil, fmt.Errorf("the repository's top is above %s, which stands for the working directory; run the check from the top", reading.Dir)
+		return nil, fmt.Errorf("the repository's top is above %s, which stands for the working directory; "+
+			"run the check from the top", reading.Dir)
 	}
 	var err error
 	before.Tree, err = reading.ReadTree(before.Top)
@@ -133,13 +142,14 @@ func cutPrefixFold(text, prefix string) (rest string, found bool) {
 	return text[len(prefix):], true
 }
 
-// Replacement is what --source puts in place of a source with this name or address: a mirror's address, a folder, or nothing.
-// The address of a mirror also stands for all that lies below it.
+// Replacement is what --source puts in place of a source with this name or address: a mirror's address, a folder, or
+// nothing. The address of a mirror also stands for all that lies below it.
 func (r *Repository) Replacement(name, address string) (mirror string, folder *Tree, err error) {
 	to, rest, longest := r.Replacements[name], "", 0
 	for from, each := range r.Replacements {
 		below, fits := cutPrefixFold(hostAndPath(address)+"/", hostAndPath(from)+"/")
-		if fits && address != "" && r.Replacements[name] == "" && len(from) > longest && (below == "" || strings.Contains(each, "://")) {
+		covers := fits && (below == "" || strings.Contains(each, "://"))
+		if covers && address != "" && r.Replacements[name] == "" && len(from) > longest {
 			to, rest, longest = each, strings.TrimSuffix("/"+below, "/"), len(from)
 		}
 	}
@@ -169,7 +179,8 @@ func (r *Repository) Shown(name string) string {
 func (r *Repository) Objects(name, text string) []model.Object {
 	file, _ := r.File(name)
 	documents, _ := r.Cache.decode(text)
-	objects := seq.Flat(documents, func(each decoded) []model.Object { return each.objects(api.Source{File: cmp.Or(file.Shown, name)}) })
+	source := api.Source{File: cmp.Or(file.Shown, name)}
+	objects := seq.Flat(documents, func(each decoded) []model.Object { return each.objects(source) })
 	return seq.Where(objects, func(object model.Object) bool { return object.Problem == nil })
 }
 
@@ -181,13 +192,16 @@ func (r *Repository) Entries(name string) (entries []string) {
 		content, _ := each.value.(map[string]any)
 		for _, key := range []string{"resources", "bases", "components"} {
 			listed, _ := content[key].([]any)
-			entries = append(entries, seq.Map(listed, func(entry any) string { return Clean(filepath.Dir(name) + "/" + fmt.Sprint(entry)) })...)
+			for _, entry := range listed {
+				entries = append(entries, Clean(filepath.Dir(name)+"/"+fmt.Sprint(entry)))
+			}
 		}
 	}
 	return entries
 }
 
-// Outermost gives, for a file, the kustomization files that include it and that no other includes. One that none includes gives itself.
+// Outermost gives, for a file, the kustomization files that include it and that no other includes.
+// For a file that nothing includes, it gives the file itself.
 func (r *Repository) Outermost() func(name string) []string {
 	includers := map[string][]string{}
 	for _, name := range seq.Where(r.Under("."), IsKustomization) {
@@ -202,8 +216,10 @@ func (r *Repository) Outermost() func(name string) []string {
 			if len(includers[waiting[0]]) == 0 {
 				tops = append(tops, waiting[0])
 			}
-			for _, includer := range seq.Where(includers[waiting[0]], func(includer string) bool { return !seen[includer] }) {
-				seen[includer], waiting = true, append(waiting, includer)
+			unseen := seq.Where(includers[waiting[0]], func(includer string) bool { return !seen[includer] })
+			for _, includer := range unseen {
+				seen[includer] = true
+				waiting = append(waiting, includer)
 			}
 		}
 		if tops == nil { // they include each other

@@ -16,7 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// HasValues reports whether the deploy gives the chart any.
+// HasValues reports whether the deploy gives the chart any values.
 func (c *Chart) HasValues() bool { return len(c.values) > 0 }
 
 func copyOf(values map[string]any) map[string]any {
@@ -25,18 +25,22 @@ func copyOf(values map[string]any) map[string]any {
 }
 
 // Reusing is the chart with its values laid over a release's, and withDefaults with that release's defaults too.
-// Helm keeps those in a Secret, so each counts as secret unless the chart, or an object of the release that is no Secret, shows it anyway.
+// Helm keeps those in a Secret, so each value counts as secret unless it is shown anyway, by the chart or by an object
+// of the release that is no Secret.
+// See reuseValues in https://github.com/helm/helm/blob/v4.3.2/pkg/action/upgrade.go
 func (c *Chart) Reusing(record *model.ReleaseRecord, withDefaults bool) *model.Chart {
 	over := func(chart *Chart, given, defaults map[string]any) *Chart {
 		changed := chart.With(commonutil.CoalesceTables(copyOf(chart.values), copyOf(given)))
-		if changed.skipSchema = chart.skipSchema; withDefaults {
+		changed.skipSchema = chart.skipSchema
+		if withDefaults {
 			changed.defaults = commonutil.MergeTables(copyOf(given), copyOf(defaults))
 		}
 		return changed
 	}
-	public, _ := json.Marshal(seq.Where(record.Manifests, func(manifest *unstructured.Unstructured) bool { // they were JSON before
+	notSecrets := seq.Where(record.Manifests, func(manifest *unstructured.Unstructured) bool {
 		return kube.KeyOf(manifest).GroupKind != kube.Secret
-	}))
+	})
+	public, _ := json.Marshal(notSecrets) // they were JSON before
 	if loaded, err := c.load(); err == nil {
 		anyChart(loaded, func(each *helmchart.Chart) bool {
 			own, _ := json.Marshal(each.Values)
@@ -63,7 +67,11 @@ func (c *Chart) Reusing(record *model.ReleaseRecord, withDefaults bool) *model.C
 		masked = c.masked
 	}
 	masked = over(masked, mask(record.Values), mask(record.Defaults))
-	if masked.skipSchema = true; c.masked != nil || !reflect.DeepEqual(masked.values, reusing.values) || !reflect.DeepEqual(masked.defaults, reusing.defaults) {
+	masked.skipSchema = true
+	hidesNothing := c.masked == nil &&
+		reflect.DeepEqual(masked.values, reusing.values) &&
+		reflect.DeepEqual(masked.defaults, reusing.defaults)
+	if !hidesNothing {
 		reusing.masked = masked
 	}
 	return reusing.ForUnit()

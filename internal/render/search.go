@@ -13,7 +13,8 @@ import (
 type Setting struct {
 	File string
 	Line int
-	// Keys lead to it, without list positions. They go on into a text that is YAML itself, and along a JSON patch's path.
+	// Keys lead to the value, without list positions. They go on into a text that is YAML itself, and along a JSON
+	// patch's path.
 	Keys  []string
 	Value string
 	// Kind and Name are those of the nearest document around it that has any.
@@ -63,15 +64,19 @@ func collect(text string, firstLine int, around Setting, into *[]Setting) {
 			for index := 0; index < len(node.Content); index += 2 {
 				inner, keys := at, []string{node.Content[index].Value}
 				if keys[0] == "value" && member(node, "op").Value != "" {
-					keys = slices.DeleteFunc(strings.Split(member(node, "path").Value, "/"), func(key string) bool { return strings.Trim(key, "0123456789-") == "" })
+					isListPosition := func(key string) bool { return strings.Trim(key, "0123456789-") == "" }
+					keys = slices.DeleteFunc(strings.Split(member(node, "path").Value, "/"), isListPosition)
 				} else if keys[0] == "patch" && member(node, "target").Kind == yaml.MappingNode {
-					inner.Kind, inner.Name = member(member(node, "target"), "kind").Value, member(member(node, "target"), "name").Value
+					target := member(node, "target")
+					inner.Kind, inner.Name = member(target, "kind").Value, member(target, "name").Value
 				}
 				inner.Keys = slices.Concat(at.Keys, keys)
 				visit(node.Content[index+1], inner)
 			}
 		default:
-			if at.Line, at.Value = firstLine+node.Line-1, node.Value; node.Style == yaml.LiteralStyle {
+			at.Line = firstLine + node.Line - 1
+			at.Value = node.Value
+			if node.Style == yaml.LiteralStyle {
 				collect(node.Value, at.Line+1, at, into)
 			} else if strings.Contains(node.Value, "\n") || at.EndsIn([]string{"patch"}) == 1 {
 				// The lines of a quoted or folded text are not the file's, so all of it is placed at its start.

@@ -16,14 +16,17 @@ import (
 )
 
 const (
-	// maxSteps bounds the rounds of loops and the calls of templates in one render. A count gives the same answer on a busy machine; a clock would not.
+	// maxSteps bounds the rounds of loops and the calls of templates in one render. A count gives the same answer on a
+	// busy machine; a clock would not.
 	maxSteps     = 1_000_000
 	stepFunction = "_step"
 )
 
-var errTooManySteps = fmt.Errorf("its loops and named templates run more than the limit of %d times; look for a count that is too large, or a template that calls itself", maxSteps)
+var errTooManySteps = fmt.Errorf("its loops and named templates run more than the limit of %d times; "+
+	"look for a count that is too large, or a template that calls itself", maxSteps)
 
-// countSteps makes the chart's templates fail past maxSteps. finish puts them back as they were, and says whether that happened.
+// countSteps makes the chart's templates fail past maxSteps. finish puts the templates back as they were, and reports
+// whether the limit was passed.
 // Helm's engine has no hook for this, so each body that can repeat is given a call that prints nothing.
 func countSteps(chart *helmchart.Chart, functions template.FuncMap) (finish func() (passed bool)) {
 	steps := 0
@@ -53,7 +56,8 @@ func countSteps(chart *helmchart.Chart, functions template.FuncMap) (finish func
 
 var trimMarker = regexp.MustCompile(`\s-$`)
 
-// withSteps turns {{ range . -}} into {{ range .}}{{_step -}}, which keeps every line's number, and trims the same space.
+// withSteps turns {{ range . -}} into {{ range .}}{{_step -}}, which keeps every line's number, and trims the same
+// space.
 func withSteps(text string) string {
 	tree, defined := parse.New(stepFunction), map[string]*parse.Tree{}
 	tree.Mode = parse.SkipFuncCheck | parse.ParseComments

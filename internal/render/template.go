@@ -31,7 +31,8 @@ func (o Options) Template(ctx context.Context, files *ChartFiles, run Templating
 		inputs [sha256.Size]byte
 	}
 	digest := sha256.New()
-	_ = json.NewEncoder(digest).Encode([]any{run.Settings.Values, run.Settings.SkipSchema, run.Settings.Place}) // loading the chart reports it
+	settings := []any{run.Settings.Values, run.Settings.SkipSchema, run.Settings.Place}
+	_ = json.NewEncoder(digest).Encode(settings) // loading the chart reports values that do not encode
 	for _, file := range files.files {
 		_, _ = fmt.Fprintf(digest, "%q %q %d %s", file.Name, files.Origins[file.Name].Shown, len(file.Data), file.Data)
 	}
@@ -40,14 +41,17 @@ func (o Options) Template(ctx context.Context, files *ChartFiles, run Templating
 		chart, err := o.ChartOf(files, run.Settings)
 		if err != nil {
 			problem := message.ChartInvalid.With(message.Evidence{Name: files.Name, Err: err})
-			return model.Rendering{Objects: []model.Object{{Source: api.Source{File: run.Settings.Place.File, Line: run.Settings.Place.Line}, Problem: problem}}}
+			source := api.Source{File: run.Settings.Place.File, Line: run.Settings.Place.Line}
+			return model.Rendering{Objects: []model.Object{{Source: source, Problem: problem}}}
 		}
 		return chart.Preview(ctx, run.Installation)
 	})
 	rendering.TooLargeToRecord = false
 	rendering.Objects = seq.Where(rendering.Objects, func(object model.Object) bool {
 		events, _ := fields.At(object.Manifest, fields.Named("metadata", "annotations", "helm.sh/hook")).(string)
-		skipped := (run.SkipCRDs && object.Source.ChartCRD) || (run.SkipHooks && events != "") || (run.SkipTests && strings.Contains(events, "test"))
+		skipped := (run.SkipCRDs && object.Source.ChartCRD) ||
+			(run.SkipHooks && events != "") ||
+			(run.SkipTests && strings.Contains(events, "test"))
 		return !skipped
 	})
 	return rendering
@@ -62,7 +66,8 @@ func (c *ChartFiles) Names() []string {
 	return names
 }
 
-// PairRerendered ties each object to its form in a second render. For a drift scan, one that has none there is given up.
+// PairRerendered ties each object to its form in a second render. A drift scan gives up on an object that the second
+// render lacks.
 func PairRerendered(objects, second []model.Object, forDrift bool) []model.Object {
 	byKey := map[kube.Key]*unstructured.Unstructured{}
 	for _, manifest := range model.Manifests(second) {
@@ -70,7 +75,8 @@ func PairRerendered(objects, second []model.Object, forDrift bool) []model.Objec
 	}
 	return seq.Map(objects, func(object model.Object) model.Object {
 		if object.Problem == nil {
-			if object.Rerendered = byKey[kube.KeyOf(object.Manifest)]; object.Rerendered == nil && forDrift {
+			object.Rerendered = byKey[kube.KeyOf(object.Manifest)]
+			if object.Rerendered == nil && forDrift {
 				object.Problem = message.VolatileName.Problem()
 			}
 		}

@@ -37,7 +37,12 @@ func TextOf(o model.Object) *Text {
 	for _, index := range o.Source.Items {
 		text.prefix = append(text.prefix, fields.Named("items")[0], fieldpath.PathElement{Index: &index})
 	}
-	whole := yamledit.Document{Text: o.Source.Text, Line: max(o.Source.TextLine, 1), Offset: o.Source.TextOffset, ListItem: o.Source.InList}
+	whole := yamledit.Document{
+		Text:     o.Source.Text,
+		Line:     max(o.Source.TextLine, 1),
+		Offset:   o.Source.TextOffset,
+		ListItem: o.Source.InList,
+	}
 	text.tree = sync.OnceValue(whole.Parse)
 	text.written = sync.OnceValue(func() any {
 		if o.Source.Renderer != api.RendererKustomize {
@@ -57,7 +62,8 @@ func (s *Text) asWritten(paths ...fields.Path) []fields.Path {
 		if len(path) != 2 || fields.Name(path, 0) != "data" || !fields.Has(s.Manifest.Object, twin) {
 			return []fields.Path{path}
 		}
-		return seq.Where([]fields.Path{twin, path}, func(each fields.Path) bool { return fields.Has(s.Manifest.Object, each) })
+		isStated := func(each fields.Path) bool { return fields.Has(s.Manifest.Object, each) }
+		return seq.Where([]fields.Path{twin, path}, isStated)
 	})
 }
 
@@ -96,7 +102,8 @@ func (s *Text) deletions(paths []fields.Path) []yamledit.Span {
 		return nil
 	}
 	_, positions := fields.Without(s.Manifest.Object, paths)
-	return s.tree().Deletions(seq.Map(positions, func(position fields.Path) fields.Path { return slices.Concat(s.prefix, position) }))
+	inDocument := func(position fields.Path) fields.Path { return slices.Concat(s.prefix, position) }
+	return s.tree().Deletions(seq.Map(positions, inDocument))
 }
 
 // Edits delete the fields from the file. There are none if no simple edit does that.
@@ -126,7 +133,9 @@ func (s *Text) Removal(paths []fields.Path, hidden Mask) message.Remedy {
 			evidence.Snippet = s.Patch(paths)
 			return message.UnsetInValues.With(evidence)
 		} else if paths[0].Equals(fields.Replicas) {
-			evidence.Snippet = "{{- if not .Values.autoscaling.enabled }}\nreplicas: {{ .Values.replicaCount }}\n{{- end }}"
+			evidence.Snippet = "{{- if not .Values.autoscaling.enabled }}\n" +
+				"replicas: {{ .Values.replicaCount }}\n" +
+				"{{- end }}"
 			return message.GuardReplicas.With(evidence)
 		}
 		return message.StopRendering.With(evidence)
@@ -163,7 +172,8 @@ func (s *Text) WrittenName() string {
 
 // PatchOf is the entry of a kustomization that applies the operations to the object.
 func (s *Text) PatchOf(operations []fields.Operation) string {
-	patch := fmt.Sprintf("patches:\n  - target:\n      kind: %s\n      name: %s\n    patch: |-", escape.YAML(s.Manifest.GetKind()), escape.YAML(s.WrittenName()))
+	kind, name := escape.YAML(s.Manifest.GetKind()), escape.YAML(s.WrittenName())
+	patch := fmt.Sprintf("patches:\n  - target:\n      kind: %s\n      name: %s\n    patch: |-", kind, name)
 	for _, each := range operations {
 		patch += "\n      - op: " + each.Op + "\n        path: " + escape.YAML(each.Path)
 		if each.Value != nil {
@@ -178,7 +188,8 @@ func (s *Text) diff(paths []fields.Path, hidden Mask) string {
 	var edits []udiff.Edit
 	for _, span := range s.deletions(paths) {
 		edits = append(edits, udiff.Edit{Start: span.Start, End: span.End})
-		if hidden == MaskNeighbours && (s.Source.Text[span.End-1] != '\n' || s.Source.Text[max(span.Start-1, 0)] != '\n') {
+		text := s.Source.Text
+		if hidden == MaskNeighbours && (text[span.End-1] != '\n' || text[max(span.Start-1, 0)] != '\n') {
 			hidden = MaskValues // neighbours share the line
 		}
 	}

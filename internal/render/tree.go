@@ -19,7 +19,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 )
 
-// Tree is files by name, as a controller sees them in its copy of a source. It follows no link unless asked, and none that leads out of it.
+// Tree is files by name, as a controller sees them in its copy of a source. It follows no link unless asked, and never
+// a link that leads out of the tree.
 type Tree struct {
 	files map[string]model.File
 	names []string
@@ -57,7 +58,8 @@ func FetchedTree(folder string) (*Tree, error) {
 func readTree(top string, excluded []string, show func(path string) string) (*Tree, error) {
 	files, links := map[string]model.File{}, map[string]string{}
 	err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-		passed := path != top && (entry.Name() == ".git" || entry.Name() == "node_modules" || slices.Contains(excluded, path))
+		passed := path != top &&
+			(entry.Name() == ".git" || entry.Name() == "node_modules" || slices.Contains(excluded, path))
 		switch {
 		case passed && entry.IsDir():
 			return filepath.SkipDir
@@ -137,14 +139,15 @@ func (t *Tree) Reader(folder string) func(name string) (Written, bool) {
 // ChartAround names the folder of the outermost chart whose templates or dependencies hold the file, or is empty.
 func (t *Tree) ChartAround(name string) (chart string) {
 	for folder := path.Dir(name); folder != "."; folder = path.Dir(folder) {
-		if _, isChart := t.files[path.Join(path.Dir(folder), "Chart.yaml")]; isChart && slices.Contains([]string{"templates", "charts"}, path.Base(folder)) {
+		_, isChart := t.files[path.Join(path.Dir(folder), "Chart.yaml")]
+		if isChart && slices.Contains([]string{"templates", "charts"}, path.Base(folder)) {
 			chart = path.Dir(folder)
 		}
 	}
 	return chart
 }
 
-// IsFolder is false for an empty one, which Git does not keep.
+// IsFolder reports whether the name is a folder. An empty folder does not count, since Git does not keep it.
 func (t *Tree) IsFolder(name string) bool { return name == "." || len(t.Under(name)) > 0 }
 
 // Text reads a file.
@@ -163,7 +166,7 @@ func (t *Tree) Bytes(name string) (string, error) {
 	return t.Text(name)
 }
 
-// Read reads a file that a deploy needs, and that a message would call what.
+// Read reads a file that a deploy needs. what is the file's role in a message, such as "values file".
 func (t *Tree) Read(what, name string) (Written, *message.Problem) {
 	text, err := t.Text(name)
 	if errors.Is(err, os.ErrNotExist) {
@@ -182,14 +185,17 @@ func (t *Tree) Derived(purpose string, derive func() map[string]model.File) *Tre
 
 // KustomizationIn names the folder's kustomization file, or is empty.
 func (t *Tree) KustomizationIn(folder string) string {
-	return seq.First(seq.Map(kustomizationNames, func(name string) string { return path.Join(folder, name) }), func(name string) bool {
-		return t.files[name].Path != ""
-	})
+	candidates := seq.Map(kustomizationNames, func(name string) string { return path.Join(folder, name) })
+	return seq.First(candidates, func(name string) bool { return t.files[name].Path != "" })
 }
 
 // Differs reports whether anything at or below the name is not as in the other tree.
 func (t *Tree) Differs(other *Tree, name string) bool {
-	return !slices.Equal(t.Under(name), other.Under(name)) || slices.ContainsFunc(append([]string{name}, t.Under(name)...), func(name string) bool {
+	below := t.Under(name)
+	if !slices.Equal(below, other.Under(name)) {
+		return true
+	}
+	return slices.ContainsFunc(append([]string{name}, below...), func(name string) bool {
 		now, _ := t.Text(name)
 		then, _ := other.Text(name)
 		return now != then

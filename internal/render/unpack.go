@@ -28,7 +28,8 @@ func (d decoded) objects(source api.Source) []model.Object {
 	source.Line, source.Text, source.TextLine, source.TextOffset = d.FirstLine(), d.Text, d.Line, d.Offset
 	if d.err != nil {
 		source.Line = d.err.Line
-		return []model.Object{{Source: source, Problem: message.DoesNotParse.With(message.Evidence{Detail: d.err.Message})}}
+		problem := message.DoesNotParse.With(message.Evidence{Detail: d.err.Message})
+		return []model.Object{{Source: source, Problem: problem}}
 	}
 	objects := unpack(d.value, source, nil, sync.OnceValue(d.Parse))
 	if template := helmSource.FindStringSubmatch(d.Text); template != nil {
@@ -63,16 +64,19 @@ func unpack(value any, source api.Source, at fields.Path, tree func() yamledit.T
 		// The items of a typed list, such as a raw API answer, leave their kind to the list.
 		if entry, isMap := item.(map[string]any); isMap && entry["kind"] == nil && entry["apiVersion"] == nil {
 			entry = maps.Clone(entry)
-			entry["apiVersion"], entry["kind"] = manifest.GetAPIVersion(), strings.TrimSuffix(manifest.GetKind(), "List")
+			entry["apiVersion"] = manifest.GetAPIVersion()
+			entry["kind"] = strings.TrimSuffix(manifest.GetKind(), "List")
 			item = entry
 		}
 		inner, own := source, places[index].Own
 		inner.Line = places[index].Line
 		if own.Text == "" {
 			inner.Items = append(slices.Clone(source.Items), index)
-			objects = append(objects, unpack(item, inner, append(at.Copy(), fieldpath.PathElement{Index: &index}), tree)...)
+			position := append(at.Copy(), fieldpath.PathElement{Index: &index})
+			objects = append(objects, unpack(item, inner, position, tree)...)
 		} else {
-			inner.Text, inner.TextLine, inner.TextOffset, inner.Items, inner.InList = own.Text, own.Line, own.Offset, nil, true
+			inner.Text, inner.TextLine, inner.TextOffset = own.Text, own.Line, own.Offset
+			inner.Items, inner.InList = nil, true
 			objects = append(objects, unpack(item, inner, nil, sync.OnceValue(own.Parse))...)
 		}
 	}

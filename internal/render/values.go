@@ -21,7 +21,7 @@ import (
 // Assignments are Helm's --set-json, --set, --set-string, --set-file and --set-literal, which it applies in this order.
 type Assignments struct{ JSON, Set, String, File, Literal []string }
 
-// Count is how many there are.
+// Count is the number of assignment flags.
 func (a Assignments) Count() int {
 	return len(a.JSON) + len(a.Set) + len(a.String) + len(a.File) + len(a.Literal)
 }
@@ -84,7 +84,8 @@ func (o Options) mergeValues() (map[string]any, error) {
 	values := map[string]any{}
 	for _, file := range o.Values {
 		if strings.Contains(file, "://") || file == model.Stdin {
-			return nil, errors.New("values are read only from files; save those from an address or a pipe in an earlier step")
+			return nil, errors.New("values are read only from files; " +
+				"save those from an address or a pipe in an earlier step")
 		} else if err := o.Confine(o.Resolve(file)); err != nil {
 			return nil, err
 		}

@@ -24,7 +24,7 @@ type files interface {
 	// identity is the same for every path to one file. shown is empty for one that is no part of the checkout.
 	identity(path string) string
 	shown(path string) string
-	// prefix is what an error's paths need not start with.
+	// prefix is the start of a path that error messages leave out.
 	prefix() string
 	inflate(location string, kustomization *types.Kustomization) (changed bool, err error)
 }
@@ -106,7 +106,8 @@ func (d *watchedDisk) read(path string) ([]byte, error) {
 	}
 	var top types.Kustomization
 	if !isKustomization || top.Unmarshal([]byte(text)) != nil {
-		return d.files.ReadFile(path) // a generator takes the bytes as they are, and Kustomize says what is wrong with its own file
+		// A generator takes the bytes as they are, and Kustomize itself says what is wrong with a kustomization.
+		return d.files.ReadFile(path)
 	}
 	isRewritten, err := d.keepLocal(path, &top)
 	if err != nil {
@@ -122,7 +123,8 @@ func (d *watchedDisk) read(path string) ([]byte, error) {
 		return d.files.ReadFile(path)
 	}
 	d.rootFile, d.isComponent = path, top.Kind == types.ComponentKind
-	if d.askedForOrigins = slices.Contains(top.BuildMetadata, types.OriginAnnotations); !d.askedForOrigins {
+	d.askedForOrigins = slices.Contains(top.BuildMetadata, types.OriginAnnotations)
+	if !d.askedForOrigins {
 		top.BuildMetadata = append(top.BuildMetadata, types.OriginAnnotations)
 	}
 	return yaml.Marshal(top)
@@ -133,7 +135,8 @@ func (d *watchedDisk) admit(path, text string, isKustomization bool) error {
 	identity, name := d.identity(path), d.name(path)
 	d.reads[identity]++
 	if d.reads[identity] > maxInclusions {
-		return fmt.Errorf("%s is included more than the limit of %d times; look for overlays that each include the next twice", name, maxInclusions)
+		return fmt.Errorf("%s is included more than the limit of %d times; "+
+			"look for overlays that each include the next twice", name, maxInclusions)
 	} else if d.reads[identity] == 1 {
 		d.memory.allowFor(len(text))
 		d.order = append(d.order, identity)
