@@ -24,9 +24,10 @@ const (
 )
 
 var (
-	// ErrNotCached is the answer to what only a request could tell, when none may be sent.
+	// ErrNotCached means that the answer needs a request, and the Fetcher is offline.
 	ErrNotCached = errors.New("it is not in the cache")
-	errTooLarge  = fmt.Errorf("it is larger than the limit of %d MB, or %d MB unpacked", maxDownload>>20, maxUnpacked>>20)
+	errTooLarge  = fmt.Errorf("it is larger than the limit of %d MB, or %d MB unpacked",
+		maxDownload>>20, maxUnpacked>>20)
 )
 
 // Fetcher is one run's access to remote sources.
@@ -64,12 +65,15 @@ func (f *Fetcher) Offline() *Fetcher {
 type question struct {
 	text   string
 	format format
-	// isFixed is set when it always has the same answer, so that the cache's is enough.
+	// isFixed is set when the question always has the same answer, so that a cached answer needs no request.
 	isFixed bool
 }
 
-// answer asks once in a run.
-func (f *Fetcher) answer(ctx context.Context, q question, ask func(context.Context) (Artifact, error)) (Artifact, error) {
+// answer calls ask at most once in a run for each question. It tries the cache first if the Fetcher is offline, or if
+// the answer cannot change.
+func (f *Fetcher) answer(
+	ctx context.Context, q question, ask func(context.Context) (Artifact, error),
+) (Artifact, error) {
 	if f.offline || q.isFixed {
 		if artifact, known := f.recall(q.text, q.format); known {
 			return artifact, nil

@@ -41,7 +41,8 @@ func (r GitReference) choose(references map[string]plumbing.Hash) (plumbing.Hash
 	case r.Commit != "":
 		return plumbing.NewHash(r.Commit), nil
 	case r.Name != "":
-		name = cmp.Or(seq.First([]string{"refs/heads/" + r.Name, "refs/tags/" + r.Name}, func(full string) bool { return !references[full].IsZero() }), r.Name)
+		exists := func(full string) bool { return !references[full].IsZero() }
+		name = cmp.Or(seq.First([]string{"refs/heads/" + r.Name, "refs/tags/" + r.Name}, exists), r.Name)
 		if _, err := semver.NewConstraint(name); err == nil && references[name].IsZero() {
 			return GitReference{Semver: name}.choose(references)
 		}
@@ -71,7 +72,8 @@ func (r GitReference) choose(references map[string]plumbing.Hash) (plumbing.Hash
 func (f *Fetcher) Git(ctx context.Context, address string, reference GitReference) (Artifact, error) {
 	origin, err := url.Parse(address)
 	if err != nil || (origin.Scheme != "https" && origin.Scheme != "http") {
-		return Artifact{}, errors.New("only HTTPS is used for Git, and no SSH key; give --source a checkout of it, or its https:// address")
+		return Artifact{}, errors.New("only HTTPS is used for Git, and no SSH key; " +
+			"give --source a checkout of it, or its https:// address")
 	}
 	asked := question{fmt.Sprintf("git %q %q", redact.Address(address), reference), anyArchive, reference.Commit != ""}
 	return f.answer(ctx, asked, func(ctx context.Context) (Artifact, error) {
@@ -82,8 +84,11 @@ func (f *Fetcher) Git(ctx context.Context, address string, reference GitReferenc
 		switch answer, answered := errors.AsType[*githttp.Err](err); {
 		case answered:
 			err = refused(origin.Host, answer.StatusCode(), "")
-		case errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed), errors.Is(err, transport.ErrRepositoryNotFound):
-			err = fmt.Errorf("%s does not have it, or wants a password; if it is private, give --source a checkout of it", origin.Host)
+		case errors.Is(err, transport.ErrAuthenticationRequired),
+			errors.Is(err, transport.ErrAuthorizationFailed),
+			errors.Is(err, transport.ErrRepositoryNotFound):
+			err = fmt.Errorf("%s does not have it, or wants a password; "+
+				"if it is private, give --source a checkout of it", origin.Host)
 		}
 		return artifact, err
 	})
@@ -113,9 +118,11 @@ func (f *Fetcher) clone(ctx context.Context, origin *url.URL, reference GitRefer
 		request := packp.NewUploadPackRequest()
 		request.Wants = []plumbing.Hash{wanted}
 		if offer.Capabilities.Supports(capability.Shallow) {
-			request.Depth, _ = packp.DepthCommits(1), request.Capabilities.Set(capability.Shallow) // it fails only on arguments
+			request.Depth = packp.DepthCommits(1)
+			_ = request.Capabilities.Set(capability.Shallow) // it fails only on arguments
 		}
-		if reference.Commit != "" && !offer.Capabilities.Supports(capability.AllowReachableSHA1InWant) { // only a whole history then has it
+		if reference.Commit != "" && !offer.Capabilities.Supports(capability.AllowReachableSHA1InWant) {
+			// This server does not send a commit by its hash, so we fetch the whole history of every branch.
 			request.Depth, request.Wants = packp.DepthCommits(0), nil
 			for name, tip := range offer.References {
 				if plumbing.ReferenceName(name).IsBranch() {
@@ -127,7 +134,9 @@ func (f *Fetcher) clone(ctx context.Context, origin *url.URL, reference GitRefer
 		if err != nil {
 			return nil, func() {}, err
 		}
-		objects := filesystem.NewStorageWithOptions(osfs.New(folder), gitcache.NewObjectLRU(16*gitcache.MiByte), filesystem.Options{LargeObjectThreshold: 1 << 20})
+		recent := gitcache.NewObjectLRU(16 * gitcache.MiByte)
+		options := filesystem.Options{LargeObjectThreshold: 1 << 20}
+		objects := filesystem.NewStorageWithOptions(osfs.New(folder), recent, options)
 		pack, err := session.UploadPack(ctx, request)
 		if err == nil {
 			err = cmp.Or(packfile.UpdateObjectStorage(objects, pack), pack.Close())
@@ -142,16 +151,20 @@ func (f *Fetcher) Local(checkout string, reference GitReference) (Artifact, bool
 	if err != nil || (reference.Commit == "" && (reference.Tag == "" || reference.Name+reference.Semver != "")) {
 		return Artifact{}, false
 	}
-	wanted, err := repository.ResolveRevision(plumbing.Revision(cmp.Or(reference.Commit, plumbing.NewTagReferenceName(reference.Tag).String())))
+	revision := cmp.Or(reference.Commit, plumbing.NewTagReferenceName(reference.Tag).String())
+	wanted, err := repository.ResolveRevision(plumbing.Revision(revision))
 	if err != nil {
 		return Artifact{}, false
 	}
-	artifact, err := f.export(*wanted, func() (storer.EncodedObjectStorer, func(), error) { return repository.Storer, func() {}, nil })
+	open := func() (storer.EncodedObjectStorer, func(), error) { return repository.Storer, func() {}, nil }
+	artifact, err := f.export(*wanted, open)
 	return artifact, err == nil
 }
 
 // export packs the files of a commit or a tag, and calls open only if the cache lacks them.
-func (f *Fetcher) export(wanted plumbing.Hash, open func() (objects storer.EncodedObjectStorer, done func(), err error)) (Artifact, error) {
+func (f *Fetcher) export(
+	wanted plumbing.Hash, open func() (objects storer.EncodedObjectStorer, done func(), err error),
+) (Artifact, error) {
 	asked := "commit " + wanted.String()
 	if artifact, known := f.recall(asked, anyArchive); known {
 		return artifact, nil
@@ -190,7 +203,8 @@ func pack(commit *object.Commit, into io.Writer) error {
 			return nil
 		}
 		content, err := file.Reader()
-		if err := cmp.Or(err, archive.WriteHeader(&tar.Header{Name: file.Name, Size: file.Size, Mode: 0o644})); err != nil {
+		header := &tar.Header{Name: file.Name, Size: file.Size, Mode: 0o644}
+		if err := cmp.Or(err, archive.WriteHeader(header)); err != nil {
 			return err
 		}
 		_, err = io.Copy(archive, content)

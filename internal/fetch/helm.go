@@ -37,12 +37,14 @@ func (f *Fetcher) Chart(ctx context.Context, repository, name, version string) (
 	}
 	origin, err := url.Parse(repository)
 	if err != nil || (origin.Scheme != "https" && origin.Scheme != "http") {
-		return Artifact{}, errors.New("it starts with none of https://, http:// and oci://, and is no name from helm repo add")
+		return Artifact{}, errors.New("it starts with none of https://, http:// and oci://, " +
+			"and is no name from helm repo add")
 	}
 	asking := func(version string) string {
 		return fmt.Sprintf("chart %q %q %q", redact.Address(repository), name, version)
 	}
-	return f.answer(ctx, question{asking(version), chartArchive, isExact(version)}, func(ctx context.Context) (Artifact, error) {
+	asked := question{asking(version), chartArchive, isExact(version)}
+	return f.answer(ctx, asked, func(ctx context.Context) (Artifact, error) {
 		client := f.signedIn(origin, cmp.Or(origin.User, savedForHelm(origin)))
 		index, _ := f.indexes.LoadOrStore(repository, sync.OnceValues(func() (string, error) {
 			var text strings.Builder
@@ -102,7 +104,8 @@ func download(ctx context.Context, client *http.Client, address *url.URL, into i
 // refused leaves out the server's own words, which could be anything.
 func refused(host string, status int, login string) error {
 	if status == http.StatusUnauthorized || status == http.StatusForbidden {
-		return fmt.Errorf("%s answered %d %s; if it is private, sign in first with %s", host, status, http.StatusText(status), login)
+		return fmt.Errorf("%s answered %d %s; if it is private, sign in first with %s",
+			host, status, http.StatusText(status), login)
 	}
 	return fmt.Errorf("%s answered %d %s", host, status, http.StatusText(status))
 }
@@ -129,7 +132,8 @@ func Saved(repository string) string {
 
 func savedForHelm(origin *url.URL) *url.Userinfo {
 	for _, repository := range savedRepositories() {
-		if redact.Address(repository.URL) == redact.Address(origin.String()) && repository.Username+repository.Password != "" {
+		sameAddress := redact.Address(repository.URL) == redact.Address(origin.String())
+		if sameAddress && repository.Username+repository.Password != "" {
 			return url.UserPassword(repository.Username, repository.Password)
 		}
 	}
@@ -163,12 +167,15 @@ type IndexEntry struct {
 
 // FindInIndex picks a chart's version from the text of an index.yaml.
 func FindInIndex(text, name, version string) (IndexEntry, error) {
-	// Decoding takes thirty times an index's size, and some have tens of MB. So only the chart's own lines are, where Helm has laid them out.
-	if own := regexp.MustCompile(`(?m)^  ` + regexp.QuoteMeta(name) + `:\r?\n(?:(?:  [ -].*|\s*)\n)*(?:  [ -].*)?`).FindString(text); own != "" && !strings.Contains(own, ": *") {
+	// Decoding takes thirty times an index's size, and some indexes have tens of MB. So if the index has Helm's own
+	// layout, only the chart's lines are decoded, unless they use a YAML alias.
+	chartLines := regexp.MustCompile(`(?m)^  ` + regexp.QuoteMeta(name) + `:\r?\n(?:(?:  [ -].*|\s*)\n)*(?:  [ -].*)?`)
+	if own := chartLines.FindString(text); own != "" && !strings.Contains(own, ": *") {
 		text = "entries:\n" + own
 	}
 	var index struct{ Entries map[string][]IndexEntry }
-	if yamledit.Entries(text) > yamledit.MaxEntries || yaml.Unmarshal([]byte(text), &index) != nil || index.Entries == nil {
+	tooLarge := yamledit.Entries(text) > yamledit.MaxEntries
+	if tooLarge || yaml.Unmarshal([]byte(text), &index) != nil || index.Entries == nil {
 		return IndexEntry{}, errors.New("its index.yaml is no index of charts, or too large a one")
 	}
 	entries := seq.Where(index.Entries[name], func(entry IndexEntry) bool { return len(entry.URLs) > 0 })

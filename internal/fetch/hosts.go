@@ -26,17 +26,23 @@ type Hosts []string
 type Refusal struct{ Host, Reason string }
 
 func (r Refusal) Error() string {
-	return fmt.Sprintf("%s is %s, which a pull request could use to reach into this network; if you trust it, pass --allow-host %s", r.Host, r.Reason, escape.Shell(r.Host))
+	return fmt.Sprintf("%s is %s, which a pull request could use to reach into this network; "+
+		"if you trust it, pass --allow-host %s", r.Host, r.Reason, escape.Shell(r.Host))
 }
 
 func (h Hosts) allow(target *url.URL) bool {
 	return slices.ContainsFunc(h, func(entry string) bool {
-		return strings.EqualFold(strings.Trim(entry, "[]"), target.Hostname()) || strings.EqualFold(entry, hostAndPort(target))
+		sameHost := strings.EqualFold(strings.Trim(entry, "[]"), target.Hostname())
+		return sameHost || strings.EqualFold(entry, hostAndPort(target))
 	})
 }
 
 func hostAndPort(target *url.URL) string {
-	return net.JoinHostPort(strings.ToLower(target.Hostname()), cmp.Or(target.Port(), map[string]string{"http": "80"}[target.Scheme], "443"))
+	defaultPort := "443"
+	if target.Scheme == "http" {
+		defaultPort = "80"
+	}
+	return net.JoinHostPort(strings.ToLower(target.Hostname()), cmp.Or(target.Port(), defaultPort))
 }
 
 // reserved are not public either, though package netip has no name for them. Some clouds serve credentials there.
@@ -48,7 +54,12 @@ var reserved = seq.Map([]string{
 // translated addresses end in the IPv4 address that a gateway sends them on to.
 var translated = netip.MustParsePrefix("64:ff9b::/96")
 
-// Judge is the rule on hosts. The address is the one that a connection is about to be made to, or zero before that is known.
+func isReserved(address netip.Addr) bool {
+	return slices.ContainsFunc(reserved, func(block netip.Prefix) bool { return block.Contains(address) })
+}
+
+// Judge refuses a host that a pull request may not send us to. The address is the one that a connection is about to
+// be made to, or zero before that is known.
 func (h Hosts) Judge(target *url.URL, address netip.Addr) error {
 	address = address.WithZone("").Unmap()
 	if translated.Contains(address) {
@@ -66,7 +77,7 @@ func (h Hosts) Judge(target *url.URL, address netip.Addr) error {
 		refusal.Reason = "a loopback address"
 	case address.IsLinkLocalUnicast():
 		refusal.Reason = "a link-local address"
-	case address.IsPrivate() || !address.IsGlobalUnicast() || slices.ContainsFunc(reserved, func(block netip.Prefix) bool { return block.Contains(address) }):
+	case address.IsPrivate() || !address.IsGlobalUnicast() || isReserved(address):
 		refusal.Reason = "a private address"
 	default:
 		return nil
@@ -107,7 +118,8 @@ func (g *guarded) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// judgeByName is all that can be done when a proxy makes the connection. A name that only the proxy knows is left to it.
+// judgeByName judges the addresses that the host's name resolves to, which is all that we can do when a proxy makes
+// the connection. A name that only the proxy can resolve is left to the proxy.
 func (g *guarded) judgeByName(ctx context.Context, target *url.URL) error {
 	addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", target.Hostname())
 	return cmp.Or(seq.Map(addresses, func(address netip.Addr) error { return g.hosts.Judge(target, address) })...)
@@ -139,7 +151,8 @@ func (f *Fetcher) signedIn(origin *url.URL, user *url.Userinfo) *http.Client {
 		request = request.Clone(request.Context())
 		request.Header.Del("Authorization")
 		request.Header.Del("Referer")
-		if password, _ := user.Password(); user != nil && request.URL.Scheme == origin.Scheme && hostAndPort(request.URL) == hostAndPort(origin) {
+		if user != nil && request.URL.Scheme == origin.Scheme && hostAndPort(request.URL) == hostAndPort(origin) {
+			password, _ := user.Password()
 			request.SetBasicAuth(user.Username(), password)
 		}
 		return f.transport.RoundTrip(request)

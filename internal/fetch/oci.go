@@ -30,7 +30,8 @@ import (
 
 const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 
-// OCIReference chooses an artifact by the first of Digest, Semver and Tag that is set, and its first layer of the MediaType, if one is.
+// OCIReference chooses an artifact by the first of Digest, Semver and Tag that is set. Of the artifact it takes the
+// first layer, or the first layer of the MediaType if that is set.
 type OCIReference struct{ Digest, Semver, Filter, Tag, MediaType string }
 
 func (r OCIReference) format() format {
@@ -75,7 +76,9 @@ func (f *Fetcher) layer(ctx context.Context, address string, reference OCIRefere
 
 // pull asks which manifest a tag stands for, and gets it only if the cache lacks it. Registries count each GET of
 // a manifest against a limit on pulls, and no HEAD.
-func (f *Fetcher) pull(ctx context.Context, repository *remote.Repository, address string, reference OCIReference) (Artifact, error) {
+func (f *Fetcher) pull(
+	ctx context.Context, repository *remote.Repository, address string, reference OCIReference,
+) (Artifact, error) {
 	if reference.Digest != "" {
 		return f.pullManifest(ctx, repository, reference, "")
 	}
@@ -90,7 +93,7 @@ func (f *Fetcher) pull(ctx context.Context, repository *remote.Repository, addre
 	if _, isUnsent := errors.AsType[*url.Error](err); isUnsent {
 		return Artifact{}, err
 	}
-	// Not every registry answers a HEAD with the digest. The cache knows nothing by the empty one.
+	// Not every registry answers a HEAD with the digest. An empty digest finds nothing in the cache.
 	if artifact, known := f.recall(byDigest(described.Digest.String()), reference.format()); known {
 		artifact.Version = tag
 		return artifact, nil
@@ -102,9 +105,12 @@ func (f *Fetcher) pull(ctx context.Context, repository *remote.Repository, addre
 	return artifact, err
 }
 
-func (f *Fetcher) pullManifest(ctx context.Context, repository *remote.Repository, reference OCIReference, tag string) (Artifact, error) {
+func (f *Fetcher) pullManifest(
+	ctx context.Context, repository *remote.Repository, reference OCIReference, tag string,
+) (Artifact, error) {
 	artifact := Artifact{Version: tag}
-	described, text, err := oras.FetchBytes(ctx, repository, cmp.Or(reference.Digest, tag), oras.DefaultFetchBytesOptions)
+	wanted := cmp.Or(reference.Digest, tag)
+	described, text, err := oras.FetchBytes(ctx, repository, wanted, oras.DefaultFetchBytesOptions)
 	if err != nil {
 		return artifact, err
 	}
@@ -143,7 +149,8 @@ func chooseTag(ctx context.Context, repository *remote.Repository, reference OCI
 	}
 	var tags []string
 	if err := repository.Tags(ctx, "", func(page []string) error {
-		if tags = append(tags, seq.Where(page, filter.MatchString)...); len(tags) > 1_000_000 {
+		tags = append(tags, seq.Where(page, filter.MatchString)...)
+		if len(tags) > 1_000_000 {
 			return errTooLarge
 		}
 		return nil
@@ -163,8 +170,8 @@ func chooseTag(ctx context.Context, repository *remote.Repository, reference OCI
 
 var tokenService = regexp.MustCompile(`(?i)realm="?([^",\s]*)`)
 
-// registryClient signs in as Helm or Docker would. A registry may name any host as its token service,
-// and redirect to any: only its own gets the credential, and only it gets the token.
+// registryClient signs in as Helm or Docker would. A registry may name any host as its token service, and redirect to
+// any host. So only a token service on the registry's own site gets the credential, and only the registry the token.
 func (f *Fetcher) registryClient(host string) *auth.Client {
 	var sendsElsewhere atomic.Bool
 	transport := roundTripper(func(request *http.Request) (*http.Response, error) {
@@ -178,10 +185,13 @@ func (f *Fetcher) registryClient(host string) *auth.Client {
 		response, err := f.transport.RoundTrip(request)
 		if err == nil && response.StatusCode == http.StatusUnauthorized {
 			challenge := response.Header.Get("Www-Authenticate")
+			isBasic := strings.HasPrefix(strings.ToLower(challenge), "basic")
 			foreign := request.URL.Host != host
 			for _, named := range tokenService.FindAllStringSubmatch(challenge, -1) {
 				service, err := url.Parse(named[1])
-				foreign = foreign || (!strings.HasPrefix(strings.ToLower(challenge), "basic") && (err != nil || !sameSite(service.Host, host)))
+				if !isBasic && (err != nil || !sameSite(service.Host, host)) {
+					foreign = true
+				}
 			}
 			sendsElsewhere.Store(foreign)
 		}
@@ -208,7 +218,8 @@ func sameSite(a, b string) bool {
 
 // savedForRegistry is empty where a file or a credential helper fails, since most registries need nothing.
 func savedForRegistry(ctx context.Context, host string) auth.Credential {
-	helm, _ := credentials.NewStore(cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), helmpath.ConfigPath("registry/config.json")), credentials.StoreOptions{})
+	helmConfig := cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), helmpath.ConfigPath("registry/config.json"))
+	helm, _ := credentials.NewStore(helmConfig, credentials.StoreOptions{})
 	docker, _ := credentials.NewStoreFromDocker(credentials.StoreOptions{})
 	for _, store := range []*credentials.DynamicStore{helm, docker} {
 		if store == nil {

@@ -9,9 +9,11 @@ import (
 	"github.com/fluxcd/pkg/version"
 )
 
-// pick finds the version that Flux would: the one spelled as wanted, or else the highest in the range. Of equals, the first wins.
+// pick finds the version that Flux would: the one spelled as wanted, or else the highest in the range.
+// Among equal versions, the first wins.
 func pick(versions []string, wanted string) (index int, err error) {
-	if index = slices.Index(versions, wanted); index >= 0 && wanted != "" {
+	index = slices.Index(versions, wanted)
+	if index >= 0 && wanted != "" {
 		return index, nil
 	}
 	return highest(versions, cmp.Or(wanted, "*"))
@@ -24,7 +26,11 @@ func highest(versions []string, wanted string) (index int, err error) {
 	}
 	var best *semver.Version
 	for position, text := range versions {
-		if candidate, err := version.ParseVersion(text); err == nil && constraint.Check(candidate) && (best == nil || candidate.GreaterThan(best)) {
+		candidate, err := version.ParseVersion(text)
+		if err != nil || !constraint.Check(candidate) {
+			continue
+		}
+		if best == nil || candidate.GreaterThan(best) {
 			index, best = position, candidate
 		}
 	}
