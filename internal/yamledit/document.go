@@ -21,7 +21,8 @@ import (
 
 // Read returns the text of UTF-8 or UTF-16 input, without its byte order mark.
 func Read(input io.Reader, limit int) (string, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
+	asUTF8 := transform.NewReader(input, unicode.BOMOverride(transform.Nop))
+	text, err := io.ReadAll(io.LimitReader(asUTF8, int64(limit)+1))
 	if len(text) > limit {
 		return "", fmt.Errorf("it is larger than the limit of %d MB; split it into smaller files", limit>>20)
 	}
@@ -74,7 +75,8 @@ func Split(text string) (documents []Document) {
 	}
 	current, offset, number := Document{Line: 1}, 0, 1
 	finish := func() {
-		if current.Text = text[current.Offset:offset]; current.FirstLine() > 0 {
+		current.Text = text[current.Offset:offset]
+		if current.FirstLine() > 0 {
 			documents = append(documents, current)
 		}
 	}
@@ -134,7 +136,8 @@ func (d Document) Decode() (decoded any, failure *Error) {
 		return nil, &Error{d.Line, "text follows the `---` separator, which kubectl refuses. Move it to the next line."}
 	}
 	if strings.HasPrefix(d.Text, "{") {
-		if repeats, err := strictjson.UnmarshalStrict([]byte(d.Text), &decoded, strictjson.DisallowDuplicateFields); err == nil && len(repeats) == 0 {
+		repeats, err := strictjson.UnmarshalStrict([]byte(d.Text), &decoded, strictjson.DisallowDuplicateFields)
+		if err == nil && len(repeats) == 0 {
 			return decoded, nil
 		}
 	}
@@ -163,7 +166,9 @@ func (d Document) Decode() (decoded any, failure *Error) {
 }
 
 var (
-	syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?((?:did not|could not|found|mapping|block|invalid (?:leading|trailing|length|Unicode)|incomplete|control)[\w ,'<>%:\]}-]*)$`)
+	syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?` +
+		`((?:did not|could not|found|mapping|block|invalid (?:leading|trailing|length|Unicode)|incomplete|control)` +
+		`[\w ,'<>%:\]}-]*)$`)
 	// The parser counts these lines from 0, and the scanner's from 1.
 	parserError   = regexp.MustCompile(`^did not find expected (key|'-'|',' or|node content|<document)`)
 	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
@@ -182,7 +187,8 @@ func (d Document) explain(err error) *Error {
 	failure := &Error{d.FirstLine(), "a value cannot be read as YAML. Put it in quotes, or check its `!!` tag."}
 
 	if anchor := unknownAnchor.FindStringSubmatch(text); anchor != nil {
-		return &Error{lineAt(strings.Index(d.Text, "*"+anchor[1])), "a value starts with `*` but names no anchor. Put the value in quotes."}
+		line := lineAt(strings.Index(d.Text, "*"+anchor[1]))
+		return &Error{line, "a value starts with `*` but names no anchor. Put the value in quotes."}
 	} else if strings.Contains(text, "exceeded max depth") {
 		return &Error{failure.Line, "it is nested deeper than the limit of 10,000 levels. Flatten it."}
 	} else if strings.Contains(text, "excessive aliasing") || strings.Contains(text, "contains itself") {
@@ -207,13 +213,15 @@ func (d Document) explain(err error) *Error {
 	// These look like spaces, so "check the indentation" would not help. The parser may notice a line late.
 	for _, blank := range falseSpace.FindAllStringIndex(d.Text, -1) {
 		if line := lineAt(blank[0]); syntax != nil && (line == failure.Line || line == failure.Line-1) {
-			return &Error{line, "this line has a tab or a no-break space where YAML needs plain spaces. Retype its spaces."}
+			return &Error{line, "this line has a tab or a no-break space where YAML needs plain spaces. " +
+				"Retype its spaces."}
 		}
 	}
 	// A template inside a block scalar is harmless, so one counts only at the place of a syntax error.
 	for _, template := range bareTemplate.FindAllStringIndex(d.Text, -1) {
 		if line := lineAt(template[0]); syntax == nil || (line >= failure.Line-1 && line <= failure.Line+1) {
-			return &Error{line, "this is an unrendered template (`{{ … }}`). Check the chart's folder, or pipe the rendered output to `-`."}
+			return &Error{line, "this is an unrendered template (`{{ … }}`). " +
+				"Check the chart's folder, or pipe the rendered output to `-`."}
 		}
 	}
 	return failure

@@ -18,7 +18,8 @@ type Span struct{ Start, End int }
 
 // Cut returns the text without the spans, which may come in any order and overlap.
 func Cut(text string, spans []Span) string {
-	return Replace(text, seq.Map(join(slices.Clone(spans)), func(span Span) Replacement { return Replacement{Span: span} }))
+	deletions := seq.Map(join(slices.Clone(spans)), func(span Span) Replacement { return Replacement{Span: span} })
+	return Replace(text, deletions)
 }
 
 // Replacement puts a text in the place of a span.
@@ -57,7 +58,7 @@ func (t Tree) Deletions(positions []fields.Path) (spans []Span) {
 	}
 	spans = join(spans)
 
-	// The editor reads indentation and not the whole of YAML, so the decoder has the last word.
+	// The editor reads only indentation and not the whole of YAML, so the result is decoded to check it.
 	before, _ := t.Decode()
 	original, isObject := before.(map[string]any)
 	after, err := Document{Text: Cut(t.Text, spans), Line: 1, ListItem: t.ListItem}.Decode()
@@ -182,7 +183,8 @@ func (e *editor) flowEntry(parent *yaml.Node, index, lastKept int) []Span {
 	ownLine := strings.TrimSpace(e.text[lineStart:start]) == ""
 	if ownLine {
 		rest, _, _ := strings.Cut(e.text[end:], "\n")
-		if ownLine = isBlank(rest); ownLine {
+		ownLine = isBlank(rest)
+		if ownLine {
 			span = Span{lineStart, min(end+len(rest)+1, len(e.text))}
 		}
 	}

@@ -32,7 +32,13 @@ func (t Tree) Items(position fields.Path) (items []Item) {
 		item := Item{Line: t.Line + node.Line - 1}
 		if node.Kind == yaml.MappingNode && len(node.Content) > 0 && !lends[node] && !miscounted {
 			span := editor.item(node)
-			item.Own = Document{Text: t.Text[span.Start:span.End], Line: item.Line, Offset: t.Offset + span.Start, LastKeyWins: t.LastKeyWins, ListItem: true}
+			item.Own = Document{
+				Text:        t.Text[span.Start:span.End],
+				Line:        item.Line,
+				Offset:      t.Offset + span.Start,
+				LastKeyWins: t.LastKeyWins,
+				ListItem:    true,
+			}
 		}
 		items = append(items, item)
 	}

@@ -23,7 +23,8 @@ const (
 )
 
 // ErrTooManyEntries is for a text whose Entries pass the limit.
-var ErrTooManyEntries = fmt.Errorf("it has more than the limit of %d lines and commas, or brackets and dashes; split it into smaller files", MaxEntries)
+var ErrTooManyEntries = fmt.Errorf("it has more than the limit of %d lines and commas, or brackets and dashes; "+
+	"split it into smaller files", MaxEntries)
 
 // Entries is about the most values that the text could hold.
 func Entries(text string) int {

@@ -11,7 +11,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// Merged lays one decoded value over another. Maps merge, lists get the items that they lack, and anything else is replaced.
+// Merged lays one decoded value over another. Maps merge, lists get the items that they lack, and anything else is
+// replaced.
 func Merged(value, addition any) any {
 	switch addition := addition.(type) {
 	case map[string]any:
@@ -33,7 +34,8 @@ func hasItem(items []any, item any) bool {
 	return slices.ContainsFunc(items, func(other any) bool { return fields.Equal(other, item) })
 }
 
-// Merge makes that change in a document's text, and leaves every other byte alone. It is false where no plain edit does it, as with an anchor.
+// Merge lays a snippet over a document's text as Merged does, and leaves every other byte alone. It reports false
+// where no plain edit can do that, as with an anchor.
 func Merge(text, snippet string) (string, bool) {
 	before, invalid := Document{Text: text, Line: 1}.Decode()
 	borrowed := ""
@@ -98,7 +100,8 @@ func (e *editor) nextEdit(mapping, wanted *yaml.Node) (span Span, replacement st
 			span, replacement, needed = e.nextEdit(value, addition)
 		case value.Kind == yaml.SequenceNode:
 			items, _ := decoded(value).([]any)
-			if item := seq.First(addition.Content, func(item *yaml.Node) bool { return !hasItem(items, decoded(item)) }); item != nil {
+			isMissing := func(item *yaml.Node) bool { return !hasItem(items, decoded(item)) }
+			if item := seq.First(addition.Content, isMissing); item != nil {
 				return e.extend(value, &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{item}})
 			}
 		}
@@ -122,7 +125,8 @@ func (e *editor) extend(parent, addition *yaml.Node) (span Span, replacement str
 		return Span{end, end}, e.block(addition, indent), true
 	}
 	inline := fields.JSON(decoded(addition))
-	if inline = inline[1 : len(inline)-1]; last < 0 {
+	inline = inline[1 : len(inline)-1]
+	if last < 0 {
 		return Span{e.offset(parent) + 1, e.offset(parent) + 1}, inline, true
 	}
 	end, _ := e.flowEnd(e.offset(parent.Content[last]))

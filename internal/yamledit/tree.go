@@ -35,7 +35,8 @@ func (d Document) Parse() Tree {
 	var file yaml.Node
 	text := d.parsable()
 	if strings.HasPrefix(text, "{") {
-		text = jsonOnlyEscape.ReplaceAllStringFunc(text, func(escape string) string { return strings.Repeat("_", len(escape)) })
+		blankOut := func(escape string) string { return strings.Repeat("_", len(escape)) }
+		text = jsonOnlyEscape.ReplaceAllStringFunc(text, blankOut)
 	}
 	if yaml.Unmarshal([]byte(text), &file) != nil || len(file.Content) == 0 {
 		return Tree{Document: d}
@@ -112,7 +113,8 @@ func (d Document) checkRepeatedKeys(node *yaml.Node) *Error {
 		if node.Kind == yaml.MappingNode && index%2 == 0 && child.Kind == yaml.ScalarNode && child.Tag != "!!merge" {
 			line := d.Line + child.Line - 1
 			if first, repeated := seen[child.Value]; repeated {
-				return &Error{line, fmt.Sprintf("the key %s is already set on line %d. Remove one of the two, or add the missing `---`.", escape.Code(child.Value), first)}
+				return &Error{line, fmt.Sprintf("the key %s is already set on line %d. "+
+					"Remove one of the two, or add the missing `---`.", escape.Code(child.Value), first)}
 			}
 			seen[child.Value] = line
 		}
