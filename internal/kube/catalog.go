@@ -80,7 +80,7 @@ type Catalog struct {
 	Unavailable []string `json:"unavailable,omitempty"`
 }
 
-// Minor is that of the version which the server behaves as, or 0 if it is not known.
+// Minor is the minor number of the version that the server behaves as, or 0 if it is not known.
 func (c *Catalog) Minor() uint {
 	parsed, _ := utilversion.ParseGeneric(cmp.Or(c.Emulates, c.ServerVersion))
 	return cmp.Or(parsed, utilversion.MajorMinor(0, 0)).Minor()
@@ -89,7 +89,8 @@ func (c *Catalog) Minor() uint {
 // Find looks up a kind. An empty version gives the most stable one.
 func (c *Catalog) Find(kind schema.GroupVersionKind) (Resource, bool) {
 	found := seq.First(c.Resources, func(resource Resource) bool {
-		return resource.Kind == kind.Kind && resource.Group == kind.Group && (kind.Version == "" || resource.Version == kind.Version)
+		versionFits := kind.Version == "" || resource.Version == kind.Version
+		return resource.Kind == kind.Kind && resource.Group == kind.Group && versionFits
 	})
 	return found, found != Resource{}
 }
@@ -102,7 +103,8 @@ func (c *Catalog) Refs(manifests []*unstructured.Unstructured, namespace string)
 		if !served { // the same change may add this version to a kind that has objects already
 			resource, served = c.Find(kind.GroupKind().WithVersion(""))
 		}
-		return resource.Ref(cmp.Or(manifest.GetNamespace(), namespace), manifest.GetName()), served && manifest.GetName() != ""
+		ref := resource.Ref(cmp.Or(manifest.GetNamespace(), namespace), manifest.GetName())
+		return ref, served && manifest.GetName() != ""
 	})
 }
 
@@ -124,9 +126,12 @@ func Defined(crd *unstructured.Unstructured) []Resource {
 	spec := crd.Object["spec"]
 	return seq.Pick(fields.Or[[]any](spec, nil, "versions"), func(version any) (Resource, bool) {
 		return Resource{
-			Group: fields.Or(spec, "", "group"), Version: fields.Or(version, "", "name"), Kind: fields.Or(spec, "", "names", "kind"),
-			Plural: fields.Or(spec, "", "names", "plural"), Namespaced: fields.Or(spec, "", "scope") != "Cluster",
-			Scalable: fields.Has(version, fields.Named("subresources", "scale")),
+			Group:      fields.Or(spec, "", "group"),
+			Version:    fields.Or(version, "", "name"),
+			Kind:       fields.Or(spec, "", "names", "kind"),
+			Plural:     fields.Or(spec, "", "names", "plural"),
+			Namespaced: fields.Or(spec, "", "scope") != "Cluster",
+			Scalable:   fields.Has(version, fields.Named("subresources", "scale")),
 		}, fields.Or(version, false, "served")
 	})
 }
@@ -161,24 +166,37 @@ func (c *Client) Discover(ctx context.Context) (*Catalog, error) {
 	}
 	for _, list := range lists {
 		groupVersion, _ := schema.ParseGroupVersion(list.GroupVersion) // discovery has just formatted it
-		for _, offered := range seq.Where(list.APIResources, func(r metav1.APIResource) bool { return !strings.Contains(r.Name, "/") }) {
+		for _, offered := range list.APIResources {
+			if strings.Contains(offered.Name, "/") { // a subresource
+				continue
+			}
+			isItsScale := func(other metav1.APIResource) bool { return other.Name == offered.Name+"/scale" }
 			catalog.Resources = append(catalog.Resources, Resource{
-				Group: groupVersion.Group, Version: groupVersion.Version, Kind: offered.Kind,
-				Plural: offered.Name, Namespaced: offered.Namespaced, Virtual: !slices.Contains(offered.Verbs, "list") || !slices.Contains(offered.Verbs, "delete"),
-				Scalable: slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == offered.Name+"/scale" }),
+				Group:      groupVersion.Group,
+				Version:    groupVersion.Version,
+				Kind:       offered.Kind,
+				Plural:     offered.Name,
+				Namespaced: offered.Namespaced,
+				Virtual:    !slices.Contains(offered.Verbs, "list") || !slices.Contains(offered.Verbs, "delete"),
+				Scalable:   slices.ContainsFunc(list.APIResources, isItsScale),
 			})
 		}
 	}
 	slices.SortStableFunc(catalog.Resources, func(a, b Resource) int {
-		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), -kubeversion.CompareKubeAwareVersionStrings(a.Version, b.Version))
+		mostStableFirst := -kubeversion.CompareKubeAwareVersionStrings(a.Version, b.Version)
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), mostStableFirst)
 	})
 	return catalog, nil
 }
 
 // AutoscalersOf lists the collections in which the autoscalers of the given objects would be.
 func (c *Catalog) AutoscalersOf(refs []Ref) []Ref {
-	namespaces := seq.Pick(refs, func(ref Ref) (string, bool) { return ref.Namespace, ref.Scalable && ref.Namespace != "" })
-	resources := seq.Pick(Autoscalers, func(kind schema.GroupKind) (Resource, bool) { return c.Find(kind.WithVersion("")) })
+	namespaces := seq.Pick(refs, func(ref Ref) (string, bool) {
+		return ref.Namespace, ref.Scalable && ref.Namespace != ""
+	})
+	resources := seq.Pick(Autoscalers, func(kind schema.GroupKind) (Resource, bool) {
+		return c.Find(kind.WithVersion(""))
+	})
 	return seq.Flat(seq.Set(namespaces), func(namespace string) []Ref {
 		return seq.Map(resources, func(resource Resource) Ref { return resource.Ref(namespace, "") })
 	})

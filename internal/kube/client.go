@@ -57,12 +57,18 @@ func newClient(config *rest.Config, concurrency int, writes bool) (*Client, erro
 		return nil, err
 	}
 	// Only the address is kept, so that no client is ever built around the guard.
-	client := &Client{config: dynamic.ConfigFor(&rest.Config{Host: address.String(), QPS: -1, WarningHandler: rest.NoWarnings{}})}
-	client.config.AcceptContentTypes, client.Concurrency = "application/json", max(cmp.Or(concurrency, DefaultConcurrency), 1)
+	addressOnly := &rest.Config{Host: address.String(), QPS: -1, WarningHandler: rest.NoWarnings{}}
+	client := &Client{config: dynamic.ConfigFor(addressOnly)}
+	client.config.AcceptContentTypes = "application/json"
+	client.Concurrency = max(cmp.Or(concurrency, DefaultConcurrency), 1)
 	slots := make(chan struct{}, client.Concurrency)
 	client.streaming = &http.Client{Transport: guard{transport, slots, false}, CheckRedirect: keepMethod}
 	transport = &retrying{next: transport, dropConnections: dialer.CloseAll}
-	client.http = &http.Client{Transport: guard{transport, slots, writes}, CheckRedirect: keepMethod, Timeout: config.Timeout}
+	client.http = &http.Client{
+		Transport:     guard{transport, slots, writes},
+		CheckRedirect: keepMethod,
+		Timeout:       config.Timeout,
+	}
 	client.rest, err = rest.UnversionedRESTClientForConfigAndClient(client.config, client.http)
 	return client, err
 }
@@ -76,7 +82,8 @@ func keepMethod(next *http.Request, earlier []*http.Request) error {
 }
 
 func (c *Client) request(verb string, ref Ref) *rest.Request {
-	request := c.rest.Verb(verb).MaxRetries(0).AbsPath(dynamic.LegacyAPIPathResolverFunc(ref.GroupKind().WithVersion(ref.Version)), ref.APIVersion()).
+	apiPath := dynamic.LegacyAPIPathResolverFunc(ref.GroupKind().WithVersion(ref.Version))
+	request := c.rest.Verb(verb).MaxRetries(0).AbsPath(apiPath, ref.APIVersion()).
 		NamespaceIfScoped(ref.Namespace, ref.Namespace != "").Resource(ref.Plural)
 	if ref.Name != "" {
 		request = request.Name(ref.Name)
@@ -93,7 +100,8 @@ type Answer struct {
 
 func send(ctx context.Context, request *rest.Request) Answer {
 	result := request.Do(ctx)
-	answer := Answer{Warnings: seq.Map(result.Warnings(), func(warning utilnet.WarningHeader) string { return warning.Text })}
+	warnings := seq.Map(result.Warnings(), func(warning utilnet.WarningHeader) string { return warning.Text })
+	answer := Answer{Warnings: warnings}
 	result.WasCreated(&answer.Created)
 	answer.Err = vouched(result.Error())
 	if answer.Err == nil {
@@ -132,9 +140,13 @@ func (c *Client) writeRequest(ref Ref, write Write) *rest.Request {
 	} else if write.Patch == "" {
 		verb, ref.Name = http.MethodPost, ""
 	}
-	body, _ := json.Marshal(c.schemas.disguise(ref, write.Body)) // the server refuses what is left of one that is not JSON
-	request := c.request(verb, ref).SetHeader("Content-Type", cmp.Or(string(write.Patch), "application/json")).Body(body).Param("fieldManager", write.Manager)
-	// An apply refuses unknown fields anyway. Under any other setting the server parses it twice, for repeated keys that a map cannot have.
+	// A body that does not encode is sent empty, and the server refuses it.
+	body, _ := json.Marshal(c.schemas.disguise(ref, write.Body))
+	contentType := cmp.Or(string(write.Patch), "application/json")
+	request := c.request(verb, ref).SetHeader("Content-Type", contentType).Body(body)
+	request = request.Param("fieldManager", write.Manager)
+	// An apply refuses unknown fields anyway. Under any setting but Ignore, the server parses the body a second time
+	// to find repeated keys, which a map cannot have.
 	if write.Patch == types.ApplyYAMLPatchType {
 		request = request.Param("fieldValidation", "Ignore")
 	} else if !write.Lenient {
@@ -162,5 +174,8 @@ func (w Writer) Write(ctx context.Context, ref Ref, write Write) Answer {
 
 // Delete removes the object at once, whatever depends on it.
 func (w Writer) Delete(ctx context.Context, ref Ref) error {
-	return send(ctx, w.request(http.MethodDelete, ref).Param("propagationPolicy", "Background").Param("gracePeriodSeconds", "0")).Err
+	request := w.request(http.MethodDelete, ref).
+		Param("propagationPolicy", "Background").
+		Param("gracePeriodSeconds", "0")
+	return send(ctx, request).Err
 }

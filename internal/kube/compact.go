@@ -8,14 +8,15 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 )
 
-// schemaParts has one of each part of the schemas so far, by its hash.
+// schemaParts holds, by hash, one copy of each part of the schemas that Compact has seen.
 var (
 	schemaParts sync.Map
 	partSeed    = maphash.MakeSeed()
 )
 
-// Compact makes a CRD that was just decoded share the equal parts of its schemas with itself and all earlier ones, so nothing may modify those.
-// Schemas are most of what a large change holds, and nearly all of each is also in the base, the cluster and the next version.
+// Compact makes a CRD that was just decoded share the equal parts of its schemas with itself and all earlier CRDs, so
+// nothing may modify those schemas. This saves memory: schemas are most of what a large change holds, and nearly all
+// of each is also in the base, the cluster and the next version.
 func Compact(object any) {
 	if fields.Or(object, "", "kind") == CRD.Kind {
 		for _, version := range fields.Or[[]any](object, nil, "spec", "versions") {
@@ -45,7 +46,8 @@ func shared(part any) (_ any, hash uint64) {
 	default:
 		hash = maphash.Comparable(partSeed, part)
 	}
-	if earlier, _ := schemaParts.LoadOrStore(hash, part); reflect.DeepEqual(earlier, part) { // quick, since its children are shared by now
+	earlier, _ := schemaParts.LoadOrStore(hash, part)
+	if reflect.DeepEqual(earlier, part) { // quick, since the part's children are shared by now
 		return earlier, hash
 	}
 	return part, hash

@@ -48,7 +48,12 @@ func (k Key) Collection() Key { return Key{GroupKind: k.GroupKind, Namespace: k.
 
 // CompareKeys orders by group, kind, namespace and name.
 func CompareKeys(a, b Key) int {
-	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(
+		cmp.Compare(a.Group, b.Group),
+		cmp.Compare(a.Kind, b.Kind),
+		cmp.Compare(a.Namespace, b.Namespace),
+		cmp.Compare(a.Name, b.Name),
+	)
 }
 
 // Stub is an object that has only the identity. The version may be empty.

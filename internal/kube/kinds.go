@@ -93,11 +93,13 @@ func IsAddressable(object *unstructured.Unstructured) bool {
 	return len(content.IsPathSegmentName(object.GetName()))+len(content.IsPathSegmentName(object.GetNamespace())) == 0
 }
 
-// NodePortsOf lists those that a Service states. Any other object has none.
+// NodePortsOf lists the node ports that a Service states. Any other object has none.
 func NodePortsOf(service *unstructured.Unstructured) []int64 {
 	if service == nil || KeyOf(service).GroupKind != Service {
 		return nil
 	}
-	ports := seq.Map(fields.Or[[]any](service.Object, nil, "spec", "ports"), func(port any) int64 { return fields.Or[int64](port, 0, "nodePort") })
-	return slices.DeleteFunc(append(ports, fields.Or[int64](service.Object, 0, "spec", "healthCheckNodePort")), func(port int64) bool { return port == 0 })
+	nodePortOf := func(port any) int64 { return fields.Or[int64](port, 0, "nodePort") }
+	ports := seq.Map(fields.Or[[]any](service.Object, nil, "spec", "ports"), nodePortOf)
+	ports = append(ports, fields.Or[int64](service.Object, 0, "spec", "healthCheckNodePort"))
+	return slices.DeleteFunc(ports, func(port int64) bool { return port == 0 })
 }

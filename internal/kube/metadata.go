@@ -19,21 +19,21 @@ func Label(key string) MetadataKey { return MetadataKey{"labels", key} }
 // Annotation names an annotation.
 func Annotation(key string) MetadataKey { return MetadataKey{"annotations", key} }
 
-// Path is where an object has the mark.
+// Path is where an object has the label or annotation.
 func (m MetadataKey) Path() fields.Path { return fields.Named("metadata", m.Section, m.Key) }
 
-// On reads the mark from an object, which may be nil.
+// On reads the label or annotation from an object, which may be nil.
 func (m MetadataKey) On(object *unstructured.Unstructured) string {
 	value, _ := fields.At(object, m.Path()).(string)
 	return value
 }
 
-// Lists reports whether the mark is a comma list that has exactly this entry.
+// Lists reports whether the label or annotation is a comma-separated list that has exactly this entry.
 func (m MetadataKey) Lists(object *unstructured.Unstructured, entry string) bool {
 	return slices.Contains(seq.Map(strings.Split(m.On(object), ","), strings.TrimSpace), entry)
 }
 
-// Words reads a mark that holds a list, in lower case.
+// Words reads a label or annotation that holds a list, in lower case.
 func (m MetadataKey) Words(object *unstructured.Unstructured) []string {
 	return strings.FieldsFunc(strings.ToLower(m.On(object)), func(r rune) bool { return r == ',' || r == ' ' })
 }
@@ -41,7 +41,7 @@ func (m MetadataKey) Words(object *unstructured.Unstructured) []string {
 // Bookkeeping are the annotations that change with any write.
 var Bookkeeping = []string{LastApplied, "deprecated.daemonset.template.generation"}
 
-// IsBookkeeping is true of those, and of the status. Neither is a part of what a manifest asks for.
+// IsBookkeeping is true of the Bookkeeping annotations and of the status. A manifest asks for neither.
 func IsBookkeeping(path fields.Path) bool {
 	return fields.Name(path, 0) == "status" || slices.Contains(Bookkeeping, fields.Name(path, -1))
 }

@@ -71,7 +71,9 @@ func readPage(ctx context.Context, collection Ref, request *rest.Request) (read 
 }
 
 // list fetches a collection a page at a time, and stops early if it holds more objects than the budget.
-func (c *Client) list(ctx context.Context, collection Ref, selector string, budget int) (items []Read, complete bool, err error) {
+func (c *Client) list(
+	ctx context.Context, collection Ref, selector string, budget int,
+) (items []Read, complete bool, err error) {
 	for from := ""; budget > 0; {
 		request := c.request(http.MethodGet, collection).Param("limit", strconv.Itoa(min(budget, pageSize)))
 		page, err := readPage(ctx, collection, request.Param("labelSelector", selector).Param("continue", from))
@@ -79,8 +81,11 @@ func (c *Client) list(ctx context.Context, collection Ref, selector string, budg
 			return nil, false, err
 		}
 		items = append(items, seq.Map(page.Items, func(item json.RawMessage) Read { return Read{Body: item} })...)
-		from, budget = page.Metadata.Continue, budget-max(len(page.Items), 1)
-		if remaining := page.Metadata.RemainingItemCount; from == "" || (remaining != nil && *remaining > int64(budget)) {
+		from = page.Metadata.Continue
+		budget -= max(len(page.Items), 1)
+		remaining := page.Metadata.RemainingItemCount
+		exceedsBudget := remaining != nil && *remaining > int64(budget)
+		if from == "" || exceedsBudget {
 			return items, from == "", nil
 		}
 	}
@@ -106,11 +111,13 @@ func (c *Client) ReadAll(ctx context.Context, refs []Ref) []Read {
 		positions[ref.Collection()] = append(positions[ref.Collection()], index)
 	}
 	worthListing := seq.Where(slices.Collect(maps.Keys(positions)), func(collection Ref) bool {
-		return len(positions[collection]) >= fewestWorthListing && collection.GroupKind() != CRD // a page of which can take the server gigabytes
+		// CRDs are never listed, because one page of them can take gigabytes of the server's memory.
+		return len(positions[collection]) >= fewestWorthListing && collection.GroupKind() != CRD
 	})
 	reads, settled := make([]Read, len(refs)), make([]bool, len(refs))
 	seq.Parallel(worthListing, c.Concurrency, func(_ int, collection Ref) {
-		items, complete, _ := c.list(ctx, collection, "", len(positions[collection])*listedPerWanted) // single reads do the rest
+		budget := len(positions[collection]) * listedPerWanted
+		items, complete, _ := c.list(ctx, collection, "", budget) // single reads fetch what the list does not give
 		found := map[string]Read{}
 		for _, item := range items {
 			var named struct{ Metadata struct{ Name string } }

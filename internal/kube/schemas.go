@@ -34,7 +34,7 @@ type openAPISchema struct {
 	Kinds                       []metav1.GroupVersionKind `json:"x-kubernetes-group-version-kind"`
 }
 
-// ReadSchemas fetches those of the resources, which have one API version. Every identity may.
+// ReadSchemas fetches the schemas of the resources, which must share one API version. Every identity may read them.
 func (c *Client) ReadSchemas(ctx context.Context, resources []Resource) (Schemas, error) {
 	first := resources[0]
 	root := dynamic.LegacyAPIPathResolverFunc(first.GroupKind().WithVersion(first.Version))
@@ -72,14 +72,16 @@ func schemasOf(defined map[string]openAPISchema, resources []Resource) Schemas {
 		case schema.Items != nil:
 			return typeOf(*schema.Items)
 		case schema.AdditionalProperties != nil && typeOf(*schema.AdditionalProperties) != "":
-			return add("map of "+typeOf(*schema.AdditionalProperties), map[string]openAPISchema{"*": *schema.AdditionalProperties})
+			values := *schema.AdditionalProperties
+			return add("map of "+typeOf(values), map[string]openAPISchema{"*": values})
 		default:
 			return add(strings.TrimPrefix(name, "io.k8s."), defined[name].Properties)
 		}
 	}
 	for _, schema := range defined {
 		for _, resource := range resources {
-			if slices.Contains(schema.Kinds, metav1.GroupVersionKind{Group: resource.Group, Version: resource.Version, Kind: resource.Kind}) {
+			kind := metav1.GroupVersionKind{Group: resource.Group, Version: resource.Version, Kind: resource.Kind}
+			if slices.Contains(schema.Kinds, kind) {
 				add(typeName(resource), schema.Properties)
 			}
 		}
@@ -95,7 +97,8 @@ func (c *Client) Within(schemas Schemas) *Client {
 	return &within
 }
 
-// newer is put after a field's name. The server then refuses it, or drops it and warns, just as the cluster would.
+// newer is put after the name of a field that the older cluster lacks. The server then refuses the field, or drops it
+// and warns, just as that cluster would.
 const newer = "-is-newer-than-the-cluster"
 
 func (s Schemas) disguise(ref Ref, body any) any {
@@ -148,7 +151,8 @@ func (s Schemas) renamed(value any, typeName string) (_ any, changed bool) {
 func (s Schemas) renamedField(known map[string]string, name string, value any) (string, any, bool) {
 	field := name
 	if strings.HasPrefix(name, "$") && known[name] == "" { // a directive of a patch, which may be about a field
-		if _, field, _ = strings.Cut(name, "/"); field == "" {
+		_, field, _ = strings.Cut(name, "/")
+		if field == "" {
 			return name, value, false
 		}
 	}

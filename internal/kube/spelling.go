@@ -13,7 +13,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// KindsNamed finds the kinds that kubectl takes a comma list for: plurals, singulars and short names, with or without a version and a group, and categories.
+// KindsNamed resolves a comma-separated list of kinds as kubectl does. It takes categories, and plurals, singulars and
+// short names, with or without a version and a group.
 func (c *Client) KindsNamed(catalog *Catalog, list string) (resources []Resource, err error) {
 	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.http)
 	if err != nil {

@@ -27,10 +27,13 @@ type ForeignAnswer struct{ Detail string }
 
 func (a ForeignAnswer) Error() string { return "not the API server's answer: " + a.Detail }
 
-// vouched passes on the server's own refusals, and the failures that say nothing about an object whoever sent them.
+// vouched turns an error that is not the API server's own, such as a proxy's, into a ForeignAnswer. A failure that
+// says nothing about the object is passed on as it is, whoever sent it.
 func vouched(err error) error {
 	code := int(StatusOf(err).Code)
-	aboutRequest := code == http.StatusUnauthorized || code >= http.StatusInternalServerError || passingStatus(code, nil)
+	aboutRequest := code == http.StatusUnauthorized ||
+		code >= http.StatusInternalServerError ||
+		passingStatus(code, nil)
 	if apierrors.IsUnexpectedServerError(err) && !aboutRequest {
 		return ForeignAnswer{fmt.Sprint(code, " ", http.StatusText(code))}
 	}

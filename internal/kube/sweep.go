@@ -11,7 +11,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// onlyMetadata lets an aggregated server, which may not know that form, send whole objects.
+// onlyMetadata asks for metadata alone. It also accepts whole objects, since an aggregated server may know no other.
 const onlyMetadata = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
 // Stored lists a collection for each kind that anyone might deploy to the namespace. With none, they span the cluster.
@@ -24,10 +24,17 @@ func (c *Catalog) Stored(namespace string) []Ref {
 
 // Sweep visits the metadata of a collection's objects, or of the one that the ref names, and keeps none of them.
 // It gives the version from which a watch goes on.
-func (c *Client) Sweep(ctx context.Context, ref Ref, labelSelector string, visit func(*unstructured.Unstructured)) (version string, err error) {
+func (c *Client) Sweep(
+	ctx context.Context, ref Ref, labelSelector string, visit func(*unstructured.Unstructured),
+) (version string, err error) {
 	for from := ""; ; {
-		request := c.request(http.MethodGet, ref.Collection()).SetHeader("Accept", onlyMetadata).Param("fieldSelector", ref.selector())
-		page, err := readPage(ctx, ref, request.Param("labelSelector", labelSelector).Param("limit", strconv.Itoa(pageSize)).Param("continue", from))
+		request := c.request(http.MethodGet, ref.Collection()).
+			SetHeader("Accept", onlyMetadata).
+			Param("fieldSelector", ref.selector()).
+			Param("labelSelector", labelSelector).
+			Param("limit", strconv.Itoa(pageSize)).
+			Param("continue", from)
+		page, err := readPage(ctx, ref, request)
 		if err != nil {
 			return "", err
 		}
@@ -38,7 +45,8 @@ func (c *Client) Sweep(ctx context.Context, ref Ref, labelSelector string, visit
 			}
 			visit(object)
 		}
-		if from = page.Metadata.Continue; from == "" {
+		from = page.Metadata.Continue
+		if from == "" {
 			return page.Metadata.ResourceVersion, nil
 		}
 	}

@@ -135,19 +135,29 @@ func passingStatus(code int, body []byte) bool {
 		http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusTooManyRequests,
 		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
 	}
-	return slices.Contains(passing, code) || (code == http.StatusInternalServerError && !IsSchemaMismatch(string(body)) && !IsUnmergeable(string(body)) && !IsPortRefused(string(body)))
+	if code == http.StatusInternalServerError {
+		text := string(body)
+		return !IsSchemaMismatch(text) && !IsUnmergeable(text) && !IsPortRefused(text)
+	}
+	return slices.Contains(passing, code)
 }
 
 func lastingError(err error) bool {
-	return errors.As(err, new(*tls.CertificateVerificationError)) || (err != nil && strings.Contains(err.Error(), "getting credentials"))
+	badCertificate := errors.As(err, new(*tls.CertificateVerificationError))
+	noCredentials := err != nil && strings.Contains(err.Error(), "getting credentials")
+	return badCertificate || noCredentials
 }
 
 // IsSchemaMismatch recognises the 500s that mean an object does not fit its schema. They carry
 // no reason or cause, only text, and the same request will always fail the same way.
-var IsSchemaMismatch = regexp.MustCompile(`failed to create typed (patch|live) object|failed to convert (new|merged) object|` +
-	`unable to convert unstructured object|request to convert CR to an invalid group/version|failed to prune fields`).MatchString
+var IsSchemaMismatch = regexp.MustCompile(`failed to create typed (patch|live) object|` +
+	`failed to convert (new|merged) object|` +
+	`unable to convert unstructured object|` +
+	`request to convert CR to an invalid group/version|` +
+	`failed to prune fields`).MatchString
 
-// IsUnmergeable recognises the 500 for a patch of a list in which two items have one merge key. It lasts too.
+// IsUnmergeable recognises the 500 for a patch of a list in which two items have one merge key.
+// A retry would fail the same way.
 var IsUnmergeable = regexp.MustCompile(`doesn't match \$setElementOrder list`).MatchString
 
 // IsPortRefused recognises the 500 for a Service whose health check port is taken, or out of range.
