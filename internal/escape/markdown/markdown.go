@@ -42,7 +42,9 @@ func Code(text string) string {
 
 // Fence is a code block. The language must not be untrusted.
 func Fence(language, text string) string {
-	lines := seq.Map(slices.Collect(strings.Lines(text)), func(line string) string { return escape.Line(strings.TrimRight(line, "\r\n")) + "\n" })
+	lines := seq.Map(slices.Collect(strings.Lines(text)), func(line string) string {
+		return escape.Line(strings.TrimRight(line, "\r\n")) + "\n"
+	})
 	content, delimiter := delimit(strings.Join(lines, ""), 3)
 	return delimiter + language + "\n" + content + delimiter
 }
@@ -83,5 +85,6 @@ func Prose(text string) string {
 // Row is one line of a table. A table is split on pipes before its code spans are seen.
 func Row(cells ...string) string {
 	// A backslash of the text's own must not pair up with ours.
-	return "| " + strings.Join(seq.Map(cells, strings.NewReplacer(`\|`, "\\\u200b\\|", "|", `\|`).Replace), " | ") + " |\n"
+	pipes := strings.NewReplacer(`\|`, "\\\u200b\\|", "|", `\|`)
+	return "| " + strings.Join(seq.Map(cells, pipes.Replace), " | ") + " |\n"
 }
