@@ -84,5 +84,6 @@ func Set[Item cmp.Ordered](items []Item) []Item {
 // Parallel works on the items in order, at most limit at a time.
 // It visits all of them even after a cancellation, so that each can record its own outcome.
 func Parallel[Item any](items []Item, limit int, work func(index int, item Item)) {
-	workqueue.ParallelizeUntil(context.Background(), max(limit, 1), len(items), func(index int) { work(index, items[index]) })
+	workOn := func(index int) { work(index, items[index]) }
+	workqueue.ParallelizeUntil(context.Background(), max(limit, 1), len(items), workOn)
 }
