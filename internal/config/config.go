@@ -84,7 +84,7 @@ func (a Apply) applyOver(earlier Apply) Apply {
 	return Apply{cmp.Or(a.ServerSide, earlier.ServerSide), cmp.Or(a.ForceConflicts, earlier.ForceConflicts)}
 }
 
-// Resolved gives the public form.
+// Resolved gives the settings as the model holds them.
 func (a Apply) Resolved() model.ApplySettings {
 	return model.ApplySettings{ServerSide: a.ServerSide, Force: IsSet(a.ForceConflicts)}
 }
@@ -96,14 +96,20 @@ func IsSet(option *bool) bool { return option != nil && *option }
 // In the result, Install and Upgrade each hold all that applies to their phase.
 func (s Settings) Over(earlier Settings) Settings {
 	merged := Settings{
-		Paths: earlier.Paths, Deployer: cmp.Or(s.Deployer, earlier.Deployer), FieldManager: cmp.Or(s.FieldManager, earlier.FieldManager),
-		Namespace: cmp.Or(s.Namespace, earlier.Namespace), CreateNamespace: cmp.Or(s.CreateNamespace, earlier.CreateNamespace),
-		Helm:        s.helmOver(earlier.Helm),
-		Application: cmp.Or(s.Application, earlier.Application), Kustomization: cmp.Or(s.Kustomization, earlier.Kustomization),
-		Substitute: labels.Merge(earlier.Substitute, s.Substitute),
-		Follow:     cmp.Or(s.Follow, earlier.Follow), Units: earlier.Units, Sources: labels.Merge(earlier.Sources, s.Sources),
-		Install: s.Install.applyOver(s.applyOver(earlier.Install.applyOver(earlier.Apply))),
-		Upgrade: s.Upgrade.applyOver(s.applyOver(earlier.Upgrade.applyOver(earlier.Apply))),
+		Paths:           earlier.Paths,
+		Deployer:        cmp.Or(s.Deployer, earlier.Deployer),
+		FieldManager:    cmp.Or(s.FieldManager, earlier.FieldManager),
+		Namespace:       cmp.Or(s.Namespace, earlier.Namespace),
+		CreateNamespace: cmp.Or(s.CreateNamespace, earlier.CreateNamespace),
+		Helm:            s.helmOver(earlier.Helm),
+		Application:     cmp.Or(s.Application, earlier.Application),
+		Kustomization:   cmp.Or(s.Kustomization, earlier.Kustomization),
+		Substitute:      labels.Merge(earlier.Substitute, s.Substitute),
+		Follow:          cmp.Or(s.Follow, earlier.Follow),
+		Units:           earlier.Units,
+		Sources:         labels.Merge(earlier.Sources, s.Sources),
+		Install:         s.Install.applyOver(s.applyOver(earlier.Install.applyOver(earlier.Apply))),
+		Upgrade:         s.Upgrade.applyOver(s.applyOver(earlier.Upgrade.applyOver(earlier.Apply))),
 	}
 	if len(s.Paths) > 0 {
 		merged.Paths = s.Paths
@@ -122,7 +128,8 @@ func (s *Settings) MapFiles(replace func(path string) string) {
 		}
 		return replace(path)
 	})
-	s.Values, s.SetFile = seq.Map(s.Values, replace), seq.Map(s.SetFile, func(assignments string) string { return mapValues(assignments, replace) })
+	s.Values = seq.Map(s.Values, replace)
+	s.SetFile = seq.Map(s.SetFile, func(assignments string) string { return mapValues(assignments, replace) })
 }
 
 // Validator knows the names that a setting may have, which the gate and the deployers define.
@@ -195,7 +202,10 @@ func parse(text string, names Validator) (*File, error) {
 	if len(documents) == 0 {
 		return &File{}, nil
 	} else if len(documents) > 1 {
-		return nil, &yamledit.Error{Line: documents[1].FirstLine(), Message: "a second document starts here. Remove the `---` above."}
+		return nil, &yamledit.Error{
+			Line:    documents[1].FirstLine(),
+			Message: "a second document starts here. Remove the `---` above.",
+		}
 	}
 	content, failure := documents[0].Decode()
 	if failure != nil {
@@ -205,7 +215,8 @@ func parse(text string, names Validator) (*File, error) {
 	if stated, _ := fields.Get(content, fields.Named("version")); stated == nil {
 		return nil, fmt.Errorf("it has no version; add `version: %d` at the top", version)
 	} else if !fields.Equal(stated, int64(version)) {
-		return nil, fmt.Errorf("it has version %#v, and this release reads version %d; correct it, or upgrade ssa-preflight", stated, version)
+		return nil, fmt.Errorf("it has version %#v, and this release reads version %d; "+
+			"correct it, or upgrade ssa-preflight", stated, version)
 	}
 
 	file := &File{}
@@ -220,11 +231,20 @@ func parse(text string, names Validator) (*File, error) {
 func reword(err error) error {
 	if match := unknownKey.FindStringSubmatch(err.Error()); match != nil {
 		line, _ := strconv.Atoi(match[1])
-		return &yamledit.Error{Line: line, Message: fmt.Sprintf("the key %q is unknown here; check its spelling and indentation against docs/configuration.md", match[2])}
-	} else if match := wrongType.FindStringSubmatch(err.Error()); match != nil {
+		text := fmt.Sprintf("the key %q is unknown here; "+
+			"check its spelling and indentation against docs/configuration.md", match[2])
+		return &yamledit.Error{Line: line, Message: text}
+	}
+	if match := wrongType.FindStringSubmatch(err.Error()); match != nil {
 		line, _ := strconv.Atoi(match[1])
-		wanted := map[string]string{"bool": "true or false", "string": "text", "api.ApplyMode": "auto, true or false", "[]": "a list, such as [a, b]"}
-		return &yamledit.Error{Line: line, Message: "this value has the wrong type; it must be " + cmp.Or(wanted[match[2]], "a map of keys")}
+		typeNames := map[string]string{
+			"bool":          "true or false",
+			"string":        "text",
+			"api.ApplyMode": "auto, true or false",
+			"[]":            "a list, such as [a, b]",
+		}
+		wanted := cmp.Or(typeNames[match[2]], "a map of keys")
+		return &yamledit.Error{Line: line, Message: "this value has the wrong type; it must be " + wanted}
 	}
 	return err
 }
@@ -261,7 +281,7 @@ func (f *File) validate(tree yamledit.Tree, names Validator) error {
 	return nil
 }
 
-// validate checks each setting by itself. How they combine is known only once the flags are.
+// validate checks each setting by itself. Their combination can be checked only after the flags are laid over them.
 func (s Settings) validate(names Validator) (key string, err error) {
 	specs := map[string]model.Spec{
 		"deployer": {Deployer: s.Deployer}, "serverSide": {Apply: model.ApplySettings{ServerSide: s.ServerSide}},

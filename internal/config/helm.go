@@ -15,7 +15,7 @@ import (
 type Helm struct {
 	Release string `yaml:"release"`
 	Repo    string `yaml:"repo"`
-	// ChartVersion is --version, whose name the file's own version has.
+	// ChartVersion is Helm's --version. The key "version" is taken by the config file's own version.
 	ChartVersion         string   `yaml:"chartVersion"`
 	Values               []string `yaml:"values"`
 	Set                  []string `yaml:"set"`
@@ -34,16 +34,29 @@ type Helm struct {
 // helmOver lets the lists add up, as they do in Helm.
 func (h Helm) helmOver(earlier Helm) Helm {
 	return Helm{
-		Release: cmp.Or(h.Release, earlier.Release), Repo: cmp.Or(h.Repo, earlier.Repo), ChartVersion: cmp.Or(h.ChartVersion, earlier.ChartVersion),
-		Values: slices.Concat(earlier.Values, h.Values), Set: slices.Concat(earlier.Set, h.Set), SetString: slices.Concat(earlier.SetString, h.SetString),
-		SetFile: slices.Concat(earlier.SetFile, h.SetFile), SetJSON: slices.Concat(earlier.SetJSON, h.SetJSON), SetLiteral: slices.Concat(earlier.SetLiteral, h.SetLiteral),
-		ResetValues: cmp.Or(h.ResetValues, earlier.ResetValues), ReuseValues: cmp.Or(h.ReuseValues, earlier.ReuseValues),
+		Release:      cmp.Or(h.Release, earlier.Release),
+		Repo:         cmp.Or(h.Repo, earlier.Repo),
+		ChartVersion: cmp.Or(h.ChartVersion, earlier.ChartVersion),
+
+		Values:     slices.Concat(earlier.Values, h.Values),
+		Set:        slices.Concat(earlier.Set, h.Set),
+		SetString:  slices.Concat(earlier.SetString, h.SetString),
+		SetFile:    slices.Concat(earlier.SetFile, h.SetFile),
+		SetJSON:    slices.Concat(earlier.SetJSON, h.SetJSON),
+		SetLiteral: slices.Concat(earlier.SetLiteral, h.SetLiteral),
+
+		ResetValues:          cmp.Or(h.ResetValues, earlier.ResetValues),
+		ReuseValues:          cmp.Or(h.ReuseValues, earlier.ReuseValues),
 		ResetThenReuseValues: cmp.Or(h.ResetThenReuseValues, earlier.ResetThenReuseValues),
-		NoHooks:              cmp.Or(h.NoHooks, earlier.NoHooks), SkipCRDs: cmp.Or(h.SkipCRDs, earlier.SkipCRDs), TakeOwnership: cmp.Or(h.TakeOwnership, earlier.TakeOwnership),
+
+		NoHooks:       cmp.Or(h.NoHooks, earlier.NoHooks),
+		SkipCRDs:      cmp.Or(h.SkipCRDs, earlier.SkipCRDs),
+		TakeOwnership: cmp.Or(h.TakeOwnership, earlier.TakeOwnership),
 	}
 }
 
-// Flags lets the first of the three for old values win, as Helm does.
+// Flags resolves the switches. As in Helm, --reset-values wins over --reuse-values, and both win over
+// --reset-then-reuse-values.
 func (h Helm) Flags() model.HelmFlags {
 	flags := model.HelmFlags{NoHooks: IsSet(h.NoHooks), SkipCRDs: IsSet(h.SkipCRDs)}
 	switch {
@@ -83,8 +96,16 @@ func (h Helm) Arguments() (words []string) {
 	add("set-json", h.SetJSON, firstKey)
 	add("set-literal", h.SetLiteral, firstKey)
 	flags := h.Flags()
-	switches := map[string]bool{string(flags.Reuse): flags.Reuse != "", "no-hooks": flags.NoHooks, "skip-crds": flags.SkipCRDs}
-	return append(words, seq.Pick([]string{string(flags.Reuse), "no-hooks", "skip-crds"}, func(name string) (string, bool) { return "--" + name, switches[name] })...)
+	if flags.Reuse != "" {
+		words = append(words, "--"+string(flags.Reuse))
+	}
+	if flags.NoHooks {
+		words = append(words, "--no-hooks")
+	}
+	if flags.SkipCRDs {
+		words = append(words, "--skip-crds")
+	}
+	return words
 }
 
 // oneAssignment is a key and its value, which is a list in braces or runs to the first comma that is not escaped.
@@ -95,5 +116,6 @@ func mapValues(assignments string, replace func(value string) string) string {
 	if matches == nil {
 		return replace(assignments)
 	}
-	return strings.Join(seq.Map(matches, func(match []string) string { return match[1] + "=" + replace(match[2]) }), ",")
+	replaced := seq.Map(matches, func(match []string) string { return match[1] + "=" + replace(match[2]) })
+	return strings.Join(replaced, ",")
 }
