@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"sync"
 
 	"sigs.k8s.io/kustomize/api/provider"
 	"sigs.k8s.io/kustomize/api/resmap"
@@ -25,10 +26,11 @@ var errRemote = errors.New("refers to a remote resource, and fetching one would 
 // isolatedTransport is Go's default transport, closed to Kustomize.
 type isolatedTransport struct{ http.RoundTripper }
 
-// IsolateRenderers keeps Kustomize from sending any request. A program calls it once, before it starts goroutines.
-func IsolateRenderers() {
+// IsolateRenderers keeps Kustomize from sending any request. Each build calls it, so that a Go program which builds
+// nothing keeps its own default transport. The CLI calls it earlier, before any goroutine can read that variable.
+var IsolateRenderers = sync.OnceFunc(func() {
 	http.DefaultTransport = isolatedTransport{http.DefaultTransport}
-}
+})
 
 // errIsolated is the answer that Kustomize gets. It keeps only an error's text.
 var errIsolated = errors.New("a build may send no request")

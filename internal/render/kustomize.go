@@ -30,6 +30,7 @@ var kustomizing sync.Mutex
 
 // kustomize turns a panic of the library, which odd input can cause, into an error.
 func kustomize(run Builder, disk filesys.FileSystem, folder string) (built resmap.ResMap, err error) {
+	IsolateRenderers()
 	kustomizing.Lock()
 	defer kustomizing.Unlock()
 	defer func() {
