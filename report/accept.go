@@ -20,7 +20,10 @@ const acceptAdvice = "If this is meant, add this under `rules:` in `.ssa-preflig
 
 // acceptance offers the rules that let the change merge. It is folded where a correction is the likely answer.
 func (w markdownWriter) acceptance() section {
-	offer := section{what: "rules that accept a finding", head: heading(acceptTitle(w.result)), few: 1, first: 2, later: 7}
+	offer := section{
+		what: "rules that accept a finding", head: heading(acceptTitle(w.result)),
+		few: 1, first: 2, later: 7,
+	}
 	if !mayBeMeant(w.result) {
 		offer = folded(offer.what, acceptTitle(w.result), 7)
 	}

@@ -17,15 +17,21 @@ import (
 )
 
 var readinessWords = map[api.Readiness]string{
-	api.ReadinessNeedsDecision: "needs a decision", api.ReadinessAfterPlan: "ready after the plan", api.ReadinessUnknown: "not known",
-	api.ReadinessReady: "ready", api.ReadinessMoved: "already server-side", api.ReadinessNoRecord: "no record to audit from",
+	api.ReadinessNeedsDecision: "needs a decision",
+	api.ReadinessAfterPlan:     "ready after the plan",
+	api.ReadinessUnknown:       "not known",
+	api.ReadinessReady:         "ready",
+	api.ReadinessMoved:         "already server-side",
+	api.ReadinessNoRecord:      "no record to audit from",
 }
 
 const (
 	obstaclesTitle = "What stands in the way"
 	staleTitle     = "What the move would leave behind"
-	staleGloss     = "These old managers would still share fields with the deployer, so a field that later leaves Git would stay live."
-	noRecordGloss  = "With no Helm record and no last-applied annotation, these were not audited. Check their manifests with `ssa-preflight check`."
+	staleGloss     = "These old managers would still share fields with the deployer, " +
+		"so a field that later leaves Git would stay live."
+	noRecordGloss = "With no Helm record and no last-applied annotation, these were not audited. " +
+		"Check their manifests with `ssa-preflight check`."
 )
 
 // auditFindings counts the namespaces, for the verdict's line.
@@ -57,7 +63,8 @@ func auditFindings(result *api.Result, counts Counts) (findings counted) {
 
 func auditHeadline(result *api.Result) string {
 	counts := Count(result)
-	clauses := seq.Where([]string{strings.Join(auditFindings(result, counts), ", "), leftOutClause(result)}, func(clause string) bool { return clause != "" })
+	findings := strings.Join(auditFindings(result, counts), ", ")
+	clauses := seq.Where([]string{findings, leftOutClause(result)}, func(clause string) bool { return clause != "" })
 	return string(verdict.WordOf(result)) + ": " + strings.Join(clauses, "; ")
 }
 
@@ -95,7 +102,8 @@ type grid struct {
 }
 
 func namespaceGrid(audit *api.Audit) grid {
-	return grid{[]string{"Namespace", "Can it switch?", "Objects to move", "In the way", "Moved", "No record"}, seq.Map(audit.Namespaces, func(each api.AuditedNamespace) []string {
+	header := []string{"Namespace", "Can it switch?", "Objects to move", "In the way", "Moved", "No record"}
+	return grid{header, seq.Map(audit.Namespaces, func(each api.AuditedNamespace) []string {
 		counts := seq.Map([]int{each.ClientSide, each.InTheWay, each.ServerSide, each.NoRecord}, strconv.Itoa)
 		return append([]string{placeName(each.Name), readinessWords[each.Readiness]}, counts...)
 	})}
@@ -109,26 +117,36 @@ func who(manager, owner string) string {
 }
 
 func obstacleGrid(audit *api.Audit) grid {
-	return grid{[]string{"Owner", "Objects", "Fields", "Namespaces", "What to do"}, seq.Map(audit.Obstacles, func(each api.AuditedOwner) []string {
+	header := []string{"Owner", "Objects", "Fields", "Namespaces", "What to do"}
+	explain := func(decision api.Decision) string { return string(decision) + ": " + glosses[decision] }
+	return grid{header, seq.Map(audit.Obstacles, func(each api.AuditedOwner) []string {
 		name := who(each.Manager, each.Owner)
 		if each.Manager == "" {
 			name = "nobody: the server refuses the manifest"
 		}
-		advice := strings.Join(seq.Map(each.Decisions, func(decision api.Decision) string { return string(decision) + ": " + glosses[decision] }), "; ")
+		advice := strings.Join(seq.Map(each.Decisions, explain), "; ")
 		labels := seq.Map(each.Fields, func(field string) string { return phrase.Shorten(field, tableFieldWidth) })
-		return []string{name, strconv.Itoa(each.Objects), cmp.Or(phrase.Codes(labels), "–"), placeNames(each.Namespaces), cmp.Or(advice, "see the plan")}
+		return []string{
+			name,
+			strconv.Itoa(each.Objects),
+			cmp.Or(phrase.Codes(labels), "–"),
+			placeNames(each.Namespaces),
+			cmp.Or(advice, "see the plan"),
+		}
 	})}
 }
 
 func staleGrid(audit *api.Audit) grid {
-	return grid{[]string{"Old manager", "Objects", "Namespaces"}, seq.Map(audit.Stale, func(each api.AuditedOwner) []string {
+	header := []string{"Old manager", "Objects", "Namespaces"}
+	return grid{header, seq.Map(audit.Stale, func(each api.AuditedOwner) []string {
 		return []string{who(each.Manager, each.Owner), strconv.Itoa(each.Objects), placeNames(each.Namespaces)}
 	})}
 }
 
 // kindCounts gives "3 Secret, 1 ConfigMap", the most common first.
 func kindCounts(counts map[string]int) []string {
-	kinds := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+	mostCommonFirst := func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }
+	kinds := slices.SortedFunc(maps.Keys(counts), mostCommonFirst)
 	return seq.Map(kinds, func(kind string) string { return fmt.Sprint(counts[kind], " ", kind) })
 }
 
@@ -138,7 +156,7 @@ func noRecordLines(audit *api.Audit) []string {
 	})
 }
 
-// chapter is a namespace's findings and its plan. Those with no findings and the same plan share one.
+// chapter is a namespace's findings and its plan. Namespaces with no findings and the same plan share a chapter.
 type chapter struct {
 	title string
 	part  *api.Result
@@ -158,13 +176,16 @@ func chaptersOf(result *api.Result) []chapter {
 		if slices.ContainsFunc(cmp.Or(parts[each.Name], &api.Result{}).Objects, hasFindings) {
 			return likeness{alone: placeName(each.Name)}
 		}
-		return likeness{steps: fmt.Sprint(seq.Map(steps[each.Name], func(step api.PlanStep) string { return step.Text }))}
+		texts := seq.Map(steps[each.Name], func(step api.PlanStep) string { return step.Text })
+		return likeness{steps: fmt.Sprint(texts)}
 	})
 	return seq.Pick(groups, func(alike []api.AuditedNamespace) (chapter, bool) {
 		first, names := alike[0], seq.Map(alike, func(each api.AuditedNamespace) string { return each.Name })
 		part := *cmp.Or(parts[first.Name], &api.Result{Command: result.Command})
 		part.Objects = seq.Where(part.Objects, hasFindings)
-		return chapter{"Plan for " + placeNames(names) + ": " + readinessWords[first.Readiness], &part, steps[first.Name]}, len(part.Objects)+len(steps[first.Name]) > 0
+		title := "Plan for " + placeNames(names) + ": " + readinessWords[first.Readiness]
+		hasContent := len(part.Objects) > 0 || len(steps[first.Name]) > 0
+		return chapter{title, &part, steps[first.Name]}, hasContent
 	})
 }
 
@@ -172,7 +193,9 @@ func chaptersOf(result *api.Result) []chapter {
 func withoutStale(part *api.Result) *api.Result {
 	reduced := *part
 	reduced.Objects = seq.Map(part.Objects, func(object api.ObjectResult) api.ObjectResult {
-		object.Hazards = seq.Where(object.Hazards, func(hazard api.Hazard) bool { return hazard.Code != api.HazardStaleOwner })
+		object.Hazards = seq.Where(object.Hazards, func(hazard api.Hazard) bool {
+			return hazard.Code != api.HazardStaleOwner
+		})
 		return object
 	})
 	return &reduced

@@ -37,7 +37,10 @@ func (w markdownWriter) auditSections() []section {
 	for _, line := range noRecordLines(audit) {
 		unrecorded.add("- %s\n", markdown.Prose(line))
 	}
-	unread := w.listed(section{what: "reasons for unchecked objects", head: heading("Not checked"), foot: "\n", few: 5, first: 1, later: 3}, withStatus(w.result, api.StatusUnchecked))
+	unread := w.listed(section{
+		what: "reasons for unchecked objects", head: heading("Not checked"), foot: "\n",
+		few: 5, first: 1, later: 3,
+	}, withStatus(w.result, api.StatusUnchecked))
 	return slices.Concat([]section{
 		namespaceGrid(audit).markdown("namespaces", "", 0),
 		obstacleGrid(audit).markdown("owners in the way", heading(obstaclesTitle), 1),
@@ -46,7 +49,8 @@ func (w markdownWriter) auditSections() []section {
 	}, w.details(), w.background())
 }
 
-// chapter is one block, so that no plan is cut in the middle. One that could never fit keeps its first steps, and says so.
+// chapter writes a namespace's plan as one block, so that the size limit does not cut it in the middle.
+// A plan that could never fit keeps its first steps, and says so.
 func (w markdownWriter) chapter(c chapter) string {
 	w.result, w.plan = withoutStale(c.part), wording.PlanOf(c.part)
 	steps := section{what: "steps", few: len(c.steps), first: 1}

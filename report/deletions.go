@@ -10,19 +10,24 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// DataAtRisk names the objects whose data the deploy would destroy. With older, they are those that a deploy of the base would too.
+// DataAtRisk names the objects whose data the deploy would destroy.
+// With older, it names those whose data a deploy of the base would destroy too.
 func DataAtRisk(result *api.Result, older bool) []string {
 	losing := func(hazards []api.Hazard, isOld func(existing bool) bool) bool {
-		return slices.ContainsFunc(hazards, func(h api.Hazard) bool { return h.Code == api.HazardDataLoss && isOld(h.Existing) == older })
+		return slices.ContainsFunc(hazards, func(h api.Hazard) bool {
+			return h.Code == api.HazardDataLoss && isOld(h.Existing) == older
+		})
 	}
 	titles := seq.Pick(result.Deletions, func(d api.Deletion) (string, bool) {
 		return d.Title(), losing(d.Hazards, func(existing bool) bool { return existing })
 	})
-	titles = append(titles, seq.Pick(result.Objects, func(o api.ObjectResult) (string, bool) { return o.Title(), losing(o.Hazards, o.IsOld) })...)
+	titles = append(titles, seq.Pick(result.Objects, func(o api.ObjectResult) (string, bool) {
+		return o.Title(), losing(o.Hazards, o.IsOld)
+	})...)
 	return seq.Unique(titles, strings.Clone)
 }
 
-// destroys is less sure where only a race or an approval stands behind each loss.
+// destroys words the loss of data, less firmly where each loss depends on a race or an approval.
 func destroys(result *api.Result) string {
 	certain := *result
 	certain.Deletions = seq.Where(result.Deletions, func(d api.Deletion) bool { return d.Fate == api.FateDeleted })
@@ -42,7 +47,8 @@ func (c *counted) addDeletions(result *api.Result, counts Counts) {
 	c.add(counts.Moved, "object moves to another unit", "objects move to other units")
 }
 
-// deletionsOf gives this change's, or the older ones. The harmful come first, and then the deleted.
+// deletionsOf gives this change's deletions, or else those that the base has too.
+// Those with a hazard come first, and then those whose object is really deleted.
 func deletionsOf(result *api.Result, older bool) []api.Deletion {
 	rank := func(d api.Deletion) int {
 		switch {
@@ -68,9 +74,11 @@ func harmsOf(deletions []api.Deletion) []harm {
 	all := seq.Flat(deletions, func(d api.Deletion) []harm {
 		return seq.Map(d.Hazards, func(h api.Hazard) harm { return harm{h, []string{d.Title()}} })
 	})
-	harms := seq.Map(seq.Group(all, func(h harm) string { return string(h.Code) + h.Message }), func(alike []harm) harm {
+	groups := seq.Group(all, func(h harm) string { return string(h.Code) + h.Message })
+	harms := seq.Map(groups, func(alike []harm) harm {
 		joined := alike[0]
-		joined.titles, joined.Steps = seq.Flat(alike, func(h harm) []string { return h.titles }), joinSteps(seq.Flat(alike, func(h harm) []api.Step { return h.Steps }))
+		joined.titles = seq.Flat(alike, func(h harm) []string { return h.titles })
+		joined.Steps = joinSteps(seq.Flat(alike, func(h harm) []api.Step { return h.Steps }))
 		return joined
 	})
 	isLoss := func(h harm) bool { return h.Code == api.HazardDataLoss }
@@ -80,7 +88,8 @@ func harmsOf(deletions []api.Deletion) []harm {
 // joinSteps makes one step of those that say the same, with all their code.
 func joinSteps(steps []api.Step) []api.Step {
 	return seq.Map(seq.Group(steps, func(step api.Step) string { return step.Text }), func(alike []api.Step) api.Step {
-		alike[0].Code = strings.Join(seq.Unique(seq.Map(alike, func(step api.Step) string { return step.Code }), strings.Clone), "\n")
+		codes := seq.Map(alike, func(step api.Step) string { return step.Code })
+		alike[0].Code = strings.Join(seq.Unique(codes, strings.Clone), "\n")
 		return alike[0]
 	})
 }
@@ -103,7 +112,7 @@ func deletionsTitle(result *api.Result) string {
 	return "Removed by this change"
 }
 
-// fateOf is in the future for a drift scan, in which nothing is about to be merged.
+// fateOf words a deletion's fate. A drift scan puts it in the future, since nothing is about to be merged.
 func fateOf(result *api.Result, d api.Deletion) string {
 	if result.Command == api.CommandDrift && d.Fate == api.FateDeleted {
 		return "deleted by the next deploy"
@@ -117,7 +126,10 @@ func (w *textWriter) deletions(heading string, deletions []api.Deletion) {
 	}
 	w.WriteString("\n")
 	w.line(0, bold, "%s", heading)
-	for _, alike := range seq.Group(deletions, func(d api.Deletion) [3]string { return [3]string{d.Target, string(d.Fate), reasonOf(d)} }) {
+	groups := seq.Group(deletions, func(d api.Deletion) [3]string {
+		return [3]string{d.Target, string(d.Fate), reasonOf(d)}
+	})
+	for _, alike := range groups {
 		for _, each := range alike {
 			style, from := unstyled, ""
 			if each.Fate == api.FateDeleted {

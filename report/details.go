@@ -14,11 +14,13 @@ import (
 
 // details has every finding in full, with its evidence and the other ways to settle it.
 func (w markdownWriter) details() []section {
-	own, older := folded("details", "Details: the evidence, and other ways", 6), folded("older findings", "Already in the base", 8)
+	own := folded("details", "Details: the evidence, and other ways", 6)
+	older := folded("older findings", "Already in the base", 8)
 	older.head += "This pull request did not cause these, but the deploy will still hit them.\n\n"
 	rules := folded("rules", "Record these decisions in <code>.ssa-preflight.yaml</code>", 9)
 	rules.head += "Add an entry under `rules:`.\n\n"
-	listFor, others := map[bool]*section{false: &own, true: &older}, asidesOf(w.result, w.plan)
+	listFor := map[bool]*section{false: &own, true: &older} // by whether the base has the finding too
+	others := asidesOf(w.result, w.plan)
 
 	for _, d := range slices.Concat(deletionsOf(w.result, false), deletionsOf(w.result, true)) {
 		text := fmt.Sprintf("%s is **%s**", w.named(d.Target, d.Title()), fateOf(w.result, d))
@@ -34,9 +36,13 @@ func (w markdownWriter) details() []section {
 	for _, object := range failingFirst(w.result) {
 		if isRefused(object) {
 			name := w.link(object, cmp.Or(object.MessageLine, object.Line))
-			listFor[object.IsOld(object.Existing)].add("%s: %s\n\n%s", name, markdown.Prose(object.Message), steps(others.among(object.Steps)))
+			otherWays := steps(others.among(object.Steps))
+			listFor[object.IsOld(object.Existing)].add("%s: %s\n\n%s", name, markdown.Prose(object.Message), otherWays)
 		}
-		for _, conflicts := range seq.Group(openConflicts(w.result, object), func(c api.Conflict) bool { return object.IsOld(c.Existing) }) {
+		byAge := seq.Group(openConflicts(w.result, object), func(c api.Conflict) bool {
+			return object.IsOld(c.Existing)
+		})
+		for _, conflicts := range byAge {
 			isOld := object.IsOld(conflicts[0].Existing)
 			for _, group := range adviceFor(conflicts) {
 				listFor[isOld].add("%s", w.adviceInFull(object, group, others))
@@ -46,7 +52,8 @@ func (w markdownWriter) details() []section {
 			}
 		}
 		for _, hazard := range object.Hazards {
-			listFor[object.IsOld(hazard.Existing)].add("%s %s", w.link(object, hazard.Line), hazardInFull(hazard, others))
+			list := listFor[object.IsOld(hazard.Existing)]
+			list.add("%s %s", w.link(object, hazard.Line), hazardInFull(hazard, others))
 		}
 	}
 	for _, step := range stepsFor(w.plan, true) {
@@ -59,7 +66,8 @@ func (w markdownWriter) details() []section {
 }
 
 func hazardInFull(hazard api.Hazard, others asides) string {
-	text := "(" + markdown.Prose(string(hazard.Code)) + "): " + markdown.Prose(hazard.Message) + "\n\n" + steps(others.among(hazard.Steps))
+	text := "(" + markdown.Prose(string(hazard.Code)) + "): " + markdown.Prose(hazard.Message) + "\n\n"
+	text += steps(others.among(hazard.Steps))
 	if hazard.Field != "" {
 		return markdown.Code(hazard.Field) + " " + text
 	}
@@ -75,7 +83,8 @@ func (w markdownWriter) adviceInFull(object api.ObjectResult, group advice, othe
 	shown := group.conflicts[:w.room(len(group.conflicts))]
 	for _, c := range shown {
 		values := strings.ReplaceAll(valueCell(c.Values, c.OwnershipOnly), "<br>", " ")
-		text += fmt.Sprintf("- %s is owned by %s: %s\n", markdown.Code(phrase.Shorten(c.Field, 300)), markdown.Code(c.Manager), values)
+		field := markdown.Code(phrase.Shorten(c.Field, 300))
+		text += fmt.Sprintf("- %s is owned by %s: %s\n", field, markdown.Code(c.Manager), values)
 	}
 	if len(shown) < len(group.conflicts) {
 		text += "- " + w.andMore(len(group.conflicts)-len(shown)) + "\n"
@@ -102,7 +111,9 @@ func (w markdownWriter) andMore(missing int) string {
 }
 
 func (w markdownWriter) titles(g group) string {
-	all := seq.Map(seq.Unique(g.objects, api.ObjectResult.Title), func(object api.ObjectResult) string { return markdown.Code(phrase.Shorten(object.Title(), 200)) })
+	all := seq.Map(seq.Unique(g.objects, api.ObjectResult.Title), func(object api.ObjectResult) string {
+		return markdown.Code(phrase.Shorten(object.Title(), 200))
+	})
 	shown := all[:w.room(len(all))]
 	if len(shown) < len(all) {
 		return strings.Join(shown, ", ") + " " + w.andMore(len(all)-len(shown))

@@ -21,7 +21,9 @@ func fightsHeadline(result *api.Result) string {
 }
 
 func fightTitle(fight api.Fight) string {
-	return fmt.Sprintf("%s %s: %s, %.2f a second", escape.Code(fight.Title()), escape.Code(fight.Field), phrase.Count(fight.Writes, "write"), fight.WritesPerSecond)
+	object, field := escape.Code(fight.Title()), escape.Code(fight.Field)
+	writes := phrase.Count(fight.Writes, "write")
+	return fmt.Sprintf("%s %s: %s, %.2f a second", object, field, writes, fight.WritesPerSecond)
 }
 
 func sideGrid(fight api.Fight) grid {
@@ -57,5 +59,6 @@ func (w *textWriter) fight(fight api.Fight) {
 
 func fightInMarkdown(fight api.Fight) string {
 	sides := sideGrid(fight).markdown("", heading(markdown.Prose(fightTitle(fight))), 0)
-	return sides.head + strings.Join(sides.blocks, "") + sides.foot + markdown.Prose(fight.Reason) + "\n\n" + steps(fight.Steps)
+	table := sides.head + strings.Join(sides.blocks, "") + sides.foot
+	return table + markdown.Prose(fight.Reason) + "\n\n" + steps(fight.Steps)
 }

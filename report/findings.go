@@ -25,19 +25,23 @@ type advice struct {
 
 // isRuleInPlan is true where accepting the takeover with a rule is the step itself.
 func (a advice) isRuleInPlan() bool {
-	return slices.ContainsFunc(a.steps, func(step api.Step) bool { return step.When != "" && slices.Contains(a.rules, step.Code) })
+	return slices.ContainsFunc(a.steps, func(step api.Step) bool {
+		return step.When != "" && slices.Contains(a.rules, step.Code)
+	})
 }
 
 // adviceFor puts the forces last, since a force flag takes the whole object.
 func adviceFor(conflicts []api.Conflict) (all []advice) {
 	for _, decision := range []api.Decision{api.DecisionCede, api.DecisionReview, api.DecisionForce} {
-		group := advice{decision: decision, conflicts: seq.Where(conflicts, func(c api.Conflict) bool { return c.Decision == decision })}
+		decided := seq.Where(conflicts, func(c api.Conflict) bool { return c.Decision == decision })
+		group := advice{decision: decision, conflicts: decided}
 		var lastSteps []api.Step
 		for _, conflict := range group.conflicts {
 			for _, clue := range conflict.Evidence {
 				group.evidence = appendNew(group.evidence, clue)
 			}
-			group.reasons, group.rules = appendNew(group.reasons, conflict.Reason), appendNew(group.rules, conflict.SuggestedRule)
+			group.reasons = appendNew(group.reasons, conflict.Reason)
+			group.rules = appendNew(group.rules, conflict.SuggestedRule)
 			// Each conflict ends on the step that they share.
 			for index, step := range conflict.Steps {
 				if index == len(conflict.Steps)-1 {
@@ -47,7 +51,8 @@ func adviceFor(conflicts []api.Conflict) (all []advice) {
 				}
 			}
 		}
-		if group.steps = append(group.steps, lastSteps...); len(group.conflicts) > 0 {
+		group.steps = append(group.steps, lastSteps...)
+		if len(group.conflicts) > 0 {
 			all = append(all, group)
 		}
 	}
@@ -84,13 +89,16 @@ func withStatus(result *api.Result, status api.Status) []group {
 }
 
 func inexact(result *api.Result) []group {
-	answered := seq.Where(result.Objects, func(object api.ObjectResult) bool { return object.Status != api.StatusUnchecked })
+	answered := seq.Where(result.Objects, func(object api.ObjectResult) bool {
+		return object.Status != api.StatusUnchecked
+	})
 	return groupBy(answered, func(object api.ObjectResult) string { return object.InexactReason })
 }
 
 func warned(result *api.Result) []group {
 	return groupBy(result.Objects, func(object api.ObjectResult) string {
-		return strings.Join(seq.Map(object.Warnings, func(warning string) string { return escape.Code(phrase.Shorten(warning, 500)) }), ", ")
+		quote := func(warning string) string { return escape.Code(phrase.Shorten(warning, 500)) }
+		return strings.Join(seq.Map(object.Warnings, quote), ", ")
 	})
 }
 
@@ -181,13 +189,17 @@ func describeNextDeploy(change api.Change) string {
 		return "creates it"
 	}
 	return map[api.NextDeploy]string{
-		api.DeployFails: "fails on it", api.DeployReverts: "reverts it", api.DeployKeeps: "keeps it", api.DeployApplies: "applies it",
+		api.DeployFails:   "fails on it",
+		api.DeployReverts: "reverts it",
+		api.DeployKeeps:   "keeps it",
+		api.DeployApplies: "applies it",
 	}[change.NextDeploy]
 }
 
 func describeTrend(change api.Change) string {
 	return cmp.Or(map[api.Trend]string{
-		api.TrendOngoing: "ongoing since " + change.Since, api.TrendRecurring: "recurring: two managers may be fighting",
+		api.TrendOngoing:   "ongoing since " + change.Since,
+		api.TrendRecurring: "recurring: two managers may be fighting",
 	}[change.Trend], string(change.Trend))
 }
 

@@ -37,12 +37,17 @@ func harmOf(hazard api.Hazard) string {
 	return cmp.Or(harms[hazard.Code], string(hazard.Code))
 }
 
-// addHazards says what they do, and to which object if there is one. A loss of data has opened the line already.
+// addHazards says what the hazards do, and to which object if there is one.
+// It leaves out a loss of data, which the headline has named already.
 func (c *counted) addHazards(result *api.Result, counts Counts) {
 	type harmed struct{ title, harm string }
 	var all []harmed
 	add := func(title string, hazards []api.Hazard) {
-		all = append(all, seq.Pick(hazards, func(h api.Hazard) (harmed, bool) { return harmed{title, harmOf(h)}, h.Code != api.HazardDataLoss })...)
+		for _, hazard := range hazards {
+			if hazard.Code != api.HazardDataLoss {
+				all = append(all, harmed{title, harmOf(hazard)})
+			}
+		}
 	}
 	for _, deletion := range deletionsOf(result, false) {
 		add(deletion.Title(), deletion.Hazards)

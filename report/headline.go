@@ -98,9 +98,11 @@ func someFiles(names []string) string {
 }
 
 func allClear(result *api.Result, counts Counts) string {
-	examined := slices.ContainsFunc(result.Objects, func(o api.ObjectResult) bool { return o.Cause != api.CauseSameAsBase })
+	differsFromBase := func(o api.ObjectResult) bool { return o.Cause != api.CauseSameAsBase }
+	hasCluster := func(target api.Target) bool { return target.Cluster != "" }
+	examined := slices.ContainsFunc(result.Objects, differsFromBase)
 	// A unit that only loses objects is checked, although all that it has left may be skipped.
-	examined = examined || len(result.Deletions) > 0 || slices.ContainsFunc(result.Targets, func(target api.Target) bool { return target.Cluster != "" })
+	examined = examined || len(result.Deletions) > 0 || slices.ContainsFunc(result.Targets, hasCluster)
 	switch {
 	case result.Command == api.CommandDrift:
 		return "no drift"
@@ -116,10 +118,13 @@ func allClear(result *api.Result, counts Counts) string {
 
 // olderClauses say what the base's own findings do to this deploy.
 func olderClauses(result *api.Result) (clauses []string) {
-	holdingUp := seq.Pick(result.Objects, func(object api.ObjectResult) (string, bool) { return object.Title(), object.HoldsUp })
+	holdingUp := seq.Pick(result.Objects, func(object api.ObjectResult) (string, bool) {
+		return object.Title(), object.HoldsUp
+	})
 	failedBefore := verdict.FailedBefore(result)
 	if len(holdingUp) > 0 {
-		clauses = append(clauses, "the deploy already fails on "+phrase.Codes(seq.Set(holdingUp))+", which keeps this change from being deployed")
+		titles := phrase.Codes(seq.Set(holdingUp))
+		clauses = append(clauses, "the deploy already fails on "+titles+", which keeps this change from being deployed")
 	} else if failedBefore && result.Verdict == api.VerdictPass {
 		clauses = append(clauses, "the deploy will fail, as it would without this change")
 	}
@@ -146,7 +151,7 @@ func acceptedClause(result *api.Result, counts Counts) string {
 	return ""
 }
 
-// waivedClause names what a pass is without.
+// waivedClause names the checks that were waived for a pass.
 func waivedClause(result *api.Result) string {
 	titles := acceptedTitles(result, true)
 	if result.Verdict != api.VerdictPass || len(titles) == 0 {
@@ -162,7 +167,7 @@ func acceptedTitles(result *api.Result, unchecked bool) []string {
 }
 
 func hasApproval(object api.ObjectResult) bool {
-	return slices.ContainsFunc(object.Conflicts, func(conflict api.Conflict) bool { return conflict.ApprovedUntil != "" })
+	return slices.ContainsFunc(object.Conflicts, func(c api.Conflict) bool { return c.ApprovedUntil != "" })
 }
 
 // stateClause says where no ownership was at stake.
@@ -175,7 +180,8 @@ func stateClause(result *api.Result) string {
 	case slices.Equal(names, []string{api.DefaultTarget}):
 		return "validated only: there is no cluster or state, so no ownership was checked"
 	case len(names) > 0:
-		return "validated only: there is no cluster or state for " + phrase.Codes(names) + ", so no ownership was checked there"
+		return "validated only: there is no cluster or state for " + phrase.Codes(names) +
+			", so no ownership was checked there"
 	case result.ValidatedOnly:
 		return "validated only: none of these objects exists there, so no ownership was checked"
 	}

@@ -17,7 +17,7 @@ func JSON(output io.Writer, result *api.Result) error {
 	if err := encoder.Encode(result); err != nil {
 		return err
 	}
-	// The same string to a parser, but no workflow command to a runner that logs it.
+	// A JSON parser reads the escaped text as the same string, but a CI runner that logs it sees no workflow command.
 	_, err := output.Write(bytes.ReplaceAll(encoded.Bytes(), []byte("##["), []byte(`#\u0023[`)))
 	return err
 }

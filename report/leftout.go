@@ -58,23 +58,34 @@ func leftOutClause(result *api.Result) string {
 		}
 	}
 	var parts counted
-	if kinds := seq.Map(slices.Sorted(maps.Keys(byKind)), func(kind string) string { return phrase.Count(byKind[kind], kind) }); len(kinds) > 0 {
+	kinds := seq.Map(slices.Sorted(maps.Keys(byKind)), func(kind string) string {
+		return phrase.Count(byKind[kind], kind)
+	})
+	if len(kinds) > 0 {
 		parts = counted{"what is deployed by " + phrase.List(kinds)}
 	}
 	parts.add(byCause[api.OmittedUnread], "manifest file that nothing reads", "manifest files that nothing reads")
-	parts.add(byCause[api.OmittedOtherEnvironment], "other environment that the edit reaches", "other environments that the edit reaches")
+	parts.add(byCause[api.OmittedOtherEnvironment],
+		"other environment that the edit reaches", "other environments that the edit reaches")
 	parts.add(byCause[api.OmittedSchema], "chart's schema", "charts' schemas")
-	parts.add(byCause[api.OmittedSetting]+byCause[api.OmittedAssumed], "setting of the deployer", "settings of the deployer")
+	settings := byCause[api.OmittedSetting] + byCause[api.OmittedAssumed]
+	parts.add(settings, "setting of the deployer", "settings of the deployer")
 	parts.add(byCause[api.OmittedLookup], "object that a chart looks up", "objects that charts look up")
-	parts.add(byCause[api.OmittedManualSync], "sync that is done by hand, and not by the merge", "syncs that are done by hand, and not by the merge")
-	parts.add(byCause[api.OmittedSuspended], "suspension, which holds back the deploy", "suspensions, which hold back the deploy")
-	parts.add(byCause[api.OmittedNotDeployed], "unit whose files this merge does not deploy", "units whose files this merge does not deploy")
+	parts.add(byCause[api.OmittedManualSync],
+		"sync that is done by hand, and not by the merge", "syncs that are done by hand, and not by the merge")
+	parts.add(byCause[api.OmittedSuspended],
+		"suspension, which holds back the deploy", "suspensions, which hold back the deploy")
+	parts.add(byCause[api.OmittedNotDeployed],
+		"unit whose files this merge does not deploy", "units whose files this merge does not deploy")
 	parts.add(byCause[api.OmittedOtherCluster], "deploy to another cluster", "deploys to other clusters")
 	parts.add(byCause[api.OmittedNotSelected], "unit that was not selected", "units that were not selected")
-	parts.add(byCause[api.OmittedInventory], "unit's deletions, which are not known", "units' deletions, which are not known")
+	parts.add(byCause[api.OmittedInventory],
+		"unit's deletions, which are not known", "units' deletions, which are not known")
 	unmoved, moved := withNoRecord(result)
 	parts.add(unmoved, "object with no record", "objects with no record")
-	parts.add(moved, "server-side object, whose next deploy only `check` can tell", "server-side objects, whose next deploy only `check` can tell")
+	parts.add(moved,
+		"server-side object, whose next deploy only `check` can tell",
+		"server-side objects, whose next deploy only `check` can tell")
 	parts.add(byCause[api.OmittedKind], "kind or API that could not be read", "kinds or APIs that could not be read")
 	parts.add(byCause[api.OmittedOtherNamespace], "release of another namespace", "releases of other namespaces")
 	if byCause[api.OmittedAdmission] > 0 {
@@ -84,7 +95,8 @@ func leftOutClause(result *api.Result) string {
 		parts = append(parts, "whatever the state file lacks")
 	}
 	doubted := seq.Where(omissions, func(omission api.Omission) bool { return omission.Cause == api.OmittedDeletion })
-	parts.add(len(seq.Unique(doubted, api.Omission.Title)), "deletion that could not be judged in full", "deletions that could not be judged in full")
+	parts.add(len(seq.Unique(doubted, api.Omission.Title)),
+		"deletion that could not be judged in full", "deletions that could not be judged in full")
 
 	skipped := map[api.Cause]int{}
 	for _, object := range result.Objects {
@@ -111,7 +123,9 @@ func leftOutClause(result *api.Result) string {
 
 // unseenParts are the omissions that belong to a deploy. A note names the files that are no manifests.
 func unseenParts(result *api.Result) []api.Omission {
-	return seq.Where(result.LeftOut, func(omission api.Omission) bool { return omission.Cause != api.OmittedNotManifest })
+	return seq.Where(result.LeftOut, func(omission api.Omission) bool {
+		return omission.Cause != api.OmittedNotManifest
+	})
 }
 
 func isChanged(omission api.Omission) bool { return omission.Changed }

@@ -23,7 +23,8 @@ const CommentLimit = 65_000
 
 // MarkdownOptions configure Markdown.
 type MarkdownOptions struct {
-	// FileURL is what a file's path is appended to for a link, such as https://github.com/o/r/blob/SHA/. Empty gives no links.
+	// FileURL is what a file's path is appended to for a link, such as https://github.com/o/r/blob/SHA/.
+	// Empty gives no links.
 	FileURL string
 	// MaxBytes bounds the report. Zero means CommentLimit, and a negative number no limit.
 	MaxBytes int
@@ -64,7 +65,8 @@ func (w markdownWriter) limit() int {
 }
 
 func (w markdownWriter) dropNote(dropped []string) string {
-	return fmt.Sprintf("> [!NOTE]\n> Left out to fit the size limit: %s. %s\n", strings.Join(dropped, ", "), w.whereTheRestIs())
+	what := strings.Join(dropped, ", ")
+	return fmt.Sprintf("> [!NOTE]\n> Left out to fit the size limit: %s. %s\n", what, w.whereTheRestIs())
 }
 
 func (w markdownWriter) whereTheRestIs() string {
@@ -76,7 +78,8 @@ func (w markdownWriter) firstLine() string {
 	switch {
 	case word == verdict.Failed:
 		icon = "❌"
-	case w.result.Ownership != nil && w.result.Fights == nil && w.result.Verdict == api.VerdictPass: // it judges nothing
+	case w.result.Ownership != nil && w.result.Fights == nil && w.result.Verdict == api.VerdictPass:
+		// A listing of owners judges nothing, so it gets no icon.
 		return heading(markdown.Prose(headline))
 	case word.IsGreen():
 		icon = "✅"
@@ -107,7 +110,16 @@ func (w markdownWriter) sections() []section {
 		return append(w.ownersSections(), remarks)
 	}
 	drift, pending := w.driftTables()
-	return slices.Concat([]section{drift}, w.table(), w.planned(), []section{w.acceptance()}, w.details(), []section{pending}, w.background(), []section{remarks, scope})
+	return slices.Concat(
+		[]section{drift},
+		w.table(),
+		w.planned(),
+		[]section{w.acceptance()},
+		w.details(),
+		[]section{pending},
+		w.background(),
+		[]section{remarks, scope},
+	)
 }
 
 func (s *section) add(format string, arguments ...any) {
@@ -117,7 +129,8 @@ func (s *section) add(format string, arguments ...any) {
 func heading(title string) string { return "#### " + title + "\n\n" }
 
 func folded(what, summary string, rank int) section {
-	return section{what: what, head: "<details><summary>" + summary + "</summary>\n\n", foot: "\n</details>\n\n", later: rank}
+	head := "<details><summary>" + summary + "</summary>\n\n"
+	return section{what: what, head: head, foot: "\n</details>\n\n", later: rank}
 }
 
 // labelsOf names each file by its folder and its name, and by as many more folders as tell it from the others.
@@ -144,7 +157,8 @@ func labelsOf(result *api.Result) map[string]string {
 func (w markdownWriter) link(object api.ObjectResult, line int) string {
 	file := markdown.Code(phrase.Abridge(place(w.labels[object.File], line), 200))
 	if w.FileURL != "" && filepath.IsLocal(object.File) && !strings.HasPrefix(object.File, "<") {
-		address := w.FileURL + strings.NewReplacer("(", "%28", ")", "%29", "&", "%26").Replace((&url.URL{Path: object.File}).EscapedPath())
+		escaped := (&url.URL{Path: object.File}).EscapedPath()
+		address := w.FileURL + strings.NewReplacer("(", "%28", ")", "%29", "&", "%26").Replace(escaped)
 		if line > 0 {
 			address += fmt.Sprintf("#L%d", line)
 		}
@@ -165,7 +179,7 @@ func (w markdownWriter) named(target, title string) string {
 
 // in names the target where there are several. Among the units of one root, an object's file says more.
 func (w markdownWriter) in(name string) string {
-	if w.result.Command == api.CommandAudit { // which has no files
+	if w.result.Command == api.CommandAudit { // an audit has no files
 		return markdown.Code(name) + " "
 	} else if len(w.result.Targets) < 2 {
 		return ""

@@ -20,7 +20,8 @@ const (
 	// A longer value is cut, and a longer line pushes its owners to the right.
 	ownedValueWidth, ownerColumn = 70, 56
 
-	ownersLegend = "A field with no owner is a default, or was filled in by the cluster. A shared field stays until all its owners drop it."
+	ownersLegend = "A field with no owner is a default, or was filled in by the cluster. " +
+		"A shared field stays until all its owners drop it."
 )
 
 func subjectOf(owned *api.Ownership) string {
@@ -47,7 +48,8 @@ func ownersHeadline(result *api.Result) string {
 	if result.Verdict == api.VerdictIncomplete {
 		line = "Incomplete: " + line
 	}
-	return strings.Join(seq.Where(append([]string{line, leftOutClause(result)}, result.Remarks...), func(clause string) bool { return clause != "" }), "; ")
+	clauses := append([]string{line, leftOutClause(result)}, result.Remarks...)
+	return strings.Join(seq.Where(clauses, func(clause string) bool { return clause != "" }), "; ")
 }
 
 var classWords = map[managedfields.Class]string{
@@ -81,7 +83,11 @@ func writerGrid(owned *api.Ownership) grid {
 		if writer.Shared > 0 {
 			shared = fmt.Sprintf("%d with %s", writer.Shared, phrase.Codes(writer.SharedWith))
 		}
-		row := []string{escape.Code(writer.Manager), what, howItWrites(writer), wrote, strconv.Itoa(writer.Fields), shared}
+		row := []string{
+			escape.Code(writer.Manager), what,
+			howItWrites(writer), wrote,
+			strconv.Itoa(writer.Fields), shared,
+		}
 		if owned.Name == "" {
 			row = slices.Insert(row, 4, phrase.List(kindCounts(writer.Kinds)))
 		}
@@ -124,7 +130,8 @@ func yamlValue(field api.OwnedField) string {
 
 // yamlText leaves bare what reads as a text anyway, such as an image.
 func yamlText(text string) string {
-	if bare := strings.NewReplacer(":", "", "@", "").Replace(text); escape.YAML(bare) == bare && !strings.HasSuffix(text, ":") {
+	bare := strings.NewReplacer(":", "", "@", "").Replace(text)
+	if escape.YAML(bare) == bare && !strings.HasSuffix(text, ":") {
 		return text
 	}
 	return escape.YAML(text)
@@ -161,7 +168,8 @@ func annotated(owned *api.Ownership) (lines []string) {
 
 func absentLines(owned *api.Ownership) []string {
 	return seq.Pick(owned.Writers, func(writer api.Writer) (string, bool) {
-		return escape.Code(writer.Manager) + " also owns " + someOf(writer.Absent) + ", unset here or of another API version.", len(writer.Absent) > 0
+		owns := escape.Code(writer.Manager) + " also owns " + someOf(writer.Absent)
+		return owns + ", unset here or of another API version.", len(writer.Absent) > 0
 	})
 }
 
@@ -187,10 +195,13 @@ func (w markdownWriter) ownersSections() []section {
 	owned, object := w.result.Ownership, section{what: "listings of the object", later: 2}
 	if len(owned.Fields) > 0 {
 		notes := seq.Map(append(absentLines(owned), ownersLegend), markdown.Prose)
-		object.add("%s\n\n%s\n\n", markdown.Fence("yaml", strings.Join(seq.Map(annotated(owned), escape.Line), "\n")), strings.Join(notes, "\n\n"))
+		listing := strings.Join(seq.Map(annotated(owned), escape.Line), "\n")
+		object.add("%s\n\n%s\n\n", markdown.Fence("yaml", listing), strings.Join(notes, "\n\n"))
 	}
 	return []section{
-		writerGrid(owned).markdown("managers", "", 0), object, {what: "fights", blocks: seq.Map(w.result.Fights, fightInMarkdown), later: 1},
+		writerGrid(owned).markdown("managers", "", 0),
+		object,
+		{what: "fights", blocks: seq.Map(w.result.Fights, fightInMarkdown), later: 1},
 		w.listed(folded("reasons for what was left out", "Left out", 5), leftOut(w.result)),
 	}
 }

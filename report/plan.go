@@ -15,10 +15,16 @@ import (
 
 var (
 	moments = map[api.When]string{
-		api.WhenBeforeMerge: "Before the merge", api.WhenInThisChange: "In this change", api.WhenAtDeploy: "At the deploy", api.WhenAfterDeploy: "After the deploy",
+		api.WhenBeforeMerge:  "Before the merge",
+		api.WhenInThisChange: "In this change",
+		api.WhenAtDeploy:     "At the deploy",
+		api.WhenAfterDeploy:  "After the deploy",
 	}
 	auditMoments = map[api.When]string{
-		api.WhenBeforeMerge: "Before the switch", api.WhenInThisChange: "In Git", api.WhenAtDeploy: "The switch", api.WhenAfterDeploy: "After the switch",
+		api.WhenBeforeMerge:  "Before the switch",
+		api.WhenInThisChange: "In Git",
+		api.WhenAtDeploy:     "The switch",
+		api.WhenAfterDeploy:  "After the switch",
 	}
 	trials = map[api.Trial]string{
 		api.TrialSandbox: "Tried with the deploy on a copy of the cluster, and it works.",
@@ -29,11 +35,14 @@ var (
 
 const (
 	shownSteps = 8
-	// Code is folded past shownLines. Where the size is limited, it is cut at longestCode bytes, so that its step still fits.
-	shownLines, longestCode = 14, 24_000
+	// shownLines is the most lines of code that are shown unfolded.
+	shownLines = 14
+	// longestCode is the bytes at which code is cut where the size is limited, so that its step still fits.
+	longestCode = 24_000
 )
 
-const staleCommand = "If a command is rejected as invalid, it has run before or the object has changed, and it did nothing."
+const staleCommand = "If a command is rejected as invalid, it has run before or the object has changed, " +
+	"and it did nothing."
 
 const currentContext = "The commands use kubectl's current context, so point it at the cluster that was checked."
 
@@ -47,13 +56,16 @@ func momentOf(result *api.Result, step api.PlanStep) string {
 func numbered(index int) string { return fmt.Sprintf("%d. ", index+1) }
 
 func lacksContext(result *api.Result, steps []api.PlanStep) bool {
-	return slices.ContainsFunc(steps, func(step api.PlanStep) bool { return step.Command != "" }) &&
-		slices.ContainsFunc(result.Targets, func(target api.Target) bool { return target.Cluster != "" && target.Context == "" })
+	hasCommand := func(step api.PlanStep) bool { return step.Command != "" }
+	hasNoContext := func(target api.Target) bool { return target.Cluster != "" && target.Context == "" }
+	return slices.ContainsFunc(steps, hasCommand) && slices.ContainsFunc(result.Targets, hasNoContext)
 }
 
-// isFromFile is true of a check that would not see what a command has changed.
+// isFromFile is true of a check against a saved state, which would not show what a command has changed since.
 func isFromFile(result *api.Result) bool {
-	return slices.ContainsFunc(result.Targets, func(target api.Target) bool { return target.Copied && target.Cluster != "mirror" })
+	return slices.ContainsFunc(result.Targets, func(target api.Target) bool {
+		return target.Copied && target.Cluster != "mirror"
+	})
 }
 
 func stepsFor(p wording.Plan, older bool) []api.PlanStep {
@@ -62,9 +74,15 @@ func stepsFor(p wording.Plan, older bool) []api.PlanStep {
 
 func (w markdownWriter) planned() []section {
 	own := stepsFor(w.plan, false)
-	top, rest := section{what: "steps", head: heading("Plan"), few: shownSteps, first: 1}, folded("further steps", phrase.Count(len(own)-shownSteps, "more step"), 3)
-	if slices.ContainsFunc(own, func(step api.PlanStep) bool { return step.When == api.WhenBeforeMerge && step.Command != "" }) && w.result.Verdict == api.VerdictFail {
-		top.foot = "Then run the check again" + map[bool]string{true: ", on a new copy of the state"}[isFromFile(w.result)] + ". " + staleCommand + "\n\n"
+	top := section{what: "steps", head: heading("Plan"), few: shownSteps, first: 1}
+	rest := folded("further steps", phrase.Count(len(own)-shownSteps, "more step"), 3)
+	runsBeforeMerge := func(step api.PlanStep) bool { return step.When == api.WhenBeforeMerge && step.Command != "" }
+	if slices.ContainsFunc(own, runsBeforeMerge) && w.result.Verdict == api.VerdictFail {
+		top.foot = "Then run the check again"
+		if isFromFile(w.result) {
+			top.foot += ", on a new copy of the state"
+		}
+		top.foot += ". " + staleCommand + "\n\n"
 	}
 	if lacksContext(w.result, own) {
 		top.foot += "<sub>" + currentContext + "</sub>\n\n"
@@ -99,9 +117,11 @@ func (w markdownWriter) code(language, code string) string {
 	note := ""
 	if len(code) > longestCode && w.MaxBytes >= 0 {
 		code = code[:strings.LastIndex(code[:longestCode], "\n")+1]
-		note = fmt.Sprintf("**%d of these %d lines do not fit here.** %s\n\n", lines-strings.Count(code, "\n"), lines, w.whereTheRestIs())
+		cut := lines - strings.Count(code, "\n")
+		note = fmt.Sprintf("**%d of these %d lines do not fit here.** %s\n\n", cut, lines, w.whereTheRestIs())
 	}
-	return fmt.Sprintf("<details><summary>Show the %s</summary>\n\n%s\n\n</details>\n\n%s", phrase.Count(lines, "line"), markdown.Fence(language, code), note)
+	return fmt.Sprintf("<details><summary>Show the %s</summary>\n\n%s\n\n</details>\n\n%s",
+		phrase.Count(lines, "line"), markdown.Fence(language, code), note)
 }
 
 func (w *textWriter) plan(whole wording.Plan) {

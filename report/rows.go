@@ -49,7 +49,8 @@ const mostInCell = 3
 
 var listKey = regexp.MustCompile(`\[.*?]`)
 
-// rowsOf joins an object's like findings, and then the objects that have the same. A few stay apart if their values differ.
+// rowsOf joins an object's like findings, and then the objects that have the same findings.
+// A few such objects keep their own rows if their values differ.
 func rowsOf(findings []finding) [][][]finding {
 	type onObject struct {
 		likeness
@@ -61,9 +62,11 @@ func rowsOf(findings []finding) [][][]finding {
 	}
 	slices.SortStableFunc(findings, func(a, b finding) int { return cmp.Compare(a.rank, b.rank) })
 	objects := seq.Group(findings, func(f finding) onObject { return onObject{f.likeness, f.id} })
-	return seq.Flat(seq.Group(objects, func(own []finding) onFields {
-		return onFields{own[0].likeness, strings.Join(seq.Map(own, func(f finding) string { return listKey.ReplaceAllString(f.field, "") }), " ")}
-	}), func(alike [][]finding) [][][]finding {
+	withoutListKeys := func(f finding) string { return listKey.ReplaceAllString(f.field, "") }
+	byFields := seq.Group(objects, func(own []finding) onFields {
+		return onFields{own[0].likeness, strings.Join(seq.Map(own, withoutListKeys), " ")}
+	})
+	return seq.Flat(byFields, func(alike [][]finding) [][][]finding {
 		if len(alike) > mostInCell {
 			return [][][]finding{alike}
 		}
@@ -77,7 +80,8 @@ func particulars(own []finding) string {
 
 func (w markdownWriter) row(objects [][]finding) string {
 	first, shown := objects[0][0], objects[0][:min(len(objects[0]), mostInCell+1)]
-	subject := strings.Join(seq.Map(objects[:min(len(objects), mostInCell)], func(own []finding) string { return own[0].object }), "<br>")
+	names := seq.Map(objects[:min(len(objects), mostInCell)], func(own []finding) string { return own[0].object })
+	subject := strings.Join(names, "<br>")
 	if more := len(objects) - mostInCell; more > 0 {
 		subject += fmt.Sprintf("<br>and **%d more**, under Details", more)
 	}
@@ -100,8 +104,12 @@ func (w markdownWriter) row(objects [][]finding) string {
 		subject += "<br>and " + phrase.Count(more, "more field") + ", under Details"
 	}
 	advice := first.advice
-	if numbers := w.plan.Numbers(seq.Flat(slices.Concat(objects...), func(f finding) []api.Step { return f.steps })); len(numbers) > 0 {
-		word := map[bool]string{true: "step ", false: "steps "}[len(numbers) == 1]
+	allSteps := seq.Flat(slices.Concat(objects...), func(f finding) []api.Step { return f.steps })
+	if numbers := w.plan.Numbers(allSteps); len(numbers) > 0 {
+		word := "steps "
+		if len(numbers) == 1 {
+			word = "step "
+		}
 		advice = strings.TrimPrefix(advice+"<br>"+word+phrase.List(seq.Map(numbers, strconv.Itoa)), "<br>")
 	}
 	return markdown.Row(subject, holder, outcome, cmp.Or(advice, "–"))
@@ -117,18 +125,25 @@ func (w markdownWriter) findings() []finding {
 	found := seq.Flat(deletionsOf(w.result, false), w.ofDeletion)
 	for index, object := range failingFirst(w.result) {
 		own := w.ofRefusal(object)
-		for _, conflict := range seq.Where(openConflicts(w.result, object), func(c api.Conflict) bool { return !object.IsOld(c.Existing) }) {
-			own = append(own, w.ofConflict(object, conflict))
+		for _, conflict := range openConflicts(w.result, object) {
+			if !object.IsOld(conflict.Existing) {
+				own = append(own, w.ofConflict(object, conflict))
+			}
 		}
 		for _, hazard := range seq.Where(object.Hazards, func(h api.Hazard) bool { return !object.IsOld(h.Existing) }) {
-			if disputed := slices.IndexFunc(own, func(f finding) bool { return f.field == hazard.Field }); hazard.Code == api.HazardFight && disputed >= 0 {
+			disputed := slices.IndexFunc(own, func(f finding) bool { return f.field == hazard.Field })
+			if hazard.Code == api.HazardFight && disputed >= 0 {
 				own[disputed].outcome = "**overwritten**, and then changed back, over and over"
 			} else {
 				own = append(own, ofHazard(w.link(object, hazard.Line), hazard))
 			}
 		}
 		if object.Status == api.StatusUnchecked && !object.IsOld(object.Existing) {
-			own = append(own, finding{likeness: likeness{unknown, string(object.Cause), "**not checked**", ""}, object: w.link(object, object.Line), detail: markdown.Prose(object.Message)})
+			own = append(own, finding{
+				likeness: likeness{unknown, string(object.Cause), "**not checked**", ""},
+				object:   w.link(object, object.Line),
+				detail:   markdown.Prose(object.Message),
+			})
 		}
 		for _, each := range own {
 			each.id = strconv.Itoa(index)
@@ -140,20 +155,29 @@ func (w markdownWriter) findings() []finding {
 
 // ofOmission has a row for what fails the check, or what the change touches and no rule has accepted.
 func ofOmission(gap api.Omission) (finding, bool) {
-	name, outcome := markdown.Code(phrase.Shorten(cmp.Or(gap.Title(), gap.Target), 200)), "**left out**, though this change touches it"
+	name := markdown.Code(phrase.Shorten(cmp.Or(gap.Title(), gap.Target), 200))
+	outcome := "**left out**, though this change touches it"
 	if gap.Fails {
 		outcome = "**not checked**"
 	}
-	row := finding{likeness: likeness{unknown, string(gap.Cause), outcome, ""}, id: name, object: name, detail: markdown.Prose(gap.Message)}
+	row := finding{
+		likeness: likeness{unknown, string(gap.Cause), outcome, ""},
+		id:       name,
+		object:   name,
+		detail:   markdown.Prose(gap.Message),
+	}
 	return row, gap.Fails || (gap.Changed && gap.AcceptedBy == 0 && gap.Cause != api.OmittedNotManifest)
 }
 
 var glosses = map[api.Decision]string{
-	api.DecisionCede: "stop setting it in Git", api.DecisionForce: "let Git take it", api.DecisionReview: "a person must decide",
+	api.DecisionCede:   "stop setting it in Git",
+	api.DecisionForce:  "let Git take it",
+	api.DecisionReview: "a person must decide",
 }
 
 func (w markdownWriter) ofConflict(object api.ObjectResult, c api.Conflict) finding {
-	like := likeness{stopsDeploy, c.Manager, "**deploy fails**", "**" + string(c.Decision) + "**: " + glosses[c.Decision]}
+	whatToDo := "**" + string(c.Decision) + "**: " + glosses[c.Decision]
+	like := likeness{stopsDeploy, c.Manager, "**deploy fails**", whatToDo}
 	if c.Effect == api.EffectOverwrites {
 		like.rank, like.outcome = overwrites, "**overwritten**"
 	}
@@ -180,10 +204,15 @@ func isRefused(object api.ObjectResult) bool {
 }
 
 var refusals = map[api.Cause]string{
-	api.CauseParse: "the file cannot be read", api.CauseRender: "it does not render", api.CauseAdmission: "a policy refuses it",
-	api.CauseClash: "this old field stays, and clashes with what Git now sets", api.CauseImmutable: "this field cannot change",
-	api.CauseUnknownField: "it has an unknown field", api.CauseUnknownKind: "the cluster lacks its kind",
-	api.CauseNamespaceMissing: "its namespace does not exist", api.CauseForceRefused: "it is refused even if forced",
+	api.CauseParse:            "the file cannot be read",
+	api.CauseRender:           "it does not render",
+	api.CauseAdmission:        "a policy refuses it",
+	api.CauseClash:            "this old field stays, and clashes with what Git now sets",
+	api.CauseImmutable:        "this field cannot change",
+	api.CauseUnknownField:     "it has an unknown field",
+	api.CauseUnknownKind:      "the cluster lacks its kind",
+	api.CauseNamespaceMissing: "its namespace does not exist",
+	api.CauseForceRefused:     "it is refused even if forced",
 }
 
 func (w markdownWriter) ofRefusal(object api.ObjectResult) []finding {
@@ -195,7 +224,7 @@ func (w markdownWriter) ofRefusal(object api.ObjectResult) []finding {
 		likeness: likeness{stopsDeploy, "", "**deploy fails**: " + cmp.Or(refusals[object.Cause], "it is refused"), ""},
 		object:   w.link(object, cmp.Or(object.MessageLine, object.Line)), steps: steps,
 	}
-	if w.result.Command == api.CommandDrift { // which has no plan to say more
+	if w.result.Command == api.CommandDrift { // a drift scan has no plan that could say more
 		refused.detail = markdown.Prose(object.Message)
 	}
 	if len(object.Blockers) == 0 {
@@ -222,9 +251,15 @@ func ofHazard(object string, h api.Hazard) finding {
 
 func (w markdownWriter) ofDeletion(d api.Deletion) []finding {
 	name := w.named(d.Target, d.Title())
-	gone := finding{likeness: likeness{deleted, "", "**deleted**", "nothing, if that is meant"}, id: d.Target + name, object: name, detail: markdown.Prose(reasonOf(d))}
+	gone := finding{
+		likeness: likeness{deleted, "", "**deleted**", "nothing, if that is meant"},
+		id:       d.Target + name,
+		object:   name,
+		detail:   markdown.Prose(reasonOf(d)),
+	}
 	if d.Fate != api.FateDeleted {
-		gone.likeness, gone.steps = likeness{rank: leftBehind, outcome: "**" + markdown.Prose(string(d.Fate)) + "**"}, d.Steps
+		gone.likeness = likeness{rank: leftBehind, outcome: "**" + markdown.Prose(string(d.Fate)) + "**"}
+		gone.steps = d.Steps
 	}
 	if len(d.Hazards) == 0 {
 		return []finding{gone}
@@ -233,7 +268,9 @@ func (w markdownWriter) ofDeletion(d api.Deletion) []finding {
 	gone.rank, gone.advice = hazardous, ""
 	gone.detail = strings.Join(seq.Map(harmful, func(f finding) string { return f.detail }), "<br>")
 	for _, each := range harmful {
-		gone.rank, gone.outcome, gone.steps = min(gone.rank, each.rank), gone.outcome+"<br>"+each.outcome, append(slices.Clip(gone.steps), each.steps...)
+		gone.rank = min(gone.rank, each.rank)
+		gone.outcome += "<br>" + each.outcome
+		gone.steps = append(slices.Clip(gone.steps), each.steps...)
 	}
 	return []finding{gone}
 }

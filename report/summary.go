@@ -1,4 +1,4 @@
-// Package report writes a api.Result as text, markdown or JSON. Equal results give equal reports.
+// Package report writes an api.Result as text, markdown or JSON. Equal results give equal reports.
 package report
 
 import (
@@ -61,7 +61,9 @@ func Count(result *api.Result) Counts {
 		}
 	}
 	for _, deletion := range result.Deletions {
-		switch counter := map[api.Fate]*int{api.FateDeleted: &counts.Deleted, api.FateOrphaned: &counts.Orphaned}[deletion.Fate]; {
+		counters := map[api.Fate]*int{api.FateDeleted: &counts.Deleted, api.FateOrphaned: &counts.Orphaned}
+		counter := counters[deletion.Fate]
+		switch {
 		case !deletion.Existing:
 			*cmp.Or(counter, &counts.Moved)++
 			counts.Hazards += len(deletion.Hazards)
@@ -74,7 +76,9 @@ func Count(result *api.Result) Counts {
 
 // openConflicts leaves out what the deployer handles. A drift scan reports changes in their place.
 func openConflicts(result *api.Result, object api.ObjectResult) []api.Conflict {
-	return seq.Where(object.Conflicts, func(c api.Conflict) bool { return c.Effect != api.EffectHandled && result.Command != api.CommandDrift })
+	return seq.Where(object.Conflicts, func(c api.Conflict) bool {
+		return c.Effect != api.EffectHandled && result.Command != api.CommandDrift
+	})
 }
 
 // counted are the phrases of a list, such as "2 hazards".
@@ -131,6 +135,7 @@ func tally(result *api.Result) string {
 	for _, object := range result.Objects {
 		counts[object.Status]++
 	}
-	parts := seq.Map(slices.Sorted(maps.Keys(counts)), func(status api.Status) string { return fmt.Sprint(counts[status], " ", status) })
+	statuses := slices.Sorted(maps.Keys(counts))
+	parts := seq.Map(statuses, func(status api.Status) string { return fmt.Sprint(counts[status], " ", status) })
 	return phrase.Count(len(result.Objects), "object") + ": " + strings.Join(parts, ", ")
 }

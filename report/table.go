@@ -57,11 +57,13 @@ func ownerCell(owner, manager, detail string) string {
 // shownRows are what a reader takes in at a glance. The rest are folded.
 const shownRows = 12
 
-const legend = "<sub>Kubernetes remembers which tool or person last set each field. A conflict is Git wanting another value there.</sub>\n\n"
+const legend = "<sub>Kubernetes remembers which tool or person last set each field. " +
+	"A conflict is Git wanting another value there.</sub>\n\n"
 
 // table has a row for each kind of finding that the change answers for. Four columns fit a comment's width.
 func (w markdownWriter) table() []section {
-	head := markdown.Row("Object and field", "Held by", "On merge (live → proposed)", "What to do") + "|---|---|---|---|\n"
+	head := markdown.Row("Object and field", "Held by", "On merge (live → proposed)", "What to do")
+	head += "|---|---|---|---|\n"
 	top := section{what: "table rows", head: head, foot: "\n", few: shownRows, first: 1}
 	if counts := Count(w.result); w.result.Command == api.CommandDrift {
 		head = strings.Replace(head, "On merge (live → proposed)", "On the next deploy", 1)
@@ -81,7 +83,8 @@ func (w markdownWriter) table() []section {
 
 func (w markdownWriter) driftTables() (drift, pending section) {
 	head := markdown.Row("Object and field", "Changed by", "Live → in Git", "Next deploy") + "|---|---|---|---|\n"
-	drift, pending = section{what: "drift rows", head: head, foot: "\n", few: 100, first: 1, later: 6}, folded("pending rows", "Merged but not yet deployed", 8)
+	drift = section{what: "drift rows", head: head, foot: "\n", few: 100, first: 1, later: 6}
+	pending = folded("pending rows", "Merged but not yet deployed", 8)
 	pending.head += head
 	for _, object := range failingFirst(w.result) {
 		for _, change := range object.Changes {

@@ -38,7 +38,7 @@ type textWriter struct {
 	asides asides
 }
 
-// Text writes the result for a terminal or a log. No input can steer either.
+// Text writes the result for a terminal or a log. It escapes what a terminal or a CI runner would act on.
 func Text(output io.Writer, result *api.Result, options TextOptions) error {
 	whole := wording.PlanOf(result)
 	w := &textWriter{TextOptions: options, result: result, asides: asidesOf(result, whole)}
@@ -140,8 +140,10 @@ func (w *textWriter) advice(group advice) {
 		if conflict.Line > 0 {
 			where = fmt.Sprintf("line %d, ", conflict.Line)
 		}
-		w.line(2, red, "%s  %s  (%s%s)", strings.ToUpper(string(group.decision)), conflict.Field, where, conflict.Effect)
-		w.line(4, unstyled, "owner     %s (%s)", conflict.Manager, commaList(conflict.Operation, conflict.Subresource, conflict.OwnerAPIVersion, conflict.Time))
+		decision := strings.ToUpper(string(group.decision))
+		w.line(2, red, "%s  %s  (%s%s)", decision, conflict.Field, where, conflict.Effect)
+		lastWrite := commaList(conflict.Operation, conflict.Subresource, conflict.OwnerAPIVersion, conflict.Time)
+		w.line(4, unstyled, "owner     %s (%s)", conflict.Manager, lastWrite)
 		w.values(conflict.Values, conflict.OwnershipOnly, "proposed")
 	}
 	for _, reason := range group.reasons {
@@ -164,7 +166,7 @@ func (w *textWriter) values(values api.Values, ownershipOnly bool, label string)
 	w.line(4, unstyled, "%-8s  %s", label, proposed.text)
 }
 
-// steps leaves out those that the plan has.
+// steps writes the steps that the plan does not have.
 func (w *textWriter) steps(steps []api.Step) {
 	for _, step := range w.asides.among(steps) {
 		w.line(4, unstyled, "%s", step.Text)

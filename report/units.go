@@ -12,7 +12,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// scopes says what was checked against what: a line for each target, but one for all the units of a root in one cluster.
+// scopes says what was checked against what. Each target has a line, except that the units of one root in one
+// cluster share a line.
 func scopes(result *api.Result) []string {
 	if result.Audit != nil {
 		return auditScope(result)
@@ -35,7 +36,8 @@ func scopes(result *api.Result) []string {
 		if first.Unit == nil && first.Removed {
 			return escape.Code(first.Name) + ": This change removes it."
 		} else if first.Unit == nil {
-			return against(first, phrase.Count(examined[first.Name], "object"), len(result.Targets) > 1 || first.Name != api.DefaultTarget)
+			isNamed := len(result.Targets) > 1 || first.Name != api.DefaultTarget
+			return against(first, phrase.Count(examined[first.Name], "object"), isNamed)
 		}
 		objects, units := 0, 0
 		for _, target := range targets {
@@ -43,7 +45,8 @@ func scopes(result *api.Result) []string {
 		}
 		whole := seq.First(targets, func(target api.Target) bool { return target.Cluster != "" })
 		whole.Name, whole.Deployer, whole.FieldManager = cmp.Or(first.Unit.Cluster, first.Root), "", ""
-		line := against(whole, phrase.Count(objects, "object")+" of "+phrase.Count(units, "unit"), whole.Name != api.DefaultTarget)
+		checked := phrase.Count(objects, "object") + " of " + phrase.Count(units, "unit")
+		line := against(whole, checked, whole.Name != api.DefaultTarget)
 		return line + " " + unitTally(result, targets)
 	})
 }
@@ -62,7 +65,7 @@ func unitTally(result *api.Result, targets []api.Target) string {
 	}
 	for _, target := range targets {
 		objects := byTarget[target.Name]
-		deletions := seq.Where(result.Deletions, func(deletion api.Deletion) bool { return deletion.Target == target.Name })
+		deletions := seq.Where(result.Deletions, func(d api.Deletion) bool { return d.Target == target.Name })
 		counts := Count(&api.Result{Command: result.Command, Objects: objects, Deletions: deletions})
 		switch {
 		case target.Removed:
@@ -101,7 +104,8 @@ func notes(result *api.Result) []string {
 		}
 		return seq.Map(target.Notes, func(text string) noted { return noted{target.Name, alone, text} })
 	})
-	return slices.Concat(result.Notes, seq.Map(seq.Group(each, func(note noted) [2]string { return [2]string{note.alone, note.text} }), func(alike []noted) string {
+	groups := seq.Group(each, func(note noted) [2]string { return [2]string{note.alone, note.text} })
+	return slices.Concat(result.Notes, seq.Map(groups, func(alike []noted) string {
 		if len(result.Targets) == 1 {
 			return alike[0].text
 		}

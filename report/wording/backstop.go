@@ -23,7 +23,7 @@ func (g backstop) result(result *api.Result) {
 	}
 	g.LearnNames(seq.Map(result.LeftOut, func(omission api.Omission) string { return omission.File })...)
 	g.Show(seq.Map(result.Objects, func(object api.ObjectResult) string { return object.Name })...)
-	g.Show(seq.Pick(result.Deletions, func(deletion api.Deletion) (string, bool) { return deletion.Name, deletion.File != "" })...)
+	g.Show(seq.Pick(result.Deletions, func(d api.Deletion) (string, bool) { return d.Name, d.File != "" })...)
 	for _, target := range result.Targets {
 		g.each(target.Notes)
 	}
@@ -37,7 +37,8 @@ func (g backstop) result(result *api.Result) {
 	}
 	for index := range result.Deletions {
 		deletion := &result.Deletions[index]
-		// A name that no file has comes from the cluster alone, where nothing shows whether a Secret's value went into it.
+		// A name that no file has comes from the cluster alone.
+		// Nothing there shows whether a Secret's value went into the name.
 		if g.Holds(deletion.Name) {
 			isBroken := func(step api.Step) bool { return strings.Contains(step.Code, deletion.Name) }
 			deletion.Steps = slices.DeleteFunc(deletion.Steps, isBroken)
@@ -91,7 +92,8 @@ func (g backstop) steps(steps []api.Step) {
 	for index, step := range steps {
 		steps[index].Text, steps[index].Code = g.Text(step.Text), g.Text(step.Code)
 		if step.Language == "sh" && steps[index].Code != step.Code { // with a part cut out, it would be another command
-			steps[index] = api.Step{Text: steps[index].Text + " " + Say(message.CommandWithheld.Reason()), When: step.When}
+			text := steps[index].Text + " " + Say(message.CommandWithheld.Reason())
+			steps[index] = api.Step{Text: text, When: step.When}
 		}
 	}
 }

@@ -20,7 +20,10 @@ type Plan struct {
 
 // Numbers says which of the change's own steps, from 1, the given ones have become.
 func (p Plan) Numbers(steps []api.Step) []int {
-	return seq.Set(seq.Pick(steps, func(step api.Step) (int, bool) { return p.numbers[kindOf(step)], p.numbers[kindOf(step)] > 0 }))
+	return seq.Set(seq.Pick(steps, func(step api.Step) (int, bool) {
+		number := p.numbers[kindOf(step)]
+		return number, number > 0
+	}))
 }
 
 // need is one object's need for a step.
@@ -48,13 +51,18 @@ func PlanOf(result *api.Result) Plan {
 	// A patch of the ownership record goes by positions, which any other write may shift.
 	goesByPosition := func(alike []need) bool { return strings.Contains(alike[0].Code, managedfields.EntriesPointer) }
 	slices.SortStableFunc(groups, func(a, b []need) int {
-		return cmp.Or(isAfter(a[0].existing, b[0].existing), slices.Index(order, a[0].When)-slices.Index(order, b[0].When),
-			isAfter(isCommand(a), isCommand(b)), isAfter(goesByPosition(b), goesByPosition(a)))
+		return cmp.Or(
+			isAfter(a[0].existing, b[0].existing),
+			slices.Index(order, a[0].When)-slices.Index(order, b[0].When),
+			isAfter(isCommand(a), isCommand(b)),
+			isAfter(goesByPosition(b), goesByPosition(a)),
+		)
 	})
 	given, roots := map[string]bool{}, rootsOf(result)
 	for _, alike := range groups {
 		first := alike[0]
-		step := api.PlanStep{When: first.When, Text: subject(alike, roots) + ": " + first.Text, Trial: first.Trial, Existing: first.existing}
+		text := subject(alike, roots) + ": " + first.Text
+		step := api.PlanStep{When: first.When, Text: text, Trial: first.Trial, Existing: first.existing}
 		codes := codesOf(alike, given)
 		if first.Language == "sh" {
 			step.Command = strings.Join(codes, "\n")
@@ -69,7 +77,8 @@ func PlanOf(result *api.Result) Plan {
 	return p
 }
 
-// codesOf gives the code of steps that are one. A command, a diff or a list item that has been given is not given again.
+// codesOf gives the code of the steps that are joined into one.
+// A command, a diff or a list item that an earlier step has given is not given again.
 func codesOf(alike []need, given map[string]bool) (codes []string) {
 	if shared := kindOf(alike[0].Step).Code; shared != "" {
 		return []string{shared} // the same YAML may well be meant for another step's file too
@@ -82,9 +91,16 @@ func codesOf(alike []need, given map[string]bool) (codes []string) {
 	return codes
 }
 
+// isAfter is a comparison that sorts false before true.
 func isAfter(a, b bool) int {
-	rank := map[bool]int{true: 1}
-	return rank[a] - rank[b]
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	default:
+		return -1
+	}
 }
 
 // kindOf is equal for steps that can be one. Commands, diffs and the items of a YAML list can follow each other.
@@ -143,10 +159,12 @@ func rootsOf(result *api.Result) map[string]string {
 func subject(alike []need, roots map[string]string) string {
 	titles := seq.Unique(seq.Map(alike, func(n need) string { return phrase.Shorten(n.title, 200) }), strings.Clone)
 	places := seq.Set(seq.Pick(alike, func(n need) (string, bool) { return roots[n.target], roots[n.target] != "" }))
-	return Say(message.Subject.With(message.Evidence{Names: titles, Unseen: len(titles) > phrase.LongestList, Detail: phrase.Codes(places)}))
+	evidence := message.Evidence{Names: titles, Unseen: len(titles) > phrase.LongestList, Detail: phrase.Codes(places)}
+	return Say(message.Subject.With(evidence))
 }
 
-// ByNamespace splits an audit's targets and objects by the namespace with which they move. Each part has a plan of its own.
+// ByNamespace splits an audit's targets and objects by the namespace with which they move.
+// Each part has a plan of its own.
 func ByNamespace(result *api.Result) map[string]*api.Result {
 	parts, byTarget := map[string]*api.Result{}, map[string]*api.Result{}
 	for _, target := range result.Targets {

@@ -162,7 +162,8 @@ var remediesTexts = texts{
 	message.CopyIntoGit.Code: say(
 		"If the live value of {{code .Field}} should stay, copy it into Git and the conflict goes away."),
 	message.SetInGit.Code: say(
-		"If the live value should stay, set {{code .Field}} to {{code .ValueAsJSON}} in Git and the conflict goes away."),
+		"If the live value should stay, set {{code .Field}} to {{code .ValueAsJSON}} in Git " +
+			"and the conflict goes away."),
 	message.PasteIntoGit.Code: paste(
 		"If the live value should stay, set {{code .Field}} to this in Git and the conflict goes away:",
 		"yaml", "{{.Snippet}}"),

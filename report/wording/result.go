@@ -39,7 +39,7 @@ func Result(run finding.Run, judgement verdict.Judgement, guard *redact.Guard) *
 		result.LeftOut = append(result.LeftOut, worded)
 	}
 	backstop{guard}.result(result)
-	if run.Command != api.CommandAudit { // which has a plan for each namespace
+	if run.Command != api.CommandAudit { // an audit has a plan for each namespace
 		result.Plan = PlanOf(result).Steps
 	}
 	return result
@@ -64,7 +64,7 @@ func Rejudge(gate verdict.Gate, result *api.Result) {
 
 func rulesOf(rules []message.Reason) []string { return seq.Unique(Each(rules...), strings.Clone) }
 
-// Omission words one that no gate has judged.
+// Omission words an omission that no gate has judged.
 func Omission(o message.Omission) api.Omission {
 	return api.Omission{
 		Target: o.Target, Cause: o.Cause, File: o.File, Line: o.Line,
@@ -187,7 +187,8 @@ func (w writer) hazard(found *finding.Finding, steps stepWriter) api.Hazard {
 
 func (w writer) drift(found *finding.Finding) api.Change {
 	return api.Change{
-		Type: api.ChangeType(found.Code), Field: found.Field.String(), Line: w.run.LineOf(found), Values: valuesOf(found),
+		Type: api.ChangeType(found.Code), Values: valuesOf(found),
+		Field: found.Field.String(), Line: w.run.LineOf(found),
 		Manager: found.Owner.Manager, Owner: found.Owner.Description, Time: found.Owner.Time,
 		NextDeploy: found.Drift.NextDeploy, Uncertain: found.Drift.Uncertain,
 	}

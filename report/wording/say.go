@@ -35,7 +35,7 @@ func paste(sentence, language, snippet string) text {
 	return text{sentence: parsed(sentence), snippet: parsed(snippet), language: language}
 }
 
-// parsed waits for the first use, since a run says few of the several hundred things that it could.
+// parsed parses a template on its first use, since a run needs few of the several hundred.
 func parsed(source string) func() *template.Template {
 	return sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("").Funcs(helpers).Parse(source))
