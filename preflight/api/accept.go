@@ -43,9 +43,11 @@ func (r Rule) validateAcceptance() error {
 		return errors.New("an accept rule needs a code; paste the rule that the report offers")
 	case slices.Contains(lasting, r.Code):
 	case !slices.Contains(expiring, r.Code):
-		return fmt.Errorf("the code %q cannot be accepted; paste the rule that the report offers, or see docs/findings.md", r.Code)
+		return fmt.Errorf("the code %q cannot be accepted; "+
+			"paste the rule that the report offers, or see docs/findings.md", r.Code)
 	case r.Expires == "":
-		return fmt.Errorf("a rule that accepts %s must expire, or it would hide the next one too; add expires: YYYY-MM-DD", r.Code)
+		return fmt.Errorf("a rule that accepts %s must expire, or it would hide the next one too; "+
+			"add expires: YYYY-MM-DD", r.Code)
 	}
 	if !doublestar.ValidatePattern(r.Path) {
 		return fmt.Errorf("the path %q is no valid glob; check the brackets", r.Path)

@@ -3,7 +3,8 @@ package api
 // Audit is how far a cluster is from server-side apply.
 type Audit struct {
 	Namespaces []AuditedNamespace `json:"namespaces"`
-	// Obstacles are the managers that stand in the way, and Stale those that would be left behind. The most common comes first.
+	// Obstacles are the managers that stand in the way, and Stale those that would be left behind.
+	// In both, the most common manager comes first.
 	Obstacles []AuditedOwner `json:"obstacles,omitempty"`
 	Stale     []AuditedOwner `json:"stale,omitempty"`
 }
@@ -18,17 +19,20 @@ const (
 	// ReadinessUnknown means that not everything could be checked.
 	ReadinessUnknown Readiness = "unknown"
 	ReadinessReady   Readiness = "ready"
-	// ReadinessMoved means that all that is deployed there in a known way is applied server-side, and nothing was found in the way.
+	// ReadinessMoved means that all that is deployed there in a known way is applied server-side,
+	// and nothing was found in the way.
 	ReadinessMoved Readiness = "moved"
 	// ReadinessNoRecord means that nothing there has a record to audit from.
 	ReadinessNoRecord Readiness = "no-record"
 )
 
-// AuditedNamespace is one namespace, or with an empty Name the cluster scope. A release's objects all count for its own namespace.
+// AuditedNamespace is one namespace, or with an empty Name the cluster scope.
+// All of a release's objects count for the release's own namespace.
 type AuditedNamespace struct {
 	Name      string    `json:"name"`
 	Readiness Readiness `json:"readiness"`
-	// ClientSide counts the objects that have yet to move, ServerSide those that have, and InTheWay those with a finding that stops the move.
+	// ClientSide counts the objects that have yet to move, and ServerSide those that have moved.
+	// InTheWay counts those with a finding that stops the move.
 	ClientSide int `json:"clientSide"`
 	ServerSide int `json:"serverSide"`
 	InTheWay   int `json:"inTheWay"`

@@ -21,7 +21,8 @@ type Source struct {
 	Root string
 	// ChartCRD is set for the contents of a chart's crds/ folder.
 	ChartCRD bool
-	// Fetched is set when it comes from outside the repository. File and Line are then those of the object that asks for it.
+	// Fetched is set when the object comes from outside the repository.
+	// File and Line are then those of the object that asks for it.
 	Fetched bool
 	// Text is the YAML or JSON document that holds the object. It gives findings their lines and diffs.
 	Text string

@@ -1,6 +1,7 @@
 package api
 
-// Omission is a file, or a part of the deploy, that was not checked. If the change touches it, the verdict is incomplete.
+// Omission is a file, or a part of the deploy, that was not checked.
+// If the change touches it, the verdict is incomplete.
 type Omission struct {
 	Target string        `json:"target"`
 	Cause  OmissionCause `json:"cause"`
@@ -31,7 +32,8 @@ type OmissionCause string
 const (
 	// OmittedUnread is a file that can deploy, and that no checked unit reads.
 	OmittedUnread OmissionCause = "unread"
-	// OmittedOtherEnvironment is an overlay or a file of values that no checked unit reads, and that goes with an edited file.
+	// OmittedOtherEnvironment is an overlay or a file of values that no checked unit reads,
+	// and that goes with an edited file.
 	OmittedOtherEnvironment OmissionCause = "other-environment"
 	// OmittedNotManifest is a YAML or JSON file that is plainly not Kubernetes.
 	OmittedNotManifest OmissionCause = "not-manifest"

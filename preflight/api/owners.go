@@ -24,7 +24,8 @@ type Writer struct {
 	// Owner is who stands behind Manager, in words, and OwnerClass what sort of writer that is.
 	Owner      string `json:"owner,omitempty"`
 	OwnerClass string `json:"ownerClass,omitempty"`
-	// Time is its last write to any field, and Age that time's distance from now, in words. A write through scale has neither.
+	// Time is the manager's last write to any field, and Age that time's distance from now, in words.
+	// A write through the scale subresource has neither.
 	Time string `json:"time,omitempty"`
 	Age  string `json:"age,omitempty"`
 	// Kinds counts its objects. Fields counts what it owns in them, and Shared those that another manager owns too.

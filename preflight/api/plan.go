@@ -39,7 +39,8 @@ type PlanStep struct {
 	Namespace string `json:"namespace,omitempty"`
 }
 
-// Blocker is a field that an object's refusal is about: one that cannot change, or a live one that clashes with the manifest.
+// Blocker is a field that an object's refusal is about: one that cannot change,
+// or a live one that clashes with the manifest.
 type Blocker struct {
 	Field string `json:"field"`
 	// Manager and Owner are empty if nobody else holds it, as with a default.

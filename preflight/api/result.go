@@ -62,7 +62,8 @@ func (r *Result) AgreedEdits() []ObjectResult {
 
 // AllRewrites lists the objects' Rewrites, once each.
 func (r *Result) AllRewrites() []Rewrite {
-	return seq.Unique(seq.Flat(r.Objects, func(o ObjectResult) []Rewrite { return o.Rewrites }), func(each Rewrite) Rewrite { return each })
+	all := seq.Flat(r.Objects, func(o ObjectResult) []Rewrite { return o.Rewrites })
+	return seq.Unique(all, func(each Rewrite) Rewrite { return each })
 }
 
 // Command is the question that a result answers.
@@ -95,8 +96,9 @@ type Target struct {
 	Cluster string `json:"cluster,omitempty"`
 	// Copied is set for a sandbox that was given state, as against an empty one.
 	Copied bool `json:"copied,omitempty"`
-	// ServerVersion is that of the server that answered, which may be a sandbox. ClusterVersion is the copied cluster's, if known.
-	ServerVersion  string `json:"serverVersion,omitempty"`
+	// ServerVersion is that of the server that answered, which may be a sandbox.
+	ServerVersion string `json:"serverVersion,omitempty"`
+	// ClusterVersion is that of the copied cluster, if known.
 	ClusterVersion string `json:"clusterVersion,omitempty"`
 	// Context is what the plan's commands call the cluster. Without one, they use the current context.
 	Context   string `json:"context,omitempty"`
@@ -111,7 +113,8 @@ type Target struct {
 	// ContinuesOnError is set when the deployer applies the other objects although one fails.
 	ContinuesOnError bool     `json:"continuesOnError,omitempty"`
 	Notes            []string `json:"notes,omitempty"`
-	// Root is set for followed units, to the name that all the units reached from one starting point share. In an audit it is the namespace.
+	// Root is set for followed units, to the name that all the units reached from one starting point share.
+	// In an audit it is the namespace.
 	Root string `json:"root,omitempty"`
 	// Unit is set for a target that an object such as a HelmRelease declares.
 	Unit *Unit `json:"unit,omitempty"`
@@ -200,9 +203,11 @@ type ObjectResult struct {
 	Changes   []Change   `json:"changes,omitempty"`
 	// Edits make all of the object's proven cedes in File.
 	Edits []Edit `json:"edits,omitempty"`
-	// SharedWith names the targets that use the same text and may need it as it is. The Edits are then not safe to make.
+	// SharedWith names the targets that use the same text and may need it as it is.
+	// The Edits are then not safe to make.
 	SharedWith []string `json:"sharedWith,omitempty"`
-	// Rewrites make the cedes where Edits do not: in an overlay, in values or in ignore rules. Objects that are ceded in one file share them.
+	// Rewrites make the cedes where Edits do not: in an overlay, in values or in ignore rules.
+	// Objects that are ceded in one file share their Rewrites.
 	Rewrites []Rewrite `json:"rewrites,omitempty"`
 }
 
@@ -225,7 +230,9 @@ func (o ObjectResult) Examined() bool {
 
 // Cedes are the conflicts whose fields should leave the manifest, or be left to their owners by a setting.
 func (o ObjectResult) Cedes() []Conflict {
-	return seq.Where(o.Conflicts, func(c Conflict) bool { return c.Decision == DecisionCede && c.Effect != EffectHandled })
+	return seq.Where(o.Conflicts, func(c Conflict) bool {
+		return c.Decision == DecisionCede && c.Effect != EffectHandled
+	})
 }
 
 // Title gives "Deployment shop/web", or the file for a document that did not parse.
@@ -296,7 +303,12 @@ const (
 
 // IsFault reports whether the run itself broke down. A fault never passes the gate, and no rule should hide it.
 func (c Cause) IsFault() bool {
-	return c == CauseUnreachable || c == CauseUnauthorized || c == CauseServerError || c == CauseTimeout || c == CauseInterrupted || c == CauseNoReport
+	switch c {
+	case CauseUnreachable, CauseUnauthorized, CauseServerError, CauseTimeout, CauseInterrupted, CauseNoReport:
+		return true
+	default:
+		return false
+	}
 }
 
 // NeedsSandbox reports whether the object can be checked only in a cluster of our own: it depends on

@@ -85,14 +85,18 @@ func (r Rule) Expired(now time.Time) bool {
 
 // Selects reports whether the rule is about the object.
 func (r Rule) Selects(kind, namespace, name string) bool {
-	return fields.MatchName(strings.ToLower(r.Kind), strings.ToLower(kind)) && fields.MatchName(r.Namespace, namespace) && fields.MatchName(r.Name, name)
+	return fields.MatchName(strings.ToLower(r.Kind), strings.ToLower(kind)) &&
+		fields.MatchName(r.Namespace, namespace) &&
+		fields.MatchName(r.Name, name)
 }
 
 // String gives the rule as an item of the config file's rules list.
 func (r Rule) String() string {
 	text := "- action: " + string(r.Action)
 	for _, entry := range [][2]string{
-		{"code", r.Code}, {"target", r.Target}, {"kind", r.Kind}, {"namespace", r.Namespace}, {"name", r.Name}, {"path", r.Path}, {"field", r.Field},
+		{"code", r.Code}, {"target", r.Target},
+		{"kind", r.Kind}, {"namespace", r.Namespace}, {"name", r.Name},
+		{"path", r.Path}, {"field", r.Field},
 		{"manager", r.Manager}, {"reason", r.Reason}, {"expires", r.Expires},
 	} {
 		if entry[1] != "" {
@@ -117,7 +121,13 @@ type Manager struct {
 
 // Validate says what the description lacks.
 func (m Manager) Validate() error {
-	classes := []managedfields.Class{managedfields.Controller, managedfields.Person, managedfields.Deployer, managedfields.Predecessor, managedfields.Unknown}
+	classes := []managedfields.Class{
+		managedfields.Controller,
+		managedfields.Person,
+		managedfields.Deployer,
+		managedfields.Predecessor,
+		managedfields.Unknown,
+	}
 	switch {
 	case m.Name == "":
 		return errors.New("it has no name; add the field manager's name")

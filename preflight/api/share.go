@@ -7,14 +7,16 @@ type Share struct {
 	// Commit, where the checkout shows it, and FailOn are the same in all the shares of one run.
 	Commit string `json:"commit,omitempty"`
 	FailOn string `json:"failOn,omitempty"`
-	// So are these digests: of the checkout's files that can deploy, of the base's, and of the flags and the config file.
+	// Files, Base and Settings are digests, and are also the same in all the shares. They cover the checkout's
+	// files that can deploy, the base's such files, and the flags with the config file.
 	Files    string `json:"files,omitempty"`
 	Base     string `json:"base,omitempty"`
 	Settings string `json:"settings,omitempty"`
 	// Remarks hold if the whole run passes, and Notes if every share has them.
 	Remarks []string `json:"remarks,omitempty"`
 	Notes   []string `json:"notes,omitempty"`
-	// Removed has the findings of the units that have left Git with no parent, and that were not selected. No list of today's units names them.
+	// Removed has the findings of the units that have left Git with no parent, and that were not selected.
+	// No list of today's units names those units.
 	Removed Removals `json:"removed,omitzero"`
 }
 
