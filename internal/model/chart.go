@@ -18,8 +18,9 @@ type Installation struct {
 	Revision int
 	// Catalog is nil for Helm's default capabilities.
 	Catalog *kube.Catalog
-	// AsTemplate adds Helm's default API versions to the cluster's, as `helm template` does. KubeVersion and APIVersions, a comma list, replace the cluster's.
-	AsTemplate               bool
+	// AsTemplate adds Helm's default API versions to the cluster's, as `helm template` does.
+	AsTemplate bool
+	// KubeVersion and APIVersions, a comma list, replace the cluster's.
 	KubeVersion, APIVersions string
 	// Later stands for a render at another time.
 	Later bool
@@ -27,7 +28,8 @@ type Installation struct {
 	Finder Finder
 	// ForDrift asks for a second render, which shows what differs from one to the next.
 	ForDrift bool
-	// Blind makes the render fail if it asks for anything that only the cluster knows. That includes an empty Namespace.
+	// Blind makes the render fail if it asks for anything that only the cluster knows.
+	// That includes the namespace, if Namespace is empty.
 	Blind bool
 }
 
@@ -50,7 +52,8 @@ type Rendering struct {
 type Omitting struct {
 	// Values drop its fields and change nothing else. They are nil if none do.
 	Values map[string]any
-	// NearMiss is a switch, as --set spells it, that drops a field but also changes, adds or removes objects of the kinds in AlsoChanged.
+	// NearMiss is a switch, as --set spells it, that drops a field but also changes, adds or removes objects
+	// of the kinds in AlsoChanged.
 	NearMiss    string
 	AlsoChanged []string
 }

@@ -8,7 +8,8 @@ import (
 
 // FileUse says what became of the files in a list of paths.
 type FileUse struct {
-	// Direct are the files that were read as manifests, and Rendered those that a kustomization or a chart reads. Both are canonical.
+	// Direct are the files that were read as manifests, and Rendered those that a kustomization or a chart reads.
+	// Both hold canonical paths.
 	Direct, Rendered []string
 	// Uncertain are those that a renderer may or may not have read.
 	Uncertain []string

@@ -21,9 +21,11 @@ type Object struct {
 	Problem *message.Problem
 	// Inexact says how the cluster's copy of this object differs from the original, if it does.
 	Inexact *message.Reason
-	// Rerendered is a second render of the same source. Fields in which it differs are not drift, and may not be what is deployed.
+	// Rerendered is a second render of the same source.
+	// Fields in which it differs are not drift, and may not be what is deployed.
 	Rerendered *unstructured.Unstructured
-	// Masked is a render with placeholders for what came from a Secret. Fields in which it differs are never shown or stored.
+	// Masked is a render with placeholders for what came from a Secret.
+	// Fields in which it differs are never shown or stored.
 	Masked *unstructured.Unstructured
 	// Encrypted is set when the real values are in a form that only the deployer can read.
 	Encrypted bool
@@ -59,7 +61,9 @@ func Untouched(objects, before []Object) []bool {
 		key := identify(object)
 		twin := slices.IndexFunc(unmatched[key], func(old Object) bool {
 			// A chart's crds/ is applied in another way than its templates.
-			return old.Source.ChartCRD == object.Source.ChartCRD && old.Unfilled() == object.Unfilled() && reflect.DeepEqual(old.Manifest, object.Manifest)
+			return old.Source.ChartCRD == object.Source.ChartCRD &&
+				old.Unfilled() == object.Unfilled() &&
+				reflect.DeepEqual(old.Manifest, object.Manifest)
 		})
 		if twin >= 0 && (object.Manifest != nil || object.Source.Text != "") {
 			untouched[index], unmatched[key] = true, slices.Delete(unmatched[key], twin, twin+1)
@@ -70,7 +74,8 @@ func Untouched(objects, before []Object) []bool {
 
 // Unfilled is why the object's variables were not filled. Equal texts say nothing if that differs.
 func (o Object) Unfilled() string {
-	if problem := o.Problem; problem != nil && (problem.Cause == api.CauseValueUnknown || problem.Cause == api.CauseUnfilledVariable) {
+	problem := o.Problem
+	if problem != nil && (problem.Cause == api.CauseValueUnknown || problem.Cause == api.CauseUnfilledVariable) {
 		return problem.Reason.Identity()
 	}
 	return ""

@@ -17,7 +17,8 @@ type Origin struct {
 	Root string
 	// Unit is nil for the paths that the user gave, when another tool deploys them.
 	Unit *api.Unit
-	// Declared is that object in full and Source its place, Home the alias of its cluster, and DependsOn the units that it waits for.
+	// Declared is the object that declares the unit, in full, and Source is that object's place.
+	// Home is the alias of its cluster, and DependsOn names the units that it waits for.
 	Declared  *unstructured.Unstructured
 	Source    api.Source
 	Home      string
@@ -33,9 +34,11 @@ type Origin struct {
 	Omitted bool
 	// Suspended is set when its deployer will not act on the merge, so that it is not checked.
 	Suspended bool
-	// Unselected is set when --unit is why it is omitted. It is then rendered all the same, for what it means to the others.
+	// Unselected is set when the unit is omitted because of --unit.
+	// It is then rendered all the same, since its objects may matter to the other units.
 	Unselected bool
-	// Reapplies, if set, tells the objects that the merge makes the deployer apply, and that it would otherwise have left alone.
+	// Reapplies, if set, reports whether the merge makes the deployer apply an object that it would otherwise
+	// have left alone.
 	Reapplies func(manifest *unstructured.Unstructured) bool
 	// OnlyCorrects is set when it does that as it corrects drift, and not as it deploys.
 	OnlyCorrects bool
@@ -45,9 +48,10 @@ type Origin struct {
 	SyncedByHand bool
 	// ReadsSecret is set when the repository may put a Secret's value into the unit's objects.
 	ReadsSecret bool
-	// Neighbours are the Namespaces, CRDs and autoscalers of all the cluster's units. Unseen are the units that may bring more.
+	// Neighbours are the Namespaces, CRDs and autoscalers of all the cluster's units.
 	Neighbours []Object
-	Unseen     []string
+	// Unseen are the units that may bring more neighbours.
+	Unseen []string
 	// Locate, if set, finds where a person would change a field's value. It gives no file if it cannot tell.
 	Locate func(ctx context.Context, object Object, path fields.Path) (file string, line int)
 }
@@ -69,7 +73,8 @@ func (s *Spec) Declaration() *unstructured.Unstructured {
 // Placed makes an omission one about the unit's own object.
 func (o *Origin) Placed(gap message.Omission) message.Omission {
 	if declared := o.Unit; declared != nil {
-		gap.Kind, gap.Namespace, gap.Name, gap.File, gap.Line = declared.Kind, declared.Namespace, declared.Name, declared.File, declared.Line
+		gap.Kind, gap.Namespace, gap.Name = declared.Kind, declared.Namespace, declared.Name
+		gap.File, gap.Line = declared.File, declared.Line
 	}
 	return gap
 }

@@ -42,7 +42,8 @@ type ReleaseRecord struct {
 	Hooks []*unstructured.Unstructured `json:"-"`
 	// Unfinished is the last revision's status while Helm refuses to go on from it, such as pending-upgrade.
 	Unfinished string `json:"unfinished,omitempty"`
-	// Values are those that it was given, and Defaults its chart's. They are nil if they were not read, and are never stored.
+	// Values are those that the release was given, and Defaults are its chart's.
+	// Both are nil if they were not read, and are never stored.
 	Values   map[string]any `json:"-"`
 	Defaults map[string]any `json:"-"`
 	// HasValues is set when it was given any.

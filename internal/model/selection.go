@@ -11,7 +11,8 @@ import (
 // Selection is the values of --unit. One that starts with ! takes units out.
 type Selection []string
 
-// Has matches each pattern against a unit's name, and each end of it that follows a slash. With none that adds units, it starts from all.
+// Has matches each pattern against a unit's name, and against each end of the name that follows a slash.
+// If no pattern adds units, the selection starts from all units.
 func (s Selection) Has(name string) bool {
 	matches := func(pattern string) bool {
 		pattern = strings.TrimPrefix(pattern, "!")

@@ -18,13 +18,16 @@ type Treatment struct {
 	Ignores func(path fields.Path) (ignored bool, caveat message.Code)
 	// Signals are the annotations by which a person asks some deployer to act. They are no drift.
 	Signals []string
-	// Skip passes the object over, and Refuse fails on it. Misuse fails on the unit's settings, and so in a drift scan too.
+	// Skip passes the object over, and Refuse fails on it.
+	// Misuse fails on the unit's settings, and so in a drift scan too.
 	Skip, Refuse, Misuse *message.Problem
 	ServerSide, Force    bool
-	// ForcesBack is set when the tool forces this object only to undo drift. It does not if an owner that it YieldsTo, by pattern, is in the way.
+	// ForcesBack is set when the tool forces this object only to undo drift.
+	// The tool does not force it if an owner that matches the pattern YieldsTo is in the way.
 	ForcesBack bool
 	YieldsTo   string
-	// Recreate is set when the old object is deleted first, and RecreateIfRefused when only an invalid update does that.
+	// Recreate is set when the old object is deleted first.
+	// RecreateIfRefused is set when it is deleted only after an update that the server finds invalid.
 	Recreate, RecreateIfRefused bool
 	// RecreatesBy is the setting behind either, if there is one.
 	RecreatesBy string
@@ -32,7 +35,8 @@ type Treatment struct {
 	Replace bool
 	// Metadata is added to the manifest.
 	Metadata map[kube.MetadataKey]string
-	// Normalize, if set, rewrites the body. It may replace the body's sections, but not change one. It gives the unknown fields that it drops.
+	// Normalize, if set, rewrites the body and gives the unknown fields that it drops.
+	// It may replace the body's sections, but must not change one in place.
 	Normalize func(body map[string]any) (dropped []string)
 	// Respects, if set, gives the body with the live values of the fields that the tool leaves to others.
 	Respects func(body map[string]any) map[string]any
@@ -40,7 +44,8 @@ type Treatment struct {
 	DropsUnknown bool
 	// KeepsLastApplied is set when the tool stores the manifest in an annotation, which must have room for it.
 	KeepsLastApplied bool
-	// DryRunsFirst is set when the tool fails on a refusal of its full manifest, before it drops what it ignores or absorbs any owner.
+	// DryRunsFirst is set when the tool fails on a refusal of its full manifest, before it drops what it ignores
+	// or absorbs any owner.
 	DryRunsFirst bool
 	// Absorbs lists the owners whose fields the tool makes its own before it applies.
 	Absorbs []managedfields.Owner
@@ -48,9 +53,10 @@ type Treatment struct {
 	Migrates bool
 	// Reverts is a name pattern for owners whose additions the tool removes.
 	Reverts string
-	// Previous is the manifest that a client-side patch is computed against, if known. FromRecord is set when a release's
-	// record has it and not the object's annotation, and KeepsDrift when the patch holds only what changed since.
-	Previous               map[string]any
+	// Previous is the manifest that a client-side patch is computed against, if known.
+	Previous map[string]any
+	// FromRecord is set when Previous comes from a release's record and not from the object's annotation.
+	// KeepsDrift is set when the patch holds only what changed since Previous.
 	FromRecord, KeepsDrift bool
 	// WrongType explains a value that does not fit the schema.
 	WrongType message.Obstacle

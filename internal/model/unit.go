@@ -1,4 +1,5 @@
-// Package model describes one thing that a deployer applies and keeps a list of, such as a kubectl apply or a Helm release.
+// Package model describes a unit: a set of objects that a deployer applies and keeps an inventory of,
+// such as one kubectl apply or one Helm release.
 package model
 
 import (
@@ -204,13 +205,15 @@ func (s *Spec) Installation(defaultNamespace string) Installation {
 	return Installation{Release: cmp.Or(s.Release.Name, s.Chart.Name), Namespace: cmp.Or(s.Namespace, defaultNamespace)}
 }
 
-// Narrow gives the same deploy with only some objects to check, and says where they stand in Objects. The rest become evidence.
+// Narrow gives the same deploy with only some objects to check, and their positions in Objects.
+// The other objects move to Related, where they serve as evidence.
 func (u *Unit) Narrow(keep func(index int) bool) (narrowed *Unit, positions []int) {
 	narrowed = new(*u)
 	narrowed.Objects, narrowed.Untouched, narrowed.Related, narrowed.HaltOnError = nil, nil, nil, false
 	for index, object := range u.Objects {
 		if keep(index) {
-			narrowed.Objects, narrowed.Untouched = append(narrowed.Objects, object), append(narrowed.Untouched, u.Untouched[index])
+			narrowed.Objects = append(narrowed.Objects, object)
+			narrowed.Untouched = append(narrowed.Untouched, u.Untouched[index])
 			positions = append(positions, index)
 		} else {
 			narrowed.Related = append(narrowed.Related, object)
@@ -223,8 +226,11 @@ func (u *Unit) Narrow(keep func(index int) bool) (narrowed *Unit, positions []in
 // Rule returns the first rule in force that fits, and its number from 1, or else 0. With no owner, any manager fits.
 func (u *Unit) Rule(action api.Action, key kube.Key, path fields.Path, owner ...string) (api.Rule, int) {
 	for index, rule := range u.Rules {
-		if rule.Action == action && !rule.Expired(u.Now) && rule.Selects(key.Kind, key.Namespace, key.Name) &&
-			(rule.Field == "" || fields.Covered(path, rule.Field)) && (owner == nil || fields.MatchName(rule.Manager, owner[0])) {
+		if rule.Action != action || rule.Expired(u.Now) || !rule.Selects(key.Kind, key.Namespace, key.Name) {
+			continue
+		}
+		coversField := rule.Field == "" || fields.Covered(path, rule.Field)
+		if coversField && (owner == nil || fields.MatchName(rule.Manager, owner[0])) {
 			return rule, index + 1
 		}
 	}

@@ -79,7 +79,8 @@ func Given(reasons ...Reason) []Reason {
 
 // All gives the reasons as one, or nil if none says anything.
 func All(reasons ...Reason) *Reason {
-	if reasons = Given(reasons...); len(reasons) == 0 {
+	reasons = Given(reasons...)
+	if len(reasons) == 0 {
 		return nil
 	}
 	return new(Several.With(Evidence{Because: reasons}))
