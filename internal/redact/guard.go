@@ -107,9 +107,11 @@ func (g *Guard) LearnSecretValues(secret *unstructured.Unstructured) {
 	})
 }
 
-var credentialKey = regexp.MustCompile(`(?i)(passw(or)?d|passphrase|pwd|token|credentials?|(api|access|private|secret)[_-]?key|(client|shared|jwt)[_-]?secret)$`)
+var credentialKey = regexp.MustCompile(`(?i)(passw(or)?d|passphrase|pwd|token|credentials?|` +
+	`(api|access|private|secret)[_-]?key|(client|shared|jwt)[_-]?secret)$`)
 
-// LearnValues learns a chart's values, or a deployer's variables. One under a key such as `password` counts as a Secret's.
+// LearnValues learns a chart's values, or a deployer's variables.
+// A value under a key such as `password` counts as a Secret's.
 func (g *Guard) LearnValues(values any) {
 	g.learn(func() {
 		eachValue(values, "", func(key, value string) { g.add(value, credentialKey.MatchString(key)) })

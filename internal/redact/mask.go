@@ -15,8 +15,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 )
 
-// Placeholder is a value of the same form that differs in every letter and digit, and in its length, so that whatever a template
-// makes of the two differs too. The value can be worked out from it: it is only for comparing, and is never shown or stored.
+// Placeholder is a value of the same form that differs in every letter and digit, and in its length, so that
+// whatever a template makes of the two differs too.
+// The value can be worked out from the placeholder, so that is only for comparing, and is never shown or stored.
 func Placeholder(value string) string {
 	shifted := strings.Map(func(r rune) rune {
 		switch {
@@ -127,9 +128,11 @@ func atIndex(path fields.Path, index int) fields.Path {
 	return append(slices.Clip(path), fieldpath.PathElement{Index: &index})
 }
 
-var publicAnnotations = regexp.MustCompile(`^(kubernetes\.io/service-account\.|meta\.helm\.sh/|helm\.sh/|argocd\.argoproj\.io/|kustomize\.toolkit\.fluxcd\.io/(ssa|reconcile|prune|force)$|cert-manager\.io/)`)
+var publicAnnotations = regexp.MustCompile(`^(kubernetes\.io/service-account\.|meta\.helm\.sh/|helm\.sh/|` +
+	`argocd\.argoproj\.io/|kustomize\.toolkit\.fluxcd\.io/(ssa|reconcile|prune|force)$|cert-manager\.io/)`)
 
-// IsPublicAnnotation is true of those that identify a Secret or steer its deployer. Any other may be a tool's copy, or a hash, of the values.
+// IsPublicAnnotation is true of the annotations that identify a Secret or steer its deployer.
+// Any other annotation may be a tool's copy, or a hash, of the Secret's values.
 func IsPublicAnnotation(key string) bool { return publicAnnotations.MatchString(key) }
 
 // Redacted stands in a snapshot for a Secret's annotation. Older snapshots have it for any text that was withheld.

@@ -19,7 +19,8 @@ func IsSafe(path fields.Path, value any) bool {
 	case string:
 		// A ConfigMap may have a key called image, and a PIN parses as a quantity, so the place decides.
 		_, err := resource.ParseQuantity(value)
-		isQuantity := err == nil && slices.Contains([]string{"limits", "requests", "capacity", "hard"}, fields.Name(path, -2))
+		quantityMaps := []string{"limits", "requests", "capacity", "hard"}
+		isQuantity := err == nil && slices.Contains(quantityMaps, fields.Name(path, -2))
 		return fields.Name(path, 0) == "spec" && (fields.Name(path, -1) == "image" || isQuantity)
 	}
 	return false
@@ -45,7 +46,8 @@ func IsPublicInSecret(path fields.Path) bool {
 	return len(path) > 1
 }
 
-// NamesCredential is true of a text, or of a map or a list that holds one, under a key or in a variable that is called like a password.
+// NamesCredential is true of a text under a key, or in a variable, that is named like a password.
+// It is also true of a map or a list that holds such a text.
 func NamesCredential(object *unstructured.Unstructured, path fields.Path, value any) (names bool) {
 	var visit func(node any, key string)
 	visit = func(node any, key string) {
@@ -80,5 +82,6 @@ var copyKey = regexp.MustCompile(`(?i)applied|original|last-handled`)
 // CopiesManifest is true of an annotation in which a tool may keep a whole manifest, as JSON or packed.
 func CopiesManifest(path fields.Path, value any) bool {
 	text, _ := value.(string)
-	return fields.Name(path, -2) == "annotations" && (strings.HasPrefix(text, "{") || copyKey.MatchString(fields.Name(path, -1)))
+	isAnnotation := fields.Name(path, -2) == "annotations"
+	return isAnnotation && (strings.HasPrefix(text, "{") || copyKey.MatchString(fields.Name(path, -1)))
 }

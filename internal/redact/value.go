@@ -18,9 +18,6 @@ var hidden = Value{state: api.ValueRedacted}
 
 func shown(content any) Value { return Value{content, api.ValueKnown} }
 
-// Number is always safe to show.
-func Number(number int64) Value { return shown(number) }
-
 // State says whether the value is shown, hidden or unknown.
 func (v Value) State() api.ValueState { return cmp.Or(v.state, api.ValueUnknown) }
 

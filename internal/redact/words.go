@@ -81,7 +81,9 @@ func (g *Guard) Error(text string, names Words) string {
 	kept := token.FindAllString(strings.ReplaceAll(g.Quote(text), Mark, standIn), -1)
 	for index, each := range kept {
 		words, quoted := word.FindAllString(position.ReplaceAllString(each, "$1"), -1), enclosed.MatchString(each)
-		unknown := slices.ContainsFunc(words, func(word string) bool { return !names[word] && (quoted || !vocabulary()[word]) })
+		unknown := slices.ContainsFunc(words, func(word string) bool {
+			return !names[word] && (quoted || !vocabulary()[word])
+		})
 		onlySymbols := !word.MatchString(each) && len(each) > 4
 		if unknown || onlySymbols || strings.Contains(each, standIn) {
 			kept[index] = "…"
