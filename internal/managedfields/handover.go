@@ -26,7 +26,8 @@ type Handover struct {
 // EntriesPointer is where a JSON patch finds the entries.
 const EntriesPointer = "/metadata/managedFields"
 
-// Patch fails as a whole once an entry that it touches has moved, or its owner has written again. So it cannot run twice.
+// Patch gives the JSON patch that makes the handover. The patch fails as a whole once an entry that it touches
+// has moved, or that entry's owner has written again. So it cannot run twice.
 func (h Handover) Patch(entries Entries) []fields.Operation {
 	var tests, changes, dropped []fields.Operation
 	own, left := entries.Applied(h.To.Manager), len(entries)
@@ -40,12 +41,15 @@ func (h Handover) Patch(entries Entries) []fields.Operation {
 			whole := fieldpath.NewSet(slices.Concat(h.Unwanted, h.Cleared[entry.Owner])...)
 			ofEntry, emptied = removals(record, at+"/fieldsV1", fieldpath.NewSet(h.Released[entry.Owner]...), whole)
 			if emptied && len(ofEntry) > 0 {
-				dropped, ofEntry, left = append(dropped, fields.Remove(at)), nil, left-1
+				dropped = append(dropped, fields.Remove(at))
+				ofEntry = nil
+				left--
 				tests = append(entry.tests(at, entries), tests...)
 			}
 		}
 		if len(ofEntry) > 0 {
-			tests, changes = append(entry.tests(at, entries), tests...), append(ofEntry, changes...)
+			tests = append(entry.tests(at, entries), tests...)
+			changes = append(ofEntry, changes...)
 		}
 	}
 	// With no entry at all, the server would give every field to before-first-apply.
@@ -57,7 +61,10 @@ func (h Handover) Patch(entries Entries) []fields.Operation {
 
 func (h Handover) withNewEntry(entries Entries, tests, changes []fields.Operation) []fields.Operation {
 	taken := fieldpath.NewSet(slices.Concat(append(slices.Collect(maps.Values(h.Released)), h.Unwanted)...)...)
-	entry := map[string]any{"manager": h.To.Manager, "operation": Apply, "apiVersion": h.To.APIVersion, "fieldsType": "FieldsV1", "fieldsV1": recordOf(taken)}
+	entry := map[string]any{
+		"manager": h.To.Manager, "operation": Apply, "apiVersion": h.To.APIVersion,
+		"fieldsType": "FieldsV1", "fieldsV1": recordOf(taken),
+	}
 	if len(entries) == 0 {
 		return []fields.Operation{fields.Test(EntriesPointer, nil), fields.Add(EntriesPointer, []any{entry})}
 	} else if len(tests) == 0 { // the new entry sorts first, so this fails a second run
@@ -80,8 +87,9 @@ func (e *Entry) tests(at string, among Entries) []fields.Operation {
 	traits := func(of *Entry) []string { return []string{of.Operation, of.Subresource, of.APIVersion} }
 	for index, key := range []string{"operation", "subresource", "apiVersion"} {
 		trait := traits(e)[index]
+		differsInTrait := func(other *Entry) bool { return other.Manager == e.Manager && traits(other)[index] != trait }
 		switch {
-		case !slices.ContainsFunc(among, func(other *Entry) bool { return other.Manager == e.Manager && traits(other)[index] != trait }):
+		case !slices.ContainsFunc(among, differsInTrait):
 		case trait == "":
 			tests = append(tests, fields.Test(at+"/"+key, nil))
 		default:
@@ -92,7 +100,9 @@ func (e *Entry) tests(at string, among Entries) []fields.Operation {
 }
 
 // removals takes out the highest node that has nothing else in it, since an empty node is a claim of its own.
-func removals(record map[string]any, at string, released, whole *fieldpath.Set) (operations []fields.Operation, emptied bool) {
+func removals(
+	record map[string]any, at string, released, whole *fieldpath.Set,
+) (operations []fields.Operation, emptied bool) {
 	gone := 0
 	for _, key := range slices.Sorted(maps.Keys(record)) {
 		element, err := fieldpath.DeserializePathElement(key)
@@ -103,9 +113,13 @@ func removals(record map[string]any, at string, released, whole *fieldpath.Set) 
 		pointer := at + "/" + fields.Escape(key)
 		beneath, isEmptied := removals(child, pointer, released.WithPrefix(element), whole.WithPrefix(element))
 		_, isHeld := child["."]
-		switch isReleased := released.Members.Has(element); {
-		case whole.Members.Has(element), isEmptied && (isReleased || len(beneath) > 0), isReleased && isHeld && len(child) == 1:
-			operations, gone = append(operations, fields.Remove(pointer)), gone+1
+		isReleased := released.Members.Has(element)
+		switch {
+		case whole.Members.Has(element),
+			isEmptied && (isReleased || len(beneath) > 0),
+			isReleased && isHeld && len(child) == 1:
+			operations = append(operations, fields.Remove(pointer))
+			gone++
 		case isReleased && isHeld:
 			operations = append(append(operations, beneath...), fields.Remove(pointer+"/."))
 		default:
@@ -115,7 +129,8 @@ func removals(record map[string]any, at string, released, whole *fieldpath.Set) 
 	return operations, gone == len(record)
 }
 
-// additions claims what the record has nothing of. An apply removes a field whole once its applier owned anything in it.
+// additions claims only the fields of which the record has nothing.
+// That is enough, since an apply removes a field whole once its applier owned anything in it.
 func additions(record map[string]any, at string, claimed *fieldpath.Set) (operations []fields.Operation) {
 	wanted := recordOf(claimed)
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {

@@ -62,24 +62,35 @@ func Identify(owner Owner) Manager {
 
 // Matches reports whether the row describes the owner.
 func (m Manager) Matches(owner Owner) bool {
-	return fields.MatchName(m.Name, owner.Manager) && fields.MatchName(m.Operation, owner.Operation) && fields.MatchName(m.Subresource, owner.Subresource)
+	return fields.MatchName(m.Name, owner.Manager) &&
+		fields.MatchName(m.Operation, owner.Operation) &&
+		fields.MatchName(m.Subresource, owner.Subresource)
 }
 
 // buildSuffix is what release downloads add to a program's file name, which client-go takes for the manager's.
-var buildSuffix = regexp.MustCompile(`(?i)([-_.](linux|darwin|macos|windows|amd64|arm64|x86_64|aarch64|exe|v?\d+(\.\d+)+))+$`)
+// See adjustCommand in https://github.com/kubernetes/client-go/blob/v0.37.2/rest/config.go
+var buildSuffix = regexp.MustCompile(
+	`(?i)([-_.](linux|darwin|macos|windows|amd64|arm64|x86_64|aarch64|exe|v?\d+(\.\d+)+))+$`)
 
 func programOf(manager string) string { return buildSuffix.ReplaceAllString(manager, "") }
 
 // IsEarlierSelf reports whether the owner is our own tool, under another name or in an earlier mode.
 func IsEarlierSelf(ours string, owner Owner) bool {
+	if owner.Subresource != "" {
+		return false
+	}
+	if programOf(ours) == programOf(owner.Manager) {
+		return true
+	}
 	// Two applying names of one tool may be two live stacks, so only a client-side name counts.
-	return owner.Subresource == "" && (programOf(ours) == programOf(owner.Manager) || (owner.Operation == Update && SameTool(ours, owner)))
+	return owner.Operation == Update && SameTool(ours, owner)
 }
 
 // SameTool reports whether the table puts our manager name and the owner under one tool.
 func SameTool(ours string, owner Owner) bool {
 	tool := Identify(owner).Tool
-	return tool != "" && slices.ContainsFunc(known, func(row Manager) bool { return row.Tool == tool && fields.MatchName(row.Name, ours) })
+	isOurs := func(row Manager) bool { return row.Tool == tool && fields.MatchName(row.Name, ours) }
+	return tool != "" && slices.ContainsFunc(known, isOurs)
 }
 
 var (
@@ -93,21 +104,39 @@ var bundled = map[string]string{"k3s": "kube-controller-manager", "kubelite": "k
 // known is searched in order, so a narrower row comes before a wider one.
 var known = []Manager{
 	// Autoscalers and progressive delivery.
-	{Name: "kube-controller-manager", Subresource: "scale", Class: Controller, Description: "a HorizontalPodAutoscaler", Autoscales: true, Fields: replicas},
-	{Name: "keda", Class: Controller, Description: "KEDA", Autoscales: true, Fields: []string{".spec.replicas", ".metadata.finalizers", ".metadata.labels.scaledobject.keda.sh/*"}},
+	{
+		Name: "kube-controller-manager", Subresource: "scale",
+		Class: Controller, Description: "a HorizontalPodAutoscaler", Autoscales: true,
+		Fields: replicas,
+	},
+	{
+		Name: "keda", Class: Controller, Description: "KEDA", Autoscales: true,
+		Fields: []string{".spec.replicas", ".metadata.finalizers", ".metadata.labels.scaledobject.keda.sh/*"},
+	},
 	{Name: "keda-operator", Class: Controller, Description: "KEDA", Autoscales: true, Fields: replicas},
-	{Name: "cluster-proportional-autoscaler", Class: Controller, Description: "the cluster proportional autoscaler", Fields: replicas},
+	{
+		Name: "cluster-proportional-autoscaler", Class: Controller, Description: "the cluster proportional autoscaler",
+		Fields: replicas,
+	},
 	{Name: "rollouts-controller", Class: Controller, Description: "Argo Rollouts", Fields: []string{
-		".spec.replicas", ".spec.selector", ".spec.http", ".spec.tls", ".spec.tcp", ".spec.subsets", ".metadata.annotations.*rollouts*",
+		".spec.replicas", ".spec.selector", ".spec.http", ".spec.tls", ".spec.tcp", ".spec.subsets",
+		".metadata.annotations.*rollouts*",
 	}},
 	{Name: "flagger", Class: Controller, Description: "Flagger", Fields: []string{".spec.replicas", ".spec.selector"}},
 
 	// The control plane.
-	{Name: "kube-controller-manager", Class: Controller, Description: "the Kubernetes controller manager", Fields: []string{
-		".status", ".metadata.annotations.deployment.kubernetes.io/*", ".metadata.annotations.pv.kubernetes.io/*",
-		".metadata.annotations.volume.*kubernetes.io/*", ".spec.volumeName", ".spec.claimRef", ".secrets",
-	}},
-	{Name: "clusterrole-aggregation-controller", Class: Controller, Description: "the ClusterRole aggregation controller", Fields: []string{".rules"}},
+	{
+		Name: "kube-controller-manager", Class: Controller, Description: "the Kubernetes controller manager",
+		Fields: []string{
+			".status", ".metadata.annotations.deployment.kubernetes.io/*", ".metadata.annotations.pv.kubernetes.io/*",
+			".metadata.annotations.volume.*kubernetes.io/*", ".spec.volumeName", ".spec.claimRef", ".secrets",
+		},
+	},
+	{
+		Name: "clusterrole-aggregation-controller", Class: Controller,
+		Description: "the ClusterRole aggregation controller",
+		Fields:      []string{".rules"},
+	},
 	{Name: "kube-apiserver", Class: Controller, Description: "the API server", Fields: []string{".status"}},
 	{Name: "kubelet", Class: Controller, Description: "a node's kubelet", Fields: []string{".status"}},
 	{Name: "kube-scheduler", Class: Controller, Description: "the Kubernetes scheduler", Fields: []string{".status"}},
@@ -115,29 +144,64 @@ var known = []Manager{
 	// Injectors.
 	{Name: "cert-manager-cainjector", Class: Controller, Description: "cert-manager's CA injector", Fields: caBundle},
 	{Name: "cainjector", Class: Controller, Description: "cert-manager's CA injector", Fields: caBundle},
-	{Name: "cert-manager-certificates-*", Class: Controller, Description: "cert-manager", Fields: []string{".data.tls.crt", ".data.tls.key", ".data.ca.crt", ".metadata.annotations.cert-manager.io/*"}},
-	{Name: "pilot-discovery", Class: Controller, Description: "Istio's control plane", Fields: []string{"*.caBundle", ".webhooks[*].failurePolicy"},
-		Remedy: "With Istio's own charts, the value `base.validationFailurePolicy: Fail` also settles `failurePolicy`."},
-	{Name: "externalsecrets.external-secrets.io/*", Class: Controller, Description: "External Secrets", Fields: []string{".data", ".metadata.*.reconcile.external-secrets.io/*"}},
+	{
+		Name: "cert-manager-certificates-*", Class: Controller, Description: "cert-manager",
+		Fields: []string{".data.tls.crt", ".data.tls.key", ".data.ca.crt", ".metadata.annotations.cert-manager.io/*"},
+	},
+	{
+		Name: "pilot-discovery", Class: Controller, Description: "Istio's control plane",
+		Fields: []string{"*.caBundle", ".webhooks[*].failurePolicy"},
+		Remedy: "With Istio's own charts, " +
+			"the value `base.validationFailurePolicy: Fail` also settles `failurePolicy`.",
+	},
+	{
+		Name: "externalsecrets.external-secrets.io/*", Class: Controller, Description: "External Secrets",
+		Fields: []string{".data", ".metadata.*.reconcile.external-secrets.io/*"},
+	},
 	{Name: "external-secrets", Class: Controller, Description: "External Secrets", Fields: caBundle},
 	{Name: "MetalLB", Class: Controller, Description: "MetalLB", Fields: caBundle},
-	{Name: "Reloader", Class: Controller, Description: "Stakater Reloader", Fields: []string{"*.env[name=STAKATER_*]", "*.annotations.reloader.stakater.com/last-reloaded-from"}},
+	{
+		Name: "Reloader", Class: Controller, Description: "Stakater Reloader",
+		Fields: []string{"*.env[name=STAKATER_*]", "*.annotations.reloader.stakater.com/last-reloaded-from"},
+	},
 	// It rewrites lists that state the user's intent, so no field is its own.
 	{Name: "elastic-operator", Class: Controller, Description: "Elastic's operator"},
 
 	// Hosted platforms.
-	{Name: "admissionsenforcer", Class: Controller, Description: "the AKS admissions enforcer", Fields: []string{".webhooks[*].namespaceSelector"},
-		Remedy: "The annotation `admissions.enforcer/disabled: \"true\"` makes it leave the webhook alone."},
+	{
+		Name: "admissionsenforcer", Class: Controller, Description: "the AKS admissions enforcer",
+		Fields: []string{".webhooks[*].namespaceSelector"},
+		Remedy: "The annotation `admissions.enforcer/disabled: \"true\"` makes it leave the webhook alone.",
+	},
 	{Name: "eks", Class: Deployer, Description: "an EKS managed add-on"},
-	{Name: "openshift.io/image-registry-pull-secrets_*", Class: Controller, Description: "OpenShift's pull secret controller", Fields: []string{".imagePullSecrets", ".secrets", ".metadata.annotations.openshift.io/*"}},
-	{Name: "service-ca-operator", Class: Controller, Description: "OpenShift's service CA", Fields: []string{"*.caBundle", ".data.service-ca.crt"}},
-	{Name: "cluster-version-operator", Class: Deployer, Description: "OpenShift's cluster version operator", Reconciles: true},
-	{Name: "rancher", Class: Unknown, Description: "Rancher, either a controller or an edit in its UI", Fields: []string{".metadata.annotations.field.cattle.io/*"}},
+	{
+		Name: "openshift.io/image-registry-pull-secrets_*", Class: Controller,
+		Description: "OpenShift's pull secret controller",
+		Fields:      []string{".imagePullSecrets", ".secrets", ".metadata.annotations.openshift.io/*"},
+	},
+	{
+		Name: "service-ca-operator", Class: Controller, Description: "OpenShift's service CA",
+		Fields: []string{"*.caBundle", ".data.service-ca.crt"},
+	},
+	{
+		Name: "cluster-version-operator", Class: Deployer, Description: "OpenShift's cluster version operator",
+		Reconciles: true,
+	},
+	{
+		Name: "rancher", Class: Unknown, Description: "Rancher, either a controller or an edit in its UI",
+		Fields: []string{".metadata.annotations.field.cattle.io/*"},
+	},
 	{Name: "agent", Class: Unknown, Fields: []string{".metadata.annotations.field.cattle.io/*"}},
 
 	// History.
-	{Name: "before-first-apply", Class: Predecessor, Description: "the server's stand-in for writes that it did not track"},
-	{Name: "kubectl-client-side-apply", Class: Predecessor, Description: "an earlier client-side kubectl apply", Afterwards: "a manual kubectl apply", Alone: "a client-side kubectl apply", Verb: "apply"},
+	{
+		Name: "before-first-apply", Class: Predecessor,
+		Description: "the server's stand-in for writes that it did not track",
+	},
+	{
+		Name: "kubectl-client-side-apply", Class: Predecessor, Description: "an earlier client-side kubectl apply",
+		Afterwards: "a manual kubectl apply", Alone: "a client-side kubectl apply", Verb: "apply",
+	},
 	{Name: "kubectl-last-applied", Class: Predecessor, Description: "kubectl's own bookkeeping"},
 	{Name: "flux", Operation: Apply, Class: Predecessor, Description: "flux bootstrap or flux install"},
 	{Name: "ancient-changes", Class: Unknown, Description: "old writes that the server merged into one record"},
@@ -169,7 +233,10 @@ var known = []Manager{
 	{Name: "Mozilla", Class: Person, Description: "a manual change in a web console"},
 
 	// Deployers.
-	{Name: "kubectl", Class: Deployer, Description: "another kubectl apply --server-side", Alone: "kubectl apply --server-side"},
+	{
+		Name: "kubectl", Class: Deployer, Description: "another kubectl apply --server-side",
+		Alone: "kubectl apply --server-side",
+	},
 	{Name: "helm", Class: Deployer, Description: "Helm", Tool: "helm"},
 	{Name: "argocd-controller", Class: Deployer, Description: "Argo CD", Tool: "argocd", Reconciles: true},
 	{Name: "argocd-application-controller", Class: Deployer, Description: "Argo CD", Tool: "argocd", Reconciles: true},

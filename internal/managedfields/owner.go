@@ -27,8 +27,11 @@ type Owner struct {
 	Manager, Operation, Subresource, APIVersion string
 }
 
-// conflictCause is how the server names an owner. Only Update owners have the "using" part.
-var conflictCause = regexp.MustCompile(`^conflict with ("(?:[^"\\]|\\.)*")(?: with subresource ("(?:[^"\\]|\\.)*"))?(?: using (\S*))?`)
+// conflictCause is how the server names an owner. Only Update owners have the "using" part. See printManager in
+// https://github.com/kubernetes/apimachinery/blob/v0.37.2/pkg/util/managedfields/internal/conflict.go
+var conflictCause = regexp.MustCompile(`^conflict with ("(?:[^"\\]|\\.)*")` +
+	`(?: with subresource ("(?:[^"\\]|\\.)*"))?` +
+	`(?: using (\S*))?`)
 
 // ParseCause reads the owner from a conflict's message. One that it cannot read is taken whole for the manager's name.
 func ParseCause(message string) Owner {
@@ -125,13 +128,16 @@ func EntriesOf(object *unstructured.Unstructured) Entries {
 // Find returns the owner's entry, or nil. An owner without an apiVersion matches any.
 func (entries Entries) Find(owner Owner) *Entry {
 	return seq.First(entries, func(entry *Entry) bool {
-		return entry.Owner == Owner{owner.Manager, owner.Operation, owner.Subresource, cmp.Or(owner.APIVersion, entry.APIVersion)}
+		apiVersion := cmp.Or(owner.APIVersion, entry.APIVersion)
+		return entry.Owner == Owner{owner.Manager, owner.Operation, owner.Subresource, apiVersion}
 	})
 }
 
 // Same reports whether both have the same owners, in one order and with the same fields.
 func (entries Entries) Same(others Entries) bool {
-	return slices.EqualFunc(entries, others, func(a, b *Entry) bool { return a.Owner == b.Owner && a.Fields().Equals(b.Fields()) })
+	return slices.EqualFunc(entries, others, func(a, b *Entry) bool {
+		return a.Owner == b.Owner && a.Fields().Equals(b.Fields())
+	})
 }
 
 // Applied returns the entry that a manager's server-side applies maintain, or nil.
@@ -142,8 +148,11 @@ func (entries Entries) Applied(manager string) *Entry {
 // WroteSince reports whether the entry is no older than every other of the manager's, of which there is one.
 // Times are whole seconds, so a tie counts.
 func (entries Entries) WroteSince(entry *Entry, manager string) bool {
-	others := seq.Where(entries, func(other *Entry) bool { return other != entry && other.Manager == manager && other.Subresource == "" })
-	return entry != nil && len(others) > 0 && !slices.ContainsFunc(others, func(other *Entry) bool { return other.Time > entry.Time })
+	others := seq.Where(entries, func(other *Entry) bool {
+		return other != entry && other.Manager == manager && other.Subresource == ""
+	})
+	isNewer := func(other *Entry) bool { return other.Time > entry.Time }
+	return entry != nil && len(others) > 0 && !slices.ContainsFunc(others, isNewer)
 }
 
 // Owning keeps the entries that own exactly this field.

@@ -143,7 +143,9 @@ func findItem(items []any, element fieldpath.PathElement) int {
 	case element.Index != nil:
 		return -1
 	case element.Value != nil:
-		return slices.IndexFunc(items, func(item any) bool { return value.Equals(value.NewValueInterface(item), *element.Value) })
+		return slices.IndexFunc(items, func(item any) bool {
+			return value.Equals(value.NewValueInterface(item), *element.Value)
+		})
 	}
 	// A manifest may leave a key to its default, so an item that states every key is preferred.
 	best, bestStated := -1, 0
@@ -248,12 +250,14 @@ func AtPointer(object any, pointer string) (position Path) {
 		element := fieldpath.PathElement{FieldName: new(strings.NewReplacer("~1", "/", "~0", "~").Replace(step))}
 		if _, isList := object.([]any); isList {
 			index, err := strconv.Atoi(step)
-			if element = (fieldpath.PathElement{Index: &index}); err != nil {
+			if err != nil {
 				return nil
 			}
+			element = fieldpath.PathElement{Index: &index}
 		}
 		var exists bool
-		if object, exists = Get(object, Path{element}); !exists {
+		object, exists = Get(object, Path{element})
+		if !exists {
 			return nil
 		}
 		position = append(position, element)
@@ -284,7 +288,8 @@ func SameShape(a, b Path) bool {
 	return slices.EqualFunc(a, b, func(x, y fieldpath.PathElement) bool { return Name(Path{x}, 0) == Name(Path{y}, 0) })
 }
 
-// Apart is the object without the fields, and without any empty map. Two that differ only in those fields are then equal.
+// Apart is the object without the fields, and without any empty map.
+// Two objects that differ only in those fields are then equal.
 func Apart(object map[string]any, paths []Path) any {
 	reduced, _ := Without(object, paths)
 	return withoutEmptyMaps(reduced)
@@ -297,7 +302,8 @@ func withoutEmptyMaps(node any) any {
 	case map[string]any:
 		kept := map[string]any{}
 		for name, child := range node {
-			if child = withoutEmptyMaps(child); !Equal(child, map[string]any{}) {
+			child = withoutEmptyMaps(child)
+			if !Equal(child, map[string]any{}) {
 				kept[name] = child
 			}
 		}

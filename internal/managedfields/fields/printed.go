@@ -27,7 +27,8 @@ func locate(rest string, node any, at Path) (found []Path) {
 	if entries, isMap := node.(map[string]any); isMap {
 		for _, name := range slices.Sorted(maps.Keys(entries)) {
 			if after, matches := strings.CutPrefix(rest, "."+name); matches {
-				found = append(found, locate(after, entries[name], append(at.Copy(), fieldpath.PathElement{FieldName: &name}))...)
+				child := append(at.Copy(), fieldpath.PathElement{FieldName: &name})
+				found = append(found, locate(after, entries[name], child)...)
 			}
 		}
 		return found
@@ -55,12 +56,14 @@ func parseItem(text string) (element fieldpath.PathElement, rest string, ok bool
 			return element, "", false
 		}
 		var scalar any
-		if scalar, text, ok = parseScalar(after); !ok {
+		scalar, text, ok = parseScalar(after)
+		if !ok {
 			return element, "", false
 		}
 		keys = append(keys, value.Field{Name: name, Value: value.NewValueInterface(scalar)})
 	}
-	if rest, ok = strings.CutPrefix(text, "]"); !ok || len(keys) == 0 {
+	rest, ok = strings.CutPrefix(text, "]")
+	if !ok || len(keys) == 0 {
 		return element, "", false
 	}
 	if keys[0].Name == "" {
@@ -90,7 +93,8 @@ func ParsePattern(text string) (*regexp.Regexp, error) {
 	case text == "" || text == "." || !utf8.ValidString(text):
 		return nil, fmt.Errorf("the field %q is empty or not text; write a path such as .spec.replicas", text)
 	case text[0] == '/':
-		return nil, fmt.Errorf("the field %q is a JSON Pointer; write it as the report does, such as .spec.replicas", text)
+		return nil, fmt.Errorf("the field %q is a JSON Pointer; "+
+			"write it as the report does, such as .spec.replicas", text)
 	case strings.LastIndex(text, "[") > strings.LastIndex(text, "]"):
 		return nil, fmt.Errorf("the field %q has a [ without its ]; write list items as [name=\"web\"] or [*]", text)
 	case text[0] != '.' && text[0] != '*':
@@ -154,7 +158,8 @@ func Label(path Path) string {
 // Labels gives each of the paths' labels once, sorted.
 func Labels(paths []Path) []string { return seq.Set(seq.Map(paths, Label)) }
 
-var printedPrefix = regexp.MustCompile(`^\.metadata\.(labels|annotations)\.|^\.(data|stringData)\.|^.*]\.|^\.spec\.template\.spec\.|^\.spec\.|^\.`)
+var printedPrefix = regexp.MustCompile(`^\.metadata\.(labels|annotations)\.|^\.(data|stringData)\.|` +
+	`^.*]\.|^\.spec\.template\.spec\.|^\.spec\.|^\.`)
 
 // LabelOf shortens a printed field for a list. Its dots may be a key's own, so only known beginnings go.
 func LabelOf(printed string) string { return printedPrefix.ReplaceAllString(printed, "") }
