@@ -52,7 +52,8 @@ func (a *advisor) planCedes(cedes []*dispute) (steps []step, edits []api.Edit) {
 	case slices.ContainsFunc(cedes, func(d *dispute) bool { return d.found.Conflict.IsWholeObject }):
 		return []step{manual(message.StopDeploying.With(message.Evidence{File: a.Source.File}))}, nil
 	case len(amended) > 0:
-		steps = []step{manual(message.SetOnlyAtFirst.With(message.Evidence{Names: a.Sensitive.Names(pathsOf(amended))}))}
+		names := a.Sensitive.Names(pathsOf(amended))
+		steps = []step{manual(message.SetOnlyAtFirst.With(message.Evidence{Names: names}))}
 		if len(plain) > 0 {
 			steps = append(steps, a.waysToCede(pathsOf(plain), false)...)
 		}
@@ -110,7 +111,7 @@ func cededWith(first redact.Field) []step {
 // maskFor says how much of the manifest's text a diff may show.
 func (a *advisor) maskFor(paths []fields.Path) render.Mask {
 	isHidden := func(path fields.Path) bool { return !a.Sensitive.Value(path, fields.At(a.Manifest, path)).IsShown() }
-	isInList := len(a.Source.Items) > 0 || a.Source.InList // whose next item may be a Secret
+	isInList := len(a.Source.Items) > 0 || a.Source.InList // a List's next item may be a Secret
 	switch {
 	case slices.ContainsFunc(paths, isHidden):
 		return render.MaskValues

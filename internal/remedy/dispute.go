@@ -36,7 +36,8 @@ type dispute struct {
 func newDispute(conflict model.Conflict, found *finding.Finding) *dispute {
 	return &dispute{
 		Conflict: conflict, found: found, reasons: slices.Clip(found.Reasons), caveat: conflict.Caveat,
-		decision: found.Conflict.Decision, approvedUntil: found.Conflict.ApprovedUntil, question: found.Conflict.Question,
+		decision: found.Conflict.Decision, approvedUntil: found.Conflict.ApprovedUntil,
+		question: found.Conflict.Question,
 	}
 }
 
@@ -84,7 +85,8 @@ func (a *advisor) planDisputes(handover []step) []api.Edit {
 func (a *advisor) adviceOn(d *dispute, edits []api.Edit) finding.Advice {
 	ownWayOut := message.ManagersOwnWayOut.With(message.Evidence{Detail: d.Manager.Remedy})
 	advice := finding.Advice{
-		Steps: remediesOf(d.steps), Reasons: message.Given(append(d.reasons, d.caveat.With(a.Evidence()), ownWayOut)...),
+		Steps:    remediesOf(d.steps),
+		Reasons:  message.Given(append(d.reasons, d.caveat.With(a.Evidence()), ownWayOut)...),
 		Decision: d.decision, Proven: d.proven, ApprovedUntil: d.approvedUntil, SuggestedRule: a.suggestedRule(d),
 	}
 	if d.decision == api.DecisionCede {
@@ -106,7 +108,9 @@ func (a *advisor) suggestedRule(d *dispute) *message.Reason {
 
 func (a *advisor) ruleOn(d *dispute, action api.Action) api.Rule {
 	return api.Rule{
-		Action: action, Kind: a.Ref.Kind, Namespace: a.Ref.Namespace, Name: analyze.PlaceOf(a.Change).Name, Field: d.found.Field.String(),
+		Action: action,
+		Kind:   a.Ref.Kind, Namespace: a.Ref.Namespace, Name: analyze.PlaceOf(a.Change).Name,
+		Field: d.found.Field.String(),
 	}
 }
 

@@ -48,7 +48,8 @@ func (a *advisor) stepsForCeded(found *finding.Finding, all []*finding.Finding) 
 	case len(all) <= maxRepeats:
 		return a.waysToStopSetting(found)
 	case found == all[0]:
-		return a.waysToStopSetting(seq.Where(all, func(each *finding.Finding) bool { return !each.Field.IsHidden() })...)
+		shown := seq.Where(all, func(each *finding.Finding) bool { return !each.Field.IsHidden() })
+		return a.waysToStopSetting(shown...)
 	}
 	return cededWith(all[0].Field)
 }

@@ -53,7 +53,8 @@ func (a *advisor) stepsToCorrect(correction model.Correction) (blockers []api.Bl
 			steps = append(steps, manual(message.DropUnknownField.With(message.Evidence{Field: match[1]})))
 		}
 	}
-	return blockers, seq.Unique(steps, func(each step) string { return each.Action.Code.With(each.Evidence).Identity() })
+	identity := func(each step) string { return each.Action.Code.With(each.Evidence).Identity() }
+	return blockers, seq.Unique(steps, identity)
 }
 
 // keepOneItem is for a list that has two items with one key.
@@ -108,7 +109,7 @@ func (a *advisor) swapBlockers() []fields.Operation {
 	}
 	original := a.probe.Original(a.Change)
 	patch := []fields.Operation{fields.Test("/metadata/resourceVersion", original.GetResourceVersion())}
-	if generation := original.GetGeneration(); generation > 0 { // which a change of status leaves alone
+	if generation := original.GetGeneration(); generation > 0 { // a change of status does not raise it
 		patch[0] = fields.Test("/metadata/generation", generation)
 	}
 	for _, position := range a.Counterparts {
@@ -121,7 +122,8 @@ func (a *advisor) swapBlockers() []fields.Operation {
 			return nil
 		}
 		parent := fields.Pointer(original.Object, blocker[:len(blocker)-1])
-		patch = append(patch, fields.Add(parent+"/"+cmp.Or(fields.Escape(fields.Name(position, -1)), "-"), value.Content()))
+		key := cmp.Or(fields.Escape(fields.Name(position, -1)), "-") // "-" appends to a list
+		patch = append(patch, fields.Add(parent+"/"+key, value.Content()))
 	}
 	lastFirst := func(first, second fields.Path) int {
 		return fields.Position(original.Object, second).Compare(fields.Position(original.Object, first))

@@ -47,7 +47,7 @@ func (r *Rehearsal) addHazard(found *finding.Finding, steps []step) {
 	}
 }
 
-// orNil is nil unless the object's plan has a command that writes.
+// orNil gives the rehearsal if the object's plan has a command that writes, and else nil.
 func (r *Rehearsal) orNil() *Rehearsal {
 	r.commands = seq.Unique(seq.Where(r.commands, step.writes), func(each step) string { return each.Evidence.Snippet })
 	if len(r.commands) == 0 {
@@ -65,7 +65,8 @@ func Rehearse(
 	advice = map[*finding.Finding]finding.Advice{}
 	sandbox, atOnce := engine.Stage()
 	// An object that is defined twice has one copy.
-	groups := seq.Group(slices.Sorted(maps.Keys(rehearsals)), func(index int) string { return run.Objects[index].Title() })
+	titleOf := func(index int) string { return run.Objects[index].Title() }
+	groups := seq.Group(slices.Sorted(maps.Keys(rehearsals)), titleOf)
 	seq.Parallel(groups, atOnce, func(_ int, positions []int) {
 		for _, index := range positions {
 			r, object := rehearsals[index], run.Objects[index]
@@ -82,7 +83,7 @@ func Rehearse(
 	return advice, seq.Set(untried)
 }
 
-// run gives no failure if the plan works.
+// run tries the commands and then the deploy in the sandbox. It gives no failure if the plan works.
 func (r *Rehearsal) run(ctx context.Context, sandbox *kube.Writer) (failure []message.Reason, wasTried bool) {
 	if sandbox == nil { // the run is being stopped
 		return nil, false

@@ -61,7 +61,8 @@ func (a *advisor) try(ctx context.Context) {
 
 // cedesEndClash reports whether each field that clashes with the live object is among those to cede.
 func (a *advisor) cedesEndClash() bool {
-	ceded := seq.Map(a.decided(api.DecisionCede), func(d *dispute) fields.Path { return fields.Position(a.Sent, d.Path) })
+	positionOf := func(d *dispute) fields.Path { return fields.Position(a.Sent, d.Path) }
+	ceded := seq.Map(a.decided(api.DecisionCede), positionOf)
 	withCounterparts := fields.Outermost(slices.Concat(ceded, a.Counterparts))
 	return len(a.Counterparts) > 0 && len(withCounterparts) == len(fields.Outermost(ceded))
 }
@@ -70,7 +71,8 @@ func (a *advisor) cedesEndClash() bool {
 func (a *advisor) tryWithout(ctx context.Context, paths, counterparts []fields.Path) (t trial) {
 	sent, _ := fields.Without(a.Sent, slices.Concat(paths, counterparts))
 	answer := a.probe.Apply(ctx, sent, false)
-	if t.remaining = deploy.ClaimsIn(answer.Err); len(t.remaining) > 0 {
+	t.remaining = deploy.ClaimsIn(answer.Err)
+	if len(t.remaining) > 0 {
 		answer = a.probe.Apply(ctx, sent, true)
 	}
 	t.outcome, _ = answer.Object(a.Ref) // the failure says why there is none

@@ -38,8 +38,8 @@ func (d *draft) original(file string) (text string, isReadable bool) {
 	return text, err == nil
 }
 
-// settle drops ways until the first that each need has left holds. Edits meet in files and in builds, so all are tried together.
-// It is false if the time ran out.
+// settle drops the ways that fail, until the first way that each need has left holds.
+// Edits affect each other in files and in builds, so all are tried together. It is false if the time ran out.
 func (d *draft) settle(ctx context.Context, needs []*Need, ways map[*Need][]way) bool {
 	for ctx.Err() == nil {
 		open := seq.Where(needs, func(n *Need) bool { return len(ways[n]) > 0 })
@@ -62,8 +62,9 @@ func (d *draft) try(ways []way) (holds []bool) {
 	for _, each := range ways {
 		holds = append(holds, !slices.ContainsFunc(each, func(e edit) bool { return !d.make(e) }))
 	}
+	changesNothing := func(e edit) bool { return d.edited[e.file] == d.originals[e.file] }
 	for index, each := range ways { // an edit that is there already has not helped
-		holds[index] = holds[index] && !slices.ContainsFunc(each, func(e edit) bool { return d.edited[e.file] == d.originals[e.file] })
+		holds[index] = holds[index] && !slices.ContainsFunc(each, changesNothing)
 	}
 	if slices.Contains(holds, false) { // half of a way would spoil the builds
 		return holds
@@ -71,8 +72,9 @@ func (d *draft) try(ways []way) (holds []bool) {
 	effects := seq.Pick(slices.Concat(ways...), func(e edit) (*effect, bool) { return e.effect, e.effect != nil })
 	for _, ofFolder := range seq.Group(effects, func(e *effect) string { return e.folder }) {
 		missed := d.missed(ofFolder)
+		missesEffect := func(e edit) bool { return slices.Contains(missed, e.effect) && !e.effect.isAssumed }
 		for index, each := range ways {
-			holds[index] = holds[index] && !slices.ContainsFunc(each, func(e edit) bool { return slices.Contains(missed, e.effect) && !e.effect.isAssumed })
+			holds[index] = holds[index] && !slices.ContainsFunc(each, missesEffect)
 		}
 	}
 	return holds
@@ -119,8 +121,12 @@ func (e edit) isAbout(each yamledit.Document) bool {
 		return content != nil
 	}
 	written, wanted := &unstructured.Unstructured{Object: content}, e.about.Manifest
-	// Two in one file may differ only in their namespaces.
-	isThere := e.about.Source.Text == "" || written.GetNamespace() == (&unstructured.Unstructured{Object: decode(e.about.Source.Text)}).GetNamespace()
+	// Two objects in one file may differ only in their namespaces.
+	isThere := true
+	if text := e.about.Source.Text; text != "" {
+		original := &unstructured.Unstructured{Object: decode(text)}
+		isThere = written.GetNamespace() == original.GetNamespace()
+	}
 	return written.GetKind() == wanted.GetKind() && written.GetName() == e.about.WrittenName() && isThere
 }
 
@@ -157,7 +163,8 @@ func (d *draft) missed(effects []*effect) (missed []*effect) {
 	return seq.Where(effects, func(e *effect) bool { return !seen[e] })
 }
 
-// isOn goes by the namespace only among namesakes, since the deployer may set it after the build.
+// isOn compares namespaces only among objects of the same name,
+// since the deployer may set the namespace after the build.
 func (e *effect) isOn(built *unstructured.Unstructured, all []*unstructured.Unstructured) bool {
 	subject := e.subject.Manifest
 	isNamesake := func(other *unstructured.Unstructured) bool {

@@ -44,9 +44,12 @@ type Need struct {
 
 func (n *Need) values() map[string]any { return cmp.Or(n.chart, &model.Omitting{}).Values }
 
-// FindValues renders the unit's chart under other values. Its cluster must still be open, since a chart may look things up.
+// FindValues renders the unit's chart under other values.
+// The unit's cluster must still be open, since a chart may look things up.
 func FindValues(ctx context.Context, u *model.Unit, needs []*Need) {
-	charted := seq.Where(needs, func(n *Need) bool { return n.Source.Renderer == api.RendererHelm && n.Omittable && n.Setting == "" })
+	charted := seq.Where(needs, func(n *Need) bool {
+		return n.Source.Renderer == api.RendererHelm && n.Omittable && n.Setting == ""
+	})
 	if len(charted) == 0 || u.RenderedChart == nil {
 		return
 	}
@@ -63,11 +66,13 @@ func FindValues(ctx context.Context, u *model.Unit, needs []*Need) {
 // Repository is the checkout that is edited.
 type Repository struct {
 	render.Options
-	// Readers names the targets that read each file, in this run or another. It is called only if an edit is in question.
+	// Readers names the targets that read each file, in this run or another.
+	// It is called only if an edit is in question.
 	Readers func() discover.Readers
 }
 
-// mostInUnit bounds the objects of one unit that get an edit in one run, since each patch slows every build. The next run takes the next.
+// mostInUnit bounds the objects of one unit that get an edit in one run, since each patch slows every build.
+// The next run takes the next objects.
 const mostInUnit = 50
 
 // Advise gives new advice for the run's cedes: which edit makes them, or why none is safe.
@@ -83,7 +88,8 @@ func (r Repository) Advise(
 		edits[index] = finding.Edits{InOwnFile: own, SharedWith: sharedWith[index]}
 		isDone := len(own) > 0 && len(sharedWith[index]) == 0
 		if needs[index] != nil && !isDone && len(run.Cedes(object)) > 0 { // a halt may have taken them back
-			open = append(open, &request{Need: needs[index], index: index, file: object.File, sharedWith: sharedWith[index]})
+			asked := &request{Need: needs[index], index: index, file: object.File, sharedWith: sharedWith[index]}
+			open = append(open, asked)
 		}
 	}
 	leading := map[int][]message.Remedy{}
@@ -167,7 +173,10 @@ func (r *request) byHand(wasPatched bool) []message.Remedy {
 }
 
 func withoutValue(n *Need) message.Remedy {
-	evidence := message.Evidence{Names: seq.Map(n.Paths, fields.Path.String), Snippet: render.TextOf(n.Object).Patch(n.Paths)}
+	evidence := message.Evidence{
+		Names:   seq.Map(n.Paths, fields.Path.String),
+		Snippet: render.TextOf(n.Object).Patch(n.Paths),
+	}
 	if !n.Source.Fetched {
 		evidence.File = n.Source.File
 	}

@@ -27,10 +27,18 @@ func (d *draft) record(n *Need, chosen way) (remedies []message.Remedy, rewrites
 				parts, isPlain = udiff.Strings(old, each.New), false // what stays on those lines is not repeated
 			}
 			for _, part := range parts {
-				rewrites = append(rewrites, api.Rewrite{File: file, Offset: each.Start + part.Start, Length: part.End - part.Start, Text: part.New})
+				rewrites = append(rewrites, api.Rewrite{
+					File: file, Offset: each.Start + part.Start, Length: part.End - part.Start,
+					Text: part.New,
+				})
 			}
 		}
-		evidence := message.Evidence{File: file, Names: fields.Labels(n.Paths), Because: message.Given(ofFile[0].means.Reason()), Snippet: ofFile[0].snippet}
+		evidence := message.Evidence{
+			File:    file,
+			Names:   fields.Labels(n.Paths),
+			Because: message.Given(ofFile[0].means.Reason()),
+			Snippet: ofFile[0].snippet,
+		}
 		evidence.Might = ofFile[0].removes != nil && evidence.Snippet != ""
 		if isPlain {
 			evidence.Snippet = strings.TrimSuffix(strings.ReplaceAll(diffOf(file, text, edits), "\r", ""), "\n")
@@ -45,8 +53,9 @@ func (d *draft) record(n *Need, chosen way) (remedies []message.Remedy, rewrites
 // diffOf shows the lines around an edit only where those are harmless.
 func diffOf(file, text string, edits []udiff.Edit) string {
 	unified, err := udiff.ToUnifiedDiff("a/"+file, "b/"+file, text, edits, 2)
-	tells := func(line udiff.Line) bool { return line.Kind == udiff.Equal && !redact.IsHarmless(line.Content) }
-	if err == nil && !slices.ContainsFunc(unified.Hunks, func(hunk *udiff.Hunk) bool { return slices.ContainsFunc(hunk.Lines, tells) }) {
+	isRiskyContext := func(line udiff.Line) bool { return line.Kind == udiff.Equal && !redact.IsHarmless(line.Content) }
+	hasRiskyContext := func(hunk *udiff.Hunk) bool { return slices.ContainsFunc(hunk.Lines, isRiskyContext) }
+	if err == nil && !slices.ContainsFunc(unified.Hunks, hasRiskyContext) {
 		return unified.String()
 	}
 	// The library's headers are wrong for a hunk with no context.
@@ -54,9 +63,15 @@ func diffOf(file, text string, edits []udiff.Edit) string {
 	for _, each := range edits {
 		old, added := slices.Collect(strings.Lines(text[each.Start:each.End])), slices.Collect(strings.Lines(each.New))
 		above := strings.Count(text[:each.Start], "\n")
-		diff += fmt.Sprintf("@@ -%d,%d +%d,%d @@\n", above+min(len(old), 1), len(old), above+grown+min(len(added), 1), len(added))
-		for index, line := range slices.Concat(old, added) {
-			diff += map[bool]string{true: "-", false: "+"}[index < len(old)] + strings.TrimSuffix(line, "\n") + "\n"
+		// An empty range is numbered by the line above it.
+		oldStart := above + min(len(old), 1)
+		newStart := above + grown + min(len(added), 1)
+		diff += fmt.Sprintf("@@ -%d,%d +%d,%d @@\n", oldStart, len(old), newStart, len(added))
+		for _, line := range old {
+			diff += "-" + strings.TrimSuffix(line, "\n") + "\n"
+		}
+		for _, line := range added {
+			diff += "+" + strings.TrimSuffix(line, "\n") + "\n"
 		}
 		grown += len(added) - len(old)
 	}

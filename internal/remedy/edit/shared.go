@@ -33,8 +33,8 @@ func (r Repository) sharedWith(run finding.Run) map[int][]string {
 	return shared
 }
 
-// textPlace is where an object is written. Its name may differ by target, and a List may have all its items on one line,
-// so it goes by its rank on that line.
+// textPlace is where an object is written. The object's name may differ by target, and a List may have all its
+// items on one line, so the object is known by its rank on that line.
 type textPlace struct {
 	file       discover.FileID
 	line, rank int

@@ -57,7 +57,7 @@ func decode(snippet string) map[string]any {
 	return content
 }
 
-// waysFor lists them from the one that a person would most likely choose.
+// waysFor lists the ways to make the cedes, starting with the one that a person would most likely choose.
 func (d *draft) waysFor(n *Need) (ways []way) {
 	u, valuesField := n.Unit, known.Find(n.Unit.Deployer).Describe().Values
 	switch {
@@ -66,7 +66,8 @@ func (d *draft) waysFor(n *Need) (ways []way) {
 		ways = by(message.ByOverlay, d.inOverlay(n))
 	case valuesField != "" && u.IsDeclared():
 		if n.values() != nil {
-			ways = by(message.ByValue, d.inDeclaration(n, asYAML(fields.Nested(strings.Split(valuesField, "."), n.values()))))
+			values := fields.Nested(strings.Split(valuesField, "."), n.values())
+			ways = by(message.ByValue, d.inDeclaration(n, asYAML(values)))
 		}
 		ways = append(ways, by(message.ByPostRenderer, d.inDeclaration(n, postRenderer(n)))...)
 	case n.values() != nil && !u.IsDeclared():
@@ -82,7 +83,9 @@ func (d *draft) waysFor(n *Need) (ways []way) {
 			ways = append(ways, setting)
 			continue
 		}
-		ways = append(ways, seq.Map(by(message.ByLiveValue, d.withLiveValues(n)), func(values way) way { return slices.Concat(setting, values) })...)
+		for _, values := range by(message.ByLiveValue, d.withLiveValues(n)) {
+			ways = append(ways, slices.Concat(setting, values))
+		}
 	}
 	return ways
 }
@@ -103,7 +106,8 @@ func by(means message.Code, ways []way) []way {
 // isOwn reports whether the file is in the checkout, and no target but these reads it.
 func (d *draft) isOwn(file string, targets ...string) bool {
 	_, isReadable := d.original(file)
-	return isReadable && !slices.ContainsFunc(d.usersOf(file), func(user string) bool { return !slices.Contains(targets, user) })
+	isOtherTarget := func(user string) bool { return !slices.Contains(targets, user) }
+	return isReadable && !slices.ContainsFunc(d.usersOf(file), isOtherTarget)
 }
 
 // isInside is false of a base, which an overlay that we have not seen may use too.
@@ -115,15 +119,19 @@ func isEditable(from api.Source) bool {
 	return !from.Fetched && (from.Renderer == "" || from.Renderer == api.RendererKustomize)
 }
 
-// isSetAfterBuild reports whether the deployer's own object may set one of the fields, which no build of the folder would show.
+// isSetAfterBuild reports whether the deployer's own object may set one of the fields.
+// No build of the folder would show that.
 func isSetAfterBuild(n *Need) bool {
 	settings := seq.Map(known.Find(n.Unit.Deployer).Describe().Overrides, func(field string) any {
 		return fields.At(n.Unit.Declaration(), fields.Named(strings.Split(field, ".")...))
 	})
-	return slices.ContainsFunc(n.Paths, func(path fields.Path) bool { return strings.Contains(fields.JSON(settings), fields.Label(path)) })
+	return slices.ContainsFunc(n.Paths, func(path fields.Path) bool {
+		return strings.Contains(fields.JSON(settings), fields.Label(path))
+	})
 }
 
-// inOverlay takes the fields out of what a kustomization builds: in its own resource, among its replicas, or with a patch.
+// inOverlay takes the fields out of what a kustomization builds: in its own resource, among its replicas,
+// or with a patch.
 func (d *draft) inOverlay(n *Need) (ways []way) {
 	overlay, text := d.KustomizationOf(n.Source.Root), render.TextOf(n.Object)
 	if !isEditable(n.Source) || !d.isOwn(overlay, n.Unit.Name) || isSetAfterBuild(n) {
@@ -131,14 +139,16 @@ func (d *draft) inOverlay(n *Need) (ways []way) {
 	}
 	result := &effect{folder: n.Source.Root, subject: n.Object, gone: n.Paths}
 	if isInside(n.Source) && d.isOwn(n.Source.File, n.Unit.Name) {
-		ways = []way{{{file: n.Source.File, about: text, effect: result, removes: func(map[string]any) []fields.Path { return n.Paths }}}}
+		cededPaths := func(map[string]any) []fields.Path { return n.Paths }
+		ways = []way{{{file: n.Source.File, about: text, effect: result, removes: cededPaths}}}
 	}
 	patch := edit{file: overlay, snippet: text.Patch(n.Paths), effect: result}
 	// Kustomize sets these counts after it has applied the patches.
 	counts := func(content map[string]any) (entries []fields.Path) {
 		for index, entry := range fields.Or[[]any](content, nil, "replicas") {
 			name := fields.Or(entry, "", "name")
-			if (name == text.WrittenName() || name == n.Manifest.GetName()) && slices.ContainsFunc(n.Paths, fields.Replicas.Equals) {
+			namesObject := name == text.WrittenName() || name == n.Manifest.GetName()
+			if namesObject && slices.ContainsFunc(n.Paths, fields.Replicas.Equals) {
 				entries = append(entries, append(fields.Named("replicas"), fieldpath.PathElement{Index: &index}))
 			}
 		}
@@ -156,7 +166,8 @@ func (d *draft) inDeclaration(n *Need, snippet string) []way {
 	if !u.IsDeclared() {
 		return nil
 	}
-	return d.addTo(model.Object{Manifest: u.Origin.Declared, Source: u.Origin.Source}, snippet, u.Origin.Unit.Parent, u.Name, u.Target)
+	declaration := model.Object{Manifest: u.Origin.Declared, Source: u.Origin.Source}
+	return d.addTo(declaration, snippet, u.Origin.Unit.Parent, u.Name, u.Target)
 }
 
 // addTo lays the snippet over an object: in its own file, or else with a patch in the overlay that builds it.
@@ -176,7 +187,8 @@ func (d *draft) addTo(object model.Object, snippet string, targets ...string) (w
 		ways = []way{{direct}}
 	}
 	if d.isOwn(overlay, targets...) {
-		ways = append(ways, way{{file: overlay, snippet: text.PatchOf(additions(object.Manifest.Object, result.added, "")), effect: result}})
+		patch := text.PatchOf(additions(object.Manifest.Object, result.added, ""))
+		ways = append(ways, way{{file: overlay, snippet: patch, effect: result}})
 	} else if isOwn && overlay == "" && !isInside(object.Source) {
 		ways = []way{{direct}}
 	}
@@ -194,7 +206,9 @@ func additions(content, added map[string]any, at string) (operations []fields.Op
 		case isMap && addsMap:
 			operations = append(operations, additions(existing, inner, pointer)...)
 		case isList && merged != nil:
-			operations = append(operations, seq.Map(merged[len(items):], func(item any) fields.Operation { return fields.Add(pointer+"/-", item) })...)
+			for _, item := range merged[len(items):] {
+				operations = append(operations, fields.Add(pointer+"/-", item))
+			}
 		default:
 			operations = append(operations, fields.Add(pointer, added[key]))
 		}
@@ -209,7 +223,9 @@ func (d *draft) withLiveValues(n *Need) []way {
 	}
 	var values any
 	for index, path := range n.Paths {
-		keys := seq.Map(path, func(element fieldpath.PathElement) string { return fields.Name(fields.Path{element}, 0) })
+		keys := seq.Map(path, func(element fieldpath.PathElement) string {
+			return fields.Name(fields.Path{element}, 0)
+		})
 		live := n.LiveValues[index]
 		switch live.Content().(type) {
 		case map[string]any, []any:
