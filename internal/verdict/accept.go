@@ -16,7 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// Accept finds the accept rule in force that selects each finding. The judgement has nothing else.
+// Accept finds the accept rule in force that selects each finding. The rest of the Judgement stays empty.
 func Accept(run finding.Run, rules []api.Rule, now time.Time) Judgement {
 	acceptedBy := map[*finding.Finding]int{}
 	for _, e := range entriesOf(run, nil) {

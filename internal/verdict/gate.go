@@ -45,7 +45,8 @@ func ParseGate(list string) (Gate, error) {
 	names := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' || r == '\n' })
 	for _, name := range names {
 		if !slices.Contains(allowed, name) && (name != onNothing || len(names) > 1) {
-			return Gate{}, fmt.Errorf("cannot fail on %q; use none by itself, or a comma list of %s", name, strings.Join(allowed, ", "))
+			choices := strings.Join(allowed, ", ")
+			return Gate{}, fmt.Errorf("cannot fail on %q; use none by itself, or a comma list of %s", name, choices)
 		}
 	}
 	return Gate{failOn: names}, nil
@@ -87,7 +88,8 @@ func (g Gate) judge(run finding.Run, acceptedBy map[*finding.Finding]int, now ti
 		AcceptedBy: acceptedBy, HoldingUp: holdingUp(run),
 		Failing: sets.New[*finding.Finding](), FailingObjects: sets.New[int](), FailingDeletions: sets.New[int](),
 	}
-	failing := seq.Where(entriesOf(run, j.HoldingUp), func(e entry) bool { return g.failsOn(e, acceptedBy[e.found] > 0) })
+	fails := func(e entry) bool { return g.failsOn(e, acceptedBy[e.found] > 0) }
+	failing := seq.Where(entriesOf(run, j.HoldingUp), fails)
 	for _, e := range failing {
 		j.Failing.Insert(e.found)
 		j.FailingObjects.Insert(e.object...)
@@ -145,7 +147,7 @@ func (j Judgement) Abandoned() Judgement {
 }
 
 func lacksReport(run finding.Run) bool {
-	return slices.ContainsFunc(run.Objects, func(object finding.Object) bool { return object.Cause == api.CauseNoReport })
+	return slices.ContainsFunc(run.Objects, func(o finding.Object) bool { return o.Cause == api.CauseNoReport })
 }
 
 func createsOnly(run finding.Run, j Judgement) bool {

@@ -29,7 +29,8 @@ func (j Judgement) Halts(run finding.Run, object finding.Object) bool {
 		return false
 	}
 	isBlocked := slices.ContainsFunc(object.Findings, func(found *finding.Finding) bool {
-		return found.IsOpen() && found.Code == onBlocks && run.Advice[found].ApprovedUntil == "" && j.AcceptedBy[found] == 0
+		isAllowed := run.Advice[found].ApprovedUntil != "" || j.AcceptedBy[found] != 0
+		return found.IsOpen() && found.Code == onBlocks && !isAllowed
 	})
 	isRefused := object.Status == api.StatusRejected || (object.Status == api.StatusConflict && object.Cause != "")
 	isUnchecked := object.Status == api.StatusUnchecked && !object.Cause.NeedsSandbox() && !object.Examined()

@@ -32,7 +32,9 @@ type mark struct {
 func read(result *api.Result) *stored {
 	s := &stored{Run: finding.Join(result.Command), marks: map[*finding.Finding]mark{}}
 	s.AcceptedBy, s.HoldingUp = map[*finding.Finding]int{}, sets.New[int]()
-	s.Targets = seq.Map(result.Targets, func(target api.Target) finding.Target { return finding.Target{Target: target} })
+	s.Targets = seq.Map(result.Targets, func(target api.Target) finding.Target {
+		return finding.Target{Target: target}
+	})
 	for index := range result.Objects {
 		s.Objects = append(s.Objects, s.readObject(&result.Objects[index]))
 		if result.Objects[index].HoldsUp {
@@ -53,7 +55,8 @@ func read(result *api.Result) *stored {
 			Kind: each.Kind, Namespace: each.Namespace, Name: each.Name,
 			Changed: each.Changed, Untouched: each.Untouched, OnRequest: each.OnRequest,
 		})
-		s.LeftOut = append(s.LeftOut, s.add(found, false, &result.LeftOut[index].AcceptedBy, &result.LeftOut[index].Fails))
+		omission := &result.LeftOut[index]
+		s.LeftOut = append(s.LeftOut, s.add(found, false, &omission.AcceptedBy, &omission.Fails))
 	}
 	return s
 }
@@ -151,7 +154,8 @@ func Join(joined *api.Result, runs []*api.Result) {
 	joined.ValidatedOnly = createsOnly(s.Run, s.Judgement)
 }
 
-// OfOwners is the verdict of `owners`, which has no findings but its fights. One that was cut short may have some.
+// OfOwners is the verdict of `owners`, which has no findings but its fights.
+// A run that was cut short may have missed some fights.
 func OfOwners(isComplete bool, fights []api.Fight) api.Verdict {
 	switch {
 	case len(fights) > 0:

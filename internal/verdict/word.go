@@ -58,7 +58,7 @@ func Stateless(result *api.Result) []api.Target {
 }
 
 // IsQuiet is true of a pass that tells the change's author nothing new, so that it needs no comment.
-// An older finding is no news, and neither is what a rule has accepted for good.
+// A finding that the base has too needs no comment, and neither does one that a rule has accepted for good.
 func IsQuiet(result *api.Result) bool {
 	s := read(result)
 	isNews := func(e entry) bool {

@@ -61,14 +61,18 @@ func (r Run) UnreadEdits(ctx context.Context, units []Unit) (omissions []message
 // SpoilsFolder reports whether the change puts a file that is no manifest into a folder that is applied whole.
 // If the folder had such a file before, the deploy must be passing over them somehow.
 func (r Run) SpoilsFolder(t Unit, file model.UnusedFile) bool {
-	if r.Change == nil || file.Cause != api.OmittedNotManifest || (t.Spec.IsDeclared() && !t.Spec.HasOwnPaths()) || !known.For(t.Spec).Describe().ReadsWholeFolders {
+	if r.Change == nil || file.Cause != api.OmittedNotManifest {
+		return false
+	}
+	if (t.Spec.IsDeclared() && !t.Spec.HasOwnPaths()) || !known.For(t.Spec).Describe().ReadsWholeFolders {
 		return false
 	}
 	isEdited := slices.ContainsFunc(r.Change.Edits, func(edit edits.Edit) bool {
 		return edit.Path == file.Path && !r.Change.IsStray(edit)
 	})
 	name := r.Change.NameOf(file.Path)
-	hadOne := slices.ContainsFunc(cmp.Or(t.Spec.Before, &model.Spec{}).FileUse.Unused, func(other model.UnusedFile) bool {
+	unusedBefore := cmp.Or(t.Spec.Before, &model.Spec{}).FileUse.Unused
+	hadOne := slices.ContainsFunc(unusedBefore, func(other model.UnusedFile) bool {
 		return other.Cause == api.OmittedNotManifest && path.Dir(other.File) == path.Dir(file.File)
 	})
 	return isEdited && !hadOne && path.Dir(name) == r.pathAround(name)
@@ -106,8 +110,10 @@ func (r Run) canDeploy(edit edits.Edit, units []Unit, isKnown func(model.File) b
 		return false
 	}
 	role := r.Change.RoleOf(edit)
-	if role == edits.DeploysNothing && (isKnown(edit.File) || slices.ContainsFunc(r.Change.Counterparts(edit.Name), isKnown)) {
-		role = edits.Settings
+	if role == edits.DeploysNothing {
+		if isKnown(edit.File) || slices.ContainsFunc(r.Change.Counterparts(edit.Name), isKnown) {
+			role = edits.Settings
+		}
 	}
 	if role == edits.Settings && r.Listing.Lister != nil { // only the program knows which values it has read
 		return !slices.ContainsFunc(units, Unit.showsEdit)

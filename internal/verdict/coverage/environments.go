@@ -25,7 +25,7 @@ func (r Run) reachedBy(shared []edits.Edit, units []Unit, read sets.Set[string])
 	if len(shared) == 0 {
 		return nil
 	}
-	if !r.StandsForRepository() { // which has found every overlay that is deployed
+	if !r.StandsForRepository() { // a run for the whole repository has found every overlay that is deployed
 		others = r.Change.OverlaysOn(shared)
 	}
 	inCharts := seq.Where(shared, r.Change.IsInChart)
