@@ -38,12 +38,12 @@ type writerClues struct {
 }
 
 const (
-	// scriptDelay is too short for a person to have noticed anything to mend.
+	// scriptDelay is so short a time after a deploy that a write within it is a script's, and not a person's.
 	scriptDelay = 30 * time.Second
 	// settled keeps someone who is trying commands out right now from being taken for a pipeline.
 	settled  = time.Hour
 	dormancy = 60 * 24 * time.Hour
-	// fewestSiblings are more than a coincidence.
+	// fewestSiblings is how many other objects must show the same owner and field to rule out a coincidence.
 	fewestSiblings = 2
 )
 
@@ -133,7 +133,8 @@ func tiesOf(c *model.Change, conflict model.Conflict) (ties []message.Reason) {
 	isOwnKind := managedfields.IsNamedIn(manager, c.Ref.Group)
 	container, invitation, witness := containerRunning(c, manager), invitationTo(c, conflict), conflict.Witness
 	isWitnessOwn := managedfields.IsNamedIn(manager, witness.GroupKind.String())
-	isTuner := (conflict.Scales() && tunesReplicas.MatchString(manager)) || (isSize && tunesResources.MatchString(manager))
+	isTuner := (conflict.Scales() && tunesReplicas.MatchString(manager)) ||
+		(isSize && tunesResources.MatchString(manager))
 
 	tie(message.RunsInside, container, container != "" && (isTunable || isMetadata))
 	tie(message.Invited, invitation, invitation != "" && !isOwnKind && (isTunable || isMetadata || name == "image"))

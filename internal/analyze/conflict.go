@@ -39,7 +39,7 @@ func evidenceOn(c *model.Change, field redact.Field, owner finding.Owner) messag
 	return evidence
 }
 
-// judgement is a conflict while the evidence, the rules and its co-owners have their say.
+// judgement is a conflict that is being decided: by the evidence, the rules, and the field's other owners.
 type judgement struct {
 	model.Conflict
 	field   redact.Field
@@ -103,7 +103,7 @@ func (j *judgement) followRules(c *model.Change) {
 	}
 }
 
-// caution puts a cede first, since leaving the field satisfies every owner.
+// caution orders the decisions with cede first, since leaving the field satisfies every owner.
 var caution = []api.Decision{api.DecisionCede, api.DecisionReview, api.DecisionForce}
 
 // reconcile gives a field one decision, since it cannot be taken from one owner and left to another.

@@ -77,7 +77,7 @@ func disputed(c *model.Change, conflicts []*finding.Finding) (all []difference) 
 // isControllersOwn reports whether a controller has only scaled, filled in or added to what Git says.
 func isControllersOwn(c *model.Change, conflict model.Conflict, found *finding.Finding) bool {
 	whose := found.Conflict.Decision
-	if conflict.LeftAlone { // which says what the deployer does, and not whose the field is
+	if conflict.LeftAlone { // LeftAlone says what the deployer does, and not whose the field is
 		whose = decide(c, conflict, gatherClues(c, conflict, EvidenceOn(c, found))).Decision
 	}
 	path := conflict.Path
@@ -102,7 +102,8 @@ func undisputed(c *model.Change) (all []difference) {
 		if item := fields.MissingItem(c.Before.Object, stored); item != nil {
 			path, stored = item, item
 		}
-		each := difference{field: c.Sensitive.Field(path), line: c.LineOf(path)}.is(api.ChangePending, api.DeployApplies)
+		each := difference{field: c.Sensitive.Field(path), line: c.LineOf(path)}
+		each = each.is(api.ChangePending, api.DeployApplies)
 		each.values = c.Sensitive.Values(stored, fields.At(c.Before, stored), fields.At(c.After, stored))
 		switch writers := twinOwners(c, path); {
 		case len(writers) > 0:

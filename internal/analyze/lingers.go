@@ -69,7 +69,9 @@ func heldValue(c *model.Change, path fields.Path) bool {
 }
 
 func isMeantToStay(c *model.Change, path fields.Path, owners managedfields.Entries) bool {
-	managesIt := func(owner *managedfields.Entry) bool { return fields.Covered(path, c.Identify(owner.Owner).Fields...) }
+	managesIt := func(owner *managedfields.Entry) bool {
+		return fields.Covered(path, c.Identify(owner.Owner).Fields...)
+	}
 	return IsDelegated(c, path) || c.IsLeftToOthers(path) || slices.ContainsFunc(owners, managesIt)
 }
 
@@ -93,7 +95,8 @@ func heldByOthers(c *model.Change) []fields.Path {
 	}
 	var held []fields.Path
 	for _, owner := range c.Others {
-		if owner.Subresource != "" || owner.APIVersion != c.Ref.APIVersion() || c.IsReverted(owner) || c.IsMigrated(owner) {
+		isOtherView := owner.Subresource != "" || owner.APIVersion != c.Ref.APIVersion()
+		if isOtherView || c.IsReverted(owner) || c.IsMigrated(owner) {
 			continue
 		}
 		for _, path := range owner.Leaves() {
@@ -107,7 +110,7 @@ func heldByOthers(c *model.Change) []fields.Path {
 }
 
 // renamedContainers finds a container that stays beside the one that replaces it.
-// A rollback leaves that, and no manifest at hand need show it.
+// A rollback can leave such a container behind, so it may be in none of the manifests that we have.
 func renamedContainers(c *model.Change) (found []*finding.Finding) {
 	own := c.AppliedAfter()
 	if !c.ShowsRemovals || own.SameFields(c.AppliedBefore()) {
@@ -119,7 +122,8 @@ func renamedContainers(c *model.Change) (found []*finding.Finding) {
 			if c.Identify(owner.Owner).Class == managedfields.Controller {
 				continue
 			}
-			for _, old := range seq.Where(containersOf(owner), func(old fields.Path) bool { return replaces(c, item, old) }) {
+			replaced := seq.Where(containersOf(owner), func(old fields.Path) bool { return replaces(c, item, old) })
+			for _, old := range replaced {
 				name := item[len(item)-2:].String()
 				if c.Sensitive.HidesAny(item) {
 					name = redact.Mark

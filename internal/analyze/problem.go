@@ -54,5 +54,6 @@ func refusedFirst(first, next message.Problem) message.Problem {
 	case next.Cause == "":
 		return first
 	}
-	return message.Problem{Status: api.StatusRejected, Cause: next.Cause, Reason: *message.All(first.Reason, next.Reason)}
+	both := message.All(first.Reason, next.Reason)
+	return message.Problem{Status: api.StatusRejected, Cause: next.Cause, Reason: *both}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // recreation finds a live object that the deployer deletes and creates again.
-// A hook is meant to be, so it counts only if it holds data.
+// A hook is meant to be recreated, so a hook counts only if it holds data.
 func recreation(c *model.Change) []*finding.Finding {
 	if !c.Recreated || c.Before == nil || c.After != nil {
 		return nil

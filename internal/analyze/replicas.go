@@ -32,7 +32,7 @@ func replicas(c *model.Change) []*finding.Finding {
 }
 
 // fallToDefault catches a count that leaves the manifest, as when a chart's value is misspelled.
-// A lower count that the manifest states is meant.
+// A lower count that the manifest states is taken as intended, and is not reported.
 func fallToDefault(c *model.Change, evidence message.Evidence) []*finding.Finding {
 	before, _ := fields.At(c.Before, fields.Replicas).(int64)
 	after, isDefaulted := fields.At(c.After, fields.Replicas).(int64)

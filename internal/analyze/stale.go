@@ -21,7 +21,7 @@ type StaleOwner struct {
 	Shared []fields.Path
 }
 
-// staleOwners is only an audit's concern. A check says so when a field does leave.
+// staleOwners reports stale owners in an audit only. A check reports one when a field does leave Git.
 func staleOwners(c *model.Change) []*finding.Finding {
 	return seq.Map(StaleOwnersOf(c), func(old StaleOwner) *finding.Finding {
 		values := valuesAmong(c, old.Shared)

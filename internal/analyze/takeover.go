@@ -28,7 +28,7 @@ func takeovers(c *model.Change) []*finding.Finding {
 
 // wipes finds the removal of fields that another pipeline has set under the same manager's name.
 func wipes(c *model.Change) []*finding.Finding {
-	if len(c.Rivals) > 0 { // then takeovers has it
+	if len(c.Rivals) > 0 { // takeovers reports an object that has rivals
 		return nil
 	}
 	return wiped(c)

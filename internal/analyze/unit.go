@@ -44,7 +44,7 @@ type manifest struct {
 	isRelated bool
 }
 
-// manifestsOf gives the unit's own first.
+// manifestsOf gives the unit's own manifests, and then the related ones.
 func manifestsOf(u *model.Unit, objects []finding.Object) (all []manifest) {
 	isClusterScoped := map[schema.GroupKind]bool{kube.Namespace: true, kube.CRD: true}
 	for index, object := range objects {
@@ -58,7 +58,8 @@ func manifestsOf(u *model.Unit, objects []finding.Object) (all []manifest) {
 	}
 	for _, object := range seq.Where(u.Related, func(object model.Object) bool { return object.Manifest != nil }) {
 		key := kube.KeyOf(object.Manifest)
-		if key.Namespace = cmp.Or(key.Namespace, u.Namespace); isClusterScoped[key.GroupKind] {
+		key.Namespace = cmp.Or(key.Namespace, u.Namespace)
+		if isClusterScoped[key.GroupKind] {
 			key.Namespace = ""
 		}
 		all = append(all, manifest{Object: object, key: key, isRelated: true})
