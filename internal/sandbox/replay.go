@@ -5,17 +5,14 @@ import (
 	"context"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
@@ -75,7 +72,7 @@ func (s *Sandbox) Replay(ctx context.Context, objects []*unstructured.Unstructur
 	})
 
 	var outdated []*unstructured.Unstructured
-	each(s.store(rest), func(object *unstructured.Unstructured) {
+	load := func(object *unstructured.Unstructured) {
 		created := s.create(ctx, object, object)
 		if apierrors.IsInvalid(created.err) && kube.MayBeCustom(created.ref.Group) {
 			s.lock.Lock()
@@ -84,7 +81,11 @@ func (s *Sandbox) Replay(ctx context.Context, objects []*unstructured.Unstructur
 			return
 		}
 		s.finish(ctx, created)
-	})
+	}
+	// A Service can keep its address only once the ServiceCIDR exists.
+	ranges, rest := ofKind(s.store(rest), kube.ServiceRange)
+	each(ranges, load)
+	each(rest, load)
 	for _, ofOneKind := range seq.Group(outdated, func(object *unstructured.Unstructured) schema.GroupKind { return kube.KeyOf(object).GroupKind }) {
 		if err := s.replayOutdated(ctx, ofOneKind); err != nil {
 			return err
@@ -114,12 +115,6 @@ func (s *Sandbox) create(ctx context.Context, original, content *unstructured.Un
 		write.Lenient = true
 		answer = s.write(ctx, created.ref, write)
 	}
-	if awaitsRange := func() bool { return answer.Err != nil && outOfRange.MatchString(answer.Err.Error()) }; awaitsRange() {
-		_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 3*time.Second, false, func(ctx context.Context) (bool, error) {
-			answer = s.write(ctx, created.ref, write)
-			return !awaitsRange(), nil
-		})
-	}
 	// The server has objects of its own. A Service that exists is refused for its address, not its name.
 	if apierrors.IsAlreadyExists(answer.Err) || (apierrors.IsInvalid(answer.Err) && resource.GroupKind() == kube.Service) {
 		if existing, _ := s.writer.Read(ctx, created.ref).Object(created.ref); existing != nil {
@@ -130,8 +125,6 @@ func (s *Sandbox) create(ctx context.Context, original, content *unstructured.Un
 	created.stored, created.err = answer.Object(created.ref)
 	return created
 }
-
-var outOfRange = regexp.MustCompile(`provided network does not match the current range|not in the valid range|range is not ready|allocator not ready`)
 
 func forCreation(object *unstructured.Unstructured) *unstructured.Unstructured {
 	body := object.DeepCopy()

@@ -108,17 +108,34 @@ func Start(ctx context.Context, start Starter, options StartOptions) (*Sandbox, 
 		ControlPlane: plane, cluster: options.Cluster, Flaws: map[kube.Key]Flaw{}, loaded: map[kube.Key]bool{}, hasRanges: plane.Storage != nil && len(options.ServiceRanges) > 0,
 		unconverted: map[schema.GroupKind]*unstructured.Unstructured{}, dormant: map[kube.Key]*unstructured.Unstructured{},
 	}
-	s.reader, _ = kube.NewClient(plane.Config, workers) // it fails only if the writer does
-	s.writer, err = kube.NewWriter(plane.Config)
-	if err == nil {
-		s.Catalog, err = s.writer.Discover(ctx)
-	}
-	if err != nil {
+	if err := s.connect(ctx); err != nil {
 		plane.Stop()
 		return nil, fmt.Errorf("the sandbox does not answer: %w", err)
 	}
-	s.BuiltIn = s.Catalog
+	if options.Ordinary {
+		s.awaitAllocators(ctx)
+	}
 	return s, nil
+}
+
+func (s *Sandbox) connect(ctx context.Context) error {
+	// allocatorRetry reads through a client of its own, since the waiting requests may hold all the slots of theirs.
+	plain, err := kube.NewClient(s.Config, workers)
+	if err != nil {
+		return err
+	}
+	s.Catalog, err = plain.Discover(ctx)
+	if err != nil {
+		return err
+	}
+	s.BuiltIn = s.Catalog
+	config := withAllocatorRetry(s.Config, plain, s.BuiltIn)
+	s.reader, err = kube.NewClient(config, workers)
+	if err != nil {
+		return err
+	}
+	s.writer, err = kube.NewWriter(config)
+	return err
 }
 
 // Server is the sandbox as it is now, for reads and dry runs.
@@ -188,8 +205,9 @@ func (s *Sandbox) Apply(ctx context.Context, manager, defaultNamespace string, m
 
 	spaces, rest := ofKind(manifests, kube.Namespace)
 	crds, rest := ofKind(rest, kube.CRD)
+	ranges, rest := ofKind(rest, kube.ServiceRange)
 	s.wake(crds)
-	each(slices.Concat(spaces, crds), apply)
+	each(slices.Concat(spaces, crds, ranges), apply)
 	crds = slices.DeleteFunc(crds, func(crd *unstructured.Unstructured) bool { return failures[crd] != nil })
 	err := s.awaitKinds(ctx, crds)
 	if err == nil && redefined {
