@@ -14,7 +14,8 @@ import (
 )
 
 func convertsByWebhook(object *unstructured.Unstructured) bool {
-	return fields.Or(object.Object, "", "spec", "conversion", "strategy") == "Webhook" && kube.KeyOf(object).GroupKind == kube.CRD
+	strategy := fields.Or(object.Object, "", "spec", "conversion", "strategy")
+	return strategy == "Webhook" && kindOf(object) == kube.CRD
 }
 
 // StopsConversion reports whether a CRD must lose its conversion webhook before any of its objects is touched.
@@ -22,7 +23,10 @@ func convertsByWebhook(object *unstructured.Unstructured) bool {
 func (s *Sandbox) StopsConversion(object *unstructured.Unstructured) bool {
 	encoded := fields.Or(object.Object, "", "spec", "conversion", "webhook", "clientConfig", "caBundle")
 	bundle, _ := base64.StdEncoding.DecodeString(encoded)
-	return convertsByWebhook(object) && (!s.Sealed || (encoded != "" && !x509.NewCertPool().AppendCertsFromPEM(bundle)))
+	if !convertsByWebhook(object) {
+		return false
+	}
+	return !s.Sealed || (encoded != "" && !x509.NewCertPool().AppendCertsFromPEM(bundle))
 }
 
 // withoutConversion gives the object itself, or a copy of a CRD that the server can use without calling out.
@@ -49,9 +53,9 @@ func (s *Sandbox) Conversion(kind schema.GroupKind, from, to string) (byWebhook,
 		return false, false
 	}
 	schemaOf := func(apiVersion string) map[string]any {
-		return fields.Or[map[string]any](seq.First(fields.Or[[]any](crd.Object, nil, "spec", "versions"), func(version any) bool {
-			return kind.Group+"/"+fields.Or(version, "", "name") == apiVersion
-		}), nil, "schema")
+		versions := fields.Or[[]any](crd.Object, nil, "spec", "versions")
+		isWanted := func(version any) bool { return kind.Group+"/"+fields.Or(version, "", "name") == apiVersion }
+		return fields.Or[map[string]any](seq.First(versions, isWanted), nil, "schema")
 	}
 	// A version that the CRD has lost fails here as it does in the cluster.
 	return true, schemaOf(from) != nil && schemaOf(to) != nil && !reflect.DeepEqual(schemaOf(from), schemaOf(to))

@@ -17,8 +17,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// withUsableOwners gives the object with the owners that only the cluster could convert, restated under its own version.
-// That is right for an owner whose fields are all in their places. Any other makes the object lost.
+// withUsableOwners restates, under the object's own API version, the managedFields entries that only the cluster could
+// convert. That is right if the object has each of the entry's fields at the same path. Otherwise the object is lost.
 func (s *Sandbox) withUsableOwners(object *unstructured.Unstructured) (*unstructured.Unstructured, Flaw) {
 	var flaw Flaw
 	var usable managedfields.Entries
@@ -30,27 +30,32 @@ func (s *Sandbox) withUsableOwners(object *unstructured.Unstructured) (*unstruct
 		}
 		if reshapes && entry.Subresource == "status" && !slices.ContainsFunc(entry.Leaves(), isOutsideStatus) {
 			restated = true
-			continue // no apply meets it
+			continue // an apply never conflicts with an owner of the status alone
 		}
-		if reshapes && slices.ContainsFunc(entry.Leaves(), func(path fields.Path) bool { return !fields.Has(object.Object, path) }) {
-			return object, Flaw{Lost: true, Reason: message.OwnersUnconverted.With(message.Evidence{Manager: entry.Manager, Name: entry.APIVersion})}
+		isMissing := func(path fields.Path) bool { return !fields.Has(object.Object, path) }
+		if reshapes && slices.ContainsFunc(entry.Leaves(), isMissing) {
+			evidence := message.Evidence{Manager: entry.Manager, Name: entry.APIVersion}
+			return object, Flaw{Lost: true, Reason: message.OwnersUnconverted.With(evidence)}
 		}
 		if isApproximate {
 			flaw.Reason = message.OwnersElsewhere.Reason()
 		}
 		if reshapes {
-			entry.APIVersion, restated = object.GetAPIVersion(), true
+			entry.APIVersion = object.GetAPIVersion()
+			restated = true
 		}
 		usable = append(usable, entry)
 	}
 	if restated {
 		object = object.DeepCopy()
-		object.SetManagedFields(seq.Map(seq.Group(usable, func(entry *managedfields.Entry) managedfields.Owner { return entry.Owner }), joined))
+		byOwner := seq.Group(usable, func(entry *managedfields.Entry) managedfields.Owner { return entry.Owner })
+		object.SetManagedFields(seq.Map(byOwner, joined))
 	}
 	return object, flaw
 }
 
-// isRetiredHere is true of a built-in version that the sandbox lacks and the cluster may have. A server drops the owners under a version that it lacks.
+// isRetiredHere is true of a built-in version that the sandbox lacks and the cluster may have.
+// A server drops the owners under a version that it lacks.
 func (s *Sandbox) isRetiredHere(kind schema.GroupVersionKind, object *unstructured.Unstructured) bool {
 	if kind == object.GroupVersionKind() || kube.MayBeCustom(kube.KeyOf(object).Group) {
 		return false
@@ -66,8 +71,12 @@ func isOutsideStatus(path fields.Path) bool { return fields.Name(path, 0) != "st
 func joined(alike []*managedfields.Entry) metav1.ManagedFieldsEntry {
 	first, owned := alike[0], fieldpath.NewSet()
 	entry := metav1.ManagedFieldsEntry{
-		Manager: first.Manager, Operation: metav1.ManagedFieldsOperationType(first.Operation), Subresource: first.Subresource,
-		APIVersion: first.APIVersion, FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{},
+		Manager:     first.Manager,
+		Operation:   metav1.ManagedFieldsOperationType(first.Operation),
+		Subresource: first.Subresource,
+		APIVersion:  first.APIVersion,
+		FieldsType:  "FieldsV1",
+		FieldsV1:    &metav1.FieldsV1{},
 	}
 	for _, each := range alike {
 		owned = owned.Union(each.Fields())

@@ -41,9 +41,12 @@ func (s *Sandbox) ForgetLost() {
 	maps.DeleteFunc(s.loaded, func(key kube.Key, _ bool) bool { return s.Flaws[key].Lost })
 }
 
-// Replay loads the objects with their ownership, and records what differs as Flaws. What cannot be stored as it is, is created and verified.
-// kinds are those that will be read or dry-run afterwards; nil means all. Loaded objects are left alone.
-func (s *Sandbox) Replay(ctx context.Context, objects []*unstructured.Unstructured, kinds map[schema.GroupKind]bool) error {
+// Replay loads the objects with their ownership, and records what differs as Flaws. An object that cannot be stored
+// as it is, is created and verified. Objects that are already loaded are left alone.
+// kinds are those that will be read or dry-run afterwards; nil means all.
+func (s *Sandbox) Replay(
+	ctx context.Context, objects []*unstructured.Unstructured, kinds map[schema.GroupKind]bool,
+) error {
 	var used []string
 	allCRDs, _ := ofKind(objects, kube.CRD)
 	objects = slices.DeleteFunc(slices.Clone(objects), func(object *unstructured.Unstructured) bool {
@@ -51,14 +54,18 @@ func (s *Sandbox) Replay(ctx context.Context, objects []*unstructured.Unstructur
 		seen := s.loaded[key]
 		if !seen {
 			delete(s.Flaws, key)
-			s.loaded[key], used = true, append(used, key.Namespace)
+			s.loaded[key] = true
+			used = append(used, key.Namespace)
 		}
 		return seen
 	})
 	spaces, rest := ofKind(objects, kube.Namespace)
 	crds, rest := ofKind(rest, kube.CRD)
-	each(s.store(spaces), func(namespace *unstructured.Unstructured) { s.finish(ctx, s.create(ctx, namespace, namespace)) })
-	s.EnsureNamespaces(ctx, slices.DeleteFunc(used, func(name string) bool { return s.loaded[kube.NamespaceKey(name)] }))
+	each(s.store(spaces), func(namespace *unstructured.Unstructured) {
+		s.finish(ctx, s.create(ctx, namespace, namespace))
+	})
+	isLoaded := func(namespace string) bool { return s.loaded[kube.NamespaceKey(namespace)] }
+	s.EnsureNamespaces(ctx, slices.DeleteFunc(used, isLoaded))
 	if err := s.replayDefinitions(ctx, crds, allCRDs, kinds); err != nil {
 		return err
 	}
@@ -86,7 +93,7 @@ func (s *Sandbox) Replay(ctx context.Context, objects []*unstructured.Unstructur
 	ranges, rest := ofKind(s.store(rest), kube.ServiceRange)
 	each(ranges, load)
 	each(rest, load)
-	for _, ofOneKind := range seq.Group(outdated, func(object *unstructured.Unstructured) schema.GroupKind { return kube.KeyOf(object).GroupKind }) {
+	for _, ofOneKind := range seq.Group(outdated, kindOf) {
 		if err := s.replayOutdated(ctx, ofOneKind); err != nil {
 			return err
 		}
@@ -116,7 +123,8 @@ func (s *Sandbox) create(ctx context.Context, original, content *unstructured.Un
 		answer = s.write(ctx, created.ref, write)
 	}
 	// The server has objects of its own. A Service that exists is refused for its address, not its name.
-	if apierrors.IsAlreadyExists(answer.Err) || (apierrors.IsInvalid(answer.Err) && resource.GroupKind() == kube.Service) {
+	isInvalidService := apierrors.IsInvalid(answer.Err) && resource.GroupKind() == kube.Service
+	if apierrors.IsAlreadyExists(answer.Err) || isInvalidService {
 		if existing, _ := s.writer.Read(ctx, created.ref).Object(created.ref); existing != nil {
 			body.SetResourceVersion(existing.GetResourceVersion())
 			answer = s.write(ctx, created.ref, kube.Write{Manager: loader, Replace: true, Body: body.Object})
@@ -128,7 +136,11 @@ func (s *Sandbox) create(ctx context.Context, original, content *unstructured.Un
 
 func forCreation(object *unstructured.Unstructured) *unstructured.Unstructured {
 	body := object.DeepCopy()
-	for _, name := range []string{"resourceVersion", "uid", "managedFields", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"} {
+	setByServer := []string{
+		"resourceVersion", "uid", "managedFields", "selfLink",
+		"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+	}
+	for _, name := range setByServer {
 		unstructured.RemoveNestedField(body.Object, "metadata", name)
 	}
 	// What `kubectl debug` adds cannot be part of a new Pod, nor of any manifest.
@@ -136,7 +148,8 @@ func forCreation(object *unstructured.Unstructured) *unstructured.Unstructured {
 		unstructured.RemoveNestedField(body.Object, "spec", "ephemeralContainers")
 	}
 	// A Job's generated selector carries its old uid.
-	if kube.KeyOf(body).GroupKind == (schema.GroupKind{Group: "batch", Kind: "Job"}) && !fields.Or(body.Object, false, "spec", "manualSelector") {
+	isJob := kindOf(body) == schema.GroupKind{Group: "batch", Kind: "Job"}
+	if isJob && !fields.Or(body.Object, false, "spec", "manualSelector") {
 		unstructured.RemoveNestedField(body.Object, "spec", "selector")
 		for _, label := range []string{"controller-uid", "batch.kubernetes.io/controller-uid"} {
 			unstructured.RemoveNestedField(body.Object, "metadata", "labels", label)
@@ -147,7 +160,9 @@ func forCreation(object *unstructured.Unstructured) *unstructured.Unstructured {
 }
 
 func (s *Sandbox) merge(ctx context.Context, ref kube.Ref, subresource string, patch map[string]any) kube.Answer {
-	return s.write(ctx, ref, kube.Write{Manager: loader, Patch: types.MergePatchType, Subresource: subresource, Body: patch, Lenient: true})
+	return s.write(ctx, ref, kube.Write{
+		Manager: loader, Patch: types.MergePatchType, Subresource: subresource, Body: patch, Lenient: true,
+	})
 }
 
 // finish restores the status and then, last, the ownership, and verifies the result:
@@ -159,7 +174,8 @@ func (s *Sandbox) finish(ctx context.Context, created replica) {
 		return
 	}
 	if status := statusToRestore(original); status != nil && !fields.Equal(status, statusToRestore(created.stored)) {
-		if err := s.merge(ctx, created.ref, "status", map[string]any{"status": status}).Err; err != nil && !apierrors.IsNotFound(err) {
+		err := s.merge(ctx, created.ref, "status", map[string]any{"status": status}).Err
+		if err != nil && !apierrors.IsNotFound(err) {
 			s.flaw(key, Flaw{Reason: message.StatusLost.Reason()})
 		}
 	}
@@ -168,7 +184,8 @@ func (s *Sandbox) finish(ctx context.Context, created replica) {
 	if len(managedfields.EntriesOf(original)) == 0 {
 		owners = []any{map[string]any{}} // the only way to say "none"
 	}
-	stored, err := s.merge(ctx, created.ref, "", map[string]any{"metadata": map[string]any{"managedFields": owners}}).Object(created.ref)
+	ownership := map[string]any{"metadata": map[string]any{"managedFields": owners}}
+	stored, err := s.merge(ctx, created.ref, "", ownership).Object(created.ref)
 	if err != nil {
 		s.flaw(key, Flaw{Lost: true, Reason: s.whyLost(replica{original: original, err: err})})
 	} else if flaw := difference(original, stored); flaw.Reason.Code != "" {
@@ -196,15 +213,19 @@ func (s *Sandbox) whyLost(failed replica) message.Reason {
 	case s.wouldCallOut(failed.original):
 		return message.WouldCallOut.Reason()
 	case failed.err == nil:
-		return message.KindNotServed.With(message.Evidence{Kind: failed.original.GetAPIVersion() + " " + failed.original.GetKind()})
+		kind := failed.original.GetAPIVersion() + " " + failed.original.GetKind()
+		return message.KindNotServed.With(message.Evidence{Kind: kind})
 	case failed.ref.Namespaced && failed.ref.Namespace == "":
 		return message.SavedNoNamespace.Reason()
 	case apierrors.IsBadRequest(failed.err):
 		return message.SavedWrongType.Reason()
 	}
-	// The server's text would quote live values.
-	places := seq.Map(kube.CausesOf(failed.err), func(cause metav1.StatusCause) string { return strings.Split(cause.Field, "[")[0] })
-	detail := strings.TrimSpace(cmp.Or(string(apierrors.ReasonForError(failed.err)), "Error") + " " + strings.Join(slices.Compact(places), " "))
+	// Only the reason and the field paths are kept, since the server's text would quote live values.
+	places := seq.Map(kube.CausesOf(failed.err), func(cause metav1.StatusCause) string {
+		return strings.Split(cause.Field, "[")[0]
+	})
+	reason := cmp.Or(string(apierrors.ReasonForError(failed.err)), "Error")
+	detail := strings.TrimSpace(reason + " " + strings.Join(slices.Compact(places), " "))
 	return message.LoadRefused.With(message.Evidence{Detail: detail})
 }
 
@@ -216,7 +237,8 @@ func difference(original, stored *unstructured.Unstructured) Flaw {
 	})
 	switch {
 	case len(lost) > 0:
-		return Flaw{Lost: true, Reason: message.OwnersLost.With(message.Evidence{Manager: strings.Join(lost.Managers(), ", ")})}
+		managers := strings.Join(lost.Managers(), ", ")
+		return Flaw{Lost: true, Reason: message.OwnersLost.With(message.Evidence{Manager: managers})}
 	case original.GetDeletionTimestamp() != nil:
 		return Flaw{Reason: message.BeingDeleted.Reason()}
 	}
@@ -234,7 +256,12 @@ func contains(stored, original any) bool {
 	switch original := original.(type) {
 	case map[string]any:
 		entries, _ := stored.(map[string]any)
-		return !slices.ContainsFunc(slices.Collect(maps.Keys(original)), func(name string) bool { return !contains(entries[name], original[name]) })
+		for name, value := range original {
+			if !contains(entries[name], value) {
+				return false
+			}
+		}
+		return true
 	case []any:
 		items, _ := stored.([]any)
 		return slices.EqualFunc(items, original, contains)

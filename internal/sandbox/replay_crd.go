@@ -15,8 +15,11 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// replayDefinitions loads the fresh CRDs, and waits for all that are in use, which may have been loaded before they were.
-func (s *Sandbox) replayDefinitions(ctx context.Context, fresh, all []*unstructured.Unstructured, kinds map[schema.GroupKind]bool) error {
+// replayDefinitions loads the fresh CRDs, and waits until every CRD in use is served. That includes CRDs that an
+// earlier call loaded while they were unused.
+func (s *Sandbox) replayDefinitions(
+	ctx context.Context, fresh, all []*unstructured.Unstructured, kinds map[schema.GroupKind]bool,
+) error {
 	inUse := func(crd *unstructured.Unstructured) bool { return kinds == nil || kube.DefinesAny(crd, kinds) }
 	fresh = s.store(fresh)
 	s.wake(seq.Where(all, inUse))
@@ -47,14 +50,18 @@ func (s *Sandbox) replayDefinitions(ctx context.Context, fresh, all []*unstructu
 	return nil
 }
 
-// backdate spares the two seconds for which the server holds each create under a new CRD. If it fails, those pass.
+// backdate makes a CRD look long established, since the server delays each create under a new CRD by two seconds.
+// A failure only costs that delay:
+// https://github.com/kubernetes/apiextensions-apiserver/blob/v0.37.2/pkg/apiserver/customresource_handler.go
 func (s *Sandbox) backdate(ctx context.Context, crd kube.Ref) {
 	s.merge(ctx, crd, "status", map[string]any{"status": map[string]any{"conditions": longEstablished()}})
 }
 
 func longEstablished() []any {
 	condition := func(name, reason string) map[string]any {
-		return map[string]any{"type": name, "status": "True", "reason": reason, "lastTransitionTime": "2000-01-01T00:00:00Z"}
+		return map[string]any{
+			"type": name, "status": "True", "reason": reason, "lastTransitionTime": "2000-01-01T00:00:00Z",
+		}
 	}
 	return []any{condition("NamesAccepted", "NoConflicts"), condition("Established", "InitialNamesAccepted")}
 }
@@ -82,7 +89,9 @@ func (s *Sandbox) replayOutdated(ctx context.Context, objects []*unstructured.Un
 	if err := setVersions(loose); err != nil {
 		return err
 	}
-	replicas := seq.Map(objects, func(object *unstructured.Unstructured) replica { return s.create(ctx, object, object) })
+	replicas := seq.Map(objects, func(object *unstructured.Unstructured) replica {
+		return s.create(ctx, object, object)
+	})
 	if err := setVersions(fields.Or[[]any](crd.Object, nil, "spec", "versions")); err != nil {
 		return err
 	}

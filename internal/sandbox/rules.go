@@ -38,7 +38,7 @@ type rules struct {
 	written   sync.Map
 }
 
-// willChange ends what rests on the sandbox as it was. No rule applies to a load.
+// willChange drops the cached reads before a write, and lifts admission, since no rule applies to a load.
 func (s *Sandbox) willChange(kind schema.GroupKind) {
 	s.server.Store(nil)
 	s.rules.written.Store(kind, true)

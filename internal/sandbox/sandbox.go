@@ -1,4 +1,4 @@
-// Package sandbox loads objects into an API server that we started.
+// Package sandbox loads a cluster's objects, with their field ownership, into an API server that we started.
 package sandbox
 
 import (
@@ -27,8 +27,9 @@ import (
 // DisabledAdmission are the plugins that would refuse a replayed object, alter it, or call out.
 var DisabledAdmission = []string{
 	"ServiceAccount", "MutatingAdmissionWebhook", "ValidatingAdmissionWebhook", "ValidatingAdmissionPolicy",
-	"ResourceQuota", "LimitRanger", "PodSecurity", "Priority", "RuntimeClass", "DefaultStorageClass", "DefaultIngressClass",
-	"DefaultTolerationSeconds", "PersistentVolumeClaimResize", "StorageObjectInUseProtection", "TaintNodesByCondition",
+	"ResourceQuota", "LimitRanger", "PodSecurity", "Priority", "RuntimeClass",
+	"DefaultStorageClass", "DefaultIngressClass", "DefaultTolerationSeconds",
+	"PersistentVolumeClaimResize", "StorageObjectInUseProtection", "TaintNodesByCondition",
 }
 
 // ControlPlane is an API server that we started, and may write to.
@@ -69,7 +70,9 @@ const (
 
 var (
 	namespaces  = kube.Resource{Version: "v1", Kind: "Namespace", Plural: "namespaces"}
-	definitions = kube.Resource{Group: kube.CRD.Group, Version: "v1", Kind: kube.CRD.Kind, Plural: "customresourcedefinitions"}
+	definitions = kube.Resource{
+		Group: kube.CRD.Group, Version: "v1", Kind: kube.CRD.Kind, Plural: "customresourcedefinitions",
+	}
 )
 
 // Sandbox loads objects into a control plane. Nothing else may use it meanwhile.
@@ -82,18 +85,18 @@ type Sandbox struct {
 
 	writer kube.Writer
 	reader *kube.Client
-	// server is nil once a write has outdated what it read.
+	// server caches its reads, so each write sets it to nil.
 	server   atomic.Pointer[apiserver.Server]
 	lock     sync.Mutex
 	loaded   map[kube.Key]bool
 	barriers int
-	// unconverted are the CRDs whose versions convert by name alone here, though not in the original.
+	// unconverted are the CRDs that have a conversion webhook in the cluster. Here only the apiVersion is changed.
 	unconverted map[schema.GroupKind]*unstructured.Unstructured
 	// dormant are the CRDs that are stored, and not served.
 	dormant map[kube.Key]*unstructured.Unstructured
 	// cluster is what the original offers, if that is known.
 	cluster *kube.Catalog
-	// hasRanges is set when it started with the cluster's addresses for Services.
+	// hasRanges is set when the server was started with the cluster's own Service address ranges.
 	hasRanges bool
 	rules     rules
 }
@@ -105,8 +108,13 @@ func Start(ctx context.Context, start Starter, options StartOptions) (*Sandbox, 
 		return nil, err
 	}
 	s := &Sandbox{
-		ControlPlane: plane, cluster: options.Cluster, Flaws: map[kube.Key]Flaw{}, loaded: map[kube.Key]bool{}, hasRanges: plane.Storage != nil && len(options.ServiceRanges) > 0,
-		unconverted: map[schema.GroupKind]*unstructured.Unstructured{}, dormant: map[kube.Key]*unstructured.Unstructured{},
+		ControlPlane: plane,
+		Flaws:        map[kube.Key]Flaw{},
+		loaded:       map[kube.Key]bool{},
+		unconverted:  map[schema.GroupKind]*unstructured.Unstructured{},
+		dormant:      map[kube.Key]*unstructured.Unstructured{},
+		cluster:      options.Cluster,
+		hasRanges:    plane.Storage != nil && len(options.ServiceRanges) > 0,
 	}
 	if err := s.connect(ctx); err != nil {
 		plane.Stop()
@@ -149,7 +157,8 @@ func (s *Sandbox) Server() *apiserver.Server {
 func (s *Sandbox) Stage() *apiserver.Server {
 	s.server.Store(nil)
 	s.rules.isCurrent.Store(false)
-	return &apiserver.Server{Client: s.reader, Catalog: s.Catalog, Stage: &kube.Writer{Client: s.writer.Within(s.rules.schemas)}}
+	writer := &kube.Writer{Client: s.writer.Within(s.rules.schemas)}
+	return &apiserver.Server{Client: s.reader, Catalog: s.Catalog, Stage: writer}
 }
 
 func (s *Sandbox) write(ctx context.Context, ref kube.Ref, write kube.Write) kube.Answer {
@@ -165,7 +174,11 @@ func each[Item any](items []Item, work func(Item)) {
 }
 
 func ofKind(objects []*unstructured.Unstructured, kind schema.GroupKind) (matching, rest []*unstructured.Unstructured) {
-	return seq.Split(objects, func(object *unstructured.Unstructured) bool { return kube.KeyOf(object).GroupKind == kind })
+	return seq.Split(objects, func(object *unstructured.Unstructured) bool { return kindOf(object) == kind })
+}
+
+func kindOf(object *unstructured.Unstructured) schema.GroupKind {
+	return kube.KeyOf(object).GroupKind
 }
 
 // EnsureNamespaces creates those that are missing.
@@ -177,17 +190,21 @@ func (s *Sandbox) EnsureNamespaces(ctx context.Context, names []string) {
 }
 
 // Apply really applies the manifests, forced, Namespaces and CRDs first. It returns the failures.
-func (s *Sandbox) Apply(ctx context.Context, manager, defaultNamespace string, manifests []*unstructured.Unstructured) map[*unstructured.Unstructured]error {
+func (s *Sandbox) Apply(
+	ctx context.Context, manager, defaultNamespace string, manifests []*unstructured.Unstructured,
+) map[*unstructured.Unstructured]error {
 	failures := map[*unstructured.Unstructured]error{}
 	redefined := false
 	apply := func(manifest *unstructured.Unstructured) {
 		resource, served := s.Catalog.Find(manifest.GroupVersionKind())
-		answer := kube.Answer{Read: kube.Read{Err: fmt.Errorf("%s %s is not served; add its CRD", manifest.GetAPIVersion(), manifest.GetKind())}}
+		notServed := fmt.Errorf("%s %s is not served; add its CRD", manifest.GetAPIVersion(), manifest.GetKind())
+		answer := kube.Answer{Read: kube.Read{Err: notServed}}
 		if served && !s.wouldCallOut(manifest) {
 			body := s.withoutConversion(manifest).DeepCopy()
 			ref := resource.Ref(cmp.Or(manifest.GetNamespace(), defaultNamespace), manifest.GetName())
 			body.SetNamespace(ref.Namespace)
-			if answer = s.write(ctx, ref, kube.Apply(manager, body.Object, true)); apierrors.IsNotFound(answer.Err) {
+			answer = s.write(ctx, ref, kube.Apply(manager, body.Object, true))
+			if apierrors.IsNotFound(answer.Err) {
 				s.EnsureNamespaces(ctx, []string{ref.Namespace})
 				answer = s.write(ctx, ref, kube.Apply(manager, body.Object, true))
 			}
@@ -228,11 +245,12 @@ func (s *Sandbox) awaitKinds(ctx context.Context, crds []*unstructured.Unstructu
 	if !slices.ContainsFunc(wanted, unserved) {
 		return nil
 	}
-	err := wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, catchUp, true, func(ctx context.Context) (bool, error) {
+	servesAll := func(ctx context.Context) (bool, error) {
 		catalog, err := s.writer.Discover(ctx)
 		s.Catalog = cmp.Or(catalog, s.Catalog)
 		return !slices.ContainsFunc(wanted, unserved), err
-	})
+	}
+	err := wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, catchUp, true, servesAll)
 	if err != nil {
 		return fmt.Errorf("the sandbox did not start serving the CRDs, perhaps because two claim one name: %w", err)
 	}
@@ -245,7 +263,9 @@ func (s *Sandbox) awaitDefinitions(ctx context.Context) error {
 	s.barriers++
 	group := fmt.Sprintf("n%d.ssa-preflight.invalid", s.barriers)
 	barrier := &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": definitions.APIVersion(), "kind": definitions.Kind, "metadata": map[string]any{"name": "barriers." + group},
+		"apiVersion": definitions.APIVersion(),
+		"kind":       definitions.Kind,
+		"metadata":   map[string]any{"name": "barriers." + group},
 		"spec": map[string]any{
 			"group": group, "scope": "Cluster", "names": map[string]any{"kind": "Barrier", "plural": "barriers"},
 			"versions": []any{map[string]any{"name": "v1", "served": true, "storage": true, "schema": anySchema()}},
@@ -258,9 +278,14 @@ func (s *Sandbox) awaitDefinitions(ctx context.Context) error {
 }
 
 func anySchema() map[string]any {
-	return map[string]any{"openAPIV3Schema": map[string]any{"type": "object", "x-kubernetes-preserve-unknown-fields": true}}
+	anyObject := map[string]any{"type": "object", "x-kubernetes-preserve-unknown-fields": true}
+	return map[string]any{"openAPIV3Schema": anyObject}
 }
 
+// wouldCallOut is true of an APIService whose Service an unsealed server would connect to.
 func (s *Sandbox) wouldCallOut(object *unstructured.Unstructured) bool {
-	return !s.Sealed && kube.KeyOf(object).GroupKind == kube.APIService && fields.At(object, fields.Named("spec", "service")) != nil
+	if s.Sealed || kindOf(object) != kube.APIService {
+		return false
+	}
+	return fields.At(object, fields.Named("spec", "service")) != nil
 }

@@ -11,14 +11,16 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 )
 
-// HoldNodePorts takes each port with a Service of its own, unless a created one has it. One that was only stored has reserved nothing.
+// HoldNodePorts reserves each port with a Service of its own, since a Service that was only stored has reserved
+// nothing. Where a created Service has the port already, that write fails and does no harm.
 func (s *Sandbox) HoldNodePorts(ctx context.Context, ports []int64) {
 	services, _ := s.Catalog.Find(kube.Service.WithVersion("v1"))
 	for _, port := range ports {
 		holder := services.Ref("default", fmt.Sprint(loader, "-", port))
 		if !s.loaded[holder.Key()] {
 			body := holder.Key().Stub("v1")
-			body.Object["spec"] = map[string]any{"type": "NodePort", "ports": []any{map[string]any{"port": 1, "nodePort": port}}}
+			servicePort := map[string]any{"port": 1, "nodePort": port}
+			body.Object["spec"] = map[string]any{"type": "NodePort", "ports": []any{servicePort}}
 			s.write(ctx, holder, kube.Write{Manager: loader, Body: body.Object})
 			s.loaded[holder.Key()] = true
 		}
@@ -41,8 +43,10 @@ func (s *Sandbox) admitClusterIPs(ctx context.Context, objects []*unstructured.U
 	for prefix := range ranges {
 		// A failure shows on the Service that needed the range.
 		s.write(ctx, resource.Ref("", ""), kube.Write{Manager: loader, Body: map[string]any{
-			"apiVersion": resource.APIVersion(), "kind": resource.Kind, "metadata": map[string]any{"generateName": "replayed-"},
-			"spec": map[string]any{"cidrs": []any{prefix.String()}},
+			"apiVersion": resource.APIVersion(),
+			"kind":       resource.Kind,
+			"metadata":   map[string]any{"generateName": "replayed-"},
+			"spec":       map[string]any{"cidrs": []any{prefix.String()}},
 		}})
 	}
 }

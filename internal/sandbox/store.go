@@ -11,16 +11,21 @@ import (
 
 // Storage takes an object exactly as it is, with no request, and so with no validation, admission or new owner.
 type Storage interface {
-	// Put reports whether the object has fields that the server does not know. A dormant CRD can be read and dry-run, and is not served.
+	// Put reports whether the object has fields that the server does not know.
+	// A dormant CRD can be read and dry-run, and is not served.
 	Put(ref kube.Ref, object *unstructured.Unstructured, dormant bool) (dropsFields bool, err error)
 }
 
-// IsStorable is false of an object that no server gave, which lacks what a create would add. A stored APIService would be taken for available.
+// IsStorable reports whether the object can go straight into the Storage. An object that came from no server cannot,
+// since it lacks what a create would add. Nor can an APIService, which the server would take for available.
 func (s *Sandbox) IsStorable(object *unstructured.Unstructured) bool {
 	resource, served := s.Catalog.Find(object.GroupVersionKind())
 	isPlaced := served && resource.Namespaced == (object.GetNamespace() != "") && kube.IsAddressable(object)
-	isWhole := object.GetUID() != "" && (resource.GroupKind() != kube.CRD || fields.Has(object.Object, fields.Named("status", "conditions")))
-	return s.Storage != nil && isWhole && isPlaced && resource.GroupKind() != kube.APIService && !s.StopsConversion(object)
+	lacksConditions := resource.GroupKind() == kube.CRD &&
+		!fields.Has(object.Object, fields.Named("status", "conditions"))
+	isWhole := object.GetUID() != "" && !lacksConditions
+	isAPIService := resource.GroupKind() == kube.APIService
+	return s.Storage != nil && isWhole && isPlaced && !isAPIService && !s.StopsConversion(object)
 }
 
 // store puts those objects that it can, and gives the others. CRDs are left dormant.
@@ -42,13 +47,15 @@ func (s *Sandbox) store(objects []*unstructured.Unstructured) (others []*unstruc
 func (s *Sandbox) wake(crds []*unstructured.Unstructured) {
 	for _, key := range seq.Map(crds, kube.KeyOf) {
 		if crd := s.dormant[key]; crd != nil {
-			s.put(&unstructured.Unstructured{Object: fields.With(crd.Object, fields.Named("status", "conditions"), longEstablished())}, false)
+			established := fields.With(crd.Object, fields.Named("status", "conditions"), longEstablished())
+			s.put(&unstructured.Unstructured{Object: established}, false)
 			delete(s.dormant, key)
 		}
 	}
 }
 
-// put is false of an object with a value of the wrong type. A create may still take it, or else says why not.
+// put reports whether the object was stored. One with a value of the wrong type is not, and is left to a create,
+// which takes it or says why not.
 func (s *Sandbox) put(object *unstructured.Unstructured, dormant bool) bool {
 	resource, _ := s.Catalog.Find(object.GroupVersionKind())
 	s.willChange(resource.GroupKind())

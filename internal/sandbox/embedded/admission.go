@@ -65,7 +65,8 @@ func (g *gatekeeper) Lift() {
 	}
 }
 
-// Enforce starts the plugins afresh, with caches of their own. Running ones would learn of the loaded rules only after some time.
+// Enforce starts the plugins afresh, with caches of their own.
+// Running plugins would learn of the loaded rules only after some time.
 func (g *gatekeeper) Enforce(ctx context.Context, without []string) error {
 	g.Lift()
 	running, stop := context.WithCancel(g.serving)
@@ -79,12 +80,16 @@ func (g *gatekeeper) Enforce(ctx context.Context, without []string) error {
 	return caches.WaitForCacheSyncWithContext(ctx).Err
 }
 
-// Assume puts the object into the plugins' cache alone, so that its own dry run still creates it. One that does not fit its kind stays absent.
+// Assume puts the object into the plugins' cache alone, so that its own dry run still creates it.
+// An object that does not fit its kind stays absent.
 func (g *gatekeeper) Assume(object *unstructured.Unstructured) {
 	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
 	cached, unknown := g.enforced.Load().caches.ForResource(resource)
 	typed, err := legacyscheme.Scheme.New(object.GroupVersionKind())
-	if unknown != nil || err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed) != nil {
+	if unknown != nil || err != nil {
+		return
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed); err != nil {
 		return
 	}
 	legacyscheme.Scheme.Default(typed)
@@ -94,7 +99,11 @@ func (g *gatekeeper) Assume(object *unstructured.Unstructured) {
 	}
 }
 
-func (g *gatekeeper) newPlugins(running context.Context, without []string) (admission.Interface, informers.SharedInformerFactory, error) {
+// newPlugins builds the default admission chain, without webhooks, as AdmissionOptions.ApplyTo does:
+// https://github.com/kubernetes/apiserver/blob/v0.37.2/pkg/server/options/admission.go
+func (g *gatekeeper) newPlugins(
+	running context.Context, without []string,
+) (admission.Interface, informers.SharedInformerFactory, error) {
 	plane := g.config.KubeAPIs.ControlPlane
 	client, clientErr := kubernetes.NewForConfig(plane.Generic.LoopbackClientConfig)
 	untyped, untypedErr := dynamic.NewForConfig(plane.Generic.LoopbackClientConfig)
@@ -103,28 +112,39 @@ func (g *gatekeeper) newPlugins(running context.Context, without []string) (admi
 		return nil, nil, err
 	}
 	caches := informers.NewSharedInformerFactory(client, 0)
-	own := controlplaneadmission.Config{LoopbackClientConfig: plane.Generic.LoopbackClientConfig, ExternalInformers: caches, APIResourceConfig: plane.APIResourceConfigSource}
+	own := controlplaneadmission.Config{
+		LoopbackClientConfig: plane.Generic.LoopbackClientConfig,
+		ExternalInformers:    caches,
+		APIResourceConfig:    plane.APIResourceConfigSource,
+	}
 	initializers, err := own.New(plane.ProxyTransport, nil, nil, plane.Generic.TracerProvider)
 	if err != nil {
 		return nil, nil, err
 	}
 	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(client.Discovery()))
 	described := withSchemas{client, &schemaSource{client.Discovery(), running, plane.Generic.OpenAPIV3Config, custom}}
-	initializers = slices.Insert(initializers, 0, admission.PluginInitializer(initializer.New(
-		described, untyped, caches, plane.Generic.Authorization.Authorizer, utilfeature.DefaultFeatureGate, plane.Generic.EffectiveVersion, running.Done(), mapper)))
+	genericInitializer := initializer.New(
+		described, untyped, caches, plane.Generic.Authorization.Authorizer,
+		utilfeature.DefaultFeatureGate, plane.Generic.EffectiveVersion, running.Done(), mapper,
+	)
+	initializers = slices.Insert(initializers, 0, admission.PluginInitializer(genericInitializer))
 
-	off := kubeoptions.DefaultOffAdmissionPlugins().Insert(without...).Insert(mutatingwebhook.PluginName, validatingwebhook.PluginName)
+	off := kubeoptions.DefaultOffAdmissionPlugins().Insert(without...)
+	off.Insert(mutatingwebhook.PluginName, validatingwebhook.PluginName)
 	names := slices.DeleteFunc(slices.Clone(kubeoptions.AllOrderedPlugins), off.Has)
 	defaults, _ := admission.ReadAdmissionConfiguration(names, "", nil) // with no file, it cannot fail
-	plugins, err := g.config.Options.Admission.GenericAdmission.Plugins.NewFromPlugins(names, defaults, admission.PluginInitializers(initializers), admission.DecoratorFunc(adapt))
+	plugins, err := g.config.Options.Admission.GenericAdmission.Plugins.NewFromPlugins(
+		names, defaults, admission.PluginInitializers(initializers), admission.DecoratorFunc(adapt),
+	)
 	return plugins, caches, err
 }
 
-// adapt makes up for what a sandbox lacks beside a plugin.
+// adapt wraps the plugins that would answer otherwise in a sandbox than in a cluster.
 func adapt(plugin admission.Interface, name string) admission.Interface {
 	return route(func(request admission.Attributes) (admission.Interface, admission.Attributes) {
 		switch {
-		case name == resourcequota.PluginName && !request.IsDryRun(): // no controller gives back what a rehearsal deletes
+		case name == resourcequota.PluginName && !request.IsDryRun():
+			// Real writes use no quota, since no controller would free it when their objects are deleted.
 			return nil, nil
 		case name == validating.PluginName, name == mutating.PluginName:
 			return plugin, unprivileged{request}
@@ -155,7 +175,8 @@ func (r route) Admit(ctx context.Context, request admission.Attributes, objects 
 
 func (r route) Validate(ctx context.Context, request admission.Attributes, objects admission.ObjectInterfaces) error {
 	plugin, request := r(request)
-	if validator, validates := plugin.(admission.ValidationInterface); validates && plugin.Handles(request.GetOperation()) {
+	validator, validates := plugin.(admission.ValidationInterface)
+	if validates && plugin.Handles(request.GetOperation()) {
 		return validator.Validate(ctx, request, objects)
 	}
 	return nil

@@ -33,16 +33,25 @@ import (
 
 // unneededHooks serve a long-lived cluster with clients of its own. A check's sandbox starts sooner without them.
 var unneededHooks = []string{
-	"rbac/bootstrap-roles", "scheduling/bootstrap-system-priority-classes", "bootstrap-controller", "priority-and-fairness-config-producer",
-	"start-cluster-authentication-info-controller", "start-legacy-token-tracking-controller",
-	"start-kube-apiserver-identity-lease-controller", "start-kube-apiserver-identity-lease-garbage-collector", "start-service-ip-repair-controllers",
+	"rbac/bootstrap-roles",
+	"scheduling/bootstrap-system-priority-classes",
+	"bootstrap-controller",
+	"priority-and-fairness-config-producer",
+	"start-cluster-authentication-info-controller",
+	"start-legacy-token-tracking-controller",
+	"start-kube-apiserver-identity-lease-controller",
+	"start-kube-apiserver-identity-lease-garbage-collector",
+	"start-service-ip-repair-controllers",
 }
 
 const auditPolicy = `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
  "rules": [{"level": "None", "users": ["system:apiserver"]}, {"level": "Metadata"}]}`
 
 // startAPIServer waits as long as ctx allows. The server runs until serving ends.
-func startAPIServer(ctx, serving context.Context, dir string, store *embed.Etcd, start sandbox.StartOptions, plane *sandbox.ControlPlane) error {
+func startAPIServer(
+	ctx, serving context.Context,
+	dir string, store *embed.Etcd, start sandbox.StartOptions, plane *sandbox.ControlPlane,
+) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -61,18 +70,21 @@ func startAPIServer(ctx, serving context.Context, dir string, store *embed.Etcd,
 		stopped <- errors.Join(serve(serving, settings, store, start, plane), errors.New("it stopped"))
 	}()
 
-	client, err := discovery.NewDiscoveryClientForConfig(&rest.Config{Host: admin.Host, BearerToken: admin.BearerToken, TLSClientConfig: admin.TLSClientConfig, QPS: -1})
+	client, err := discovery.NewDiscoveryClientForConfig(&rest.Config{
+		Host: admin.Host, BearerToken: admin.BearerToken, TLSClientConfig: admin.TLSClientConfig, QPS: -1,
+	})
 	if err != nil {
 		return err
 	}
+	isReady := func(ctx context.Context) (bool, error) {
+		answers := func(path string) bool {
+			return client.RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error() == nil
+		}
+		return answers("/readyz") && answers("/api/v1/namespaces/default"), nil
+	}
 	ready := make(chan error, 1)
 	go func() {
-		ready <- wait.PollUntilContextTimeout(serving, 10*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
-			answers := func(path string) bool {
-				return client.RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error() == nil
-			}
-			return answers("/readyz") && answers("/api/v1/namespaces/default"), nil
-		})
+		ready <- wait.PollUntilContextTimeout(serving, 10*time.Millisecond, 2*time.Minute, true, isReady)
 	}()
 	select {
 	case err = <-ready:
@@ -85,7 +97,9 @@ func startAPIServer(ctx, serving context.Context, dir string, store *embed.Etcd,
 	return err
 }
 
-func serverOptions(dir string, store *embed.Etcd, listener net.Listener, start sandbox.StartOptions) (*options.ServerRunOptions, *rest.Config, error) {
+func serverOptions(
+	dir string, store *embed.Etcd, listener net.Listener, start sandbox.StartOptions,
+) (*options.ServerRunOptions, *rest.Config, error) {
 	certificate, key, err := selfSigned()
 	if err != nil {
 		return nil, nil, err
@@ -97,7 +111,11 @@ func serverOptions(dir string, store *embed.Etcd, listener net.Listener, start s
 	if err != nil {
 		return nil, nil, err
 	}
-	admin := &rest.Config{Host: "https://" + listener.Addr().String(), BearerToken: rand.Text(), TLSClientConfig: rest.TLSClientConfig{CAData: certificate}}
+	admin := &rest.Config{
+		Host:            "https://" + listener.Addr().String(),
+		BearerToken:     rand.Text(),
+		TLSClientConfig: rest.TLSClientConfig{CAData: certificate},
+	}
 	file := func(name string, content []byte) string {
 		path := filepath.Join(dir, name)
 		err = errors.Join(err, os.WriteFile(path, content, 0o600))
@@ -109,34 +127,41 @@ func serverOptions(dir string, store *embed.Etcd, listener net.Listener, start s
 	// The storage of every resource starts from this config, that of CRDs and custom resources too:
 	// https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/controlplane/apiserver/apiextensions.go
 	settings.Etcd.StorageConfig.Transformer = encryption
-	settings.SecureServing.Listener, settings.SecureServing.BindPort = listener, listener.Addr().(*net.TCPAddr).Port
+	settings.SecureServing.Listener = listener
+	settings.SecureServing.BindPort = listener.Addr().(*net.TCPAddr).Port
 	settings.SecureServing.ServerCert.CertKey.CertFile = file("tls.crt", certificate)
 	settings.SecureServing.ServerCert.CertKey.KeyFile = file("tls.key", key)
 	settings.ServiceAccountSigningKeyFile = settings.SecureServing.ServerCert.CertKey.KeyFile
 	settings.Authentication.ServiceAccounts.KeyFiles = []string{settings.ServiceAccountSigningKeyFile}
 	settings.Authentication.ServiceAccounts.Issuers = []string{"https://kubernetes.default.svc"}
-	settings.Authentication.TokenFile.TokenFile = file("tokens.csv", []byte(admin.BearerToken+",sandbox-admin,sandbox-admin,system:masters\n"))
+	tokens := admin.BearerToken + ",sandbox-admin,sandbox-admin,system:masters\n"
+	settings.Authentication.TokenFile.TokenFile = file("tokens.csv", []byte(tokens))
 	settings.Authentication.Anonymous.Allow = false
 	settings.Authorization.Modes = []string{"RBAC"}
 	settings.GenericServerRunOptions.AdvertiseAddress = net.IPv4(127, 0, 0, 1)
 	settings.EndpointReconcilerType = "none"
 	settings.AllowPrivileged = true
-	settings.EnableLogsHandler, settings.Features.EnableProfiling = false, false
-	// Where the cluster's are not known, any address family must be able to load.
+	settings.EnableLogsHandler = false
+	settings.Features.EnableProfiling = false
+	// Where the cluster's ranges are not known, the default is dual-stack, so that Services of either family load.
 	settings.ServiceClusterIPRanges = cmp.Or(strings.Join(start.ServiceRanges, ","), "10.96.0.0/16,fd00:10:96::/112")
 
 	// No controller runs, so no namespace gets the ServiceAccount that this plugin insists on.
 	settings.Admission.GenericAdmission.DisablePlugins = []string{"ServiceAccount"}
 	if !start.Ordinary || start.Replays {
-		settings.Admission.GenericAdmission.DisablePlugins = append(slices.Clone(sandbox.DisabledAdmission), "MutatingAdmissionPolicy")
+		disabled := append(slices.Clone(sandbox.DisabledAdmission), "MutatingAdmissionPolicy")
+		settings.Admission.GenericAdmission.DisablePlugins = disabled
 		settings.ServiceNodePortRange = utilnet.PortRange{Base: 1, Size: 65535}
 	}
 	if !start.Ordinary {
-		settings.Etcd.EnableWatchCache, settings.Features.EnablePriorityAndFairness = false, false
-		settings.Etcd.StorageConfig.CountMetricPollPeriod, settings.Etcd.StorageConfig.DBMetricPollInterval = 0, 0
+		settings.Etcd.EnableWatchCache = false
+		settings.Features.EnablePriorityAndFairness = false
+		settings.Etcd.StorageConfig.CountMetricPollPeriod = 0
+		settings.Etcd.StorageConfig.DBMetricPollInterval = 0
 	}
 	if start.AuditLog != "" {
-		settings.Audit.PolicyFile, settings.Audit.LogOptions.Path = file("audit.json", []byte(auditPolicy)), start.AuditLog
+		settings.Audit.PolicyFile = file("audit.json", []byte(auditPolicy))
+		settings.Audit.LogOptions.Path = start.AuditLog
 	}
 	return settings, admin, err
 }
@@ -159,11 +184,19 @@ func selfSigned() (certificate, key []byte, err error) {
 }
 
 func genericConfigs(config *app.Config) []*genericapiserver.Config {
-	return []*genericapiserver.Config{config.KubeAPIs.ControlPlane.Generic, &config.ApiExtensions.GenericConfig.Config, &config.Aggregator.GenericConfig.Config}
+	return []*genericapiserver.Config{
+		config.KubeAPIs.ControlPlane.Generic,
+		&config.ApiExtensions.GenericConfig.Config,
+		&config.Aggregator.GenericConfig.Config,
+	}
 }
 
-// serve completes the plane before it answers any request.
-func serve(ctx context.Context, settings *options.ServerRunOptions, store *embed.Etcd, start sandbox.StartOptions, plane *sandbox.ControlPlane) error {
+// serve runs the API server until ctx ends. It fills in the plane before the server answers any request. It follows
+// https://github.com/kubernetes/kubernetes/blob/v1.37.2/cmd/kube-apiserver/app/server.go
+func serve(
+	ctx context.Context,
+	settings *options.ServerRunOptions, store *embed.Etcd, start sandbox.StartOptions, plane *sandbox.ControlPlane,
+) error {
 	if err := emulate(settings, start.Cluster); err != nil {
 		return err
 	}
@@ -190,7 +223,8 @@ func serve(ctx context.Context, settings *options.ServerRunOptions, store *embed
 	}
 	if !start.Ordinary {
 		stored := newRegistry(store.Server.KV(), config)
-		plane.Storage, plane.Admission = stored, newGatekeeper(ctx, config)
+		plane.Storage = stored
+		plane.Admission = newGatekeeper(ctx, config)
 		if err := stored.openNodePorts(settings.ServiceNodePortRange.String()); err != nil {
 			return err
 		}
@@ -205,7 +239,11 @@ func serve(ctx context.Context, settings *options.ServerRunOptions, store *embed
 		return err
 	}
 	if !start.Ordinary {
-		plane.Config = &rest.Config{Host: plane.Config.Host, BearerToken: plane.Config.BearerToken, Transport: inProcess{server.GenericAPIServer.Handler}}
+		plane.Config = &rest.Config{
+			Host:        plane.Config.Host,
+			BearerToken: plane.Config.BearerToken,
+			Transport:   inProcess{server.GenericAPIServer.Handler},
+		}
 	}
 	prepared, err := server.PrepareRun()
 	if err != nil {

@@ -20,10 +20,14 @@ type definitionOptions struct {
 	registry *registry
 }
 
-func (o definitionOptions) GetRESTOptions(resource schema.GroupResource, example runtime.Object) (generic.RESTOptions, error) {
+func (o definitionOptions) GetRESTOptions(
+	resource schema.GroupResource, example runtime.Object,
+) (generic.RESTOptions, error) {
 	options, err := o.RESTOptionsGetter.GetRESTOptions(resource, example)
 	open := options.Decorator
-	options.Decorator = func(config *storagebackend.ConfigForResource, prefix string, keyOf func(runtime.Object) (string, error), newObject, newList func() runtime.Object,
+	options.Decorator = func(
+		config *storagebackend.ConfigForResource, prefix string,
+		keyOf func(runtime.Object) (string, error), newObject, newList func() runtime.Object,
 		attributes storage.AttrFunc, triggers storage.IndexerFuncs, indexers *cache.Indexers,
 	) (storage.Interface, factory.DestroyFunc, error) {
 		opened, destroy, err := open(config, prefix, keyOf, newObject, newList, attributes, triggers, indexers)
@@ -32,7 +36,8 @@ func (o definitionOptions) GetRESTOptions(resource schema.GroupResource, example
 	return options, err
 }
 
-// definitions decides what the server serves, which it learns from a watch. Reads and dry runs of a CRD still see it as it is.
+// definitions filters the watch from which the server learns which CRDs to serve.
+// Reads and dry runs of a CRD still see it as it is stored.
 type definitions struct {
 	storage.Interface
 	registry *registry
@@ -55,8 +60,8 @@ func (d definitions) Watch(ctx context.Context, key string, options storage.List
 	}), nil
 }
 
-// storeWhole gives a CRD a storage version that takes any field, where its versions have schemas of their own and convert by webhook.
-// The renamer cannot move a field, so the real storage version would drop those that it spells otherwise.
+// storeWhole gives a CRD a storage version that takes any field, if its versions have schemas of their own and convert
+// by webhook. The renamer cannot move a field, so the real storage version would drop those that it spells otherwise.
 func storeWhole(crd *apiextensions.CustomResourceDefinition) {
 	spec := &crd.Spec
 	if spec.Conversion == nil || spec.Conversion.Strategy != apiextensions.WebhookConverter || spec.Validation != nil {

@@ -31,7 +31,8 @@ func init() {
 // fatal gets a value when the API server gives up. It would otherwise end the process and leave its files.
 var fatal = make(chan struct{}, 1)
 
-// quiet leaves klog's logger to the program's start: by now, requests to a live cluster may be reading it.
+// quiet silences gRPC and traps klog's exit. klog's logger is set at the program's start instead, since by now
+// requests to a live cluster may be reading it.
 var quiet = sync.OnceFunc(func() {
 	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, io.Discard))
 	klog.OsExit = func(int) {
@@ -55,7 +56,8 @@ func Start(ctx context.Context, options sandbox.StartOptions) (*sandbox.ControlP
 	store, err := startEtcd(dir, watch)
 	if err != nil {
 		_ = os.RemoveAll(dir)
-		return nil, cmp.Or(context.Cause(watch.failed), fmt.Errorf("cannot start the embedded etcd; check that TMPDIR is a short path with free space: %w", err))
+		err = fmt.Errorf("cannot start the embedded etcd; check that TMPDIR is a short path with free space: %w", err)
+		return nil, cmp.Or(context.Cause(watch.failed), err)
 	}
 	// The server outlives a cancelled ctx until Stop, so that its caller decides the order of things.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
@@ -70,7 +72,7 @@ func Start(ctx context.Context, options sandbox.StartOptions) (*sandbox.ControlP
 	}
 	if options.Broke != nil {
 		context.AfterFunc(watch.failed, func() {
-			if serving.Err() == nil { // else it only misses the folder that Stop has removed
+			if serving.Err() == nil { // after Stop, etcd fails only because its folder is gone
 				options.Broke(context.Cause(watch.failed))
 			}
 		})

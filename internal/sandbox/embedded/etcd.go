@@ -36,7 +36,8 @@ func (w storageWatch) OnWrite(entry *zapcore.CheckedEntry, fields []zapcore.Fiel
 			cause = err
 		}
 	}
-	w.fail(fmt.Errorf("the embedded cluster cannot write to %s (%w); free some space there, or set TMPDIR to another folder", os.TempDir(), cause))
+	w.fail(fmt.Errorf("the embedded cluster cannot write to %s (%w); "+
+		"free some space there, or set TMPDIR to another folder", os.TempDir(), cause))
 	select {}
 }
 
@@ -45,17 +46,23 @@ func startEtcd(dir string, watch storageWatch) (*embed.Etcd, error) {
 	socket := []url.URL{{Scheme: "unix", Path: filepath.Join(dir, "s")}}
 	config := embed.NewConfig()
 	config.Dir = filepath.Join(dir, "etcd")
-	config.ListenClientUrls, config.AdvertiseClientUrls, config.ListenPeerUrls = socket, socket, nil
-	config.UnsafeNoFsync, config.EnableGRPCGateway = true, false
-	config.TickMs, config.ElectionMs = 5, 25
+	config.ListenClientUrls = socket
+	config.AdvertiseClientUrls = socket
+	config.ListenPeerUrls = nil
+	config.UnsafeNoFsync = true
+	config.EnableGRPCGateway = false
+	config.TickMs = 5
+	config.ElectionMs = 25
 	config.MaxRequestBytes = 10 << 20
-	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop().WithOptions(zap.WithPanicHook(watch), zap.WithFatalHook(watch)))
+	logger := zap.NewNop().WithOptions(zap.WithPanicHook(watch), zap.WithFatalHook(watch))
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(logger)
 
 	var store *embed.Etcd
 	ready := make(chan error, 1)
 	go func() {
 		var err error
-		if store, err = embed.StartEtcd(config); err == nil {
+		store, err = embed.StartEtcd(config)
+		if err == nil {
 			<-store.Server.ReadyNotify()
 		}
 		ready <- err

@@ -68,7 +68,8 @@ func (s *schemaSource) build(version schema.GroupVersion) ([]byte, error) {
 		return nil, err
 	}
 	schemas := map[string]*spec.Schema{}
-	for _, resource := range seq.Where(resources.APIResources, func(r metav1.APIResource) bool { return !strings.Contains(r.Name, "/") }) {
+	isMainResource := func(resource metav1.APIResource) bool { return !strings.Contains(resource.Name, "/") }
+	for _, resource := range seq.Where(resources.APIResources, isMainResource) {
 		own, err := s.describe(version.WithKind(resource.Kind), resource.Name)
 		if err != nil {
 			return nil, err
@@ -84,7 +85,8 @@ func (s *schemaSource) describe(kind schema.GroupVersionKind, plural string) (ma
 			return builder3.BuildOpenAPIDefinitionsForResources(s.builtIn, openapiutil.GetCanonicalTypeName(sample))
 		}
 	}
-	crd, err := s.custom.ApiextensionsV1().CustomResourceDefinitions().Get(s.running, plural+"."+kind.Group, metav1.GetOptions{})
+	crds := s.custom.ApiextensionsV1().CustomResourceDefinitions()
+	crd, err := crds.Get(s.running, plural+"."+kind.Group, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}

@@ -23,8 +23,9 @@ var errSealed = errors.New("the sandbox makes no connections")
 // seal closes the ways out that are left once admission webhooks are off: APIServices and conversion webhooks.
 func seal(config *app.Config) {
 	config.Aggregator.ExtraConfig.DisableRemoteAvailableConditionController = true
-	config.KubeAPIs.ControlPlane.ProxyTransport.DialContext = func(context.Context, string, string) (net.Conn, error) { return nil, errSealed }
-	config.ApiExtensions.ExtraConfig.AuthResolverWrapper = func(webhook.AuthenticationInfoResolver) webhook.AuthenticationInfoResolver {
+	refuse := func(context.Context, string, string) (net.Conn, error) { return nil, errSealed }
+	config.KubeAPIs.ControlPlane.ProxyTransport.DialContext = refuse
+	toRenamer := func(webhook.AuthenticationInfoResolver) webhook.AuthenticationInfoResolver {
 		sealed := func() (*rest.Config, error) {
 			return &rest.Config{WrapTransport: func(http.RoundTripper) http.RoundTripper { return renamer{} }}, nil
 		}
@@ -33,6 +34,7 @@ func seal(config *app.Config) {
 			ClientConfigForServiceFunc: func(string, string, int) (*rest.Config, error) { return sealed() },
 		}
 	}
+	config.ApiExtensions.ExtraConfig.AuthResolverWrapper = toRenamer
 }
 
 // renamer answers for every conversion webhook, without a connection. It changes only the
@@ -41,18 +43,28 @@ type renamer struct{}
 
 func (renamer) RoundTrip(request *http.Request) (*http.Response, error) {
 	var review apiextensionsv1.ConversionReview
-	if err := errors.Join(json.NewDecoder(request.Body).Decode(&review), request.Body.Close()); err != nil || review.Request == nil {
+	err := errors.Join(json.NewDecoder(request.Body).Decode(&review), request.Body.Close())
+	if err != nil || review.Request == nil {
 		return nil, errSealed
 	}
-	review.Response = &apiextensionsv1.ConversionResponse{UID: review.Request.UID, Result: metav1.Status{Status: metav1.StatusSuccess}}
+	review.Response = &apiextensionsv1.ConversionResponse{
+		UID:    review.Request.UID,
+		Result: metav1.Status{Status: metav1.StatusSuccess},
+	}
 	for _, original := range review.Request.Objects {
 		object := &unstructured.Unstructured{}
 		if err := object.UnmarshalJSON(original.Raw); err != nil {
 			return nil, err
 		}
 		object.SetAPIVersion(review.Request.DesiredAPIVersion)
-		review.Response.ConvertedObjects = append(review.Response.ConvertedObjects, runtime.RawExtension{Object: object})
+		converted := runtime.RawExtension{Object: object}
+		review.Response.ConvertedObjects = append(review.Response.ConvertedObjects, converted)
 	}
 	body, err := json.Marshal(review)
-	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(bytes.NewReader(body)), Request: request}, err
+	return &http.Response{
+		StatusCode: http.StatusOK,
+		Header:     http.Header{"Content-Type": {"application/json"}},
+		Body:       io.NopCloser(bytes.NewReader(body)),
+		Request:    request,
+	}, err
 }

@@ -52,14 +52,19 @@ var asProtobuf = protobuf.NewSerializer(legacyscheme.Scheme, legacyscheme.Scheme
 func (r *registry) Put(ref kube.Ref, object *unstructured.Unstructured, dormant bool) (dropsFields bool, err error) {
 	prefix := path.Join(ref.Group, ref.Plural)
 	var encoded []byte
-	if typed, notBuiltIn := legacyscheme.Scheme.New(object.GroupVersionKind()); notBuiltIn == nil && ref.GroupKind() != kube.CRD {
+	typed, notBuiltIn := legacyscheme.Scheme.New(object.GroupVersionKind())
+	if notBuiltIn == nil && ref.GroupKind() != kube.CRD {
 		err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, typed, true)
-		if dropsFields = runtime.IsStrictDecodingError(err); err == nil || dropsFields {
+		dropsFields = runtime.IsStrictDecodingError(err)
+		if err == nil || dropsFields {
 			prefix = r.prefixOf(ref.GroupResource())
 			encoded, err = runtime.Encode(asProtobuf, typed)
 		}
-	} else if err = checkTypes(ref, object); err == nil {
-		encoded, err = json.Marshal(object.Object)
+	} else {
+		err = checkTypes(ref, object)
+		if err == nil {
+			encoded, err = json.Marshal(object.Object)
+		}
 	}
 	if err != nil {
 		return false, err
@@ -84,13 +89,16 @@ func (r *registry) write(name string, encoded []byte) error {
 
 // checkTypes keeps out what the server could not read back. One such CRD would stop it from serving any.
 func checkTypes(ref kube.Ref, object *unstructured.Unstructured) error {
+	converter := runtime.DefaultUnstructuredConverter
 	if ref.GroupKind() != kube.CRD {
-		return runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &metav1.PartialObjectMetadata{})
+		return converter.FromUnstructured(object.Object, &metav1.PartialObjectMetadata{})
 	}
-	return runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &apiextensionsv1.CustomResourceDefinition{})
+	return converter.FromUnstructured(object.Object, &apiextensionsv1.CustomResourceDefinition{})
 }
 
-// openNodePorts does what the server's repair of Services would do first. That repair stays off, since it would write an address for each Service that is put.
+// openNodePorts stores the empty record of node ports, without which the server allocates none. The server's repair
+// controllers would store it, but they stay off, since they would write an IPAddress for each Service that is put:
+// https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/registry/core/service/portallocator/controller/repair.go
 func (r *registry) openNodePorts(ports string) error {
 	allocation := &corev1.RangeAllocation{Range: ports}
 	allocation.APIVersion, allocation.Kind = "v1", "RangeAllocation"

@@ -15,7 +15,8 @@ import (
 // emulatedMinors is how far back Kubernetes keeps the code of its feature gates.
 const emulatedMinors = 3
 
-// emulate makes the server behave as the cluster's version, or the nearest that it can, and serve the beta APIs that the cluster has turned on.
+// emulate makes the server behave as the cluster's version, or the nearest that it can, and serve the beta APIs that
+// the cluster has turned on.
 // The feature gates belong to the process, so this also changes any other server that it runs.
 func emulate(settings *options.ServerRunOptions, cluster *kube.Catalog) error {
 	globals := settings.GenericServerRunOptions.ComponentGlobalsRegistry

@@ -47,7 +47,8 @@ var provider = kindcluster.NewProvider(kindcluster.ProviderWithDocker())
 
 func requireDocker(ctx context.Context) error {
 	if err := exec.CommandContext(ctx, "docker", "info").Run(); err != nil {
-		return fmt.Errorf("kind needs Docker, and `docker info` fails (%w); use --cluster embedded, which needs none", err)
+		return fmt.Errorf("kind needs Docker, and `docker info` fails (%w); "+
+			"use --cluster embedded, which needs none", err)
 	}
 	return nil
 }
@@ -124,7 +125,8 @@ const etcdInMemory = `{"op": "add", "path": "/etcd", "value": {"local": {"dataDi
 // replayed objects: scale them, collect them as garbage, and pull and run their images.
 func configuration() *v1alpha4.Cluster {
 	arguments := [][3]string{
-		{"apiServer", "disable-admission-plugins", strings.Join(sandbox.DisabledAdmission, ",")}, {"apiServer", "service-node-port-range", "1-65535"},
+		{"apiServer", "disable-admission-plugins", strings.Join(sandbox.DisabledAdmission, ",")},
+		{"apiServer", "service-node-port-range", "1-65535"},
 		{"controllerManager", "controllers", "bootstrapsigner,tokencleaner,csrapproving,csrsigning"},
 	}
 	// kind picks kubeadm's config version by the node's Kubernetes version, and each patch applies to its own.
@@ -137,7 +139,10 @@ func configuration() *v1alpha4.Cluster {
 			return fmt.Sprintf(form.operation, argument[0], argument[1], argument[2])
 		})
 		operations = append(operations, etcdInMemory)
-		patches = append(patches, v1alpha4.PatchJSON6902{Group: "kubeadm.k8s.io", Version: form.version, Kind: "ClusterConfiguration", Patch: "[" + strings.Join(operations, ",") + "]"})
+		patches = append(patches, v1alpha4.PatchJSON6902{
+			Group: "kubeadm.k8s.io", Version: form.version, Kind: "ClusterConfiguration",
+			Patch: "[" + strings.Join(operations, ",") + "]",
+		})
 	}
 	return &v1alpha4.Cluster{
 		// Port -1 leaves the choice to Docker; a free port in our own network namespace may be taken on the host.
@@ -154,7 +159,8 @@ func Attach(ctx context.Context, name string, inContainer bool) (*rest.Config, e
 	if names, err := provider.List(); err != nil {
 		return nil, err
 	} else if !slices.Contains(names, name) {
-		return nil, fmt.Errorf("there is no kind cluster %q (there are %q); create it in an earlier step, or correct --kind-name", name, names)
+		return nil, fmt.Errorf("there is no kind cluster %q (there are %q); "+
+			"create it in an earlier step, or correct --kind-name", name, names)
 	}
 	config, err := connect(ctx, name, inContainer)
 	if err != nil {
@@ -173,12 +179,14 @@ func connect(ctx context.Context, name string, inContainer bool) (*rest.Config, 
 		return config, err
 	}
 
-	// The host's loopback port is out of a container's reach, so join the nodes' network. Our hostname is our container's id.
+	// The host's loopback port is out of a container's reach, so join the nodes' network.
+	// Our hostname is our container's id.
 	self, err := os.Hostname()
 	if err != nil {
 		return nil, err
 	}
-	if output, err := exec.CommandContext(ctx, "docker", "network", "connect", "kind", self).CombinedOutput(); err != nil && !strings.Contains(string(output), "already exists") {
+	output, err := exec.CommandContext(ctx, "docker", "network", "connect", "kind", self).CombinedOutput()
+	if err != nil && !strings.Contains(string(output), "already exists") {
 		return nil, fmt.Errorf("cannot join Docker's kind network: %s", strings.TrimSpace(string(output)))
 	}
 	nodes, err := provider.ListNodes(name)
