@@ -33,7 +33,8 @@ func (a Address) HasNoState() bool {
 	return (a.Mode == Embedded || a.Mode == Kind) && a.StateFile == ""
 }
 
-// DefaultNamespace is the one that a connection would give objects, read with no request. It is empty if that is unknown.
+// DefaultNamespace is the one that a connection would give objects, read with no request.
+// It is empty if that is unknown.
 func (a Address) DefaultNamespace() string {
 	if (a.Mode != Live && a.Mode != Mirror) || a.KindName != "" {
 		return "default"
@@ -42,7 +43,8 @@ func (a Address) DefaultNamespace() string {
 	return namespace
 }
 
-// Context names the kubeconfig's context that a connection would use, read with no request. It is empty if there is none.
+// Context names the kubeconfig's context that a connection would use, read with no request.
+// It is empty if there is none.
 func (a Address) Context() string {
 	loader, err := a.Credentials.loader()
 	if err != nil || (a.Mode != Live && a.Mode != Mirror) || a.KindName != "" || a.Credentials.leavesContext() {
@@ -52,7 +54,8 @@ func (a Address) Context() string {
 	return cmp.Or(a.Credentials.Context, whole.CurrentContext)
 }
 
-// Fingerprint tells the cluster or the state from another, in any job and with no request. It leaves out the port, which a tunnel picks anew.
+// Fingerprint tells the cluster or the state from another, in any job and with no request.
+// It leaves out the port, which a tunnel picks anew.
 func (a Address) Fingerprint() string {
 	marks := []string{a.KindName}
 	if info, err := os.Stat(a.StateFile); err == nil && info.Mode().IsRegular() {

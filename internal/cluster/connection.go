@@ -72,7 +72,8 @@ type Connection struct {
 // Open reads the state, or connects and discovers. A cluster that does not answer is no error: each object will say so.
 func Open(ctx context.Context, address Address, options Options, slot *Slot) (c *Connection, err error) {
 	c = &Connection{Address: address, Options: options, slot: slot, state: state.New(nil)}
-	c.offered, c.context = sync.OnceValue(func() *kube.Catalog { return c.findCapabilities(ctx) }), sync.OnceValue(address.Context)
+	c.offered = sync.OnceValue(func() *kube.Catalog { return c.findCapabilities(ctx) })
+	c.context = sync.OnceValue(address.Context)
 	if c.Mode == Live || c.Mode == Mirror {
 		err = c.connect(ctx)
 	} else if c.StateFile != "" {
@@ -98,7 +99,8 @@ func (c *Connection) connect(ctx context.Context) (err error) {
 		return err
 	}
 	c.Status("connecting")
-	if c.Live, err = apiserver.Open(ctx, config, c.Concurrency); err == nil {
+	c.Live, err = apiserver.Open(ctx, config, c.Concurrency)
+	if err == nil {
 		c.state = state.New(c.Live.Catalog)
 	}
 	return err
@@ -107,7 +109,8 @@ func (c *Connection) connect(ctx context.Context) (err error) {
 // Forget drops the objects that were read from the user's cluster. Nothing may be using the connection.
 func (c *Connection) Forget() {
 	if c.Live != nil && c.Reachable() {
-		c.Live, c.state = &apiserver.Server{Client: c.Live.Client, Catalog: c.Live.Catalog}, state.New(c.Live.Catalog)
+		c.Live = &apiserver.Server{Client: c.Live.Client, Catalog: c.Live.Catalog}
+		c.state = state.New(c.Live.Catalog)
 	}
 }
 
@@ -143,7 +146,9 @@ func (c *Connection) findCapabilities(ctx context.Context) *kube.Catalog {
 // Release is nil if the record cannot be read.
 func (c *Connection) Release(ctx context.Context, namespace, name string) *model.ReleaseRecord {
 	if c.Live != nil && c.Reachable() {
-		return seq.Once(&c.records, kube.Key{Namespace: namespace, Name: name}, func() *model.ReleaseRecord { return state.ReadRelease(ctx, c.Live, namespace, name) })
+		return seq.Once(&c.records, kube.Key{Namespace: namespace, Name: name}, func() *model.ReleaseRecord {
+			return state.ReadRelease(ctx, c.Live, namespace, name)
+		})
 	}
 	return c.state.Release(namespace, name)
 }
@@ -205,7 +210,7 @@ func (c *Connection) Describe(target api.Target) (described api.Target, notes []
 	return target, notes
 }
 
-// VersionNotes has one if the last sandbox could not behave as the cluster's version.
+// VersionNotes gives a note if the last sandbox could not behave as the cluster's version.
 func (c *Connection) VersionNotes() []message.Reason {
 	cluster := cmp.Or(c.state.Catalog, &kube.Catalog{})
 	if c.standIn == nil || cluster.Minor() == 0 {
@@ -218,6 +223,10 @@ func (c *Connection) VersionNotes() []message.Reason {
 	if cluster.Minor() == standIn.Minor() {
 		return nil
 	}
-	versions := []string{cmp.Or(cluster.Emulates, cluster.ServerVersion), cmp.Or(standIn.Emulates, standIn.ServerVersion)}
-	return []message.Reason{message.VersionsApart.With(message.Evidence{Names: versions, Might: cluster.Minor() > standIn.Minor()})}
+	versions := []string{
+		cmp.Or(cluster.Emulates, cluster.ServerVersion),
+		cmp.Or(standIn.Emulates, standIn.ServerVersion),
+	}
+	evidence := message.Evidence{Names: versions, Might: cluster.Minor() > standIn.Minor()}
+	return []message.Reason{message.VersionsApart.With(evidence)}
 }

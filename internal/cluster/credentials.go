@@ -54,7 +54,9 @@ func (c Credentials) loader() (clientcmd.ClientConfig, error) {
 	overrides.CurrentContext = c.Context
 	if !IsContent(c.Kubeconfig) {
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
-		rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = c.Kubeconfig, nil, false
+		rules.ExplicitPath = c.Kubeconfig
+		rules.MigrationRules = nil
+		rules.WarnIfAllMissing = false
 		return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides), nil
 	}
 	parsed, err := clientcmd.Load([]byte(c.Kubeconfig))
@@ -81,21 +83,27 @@ func (c Credentials) load() (config *rest.Config, namespace string, err error) {
 	case clientcmd.IsEmptyConfig(err):
 		return nil, "", ErrNoKubeconfig
 	case err != nil && len(c.Kubeconfig) > 256:
-		return nil, "", errors.New("the kubeconfig cannot be used; pass its path or its whole content, not base64, and check the context's name")
+		return nil, "", errors.New("the kubeconfig cannot be used; " +
+			"pass its path or its whole content, not base64, and check the context's name")
 	case err != nil:
-		return nil, "", fmt.Errorf("cannot use the kubeconfig: %s; check --kubeconfig and --context", parserText.ReplaceAllString(err.Error(), "$1: it is not a valid kubeconfig"))
+		cause := parserText.ReplaceAllString(err.Error(), "$1: it is not a valid kubeconfig")
+		return nil, "", fmt.Errorf("cannot use the kubeconfig: %s; check --kubeconfig and --context", cause)
 	}
 	if c.Token != "" {
 		impersonated := config.Impersonate
 		config = rest.AnonymousClientConfig(config)
-		if config.BearerToken = c.Token; c.overrides().AuthInfo.Impersonate != "" {
+		config.BearerToken = c.Token
+		if c.overrides().AuthInfo.Impersonate != "" {
 			config.Impersonate = impersonated
 		}
 	}
 	if c.NoPlugins && config.ExecProvider != nil {
-		return nil, "", fmt.Errorf("the kubeconfig gets its credentials from the program %q, and the action runs none; fetch a token in an earlier step and pass it as the `token` input", config.ExecProvider.Command)
+		return nil, "", fmt.Errorf("the kubeconfig gets its credentials from the program %q, "+
+			"and the action runs none; fetch a token in an earlier step and pass it as the `token` input",
+			config.ExecProvider.Command)
 	}
-	if namespace, _, err = loader.Namespace(); err != nil {
+	namespace, _, err = loader.Namespace()
+	if err != nil {
 		return nil, "", fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
 	return config, namespace, nil
@@ -122,9 +130,15 @@ func IsSandboxKubeconfig(content []byte) bool {
 
 // Kubeconfig writes out a sandbox's configuration.
 func Kubeconfig(config *rest.Config) ([]byte, error) {
+	cluster := &clientcmdapi.Cluster{
+		Server: config.Host, CertificateAuthorityData: config.CAData, TLSServerName: config.ServerName,
+	}
+	user := &clientcmdapi.AuthInfo{
+		Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData,
+	}
 	return clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{sandboxName: {Server: config.Host, CertificateAuthorityData: config.CAData, TLSServerName: config.ServerName}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{sandboxName: {Token: config.BearerToken, ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
+		Clusters:       map[string]*clientcmdapi.Cluster{sandboxName: cluster},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{sandboxName: user},
 		Contexts:       map[string]*clientcmdapi.Context{sandboxName: {Cluster: sandboxName, AuthInfo: sandboxName}},
 		CurrentContext: sandboxName,
 	})

@@ -37,10 +37,13 @@ func (r *Request) demand(from *state.State, running *sandbox.Sandbox) demands {
 	stated := map[string]bool{}
 	for _, manifest := range r.manifests {
 		key := kube.KeyIn(manifest, r.Unit.Namespace)
-		keys, r.kinds[key.GroupKind] = append(keys, key), true
-		r.demands[key.GroupKind.String()], r.demands[namespaceDemand(key.Namespace)] = "", ""
+		keys = append(keys, key)
+		r.kinds[key.GroupKind] = true
+		r.demands[key.GroupKind.String()] = ""
+		r.demands[namespaceDemand(key.Namespace)] = ""
 		if kube.IsFoundation(key.GroupKind) {
-			r.demands[foundationDemand(manifest)], stated[foundationDemand(manifest)] = "", true
+			r.demands[foundationDemand(manifest)] = ""
+			stated[foundationDemand(manifest)] = true
 		}
 	}
 	if r.Writes { // no other unit can use those copies afterwards
@@ -55,7 +58,8 @@ func (r *Request) demand(from *state.State, running *sandbox.Sandbox) demands {
 	}
 	// A namespace that the state cannot speak for is taken to exist.
 	for _, key := range keys {
-		if space := namespaceDemand(key.Namespace); !stated[space] && r.demands[space] == "" && !from.Knows(kube.NamespaceKey(key.Namespace)) {
+		space := namespaceDemand(key.Namespace)
+		if !stated[space] && r.demands[space] == "" && !from.Knows(kube.NamespaceKey(key.Namespace)) {
 			create(key.Namespace)
 			r.assumed = append(r.assumed, key.Namespace)
 		}
@@ -63,7 +67,7 @@ func (r *Request) demand(from *state.State, running *sandbox.Sandbox) demands {
 	r.objects = from.Needed(keys)
 	for _, object := range r.objects {
 		create(object.GetNamespace())
-		if running.StopsConversion(object) { // which it does only to a CRD whose objects are used
+		if running.StopsConversion(object) { // the CRD loses its webhook only if its objects are used
 			r.demands["conversion of "+object.GetName()] = fmt.Sprint(kube.DefinesAny(object, r.kinds))
 		}
 	}
@@ -75,8 +79,9 @@ func (r *Request) demand(from *state.State, running *sandbox.Sandbox) demands {
 			r.demands[demand] = cmp.Or(r.demands[demand], fmt.Sprint(manifest.Object))
 		}
 		names := fields.Or[map[string]any](manifest.Object, nil, "spec", "names")
-		for _, name := range append(slices.Clone(fields.Or[[]any](names, nil, "shortNames")), names["plural"], names["singular"]) {
-			if name != nil { // a group has each name once
+		shortNames := slices.Clone(fields.Or[[]any](names, nil, "shortNames"))
+		for _, name := range append(shortNames, names["plural"], names["singular"]) {
+			if name != nil { // two CRDs of one group cannot share a name
 				r.demands[fmt.Sprint(name, " in ", fields.Or(manifest.Object, "", "spec", "group"))] = demand
 			}
 		}
@@ -94,8 +99,9 @@ func (d demands) against(other demands) bool {
 	return false
 }
 
-// choose picks demands that agree with each other and with a sandbox's changes, or, if it is spoilt for all, with a new one.
-// Those go last that would change what another still needs as it is.
+// choose picks demands that agree with each other and with the changes already made in a sandbox. If none agrees with
+// those changes, the sandbox is spoilt, and the choice is for a new one.
+// Demands that would change what another still needs unchanged are picked last.
 func choose(all []demands, changes demands) (chosen []int, spoilt bool) {
 	agreed, untouched := maps.Clone(changes), demands{}
 	spoilt = !slices.ContainsFunc(all, func(d demands) bool { return !d.against(changes) })

@@ -27,7 +27,7 @@ func (c *Connection) copyIn(ctx context.Context, rules *rulebook, isAudit bool) 
 		Partial: from.Catalog == nil && c.StateFile != "", SecretsRedacted: from.SecretsRedacted,
 		Time: from.Taken(), HasStandIns: from.HasStandIns,
 		Original: func(key kube.Key) *unstructured.Unstructured {
-			if len(c.Seeds) > 0 { // they have changed it
+			if len(c.Seeds) > 0 { // the seeds may have changed the object
 				return nil
 			}
 			return from.Find(key)
@@ -35,8 +35,11 @@ func (c *Connection) copyIn(ctx context.Context, rules *rulebook, isAudit bool) 
 		Witnesses: func(live *unstructured.Unstructured, owner managedfields.Owner) []kube.Key {
 			return seq.Map(c.witnesses(ctx, live, owner), func(each witness.Witness) kube.Key { return each.By })
 		},
-		Limits: func(manifest *unstructured.Unstructured, key kube.Key, definedInChange bool) (*message.Problem, apiserver.Doubt) {
-			if problem, served := unanswerable(from, running.Catalog, manifest, key, definedInChange); problem != nil || !served {
+		Limits: func(
+			manifest *unstructured.Unstructured, key kube.Key, definedInChange bool,
+		) (*message.Problem, apiserver.Doubt) {
+			problem, served := unanswerable(from, running.Catalog, manifest, key, definedInChange)
+			if problem != nil || !served {
 				return problem, apiserver.Doubt{}
 			}
 			lost, inexact := flawOf(from, running, manifest, key)
@@ -53,7 +56,9 @@ func (c *Connection) copyIn(ctx context.Context, rules *rulebook, isAudit bool) 
 	}
 }
 
-func (c *Connection) witnesses(ctx context.Context, live *unstructured.Unstructured, owner managedfields.Owner) []witness.Witness {
+func (c *Connection) witnesses(
+	ctx context.Context, live *unstructured.Unstructured, owner managedfields.Owner,
+) []witness.Witness {
 	if c.Live != nil {
 		return witness.InCluster(c.Live.Catalog, witness.On(ctx, c.Live), live, owner)
 	}
@@ -61,7 +66,9 @@ func (c *Connection) witnesses(ctx context.Context, live *unstructured.Unstructu
 }
 
 // unanswerable says why the copy cannot answer for a manifest. A kind that is simply not served is left to the engine.
-func unanswerable(from *state.State, here *kube.Catalog, manifest *unstructured.Unstructured, key kube.Key, definedInChange bool) (problem *message.Problem, served bool) {
+func unanswerable(
+	from *state.State, here *kube.Catalog, manifest *unstructured.Unstructured, key kube.Key, definedInChange bool,
+) (problem *message.Problem, served bool) {
 	kind := manifest.GroupVersionKind()
 	evidence := message.Evidence{Kind: manifest.GetAPIVersion() + " " + kind.Kind, Name: manifest.GetAPIVersion()}
 	_, served = here.Find(kind)
@@ -93,9 +100,13 @@ func unanswerable(from *state.State, here *kube.Catalog, manifest *unstructured.
 	return problem, served
 }
 
-func flawOf(from *state.State, running *sandbox.Sandbox, manifest *unstructured.Unstructured, key kube.Key) (lost *message.Problem, inexact message.Reason) {
+// flawOf says why the sandbox has no usable copy of the object, or how its copy differs from the original.
+func flawOf(
+	from *state.State, running *sandbox.Sandbox, manifest *unstructured.Unstructured, key kube.Key,
+) (lost *message.Problem, inexact message.Reason) {
 	original := cmp.Or(from.Find(key), manifest) // a seed may have failed to load
-	flaw, namespace := running.Flaws[kube.KeyOf(original)], from.Find(kube.NamespaceKey(key.Namespace))
+	flaw := running.Flaws[kube.KeyOf(original)]
+	namespace := from.Find(kube.NamespaceKey(key.Namespace))
 	byWebhook, reshapes := running.Conversion(key.GroupKind, original.GetAPIVersion(), manifest.GetAPIVersion())
 	switch {
 	case flaw.Lost:

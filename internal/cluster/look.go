@@ -33,7 +33,8 @@ func (c *Connection) LookUp(ctx context.Context, key kube.Key) model.Lookup {
 	case err != nil:
 		return model.Lookup{Problem: apiserver.Explain(ctx, err)}
 	case found != nil:
-		return model.Lookup{Object: found, Redacted: c.state.SecretsRedacted && key.GroupKind == kube.Secret && found == c.state.Find(key)}
+		isRedacted := c.state.SecretsRedacted && key.GroupKind == kube.Secret && found == c.state.Find(key)
+		return model.Lookup{Object: found, Redacted: isRedacted}
 	case c.StateFile == "" || c.LacksKind(key.WithVersion("")):
 		return model.Lookup{}
 	}
@@ -41,8 +42,10 @@ func (c *Connection) LookUp(ctx context.Context, key kube.Key) model.Lookup {
 }
 
 // Look answers as a get or a list would.
-func (c *Connection) Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) model.Found {
-	// No role or snapshot has all of a namespace's Secrets for the sake of the few that have a label.
+func (c *Connection) Look(
+	ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string,
+) model.Found {
+	// A list of Secrets by label is not recorded, or a role or a snapshot would take all the namespace's Secrets.
 	if kind.GroupKind() != kube.Secret || selector == "" {
 		c.record(ctx, kube.Key{GroupKind: kind.GroupKind(), Namespace: namespace, Name: name})
 	}
@@ -56,7 +59,9 @@ func (c *Connection) Look(ctx context.Context, kind schema.GroupVersionKind, nam
 	case slices.Contains(catalog.Unavailable, kind.GroupVersion().String()):
 		return model.Found{Problem: message.APIUnavailable.With(message.Evidence{Name: kind.GroupVersion().String()})}
 	case !served:
-		hasVersion := slices.ContainsFunc(catalog.Resources, func(other kube.Resource) bool { return other.APIVersion() == kind.GroupVersion().String() })
+		hasVersion := slices.ContainsFunc(catalog.Resources, func(other kube.Resource) bool {
+			return other.APIVersion() == kind.GroupVersion().String()
+		})
 		return model.Found{Unserved: !hasVersion && c.LacksKind(kind)}
 	case name != "" && resource.Namespaced && namespace == "":
 		return model.Found{}
@@ -80,15 +85,20 @@ func (c *Connection) Look(ctx context.Context, kind schema.GroupVersionKind, nam
 
 // fits takes an empty name or namespace in the key for any.
 func fits(key, object kube.Key) bool {
-	return object.GroupKind == key.GroupKind && cmp.Or(key.Name, object.Name) == object.Name && cmp.Or(key.Namespace, object.Namespace) == object.Namespace
+	nameFits := key.Name == "" || key.Name == object.Name
+	namespaceFits := key.Namespace == "" || key.Namespace == object.Namespace
+	return object.GroupKind == key.GroupKind && nameFits && namespaceFits
 }
 
 func (c *Connection) lookInState(key kube.Key, selector string) (found model.Found) {
-	wanted, _ := labels.Parse(selector) // it is our own
+	wanted, _ := labels.Parse(selector) // we wrote the selector, so it is valid
 	seeded := c.seeded(key)
 	slices.Reverse(seeded)
-	stored := seq.Where(c.state.Objects, func(object *unstructured.Unstructured) bool { return fits(key, kube.KeyOf(object)) })
-	found.Objects = seq.Where(seq.Unique(slices.Concat(seeded, stored), kube.KeyOf), func(object *unstructured.Unstructured) bool {
+	stored := seq.Where(c.state.Objects, func(object *unstructured.Unstructured) bool {
+		return fits(key, kube.KeyOf(object))
+	})
+	candidates := seq.Unique(slices.Concat(seeded, stored), kube.KeyOf)
+	found.Objects = seq.Where(candidates, func(object *unstructured.Unstructured) bool {
 		return wanted.Matches(labels.Set(object.GetLabels()))
 	})
 	found.Redacted = c.state.SecretsRedacted && key.GroupKind == kube.Secret && len(stored) > 0
@@ -100,7 +110,9 @@ func (c *Connection) lookInState(key kube.Key, selector string) (found model.Fou
 
 // seeded gives the seeds' manifests that fit the key, as the server will store them.
 func (c *Connection) seeded(key kube.Key) []*unstructured.Unstructured {
-	manifests := seq.Flat(c.Seeds, func(seed Seed) []*unstructured.Unstructured { return model.Manifests(seed.Objects) })
+	manifests := seq.Flat(c.Seeds, func(seed Seed) []*unstructured.Unstructured {
+		return model.Manifests(seed.Objects)
+	})
 	return seq.Pick(manifests, func(manifest *unstructured.Unstructured) (*unstructured.Unstructured, bool) {
 		if !fits(key, kube.KeyIn(manifest, key.Namespace)) {
 			return nil, false
@@ -108,7 +120,8 @@ func (c *Connection) seeded(key kube.Key) []*unstructured.Unstructured {
 		stored := manifest.DeepCopy()
 		stored.SetNamespace(cmp.Or(manifest.GetNamespace(), key.Namespace))
 		for name, value := range fields.Or[map[string]any](manifest.Object, nil, "stringData") {
-			_ = unstructured.SetNestedField(stored.Object, base64.StdEncoding.EncodeToString(fmt.Append(nil, value)), "data", name) // else the seed fails
+			encoded := base64.StdEncoding.EncodeToString(fmt.Append(nil, value))
+			_ = unstructured.SetNestedField(stored.Object, encoded, "data", name) // applying the seed reports it
 		}
 		delete(stored.Object, "stringData")
 		return stored, true

@@ -41,7 +41,7 @@ func (c *Connection) Outline(ctx context.Context, key kube.Key) outline.Answer {
 	})
 }
 
-// gap says why the state may lack what the cluster has, given what it says itself.
+// gap says why the state may lack what the cluster has. stated is the reason that the state itself records, if any.
 func (c *Connection) gap(stated *message.Problem) *message.Problem {
 	switch {
 	case c.state.Catalog == nil:
@@ -64,9 +64,10 @@ func (c *Connection) outlineRelease(ctx context.Context, key kube.Key) outline.A
 	case record == nil:
 		return answer.Failed(c.gap(message.NotInSnapshot.Problem()))
 	case record.Revision > 0:
-		members := seq.Map(slices.Concat(record.Manifests, record.Hooks), func(manifest *unstructured.Unstructured) *unstructured.Unstructured {
+		outlined := func(manifest *unstructured.Unstructured) *unstructured.Unstructured {
 			return c.Deployers.Outline(manifest).Object
-		})
+		}
+		members := seq.Map(slices.Concat(record.Manifests, record.Hooks), outlined)
 		answer.Outlines = []outline.Outline{{Object: key.Stub("v1"), Members: members}}
 	}
 	return answer

@@ -37,7 +37,9 @@ type rulebook struct {
 // governedBy addresses the requests' objects, those of the CRDs that they bring included.
 func governedBy(catalog *kube.Catalog, requests []*Request) (*kube.Catalog, []kube.Ref) {
 	catalog = catalog.With(seq.Flat(requests, func(r *Request) []*unstructured.Unstructured { return r.manifests }))
-	return catalog, seq.Flat(requests, func(r *Request) []kube.Ref { return catalog.Refs(r.manifests, r.Unit.Namespace) })
+	return catalog, seq.Flat(requests, func(r *Request) []kube.Ref {
+		return catalog.Refs(r.manifests, r.Unit.Namespace)
+	})
 }
 
 func statedPorts(requests []*Request) []int64 {
@@ -49,10 +51,14 @@ func newRulebook(from *state.State, running *sandbox.Sandbox, requests []*Reques
 	b.catalog, b.governed = governedBy(cmp.Or(from.Catalog, running.BuiltIn.With(from.Objects)), requests)
 	b.enforced, b.unenforced = seq.Split(admission.Bind(from.Objects), func(bound admission.Bound) bool {
 		_, served := running.BuiltIn.Find(kube.KeyOf(bound.Policy).WithVersion("v1"))
-		return served && running.Admission != nil && !slices.ContainsFunc(bound.Params(b.catalog, b.governed), b.lacksParam)
+		if !served || running.Admission == nil {
+			return false
+		}
+		return !slices.ContainsFunc(bound.Params(b.catalog, b.governed), b.lacksParam)
 	})
-	b.lacking = seq.Pick(admission.Collections(b.catalog, b.governed), func(collection kube.Ref) (schema.GroupKind, bool) {
-		// A policy that is there can be enforced, whatever others there may be.
+	collections := admission.Collections(b.catalog, b.governed)
+	b.lacking = seq.Pick(collections, func(collection kube.Ref) (schema.GroupKind, bool) {
+		// Policies never count as lacking: each copied one can be enforced without the others.
 		return collection.GroupKind(), collection.Group != kube.AdmissionGroup && !from.Knows(collection.Key())
 	})
 	return b
@@ -64,7 +70,9 @@ func (b *rulebook) lacksParam(param admission.Param) bool {
 		return from.Catalog == nil
 	case slices.ContainsFunc(b.objectsOf(param), from.HasStandIns):
 		return true
-	case !param.IsCopied(), kube.MayBeCustom(param.Group) && from.Find(kube.Key{GroupKind: kube.CRD, Name: param.FullName()}) == nil:
+	case !param.IsCopied():
+		return true
+	case kube.MayBeCustom(param.Group) && from.Find(kube.Key{GroupKind: kube.CRD, Name: param.FullName()}) == nil:
 		return true
 	case param.Name != "":
 		return !from.Knows(param.Key())
@@ -95,21 +103,25 @@ func (b *rulebook) objects() []kube.Key {
 	keys := seq.Where(seq.Map(b.from.Objects, kube.KeyOf), func(key kube.Key) bool {
 		return key.Group != kube.AdmissionGroup && collections.Has(key.Collection())
 	})
-	for _, bound := range seq.Where(b.enforced, func(bound admission.Bound) bool { return len(bound.Covered(b.governed)) > 0 }) {
+	for _, bound := range b.enforced {
+		if len(bound.Covered(b.governed)) == 0 {
+			continue
+		}
 		keys = append(keys, kube.KeyOf(bound.Policy), kube.KeyOf(bound.Binding))
 		keys = append(keys, seq.Flat(bound.Params(b.catalog, b.governed), b.objectsOf)...)
 	}
 	return keys
 }
 
-// enforce goes after all loading.
+// enforce turns the rules on in the sandbox. It must come after all loading, since each load lifts them.
 func (b *rulebook) enforce(ctx context.Context, requests []*Request) error {
 	if stated := statedPorts(requests); len(stated) > 0 {
 		held := sets.New(b.NodePorts...).Insert(seq.Flat(b.from.Objects, kube.NodePortsOf)...)
 		b.running.HoldNodePorts(ctx, seq.Where(stated, held.Has))
 	}
 	b.enforced = seq.Where(b.enforced, func(bound admission.Bound) bool {
-		keys := append(seq.Flat(bound.Params(b.catalog, b.governed), b.objectsOf), kube.KeyOf(bound.Policy), kube.KeyOf(bound.Binding))
+		keys := seq.Flat(bound.Params(b.catalog, b.governed), b.objectsOf)
+		keys = append(keys, kube.KeyOf(bound.Policy), kube.KeyOf(bound.Binding))
 		isLost := slices.ContainsFunc(keys, func(key kube.Key) bool { return b.running.Flaws[key].Lost })
 		if isLost {
 			b.unenforced = append(b.unenforced, bound)
@@ -136,12 +148,18 @@ func (b *rulebook) referents(requests []*Request) (objects []*unstructured.Unstr
 		for _, manifest := range model.Manifests(slices.Concat(r.Unit.Objects, r.Unit.Related)) {
 			if key := kube.KeyIn(manifest, r.Unit.Namespace); slices.Contains(admission.Referents, key.GroupKind) {
 				placed := manifest.DeepCopy()
-				placed.SetNamespace(map[bool]string{true: key.Namespace}[key.GroupKind == kube.ServiceAccount])
+				placed.SetNamespace("")
+				if key.GroupKind == kube.ServiceAccount { // the other kinds are cluster-scoped
+					placed.SetNamespace(key.Namespace)
+				}
 				objects = append(objects, placed)
 			}
 		}
 	}
-	for _, namespace := range seq.Set(seq.Pick(b.governed, func(ref kube.Ref) (string, bool) { return ref.Namespace, ref.GroupKind() == kube.Pod })) {
+	podNamespaces := seq.Pick(b.governed, func(ref kube.Ref) (string, bool) {
+		return ref.Namespace, ref.GroupKind() == kube.Pod
+	})
+	for _, namespace := range seq.Set(podNamespaces) {
 		account := &unstructured.Unstructured{}
 		account.SetGroupVersionKind(kube.ServiceAccount.WithVersion("v1"))
 		account.SetNamespace(namespace)
@@ -152,7 +170,9 @@ func (b *rulebook) referents(requests []*Request) (objects []*unstructured.Unstr
 }
 
 // doubts says why the cluster might answer otherwise than the sandbox, and which of its checks the object has missed.
-func (b *rulebook) doubts(manifest *unstructured.Unstructured, key kube.Key) (reasons []message.Reason, missed []api.AdmissionCheck) {
+func (b *rulebook) doubts(
+	manifest *unstructured.Unstructured, key kube.Key,
+) (reasons []message.Reason, missed []api.AdmissionCheck) {
 	doubt := func(code message.Code, cause api.Cause, names ...string) {
 		if len(names) == 0 {
 			return
@@ -166,18 +186,27 @@ func (b *rulebook) doubts(manifest *unstructured.Unstructured, key kube.Key) (re
 		}
 	}
 	live := b.from.Find(key)
-	if resource, served := b.catalog.Find(key.WithVersion("")); served && len(b.Webhooks)+len(b.enforced)+len(b.unenforced) > 0 {
-		write := admission.Write{Ref: resource.Ref(key.Namespace, key.Name), Manifest: manifest, Live: live, Space: b.from.Find(kube.NamespaceKey(key.Namespace))}
-		doubt(message.WebhooksUncalled, api.CauseWebhook, seq.Pick(b.Webhooks, func(hook admission.Webhook) (string, bool) {
+	resource, served := b.catalog.Find(key.WithVersion(""))
+	if served && len(b.Webhooks)+len(b.enforced)+len(b.unenforced) > 0 {
+		write := admission.Write{
+			Ref:      resource.Ref(key.Namespace, key.Name),
+			Manifest: manifest,
+			Live:     live,
+			Space:    b.from.Find(kube.NamespaceKey(key.Namespace)),
+		}
+		uncalled := seq.Pick(b.Webhooks, func(hook admission.Webhook) (string, bool) {
 			return hook.Name, hook.Sees(write)
-		})...)
-		doubt(message.PoliciesUnenforced, api.CausePolicy, seq.Pick(b.unenforced, func(bound admission.Bound) (string, bool) {
+		})
+		doubt(message.WebhooksUncalled, api.CauseWebhook, uncalled...)
+		unenforced := seq.Pick(b.unenforced, func(bound admission.Bound) (string, bool) {
 			return bound.Policy.GetName(), bound.Decides && bound.Sees(write)
-		})...)
-		// These were applied, and no identity but the deployer's would do better.
-		doubt(message.PoliciesAskWho, "", seq.Pick(b.enforced, func(bound admission.Bound) (string, bool) {
+		})
+		doubt(message.PoliciesUnenforced, api.CausePolicy, unenforced...)
+		// These policies ran, so they are not missed. Only the deployer's own identity would give a surer answer.
+		askingWho := seq.Pick(b.enforced, func(bound admission.Bound) (string, bool) {
 			return bound.Policy.GetName(), bound.Decides && bound.AsksWho && bound.Sees(write)
-		})...)
+		})
+		doubt(message.PoliciesAskWho, "", askingWho...)
 	}
 
 	// A dump, or an empty sandbox, is checked with only the rules that it has.
@@ -202,7 +231,8 @@ func unread(from *state.State, refs []kube.Ref) map[kube.Ref]*message.Problem {
 	if from.Catalog == nil || len(refs) == 0 {
 		return problems
 	}
-	for _, collection := range append(admission.Collections(from.Catalog, refs), admission.WebhookCollections(from.Catalog)...) {
+	collections := append(admission.Collections(from.Catalog, refs), admission.WebhookCollections(from.Catalog)...)
+	for _, collection := range collections {
 		if problem := from.Listed(collection.Key(), ""); problem != nil {
 			problems[collection] = problem
 		}
@@ -221,19 +251,22 @@ func (b *rulebook) fault() *message.Problem {
 	return nil
 }
 
-// Unenforced says which of the cluster's rules a check of the unit in a sandbox has left out. A dump does not say what it lacks.
+// Unenforced says which of the cluster's rules a check of the unit in a sandbox has left out.
+// It is nil for a dump, which does not record what it lacks.
 func (c *Connection) Unenforced(u *model.Unit) []message.Omission {
 	from := c.state
 	if from.Catalog == nil || !c.Reachable() {
 		return nil
 	}
-	refs := from.Catalog.With(model.Manifests(slices.Concat(u.Objects, u.Related))).Refs(model.Manifests(u.Objects), u.Namespace)
+	catalog := from.Catalog.With(model.Manifests(slices.Concat(u.Objects, u.Related)))
+	refs := catalog.Refs(model.Manifests(u.Objects), u.Namespace)
 	if len(refs) == 0 {
 		return nil
 	}
 	var kinds []string
 	for collection, problem := range unread(from, refs) {
-		if problem.Cause != api.CauseNotInState || collection.Namespace == "" { // or the objects there are unchecked themselves
+		// In a namespace that the state does not cover, the objects themselves are reported as unchecked.
+		if problem.Cause != api.CauseNotInState || collection.Namespace == "" {
 			kinds = append(kinds, collection.Kind)
 		}
 	}

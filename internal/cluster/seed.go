@@ -19,8 +19,11 @@ type Seed struct {
 	*render.Sources
 }
 
-// renderSeeds gives the seeds with their charts among their objects. It also names what of the unit they depend on.
-func renderSeeds(ctx context.Context, tools Deployers, seeds []Seed, release, namespace string) (rendered []Seed, variant string, err error) {
+// renderSeeds gives the seeds with their charts rendered into their objects. variant names the release and the
+// namespace where the result depends on them, so units with equal variants can share a sandbox.
+func renderSeeds(
+	ctx context.Context, tools Deployers, seeds []Seed, release, namespace string,
+) (rendered []Seed, variant string, err error) {
 	for _, seed := range seeds {
 		objects := slices.Clone(seed.Objects)
 		for _, chart := range seed.Charts {
@@ -36,11 +39,13 @@ func renderSeeds(ctx context.Context, tools Deployers, seeds []Seed, release, na
 		if err := render.FirstProblem(objects); err != nil {
 			return nil, "", fmt.Errorf("--seed %s: %w", seed.Manager, err)
 		}
-		if len(seed.Charts) > 0 || slices.ContainsFunc(objects, func(object model.Object) bool { return object.Manifest.GetNamespace() == "" }) {
+		lacksNamespace := func(object model.Object) bool { return object.Manifest.GetNamespace() == "" }
+		if len(seed.Charts) > 0 || slices.ContainsFunc(objects, lacksNamespace) {
 			variant += " in " + namespace
 		}
 		seed.Sources = &render.Sources{Objects: objects}
-		rendered, variant = append(rendered, seed), variant+";"
+		rendered = append(rendered, seed)
+		variant += ";"
 	}
 	return rendered, variant, nil
 }
@@ -52,7 +57,8 @@ func applySeeds(ctx context.Context, running *sandbox.Sandbox, seeds []Seed, nam
 		for _, object := range seed.Objects {
 			if failures[object.Manifest] != nil {
 				// The server's own text may quote a Secret; a check gives it without the values.
-				return fmt.Errorf("--seed %s: the sandbox refuses %s (%s:%d); `ssa-preflight check --cluster embedded %s` says why",
+				return fmt.Errorf("--seed %s: the sandbox refuses %s (%s:%d); "+
+					"`ssa-preflight check --cluster embedded %s` says why",
 					seed.Manager, kube.KeyOf(object.Manifest), object.Source.File, object.Source.Line, seed.Path)
 			}
 		}
@@ -65,7 +71,8 @@ func Populate(ctx context.Context, tools Deployers, running *sandbox.Sandbox, st
 	seeds, _, err := renderSeeds(ctx, tools, seeds, "", "default")
 	if err == nil && stateFile != "" {
 		var saved *state.State
-		if saved, err = state.Read(stateFile, 0); err == nil {
+		saved, err = state.Read(stateFile, 0)
+		if err == nil {
 			err = running.Replay(ctx, saved.Objects, nil)
 		}
 	}

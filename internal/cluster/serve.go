@@ -29,7 +29,7 @@ type Request struct {
 
 	seeds     []Seed
 	manifests []*unstructured.Unstructured
-	// What the request needs in the sandbox: live objects, kinds that are served, and namespaces that are taken to exist.
+	// What the request needs in the sandbox: live objects, served kinds, and namespaces that are taken to exist.
 	objects []*unstructured.Unstructured
 	kinds   map[schema.GroupKind]bool
 	assumed []string
@@ -47,8 +47,11 @@ func (r *Request) turn() int {
 }
 
 // Serve readies a server for as many of the requests as can share one, and returns those, even with an error.
-// Staged requests wait until no other does, and those that write go last, so that none sees what another unit has applied.
-func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*Request, server *apiserver.Server, err error) {
+// Staged requests wait until no other does, and those that write go last, so that none sees what another unit has
+// applied.
+func (c *Connection) Serve(
+	ctx context.Context, waiting []*Request,
+) (served []*Request, server *apiserver.Server, err error) {
 	earliest := slices.Min(seq.Map(waiting, (*Request).turn))
 	served = seq.Where(waiting, func(r *Request) bool { return r.turn() == earliest })
 	if !served[0].Staged && (c.Mode == Live || !c.Reachable()) {
@@ -57,7 +60,8 @@ func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*R
 	booted := c.start(ctx)
 	var running *sandbox.Sandbox
 	var rules *rulebook
-	if err = c.gather(ctx, served); err == nil {
+	err = c.gather(ctx, served)
+	if err == nil {
 		c.Status("starting the sandbox")
 		running, err = booted()
 	}
@@ -66,7 +70,8 @@ func (c *Connection) Serve(ctx context.Context, waiting []*Request) (served []*R
 	}
 	if err == nil {
 		c.Status("loading the sandbox")
-		c.standIn, rules = running.BuiltIn, newRulebook(c.state, running, served)
+		c.standIn = running.BuiltIn
+		rules = newRulebook(c.state, running, served)
 		err = c.load(ctx, rules, served)
 	}
 	if err != nil {
@@ -87,7 +92,8 @@ func (c *Connection) gather(ctx context.Context, requests []*Request) (err error
 	for _, r := range requests {
 		u := r.Unit
 		r.demands = demands{}
-		if r.seeds, r.demands[seedsDemand], err = renderSeeds(ctx, c.Deployers, c.Seeds, u.Release.Name, u.Namespace); err != nil {
+		r.seeds, r.demands[seedsDemand], err = renderSeeds(ctx, c.Deployers, c.Seeds, u.Release.Name, u.Namespace)
+		if err != nil {
 			return err
 		}
 		foundations := r.Foundations
@@ -109,14 +115,18 @@ func (c *Connection) gather(ctx context.Context, requests []*Request) (err error
 			defer cancel()
 		}
 		_, governed := governedBy(c.Live.Catalog, requests)
-		c.state.CopyWithRules(ctx, c.Live, refs, governed, state.Objects, state.Asked{NodePorts: len(statedPorts(requests)) > 0})
+		asked := state.Asked{NodePorts: len(statedPorts(requests)) > 0}
+		c.state.CopyWithRules(ctx, c.Live, refs, governed, state.Objects, asked)
 	}
 	return nil
 }
 
 // share picks the requests that can be in the sandbox together. Only if it is spoilt for all of them is it replaced.
-func (c *Connection) share(ctx context.Context, running *sandbox.Sandbox, requests []*Request) ([]*Request, *sandbox.Sandbox, error) {
-	indexes, spoilt := choose(seq.Map(requests, func(r *Request) demands { return r.demand(c.state, running) }), c.changes)
+func (c *Connection) share(
+	ctx context.Context, running *sandbox.Sandbox, requests []*Request,
+) ([]*Request, *sandbox.Sandbox, error) {
+	all := seq.Map(requests, func(r *Request) demands { return r.demand(c.state, running) })
+	indexes, spoilt := choose(all, c.changes)
 	if spoilt {
 		c.Close()
 	}
@@ -124,7 +134,8 @@ func (c *Connection) share(ctx context.Context, running *sandbox.Sandbox, reques
 	return seq.Map(indexes, func(index int) *Request { return requests[index] }), running, err
 }
 
-// load replays the state for the requests, makes those of their changes that the sandbox lacks, and then enforces the rules.
+// load replays the state for the requests, makes those of their changes that the sandbox lacks, and then enforces
+// the rules.
 func (c *Connection) load(ctx context.Context, rules *rulebook, requests []*Request) error {
 	running, consulted := rules.running, rules.objects()
 	objects := c.state.Needed(consulted)
@@ -137,7 +148,8 @@ func (c *Connection) load(ctx context.Context, rules *rulebook, requests []*Requ
 	for _, r := range requests {
 		objects = append(objects, r.objects...)
 		maps.Copy(kinds, r.kinds)
-		assumed = append(assumed, slices.DeleteFunc(r.assumed, func(name string) bool { return c.changes[namespaceDemand(name)] != "" })...)
+		isMade := func(namespace string) bool { return c.changes[namespaceDemand(namespace)] != "" }
+		assumed = append(assumed, slices.DeleteFunc(r.assumed, isMade)...)
 		for _, manifest := range r.Foundations {
 			// Where a Namespace exists, applying it changes nothing for the objects in it.
 			if demand := foundationDemand(manifest); r.demands[demand] != "" && c.changes[demand] == "" {

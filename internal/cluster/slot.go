@@ -11,8 +11,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// Slot holds the one sandbox that a run's connections have between them.
-// Each behaves as its own cluster's version, and the feature gates that do that belong to the process.
+// Slot holds the one sandbox that a run's connections have between them. There can be only one, since each sandbox
+// emulates its own cluster's version, and the feature gates that do that belong to the process.
 type Slot struct {
 	lock   sync.Mutex
 	holder *Connection
@@ -21,7 +21,8 @@ type Slot struct {
 	booted func() (*sandbox.Sandbox, error)
 }
 
-// anticipate boots the connection's sandbox in the background if the slot is free. It gives the one that is in the slot then.
+// anticipate boots the connection's sandbox in the background if the slot is free.
+// The returned function waits for the slot's sandbox, which may be another connection's.
 func (c *Connection) anticipate(ctx context.Context) func() (*sandbox.Sandbox, error) {
 	c.slot.lock.Lock()
 	defer c.slot.lock.Unlock()
@@ -31,7 +32,7 @@ func (c *Connection) anticipate(ctx context.Context) func() (*sandbox.Sandbox, e
 	return c.slot.booted
 }
 
-// start is anticipate that takes the slot from another connection.
+// start boots the connection's own sandbox, and first stops any other connection's.
 func (c *Connection) start(ctx context.Context) func() (*sandbox.Sandbox, error) {
 	c.slot.lock.Lock()
 	defer c.slot.lock.Unlock()
@@ -74,13 +75,18 @@ func (c *Connection) boot(ctx context.Context) {
 		} else if resource, served := live.Catalog.Find(kube.ServiceRange.WithVersion("")); served {
 			ranges, _ = live.Client.List(ctx, resource.Ref("", ""), "") // copying the rules reports it
 		}
-		return sandbox.Start(ctx, starter, sandbox.StartOptions{Cluster: saved.Catalog, ServiceRanges: seq.Flat(ranges, ownRanges)})
+		options := sandbox.StartOptions{Cluster: saved.Catalog, ServiceRanges: seq.Flat(ranges, ownRanges)}
+		return sandbox.Start(ctx, starter, options)
 	})
-	c.slot.holder, c.slot.abort, c.slot.booted, c.changes = c, abort, booted, demands{}
+	c.slot.holder = c
+	c.slot.abort = abort
+	c.slot.booted = booted
+	c.changes = demands{}
 	go func() { _, _ = booted() }()
 }
 
-// ownRanges are those that a cluster's API server was started with, if the object is its record of them.
+// ownRanges gives the Service ranges that the cluster's API server was started with, if the object is the default
+// ServiceCIDR, which records them.
 func ownRanges(object *unstructured.Unstructured) (ranges []string) {
 	if kube.KeyOf(object) == (kube.Key{GroupKind: kube.ServiceRange, Name: "kubernetes"}) {
 		ranges, _, _ = unstructured.NestedStringSlice(object.Object, "spec", "cidrs") // without them, any address loads

@@ -18,7 +18,9 @@ const sweepers = 8
 
 // Sweep visits, one at a time, at least the metadata of each object in the namespace, or with none in the cluster.
 // It gives the collections that it could not list.
-func (c *Connection) Sweep(ctx context.Context, namespace string, visit func(*unstructured.Unstructured)) map[kube.Ref]*message.Problem {
+func (c *Connection) Sweep(
+	ctx context.Context, namespace string, visit func(*unstructured.Unstructured),
+) map[kube.Ref]*message.Problem {
 	if c.Live == nil {
 		for _, object := range c.state.Objects {
 			if namespace == "" || object.GetNamespace() == namespace {

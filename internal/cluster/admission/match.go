@@ -31,24 +31,33 @@ type Webhook struct {
 
 // WebhooksOf reads a configuration of either sort.
 func WebhooksOf(configuration *unstructured.Unstructured) []Webhook {
-	return seq.Map(typed[admissionv1.ValidatingWebhookConfiguration](configuration).Webhooks, func(hook admissionv1.ValidatingWebhook) Webhook {
+	hooks := typed[admissionv1.ValidatingWebhookConfiguration](configuration).Webhooks
+	return seq.Map(hooks, func(hook admissionv1.ValidatingWebhook) Webhook {
 		rules := seq.Map(hook.Rules, func(rule admissionv1.RuleWithOperations) admissionv1.NamedRuleWithOperations {
 			return admissionv1.NamedRuleWithOperations{RuleWithOperations: rule}
 		})
-		return Webhook{hook.Name, admissionv1.MatchResources{NamespaceSelector: hook.NamespaceSelector, ObjectSelector: hook.ObjectSelector, ResourceRules: rules}}
+		return Webhook{Name: hook.Name, Match: admissionv1.MatchResources{
+			NamespaceSelector: hook.NamespaceSelector,
+			ObjectSelector:    hook.ObjectSelector,
+			ResourceRules:     rules,
+		}}
 	})
 }
 
 func typed[Object any](object *unstructured.Unstructured) (converted Object) {
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &converted) // the sandbox refuses one that does not fit
+	// The error is left to the sandbox, which refuses an object that does not fit its type.
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &converted)
 	return converted
 }
 
-// Sees errs towards true: it goes by no API version, and runs no match condition.
+// Sees reports whether the webhook may get the write. It errs towards true: it ignores API versions and match
+// conditions.
 func (w Webhook) Sees(write Write) bool {
 	return write.Group != kube.AdmissionGroup && matches(w.Match, write)
 }
 
+// matches approximates the server's Matcher:
+// https://github.com/kubernetes/apiserver/blob/v0.37.2/pkg/admission/plugin/policy/matching/matching.go
 func matches(match admissionv1.MatchResources, write Write) bool {
 	operation := admissionv1.Update
 	if write.Live == nil {
@@ -64,7 +73,8 @@ func matches(match admissionv1.MatchResources, write Write) bool {
 	if !slices.ContainsFunc(match.ResourceRules, covers) || slices.ContainsFunc(match.ExcludeResourceRules, excludes) {
 		return false
 	}
-	return selectsNamespace(match.NamespaceSelector, write) && slices.ContainsFunc(write.labels(), func(set labels.Set) bool { return selects(match.ObjectSelector, set) })
+	selectsObject := func(set labels.Set) bool { return selects(match.ObjectSelector, set) }
+	return selectsNamespace(match.NamespaceSelector, write) && slices.ContainsFunc(write.labels(), selectsObject)
 }
 
 func allows[Item ~string](list []Item, item Item) bool {
@@ -78,7 +88,9 @@ func coversResource(rule admissionv1.Rule, resource kube.Resource) bool {
 	}
 	resources := seq.Map(rule.Resources, func(name string) string { return strings.TrimSuffix(name, "/*") })
 	inGroup := allows(rule.APIGroups, resource.Group)
-	if eventGroups := []string{corev1.GroupName, eventsv1.GroupName}; resource.Plural == "events" && slices.Contains(eventGroups, resource.Group) { // one resource in two groups
+	// Events are one resource in two groups, so a rule for either group covers both.
+	eventGroups := []string{corev1.GroupName, eventsv1.GroupName}
+	if resource.Plural == "events" && slices.Contains(eventGroups, resource.Group) {
 		inGroup = slices.ContainsFunc(eventGroups, func(group string) bool { return allows(rule.APIGroups, group) })
 	}
 	return inGroup && allows(resources, resource.Plural) && (rule.Scope == nil || *rule.Scope != otherScope)
@@ -108,14 +120,17 @@ func selectsNamespace(selector *metav1.LabelSelector, write Write) bool {
 	case write.Namespace == "" || selector == nil:
 		return true
 	case write.Space != nil:
-		return selects(selector, labels.Merge(write.Space.GetLabels(), labels.Set{corev1.LabelMetadataName: write.Namespace}))
+		nameLabel := labels.Set{corev1.LabelMetadataName: write.Namespace}
+		return selects(selector, labels.Merge(write.Space.GetLabels(), nameLabel))
 	}
 	parsed, err := metav1.LabelSelectorAsSelector(selector)
 	if err != nil {
 		return true
 	}
 	requirements, _ := parsed.Requirements()
+	// Of an unknown Namespace, only the label with its name can rule it out.
+	nameLabel := labels.Set{corev1.LabelMetadataName: write.Namespace}
 	return !slices.ContainsFunc(requirements, func(each labels.Requirement) bool {
-		return each.Key() == corev1.LabelMetadataName && !each.Matches(labels.Set{corev1.LabelMetadataName: write.Namespace})
+		return each.Key() == corev1.LabelMetadataName && !each.Matches(nameLabel)
 	})
 }

@@ -1,4 +1,5 @@
-// Package admission says which of a cluster's rules bear on an object, and what they read. Only an API server applies them.
+// Package admission says which of a cluster's admission rules bear on an object, and which objects those rules read.
+// It applies no rule: only an API server does.
 package admission
 
 import (
@@ -17,7 +18,11 @@ type rule struct {
 }
 
 var consulted = []rule{
-	{kind: kube.ValidatingPolicy}, {kind: kube.ValidatingBinding}, {kind: kube.MutatingPolicy}, {kind: kube.MutatingBinding}, {kind: kube.Quota},
+	{kind: kube.ValidatingPolicy},
+	{kind: kube.ValidatingBinding},
+	{kind: kube.MutatingPolicy},
+	{kind: kube.MutatingBinding},
+	{kind: kube.Quota},
 	{kube.LimitRange, []schema.GroupKind{kube.Pod, kube.Claim}},
 	{kube.ServiceAccount, []schema.GroupKind{kube.Pod}},
 	{kube.PriorityClass, []schema.GroupKind{kube.Pod, kube.PriorityClass}},
@@ -29,7 +34,8 @@ var consulted = []rule{
 
 // IsRule reports whether a sandbox may need all the objects of a kind.
 func IsRule(kind schema.GroupKind) bool {
-	return kind.Group == kube.AdmissionGroup || slices.ContainsFunc(consulted, func(each rule) bool { return each.kind == kind })
+	isConsulted := slices.ContainsFunc(consulted, func(each rule) bool { return each.kind == kind })
+	return kind.Group == kube.AdmissionGroup || isConsulted
 }
 
 // Referents are the kinds that a Pod names, and that the same change may bring.
@@ -42,7 +48,8 @@ func Collections(catalog *kube.Catalog, refs []kube.Ref) (collections []kube.Ref
 		resource, served := catalog.Find(each.kind.WithVersion(""))
 		collections = append(collections, seq.Pick(places, func(place kube.Ref) (kube.Ref, bool) {
 			applies := each.by == nil || slices.Contains(each.by, place.GroupKind())
-			return resource.Ref(place.Namespace, ""), served && applies && (place.Namespace != "" || !resource.Namespaced)
+			isAddressable := place.Namespace != "" || !resource.Namespaced
+			return resource.Ref(place.Namespace, ""), served && applies && isAddressable
 		})...)
 	}
 	return seq.Unique(collections, kube.Ref.Key)
@@ -50,7 +57,8 @@ func Collections(catalog *kube.Catalog, refs []kube.Ref) (collections []kube.Ref
 
 // WebhookCollections lists where the webhooks are configured.
 func WebhookCollections(catalog *kube.Catalog) []kube.Ref {
-	return seq.Pick([]schema.GroupKind{kube.ValidatingWebhook, kube.MutatingWebhook}, func(kind schema.GroupKind) (kube.Ref, bool) {
+	kinds := []schema.GroupKind{kube.ValidatingWebhook, kube.MutatingWebhook}
+	return seq.Pick(kinds, func(kind schema.GroupKind) (kube.Ref, bool) {
 		resource, served := catalog.Find(kind.WithVersion(""))
 		return resource.Ref("", ""), served
 	})

@@ -19,10 +19,12 @@ import (
 // Confinement starts the name of the policy that keeps one of our own identities to dry runs. No deploy meets it.
 const Confinement = "ssa-preflight-dry-run-"
 
-// Bound is a policy, validating or mutating, with one of its bindings. The two sorts have one shape, as far as it is read here.
+// Bound is a policy, validating or mutating, with one of its bindings.
+// The two sorts have one shape, as far as it is read here.
 type Bound struct {
 	Policy, Binding *unstructured.Unstructured
-	// Decides is false where a violation only warns, or is only logged. AsksWho is set when the answer may depend on the identity.
+	// Decides is false where a violation only warns, or is only logged.
+	// AsksWho is set when the answer may depend on the identity.
 	Decides, AsksWho bool
 
 	policy  admissionv1.ValidatingAdmissionPolicySpec
@@ -37,14 +39,18 @@ func Bind(objects []*unstructured.Unstructured) []Bound {
 		return strings.HasPrefix(object.GetAPIVersion(), kube.AdmissionGroup)
 	})
 	return seq.Pick(objects, func(binding *unstructured.Unstructured) (b Bound, found bool) {
-		b.Binding, b.Policy = binding, seq.First(objects, func(policy *unstructured.Unstructured) bool {
-			return policy.GetKind()+"Binding" == binding.GetKind() && policy.GetName() == fields.Or(binding.Object, "", "spec", "policyName")
+		policyName := fields.Or(binding.Object, "", "spec", "policyName")
+		b.Binding = binding
+		b.Policy = seq.First(objects, func(policy *unstructured.Unstructured) bool {
+			return policy.GetKind()+"Binding" == binding.GetKind() && policy.GetName() == policyName
 		})
 		if b.Policy == nil || strings.HasPrefix(b.Policy.GetName(), Confinement) {
 			return b, false
 		}
-		b.policy, b.binding = typed[admissionv1.ValidatingAdmissionPolicy](b.Policy).Spec, typed[admissionv1.ValidatingAdmissionPolicyBinding](binding).Spec
-		b.Decides = b.Policy.GetKind() == kube.MutatingPolicy.Kind || slices.Contains(b.binding.ValidationActions, admissionv1.Deny)
+		b.policy = typed[admissionv1.ValidatingAdmissionPolicy](b.Policy).Spec
+		b.binding = typed[admissionv1.ValidatingAdmissionPolicyBinding](binding).Spec
+		mutates := b.Policy.GetKind() == kube.MutatingPolicy.Kind
+		b.Decides = mutates || slices.Contains(b.binding.ValidationActions, admissionv1.Deny)
 		b.AsksWho = readsIdentity.MatchString(fields.JSON(b.Policy.Object["spec"]))
 		return b, b.policy.MatchConstraints != nil
 	})
@@ -56,13 +62,17 @@ func (b Bound) Sees(write Write) bool {
 	if len(narrowed.ResourceRules) == 0 {
 		narrowed.ResourceRules = b.policy.MatchConstraints.ResourceRules
 	}
-	return !kube.IsAdmissionPolicy(write.Resource) && matches(*b.policy.MatchConstraints, write) && matches(narrowed, write)
+	if kube.IsAdmissionPolicy(write.Resource) {
+		return false
+	}
+	return matches(*b.policy.MatchConstraints, write) && matches(narrowed, write)
 }
 
 // Covered gives the collections of those objects that are of a kind which the policy is about.
 func (b Bound) Covered(refs []kube.Ref) []kube.Ref {
 	return seq.Where(seq.Unique(seq.Map(refs, kube.Ref.Collection), kube.Ref.Key), func(ref kube.Ref) bool {
-		return slices.ContainsFunc(b.policy.MatchConstraints.ResourceRules, func(rule admissionv1.NamedRuleWithOperations) bool {
+		rules := b.policy.MatchConstraints.ResourceRules
+		return slices.ContainsFunc(rules, func(rule admissionv1.NamedRuleWithOperations) bool {
 			return coversResource(rule.Rule, ref.Resource)
 		})
 	})

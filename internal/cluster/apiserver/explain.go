@@ -16,7 +16,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 )
 
-// Explain turns the error of a request that carried no manifest into the Problem of the objects that it leaves unchecked.
+// Explain turns the error of a request that carried no manifest into the Problem of the objects that it leaves
+// unchecked.
 func Explain(ctx context.Context, err error) *message.Problem {
 	var failed *url.Error
 	var foreign kube.ForeignAnswer
@@ -29,7 +30,8 @@ func Explain(ctx context.Context, err error) *message.Problem {
 	case status.Code == http.StatusUnauthorized:
 		return message.Unauthorized.Problem()
 	case right != nil:
-		missing := message.Evidence{Name: right[1], Resource: schema.GroupResource{Group: right[3], Resource: right[2]}.String(), Namespace: right[4]}
+		resource := schema.GroupResource{Group: right[3], Resource: right[2]}
+		missing := message.Evidence{Name: right[1], Resource: resource.String(), Namespace: right[4]}
 		if missing.Name == "patch" || missing.Name == "create" {
 			return message.MayNotDryRun.With(missing)
 		}
@@ -37,13 +39,15 @@ func Explain(ctx context.Context, err error) *message.Problem {
 	case status.Code == http.StatusForbidden:
 		return message.Forbidden.Problem()
 	case status.Code != 0:
-		return message.ServerError.With(message.Evidence{Detail: fmt.Sprint(status.Code, " ", http.StatusText(int(status.Code)))})
+		detail := fmt.Sprint(status.Code, " ", http.StatusText(int(status.Code)))
+		return message.ServerError.With(message.Evidence{Detail: detail})
 	case strings.Contains(err.Error(), "getting credentials"):
 		return message.PluginFailed.Problem()
 	case errors.As(err, &foreign):
 		return message.ForeignAnswer.With(message.Evidence{Detail: foreign.Detail})
 	case errors.As(err, &failed):
-		return message.Unreachable.With(message.Evidence{Detail: connectionEnds.ReplaceAllString(failed.Err.Error(), "")})
+		detail := connectionEnds.ReplaceAllString(failed.Err.Error(), "")
+		return message.Unreachable.With(message.Evidence{Detail: detail})
 	}
 	return message.UnusableAnswer.With(message.Evidence{Detail: phrase.Shorten(err.Error(), 200)})
 }

@@ -44,7 +44,8 @@ type Copy struct {
 	Original func(kube.Key) *unstructured.Unstructured
 	// Witnesses, if set, finds in the original the objects that make the owner write to this one.
 	Witnesses func(live *unstructured.Unstructured, owner managedfields.Owner) []kube.Key
-	// Partial is set when the copy does not record what it left out, and SecretsRedacted when its Secrets hold placeholders.
+	// Partial is set when the copy does not record what it left out.
+	// SecretsRedacted is set when its Secrets hold placeholders.
 	Partial, SecretsRedacted bool
 	// HasStandIns, if set, reports whether a snapshot has replaced a value or a key of the object.
 	HasStandIns func(kube.Key) bool
@@ -88,8 +89,10 @@ func (s *Server) ReadAll(ctx context.Context, refs []kube.Ref) []kube.Read {
 		s.reads = map[kube.Ref]func() kube.Read{}
 	}
 	for index, ref := range refs {
-		if position := len(missing); s.reads[ref] == nil {
-			s.reads[ref], missing = func() kube.Read { return fetch()[position] }, append(missing, ref)
+		if s.reads[ref] == nil {
+			position := len(missing)
+			s.reads[ref] = func() kube.Read { return fetch()[position] }
+			missing = append(missing, ref)
 		}
 		pending[index] = s.reads[ref]
 	}
@@ -98,8 +101,12 @@ func (s *Server) ReadAll(ctx context.Context, refs []kube.Ref) []kube.Read {
 }
 
 // List fetches a collection. The objects are shared, so nothing may modify one.
-func (s *Server) List(ctx context.Context, collection kube.Ref, selector string) ([]*unstructured.Unstructured, error) {
-	fetch := sync.OnceValues(func() ([]*unstructured.Unstructured, error) { return s.Client.List(ctx, collection, selector) })
+func (s *Server) List(
+	ctx context.Context, collection kube.Ref, selector string,
+) ([]*unstructured.Unstructured, error) {
+	fetch := sync.OnceValues(func() ([]*unstructured.Unstructured, error) {
+		return s.Client.List(ctx, collection, selector)
+	})
 	first, _ := s.lists.LoadOrStore(fmt.Sprint(collection.Resource, collection.Key(), selector), fetch)
 	return first.(func() ([]*unstructured.Unstructured, error))()
 }

@@ -27,9 +27,15 @@ var (
 	application    = schema.GroupKind{Group: "argoproj.io", Kind: "Application"}
 	appProject     = schema.GroupKind{Group: "argoproj.io", Kind: "AppProject"}
 
-	workloads = kinds("Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "CronJob.batch", "Job.batch", "Pod", "Rollout.argoproj.io")
-	routes    = kinds("HTTPRoute."+gatewayGroup, "GRPCRoute."+gatewayGroup)
-	webhooks  = kinds("ValidatingWebhookConfiguration.admissionregistration.k8s.io", "MutatingWebhookConfiguration.admissionregistration.k8s.io")
+	workloads = kinds(
+		"Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "CronJob.batch", "Job.batch", "Pod",
+		"Rollout.argoproj.io",
+	)
+	routes   = kinds("HTTPRoute."+gatewayGroup, "GRPCRoute."+gatewayGroup)
+	webhooks = kinds(
+		"ValidatingWebhookConfiguration.admissionregistration.k8s.io",
+		"MutatingWebhookConfiguration.admissionregistration.k8s.io",
+	)
 )
 
 func kinds(names ...string) []schema.GroupKind { return seq.Map(names, schema.ParseGroupKind) }
@@ -49,7 +55,8 @@ var users = map[schema.GroupKind][]schema.GroupKind{
 // UsersOf gives the kinds whose objects, in its namespace or at the cluster scope, may need an object of the kind.
 func UsersOf(kind schema.GroupKind) []schema.GroupKind { return users[kind] }
 
-// reference is a key of a map, under which an object is named by one of the fields, or with none by the value itself.
+// reference says how a field names another object of the kind: by the first of the subfields in names that is set, or
+// with no names by its own value.
 type reference struct {
 	kind  schema.GroupKind
 	names []string
@@ -59,15 +66,25 @@ func named(kind schema.GroupKind, names ...string) reference { return reference{
 
 var (
 	inPod = map[string]reference{
-		"configMap": named(kube.ConfigMap, "name"), "configMapRef": named(kube.ConfigMap, "name"), "configMapKeyRef": named(kube.ConfigMap, "name"),
-		"secret": named(kube.Secret, "secretName", "name"), "secretRef": named(kube.Secret, "name"), "secretKeyRef": named(kube.Secret, "name"),
-		"imagePullSecrets": named(kube.Secret, "name"), "persistentVolumeClaim": named(kube.Claim, "claimName"),
-		"serviceAccountName": named(kube.ServiceAccount), "priorityClassName": named(priority),
+		"configMap":             named(kube.ConfigMap, "name"),
+		"configMapRef":          named(kube.ConfigMap, "name"),
+		"configMapKeyRef":       named(kube.ConfigMap, "name"),
+		"secret":                named(kube.Secret, "secretName", "name"),
+		"secretRef":             named(kube.Secret, "name"),
+		"secretKeyRef":          named(kube.Secret, "name"),
+		"imagePullSecrets":      named(kube.Secret, "name"),
+		"persistentVolumeClaim": named(kube.Claim, "claimName"),
+		"serviceAccountName":    named(kube.ServiceAccount),
+		"priorityClassName":     named(priority),
 	}
 	calls   = map[string]reference{"service": named(kube.Service, "name")}
 	toRoute = map[string]reference{"backendRefs": named(kube.Service, "name"), "parentRefs": named(gateway, "name")}
 	byKind  = map[schema.GroupKind]map[string]reference{
-		ingress:             {"service": named(kube.Service, "name"), "tls": named(kube.Secret, "secretName"), "ingressClassName": named(ingressClass)},
+		ingress: {
+			"service":          named(kube.Service, "name"),
+			"tls":              named(kube.Secret, "secretName"),
+			"ingressClassName": named(ingressClass),
+		},
 		gateway:             {"certificateRefs": named(kube.Secret, "name")},
 		routes[0]:           toRoute,
 		routes[1]:           toRoute,

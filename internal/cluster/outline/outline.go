@@ -75,7 +75,9 @@ var storage = map[schema.GroupKind][]string{
 	kube.Claim:        {"spec.volumeName", "spec.storageClassName", "spec.resources.requests.storage"},
 	kube.Volume:       {"spec.persistentVolumeReclaimPolicy", "spec.capacity.storage"},
 	kube.StorageClass: {"reclaimPolicy"},
-	kube.StatefulSet:  {"spec.persistentVolumeClaimRetentionPolicy", "spec.volumeClaimTemplates", "spec.replicas", "spec.ordinals"},
+	kube.StatefulSet: {
+		"spec.persistentVolumeClaimRetentionPolicy", "spec.volumeClaimTemplates", "spec.replicas", "spec.ordinals",
+	},
 }
 
 // Dotted reads paths such as "spec.prune".
@@ -87,7 +89,8 @@ func Dotted(paths ...string) []fields.Path {
 func Of(object *unstructured.Unstructured, kept ...fields.Path) Outline {
 	key := kube.KeyOf(object)
 	reduced := key.Stub(object.GroupVersionKind().Version)
-	for _, path := range slices.Concat(kept, Dotted("metadata.ownerReferences", "metadata.finalizers", "metadata.deletionTimestamp"), Dotted(storage[key.GroupKind]...)) {
+	metadata := Dotted("metadata.ownerReferences", "metadata.finalizers", "metadata.deletionTimestamp")
+	for _, path := range slices.Concat(kept, metadata, Dotted(storage[key.GroupKind]...)) {
 		if value := fields.At(object, path); value != nil {
 			names := seq.Map(path, func(step fieldpath.PathElement) string { return *step.FieldName })
 			_ = unstructured.SetNestedField(reduced.Object, value, names...) // its parents are maps, as in the object
@@ -107,26 +110,34 @@ func hasFinished(object *unstructured.Unstructured) bool {
 		return slices.Contains([]string{"Succeeded", "Failed"}, fields.Or(status, "", "phase"))
 	case "Job":
 		return slices.ContainsFunc(fields.Or[[]any](status, nil, "conditions"), func(condition any) bool {
-			return slices.Contains([]string{"Complete", "Failed"}, fields.Or(condition, "", "type")) && fields.Or(condition, "", "status") == "True"
+			isFinal := slices.Contains([]string{"Complete", "Failed"}, fields.Or(condition, "", "type"))
+			return isFinal && fields.Or(condition, "", "status") == "True"
 		})
 	}
 	return false
 }
 
-// Owners are the objects without all of which the cluster collects this one.
+// Owners are the object's ownerReferences. The garbage collector deletes the object once all of them are gone.
 func (o Outline) Owners() []kube.Key {
 	return seq.Map(o.Object.GetOwnerReferences(), func(owner metav1.OwnerReference) kube.Key {
-		return kube.Key{GroupKind: schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), Namespace: o.Object.GetNamespace(), Name: owner.Name}
+		kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
+		return kube.Key{GroupKind: kind, Namespace: o.Object.GetNamespace(), Name: owner.Name}
 	})
 }
 
 // IsTransient is true of the kinds that only record what goes on, so that nothing is lost with one.
 func IsTransient(kind schema.GroupKind) bool {
-	return !kube.MayBeCustom(kind.Group) && slices.Contains([]string{"Event", "Lease", "Endpoints", "EndpointSlice", "ControllerRevision"}, kind.Kind)
+	transient := []string{"Event", "Lease", "Endpoints", "EndpointSlice", "ControllerRevision"}
+	return !kube.MayBeCustom(kind.Group) && slices.Contains(transient, kind.Kind)
 }
 
 // inEveryNamespace are what Kubernetes and the common platforms put there by themselves.
-var inEveryNamespace = []string{"ServiceAccount default", "ConfigMap kube-root-ca.crt", "ConfigMap istio-ca-root-cert", "ConfigMap openshift-service-ca.crt"}
+var inEveryNamespace = []string{
+	"ServiceAccount default",
+	"ConfigMap kube-root-ca.crt",
+	"ConfigMap istio-ca-root-cert",
+	"ConfigMap openshift-service-ca.crt",
+}
 
 // OwnRoles starts the names of the roles that let us read a namespace, and of their bindings.
 const OwnRoles = "ssa-preflight-"
@@ -136,6 +147,8 @@ func IsByproduct(object *unstructured.Unstructured) bool {
 	if object.GroupVersionKind().Group == rbacv1.GroupName {
 		return strings.HasPrefix(object.GetName(), OwnRoles) && object.GetNamespace() != ""
 	}
-	isRun := slices.Contains([]string{"Pod", "ReplicaSet", "Job"}, object.GetKind()) && metav1.GetControllerOfNoCopy(object) != nil
-	return isRun || slices.Contains(inEveryNamespace, object.GetKind()+" "+object.GetName()) || object.Object["type"] == "kubernetes.io/service-account-token"
+	isRun := slices.Contains([]string{"Pod", "ReplicaSet", "Job"}, object.GetKind())
+	isControlled := isRun && metav1.GetControllerOfNoCopy(object) != nil
+	isToken := object.Object["type"] == "kubernetes.io/service-account-token"
+	return isControlled || isToken || slices.Contains(inEveryNamespace, object.GetKind()+" "+object.GetName())
 }

@@ -34,18 +34,22 @@ type Tally struct {
 	MovedWithNoRecord int `json:"movedWithNoRecord,omitempty"`
 }
 
-// LastApplied is the manifest in an object's annotation. It is nil without one, and for one that was copied from another object.
+// LastApplied is the manifest in an object's last-applied annotation.
+// It is nil without one, and for an annotation that was copied from another object.
 func LastApplied(live *unstructured.Unstructured) *unstructured.Unstructured {
 	manifest := &unstructured.Unstructured{}
-	if json.Unmarshal([]byte(fields.Or(live.Object, "", "metadata", "annotations", kube.LastApplied)), &manifest.Object) != nil {
+	annotation := fields.Or(live.Object, "", "metadata", "annotations", kube.LastApplied)
+	if json.Unmarshal([]byte(annotation), &manifest.Object) != nil {
 		return nil
 	}
-	isElsewhere := live.GetNamespace() != "" && cmp.Or(manifest.GetNamespace(), live.GetNamespace()) != live.GetNamespace()
+	namespace := live.GetNamespace()
+	isElsewhere := namespace != "" && cmp.Or(manifest.GetNamespace(), namespace) != namespace
 	if manifest.GetKind() != live.GetKind() || manifest.GetName() != live.GetName() || isElsewhere {
 		return nil
 	}
-	// A kind may have left a group that is now gone, and is then still this object.
-	if group := kube.KeyOf(manifest).Group; group != kube.KeyOf(live).Group && (group == "" || kube.MayBeCustom(group)) {
+	// The annotation may name a built-in group that the kind has since left, as a Deployment has left extensions.
+	group := kube.KeyOf(manifest).Group
+	if group != kube.KeyOf(live).Group && (group == "" || kube.MayBeCustom(group)) {
 		return nil
 	}
 	return manifest

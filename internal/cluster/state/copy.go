@@ -34,7 +34,8 @@ func needs(catalog *kube.Catalog, refs []kube.Ref, scope Scope) (objects, collec
 			return append(seq.Map(used, func(name string) kube.Ref { return ref.Ref(name, "") }), ref.Collection())
 		})
 	}
-	collections = slices.Concat(collections, seq.Where(refs, isCollection), catalog.AutoscalersOf(slices.Concat(refs, collections)))
+	autoscalers := catalog.AutoscalersOf(slices.Concat(refs, collections))
+	collections = slices.Concat(collections, seq.Where(refs, isCollection), autoscalers)
 	return seq.Unique(objects, kube.Ref.Key), seq.Unique(collections, kube.Ref.Key)
 }
 
@@ -46,7 +47,8 @@ func definitionsOf(catalog *kube.Catalog, refs []kube.Ref) []kube.Ref {
 	})
 }
 
-// Copy adds the objects, with their Namespaces, CRDs and autoscalers, by get and list alone. What it cannot read is recorded in the coverage.
+// Copy adds the objects, with their Namespaces, CRDs and autoscalers, by get and list alone.
+// What it cannot read is recorded in the coverage.
 func (s *State) Copy(ctx context.Context, server *apiserver.Server, refs []kube.Ref, scope Scope) {
 	objects, collections := needs(s.Catalog, refs, scope)
 	s.read(ctx, server, objects, collections)
@@ -61,7 +63,8 @@ func (s *State) read(ctx context.Context, server *apiserver.Server, objects, col
 		s.lock.Lock()
 		defer s.lock.Unlock()
 		if s.coverage[ref.Key()].Kind == "" {
-			s.Covers, s.coverage[ref.Key()] = append(s.Covers, covered), covered
+			s.Covers = append(s.Covers, covered)
+			s.coverage[ref.Key()] = covered
 		}
 		for _, object := range objects {
 			s.add(object)
@@ -84,7 +87,8 @@ func (s *State) read(ctx context.Context, server *apiserver.Server, objects, col
 		})
 	}
 	listed := sets.New(seq.Map(collections, kube.Ref.Key)...)
-	mayBeListed, others := seq.Split(seq.Unique(objects, kube.Ref.Key), func(ref kube.Ref) bool { return listed.Has(ref.Collection().Key()) })
+	inListedCollection := func(ref kube.Ref) bool { return listed.Has(ref.Collection().Key()) }
+	mayBeListed, others := seq.Split(seq.Unique(objects, kube.Ref.Key), inListedCollection)
 	var reading sync.WaitGroup
 	defer reading.Wait()
 	reading.Go(func() { readObjects(others) })
@@ -129,6 +133,7 @@ func (s *State) Add(objects ...*unstructured.Unstructured) {
 // add needs the state locked.
 func (s *State) add(object *unstructured.Unstructured) {
 	if object != nil && s.index[kube.KeyOf(object)] == nil && !IsReleaseRecord(object) {
-		s.Objects, s.index[kube.KeyOf(object)] = append(s.Objects, object), object
+		s.Objects = append(s.Objects, object)
+		s.index[kube.KeyOf(object)] = object
 	}
 }

@@ -24,14 +24,19 @@ func decodeDump(path, text string) (*State, error) {
 	}
 	objects, err := render.Decode(path, text, false)
 	if err != nil {
-		return nil, fmt.Errorf("the state file is damaged, cut short, or several dumps with no `---` between them. %w", err)
+		return nil, fmt.Errorf("the state file is damaged, cut short, "+
+			"or several dumps with no `---` between them. %w", err)
 	}
-	if len(objects) > 0 && !slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return len(managedfields.EntriesOf(o)) > 0 }) {
-		return nil, fmt.Errorf("no object in %s has managedFields, so it says nothing about ownership; dump it again with `kubectl get --show-managed-fields`, or if you did, save it with `ssa-preflight snapshot`", path)
+	hasOwners := func(object *unstructured.Unstructured) bool { return len(managedfields.EntriesOf(object)) > 0 }
+	if len(objects) > 0 && !slices.ContainsFunc(objects, hasOwners) {
+		return nil, fmt.Errorf("no object in %s has managedFields, so it says nothing about ownership; "+
+			"dump it again with `kubectl get --show-managed-fields`, "+
+			"or if you did, save it with `ssa-preflight snapshot`", path)
 	}
 	for _, object := range objects {
 		if err := checkDumped(object); err != nil {
-			return nil, fmt.Errorf("%s gives %w, which no cluster writes; save the state again, and do not edit it", path, err)
+			return nil, fmt.Errorf("%s gives %w, which no cluster writes; "+
+				"save the state again, and do not edit it", path, err)
 		}
 	}
 	return &State{Objects: objects, Releases: releasesIn(objects)}, nil

@@ -12,7 +12,9 @@ import (
 )
 
 func isDamaged(answer outline.Answer) bool {
-	return slices.ContainsFunc(answer.Outlines, func(each outline.Outline) bool { return each.Object == nil || slices.Contains(each.Members, nil) })
+	return slices.ContainsFunc(answer.Outlines, func(each outline.Outline) bool {
+		return each.Object == nil || slices.Contains(each.Members, nil)
+	})
 }
 
 // Outlined is the answer that a snapshot has saved for the key, if it has one.
@@ -47,9 +49,11 @@ func (r *redaction) keepOutlines(kept *State, answers []outline.Answer) {
 			}
 			stored := r.redactOutline(each)
 			stored.Needs = seq.Where(each.Needs, asked.Has)
-			shown, isWhole = append(shown, stored), isWhole && len(stored.Members) == len(each.Members)
+			shown = append(shown, stored)
+			isWhole = isWhole && len(stored.Members) == len(each.Members)
 		}
-		if answer.Outlines = shown; !isWhole {
+		answer.Outlines = shown
+		if !isWhole {
 			answer = answer.Failed(message.KeptOutOfSnapshot.Problem())
 		}
 		kept.Outlines = append(kept.Outlines, answer)

@@ -42,7 +42,8 @@ func (r Release) key() kube.Key {
 // home is the namespace of the manifests that name none.
 func (r Release) home() string { return cmp.Or(r.TargetNamespace, r.Namespace) }
 
-// ReleaseHeldBy names the release of which the object is a record, going by its metadata alone. It is empty for any other object.
+// ReleaseHeldBy names the release of which the object is a record, going by its metadata alone.
+// It is empty for any other object.
 func ReleaseHeldBy(object *unstructured.Unstructured) string {
 	kind, labels := kube.KeyOf(object).GroupKind, object.GetLabels()
 	if (kind != kube.Secret && kind != kube.ConfigMap) || labels["owner"] != "helm" || labels["version"] == "" {
@@ -51,11 +52,14 @@ func ReleaseHeldBy(object *unstructured.Unstructured) string {
 	return labels["name"]
 }
 
-// IsReleaseRecord is true of what Helm stores a revision in: a Secret, or under another driver a ConfigMap. Both hold its values.
+// IsReleaseRecord is true of what Helm stores a revision in: a Secret, or under another driver a ConfigMap.
+// Both hold the release's values.
 func IsReleaseRecord(object *unstructured.Unstructured) bool {
 	labels := object.GetLabels()
-	byHelm := labels["owner"] == "helm" || labels["OWNER"] == "TILLER" || strings.HasPrefix(object.GetName(), "sh.helm.release.v1.")
-	return object.Object["type"] == "helm.sh/release.v1" || (byHelm && fields.Has(object.Object, fields.Named("data", "release")))
+	hasHelmLabel := labels["owner"] == "helm" || labels["OWNER"] == "TILLER"
+	byHelm := hasHelmLabel || strings.HasPrefix(object.GetName(), "sh.helm.release.v1.")
+	hasHelmType := object.Object["type"] == "helm.sh/release.v1"
+	return hasHelmType || (byHelm && fields.Has(object.Object, fields.Named("data", "release")))
 }
 
 // ReadRelease returns nil if the record may not be read, or cannot be understood.
@@ -76,10 +80,14 @@ func ReadRelease(ctx context.Context, server *apiserver.Server, namespace, name 
 
 // Release returns nil if the state does not know the release.
 func (s *State) Release(namespace, name string) *model.ReleaseRecord {
-	if index := slices.IndexFunc(s.Releases, func(r Release) bool { return r.Namespace == namespace && r.Name == name }); index >= 0 {
+	if index := indexOfRelease(s.Releases, namespace, name); index >= 0 {
 		return &s.Releases[index].ReleaseRecord
 	}
 	return nil
+}
+
+func indexOfRelease(releases []Release, namespace, name string) int {
+	return slices.IndexFunc(releases, func(r Release) bool { return r.Namespace == namespace && r.Name == name })
 }
 
 // releasesIn reads Helm's records. As in Helm, the last revision gives the apply method,
@@ -95,7 +103,7 @@ func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
 	hasDeployed := map[int]bool{}
 	for _, holder := range holders {
 		name, status := holder.GetLabels()["name"], holder.GetLabels()["status"]
-		index := slices.IndexFunc(releases, func(r Release) bool { return r.Namespace == holder.GetNamespace() && r.Name == name })
+		index := indexOfRelease(releases, holder.GetNamespace(), name)
 		if index >= 0 && (hasDeployed[index] || status != "deployed") {
 			continue
 		}
@@ -104,15 +112,21 @@ func releasesIn(objects []*unstructured.Unstructured) (releases []Release) {
 		case !understood:
 		case index >= 0:
 			last := &releases[index]
-			last.LastFailed, last.MoveFailed = last.Unfinished == "", record.ClientSide && !last.ClientSide
-			last.Hooks, last.PlainNames = record.Hooks, record.PlainNames
+			last.LastFailed = last.Unfinished == ""
+			last.MoveFailed = record.ClientSide && !last.ClientSide
+			last.Hooks = record.Hooks
+			last.PlainNames = record.PlainNames
 			last.ReadsSecret = last.ReadsSecret || record.ReadsSecret
 			if last.Words == nil {
 				last.Words = record.Words
 			} else {
 				maps.Copy(last.Words, record.Words)
 			}
-			last.Manifests, last.Values, last.Defaults, last.HasValues, hasDeployed[index] = record.Manifests, record.Values, record.Defaults, record.HasValues, true
+			last.Manifests = record.Manifests
+			last.Values = record.Values
+			last.Defaults = record.Defaults
+			last.HasValues = record.HasValues
+			hasDeployed[index] = true
 		default:
 			record.Revision, record.Latest = revision(holder), new(record)
 			if status == "uninstalled" {
@@ -146,7 +160,10 @@ func decodeRelease(holder *unstructured.Unstructured) (record model.ReleaseRecor
 	if err != nil || json.NewDecoder(io.LimitReader(unzipped, yamledit.MaxFileSize)).Decode(&stored) != nil {
 		return record, false
 	}
-	record.ClientSide, record.Values, record.Defaults, record.HasValues = stored.ApplyMethod != "ssa", stored.Config, stored.Chart.Values, len(stored.Config) > 0
+	record.ClientSide = stored.ApplyMethod != "ssa"
+	record.Values = stored.Config
+	record.Defaults = stored.Chart.Values
+	record.HasValues = len(stored.Config) > 0
 	record.ReadsSecret = stored.Chart.looksUpSecret()
 	if record.ReadsSecret || len(redact.Credentials(stored.Config)) > 0 {
 		record.Words = stored.Chart.words(stored.Config, holder.GetLabels()["name"], stored.Namespace)
@@ -155,7 +172,8 @@ func decodeRelease(holder *unstructured.Unstructured) (record model.ReleaseRecor
 		record.TargetNamespace = stored.Namespace
 	}
 	for _, hook := range stored.Hooks {
-		decoded, _ := render.Decode("hook", hook.Manifest, true) // without it, it is only not listed once it is removed
+		// A hook that cannot be decoded is skipped. The only loss is that its removal goes unreported.
+		decoded, _ := render.Decode("hook", hook.Manifest, true)
 		record.Hooks = append(record.Hooks, decoded...)
 	}
 	record.Manifests, err = render.Decode("release", stored.Manifest, true)

@@ -25,7 +25,8 @@ type Rules struct {
 	// NodePorts are those that any Service holds.
 	NodePorts []int64      `json:"nodePorts,omitempty"`
 	Schemas   kube.Schemas `json:"schemas,omitempty"`
-	// Lists has each collection that was listed for these, or for a policy's parameters. Unlike Covers, none shows that an object is absent.
+	// Lists has each collection that was listed for these, or for a policy's parameters.
+	// Unlike Covers, none shows that an object is absent.
 	Lists []Listing `json:"lists"`
 }
 
@@ -35,9 +36,14 @@ type Listing struct {
 	Selector string `json:"selector,omitempty"`
 }
 
-// Asked says which of the dearer rules a copy takes.
+func (l Listing) is(collection kube.Key, selector string) bool {
+	return l.key() == collection && l.Selector == selector
+}
+
+// Asked says which of the rules that are costly to read a copy takes.
 type Asked struct {
-	// NodePorts takes a list of every Service. Schemas are otherwise taken only from a cluster that is older than the sandbox.
+	// NodePorts takes a list of every Service.
+	// Without Schemas, they are taken only from a cluster that is older than the sandbox.
 	NodePorts, Schemas bool
 }
 
@@ -52,7 +58,8 @@ func (s *State) NeedsSchemas() bool {
 
 // Listed says why a collection, or its selected part, was not read for the Rules. It is nil if it was.
 func (s *State) Listed(collection kube.Key, selector string) *message.Problem {
-	listing := seq.First(cmp.Or(s.Rules, &Rules{}).Lists, func(each Listing) bool { return each.key() == collection && each.Selector == selector })
+	lists := cmp.Or(s.Rules, &Rules{}).Lists
+	listing := seq.First(lists, func(each Listing) bool { return each.is(collection, selector) })
 	if listing.Kind == "" {
 		return s.Gap(collection)
 	} else if listing.Cause != "" {
@@ -61,8 +68,11 @@ func (s *State) Listed(collection kube.Key, selector string) *message.Problem {
 	return nil
 }
 
-// CopyWithRules is Copy, with the cluster's rules for the governed objects. Those may be of kinds that the cluster does not have yet.
-func (s *State) CopyWithRules(ctx context.Context, server *apiserver.Server, refs, governed []kube.Ref, scope Scope, asked Asked) {
+// CopyWithRules is Copy, with the cluster's rules for the governed objects.
+// Those may be of kinds that the cluster does not have yet.
+func (s *State) CopyWithRules(
+	ctx context.Context, server *apiserver.Server, refs, governed []kube.Ref, scope Scope, asked Asked,
+) {
 	s.Rules = cmp.Or(s.Rules, &Rules{Schemas: kube.Schemas{}, Lists: []Listing{}})
 	var reading sync.WaitGroup
 	reading.Go(func() { s.Copy(ctx, server, refs, scope) })
@@ -106,7 +116,9 @@ func (s *State) copyPolicies(ctx context.Context, server *apiserver.Server, gove
 	s.read(ctx, server, nil, admission.Collections(s.Catalog, governed))
 	params := s.params(governed)
 	named, selected := seq.Split(params, func(param admission.Param) bool { return param.Name != "" })
-	seq.Parallel(selected, server.Concurrency, func(_ int, param admission.Param) { s.list(ctx, server, param.Ref, param.Selector, s.add) })
+	seq.Parallel(selected, server.Concurrency, func(_ int, param admission.Param) {
+		s.list(ctx, server, param.Ref, param.Selector, s.add)
+	})
 	addresses := func(params []admission.Param) []kube.Ref {
 		return seq.Map(params, func(param admission.Param) kube.Ref { return param.Ref })
 	}
@@ -117,20 +129,26 @@ func (s *State) copyPolicies(ctx context.Context, server *apiserver.Server, gove
 func (s *State) params(governed []kube.Ref) []admission.Param {
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	params := seq.Flat(admission.Bind(s.Objects), func(bound admission.Bound) []admission.Param { return bound.Params(s.Catalog, governed) })
-	return seq.Unique(seq.Where(params, admission.Param.IsCopied), func(param admission.Param) admission.Param { return param })
+	params := seq.Flat(admission.Bind(s.Objects), func(bound admission.Bound) []admission.Param {
+		return bound.Params(s.Catalog, governed)
+	})
+	copied := seq.Where(params, admission.Param.IsCopied)
+	return seq.Unique(copied, func(param admission.Param) admission.Param { return param })
 }
 
 // list visits, with the state locked, the objects of a collection that it has not listed yet.
-func (s *State) list(ctx context.Context, server *apiserver.Server, collection kube.Ref, selector string, visit func(*unstructured.Unstructured)) {
+func (s *State) list(
+	ctx context.Context, server *apiserver.Server, collection kube.Ref, selector string,
+	visit func(*unstructured.Unstructured),
+) {
 	s.lock.Lock()
 	s.asked = append(s.asked, collection)
-	tried := slices.ContainsFunc(s.Rules.Lists, func(each Listing) bool { return each.key() == collection.Key() && each.Selector == selector })
+	tried := slices.ContainsFunc(s.Rules.Lists, func(each Listing) bool { return each.is(collection.Key(), selector) })
 	s.lock.Unlock()
 	if tried {
 		return
 	}
-	objects, err := server.Client.List(ctx, collection, selector) // which keeps none of them
+	objects, err := server.Client.List(ctx, collection, selector) // unlike server.List, it caches nothing
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	s.Rules.Lists = append(s.Rules.Lists, Listing{coverageOf(ctx, collection, err), selector})
@@ -141,10 +159,12 @@ func (s *State) list(ctx context.Context, server *apiserver.Server, collection k
 
 // copySchemas leaves out those that cannot be had. A cluster before 1.27 may publish none.
 func (s *State) copySchemas(ctx context.Context, server *apiserver.Server, refs []kube.Ref) {
-	resources := seq.Pick(seq.Unique(refs, func(ref kube.Ref) kube.Resource { return ref.Resource }), func(ref kube.Ref) (kube.Resource, bool) {
+	onePerResource := seq.Unique(refs, func(ref kube.Ref) kube.Resource { return ref.Resource })
+	resources := seq.Pick(onePerResource, func(ref kube.Ref) (kube.Resource, bool) {
 		return ref.Resource, !kube.MayBeCustom(ref.Group) && !s.Rules.Schemas.Has(ref.Resource)
 	})
-	seq.Parallel(seq.Group(resources, kube.Resource.APIVersion), server.Concurrency, func(_ int, ofOneVersion []kube.Resource) {
+	byVersion := seq.Group(resources, kube.Resource.APIVersion)
+	seq.Parallel(byVersion, server.Concurrency, func(_ int, ofOneVersion []kube.Resource) {
 		schemas, _ := server.ReadSchemas(ctx, ofOneVersion)
 		s.lock.Lock()
 		defer s.lock.Unlock()
@@ -152,8 +172,9 @@ func (s *State) copySchemas(ctx context.Context, server *apiserver.Server, refs 
 	})
 }
 
-// Fault is the message of the first read that broke down, as against one that was not allowed. It is empty if none did.
+// Fault is the problem of the first read that broke down, as against one that was not allowed. It is nil if none did.
 func (s *State) Fault() *message.Problem {
 	lists := seq.Map(cmp.Or(s.Rules, &Rules{}).Lists, func(listing Listing) Coverage { return listing.Coverage })
-	return seq.First(slices.Concat(s.Covers, lists), func(covered Coverage) bool { return covered.Cause.IsFault() }).Problem()
+	isFault := func(covered Coverage) bool { return covered.Cause.IsFault() }
+	return seq.First(slices.Concat(s.Covers, lists), isFault).Problem()
 }

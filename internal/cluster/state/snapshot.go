@@ -55,9 +55,12 @@ func decodeSnapshot(path, text string) (*State, error) {
 	}
 	switch {
 	case file.Version > snapshotVersion:
-		return nil, fmt.Errorf("the snapshot %s has format version %d, and this release reads up to %d; upgrade ssa-preflight", path, file.Version, snapshotVersion)
-	case err != nil, file.Version < 1, file.Time.IsZero(), file.Objects == nil, slices.Contains(file.Objects, nil), slices.ContainsFunc(file.Outlines, isDamaged):
-		return nil, fmt.Errorf("the snapshot %s is cut short or damaged; take it again with `ssa-preflight snapshot`", path)
+		return nil, fmt.Errorf("the snapshot %s has format version %d, and this release reads up to %d; "+
+			"upgrade ssa-preflight", path, file.Version, snapshotVersion)
+	case err != nil, file.Version < 1, file.Time.IsZero(),
+		file.Objects == nil, slices.Contains(file.Objects, nil), slices.ContainsFunc(file.Outlines, isDamaged):
+		return nil, fmt.Errorf("the snapshot %s is cut short or damaged; "+
+			"take it again with `ssa-preflight snapshot`", path)
 	}
 	for index, release := range file.Releases {
 		if release.Audited != nil {
@@ -65,9 +68,10 @@ func decodeSnapshot(path, text string) (*State, error) {
 		}
 	}
 	return &State{
-		Census: file.Census, Time: file.Time, Context: file.Context, Catalog: &file.Catalog, Covers: file.Covers, Releases: file.Releases,
-		Objects: file.Objects, StandIns: file.StandIns, Outlines: file.Outlines, Witnesses: file.Witnesses,
-		Rules: file.Rules, SecretsRedacted: true,
+		Time: file.Time, Context: file.Context, Catalog: &file.Catalog,
+		Covers: file.Covers, Releases: file.Releases, Objects: file.Objects, StandIns: file.StandIns,
+		Outlines: file.Outlines, Witnesses: file.Witnesses, Rules: file.Rules, Census: file.Census,
+		SecretsRedacted: true,
 	}, nil
 }
 
@@ -84,7 +88,8 @@ func (s *State) Snapshot(say func(message.Reason) string) ([]byte, error) {
 		covered.Stored = covered.Worded(say)
 		return covered
 	}
-	file.Covers, file.Outlines = append([]Coverage{}, seq.Map(s.Covers, worded)...), slices.Clone(s.Outlines)
+	file.Covers = append([]Coverage{}, seq.Map(s.Covers, worded)...)
+	file.Outlines = slices.Clone(s.Outlines)
 	for index, answer := range file.Outlines {
 		file.Outlines[index].Stored = answer.Worded(say)
 	}

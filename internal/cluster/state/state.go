@@ -109,15 +109,18 @@ func Read(path string, maxAge time.Duration) (*State, error) {
 	case err != nil:
 		return nil, err
 	case maxAge != 0 && saved.Time.IsZero():
-		return nil, fmt.Errorf("%s is a kubectl dump, which records no time, so --max-state-age cannot hold; use `ssa-preflight snapshot`", path)
+		return nil, fmt.Errorf("%s is a kubectl dump, which records no time, so --max-state-age cannot hold; "+
+			"use `ssa-preflight snapshot`", path)
 	case maxAge != 0 && time.Since(saved.Time) > maxAge:
-		return nil, fmt.Errorf("the snapshot %s is %s old, more than --max-state-age allows; take a new one", path, duration.HumanDuration(time.Since(saved.Time)))
+		age := duration.HumanDuration(time.Since(saved.Time))
+		return nil, fmt.Errorf("the snapshot %s is %s old, more than --max-state-age allows; take a new one", path, age)
 	default:
 		return saved.indexed(), nil
 	}
 }
 
-// Find returns the copy of an object, or nil. It tries the cluster scope too, since a manifest's kind may not be known yet.
+// Find returns the copy of an object, or nil.
+// It tries the cluster scope too, since a manifest's kind may not be known yet.
 func (s *State) Find(key kube.Key) *unstructured.Unstructured {
 	return cmp.Or(s.index[key], s.index[kube.Key{GroupKind: key.GroupKind, Name: key.Name}])
 }
@@ -150,7 +153,8 @@ func (s *State) Gap(key kube.Key) *message.Problem {
 func (s *State) Needed(keys []kube.Key) (needed []*unstructured.Unstructured) {
 	kinds := map[schema.GroupKind]bool{}
 	for _, key := range keys {
-		needed, kinds[key.GroupKind] = append(needed, s.Find(key), s.Find(kube.NamespaceKey(key.Namespace))), true
+		needed = append(needed, s.Find(key), s.Find(kube.NamespaceKey(key.Namespace)))
+		kinds[key.GroupKind] = true
 	}
 	for key, object := range s.index {
 		if key.GroupKind == kube.CRD && kube.DefinesAny(object, kinds) {

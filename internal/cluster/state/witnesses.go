@@ -30,7 +30,8 @@ func (s *State) CopyWitnesses(ctx context.Context, server *apiserver.Server) {
 			return witness.InCluster(s.Catalog, list, object, entry.Owner)
 		})
 	})
-	s.Witnesses, s.writers = slices.Concat(found...), map[kube.Key]*unstructured.Unstructured{}
+	s.Witnesses = slices.Concat(found...)
+	s.writers = map[kube.Key]*unstructured.Unstructured{}
 	slices.SortStableFunc(s.Witnesses, func(a, b witness.Witness) int { return kube.CompareKeys(a.Of, b.Of) })
 	named := sets.New(seq.Map(s.Witnesses, func(each witness.Witness) kube.Key { return each.By })...)
 	for _, objects := range listed.Range {
@@ -43,11 +44,18 @@ func (s *State) CopyWitnesses(ctx context.Context, server *apiserver.Server) {
 }
 
 // WitnessesOf gives those that were recorded, and those among the state's own objects.
-func (s *State) WitnessesOf(catalog *kube.Catalog, live *unstructured.Unstructured, owner managedfields.Owner) []witness.Witness {
-	recorded := seq.Where(s.Witnesses, func(each witness.Witness) bool { return each.Of == kube.KeyOf(live) && each.Manager == owner.Manager })
-	return append(recorded, witness.InCluster(catalog, func(collection kube.Ref) []*unstructured.Unstructured {
-		return seq.Where(s.Objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == collection.Kind })
-	}, live, owner)...)
+func (s *State) WitnessesOf(
+	catalog *kube.Catalog, live *unstructured.Unstructured, owner managedfields.Owner,
+) []witness.Witness {
+	recorded := seq.Where(s.Witnesses, func(each witness.Witness) bool {
+		return each.Of == kube.KeyOf(live) && each.Manager == owner.Manager
+	})
+	list := func(collection kube.Ref) []*unstructured.Unstructured {
+		return seq.Where(s.Objects, func(object *unstructured.Unstructured) bool {
+			return object.GetKind() == collection.Kind
+		})
+	}
+	return append(recorded, witness.InCluster(catalog, list, live, owner)...)
 }
 
 // Taken is the state's Time. A dump has none, and is no older than its latest write.
@@ -56,8 +64,10 @@ func (s *State) Taken() time.Time {
 		return s.Time
 	}
 	latest := ""
-	for _, entry := range seq.Flat(s.Objects, func(object *unstructured.Unstructured) []*managedfields.Entry { return managedfields.EntriesOf(object) }) {
-		latest = max(latest, entry.Time)
+	for _, object := range s.Objects {
+		for _, entry := range managedfields.EntriesOf(object) {
+			latest = max(latest, entry.Time)
+		}
 	}
 	taken, _ := time.Parse(time.RFC3339, latest) // without any, no clue rests on a time
 	return taken

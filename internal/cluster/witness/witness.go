@@ -50,7 +50,9 @@ var (
 const maxKinds = 8
 
 // InCluster looks among the kinds that the owner's name suggests, in the object's namespace.
-func InCluster(catalog *kube.Catalog, list Lister, live *unstructured.Unstructured, owner managedfields.Owner) []Witness {
+func InCluster(
+	catalog *kube.Catalog, list Lister, live *unstructured.Unstructured, owner managedfields.Owner,
+) []Witness {
 	manager := managedfields.Identify(owner)
 	mayBeOperator := manager.Class == managedfields.Unknown && owner.Operation == managedfields.Update
 	if manager.Verb == "" && !mayBeOperator {
@@ -68,11 +70,15 @@ func InCluster(catalog *kube.Catalog, list Lister, live *unstructured.Unstructur
 	return Among(seq.Where(listed, runsAgain), live, owner)
 }
 
+// isOperators reports whether the kind may belong to the operator behind the field manager.
 func isOperators(kind schema.GroupKind, owner managedfields.Owner) bool {
-	return kube.MayBeCustom(kind.Group) && (scaler.MatchString(kind.Kind) || managedfields.IsNamedIn(owner.Manager, kind.Kind+" "+kind.Group))
+	if !kube.MayBeCustom(kind.Group) {
+		return false
+	}
+	return scaler.MatchString(kind.Kind) || managedfields.IsNamedIn(owner.Manager, kind.Kind+" "+kind.Group)
 }
 
-// runsAgain is false of a Job that is no deployer's hook.
+// runsAgain reports whether the object may write again. A Job runs only once, unless it is a deployer's hook.
 func runsAgain(object *unstructured.Unstructured) bool {
 	isHook := false
 	for key := range object.GetAnnotations() {
@@ -82,7 +88,9 @@ func runsAgain(object *unstructured.Unstructured) bool {
 }
 
 // Among picks the witnesses from the candidates. One with no namespace is taken to be in the object's.
-func Among(candidates []*unstructured.Unstructured, live *unstructured.Unstructured, owner managedfields.Owner) []Witness {
+func Among(
+	candidates []*unstructured.Unstructured, live *unstructured.Unstructured, owner managedfields.Owner,
+) []Witness {
 	of, verb := kube.KeyOf(live), managedfields.Identify(owner).Verb
 	return seq.Pick(candidates, func(candidate *unstructured.Unstructured) (Witness, bool) {
 		found := Witness{Of: of, Manager: owner.Manager, By: kube.KeyOf(candidate)}
@@ -93,7 +101,8 @@ func Among(candidates []*unstructured.Unstructured, live *unstructured.Unstructu
 		case verb != "" && (kind == cronJob || kind == job):
 			return found, scripts(commandsIn(candidate.Object["spec"]), verb, live, isBeside)
 		}
-		return found, verb == "" && isBeside && isOperators(found.By.GroupKind, owner) && refersTo(candidate.Object["spec"], "", of)
+		mayBeOperator := verb == "" && isBeside && isOperators(found.By.GroupKind, owner)
+		return found, mayBeOperator && refersTo(candidate.Object["spec"], "", of)
 	})
 }
 
@@ -122,10 +131,13 @@ func scripts(commands, verb string, live *unstructured.Unstructured, isBeside bo
 	for key, value := range live.GetLabels() {
 		isMeant = isMeant || strings.Contains(commands, key+"="+value)
 	}
-	return slices.Contains(words, "kubectl") && slices.Contains(words, verb) && isMeant && (isBeside || slices.Contains(words, live.GetNamespace()))
+	runsVerb := slices.Contains(words, "kubectl") && slices.Contains(words, verb)
+	reachesNamespace := isBeside || slices.Contains(words, live.GetNamespace())
+	return runsVerb && isMeant && reachesNamespace
 }
 
-// refersTo looks for a reference with the object's kind and name, or for its name under a key that has its kind, such as stableService.
+// refersTo looks for a reference with the object's kind and name, or for its name under a key that has its kind,
+// such as stableService.
 func refersTo(node any, key string, of kube.Key) bool {
 	isOfKind := strings.Contains(strings.ToLower(key), strings.ToLower(of.Kind))
 	switch node := node.(type) {
