@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -296,4 +297,22 @@ func TestMutatingPolicies(t *testing.T) {
 			"ConfigMap unseen created", "Part small created")
 		lacks(t, ran.stdout, `"inexact": true`, "leftOut")
 	}
+}
+
+func TestAPolicyCannotQuoteItsSecret(t *testing.T) {
+	t.Parallel()
+	noGolden(t, "it is about what its reports lack")
+	w := worldOn(t, ownServer(t))
+	const quoting = `paramKind: {apiVersion: v1, kind: Secret}, validations: [
+  {expression: 'object.spec.replicas != 2', messageExpression: "'want ' + params.data.token"},
+  {expression: 'object.spec.replicas != 3', message: three is unlucky}]`
+	const parameter = ", paramRef: {name: limits, namespace: $NS, parameterNotFoundAction: Deny}"
+	encoded := base64.StdEncoding.EncodeToString([]byte("zqx7-token"))
+	w.apply("platform", secret("limits", "stringData: {token: zqx7-token}"), policy("quotes", quoting, denies+parameter))
+	w.awaitRefusal(deployment("probe", "web:1", 2), encoded)
+
+	file := w.write("k8s.yaml", deployment("quoted", "web:1", 2), deployment("plain", "web:1", 3))
+	ran := w.check(file, "--field-manager=deployer").exits(1).says("its parameter is a Secret", "three is unlucky")
+	ran.finds("Deployment quoted rejected admission", "Deployment plain rejected admission")
+	lacks(t, ran.stdout+ran.stderr, encoded, "zqx7")
 }

@@ -79,7 +79,7 @@ func TestBaseBorrowsOnlyDependenciesThatAreTheSame(t *testing.T) {
 				each.change(w, h)
 			}
 			w.exec("", "helm", "package", "db", "--destination", "chart/charts").exits(0)
-			w.action(h, "pull_request", "paths=chart").exits(each.want)
+			w.action(h, "pull_request", "paths=chart", "offline=true").exits(each.want)
 		})
 	}
 }

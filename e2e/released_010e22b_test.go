@@ -15,7 +15,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
-	jobs "github.com/ssa-preflight/ssa-preflight/internal/job"
+	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/preflight"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
@@ -99,7 +99,7 @@ func Test010e22bSnapshotsAndConfigOpenWhole(t *testing.T) {
 		w.wantWhole(name, content)
 	}
 
-	file, err := config.Load(w.dir, config.DefaultPath, true, jobs.ConfigNames)
+	file, err := config.Load(w.dir, config.DefaultPath, true, job.ConfigNames)
 	w.ok(err)
 	text, err := yamlv3.Marshal(file)
 	w.ok(err)

@@ -16,7 +16,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
-	jobs "github.com/ssa-preflight/ssa-preflight/internal/job"
+	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report"
 	"github.com/ssa-preflight/ssa-preflight/report/wording"
@@ -88,7 +88,7 @@ func TestReleasedFilesOpenWhole(t *testing.T) {
 		w.wantWhole(name, rewritten.Bytes())
 	}
 
-	file, err := config.Load(w.dir, config.DefaultPath, true, jobs.ConfigNames)
+	file, err := config.Load(w.dir, config.DefaultPath, true, job.ConfigNames)
 	w.ok(err)
 	text, err := yamlv3.Marshal(file)
 	w.ok(err)
