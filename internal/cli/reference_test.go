@@ -163,3 +163,20 @@ func TestManualListsEveryCode(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryHazardCanBeNamedInAGate(t *testing.T) {
+	listed := slices.Concat(api.HarmCodes, api.AdviceCodes)
+	declaration := regexp.MustCompile(`HazardCode = "([\w-]+)"`)
+	declared := declaration.FindAllStringSubmatch(read(t, "preflight/api/finding.go"), -1)
+	for _, match := range declared {
+		if !slices.Contains(listed, api.HazardCode(match[1])) {
+			t.Errorf("%s is in neither api.HarmCodes nor api.AdviceCodes", match[1])
+		}
+		if !strings.Contains(read(t, "docs/config.schema.json"), `"`+match[1]+`"`) {
+			t.Errorf("the values of failOn in docs/config.schema.json lack %s", match[1])
+		}
+	}
+	if len(declared) != len(listed) {
+		t.Errorf("%d hazards are declared, and %d are listed", len(declared), len(listed))
+	}
+}
