@@ -44,7 +44,8 @@ func parsed(source string) func() *template.Template {
 
 var catalog = merged(
 	argocdTexts, auditTexts, cluesTexts, deletionsTexts, fightsTexts, followingTexts, helmTexts, obstaclesTexts,
-	configTexts, reasonsTexts, remediesTexts, texts{message.Several: say("{{.Detail}}"), message.Verbatim: say("{{.Detail}}")},
+	configTexts, reasonsTexts, remediesTexts,
+	texts{message.Several: say("{{.Detail}}"), message.Verbatim: say("{{.Detail}}")},
 )
 
 func merged(tables ...texts) texts {
