@@ -25,7 +25,7 @@ func TestEveryFailureHasAWayToMerge(t *testing.T) {
 		manifest string
 		code     int
 	}{
-		"an immutable field":       {func(w *world) { w.apply("kubectl", job("old", "")) }, job("new", ""), 1},
+		"an immutable field":       {func(w *world) { w.apply("kubectl", batchJob("old", "")) }, batchJob("new", ""), 1},
 		"a conflict":               {func(w *world) { w.create("kubectl-edit", configMap("a", "a: live")) }, configMap("a", "a: git"), 1},
 		"replicas that fall":       {func(w *world) { w.apply("kubectl", deployment("web", "web:1", 8)) }, deployment("web", "web:1", 0) + "---\n" + hpa("web", 2), 1},
 		"a count that is left out": {func(w *world) { w.apply("kubectl", deployment("web", "web:1", 8)) }, deployment("web", "web:1", 0), 1},

@@ -57,7 +57,7 @@ func TestArgoCDParity(t *testing.T) {
 		startArgoCD(home)
 	}
 	const serverSide, force = "ServerSideApply=true", "argocd.argoproj.io/sync-options: Force=true"
-	old, unknown := job("old", ""), deployment("web", "web:1", 2)+"          colour: red\n"
+	old, unknown := batchJob("old", ""), deployment("web", "web:1", 2)+"          colour: red\n"
 	large := configMap("large", "a: "+strings.Repeat("x", 300_000))
 	view, edit := binding("view", "name: web, namespace: a"), binding("edit", "name: web, namespace: a")
 	const ignored = "ignoreDifferences: [{kind: Secret, jsonPointers: [/data/key]}, {kind: Secret, name: both, jsonPointers: [/stringData/key]}]"
@@ -74,14 +74,14 @@ func TestArgoCDParity(t *testing.T) {
 	for _, each := range []scenario{
 		rotated("data", "", "which still overwrites it", "Z2l0"),
 		rotated("both", "Secret both unchanged\n- .data.key kubectl-edit handled cede proven", "", "bmV3"),
-		{name: "an immutable field", deployed: old, change: job("new", ""), fails: "immutable"},
-		{name: "Force in the Application does nothing", settings: "Force=true, Replace=true", deployed: old, change: job("new", ""), fails: "immutable"},
-		{name: "Force recreates after a refusal", deployed: old, change: job("new", force), finds: "Job migrate created\n! recreated"},
-		{name: "Force only patches otherwise", deployed: old, change: job("old", force), finds: "Job migrate configured"},
-		{name: "Force counts on the live object", deployed: job("old", force), change: job("new", ""), finds: "Job migrate created\n! recreated"},
-		{name: "Force has one spelling", deployed: old, change: job("new", strings.ToLower(force)), fails: "immutable"},
-		{name: "Force with Replace always recreates", settings: "Replace=true", deployed: job("old", force), change: job("old", force+", a: b"), finds: "Job migrate created\n! recreated"},
-		{name: "Force fails server-side", settings: serverSide, change: job("old", force), fails: "--force cannot be used with --server-side"},
+		{name: "an immutable field", deployed: old, change: batchJob("new", ""), fails: "immutable"},
+		{name: "Force in the Application does nothing", settings: "Force=true, Replace=true", deployed: old, change: batchJob("new", ""), fails: "immutable"},
+		{name: "Force recreates after a refusal", deployed: old, change: batchJob("new", force), finds: "Job migrate created\n! recreated"},
+		{name: "Force only patches otherwise", deployed: old, change: batchJob("old", force), finds: "Job migrate configured"},
+		{name: "Force counts on the live object", deployed: batchJob("old", force), change: batchJob("new", ""), finds: "Job migrate created\n! recreated"},
+		{name: "Force has one spelling", deployed: old, change: batchJob("new", strings.ToLower(force)), fails: "immutable"},
+		{name: "Force with Replace always recreates", settings: "Replace=true", deployed: batchJob("old", force), change: batchJob("old", force+", a: b"), finds: "Job migrate created\n! recreated"},
+		{name: "Force fails server-side", settings: serverSide, change: batchJob("old", force), fails: "--force cannot be used with --server-side"},
 		{name: "client-side drops an unknown field", change: unknown, says: "unknown field"},
 		{name: "server-side refuses it", settings: serverSide, change: unknown, fails: "not declared in schema"},
 		{name: "client-side recreates a binding", deployed: view, change: edit, finds: "RoleBinding readers created\n! recreated", after: map[string]string{".roleRef.name": "edit"}},

@@ -243,8 +243,8 @@ func testPlugins(w *world) {
 }
 
 func testIgnoredFields(w *world) {
-	w.clientSide("argocd-controller", job("old", ""))
-	w.write("web/job.yaml", job("new", ""))
+	w.clientSide("argocd-controller", batchJob("old", ""))
+	w.write("web/job.yaml", batchJob("new", ""))
 	const image = `- .spec.template.spec.containers[name="a"].image argocd-controller handled `
 	const rule = "ignoreDifferences: [{group: batch, kind: Job, jqPathExpressions: ['.spec.template.spec.containers[].image']}]\n"
 	w.write("apps/web.yaml", application("web", rule))

@@ -88,7 +88,7 @@ func testSyncDetails(w *world) {
 		w.write("web/a.yaml", manifest)
 		return w.check()
 	}
-	hook := strings.Replace(job("a", "argocd.argoproj.io/hook: PreSync"), "name: migrate", "generateName: migrate-", 1)
+	hook := strings.Replace(batchJob("a", "argocd.argoproj.io/hook: PreSync"), "name: migrate", "generateName: migrate-", 1)
 	sync("", hook).exits(0).syncs("web", "Job migrate-fffffff-presync-0000000000 created")
 	sync("", strings.Replace(hook, "restartPolicy: Never, ", "", 1)).exits(1).says("restartPolicy")
 

@@ -280,7 +280,7 @@ func testReleaseSettings(w *world) {
 	noGolden(w.T, "the hint for an unknown kind names the CRDs that other subtests have made")
 	w.webChart("web", "1.0.0")
 	w.write("web/crds/widget.yaml", crd("Widget", "size: {type: integer}"))
-	w.write("web/templates/hook.yaml", job("a", "helm.sh/hook: pre-install"))
+	w.write("web/templates/hook.yaml", batchJob("a", "helm.sh/hook: pre-install"))
 	with := func(settings string) outcome {
 		w.write("apps/web.yaml", helmRelease("web", "chart: {spec: {chart: web, sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}}}\n"+settings), custom("Widget", "one, namespace: $NS", "size: 1"))
 		return w.check()

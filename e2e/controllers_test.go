@@ -169,7 +169,7 @@ func (c controller) play(w *world, each scenario, manager string, deploy func() 
 	}
 }
 
-func job(image, annotation string) string {
+func batchJob(image, annotation string) string {
 	return "{apiVersion: batch/v1, kind: Job, metadata: {name: migrate, annotations: {" + annotation + "}}, " +
 		"spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: " + image + "}]}}}}"
 }

@@ -213,10 +213,10 @@ func TestKustomizePatchCedes(t *testing.T) {
 
 func TestDeployersThatRecreateOrReplace(t *testing.T) {
 	w := newWorld(t)
-	w.apply("kustomize-controller", job("old", ""))
-	w.check(w.write("job.yaml", job("new", "")), "--deployer", "flux").exits(1).finds("Job migrate rejected immutable")
-	w.check(w.write("job.yaml", job("new", "kustomize.toolkit.fluxcd.io/force: enabled")), "--deployer", "flux").exits(0).finds("Job migrate created", "! recreated")
-	w.check(w.write("job.yaml", job("new", `argocd.argoproj.io/sync-options: "Force=true,Replace=true"`)), "--deployer", "argocd").exits(0).finds("Job migrate created", "! recreated")
+	w.apply("kustomize-controller", batchJob("old", ""))
+	w.check(w.write("job.yaml", batchJob("new", "")), "--deployer", "flux").exits(1).finds("Job migrate rejected immutable")
+	w.check(w.write("job.yaml", batchJob("new", "kustomize.toolkit.fluxcd.io/force: enabled")), "--deployer", "flux").exits(0).finds("Job migrate created", "! recreated")
+	w.check(w.write("job.yaml", batchJob("new", `argocd.argoproj.io/sync-options: "Force=true,Replace=true"`)), "--deployer", "argocd").exits(0).finds("Job migrate created", "! recreated")
 
 	w.autoscaledWeb("argocd-controller")
 	application := func(spec string) string {

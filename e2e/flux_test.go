@@ -94,7 +94,7 @@ func TestFluxParity(t *testing.T) {
 				w.clientSide("kubectl-client-side-apply", web+"          livenessProbe: {tcpSocket: {port: 80}}\n")
 			}, says: "tcpSocket`, set by",
 		},
-		{name: "a force recreates", settings: target + ", force: true", deployed: job("old", ""), change: job("new", ""), finds: "Job migrate created\n! recreated"},
+		{name: "a force recreates", settings: target + ", force: true", deployed: batchJob("old", ""), change: batchJob("new", ""), finds: "Job migrate created\n! recreated"},
 	} {
 		t.Run(each.name, func(t *testing.T) {
 			w := worldOn(t, c.server)

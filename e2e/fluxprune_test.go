@@ -86,7 +86,7 @@ func TestFluxDeletes(t *testing.T) {
 	w.write("taker/all.yaml", note("stays-in-taker"))
 	w.write("latecomer/token.yaml", named("Secret", "nested-token", "", ""))
 	w.write("latecomer/all.yaml", note("stays-in-latecomer"))
-	w.write("forced/all.yaml", job("old", ""), claim("resized", ""))
+	w.write("forced/all.yaml", batchJob("old", ""), claim("resized", ""))
 	w.write("generated/web.yaml", workload("web", mounts("settings")))
 	w.write("generated/kustomization.yaml", "{resources: [web.yaml], configMapGenerator: [{name: settings, literals: [a=1]}]}")
 	w.write("releases/all.yaml", releaseOf("upgraded", "", note("stays-in-upgraded"), note("in-upgraded"), note("kept-in-upgraded", keep)),
@@ -112,7 +112,7 @@ func TestFluxDeletes(t *testing.T) {
 	w.write("waiter/all.yaml", note("stays-in-waiter"))
 	w.write("taker/more.yaml", note("racing"), claim("moved-safely", ""), note("stays-in-upgraded"))
 	w.write("latecomer/more.yaml", note("moved-late"), note("stays"))
-	w.write("forced/all.yaml", job("new", ""), claim("resized", ""))
+	w.write("forced/all.yaml", batchJob("new", ""), claim("resized", ""))
 	w.write("generated/kustomization.yaml", "{resources: [web.yaml], configMapGenerator: [{name: settings, literals: [a=2]}]}")
 	w.write("releases/all.yaml", releaseOf("upgraded", "", note("stays-in-upgraded")), releaseOf("renamed", "releaseName: other", note("in-renamed")))
 	source := "--source=GitRepository/$NS/own=."

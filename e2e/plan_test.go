@@ -122,16 +122,16 @@ func TestPlanRecreatesOnce(t *testing.T) {
 	set := func(service string) string {
 		return strings.Replace(deployment("db", "db:1", 1), "Deployment", "StatefulSet", 1) + "  serviceName: " + service + "\n"
 	}
-	w.apply("deployer", job("old", ""), set("old"), fmt.Sprintf(claim, "ReadWriteOnce"))
-	ran := w.check(w.write("k8s.yaml", job("new", ""), set("new"), fmt.Sprintf(claim, "ReadWriteMany")), "--field-manager", "deployer").exits(1).
+	w.apply("deployer", batchJob("old", ""), set("old"), fmt.Sprintf(claim, "ReadWriteOnce"))
+	ran := w.check(w.write("k8s.yaml", batchJob("new", ""), set("new"), fmt.Sprintf(claim, "ReadWriteMany")), "--field-manager", "deployer").exits(1).
 		says("the deploy runs the Job again", "`spec.serviceName` cannot change", "Its Pods keep running", "Do not delete it")
 	commands := ran.commandsOf(api.WhenAtDeploy)
 	equal(t, "the commands", len(commands), 2)
 	contains(t, commands[1], "--cascade=orphan") // which waits for a garbage collector, and this server has none
 
 	w.paste(commands[:1])
-	w.apply("deployer", job("new", ""))
-	w.pasteAgain(commands[:1], job("new", ""))
+	w.apply("deployer", batchJob("new", ""))
+	w.pasteAgain(commands[:1], batchJob("new", ""))
 }
 
 func TestPlanKeepsWhatIsCeded(t *testing.T) {
