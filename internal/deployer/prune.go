@@ -52,8 +52,8 @@ func InventoryIn(answer outline.Answer) Inventory {
 	return Inventory{Resource: answer.One().Object, Absent: answer.IsAbsent(), Unread: answer}
 }
 
-// Withhold marks the inventory as not Known. It is for one that is incomplete because a snapshot redacted a name.
-func (i *Inventory) Withhold() {
+// MarkUnknown marks the inventory as not Known. It is for one that is incomplete because a snapshot redacted a name.
+func (i *Inventory) MarkUnknown() {
 	i.Known = false
 	i.Unread = i.Unread.Failed(message.KeptOutOfSnapshot.Problem())
 }

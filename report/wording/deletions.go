@@ -186,7 +186,7 @@ var deletionsTexts = texts{
 	message.InventoryElsewhere.Code: say(
 		"What goes with {{code .Name}} is not known, since it deploys to another cluster. " +
 			"Map that with `--cluster-context`, and pass `--base`."),
-	message.LeaverUnread.Code: say(
+	message.CandidateUnread.Code: say(
 		"The live object was not read, so it was taken to exist, with the markers that Git or the record gives it. " +
 			"{{.Detail}}"),
 	message.StorageUnread.Code: say(

@@ -35,7 +35,7 @@ func (r *run) cascade(ctx context.Context, cause *deletion) *departure {
 	parent, id := cause.from, cause.Key
 	d := &departure{tool: known.Keeper(id.GroupKind), cause: cause, spec: new(*parent.spec)}
 	d.ID, d.Ending, d.Inventory = id, deployer.Uninstalled, r.inventory(ctx, cause.cluster, id, nil)
-	d.Current = cmp.Or(d.Resource, cause.leaver.Before.Manifest)
+	d.Current = cmp.Or(d.Resource, cause.candidate.Before.Manifest)
 	d.Next = d.Current
 	d.target = finding.Target{Target: api.Target{
 		Name:     id.Kind + "/" + id.Namespace + "/" + id.Name,
@@ -129,7 +129,7 @@ func (r *run) takeDown(ctx context.Context, d *departure, former Removed) {
 	d.hasSecretNames = known.RootFinder.TakesSecrets(d.Current)
 	if former.Draft != nil {
 		if draft := former.Draft(); draft != nil && len(draft.Objects) > 0 {
-			d.had, knowsAll = r.contentsOf(draft), vaguenessOf(draft).namesAll()
+			d.had, knowsAll = r.contentsOf(draft), unknownNamesIn(draft).namesAll()
 			d.hasSecretNames = d.hasSecretNames || draft.ReadsSecret || readsSecret(&draft.Spec)
 		}
 	}
@@ -148,6 +148,6 @@ func (r *run) takeDown(ctx context.Context, d *departure, former Removed) {
 // byHand is a person, who applies a unit's object and is not told to delete it.
 type byHand struct{ deployer.Plain }
 
-func (byHand) Prune(_ *deployer.Departure, leaver deployer.PruneCandidate) deployer.Verdict {
-	return deployer.LeftBehind(message.RemovedByHand.Reason(), leaver)
+func (byHand) Prune(_ *deployer.Departure, candidate deployer.PruneCandidate) deployer.Verdict {
+	return deployer.LeftBehind(message.RemovedByHand.Reason(), candidate)
 }

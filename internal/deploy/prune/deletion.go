@@ -22,12 +22,12 @@ import (
 type deletion struct {
 	place
 	deployer.Verdict
-	from   *departure
-	leaver deployer.PruneCandidate
-	live   outline.Outline
-	// heir is the unit of the run that has it afterwards, and to names one outside the run.
-	heir *member
-	to   string
+	from      *departure
+	candidate deployer.PruneCandidate
+	live      outline.Outline
+	// nextUnit is the unit of the run that has it afterwards, and to names one outside the run.
+	nextUnit *member
+	to       string
 	// comesBack is set when its own unit creates it again, and hidden when only a race takes that unit down.
 	comesBack, hidden bool
 	// wasSpared is set when its deployer leaves it, and it goes with its Namespace or its CRD.
@@ -100,14 +100,14 @@ func (h hazard) finding(in *finding.Run, line int, isOlder bool) *finding.Findin
 func (d *deletion) finding(in *finding.Run, context string) finding.Deletion {
 	found := finding.Deletion{
 		Place: finding.Place{
-			Target: d.from.target.Name, APIVersion: d.leaver.APIVersion(),
-			Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, File: d.leaver.Before.Source.File,
+			Target: d.from.target.Name, APIVersion: d.candidate.APIVersion(),
+			Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, File: d.candidate.Before.Source.File,
 		},
 		Fate: d.Fate, Reasons: message.Given(d.Reason), To: d.to, ExcludedBy: d.rule(), IsOlder: d.existing,
 		Context: context,
 	}
-	if d.heir != nil {
-		found.To = d.heir.Name
+	if d.nextUnit != nil {
+		found.To = d.nextUnit.Name
 	}
 	if d.isRetained {
 		found.Reasons = append(found.Reasons, message.Retained.Reason())
@@ -130,7 +130,7 @@ func (d *deletion) isNameSecret() bool {
 	if record := d.from.spec.Release.Record; record != nil && slices.Contains(record.PlainNames, d.Name) {
 		return false
 	}
-	return d.from.hasSecretNames && d.leaver.Before.Manifest == nil && !d.comesBack
+	return d.from.hasSecretNames && d.candidate.Before.Manifest == nil && !d.comesBack
 }
 
 // titles names the objects that a deletion harms, each once. It hides a name that is secret itself,
@@ -169,7 +169,7 @@ func (d *deletion) gaps() []message.Omission {
 		gap := each.gap.With(message.Evidence{Because: each.Problem().Reasons()})
 		gap.Target = d.from.target.Name
 		gap.Kind, gap.Namespace, gap.Name = d.Kind, d.Namespace, d.Name
-		gap.Changed = d.leaver.Before.Manifest != nil
+		gap.Changed = d.candidate.Before.Manifest != nil
 		if d.isNameSecret() {
 			gap.Namespace, gap.Name = d.shownNamespace(), redact.Mark
 		}

@@ -22,7 +22,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// departure is one unit's leavers, and what becomes of them.
+// departure is the objects that leave one unit, and what becomes of them.
 type departure struct {
 	deployer.Departure
 	tool deployer.Deployer
@@ -103,7 +103,7 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 	d.target = finding.Target{Target: api.Target{Name: m.Name}}
 	d.ID, d.Unit, d.Next = m.id, m.Unit.Unit, m.Declaration()
 	d.hasSecretNames = m.ReadsSecret || readsSecret(&m.Spec) || (m.Base != nil && readsSecret(&m.Base.Spec))
-	if m.vague.broken { // the unit's own status reports the broken render
+	if m.unknown.broken { // the unit's own status reports the broken render
 		return d
 	}
 	d.Inventory = r.inventory(ctx, homeOf(d.spec, d.ID), d.ID, d.Unit)
@@ -128,13 +128,13 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 	if !isWhole {
 		d.Remaining++
 	}
-	trustsList := isWhole && m.vague.unnamed == 0
-	leavers := r.candidates(ctx, d, trustsList && (m.Drift || (d.ByMarks && !d.Known)))
-	d.Candidates = seq.Where(leavers, func(leaver deployer.PruneCandidate) bool {
-		kind := leaver.GroupKind()
-		byBase := leaver.Before.Manifest != nil && !m.mayBeRespelled(kind)
-		byList := trustsList && !m.vague.kinds.Has(kind)
-		return (byBase || byList) && !r.stays(ctx, d, leaver)
+	trustsList := isWhole && m.unknown.unnamed == 0
+	candidates := r.candidates(ctx, d, trustsList && (m.Drift || (d.ByMarks && !d.Known)))
+	d.Candidates = seq.Where(candidates, func(candidate deployer.PruneCandidate) bool {
+		kind := candidate.GroupKind()
+		byBase := candidate.Before.Manifest != nil && !m.mayBeRespelled(kind)
+		byList := trustsList && !m.unknown.kinds.Has(kind)
+		return (byBase || byList) && !r.stays(ctx, d, candidate)
 	})
 	switch evidence := d.evidence(); {
 	case !d.keepsList() || d.Absent || (d.Known && trustsList):
@@ -151,7 +151,7 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 		d.target.Notes = message.Given(message.RemovalsUnknown.Reason())
 	case isPart || m.tool.Describe().LeavesOrphans || r.isNew(ctx, d):
 	default:
-		evidence.Might, evidence.Unseen = mayBeRenamed || m.vague.unnamed > 0, mayBePart
+		evidence.Might, evidence.Unseen = mayBeRenamed || m.unknown.unnamed > 0, mayBePart
 		d.leave(message.InventoryUnknown.With(evidence))
 	}
 	r.decide(ctx, d)
@@ -218,24 +218,25 @@ func (d *departure) evidence() message.Evidence {
 
 // stays reports whether the unit, or another part of the same unit, still has the object.
 // An object that turns into a hook does not stay, since it leaves its deployer's inventory.
-func (r *run) stays(ctx context.Context, d *departure, leaver deployer.PruneCandidate) bool {
+func (r *run) stays(ctx context.Context, d *departure, candidate deployer.PruneCandidate) bool {
 	if d.Ending != deployer.Continues {
 		return false
 	}
-	return slices.ContainsFunc(r.holdersBeside(d.spec, leaver.Key()), func(each holding) bool {
+	return slices.ContainsFunc(r.holdersBeside(d.spec, candidate.Key()), func(each holding) bool {
 		isSame := each.member == d.member || (each.Resource != nil && each.HasOwnPaths() && each.id == d.ID)
-		return isSame && (d.tool.Records(each.Object) || d.ByMarks || !r.wasRecorded(ctx, d, leaver))
+		return isSame && (d.tool.Records(each.Object) || d.ByMarks || !r.wasRecorded(ctx, d, candidate))
 	})
 }
 
-func (r *run) wasRecorded(ctx context.Context, d *departure, leaver deployer.PruneCandidate) bool {
+func (r *run) wasRecorded(ctx context.Context, d *departure, candidate deployer.PruneCandidate) bool {
 	if !d.StandsIn {
-		return leaver.Listed && d.tool.Records(model.Object{Manifest: leaver.Stated, Source: leaver.Before.Source})
-	} else if leaver.Before.Manifest != nil {
-		return leaver.Listed && d.tool.Records(leaver.Before)
+		stated := model.Object{Manifest: candidate.Stated, Source: candidate.Before.Source}
+		return candidate.Listed && d.tool.Records(stated)
+	} else if candidate.Before.Manifest != nil {
+		return candidate.Listed && d.tool.Records(candidate.Before)
 	}
-	live := r.Cluster(d.spec.Cluster).Outline(ctx, leaver.Key()).One().Object
-	return leaver.Listed && live != nil && known.Keeper(outline.Release).Tracker(live).Name != ""
+	live := r.Cluster(d.spec.Cluster).Outline(ctx, candidate.Key()).One().Object
+	return candidate.Listed && live != nil && known.Keeper(outline.Release).Tracker(live).Name != ""
 }
 
 // candidates are all that the unit has by its deployer's list or by the base, and with sweeps all that bears its marks.

@@ -16,37 +16,37 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// decide reads the leavers, and gives those that exist their deployer's verdict.
+// decide reads the candidates for pruning, and gives those that exist their deployer's verdict.
 func (r *run) decide(ctx context.Context, d *departure) {
 	answers := make([]outline.Answer, len(d.Candidates))
-	seq.Parallel(d.Candidates, readsAtOnce, func(index int, leaver deployer.PruneCandidate) {
-		answers[index] = r.Cluster(d.spec.Cluster).Outline(ctx, leaver.Key())
+	seq.Parallel(d.Candidates, readsAtOnce, func(index int, candidate deployer.PruneCandidate) {
+		answers[index] = r.Cluster(d.spec.Cluster).Outline(ctx, candidate.Key())
 	})
 	var absent []string
-	for index, leaver := range d.Candidates {
+	for index, candidate := range d.Candidates {
 		answer := answers[index]
 		if answer.IsAbsent() {
-			if leaver.Before.Manifest != nil && d.tool.Records(leaver.Before) && d.Ending == deployer.Continues {
-				absent = append(absent, leaver.Key().String())
+			if candidate.Before.Manifest != nil && d.tool.Records(candidate.Before) && d.Ending == deployer.Continues {
+				absent = append(absent, candidate.Key().String())
 			}
 			continue
 		}
-		each := &deletion{place: place{d.spec.Cluster, leaver.Key()}, from: d, live: answer.One()}
-		leaver.Seen = each.live.Object != nil
-		if !leaver.Seen {
-			each.live = known.Outline(cmp.Or(leaver.Before.Manifest, leaver.Stated))
-			each.live.Object.SetNamespace(leaver.Namespace)
+		each := &deletion{place: place{d.spec.Cluster, candidate.Key()}, from: d, live: answer.One()}
+		candidate.Seen = each.live.Object != nil
+		if !candidate.Seen {
+			each.live = known.Outline(cmp.Or(candidate.Before.Manifest, candidate.Stated))
+			each.live.Object.SetNamespace(candidate.Namespace)
 			if d.keepsList() {
-				each.doubt(message.LeaverUnread, answer)
+				each.doubt(message.CandidateUnread, answer)
 			}
 		}
-		leaver.Live = each.live.Object
-		each.leaver, d.deletions = leaver, append(d.deletions, each)
+		candidate.Live = each.live.Object
+		each.candidate, d.deletions = candidate, append(d.deletions, each)
 	}
 	if len(absent) > 0 {
 		d.target.Notes = append(d.target.Notes, message.AlreadyGone.With(message.Evidence{Names: absent}))
 	}
-	d.Candidates = seq.Map(d.deletions, func(each *deletion) deployer.PruneCandidate { return each.leaver })
+	d.Candidates = seq.Map(d.deletions, func(each *deletion) deployer.PruneCandidate { return each.candidate })
 	for _, each := range d.deletions {
 		r.judge(ctx, each)
 	}
@@ -55,12 +55,12 @@ func (r *run) decide(ctx context.Context, d *departure) {
 func (r *run) judge(ctx context.Context, each *deletion) {
 	d, departure := each.from, each.from.Departure
 	// Where nothing names the unit, the object's own marks lead to its switches.
-	if tracker := d.tool.Tracker(each.leaver.Live); d.ID.Name == "" && tracker.Name != "" {
+	if tracker := d.tool.Tracker(each.candidate.Live); d.ID.Name == "" && tracker.Name != "" {
 		departure.ID, departure.Resource = tracker, r.listingOf(ctx, each.cluster, tracker, each.cluster).Resource
 		departure.Current, departure.Next = departure.Resource, departure.Resource
 		departure.Remaining = max(departure.Remaining, 1)
 	}
-	each.Verdict = d.tool.Prune(&departure, each.leaver)
+	each.Verdict = d.tool.Prune(&departure, each.candidate)
 	if d.Replaced.Code != "" && each.Fate == api.FateDeleted {
 		each.Reason = d.Replaced
 	}
@@ -68,15 +68,15 @@ func (r *run) judge(ctx context.Context, each *deletion) {
 	if cause := d.cause; cause != nil && cause.Fate != api.FateDeleted && each.Fate == api.FateDeleted {
 		each.Fate, each.Might = api.FateOrphaned, true
 	}
-	each.hidden = d.cause != nil && (d.cause.hidden || d.cause.Fate != api.FateDeleted || d.cause.heir != nil)
+	each.hidden = d.cause != nil && (d.cause.hidden || d.cause.Fate != api.FateDeleted || d.cause.nextUnit != nil)
 	holders := r.holdersBeside(d.spec, each.Key)
 	recreates := func(other holding) bool { return other.member == d.member && d.Ending != deployer.Continues }
 	isAnotherUnit := func(other holding) bool {
 		return other.member != d.member && (other.id != d.ID || d.ID.Name == "")
 	}
 	each.comesBack = slices.ContainsFunc(holders, recreates)
-	each.heir = seq.First(holders, isAnotherUnit).member
-	if each.heir != nil && !each.comesBack {
+	each.nextUnit = seq.First(holders, isAnotherUnit).member
+	if each.nextUnit != nil && !each.comesBack {
 		r.move(each)
 	}
 }
@@ -87,9 +87,9 @@ func wouldInBase(each *deletion, departure deployer.Departure) bool {
 	switch {
 	case d.cause != nil:
 		return d.cause.existing
-	case d.member == nil || each.leaver.Before.Manifest != nil || d.member.setsGoing() || d.member.TakesFlagValues:
+	case d.member == nil || each.candidate.Before.Manifest != nil || d.member.setsGoing() || d.member.TakesFlagValues:
 		return false
-	case !d.member.knowsBase() || d.member.wasVague.kinds.Has(each.GroupKind):
+	case !d.member.knowsBase() || d.member.unknownBefore.kinds.Has(each.GroupKind):
 		// The base may have the object under a name that could not be worked out.
 		return false
 	}
@@ -98,7 +98,7 @@ func wouldInBase(each *deletion, departure deployer.Departure) bool {
 		departure.Next = cmp.Or(d.member.Base.Declaration(), departure.Current)
 	}
 	departure.Remaining = len(d.had)
-	inBase := d.tool.Prune(&departure, each.leaver)
+	inBase := d.tool.Prune(&departure, each.candidate)
 	return inBase.Fate == each.Fate && inBase.Might == each.Might
 }
 
@@ -112,20 +112,20 @@ func (m *member) setsGoing() bool {
 
 // move weighs the two deploys of an object that another unit has after the change.
 func (r *run) move(each *deletion) {
-	d, heir := each.from, each.heir
-	evidence := message.Evidence{Deployer: d.tool.Describe().Title, Name: heir.title()}
+	d, nextUnit := each.from, each.nextUnit
+	evidence := message.Evidence{Deployer: d.tool.Describe().Title, Name: nextUnit.title()}
 	// Only a unit of the same tool replaces the marks by which the old one knows its own.
-	isRace := each.Yields && heir.tool.Describe().Name == d.tool.Describe().Name && heir.deploys()
-	heirGoesFirst := isRace && r.leadsTo(d.spec, d.standingDependencies(), heir.id)
+	isRace := each.Yields && nextUnit.tool.Describe().Name == d.tool.Describe().Name && nextUnit.deploys()
+	nextUnitGoesFirst := isRace && r.leadsTo(d.spec, d.standingDependencies(), nextUnit.id)
 	switch {
-	case each.Fate != api.FateDeleted || heirGoesFirst:
+	case each.Fate != api.FateDeleted || nextUnitGoesFirst:
 		each.Verdict = deployer.Verdict{Fate: api.FateMoved, Reason: message.Moves.With(evidence)}
-	case isRace && (d.member == nil || !r.leadsTo(d.spec, heir.dependencies(), d.ID)):
+	case isRace && (d.member == nil || !r.leadsTo(d.spec, nextUnit.dependencies(), d.ID)):
 		each.Fate, each.Might, each.Reason = api.FateMoved, true, message.Moves.With(evidence)
-		each.warnOfUnit(heir.id, message.MoveRaces.With(evidence))
+		each.warnOfUnit(nextUnit.id, message.MoveRaces.With(evidence))
 	default:
-		evidence.Unseen = each.Yields && heir.tool.Describe().Name == d.tool.Describe().Name
-		each.warnOfUnit(heir.id, message.MoveDeletes.With(evidence))
+		evidence.Unseen = each.Yields && nextUnit.tool.Describe().Name == d.tool.Describe().Name
+		each.warnOfUnit(nextUnit.id, message.MoveDeletes.With(evidence))
 	}
 }
 
@@ -151,10 +151,10 @@ func (r *run) settleFates(ctx context.Context, deletions []*deletion) {
 		}
 	}
 	for _, each := range deletions {
-		if each.heir == nil {
+		if each.nextUnit == nil {
 			r.findAdopter(ctx, each)
 		}
-		definition := kube.Key{GroupKind: kube.CRD, Name: each.leaver.FullName()}
+		definition := kube.Key{GroupKind: kube.CRD, Name: each.candidate.FullName()}
 		for _, container := range []kube.Key{kube.NamespaceKey(each.Namespace), definition} {
 			around := r.leaving[place{each.cluster, container}]
 			if around != nil && around.Fate == api.FateDeleted && each.Fate != api.FateDeleted {
@@ -170,23 +170,23 @@ func (r *run) settleFates(ctx context.Context, deletions []*deletion) {
 // findAdopter goes by the object's marks, which may name a unit that the run does not have.
 func (r *run) findAdopter(ctx context.Context, each *deletion) {
 	d := each.from
-	own := d.tool.Tracker(each.leaver.Live)
+	own := d.tool.Tracker(each.candidate.Live)
 	// A controller's release may have been installed by hand, and bear only Helm's marks.
 	release := kube.Key{GroupKind: outline.Release, Namespace: d.spec.Namespace, Name: d.spec.Release.Name}
-	others := seq.Where(known.Trackers(each.leaver.Live), func(id kube.Key) bool {
+	others := seq.Where(known.Trackers(each.candidate.Live), func(id kube.Key) bool {
 		if id == release && slices.Contains(d.tool.Describe().Keeps, outline.Release) {
 			return false
 		}
-		if deployer.IsSameUnit(id, d.ID) || isSameRelease(id, d.ID, each.leaver.Live) {
+		if deployer.IsSameUnit(id, d.ID) || isSameRelease(id, d.ID, each.candidate.Live) {
 			return false
 		}
-		return d.ID.Name != "" || own.Name == "" || !isSameRelease(id, own, each.leaver.Live)
+		return d.ID.Name != "" || own.Name == "" || !isSameRelease(id, own, each.candidate.Live)
 	})
 	adopter := seq.First(others, func(id kube.Key) bool { return r.stillHas(ctx, d.spec, d.ID, id, each.Key) })
 	evidence := message.Evidence{Deployer: d.tool.Describe().Title, Name: adopter.String()}
 	switch {
 	case adopter.Name == "" && each.Fate == api.FateMoved: // that unit has let go of it too
-		each.Verdict = deployer.LeftBehind(message.Unmarked.With(evidence), each.leaver)
+		each.Verdict = deployer.LeftBehind(message.Unmarked.With(evidence), each.candidate)
 	case adopter.Name == "":
 	case each.Fate == api.FateDeleted:
 		each.to = adopter.String()

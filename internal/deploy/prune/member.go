@@ -26,8 +26,8 @@ type member struct {
 	tool deployer.Deployer
 	// has are its objects, and had the base's. had is nil unless the base has the unit.
 	has, had contents
-	// vague and wasVague are what the change's render and the base's leave open.
-	vague, wasVague vagueness
+	// unknown and unknownBefore are what the change's render and the base's leave open.
+	unknown, unknownBefore unknownNames
 	// isDeployed is false of a unit none of whose objects exists, or that was not checked.
 	isDeployed bool
 }
@@ -55,9 +55,10 @@ func index(deploy Deploy) *run {
 			m.tool = cmp.Or(known.Keeper(kube.KeyOf(u.Declaration()).GroupKind), m.tool)
 		}
 		m.id, m.has = m.tool.Identify(u.Unit), r.contentsOf(u.Unit)
-		m.vague, m.isDeployed = vaguenessOf(u.Unit), u.Found != nil && (len(m.has) == 0 || anyExists(u.Found.Objects))
+		m.unknown = unknownNamesIn(u.Unit)
+		m.isDeployed = u.Found != nil && (len(m.has) == 0 || anyExists(u.Found.Objects))
 		if u.Base != nil && len(u.Base.Objects) > 0 {
-			m.had, m.wasVague = r.contentsOf(u.Base), vaguenessOf(u.Base)
+			m.had, m.unknownBefore = r.contentsOf(u.Base), unknownNamesIn(u.Base)
 		}
 		for key, object := range m.has {
 			r.holders[place{u.Cluster, key}] = append(r.holders[place{u.Cluster, key}], holding{m, object})
@@ -75,7 +76,8 @@ func anyExists(objects []finding.Object) bool {
 
 // knowsBase is false where the base hides an object that the change does not hide too.
 func (m *member) knowsBase() bool {
-	return m.had != nil && m.wasVague.unnamed <= m.vague.unnamed && len(m.wasVague.unfilled) <= len(m.vague.unfilled)
+	before, now := m.unknownBefore, m.unknown
+	return m.had != nil && before.unnamed <= now.unnamed && len(before.unfilled) <= len(now.unfilled)
 }
 
 func (r *run) contentsOf(u *model.Unit) contents {

@@ -15,8 +15,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// vagueness is what a unit's render leaves open about the names of its objects.
-type vagueness struct {
+// unknownNames is what a unit's render leaves open about the names of its objects.
+type unknownNames struct {
 	// unnamed counts the entries that may stand for any objects. broken is set when the change itself brings one.
 	unnamed int
 	broken  bool
@@ -26,12 +26,12 @@ type vagueness struct {
 	unfilled []kube.Key
 }
 
-func (v vagueness) namesAll() bool { return v.unnamed+len(v.unfilled) == 0 }
+func (v unknownNames) namesAll() bool { return v.unnamed+len(v.unfilled) == 0 }
 
 func isUnfilled(key kube.Key) bool { return strings.Contains(key.Namespace+key.Name, "${") }
 
-func vaguenessOf(u *model.Unit) vagueness {
-	v := vagueness{kinds: sets.New[schema.GroupKind]()}
+func unknownNamesIn(u *model.Unit) unknownNames {
+	v := unknownNames{kinds: sets.New[schema.GroupKind]()}
 	for index, object := range u.Objects {
 		switch problem := object.Problem; {
 		case problem == nil:
@@ -52,8 +52,8 @@ func vaguenessOf(u *model.Unit) vagueness {
 // mayBeRespelled reports whether the change gives an object of the kind a name that cannot be worked out,
 // and so may be the old name.
 func (m *member) mayBeRespelled(kind schema.GroupKind) bool {
-	return slices.ContainsFunc(m.vague.unfilled, func(key kube.Key) bool {
-		return key.GroupKind == kind && !slices.Contains(m.wasVague.unfilled, key)
+	return slices.ContainsFunc(m.unknown.unfilled, func(key kube.Key) bool {
+		return key.GroupKind == kind && !slices.Contains(m.unknownBefore.unfilled, key)
 	})
 }
 

@@ -46,8 +46,8 @@ func (r *run) recreatedByApply(ctx context.Context, departures []*departure) (re
 			each.existing = d.member.Found.Older.Has(found)
 			each.Fate = api.FateDeleted
 			each.live = r.Cluster(each.cluster).Outline(ctx, key).One()
-			each.leaver.Seen = each.live.Object != nil
-			if !each.leaver.Seen {
+			each.candidate.Seen = each.live.Object != nil
+			if !each.candidate.Seen {
 				each.live = known.Outline(key.Stub("v1"))
 			}
 			r.warnOfDataLoss(ctx, each)

@@ -18,7 +18,7 @@ import (
 // They alone do not tell, since they stay on an object that the unit has let go.
 func (r *run) stillHas(ctx context.Context, spec *model.Spec, own, other, object kube.Key) bool {
 	m := r.memberBeside(spec, other)
-	if m != nil && (m.Found != nil || (len(m.has) > 0 && m.Chart == nil && m.vague.unnamed == 0)) {
+	if m != nil && (m.Found != nil || (len(m.has) > 0 && m.Chart == nil && m.unknown.unnamed == 0)) {
 		_, has := m.has[object]
 		return has
 	}

@@ -33,7 +33,7 @@ func (r *run) warnOfDataLoss(ctx context.Context, each *deletion) {
 			loss, remedies = message.LosesClaim, append(remedies, volume.remedy())
 		}
 	case kube.Volume:
-		evidence.Other, evidence.Unseen = each.live.Text("spec", "capacity", "storage"), !each.leaver.Seen
+		evidence.Other, evidence.Unseen = each.live.Text("spec", "capacity", "storage"), !each.candidate.Seen
 		policy := each.live.Text("spec", "persistentVolumeReclaimPolicy")
 		each.isRetained = policy == retain
 		if !each.isRetained {
@@ -78,7 +78,7 @@ func behind(claim outline.Outline) kube.Key {
 func (r *run) volumeOf(ctx context.Context, each *deletion, claim outline.Outline) volume {
 	found := volume{
 		name:     claim.Text("spec", "volumeName"),
-		isUnread: claim.Object == each.live.Object && !each.leaver.Seen,
+		isUnread: claim.Object == each.live.Object && !each.candidate.Seen,
 	}
 	if key := behind(claim); key.Name != "" && (found.name != "" || !found.isUnread) {
 		answer := r.Cluster(each.cluster).Outline(ctx, key)
@@ -154,7 +154,7 @@ func (r *run) contents(ctx context.Context, each *deletion) (lost []string, mayB
 		return answer.Of.GroupKind != kube.Secret
 	})
 	if each.GroupKind == kube.CRD && len(containedBy(r.catalog(each.cluster), each.Key)) == 0 {
-		mayBeMore = !each.leaver.Seen
+		mayBeMore = !each.candidate.Seen
 	}
 	return slices.Concat(r.titles(each, claims), r.titles(each, others)), isFoundation && mayBeMore
 }

@@ -49,7 +49,7 @@ func (r *run) indexNeeds() needs {
 
 // warnOfUse goes by the manifests for the objects that the change has, and by the cluster for the others.
 func (r *run) warnOfUse(ctx context.Context, each *deletion) {
-	isGoneForGood := each.Fate == api.FateDeleted && each.heir == nil && !each.comesBack && !each.hidden
+	isGoneForGood := each.Fate == api.FateDeleted && each.nextUnit == nil && !each.comesBack && !each.hidden
 	if !isGoneForGood || r.isDeleted(each.cluster, kube.NamespaceKey(each.Namespace)) {
 		return
 	}

@@ -90,7 +90,7 @@ func (a application) Inventory(
 	if slices.ContainsFunc(inventory.Entries, func(entry *unstructured.Unstructured) bool {
 		return entry.GetName() == redact.Redacted || redact.HasStandIn(entry.Object)
 	}) {
-		inventory.Withhold()
+		inventory.MarkUnknown()
 	}
 	return inventory
 }

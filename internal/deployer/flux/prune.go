@@ -67,7 +67,7 @@ func inventoryIn(answer outline.Answer) deployer.Inventory {
 		return key.Stub(fields.Or(entry, "v1", "v")), err == nil
 	})
 	if len(inventory.Entries) < len(entries) {
-		inventory.Withhold()
+		inventory.MarkUnknown()
 	}
 	return inventory
 }

@@ -86,7 +86,7 @@ var (
 	BaseIsVague        = omitted(api.OmittedInventory, "BaseIsVague")
 	FlagsMayDelete     = omitted(api.OmittedInventory, "FlagsMayDelete")
 	InventoryElsewhere = omitted(api.OmittedInventory, "InventoryElsewhere")
-	LeaverUnread       = omitted(api.OmittedDeletion, "LeaverUnread")
+	CandidateUnread    = omitted(api.OmittedDeletion, "LeaverUnread")
 	StorageUnread      = omitted(api.OmittedDeletion, "StorageUnread")
 	UsersUnread        = omitted(api.OmittedDeletion, "UsersUnread")
 
