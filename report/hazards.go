@@ -9,8 +9,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// harms say in a few words what each hazard does.
-var harms = map[api.HazardCode]string{
+// hazardTitles say in a few words what each hazard does.
+var hazardTitles = map[api.HazardCode]string{
 	api.HazardAutoscaled:      "Git pins what an autoscaler decides",
 	api.HazardReset:           "a live value is reset",
 	api.HazardSilentOverwrite: "a live value is overwritten",
@@ -30,11 +30,11 @@ var harms = map[api.HazardCode]string{
 	api.HazardRecreated:       "an object is deleted and created again",
 }
 
-func harmOf(hazard api.Hazard) string {
+func hazardTitle(hazard api.Hazard) string {
 	if hazard.Code == api.HazardReset && hazard.Field == ".spec.replicas" {
 		return "replicas drop to 1"
 	}
-	return cmp.Or(harms[hazard.Code], string(hazard.Code))
+	return cmp.Or(hazardTitles[hazard.Code], string(hazard.Code))
 }
 
 // addHazards says what the hazards do, and to which object if there is one.
@@ -45,7 +45,7 @@ func (c *counted) addHazards(result *api.Result, counts Counts) {
 	add := func(title string, hazards []api.Hazard) {
 		for _, hazard := range hazards {
 			if hazard.Code != api.HazardDataLoss {
-				all = append(all, harmed{title, harmOf(hazard)})
+				all = append(all, harmed{title, hazardTitle(hazard)})
 			}
 		}
 	}

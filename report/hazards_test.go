@@ -9,7 +9,7 @@ import (
 
 func TestEveryHazardHasATitle(t *testing.T) {
 	for _, code := range slices.Concat(api.HarmCodes, api.AdviceCodes) {
-		if harms[code] == "" {
+		if hazardTitles[code] == "" {
 			t.Errorf("hazards.go has no title for %s", code)
 		}
 	}

@@ -242,7 +242,7 @@ func (w markdownWriter) ofRefusal(object api.ObjectResult) []finding {
 }
 
 func ofHazard(object string, h api.Hazard) finding {
-	like := likeness{rank: hazardous, outcome: "⚠️&nbsp;**" + markdown.Prose(harmOf(h)) + "**"}
+	like := likeness{rank: hazardous, outcome: "⚠️&nbsp;**" + markdown.Prose(hazardTitle(h)) + "**"}
 	if h.Code == api.HazardDataLoss {
 		like.rank = lossOfData
 	}

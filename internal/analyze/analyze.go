@@ -17,11 +17,12 @@ import (
 // rule finds one kind of hazard in a change.
 type rule func(c *model.Change) []*finding.Finding
 
-// hazardRules are in the order in which a report lists their findings. Each has a file of its own.
-// A rule gets only changes with both a Before and an After, unless it is among the anyChangeRules.
+// The rules are in the order in which a report lists their findings. Those that compare several objects are in unit.go.
 var (
+	// anyChangeRules also get a new object, which has no Before, and a refused one, which has no After.
 	anyChangeRules = []rule{staleOwners, recreation, replicas, cededFields}
-	hazardRules    = []rule{restart, secretKeyOverwrites, failedRemovals, fights, migration, wipes}
+	// updateRules get only a change that has both. Most rules belong here.
+	updateRules = []rule{restart, secretKeyOverwrites, failedRemovals, fights, migration, wipes}
 )
 
 // Change gives all that is found about one object.
@@ -42,7 +43,7 @@ func Change(c *model.Change) finding.Object {
 	if c.Unit.Drift {
 		return object.With(drift(c, conflicts)...)
 	}
-	object.Suspected = takeovers(c)
+	object.Suspected = takeovers(c) // which only the search for deletions can confirm
 	return object.With(Hazards(c)...)
 }
 
@@ -50,7 +51,7 @@ func Change(c *model.Change) finding.Object {
 func Hazards(c *model.Change) []*finding.Finding {
 	rules := anyChangeRules
 	if c.Before != nil && c.After != nil {
-		rules = slices.Concat(anyChangeRules, hazardRules)
+		rules = slices.Concat(anyChangeRules, updateRules)
 	}
 	return seq.Flat(rules, func(find rule) []*finding.Finding { return find(c) })
 }

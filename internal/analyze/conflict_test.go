@@ -159,7 +159,7 @@ func TestKeyThatNoRenderExplainsIsHiddenUnderSecretInput(t *testing.T) {
 		Owners: "us .metadata.labels.zq7x9", Drift: true,
 	}
 	for readsSecret, want := range map[bool]string{false: ".metadata.labels.zq7x9", true: ".metadata.labels.(hidden)"} {
-		former.ReadsSecret = readsSecret
+		former.HasSecretInput = readsSecret
 		if got := Change(former.Change(t)).Findings[0].Field.String(); got != want {
 			t.Errorf("with secret input %t, the field is %s", readsSecret, got)
 		}

@@ -54,7 +54,7 @@ func newObservation(b *batch, e *entry, live *unstructured.Unstructured) *observ
 	}
 	origin := redact.Origin{
 		Manifest: e.Manifest, Masked: e.Masked, Base: cmp.Or(base.Masked, base.Manifest), Live: live,
-		HasSecretInput: u.ReadsSecret, HasPlaceholders: o.HasPlaceholders(), OnlySafe: u.SafeValues, Guard: u.Guard,
+		HasSecretInput: u.HasSecretInput, HasPlaceholders: o.HasPlaceholders(), OnlySafe: u.SafeValues, Guard: u.Guard,
 	}
 	if u.Audit && u.Release.Record != nil { // the manifest is then the record's, and cannot vouch for itself
 		origin.Words = u.Release.Record.Words

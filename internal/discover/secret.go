@@ -9,18 +9,18 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 )
 
-// markSecretInput sets ReadsSecret on a rendered unit. Its base meets the same live objects, so it gets the same mark.
+// markSecretInput sets HasSecretInput on a rendered unit. Its base meets the same live objects, and is marked alike.
 func markSecretInput(u *model.Unit) {
-	u.ReadsSecret = u.ReadsSecret || takesSecret(u) || releaseTookSecret(u)
+	u.HasSecretInput = u.HasSecretInput || takesSecret(u) || releaseTookSecret(u)
 	if u.Base != nil {
-		u.ReadsSecret = u.ReadsSecret || u.Base.ReadsSecret
-		u.Base.ReadsSecret = u.ReadsSecret
+		u.HasSecretInput = u.HasSecretInput || u.Base.HasSecretInput
+		u.Base.HasSecretInput = u.HasSecretInput
 	}
 }
 
 func takesSecret(u *model.Unit) bool {
 	switch {
-	case u.HasSecretInput, len(u.MaskedVariables) > 0, known.RootFinder.TakesSecrets(u.Resource):
+	case u.UsedSecret, len(u.MaskedVariables) > 0, known.RootFinder.TakesSecrets(u.Resource):
 		return true
 	case u.Origin != nil && u.Origin.ReadsSecret:
 		return true

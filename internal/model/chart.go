@@ -42,8 +42,8 @@ type Rendering struct {
 	UnreadSchema string
 	// Unanswered are the lookups that a Finder could not answer.
 	Unanswered []Question
-	// HasSecretInput is set when the chart looked a Secret up, or was given a value that Git does not have.
-	HasSecretInput bool
+	// UsedSecret is set when the chart looked a Secret up, or was given a value that Git does not have.
+	UsedSecret bool
 	// TooLargeToRecord is set when Helm's record of the release would not fit its Secret.
 	TooLargeToRecord bool
 }

@@ -143,9 +143,9 @@ type Unit struct {
 	ManagerGiven bool
 	Installed    Installed
 	Lacking      Lacking
-	// ReadsSecret is set when the unit has or had a secret input. What the deployer last wrote may then have a
+	// HasSecretInput is set when the unit has or had a secret input. What the deployer last wrote may then have a
 	// Secret's value, in any form, wherever today's manifests put it.
-	ReadsSecret bool
+	HasSecretInput bool
 	// RenderedChart is the Chart with any values that the deploy reuses, and Installation how it was rendered.
 	RenderedChart *Chart
 	Installation  Installation

@@ -48,3 +48,6 @@ func PlainWords(values any) Words {
 	}
 	return words
 }
+
+var credentialKey = regexp.MustCompile(`(?i)(passw(or)?d|passphrase|pwd|token|credentials?|` +
+	`(api|access|private|secret)[_-]?key|(client|shared|jwt)[_-]?secret)$`)

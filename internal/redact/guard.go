@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -107,9 +106,6 @@ func (g *Guard) LearnSecretValues(secret *unstructured.Unstructured) {
 	})
 }
 
-var credentialKey = regexp.MustCompile(`(?i)(passw(or)?d|passphrase|pwd|token|credentials?|` +
-	`(api|access|private|secret)[_-]?key|(client|shared|jwt)[_-]?secret)$`)
-
 // LearnValues learns a chart's values, or a deployer's variables.
 // A value under a key such as `password` counts as a Secret's.
 func (g *Guard) LearnValues(values any) {
@@ -193,8 +189,8 @@ func (g *Guard) Text(text string) string { return g.replace(text, true) }
 // Quote withholds a chart's values too, from what a server or a library said.
 func (g *Guard) Quote(text string) string { return g.replace(text, false) }
 
-// Holds reports whether a field's value has a credential in it.
-func (g *Guard) Holds(value any) (holds bool) {
+// HoldsLongSecret reports whether a field's value has a credential in it that Text would cut out of a sentence.
+func (g *Guard) HoldsLongSecret(value any) (holds bool) {
 	eachValue(value, "", func(key, value string) { holds = holds || g.Text(key) != key || g.Text(value) != value })
 	return holds
 }

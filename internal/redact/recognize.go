@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Recognizes reports whether a field's value has a Secret's value in it, however short or common that is.
-// Holds cannot go so far, since it also cuts values out of sentences, where `true` would take every other word.
-func (g *Guard) Recognizes(value any) bool {
+// HoldsAnySecret reports whether a field's value has a Secret's value in it, however short or common that is.
+// Text cannot go so far, since cutting a value such as `true` out of sentences would take every other word.
+func (g *Guard) HoldsAnySecret(value any) bool {
 	if g == nil {
 		return false
 	}

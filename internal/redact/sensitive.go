@@ -85,7 +85,7 @@ func (s Sensitive) Value(path fields.Path, value any) Value {
 		return hidden
 	case s.namesCredential(path, value), CopiesManifest(path, value), looksLikeCredential(value):
 		return hidden
-	case s.origin.Guard.Holds(value):
+	case s.origin.Guard.HoldsLongSecret(value):
 		return hidden
 	case IsSafe(path, value), isIdentity(path):
 		return shown(value)
@@ -94,7 +94,7 @@ func (s Sensitive) Value(path fields.Path, value any) Value {
 	case s.origin.HasSecretInput && !s.isExplained(value):
 		// An earlier render may have put a Secret's value here, in any form.
 		return hidden
-	case s.origin.Guard.Recognizes(value):
+	case s.origin.Guard.HoldsAnySecret(value):
 		return hidden
 	}
 	return shown(value)
@@ -159,7 +159,7 @@ func (s Sensitive) Printed(printed string, path fields.Path) Field {
 	switch field := s.Field(path); {
 	case field.isHidden:
 		return field
-	case path == nil && (s.origin.HasSecretInput || s.origin.Guard.Recognizes(printed) || IsStandIn(printed)):
+	case path == nil && (s.origin.HasSecretInput || s.origin.Guard.HoldsAnySecret(printed) || IsStandIn(printed)):
 		return Field{printed: Mark, isHidden: true}
 	}
 	return Field{path: path, printed: printed}
@@ -176,7 +176,7 @@ func (s Sensitive) mayName(path fields.Path, step fieldpath.PathElement) bool {
 	}
 	return !slices.ContainsFunc(namesIn(step), func(name string) bool {
 		isUnexplained := s.origin.HasSecretInput && !s.isExplained(name) && !wellKnownName.MatchString(name)
-		return isUnexplained || s.origin.Guard.Recognizes(name)
+		return isUnexplained || s.origin.Guard.HoldsAnySecret(name)
 	})
 }
 

@@ -187,7 +187,7 @@ func TestRecognizes(t *testing.T) {
 		"q7": true, "a-q7": false, "a-ZQ7X-b": true, "azq7xb": false, "enE3eA==": true, "7a713778": true,
 		"pg://long%2Fp%40ss": true, "xlong/p@ssx": true, "YXBwOmxvbmcvcEBzcw==": true, "long": false, "": false,
 	} {
-		if got := guard.Recognizes(text); got != want {
+		if got := guard.HoldsAnySecret(text); got != want {
 			t.Errorf("%q gives %t", text, got)
 		}
 	}

@@ -105,7 +105,7 @@ func (s Sensitive) hiddenTextsAt(path fields.Path, value any) (texts []string) {
 	if s.Field(path).isHidden {
 		texts = seq.Flat(path, namesIn)
 	}
-	isCredential := s.namesCredential(path, value) || looksLikeCredential(value) || s.origin.Guard.Recognizes(value)
+	isCredential := s.namesCredential(path, value) || looksLikeCredential(value) || s.origin.Guard.HoldsAnySecret(value)
 	if isCredential || (s.origin.HasSecretInput && !IsSafe(path, value)) {
 		texts = append(texts, atomsOf(value).UnsortedList()...)
 	}

@@ -84,9 +84,9 @@ func (s *Store) HidesName(key kube.Key, from Provenance) bool {
 	}
 	// A short value such as `admin` is a word in the names of many of a cluster's own objects.
 	if key.Namespace == "" || key.Name == rootCertificate {
-		return hides(key.Name, s.guard.Holds)
+		return hides(key.Name, s.guard.HoldsLongSecret)
 	}
-	return hides(key.Name, s.guard.Recognizes) || hides(key.Namespace, s.guard.Holds)
+	return hides(key.Name, s.guard.HoldsAnySecret) || hides(key.Namespace, s.guard.HoldsLongSecret)
 }
 
 // rootCertificate is the ConfigMap that Kubernetes puts in every namespace.

@@ -171,7 +171,7 @@ func (p *pass) metadata(metadata map[string]any) map[string]any {
 func (p *pass) owner(reference any) any {
 	stored, _ := reference.(map[string]any)
 	name := fields.Or(stored, "", "name")
-	if !p.hiddenNames.Has(name) && (p.words.Explain(name) || !p.guard.Holds(name)) {
+	if !p.hiddenNames.Has(name) && (p.words.Explain(name) || !p.guard.HoldsLongSecret(name)) {
 		return reference
 	}
 	stored = maps.Clone(stored)

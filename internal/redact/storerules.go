@@ -116,7 +116,7 @@ func (p *pass) recognizes(path fields.Path, text string) bool {
 	isSetting := slices.ContainsFunc(path, func(step fieldpath.PathElement) bool {
 		return step.FieldName != nil && slices.Contains(settings, *step.FieldName)
 	})
-	return p.guard.Holds(text) || (isSetting && p.guard.Recognizes(text))
+	return p.guard.HoldsLongSecret(text) || (isSetting && p.guard.HoldsAnySecret(text))
 }
 
 var percentage = regexp.MustCompile(`^\d{1,3}%$`)

@@ -10,7 +10,8 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// stepsForHazards gives the steps of each hazard, in their order. A hazard with no case here has none.
+// stepsForHazards gives the steps of each hazard, in their order. It goes by the code of the hazard's first sentence,
+// since one hazard may need other steps for each of its causes. A hazard with no case here has no steps.
 func (a *advisor) stepsForHazards(hazards []*finding.Finding, handover []step) [][]step {
 	ceded := seq.Where(hazards, func(found *finding.Finding) bool { return found.IsHazard(api.HazardCeded) })
 	return seq.Map(hazards, func(found *finding.Finding) []step {

@@ -60,8 +60,8 @@ func TestValuesFromFlagsAreMasked(t *testing.T) {
 			if got := maskingOf(rendering); !strings.Contains(got, test.want) || strings.Contains(got, value) {
 				t.Errorf("got %s, want %s", got, test.want)
 			}
-			if rendering.HasSecretInput == test.isInConfig {
-				t.Errorf("HasSecretInput is %t", rendering.HasSecretInput)
+			if rendering.UsedSecret == test.isInConfig {
+				t.Errorf("HasSecretInput is %t", rendering.UsedSecret)
 			}
 		})
 	}

@@ -50,7 +50,7 @@ func (c *Chart) Preview(ctx context.Context, installation model.Installation) mo
 		now = now.Add(clockShift)
 	}
 	first := c.render(ctx, installation, now, rolled, asked)
-	first.LooksUp, first.HasSecretInput = asked.called, c.masked != nil || asked.askedForSecret
+	first.LooksUp, first.UsedSecret = asked.called, c.masked != nil || asked.askedForSecret
 	questions := asked.asked
 	if c.masked != nil || asked.sawSecret {
 		hidden := &lookups{finder: installation.Finder, hides: true}

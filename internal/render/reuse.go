@@ -57,7 +57,8 @@ func (c *Chart) Reusing(record *model.ReleaseRecord, withDefaults bool) *model.C
 				return c.credentials.Has(text) && c.masked == nil
 			}
 			quoted, _ := json.Marshal(text) // a string always encodes
-			return bytes.Contains(public, []byte(strings.Trim(string(quoted), `"`))) && !c.options.Guard.Holds(text)
+			isPublic := bytes.Contains(public, []byte(strings.Trim(string(quoted), `"`)))
+			return isPublic && !c.options.Guard.HoldsLongSecret(text)
 		}).(map[string]any)
 		return masked
 	}

@@ -61,7 +61,8 @@ func (j Judgement) Accepted(run finding.Run) []Acceptance {
 	return seq.Pick(entriesOf(run, nil), func(e entry) (Acceptance, bool) {
 		e.File = cmp.Or(e.File, e.Name) // a webhook has only a name
 		number := j.AcceptedBy[e.found]
-		return Acceptance{Rule: number, Title: e.Title(), IsUnchecked: !e.isKnown() || len(e.failsOn) == 0}, number > 0
+		isUnchecked := !e.isKnown() || len(e.gateNames) == 0
+		return Acceptance{Rule: number, Title: e.Title(), IsUnchecked: isUnchecked}, number > 0
 	})
 }
 

@@ -20,8 +20,8 @@ type entry struct {
 	// code and subject are what an accept rule selects it by.
 	code string
 	subject
-	// failsOn are the names in --fail-on that make it fail. With none, it only ever warns.
-	failsOn []string
+	// gateNames are the names in --fail-on that make it fail. With none, it only ever warns.
+	gateNames []string
 	// isLasting is set when a rule may accept it for good: it is neither harm nor a refusal.
 	isLasting bool
 
@@ -42,7 +42,7 @@ type subject struct {
 }
 
 // isKnown is false of what could not be checked, which makes a verdict incomplete where the rest make it fail.
-func (e entry) isKnown() bool { return !slices.Contains(e.failsOn, onUnchecked) }
+func (e entry) isKnown() bool { return !slices.Contains(e.gateNames, onUnchecked) }
 
 func entriesOf(run finding.Run, holdingUp sets.Set[int]) (all []entry) {
 	targets, isChecked := targetsOf(run), map[string]bool{}
@@ -92,7 +92,7 @@ type objectInRun struct {
 
 // entryFor starts an entry. found may be nil.
 func (o objectInRun) entryFor(found *finding.Finding, failsOn ...string) entry {
-	e := entry{found: found, object: []int{o.index}, subject: subject{Place: o.Place}, failsOn: failsOn}
+	e := entry{found: found, object: []int{o.index}, subject: subject{Place: o.Place}, gateNames: failsOn}
 	if found != nil {
 		e.code, e.field, e.manager = found.Code, found.Field.String(), found.Owner.Manager
 		e.isOlder = o.isPassedOver && o.run.Older.Has(found)
@@ -106,11 +106,11 @@ func (o objectInRun) ofStatus() []entry {
 	e.isOlder = o.isPassedOver && HasOnlyOlder(o.run, o.Object)
 	switch {
 	case o.Status == "" || o.Cause.IsFault():
-		e.failsOn, e.isBreakdown = []string{onUnchecked}, true
+		e.gateNames, e.isBreakdown = []string{onUnchecked}, true
 	case o.Status == api.StatusRejected, o.Cause == api.CauseForceRefused && command != api.CommandDrift:
-		e.failsOn = []string{onRejected}
+		e.gateNames = []string{onRejected}
 	case o.Status == api.StatusUnchecked && !o.Examined():
-		e.failsOn, e.isLasting, e.isAlone = []string{onUnchecked}, true, !o.isBesideChecked && !e.isOlder
+		e.gateNames, e.isLasting, e.isAlone = []string{onUnchecked}, true, !o.isBesideChecked && !e.isOlder
 	case o.Cause == api.CauseExcluded && !o.Untouched && command == api.CommandCheck:
 		e.isApproved, e.isLasting = true, true
 	default:
@@ -170,9 +170,9 @@ func (o objectInRun) doesHarm(hazard *finding.Finding) bool {
 func isHarm(code string) bool { return slices.Contains(api.HarmCodes, api.HazardCode(code)) }
 
 func (e entry) asHazard(doesHarm bool) entry {
-	e.failsOn, e.isLasting = []string{e.code, onHazards}, !isHarm(e.code)
+	e.gateNames, e.isLasting = []string{e.code, onHazards}, !isHarm(e.code)
 	if doesHarm {
-		e.failsOn = append(e.failsOn, onHarm)
+		e.gateNames = append(e.gateNames, onHarm)
 	}
 	return e
 }
@@ -219,7 +219,7 @@ func ofOmission(found *finding.Finding) (e entry, counts bool) {
 		counts, isUnknown = mayBeChanged, omission.Changed || !omission.OnRequest
 	}
 	if isUnknown {
-		e.failsOn = []string{onUnchecked}
+		e.gateNames = []string{onUnchecked}
 	}
 	return e, counts
 }

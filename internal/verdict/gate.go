@@ -1,4 +1,5 @@
-// Package verdict decides whether a run passes. Gate.Judge is the only place that does.
+// Package verdict decides whether a run passes, and no other package does. Gate.Judge decides it for a check, a scan
+// or an audit. stored.go applies the same rules to stored reports, and joins their verdicts.
 //
 // It reads a run as a list of entries, one for each thing that could keep it from being a plain pass. An accept rule
 // may let an entry through, and the gate says which of the others fail.
@@ -88,7 +89,7 @@ func (g Gate) judge(run finding.Run, acceptedBy map[*finding.Finding]int, now ti
 		AcceptedBy: acceptedBy, HoldingUp: holdingUp(run),
 		Failing: sets.New[*finding.Finding](), FailingObjects: sets.New[int](), FailingDeletions: sets.New[int](),
 	}
-	fails := func(e entry) bool { return g.failsOn(e, acceptedBy[e.found] > 0) }
+	fails := func(e entry) bool { return g.isFailure(e, acceptedBy[e.found] > 0) }
 	failing := seq.Where(entriesOf(run, j.HoldingUp), fails)
 	for _, e := range failing {
 		j.Failing.Insert(e.found)
@@ -111,7 +112,7 @@ func (g Gate) judge(run finding.Run, acceptedBy map[*finding.Finding]int, now ti
 	return j
 }
 
-func (g Gate) failsOn(e entry, isAccepted bool) bool {
+func (g Gate) isFailure(e entry, isAccepted bool) bool {
 	switch {
 	case e.isBreakdown:
 		return true
@@ -126,7 +127,7 @@ func (g Gate) failsOn(e entry, isAccepted bool) bool {
 	case e.code == string(api.CauseHalted):
 		return !g.has(onNothing)
 	}
-	return slices.ContainsFunc(e.failsOn, g.has)
+	return slices.ContainsFunc(e.gateNames, g.has)
 }
 
 // Unanswered is the first webhook or policy whose answer the object lacks, and that no rule does without.

@@ -39,7 +39,7 @@ func (g backstop) result(result *api.Result) {
 		deletion := &result.Deletions[index]
 		// A name that no file has comes from the cluster alone.
 		// Nothing there shows whether a Secret's value went into the name.
-		if g.Holds(deletion.Name) {
+		if g.HoldsLongSecret(deletion.Name) {
 			isBroken := func(step api.Step) bool { return strings.Contains(step.Code, deletion.Name) }
 			deletion.Steps = slices.DeleteFunc(deletion.Steps, isBroken)
 			for index, hazard := range deletion.Hazards {
@@ -55,7 +55,7 @@ func (g backstop) result(result *api.Result) {
 		object.Message, object.InexactReason = g.Text(object.Message), g.Text(object.InexactReason)
 		g.each(object.Warnings)
 		g.steps(object.Steps)
-		if slices.ContainsFunc(object.Rewrites, func(each api.Rewrite) bool { return g.Holds(each.Text) }) {
+		if slices.ContainsFunc(object.Rewrites, func(each api.Rewrite) bool { return g.HoldsLongSecret(each.Text) }) {
 			object.Rewrites = nil
 		}
 		for index, blocker := range object.Blockers {
@@ -99,7 +99,7 @@ func (g backstop) steps(steps []api.Step) {
 }
 
 func (g backstop) values(values *api.Values) {
-	if g.Holds(values.Live) || g.Holds(values.Proposed) {
+	if g.HoldsLongSecret(values.Live) || g.HoldsLongSecret(values.Proposed) {
 		*values = api.Values{ValueState: api.ValueRedacted}
 	}
 }

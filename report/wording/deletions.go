@@ -146,14 +146,6 @@ var deletionsTexts = texts{
 		"To keep the data, set `whenScaled: Retain`, and delete by hand the claims that you do not need."),
 	message.StopUsing.Code: say(
 		"If it is meant to go, take it out of what needs it, in this change or an earlier one."),
-	message.KeepInOneUnit.Code: say(
-		"Keep it in one unit only. To take it out of the other without deleting it, give it that deployer's marker " +
-			"against pruning first."),
-	message.NameEachPipeline.Code: say(
-		"Give each pipeline a field manager of its own, or add the fields to this manifest."),
-	message.AvoidRecreation.Code: say(
-		"If it must not be deleted and created again, {{if .Might}}keep the value that cannot change, or deploy it " +
-			"under a new name{{else}}take that setting out{{end}}."),
 	message.KeepRelease.Code: say(
 		"If it must not be deleted and created again, keep the old {{.Field}}."),
 	message.DeleteOrphan.Code: paste(

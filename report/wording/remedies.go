@@ -37,6 +37,14 @@ var remediesTexts = texts{
 		"The usual remedy failed in a sandbox, so this needs a closer look. {{.Detail}}"),
 	message.StateReplicas.Code: say(
 		"Set `replicas` to the count that should run."),
+	message.KeepInOneUnit.Code: say(
+		"Keep it in one unit only. To take it out of the other without deleting it, give it that deployer's marker " +
+			"against pruning first."),
+	message.NameEachPipeline.Code: say(
+		"Give each pipeline a field manager of its own, or add the fields to this manifest."),
+	message.AvoidRecreation.Code: say(
+		"If it must not be deleted and created again, {{if .Might}}keep the value that cannot change, or deploy it " +
+			"under a new name{{else}}take that setting out{{end}}."),
 	message.AgreeWithLive.Code: say(
 		"The server refuses Git's value of {{codes .Names}}, so give it the live one."),
 	message.ShowOwners.Code: paste(

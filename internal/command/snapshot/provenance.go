@@ -53,15 +53,15 @@ func provenancesOf(ctx context.Context, found survey.Survey, store *redact.Store
 		store.LearnPlain([]any{key.Namespace, key.Name})
 	}
 	unselected := seq.Map(found.Followed, func(spec model.Spec) *model.Unit {
-		return &model.Unit{Spec: spec, ReadsSecret: spec.Origin.ReadsSecret}
+		return &model.Unit{Spec: spec, HasSecretInput: spec.Origin.ReadsSecret}
 	})
 	for _, u := range slices.Concat(unselected, found.Units) {
 		if u.IsDeclared() {
 			key := known.UnitKey(u.Origin.Unit)
-			inGit[key] = inGit[key] || u.ReadsSecret
+			inGit[key] = inGit[key] || u.HasSecretInput
 			store.LearnPlain([]any{key.Namespace, key.Name})
 		} else if u.Resource != nil {
-			inGit[kube.KeyOf(u.Resource)] = u.ReadsSecret
+			inGit[kube.KeyOf(u.Resource)] = u.HasSecretInput
 		}
 		p.addRender(u, store)
 		if record := u.Release.Record; record != nil {
@@ -69,7 +69,7 @@ func provenancesOf(ctx context.Context, found survey.Survey, store *redact.Store
 		}
 		if u.Release.Name != "" {
 			storage := cmp.Or(u.Storage, u.Namespace)
-			p.addRelease(storage, u.Namespace, u.Release.Name, redact.Provenance{HasSecretInput: u.ReadsSecret})
+			p.addRelease(storage, u.Namespace, u.Release.Name, redact.Provenance{HasSecretInput: u.HasSecretInput})
 		}
 	}
 	return p
@@ -88,7 +88,7 @@ func (p *provenances) addRender(u *model.Unit, store *redact.Store) {
 			continue
 		}
 		store.LearnPlain(cmp.Or(object.Masked, object.Manifest).Object)
-		from := redact.Provenance{HasSecretInput: u.ReadsSecret}
+		from := redact.Provenance{HasSecretInput: u.HasSecretInput}
 		if object.Problem == nil {
 			from.Manifest, from.Masked = object.Manifest, object.Masked
 			from.InRepository = !u.TakesFlagValues && !reusesValues && object.Source.Renderer != api.RendererStdin

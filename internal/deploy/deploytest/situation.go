@@ -19,12 +19,13 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Situation is one object before and after a deploy.
 type Situation struct {
-	// Kind is Deployment by default, or Secret.
+	// Kind is Deployment by default. It must be in the catalog below.
 	Kind string
 	// The objects are the inside of a YAML flow map, such as "spec: {replicas: 2}". An empty one does not exist,
 	// but for After, which is then the Manifest. Base is the manifest before the change,
@@ -42,10 +43,10 @@ type Situation struct {
 
 	Tool                      Tool
 	ClientSide, Forced, Drift bool
-	// ReadsSecret is set for a unit with secret input.
-	ReadsSecret bool
-	Rules       []api.Rule
-	Copy        apiserver.Copy
+	// HasSecretInput is set for a unit with secret input.
+	HasSecretInput bool
+	Rules          []api.Rule
+	Copy           apiserver.Copy
 
 	Autoscaler        string
 	ReachesZero       bool
@@ -79,6 +80,8 @@ var (
 	catalog = &kube.Catalog{Resources: []kube.Resource{
 		{Group: "apps", Version: "v1", Kind: "Deployment", Plural: "deployments", Namespaced: true, Scalable: true},
 		{Version: "v1", Kind: "Secret", Plural: "secrets", Namespaced: true},
+		{Version: "v1", Kind: "ConfigMap", Plural: "configmaps", Namespaced: true},
+		{Version: "v1", Kind: "Service", Plural: "services", Namespaced: true},
 	}}
 	managers = []api.Manager{
 		{Name: "robot", Class: "controller", Fields: []string{".spec.tuned", ".spec.selector"}},
@@ -113,7 +116,7 @@ func (s Situation) Change(t *testing.T) *model.Change {
 
 // Unit deploys the objects with the situation's settings.
 func (s Situation) Unit(objects ...model.Object) *model.Unit {
-	u := &model.Unit{ServerSide: !s.ClientSide, Force: s.Forced || s.Tool.Forces, ReadsSecret: s.ReadsSecret}
+	u := &model.Unit{ServerSide: !s.ClientSide, Force: s.Forced || s.Tool.Forces, HasSecretInput: s.HasSecretInput}
 	u.FieldManager, u.Namespace, u.Now, u.Apply.Force, u.Drift = "us", "shop", Today, s.Forced, s.Drift
 	u.Objects, u.Untouched, u.Rules, u.Managers = objects, make([]bool, len(objects)), s.Rules, managers
 	return u
@@ -125,10 +128,12 @@ func (s Situation) Object(t *testing.T, content, owners string) *unstructured.Un
 	if content == "" {
 		return nil
 	}
-	version, kind := "apps/v1", cmp.Or(s.Kind, "Deployment")
-	if kind == "Secret" {
-		version = "v1"
+	kind := cmp.Or(s.Kind, "Deployment")
+	resource := seq.First(catalog.Resources, func(each kube.Resource) bool { return each.Kind == kind })
+	if resource.Kind == "" {
+		t.Fatalf("a Situation cannot be a %s yet; add the kind to the catalog in situation.go", kind)
 	}
+	version := resource.APIVersion()
 	decoded, err := render.Decode("situation", "{apiVersion: "+version+", kind: "+kind+", "+content+"}", false)
 	if err != nil {
 		t.Fatal(err)

@@ -130,7 +130,7 @@ func (r *run) takeDown(ctx context.Context, d *departure, former Removed) {
 	if former.Draft != nil {
 		if draft := former.Draft(); draft != nil && len(draft.Objects) > 0 {
 			d.had, knowsAll = r.contentsOf(draft), unknownNamesIn(draft).namesAll()
-			d.hasSecretNames = d.hasSecretNames || draft.ReadsSecret || readsSecret(&draft.Spec)
+			d.hasSecretNames = d.hasSecretNames || draft.HasSecretInput || readsSecret(&draft.Spec)
 		}
 	}
 	switch evidence := d.evidence(); {

@@ -102,7 +102,7 @@ func (r *run) depart(ctx context.Context, m *member) *departure {
 	d := &departure{tool: m.tool, spec: &m.Spec, member: m, had: m.had}
 	d.target = finding.Target{Target: api.Target{Name: m.Name}}
 	d.ID, d.Unit, d.Next = m.id, m.Unit.Unit, m.Declaration()
-	d.hasSecretNames = m.ReadsSecret || readsSecret(&m.Spec) || (m.Base != nil && readsSecret(&m.Base.Spec))
+	d.hasSecretNames = m.HasSecretInput || readsSecret(&m.Spec) || (m.Base != nil && readsSecret(&m.Base.Spec))
 	if m.unknown.broken { // the unit's own status reports the broken render
 		return d
 	}

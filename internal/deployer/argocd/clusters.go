@@ -44,7 +44,7 @@ func (p *planner) clusterIn(secret *unstructured.Unstructured) cluster {
 	guard.LearnNames(found.name, found.server, hostOf(found.server), found.project)
 	guard.LearnObject(secret)
 	maps.DeleteFunc(found.annotations, func(key, text string) bool {
-		return key == kube.LastApplied || guard.Holds(text)
+		return key == kube.LastApplied || guard.HoldsLongSecret(text)
 	})
 	return found
 }

@@ -182,12 +182,12 @@ func (p *planner) reportPins(name string) {
 // consultLive finds what leaves no trace in Git: `flux suspend`, and a Secret that the last deploy still read.
 func consultLive(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	declared := u.Origin.Unit
-	u.ReadsSecret = u.ReadsSecret || u.Origin.ReadsSecret
+	u.HasSecretInput = u.HasSecretInput || u.Origin.ReadsSecret
 	if u.Resource == nil || declared.Cluster != "" || !cluster.Reachable() {
 		return
 	}
 	live, _ := cluster.Find(ctx, kube.KeyOf(u.Resource)) // the unit that deploys it reports a failure
-	u.ReadsSecret = u.ReadsSecret || Follower{}.TakesSecrets(live)
+	u.HasSecretInput = u.HasSecretInput || Follower{}.TakesSecrets(live)
 	suspend := fields.Named("spec", "suspend")
 	isSuspendedOnlyLive := fields.At(live, suspend) == true && fields.At(u.Resource, suspend) == nil
 	if isSuspendedOnlyLive && !u.Origin.Resumes {

@@ -13,6 +13,9 @@ type Action struct {
 	When api.When
 }
 
+// These make an Action, and give it its place in the plan: before the merge, as an edit in this change, or at the
+// deploy. An aside is shown with its finding, and is no step of the plan.
+
 func aside(code Code) Action       { return Action{Code: code} }
 func beforeMerge(code Code) Action { return Action{code, api.WhenBeforeMerge} }
 func inChange(code Code) Action    { return Action{code, api.WhenInThisChange} }

@@ -68,9 +68,6 @@ var (
 	RetainVolume     = aside("RetainVolume")
 	RetainWhenScaled = inChange("RetainWhenScaled")
 	StopUsing        = inChange("StopUsing")
-	KeepInOneUnit    = inChange("KeepInOneUnit")
-	NameEachPipeline = inChange("NameEachPipeline")
-	AvoidRecreation  = inChange("AvoidRecreation")
 	KeepRelease      = inChange("KeepRelease")
 
 	DeleteOrphan = afterDeploy("DeleteOrphan")
@@ -86,7 +83,7 @@ var (
 	BaseIsVague        = omitted(api.OmittedInventory, "BaseIsVague")
 	FlagsMayDelete     = omitted(api.OmittedInventory, "FlagsMayDelete")
 	InventoryElsewhere = omitted(api.OmittedInventory, "InventoryElsewhere")
-	CandidateUnread    = omitted(api.OmittedDeletion, "LeaverUnread")
+	CandidateUnread    = omitted(api.OmittedDeletion, "CandidateUnread")
 	StorageUnread      = omitted(api.OmittedDeletion, "StorageUnread")
 	UsersUnread        = omitted(api.OmittedDeletion, "UsersUnread")
 

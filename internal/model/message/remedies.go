@@ -13,9 +13,16 @@ var (
 	SupplyValue     = beforeMerge("SupplyValue")
 	CatchUp         = inChange("CatchUp")
 	SettleByHand    = beforeMerge("SettleByHand")
-	StateReplicas   = inChange("StateReplicas")
 	AgreeWithLive   = inChange("AgreeWithLive")
 	ShowOwners      = aside("ShowOwners")
+)
+
+// Steps for a hazard of a change. Those for a deletion are in deletions.go.
+var (
+	StateReplicas    = inChange("StateReplicas")
+	KeepInOneUnit    = inChange("KeepInOneUnit")
+	NameEachPipeline = inChange("NameEachPipeline")
+	AvoidRecreation  = inChange("AvoidRecreation")
 )
 
 // Ways to cede.
