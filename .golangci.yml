@@ -158,7 +158,7 @@ linters:
             - *ours
             - pkg: k8s.io/apimachinery/pkg/apis/meta/v1/unstructured
               desc: a value reaches a report only as a redact.Value
-            - pkg: k8s.io/client-go
+            - pkg: k8s.io/client-go/rest
               desc: a report is made from findings, and reads no cluster
           allow: [
             *seq, *phrase, *escape, *api, *yamledit, *managedfields, *redact,

@@ -125,9 +125,9 @@ func order(u *model.Unit, all []manifest) map[int]*finding.Finding {
 	for index, each := range all {
 		needed, isInUnit := definitions[each.key.GroupKind]
 		code := message.BeforeItsCRD
-		switch {
-		case each.problem == message.NeedsCRD.Code:
-		case each.problem == message.NeedsNamespace.Code:
+		switch each.problem {
+		case message.NeedsCRD.Code:
+		case message.NeedsNamespace.Code:
 			needed, isInUnit = namespaces[each.key.Namespace]
 			code, isInUnit = message.BeforeItsNamespace, isInUnit && needed > index
 		default:

@@ -76,11 +76,13 @@ func startAPIServer(
 	if err != nil {
 		return err
 	}
-	isReady := func(ctx context.Context) (bool, error) {
-		answers := func(path string) bool {
-			return client.RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error() == nil
+	var isReady wait.ConditionWithContextFunc = func(ctx context.Context) (bool, error) {
+		for _, path := range []string{"/readyz", "/api/v1/namespaces/default"} {
+			if client.RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error() != nil {
+				return false, nil
+			}
 		}
-		return answers("/readyz") && answers("/api/v1/namespaces/default"), nil
+		return true, nil
 	}
 	ready := make(chan error, 1)
 	go func() {
