@@ -21,6 +21,9 @@ var MissingRight = regexp.MustCompile(
 // UndeclaredField finds each field of an apply that the kind's schema lacks.
 var UndeclaredField = regexp.MustCompile(`(\.\S+): field not declared in schema`)
 
+// MistypedField finds each field of an apply that has the wrong type, with the type that is expected.
+var MistypedField = regexp.MustCompile(`(\.\S+): expected [a-z]+(?: \([a-z ]+\))?`)
+
 // ForeignAnswer is an answer that cannot be the API server's, such as a gateway's error page.
 // It has no status, so that nothing takes its code for the server's word on an object.
 type ForeignAnswer struct{ Detail string }

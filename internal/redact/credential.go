@@ -2,9 +2,15 @@ package redact
 
 import (
 	"regexp"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 )
+
+// credentialKey is the end of a name such as `dbPassword`.
+var credentialKey = regexp.MustCompile(`(?i)(passw(or)?d|passphrase|pwd|token|credentials?|` +
+	`(api|access|private|secret)[_-]?key|(client|shared|jwt)[_-]?secret)$`)
 
 // shortCredentialKey would teach a guard too many plain names, but costs little where it hides only the one value.
 var shortCredentialKey = regexp.MustCompile(`(?i)(^|[_.-])(pw|pass|secret)$`)
@@ -16,8 +22,42 @@ func isCredentialKey(key string) bool {
 	return credentialKey.MatchString(key) || shortCredentialKey.MatchString(key)
 }
 
+var (
+	loneFlag = regexp.MustCompile(`^--?[\w.-]+$`)
+	// flagWithValue is `--name=value` or `--name value`, anywhere in a command line.
+	flagWithValue = regexp.MustCompile(`(?:^|\s)(--?[\w.-]+)(?:=|[ \t]+)["']?([^\s"'-]\S*)`)
+)
+
+// passesCredential is false of a switch, and of a value that only refers to a variable, such as $(TOKEN).
+func passesCredential(flag, value string) bool {
+	isLiteral := !strings.HasPrefix(value, "$") && !strings.HasPrefix(value, "-")
+	return credentialKey.MatchString(flag) && isLiteral && value != "true" && value != "false"
+}
+
+func hasCredential(text string) bool {
+	if credentialText.MatchString(text) {
+		return true
+	}
+	return slices.ContainsFunc(flagWithValue.FindAllStringSubmatch(text, -1), func(match []string) bool {
+		return passesCredential(match[1], match[2])
+	})
+}
+
+// keyOfItem gives the argument after a flag such as `--password` that flag for its key. Any other item has its list's.
+func keyOfItem(list []any, index int, key string) string {
+	if index == 0 {
+		return key
+	}
+	flag, _ := list[index-1].(string)
+	value, _ := list[index].(string)
+	if loneFlag.MatchString(flag) && passesCredential(flag, value) {
+		return flag
+	}
+	return key
+}
+
 func looksLikeCredential(value any) (looks bool) {
-	eachValue(value, "", func(_, text string) { looks = looks || credentialText.MatchString(text) })
+	eachValue(value, "", func(_, text string) { looks = looks || hasCredential(text) })
 	return looks
 }
 
@@ -26,7 +66,7 @@ func IsCredential(key, text string) bool {
 	if text == "" || text == "true" || text == "false" {
 		return false
 	}
-	return isCredentialKey(key) || credentialText.MatchString(text)
+	return isCredentialKey(key) || hasCredential(text)
 }
 
 // Credentials gives the credentials among a chart's values, or a deployer's variables.
@@ -48,6 +88,3 @@ func PlainWords(values any) Words {
 	}
 	return words
 }
-
-var credentialKey = regexp.MustCompile(`(?i)(passw(or)?d|passphrase|pwd|token|credentials?|` +
-	`(api|access|private|secret)[_-]?key|(client|shared|jwt)[_-]?secret)$`)

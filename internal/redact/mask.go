@@ -113,7 +113,7 @@ func eachScalar(node any, path fields.Path, key string, visit func(path fields.P
 		}
 	case []any:
 		for index, item := range node {
-			eachScalar(item, atIndex(path, index), key, visit)
+			eachScalar(item, atIndex(path, index), keyOfItem(node, index, key), visit)
 		}
 	default:
 		visit(path, key, node)

@@ -55,8 +55,8 @@ func NamesCredential(object *unstructured.Unstructured, path fields.Path, value 
 		case string:
 			names = names || isCredentialKey(key)
 		case []any:
-			for _, item := range node {
-				visit(item, key)
+			for index, item := range node {
+				visit(item, keyOfItem(node, index, key))
 			}
 		case map[string]any:
 			for key, child := range node {

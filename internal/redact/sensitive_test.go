@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -47,7 +48,7 @@ func knowing(values ...any) *Guard {
 func TestValue(t *testing.T) {
 	const known, redacted, unknown = api.ValueKnown, api.ValueRedacted, api.ValueUnknown
 	a, secret := fields.Named("data", "a"), decode("{apiVersion: v1, kind: Secret, metadata: {name: db}}")
-	plain := Origin{Manifest: configMap("a: git")}
+	plain, args := Origin{Manifest: configMap("a: git")}, inContainer("args")
 	withInput := Origin{Manifest: configMap("a: git"), Base: configMap("a: base"), HasSecretInput: true}
 	masked := Origin{Manifest: configMap("a: pin, b: git"), Masked: configMap("a: qjoo, b: git")}
 	recorded := Origin{Manifest: configMap("a: NIP"), Words: Words{}.Add("db host")}
@@ -57,12 +58,18 @@ func TestValue(t *testing.T) {
 		value  any
 		want   api.ValueState
 	}{
-		"plain text":           {plain, a, "edited", known},
-		"a credential's key":   {plain, fields.Named("data", "db-pass"), "x", redacted},
-		"a password in a URL":  {plain, a, "pg://app:x@db", redacted},
-		"a copy of a manifest": {plain, fields.Named("metadata", "annotations", "copy"), `{"a": 1}`, redacted},
-		"a stand-in":           {plain, a, StandIn + "1", unknown},
-		"a Secret's value":     {Origin{Manifest: secret}, a, "eA==", redacted},
+		"plain text":              {plain, a, "edited", known},
+		"a credential's key":      {plain, fields.Named("data", "db-pass"), "x", redacted},
+		"a password in a URL":     {plain, a, "pg://app:x@db", redacted},
+		"a copy of a manifest":    {plain, fields.Named("metadata", "annotations", "copy"), `{"a": 1}`, redacted},
+		"a flag with its value":   {plain, args, []any{"serve", "--api-key=x"}, redacted},
+		"a flag before its value": {plain, args, []any{"--password", "x"}, redacted},
+		"a flag in a script":      {plain, a, "app --verbose --token 'x' run", redacted},
+		"a flag with a variable":  {plain, args, []any{"--token", "$(TOKEN)", "--token=$(TOKEN)"}, known},
+		"a flag that is a switch": {plain, args, []any{"--use-token", "--mount-token=false", "--token", "true"}, known},
+		"a flag for a file":       {plain, args, []any{"--password-file", "/etc/x", "--tls-secret=web"}, known},
+		"a stand-in":              {plain, a, StandIn + "1", unknown},
+		"a Secret's value":        {Origin{Manifest: secret}, a, "eA==", redacted},
 		"a Secret's hash": {
 			Origin{Manifest: secret}, fields.Named("metadata", "labels", "sha256"), "x", redacted,
 		},
@@ -148,6 +155,9 @@ func TestRefusal(t *testing.T) {
 		cause := field.Invalid(field.NewPath("data").Key("a"), value, detail)
 		return apierrors.NewInvalid(schema.GroupKind{Kind: "ConfigMap"}, "conf", field.ErrorList{cause})
 	}
+	mistyped := func(text string) error {
+		return &apierrors.StatusError{ErrStatus: metav1.Status{Code: 500, Message: "failed to create: " + text}}
+	}
 	live := configMap("a: former")
 	live.Object["metadata"] = decode("managedFields: [{manager: a, fieldsV1: {'f:data': {'f:a': {}}}}]").Object
 	for name, test := range map[string]struct {
@@ -165,6 +175,14 @@ func TestRefusal(t *testing.T) {
 		"a masked manifest": {
 			Origin{Manifest: configMap("a: pin"), Masked: configMap("a: qjoo")}, invalid("pin", "bad"),
 			"422 data FieldValueInvalid",
+		},
+		"a wrong type in a masked manifest": {
+			Origin{Manifest: configMap("a: pin, b: 1"), Masked: configMap("a: qjoo, b: 1")},
+			mistyped(".data.b: expected string, got &value.valueUnstructured{Value:1}"), ".data.b: expected string",
+		},
+		"a wrong type under a masked key": {
+			Origin{Manifest: configMap("pin: 1"), Masked: configMap("qjoo: 1")},
+			mistyped(".data.pin: expected string, got 1"), "500",
 		},
 		"a former value": {
 			Origin{Manifest: configMap("a: git"), Live: live, HasSecretInput: true}, invalid("git", "it was former"),

@@ -66,11 +66,18 @@ func (s Sensitive) faultsIn(err error) Value {
 		section, _, _ := strings.Cut(cause.Field, "[")
 		return strings.TrimSpace(s.withoutLiveText(section) + " " + string(cause.Type))
 	})
-	for _, match := range kube.UndeclaredField.FindAllStringSubmatch(status.Message, -1) {
+	misfits := slices.Concat(
+		kube.UndeclaredField.FindAllStringSubmatch(status.Message, -1),
+		kube.MistypedField.FindAllStringSubmatch(status.Message, -1),
+	)
+	for _, match := range misfits {
 		// The name of a field that the render with placeholders has is from no Secret.
 		if !s.isSecret && s.IsMasked() && len(fields.Locate(match[1], s.origin.Masked.Object)) > 0 {
 			faults = append(faults, match[0])
 		}
+	}
+	if len(misfits) > 0 && len(faults) > 0 { // the code is then 500, which would read as the server's fault
+		return shown(strings.Join(faults, "; "))
 	}
 	return shown(strings.TrimSpace(fmt.Sprint(status.Code, " ", strings.Join(faults, "; "))))
 }

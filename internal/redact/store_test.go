@@ -50,6 +50,10 @@ func TestStoreObject(t *testing.T) {
 		"a credential": {
 			live: configMap("a: x, password: x, token: x"), want: configMap("a: x, password: '#1', token: '#1'"),
 		},
+		"a credential among arguments": {
+			live: pod("args: [--password, x, --token=z, --port, '80']"),
+			want: pod("args: [--password, '#1', '#2', --port, '80']"),
+		},
 		"a known value":    {live: configMap("a: ZQ7X, b: 'db/long%2Fp%40ss'"), want: configMap("a: '#1', b: '#2'")},
 		"a value from Git": {from: withInput(configMap("password: zq7x")), live: configMap("password: zq7x")},
 		"a value from a pipe": {

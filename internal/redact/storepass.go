@@ -80,7 +80,7 @@ func (p *pass) node(node any, path fields.Path, key string) any {
 	case []any:
 		stored := make([]any, len(node))
 		for index, item := range node {
-			stored[index] = p.node(item, atIndex(path, index), key)
+			stored[index] = p.node(item, atIndex(path, index), keyOfItem(node, index, key))
 		}
 		return stored
 	}
