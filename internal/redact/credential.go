@@ -45,7 +45,7 @@ func hasCredential(text string) bool {
 
 // keyOfItem gives the argument after a flag such as `--password` that flag for its key. Any other item has its list's.
 func keyOfItem(list []any, index int, key string) string {
-	if index == 0 {
+	if index == 0 || index >= len(list) {
 		return key
 	}
 	flag, _ := list[index-1].(string)

@@ -65,7 +65,11 @@ func NamesCredential(object *unstructured.Unstructured, path fields.Path, value 
 		}
 	}
 	parent, _ := fields.Get(object.Object, path[:max(len(path)-1, 0)])
-	visit(value, keyIn(parent, fields.Name(path, -1)))
+	key := keyIn(parent, fields.Name(path, -1))
+	if list, isItem := parent.([]any); isItem && len(path) > 0 && path[len(path)-1].Index != nil {
+		key = keyOfItem(list, *path[len(path)-1].Index, key)
+	}
+	visit(value, key)
 	return names
 }
 

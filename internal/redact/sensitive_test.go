@@ -89,6 +89,9 @@ func TestValue(t *testing.T) {
 			Origin{Manifest: plain.Manifest, OnlySafe: true}, fields.Named("metadata", "name"), "conf", known,
 		},
 		"a short value": {Origin{Manifest: plain.Manifest, Guard: knowing("zq7x")}, a, "db/ZQ7X", redacted},
+		"one argument after its flag": {
+			Origin{Manifest: pod("args: [--password, x]")}, inContainer("args", 1), "x", redacted,
+		},
 		"a variable's name": {
 			Origin{Manifest: pod(""), Live: pod("env: [{name: DB_PASSWORD, value: x}]")},
 			inContainer("env", fieldpath.KeyByFields("name", "DB_PASSWORD"), "value"), "x", redacted,
