@@ -267,3 +267,22 @@ func TestDumpWithRespelledTimes(t *testing.T) {
 	w.write("dump.yaml", respelled)
 	equal(t, "the report", w.check(arguments...).exits(1).stdout, want)
 }
+
+func TestAFixedAddressInAnotherServiceRangeIsValid(t *testing.T) {
+	t.Parallel()
+	noGolden(t, "the refusal of the wrong address names a random range")
+	w := worldOn(t, ownServer(t))
+	service := func(name, address string) string {
+		return "{apiVersion: v1, kind: Service, metadata: {name: " + name + "}, " +
+			"spec: {clusterIP: " + address + ", ports: [{port: 80}]}}"
+	}
+	var services, want []string
+	for index := range 4 {
+		w.apply("platform", fmt.Sprintf("{apiVersion: networking.k8s.io/v1, kind: ServiceCIDR, "+
+			"metadata: {name: more-%[1]d}, spec: {cidrs: [172.3%[1]d.0.0/24]}}", index))
+		services = append(services, service(fmt.Sprint("in-", index), fmt.Sprintf("172.3%d.0.9", index)))
+		want = append(want, fmt.Sprintf("Service in-%d created", index))
+	}
+	file := w.write("k8s.yaml", append(services, service("outside", "192.0.2.9"))...)
+	w.check(file, "--field-manager=deployer").exits(1).finds(append(want, "Service outside rejected invalid")...)
+}

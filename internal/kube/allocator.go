@@ -1,4 +1,4 @@
-package sandbox
+package kube
 
 import (
 	"bytes"
@@ -12,9 +12,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/rest"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 )
 
@@ -29,7 +27,7 @@ var (
 	outOfRange = regexp.MustCompile(`failed to allocate IP (\S+): the provided ` +
 		`(network does not match the current range|IP \S+ is not in the valid range)`)
 
-	servicePath = regexp.MustCompile(`^/api/v1/namespaces/[^/]+/services(/[^/]+)?$`)
+	servicePath = regexp.MustCompile(`/api/v1/namespaces/[^/]+/services(/[^/]+)?$`)
 )
 
 // allocatorRetry repeats a write or a dry run of a Service while the server's IP allocators lag behind its
@@ -43,21 +41,19 @@ type allocatorRetry struct {
 	timedOut atomic.Bool
 }
 
-// withAllocatorRetry gives a copy of the config whose clients wait for the IP allocators.
-func withAllocatorRetry(config *rest.Config, client *kube.Client, catalog *kube.Catalog) *rest.Config {
-	listRanges := func(ctx context.Context) []*unstructured.Unstructured {
-		resource, served := catalog.Find(kube.ServiceRange.WithVersion(""))
-		if !served {
-			return nil
+// allocatorTimeout bounds the wait for the allocators.
+const allocatorTimeout = 20 * time.Second
+
+// serviceRanges lists the ServiceCIDRs. Without the right to, it gives none, and the server's answer stands.
+func (c *Client) serviceRanges(ctx context.Context) []*unstructured.Unstructured {
+	for _, version := range []string{"v1", "v1beta1"} {
+		resource := Resource{Group: ServiceRange.Group, Version: version, Plural: "servicecidrs"}
+		resource.Kind = ServiceRange.Kind
+		if ranges, err := c.List(ctx, resource.Ref("", ""), ""); err == nil {
+			return ranges
 		}
-		ranges, _ := client.List(ctx, resource.Ref("", ""), "") // without them, the server's answer stands
-		return ranges
 	}
-	config = rest.CopyConfig(config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return &allocatorRetry{next: next, listRanges: listRanges, timeout: catchUp}
-	})
-	return config
+	return nil
 }
 
 func (t *allocatorRetry) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -142,13 +138,4 @@ func offersAddress(serviceCIDR *unstructured.Unstructured, address netip.Addr) b
 		}
 	}
 	return false
-}
-
-// awaitAllocators waits for the allocator of each IP family, for the sake of clients that do not retry, as kubectl.
-func (s *Sandbox) awaitAllocators(ctx context.Context) {
-	services, _ := s.Catalog.Find(kube.Service.WithVersion("v1"))
-	probe := services.Ref("default", loader)
-	body := probe.Key().Stub("v1")
-	body.Object["spec"] = map[string]any{"ipFamilyPolicy": "PreferDualStack", "ports": []any{map[string]any{"port": 1}}}
-	s.reader.DryRun(ctx, probe, kube.Write{Manager: loader, Body: body.Object}) // allocatorRetry does the waiting
 }

@@ -65,7 +65,10 @@ func newClient(config *rest.Config, concurrency int, writes bool) (*Client, erro
 	client.streaming = &http.Client{Transport: guard{transport, slots, false}, CheckRedirect: keepMethod}
 	transport = &retrying{next: transport, dropConnections: dialer.CloseAll}
 	client.http = &http.Client{
-		Transport:     guard{transport, slots, writes},
+		// A request that waits for an allocator is outside the guard, and so holds none of its slots.
+		Transport: &allocatorRetry{
+			next: guard{transport, slots, writes}, listRanges: client.serviceRanges, timeout: allocatorTimeout,
+		},
 		CheckRedirect: keepMethod,
 		Timeout:       config.Timeout,
 	}

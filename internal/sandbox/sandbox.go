@@ -126,23 +126,17 @@ func Start(ctx context.Context, start Starter, options StartOptions) (*Sandbox, 
 	return s, nil
 }
 
-func (s *Sandbox) connect(ctx context.Context) error {
-	// allocatorRetry reads through a client of its own, since the waiting requests may hold all the slots of theirs.
-	plain, err := kube.NewClient(s.Config, workers)
+func (s *Sandbox) connect(ctx context.Context) (err error) {
+	s.reader, err = kube.NewClient(s.Config, workers)
 	if err != nil {
 		return err
 	}
-	s.Catalog, err = plain.Discover(ctx)
+	s.Catalog, err = s.reader.Discover(ctx)
 	if err != nil {
 		return err
 	}
 	s.BuiltIn = s.Catalog
-	config := withAllocatorRetry(s.Config, plain, s.BuiltIn)
-	s.reader, err = kube.NewClient(config, workers)
-	if err != nil {
-		return err
-	}
-	s.writer, err = kube.NewWriter(config)
+	s.writer, err = kube.NewWriter(s.Config)
 	return err
 }
 

@@ -50,3 +50,12 @@ func (s *Sandbox) admitClusterIPs(ctx context.Context, objects []*unstructured.U
 		}})
 	}
 }
+
+// awaitAllocators waits for the allocator of each IP family, for the sake of clients that do not retry, as kubectl.
+func (s *Sandbox) awaitAllocators(ctx context.Context) {
+	services, _ := s.Catalog.Find(kube.Service.WithVersion("v1"))
+	probe := services.Ref("default", loader)
+	body := probe.Key().Stub("v1")
+	body.Object["spec"] = map[string]any{"ipFamilyPolicy": "PreferDualStack", "ports": []any{map[string]any{"port": 1}}}
+	s.reader.DryRun(ctx, probe, kube.Write{Manager: loader, Body: body.Object}) // the client does the waiting
+}
