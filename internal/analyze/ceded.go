@@ -3,10 +3,13 @@ package analyze
 import (
 	"slices"
 
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -17,9 +20,13 @@ func cededFields(c *model.Change) (found []*finding.Finding) {
 	if c.After == nil || !hasCedeRule {
 		return nil
 	}
+	// An object can have thousands of conflicts, so they are not searched anew for each field.
+	disputed := fieldpath.NewSet(seq.Pick(c.Conflicts, func(each model.Conflict) (fields.Path, bool) {
+		return each.Path, each.IsOpen()
+	})...)
 	for _, path := range c.AppliedAfter().Leaves() {
 		rule, number := c.Unit.Rule(api.ActionCede, c.Key(), path)
-		if number > 0 && fields.Has(c.Manifest.Object, path) && !c.IsDisputed(path) && !c.IsIgnored(path) {
+		if number > 0 && fields.Has(c.Manifest.Object, path) && !disputed.Has(path) && !c.IsIgnored(path) {
 			reason := message.SetsCededField.With(message.Evidence{Rule: rule})
 			found = append(found, hazard(c, api.HazardCeded, path, reason))
 		}

@@ -28,7 +28,12 @@ func IsSafe(path fields.Path, value any) bool {
 
 // isIdentity is true of the fields by which a report names the object anyway.
 func isIdentity(path fields.Path) bool {
-	return len(path) <= 2 && fields.Covered(path, ".apiVersion", ".kind", ".metadata.name", ".metadata.namespace")
+	return slices.ContainsFunc(identityFields, path.Equals)
+}
+
+var identityFields = []fields.Path{
+	fields.Named("apiVersion"), fields.Named("kind"),
+	fields.Named("metadata", "name"), fields.Named("metadata", "namespace"),
 }
 
 var hashLabel = regexp.MustCompile(`(?i)hash|checksum|digest|sha\d`)

@@ -100,8 +100,18 @@ func ParsePattern(text string) (*regexp.Regexp, error) {
 	case text[0] != '.' && text[0] != '*':
 		text = "." + text
 	}
-	return regexp.Compile(globExpression(strings.ReplaceAll(text, `"`, "")))
+	if known, isKnown := compiledPatterns.Load(text); isKnown {
+		return known.(*regexp.Regexp), nil
+	}
+	pattern, err := regexp.Compile(globExpression(strings.ReplaceAll(text, `"`, "")))
+	if err == nil {
+		compiledPatterns.Store(text, pattern)
+	}
+	return pattern, err
 }
+
+// compiledPatterns spares each field of each object the compiling of the same few rules.
+var compiledPatterns sync.Map
 
 // Covered reports whether any of the patterns matches the path or one of its parents. A malformed one matches nothing.
 func Covered(path Path, patterns ...string) bool {
