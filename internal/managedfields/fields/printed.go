@@ -100,18 +100,8 @@ func ParsePattern(text string) (*regexp.Regexp, error) {
 	case text[0] != '.' && text[0] != '*':
 		text = "." + text
 	}
-	if known, isKnown := compiledPatterns.Load(text); isKnown {
-		return known.(*regexp.Regexp), nil
-	}
-	pattern, err := regexp.Compile(globExpression(strings.ReplaceAll(text, `"`, "")))
-	if err == nil {
-		compiledPatterns.Store(text, pattern)
-	}
-	return pattern, err
+	return compileGlob(strings.ReplaceAll(text, `"`, ""))
 }
-
-// compiledPatterns spares each field of each object the compiling of the same few rules.
-var compiledPatterns sync.Map
 
 // Covered reports whether any of the patterns matches the path or one of its parents. A malformed one matches nothing.
 func Covered(path Path, patterns ...string) bool {
@@ -143,18 +133,24 @@ func MatchName(pattern, name string) bool {
 	if !strings.Contains(pattern, "*") {
 		return pattern == "" || pattern == name
 	}
-	compiled := seq.Once(&namePatterns, pattern, func() *regexp.Regexp {
-		compiled, _ := regexp.Compile(globExpression(pattern)) // only bytes that are no UTF-8 fail
-		return compiled
-	})
-	return compiled != nil && compiled.MatchString(name)
+	compiled, err := compileGlob(pattern) // only bytes that are no UTF-8 fail
+	return err == nil && compiled.MatchString(name)
 }
 
-// namePatterns are compiled once, since the table of managers is searched for every owner of every object.
-var namePatterns sync.Map
+// compiledGlobs has each pattern once, since the same rules and managers are matched against every field and owner.
+var compiledGlobs sync.Map
 
-func globExpression(pattern string) string {
-	return `(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, `.*`) + `$`
+// compileGlob takes `*` for any text, and every other character for itself.
+func compileGlob(pattern string) (*regexp.Regexp, error) {
+	type outcome struct {
+		compiled *regexp.Regexp
+		err      error
+	}
+	found := seq.Once(&compiledGlobs, pattern, func() outcome {
+		compiled, err := regexp.Compile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, `.*`) + `$`)
+		return outcome{compiled, err}
+	})
+	return found.compiled, found.err
 }
 
 // Label is the end of a path, which is enough to name the field in a sentence about one object.
