@@ -29,6 +29,9 @@ type Run struct {
 	OnlyEdits bool
 	// Progress may be called from several goroutines.
 	Progress func(done, total int)
+	// Observe, if set, gets each change of the deploy, and none of the base's or of a trial's.
+	// It may be called from several goroutines.
+	Observe func(change *model.Change)
 	// Notes and Remarks are what the caller has to say about its own settings.
 	Notes, Remarks []message.Reason
 	// IdentifyShare gives the commit, and a digest of the settings, for a run that --unit narrows.

@@ -90,7 +90,7 @@ func (r *Run) ownApprovals(ctx context.Context, engine *deploy.Engine, u *model.
 		return nil
 	}
 	doubtful.Rules = r.BaseConfig.Rules
-	without, err := examine(ctx, engine, doubtful, withAdvice)
+	without, err := examine(ctx, engine, doubtful, withAdvice, nil)
 	without.Older = examineBase(ctx, engine, doubtful, without.Objects).Older(without.Objects)
 	failing := r.Gate.Judge(confirmed(without.Run), doubtful.Rules, r.Now).FailingObjects
 	var titles []string

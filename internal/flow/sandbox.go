@@ -35,7 +35,7 @@ func (t *task) secondPass(
 	var second examined
 	staged, err := t.engine(request)
 	if err == nil {
-		second, err = examine(ctx, staged, waiting, withAdvice)
+		second, err = examine(ctx, staged, waiting, withAdvice, t.observe)
 	}
 
 	both := examined{Run: finding.Join(first.Command, first.Run), remedies: slices.Clone(first.remedies)}

@@ -22,6 +22,7 @@ type task struct {
 	coverage.Unit
 
 	connection *cluster.Connection
+	observe    func(*model.Change)
 	// The task sets request and signals on paused. It goes on at an answer. At its end it signals with no request.
 	request *cluster.Request
 	paused  chan<- struct{}
@@ -65,6 +66,7 @@ func (r *Run) sideBySide(ctx context.Context, tasks []*task) error {
 	paused := make(chan struct{})
 	for _, t := range tasks {
 		t.connection, t.paused, t.answers = connection, paused, make(chan func() (*deploy.Engine, error))
+		t.observe = r.Observe
 		go func() {
 			t.err = r.checkUnit(ctx, t)
 			paused <- struct{}{}

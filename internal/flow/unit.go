@@ -40,7 +40,7 @@ func (r *Run) checkUnit(ctx context.Context, t *task) error {
 	if err != nil {
 		return err
 	}
-	first, err := examine(ctx, engine, u, withAdvice)
+	first, err := examine(ctx, engine, u, withAdvice, r.Observe)
 	if err != nil {
 		return err
 	}
@@ -71,11 +71,16 @@ type examined struct {
 const withAdvice, withoutAdvice = true, false
 
 // examine deploys a unit on the engine's server, and has each change analyzed as it comes.
-func examine(ctx context.Context, engine *deploy.Engine, u *model.Unit, advises bool) (examined, error) {
+func examine(
+	ctx context.Context, engine *deploy.Engine, u *model.Unit, advises bool, observe func(*model.Change),
+) (examined, error) {
 	tool := known.Find(u.Deployer)
 	objects, remedies := make([]finding.Object, len(u.Objects)), make([]remedy.Remedies, len(u.Objects))
 	target, err := engine.Deploy(ctx, u, func(index int, change *model.Change, probe deploy.Probe) bool {
 		objects[index] = analyze.Change(change)
+		if observe != nil {
+			observe(change)
+		}
 		if advises {
 			remedies[index] = remedy.For(ctx, tool, probe, change, objects[index])
 		}
@@ -104,7 +109,7 @@ func examineBase(ctx context.Context, engine *deploy.Engine, u *model.Unit, obje
 	if base == nil {
 		return verdict.Base{}
 	}
-	found, err := examine(ctx, engine, base, withoutAdvice)
+	found, err := examine(ctx, engine, base, withoutAdvice, nil)
 	if err != nil { // the cluster has failed, which the change's own objects say
 		return verdict.Base{}
 	}
