@@ -156,7 +156,8 @@ func (f *Fetcher) Text(ctx context.Context, address string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return yamledit.ReadFile(f.Path(artifact), yamledit.MaxFileSize)
+	saved, err := os.ReadFile(f.Path(artifact)) // as it was sent, since Helm does not read every encoding
+	return string(saved), err
 }
 
 // IndexEntry is one version of a chart in a repository's index.

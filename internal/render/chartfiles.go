@@ -173,9 +173,9 @@ func (c *ChartFiles) WithDependency(name string, dependency *ChartFiles) *ChartF
 	return &changed
 }
 
-// WithDefaults puts the merged files in the place of values.yaml.
+// WithDefaults puts the merged files in the place of values.yaml, as Flux's valuesFiles does.
 func (c *ChartFiles) WithDefaults(files []Written) (*ChartFiles, error) {
-	merged, err := MergeValues(files)
+	merged, err := MergeFirstValues(files)
 	if len(merged) == 0 {
 		return c, err
 	}

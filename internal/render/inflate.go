@@ -19,6 +19,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 )
 
 // Kustomize would run Helm for a kustomization's helmCharts. Here each chart is rendered in process, and handed to
@@ -107,11 +108,14 @@ func (i *inflated) values(tree *Tree, chart *ChartFiles) (map[string]any, *messa
 			return nil, message.RemoteBase.With(message.Evidence{File: i.entry.folder})
 		} else if name != "" || index > 0 {
 			var problem *message.Problem
-			written, problem = tree.Read("values file", Clean(path.Join(i.entry.folder, name)))
+			written, problem = tree.ValuesFile(Clean(path.Join(i.entry.folder, name)))
 			if problem != nil {
 				return nil, problem
 			}
 			i.read = append(i.read, written)
+		}
+		if index == 0 && len(i.entry.ValuesInline) > 0 { // Kustomize reads the file itself, to merge the two
+			written.Text = yamledit.AsUTF8(written.Text)
 		}
 		values, err := ReadValues(written.Title(), written.Text)
 		if err != nil {

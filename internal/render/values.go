@@ -10,10 +10,12 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/strvals"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/yamledit"
 )
@@ -89,7 +91,7 @@ func (o Options) mergeValues() (map[string]any, error) {
 		} else if err := o.Confine(o.Resolve(file)); err != nil {
 			return nil, err
 		}
-		text, err := yamledit.ReadFile(o.Resolve(file), yamledit.MaxFileSize)
+		text, err := readBytes(o.Resolve(file))
 		if os.IsNotExist(err) && o.MayBeEmpty {
 			continue
 		} else if err != nil {
@@ -131,11 +133,18 @@ func (o Options) valuesOutside(top string) (map[string]any, error) {
 	return o.mergeValues()
 }
 
-// MergeValues lays values files over each other.
-func MergeValues(files []Written) (map[string]any, error) {
+// MergeValues lays values files over each other, as Helm does.
+func MergeValues(files []Written) (map[string]any, error) { return mergeFiles(files, ReadValues) }
+
+// MergeFirstValues lays values files over each other, as Flux does.
+func MergeFirstValues(files []Written) (map[string]any, error) {
+	return mergeFiles(files, ReadFirstValues)
+}
+
+func mergeFiles(files []Written, read func(file, text string) (map[string]any, error)) (map[string]any, error) {
 	merged := map[string]any{}
 	for _, file := range files {
-		values, err := ReadValues(file.Title(), file.Text)
+		values, err := read(file.Title(), file.Text)
 		if err != nil {
 			return nil, err
 		}
@@ -144,20 +153,50 @@ func MergeValues(files []Written) (map[string]any, error) {
 	return merged, nil
 }
 
-// ReadValues decodes a values file. Its error quotes no value.
+// ReadValues decodes a values file as Helm does. Give it the bytes as they are saved, since Helm splits them into
+// lines before it looks at their encoding. Its error quotes no value.
 func ReadValues(file, text string) (map[string]any, error) {
 	if _, fault := checkValues(file, text); fault != nil {
 		return nil, fault
 	}
 	values, err := loader.LoadValues(strings.NewReader(text))
-	if err != nil {
-		return nil, fmt.Errorf("%s is not a map of values; start it with a key", file)
+	if err != nil && yamledit.IsUTF16(text) {
+		return nil, fmt.Errorf("%s is saved as UTF-16, which Helm 4 cannot read; save it as UTF-8", file)
+	} else if err != nil {
+		return nil, notAMap(file)
 	}
 	return values, nil
 }
 
-// checkValues finds the first fault of a values file, in words that quote no value.
+// ReadFirstValues decodes values as Flux does: in any encoding, and only their first document.
+// https://github.com/fluxcd/source-controller/blob/v1.9.1/internal/helm/chart/builder_local.go
+func ReadFirstValues(file, text string) (map[string]any, error) {
+	if _, fault := checkValues(file, text); fault != nil {
+		return nil, fault
+	}
+	values, err := common.ReadValues([]byte(text))
+	if err != nil {
+		return nil, notAMap(file)
+	}
+	return values, nil
+}
+
+func notAMap(file string) error {
+	return fmt.Errorf("%s is not a map of values; start it with a key", file)
+}
+
+// ValuesFile reads a file that a deployer hands to Helm as it is. One in UTF-16 keeps its bytes, for ReadValues.
+func (t *Tree) ValuesFile(name string) (Written, *message.Problem) {
+	file, problem := t.Read("values file", name)
+	if saved, err := t.Bytes(name); err == nil && yamledit.IsUTF16(saved) {
+		file.Text = saved
+	}
+	return file, problem
+}
+
+// checkValues finds the first fault of a values file in any encoding, in words that quote no value.
 func checkValues(file, text string) (pastLimit bool, fault error) {
+	text = yamledit.AsUTF8(text)
 	if yamledit.Entries(text) > yamledit.MaxEntries {
 		return true, fmt.Errorf("%s: %w", file, yamledit.ErrTooManyEntries)
 	}

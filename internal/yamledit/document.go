@@ -29,6 +29,20 @@ func Read(input io.Reader, limit int) (string, error) {
 	return string(text), err
 }
 
+// IsUTF16 reports whether a file's bytes start with one of the byte order marks of UTF-16.
+func IsUTF16(saved string) bool {
+	return strings.HasPrefix(saved, "\xff\xfe") || strings.HasPrefix(saved, "\xfe\xff")
+}
+
+// AsUTF8 is Read for bytes that are in memory already.
+func AsUTF8(saved string) string {
+	if !IsUTF16(saved) {
+		return strings.TrimPrefix(saved, "\ufeff")
+	}
+	text, _, _ := transform.String(unicode.BOMOverride(transform.Nop), saved) // it replaces what does not decode
+	return text
+}
+
 // ReadFile is Read for a file.
 func ReadFile(path string, limit int) (string, error) {
 	file, err := os.Open(path)

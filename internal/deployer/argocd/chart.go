@@ -37,7 +37,7 @@ func (s shelf) names() []string {
 
 func (s shelf) read(name string) (render.Written, *message.Problem) {
 	if s.tree != nil {
-		return s.tree.Read("values file", name)
+		return s.tree.ValuesFile(name)
 	} else if text, exists := s.chart.Text(name); exists {
 		return render.Written{Name: name, Text: text}, nil
 	}

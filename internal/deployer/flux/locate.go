@@ -31,7 +31,7 @@ func (p *planner) locateInValues(
 		if found := render.InPatches(own, object.Manifest, path); slices.Contains(found.Keys, "postRenderers") {
 			return found.File, found.Line
 		}
-		defaults, _ := render.MergeValues(c.defaults) // the chart has loaded with them
+		defaults, _ := render.MergeFirstValues(c.defaults) // the chart has loaded with them
 		tracer.Values = fluxchart.MergeMaps(defaults, values)
 		value, isTraced := tracer.Trace(ctx, object, path)
 		if !isTraced {

@@ -173,7 +173,7 @@ func (p *planner) valueHolders(
 		}
 		valuesKey := reference.GetValuesKey()
 		if reference.TargetPath == "" {
-			values, err := render.ReadValues("values", h.data[valuesKey]) // also enforces the limits on YAML input
+			values, err := render.ReadFirstValues("values", h.data[valuesKey]) // also enforces the limits on YAML
 			if err != nil {
 				const detail = "it is no map of values in YAML"
 				evidence := message.Evidence{Name: h.key.String(), Field: valuesKey, Detail: detail}
@@ -211,7 +211,7 @@ func (p *planner) maskValues(release helmv2.HelmRelease, c chart) func(key kube.
 			isThisValue := p.holderKey(reference.Kind, reference.Name) == key && reference.GetValuesKey() == name
 			return isThisValue && reference.TargetPath != ""
 		})
-		values, err := render.ReadValues("", value)
+		values, err := render.ReadFirstValues("", value)
 		if (isScalar || err != nil) && !slices.Contains([]string{"true", "false"}, value) {
 			return redact.Placeholder(value)
 		} else if isScalar || err != nil {
