@@ -33,6 +33,7 @@ func MakeUnit(
 			draft = draft.Base
 		}
 		if err == nil {
+			renderIfRefused(ctx, draft)
 			spec.Deployer, assumption, err = known.Infer(draft, survey(draft))
 		}
 		if err != nil {
@@ -49,6 +50,16 @@ func MakeUnit(
 		return u, err
 	}
 	return u, settle(u.Base, live)
+}
+
+// renderIfRefused renders a draft's chart as `helm template` does, if an install gave no object.
+// Its objects may belong to a deployer that takes what an install refuses, and only they can show that.
+func renderIfRefused(ctx context.Context, draft *model.Unit) {
+	if draft.Installation.AsInstall && len(model.Manifests(draft.Objects)) == 0 {
+		installation := draft.Installation
+		installation.AsInstall = false
+		draft.Rendering = draft.RenderedChart.Render(ctx, installation)
+	}
 }
 
 // Draft renders a spec and its base. That tells which objects a unit has, though not yet how they are applied.

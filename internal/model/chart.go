@@ -20,6 +20,8 @@ type Installation struct {
 	Catalog *kube.Catalog
 	// AsTemplate adds Helm's default API versions to the cluster's, as `helm template` does.
 	AsTemplate bool
+	// AsInstall is set where Helm itself installs or upgrades the release, and so asks the server for its version.
+	AsInstall bool
 	// KubeVersion and APIVersions, a comma list, replace the cluster's.
 	KubeVersion, APIVersions string
 	// Later stands for a render at another time.

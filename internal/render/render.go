@@ -19,9 +19,7 @@ import (
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
-	utilversion "k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
@@ -213,28 +211,6 @@ func blindRelease(installation model.Installation) fmt.Stringer {
 		named
 		Namespace string
 	}{release, installation.Namespace}
-}
-
-func capabilitiesOf(installation model.Installation) *common.Capabilities {
-	capabilities, catalog := common.DefaultCapabilities.Copy(), cmp.Or(installation.Catalog, &kube.Catalog{})
-	named := cmp.Or(installation.KubeVersion, catalog.ServerVersion)
-	if bare, err := utilversion.ParseGeneric(named); err == nil && installation.AsTemplate {
-		named = "v" + bare.String()
-	}
-	if version, err := common.ParseKubeVersion(named); err == nil {
-		capabilities.KubeVersion = *version
-	}
-	offered := seq.Flat(catalog.Resources, func(resource kube.Resource) []string {
-		return []string{resource.APIVersion(), resource.APIVersion() + "/" + resource.Kind}
-	})
-	if installation.APIVersions != "" {
-		offered = strings.Split(installation.APIVersions, ",")
-	}
-	if installation.AsTemplate || installation.Catalog == nil {
-		offered = append(offered, capabilities.APIVersions...)
-	}
-	capabilities.APIVersions = seq.Set(offered)
-	return capabilities
 }
 
 // objectsOf points at the template. Its lines are certain only where the template holds the document as it is.

@@ -84,7 +84,9 @@ func (r release) render(ctx context.Context, u *model.Unit, cluster deployer.Clu
 	given := u.Chart
 	render := func(revision int) {
 		r.reuseValues(u)
-		installation := model.Installation{Revision: revision, Catalog: cluster.Capabilities(), Finder: cluster}
+		installation := model.Installation{
+			Revision: revision, Catalog: cluster.Capabilities(), Finder: cluster, AsInstall: true,
+		}
 		deployer.RenderChart(ctx, u, installation)
 		u.Chart = given
 	}
