@@ -27,6 +27,10 @@ var Follower = follower{"Release"}
 
 type follower struct{ deployer.Entries }
 
+// applyModes are the values of serverSide that helmfile takes.
+// See validServerSideValues in https://github.com/helmfile/helmfile/blob/v1.7.4/pkg/state/helmx.go
+var applyModes = []api.ApplyMode{"", api.ApplyAuto, api.ApplyServerSide, api.ApplyClientSide}
+
 func isOn(option *bool) bool { return option != nil && *option }
 
 func (follower) Follow(_ context.Context, world deployer.World, declared model.Object) *deployer.Plan {
@@ -37,6 +41,9 @@ func (follower) Follow(_ context.Context, world deployer.World, declared model.O
 	listed.Folder, listed.Remote, plan.Problem = resolved.chart(repository)
 	if setting := one.unsupported(); setting != "" {
 		plan.Problem = message.NeedsHelmfile.With(message.Evidence{Name: setting})
+	}
+	if !slices.Contains(applyModes, api.ApplyMode(one.ServerSide)) {
+		plan.Problem = message.InvalidServerSide.Problem()
 	}
 	if plan.Problem != nil {
 		reached := repository.Reach(repository.Tree, []string{cmp.Or(listed.Folder, declared.Source.File)})
@@ -70,7 +77,7 @@ func (e entry) spec() model.Spec {
 		},
 		Apply: model.ApplySettings{
 			Force:      isOn(one.ForceConflicts) || given.forces,
-			ServerSide: api.ApplyMode(given.serverSide),
+			ServerSide: api.ApplyMode(cmp.Or(given.serverSide, one.ServerSide)),
 		},
 	}
 	if isOn(one.ReuseValues) {
@@ -83,8 +90,8 @@ func (e entry) spec() model.Spec {
 
 // arguments are the further ones that helmfile gives Helm.
 type arguments struct {
-	takesOwnership, noHooks, skipsCRDs, replaces, forces bool
-	serverSide, context                                  string
+	takesOwnership, noHooks, skipsCRDs, replaces, forces, devel bool
+	serverSide, context                                         string
 }
 
 func (r release) words() []string { return strings.Fields(strings.Join(r.Args, " ")) }
@@ -94,7 +101,8 @@ func (r release) arguments() (given arguments) {
 	set.ParseErrorsAllowlist.UnknownFlags = true
 	for name, value := range map[string]*bool{
 		"take-ownership": &given.takesOwnership, "no-hooks": &given.noHooks, "skip-crds": &given.skipsCRDs,
-		"force": &given.replaces, "force-replace": &given.replaces, "force-conflicts": &given.forces, "help": new(bool),
+		"force": &given.replaces, "force-replace": &given.replaces, "force-conflicts": &given.forces,
+		"devel": &given.devel, "help": new(bool),
 	} {
 		set.BoolVar(value, name, false, "")
 	}
@@ -135,7 +143,7 @@ func (e entry) chart(
 	_, isChart := repository.WithLinks(true).File(path.Join(folder, "Chart.yaml"))
 	switch {
 	case strings.HasPrefix(one.Chart, "oci://"):
-		return "", render.InRegistry(one.Chart, one.Version), nil
+		return "", one.withPrereleases(render.InRegistry(one.Chart, one.Version)), nil
 	case strings.Contains(one.Chart, "://") || strings.HasPrefix(folder, "../") || folder == "":
 		evidence := message.Evidence{Name: "chart", Detail: "outside the repository, and in no Helm repository"}
 		return "", elsewhere, message.NeedsHelmfile.With(evidence)
@@ -145,7 +153,17 @@ func (e entry) chart(
 	case isChart || isPackaged || name == "" || strings.HasPrefix(prefix, "."):
 		return folder, elsewhere, nil
 	}
-	return "", render.RemoteChart{Repository: cmp.Or(e.Repository, "@"+prefix), Name: name, Version: one.Version}, nil
+	elsewhere = render.RemoteChart{Repository: cmp.Or(e.Repository, "@"+prefix), Name: name, Version: one.Version}
+	return "", one.withPrereleases(elsewhere), nil
+}
+
+// withPrereleases applies devel, which Helm heeds only for a chart that has no version.
+// https://github.com/helm/helm/blob/v4.3.2/pkg/cmd/upgrade.go
+func (r release) withPrereleases(chart render.RemoteChart) render.RemoteChart {
+	if chart.Version == "" && (isOn(r.Devel) || r.arguments().devel) {
+		chart.Version = ">0.0.0-0"
+	}
+	return chart
 }
 
 var (
@@ -206,6 +224,10 @@ func (e entry) values(repository *render.Repository, other bool) (values map[str
 				*list = append(*list, key+"{"+strings.Join(seq.Map(each.Values, spell), ",")+"}")
 			}
 		}
+	}
+	// A pull request chooses which variable to name, and any may be a credential. So none is read.
+	for _, each := range e.Release.Env {
+		set.Set = append(set.Set, escaping.Replace(each.Name)+"="+spell("ref+env://"+each.Value))
 	}
 	values, err = set.Over(values, func(file string) (string, error) {
 		return repository.WithLinks(true).Bytes(path.Join(e.Folder, file))

@@ -67,6 +67,8 @@ type switches struct {
 	SkipCRDs             *bool    `json:"skipCRDs,omitempty"`
 	SkipDeps             *bool    `json:"skipDeps,omitempty"`
 	SkipSchemaValidation *bool    `json:"skipSchemaValidation,omitempty"`
+	Devel                *bool    `json:"devel,omitempty"`
+	ServerSide           string   `json:"serverSide,omitempty"`
 	PostRenderer         string   `json:"postRenderer,omitempty"`
 	Args                 []string `json:"args,omitempty"`
 	SyncArgs             []string `json:"syncArgs,omitempty"`
@@ -83,6 +85,8 @@ func (s switches) over(all switches) switches {
 		SkipCRDs:             cmp.Or(s.SkipCRDs, all.SkipCRDs),
 		SkipDeps:             cmp.Or(s.SkipDeps, all.SkipDeps),
 		SkipSchemaValidation: cmp.Or(s.SkipSchemaValidation, all.SkipSchemaValidation),
+		Devel:                cmp.Or(s.Devel, all.Devel),
+		ServerSide:           cmp.Or(s.ServerSide, all.ServerSide),
 		PostRenderer:         cmp.Or(s.PostRenderer, all.PostRenderer),
 		Args:                 slices.Concat(all.Args, all.SyncArgs),
 	}
@@ -100,6 +104,8 @@ type release struct {
 	Secrets   []any        `json:"secrets"`
 	Set       []assignment `json:"set"`
 	SetString []assignment `json:"setString"`
+	// Env sets each value to the environment variable that its Value names.
+	Env []assignment `json:"env"`
 
 	// With any of these, helmfile makes another chart of it first.
 	Dependencies          []any  `json:"dependencies"`

@@ -1,0 +1,8 @@
+package message
+
+import "github.com/ssa-preflight/ssa-preflight/preflight/api"
+
+// What one deployer refuses to read, although another reads it.
+var (
+	InvalidServerSide = rejected(api.CauseInvalid, "InvalidServerSide")
+)
