@@ -26,8 +26,8 @@ type chart struct {
 	*render.ChartFiles
 	// version replaces the chart's own.
 	version string
-	// stamped is set when Flux adds to the version what only the cluster knows. The live release's suffix is then kept.
-	stamped bool
+	// suffix is what Flux adds to the version, and only the cluster knows.
+	suffix versionSuffix
 	// defaults are the files that replace values.yaml.
 	defaults []render.Written
 }
@@ -175,7 +175,7 @@ func fromTree(tree *render.Tree, spec sourcev1.HelmChartSpec) (chart, *message.P
 		tree = nil
 	}
 	byRevision := spec.ReconcileStrategy == sourcev1.ReconcileStrategyRevision
-	return withDefaults(chart{ChartFiles: files, stamped: byRevision}, problem)(spec, tree)
+	return withDefaults(chart{ChartFiles: files, suffix: versionSuffix{hasRevision: byRevision}}, problem)(spec, tree)
 }
 
 func asItIs(files *render.ChartFiles, problem *message.Problem) (chart, *message.Problem) {
@@ -187,10 +187,11 @@ func withDefaults(
 	c chart, problem *message.Problem,
 ) func(sourcev1.HelmChartSpec, *render.Tree) (chart, *message.Problem) {
 	return func(spec sourcev1.HelmChartSpec, tree *render.Tree) (chart, *message.Problem) {
-		if problem != nil || len(spec.ValuesFiles) == 0 || slices.Equal(spec.ValuesFiles, []string{"values.yaml"}) {
+		names := seq.Map(spec.ValuesFiles, render.Clean)
+		if problem != nil || len(names) == 0 || slices.Equal(names, []string{"values.yaml"}) {
 			return c, problem
 		}
-		for _, name := range seq.Map(spec.ValuesFiles, render.Clean) {
+		for _, name := range names {
 			file := render.Written{Name: name}
 			text, exists := c.Text(name)
 			if tree != nil {
@@ -210,7 +211,7 @@ func withDefaults(
 		if err != nil {
 			return c, message.ChartInvalid.With(message.Evidence{Name: c.Name, Err: err})
 		}
-		c.ChartFiles, c.stamped = files, true
+		c.ChartFiles, c.suffix.hasGeneration = files, true
 		return c, nil
 	}
 }

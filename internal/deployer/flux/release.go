@@ -10,7 +10,6 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	fluxchart "github.com/fluxcd/pkg/chartutil"
@@ -22,7 +21,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
@@ -73,11 +71,8 @@ func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease,
 		SkipSchema: install.DisableSchemaValidation || upgrade.DisableSchemaValidation,
 		PostRender: p.postRenderer(release),
 	}
-	if c.stamped {
-		history, _ := fields.At(p.world.Live(ctx, p.key).Object, fields.Named("status", "history")).([]any)
-		if len(history) > 0 && strings.HasPrefix(fields.Or(history[0], "", "chartVersion"), c.Version+"+") {
-			settings.Version = fields.Or(history[0], "", "chartVersion")
-		}
+	if c.suffix != (versionSuffix{}) {
+		settings.Version = c.suffix.addTo(c.Version, deployedVersion(p.world.Live(ctx, p.key).Object))
 	}
 	client, problem := p.valueHolders(ctx, release)
 	if problem == nil {
@@ -106,7 +101,7 @@ func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease,
 	}
 	rendered.Trigger = []any{
 		spec.Release.Name, spec.Namespace, spec.Storage,
-		spec.Chart.Digest, c.version,
+		spec.Chart.Digest, c.version, c.suffix,
 		release.Spec.PostRenderers, release.Spec.CommonMetadata,
 		p.forcedAt(),
 	}
