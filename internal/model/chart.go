@@ -24,6 +24,8 @@ type Installation struct {
 	AsInstall bool
 	// KubeVersion and APIVersions, a comma list, replace the cluster's.
 	KubeVersion, APIVersions string
+	// SkipSchema leaves the values unvalidated.
+	SkipSchema bool
 	// Later stands for a render at another time.
 	Later bool
 	// Finder answers `lookup`. Without one, that finds nothing.

@@ -116,11 +116,16 @@ type SetPolicy struct {
 type HelmFlags struct {
 	Reuse             Reuse
 	NoHooks, SkipCRDs bool
+	// InstallSkipsSchema and UpgradeSkipsSchema turn off the validation of values in one phase.
+	InstallSkipsSchema, UpgradeSkipsSchema bool
 	// Replaces is --force-replace.
 	Replaces bool
 	// ForceCommand, if set, is how the tool that runs Helm forces the release once.
 	ForceCommand string
 }
+
+// MaySkipSchema is for a render that does not know its phase, and so must not fail on what either phase takes.
+func (f HelmFlags) MaySkipSchema() bool { return f.InstallSkipsSchema || f.UpgradeSkipsSchema }
 
 // Reuse is what an upgrade does with the last revision's values, by the name of Helm's flag. Empty is Helm's default.
 type Reuse string

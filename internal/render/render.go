@@ -175,7 +175,7 @@ func (c *Chart) prepare(
 		IsInstall: installation.Revision == 0, IsUpgrade: installation.Revision > 0,
 	}
 	values, err := commonutil.ToRenderValuesWithSchemaValidation(loaded, c.values, release, capabilities, true)
-	if err == nil && !c.skipSchema {
+	if err == nil && !c.skipSchema && !installation.SkipSchema {
 		merged, _ := values["Values"].(common.Values)
 		faults, unread := c.options.validateValues(loaded, merged)
 		if unread != nil {

@@ -64,13 +64,8 @@ func (p *planner) planRelease(ctx context.Context) *message.Problem {
 }
 
 func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease, c chart) (rendered deployer.Rendered) {
-	install, upgrade := release.GetInstall(), release.GetUpgrade()
 	spec := specFor(release)
-	settings := render.ChartSettings{
-		Version:    c.version,
-		SkipSchema: install.DisableSchemaValidation || upgrade.DisableSchemaValidation,
-		PostRender: p.postRenderer(release),
-	}
+	settings := render.ChartSettings{Version: c.version, PostRender: p.postRenderer(release)}
 	if c.suffix != (versionSuffix{}) {
 		settings.Version = c.suffix.addTo(c.Version, deployedVersion(p.world.Live(ctx, p.key).Object))
 	}
@@ -94,6 +89,7 @@ func (p *planner) renderRelease(ctx context.Context, release helmv2.HelmRelease,
 	}
 	spec.Chart, spec.Resource = loaded.ForUnit(), p.declared.Manifest
 	installation := model.Installation{Release: spec.Release.Name, Namespace: spec.Namespace}
+	installation.SkipSchema = spec.Helm.MaySkipSchema()
 	rendered.Spec, rendered.Locate = spec, p.locateInValues(loaded, installation, settings.Values, release, c)
 	rendered.Preview = helm.Preview(ctx, spec)
 	if p.EveryCommit {
@@ -132,7 +128,10 @@ func upkeepOf(detection helmv2.DriftDetection) *deployer.DriftCorrection {
 
 func specFor(release helmv2.HelmRelease) model.Spec {
 	install, upgrade := release.GetInstall(), release.GetUpgrade()
-	var flags model.HelmFlags
+	flags := model.HelmFlags{
+		InstallSkipsSchema: install.DisableSchemaValidation,
+		UpgradeSkipsSchema: upgrade.DisableSchemaValidation,
+	}
 	if upgrade.PreserveValues {
 		flags.Reuse = model.ReuseAll
 	}

@@ -82,22 +82,28 @@ func (r release) render(ctx context.Context, u *model.Unit, cluster deployer.Clu
 	}
 	revision := func() int { return cmp.Or(u.Release.Record, &model.ReleaseRecord{}).Revision }
 	given := u.Chart
-	render := func(revision int) {
+	render := func(revision int, skipsSchema bool) {
 		r.reuseValues(u)
 		installation := model.Installation{
 			Revision: revision, Catalog: cluster.Capabilities(), Finder: cluster, AsInstall: true,
+			SkipSchema: skipsSchema,
 		}
 		deployer.RenderChart(ctx, u, installation)
 		u.Chart = given
 	}
-	render(revision())
-	asks := u.Release.Record == nil && u.Chart != nil && u.Chart.AsksRevision
+	// Without the record, the phase shows only in the live objects, and finding those takes a render that works.
+	schemaIsOpen := u.Release.Record == nil && u.Helm.InstallSkipsSchema != u.Helm.UpgradeSkipsSchema
+	render(revision(), schemaIsOpen || skipsSchemaAfter(revision(), u.Helm))
+	asks := u.Release.Record == nil && u.Chart != nil && (u.Chart.AsksRevision || schemaIsOpen)
 	mayBeElsewhere := r.storage != nil && u.Storage == ""
 	if revision() > 0 || u.Release.Name == "" || (!asks && !mayBeElsewhere) {
 		return
 	}
 	live := installedObject(ctx, u, cluster)
 	if live == nil {
+		if schemaIsOpen {
+			render(0, u.Helm.InstallSkipsSchema)
+		}
 		return
 	}
 	if mayBeElsewhere {
@@ -106,7 +112,7 @@ func (r release) render(ctx context.Context, u *model.Unit, cluster deployer.Clu
 			u.Release.Record = nil // it is installed, so its record is somewhere else
 		}
 	}
-	render(max(revision(), 1))
+	render(max(revision(), 1), u.Helm.UpgradeSkipsSchema)
 }
 
 // installedObject finds a live object of the release, which shows that the release is installed when its Secret is

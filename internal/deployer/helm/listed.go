@@ -75,6 +75,7 @@ func (l Listed) Plan(world deployer.World, declared model.Object, plan *deployer
 // It has no ConfigMap or Secret whose values only the real render knows, so the live one counts.
 func Preview(ctx context.Context, spec model.Spec) []model.Object {
 	installation := model.Installation{Release: spec.Release.Name, Namespace: spec.Namespace, ForDrift: true}
+	installation.SkipSchema = spec.Helm.MaySkipSchema()
 	rendering := spec.Chart.Preview(ctx, installation)
 	objects := seq.Pick(rendering.Objects, func(object model.Object) (model.Object, bool) {
 		if object.Problem != nil {

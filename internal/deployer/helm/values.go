@@ -38,3 +38,11 @@ func (r release) missOldValues(u *model.Unit) {
 		u.Leave(message.OldValuesUnread.With(message.Evidence{Name: u.Release.Name}))
 	}
 }
+
+// skipsSchemaAfter reports whether the phase that follows a revision leaves the values unvalidated.
+func skipsSchemaAfter(revision int, flags model.HelmFlags) bool {
+	if revision == 0 {
+		return flags.InstallSkipsSchema
+	}
+	return flags.UpgradeSkipsSchema
+}
