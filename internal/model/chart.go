@@ -40,6 +40,8 @@ type Installation struct {
 // Rendering is a chart's objects, its crds/ first. A chart that does not render gives one object with a Problem.
 type Rendering struct {
 	Objects []Object
+	// EmptyCRDs are the files in crds/ that hold no object, by their names in the chart.
+	EmptyCRDs []string
 	// LooksUp is set when the chart asked for a live object.
 	LooksUp bool
 	// UnreadSchema says why its values could not be validated, or is empty.

@@ -139,6 +139,9 @@ func (c *Chart) render(
 	source.ChartCRD = true
 	for _, crd := range loaded.CRDObjects() {
 		objects := c.objectsOf(crd.Filename, string(crd.File.Data), source, &aliasGrowth)
+		if len(objects) == 0 {
+			result.EmptyCRDs = append(result.EmptyCRDs, nameInChart(crd.Filename))
+		}
 		result.Objects = append(result.Objects, objects...)
 	}
 	source.ChartCRD = false
@@ -213,11 +216,17 @@ func blindRelease(installation model.Installation) fmt.Stringer {
 	}{release, installation.Namespace}
 }
 
+// nameInChart drops the chart's own name, with which Helm starts the name of each file.
+func nameInChart(name string) string {
+	_, inChart, _ := strings.Cut(filepath.ToSlash(name), "/")
+	return inChart
+}
+
 // objectsOf points at the template. Its lines are certain only where the template holds the document as it is.
 func (c *Chart) objectsOf(
 	name, rendered string, source api.Source, aliasGrowth *atomic.Int64,
 ) (objects []model.Object) {
-	_, inChart, _ := strings.Cut(filepath.ToSlash(name), "/")
+	inChart := nameInChart(name)
 	shown, written := c.template(inChart)
 	if shown != "" {
 		source.File, source.Line, source.Fetched = shown, 0, false

@@ -6,4 +6,7 @@ import "github.com/ssa-preflight/ssa-preflight/internal/model/message"
 var readingTexts = texts{
 	message.InvalidServerSide.Code: say(
 		"helmfile refuses its `serverSide`. Write `true`, `false` or `auto`."),
+	message.EmptyCRDFile.Code: say(
+		"The chart's {{code .File}} holds no object, and Helm's install stops on such a file. " +
+			"Delete it."),
 }

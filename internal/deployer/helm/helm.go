@@ -158,6 +158,7 @@ func (r release) Settle(u *model.Unit, live func() deployer.Survey) error {
 		u.Apply = *u.Install
 	}
 	r.missOldValues(u)
+	r.refuseEmptyCRDs(u)
 	u.Installed.CreatedTwice = createdTwice(u)
 	if !u.Drift {
 		r.refuse(u)

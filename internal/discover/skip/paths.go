@@ -26,8 +26,8 @@ func OfPaths(ctx context.Context, spec model.Spec, defaultNamespace string) Unit
 	blind.Blind = true
 	now, then := spec.Chart.Render(ctx, blind), base.Chart.Render(ctx, blind)
 	if !now.LooksUp && !then.LooksUp && !now.TooLargeToRecord {
-		unit.Head.Inputs, unit.Head.Output = DigestOf(), DigestOfObjects(now.Objects)
-		unit.Base.Inputs, unit.Base.Output = DigestOf(), DigestOfObjects(then.Objects)
+		unit.Head.Inputs, unit.Head.Output = DigestOf(now.EmptyCRDs), DigestOfObjects(now.Objects)
+		unit.Base.Inputs, unit.Base.Output = DigestOf(then.EmptyCRDs), DigestOfObjects(then.Objects)
 	}
 	return unit
 }

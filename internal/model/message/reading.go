@@ -5,4 +5,5 @@ import "github.com/ssa-preflight/ssa-preflight/preflight/api"
 // What one deployer refuses to read, although another reads it.
 var (
 	InvalidServerSide = rejected(api.CauseInvalid, "InvalidServerSide")
+	EmptyCRDFile      = rejected(api.CauseRender, "EmptyCRDFile")
 )
