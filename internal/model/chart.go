@@ -26,6 +26,8 @@ type Installation struct {
 	KubeVersion, APIVersions string
 	// SkipSchema leaves the values unvalidated.
 	SkipSchema bool
+	// Kustomized says which documents the deployer passes through Kustomize.
+	Kustomized Kustomized
 	// Later stands for a render at another time.
 	Later bool
 	// Finder answers `lookup`. Without one, that finds nothing.
@@ -36,6 +38,15 @@ type Installation struct {
 	// That includes the namespace, if Namespace is empty.
 	Blind bool
 }
+
+// Kustomized is the part of a chart's output that Kustomize reads before Helm applies it. Zero is none of it.
+type Kustomized int
+
+// The parts.
+const (
+	KustomizedButHooks Kustomized = iota + 1
+	KustomizedWhole
+)
 
 // Rendering is a chart's objects, its crds/ first. A chart that does not render gives one object with a Problem.
 type Rendering struct {

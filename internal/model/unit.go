@@ -118,6 +118,8 @@ type HelmFlags struct {
 	NoHooks, SkipCRDs bool
 	// InstallSkipsSchema and UpgradeSkipsSchema turn off the validation of values in one phase.
 	InstallSkipsSchema, UpgradeSkipsSchema bool
+	// Kustomized is set by a tool that gives Helm a post-renderer for every release.
+	Kustomized Kustomized
 	// Replaces is --force-replace.
 	Replaces bool
 	// ForceCommand, if set, is how the tool that runs Helm forces the release once.

@@ -20,6 +20,7 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
@@ -138,7 +139,7 @@ func (c *Chart) render(
 	var aliasGrowth atomic.Int64
 	source.ChartCRD = true
 	for _, crd := range loaded.CRDObjects() {
-		objects := c.objectsOf(crd.Filename, string(crd.File.Data), source, &aliasGrowth)
+		objects := c.objectsOf(crd.Filename, string(crd.File.Data), source, installation, &aliasGrowth)
 		if len(objects) == 0 {
 			result.EmptyCRDs = append(result.EmptyCRDs, nameInChart(crd.Filename))
 		}
@@ -147,7 +148,8 @@ func (c *Chart) render(
 	source.ChartCRD = false
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if !strings.HasSuffix(name, "NOTES.txt") {
-			result.Objects = append(result.Objects, c.objectsOf(name, files[name], source, &aliasGrowth)...)
+			objects := c.objectsOf(name, files[name], source, installation, &aliasGrowth)
+			result.Objects = append(result.Objects, objects...)
 		}
 	}
 	return result
@@ -224,7 +226,7 @@ func nameInChart(name string) string {
 
 // objectsOf points at the template. Its lines are certain only where the template holds the document as it is.
 func (c *Chart) objectsOf(
-	name, rendered string, source api.Source, aliasGrowth *atomic.Int64,
+	name, rendered string, source api.Source, installation model.Installation, aliasGrowth *atomic.Int64,
 ) (objects []model.Object) {
 	inChart := nameInChart(name)
 	shown, written := c.template(inChart)
@@ -241,8 +243,9 @@ func (c *Chart) objectsOf(
 		if verbatim && each.err == nil {
 			each.Line, each.Offset = strings.Count(before, "\n")+1, len(before)
 		}
-		for _, object := range each.objects(source) {
-			if object.Problem != nil {
+		for _, object := range c.readDocument(each, source, installation) {
+			// A renderer's error stays at the top of its problem, where MaskFailure looks for it.
+			if object.Problem != nil && !quotesRenderer(object) {
 				placed := *object.Problem
 				placed.Reason = message.InRender.With(message.Evidence{
 					Count: object.Source.Line, File: cmp.Or(inChart, name), Because: object.Problem.Reasons(),
@@ -256,4 +259,20 @@ func (c *Chart) objectsOf(
 		}
 	}
 	return objects
+}
+
+// readDocument gives the objects of one rendered document, as the installation's deployer reads them.
+func (c *Chart) readDocument(document decoded, source api.Source, installation model.Installation) []model.Object {
+	objects := document.objects(source)
+	isKustomized := installation.Kustomized == model.KustomizedWhole ||
+		(installation.Kustomized == model.KustomizedButHooks && hookEvents(document.value) == "")
+	if isKustomized && !source.ChartCRD {
+		return c.options.asKustomizeReads(document, objects)
+	}
+	return objects
+}
+
+// hookEvents is empty unless the manifest is one of Helm's hooks.
+func hookEvents(manifest any) string {
+	return fields.Or(manifest, "", "metadata", "annotations", "helm.sh/hook")
 }

@@ -9,4 +9,7 @@ var readingTexts = texts{
 	message.EmptyCRDFile.Code: say(
 		"The chart's {{code .File}} holds no object, and Helm's install stops on such a file. " +
 			"Delete it."),
+	message.KustomizeCannotRead.Code: say(
+		"Flux passes it through Kustomize, which cannot read it: {{quoted .Value}}. " +
+			"Look for a repeated key, an empty item in a list, or a missing name."),
 }

@@ -49,6 +49,8 @@ func storageNamespace(ctx context.Context, cluster deployer.Cluster, live *unstr
 }
 
 func (r helmRelease) Render(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
+	// Only a HelmRelease can say that its hooks go through Kustomize too.
+	u.Helm.Kustomized = cmp.Or(u.Helm.Kustomized, model.KustomizedButHooks)
 	r.Deployer.Render(ctx, u, cluster)
 	if u.IsDeclared() {
 		consultLive(ctx, u, cluster)

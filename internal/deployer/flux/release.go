@@ -131,6 +131,10 @@ func specFor(release helmv2.HelmRelease) model.Spec {
 	flags := model.HelmFlags{
 		InstallSkipsSchema: install.DisableSchemaValidation,
 		UpgradeSkipsSchema: upgrade.DisableSchemaValidation,
+		Kustomized:         model.KustomizedWhole,
+	}
+	if release.GetPostRenderStrategy() == helmv2.PostRenderStrategyNoHooks {
+		flags.Kustomized = model.KustomizedButHooks
 	}
 	if upgrade.PreserveValues {
 		flags.Reuse = model.ReuseAll

@@ -86,7 +86,7 @@ func (r release) render(ctx context.Context, u *model.Unit, cluster deployer.Clu
 		r.reuseValues(u)
 		installation := model.Installation{
 			Revision: revision, Catalog: cluster.Capabilities(), Finder: cluster, AsInstall: true,
-			SkipSchema: skipsSchema,
+			SkipSchema: skipsSchema, Kustomized: u.Helm.Kustomized,
 		}
 		deployer.RenderChart(ctx, u, installation)
 		u.Chart = given

@@ -29,6 +29,12 @@ func OfPaths(ctx context.Context, spec model.Spec, defaultNamespace string) Unit
 		unit.Head.Inputs, unit.Head.Output = DigestOf(now.EmptyCRDs), DigestOfObjects(now.Objects)
 		unit.Base.Inputs, unit.Base.Output = DigestOf(then.EmptyCRDs), DigestOfObjects(then.Objects)
 	}
+	if unit.Head.Inputs == unit.Base.Inputs && unit.Head.Output.equals(unit.Base.Output) {
+		// The deployer may be one that reads the output with Kustomize, to which a repeated key is a change.
+		blind.Kustomized = model.KustomizedButHooks
+		unit.Head.Output = DigestOfObjects(spec.Chart.Preview(ctx, blind).Objects)
+		unit.Base.Output = DigestOfObjects(base.Chart.Preview(ctx, blind).Objects)
+	}
 	return unit
 }
 

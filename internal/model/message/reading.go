@@ -4,6 +4,7 @@ import "github.com/ssa-preflight/ssa-preflight/preflight/api"
 
 // What one deployer refuses to read, although another reads it.
 var (
-	InvalidServerSide = rejected(api.CauseInvalid, "InvalidServerSide")
-	EmptyCRDFile      = rejected(api.CauseRender, "EmptyCRDFile")
+	InvalidServerSide   = rejected(api.CauseInvalid, "InvalidServerSide")
+	EmptyCRDFile        = rejected(api.CauseRender, "EmptyCRDFile")
+	KustomizeCannotRead = rejected(api.CauseRender, "KustomizeCannotRead")
 )
