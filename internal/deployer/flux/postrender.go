@@ -41,16 +41,25 @@ func (p *planner) postRenderer(release helmv2.HelmRelease) func([]model.Object) 
 				break
 			}
 		}
-		seen := map[kube.Key]bool{}
+		// Kustomize refuses an object that one run has twice. Only the strategy `separate` gives hooks a run of their own.
+		type inRun struct {
+			kube.Key
+			isApart bool
+		}
+		separates := release.GetPostRenderStrategy() == helmv2.PostRenderStrategySeparate
+		identify := func(object model.Object) inRun {
+			return inRun{kube.KeyOf(object.Manifest), separates && isHook(object)}
+		}
+		seen := map[inRun]bool{}
 		return seq.Map(objects, func(object model.Object) model.Object {
 			if object.Source.File == "" {
 				object.Source = p.fetchedSource(object.Source)
 			}
 			switch {
-			case passes(object) && seen[kube.KeyOf(object.Manifest)] && !isHook(object):
+			case passes(object) && seen[identify(object)]:
 				object.Problem = message.DefinedTwice.With(message.Evidence{File: object.Source.File})
 			case passes(object):
-				seen[kube.KeyOf(object.Manifest)] = !isHook(object)
+				seen[identify(object)] = true
 				annotated := stamped(object.Manifest, "annotations", common.Annotations)
 				object.Manifest = stamped(annotated, "labels", labels.Merge(common.Labels, origin))
 			case object.Problem == nil && object.Source.ChartCRD:
