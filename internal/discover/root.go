@@ -129,6 +129,7 @@ func (r Root) read(query model.Query) (specs []model.Spec, err error) {
 	r.Reading.FlagAssignments = r.Flags.Assignments
 	spec.MaskedVariables = r.Flags.Mask(spec.Variables)
 	r.Reading.Unrestricted = known.Find(spec.Deployer).Describe().Unrestricted
+	r.Reading.Reader = known.ReaderOf(spec.Deployer)
 	sources, err := render.Load(r.Paths, r.Reading)
 	spec.IsPart = slices.ContainsFunc(r.Paths, func(name string) bool {
 		info, err := os.Stat(r.Reading.Resolve(name))

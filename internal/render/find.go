@@ -36,6 +36,8 @@ type Options struct {
 	MayBeEmpty bool
 	// Unrestricted lets a kustomization read files outside its folder, anywhere in the repository.
 	Unrestricted bool
+	// Reader reads the files and standard input.
+	Reader Reader
 	// Values, Repo and Version are Helm's flags of those names.
 	Values        []string
 	Assignments   Assignments

@@ -168,5 +168,6 @@ func (o Options) loadFile(in input, objects *atomic.Int64) loaded {
 	case err != nil:
 		return loaded{err: fmt.Errorf("%s: %w", source.File, err)}
 	}
-	return loaded{objects: seq.Flat(documents, func(each decoded) []model.Object { return each.objects(source) })}
+	read := func(each decoded) []model.Object { return o.read(each, source, o.Reader) }
+	return loaded{objects: seq.Flat(documents, read)}
 }

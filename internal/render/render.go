@@ -20,7 +20,6 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
@@ -243,7 +242,7 @@ func (c *Chart) objectsOf(
 		if verbatim && each.err == nil {
 			each.Line, each.Offset = strings.Count(before, "\n")+1, len(before)
 		}
-		for _, object := range c.readDocument(each, source, installation) {
+		for _, object := range c.options.read(each, source, readerOf(installation, each, source)) {
 			// A renderer's error stays at the top of its problem, where MaskFailure looks for it.
 			if object.Problem != nil && !quotesRenderer(object) {
 				placed := *object.Problem
@@ -259,20 +258,4 @@ func (c *Chart) objectsOf(
 		}
 	}
 	return objects
-}
-
-// readDocument gives the objects of one rendered document, as the installation's deployer reads them.
-func (c *Chart) readDocument(document decoded, source api.Source, installation model.Installation) []model.Object {
-	objects := document.objects(source)
-	isKustomized := installation.Kustomized == model.KustomizedWhole ||
-		(installation.Kustomized == model.KustomizedButHooks && hookEvents(document.value) == "")
-	if isKustomized && !source.ChartCRD {
-		return c.options.asKustomizeReads(document, objects)
-	}
-	return objects
-}
-
-// hookEvents is empty unless the manifest is one of Helm's hooks.
-func hookEvents(manifest any) string {
-	return fields.Or(manifest, "", "metadata", "annotations", "helm.sh/hook")
 }

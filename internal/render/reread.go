@@ -31,11 +31,9 @@ type kustomizeReading struct {
 // asKustomizeReads gives a document's objects with the values that Kustomize reads, or else its refusal.
 // Each text is read once in a run, since a release is rendered several times, and its base is much the same.
 func (o Options) asKustomizeReads(document decoded, objects []model.Object) []model.Object {
-	if len(objects) == 0 || FirstProblem(objects) != nil {
-		return objects
-	}
 	type rereading [sha256.Size]byte
-	reading := Once(cmp.Or(o.Cache, &Cache{}), rereading(sha256.Sum256([]byte(document.Text))), func() kustomizeReading {
+	question := rereading(sha256.Sum256([]byte(document.Text)))
+	reading := Once(cmp.Or(o.Cache, &Cache{}), question, func() kustomizeReading {
 		return readWithKustomize(document.Text, model.Manifests(objects))
 	})
 	if reading.err != nil {

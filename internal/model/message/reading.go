@@ -7,4 +7,5 @@ var (
 	InvalidServerSide   = rejected(api.CauseInvalid, "InvalidServerSide")
 	EmptyCRDFile        = rejected(api.CauseRender, "EmptyCRDFile")
 	KustomizeCannotRead = rejected(api.CauseRender, "KustomizeCannotRead")
+	ListInList          = rejected(api.CauseParse, "ListInList")
 )
