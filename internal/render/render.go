@@ -232,7 +232,11 @@ func (c *Chart) objectsOf(
 	if shown != "" {
 		source.File, source.Line, source.Fetched = shown, 0, false
 	}
-	documents, err := decodeAll(strings.TrimPrefix(rendered, "\ufeff"), true, aliasGrowth)
+	rendered = strings.TrimPrefix(rendered, "\ufeff")
+	if !source.ChartCRD {
+		rendered = withSeparatorsApart(rendered)
+	}
+	documents, err := decodeAll(rendered, true, aliasGrowth)
 	if err != nil {
 		return []model.Object{{Source: source, Problem: message.ChartTooLarge.With(message.Evidence{Err: err})}}
 	}
@@ -258,4 +262,21 @@ func (c *Chart) objectsOf(
 		}
 	}
 	return objects
+}
+
+// withSeparatorsApart moves what follows a `---` to the next line. Helm splits a template's output there, so many
+// charts that trim too much space render `---apiVersion: v1`.
+// See SplitManifests in https://github.com/helm/helm/blob/v4.3.2/pkg/release/v1/util/manifest.go
+func withSeparatorsApart(rendered string) string {
+	var apart strings.Builder
+	apart.Grow(len(rendered))
+	for line := range strings.Lines(rendered) {
+		after, separates := strings.CutPrefix(line, "---")
+		content := strings.TrimSpace(after)
+		if separates && content != "" && !strings.HasPrefix(content, "#") {
+			line = "---\n" + strings.TrimLeft(after, " \t")
+		}
+		apart.WriteString(line)
+	}
+	return apart.String()
 }
