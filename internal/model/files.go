@@ -23,6 +23,8 @@ type UnusedFile struct {
 	message.Omission
 	// Path is canonical.
 	Path string
+	// StopsDeploy is set when the named deployer fails on it, if that is given the same paths.
+	StopsDeploy bool
 }
 
 // File is one file of a Tree.

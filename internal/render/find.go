@@ -71,6 +71,8 @@ type input struct {
 	path string
 	// named is set when the user gave this very file, so that it must hold manifests.
 	named bool
+	// top is the one of the user's paths, or the match of a glob, in which it was found.
+	top string
 	// identity is the canonical path.
 	identity string
 }
@@ -116,6 +118,8 @@ type finder struct {
 	inputs   []input
 	seen     map[string]bool
 	excluded []string
+	// top is the path that is being searched.
+	top string
 }
 
 func (o Options) newFinder() *finder {
@@ -141,6 +145,7 @@ func (f *finder) find(paths []string) ([]input, error) {
 			return nil, fmt.Errorf("%s matches nothing; check the path, which starts from %s", path, absolute(f.Dir))
 		}
 		for _, match := range matches {
+			f.top = match
 			if err := f.visit(match, named); err != nil {
 				return nil, err
 			}
@@ -156,7 +161,7 @@ func (f *finder) find(paths []string) ([]input, error) {
 
 func (f *finder) add(found input) {
 	// A file reached twice, by two paths or through a link, is one file and no duplicate.
-	found.identity = Canonical(found.path)
+	found.identity, found.top = Canonical(found.path), f.top
 	if !f.seen[found.identity] {
 		f.seen[found.identity] = true
 		f.inputs = append(f.inputs, found)

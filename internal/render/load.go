@@ -164,7 +164,9 @@ func (o Options) loadFile(in input, objects *atomic.Int64) loaded {
 	}
 	switch {
 	case foreign && !in.named && (len(documents) > 0 || err != nil):
-		return loaded{leftOut: new(o.leaveOut(in.path, message.NotManifest, ""))}
+		unused := o.leaveOut(in.path, message.NotManifest, "")
+		unused.StopsDeploy = o.Reader == KubectlReader && isReadByKubectl(in)
+		return loaded{leftOut: &unused}
 	case err != nil:
 		return loaded{err: fmt.Errorf("%s: %w", source.File, err)}
 	}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"path/filepath"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -63,4 +64,10 @@ func readerOf(installation model.Installation, document decoded, source api.Sour
 		return KubectlReader
 	}
 	return AnyReader
+}
+
+// isReadByKubectl reports whether `kubectl apply -f` of the folder reads the file even without --recursive.
+// See ExpandPathsToFileVisitors in https://github.com/kubernetes/cli-runtime/blob/v0.37.2/pkg/resource/visitor.go
+func isReadByKubectl(file input) bool {
+	return filepath.Dir(file.path) == file.top && slices.Contains(manifestExtensions, filepath.Ext(file.path))
 }

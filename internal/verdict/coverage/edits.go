@@ -60,7 +60,11 @@ func (r Run) UnreadEdits(ctx context.Context, units []Unit) (omissions []message
 
 // SpoilsFolder reports whether the change puts a file that is no manifest into a folder that is applied whole.
 // If the folder had such a file before, the deploy must be passing over them somehow.
+// With no base to show that, only a file that the named deployer is sure to read counts.
 func (r Run) SpoilsFolder(t Unit, file model.UnusedFile) bool {
+	if r.Change == nil && !t.HasBase() {
+		return file.StopsDeploy && !t.Spec.Drift
+	}
 	if r.Change == nil || file.Cause != api.OmittedNotManifest {
 		return false
 	}
