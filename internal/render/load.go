@@ -61,6 +61,10 @@ func Load(paths []string, options Options) (*Sources, error) {
 		return nil, err
 	}
 	results, isPart := options.loadAll(inputs)
+	var bases listedBases
+	if options.Reader == KustomizeReader {
+		bases = options.basesAmong(inputs, results, isPart)
+	}
 	for index, result := range results {
 		in := inputs[index]
 		if !result.isComponent {
@@ -80,7 +84,7 @@ func Load(paths []string, options Options) (*Sources, error) {
 			sources.FileUse.Direct = append(sources.FileUse.Direct, in.identity)
 			fallthrough
 		default:
-			sources.Objects = append(sources.Objects, result.objects...)
+			sources.Objects = append(sources.Objects, bases.refuseTwins(in, result.objects)...)
 		}
 	}
 	finder.accountForFolders(inputs, results, &sources.FileUse)

@@ -15,4 +15,7 @@ var readingTexts = texts{
 	message.ListInList.Code: say(
 		"It is in a List that has another List among its items, which kubectl and Helm refuse. " +
 			"Move the inner List's items to the outer one."),
+	message.BaseBesideOverlay.Code: say(
+		"Its base {{code .File}} is in the same path. Flux builds both, and fails on an object that it has twice. " +
+			"Name the overlay as the path, here and in the Kustomization."),
 }

@@ -8,4 +8,5 @@ var (
 	EmptyCRDFile        = rejected(api.CauseRender, "EmptyCRDFile")
 	KustomizeCannotRead = rejected(api.CauseRender, "KustomizeCannotRead")
 	ListInList          = rejected(api.CauseParse, "ListInList")
+	BaseBesideOverlay   = rejected(api.CauseRender, "BaseBesideOverlay")
 )
