@@ -17,7 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// Kustomize has another YAML parser than kubectl and Helm. It refuses a repeated key and an empty item of a list, and
+// Kustomize has another YAML parser than kubectl and Helm. It refuses a repeated key and a number as a key, and
 // takes an unquoted `yes` for text. helm-controller passes every chart through it, to add its labels:
 // https://github.com/fluxcd/helm-controller/blob/v1.6.3/internal/postrender/transformer.go
 

@@ -11,7 +11,7 @@ var readingTexts = texts{
 			"Delete it."),
 	message.KustomizeCannotRead.Code: say(
 		"Flux passes it through Kustomize, which cannot read it: {{quoted .Value}}. " +
-			"Look for a repeated key, an empty item in a list, or a missing name."),
+			"Look for a repeated key, a key that is a number with no quotes, or a missing name."),
 	message.ListInList.Code: say(
 		"It is in a List that has another List among its items, which kubectl and Helm refuse. " +
 			"Move the inner List's items to the outer one."),
