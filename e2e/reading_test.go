@@ -110,6 +110,9 @@ func TestWhatHelmControllerReads(t *testing.T) {
 			if ready != (test.fails == "") || !strings.Contains(message, test.fails) {
 				t.Errorf("the real controller disagrees: %s", message)
 			}
+			if test.install != "" { // the next deploy is an upgrade, which has no such switch
+				w.run("check").exits(1).says("size")
+			}
 		})
 	}
 }

@@ -41,7 +41,8 @@ func (p *planner) postRenderer(release helmv2.HelmRelease) func([]model.Object) 
 				break
 			}
 		}
-		// Kustomize refuses an object that one run has twice. Only the strategy `separate` gives hooks a run of their own.
+		// Kustomize refuses an object that one run has twice.
+		// Only the strategy `separate` gives hooks a run of their own.
 		type inRun struct {
 			kube.Key
 			isApart bool
