@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -49,4 +50,14 @@ func asServerReports(parsed common.KubeVersion) common.KubeVersion {
 		reported.Minor += "+"
 	}
 	return reported
+}
+
+// failsOnSuffix reports whether a chart's kubeVersion takes the cluster's version only without its suffix.
+// `helm template` drops the suffix, so it cannot show that failure.
+func failsOnSuffix(wanted string, installation model.Installation) bool {
+	takes := func(asInstall bool) bool {
+		installation.AsInstall = asInstall
+		return chartutil.IsCompatibleRange(wanted, capabilitiesOf(installation).KubeVersion.String())
+	}
+	return wanted != "" && installation.AsInstall && !takes(true) && takes(false)
 }

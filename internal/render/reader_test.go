@@ -94,6 +94,16 @@ func TestKubeVersion(t *testing.T) {
 	}
 }
 
+func TestKubeVersionOnAHostedCluster(t *testing.T) {
+	hosted := model.Installation{Catalog: &kube.Catalog{ServerVersion: "v1.34.1-gke.100"}, AsInstall: true}
+	for wanted, want := range map[string]string{">=1.28.0": "with `-0`", ">=1.28.0-0": "ConfigMap a", ">=1.35.0-0": "incompatible"} {
+		files := map[string]string{"Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0, kubeVersion: '" + wanted + "'}", "templates/a.yaml": plainMap}
+		if got := describe(load(t, folder(t, files), ".").Charts[0].Render(t.Context(), hosted).Objects); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", wanted, got, want)
+		}
+	}
+}
+
 func TestABaseBesideItsOverlay(t *testing.T) {
 	for name, test := range map[string]struct {
 		reader    Reader

@@ -124,6 +124,9 @@ func (c *Chart) render(
 		return fail(message.ChartTooLarge.With(message.Evidence{Detail: errTooManySteps.Error()}))
 	case madeTooMuch() || checkOutput(files) != nil:
 		return fail(message.ChartTooLarge.With(message.Evidence{Detail: errTooMuchOutput.Error()}))
+	case loaded != nil && failsOnSuffix(loaded.Metadata.KubeVersion, installation):
+		version := capabilitiesOf(installation).KubeVersion.Version
+		return fail(message.KubeVersionSuffix.With(message.Evidence{Name: loaded.Metadata.KubeVersion, Other: version}))
 	case err != nil:
 		kubeVersion := capabilitiesOf(installation).KubeVersion.Version
 		names := redact.Words{}.Add("gotpl", installation.Release, installation.Namespace, kubeVersion)

@@ -18,4 +18,7 @@ var readingTexts = texts{
 	message.BaseBesideOverlay.Code: say(
 		"Its base {{code .File}} is in the same path. Flux builds both, and fails on an object that it has twice. " +
 			"Name the overlay as the path, here and in the Kustomization."),
+	message.KubeVersionSuffix.Code: say(
+		"The chart's `kubeVersion` is {{code .Name}}, and Helm takes the cluster's {{code .Other}} for a prerelease " +
+			"outside it. End each version in the range with `-0`."),
 }

@@ -9,4 +9,5 @@ var (
 	KustomizeCannotRead = rejected(api.CauseRender, "KustomizeCannotRead")
 	ListInList          = rejected(api.CauseParse, "ListInList")
 	BaseBesideOverlay   = rejected(api.CauseRender, "BaseBesideOverlay")
+	KubeVersionSuffix   = rejected(api.CauseRender, "KubeVersionSuffix")
 )
