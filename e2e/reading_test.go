@@ -73,6 +73,8 @@ func TestWhatHelmControllerReads(t *testing.T) {
 	if c.real {
 		worldOn(t, c.server).background("helm-controller", fluxFlags...)
 	}
+	// The archives outlive each case, since retries for one that is gone would hold up all the controller's workers.
+	publisher := worldOn(t, c.server)
 	withMetadata := func(more string) string {
 		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, " + more + "}}"
 	}
@@ -102,7 +104,8 @@ func TestWhatHelmControllerReads(t *testing.T) {
 			if !c.real {
 				return
 			}
-			artifact, _ := w.publish("charts/web", "web")
+			publisher.dir = w.dir
+			artifact, _ := publisher.publish("charts/web", "web")
 			w.apply("platform", fluxSource("HelmChart", "web", "chart: web"))
 			w.patch("source-controller", strings.Replace(fluxSource("HelmChart", "web", "chart: web"), "spec:", `status: {observedGeneration: 2, conditions: `+
 				`[{type: Ready, status: "True", reason: Done, message: "", observedGeneration: 2, lastTransitionTime: "2026-01-01T00:00:00Z"}], artifact: `+artifact+`}, spec:`, 1))
