@@ -100,7 +100,7 @@ inputs:
     description: "Targets of the config file to run, one a line. Without targets there, a name for this run."
 
   cluster:
-    description: "Where dry runs go: live, mirror, embedded or kind."
+    description: "Where dry runs go: live, mirror, embedded or kind. By default live if the identity may dry-run, else mirror."
   kubeconfig:
     description: "Kubeconfig, as a path in the workspace or as its content."
   context:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -103,6 +104,7 @@ func (o Options) request() job.Request {
 		Rules: o.Rules, Managers: o.Managers, FailOn: o.FailOn,
 		CacheDir: o.CacheDir, Offline: ifSet(o.Offline),
 		Concurrency: cmp.Or(o.Concurrency, kube.DefaultConcurrency),
+		Mode:        string(cluster.Live), // whatever the rights, since there is no sandbox to mirror into
 	}
 	request.Settings = config.Settings{
 		Deployer: o.Deployer, FieldManager: o.FieldManager, Namespace: o.Namespace,

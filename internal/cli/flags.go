@@ -193,7 +193,8 @@ func (f *flags) addState(command *cobra.Command) {
 
 func (f *flags) addMode(command *cobra.Command) {
 	addChoice(command, &f.Mode, "cluster",
-		"where dry runs go (default live, or embedded with --state or --seed)", "live", "mirror", "embedded", "kind")
+		"where dry runs go (default live if the identity may dry-run, else mirror; embedded with --state or --seed)",
+		"live", "mirror", "embedded", "kind")
 	command.Flags().DurationVar(&f.MaxStateAge, "max-state-age", 0, "refuse a snapshot older than this, such as 36h")
 	command.Flags().StringVar(&f.KindImage, "kind-image", "",
 		"node image for --cluster kind, and so its Kubernetes version")

@@ -100,6 +100,8 @@ Steps that are left:
 
 2. Make an identity that can only read. Its role covers the kinds that you add later, and of the
    Secrets only today's. The top of the file says what it can read; --all-secrets widens that.
+   Checks then run on a copy of the cluster, which calls no webhook. To have the cluster itself
+   answer, leave out --broad: the identity may then dry-run, and the workflow follows its rights.
 
    ssa-preflight rbac<flags> --broad --output rights.yaml
    kubectl apply -f rights.yaml && rm rights.yaml

@@ -22,8 +22,10 @@ const (
 
 // Address says where state comes from, and where dry runs go. Units with equal addresses share a connection.
 type Address struct {
-	Mode        Mode
-	Credentials Credentials
+	Mode Mode
+	// FollowsRights is set when the user gave no mode. Mode is then Live, until ChooseMode makes it Mirror.
+	FollowsRights bool
+	Credentials   Credentials
 	// KindName attaches to an existing kind cluster in place of the kubeconfig's.
 	KindName, StateFile string
 }

@@ -86,6 +86,7 @@ func (r *Run) serve(ctx context.Context, connection *cluster.Connection, tasks [
 	if len(waiting) == 0 {
 		return 0
 	}
+	connection.ChooseMode(ctx, seq.Map(waiting, func(request *cluster.Request) *model.Unit { return request.Unit }))
 	served, server, err := connection.Serve(ctx, waiting)
 	if err != nil && ctx.Err() != nil { // the engine then sends nothing, and marks every object
 		server, err = apiserver.Failed(apiserver.Explain(ctx, err)), nil

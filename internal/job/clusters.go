@@ -60,12 +60,12 @@ func withMode(choice cluster.Address, loadsState bool) (cluster.Address, error) 
 	case choice.KindName != "" && (loadsState || choice.Mode == cluster.Embedded):
 		return choice, errors.New("--kind-name is a cluster that is only read, so it cannot take --state or --seed; " +
 			"leave it out to start a sandbox")
-	case choice.KindName != "" && choice.Mode != cluster.Mirror:
+	case choice.KindName != "" && choice.Mode == cluster.Kind:
 		choice.Mode = cluster.Live
 	case choice.Mode == "" && loadsState:
 		choice.Mode = cluster.Embedded
 	case choice.Mode == "":
-		choice.Mode = cluster.Live
+		choice.Mode, choice.FollowsRights = cluster.Live, true
 	case loadsState && (choice.Mode == cluster.Live || choice.Mode == cluster.Mirror):
 		return choice, fmt.Errorf("--cluster %s takes its state from the cluster, not from --state or --seed; "+
 			"use --cluster embedded or kind", choice.Mode)

@@ -109,7 +109,6 @@ jobs:
       - uses: ` + action + `
         with:
           command: ${{ github.event_name == 'schedule' && 'drift' || 'check' }}
-          cluster: mirror
           kubeconfig: ${{ secrets.` + Secret + ` }}
           cache-dir: ${{ runner.temp }}/charts
 ` + input
