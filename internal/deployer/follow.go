@@ -153,6 +153,18 @@ const (
 	Eager
 )
 
+// Suspension is whether a cluster has a unit suspended, and what ends that.
+type Suspension int
+
+// The suspensions.
+const (
+	NotSuspended Suspension = iota
+	// SuspendedUntilApplied ends when the unit's declaration is next applied.
+	SuspendedUntilApplied
+	// SuspendedUntilResumed outlasts that apply.
+	SuspendedUntilResumed
+)
+
 // Plan is a unit before it is rendered.
 type Plan struct {
 	// Cluster is the alias of another cluster that it deploys to, or empty.
@@ -160,6 +172,8 @@ type Plan struct {
 	DependsOn []kube.Key
 	// StillRuns is set when it is Suspended in Git, and with no base to ask, not yet in the cluster.
 	Suspended, StillRuns bool
+	// Suspension reads the unit's live object. It is nil under a deployer that cannot be suspended.
+	Suspension func(live *unstructured.Unstructured) Suspension
 	// SyncedByHand is set when only a person deploys it.
 	SyncedByHand bool
 	// Assumed is set when neither Git nor the cluster has the object that declares it.

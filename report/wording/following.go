@@ -130,8 +130,11 @@ var followingTexts = texts{
 	message.SuspendedNow.Code: say(
 		"This change suspends it. It was still checked, since Flux may deploy it once more before it sees that."),
 	message.SuspendedLive.Code: say(
-		"It is suspended in the cluster, so a merge deploys nothing of it. " +
-			"It was checked as it deploys once it is resumed."),
+		"It is suspended in the cluster, so Flux deploys nothing of it, and it was not checked. " +
+			"To have it checked as it resumes, set `suspend: false` in Git."),
+	message.StillSuspended.Code: say(
+		"This change resumes it in Git, but it stays suspended in the cluster until `flux resume`. " +
+			"It was checked as it deploys then."),
 	message.SourceSuspended.Code: say(
 		"Its source {{code .Name}} is suspended, so it gets no new files. " +
 			"It was checked as it deploys once that is resumed."),

@@ -82,6 +82,9 @@ func (Follower) Follow(ctx context.Context, world deployer.World, declared model
 	settings := effective(declared.Manifest)
 	p.Inputs = []any{settings}
 	p.Suspended = settings["suspend"] == true
+	p.Suspension = func(live *unstructured.Unstructured) deployer.Suspension {
+		return suspensionOf(declared.Manifest, live)
+	}
 	p.ReadsSecret = p.readsSecret()
 	p.DependsOn = dependenciesOf(declared.Manifest)
 	if p.Suspended && world.Before() == nil && world.Purpose() == deployer.Checking {
@@ -179,7 +182,7 @@ func (p *planner) reportPins(name string) {
 	}
 }
 
-// consultLive finds what leaves no trace in Git: `flux suspend`, and a Secret that the last deploy still read.
+// consultLive finds what leaves no trace in Git: a Secret that the last deploy still read.
 func consultLive(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	declared := u.Origin.Unit
 	u.HasSecretInput = u.HasSecretInput || u.Origin.ReadsSecret
@@ -188,11 +191,4 @@ func consultLive(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	}
 	live, _ := cluster.Find(ctx, kube.KeyOf(u.Resource)) // the unit that deploys it reports a failure
 	u.HasSecretInput = u.HasSecretInput || Follower{}.TakesSecrets(live)
-	suspend := fields.Named("spec", "suspend")
-	isSuspendedOnlyLive := fields.At(live, suspend) == true && fields.At(u.Resource, suspend) == nil
-	if isSuspendedOnlyLive && !u.Origin.Resumes {
-		gap := u.Origin.Placed(message.SuspendedLive.With(message.Evidence{}))
-		gap.Target, gap.Changed = u.Name, u.Before != nil
-		u.Unapplied = append(u.Unapplied, gap)
-	}
 }

@@ -28,7 +28,7 @@ type Options struct {
 	Clusters          Clusters
 	// ConfigEdited is set unless the base has the same config file.
 	ConfigEdited bool
-	// Only Checking leaves the suspended units alone. Listing renders only what may declare units.
+	// Checking and Scanning leave the suspended units alone. Listing renders only what may declare units.
 	Purpose deployer.Purpose
 }
 
@@ -104,6 +104,7 @@ func (o Options) Specs(ctx context.Context, root Root) []model.Spec {
 		}
 		run.head.settle(ctx)
 		run.compare()
+		run.readSuspensions(ctx)
 	}
 	return run.specs()
 }
@@ -117,6 +118,8 @@ type run struct {
 	wanted map[id]bool
 	// digested is what the rule for skipping is told of each of the change's units.
 	digested map[id]*skip.Unit
+	// suspensions are what the cluster says of the units that are to be checked.
+	suspensions map[id]deployer.Suspension
 	// shifted are the CRDs, autoscalers and Namespaces that the change adds or alters.
 	shifted []*unstructured.Unstructured
 	// opensAll is set once an object in shifted may govern any unit's objects.
@@ -138,14 +141,6 @@ func (r *run) isWanted(n *node) bool {
 		return n.plan.Effort == deployer.IfCached // it may be a selected unit's parent
 	}
 	return !r.rests(n) // a selected unit may need its CRDs, or share an object with it
-}
-
-// rests reports whether a unit is left unchecked because it is suspended. It is false of a unit that the change
-// itself suspends, since the deployer may get to the unit's new files first.
-func (r *run) rests(n *node) bool {
-	before := r.base.node(n.id)
-	staysSuspended := n.plan.Suspended && (before == nil || before.plan.Suspended)
-	return staysSuspended && r.Purpose == deployer.Checking && !n.plan.StillRuns
 }
 
 func (r *run) wantMore() (more bool) {

@@ -98,7 +98,8 @@ func (r *run) spec(n *node, origin model.Origin) model.Spec {
 	}
 	origin.Unit = &api.Unit{
 		Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, Parent: cmp.Or(n.parent, &node{}).name,
-		File: n.declared.Source.File, Line: n.declared.Source.Line, Suspended: n.plan.Suspended,
+		File: n.declared.Source.File, Line: n.declared.Source.Line,
+		Suspended: n.plan.Suspended || r.rests(n),
 	}
 	origin.Unit.DependsOn = seq.Map(r.dependencies(n), func(dependency *node) string { return dependency.name })
 	if n.target() != r.root.Cluster {
@@ -146,7 +147,7 @@ func (r *run) addBase(spec *model.Spec, n *node, origin model.Origin) {
 		spec.Note(message.BaseUnread, message.Evidence{Because: before.problem().Reasons()})
 	case before.isRendered && before.problem() == nil && len(before.faults) == 0:
 		spec.Before = new(r.spec(before, origin))
-		spec.Origin.Resumes = before.plan.Suspended && !n.plan.Suspended
+		spec.Origin.Resumes = r.resumesInGit(n) || (r.isSuspendedLive(n) && !r.staysSuspendedLive(n))
 		markReapplied(spec.Origin, n, before)
 	}
 }
@@ -193,13 +194,18 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 		return
 	case n.given != nil:
 		return
-	case n.plan.Suspended && r.Purpose != deployer.Checking:
-		spec.Note(message.IsSuspended, message.Evidence{})
-	case r.rests(n):
+	case r.rests(n) && n.plan.Suspended:
 		origin.Suspended = true
 		leave(message.SuspendedInGit.With(message.Evidence{}), changed)
+	case r.rests(n):
+		origin.Suspended = true
+		leave(message.SuspendedLive.With(message.Evidence{}), changed)
+	case n.plan.Suspended && r.Purpose != deployer.Checking:
+		spec.Note(message.IsSuspended, message.Evidence{})
 	case n.plan.Suspended:
 		leave(message.SuspendedNow.With(message.Evidence{}), true)
+	case r.resumesInGit(n) && r.staysSuspendedLive(n):
+		leave(message.StillSuspended.With(message.Evidence{}), true)
 	}
 	if spec.Comparison.Skipped {
 		switch unfetched := n.rendered.Problem != nil && n.rendered.Problem.Cause == api.CauseSourceUnavailable; {

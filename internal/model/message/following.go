@@ -64,6 +64,7 @@ var (
 	SuspendedInGit    = omitted(api.OmittedSuspended, "SuspendedInGit")
 	SuspendedNow      = omitted(api.OmittedSuspended, "SuspendedNow")
 	SuspendedLive     = omitted(api.OmittedSuspended, "SuspendedLive")
+	StillSuspended    = omitted(api.OmittedSuspended, "StillSuspended")
 	SourceSuspended   = omitted(api.OmittedSuspended, "SourceSuspended")
 	SourcePinned      = omitted(api.OmittedNotDeployed, "SourcePinned")
 	SameVersion       = omitted(api.OmittedNotDeployed, "SameVersion")
