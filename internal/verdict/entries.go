@@ -205,7 +205,9 @@ func ofOmission(found *finding.Finding) (e entry, counts bool) {
 	var isUnknown bool
 	switch omission.Cause {
 	case api.OmittedManualSync: // it was checked
-	case api.OmittedSuspended, api.OmittedNotDeployed: // the merge deploys nothing of it
+	case api.OmittedSuspended: // the merge deploys nothing of it, and it may not have been checked
+		counts = mayBeChanged
+	case api.OmittedNotDeployed: // the merge deploys nothing of it
 		counts = omission.Changed
 	case api.OmittedNotSelected: // another run answers for it
 		counts = omission.Changed
