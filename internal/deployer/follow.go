@@ -193,6 +193,8 @@ type Plan struct {
 	// Variables are the inputs that the units among its objects depend on when those cannot be filled in.
 	Variables []any
 	Gaps      []message.Omission
+	// Refusals are why its deployer deploys nothing of it, although it can be rendered.
+	Refusals []message.Reason
 	// Files are those of the repository that it is known to be made of.
 	Files []model.File
 

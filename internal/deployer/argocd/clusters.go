@@ -21,22 +21,31 @@ import (
 type cluster struct {
 	name, server, project string
 	labels, annotations   map[string]string
+	// namespaces are the only ones that Argo CD manages there, if there are any.
+	namespaces []string
 }
 
 var inCluster = cluster{name: "in-cluster", server: "https://kubernetes.default.svc"}
 
-const secretType, ofCluster = "argocd.argoproj.io/secret-type", "cluster"
+// The label of Argo CD's Secrets, and its values.
+const (
+	secretType   = "argocd.argoproj.io/secret-type"
+	ofCluster    = "cluster"
+	ofRepository = "repository"
+)
+
+func valueIn(secret *unstructured.Unstructured, key string) string {
+	// The error is dropped, since the server refuses a Secret whose data is not base64.
+	decoded, _ := base64.StdEncoding.DecodeString(fields.Or(secret.Object, "", "data", key))
+	return fields.Or(secret.Object, string(decoded), "stringData", key)
+}
 
 func (p *planner) clusterIn(secret *unstructured.Unstructured) cluster {
-	value := func(key string) string {
-		// The error is dropped, since the server refuses a Secret whose data is not base64.
-		decoded, _ := base64.StdEncoding.DecodeString(fields.Or(secret.Object, "", "data", key))
-		return fields.Or(secret.Object, string(decoded), "stringData", key)
-	}
 	found := cluster{
-		name:        value("name"),
-		server:      strings.TrimRight(value("server"), "/"),
-		project:     value("project"),
+		name:        valueIn(secret, "name"),
+		server:      strings.TrimRight(valueIn(secret, "server"), "/"),
+		project:     valueIn(secret, "project"),
+		namespaces:  strings.Fields(strings.ReplaceAll(valueIn(secret, "namespaces"), ",", " ")),
 		labels:      secret.GetLabels(),
 		annotations: secret.GetAnnotations(),
 	}
@@ -50,9 +59,17 @@ func (p *planner) clusterIn(secret *unstructured.Unstructured) cluster {
 }
 
 // clusters gives those whose Secrets the change renders or the cluster has. With a problem, there may be more.
-func (p *planner) clusters(ctx context.Context) (clusters []cluster, problem *message.Problem) {
-	live := p.world.Look(ctx, kube.Secret.WithVersion(""), p.settings.Namespace, "", secretType+"="+ofCluster)
-	problem = live.Problem
+func (p *planner) clusters(ctx context.Context) ([]cluster, *message.Problem) {
+	secrets, problem := p.secretsOfType(ctx, ofCluster)
+	clusters := seq.Map(secrets, p.clusterIn)
+	slices.SortFunc(clusters, func(a, b cluster) int { return cmp.Compare(a.name, b.name) })
+	return clusters, problem
+}
+
+// secretsOfType gives Argo CD's Secrets as the change renders them, or else as the cluster has them.
+func (p *planner) secretsOfType(ctx context.Context, wanted string) ([]*unstructured.Unstructured, *message.Problem) {
+	live := p.world.Look(ctx, kube.Secret.WithVersion(""), p.settings.Namespace, "", secretType+"="+wanted)
+	problem := live.Problem
 	if live.Redacted {
 		live.Objects, problem = nil, message.ClustersRedacted.Problem()
 	}
@@ -61,7 +78,7 @@ func (p *planner) clusters(ctx context.Context) (clusters []cluster, problem *me
 	})
 	for _, rendered := range p.world.AllRendered(kube.Secret) {
 		secret := rendered.Manifest
-		if secret.GetNamespace() != p.settings.Namespace || secret.GetLabels()[secretType] != ofCluster {
+		if secret.GetNamespace() != p.settings.Namespace || secret.GetLabels()[secretType] != wanted {
 			continue
 		}
 		isEncrypted := rendered.Encrypted || secret.Object["sops"] != nil
@@ -69,9 +86,7 @@ func (p *planner) clusters(ctx context.Context) (clusters []cluster, problem *me
 			secrets = append([]*unstructured.Unstructured{secret}, secrets...)
 		}
 	}
-	clusters = seq.Map(seq.Unique(secrets, kube.KeyOf), p.clusterIn)
-	slices.SortFunc(clusters, func(a, b cluster) int { return cmp.Compare(a.name, b.name) })
-	return clusters, problem
+	return seq.Unique(secrets, kube.KeyOf), problem
 }
 
 func hostOf(server string) string {

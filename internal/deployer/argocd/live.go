@@ -5,19 +5,12 @@ import (
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/model"
-	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
-
-var projectKind = schema.GroupKind{Group: applicationKind.Group, Kind: "AppProject"}
-
-const defaultProject = "default"
 
 // current gives the settings that Argo CD has when the commit arrives:
 // the live Application's, else the base's, else nil.
@@ -44,26 +37,6 @@ func (r *renderer) isPaused() bool {
 	syncIsPaused := r.app.isAutomated() && !r.current.isAutomated()
 	healingIsPaused := r.app.heals() && !r.current.heals()
 	return syncIsPaused || healingIsPaused
-}
-
-// missingProject reports an Application whose AppProject does not exist.
-// It trusts that absence only where the default project exists, which shows that Argo CD runs.
-// An Application that a person applies is not reported, since the person may apply its project with it.
-func (r *renderer) missingProject(ctx context.Context) *message.Problem {
-	look := func(name string) model.Found {
-		return r.world.Look(ctx, projectKind.WithVersion(""), r.settings.Namespace, name, "")
-	}
-	name := r.app.Project
-	if name == "" || name == defaultProject {
-		return nil
-	}
-	own, usual := look(name), look(defaultProject)
-	rendered := r.world.Rendered(kube.Key{GroupKind: projectKind, Namespace: r.settings.Namespace, Name: name})
-	mayExist := own.Problem != nil || len(own.Objects) > 0 || rendered.Manifest != nil
-	if mayExist || len(usual.Objects) == 0 || !r.isDeployed() {
-		return nil
-	}
-	return message.NoProject.With(message.Evidence{Name: name})
 }
 
 // Resembles compares what is deployed and where, since a person may have changed how.

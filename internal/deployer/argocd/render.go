@@ -31,6 +31,9 @@ type renderer struct {
 	sources []located
 	// server is the destination's address, if that is known.
 	server string
+	// project is nil if its limits are not known. projectIsAbsent is set when it is known not to exist.
+	project         *project
+	projectIsAbsent bool
 	// isPart is set when the user's paths stand for only one of several sources.
 	isPart bool
 }
@@ -285,7 +288,8 @@ func (r *renderer) render(ctx context.Context, fetcher *fetch.Fetcher) (rendered
 		rendered.Inputs = inputs
 		rendered.Files = append(rendered.Files, files...)
 	}
-	rendered.Problem = cmp.Or(rendered.Problem, r.missingProject(ctx))
+	r.limitObjects(ctx, &rendered)
+	r.reportMissingProject(ctx, &rendered)
 	rendered.Locate = func(ctx context.Context, object model.Object, path fields.Path) (string, int) {
 		isObject := func(own model.Object) bool { return own.Manifest == object.Manifest }
 		for _, each := range slices.Backward(parts) {

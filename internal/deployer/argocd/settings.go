@@ -38,6 +38,7 @@ type effective struct {
 	Exclusions, Inclusions []filter
 	Tracking               tracking
 	IgnoreRules            []ignoreRule
+	GlobalProjects         []globalProject
 }
 
 func dataOf(object *unstructured.Unstructured) map[string]string {
@@ -93,6 +94,7 @@ func parseSettings(namespace string, data map[string]string) effective {
 	}
 	_ = yaml.Unmarshal([]byte(data["resource.exclusions"]), &found.Exclusions)
 	_ = yaml.Unmarshal([]byte(data["resource.inclusions"]), &found.Inclusions)
+	_ = yaml.Unmarshal([]byte(data["globalProjects"]), &found.GlobalProjects)
 	var byKind map[string]struct{ IgnoreDifferences string }
 	_ = yaml.Unmarshal([]byte(data["resource.customizations"]), &byKind)
 	ignored := map[string]string{}

@@ -23,7 +23,8 @@ type spec struct {
 	Sources     []appSource `json:"sources,omitempty"`
 	// SourceHydrator commits what a source renders to another branch, and syncs from there.
 	SourceHydrator *struct {
-		DrySource appSource `json:"drySource"`
+		DrySource  appSource `json:"drySource"`
+		SyncSource appSource `json:"syncSource"`
 	} `json:"sourceHydrator,omitempty"`
 	IgnoreDifferences []ignoreRule `json:"ignoreDifferences,omitempty"`
 	SyncPolicy        syncPolicy   `json:"syncPolicy"`

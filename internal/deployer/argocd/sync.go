@@ -53,8 +53,10 @@ func (r *renderer) complete(rendered *deployer.Rendered, objects []model.Object)
 	spec.EnforceNamespace = namespace != ""
 	spec.Objects = objects
 	spec.Resource = r.resource()
-	if r.app.has("CreateNamespace=true") {
+	if r.createsNamespace() {
 		spec.CreateNamespace = new(true)
+	} else if r.app.has("CreateNamespace=true") && namespace != "" {
+		spec.Note(message.NamespaceNotCreated, message.Evidence{Name: r.project.name, Namespace: namespace})
 	}
 	spec.IsPart = r.isPart
 	spec.Notes = append(spec.Notes, r.settings.note)
@@ -112,7 +114,7 @@ func (r *renderer) namespace(objects []model.Object) model.Object {
 	isStated := func(manifest *unstructured.Unstructured) bool {
 		return kube.KeyOf(manifest).GroupKind == kube.Namespace && manifest.GetName() == name
 	}
-	if !r.app.has("CreateNamespace=true") || name == "" || slices.ContainsFunc(model.Manifests(objects), isStated) {
+	if !r.createsNamespace() || name == "" || slices.ContainsFunc(model.Manifests(objects), isStated) {
 		return model.Object{}
 	}
 	manifest := &unstructured.Unstructured{Object: kube.NewNamespace(name)}

@@ -85,7 +85,7 @@ func (r *run) spec(n *node, origin model.Origin) model.Spec {
 		return spec
 	}
 	spec, shared := n.rendered.Spec, r.root.Spec
-	if problem := n.problem(); problem != nil || !n.isRendered {
+	if problem := cmp.Or(r.refusal(n), n.problem()); problem != nil || !n.isRendered {
 		entry := n.entry(cmp.Or(problem, message.SameAsBase.Problem()))
 		spec = model.Spec{Rendering: model.Rendering{Objects: []model.Object{entry}}}
 	}
@@ -206,6 +206,9 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 		leave(message.SuspendedNow.With(message.Evidence{}), true)
 	case r.resumesInGit(n) && r.staysSuspendedLive(n):
 		leave(message.StillSuspended.With(message.Evidence{}), true)
+	}
+	if len(n.plan.Refusals) > 0 && r.refusal(n) == nil {
+		leave(message.SyncAlreadyRefused.With(message.Evidence{Because: n.plan.Refusals}), changed)
 	}
 	if spec.Comparison.Skipped {
 		switch unfetched := n.rendered.Problem != nil && n.rendered.Problem.Cause == api.CauseSourceUnavailable; {
