@@ -133,7 +133,7 @@ func TestReadOnlyIdentity(t *testing.T) {
 	if len(requests) == 0 || slices.ContainsFunc(requests, func(r string) bool { return !strings.HasPrefix(r, "get ") && !strings.HasPrefix(r, "list ") }) {
 		t.Errorf("the audit log should show reads, and only reads: %q", requests)
 	}
-	w.check(readable, "--field-manager", "deployer", "--fail-on", "none").exits(2).says("right to `patch`", "--cluster mirror")
+	w.check(readable, "--field-manager", "deployer", "--fail-on", "none", "--cluster", "live").exits(2).says("right to `patch`", "--cluster mirror")
 }
 
 func TestMissingEvidenceOnlyWeakensAdvice(t *testing.T) {
