@@ -56,6 +56,7 @@ func TestFollowing(t *testing.T) {
 		"shares": testShares, "shares of a scan": testSharedScan, "shares in a workflow": testSharesInWorkflow,
 		"shares of two clusters": testSharesOfTwoClusters, "shares that the config file narrows": testConfiguredShares, "shares and secrets": testSharesHideValues,
 		"shares of two runs": testSharesOfTwoRuns, "a ResourceSet": testResourceSet, "a second cluster": testSecondCluster,
+		"a suspension in the cluster": testSuspendedInTheCluster, "a suspended release": testSuspendedRelease,
 		"an older finding in a dependency": testOlderFindingInADependency, "a decryption key": testDecryptionKey,
 	} {
 		t.Run(name, func(t *testing.T) { test(checkoutOn(t, c.server)) })
@@ -210,7 +211,7 @@ func testSuspension(w *world) {
 	w.write("a/more.yaml", configMap("more", ""))
 	w.check(base).exits(0).deploys("a", "ConfigMap more skipped suspended", "Deployment web skipped suspended").says(`"suspended": true`)
 	w.write("clusters/prod/apps.yaml", app("a", ""))
-	w.check(base).exits(1).says("overwrites")
+	w.check(base).exits(1).says("overwrites", "until `flux resume`")
 }
 
 func testOtherClusters(w *world) {
