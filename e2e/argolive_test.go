@@ -66,9 +66,7 @@ func testOverrides(w *world) {
 }
 
 func testProjects(w *world) {
-	project := func(name string) string {
-		return "{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: " + name + "}, spec: {}}"
-	}
+	project := func(name string) string { return appProject(name, anywhere) }
 	w.write("root.yaml", application("root", from("apps", "")+"\nproject: by-hand"))
 	w.write("web/a.yaml", configMap("a", ""))
 	w.write("apps/web.yaml", application("web", "project: shop"))
