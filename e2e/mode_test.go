@@ -5,10 +5,9 @@ import (
 	"testing"
 )
 
-func (o outcome) ranUnder(mode string) outcome {
+func (o outcome) ranUnder(mode string) {
 	o.Helper()
 	equal(o.T, "the mode", o.result().Targets[0].Cluster, mode)
-	return o
 }
 
 func TestModeFollowsRights(t *testing.T) {
