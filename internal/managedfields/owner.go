@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -163,4 +164,17 @@ func (entries Entries) Owning(path fields.Path) Entries {
 // Managers lists the entries' names, sorted and once each.
 func (entries Entries) Managers() []string {
 	return seq.Set(seq.Map(entries, func(entry *Entry) string { return entry.Manager }))
+}
+
+// Recorded gives, once it is asked, all the fields that any owner of the objects has. An object may be nil.
+func Recorded(objects ...*unstructured.Unstructured) func() *fieldpath.Set {
+	return sync.OnceValue(func() *fieldpath.Set {
+		all := fieldpath.NewSet()
+		for _, object := range objects {
+			for _, entry := range EntriesOf(object) {
+				all = all.Union(entry.Fields())
+			}
+		}
+		return all
+	})
 }
