@@ -17,6 +17,9 @@ type Handover struct {
 	To Owner
 	// Released are the fields that each owner gives up, for the applier to take.
 	Released map[Owner][]fields.Path
+	// Taken are those of them that become the applier's at once. A value with no owner would look like one that the
+	// deploy replaces with nobody's consent.
+	Taken []fields.Path
 	// Unwanted become the applier's, whoever held anything in them, so that its next apply removes them.
 	Unwanted []fields.Path
 	// Cleared are the fields in which each owner gives up all that it has, for nobody to take.
@@ -35,7 +38,7 @@ func (h Handover) Patch(entries Entries) []fields.Operation {
 		at, record := EntriesPointer+"/"+strconv.Itoa(index), entry.record()
 		var ofEntry []fields.Operation
 		if entry == own {
-			ofEntry = additions(record, at+"/fieldsV1", fieldpath.NewSet(h.Unwanted...))
+			ofEntry = additions(record, at+"/fieldsV1", fieldpath.NewSet(slices.Concat(h.Taken, h.Unwanted)...))
 		} else {
 			var emptied bool
 			whole := fieldpath.NewSet(slices.Concat(h.Unwanted, h.Cleared[entry.Owner])...)
@@ -53,7 +56,7 @@ func (h Handover) Patch(entries Entries) []fields.Operation {
 		}
 	}
 	// With no entry at all, the server would give every field to before-first-apply.
-	if own == nil && (left == 0 || len(h.Unwanted) > 0) {
+	if own == nil && (left == 0 || len(h.Taken)+len(h.Unwanted) > 0) {
 		return h.withNewEntry(entries, tests, append(changes, dropped...))
 	}
 	return slices.Concat(tests, changes, dropped)

@@ -27,6 +27,7 @@ func TestHandover(t *testing.T) {
 		"its last field":           {Handover{Released: release}, []string{`us {"f:c":{}}`, `them {"f:spec":{"f:a/b":{}}}`}, "remove /1"},
 		"the last entry":           {Handover{Released: release}, []string{`them {"f:spec":{"f:a/b":{}}}`}, "remove /0, add /0"},
 		"no entries":               {Handover{Released: release}, nil, "add "},
+		"a value to replace":       {Handover{Released: release, Taken: field}, []string{`us {"f:c":{}}`, `them {"f:spec":{"f:a/b":{}}}`}, "add /0/fieldsV1/f:spec, remove /1"},
 		"a default":                {Handover{Unwanted: field}, []string{`us {"f:spec":{"f:c":{}}}`}, "add /0/fieldsV1/f:spec/f:a~1b"},
 		"what both hold": {
 			Handover{Unwanted: field}, []string{`them {"f:c":{},"f:spec":{"f:a/b":{"f:d":{}}}}`, `us {"f:spec":{"f:a/b":{"f:d":{}}}}`}, "remove /0/fieldsV1/f:spec",

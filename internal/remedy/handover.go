@@ -51,6 +51,9 @@ func (a *advisor) handOverOwnership(ctx context.Context) []step {
 			handover.Released[owner] = append(handover.Released[owner], d.Path)
 		}
 	}
+	if !a.Unit.Audit { // where an entry of the applier would make the object look moved
+		handover.Taken = pathsOf(forced)
+	}
 	if len(stale) > 0 {
 		asNew := a.probe.AsNew(ctx, a.Change)
 		for _, old := range stale {
