@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -200,4 +201,28 @@ func (c *Catalog) AutoscalersOf(refs []Ref) []Ref {
 	return seq.Flat(seq.Set(namespaces), func(namespace string) []Ref {
 		return seq.Map(resources, func(resource Resource) Ref { return resource.Ref(namespace, "") })
 	})
+}
+
+// Address gives a manifest its resource, and guesses that of a kind which the catalog lacks in every version.
+// The namespace is for a manifest that names none.
+func (c *Catalog) Address(manifest *unstructured.Unstructured, namespace string) Ref {
+	kind := manifest.GroupVersionKind()
+	resource, served := c.Find(kind)
+	if !served {
+		resource, served = c.Find(kind.GroupKind().WithVersion(""))
+		resource.Version = kind.Version
+	}
+	if !served {
+		plural, _ := meta.UnsafeGuessKindToResource(kind)
+		resource.Group, resource.Kind, resource.Plural = kind.Group, kind.Kind, plural.Resource
+		resource.Namespaced = manifest.GetNamespace() != ""
+	}
+	name := cmp.Or(manifest.GetName(), manifest.GetGenerateName())
+	return resource.Ref(cmp.Or(manifest.GetNamespace(), namespace), name)
+}
+
+// Serves reports whether the catalog has the resource in its very version.
+func (c *Catalog) Serves(resource Resource) bool {
+	_, served := c.Find(resource.GroupKind().WithVersion(resource.Version))
+	return served && resource.Version != ""
 }

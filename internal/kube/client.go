@@ -14,6 +14,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	clienttransport "k8s.io/client-go/transport"
 	"k8s.io/client-go/util/connrotation"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -33,6 +34,8 @@ type Client struct {
 	Concurrency int
 	// schemas, if set, are those of an older cluster, for which the server stands in.
 	schemas Schemas
+	// user, if set, is the one that requests are made as.
+	user string
 }
 
 // NewClient connects lazily. A concurrency of 0 means DefaultConcurrency.
@@ -91,6 +94,9 @@ func (c *Client) request(verb string, ref Ref) *rest.Request {
 	if ref.Name != "" {
 		request = request.Name(ref.Name)
 	}
+	if c.user != "" {
+		request = request.SetHeader(clienttransport.ImpersonateUserHeader, c.user)
+	}
 	return request
 }
 
@@ -143,10 +149,16 @@ func (c *Client) writeRequest(ref Ref, write Write) *rest.Request {
 	} else if write.Patch == "" {
 		verb, ref.Name = http.MethodPost, ""
 	}
-	// A body that does not encode is sent empty, and the server refuses it.
-	body, _ := json.Marshal(c.schemas.disguise(ref, write.Body))
+	content := write.Body
+	if write.Patch != types.JSONPatchType { // whose names are those of operations, and not of fields
+		content = c.schemas.disguise(ref, content)
+	}
+	body, isEncoded := content.(json.RawMessage)
+	if !isEncoded {
+		body, _ = json.Marshal(content) // one that does not encode is sent empty, and the server refuses it
+	}
 	contentType := cmp.Or(string(write.Patch), "application/json")
-	request := c.request(verb, ref).SetHeader("Content-Type", contentType).Body(body)
+	request := c.request(verb, ref).SetHeader("Content-Type", contentType).Body([]byte(body))
 	request = request.Param("fieldManager", write.Manager)
 	// An apply refuses unknown fields anyway. Under any setting but Ignore, the server parses the body a second time
 	// to find repeated keys, which a map cannot have.
@@ -175,10 +187,23 @@ func (w Writer) Write(ctx context.Context, ref Ref, write Write) Answer {
 	return w.schemas.reveal(send(ctx, w.writeRequest(ref, write)))
 }
 
+// As gives a writer that impersonates the user. With none it is the same writer.
+func (w Writer) As(user string) Writer {
+	impersonating := *w.Client
+	impersonating.user = user
+	return Writer{&impersonating}
+}
+
 // Delete removes the object at once, whatever depends on it.
 func (w Writer) Delete(ctx context.Context, ref Ref) error {
-	request := w.request(http.MethodDelete, ref).
-		Param("propagationPolicy", "Background").
-		Param("gracePeriodSeconds", "0")
-	return send(ctx, request).Err
+	return send(ctx, w.deleteRequest(ref)).Err
+}
+
+// DryRunDelete asks the server whether it would delete the object.
+func (w Writer) DryRunDelete(ctx context.Context, ref Ref) error {
+	return send(ctx, w.deleteRequest(ref).Param("dryRun", "All")).Err
+}
+
+func (w Writer) deleteRequest(ref Ref) *rest.Request {
+	return w.request(http.MethodDelete, ref).Param("propagationPolicy", "Background").Param("gracePeriodSeconds", "0")
 }

@@ -1,9 +1,11 @@
 package kube
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -48,6 +50,13 @@ var (
 	ValidatingWebhook = schema.GroupKind{Group: AdmissionGroup, Kind: "ValidatingWebhookConfiguration"}
 	MutatingWebhook   = schema.GroupKind{Group: AdmissionGroup, Kind: "MutatingWebhookConfiguration"}
 
+	// What says who may do what.
+	Role               = schema.GroupKind{Group: rbacv1.GroupName, Kind: "Role"}
+	RoleBinding        = schema.GroupKind{Group: rbacv1.GroupName, Kind: "RoleBinding"}
+	ClusterRole        = schema.GroupKind{Group: rbacv1.GroupName, Kind: "ClusterRole"}
+	ClusterRoleBinding = schema.GroupKind{Group: rbacv1.GroupName, Kind: "ClusterRoleBinding"}
+	RightsKinds        = []schema.GroupKind{Role, RoleBinding, ClusterRole, ClusterRoleBinding}
+
 	// Autoscalers are the kinds that advice about replicas draws on.
 	Autoscalers = []schema.GroupKind{HPA, ScaledObject}
 )
@@ -85,6 +94,9 @@ const (
 	RestartedAt = "kubectl.kubernetes.io/restartedAt"
 )
 
+// Revision is the annotation in which the Deployment controller counts rollouts. It writes it again if it goes.
+const Revision = "deployment.kubernetes.io/revision"
+
 // LastAppliedPath is where an object has that annotation.
 var LastAppliedPath = fields.Named("metadata", "annotations", LastApplied)
 
@@ -102,4 +114,17 @@ func NodePortsOf(service *unstructured.Unstructured) []int64 {
 	ports := seq.Map(fields.Or[[]any](service.Object, nil, "spec", "ports"), nodePortOf)
 	ports = append(ports, fields.Or[int64](service.Object, 0, "spec", "healthCheckNodePort"))
 	return slices.DeleteFunc(ports, func(port int64) bool { return port == 0 })
+}
+
+// ClusterIPsOf lists the addresses that a Service states. Any other object has none.
+func ClusterIPsOf(service *unstructured.Unstructured) []string {
+	if service == nil || KeyOf(service).GroupKind != Service {
+		return nil
+	}
+	stated, _, _ := unstructured.NestedStringSlice(service.Object, "spec", "clusterIPs") // the server reports a fault
+	stated = append(stated, fields.Or(service.Object, "", "spec", "clusterIP"))
+	return seq.Set(seq.Where(stated, func(text string) bool {
+		_, err := netip.ParseAddr(text)
+		return err == nil
+	}))
 }

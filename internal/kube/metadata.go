@@ -45,3 +45,28 @@ var Bookkeeping = []string{LastApplied, "deprecated.daemonset.template.generatio
 func IsBookkeeping(path fields.Path) bool {
 	return fields.Name(path, 0) == "status" || slices.Contains(Bookkeeping, fields.Name(path, -1))
 }
+
+// SameContent reports whether two forms of an object differ only in their status and in what any write changes.
+func SameContent(a, b *unstructured.Unstructured) bool {
+	return fields.Equal(Content(a), Content(b))
+}
+
+// Content is the object without its status, and without what any write changes. It shares the object's values.
+func Content(object *unstructured.Unstructured) map[string]any {
+	without := func(entries map[string]any, names ...string) map[string]any {
+		kept := map[string]any{}
+		for name, value := range entries {
+			if !slices.Contains(names, name) {
+				kept[name] = value
+			}
+		}
+		return kept
+	}
+	content := without(object.Object, "status")
+	metadata := fields.Or[map[string]any](content, nil, "metadata")
+	annotations := without(fields.Or[map[string]any](metadata, nil, "annotations"), Bookkeeping...)
+	metadata = without(metadata, "managedFields", "generation", "resourceVersion")
+	metadata["annotations"] = annotations
+	content["metadata"] = metadata
+	return content
+}

@@ -1,9 +1,11 @@
 package kube
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"math"
 	"net/http"
@@ -135,4 +137,22 @@ func (c *Client) ReadAll(ctx context.Context, refs []Ref) []Read {
 		}
 	})
 	return reads
+}
+
+// Version is the resourceVersion of what was read, or empty.
+func (r Read) Version() string {
+	var object struct {
+		Metadata struct{ ResourceVersion string }
+	}
+	_ = json.Unmarshal(r.Body, &object) // Object reports a body that is none
+	return object.Metadata.ResourceVersion
+}
+
+// WithKind is the body as a get would give it. The items of a built-in list have no kind, and start with their metadata.
+func (r Read) WithKind(ref Ref) json.RawMessage {
+	rest, lacksKind := bytes.CutPrefix(r.Body, []byte(`{"metadata":`))
+	if !lacksKind {
+		return r.Body
+	}
+	return fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,"metadata":%s`, ref.APIVersion(), ref.Kind, rest)
 }

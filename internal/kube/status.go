@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -83,3 +84,27 @@ func FaultsIn(err error) []string {
 		return ListIndex.ReplaceAllString(cause.Field, "") + " " + string(cause.Type)
 	})
 }
+
+// These tell the refusals that come from a webhook, which only the user's own cluster can call.
+var (
+	IsWebhookDenial  = regexp.MustCompile(`admission webhook .* denied`).MatchString
+	IsWebhookFailure = regexp.MustCompile(`failed calling webhook|conversion webhook`).MatchString
+)
+
+// IsEscalation recognises the refusal of a role or a binding that grants more than its sender has.
+var IsEscalation = regexp.MustCompile(`attempting to grant RBAC permissions|` +
+	`must have cluster-admin privileges to use the aggregationRule`).MatchString
+
+// LacksRole recognises the 404 for a binding to a Role that does not exist, which a sender without `bind` gets.
+func LacksRole(err error) bool {
+	absent := cmp.Or(StatusOf(err).Details, &metav1.StatusDetails{}).Kind
+	return apierrors.IsNotFound(err) && strings.HasSuffix(absent, "rolebindings")
+}
+
+// LacksNamespace recognises the refusal of an object whose namespace does not exist.
+func LacksNamespace(err error) bool {
+	return apierrors.IsNotFound(err) && cmp.Or(StatusOf(err).Details, &metav1.StatusDetails{}).Kind == "namespaces"
+}
+
+// IsRefusedByFlags recognises the refusals that come from how an API server was started, which no copy of it knows.
+var IsRefusedByFlags = regexp.MustCompile(`is not in the valid range|disallowed by cluster policy`).MatchString
