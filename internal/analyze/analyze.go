@@ -22,13 +22,13 @@ var (
 	// anyChangeRules also get a new object, which has no Before, and a refused one, which has no After.
 	anyChangeRules = []rule{staleOwners, recreation, replicas, cededFields}
 	// updateRules get only a change that has both. Most rules belong here.
-	updateRules = []rule{restart, secretKeyOverwrites, failedRemovals, fights, migration, wipes}
+	updateRules = []rule{restart, secretKeyOverwrites, failedRemovals, fights, migration, wipes, unownedLosses}
 )
 
 // Change gives all that is found about one object.
 func Change(c *model.Change) finding.Object {
 	object := finding.Object{
-		Place: PlaceOf(c), ExcludedBy: c.ExcludedBy, Untouched: c.Untouched,
+		Place: PlaceOf(c), ExcludedBy: c.ExcludedBy, Untouched: c.Untouched, KindIsNew: c.KindIsNew,
 		InCluster: c.InCluster || hasOpenConflict(c), Inexact: c.Doubt, Warnings: c.Warnings,
 	}
 	problem := ProblemOf(c, c.Failure)
@@ -50,7 +50,7 @@ func Change(c *model.Change) finding.Object {
 // Hazards runs every rule.
 func Hazards(c *model.Change) []*finding.Finding {
 	rules := anyChangeRules
-	if c.Before != nil && c.After != nil {
+	if c.IsUpdate() {
 		rules = slices.Concat(anyChangeRules, updateRules)
 	}
 	return seq.Flat(rules, func(find rule) []*finding.Finding { return find(c) })

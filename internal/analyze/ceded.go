@@ -17,14 +17,14 @@ import (
 // and the ceded fields that it drops before anyone else owns them.
 func cededFields(c *model.Change) (found []*finding.Finding) {
 	hasCedeRule := slices.ContainsFunc(c.Unit.Rules, func(rule api.Rule) bool { return rule.Action == api.ActionCede })
-	if c.After == nil || !hasCedeRule {
+	if c.After == nil || c.Recreated || !hasCedeRule {
 		return nil
 	}
 	// An object can have thousands of conflicts, so they are not searched anew for each field.
 	disputed := fieldpath.NewSet(seq.Pick(c.Conflicts, func(each model.Conflict) (fields.Path, bool) {
 		return each.Path, each.IsOpen()
 	})...)
-	for _, path := range c.AppliedAfter().Leaves() {
+	for _, path := range c.Stated() {
 		rule, number := c.Unit.Rule(api.ActionCede, c.Key(), path)
 		if number > 0 && fields.Has(c.Manifest.Object, path) && !disputed.Has(path) && !c.IsIgnored(path) {
 			reason := message.SetsCededField.With(message.Evidence{Rule: rule})

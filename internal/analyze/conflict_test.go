@@ -15,6 +15,9 @@ func TestEffects(t *testing.T) {
 	sameValue := edit.With(func(s *situation) { s.Live = s.Manifest })
 	patchesFrom := func(previous int64) func(*situation) {
 		return func(s *situation) {
+			if previous == 2 { // which Git still has
+				s.After = s.Live
+			}
 			s.ClientSide, s.Tool.Adjust = true, func(treatment *model.Treatment) {
 				treatment.KeepsDrift, treatment.Previous = true, map[string]any{"spec": map[string]any{"paused": previous}}
 			}
@@ -30,8 +33,9 @@ func TestEffects(t *testing.T) {
 		"a tool that always forces": {edit.With(func(s *situation) { s.Tool = deploytest.AlwaysForces }), api.EffectOverwrites, message.OneOff},
 		"a client-side patch":       {edit.With(func(s *situation) { s.ClientSide = true }), api.EffectOverwrites, message.OneOff},
 
-		"an ignored field":         {edit.With(func(s *situation) { s.Tool.Ignored = ".spec.paused" }), api.EffectHandled, message.LeftAlone},
-		"another field is ignored": {edit.With(func(s *situation) { s.Tool.Ignored = ".spec.other" }), api.EffectBlocks, message.OneOff},
+		"an ignored field": {edit.With(func(s *situation) { s.Tool.Ignored, s.After = ".spec.paused", s.Live }), api.EffectHandled, message.LeftAlone},
+		"an ignored field that the deploy writes all the same": {edit.With(func(s *situation) { s.Tool.Ignored = ".spec.paused" }), api.EffectBlocks, message.OneOff},
+		"another field is ignored":                             {edit.With(func(s *situation) { s.Tool.Ignored = ".spec.other" }), api.EffectBlocks, message.OneOff},
 
 		"an absorbed owner": {
 			edit.With(func(s *situation) { s.Tool.Adjust = func(t *model.Treatment) { t.Absorb("human") } }), api.EffectHandled, message.TakenOver,

@@ -23,7 +23,7 @@ type difference struct {
 	owner  finding.Owner
 }
 
-// drift compares the live object with the outcome of a forced dry run. Both have been through the server,
+// drift compares the live object with what a deploy of Git makes of it. Both have been through the server,
 // so defaults, respelled quantities and webhooks' changes cancel out.
 func drift(c *model.Change, conflicts []*finding.Finding) []*finding.Finding {
 	if c.Status == api.StatusMissing {
@@ -94,7 +94,7 @@ func undisputed(c *model.Change) (all []difference) {
 	}
 	var unowned []difference
 	previous := c.Treatment.Previous
-	for _, path := range slices.Concat(c.AppliedAfter().Leaves(), c.Dropped(), c.RemovedByPatch) {
+	for _, path := range slices.Concat(c.Stated(), c.Dropped(), removedByPatch(c)) {
 		if !differs(c, path) {
 			continue
 		}
@@ -104,7 +104,7 @@ func undisputed(c *model.Change) (all []difference) {
 		}
 		each := difference{field: c.Sensitive.Field(path), line: c.LineOf(path)}
 		each = each.is(api.ChangePending, api.DeployApplies)
-		each.values = c.Sensitive.Values(stored, fields.At(c.Before, stored), fields.At(c.After, stored))
+		each.values = c.Sensitive.Values(stored, fields.At(c.Before, stored), wanted(c, stored))
 		switch writers := twinOwners(c, path); {
 		case len(writers) > 0:
 			all = append(all, each.is(api.ChangeChanged, api.DeployReverts).madeBy(c, writers[0]))
@@ -136,8 +136,31 @@ func undisputed(c *model.Change) (all []difference) {
 	return all
 }
 
+// removedByPatch lists what a client-side deployer wrote last time, and now takes away.
+func removedByPatch(c *model.Change) []fields.Path {
+	if c.Treatment.ServerSide {
+		return nil
+	}
+	return fields.Outermost(seq.Pick(c.Differences, func(path fields.Path) (fields.Path, bool) {
+		return fields.ItemOr(c.After.Object, path), !c.States(path) && fields.Has(c.Treatment.Previous, path)
+	}))
+}
+
+// wanted is the stored value that Git asks for. Only a new object shows one that a patch does not bring back.
+func wanted(c *model.Change, stored fields.Path) any {
+	if c.PatchPassesOver(stored) && !fields.Has(c.After.Object, stored) {
+		return fields.At(c.AsNew, stored)
+	}
+	return fields.At(c.After, stored)
+}
+
 func differs(c *model.Change, path fields.Path) bool {
-	if c.Keeps(path) || c.IsExpectedToDiffer(path) || redact.IsReplaced(c.Before, c.StoredPath(path)) {
+	stored := c.StoredPath(path)
+	live, wanted := fields.At(c.Before, stored), wanted(c, stored)
+	if fields.Equal(live, wanted) || c.IsDroppedZero(live, wanted) {
+		return false
+	}
+	if c.IsExpectedToDiffer(path) || redact.IsReplaced(c.Before, stored) {
 		return false
 	}
 	if c.HasPlaceholders() && fields.Has(c.Before.Object, c.StoredPath(path)) { // every value differs from those

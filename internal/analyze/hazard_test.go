@@ -78,8 +78,10 @@ func TestHazards(t *testing.T) {
 		"the same, with an equal value":  {twins.With(func(s *situation) { s.Live = s.After }), ""},
 		"the same, over our own":         {twins.With(func(s *situation) { s.Owners, s.OwnersAfter = "us .stringData.a", "us .stringData.a" }), ""},
 
-		"a field that a migration deletes": {migrating.With(func(s *situation) { s.Tool.Adjust = func(t *model.Treatment) { t.Migrates = true } }), "pruned .spec.paused"},
-		"a tool that does not migrate":     {migrating, "lingers .spec.paused"},
+		"a field that a migration deletes": {migrating.With(func(s *situation) {
+			s.After, s.Tool.Adjust = "spec: {}", func(t *model.Treatment) { t.Migrates = true }
+		}), "pruned .spec.paused"},
+		"a tool that does not migrate": {migrating, "lingers .spec.paused"},
 
 		"fields that no last manifest had":        {partial.With(sentBefore("a")), "wiped .spec.b"},
 		"fields that the last manifest had":       {partial.With(sentBefore("a", "b")), ""},

@@ -84,7 +84,7 @@ func heldByOthers(c *model.Change) []fields.Path {
 	if c.Base != nil {
 		earlier = append(earlier, c.Base.Object)
 	}
-	if len(earlier) == 0 || !c.ShowsRemovals {
+	if len(earlier) == 0 {
 		return nil
 	}
 	wasStated := func(path fields.Path) bool {
@@ -112,17 +112,16 @@ func heldByOthers(c *model.Change) []fields.Path {
 // renamedContainers finds a container that stays beside the one that replaces it.
 // A rollback can leave such a container behind, so it may be in none of the manifests that we have.
 func renamedContainers(c *model.Change) (found []*finding.Finding) {
-	own := c.AppliedAfter()
-	if !c.ShowsRemovals || own.SameFields(c.AppliedBefore()) {
+	if len(c.Others) == 0 {
 		return nil
 	}
-	added := seq.Where(containersOf(own), func(item fields.Path) bool { return !fields.Has(c.Before.Object, item) })
+	added := seq.Where(containersAmong(c.Differences), func(item fields.Path) bool { return !fields.Has(c.Before.Object, item) })
 	for _, item := range added {
 		for _, owner := range c.Others {
 			if c.Identify(owner.Owner).Class == managedfields.Controller {
 				continue
 			}
-			replaced := seq.Where(containersOf(owner), func(old fields.Path) bool { return replaces(c, item, old) })
+			replaced := seq.Where(containersAmong(owner.Leaves()), func(old fields.Path) bool { return replaces(c, item, old) })
 			for _, old := range replaced {
 				name := item[len(item)-2:].String()
 				if c.Sensitive.HidesAny(item) {
@@ -147,9 +146,9 @@ func replaces(c *model.Change, added, old fields.Path) bool {
 	return isSameList && !c.States(old) && fields.Has(c.After.Object, old) && programOf(old) == programOf(added)
 }
 
-// containersOf gives the list items whose image the owner has set.
-func containersOf(owner *managedfields.Entry) []fields.Path {
-	return seq.Pick(owner.Leaves(), func(leaf fields.Path) (fields.Path, bool) {
+// containersAmong gives the list items whose image is among the values.
+func containersAmong(values []fields.Path) []fields.Path {
+	return seq.Pick(values, func(leaf fields.Path) (fields.Path, bool) {
 		item := leaf[:len(leaf)-1]
 		return item, len(leaf) > 2 && fields.Name(leaf, -1) == "image" && isListItem(item)
 	})

@@ -9,9 +9,9 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// migration finds what kubectl deletes when it moves an object to server-side apply.
+// migration finds what a server-side deploy deletes when it takes an object over from an earlier deployer.
 func migration(c *model.Change) []*finding.Finding {
 	return seq.Map(c.Pruned, func(path fields.Path) *finding.Finding {
-		return hazard(c, api.HazardPruned, path, message.MigrationPrunes.Reason())
+		return hazard(c, api.HazardPruned, path, message.MigrationPrunes.With(c.Evidence()))
 	})
 }

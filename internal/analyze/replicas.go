@@ -10,7 +10,7 @@ import (
 
 // replicas finds a count that fights with an autoscaler, and one that the deploy resets.
 func replicas(c *model.Change) []*finding.Finding {
-	if c.After == nil || c.IsIgnored(fields.Replicas) {
+	if c.After == nil || c.Recreated || c.IsIgnored(fields.Replicas) {
 		return nil
 	}
 	isStated := fields.At(c.Manifest, fields.Replicas) != nil

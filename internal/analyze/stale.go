@@ -38,7 +38,7 @@ func staleOwners(c *model.Change) []*finding.Finding {
 
 // StaleOwnersOf leaves out an owner that is to keep one of its fields.
 func StaleOwnersOf(c *model.Change) []StaleOwner {
-	if !c.Unit.Audit || c.After == nil || len(c.Others) == 0 {
+	if !c.Unit.Audit || !c.IsUpdate() || len(c.Others) == 0 {
 		return nil
 	}
 	keepers := sets.New[managedfields.Owner]()

@@ -3,7 +3,6 @@ package analyze
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -37,11 +36,9 @@ func Unit(u *model.Unit, objects []finding.Object) map[int][]*finding.Finding {
 // manifest is one of a unit's objects with what became of it, or one that is only related and has no Status.
 type manifest struct {
 	model.Object
-	key    kube.Key
-	status api.Status
-	// problem is the code of the reason why it was not deployed, or empty.
-	problem   message.Code
-	isRelated bool
+	key                  kube.Key
+	status               api.Status
+	isRelated, kindIsNew bool
 }
 
 // manifestsOf gives the unit's own manifests, and then the related ones.
@@ -49,10 +46,7 @@ func manifestsOf(u *model.Unit, objects []finding.Object) (all []manifest) {
 	isClusterScoped := map[schema.GroupKind]bool{kube.Namespace: true, kube.CRD: true}
 	for index, object := range objects {
 		key := object.Key()
-		each := manifest{Object: u.Objects[index], key: key, status: object.Status}
-		if problem := object.Problem(); problem != nil && len(problem.Reasons) > 0 {
-			each.problem = problem.Reasons[0].Code
-		}
+		each := manifest{Object: u.Objects[index], key: key, status: object.Status, kindIsNew: object.KindIsNew}
 		all = append(all, each)
 		isClusterScoped[key.GroupKind] = key.Namespace == ""
 	}
@@ -106,7 +100,7 @@ func placeOfTwin(twin, own api.Source) string {
 }
 
 // order finds the first object that comes too soon for each new CRD or Namespace.
-// It is no refusal, since many pipelines apply those in a command of their own.
+// It is no refusal, since many pipelines apply those in a command of their own, as a folder of their own shows.
 func order(u *model.Unit, all []manifest) map[int]*finding.Finding {
 	profile := known.Find(u.Deployer).Describe()
 	if !profile.InOrder {
@@ -125,15 +119,15 @@ func order(u *model.Unit, all []manifest) map[int]*finding.Finding {
 	for index, each := range all {
 		needed, isInUnit := definitions[each.key.GroupKind]
 		code := message.BeforeItsCRD
-		switch each.problem {
-		case message.NeedsCRD.Code:
-		case message.NeedsNamespace.Code:
+		if !each.kindIsNew {
 			needed, isInUnit = namespaces[each.key.Namespace]
-			code, isInUnit = message.BeforeItsNamespace, isInUnit && needed > index
-		default:
+			code = message.BeforeItsNamespace
+			isInUnit = isInUnit && needed > index && all[needed].status == api.StatusCreated
+		}
+		if each.isRelated || each.status == api.StatusSkipped {
 			continue
 		}
-		if !isInUnit || all[needed].isRelated || warned.Has(needed) || folderOf(all[needed]) != folderOf(each) {
+		if !isInUnit || all[needed].isRelated || warned.Has(needed) || all[needed].Folder() != each.Folder() {
 			continue
 		}
 		warned.Insert(needed)
@@ -142,9 +136,6 @@ func order(u *model.Unit, all []manifest) map[int]*finding.Finding {
 	}
 	return found
 }
-
-// folderOf is what one command would be given. A folder of its own for CRDs shows that they are applied apart.
-func folderOf(each manifest) string { return cmp.Or(each.Source.Root, path.Dir(each.Source.File)) }
 
 // needlessForce finds a standing force that takes nothing. That is certain only when the whole deploy was checked,
 // since any other object might need it.

@@ -46,7 +46,7 @@ type Deployers interface {
 	AsInstalled(object model.Object, release, namespace string) *unstructured.Unstructured
 }
 
-// Connection is an opened Address. Serve must not run at the same time as anything else on it.
+// Connection is an opened Address. Stage must not run at the same time as anything else on it.
 type Connection struct {
 	Address
 	Options
@@ -65,8 +65,6 @@ type Connection struct {
 	slot *Slot
 	// standIn is what the last sandbox offered at its start.
 	standIn *kube.Catalog
-	// changes are what the sandbox holds beyond the state.
-	changes demands
 }
 
 // Open reads the state, or connects and discovers. A cluster that does not answer is no error: each object will say so.

@@ -20,12 +20,13 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// rulebook is a state's admission rules, as they bear on some requests in a sandbox.
+// rulebook is a state's admission rules, as they bear on some loads in a sandbox.
 type rulebook struct {
 	from *state.State
 	state.Rules
 	running *sandbox.Sandbox
-	// catalog has the cluster's kinds and the requests' own, and governed the requests' objects.
+	loads   []Load
+	// catalog has the cluster's kinds and the loads' own, and governed the loads' objects.
 	catalog  *kube.Catalog
 	governed []kube.Ref
 	// The unenforced policies lack a parameter, or have an API that the sandbox does not serve.
@@ -34,21 +35,21 @@ type rulebook struct {
 	lacking []schema.GroupKind
 }
 
-// governedBy addresses the requests' objects, those of the CRDs that they bring included.
-func governedBy(catalog *kube.Catalog, requests []*Request) (*kube.Catalog, []kube.Ref) {
-	catalog = catalog.With(seq.Flat(requests, func(r *Request) []*unstructured.Unstructured { return r.manifests }))
-	return catalog, seq.Flat(requests, func(r *Request) []kube.Ref {
-		return catalog.Refs(r.manifests, r.Unit.Namespace)
+// governedBy addresses the loads' objects, those of the CRDs that they bring included.
+func governedBy(catalog *kube.Catalog, loads []Load) (*kube.Catalog, []kube.Ref) {
+	catalog = catalog.With(manifestsOf(loads))
+	return catalog, seq.Flat(loads, func(load Load) []kube.Ref {
+		return seq.Pick(load.manifests, func(manifest *unstructured.Unstructured) (kube.Ref, bool) {
+			ref := catalog.Address(manifest, load.Unit.Namespace)
+			_, isKnown := catalog.Find(ref.GroupKind().WithVersion(""))
+			return ref, isKnown
+		})
 	})
 }
 
-func statedPorts(requests []*Request) []int64 {
-	return seq.Set(seq.Flat(requests, func(r *Request) []int64 { return seq.Flat(r.manifests, kube.NodePortsOf) }))
-}
-
-func newRulebook(from *state.State, running *sandbox.Sandbox, requests []*Request) *rulebook {
-	b := &rulebook{from: from, Rules: *cmp.Or(from.Rules, &state.Rules{}), running: running}
-	b.catalog, b.governed = governedBy(cmp.Or(from.Catalog, running.BuiltIn.With(from.Objects)), requests)
+func newRulebook(from *state.State, running *sandbox.Sandbox, loads []Load) *rulebook {
+	b := &rulebook{from: from, Rules: *cmp.Or(from.Rules, &state.Rules{}), running: running, loads: loads}
+	b.catalog, b.governed = governedBy(cmp.Or(from.Catalog, running.BuiltIn.With(from.Objects)), loads)
 	b.enforced, b.unenforced = seq.Split(admission.Bind(from.Objects), func(bound admission.Bound) bool {
 		_, served := running.BuiltIn.Find(kube.KeyOf(bound.Policy).WithVersion("v1"))
 		if !served || running.Admission == nil {
@@ -100,6 +101,11 @@ func (b *rulebook) objects() []kube.Key {
 		return nil
 	}
 	collections := sets.New(seq.Map(admission.Collections(b.catalog, b.governed), kube.Ref.Key)...)
+	for _, load := range b.loads {
+		if load.HasAccount {
+			collections.Insert(seq.Map(RightsOf(b.catalog, load.Unit), kube.Ref.Key)...)
+		}
+	}
 	keys := seq.Where(seq.Map(b.from.Objects, kube.KeyOf), func(key kube.Key) bool {
 		return key.Group != kube.AdmissionGroup && collections.Has(key.Collection())
 	})
@@ -113,12 +119,27 @@ func (b *rulebook) objects() []kube.Key {
 	return keys
 }
 
-// enforce turns the rules on in the sandbox. It must come after all loading, since each load lifts them.
-func (b *rulebook) enforce(ctx context.Context, requests []*Request) error {
-	if stated := statedPorts(requests); len(stated) > 0 {
+// holdAllocations reserves those of the stated node ports and addresses that some Service of the cluster has.
+func (b *rulebook) holdAllocations(ctx context.Context) {
+	manifests := manifestsOf(b.loads)
+	if stated := seq.Set(seq.Flat(manifests, kube.NodePortsOf)); len(stated) > 0 {
 		held := sets.New(b.NodePorts...).Insert(seq.Flat(b.from.Objects, kube.NodePortsOf)...)
 		b.running.HoldNodePorts(ctx, seq.Where(stated, held.Has))
 	}
+	if stated := seq.Set(seq.Flat(manifests, kube.ClusterIPsOf)); len(stated) > 0 {
+		held := sets.New(b.ClusterIPs...).Insert(seq.Flat(b.from.Objects, kube.ClusterIPsOf)...)
+		b.running.HoldClusterIPs(ctx, seq.Where(stated, held.Has))
+	}
+}
+
+func (b *rulebook) mayHaveWebhooks() bool {
+	return len(b.Webhooks) > 0 || slices.ContainsFunc(admission.WebhookCollections(b.catalog), func(each kube.Ref) bool {
+		return b.from.Listed(each.Key(), "") != nil
+	})
+}
+
+// enforce turns the rules on in the sandbox. It must come after all loading.
+func (b *rulebook) enforce(ctx context.Context) error {
 	b.enforced = seq.Where(b.enforced, func(bound admission.Bound) bool {
 		keys := seq.Flat(bound.Params(b.catalog, b.governed), b.objectsOf)
 		keys = append(keys, kube.KeyOf(bound.Policy), kube.KeyOf(bound.Binding))
@@ -132,41 +153,8 @@ func (b *rulebook) enforce(ctx context.Context, requests []*Request) error {
 	if b.from.NeedsSchemas() {
 		schemas = b.Schemas
 	}
-	if err := b.running.Enforce(ctx, schemas, b.lacking); err != nil || b.running.Admission == nil {
-		return err
-	}
-	for _, object := range b.referents(requests) {
-		b.running.Admission.Assume(object)
-	}
-	return nil
-}
-
-// referents are what a Pod may name, and what will exist by the time of its deploy: those that a staged change brings,
-// and the account that a controller gives each namespace.
-func (b *rulebook) referents(requests []*Request) (objects []*unstructured.Unstructured) {
-	for _, r := range seq.Where(requests, func(r *Request) bool { return r.Staged }) {
-		for _, manifest := range model.Manifests(slices.Concat(r.Unit.Objects, r.Unit.Related)) {
-			if key := kube.KeyIn(manifest, r.Unit.Namespace); slices.Contains(admission.Referents, key.GroupKind) {
-				placed := manifest.DeepCopy()
-				placed.SetNamespace("")
-				if key.GroupKind == kube.ServiceAccount { // the other kinds are cluster-scoped
-					placed.SetNamespace(key.Namespace)
-				}
-				objects = append(objects, placed)
-			}
-		}
-	}
-	podNamespaces := seq.Pick(b.governed, func(ref kube.Ref) (string, bool) {
-		return ref.Namespace, ref.GroupKind() == kube.Pod
-	})
-	for _, namespace := range seq.Set(podNamespaces) {
-		account := &unstructured.Unstructured{}
-		account.SetGroupVersionKind(kube.ServiceAccount.WithVersion("v1"))
-		account.SetNamespace(namespace)
-		account.SetName("default")
-		objects = append(objects, account)
-	}
-	return objects
+	hasAccounts := slices.ContainsFunc(b.loads, func(load Load) bool { return load.HasAccount })
+	return b.running.Enforce(ctx, schemas, b.lacking, hasAccounts)
 }
 
 // doubts says why the cluster might answer otherwise than the sandbox, and which of its checks the object has missed.
@@ -217,6 +205,11 @@ func (b *rulebook) doubts(
 	asksForPort := !sets.New(kube.NodePortsOf(live)...).HasAll(kube.NodePortsOf(manifest)...)
 	if asksForPort && b.from.Listed(kube.Key{GroupKind: kube.Service}, "") != nil {
 		doubt(message.NodePortsUnread, builtIn, "NodePortAllocation")
+	}
+	// Every cluster has a Service, so a state with no addresses has not read them.
+	asksForAddress := !sets.New(kube.ClusterIPsOf(live)...).HasAll(kube.ClusterIPsOf(manifest)...)
+	if asksForAddress && b.from.Catalog != nil && len(b.ClusterIPs) == 0 {
+		doubt(message.ClusterIPsUnread, builtIn, "ClusterIPAllocation")
 	}
 	isResized := key.GroupKind == kube.Claim && live != nil && storageOf(live) != storageOf(manifest)
 	if isResized && (b.running.Admission == nil || slices.Contains(b.lacking, kube.StorageClass)) {

@@ -81,7 +81,6 @@ func (c *Connection) boot(ctx context.Context) {
 	c.slot.holder = c
 	c.slot.abort = abort
 	c.slot.booted = booted
-	c.changes = demands{}
 	go func() { _, _ = booted() }()
 }
 

@@ -4,9 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -54,9 +51,6 @@ func (p Probe) withoutDefaults(ctx context.Context, o *observation, additions []
 		if added.IsItem || fields.Name(added.Path, 0) != "spec" {
 			return false
 		}
-		removal := []fields.Operation{fields.Remove(fields.Pointer(o.Before.Object, added.Path))}
-		write := kube.Write{Manager: p.manager, Patch: types.JSONPatchType, Body: removal}
-		without, _ := p.server.DryRun(ctx, p.ref, write).Object(p.ref)
-		return o.SameIn(without, added.Path)
+		return o.SameIn(p.liveWithout(ctx, o, []fields.Path{added.Path}), added.Path)
 	})
 }

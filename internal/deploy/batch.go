@@ -2,14 +2,17 @@ package deploy
 
 import (
 	"cmp"
+	"context"
 	"slices"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/admission"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/deploy/record"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -21,23 +24,36 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// batch is a unit's manifests, checked or only related, with what is known about them all.
+// batch is one unit on its way through a deploy.
 type batch struct {
-	unit    *model.Unit
-	tool    deployer.Deployer
-	server  *apiserver.Server
-	checked []*entry
-	byKey   map[kube.Key][]*entry
+	Job
+	engine *Engine
+	unit   *model.Unit
+	tool   deployer.Deployer
+	// account is the unit's, where its roles are known.
+	account string
+	outcome Outcome
+
+	// checked go with the unit's objects. prerequisites are the other manifests that those rest on.
+	checked, prerequisites []*entry
+	byKey                  map[kube.Key][]*entry
 	// definitions are the CRDs by the kind that they define.
 	definitions map[schema.GroupKind]*entry
+	// leaving go with the Candidates of the departure.
+	leaving   []*entry
+	departure *deployer.Departure
+
+	// server is the cluster before the round, and journal what the round has done to it.
+	server   *apiserver.Server
+	journal  *record.Journal
+	bearings *admission.Bearings
+
 	autoscalers autoscalers
 	// base has the base's objects, by the keys that they state.
 	base func() map[kube.Key]model.Object
 	// mayWrite are the manifests that may be behind an owner.
 	mayWrite func() []*unstructured.Unstructured
-	// reads are the live objects at refs, and writtenBy those of them that each manager has written to.
-	refs      []kube.Ref
-	reads     []kube.Read
+	// writtenBy has those of the live objects that each manager has written to.
 	writtenBy sync.Map
 }
 
@@ -48,47 +64,69 @@ type entry struct {
 	// settled has a Status if the manifest needs no request.
 	settled model.Answer
 	doubt   apiserver.Doubt
-	// record is the manifest as an audit found it.
-	record    *unstructured.Unstructured
+	// exported is the manifest as an audit found it.
+	exported  *unstructured.Unstructured
 	untouched bool
-	// related is set on a manifest that is only evidence, and unserved when the server does not have its kind.
+	// related is set on a manifest that the unit does not deploy, and unserved when the cluster lacks its kind so far.
 	related, unserved bool
-	// isNew is set on a Namespace that the deploy creates, and redefines on a CRD whose spec it changes.
-	isNew, redefines bool
+
+	// live is the object before the round.
+	live    kube.Read
+	bearing admission.Bearing
+	// isSpared is set on an object that leaves the unit, and that the round still needs.
+	isSpared bool
+	// attempt is nil unless the deployer was given it.
+	attempt *attempt
 }
 
 func (e *entry) settle(problem *message.Problem) {
 	e.settled.Status, e.settled.Failure = problem.Status, problem
 }
 
-// address gives each manifest its place on the server, and settles those that need no request.
-func address(server *apiserver.Server, u *model.Unit) *batch {
+// newBatch gives each manifest its address, and settles those that no server could answer for.
+func newBatch(engine *Engine, job Job) *batch {
+	b := address(engine.connection.Kinds(), job.Unit)
+	b.Job, b.engine = job, engine
+	return b
+}
+
+func address(catalog *kube.Catalog, u *model.Unit) *batch {
 	b := &batch{
-		unit: u, tool: known.Find(u.Deployer), server: server,
+		unit: u, tool: known.Find(u.Deployer),
 		byKey: map[kube.Key][]*entry{}, definitions: map[schema.GroupKind]*entry{},
 	}
 	b.base = sync.OnceValue(b.indexBase)
 	b.mayWrite = sync.OnceValue(func() []*unstructured.Unstructured { return writersAmong(b) })
+
 	var entries []*entry
 	for index := range u.Objects {
 		entries = append(entries, &entry{Object: &u.Objects[index], untouched: u.Untouched[index]})
 	}
-	for index, object := range u.Related {
-		redefines := u.Redefined[object.Manifest]
-		entries = append(entries, &entry{Object: &u.Related[index], related: true, redefines: redefines})
+	for index := range u.Related {
+		entries = append(entries, &entry{Object: &u.Related[index], related: true})
 	}
 	b.checked = entries[:len(u.Objects)]
 
-	defined := &kube.Catalog{}
+	var crds []*unstructured.Unstructured
 	for _, e := range entries {
 		for _, resource := range kube.Defined(e.Manifest) {
-			defined.Resources = append(defined.Resources, resource)
+			crds = append(crds, e.Manifest)
 			b.definitions[resource.GroupKind()] = cmp.Or(b.definitions[resource.GroupKind()], e)
 		}
 	}
+	catalog = catalog.With(crds)
+	byManifest := map[*unstructured.Unstructured]*entry{}
 	for _, e := range entries {
-		b.place(e, defined)
+		byManifest[e.Manifest] = e
+		b.place(e, catalog)
 	}
+
+	// An object that a rule keeps from being checked is still deployed.
+	excluded := seq.Where(b.checked, func(e *entry) bool {
+		return e.settled.ExcludedBy > 0 && e.Problem == nil && kube.IsFoundation(e.ref.GroupKind())
+	})
+	entryOf := func(manifest *unstructured.Unstructured) *entry { return byManifest[manifest] }
+	b.prerequisites = slices.Concat(excluded, seq.Map(cluster.Prerequisites(u), entryOf))
 	return b
 }
 
@@ -102,66 +140,34 @@ func (b *batch) indexBase() map[kube.Key]model.Object {
 	return objects
 }
 
-// place finds a manifest's resource: on the server, or else among the kinds that the unit's own CRDs define.
-func (b *batch) place(e *entry, defined *kube.Catalog) {
+func (b *batch) place(e *entry, catalog *kube.Catalog) {
 	if e.Manifest == nil {
 		e.settle(cmp.Or(e.Problem, message.NoManifest.Problem()))
 		return
 	}
 	if b.unit.Audit {
-		e.record, e.Object = e.Manifest, withoutExportFields(e.Object)
+		e.exported, e.Object = e.Manifest, withoutExportFields(e.Object)
 	}
-	kind, namespace := e.Manifest.GroupVersionKind(), e.Manifest.GetNamespace()
-	resource, served := b.server.Catalog.Find(kind)
-	inChange, isDefined := defined.Find(kind)
-	if !served {
-		guessed := kube.Resource{Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Namespaced: namespace != ""}
-		resource = cmp.Or(inChange, guessed)
-	}
-	name := cmp.Or(e.Manifest.GetName(), e.Manifest.GetGenerateName())
-	e.ref = resource.Ref(cmp.Or(namespace, b.unit.Namespace), name)
+	e.ref = catalog.Address(e.Manifest, b.unit.Namespace)
 	b.byKey[e.ref.Key()] = append(b.byKey[e.ref.Key()], e)
-	if !e.related {
-		e.unserved = !served
-		b.screen(e, isDefined)
-	}
-}
 
-// screen settles a manifest that is excluded, or that no request could answer for.
-func (b *batch) screen(e *entry, definedInChange bool) {
-	if rule, number := b.unit.Rule(api.ActionExclude, e.ref.Key(), nil); number > 0 {
+	rule, number := b.unit.Rule(api.ActionExclude, e.ref.Key(), nil)
+	obstacle, field, isInapplicable := b.inapplicable(*e.Object)
+	switch {
+	case e.related:
+	case number > 0:
 		e.settled.ExcludedBy = number
 		e.settle(message.Excluded.With(message.Evidence{Rule: rule}))
-		return
-	}
-	problem, definition := e.Problem, b.definitions[e.ref.GroupKind()]
-	if limits := b.server.Copy.Limits; problem == nil && limits != nil && e.Manifest.GetName() != "" {
-		key := kube.KeyIn(e.Manifest, b.unit.Namespace)
-		problem, e.doubt = limits(e.Manifest, key, definedInChange && definition.Problem == nil)
-	}
-	if obstacle, field, found := inapplicable(*e.Object); problem == nil && found {
-		problem, e.settled.RefusedLine = obstacle.Problem(), render.TextOf(*e.Object).LineOf(field)
-	}
-	apiVersion := e.Manifest.GetAPIVersion()
-	switch problem := cmp.Or(problem, b.server.Failure); {
-	case problem != nil:
-		e.settle(problem)
-	case !e.unserved:
-	case slices.Contains(b.server.Catalog.Unavailable, apiVersion):
-		e.settle(message.APIUnavailable.With(message.Evidence{Name: apiVersion}))
-	case b.unit.Drift:
-		e.settled.Status = api.StatusMissing
-	case definedInChange:
-		e.settle(cmp.Or(b.tool.LacksCRD(b.unit, e.Source, definition.Source), message.NeedsCRD.Problem()))
-	default:
-		alike := seq.Pick(b.server.Catalog.Resources, func(resource kube.Resource) (string, bool) {
-			return resource.APIVersion() + " " + resource.Kind, strings.EqualFold(resource.Kind, e.ref.Kind)
-		})
-		e.settle(message.UnknownKind.With(message.Evidence{Kind: apiVersion + " " + e.ref.Kind, Names: alike}))
+	case e.Problem != nil:
+		e.settle(e.Problem)
+	case isInapplicable:
+		e.settle(obstacle.Problem())
+		e.settled.RefusedLine = render.TextOf(*e.Object).LineOf(field)
 	}
 }
 
-func inapplicable(object model.Object) (obstacle message.Obstacle, field fields.Path, found bool) {
+// inapplicable finds what keeps a manifest from being sent at all.
+func (b *batch) inapplicable(object model.Object) (obstacle message.Obstacle, field fields.Path, found bool) {
 	manifest := object.Manifest
 	metadata := func(name string) fields.Path { return fields.Named("metadata", name) }
 	namespace := fields.At(manifest, metadata("namespace"))
@@ -169,23 +175,50 @@ func inapplicable(object model.Object) (obstacle message.Obstacle, field fields.
 	switch {
 	case fields.Has(manifest.Object, fields.Named("sops", "mac")):
 		return message.Encrypted, nil, true
-	case generated && known.IsHook(manifest):
+	case generated && known.IsHook(manifest) && b.tool.Describe().Name == "":
 		return message.NamelessHook, nil, true
-	case generated:
-		return message.OnlyGenerateName, metadata("generateName"), true
-	case manifest.GetName() == "":
+	case manifest.GetName() == "" && !generated:
 		return message.NoName, metadata("name"), true
 	case namespace != nil && namespace != manifest.GetNamespace():
 		return message.NamespaceNotText, metadata("namespace"), true
-	case !kube.IsAddressable(manifest):
-		return message.NameNotInPath, metadata("name"), true
 	}
-	return message.HasManagedFields, metadata("managedFields"), fields.At(manifest, metadata("managedFields")) != nil
+	return message.NameNotInPath, metadata("name"), !kube.IsAddressable(manifest)
 }
 
-// unsent is the change of an object for which no request is made.
-func (b *batch) unsent(e *entry) *model.Change {
-	return &model.Change{Object: *e.Object, Unit: b.unit, Ref: e.ref, Untouched: e.untouched, Answer: e.settled}
+// screen settles the manifests that this very server cannot answer for.
+func (b *batch) screen() {
+	for _, e := range b.checked {
+		if e.settled.Status != "" {
+			continue
+		}
+		e.unserved = !b.server.Catalog.Serves(e.ref.Resource)
+		var problem *message.Problem
+		if limits := b.server.Copy.Limits; limits != nil && e.Manifest.GetName() != "" {
+			problem, e.doubt = limits(e.Manifest, kube.KeyIn(e.Manifest, b.unit.Namespace), b.isDefined(e))
+		}
+		apiVersion := e.Manifest.GetAPIVersion()
+		switch problem := cmp.Or(problem, b.server.Failure); {
+		case problem != nil:
+			e.settle(problem)
+		case b.unit.Drift && known.IsHook(e.Manifest):
+			e.settle(message.HookNeverDrifts.Problem())
+		case !e.unserved:
+		case slices.Contains(b.server.Catalog.Unavailable, apiVersion):
+			e.settle(message.APIUnavailable.With(message.Evidence{Name: apiVersion}))
+		case b.unit.Drift:
+			e.settled.Status = api.StatusMissing
+		}
+	}
+	if failure := b.server.Failure; failure != nil && !b.reports(failure) {
+		b.outcome.Err = failure.Err()
+	}
+}
+
+// isDefined reports whether the change has a CRD that serves the object.
+func (b *batch) isDefined(e *entry) bool {
+	definition := b.definitions[e.ref.GroupKind()]
+	return definition != nil && definition.Problem == nil &&
+		(&kube.Catalog{Resources: kube.Defined(definition.Manifest)}).Serves(e.ref.Resource)
 }
 
 // reports is true if some object has the server's failure as its problem.
@@ -193,6 +226,42 @@ func (b *batch) reports(failure *message.Problem) bool {
 	return slices.ContainsFunc(b.checked, func(e *entry) bool {
 		return e.settled.Failure != nil && e.settled.Failure.Cause == failure.Cause
 	})
+}
+
+func isOpen(e *entry) bool { return e.settled.Status == "" }
+
+func refsOf(entries []*entry) []kube.Ref {
+	return seq.Pick(entries, func(e *entry) (kube.Ref, bool) { return e.ref, e.Manifest.GetName() != "" })
+}
+
+// open addresses the objects that are to be sent.
+func (b *batch) open() []kube.Ref { return refsOf(seq.Where(b.checked, isOpen)) }
+
+// needed addresses all the objects that must be read before anything is written.
+func (b *batch) needed() []kube.Ref {
+	return slices.Concat(b.open(), refsOf(b.prerequisites), b.leavingServices())
+}
+
+func (b *batch) load() cluster.Load {
+	return cluster.Load{Unit: b.unit, Leaving: b.leavingServices(), HasAccount: b.account != ""}
+}
+
+// read gives each entry its live object, and settles those of which the read has failed.
+func (b *batch) read(ctx context.Context) {
+	isService := func(e *entry) bool { return e.ref.GroupKind() == kube.Service }
+	for _, e := range slices.Concat(seq.Where(b.checked, isOpen), b.prerequisites, seq.Where(b.leaving, isService)) {
+		if b.server.Catalog.Serves(e.ref.Resource) && e.Manifest.GetName() != "" {
+			e.live = b.server.ReadAll(ctx, []kube.Ref{e.ref})[0]
+		}
+		if e.ref.GroupKind() == kube.Secret { // an old password may live on in another object
+			live, _ := e.live.Object(e.ref) // a failure is reported with the Secret
+			b.unit.Guard.LearnObject(live)
+		}
+	}
+	for _, e := range slices.Concat(seq.Where(b.checked, isOpen), b.prerequisites, b.leaving) {
+		e.bearing = b.bearingOf(e, e.live)
+	}
+	b.autoscalers = findAutoscalers(ctx, b.server, b)
 }
 
 // hasBase is false where the base is missing or broken.
@@ -208,23 +277,7 @@ func (b *batch) inBase(e *entry) model.Object {
 	return b.base()[kube.KeyIn(e.Manifest, b.unit.Namespace)]
 }
 
-func (b *batch) open() []kube.Ref {
-	return seq.Pick(b.checked, func(e *entry) (kube.Ref, bool) { return e.ref, e.settled.Status == "" })
-}
-
-func (b *batch) has(kind schema.GroupKind, namespace, name string) bool {
-	return len(b.byKey[kube.Key{GroupKind: kind, Namespace: namespace, Name: name}]) > 0
-}
-
-// blockedBy finds the Namespace or CRD of the same change that must be applied before the object can be checked.
-func (b *batch) blockedBy(key kube.Key) *message.Problem {
-	isNew := func(namespace *entry) bool { return namespace.isNew }
-	switch definition := b.definitions[key.GroupKind]; {
-	case kube.IsFoundation(key.GroupKind):
-	case definition != nil && definition.redefines:
-		return message.NeedsChangedCRD.Problem()
-	case slices.ContainsFunc(b.byKey[kube.NamespaceKey(key.Namespace)], isNew):
-		return message.NeedsNamespace.Problem()
-	}
-	return nil
+// find gives the unit's first manifest of an object, or nil.
+func (b *batch) find(key kube.Key) *entry {
+	return seq.First(b.byKey[key], func(*entry) bool { return true })
 }

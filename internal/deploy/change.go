@@ -1,78 +1,157 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/deploy/record"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
-	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// changeOf makes all the requests for one object.
-func (p Probe) changeOf(ctx context.Context, e *entry) *model.Change {
-	o := p.examine(ctx, e)
+// change reads what the deploy did to the probe's object.
+func (p Probe) change(ctx context.Context) *model.Change {
+	b, e := p.batch, p.entry
+	if !isOpen(e) {
+		return &model.Change{Object: *e.Object, Unit: b.unit, Ref: e.ref, Untouched: e.untouched, Answer: e.settled}
+	}
+	o := p.examine(ctx, e, e.attempt)
 	if o.Unit.Audit {
-		o = p.lookPastMisfits(ctx, o, e)
-		o.Corrected = slices.Concat(exportCorrection(o, e.record), o.Corrected)
+		o = p.lookPastMisfits(ctx, o)
+		o.Corrected = slices.Concat(p.exportCorrection(o), o.Corrected)
 	}
-	e.isNew = o.Status == api.StatusCreated
-	if o.Key().GroupKind == kube.CRD && o.After != nil && o.Before != nil {
-		e.redefines = !fields.Equal(o.Before.Object["spec"], o.After.Object["spec"])
-	}
-	o.NotSentTo = e.doubt.NotSentTo
 	return &o.Change
 }
 
-func (p Probe) examine(ctx context.Context, e *entry) *observation {
-	o := p.observe(ctx, e)
-	if o.Treatment.Reverts != "" && !o.Unit.Drift {
-		reverted := seq.Where(additionsTo(o), func(added model.Addition) bool { return o.IsReverted(added.Owner) })
-		o.Conflicts = append(o.Conflicts, revertedHotFixes(o, p.withoutDefaults(ctx, o, reverted))...)
+// examine adds to the outcome of an attempt all that the rules need to know.
+func (p Probe) examine(ctx context.Context, e *entry, a *attempt) *observation {
+	o := p.observe(ctx, e, a)
+	if o.Refusal != nil {
+		p.findBlockers(ctx, o)
 	}
+	p.readValues(ctx, o)
 	p.lookAround(ctx, o)
 	settleEffects(o)
-	p.omit(ctx, o)
 	infer(o)
 	if o.Unit.Drift {
 		o.Additions = p.withoutDefaults(ctx, o, additionsTo(o))
-	} else {
-		if len(o.Unexplained()) > 0 {
+		if len(o.PassedOver()) > 0 {
 			o.AsNew = p.AsNew(ctx, &o.Change)
 		}
-		o.Wiped = p.withoutDisplaced(ctx, o, o.Wiped)
+		return o
+	}
+	if len(o.Unexplained()) > 0 {
+		o.AsNew = p.AsNew(ctx, &o.Change)
+	}
+	o.Wiped = p.withoutDisplaced(ctx, o, o.Wiped)
+	o.Unowned = p.withoutDefaulted(ctx, o, o.Unowned)
+	return o
+}
+
+// observe reads an attempt's record. The attempt is nil for an object whose read has failed.
+func (p Probe) observe(ctx context.Context, e *entry, a *attempt) *observation {
+	stored := e.live
+	if a != nil {
+		a.Read(ctx, e.ref)
+		stored = a.Before
+	}
+	live, err := stored.Object(e.ref)
+	o := newObservation(p.batch, e, live)
+	if !mayBeSent(o.Unit, err) || a == nil {
+		p.refuse(ctx, o, err)
+		o.Refusal, o.Doubt = nil, nil
+		return o
+	} else if err != nil {
+		o.Doubt = new(message.Unreadable.Reason())
+	}
+
+	o.takeSent(a.item, a.Absorbed)
+	if problem := p.limitsOf(o, e, a); problem != nil {
+		o.fail(problem)
+		return o
+	}
+	if problem := o.withheld(ctx, a); problem != nil {
+		o.fail(problem)
+		return o
+	}
+	o.Recreated, o.AfterRefusal = a.Recreated, a.AfterRefusal
+	p.warn(ctx, o, a.Warnings)
+	if err := a.failure(); err != nil {
+		p.refuse(ctx, o, err)
+	} else {
+		o.accept(a)
+	}
+	if !o.Recreated { // whatever its owners had is gone with the old object
+		o.findConflicts(a.Claims)
 	}
 	return o
 }
 
+// limitsOf says why the sandbox's answer is worth nothing, and notes how far it is in doubt.
+// Most of that was known before the deploy, but not for a kind that the deploy has brought.
+func (p Probe) limitsOf(o *observation, e *entry, a *attempt) (problem *message.Problem) {
+	doubt, stage := e.doubt, p.batch.journal.Stage()
+	isLive := p.batch.engine.connection.Mode == cluster.Live
+	if (a.Staged || (e.unserved && !isLive)) && stage != nil && e.Manifest.GetName() != "" {
+		problem, doubt = stage.Limits(e.Manifest, kube.KeyIn(e.Manifest, o.Unit.Namespace), p.batch.isDefined(e))
+	}
+	if a.Consulted { // the cluster has run its own webhooks and policies
+		doubt = apiserver.Doubt{}
+	}
+	o.NotSentTo, o.Doubt = doubt.NotSentTo, cmp.Or(e.Inexact, doubt.Reason, o.Doubt)
+	if len(doubt.NotSentTo) > 0 { // which needs this very reason
+		o.Doubt = doubt.Reason
+	}
+	if a.NoSandbox != nil {
+		o.Doubt = cmp.Or(o.Doubt, new(message.TriedAlone.With(message.Evidence{Err: a.NoSandbox})))
+	}
+	if a.KeptChanging {
+		o.markInexact(message.KeptChanging)
+	}
+	return problem
+}
+
+// findConflicts adds, to those that the server has raised, the ones that only Before and After show.
+func (o *observation) findConflicts(claims []record.Claim) {
+	o.Conflicts = readConflicts(o, claims)
+	if o.Before == nil {
+		return
+	}
+	if o.After != nil {
+		o.Differences = fields.Differences(kube.Content(o.Before), kube.Content(o.After), o.recorded())
+		o.addConflicts(overwritten(o))
+	}
+	o.addConflicts(notWritten(o))
+}
+
 // infer adds what follows from the answers, with no further request.
 func infer(o *observation) {
-	o.ShowsRemovals = o.Treatment.ServerSide || o.patched != nil
-	if o.After == nil || o.Before == nil {
+	if !o.IsUpdate() {
 		return
 	}
-	if o.Status == api.StatusConfigured && o.changesNothing() {
+	if o.Status == api.StatusConfigured && len(o.Differences) == 0 {
 		o.Status = api.StatusUnchanged
 	}
-	if o.Unit.Drift {
-		o.RemovedByPatch = removedByPatch(o)
-		return
+	if !o.Unit.Drift {
+		o.Pruned, o.Unowned, o.Rivals = pruned(o), unowned(o), rivalsOf(o)
+		o.Wiped, o.MayBeOwn = wiped(o)
 	}
-	o.Pruned, o.Rivals = pruned(o), rivalsOf(o)
-	o.Wiped, o.MayBeOwn = wiped(o)
 }
 
 // Answers are a server's for one object, written out.
 type Answers struct {
 	// After is nil for a refusal.
 	Before, After, AsNew *unstructured.Unstructured
-	Claims               []Claim
+	Claims               []record.Claim
 	// Autoscaler describes what scales the object.
 	Autoscaler        string
 	ReachesZero       bool
@@ -81,15 +160,16 @@ type Answers struct {
 
 // Replay makes the change of a unit's one object from answers in hand, so that a rule can be tested with no server.
 func Replay(server *apiserver.Server, tool deployer.Deployer, u *model.Unit, answers Answers) *model.Change {
-	b := address(server, u)
-	ref := b.checked[0].ref
-	b.tool, b.autoscalers.unread = tool, answers.UnreadAutoscalers
+	b := address(server.Catalog, u)
+	e := b.checked[0]
+	b.server, b.tool, b.autoscalers.unread = server, tool, answers.UnreadAutoscalers
 	b.autoscalers.byWorkload = map[workload]autoscaler{
-		{ref.Kind, ref.Namespace, ref.Name}: {answers.Autoscaler, answers.ReachesZero},
+		{e.ref.Kind, e.ref.Namespace, e.ref.Name}: {answers.Autoscaler, answers.ReachesZero},
 	}
-	o := newObservation(b, b.checked[0], answers.Before)
+	o := newObservation(b, e, answers.Before)
+	o.takeSent(deployer.NewItem(*e.Object, e.ref), nil)
 	o.Status, o.After, o.AsNew = api.StatusConfigured, answers.After, answers.AsNew
-	o.Conflicts = readConflicts(o, answers.Claims)
+	o.findConflicts(answers.Claims)
 	for index := range o.Conflicts {
 		setValues(o, &o.Conflicts[index], o.Before)
 	}

@@ -30,7 +30,7 @@ func (p Probe) findBlockers(ctx context.Context, o *observation) {
 	}
 	refused := kube.FaultsIn(o.Refusal)
 	repeats := func(body map[string]any) bool {
-		faults := kube.FaultsIn(p.Create(ctx, &o.Change, body).Err)
+		faults := kube.FaultsIn(p.Create(ctx, body).Err)
 		return slices.ContainsFunc(faults, func(fault string) bool { return slices.Contains(refused, fault) })
 	}
 	suspects := suspectsOf(o)
@@ -73,7 +73,7 @@ func suspectsOf(o *observation) []fields.Path {
 	suspects := seq.Where(lacking(o, nil, owned), func(path fields.Path) bool {
 		holders := o.HoldersOf(path)
 		isAbsorbed := func(holder *managedfields.Entry) bool {
-			return absorbsFirst(o) && o.Treatment.Absorbed(holder.Owner)
+			return !o.Treatment.DryRunsFirst && o.Treatment.Absorbed(holder.Owner)
 		}
 		mayBeRemoved := o.Treatment.ServerSide && (own.Touches(path) || len(holders) > 0)
 		isRemoved := mayBeRemoved && len(seq.Where(holders, isAbsorbed)) == len(holders)
@@ -150,9 +150,9 @@ func (p Probe) withoutDisplaced(ctx context.Context, o *observation, removed []f
 	if len(suspects) == 0 || len(suspects) > maxSuspects {
 		return removed
 	}
-	anyway := sets.New(kube.FaultsIn(p.Create(ctx, &o.Change, o.Sent).Err)...)
+	anyway := sets.New(kube.FaultsIn(p.Create(ctx, o.Sent).Err)...)
 	displaced := seq.Where(suspects, func(path fields.Path) bool {
-		return !anyway.HasAll(kube.FaultsIn(p.Create(ctx, &o.Change, withLive(o, path)).Err)...)
+		return !anyway.HasAll(kube.FaultsIn(p.Create(ctx, withLive(o, path)).Err)...)
 	})
 	return slices.DeleteFunc(removed, func(path fields.Path) bool {
 		return slices.ContainsFunc(displaced, func(outer fields.Path) bool { return fields.HasPrefix(path, outer) })

@@ -2,46 +2,30 @@ package deploy
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
+	"github.com/ssa-preflight/ssa-preflight/internal/deploy/record"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// Claim is an owner's hold on a field, as the server prints it, that a write would break.
-type Claim struct {
-	Field string
-	Owner managedfields.Owner
-}
-
-// ClaimsIn is empty for the other 409s, such as a stale resourceVersion. The causes are made in
-// https://github.com/kubernetes/apimachinery/blob/v0.34.0/pkg/util/managedfields/internal/conflict.go
-func ClaimsIn(err error) []Claim {
-	return seq.Pick(kube.CausesOf(err), func(cause metav1.StatusCause) (Claim, bool) {
-		claim := Claim{cause.Field, managedfields.ParseCause(cause.Message)}
-		return claim, cause.Type == metav1.CauseTypeFieldManagerConflict
-	})
-}
-
-func readConflicts(o *observation, claims []Claim) (conflicts []model.Conflict) {
+func readConflicts(o *observation, claims []record.Claim) (conflicts []model.Conflict) {
 	// The server's order changes between identical requests.
-	order := func(c Claim) []string {
+	order := func(c record.Claim) []string {
 		return []string{c.Field, c.Owner.Manager, c.Owner.Subresource, c.Owner.APIVersion}
 	}
-	slices.SortFunc(claims, func(a, b Claim) int { return slices.Compare(order(a), order(b)) })
+	slices.SortFunc(claims, func(a, b record.Claim) int { return slices.Compare(order(a), order(b)) })
 	agrees := func(path fields.Path) bool {
 		wanted, stated := fields.Get(o.Sent, path)
 		return !stated || (o.Before != nil && fields.Equal(wanted, fields.At(o.Before, path)))
 	}
-	repeats := map[Claim]int{}
+	repeats := map[record.Claim]int{}
 	for _, claim := range claims {
 		c := model.Conflict{Printed: claim.Field, Owner: claim.Owner, Manager: o.Identify(claim.Owner)}
 		var paths []fields.Path
@@ -65,7 +49,7 @@ func readConflicts(o *observation, claims []Claim) (conflicts []model.Conflict) 
 	return conflicts
 }
 
-// setValues takes the proposed value from the forced dry run, since the manifest's is neither normalised nor defaulted.
+// setValues takes the proposed value from After if it was written, since the manifest's is neither normalised nor defaulted.
 // live is the object in the owner's API version.
 func setValues(o *observation, c *model.Conflict, live *unstructured.Unstructured) {
 	path := o.StoredPath(c.Path)
@@ -76,13 +60,16 @@ func setValues(o *observation, c *model.Conflict, live *unstructured.Unstructure
 		return
 	}
 	current, proposed := fields.At(live, path), fields.At(o.After, path)
-	if o.After == nil {
-		proposed, _ = fields.Get(o.Sent, c.Path)
+	if isLeft := o.IsIgnored(c.Path) || o.PatchPassesOver(c.Path); o.After == nil || (isLeft && o.Keeps(c.Path)) {
+		proposed = fields.At(o.Manifest, c.Path)
+	}
+	if sent, _ := fields.Get(o.Sent, c.Path); proposed == nil && o.After == nil {
+		proposed = sent
 	}
 	c.Values = o.Sensitive.Values(path, current, proposed)
 	c.ProposedUnknown = c.IsOtherVersion && proposed == nil && !fields.Has(o.Sent, c.Path)
 	isKnown := c.Values.Live.State() != api.ValueUnknown && !c.ProposedUnknown
-	c.OwnershipOnly = isKnown && fields.Equal(current, proposed)
+	c.OwnershipOnly = isKnown && (fields.Equal(current, proposed) || o.IsDroppedZero(current, proposed))
 }
 
 // settleEffects says what the real deployer does with each conflict, and if it handles it, how.
@@ -94,11 +81,11 @@ func settleEffects(o *observation) {
 		ignored, caveat := o.Ignores(c.Path)
 		c.Effect, c.Caveat = api.EffectHandled, cmp.Or(caveat, c.Caveat)
 		switch {
-		case ignored:
+		case ignored && isKept(o, *c):
 			c.Handling, c.LeftAlone = message.LeftAlone, true
 		case isTakenOver(o, *c):
 			c.Handling = message.TakenOver
-		case o.PatchPassesOver(c.Path):
+		case o.PatchPassesOver(c.Path) && isKept(o, *c):
 			c.Handling, c.LeftAlone = message.PatchKeepsDrift, true
 		case c.OwnershipOnly && (neverFails || c.Silent):
 			c.Handling = message.SameValue
@@ -107,6 +94,34 @@ func settleEffects(o *observation) {
 		default:
 			c.Effect = api.EffectBlocks
 		}
+	}
+}
+
+// isKept is false where the deploy has changed a field although a setting should leave it alone.
+// Correcting drift is no deploy, and goes by the setting.
+func isKept(o *observation, c model.Conflict) bool {
+	onlyCorrects := o.Unit.Drift || (o.Unit.Origin != nil && o.Unit.Origin.OnlyCorrects)
+	return o.After == nil || o.Keeps(c.Path) || onlyCorrects
+}
+
+// isTakenOver reports whether the deployer makes the field its own, and no hot-fix is lost by that.
+func isTakenOver(o *observation, c model.Conflict) bool {
+	stillOurs := o.AppliedBefore().Fields().Has(c.Path)
+	return o.Treatment.Absorbed(c.Owner) && (stillOurs || !o.IsHotFix(c.Owner))
+}
+
+// readValues gives each conflict its values. An owner's field is spelled in the API version that it wrote under.
+func (p Probe) readValues(ctx context.Context, o *observation) {
+	versions := map[string]*unstructured.Unstructured{}
+	for index, c := range o.Conflicts {
+		live := o.Before
+		if version := c.Owner.APIVersion; c.IsOtherVersion {
+			if _, fetched := versions[version]; !fetched {
+				versions[version] = p.readAs(ctx, schema.FromAPIVersionAndKind(version, o.Ref.Kind).Version)
+			}
+			live = versions[version]
+		}
+		setValues(o, &o.Conflicts[index], live)
 	}
 }
 

@@ -1,135 +1,214 @@
-// Package deploy says what deploying a unit does to each of its objects, as a model.Change.
-// It imitates each deployer with dry runs on a real API server, and judges nothing.
+// Package deploy really deploys units, each with its deployer's own code, and gives what that did to each object as
+// a model.Change. It judges nothing. Package record is what the deployers talk to.
 package deploy
 
 import (
 	"context"
 	"encoding/json"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/admission"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/deploy/record"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// Engine deploys units on one server, side by side if it is called from several goroutines.
+// Engine deploys units on one cluster, or on its copy. It is for one Deploy at a time.
 type Engine struct {
-	server *apiserver.Server
-	// These bound the objects in memory, over all units. A large CRD takes tens of MB while it is examined.
-	objectSlots, foundationSlots chan struct{}
-	progress                     func(done, total int)
-	done, total                  atomic.Int64
+	connection *cluster.Connection
+	// A visit may deploy its object again, so the two have slots of their own.
+	workers                 int
+	deploySlots, visitSlots slots
+
+	progress    func(done, total int)
+	done, total atomic.Int64
 }
 
 // New sends no request. progress, if not nil, is called from several goroutines as objects finish.
-func New(server *apiserver.Server, progress func(done, total int)) *Engine {
-	workers := server.Concurrency
+func New(connection *cluster.Connection, progress func(done, total int)) *Engine {
+	workers := connection.Workers()
 	return &Engine{
-		server: server, progress: progress,
-		objectSlots:     make(chan struct{}, workers),
-		foundationSlots: make(chan struct{}, min(workers, 2*runtime.GOMAXPROCS(0))),
+		connection: connection, progress: progress,
+		workers: workers, deploySlots: newSlots(workers), visitSlots: newSlots(workers),
 	}
 }
 
-// Read fetches the units' live objects together, which takes far fewer requests than a unit at a time.
-func (e *Engine) Read(ctx context.Context, units ...*model.Unit) []kube.Read {
-	refs := seq.Flat(units, func(u *model.Unit) []kube.Ref { return address(e.server, u).open() })
-	return e.read(ctx, refs, units[0].Guard)
+// Visitor gets the change of the unit's object with that index, and a probe with which to try advice on it.
+// It is called from several goroutines, once the deploy is over.
+// A change is handed over and then dropped, since a large unit's would not fit in memory together.
+type Visitor func(index int, change *model.Change, probe Probe)
+
+// Job is a unit to deploy.
+type Job struct {
+	Unit *model.Unit
+	// Whole has all the unit's objects, of which Unit may have only some. Without it, nothing is pruned.
+	Whole *model.Unit
+	Visit Visitor
 }
 
-func (e *Engine) read(ctx context.Context, refs []kube.Ref, guard *redact.Guard) []kube.Read {
-	var autoscalers sync.WaitGroup
-	defer autoscalers.Wait()
-	autoscalers.Go(func() { listAutoscalers(ctx, e.server, refs) })
-	reads := e.server.ReadAll(ctx, refs)
-	for index, read := range reads {
-		if refs[index].GroupKind() == kube.Secret { // an old password may live on in another object
-			live, _ := read.Object(refs[index]) // a failure is reported with the Secret
-			guard.LearnObject(live)
+// Outcome is what a deploy has shown besides the changes of its objects.
+type Outcome struct {
+	Target finding.Target
+	// Refusals are the failures of the unit as a whole.
+	Refusals []*model.Change
+	// Pruned has each object that left the unit and that the deployer has decided on. It is true if it sent a delete.
+	Pruned  map[kube.Key]bool
+	LeftOut []message.Omission
+	// Err is set when the server failed, and no object can say so.
+	Err error
+}
+
+// Deploy runs the jobs on the cluster as it is, whatever an earlier Deploy did. The outcomes go with the jobs.
+func (e *Engine) Deploy(ctx context.Context, jobs []Job) []Outcome {
+	batches := seq.Map(jobs, func(job Job) *batch { return newBatch(e, job) })
+	e.prepare(ctx, batches)
+	for _, round := range roundsOf(ctx, batches) {
+		if err := e.run(ctx, round); err != nil {
+			for _, b := range round {
+				b.outcome.Err = err
+			}
 		}
 	}
-	return reads
+	return seq.Map(batches, func(b *batch) Outcome { return b.outcome })
+}
+
+// prepare makes the reads that all the batches need, side by side and in bulk.
+func (e *Engine) prepare(ctx context.Context, batches []*batch) {
+	c := e.connection
+	units := seq.Map(batches, func(b *batch) *model.Unit { return b.unit })
+	refs := seq.Flat(batches, (*batch).open)
+	var reading sync.WaitGroup
+	if c.Reachable() {
+		reading.Go(func() { c.CopyRights(ctx, units) })
+		reading.Go(func() { e.prefetch(ctx, batches, refs) })
+		reading.Go(func() {
+			seq.Parallel(batches, e.workers, func(_ int, b *batch) { b.findLeaving(ctx) })
+		})
+	}
+	manifests := seq.Flat(units, func(u *model.Unit) []*unstructured.Unstructured {
+		return slices.Concat(model.Manifests(u.Objects), cluster.Prerequisites(u))
+	})
+	bearings := c.Bearings(ctx, refs, manifests)
+	reading.Wait()
+
+	for _, b := range batches {
+		b.bearings = bearings
+		e.total.Add(int64(len(b.checked)))
+		if c.KnowsRights(b.unit) {
+			b.account = b.unit.Account
+		}
+	}
+}
+
+func (e *Engine) prefetch(ctx context.Context, batches []*batch, refs []kube.Ref) {
+	if c := e.connection; c.Mode == cluster.Live {
+		readAll(ctx, c.Live, refs)
+	} else {
+		c.Prefetch(ctx, seq.Map(batches, func(b *batch) cluster.Load { return cluster.Load{Unit: b.unit} }))
+	}
+}
+
+// readAll reads the objects, and beside them their autoscalers.
+func readAll(ctx context.Context, server *apiserver.Server, refs []kube.Ref) []kube.Read {
+	var autoscalers sync.WaitGroup
+	defer autoscalers.Wait()
+	autoscalers.Go(func() { listAutoscalers(ctx, server, refs) })
+	served := seq.Where(refs, func(ref kube.Ref) bool { return server.Catalog.Serves(ref.Resource) })
+	return server.ReadAll(ctx, served)
+}
+
+// run deploys one round's units, and then looks at what they did. The order of the second is that of the first
+// backwards, since a look at an object may take its deploy back.
+func (e *Engine) run(ctx context.Context, round []*batch) error {
+	server, journal, err := e.open(ctx, round)
+	if err != nil {
+		return err
+	}
+	e.connection.Status("checking")
+	for _, b := range round {
+		b.server, b.journal = server, journal
+		b.screen()
+	}
+	readAll(ctx, server, seq.Flat(round, (*batch).needed))
+	seq.Parallel(round, e.workers, func(_ int, b *batch) { b.read(ctx) })
+	spareShared(round)
+
+	stages := admission.Stages(inOrder(round), (*batch).bearing)
+	for _, stage := range stages {
+		seq.Parallel(stage, e.workers, func(_ int, b *batch) { b.deploy(ctx) })
+	}
+	for _, stage := range slices.Backward(stages) {
+		seq.Parallel(stage, e.workers, func(_ int, b *batch) { b.visit(ctx) })
+	}
+	return nil
+}
+
+// open gives the cluster as it is before the round, and the journal of what the round does to it.
+func (e *Engine) open(ctx context.Context, round []*batch) (*apiserver.Server, *record.Journal, error) {
+	c := e.connection
+	load := func() (*cluster.Stage, error) { return c.Stage(ctx, seq.Map(round, (*batch).load)) }
+	if c.Mode == cluster.Live || !c.Reachable() {
+		return c.Live, record.OnCluster(c.Live, load), nil
+	}
+	stage, err := load()
+	switch {
+	case err == nil:
+		return stage.Server, record.InSandbox(stage), nil
+	case ctx.Err() == nil:
+		return nil, nil, err
+	}
+	stopped := apiserver.Failed(apiserver.Explain(ctx, err)) // which sends nothing, and marks every object
+	return stopped, record.OnCluster(stopped, load), nil
+}
+
+// slots bound the objects in memory, over all units. A large CRD takes tens of MB while it is in flight.
+type slots struct{ objects, definitions chan struct{} }
+
+func newSlots(workers int) slots {
+	return slots{make(chan struct{}, workers), make(chan struct{}, min(workers, 2*runtime.GOMAXPROCS(0)))}
+}
+
+// hold runs the work on one object once there is room for it.
+func (s slots) hold(ref kube.Ref, work func()) {
+	room := s.objects
+	if ref.GroupKind() == kube.CRD {
+		room = s.definitions
+	}
+	room <- struct{}{}
+	defer func() { <-room }()
+	work()
+}
+
+func (e *Engine) countDone() {
+	if e.progress != nil {
+		e.progress(int(e.done.Add(1)), int(e.total.Load()))
+	}
 }
 
 // Survey reads what the unit's live objects say about who deploys them.
-func (e *Engine) Survey(ctx context.Context, u *model.Unit) deployer.Survey {
-	return seq.Pick(e.Read(ctx, u), func(read kube.Read) (deployer.Metadata, bool) {
+func Survey(ctx context.Context, connection *cluster.Connection, u *model.Unit) deployer.Survey {
+	if !connection.Reachable() {
+		return nil
+	}
+	refs := seq.Where(connection.Kinds().Refs(model.Manifests(u.Objects), u.Namespace), func(ref kube.Ref) bool {
+		_, excludedBy := u.Rule(api.ActionExclude, ref.Key(), nil)
+		return excludedBy == 0
+	})
+	return seq.Pick(connection.Metadata(ctx, u, refs), func(read kube.Read) (deployer.Metadata, bool) {
 		var live struct{ Metadata deployer.Metadata }
 		err := json.Unmarshal(read.Body, &live) // it may be absent, or be reported when it is checked
 		return live.Metadata, err == nil
 	})
-}
-
-// Visitor gets the change of the unit's object with that index, and a probe with which to try advice on it.
-// It is called from several goroutines, and says whether the object would halt the deploy.
-// A change is handed over and then dropped, since a large unit's would not fit in memory together.
-type Visitor func(index int, change *model.Change, probe Probe) (halts bool)
-
-// Deploy visits each of the unit's objects, and describes the deploy.
-// An error means that the server failed with no object to say so.
-func (e *Engine) Deploy(ctx context.Context, u *model.Unit, visit Visitor) (finding.Target, error) {
-	b := address(e.server, u)
-	if failure := e.server.Failure; failure != nil && !b.reports(failure) {
-		return finding.Target{}, failure.Err()
-	}
-	b.refs = b.open()
-	b.reads = e.read(ctx, b.refs, u.Guard)
-	b.autoscalers = findAutoscalers(ctx, e.server, b)
-	e.visitAll(ctx, b, visit)
-	return e.describe(b), nil
-}
-
-// visitAll takes Namespaces and CRDs first, since their outcome decides whether the rest can be checked.
-func (e *Engine) visitAll(ctx context.Context, b *batch, visit Visitor) {
-	e.total.Add(int64(len(b.checked)))
-	var haltAfter atomic.Int64
-	haltAfter.Store(int64(len(b.checked)))
-	for _, slots := range []chan struct{}{e.foundationSlots, e.objectSlots} {
-		foundations := slots == e.foundationSlots
-		seq.Parallel(b.checked, cap(slots), func(index int, each *entry) {
-			if kube.IsFoundation(each.ref.GroupKind()) != foundations {
-				return
-			}
-			probe := Probe{server: e.server, ref: each.ref, manager: b.unit.FieldManager, batch: b}
-			var halts bool
-			if each.settled.Status != "" || int64(index) > haltAfter.Load() {
-				halts = visit(index, b.unsent(each), probe)
-			} else {
-				slots <- struct{}{}
-				halts = visit(index, probe.changeOf(ctx, each), probe)
-				<-slots
-			}
-			if halts && b.unit.HaltOnError && !foundations {
-				haltAfter.Store(min(haltAfter.Load(), int64(index)))
-			}
-			if e.progress != nil {
-				e.progress(int(e.done.Add(1)), int(e.total.Load()))
-			}
-		})
-	}
-}
-
-func (e *Engine) describe(b *batch) finding.Target {
-	u := b.unit
-	target := finding.Target{Notes: message.Given(u.Notes...)}
-	target.Target = api.Target{
-		Name: u.Name, Cluster: "live", ServerVersion: e.server.Catalog.ServerVersion, ForcePreview: u.ForcePreview,
-		Deployer: u.Deployer, FieldManager: u.FieldManager, ServerSide: api.ApplyClientSide, Release: u.Installed.Name,
-		ContinuesOnError: b.tool.Describe().ContinuesOnError,
-	}
-	if u.ServerSide {
-		target.ServerSide = api.ApplyServerSide
-	}
-	if unread := b.autoscalers.unread; len(unread) > 0 {
-		target.Notes = append(target.Notes, message.NoAutoscalers.With(message.Evidence{Names: unread}))
-	}
-	return target
 }

@@ -16,7 +16,7 @@ var exportFields = []fields.Path{
 	fields.Named("metadata", "uid"),
 }
 
-// withoutExportFields drops the exportFields, so that an audit's dry run gets as far as comparing owners.
+// withoutExportFields drops the exportFields, so that an audit's deploy gets as far as comparing owners.
 // The audit then also gets the same answer from a cluster and from its copy, whose objects have other uids.
 func withoutExportFields(object *model.Object) *model.Object {
 	reduced, _ := fields.Without(object.Manifest.Object, exportFields)
@@ -36,8 +36,8 @@ func refusedExportFields(record, live *unstructured.Unstructured) []fields.Path 
 }
 
 // exportCorrection is the refusal that withoutExportFields has spared the record, if there is one.
-func exportCorrection(o *observation, record *unstructured.Unstructured) []model.Correction {
-	refused := refusedExportFields(record, Probe{server: o.batch.server}.Original(&o.Change))
+func (p Probe) exportCorrection(o *observation) []model.Correction {
+	refused := refusedExportFields(p.entry.exported, p.Original(&o.Change))
 	if len(refused) == 0 {
 		return nil
 	}

@@ -2,14 +2,15 @@ package deploy
 
 import (
 	"cmp"
-	"maps"
+	"context"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
-	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -20,16 +21,14 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// observation is a Change while its requests are being made.
+// observation is a Change while it is being made.
 type observation struct {
 	model.Change
 	batch *batch
 	text  *render.Text
-	// patched is the answer to the very patch that a client-side deploy sends, or nil. After then has its values.
-	patched *unstructured.Unstructured
 }
 
-// newObservation works out what the deployer would send, before any dry run.
+// newObservation has what is known of an object before its deploy.
 func newObservation(b *batch, e *entry, live *unstructured.Unstructured) *observation {
 	u, copied, base := b.unit, b.server.Copy, b.inBase(e)
 	o := &observation{batch: b, text: render.TextOf(*e.Object)}
@@ -37,10 +36,7 @@ func newObservation(b *batch, e *entry, live *unstructured.Unstructured) *observ
 		Object: *e.Object, Unit: u, Ref: e.ref, Base: base.Manifest, Untouched: e.untouched,
 		Before: live, Owners: managedfields.EntriesOf(live), LineOf: o.text.LineOrObject,
 	}
-	o.InCluster, o.Doubt = live != nil, cmp.Or(e.Inexact, e.doubt.Reason)
-	if len(e.doubt.NotSentTo) > 0 { // which needs this very reason
-		o.Doubt = e.doubt.Reason
-	}
+	o.InCluster, o.KindIsNew = live != nil, e.unserved
 	o.Surroundings = model.Surroundings{
 		AutoscalersUnread: slices.Contains(b.autoscalers.unread, e.ref.Namespace),
 		StateIsPartial:    copied.Partial,
@@ -60,24 +56,23 @@ func newObservation(b *batch, e *entry, live *unstructured.Unstructured) *observ
 		origin.Words = u.Release.Record.Words
 	}
 	o.Sensitive = redact.SensitiveIn(origin)
-	o.treat()
 	if o.HasPlaceholders() {
 		o.markInexact(message.SecretRedacted)
-	}
-	if o.Treatment.Replace && !o.Treatment.Recreate && live != nil && !u.Drift {
-		o.markInexact(message.ReplaceDeletes)
 	}
 	return o
 }
 
-// treat asks the deployer what it sends, and which owners it takes for its own.
-func (o *observation) treat() {
-	object := deployer.ObjectOf(&o.Change)
-	o.Treatment = deployer.Treat(o.batch.tool, object)
+// takeSent notes what the deployer sent, and which owners it takes for its own.
+func (o *observation) takeSent(item *deployer.Item, absorbed []managedfields.Owner) {
+	o.Sent = item.Body.Object
+	o.Treatment = deployer.Treat(o.batch.tool, deployer.ObjectOf(&o.Change))
 	o.Treatment.Signals = known.Signals
-	var dropped []string
-	o.Sent, dropped = deployer.Body(o.Treatment, object)
-	for _, field := range dropped {
+	for _, owner := range absorbed {
+		if owner.Manager == o.Unit.FieldManager {
+			o.Treatment.Absorb(owner.Manager)
+		}
+	}
+	for _, field := range item.Dropped {
 		o.warn(o.Sensitive.Warning(field), message.DroppedField)
 	}
 	o.Others = seq.Where(o.Owners, func(owner *managedfields.Entry) bool {
@@ -86,19 +81,38 @@ func (o *observation) treat() {
 	})
 }
 
-// withheld says why the deploy would not send the object, or why a dry run could not answer for it.
-// It is nil if neither.
-func (o *observation) withheld() *message.Problem {
-	treatment := o.Treatment
+// withheld says why the deployer did not get as far as a server's answer for the object. It is nil if it did.
+func (o *observation) withheld(ctx context.Context, a *attempt) *message.Problem {
 	switch {
-	case !o.Unit.Drift || treatment.Skip != nil:
-		return cmp.Or(treatment.Skip, treatment.Refuse, treatment.Misuse, o.batch.blockedBy(o.Key()))
-	case known.IsHook(o.Manifest):
-		return message.HookNeverDrifts.Problem()
-	case o.Before == nil:
+	case a.problem != nil && a.problem.Status == api.StatusSkipped:
+		return a.problem
+	case o.Unit.Drift && o.Before == nil:
 		return &message.Problem{Status: api.StatusMissing}
+	case a.problem != nil:
+		return a.problem
+	case a.hasEnded || a.GivenUp:
+		return nil
+	case ctx.Err() != nil:
+		return apiserver.Explain(ctx, ctx.Err())
 	}
-	return treatment.Misuse
+	return message.NotReached.With(message.Evidence{Deployer: o.Treatment.Deployer})
+}
+
+// accept takes the outcome of a deploy that succeeds. A deployer need not write an object that is as it should be.
+func (o *observation) accept(a *attempt) {
+	o.Status, o.After = api.StatusConfigured, o.Before
+	if a.Written {
+		o.After, _ = a.After.Object(o.Ref) // there is none where the cluster could only accept the object
+	}
+	if a.Created || a.Recreated {
+		o.Status = api.StatusCreated
+	}
+	o.InCluster = o.Before != nil || (a.Before.Err != nil && !a.Created)
+}
+
+// recorded says by which keys the object's lists go.
+func (o *observation) recorded() func() *fieldpath.Set {
+	return managedfields.Recorded(o.Before, o.After)
 }
 
 func (o *observation) fail(problem *message.Problem) {
@@ -112,21 +126,4 @@ func (o *observation) cause() api.Cause { return cmp.Or(o.Failure, &message.Prob
 
 func (o *observation) markInexact(reason message.Code) {
 	o.Doubt = cmp.Or(o.Doubt, new(reason.Reason()))
-}
-
-// changesNothing reports whether the deploy leaves the object as it is, but for its bookkeeping.
-func (o *observation) changesNothing() bool {
-	return fields.Equal(withoutNoise(o.Before), withoutNoise(o.After)) && !removesUnseen(o)
-}
-
-func withoutNoise(object *unstructured.Unstructured) []any {
-	without := func(entries map[string]any, names ...string) map[string]any {
-		entries = maps.Clone(entries)
-		maps.DeleteFunc(entries, func(name string, _ any) bool { return slices.Contains(names, name) })
-		return entries
-	}
-	metadata, _ := object.Object["metadata"].(map[string]any)
-	annotations, _ := metadata["annotations"].(map[string]any)
-	metadata = without(metadata, "managedFields", "generation", "resourceVersion", "annotations")
-	return []any{without(object.Object, "status", "metadata"), metadata, without(annotations, kube.Bookkeeping...)}
 }

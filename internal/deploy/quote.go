@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -86,10 +87,18 @@ func isWholeMessage(text, lead, fixed string) bool {
 
 // policy is nil if it cannot be read.
 func (p Probe) policy(ctx context.Context, kind schema.GroupKind, name string) *unstructured.Unstructured {
-	resource, served := p.server.Catalog.Find(kind.WithVersion(""))
-	if !served {
-		return nil
+	servers := []*apiserver.Server{p.batch.server}
+	if stage := p.batch.journal.Stage(); stage != nil { // which has the policies that the deploy has written
+		servers = []*apiserver.Server{stage.Server, p.batch.server}
 	}
-	policies, _ := p.server.List(ctx, resource.Ref("", ""), "") // without the right, there are none
-	return seq.First(policies, func(policy *unstructured.Unstructured) bool { return policy.GetName() == name })
+	isNamed := func(policy *unstructured.Unstructured) bool { return policy.GetName() == name }
+	for _, server := range servers {
+		if resource, served := server.Catalog.Find(kind.WithVersion("")); served {
+			policies, _ := server.List(ctx, resource.Ref("", ""), "") // without the right, there are none
+			if found := seq.First(policies, isNamed); found != nil {
+				return found
+			}
+		}
+	}
+	return nil
 }

@@ -3,68 +3,110 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"regexp"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
+	"github.com/ssa-preflight/ssa-preflight/internal/deploy/record"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 var (
-	admission  = regexp.MustCompile(`admission webhook .* denied|ValidatingAdmissionPolicy .* denied`)
+	denial     = regexp.MustCompile(`admission webhook .* denied|ValidatingAdmissionPolicy .* denied`)
 	schemaPath = regexp.MustCompile(`(?:\): |\n +)(\.\S+): `)
 )
 
-// Classify gives the problem that a request's error is for the object.
-func (p Probe) Classify(ctx context.Context, c *model.Change, err error) *message.Problem {
-	obstacle, aboutObject := p.obstacleOf(c, err, ctx.Err() != nil)
+// refuse gives the object the problem that an error is.
+func (p Probe) refuse(ctx context.Context, o *observation, err error) {
+	o.Refusal, o.Quote = err, p.Quote(ctx, &o.Change, asStatus(err))
+	o.fail(p.classify(ctx, &o.Change, err))
+	if o.Status == api.StatusRejected && o.cause() != api.CauseNamespaceMissing {
+		o.RefusedLine = refusedLine(o, err)
+	}
+}
+
+// asStatus lets a library's own error be quoted by the rules for a server's.
+func asStatus(err error) error {
+	if kube.StatusOf(err).Code != 0 {
+		return err
+	}
+	return apierrors.NewBadRequest(err.Error())
+}
+
+// classify gives the problem that an error of the deploy is for the object.
+func (p Probe) classify(ctx context.Context, c *model.Change, err error) *message.Problem {
+	if ctx.Err() != nil {
+		return apiserver.Explain(ctx, err)
+	} else if problem := p.problemOfOrder(c, err); problem != nil {
+		return problem
+	}
+	evidence := message.Evidence{Deployer: c.Treatment.Deployer, Namespace: c.Ref.Namespace}
+	evidence.Because = message.Given(p.Quote(ctx, c, asStatus(err)))
+
+	_, isForbidden := errors.AsType[record.Forbidden](err)
+	_, isOwn := errors.AsType[ownError](err)
+	switch {
+	case isForbidden:
+		return accountMayNot(c, err)
+	case isOwn && c.Manifest != nil && c.Manifest.GetName() == "":
+		return message.OnlyGenerateName.Problem()
+	case isOwn:
+		return message.DeployerRefuses.With(evidence)
+	}
+	obstacle, aboutObject := p.obstacleOf(c, err)
 	if !aboutObject {
 		return apiserver.Explain(ctx, err)
 	}
-	return obstacle.With(message.Evidence{Namespace: c.Ref.Namespace, Because: message.Given(p.Quote(ctx, c, err))})
+	return obstacle.With(evidence)
+}
+
+// ownError is one that a deployer's library has made itself, and not a server or the way to it.
+type ownError struct{ error }
+
+// accountMayNot words a refusal by RBAC. The server's own text is left out, since it has the object's name.
+func accountMayNot(c *model.Change, err error) *message.Problem {
+	evidence := message.Evidence{Deployer: c.Treatment.Deployer, Name: c.Unit.Account}
+	if right := kube.MissingRight.FindStringSubmatch(kube.StatusOf(err).Message); right != nil {
+		resource := schema.GroupResource{Group: right[3], Resource: right[2]}
+		evidence.Other, evidence.Resource, evidence.Namespace = right[1], resource.String(), right[4]
+	}
+	return message.AccountMayNot.With(evidence)
 }
 
 // obstacleOf reads more than the code, which misleads: a 500 is often the author's mistake,
 // a 403 is not always RBAC, and a 404 is not a new object.
-func (p Probe) obstacleOf(o *model.Change, err error, stopped bool) (obstacle message.Obstacle, aboutObject bool) {
+func (p Probe) obstacleOf(o *model.Change, err error) (obstacle message.Obstacle, aboutObject bool) {
 	status := kube.StatusOf(err)
 	says := func(text string) bool { return strings.Contains(status.Message, text) }
 	absent, notFound := cmp.Or(status.Details, &metav1.StatusDetails{}).Kind, status.Code == http.StatusNotFound
 	switch {
-	case kube.IsAdmissionPolicy(o.Ref.Resource) && kube.LacksRight(err):
-		return message.NeedsPolicyVerb, true
-	case stopped, status.Code == 0, status.Code == http.StatusUnauthorized, kube.LacksRight(err):
+	case status.Code == 0, status.Code == http.StatusUnauthorized, kube.LacksRight(err):
 		return obstacle, false
-	// Without `bind`, a binding to a Role that does not exist yet gets a 404 that names the binding's kind.
-	case notFound && strings.HasSuffix(absent, "rolebindings"), p.missesOwnReferent(o, status.Message):
-		return message.NeedsObject, true
-	case notFound && absent == "namespaces" && p.batch.has(kube.Namespace, "", o.Key().Namespace):
-		return message.NeedsNamespace, true
-	case notFound && absent == "namespaces" && o.Unit.IsDeclared():
+	case kube.LacksNamespace(err) && o.Unit.IsDeclared():
 		return message.NamespaceInNoUnit, true
-	case notFound && absent == "namespaces":
+	case kube.LacksNamespace(err):
 		return message.NamespaceMissing, true
 	case notFound && absent == "":
 		return obstacle, false // it is about the address, and not about the manifest
-	case says("attempting to grant RBAC permissions"),
-		says("must have cluster-admin privileges to use the aggregationRule"):
-		return message.NeedsEscalate, true
-	case says("failed calling webhook"), says("conversion webhook"):
+	case kube.IsWebhookFailure(status.Message):
 		return message.WebhookUnavailable, true
 	case p.mayRefuseStandIn(o, status.Message):
 		return message.RefusedStandIn, true
-	case admission.MatchString(status.Message) && o.HasPlaceholders():
+	case denial.MatchString(status.Message) && o.HasPlaceholders():
 		return message.RefusedRedacted, true
-	case admission.MatchString(status.Message), status.Code == http.StatusForbidden:
+	case denial.MatchString(status.Message), status.Code == http.StatusForbidden:
 		return message.AdmissionRefuses, true
 	case hasUnknownField(err):
 		return message.UnknownField, true
@@ -76,7 +118,9 @@ func (p Probe) obstacleOf(o *model.Change, err error, stopped bool) (obstacle me
 		return message.Unmergeable, true
 	case kube.IsPortRefused(status.Message):
 		return message.Invalid, true
-	case o.Treatment.KeepsLastApplied && says("metadata.annotations: Too long"):
+	case says("metadata.managedFields must be nil"):
+		return message.HasManagedFields, true
+	case !o.Treatment.ServerSide && !o.Treatment.FromRecord && says("metadata.annotations: Too long"):
 		return message.TooLongClientSide, true
 	case status.Code == http.StatusConflict:
 		return message.StaleCopy, true
@@ -87,23 +131,6 @@ func (p Probe) obstacleOf(o *model.Change, err error, stopped bool) (obstacle me
 		status.Code == http.StatusTooManyRequests ||
 		status.Code == http.StatusRequestTimeout
 	return message.Invalid, !isTransient
-}
-
-// missingReferent has, for each kind that a Pod names, how a server says that one is absent.
-var missingReferent = map[schema.GroupKind]*regexp.Regexp{
-	kube.ServiceAccount: regexp.MustCompile(`serviceaccount "([^"]+)" not found`),
-	kube.PriorityClass:  regexp.MustCompile(`no PriorityClass with name (\S+) was found`),
-	kube.RuntimeClass:   regexp.MustCompile(`RuntimeClass "([^"]+)" not found`),
-}
-
-// missesOwnReferent is true of a refusal for want of an object that the same change brings.
-func (p Probe) missesOwnReferent(o *model.Change, refusal string) bool {
-	for kind, wording := range missingReferent {
-		if name := wording.FindStringSubmatch(refusal); name != nil {
-			return p.batch.has(kind, o.Key().Namespace, name[1]) || p.batch.has(kind, "", name[1])
-		}
-	}
-	return false
 }
 
 func hasUnknownField(err error) bool {
@@ -131,6 +158,11 @@ func refusedLine(o *observation, err error) int {
 	if match := schemaPath.FindStringSubmatch(kube.StatusOf(err).Message); match != nil {
 		named = append(named, fields.Locate(match[1], o.Manifest.Object)...)
 	}
+	for _, name := range []string{"managedFields", "generateName"} {
+		if path := fields.Named("metadata", name); len(named) == 0 && fields.At(o.Manifest, path) != nil {
+			named = append(named, path)
+		}
+	}
 	if len(named) == 0 {
 		return 0
 	}
@@ -139,9 +171,9 @@ func refusedLine(o *observation, err error) int {
 
 // mayRefuseStandIn is true of a refusal that may be due to a value that a snapshot has replaced.
 func (p Probe) mayRefuseStandIn(o *model.Change, refusal string) bool {
-	if p.server == nil || p.server.Copy.HasStandIns == nil || !p.server.Copy.HasStandIns(o.Key()) {
+	if hasStandIns := p.batch.server.Copy.HasStandIns; hasStandIns == nil || !hasStandIns(o.Key()) {
 		return false
 	}
 	comparesValues := kube.Immutable.MatchString(refusal) && !o.Unit.Audit
-	return comparesValues || admission.MatchString(refusal) || redact.IsStandIn(refusal)
+	return comparesValues || denial.MatchString(refusal) || redact.IsStandIn(refusal)
 }

@@ -67,12 +67,12 @@ func siblingsOf(o *observation, c model.Conflict) (siblings int) {
 func (p Probe) witnesses(
 	ctx context.Context, live *unstructured.Unstructured, owner managedfields.Owner,
 ) []witness.Witness {
-	if ask := p.server.Copy.Witnesses; ask != nil {
+	if ask := p.batch.server.Copy.Witnesses; ask != nil {
 		return seq.Map(ask(live, owner), func(by kube.Key) witness.Witness {
 			return witness.Witness{Of: kube.KeyOf(live), Manager: owner.Manager, By: by}
 		})
 	}
-	return witness.InCluster(p.server.Catalog, witness.On(ctx, p.server), live, owner)
+	return witness.InCluster(p.batch.server.Catalog, witness.On(ctx, p.batch.server), live, owner)
 }
 
 // writersAmong are the manifests that could be a witness.
@@ -100,9 +100,9 @@ func (c *batch) holdings(owner managedfields.Owner) map[kube.Key]*managedfields.
 func (c *batch) decodeWrittenBy(manager string) (objects []*unstructured.Unstructured) {
 	name, _ := json.Marshal(manager) // a string always encodes
 	mark := append([]byte(`"manager":`), name...)
-	for index, read := range c.reads {
-		if len(objects) <= maxSiblings && bytes.Contains(read.Body, mark) {
-			live, _ := read.Object(c.refs[index]) // it is reported when it is checked
+	for _, e := range c.checked {
+		if len(objects) <= maxSiblings && bytes.Contains(e.live.Body, mark) {
+			live, _ := e.live.Object(e.ref) // it is reported when it is checked
 			objects = append(objects, live)
 		}
 	}

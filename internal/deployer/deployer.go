@@ -31,12 +31,16 @@ type Deployer interface {
 	// Calling live reads the live objects.
 	Settle(u *model.Unit, live func() Survey) error
 
-	// Treat adjusts the default handling of one object.
+	// Deploy is the tool's driver. It really applies and prunes the unit, with the tool's own code where that can be
+	// imported.
+	Deploy(ctx context.Context, deploy Deploy)
+	// Treat describes how the tool handles one object, for the sake of explaining what its deploy did.
 	Treat(object Object, treatment *model.Treatment)
 	// Ignores reports whether a setting of the tool leaves the field to others. The caveat explains a near miss.
 	Ignores(object Object, path fields.Path) (ignored bool, caveat message.Code)
-	// LacksCRD is the tool's refusal, if any, of an object whose CRD comes with the same change.
-	LacksCRD(u *model.Unit, object, crd api.Source) *message.Problem
+	// Stalls reports whether the tool deploys none of the unit for as long as the object lacks its Namespace or CRD.
+	// A unit that this one declares can then never bring it.
+	Stalls(u *model.Unit, manifest *unstructured.Unstructured, lacking schema.GroupKind) bool
 	// Cede is the tool's own way to leave fields to others. Without one, they leave the manifest.
 	Cede(object Object, paths []fields.Path) []message.Remedy
 	// Force has the one-time command that takes the fields as its Snippet. A tool that always forces has none.
@@ -161,8 +165,8 @@ func (Plain) Treat(Object, *model.Treatment) {}
 // Ignores ignores nothing.
 func (Plain) Ignores(Object, fields.Path) (bool, message.Code) { return false, "" }
 
-// LacksCRD applies CRDs in time.
-func (Plain) LacksCRD(*model.Unit, api.Source, api.Source) *message.Problem { return nil }
+// Stalls deploys the other objects.
+func (Plain) Stalls(*model.Unit, *unstructured.Unstructured, schema.GroupKind) bool { return false }
 
 // Cede has no setting to offer.
 func (Plain) Cede(Object, []fields.Path) []message.Remedy { return nil }

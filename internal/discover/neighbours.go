@@ -12,10 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // keepNeighbours picks the Namespaces, CRDs and autoscalers that bear on the unit's objects,
@@ -38,12 +40,41 @@ func keepNeighbours(ctx context.Context, u *model.Unit, cluster deployer.Cluster
 		if taken[key] || (!slices.Contains(used, neighbour.Manifest) && !namespaces[key.Namespace]) {
 			return false
 		}
+		if comesTooLate(ctx, u, cluster, neighbour) {
+			u.TooLate = append(u.TooLate, neighbour)
+			return false
+		}
 		taken[key] = true
 		if key.GroupKind == kube.CRD && !u.Drift && cluster.Reachable() {
 			live, _ := cluster.Find(ctx, key) // the unit that has it reports a failure
 			u.Redefined[neighbour.Manifest] = live != nil && !sameVersions(live, neighbour.Manifest)
 		}
 		return true
+	})
+}
+
+// comesTooLate is true of a Namespace or a CRD that the unit needs and the cluster is known to lack,
+// and whose own unit is not deployed until this one has succeeded.
+func comesTooLate(ctx context.Context, u *model.Unit, cluster deployer.Cluster, neighbour model.Object) bool {
+	key, from := kube.KeyOf(neighbour.Manifest), neighbour.From
+	if !kube.IsFoundation(key.GroupKind) || !from.Follows(u.Name) || u.Command() != api.CommandCheck {
+		return false
+	}
+	waitsForSuccess := from.After.Has(u.Name)
+	if !waitsForSuccess && !from.Beneath.Has(u.Name) && !cluster.Lacks(ctx, from.Declaration) {
+		return false
+	}
+	return slices.ContainsFunc(u.Objects, func(object model.Object) bool {
+		if len(u.Foundations([]model.Object{object}, []model.Object{neighbour})) == 0 {
+			return false
+		}
+		if !waitsForSuccess && !known.Find(u.Deployer).Stalls(u, object.Manifest, key.GroupKind) {
+			return false
+		}
+		if key.GroupKind == kube.CRD {
+			return cluster.LacksKind(object.Manifest.GroupVersionKind())
+		}
+		return cluster.Lacks(ctx, kube.NamespaceKey(key.Name))
 	})
 }
 

@@ -51,7 +51,7 @@ func (r *Run) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
 
 func (r *Run) asDeployed(t *task) prune.Unit {
 	if t.Made != nil {
-		return prune.Unit{Unit: t.Made, Found: t.found}
+		return prune.Unit{Unit: t.Made, Found: t.found, Pruned: t.pruned}
 	}
 	u := &model.Unit{Spec: t.Spec}
 	switch origin := u.Origin; {

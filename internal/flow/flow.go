@@ -38,7 +38,7 @@ type Run struct {
 	IdentifyShare func() (commit, settings string)
 }
 
-// Check finds the units, deploys those of each cluster side by side, and judges all that was found together.
+// Check finds the units, deploys those of each cluster, and judges all that was found together.
 func (r *Run) Check(ctx context.Context) (*api.Result, error) {
 	defer r.Clusters.Close()
 	tasks, err := r.discover(ctx)
@@ -46,7 +46,7 @@ func (r *Run) Check(ctx context.Context) (*api.Result, error) {
 		return nil, err
 	}
 	for _, ofOneCluster := range r.byCluster(tasks) {
-		if err := r.sideBySide(ctx, ofOneCluster); err != nil {
+		if err := r.checkCluster(ctx, ofOneCluster); err != nil {
 			return nil, err
 		}
 	}
@@ -68,7 +68,7 @@ func (r *Run) CheckUnits(ctx context.Context, specs []model.Spec) ([]finding.Run
 	tasks := seq.Map(specs, func(spec model.Spec) *task {
 		return &task{Unit: coverage.Unit{Found: discover.Found{Spec: spec, Named: true}}}
 	})
-	if err := r.sideBySide(ctx, tasks); err != nil {
+	if err := r.checkCluster(ctx, tasks); err != nil {
 		return nil, err
 	}
 	return seq.Map(tasks, func(t *task) finding.Run { return confirmed(*t.found) }), nil

@@ -18,7 +18,7 @@ func relocated(ctx context.Context, u *model.Unit, found finding.Run) finding.Ru
 		return found
 	}
 	moved := finding.Join(found.Command, found)
-	for index, object := range found.Objects {
+	for index, object := range found.Objects[:len(u.Objects)] {
 		if u.Objects[index].Manifest == nil || len(found.EditsOf(object).InOwnFile) > 0 {
 			continue
 		}

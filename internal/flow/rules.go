@@ -76,30 +76,45 @@ func (r *Run) passedByOwnRules(tasks []*task, found finding.Run, accepted map[in
 	return seq.Unique(titles, strings.Clone)
 }
 
-// ownApprovals examines again, under the base's rules, the objects that a new force or exclude rule lets through.
+// findOwnApprovals deploys again, under the base's rules, the objects that a new force or exclude rule lets through.
 // It names those that would then fail.
-func (r *Run) ownApprovals(ctx context.Context, engine *deploy.Engine, u *model.Unit, found finding.Run) []string {
+func (r *Run) findOwnApprovals(ctx context.Context, engine *deploy.Engine, tasks []*task, changed []examined) {
+	var jobs []deploy.Job
+	var inQuestion []*task
+	var titles [][]string
+	for index, found := range changed {
+		if doubtful, positions := r.letThrough(found); len(positions) > 0 {
+			jobs, inQuestion = append(jobs, deploy.Job{Unit: doubtful}), append(inQuestion, tasks[index])
+			titles = append(titles, seq.Map(positions, func(position int) string { return found.Objects[position].Title() }))
+		}
+	}
+	without := examine(ctx, engine, jobs, depth{advises: true})
+	markOlder(ctx, engine, without)
+
+	for index, found := range without {
+		failing := r.Gate.Judge(confirmed(found.Run), found.unit.Rules, r.Now).FailingObjects
+		for position, title := range titles[index] {
+			if found.err != nil || failing.Has(position) {
+				inQuestion[index].ownApprovals = append(inQuestion[index].ownApprovals, title)
+			}
+		}
+	}
+}
+
+// letThrough is the unit under the base's rules, with only the objects that a rule of this change approves or excludes.
+func (r *Run) letThrough(found examined) (doubtful *model.Unit, positions []int) {
+	u := found.unit
 	isApproved := func(each *finding.Finding) bool {
 		return found.Advice[each].ApprovedUntil != "" && r.isOwnRule(u.Rules, each.Conflict.Rule)
 	}
-	doubtful, positions := u.Narrow(func(index int) bool {
+	doubtful, positions = u.Narrow(func(index int) bool {
 		object := found.Objects[index]
 		return r.isOwnRule(u.Rules, object.ExcludedBy) || slices.ContainsFunc(object.Findings, isApproved)
 	})
-	if len(positions) == 0 {
-		return nil
+	if len(positions) > 0 {
+		doubtful.Rules = r.BaseConfig.Rules
 	}
-	doubtful.Rules = r.BaseConfig.Rules
-	without, err := examine(ctx, engine, doubtful, withAdvice, nil)
-	without.Older = examineBase(ctx, engine, doubtful, without.Objects).Older(without.Objects)
-	failing := r.Gate.Judge(confirmed(without.Run), doubtful.Rules, r.Now).FailingObjects
-	var titles []string
-	for index, position := range positions {
-		if err != nil || failing.Has(index) {
-			titles = append(titles, found.Objects[position].Title())
-		}
-	}
-	return titles
+	return doubtful, positions
 }
 
 // isUsed is true of a force rule only while it approves something. A cede or an exclude rule needs only an object.

@@ -3,117 +3,67 @@ package flow
 import (
 	"cmp"
 	"context"
-	"maps"
 	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/analyze"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deploy"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/remedy"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// checkUnit takes one unit from its spec to its findings and their advice.
-func (r *Run) checkUnit(ctx context.Context, t *task) error {
-	t.Spec.Context = r.Clusters.ContextOf(t.connection, t.Spec.Cluster)
-	whole, err := discover.MakeUnit(ctx, t.Spec, t.connection, func(draft *model.Unit) deployer.Survey {
-		sent, _ := r.toSend(draft)
-		return t.survey(ctx, sent)
-	})
+// checkCluster takes the units of one cluster from their specs to their findings and their advice.
+func (r *Run) checkCluster(ctx context.Context, tasks []*task) error {
+	connection, err := r.Clusters.Connect(ctx, r.Clusters.AddressOf(tasks[0].Spec.Cluster))
 	if err != nil {
-		return err
+		return discover.About(tasks[0].Spec.Name, tasks[0].Named, err)
 	}
-	u, positions := r.toSend(whole)
-	engine, err := t.engine(cluster.Request{Unit: u})
-	if err != nil {
+	defer connection.Close()
+	seq.Parallel(tasks, len(tasks), func(_ int, t *task) { t.err = r.makeUnit(ctx, connection, t) })
+	if err := firstError(tasks); err != nil {
 		return err
-	}
-	first, err := examine(ctx, engine, u, withAdvice, r.Observe)
-	if err != nil {
-		return err
-	}
-	// The base goes before the second pass, which really applies this change's Namespaces and CRDs.
-	base := examineBase(ctx, engine, u, first.Objects)
-	found, engine := t.secondPass(ctx, engine, u, first)
-	found.Older = base.Older(found.Objects)
-	found.Run = relocated(ctx, u, found.Run)
-	t.ownApprovals = r.ownApprovals(ctx, engine, u, found.Run)
-	if !r.OnlyEdits {
-		found.Run = t.rehearsed(ctx, u, found)
 	}
 
-	t.Made, t.needs = whole, needsOf(ctx, u, found, positions)
-	t.found = new(t.described(u, withUnsent(whole, positions, found.Run)))
+	connection.ChooseMode(ctx, seq.Map(tasks, func(t *task) *model.Unit { return t.sent }))
+	engine := deploy.New(connection, r.Progress)
+	jobs := seq.Map(tasks, func(t *task) deploy.Job { return deploy.Job{Unit: t.sent, Whole: t.Made} })
+	changed := examine(ctx, engine, jobs, depth{advises: true, rehearses: !r.OnlyEdits, observe: r.Observe})
+	for index, t := range tasks {
+		t.err = changed[index].err
+	}
+	if err := firstError(tasks); err != nil {
+		return err
+	}
+	markOlder(ctx, engine, changed)
+	r.findOwnApprovals(ctx, engine, tasks, changed)
+
+	seq.Parallel(tasks, len(tasks), func(index int, t *task) {
+		found := changed[index]
+		found.Run = relocated(ctx, t.sent, found.Run)
+		t.pruned, t.needs = found.pruned, needsOf(ctx, t.sent, found, t.positions)
+		t.found = new(t.described(connection, withUnsent(t.Made, t.positions, found.Run)))
+	})
 	return nil
 }
 
-// examined is what was found in a unit, with what the advice on each object still needs.
-type examined struct {
-	finding.Run
-	remedies []remedy.Remedies
-	// ofUnit are the hazards that compare objects, by the position of their object. Its Findings have them too.
-	ofUnit map[int][]*finding.Finding
-}
-
-// Whether examine tries and gives advice. A run of the base needs none.
-const withAdvice, withoutAdvice = true, false
-
-// examine deploys a unit on the engine's server, and has each change analyzed as it comes.
-func examine(
-	ctx context.Context, engine *deploy.Engine, u *model.Unit, advises bool, observe func(*model.Change),
-) (examined, error) {
-	tool := known.Find(u.Deployer)
-	objects, remedies := make([]finding.Object, len(u.Objects)), make([]remedy.Remedies, len(u.Objects))
-	target, err := engine.Deploy(ctx, u, func(index int, change *model.Change, probe deploy.Probe) bool {
-		objects[index] = analyze.Change(change)
-		if observe != nil {
-			observe(change)
-		}
-		if advises {
-			remedies[index] = remedy.For(ctx, tool, probe, change, objects[index])
-		}
-		return verdict.Judgement{}.Halts(finding.Run{Advice: remedies[index].Advice}, objects[index])
+func (r *Run) makeUnit(ctx context.Context, connection *cluster.Connection, t *task) (err error) {
+	t.Spec.Context = r.Clusters.ContextOf(connection, t.Spec.Cluster)
+	t.Made, err = discover.MakeUnit(ctx, t.Spec, connection, func(draft *model.Unit) deployer.Survey {
+		sent, _ := r.toSend(draft)
+		return deploy.Survey(ctx, connection, sent)
 	})
-	if err != nil {
-		return examined{}, err
+	if err == nil {
+		t.sent, t.positions = r.toSend(t.Made)
 	}
-
-	found := examined{Run: finding.Join(u.Command()), remedies: remedies, ofUnit: analyze.Unit(u, objects)}
-	found.Targets, found.LeftOut = []finding.Target{target}, seq.Map(u.Unapplied, finding.OfOmission)
-	for index, object := range objects {
-		found.Objects = append(found.Objects, object.With(found.ofUnit[index]...))
-		maps.Copy(found.Advice, remedies[index].Advice)
-	}
-	maps.Copy(found.Advice, remedy.WarnOfWideForce(tool, u, found.Run))
-	if u.HaltOnError {
-		found.Objects = verdict.Halt(found.Run, nil, u.Now)
-	}
-	return found, nil
-}
-
-// examineBase runs the base in the same way, as far as the change's findings make that necessary.
-func examineBase(ctx context.Context, engine *deploy.Engine, u *model.Unit, objects []finding.Object) verdict.Base {
-	base := verdict.BaseToRun(u, objects)
-	if base == nil {
-		return verdict.Base{}
-	}
-	found, err := examine(ctx, engine, base, withoutAdvice, nil)
-	if err != nil { // the cluster has failed, which the change's own objects say
-		return verdict.Base{}
-	}
-	return verdict.BaseOf(u, base, found.Objects)
+	return err
 }
 
 // toSend is the part of a unit that is sent: all of it, or with --changed-only what differs from the base,
@@ -155,20 +105,17 @@ func withUnsent(whole *model.Unit, positions []int, sent finding.Run) finding.Ru
 			all[position] = sameAsBase(whole.Name, object)
 		}
 	}
-	sent.Objects = all
+	sent.Objects = append(all, sent.Objects[len(positions):]...) // the refusals of the unit as a whole
 	return sent
 }
 
-// described adds what the unit was checked against, and what that leaves open.
-func (t *task) described(sent *model.Unit, found finding.Run) finding.Run {
+// described adds what the unit was checked against.
+func (t *task) described(connection *cluster.Connection, found finding.Run) finding.Run {
 	target := found.Targets[0]
-	target.Context = sent.Context
-	onCluster, notes := t.connection.Describe(target.Target)
+	target.Context = t.sent.Context
+	onCluster, notes := connection.Describe(target.Target)
 	notes = slices.Concat(target.Notes, message.Given(baseFailure(t.Made)), notes)
 	found.Targets = []finding.Target{{Target: onCluster, Notes: notes}}
-	if t.connection.Mode != cluster.Live {
-		found.LeftOut = slices.Concat(found.LeftOut, seq.Map(t.connection.Unenforced(sent), finding.OfOmission))
-	}
 	return found
 }
 

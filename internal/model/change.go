@@ -25,12 +25,15 @@ type Change struct {
 
 	// Before is the live object. It is nil for a new one, and for one that may not be read.
 	Before *unstructured.Unstructured
-	// After is the object once a deploy has taken what it needs. It is nil if the server refused that.
+	// After is the object as the deploy leaves it, once it has forced what it must. It is nil if it was refused or
+	// passed over.
 	After *unstructured.Unstructured
+	// Differences are the values in which the two differ, for an object that is updated.
+	Differences []fields.Path
 	// Owners are the field managers of Before. Others are those whose fields the deployer does not treat as its own.
 	Owners, Others managedfields.Entries
 
-	// Sent is the manifest as the deployer sends it, by its Treatment.
+	// Sent is the manifest as the deployer sent it, with its labels and annotations.
 	Sent      map[string]any
 	Treatment Treatment
 	Answer
@@ -120,13 +123,13 @@ func (c Conflict) Scales() bool {
 	return c.Path.Equals(fields.Replicas) || c.Owner.Subresource == "scale"
 }
 
-// Inferred is what a deploy does that Before and After do not show, since a dry run only stands in for it.
+// Inferred is what Before, After and the deployer's requests show together.
 type Inferred struct {
-	// ShowsRemovals is false where an apply stands in for a patch.
-	ShowsRemovals bool
-	// RemovedByPatch is what a client-side deployer wrote last time, and now takes away.
-	RemovedByPatch []fields.Path
-	// Pruned is what kubectl deletes when it moves the object to server-side apply.
+	// KindIsNew is set when the cluster did not serve the object's kind before the deploy.
+	KindIsNew bool
+	// Unowned are the values that the deploy replaces or removes, that have no owner, and that are no defaults.
+	Unowned []fields.Path
+	// Pruned is what an earlier deployer had set, and the deploy deletes as it takes over.
 	Pruned []fields.Path
 	// Wiped is what the deploy removes although another pipeline set it, under the same manager's name.
 	// MayBeOwn is set when that is only likely.
@@ -135,7 +138,8 @@ type Inferred struct {
 	// Rivals are the other units whose labels or annotations the live object has, and from which this deploy takes it.
 	Rivals []kube.Key
 	// Recreated is set when the deployer deletes the object and creates it again.
-	Recreated bool
+	// AfterRefusal is set if it does that only since the server refuses the update.
+	Recreated, AfterRefusal bool
 	// AsNew is what the server makes of the manifest where no object is in the way. It is nil unless a rule needs it.
 	AsNew *unstructured.Unstructured
 	// Additions are what people added to the live object. Only a drift scan looks for them.
@@ -167,6 +171,9 @@ type Surroundings struct {
 
 // Key identifies the object in its cluster.
 func (c *Change) Key() kube.Key { return c.Ref.Key() }
+
+// IsUpdate reports whether the deploy succeeds on an object that exists, and that stays the same object.
+func (c *Change) IsUpdate() bool { return c.Before != nil && c.After != nil && !c.Recreated }
 
 // IsSecret reports whether the object is a Secret.
 func (c *Change) IsSecret() bool { return c.Ref.GroupKind() == kube.Secret }

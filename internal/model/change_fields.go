@@ -72,14 +72,50 @@ func (c *Change) IsLeftToOthers(path fields.Path) bool {
 	return c.IsIgnored(path) || c.IsCededByRule(path) || (c.IsAutoscaled(path) && !c.IsStopped)
 }
 
+// IsSignal is true of an annotation by which a person asks for something to be done once.
+func (c *Change) IsSignal(path fields.Path) bool {
+	name := fields.Name(path, -1)
+	return name == kube.RestartedAt || slices.Contains(c.Treatment.Signals, name)
+}
+
+// IsDroppedZero reports whether a live value is the wanted one as a controller has written it back: from a Go struct,
+// which omits zeros and empty lists. A built-in kind is always stored that way, so there a missing value is real.
+func (c *Change) IsDroppedZero(live, wanted any) bool {
+	isController := func(owner *managedfields.Entry) bool {
+		return owner.Operation == managedfields.Update && c.Identify(owner.Owner).Class != managedfields.Person
+	}
+	if !kube.MayBeCustom(c.Ref.Group) || wanted == nil || !slices.ContainsFunc(c.Others, isController) {
+		return false
+	}
+	isAbsentOrWhole := live == nil || !fields.IsScalar(live)
+	return isAbsentOrWhole && fields.Equal(fields.WithoutZeros(live), fields.WithoutZeros(wanted))
+}
+
+// Stated lists the values that the deployer sends. Only after an apply has the server a record of just those.
+func (c *Change) Stated() []fields.Path {
+	if c.Treatment.ServerSide {
+		return c.AppliedAfter().Leaves()
+	}
+	return fields.Leaves(c.Sent, managedfields.Recorded(c.Before, c.After))
+}
+
+// PassedOver lists the values that Git has and the live object lacks, and that a patch does not bring back.
+func (c *Change) PassedOver() []fields.Path {
+	if !c.Treatment.KeepsDrift || !c.IsUpdate() {
+		return nil
+	}
+	return seq.Where(c.Stated(), func(path fields.Path) bool {
+		return !fields.Has(c.After.Object, path) && c.PatchPassesOver(path)
+	})
+}
+
 // IsExpectedToDiffer is true of the fields whose live value is by design not the one in Git.
 func (c *Change) IsExpectedToDiffer(path fields.Path) bool {
 	name := fields.Name(path, -1)
-	isSignal := name == kube.RestartedAt || slices.Contains(c.Treatment.Signals, name)
 	isRandom := c.Rerendered != nil && !fields.Equal(fields.At(c.Manifest, path), fields.At(c.Rerendered, path))
 	isRedacted := c.StateIsRedacted && c.Sensitive.ComesFromSecret(path)
 	isResumed := name == "suspend" && fields.At(c.Before, path) == false && !fields.Has(c.Sent, path)
-	return kube.IsBookkeeping(path) || isSignal || isRandom || isRedacted || isResumed || c.IsLeftToOthers(path)
+	return kube.IsBookkeeping(path) || c.IsSignal(path) || isRandom || isRedacted || isResumed || c.IsLeftToOthers(path)
 }
 
 // AppliedBefore is the entry of the deployer's own applies in the live object, or nil.
@@ -125,7 +161,7 @@ func (c *Change) NoLongerSent() []fields.Path {
 // Unexplained lists the values that the deploy drops, that nobody else holds, and that stay.
 // Most are defaults, which only a new object shows.
 func (c *Change) Unexplained() []fields.Path {
-	if c.After == nil || c.Before == nil || c.IsSecret() || !c.ShowsRemovals {
+	if !c.IsUpdate() || c.IsSecret() {
 		return nil
 	}
 	return seq.Where(c.NoLongerSent(), func(path fields.Path) bool {

@@ -1,6 +1,8 @@
 package model
 
 import (
+	"cmp"
+	"path"
 	"reflect"
 	"slices"
 
@@ -29,7 +31,14 @@ type Object struct {
 	Masked *unstructured.Unstructured
 	// Encrypted is set when the real values are in a form that only the deployer can read.
 	Encrypted bool
+	// IsListItem is set when the deployer gets the object inside a List.
+	IsListItem bool
+	// From is the unit that brings a neighbour of another unit.
+	From *Provider
 }
+
+// Folder is what one command would be given for the object: its kustomization, its chart or the folder of its file.
+func (o Object) Folder() string { return cmp.Or(o.Source.Root, path.Dir(o.Source.File)) }
 
 // Manifests are those of the objects that have no problem.
 func Manifests(objects []Object) []*unstructured.Unstructured {

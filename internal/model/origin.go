@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
@@ -23,6 +24,8 @@ type Origin struct {
 	Source    api.Source
 	Home      string
 	DependsOn []kube.Key
+	// Order is its place among the units.
+	Order *Provider
 	// HasPaths is set when the user names the declaration, and gives paths that stand for its source.
 	HasPaths bool
 	// Preview are its objects, as far as they are known with no cluster.
@@ -54,6 +57,23 @@ type Origin struct {
 	Unseen []string
 	// Locate, if set, finds where a person would change a field's value. It gives no file if it cannot tell.
 	Locate func(ctx context.Context, object Object, path fields.Path) (file string, line int)
+}
+
+// Provider is a followed unit as the other units of its cluster know it.
+type Provider struct {
+	Name string
+	// After names all the units that it waits for by dependsOn. Beneath names those that must first deploy its own
+	// object, or that of a unit which it waits for.
+	After, Beneath sets.Set[string]
+	// Parent is set where there is no base to say whether the unit is new. It is then beneath that unit if the cluster
+	// lacks its Declaration.
+	Parent      string
+	Declaration kube.Key
+}
+
+// Follows reports whether the unit may have to wait for the one with that name. A nil unit follows none.
+func (p *Provider) Follows(name string) bool {
+	return p != nil && (p.After.Has(name) || p.Beneath.Has(name) || (p.Parent != "" && p.Parent == name))
 }
 
 // IsDeclared reports whether the unit is made from its deployer's own object, all of whose settings are then applied.

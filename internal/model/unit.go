@@ -70,7 +70,7 @@ type Spec struct {
 	// Rendering has the objects to check. Chart, if set, gives it when the unit is made.
 	Rendering
 	Chart *Chart
-	// Related are the change's other manifests, which are only evidence.
+	// Related are the change's other manifests. They are not checked, but may be what the objects rest on.
 	Related []Object
 	Notes   []message.Reason
 	// FileUse covers all the paths of a root, and is set on its first unit.
@@ -149,7 +149,8 @@ type Unit struct {
 	// ManagerGiven is set when the FieldManager is the user's word, and not the deployer's usual one.
 	ManagerGiven bool
 	Installed    Installed
-	Lacking      Lacking
+	// Account is the user name of the service account as which the unit is deployed, or empty.
+	Account string
 	// HasSecretInput is set when the unit has or had a secret input. What the deployer last wrote may then have a
 	// Secret's value, in any form, wherever today's manifests put it.
 	HasSecretInput bool
@@ -164,6 +165,8 @@ type Unit struct {
 	Untouched []bool
 	// Redefined are the CRDs among Related that another unit is about to change.
 	Redefined map[*unstructured.Unstructured]bool
+	// TooLate are the Namespaces and CRDs that its objects need, and that only come with units which wait for it.
+	TooLate []Object
 }
 
 // Installed is a release as the cluster has it. It is zero under a deployer that keeps none.
@@ -172,12 +175,7 @@ type Installed struct {
 	// WasClientSide is the apply method of the last revision, and Manifests its objects, if its record was read.
 	Exists, WasClientSide bool
 	Manifests             map[kube.Key]*unstructured.Unstructured
-	// CreatedTwice are the objects that the next revision has twice.
-	CreatedTwice map[kube.Key]bool
 }
-
-// Lacking is what a release needs before its objects are deployed, and the cluster is known not to have.
-type Lacking struct{ Namespaces, Kinds []string }
 
 // Note adds a note while the unit is being made.
 func (s *Spec) Note(code message.Code, evidence message.Evidence) {
@@ -196,6 +194,19 @@ func (u *Unit) Placed(gap message.Omission) message.Omission {
 	}
 	gap.Target = u.Name
 	return gap
+}
+
+// Place is the source to show for a problem of the unit as a whole.
+func (u *Unit) Place() api.Source {
+	switch {
+	case u.IsDeclared():
+		return api.Source{File: u.Origin.Unit.File, Line: u.Origin.Unit.Line}
+	case u.Chart != nil:
+		return u.Chart.Source()
+	case u.Release.Name != "":
+		return api.Source{File: "<release " + u.Release.Name + ">"}
+	}
+	return api.Source{File: "<" + u.Name + ">"}
 }
 
 // AssumeRelease names a chart's release while the unit is being made, unless it has a name.

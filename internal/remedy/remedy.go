@@ -24,8 +24,10 @@ import (
 // Remedies are those of one object.
 type Remedies struct {
 	Advice map[*finding.Finding]finding.Advice
-	// Rehearsal is nil unless a step has a command that writes.
-	Rehearsal *Rehearsal
+	// Untried is set when the copy of the object was too inexact to rehearse its commands.
+	// NoSandbox is why there was no copy at all.
+	Untried   bool
+	NoSandbox error
 	// Cede is nil unless all its cedes are proven, so that an edit of the repository can make them.
 	Cede *edit.Cede
 }
@@ -41,16 +43,20 @@ type advisor struct {
 	// blockers are the Change's, unless the cedes end the clash. cededAway is set when they end the refusal.
 	blockers  []fields.Path
 	cededAway bool
+	// rehearses is false where the plan's commands will not be shown.
+	rehearses bool
 }
 
-// For gives the advice on the findings of a change.
+// For gives the advice on the findings of a change. With rehearses, it really runs its commands in a sandbox.
 func For(
 	ctx context.Context, tool deployer.Deployer, probe deploy.Probe, c *model.Change, object finding.Object,
+	rehearses bool,
 ) Remedies {
 	if len(object.Findings)+len(object.Suspected) == 0 || c.Sent == nil {
 		return Remedies{}
 	}
 	a := newAdvisor(tool, probe, c, object)
+	a.rehearses = rehearses
 	if !c.Unit.Drift { // a scan has no merge to plan for
 		a.try(ctx)
 	}
@@ -82,7 +88,7 @@ func (a *advisor) advise(ctx context.Context, object finding.Object) Remedies {
 
 	handover := a.handOverOwnership(ctx)
 	edits := a.planDisputes(handover)
-	rehearsal := &Rehearsal{change: a.Change, probe: a.probe}
+	rehearsal := &rehearsal{change: a.Change, probe: a.probe}
 	for _, d := range a.disputes {
 		advice[d.found] = a.adviceOn(d, edits)
 		rehearsal.addDispute(d, a.isReleasable(d))
@@ -97,7 +103,11 @@ func (a *advisor) advise(ctx context.Context, object finding.Object) Remedies {
 		advice[problem] = finding.Advice{Steps: remediesOf(steps), Blockers: blockers, Reasons: a.reasonsAfterTrial()}
 		rehearsal.commands = slices.Concat(steps, rehearsal.commands)
 	}
-	return Remedies{Advice: advice, Rehearsal: rehearsal.orNil(), Cede: a.provenCede()}
+	remedies := Remedies{Advice: advice, Cede: a.provenCede()}
+	if a.rehearses {
+		rehearsal.rehearse(ctx, object, &remedies)
+	}
+	return remedies
 }
 
 // step is a remedy, with what its command does, so that a sandbox can do the same.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/analyze"
-	"github.com/ssa-preflight/ssa-preflight/internal/deploy"
+	"github.com/ssa-preflight/ssa-preflight/internal/deploy/record"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
@@ -18,12 +18,12 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// trial is the server's answers about the manifest without the fields to cede.
+// trial is what a deploy makes of the manifest without the fields to cede.
 type trial struct {
 	// outcome is nil if the server refused it, and failure then says why.
 	outcome   *unstructured.Unstructured
 	failure   message.Reason
-	remaining []deploy.Claim
+	remaining []record.Claim
 	// cannotCreate is the server's objection to the manifest as a new object, if the cedes are the reason.
 	cannotCreate []message.Reason
 }
@@ -69,17 +69,10 @@ func (a *advisor) cedesEndClash() bool {
 
 // tryWithout leaves out the counterparts too, since a clash has a remedy of its own.
 func (a *advisor) tryWithout(ctx context.Context, paths, counterparts []fields.Path) (t trial) {
-	sent, _ := fields.Without(a.Sent, slices.Concat(paths, counterparts))
-	answer := a.probe.Apply(ctx, sent, false)
-	t.remaining = deploy.ClaimsIn(answer.Err)
-	if len(t.remaining) > 0 {
-		answer = a.probe.Apply(ctx, sent, true)
-	}
-	t.outcome, _ = answer.Object(a.Ref) // the failure says why there is none
-	t.failure.Code = message.TrialUnanswered
-	if answer.Err != nil {
-		problem := a.probe.Classify(ctx, a.Change, answer.Err)
-		t.failure = message.FailsWithoutField.With(message.Evidence{Because: problem.Reasons()})
+	tried := a.probe.Try(ctx, a.Change, slices.Concat(paths, counterparts))
+	t.outcome, t.remaining, t.failure.Code = tried.After, tried.Claims, message.TrialUnanswered
+	if tried.Failure != nil {
+		t.failure = message.FailsWithoutField.With(message.Evidence{Because: tried.Failure.Reasons()})
 	}
 	// The built-in workloads default their replicas, which spares the commonest cede a request.
 	isDefaulted := a.Ref.Group == "apps" && len(paths) == 1 && paths[0].Equals(fields.Replicas)
@@ -91,12 +84,12 @@ func (a *advisor) tryWithout(ctx context.Context, paths, counterparts []fields.P
 
 func (a *advisor) objectionToCreate(ctx context.Context, omitted []fields.Path) []message.Reason {
 	reduced, _ := fields.Without(a.Sent, omitted)
-	err := a.probe.Create(ctx, a.Change, reduced).Err
+	err := a.probe.Create(ctx, reduced).Err
 	if !apierrors.IsInvalid(err) {
 		return nil
 	}
 	// A Service's own ports are "already allocated" with or without the fields.
-	anyway := sets.New(kube.CausesOf(a.probe.Create(ctx, a.Change, a.Sent).Err)...)
+	anyway := sets.New(kube.CausesOf(a.probe.Create(ctx, a.Sent).Err)...)
 	if anyway.HasAll(kube.CausesOf(err)...) {
 		return nil
 	}
@@ -106,21 +99,22 @@ func (a *advisor) objectionToCreate(ctx context.Context, omitted []fields.Path) 
 func (a *advisor) weighCedes(cedes []*dispute, t trial) {
 	hasSetting := len(a.settingToCede(pathsOf(cedes))) > 0
 	for _, d := range cedes {
-		remains := slices.ContainsFunc(t.remaining, func(left deploy.Claim) bool { return left.Field == d.Printed })
-		isAmended := a.holdsOwnContent(d)
+		remains := slices.ContainsFunc(t.remaining, func(left record.Claim) bool { return left.Field == d.Printed })
+		isAmended, isLost := a.holdsOwnContent(d), a.IsLostIfOmitted(d.Path)
+		isKept := a.Before == nil || a.SameIn(t.outcome, d.Path)
 		switch {
 		case t.outcome == nil:
 			a.withdraw(d, t.failure)
 		case remains:
 			a.withdraw(d, message.ConflictRemains.Reason())
-		case a.Before != nil && !a.SameIn(t.outcome, d.Path):
+		case !isKept && !isLost && !hasSetting: // there are steps that keep a value which is known to be lost
 			a.withdraw(d, message.ValueLost.Reason())
 		case t.cannotCreate != nil && !hasSetting:
 			a.withdraw(d, message.CannotCreate.With(message.Evidence{Because: t.cannotCreate}))
 		case isAmended && !hasSetting && !fields.Extends(fields.At(a.Before, d.Path), fields.At(a.Manifest, d.Path)):
 			a.withdraw(d, message.HoldsOwnContent.Reason())
 		default:
-			isLost := a.IsLostIfOmitted(d.Path)
+			isLost = isLost || !isKept
 			d.omittable = t.cannotCreate == nil && !isLost && !isAmended
 			d.proven = a.Before != nil && (!isLost || hasSetting)
 			if isAmended && !hasSetting {

@@ -258,6 +258,8 @@ func (c *Chart) objectsOf(
 				})
 				object.Problem = &placed
 			}
+			// Kustomize flattens a List before Helm looks for hooks.
+			object.IsListItem = object.IsListItem && installation.Kustomized == 0
 			if !verbatim || object.Problem != nil {
 				object.Source = source
 			}

@@ -55,7 +55,7 @@ func unpack(value any, source api.Source, at fields.Path, tree func() yamledit.T
 	if flaw := flawOf(manifest); flaw != nil {
 		return []model.Object{{Source: source, Problem: flaw}}
 	} else if !isList(manifest) {
-		return []model.Object{{Manifest: manifest, Source: source}}
+		return []model.Object{{Manifest: manifest, Source: source, IsListItem: len(source.Items) > 0 || source.InList}}
 	}
 	at = append(at.Copy(), fields.Named("items")...)
 	items, _ := content["items"].([]any)

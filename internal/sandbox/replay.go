@@ -36,11 +36,6 @@ func (s *Sandbox) flaw(key kube.Key, flaw Flaw) {
 	}
 }
 
-// ForgetLost lets Replay try again what it could not load.
-func (s *Sandbox) ForgetLost() {
-	maps.DeleteFunc(s.loaded, func(key kube.Key, _ bool) bool { return s.Flaws[key].Lost })
-}
-
 // Replay loads the objects with their ownership, and records what differs as Flaws. An object that cannot be stored
 // as it is, is created and verified. Objects that are already loaded are left alone.
 // kinds are those that will be read or dry-run afterwards; nil means all.
@@ -48,6 +43,7 @@ func (s *Sandbox) Replay(
 	ctx context.Context, objects []*unstructured.Unstructured, kinds map[schema.GroupKind]bool,
 ) error {
 	var used []string
+	s.kinds = kinds
 	allCRDs, _ := ofKind(objects, kube.CRD)
 	objects = slices.DeleteFunc(slices.Clone(objects), func(object *unstructured.Unstructured) bool {
 		key := kube.KeyOf(object)
@@ -111,6 +107,11 @@ type replica struct {
 func (s *Sandbox) create(ctx context.Context, original, content *unstructured.Unstructured) replica {
 	resource, served := s.Catalog.Find(original.GroupVersionKind())
 	created := replica{original: original, ref: resource.Ref(original.GetNamespace(), original.GetName())}
+	if !served {
+		s.lock.Lock()
+		defer s.lock.Unlock()
+		s.unserved = append(s.unserved, original)
+	}
 	if !served || s.wouldCallOut(original) {
 		return created
 	}

@@ -24,7 +24,7 @@ func (s *Sandbox) replayDefinitions(
 	fresh = s.store(fresh)
 	s.wake(seq.Where(all, inUse))
 	replicas := make([]replica, len(fresh))
-	seq.Parallel(fresh, workers, func(index int, crd *unstructured.Unstructured) {
+	seq.Parallel(fresh, Workers, func(index int, crd *unstructured.Unstructured) {
 		// A webhook is called only when one of the kind's objects is touched, so an unused CRD can stay exact.
 		content := s.withoutConversion(crd)
 		if !inUse(crd) {

@@ -35,6 +35,8 @@ var DisabledAdmission = []string{
 // ControlPlane is an API server that we started, and may write to.
 type ControlPlane struct {
 	Config *rest.Config
+	// Loader, if set, is for a user that no admission rule applies to.
+	Loader *rest.Config
 	// Sealed is set when the server cannot open a connection of its own.
 	Sealed bool
 	// Storage and Admission are nil unless the server is a check's own, and in this process.
@@ -75,7 +77,8 @@ var (
 	}
 )
 
-// Sandbox loads objects into a control plane. Nothing else may use it meanwhile.
+// Sandbox loads objects into a control plane, and then takes a deploy's writes.
+// Nothing else may use it while it loads. The methods in deploy.go and rewind.go may be called side by side.
 type Sandbox struct {
 	*ControlPlane
 	// Catalog is kept current as CRDs are loaded. BuiltIn is what it was at the start.
@@ -83,8 +86,9 @@ type Sandbox struct {
 	// Flaws lists what did not arrive intact.
 	Flaws map[kube.Key]Flaw
 
-	writer kube.Writer
-	reader *kube.Client
+	// writer is the loader's, and deployer is subject to the rules.
+	writer, deployer kube.Writer
+	reader           *kube.Client
 	// server caches its reads, so each write sets it to nil.
 	server   atomic.Pointer[apiserver.Server]
 	lock     sync.Mutex
@@ -99,6 +103,10 @@ type Sandbox struct {
 	// hasRanges is set when the server was started with the cluster's own Service address ranges.
 	hasRanges bool
 	rules     rules
+	// kinds are those in use, or nil for all. unserved are the objects that wait for the CRD of such a kind.
+	kinds    map[schema.GroupKind]bool
+	unserved []*unstructured.Unstructured
+	changes  changes
 }
 
 // Start starts a control plane and connects to it.
@@ -127,7 +135,7 @@ func Start(ctx context.Context, start Starter, options StartOptions) (*Sandbox, 
 }
 
 func (s *Sandbox) connect(ctx context.Context) (err error) {
-	s.reader, err = kube.NewClient(s.Config, workers)
+	s.reader, err = kube.NewClient(s.Config, Workers)
 	if err != nil {
 		return err
 	}
@@ -136,7 +144,11 @@ func (s *Sandbox) connect(ctx context.Context) (err error) {
 		return err
 	}
 	s.BuiltIn = s.Catalog
-	s.writer, err = kube.NewWriter(s.Config)
+	s.writer, err = kube.NewWriter(cmp.Or(s.Loader, s.Config))
+	if err != nil {
+		return err
+	}
+	s.deployer, err = kube.NewWriter(s.Config)
 	return err
 }
 
@@ -147,24 +159,16 @@ func (s *Sandbox) Server() *apiserver.Server {
 	return s.server.Load()
 }
 
-// Stage is the sandbox for a caller that really writes to it.
-func (s *Sandbox) Stage() *apiserver.Server {
-	s.server.Store(nil)
-	s.rules.isCurrent.Store(false)
-	writer := &kube.Writer{Client: s.writer.Within(s.rules.schemas)}
-	return &apiserver.Server{Client: s.reader, Catalog: s.Catalog, Stage: writer}
-}
-
 func (s *Sandbox) write(ctx context.Context, ref kube.Ref, write kube.Write) kube.Answer {
 	s.willChange(ref.GroupKind())
 	return s.writer.Write(ctx, ref, write)
 }
 
-// workers keep the server's cores busy. With no network to wait for, more would only queue, and cost memory.
-var workers = 4 * runtime.GOMAXPROCS(0)
+// Workers keep the server's cores busy. With no network to wait for, more would only queue, and cost memory.
+var Workers = 4 * runtime.GOMAXPROCS(0)
 
 func each[Item any](items []Item, work func(Item)) {
-	seq.Parallel(items, workers, func(_ int, item Item) { work(item) })
+	seq.Parallel(items, Workers, func(_ int, item Item) { work(item) })
 }
 
 func ofKind(objects []*unstructured.Unstructured, kind schema.GroupKind) (matching, rest []*unstructured.Unstructured) {
@@ -179,6 +183,7 @@ func kindOf(object *unstructured.Unstructured) schema.GroupKind {
 func (s *Sandbox) EnsureNamespaces(ctx context.Context, names []string) {
 	each(slices.DeleteFunc(seq.Set(names), func(name string) bool { return name == "" }), func(name string) {
 		// One that exists is fine, and an invalid name is reported on the objects that use it.
+		s.remember(ctx, namespaces.Ref("", name))
 		s.write(ctx, namespaces.Ref("", name), kube.Write{Manager: loader, Body: kube.NewNamespace(name)})
 	})
 }
@@ -197,6 +202,7 @@ func (s *Sandbox) Apply(
 			body := s.withoutConversion(manifest).DeepCopy()
 			ref := resource.Ref(cmp.Or(manifest.GetNamespace(), defaultNamespace), manifest.GetName())
 			body.SetNamespace(ref.Namespace)
+			s.remember(ctx, ref)
 			answer = s.write(ctx, ref, kube.Apply(manager, body.Object, true))
 			if apierrors.IsNotFound(answer.Err) {
 				s.EnsureNamespaces(ctx, []string{ref.Namespace})
@@ -244,7 +250,7 @@ func (s *Sandbox) awaitKinds(ctx context.Context, crds []*unstructured.Unstructu
 		s.Catalog = cmp.Or(catalog, s.Catalog)
 		return !slices.ContainsFunc(wanted, unserved), err
 	}
-	err := wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, catchUp, true, servesAll)
+	err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, catchUp, true, servesAll)
 	if err != nil {
 		return fmt.Errorf("the sandbox did not start serving the CRDs, perhaps because two claim one name: %w", err)
 	}

@@ -2,13 +2,13 @@ package sandbox
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net/netip"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 )
 
 // HoldNodePorts reserves each port with a Service of its own, since a Service that was only stored has reserved
@@ -27,14 +27,25 @@ func (s *Sandbox) HoldNodePorts(ctx context.Context, ports []int64) {
 	}
 }
 
+// HoldClusterIPs reserves each address, as HoldNodePorts does each port.
+func (s *Sandbox) HoldClusterIPs(ctx context.Context, addresses []string) {
+	services, _ := s.Catalog.Find(kube.Service.WithVersion("v1"))
+	for _, address := range addresses {
+		holder := services.Ref("default", fmt.Sprintf("%s-%.8x", loader, sha256.Sum256([]byte(address))))
+		body := holder.Key().Stub("v1")
+		body.Object["spec"] = map[string]any{"clusterIP": address, "ports": []any{map[string]any{"port": int64(1)}}}
+		s.admitClusterIPs(ctx, []*unstructured.Unstructured{body})
+		s.write(ctx, holder, kube.Write{Manager: loader, Body: body.Object})
+	}
+}
+
 // admitClusterIPs adds address ranges, so that Services keep their addresses.
 func (s *Sandbox) admitClusterIPs(ctx context.Context, objects []*unstructured.Unstructured) {
 	resource, served := s.Catalog.Find(kube.ServiceRange.WithVersion(""))
 	ranges := map[netip.Prefix]bool{}
 	services, _ := ofKind(objects, kube.Service)
 	for _, service := range services {
-		addresses, _, _ := unstructured.NestedStringSlice(service.Object, "spec", "clusterIPs")
-		for _, text := range append(addresses, fields.Or(service.Object, "", "spec", "clusterIP")) {
+		for _, text := range kube.ClusterIPsOf(service) {
 			if address, err := netip.ParseAddr(text); err == nil && served && !s.hasRanges {
 				ranges[netip.PrefixFrom(address, address.BitLen()-20).Masked()] = true
 			}

@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"context"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -14,6 +16,11 @@ type Storage interface {
 	// Put reports whether the object has fields that the server does not know.
 	// A dormant CRD can be read and dry-run, and is not served.
 	Put(ref kube.Ref, object *unstructured.Unstructured, dormant bool) (dropsFields bool, err error)
+	// SetDormant says whether the CRD with that name is served once it is next written.
+	SetDormant(name string, dormant bool)
+	// Revision names the present content, and Rewind brings back the content that it names.
+	Revision() int64
+	Rewind(ctx context.Context, revision int64) error
 }
 
 // IsStorable reports whether the object can go straight into the Storage. An object that came from no server cannot,

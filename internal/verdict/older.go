@@ -1,12 +1,11 @@
 package verdict
 
 import (
-	"cmp"
-	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -49,7 +48,8 @@ func comparedOn(object finding.Object) []*finding.Finding {
 	})
 }
 
-// BaseToRun is the unit's base, with only the objects that have findings now. It is nil if there is nothing to ask.
+// BaseToRun is the unit's base, with only the objects that have findings now, and those that they rest on.
+// It is nil if there is nothing to ask.
 // An untouched object is run too, since a change elsewhere, such as a new autoscaler, may be the cause.
 func BaseToRun(u *model.Unit, objects []finding.Object) *model.Unit {
 	type name struct{ kind, name string }
@@ -62,9 +62,17 @@ func BaseToRun(u *model.Unit, objects []finding.Object) *model.Unit {
 	if u.Base == nil || len(troubled) == 0 {
 		return nil
 	}
+	inQuestion := seq.Where(u.Base.Objects, func(object model.Object) bool {
+		return object.Manifest != nil && troubled.Has(name{object.Manifest.GetKind(), object.Manifest.GetName()})
+	})
+	foundations := u.Base.Foundations(inQuestion, u.Base.Objects)
 	base, _ := u.Base.Narrow(func(index int) bool {
 		manifest := u.Base.Objects[index].Manifest
-		return manifest == nil || troubled.Has(name{manifest.GetKind(), manifest.GetName()})
+		if manifest == nil || troubled.Has(name{manifest.GetKind(), manifest.GetName()}) {
+			return true
+		}
+		// These decide the answers for others by when they are deployed.
+		return slices.Contains(foundations, manifest) || len(kube.NodePortsOf(manifest)) > 0
 	})
 	if u.Origin != nil && base.Origin != nil { // the same units may bring what it lacks
 		base.Origin = new(*base.Origin)
@@ -73,21 +81,12 @@ func BaseToRun(u *model.Unit, objects []finding.Object) *model.Unit {
 	return base
 }
 
-// BaseOf reads what a run of BaseToRun has found. The objects go with the base's own.
-func BaseOf(u, base *model.Unit, objects []finding.Object) Base {
-	result := Base{found: sets.New[identity](), repeated: sets.New[string]()}
-	now, then := foundationsOf(u), foundationsOf(base)
-	for index, object := range objects {
-		manifest := base.Objects[index : index+1]
-		switch {
-		case object.Cause.IsFault():
-		case !object.Cause.NeedsSandbox():
-			for _, found := range slices.Concat(comparedOn(object), object.Suspected) {
-				result.found.Insert(identify(object, found))
-			}
-		case reflect.DeepEqual(base.Foundations(manifest, now), base.Foundations(manifest, then)):
-			// A sandbox would get the same Namespace and CRD for it, so there is no need to start another.
-			result.repeated.Insert(object.Title())
+// BaseOf reads what a run of BaseToRun has found.
+func BaseOf(objects []finding.Object) Base {
+	result := Base{found: sets.New[identity]()}
+	for _, object := range seq.Where(objects, func(object finding.Object) bool { return !object.Cause.IsFault() }) {
+		for _, found := range slices.Concat(comparedOn(object), object.Suspected) {
+			result.found.Insert(identify(object, found))
 		}
 	}
 	return result
@@ -96,15 +95,6 @@ func BaseOf(u, base *model.Unit, objects []finding.Object) Base {
 // SameAs is the base of a unit that the change leaves as it was, and that needs no server: its run is this one.
 func SameAs(objects []finding.Object) Base {
 	return Base{repeated: sets.New(seq.Map(objects, finding.Object.Title)...)}
-}
-
-// foundationsOf gives a unit's Namespaces and CRDs, in an order that narrowing does not change.
-func foundationsOf(u *model.Unit) []model.Object {
-	objects := model.FoundationsIn(slices.Concat(u.Objects, u.Related))
-	slices.SortStableFunc(objects, func(a, b model.Object) int {
-		return cmp.Compare(a.Manifest.GetName(), b.Manifest.GetName())
-	})
-	return objects
 }
 
 // Older gives the objects' findings that the base has too.

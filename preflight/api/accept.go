@@ -16,7 +16,7 @@ var (
 	refusalCodes = []Cause{
 		CauseParse, CauseRender, CauseInvalid, CauseClash, CauseImmutable, CauseAdmission, CauseUnknownField,
 		CauseUnknownKind, CauseNamespaceMissing, CauseForceRefused, CauseCycle,
-		CauseNotAdoptable, CauseHookExists, CauseReleasePending,
+		CauseNotAdoptable, CauseHookExists, CauseAccountForbidden, CauseReleasePending,
 	}
 	uncheckedCodes = []Cause{
 		CauseWebhook, CausePolicy, CauseForbidden, CauseNotInState, CauseNotReplayed, CauseValueUnknown,

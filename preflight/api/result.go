@@ -260,6 +260,7 @@ const (
 	CauseForceRefused     Cause = "force-refused"
 	CauseCycle            Cause = "cycle"
 	CauseNotAdoptable     Cause = "not-adoptable"
+	CauseAccountForbidden Cause = "account-forbidden"
 	CauseHookExists       Cause = "hook-exists"
 	CauseReleasePending   Cause = "release-pending"
 )

@@ -72,12 +72,10 @@ var obstaclesTexts = texts{
 	// What only a sandbox can finish.
 	message.NeedsCRD.Code: say(
 		"Its CRD comes with this change, and a dry run cannot install it."),
-	message.NeedsChangedCRD.Code: say(
-		"Its CRD changes with this change, and a dry run cannot update it."),
 	message.NeedsNamespace.Code: say(
 		"Its Namespace comes with this change, and a dry run cannot create it."),
 	message.NeedsObject.Code: say(
-		"It refers to an object that comes with this change, which a dry run cannot create."),
+		"It depends on another object of this change, which a dry run cannot write."),
 	message.NeedsPolicyVerb.Code: say(
 		"No policy can confine writes of admission policies to dry runs, so this identity rightly may not make them."),
 	message.NeedsEscalate.Code: say(
@@ -228,9 +226,6 @@ var obstaclesTexts = texts{
 	message.NoRoomForRecord.Code: say(
 		"The namespace {{code .Namespace}} does not exist, and Helm stores the release there before it creates " +
 			"anything. Create it first, or deploy and check with `--create-namespace`."),
-	message.HookBeforeNamespace.Code: say(
-		"The hook {{code (print .Kind ` ` .Other)}} runs before its namespace {{code .Namespace}} exists. " +
-			"Create that before this deploy, or make it an earlier hook."),
 	message.CreatedTwice.Code: say(
 		"The chart has this new object twice, and client-side Helm fails when it creates the second. " +
 			"Keep one, or if one is a hook, give it the delete policy `hook-succeeded`."),

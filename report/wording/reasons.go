@@ -188,8 +188,8 @@ var reasonsTexts = texts{
 		"{{capital .Deployer}} always forces and {{.Who}} writes back, so the field will flip between them: about " +
 			"2/P writes a second when both reconcile every P seconds. One side must give it up."),
 	message.MigrationPrunes: say(
-		"The last client-side apply set this field and the manifest lacks it. " +
-			"kubectl's first server-side apply deletes it, which no dry run shows. Add it back if it should stay."),
+		"An earlier deployer, such as a client-side apply, set this field and the manifest lacks it. " +
+			"The first server-side apply by {{.Deployer}} deletes it. Add it back if it should stay."),
 	message.BeforeItsCRD: say(
 		"Its CRD is new, and {{.Deployer}} looks up every kind before it applies anything. " +
 			"If one command applies both, it fails the first time. " +
@@ -229,8 +229,6 @@ var reasonsTexts = texts{
 		"The state holds no Secret values, so it is unknown whether they change."),
 	message.HasStandIns: say(
 		"The snapshot has stand-ins for values that may be secret, so it is unknown whether those change."),
-	message.ReplaceDeletes: say(
-		"`Replace=true` also deletes whatever others added to the object, which this check does not list."),
 	message.NamespaceEnding: say(
 		"Its namespace is being deleted, so the cluster may refuse what the sandbox accepts."),
 	message.ResizeUnknown: say(
@@ -373,7 +371,8 @@ var reasonsTexts = texts{
 	message.SandboxFailed: say(
 		"{{.Then}} The sandbox could not finish the check: {{brief .Detail}}"),
 	message.SandboxRefused: say(
-		"{{.Detail}} The sandbox refused that object too; correct it first."),
+		"Its {{if eq .Kind `Namespace`}}Namespace{{else if eq .Kind `CustomResourceDefinition`}}CRD{{else}}" +
+			"{{.Kind}}{{end}} comes with this change, and cannot be applied. Correct that first."),
 	message.RuleExpired: say(
 		"Rule {{.Count}} in the config file ({{.Rule.Action}}: {{.Rule.Reason}}) expired on {{.Rule.Expires}} and no " +
 			"longer applies. Remove it or renew it."),

@@ -38,8 +38,18 @@ func IsRule(kind schema.GroupKind) bool {
 	return kind.Group == kube.AdmissionGroup || isConsulted
 }
 
-// Referents are the kinds that a Pod names, and that the same change may bring.
-var Referents = []schema.GroupKind{kube.ServiceAccount, kube.PriorityClass, kube.RuntimeClass}
+// Rights lists where the roles and the bindings are that say what an account may do in the namespaces.
+func Rights(catalog *kube.Catalog, namespaces []string) (collections []kube.Ref) {
+	for _, kind := range kube.RightsKinds {
+		resource, served := catalog.Find(kind.WithVersion(""))
+		for _, namespace := range namespaces {
+			if served && (namespace != "" || !resource.Namespaced) {
+				collections = append(collections, resource.Ref(namespace, ""))
+			}
+		}
+	}
+	return seq.Unique(collections, kube.Ref.Key)
+}
 
 // Collections lists where the rules for the objects are, as far as the catalog has their kinds.
 func Collections(catalog *kube.Catalog, refs []kube.Ref) (collections []kube.Ref) {
@@ -61,5 +71,18 @@ func WebhookCollections(catalog *kube.Catalog) []kube.Ref {
 	return seq.Pick(kinds, func(kind schema.GroupKind) (kube.Ref, bool) {
 		resource, served := catalog.Find(kind.WithVersion(""))
 		return resource.Ref("", ""), served
+	})
+}
+
+// Linking lists where the rules are through which one of the objects can bear on another, whatever their kinds:
+// policies, which may take any object for a parameter, and quotas.
+func Linking(catalog *kube.Catalog, refs []kube.Ref) []kube.Ref {
+	counts := map[string]int{"": len(refs)}
+	for _, ref := range refs {
+		counts[ref.Namespace]++
+	}
+	return seq.Where(Collections(catalog, refs), func(rules kube.Ref) bool {
+		links := rules.Group == kube.AdmissionGroup || rules.GroupKind() == kube.Quota
+		return links && len(refs) > 1 && counts[rules.Namespace] > 1
 	})
 }

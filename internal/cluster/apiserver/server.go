@@ -25,8 +25,6 @@ type Server struct {
 	Failure *message.Problem
 	// Copy is the zero value unless the server stands in for a cluster.
 	Copy Copy
-	// Stage is set on a sandbox in which plans may really be run.
-	Stage *kube.Writer
 
 	lock  sync.Mutex
 	reads map[kube.Ref]func() kube.Read

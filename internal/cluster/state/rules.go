@@ -22,9 +22,10 @@ import (
 // Rules is what a cluster's refusals depend on, beyond the policies, quotas and classes among the Objects.
 type Rules struct {
 	Webhooks []admission.Webhook `json:"webhooks,omitempty"`
-	// NodePorts are those that any Service holds.
-	NodePorts []int64      `json:"nodePorts,omitempty"`
-	Schemas   kube.Schemas `json:"schemas,omitempty"`
+	// NodePorts and ClusterIPs are those that any Service holds.
+	ClusterIPs []string     `json:"clusterIPs,omitempty"`
+	NodePorts  []int64      `json:"nodePorts,omitempty"`
+	Schemas    kube.Schemas `json:"schemas,omitempty"`
 	// Lists has each collection that was listed for these, or for a policy's parameters.
 	// Unlike Covers, none shows that an object is absent.
 	Lists []Listing `json:"lists"`
@@ -42,9 +43,16 @@ func (l Listing) is(collection kube.Key, selector string) bool {
 
 // Asked says which of the rules that are costly to read a copy takes.
 type Asked struct {
-	// NodePorts takes a list of every Service.
+	// Allocations takes a list of every Service.
 	// Without Schemas, they are taken only from a cluster that is older than the sandbox.
-	NodePorts, Schemas bool
+	Allocations, Schemas bool
+}
+
+// AskedBy gives what a check of the manifests needs.
+func AskedBy(manifests []*unstructured.Unstructured) Asked {
+	return Asked{Allocations: slices.ContainsFunc(manifests, func(manifest *unstructured.Unstructured) bool {
+		return len(kube.NodePortsOf(manifest))+len(kube.ClusterIPsOf(manifest)) > 0
+	})}
 }
 
 // NeedsSchemas reports whether the sandbox knows fields that the cluster may not.
@@ -84,10 +92,11 @@ func (s *State) CopyWithRules(
 			})
 		})
 	}
-	if services, served := s.Catalog.Find(kube.Service.WithVersion("")); served && asked.NodePorts {
+	if services, served := s.Catalog.Find(kube.Service.WithVersion("")); served && asked.Allocations {
 		reading.Go(func() {
 			s.list(ctx, server, services.Ref("", ""), "", func(service *unstructured.Unstructured) {
 				s.Rules.NodePorts = append(s.Rules.NodePorts, kube.NodePortsOf(service)...)
+				s.Rules.ClusterIPs = append(s.Rules.ClusterIPs, kube.ClusterIPsOf(service)...)
 			})
 		})
 	}
@@ -95,7 +104,7 @@ func (s *State) CopyWithRules(
 		s.copySchemas(ctx, server, refs)
 	}
 	reading.Wait()
-	s.Rules.NodePorts = seq.Set(s.Rules.NodePorts)
+	s.Rules.NodePorts, s.Rules.ClusterIPs = seq.Set(s.Rules.NodePorts), seq.Set(s.Rules.ClusterIPs)
 	slices.SortStableFunc(s.Rules.Webhooks, func(a, b admission.Webhook) int { return strings.Compare(a.Name, b.Name) })
 	slices.SortFunc(s.Rules.Lists, func(a, b Listing) int {
 		return cmp.Or(kube.CompareKeys(a.key(), b.key()), strings.Compare(a.Selector, b.Selector))
@@ -109,7 +118,7 @@ func (s *State) CopyForLater(ctx context.Context, server *apiserver.Server, refs
 		_, collections := needs(s.Catalog, governed, scope)
 		governed = slices.Concat(governed, collections)
 	}
-	s.CopyWithRules(ctx, server, refs, governed, scope, Asked{NodePorts: hasServices, Schemas: true})
+	s.CopyWithRules(ctx, server, refs, governed, scope, Asked{Allocations: hasServices, Schemas: true})
 }
 
 func (s *State) copyPolicies(ctx context.Context, server *apiserver.Server, governed []kube.Ref) {

@@ -32,8 +32,8 @@ func Rights(ctx context.Context, r *discover.Search) (request Request, guessed, 
 	connection, manifests := found.Connection, found.Manifests()
 	request.Catalog, guessed = withKindsOf(connection.Capabilities(), manifests)
 	request.Checked = found.Refs(request.Catalog)
-	asked := state.Asked{NodePorts: len(seq.Flat(manifests, kube.NodePortsOf)) > 0}
-	if err := connection.Copy(ctx, request.Catalog, request.Checked, asked); err != nil {
+	copied := slices.Concat(request.Checked, found.Rights(request.Catalog))
+	if err := connection.Copy(ctx, request.Catalog, copied, state.AskedBy(manifests)); err != nil {
 		return request, nil, nil, err
 	}
 	found.SearchDeletions(ctx)

@@ -34,7 +34,7 @@ func ForCheck(
 	}
 	r.Clusters.Status("copying from the cluster")
 	connection, catalog := found.Connection, found.Connection.Live.Catalog
-	refs := slices.Concat(found.Refs(catalog), connection.Reads().ConsultedIn(catalog))
+	refs := slices.Concat(found.Refs(catalog), found.Rights(catalog), connection.Reads().ConsultedIn(catalog))
 	copied := connection.CopyForLater(ctx, refs, found.Refs(catalog.With(found.Manifests())), scope)
 	for _, u := range found.Units {
 		if record := u.Release.Record; record != nil {

@@ -110,5 +110,10 @@ func (s Survey) Refs(catalog *kube.Catalog) []kube.Ref {
 	return seq.Flat(s.Units, func(u *model.Unit) []kube.Ref { return catalog.Refs(manifestsOf(u), u.Namespace) })
 }
 
+// Rights lists the collections that say what the units' service accounts may do.
+func (s Survey) Rights(catalog *kube.Catalog) []kube.Ref {
+	return seq.Flat(s.Units, func(u *model.Unit) []kube.Ref { return cluster.RightsOf(catalog, u) })
+}
+
 // SearchDeletions reads all that the deletions of a later change could depend on.
 func (s Survey) SearchDeletions(ctx context.Context) { prune.Survey(ctx, s.Units, s.Connection) }

@@ -61,6 +61,9 @@ func (r *run) judge(ctx context.Context, each *deletion) {
 		departure.Remaining = max(departure.Remaining, 1)
 	}
 	each.Verdict = d.tool.Prune(&departure, each.candidate)
+	if d.member != nil {
+		each.Verdict = asDeployed(each, d.member.Pruned)
+	}
 	if d.Replaced.Code != "" && each.Fate == api.FateDeleted {
 		each.Reason = d.Replaced
 	}
@@ -79,6 +82,19 @@ func (r *run) judge(ctx context.Context, each *deletion) {
 	if each.nextUnit != nil && !each.comesBack {
 		r.move(each)
 	}
+}
+
+// asDeployed lets the deletes that the deployer really sent overrule its Pruner, which then only gives the reason.
+// The Pruner decides alone where no deploy has run: for a unit that goes, or whose inventory is not known.
+func asDeployed(each *deletion, pruned map[kube.Key]bool) deployer.Verdict {
+	evidence := each.candidate.Evidence(each.from.tool.Describe().Title)
+	switch isDeleted, isDecided := pruned[each.Key]; {
+	case !isDecided || isDeleted == (each.Fate == api.FateDeleted):
+		return each.Verdict
+	case isDeleted:
+		return deployer.Verdict{Fate: api.FateDeleted, Reason: message.Prunes.With(evidence)}
+	}
+	return deployer.LeftBehind(message.NotInInventory.With(evidence), each.candidate)
 }
 
 // wouldInBase reports whether a deploy of the base would give the object the same fate.

@@ -28,6 +28,8 @@ type Unit struct {
 	// Found is nil unless it was checked, and has no objects if another run does that.
 	// Only then are its deletions in question.
 	Found *finding.Run
+	// Pruned has each object that its deployer's own code has decided on, and is true if that sent a delete.
+	Pruned map[kube.Key]bool
 }
 
 // Removed is a unit that only the base has.

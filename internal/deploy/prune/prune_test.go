@@ -89,7 +89,7 @@ func release(manifests []*unstructured.Unstructured, more ...model.Object) *mode
 
 func judge(t *testing.T, cluster state, u *model.Unit, objects ...finding.Object) Findings {
 	return Judge(t.Context(), Deploy{
-		Units:   []Unit{{u, &finding.Run{Objects: objects}}},
+		Units:   []Unit{{Unit: u, Found: &finding.Run{Objects: objects}}},
 		Cluster: func(string) outline.Reader { return cluster }, Context: strings.Clone,
 	})
 }

@@ -118,5 +118,5 @@ func (h holding) isTracked() bool {
 // passesOver reports whether the deployer leaves the object alone once it exists.
 func (h holding) passesOver() bool {
 	object := deployer.Object{Object: h.Object, Unit: h.Unit.Unit, Key: kube.KeyOf(h.Manifest), Live: h.Manifest}
-	return deployer.Treat(h.tool, object).Skip != nil
+	return deployer.Treat(h.tool, object).LeavesAlone
 }

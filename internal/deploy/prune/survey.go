@@ -20,7 +20,7 @@ import (
 // A snapshot saves the answers, and a role grants the reads.
 func Survey(ctx context.Context, units []*model.Unit, cluster outline.Reader) {
 	deploy := Deploy{Cluster: func(string) outline.Reader { return cluster }}
-	deploy.Units = seq.Map(units, func(u *model.Unit) Unit { return Unit{u, &finding.Run{}} })
+	deploy.Units = seq.Map(units, func(u *model.Unit) Unit { return Unit{Unit: u, Found: &finding.Run{}} })
 	s := survey{index(deploy), cluster}
 	var waiting []question
 	for _, m := range s.members {

@@ -1,13 +1,13 @@
 // Package argocd makes units of Argo CD's Applications and ApplicationSets,
-// and models how Argo CD renders, syncs and prunes their objects.
+// and models how Argo CD renders, syncs and prunes their objects. Argo CD cannot be imported, but the libraries of
+// kubectl with which it writes can.
 package argocd
 
 import (
 	"cmp"
+	"context"
 	"slices"
-	"strings"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -51,18 +51,14 @@ const (
 	syncOptionsKey = "argocd.argoproj.io/sync-options"
 	migratesKey    = "argocd.argoproj.io/client-side-apply-migration-manager"
 	instanceLabel  = "app.kubernetes.io/instance"
-	// replacingManager is the name of the controller's program, which the server records for a replace.
-	replacingManager = "argocd-application-controller"
+	// program is the name of the controller's program, which the server records for a write that names no manager.
+	program = "argocd-application-controller"
 )
 
 var (
-	syncOptions = kube.Annotation(syncOptionsKey)
-	migrates    = kube.Annotation(migratesKey)
-	trackingID  = kube.Annotation("argocd.argoproj.io/tracking-id")
-	syncHooks   = []string{
-		"presync", "sync", "postsync",
-		"pre-install", "pre-upgrade", "post-install", "post-upgrade",
-	}
+	syncOptions    = kube.Annotation(syncOptionsKey)
+	migrates       = kube.Annotation(migratesKey)
+	trackingID     = kube.Annotation("argocd.argoproj.io/tracking-id")
 	deletePolicies = []kube.MetadataKey{
 		kube.Annotation("argocd.argoproj.io/hook-delete-policy"),
 		kube.Annotation("helm.sh/hook-delete-policy"),
@@ -74,6 +70,12 @@ type application struct{ deployer.Plain }
 func (application) Validate(resource *unstructured.Unstructured) error {
 	settings, err := deployer.SettingsIn[spec](resource)
 	return cmp.Or(err, checkExpressions(settings.IgnoreDifferences))
+}
+
+// Render names the hooks that have only a generateName, as a sync does.
+func (a application) Render(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
+	a.Plain.Render(ctx, u, cluster)
+	u.Objects = seq.Map(u.Objects, withHookName)
 }
 
 func (application) Settle(u *model.Unit, live func() deployer.Survey) error {
@@ -94,72 +96,51 @@ func eventsOf(manifest *unstructured.Unstructured) []string {
 
 // isPassedOver is true of a hook that no ordinary sync runs.
 func isPassedOver(manifest *unstructured.Unstructured) bool {
-	events := eventsOf(manifest)
-	runsInSync := func(event string) bool { return slices.Contains(syncHooks, event) }
-	return len(events) > 0 && !slices.ContainsFunc(events, runsInSync)
+	return len(phasesOf(manifest)) == 0
+}
+
+// handling is how a sync writes one object, by the options of the Application, the manifest and the live object.
+type handling struct {
+	serverSide, replace bool
+	// force is kubectl's --force. Among the Application's own options, Force=true does nothing.
+	force bool
+	// migrated is the manager whose fields an apply takes over first, or empty.
+	migrated string
+}
+
+// handlingOf follows applyObject in
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/gitops-engine/pkg/sync/sync_context.go
+func handlingOf(object deployer.Object, settings spec) handling {
+	inGit := func(option string) bool { return syncOptions.Lists(object.Manifest, option) }
+	onObject := func(option string) bool { return inGit(option) || syncOptions.Lists(object.Live, option) }
+	h := handling{replace: onObject("Replace=true") || settings.has("Replace=true"), force: onObject("Force=true")}
+	asksServerSide := (object.Unit.ServerSide || inGit("ServerSideApply=true")) && !inGit("ServerSideApply=false")
+	h.serverSide = asksServerSide && !h.replace
+	if asksServerSide && !settings.has("ClientSideApplyMigration=false") {
+		h.migrated = cmp.Or(migrates.On(object.Unit.Resource), kubectl.ClientSideManager)
+	}
+	return h
 }
 
 func (application) Treat(object deployer.Object, treatment *model.Treatment) {
-	if isPassedOver(object.Manifest) {
-		treatment.Skip = message.HookNotSynced.Problem()
+	settings, _ := deployer.SpecOf[spec](object.Unit)
+	h := handlingOf(object, settings)
+	treatment.ServerSide, treatment.Replace = h.serverSide, h.replace
+	if h.force {
+		treatment.RecreatesBy = "Force=true"
 	} else if len(eventsOf(object.Manifest)) > 0 {
-		policies := seq.Flat(deletePolicies, func(mark kube.MetadataKey) []string {
-			return mark.Words(object.Manifest)
-		})
-		treatment.Recreate = len(policies) == 0 ||
-			slices.Contains(policies, "beforehookcreation") ||
-			slices.Contains(policies, "before-hook-creation")
 		treatment.RecreatesBy = "BeforeHookCreation"
 	}
-
-	settings, _ := deployer.SpecOf[spec](object.Unit)
-	if object.Unit.IsDeclared() && settings.Tracking != nil {
-		treatment.Metadata = settings.Tracking.marks(object)
-	}
-	if object.Unit.IsDeclared() && settings.has("FailOnSharedResource=true") {
-		method := cmp.Or(settings.Tracking, &tracking{Instance: object.Unit.Resource.GetName()})
-		if rival := method.rival(object.Live); rival != "" {
-			treatment.Refuse = message.SharedResource.With(message.Evidence{Name: rival})
-		}
-	}
-	if object.Unit.IsDeclared() && object.LacksNamespace() {
-		treatment.Refuse = message.NoDestination.Problem()
-	}
-	if settings.has(respectIgnores) && object.Live != nil {
-		treatment.Respects = func(body map[string]any) map[string]any {
-			return withLiveValues(body, object, settings.IgnoreDifferences)
-		}
-	}
-	inGit := func(option string) bool { return syncOptions.Lists(object.Manifest, option) }
-	onObject := func(option string) bool { return inGit(option) || syncOptions.Lists(object.Live, option) }
-	treatment.Replace = onObject("Replace=true") || settings.has("Replace=true")
-	switch {
-	case treatment.Replace, inGit("ServerSideApply=false"):
-		treatment.ServerSide = false
-	case inGit("ServerSideApply=true"):
-		treatment.ServerSide = true
-	}
-	treatment.DropsUnknown = !treatment.ServerSide
-	if !treatment.ServerSide {
-		treatment.Absorb(replacingManager)
-	}
-
-	// Force=true on an object is kubectl's --force. Among the Application's own options it does nothing.
-	force := onObject("Force=true")
-	if force {
-		treatment.RecreatesBy = "Force=true"
-	}
-	switch {
-	case treatment.Replace:
-		treatment.Recreate = treatment.Recreate || (force && !kube.IsFoundation(object.Key.GroupKind))
-	case treatment.ServerSide && force:
-		treatment.Refuse = message.ForceServerSide.Problem()
-	case !treatment.ServerSide:
-		// `kubectl auth reconcile` runs first, and replaces a binding whose roleRef has changed.
-		isBinding := object.Key.Group == rbacv1.GroupName && strings.HasSuffix(object.Key.Kind, "RoleBinding")
-		treatment.RecreateIfRefused = force || isBinding
+	if !h.serverSide {
+		treatment.Absorb(program)
 	}
 	if !settings.has("ClientSideApplyMigration=false") {
 		treatment.Absorb(cmp.Or(migrates.On(object.Unit.Resource), kubectl.ClientSideManager))
 	}
+}
+
+// Stalls is true of a kind that a sync's dry run looks up. Any other failure lets the rest of its wave be applied.
+func (application) Stalls(u *model.Unit, manifest *unstructured.Unstructured, lacking schema.GroupKind) bool {
+	const skips = "SkipDryRunOnMissingResource=true"
+	return lacking == kube.CRD && !syncOptions.Lists(manifest, skips) && !settingsOf(u.Resource).has(skips)
 }

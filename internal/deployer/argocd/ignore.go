@@ -110,22 +110,63 @@ func (rule ignoreRule) positions(content map[string]any) []fields.Path {
 	return append(byPointer, byExpression...)
 }
 
+// rulesInForce are the rules whose fields the sync of the commit leaves as they are, each with one selector.
+func (s spec) rulesInForce(object deployer.Object) []ignoreRule {
+	if !s.spares(object) {
+		return nil
+	}
+	rules, earlier := s.rulesFor(object.Key), s.Earlier
+	if earlier == nil {
+		return rules
+	}
+	standing := earlier.rulesFor(object.Key)
+	return seq.Where(rules, func(rule ignoreRule) bool {
+		if slices.ContainsFunc(standing, func(other ignoreRule) bool { return reflect.DeepEqual(other, rule) }) {
+			return earlier.spares(object)
+		}
+		return earlier.heals() // selfHeal is reverting the field already, and the new rule ends that
+	})
+}
+
+func (s spec) rulesFor(key kube.Key) (rules []ignoreRule) {
+	for _, rule := range seq.Where(s.IgnoreDifferences, func(rule ignoreRule) bool { return rule.selects(key) }) {
+		for pointer := range slices.Chunk(rule.JSONPointers, 1) {
+			rules = append(rules, ignoreRule{JSONPointers: pointer})
+		}
+		for expression := range slices.Chunk(rule.JQPathExpressions, 1) {
+			rules = append(rules, ignoreRule{JQPathExpressions: expression})
+		}
+		for manager := range slices.Chunk(rule.ManagedFieldsManagers, 1) {
+			rules = append(rules, ignoreRule{ManagedFieldsManagers: manager})
+		}
+	}
+	return rules
+}
+
 // withLiveValues is the body that a sync with RespectIgnoreDifferences sends:
 // where the rules point, the body has the live object's values.
-// https://github.com/argoproj/argo-cd/blob/v3.5.1/controller/sync.go
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/controller/sync.go (normalizeTargetResources)
 func withLiveValues(body map[string]any, object deployer.Object, rules []ignoreRule) map[string]any {
-	for _, rule := range seq.Where(rules, func(rule ignoreRule) bool { return rule.selects(object.Key) }) {
-		inLive := rule.positions(object.Live.Object)
-		inBody := seq.Where(rule.positions(body), func(position fields.Path) bool {
-			return len(position) > 0 && fields.Has(body, position)
-		})
-		for _, position := range inBody {
-			live, exists := fields.Get(object.Live.Object, position)
-			if exists && slices.ContainsFunc(inLive, position.Equals) {
-				body = fields.With(body, position, live)
-			} else if object.Key.GroupKind == kube.Secret && fields.Name(position, 0) == "stringData" {
-				// No live Secret has stringData, so the key is left out.
-				body, _ = fields.Without(body, []fields.Path{position})
+	live := object.Live.Object
+	for _, rule := range rules {
+		ignored := slices.Concat(rule.positions(live), rule.positions(body))
+		for _, owner := range object.Owners {
+			if slices.Contains(rule.ManagedFieldsManagers, owner.Manager) {
+				ignored = append(ignored, seq.Where(owner.Leaves(), func(path fields.Path) bool {
+					return fields.Has(body, path) && !fields.IsMap(fields.At(object.Live, path))
+				})...)
+			}
+		}
+		for _, path := range seq.Where(ignored, func(path fields.Path) bool { return len(path) > 0 }) {
+			value, isLive := fields.Get(live, path)
+			switch isStated := fields.Has(body, path); {
+			case kube.IsBookkeeping(path):
+			case isLive && isStated:
+				body = fields.With(body, fields.Position(body, path), value)
+			case isLive && fields.MissingItem(body, path) == nil:
+				body = fields.Graft(body, path, value)
+			case isStated && fields.Name(path, -1) != "":
+				body, _ = fields.Without(body, []fields.Path{path})
 			}
 		}
 	}

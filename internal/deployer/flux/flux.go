@@ -1,24 +1,21 @@
-// Package flux imitates Flux's kustomize-controller and helm-controller. It follows Kustomizations and HelmReleases
-// to their sources, renders them, and says how each object is applied or pruned.
+// Package flux is Flux's kustomize-controller and helm-controller. It follows Kustomizations and HelmReleases to their
+// sources, renders them, and deploys them with the libraries that the controllers use.
 package flux
 
 import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
-	"github.com/fluxcd/pkg/ssa/normalize"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
@@ -32,6 +29,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 const prefix = "kustomize.toolkit.fluxcd.io/"
@@ -81,6 +79,7 @@ func (kustomization) Validate(resource *unstructured.Unstructured) error {
 }
 
 func (kustomization) Render(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
+	u.Account = accountOf(u)
 	if u.IsDeclared() { // it was built when it was followed
 		consultLive(ctx, u, cluster)
 		return
@@ -117,18 +116,22 @@ func option(object *unstructured.Unstructured, name string) string {
 	return strings.ToLower(cmp.Or(kube.Annotation(prefix+name).On(object), kube.Label(prefix+name).On(object)))
 }
 
-func (k kustomization) Treat(object deployer.Object, treatment *model.Treatment) {
+// accountOf is the service account that a controller impersonates for the unit, or empty:
+// https://github.com/fluxcd/pkg/blob/runtime/v0.88.0/runtime/client/impersonator.go
+func accountOf(u *model.Unit) string {
+	name, _ := setting(u.Resource, "serviceAccountName").(string)
+	if name == "" || u.Command() != api.CommandCheck {
+		return ""
+	}
+	return serviceaccount.MakeUsername(cmp.Or(u.Resource.GetNamespace(), system), name)
+}
+
+func (kustomization) Treat(object deployer.Object, treatment *model.Treatment) {
 	says := func(name, value string) bool {
 		return option(object.Manifest, name) == value || option(object.Live, name) == value
 	}
-	switch {
-	case says("reconcile", "disabled"):
-		treatment.Skip = message.FluxIgnores.With(message.Evidence{Annotation: prefix + "reconcile", Other: "disabled"})
-	case says("ssa", "ignore"):
-		treatment.Skip = message.FluxIgnores.With(message.Evidence{Annotation: prefix + "ssa", Other: "Ignore"})
-	case object.Live != nil && option(object.Manifest, "ssa") == "ifnotpresent":
-		treatment.Skip = message.FluxOnlyCreates.With(message.Evidence{Annotation: prefix + "ssa"})
-	case !says("ssa", "merge"):
+	treatment.LeavesAlone = says("reconcile", "disabled") || says("ssa", "ignore") || says("ssa", "ifnotpresent")
+	if !says("ssa", "merge") {
 		// Flux takes over the fields of every manager whose name starts with kubectl. Those such as kubectl-edit are
 		// manual changes and not earlier deployers, so they count as reverted and not as absorbed.
 		treatment.Absorbs = []managedfields.Owner{{Manager: "kubectl", Operation: managedfields.Apply}}
@@ -139,45 +142,15 @@ func (k kustomization) Treat(object deployer.Object, treatment *model.Treatment)
 	if strings.Contains(object.Source.Text, "${") {
 		treatment.WrongType = message.WrongTypeFilled
 	}
-	settings, _ := deployer.SpecOf[spec](object.Unit)
-	treatment.Normalize, treatment.DryRunsFirst = normalized, true
-	if object.LacksNamespace() {
-		treatment.Misuse = message.NoDefaultNamespace.With(message.Evidence{Deployer: "Flux", Kind: k.Resource.Kind})
-	}
-	treatment.RecreateIfRefused, treatment.RecreatesBy = settings.Force, "spec.force"
+	treatment.DryRunsFirst, treatment.RecreatesBy = true, "spec.force"
 	if says("force", "enabled") {
-		treatment.RecreateIfRefused, treatment.RecreatesBy = true, prefix+"force"
-	}
-	if resource := object.Unit.Resource; resource != nil {
-		treatment.Metadata[k.Marks[0]] = resource.GetName()
-		if resource.GetNamespace() != "" {
-			treatment.Metadata[k.Marks[1]] = resource.GetNamespace()
-		}
-	}
-	for key, value := range settings.CommonMetadata.Labels {
-		treatment.Metadata[kube.Label(key)] = value
-	}
-	for key, value := range settings.CommonMetadata.Annotations {
-		treatment.Metadata[kube.Annotation(key)] = value
+		treatment.RecreatesBy = prefix + "force"
 	}
 }
 
-// normalized passes a built-in kind through its Go type, as Flux does.
-func normalized(body map[string]any) (dropped []string) {
-	object := &unstructured.Unstructured{Object: maps.Clone(body)}
-	if normalize.UnstructuredList([]*unstructured.Unstructured{object}) != nil {
-		return nil
-	}
-	typed, err := scheme.Scheme.New(object.GroupVersionKind())
-	if err == nil && !strings.HasSuffix(object.GetKind(), "Role") {
-		err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(body, typed, true)
-		if unknown, isStrict := runtime.AsStrictDecodingError(err); isStrict {
-			dropped = seq.Map(unknown.Errors(), error.Error)
-		}
-	}
-	clear(body)
-	maps.Copy(body, object.Object)
-	return dropped
+// Stalls is always true, since Flux dry-runs all of a stage before it applies any of it.
+func (kustomization) Stalls(*model.Unit, *unstructured.Unstructured, schema.GroupKind) bool {
+	return true
 }
 
 func (kustomization) Ignores(object deployer.Object, path fields.Path) (bool, message.Code) {

@@ -5,8 +5,10 @@ import (
 	"context"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
+	helmkube "helm.sh/helm/v4/pkg/kube"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
@@ -14,7 +16,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 const releaseNameKey, releaseNamespaceKey = "helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace"
@@ -51,6 +52,7 @@ func storageNamespace(ctx context.Context, cluster deployer.Cluster, live *unstr
 func (r helmRelease) Render(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	// Only a HelmRelease can say that its hooks go through Kustomize too.
 	u.Helm.Kustomized = cmp.Or(u.Helm.Kustomized, model.KustomizedButHooks)
+	u.Account = accountOf(u)
 	r.Deployer.Render(ctx, u, cluster)
 	if u.IsDeclared() {
 		consultLive(ctx, u, cluster)
@@ -89,29 +91,42 @@ func (helmRelease) Ignores(object deployer.Object, path fields.Path) (bool, mess
 	return corrects && covers(settings.DriftDetection.Ignore, object, path), ""
 }
 
-// Treat differs from Helm's for crds/, which helm-controller applies first on an upgrade too.
-func (r helmRelease) Treat(object deployer.Object, treatment *model.Treatment) {
-	r.Deployer.Treat(object, treatment)
-	switch {
-	case phase(object.Unit)["disableHooks"] == true && r.Describe().Hook.On(object.Manifest) != "":
-		treatment.Skip = message.HooksDisabled.Problem()
-	case !object.Source.ChartCRD:
-	case skipsCRDs(object.Unit):
-		treatment.Skip = message.CRDsSkipped.Problem()
-	case object.Key.GroupKind != kube.CRD:
-		treatment.Skip = message.NoCRDInCRDs.Problem()
-	case object.Live != nil && !object.Unit.ServerSide && phase(object.Unit)["crds"] != string(helmv2.CreateReplace):
-		treatment.Skip = message.CRDExists.Problem()
-	default:
-		treatment.Skip = nil
+// Deploy runs Helm's actions as helm-controller does:
+// https://github.com/fluxcd/helm-controller/blob/v1.6.3/internal/action/upgrade.go
+func (helmRelease) Deploy(ctx context.Context, d deployer.Deploy) {
+	u := d.Unit
+	if !u.IsDeclared() {
+		for _, item := range d.Items {
+			item.KeepMarks(d.Live(item), []kube.MetadataKey{releaseName, releaseNamespace})
+		}
 	}
+	settings := helm.SettingsOf(u)
+	settings.IsController, settings.SkipCRDs = true, true
+	settings.DisableHooks = settings.DisableHooks || phase(u)["disableHooks"] == true
+	settings.ForceReplace = settings.ForceReplace || (phase(u)["force"] == true && !u.ServerSide)
+	settings.Before = func(client helmkube.Interface, crds helmkube.ResourceList) { applyCRDs(d, client, crds) }
+	helm.Deploy(ctx, d, settings)
 }
 
-func (r helmRelease) LacksCRD(u *model.Unit, object, crd api.Source) *message.Problem {
-	if crd.ChartCRD && skipsCRDs(u) {
-		return message.CRDNeverInstalled.Problem()
-	} else if crd.ChartCRD {
-		return nil
+// applyCRDs applies a chart's crds/ before the release, on an upgrade too. The client keeps each object's outcome.
+// https://github.com/fluxcd/helm-controller/blob/v1.6.3/internal/action/crds.go
+func applyCRDs(d deployer.Deploy, client helmkube.Interface, crds helmkube.ResourceList) {
+	u := d.Unit
+	if skipsCRDs(u) {
+		return
 	}
-	return r.Deployer.LacksCRD(u, object, crd)
+	for _, item := range d.Items {
+		if item.Source.ChartCRD && item.Ref.GroupKind() != kube.CRD {
+			d.Settle(item, message.NoCRDInCRDs.Problem())
+		}
+	}
+	crds = crds.Filter(func(info *resource.Info) bool { return info.Mapping.GroupVersionKind.GroupKind() == kube.CRD })
+	if phase(u)["crds"] != string(helmv2.CreateReplace) {
+		_, _ = client.Create(crds, helmkube.ClientCreateOptionServerSideApply(u.ServerSide, u.ServerSide))
+		return
+	}
+	_, _ = client.Update(crds, crds,
+		helmkube.ClientUpdateOptionServerSideApply(u.ServerSide, u.ServerSide),
+		helmkube.ClientUpdateOptionForceReplace(!u.ServerSide),
+	)
 }

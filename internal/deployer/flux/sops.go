@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fluxcd/pkg/ssa/normalize"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -92,7 +93,8 @@ func withStandIns(object model.Object) model.Object {
 			}
 		}
 		if manifest.GetKind() == kube.Secret.Kind {
-			normalized(manifest.Object) // as it is sent, with stringData in data
+			// It is compared as it is sent, with stringData in data. The deploy reports one that does not fit its type.
+			_ = normalize.UnstructuredList([]*unstructured.Unstructured{manifest})
 		}
 		return manifest
 	}

@@ -15,7 +15,7 @@ func (r release) refuseEmptyCRDs(u *model.Unit) {
 		return
 	}
 	for _, name := range u.EmptyCRDs {
-		entry := model.Object{Source: placeOf(u), Problem: message.EmptyCRDFile.With(message.Evidence{File: name})}
+		entry := model.Object{Source: u.Place(), Problem: message.EmptyCRDFile.With(message.Evidence{File: name})}
 		u.Objects = append(slices.Clip(u.Objects), entry)
 		u.Untouched = append(u.Untouched, false)
 	}

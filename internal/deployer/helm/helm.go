@@ -1,4 +1,4 @@
-// Package helm imitates `helm upgrade --install`: how it renders, applies, refuses and prunes a release's objects.
+// Package helm is `helm upgrade --install`: how it renders a release, and its own actions to deploy it.
 // The deployers that are built on Helm share it.
 package helm
 
@@ -10,7 +10,9 @@ import (
 	"strings"
 
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
@@ -28,6 +30,7 @@ const nameKey, namespaceKey = "meta.helm.sh/release-name", "meta.helm.sh/release
 var (
 	releaseName, releaseNamespace = kube.Annotation(nameKey), kube.Annotation(namespaceKey)
 	managedBy                     = kube.Label("app.kubernetes.io/managed-by")
+	hook                          = kube.Annotation(helmrelease.HookAnnotation)
 
 	// Deployer is Helm itself.
 	Deployer = As(deployer.Plain{
@@ -64,19 +67,16 @@ func IsSavedOutput(object model.Object) bool {
 
 // AsInstalled is a manifest with what an install adds, without which Helm would refuse to upgrade it.
 func AsInstalled(manifest model.Object, name, namespace string) *unstructured.Unstructured {
-	u := &model.Unit{ServerSide: true, Installed: model.Installed{Name: name, Namespace: namespace}}
-	object := deployer.Object{Object: manifest, Unit: u, Key: kube.KeyOf(manifest.Manifest)}
-	treatment := deployer.Treat(Deployer, object)
-	body, _ := deployer.Body(treatment, object)
-	return &unstructured.Unstructured{Object: body}
+	item := deployer.NewItem(manifest, kube.Ref{Namespace: manifest.Manifest.GetNamespace()})
+	if Deployer.Records(manifest) {
+		item.Mark(managedBy, "Helm")
+		item.Mark(releaseName, name)
+		item.Mark(releaseNamespace, namespace)
+	}
+	return item.Body
 }
 
 func (r release) Render(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
-	r.render(ctx, u, cluster)
-	u.Lacking = lacking(ctx, u, cluster)
-}
-
-func (r release) render(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	if u.Release.Name != "" {
 		u.Release.Record = cluster.Release(ctx, cmp.Or(u.Storage, u.Namespace), u.Release.Name)
 	}
@@ -159,10 +159,6 @@ func (r release) Settle(u *model.Unit, live func() deployer.Survey) error {
 	}
 	r.missOldValues(u)
 	r.refuseEmptyCRDs(u)
-	u.Installed.CreatedTwice = createdTwice(u)
-	if !u.Drift {
-		r.refuse(u)
-	}
 	return nil
 }
 
@@ -188,52 +184,37 @@ func likeliestRelease(u *model.Unit, live deployer.Survey) (likeliest kube.Key) 
 	return likeliest
 }
 
-func (r release) Treat(object deployer.Object, treatment *model.Treatment) {
-	u, installed := object.Unit, object.Unit.Installed
-	treatment.FromRecord, treatment.DropsUnknown = true, !u.ServerSide
-	if u.Force && !r.Forces && !u.ServerSide && object.Live != nil {
-		treatment.Misuse = message.ForceClientSide.Problem()
-	}
+func (release) Treat(object deployer.Object, treatment *model.Treatment) {
+	u := object.Unit
+	treatment.FromRecord = true
 	switch {
 	case object.Source.ChartCRD:
-		clear(treatment.Metadata)
-		if installed.Exists {
-			treatment.Skip = message.CRDsOnUpgrade.Problem()
-		} else if u.Helm.SkipCRDs {
-			treatment.Skip = message.CRDsSkipped.Problem()
-		} else if object.Live != nil && !u.ServerSide {
-			treatment.Skip = message.CRDExists.Problem()
-		}
 		return
-	case hook.On(object.Manifest) != "":
-		treatHook(object, treatment)
+	case isHook(object.Object):
+		treatment.Force, treatment.RecreatesBy = false, hook.Key // --force-conflicts does not reach hooks
 		return
 	}
 
-	treatment.Metadata[managedBy], treatment.Previous = "Helm", nil
-	if installed.Name != "" {
-		treatment.Metadata[releaseName], treatment.Metadata[releaseNamespace] = installed.Name, installed.Namespace
-	}
-	withoutNamespace := kube.Key{GroupKind: object.Key.GroupKind, Name: object.Key.Name}
-	if previous := cmp.Or(installed.Manifests[object.Key], installed.Manifests[withoutNamespace]); previous != nil {
+	treatment.Previous = nil
+	if previous := recorded(u, object.Key); previous != nil {
 		treatment.Previous = previous.Object
-	} else if object.Live != nil && !u.Release.TakeOwnership && (!r.Forces || u.IsDeclared()) {
-		treatment.Refuse = refusalToAdopt(installed, object.Live)
 	}
 	treatment.Replace = u.Helm.Replaces && !u.ServerSide
-	if !u.ServerSide && object.Live == nil && installed.CreatedTwice[kube.KeyIn(object.Manifest, u.Namespace)] {
-		treatment.Refuse = message.CreatedTwice.Problem()
-	}
 	// Helm patches a custom resource from the old manifest to the new, without looking at the live object.
 	isCustom := object.Key.GroupKind != kube.CRD && !scheme.Scheme.Recognizes(object.Manifest.GroupVersionKind())
 	treatment.KeepsDrift = !u.ServerSide && isCustom && !treatment.Replace
-	if treatment.KeepsDrift && object.Live != nil && u.Release.Record == nil {
+	if !u.ServerSide && object.Live != nil && u.Release.Record == nil {
 		treatment.Previous = lastMerged(object)
 	}
-	moveFailed := cmp.Or(u.Release.Record, &model.ReleaseRecord{}).MoveFailed
-	if u.ServerSide && (installed.WasClientSide || !installed.Exists || moveFailed) {
-		treatment.Absorb(u.FieldManager)
-	}
+}
+
+// isHook is false of an item in a List, since Helm reads the annotations of a whole document.
+func isHook(object model.Object) bool { return hook.On(object.Manifest) != "" && !object.IsListItem }
+
+// recorded is the object's manifest in the release's last revision, or nil.
+func recorded(u *model.Unit, key kube.Key) *unstructured.Unstructured {
+	withoutNamespace := kube.Key{GroupKind: key.GroupKind, Name: key.Name}
+	return cmp.Or(u.Installed.Manifests[key], u.Installed.Manifests[withoutNamespace])
 }
 
 // lastMerged stands in for the manifest in a record that cannot be read. It is nil if the base does not have one.
@@ -249,29 +230,9 @@ func lastMerged(object deployer.Object) map[string]any {
 	return nil
 }
 
-// refusalToAdopt imitates Helm's checkOwnership, which refuses an existing object that is not the release's own.
-// https://github.com/helm/helm/blob/v4.3.2/pkg/action/validate.go
-func refusalToAdopt(installed model.Installed, live *unstructured.Unstructured) *message.Problem {
-	ours, theirs := installed.Namespace+"/"+installed.Name, releaseNamespace.On(live)+"/"+releaseName.On(live)
-	switch named := releaseName.On(live) != ""; {
-	case named && theirs != ours:
-		return message.NotAdoptable.With(message.Evidence{Owner: theirs, Name: ours})
-	case !named || managedBy.On(live) != "Helm":
-		return message.NotAdoptable.Problem()
-	}
-	return nil
-}
-
-// LacksCRD follows Helm, which looks up every kind before it applies anything but a new release's crds/.
-func (release) LacksCRD(u *model.Unit, object, crd api.Source) *message.Problem {
-	// In a pipe, only the comments of `helm template` tell crds/ from templates/.
-	placed := crd.Renderer == api.RendererHelm || (crd.Renderer == api.RendererStdin && strings.Contains(crd.File, "/"))
-	if object.Renderer == crd.Renderer && crd.ChartCRD && u.Helm.SkipCRDs {
-		return message.CRDNeverInstalled.Problem()
-	} else if object.Renderer == crd.Renderer && placed && (!crd.ChartCRD || u.Installed.Exists) {
-		return message.CRDTooLate.Problem()
-	}
-	return nil
+// Stalls is true of a kind, since Helm looks up every kind before it applies anything.
+func (release) Stalls(_ *model.Unit, _ *unstructured.Unstructured, lacking schema.GroupKind) bool {
+	return lacking == kube.CRD
 }
 
 func (r release) Force(object deployer.Object) (force message.Evidence) {

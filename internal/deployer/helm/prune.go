@@ -42,7 +42,7 @@ func (release) Tracker(object *unstructured.Unstructured) kube.Key {
 }
 
 func (release) Records(object model.Object) bool {
-	return !object.Source.ChartCRD && hook.On(object.Manifest) == ""
+	return !object.Source.ChartCRD && !isHook(object)
 }
 
 // Inventory is the last revision that was deployed.

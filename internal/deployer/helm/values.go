@@ -30,7 +30,7 @@ func (r release) missOldValues(u *model.Unit) {
 	switch {
 	case u.Chart == nil || !u.Installed.Exists || r.reuse(u) == model.Reset || record.Values != nil:
 	case u.Helm.Reuse != "" && !r.Forces:
-		u.Objects = []model.Object{{Source: placeOf(u), Problem: message.OldValuesUnknown.Problem()}}
+		u.Objects = []model.Object{{Source: u.Place(), Problem: message.OldValuesUnknown.Problem()}}
 		u.Untouched = []bool{false}
 	case u.Release.Record == nil:
 		u.Leave(message.OldValuesAssumed.With(message.Evidence{Name: u.Release.Name}))

@@ -1,4 +1,4 @@
-// Package kubectl models `kubectl apply`, and any other plain server-side apply.
+// Package kubectl is `kubectl apply`, and any other plain server-side apply.
 package kubectl
 
 import (
@@ -30,14 +30,8 @@ var (
 
 type apply struct{ deployer.Plain }
 
-func (a apply) Treat(object deployer.Object, treatment *model.Treatment) {
-	if a.Name == "" {
-		return
-	}
-	treatment.Migrates = !a.ClientSide
-	if u := object.Unit; u.EnforceNamespace && object.Key.Namespace != "" && object.Key.Namespace != u.Namespace {
-		treatment.Misuse = message.OutsideNamespace.With(message.Evidence{Namespace: u.Namespace})
-	}
+func (a apply) Treat(_ deployer.Object, treatment *model.Treatment) {
+	treatment.Migrates = a.Name != "" && !a.ClientSide
 }
 
 func (a apply) Force(object deployer.Object) message.Evidence {

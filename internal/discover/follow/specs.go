@@ -18,7 +18,7 @@ import (
 )
 
 // shared is what all the units of one commit that deploy to one cluster have in their Origin.
-func (w *walk) shared() map[string]model.Origin {
+func (w *walk) shared(order map[*node]*model.Provider) map[string]model.Origin {
 	origins := map[string]model.Origin{}
 	if w == nil {
 		return origins
@@ -30,7 +30,10 @@ func (w *walk) shared() map[string]model.Origin {
 			}
 		}
 		origin := origins[n.target()]
-		origin.Neighbours = append(origin.Neighbours, n.neighbours()...)
+		for _, neighbour := range n.neighbours() {
+			neighbour.From = order[n]
+			origin.Neighbours = append(origin.Neighbours, neighbour)
+		}
 		if n.given == nil && w.head.node(n.id) != nil && w.isTouched(n) && (!n.isRendered || n.problem() != nil) {
 			origin.Unseen = append(origin.Unseen, n.title())
 		}
@@ -40,7 +43,8 @@ func (w *walk) shared() map[string]model.Origin {
 }
 
 func (r *run) specs() (specs []model.Spec) {
-	now, then := r.head.shared(), r.base.shared()
+	order := r.head.order(r.base)
+	now, then := r.head.shared(order), r.base.shared(r.base.order(nil))
 	// What lies below a unit on an unmapped cluster is left out with it.
 	changedBelow := map[*node]bool{}
 	for _, n := range r.head.nodes {
@@ -50,6 +54,7 @@ func (r *run) specs() (specs []model.Spec) {
 	}
 	for _, n := range r.head.nodes {
 		spec := r.spec(n, now[n.target()])
+		spec.Origin.Order = order[n]
 		if n.given == nil && r.base != nil {
 			r.addBase(&spec, n, then[n.target()])
 		} else if spec.Before != nil {

@@ -42,6 +42,8 @@ type Object struct {
 	// ExcludedBy is the number, from 1, of the rule that excludes it.
 	ExcludedBy int
 	InCluster  bool
+	// KindIsNew is set when the cluster did not serve its kind before the deploy.
+	KindIsNew bool
 	// Untouched is set when the base has the manifest exactly as it is.
 	Untouched bool
 	// Inexact says why the real deploy may go otherwise. It is nil for an exact answer.

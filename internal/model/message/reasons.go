@@ -110,7 +110,6 @@ const (
 	Unreadable         Code = "Unreadable"
 	SecretRedacted     Code = "SecretRedacted"
 	HasStandIns        Code = "HasStandIns"
-	ReplaceDeletes     Code = "ReplaceDeletes"
 	NamespaceEnding    Code = "NamespaceEnding"
 	ResizeUnknown      Code = "ResizeUnknown"
 	NodePortsUnread    Code = "NodePortsUnread"

@@ -5,19 +5,17 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	extensions "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/initializer"
 	"k8s.io/apiserver/pkg/admission/plugin/policy/mutating"
 	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
-	"k8s.io/apiserver/pkg/admission/plugin/resourcequota"
 	mutatingwebhook "k8s.io/apiserver/pkg/admission/plugin/webhook/mutating"
 	validatingwebhook "k8s.io/apiserver/pkg/admission/plugin/webhook/validating"
 	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
@@ -25,78 +23,70 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/restmapper"
 	"k8s.io/kubernetes/cmd/kube-apiserver/app"
-	"k8s.io/kubernetes/pkg/api/legacyscheme"
 	controlplaneadmission "k8s.io/kubernetes/pkg/controlplane/apiserver/admission"
 	kubeoptions "k8s.io/kubernetes/pkg/kubeapiserver/options"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 )
 
 // gatekeeper is the server's admission control, which can be replaced while it runs. It is a sandbox.Admission.
 type gatekeeper struct {
 	config  *app.Config
 	serving context.Context
-	// enforced is nil while admission is lifted.
+	// enforced is nil until the first Enforce.
 	enforced atomic.Pointer[chain]
 }
 
+// longestRequest is how long plugins that were replaced go on running.
+const longestRequest = 2 * time.Second
+
 type chain struct {
 	plugins admission.Interface
-	caches  informers.SharedInformerFactory
-	stop    context.CancelFunc
+	// rights is nil unless a deploy runs as a service account.
+	rights authorizer.Authorizer
+	stop   context.CancelFunc
 }
 
 func newGatekeeper(serving context.Context, config *app.Config) *gatekeeper {
 	g := &gatekeeper{config: config, serving: serving}
 	lifted := config.KubeAPIs.ControlPlane.Generic.AdmissionControl
 	control := route(func(request admission.Attributes) (admission.Interface, admission.Attributes) {
-		if current := g.enforced.Load(); current != nil && request.GetUserInfo().GetName() != user.APIServerUser {
+		isExempt := slices.Contains([]string{user.APIServerUser, loaderUser}, request.GetUserInfo().GetName())
+		if current := g.enforced.Load(); current != nil && !isExempt {
 			return current.plugins, request
 		}
 		return lifted, request
 	})
+	rights := g.authorizer(config.KubeAPIs.ControlPlane.Generic.Authorization.Authorizer)
 	for _, generic := range genericConfigs(config) {
 		generic.AdmissionControl = control
+		generic.Authorization.Authorizer = rights
 	}
 	return g
 }
 
-func (g *gatekeeper) Lift() {
-	if current := g.enforced.Swap(nil); current != nil {
-		current.stop()
-	}
-}
-
 // Enforce starts the plugins afresh, with caches of their own.
-// Running plugins would learn of the loaded rules only after some time.
+// Running plugins would learn of the stored rules only after some time.
 func (g *gatekeeper) Enforce(ctx context.Context, without []string) error {
-	g.Lift()
 	running, stop := context.WithCancel(g.serving)
 	plugins, caches, err := g.newPlugins(running, without)
+	next := &chain{plugins: plugins, stop: stop}
+	if err == nil && !slices.Contains(without, sandbox.RightsPlugin) {
+		next.rights = newRights(caches)
+	}
+	if err == nil {
+		caches.Start(running.Done())
+		err = caches.WaitForCacheSyncWithContext(ctx).Err
+	}
 	if err != nil {
 		stop()
 		return err
 	}
-	g.enforced.Store(&chain{plugins, caches, stop})
-	caches.Start(running.Done())
-	return caches.WaitForCacheSyncWithContext(ctx).Err
-}
-
-// Assume puts the object into the plugins' cache alone, so that its own dry run still creates it.
-// An object that does not fit its kind stays absent.
-func (g *gatekeeper) Assume(object *unstructured.Unstructured) {
-	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
-	cached, unknown := g.enforced.Load().caches.ForResource(resource)
-	typed, err := legacyscheme.Scheme.New(object.GroupVersionKind())
-	if unknown != nil || err != nil {
-		return
+	// A request that is under way may still need the quota plugin's workers.
+	if previous := g.enforced.Swap(next); previous != nil {
+		time.AfterFunc(longestRequest, previous.stop)
 	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed); err != nil {
-		return
-	}
-	legacyscheme.Scheme.Default(typed)
-	store := cached.Informer().GetStore()
-	if _, exists, _ := store.Get(typed); !exists { // it has a key, so neither call fails
-		_ = store.Add(typed)
-	}
+	return nil
 }
 
 // newPlugins builds the default admission chain, without webhooks, as AdmissionOptions.ApplyTo does:
@@ -142,11 +132,8 @@ func (g *gatekeeper) newPlugins(
 // adapt wraps the plugins that would answer otherwise in a sandbox than in a cluster.
 func adapt(plugin admission.Interface, name string) admission.Interface {
 	return route(func(request admission.Attributes) (admission.Interface, admission.Attributes) {
-		switch {
-		case name == resourcequota.PluginName && !request.IsDryRun():
-			// Real writes use no quota, since no controller would free it when their objects are deleted.
-			return nil, nil
-		case name == validating.PluginName, name == mutating.PluginName:
+		isPolicy := name == validating.PluginName || name == mutating.PluginName
+		if isPolicy && request.GetUserInfo().GetName() == adminUser {
 			return plugin, unprivileged{request}
 		}
 		return plugin, request

@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"math/big"
 	"net"
 	"os"
@@ -43,6 +44,12 @@ var unneededHooks = []string{
 	"start-kube-apiserver-identity-lease-garbage-collector",
 	"start-service-ip-repair-controllers",
 }
+
+// The server's users. Both may do anything, and no admission rule of a check's sandbox applies to the loader.
+const adminUser, loaderUser = "sandbox-admin", "sandbox-loader"
+
+// loaderToken is as secret as the administrator's token, from which it is made.
+func loaderToken(admin *rest.Config) string { return admin.BearerToken + "-loader" }
 
 const auditPolicy = `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
  "rules": [{"level": "None", "users": ["system:apiserver"]}, {"level": "Metadata"}]}`
@@ -136,7 +143,8 @@ func serverOptions(
 	settings.ServiceAccountSigningKeyFile = settings.SecureServing.ServerCert.CertKey.KeyFile
 	settings.Authentication.ServiceAccounts.KeyFiles = []string{settings.ServiceAccountSigningKeyFile}
 	settings.Authentication.ServiceAccounts.Issuers = []string{"https://kubernetes.default.svc"}
-	tokens := admin.BearerToken + ",sandbox-admin,sandbox-admin,system:masters\n"
+	const tokenLine = "%s,%[2]s,%[2]s,system:masters\n"
+	tokens := fmt.Sprintf(tokenLine, admin.BearerToken, adminUser) + fmt.Sprintf(tokenLine, loaderToken(admin), loaderUser)
 	settings.Authentication.TokenFile.TokenFile = file("tokens.csv", []byte(tokens))
 	settings.Authentication.Anonymous.Allow = false
 	settings.Authorization.Modes = []string{"RBAC"}
@@ -160,6 +168,7 @@ func serverOptions(
 		settings.Features.EnablePriorityAndFairness = false
 		settings.Etcd.StorageConfig.CountMetricPollPeriod = 0
 		settings.Etcd.StorageConfig.DBMetricPollInterval = 0
+		settings.Etcd.StorageConfig.CompactionInterval = 0 // Rewind needs the history
 	}
 	if start.AuditLog != "" {
 		settings.Audit.PolicyFile = file("audit.json", []byte(auditPolicy))
@@ -246,6 +255,8 @@ func serve(
 			BearerToken: plane.Config.BearerToken,
 			Transport:   inProcess{server.GenericAPIServer.Handler},
 		}
+		plane.Loader = rest.CopyConfig(plane.Config)
+		plane.Loader.BearerToken = loaderToken(plane.Config)
 	}
 	prepared, err := server.PrepareRun()
 	if err != nil {

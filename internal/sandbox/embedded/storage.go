@@ -3,7 +3,9 @@ package embedded
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"path"
+	"regexp"
 	"sync"
 
 	"go.etcd.io/etcd/server/v3/lease"
@@ -70,7 +72,7 @@ func (r *registry) Put(ref kube.Ref, object *unstructured.Unstructured, dormant 
 		return false, err
 	}
 	if ref.GroupKind() == kube.CRD {
-		r.dormant.Store(ref.Name, dormant)
+		r.SetDormant(ref.Name, dormant)
 	}
 	return dropsFields, r.write(path.Join(prefix, ref.Namespace, ref.Name), encoded)
 }
@@ -86,6 +88,46 @@ func (r *registry) write(name string, encoded []byte) error {
 	r.keys.Put(key, encrypted, lease.NoLease)
 	return nil
 }
+
+func (r *registry) SetDormant(name string, dormant bool) { r.dormant.Store(name, dormant) }
+
+func (r *registry) Revision() int64 { return r.keys.Rev() }
+
+// Rewind writes each key that has changed as it was, so that the server's watches see the way back too.
+func (r *registry) Rewind(ctx context.Context, revision int64) error {
+	first, end := []byte(r.root+"/"), []byte(r.root+"0")
+	then, thenErr := r.keys.Range(ctx, first, end, mvcc.RangeOptions{Rev: revision, FastKeysOnly: true})
+	now, nowErr := r.keys.Range(ctx, first, end, mvcc.RangeOptions{FastKeysOnly: true})
+	if err := errors.Join(thenErr, nowErr); err != nil {
+		return err
+	}
+
+	written := map[string]int64{}
+	for _, stored := range now.KVs {
+		written[string(stored.Key)] = stored.ModRevision
+	}
+	for _, stored := range then.KVs {
+		isSame := written[string(stored.Key)] == stored.ModRevision
+		delete(written, string(stored.Key))
+		if isSame {
+			continue
+		}
+		original, err := r.keys.Range(ctx, stored.Key, nil, mvcc.RangeOptions{Rev: revision})
+		if err != nil {
+			return err
+		}
+		r.keys.Put(stored.Key, original.KVs[0].Value, lease.NoLease)
+	}
+	for key := range written {
+		// The server adds its own ServiceCIDR and APIServices in the background, and some only once.
+		if !serversOwn.MatchString(key) {
+			r.keys.DeleteRange([]byte(key), nil)
+		}
+	}
+	return nil
+}
+
+var serversOwn = regexp.MustCompile(`/servicecidrs/kubernetes$|/apiservices/|/namespaces/kube-(system|public|node-lease)$`)
 
 // checkTypes keeps out what the server could not read back. One such CRD would stop it from serving any.
 func checkTypes(ref kube.Ref, object *unstructured.Unstructured) error {

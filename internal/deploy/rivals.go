@@ -40,7 +40,7 @@ func wiped(o *observation) (lost []fields.Path, isUncertain bool) {
 		isRemoved := !fields.IsEmpty(o.Before.Object, stored) && !fields.Has(o.After.Object, stored)
 		return isRemoved && !known.IsMark(path) && !o.States(underStringData(path))
 	})
-	if len(lost) == 0 || !o.ShowsRemovals {
+	if len(lost) == 0 {
 		return nil, false
 	}
 	notIn := func(manifest map[string]any) []fields.Path {
@@ -73,7 +73,7 @@ func sharesNothing(o *observation, lost []fields.Path) bool {
 	if slices.ContainsFunc(o.LastSent(), o.States) {
 		return false
 	}
-	stated := seq.Where(o.AppliedAfter().Leaves(), func(path fields.Path) bool {
+	stated := seq.Where(o.Stated(), func(path fields.Path) bool {
 		return o.States(path) && !fields.IsEmpty(o.Sent, path) && !kube.IsBookkeeping(path)
 	})
 	isRenamed := func(old fields.Path) bool {

@@ -1,0 +1,82 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster/outline"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// findLeaving gives the deployer the objects to prune: those that its own inventory has, and the unit does not.
+// Where either is not known in full, it gets none, and package prune says what it can.
+func (b *batch) findLeaving(ctx context.Context) {
+	u, connection := b.Whole, b.engine.connection
+	if u == nil || u.Command() != api.CommandCheck || !isKnownInFull(u) {
+		return
+	}
+	id := b.tool.Identify(u)
+	isElsewhere := u.IsDeclared() && u.Origin.Home != u.Cluster
+	mayBePart := u.HasOwnPaths() && id.GroupKind != outline.Release
+	if id.Name == "" || isElsewhere || mayBePart || known.Keeper(id.GroupKind) == nil {
+		return
+	}
+	inventory := known.Keeper(id.GroupKind).Inventory(ctx, connection, id, u)
+	if !inventory.Known || inventory.StandsIn || inventory.Replaced.Code != "" {
+		return
+	}
+
+	catalog := connection.Kinds().With(model.Manifests(slices.Concat(u.Objects, u.Related)))
+	staying := sets.New(seq.Pick(u.Objects, func(object model.Object) (kube.Key, bool) {
+		return catalog.Address(object.Manifest, u.Namespace).Key(), b.tool.Records(object) || inventory.ByMarks
+	})...)
+	candidates := seq.Pick(inventory.Entries, func(stated *unstructured.Unstructured) (deployer.PruneCandidate, bool) {
+		candidate := deployer.PruneCandidate{Ref: catalog.Address(stated, inventory.Namespace), Stated: stated, Listed: true}
+		return candidate, !staying.Has(candidate.Key()) && !known.IsHook(stated) && b.find(candidate.Key()) == nil
+	})
+	seq.Parallel(candidates, b.engine.workers, func(index int, candidate deployer.PruneCandidate) {
+		live := connection.Outline(ctx, candidate.Key()).One().Object
+		candidates[index].Live, candidates[index].Seen = live, live != nil
+	})
+
+	b.departure = &deployer.Departure{
+		ID: id, Inventory: inventory, Unit: u, Next: u.Declaration(),
+		Current:    cmp.Or(inventory.Resource, u.Declaration()),
+		Candidates: seq.Where(candidates, func(candidate deployer.PruneCandidate) bool { return candidate.Seen }),
+		Remaining:  len(seq.Where(u.Objects, b.tool.Records)),
+	}
+	b.leaving = seq.Map(b.departure.Candidates, func(candidate deployer.PruneCandidate) *entry {
+		outlined := deployer.ShallowCopy(candidate.Live)
+		outlined.SetAPIVersion(candidate.APIVersion())
+		return &entry{Object: &model.Object{Manifest: outlined}, ref: candidate.Ref}
+	})
+}
+
+func isKnownInFull(u *model.Unit) bool {
+	return !slices.ContainsFunc(u.Objects, func(object model.Object) bool {
+		return object.Manifest == nil || (object.Problem != nil && object.Problem.Status != api.StatusSkipped)
+	})
+}
+
+// leavingServices are the only ones that a sandbox needs. Deleting one frees its ports and addresses for another.
+func (b *batch) leavingServices() []kube.Ref {
+	return seq.Where(refsOf(b.leaving), func(ref kube.Ref) bool { return ref.GroupKind() == kube.Service })
+}
+
+// spareShared keeps in the sandbox what a unit prunes and the rest of the round may still use.
+// Whether such a delete wins its race with the other units is for package prune to say.
+func spareShared(round []*batch) {
+	deployed := sets.New(seq.Map(seq.Flat(round, (*batch).open), kube.Ref.Key)...)
+	for _, e := range seq.Flat(round, func(b *batch) []*entry { return b.leaving }) {
+		e.isSpared = deployed.Has(e.ref.Key()) || kube.IsFoundation(e.ref.GroupKind())
+	}
+}

@@ -1,0 +1,35 @@
+package message
+
+import (
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// What an object lacks at its turn, although the change has it.
+var (
+	KindTooLate          = rejected(api.CauseUnknownKind, "KindTooLate")
+	KindOfLaterUnit      = rejected(api.CauseUnknownKind, "KindOfLaterUnit")
+	NamespaceTooLate     = rejected(api.CauseNamespaceMissing, "NamespaceTooLate")
+	NamespaceOfLaterUnit = rejected(api.CauseNamespaceMissing, "NamespaceOfLaterUnit")
+)
+
+// What stops a deployer's own code.
+var (
+	DeployerRefuses = rejected(api.CauseInvalid, "DeployerRefuses")
+	AccountMayNot   = rejected(api.CauseAccountForbidden, "AccountMayNot")
+	NotReached      = unchecked(api.CauseNeedsObject, "NotReached")
+)
+
+// RightsUnread is for a unit whose service account's roles are not known.
+var RightsUnread = omitted(api.OmittedAdmission, "RightsUnread")
+
+// What Before and After show.
+const (
+	ReplaceRemoves Code = "ReplaceRemoves"
+	LosesUnowned   Code = "LosesUnowned"
+)
+
+// Why an answer is inexact.
+const (
+	TriedAlone       Code = "TriedAlone"
+	ClusterIPsUnread Code = "ClusterIPsUnread"
+)
