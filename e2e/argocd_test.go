@@ -2,38 +2,31 @@ package e2e
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/ssa-preflight/ssa-preflight/e2e/lab"
 )
 
 func freeAddress(w *world) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err := lab.FreeAddress()
 	w.ok(err)
-	w.ok(listener.Close())
-	return listener.Addr().String()
+	return address
 }
 
 // startArgoCD runs its repository server and its two controllers, which are one program under three names.
 func startArgoCD(w *world) {
 	need(w.T, "redis-server", "Redis", "--version")
-	w.apply("platform", "{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm, labels: {app.kubernetes.io/part-of: argocd}}}",
-		"{apiVersion: v1, kind: Secret, metadata: {name: argocd-secret, labels: {app.kubernetes.io/part-of: argocd}}, stringData: {server.secretkey: test}}",
-		"{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: default}, spec: {sourceRepos: ['*'], destinations: [{server: '*', namespace: '*'}], clusterResourceWhitelist: [{group: '*', kind: '*'}]}}")
-	redis, repositories := freeAddress(w), freeAddress(w)
-	port := func(address string) string { return address[strings.LastIndex(address, ":")+1:] }
-	w.background("redis-server", "--bind", "127.0.0.1", "--port", port(redis), "--save", "")
-	common := []string{"ARGOCD_FAKE_IN_CLUSTER=true", "ARGOCD_GPG_ENABLED=false", "HOSTNAME=controller-0", "ARGOCD_SYNC_WAVE_DELAY=0", "ARGOCD_PLUGINSOCKFILEPATH=" + w.tmp}
-	w.env = append(common, "ARGOCD_BINARY_NAME=argocd-repo-server")
-	w.background("argocd", "--address=127.0.0.1", "--port="+port(repositories), "--metrics-address=127.0.0.1", "--metrics-port=0", "--disable-tls", "--revision-cache-expiration=1s", "--client-ca-path=", "--redis="+redis)
-	w.eventually("the repository server", func() bool {
-		connection, err := net.Dial("tcp", repositories)
-		return err == nil && connection.Close() == nil
-	})
-	w.env = append(common, "ARGOCD_BINARY_NAME=argocd-application-controller")
-	w.background("argocd", "--repo-server="+repositories, "--repo-server-plaintext", "--redis="+redis, "--metrics-port=0", "--app-resync=5", "--app-resync-jitter=0")
-	w.env = append(common, "ARGOCD_BINARY_NAME=argocd-applicationset-controller", "NAMESPACE="+w.namespace, "ARGOCD_APPLICATIONSET_CONTROLLER_REQUEUE_AFTER=3s")
+	w.apply("platform", lab.ArgoCDObjects)
+	start := func(env []string, program string, arguments ...string) error {
+		w.env = env
+		w.background(program, arguments...)
+		return nil
+	}
+	repositories, err := lab.StartArgoCD(w.Context(), start, w.tmp, "--app-resync=5", "--app-resync-jitter=0")
+	w.ok(err)
+	w.env = append(lab.ArgoCDEnv("argocd-applicationset-controller", w.tmp), "NAMESPACE="+w.namespace, "ARGOCD_APPLICATIONSET_CONTROLLER_REQUEUE_AFTER=3s")
 	w.background("argocd", "--argocd-repo-server="+repositories, "--repo-server-plaintext", "--metrics-addr=0", "--probe-addr="+freeAddress(w), "--webhook-addr="+freeAddress(w))
 	w.env = nil
 }

@@ -1,18 +1,12 @@
 package e2e
 
 import (
-	"archive/tar"
 	"bytes"
-	"compress/gzip"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -20,6 +14,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ssa-preflight/ssa-preflight/e2e/lab"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
@@ -49,13 +44,9 @@ func newController(t *testing.T, program string, required bool, kinds ...string)
 	c := controller{ownServer(t), err == nil}
 	w := worldOn(t, c.server)
 	for _, kind := range kinds {
-		parts, status := strings.Split(kind, "/"), ""
-		if parts[2] == "Kustomization" || parts[2] == "HelmRelease" || parts[2] == "ApplicationSet" {
-			status = "subresources: {status: {}}, "
-		}
-		w.apply("platform", fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[4]s.%[1]s},
- spec: {group: %[1]s, scope: Namespaced, names: {kind: %[3]s, plural: %[4]s}, versions: [{name: %[2]s, served: true, storage: true,
-  %[5]sschema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, parts[0], parts[1], parts[2], parts[3], status))
+		parts := strings.Split(kind, "/")
+		hasStatus := parts[2] == "Kustomization" || parts[2] == "HelmRelease" || parts[2] == "ApplicationSet"
+		w.apply("platform", lab.StandInCRD(kind, hasStatus))
 		w.ref(schema.GroupVersionKind{Group: parts[0], Version: parts[1], Kind: parts[2]}, "", "")
 	}
 	return c
@@ -79,20 +70,9 @@ func (w *world) background(program string, arguments ...string) {
 // pack makes an archive of a folder's files, under the prefix.
 func (w *world) pack(folder, prefix string) []byte {
 	w.Helper()
-	var archive bytes.Buffer
-	zipped := gzip.NewWriter(&archive)
-	entries, top := tar.NewWriter(zipped), filepath.Join(w.dir, folder)
-	w.ok(fs.WalkDir(os.DirFS(top), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		text := w.read(filepath.Join(folder, name))
-		err = entries.WriteHeader(&tar.Header{Name: path.Join(prefix, name), Size: int64(len(text)), Mode: 0o644})
-		_, writeErr := io.WriteString(entries, text)
-		return errors.Join(err, writeErr)
-	}))
-	w.ok(errors.Join(entries.Close(), zipped.Close()))
-	return archive.Bytes()
+	archive, err := lab.Pack(os.DirFS(filepath.Join(w.dir, folder)), prefix)
+	w.ok(err)
+	return archive
 }
 
 // publish serves a folder as source-controller would, under the prefix, and gives the status of its source.
@@ -102,7 +82,7 @@ func (w *world) publish(folder, prefix string) (status, revision string) {
 	host := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, _ *http.Request) { _, _ = response.Write(archive) }))
 	w.Cleanup(host.Close)
 	revision = fmt.Sprint(time.Now().UnixNano())
-	return fmt.Sprintf(`{url: %q, path: a.tgz, digest: %q, revision: %q, lastUpdateTime: "2026-01-01T00:00:00Z"}`, host.URL+"/a.tgz", digestOf(archive), revision), revision
+	return lab.Artifact(host.URL+"/a.tgz", revision, archive), revision
 }
 
 // reconciled applies a Flux object with a request to reconcile it, and waits for the outcome.

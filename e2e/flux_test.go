@@ -6,10 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ssa-preflight/ssa-preflight/e2e/lab"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 )
 
-var fluxFlags = []string{"--metrics-addr=0", "--health-addr=127.0.0.1:0"}
+var fluxFlags = lab.FluxFlags
 
 const fluxSources = "source.toolkit.fluxcd.io/v1"
 
