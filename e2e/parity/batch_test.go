@@ -61,6 +61,9 @@ func runBatch(ctx context.Context, trials []*trial) (timings string) {
 		took = append(took, fmt.Sprintf("%s %.1fs", stage.name, time.Since(start).Seconds()))
 	}
 	b.forEach(b.trials, b.compare)
+	for _, t := range b.trials { // a long run would else keep every object
+		t.checked, t.real.Before, t.real.After, t.real.Hooks = nil, nil, nil, nil
+	}
 	return strings.Join(took, ", ")
 }
 

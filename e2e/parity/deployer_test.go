@@ -138,7 +138,8 @@ func blamedIn(message string, r revision) []objectID {
 			fmt.Sprintf(`/%s;? \S+ Kind=%s\b`, name, kind),
 			fmt.Sprintf(`"%s" with kind %s\b`, name, kind),
 			fmt.Sprintf(`name: "%s" namespace: "[^"]*" from "[^"]*": no matches for kind "%s"`, name, kind),
-			fmt.Sprintf(`\b%s/(\S+/)?%s `, kind, name),
+			// Flux's message goes on to list the objects that it has applied, in the same spelling.
+			fmt.Sprintf(`\b%s/(\S+/)?%s (\S+ failed|not found|namespace not|immutable|metadata\.)`, kind, name),
 		}
 		return d.id, slices.ContainsFunc(spellings, func(pattern string) bool {
 			return regexp.MustCompile(pattern).MatchString(message)

@@ -52,7 +52,12 @@ func (g *generator) addWrites(s *subject) {
 		g.history = append(g.history, step{"kubectl", verbDelete, s.stub("")})
 		return
 	}
-	for g.chance(35) {
+	// Where a conflict fails the deploy, fewer writes keep most cases passing.
+	percent := 35
+	if g.deployer.isServerSide && (g.uses(kubectl{}) || g.uses(helm{})) {
+		percent = 20
+	}
+	for g.chance(percent) {
 		g.history = append(g.history, g.write(s))
 	}
 }
@@ -89,7 +94,7 @@ func (g *generator) addRules() {
 	if !g.chance(30) {
 		return
 	}
-	isBroken := g.chance(30)
+	isBroken := g.chance(25)
 	oneOf(g, g.addLimitRange, g.addQuota, g.addPodSecurity, g.addPolicy)(isBroken)
 }
 

@@ -114,6 +114,10 @@ func (g *generator) addMarks() {
 			continue
 		}
 		mark := oneOf(g, marks...)
+		// Flux waits for a ClusterRole to appear even if it has skipped it. That deploy fails only after a minute.
+		if s.kind.kind == clusterRoleKind.kind && (mark[1] == "Ignore" || mark[0] == fluxPrefix+"reconcile") {
+			continue
+		}
 		for _, manifest := range []map[string]any{s.base, s.head} {
 			if manifest != nil && g.chance(75) {
 				annotate(manifest, mark[0], mark[1])

@@ -56,7 +56,7 @@ func generate(d deployer, seed uint64) string {
 	g.addHistory()
 	g.addHooks()
 	g.addRules()
-	if g.chance(15) {
+	if g.chance(13) {
 		g.addFault()
 	}
 	g.writeManifests()

@@ -70,8 +70,8 @@ func runAll(m *testing.M) (int, error) {
 	return m.Run(), nil
 }
 
-// batchesAtOnce lets one batch use the processor while another waits for a controller.
-const batchesAtOnce = 2
+// batchesAtOnce lets one batch use the processor while others wait for a controller.
+const batchesAtOnce = 3
 
 // TestParity has a subtest DEPLOYER/seed-N for each generated case, and DEPLOYER/NAME for each written one.
 func TestParity(t *testing.T) {
