@@ -74,7 +74,9 @@ func (b *batch) check(ctx context.Context) error {
 		}
 		b.predictions[mode] = map[string]*prediction{}
 		for _, t := range trials {
-			b.predictions[mode][t.namespace] = &prediction{changes[t.namespace], reportOf(result, t), reportOf(built, t)}
+			b.predictions[mode][t.namespace] = &prediction{
+				changes: changes[t.namespace], inProcess: reportOf(result, t), built: reportOf(built, t),
+			}
 		}
 	}
 	return nil

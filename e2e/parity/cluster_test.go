@@ -145,7 +145,8 @@ func (s step) send(ctx context.Context, resource dynamic.ResourceInterface) erro
 	var err error
 	switch s.Verb {
 	case verbApply:
-		_, err = resource.Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: s.Manager, Force: true})
+		options := metav1.ApplyOptions{FieldManager: s.Manager, Force: true}
+		_, err = resource.Apply(ctx, object.GetName(), object, options)
 	case verbClientSide:
 		applied, _ := object.MarshalJSON() // it came from YAML
 		annotate(object.Object, kube.LastApplied, string(applied))

@@ -58,7 +58,8 @@ type outcome struct {
 	Failed  bool       `json:"failed"`
 	Message string     `json:"message,omitempty"`
 	Named   []objectID `json:"named,omitempty"`
-	// IsComplete is set when the head was deployed in the end, perhaps by force. If not, Refused is what was blamed last.
+	// IsComplete is set when the head was deployed in the end, perhaps by force.
+	// If it was not, Refused is what the last attempt blames.
 	IsComplete bool       `json:"complete"`
 	Refused    []objectID `json:"refused,omitempty"`
 	// Hidden are the objects that failed once those before them were dropped.

@@ -83,7 +83,8 @@ func (b *batch) publish(ctx context.Context, t *trial, r revision, source, folde
 	path := "/" + t.namespace + "/" + r.version()
 	b.artifacts.archives.Store(path, archive)
 	ready := fromYAML(fmt.Sprintf(`{status: {observedGeneration: 1, artifact: %s, conditions: [{type: Ready,
-		status: "True", reason: Done, message: "", observedGeneration: 1, lastTransitionTime: "2026-01-01T00:00:00Z"}]}}`,
+		status: "True", reason: Done, message: "", observedGeneration: 1,
+		lastTransitionTime: "2026-01-01T00:00:00Z"}]}}`,
 		lab.Artifact(b.artifacts.URL+path, r.version(), archive)))
 	return b.play(ctx, t.namespace, []step{
 		{"kubectl", verbApply, fromYAML(source)},
@@ -139,7 +140,8 @@ func (kustomizeController) start(ctx context.Context, b *batch) error {
 func (kustomizeController) declaration(t *trial) map[string]any {
 	declaration := fromYAML(fmt.Sprintf(`{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization,
 		metadata: {name: app, namespace: %[1]s},
-		spec: {interval: 1h, timeout: %[2]s, prune: true, path: ./%[1]s/k8s, sourceRef: {kind: GitRepository, name: app}}}`,
+		spec: {interval: 1h, timeout: %[2]s, prune: true, path: ./%[1]s/k8s,
+			sourceRef: {kind: GitRepository, name: app}}}`,
 		t.namespace, patience))
 	return overlay(declaration, map[string]any{"spec": t.settings.Kustomization})
 }
@@ -183,7 +185,8 @@ func (helmController) start(ctx context.Context, b *batch) error {
 
 func (helmController) chart(t *trial) string {
 	return fmt.Sprintf(`{apiVersion: %s, kind: HelmChart, metadata: {name: app, namespace: %[2]s},
-		spec: {interval: 1h, chart: ./%[2]s/chart, sourceRef: {kind: GitRepository, name: app}}}`, fluxSources, t.namespace)
+		spec: {interval: 1h, chart: ./%[2]s/chart, sourceRef: {kind: GitRepository, name: app}}}`,
+		fluxSources, t.namespace)
 }
 
 func (helmController) declaration(t *trial) map[string]any {

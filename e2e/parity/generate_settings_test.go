@@ -90,7 +90,8 @@ func (g *generator) addMarks() {
 		marks = [][2]string{{"helm.sh/resource-policy", "keep"}}
 	case kustomizeController:
 		marks = [][2]string{
-			{fluxPrefix + "prune", "disabled"}, {fluxPrefix + "force", "enabled"}, {fluxPrefix + "reconcile", "disabled"},
+			{fluxPrefix + "prune", "disabled"}, {fluxPrefix + "force", "enabled"},
+			{fluxPrefix + "reconcile", "disabled"},
 			{fluxPrefix + "ssa", "Merge"}, {fluxPrefix + "ssa", "IfNotPresent"}, {fluxPrefix + "ssa", "Ignore"},
 		}
 	case argoCD:

@@ -32,7 +32,8 @@ func (helm) files(_ *batch, _ *trial, r revision) files {
 }
 
 func (helm) target(_ *batch, t *trial) map[string]any {
-	target := fromYAML(fmt.Sprintf("{deployer: helm, paths: [%[1]s/chart], namespace: %[1]s, release: app}", t.namespace))
+	const format = "{deployer: helm, paths: [%[1]s/chart], namespace: %[1]s, release: app}"
+	target := fromYAML(fmt.Sprintf(format, t.namespace))
 	if method := applyMethodOf(t, t.head); method != "auto" {
 		target["serverSide"] = method
 	}

@@ -135,7 +135,11 @@ var (
 	configMapKind = kind{
 		apiVersion: "v1", kind: "ConfigMap", name: "settings",
 		body: func(v *variant) string {
-			return "data: " + mapping(v.maybe("a", "one", "two"), v.maybe("b", "one", "''"), v.maybe("c.yaml", `"x: 1\n"`))
+			return "data: " + mapping(
+				v.maybe("a", "one", "two"),
+				v.maybe("b", "one", "''"),
+				v.maybe("c.yaml", `"x: 1\n"`),
+			)
 		},
 		edits:   []string{"data: {a: edited}", "data: {a: two}", "data: {added: edited}"},
 		invalid: []string{"data: {'bad key': x}", "data: {a: 1}"},
@@ -182,7 +186,8 @@ var (
 			}
 			http := mapping("name: http, port: 80", v.maybe("targetPort", "8080", "http"), nodePort)
 			ports := list(http, v.pick("metrics", "", "{name: metrics, port: 9090}"))
-			return "spec: " + mapping(serviceType, "ports: "+ports, v.maybe("selector", "{app: web}", "{app: web, v: b}"))
+			selector := v.maybe("selector", "{app: web}", "{app: web, v: b}")
+			return "spec: " + mapping(serviceType, "ports: "+ports, selector)
 		},
 		edits: []string{
 			"spec: {selector: {app: web, hash: abc}}",
@@ -242,7 +247,8 @@ var (
 				"{kind: ServiceAccount, name: runner, namespace: $NS}",
 				v.pick("group", "", "{kind: Group, name: dev}", "{kind: Group, name: ops}"),
 			)
-			return "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}, subjects: " + subjects
+			const role = "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}"
+			return join(role, "subjects: "+subjects)
 		},
 		edits:     []string{"subjects: [{kind: User, name: oncall}]"},
 		immutable: "roleRef: {name: edit}",

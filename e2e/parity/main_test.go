@@ -83,7 +83,8 @@ func TestParity(t *testing.T) {
 			picked = append(picked, each)
 			t.Parallel()
 			if each.real.Failed {
-				t.Logf("the real deploy fails at %v, then at %v: %s", each.real.Named, each.real.Hidden, brief(each.real.Message))
+				const format = "the real deploy fails at %v, then at %v: %s"
+				t.Logf(format, each.real.Named, each.real.Hidden, brief(each.real.Message))
 			}
 			if len(each.problems) > 0 {
 				t.Error(each.report())
