@@ -225,7 +225,9 @@ func (h helmController) deploy(ctx context.Context, b *batch, t *trial, r revisi
 	return b.reconcile(ctx, t, step{"kubectl", verbApply, h.declaration(t)}, func(status any) (attempt, bool) {
 		released, message := conditionOf(status, "Released")
 		if released == "False" && strings.Contains(message, "app@"+r.version()+":") {
-			return attempt{failed: true, message: message, named: blamedIn(message, r)}, true
+			// After the race with a new CRD, the controller tries again by itself.
+			isDone := !b.hasOutrunCRD(ctx, r, message)
+			return attempt{failed: true, message: message, named: blamedIn(message, r)}, isDone
 		}
 		// The controller writes its conditions first, and the rest of the status in a second request.
 		history := fields.Or[[]any](status, nil, "history")

@@ -3,7 +3,9 @@ package parity
 import (
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -222,5 +224,31 @@ func (g *generator) addStray() {
 	default:
 		const body = "spec: {type: NodePort, ports: [{port: 80, nodePort: $PORT1}]}"
 		g.separate(g.addNew(serviceKind.named(name+"-a"), body), g.addNew(serviceKind.named(name+"-b"), body))
+	}
+}
+
+// avoidNodePortRace keeps a Service from asking for a new node port where its deployer patches its managedFields and
+// applies it at once. The server may try that apply on a stale copy from its cache, and allocates the port in that try.
+// Its second try then finds the port taken.
+// https://github.com/kubernetes/apiserver/blob/v0.37.2/pkg/registry/generic/registry/store.go
+func (g *generator) avoidNodePortRace() {
+	isEditedByKubectl := slices.ContainsFunc(g.history, func(each step) bool {
+		return each.Object["kind"] == serviceKind.kind && strings.HasPrefix(each.Manager, "kubectl")
+	})
+	helmMigrates := g.usesHelm() && g.settings.ClientSideBase
+	fluxCleans := g.uses(kustomizeController{}) && isEditedByKubectl
+	if !helmMigrates && !fluxCleans {
+		return
+	}
+	firstPort := func(manifest map[string]any) map[string]any {
+		return fields.Or[[]any](manifest, nil, "spec", "ports")[0].(map[string]any)
+	}
+	for _, s := range g.objects {
+		if s.kind.kind != serviceKind.kind || s.base == nil || s.head == nil {
+			continue
+		}
+		if firstPort(s.head)["nodePort"] != firstPort(s.base)["nodePort"] {
+			delete(firstPort(s.head), "nodePort")
+		}
 	}
 }

@@ -59,6 +59,7 @@ func generate(d deployer, seed uint64) string {
 	if g.chance(13) {
 		g.addFault()
 	}
+	g.avoidNodePortRace()
 	g.writeManifests()
 	return g.String()
 }

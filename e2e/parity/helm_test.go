@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/e2e/lab"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 )
 
 // helm is `helm upgrade --install` of a chart whose one template has the manifests.
@@ -54,8 +55,33 @@ func applyMethodOf(t *trial, r revision) string {
 	return "auto"
 }
 
-func (h helm) deploy(ctx context.Context, b *batch, t *trial, r revision) (attempt, error) {
-	return h.run(ctx, b, t, r, "--server-side="+applyMethodOf(t, r))
+func (h helm) deploy(ctx context.Context, b *batch, t *trial, r revision) (ended attempt, err error) {
+	err = await(ctx, "the chart's CRDs", func() (bool, error) {
+		ended, err = h.run(ctx, b, t, r, "--server-side="+applyMethodOf(t, r))
+		return !b.hasOutrunCRD(ctx, r, ended.message), err
+	})
+	return ended, err
+}
+
+// hasOutrunCRD reports whether Helm has created a CRD from crds/, and then looked for its kind before that was served.
+// It is a race, since Helm waits for a CRD only when it waits for everything. Nothing else has been written by then,
+// so the next attempt is as good as a first. https://github.com/helm/helm/blob/v4.2.2/pkg/kube/statuswait.go#L282
+func (b *batch) hasOutrunCRD(ctx context.Context, r revision, message string) bool {
+	crds := b.client.Resource(schema.GroupVersionResource{
+		Group: kube.CRD.Group, Version: "v1", Resource: "customresourcedefinitions",
+	})
+	for _, crd := range r.crds {
+		for _, defined := range kube.Defined(crd.object) {
+			complaint := fmt.Sprintf("no matches for kind %q in version %q", defined.Kind, defined.APIVersion())
+			if !strings.Contains(message, complaint) {
+				continue
+			}
+			if _, err := crds.Get(ctx, crd.object.GetName(), metav1.GetOptions{}); err == nil {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (helm) hasOnlyConflicts(ended attempt) bool {
