@@ -137,8 +137,9 @@ func testNamespaceRules(w *world) {
 	for index, text := range []string{"violates PodSecurity", "exceeded quota", "maximum storage"} {
 		w.awaitRefusal(refused[index], text)
 	}
-	file := w.write("k8s.yaml", append(refused, tolerant, configMap("first", "a: b"), pod("own", "serviceAccountName: brought, priorityClassName: $NS,"),
-		"{apiVersion: v1, kind: ServiceAccount, metadata: {name: brought}}", "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: $NS}, value: 5}")...)
+	file := w.write("k8s.yaml", append(refused, tolerant,
+		"{apiVersion: v1, kind: ServiceAccount, metadata: {name: brought}}", "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: $NS}, value: 5}",
+		configMap("first", "a: b"), pod("own", "serviceAccountName: brought, priorityClassName: $NS,"))...)
 	runs := w.liveAndCopied(file)
 	for _, ran := range runs {
 		contains(w.T, digest(ran.result().Objects), "Pod host rejected admission\nConfigMap second rejected admission\nPersistentVolumeClaim large rejected admission",

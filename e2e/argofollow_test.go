@@ -246,12 +246,11 @@ func testPlugins(w *world) {
 func testIgnoredFields(w *world) {
 	w.clientSide("argocd-controller", batchJob("old", ""))
 	w.write("web/job.yaml", batchJob("new", ""))
-	const image = `- .spec.template.spec.containers[name="a"].image argocd-controller handled `
 	const rule = "ignoreDifferences: [{group: batch, kind: Job, jqPathExpressions: ['.spec.template.spec.containers[].image']}]\n"
 	w.write("apps/web.yaml", application("web", rule))
-	w.check().exits(1).syncs("web", "Job migrate rejected immutable", image+"force")
+	w.check().exits(1).syncs("web", "Job migrate rejected immutable")
 	w.write("apps/web.yaml", application("web", rule+"syncPolicy: {syncOptions: [RespectIgnoreDifferences=true]}"))
-	w.check().exits(0).syncs("web", "Job migrate unchanged", image+"cede proven")
+	w.check().exits(0).syncs("web", "Job migrate unchanged")
 }
 
 func testArgoRights(w *world) {

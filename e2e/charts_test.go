@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -282,10 +284,14 @@ func testReleaseSettings(w *world) {
 	w.write("web/crds/widget.yaml", crd("Widget", "size: {type: integer}"))
 	w.write("web/templates/hook.yaml", batchJob("a", "helm.sh/hook: pre-install"))
 	with := func(settings string) outcome {
-		w.write("apps/web.yaml", helmRelease("web", "chart: {spec: {chart: web, sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}}}\n"+settings), custom("Widget", "one, namespace: $NS", "size: 1"))
+		w.write("apps/web.yaml", helmRelease("web", "chart: {spec: {chart: web, sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}}}\n"+settings))
 		return w.check()
 	}
-	contains(w.T, with("").exits(0).unitDigest("Kustomization", "flux-system"), "Widget one created")
+	with("").exits(0)
+	// Flux applies the HelmRelease only together with the Widget, whose CRD the release would bring.
+	w.write("apps/widget.yaml", custom("Widget", "one, namespace: $NS", "size: 1"))
+	contains(w.T, with("").exits(1).unitDigest("Kustomization", "flux-system"), "Widget one rejected unknown-kind")
+	w.ok(os.Remove(filepath.Join(w.dir, "apps/widget.yaml")))
 	with("install: {crds: Skip, disableHooks: true}").says("skips `crds/`", "runs no hooks")
 	with("targetNamespace: new-$NS").exits(1).says("namespace-missing")
 	with("targetNamespace: new-$NS\ninstall: {createNamespace: true}").exits(0).says(w.expand(`"release": "new-$NS-web"`))

@@ -223,8 +223,8 @@ func TestDeployersThatRecreateOrReplace(t *testing.T) {
 		return w.write("app.yaml", "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: a}, spec: {"+spec+"}}")
 	}
 	w.check(w.write("web.yaml", deployment("web", "web:1", 0)), "--application", application("syncPolicy: {syncOptions: [Replace=true]}")).exits(1).
-		finds("Deployment web configured", "! reset .spec.replicas").says(`"inexact": true`, "ignoreDifferences")
-	w.run("check", "web.yaml", "--application", "app.yaml").exits(1).says("Failed: 1 hazard (`Deployment ", "/web`: replicas drop to 1), 1 answer is inexact")
+		finds("Deployment web configured", "! reset .spec.replicas").says("ignoreDifferences")
+	w.run("check", "web.yaml", "--application", "app.yaml").exits(1).says("Failed: 1 hazard (`Deployment ", "/web`: replicas drop to 1)")
 	w.check("web.yaml", "--application", application("ignoreDifferences: [{jqPathExpressions: ['.spec.[[']}]")).exits(2).says(".spec.[[")
 	w.check(repository+"/examples/chart", "--application", application("source: {helm: {releaseName: named, valueFiles: [prod.yaml]}}")).exits(1).
 		says("prod.yaml")

@@ -10,7 +10,7 @@ func TestKix(t *testing.T) {
 	w.apply("kix", configMap("older", "a: one"))
 	file := w.write("k8s/all.yaml", deployment("web", "web:2", 2), configMap("older", "a: two"))
 	for _, flags := range [][]string{{file}, {file, "--deployer=kix"}} {
-		result := w.check(flags...).exits(0).finds("Deployment web configured", "ConfigMap older configured", "- .data.a kix handled force proven").result()
+		result := w.check(flags...).exits(0).finds("Deployment web configured", "ConfigMap older configured").result()
 		equal(t, "the deploy", result.Targets[0].Deployer+" "+result.Targets[0].FieldManager, "kix kix/staging")
 	}
 	w.check(file, "--deployer=kix", "--field-manager=kix/production").exits(1).says(`"manager": "kix/staging"`, "another Kix cluster")

@@ -197,10 +197,10 @@ func TestHelmParity(t *testing.T) {
 		{name: "an upgrade", history: []step{install}},
 		{name: "a hot-fix", history: []step{install, hotfix}, fails: true, says: "--server-side=true --force-conflicts"},
 		{name: "a hot-fix, forced", history: []step{install, hotfix}, flags: "--server-side=true --force-conflicts"},
-		{name: "a client-side release", history: []step{clientSide}, says: `"effect": "handled"`},
+		{name: "a client-side release", history: []step{clientSide}, says: `"status": "configured"`},
 		{name: "a client-side release overwrites", history: []step{clientSide, hotfix}, says: `"effect": "overwrites"`},
 		{name: "a client-side release cannot force", history: []step{clientSide, hotfix}, flags: "--force-conflicts", fails: true},
-		{name: "the switch", history: []step{clientSide}, flags: "--server-side=true", says: `"effect": "handled"`},
+		{name: "the switch", history: []step{clientSide}, flags: "--server-side=true", says: `"status": "configured"`},
 		{name: "the switch after a hot-fix", history: []step{clientSide, hotfix}, flags: "--server-side=true", fails: true},
 		{name: "after the switch", history: []step{clientSide, helm("--server-side=true"), hotfix}, fails: true},
 		{name: "its own name by Update", history: []step{install, func(w *world) { w.setImage("helm", "web", "web:x") }}, fails: true},
@@ -237,7 +237,7 @@ func TestHelmParity(t *testing.T) {
 		{name: "the chart has its own namespace", files: template(newNamespace), flags: "--namespace=$NS-new", fails: true, says: "stores the release there"},
 		{name: "the chart has another namespace", files: template(newNamespace, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS-new}}")},
 		{
-			name: "a hook comes before its namespace", fails: true, says: "runs before its namespace",
+			name: "a hook comes before its namespace", fails: true, says: "before it creates the namespace",
 			files: template(newNamespace, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS-new, annotations: {"+always+"}}}"),
 		},
 		{name: "an invalid hook", files: hook(always, "a: 1"), fails: true},
@@ -333,7 +333,7 @@ func TestDriftOnACustomResourceOutlivesHelm(t *testing.T) {
 			w.patch("kubectl-edit", custom("Widget", "one", "size: 9, shape: null"))
 
 			const skipped = "CustomResourceDefinition widgets.$NS.example.com skipped helm-crds"
-			w.drift("chart", "--set=size=1,colour=red").exits(1).finds(w.expand(skipped), "Widget one configured",
+			w.drift("chart", "--set=size=1,colour=red").exits(1).finds(w.expand(skipped), "Widget one unchanged",
 				"- .spec.size kubectl-edit handled cede proven", "~ removed .spec.shape keeps new", "~ changed .spec.size kubectl-edit keeps new")
 			w.check("chart", "--set=size=1,colour=blue").exits(0)
 			upgrade("size=1,colour=blue")

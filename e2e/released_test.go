@@ -99,6 +99,12 @@ func TestReleasedConfigAndSnapshotGiveTheReleasedFindings(t *testing.T) {
 	w := releasedWorld(t)
 	for _, command := range []string{"check", "drift"} {
 		want := outcome{T: t, stdout: w.read("released/" + command + ".json")}.result()
+		for index, object := range want.Objects {
+			// That release listed a deployer's change of its own earlier value as a conflict.
+			want.Objects[index].Conflicts = slices.DeleteFunc(object.Conflicts, func(c api.Conflict) bool {
+				return c.Effect == api.EffectHandled && c.Manager == "helm"
+			})
+		}
 		got := w.run(command, "--format=json", "--cluster-state", releasedState).exits(1).finds(digest(want.Objects)).result()
 		for index, target := range want.Targets {
 			settings := func(t api.Target) string {

@@ -76,7 +76,7 @@ func (c *comparison) readReport() {
 }
 
 func (c *comparison) whyItFails(object api.ObjectResult) string {
-	if object.Status == api.StatusRejected {
+	if object.Status == api.StatusRejected || object.Cause == api.CauseForceRefused {
 		return fmt.Sprintf("%s: %s", object.Cause, brief(object.Message))
 	}
 	for _, conflict := range object.Conflicts {
@@ -84,10 +84,13 @@ func (c *comparison) whyItFails(object api.ObjectResult) string {
 			return fmt.Sprintf("%s conflicts with %s", conflict.Field, conflict.Manager)
 		}
 	}
-	for _, hazard := range object.Hazards {
-		if hazard.Code == api.HazardOrder && c.deployer.tool == (kubectl{}) {
-			return "it comes too early"
-		}
+	// The report says so once for each CRD, on its first object.
+	isTooEarly := func(other api.ObjectResult) bool {
+		isAlike := other.Kind == object.Kind && (other.Name == object.Name || c.changes[idOf(other.Kind, other.Name)].KindIsNew)
+		return isAlike && slices.ContainsFunc(other.Hazards, func(h api.Hazard) bool { return h.Code == api.HazardOrder })
+	}
+	if c.deployer.tool == (kubectl{}) && slices.ContainsFunc(c.inProcess.objects, isTooEarly) {
+		return "it comes too early"
 	}
 	return ""
 }

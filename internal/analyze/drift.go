@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -160,7 +161,8 @@ func differs(c *model.Change, path fields.Path) bool {
 	if fields.Equal(live, wanted) || c.IsDroppedZero(live, wanted) {
 		return false
 	}
-	if c.IsExpectedToDiffer(path) || redact.IsReplaced(c.Before, stored) {
+	isMark := known.IsMark(path) && !fields.Has(c.Manifest.Object, path) // which the deployer adds, and Git does not have
+	if isMark || c.IsExpectedToDiffer(path) || redact.IsReplaced(c.Before, stored) {
 		return false
 	}
 	if c.HasPlaceholders() && fields.Has(c.Before.Object, c.StoredPath(path)) { // every value differs from those

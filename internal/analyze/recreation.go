@@ -19,7 +19,7 @@ func recreation(c *model.Change) []*finding.Finding {
 		return nil
 	}
 	evidence := c.Evidence()
-	evidence.Field, evidence.Might = c.Treatment.RecreatesBy, c.AfterRefusal
+	evidence.Field, evidence.Might = c.Treatment.RecreatesBy, c.AfterRefusal || c.Treatment.RecreatesBy == ""
 	evidence.Unseen = c.Status == api.StatusRejected
 	return []*finding.Finding{hazard(c, api.HazardRecreated, nil, message.Recreates.With(evidence))}
 }

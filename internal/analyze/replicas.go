@@ -1,6 +1,8 @@
 package analyze
 
 import (
+	"slices"
+
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
@@ -15,10 +17,11 @@ func replicas(c *model.Change) []*finding.Finding {
 	}
 	isStated := fields.At(c.Manifest, fields.Replicas) != nil
 	isSaidAlready := c.IsDisputed(fields.Replicas) || c.IsCededByRule(fields.Replicas)
+	isPruned := slices.ContainsFunc(c.Pruned, fields.Replicas.Equals)
 	live := fields.At(c.Before, fields.Replicas)
 	evidence := message.Evidence{Autoscaler: c.Autoscaler, Value: c.Sensitive.Value(fields.Replicas, live)}
 	switch {
-	case c.Autoscaler == "" && !isStated && !isSaidAlready:
+	case c.Autoscaler == "" && !isStated && !isSaidAlready && !isPruned:
 		return fallToDefault(c, evidence)
 	case c.Autoscaler == "":
 	case isStated && !isSaidAlready:

@@ -277,6 +277,11 @@ func (b *batch) inBase(e *entry) model.Object {
 	return b.base()[kube.KeyIn(e.Manifest, b.unit.Namespace)]
 }
 
+// isRepeat reports whether the unit deploys more than one manifest of the object.
+func (b *batch) isRepeat(e *entry) bool {
+	return len(seq.Where(b.byKey[e.ref.Key()], func(twin *entry) bool { return twin.attempt != nil })) > 1
+}
+
 // find gives the unit's first manifest of an object, or nil.
 func (b *batch) find(key kube.Key) *entry {
 	return seq.First(b.byKey[key], func(*entry) bool { return true })

@@ -62,7 +62,9 @@ func (p Probe) observe(ctx context.Context, e *entry, a *attempt) *observation {
 	stored := e.live
 	if a != nil {
 		a.Read(ctx, e.ref)
-		stored = a.Before
+		if !p.batch.isRepeat(e) { // which may have met what its twin wrote
+			stored = a.Before
+		}
 	}
 	live, err := stored.Object(e.ref)
 	o := newObservation(p.batch, e, live)

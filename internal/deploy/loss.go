@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"sync"
@@ -77,13 +78,23 @@ func overwritten(o *observation) []heldField {
 		kept := after.Find(owner.Owner).Fields()
 		lost := seq.Pick(owner.Leaves(), func(path fields.Path) (fields.Path, bool) {
 			// What goes with a list item that leaves an apply, and a count that leaves Git, are hazards of their own.
-			if kept.Has(path) || !o.losesValue(owner, path) || fields.Overlaps(droppedItems(), path) {
+			if o.losesStringData(path) {
+				return path, true
+			} else if kept.Has(path) || !o.losesValue(owner, path) || fields.Overlaps(droppedItems(), path) {
 				return nil, false
 			}
 			return fields.ItemOr(o.After.Object, path), !o.IsAutoscaled(path) || o.States(path)
 		})
 		return seq.Map(fields.Outermost(lost), func(path fields.Path) heldField { return heldField{owner, path} })
 	})
+}
+
+// losesStringData is about a key that an owner has applied under stringData. The server stores it under data, so that
+// a patch changes it and leaves the owner in place. A key that the manifest has under data is a hazard of its own.
+func (o *observation) losesStringData(path fields.Path) bool {
+	stored := o.StoredPath(path)
+	return !stored.Equals(path) && fields.Has(o.Before.Object, stored) && !o.Keeps(path) && !o.States(stored) &&
+		!o.HasPlaceholders() && !redact.IsReplaced(o.Before, stored)
 }
 
 // losesValue is about a field that the owner no longer has after the deploy.
@@ -119,6 +130,9 @@ func notWritten(o *observation) []heldField {
 		}
 		return seq.Pick(owner.Leaves(), func(path fields.Path) (heldField, bool) {
 			wanted, isStated := fields.Get(o.Manifest.Object, path)
+			if text, isText := fields.At(o.Manifest, o.statedPath(path)).(string); isText && !isStated {
+				wanted, isStated = base64.StdEncoding.EncodeToString([]byte(text)), true
+			}
 			if !isStated || wanted == nil || kube.IsBookkeeping(path) || isStoredAs(wanted, fields.At(o.Before, path)) {
 				return heldField{}, false
 			}

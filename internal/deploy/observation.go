@@ -104,7 +104,8 @@ func (o *observation) accept(a *attempt) {
 	if a.Written {
 		o.After, _ = a.After.Object(o.Ref) // there is none where the cluster could only accept the object
 	}
-	if a.Created || a.Recreated {
+	isMadeByTwin := o.Before == nil && a.Before.Body != nil
+	if a.Created || a.Recreated || isMadeByTwin {
 		o.Status = api.StatusCreated
 	}
 	o.InCluster = o.Before != nil || (a.Before.Err != nil && !a.Created)

@@ -30,11 +30,24 @@ var (
 
 // refuse gives the object the problem that an error is.
 func (p Probe) refuse(ctx context.Context, o *observation, err error) {
+	if kube.IsUndecodable(err.Error()) && o.Sent != nil {
+		err = p.nameMisfit(ctx, o, err)
+	}
 	o.Refusal, o.Quote = err, p.Quote(ctx, &o.Change, asStatus(err))
 	o.fail(p.classify(ctx, &o.Change, err))
 	if o.Status == api.StatusRejected && o.cause() != api.CauseNamespaceMissing {
 		o.RefusedLine = refusedLine(o, err)
 	}
+}
+
+// nameMisfit gives the server's words for a manifest that does not fit its type. A create or a patch is refused in the
+// terms of Go's types, and only an apply in those of the manifest, by which the line can be found.
+func (p Probe) nameMisfit(ctx context.Context, o *observation, err error) error {
+	named := p.ask(ctx, kube.Apply("", o.Sent, true)).Err
+	if text := kube.StatusOf(named).Message; kube.IsSchemaMismatch(text) && !kube.RepeatedItem.MatchString(text) {
+		return named
+	}
+	return err
 }
 
 // asStatus lets a library's own error be quoted by the rules for a server's.

@@ -8,10 +8,12 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -64,6 +66,17 @@ func (i *Item) Mark(mark kube.MetadataKey, value string) {
 	maps.Copy(marked, section)
 	marked[mark.Key] = value
 	metadata[mark.Section] = marked
+}
+
+// DecodeMetadata gives the error with which kubectl and Helm refuse to read the Body. Their libraries are handed the
+// object, and would drop labels or annotations of the wrong type in silence.
+// https://github.com/kubernetes/cli-runtime/blob/v0.37.2/pkg/resource/metadata_decoder.go
+func (i *Item) DecodeMetadata() error {
+	metadata, err := json.Marshal(i.Body.Object["metadata"])
+	if err != nil {
+		return err
+	}
+	return utiljson.Unmarshal(metadata, &metav1.ObjectMeta{})
 }
 
 // KeepMarks copies from the live object the marks whose values cannot be worked out, since their unit is not known.
@@ -176,7 +189,8 @@ func (d Deploy) Apply(item *Item) error {
 // Patch sends a patch of the item, as the unit's manager.
 func (d Deploy) Patch(item *Item, patchType types.PatchType, patch []byte) error {
 	info := d.Info(item, item.Ref, item.Body)
-	_, err := resource.NewHelper(info.Client, info.Mapping).Patch(info.Namespace, info.Name, patchType, patch, nil)
+	helper := resource.NewHelper(info.Client, info.Mapping).WithFieldManager(d.Unit.FieldManager)
+	_, err := helper.Patch(info.Namespace, info.Name, patchType, patch, nil)
 	return err
 }
 

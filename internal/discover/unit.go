@@ -154,8 +154,7 @@ func settle(u *model.Unit, live func() deployer.Survey) error {
 	}
 	u.Force = profile.Forces || u.Apply.Force || u.ForcePreview
 	if !u.ServerSide {
-		rendersCharts := slices.Contains(profile.Renderers, api.RendererHelm)
-		u.Note(message.ClientSide, message.Evidence{Deployer: profile.Title, Unseen: rendersCharts})
+		u.Note(message.ClientSide, message.Evidence{Deployer: profile.Title})
 	}
 	return nil
 }

@@ -51,7 +51,8 @@ func SameContent(a, b *unstructured.Unstructured) bool {
 	return fields.Equal(Content(a), Content(b))
 }
 
-// Content is the object without its status, and without what any write changes. It shares the object's values.
+// Content is the object without its status, without what any write changes, and without what a copy of it would not
+// have alike. It shares the object's values.
 func Content(object *unstructured.Unstructured) map[string]any {
 	without := func(entries map[string]any, names ...string) map[string]any {
 		kept := map[string]any{}
@@ -65,7 +66,7 @@ func Content(object *unstructured.Unstructured) map[string]any {
 	content := without(object.Object, "status")
 	metadata := fields.Or[map[string]any](content, nil, "metadata")
 	annotations := without(fields.Or[map[string]any](metadata, nil, "annotations"), Bookkeeping...)
-	metadata = without(metadata, "managedFields", "generation", "resourceVersion")
+	metadata = without(metadata, "managedFields", "generation", "resourceVersion", "uid", "creationTimestamp")
 	metadata["annotations"] = annotations
 	content["metadata"] = metadata
 	return content

@@ -156,6 +156,10 @@ var IsSchemaMismatch = regexp.MustCompile(`failed to create typed (patch|live) o
 	`request to convert CR to an invalid group/version|` +
 	`failed to prune fields`).MatchString
 
+// IsUndecodable recognises the refusal of a create or a patch whose content does not fit the kind's Go type.
+var IsUndecodable = regexp.MustCompile(`cannot be handled as a |json: cannot unmarshal|strict decoding error|` +
+	`unrecognized type: |cannot restore |cannot convert \w+ to `).MatchString
+
 // IsUnmergeable recognises the 500 for a patch of a list in which two items have one merge key.
 // A retry would fail the same way.
 var IsUnmergeable = regexp.MustCompile(`doesn't match \$setElementOrder list`).MatchString

@@ -326,8 +326,7 @@ var reasonsTexts = texts{
 		"The record of the release {{code .Name}} was not read. " +
 			"Assumed that it is client-side, since `{{.Manager}}` has never applied its objects server-side."),
 	message.ClientSide: say(
-		"{{.Deployer}} applies client-side here: it never fails on ownership, it overwrites.{{if .Unseen}} The " +
-			"removal of fields is approximate.{{end}}"),
+		"{{.Deployer}} applies client-side here: it never fails on ownership, it overwrites."),
 	message.NoAutoscalers: say(
 		"The autoscalers in {{codes .Names}} could not be listed, so advice on replicas there is weaker. " +
 			"Grant `list` on HorizontalPodAutoscalers and ScaledObjects."),

@@ -31,6 +31,7 @@ type Bearing struct {
 var (
 	nodePort  = schema.GroupKind{Group: "allocated by", Kind: "NodePort"}
 	clusterIP = schema.GroupKind{Group: "allocated by", Kind: "ClusterIP"}
+	kindName  = schema.GroupKind{Group: "allocated by", Kind: "CustomResourceDefinition"}
 )
 
 // Definition is the topic of a kind's CRD.
@@ -75,6 +76,7 @@ func (b *Bearings) Of(ref kube.Ref, manifest *unstructured.Unstructured, live ku
 	}
 	if defined := kube.Defined(manifest); len(defined) > 0 {
 		bearing.Sets = append(bearing.Sets, Definition(defined[0].GroupKind()))
+		bearing.Shares = append(bearing.Shares, namesOf(manifest)...)
 	}
 	if b.isCounted(ref, live.Body != nil) {
 		bearing.Shares = append(bearing.Shares, usage(key.Collection()))
@@ -114,6 +116,17 @@ func (b *Bearings) isCounted(ref kube.Ref, exists bool) bool {
 	}
 	isNamed := slices.ContainsFunc(limited, func(name string) bool { return strings.Contains(name, ref.Plural) })
 	return isNamed && (!exists || ref.GroupKind() == kube.Service)
+}
+
+// namesOf are the names that a CRD claims in its group. A server does not serve the second CRD that claims one.
+func namesOf(crd *unstructured.Unstructured) []kube.Key {
+	stated := slices.Collect(maps.Values(fields.Or[map[string]any](crd.Object, nil, "spec", "names")))
+	names := slices.Concat(stated, fields.Or[[]any](crd.Object, nil, "spec", "names", "shortNames"))
+	group := fields.Or(crd.Object, "", "spec", "group")
+	return seq.Pick(names, func(value any) (kube.Key, bool) {
+		name, isText := value.(string)
+		return kube.Key{GroupKind: kindName, Name: strings.ToLower(name) + "." + group}, isText
+	})
 }
 
 func allocationsOf(service *unstructured.Unstructured) (topics []kube.Key) {

@@ -7,11 +7,13 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // This file asks the user's own cluster, which takes only dry runs of creates and patches.
@@ -105,5 +107,29 @@ func withMutations(q request, original, staged, opinion kube.Read) kube.Read {
 		}
 	}
 	body, err := json.Marshal(result.Object)
+	return kube.Read{Body: body, Err: err}
+}
+
+// withTakeover is for a run with no sandbox, as in the Go API. The cluster has judged an apply without the patch by
+// which the deployer first made other owners' fields its own. This removes those that the apply then lets go:
+// https://github.com/kubernetes-sigs/structured-merge-diff/blob/v6.3.0/merge/update.go (prune)
+func withTakeover(q request, opinion kube.Read) kube.Read {
+	result, _ := opinion.Object(q.ref)
+	if result == nil {
+		return opinion
+	}
+	patched := ownersIn(q.ref, q.live)
+	result.SetManagedFields(seq.Where(result.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		isOwn := entry.Manager == q.write.Manager && entry.Operation == metav1.ManagedFieldsOperationApply
+		return isOwn || slices.ContainsFunc(patched, func(left *managedfields.Entry) bool {
+			return left.Manager == entry.Manager && string(left.Operation) == string(entry.Operation)
+		})
+	}))
+	left := managedfields.EntriesOf(result)
+	dropped := seq.Where(fields.Paths(patched.Applied(q.write.Manager).Fields()), func(path fields.Path) bool {
+		return !slices.ContainsFunc(left, func(entry *managedfields.Entry) bool { return entry.Touches(path) })
+	})
+	content, _ := fields.Without(result.Object, dropped)
+	body, err := json.Marshal(content)
 	return kube.Read{Body: body, Err: err}
 }

@@ -140,10 +140,16 @@ func (r *Record) withoutSandbox(q request, opinion outcome, earlier bearers, err
 		opinion.Read = kube.Read{Err: unanswered(earlier, opinion.Err, err)}
 		return opinion
 	}
-	r.NoSandbox = err
 	if len(earlier.own) > 0 {
 		owners := ownersIn(q.ref, q.live)
 		opinion.claims = seq.Where(opinion.claims, func(claim Claim) bool { return owners.Find(claim.Owner) != nil })
+	}
+	isTakeover := len(r.Absorbed) > 0 && q.write.Patch == types.ApplyYAMLPatchType
+	if isTakeover {
+		opinion.Read = withTakeover(q, opinion.Read)
+	}
+	if !isTakeover || len(earlier.rules)+len(earlier.rivals) > 0 {
+		r.NoSandbox = err
 	}
 	return opinion
 }

@@ -15,7 +15,7 @@ import (
 const versionPointer = "/metadata/resourceVersion"
 
 // withVersionOf gives a write that names the resourceVersion which its sender was shown, with the sandbox's own in its
-// place. A copy of an object has another version than its original.
+// place. A copy of an object has another version and another uid than its original.
 func withVersionOf(
 	ctx context.Context, stage *cluster.Stage, ref kube.Ref, write kube.Write, shown kube.Read,
 ) kube.Write {
@@ -37,6 +37,7 @@ func withVersionOf(
 		return write
 	}
 	holder[name] = stage.Server.Read(ctx, ref).Version()
+	delete(holder, "uid")           // which a server takes for a condition too
 	body, _ = json.Marshal(content) // it was JSON before
 	write.Body = body
 	return write

@@ -47,7 +47,7 @@ func (a application) Deploy(_ context.Context, d deployer.Deploy) {
 		s.runStep(tasks)
 	}
 	for _, item := range written {
-		if isDeletedOn(item.Manifest, "hooksucceeded", "hook-succeeded") {
+		if isDeletedOnSuccess(item) {
 			d.Done(item, s.delete(item))
 		}
 	}
@@ -110,11 +110,15 @@ func (s syncRun) runStep(tasks []task) {
 	}
 	s.Each(itemsOf(written), func(item *deployer.Item) {
 		err := s.write(item)
-		if err == nil && slices.Contains(hooks, item) {
+		if err == nil && slices.Contains(hooks, item) && !isDeletedOnSuccess(item) {
 			err = s.releaseHook(item)
 		}
 		s.Done(item, err)
 	})
+}
+
+func isDeletedOnSuccess(item *deployer.Item) bool {
+	return isDeletedOn(item.Manifest, "hooksucceeded", "hook-succeeded")
 }
 
 // isDeletedOn reports whether a hook has the delete policy, in Argo CD's spelling or in Helm's.

@@ -3,6 +3,7 @@ package flux
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/fluxcd/pkg/ssa/jsondiff"
 	"github.com/fluxcd/pkg/ssa/normalize"
 	ssautils "github.com/fluxcd/pkg/ssa/utils"
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,9 +36,13 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
+// quiet is for controller-runtime, which takes logr.Discard for no logger at all, and then complains on standard error.
+var quiet = logr.FromSlogHandler(slog.DiscardHandler)
+
 // Deploy applies and prunes with the library of kustomize-controller, set up as the controller does:
 // https://github.com/fluxcd/kustomize-controller/blob/v1.9.6/internal/controller/kustomization_controller.go
 func (k kustomization) Deploy(ctx context.Context, d deployer.Deploy) {
+	ctx = logr.NewContext(ctx, quiet)
 	settings, _ := deployer.SpecOf[spec](d.Unit)
 	options := applyOptions(d.Unit, settings)
 	manager, err := newManager(d, options)
@@ -92,7 +98,8 @@ func (k kustomization) misuseOf(u *model.Unit, item *deployer.Item) *message.Pro
 func (k kustomization) prepare(d deployer.Deploy, manager *ssa.ResourceManager, item *deployer.Item, settings spec) error {
 	bodies := []*unstructured.Unstructured{item.Body}
 	if resource := d.Unit.Resource; resource != nil {
-		manager.SetOwnerLabels(bodies, resource.GetName(), cmp.Or(resource.GetNamespace(), system))
+		marked := kube.Label(prefix + "namespace").On(d.Live(item))
+		manager.SetOwnerLabels(bodies, resource.GetName(), cmp.Or(resource.GetNamespace(), marked, system))
 	} else {
 		item.KeepMarks(d.Live(item), k.Marks)
 	}
@@ -163,7 +170,8 @@ func newManager(d deployer.Deploy, options ssa.ApplyOptions) (*ssa.ResourceManag
 		return options.Force || isMarked
 	}
 	mapper := mapperOf(slices.Concat(d.Items, d.Leaving))
-	cluster, err := client.New(deployer.Config(d.Concealing(recreates), d.Unit.FieldManager), client.Options{Mapper: mapper})
+	config := deployer.Config(d.Concealing(recreates), d.Unit.FieldManager)
+	cluster, err := client.New(config, client.Options{Mapper: mapper, Log: quiet})
 	if err != nil {
 		return nil, err
 	}

@@ -97,7 +97,8 @@ func (c *client) stubOf(info *resource.Info) stub {
 	return c.stubs[number]
 }
 
-// Build gives the objects of the documents. One of a kind that the cluster lacks by now is refused, and left out.
+// Build gives the objects of the documents. One that Helm cannot decode, or whose kind the cluster lacks by now,
+// is refused and left out.
 func (c *client) Build(text io.Reader, _ bool) (built helmkube.ResourceList, err error) {
 	content, err := io.ReadAll(text)
 	if err != nil {
@@ -111,11 +112,17 @@ func (c *client) Build(text io.Reader, _ bool) (built helmkube.ResourceList, err
 			return nil, err
 		}
 		info := c.infoOf(document.Stub)
-		if each := c.stubOf(info); each.previous != nil || c.deploy.Serves(each.item) {
+		each := c.stubOf(info)
+		if each.previous != nil {
 			built = append(built, info)
-		} else {
+		} else if err := each.item.DecodeMetadata(); err != nil {
+			c.end(each.item)
+			c.deploy.Done(each.item, err)
+		} else if !c.deploy.Serves(each.item) {
 			c.end(each.item)
 			c.deploy.Unserved(each.item)
+		} else {
+			built = append(built, info)
 		}
 	}
 	return built, nil

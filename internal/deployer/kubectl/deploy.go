@@ -77,6 +77,9 @@ type Options struct {
 // kubectl would ask the server's OpenAPI how to patch a built-in kind. Here it takes that from the Go types,
 // from which the OpenAPI is generated.
 func Apply(d deployer.Deploy, item *deployer.Item, options Options) error {
+	if err := item.DecodeMetadata(); err != nil {
+		return err
+	}
 	content := deployer.ShallowCopy(item.Body)
 	if !options.ServerSide { // a create prunes the nulls in place
 		content = item.Body.DeepCopy()
