@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -56,6 +57,43 @@ func TestDrift(t *testing.T) {
 			})
 			if got := strings.Join(found, ", "); got != each.want {
 				t.Errorf("got %q, want %q", got, each.want)
+			}
+		})
+	}
+}
+
+func TestAZeroThatAControllerDropsIsNoDrift(t *testing.T) {
+	const custom, builtIn = "example.com", "apps"
+	for name, each := range map[string]struct {
+		group, writer, wanted, live string
+		isDrift                     bool
+	}{
+		"a false":                 {custom, "robot/Update", "false", "", false},
+		"a zero":                  {custom, "robot/Update", "0", "", false},
+		"an empty list":           {custom, "robot/Update", "[]", "", false},
+		"a zero inside a list":    {custom, "robot/Update", "[{name: a, weight: 0}]", "[{name: a}]", false},
+		"more than that zero":     {custom, "robot/Update", "[{name: a, weight: 0}]", "[{name: b}]", true},
+		"a value that is no zero": {custom, "robot/Update", "true", "", true},
+		"another zero":            {custom, "robot/Update", "0", "''", true},
+		"a person's write":        {custom, "human/Update", "false", "", true},
+		"a controller's apply":    {custom, "robot", "false", "", true},
+		"a built-in kind":         {builtIn, "robot/Update", "false", "", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			live := "spec: {tuned: 1}"
+			if each.live != "" {
+				live = "spec: {tuned: 1, value: " + each.live + "}"
+			}
+			change := situation{
+				Manifest: "spec: {value: " + each.wanted + "}", Live: live, After: "spec: {tuned: 1, value: " + each.wanted + "}",
+				Owners: each.writer + " .spec.tuned", OwnersAfter: "us .spec.value", Drift: true,
+			}.Change(t)
+			change.Ref.Group = each.group // a situation has only built-in kinds
+			found := slices.ContainsFunc(Change(change).Of(finding.SortDrift), func(drift *finding.Finding) bool {
+				return drift.Field.String() == ".spec.value"
+			})
+			if found != each.isDrift {
+				t.Errorf("it is drift: %t", found)
 			}
 		})
 	}
