@@ -21,13 +21,27 @@ import (
 // change reads what the deploy did to the probe's object.
 func (p Probe) change(ctx context.Context) *model.Change {
 	b, e := p.batch, p.entry
-	if !isOpen(e) {
+	if e.settled.Failure.Is(message.NamelessHook) {
+		return p.tryHook(ctx)
+	} else if !isOpen(e) {
 		return &model.Change{Object: *e.Object, Unit: b.unit, Ref: e.ref, Untouched: e.untouched, Answer: e.settled}
 	}
 	o := p.examine(ctx, e, e.attempt)
 	if o.Unit.Audit {
 		o = p.lookPastMisfits(ctx, o)
 		o.Corrected = slices.Concat(p.exportCorrection(o), o.Corrected)
+	}
+	return &o.Change
+}
+
+// tryHook validates a hook that has only a generateName, under a deployer that is not known. Whichever runs the hook
+// creates it.
+func (p Probe) tryHook(ctx context.Context) *model.Change {
+	o := newObservation(p.batch, p.entry, nil)
+	o.takeSent(deployer.NewItem(*p.entry.Object, p.entry.ref), nil)
+	o.fail(p.entry.settled.Failure)
+	if err := p.Create(ctx, o.Sent).Err; err != nil && !o.Unit.Drift {
+		p.refuse(ctx, o, err)
 	}
 	return &o.Change
 }
@@ -140,7 +154,7 @@ func infer(o *observation) {
 	if !o.IsUpdate() {
 		return
 	}
-	if o.Status == api.StatusConfigured && len(o.Differences) == 0 {
+	if o.Status == api.StatusConfigured && kube.SameContent(o.Before, o.After) {
 		o.Status = api.StatusUnchanged
 	}
 	if !o.Unit.Drift {

@@ -85,6 +85,8 @@ type Spec struct {
 	Origin *Origin
 	// IsPart is set when the paths name single files, which may be only some of the unit's.
 	IsPart bool
+	// Account is the user name of the service account as which the unit is deployed, or empty.
+	Account string
 	// Folders are the paths, from the top of the repository. One outside it is empty.
 	Folders []string
 	// Removal is set on a unit that only the base has.
@@ -149,8 +151,6 @@ type Unit struct {
 	// ManagerGiven is set when the FieldManager is the user's word, and not the deployer's usual one.
 	ManagerGiven bool
 	Installed    Installed
-	// Account is the user name of the service account as which the unit is deployed, or empty.
-	Account string
 	// HasSecretInput is set when the unit has or had a secret input. What the deployer last wrote may then have a
 	// Secret's value, in any form, wherever today's manifests put it.
 	HasSecretInput bool

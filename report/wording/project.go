@@ -18,6 +18,9 @@ var projectTexts = texts{
 	message.ProjectForbidsSource: say(
 		"The project {{code .Name}} does not permit the source {{code .Other}}. " +
 			"Permit it in `sourceRepos`, spelled as `repoURL` has it." + unlessScoped),
+	message.ProjectHasNoAccount: say(
+		"Argo CD syncs as a service account of the project {{code .Name}}, which has none for this cluster" +
+			"{{with .Namespace}} and the namespace {{code .}}{{end}}. Add one to its `destinationServiceAccounts`."),
 	message.ProjectForbidsDestination: say(
 		"The project {{code .Name}} does not permit {{with .Namespace}}the namespace {{code .}} of {{end}}" +
 			"the cluster {{code .Other}} as a destination. Permit it in `destinations`." + unlessScoped),

@@ -6,19 +6,18 @@ package argocd
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helm"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // Application is the deployer.
@@ -30,7 +29,7 @@ var Application = application{deployer.Plain{
 	Signals: []string{
 		"argocd.argoproj.io/refresh", "argocd.argoproj.io/application-set-refresh", "argocd.argoproj.io/hydrate",
 	},
-	Hook:     kube.Annotation("argocd.argoproj.io/hook"),
+	Hook:     ownHook,
 	Resource: applicationKind,
 	Overrides: []string{
 		"spec.sources", "spec.source.kustomize", "spec.source.plugin",
@@ -56,13 +55,9 @@ const (
 )
 
 var (
-	syncOptions    = kube.Annotation(syncOptionsKey)
-	migrates       = kube.Annotation(migratesKey)
-	trackingID     = kube.Annotation("argocd.argoproj.io/tracking-id")
-	deletePolicies = []kube.MetadataKey{
-		kube.Annotation("argocd.argoproj.io/hook-delete-policy"),
-		kube.Annotation("helm.sh/hook-delete-policy"),
-	}
+	syncOptions = kube.Annotation(syncOptionsKey)
+	migrates    = kube.Annotation(migratesKey)
+	trackingID  = kube.Annotation("argocd.argoproj.io/tracking-id")
 )
 
 type application struct{ deployer.Plain }
@@ -76,6 +71,9 @@ func (application) Validate(resource *unstructured.Unstructured) error {
 func (a application) Render(ctx context.Context, u *model.Unit, cluster deployer.Cluster) {
 	a.Plain.Render(ctx, u, cluster)
 	u.Objects = seq.Map(u.Objects, withHookName)
+	if u.Command() != api.CommandCheck {
+		u.Account = ""
+	}
 }
 
 func (application) Settle(u *model.Unit, live func() deployer.Survey) error {
@@ -83,20 +81,6 @@ func (application) Settle(u *model.Unit, live func() deployer.Survey) error {
 	u.ServerSide = settings.has("ServerSideApply=true") ||
 		(u.Resource == nil && live().Wrote(u.FieldManager, managedfields.Apply))
 	return nil
-}
-
-// eventsOf gives the occasions on which an object runs as a hook. Argo CD's own annotation overrides Helm's.
-func eventsOf(manifest *unstructured.Unstructured) []string {
-	if events := Application.Hook.Words(manifest); len(events) > 0 {
-		return events
-	}
-	helmEvents := helm.Deployer.Describe().Hook.Words(manifest)
-	return slices.DeleteFunc(helmEvents, func(event string) bool { return event == "crd-install" })
-}
-
-// isPassedOver is true of a hook that no ordinary sync runs.
-func isPassedOver(manifest *unstructured.Unstructured) bool {
-	return len(phasesOf(manifest)) == 0
 }
 
 // handling is how a sync writes one object, by the options of the Application, the manifest and the live object.
@@ -128,7 +112,7 @@ func (application) Treat(object deployer.Object, treatment *model.Treatment) {
 	treatment.ServerSide, treatment.Replace = h.serverSide, h.replace
 	if h.force {
 		treatment.RecreatesBy = "Force=true"
-	} else if len(eventsOf(object.Manifest)) > 0 {
+	} else if isHook(object.Manifest) {
 		treatment.RecreatesBy = "BeforeHookCreation"
 	}
 	if !h.serverSide {

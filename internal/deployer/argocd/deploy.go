@@ -22,9 +22,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// hookFinalizer keeps a hook until Argo CD has seen its outcome.
-const hookFinalizer = "argocd.argoproj.io/hook-finalizer"
-
 // syncRun is one sync. It is a model of Argo CD's, in which every object is healthy at once:
 // https://github.com/argoproj/argo-cd/blob/v3.5.1/gitops-engine/pkg/sync/sync_context.go
 type syncRun struct {
@@ -47,7 +44,7 @@ func (a application) Deploy(_ context.Context, d deployer.Deploy) {
 		s.runStep(tasks)
 	}
 	for _, item := range written {
-		if isDeletedOnSuccess(item) {
+		if hasDeletePolicy(item.Manifest, onSuccess) {
 			d.Done(item, s.delete(item))
 		}
 	}
@@ -73,7 +70,7 @@ func (s syncRun) prepare(item *deployer.Item) bool {
 	} else {
 		item.KeepMarks(object.Live, Application.Marks)
 	}
-	if len(eventsOf(item.Manifest)) > 0 {
+	if isHook(item.Manifest) {
 		item.Body.SetFinalizers(seq.Unique(append(item.Body.GetFinalizers(), hookFinalizer), strings.Clone))
 	} else if object.Live != nil {
 		item.Body.Object = withLiveValues(item.Body.Object, object, s.settings.rulesInForce(object))
@@ -102,32 +99,19 @@ func (s syncRun) runStep(tasks []task) {
 	pruned, written := seq.Split(tasks, func(t task) bool { return t.prunes })
 	s.Each(itemsOf(pruned), func(item *deployer.Item) { s.Done(item, s.delete(item)) })
 
-	hooks := seq.Where(itemsOf(written), func(item *deployer.Item) bool { return len(eventsOf(item.Manifest)) > 0 })
+	hooks := seq.Where(itemsOf(written), func(item *deployer.Item) bool { return isHook(item.Manifest) })
 	for _, hook := range hooks {
-		if isDeletedOn(hook.Manifest, "beforehookcreation", "before-hook-creation") {
+		if hasDeletePolicy(hook.Manifest, beforeCreation) {
 			s.Done(hook, s.delete(hook))
 		}
 	}
 	s.Each(itemsOf(written), func(item *deployer.Item) {
 		err := s.write(item)
-		if err == nil && slices.Contains(hooks, item) && !isDeletedOnSuccess(item) {
+		if err == nil && slices.Contains(hooks, item) && !hasDeletePolicy(item.Manifest, onSuccess) {
 			err = s.releaseHook(item)
 		}
 		s.Done(item, err)
 	})
-}
-
-func isDeletedOnSuccess(item *deployer.Item) bool {
-	return isDeletedOn(item.Manifest, "hooksucceeded", "hook-succeeded")
-}
-
-// isDeletedOn reports whether a hook has the delete policy, in Argo CD's spelling or in Helm's.
-func isDeletedOn(manifest *unstructured.Unstructured, spellings ...string) bool {
-	policies := seq.Flat(deletePolicies, func(mark kube.MetadataKey) []string { return mark.Words(manifest) })
-	if len(policies) == 0 {
-		policies = []string{"beforehookcreation"}
-	}
-	return len(eventsOf(manifest)) > 0 && sets.New(policies...).HasAny(spellings...)
 }
 
 // helper makes the requests for which Argo CD names no manager.

@@ -20,6 +20,8 @@ type limits struct {
 	Destinations     []destination `json:"destinations"`
 	OnlyOwnClusters  bool          `json:"permitOnlyProjectScopedClusters"`
 
+	Accounts []destinationAccount `json:"destinationServiceAccounts"`
+
 	ClusterAllowed []resourcePattern `json:"clusterResourceWhitelist"`
 	ClusterDenied  []resourcePattern `json:"clusterResourceBlacklist"`
 	// NamespacedAllowed allows every kind if it is nil, and none if it is empty.
@@ -39,6 +41,7 @@ type resourcePattern struct {
 func (l limits) with(global limits) limits {
 	l.SourceRepos = append(slices.Clip(l.SourceRepos), global.SourceRepos...)
 	l.Destinations = append(slices.Clip(l.Destinations), global.Destinations...)
+	l.Accounts = append(slices.Clip(l.Accounts), global.Accounts...)
 	l.ClusterAllowed = append(slices.Clip(l.ClusterAllowed), global.ClusterAllowed...)
 	l.ClusterDenied = append(slices.Clip(l.ClusterDenied), global.ClusterDenied...)
 	l.NamespacedAllowed = append(slices.Clip(l.NamespacedAllowed), global.NamespacedAllowed...)

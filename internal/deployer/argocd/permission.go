@@ -60,6 +60,7 @@ func (r *renderer) applyProject(ctx context.Context) {
 	case answer == undecided:
 		r.Gaps = append(r.Gaps, message.DestinationUndecided.With(evidence))
 	}
+	r.chooseAccount(ctx)
 	r.Inputs = append(r.Inputs, r.Refusals)
 }
 

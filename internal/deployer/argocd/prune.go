@@ -54,7 +54,7 @@ func (application) Tracker(object *unstructured.Unstructured) kube.Key {
 }
 
 func (application) Records(object model.Object) bool {
-	return len(eventsOf(object.Manifest)) == 0 && object.Source.Root != createdBySync
+	return !isHook(object.Manifest) && object.Source.Root != createdBySync
 }
 
 // Inventory reads the result of Argo CD's last comparison, which also lists the objects that are still to be pruned.
@@ -184,7 +184,7 @@ func prune(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Ve
 		return settings.prunes() && (d.Remaining > 0 || settings.SyncPolicy.Automated.AllowEmpty)
 	}
 	switch {
-	case len(eventsOf(candidate.Live)) > 0:
+	case isHook(candidate.Live):
 		return deployer.LeftBehind(message.HookStays.With(evidence), candidate)
 	case d.Current == nil || empties(next):
 		return deployer.Verdict{Fate: api.FateDeleted, Reason: message.Prunes.With(evidence)}

@@ -36,6 +36,8 @@ type renderer struct {
 	projectIsAbsent bool
 	// isPart is set when the user's paths stand for only one of several sources.
 	isPart bool
+	// account is the service account that a sync impersonates, or empty.
+	account string
 }
 
 // part is what one source renders.

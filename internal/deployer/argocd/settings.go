@@ -39,6 +39,8 @@ type effective struct {
 	Tracking               tracking
 	IgnoreRules            []ignoreRule
 	GlobalProjects         []globalProject
+	// Impersonates has a sync use its project's service account, and NeedsAccount fails one that has none.
+	Impersonates, NeedsAccount bool
 }
 
 func dataOf(object *unstructured.Unstructured) map[string]string {
@@ -92,6 +94,8 @@ func parseSettings(namespace string, data map[string]string) effective {
 		Label:        data["application.instanceLabelKey"],
 		Installation: data["installationID"],
 	}
+	found.Impersonates = data["application.sync.impersonation.enabled"] == "true"
+	found.NeedsAccount = data["application.sync.impersonation.enforced"] != "false"
 	_ = yaml.Unmarshal([]byte(data["resource.exclusions"]), &found.Exclusions)
 	_ = yaml.Unmarshal([]byte(data["resource.inclusions"]), &found.Inclusions)
 	_ = yaml.Unmarshal([]byte(data["globalProjects"]), &found.GlobalProjects)

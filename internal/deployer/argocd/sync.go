@@ -1,11 +1,9 @@
 package argocd
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -59,6 +57,7 @@ func (r *renderer) complete(rendered *deployer.Rendered, objects []model.Object)
 		spec.Note(message.NamespaceNotCreated, message.Evidence{Name: r.project.name, Namespace: namespace})
 	}
 	spec.IsPart = r.isPart
+	spec.Account = r.account
 	spec.Notes = append(spec.Notes, r.settings.note)
 	if len(repeated) > 0 {
 		spec.Note(message.RenderedTwice, message.Evidence{Names: repeated})
@@ -83,10 +82,10 @@ func (r *renderer) complete(rendered *deployer.Rendered, objects []model.Object)
 // The name is as long as the one that a sync gives, which has the commit, the phase and the time.
 func withHookName(object model.Object) model.Object {
 	hook := object.Manifest
-	if hook != nil && hook.GetName() == "" && hook.GetGenerateName() != "" && len(eventsOf(hook)) > 0 {
-		phase := seq.First(eventsOf(hook), func(event string) bool { return strings.HasSuffix(event, "sync") })
+	if hook != nil && hook.GetName() == "" && hook.GetGenerateName() != "" && isHook(hook) {
+		first := append(phasesOf(hook), preSync)[0]
 		object.Manifest, object.Rerendered = hook.DeepCopy(), nil
-		object.Manifest.SetName(hook.GetGenerateName() + "fffffff-" + cmp.Or(phase, "presync") + "-0000000000")
+		object.Manifest.SetName(hook.GetGenerateName() + "fffffff-" + first.String() + "-0000000000")
 	}
 	return object
 }

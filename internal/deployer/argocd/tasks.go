@@ -16,21 +16,6 @@ import (
 // This file puts the tasks of a sync in Argo CD's order:
 // https://github.com/argoproj/argo-cd/blob/v3.5.1/gitops-engine/pkg/sync/sync_tasks.go
 
-type phase int
-
-const (
-	preSync phase = iota
-	mainSync
-	postSync
-)
-
-// phases has the phase of each event on which a hook runs in a sync that succeeds.
-var phases = map[string]phase{
-	"presync": preSync, "pre-install": preSync, "pre-upgrade": preSync,
-	"sync":     mainSync,
-	"postsync": postSync, "post-install": postSync, "post-upgrade": postSync,
-}
-
 var (
 	syncWave   = kube.Annotation("argocd.argoproj.io/sync-wave")
 	hookWeight = kube.Annotation("helm.sh/hook-weight")
@@ -64,17 +49,6 @@ func waveOf(object *unstructured.Unstructured) int {
 	}
 	weight, _ := strconv.Atoi(hookWeight.On(object)) // one that is no number counts as 0
 	return weight
-}
-
-func phasesOf(manifest *unstructured.Unstructured) []phase {
-	events := eventsOf(manifest)
-	if len(events) == 0 {
-		return []phase{mainSync}
-	}
-	return seq.Set(seq.Pick(events, func(event string) (phase, bool) {
-		of, runs := phases[event]
-		return of, runs
-	}))
 }
 
 // stepsOf gives the tasks of each phase and wave, in their order.

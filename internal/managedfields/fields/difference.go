@@ -14,7 +14,8 @@ import (
 // Differences lists the values in which two forms of an object differ. Either may be nil.
 //
 // Only a schema says which lists have keys, and the owners' records reflect it. So the items of a list are matched by
-// the keys that recorded has for that list, and any other list is one value. recorded is called only at a list.
+// the keys that recorded has for that list, in whatever order, and any other list is one value.
+// recorded is called only at a list.
 func Differences(before, after map[string]any, recorded func() *fieldpath.Set) []Path {
 	return differences(before, after, nil, recorded)
 }
@@ -83,7 +84,8 @@ func itemNamer(recorded *fieldpath.Set, list Path) namer {
 	for _, step := range list {
 		recorded = recorded.WithPrefix(step)
 	}
-	for _, sample := range slices.Concat(slices.Collect(recorded.Members.All()), slices.Collect(recorded.Children.All())) {
+	samples := slices.AppendSeq(slices.Collect(recorded.Members.All()), recorded.Children.All())
+	for _, sample := range samples {
 		switch {
 		case sample.Value != nil:
 			return func(item any) (fieldpath.PathElement, bool) {
@@ -123,7 +125,12 @@ func WithoutZeros(original any) any {
 		}
 	case []any:
 		if len(original) > 0 {
-			return seq.Map(original, WithoutZeros)
+			return seq.Map(original, func(item any) any {
+				if IsScalar(item) {
+					return item
+				}
+				return WithoutZeros(item)
+			})
 		}
 	default:
 		if original != nil && !reflect.ValueOf(original).IsZero() {

@@ -9,6 +9,7 @@ var (
 
 	ProjectForbidsApplication = Code("ProjectForbidsApplication")
 	ProjectForbidsSource      = Code("ProjectForbidsSource")
+	ProjectHasNoAccount       = Code("ProjectHasNoAccount")
 	ProjectForbidsDestination = Code("ProjectForbidsDestination")
 )
 
