@@ -14,6 +14,8 @@ const (
 	scaledEvery = 10
 	changedApps = 10
 	targets     = 50
+	// releaseLabel is new on every object of the next checkout.
+	releaseLabel = "example.com/release"
 )
 
 // fleet is a workload of small apps: a Deployment, a Service, a ConfigMap and a ServiceAccount each.
@@ -21,6 +23,8 @@ type fleet struct {
 	dir  string
 	apps int
 }
+
+func (f fleet) objects() int { return f.apps * objectsPerApp }
 
 func (f fleet) conflicts() int { return (f.apps + scaledEvery - 1) / scaledEvery }
 
@@ -66,7 +70,7 @@ func manifest(name, namespace, tag string) string {
 	return strings.NewReplacer("META", meta, "OPTIONS", options, "NAME", name, "TAG", tag).Replace(appTemplate)
 }
 
-// write makes three checkouts, each with a k8s folder: deployed, next (every image changes) and few (ten do).
+// write makes three checkouts, each with a k8s folder: deployed, next (every object changes) and few (ten do).
 // next also has targets.yaml, which splits it into targets.
 // write returns the manifests that set the cluster up, and those of the manager that scales.
 func (f fleet) write() (namespaces, scaled string) {
@@ -91,7 +95,11 @@ func (f fleet) write() (namespaces, scaled string) {
 		for checkout, tag := range tags {
 			folder := filepath.Join(f.dir, checkout, "k8s")
 			must(os.MkdirAll(folder, 0o755))
-			must(os.WriteFile(filepath.Join(folder, name+".yaml"), []byte(manifest(name, namespace, tag)), 0o644))
+			text := manifest(name, namespace, tag)
+			if checkout == "next" {
+				text = strings.ReplaceAll(text, "\n  labels:\n", "\n  labels:\n    "+releaseLabel+": next\n")
+			}
+			must(os.WriteFile(filepath.Join(folder, name+".yaml"), []byte(text), 0o644))
 		}
 	}
 	must(os.WriteFile(filepath.Join(f.dir, "next", "targets.yaml"), []byte(config), 0o644))

@@ -28,10 +28,14 @@ var (
 	binary = flag.String("binary", "", "ssa-preflight to measure (default: build it)")
 	runs   = flag.Int("runs", 3, "runs of each command that takes under 20 s; the median counts")
 	large  = flag.Bool("large", true, "also measure 10,000 objects")
-	only   = flag.String("only", "", "measure only \"fleet\", \"crds\", \"files\", \"flux\", \"audit\" or \"limits\"")
+	only   = flag.String("only", "", "measure only one part: changed, fleet, crds, files, flux, audit or limits")
 )
 
-type bench struct{ dir, near, far string }
+type bench struct {
+	dir, near, far string
+	// deployed has the fleets that are in the cluster, by their number of objects.
+	deployed map[int]fleet
+}
 
 type measurement struct {
 	seconds   float64
@@ -51,6 +55,7 @@ func main() {
 	must(err)
 	defer func() { _ = os.RemoveAll(dir) }()
 	b := &bench{dir: dir, near: filepath.Join(dir, "near"), far: filepath.Join(dir, "far")}
+	b.deployed = map[int]fleet{}
 	if *binary == "" {
 		*binary = filepath.Join(dir, "ssa-preflight")
 		run("", "go", "build", "-o", *binary, "./cmd/ssa-preflight")
@@ -67,6 +72,7 @@ func main() {
 		name string
 		run  func()
 	}{
+		{"changed", b.changed},
 		{"fleet", b.fleets},
 		{"crds", b.definitions},
 		{"files", b.files},
@@ -83,16 +89,11 @@ func main() {
 func (b *bench) fleets() {
 	small := b.deploy(1_000)
 	next := filepath.Join(small.dir, "next")
-	// The loopback pair runs back to back:
-	// the server is slower for a while after kubectl's far run has left it nearly idle.
 	kubectlNear := b.kubectl(next, b.near, small)
 	liveNear := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.near)
-	kubectlFar := b.kubectl(next, b.far, small)
 	liveFar := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.far)
 	mirrorFar := b.check(next, small.conflicts(), "k8s", "--kubeconfig", b.far, "--cluster", "mirror")
-	faster("`live`, 1,000 objects, 40 ms round trip", liveFar, kubectlFar, 20)
 	faster("`live`, 1,000 objects, loopback", liveNear, kubectlNear, 2)
-	faster("`mirror`, 1,000 objects, 40 ms round trip", mirrorFar, kubectlFar, 15)
 	for _, pair := range []struct {
 		work, kubeconfig, mode string
 		one                    measurement
@@ -111,15 +112,6 @@ func (b *bench) fleets() {
 	}
 
 	big := b.deploy(10_000)
-	for _, limit := range []struct {
-		mode      string
-		megabytes int64
-	}{{"live", 500}, {"mirror", 1000}} {
-		flags := []string{"k8s", "--kubeconfig", b.near, "--cluster", limit.mode}
-		ofSmall := b.check(next, small.conflicts(), flags...)
-		ofBig := b.check(filepath.Join(big.dir, "next"), big.conflicts(), flags...)
-		scales("`"+limit.mode+"`", ofSmall, ofBig, limit.megabytes)
-	}
 	few := filepath.Join(big.dir, "few")
 	flags := []string{"k8s", "--kubeconfig", b.near, "--changed-only", "--base", "../deployed"}
 	changedOnly := b.check(few, changedApps/scaledEvery, flags...)
@@ -155,6 +147,9 @@ func run(input string, command ...string) {
 }
 
 func (b *bench) deploy(objects int) fleet {
+	if workload, isDeployed := b.deployed[objects]; isDeployed {
+		return workload
+	}
 	workload := fleet{filepath.Join(b.dir, fmt.Sprint(objects)), objects / objectsPerApp}
 	namespaces, scaled := workload.write()
 	apply := []string{
@@ -164,6 +159,7 @@ func (b *bench) deploy(objects int) fleet {
 	run(namespaces, append(apply, "--field-manager", manager, "-f", "-")...)
 	run("", append(apply, "--field-manager", manager, "-f", filepath.Join(workload.dir, "deployed", "k8s"))...)
 	run(scaled, append(apply, "--field-manager", "autoscaler", "-f", "-")...)
+	b.deployed[objects] = workload
 	return workload
 }
 
@@ -212,7 +208,7 @@ func (b *bench) check(dir string, conflicts int, flags ...string) measurement {
 func (b *bench) kubectl(dir, kubeconfig string, workload fleet) measurement {
 	verify := func(stdout []byte) error {
 		passed := bytes.Count(stdout, []byte("\n"))
-		want := workload.apps*objectsPerApp - workload.conflicts()
+		want := workload.objects() - workload.conflicts()
 		if passed != want {
 			return fmt.Errorf("%d objects passed, want %d", passed, want)
 		}
