@@ -51,7 +51,12 @@ func (c *Connection) copyIn(ctx context.Context, rules *rulebook, isAudit bool) 
 			if from.HasStandIns(key) && !isAudit {
 				reasons = append(reasons, message.HasStandIns.Reason())
 			}
-			return nil, apiserver.Doubt{Reason: message.All(append(reasons, inexact)...), NotSentTo: notSentTo}
+			lasting, missed := rules.doubtsFromChange(manifest, key)
+			return nil, apiserver.Doubt{
+				Reason:    message.All(slices.Concat(reasons, lasting, []message.Reason{inexact})...),
+				NotSentTo: slices.Concat(notSentTo, missed),
+				Lasting:   &apiserver.Doubt{Reason: message.All(lasting...), NotSentTo: missed},
+			}
 		},
 	}
 }

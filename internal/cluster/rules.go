@@ -33,6 +33,9 @@ type rulebook struct {
 	enforced, unenforced []admission.Bound
 	// lacking are the kinds of which the sandbox may not have all that the objects need.
 	lacking []schema.GroupKind
+	// namespaces are the loads' own manifests of them, and counted the collections that their new quotas count.
+	namespaces map[string]*unstructured.Unstructured
+	counted    []kube.Ref
 }
 
 // governedBy addresses the loads' objects, those of the CRDs that they bring included.
@@ -57,6 +60,7 @@ func newRulebook(from *state.State, running *sandbox.Sandbox, loads []Load) *rul
 		}
 		return !slices.ContainsFunc(bound.Params(b.catalog, b.governed), b.lacksParam)
 	})
+	b.namespaces, b.counted = namespacesOf(loads), newlyCounted(from, loads, b.governed)
 	collections := admission.Collections(b.catalog, b.governed)
 	b.lacking = seq.Pick(collections, func(collection kube.Ref) (schema.GroupKind, bool) {
 		// Policies never count as lacking: each copied one can be enforced without the others.
@@ -101,6 +105,7 @@ func (b *rulebook) objects() []kube.Key {
 		return nil
 	}
 	collections := sets.New(seq.Map(admission.Collections(b.catalog, b.governed), kube.Ref.Key)...)
+	collections.Insert(seq.Map(b.counted, kube.Ref.Key)...)
 	for _, load := range b.loads {
 		if load.HasAccount {
 			collections.Insert(seq.Map(RightsOf(b.catalog, load.Unit), kube.Ref.Key)...)
@@ -133,9 +138,8 @@ func (b *rulebook) holdAllocations(ctx context.Context) {
 }
 
 func (b *rulebook) mayHaveWebhooks() bool {
-	return len(b.Webhooks) > 0 || slices.ContainsFunc(admission.WebhookCollections(b.catalog), func(each kube.Ref) bool {
-		return b.from.Listed(each.Key(), "") != nil
-	})
+	isUnread := func(collection kube.Ref) bool { return b.from.Listed(collection.Key(), "") != nil }
+	return len(b.Webhooks) > 0 || slices.ContainsFunc(admission.WebhookCollections(b.catalog), isUnread)
 }
 
 // enforce turns the rules on in the sandbox. It must come after all loading.

@@ -60,7 +60,8 @@ func (c *Connection) prepare(ctx context.Context, loads []Load) ([]Load, error) 
 // Prerequisites are the manifests that a unit does not deploy, and that bear on those which it does:
 // Namespaces first, then CRDs, then rules and roles.
 func Prerequisites(u *model.Unit) []*unstructured.Unstructured {
-	namespaces, definitions := seq.Split(u.Foundations(u.Objects, u.Related), func(each *unstructured.Unstructured) bool {
+	foundations := u.Foundations(u.Objects, u.Related)
+	namespaces, definitions := seq.Split(foundations, func(each *unstructured.Unstructured) bool {
 		return kube.KeyOf(each).GroupKind == kube.Namespace
 	})
 	rules := seq.Where(model.Manifests(u.Related), func(manifest *unstructured.Unstructured) bool {
@@ -133,6 +134,10 @@ func (c *Connection) gather(ctx context.Context, loads []Load) {
 	})
 	_, governed := governedBy(c.Live.Catalog, loads)
 	c.state.CopyWithRules(ctx, c.Live, refs, governed, state.Objects, state.AskedBy(manifestsOf(loads)))
+	isServed := func(collection kube.Ref) bool { return c.Live.Catalog.Serves(collection.Resource) }
+	if counted := seq.Where(newlyCounted(c.state, loads, governed), isServed); len(counted) > 0 {
+		c.state.Copy(ctx, c.Live, counted, state.Objects)
+	}
 }
 
 func manifestsOf(loads []Load) []*unstructured.Unstructured {

@@ -43,7 +43,9 @@ func (c *Connection) Metadata(ctx context.Context, u *model.Unit, refs []kube.Re
 	for _, seed := range seeds {
 		for _, manifest := range model.Manifests(seed.Objects) {
 			if ref := c.Kinds().Address(manifest, u.Namespace); wanted.Has(ref.Key()) {
-				applied := metav1.ManagedFieldsEntry{Manager: seed.Manager, Operation: metav1.ManagedFieldsOperationApply}
+				applied := metav1.ManagedFieldsEntry{
+					Manager: seed.Manager, Operation: metav1.ManagedFieldsOperationApply,
+				}
 				add(metav1.ObjectMeta{
 					Namespace: ref.Namespace, Name: ref.Name, Annotations: manifest.GetAnnotations(),
 					ManagedFields: []metav1.ManagedFieldsEntry{applied},
@@ -72,7 +74,7 @@ func (c *Connection) Kinds() *kube.Catalog {
 }
 
 // Bearings knows how writes of the objects affect each other, under the rules of the cluster and of the change.
-// A policy or a quota that may not be listed is left out.
+// A policy or a quota that may not be listed is left out, and QuotasAreUnread tells of the latter.
 func (c *Connection) Bearings(
 	ctx context.Context, refs []kube.Ref, manifests []*unstructured.Unstructured,
 ) *admission.Bearings {
@@ -90,12 +92,20 @@ func (c *Connection) Bearings(
 	return admission.NewBearings(c.Kinds().With(manifests), slices.Concat(rules, manifests))
 }
 
+// QuotasAreUnread reports whether the user's cluster refuses to list the quotas of a namespace.
+func (c *Connection) QuotasAreUnread(ctx context.Context, namespace string) bool {
+	resource, _ := c.Live.Catalog.Find(kube.Quota.WithVersion(""))
+	_, err := c.Live.List(ctx, resource.Ref(namespace, ""), "")
+	return err != nil
+}
+
 // RightsOf lists the collections that say what the unit's service account may do. A unit without one has none.
 func RightsOf(catalog *kube.Catalog, u *model.Unit) []kube.Ref {
 	if u.Account == "" {
 		return nil
 	}
-	refs := catalog.With(model.Manifests(slices.Concat(u.Objects, u.Related))).Refs(model.Manifests(u.Objects), u.Namespace)
+	withOwn := catalog.With(model.Manifests(slices.Concat(u.Objects, u.Related)))
+	refs := withOwn.Refs(model.Manifests(u.Objects), u.Namespace)
 	namespaces := seq.Map(refs, func(ref kube.Ref) string { return ref.Namespace })
 	return admission.Rights(catalog, seq.Set(append(namespaces, u.Storage)))
 }

@@ -6,10 +6,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
-	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -56,8 +54,23 @@ func (s *Sandbox) Delete(ctx context.Context, ref kube.Ref, sender Sender) error
 		return err
 	}
 	s.remember(ctx, ref)
-	s.remove(ctx, ref)
-	return nil
+	return s.recounting(ctx, ref, func() error {
+		s.remove(ctx, ref)
+		return nil
+	})
+}
+
+// MayRead gives the refusal if the account may not get the object, or with no name list the collection.
+func (s *Sandbox) MayRead(ctx context.Context, ref kube.Ref, account string) (err error) {
+	if reader := s.deployer.As(account); ref.Name == "" {
+		_, err = reader.List(ctx, ref, "")
+	} else {
+		err = reader.Read(ctx, ref).Err
+	}
+	if !kube.LacksRight(err) {
+		return nil
+	}
+	return err
 }
 
 // remove deletes an object, and stands in for the controllers that its finalizers wait for.
@@ -76,29 +89,14 @@ func (s *Sandbox) remove(ctx context.Context, ref kube.Ref) {
 	s.merge(ctx, ref, "", map[string]any{"metadata": map[string]any{"finalizers": nil}})
 }
 
+var accounts = kube.Resource{Version: "v1", Kind: kube.ServiceAccount.Kind, Plural: "serviceaccounts", Namespaced: true}
+
 // addDefaultAccount stands in for the controller that gives each namespace the account that Pods use by default.
 func (s *Sandbox) addDefaultAccount(ctx context.Context, namespace string) {
-	accounts := kube.Resource{Version: "v1", Kind: kube.ServiceAccount.Kind, Plural: "serviceaccounts", Namespaced: true}
 	ref := accounts.Ref(namespace, "default")
 	if s.Admission != nil { // it fails if the account exists, and a missing namespace is reported on the Pod
 		s.write(ctx, ref, kube.Write{Manager: loader, Body: ref.Key().Stub("v1").Object})
 	}
-}
-
-// activateQuota stands in for the controller that copies a quota's limits to its status, by which admission goes.
-// A resource that the quota did not limit before counts from zero, since the sandbox does not have all that uses it.
-func (s *Sandbox) activateQuota(ctx context.Context, ref kube.Ref, written kube.Answer) {
-	quota, _ := written.Object(ref)
-	if quota == nil {
-		return
-	}
-	hard := fields.Or[map[string]any](quota.Object, nil, "spec", "hard")
-	used := map[string]any{}
-	for name := range hard {
-		used[name] = fields.Or(quota.Object, "0", "status", "used", name)
-	}
-	patch := []fields.Operation{fields.Add("/status", map[string]any{"hard": hard, "used": used})}
-	s.write(ctx, ref, kube.Write{Manager: loader, Patch: types.JSONPatchType, Subresource: "status", Body: patch})
 }
 
 // noteDefinition keeps a CRD that was written from calling out, and has the next CatchUp wait for it if it is in use.

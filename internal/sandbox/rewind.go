@@ -16,6 +16,8 @@ import (
 type changes struct {
 	// settling is held by whatever loads objects, or changes the Catalog, while a deploy runs.
 	settling sync.RWMutex
+	// counting is held while a quota's count is corrected.
+	counting sync.Mutex
 
 	// revision and catalog are those at the Mark. catalog is nil before the first.
 	revision int64
@@ -114,6 +116,10 @@ func (s *Sandbox) Restore(ctx context.Context, ref kube.Ref, original kube.Read)
 		return err
 	}
 	s.remember(ctx, ref)
+	return s.recounting(ctx, ref, func() error { return s.restore(ctx, ref, object) })
+}
+
+func (s *Sandbox) restore(ctx context.Context, ref kube.Ref, object *unstructured.Unstructured) error {
 	// An update cannot undo all that a deploy can do, but a Namespace or a CRD would take its objects with it.
 	// Only a delete frees the ports and the addresses of a Service.
 	isOverwritten := s.Storage != nil && ref.GroupKind() != kube.Service
@@ -128,7 +134,10 @@ func (s *Sandbox) Restore(ctx context.Context, ref kube.Ref, original kube.Read)
 	defer s.changes.settling.Unlock()
 	delete(s.loaded, ref.Key())
 	flaw, isFlawed := s.Flaws[ref.Key()]
-	err = s.Replay(ctx, []*unstructured.Unstructured{object}, s.kinds)
+	err := s.Replay(ctx, []*unstructured.Unstructured{object}, s.kinds)
+	for _, port := range kube.NodePortsOf(object) {
+		s.holdNodePort(ctx, port)
+	}
 	if isFlawed { // the original may be the sandbox's own copy, which is no better for loading well
 		s.flaw(ref.Key(), flaw)
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -15,6 +17,8 @@ import (
 type Admission interface {
 	// Enforce applies the rules that are stored by now, without the named plugins.
 	Enforce(ctx context.Context, without []string) error
+	// Usage is what an object counts for under a quota.
+	Usage(limits *corev1.ResourceQuota, resource kube.Resource, object *unstructured.Unstructured) corev1.ResourceList
 }
 
 // RightsPlugin stands for the authorizer among the names of plugins.

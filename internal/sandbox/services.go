@@ -14,17 +14,19 @@ import (
 // HoldNodePorts reserves each port with a Service of its own, since a Service that was only stored has reserved
 // nothing. Where a created Service has the port already, that write fails and does no harm.
 func (s *Sandbox) HoldNodePorts(ctx context.Context, ports []int64) {
-	services, _ := s.Catalog.Find(kube.Service.WithVersion("v1"))
 	for _, port := range ports {
-		holder := services.Ref("default", fmt.Sprint(loader, "-", port))
-		if !s.loaded[holder.Key()] {
-			body := holder.Key().Stub("v1")
-			servicePort := map[string]any{"port": 1, "nodePort": port}
-			body.Object["spec"] = map[string]any{"type": "NodePort", "ports": []any{servicePort}}
-			s.write(ctx, holder, kube.Write{Manager: loader, Body: body.Object})
-			s.loaded[holder.Key()] = true
-		}
+		s.holdNodePort(ctx, port)
 	}
+}
+
+func (s *Sandbox) holdNodePort(ctx context.Context, port int64) {
+	services, _ := s.Catalog.Find(kube.Service.WithVersion("v1"))
+	holder := services.Ref("default", "")
+	body := holder.Key().Stub("v1")
+	body.SetGenerateName(loader + "-")
+	ports := []any{map[string]any{"port": 1, "nodePort": port}}
+	body.Object["spec"] = map[string]any{"type": "NodePort", "ports": ports}
+	s.write(ctx, holder, kube.Write{Manager: loader, Body: body.Object})
 }
 
 // HoldClusterIPs reserves each address, as HoldNodePorts does each port.

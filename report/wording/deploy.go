@@ -41,6 +41,14 @@ var deployTexts = texts{
 			"If it should stay, put the live value in Git."),
 	message.TriedAlone: say(
 		"The cluster judged it without the deploy's earlier writes, since no sandbox could: {{brief .Detail}}"),
+	message.WebhooksTurnedOn: say(
+		"The change gives the namespace {{code .Namespace}} a label by which {{codes .Names}} can refuse or change " +
+			"this object. No check can call a webhook before that label is there, so merge the label first."),
+	message.QuotaUncounted: say(
+		"The change brings a quota, and what the namespace uses of it already could not be listed."),
+	message.QuotasUnread.Code: say(
+		"The quotas in {{codes .Names}} could not be listed, so the new objects there were assumed to fit them " +
+			"together, as each does alone. Grant what `ssa-preflight rbac` prints."),
 	message.ClusterIPsUnread: say(
 		"The addresses that other Services hold are not known, so this one may be taken. " +
 			"That takes the right to `list` Services in every namespace, which `ssa-preflight rbac` prints."),

@@ -78,7 +78,7 @@ func (b *Bearings) Of(ref kube.Ref, manifest *unstructured.Unstructured, live ku
 		bearing.Sets = append(bearing.Sets, Definition(defined[0].GroupKind()))
 		bearing.Shares = append(bearing.Shares, namesOf(manifest)...)
 	}
-	if b.isCounted(ref, live.Body != nil) {
+	if MayCount(b.limited[ref.Namespace], ref.Resource, live.Body != nil) {
 		bearing.Shares = append(bearing.Shares, usage(key.Collection()))
 	}
 	if key.GroupKind == kube.Service {
@@ -97,8 +97,8 @@ func (b *Bearings) needsOf(collection kube.Ref) []kube.Key {
 	}
 	for _, rules := range Collections(b.catalog, place) {
 		// No policy judges a policy, and the server reads no quota to admit one.
-		isOwnSort := kube.IsAdmissionPolicy(collection.Resource) || rules.GroupKind() == kube.Quota && rules == collection
-		if !isOwnSort {
+		isOwnQuota := rules.GroupKind() == kube.Quota && rules == collection
+		if !kube.IsAdmissionPolicy(collection.Resource) && !isOwnQuota {
 			needs = append(needs, rules.Key())
 		}
 	}
@@ -108,9 +108,9 @@ func (b *Bearings) needsOf(collection kube.Ref) []kube.Key {
 	return needs
 }
 
-// isCounted errs towards true. Only a Pod, a claim or a Service can use more of a quota once it exists.
-func (b *Bearings) isCounted(ref kube.Ref, exists bool) bool {
-	limited := b.limited[ref.Namespace]
+// MayCount reports whether a write can use more of the limited resources, and errs towards true.
+// Only a Pod, a claim or a Service can once it exists.
+func MayCount(limited []string, ref kube.Resource, exists bool) bool {
 	if kind := ref.GroupKind(); kind == kube.Pod || kind == kube.Claim {
 		return len(limited) > 0
 	}

@@ -57,6 +57,8 @@ type Doubt struct {
 	Reason *message.Reason
 	// NotSentTo are the cluster's own checks that the copy lacks.
 	NotSentTo []api.AdmissionCheck
+	// Lasting, if set, is the part that stays although the cluster itself has accepted the object.
+	Lasting *Doubt
 }
 
 // Open connects and discovers. An error means that the configuration is unusable.

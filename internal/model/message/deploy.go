@@ -19,6 +19,9 @@ var (
 	NotReached      = unchecked(api.CauseNeedsObject, "NotReached")
 )
 
+// QuotasUnread is for a unit whose new objects were each tried alone, against quotas that may not be listed.
+var QuotasUnread = omitted(api.OmittedAssumed, "QuotasUnread")
+
 // RightsUnread is for a unit whose service account's roles are not known.
 var RightsUnread = omitted(api.OmittedAdmission, "RightsUnread")
 
@@ -31,5 +34,7 @@ const (
 // Why an answer is inexact.
 const (
 	TriedAlone       Code = "TriedAlone"
+	WebhooksTurnedOn Code = "WebhooksTurnedOn"
+	QuotaUncounted   Code = "QuotaUncounted"
 	ClusterIPsUnread Code = "ClusterIPsUnread"
 )

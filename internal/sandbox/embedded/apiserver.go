@@ -144,7 +144,8 @@ func serverOptions(
 	settings.Authentication.ServiceAccounts.KeyFiles = []string{settings.ServiceAccountSigningKeyFile}
 	settings.Authentication.ServiceAccounts.Issuers = []string{"https://kubernetes.default.svc"}
 	const tokenLine = "%s,%[2]s,%[2]s,system:masters\n"
-	tokens := fmt.Sprintf(tokenLine, admin.BearerToken, adminUser) + fmt.Sprintf(tokenLine, loaderToken(admin), loaderUser)
+	tokens := fmt.Sprintf(tokenLine, admin.BearerToken, adminUser) +
+		fmt.Sprintf(tokenLine, loaderToken(admin), loaderUser)
 	settings.Authentication.TokenFile.TokenFile = file("tokens.csv", []byte(tokens))
 	settings.Authentication.Anonymous.Allow = false
 	settings.Authorization.Modes = []string{"RBAC"}

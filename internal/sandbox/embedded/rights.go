@@ -47,6 +47,7 @@ func (r aggregatedRoles) GetClusterRole(_ context.Context, name string) (*rbacv1
 		return role, err
 	}
 	whole := role.DeepCopy()
+	whole.Rules = nil // the controller wrote these from the parts as they were
 	seen := sets.New(name)
 	for queue := role.AggregationRule.ClusterRoleSelectors; len(queue) > 0; queue = queue[1:] {
 		selector, err := metav1.LabelSelectorAsSelector(&queue[0])
@@ -55,8 +56,9 @@ func (r aggregatedRoles) GetClusterRole(_ context.Context, name string) (*rbacv1
 		}
 		parts, _ := r.stored.List(selector) // a cache cannot fail
 		for _, part := range parts {
-			whole.Rules = append(whole.Rules, part.Rules...)
-			if part.AggregationRule != nil && !seen.Has(part.Name) {
+			if part.AggregationRule == nil {
+				whole.Rules = append(whole.Rules, part.Rules...)
+			} else if !seen.Has(part.Name) {
 				queue = slices.Concat(queue, part.AggregationRule.ClusterRoleSelectors)
 			}
 			seen.Insert(part.Name)

@@ -127,7 +127,8 @@ func (r *registry) Rewind(ctx context.Context, revision int64) error {
 	return nil
 }
 
-var serversOwn = regexp.MustCompile(`/servicecidrs/kubernetes$|/apiservices/|/namespaces/kube-(system|public|node-lease)$`)
+var serversOwn = regexp.MustCompile(
+	`/servicecidrs/kubernetes$|/apiservices/|/namespaces/kube-(system|public|node-lease)$`)
 
 // checkTypes keeps out what the server could not read back. One such CRD would stop it from serving any.
 func checkTypes(ref kube.Ref, object *unstructured.Unstructured) error {
