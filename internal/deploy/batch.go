@@ -237,6 +237,16 @@ func refsOf(entries []*entry) []kube.Ref {
 // open addresses the objects that are to be sent.
 func (b *batch) open() []kube.Ref { return refsOf(seq.Where(b.checked, isOpen)) }
 
+// bodies are the manifests that are deployed or taken to be, each in its namespace.
+func (b *batch) bodies() []*unstructured.Unstructured {
+	return seq.Pick(slices.Concat(b.checked, b.prerequisites), func(e *entry) (*unstructured.Unstructured, bool) {
+		if e.Manifest == nil {
+			return nil, false
+		}
+		return deployer.NewItem(*e.Object, e.ref).Body, true
+	})
+}
+
 // needed addresses all the objects that must be read before anything is written.
 func (b *batch) needed() []kube.Ref {
 	return slices.Concat(b.open(), refsOf(b.prerequisites), b.leavingServices())

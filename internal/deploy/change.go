@@ -121,7 +121,7 @@ func (p Probe) limitsOf(o *observation, e *entry, a *attempt) (problem *message.
 		problem, doubt = stage.Limits(e.Manifest, kube.KeyIn(e.Manifest, o.Unit.Namespace), p.batch.isDefined(e))
 	}
 	if a.Consulted { // the cluster has run its own webhooks and policies
-		doubt = apiserver.Doubt{}
+		doubt = *cmp.Or(doubt.Lasting, &apiserver.Doubt{})
 	}
 	o.NotSentTo, o.Doubt = doubt.NotSentTo, cmp.Or(e.Inexact, doubt.Reason, o.Doubt)
 	if len(doubt.NotSentTo) > 0 { // which needs this very reason

@@ -49,8 +49,8 @@ func readConflicts(o *observation, claims []record.Claim) (conflicts []model.Con
 	return conflicts
 }
 
-// setValues takes the proposed value from After if it was written, since the manifest's is neither normalised nor defaulted.
-// live is the object in the owner's API version.
+// setValues takes the proposed value from After if it was written, since the manifest's is neither normalised nor
+// defaulted. live is the object in the owner's API version.
 func setValues(o *observation, c *model.Conflict, live *unstructured.Unstructured) {
 	path := o.StoredPath(c.Path)
 	if live == nil && fields.At(o.Before, path) != nil {

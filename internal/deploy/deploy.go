@@ -10,8 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/admission"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
@@ -97,10 +95,7 @@ func (e *Engine) prepare(ctx context.Context, batches []*batch) {
 			seq.Parallel(batches, e.workers, func(_ int, b *batch) { b.findLeaving(ctx) })
 		})
 	}
-	manifests := seq.Flat(units, func(u *model.Unit) []*unstructured.Unstructured {
-		return slices.Concat(model.Manifests(u.Objects), cluster.Prerequisites(u))
-	})
-	bearings := c.Bearings(ctx, refs, manifests)
+	bearings := c.Bearings(ctx, refs, seq.Flat(batches, (*batch).bodies))
 	reading.Wait()
 
 	for _, b := range batches {

@@ -40,7 +40,8 @@ func (b *batch) findLeaving(ctx context.Context) {
 		return catalog.Address(object.Manifest, u.Namespace).Key(), b.tool.Records(object) || inventory.ByMarks
 	})...)
 	candidates := seq.Pick(inventory.Entries, func(stated *unstructured.Unstructured) (deployer.PruneCandidate, bool) {
-		candidate := deployer.PruneCandidate{Ref: catalog.Address(stated, inventory.Namespace), Stated: stated, Listed: true}
+		ref := catalog.Address(stated, inventory.Namespace)
+		candidate := deployer.PruneCandidate{Ref: ref, Stated: stated, Listed: true}
 		return candidate, !staying.Has(candidate.Key()) && !known.IsHook(stated) && b.find(candidate.Key()) == nil
 	})
 	seq.Parallel(candidates, b.engine.workers, func(index int, candidate deployer.PruneCandidate) {

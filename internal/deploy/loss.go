@@ -69,7 +69,8 @@ func overwritten(o *observation) []heldField {
 	}
 	after := managedfields.EntriesOf(o.After)
 	droppedItems := sync.OnceValue(func() *fieldpath.Set {
-		return fieldpath.NewSet(seq.Where(o.Dropped(), func(path fields.Path) bool { return fields.Name(path, -1) == "" })...)
+		isItem := func(path fields.Path) bool { return fields.Name(path, -1) == "" }
+		return fieldpath.NewSet(seq.Where(o.Dropped(), isItem)...)
 	})
 	return seq.Flat(o.Others, func(owner *managedfields.Entry) []heldField {
 		if owner.Subresource == "status" {
@@ -104,7 +105,9 @@ func (o *observation) losesValue(owner *managedfields.Entry, path fields.Path) b
 	switch {
 	case !isLive: // the owner's API version spells it otherwise, so only the server can tell
 		return owner.APIVersion != o.Ref.APIVersion() && !o.IsReverted(owner) && !o.Treatment.Replace
-	case o.Keeps(path) || o.isNoLoss(path) || (fields.IsMap(before) && fields.Extends(after, before) && !o.States(path)):
+	case o.Keeps(path) || o.isNoLoss(path):
+		return false
+	case fields.IsMap(before) && fields.Extends(after, before) && !o.States(path):
 		return false
 	case !stays && o.Unit.Drift: // a scan reports what people add, whoever removes it
 		return !o.IsReverted(owner)
@@ -117,7 +120,8 @@ func (o *observation) isNoLoss(path fields.Path) bool {
 	name := fields.Name(path, -1)
 	isRewritten := name == kube.Revision || (o.Treatment.Replace && fields.Name(path, 1) == "finalizers")
 	isResumed := name == "suspend" && fields.At(o.Before, path) == false && !o.States(path)
-	return fields.IsEmpty(o.Before.Object, path) || kube.IsBookkeeping(path) || o.IsSignal(path) || isRewritten || isResumed
+	saysNothing := fields.IsEmpty(o.Before.Object, path) || kube.IsBookkeeping(path) || o.IsSignal(path)
+	return saysNothing || isRewritten || isResumed
 }
 
 // notWritten lists the fields of other owners for which Git has another value, although the deploy does not write it:
@@ -161,7 +165,8 @@ func isStoredAs(stated, live any) bool {
 // pruned lists what the deploy removes because it takes over from an earlier deployer, which had set it.
 func pruned(o *observation) []fields.Path {
 	isEarlier := func(owner *managedfields.Entry) bool {
-		isAbsorbed := o.Treatment.Absorbed(owner.Owner) && o.Treatment.ServerSide && owner.Manager != o.Unit.FieldManager
+		isAnother := owner.Manager != o.Unit.FieldManager
+		isAbsorbed := isAnother && o.Treatment.ServerSide && o.Treatment.Absorbed(owner.Owner)
 		return (isAbsorbed || o.IsMigrated(owner)) && !slices.Contains(o.Others, owner)
 	}
 	owned := seq.Flat(seq.Where(o.Owners, isEarlier), (*managedfields.Entry).Leaves)
@@ -237,7 +242,8 @@ func (o *observation) statedPath(path fields.Path) fields.Path {
 // It is true in an audit too, whose plan leaves a value without an owner for the move to replace.
 func (o *observation) mayBeOwnValue(path fields.Path) bool {
 	isWebhook := func(check api.AdmissionCheck) bool { return check.Cause == api.CauseWebhook }
-	return o.Unit.Audit || o.HasPlaceholders() || redact.IsReplaced(o.Before, path) || slices.ContainsFunc(o.NotSentTo, isWebhook)
+	isHidden := o.HasPlaceholders() || redact.IsReplaced(o.Before, path)
+	return o.Unit.Audit || isHidden || slices.ContainsFunc(o.NotSentTo, isWebhook)
 }
 
 // withoutDefaulted leaves out the fields to which the server gives a value of its own.

@@ -87,9 +87,8 @@ func (b *batch) lacksKind(c *model.Change) *message.Problem {
 		return resource.APIVersion() + " " + resource.Kind, strings.EqualFold(resource.Kind, c.Ref.Kind)
 	})
 	kind := c.Ref.APIVersion() + " " + c.Ref.Kind
-	return message.UnknownKind.With(message.Evidence{Kind: kind, Names: slices.DeleteFunc(alike, func(name string) bool {
-		return name == kind
-	})})
+	others := slices.DeleteFunc(alike, func(name string) bool { return name == kind })
+	return message.UnknownKind.With(message.Evidence{Kind: kind, Names: others})
 }
 
 // lacksFoundation is nil if the change has no such Namespace or CRD.

@@ -209,9 +209,8 @@ func (s *session) Concealing(reveals func(*deployer.Item, error) bool) http.Roun
 		}
 		return found, found.Ref
 	}
-	return record.Transport{Context: s.ctx, Find: find, Reveals: func(r *record.Record, refusal error, dryRun bool) bool {
-		return dryRun && reveals(items[r], refusal)
-	}}
+	tells := func(r *record.Record, refusal error, dryRun bool) bool { return dryRun && reveals(items[r], refusal) }
+	return record.Transport{Context: s.ctx, Find: find, Reveals: tells}
 }
 
 func (s *session) Concurrency() int {
@@ -300,8 +299,9 @@ func (s *session) refusals() []*model.Change {
 	}
 	for _, err := range failures {
 		whole := &model.Change{Unit: u, Treatment: model.Treatment{Deployer: s.tool.Describe().Title}}
+		// The error may quote any of the unit's objects.
 		whole.Sensitive = redact.SensitiveIn(redact.Origin{
-			Manifest: kube.Key{}.Stub(""), HasSecretInput: u.HasSecretInput, OnlySafe: u.SafeValues, Guard: u.Guard,
+			Manifest: kube.Key{}.Stub(""), IsSecret: u.HasSecretInput, OnlySafe: u.SafeValues, Guard: u.Guard,
 		})
 		s.Refuse(Probe{batch: s.batch}.classify(s.ctx, whole, err))
 	}

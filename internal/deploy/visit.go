@@ -27,7 +27,7 @@ func (b *batch) visit(ctx context.Context) {
 	slices.SortStableFunc(foundationsLast, func(x, y *entry) int { return visitTurn(x) - visitTurn(y) })
 	stages := admission.Stages(foundationsLast, func(e *entry) admission.Bearing { return e.bearing })
 
-	b.describe()
+	b.describe(ctx)
 	for _, stage := range stages {
 		seq.Parallel(stage, b.engine.workers, func(_ int, e *entry) {
 			probe := Probe{batch: b, entry: e}
@@ -50,7 +50,7 @@ func visitTurn(e *entry) int {
 	return 0
 }
 
-func (b *batch) describe() {
+func (b *batch) describe(ctx context.Context) {
 	u, connection := b.unit, b.engine.connection
 	target := finding.Target{Notes: message.Given(u.Notes...)}
 	target.Target = api.Target{
@@ -80,5 +80,25 @@ func (b *batch) describe() {
 		gap := message.RightsUnread.With(message.Evidence{Name: u.Account, Unseen: connection.StateFile != ""})
 		b.outcome.LeftOut = append(b.outcome.LeftOut, u.Placed(gap))
 	}
+	if namespaces := b.unweighed(ctx); len(namespaces) > 0 {
+		gap := message.QuotasUnread.With(message.Evidence{Names: namespaces})
+		b.outcome.LeftOut = append(b.outcome.LeftOut, u.Placed(gap))
+	}
 	b.outcome.Target = target
+}
+
+// unweighed lists the namespaces in which several new objects of a kind may together exceed a quota that is not known.
+func (b *batch) unweighed(ctx context.Context) []string {
+	connection := b.engine.connection
+	if connection.Mode != cluster.Live || b.unit.Drift {
+		return nil
+	}
+	created := seq.Where(b.checked, func(e *entry) bool {
+		return e.attempt != nil && e.attempt.Created && !e.attempt.Staged && e.ref.Namespace != ""
+	})
+	alike := seq.Group(created, func(e *entry) kube.Key { return e.ref.Key().Collection() })
+	return seq.Set(seq.Pick(alike, func(group []*entry) (string, bool) {
+		namespace := group[0].ref.Namespace
+		return namespace, len(group) > 1 && connection.QuotasAreUnread(ctx, namespace)
+	}))
 }

@@ -91,12 +91,29 @@ func (r *Record) InSandbox(ctx context.Context) (kube.Read, error) {
 // Read gives the object as the run has left it so far. The ref may have another version than the Subject's.
 func (r *Record) Read(ctx context.Context, ref kube.Ref) kube.Read {
 	if !r.hasRead {
-		r.Before, r.hasRead = r.current(ctx, r.Ref), true
+		// Under a version that the run is yet to add, an object that exists looks absent.
+		r.Before, r.hasRead = r.current(ctx, r.Ref), r.journal.Serves(r.Ref.Resource)
 	}
 	if ref == r.Ref && !r.journal.Has(ref.Key()) {
 		return r.Before
 	}
 	return r.current(ctx, ref)
+}
+
+// MayRead gives the refusal of a get, or with no name of a list, by the account's roles.
+func (r *Record) MayRead(ctx context.Context, ref kube.Ref) error {
+	if r.Account == "" {
+		return nil
+	}
+	stage, err := r.journal.prepare(ctx, r.journal.bearersOf(r.Ref.Key(), r.Bearing))
+	if err != nil {
+		return nil // the write reports it
+	}
+	if err := stage.MayRead(ctx, ref, r.Account); err != nil {
+		r.Refusal = Forbidden{err}
+		return r.Refusal
+	}
+	return nil
 }
 
 func (r *Record) current(ctx context.Context, ref kube.Ref) kube.Read {

@@ -58,7 +58,7 @@ func (r *Record) exchange(ctx context.Context, q request) outcome {
 	if asksCluster {
 		opinion = r.askCluster(ctx, q, earlier)
 		needsSandbox := !isAlone || r.Account != "" || r.Bearing.Allocates || needsPrivilege(q.ref, opinion.Err)
-		if !needsSandbox || isFinal(q.ref, opinion.Err, isAlone) {
+		if !needsSandbox || isFinal(q.ref, opinion.Err, earlier) {
 			return opinion
 		}
 	}
@@ -89,21 +89,6 @@ func lacksPlace(j *Journal, ref kube.Ref, earlier bearers) bool {
 		return e.ref.Key() == kube.NamespaceKey(ref.Namespace) && e.before.Body == nil && e.before.Err == nil
 	}
 	return !j.origin.Catalog.Serves(ref.Resource) || slices.ContainsFunc(earlier.rules, isNewNamespace)
-}
-
-// needsPrivilege is true of the cluster's refusals that a deployer with more rights than ours would not get.
-func needsPrivilege(ref kube.Ref, err error) bool {
-	isPolicy := kube.IsAdmissionPolicy(ref.Resource) && kube.LacksRight(err)
-	return isPolicy || kube.LacksRole(err) || kube.IsEscalation(kube.StatusOf(err).Message)
-}
-
-// isFinal is true of the cluster's refusals that no sandbox can overrule.
-func isFinal(ref kube.Ref, err error, isAlone bool) bool {
-	text := kube.StatusOf(err).Message
-	if kube.IsWebhookDenial(text) || kube.IsWebhookFailure(text) || kube.IsRefusedByFlags(text) {
-		return true
-	}
-	return err != nil && isAlone && !needsPrivilege(ref, err)
 }
 
 func (r *Record) askSandbox(ctx context.Context, q request, earlier bearers) (outcome, error) {

@@ -33,7 +33,9 @@ type Transport struct {
 	Context context.Context
 }
 
-var resolver = apirequest.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+var resolver = apirequest.RequestInfoFactory{
+	APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api"),
+}
 
 // RoundTrip answers as an API server would.
 func (t Transport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -46,7 +48,7 @@ func (t Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	resource := schema.GroupVersionResource{Group: target.APIGroup, Version: target.APIVersion, Resource: target.Resource}
+	resource := schema.GroupVersion{Group: target.APIGroup, Version: target.APIVersion}.WithResource(target.Resource)
 	r, ref := t.Find(resource, target.Namespace, target.Name)
 	if r == nil || target.Subresource != "" {
 		return nil, fmt.Errorf("the deployer made an unforeseen request: %s %s", request.Method, request.URL.Path)
@@ -54,7 +56,10 @@ func (t Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 
 	switch request.Method {
 	case http.MethodGet:
-		// An object that may not be read looks absent, so that the deployer still sends it.
+		if err := r.MayRead(t.Context, ref.Resource.Ref(ref.Namespace, target.Name)); err != nil {
+			return respond(request, ref, kube.Answer{Read: kube.Read{Err: err}})
+		}
+		// An object that our own identity may not read looks absent, so that the deployer still sends it.
 		read := r.Read(t.Context, ref)
 		if read.Body == nil {
 			read.Err = apierrors.NewNotFound(ref.GroupResource(), ref.Name)
@@ -97,7 +102,8 @@ func writeIn(request *http.Request, body json.RawMessage) kube.Write {
 }
 
 func respond(request *http.Request, ref kube.Ref, answer kube.Answer) (*http.Response, error) {
-	code, body := http.StatusOK, answer.Body
+	var body []byte
+	code := http.StatusOK
 	if answer.Err != nil {
 		status := kube.StatusOf(answer.Err)
 		if status.Code == 0 {
