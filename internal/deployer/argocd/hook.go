@@ -27,8 +27,9 @@ const (
 func (p phase) String() string { return [...]string{"presync", "sync", "postsync"}[p] }
 
 var (
-	ownHook, helmHook     = kube.Annotation("argocd.argoproj.io/hook"), kube.Annotation("helm.sh/hook")
-	ownPolicy, helmPolicy = kube.Annotation(ownHook.Key + "-delete-policy"), kube.Annotation(helmHook.Key + "-delete-policy")
+	ownHook, helmHook = kube.Annotation("argocd.argoproj.io/hook"), kube.Annotation("helm.sh/hook")
+	ownPolicy         = kube.Annotation(ownHook.Key + "-delete-policy")
+	helmPolicy        = kube.Annotation(helmHook.Key + "-delete-policy")
 
 	// phases has the phase of each type of hook that runs in a sync that succeeds.
 	phases   = map[string]phase{"PreSync": preSync, "Sync": mainSync, "PostSync": postSync}

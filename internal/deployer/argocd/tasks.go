@@ -101,8 +101,8 @@ func hoist(tasks []task, kind schema.GroupKind, needs func(task) string) []task 
 		if foundation.prunes || foundation.Ref.GroupKind() != kind {
 			continue
 		}
-		first := slices.IndexFunc(tasks[:index], func(t task) bool { return !t.prunes && needs(t) == foundation.Ref.Name })
-		if first >= 0 {
+		needsIt := func(t task) bool { return !t.prunes && needs(t) == foundation.Ref.Name }
+		if first := slices.IndexFunc(tasks[:index], needsIt); first >= 0 {
 			foundation.step = tasks[first].step
 			tasks = slices.Insert(slices.Delete(tasks, index, index+1), first, foundation)
 		}

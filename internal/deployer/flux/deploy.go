@@ -95,7 +95,9 @@ func (k kustomization) misuseOf(u *model.Unit, item *deployer.Item) *message.Pro
 }
 
 // prepare makes the item's Body what the controller hands to the library.
-func (k kustomization) prepare(d deployer.Deploy, manager *ssa.ResourceManager, item *deployer.Item, settings spec) error {
+func (k kustomization) prepare(
+	d deployer.Deploy, manager *ssa.ResourceManager, item *deployer.Item, settings spec,
+) error {
 	bodies := []*unstructured.Unstructured{item.Body}
 	if resource := d.Unit.Resource; resource != nil {
 		marked := kube.Label(prefix + "namespace").On(d.Live(item))
@@ -179,7 +181,8 @@ func newManager(d deployer.Deploy, options ssa.ApplyOptions) (*ssa.ResourceManag
 		CustomStatusReaders:  []engine.StatusReader{alwaysReady{}},
 		ClusterReaderFactory: engine.ClusterReaderFactoryFunc(clusterreader.NewDirectClusterReader),
 	})
-	manager := ssa.NewResourceManager(cluster, poller, ssa.Owner{Field: d.Unit.FieldManager, Group: kustomizationKind.Group})
+	owner := ssa.Owner{Field: d.Unit.FieldManager, Group: kustomizationKind.Group}
+	manager := ssa.NewResourceManager(cluster, poller, owner)
 	manager.SetConcurrency(d.Concurrency())
 	return manager, nil
 }
@@ -187,7 +190,8 @@ func newManager(d deployer.Deploy, options ssa.ApplyOptions) (*ssa.ResourceManag
 // mapperOf knows every item's kind, so that the recorder is the one to say which the cluster lacks.
 func mapperOf(items []*deployer.Item) meta.RESTMapper {
 	resources := seq.Map(items, func(item *deployer.Item) kube.Resource { return item.Ref.Resource })
-	mappings := seq.Map(seq.Unique(resources, func(each kube.Resource) kube.Resource { return each }), deployer.MappingOf)
+	resources = seq.Unique(resources, func(each kube.Resource) kube.Resource { return each })
+	mappings := seq.Map(resources, deployer.MappingOf)
 	mapper := meta.NewDefaultRESTMapper(seq.Map(mappings, func(mapping *meta.RESTMapping) schema.GroupVersion {
 		return mapping.GroupVersionKind.GroupVersion()
 	}))

@@ -52,7 +52,8 @@ func (c *client) chartOf(items []*deployer.Item) *chartv2.Chart {
 		Files:     []*common.File{{Name: "all", Data: []byte(c.textOf(seq.Map(templates, stubOf)))}},
 	}
 	if crds = slices.DeleteFunc(crds, c.hasEnded); len(crds) > 0 {
-		chart.Files = append(chart.Files, &common.File{Name: "crds/all.yaml", Data: []byte(c.textOf(seq.Map(crds, stubOf)))})
+		text := c.textOf(seq.Map(crds, stubOf))
+		chart.Files = append(chart.Files, &common.File{Name: "crds/all.yaml", Data: []byte(text)})
 	}
 	return chart
 }

@@ -91,7 +91,9 @@ func wordingOf(item *deployer.Item, err error) *message.Problem {
 	return nil
 }
 
-func (c *client) Create(objects helmkube.ResourceList, options ...helmkube.ClientCreateOption) (*helmkube.Result, error) {
+func (c *client) Create(
+	objects helmkube.ResourceList, options ...helmkube.ClientCreateOption,
+) (*helmkube.Result, error) {
 	c.each(objects, func(_ *deployer.Item, object helmkube.ResourceList) error {
 		_, err := c.Interface.Create(object, options...)
 		return err
@@ -103,7 +105,8 @@ func (c *client) Create(objects helmkube.ResourceList, options ...helmkube.Clien
 func (c *client) Update(
 	originals, targets helmkube.ResourceList, options ...helmkube.ClientUpdateOption,
 ) (*helmkube.Result, error) {
-	if _, err := c.Interface.Update(nil, nil, options...); err != nil && strings.Contains(err.Error(), "force replace") {
+	_, err := c.Interface.Update(nil, nil, options...) // with no objects, it only checks the options
+	if err != nil && strings.Contains(err.Error(), "force replace") {
 		u := c.deploy.Unit
 		c.deploy.Refuse(message.ReplaceServerSide.With(message.Evidence{Name: u.Release.Name, Namespace: u.Namespace}))
 		options = append(options, helmkube.ClientUpdateOptionForceReplace(false))

@@ -51,6 +51,8 @@ type run struct {
 // and it is run again.
 func Deploy(ctx context.Context, d deployer.Deploy, settings Settings) {
 	defer writeAs(d.Unit.FieldManager)()
+	// Helm would return at once and go on writing. The recorder fails each request once the run has ended.
+	ctx = context.WithoutCancel(ctx)
 	r := &run{Deploy: d, Settings: settings, client: newClient(d), status: lastStatus(d.Unit)}
 	r.ForceReplace = r.ForceReplace && !d.Unit.Drift // a replace would show all that others add as drift
 	if r.IsController && r.status.IsPending() {
@@ -101,7 +103,8 @@ func (r *run) act(ctx context.Context, items []*deployer.Item, dryRun action.Dry
 	if !u.Installed.Exists {
 		install := action.NewInstall(config)
 		install.ReleaseName, install.Namespace, install.DryRunStrategy = r.name(), u.Installed.Namespace, dryRun
-		install.ServerSideApply, install.ForceConflicts, install.ForceReplace = u.ServerSide, forcesConflicts, r.ForceReplace
+		install.ServerSideApply = u.ServerSide
+		install.ForceConflicts, install.ForceReplace = forcesConflicts, r.ForceReplace
 		install.TakeOwnership, install.DisableHooks, install.SkipCRDs = adopts, r.DisableHooks, r.SkipCRDs
 		_, err := install.RunWithContext(ctx, chart, nil)
 		return err

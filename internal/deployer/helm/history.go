@@ -7,7 +7,9 @@ import (
 	releasecommon "helm.sh/helm/v4/pkg/release/common"
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
@@ -67,7 +69,8 @@ func (r *run) previous(item *deployer.Item) *unstructured.Unstructured {
 		return recorded(u, item.Ref.Key())
 	}
 	object := r.Object(item)
-	isOwn := releaseName.On(object.Live) == u.Installed.Name && releaseNamespace.On(object.Live) == u.Installed.Namespace
+	name, namespace := releaseName.On(object.Live), releaseNamespace.On(object.Live)
+	isOwn := name == u.Installed.Name && namespace == u.Installed.Namespace
 	if !isOwn || !Deployer.Records(item.Object) {
 		return nil
 	} else if merged := lastMerged(object); merged != nil {
@@ -97,12 +100,25 @@ func (r *run) checkRecord() {
 		r.Refuse(message.NoRoomForRecord.With(evidence))
 	}
 	if u.Account != "" {
-		key := kube.Key{GroupKind: kube.Secret, Namespace: u.Storage, Name: "sh.helm.release.v1." + r.name() + ".v0"}
-		item := r.Own(key.Stub("v1"))
-		info := r.Info(item, item.Ref, item.Body)
-		_, err := resource.NewHelper(info.Client, info.Mapping).DryRun(true).Create(info.Namespace, true, info.Object)
-		if apierrors.IsForbidden(err) {
+		r.checkStorageRights()
+	}
+}
+
+// checkStorageRights makes the requests of Helm's storage as the unit's account:
+// https://github.com/helm/helm/blob/v4.3.2/pkg/storage/driver/secrets.go
+func (r *run) checkStorageRights() {
+	key := kube.Key{GroupKind: kube.Secret, Namespace: r.Unit.Storage, Name: "sh.helm.release.v1." + r.name() + ".v0"}
+	item := r.Own(key.Stub("v1"))
+	info := r.Info(item, item.Ref, item.Body)
+	helper := resource.NewHelper(info.Client, info.Mapping).DryRun(true)
+	for _, request := range []func() (runtime.Object, error){
+		func() (runtime.Object, error) { return helper.List(key.Namespace, "v1", &metav1.ListOptions{}) },
+		func() (runtime.Object, error) { return helper.Create(key.Namespace, true, info.Object) },
+		func() (runtime.Object, error) { return helper.Replace(key.Namespace, key.Name, false, info.Object) },
+	} {
+		if _, err := request(); apierrors.IsForbidden(err) {
 			r.Done(item, err)
+			return
 		}
 	}
 }

@@ -111,7 +111,8 @@ func (k kix) leftToOthers(object deployer.Object, body *unstructured.Unstructure
 	})
 	return fields.Outermost(seq.Where(seq.Flat(others, (*managedfields.Entry).Leaves), func(path fields.Path) bool {
 		isCeded, _ := k.Ignores(object, path)
-		return isCeded && fields.Has(body.Object, path) && !fields.Equal(fields.At(body, path), fields.At(object.Live, path))
+		differs := !fields.Equal(fields.At(body, path), fields.At(object.Live, path))
+		return isCeded && fields.Has(body.Object, path) && differs
 	}))
 }
 

@@ -54,10 +54,11 @@ func inOrder(d deployer.Deploy) []*deployer.Item {
 		if users := usedIn[topic]; len(users) > 0 {
 			isLate[item] = len(users) > 1 || !users.Has(folder) || isMissed.Has(topic) || d.Live(item) == nil
 		}
+		definition := admission.Definition(item.Ref.GroupKind())
 		if !d.Serves(item) {
-			isMissed.Insert(admission.Definition(item.Ref.GroupKind()))
+			isMissed.Insert(definition)
 		}
-		for _, used := range []kube.Key{kube.NamespaceKey(item.Ref.Namespace), admission.Definition(item.Ref.GroupKind())} {
+		for _, used := range []kube.Key{kube.NamespaceKey(item.Ref.Namespace), definition} {
 			usedIn[used] = usedIn[used].Union(sets.New(folder))
 		}
 	}
