@@ -52,7 +52,7 @@ func TestFollowingArgoCD(t *testing.T) {
 		"plugins": testPlugins, "ignored fields": testIgnoredFields, "rights and snapshots": testArgoRights,
 		"a rule that comes late": testLateRule, "a pause": testPausedApplication, "a set's overrides": testOverrides, "projects": testProjects, "sync details": testSyncDetails,
 		"a project's limits on objects": testProjectLimitsObjects, "a project's limits on Applications": testProjectLimitsApplications,
-		"fix": testFixedApplication, "a removed root in shares": testRemovedRootInShares,
+		"a project's account": testProjectAccount, "fix": testFixedApplication, "a removed root in shares": testRemovedRootInShares,
 		"the values of an app of apps": testAppOfAppsValues, "a clean sync by hand": testCleanSyncByHand,
 	} {
 		t.Run(name, func(t *testing.T) {

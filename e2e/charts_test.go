@@ -57,7 +57,7 @@ func TestCharts(t *testing.T) {
 	tests := map[string]func(*world){
 		"a range picks the highest stable version": testRanges, "an upgrade overwrites a hot-fix": testUpgrade, "a chart in this repository": testGitChart,
 		"values from a Secret": testSecretValues, "credentials": testCredentials, "hosts": testHosts, "settings": testReleaseSettings,
-		"what applies a release again": testReapplied, "a release among other units": testReleaseAmongOthers,
+		"an account": testReleaseAccount, "what applies a release again": testReapplied, "a release among other units": testReleaseAmongOthers,
 		"as the real controller deploys it": func(w *world) { testRealRelease(w, c.real) },
 	}
 	if maps.Copy(tests, releaseFixes(c.real)); c.real {

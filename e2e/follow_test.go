@@ -49,7 +49,7 @@ func TestFollowing(t *testing.T) {
 		"what a change touches": testTouched, "values that cannot be had": testUnknownValues, "a Secret's values": testSubstitutedSecrets, "SOPS": testSOPS,
 		"suspension": testSuspension, "other clusters": testOtherClusters, "cycles": testCycles, "dependencies": testDependencies, "faults stay in their unit": testFaultyUnits,
 		"other tools' files": testForeignFiles, "other repositories": testOtherRepositories, "fix": testFollowedFix, "rights and snapshots": testFollowedRights,
-		"many units": testManyUnits, "the action": testFollowingAction, "unless told not to": testNotFollowed, "a changed CRD": testChangedCRD,
+		"an account": testKustomizationAccount, "many units": testManyUnits, "the action": testFollowingAction, "unless told not to": testNotFollowed, "a changed CRD": testChangedCRD,
 		"values that an earlier deploy substituted": testEarlierSecrets, "a root that moves": testMovedRoot, "a unit that is declared twice": testDeclaredTwice, "a unit that was broken before": testBrokenBefore,
 		"a deleted object that a Secret names": testDeletedSecretName, "a suspension that comes with a removal": testLateSuspension, "a chart's next version": testHeldBackRemoval,
 		"a CRD that leaves a HelmRelease's templates": testDemotedCRD, "a root that removes itself": testRootRemovesItself,

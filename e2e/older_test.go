@@ -32,7 +32,7 @@ func olderServer(t *testing.T) *server {
 	w.background("kube-apiserver", "--etcd-servers=unix://localhost:1", "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", port),
 		"--endpoint-reconciler-type=none", "--cert-dir=certificates", "--token-auth-file="+w.write("tokens.csv", token+",admin,admin,system:masters"), "--authorization-mode=RBAC",
 		"--service-account-key-file="+w.write("key.pem", string(key)), "--service-account-signing-key-file=key.pem", "--service-account-issuer=https://kubernetes.default.svc",
-		"--service-cluster-ip-range=10.43.0.0/16", "--allow-privileged", "--runtime-config=resource.k8s.io/v1beta2=true")
+		"--service-cluster-ip-range=10.43.0.0/16", "--allow-privileged", "--enable-admission-plugins=DenyServiceExternalIPs", "--runtime-config=resource.k8s.io/v1beta2=true")
 	s := &server{config: &rest.Config{Host: fmt.Sprint("https://127.0.0.1:", port), BearerToken: token}}
 	w.eventually("Kubernetes 1.34", func() bool {
 		s.config.CAData, _ = os.ReadFile(filepath.Join(w.dir, "certificates/apiserver.crt"))
@@ -54,6 +54,8 @@ func TestAgainstAnOlderCluster(t *testing.T) {
 	for name, test := range map[string]func(*world){
 		"policies": testPolicies, "policies that cannot be had": testUnreadPolicies, "rules of a namespace": testNamespaceRules, "classes": testClasses,
 		"policies on an Event and a Secret": testPoliciesOnOtherForms, "webhooks": testWebhooks, "node ports": testNodePorts, "owners under another version": testConvertedOwners, "random histories": testRandomHistoriesInEveryMode,
+		"a quota of several": testQuotaOfSeveral, "a new quota": testNewQuotaCountsWhatExists, "a delete frees quota": testDeleteFreesQuota,
+		"a label in the same change": testLabelInTheSameChange, "a label turns a webhook on": testLabelTurnsAWebhookOn,
 	} {
 		t.Run(name, func(t *testing.T) {
 			if older == nil { // they hold on the binary's own server too
@@ -68,6 +70,7 @@ func TestAgainstAnOlderCluster(t *testing.T) {
 			t.Skip("needs kube-apiserver 1.34 and etcd on the PATH")
 		}
 		testOlderVersion(worldOn(t, older))
+		testPluginOutlastsEarlierWrites(worldOn(t, older))
 		testAccounts(worldOn(t, older)) // the binary's own server needs none
 	})
 }
