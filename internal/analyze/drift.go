@@ -161,8 +161,8 @@ func differs(c *model.Change, path fields.Path) bool {
 	if fields.Equal(live, wanted) || c.IsDroppedZero(live, wanted) {
 		return false
 	}
-	isMark := known.IsMark(path) && !fields.Has(c.Manifest.Object, path) // which the deployer adds, and Git does not have
-	if isMark || c.IsExpectedToDiffer(path) || redact.IsReplaced(c.Before, stored) {
+	isDeployersOwn := known.IsMark(path) && !fields.Has(c.Manifest.Object, path)
+	if isDeployersOwn || c.IsExpectedToDiffer(path) || redact.IsReplaced(c.Before, stored) {
 		return false
 	}
 	if c.HasPlaceholders() && fields.Has(c.Before.Object, c.StoredPath(path)) { // every value differs from those

@@ -115,13 +115,15 @@ func renamedContainers(c *model.Change) (found []*finding.Finding) {
 	if len(c.Others) == 0 {
 		return nil
 	}
-	added := seq.Where(containersAmong(c.Differences), func(item fields.Path) bool { return !fields.Has(c.Before.Object, item) })
+	isNew := func(item fields.Path) bool { return !fields.Has(c.Before.Object, item) }
+	added := seq.Where(containersAmong(c.Differences), isNew)
 	for _, item := range added {
 		for _, owner := range c.Others {
 			if c.Identify(owner.Owner).Class == managedfields.Controller {
 				continue
 			}
-			replaced := seq.Where(containersAmong(owner.Leaves()), func(old fields.Path) bool { return replaces(c, item, old) })
+			isReplaced := func(old fields.Path) bool { return replaces(c, item, old) }
+			replaced := seq.Where(containersAmong(owner.Leaves()), isReplaced)
 			for _, old := range replaced {
 				name := item[len(item)-2:].String()
 				if c.Sensitive.HidesAny(item) {

@@ -48,7 +48,8 @@ func examine(ctx context.Context, engine *deploy.Engine, jobs []deploy.Job, dept
 				depth.observe(change)
 			}
 			if depth.advises {
-				found.remedies[position] = remedy.For(ctx, known.Find(u.Deployer), probe, change, object, depth.rehearses)
+				tool := known.Find(u.Deployer)
+				found.remedies[position] = remedy.For(ctx, tool, probe, change, object, depth.rehearses)
 			}
 		}
 	}

@@ -85,7 +85,8 @@ func (r *Run) findOwnApprovals(ctx context.Context, engine *deploy.Engine, tasks
 	for index, found := range changed {
 		if doubtful, positions := r.letThrough(found); len(positions) > 0 {
 			jobs, inQuestion = append(jobs, deploy.Job{Unit: doubtful}), append(inQuestion, tasks[index])
-			titles = append(titles, seq.Map(positions, func(position int) string { return found.Objects[position].Title() }))
+			titleAt := func(position int) string { return found.Objects[position].Title() }
+			titles = append(titles, seq.Map(positions, titleAt))
 		}
 	}
 	without := examine(ctx, engine, jobs, depth{advises: true})

@@ -81,7 +81,7 @@ func (r *Run) toSend(whole *model.Unit) (sent *model.Unit, positions []int) {
 	}
 	for crd, changes := range whole.Redefined {
 		for _, resource := range kube.Defined(crd) {
-			redefined[resource.GroupKind()] = changes
+			redefined[resource.GroupKind()] = redefined[resource.GroupKind()] || changes
 		}
 	}
 	sent, positions = whole.Narrow(func(index int) bool {

@@ -148,7 +148,8 @@ func (r Read) Version() string {
 	return object.Metadata.ResourceVersion
 }
 
-// WithKind is the body as a get would give it. The items of a built-in list have no kind, and start with their metadata.
+// WithKind is the body as a get would give it. The items of a built-in list have no kind, and start with their
+// metadata.
 func (r Read) WithKind(ref Ref) json.RawMessage {
 	rest, lacksKind := bytes.CutPrefix(r.Body, []byte(`{"metadata":`))
 	if !lacksKind {

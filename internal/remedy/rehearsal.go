@@ -88,7 +88,9 @@ func (r *rehearsal) run(ctx context.Context, copied *deploy.Copy) (failure []mes
 
 // judge lets the deploy force what the plan does not claim to settle: what the deployer takes by itself,
 // and what is under review.
-func (r *rehearsal) judge(before *unstructured.Unstructured, tried deploy.Trial) (failure []message.Reason, wasTried bool) {
+func (r *rehearsal) judge(
+	before *unstructured.Unstructured, tried deploy.Trial,
+) (failure []message.Reason, wasTried bool) {
 	c := r.change
 	remaining := seq.Pick(tried.Claims, func(claim record.Claim) (string, bool) {
 		return claim.Field, slices.ContainsFunc(r.released, func(conflict model.Conflict) bool {
