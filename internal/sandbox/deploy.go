@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -44,11 +45,12 @@ func (s *Sandbox) Send(ctx context.Context, ref kube.Ref, write kube.Write, send
 	return answer
 }
 
-// Delete makes one of a deploy's deletes. It is no error if the sandbox lacks the object.
+// Delete makes one of a deploy's deletes. It is no error if the sandbox lacks the object, or its kind.
 func (s *Sandbox) Delete(ctx context.Context, ref kube.Ref, sender Sender) error {
 	err := s.deployer.As(sender.Account).DryRunDelete(ctx, ref)
+	_, lacksKind := errors.AsType[kube.ForeignAnswer](err)
 	switch {
-	case apierrors.IsNotFound(err):
+	case apierrors.IsNotFound(err) || lacksKind:
 		return nil
 	case err != nil || sender.DryRun:
 		return err
