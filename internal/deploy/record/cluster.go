@@ -87,7 +87,7 @@ func withMutations(q request, original, staged, opinion kube.Read) kube.Read {
 	before, _ := original.Object(q.ref)
 	result, _ := staged.Object(q.ref)
 	mutated, _ := opinion.Object(q.ref)
-	sent, _ := echo(kube.Read{}, q.write).Object(q.ref)
+	sent, _ := echo(q.ref, kube.Read{}, q.write).Object(q.ref)
 	if result == nil || mutated == nil || sent == nil || q.write.Patch != types.ApplyYAMLPatchType {
 		return staged
 	}

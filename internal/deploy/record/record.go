@@ -146,7 +146,7 @@ func (r *Record) Write(ctx context.Context, ref kube.Ref, write kube.Write, dryR
 	live := r.Read(ctx, ref)
 	switch {
 	case r.GivenUp || (r.NeverCreated && live.Body == nil):
-		return echo(live, write)
+		return echo(ref, live, write)
 	case !r.journal.Serves(ref.Resource):
 		r.Refusal = ErrUnserved
 		return kube.Answer{Read: kube.Read{Err: ErrUnserved}}
@@ -167,7 +167,7 @@ func (r *Record) Write(ctx context.Context, ref kube.Ref, write kube.Write, dryR
 	}
 	answer := result.Answer
 	if answer.Body == nil { // the cluster has accepted the object, and could not say what it becomes
-		answer = echo(kube.Read{}, write)
+		answer = echo(ref, kube.Read{}, write)
 	}
 	if !dryRun {
 		r.accept(ref, write, result, answer.Read)
@@ -239,9 +239,11 @@ func (r *Record) Delete(ctx context.Context, ref kube.Ref) error {
 }
 
 // echo is an answer that lets a deployer go on, for a write that has no real one.
-func echo(live kube.Read, write kube.Write) kube.Answer {
+func echo(ref kube.Ref, live kube.Read, write kube.Write) kube.Answer {
 	if live.Body != nil {
 		return kube.Answer{Read: live}
+	} else if write.Patch == types.JSONPatchType { // of an object that was deleted, and then refused
+		write.Body = ref.Key().Stub(ref.Version).Object
 	}
 	body, _ := json.Marshal(write.Body) // it was JSON before
 	return kube.Answer{Read: kube.Read{Body: body}}

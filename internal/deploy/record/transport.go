@@ -73,7 +73,7 @@ func (t Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	write, dryRun := writeIn(request, body), request.URL.Query().Has("dryRun")
 	answer := r.Write(t.Context, ref, write, dryRun)
 	if answer.Err != nil {
-		answer = t.conceal(r, answer, echo(r.Read(t.Context, ref), write), dryRun)
+		answer = t.conceal(r, answer, echo(ref, r.Read(t.Context, ref), write), dryRun)
 	}
 	return respond(request, ref, answer)
 }
