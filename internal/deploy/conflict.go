@@ -83,7 +83,7 @@ func settleEffects(o *observation) {
 		switch {
 		case ignored && isKept(o, *c):
 			c.Handling, c.LeftAlone = message.LeftAlone, true
-		case isTakenOver(o, *c):
+		case (c.Silent || forces) && isTakenOver(o, *c):
 			c.Handling = message.TakenOver
 		case o.PatchPassesOver(c.Path) && isKept(o, *c):
 			c.Handling, c.LeftAlone = message.PatchKeepsDrift, true
