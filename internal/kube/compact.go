@@ -8,16 +8,21 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 )
 
-// schemaParts holds, by hash, one copy of each part of the schemas that Compact has seen.
+// sharedParts holds, by hash, one copy of each part that Compact has seen.
 var (
-	schemaParts sync.Map
+	sharedParts sync.Map
 	partSeed    = maphash.MakeSeed()
 )
 
-// Compact makes a CRD that was just decoded share the equal parts of its schemas with itself and all earlier CRDs, so
-// nothing may modify those schemas. This saves memory: schemas are most of what a large change holds, and nearly all
-// of each is also in the base, the cluster and the next version.
+// Compact makes an object that was just decoded share the equal parts of its owners' records, and a CRD those of its
+// schemas, with itself and all earlier objects. So nothing may modify either. This saves memory: the two are most of
+// what a large change holds, and nearly all of each is also in some other object.
 func Compact(object any) {
+	for _, owner := range fields.Or[[]any](object, nil, "metadata", "managedFields") {
+		if entry, _ := owner.(map[string]any); entry["fieldsV1"] != nil {
+			entry["fieldsV1"], _ = shared(entry["fieldsV1"])
+		}
+	}
 	if fields.Or(object, "", "kind") == CRD.Kind {
 		for _, version := range fields.Or[[]any](object, nil, "spec", "versions") {
 			if schema := fields.Or[map[string]any](version, nil, "schema"); schema["openAPIV3Schema"] != nil {
@@ -46,7 +51,7 @@ func shared(part any) (_ any, hash uint64) {
 	default:
 		hash = maphash.Comparable(partSeed, part)
 	}
-	earlier, _ := schemaParts.LoadOrStore(hash, part)
+	earlier, _ := sharedParts.LoadOrStore(hash, part)
 	if reflect.DeepEqual(earlier, part) { // quick, since the part's children are shared by now
 		return earlier, hash
 	}
