@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -161,8 +160,7 @@ func differs(c *model.Change, path fields.Path) bool {
 	if fields.Equal(live, wanted) || c.IsDroppedZero(live, wanted) {
 		return false
 	}
-	isDeployersOwn := known.IsMark(path) && !fields.Has(c.Manifest.Object, path)
-	if isDeployersOwn || c.IsExpectedToDiffer(path) || redact.IsReplaced(c.Before, stored) {
+	if c.IsExpectedToDiffer(path) || redact.IsReplaced(c.Before, stored) {
 		return false
 	}
 	if c.HasPlaceholders() && fields.Has(c.Before.Object, c.StoredPath(path)) { // every value differs from those

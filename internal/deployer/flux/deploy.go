@@ -61,11 +61,9 @@ func (k kustomization) Deploy(ctx context.Context, d deployer.Deploy) {
 		unreadable[item] = k.prepare(d, manager, item, settings)
 		return true
 	})
-	bodies := seq.Map(sent, func(item *deployer.Item) *unstructured.Unstructured { return item.Body })
-	changes, err := manager.ApplyAllStaged(ctx, bodies, options)
+	changes, err := manager.ApplyAllStaged(ctx, seq.Map(sent, bodyOf), options)
 	if err != nil {
-		d.Abort(err)
-		return
+		changes = applyEach(ctx, d, manager, sent, options, err)
 	}
 
 	actions := map[kube.Key]ssa.Action{}
@@ -81,6 +79,29 @@ func (k kustomization) Deploy(ctx context.Context, d deployer.Deploy) {
 		}
 	}
 	prune(ctx, d, manager)
+}
+
+func bodyOf(item *deployer.Item) *unstructured.Unstructured { return item.Body }
+
+// applyEach goes on after an error of the library's own, which stops it and names no object.
+func applyEach(
+	ctx context.Context, d deployer.Deploy, manager *ssa.ResourceManager,
+	items []*deployer.Item, options ssa.ApplyOptions, failure error,
+) *ssa.ChangeSet {
+	all, isExplained := ssa.NewChangeSet(), false
+	for _, item := range deployer.FoundationsFirst(items, nil) {
+		changes, err := manager.ApplyAllStaged(ctx, []*unstructured.Unstructured{item.Body}, options)
+		if err != nil {
+			d.Done(item, err)
+			isExplained = true
+		} else {
+			all.Append(changes.Entries)
+		}
+	}
+	if !isExplained {
+		d.Abort(failure)
+	}
+	return all
 }
 
 func (k kustomization) misuseOf(u *model.Unit, item *deployer.Item) *message.Problem {
@@ -99,11 +120,18 @@ func (k kustomization) prepare(
 	d deployer.Deploy, manager *ssa.ResourceManager, item *deployer.Item, settings spec,
 ) error {
 	bodies := []*unstructured.Unstructured{item.Body}
-	if resource := d.Unit.Resource; resource != nil {
-		marked := kube.Label(prefix + "namespace").On(d.Live(item))
-		manager.SetOwnerLabels(bodies, resource.GetName(), cmp.Or(resource.GetNamespace(), marked, system))
-	} else {
+	resource := cmp.Or(d.Unit.Resource, &unstructured.Unstructured{})
+	namespace := resource.GetNamespace()
+	if namespace == "" {
+		namespace = kube.Label(prefix + "namespace").On(d.Live(item))
+	}
+	switch {
+	case d.Unit.Resource == nil:
 		item.KeepMarks(d.Live(item), k.Marks)
+	case namespace == "" && d.Unit.Drift: // a guess would show as drift
+		item.Mark(kube.Label(prefix+"name"), resource.GetName())
+	default:
+		manager.SetOwnerLabels(bodies, resource.GetName(), cmp.Or(namespace, system))
 	}
 	item.Dropped = unknownFields(item.Body)
 	if err := normalize.UnstructuredList(bodies); err != nil {
@@ -243,8 +271,7 @@ func prune(ctx context.Context, d deployer.Deploy, manager *ssa.ResourceManager)
 	for _, marker := range markers {
 		options.Exclusions[prefix+marker[0]] = marker[1]
 	}
-	bodies := seq.Map(d.Leaving, func(item *deployer.Item) *unstructured.Unstructured { return item.Body })
-	if _, err := manager.DeleteAll(ctx, bodies, options); err != nil {
+	if _, err := manager.DeleteAll(ctx, seq.Map(d.Leaving, bodyOf), options); err != nil {
 		d.Abort(err)
 		return
 	}
