@@ -17,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -108,7 +109,7 @@ func (s syncRun) runStep(tasks []task) {
 	s.Each(itemsOf(written), func(item *deployer.Item) {
 		err := s.write(item)
 		if err == nil && slices.Contains(hooks, item) && !hasDeletePolicy(item.Manifest, onSuccess) {
-			err = s.releaseHook(item)
+			s.releaseHook(item)
 		}
 		s.Done(item, err)
 	})
@@ -128,15 +129,15 @@ func (s syncRun) delete(item *deployer.Item) error {
 	return err
 }
 
-func (s syncRun) releaseHook(hook *deployer.Item) error {
+// releaseHook removes Argo CD's finalizer. A failure of that says nothing about the manifest.
+func (s syncRun) releaseHook(hook *deployer.Item) {
 	live := s.Live(hook)
 	if live == nil {
-		return nil
+		return
 	}
 	finalizers := seq.Where(live.GetFinalizers(), func(name string) bool { return name != hookFinalizer })
-	live.SetFinalizers(finalizers)
-	_, err := s.helper(hook).Replace(hook.Ref.Namespace, hook.Ref.Name, false, live)
-	return err
+	patch := fields.JSON(fields.Nested([]string{"metadata", "finalizers"}, finalizers))
+	_, _ = s.helper(hook).Patch(hook.Ref.Namespace, hook.Ref.Name, types.MergePatchType, []byte(patch), nil)
 }
 
 func (s syncRun) write(item *deployer.Item) error {
