@@ -104,7 +104,7 @@ func (o *observation) accept(a *attempt) {
 	if a.Written {
 		o.After, _ = a.After.Object(o.Ref) // there is none where the cluster could only accept the object
 	}
-	isMadeByTwin := o.Before == nil && a.Before.Body != nil
+	isMadeByTwin := o.Before == nil && a.Before.Err == nil && a.Written
 	if a.Created || a.Recreated || isMadeByTwin {
 		o.Status = api.StatusCreated
 	}

@@ -133,7 +133,8 @@ func (r *Record) withoutSandbox(q request, opinion outcome, earlier bearers, err
 	if isTakeover {
 		opinion.Read = withTakeover(q, opinion.Read)
 	}
-	if !isTakeover || len(earlier.rules)+len(earlier.rivals) > 0 {
+	isAllowedFor := isTakeover || r.Recreated
+	if !isAllowedFor || len(earlier.rules)+len(earlier.rivals) > 0 {
 		r.NoSandbox = err
 	}
 	return opinion
