@@ -146,6 +146,9 @@ func (s syncRun) write(item *deployer.Item) error {
 	if s.Unit.Drift { // a scan compares the object with Git. A replace would show all that others add as drift.
 		h.replace, h.force = false, false
 	}
+	if s.settings.has("ApplyOutOfSyncOnly=true") && !s.Unit.Drift && s.isInSync(item, object, h) {
+		return nil
+	}
 	if h.migrated != "" && object.Live != nil {
 		if err := s.migrate(item, object.Live, h.migrated); err != nil {
 			return err
@@ -166,6 +169,18 @@ func (s syncRun) write(item *deployer.Item) error {
 	return kubectl.Apply(s.Deploy, item, kubectl.Options{
 		Manager: s.Unit.FieldManager, ServerSide: h.serverSide, Force: h.force,
 	})
+}
+
+// isInSync reports whether an apply would change only ignored fields. Argo CD works that out without the server:
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/gitops-engine/pkg/diff/diff.go
+func (s syncRun) isInSync(item *deployer.Item, object deployer.Object, h handling) bool {
+	if object.Live == nil || isHook(item.Manifest) {
+		return false
+	}
+	compared := withLiveValues(item.Body.Object, object, s.settings.rulesFor(object.Key))
+	options := kubectl.Options{Manager: s.Unit.FieldManager, ServerSide: h.serverSide}
+	predicted := kubectl.Preview(s.Deploy, item, &unstructured.Unstructured{Object: compared}, options)
+	return predicted != nil && kube.SameContent(predicted, object.Live)
 }
 
 func (s syncRun) migrate(item *deployer.Item, live *unstructured.Unstructured, manager string) error {

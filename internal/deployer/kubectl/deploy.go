@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 	kubectlapply "k8s.io/kubectl/pkg/cmd/apply"
 	kubectldelete "k8s.io/kubectl/pkg/cmd/delete"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/admission"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
@@ -81,12 +83,31 @@ func Apply(d deployer.Deploy, item *deployer.Item, options Options) error {
 	if err := item.DecodeMetadata(); err != nil {
 		return err
 	}
-	content := deployer.ShallowCopy(item.Body)
+	_, err := run(d, item, item.Body, options, cmdutil.DryRunNone)
+	return err
+}
+
+// Preview gives what an apply of the body would make of the item's object. It is nil if that fails.
+func Preview(
+	d deployer.Deploy, item *deployer.Item, body *unstructured.Unstructured, options Options,
+) *unstructured.Unstructured {
+	result, err := run(d, item, body, options, cmdutil.DryRunServer)
+	if err != nil {
+		return nil
+	}
+	return result
+}
+
+func run(
+	d deployer.Deploy, item *deployer.Item, body *unstructured.Unstructured,
+	options Options, dryRun cmdutil.DryRunStrategy,
+) (*unstructured.Unstructured, error) {
+	content := deployer.ShallowCopy(body)
 	if !options.ServerSide { // a create prunes the nulls in place
-		content = item.Body.DeepCopy()
+		content = body.DeepCopy()
 	}
 	command := &kubectlapply.ApplyOptions{
-		FieldManager: options.Manager, ServerSideApply: options.ServerSide, Overwrite: true,
+		FieldManager: options.Manager, ServerSideApply: options.ServerSide, Overwrite: true, DryRunStrategy: dryRun,
 		DeleteOptions: &kubectldelete.DeleteOptions{
 			ForceDeletion: options.Force, CascadingStrategy: metav1.DeletePropagationBackground, GracePeriod: -1,
 		},
@@ -102,10 +123,13 @@ func Apply(d deployer.Deploy, item *deployer.Item, options Options) error {
 		command.ValidationDirective = metav1.FieldValidationStrict
 	}
 	if err := command.Validate(); err != nil {
-		return err
+		return nil, err
 	}
-	command.SetObjects([]*resource.Info{d.Info(item, item.Ref, content)})
-	return withoutObjects(command.Run())
+	info := d.Info(item, item.Ref, content)
+	command.SetObjects([]*resource.Info{info})
+	err := command.Run()
+	result, _ := info.Object.(*unstructured.Unstructured)
+	return result, withoutObjects(err)
 }
 
 // withoutObjects cuts an error down to its cause. Before that, kubectl quotes the manifest and the live object.
