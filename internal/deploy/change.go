@@ -9,9 +9,9 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
-	"github.com/ssa-preflight/ssa-preflight/internal/deploy/record"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
@@ -137,7 +137,7 @@ func (p Probe) limitsOf(o *observation, e *entry, a *attempt) (problem *message.
 }
 
 // findConflicts adds, to those that the server has raised, the ones that only Before and After show.
-func (o *observation) findConflicts(claims []record.Claim) {
+func (o *observation) findConflicts(claims []managedfields.Claim) {
 	o.Conflicts = readConflicts(o, claims)
 	if o.Before == nil {
 		return
@@ -167,7 +167,7 @@ func infer(o *observation) {
 type Answers struct {
 	// After is nil for a refusal.
 	Before, After, AsNew *unstructured.Unstructured
-	Claims               []record.Claim
+	Claims               []managedfields.Claim
 	// Autoscaler describes what scales the object.
 	Autoscaler        string
 	ReachesZero       bool

@@ -8,24 +8,24 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/deploy/record"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-func readConflicts(o *observation, claims []record.Claim) (conflicts []model.Conflict) {
+func readConflicts(o *observation, claims []managedfields.Claim) (conflicts []model.Conflict) {
 	// The server's order changes between identical requests.
-	order := func(c record.Claim) []string {
+	order := func(c managedfields.Claim) []string {
 		return []string{c.Field, c.Owner.Manager, c.Owner.Subresource, c.Owner.APIVersion}
 	}
-	slices.SortFunc(claims, func(a, b record.Claim) int { return slices.Compare(order(a), order(b)) })
+	slices.SortFunc(claims, func(a, b managedfields.Claim) int { return slices.Compare(order(a), order(b)) })
 	agrees := func(path fields.Path) bool {
 		wanted, stated := fields.Get(o.Sent, path)
 		return !stated || (o.Before != nil && fields.Equal(wanted, fields.At(o.Before, path)))
 	}
-	repeats := map[record.Claim]int{}
+	repeats := map[managedfields.Claim]int{}
 	for _, claim := range claims {
 		c := model.Conflict{Printed: claim.Field, Owner: claim.Owner, Manager: o.Identify(claim.Owner)}
 		var paths []fields.Path

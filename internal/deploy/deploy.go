@@ -115,13 +115,13 @@ func (e *Engine) prefetch(ctx context.Context, batches []*batch, refs []kube.Ref
 	}
 }
 
-// readAll reads the objects, and beside them their autoscalers.
-func readAll(ctx context.Context, server *apiserver.Server, refs []kube.Ref) []kube.Read {
+// readAll has the server remember the objects, and beside them their autoscalers.
+func readAll(ctx context.Context, server *apiserver.Server, refs []kube.Ref) {
 	var autoscalers sync.WaitGroup
 	defer autoscalers.Wait()
 	autoscalers.Go(func() { listAutoscalers(ctx, server, refs) })
 	served := seq.Where(refs, func(ref kube.Ref) bool { return server.Catalog.Serves(ref.Resource) })
-	return server.ReadAll(ctx, served)
+	server.ReadAll(ctx, served)
 }
 
 // run deploys one round's units, and then looks at what they did. The order of the second is that of the first

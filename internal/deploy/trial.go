@@ -9,6 +9,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deploy/record"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
@@ -21,7 +22,7 @@ type Trial struct {
 	Failure *message.Problem
 	Refusal error
 	// Claims are the conflicts that the server raised, which were then forced.
-	Claims []record.Claim
+	Claims []managedfields.Claim
 }
 
 // Try deploys the object again without the omitted fields.

@@ -178,3 +178,9 @@ func Recorded(objects ...*unstructured.Unstructured) func() *fieldpath.Set {
 		return all
 	})
 }
+
+// Claim is an owner's hold on a field, as the server prints it, that a write would break.
+type Claim struct {
+	Field string
+	Owner Owner
+}

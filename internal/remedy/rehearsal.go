@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deploy"
-	"github.com/ssa-preflight/ssa-preflight/internal/deploy/record"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
@@ -92,7 +91,7 @@ func (r *rehearsal) judge(
 	before *unstructured.Unstructured, tried deploy.Trial,
 ) (failure []message.Reason, wasTried bool) {
 	c := r.change
-	remaining := seq.Pick(tried.Claims, func(claim record.Claim) (string, bool) {
+	remaining := seq.Pick(tried.Claims, func(claim managedfields.Claim) (string, bool) {
 		return claim.Field, slices.ContainsFunc(r.released, func(conflict model.Conflict) bool {
 			return conflict.Printed == claim.Field && conflict.Owner.Manager == claim.Owner.Manager
 		})

@@ -7,7 +7,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/analyze"
 	"github.com/ssa-preflight/ssa-preflight/internal/deploy"
 	"github.com/ssa-preflight/ssa-preflight/internal/deploy/deploytest"
-	"github.com/ssa-preflight/ssa-preflight/internal/deploy/record"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
@@ -41,8 +41,8 @@ func TestTrialsOfACede(t *testing.T) {
 	}{
 		"the value stays":                 {situation: tuned, without: tuned.Live, omittable: true},
 		"the server refuses":              {situation: tuned, trial: trial{failure: message.FailsWithoutField.Reason()}, withdrawn: message.FailsWithoutField},
-		"the conflict remains":            {situation: tuned, without: tuned.Live, trial: trial{remaining: []record.Claim{{Field: ".spec.tuned"}}}, withdrawn: message.ConflictRemains},
-		"another conflict remains":        {situation: tuned, without: tuned.Live, trial: trial{remaining: []record.Claim{{Field: ".spec.other"}}}, omittable: true},
+		"the conflict remains":            {situation: tuned, without: tuned.Live, trial: trial{remaining: []managedfields.Claim{{Field: ".spec.tuned"}}}, withdrawn: message.ConflictRemains},
+		"another conflict remains":        {situation: tuned, without: tuned.Live, trial: trial{remaining: []managedfields.Claim{{Field: ".spec.other"}}}, omittable: true},
 		"the value goes":                  {situation: tuned, without: "spec: {}", withdrawn: message.ValueLost},
 		"a new object needs it":           {situation: tuned, without: tuned.Live, trial: trial{cannotCreate: objection}, withdrawn: message.CannotCreate},
 		"but a setting can cede it":       {situation: tuned.With(withSetting), without: tuned.Live, trial: trial{cannotCreate: objection}},

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/analyze"
-	"github.com/ssa-preflight/ssa-preflight/internal/deploy/record"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -23,7 +23,7 @@ type trial struct {
 	// outcome is nil if the server refused it, and failure then says why.
 	outcome   *unstructured.Unstructured
 	failure   message.Reason
-	remaining []record.Claim
+	remaining []managedfields.Claim
 	// cannotCreate is the server's objection to the manifest as a new object, if the cedes are the reason.
 	cannotCreate []message.Reason
 }
@@ -99,7 +99,8 @@ func (a *advisor) objectionToCreate(ctx context.Context, omitted []fields.Path) 
 func (a *advisor) weighCedes(cedes []*dispute, t trial) {
 	hasSetting := len(a.settingToCede(pathsOf(cedes))) > 0
 	for _, d := range cedes {
-		remains := slices.ContainsFunc(t.remaining, func(left record.Claim) bool { return left.Field == d.Printed })
+		isSameField := func(left managedfields.Claim) bool { return left.Field == d.Printed }
+		remains := slices.ContainsFunc(t.remaining, isSameField)
 		isAmended, isLost := a.holdsOwnContent(d), a.IsLostIfOmitted(d.Path)
 		isKept := a.Before == nil || a.SameIn(t.outcome, d.Path)
 		switch {

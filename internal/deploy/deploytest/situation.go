@@ -14,7 +14,6 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/deploy"
-	"github.com/ssa-preflight/ssa-preflight/internal/deploy/record"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
@@ -109,7 +108,7 @@ func (s Situation) Change(t *testing.T) *model.Change {
 	owners := managedfields.EntriesOf(answers.Before)
 	for _, owner := range owners {
 		if owner != owners.Applied("us") && len(owner.PrintedAs(s.Disputed)) > 0 {
-			answers.Claims = append(answers.Claims, record.Claim{Field: s.Disputed, Owner: owner.Owner})
+			answers.Claims = append(answers.Claims, managedfields.Claim{Field: s.Disputed, Owner: owner.Owner})
 		}
 	}
 	return deploy.Replay(&apiserver.Server{Catalog: catalog, Copy: s.Copy}, s.Tool, u, answers)

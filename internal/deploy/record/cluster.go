@@ -122,7 +122,7 @@ func withTakeover(q request, opinion kube.Read) kube.Read {
 	result.SetManagedFields(seq.Where(result.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		isOwn := entry.Manager == q.write.Manager && entry.Operation == metav1.ManagedFieldsOperationApply
 		return isOwn || slices.ContainsFunc(patched, func(left *managedfields.Entry) bool {
-			return left.Manager == entry.Manager && string(left.Operation) == string(entry.Operation)
+			return left.Manager == entry.Manager && left.Operation == string(entry.Operation)
 		})
 	}))
 	left := managedfields.EntriesOf(result)

@@ -43,7 +43,7 @@ type Record struct {
 	// Before is the object when the deployer first asked for it, and After when it last wrote it.
 	Before, After kube.Read
 	// Claims are the conflicts of its first apply that had any, which was then forced.
-	Claims []Claim
+	Claims []managedfields.Claim
 	// Refusal is the last one, even if a later request was accepted.
 	Refusal  error
 	Warnings []string
@@ -261,17 +261,11 @@ func ownersLost(ref kube.Ref, before, after kube.Read) []managedfields.Owner {
 	})
 }
 
-// Claim is an owner's hold on a field, as the server prints it, that a write would break.
-type Claim struct {
-	Field string
-	Owner managedfields.Owner
-}
-
 // claimsIn is empty for the other 409s, such as a stale resourceVersion. The causes are made in
 // https://github.com/kubernetes/apimachinery/blob/v0.34.0/pkg/util/managedfields/internal/conflict.go
-func claimsIn(err error) []Claim {
-	return seq.Pick(kube.CausesOf(err), func(cause metav1.StatusCause) (Claim, bool) {
-		claim := Claim{cause.Field, managedfields.ParseCause(cause.Message)}
+func claimsIn(err error) []managedfields.Claim {
+	return seq.Pick(kube.CausesOf(err), func(cause metav1.StatusCause) (managedfields.Claim, bool) {
+		claim := managedfields.Claim{Field: cause.Field, Owner: managedfields.ParseCause(cause.Message)}
 		return claim, cause.Type == metav1.CauseTypeFieldManagerConflict
 	})
 }

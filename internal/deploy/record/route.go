@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
@@ -28,7 +29,7 @@ type request struct {
 // outcome is a server's answer.
 type outcome struct {
 	kube.Answer
-	claims   []Claim
+	claims   []managedfields.Claim
 	isStaged bool
 }
 
@@ -127,7 +128,8 @@ func (r *Record) withoutSandbox(q request, opinion outcome, earlier bearers, err
 	}
 	if len(earlier.own) > 0 {
 		owners := ownersIn(q.ref, q.live)
-		opinion.claims = seq.Where(opinion.claims, func(claim Claim) bool { return owners.Find(claim.Owner) != nil })
+		stands := func(claim managedfields.Claim) bool { return owners.Find(claim.Owner) != nil }
+		opinion.claims = seq.Where(opinion.claims, stands)
 	}
 	isTakeover := len(r.Absorbed) > 0 && q.write.Patch == types.ApplyYAMLPatchType
 	if isTakeover {

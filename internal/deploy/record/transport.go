@@ -56,7 +56,7 @@ func (t Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 
 	switch request.Method {
 	case http.MethodGet:
-		if err := r.MayRead(t.Context, ref.Resource.Ref(ref.Namespace, target.Name)); err != nil {
+		if err := r.MayRead(t.Context, ref.Ref(ref.Namespace, target.Name)); err != nil {
 			return respond(request, ref, kube.Answer{Read: kube.Read{Err: err}})
 		}
 		// An object that our own identity may not read looks absent, so that the deployer still sends it.
