@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"net"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -95,6 +96,7 @@ func ArgoCDEnv(component, dir string) []string {
 	return []string{
 		"ARGOCD_BINARY_NAME=" + component, "ARGOCD_PLUGINSOCKFILEPATH=" + dir, "HOSTNAME=controller-0",
 		"ARGOCD_FAKE_IN_CLUSTER=true", "ARGOCD_GPG_ENABLED=false", "ARGOCD_SYNC_WAVE_DELAY=0",
+		"ARGOCD_ASK_PASS_SOCK=" + filepath.Join(dir, "askpass.sock"),
 	}
 }
 
