@@ -66,3 +66,9 @@ func TestScaleToZeroIsDrift(t *testing.T) {
 		"Deployment plain unchanged", "~ changed .spec.replicas keeps new", "Deployment stranded configured", "~ changed .spec.replicas reverts new",
 		"HorizontalPodAutoscaler stranded unchanged", "Deployment idle unchanged", "ScaledObject idle skipped excluded")
 }
+
+func TestServerHandsClientSideFieldsToTheManagerKubectl(t *testing.T) {
+	w := newWorld(t)
+	w.clientSide("kubectl-client-side-apply", deployment("web", "web:1", 2))
+	w.check(w.write("web.yaml", deployment("web", "web:2", 3)), "--field-manager=kubectl").exits(0).finds("Deployment web configured")
+}

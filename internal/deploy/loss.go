@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/kubectl"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
@@ -73,7 +74,7 @@ func overwritten(o *observation) []heldField {
 		return fieldpath.NewSet(seq.Where(o.Dropped(), isItem)...)
 	})
 	return seq.Flat(o.Others, func(owner *managedfields.Entry) []heldField {
-		if owner.Subresource == "status" {
+		if owner.Subresource == "status" || o.isHandedOver(owner) {
 			return nil
 		}
 		kept := after.Find(owner.Owner).Fields()
@@ -88,6 +89,13 @@ func overwritten(o *observation) []heldField {
 		})
 		return seq.Map(fields.Outermost(lost), func(path fields.Path) heldField { return heldField{owner, path} })
 	})
+}
+
+// isHandedOver is true of an earlier client-side apply, whose fields the server gives to the manager kubectl:
+// https://github.com/kubernetes/apimachinery/blob/v0.37.2/pkg/util/managedfields/internal/lastappliedmanager.go
+func (o *observation) isHandedOver(owner *managedfields.Entry) bool {
+	isKubectl := o.Treatment.ServerSide && o.Unit.FieldManager == kubectl.ServerSide.Manager
+	return isKubectl && owner.Fields().Has(kube.LastAppliedPath) && !o.IsHotFix(owner.Owner)
 }
 
 // losesStringData is about a key that an owner has applied under stringData. The server stores it under data, so that
