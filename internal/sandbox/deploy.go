@@ -101,6 +101,11 @@ func (s *Sandbox) addDefaultAccount(ctx context.Context, namespace string) {
 	}
 }
 
+// IsUnusedDefinition is true of a CRD whose kind no object of the deploy has.
+func (s *Sandbox) IsUnusedDefinition(ref kube.Ref) bool {
+	return ref.GroupKind() == kube.CRD && !s.changes.inUse.Has(ref.Name)
+}
+
 // noteDefinition keeps a CRD that was written from calling out, and has the next CatchUp wait for it if it is in use.
 func (s *Sandbox) noteDefinition(ctx context.Context, ref kube.Ref, written kube.Answer) {
 	if s.Storage != nil && !s.changes.inUse.Has(ref.Name) {

@@ -186,7 +186,9 @@ func (r *Record) accept(ref kube.Ref, write kube.Write, result outcome, shown ku
 	r.After, r.Written, r.Created = result.Read, true, r.Created || result.Created
 
 	written := &entry{ref: ref, defines: kube.Defined(r.Manifest), before: before, after: shown}
-	if !result.isStaged {
+	if result.isDeferred {
+		written.pending = func(ctx context.Context, stage *cluster.Stage) error { return stage.Restore(ctx, ref, shown) }
+	} else if !result.isStaged {
 		write.Force = write.Patch == types.ApplyYAMLPatchType
 		written.pending = func(ctx context.Context, stage *cluster.Stage) error {
 			err := stage.Send(ctx, ref, withVersionOf(ctx, stage, ref, write, before), sandbox.Sender{}).Err

@@ -29,8 +29,9 @@ type request struct {
 // outcome is a server's answer.
 type outcome struct {
 	kube.Answer
-	claims   []managedfields.Claim
-	isStaged bool
+	claims []managedfields.Claim
+	// isStaged is set if a sandbox has made the write, and isDeferred if it has only tried it.
+	isStaged, isDeferred bool
 }
 
 // through makes the request with a function that sends one write.
@@ -103,9 +104,11 @@ func (r *Record) askSandbox(ctx context.Context, q request, earlier bearers) (ou
 		}
 	}
 	q.write = withVersionOf(ctx, stage, q.ref, q.write, q.live)
-	sender := sandbox.Sender{Account: r.Account, DryRun: q.dryRun}
+	// A CRD is large, so one whose kind the deploy does not use is stored only if a later write depends on it.
+	isDeferred := stage.IsUnusedDefinition(q.ref)
+	sender := sandbox.Sender{Account: r.Account, DryRun: q.dryRun || isDeferred}
 	result := q.through(func(write kube.Write) kube.Answer { return stage.Send(ctx, q.ref, write, sender) })
-	result.Err, result.isStaged = r.blame(result.Err), true
+	result.Err, result.isStaged, result.isDeferred = r.blame(result.Err), !isDeferred, isDeferred
 	return result, nil
 }
 
