@@ -155,3 +155,17 @@ func TestAtmosStack(t *testing.T) {
 		"ConfigMap inline created", "ConfigMap tools-settings conflict", "- .data.a kubectl-edit overwrites force proven")
 	equal(t, "the values", ran.proposed()["shop-echo"], any(`["1.0.0",{"colour":"blue","size":"big"}]`))
 }
+
+func TestHelmfileValuesInUTF16(t *testing.T) {
+	t.Parallel()
+	needHelm(t)
+	need(t, "helmfile", "v1.", "--version")
+	w := checkoutOn(t, live)
+	w.echoChart("chart", "echo", "1.0.0", "{}")
+	w.write("helmfile.yaml", "releases: [{name: web, namespace: $NS, chart: ./chart, values: [values.yaml]}]")
+	w.ok(os.WriteFile(filepath.Join(w.dir, "values.yaml"), []byte("\xff\xfea\x00:\x00 \x001\x00\r\x00\n\x00"), 0o644))
+	w.exec("", "helmfile", "template").exits(1)
+	w.check("--helmfile=helmfile.yaml").exits(1).says("values.yaml is saved as UTF-16")
+	w.write("values.yaml", "a: 1")
+	w.check("--helmfile=helmfile.yaml").exits(0)
+}

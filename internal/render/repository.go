@@ -32,6 +32,11 @@ type Repository struct {
 	Replacements map[string]string
 
 	folders sync.Map
+	// utf16 has the YAML files that are saved as UTF-16, once they were looked for.
+	utf16 struct {
+		sync.Once
+		names []string
+	}
 }
 
 // UsualBranches stand in for a default branch that is not known.

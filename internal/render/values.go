@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/strvals"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -192,6 +194,28 @@ func (t *Tree) ValuesFile(name string) (Written, *message.Problem) {
 		file.Text = saved
 	}
 	return file, problem
+}
+
+// RefusalOfValues is for values that a tool has read itself, and whose file it will hand to Helm as it is.
+// It gives Helm's error if they are those of a file in UTF-16.
+func (r *Repository) RefusalOfValues(values any) error {
+	r.utf16.Do(func() {
+		r.utf16.names = seq.Where(r.Under("."), func(name string) bool {
+			if extension := path.Ext(name); extension != ".yaml" && extension != ".yml" {
+				return false
+			}
+			saved, _ := r.Bytes(name) // one that cannot be read is nobody's values
+			return yamledit.IsUTF16(saved)
+		})
+	})
+	for _, name := range r.utf16.names {
+		saved, _ := r.Bytes(name)
+		if read, _ := ReadFirstValues(name, saved); len(read) > 0 && fields.JSON(read) == fields.JSON(values) {
+			_, err := ReadValues(name, saved)
+			return err
+		}
+	}
+	return nil
 }
 
 // checkValues finds the first fault of a values file in any encoding, in words that quote no value.

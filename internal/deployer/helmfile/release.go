@@ -202,6 +202,9 @@ func standIns(node any, other bool, found *bool) any {
 func (e entry) values(repository *render.Repository, other bool) (values map[string]any, hasStandIns bool, err error) {
 	values = map[string]any{}
 	for _, layer := range slices.Concat(e.Release.Values, e.Release.Secrets) {
+		if err := repository.RefusalOfValues(layer); err != nil {
+			return nil, false, err
+		}
 		entries, _ := layer.(map[string]any)
 		entries = maps.Clone(entries)
 		delete(entries, "sops")
