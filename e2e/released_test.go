@@ -104,6 +104,11 @@ func TestReleasedConfigAndSnapshotGiveTheReleasedFindings(t *testing.T) {
 			want.Objects[index].Conflicts = slices.DeleteFunc(object.Conflicts, func(c api.Conflict) bool {
 				return c.Effect == api.EffectHandled && c.Manager == "helm"
 			})
+			for position, change := range object.Changes {
+				if change.Type == api.ChangePending && change.Manager == "helm" {
+					object.Changes[position].Manager = ""
+				}
+			}
 		}
 		got := w.run(command, "--format=json", "--cluster-state", releasedState).exits(1).finds(digest(want.Objects)).result()
 		for index, target := range want.Targets {
