@@ -187,7 +187,9 @@ func (r *Record) accept(ref kube.Ref, write kube.Write, result outcome, shown ku
 
 	written := &entry{ref: ref, defines: kube.Defined(r.Manifest), before: before, after: shown}
 	if result.isDeferred {
-		written.pending = func(ctx context.Context, stage *cluster.Stage) error { return stage.Restore(ctx, ref, shown) }
+		written.pending = func(ctx context.Context, stage *cluster.Stage) error {
+			return stage.Restore(ctx, ref, shown)
+		}
 	} else if !result.isStaged {
 		write.Force = write.Patch == types.ApplyYAMLPatchType
 		written.pending = func(ctx context.Context, stage *cluster.Stage) error {
