@@ -94,6 +94,8 @@ func leftOutClause(result *api.Result) string {
 	if byCause[api.OmittedPartialState] > 0 {
 		parts = append(parts, "whatever the state file lacks")
 	}
+	parts.add(byCause[api.OmittedDeleteUntried],
+		"admission check that may refuse a delete", "admission checks that may refuse a delete")
 	doubted := seq.Where(omissions, func(omission api.Omission) bool { return omission.Cause == api.OmittedDeletion })
 	parts.add(len(seq.Unique(doubted, api.Omission.Title)),
 		"deletion that could not be judged in full", "deletions that could not be judged in full")

@@ -58,6 +58,9 @@ type Connection struct {
 	context   func() string
 	// records and outlines have each answer, made once.
 	records, outlines sync.Map
+	// guards are read when the first delete is in question.
+	guards        deleteRules
+	readingGuards sync.Once
 	// consulted has the keys that were looked up. blank is the copy that Copy takes where there is no cluster.
 	consulted sync.Map
 	blank     *state.State

@@ -42,11 +42,12 @@ type rulebook struct {
 func governedBy(catalog *kube.Catalog, loads []Load) (*kube.Catalog, []kube.Ref) {
 	catalog = catalog.With(manifestsOf(loads))
 	return catalog, seq.Flat(loads, func(load Load) []kube.Ref {
-		return seq.Pick(load.manifests, func(manifest *unstructured.Unstructured) (kube.Ref, bool) {
+		written := seq.Pick(load.manifests, func(manifest *unstructured.Unstructured) (kube.Ref, bool) {
 			ref := catalog.Address(manifest, load.Unit.Namespace)
 			_, isKnown := catalog.Find(ref.GroupKind().WithVersion(""))
 			return ref, isKnown
 		})
+		return append(written, load.Leaving...)
 	})
 }
 
@@ -191,12 +192,12 @@ func (b *rulebook) doubts(
 		})
 		doubt(message.WebhooksUncalled, api.CauseWebhook, uncalled...)
 		unenforced := seq.Pick(b.unenforced, func(bound admission.Bound) (string, bool) {
-			return bound.Policy.GetName(), bound.Decides && bound.Sees(write)
+			return bound.Name(), bound.Decides && bound.Sees(write)
 		})
 		doubt(message.PoliciesUnenforced, api.CausePolicy, unenforced...)
 		// These policies ran, so they are not missed. Only the deployer's own identity would give a surer answer.
 		askingWho := seq.Pick(b.enforced, func(bound admission.Bound) (string, bool) {
-			return bound.Policy.GetName(), bound.Decides && bound.AsksWho && bound.Sees(write)
+			return bound.Name(), bound.Decides && bound.AsksWho && bound.Sees(write)
 		})
 		doubt(message.PoliciesAskWho, "", askingWho...)
 	}

@@ -27,12 +27,14 @@ type Stage struct {
 	Server *apiserver.Server
 	// MayMutate is false if the cluster is known to have no webhook.
 	MayMutate bool
+
+	unenforced []admission.Bound
 }
 
 // Load is what one unit needs in a sandbox.
 type Load struct {
 	Unit *model.Unit
-	// Leaving are objects that its deploy may delete, and that hold something which another object may ask for.
+	// Leaving are the objects that its deploy may delete, and whose delete only a server can judge.
 	Leaving []kube.Ref
 	// HasAccount is set when it deploys as a service account whose roles are known.
 	HasAccount bool
@@ -109,7 +111,9 @@ func (c *Connection) Stage(ctx context.Context, loads []Load) (*Stage, error) {
 	}
 	c.Capabilities() // a dump takes its kinds from the sandbox, and is still read once that has stopped
 
-	stage := &Stage{Sandbox: running, Server: running.Server(), MayMutate: rules.mayHaveWebhooks()}
+	stage := &Stage{
+		Sandbox: running, Server: running.Server(), MayMutate: rules.mayHaveWebhooks(), unenforced: rules.unenforced,
+	}
 	stage.Server.Copy = c.copyIn(ctx, rules, loads[0].Unit.Audit)
 	return stage, nil
 }

@@ -80,16 +80,21 @@ func (c *Connection) Bearings(
 ) *admission.Bearings {
 	rules := c.state.Objects
 	if c.Live != nil {
-		ctx, cancel := sparingTime(ctx)
-		defer cancel()
-		collections := admission.Linking(c.Live.Catalog, refs)
-		lists := make([][]*unstructured.Unstructured, len(collections))
-		seq.Parallel(collections, c.Live.Concurrency, func(index int, collection kube.Ref) {
-			lists[index], _ = c.Live.List(ctx, collection, "")
-		})
-		rules = slices.Concat(lists...)
+		collections := slices.Concat(admission.Linking(c.Live.Catalog, refs), admission.GuardCollections(c.Live.Catalog))
+		rules = c.listRules(ctx, seq.Unique(collections, kube.Ref.Key))
 	}
 	return admission.NewBearings(c.Kinds().With(manifests), slices.Concat(rules, manifests))
+}
+
+// listRules leaves out the collections that may not be listed.
+func (c *Connection) listRules(ctx context.Context, collections []kube.Ref) []*unstructured.Unstructured {
+	ctx, cancel := sparingTime(ctx)
+	defer cancel()
+	lists := make([][]*unstructured.Unstructured, len(collections))
+	seq.Parallel(collections, c.Live.Concurrency, func(index int, collection kube.Ref) {
+		lists[index], _ = c.Live.List(ctx, collection, "")
+	})
+	return slices.Concat(lists...)
 }
 
 // QuotasAreUnread reports whether the user's cluster refuses to list the quotas of a namespace.

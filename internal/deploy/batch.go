@@ -249,17 +249,16 @@ func (b *batch) bodies() []*unstructured.Unstructured {
 
 // needed addresses all the objects that must be read before anything is written.
 func (b *batch) needed() []kube.Ref {
-	return slices.Concat(b.open(), refsOf(b.prerequisites), b.leavingServices())
+	return slices.Concat(b.open(), refsOf(b.prerequisites), refsOf(b.leavingInSandbox()))
 }
 
 func (b *batch) load() cluster.Load {
-	return cluster.Load{Unit: b.unit, Leaving: b.leavingServices(), HasAccount: b.account != ""}
+	return cluster.Load{Unit: b.unit, Leaving: refsOf(b.leavingInSandbox()), HasAccount: b.account != ""}
 }
 
 // read gives each entry its live object, and settles those of which the read has failed.
 func (b *batch) read(ctx context.Context) {
-	isService := func(e *entry) bool { return e.ref.GroupKind() == kube.Service }
-	for _, e := range slices.Concat(seq.Where(b.checked, isOpen), b.prerequisites, seq.Where(b.leaving, isService)) {
+	for _, e := range slices.Concat(seq.Where(b.checked, isOpen), b.prerequisites, b.leavingInSandbox()) {
 		if b.server.Catalog.Serves(e.ref.Resource) && e.Manifest.GetName() != "" {
 			e.live = b.server.ReadAll(ctx, []kube.Ref{e.ref})[0]
 		}

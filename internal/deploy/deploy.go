@@ -61,8 +61,8 @@ type Outcome struct {
 	Target finding.Target
 	// Refusals are the failures of the unit as a whole.
 	Refusals []*model.Change
-	// Pruned has each object that left the unit and that the deployer has decided on. It is true if it sent a delete.
-	Pruned  map[kube.Key]bool
+	// Pruned has each object that left the unit and that the deployer has decided on.
+	Pruned  map[kube.Key]model.Pruning
 	LeftOut []message.Omission
 	// Err is set when the server failed, and no object can say so.
 	Err error

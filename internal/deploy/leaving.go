@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -68,9 +69,29 @@ func isKnownInFull(u *model.Unit) bool {
 	})
 }
 
-// leavingServices are the only ones that a sandbox needs. Deleting one frees its ports and addresses for another.
-func (b *batch) leavingServices() []kube.Ref {
-	return seq.Where(refsOf(b.leaving), func(ref kube.Ref) bool { return ref.GroupKind() == kube.Service })
+// leavingInSandbox are the only leaving objects that a sandbox needs: those whose delete a rule may refuse,
+// and Services, whose delete frees their ports and addresses for another.
+func (b *batch) leavingInSandbox() []*entry {
+	return seq.Where(b.leaving, func(e *entry) bool {
+		isNeeded := e.ref.GroupKind() == kube.Service || b.bearings.GuardsOf(e.ref).CanBeTried()
+		return isNeeded && b.engine.connection.Kinds().Serves(e.ref.Resource)
+	})
+}
+
+// pruning is false if the deployer has not decided on the object.
+func (a *attempt) pruning() (pruning model.Pruning, isDecided bool) {
+	failure := a.failure()
+	if kube.IsDenial(failure) {
+		return model.Pruning{IsRefused: true, RefusedBy: kube.RefusingPolicy(failure)}, true
+	}
+	return model.Pruning{IsDeleted: a.Deleted, AllowedBy: a.AllowedBy}, a.hasEnded && failure == nil
+}
+
+// refusalOfDelete leaves out the server's text, which has the object's name and may quote its content.
+func (b *batch) refusalOfDelete(e *entry) *message.Problem {
+	return message.DeleteForbidden.With(message.Evidence{
+		Deployer: b.tool.Describe().Title, Kind: e.ref.Kind, Name: kube.RefusingPolicy(e.attempt.failure()),
+	})
 }
 
 // spareShared keeps in the sandbox what a unit prunes and the rest of the round may still use.

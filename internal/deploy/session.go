@@ -84,16 +84,17 @@ func (b *batch) deploy(ctx context.Context) {
 			known.Body, known.Err = json.Marshal(e.Manifest.Object)
 		}
 		e.attempt = s.open(e, record.Subject{
-			Ref: e.ref, Bearing: e.bearing, Account: b.account, Known: &known, NeverDeleted: e.isSpared,
+			Ref: e.ref, Bearing: e.bearing, Guards: b.bearings.GuardsOf(e.ref),
+			Account: b.account, Known: &known, NeverDeleted: e.isSpared,
 		})
 		leaving = append(leaving, e.attempt.item)
 	}
 	s.drive(deployer.Deploy{Unit: b.unit, Items: items, Leaving: leaving, Departure: b.departure})
 
-	b.outcome.Pruned = map[kube.Key]bool{}
+	b.outcome.Pruned = map[kube.Key]model.Pruning{}
 	for _, e := range b.leaving {
-		if e.attempt.hasEnded && e.attempt.failure() == nil {
-			b.outcome.Pruned[e.ref.Key()] = e.attempt.Deleted
+		if pruning, isDecided := e.attempt.pruning(); isDecided {
+			b.outcome.Pruned[e.ref.Key()] = pruning
 		}
 	}
 	if !b.unit.Drift { // a scan is about the objects alone
@@ -128,7 +129,8 @@ func (b *batch) redefines(e *entry) bool {
 
 func (b *batch) subjectOf(e *entry) record.Subject {
 	subject := record.Subject{
-		Ref: e.ref, Manifest: e.Manifest, Bearing: e.bearing, Account: b.account, NeverCreated: b.unit.Drift,
+		Ref: e.ref, Manifest: e.Manifest, Bearing: e.bearing, Guards: b.bearings.GuardsOf(e.ref),
+		Account: b.account, NeverCreated: b.unit.Drift,
 	}
 	if e.Manifest.GetName() == "" {
 		subject.Known, subject.Manifest = &kube.Read{}, nil
@@ -292,7 +294,11 @@ func (s *session) Abort(err error) {
 // refusals are the failures that are about no manifest: the tool's own, and those of its other requests.
 func (s *session) refusals() []*model.Change {
 	u := s.unit
-	others := append(seq.Map(s.leaving, func(e *entry) *attempt { return e.attempt }), s.own...)
+	denied, rest := seq.Split(s.leaving, func(e *entry) bool { return kube.IsDenial(e.attempt.failure()) })
+	for _, e := range denied {
+		s.Refuse(s.refusalOfDelete(e))
+	}
+	others := append(seq.Map(rest, func(e *entry) *attempt { return e.attempt }), s.own...)
 	failures := seq.Pick(others, func(a *attempt) (error, bool) { return a.failure(), a.failure() != nil })
 	if s.err != nil && s.ctx.Err() == nil { // each object says that the run was stopped
 		failures = append(failures, ownError{s.err})

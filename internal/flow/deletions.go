@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // deployOf gives the units as far as they are known once all are checked.
@@ -27,6 +28,13 @@ func (r *Run) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
 		}
 		return nil
 	}}
+	deploy.Guards = func(alias string, ref kube.Ref) []api.AdmissionCheck {
+		connection, _ := r.Clusters.ConnectionOf(ctx, alias) // reading from the cluster reports a failure
+		if connection == nil {
+			return nil
+		}
+		return connection.Guards(ctx, ref)
+	}
 	deploy.Context = func(alias string) string {
 		connection, _ := r.Clusters.ConnectionOf(ctx, alias) // reading from the cluster reports a failure
 		if connection != nil {

@@ -30,7 +30,7 @@ type examined struct {
 	finding.Run
 	unit     *model.Unit
 	remedies []remedy.Remedies
-	pruned   map[kube.Key]bool
+	pruned   map[kube.Key]model.Pruning
 	err      error
 }
 

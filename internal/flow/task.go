@@ -21,8 +21,8 @@ type task struct {
 
 	// found is nil until the unit is done.
 	found *finding.Run
-	// pruned has the objects that the deployer has decided on, and is true of those that it deleted.
-	pruned map[kube.Key]bool
+	// pruned has the objects that the deployer has decided on.
+	pruned map[kube.Key]model.Pruning
 	// needs are the proven cedes, by the position of their object in the unit.
 	needs map[int]*edit.Need
 	// ownApprovals name the objects that pass only through a rule that the base lacks.

@@ -91,6 +91,21 @@ var (
 	IsWebhookFailure = regexp.MustCompile(`failed calling webhook|conversion webhook`).MatchString
 )
 
+var policyName = regexp.MustCompile(`ValidatingAdmissionPolicy '([^']+)'`)
+
+// RefusingPolicy names the ValidatingAdmissionPolicy whose refusal an error is. It is empty for any other error.
+func RefusingPolicy(err error) string {
+	if match := policyName.FindStringSubmatch(StatusOf(err).Message); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// IsDenial recognises a refusal by a policy or by an admission plugin, as against one for want of a right.
+func IsDenial(err error) bool {
+	return RefusingPolicy(err) != "" || (apierrors.IsForbidden(err) && !LacksRight(err))
+}
+
 // IsEscalation recognises the refusal of a role or a binding that grants more than its sender has.
 var IsEscalation = regexp.MustCompile(`attempting to grant RBAC permissions|` +
 	`must have cluster-admin privileges to use the aggregationRule`).MatchString

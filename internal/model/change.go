@@ -188,3 +188,12 @@ func (c *Change) Evidence() message.Evidence {
 		Resource: c.Ref.FullName(), Namespace: c.Ref.Namespace, Name: c.Ref.Name,
 	}
 }
+
+// Pruning is what a deployer's own code has done with an object that left its unit.
+type Pruning struct {
+	// IsDeleted is set if it sent a delete that was accepted, and IsRefused if an admission rule refused that.
+	IsDeleted, IsRefused bool
+	// RefusedBy is the admission policy that refused the delete, if one did. AllowedBy are those that let it pass.
+	RefusedBy string
+	AllowedBy []string
+}

@@ -17,6 +17,8 @@ type Sender struct {
 	// Account is the user name of a service account, or empty for one that may do anything.
 	Account string
 	DryRun  bool
+	// ExemptFrom are the policies whose refusal does not stop a delete.
+	ExemptFrom []string
 }
 
 // Send makes one of a deploy's writes, under the rules. It then does what a cluster's controllers would do at once.
@@ -48,6 +50,9 @@ func (s *Sandbox) Send(ctx context.Context, ref kube.Ref, write kube.Write, send
 // Delete makes one of a deploy's deletes. It is no error if the sandbox lacks the object, or its kind.
 func (s *Sandbox) Delete(ctx context.Context, ref kube.Ref, sender Sender) error {
 	err := s.deployer.As(sender.Account).DryRunDelete(ctx, ref)
+	if slices.Contains(sender.ExemptFrom, kube.RefusingPolicy(err)) {
+		err = nil
+	}
 	_, lacksKind := errors.AsType[kube.ForeignAnswer](err)
 	switch {
 	case apierrors.IsNotFound(err) || lacksKind:

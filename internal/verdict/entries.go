@@ -215,6 +215,8 @@ func ofOmission(found *finding.Finding) (e entry, counts bool) {
 		counts = omission.Changed
 	case api.OmittedAssumed, api.OmittedPartialState: // it was checked, with what is at hand
 		counts = mayBeChanged
+	case api.OmittedDeleteUntried: // no mode can ask a webhook, and a refusal would only leave the object
+		counts = true
 	case api.OmittedUnread, api.OmittedEncrypted, api.OmittedNotManifest: // a repository may well have these
 		counts, isUnknown = omission.Changed, true
 	default:

@@ -27,6 +27,7 @@ var (
 		OmittedUnread, OmittedNotFollowed, OmittedOtherCluster, OmittedInventory, OmittedDeletion, OmittedAdmission,
 		OmittedSetting, OmittedLookup, OmittedSchema, OmittedEncrypted, OmittedAssumed, OmittedSuspended,
 		OmittedNotDeployed, OmittedNotSelected, OmittedNotManifest, OmittedPartialState, OmittedOtherEnvironment,
+		OmittedDeleteUntried,
 	}
 )
 

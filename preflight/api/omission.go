@@ -63,6 +63,8 @@ const (
 	OmittedInventory OmissionCause = "inventory"
 	// OmittedDeletion is the fate or the harm of one deletion, where something that decides it could not be read.
 	OmittedDeletion OmissionCause = "deletion"
+	// OmittedDeleteUntried is a webhook or an admission policy that may refuse a delete, and that was not asked.
+	OmittedDeleteUntried OmissionCause = "delete-untried"
 	// OmittedAdmission is the cluster's rules for a unit's objects, where a sandbox could not be given them.
 	OmittedAdmission OmissionCause = "admission"
 	// OmittedKind is a kind, or an API group, whose objects could not be listed or watched.

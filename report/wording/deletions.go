@@ -56,6 +56,8 @@ var deletionsTexts = texts{
 		"{{code .Name}} is deleted without Argo CD's finalizer, and so leaves its objects behind."),
 	message.RefusesEmpty: say(
 		"Argo CD does not sync an Application that has no objects left, unless it has `allowEmpty`."),
+	message.DeleteRefused: say(
+		"{{.Deployer}} tries to delete it, and the cluster refuses that."),
 	message.AwaitsSync: say(
 		"It stays until someone syncs the Application with pruning."),
 	message.AwaitsApproval: say(
@@ -185,6 +187,9 @@ var deletionsTexts = texts{
 		"What is lost with it could not be judged in full. {{.Detail}}"),
 	message.UsersUnread.Code: say(
 		"Whether anything outside this change still needs it could not be judged. {{.Detail}}"),
+	message.DeleteUntried.Code: say(
+		"{{code .Name}} can refuse to let the deploy delete objects of the kind {{codes .Names}}, and the check " +
+			"could not ask it. If it does refuse, they stay and the deploy fails."),
 	message.InventoryFromBase: say(
 		"What it had was taken from the base, since {{.Deployer}}'s own list {{if .Detail}}cannot be read{{else}}is " +
 			"not at hand{{end}}. {{.Detail}}"),

@@ -25,6 +25,10 @@ var deployTexts = texts{
 			"{{if .Other}}{{code .Other}} {{code .Resource}}{{with .Namespace}} in the namespace {{code .}}{{end}}" +
 			"{{else}}grant a role that has more rights than it has itself{{end}}. " +
 			"Give the account that right, or move the object to a unit that has it."),
+	message.DeleteForbidden.Code: say(
+		"{{.Deployer}} deletes an object of the kind {{code .Kind}}, which it no longer deploys, and " +
+			"{{with .Name}}the admission policy {{code .}}{{else}}the API server{{end}} refuses that. " +
+			"Keep the object in Git, or ask whoever runs the cluster to allow the delete."),
 	message.NotReached.Code: say(
 		"{{.Deployer}} stopped before it got to this object. Correct the unit's other failure first."),
 	message.NeedsEarlierWrite.Code: say(

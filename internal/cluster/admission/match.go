@@ -19,8 +19,19 @@ import (
 // Write is the deploy of one object.
 type Write struct {
 	kube.Ref
-	// Live is nil if the object is new, and Space, its Namespace, if that is not known.
+	// Manifest is nil for a delete. Live is nil if the object is new, or for a delete if it was not read.
+	// Space is its Namespace, or nil if that is not known.
 	Manifest, Live, Space *unstructured.Unstructured
+}
+
+func (w Write) operation() admissionv1.OperationType {
+	switch {
+	case w.Manifest == nil:
+		return admissionv1.Delete
+	case w.Live == nil:
+		return admissionv1.Create
+	}
+	return admissionv1.Update
 }
 
 // Webhook is a name with the writes that it gets. Its address is left behind, since nothing may call it.
@@ -59,13 +70,9 @@ func (w Webhook) Sees(write Write) bool {
 // matches approximates the server's Matcher:
 // https://github.com/kubernetes/apiserver/blob/v0.37.2/pkg/admission/plugin/policy/matching/matching.go
 func matches(match admissionv1.MatchResources, write Write) bool {
-	operation := admissionv1.Update
-	if write.Live == nil {
-		operation = admissionv1.Create
-	}
 	covers := func(rule admissionv1.NamedRuleWithOperations) bool {
 		isNamed := len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, write.Name)
-		return isNamed && allows(rule.Operations, operation) && coversResource(rule.Rule, write.Resource)
+		return isNamed && allows(rule.Operations, write.operation()) && coversResource(rule.Rule, write.Resource)
 	}
 	excludes := func(rule admissionv1.NamedRuleWithOperations) bool {
 		return covers(rule) && allows(rule.APIGroups, write.Group) && allows(rule.APIVersions, write.Version)
@@ -73,8 +80,7 @@ func matches(match admissionv1.MatchResources, write Write) bool {
 	if !slices.ContainsFunc(match.ResourceRules, covers) || slices.ContainsFunc(match.ExcludeResourceRules, excludes) {
 		return false
 	}
-	selectsObject := func(set labels.Set) bool { return selects(match.ObjectSelector, set) }
-	return selectsNamespace(match.NamespaceSelector, write) && slices.ContainsFunc(write.labels(), selectsObject)
+	return selectsNamespace(match.NamespaceSelector, write) && selectsObject(match.ObjectSelector, write)
 }
 
 func allows[Item ~string](list []Item, item Item) bool {
@@ -96,8 +102,19 @@ func coversResource(rule admissionv1.Rule, resource kube.Resource) bool {
 	return inGroup && allows(resources, resource.Plural) && (rule.Scope == nil || *rule.Scope != otherScope)
 }
 
+// selectsObject is true of an object whose labels are not known.
+func selectsObject(selector *metav1.LabelSelector, write Write) bool {
+	if write.Manifest == nil && write.Live == nil {
+		return true
+	}
+	return slices.ContainsFunc(write.labels(), func(set labels.Set) bool { return selects(selector, set) })
+}
+
 // labels are those that the object may have before or after the write.
 func (w Write) labels() []labels.Set {
+	if w.Manifest == nil {
+		return []labels.Set{w.Live.GetLabels()}
+	}
 	stated := labels.Set(w.Manifest.GetLabels())
 	if w.GroupKind() == kube.Namespace {
 		stated = labels.Merge(stated, labels.Set{corev1.LabelMetadataName: w.Name})
@@ -116,7 +133,7 @@ func selects(selector *metav1.LabelSelector, set labels.Set) bool {
 func selectsNamespace(selector *metav1.LabelSelector, write Write) bool {
 	switch {
 	case write.GroupKind() == kube.Namespace:
-		return slices.ContainsFunc(write.labels(), func(set labels.Set) bool { return selects(selector, set) })
+		return selectsObject(selector, write)
 	case write.Namespace == "" || selector == nil:
 		return true
 	case write.Space != nil:

@@ -67,7 +67,15 @@ func Collections(catalog *kube.Catalog, refs []kube.Ref) (collections []kube.Ref
 
 // WebhookCollections lists where the webhooks are configured.
 func WebhookCollections(catalog *kube.Catalog) []kube.Ref {
-	kinds := []schema.GroupKind{kube.ValidatingWebhook, kube.MutatingWebhook}
+	return collectionsOf(catalog, kube.ValidatingWebhook, kube.MutatingWebhook)
+}
+
+// GuardCollections lists where the policies are that may refuse a delete.
+func GuardCollections(catalog *kube.Catalog) []kube.Ref {
+	return collectionsOf(catalog, kube.ValidatingPolicy, kube.ValidatingBinding)
+}
+
+func collectionsOf(catalog *kube.Catalog, kinds ...schema.GroupKind) []kube.Ref {
 	return seq.Pick(kinds, func(kind schema.GroupKind) (kube.Ref, bool) {
 		resource, served := catalog.Find(kind.WithVersion(""))
 		return resource.Ref("", ""), served

@@ -56,6 +56,9 @@ func Bind(objects []*unstructured.Unstructured) []Bound {
 	})
 }
 
+// Name is the policy's.
+func (b Bound) Name() string { return b.Policy.GetName() }
+
 // Sees errs towards true, as a Webhook's does.
 func (b Bound) Sees(write Write) bool {
 	narrowed := *cmp.Or(b.binding.MatchResources, &admissionv1.MatchResources{})

@@ -37,6 +37,8 @@ type deletion struct {
 	isRetained bool
 	hazards    []hazard
 	doubts     []doubt
+	// unasked are the admission checks that may refuse the delete, and that have not seen it.
+	unasked []api.AdmissionCheck
 }
 
 type hazard struct {

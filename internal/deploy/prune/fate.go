@@ -11,6 +11,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -86,12 +87,17 @@ func (r *run) judge(ctx context.Context, each *deletion) {
 
 // asDeployed lets the deletes that the deployer really sent overrule its Pruner, which then only gives the reason.
 // The Pruner decides alone where no deploy has run: for a unit that goes, or whose inventory is not known.
-func asDeployed(each *deletion, pruned map[kube.Key]bool) deployer.Verdict {
+func asDeployed(each *deletion, pruned map[kube.Key]model.Pruning) deployer.Verdict {
 	evidence := each.candidate.Evidence(each.from.tool.Describe().Title)
-	switch isDeleted, isDecided := pruned[each.Key]; {
-	case !isDecided || isDeleted == (each.Fate == api.FateDeleted):
+	switch pruning, isDecided := pruned[each.Key]; {
+	case pruning.RefusedBy != "": // the deployer may try again once the policy is lifted
+		reason := message.DeleteRefused.With(evidence)
+		return deployer.Verdict{Fate: api.FateOrphaned, Might: true, Reason: reason, Remedy: each.Remedy}
+	case pruning.IsRefused:
+		return deployer.Kept(message.DeleteRefused.With(evidence))
+	case !isDecided || pruning.IsDeleted == (each.Fate == api.FateDeleted):
 		return each.Verdict
-	case isDeleted:
+	case pruning.IsDeleted:
 		return deployer.Verdict{Fate: api.FateDeleted, Reason: message.Prunes.With(evidence)}
 	}
 	return deployer.LeftBehind(message.NotInInventory.With(evidence), each.candidate)

@@ -17,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // readsAtOnce is how many units or objects wait for the cluster together.
@@ -28,8 +29,8 @@ type Unit struct {
 	// Found is nil unless it was checked, and has no objects if another run does that.
 	// Only then are its deletions in question.
 	Found *finding.Run
-	// Pruned has each object that its deployer's own code has decided on, and is true if that sent a delete.
-	Pruned map[kube.Key]bool
+	// Pruned has each object that its deployer's own code has decided on.
+	Pruned map[kube.Key]model.Pruning
 }
 
 // Removed is a unit that only the base has.
@@ -45,6 +46,8 @@ type Deploy struct {
 	Removed []Removed
 	// Cluster is nil for an alias that no flag maps.
 	Cluster func(alias string) outline.Reader
+	// Guards, if set, names the cluster's admission checks that may get the delete of an object.
+	Guards func(alias string, ref kube.Ref) []api.AdmissionCheck
 	// Context is what a command calls the cluster.
 	Context func(alias string) string
 }
@@ -123,6 +126,7 @@ func Judge(ctx context.Context, deploy Deploy) Findings {
 	seq.Parallel(deletions, readsAtOnce, func(_ int, each *deletion) {
 		r.warnOfDataLoss(ctx, each)
 		r.warnOfUse(ctx, each)
+		each.unasked = r.unaskedGuards(each)
 	})
 	r.warnOfSharing(ctx, departures)
 	r.warnOfRecreation(deletions)
@@ -148,7 +152,7 @@ func (r *run) collect(departures []*departure, deletions []*deletion) Findings {
 		} else if len(d.gaps) > 0 || slices.ContainsFunc(d.deletions, (*deletion).isListed) {
 			found.Targets = append(found.Targets, d.target)
 		}
-		found.LeftOut = append(found.LeftOut, seq.Map(d.gaps, finding.OfOmission)...)
+		found.LeftOut = append(found.LeftOut, seq.Map(slices.Concat(d.gaps, d.untried()), finding.OfOmission)...)
 		found.Objects = append(found.Objects, d.faults(doubt{Answer: d.Unread})...)
 	}
 	for _, found := range []*finding.Run{&findings.Own, &findings.Unclaimed} {

@@ -25,6 +25,7 @@ type Subject struct {
 	// Manifest is nil for an object that the deployer has no manifest for.
 	Manifest *unstructured.Unstructured
 	Bearing  admission.Bearing
+	Guards   admission.Guards
 	// Account is the service account that makes the requests, or empty.
 	Account string
 	// Known, if set, is the live object, which is then not read.
@@ -53,6 +54,8 @@ type Record struct {
 	Recreated, AfterRefusal bool
 	// Absorbed are the owners whose entries the deployer took out of managedFields with a patch.
 	Absorbed []managedfields.Owner
+	// AllowedBy are the policies that a sandbox has applied to its delete, and that let it pass.
+	AllowedBy []string
 	// GivenUp is set when the deployer was not told of a refusal. None of its later writes was sent.
 	GivenUp bool
 
@@ -220,12 +223,15 @@ func (r *Record) Delete(ctx context.Context, ref kube.Ref) error {
 		return apierrors.NewNotFound(ref.GroupResource(), ref.Name)
 	}
 	send := func(ctx context.Context, stage *cluster.Stage) error {
-		return stage.Delete(ctx, ref, sandbox.Sender{Account: r.Account, DryRun: r.NeverDeleted})
+		// A sandbox does not know who the deployer is, so a policy that asks might refuse what the cluster allows.
+		sender := sandbox.Sender{Account: r.Account, DryRun: r.NeverDeleted, ExemptFrom: r.Guards.AskingWho}
+		return stage.Delete(ctx, ref, sender)
 	}
 	deleted := &entry{ref: ref, before: live, pending: send}
-	if !j.isLive || r.Account != "" || r.SandboxOnly {
+	if !j.isLive || r.Account != "" || r.SandboxOnly || r.Guards.CanBeTried() {
 		stage, err := j.prepare(ctx, j.bearersOf(ref.Key(), r.Bearing))
 		if err == nil {
+			r.AllowedBy = r.policiesApplied(ctx, stage, ref)
 			deleted.pending, err = nil, r.blame(send(ctx, stage))
 		} else if j.isLive && !r.SandboxOnly {
 			r.NoSandbox, err = err, nil
@@ -240,6 +246,14 @@ func (r *Record) Delete(ctx context.Context, ref kube.Ref) error {
 		j.add(deleted, r.Bearing)
 	}
 	return nil
+}
+
+// policiesApplied are the guards that a delete in the sandbox meets. One of an object that it lacks meets none.
+func (r *Record) policiesApplied(ctx context.Context, stage *cluster.Stage, ref kube.Ref) []string {
+	if len(r.Guards.Policies) == 0 || stage.Server.Read(ctx, ref).Body == nil {
+		return nil
+	}
+	return seq.Where(r.Guards.Policies, stage.Enforces)
 }
 
 // echo is an answer that lets a deployer go on, for a write that has no real one.

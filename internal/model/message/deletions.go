@@ -26,6 +26,7 @@ const (
 	OrphanedByPolicy Code = "OrphanedByPolicy"
 	NoFinalizer      Code = "NoFinalizer"
 	RefusesEmpty     Code = "RefusesEmpty"
+	DeleteRefused    Code = "DeleteRefused"
 	AwaitsSync       Code = "AwaitsSync"
 	AwaitsApproval   Code = "AwaitsApproval"
 	SetKeeps         Code = "SetKeeps"
@@ -86,6 +87,7 @@ var (
 	CandidateUnread    = omitted(api.OmittedDeletion, "CandidateUnread")
 	StorageUnread      = omitted(api.OmittedDeletion, "StorageUnread")
 	UsersUnread        = omitted(api.OmittedDeletion, "UsersUnread")
+	DeleteUntried      = omitted(api.OmittedDeleteUntried, "DeleteUntried")
 
 	InventoryFromBase = Code("InventoryFromBase")
 	RemovalsUnknown   = Code("RemovalsUnknown")

@@ -16,6 +16,7 @@ var (
 var (
 	DeployerRefuses = rejected(api.CauseInvalid, "DeployerRefuses")
 	AccountMayNot   = rejected(api.CauseAccountForbidden, "AccountMayNot")
+	DeleteForbidden = rejected(api.CauseAdmission, "DeleteForbidden")
 	NotReached      = unchecked(api.CauseNeedsObject, "NotReached")
 )
 
