@@ -23,6 +23,7 @@ func TestEffects(t *testing.T) {
 			}
 		}
 	}
+	absorbed := edit.With(func(s *situation) { s.Tool.Adjust = func(t *model.Treatment) { t.Absorb("human") } })
 	for name, each := range map[string]struct {
 		situation
 		effect api.Effect
@@ -37,9 +38,8 @@ func TestEffects(t *testing.T) {
 		"an ignored field that the deploy writes all the same": {edit.With(func(s *situation) { s.Tool.Ignored = ".spec.paused" }), api.EffectBlocks, message.OneOff},
 		"another field is ignored":                             {edit.With(func(s *situation) { s.Tool.Ignored = ".spec.other" }), api.EffectBlocks, message.OneOff},
 
-		"an absorbed owner": {
-			edit.With(func(s *situation) { s.Tool.Adjust = func(t *model.Treatment) { t.Absorb("human") } }), api.EffectHandled, message.TakenOver,
-		},
+		"an absorbed owner, under a forced apply":        {absorbed.With(func(s *situation) { s.Forced = true }), api.EffectHandled, message.TakenOver},
+		"an absorbed owner that the server still raises": {absorbed, api.EffectBlocks, message.OneOff},
 		"its own patches, under a tool that forces": {
 			deploytest.Dispute("paused", "us/Update").With(func(s *situation) { s.Tool = deploytest.AlwaysForces }), api.EffectHandled, message.TakenOver,
 		},
