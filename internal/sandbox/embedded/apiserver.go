@@ -18,7 +18,6 @@ import (
 	"strings"
 	"time"
 
-	"go.etcd.io/etcd/server/v3/embed"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 	genericapiserver "k8s.io/apiserver/pkg/server"
@@ -57,7 +56,7 @@ const auditPolicy = `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitSt
 // startAPIServer waits as long as ctx allows. The server runs until serving ends.
 func startAPIServer(
 	ctx, serving context.Context,
-	dir string, store *embed.Etcd, start sandbox.StartOptions, plane *sandbox.ControlPlane,
+	dir string, store *etcd, start sandbox.StartOptions, plane *sandbox.ControlPlane,
 ) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -107,7 +106,7 @@ func startAPIServer(
 }
 
 func serverOptions(
-	dir string, store *embed.Etcd, listener net.Listener, start sandbox.StartOptions,
+	dir string, store *etcd, listener net.Listener, start sandbox.StartOptions,
 ) (*options.ServerRunOptions, *rest.Config, error) {
 	certificate, key, err := selfSigned()
 	if err != nil {
@@ -207,7 +206,7 @@ func genericConfigs(config *app.Config) []*genericapiserver.Config {
 // https://github.com/kubernetes/kubernetes/blob/v1.37.2/cmd/kube-apiserver/app/server.go
 func serve(
 	ctx context.Context,
-	settings *options.ServerRunOptions, store *embed.Etcd, start sandbox.StartOptions, plane *sandbox.ControlPlane,
+	settings *options.ServerRunOptions, store *etcd, start sandbox.StartOptions, plane *sandbox.ControlPlane,
 ) error {
 	if err := emulate(settings, start.Cluster); err != nil {
 		return err
@@ -234,7 +233,7 @@ func serve(
 		seal(config)
 	}
 	if !start.Ordinary {
-		stored := newRegistry(store.Server.KV(), config)
+		stored := newRegistry(store.keys, config)
 		plane.Storage = stored
 		plane.Admission = newGatekeeper(ctx, config)
 		if err := stored.openNodePorts(settings.ServiceNodePortRange.String()); err != nil {

@@ -12,6 +12,7 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+	"google.golang.org/grpc"
 )
 
 // storageWatch stands in for the panic, or the exit, with which etcd answers a write that fails.
@@ -41,7 +42,13 @@ func (w storageWatch) OnWrite(entry *zapcore.CheckedEntry, fields []zapcore.Fiel
 	select {}
 }
 
-func startEtcd(dir string, watch storageWatch) (*embed.Etcd, error) {
+// etcd is the running server, with the way to write to it directly.
+type etcd struct {
+	*embed.Etcd
+	keys *directKeys
+}
+
+func startEtcd(dir string, watch storageWatch) (*etcd, error) {
 	// Only this user can reach a socket in the private folder, which a loopback port would not ensure.
 	socket := []url.URL{{Scheme: "unix", Path: filepath.Join(dir, "s")}}
 	config := embed.NewConfig()
@@ -56,14 +63,16 @@ func startEtcd(dir string, watch storageWatch) (*embed.Etcd, error) {
 	config.MaxRequestBytes = 10 << 20
 	logger := zap.NewNop().WithOptions(zap.WithPanicHook(watch), zap.WithFatalHook(watch))
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(logger)
+	store := &etcd{keys: &directKeys{}}
+	config.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.ChainUnaryInterceptor(store.keys.holdDuringGrants)}
 
-	var store *embed.Etcd
 	ready := make(chan error, 1)
 	go func() {
 		var err error
-		store, err = embed.StartEtcd(config)
+		store.Etcd, err = embed.StartEtcd(config)
 		if err == nil {
 			<-store.Server.ReadyNotify()
+			store.keys.KV = store.Server.KV()
 		}
 		ready <- err
 	}()
@@ -78,7 +87,7 @@ func startEtcd(dir string, watch storageWatch) (*embed.Etcd, error) {
 }
 
 // stopEtcd does not wait for a server that has failed. Nothing in it is worth a clean shutdown.
-func stopEtcd(store *embed.Etcd, watch storageWatch) {
+func stopEtcd(store *etcd, watch storageWatch) {
 	stopped := make(chan struct{})
 	go func() {
 		store.Server.HardStop()

@@ -26,8 +26,7 @@ import (
 
 // registry writes objects where the API server keeps them. It is a sandbox.Storage.
 type registry struct {
-	// keys is below etcd's consensus, which a single member that is never restarted can do without.
-	keys     mvcc.KV
+	keys     *directKeys
 	root     string
 	prefixOf func(schema.GroupResource) string
 	// encryption is the transformer with which the API server reads and writes.
@@ -36,7 +35,7 @@ type registry struct {
 	dormant sync.Map
 }
 
-func newRegistry(keys mvcc.KV, config *app.Config) *registry {
+func newRegistry(keys *directKeys, config *app.Config) *registry {
 	r := &registry{
 		keys:       keys,
 		root:       config.Options.Etcd.StorageConfig.Prefix,
