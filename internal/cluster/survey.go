@@ -80,7 +80,8 @@ func (c *Connection) Bearings(
 ) *admission.Bearings {
 	rules := c.state.Objects
 	if c.Live != nil {
-		collections := slices.Concat(admission.Linking(c.Live.Catalog, refs), admission.GuardCollections(c.Live.Catalog))
+		catalog := c.Live.Catalog
+		collections := slices.Concat(admission.Linking(catalog, refs), admission.GuardCollections(catalog))
 		rules = c.listRules(ctx, seq.Unique(collections, kube.Ref.Key))
 	}
 	return admission.NewBearings(c.Kinds().With(manifests), slices.Concat(rules, manifests))
