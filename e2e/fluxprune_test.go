@@ -207,7 +207,6 @@ func testHeldBackRemoval(w *world) {
 func testDemotedCRD(w *world) {
 	needHelm(w.T)
 	// The role covers this namespace only if it exists, which would otherwise depend on the order of the tests.
-	w.apply("flux", "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}")
 	w.objectsChart("chart")
 	w.write("chart/templates/pool.yaml", crd("Pool", ""))
 	w.write("chart/crds/gadget.yaml", crd("Gadget", ""))

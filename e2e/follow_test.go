@@ -45,6 +45,8 @@ func (w *world) commit() string {
 func TestFollowing(t *testing.T) {
 	t.Parallel()
 	c := newController(t, "kubectl", false, fluxKinds...)
+	// The subtests run in any order, and the roles that `rbac` prints depend on whether Flux's namespace exists.
+	worldOn(t, c.server).apply("flux", "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}")
 	for name, test := range map[string]func(*world){
 		"what a change touches": testTouched, "values that cannot be had": testUnknownValues, "a Secret's values": testSubstitutedSecrets, "SOPS": testSOPS,
 		"suspension": testSuspension, "other clusters": testOtherClusters, "cycles": testCycles, "dependencies": testDependencies, "faults stay in their unit": testFaultyUnits,
@@ -227,7 +229,7 @@ func testOtherClusters(w *world) {
 	// Of two roots, the cluster's own Kustomization says which is its.
 	w.write("clusters/staging/apps.yaml", app("a", ""))
 	w.run("check", "--cluster-state=staging=../edge.yaml", "--unit=a").exits(1).says("`staging`: Checked 1 object", "no cluster is mapped for `clusters/prod/apps.yaml`")
-	w.apply("flux", "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}", kustomization("flux-system", "path: ./clusters/staging"))
+	w.apply("flux", kustomization("flux-system", "path: ./clusters/staging"))
 	defer w.delete(kustomization("flux-system", ""))
 	w.run("check").exits(2).says("`staging`: Checked 2 objects", "cluster `prod`")
 	w.patch("flux", kustomization("flux-system", "path: ./clusters/dev"))
@@ -350,7 +352,7 @@ func testFollowedFix(w *world) {
 }
 
 func testFollowedRights(w *world) {
-	w.apply("platform", configMap("vars", "TAG: v2"), "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}")
+	w.apply("platform", configMap("vars", "TAG: v2"))
 	w.apply("kustomize-controller", deployment("web", "web:v1", 2))
 	w.setImage("kubectl-set", "web", "web:hotfix")
 	w.write("clusters/prod/apps.yaml", app("a", "postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}, {kind: Secret, name: none, optional: true}]}"))
@@ -421,7 +423,7 @@ func testChangedCRD(w *world) {
 }
 
 func testMovedRoot(w *world) {
-	w.apply("flux", "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}", kustomization("flux-system", "path: ./clusters/prod"))
+	w.apply("flux", kustomization("flux-system", "path: ./clusters/prod"))
 	defer w.delete(kustomization("flux-system", ""))
 	point := func(from, to string) {
 		w.write(from+"/flux-system/gotk-sync.yaml", kustomization("flux-system", "path: ./"+to))
