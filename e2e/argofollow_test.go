@@ -54,6 +54,7 @@ func TestFollowingArgoCD(t *testing.T) {
 		"a project's limits on objects": testProjectLimitsObjects, "a project's limits on Applications": testProjectLimitsApplications,
 		"a project's account": testProjectAccount, "fix": testFixedApplication, "a removed root in shares": testRemovedRootInShares,
 		"the values of an app of apps": testAppOfAppsValues, "a clean sync by hand": testCleanSyncByHand,
+		"what a project forbids is not pruned": testProjectSparesWhatItForbids,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := checkoutOn(t, c.server)

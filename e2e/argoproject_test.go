@@ -70,3 +70,30 @@ func testProjectLimitsApplications(w *world) {
 		"stringData: {project: team, url: '"+ownAddress+"'}}")
 	w.check().exits(0)
 }
+
+func testProjectSparesWhatItForbids(w *world) {
+	const prunes = "project: team\nsyncPolicy: {automated: {prune: true}}"
+	strict := appProject("team", anywhere+", namespaceResourceBlacklist: [{group: '', kind: ServiceAccount}]")
+	w.apply("platform", strict)
+	w.apply("argocd-controller", note("a"),
+		"{apiVersion: v1, kind: ServiceAccount, metadata: {name: b, annotations: {argocd.argoproj.io/tracking-id: 'web:/ServiceAccount:$NS/b'}}}",
+		application("web", prunes)+"status: {resources: [{kind: ConfigMap, namespace: $NS, name: a}, {kind: ServiceAccount, namespace: $NS, name: b}]}")
+	w.write("root.yaml", application("root", from("apps", "")))
+	w.write("apps/web.yaml", application("web", prunes))
+	w.write("apps/project.yaml", strict)
+	w.write("web/all.yaml", note("a"), anotherKind)
+	base := w.commit()
+	w.run("snapshot", "--output=../state.json").exits(0)
+
+	w.write("web/all.yaml", note("a"))
+	for _, mode := range []string{"--cluster=live", "--cluster=mirror", "--state=../state.json"} {
+		w.check(base, mode).exits(0).deletes("b orphaned").says("project does not let Argo CD touch it")
+	}
+
+	// A sync may meet the project as it is, or as the change leaves it.
+	w.write("apps/project.yaml", appProject("team", anywhere))
+	w.check(base).deletes("b deleted")
+	w.write("apps/project.yaml", strict)
+	w.apply("platform", appProject("team", anywhere))
+	w.check(base).deletes("b deleted")
+}

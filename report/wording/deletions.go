@@ -38,6 +38,8 @@ var deletionsTexts = texts{
 			"has {{code (print .Annotation `: ` .Other)}}{{end}}."),
 	message.Unmarked: say(
 		"It stays, since {{.Deployer}} does not track it."),
+	message.ProjectLeaves: say(
+		"It stays, since the Application's project does not let {{.Deployer}} touch it."),
 	message.NotInInventory: say(
 		"It stays, since {{.Deployer}} no longer lists it as this unit's."),
 	message.HookStays: say(

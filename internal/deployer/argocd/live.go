@@ -15,7 +15,7 @@ import (
 // current gives the settings that Argo CD has when the commit arrives:
 // the live Application's, else the base's, else nil.
 func (p *planner) current(ctx context.Context) *spec {
-	found := p.world.Look(ctx, applicationKind.WithVersion(""), p.key.Namespace, p.key.Name, "").Objects
+	found := p.live(ctx)
 	if before := p.world.Before(); len(found) == 0 && before != nil && before.Rendered(p.key).Manifest != nil {
 		found = append(found, before.Rendered(p.key).Manifest)
 	}
@@ -24,6 +24,11 @@ func (p *planner) current(ctx context.Context) *spec {
 	}
 	settings, _ := decode[spec](found[0].Object["spec"], "spec")
 	return &settings
+}
+
+// live has the cluster's Application, or nothing.
+func (p *planner) live(ctx context.Context) []*unstructured.Unstructured {
+	return p.world.Look(ctx, applicationKind.WithVersion(""), p.key.Namespace, p.key.Name, "").Objects
 }
 
 // isDeployed is false of an Application that a person applies.

@@ -61,6 +61,7 @@ func (r *renderer) applyProject(ctx context.Context) {
 		r.Gaps = append(r.Gaps, message.DestinationUndecided.With(evidence))
 	}
 	r.chooseAccount(ctx)
+	r.forbidden = r.forbiddenLive(ctx)
 	r.Inputs = append(r.Inputs, r.Refusals)
 }
 
@@ -171,6 +172,36 @@ func (p *project) refusalOf(key kube.Key, isNamespaced bool, inNamespace func(st
 		return message.ProjectForbidsNamespace.With(evidence)
 	}
 	return nil
+}
+
+// forbiddenLive gives the objects that Argo CD leaves out of its comparison, and so never prunes. The commit may be
+// synced before the project changes, so the cluster's project must forbid them too. See IsLiveResourcePermitted in
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/controller/state.go
+func (r *renderer) forbiddenLive(ctx context.Context) []kube.Key {
+	live := r.live(ctx)
+	if len(live) == 0 || r.current == nil {
+		return nil
+	}
+	listed, _ := resourcesOf(live[0])
+	keys := r.forbiddenAmong(ctx, seq.Map(listed, kube.KeyOf))
+	if len(keys) == 0 {
+		return nil
+	}
+	before := renderer{planner: r.planner, app: *r.current}
+	before.project, _ = r.resolveProject(ctx, cmp.Or(before.app.Project, defaultProject), r.findLiveProject)
+	if before.project == nil { // a project that cannot be read spares nothing
+		return nil
+	}
+	return before.forbiddenAmong(ctx, keys)
+}
+
+// forbiddenAmong gives the live objects that the project forbids for certain.
+func (r *renderer) forbiddenAmong(ctx context.Context, keys []kube.Key) []kube.Key {
+	return seq.Where(keys, func(key kube.Key) bool {
+		isNamespaced := key.Namespace != ""
+		return !r.project.permitsKind(key, isNamespaced) ||
+			(isNamespaced && r.destinationPermission(ctx, key.Namespace) == forbidden)
+	})
 }
 
 // createsNamespace reports whether a sync makes its missing namespace, which the project must permit as any object.

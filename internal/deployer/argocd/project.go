@@ -32,13 +32,20 @@ type globalProject struct {
 	LabelSelector metav1.LabelSelector `json:"labelSelector"`
 }
 
+// projectFinder looks for an AppProject by its name.
+type projectFinder func(ctx context.Context, name string) model.Lookup
+
 // findProject gives an AppProject as a unit renders it, or else as the cluster has it.
 func (p *planner) findProject(ctx context.Context, name string) model.Lookup {
 	key := kube.Key{GroupKind: projectKind, Namespace: p.settings.Namespace, Name: name}
 	if rendered := p.world.Rendered(key); rendered.Manifest != nil && rendered.Problem == nil && !rendered.Encrypted {
 		return model.Lookup{Object: rendered.Manifest}
 	}
-	live := p.world.Look(ctx, key.WithVersion(""), key.Namespace, key.Name, "")
+	return p.findLiveProject(ctx, name)
+}
+
+func (p *planner) findLiveProject(ctx context.Context, name string) model.Lookup {
+	live := p.world.Look(ctx, projectKind.WithVersion(""), p.settings.Namespace, name, "")
 	if len(live.Objects) == 0 {
 		return model.Lookup{Problem: live.Problem}
 	}
@@ -46,36 +53,42 @@ func (p *planner) findProject(ctx context.Context, name string) model.Lookup {
 }
 
 // readProject is nil if the limits are not known in full, and then the plan says that they were left out.
-// See GetAppProjectByName in https://github.com/argoproj/argo-cd/blob/v3.5.1/util/argo/argo.go
 func (r *renderer) readProject(ctx context.Context) *project {
 	name := cmp.Or(r.app.Project, defaultProject)
-	own := r.findProject(ctx, name)
+	found, problem := r.resolveProject(ctx, name, r.findProject)
+	switch {
+	case problem.Is(message.NoCluster): // the verdict says that there is none
+	case problem != nil:
+		r.Gaps = append(r.Gaps, message.ProjectUnread.With(message.Evidence{Name: name, Because: problem.Reasons()}))
+	case found == nil && name != defaultProject:
+		r.projectIsAbsent = true
+	}
+	return found
+}
+
+// resolveProject joins a project with the global ones. It is nil with no problem if the project does not exist.
+// See GetAppProjectByName in https://github.com/argoproj/argo-cd/blob/v3.5.1/util/argo/argo.go
+func (p *planner) resolveProject(ctx context.Context, name string, find projectFinder) (*project, *message.Problem) {
+	own := find(ctx, name)
 	found, problem := limitsOf(own)
-	for _, global := range r.settings.GlobalProjects {
-		if own.Object == nil || problem != nil {
-			break
-		}
+	if own.Object == nil || problem != nil {
+		return nil, problem
+	}
+	for _, global := range p.settings.GlobalProjects {
 		if !global.appliesTo(own.Object) {
 			continue
 		}
-		inherited := r.findProject(ctx, global.ProjectName)
-		var more limits
-		more, problem = limitsOf(inherited)
+		inherited := find(ctx, global.ProjectName)
+		more, problem := limitsOf(inherited)
+		if problem != nil {
+			return nil, problem
+		}
 		found = found.with(more)
 		if inherited.Object == nil { // Argo CD passes over the entries that follow a missing project
 			break
 		}
 	}
-	switch {
-	case problem.Is(message.NoCluster): // the verdict says that there is none
-	case problem != nil:
-		r.Gaps = append(r.Gaps, message.ProjectUnread.With(message.Evidence{Name: name, Because: problem.Reasons()}))
-	case own.Object != nil:
-		return &project{name: name, limits: found}
-	case name != defaultProject:
-		r.projectIsAbsent = true
-	}
-	return nil
+	return &project{name: name, limits: found}, nil
 }
 
 func limitsOf(found model.Lookup) (limits, *message.Problem) {

@@ -73,15 +73,8 @@ func (a application) Inventory(
 		inventory.Unread = all
 		return inventory
 	}
-	listed, isListed := fields.At(inventory.Resource, fields.Named("status", "resources")).([]any)
-	inventory.Entries = seq.Map(listed, func(entry any) *unstructured.Unstructured {
-		text := func(key string) string { return fields.Or(entry, "", key) }
-		kind := schema.GroupKind{Group: text("group"), Kind: text("kind")}
-		key := kube.Key{GroupKind: kind, Namespace: text("namespace"), Name: text("name")}
-		return key.Stub(cmp.Or(text("version"), "v1"))
-	})
+	inventory.Entries, inventory.Known = resourcesOf(inventory.Resource)
 	to := settingsOf(inventory.Resource).Destination
-	inventory.Known = isListed
 	inventory.ByMarks = true
 	inventory.Absent = inventory.Absent && isPlaced
 	hasOtherName := cmp.Or(to.Name, inCluster.name) != inCluster.name
@@ -93,6 +86,18 @@ func (a application) Inventory(
 		inventory.MarkUnknown()
 	}
 	return inventory
+}
+
+// resourcesOf gives a stub of each object that a live Application's status lists.
+func resourcesOf(application *unstructured.Unstructured) (entries []*unstructured.Unstructured, isListed bool) {
+	listed, isListed := fields.At(application, fields.Named("status", "resources")).([]any)
+	entries = seq.Map(listed, func(entry any) *unstructured.Unstructured {
+		text := func(key string) string { return fields.Or(entry, "", key) }
+		kind := schema.GroupKind{Group: text("group"), Kind: text("kind")}
+		key := kube.Key{GroupKind: kind, Namespace: text("namespace"), Name: text("name")}
+		return key.Stub(cmp.Or(text("version"), "v1"))
+	})
+	return entries, isListed
 }
 
 func settingsOf(resource *unstructured.Unstructured) spec {
@@ -140,6 +145,8 @@ func (a application) Prune(d *deployer.Departure, candidate deployer.PruneCandid
 		return deployer.Verdict{Fate: api.FateMoved}
 	case !a.isTracked(d, candidate):
 		return deployer.LeftBehind(message.Unmarked.With(evidence), candidate)
+	case d.Unit != nil && slices.Contains(settingsOf(d.Unit.Resource).Forbidden, kube.KeyOf(candidate.Live)):
+		return deployer.LeftBehind(message.ProjectLeaves.With(evidence), candidate)
 	case len(candidate.Live.GetOwnerReferences()) > 0:
 		return deployer.Kept(message.HasOwner.With(evidence))
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
@@ -34,6 +35,8 @@ type renderer struct {
 	// project is nil if its limits are not known. projectIsAbsent is set when it is known not to exist.
 	project         *project
 	projectIsAbsent bool
+	// forbidden are the Application's live objects that the project forbids, both before the change and after it.
+	forbidden []kube.Key
 	// isPart is set when the user's paths stand for only one of several sources.
 	isPart bool
 	// account is the service account that a sync impersonates, or empty.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 )
@@ -32,6 +33,8 @@ type spec struct {
 	// where the commit may be synced before the Application has the settings that come with it.
 	Tracking *tracking `json:"tracking,omitempty"`
 	Earlier  *spec     `json:"earlier,omitempty"`
+	// Forbidden, which following also adds, are the Application's live objects that its project keeps it from pruning.
+	Forbidden []kube.Key `json:"forbidden,omitempty"`
 }
 
 type destination struct {

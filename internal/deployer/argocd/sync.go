@@ -135,6 +135,7 @@ func (r *renderer) resource() *unstructured.Unstructured {
 		Destination:       r.app.Destination,
 		SyncPolicy:        r.app.SyncPolicy,
 		IgnoreDifferences: slices.Concat(r.app.IgnoreDifferences, r.settings.IgnoreRules),
+		Forbidden:         r.forbidden,
 	}
 	if r.current != nil && r.current.isAutomated() && r.merged {
 		synced.Earlier = &spec{

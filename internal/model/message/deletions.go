@@ -17,6 +17,7 @@ const (
 	PruneIsOff       Code = "PruneIsOff"
 	Marked           Code = "Marked"
 	Unmarked         Code = "Unmarked"
+	ProjectLeaves    Code = "ProjectLeaves"
 	NotInInventory   Code = "NotInInventory"
 	HookStays        Code = "HookStays"
 	ChartCRDStays    Code = "ChartCRDStays"
