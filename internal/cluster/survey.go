@@ -78,8 +78,10 @@ func (c *Connection) Kinds() *kube.Catalog {
 func (c *Connection) Bearings(
 	ctx context.Context, refs []kube.Ref, manifests []*unstructured.Unstructured,
 ) *admission.Bearings {
-	rules := c.state.Objects
-	if c.Live != nil {
+	var rules []*unstructured.Unstructured
+	if c.Live == nil {
+		rules = c.state.Objects
+	} else {
 		catalog := c.Live.Catalog
 		collections := slices.Concat(admission.Linking(catalog, refs), admission.GuardCollections(catalog))
 		rules = c.listRules(ctx, seq.Unique(collections, kube.Ref.Key))

@@ -25,6 +25,7 @@ import (
 const maxStateSize = 256 << 20
 
 // State is a copy of part of a cluster.
+// While a copy is being taken, only what goes by a key may be asked of it: Find, Knows and Gap.
 type State struct {
 	// Time and Catalog are unset for a kubectl dump, which records neither, nor what it covers.
 	Time    time.Time
@@ -50,8 +51,8 @@ type State struct {
 	// SecretsRedacted is set when Secret values have been replaced.
 	SecretsRedacted bool
 
-	// lock is for the reads of one copy, which run side by side.
-	lock     sync.Mutex
+	// lock is for the reads of a copy, which run side by side, and beside the lookups of a deploy.
+	lock     sync.RWMutex
 	index    map[kube.Key]*unstructured.Unstructured
 	coverage map[kube.Key]Coverage
 	outlined map[kube.Key]outline.Answer
@@ -122,6 +123,8 @@ func Read(path string, maxAge time.Duration) (*State, error) {
 // Find returns the copy of an object, or nil.
 // It tries the cluster scope too, since a manifest's kind may not be known yet.
 func (s *State) Find(key kube.Key) *unstructured.Unstructured {
+	s.lock.RLock()
+	defer s.lock.RUnlock()
 	return cmp.Or(s.index[key], s.index[kube.Key{GroupKind: key.GroupKind, Name: key.Name}])
 }
 
@@ -135,8 +138,9 @@ func (s *State) Gap(key kube.Key) *message.Problem {
 	if s.Catalog == nil || s.Find(key) != nil {
 		return nil
 	}
-	collection := key.Collection()
-	covered := cmp.Or(s.coverage[key], s.coverage[collection])
+	s.lock.RLock()
+	covered := cmp.Or(s.coverage[key], s.coverage[key.Collection()])
+	s.lock.RUnlock()
 	namespace := kube.NamespaceKey(key.Namespace)
 	switch {
 	case covered.Kind != "" && covered.Cause == "":

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -129,5 +131,31 @@ func TestLastApplied(t *testing.T) {
 		if got := LastApplied(live) != nil; got != want {
 			t.Errorf("%s is its own: %t", annotation, got)
 		}
+	}
+}
+
+// A deploy looks for the objects that leave a unit while the copy for its other objects is being taken.
+func TestLookupsWhileTheCopyGrows(t *testing.T) {
+	keys := make([]kube.Key, 2000)
+	for index := range keys {
+		keys[index] = kube.Key{GroupKind: kube.ConfigMap, Namespace: "shop", Name: strconv.Itoa(index)}
+	}
+	copied := New(&kube.Catalog{})
+	var working sync.WaitGroup
+	working.Go(func() {
+		for _, key := range keys {
+			copied.Add(key.Stub("v1"))
+		}
+	})
+	working.Go(func() {
+		for _, key := range keys {
+			if copied.Knows(key) && copied.Find(key) == nil {
+				t.Errorf("%v is taken to be absent before it is copied", key)
+			}
+		}
+	})
+	working.Wait()
+	if last := keys[len(keys)-1]; copied.Find(last) == nil {
+		t.Errorf("%v was not copied", last)
 	}
 }
