@@ -74,7 +74,7 @@ func (s syncRun) prepare(item *deployer.Item) bool {
 	if isHook(item.Manifest) {
 		item.Body.SetFinalizers(seq.Unique(append(item.Body.GetFinalizers(), hookFinalizer), strings.Clone))
 	} else if object.Live != nil {
-		item.Body.Object = withLiveValues(item.Body.Object, object, s.settings.rulesInForce(object))
+		item.Body.Object = s.withLiveValues(item, s.settings.rulesInForce(object))
 	}
 	return true
 }
@@ -177,7 +177,7 @@ func (s syncRun) isInSync(item *deployer.Item, object deployer.Object, h handlin
 	if object.Live == nil || isHook(item.Manifest) {
 		return false
 	}
-	compared := withLiveValues(item.Body.Object, object, s.settings.rulesFor(object.Key))
+	compared := s.withLiveValues(item, s.settings.rulesFor(object.Key))
 	options := kubectl.Options{Manager: s.Unit.FieldManager, ServerSide: h.serverSide}
 	predicted := kubectl.Preview(s.Deploy, item, &unstructured.Unstructured{Object: compared}, options)
 	return predicted != nil && kube.SameContent(predicted, object.Live)

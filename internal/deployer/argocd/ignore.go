@@ -143,43 +143,14 @@ func (s spec) rulesFor(key kube.Key) (rules []ignoreRule) {
 	return rules
 }
 
-// withLiveValues is the body that a sync with RespectIgnoreDifferences sends:
-// where the rules point, the body has the live object's values.
-// https://github.com/argoproj/argo-cd/blob/v3.5.1/controller/sync.go (normalizeTargetResources)
-func withLiveValues(body map[string]any, object deployer.Object, rules []ignoreRule) map[string]any {
-	live := object.Live.Object
-	for _, rule := range rules {
-		ignored := slices.Concat(rule.positions(live), rule.positions(body))
-		for _, owner := range object.Owners {
-			if slices.Contains(rule.ManagedFieldsManagers, owner.Manager) {
-				ignored = append(ignored, seq.Where(owner.Leaves(), func(path fields.Path) bool {
-					return fields.Has(body, path) && !fields.IsMap(fields.At(object.Live, path))
-				})...)
-			}
-		}
-		for _, path := range seq.Where(ignored, func(path fields.Path) bool { return len(path) > 0 }) {
-			value, isLive := fields.Get(live, path)
-			switch isStated := fields.Has(body, path); {
-			case kube.IsBookkeeping(path):
-			case isLive && isStated:
-				body = fields.With(body, fields.Position(body, path), value)
-			case isLive && fields.MissingItem(body, path) == nil:
-				body = fields.Graft(body, path, value)
-			case isStated && fields.Name(path, -1) != "":
-				body, _ = fields.Without(body, []fields.Path{path})
-			}
-		}
-	}
-	return body
-}
-
 func (rule ignoreRule) covers(object deployer.Object, path fields.Path) bool {
 	if !rule.selects(object.Key) {
 		return false
 	}
 	content := cmp.Or(object.Live, object.Manifest).Object
 	owners := object.Owners.Owning(path).Managers()
-	ownsField := func(manager string) bool { return slices.Contains(owners, manager) }
+	// Argo CD finds a manager's fields by comparing values, so it misses one that the live object lacks.
+	ownsField := func(manager string) bool { return slices.Contains(owners, manager) && fields.Has(content, path) }
 	selectsField := func(expression string) bool {
 		position := fields.Position(content, path)
 		return slices.ContainsFunc(jqPositions(expression, content), func(selected fields.Path) bool {
