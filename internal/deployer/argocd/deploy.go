@@ -146,7 +146,7 @@ func (s syncRun) write(item *deployer.Item) error {
 	if s.Unit.Drift { // a scan compares the object with Git. A replace would show all that others add as drift.
 		h.replace, h.force = false, false
 	}
-	if s.settings.has("ApplyOutOfSyncOnly=true") && !s.Unit.Drift && s.isInSync(item, object, h) {
+	if s.settings.has("ApplyOutOfSyncOnly=true") && !s.Unit.Drift && s.isInSync(item, object) {
 		return nil
 	}
 	if h.migrated != "" && object.Live != nil {
@@ -173,12 +173,14 @@ func (s syncRun) write(item *deployer.Item) error {
 
 // isInSync reports whether an apply would change only ignored fields. Argo CD works that out without the server:
 // https://github.com/argoproj/argo-cd/blob/v3.5.1/gitops-engine/pkg/diff/diff.go
-func (s syncRun) isInSync(item *deployer.Item, object deployer.Object, h handling) bool {
+func (s syncRun) isInSync(item *deployer.Item, object deployer.Object) bool {
 	if object.Live == nil || isHook(item.Manifest) {
 		return false
 	}
 	compared := s.withLiveValues(item, s.settings.rulesFor(object.Key))
-	options := kubectl.Options{Manager: s.Unit.FieldManager, ServerSide: h.serverSide}
+	// The comparison is server-side even where ServerSideApply=false or Replace=true writes the object another way.
+	serverSide := s.Unit.ServerSide || syncOptions.Lists(item.Manifest, "ServerSideApply=true")
+	options := kubectl.Options{Manager: s.Unit.FieldManager, ServerSide: serverSide}
 	predicted := kubectl.Preview(s.Deploy, item, &unstructured.Unstructured{Object: compared}, options)
 	return predicted != nil && kube.SameContent(predicted, object.Live)
 }
