@@ -96,6 +96,8 @@ func ArgoCDEnv(component, dir string) []string {
 	return []string{
 		"ARGOCD_BINARY_NAME=" + component, "ARGOCD_PLUGINSOCKFILEPATH=" + dir, "HOSTNAME=controller-0",
 		"ARGOCD_FAKE_IN_CLUSTER=true", "ARGOCD_GPG_ENABLED=false", "ARGOCD_SYNC_WAVE_DELAY=0",
+		// A cache that lags can show a kept hook as it was before the sync, which then leaves its finalizer on it.
+		"ARGOCD_CLUSTER_CACHE_BATCH_EVENTS_PROCESSING=false",
 		"ARGOCD_ASK_PASS_SOCK=" + filepath.Join(dir, "askpass.sock"),
 	}
 }
