@@ -49,7 +49,7 @@ func TestFollowingArgoCD(t *testing.T) {
 	for name, test := range map[string]func(*world){
 		"when a sync happens": testWhenItSyncs, "where it starts": testStartingPoints, "destinations": testDestinations, "argocd-cm": testArgoSettings,
 		"generators that need a service": testLiveGenerators, "what Argo CD fails on": testBrokenApplications, "remote sources": testRemoteApplications,
-		"plugins": testPlugins, "ignored fields": testIgnoredFields, "rights and snapshots": testArgoRights,
+		"plugins": testPlugins, "ignored fields": testIgnoredFields, "an ignored manager": testIgnoredManager, "rights and snapshots": testArgoRights,
 		"a rule that comes late": testLateRule, "a pause": testPausedApplication, "a set's overrides": testOverrides, "projects": testProjects, "sync details": testSyncDetails,
 		"a project's limits on objects": testProjectLimitsObjects, "a project's limits on Applications": testProjectLimitsApplications,
 		"a project's account": testProjectAccount, "fix": testFixedApplication, "a removed root in shares": testRemovedRootInShares,

@@ -1,6 +1,9 @@
 package e2e
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // The rules in this file depend on what Argo CD has in the cluster when the merge arrives.
 
@@ -110,4 +113,22 @@ func testSyncDetails(w *world) {
 	sync("", secret).exits(1)
 	w.run("snapshot", "--output=../state.json").exits(0)
 	w.check("--state=../state.json").exits(1).says(".data.password")
+}
+
+func testIgnoredManager(w *world) {
+	const rule = "ignoreDifferences: [{group: '*', kind: '*', managedFieldsManagers: [operator]}]"
+	w.write("apps/web.yaml", application("web", rule+"\nsyncPolicy: {"+respecting+"}"))
+	check := func(inGit, from, to string) outcome {
+		w.force("argocd-controller", inGit)
+		w.force("operator", strings.Replace(inGit, from, to, 1))
+		w.write("web/a.yaml", inGit)
+		return w.check()
+	}
+	const workload = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {minReadySeconds: 5, selector: {matchLabels: {app: web}},
+		template: {metadata: {labels: {app: web}}, spec: {nodeSelector: {zone: a}, containers: [{name: app, image: 'app:1'}]}}}}`
+	check(fmt.Sprintf(workload, "moved"), "zone: a", "zone: b").exits(0)
+	check(fmt.Sprintf(workload, "zeroed"), "minReadySeconds: 5", "minReadySeconds: 0").exits(1).says(".spec.minReadySeconds")
+
+	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: from-git}}"
+	check(secret, "from-git", "rotated").exits(1).says("password")
 }

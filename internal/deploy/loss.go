@@ -111,8 +111,12 @@ func (o *observation) losesValue(owner *managedfields.Entry, path fields.Path) b
 	before, isLive := fields.Get(o.Before.Object, path)
 	after, stays := fields.Get(o.After.Object, path)
 	switch {
-	case !isLive: // the owner's API version spells it otherwise, so only the server can tell
-		return owner.APIVersion != o.Ref.APIVersion() && !o.IsReverted(owner) && !o.Treatment.Replace
+	case !isLive && owner.APIVersion != o.Ref.APIVersion():
+		// The owner's API version spells the field otherwise, so only the server can tell.
+		return !o.IsReverted(owner) && !o.Treatment.Replace
+	case !isLive: // the owner has applied a 0 or a false, which a built-in kind does not store
+		_, isText := after.(string)
+		return fields.IsScalar(after) && !isText
 	case o.Keeps(path) || o.isNoLoss(path):
 		return false
 	case fields.IsMap(before) && fields.Extends(after, before) && !o.States(path):
