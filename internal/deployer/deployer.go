@@ -84,9 +84,9 @@ type Profile struct {
 	Overrides []string
 	// Keeps are the kinds of the keys by which the tool knows its units.
 	Keeps []schema.GroupKind
-	// Recorded are the fields, by kind, that decide what the tool deletes.
+	// Recorded are the fields, by kind, that decide what the tool deletes, and when.
 	Recorded map[schema.GroupKind][]string
-	// Markers are the labels and annotations, besides Marks, that decide what the tool deletes.
+	// Markers are the labels and annotations, besides Marks, that decide what the tool deletes, and when.
 	Markers []kube.MetadataKey
 	// Folder is the field of its Resource that names what it deploys.
 	Folder string

@@ -43,7 +43,7 @@ var Application = application{deployer.Plain{
 		},
 		setKind: {"spec.syncPolicy"},
 	},
-	Markers: []kube.MetadataKey{syncOptions, ownLabel},
+	Markers: []kube.MetadataKey{syncOptions, ownLabel, syncWave, hookWeight},
 }}
 
 const (

@@ -52,7 +52,7 @@ func Outline(object *unstructured.Unstructured) outline.Outline {
 	return outline.Of(object, slices.Concat(markPaths, outline.Dotted(recorded...))...)
 }
 
-// IsMark reports whether a field is one by which some deployer tracks an object, or is told to spare it.
+// IsMark reports whether a field is one by which some deployer tracks an object, or decides on its deletion.
 func IsMark(path fields.Path) bool { return slices.ContainsFunc(markPaths, path.Equals) }
 
 // UnitKey is the id of a unit that a result names.
