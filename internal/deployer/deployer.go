@@ -84,7 +84,7 @@ type Profile struct {
 	Overrides []string
 	// Keeps are the kinds of the keys by which the tool knows its units.
 	Keeps []schema.GroupKind
-	// Recorded are the fields, by kind, that decide what the tool deletes, and when.
+	// Recorded are the fields, by kind, that decide what the tool deletes.
 	Recorded map[schema.GroupKind][]string
 	// Markers are the labels and annotations, besides Marks, that decide what the tool deletes, and when.
 	Markers []kube.MetadataKey
