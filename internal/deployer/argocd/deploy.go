@@ -74,7 +74,7 @@ func (s syncRun) prepare(item *deployer.Item) bool {
 	if isHook(item.Manifest) {
 		item.Body.SetFinalizers(seq.Unique(append(item.Body.GetFinalizers(), hookFinalizer), strings.Clone))
 	} else if object.Live != nil {
-		item.Body.Object = s.withLiveValues(item, s.settings.rulesInForce(object))
+		item.Body.Object = s.withLiveValues(item, object, s.settings.rulesInForce(object))
 	}
 	return true
 }
@@ -177,7 +177,7 @@ func (s syncRun) isInSync(item *deployer.Item, object deployer.Object) bool {
 	if object.Live == nil || isHook(item.Manifest) {
 		return false
 	}
-	compared := s.withLiveValues(item, s.settings.rulesFor(object.Key))
+	compared := s.withLiveValues(item, object, s.settings.rulesFor(object.Key))
 	// The comparison is server-side even where ServerSideApply=false or Replace=true writes the object another way.
 	serverSide := s.Unit.ServerSide || syncOptions.Lists(item.Manifest, "ServerSideApply=true")
 	options := kubectl.Options{Manager: s.Unit.FieldManager, ServerSide: serverSide}

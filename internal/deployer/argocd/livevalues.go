@@ -14,11 +14,11 @@ import (
 // withLiveValues is the body that a sync with RespectIgnoreDifferences sends:
 // where the rules point, the body has the live object's values.
 // https://github.com/argoproj/argo-cd/blob/v3.5.1/controller/sync.go (normalizeTargetResources)
-func (s syncRun) withLiveValues(item *deployer.Item, rules []ignoreRule) map[string]any {
-	body, live := item.Body.Object, s.Object(item).Live.Object
+func (s syncRun) withLiveValues(item *deployer.Item, object deployer.Object, rules []ignoreRule) map[string]any {
+	body, live := item.Body.Object, object.Live.Object
 	for _, rule := range rules {
 		ignored := slices.Concat(
-			rule.positions(live), rule.positions(body), s.changedBy(item, rule.ManagedFieldsManagers),
+			rule.positions(live), rule.positions(body), s.changedBy(item, object, rule.ManagedFieldsManagers),
 		)
 		for _, path := range seq.Where(ignored, func(path fields.Path) bool { return len(path) > 0 }) {
 			value, isLive := fields.Get(live, path)
@@ -39,8 +39,7 @@ func (s syncRun) withLiveValues(item *deployer.Item, rules []ignoreRule) map[str
 // changedBy gives the managers' fields for which the body and the live object each have a value, and not the same one.
 // So it has no key of stringData, and no zero that the server has dropped.
 // https://github.com/argoproj/argo-cd/blob/v3.5.1/util/argo/managedfields/managed_fields.go
-func (s syncRun) changedBy(item *deployer.Item, managers []string) []fields.Path {
-	object := s.Object(item)
+func (s syncRun) changedBy(item *deployer.Item, object deployer.Object, managers []string) []fields.Path {
 	owners := seq.Where(object.Owners, func(owner *managedfields.Entry) bool {
 		return slices.Contains(managers, owner.Manager)
 	})
@@ -48,15 +47,15 @@ func (s syncRun) changedBy(item *deployer.Item, managers []string) []fields.Path
 		stated, isStated := fields.Get(item.Body.Object, path)
 		live, isLive := fields.Get(object.Live.Object, path)
 		differs := isStated && isLive && !fields.Equal(stated, live)
-		return differs && (!fields.IsMap(live) || s.isAtomic(item, path))
+		return differs && (!fields.IsMap(live) || s.isAtomic(item, object, path))
 	})
 }
 
 // isAtomic tells a map that is one value, such as a node selector, from one that its owner has applied empty.
 // Their owner's entry looks the same, so this asks the server whether the body's own keys would get an owner.
-func (s syncRun) isAtomic(item *deployer.Item, path fields.Path) bool {
+func (s syncRun) isAtomic(item *deployer.Item, object deployer.Object, path fields.Path) bool {
 	ownsKeys := func(owner *managedfields.Entry) bool { return owner.OwnsBeneath(path) }
-	if fields.IsEmpty(item.Body.Object, path) || slices.ContainsFunc(s.Object(item).Owners, ownsKeys) {
+	if fields.IsEmpty(item.Body.Object, path) || slices.ContainsFunc(object.Owners, ownsKeys) {
 		return false
 	}
 	options := kubectl.Options{Manager: s.Unit.FieldManager, ServerSide: true}
