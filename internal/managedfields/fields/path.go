@@ -20,6 +20,9 @@ import (
 // Path addresses a field by map keys and list keys.
 type Path = fieldpath.Path
 
+// Step is one part of a Path.
+type Step = fieldpath.PathElement
+
 // Replicas is the field that autoscalers write.
 var Replicas = Named("spec", "replicas")
 
