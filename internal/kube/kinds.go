@@ -64,6 +64,9 @@ var (
 // IsFoundation reports whether other objects depend on the kind's: it is a Namespace or a CRD.
 func IsFoundation(kind schema.GroupKind) bool { return kind == Namespace || kind == CRD }
 
+// IsConfig is true of a ConfigMap and a Secret, from which Pods take variables and files.
+func IsConfig(kind schema.GroupKind) bool { return kind == ConfigMap || kind == Secret }
+
 // HoldsData reports whether an object of the kind has more in it than its manifest can bring back.
 func HoldsData(kind schema.GroupKind) bool {
 	return kind == Claim || kind == Volume || IsFoundation(kind)

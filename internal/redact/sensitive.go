@@ -2,8 +2,10 @@ package redact
 
 import (
 	"cmp"
+	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -37,7 +39,9 @@ type Origin struct {
 	HasPlaceholders bool
 	// OnlySafe is `--show-values safe`.
 	OnlySafe bool
-	Guard    *Guard
+	// IsCommitted is set when the renders come from committed files alone. What they have is then safe too.
+	IsCommitted bool
+	Guard       *Guard
 }
 
 // Sensitive says which values and field names of one object are hidden, and makes the printable form of each.
@@ -57,6 +61,9 @@ func SensitiveIn(origin Origin) Sensitive {
 			public := atomsOf(cmp.Or(origin.Masked, origin.Manifest).Object)
 			if origin.Base != nil {
 				public = public.Union(atomsOf(origin.Base.Object))
+			}
+			for _, text := range seq.Where(public.UnsortedList(), IsLong) {
+				public.Insert(withoutCredentialLines(text))
 			}
 			return public
 		}),
@@ -78,20 +85,24 @@ func (s Sensitive) isSecretContent(path fields.Path) bool {
 
 // Value is the one way for an object's value into a report, a command or a diff. The first case that fits decides.
 func (s Sensitive) Value(path fields.Path, value any) Value {
+	return s.judge(path, value, s.namesCredential(path, value))
+}
+
+func (s Sensitive) judge(path fields.Path, value any, isNamedAsCredential bool) Value {
 	switch {
 	case s.isSecretContent(path) && s.origin.HasPlaceholders, HasStandIn(value):
 		return Value{}
 	case s.isSecretContent(path), s.ComesFromSecret(path):
 		return hidden
-	case s.namesCredential(path, value), CopiesManifest(path, value), looksLikeCredential(value):
+	case isNamedAsCredential, CopiesManifest(path, value), looksLikeCredential(value):
 		return hidden
 	case s.origin.Guard.HoldsLongSecret(value):
 		return hidden
 	case IsSafe(path, value), isIdentity(path):
 		return shown(value)
-	case s.origin.OnlySafe:
+	case s.origin.OnlySafe && !s.origin.IsCommitted:
 		return hidden
-	case s.origin.HasSecretInput && !s.isExplained(value):
+	case (s.origin.OnlySafe || s.origin.HasSecretInput) && !s.isExplained(value) && !s.isEnumerated(path):
 		// An earlier render may have put a Secret's value here, in any form.
 		return hidden
 	case s.origin.Guard.HoldsAnySecret(value):
@@ -116,6 +127,12 @@ func (s Sensitive) Values(path fields.Path, live, proposed any) Values {
 func (s Sensitive) namesCredential(path fields.Path, value any) bool {
 	return NamesCredential(s.origin.Manifest, path, value) ||
 		(s.origin.Live != nil && NamesCredential(s.origin.Live, path, value))
+}
+
+// isEnumerated is true of a field that takes one of a few fixed words, such as a Service's type.
+func (s Sensitive) isEnumerated(path fields.Path) bool {
+	goType := kube.TypeAt(s.origin.Manifest.GroupVersionKind(), path)
+	return goType != nil && goType.Kind() == reflect.String && strings.HasPrefix(goType.PkgPath(), "k8s.io/api/")
 }
 
 // isExplained reports whether each text in a value is one that a render with placeholders has.

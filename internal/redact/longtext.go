@@ -1,0 +1,82 @@
+package redact
+
+import (
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// This file hides the lines of a configuration file that set a credential.
+
+// setting is `name: value` or `name = value`, as YAML, JSON, TOML and shells write it, or XML's `<name>value`.
+var setting = regexp.MustCompile(`([\w.-]+)(?:["']?[ \t]*[:=]|>)[ \t]*["']?([^\s"',;]*)`)
+
+// noCredential is a switch, an empty collection, a closing tag, or a reference to a variable or a template's value.
+var noCredential = regexp.MustCompile(`^(true$|false$|null$|\{\}|\[\]|</|\$[{(A-Za-z_]|\{\{|%\()`)
+
+// credentialIn finds the name under which a line sets a credential. opensBlock is set if the value follows, indented.
+func credentialIn(line string) (name string, opensBlock bool) {
+	if !strings.ContainsAny(line, ":=>") {
+		return "", false
+	}
+	for rest := line; ; {
+		match := setting.FindStringSubmatchIndex(rest)
+		if match == nil {
+			return "", false
+		}
+		key, value := rest[match[2]:match[3]], rest[match[4]:match[5]]
+		if isCredentialKey(key) && value != "" && !noCredential.MatchString(value) {
+			return strings.TrimLeft(key, "-"), value[0] == '|' || value[0] == '>'
+		}
+		rest = rest[match[4]:] // a value may hold further settings, as JSON on one line does
+	}
+}
+
+// withoutCredentialLines keeps the number of lines. It leaves a private key alone, for the whole text to be hidden.
+func withoutCredentialLines(text string) string {
+	if strings.Contains(text, "PRIVATE KEY-----") {
+		return text
+	}
+	lines := strings.Split(text, "\n")
+	blockDepth, followsName := -1, false
+	for index, line := range lines {
+		content := strings.TrimLeft(line, " \t")
+		indent := line[:len(line)-len(content)]
+		if blockDepth >= 0 && (len(indent) > blockDepth || content == "") {
+			lines[index] = indent + Mark
+			continue
+		}
+		name, opensBlock := credentialIn(line)
+		if followsName && strings.HasPrefix(content, "value:") {
+			name, opensBlock = "value", strings.ContainsAny(content, "|>")
+		}
+		blockDepth, followsName = -1, namesVariable(content)
+		if opensBlock {
+			blockDepth = len(indent)
+		}
+		if name != "" {
+			lines[index] = indent + name + ": " + Mark
+		} else if len(lines) > 1 && hasCredential(line) {
+			lines[index] = indent + Mark
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// namesVariable is true of a line such as `- name: DB_PASSWORD`, whose value is on the next.
+func namesVariable(content string) bool {
+	name, isName := strings.CutPrefix(strings.TrimLeft(content, "- "), "name:")
+	return isName && isCredentialKey(strings.Trim(name, " \"'\r"))
+}
+
+// markNewLines notes which hidden lines the earlier text lacks, so that a diff still shows that they change.
+func markNewLines(masked, text, earlier string) string {
+	had, lines := sets.New(strings.Split(earlier, "\n")...), strings.Split(masked, "\n")
+	for index, line := range strings.Split(text, "\n") {
+		if lines[index] != line && !had.Has(line) {
+			lines[index] = strings.TrimSuffix(lines[index], Mark) + "(hidden, new)"
+		}
+	}
+	return strings.Join(lines, "\n")
+}
