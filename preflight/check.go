@@ -77,6 +77,7 @@ func check(
 		OnExit: func(step func()) { cleanups = append(cleanups, step) },
 		Status: func(string) {}, Progress: options.Progress,
 		StartEmbedded: noSandbox,
+		LacksSandbox:  true,
 		Commit:        func() string { return "" },
 		OwnFiles:      []string{options.Base},
 	}

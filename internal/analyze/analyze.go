@@ -29,7 +29,7 @@ var (
 func Change(c *model.Change) finding.Object {
 	object := finding.Object{
 		Place: PlaceOf(c), ExcludedBy: c.ExcludedBy, Untouched: c.Untouched, KindIsNew: c.KindIsNew,
-		InCluster: c.InCluster || hasOpenConflict(c), Inexact: c.Doubt, Warnings: c.Warnings,
+		InCluster: c.InCluster || hasOpenConflict(c), Inexact: c.Doubt, Warnings: c.Warnings, NoCRD: c.HasNoCRD,
 	}
 	problem := ProblemOf(c, c.Failure)
 	object.Status, object.Cause = problem.Status, problem.Cause

@@ -1,8 +1,10 @@
 package analyze
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
@@ -29,9 +31,25 @@ func replicas(c *model.Change) []*finding.Finding {
 		pins := message.PinsReplicas.With(evidence)
 		return []*finding.Finding{hazard(c, api.HazardAutoscaled, fields.Replicas, pins, caveat.Reason())}
 	case !isStated && c.IsLostIfOmitted(fields.Replicas) && live != nil && !fields.Equal(live, int64(1)):
+		if c.StateIsBase && wasAutoscaled(c) { // no autoscaler runs in a sandbox, and the real one may own the count
+			reason := message.MayResetReplicas.With(evidence)
+			return []*finding.Finding{hazard(c, api.HazardMayReset, fields.Replicas, reason)}
+		}
 		return []*finding.Finding{hazard(c, api.HazardReset, fields.Replicas, message.ResetsReplicas.With(evidence))}
 	}
 	return nil
+}
+
+// wasAutoscaled reports whether the base has an autoscaler for the object.
+func wasAutoscaled(c *model.Change) bool {
+	base := cmp.Or(c.Unit.Base, &model.Unit{})
+	for _, manifest := range model.Manifests(slices.Concat(base.Objects, base.Related)) {
+		target := fields.Or(manifest.Object, "", "spec", "scaleTargetRef", "name")
+		if target == c.Ref.Name && slices.Contains(kube.Autoscalers, kube.KeyOf(manifest).GroupKind) {
+			return true
+		}
+	}
+	return false
 }
 
 // fallToDefault catches a count that leaves the manifest, as when a chart's value is misspelled.

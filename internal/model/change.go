@@ -165,6 +165,10 @@ type Surroundings struct {
 	// StateIsPartial is set for a copy that does not record what it left out,
 	// and StateIsRedacted for one whose Secrets hold placeholders.
 	StateIsPartial, StateIsRedacted bool
+	// StateIsBase is set where there is no cluster, and Before is what a deploy of the base has left in a sandbox.
+	StateIsBase bool
+	// HasNoCRD is set where there is no cluster, and no CRD for the object's kind.
+	HasNoCRD bool
 	// StateTime is when the cluster was read.
 	StateTime time.Time
 }

@@ -94,6 +94,8 @@ type Templates interface {
 	Mentions(text string) bool
 	// Values are those that it was given. Nothing may modify them.
 	Values() map[string]any
+	// Defaults are the chart's own values. Nothing may modify them.
+	Defaults() map[string]any
 	// HasValues reports whether it was given any.
 	HasValues() bool
 	// Credentials are those among its values and its defaults.

@@ -20,6 +20,8 @@ import (
 // Query is what a run asks of every unit. preflight.Options describes most fields.
 type Query struct {
 	Drift, ForcePreview, HaltOnError, SafeValues bool
+	// IsCommitted is set when the manifests are made from the repository's committed files alone.
+	IsCommitted bool
 	// Audit is set when the manifests are the cluster's own records.
 	Audit bool
 	Now   time.Time
@@ -175,6 +177,14 @@ type Installed struct {
 	// WasClientSide is the apply method of the last revision, and Manifests its objects, if its record was read.
 	Exists, WasClientSide bool
 	Manifests             map[kube.Key]*unstructured.Unstructured
+}
+
+// Secrecy is what decides which values of one of the unit's objects may be printed, as far as the unit itself knows.
+func (u *Unit) Secrecy(object Object) redact.Origin {
+	return redact.Origin{
+		Manifest: object.Manifest, Masked: object.Masked, HasSecretInput: u.HasSecretInput, Guard: u.Guard,
+		OnlySafe: u.SafeValues, IsCommitted: u.IsCommitted && !u.TakesFlagValues && !u.LooksUp,
+	}
 }
 
 // Note adds a note while the unit is being made.

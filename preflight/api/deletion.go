@@ -29,6 +29,9 @@ type Deletion struct {
 	// Steps remove an orphan.
 	Steps   []Step   `json:"steps,omitempty"`
 	Hazards []Hazard `json:"hazards,omitempty"`
+	Marks   []Mark   `json:"marks,omitempty"`
+	// Body is the base's manifest, with what is hidden replaced.
+	Body map[string]any `json:"body,omitempty"`
 	// Rule is the number, from 1, of the exclude rule that accepts it. It then has no hazards.
 	Rule int `json:"rule,omitempty"`
 	// Existing is set when a deploy of the base would do the same. Its hazards then do not fail the gate.

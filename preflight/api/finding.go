@@ -101,6 +101,7 @@ type HazardCode string
 const (
 	HazardAutoscaled      HazardCode = "autoscaled"
 	HazardReset           HazardCode = "reset"
+	HazardMayReset        HazardCode = "may-reset"
 	HazardSilentOverwrite HazardCode = "silent-overwrite"
 	HazardLingers         HazardCode = "lingers"
 	HazardCollateral      HazardCode = "collateral"
@@ -126,7 +127,8 @@ var HarmCodes = []HazardCode{
 
 // AdviceCodes are the other hazards, with which the deploy itself loses nothing.
 var AdviceCodes = []HazardCode{
-	HazardAutoscaled, HazardLingers, HazardDuplicate, HazardCeded, HazardNeedlessForce, HazardStaleOwner,
+	HazardAutoscaled, HazardMayReset, HazardLingers, HazardDuplicate, HazardCeded, HazardNeedlessForce,
+	HazardStaleOwner,
 }
 
 // Hazard is harm, or a risk of it, that raises no conflict.

@@ -28,6 +28,8 @@ type Result struct {
 	Targets []Target `json:"targets"`
 	// Objects has one entry for each input, in input order.
 	Objects []ObjectResult `json:"objects"`
+	// Images are the container images that the deploy changes.
+	Images []Image `json:"images,omitempty"`
 	// Deletions are the objects that leave their units. In a drift scan, they are those that Git no longer has.
 	Deletions []Deletion `json:"deletions,omitempty"`
 	// LeftOut is what the paths hold, or the deploy does, that no entry of Objects covers.
@@ -96,6 +98,8 @@ type Target struct {
 	Cluster string `json:"cluster,omitempty"`
 	// Copied is set for a sandbox that was given state, as against an empty one.
 	Copied bool `json:"copied,omitempty"`
+	// FromBase is set for an empty sandbox to which the base was deployed first.
+	FromBase bool `json:"fromBase,omitempty"`
 	// ServerVersion is that of the server that answered, which may be a sandbox.
 	ServerVersion string `json:"serverVersion,omitempty"`
 	// ClusterVersion is that of the copied cluster, if known.
@@ -113,6 +117,8 @@ type Target struct {
 	// ContinuesOnError is set when the deployer applies the other objects although one fails.
 	ContinuesOnError bool     `json:"continuesOnError,omitempty"`
 	Notes            []string `json:"notes,omitempty"`
+	// Charts are the unit's chart and its subcharts, where the change alters their versions.
+	Charts []Chart `json:"charts,omitempty"`
 	// Root is set for followed units, to the name that all the units reached from one starting point share.
 	// In an audit it is the namespace.
 	Root string `json:"root,omitempty"`
@@ -169,6 +175,8 @@ type ObjectResult struct {
 	Name       string `json:"name,omitempty"`
 	File       string `json:"file,omitempty"`
 	Line       int    `json:"line,omitempty"`
+	// EditedAt is the edit behind the object's findings, where that is in another file, such as a chart's values.
+	EditedAt *Position `json:"editedAt,omitempty"`
 
 	Status  Status `json:"status"`
 	Cause   Cause  `json:"cause,omitempty"`
@@ -185,6 +193,8 @@ type ObjectResult struct {
 	// NotSentTo are the cluster's admission checks that would see the changed object, and that a sandbox lacks.
 	NotSentTo []AdmissionCheck `json:"notSentTo,omitempty"`
 
+	// NoCRD is set when there is no cluster, and no CRD to validate the object by.
+	NoCRD         bool   `json:"noCRD,omitempty"`
 	InCluster     bool   `json:"inCluster,omitempty"`
 	Inexact       bool   `json:"inexact"`
 	InexactReason string `json:"inexactReason,omitempty"`
@@ -197,6 +207,7 @@ type ObjectResult struct {
 	// Fails is set when the object is a reason for a verdict other than pass.
 	Fails bool `json:"fails,omitempty"`
 
+	Effects
 	Warnings  []string   `json:"warnings,omitempty"`
 	Conflicts []Conflict `json:"conflicts,omitempty"`
 	Hazards   []Hazard   `json:"hazards,omitempty"`
@@ -222,6 +233,11 @@ type AdmissionCheck struct {
 
 // IsOld reports whether a finding on the object, given its Existing, is not this change's to answer for.
 func (o ObjectResult) IsOld(existing bool) bool { return existing && o.Untouched && !o.HoldsUp }
+
+// PlaceOf is where the author should look for a finding that is on a line of File: there, or at EditedAt.
+func (o ObjectResult) PlaceOf(line int) Position {
+	return *cmp.Or(o.EditedAt, &Position{File: o.File, Line: line})
+}
 
 // Examined is false for an object that was skipped, or that no server has answered for.
 func (o ObjectResult) Examined() bool {

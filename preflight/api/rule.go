@@ -25,6 +25,8 @@ const (
 	ActionExclude Action = "exclude"
 	// ActionAccept lets the findings with one code pass. What it selects is still checked for everything else.
 	ActionAccept Action = "accept"
+	// ActionNoise folds the changes of a field away in the diff. It changes no verdict.
+	ActionNoise Action = "noise"
 )
 
 // ApprovalDays is how long a suggested rule with an end lasts: enough for one deploy, too short to forget.
@@ -53,8 +55,8 @@ type Rule struct {
 func (r Rule) Validate() error {
 	_, dateErr := time.Parse(time.DateOnly, r.Expires)
 	switch {
-	case !slices.Contains([]Action{ActionCede, ActionForce, ActionExclude, ActionAccept}, r.Action):
-		return fmt.Errorf("the action is %q; use cede, force, exclude or accept", r.Action)
+	case !slices.Contains([]Action{ActionCede, ActionForce, ActionExclude, ActionAccept, ActionNoise}, r.Action):
+		return fmt.Errorf("the action is %q; use cede, force, exclude, accept or noise", r.Action)
 	case r.Reason == "":
 		return errors.New("it has no reason; add one for the next reader")
 	case r.Action == ActionForce && r.Expires == "":
@@ -69,6 +71,8 @@ func (r Rule) Validate() error {
 		return errors.New("an exclude rule skips whole objects; remove field and manager, or use a cede rule")
 	case r.Action == ActionCede && r.Field == "":
 		return errors.New("a cede rule needs a field, such as .spec.replicas")
+	case r.Action == ActionNoise && r.Manager != "":
+		return errors.New("a noise rule goes by objects and fields; remove manager")
 	case r.Kind+r.Namespace+r.Name+r.Field+r.Manager == "":
 		return errors.New("it selects nothing; add a kind, a namespace or a name")
 	case r.Field != "":

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
@@ -49,6 +50,12 @@ type Object struct {
 	// Inexact says why the real deploy may go otherwise. It is nil for an exact answer.
 	Inexact  *message.Reason
 	Warnings []message.Reason
+
+	// NoCRD is set when there was no CRD to validate it by.
+	NoCRD bool
+	// EditedAt is the edit behind its findings, if that is known to be in another file than its own.
+	EditedAt *api.Position
+	Effects  Effects
 
 	Findings []*Finding
 	// Suspected are the hazards that hold only if another unit still has the object, which one change cannot show.
@@ -113,6 +120,9 @@ type Deletion struct {
 	// IsOlder is set when a deploy of the base would do the same.
 	IsOlder bool
 	Hazards []*Finding
+	Marks   []Mark
+	// Body is the base's manifest.
+	Body redact.Value
 	// Steps remove an orphan. Context is what they call its cluster.
 	Steps   []message.Remedy
 	Context string

@@ -28,8 +28,9 @@ var RightsUnread = omitted(api.OmittedAdmission, "RightsUnread")
 
 // What Before and After show.
 const (
-	ReplaceRemoves Code = "ReplaceRemoves"
-	LosesUnowned   Code = "LosesUnowned"
+	ReplaceRemoves   Code = "ReplaceRemoves"
+	LosesUnowned     Code = "LosesUnowned"
+	MayResetReplicas Code = "MayResetReplicas"
 )
 
 // Why an answer is inexact.

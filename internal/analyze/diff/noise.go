@@ -1,0 +1,76 @@
+package diff
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+var (
+	// versionKey leaves out the bare label `version`, by which Istio routes traffic.
+	versionKey  = regexp.MustCompile(`(?i)^(helm\.sh/)?chart$|/version$|(^|/)(app|chart)[-_]?version$`)
+	checksumKey = regexp.MustCompile(`(?i)checksum|(^|[/._-])(hash|sha\d*(sum)?)($|[/._-])`)
+)
+
+// noiseClass is empty for a change that a reviewer should read.
+func (d comparison) noiseClass(each fields.Difference) api.NoiseClass {
+	path := each.Path
+	section, key := fields.Name(path, -2), fields.Name(path, -1)
+	isMetadata := fields.Name(path, -3) == "metadata" && (section == "labels" || section == "annotations")
+	_, rule := d.Unit.Rule(api.ActionNoise, d.Key(), path)
+	switch {
+	case d.isDefault(each):
+		return api.NoiseDefault
+	case isMetadata && versionKey.MatchString(key):
+		return api.NoiseVersionLabel
+	case isMetadata && checksumKey.MatchString(key):
+		return api.NoiseChecksum
+	case d.Ref.GroupKind() == kube.CRD && key == "description":
+		return api.NoiseDescription
+	case rule > 0:
+		return api.NoiseRule
+	}
+	return ""
+}
+
+// isDefault is true of a value that the server has filled in, and that comes or goes with something that Git states.
+// A stated value that goes back to its default is a real change.
+func (d comparison) isDefault(each fields.Difference) bool {
+	if d.asText || each.IsOrder || d.States(each.Path) || fields.Has(d.stated.Object, each.Path) {
+		return false
+	}
+	switch former, _ := each.Before.(string); {
+	case each.Before == nil:
+		// No server adds an item to a list by default, so a webhook has added it.
+		return fields.MissingItem(d.Sent, each.Path) == nil
+	case each.After == nil:
+		return !d.wasStated(each.Former)
+	default: // a Job repeats its uid in its labels
+		return d.from.GetUID() != "" && strings.Contains(former, string(d.from.GetUID()))
+	}
+}
+
+// wasStated reports whether someone has set the live value of a field, as far as any record shows.
+func (d comparison) wasStated(path fields.Path) bool {
+	hasManifest := d.base != nil || d.Treatment.Previous != nil
+	switch {
+	case d.base != nil && fields.Has(d.base.Object, path), fields.Has(d.Treatment.Previous, path):
+		return true
+	case d.IsSecret() || len(d.Owners) == 0: // a Secret has no defaults, and an object with no owners no record
+		return true
+	case slices.ContainsFunc(d.Unowned, func(lost fields.Path) bool { return fields.HasPrefix(path, lost) }):
+		return true
+	}
+	for _, owner := range d.Owners {
+		// A write other than an apply also owns the defaults that came with it, so the manifest says more.
+		isOwnWrite := !slices.Contains(d.Others, owner) && owner != d.AppliedBefore()
+		if fields.Overlaps(owner.Fields(), path) && !(isOwnWrite && hasManifest) {
+			return true
+		}
+	}
+	return false
+}
