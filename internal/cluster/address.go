@@ -28,6 +28,10 @@ type Address struct {
 	Credentials   Credentials
 	// KindName attaches to an existing kind cluster in place of the kubeconfig's.
 	KindName, StateFile string
+	// StandsFor tells empty sandboxes apart, where each gets the base of another cluster.
+	// IsUnmapped is set when that is a cluster which no flag maps.
+	StandsFor  string
+	IsUnmapped bool
 }
 
 // HasNoState is true of a sandbox that copies no cluster.

@@ -65,9 +65,11 @@ type Connection struct {
 	consulted sync.Map
 	blank     *state.State
 
+	learned standIn
+
 	slot *Slot
-	// standIn is what the last sandbox offered at its start.
-	standIn *kube.Catalog
+	// builtIn is what the last sandbox offered at its start.
+	builtIn *kube.Catalog
 }
 
 // Open reads the state, or connects and discovers. A cluster that does not answer is no error: each object will say so.
@@ -168,12 +170,18 @@ func (c *Connection) Find(ctx context.Context, key kube.Key) (*unstructured.Unst
 
 // Lacks reports whether the object is known to be absent.
 func (c *Connection) Lacks(ctx context.Context, key kube.Key) bool {
+	if c.learned.brings(key) {
+		return true
+	}
 	found, err := c.Find(ctx, key)
 	return found == nil && err == nil && c.Reachable() && len(c.Seeds) == 0 && (c.Live != nil || c.state.Knows(key))
 }
 
 // LacksKind reports whether the kind is known not to be served.
 func (c *Connection) LacksKind(kind schema.GroupVersionKind) bool {
+	if c.learned.bringsKind(kind.GroupKind()) {
+		return true
+	}
 	catalog := c.state.Catalog
 	if catalog == nil || !c.Reachable() || slices.Contains(catalog.Unavailable, kind.GroupVersion().String()) {
 		return false
@@ -192,6 +200,7 @@ func (c *Connection) Describe(target api.Target) (described api.Target, notes []
 		return target, notes
 	}
 	target.Copied = c.Mode == Mirror || c.StateFile != "" || len(c.Seeds) > 0
+	target.FromBase = c.HasBase()
 	switch {
 	case target.Copied && c.Mode == Kind:
 		notes = append(notes, message.NoAdmission.Reason())
@@ -214,10 +223,10 @@ func (c *Connection) Describe(target api.Target) (described api.Target, notes []
 // VersionNotes gives a note if the last sandbox could not behave as the cluster's version.
 func (c *Connection) VersionNotes() []message.Reason {
 	cluster := cmp.Or(c.state.Catalog, &kube.Catalog{})
-	if c.standIn == nil || cluster.Minor() == 0 {
+	if c.builtIn == nil || cluster.Minor() == 0 {
 		return nil
 	}
-	standIn := *c.standIn
+	standIn := *c.builtIn
 	if c.state.Rules == nil { // without the cluster's schemas, it takes its own version's fields
 		standIn.Emulates = ""
 	}

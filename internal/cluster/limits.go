@@ -26,6 +26,7 @@ func (c *Connection) copyIn(ctx context.Context, rules *rulebook, isAudit bool) 
 		Autoscalers: from.Autoscalers(), UnreadAutoscalers: from.UnreadAutoscalers,
 		Partial: from.Catalog == nil && c.StateFile != "", SecretsRedacted: from.SecretsRedacted,
 		Time: from.Taken(), HasStandIns: from.HasStandIns,
+		IsBase: c.learned.hasBase, Undefined: c.learned.undefined,
 		Original: func(key kube.Key) *unstructured.Unstructured {
 			if len(c.Seeds) > 0 { // the seeds may have changed the object
 				return nil
@@ -45,6 +46,9 @@ func (c *Connection) copyIn(ctx context.Context, rules *rulebook, isAudit bool) 
 			lost, inexact := flawOf(from, running, manifest, key)
 			if problem := cmp.Or(lost, fault); problem != nil {
 				return problem, apiserver.Doubt{}
+			}
+			if c.IsEmpty() { // whose verdict says once that no cluster was asked
+				return nil, apiserver.Doubt{}
 			}
 			reasons, notSentTo := rules.doubts(manifest, key)
 			// An audit's manifests come from the same snapshot, so they have the same stand-ins.

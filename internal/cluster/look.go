@@ -49,7 +49,7 @@ func (c *Connection) Look(
 	if kind.GroupKind() != kube.Secret || selector == "" {
 		c.record(ctx, kube.Key{GroupKind: kind.GroupKind(), Namespace: namespace, Name: name})
 	}
-	catalog := c.Capabilities()
+	catalog := c.known()
 	if catalog == nil {
 		return model.Found{Problem: cmp.Or(cmp.Or(c.Live, &apiserver.Server{}).Failure, message.NoCluster.Problem())}
 	}
@@ -108,12 +108,12 @@ func (c *Connection) lookInState(key kube.Key, selector string) (found model.Fou
 	return found
 }
 
-// seeded gives the seeds' manifests that fit the key, as the server will store them.
+// seeded gives the seeds' manifests, and the assumed ones, that fit the key, as the server will store them.
 func (c *Connection) seeded(key kube.Key) []*unstructured.Unstructured {
 	manifests := seq.Flat(c.Seeds, func(seed Seed) []*unstructured.Unstructured {
 		return model.Manifests(seed.Objects)
 	})
-	return seq.Pick(manifests, func(manifest *unstructured.Unstructured) (*unstructured.Unstructured, bool) {
+	return seq.Pick(append(manifests, c.learned.assumed...), func(manifest *unstructured.Unstructured) (*unstructured.Unstructured, bool) {
 		if !fits(key, kube.KeyIn(manifest, key.Namespace)) {
 			return nil, false
 		}

@@ -103,7 +103,7 @@ func (c *Connection) Stage(ctx context.Context, loads []Load) (*Stage, error) {
 	}
 	c.Status("loading the sandbox")
 	defer c.Status("checking")
-	c.standIn = running.BuiltIn
+	c.builtIn = running.BuiltIn
 	rules := newRulebook(c.state, running, loads)
 	if err := c.load(ctx, rules, loads); err != nil {
 		c.Close() // a sandbox that is half loaded suits nothing

@@ -64,9 +64,9 @@ func (c *Connection) Workers() int {
 	return sandbox.Workers
 }
 
-// Kinds are the Capabilities, with the kinds that the seeds define. It is never nil.
+// Kinds are the Capabilities, with the kinds that the seeds or the base define. It is never nil.
 func (c *Connection) Kinds() *kube.Catalog {
-	catalog := cmp.Or(c.Capabilities(), &kube.Catalog{})
+	catalog := cmp.Or(c.known(), &kube.Catalog{})
 	if len(c.Seeds) == 0 {
 		return catalog
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -24,7 +25,11 @@ func (p Probe) change(ctx context.Context) *model.Change {
 	if e.settled.Failure.Is(message.NamelessHook) {
 		return p.tryHook(ctx)
 	} else if !isOpen(e) {
-		return &model.Change{Object: *e.Object, Unit: b.unit, Ref: e.ref, Untouched: e.untouched, Answer: e.settled}
+		settled := &model.Change{Object: *e.Object, Unit: b.unit, Ref: e.ref, Untouched: e.untouched, Answer: e.settled}
+		if e.Manifest != nil {
+			settled.Base, settled.Sensitive = b.inBase(e).Manifest, redact.SensitiveIn(b.secrecy(e))
+		}
+		return settled
 	}
 	o := p.examine(ctx, e, e.attempt)
 	if o.Unit.Audit {

@@ -127,9 +127,18 @@ func readAll(ctx context.Context, server *apiserver.Server, refs []kube.Ref) {
 // run deploys one round's units, and then looks at what they did. The order of the second is that of the first
 // backwards, since a look at an object may take its deploy back.
 func (e *Engine) run(ctx context.Context, round []*batch) error {
+	stages, err := e.write(ctx, round)
+	for _, stage := range slices.Backward(stages) {
+		seq.Parallel(stage, e.workers, func(_ int, b *batch) { b.visit(ctx) })
+	}
+	return err
+}
+
+// write deploys one round's units, and gives the stages in which it did.
+func (e *Engine) write(ctx context.Context, round []*batch) ([][]*batch, error) {
 	server, journal, err := e.open(ctx, round)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	e.connection.Status("checking")
 	for _, b := range round {
@@ -144,10 +153,7 @@ func (e *Engine) run(ctx context.Context, round []*batch) error {
 	for _, stage := range stages {
 		seq.Parallel(stage, e.workers, func(_ int, b *batch) { b.deploy(ctx) })
 	}
-	for _, stage := range slices.Backward(stages) {
-		seq.Parallel(stage, e.workers, func(_ int, b *batch) { b.visit(ctx) })
-	}
-	return nil
+	return stages, nil
 }
 
 // open gives the cluster as it is before the round, and the journal of what the round does to it.

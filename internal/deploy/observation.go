@@ -41,6 +41,8 @@ func newObservation(b *batch, e *entry, live *unstructured.Unstructured) *observ
 		AutoscalersUnread: slices.Contains(b.autoscalers.unread, e.ref.Namespace),
 		StateIsPartial:    copied.Partial,
 		StateIsRedacted:   copied.SecretsRedacted,
+		StateIsBase:       copied.IsBase,
+		HasNoCRD:          copied.Undefined.Has(e.ref.GroupKind()),
 		StateTime:         cmp.Or(copied.Time, u.Now),
 	}
 	if e.ref.Scalable {
@@ -48,10 +50,8 @@ func newObservation(b *batch, e *entry, live *unstructured.Unstructured) *observ
 		o.Autoscaler = scaler.description
 		o.IsStopped = fields.Equal(fields.At(live, fields.Replicas), int64(0)) && !scaler.reachesZero
 	}
-	origin := redact.Origin{
-		Manifest: e.Manifest, Masked: e.Masked, Base: cmp.Or(base.Masked, base.Manifest), Live: live,
-		HasSecretInput: u.HasSecretInput, HasPlaceholders: o.HasPlaceholders(), OnlySafe: u.SafeValues, Guard: u.Guard,
-	}
+	origin := b.secrecy(e)
+	origin.Live, origin.HasPlaceholders = live, o.HasPlaceholders()
 	if u.Audit && u.Release.Record != nil { // the manifest is then the record's, and cannot vouch for itself
 		origin.Words = u.Release.Record.Words
 	}
@@ -60,6 +60,12 @@ func newObservation(b *batch, e *entry, live *unstructured.Unstructured) *observ
 		o.markInexact(message.SecretRedacted)
 	}
 	return o
+}
+
+func (b *batch) secrecy(e *entry) redact.Origin {
+	origin, base := b.unit.Secrecy(*e.Object), b.inBase(e)
+	origin.Base = cmp.Or(base.Masked, base.Manifest)
+	return origin
 }
 
 // takeSent notes what the deployer sent, and which owners it takes for its own.

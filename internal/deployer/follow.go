@@ -108,6 +108,7 @@ const (
 	Scanning
 	Copying
 	Listing
+	Rendering
 )
 
 // World is what a unit can see from the cluster that its own object is in, as one commit has it.

@@ -17,7 +17,7 @@ type aliases struct{ *Search }
 
 func (a aliases) Mapped(alias string) bool {
 	_, mapped := a.Clusters.Mapped[alias]
-	return mapped || a.Purpose == deployer.Listing
+	return mapped || a.Purpose == deployer.Listing || a.Purpose == deployer.Rendering
 }
 
 func (a aliases) connect(ctx context.Context, alias string) (*cluster.Connection, *message.Problem) {

@@ -44,6 +44,7 @@ func (r *Search) following() follow.Options {
 	options := follow.Options{
 		Follower: known.Follower, RootFinder: known.RootFinder, DeclarationFinder: known.DeclarationFinder,
 		Fetcher: r.Fetcher, Clusters: aliases{r}, ConfigEdited: !r.SameConfig, Purpose: r.Purpose,
+		StandsIn: r.MayStandIn(),
 	}
 	if r.Drift {
 		options.Purpose = deployer.Scanning
@@ -215,7 +216,7 @@ func (r *Search) draftGiven(ctx context.Context, alias string, specs []model.Spe
 		specs[index].Cluster = alias
 	}
 	for _, spec := range r.setAside(specs) {
-		u, err := draftOffline(ctx, spec, r.Clusters.Targets[spec.Cluster].DefaultNamespace())
+		u, err := DraftOffline(ctx, spec, r.Clusters.Targets[spec.Cluster].DefaultNamespace())
 		if err != nil {
 			return nil, err
 		}

@@ -90,8 +90,8 @@ func sameVersions(a, b *unstructured.Unstructured) bool {
 		equality.Semantic.DeepEqual(typed(a), typed(b))
 }
 
-// draftOffline is a Draft with no request, for which the cluster has nothing.
-func draftOffline(ctx context.Context, spec model.Spec, defaultNamespace string) (*model.Unit, error) {
+// DraftOffline is a Draft with no request, for which the cluster has nothing.
+func DraftOffline(ctx context.Context, spec model.Spec, defaultNamespace string) (*model.Unit, error) {
 	u, err := Draft(ctx, spec, noCluster(defaultNamespace))
 	if err == nil {
 		u.From = &spec

@@ -29,6 +29,8 @@ type Search struct {
 	// AdHoc is set when the run has paths of its own, and so may stand for one of them.
 	OtherTargets                []Root
 	ProtectsOtherTargets, AdHoc bool
+	// HasBase is set when the run has a base, be that only rendered output. LacksSandbox is set in the Go API.
+	HasBase, LacksSandbox bool
 	// Base is nil unless the run has a checkout of the base to compare its own with.
 	Base *Base
 	// BaseConfig is the base's config file, or nil without a base. SameConfig is set when it is unchanged.
@@ -70,6 +72,8 @@ func (r *Search) Find(ctx context.Context) (units []Found, err error) {
 	if r.Change, err = r.compareWithBase(); err != nil {
 		return nil, err
 	}
+	// A program that lists releases can take values from anywhere.
+	r.IsCommitted = r.SafeValues && r.Change != nil && r.Listing.Lister == nil && r.Change.IsCommitted()
 	for _, root := range r.Roots {
 		specs, err := r.specsOf(ctx, root)
 		if err != nil {
@@ -87,6 +91,7 @@ func (r *Search) Find(ctx context.Context) (units []Found, err error) {
 			units = append(units, found)
 		}
 	}
+	r.standIn(ctx, units)
 	return units, nil
 }
 

@@ -22,6 +22,8 @@ func (j *Job) mapClusters() (err error) {
 	return nil
 }
 
+var errUnmapped = errors.New("is not mapped")
+
 // chooseCluster maps a target's alias. An alias that no flag maps is an error, or the file could pick any context.
 func (j *Job) chooseCluster(alias string, targets int) (cluster.Address, error) {
 	r := j.request
@@ -48,8 +50,8 @@ func (j *Job) chooseCluster(alias string, targets int) (cluster.Address, error) 
 	case contexts[alias] != "":
 		choice.Credentials.Context = contexts[alias]
 	case alias != "" && !isMeant && needsMapping:
-		return choice, fmt.Errorf("the cluster alias %[1]q is not mapped; "+
-			"pass --cluster-context %[1]s=CONTEXT or --cluster-state %[1]s=FILE", alias)
+		return choice, fmt.Errorf("the cluster alias %[1]q %[2]w; "+
+			"pass --cluster-context %[1]s=CONTEXT or --cluster-state %[1]s=FILE", alias, errUnmapped)
 	}
 	return withMode(choice, choice.StateFile != "" || len(r.Seeds) > 0)
 }

@@ -69,6 +69,7 @@ func ForManifests(request Request, host Host, paths []string, base Base) (*Job, 
 		fromFlags.Follow = new(true)
 	}
 
+	j.HasBase, j.LacksSandbox = base.Dir != "", host.LacksSandbox
 	trusted := j.Config
 	if base.Expected {
 		trusted = j.readBaseConfig(base)
@@ -84,7 +85,7 @@ func ForManifests(request Request, host Host, paths []string, base Base) (*Job, 
 		return nil, err
 	}
 	for _, target := range chosen {
-		if err := j.addRoot(target, fromFlags, base, len(chosen)); err != nil {
+		if err := j.addRoot(target, fromFlags, base, chosen); err != nil {
 			return nil, err
 		}
 	}

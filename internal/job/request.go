@@ -74,6 +74,8 @@ type Host struct {
 	Progress func(done, total int)
 
 	StartEmbedded sandbox.Starter
+	// LacksSandbox is set when StartEmbedded always fails.
+	LacksSandbox bool
 	// AnnounceKind is told the name of each kind cluster before it is made.
 	AnnounceKind func(name string)
 	// InAction is set inside the action's container.

@@ -49,7 +49,7 @@ func chooseTargets(file *config.File, names, paths []string) (chosen []config.Ta
 }
 
 // addRoot lays the flags over one of the chosen targets, and gives it its base and its cluster.
-func (j *Job) addRoot(target config.Target, fromFlags config.Settings, base Base, chosen int) (err error) {
+func (j *Job) addRoot(target config.Target, fromFlags config.Settings, base Base, chosen []config.Target) (err error) {
 	settings := target.Over(j.Config.Settings)
 	if j.BaseConfig != nil {
 		settings = j.trustedSettings(target, settings, fromFlags)
@@ -69,7 +69,13 @@ func (j *Job) addRoot(target config.Target, fromFlags config.Settings, base Base
 		root.Base = j.baseRoot(root, fromFlags, base)
 	}
 	j.Roots = append(j.Roots, root)
-	j.Clusters.Targets[target.Cluster], err = j.chooseCluster(target.Cluster, chosen)
+	j.Clusters.Targets[target.Cluster], err = j.chooseCluster(target.Cluster, len(chosen))
+	// Where no alias is mapped, a flag was forgotten or misspelled, and no sandbox may cover that up.
+	isMapped := func(other config.Target) bool { return j.Clusters.Mapped[other.Cluster].Mode != "" }
+	if errors.Is(err, errUnmapped) && root.Base != nil && j.MayStandIn() && slices.ContainsFunc(chosen, isMapped) {
+		j.Clusters.StandIn(target.Cluster)
+		j.Clusters.Targets[target.Cluster], err = j.Clusters.AddressOf(target.Cluster), nil
+	}
 	return err
 }
 

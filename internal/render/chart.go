@@ -84,6 +84,15 @@ func (c *Chart) Source() api.Source {
 // Values are those that the chart was given. Nothing may modify them.
 func (c *Chart) Values() map[string]any { return c.values }
 
+// Defaults are the chart's own values.
+func (c *Chart) Defaults() map[string]any {
+	loaded, err := c.load()
+	if err != nil { // a render reports it
+		return nil
+	}
+	return loaded.Values
+}
+
 // Mentions reports whether any of its files or values has the text.
 func (c *Chart) Mentions(text string) bool {
 	return slices.ContainsFunc(c.texts, func(content []byte) bool { return bytes.Contains(content, []byte(text)) })

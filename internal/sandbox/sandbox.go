@@ -262,19 +262,35 @@ func (s *Sandbox) awaitKinds(ctx context.Context, crds []*unstructured.Unstructu
 func (s *Sandbox) awaitDefinitions(ctx context.Context) error {
 	s.barriers++
 	group := fmt.Sprintf("n%d.ssa-preflight.invalid", s.barriers)
-	barrier := &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": definitions.APIVersion(),
-		"kind":       definitions.Kind,
-		"metadata":   map[string]any{"name": "barriers." + group},
-		"spec": map[string]any{
-			"group": group, "scope": "Cluster", "names": map[string]any{"kind": "Barrier", "plural": "barriers"},
-			"versions": []any{map[string]any{"name": "v1", "served": true, "storage": true, "schema": anySchema()}},
-		},
-	}}
+	barrier := Schemaless(kube.Resource{Group: group, Kind: "Barrier", Plural: "barriers"}, []string{"v1"})
 	if err := s.write(ctx, definitions.Ref("", ""), kube.Write{Manager: loader, Body: barrier.Object}).Err; err != nil {
 		return err
 	}
 	return s.awaitKinds(ctx, []*unstructured.Unstructured{barrier})
+}
+
+// Schemaless is a CRD under which the server takes any content for the resource. It stores the first version.
+func Schemaless(resource kube.Resource, versions []string) *unstructured.Unstructured {
+	scope := "Cluster"
+	if resource.Namespaced {
+		scope = "Namespaced"
+	}
+	return &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": definitions.APIVersion(),
+		"kind":       definitions.Kind,
+		"metadata": map[string]any{
+			"name": resource.FullName(),
+			// The server asks for this in a group under k8s.io, such as the Gateway API's.
+			"annotations": map[string]any{"api-approved.kubernetes.io": "unapproved"},
+		},
+		"spec": map[string]any{
+			"group": resource.Group, "scope": scope,
+			"names": map[string]any{"kind": resource.Kind, "plural": resource.Plural},
+			"versions": seq.Map(versions, func(name string) any {
+				return map[string]any{"name": name, "served": true, "storage": name == versions[0], "schema": anySchema()}
+			}),
+		},
+	}}
 }
 
 func anySchema() map[string]any {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -45,6 +47,10 @@ type Copy struct {
 	// Partial is set when the copy does not record what it left out.
 	// SecretsRedacted is set when its Secrets hold placeholders.
 	Partial, SecretsRedacted bool
+	// IsBase is set when there is no cluster, and a deploy of the base is all that the server has.
+	IsBase bool
+	// Undefined are the kinds for which there is no cluster and no CRD. The server takes any content for them.
+	Undefined sets.Set[schema.GroupKind]
 	// HasStandIns, if set, reports whether a snapshot has replaced a value or a key of the object.
 	HasStandIns func(kube.Key) bool
 	// Limits says why the copy cannot answer for a manifest, or in what way its answer is inexact.

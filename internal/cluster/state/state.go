@@ -96,6 +96,12 @@ func (s *State) indexed() *State {
 	return s
 }
 
+// Put adds objects to a state that nothing else is using. Each takes the place of any that has its key.
+func (s *State) Put(objects ...*unstructured.Unstructured) {
+	s.Objects = seq.Unique(slices.Concat(objects, s.Objects), kube.KeyOf)
+	s.indexed()
+}
+
 // Read opens a snapshot, or the output of `kubectl get --show-managed-fields`. A maxAge of 0 allows any age.
 func Read(path string, maxAge time.Duration) (*State, error) {
 	text, err := yamledit.ReadFile(path, maxStateSize)

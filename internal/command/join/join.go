@@ -191,6 +191,10 @@ func add(joined, run *api.Result, file string) {
 		rename(&object.Target)
 		joined.Objects = append(joined.Objects, object)
 	}
+	for _, image := range run.Images {
+		rename(&image.Target)
+		joined.Images = append(joined.Images, image)
+	}
 	for _, deletion := range run.Deletions {
 		rename(&deletion.Target)
 		joined.Deletions = append(joined.Deletions, deletion)

@@ -37,7 +37,12 @@ func joinShares(shares []*api.Result, wanted model.Selection) *api.Result {
 		whole.LeftOut = append(whole.LeftOut, seq.Where(share.LeftOut, func(gap api.Omission) bool {
 			return isAboutFile(gap) || (gap.Cause != api.OmittedNotSelected && isOwn(gap.Target))
 		})...)
-		whole.Deletions = append(whole.Deletions, share.Deletions...)
+		whole.Images = append(whole.Images, seq.Where(share.Images, func(image api.Image) bool {
+			return isOwn(image.Target)
+		})...)
+		whole.Deletions = append(whole.Deletions, seq.Where(share.Deletions, func(deletion api.Deletion) bool {
+			return isOwn(deletion.Target)
+		})...)
 		whole.Notes = append(whole.Notes, share.Notes...)
 		whole.Remarks = append(whole.Remarks, share.Share.Remarks...)
 		gone.Targets = append(gone.Targets, removed...)
@@ -70,6 +75,7 @@ func joinShares(shares []*api.Result, wanted model.Selection) *api.Result {
 	})
 	whole.LeftOut = seq.Unique(whole.LeftOut, identify)
 	slices.SortStableFunc(whole.Objects, func(a, b api.ObjectResult) int { return rank(a.Target) - rank(b.Target) })
+	slices.SortStableFunc(whole.Images, func(a, b api.Image) int { return rank(a.Target) - rank(b.Target) })
 	arrange(whole, seq.Map(units, func(each api.ShareUnit) string { return each.Name }))
 
 	everywhere := seq.Where(shares[0].Share.Notes, func(note string) bool {

@@ -108,6 +108,10 @@ func (d *deletion) finding(in *finding.Run, context string) finding.Deletion {
 		Fate: d.Fate, Reasons: message.Given(d.Reason), To: d.to, ExcludedBy: d.rule(), IsOlder: d.existing,
 		Context: context,
 	}
+	if former := d.candidate.Before; former.Manifest != nil && former.Problem == nil && d.Fate == api.FateDeleted {
+		u := model.Unit{Spec: *d.from.spec, HasSecretInput: d.from.hasSecretNames}
+		found.Body = redact.SensitiveIn(u.Secrecy(former)).Body()
+	}
 	if d.nextUnit != nil {
 		found.To = d.nextUnit.Name
 	}

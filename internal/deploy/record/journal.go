@@ -115,6 +115,9 @@ func (j *Journal) last(topic kube.Key) *entry {
 // Has reports whether the run has written or deleted the object.
 func (j *Journal) Has(key kube.Key) bool { return j.last(key) != nil }
 
+// Written is the object as the run has last written it. It has no body if the run has not, or has deleted it.
+func (j *Journal) Written(key kube.Key) kube.Read { return cmp.Or(j.last(key), &entry{}).after }
+
 // Serves reports whether the cluster has the resource by now.
 func (j *Journal) Serves(resource kube.Resource) bool {
 	if crd := j.last(admission.Definition(resource.GroupKind())); crd != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/config"
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
@@ -18,6 +19,8 @@ import (
 type gitIndex struct {
 	// sparse are the tracked files that a sparse checkout leaves out.
 	tracked, sparse map[string]bool
+	// hashes are those of the tracked files' content.
+	hashes map[string]plumbing.Hash
 	// submodules has the commit that each points at.
 	submodules map[string]string
 }
@@ -35,13 +38,16 @@ func readIndex(folder string) gitIndex {
 	if err != nil {
 		return gitIndex{}
 	}
-	found := gitIndex{tracked: map[string]bool{}, sparse: map[string]bool{}, submodules: map[string]string{}}
+	found := gitIndex{
+		tracked: map[string]bool{}, sparse: map[string]bool{},
+		hashes: map[string]plumbing.Hash{}, submodules: map[string]string{},
+	}
 	for _, entry := range index.Entries {
 		name := filepath.ToSlash(render.Within(folder, filepath.Join(top, entry.Name)))
 		if name == "" {
 			continue
 		}
-		found.tracked[name], found.sparse[name] = true, entry.SkipWorktree
+		found.tracked[name], found.sparse[name], found.hashes[name] = true, entry.SkipWorktree, entry.Hash
 		if entry.Mode == filemode.Submodule {
 			found.submodules[name] = entry.Hash.String()
 		}

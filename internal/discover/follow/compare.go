@@ -17,7 +17,7 @@ import (
 
 // compare gathers what the rule for skipping asks about each unit.
 func (r *run) compare() {
-	r.digested, r.shifted = map[id]*skip.Unit{}, nil
+	r.digested, r.shifted, r.editedConfig = map[id]*skip.Unit{}, nil, nil
 	editedFiles, mayDeploy := map[string]bool{}, true
 	if change := r.root.Change; change != nil {
 		mayDeploy = change.MayDeploy()
@@ -32,6 +32,7 @@ func (r *run) compare() {
 		r.digested[n.id] = &unit
 		if r.base != nil && r.isTouched(n) {
 			r.shifted = append(r.shifted, n.changedNeighbours(r.base.node(n.id))...)
+			r.editedConfig = append(r.editedConfig, n.editedConfig(r.base.node(n.id))...)
 		}
 	}
 	for _, n := range r.head.nodes {
@@ -114,6 +115,22 @@ func (n *node) changedNeighbours(before *node) (changed []*unstructured.Unstruct
 		}
 	}
 	return changed
+}
+
+// editedConfig are the ConfigMaps and Secrets of the unit that differ from the base's.
+func (n *node) editedConfig(before *node) (edited []kube.Key) {
+	configOf := func(of *node) []model.Object {
+		return seq.Where(of.rendered.Preview, func(object model.Object) bool {
+			return object.Manifest != nil && kube.IsConfig(kube.KeyOf(object.Manifest).GroupKind)
+		})
+	}
+	config := configOf(n)
+	for index, same := range model.Untouched(config, configOf(cmp.Or(before, &node{}))) {
+		if !same && before != nil {
+			edited = append(edited, kube.KeyOf(config[index].Manifest))
+		}
+	}
+	return edited
 }
 
 // takesFlagValues is true of a unit whose files use a variable of --substitute, or whose declaration may.

@@ -5,6 +5,7 @@ package follow
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/discover/skip"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -28,6 +30,8 @@ type Options struct {
 	Clusters          Clusters
 	// ConfigEdited is set unless the base has the same config file.
 	ConfigEdited bool
+	// StandsIn is set when an edited unit on a cluster that is not mapped can be checked against its base.
+	StandsIn bool
 	// Checking and Scanning leave the suspended units alone. Listing renders only what may declare units.
 	Purpose deployer.Purpose
 }
@@ -122,6 +126,8 @@ type run struct {
 	suspensions map[id]deployer.Suspension
 	// shifted are the CRDs, autoscalers and Namespaces that the change adds or alters.
 	shifted []*unstructured.Unstructured
+	// editedConfig are the ConfigMaps and Secrets that it alters.
+	editedConfig []kube.Key
 	// opensAll is set once an object in shifted may govern any unit's objects.
 	// Each unit is then rendered as far as it can be with no fetch.
 	opensAll bool
@@ -131,16 +137,30 @@ func (r *run) isWanted(n *node) bool {
 	switch {
 	case r.lists():
 		return n.plan.Effort != deployer.IfChecked
-	case n.elsewhere || n.blocked != nil:
+	case r.isLeftOut(n) || n.blocked != nil:
 		return false
 	case n.plan.Effort == deployer.Eager:
 		return true
 	case r.compared(n).Skipped:
-		return false
+		return r.mayUseEditedConfig(n)
 	case r.Purpose == deployer.Copying && !r.selects(n):
 		return n.plan.Effort == deployer.IfCached // it may be a selected unit's parent
 	}
 	return !r.rests(n) // a selected unit may need its CRDs, or share an object with it
+}
+
+func (r *run) standsIn() bool { return r.StandsIn && r.base != nil }
+
+// isLeftOut is true of a unit on a cluster that is not mapped, unless its base can stand in for that cluster.
+func (r *run) isLeftOut(n *node) bool { return n.elsewhere && !(r.standsIn() && r.isEdited(n)) }
+
+// mayUseEditedConfig is true of a unit whose declaration names a ConfigMap or a Secret that the change edits beside it.
+// It is rendered, though not checked, to learn whether its Pods restart.
+func (r *run) mayUseEditedConfig(n *node) bool {
+	return slices.ContainsFunc(r.editedConfig, func(key kube.Key) bool {
+		isBeside := n.given == nil && key.Namespace == n.Namespace
+		return isBeside && strings.Contains(fields.JSON(n.declared.Manifest.Object), key.Name)
+	})
 }
 
 func (r *run) wantMore() (more bool) {
@@ -154,7 +174,7 @@ func (r *run) wantMore() (more bool) {
 	}
 	// A dropped unit is rendered too, since its objects stand in where the deployer's inventory cannot be read.
 	for _, n := range seq.Where(r.gone(), func(n *node) bool {
-		return n.plan.Effort != deployer.Always && !r.wanted[n.id] && !n.elsewhere && r.isDropped(n)
+		return n.plan.Effort != deployer.Always && !r.wanted[n.id] && (!n.elsewhere || r.standsIn()) && r.isDropped(n)
 	}) {
 		r.wanted[n.id], more = true, true
 	}

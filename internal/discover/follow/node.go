@@ -60,6 +60,15 @@ func (n *node) problem() *message.Problem {
 	return cmp.Or(n.blocked, n.plan.Problem, n.rendered.Problem)
 }
 
+// readsCluster reports whether a live object has gone into the unit, or into one above it.
+func (n *node) readsCluster() bool {
+	if n == nil {
+		return false
+	}
+	isDeclaredLive := n.paths != nil && n.declared.Source.File == ""
+	return isDeclaredLive || (n.seen != nil && n.seen.hasReadCluster.Load()) || n.parent.readsCluster()
+}
+
 // isAlwaysChecked is true of a unit that any commit makes its deployer apply.
 func (n *node) isAlwaysChecked() bool {
 	// One that cannot be checked anyway must not fail every change.

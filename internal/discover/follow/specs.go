@@ -48,7 +48,7 @@ func (r *run) specs() (specs []model.Spec) {
 	// What lies below a unit on an unmapped cluster is left out with it.
 	changedBelow := map[*node]bool{}
 	for _, n := range r.head.nodes {
-		for above := n; r.isEdited(n) && above != nil; above = above.parent {
+		for above := n; r.isEdited(n) && r.isLeftOut(n) && above != nil; above = above.parent {
 			changedBelow[above] = true
 		}
 	}
@@ -116,6 +116,7 @@ func (r *run) spec(n *node, origin model.Origin) model.Spec {
 	origin.Preview, origin.Locate = n.rendered.Preview, n.rendered.Locate
 	origin.ReadsSecret = n.plan.ReadsSecret || n.blocked != nil
 	spec.Query, spec.Rules, spec.Managers = shared.Query, shared.Rules, shared.Managers
+	spec.IsCommitted = spec.IsCommitted && !n.readsCluster()
 	spec.Name, spec.Cluster = n.name, n.target()
 	spec.Origin = &origin
 	if n.parent == nil {
@@ -188,7 +189,7 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 	switch {
 	case r.lists():
 		return
-	case n.elsewhere:
+	case r.isLeftOut(n):
 		origin.Omitted = true
 		isFoundInRepository := n.standalone != nil && !r.root.Listed
 		if isFoundInRepository && n.cluster != r.root.Cluster && !r.Clusters.Mapped(n.cluster) {

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -28,6 +29,9 @@ type view struct {
 	mayAsk  bool
 	outer   *view
 	answers []func() (same bool)
+	// hasReadCluster is set once it has been given a live object that a render may take values from: a ConfigMap or a
+	// declaration. What comes from a Secret is masked in any case.
+	hasReadCluster atomic.Bool
 }
 
 func remember[Answer any](v *view, ask func() Answer) Answer {
@@ -102,14 +106,22 @@ func (v *view) Live(ctx context.Context, key kube.Key) model.Lookup {
 	if v.elsewhere || !remember(v, func() bool { return v.mayAsk || v.asksLive }) {
 		return model.Lookup{Problem: message.NoCluster.Problem()}
 	}
-	return v.Clusters.LookUp(ctx, v.cluster, key)
+	found := v.Clusters.LookUp(ctx, v.cluster, key)
+	if found.Object != nil && (key.GroupKind == kube.ConfigMap || v.of == id{}) {
+		v.hasReadCluster.Store(true)
+	}
+	return found
 }
 
 func (v *view) Look(ctx context.Context, kind schema.GroupVersionKind, namespace, name, selector string) model.Found {
 	if v.elsewhere {
 		return model.Found{Problem: message.NoCluster.Problem()}
 	}
-	return v.Clusters.Look(ctx, v.cluster, kind, namespace, name, selector)
+	found := v.Clusters.Look(ctx, v.cluster, kind, namespace, name, selector)
+	if len(found.Objects) > 0 && v.Follower.Declares(kind.GroupKind()) {
+		v.hasReadCluster.Store(true)
+	}
+	return found
 }
 
 func (v *view) Capabilities(ctx context.Context, alias string) *kube.Catalog {

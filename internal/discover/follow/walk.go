@@ -93,6 +93,7 @@ func (r *run) newWalk(ctx context.Context, repository *render.Repository, before
 	if folder != "" {
 		world := &view{walk: w, cluster: r.root.Cluster, elsewhere: r.root.Elsewhere, mayAsk: true}
 		declared := r.RootFinder.Root(ctx, world, folder)
+		r.root.IsCommitted = r.root.IsCommitted && !world.hasReadCluster.Load()
 		top := w.newNode(id{r.root.Cluster, kube.KeyOf(declared.Manifest)}, declared, nil)
 		if r.root.Shallow { // it is the target's only unit
 			top.name = r.root.Name
