@@ -56,7 +56,7 @@ func auditFindings(result *api.Result, counts Counts) (findings counted) {
 	} else if len(findings) == 0 {
 		findings = counted{"nothing has a record to audit from"}
 	}
-	findings.addHazards(result, counts)
+	findings.addHazards(result)
 	findings.add(counts.Inexact, "answer is inexact", "answers are inexact")
 	return findings
 }

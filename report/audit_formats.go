@@ -57,7 +57,7 @@ func (w markdownWriter) chapter(c chapter) string {
 	for index, step := range c.steps {
 		steps.add("%s", w.step(numbered(index), step))
 	}
-	text, dropped := fit(append(w.table(), steps), w.limit()/2)
+	text, dropped := fit(append(w.findingSections(), steps), w.limit()/2)
 	if len(dropped) > 0 {
 		text += w.dropNote(dropped) + "\n"
 	}

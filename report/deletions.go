@@ -37,16 +37,6 @@ func destroys(result *api.Result) string {
 	return "destroys"
 }
 
-func (c *counted) addDeletions(result *api.Result, counts Counts) {
-	if result.Command == api.CommandDrift {
-		c.add(counts.Deleted+counts.Orphaned, "object that Git no longer has", "objects that Git no longer has")
-		return
-	}
-	c.add(counts.Deleted, "object will be deleted", "objects will be deleted")
-	c.add(counts.Orphaned, "removed object is not deleted", "removed objects are not deleted")
-	c.add(counts.Moved, "object moves to another unit", "objects move to other units")
-}
-
 // deletionsOf gives this change's deletions, or else those that the base has too.
 // Those with a hazard come first, and then those whose object is really deleted.
 func deletionsOf(result *api.Result, older bool) []api.Deletion {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/escape/markdown"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -118,6 +119,13 @@ func someOf(names []string) string {
 type shown struct {
 	text    string
 	literal bool
+}
+
+func (s shown) markdown() string {
+	if s.literal {
+		return markdown.Code(s.text)
+	}
+	return "_" + s.text + "_"
 }
 
 func showValues(values api.Values, ownershipOnly bool, width int) (live, proposed shown) {

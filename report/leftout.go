@@ -14,7 +14,7 @@ import (
 
 // failingOmissions say, of a list of places, why they make the verdict incomplete.
 var failingOmissions = map[api.OmissionCause]string{
-	api.OmittedUnread:       "the edit of %s was not checked",
+	api.OmittedUnread:       "%s changed, and was not checked",
 	api.OmittedNotManifest:  "%s is no manifest, and stops a deploy of its whole folder",
 	api.OmittedEncrypted:    "the encrypted edit of %s was not checked",
 	api.OmittedNotFollowed:  "what is deployed by %s was not checked",
@@ -30,7 +30,11 @@ func (c *counted) addFailingOmissions(result *api.Result) {
 	failing := seq.Where(result.LeftOut, func(omission api.Omission) bool { return omission.Fails })
 	for _, alike := range seq.Group(failing, func(omission api.Omission) api.OmissionCause { return omission.Cause }) {
 		format := cmp.Or(failingOmissions[alike[0].Cause], "a part of %s was not checked")
-		*c = append(*c, fmt.Sprintf(format, someFiles(placesOf(alike))))
+		places := placesOf(alike)
+		if len(places) > 1 {
+			format = strings.Replace(format, "changed, and was", "changed, and were", 1)
+		}
+		*c = append(*c, fmt.Sprintf(format, someFiles(places)))
 	}
 }
 

@@ -32,6 +32,8 @@ type MarkdownOptions struct {
 	FullReport string
 	// Resolved marks a clean result as the end of earlier findings.
 	Resolved bool
+	// FindingsOnly leaves out what the deploy changes, but for its deletions.
+	FindingsOnly bool
 }
 
 // roomForDropNote holds the longest note about what was left out.
@@ -41,13 +43,18 @@ type markdownWriter struct {
 	MarkdownOptions
 	result *api.Result
 	plan   wording.Plan
-	// labels tell the result's files apart.
-	labels map[string]string
+	// changes are this change's own.
+	changes changes
+	// labels tell the result's files apart, and places its targets.
+	labels, places map[string]string
 }
 
 // Markdown writes the result as a GitHub comment. If it is too long, the least important blocks go, and it says which.
 func Markdown(output io.Writer, result *api.Result, options MarkdownOptions) error {
-	w := markdownWriter{options, result, wording.PlanOf(result), labelsOf(result)}
+	w := markdownWriter{
+		MarkdownOptions: options, result: result, plan: wording.ShownPlanOf(result),
+		changes: changesOf(result, false), labels: labelsOf(result), places: placesIn(result),
+	}
 	top := w.firstLine()
 	body, dropped := fit(w.sections(), w.limit()-len(top)-roomForDropNote-len(options.FullReport))
 	if len(dropped) > 0 {
@@ -90,7 +97,7 @@ func (w markdownWriter) firstLine() string {
 	return fmt.Sprintf("### %s %s\n\n", icon, markdown.Prose(phrase.Shorten(headline, 1000)))
 }
 
-// sections are the table and the plan, and then all that is folded away.
+// sections are the findings, the changes and the plan, and then all that is folded away.
 func (w markdownWriter) sections() []section {
 	remarks := folded("notes", "Notes", 5)
 	if len(w.result.Objects) == 0 { // they say why
@@ -112,9 +119,11 @@ func (w markdownWriter) sections() []section {
 	drift, pending := w.driftTables()
 	return slices.Concat(
 		[]section{drift},
-		w.table(),
+		w.findingSections(),
+		w.changeSections(),
 		w.planned(),
 		[]section{w.acceptance()},
+		w.earlierSections(),
 		w.details(),
 		[]section{pending},
 		w.background(),
@@ -135,7 +144,9 @@ func folded(what, summary string, rank int) section {
 
 // labelsOf names each file by its folder and its name, and by as many more folders as tell it from the others.
 func labelsOf(result *api.Result) map[string]string {
-	files := seq.Set(seq.Map(result.Objects, func(object api.ObjectResult) string { return object.File }))
+	files := seq.Set(seq.Flat(result.Objects, func(object api.ObjectResult) []string {
+		return []string{object.File, object.PlaceOf(0).File}
+	}))
 	labels := map[string]string{}
 	for length := 2; len(files) > 0; length++ {
 		end := func(file string) string {
@@ -155,6 +166,8 @@ func labelsOf(result *api.Result) map[string]string {
 
 // link names the object and its file, and leads to its line where there is somewhere to lead.
 func (w markdownWriter) link(object api.ObjectResult, line int) string {
+	at := object.PlaceOf(line)
+	object.File, line = at.File, at.Line
 	file := markdown.Code(phrase.Abridge(place(w.labels[object.File], line), 200))
 	if w.FileURL != "" && filepath.IsLocal(object.File) && !strings.HasPrefix(object.File, "<") {
 		escaped := (&url.URL{Path: object.File}).EscapedPath()
@@ -177,22 +190,28 @@ func (w markdownWriter) named(target, title string) string {
 	return w.in(target) + markdown.Code(phrase.Shorten(title, 200))
 }
 
-// in names the target where there are several. Among the units of one root, an object's file says more.
-func (w markdownWriter) in(name string) string {
-	if w.result.Command == api.CommandAudit { // an audit has no files
-		return markdown.Code(name) + " "
-	} else if len(w.result.Targets) < 2 {
+func (w markdownWriter) in(target string) string {
+	if w.places[target] == "" {
 		return ""
 	}
-	target := seq.First(w.result.Targets, func(target api.Target) bool { return target.Name == name })
-	if target.Unit == nil {
-		return markdown.Code(name) + " "
+	return markdown.Code(w.places[target]) + " "
+}
+
+// placesIn gives what to call each target, where there are several.
+// Among the units of one root and one cluster, an object's own name says enough.
+func placesIn(result *api.Result) map[string]string {
+	type home struct{ root, cluster string }
+	homes := seq.Unique(result.Targets, func(target api.Target) home {
+		return home{target.Root, cmp.Or(target.Unit, &api.Unit{}).Cluster}
+	})
+	places := map[string]string{}
+	for _, target := range result.Targets {
+		switch {
+		case result.Command == api.CommandAudit, target.Unit == nil && len(result.Targets) > 1:
+			places[target.Name] = target.Name
+		case target.Unit != nil && len(homes) > 1:
+			places[target.Name] = cmp.Or(target.Unit.Cluster, target.Root)
+		}
 	}
-	isApart := func(other api.Target) bool {
-		return other.Root != target.Root || cmp.Or(other.Unit, target.Unit).Cluster != target.Unit.Cluster
-	}
-	if slices.ContainsFunc(w.result.Targets, isApart) {
-		return markdown.Code(cmp.Or(target.Unit.Cluster, target.Root)) + " "
-	}
-	return ""
+	return places
 }

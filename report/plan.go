@@ -99,7 +99,7 @@ func (w markdownWriter) planned() []section {
 
 func (w markdownWriter) step(number string, step api.PlanStep) string {
 	text := fmt.Sprintf("**%s%s.** %s\n\n", number, momentOf(w.result, step), markdown.Prose(step.Text))
-	text += w.code(cmp.Or(step.Language, "sh"), step.Command+step.Code)
+	text += w.code(cmp.Or(step.Language, "sh"), asLoops(step.Command)+step.Code)
 	if trial := trials[step.Trial]; trial != "" {
 		text += "<sub>" + trial + "</sub>\n\n"
 	}
@@ -142,7 +142,7 @@ func (w *textWriter) plan(whole wording.Plan) {
 func (w *textWriter) planSteps(steps []api.PlanStep) {
 	for index, step := range steps {
 		w.line(2, unstyled, "%s%s. %s", numbered(index), momentOf(w.result, step), step.Text)
-		w.code(step.Command + step.Code)
+		w.code(asLoops(step.Command) + step.Code)
 		if trial := trials[step.Trial]; trial != "" {
 			w.line(5, faint, "%s", trial)
 		}

@@ -106,6 +106,8 @@ func against(target api.Target, objects string, named bool) string {
 		text += fmt.Sprintf("a snapshot that is %s old, from %s", target.StateAge, target.StateTime)
 	case target.Copied:
 		text += "saved state"
+	case target.FromBase:
+		text += "a sandbox with the base deployed to it"
 	default:
 		text += "an empty " + target.Cluster + " cluster"
 	}

@@ -27,6 +27,10 @@ const (
 	red      = "1;31"
 	green    = "1;32"
 	yellow   = "1;33"
+	// These are for the lines of a diff.
+	removed = "31"
+	added   = "32"
+	altered = "33"
 )
 
 const textValueWidth = 100
@@ -40,7 +44,7 @@ type textWriter struct {
 
 // Text writes the result for a terminal or a log. It escapes what a terminal or a CI runner would act on.
 func Text(output io.Writer, result *api.Result, options TextOptions) error {
-	whole := wording.PlanOf(result)
+	whole := wording.ShownPlanOf(result)
 	w := &textWriter{TextOptions: options, result: result, asides: asidesOf(result, whole)}
 	style := yellow
 	if word := verdict.WordOf(result); word.IsGreen() {
@@ -85,6 +89,7 @@ func (w *textWriter) findings(whole wording.Plan) {
 	for _, object := range w.result.Objects {
 		w.object(object)
 	}
+	w.changes()
 	w.deletions(deletionsTitle(w.result), deletionsOf(w.result, false))
 	w.deletions("Already gone from the base; the deploy will still do this", deletionsOf(w.result, true))
 	w.plan(whole)
@@ -106,6 +111,9 @@ func (w *textWriter) object(object api.ObjectResult) {
 	title := place(object.File, object.Line)
 	if object.Kind != "" {
 		title = strings.TrimSpace(object.Title() + "  " + place(object.File, cmp.Or(object.MessageLine, object.Line)))
+	}
+	if edit := object.EditedAt; edit != nil {
+		title += "  (through the edit of " + place(edit.File, edit.Line) + ")"
 	}
 	if len(w.result.Targets) > 1 || w.result.Audit != nil {
 		title = object.Target + ": " + title

@@ -9,6 +9,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
@@ -31,7 +32,7 @@ func scopes(result *api.Result) []string {
 		}
 		return scope{root: target.Root, cluster: target.Unit.Cluster}
 	})
-	return seq.Map(groups, func(targets []api.Target) string {
+	lines := seq.Map(groups, func(targets []api.Target) string {
 		first := targets[0]
 		if first.Unit == nil && first.Removed {
 			return escape.Code(first.Name) + ": This change removes it."
@@ -49,6 +50,30 @@ func scopes(result *api.Result) []string {
 		line := against(whole, checked, whole.Name != api.DefaultTarget)
 		return line + " " + unitTally(result, targets)
 	})
+	if doubts := doubtsOf(result); len(doubts) > 0 {
+		lines = append(lines, strings.Join(doubts, " "))
+	}
+	return lines
+}
+
+// doubtsOf are sentences on what the result does not say.
+func doubtsOf(result *api.Result) (doubts counted) {
+	if len(verdict.Stateless(result)) > 0 {
+		doubts = append(doubts, "With no cluster, manual changes and the cluster's own rules are not known.")
+	} else if result.ValidatedOnly {
+		doubts = append(doubts, "None of these objects exists there yet.")
+	}
+	undefined := seq.Where(result.Objects, func(object api.ObjectResult) bool { return object.NoCRD })
+	kinds := phrase.Codes(seq.Set(seq.Map(undefined, func(object api.ObjectResult) string { return object.Kind })))
+	doubts.add(len(undefined),
+		"object has no CRD here ("+kinds+"), so it was compared as text and not validated.",
+		"objects have no CRD here ("+kinds+"), so they were compared as text and not validated.")
+	inexact := seq.Where(result.Objects, func(object api.ObjectResult) bool {
+		return object.Inexact && !object.Untouched && len(object.NotSentTo) == 0
+	})
+	doubts.add(len(inexact),
+		"object was checked against an inexact copy.", "objects were checked against an inexact copy.")
+	return doubts
 }
 
 // unitTally names the units that have findings, and counts the rest.

@@ -244,7 +244,8 @@ func (f *flags) addReport(command *cobra.Command) {
 
 func (f *flags) addComment(command *cobra.Command) {
 	addChoice(command, &f.comment, "comment",
-		"when to create a pull request comment (default auto: when there are findings)", "auto", "always", "never")
+		"when to create a pull request comment (default auto: when something changes or is found)",
+		"auto", "findings", "always", "never")
 	command.Flags().BoolVar(&f.suggestions, "suggestions", true, "offer proven cedes as review suggestions")
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/github"
 	"github.com/ssa-preflight/ssa-preflight/internal/job"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -141,7 +142,10 @@ func (p *publisher) markdownOptions(limit int) report.MarkdownOptions {
 	if p.prefix != "." {
 		links += (&url.URL{Path: filepath.ToSlash(p.prefix)}).EscapedPath() + "/"
 	}
-	full := "The job's log has the full report, and so does the file " + escape.Code(p.reportPath(".md")) + "."
+	full := "The job's summary has the rest, and so does the file " + escape.Code(p.reportPath(".md")) + "."
+	if limit == github.SummaryLimit {
+		full = "The file " + escape.Code(p.reportPath(".md")) + " has the rest."
+	}
 	return report.MarkdownOptions{FileURL: links, MaxBytes: limit, FullReport: full}
 }
 
@@ -182,11 +186,17 @@ func (p *publisher) publish(ctx context.Context, result *api.Result) error {
 
 func outputsOf(result *api.Result) map[string]string {
 	counts := report.Count(result)
-	outputs := map[string]string{"verdict": string(result.Verdict)}
+	images := seq.Pick(result.Images, func(image api.Image) (string, bool) {
+		return image.After, image.After != "" && !image.Earlier
+	})
+	outputs := map[string]string{
+		"verdict": string(result.Verdict), "images": fields.JSON(append([]string{}, seq.Set(images)...)),
+	}
 	for name, count := range map[string]int{
 		"conflicts": counts.Blocks + counts.Overwrites, "blocks": counts.Blocks, "overwrites": counts.Overwrites,
 		"rejected": counts.Rejected, "unchecked": counts.Unchecked, "hazards": counts.Hazards,
 		"drift": counts.Drift, "existing": counts.Existing, "deletions": counts.Deleted,
+		"changes": report.ChangedObjects(result),
 	} {
 		outputs[name] = strconv.Itoa(count)
 	}
@@ -227,11 +237,13 @@ func (p *publisher) postComment(ctx context.Context, result *api.Result, diff gi
 	counts := report.Count(result)
 	// A deletion that harms nothing is told, and is no finding to resolve.
 	deletes := counts.Deleted+counts.Orphaned+counts.Moved+len(report.DataAtRisk(result, true)) > 0
+	findingsOnly := p.flags.comment == "findings"
+	hasNews := deletes || (!findingsOnly && report.ChangedObjects(result) > 0)
 	address, err := p.client.PostComment(ctx, github.Comment{
-		Key: p.key, Clean: verdict.IsQuiet(result), Always: p.flags.comment == "always" || deletes,
+		Key: p.key, Clean: verdict.IsQuiet(result), Always: p.flags.comment == "always" || hasNews,
 		Body: func(hadFindings bool) string {
 			options := p.markdownOptions(report.CommentLimit - github.MarkerRoom)
-			options.Resolved = hadFindings
+			options.Resolved, options.FindingsOnly = hadFindings, findingsOnly
 			return markdownOf(result, options)
 		},
 	})

@@ -24,7 +24,7 @@ func (r *Run) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
 		case err != nil:
 			return unreachable{message.NotConnected.With(message.Evidence{Err: err})}
 		case connection != nil:
-			return connection
+			return connection.Outlines()
 		}
 		return nil
 	}}

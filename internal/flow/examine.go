@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/analyze"
+	"github.com/ssa-preflight/ssa-preflight/internal/analyze/diff"
 	"github.com/ssa-preflight/ssa-preflight/internal/deploy"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -20,8 +21,8 @@ import (
 
 // depth is how far a deploy is looked into. That of the base needs no advice.
 type depth struct {
-	advises, rehearses bool
-	observe            func(*model.Change)
+	advises, rehearses, compares bool
+	observe                      func(*model.Change)
 }
 
 // examined is what was found in a unit. Its objects go with the unit's own, and after them come the refusals of the
@@ -30,6 +31,7 @@ type examined struct {
 	finding.Run
 	unit     *model.Unit
 	remedies []remedy.Remedies
+	subjects []diff.Subject
 	pruned   map[kube.Key]model.Pruning
 	err      error
 }
@@ -41,8 +43,12 @@ func examine(ctx context.Context, engine *deploy.Engine, jobs []deploy.Job, dept
 		u, found := job.Unit, &all[index]
 		found.unit, found.Run = u, finding.Join(u.Command())
 		found.Objects, found.remedies = make([]finding.Object, len(u.Objects)), make([]remedy.Remedies, len(u.Objects))
+		found.subjects = make([]diff.Subject, len(u.Objects))
 		jobs[index].Visit = func(position int, change *model.Change, probe deploy.Probe) {
 			object := analyze.Change(change)
+			if depth.compares {
+				object.Effects, found.subjects[position] = diff.Of(change)
+			}
 			found.Objects[position] = object
 			if depth.observe != nil {
 				depth.observe(change)

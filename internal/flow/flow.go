@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deploy/prune"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
@@ -45,13 +44,14 @@ func (r *Run) Check(ctx context.Context) (*api.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, ofOneCluster := range r.byCluster(tasks) {
-		if err := r.checkCluster(ctx, ofOneCluster); err != nil {
+	for _, site := range r.sites(tasks) {
+		if err := r.checkCluster(ctx, site); err != nil {
 			return nil, err
 		}
 	}
 	deletions := prune.Judge(ctx, r.deployOf(ctx, tasks))
 	found := r.gather(ctx, tasks, deletions)
+	found = r.withAuthorsEdits(tasks, r.withEffects(ctx, tasks, found))
 	maps.Copy(found.Advice, r.findEdits(ctx, tasks, found))
 
 	judgement := r.Gate.Judge(found, r.rules(), r.Now)
@@ -68,7 +68,7 @@ func (r *Run) CheckUnits(ctx context.Context, specs []model.Spec) ([]finding.Run
 	tasks := seq.Map(specs, func(spec model.Spec) *task {
 		return &task{Unit: coverage.Unit{Found: discover.Found{Spec: spec, Named: true}}}
 	})
-	if err := r.checkCluster(ctx, tasks); err != nil {
+	if err := r.checkCluster(ctx, r.sites(tasks)[0]); err != nil {
 		return nil, err
 	}
 	return seq.Map(tasks, func(t *task) finding.Run { return confirmed(*t.found) }), nil
@@ -92,9 +92,4 @@ func (r *Run) discover(ctx context.Context) ([]*task, error) {
 	return seq.Map(units, func(found discover.Found) *task {
 		return &task{Unit: coverage.Unit{Found: found}, found: withoutCluster(found)}
 	}), err
-}
-
-func (r *Run) byCluster(tasks []*task) [][]*task {
-	open := seq.Where(tasks, func(t *task) bool { return t.found == nil })
-	return seq.Group(open, func(t *task) cluster.Address { return r.Clusters.AddressOf(t.Spec.Cluster) })
 }

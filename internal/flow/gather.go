@@ -90,6 +90,7 @@ func (r *Run) removedTargets(tasks []*task, staying finding.Run, gone []finding.
 		}
 		if r.isStateless(tasks, target.Name) {
 			target.Cluster, target.Copied = string(cluster.Embedded), len(r.Clusters.Seeds) > 0
+			target.FromBase = r.MayStandIn()
 		}
 		targets = append(targets, target)
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/deploy/prune"
-	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover/edits"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
@@ -42,7 +41,6 @@ func (r *Run) resolveUnselected(ctx context.Context, tasks []*task, deployed []p
 		return u.Cluster, u.Found != nil && !u.IsUnselected()
 	})
 	inQuestion = append(inQuestion, checkedHere...)
-	noSurvey := func(*model.Unit) deployer.Survey { return nil }
 	seq.Parallel(tasks, runtime.GOMAXPROCS(0), func(index int, t *task) {
 		if !t.isUnselected() || !needsCluster(t.Spec) || !slices.Contains(inQuestion, t.Spec.Cluster) {
 			return
@@ -124,7 +122,7 @@ func (r *Run) shareUnits(tasks []*task) []api.ShareUnit {
 		if listed.Elsewhere { // whose own share may map what an empty sandbox stands in for here
 			isMapped = !address.HasNoState()
 		}
-		if isMapped {
+		if isMapped && !address.IsUnmapped {
 			listed.Cluster = seq.Once(&fingerprints, address, address.Fingerprint)
 		}
 		return listed

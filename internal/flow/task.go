@@ -3,6 +3,9 @@ package flow
 import (
 	"cmp"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/analyze/diff"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -23,6 +26,10 @@ type task struct {
 	found *finding.Run
 	// pruned has the objects that the deployer has decided on.
 	pruned map[kube.Key]model.Pruning
+	// subjects go with the objects that are sent.
+	subjects []diff.Subject
+	// byNamespace has its manifests, once they are asked for.
+	byNamespace map[string][]*unstructured.Unstructured
 	// needs are the proven cedes, by the position of their object in the unit.
 	needs map[int]*edit.Need
 	// ownApprovals name the objects that pass only through a rule that the base lacks.

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/analyze/diff"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deploy"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
@@ -21,21 +22,37 @@ import (
 )
 
 // checkCluster takes the units of one cluster from their specs to their findings and their advice.
-func (r *Run) checkCluster(ctx context.Context, tasks []*task) error {
-	connection, err := r.Clusters.Connect(ctx, r.Clusters.AddressOf(tasks[0].Spec.Cluster))
-	if err != nil {
-		return discover.About(tasks[0].Spec.Name, tasks[0].Named, err)
+func (r *Run) checkCluster(ctx context.Context, s *site) error {
+	tasks := s.open
+	connection, err := r.Clusters.Connect(ctx, s.address)
+	if err == nil {
+		defer connection.Close()
+		if r.DeploysBaseTo(s.address) {
+			err = r.deployBase(ctx, connection, s)
+		}
 	}
-	defer connection.Close()
+	if err != nil || len(tasks) == 0 {
+		first := append(tasks, &task{})[0]
+		return discover.About(first.Spec.Name, first.Named, err)
+	}
 	seq.Parallel(tasks, len(tasks), func(_ int, t *task) { t.err = r.makeUnit(ctx, connection, t) })
 	if err := firstError(tasks); err != nil {
 		return err
 	}
 
-	connection.ChooseMode(ctx, seq.Map(tasks, func(t *task) *model.Unit { return t.sent }))
+	units := seq.Map(tasks, func(t *task) *model.Unit { return t.sent })
+	connection.ChooseMode(ctx, units)
+	isCheck := r.Command() == api.CommandCheck
+	if isCheck && connection.IsEmpty() {
+		connection.DefineMissingKinds(units, nil)
+	}
 	engine := deploy.New(connection, r.Progress)
 	jobs := seq.Map(tasks, func(t *task) deploy.Job { return deploy.Job{Unit: t.sent, Whole: t.Made} })
-	changed := examine(ctx, engine, jobs, depth{advises: true, rehearses: !r.OnlyEdits, observe: r.Observe})
+	changed := examine(ctx, engine, jobs, depth{
+		advises: true, rehearses: !r.OnlyEdits, observe: r.Observe,
+		// In a sandbox that has nothing, every object is new, which says nothing about the change.
+		compares: isCheck && (!connection.IsEmpty() || connection.HasBase()),
+	})
 	for index, t := range tasks {
 		t.err = changed[index].err
 	}
@@ -48,6 +65,7 @@ func (r *Run) checkCluster(ctx context.Context, tasks []*task) error {
 	seq.Parallel(tasks, len(tasks), func(index int, t *task) {
 		found := changed[index]
 		found.Run = relocated(ctx, t.sent, found.Run)
+		t.subjects = found.subjects
 		t.pruned, t.needs = found.pruned, needsOf(ctx, t.sent, found, t.positions)
 		t.found = new(t.described(connection, withUnsent(t.Made, t.positions, found.Run)))
 	})
@@ -112,7 +130,7 @@ func withUnsent(whole *model.Unit, positions []int, sent finding.Run) finding.Ru
 // described adds what the unit was checked against.
 func (t *task) described(connection *cluster.Connection, found finding.Run) finding.Run {
 	target := found.Targets[0]
-	target.Context = t.sent.Context
+	target.Context, target.Charts = t.sent.Context, diff.Charts(t.Made, found.Objects)
 	onCluster, notes := connection.Describe(target.Target)
 	notes = slices.Concat(target.Notes, message.Given(baseFailure(t.Made)), notes)
 	found.Targets = []finding.Target{{Target: onCluster, Notes: notes}}

@@ -138,6 +138,7 @@ func annotationsOf(result *api.Result) []annotation {
 		}
 	}
 	for _, object := range result.Objects {
+		first := len(findings)
 		if object.Status == api.StatusRejected && !object.IsOld(object.Existing) {
 			findings = append(findings, annotation{
 				fails: object.Fails, file: object.File, line: cmp.Or(object.MessageLine, object.Line),
@@ -175,6 +176,10 @@ func annotationsOf(result *api.Result) []annotation {
 					title: object.Title() + " has drifted", message: message,
 				})
 			}
+		}
+		for index, each := range findings[first:] {
+			at := object.PlaceOf(each.line)
+			findings[first+index].file, findings[first+index].line = at.File, at.Line
 		}
 	}
 	for _, omission := range seq.Where(result.LeftOut, func(omission api.Omission) bool { return omission.Fails }) {

@@ -49,7 +49,11 @@ func (g backstop) result(result *api.Result) {
 		deletion.Name, deletion.Reason = g.Text(deletion.Name), g.Text(deletion.Reason)
 		g.steps(deletion.Steps)
 		g.hazards(deletion.Hazards)
+		deletion.Body = g.body(deletion.Body)
 	}
+	result.Images = slices.DeleteFunc(result.Images, func(image api.Image) bool {
+		return g.HoldsLongSecret([]any{image.Container, image.Before, image.After})
+	})
 	for index := range result.Objects {
 		object := &result.Objects[index]
 		object.Message, object.InexactReason = g.Text(object.Message), g.Text(object.InexactReason)
@@ -69,10 +73,33 @@ func (g backstop) result(result *api.Result) {
 			g.steps(conflict.Steps)
 		}
 		g.hazards(object.Hazards)
+		g.effects(&object.Effects)
 		for index := range object.Changes {
 			g.values(&object.Changes[index].Values)
 		}
 	}
+}
+
+func (g backstop) effects(effects *api.Effects) {
+	effects.Body, effects.Replaces = g.body(effects.Body), g.Text(effects.Replaces)
+	for index := range effects.Diff {
+		each := &effects.Diff[index]
+		each.Field = g.Text(each.Field)
+		if g.HoldsLongSecret([]any{each.Before, each.After}) {
+			each.Before, each.After, each.Hidden = nil, nil, true
+		}
+	}
+	for index, restart := range effects.Restarts {
+		effects.Restarts[index].Name, effects.Restarts[index].Reason = g.Text(restart.Name), g.Text(restart.Reason)
+	}
+	for index, mark := range effects.Marks {
+		effects.Marks[index].Message = g.Text(mark.Message)
+	}
+}
+
+func (g backstop) body(body map[string]any) map[string]any {
+	kept, _ := g.Tree(body).(map[string]any)
+	return kept
 }
 
 func (g backstop) hazards(hazards []api.Hazard) {

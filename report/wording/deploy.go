@@ -43,6 +43,9 @@ var deployTexts = texts{
 		"Someone has set this value, and the cluster does not record who. " +
 			"The deploy {{if .Might}}replaces{{else}}removes{{end}} it with no conflict. " +
 			"If it should stay, put the live value in Git."),
+	message.MayResetReplicas: say(
+		"Git no longer sets the replica count. Unless {{.Autoscaler}} has scaled the workload since the last deploy, " +
+			"the count falls from {{.Value}} to 1 until it does. Only a check against the cluster can tell."),
 	message.TriedAlone: say(
 		"The cluster judged it without the deploy's earlier writes, since no sandbox could: {{brief .Detail}}"),
 	message.WebhooksTurnedOn: say(

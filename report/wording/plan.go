@@ -36,7 +36,14 @@ type need struct {
 var order = []api.When{api.WhenBeforeMerge, api.WhenInThisChange, api.WhenAtDeploy, api.WhenAfterDeploy}
 
 // PlanOf makes the plan. A drift scan has no merge to plan for.
-func PlanOf(result *api.Result) Plan {
+func PlanOf(result *api.Result) Plan { return planOf(result, stepsForRefusal) }
+
+// ShownPlanOf is for a report that gives each refusal's message with its object, and need not repeat it as a step.
+func ShownPlanOf(result *api.Result) Plan {
+	return planOf(result, func(object api.ObjectResult) []api.Step { return object.Steps })
+}
+
+func planOf(result *api.Result, stepsOf func(api.ObjectResult) []api.Step) Plan {
 	p := Plan{numbers: map[api.Step]int{}}
 	if result.Command == api.CommandDrift {
 		return p
@@ -45,7 +52,7 @@ func PlanOf(result *api.Result) Plan {
 		api.Step
 		existing bool
 	}
-	groups := seq.Group(needsOf(result), func(n need) group { return group{kindOf(n.Step), n.existing} })
+	groups := seq.Group(needsOf(result, stepsOf), func(n need) group { return group{kindOf(n.Step), n.existing} })
 	// A question comes before the commands, since its answer may change them.
 	isCommand := func(alike []need) bool { return alike[0].Language == "sh" }
 	// A patch of the ownership record goes by positions, which any other write may shift.
@@ -111,8 +118,8 @@ func kindOf(step api.Step) api.Step {
 	return step
 }
 
-// StepsForRefusal gives a refused object's steps. With none of its own, its message says what to change.
-func StepsForRefusal(object api.ObjectResult) []api.Step {
+// stepsForRefusal gives a refused object's steps. With none of its own, its message says what to change.
+func stepsForRefusal(object api.ObjectResult) []api.Step {
 	isRefused := object.Status == api.StatusRejected || object.Cause == api.CauseForceRefused
 	if !isRefused || slices.ContainsFunc(object.Steps, func(step api.Step) bool { return step.When != "" }) {
 		return object.Steps
@@ -120,7 +127,7 @@ func StepsForRefusal(object api.ObjectResult) []api.Step {
 	return append(slices.Clip(object.Steps), api.Step{Text: object.Message, When: api.WhenInThisChange})
 }
 
-func needsOf(result *api.Result) (needs []need) {
+func needsOf(result *api.Result, stepsOf func(api.ObjectResult) []api.Step) (needs []need) {
 	add := func(target, title string, existing bool, steps []api.Step) {
 		for _, step := range seq.Where(steps, func(step api.Step) bool { return step.When != "" }) {
 			needs = append(needs, need{step, target, title, existing})
@@ -134,7 +141,7 @@ func needsOf(result *api.Result) (needs []need) {
 	}
 	for _, object := range result.Objects {
 		title := object.Title()
-		add(object.Target, title, object.IsOld(object.Existing), StepsForRefusal(object))
+		add(object.Target, title, object.IsOld(object.Existing), stepsOf(object))
 		for _, conflict := range object.Conflicts {
 			add(object.Target, title, object.IsOld(conflict.Existing), conflict.Steps)
 		}

@@ -29,6 +29,7 @@ func Result(run finding.Run, judgement verdict.Judgement, guard *redact.Guard) *
 	}
 	for index := range run.Objects {
 		result.Objects = append(result.Objects, w.object(index))
+		result.Images = append(result.Images, imagesOf(run.Objects[index])...)
 	}
 	for index := range run.Deletions {
 		result.Deletions = append(result.Deletions, w.deletion(index))
@@ -88,6 +89,7 @@ func (w writer) object(index int) api.ObjectResult {
 		File: o.File, Line: o.Line, Status: o.Status, Cause: o.Cause, Rule: o.ExcludedBy,
 		InCluster: o.InCluster, Untouched: o.Untouched, Existing: verdict.HasOnlyOlder(w.run, o),
 		HoldsUp: w.judgement.HoldingUp.Has(index), Fails: w.judgement.FailingObjects.Has(index),
+		NoCRD: o.NoCRD, EditedAt: o.EditedAt, Effects: effectsOf(o.Effects),
 		Warnings: seq.Set(Each(o.Warnings...)),
 		Edits:    edits.InOwnFile, SharedWith: edits.SharedWith, Rewrites: edits.Elsewhere,
 	}
@@ -201,6 +203,7 @@ func (w writer) deletion(index int) api.Deletion {
 		Target: d.Target, APIVersion: d.APIVersion, Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, File: d.File,
 		Fate: d.Fate, Reason: Join(d.Reasons...), To: d.To, Steps: steps(d.Steps),
 		Rule: d.ExcludedBy, Existing: d.IsOlder, Fails: w.judgement.FailingDeletions.Has(index),
+		Marks: mapped(d.Marks, mark), Body: bodyOf(d.Body),
 	}
 	for _, found := range d.Hazards {
 		worded.Hazards = append(worded.Hazards, w.hazard(found, steps))

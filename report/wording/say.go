@@ -44,7 +44,7 @@ func parsed(source string) func() *template.Template {
 
 var catalog = merged(
 	argocdTexts, auditTexts, cluesTexts, deletionsTexts, fightsTexts, followingTexts, helmTexts, obstaclesTexts,
-	configTexts, deployTexts, projectTexts, readingTexts, reasonsTexts, remediesTexts,
+	changesTexts, configTexts, deployTexts, projectTexts, readingTexts, reasonsTexts, remediesTexts,
 	texts{message.Several: say("{{.Detail}}"), message.Verbatim: say("{{.Detail}}")},
 )
 

@@ -2,6 +2,7 @@
 package markdown
 
 import (
+	"html"
 	"regexp"
 	"slices"
 	"strings"
@@ -80,6 +81,16 @@ func Prose(text string) string {
 		}
 	}
 	return blockStart.ReplaceAllString(strings.Join(parts, ""), `$1\$2$3`)
+}
+
+// HTML is Prose for the inside of a tag such as <summary>, where GitHub reads no markdown.
+// All of the text that is not between backticks must be our own.
+func HTML(text string) string {
+	parts := strings.Split(html.EscapeString(escape.Line(text)), "`")
+	for index := 1; index < len(parts); index += 2 {
+		parts[index] = "<code>" + parts[index] + "</code>"
+	}
+	return strings.Join(parts, "")
 }
 
 // Row is one line of a table. A table is split on pipes before its code spans are seen.

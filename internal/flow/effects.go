@@ -1,0 +1,124 @@
+package flow
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ssa-preflight/ssa-preflight/internal/analyze/diff"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
+	"github.com/ssa-preflight/ssa-preflight/internal/redact"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+)
+
+// subject is what a change means for other objects, with the position of its object in the run.
+type subject struct {
+	diff.Subject
+	task     *task
+	position int
+}
+
+// withEffects adds what only all the units together show: the Pods that use an edited ConfigMap or Secret,
+// and the marks of deletions. The run's objects are all the tasks', in order.
+func (r *Run) withEffects(ctx context.Context, tasks []*task, found finding.Run) finding.Run {
+	found.Objects = slices.Clone(found.Objects)
+	found.Deletions = seq.Map(found.Deletions, func(deletion finding.Deletion) finding.Deletion {
+		if found.Command == api.CommandCheck {
+			deletion.Marks = diff.OfDeletion(deletion)
+		}
+		return deletion
+	})
+
+	var subjects []subject
+	first := 0
+	for _, t := range tasks {
+		for index, each := range t.subjects {
+			if each != (diff.Subject{}) {
+				subjects = append(subjects, subject{each, t, first + t.positions[index]})
+			}
+		}
+		first += len(t.found.Objects)
+	}
+	type scope struct{ cluster, namespace string }
+	for _, neighbours := range seq.Group(subjects, func(each subject) scope {
+		return scope{each.task.Spec.Cluster, found.Objects[each.position].Namespace}
+	}) {
+		r.addRestarts(ctx, tasks, neighbours, found)
+	}
+	return found
+}
+
+// addRestarts says what the edits in one namespace do to the workloads there. It writes to the run's objects.
+func (r *Run) addRestarts(ctx context.Context, tasks []*task, subjects []subject, found finding.Run) {
+	edits := seq.Where(subjects, func(each subject) bool { return each.Edit != nil })
+	if len(edits) == 0 {
+		return
+	}
+	var workloads []*diff.Workload
+	positions, rolling := map[kube.Key]int{}, map[kube.Key]bool{}
+	for _, each := range seq.Where(subjects, func(each subject) bool { return each.Workload != nil }) {
+		key := each.Workload.Key
+		workloads, positions[key] = append(workloads, each.Workload), each.position
+		rolling[key] = found.Objects[each.position].Effects.Rollout
+	}
+	live, inGit := r.otherWorkloads(ctx, tasks, edits[0].task.Spec.Cluster, edits[0].Edit.Namespace)
+	workloads = seq.Unique(slices.Concat(workloads, live, inGit), func(w *diff.Workload) kube.Key { return w.Key })
+	deleted := sets.New(seq.Pick(found.Deletions, func(deletion finding.Deletion) (kube.Key, bool) {
+		return deletion.Key(), deletion.Fate == api.FateDeleted
+	})...)
+	workloads = seq.Where(workloads, func(w *diff.Workload) bool { return !deleted.Has(w.Key) })
+	stated := sets.New(seq.Map(inGit, func(w *diff.Workload) kube.Key { return w.Key })...)
+
+	users := diff.UsersAmong(workloads)
+	for _, edit := range edits {
+		restarts := edit.Edit.Restarts(users, rolling)
+		for index, restart := range restarts {
+			if position, isChecked := positions[restart.Workload]; isChecked {
+				found.Objects[position].Effects.Rollout = found.Objects[position].Effects.Rollout || restart.Restarts
+			} else if edit.task.Made.HasSecretInput && !stated.Has(restart.Workload) {
+				restarts[index].Workload.Name = redact.Mark // an earlier deploy may have made it from a Secret
+			}
+		}
+		found.Objects[edit.position].Effects.Restarts = restarts
+	}
+}
+
+// otherWorkloads gives those of a namespace that the cluster has, as far as it may be asked, and those in Git.
+func (r *Run) otherWorkloads(
+	ctx context.Context, tasks []*task, alias, namespace string,
+) (live, inGit []*diff.Workload) {
+	workloadOf := func(object *unstructured.Unstructured) (*diff.Workload, bool) {
+		if object.GetNamespace() != namespace {
+			return nil, false
+		}
+		w := diff.WorkloadOf(kube.KeyOf(object), object)
+		return w, w != nil
+	}
+	for _, t := range seq.Where(tasks, func(t *task) bool { return t.Spec.Cluster == alias }) {
+		inGit = append(inGit, seq.Pick(t.manifestsIn(namespace), workloadOf)...)
+	}
+	connection, _ := r.Clusters.ConnectionOf(ctx, alias) // its units were deployed through it
+	lists := make([][]*diff.Workload, len(diff.WorkloadKinds))
+	seq.Parallel(diff.WorkloadKinds, len(lists), func(index int, kind schema.GroupKind) {
+		listed := connection.Look(model.Unrecorded(ctx), kind.WithVersion(""), namespace, "", "")
+		lists[index] = seq.Pick(listed.Objects, workloadOf)
+	})
+	return slices.Concat(lists...), inGit
+}
+
+// manifestsIn indexes the unit's manifests on first use.
+func (t *task) manifestsIn(namespace string) []*unstructured.Unstructured {
+	if t.byNamespace == nil {
+		t.byNamespace = map[string][]*unstructured.Unstructured{}
+		for _, manifest := range t.manifests() {
+			t.byNamespace[manifest.GetNamespace()] = append(t.byNamespace[manifest.GetNamespace()], manifest)
+		}
+	}
+	return t.byNamespace[namespace]
+}
