@@ -7,7 +7,7 @@ branding:
 # Inputs carry the names of the command line's flags. An empty one leaves the flag's default.
 inputs:
   command:
-    description: "check, drift, audit, snapshot, units or report. The default is check."
+    description: "check, drift, audit, snapshot, units, render or report. The default is check."
   paths:
     description: "Files, folders, globs, kustomizations or charts, one a line. The default is the config file's, or else the roots of a Flux or Argo CD repository. For report, the JSON reports."
   github-token:
@@ -148,7 +148,7 @@ inputs:
   report-dir:
     description: "Folder for the full JSON and markdown reports."
   comment:
-    description: "When to create a pull request comment: auto, always or never."
+    description: "When to create a pull request comment: auto (when something changes or is found), findings, always or never."
   comment-key:
     description: "Keeps this run's comment or issue apart from another's, as in a matrix."
   suggestions:
@@ -175,6 +175,10 @@ outputs:
     description: "Number of hazards."
   deletions:
     description: "Number of objects that the deploy deletes."
+  changes:
+    description: "Number of objects that the change adds, updates or deletes."
+  images:
+    description: "JSON list of the container images that the change brings."
   drift:
     description: "Number of differences from Git."
   existing:

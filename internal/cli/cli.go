@@ -168,7 +168,8 @@ func (a *app) rootCommand() *cobra.Command {
 	})
 	root.AddCommand(
 		a.initCommand(), a.checkCommand(), a.driftCommand(), a.auditCommand(), a.ownersCommand(), a.unitsCommand(),
-		a.reportCommand(), a.snapshotCommand(), a.fixCommand(), a.rbacCommand(), a.sandboxCommand(), a.actionCommand(),
+		a.renderCommand(), a.reportCommand(), a.snapshotCommand(), a.fixCommand(), a.rbacCommand(), a.sandboxCommand(),
+		a.actionCommand(),
 	)
 	return root
 }
