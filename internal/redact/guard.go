@@ -37,7 +37,9 @@ type Guard struct {
 	secret map[string]bool
 	// exact has each spelling of each Secret's value, in lower case, by its first bytes.
 	exact map[string]sets.Set[string]
-	names Words
+	// longTexts are the Secrets' values that have several lines.
+	longTexts []string
+	names     Words
 	// shown are names that stay whole, although a value is a part of them.
 	shown []string
 	// replacers are built on first use, by whether they take only the credentials.
@@ -64,11 +66,15 @@ func (g *Guard) learn(lesson func()) {
 func (g *Guard) add(value string, secret bool) {
 	trimmed := strings.TrimSpace(value)
 	spellings := []string{trimmed, base64.StdEncoding.EncodeToString([]byte(value))}
-	if secret && trimmed != "" && len(trimmed) <= longestEncoded {
+	isSwitch := trimmed == "true" || trimmed == "false" // which would hide half of any manifest, and is no secret
+	if secret && trimmed != "" && !isSwitch && len(trimmed) <= longestEncoded {
 		spellings = append(spellings, encodings(trimmed)...)
 		for _, spelling := range spellings {
 			g.addSpelling(spelling)
 		}
+	}
+	if secret && strings.Contains(trimmed, "\n") && !g.secret[trimmed] {
+		g.longTexts = append(g.longTexts, trimmed)
 	}
 	if len(trimmed) < shortest || vocabulary()[trimmed] {
 		return

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -62,6 +63,26 @@ func withoutCredentialLines(text string) string {
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+func withoutLines(text string, isHidden func(line string) bool) string {
+	lines := strings.Split(text, "\n")
+	for index, line := range lines {
+		if isHidden(line) {
+			lines[index] = line[:len(line)-len(strings.TrimLeft(line, " \t"))] + Mark
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// holdsLongText reports whether the text has a Secret's value of several lines, which no one line would show.
+func (g *Guard) holdsLongText(text string) bool {
+	if g == nil {
+		return false
+	}
+	g.lock.Lock()
+	defer g.lock.Unlock()
+	return slices.ContainsFunc(g.longTexts, func(long string) bool { return strings.Contains(text, long) })
 }
 
 // namesVariable is true of a line such as `- name: DB_PASSWORD`, whose value is on the next.

@@ -41,7 +41,7 @@ func (s Sensitive) part(object *unstructured.Unstructured, path fields.Path, val
 
 // Body is the manifest with Mark in the place of each hidden value. A CRD's schemas run to megabytes, and are left out.
 func (s Sensitive) Body() Value {
-	content, versions := s.origin.Manifest.Object, fields.Named("spec", "versions")
+	content, versions := kube.WithoutSOPS(s.origin.Manifest.Object), fields.Named("spec", "versions")
 	if kube.KeyOf(s.origin.Manifest).GroupKind == kube.CRD {
 		var schemas []fields.Path
 		for index := range fields.Items(fields.At(s.origin.Manifest, versions)) {
@@ -69,7 +69,7 @@ func (s Sensitive) Manifest() Value {
 		}
 		return Mark
 	}
-	return shown(masking{s, standIn}.node(nil, "", s.origin.Manifest.Object))
+	return shown(masking{s, standIn}.node(nil, "", kube.WithoutSOPS(s.origin.Manifest.Object)))
 }
 
 type masking struct {
@@ -118,8 +118,10 @@ func (m masking) scalar(path fields.Path, key string, value any) Value {
 	} else if strings.HasPrefix(text, "ENC[") { // what SOPS has encrypted says nothing to a reader
 		return hidden
 	}
-	masked := withoutCredentialLines(text)
-	if masked != text && (!IsLong(text) || m.origin.Guard.HoldsAnySecret(text)) {
+	masked, guard := withoutCredentialLines(text), m.origin.Guard
+	if IsLong(text) && !guard.holdsLongText(text) {
+		masked = withoutLines(masked, func(line string) bool { return guard.HoldsAnySecret(line) || guard.Text(line) != line })
+	} else if masked != text {
 		return hidden
 	}
 	return m.judge(path, masked, isCredentialKey(key))
