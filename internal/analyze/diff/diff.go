@@ -3,6 +3,7 @@
 package diff
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"maps"
@@ -17,6 +18,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -61,12 +63,14 @@ func Of(c *model.Change) (finding.Effects, Subject) {
 
 // compare is false where nothing is known of what the deploy does, or it leaves the object out.
 func compare(c *model.Change) (d comparison, isKnown bool) {
-	isPassedOver := c.Status == api.StatusSkipped && c.Failure != nil && c.Failure.Cause != api.CauseEncrypted
+	cause := cmp.Or(c.Failure, &message.Problem{}).Cause
+	isPassedOver := c.Status == api.StatusSkipped && cause != api.CauseEncrypted && cause != api.CauseUnserved
 	if c.Manifest == nil || isPassedOver || (c.Problem != nil && !c.Encrypted) {
 		return d, false
 	}
 	d = comparison{Change: c, base: asStored(c.Base), stated: asStored(c.Manifest)}
-	isNew := c.Status == api.StatusCreated && c.Before == nil
+	isUnsentAndNew := c.Status == api.StatusSkipped && c.Base == nil && c.Unit.Base != nil
+	isNew := (c.Status == api.StatusCreated && c.Before == nil) || isUnsentAndNew
 	switch former := predecessor(c); {
 	case c.Before != nil && c.After != nil:
 		d.from, d.to = c.Before, c.After
@@ -92,10 +96,7 @@ func asStored(manifest *unstructured.Unstructured) *unstructured.Unstructured {
 	if manifest == nil {
 		return nil
 	}
-	stored := maps.Clone(manifest.Object)
-	if fields.Has(stored, fields.Named("sops", "mac")) {
-		delete(stored, "sops")
-	}
+	stored := kube.WithoutSOPS(manifest.Object)
 	if texts, hasTexts := stored["stringData"].(map[string]any); hasTexts && manifest.GetKind() == kube.Secret.Kind {
 		data := maps.Clone(fields.Or(stored, map[string]any{}, "data"))
 		for key, text := range texts {

@@ -66,9 +66,12 @@ func (d comparison) wasStated(path fields.Path) bool {
 		return true
 	}
 	for _, owner := range d.Owners {
-		// A write other than an apply also owns the defaults that came with it, so the manifest says more.
-		isOwnWrite := !slices.Contains(d.Others, owner) && owner != d.AppliedBefore()
-		if fields.Overlaps(owner.Fields(), path) && !(isOwnWrite && hasManifest) {
+		switch {
+		case !fields.Overlaps(owner.Fields(), path):
+		case slices.Contains(d.Others, owner) || !hasManifest:
+			return true
+		// Its own entry also has the defaults that came with a patch, and those inside a value that is owned whole.
+		case owner == d.AppliedBefore() && owner.Fields().Has(path):
 			return true
 		}
 	}

@@ -126,7 +126,8 @@ func (d comparison) namesBeyond(settings, others []setting) message.Evidence {
 		isKnown := slices.ContainsFunc(others, func(other setting) bool {
 			return other.container == each.container && other.name == each.name && fields.Equal(other.value, each.value)
 		})
-		if each.value == nil {
+		// A number is shown wherever it stands, and only its own place could tell that it comes from a Secret.
+		if _, isNumber := each.value.(int64); each.value == nil || (isNumber && d.Sensitive.IsMasked()) {
 			return each.name, !isKnown
 		}
 		return each.name + " " + d.text(fields.Named(each.name), each.value), !isKnown
