@@ -24,7 +24,8 @@ type changes struct {
 	restarts, stale []remark
 	diffs, noise    []diffGroup
 	added, deleted  []whole
-	hooks           subjects
+	// hooks are those that run, and operated the custom resources whose images change.
+	hooks, operated subjects
 	// updated are the objects that change in more than noise, and noisy those that change only in that.
 	updated, noisy subjects
 }
@@ -84,6 +85,7 @@ func changesOf(result *api.Result, earlier bool) (c changes) {
 	}
 	c.addVersions(result, places, earlier)
 	c.addRestarts(result, places, earlier)
+	c.operated = operated(result, places, earlier)
 	c.diffs, c.noise = groupDiffs(withoutImages(own, result.Images)), groupDiffs(noise)
 	if !earlier {
 		c.addDeletions(result, places)
@@ -234,6 +236,22 @@ func (c *changes) addRestarts(result *api.Result, places map[string]string, earl
 	c.stale = joinRemarks(seq.Where(c.stale, func(each remark) bool { return !restarting[each.of[0]] }))
 }
 
+// operated are the objects from which an operator makes workloads, as far as a new image shows that.
+func operated(result *api.Result, places map[string]string, earlier bool) subjects {
+	bumped := map[[2]string]bool{}
+	for _, image := range result.Images {
+		if image.Before != "" && image.After != "" && image.Earlier == earlier {
+			bumped[[2]string{image.Target, image.Title()}] = true
+		}
+	}
+	return seq.Pick(result.Objects, func(object api.ObjectResult) (subject, bool) {
+		isBumped := len(bumped) > 0 && bumped[[2]string{object.Target, object.Title()}]
+		return subject{object.Title(), places[object.Target]}, isBumped && isForOperator(object)
+	})
+}
+
+const operatorDecides = "An image changes, and an operator decides what follows."
+
 func (c *changes) restarted() subjects {
 	return seq.Flat(c.restarts, func(each remark) []subject { return each.of })
 }
@@ -301,8 +319,11 @@ var (
 func (r remark) markTitle() string { return cmp.Or(markTitles[r.mark], string(r.mark)) }
 
 // noRestart says that nothing restarts, as far as that is known. It is empty if something does.
-func noRestart(result *api.Result) string {
-	var operated []string
+func (c *changes) noRestart(result *api.Result) string {
+	if len(c.operated) > 0 {
+		return ""
+	}
+	var kinds []string
 	isUnsure := false
 	for _, object := range result.Objects {
 		if object.Rollout || slices.ContainsFunc(object.Restarts, func(each api.Restart) bool { return each.Restarts }) {
@@ -311,7 +332,7 @@ func noRestart(result *api.Result) string {
 		isUnsure = isUnsure || isRefused(object) || isUpdatedUnseen(object) ||
 			(object.Status == api.StatusUnchecked && !object.Untouched)
 		if isForOperator(object) && slices.ContainsFunc(object.Diff, func(each api.FieldDiff) bool { return !each.Noise }) {
-			operated = append(operated, object.Kind)
+			kinds = append(kinds, object.Kind)
 		}
 	}
 	isUnseen := func(omission api.Omission) bool { return omission.Changed }
@@ -319,8 +340,8 @@ func noRestart(result *api.Result) string {
 	if isUnsure || slices.ContainsFunc(result.LeftOut, isUnseen) {
 		text = "Nothing is known to restart"
 	}
-	if len(operated) > 0 {
-		text += ", unless a controller restarts something for the changed " + phrase.Codes(seq.Set(operated))
+	if len(kinds) > 0 {
+		text += ", unless a controller restarts something for the changed " + phrase.Codes(seq.Set(kinds))
 	}
 	return text + "."
 }

@@ -18,13 +18,14 @@ const (
 	shownWholes    = 10
 	shownDiffLines = 50
 	// shownOfOneDiff keeps one long diff from taking all the room.
-	shownOfOneDiff = 20
+	shownOfOneDiff = 30
 	// mostBodies bounds the work on a comment, which could not hold more.
 	mostBodies = 200
 )
 
 // changeSections are what this change does. Only its deletions are given with FindingsOnly.
-func (w markdownWriter) changeSections() []section {
+// They need a heading only below findings.
+func (w markdownWriter) changeSections(followsFindings bool) (sections []section) {
 	c := w.changes
 	if w.FindingsOnly {
 		c = changes{deleted: c.deleted}
@@ -32,10 +33,11 @@ func (w markdownWriter) changeSections() []section {
 	if c.isEmpty() {
 		return nil
 	}
-	title := section{what: "headings", few: 1, first: 1}
-	title.add("%s", heading(changesTitle(w.result)))
-	sections := append([]section{title}, w.overview(c)...)
-	if text := noRestart(w.result); text != "" && !w.FindingsOnly {
+	if followsFindings {
+		sections = append(sections, paragraph("headings", "#### "+changesTitle(w.result)))
+	}
+	sections = append(sections, w.overview(c)...)
+	if text := c.noRestart(w.result); text != "" && !w.FindingsOnly {
 		sections = append(sections, paragraph("notes on restarts", markdown.Prose(text)))
 	}
 	sections = append(sections, w.diffSections(c.diffs)...)
@@ -63,6 +65,9 @@ func (w markdownWriter) overview(c changes) []section {
 	restarts := seq.Map(c.restarts, func(r remark) string {
 		return fmt.Sprintf("- 🔄 **Restarts** %s. %s\n", prose(r.of), markdown.Prose(r.message))
 	})
+	if len(c.operated) > 0 {
+		restarts = append(restarts, fmt.Sprintf("- 🔄 **Likely restarts** %s. %s\n", prose(c.operated), operatorDecides))
+	}
 	for _, r := range c.stale {
 		restarts = append(restarts, fmt.Sprintf("- 💤 **Does not restart** %s. %s\n", prose(r.of), markdown.Prose(r.message)))
 	}

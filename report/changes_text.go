@@ -45,7 +45,7 @@ func (w *textWriter) changes() {
 		w.WriteString("\n")
 		w.line(0, bold, "%s", changesTitle(w.result))
 		w.overview(own)
-		if text := noRestart(w.result); text != "" {
+		if text := own.noRestart(w.result); text != "" {
 			w.line(2, unstyled, "%s", text)
 		}
 		w.diffs(own)
@@ -73,6 +73,9 @@ func (w *textWriter) overview(c changes) {
 	}
 	for _, r := range c.restarts {
 		w.line(2, unstyled, "RESTARTS  %s. %s", r.of, r.message)
+	}
+	if len(c.operated) > 0 {
+		w.line(2, unstyled, "LIKELY RESTARTS  %s. %s", c.operated, operatorDecides)
 	}
 	for _, r := range c.stale {
 		w.line(2, yellow, "DOES NOT RESTART  %s. %s", r.of, r.message)

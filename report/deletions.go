@@ -54,6 +54,11 @@ func deletionsOf(result *api.Result, older bool) []api.Deletion {
 	return chosen
 }
 
+// isRoutine is true of a harmless deletion by this change. A comment lists it with the changes, and not as a finding.
+func isRoutine(result *api.Result, d api.Deletion) bool {
+	return result.Command == api.CommandCheck && d.Fate == api.FateDeleted && len(d.Hazards) == 0 && !d.Existing
+}
+
 // harm is one hazard that several deletions have alike.
 type harm struct {
 	api.Hazard

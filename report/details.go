@@ -23,6 +23,9 @@ func (w markdownWriter) details() []section {
 	others := asidesOf(w.result, w.plan)
 
 	for _, d := range slices.Concat(deletionsOf(w.result, false), deletionsOf(w.result, true)) {
+		if isRoutine(w.result, d) {
+			continue
+		}
 		text := fmt.Sprintf("%s is **%s**", w.named(d.Target, d.Title()), fateOf(w.result, d))
 		if len(w.result.Targets) > 1 {
 			text += ", from " + markdown.Code(d.Target)

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -97,6 +98,8 @@ func failuresOf(result *api.Result) []failure {
 	})
 }
 
+var refersToOne = regexp.MustCompile(`^it |\bits `)
+
 func failsOn(result *api.Result, failures []failure) string {
 	titles := seq.Unique(seq.Map(failures, func(each failure) string { return each.title }), strings.Clone)
 	text, objects := "the deploy will fail on ", phrase.Codes(titles)
@@ -107,7 +110,7 @@ func failsOn(result *api.Result, failures []failure) string {
 		objects = phrase.Count(len(titles), "object")
 	}
 	causes := seq.Set(seq.Map(failures, func(each failure) string { return each.cause }))
-	if len(causes) > 1 || causes[0] == "" || (len(titles) > 1 && strings.HasPrefix(causes[0], "it")) {
+	if len(causes) > 1 || causes[0] == "" || (len(titles) > 1 && refersToOne.MatchString(causes[0])) {
 		return text + objects
 	}
 	return text + objects + " because " + causes[0]

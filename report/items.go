@@ -313,7 +313,6 @@ func ofHazard(object string, h api.Hazard) finding {
 	return found
 }
 
-// ofDeletion has no item for a harmless deletion of a check, which is listed with the changes.
 func (w markdownWriter) ofDeletion(d api.Deletion) []finding {
 	name := w.named(d.Target, d.Title())
 	if len(d.Hazards) > 0 {
@@ -328,7 +327,7 @@ func (w markdownWriter) ofDeletion(d api.Deletion) []finding {
 		api.FateOrphaned: "**Stays in the cluster,** though Git no longer has it:",
 		api.FateMoved:    "**Moves to another deploy:**",
 	}
-	if d.Fate == api.FateDeleted && w.result.Command == api.CommandCheck {
+	if isRoutine(w.result, d) {
 		return nil
 	}
 	return []finding{{

@@ -117,10 +117,11 @@ func (w markdownWriter) sections() []section {
 		return append(w.ownersSections(), remarks)
 	}
 	drift, pending := w.driftTables()
+	findings := w.findingSections()
 	return slices.Concat(
 		[]section{drift},
-		w.findingSections(),
-		w.changeSections(),
+		findings,
+		w.changeSections(len(findings[0].blocks) > 0),
 		w.planned(),
 		[]section{w.acceptance()},
 		w.earlierSections(),

@@ -50,8 +50,10 @@ func scopes(result *api.Result) []string {
 		line := against(whole, checked, whole.Name != api.DefaultTarget)
 		return line + " " + unitTally(result, targets)
 	})
-	if doubts := doubtsOf(result); len(doubts) > 0 {
-		lines = append(lines, strings.Join(doubts, " "))
+	if doubts := strings.Join(doubtsOf(result), " "); doubts != "" && len(lines) == 1 {
+		lines[0] += " " + doubts
+	} else if doubts != "" {
+		lines = append(lines, doubts)
 	}
 	return lines
 }

@@ -29,6 +29,9 @@ var deployTexts = texts{
 		"{{.Deployer}} deletes an object of the kind {{code .Kind}}, which it no longer deploys, and " +
 			"{{with .Name}}the admission policy {{code .}}{{else}}the API server{{end}} refuses that. " +
 			"Keep the object in Git, or ask whoever runs the cluster to allow the delete."),
+	message.OnlyAsText.Code: say(
+		"The sandbox does not serve {{code .Kind}}. The base uses that too, so the cluster was assumed to serve it, " +
+			"and the object was only compared as text."),
 	message.NotReached.Code: say(
 		"{{.Deployer}} stopped before it got to this object. Correct the unit's other failure first."),
 	message.NeedsEarlierWrite.Code: say(
