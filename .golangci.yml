@@ -23,6 +23,7 @@ linters:
           files:
             - "**/internal/seq/**"
             - "**/internal/phrase/**"
+            - "**/internal/imagename/**"
             - "**/internal/escape/**"
             - "**/internal/atomicfile/**"
             - "**/internal/yamledit/**"
@@ -38,6 +39,7 @@ linters:
           allow: [
             &seq github.com/ssa-preflight/ssa-preflight/internal/seq,
             &phrase github.com/ssa-preflight/ssa-preflight/internal/phrase,
+            &imagename github.com/ssa-preflight/ssa-preflight/internal/imagename,
             &escape github.com/ssa-preflight/ssa-preflight/internal/escape,
             &api github.com/ssa-preflight/ssa-preflight/preflight/api,
             &yamledit github.com/ssa-preflight/ssa-preflight/internal/yamledit,
@@ -118,7 +120,7 @@ linters:
             - pkg: net/http
               desc: a rule is a pure function
           allow: [
-            *seq, *phrase, *escape, *api, *yamledit, *kube, *managedfields, *redact, *model,
+            *seq, *phrase, *escape, *api, *yamledit, *kube, *managedfields, *redact, *model, *imagename,
             &deployer-known github.com/ssa-preflight/ssa-preflight/internal/deployer/known,
           ]
         # Stage 4 gives advice.
@@ -161,7 +163,7 @@ linters:
             - pkg: k8s.io/client-go/rest
               desc: a report is made from findings, and reads no cluster
           allow: [
-            *seq, *phrase, *escape, *api, *yamledit, *managedfields, *redact,
+            *seq, *phrase, *escape, *api, *yamledit, *managedfields, *redact, *imagename,
             &model-finding github.com/ssa-preflight/ssa-preflight/internal/model/finding,
             &model-message github.com/ssa-preflight/ssa-preflight/internal/model/message,
             &verdict-only github.com/ssa-preflight/ssa-preflight/internal/verdict$,

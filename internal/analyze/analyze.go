@@ -29,10 +29,11 @@ var (
 func Change(c *model.Change) finding.Object {
 	object := finding.Object{
 		Place: PlaceOf(c), ExcludedBy: c.ExcludedBy, Untouched: c.Untouched, KindIsNew: c.KindIsNew,
-		InCluster: c.InCluster || hasOpenConflict(c), Inexact: c.Doubt, Warnings: c.Warnings, NoCRD: c.HasNoCRD,
+		InCluster: c.InCluster || hasOpenConflict(c), Inexact: c.Doubt, Warnings: c.Warnings,
 	}
 	problem := ProblemOf(c, c.Failure)
 	object.Status, object.Cause = problem.Status, problem.Cause
+	object.NoCRD = c.HasNoCRD || problem.Cause == api.CauseUnserved
 	if problem.Cause != "" {
 		object.Findings = []*finding.Finding{{
 			Sort: finding.SortProblem, Code: string(problem.Cause), Line: c.RefusedLine, Reasons: problem.Reasons(),

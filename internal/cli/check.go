@@ -21,11 +21,12 @@ import (
 func (a *app) checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check [PATH...]",
-		Short: "Say whose fields a deploy would collide with, and what to do about each",
-		Long: "Dry-run the manifests and report each conflict, its owner, and whether to cede or force.\n" +
+		Short: "Say what a deploy would change, what it would collide with, and what to do",
+		Long: "Try the deploy, and report what it changes, what restarts, and what would fail or be overwritten.\n" +
 			"A path is a file, a folder, a glob, a kustomization, a chart, or - for standard input.\n" +
 			"With none, it follows a Flux or Argo CD repository from its roots.",
 		Example: `  ssa-preflight check --base ../main
+  ssa-preflight check k8s/ --cluster embedded --base ../main
   ssa-preflight check k8s/ --deployer kubectl
   ssa-preflight check charts/web --release web -n shop --values prod.yaml
   ssa-preflight check overlays/prod --deployer flux --cluster mirror

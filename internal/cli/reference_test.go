@@ -124,7 +124,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 	for _, row := range slices.Compact(slices.Sorted(slices.Values(rows))) {
 		tables += row + " " + strings.Join(takers[row], ", ") + " |\n"
 	}
-	tables += "\n## Action inputs\n\nEach flag of `check`, `drift`, `audit`, `snapshot`, `units` and `report` but `--github` is an input of the same name. A repeatable one takes a value a line. There are also:\n\n| Input | Meaning |\n|---|---|\n"
+	tables += "\n## Action inputs\n\nEach flag of `check`, `drift`, `audit`, `snapshot`, `units`, `render` and `report` but `--github` is an input of the same name. A repeatable one takes a value a line. There are also:\n\n| Input | Meaning |\n|---|---|\n"
 	for _, name := range slices.Sorted(maps.Keys(inputs)) {
 		if !slices.ContainsFunc(commands, func(c *cobra.Command) bool { return c.Flags().Lookup(name) != nil }) {
 			tables += fmt.Sprintf("| `%s` | %s |\n", name, inputs[name].Description)

@@ -27,6 +27,8 @@ type standIn struct {
 	// undefined are the kinds that are served by a CRD of our own, and kinds all that the state's CRDs add.
 	undefined sets.Set[schema.GroupKind]
 	kinds     *kube.Catalog
+	// unserved are the built-in kinds that the base uses and the sandbox lacks, such as a beta that a flag turns on.
+	unserved sets.Set[schema.GroupVersionKind]
 }
 
 // IsEmpty is true of a sandbox that is given no cluster, no state and no seed.
@@ -37,6 +39,17 @@ func (c *Connection) HasBase() bool { return c.learned.hasBase }
 
 // Assume takes the manifests to be deployed, for whatever looks them up.
 func (c *Connection) Assume(manifests []*unstructured.Unstructured) { c.learned.assumed = manifests }
+
+// TrustKinds takes the cluster to serve the built-in kinds that the base's manifests have.
+func (c *Connection) TrustKinds(manifests []*unstructured.Unstructured) {
+	c.learned.unserved = sets.New[schema.GroupVersionKind]()
+	for _, manifest := range manifests {
+		kind := manifest.GroupVersionKind()
+		if _, served := c.Kinds().Find(kind); !served && !kube.MayBeCustom(kind.Group) {
+			c.learned.unserved.Insert(kind)
+		}
+	}
+}
 
 // TakeBase makes the outcome of the base's deploy the state. brought are the Namespaces and CRDs that the change adds.
 func (c *Connection) TakeBase(objects, brought []*unstructured.Unstructured, releases []state.Release) {

@@ -39,6 +39,10 @@ func (c *Connection) copyIn(ctx context.Context, rules *rulebook, isAudit bool) 
 		Limits: func(
 			manifest *unstructured.Unstructured, key kube.Key, definedInChange bool,
 		) (*message.Problem, apiserver.Doubt) {
+			if c.learned.unserved.Has(manifest.GroupVersionKind()) {
+				kind := manifest.GetAPIVersion() + " " + manifest.GetKind()
+				return message.OnlyAsText.With(message.Evidence{Kind: kind}), apiserver.Doubt{}
+			}
 			problem, served := unanswerable(from, running.Catalog, manifest, key, definedInChange)
 			if problem != nil || !served {
 				return problem, apiserver.Doubt{}

@@ -52,11 +52,13 @@ func (b *batch) release() (release state.Release, isKept bool) {
 		release.TargetNamespace = u.Namespace
 	}
 	release.Revision, release.ClientSide = 1, !u.ServerSide
-	recorded, others := seq.Split(u.Objects, func(object model.Object) bool {
-		return object.Manifest != nil && b.tool.Records(object)
-	})
-	release.Manifests = model.Manifests(recorded)
-	release.Hooks = model.Manifests(seq.Where(others, func(object model.Object) bool { return !object.Source.ChartCRD }))
+	for _, e := range seq.Where(b.checked, func(e *entry) bool { return e.Manifest != nil && e.Problem == nil }) {
+		if b.tool.Records(*e.Object) {
+			release.Manifests = append(release.Manifests, e.Manifest)
+		} else if !e.Source.ChartCRD && b.journal.Has(e.ref.Key()) {
+			release.Hooks = append(release.Hooks, e.Manifest)
+		}
+	}
 	if chart := u.RenderedChart; chart != nil {
 		release.Values, release.HasValues = map[string]any{}, chart.HasValues()
 		maps.Copy(release.Values, chart.Values())

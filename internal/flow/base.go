@@ -78,6 +78,9 @@ func (r *Run) deployBase(ctx context.Context, connection *cluster.Connection, s 
 	units = seq.Where(units, func(u *model.Unit) bool { return u != nil })
 
 	connection.DefineMissingKinds(units, seq.Flat(s.open, (*task).manifests))
+	connection.TrustKinds(seq.Flat(units, func(u *model.Unit) []*unstructured.Unstructured {
+		return model.Manifests(u.Objects)
+	}))
 	objects, releases, err := deploy.New(connection, nil).Establish(ctx, units)
 	connection.TakeBase(objects, s.newFoundations(), releases)
 	return err

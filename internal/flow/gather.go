@@ -33,6 +33,7 @@ func (r *Run) gather(ctx context.Context, tasks []*task, deletions prune.Finding
 
 	found = finding.Join(r.Command(), found, gone)
 	found.LeftOut = seq.Map(r.leftOut(ctx, tasks, ofDeletions), finding.OfOmission)
+	found.Targets = seq.Map(found.Targets, withoutNoteOnInventory)
 	if r.HaltOnError {
 		found.Objects = verdict.Halt(found, r.rules(), r.Now)
 	}
@@ -45,6 +46,14 @@ func (r *Run) gather(ctx context.Context, tasks []*task, deletions prune.Finding
 		return order(a.Omission.Target, b.Omission.Target)
 	})
 	return found
+}
+
+// withoutNoteOnInventory spares a run on the base the note that it took each unit's former objects from there.
+func withoutNoteOnInventory(target finding.Target) finding.Target {
+	target.Notes = seq.Where(target.Notes, func(note message.Reason) bool {
+		return !target.FromBase || note.Code != message.InventoryFromBase
+	})
+	return target
 }
 
 // completed is what was found in one unit, with what only all the units together could show.

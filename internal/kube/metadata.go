@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -69,5 +70,14 @@ func Content(object *unstructured.Unstructured) map[string]any {
 	metadata = without(metadata, "managedFields", "generation", "resourceVersion", "uid", "creationTimestamp")
 	metadata["annotations"] = annotations
 	content["metadata"] = metadata
+	return content
+}
+
+// WithoutSOPS is a shallow copy of a manifest, without what SOPS notes about a file that it has encrypted.
+func WithoutSOPS(manifest map[string]any) map[string]any {
+	content := maps.Clone(manifest)
+	if fields.Has(content, fields.Named("sops", "mac")) {
+		delete(content, "sops")
+	}
 	return content
 }

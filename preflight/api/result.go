@@ -290,6 +290,7 @@ const (
 	CauseVolatile   Cause = "volatile"
 	CauseGenerated  Cause = "generated"
 	CauseSuspended  Cause = "suspended"
+	CauseUnserved   Cause = "unserved"
 )
 
 // Causes of StatusUnchecked.

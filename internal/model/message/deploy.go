@@ -20,6 +20,9 @@ var (
 	NotReached      = unchecked(api.CauseNeedsObject, "NotReached")
 )
 
+// OnlyAsText is for an API that the base uses, and that the sandbox in its cluster's place does not serve.
+var OnlyAsText = skipped(api.CauseUnserved, "OnlyAsText")
+
 // QuotasUnread is for a unit whose new objects were each tried alone, against quotas that may not be listed.
 var QuotasUnread = omitted(api.OmittedAssumed, "QuotasUnread")
 
