@@ -1,4 +1,4 @@
-# Comments on each pull request whose deploy would collide with another owner.
+# Comments on each pull request with what it changes in the cluster, and what it would collide with.
 name: ssa-preflight
 on: pull_request
 permissions:
