@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -33,10 +34,7 @@ func (w markdownWriter) changeSections(followsFindings bool) (sections []section
 	if c.isEmpty() {
 		return nil
 	}
-	if followsFindings {
-		sections = append(sections, paragraph("headings", "#### "+changesTitle(w.result)))
-	}
-	sections = append(sections, w.overview(c)...)
+	sections = w.overview(c)
 	if text := c.noRestart(w.result); text != "" && !w.FindingsOnly {
 		sections = append(sections, paragraph("notes on restarts", markdown.Prose(text)))
 	}
@@ -49,7 +47,12 @@ func (w markdownWriter) changeSections(followsFindings bool) (sections []section
 		noise = folded(noise.what, "Noise: "+noiseTally(c.noise), 10)
 		noise.blocks, noise.few, noise.first = seq.Map(c.noise, w.wholeDiff), 1, 3
 	}
-	return append(sections, noise)
+	sections = append(sections, noise)
+	// The findings may have shown every field that changes.
+	if followsFindings && slices.ContainsFunc(sections, func(s section) bool { return len(s.blocks) > 0 }) {
+		return slices.Insert(sections, 0, paragraph("headings", "#### "+changesTitle(w.result)))
+	}
+	return sections
 }
 
 func paragraph(what, text string) section {

@@ -158,6 +158,7 @@ func allClear(result *api.Result, counts Counts) string {
 	valid := seq.Where(result.Objects, func(o api.ObjectResult) bool {
 		return o.Status == api.StatusCreated && o.Body == nil && len(o.Diff) == 0 && !o.Hook && !o.Untouched
 	})
+	known := seq.Where(valid, func(o api.ObjectResult) bool { return !o.NoCRD })
 	switch done := whatItDoes(result); {
 	case result.Command == api.CommandDrift:
 		return "no drift"
@@ -167,8 +168,10 @@ func allClear(result *api.Result, counts Counts) string {
 		return "no manifest changed"
 	case done != "":
 		return done
+	case len(known) > 0:
+		return "the API server accepts " + phrase.Count(len(known), "object")
 	case len(valid) > 0:
-		return "the API server accepts " + phrase.Count(len(valid), "object")
+		return "there is no CRD for " + phrase.Count(len(valid), "object") + ", so only the metadata was tried"
 	case slices.ContainsFunc(result.Objects, mayChangeUnseen):
 		return "this change alters nothing that could be compared"
 	}

@@ -69,6 +69,8 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 			root.Base = nil
 			root.Note(message.BaseUnread, message.Evidence{Err: err})
 		}
+	} else if target.IsBaseUnknown {
+		root.Note(message.BaseNotHeld, message.Evidence{})
 	}
 
 	// A comparison that does not start at the repository's top has seen only a part of the change.

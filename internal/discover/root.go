@@ -32,6 +32,8 @@ type Root struct {
 	Flags model.FlagValues
 	// Base is the same target before the change, or nil.
 	Base *Root
+	// IsBaseUnknown is set where Base is nil although the target is not new: no commit holds all that it is made from.
+	IsBaseUnknown bool
 }
 
 // Follows reports whether the units that its objects declare are checked too.
@@ -68,6 +70,11 @@ func (r Root) Fetching(ctx context.Context, fetcher *fetch.Fetcher) Root {
 // The units that only the base has come last.
 func (r Root) Specs(query model.Query) ([]model.Spec, error) {
 	specs, headErr := r.read(query)
+	for index := range specs {
+		if r.IsBaseUnknown {
+			specs[index].Note(message.BaseNotHeld, message.Evidence{})
+		}
+	}
 	if r.Base == nil || (headErr != nil && !errors.Is(headErr, render.ErrNoManifests)) {
 		return specs, headErr
 	}

@@ -14,7 +14,10 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // site is the units of one cluster.
@@ -135,4 +138,33 @@ func (s *site) newFoundations() []*unstructured.Unstructured {
 	return seq.Where(neighboursOf(now), func(manifest *unstructured.Unstructured) bool {
 		return !had.Has(kube.KeyOf(manifest))
 	})
+}
+
+// withoutFalseNews takes back that an object is new, where the sandbox may lack it only because its base is not known.
+// It writes to the run's objects and targets.
+func withoutFalseNews(found finding.Run) finding.Run {
+	has := func(target finding.Target, codes ...message.Code) bool {
+		isAmong := func(note message.Reason) bool { return slices.Contains(codes, note.Code) }
+		return target.FromBase && slices.ContainsFunc(target.Notes, isAmong)
+	}
+	unknown, unsure := sets.New[string](), sets.New[string]()
+	for _, target := range found.Targets {
+		if has(target, message.BaseNotHeld, message.BaseUnread, message.BaseFails, message.NoBaseForOutput) {
+			unknown.Insert(target.Name)
+		} else if has(target, message.BasePartFails) {
+			unsure.Insert(target.Name)
+		}
+	}
+	for index, target := range found.Targets {
+		if target.FromBase && unknown.HasAny(target.Name, target.Root) {
+			found.Targets[index].FromBase = false
+			unsure.Insert(target.Name)
+		}
+	}
+	for index, object := range found.Objects {
+		if unsure.Has(object.Target) && object.Status == api.StatusCreated {
+			found.Objects[index].Effects = finding.Effects{}
+		}
+	}
+	return found
 }

@@ -51,7 +51,7 @@ func (r *Run) Check(ctx context.Context) (*api.Result, error) {
 	}
 	deletions := prune.Judge(ctx, r.deployOf(ctx, tasks))
 	found := r.gather(ctx, tasks, deletions)
-	found = r.withAuthorsEdits(tasks, r.withEffects(ctx, tasks, found))
+	found = r.withAuthorsEdits(tasks, withoutFalseNews(r.withEffects(ctx, tasks, found)))
 	maps.Copy(found.Advice, r.findEdits(ctx, tasks, found))
 
 	judgement := r.Gate.Judge(found, r.rules(), r.Now)

@@ -33,7 +33,7 @@ func (r *Run) gather(ctx context.Context, tasks []*task, deletions prune.Finding
 
 	found = finding.Join(r.Command(), found, gone)
 	found.LeftOut = seq.Map(r.leftOut(ctx, tasks, ofDeletions), finding.OfOmission)
-	found.Targets = seq.Map(found.Targets, withoutNoteOnInventory)
+	found.Targets = seq.Map(found.Targets, withNotesThatApply)
 	if r.HaltOnError {
 		found.Objects = verdict.Halt(found, r.rules(), r.Now)
 	}
@@ -48,11 +48,14 @@ func (r *Run) gather(ctx context.Context, tasks []*task, deletions prune.Finding
 	return found
 }
 
-// withoutNoteOnInventory spares a run on the base the note that it took each unit's former objects from there.
-func withoutNoteOnInventory(target finding.Target) finding.Target {
-	target.Notes = seq.Where(target.Notes, func(note message.Reason) bool {
-		return !target.FromBase || note.Code != message.InventoryFromBase
-	})
+// withNotesThatApply spares a run on the base the note that it took each unit's former objects from there.
+// A run on a cluster needs no base for its diff, and is spared the note that it has none.
+func withNotesThatApply(target finding.Target) finding.Target {
+	needless := message.BaseNotHeld
+	if target.FromBase {
+		needless = message.InventoryFromBase
+	}
+	target.Notes = seq.Where(target.Notes, func(note message.Reason) bool { return note.Code != needless })
 	return target
 }
 

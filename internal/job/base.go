@@ -110,12 +110,12 @@ func InWorkingDir(path string) (relative string, inside bool) {
 	return cmp.Or(relative, path), relative != ""
 }
 
-// baseRoot is a target as the base has it. It is nil when the base cannot hold the target's sources.
-func (j *Job) baseRoot(head discover.Root, fromFlags config.Settings, base Base) *discover.Root {
+// baseRoot is a target as the base has it. It is nil for a new target, and when the base cannot hold its sources.
+func (j *Job) baseRoot(head discover.Root, fromFlags config.Settings, base Base) (_ *discover.Root, isUnknown bool) {
 	before, isKnown := j.baseSettings(head.Name)
 	getsFirstPaths := len(before.Paths) == 0 && len(head.Paths) > 0
 	if !isKnown && len(fromFlags.Paths) == 0 && (len(j.BaseConfig.Targets) > 0 || getsFirstPaths) {
-		return nil // a new target: nothing in it was ever deployed there
+		return nil, false // a new target: nothing in it was ever deployed there
 	}
 	root := &discover.Root{
 		Target: config.Target{Name: head.Name, Settings: fromFlags.Over(before)},
@@ -135,11 +135,11 @@ func (j *Job) baseRoot(head discover.Root, fromFlags config.Settings, base Base)
 	})
 	switch {
 	case isRemote && (len(fromFlags.Paths) > 0 || fromFlags.Repo+fromFlags.ChartVersion != ""):
-		return nil // which chart the base deployed was written in its pipeline, which the change may have edited
+		return nil, true // which chart the base deployed was written in its pipeline, which the change may have edited
 	case isGenerated && (base.Root != "" || len(root.Values)+len(root.SetFile) > 0):
-		return nil
+		return nil, true
 	case isGenerated: // the base is what the same step generated from the base branch
 		root.Reading.Dir, root.Paths = "", []string{base.Dir}
 	}
-	return root
+	return root, false
 }

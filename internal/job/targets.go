@@ -66,7 +66,7 @@ func (j *Job) addRoot(target config.Target, fromFlags config.Settings, base Base
 			j.request.configPath())
 	}
 	if j.BaseConfig != nil && base.Dir != "" {
-		root.Base = j.baseRoot(root, fromFlags, base)
+		root.Base, root.IsBaseUnknown = j.baseRoot(root, fromFlags, base)
 	}
 	j.Roots = append(j.Roots, root)
 	j.Clusters.Targets[target.Cluster], err = j.chooseCluster(target.Cluster, len(chosen))

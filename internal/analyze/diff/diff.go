@@ -86,7 +86,7 @@ func compare(c *model.Change) (d comparison, isKnown bool) {
 	}
 	if c.Status != api.StatusUnchanged {
 		all := fields.Compare(kube.Content(d.from), kube.Content(d.to), managedfields.Recorded(d.from, d.to))
-		d.differences = seq.Where(all, d.isCertain)
+		d.differences = seq.Where(slices.DeleteFunc(all, d.repeatsUID), d.isCertain)
 	}
 	return d, true
 }
@@ -173,6 +173,9 @@ func (d comparison) isEarlier(each fields.Difference) bool {
 }
 
 func (d comparison) printable(each fields.Difference) finding.FieldDiff {
+	if d.isDrawn(each) {
+		each.After = drawnValue
+	}
 	found := finding.FieldDiff{
 		Field: d.Sensitive.Field(each.Path), Type: api.DiffChanged, Values: d.Sensitive.Difference(d.from, d.to, each),
 		Noise: d.noiseClass(each), Earlier: d.isEarlier(each),

@@ -3,7 +3,6 @@ package diff
 import (
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
@@ -40,18 +39,36 @@ func (d comparison) noiseClass(each fields.Difference) api.NoiseClass {
 // isDefault is true of a value that the server has filled in, and that comes or goes with something that Git states.
 // A stated value that goes back to its default is a real change.
 func (d comparison) isDefault(each fields.Difference) bool {
-	if d.asText || each.IsOrder || d.States(each.Path) || fields.Has(d.stated.Object, each.Path) {
+	switch {
+	case each.IsOrder || d.isStated(each.Path):
 		return false
-	}
-	switch former, _ := each.Before.(string); {
 	case each.Before == nil:
 		// No server adds an item to a list by default, so a webhook has added it.
 		return fields.MissingItem(d.Sent, each.Path) == nil
-	case each.After == nil:
-		return !d.wasStated(each.Former)
-	default: // a Job repeats its uid in its labels
-		return d.from.GetUID() != "" && strings.Contains(former, string(d.from.GetUID()))
 	}
+	return each.After == nil && !d.wasStated(each.Former)
+}
+
+func (d comparison) isStated(path fields.Path) bool {
+	return d.asText || d.States(path) || fields.Has(d.stated.Object, path)
+}
+
+// drawnValue stands in for an address or a port that the real deploy will draw anew, whatever the check has drawn.
+const drawnValue = "(chosen by the cluster)"
+
+var drawnField = regexp.MustCompile(`^\.spec\.(clusterIPs?|healthCheckNodePort|ports\[.*]\.nodePort)$`)
+
+func (d comparison) isDrawn(each fields.Difference) bool {
+	if each.After == nil || d.Ref.GroupKind() != kube.Service || !drawnField.MatchString(each.Path.String()) {
+		return false
+	}
+	followsAddress := fields.Name(each.Path, -1) == "clusterIPs" && d.isStated(fields.Named("spec", "clusterIP"))
+	return !d.isStated(each.Path) && !followsAddress
+}
+
+// repeatsUID is true of the labels in which a server repeats a Job's uid. Like the uid, they are not compared.
+func (d comparison) repeatsUID(each fields.Difference) bool {
+	return d.to.GetUID() != "" && each.After == string(d.to.GetUID())
 }
 
 // wasStated reports whether someone has set the live value of a field, as far as any record shows.

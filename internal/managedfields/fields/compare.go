@@ -130,13 +130,12 @@ func (d Difference) pairedByContent() (pairs []Difference) {
 	for _, run := range lcs.DiffLines(seq.Map(before, JSON), seq.Map(after, JSON)) {
 		former, later := run.Start, run.ReplStart
 		for former < run.End || later < run.ReplEnd {
-			gone, added := run.End-former, run.ReplEnd-later
-			isEdit := gone == added || (min(gone, added) > 0 && areAlike(before[former], after[later]))
+			gone, added := before[former:run.End], after[later:run.ReplEnd]
 			switch {
-			case isEdit:
+			case startWithEdit(gone, added):
 				pairs = append(pairs, d.part(at(former), at(later), before[former], after[later]))
 				former, later = former+1, later+1
-			case gone > added:
+			case len(gone) > len(added):
 				pairs = append(pairs, d.part(at(former), at(former), before[former], nil))
 				former++
 			default:
@@ -146,6 +145,19 @@ func (d Difference) pairedByContent() (pairs []Difference) {
 		}
 	}
 	return pairs
+}
+
+// startWithEdit reports whether the first items of two runs are one item. They are not where the longer run has
+// items to spare, and one of those is the better match.
+func startWithEdit(shorter, longer []any) bool {
+	if len(shorter) > len(longer) {
+		shorter, longer = longer, shorter
+	}
+	if len(shorter) == 0 {
+		return false
+	}
+	candidates := longer[:1+len(longer)-len(shorter)]
+	return slices.IndexFunc(candidates, func(item any) bool { return areAlike(shorter[0], item) }) <= 0
 }
 
 // areAlike reports whether at least half the fields of two items are equal.

@@ -161,6 +161,7 @@ const (
 
 	NotContacted  Code = "NotContacted"
 	BaseUnread    Code = "BaseUnread"
+	BaseNotHeld   Code = "BaseNotHeld"
 	BaseFails     Code = "BaseFails"
 	BasePartFails Code = "BasePartFails"
 
