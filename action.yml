@@ -1,5 +1,5 @@
 name: ssa-preflight
-description: Find Kubernetes server-side apply conflicts in the pull request, with each field's owner and whether to cede or force.
+description: Show what a pull request changes in Kubernetes, what restarts, and what its deploy would fail on or overwrite.
 branding:
   icon: shield
   color: blue

@@ -58,10 +58,17 @@ func TestReadmeShowsTheRealReport(t *testing.T) {
 	w := newWorld(t)
 	w.dir, w.kubeconfig = repository, ""
 	readme := w.read("README.md")
-	const command = "check examples/shop/manifests --state examples/shop/state.yaml"
-	contains(t, readme, "go run ./cmd/ssa-preflight "+command+"\n")
-	w.run(strings.Fields(command)...).exits(1).says("CEDE  .spec.replicas", "FORCE", "Kubernetes v1.37.")
-
-	unfolded, _, _ := strings.Cut(w.run(strings.Fields(command+" --format markdown")...).exits(1).stdout, "\n\n<details>")
-	contains(t, regexp.MustCompile(`(?m)^> ?`).ReplaceAllString(readme, ""), unfolded)
+	unquoted := regexp.MustCompile(`(?m)^> ?`).ReplaceAllString(readme, "")
+	for _, each := range []struct {
+		command, end, inTerminal string
+		code                     int
+	}{
+		{"check examples/upgrade/after.yaml --base examples/upgrade/before.yaml --cluster embedded --deployer kubectl", "\n\n<details>", "+ data.BATCH_SIZE: 200", 0},
+		{"check examples/shop/manifests --state examples/shop/state.yaml", "\n\n<sub>Kubernetes remembers", "CEDE  .spec.replicas", 1},
+	} {
+		contains(t, readme, "go run ./cmd/ssa-preflight "+each.command+"\n")
+		w.run(strings.Fields(each.command)...).exits(each.code).says(each.inTerminal, "Kubernetes v1.37.")
+		start, _, _ := strings.Cut(w.run(strings.Fields(each.command+" --format markdown")...).exits(each.code).stdout, each.end)
+		contains(t, unquoted, start)
+	}
 }
