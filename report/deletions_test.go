@@ -36,12 +36,12 @@ func TestFirstLineOverDeletions(t *testing.T) {
 	}{
 		{
 			api.VerdictPass, []api.Deletion{removal("a", api.FateDeleted), removal("b", api.FateOrphaned), removal("c", api.FateMoved)},
-			"✅ Passed: no conflicts, 1 object will be deleted, 1 removed object is not deleted, 1 object moves to another unit",
+			"✅ Passed: this change deletes `Claim a`, leaves `Claim b` behind in the cluster and moves `Claim c` to another deploy",
 		},
-		{api.VerdictPass, []api.Deletion{loss}, "⚠️ Warning: the deploy destroys the data in `Claim a`, 1 object will be deleted"},
-		{api.VerdictFail, []api.Deletion{loss}, "❌ Failed: the deploy destroys the data in `Claim a`, 1 object will be deleted"},
+		{api.VerdictPass, []api.Deletion{loss}, "⚠️ Warning: the deploy destroys the data in `Claim a`; `--fail-on` lets that pass"},
+		{api.VerdictFail, []api.Deletion{loss}, "❌ Failed: the deploy destroys the data in `Claim a`"},
 		{api.VerdictPass, []api.Deletion{removal("a", api.FateMoved, api.HazardDataLoss)}, "⚠️ Warning: the deploy may destroy the data in `Claim a`"},
-		{api.VerdictPass, []api.Deletion{older}, "⚠️ Warning: no new conflicts"},
+		{api.VerdictPass, []api.Deletion{older}, "⚠️ Warning: this change alters nothing in the cluster; the deploy destroys the data in `Claim a`"},
 	} {
 		for _, resolved := range []bool{false, len(each.deletions) == 1} {
 			if got := commentOn(t, each.verdict, MarkdownOptions{Resolved: resolved}, each.deletions...); !strings.HasPrefix(got, "### "+each.want) {
@@ -57,7 +57,7 @@ func TestLossOfDataOutlastsTheCut(t *testing.T) {
 		deletions = append(deletions, removal(fmt.Sprint("routine-", index), api.FateDeleted))
 	}
 	got := commentOn(t, api.VerdictPass, MarkdownOptions{MaxBytes: 3000}, append(slices.Clip(deletions), removal("a|<b>", api.FateDeleted, api.HazardDataLoss))...)
-	if len(got) > 3000 || !strings.Contains(got, "data is destroyed") || !strings.Contains(got, "of 3001 details") || strings.Contains(got, "harms a|<b>") {
+	if len(got) > 3000 || !strings.Contains(got, "Data is destroyed") || !strings.Contains(got, "further deleted objects") || strings.Contains(got, "harms a|<b>") {
 		t.Error(got)
 	}
 }

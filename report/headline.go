@@ -237,7 +237,7 @@ func olderClauses(result *api.Result, counts Counts) (clauses counted) {
 		clauses = append(clauses, "the deploy will fail, as it would without this change")
 	}
 	if older := DataAtRisk(result, true); len(older) > 0 {
-		clauses = append(clauses, "it destroys the data in "+phrase.Codes(older)+", as it would without this change")
+		clauses = append(clauses, "the deploy destroys the data in "+phrase.Codes(older)+", as it would without this change")
 	}
 	if len(clauses) == 0 && result.Verdict == api.VerdictPass {
 		clauses.add(counts.Existing, "finding is older than this change", "findings are older than this change")

@@ -196,15 +196,20 @@ func ofOmission(gap api.Omission) (finding, bool) {
 }
 
 var glosses = map[api.Decision]string{
-	api.DecisionCede:   "Stop setting it in Git (_cede_).",
-	api.DecisionForce:  "Let Git's value win (_force_).",
-	api.DecisionReview: "Find out which value is right (_review_).",
+	api.DecisionCede:   "stop setting it in Git",
+	api.DecisionForce:  "let Git's value win",
+	api.DecisionReview: "find out which value is right",
+}
+
+// adviceTo ends in the word by which the details, the JSON and the config file know the decision.
+func adviceTo(decision api.Decision) string {
+	return upperFirst(cmp.Or(glosses[decision], "see the details")) + " (_" + string(decision) + "_)."
 }
 
 func isManual(c api.Conflict) bool { return c.OwnerClass == string(managedfields.Person) }
 
 func (w markdownWriter) ofConflict(object api.ObjectResult, c api.Conflict) finding {
-	like := likeness{stopsDeploy, c.Manager, "**The deploy fails** on", glosses[c.Decision]}
+	like := likeness{stopsDeploy, c.Manager, "**The deploy fails** on", adviceTo(c.Decision)}
 	if c.Effect == api.EffectOverwrites {
 		like.rank, like.outcome = overwrites, "**The deploy overwrites a value** in"
 	}

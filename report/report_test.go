@@ -64,8 +64,8 @@ func TestMarkdownDropsWholeBlocks(t *testing.T) {
 			t.Errorf("at %d a block is left open:\n%s", limit, text)
 		case !strings.Contains(text, "Left out") && !strings.Contains(text, ": created"):
 			t.Errorf("at %d it drops blocks without a word:\n%s", limit, text)
-		case limit > 3000 && !strings.Contains(text, "| **cede**: "):
-			t.Errorf("at %d the table is gone:\n%s", limit, text)
+		case limit > 3000 && !strings.Contains(text, "Stop setting it in Git"):
+			t.Errorf("at %d the findings are gone:\n%s", limit, text)
 		}
 	}
 }
@@ -109,10 +109,10 @@ func TestLabelsTellFilesApart(t *testing.T) {
 func TestOnlyAPassWithNothingToWorryAboutIsGreen(t *testing.T) {
 	blocks := []api.Conflict{{Effect: api.EffectBlocks, Existing: true}}
 	for want, object := range map[string]api.ObjectResult{
-		"### ✅ Passed: no conflicts\n":                                                   {Status: api.StatusCreated},
-		"### ⚠️ Warning: no conflicts, 1 hazard (`Pod a`: a live value is reset)\n":      {Kind: "Pod", Name: "a", Hazards: []api.Hazard{{Code: api.HazardReset}}},
-		"### ⚠️ Warning: 1 conflict will stop the deploy\n":                              {Conflicts: blocks},
-		"### ⚠️ Warning: no new conflicts, 1 older finding stands; the deploy will fail": {Conflicts: blocks, Untouched: true},
+		"### ✅ Passed: the API server accepts 1 object\n":                                 {Status: api.StatusCreated},
+		"### ⚠️ Warning: a live value is reset (`Pod a`)\n":                               {Kind: "Pod", Name: "a", Hazards: []api.Hazard{{Code: api.HazardReset}}},
+		"### ⚠️ Warning: the deploy will fail on ":                                        {Conflicts: blocks},
+		"### ⚠️ Warning: this change alters nothing in the cluster; the deploy will fail": {Conflicts: blocks, Untouched: true},
 	} {
 		var got strings.Builder
 		if err := Markdown(&got, &api.Result{Verdict: api.VerdictPass, Objects: []api.ObjectResult{object}}, MarkdownOptions{}); err != nil || !strings.HasPrefix(got.String(), want) {

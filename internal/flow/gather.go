@@ -48,14 +48,14 @@ func (r *Run) gather(ctx context.Context, tasks []*task, deletions prune.Finding
 	return found
 }
 
-// withNotesThatApply spares a run on the base the note that it took each unit's former objects from there.
+// withNotesThatApply spares a run on the base the notes that take its own deploy of the base for news.
 // A run on a cluster needs no base for its diff, and is spared the note that it has none.
 func withNotesThatApply(target finding.Target) finding.Target {
-	needless := message.BaseNotHeld
+	needless := []message.Code{message.BaseNotHeld}
 	if target.FromBase {
-		needless = message.InventoryFromBase
+		needless = []message.Code{message.InventoryFromBase, message.AssumedSoleOwner}
 	}
-	target.Notes = seq.Where(target.Notes, func(note message.Reason) bool { return note.Code != needless })
+	target.Notes = seq.Where(target.Notes, func(note message.Reason) bool { return !slices.Contains(needless, note.Code) })
 	return target
 }
 
