@@ -82,6 +82,10 @@ var (
 		{Version: "v1", Kind: "Secret", Plural: "secrets", Namespaced: true},
 		{Version: "v1", Kind: "ConfigMap", Plural: "configmaps", Namespaced: true},
 		{Version: "v1", Kind: "Service", Plural: "services", Namespaced: true},
+		{Version: "v1", Kind: "Namespace", Plural: "namespaces"},
+		{Group: kube.CRD.Group, Version: "v1", Kind: kube.CRD.Kind, Plural: "customresourcedefinitions"},
+		{Group: "rbac.authorization.k8s.io", Version: "v1", Kind: "Role", Plural: "roles", Namespaced: true},
+		{Group: "rbac.authorization.k8s.io", Version: "v1", Kind: "RoleBinding", Plural: "rolebindings", Namespaced: true},
 	}}
 	managers = []api.Manager{
 		{Name: "robot", Class: "controller", Fields: []string{".spec.tuned", ".spec.selector"}},

@@ -37,7 +37,7 @@ func tags(page string) string {
 // However it is carried, text adds no element to the page and mentions nobody.
 func FuzzTextStaysText(f *testing.F) {
 	for _, seed := range []string{
-		"plain", "`a` and `b`", "a`b", "``", "a|b\\|c\\", "<script>@octocat #1</script>", "https://example.com www.example.com a@example.com",
+		"plain", "`a` and `b`", "a`b", "`@octocat", "``", "a|b\\|c\\", "<script>@octocat #1</script>", "https://example.com www.example.com a@example.com",
 		"[a](b) ![a](b) *a* _b_ ~~c~~ $d$ :tada:", "1. item", "- item", "---", "> quote", "\n\n# title\r```", strings.Repeat("`", 300), " ", "", "&#64;octocat", "\u202e",
 	} {
 		f.Add(seed)
@@ -47,7 +47,8 @@ func FuzzTextStaysText(f *testing.F) {
 			return // results hold only what a JSON or YAML parser has passed
 		}
 		for wrapped, want := range map[string]string{
-			Prose(text+" x") + "\n\nafter":                                         "<p</p<p</p",
+			Prose(text+" x") + "\n\nafter": "<p</p<p</p",
+			"<details><summary>" + HTML("New: "+escape.Code(text)) + "</summary></details>\n\nafter": "<details<summary</summary</details<p</p",
 			Fence("yaml", text) + "\n\nafter":                                      "<pre</pre<p</p",
 			Row("a", "b", "c") + "|-|-|-|\n" + Row(Code(text), Prose(text), "end"): "<table<thead<tr<th</th<th</th<th</th</tr</thead<tbody<tr<td</td<td</td<td</td</tr</tbody</table",
 		} {
