@@ -300,7 +300,7 @@ func (w markdownWriter) ofRefusal(object api.ObjectResult) []finding {
 		case object.Cause == api.CauseClash:
 			refused.fact = field + " is a default that stays."
 		case object.Cause == api.CauseImmutable:
-			refused.fact = field + " cannot change once the object exists."
+			refused.fact, refused.reason = field+" cannot change once the object exists.", ""
 		}
 		return refused
 	})

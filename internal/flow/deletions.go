@@ -28,6 +28,7 @@ func (r *Run) deployOf(ctx context.Context, tasks []*task) prune.Deploy {
 		}
 		return nil
 	}}
+	deploy.HasOnlyBase = func(alias string) bool { return r.DeploysBaseTo(r.Clusters.AddressOf(alias)) }
 	deploy.Guards = func(alias string, ref kube.Ref) []api.AdmissionCheck {
 		connection, _ := r.Clusters.ConnectionOf(ctx, alias) // reading from the cluster reports a failure
 		if connection == nil {

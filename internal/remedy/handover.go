@@ -66,6 +66,9 @@ func (a *advisor) handOverOwnership(ctx context.Context) []step {
 	if len(changes) == 0 || len(fields.JSON(changes)) > longestPatch || a.Sensitive.HidesAny(spelled...) {
 		return nil
 	}
+	if a.StateIsBase { // the times are the sandbox's own, and the tests of the managers' names remain
+		changes = slices.DeleteFunc(changes, testsStamp)
+	}
 	evidence := a.evidenceOfHandover(forced, handover.Unwanted, stale)
 	patch := patching(message.Release, evidence, append(valueTests(original, forced), changes...))
 	if len(handover.Unwanted) > 0 {

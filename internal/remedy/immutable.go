@@ -66,8 +66,11 @@ func (a *advisor) replacement(frozen []string) step {
 		interrupts, isSafe = message.TakesClaims, false
 	}
 	evidence.Because = message.Given(interrupts.Reason())
-	if !isSafe {
+	switch {
+	case !isSafe, a.StateIsBase && evidence.Snippet != "":
 		return manual(message.KeepOrReplace.With(evidence))
+	case a.StateIsBase: // only the real object's uid could keep the command from deleting its successor
+		return manual(message.RecreateByHand.With(evidence))
 	}
 	return step{Remedy: message.Recreate.With(evidence), deletes: true}
 }

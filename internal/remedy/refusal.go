@@ -102,9 +102,9 @@ func (a *advisor) clearBlockers(handover []step) []step {
 }
 
 // swapBlockers is a patch that puts the counterparts in the place of the blockers, since neither half may be valid
-// alone. It is nil if that would show a hidden value or name.
+// alone. It is nil if that would show a hidden value or name, and with no cluster, whose object it must be pinned to.
 func (a *advisor) swapBlockers() []fields.Operation {
-	if a.Sensitive.HidesAny(slices.Concat(a.blockers, a.Counterparts)...) {
+	if a.StateIsBase || a.Sensitive.HidesAny(slices.Concat(a.blockers, a.Counterparts)...) {
 		return nil
 	}
 	original := a.probe.Original(a.Change)

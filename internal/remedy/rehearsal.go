@@ -113,11 +113,15 @@ func (r *rehearsal) judge(
 
 var stamps = regexp.MustCompile(`^/metadata/(generation|resourceVersion|managedFields/\d+/time)$`)
 
+func testsStamp(each fields.Operation) bool {
+	return each.Op == "test" && stamps.MatchString(each.Path)
+}
+
 // forCopy gives a patch's tests the copy's own versions and times, which no replay or seed keeps.
 func forCopy(write kube.Write, copied *unstructured.Unstructured) kube.Write {
 	if patch, isJSONPatch := write.Body.([]fields.Operation); isJSONPatch {
 		write.Body = seq.Map(patch, func(each fields.Operation) fields.Operation {
-			if each.Op == "test" && stamps.MatchString(each.Path) {
+			if testsStamp(each) {
 				return fields.Test(each.Path, fields.At(copied, fields.AtPointer(copied.Object, each.Path)))
 			}
 			return each

@@ -222,10 +222,10 @@ var remediesTexts = texts{
 		"Delete {{codes .Names}} from the manifest. If Git has no such line, someone applied a copy by hand, and " +
 			"only `ssa-preflight check` on the real manifest can tell whether that passes."),
 	message.Recreate.Code: paste(
-		cannotChange+"Put the old value back, or delete the object after the {{.Merge}}, so that the deploy "+
-			"creates it again. {{.Detail}}",
+		recreate,
 		"sh", `[ "$(kubectl get {{.Address}}{{.On}} --ignore-not-found -o jsonpath='{.metadata.uid}')" != `+
 			"{{shell .Other}} ] || kubectl delete {{.Address}}{{.On}}{{with .Snippet}} {{.}}{{end}}"),
+	message.RecreateByHand.Code: say(recreate),
 	message.KeepOrReplace.Code: say(
 		cannotChange + "Put the old value back, or deploy it under a new name and move over. {{.Detail}}"),
 
@@ -273,3 +273,6 @@ func force(lead string) text {
 		"{{else if .Piped}}. Pipe the rendered manifests into this{{end}}:"
 	return paste(lead+hint, "sh", "{{.Snippet}}")
 }
+
+const recreate = cannotChange + "Put the old value back, or delete the object after the {{.Merge}}, so that the " +
+	"deploy creates it again. {{.Detail}}"

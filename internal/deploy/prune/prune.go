@@ -46,6 +46,8 @@ type Deploy struct {
 	Removed []Removed
 	// Cluster is nil for an alias that no flag maps.
 	Cluster func(alias string) outline.Reader
+	// HasOnlyBase, if set, is true of a cluster for which a deploy of the base stands in.
+	HasOnlyBase func(alias string) bool
 	// Guards, if set, names the cluster's admission checks that may get the delete of an object.
 	Guards func(alias string, ref kube.Ref) []api.AdmissionCheck
 	// Context is what a command calls the cluster.

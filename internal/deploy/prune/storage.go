@@ -76,16 +76,16 @@ func behind(claim outline.Outline) kube.Key {
 }
 
 func (r *run) volumeOf(ctx context.Context, each *deletion, claim outline.Outline) volume {
-	found := volume{
-		name:     claim.Text("spec", "volumeName"),
-		isUnread: claim.Object == each.live.Object && !each.candidate.Seen,
-	}
-	if key := behind(claim); key.Name != "" && (found.name != "" || !found.isUnread) {
+	isUnseen := claim.Object == each.live.Object && !each.candidate.Seen
+	// The real cluster has volumes and classes that no base shows.
+	hasOnlyBase := r.HasOnlyBase != nil && r.HasOnlyBase(each.cluster)
+	found := volume{name: claim.Text("spec", "volumeName"), isUnread: isUnseen || hasOnlyBase}
+	if key := behind(claim); key.Name != "" && (found.name != "" || !isUnseen) {
 		answer := r.Cluster(each.cluster).Outline(ctx, key)
 		policy := cmp.Or(answer.One().Text("spec", "persistentVolumeReclaimPolicy"), answer.One().Text("reclaimPolicy"))
 		found.isRetained = policy == retain
-		found.isUnread = answer.Cause != ""
-		if found.isUnread {
+		found.isUnread = answer.Cause != "" || (hasOnlyBase && answer.IsAbsent())
+		if answer.Cause != "" {
 			each.doubt(message.StorageUnread, answer)
 		}
 		// A deploy applies before it prunes, so a reclaim policy that the change sets is the one that counts.

@@ -99,6 +99,7 @@ var (
 	DropUnknownField = inChange("DropUnknownField")
 	DropExportFields = inChange("DropExportFields")
 	Recreate         = atDeploy("Recreate")
+	RecreateByHand   = atDeploy("RecreateByHand")
 	KeepOrReplace    = inChange("KeepOrReplace")
 )
 
