@@ -190,6 +190,9 @@ func (c *comparison) compareObject(id objectID) {
 		if !isHook(actual) && c.changes[id].Recreated != isRecreated {
 			c.add("recreated: %s: ours %t, real %t", id, !isRecreated, isRecreated)
 		}
+		if before != nil && !isHook(actual) {
+			c.compareDiff(id, before, actual)
+		}
 	}
 }
 
