@@ -10,13 +10,30 @@ import (
 
 // credentialKey is the end of a name such as `dbPassword`.
 var credentialKey = regexp.MustCompile(`(?i)(passw(or)?d|passphrase|pwd|token|credentials?|` +
-	`(api|access|private|secret)[_-]?key|(client|shared|jwt)[_-]?secret)$`)
+	`(api|access|private|secret|encryption|signing)[_-]?key|secret[_-]?key[_-]?base|(client|shared|jwt)[_-]?secret|` +
+	`requirepass|masterauth)$`)
 
 // shortCredentialKey would teach a guard too many plain names, but costs little where it hides only the one value.
-var shortCredentialKey = regexp.MustCompile(`(?i)(^|[_.-])(pw|pass|secret)$`)
+var shortCredentialKey = regexp.MustCompile(`(?i)(^|[_.-])(pw|pass|secret|authorization)$`)
 
-// credentialText is an address with a password, a password in a connection string, or a private key.
-var credentialText = regexp.MustCompile(`://[^/\s:@]*:[^\s@$]+@|(?i:(passw(or)?d|pwd)=[^\s;&$])|PRIVATE KEY-----`)
+var credentialText = regexp.MustCompile(strings.Join([]string{
+	`://[^/\s:@]*:[^\s@$]+@`,          // an address with a password
+	`(?i:(passw(or)?d|pwd)=[^\s;&$])`, // a connection string
+	`PRIVATE KEY-----`,
+}, "|"))
+
+// rarerCredentials are the forms of single programs. Each is tried only on a text that has its clue, in lower case.
+var rarerCredentials = []struct {
+	clue string
+	form *regexp.Regexp
+}{
+	{"@tcp(", regexp.MustCompile(`:[^\s@$]+@tcp\(`)},
+	{"curl ", regexp.MustCompile(`\s(-u|--user)[ =]?["']?[^\s:]+:[^\s$"']`)},
+	{"authorization", regexp.MustCompile(`authorization["']?[:= ]+["']?(basic|bearer|token) +[^\s$%{<]`)},
+	{"password", regexp.MustCompile(`password +'[^'$%{]|password["'] +value=["'][^"'$%{]`)},
+	{"identified by", regexp.MustCompile(`identified by +'[^'$%{]`)},
+	{"hooks", regexp.MustCompile(`hooks\.slack\.com/services/\w|/api/webhooks/\d+/\w`)},
+}
 
 func isCredentialKey(key string) bool {
 	return credentialKey.MatchString(key) || shortCredentialKey.MatchString(key)
@@ -30,13 +47,19 @@ var (
 
 // passesCredential is false of a switch, and of a value that only refers to a variable, such as $(TOKEN).
 func passesCredential(flag, value string) bool {
-	isLiteral := !strings.HasPrefix(value, "$") && !strings.HasPrefix(value, "-")
-	return credentialKey.MatchString(flag) && isLiteral && value != "true" && value != "false"
+	isValue := !strings.HasPrefix(value, "$") && !strings.HasPrefix(value, "-")
+	return credentialKey.MatchString(flag) && isValue && value != "true" && value != "false"
 }
 
 func hasCredential(text string) bool {
 	if credentialText.MatchString(text) {
 		return true
+	}
+	lower := strings.ToLower(text)
+	for _, each := range rarerCredentials {
+		if strings.Contains(lower, each.clue) && each.form.MatchString(lower) {
+			return true
+		}
 	}
 	return slices.ContainsFunc(flagWithValue.FindAllStringSubmatch(text, -1), func(match []string) bool {
 		return passesCredential(match[1], match[2])

@@ -16,8 +16,16 @@ var setting = regexp.MustCompile(`([\w.-]+)(?:["']?[ \t]*[:=]|>)[ \t]*["']?([^\s
 // noCredential is a switch, an empty collection, a closing tag, or a reference to a variable or a template's value.
 var noCredential = regexp.MustCompile(`^(true$|false$|null$|\{\}|\[\]|</|\$[{(A-Za-z_]|\{\{|%\()`)
 
+var startsCollection = regexp.MustCompile(`^(- |#)|:(\s|$)`)
+
+func isLiteral(value string) bool { return value != "" && !noCredential.MatchString(value) }
+
 // credentialIn finds the name under which a line sets a credential. opensBlock is set if the value follows, indented.
 func credentialIn(line string) (name string, opensBlock bool) {
+	// Redis and Fluent Bit write only a space between the two.
+	if words := strings.Fields(line); len(words) == 2 && credentialKey.MatchString(words[0]) && isLiteral(words[1]) {
+		return words[0], false
+	}
 	if !strings.ContainsAny(line, ":=>") {
 		return "", false
 	}
@@ -27,7 +35,7 @@ func credentialIn(line string) (name string, opensBlock bool) {
 			return "", false
 		}
 		key, value := rest[match[2]:match[3]], rest[match[4]:match[5]]
-		if isCredentialKey(key) && value != "" && !noCredential.MatchString(value) {
+		if isCredentialKey(key) && isLiteral(value) {
 			return strings.TrimLeft(key, "-"), value[0] == '|' || value[0] == '>'
 		}
 		rest = rest[match[4]:] // a value may hold further settings, as JSON on one line does
@@ -40,7 +48,7 @@ func withoutCredentialLines(text string) string {
 		return text
 	}
 	lines := strings.Split(text, "\n")
-	blockDepth, followsName := -1, false
+	blockDepth, followsName, followsKey := -1, false, false
 	for index, line := range lines {
 		content := strings.TrimLeft(line, " \t")
 		indent := line[:len(line)-len(content)]
@@ -52,13 +60,16 @@ func withoutCredentialLines(text string) string {
 		if followsName && strings.HasPrefix(content, "value:") {
 			name, opensBlock = "value", strings.ContainsAny(content, "|>")
 		}
-		blockDepth, followsName = -1, namesVariable(content)
+		// YAML lets a value stand on the line after its key.
+		isLoneValue := followsKey && isLiteral(content) && !startsCollection.MatchString(content)
+		key, isLoneKey := strings.CutSuffix(strings.TrimSpace(content), ":")
+		blockDepth, followsName, followsKey = -1, namesVariable(content), isLoneKey && isCredentialKey(key)
 		if opensBlock {
 			blockDepth = len(indent)
 		}
 		if name != "" {
 			lines[index] = indent + name + ": " + Mark
-		} else if len(lines) > 1 && hasCredential(line) {
+		} else if isLoneValue || (len(lines) > 1 && hasCredential(line)) {
 			lines[index] = indent + Mark
 		}
 	}

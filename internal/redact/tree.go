@@ -120,7 +120,9 @@ func (m masking) scalar(path fields.Path, key string, value any) Value {
 	}
 	masked, guard := withoutCredentialLines(text), m.origin.Guard
 	if IsLong(text) && !guard.holdsLongText(text) {
-		masked = withoutLines(masked, func(line string) bool { return guard.HoldsAnySecret(line) || guard.Text(line) != line })
+		masked = withoutLines(masked, func(line string) bool {
+			return guard.HoldsAnySecret(line) || guard.Text(line) != line
+		})
 	} else if masked != text {
 		return hidden
 	}

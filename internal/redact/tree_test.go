@@ -10,16 +10,28 @@ import (
 
 func TestLinesOfAFileThatAreHidden(t *testing.T) {
 	for text, want := range map[string]string{
-		"host: db\nport: 5432":                      "host: db\nport: 5432",
-		"db:\n  password: hunter2\n  user: ann":     "db:\n  password: (hidden)\n  user: ann",
-		"[db]\napi_key = \"hunter2\"":               "[db]\napi_key: (hidden)",
-		"a\nexport DB_TOKEN=hunter2":                "a\nDB_TOKEN: (hidden)",
-		"a\n{\"user\": \"ann\", \"secret\": \"x\"}": "a\nsecret: (hidden)",
-		"a\n<password>hunter2</password>":           "a\npassword: (hidden)",
-		"token: |\n  one\n  two\nnext: 1":           "token: (hidden)\n  (hidden)\n  (hidden)\nnext: 1",
-		"- name: DB_PASSWORD\n  value: hunter2":     "- name: DB_PASSWORD\n  value: (hidden)",
-		"a\nurl: postgres://ann:hunter2@db/shop":    "a\n(hidden)",
-		"password: ${DB_PASSWORD}\ntoken: false":    "password: ${DB_PASSWORD}\ntoken: false",
+		"host: db\nport: 5432":                                   "host: db\nport: 5432",
+		"db:\n  password: hunter2\n  user: ann":                  "db:\n  password: (hidden)\n  user: ann",
+		"[db]\napi_key = \"hunter2\"":                            "[db]\napi_key: (hidden)",
+		"a\nexport DB_TOKEN=hunter2":                             "a\nDB_TOKEN: (hidden)",
+		"a\n{\"user\": \"ann\", \"secret\": \"x\"}":              "a\nsecret: (hidden)",
+		"a\n<password>hunter2</password>":                        "a\npassword: (hidden)",
+		"token: |\n  one\n  two\nnext: 1":                        "token: (hidden)\n  (hidden)\n  (hidden)\nnext: 1",
+		"- name: DB_PASSWORD\n  value: hunter2":                  "- name: DB_PASSWORD\n  value: (hidden)",
+		"a\nurl: postgres://ann:hunter2@db/shop":                 "a\n(hidden)",
+		"port 6379\nrequirepass hunter2":                         "port 6379\nrequirepass: (hidden)",
+		"[OUTPUT]\n  HTTP_Passwd hunter2":                        "[OUTPUT]\n  HTTP_Passwd: (hidden)",
+		"token:\n  hunter2\nnext: 1":                             "token:\n  (hidden)\nnext: 1",
+		"token:\n  file: /run/token":                             "token:\n  file: /run/token",
+		"a\nAuthorization: Bearer hunter2":                       "a\nAuthorization: (hidden)",
+		"a\nCREATE USER ann WITH PASSWORD 'hunter2';":            "a\n(hidden)",
+		"a\n<property name=\"password\" value=\"hunter2\"/>":     "a\n(hidden)",
+		"a\ncurl -u ann:hunter2 db":                              "a\n(hidden)",
+		"a\ncurl -u ann:$PASSWORD db":                            "a\ncurl -u ann:$PASSWORD db",
+		"a\ndsn: ann:hunter2@tcp(db:3306)/shop":                  "a\n(hidden)",
+		"a\nurl: https://hooks.slack.com/services/T0/B0/hunter2": "a\n(hidden)",
+		"a\nSECRET_KEY_BASE=hunter2":                             "a\nSECRET_KEY_BASE: (hidden)",
+		"password: ${DB_PASSWORD}\ntoken: false":                 "password: ${DB_PASSWORD}\ntoken: false",
 	} {
 		if got := withoutCredentialLines(text); got != want {
 			t.Errorf("%q gives %q, want %q", text, got, want)
