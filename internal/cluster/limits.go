@@ -52,6 +52,9 @@ func (c *Connection) copyIn(ctx context.Context, rules *rulebook, isAudit bool) 
 				return problem, apiserver.Doubt{}
 			}
 			if c.IsEmpty() { // whose verdict says once that no cluster was asked
+				if isResized(from.Find(key), manifest) {
+					return nil, apiserver.Doubt{Reason: new(message.ResizeUnknown.Reason())}
+				}
 				return nil, apiserver.Doubt{}
 			}
 			reasons, notSentTo := rules.doubts(manifest, key)
@@ -133,6 +136,10 @@ func flawOf(
 		return nil, message.NamespaceEnding.Reason()
 	}
 	return nil, flaw.Reason
+}
+
+func isResized(live, manifest *unstructured.Unstructured) bool {
+	return live != nil && kube.KeyOf(live).GroupKind == kube.Claim && storageOf(live) != storageOf(manifest)
 }
 
 func storageOf(claim *unstructured.Unstructured) int64 {

@@ -113,7 +113,8 @@ func (c *Connection) seeded(key kube.Key) []*unstructured.Unstructured {
 	manifests := seq.Flat(c.Seeds, func(seed Seed) []*unstructured.Unstructured {
 		return model.Manifests(seed.Objects)
 	})
-	return seq.Pick(append(manifests, c.learned.assumed...), func(manifest *unstructured.Unstructured) (*unstructured.Unstructured, bool) {
+	manifests = append(manifests, c.learned.assumed...)
+	return seq.Pick(manifests, func(manifest *unstructured.Unstructured) (*unstructured.Unstructured, bool) {
 		if !fits(key, kube.KeyIn(manifest, key.Namespace)) {
 			return nil, false
 		}

@@ -216,8 +216,7 @@ func (b *rulebook) doubts(
 	if asksForAddress && b.from.Catalog != nil && len(b.ClusterIPs) == 0 {
 		doubt(message.ClusterIPsUnread, builtIn, "ClusterIPAllocation")
 	}
-	isResized := key.GroupKind == kube.Claim && live != nil && storageOf(live) != storageOf(manifest)
-	if isResized && (b.running.Admission == nil || slices.Contains(b.lacking, kube.StorageClass)) {
+	if isResized(live, manifest) && (b.running.Admission == nil || slices.Contains(b.lacking, kube.StorageClass)) {
 		doubt(message.ResizeUnknown, builtIn, "PersistentVolumeClaimResize")
 	}
 	return reasons, missed

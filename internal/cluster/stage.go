@@ -109,6 +109,9 @@ func (c *Connection) Stage(ctx context.Context, loads []Load) (*Stage, error) {
 		c.Close() // a sandbox that is half loaded suits nothing
 		return nil, err
 	}
+	if c.HasNoState() { // nothing says which addresses the real cluster gives to Services
+		running.AdmitClusterIPs(ctx, manifestsOf(loads))
+	}
 	c.Capabilities() // a dump takes its kinds from the sandbox, and is still read once that has stopped
 
 	stage := &Stage{

@@ -65,7 +65,7 @@ func (s *Sandbox) Replay(
 	if err := s.replayDefinitions(ctx, crds, allCRDs, kinds); err != nil {
 		return err
 	}
-	s.admitClusterIPs(ctx, rest)
+	s.AdmitClusterIPs(ctx, rest)
 	rest = seq.Pick(rest, func(object *unstructured.Unstructured) (*unstructured.Unstructured, bool) {
 		usable, flaw := s.withUsableOwners(object)
 		if flaw.Reason.Code != "" {

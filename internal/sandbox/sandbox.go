@@ -287,7 +287,8 @@ func Schemaless(resource kube.Resource, versions []string) *unstructured.Unstruc
 			"group": resource.Group, "scope": scope,
 			"names": map[string]any{"kind": resource.Kind, "plural": resource.Plural},
 			"versions": seq.Map(versions, func(name string) any {
-				return map[string]any{"name": name, "served": true, "storage": name == versions[0], "schema": anySchema()}
+				isStored := name == versions[0]
+				return map[string]any{"name": name, "served": true, "storage": isStored, "schema": anySchema()}
 			}),
 		},
 	}}

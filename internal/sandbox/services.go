@@ -36,13 +36,13 @@ func (s *Sandbox) HoldClusterIPs(ctx context.Context, addresses []string) {
 		holder := services.Ref("default", fmt.Sprintf("%s-%.8x", loader, sha256.Sum256([]byte(address))))
 		body := holder.Key().Stub("v1")
 		body.Object["spec"] = map[string]any{"clusterIP": address, "ports": []any{map[string]any{"port": int64(1)}}}
-		s.admitClusterIPs(ctx, []*unstructured.Unstructured{body})
+		s.AdmitClusterIPs(ctx, []*unstructured.Unstructured{body})
 		s.write(ctx, holder, kube.Write{Manager: loader, Body: body.Object})
 	}
 }
 
-// admitClusterIPs adds address ranges, so that Services keep their addresses.
-func (s *Sandbox) admitClusterIPs(ctx context.Context, objects []*unstructured.Unstructured) {
+// AdmitClusterIPs adds address ranges, so that Services keep their addresses.
+func (s *Sandbox) AdmitClusterIPs(ctx context.Context, objects []*unstructured.Unstructured) {
 	resource, served := s.Catalog.Find(kube.ServiceRange.WithVersion(""))
 	ranges := map[netip.Prefix]bool{}
 	services, _ := ofKind(objects, kube.Service)
