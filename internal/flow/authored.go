@@ -57,7 +57,9 @@ func (r *Run) linesEditedFor(tasks []*task, name string) []edits.Line {
 	if t.Spec.IsDeclared() {
 		declaring = t.Spec.Origin.Unit.File
 	}
-	own := seq.Where(r.Change.Edits, func(edit edits.Edit) bool { return read.Has(edit.Path) || edit.Shown == declaring })
+	own := seq.Where(r.Change.Edits, func(edit edits.Edit) bool {
+		return read.Has(edit.Path) || edit.Shown == declaring
+	})
 	if len(own) == 0 && t.Spec.IsDeclared() && t.Spec.Origin.Unit.Parent != "" { // as with a patch of the declaration
 		return r.linesEditedFor(tasks, t.Spec.Origin.Unit.Parent)
 	}

@@ -64,7 +64,7 @@ func (t *task) losesAllObjects() bool {
 	return spec.IsEdited() && !t.IsOmitted() && spec.Skip() == nil && spec.Before != nil && len(spec.Objects) == 0
 }
 
-// deployBase makes a deploy of the base the state of an empty sandbox. It deploys only the units that the change touches.
+// deployBase makes a deploy of the base the state of an empty sandbox. It takes only the units that are touched.
 func (r *Run) deployBase(ctx context.Context, connection *cluster.Connection, s *site) error {
 	r.Clusters.Status("deploying the base")
 	emptied, untouched := seq.Split(s.settled, (*task).losesAllObjects)

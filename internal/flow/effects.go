@@ -45,6 +45,7 @@ func (r *Run) withEffects(ctx context.Context, tasks []*task, found finding.Run)
 		}
 		first += len(t.found.Objects)
 	}
+	addRecreations(subjects, found)
 	type scope struct{ cluster, namespace string }
 	for _, neighbours := range seq.Group(subjects, func(each subject) scope {
 		return scope{each.task.Spec.Cluster, found.Objects[each.position].Namespace}
@@ -52,6 +53,22 @@ func (r *Run) withEffects(ctx context.Context, tasks []*task, found finding.Run)
 		r.addRestarts(ctx, tasks, neighbours, found)
 	}
 	return found
+}
+
+// addRecreations adds the restarts that only the search for deletions knows of: those of a release that is installed
+// again, and of a workload that one unit deletes while another deploys it. It writes to the run's objects.
+func addRecreations(subjects []subject, found finding.Run) {
+	isShared := func(hazard *finding.Finding) bool { return hazard.IsHazard(api.HazardShared) }
+	lostInMove := sets.New(seq.Pick(found.Deletions, func(deletion finding.Deletion) (kube.Key, bool) {
+		return deletion.Key(), deletion.Fate == api.FateDeleted && slices.ContainsFunc(deletion.Hazards, isShared)
+	})...)
+	for _, each := range seq.Where(subjects, func(each subject) bool { return each.Workload != nil }) {
+		object := &found.Objects[each.position]
+		if object.Hazard(api.HazardRecreated) != nil || lostInMove.Has(each.Workload.Key) {
+			object.Effects.Restarts = []finding.Restart{diff.Recreation(each.Workload.Key)}
+			object.Effects.Rollout = true
+		}
+	}
 }
 
 // addRestarts says what the edits in one namespace do to the workloads there. It writes to the run's objects.

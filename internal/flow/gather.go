@@ -55,7 +55,9 @@ func withNotesThatApply(target finding.Target) finding.Target {
 	if target.FromBase {
 		needless = []message.Code{message.InventoryFromBase, message.AssumedSoleOwner}
 	}
-	target.Notes = seq.Where(target.Notes, func(note message.Reason) bool { return !slices.Contains(needless, note.Code) })
+	target.Notes = seq.Where(target.Notes, func(note message.Reason) bool {
+		return !slices.Contains(needless, note.Code)
+	})
 	return target
 }
 

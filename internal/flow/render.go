@@ -39,7 +39,9 @@ func (r *Run) Render(ctx context.Context) ([]Rendered, error) {
 	selected := seq.Where(tasks, func(t *task) bool { return !t.IsOmitted() })
 	rendered := make([][]Rendered, len(selected))
 	seq.Parallel(selected, runtime.GOMAXPROCS(0), func(index int, t *task) {
-		rendered[index] = seq.Map(t.Made.Objects, func(object model.Object) Rendered { return printable(t.Made, object) })
+		rendered[index] = seq.Map(t.Made.Objects, func(object model.Object) Rendered {
+			return printable(t.Made, object)
+		})
 	})
 	return seq.Flat(rendered, func(objects []Rendered) []Rendered { return objects }), nil
 }

@@ -121,9 +121,10 @@ func (r *Run) letThrough(found examined) (doubtful *model.Unit, positions []int)
 // isUsed is true of a force rule only while it approves something. A cede or an exclude rule needs only an object.
 // An accept rule with no end stands for later changes, which this run cannot speak for.
 func isUsed(rule api.Rule, number int, found finding.Run) bool {
-	if rule.Action == api.ActionNoise { // most changes have no noise of its kind
+	switch rule.Action {
+	case api.ActionNoise: // most changes have no noise of its kind
 		return true
-	} else if rule.Action == api.ActionAccept {
+	case api.ActionAccept:
 		return rule.Expires == "" || found.Command != api.CommandCheck
 	}
 	isExcluded := func(deletion finding.Deletion) bool { return deletion.ExcludedBy == number }

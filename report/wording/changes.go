@@ -9,6 +9,7 @@ var changesTexts = texts{
 	message.TemplateChanges: say(
 		"{{if .Might}}Only {{end}}{{codes .Names}} change{{if eq (len .Names) 1}}s{{end}} in the Pod template." +
 			"{{if .Unseen}} All old Pods stop before the new ones start.{{end}}"),
+	message.ContainerRestarts: say("A container whose image changes is started again."),
 	message.WorkloadRecreated: say("The deploy deletes it and creates it again."),
 	message.ReloaderRestarts:  say("{{code .Name}} changes, and an annotation asks Reloader to restart the Pods."),
 

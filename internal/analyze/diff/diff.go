@@ -55,7 +55,11 @@ func Of(c *model.Change) (finding.Effects, Subject) {
 	effects.Marks = d.marks(effects.Images)
 
 	subject := d.subject()
-	if restart, isAffected := d.ownRestart(subject.Workload); isAffected {
+	restart, isAffected := d.ownRestart(subject.Workload)
+	if d.Ref.GroupKind() == kube.Pod && !effects.Hook {
+		restart, isAffected = d.podRestart(effects.Images)
+	}
+	if isAffected {
 		effects.Restarts, effects.Rollout = []finding.Restart{restart}, restart.Restarts
 	}
 	return effects, subject
@@ -69,17 +73,22 @@ func compare(c *model.Change) (d comparison, isKnown bool) {
 		return d, false
 	}
 	d = comparison{Change: c, base: asStored(c.Base), stated: asStored(c.Manifest)}
-	isUnsentAndNew := c.Status == api.StatusSkipped && c.Base == nil && c.Unit.Base != nil
+	if followsUnitElsewhere(c) {
+		d.base = nil
+	}
+	isUnsentAndNew := c.Status == api.StatusSkipped && d.base == nil && c.Unit.Base != nil
 	isNew := (c.Status == api.StatusCreated && c.Before == nil) || isUnsentAndNew
+	// A hook is gone after each deploy, and a sandbox may have refused what the real cluster has.
+	mayHaveExisted := d.base != nil && (c.StateIsBase || known.IsHook(c.Manifest))
 	switch former := predecessor(c); {
 	case c.Before != nil && c.After != nil:
 		d.from, d.to = c.Before, c.After
 	case isNew && former != nil:
 		d.from, d.to, d.base, d.asText = asStored(former), d.stated, asStored(former), true
-	case isNew && (c.Base == nil || !(c.StateIsBase || known.IsHook(c.Manifest))):
+	case isNew && !mayHaveExisted:
 		d.to = d.stated
 		return d, true
-	case c.Base != nil:
+	case d.base != nil:
 		d.from, d.to, d.asText = d.base, d.stated, true
 	default:
 		return d, false
@@ -89,6 +98,13 @@ func compare(c *model.Change) (d comparison, isKnown bool) {
 		d.differences = seq.Where(slices.DeleteFunc(all, d.repeatsUID), d.isCertain)
 	}
 	return d, true
+}
+
+// followsUnitElsewhere is true of a manifest with no namespace, whose unit the change moves to another.
+// The base's like manifest is then that of another object.
+func followsUnitElsewhere(c *model.Change) bool {
+	hasNone := c.Base != nil && c.Base.GetNamespace() == "" && c.Ref.Namespace != ""
+	return hasNone && c.Unit.Base != nil && c.Unit.Base.Namespace != c.Unit.Namespace
 }
 
 // asStored folds a Secret's stringData into its data, and drops what SOPS notes about a file.
@@ -134,9 +150,10 @@ func (d comparison) isCertain(each fields.Difference) bool {
 	if d.asText {
 		return true
 	}
+	varies := d.Rerendered != nil &&
+		!fields.Equal(fields.At(asStored(d.Rerendered), each.Path), fields.At(d.stated, each.Path))
 	isValueUnknown := redact.HasStandIn(each.Before) || (d.StateIsRedacted && d.Sensitive.ComesFromSecret(each.Path)) ||
-		(d.HasPlaceholders() && !redact.IsPublicInSecret(each.Path)) ||
-		(d.Rerendered != nil && !fields.Equal(fields.At(asStored(d.Rerendered), each.Path), fields.At(d.stated, each.Path)))
+		(d.HasPlaceholders() && !redact.IsPublicInSecret(each.Path)) || varies
 	switch {
 	case redact.IsStandIn(each.Former.String()):
 		return false

@@ -42,7 +42,7 @@ func (r reloader) namesAny() bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return strings.HasSuffix(key, "/reload") })
 }
 
-// reloads reports whether Reloader restarts the workload for the edit. isUsed says whether its Pods refer to the object.
+// reloads reports whether Reloader restarts the workload for the edit. isUsed is set if its Pods use the object.
 func (r reloader) reloads(edit *ConfigEdit, isUsed bool) bool {
 	kind := strings.ToLower(edit.Kind)
 	auto, search := reloaderGroup+"auto", reloaderGroup+"search"

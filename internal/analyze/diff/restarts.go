@@ -61,12 +61,13 @@ func (d comparison) ownRestart(w *Workload) (restart finding.Restart, isAffected
 	if w == nil || w.isIdle {
 		return restart, false
 	}
-	restart = finding.Restart{Workload: w.Key, Restarts: true}
 	if d.Recreated {
-		restart.Reason = message.WorkloadRecreated.Reason()
-		return restart, true
+		return Recreation(w.Key), true
 	}
-	causes := seq.Where(d.differences, func(each fields.Difference) bool { return fields.HasPrefix(each.Path, template) })
+	restart = finding.Restart{Workload: w.Key, Restarts: true}
+	causes := seq.Where(d.differences, func(each fields.Difference) bool {
+		return fields.HasPrefix(each.Path, template)
+	})
 	if len(causes) == 0 {
 		return restart, false
 	}
@@ -92,14 +93,32 @@ func (d comparison) ownRestart(w *Workload) (restart finding.Restart, isAffected
 	return restart, true
 }
 
+// Recreation is the restart of a workload that the deploy deletes and creates again.
+func Recreation(workload kube.Key) finding.Restart {
+	return finding.Restart{Workload: workload, Restarts: true, Reason: message.WorkloadRecreated.Reason()}
+}
+
+// podRestart is ownRestart for a Pod that Git states itself. Little but its images can change in place.
+func (d comparison) podRestart(images []finding.Image) (restart finding.Restart, isAffected bool) {
+	if d.from == nil || d.isRefused() {
+		return restart, false
+	} else if d.Recreated {
+		return Recreation(d.Key()), true
+	}
+	isEarlier := !slices.ContainsFunc(images, func(image finding.Image) bool { return !image.Earlier })
+	restart = finding.Restart{Workload: d.Key(), Restarts: true, Earlier: isEarlier}
+	restart.Reason = message.ContainerRestarts.Reason()
+	return restart, len(images) > 0
+}
+
 // partOfTemplate names a field of a Pod template by what a reader knows: `image`, `env`, `volumes`, or a label.
 func (d comparison) partOfTemplate(each fields.Difference) string {
 	path := each.Path
 	depth := len(template) + 2
-	switch part := fields.Name(path, depth-1); {
-	case part == "labels" || part == "annotations":
+	switch fields.Name(path, depth-1) {
+	case "labels", "annotations":
 		depth++
-	case part == "containers" || part == "initContainers":
+	case "containers", "initContainers":
 		container := path[:min(len(path), depth+1)]
 		if fields.Has(d.from.Object, container) && fields.Has(d.to.Object, container) {
 			depth += 2
@@ -132,7 +151,7 @@ func UsersAmong(workloads []*Workload) Users {
 // Restarts says what an edit does to the Pods of the workloads in its namespace.
 // rolling are those that restart anyway, for a change of their own.
 func (e *ConfigEdit) Restarts(users Users, rolling map[kube.Key]bool) []finding.Restart {
-	name := message.Evidence{Name: e.Key.String()}
+	name := message.Evidence{Name: e.String()}
 	workloads := seq.Unique(slices.Concat(users.byName[e.Name], users.annotated), func(w *Workload) kube.Key {
 		return w.Key
 	})
@@ -147,7 +166,8 @@ func (e *ConfigEdit) Restarts(users Users, rolling map[kube.Key]bool) []finding.
 		case w.isIdle || rolling[w.Key]:
 			return restart, false
 		case w.reloader.reloads(e, len(uses) > 0):
-			restart.Restarts, restart.Reason = w.holdsBack == "", cmp.Or(w.holdsBack, message.ReloaderRestarts).With(name)
+			restart.Restarts = w.holdsBack == ""
+			restart.Reason = cmp.Or(w.holdsBack, message.ReloaderRestarts).With(name)
 		case slices.ContainsFunc(stale, func(each use) bool { return !each.isRefreshed }):
 			restart.Reason = message.KeepsOldValues.With(name)
 		case len(stale) > 0:

@@ -3,6 +3,7 @@ package message
 // Why a workload's Pods restart.
 const (
 	TemplateChanges   Code = "TemplateChanges"
+	ContainerRestarts Code = "ContainerRestarts"
 	WorkloadRecreated Code = "WorkloadRecreated"
 	ReloaderRestarts  Code = "ReloaderRestarts"
 )
