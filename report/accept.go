@@ -16,7 +16,8 @@ func acceptTitle(result *api.Result) string {
 	return "To pass over what cannot be checked"
 }
 
-const acceptAdvice = "If this is meant, add this under `rules:` in `.ssa-preflight.yaml`, with your own reason:"
+const acceptAdvice = "This only lets the check pass, and changes nothing in the deploy. " +
+	"If that is what you want, add it under `rules:` in `.ssa-preflight.yaml`, with your own reason:"
 
 // acceptance offers the rules that let the change merge. It is folded where a correction is the likely answer.
 func (w markdownWriter) acceptance() section {

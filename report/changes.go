@@ -140,7 +140,8 @@ func (c *changes) addHook(it subject, object api.ObjectResult) {
 }
 
 func (c *changes) addDeletions(result *api.Result, places map[string]string) {
-	for _, d := range seq.Where(deletionsOf(result, false), func(d api.Deletion) bool { return d.Fate == api.FateDeleted }) {
+	isDeleted := func(d api.Deletion) bool { return d.Fate == api.FateDeleted }
+	for _, d := range seq.Where(deletionsOf(result, false), isDeleted) {
 		it := subject{d.Title(), places[d.Target]}
 		c.addMarks(it, d.Marks)
 		if !isReplaced(result, d) {
@@ -177,7 +178,9 @@ func (c *changes) addVersions(result *api.Result, places map[string]string, earl
 		row.of = subjects{{image.Title(), places[image.Target]}}
 		rows = append(rows, row)
 	}
-	alike := seq.Group(rows, func(row version) string { return fmt.Sprint(row.isChart, row.name, row.before, " ", row.after) })
+	alike := seq.Group(rows, func(row version) string {
+		return fmt.Sprint(row.isChart, row.name, row.before, " ", row.after)
+	})
 	c.versions = seq.Map(alike, func(rows []version) version {
 		rows[0].of = seq.Flat(rows, func(row version) []subject { return row.of })
 		return rows[0]
@@ -325,13 +328,15 @@ func (c *changes) noRestart(result *api.Result) string {
 	}
 	var kinds []string
 	isUnsure := false
+	restarts := func(each api.Restart) bool { return each.Restarts }
+	matters := func(each api.FieldDiff) bool { return !each.Noise }
 	for _, object := range result.Objects {
-		if object.Rollout || slices.ContainsFunc(object.Restarts, func(each api.Restart) bool { return each.Restarts }) {
+		if object.Rollout || slices.ContainsFunc(object.Restarts, restarts) {
 			return ""
 		}
 		isUnsure = isUnsure || isRefused(object) || isUpdatedUnseen(object) ||
 			(object.Status == api.StatusUnchecked && !object.Untouched)
-		if isForOperator(object) && slices.ContainsFunc(object.Diff, func(each api.FieldDiff) bool { return !each.Noise }) {
+		if isForOperator(object) && slices.ContainsFunc(object.Diff, matters) {
 			kinds = append(kinds, object.Kind)
 		}
 	}

@@ -62,8 +62,7 @@ func paragraph(what, text string) section {
 // overview is the marks, the table of versions and the restarts.
 func (w markdownWriter) overview(c changes) []section {
 	marks := seq.Map(c.marks, func(r remark) string {
-		title := strings.TrimPrefix(r.markTitle(), "a ")
-		return fmt.Sprintf("- 🔎 **%s** in %s. %s\n", upperFirst(title), prose(r.of), markdown.Prose(r.message))
+		return fmt.Sprintf("- 🔎 **Review %s:** %s. %s\n", r.markTitle(), prose(r.of), markdown.Prose(r.message))
 	})
 	restarts := seq.Map(c.restarts, func(r remark) string {
 		return fmt.Sprintf("- 🔄 **Restarts** %s. %s\n", prose(r.of), markdown.Prose(r.message))
@@ -72,7 +71,8 @@ func (w markdownWriter) overview(c changes) []section {
 		restarts = append(restarts, fmt.Sprintf("- 🔄 **Likely restarts** %s. %s\n", prose(c.operated), operatorDecides))
 	}
 	for _, r := range c.stale {
-		restarts = append(restarts, fmt.Sprintf("- 💤 **Does not restart** %s. %s\n", prose(r.of), markdown.Prose(r.message)))
+		line := fmt.Sprintf("- 💤 **Does not restart** %s. %s\n", prose(r.of), markdown.Prose(r.message))
+		restarts = append(restarts, line)
 	}
 	if len(c.hooks) > 0 {
 		restarts = append(restarts, fmt.Sprintf("- ▶️ **Runs** %s during the deploy.\n", prose(c.hooks)))
@@ -173,7 +173,8 @@ func (w markdownWriter) wholeSections(what, label string, wholes []whole) []sect
 		}
 		if each.body != nil && (w.MaxBytes < 0 || index < mostBodies) {
 			manifest, _ := yaml.Marshal(each.body) // it was JSON before
-			body := markdown.Fence("yaml", strings.Join(w.cut(strings.Split(strings.TrimSpace(string(manifest)), "\n")), "\n"))
+			lines := w.cut(strings.Split(strings.TrimSpace(string(manifest)), "\n"))
+			body := markdown.Fence("yaml", strings.Join(lines, "\n"))
 			if room -= len(body); room >= 0 {
 				content += body + "\n\n"
 			}
@@ -185,7 +186,8 @@ func (w markdownWriter) wholeSections(what, label string, wholes []whole) []sect
 		if index >= few {
 			list = &rest
 		}
-		list.add("<details><summary>%s: %s</summary>\n\n%s</details>\n", label, markdown.HTML(each.of.String()), content)
+		title := label + ": " + markdown.HTML(each.of.String())
+		list.add("<details><summary>%s</summary>\n\n%s</details>\n", title, content)
 	}
 	return []section{top, rest}
 }

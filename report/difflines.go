@@ -9,6 +9,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff/lcs"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
@@ -122,7 +123,7 @@ func shortField(field string) string {
 func (g diffGroup) lines() []string { return seq.Flat(g.diff, linesOf) }
 
 func linesOf(d api.FieldDiff) []string {
-	field := shortField(d.Field)
+	field := escape.Line(shortField(d.Field))
 	signs := map[api.DiffType]string{api.DiffAdded: "+ ", api.DiffRemoved: "- "}
 	switch {
 	case d.Hidden && signs[d.Type] != "":
@@ -170,7 +171,7 @@ func asLines(value any) (lines []string, isLong bool) {
 func hunks(before, after []string) (lines []string) {
 	add := func(sign string, run []string) {
 		for _, line := range run {
-			lines = append(lines, sign+"   "+phrase.Abridge(strings.TrimRight(line, "\r\n"), 2*diffValueWidth))
+			lines = append(lines, sign+"   "+phrase.Abridge(withoutEnd(line), 2*diffValueWidth))
 		}
 	}
 	runs, shown := lcs.DiffLines(before, after), 0
@@ -180,8 +181,12 @@ func hunks(before, after []string) (lines []string) {
 			add(" ", []string{"…"})
 		}
 		add(" ", before[start:run.Start])
-		add("-", before[run.Start:run.End])
-		add("+", after[run.ReplStart:run.ReplEnd])
+		gone, added := before[run.Start:run.End], after[run.ReplStart:run.ReplEnd]
+		if slices.Equal(seq.Map(gone, withoutEnd), seq.Map(added, withoutEnd)) {
+			gone, added = seq.Map(gone, withVisibleEnd), seq.Map(added, withVisibleEnd)
+		}
+		add("-", gone)
+		add("+", added)
 
 		shown = min(run.End+contextLines, len(before))
 		if index+1 < len(runs) {
@@ -191,6 +196,11 @@ func hunks(before, after []string) (lines []string) {
 	}
 	return lines
 }
+
+func withoutEnd(line string) string { return strings.TrimRight(line, "\r\n") }
+
+// withVisibleEnd is for lines that differ only in how they end.
+var withVisibleEnd = strings.NewReplacer("\r", `\r`, "\n", `\n`).Replace
 
 // noiseTally gives "96 version labels and 2 checksums on 48 objects".
 func noiseTally(groups []diffGroup) string {

@@ -237,7 +237,8 @@ func olderClauses(result *api.Result, counts Counts) (clauses counted) {
 		clauses = append(clauses, "the deploy will fail, as it would without this change")
 	}
 	if older := DataAtRisk(result, true); len(older) > 0 {
-		clauses = append(clauses, "the deploy destroys the data in "+phrase.Codes(older)+", as it would without this change")
+		loss := "the deploy destroys the data in " + phrase.Codes(older)
+		clauses = append(clauses, loss+", as it would without this change")
 	}
 	if len(clauses) == 0 && result.Verdict == api.VerdictPass {
 		clauses.add(counts.Existing, "finding is older than this change", "findings are older than this change")

@@ -56,8 +56,8 @@ const (
 	mostInItem = 3
 )
 
-const legend = "<sub>Kubernetes remembers which tool or person last set each field. When Git has another value there, " +
-	"one side must give way.</sub>\n\n"
+const legend = "<sub>Kubernetes remembers which tool or person last set each field. " +
+	"When Git has another value there, one side must give way.</sub>\n\n"
 
 // findingSections have an item for each kind of finding that the change answers for.
 func (w markdownWriter) findingSections() []section {

@@ -29,7 +29,7 @@ var (
 	trials = map[api.Trial]string{
 		api.TrialSandbox: "Tried with the deploy on a copy of the cluster, and it works.",
 		api.TrialDryRun:  "Tried in a dry run: the live value stays.",
-		api.TrialUntried: "Not tried.",
+		api.TrialUntried: "This step has not been tried.",
 	}
 )
 
@@ -41,10 +41,10 @@ const (
 	longestCode = 24_000
 )
 
-const staleCommand = "If a command is rejected as invalid, it has run before or the object has changed, " +
-	"and it did nothing."
+const staleCommand = "A command that is rejected as invalid has changed nothing: it has run before, " +
+	"or the object has changed since."
 
-const currentContext = "The commands use kubectl's current context, so point it at the cluster that was checked."
+const currentContext = "The commands use kubectl's current context, so point it at the cluster that this deploys to."
 
 func momentOf(result *api.Result, step api.PlanStep) string {
 	if result.Command == api.CommandAudit {

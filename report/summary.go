@@ -107,7 +107,7 @@ func against(target api.Target, objects string, named bool) string {
 	case target.Copied:
 		text += "saved state"
 	case target.FromBase:
-		text += "a sandbox with the base deployed to it"
+		text += "a sandbox with the base branch deployed to it"
 	default:
 		text += "an empty " + target.Cluster + " cluster"
 	}

@@ -65,11 +65,17 @@ func doubtsOf(result *api.Result) (doubts counted) {
 	} else if result.ValidatedOnly {
 		doubts = append(doubts, "None of these objects exists there yet.")
 	}
-	undefined := seq.Where(result.Objects, func(object api.ObjectResult) bool { return object.NoCRD })
+	undefined := seq.Where(result.Objects, func(object api.ObjectResult) bool {
+		return object.NoCRD && (object.Examined() || !object.Untouched)
+	})
 	kinds := phrase.Codes(seq.Set(seq.Map(undefined, func(object api.ObjectResult) string { return object.Kind })))
+	noun := "unchanged object"
+	if slices.ContainsFunc(undefined, func(object api.ObjectResult) bool { return !object.Untouched }) {
+		noun = "object"
+	}
 	doubts.add(len(undefined),
-		"object has no CRD here ("+kinds+"), so it was compared as text and not validated.",
-		"objects have no CRD here ("+kinds+"), so they were compared as text and not validated.")
+		noun+" has no CRD here ("+kinds+"), so it was compared as text and not validated.",
+		noun+"s have no CRD here ("+kinds+"), so they were compared as text and not validated.")
 	inexact := seq.Where(result.Objects, func(object api.ObjectResult) bool {
 		return object.Inexact && !object.Untouched && len(object.NotSentTo) == 0
 	})

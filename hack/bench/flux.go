@@ -187,10 +187,10 @@ func (b *bench) flux() {
 	}
 	all := expectUnits(2*releases+1, releases/scaledEvery)
 	check(all) // which fills the cache
-	example := readmeExample()
+	example := shopExample()
 	for _, mode := range []string{"live", "mirror"} {
 		one := check(expectUnits(2, 1), "--cluster", mode, "--base", "../main")
-		longer("Flux, `"+mode+"`, one release of 100 changes", one, "the README's example", example, 3)
+		longer("Flux, `"+mode+"`, one release of 100 changes", one, "the shop example", example, 3)
 		whole := check(all, "--cluster", mode)
 		row("Flux, `"+mode+"`, all 201 units", whole, "", "", "under 1 GB", whole.megabytes < 1000)
 	}

@@ -106,7 +106,7 @@ func (b *bench) fleets() {
 		split := b.check(next, small.conflicts(), flags...)
 		longer(pair.work+", the same objects in 50 targets", split, "one target", pair.one, 1.5)
 	}
-	longer("the README's example on `embedded`", readmeExample(), "kubectl on loopback", kubectlNear, 0.6)
+	longer("the shop example on `embedded`", shopExample(), "kubectl on loopback", kubectlNear, 0.6)
 	if !*large {
 		return
 	}
@@ -118,7 +118,7 @@ func (b *bench) fleets() {
 	faster("`--changed-only`, 10 of 10,000", changedOnly, b.kubectl(few, b.near, big), 10)
 }
 
-func readmeExample() measurement {
+func shopExample() measurement {
 	return measure(".", expect(2),
 		*binary, "check", "examples/shop/manifests", "--state", "examples/shop/state.yaml", "--format", "json")
 }

@@ -81,7 +81,8 @@ func (a *app) commandFromInputs() (chosen *cobra.Command, paths []string, err er
 	commands := a.actionCommands()
 	chosen = seq.First(commands, func(c *cobra.Command) bool { return c.Name() == cmp.Or(input("command"), "check") })
 	if chosen == nil {
-		return nil, nil, fmt.Errorf("the input command is %q; use check, drift, audit, snapshot, units, render or report",
+		return nil, nil, fmt.Errorf("the input command is %q; "+
+			"use check, drift, audit, snapshot, units, render or report",
 			input("command"))
 	}
 	chosen.Flags().VisitAll(func(flag *pflag.Flag) {

@@ -111,7 +111,8 @@ func (r *Search) keysInBase(ctx context.Context, d deployment) []kube.Key {
 		if spec.Removal == 0 {
 			spec = cmp.Or(spec.Before, &model.Spec{})
 		}
-		return seq.Pick(model.Manifests(r.objectsOf(ctx, *spec)), func(each *unstructured.Unstructured) (kube.Key, bool) {
+		manifests := model.Manifests(r.objectsOf(ctx, *spec))
+		return seq.Pick(manifests, func(each *unstructured.Unstructured) (kube.Key, bool) {
 			key := kube.KeyIn(each, spec.Namespace)
 			return key, !kube.IsFoundation(key.GroupKind)
 		})

@@ -343,8 +343,8 @@ var reasonsTexts = texts{
 			"{{brief (unquoted .Detail)}}"),
 	message.BaseNotHeld: say(
 		"The base does not say what this deployed, since its manifests, its values or its chart's version come from " +
-			"outside the repository. So it is only validated, and has no diff. Keep those in Git, or name them in the " +
-			"config file."),
+			"outside the repository. So it is only validated, and has no diff. Keep those in Git, or name them " +
+			"in the config file."),
 	message.BaseFails: say(
 		"The base fails to render, at {{codes .Names}}, so every finding is counted as this change's. " +
 			"Check the base by itself to see why."),

@@ -186,7 +186,8 @@ var remediesTexts = texts{
 		"{{capital .Deployer}} takes {{codes .Names}}, as a rule approves."),
 	message.Release.Code: paste(
 		"{{if .Might}}To keep the live value, copy it into Git. "+
-			"To replace it, let the deploy {{else if or .Names .Detail}}Let the deploy {{end}}{{with .Names}}take "+
+			"To replace it, run this to let the deploy {{else if or .Names .Detail}}Let the deploy {{end}}"+
+			"{{with .Names}}{{if $.Might}}overwrite{{else}}take{{end}} "+
 			"{{codes .}}{{end}}{{if and .Names .Detail}} and {{end}}{{with .Detail}}remove the old {{.}}{{end}}"+
 			"{{if or .Names .Detail}}. {{end}}{{with .Stale}}End the old claim of {{codes .}} to what Git sets, so "+
 			"that what leaves Git will leave the cluster. {{end}}{{with .Manager}}If {{code .}} still deploys it, "+

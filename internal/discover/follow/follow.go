@@ -152,7 +152,7 @@ func (r *run) isWanted(n *node) bool {
 func (r *run) standsIn() bool { return r.StandsIn && r.base != nil }
 
 // isLeftOut is true of a unit on a cluster that is not mapped, unless its base can stand in for that cluster.
-func (r *run) isLeftOut(n *node) bool { return n.elsewhere && !(r.standsIn() && r.isEdited(n)) }
+func (r *run) isLeftOut(n *node) bool { return n.elsewhere && (!r.standsIn() || !r.isEdited(n)) }
 
 // mayUseEditedConfig is true of a unit whose declaration names a ConfigMap or a Secret that the change edits beside it.
 // It is rendered, though not checked, to learn whether its Pods restart.
