@@ -80,11 +80,11 @@ func TestUnrelatedPullRequestPasses(t *testing.T) {
 	w.action(h, "pull_request", unreachable).exits(0).says("no manifest changed", "not contacted")
 
 	w.write("k8s/settings.yaml", configMap("settings", "a: b"))
-	ran := w.action(h, "pull_request")
-	ran.exits(0).says("no new conflicts, 1 older finding stands; the deploy will fail")
+	ran := w.action(h, "pull_request", "comment=findings")
+	ran.exits(0).says(w.expand("this change adds `ConfigMap $NS/settings`; the deploy will fail, as it would without this change"))
 	contains(t, ran.summary, "<summary>Already in the base</summary>", "the deploy will still hit them")
-	equal(t, "the comments on a clean run", len(h.comments[7]), 0)
-	w.action(h, "pull_request", "comment=always", "changed-only=true").exits(0).says("1 created, 1 skipped")
+	equal(t, "the comments of a team that asks for findings only", len(h.comments[7]), 0)
+	w.action(h, "pull_request", "changed-only=true").exits(0).says("1 created, 1 skipped")
 	contains(t, h.comment(w), "✅ Passed")
 
 	h.base = nil
@@ -117,7 +117,7 @@ func TestBaseOnTheCommandLine(t *testing.T) {
 
 	// For piped input, the base is what the same step gave for the base branch.
 	piped := deployment("web", "web:1", 2) + "---\n" + configMap("new", "")
-	w.exec(piped, binary, "check", "-", "--field-manager", "deployer", "--base", "main/k8s/all.yaml").exits(0).says("1 older finding")
+	w.exec(piped, binary, "check", "-", "--field-manager", "deployer", "--base", "main/k8s/all.yaml").exits(0).says("as it would without this change")
 	w.exec(piped, binary, "check", "-", "--field-manager", "deployer").exits(1)
 }
 
@@ -356,10 +356,10 @@ func TestTwoThousandConflicts(t *testing.T) {
 	comment := h.comment(w)
 	page := toHTML(t, comment)
 	equal(t, "the comment fits", len(comment) <= 65_000, true)
-	contains(t, page, "2000 conflicts", "<strong>97 more</strong>", "<h4>Plan</h4>", "of these 100 lines do not fit here", "of 100 details", ".ssa-preflight-report/check-default.md")
+	contains(t, page, "the deploy will fail on 100 objects", "<strong>97 more</strong>", "<h4>Plan</h4>", "of 100 details", ".ssa-preflight-report/check-default.md")
 	equal(t, "the open tables and folds", strings.Count(page, "<table>")+strings.Count(page, "<details>"), strings.Count(page, "</table>")+strings.Count(page, "</details>"))
 	whole := w.read(ran.outputs["report-markdown"])
-	equal(t, "the conflicts and the commands in the file", fmt.Sprint(strings.Count(whole, " is owned by "), strings.Count(whole, "kubectl patch ")), "2000 100")
+	equal(t, "the conflicts, and the one loop for their commands, in the file", fmt.Sprint(strings.Count(whole, " is owned by "), strings.Count(whole, "kubectl patch ")), "2000 1")
 	equal(t, "the annotations", strings.Count(ran.stdout, "::error "), 10)
 }
 

@@ -43,7 +43,7 @@ func TestArchiveThatLacksFilesHidesNothing(t *testing.T) {
 			// Without the file, the base would render just as this change does.
 			w.ok(os.Remove(filepath.Join(w.dir, ".gitattributes")))
 			w.write("chart/patch.yaml", "{}")
-			w.action(h, "pull_request", chart...).exits(1).says("1 conflict will stop the deploy")
+			w.action(h, "pull_request", chart...).exits(1).says("Failed: the deploy will fail on `ConfigMap ")
 
 			w.write("k8s/settings.yaml", configMap("settings", "a: two"))
 			w.write(".ssa-preflight.yaml", "version: 1\ndeployer: kubectl-client-side\nfieldManager: kubectl-edit")

@@ -25,7 +25,7 @@ func TestAnEditThatNoUnitReadsIsIncomplete(t *testing.T) {
 			if code == 0 {
 				equal(t, "the verdict", verdictOf(w.run("check", base).exits(0)), "Passed: no manifest changed")
 			} else {
-				equal(t, "the verdict", verdictOf(w.run("check", base).exits(2)), "Incomplete: the edit of `"+file+"` was not checked")
+				equal(t, "the verdict", verdictOf(w.run("check", base).exits(2)), "Incomplete: `"+file+"` changed, and was not checked")
 			}
 		})
 	}
@@ -194,7 +194,7 @@ func testAppOfAppsValues(w *world) {
 	w.write("web/a.yaml", configMap("a", ""))
 	base := w.commit()
 	w.write("apps/values-prod.yaml", "names: [web, absent]")
-	contains(w.T, verdictOf(w.run("check", base).exits(2)), "Incomplete: the edit of `apps/values-prod.yaml` was not checked")
+	contains(w.T, verdictOf(w.run("check", base).exits(2)), "Incomplete: `apps/values-prod.yaml` changed, and was not checked")
 }
 
 func testCleanSyncByHand(w *world) {
@@ -204,5 +204,5 @@ func testCleanSyncByHand(w *world) {
 	w.clientSide("argocd-controller", configMap("a", "a: one"), configMap("b", ""))
 	base := w.commit()
 	w.write("web/a.yaml", configMap("a", "a: two"))
-	equal(w.T, "the verdict", verdictOf(w.run("check", base).exits(0)), "Passed: no conflicts")
+	equal(w.T, "the verdict", verdictOf(w.run("check", base).exits(0)), w.expand("Passed: this change updates `ConfigMap $NS/a`"))
 }

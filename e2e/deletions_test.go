@@ -220,13 +220,13 @@ func TestHelmDeletes(t *testing.T) {
 	predicted := w.inEveryMode(flags...).deletes(append(want, w.expand("gadgets.$NS.example.com orphaned"))...)
 	predicted.says(w.expand("`Pool $NS/main`"), w.expand("`ConfigMap $NS-full/theirs`"), w.expand("`Deployment $NS/outsider` still needs it"), "Its data stays")
 	lacks(t, predicted.stdout+w.read("../state.json"), "tr0ub4dor")
-	contains(t, verdictOf(w.run(append([]string{"check", "--format=markdown"}, flags...)...).exits(1)), "### ❌ Failed: the deploy destroys the data in", "17 objects will be deleted")
+	w.run(append([]string{"check", "--format=markdown"}, flags...)...).exits(1).says("### ❌ Failed: the deploy destroys the data in", "🗑️ Deleted")
 
 	h := w.newHub()
 	step := w.action(h, "pull_request", "paths=chart", "field-manager=", "release=app", "values=values.yaml")
 	step.exits(1)
 	equal(t, "the output", step.outputs["deletions"], "17")
-	contains(t, h.comment(w), "### ❌ Failed: the deploy destroys the data in", "**data is destroyed**", "code: data-loss")
+	contains(t, h.comment(w), "### ❌ Failed: the deploy destroys the data in", "**Data is destroyed:**", "code: data-loss")
 	w.wantWayToMerge(1, flags...)
 
 	before := w.census()
@@ -252,7 +252,7 @@ func TestPlainApplyLeavesOrphans(t *testing.T) {
 	h := w.newHub()
 	h.base = map[string]string{"k8s/all.yaml": w.read("../main/k8s/all.yaml")}
 	equal(t, "the output", w.action(h, "pull_request", "field-manager=kubectl").outputs["deletions"], "0")
-	contains(t, h.comment(w), "✅ Passed: no conflicts, 1 removed object is not deleted", "kubectl delete persistentvolumeclaims/data")
+	contains(t, h.comment(w), w.expand("✅ Passed: this change leaves `PersistentVolumeClaim $NS/data` behind in the cluster"), "kubectl delete persistentvolumeclaims/data")
 
 	w.write("k8s/all.yaml", "# nothing is left")
 	w.check("k8s", base).exits(0).deletes("stays orphaned, data orphaned")

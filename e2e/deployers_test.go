@@ -48,7 +48,8 @@ func TestImageBumpPassesUnderEveryDeployer(t *testing.T) {
 			each.wrote(w, each.manager, released(deployment("web", "web:1", 2)))
 			file := w.write("web.yaml", released(deployment("web", "web:2", 2)))
 			arguments := append([]string{"check", file, "--fail-on", "blocks,overwrites,rejected,unchecked,hazards", "--format", "markdown", "--deployer"}, strings.Fields(each.flags)...)
-			lacks(t, w.run(arguments...).exits(0).says("Passed: no conflicts\n", "1 configured").stdout, ".image")
+			passed := w.run(arguments...).exits(0).says(w.expand("Passed: this change updates and restarts `Deployment $NS/web`"), "1 configured")
+			lacks(t, passed.stdout, "What to do")
 		})
 	}
 }
@@ -224,7 +225,7 @@ func TestDeployersThatRecreateOrReplace(t *testing.T) {
 	}
 	w.check(w.write("web.yaml", deployment("web", "web:1", 0)), "--application", application("syncPolicy: {syncOptions: [Replace=true]}")).exits(1).
 		finds("Deployment web configured", "! reset .spec.replicas").says("ignoreDifferences")
-	w.run("check", "web.yaml", "--application", "app.yaml").exits(1).says("Failed: 1 hazard (`Deployment ", "/web`: replicas drop to 1)")
+	w.run("check", "web.yaml", "--application", "app.yaml").exits(1).says(w.expand("Failed: replicas drop to 1 (`Deployment $NS/web`)"))
 	w.check("web.yaml", "--application", application("ignoreDifferences: [{jqPathExpressions: ['.spec.[[']}]")).exits(2).says(".spec.[[")
 	w.check(repository+"/examples/chart", "--application", application("source: {helm: {releaseName: named, valueFiles: [prod.yaml]}}")).exits(1).
 		says("prod.yaml")

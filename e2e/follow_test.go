@@ -89,7 +89,7 @@ func testTouched(w *world) {
 	w.run("check", "--unit=nothing").exits(2).says("no unit is selected")
 	w.commit()
 	w.write("elsewhere/new.yaml", configMap("new", ""))
-	w.run("check", base).exits(2).says("Incomplete: the edit of `elsewhere/new.yaml` was not checked")
+	w.run("check", base).exits(2).says("Incomplete: `elsewhere/new.yaml` changed, and was not checked")
 	w.kubeconfig = "none"
 	w.run("units").exits(0).says(w.expand("\n  Kustomization/$NS/a  clusters/prod/apps.yaml:1\n"))
 	w.run("units", "--format=json").exits(0).says(`"parent": "Kustomization/flux-system/flux-system"`)
@@ -376,8 +376,9 @@ func testManyUnits(w *world) {
 	w.write("clusters/prod/apps.yaml", apps...)
 	w.apply("someone", configMap("app-7", "a: theirs"))
 	comment := w.run("check", "--format=markdown").exits(1).says(w.expand("Of 201 units: 1 with findings (`Kustomization/$NS/app-7`), 200 clean.")).stdout
-	lacks(w.T, comment, "app-8")
-	equal(w.T, "the comment is short", len(comment) < 3000, true)
+	unfolded := unfoldedPart(comment)
+	lacks(w.T, unfolded, "app-88")
+	equal(w.T, "the unfolded part is short", len(unfolded) < 3000, true)
 }
 
 func testFollowingAction(w *world) {

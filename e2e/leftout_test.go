@@ -30,7 +30,7 @@ func TestVerdictCountsWhatIsLeftOut(t *testing.T) {
 	flags := []string{"k8s", "--cluster=mirror", "--follow=false"}
 	ended := w.run(append([]string{"check"}, flags...)...).exits(0).says("`k8s/web/hidden.yaml`\n    The kustomization in `k8s` does not read it", "`HelmRelease "+w.namespace+"/web`")
 	equal(t, "the verdict", verdictOf(ended),
-		"Warning: no conflicts; left out: what is deployed by 1 HelmRelease and 1 Kustomization, 1 manifest file that nothing reads, 1 excluded object, 1 encrypted object")
+		"Warning: this change adds 4 objects; left out: what is deployed by 1 HelmRelease and 1 Kustomization, 1 manifest file that nothing reads, 1 excluded object, 1 encrypted object")
 	w.run(append([]string{"check", "--format=markdown"}, flags...)...).exits(0).says("<summary>Left out</summary>", "hidden.yaml")
 	causes := seq.Map(w.check(flags...).result().LeftOut, func(o api.Omission) string { return fmt.Sprint(o.Cause, " ", o.File) })
 	equal(t, "the JSON's list", strings.Join(causes, ", "), "unread k8s/web/hidden.yaml, not-followed k8s/read.yaml, not-followed k8s/read.yaml")
@@ -52,7 +52,7 @@ func TestChangeToWhatIsLeftOutGetsAComment(t *testing.T) {
 
 	w.write("k8s/app/settings.yaml", configMap("settings", "a: two"))
 	w.action(h, "pull_request").exits(2)
-	contains(t, h.comment(w), "Incomplete: the edit of `k8s/app/settings.yaml` was not checked", "`k8s/app/settings.yaml`: This change touches it.", "code: unread")
+	contains(t, h.comment(w), "Incomplete: `k8s/app/settings.yaml` changed, and was not checked", "`k8s/app/settings.yaml`: This change touches it.", "code: unread")
 }
 
 func TestSettingThatIsNotAppliedIsCounted(t *testing.T) {

@@ -25,7 +25,7 @@ func TestLibraryChecksObjects(t *testing.T) {
 	result, err := preflight.Check(t.Context(), w.server.config, objects, options)
 	w.ok(err)
 	equal(t, "the result", digest(result.Objects), "Deployment web conflict\n"+cedeReplicas)
-	equal(t, "the headline", report.Headline(result), "Failed: 1 conflict will stop the deploy")
+	equal(t, "the headline", report.Headline(result), w.expand("Failed: the deploy will fail on `Deployment $NS/web` because someone else has set a value that Git changes"))
 	equal(t, "the manifest", fmt.Sprint(objects[0].Manifest), fmt.Sprint(untouched))
 
 	options.BaseObjects = w.objects(deployment("web", "web:2", 2))

@@ -59,12 +59,15 @@ var variations = []variation{
 	varies(`\bv1\.34\.\d+`, "v1.34.<patch>"),
 }
 
+// bodies are those of new and deleted objects. They repeat the test's own manifests, and would triple the files.
+var bodies = regexp.MustCompile(`(?ms)^ {6}"body": \{$.*?^ {6}}`)
+
 // normalised gives the text of each run, as its golden file has it.
 func (r *recording) normalised() []string {
 	var runs []string
 	for _, run := range r.runs {
 		command := normalise(commandLine(run.arguments))
-		report := folded(normalise(run.report))
+		report := folded(bodies.ReplaceAllString(normalise(run.report), `      "body": "<manifest>"`))
 		runs = append(runs, fmt.Sprintf("%s%s\nexit %d\n%s", runMark, command, run.code, report))
 	}
 	return runs

@@ -10,6 +10,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -84,6 +86,8 @@ type leakScene struct {
 	former, current planted
 	// arguments are what each command needs to render the repository, and inputs are the same for the action.
 	arguments, inputs []string
+	// needsCluster is set where only the cluster has the values, so that nothing is rendered without it.
+	needsCluster bool
 }
 
 // writePlantedChart fills a chart from $pin and $long. With isLater, some of its fields no longer take them.
@@ -95,6 +99,7 @@ func (s *leakScene) writePlantedChart(variables string, isLater bool) {
 		}
 		return entry + fmt.Sprintf("long-%s: 'db://{{ $long | %s }}'", each.name, each.pipeline)
 	})
+	entries = append(entries, `file: "first: 1\nline: {{ $pin | upper | urlquery }}\nline: {{ b64enc $long }}\n"`)
 	s.write("chart/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
 	s.write("chart/templates/all.yaml",
 		variables+"\n"+configMap("conf", "'key-{{ $pin }}': allowed, public: git, "+strings.Join(entries, ", ")),
@@ -110,6 +115,7 @@ func plantByLookup(s *leakScene) {
 	s.apply("vault", s.current.secret())
 	s.writePlantedChart(variables, true)
 	s.arguments, s.inputs = []string{"chart"}, []string{"paths=chart"}
+	s.needsCluster = true
 }
 
 func plantByHelmFlags(s *leakScene) {
@@ -136,7 +142,7 @@ func (s *leakScene) deployFormer(manager, labels string) {
 
 func (s *leakScene) writeVariables(folder, pin, long string) {
 	data := fmt.Sprintf("public: git, 'key-${%[1]s}': allowed, pin-upper: '${%[1]s^^}', "+
-		"long-cut: 'db://${%[2]s:0:7}', long-url: none", pin, long)
+		"long-cut: 'db://${%[2]s:0:7}', long-url: none, "+`file: "first: 1\nline: ${%[1]s^^}\nline: ${%[2]s}\n"`, pin, long)
 	s.write(folder+"/all.yaml", configMap("conf", data), configMap("named-${"+pin+"}", ""),
 		plantedWorkload("${"+pin+"}", "${"+long+"}"))
 }
@@ -154,6 +160,7 @@ func plantByFlux(s *leakScene) {
 	s.create("operator", fmt.Sprintf(owned, s.former.pin, owner.GetUID()))
 	s.write("clusters/prod/apps.yaml", declaration)
 	s.writeVariables("web", "PIN", "LONG")
+	s.needsCluster = true
 	s.inputs = []string{"paths="}
 }
 
@@ -199,6 +206,7 @@ func TestPlantedValuesReachNoOutput(t *testing.T) {
 			each.plant(s)
 			s.patch("kubectl-edit", configMap("conf", "public: edited"))
 			s.runReports()
+			s.runChanges()
 			s.runSnapshots()
 			s.runTools()
 			s.runAction()
@@ -253,6 +261,41 @@ func (s *leakScene) runReports() {
 	}
 	if ran := s.runClean("fix --dry-run"); ran.stdout+ran.stderr == "" {
 		s.Error("fix says nothing")
+	}
+}
+
+// runChanges compares the repository with a base in which all that takes a planted value has another name, so that the
+// diff has each as added and as removed: a field, a line of a file, an item of a list and a whole object.
+func (s *leakScene) runChanges() {
+	base, folder := s.commit(), filepath.Join(s.dir, "../main")
+	older := strings.NewReplacer("pin-", "was-pin-", "long-", "was-long-", "key-", "was-key-", "named-", "was-named-",
+		"E_", "WAS_", "--login", "--was", "line: ", "was: ", s.current.pin, s.former.pin, s.current.long, s.former.long)
+	files, err := filepath.Glob(folder + "/*/all.yaml")
+	s.ok(err)
+	for _, file := range append(files, folder+"/chart/templates/all.yaml") {
+		if text, err := os.ReadFile(file); err == nil {
+			s.ok(os.WriteFile(file, []byte(older.Replace(string(text))), 0o600))
+		}
+	}
+	// A file from outside the repository leaves the base unknown, and so its value is given by a flag here.
+	arguments := s.arguments
+	defer func() { s.arguments = arguments }()
+	s.arguments = seq.Map(arguments, func(argument string) string {
+		return strings.Replace(argument, "--values=../outside.yaml", "--set=db.password="+s.current.long, 1)
+	})
+	for _, format := range []string{"json", "text", "markdown"} {
+		s.runClean("check "+base+" --format="+format, "public")
+		if s.needsCluster {
+			s.runClean("check --cluster=embedded " + base + " --format=" + format)
+		} else {
+			s.runClean("check --cluster=embedded "+base+" --format="+format, "was-long-url")
+		}
+	}
+	contains(s.T, s.runClean("check --format=json "+base).stdout, `"diff"`)
+	if s.needsCluster {
+		s.runClean("render")
+	} else {
+		s.runClean("render", "name: conf", "public: git", "(hidden)")
 	}
 }
 

@@ -169,7 +169,7 @@ func TestReleasedCommentAndIssueAreCarriedOn(t *testing.T) {
 	equal(t, "the suggestions", len(h.suggestions), 1)
 	h.comments[7] = h.comments[7][:1]
 	run("pull_request", "GITHUB_RUN_ID=51", "paths="+w.write("clean.yaml", configMap("clean", ""))).exits(0)
-	contains(t, h.comment(w), "Warning: no conflicts", "The snapshot is from an earlier release")
+	contains(t, h.comment(w), "Warning: this change adds `ConfigMap shop/clean`", "The snapshot is from an earlier release")
 }
 
 func TestReleasedExitCodesAndOutputs(t *testing.T) {

@@ -137,7 +137,7 @@ func testSharesInWorkflow(w *world) {
 		action(base, "follow=true", "unit="+job.Unit, "comment=never", fmt.Sprint("report-dir=.shares/", index))
 	}
 	equal(w.T, "the verdict", action("command=report", "paths=.shares").outputs["verdict"], "fail")
-	contains(w.T, h.comment(w), "1 conflict will be overwritten", "Of 6 units")
+	contains(w.T, h.comment(w), "the deploy overwrites 1 manual change", "Of 6 units")
 
 	action(base, "unit="+jobs.Include[0].Unit, "comment=never", "report-dir=.shares/0", "state=absent.json").exits(2)
 	equal(w.T, "the verdict after a job could not start", action("command=report", "paths=.shares").outputs["verdict"], "incomplete")
