@@ -34,8 +34,8 @@ func (c comparison) values(whole Difference) []Difference {
 	}
 	var parts, order []Difference
 	switch items := slices.Concat(Items(whole.Before), Items(whole.After)); {
-	case areMaps(whole.Before, whole.After):
-		parts = seq.Map(keysOfBoth(whole.Before, whole.After), whole.beneath)
+	case areMaps(whole.Before, whole.After) && countEntries(whole.Before)+countEntries(whole.After) > 0:
+		return seq.Flat(whole.differingEntries(), c.values)
 	case areLists(whole.Before, whole.After) && !slices.ContainsFunc(items, IsScalar):
 		parts, order = c.items(whole)
 	}
@@ -45,11 +45,22 @@ func (c comparison) values(whole Difference) []Difference {
 	return append(seq.Flat(parts, c.values), order...)
 }
 
-// beneath gives the two values one step down.
-func (d Difference) beneath(step fieldpath.PathElement) Difference {
-	before, _ := Get(d.Before, Path{step})
-	after, _ := Get(d.After, Path{step})
-	return d.part(step, step, before, after)
+func countEntries(value any) int {
+	entries, _ := value.(map[string]any)
+	return len(entries)
+}
+
+// differingEntries are the values one step down in two maps. Most are equal, and get no path.
+func (d Difference) differingEntries() (parts []Difference) {
+	before, _ := d.Before.(map[string]any)
+	after, _ := d.After.(map[string]any)
+	for _, step := range keysOfBoth(before, after) {
+		if former, later := before[*step.FieldName], after[*step.FieldName]; !reflect.DeepEqual(former, later) {
+			step.FieldName = new(*step.FieldName) // or the path would keep all the keys in memory
+			parts = append(parts, d.part(step, step, former, later))
+		}
+	}
+	return parts
 }
 
 func (d Difference) part(former, step fieldpath.PathElement, before, after any) Difference {
@@ -162,10 +173,5 @@ func startWithEdit(shorter, longer []any) bool {
 
 // areAlike reports whether at least half the fields of two items are equal.
 func areAlike(a, b any) bool {
-	keys := keysOfBoth(a, b)
-	equal := seq.Where(keys, func(key fieldpath.PathElement) bool {
-		pair := Difference{Before: a, After: b}.beneath(key)
-		return Equal(pair.Before, pair.After)
-	})
-	return 2*len(equal) >= len(keys)
+	return 2*len(Difference{Before: a, After: b}.differingEntries()) <= len(keysOfBoth(a, b))
 }

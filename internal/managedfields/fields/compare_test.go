@@ -29,6 +29,7 @@ func TestCompare(t *testing.T) {
 		"an edit that is like no item": {
 			list(a), list(b, c), `.rules[0].host "a" "b"; .rules[0].port 1 2; .rules[1].host null "c"; .rules[1].port null 3`,
 		},
+		"a null that goes":       {"a: {b: null, c: 1}", "a: {c: 1}", ""},
 		"an empty map that goes": {"emptyDir: {}", "", ".emptyDir {} null"},
 	} {
 		found := Compare(decode(t, "{"+test.before+"}"), decode(t, "{"+test.after+"}"), recordedSample)
