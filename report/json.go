@@ -10,14 +10,22 @@ import (
 
 // JSON writes the whole result, for programs.
 func JSON(output io.Writer, result *api.Result) error {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
+	encoder := json.NewEncoder(commandEscaper{output})
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(result); err != nil {
-		return err
+	return encoder.Encode(result)
+}
+
+// commandEscaper takes a whole JSON document in one write. A parser reads what it passes on as the same document,
+// but a CI runner that logs it sees no workflow command.
+type commandEscaper struct{ output io.Writer }
+
+func (e commandEscaper) Write(document []byte) (int, error) {
+	const command = "##["
+	escaped := document
+	if bytes.Contains(document, []byte(command)) { // a large report is not copied for nothing
+		escaped = bytes.ReplaceAll(document, []byte(command), []byte(`#\u0023[`))
 	}
-	// A JSON parser reads the escaped text as the same string, but a CI runner that logs it sees no workflow command.
-	_, err := output.Write(bytes.ReplaceAll(encoded.Bytes(), []byte("##["), []byte(`#\u0023[`)))
-	return err
+	_, err := e.output.Write(escaped)
+	return len(document), err
 }
