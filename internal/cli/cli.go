@@ -42,10 +42,10 @@ const (
 // gracePeriod is how long a command gets to stop by itself. A runner kills it soon after.
 const gracePeriod = 4 * time.Second
 
-// gcPercent keeps `mirror` under 1 GB at 10,000 objects, where Go's default of 100 leaves almost no margin.
+// gcPercent keeps `mirror` under 1 GB at 10,000 objects, which Go's default of 100 would not.
 // No memory limit is set, since a run whose live heap passes the limit collects without pause:
 // https://go.dev/doc/gc-guide#Memory_limit
-const gcPercent = 80
+const gcPercent = 70
 
 // version is set by the release build. Otherwise it is the module's.
 var version string
