@@ -24,8 +24,11 @@ func (g backstop) result(result *api.Result) {
 	g.LearnNames(seq.Map(result.LeftOut, func(omission api.Omission) string { return omission.File })...)
 	g.Show(seq.Map(result.Objects, func(object api.ObjectResult) string { return object.Name })...)
 	g.Show(seq.Pick(result.Deletions, func(d api.Deletion) (string, bool) { return d.Name, d.File != "" })...)
-	for _, target := range result.Targets {
+	for index, target := range result.Targets {
 		g.each(target.Notes)
+		result.Targets[index].Charts = slices.DeleteFunc(target.Charts, func(chart api.Chart) bool {
+			return g.HoldsLongSecret([]any{chart.Name, chart.Before, chart.After})
+		})
 	}
 	g.each(result.Notes)
 	g.each(result.SuggestedRules)
@@ -49,6 +52,7 @@ func (g backstop) result(result *api.Result) {
 		deletion.Name, deletion.Reason = g.Text(deletion.Name), g.Text(deletion.Reason)
 		g.steps(deletion.Steps)
 		g.hazards(deletion.Hazards)
+		g.marks(deletion.Marks)
 		deletion.Body = g.body(deletion.Body)
 	}
 	result.Images = slices.DeleteFunc(result.Images, func(image api.Image) bool {
@@ -92,8 +96,12 @@ func (g backstop) effects(effects *api.Effects) {
 	for index, restart := range effects.Restarts {
 		effects.Restarts[index].Name, effects.Restarts[index].Reason = g.Text(restart.Name), g.Text(restart.Reason)
 	}
-	for index, mark := range effects.Marks {
-		effects.Marks[index].Message = g.Text(mark.Message)
+	g.marks(effects.Marks)
+}
+
+func (g backstop) marks(marks []api.Mark) {
+	for index, mark := range marks {
+		marks[index].Message = g.Text(mark.Message)
 	}
 }
 

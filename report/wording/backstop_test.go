@@ -38,6 +38,7 @@ func TestResultHasOneWayOut(t *testing.T) {
 		APIVersion Kind Namespace File Status Cause SharedWith Field Manager Operation Subresource OwnerAPIVersion Time Owner OwnerClass ValueState
 		Effect Decision Language ApprovedUntil SuggestedRule Type NextDeploy Trend Since Root Fate To
 		Edited NotSentTo ClusterVersion Context When Trial Plan Fights`) // the plan is made afterwards, from the steps; a watch learns no Secret, and goes by names
+	enumerations := []reflect.Type{reflect.TypeFor[api.HazardCode](), reflect.TypeFor[api.MarkCode](), reflect.TypeFor[api.NoiseClass]()}
 	var fill func(value reflect.Value)
 	fill = func(value reflect.Value) {
 		switch value.Kind() {
@@ -50,7 +51,7 @@ func TestResultHasOneWayOut(t *testing.T) {
 			fill(value.Index(0))
 		case reflect.Struct:
 			for field, inner := range value.Fields() {
-				if !slices.Contains(names, field.Name) && field.Type != reflect.TypeFor[api.HazardCode]() {
+				if !slices.Contains(names, field.Name) && !slices.Contains(enumerations, field.Type) {
 					fill(inner)
 				}
 			}
