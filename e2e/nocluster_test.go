@@ -158,3 +158,22 @@ func TestReleaseThatIsInstalledAgainRestarts(t *testing.T) {
 	ran := w.run("check", "--cluster=embedded", base, "--format=markdown")
 	contains(t, ran.stdout, "**Restarts** `Deployment shop/web`. The deploy deletes it and creates it again.")
 }
+
+func TestDeletionInOneEnvironmentHidesNoRestartInAnother(t *testing.T) {
+	t.Parallel()
+	noGolden(t, "it is about the restarts alone")
+	w := checkoutOn(t, live)
+	w.kubeconfig = "none"
+	w.write(".ssa-preflight.yaml", "version: 1\ntargets:\n"+
+		"  - {name: staging, paths: [staging], cluster: staging}\n  - {name: prod, paths: [prod], cluster: prod}")
+	web := annotated(withContainer(deployment("web", "web:1", 1), "envFrom: [{configMapRef: {name: a}}]"), "reloader.stakater.com/auto: 'true'")
+	for _, environment := range []string{"staging", "prod"} {
+		w.write(environment+"/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}")
+		w.write(environment+"/templates/all.yaml", configMap("a", "mode: slow"), web)
+	}
+	base := w.commit()
+	w.write("staging/templates/all.yaml", configMap("a", "mode: fast"))
+	w.write("prod/templates/all.yaml", configMap("a", "mode: fast"), web)
+	const edit = `ConfigMap a .data.mode "slow" "fast"`
+	w.check("--cluster=embedded", base).exits(0).deletes("web deleted").changes(edit, edit, "ConfigMap a restarts web")
+}

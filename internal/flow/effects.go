@@ -45,26 +45,47 @@ func (r *Run) withEffects(ctx context.Context, tasks []*task, found finding.Run)
 		}
 		first += len(t.found.Objects)
 	}
-	addRecreations(subjects, found)
+	deleted := r.deletedByCluster(tasks, found)
+	addRecreations(subjects, deleted, found)
 	type scope struct{ cluster, namespace string }
 	for _, neighbours := range seq.Group(subjects, func(each subject) scope {
 		return scope{each.task.Spec.Cluster, found.Objects[each.position].Namespace}
 	}) {
-		r.addRestarts(ctx, tasks, neighbours, found)
+		r.addRestarts(ctx, tasks, neighbours, deleted[neighbours[0].task.Spec.Cluster], found)
 	}
 	return found
 }
 
+// deletedObjects are those that the deploy deletes from one cluster.
+type deletedObjects map[kube.Key]finding.Deletion
+
+// deletedByCluster goes by the clusters' aliases, since two environments often have objects of the same name.
+func (r *Run) deletedByCluster(tasks []*task, found finding.Run) map[string]deletedObjects {
+	aliases, deleted := map[string]string{}, map[string]deletedObjects{}
+	for _, spec := range slices.Concat(r.Removed, seq.Map(tasks, func(t *task) model.Spec { return t.Spec })) {
+		aliases[spec.Name] = spec.Cluster
+	}
+	for _, deletion := range found.Deletions {
+		if deletion.Fate != api.FateDeleted {
+			continue
+		}
+		alias := aliases[deletion.Target]
+		if deleted[alias] == nil {
+			deleted[alias] = deletedObjects{}
+		}
+		deleted[alias][deletion.Key()] = deletion
+	}
+	return deleted
+}
+
 // addRecreations adds the restarts that only the search for deletions knows of: those of a release that is installed
 // again, and of a workload that one unit deletes while another deploys it. It writes to the run's objects.
-func addRecreations(subjects []subject, found finding.Run) {
+func addRecreations(subjects []subject, deleted map[string]deletedObjects, found finding.Run) {
 	isShared := func(hazard *finding.Finding) bool { return hazard.IsHazard(api.HazardShared) }
-	lostInMove := sets.New(seq.Pick(found.Deletions, func(deletion finding.Deletion) (kube.Key, bool) {
-		return deletion.Key(), deletion.Fate == api.FateDeleted && slices.ContainsFunc(deletion.Hazards, isShared)
-	})...)
 	for _, each := range seq.Where(subjects, func(each subject) bool { return each.Workload != nil }) {
 		object := &found.Objects[each.position]
-		if object.Hazard(api.HazardRecreated) != nil || lostInMove.Has(each.Workload.Key) {
+		isLostInMove := slices.ContainsFunc(deleted[each.task.Spec.Cluster][each.Workload.Key].Hazards, isShared)
+		if object.Hazard(api.HazardRecreated) != nil || isLostInMove {
 			object.Effects.Restarts = []finding.Restart{diff.Recreation(each.Workload.Key)}
 			object.Effects.Rollout = true
 		}
@@ -72,7 +93,9 @@ func addRecreations(subjects []subject, found finding.Run) {
 }
 
 // addRestarts says what the edits in one namespace do to the workloads there. It writes to the run's objects.
-func (r *Run) addRestarts(ctx context.Context, tasks []*task, subjects []subject, found finding.Run) {
+func (r *Run) addRestarts(
+	ctx context.Context, tasks []*task, subjects []subject, deleted deletedObjects, found finding.Run,
+) {
 	edits := seq.Where(subjects, func(each subject) bool { return each.Edit != nil })
 	if len(edits) == 0 {
 		return
@@ -86,10 +109,7 @@ func (r *Run) addRestarts(ctx context.Context, tasks []*task, subjects []subject
 	}
 	live, inGit := r.otherWorkloads(ctx, tasks, edits[0].task.Spec.Cluster, edits[0].Edit.Namespace)
 	workloads = seq.Unique(slices.Concat(workloads, live, inGit), func(w *diff.Workload) kube.Key { return w.Key })
-	deleted := sets.New(seq.Pick(found.Deletions, func(deletion finding.Deletion) (kube.Key, bool) {
-		return deletion.Key(), deletion.Fate == api.FateDeleted
-	})...)
-	workloads = seq.Where(workloads, func(w *diff.Workload) bool { return !deleted.Has(w.Key) })
+	workloads = seq.Where(workloads, func(w *diff.Workload) bool { return deleted[w.Key].Fate != api.FateDeleted })
 	stated := sets.New(seq.Map(inGit, func(w *diff.Workload) kube.Key { return w.Key })...)
 
 	users := diff.UsersAmong(workloads)
