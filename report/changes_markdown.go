@@ -87,8 +87,6 @@ func (w markdownWriter) overview(c changes) []section {
 
 func prose(of subjects) string { return markdown.Prose(of.String()) }
 
-func upperFirst(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
-
 // firstFew shows some of the blocks, and folds the rest.
 func firstFew(noun, head string, blocks []string, few int) []section {
 	few = min(few, len(blocks))

@@ -61,7 +61,7 @@ func (w *textWriter) changes() {
 
 func (w *textWriter) overview(c changes) {
 	for _, r := range c.marks {
-		w.line(2, yellow, "LOOK  %s in %s. %s", upperFirst(r.markTitle()), r.of, r.message)
+		w.line(2, yellow, "LOOK  %s in %s. %s", phrase.UpperFirst(r.markTitle()), r.of, r.message)
 	}
 	for _, row := range c.versions {
 		label := "IMAGE"

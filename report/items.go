@@ -203,7 +203,7 @@ var glosses = map[api.Decision]string{
 
 // adviceTo ends in the word by which the details, the JSON and the config file know the decision.
 func adviceTo(decision api.Decision) string {
-	return upperFirst(cmp.Or(glosses[decision], "see the details")) + " (_" + string(decision) + "_)."
+	return phrase.UpperFirst(cmp.Or(glosses[decision], "see the details")) + " (_" + string(decision) + "_)."
 }
 
 func isManual(c api.Conflict) bool { return c.OwnerClass == string(managedfields.Person) }
@@ -307,7 +307,7 @@ func (w markdownWriter) ofRefusal(object api.ObjectResult) []finding {
 }
 
 func ofHazard(object string, h api.Hazard) finding {
-	like := likeness{rank: hazardous, outcome: "**" + markdown.Prose(upperFirst(hazardTitle(h))) + ":**"}
+	like := likeness{rank: hazardous, outcome: "**" + markdown.Prose(phrase.UpperFirst(hazardTitle(h))) + ":**"}
 	if h.Code == api.HazardDataLoss {
 		like.rank = lossOfData
 	}

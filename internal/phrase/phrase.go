@@ -12,6 +12,12 @@ import (
 // Codes lists names as code.
 func Codes(names []string) string { return List(seq.Map(names, escape.Code)) }
 
+// UpperFirst makes a clause the start of a sentence.
+func UpperFirst(text string) string {
+	first := min(len(text), 1)
+	return strings.ToUpper(text[:first]) + text[first:]
+}
+
 // Shorten cuts text to limit characters.
 func Shorten(text string, limit int) string {
 	if runes := []rune(text); len(runes) > limit {

@@ -68,14 +68,9 @@ var helpers = template.FuncMap{
 		return strings.ReplaceAll("\n"+text, "\n", "\n"+strings.Repeat(" ", spaces))
 	},
 	"sentence":   func(text string) string { return strings.TrimRight(text, ". \n") + "." },
-	"capital":    func(text string) string { return article.ReplaceAllStringFunc(text, upperFirst) },
-	"upperFirst": upperFirst,
+	"capital":    func(text string) string { return article.ReplaceAllStringFunc(text, phrase.UpperFirst) },
+	"upperFirst": phrase.UpperFirst,
 	"unquoted":   func(text string) string { return strings.ReplaceAll(text, "`", "") },
-}
-
-func upperFirst(text string) string {
-	first := min(len(text), 1)
-	return strings.ToUpper(text[:first]) + text[first:]
 }
 
 // view is the evidence as a template reads it.
