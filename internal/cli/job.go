@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"time"
@@ -22,9 +23,13 @@ func (a *app) host(f *flags) job.Host {
 		OwnFiles: []string{f.base, f.output, f.previous, f.reportDir},
 	}
 	if a.posts(f) {
-		host.Workspace = workspace()
+		host.Workspace, host.Token = workspace(), a.githubToken()
 	}
 	return host
+}
+
+func (a *app) githubToken() string {
+	return cmp.Or(a.workflow.Input("github-token"), os.Getenv("GITHUB_TOKEN"))
 }
 
 func checkedOutCommit() string {

@@ -70,7 +70,7 @@ func (a *app) newPublisher(f *flags, command api.Command) (*publisher, error) {
 	if scope := f.scope(); command == api.CommandAudit && f.commentKey == "" && scope != (audit.Scope{}) {
 		p.key = cmp.Or(scope.Namespace, "all namespaces")
 	}
-	p.client, err = github.NewClient(event, cmp.Or(a.workflow.Input("github-token"), os.Getenv("GITHUB_TOKEN")))
+	p.client, err = github.NewClient(event, a.githubToken())
 	return p, err
 }
 

@@ -24,6 +24,10 @@ type Artifact struct {
 	// Version is the chart's version or the tag that was chosen, and Revision the OCI manifest's digest or the commit.
 	Version  string `json:"version,omitempty"`
 	Revision string `json:"revision,omitempty"`
+	// Submodules has the commit that each of a commit's submodules points at, by its path.
+	Submodules map[string]string `json:"submodules,omitempty"`
+	// IsFromRegistry is set for a chart to which a repository's index gives an oci:// address.
+	IsFromRegistry bool `json:"isFromRegistry,omitempty"`
 }
 
 // cache keeps files by their digests in blobs/, and in answers/ which file each question led to.

@@ -26,18 +26,25 @@ const (
 var (
 	// ErrNotCached means that the answer needs a request, and the Fetcher is offline.
 	ErrNotCached = errors.New("it is not in the cache")
-	errTooLarge  = fmt.Errorf("it is larger than the limit of %d MB, or %d MB unpacked",
+	// ErrIndexNamesRegistry is what a Fetcher that works AsFlux says of such a chart.
+	ErrIndexNamesRegistry = errors.New("its index gives an oci:// address for the chart")
+	errTooLarge           = fmt.Errorf("it is larger than the limit of %d MB, or %d MB unpacked",
 		maxDownload>>20, maxUnpacked>>20)
 )
 
 // Fetcher is one run's access to remote sources.
 type Fetcher struct {
 	*cache
-	offline   bool
+	// Job is zero outside a workflow.
+	Job Job
+
+	offline, isFlux, tokenCoversServer bool
+
 	transport http.RoundTripper
 	slots     chan struct{}
 	// answers and indexes are what the run has asked already.
 	answers, indexes *sync.Map
+	logins           *sync.Map
 }
 
 // New keeps its cache in the folder, which is made when it is first needed. The caller must Close it.
@@ -51,6 +58,7 @@ func New(folder string, offline bool, allowed Hosts) *Fetcher {
 		slots:     make(chan struct{}, maxAtOnce),
 		answers:   &sync.Map{},
 		indexes:   &sync.Map{},
+		logins:    &sync.Map{},
 	}
 }
 
@@ -59,6 +67,14 @@ func (f *Fetcher) Offline() *Fetcher {
 	quiet := *f
 	quiet.offline = true
 	return &quiet
+}
+
+// AsFlux is the same Fetcher, and does not follow an index to a registry.
+// https://github.com/fluxcd/source-controller/issues/1749
+func (f *Fetcher) AsFlux() *Fetcher {
+	strict := *f
+	strict.isFlux = true
+	return &strict
 }
 
 // question is one thing that a run may want from a remote source.

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"path"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 
@@ -66,4 +68,13 @@ func settingsFile(content io.Reader) error {
 		return errors.New("what was sent is no map in YAML or JSON")
 	}
 	return nil
+}
+
+// noWebPage is any file but a page in HTML, such as one that asks to sign in.
+func noWebPage(content io.Reader) error {
+	start, err := io.ReadAll(io.LimitReader(content, 512))
+	if err == nil && strings.HasPrefix(http.DetectContentType(start), "text/html") {
+		return errors.New("what was sent is a web page")
+	}
+	return err
 }

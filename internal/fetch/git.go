@@ -5,13 +5,14 @@ import (
 	"cmp"
 	"compress/gzip"
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"net/url"
 	"os"
+	"strings"
 
-	"github.com/Masterminds/semver/v3"
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
@@ -30,54 +31,16 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// GitReference chooses a commit by the first of its fields that is set. With none, it is the branch master.
-// A Name that does not start with refs/ is HEAD, a branch, a tag or a range of tags.
-type GitReference struct{ Commit, Name, Semver, Tag, Branch string }
-
-// choose finds the commit, or the tag object, among a repository's references.
-func (r GitReference) choose(references map[string]plumbing.Hash) (plumbing.Hash, error) {
-	name := plumbing.NewBranchReferenceName(cmp.Or(r.Branch, "master")).String()
-	switch {
-	case r.Commit != "":
-		return plumbing.NewHash(r.Commit), nil
-	case r.Name != "":
-		exists := func(full string) bool { return !references[full].IsZero() }
-		name = cmp.Or(seq.First([]string{"refs/heads/" + r.Name, "refs/tags/" + r.Name}, exists), r.Name)
-		if _, err := semver.NewConstraint(name); err == nil && references[name].IsZero() {
-			return GitReference{Semver: name}.choose(references)
-		}
-	case r.Semver != "":
-		var tags []string
-		for each := range references {
-			if reference := plumbing.ReferenceName(each); reference.IsTag() {
-				tags = append(tags, reference.Short())
-			}
-		}
-		tags = seq.Set(tags)
-		index, err := highest(tags, r.Semver)
-		if err != nil {
-			return plumbing.ZeroHash, err
-		}
-		name = plumbing.NewTagReferenceName(tags[index]).String()
-	case r.Tag != "":
-		name = plumbing.NewTagReferenceName(r.Tag).String()
-	}
-	if references[name].IsZero() {
-		return plumbing.ZeroHash, fmt.Errorf("it has no %s", name)
-	}
-	return references[name], nil
-}
-
-// Git fetches the files of one commit, over HTTP. No program is run, and no submodule is fetched.
+// Git fetches the files of one commit, over HTTP. No program is run.
 func (f *Fetcher) Git(ctx context.Context, address string, reference GitReference) (Artifact, error) {
-	origin, err := url.Parse(address)
-	if err != nil || (origin.Scheme != "https" && origin.Scheme != "http") {
-		return Artifact{}, errors.New("only HTTPS is used for Git, and no SSH key; " +
-			"give --source a checkout of it, or its https:// address")
+	origin, login, err := f.gitOrigin(address)
+	if err != nil {
+		return Artifact{}, err
 	}
-	asked := question{fmt.Sprintf("git %q %q", redact.Address(address), reference), anyArchive, reference.Commit != ""}
+	text := fmt.Sprintf("git %q %q", redact.Address(origin.String()), reference)
+	asked := question{text, anyArchive, reference.commit() != ""}
 	return f.answer(ctx, asked, func(ctx context.Context) (Artifact, error) {
-		artifact, err := f.clone(ctx, origin, reference)
+		artifact, err := f.clone(ctx, origin, login, reference)
 		if wrapped, isWrapped := errors.AsType[*plumbing.UnexpectedError](err); isWrapped {
 			err = wrapped.Err
 		}
@@ -88,18 +51,18 @@ func (f *Fetcher) Git(ctx context.Context, address string, reference GitReferenc
 			errors.Is(err, transport.ErrAuthorizationFailed),
 			errors.Is(err, transport.ErrRepositoryNotFound):
 			err = fmt.Errorf("%s does not have it, or wants a password; "+
-				"if it is private, give --source a checkout of it", origin.Host)
+				"if it is private, give --source a checkout of that revision", origin.Host)
 		}
 		return artifact, err
 	})
 }
 
-func (f *Fetcher) clone(ctx context.Context, origin *url.URL, reference GitReference) (Artifact, error) {
+func (f *Fetcher) clone(ctx context.Context, origin *url.URL, login Login, reference GitReference) (Artifact, error) {
 	endpoint, err := transport.NewEndpoint(redact.Address(origin.String()))
 	if err != nil {
 		return Artifact{}, err
 	}
-	session, err := githttp.NewClient(f.signedIn(origin, origin.User)).NewUploadPackSession(endpoint, nil)
+	session, err := githttp.NewClient(f.signedIn(origin, login)).NewUploadPackSession(endpoint, nil)
 	if err != nil {
 		return Artifact{}, err
 	}
@@ -111,68 +74,89 @@ func (f *Fetcher) clone(ctx context.Context, origin *url.URL, reference GitRefer
 		offer.References[plumbing.HEAD.String()] = *offer.Head
 	}
 	wanted, err := reference.choose(offer.References)
-	if err != nil {
+	isShortened := err != nil && shortenedCommit.MatchString(reference.Revision)
+	if err != nil && !isShortened {
 		return Artifact{}, err
 	}
-	return f.export(wanted, func() (storer.EncodedObjectStorer, func(), error) {
-		request := packp.NewUploadPackRequest()
+	if artifact, known := f.recall(commitQuestion(wanted), anyArchive); known {
+		return artifact, nil
+	}
+
+	request := packp.NewUploadPackRequest()
+	sendsAnyCommit := offer.Capabilities.Supports(capability.AllowReachableSHA1InWant)
+	if isShortened || (reference.commit() != "" && !sendsAnyCommit) { // only the whole history can have it
+		for name, tip := range offer.References {
+			if plumbing.ReferenceName(name).IsBranch() || plumbing.ReferenceName(name).IsTag() {
+				request.Wants = append(request.Wants, tip)
+			}
+		}
+	} else {
 		request.Wants = []plumbing.Hash{wanted}
 		if offer.Capabilities.Supports(capability.Shallow) {
 			request.Depth = packp.DepthCommits(1)
 			_ = request.Capabilities.Set(capability.Shallow) // it fails only on arguments
 		}
-		if reference.Commit != "" && !offer.Capabilities.Supports(capability.AllowReachableSHA1InWant) {
-			// This server does not send a commit by its hash, so we fetch the whole history of every branch.
-			request.Depth, request.Wants = packp.DepthCommits(0), nil
-			for name, tip := range offer.References {
-				if plumbing.ReferenceName(name).IsBranch() {
-					request.Wants = append(request.Wants, tip)
-				}
-			}
-		}
-		folder, err := os.MkdirTemp("", "ssa-preflight-git-")
-		if err != nil {
-			return nil, func() {}, err
-		}
-		recent := gitcache.NewObjectLRU(16 * gitcache.MiByte)
-		options := filesystem.Options{LargeObjectThreshold: 1 << 20}
-		objects := filesystem.NewStorageWithOptions(osfs.New(folder), recent, options)
-		pack, err := session.UploadPack(ctx, request)
-		if err == nil {
-			err = cmp.Or(packfile.UpdateObjectStorage(objects, pack), pack.Close())
-		}
-		return objects, func() { _ = os.RemoveAll(folder) }, err
-	})
-}
-
-// Local takes a tag or a commit from a checkout's own history, if that has it. A branch may have moved on since.
-func (f *Fetcher) Local(checkout string, reference GitReference) (Artifact, bool) {
-	repository, err := git.PlainOpenWithOptions(checkout, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
-	if err != nil || (reference.Commit == "" && (reference.Tag == "" || reference.Name+reference.Semver != "")) {
-		return Artifact{}, false
 	}
-	revision := cmp.Or(reference.Commit, plumbing.NewTagReferenceName(reference.Tag).String())
-	wanted, err := repository.ResolveRevision(plumbing.Revision(revision))
-	if err != nil {
-		return Artifact{}, false
-	}
-	open := func() (storer.EncodedObjectStorer, func(), error) { return repository.Storer, func() {}, nil }
-	artifact, err := f.export(*wanted, open)
-	return artifact, err == nil
-}
-
-// export packs the files of a commit or a tag, and calls open only if the cache lacks them.
-func (f *Fetcher) export(
-	wanted plumbing.Hash, open func() (objects storer.EncodedObjectStorer, done func(), err error),
-) (Artifact, error) {
-	asked := "commit " + wanted.String()
-	if artifact, known := f.recall(asked, anyArchive); known {
-		return artifact, nil
-	}
-	objects, done, err := open()
-	defer done()
+	folder, err := os.MkdirTemp("", "ssa-preflight-git-")
 	if err != nil {
 		return Artifact{}, err
+	}
+	defer func() { _ = os.RemoveAll(folder) }()
+	recent := gitcache.NewObjectLRU(16 * gitcache.MiByte)
+	options := filesystem.Options{LargeObjectThreshold: 1 << 20}
+	objects := filesystem.NewStorageWithOptions(osfs.New(folder), recent, options)
+	pack, err := session.UploadPack(ctx, request)
+	if err == nil {
+		err = cmp.Or(packfile.UpdateObjectStorage(objects, pack), pack.Close())
+	}
+	if err == nil && isShortened {
+		wanted, err = lengthen(objects, reference.Revision)
+	}
+	if err != nil {
+		return Artifact{}, err
+	}
+	return f.export(objects, wanted)
+}
+
+// lengthen finds the commit whose hash starts with the digits.
+func lengthen(objects *filesystem.Storage, digits string) (plumbing.Hash, error) {
+	wholeBytes, _ := hex.DecodeString(digits[:len(digits)/2*2]) // they are hex digits
+	hashes, err := objects.HashesWithPrefix(wholeBytes)
+	found := seq.First(hashes, func(hash plumbing.Hash) bool {
+		_, isNoCommit := object.GetCommit(objects, hash)
+		return isNoCommit == nil && strings.HasPrefix(hash.String(), strings.ToLower(digits))
+	})
+	if err == nil && found.IsZero() {
+		err = fmt.Errorf("it has no branch, tag or commit %s", digits)
+	}
+	return found, err
+}
+
+// Local takes a tag or a commit from a checkout's own history, if that has it.
+func (f *Fetcher) Local(checkout string, reference GitReference) (Artifact, bool) {
+	repository, err := git.PlainOpenWithOptions(checkout, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
+	if err != nil {
+		return Artifact{}, false
+	}
+	for _, name := range reference.fixedNames() {
+		if strings.ContainsAny(name, "~^:@{") { // Git would take it for an expression
+			continue
+		}
+		if wanted, err := repository.ResolveRevision(plumbing.Revision(name)); err == nil {
+			artifact, err := f.export(repository.Storer, *wanted)
+			return artifact, err == nil
+		}
+	}
+	return Artifact{}, false
+}
+
+func commitQuestion(hash plumbing.Hash) string { return "files and submodules of " + hash.String() }
+
+// export packs the files of a commit or a tag, unless the cache has them.
+func (f *Fetcher) export(objects storer.EncodedObjectStorer, wanted plumbing.Hash) (Artifact, error) {
+	asked := commitQuestion(wanted)
+	if artifact, known := f.recall(asked, anyArchive); known {
+		return artifact, nil
 	}
 	if tag, err := object.GetTag(objects, wanted); err == nil {
 		wanted = tag.Target
@@ -184,9 +168,27 @@ func (f *Fetcher) export(
 	artifact := Artifact{Revision: wanted.String()}
 	artifact.Digest, err = f.store("", anyArchive, func(into io.Writer) error { return pack(commit, into) })
 	if err == nil {
+		artifact.Submodules = submodulesOf(commit)
 		f.remember(asked, artifact)
 	}
 	return artifact, err
+}
+
+// submodulesOf is for a commit that pack has read without a fault.
+func submodulesOf(commit *object.Commit) map[string]string {
+	tree, _ := commit.Tree()
+	entries := object.NewTreeWalker(tree, true, nil)
+	defer entries.Close()
+	submodules := map[string]string{}
+	for {
+		name, entry, err := entries.Next()
+		if err != nil {
+			return submodules
+		}
+		if entry.Mode == filemode.Submodule {
+			submodules[name] = entry.Hash.String()
+		}
+	}
 }
 
 func pack(commit *object.Commit, into io.Writer) error {

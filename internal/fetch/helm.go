@@ -9,13 +9,13 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
-	"helm.sh/helm/v4/pkg/helmpath"
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/redact"
@@ -26,12 +26,7 @@ import (
 // Chart fetches a chart from a Helm repository or, with oci://, from a registry. The version may be a range.
 func (f *Fetcher) Chart(ctx context.Context, repository, name, version string) (Artifact, error) {
 	if strings.HasPrefix(repository, "oci://") {
-		reference := OCIReference{Semver: cmp.Or(version, "*"), MediaType: chartLayer}
-		if strings.HasPrefix(version, "sha256:") {
-			reference = OCIReference{Digest: version, MediaType: chartLayer}
-		} else if isExact(version) {
-			reference = OCIReference{Tag: strings.ReplaceAll(version, "+", "_"), MediaType: chartLayer}
-		}
+		reference := chartReference(version)
 		// Helm's versions do not move, unlike other tags.
 		return f.layer(ctx, strings.TrimSuffix(repository, "/")+"/"+name, reference, reference.Semver == "")
 	}
@@ -44,44 +39,87 @@ func (f *Fetcher) Chart(ctx context.Context, repository, name, version string) (
 		return fmt.Sprintf("chart %q %q %q", redact.Address(repository), name, version)
 	}
 	asked := question{asking(version), chartArchive, isExact(version)}
-	return f.answer(ctx, asked, func(ctx context.Context) (Artifact, error) {
-		client := f.signedIn(origin, cmp.Or(origin.User, savedForHelm(origin)))
-		index, _ := f.indexes.LoadOrStore(repository, sync.OnceValues(func() (string, error) {
-			var text strings.Builder
-			err := download(ctx, client, origin.JoinPath("index.yaml"), &text)
-			return text.String(), err
-		}))
-		text, err := index.(func() (string, error))()
+	artifact, err := f.answer(ctx, asked, func(ctx context.Context) (Artifact, error) {
+		entry, err := f.findChart(ctx, origin, name, version)
 		if err != nil {
 			return Artifact{}, err
 		}
-		entry, err := FindInIndex(text, name, version)
-		if err != nil {
-			return Artifact{}, err
-		}
-		address, err := origin.JoinPath("/").Parse(entry.URLs[0])
-		if err != nil {
-			return Artifact{}, errors.New("the index gives an address for it that is no URL")
-		} else if address.Host == origin.Host && address.RawQuery == "" {
-			address.RawQuery = origin.RawQuery
-		}
-		artifact := Artifact{Version: entry.Version}
+		artifact := Artifact{Version: entry.Version, IsFromRegistry: strings.HasPrefix(entry.URLs[0], "oci://")}
 		if entry.Digest != "" {
 			artifact.Digest = digest.NewDigestFromEncoded(digest.SHA256, strings.TrimPrefix(entry.Digest, "sha256:"))
 		}
 		if !f.has(artifact, chartArchive) { // Flux does not hold a chart to the digest in the index, and many are stale
-			if artifact, known := f.recall(asking(entry.Version), chartArchive); known {
-				return artifact, nil
+			known, isKnown := f.recall(asking(entry.Version), chartArchive)
+			artifact.Digest = known.Digest
+			if !isKnown {
+				artifact.Digest, err = f.downloadChart(ctx, origin, entry)
 			}
-			artifact.Digest, err = f.store("", chartArchive, func(into io.Writer) error {
-				return download(ctx, client, address, into)
-			})
 		}
 		if err == nil {
 			f.remember(asking(entry.Version), artifact)
 		}
 		return artifact, err
 	})
+	if artifact.IsFromRegistry && f.isFlux {
+		return Artifact{}, ErrIndexNamesRegistry
+	}
+	return artifact, err
+}
+
+// findChart reads each index once in a run.
+func (f *Fetcher) findChart(ctx context.Context, origin *url.URL, name, version string) (IndexEntry, error) {
+	index, _ := f.indexes.LoadOrStore(origin.String(), sync.OnceValues(func() (string, error) {
+		var text strings.Builder
+		err := download(ctx, f.signedIn(origin, f.loginFor(origin)), origin.JoinPath("index.yaml"), &text)
+		return text.String(), err
+	}))
+	text, err := index.(func() (string, error))()
+	if err != nil {
+		return IndexEntry{}, err
+	}
+	return FindInIndex(text, name, version)
+}
+
+// downloadChart follows an index's entry, which may lead to a registry.
+// https://github.com/helm/helm/blob/v4.3.2/pkg/downloader/chart_downloader.go
+func (f *Fetcher) downloadChart(ctx context.Context, origin *url.URL, entry IndexEntry) (digest.Digest, error) {
+	if strings.HasPrefix(entry.URLs[0], "oci://") {
+		repository, version := SplitReference(entry.URLs[0])
+		artifact, err := f.pullLayer(ctx, repository, chartReference(cmp.Or(version, entry.Version)))
+		return artifact.Digest, err
+	}
+	address, err := origin.JoinPath("/").Parse(entry.URLs[0])
+	if err != nil {
+		return "", errors.New("the index gives an address for it that is no URL")
+	} else if address.Host == origin.Host && address.RawQuery == "" {
+		address.RawQuery = origin.RawQuery
+	}
+	login, trusted := f.loginFor(origin), origin
+	if login.PassCredentialsAll {
+		trusted = address
+	}
+	return f.store("", chartArchive, func(into io.Writer) error {
+		return download(ctx, f.signedIn(trusted, login), address, into)
+	})
+}
+
+// SplitReference takes the digest, or else the tag, off the end of oci://HOST/PATH.
+func SplitReference(address string) (repository, version string) {
+	parent, name := path.Split(strings.TrimSuffix(address, "/"))
+	name, digest, _ := strings.Cut(name, "@")
+	name, tag, _ := strings.Cut(name, ":")
+	return parent + name, cmp.Or(digest, tag)
+}
+
+// chartReference reads a chart's version in a registry, which may be a digest or a range.
+func chartReference(version string) OCIReference {
+	switch tag := strings.ReplaceAll(version, "+", "_"); {
+	case strings.HasPrefix(version, "sha256:"):
+		return OCIReference{Digest: version, MediaType: chartLayer}
+	case isExact(strings.ReplaceAll(version, "_", "+")):
+		return OCIReference{Tag: tag, MediaType: chartLayer}
+	}
+	return OCIReference{Semver: cmp.Or(version, "*"), MediaType: chartLayer}
 }
 
 func download(ctx context.Context, client *http.Client, address *url.URL, into io.Writer) error {
@@ -110,54 +148,33 @@ func refused(host string, status int, login string) error {
 	return fmt.Errorf("%s answered %d %s", host, status, http.StatusText(status))
 }
 
-type savedRepository struct{ Name, URL, Username, Password string }
-
-// savedRepositories are those of `helm repo add`.
-func savedRepositories() []savedRepository {
-	var saved struct{ Repositories []savedRepository }
-	text, _ := os.ReadFile(cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml")))
-	_ = yaml.Unmarshal(text, &saved) // without it, there are none
-	return saved.Repositories
-}
-
-// Saved gives the address that @NAME or alias:NAME stands for. Any other stays as it is.
-func Saved(repository string) string {
-	if !strings.HasPrefix(repository, "@") && !strings.HasPrefix(repository, "alias:") {
-		return repository
-	}
-	return cmp.Or(seq.First(savedRepositories(), func(saved savedRepository) bool {
-		return repository == "@"+saved.Name || repository == "alias:"+saved.Name
-	}).URL, repository)
-}
-
-func savedForHelm(origin *url.URL) *url.Userinfo {
-	for _, repository := range savedRepositories() {
-		sameAddress := redact.Address(repository.URL) == redact.Address(origin.String())
-		if sameAddress && repository.Username+repository.Password != "" {
-			return url.UserPassword(repository.Username, repository.Password)
-		}
-	}
-	return nil
-}
-
 // Text fetches one file in YAML or JSON, such as a chart's values.
 func (f *Fetcher) Text(ctx context.Context, address string) (string, error) {
-	origin, err := url.Parse(address)
-	if err != nil || (origin.Scheme != "https" && origin.Scheme != "http") {
-		return "", errors.New("its address starts with neither https:// nor http://")
-	}
-	asked := question{text: fmt.Sprintf("file %q", address), format: settingsFile}
-	artifact, err := f.answer(ctx, asked, func(ctx context.Context) (artifact Artifact, err error) {
-		artifact.Digest, err = f.store("", settingsFile, func(into io.Writer) error {
-			return download(ctx, f.signedIn(origin, origin.User), origin, into)
-		})
-		return artifact, err
-	})
+	artifact, err := f.file(ctx, address, settingsFile)
 	if err != nil {
 		return "", err
 	}
 	saved, err := os.ReadFile(f.Path(artifact)) // as it was sent, since Helm does not read every encoding
 	return string(saved), err
+}
+
+// File fetches one file that a kustomization names.
+func (f *Fetcher) File(ctx context.Context, address string) (Artifact, error) {
+	return f.file(ctx, address, noWebPage)
+}
+
+func (f *Fetcher) file(ctx context.Context, address string, expected format) (Artifact, error) {
+	origin, err := url.Parse(address)
+	if err != nil || (origin.Scheme != "https" && origin.Scheme != "http") {
+		return Artifact{}, errors.New("its address starts with neither https:// nor http://")
+	}
+	asked := question{text: fmt.Sprintf("file %q", address), format: expected}
+	return f.answer(ctx, asked, func(ctx context.Context) (artifact Artifact, err error) {
+		artifact.Digest, err = f.store("", expected, func(into io.Writer) error {
+			return download(ctx, f.signedIn(origin, f.loginFor(origin)), origin, into)
+		})
+		return artifact, err
+	})
 }
 
 // IndexEntry is one version of a chart in a repository's index.

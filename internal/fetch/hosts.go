@@ -88,8 +88,13 @@ func (h Hosts) Judge(target *url.URL, address netip.Addr) error {
 // guarded sends only what the rule allows. A client calls it again for each redirect.
 type guarded struct {
 	hosts Hosts
-	// transports has one for each scheme, host and port, so that a connection is never reused under another verdict.
+	// transports has one for each route, so that a connection is never reused under another verdict or certificate.
 	transports sync.Map
+}
+
+type route struct {
+	target string
+	tlsFiles
 }
 
 func (g *guarded) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -107,9 +112,17 @@ func (g *guarded) RoundTrip(request *http.Request) (*http.Response, error) {
 	} else if err := g.judgeByName(request.Context(), target); err != nil {
 		return nil, err
 	}
-	transport, _ := g.transports.LoadOrStore(target.String(), &http.Transport{
-		Proxy: http.ProxyURL(proxy), DialContext: dialer.DialContext, ForceAttemptHTTP2: true,
+	files, _ := request.Context().Value(tlsFiles{}).(tlsFiles)
+	secured, err := files.config()
+	if err != nil {
+		return nil, err
+	}
+	transport, _ := g.transports.LoadOrStore(route{target.String(), files}, &http.Transport{
+		Proxy: http.ProxyURL(proxy), DialContext: dialer.DialContext, TLSClientConfig: secured, ForceAttemptHTTP2: true,
 		TLSHandshakeTimeout: 15 * time.Second, ResponseHeaderTimeout: 30 * time.Second, IdleConnTimeout: time.Minute,
+		// Some servers label a package with Content-Encoding: gzip, and it must not be unzipped.
+		// https://github.com/helm/helm/blob/v4.3.2/pkg/getter/httpgetter.go
+		DisableCompression: true,
 	})
 	response, err := transport.(*http.Transport).RoundTrip(request)
 	if err == nil {
@@ -136,25 +149,4 @@ func (b *bounded) Read(into []byte) (int, error) {
 		return 0, errTooLarge
 	}
 	return count, err
-}
-
-// roundTripper makes a transport of a function.
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (send roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
-	return send(request)
-}
-
-// signedIn gives a client that sends the password to the origin, and to no host that it redirects or links to.
-func (f *Fetcher) signedIn(origin *url.URL, user *url.Userinfo) *http.Client {
-	return &http.Client{Transport: roundTripper(func(request *http.Request) (*http.Response, error) {
-		request = request.Clone(request.Context())
-		request.Header.Del("Authorization")
-		request.Header.Del("Referer")
-		if user != nil && request.URL.Scheme == origin.Scheme && hostAndPort(request.URL) == hostAndPort(origin) {
-			password, _ := user.Password()
-			request.SetBasicAuth(user.Username(), password)
-		}
-		return f.transport.RoundTrip(request)
-	})}
 }

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"helm.sh/helm/v4/pkg/registry"
+
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/net/publicsuffix"
 	"helm.sh/helm/v4/pkg/helmpath"
@@ -28,11 +30,35 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-const chartLayer = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+const chartLayer = registry.ChartLayerMediaType
 
 // OCIReference chooses an artifact by the first of Digest, Semver and Tag that is set. Of the artifact it takes the
 // first layer, or the first layer of the MediaType if that is set.
 type OCIReference struct{ Digest, Semver, Filter, Tag, MediaType string }
+
+// OnlyContent is a MediaType that picks as Argo CD does: a chart's package, or else the one layer that is an archive.
+// https://github.com/argoproj/argo-cd/blob/v3.5.1/util/oci/client.go
+const OnlyContent = "archive"
+
+var archiveType = regexp.MustCompile(`tar([+.]gzip)?$`)
+
+func (r OCIReference) layerOf(manifest ocispec.Manifest) (ocispec.Descriptor, error) {
+	wanted := r.MediaType
+	if wanted == OnlyContent && manifest.Config.MediaType == registry.ConfigMediaType {
+		wanted = chartLayer
+	}
+	layers := seq.Where(manifest.Layers, func(layer ocispec.Descriptor) bool {
+		isContent := wanted == OnlyContent && archiveType.MatchString(layer.MediaType)
+		return wanted == "" || wanted == layer.MediaType || isContent
+	})
+	switch {
+	case len(layers) == 0 || layers[0].Digest.Validate() != nil:
+		return ocispec.Descriptor{}, fmt.Errorf("the artifact has no layer of the type %q", cmp.Or(wanted, "*"))
+	case len(layers) > 1 && r.MediaType == OnlyContent:
+		return ocispec.Descriptor{}, fmt.Errorf("the artifact has %d archives, and Argo CD takes only one", len(layers))
+	}
+	return layers[0], nil
+}
 
 func (r OCIReference) format() format {
 	if r.MediaType == chartLayer {
@@ -49,29 +75,33 @@ func (f *Fetcher) OCI(ctx context.Context, address string, reference OCIReferenc
 }
 
 func (f *Fetcher) layer(ctx context.Context, address string, reference OCIReference, isFixed bool) (Artifact, error) {
+	asked := question{reference.question(address), reference.format(), isFixed}
+	return f.answer(ctx, asked, func(ctx context.Context) (Artifact, error) {
+		return f.pullLayer(ctx, address, reference)
+	})
+}
+
+func (f *Fetcher) pullLayer(ctx context.Context, address string, reference OCIReference) (Artifact, error) {
 	repository, err := remote.NewRepository(strings.TrimSuffix(strings.TrimPrefix(address, "oci://"), "/"))
 	if err != nil || !strings.HasPrefix(address, "oci://") {
 		return Artifact{}, errors.New("its address is not of the form oci://HOST/PATH")
 	}
 	repository.Client, repository.TagListMaxPages = f.registryClient(repository.Reference.Host()), 1000
-	asked := question{reference.question(address), reference.format(), isFixed}
-	return f.answer(ctx, asked, func(ctx context.Context) (Artifact, error) {
-		artifact, err := f.pull(ctx, repository, address, reference)
-		if errors.Is(err, http.ErrSchemeMismatch) { // which the rule on hosts then judges
-			repository.PlainHTTP = true
-			artifact, err = f.pull(ctx, repository, address, reference)
-		}
-		const login = "helm registry login or docker login"
-		switch answer, answered := errors.AsType[*errcode.ErrorResponse](err); {
-		case answered:
-			err = refused(answer.URL.Host, answer.StatusCode, login)
-		case errors.Is(err, auth.ErrBasicCredentialNotFound):
-			err = refused(repository.Reference.Host(), http.StatusUnauthorized, login)
-		case errors.Is(err, errdef.ErrNotFound):
-			err = fmt.Errorf("the registry does not have %q", cmp.Or(reference.Digest, artifact.Version))
-		}
-		return artifact, err
-	})
+	artifact, err := f.pull(ctx, repository, address, reference)
+	if errors.Is(err, http.ErrSchemeMismatch) { // which the rule on hosts then judges
+		repository.PlainHTTP = true
+		artifact, err = f.pull(ctx, repository, address, reference)
+	}
+	const login = "helm registry login or docker login"
+	switch answer, answered := errors.AsType[*errcode.ErrorResponse](err); {
+	case answered:
+		err = refused(answer.URL.Host, answer.StatusCode, login)
+	case errors.Is(err, auth.ErrBasicCredentialNotFound):
+		err = refused(repository.Reference.Host(), http.StatusUnauthorized, login)
+	case errors.Is(err, errdef.ErrNotFound):
+		err = fmt.Errorf("the registry does not have %q", cmp.Or(reference.Digest, artifact.Version))
+	}
+	return artifact, err
 }
 
 // pull asks which manifest a tag stands for, and gets it only if the cache lacks it. Registries count each GET of
@@ -116,13 +146,11 @@ func (f *Fetcher) pullManifest(
 	}
 	var manifest ocispec.Manifest
 	_ = json.Unmarshal(text, &manifest) // it then has no layer
-	layer := seq.First(manifest.Layers, func(layer ocispec.Descriptor) bool {
-		return cmp.Or(reference.MediaType, layer.MediaType) == layer.MediaType
-	})
+	layer, err := reference.layerOf(manifest)
 	artifact.Digest, artifact.Revision = layer.Digest, described.Digest.String()
 	switch {
-	case layer.Digest.Validate() != nil:
-		return artifact, fmt.Errorf("the artifact has no layer of the type %q", cmp.Or(reference.MediaType, "*"))
+	case err != nil:
+		return artifact, err
 	case layer.Size > maxDownload:
 		return artifact, errTooLarge
 	case f.has(artifact, reference.format()):
@@ -203,21 +231,25 @@ func (f *Fetcher) registryClient(host string) *auth.Client {
 			if asked != host || sendsElsewhere.Load() {
 				return auth.EmptyCredential, nil
 			}
-			return savedForRegistry(ctx, host), nil
+			return f.credentialFor(ctx, host), nil
 		},
 	}
 }
 
-// sameSite allows for auth.docker.io serving registry-1.docker.io.
+// sameSite allows for auth.docker.io serving registry-1.docker.io, and for a GitLab whose registry has a port of its own.
 func sameSite(a, b string) bool {
-	siteA, errA := publicsuffix.EffectiveTLDPlusOne(a)
-	siteB, errB := publicsuffix.EffectiveTLDPlusOne(b)
-	byName := cmp.Or(errA, errB) == nil && !strings.Contains(a+b, ":") && net.ParseIP(a) == nil
-	return strings.EqualFold(a, b) || (byName && strings.EqualFold(siteA, siteB))
+	nameA, nameB := (&url.URL{Host: a}).Hostname(), (&url.URL{Host: b}).Hostname()
+	siteA, errA := publicsuffix.EffectiveTLDPlusOne(nameA)
+	siteB, errB := publicsuffix.EffectiveTLDPlusOne(nameB)
+	byName := cmp.Or(errA, errB) == nil && net.ParseIP(nameA) == nil
+	return strings.EqualFold(nameA, nameB) || (byName && strings.EqualFold(siteA, siteB))
 }
 
-// savedForRegistry is empty where a file or a credential helper fails, since most registries need nothing.
-func savedForRegistry(ctx context.Context, host string) auth.Credential {
+// credentialFor is empty where a file or a credential helper fails, since most registries need nothing.
+func (f *Fetcher) credentialFor(ctx context.Context, host string) auth.Credential {
+	if added, isAdded := f.logins.Load(loginKey("oci://" + host)); isAdded {
+		return auth.Credential{Username: added.(Login).Username, Password: added.(Login).Password}
+	}
 	helmConfig := cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), helmpath.ConfigPath("registry/config.json"))
 	helm, _ := credentials.NewStore(helmConfig, credentials.StoreOptions{})
 	docker, _ := credentials.NewStoreFromDocker(credentials.StoreOptions{})

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"errors"
+	"net/url"
 	"os"
 	"path/filepath"
 
@@ -47,6 +48,8 @@ func (j *Job) prepareFollowing(trusted *config.File, base Base, listing discover
 	j.Following = discover.Following{Fetcher: fetcher, Branch: base.Branch, Listing: listing}
 	if name := os.Getenv("GITHUB_REPOSITORY"); name != "" && j.host.posts() {
 		j.Remote = cmp.Or(os.Getenv("GITHUB_SERVER_URL"), "https://github.com") + "/" + name
+		fetcher.Job.Repository, _ = url.Parse(j.Remote) // without it, the token goes nowhere
+		fetcher.Job.Token = j.host.Token
 	}
 	return nil
 }

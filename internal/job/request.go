@@ -85,6 +85,8 @@ type Host struct {
 
 	// Workspace is the runner's folder. It is empty unless the run posts to GitHub.
 	Workspace string
+	// Token is the job's own, with which it may read its repository.
+	Token string
 	// Commit names the one that is checked out. It is asked only for a run that --unit narrows.
 	Commit func() string
 	// OwnFiles are those that the program reads or writes for itself, and that hold no manifests.

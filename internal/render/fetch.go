@@ -18,10 +18,12 @@ type RemoteChart struct{ Repository, Name, Version string }
 
 // InRegistry reads oci://HOST/PATH/NAME, which may end in a tag or a digest.
 func InRegistry(address, version string) RemoteChart {
-	repository, name := path.Split(strings.TrimSuffix(address, "/"))
-	name, digest, _ := strings.Cut(name, "@")
-	name, tag, _ := strings.Cut(name, ":")
-	return RemoteChart{strings.TrimSuffix(repository, "/"), name, cmp.Or(digest, version, tag)}
+	repository, stated := fetch.SplitReference(address)
+	if !strings.HasPrefix(stated, "sha256:") {
+		stated = cmp.Or(version, stated)
+	}
+	parent, name := path.Split(repository)
+	return RemoteChart{strings.TrimSuffix(parent, "/"), name, stated}
 }
 
 // FetchChart gets a chart from wherever --source says that its repository is.
@@ -141,6 +143,8 @@ func FetchProblem(what, address string, err error) *message.Problem {
 		return nil
 	case errors.Is(err, fetch.ErrNotCached):
 		return message.SourceNotCached.With(message.Evidence{Kind: what})
+	case errors.Is(err, fetch.ErrIndexNamesRegistry):
+		return message.IndexNamesRegistry.With(message.Evidence{Name: redact.Address(address)})
 	case !strings.Contains(address, "://"): // as scp spells it
 		return message.SourceNotFetched.With(message.Evidence{Name: Normalized(address), Err: err})
 	}

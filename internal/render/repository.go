@@ -3,10 +3,8 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +12,7 @@ import (
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -114,25 +113,8 @@ func (r *Repository) NameOf(path string) string {
 	return filepath.ToSlash(Within(r.Top, Canonical(r.Resolve(path))))
 }
 
-// scpLike also takes user@host/path, as Argo CD does.
-var scpLike = regexp.MustCompile(`^(?:[^/@:]+@)?([^/:]+):([^/].*)$|^[^/@:]+@([^/:]+)/(.*)$`)
-
 // Normalized makes the spellings of one address equal: over HTTPS or SSH, with or without a user or .git.
-func Normalized(address string) string { return strings.ToLower(hostAndPath(address)) }
-
-func hostAndPath(address string) string {
-	if !strings.Contains(address, "://") {
-		address = scpLike.ReplaceAllString(address, "ssh://$1$3/$2$4")
-	}
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return address
-	}
-	if parsed.Scheme == "ssh" || parsed.Port() == "443" {
-		parsed.Host = parsed.Hostname()
-	}
-	return strings.TrimSuffix(strings.TrimRight(parsed.Host+parsed.Path, "/"), ".git")
-}
+func Normalized(address string) string { return strings.ToLower(fetch.HostAndPath(address)) }
 
 // IsAt reports whether the address is one of the repository's own.
 func (r *Repository) IsAt(address string) bool {
@@ -152,7 +134,7 @@ func cutPrefixFold(text, prefix string) (rest string, found bool) {
 func (r *Repository) Replacement(name, address string) (mirror string, folder *Tree, err error) {
 	to, rest, longest := r.Replacements[name], "", 0
 	for from, each := range r.Replacements {
-		below, fits := cutPrefixFold(hostAndPath(address)+"/", hostAndPath(from)+"/")
+		below, fits := cutPrefixFold(fetch.HostAndPath(address)+"/", fetch.HostAndPath(from)+"/")
 		covers := fits && (below == "" || strings.Contains(each, "://"))
 		if covers && address != "" && r.Replacements[name] == "" && len(from) > longest {
 			to, rest, longest = each, strings.TrimSuffix("/"+below, "/"), len(from)

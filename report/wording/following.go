@@ -94,6 +94,12 @@ var followingTexts = texts{
 		"Its post-renderers fail: {{quoted .Value}}. Check their targets, and that the chart has no object twice."),
 	message.CRDNeverInstalled.Code: say(
 		"Its CRD is in the chart's `crds/`, which this deploy skips. Stop skipping it, or install the CRD first."),
+	message.IndexNamesRegistry.Code: say(
+		"The index of {{code .Name}} points to a registry for this chart, and Flux does not follow it there. " +
+			"Give the HelmRepository that registry's `oci://` address, and `type: oci`."),
+	message.RepositoryType.Code: say(
+		"Its source {{code .Name}} has {{if .Other}}`type: oci` and no `oci://` address{{else}}an `oci://` address " +
+			"and no `type: oci`{{end}}, so Flux fetches nothing from it. Give it both, or neither."),
 	message.TagMismatch.Code: say(
 		"The tag {{code .Other}} holds the chart's version {{code .Name}}, and Flux refuses that. " +
 			"Push the chart under its own version."),
@@ -140,7 +146,7 @@ var followingTexts = texts{
 			"It was checked as it deploys once that is resumed."),
 	message.SourcePinned.Code: say(
 		"Its source {{code .Name}} is this repository at {{code .Other}}, so this merge does not change its files. " +
-			"If it does, pass {{code (print `--source ` .Name `=.`)}}."),
+			"They are checked in the change that moves it to another revision."),
 	message.SameVersion.Code: say(
 		"The edit of the chart {{code .File}} deploys nothing, since its version stays {{code .Other}}. " +
 			"Raise the version, or set `reconcileStrategy: Revision`."),

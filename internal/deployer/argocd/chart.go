@@ -238,7 +238,9 @@ func (p pass) values(
 
 func (p pass) renderRemoteChart(ctx context.Context, from located) part {
 	wanted := render.RemoteChart{Repository: from.RepoURL, Name: from.Chart, Version: from.TargetRevision}
-	if !strings.Contains(wanted.Repository, "://") {
+	if strings.HasPrefix(from.RepoURL, "oci://") { // since 3.1 Argo CD pulls that very address, and ignores `chart`
+		wanted = render.InRegistry(from.RepoURL, from.TargetRevision)
+	} else if !strings.Contains(wanted.Repository, "://") {
 		wanted.Repository = "oci://" + wanted.Repository
 	}
 	if from.Plugin != nil {

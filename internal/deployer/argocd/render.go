@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -77,12 +78,21 @@ func (r *renderer) useSources(ctx context.Context) *message.Problem {
 		return problem
 	}
 	r.server, r.sources = target.server, seq.Map(r.app.sources(), r.locate)
-	for _, each := range r.sources {
-		if each.RepoURL == "" || (each.Path == "" && each.Chart == "" && each.Ref == "") {
-			return invalid("a source needs repoURL, and one of path, chart and ref")
-		} else if each.Ref != "" && each.Chart != "" {
-			return invalid("a source with ref cannot be a chart")
-		}
+	return cmp.Or(seq.Map(r.app.sources(), appSource.validate)...)
+}
+
+// validate follows validateSourcePermissions in https://github.com/argoproj/argo-cd/blob/v3.5.1/util/argo/argo.go
+// and Path in https://github.com/argoproj/argo-cd/blob/v3.5.1/util/app/path/path.go
+func (s appSource) validate() *message.Problem {
+	switch {
+	case s.RepoURL == "" || s.Path+s.Chart+s.Ref == "":
+		return invalid("a source needs repoURL, and one of path, chart and ref")
+	case s.Ref != "" && s.Chart != "":
+		return invalid("a source with ref cannot be a chart")
+	case s.Chart != "" && s.TargetRevision == "":
+		return invalid("a source with chart needs a targetRevision")
+	case s.Chart == "" && s.Path != "" && !filepath.IsLocal(s.Path):
+		return invalid("a source's path must be relative, and stay inside its repository")
 	}
 	return nil
 }

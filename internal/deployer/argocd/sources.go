@@ -83,17 +83,13 @@ func (p *planner) locate(from appSource) located {
 	p.fetches = true
 	p.reportElsewhere(at, own)
 	at.fetch = func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *message.Problem) {
-		wanted := fetch.GitReference{Name: cmp.Or(revision, "HEAD")}
-		tagged := fetch.GitReference{Tag: strings.TrimPrefix(revision, "refs/tags/")}
-		if commitHash.MatchString(revision) {
-			wanted, tagged = fetch.GitReference{Commit: revision}, fetch.GitReference{Commit: revision}
-		}
+		wanted := fetch.GitReference{Revision: cmp.Or(revision, "HEAD"), TagPrefix: from.TagPrefix}
 		if err != nil {
 			return nil, render.FetchProblem("source", address, err)
 		} else if strings.HasPrefix(address, "oci://") {
 			return fromRegistry(ctx, fetcher, address, revision)
 		} else if own {
-			if artifact, found := fetcher.Local(p.repository.Checkout, tagged); found {
+			if artifact, found := fetcher.Local(p.repository.Checkout, wanted); found {
 				return render.Unpacked(fetcher, address, artifact, nil)
 			}
 		}
@@ -134,6 +130,7 @@ func fromRegistry(
 	} else if _, isNoRange := semver.NewConstraint(revision); err != nil && isNoRange == nil {
 		reference = fetch.OCIReference{Semver: revision}
 	}
+	reference.MediaType = fetch.OnlyContent
 	artifact, err := fetcher.OCI(ctx, address, reference)
 	tree, problem := render.Unpacked(fetcher, address, artifact, err)
 	if problem != nil || len(tree.Under(".")) == 0 {

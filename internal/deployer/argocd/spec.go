@@ -83,6 +83,7 @@ type appSource struct {
 	Path           string           `json:"path,omitempty"`
 	Chart          string           `json:"chart,omitempty"`
 	TargetRevision string           `json:"targetRevision,omitempty"`
+	TagPrefix      string           `json:"tagPrefix,omitempty"`
 	Ref            string           `json:"ref,omitempty"`
 	Helm           *helmSource      `json:"helm,omitempty"`
 	Kustomize      *kustomizeSource `json:"kustomize,omitempty"`

@@ -15,6 +15,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
@@ -83,7 +84,7 @@ func (p *planner) helmChart(
 		return p.inTree(ctx, key, spec, isPacked)
 	}
 	at, problem := p.locate(ctx, key)
-	switch {
+	switch problem = cmp.Or(problem, typeMismatch(key, at.object)); {
 	case problem != nil:
 		return nil, problem
 	case at.folder != nil:
@@ -93,6 +94,21 @@ func (p *planner) helmChart(
 		artifact, err := fetcher.Chart(ctx, at.address, spec.Chart, spec.Version)
 		return withDefaults(asItIs(render.FetchedChart(fetcher, at.address, artifact, err)))(spec, nil)
 	}, nil
+}
+
+// typeMismatch refuses a HelmRepository whose type is not that of its address, as source-controller does.
+// https://github.com/fluxcd/source-controller/blob/v1.9.1/internal/controller/helmrepository_controller.go
+func typeMismatch(key kube.Key, repository *unstructured.Unstructured) *message.Problem {
+	address := fields.Or(repository.Object, "", "spec", "url")
+	isTyped := setting(repository, "type") == sourcev1.HelmRepositoryTypeOCI
+	if address == "" || isTyped == strings.HasPrefix(address, "oci://") {
+		return nil
+	}
+	evidence := message.Evidence{Name: nameOf(key)}
+	if isTyped {
+		evidence.Other = sourcev1.HelmRepositoryTypeOCI
+	}
+	return message.RepositoryType.With(evidence)
 }
 
 // keepsItsChart reports whether the base has the same chart spec, so that source-controller has packed the

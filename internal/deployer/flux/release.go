@@ -51,9 +51,9 @@ func (p *planner) planRelease(ctx context.Context) *message.Problem {
 		return problem
 	}
 	p.Render = func(ctx context.Context, fetcher *fetch.Fetcher) deployer.Rendered {
-		c, problem := load(ctx, fetcher)
+		c, problem := load(ctx, fetcher.AsFlux())
 		if problem == nil {
-			c.ChartFiles, problem = p.repository.Complete(ctx, fetcher, c.ChartFiles)
+			c.ChartFiles, problem = p.repository.Complete(ctx, fetcher.AsFlux(), c.ChartFiles)
 		}
 		if problem != nil {
 			return deployer.Rendered{Problem: problem}

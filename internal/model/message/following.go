@@ -46,6 +46,8 @@ var (
 	ValuesInvalid      = rejected(api.CauseRender, "ValuesInvalid")
 	PostRendererFails  = rejected(api.CauseRender, "PostRendererFails")
 	CRDNeverInstalled  = rejected(api.CauseUnknownKind, "CRDNeverInstalled")
+	IndexNamesRegistry = rejected(api.CauseRender, "IndexNamesRegistry")
+	RepositoryType     = rejected(api.CauseInvalid, "RepositoryType")
 	TagMismatch        = rejected(api.CauseRender, "TagMismatch")
 	DependencyRemoved  = rejected(api.CauseInvalid, "DependencyRemoved")
 	DependencyAbsent   = rejected(api.CauseInvalid, "DependencyAbsent")
