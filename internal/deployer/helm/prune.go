@@ -78,6 +78,8 @@ func (r release) Prune(d *deployer.Departure, candidate deployer.PruneCandidate)
 			Reason: message.StaysInstalled.With(release),
 			Remedy: message.UninstallRelease.With(release),
 		}
+	case d.Ending == deployer.Uninstalled && r.sparesAdopted(d, candidate):
+		return deployer.Verdict{Fate: api.FateMoved}
 	case d.Ending == deployer.Uninstalled && strings.EqualFold(strings.TrimSpace(Policy.On(candidate.Stated)), Keep):
 		return deployer.Kept(message.Marked.With(evidence))
 	case d.Ending == deployer.Uninstalled:
@@ -94,4 +96,12 @@ func (r release) Prune(d *deployer.Departure, candidate deployer.PruneCandidate)
 		Reason: message.Prunes.With(evidence),
 		Remedy: message.MarkLive.With(evidence),
 	}
+}
+
+// sparesAdopted is true of an object that another release has taken over, which `helm uninstall` leaves since 4.3.
+// The tools that embed Helm have an earlier one.
+// https://github.com/helm/helm/blob/v4.3.2/pkg/action/uninstall.go
+func (r release) sparesAdopted(d *deployer.Departure, candidate deployer.PruneCandidate) bool {
+	owner := r.Tracker(candidate.Live)
+	return r.Name == Deployer.Describe().Name && owner.Name != "" && owner != d.ID
 }
