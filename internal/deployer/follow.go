@@ -97,6 +97,8 @@ type Standalone struct {
 	// Release is its release's name, and IsRetired is set if that release is to be uninstalled.
 	Release   string
 	IsRetired bool
+	// Login is for its chart's repository, where a Lister has one.
+	Login *fetch.Login
 }
 
 // Purpose is what a run wants its units for.

@@ -90,6 +90,9 @@ func (r *Search) followListed(ctx context.Context, root follow.Root) (specs []mo
 	own := r.Clusters.AddressOf(root.Cluster).Context()
 	for _, all := range [][]deployer.Standalone{root.Standalone, root.StandaloneBefore} {
 		for index, each := range all {
+			if each.Login != nil {
+				r.Fetcher.SignIn(*each.Login)
+			}
 			if each.Cluster == own && !(aliases{r}).Mapped(each.Cluster) {
 				all[index].Cluster = ""
 			}

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
@@ -44,16 +45,41 @@ func (Program) OutputFlag() string { return "helmfile-output" }
 
 // state is one helmfile.
 type state struct {
-	FilePath     string    `json:"filepath"`
-	Defaults     switches  `json:"helmDefaults"`
-	Releases     []release `json:"releases"`
-	Repositories []struct {
-		Name string `json:"name"`
-		URL  string `json:"url"`
-		OCI  bool   `json:"oci"`
-	} `json:"repositories"`
+	FilePath       string                                  `json:"filepath"`
+	Defaults       switches                                `json:"helmDefaults"`
+	Releases       []release                               `json:"releases"`
+	Repositories   []chartRepository                       `json:"repositories"`
 	Environments   map[string]struct{ KubeContext string } `json:"environments"`
 	RenderedValues map[string]any                          `json:"renderedvalues"`
+}
+
+// chartRepository is what helmfile passes to `helm repo add`, or to `helm registry login`.
+type chartRepository struct {
+	Name, URL, Username, Password, CAFile string
+	OCI, PassCredentials, SkipTLSVerify   bool
+}
+
+func (c chartRepository) address() string {
+	if c.OCI && !strings.Contains(c.URL, "://") {
+		return "oci://" + c.URL
+	}
+	return c.URL
+}
+
+// login is nil if the helmfile has none. It leaves out what a pull request could send to a host of its own choice:
+// a client certificate, a password in the environment, and any file outside the repository.
+func (c chartRepository) login(repository *render.Repository, folder string) *fetch.Login {
+	ca, _ := repository.File(path.Join(folder, c.CAFile))
+	login := fetch.Login{
+		Username: c.Username, Password: c.Password, CAFile: ca.Path,
+		PassCredentialsAll: c.PassCredentials, InsecureSkipTLSVerify: c.SkipTLSVerify,
+	}
+	if login == (fetch.Login{}) || unresolved.MatchString(c.Password) {
+		return nil
+	}
+	repository.Guard.LearnSecrets(c.Password)
+	login.URL = c.address()
+	return &login
 }
 
 // switches can be set for a release, or for all.
@@ -212,14 +238,10 @@ func (p Program) declare(repository *render.Repository, name string, file state,
 	one.switches = one.over(file.Defaults)
 	selector := strings.TrimSuffix("--selector=name="+one.Name+",namespace="+one.Namespace, ",namespace=")
 	resolved := entry{Release: one, Folder: path.Dir(name), Sync: p.with(selector, "sync")}
-	for _, known := range file.Repositories {
-		if strings.HasPrefix(one.Chart, known.Name+"/") {
-			resolved.Repository = known.URL
-			if known.OCI && !strings.Contains(known.URL, "://") {
-				resolved.Repository = "oci://" + known.URL
-			}
-		}
-	}
+	from := seq.First(file.Repositories, func(each chartRepository) bool {
+		return strings.HasPrefix(one.Chart, each.Name+"/")
+	})
+	resolved.Repository = from.address()
 	written, _ := repository.Read("", name) // without it, findings have no line
 	found := render.Search([]render.Written{written}, one.Name, func(setting render.Setting) bool {
 		return setting.EndsIn([]string{"releases", "name"}) == 2 && setting.Value == one.Name
@@ -232,6 +254,7 @@ func (p Program) declare(repository *render.Repository, name string, file state,
 		Object: declared, Name: name, Files: seq.Pick([]string{name}, repository.File),
 		Cluster:   cmp.Or(one.arguments().context, one.KubeContext),
 		Release:   one.Name,
+		Login:     from.login(repository, resolved.Folder),
 		IsRetired: !*cmp.Or(one.Installed, new(true)),
 	}
 }
