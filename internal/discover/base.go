@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"context"
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/discover/edits"
@@ -21,40 +22,61 @@ func (r *Search) StandsForRepository() bool {
 }
 
 // OpenSides lists the checkout and its base: from the top for a run with no paths, and else from the working directory.
-func (r *Search) OpenSides() (head, base *render.Repository, err error) {
+func (r *Search) OpenSides(ctx context.Context) (head, base *render.Repository, err error) {
 	if r.StandsForRepository() {
-		head, err = r.open(r.Roots[0])
+		head, err = r.open(ctx, r.Roots[0])
 	} else {
 		head, err = r.Roots[0].Reading.OpenWorkingDir()
 	}
 	if err != nil || r.Base == nil {
 		return head, nil, err
 	}
-	if base, err = head.Before(r.Base.Reading); err != nil {
+	if base, err = r.openBase(ctx, head, r.Base.Reading); err != nil {
 		return head, nil, nil // the roots say that the base cannot be read, and check everything
 	}
 	return head, base, nil
 }
 
+// openBase fetches the base's submodules if the head is a whole checkout, whose own were fetched.
+func (r *Search) openBase(
+	ctx context.Context, head *render.Repository, reading render.Options,
+) (*render.Repository, error) {
+	base, err := head.Before(reading)
+	if err != nil || head.Checkout == "" {
+		return base, err
+	}
+	commits := r.baseSubmodules(head)
+	if commits == nil {
+		commits = edits.SubmodulesOf(base)
+	}
+	base.FetchSubmodules(ctx, r.Fetcher, commits)
+	return base, nil
+}
+
+// baseSubmodules are those of a base that is only an archive, by their names in the head. They may be nil.
+func (r *Search) baseSubmodules(head *render.Repository) map[string]string {
+	if r.Base == nil || r.Base.Submodules == nil {
+		return nil
+	}
+	submodules := map[string]string{}
+	for name, commit := range r.Base.Submodules {
+		if inside := render.Within(head.FromTop(head.Top), name); inside != "" {
+			submodules[inside] = commit
+		}
+	}
+	return submodules
+}
+
 // compareWithBase gives nil where an earlier step has made the manifests, from files that this run cannot know.
-func (r *Search) compareWithBase() (*edits.Change, error) {
+func (r *Search) compareWithBase(ctx context.Context) (*edits.Change, error) {
 	if r.Base == nil {
 		return nil, nil
 	}
-	head, base, err := r.OpenSides()
+	head, base, err := r.OpenSides(ctx)
 	if base == nil {
 		return nil, err
 	}
-	submodules := r.Base.Submodules
-	if submodules != nil {
-		submodules = map[string]string{}
-		for name, commit := range r.Base.Submodules {
-			if inside := render.Within(head.FromTop(head.Top), name); inside != "" {
-				submodules[inside] = commit
-			}
-		}
-	}
-	change := edits.Between(head, base, submodules)
+	change := edits.Between(head, base, r.baseSubmodules(head))
 	paths := seq.Flat(r.Roots, func(root Root) []string { return root.Paths })
 	if slices.ContainsFunc(seq.Map(paths, change.NameOf), change.IsGenerated) {
 		return nil, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/discover/edits"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover/follow"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
@@ -61,11 +62,11 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 	root.Rules, root.Managers = target.File.Rules, target.File.Managers
 	root.Variables = target.Substitute
 	var err error
-	if root.Head, err = r.open(target); err != nil {
+	if root.Head, err = r.open(ctx, target); err != nil {
 		return nil, err
 	}
 	if target.Base != nil && target.Base.Reading.Dir != "" {
-		if root.Base, err = root.Head.Before(target.Base.Reading); err != nil {
+		if root.Base, err = r.openBase(ctx, root.Head, target.Base.Reading); err != nil {
 			root.Base = nil
 			root.Note(message.BaseUnread, message.Evidence{Err: err})
 		}
@@ -127,7 +128,7 @@ func isFor(target Root, tool string) bool {
 	return cmp.Or(target.Deployer, tool) == tool && ownSettings == ""
 }
 
-func (r *Search) open(target Root) (*render.Repository, error) {
+func (r *Search) open(ctx context.Context, target Root) (*render.Repository, error) {
 	first := cmp.Or(seq.First(target.Paths, func(path string) bool { return path != model.Stdin }), ".")
 	for _, earlier := range r.repositories {
 		if earlier.Top == target.Reading.TopOf(first) && maps.Equal(earlier.Replacements, target.Sources) {
@@ -145,6 +146,7 @@ func (r *Search) open(target Root) (*render.Repository, error) {
 	if r.Branch != "" {
 		repository.Branches = []string{r.Branch}
 	}
+	repository.FetchSubmodules(ctx, r.Fetcher, edits.SubmodulesOf(repository))
 	r.repositories = append(r.repositories, repository)
 	return repository, nil
 }

@@ -60,6 +60,9 @@ func (r Root) Fetching(ctx context.Context, fetcher *fetch.Fetcher) Root {
 		return mirrors.FetchChart(ctx, fetcher, wanted)
 	}
 	r.Reading.FetchText = func(address string) (string, error) { return mirrors.FetchText(ctx, fetcher, address) }
+	r.Reading.FetchEntry = func(entry render.RemoteEntry) render.Remote {
+		return mirrors.FetchEntry(ctx, fetcher, entry)
+	}
 	if r.Base != nil {
 		r.Base = new(r.Base.Fetching(ctx, fetcher))
 	}

@@ -69,7 +69,7 @@ func (f Found) IsOmitted() bool { return f.Spec.Origin != nil && f.Spec.Origin.O
 func (r *Search) Find(ctx context.Context) (units []Found, err error) {
 	r.Clusters.Status("reading manifests")
 	r.Roots = seq.Map(r.Roots, func(root Root) Root { return root.Fetching(ctx, r.Fetcher) })
-	if r.Change, err = r.compareWithBase(); err != nil {
+	if r.Change, err = r.compareWithBase(ctx); err != nil {
 		return nil, err
 	}
 	// A program that lists releases can take values from anywhere.

@@ -58,7 +58,7 @@ func (r *Run) Check(ctx context.Context) (*api.Result, error) {
 	remarks, unusedRules := r.remarksOnRules(tasks, found, judgement)
 	found = r.withNotes(tasks, found, judgement, remarks, unusedRules)
 	if r.IsShare() {
-		return r.wordShare(tasks, found, judgement, deletions.Unclaimed, remarks, unusedRules), nil
+		return r.wordShare(ctx, tasks, found, judgement, deletions.Unclaimed, remarks, unusedRules), nil
 	}
 	return wording.Result(found, judgement, r.Guard), nil
 }

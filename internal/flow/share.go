@@ -71,6 +71,7 @@ func learnLiveSecrets(ctx context.Context, u *model.Unit, live *apiserver.Server
 // wordShare gives the result of a run that --unit narrows, with what `report` needs to join it with the others.
 // removed has the units that have left Git with no parent, and that were not selected.
 func (r *Run) wordShare(
+	ctx context.Context,
 	tasks []*task, found finding.Run, judgement verdict.Judgement,
 	removed finding.Run, remarks, unused []message.Reason,
 ) *api.Result {
@@ -100,7 +101,7 @@ func (r *Run) wordShare(
 	if r.IdentifyShare != nil {
 		result.Share.Commit, result.Share.Settings = r.IdentifyShare()
 	}
-	if head, base, err := r.OpenSides(); err == nil { // which the run has opened before
+	if head, base, err := r.OpenSides(ctx); err == nil { // which the run has opened before
 		result.Share.Files = edits.Digest(head)
 		if base != nil {
 			result.Share.Base = edits.Digest(base)

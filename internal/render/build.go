@@ -51,8 +51,9 @@ type Built struct {
 	HasCharts, NeedsPlugin bool
 
 	// probed says of each name that the build asked for whether it is a file or a folder.
-	probed map[string][2]bool
-	charts []inflated
+	probed  map[string][2]bool
+	charts  []inflated
+	remotes []mounted
 }
 
 // BuildSettings are how a deployer runs Kustomize.
@@ -73,6 +74,8 @@ type Builder func(disk filesys.FileSystem, folder string) (resmap.ResMap, error)
 // treeDisk shows a tree to Kustomize. The top kustomization is given, and need not be in it.
 type treeDisk struct {
 	filesys.FileSystem
+	// mount is the path under which Kustomize sees the tree.
+	mount  string
 	tree   *Tree
 	probed map[string][2]bool
 	// given are the texts that stand in for files, and declaredIn the kustomization of each that is a chart's output.
@@ -83,15 +86,22 @@ type treeDisk struct {
 	namespaces map[string]string
 }
 
+func newTreeDisk(mount string, tree *Tree, inflater Inflater) *treeDisk {
+	return &treeDisk{
+		FileSystem: filesys.MakeFsInMemory(), mount: mount, tree: tree, inflater: inflater, probed: map[string][2]bool{},
+		given: map[string]string{}, declaredIn: map[string]string{}, namespaces: map[string]string{},
+	}
+}
+
 func kindOf(tree *Tree, name string) [2]bool {
 	_, isFile := tree.File(name)
 	return [2]bool{isFile, tree.IsFolder(name)}
 }
 
-func nameIn(location string) string { return filepath.ToSlash(Within(mount, location)) }
+func (d *treeDisk) nameIn(location string) string { return filepath.ToSlash(Within(d.mount, location)) }
 
 func (d *treeDisk) probe(location string) (isFile, isFolder bool) {
-	name := nameIn(location)
+	name := d.nameIn(location)
 	if _, isGiven := d.given[name]; name == "" || isGiven {
 		return name != "", false
 	}
@@ -122,17 +132,17 @@ func (d *treeDisk) CleanedAbs(location string) (filesys.ConfirmedDir, string, er
 func (d *treeDisk) ReadFile(location string) ([]byte, error) {
 	if isFile, _ := d.probe(location); !isFile {
 		return nil, &fs.PathError{Op: "open", Path: location, Err: os.ErrNotExist}
-	} else if text, isGiven := d.given[nameIn(location)]; isGiven {
+	} else if text, isGiven := d.given[d.nameIn(location)]; isGiven {
 		return []byte(text), nil
 	}
-	file, _ := d.tree.File(nameIn(location))
+	file, _ := d.tree.File(d.nameIn(location))
 	return os.ReadFile(file.Path)
 }
 
 func (d *treeDisk) text(location string) (string, error) {
-	_, isGiven := d.given[nameIn(location)]
+	_, isGiven := d.given[d.nameIn(location)]
 	if isFile, _ := d.probe(location); isFile && !isGiven {
-		return d.tree.Text(nameIn(location))
+		return d.tree.Text(d.nameIn(location))
 	}
 	content, err := d.ReadFile(location)
 	return string(content), err
@@ -141,7 +151,7 @@ func (d *treeDisk) text(location string) (string, error) {
 func (d *treeDisk) identity(location string) string { return filepath.Clean(location) }
 
 func (d *treeDisk) shown(location string) string {
-	name := cmp.Or(d.declaredIn[nameIn(location)], nameIn(location))
+	name := cmp.Or(d.declaredIn[d.nameIn(location)], d.nameIn(location))
 	if file, isFile := d.tree.File(name); isFile {
 		return file.Shown
 	}
@@ -155,7 +165,7 @@ func (d *treeDisk) shown(location string) string {
 	return ""
 }
 
-func (d *treeDisk) prefix() string { return mount + "/" }
+func (d *treeDisk) prefix() string { return d.mount + "/" }
 
 // Build builds a folder of a tree, with the given text as its kustomization file. It reuses an earlier build that read
 // the same files, which is common between the change and its base.
@@ -163,16 +173,15 @@ func (o Options) Build(tree *Tree, topName, topText string, settings BuildSettin
 	recipe := fmt.Sprint(topName, "\n", settings.Restricted, settings.Inflater != nil, settings.Command, "\n", topText)
 	earlier, _ := o.Cache.builds.Load(recipe)
 	candidates, _ := earlier.([]*Built)
-	isCurrent := func(built *Built) bool { return built.holdsFor(tree, settings.Inflater) }
+	isCurrent := func(built *Built) bool { return built.holdsFor(tree, settings.Inflater, o.FetchEntry) }
 	if index := slices.IndexFunc(candidates, isCurrent); index >= 0 {
 		return candidates[index]
 	}
 
-	files := &treeDisk{
-		FileSystem: filesys.MakeFsInMemory(), tree: tree, probed: map[string][2]bool{}, inflater: settings.Inflater,
-		given: map[string]string{topName: topText}, declaredIn: map[string]string{}, namespaces: map[string]string{},
-	}
+	files := newTreeDisk(mount, tree, settings.Inflater)
+	files.given[topName] = topText
 	disk := o.watch(files, path.Join(mount, path.Dir(topName)))
+	disk.inflater = settings.Inflater
 	restrictions := types.LoadRestrictionsNone
 	if settings.Restricted {
 		restrictions = types.LoadRestrictionsRootOnly
@@ -193,6 +202,7 @@ func (o Options) Build(tree *Tree, topName, topText string, settings BuildSettin
 	built := &Built{
 		probed:      files.probed,
 		charts:      files.charts,
+		remotes:     disk.all,
 		HasCharts:   len(files.charts) > 0,
 		NeedsPlugin: err != nil && needsPlugin.MatchString(err.Error()),
 	}
@@ -203,7 +213,7 @@ func (o Options) Build(tree *Tree, topName, topText string, settings BuildSettin
 	}
 	digest := sha256.New()
 	for _, location := range disk.order {
-		read := Written{nameIn(location), files.shown(location), disk.texts[location]}
+		read := Written{files.nameIn(location), files.shown(location), disk.texts[location]}
 		if read.Name == topName { // the deployer's settings are in the text that was built, and not in the file
 			read.Text, _ = tree.Text(topName)
 		}
@@ -221,7 +231,7 @@ func (o Options) Build(tree *Tree, topName, topText string, settings BuildSettin
 
 var needsPlugin = regexp.MustCompile(`external plugins disabled|exec functions? (is|are) disabled`)
 
-func (b *Built) holdsFor(tree *Tree, inflater Inflater) bool {
+func (b *Built) holdsFor(tree *Tree, inflater Inflater, fetch func(RemoteEntry) Remote) bool {
 	for name, kind := range b.probed {
 		if kindOf(tree, name) != kind {
 			return false
@@ -238,7 +248,12 @@ func (b *Built) holdsFor(tree *Tree, inflater Inflater) bool {
 			!reflect.DeepEqual(now.problem, chart.problem) ||
 			!reflect.DeepEqual(now.read, chart.read)
 	}
-	return !slices.ContainsFunc(b.Read, fileChanged) && !slices.ContainsFunc(b.charts, chartChanged)
+	remoteChanged := func(each mounted) bool {
+		return fetch == nil || fetch(each.entry) != each.remote || len(each.charts) > 0
+	}
+	return !slices.ContainsFunc(b.Read, fileChanged) &&
+		!slices.ContainsFunc(b.charts, chartChanged) &&
+		!slices.ContainsFunc(b.remotes, remoteChanged)
 }
 
 // Values are the files that the build's charts took values from.

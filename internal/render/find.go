@@ -48,6 +48,8 @@ type Options struct {
 	Fetch func(RemoteChart) (*ChartFiles, *message.Problem)
 	// FetchText, if set, gets a file that a chart's schema refers to.
 	FetchText func(address string) (string, error)
+	// FetchEntry, if set, gets what a kustomization names by an address.
+	FetchEntry func(RemoteEntry) Remote
 	// Cache, if set, spares a second load from decoding the files that are the same.
 	Cache *Cache
 	// Guard, if set, learns the charts' values.

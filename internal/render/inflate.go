@@ -68,7 +68,9 @@ func (r *Repository) Inflater(ctx context.Context, fetcher *fetch.Fetcher, clust
 		}
 		run := Templating{SkipCRDs: !entry.IncludeCRDs, SkipTests: entry.SkipTests, SkipHooks: entry.SkipHooks}
 		if problem == nil {
-			run.Settings.Values, problem = result.values(tree, files)
+			run.Settings.Values, problem = result.values(tree, files, func(address string) (string, error) {
+				return r.FetchText(ctx, fetcher, address)
+			})
 		}
 		result.problem = problem
 		if problem != nil {
@@ -99,13 +101,19 @@ func asGenerated(manifest *unstructured.Unstructured) string {
 	return string(text)
 }
 
-func (i *inflated) values(tree *Tree, chart *ChartFiles) (map[string]any, *message.Problem) {
+func (i *inflated) values(
+	tree *Tree, chart *ChartFiles, fetchText func(address string) (string, error),
+) (map[string]any, *message.Problem) {
 	var layers []map[string]any
 	for index, name := range append([]string{i.entry.ValuesFile}, i.entry.AdditionalValuesFiles...) {
 		written := Written{Name: "values.yaml"}
 		written.Text, _ = chart.Text(written.Name)
 		if strings.Contains(name, "://") {
-			return nil, message.RemoteBase.With(message.Evidence{File: i.entry.folder})
+			text, err := fetchText(name)
+			if err != nil {
+				return nil, FetchProblem("values file", name, err)
+			}
+			written = Written{Name: path.Base(Normalized(name)), Text: text}
 		} else if name != "" || index > 0 {
 			var problem *message.Problem
 			written, problem = tree.ValuesFile(Clean(path.Join(i.entry.folder, name)))
@@ -142,7 +150,7 @@ func (i *inflated) values(tree *Tree, chart *ChartFiles) (map[string]any, *messa
 // inflate puts resources in the place of a kustomization's helmCharts, and reports whether it had any.
 // A chart without a namespace takes that of the nearest kustomization above it.
 func (d *treeDisk) inflate(location string, kustomization *types.Kustomization) (bool, error) {
-	folder := path.Dir(nameIn(location))
+	folder := path.Dir(d.nameIn(location))
 	namespace := cmp.Or(kustomization.Namespace, d.namespaces[folder])
 	bases := kustomization.Bases //nolint:staticcheck // repositories still have bases
 	for _, entry := range slices.Concat(kustomization.Resources, kustomization.Components, bases) {
@@ -160,7 +168,7 @@ func (d *treeDisk) inflate(location string, kustomization *types.Kustomization) 
 			return true, errInflation
 		}
 		name := fmt.Sprint(len(d.charts), generatedSuffix)
-		d.given[path.Join(folder, name)], d.declaredIn[path.Join(folder, name)] = result.text, nameIn(location)
+		d.given[path.Join(folder, name)], d.declaredIn[path.Join(folder, name)] = result.text, d.nameIn(location)
 		kustomization.Resources = append(kustomization.Resources, name)
 	}
 	kustomization.HelmCharts = nil

@@ -20,7 +20,7 @@ import (
 // https://github.com/kubernetes-sigs/kustomize/blob/api/v0.21.2/api/internal/loader/fileloader.go
 // keepLocal closes the first way, and IsolateRenderers the second.
 
-var errRemote = errors.New("refers to a remote resource, and fetching one would run git or call out; " +
+var errRemote = errors.New("refers to a remote resource in a place where it is not fetched; " +
 	"vendor it, or pipe `kustomize build` to `-`")
 
 // isolatedTransport is Go's default transport, closed to Kustomize.
@@ -55,8 +55,9 @@ func (t isolatedTransport) RoundTrip(request *http.Request) (*http.Response, err
 var plainPath = regexp.MustCompile(`^([./]|[\w-]+/|[\w.-]+$)`)
 
 // keepLocal spells each entry of a kustomization so that it can only be a path, and reports whether it changed any.
-// An entry that is then no file or folder was meant for an address.
+// An entry that is no file or folder was meant for an address, and is fetched.
 func (d *watchedDisk) keepLocal(file string, k *types.Kustomization) (isRewritten bool, err error) {
+	addresses := fileAddresses(k)
 	//nolint:staticcheck // repositories still have bases
 	lists := [][]string{k.Resources, k.Bases, k.Components, k.Generators, k.Transformers, k.Validators}
 	const firstWithPlugins = 3
@@ -66,12 +67,19 @@ func (d *watchedDisk) keepLocal(file string, k *types.Kustomization) (isRewritte
 				continue
 			}
 			if !d.Exists(filepath.Join(filepath.Dir(file), entry)) && mayBeAddress(entry) {
-				return false, fmt.Errorf("%s %w", d.name(file), errRemote)
+				addresses = append(addresses, address{RemoteEntry{entry, true}, &entries[index]})
+			} else {
+				entries[index], isRewritten = "./"+entry, true
 			}
-			entries[index], isRewritten = "./"+entry, true
 		}
 	}
-	return isRewritten, nil
+	switch {
+	case len(addresses) == 0:
+		return isRewritten, nil
+	case d.options.FetchEntry == nil:
+		return false, fmt.Errorf("%s %w", d.name(file), errRemote)
+	}
+	return true, d.mount(file, addresses, d.options.FetchEntry)
 }
 
 // isInline asks, as Kustomize does, whether an entry is a plugin's configuration in place of a path.
@@ -81,7 +89,7 @@ func isInline(entry string) bool {
 	return err == nil
 }
 
-// mayBeAddress only chooses the message: without it, the entry fails as a missing file.
+// mayBeAddress is false of an entry that can only be a missing file.
 func mayBeAddress(entry string) bool {
 	return strings.ContainsAny(entry, ":@") || strings.HasPrefix(strings.ToLower(entry), "github.com/")
 }

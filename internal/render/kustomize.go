@@ -61,6 +61,9 @@ func (o Options) buildKustomization(in input) (result loaded) {
 	disk := o.watch(plainDisk{filesys.MakeFsOnDisk(), o}, in.identity)
 	built, err := disk.build(krusty.MakeKustomizer(settings).Run)
 	for file := range disk.texts {
+		if disk.around(file) != nil {
+			continue
+		}
 		result.read = append(result.read, model.File{Path: file})
 		folder := filepath.Dir(file)
 		if folder != disk.root && slices.Contains(kustomizationNames, filepath.Base(file)) {
@@ -81,7 +84,7 @@ func (o Options) buildKustomization(in input) (result loaded) {
 }
 
 // objects gives a build's outcome. In a tree, the build is the deployer's own, so the deployer would fail the same
-// way, unless the cause is that we refused a remote resource.
+// way, unless the cause is that a remote resource was not fetched.
 func (d *watchedDisk) objects(built resmap.ResMap, err error, inTree bool) (objects []model.Object, failed bool) {
 	source := api.Source{
 		File:     cmp.Or(d.shown(cmp.Or(d.rootFile, d.root)), d.shown(d.root)),
@@ -90,6 +93,9 @@ func (d *watchedDisk) objects(built resmap.ResMap, err error, inTree bool) (obje
 	}
 	if d.refusal == nil && err != nil && strings.Contains(err.Error(), errIsolated.Error()) {
 		d.refusal = fmt.Errorf("%s %w", d.name(cmp.Or(d.rootFile, d.root)), errRemote)
+	}
+	if errors.Is(d.refusal, errNotFetched) {
+		return []model.Object{{Source: source, Problem: d.problem}}, true
 	}
 	if inTree && errors.Is(d.refusal, errRemote) {
 		file := strings.TrimSuffix(d.refusal.Error(), " "+errRemote.Error())
@@ -128,7 +134,8 @@ func (d *watchedDisk) object(
 	}
 	file := d.identity(filepath.Join(d.root, cmp.Or(origin.Path, origin.ConfiguredIn)))
 	object.Source.File = d.shown(file)
-	if strings.HasSuffix(file, generatedSuffix) {
+	object.Source.Fetched = d.around(file) != nil
+	if object.Source.Fetched || strings.HasSuffix(file, generatedSuffix) {
 		return object
 	}
 	if _, known := written[file]; !known && origin.Path != "" {

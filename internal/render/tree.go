@@ -26,6 +26,8 @@ type Tree struct {
 	names []string
 	// links are those that lead to another name of the tree.
 	links map[string]string
+	// submodules are known only once they were fetched.
+	submodules []submodule
 	// derived are the trees made from this one, and charts those read from it, so that all units share them.
 	derived, charts sync.Map
 }
@@ -179,8 +181,11 @@ func (t *Tree) Read(what, name string) (Written, *message.Problem) {
 
 // Derived makes a tree from this one, once for each purpose.
 func (t *Tree) Derived(purpose string, derive func() map[string]model.File) *Tree {
-	first, _ := t.derived.LoadOrStore(purpose, sync.OnceValue(func() *Tree { return NewTree(derive()) }))
-	return first.(func() *Tree)()
+	return seq.Once(&t.derived, purpose, func() *Tree {
+		derived := NewTree(derive())
+		derived.submodules = t.submodules
+		return derived
+	})
 }
 
 // KustomizationIn names the folder's kustomization file, or is empty.

@@ -50,7 +50,7 @@ func (plainDisk) inflate(string, *types.Kustomization) (bool, error) { return fa
 // watchedDisk is the file system that Kustomize builds from. It records what is read,
 // and refuses what would leave the workspace or the machine.
 type watchedDisk struct {
-	files
+	*mounts
 	options Options
 	root    string
 	texts   map[string]string
@@ -71,14 +71,14 @@ type watchedDisk struct {
 
 func (o Options) watch(from files, root string) *watchedDisk {
 	return &watchedDisk{
-		files: from, options: o, root: root,
+		mounts: &mounts{files: from}, options: o, root: root,
 		texts: map[string]string{}, reads: map[string]int{}, patched: map[string]bool{}, linked: map[string]bool{},
 	}
 }
 
 // CleanedAbs follows links, after which Kustomize reads a kustomization under another name.
 func (d *watchedDisk) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
-	folder, name, err := d.files.CleanedAbs(path)
+	folder, name, err := d.mounts.CleanedAbs(path)
 	if err == nil && IsKustomization(path) {
 		d.linked[folder.Join(name)] = true
 	}
@@ -107,7 +107,7 @@ func (d *watchedDisk) read(path string) ([]byte, error) {
 	var top types.Kustomization
 	if !isKustomization || top.Unmarshal([]byte(text)) != nil {
 		// A generator takes the bytes as they are, and Kustomize itself says what is wrong with a kustomization.
-		return d.files.ReadFile(path)
+		return d.mounts.ReadFile(path)
 	}
 	isRewritten, err := d.keepLocal(path, &top)
 	if err != nil {
@@ -120,7 +120,7 @@ func (d *watchedDisk) read(path string) ([]byte, error) {
 	case hadCharts || isRewritten:
 		return yaml.Marshal(top)
 	default:
-		return d.files.ReadFile(path)
+		return d.mounts.ReadFile(path)
 	}
 	d.rootFile, d.isComponent = path, top.Kind == types.ComponentKind
 	d.askedForOrigins = slices.Contains(top.BuildMetadata, types.OriginAnnotations)
@@ -162,6 +162,9 @@ func (d *watchedDisk) admit(path, text string, isKustomization bool) error {
 
 // name spells a file for an error.
 func (d *watchedDisk) name(path string) string {
+	if found := d.around(path); found != nil {
+		return found.nameIn(path) + " from " + Normalized(found.entry.Address)
+	}
 	return cmp.Or(d.shown(path), strings.TrimPrefix(path, d.prefix()))
 }
 

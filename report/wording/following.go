@@ -19,8 +19,10 @@ var followingTexts = texts{
 	message.SourceIsSecret.Code: say(
 		"Where its files are depends on a Secret's value, which is never fetched or shown. " +
 			"Give `--source` a folder for it."),
+	message.SubmoduleNotFetched.Code: say(
+		"It reads a submodule that is not checked out. {{.Detail}}"),
 	message.RemoteBase.Code: say(
-		"{{code .File}} refers to a remote resource, which this check does not fetch. " +
+		"{{code .File}} refers to a remote resource in a place where it is not fetched. " +
 			"Vendor it, or deploy it as a source of its own."),
 
 	// Values that cannot be had.

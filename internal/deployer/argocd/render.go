@@ -228,6 +228,11 @@ func (p pass) renderSource(ctx context.Context, from located) (result part) {
 		return part{problem: problem}
 	}
 	linked, folder := tree.WithLinks(true), from.folder()
+	_, hasChart := linked.File(path.Join(folder, "Chart.yaml"))
+	isRecursive := hasChart || cmp.Or(from.Directory, &directorySource{}).Recurse
+	if problem := p.repository.LackingSubmodule(linked, folder, isRecursive); problem != nil {
+		return part{problem: problem}
+	}
 	if !linked.IsFolder(folder) {
 		return part{problem: message.PathMissing.With(message.Evidence{Kind: "folder", File: folder})}
 	}
@@ -236,7 +241,6 @@ func (p pass) renderSource(ctx context.Context, from located) (result part) {
 	if problem != nil {
 		return part{problem: problem}
 	}
-	_, hasChart := linked.File(path.Join(folder, "Chart.yaml"))
 	hasType := []bool{from.Helm != nil, from.Kustomize != nil, from.Directory != nil, from.Plugin != nil}
 	types := seq.Where(hasType, func(isSet bool) bool { return isSet })
 	switch {

@@ -83,18 +83,14 @@ func (p *planner) locate(from appSource) located {
 	p.fetches = true
 	p.reportElsewhere(at, own)
 	at.fetch = func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *message.Problem) {
-		wanted := fetch.GitReference{Revision: cmp.Or(revision, "HEAD"), TagPrefix: from.TagPrefix}
 		if err != nil {
 			return nil, render.FetchProblem("source", address, err)
 		} else if strings.HasPrefix(address, "oci://") {
 			return fromRegistry(ctx, fetcher, address, revision)
-		} else if own {
-			if artifact, found := fetcher.Local(p.repository.Checkout, wanted); found {
-				return render.Unpacked(fetcher, address, artifact, nil)
-			}
 		}
-		artifact, err := fetcher.Git(ctx, address, wanted)
-		return render.Unpacked(fetcher, address, artifact, err)
+		source := render.GitSource{Address: address, IsOwn: own, WithSubmodules: true}
+		source.Revision, source.TagPrefix = cmp.Or(revision, "HEAD"), from.TagPrefix
+		return p.repository.FetchGit(ctx, fetcher, source)
 	}
 	return at
 }

@@ -26,12 +26,14 @@ import (
 // packed is what source-controller keeps of a checkout, together with the repositories that it includes.
 func packed(checkout *render.Tree, included []*render.Tree, spec sourcev1.GitRepositorySpec) *render.Tree {
 	ignore := *cmp.Or(spec.Ignore, new(""))
-	cacheKey := fmt.Sprintf("%q %q %q %v", ignore, spec.SparseCheckout, spec.Include, addresses(included))
+	cacheKey := fmt.Sprintf("%q %q %q %v %t",
+		ignore, spec.SparseCheckout, spec.Include, addresses(included), spec.RecurseSubmodules)
 	return checkout.Derived(cacheKey, func() map[string]model.File {
 		files := map[string]model.File{}
 		for _, name := range checkout.Under(".") {
 			within := func(folder string) bool { return strings.HasPrefix(name, render.Clean(folder)+"/") }
-			if len(spec.SparseCheckout) == 0 || slices.ContainsFunc(spec.SparseCheckout, within) {
+			isCheckedOut := len(spec.SparseCheckout) == 0 || slices.ContainsFunc(spec.SparseCheckout, within)
+			if isCheckedOut && (spec.RecurseSubmodules || !checkout.InSubmodule(name)) {
 				files[name], _ = checkout.File(name)
 			}
 		}
@@ -43,6 +45,11 @@ func packed(checkout *render.Tree, included []*render.Tree, spec sourcev1.GitRep
 		maps.DeleteFunc(files, isIgnored)
 		return files
 	})
+}
+
+// packedByDefault is packed for a source whose settings are not known.
+func packedByDefault(checkout *render.Tree) *render.Tree {
+	return packed(checkout, nil, sourcev1.GitRepositorySpec{RecurseSubmodules: true})
 }
 
 func addresses(trees []*render.Tree) []string {

@@ -73,6 +73,9 @@ func (p *planner) buildSource(ctx context.Context, spec kustomizev1.Kustomizatio
 	}
 	return func(ctx context.Context, fetcher *fetch.Fetcher) deployer.Rendered {
 		tree, problem := open(ctx, fetcher)
+		if problem == nil {
+			problem = p.repository.LackingSubmodule(tree, folder, true)
+		}
 		if problem == nil && !tree.IsFolder(folder) {
 			problem = message.PathMissing.With(message.Evidence{Kind: "folder", File: folder})
 		}

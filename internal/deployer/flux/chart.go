@@ -133,6 +133,9 @@ func (p *planner) inTree(
 	load := func(open opener) chartLoader {
 		return func(ctx context.Context, fetcher *fetch.Fetcher) (chart, *message.Problem) {
 			tree, problem := open(ctx, fetcher)
+			if problem == nil {
+				problem = p.repository.LackingSubmodule(tree, render.Clean(spec.Chart), true)
+			}
 			if problem != nil {
 				return chart{}, problem
 			}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/kustomize/api/types"
@@ -21,7 +20,7 @@ import (
 func (p *planner) buildPaths(paths *deployer.Paths) builder {
 	return func(context.Context, *fetch.Fetcher) deployer.Rendered {
 		if paths.Tree != nil {
-			return p.build(packed(paths.Tree, nil, sourcev1.GitRepositorySpec{}), paths.Folder)
+			return p.build(packedByDefault(paths.Tree), paths.Folder)
 		}
 		rendered := deployer.Rendered{Spec: model.Spec{Deployer: Kustomization.Name, Resource: p.declared.Manifest}}
 		objects := paths.Objects

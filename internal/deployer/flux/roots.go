@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
-	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -50,7 +49,7 @@ func (f Follower) Root(ctx context.Context, world deployer.World, folder string)
 		},
 	}}}
 	p := &planner{Plan: &deployer.Plan{}, world: world, repository: world.Repository(), declared: assumed}
-	objects := p.build(packed(p.repository.Tree, nil, sourcev1.GitRepositorySpec{}), folder).Spec.Objects
+	objects := p.build(packedByDefault(p.repository.Tree), folder).Spec.Objects
 	for _, object := range objects {
 		isKustomization := object.Problem == nil && kube.KeyOf(object.Manifest).GroupKind == kustomizationKind
 		if !isKustomization || f.FolderOf(object.Manifest) != folder {
@@ -102,7 +101,7 @@ func isBootstrapComponent(name string) bool {
 // Roots finds the root folders by the files that a bootstrap or the Flux Operator leaves.
 // Without those files, a root is a folder that declares units and that no unit reaches.
 func (f Follower) Roots(repository *render.Repository, under string) []string {
-	tree := packed(repository.Tree, nil, sourcev1.GitRepositorySpec{})
+	tree := packedByDefault(repository.Tree)
 	var declarations []declaration
 	var certain []string
 	for _, name := range tree.Under(".") {

@@ -103,12 +103,14 @@ func (p *planner) artifact(ctx context.Context, key kube.Key, depth int) (opener
 		return nil, problem
 	}
 	git, problem := specOf[sourcev1.GitRepositorySpec](at.object)
+	// A source that is not known, or that a pipeline packs, is taken to have the submodules.
+	git.RecurseSubmodules = git.RecurseSubmodules || at.address == "" || key.Kind != sourcev1.GitRepositoryKind
 	open := opened(at.folder)
 	switch {
 	case problem != nil:
 	case at.folder != nil:
 	case key.Kind == sourcev1.GitRepositoryKind:
-		open = p.git(ctx, key, at.address, cmp.Or(git.Reference, &sourcev1.GitRepositoryRef{}))
+		open = p.git(ctx, key, at.address, git)
 	case isBootstrap: // a pipeline packs this repository into it
 		open, p.local = opened(p.repository.Tree), true
 	case key.Kind == sourcev1.OCIRepositoryKind:
@@ -180,10 +182,10 @@ func (p *planner) pinOf(key kube.Key, reference *sourcev1.GitRepositoryRef) stri
 	return branch
 }
 
-func (p *planner) git(ctx context.Context, key kube.Key, address string, reference *sourcev1.GitRepositoryRef) opener {
+func (p *planner) git(ctx context.Context, key kube.Key, address string, spec sourcev1.GitRepositorySpec) opener {
+	reference := cmp.Or(spec.Reference, &sourcev1.GitRepositoryRef{})
 	isOwn := p.isOwn(ctx, key, address)
 	pin := p.pinOf(key, reference)
-	checkout := p.repository.Checkout
 	if isOwn && pin == "" {
 		p.local, p.merged = true, true
 		return opened(p.repository.Tree)
@@ -191,7 +193,8 @@ func (p *planner) git(ctx context.Context, key kube.Key, address string, referen
 		p.pins = append(p.pins, message.SourcePinned.With(message.Evidence{Name: nameOf(key), Other: pin}))
 	}
 	p.fetches = true
-	wanted := fetch.GitReference{
+	source := render.GitSource{Address: address, IsOwn: isOwn, WithSubmodules: spec.RecurseSubmodules}
+	source.GitReference = fetch.GitReference{
 		Commit: reference.Commit,
 		Name:   reference.Name,
 		Semver: reference.SemVer,
@@ -199,13 +202,7 @@ func (p *planner) git(ctx context.Context, key kube.Key, address string, referen
 		Branch: reference.Branch,
 	}
 	return func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *message.Problem) {
-		if isOwn {
-			if artifact, found := fetcher.Local(checkout, wanted); found {
-				return render.Unpacked(fetcher, address, artifact, nil)
-			}
-		}
-		artifact, err := fetcher.Git(ctx, address, wanted)
-		return render.Unpacked(fetcher, address, artifact, err)
+		return p.repository.FetchGit(ctx, fetcher, source)
 	}
 }
 

@@ -71,6 +71,8 @@ func (c *Change) compare(name string) Edit {
 	switch {
 	case c.isInPinnedSubmodule(name), c.head.index.sparse[name]:
 		return Edit{}
+	case c.head.HasFetched(name), !exists && c.base.HasFetched(name):
+		return Edit{}
 	case !exists:
 		return Edit{Name: name, File: then, IsDeleted: true}
 	case existed && c.head.content(name) == c.base.content(name):

@@ -63,6 +63,16 @@ type Submodule struct {
 	Name, Shown string
 	// IsMoved is false when Git's record of one of the sides is not at hand, so that it is not known.
 	IsMoved bool
+	// IsFetched is set when its files were fetched, so that the units which read them show what has changed.
+	IsFetched bool
+}
+
+// SubmodulesOf gives the commit of each submodule of a checkout, by its path.
+func SubmodulesOf(repository *render.Repository) map[string]string {
+	if _, hasAny := repository.File(".gitmodules"); !hasAny {
+		return nil
+	}
+	return readIndex(repository.Top).submodules
 }
 
 func (s *side) submoduleNames() []string {
@@ -81,10 +91,11 @@ func (c *Change) movedSubmodules() (moved []Submodule) {
 	isKnown := now != nil && then != nil
 	for _, name := range seq.Set(slices.Concat(c.head.submoduleNames(), c.base.submoduleNames())) {
 		// The files of one that is checked out are compared like any others.
-		if (isKnown && now[name] == then[name]) || c.head.IsFolder(name) {
+		if (isKnown && now[name] == then[name]) || (c.head.IsFolder(name) && !c.head.HasFetched(name)) {
 			continue
 		}
-		moved = append(moved, Submodule{Name: name, Shown: c.head.Shown(name), IsMoved: isKnown})
+		isFetched := c.head.HasFetched(name) || (isKnown && now[name] == "" && c.base.HasFetched(name))
+		moved = append(moved, Submodule{Name: name, Shown: c.head.Shown(name), IsMoved: isKnown, IsFetched: isFetched})
 	}
 	return moved
 }

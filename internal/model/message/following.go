@@ -4,12 +4,13 @@ import "github.com/ssa-preflight/ssa-preflight/preflight/api"
 
 // Sources that cannot be had.
 var (
-	SourceUnknown     = unchecked(api.CauseSourceUnavailable, "SourceUnknown")
-	SourceNotCached   = unchecked(api.CauseSourceUnavailable, "SourceNotCached")
-	SourceNotFetched  = unchecked(api.CauseSourceUnavailable, "SourceNotFetched")
-	SourceUnsupported = unchecked(api.CauseSourceUnavailable, "SourceUnsupported")
-	SourceIsSecret    = unchecked(api.CauseSourceUnavailable, "SourceIsSecret")
-	RemoteBase        = unchecked(api.CauseSourceUnavailable, "RemoteBase")
+	SourceUnknown       = unchecked(api.CauseSourceUnavailable, "SourceUnknown")
+	SourceNotCached     = unchecked(api.CauseSourceUnavailable, "SourceNotCached")
+	SourceNotFetched    = unchecked(api.CauseSourceUnavailable, "SourceNotFetched")
+	SourceUnsupported   = unchecked(api.CauseSourceUnavailable, "SourceUnsupported")
+	SourceIsSecret      = unchecked(api.CauseSourceUnavailable, "SourceIsSecret")
+	SubmoduleNotFetched = unchecked(api.CauseSourceUnavailable, "SubmoduleNotFetched")
+	RemoteBase          = unchecked(api.CauseSourceUnavailable, "RemoteBase")
 )
 
 // Values that cannot be had.

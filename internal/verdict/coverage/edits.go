@@ -51,7 +51,7 @@ func (r Run) UnreadEdits(ctx context.Context, units []Unit) (omissions []message
 		}
 	}
 	for _, submodule := range r.Change.Submodules {
-		if !r.Change.IsSample(submodule.Name+"/", r.pathAround(submodule.Name)) {
+		if !submodule.IsFetched && !r.Change.IsSample(submodule.Name+"/", r.pathAround(submodule.Name)) {
 			leave(message.SubmoduleUnread.With(message.Evidence{Might: !submodule.IsMoved}), submodule.Shown)
 		}
 	}
