@@ -69,6 +69,7 @@ type Settings struct {
 	Follow          *bool             `yaml:"follow"`
 	Units           []string          `yaml:"unit"`
 	Sources         map[string]string `yaml:"source"`
+	Plugins         []model.Plugin    `yaml:"plugins"`
 	Apply           `yaml:",inline"`
 	Install         Apply `yaml:"install"`
 	Upgrade         Apply `yaml:"upgrade"`
@@ -108,6 +109,7 @@ func (s Settings) Over(earlier Settings) Settings {
 		Follow:          cmp.Or(s.Follow, earlier.Follow),
 		Units:           earlier.Units,
 		Sources:         labels.Merge(earlier.Sources, s.Sources),
+		Plugins:         slices.Concat(s.Plugins, earlier.Plugins),
 		Install:         s.Install.applyOver(s.applyOver(earlier.Install.applyOver(earlier.Apply))),
 		Upgrade:         s.Upgrade.applyOver(s.applyOver(earlier.Upgrade.applyOver(earlier.Apply))),
 	}
@@ -290,6 +292,11 @@ func (s Settings) validate(names Validator) (key string, err error) {
 	for _, key := range slices.Sorted(maps.Keys(specs)) {
 		if err := names.Deploy(specs[key]); err != nil {
 			return key, err
+		}
+	}
+	for index, plugin := range s.Plugins {
+		if err := plugin.Validate(); err != nil {
+			return "plugins", fmt.Errorf("plugins, item %d: %w", index+1, err)
 		}
 	}
 	return "", nil

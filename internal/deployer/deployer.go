@@ -65,6 +65,8 @@ type Profile struct {
 	ContinuesOnError bool
 	// ReadsWholeFolders is set for a tool that fails on a YAML or JSON file in its folder that is no manifest.
 	ReadsWholeFolders bool
+	// OnlyDeclared is set for a tool that takes its manifests from its Resource, and so deploys nobody's files.
+	OnlyDeclared bool
 	// Generates is set when the manifests are the tool's output, so that editing them is pointless.
 	Generates bool
 	// Substitutes is set when Render fills in the unit's Variables.

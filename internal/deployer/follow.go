@@ -53,15 +53,24 @@ func (f Followers) Follow(ctx context.Context, world World, declared model.Objec
 	return f.of(kube.KeyOf(declared.Manifest).GroupKind).Follow(ctx, world, declared)
 }
 
+// LiveRootFinder is a Follower whose first objects may be only in the cluster.
+type LiveRootFinder interface {
+	// LiveRoots gives the live objects from which the tool starts to deploy the repository.
+	LiveRoots(ctx context.Context, cluster model.Finder, repository *render.Repository) []*unstructured.Unstructured
+}
+
 // RootFinder is a Follower that deploys a cluster from one folder, and may put a Secret's values into what it deploys.
 type RootFinder interface {
+	LiveRootFinder
 	// Deployer is the name of the one that deploys a root.
 	Deployer() string
 	// Roots finds the folders, at or below a name of the repository, from which the tool deploys a cluster.
 	Roots(repository *render.Repository, under string) []string
+	// States is false of a root that only looks like one.
+	States(repository *render.Repository, folder string) bool
 	// RootKey is the live object that says which root a cluster follows, and FolderOf reads that from it.
 	RootKey() kube.Key
-	FolderOf(root *unstructured.Unstructured) string
+	FolderOf(repository *render.Repository, root *unstructured.Unstructured) string
 	// Root gives the object that deploys a root's folder.
 	Root(ctx context.Context, world World, folder string) model.Object
 	// DeployedBy names the units whose marks a live object bears.
@@ -72,6 +81,7 @@ type RootFinder interface {
 
 // DeclarationFinder is a Follower whose first objects a person applies, from anywhere in the repository.
 type DeclarationFinder interface {
+	LiveRootFinder
 	Deployer() string
 	// FindDeclarations finds every declaration, whether or not a unit deploys it.
 	FindDeclarations(ctx context.Context, repository *render.Repository) []Standalone
@@ -83,16 +93,36 @@ type DeclarationFinder interface {
 	Home() string
 }
 
-// Standalone is a declaration as the repository has it.
+// Origin says how a Standalone declaration was found.
+type Origin int
+
+// The origins.
+const (
+	// InFile is one that the repository spells out, or that a program lists.
+	InFile Origin = iota
+	// FromDefaults is one that a chart renders under its own values, which may not be those of any deploy.
+	FromDefaults
+	// FromValues is one that a chart renders under the values of the environment that its cluster has.
+	FromValues
+	// ForEnvironment is an assumed root, which deploys a chart with the values of one environment.
+	ForEnvironment
+	// InCluster is one that only the cluster has.
+	InCluster
+)
+
+// Standalone is a declaration that following may start from.
 type Standalone struct {
 	model.Object
-	// Name is its file in the tree, or the kustomization or the Chart.yaml that renders it.
+	Origin Origin
+	// Declares are the declarations that a root ForEnvironment renders.
+	Declares []model.Object
+	// Name is its file in the tree, or the kustomization, the Chart.yaml or the values file that renders it.
 	Name string
 	// Files are all the files that go into the declaration.
 	Files []model.File
 	// IsAlone is set when its file has nothing but declarations.
 	IsAlone bool
-	// Cluster is the alias of its cluster, where a Lister names one.
+	// Cluster is the alias of its cluster, where a Lister or its Origin says which that is.
 	Cluster string
 	// Release is its release's name, and IsRetired is set if that release is to be uninstalled.
 	Release   string
@@ -100,6 +130,9 @@ type Standalone struct {
 	// Login is for its chart's repository, where a Lister has one.
 	Login *fetch.Login
 }
+
+// HasCluster reports whether its Origin says which cluster it is for.
+func (s Standalone) HasCluster() bool { return s.Origin != InFile && s.Origin != FromDefaults }
 
 // Purpose is what a run wants its units for.
 type Purpose int
@@ -256,4 +289,14 @@ func Previewed(object model.Object, namespace string) model.Object {
 	object.Masked = place(object.Masked)
 	object.Rerendered = nil
 	return object
+}
+
+// AsDeclared gives a live object as a manifest would have it.
+func AsDeclared(live *unstructured.Unstructured) *unstructured.Unstructured {
+	manifest := kube.KeyOf(live).Stub(live.GroupVersionKind().Version)
+	manifest.Object["spec"] = live.Object["spec"]
+	annotations := live.GetAnnotations()
+	delete(annotations, kube.LastApplied)
+	manifest.SetAnnotations(annotations)
+	return manifest
 }

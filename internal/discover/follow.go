@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -85,14 +86,20 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 	if target.namesDeclaration() && !root.Whole {
 		return r.followNamed(ctx, target, root, given)
 	}
-	roots := seq.Map(foldersOf(target, root.Head), func(folder string) follow.Root {
+	folders := foldersOf(target, root.Head)
+	var fromCluster []model.Spec
+	if root.Whole && isFor(target, known.RootFinder.Deployer()) {
+		fromCluster = r.followLiveFlux(ctx, root, folders)
+		folders = unusedBy(fromCluster, root.Head, folders)
+	}
+	roots := seq.Map(folders, func(folder string) follow.Root {
 		root.Folder = folder
 		return root
 	})
 	switch {
 	case len(roots) > 0:
 		findInBase(roots)
-		err = cmp.Or(r.place(ctx, roots), r.stranded(ctx, roots[0]))
+		err = cmp.Or(r.place(ctx, roots, len(fromCluster) > 0), r.stranded(ctx, roots[0]))
 	case !root.Whole:
 		root.Cluster = r.homeOf(target.Cluster)
 		var specs []model.Spec
@@ -108,10 +115,10 @@ func (r *Search) follow(ctx context.Context, target Root, given func() ([]model.
 	}
 	r.followed = append(r.followed, roots...)
 	specs := seq.Flat(roots, func(root follow.Root) []model.Spec { return r.following().Specs(ctx, root) })
+	specs = slices.Concat(fromCluster, specs)
 	if root.Whole && isFor(target, known.DeclarationFinder.Deployer()) {
 		root.Folder, root.Cluster = "", r.homeOf(root.Cluster)
-		reached := seq.Where(specs, func(spec model.Spec) bool { return spec.Removal == 0 })
-		specs = append(specs, r.followStandalone(ctx, root, reached)...)
+		specs = append(specs, r.followStandalone(ctx, root, specs)...)
 	}
 	if len(specs) == 0 {
 		return nil, fmt.Errorf("no paths to check, and no Flux or Argo CD repository here; "+
@@ -131,7 +138,8 @@ func isFor(target Root, tool string) bool {
 func (r *Search) open(ctx context.Context, target Root) (*render.Repository, error) {
 	first := cmp.Or(seq.First(target.Paths, func(path string) bool { return path != model.Stdin }), ".")
 	for _, earlier := range r.repositories {
-		if earlier.Top == target.Reading.TopOf(first) && maps.Equal(earlier.Replacements, target.Sources) {
+		isAlike := maps.Equal(earlier.Replacements, target.Sources) && reflect.DeepEqual(earlier.Plugins, target.Plugins)
+		if earlier.Top == target.Reading.TopOf(first) && isAlike {
 			return earlier, nil
 		}
 	}
@@ -139,7 +147,7 @@ func (r *Search) open(ctx context.Context, target Root) (*render.Repository, err
 	if err != nil {
 		return nil, err
 	}
-	repository.Replacements = target.Sources
+	repository.Replacements, repository.Plugins = target.Sources, target.Plugins
 	if r.Remote != "" {
 		repository.Remotes = append(repository.Remotes, r.Remote)
 	}
@@ -207,7 +215,7 @@ func (r *Search) stranded(ctx context.Context, root follow.Root) error {
 		return nil
 	}
 	live := (aliases{r}).LookUp(ctx, root.Cluster, known.RootFinder.RootKey()).Object
-	if live == nil || known.RootFinder.FolderOf(live) != root.FolderBefore {
+	if live == nil || known.RootFinder.FolderOf(root.Base, live) != root.FolderBefore {
 		return nil
 	}
 	return fmt.Errorf("the cluster is deployed from %s, which this change removes, so Flux would stop; "+
@@ -230,8 +238,8 @@ func (r *Search) draftGiven(ctx context.Context, alias string, specs []model.Spe
 }
 
 // place says which cluster each root is checked against: the cluster that a flag maps the folder's name to,
-// or else the run's own cluster, if that is deployed from the root.
-func (r *Search) place(ctx context.Context, roots []follow.Root) error {
+// or else the run's own cluster, if that is deployed from the root. With isTaken, it is deployed from none of them.
+func (r *Search) place(ctx context.Context, roots []follow.Root, isTaken bool) error {
 	home := roots[0].Cluster
 	names := seq.Map(roots, func(root follow.Root) string { return path.Base(root.Folder) })
 	if len(seq.Set(names)) < len(names) {
@@ -241,9 +249,9 @@ func (r *Search) place(ctx context.Context, roots []follow.Root) error {
 		_, mapped := r.Clusters.Mapped[name]
 		return mapped && home == ""
 	}
-	isHere := func(follow.Root) bool { return true }
+	isHere := func(follow.Root) bool { return !isTaken }
 	isUnmapped := func(name string) bool { return !isMapped(name) }
-	if len(roots) > 1 && slices.ContainsFunc(names, isUnmapped) && r.Purpose != deployer.Listing {
+	if len(roots) > 1 && !isTaken && slices.ContainsFunc(names, isUnmapped) && r.Purpose != deployer.Listing {
 		folder, err := r.ownFolder(ctx, roots, names)
 		switch {
 		case err != nil && !slices.ContainsFunc(names, isMapped):
@@ -258,7 +266,7 @@ func (r *Search) place(ctx context.Context, roots []follow.Root) error {
 	}
 	for index, name := range names {
 		root := &roots[index]
-		if len(roots) > 1 {
+		if len(roots) > 1 || isTaken {
 			root.Name = strings.TrimPrefix(root.Name+"/"+name, "default/")
 		}
 		root.Elsewhere = !isMapped(name) && !isHere(*root)
@@ -287,7 +295,7 @@ func (r *Search) ownFolder(ctx context.Context, roots []follow.Root, names []str
 	if live.Object == nil {
 		return "", nil
 	}
-	folder := known.RootFinder.FolderOf(live.Object)
+	folder := known.RootFinder.FolderOf(roots[0].Head, live.Object)
 	if !slices.ContainsFunc(roots, func(root follow.Root) bool { return root.Folder == folder }) {
 		return "", fmt.Errorf("the cluster is deployed from %s, and the repository has the roots %s; "+
 			"check the context, or %s",

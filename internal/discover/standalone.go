@@ -2,10 +2,9 @@ package discover
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
@@ -17,28 +16,53 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// followStandalone follows the declarations in the repository that the units so far do not reach.
-func (r *Search) followStandalone(ctx context.Context, root follow.Root, reached []model.Spec) []model.Spec {
-	used := sets.New(seq.Flat(reached, func(spec model.Spec) []string { return spec.FileUse.Used() })...)
+// followStandalone follows the declarations, in the repository or only in a cluster, that the units so far do not reach.
+func (r *Search) followStandalone(ctx context.Context, root follow.Root, soFar []model.Spec) []model.Spec {
+	reached := seq.Where(soFar, func(spec model.Spec) bool { return spec.Removal == 0 })
+	used := filesOf(reached)
 	gather := func(repository *render.Repository) []deployer.Standalone {
 		all := known.DeclarationFinder.FindDeclarations(ctx, repository)
 		return seq.Where(all, func(each deployer.Standalone) bool {
 			file, _ := root.Head.File(each.Name)
-			hasFollowed := func(spec model.Spec) bool { return spec.Origin.Followed[kube.KeyOf(each.Manifest)] }
-			return !used.Has(file.Path) && !slices.ContainsFunc(reached, hasFollowed)
+			return !used.Has(file.Path) && !hasFollowed(reached, each)
 		})
 	}
-	root.Standalone = gather(root.Head)
-	if root.Base != nil && (len(root.Standalone) > 0 || len(reached) == 0) {
-		root.StandaloneBefore = gather(root.Base)
+	head, base := gather(root.Head), []deployer.Standalone(nil)
+	if root.Base != nil && (len(head) > 0 || len(reached) == 0) {
+		base = gather(root.Base)
 	}
+	recognise(&root, seq.Flat(slices.Concat(head, base), func(each deployer.Standalone) []model.Object {
+		return append([]model.Object{each.Object}, each.Declares...)
+	}))
+
+	clusters := r.clustersOfEnvironments(ctx, root.Cluster, seq.Unique(slices.Concat(base, head), fileOf))
+	head, base = onClusters(head, clusters), onClusters(base, clusters)
+	var live []deployer.Standalone
+	if len(head)+len(base) > 0 || len(soFar) == 0 { // a repository that Flux deploys whole needs no question
+		for _, alias := range seq.Set(append(slices.Collect(maps.Values(clusters)), root.Cluster)) {
+			live = append(live, r.liveRoots(ctx, root, alias, known.DeclarationFinder)...)
+		}
+	}
+	live = seq.Where(live, func(each deployer.Standalone) bool {
+		isInGit := func(other deployer.Standalone) bool {
+			isStated := other.Origin == deployer.InFile || other.Origin == deployer.FromValues
+			return isStated && kube.KeyOf(other.Manifest) == kube.KeyOf(each.Manifest)
+		}
+		return !slices.ContainsFunc(head, isInGit) && !slices.ContainsFunc(base, isInGit) && !hasFollowed(soFar, each)
+	})
+	root.Standalone, root.StandaloneBefore = slices.Concat(live, head), slices.Concat(live, base)
 	if len(root.Standalone)+len(root.StandaloneBefore) == 0 {
 		return nil
 	}
-	inEitherCommit := slices.Concat(root.Standalone, root.StandaloneBefore)
-	recognise(&root, seq.Map(inEitherCommit, func(each deployer.Standalone) model.Object { return each.Object }))
 	r.followed = append(r.followed, root)
 	return r.following().Specs(ctx, root)
+}
+
+func fileOf(each deployer.Standalone) string { return each.Name }
+
+func hasFollowed(specs []model.Spec, declared deployer.Standalone) bool {
+	key := kube.KeyOf(declared.Manifest)
+	return slices.ContainsFunc(specs, func(spec model.Spec) bool { return spec.Origin.Followed[key] })
 }
 
 // homeOf is the alias of the cluster that a root's own objects are in.

@@ -29,6 +29,8 @@ type Repository struct {
 	Remotes, Branches []string
 	// Replacements are the values of --source.
 	Replacements map[string]string
+	// Plugins are those that the config file declares.
+	Plugins []model.Plugin
 
 	folders sync.Map
 	// utf16 has the YAML files that are saved as UTF-16, once they were looked for.
@@ -98,6 +100,7 @@ func (r *Repository) Before(reading Options) (*Repository, error) {
 		Remotes:      r.Remotes,
 		Branches:     r.Branches,
 		Replacements: r.Replacements,
+		Plugins:      r.Plugins,
 	}
 	if up != "." && Within(before.Top, r.Top) != "" {
 		return nil, fmt.Errorf("the repository's top is above %s, which stands for the working directory; "+

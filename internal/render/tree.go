@@ -188,6 +188,20 @@ func (t *Tree) Derived(purpose string, derive func() map[string]model.File) *Tre
 	})
 }
 
+// Inside is the files below a folder, by their names in it.
+func (t *Tree) Inside(folder string) *Tree {
+	if folder == "." {
+		return t
+	}
+	return t.Derived("inside "+folder, func() map[string]model.File {
+		files := map[string]model.File{}
+		for _, name := range t.Under(folder) {
+			files[strings.TrimPrefix(name, folder+"/")] = t.files[name]
+		}
+		return files
+	})
+}
+
 // KustomizationIn names the folder's kustomization file, or is empty.
 func (t *Tree) KustomizationIn(folder string) string {
 	candidates := seq.Map(kustomizationNames, func(name string) string { return path.Join(folder, name) })

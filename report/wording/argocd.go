@@ -24,7 +24,8 @@ var argocdTexts = texts{
 			"Deploy it from only one of them."),
 	message.NeedsPlugin.Code: say(
 		"{{with .Name}}The config management plugin {{code .}}{{else}}A config management plugin{{end}} renders it, " +
-			"and this check runs no plugin. " + checkItsOutput),
+			"and this check runs no plugin. If it only runs Kustomize or Helm, say so under `plugins` in the " +
+			"config file. " + checkItsOutput),
 	message.NeedsKustomizePlugin.Code: say(
 		"The kustomization in {{code .File}} needs a Kustomize plugin, such as KSOPS, and this check runs none. " +
 			checkItsOutput),

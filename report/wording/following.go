@@ -102,6 +102,9 @@ var followingTexts = texts{
 	message.RepositoryType.Code: say(
 		"Its source {{code .Name}} has {{if .Other}}`type: oci` and no `oci://` address{{else}}an `oci://` address " +
 			"and no `type: oci`{{end}}, so Flux fetches nothing from it. Give it both, or neither."),
+	message.SetFails.Code: say(
+		"The Flux Operator cannot fill in its templates. {{with .Other}}It says {{quoted .}}. {{end}}{{with .Detail}}{{.}} {{end}}" +
+			"Run `flux-operator build resourceset` on it."),
 	message.TagMismatch.Code: say(
 		"The tag {{code .Other}} holds the chart's version {{code .Name}}, and Flux refuses that. " +
 			"Push the chart under its own version."),
@@ -129,6 +132,13 @@ var followingTexts = texts{
 	// Units that deploy nothing, or not all that the repository has.
 	message.Suspended.Code: say(
 		"Its unit is suspended, so this merge does not deploy it."),
+	message.GeneratedByOperator.Code: say(
+		"The Flux Operator writes it. What it deploys is a unit of its own."),
+	message.CopiedByOperator.Code: say(
+		"The Flux Operator copies its data from another object in the cluster."),
+	message.InputsFromLive.Code: say(
+		"Only the Flux Operator knows its inputs, so its templates were not checked. " +
+			"The {{count .Count `unit`}} that the cluster has for it stood in.{{with .Detail}} {{.}}{{end}}"),
 	message.HooksDisabled.Code: say(
 		"This deploy runs no hooks."),
 	message.CRDsSkipped.Code: say(
@@ -198,6 +208,9 @@ var followingTexts = texts{
 	message.AppliedByHand: say(
 		"No unit deploys this {{.Kind}}. It was followed as this change has it, which counts once someone applies " +
 			"that."),
+	message.RootAssumed: say(
+		"The Application that deploys this chart is not in Git. It is taken to sync and prune by itself, with one " +
+			"environment's values file and no other values."),
 	message.AssumedAddress: say(
 		"The checkout has no remote, so {{codes .Names}} was taken to be this repository, which has the folders that " +
 			"are deployed from there."),

@@ -27,14 +27,9 @@ type commands struct {
 }
 
 var (
-	pipelineFile = regexp.MustCompile(`(^|/)(\.github/workflows/[^/]+|\.gitlab-ci\.yml|\.circleci/config\.yml|` +
-		`Jenkinsfile|Makefile|[jJ]ustfile|Taskfile\.ya?ml|[^/]+\.sh)$`)
-	deployLine   = regexp.MustCompile(`(?m)^[^#\n]*?\b(helm +upgrade|helm +repo +add|kubectl +apply)\b([^\n|;&>]*)`)
-	continuation = regexp.MustCompile(`\\\r?\n`)
-	// variable is what only the pipeline can fill in. Each becomes one $.
-	variable = regexp.MustCompile(`\$\{\{.*?\}\}|\$\{.*?\}|\$\(.*?\)|\{\{.*?\}\}|\$\w+`)
-	word     = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s"'])+`)
-	quoted   = regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
+	deployLine = regexp.MustCompile(`(?m)^[^#\n]*?\b(helm +upgrade|helm +repo +add|kubectl +apply)\b([^\n|;&>]*)`)
+	word       = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s"'])+`)
+	quoted     = regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
 )
 
 // script is commands, and the folder that they run in.
@@ -65,15 +60,13 @@ func scriptsIn(name, text string) []script {
 
 func commandsIn(repository *render.Repository) (found commands) {
 	for _, name := range seq.Where(repository.Under("."), func(name string) bool {
-		return pipelineFile.MatchString(name) && !isAside(strings.TrimPrefix(name, ".github/"))
+		return render.IsPipeline(name) && !isAside(strings.TrimPrefix(name, ".github/"))
 	}) {
 		text, _ := repository.Text(name) // one that cannot be read has no command
 		reader := pipeline{repository: repository, file: name, repositories: map[string]string{}}
 		for _, each := range scriptsIn(name, text) {
 			reader.folder = each.folder
-			joined := continuation.ReplaceAllString(each.text, " ")
-			masked := variable.ReplaceAllLiteralString(joined, "$")
-			for _, match := range deployLine.FindAllStringSubmatch(masked, -1) {
+			for _, match := range deployLine.FindAllStringSubmatch(render.Masked(each.text), -1) {
 				words := seq.Map(word.FindAllString(match[2], -1), unquote)
 				switch {
 				case strings.HasPrefix(match[1], "kubectl"):

@@ -38,7 +38,7 @@ func survey(repository *render.Repository) written {
 	type surveying struct{ *render.Tree }
 	return render.Once(repository.Cache, surveying{repository.Tree}, func() (found written) {
 		for _, name := range repository.Under(".") {
-			if !slices.Contains([]string{".yaml", ".yml", ".json", ".tpl"}, path.Ext(name)) || isHiddenAway(name) {
+			if !slices.Contains([]string{".yaml", ".yml", ".json", ".tpl"}, path.Ext(name)) || !repository.MayHoldRoot(name) {
 				continue
 			}
 			text, _ := repository.Text(name)
@@ -52,11 +52,6 @@ func survey(repository *render.Repository) written {
 		found.charts = seq.Set(found.charts)
 		return found
 	})
-}
-
-// isHiddenAway spares the folder .argocd, in which many keep their Applications.
-func isHiddenAway(name string) bool {
-	return render.IsHidden(strings.ReplaceAll(name, ".argo", "argo"))
 }
 
 func (w *written) add(repository *render.Repository, name, text string) {
@@ -155,15 +150,14 @@ func (Follower) Addresses(repository *render.Repository, declared []model.Object
 }
 
 // FindDeclarations renders the outermost kustomizations that include a declaration.
-// It also renders the charts that have a declaration, with their own values.
+// It also renders the charts that have a declaration.
 func (f Follower) FindDeclarations(
 	ctx context.Context, repository *render.Repository,
 ) (standalone []deployer.Standalone) {
 	found, tree := survey(repository), repository.WithLinks(true)
 	rendered := func(name string, objects []model.Object, files []model.File) []deployer.Standalone {
-		return seq.Pick(objects, func(object model.Object) (deployer.Standalone, bool) {
-			declares := object.Problem == nil && f.Declares(kube.KeyOf(object.Manifest).GroupKind)
-			return deployer.Standalone{Object: object, Name: name, Files: files}, declares
+		return seq.Map(f.declarationsAmong(objects), func(object model.Object) deployer.Standalone {
+			return deployer.Standalone{Object: object, Name: name, Files: files}
 		})
 	}
 	outermost, isBuilt := repository.Outermost(), map[string]bool{}
@@ -186,11 +180,7 @@ func (f Follower) FindDeclarations(
 		}
 	}
 	for _, folder := range found.charts {
-		if files, problem := tree.ChartAt(folder); problem == nil {
-			run := render.Templating{Installation: model.Installation{Release: files.Name, Namespace: usualNamespace}}
-			objects := repository.Template(ctx, files, run).Objects
-			standalone = append(standalone, rendered(path.Join(folder, "Chart.yaml"), objects, files.InTree())...)
-		}
+		standalone = append(standalone, f.declaredByChart(ctx, repository, folder)...)
 	}
 	return seq.Map(standalone, func(each deployer.Standalone) deployer.Standalone {
 		each.Object = deployer.Previewed(each.Object, usualNamespace)

@@ -118,7 +118,10 @@ func (p *planner) planApplication(ctx context.Context) *message.Problem {
 	if err := checkExpressions(app.IgnoreDifferences); err != nil {
 		return invalid("%v", err)
 	}
-	r.applyProject(ctx)
+	p.Assumed = p.declared.Manifest.GetAnnotations()[assumedKey] != ""
+	if !p.Assumed {
+		r.applyProject(ctx)
+	}
 	p.Render, p.Effort = r.render, r.effort()
 	if p.Effort == deployer.IfChecked {
 		inputs, files := r.reach()

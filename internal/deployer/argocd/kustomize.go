@@ -41,7 +41,11 @@ func (p pass) build(ctx context.Context, from located, tree *render.Tree) (resul
 	}
 	installation := func() model.Installation { return p.installation(ctx, overrides.capabilities) }
 	inflater := p.repository.Inflater(ctx, p.fetcher, installation)
-	settings, runsPlugins := p.settings.buildSettings(overrides.Version, inflater)
+	options := p.settings.effective
+	if from.pluginBuild != nil {
+		options = asRunBy(*from.pluginBuild)
+	}
+	settings, runsPlugins := options.buildSettings(overrides.Version, inflater)
 	built := p.repository.Build(tree, name, top.Text, settings)
 	result = part{
 		written: built.Read,
@@ -57,7 +61,7 @@ func (p pass) build(ctx context.Context, from located, tree *render.Tree) (resul
 	default:
 		result.objects = built.Objects
 	}
-	if built.HasCharts && !p.settings.Known {
+	if built.HasCharts && !options.Known {
 		result.gaps = append(result.gaps, message.AssumedHelmEnabled.With(message.Evidence{}))
 	}
 	result.locate = func(_ context.Context, object model.Object, path fields.Path) (string, int) {

@@ -30,6 +30,9 @@ func (r *renderer) usePaths(paths *deployer.Paths) {
 	})
 	from := located{appSource: replacedBy(paths, deploying), paths: paths, tree: paths.Tree, isMerged: true}
 	from.Helm, from.Kustomize, from.Directory = ifSet(from.Helm), ifSet(from.Kustomize), ifSet(from.Directory)
+	if paths.Tree != nil { // files and standard input are what the plugin has printed
+		from = r.withPluginReplaced(from)
+	}
 	from.mayBeOutput = !liesIn(paths, from.appSource)
 	from.Path, from.Chart = paths.Folder, ""
 	if from.tree == nil { // it has no files to lend

@@ -248,7 +248,7 @@ func (p pass) renderSource(ctx context.Context, from located) (result part) {
 		return part{problem: invalid("a source may have only one of helm, kustomize, directory and plugin")}
 	case from.Plugin != nil:
 		return part{problem: message.NeedsPlugin.With(message.Evidence{Name: from.Plugin.Name})}
-	case from.Kustomize != nil || (len(types) == 0 && linked.KustomizationIn(folder) != ""):
+	case from.Kustomize != nil || from.pluginBuild != nil || (len(types) == 0 && linked.KustomizationIn(folder) != ""):
 		result = p.build(ctx, from, linked)
 	case from.Helm != nil || (len(types) == 0 && hasChart):
 		result = p.renderChartIn(ctx, from, linked)
@@ -297,6 +297,9 @@ func (r *renderer) render(ctx context.Context, fetcher *fetch.Fetcher) (rendered
 	mayVary := namesRevision || slices.ContainsFunc(parts, func(each part) bool { return each.varies })
 	if r.world.Purpose() == deployer.Scanning && rendered.Problem == nil && mayVary {
 		objects = render.PairRerendered(objects, objectsOf(pass{r, fetcher, true}.renderAll(ctx)), true)
+	}
+	if r.Assumed {
+		rendered.Spec.Note(message.RootAssumed, message.Evidence{})
 	}
 	if namesRevision {
 		rendered.Spec.Note(message.RevisionUnknown, message.Evidence{})

@@ -27,6 +27,8 @@ type located struct {
 	// step may have rendered them with its settings.
 	paths       *deployer.Paths
 	mayBeOutput bool
+	// pluginBuild is set when a declared plugin runs Kustomize on it.
+	pluginBuild *model.KustomizePlugin
 	// fetch is nil for a chart from a Helm repository.
 	fetch func(ctx context.Context, fetcher *fetch.Fetcher) (*render.Tree, *message.Problem)
 }
@@ -62,7 +64,7 @@ var commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
 func (p *planner) locate(from appSource) located {
 	from.Helm, from.Kustomize, from.Directory = ifSet(from.Helm), ifSet(from.Kustomize), ifSet(from.Directory)
-	at := located{appSource: from}
+	at := p.withPluginReplaced(located{appSource: from})
 	if from.Chart != "" {
 		p.fetches = true
 		return at
@@ -136,9 +138,5 @@ func fromRegistry(
 	if _, isChart := tree.File(path.Join(top, "Chart.yaml")); !isChart || len(tree.Under(top)) != len(tree.Under(".")) {
 		return tree, nil
 	}
-	files := map[string]model.File{}
-	for _, name := range tree.Under(top) {
-		files[strings.TrimPrefix(name, top+"/")], _ = tree.File(name)
-	}
-	return render.NewTree(files), nil
+	return tree.Inside(top), nil
 }

@@ -89,9 +89,9 @@ type appSource struct {
 	Kustomize      *kustomizeSource `json:"kustomize,omitempty"`
 	Directory      *directorySource `json:"directory,omitempty"`
 	Plugin         *struct {
-		Name string `json:"name,omitempty"`
-		// These only tell whether a change touches it.
-		Env        json.RawMessage `json:"env,omitempty"`
+		Name string      `json:"name,omitempty"`
+		Env  []pluginEnv `json:"env,omitempty"`
+		// Parameters only tell whether a change touches it.
 		Parameters json.RawMessage `json:"parameters,omitempty"`
 	} `json:"plugin,omitempty"`
 }
@@ -105,18 +105,14 @@ func ifSet[Block any](block *Block) *Block {
 }
 
 type helmSource struct {
-	ReleaseName             string         `json:"releaseName,omitempty"`
-	Namespace               string         `json:"namespace,omitempty"`
-	ValueFiles              []string       `json:"valueFiles,omitempty"`
-	IgnoreMissingValueFiles bool           `json:"ignoreMissingValueFiles,omitempty"`
-	Values                  string         `json:"values,omitempty"`
-	ValuesObject            map[string]any `json:"valuesObject,omitzero"`
-	Parameters              []struct {
-		Name        string `json:"name"`
-		Value       string `json:"value"`
-		ForceString bool   `json:"forceString,omitempty"`
-	} `json:"parameters,omitempty"`
-	FileParameters []struct {
+	ReleaseName             string          `json:"releaseName,omitempty"`
+	Namespace               string          `json:"namespace,omitempty"`
+	ValueFiles              []string        `json:"valueFiles,omitempty"`
+	IgnoreMissingValueFiles bool            `json:"ignoreMissingValueFiles,omitempty"`
+	Values                  string          `json:"values,omitempty"`
+	ValuesObject            map[string]any  `json:"valuesObject,omitzero"`
+	Parameters              []helmParameter `json:"parameters,omitempty"`
+	FileParameters          []struct {
 		Name string `json:"name"`
 		Path string `json:"path"`
 	} `json:"fileParameters,omitempty"`
@@ -125,6 +121,17 @@ type helmSource struct {
 	SkipTests            bool   `json:"skipTests,omitempty"`
 	SkipSchemaValidation bool   `json:"skipSchemaValidation,omitempty"`
 	capabilities
+}
+
+type helmParameter struct {
+	Name        string `json:"name"`
+	Value       string `json:"value"`
+	ForceString bool   `json:"forceString,omitempty"`
+}
+
+type pluginEnv struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
 }
 
 // capabilities replace the destination's.

@@ -88,11 +88,13 @@ func (p *planner) buildSource(ctx context.Context, spec kustomizev1.Kustomizatio
 
 const buildCommand = "flux build kustomization"
 
+var buildSettings = render.BuildSettings{WithSchema: fluxkustomize.Build, Command: buildCommand}
+
 // build runs Kustomize on what Flux would give it.
 func (p *planner) build(tree *render.Tree, folder string) (rendered deployer.Rendered) {
 	below := seq.Pick(tree.Under(folder), tree.File)
 	run := func(kustomization *unstructured.Unstructured) (*render.Built, *message.Problem) {
-		name, text, foreign, err := p.generate(tree, folder, kustomization)
+		name, text, foreign, err := generate(p.repository, tree, folder, kustomization)
 		rendered.Foreign = seq.Pick(foreign, tree.File)
 		if err != nil {
 			failure := redact.RenderError(err, redact.Words{}.Add(tree.Under(folder)...), p.repository.Guard)
@@ -100,8 +102,7 @@ func (p *planner) build(tree *render.Tree, folder string) (rendered deployer.Ren
 		} else if added := p.addedAmong(rendered.Foreign); added != "" {
 			return nil, message.ForeignFile.With(message.Evidence{File: added})
 		}
-		settings := render.BuildSettings{WithSchema: fluxkustomize.Build, Command: buildCommand}
-		return p.repository.Build(tree, name, text, settings), nil
+		return p.repository.Build(tree, name, text, buildSettings), nil
 	}
 	built, problem := run(p.declared.Manifest)
 	var masked []model.Object
@@ -207,8 +208,8 @@ func (p *planner) fetchedSource(from api.Source) api.Source {
 
 // generate has Flux write the top kustomization. Its generator reads a disk, and needs only the names of most files.
 // The foreign files are other tools' YAML, which the generator would take for manifests.
-func (p *planner) generate(
-	tree *render.Tree, folder string, kustomization *unstructured.Unstructured,
+func generate(
+	repository *render.Repository, tree *render.Tree, folder string, kustomization *unstructured.Unstructured,
 ) (name, text string, foreign []string, err error) {
 	skeleton := map[string]string{}
 	if own := tree.KustomizationIn(folder); own != "" {
@@ -225,7 +226,7 @@ func (p *planner) generate(
 				skeleton[name] = ""
 			} else if !hasYAMLExtension(name) || inKustomization(tree, folder, name) {
 				continue
-			} else if text, _ := tree.Text(name); p.repository.IsForeign(text) {
+			} else if text, _ := tree.Text(name); repository.IsForeign(text) {
 				foreign = append(foreign, name)
 			} else {
 				skeleton[name] = ""
@@ -235,7 +236,7 @@ func (p *planner) generate(
 	folders := seq.Where(componentFolders(kustomization, folder), tree.IsFolder)
 	type generating struct{ inputs string }
 	inputs, _ := json.Marshal([]any{folder, folders, skeleton, kustomization.Object}) // it was JSON before
-	made := render.Once(p.repository.Cache, generating{string(inputs)}, func() generated {
+	made := render.Once(repository.Cache, generating{string(inputs)}, func() generated {
 		return generateOnDisk(folder, folders, skeleton, kustomization)
 	})
 	return made.name, made.text, foreign, made.err

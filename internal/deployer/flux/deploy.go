@@ -44,8 +44,8 @@ var quiet = logr.FromSlogHandler(slog.DiscardHandler)
 func (k kustomization) Deploy(ctx context.Context, d deployer.Deploy) {
 	ctx = logr.NewContext(ctx, quiet)
 	settings, _ := deployer.SpecOf[spec](d.Unit)
-	options := applyOptions(d.Unit, settings)
-	manager, err := newManager(d, options)
+	options := k.applyOptions(d.Unit, settings)
+	manager, err := k.newManager(d, options)
 	if err != nil {
 		d.Abort(err)
 		return
@@ -73,12 +73,12 @@ func (k kustomization) Deploy(ctx context.Context, d deployer.Deploy) {
 	}
 	for _, item := range sent {
 		if actions[item.Ref.Key()] == ssa.SkippedAction {
-			d.Settle(item, whySkipped(item.Manifest, d.Live(item)))
+			d.Settle(item, k.whySkipped(item.Manifest, d.Live(item)))
 		} else {
 			d.Done(item, unreadable[item])
 		}
 	}
-	prune(ctx, d, manager)
+	k.prune(ctx, d, manager)
 }
 
 func bodyOf(item *deployer.Item) *unstructured.Unstructured { return item.Body }
@@ -123,13 +123,13 @@ func (k kustomization) prepare(
 	resource := cmp.Or(d.Unit.Resource, &unstructured.Unstructured{})
 	namespace := resource.GetNamespace()
 	if namespace == "" {
-		namespace = kube.Label(prefix + "namespace").On(d.Live(item))
+		namespace = k.Marks[1].On(d.Live(item))
 	}
 	switch {
 	case d.Unit.Resource == nil:
 		item.KeepMarks(d.Live(item), k.Marks)
 	case namespace == "" && d.Unit.Drift: // a guess would show as drift
-		item.Mark(kube.Label(prefix+"name"), resource.GetName())
+		item.Mark(k.Marks[0], resource.GetName())
 	default:
 		manager.SetOwnerLabels(bodies, resource.GetName(), cmp.Or(namespace, system))
 	}
@@ -154,16 +154,16 @@ func unknownFields(body *unstructured.Unstructured) []string {
 	return nil
 }
 
-func applyOptions(u *model.Unit, settings spec) ssa.ApplyOptions {
+func (k kustomization) applyOptions(u *model.Unit, settings spec) ssa.ApplyOptions {
 	options := ssa.DefaultApplyOptions()
 	options.ExclusionSelector = map[string]string{
-		prefix + "reconcile": kustomizev1.DisabledValue,
-		prefix + "ssa":       kustomizev1.IgnoreValue,
+		k.prefix + "reconcile": kustomizev1.DisabledValue,
+		k.prefix + "ssa":       kustomizev1.IgnoreValue,
 	}
-	options.IfNotPresentSelector = map[string]string{prefix + "ssa": kustomizev1.IfNotPresentValue}
+	options.IfNotPresentSelector = map[string]string{k.prefix + "ssa": kustomizev1.IfNotPresentValue}
 	if !u.Drift { // a scan compares an object with Git, which a new one always equals
-		options.Force = settings.Force
-		options.ForceSelector = map[string]string{prefix + "force": kustomizev1.EnabledValue}
+		options.Force = settings.Force || (k.Resource == setKind && k.option(u.Resource, "force") == "enabled")
+		options.ForceSelector = map[string]string{k.prefix + "force": kustomizev1.EnabledValue}
 	}
 	options.DriftIgnoreRules = seq.Map(settings.Ignore, func(rule ignoreRule) jsondiff.IgnoreRule {
 		target := rule.Target
@@ -174,9 +174,9 @@ func applyOptions(u *model.Unit, settings spec) ssa.ApplyOptions {
 		}}
 	})
 	options.Cleanup = ssa.ApplyCleanupOptions{
-		Annotations: []string{kube.LastApplied, prefix + "checksum", "fluxcd.io/sync-checksum"},
+		Annotations: []string{kube.LastApplied, k.prefix + "checksum", "fluxcd.io/sync-checksum"},
 		Labels:      []string{"fluxcd.io/sync-gc-mark"},
-		Exclusions:  map[string]string{prefix + "ssa": kustomizev1.MergeValue},
+		Exclusions:  map[string]string{k.prefix + "ssa": kustomizev1.MergeValue},
 		FieldManagers: []ssa.FieldManager{
 			{Name: "kubectl", OperationType: metav1.ManagedFieldsOperationApply},
 			{Name: "kubectl", OperationType: metav1.ManagedFieldsOperationUpdate},
@@ -189,7 +189,7 @@ func applyOptions(u *model.Unit, settings spec) ssa.ApplyOptions {
 
 // newManager is told of a refusal only where it would answer it by creating the object again.
 // It would otherwise stop at the first.
-func newManager(d deployer.Deploy, options ssa.ApplyOptions) (*ssa.ResourceManager, error) {
+func (k kustomization) newManager(d deployer.Deploy, options ssa.ApplyOptions) (*ssa.ResourceManager, error) {
 	recreates := func(item *deployer.Item, refusal error) bool {
 		live := d.Live(item)
 		if live == nil || !ssaerrors.IsImmutableError(refusal) {
@@ -209,7 +209,7 @@ func newManager(d deployer.Deploy, options ssa.ApplyOptions) (*ssa.ResourceManag
 		CustomStatusReaders:  []engine.StatusReader{alwaysReady{}},
 		ClusterReaderFactory: engine.ClusterReaderFactoryFunc(clusterreader.NewDirectClusterReader),
 	})
-	owner := ssa.Owner{Field: d.Unit.FieldManager, Group: kustomizationKind.Group}
+	owner := ssa.Owner{Field: d.Unit.FieldManager, Group: k.labelGroup}
 	manager := ssa.NewResourceManager(cluster, poller, owner)
 	manager.SetConcurrency(d.Concurrency())
 	return manager, nil
@@ -247,19 +247,21 @@ func (r alwaysReady) ReadStatusForObject(
 }
 
 // whySkipped words the library's decision to pass over an object.
-func whySkipped(manifest, live *unstructured.Unstructured) *message.Problem {
-	says := func(name, value string) bool { return option(manifest, name) == value || option(live, name) == value }
+func (k kustomization) whySkipped(manifest, live *unstructured.Unstructured) *message.Problem {
+	says := func(name, value string) bool {
+		return k.option(manifest, name) == value || k.option(live, name) == value
+	}
 	switch {
 	case says("reconcile", "disabled"):
-		return message.FluxIgnores.With(message.Evidence{Annotation: prefix + "reconcile", Other: "disabled"})
+		return message.FluxIgnores.With(message.Evidence{Annotation: k.prefix + "reconcile", Other: "disabled"})
 	case says("ssa", "ignore"):
-		return message.FluxIgnores.With(message.Evidence{Annotation: prefix + "ssa", Other: "Ignore"})
+		return message.FluxIgnores.With(message.Evidence{Annotation: k.prefix + "ssa", Other: "Ignore"})
 	}
-	return message.FluxOnlyCreates.With(message.Evidence{Annotation: prefix + "ssa"})
+	return message.FluxOnlyCreates.With(message.Evidence{Annotation: k.prefix + "ssa"})
 }
 
 // prune deletes what has left the inventory, if spec.prune is on by the time that the commit arrives.
-func prune(ctx context.Context, d deployer.Deploy, manager *ssa.ResourceManager) {
+func (k kustomization) prune(ctx context.Context, d deployer.Deploy, manager *ssa.ResourceManager) {
 	if len(d.Leaving) == 0 || pruneBySwitch(d.Departure, d.Departure.Candidates[0]).Fate != api.FateDeleted {
 		return
 	}
@@ -269,7 +271,7 @@ func prune(ctx context.Context, d deployer.Deploy, manager *ssa.ResourceManager)
 		Exclusions:        map[string]string{},
 	}
 	for _, marker := range markers {
-		options.Exclusions[prefix+marker[0]] = marker[1]
+		options.Exclusions[k.prefix+marker[0]] = marker[1]
 	}
 	if _, err := manager.DeleteAll(ctx, seq.Map(d.Leaving, bodyOf), options); err != nil {
 		d.Abort(err)

@@ -35,7 +35,7 @@ import (
 const prefix = "kustomize.toolkit.fluxcd.io/"
 
 // Kustomization is kustomize-controller.
-var Kustomization = kustomization{deployer.Plain{
+var Kustomization = kustomization{prefix: prefix, labelGroup: kustomizationKind.Group, Plain: deployer.Plain{
 	Name: "flux", Title: "Flux", Manager: "kustomize-controller",
 	Forces: true, Substitutes: true, Unrestricted: true, ReadsWholeFolders: true,
 	Renderers: render.Files, ForCharts: HelmRelease,
@@ -48,7 +48,7 @@ var Kustomization = kustomization{deployer.Plain{
 		"spec.namePrefix", "spec.nameSuffix", "spec.images", "spec.patches", "spec.components",
 		"spec.postBuild.substituteFrom",
 	},
-	Keeps: []schema.GroupKind{kustomizationKind}, Markers: markerMarks(),
+	Keeps: []schema.GroupKind{kustomizationKind}, Markers: markerMarks(prefix),
 	Recorded: map[schema.GroupKind][]string{
 		kustomizationKind: {
 			"spec.prune", "spec.deletionPolicy", "spec.suspend", "spec.path", "spec.dependsOn", "spec.kubeConfig",
@@ -57,7 +57,13 @@ var Kustomization = kustomization{deployer.Plain{
 	},
 }}
 
-type kustomization struct{ deployer.Plain }
+type kustomization struct {
+	deployer.Plain
+	// prefix starts the names of the options that an object can have.
+	prefix string
+	// labelGroup starts the labels that name the unit.
+	labelGroup string
+}
 
 type spec struct {
 	Force          bool `json:"force"`
@@ -112,8 +118,8 @@ func (kustomization) Settle(u *model.Unit, live func() deployer.Survey) error {
 }
 
 // option reads one of Flux's per-object options, which may be a label or an annotation in any case.
-func option(object *unstructured.Unstructured, name string) string {
-	return strings.ToLower(cmp.Or(kube.Annotation(prefix+name).On(object), kube.Label(prefix+name).On(object)))
+func (k kustomization) option(object *unstructured.Unstructured, name string) string {
+	return strings.ToLower(cmp.Or(kube.Annotation(k.prefix+name).On(object), kube.Label(k.prefix+name).On(object)))
 }
 
 // accountOf is the service account that a controller impersonates for the unit, or empty:
@@ -126,9 +132,9 @@ func accountOf(u *model.Unit) string {
 	return serviceaccount.MakeUsername(cmp.Or(u.Resource.GetNamespace(), system), name)
 }
 
-func (kustomization) Treat(object deployer.Object, treatment *model.Treatment) {
+func (k kustomization) Treat(object deployer.Object, treatment *model.Treatment) {
 	says := func(name, value string) bool {
-		return option(object.Manifest, name) == value || option(object.Live, name) == value
+		return k.option(object.Manifest, name) == value || k.option(object.Live, name) == value
 	}
 	treatment.LeavesAlone = says("reconcile", "disabled") || says("ssa", "ignore") || says("ssa", "ifnotpresent")
 	if !says("ssa", "merge") {
@@ -144,7 +150,7 @@ func (kustomization) Treat(object deployer.Object, treatment *model.Treatment) {
 	}
 	treatment.DryRunsFirst, treatment.RecreatesBy = true, "spec.force"
 	if says("force", "enabled") {
-		treatment.RecreatesBy = prefix + "force"
+		treatment.RecreatesBy = k.prefix + "force"
 	}
 }
 

@@ -33,20 +33,20 @@ var (
 // system is the name, and the namespace, of the source and the Kustomization that a bootstrap makes.
 const system = "flux-system"
 
-// Follower goes through Kustomizations and HelmReleases.
+// Follower goes through Kustomizations, HelmReleases and ResourceSets.
 type Follower struct{}
 
 // Deployer is kustomize-controller.
 func (Follower) Deployer() string { return Kustomization.Name }
 
-// Declares is true of a Kustomization and a HelmRelease.
+// Declares is true of a Kustomization, a HelmRelease and a ResourceSet.
 func (Follower) Declares(kind schema.GroupKind) bool {
-	return kind == kustomizationKind || kind == releaseKind
+	return kind == kustomizationKind || kind == releaseKind || kind == setKind
 }
 
 // Consults is true of the kinds that a unit may refer to: other units, sources, ConfigMaps and Secrets.
 func (f Follower) Consults(kind schema.GroupKind) bool {
-	holdsValues := kind == kube.ConfigMap || kind == kube.Secret
+	holdsValues := kind == kube.ConfigMap || kind == kube.Secret || kind == providerKind
 	isSource := kind == generatorKind || kind.Group == sourcev1.GroupVersion.Group
 	return f.Declares(kind) || holdsValues || isSource
 }
@@ -70,7 +70,12 @@ type planner struct {
 	pins                   []message.Omission
 }
 
-// Follow reads a Kustomization or a HelmRelease.
+// mayHoldSecrets are the settings that only go into a unit's objects, where a Secret's value can be hidden.
+var mayHoldSecrets = []string{
+	"values", "postRenderers", "postBuild", "patches", "images", "inputs", "resources", "resourcesTemplate",
+}
+
+// Follow reads the object that declares a unit.
 func (Follower) Follow(ctx context.Context, world deployer.World, declared model.Object) *deployer.Plan {
 	p := &planner{
 		Plan:       &deployer.Plan{},
@@ -99,13 +104,15 @@ func (Follower) Follow(ctx context.Context, world deployer.World, declared model
 	if world.Paths() != nil { // the run has only this unit, and names its cluster
 		p.DependsOn, p.Cluster = nil, ""
 	}
-	switch secret := fromSecret(declared, "values", "postRenderers", "postBuild", "patches", "images"); {
+	switch secret := fromSecret(declared, mayHoldSecrets...); {
 	case len(secret) > 0:
 		p.Problem = message.SettingIsSecret.With(message.Evidence{Names: secret})
 		p.Unknown = true
 		p.Cluster, p.DependsOn = "", nil
 	case p.key.GroupKind == releaseKind:
 		p.Problem = p.planRelease(ctx)
+	case p.key.GroupKind == setKind:
+		p.Problem = p.planSet()
 	default:
 		p.Problem = p.planKustomization(ctx)
 	}

@@ -125,8 +125,8 @@ func (p *planner) read(ctx context.Context, key kube.Key) holder {
 }
 
 func leavesLiveAlone(manifest *unstructured.Unstructured) bool {
-	return slices.Contains([]string{"ifnotpresent", "ignore"}, option(manifest, "ssa")) ||
-		option(manifest, "reconcile") == "disabled"
+	return slices.Contains([]string{"ifnotpresent", "ignore"}, Kustomization.option(manifest, "ssa")) ||
+		Kustomization.option(manifest, "reconcile") == "disabled"
 }
 
 // isSecret is true of a Secret, and of a ConfigMap whose values are encrypted in Git or may come from a Secret.

@@ -25,7 +25,7 @@ const sparingManager = "flux-client-side-apply"
 // markers are the options that stop a prune.
 var markers = [][2]string{{"prune", "disabled"}, {"reconcile", "disabled"}, {"ssa", "ignore"}}
 
-func markerMarks() []kube.MetadataKey {
+func markerMarks(prefix string) []kube.MetadataKey {
 	return seq.Flat(markers, func(marker [2]string) []kube.MetadataKey {
 		return []kube.MetadataKey{kube.Annotation(prefix + marker[0]), kube.Label(prefix + marker[0])}
 	})
@@ -48,7 +48,7 @@ func labelled(object *unstructured.Unstructured, kind schema.GroupKind, name, na
 }
 
 func (k kustomization) Tracker(object *unstructured.Unstructured) kube.Key {
-	return labelled(object, kustomizationKind, k.Marks[0], k.Marks[1])
+	return labelled(object, k.Resource, k.Marks[0], k.Marks[1])
 }
 
 // inventoryIn reads the status of a Kustomization or a HelmRelease.
@@ -93,14 +93,14 @@ func (k kustomization) Prune(d *deployer.Departure, candidate deployer.PruneCand
 		return deployer.LeftBehind(message.Unmarked.With(evidence), candidate)
 	}
 	for _, marker := range markers {
-		evidence.Annotation, evidence.Other = prefix+marker[0], marker[1]
-		if option(candidate.Live, marker[0]) == marker[1] {
+		evidence.Annotation, evidence.Other = k.prefix+marker[0], marker[1]
+		if k.option(candidate.Live, marker[0]) == marker[1] {
 			return deployer.Kept(message.Marked.With(evidence))
 		}
 	}
 	verdict := pruneBySwitch(d, candidate)
 	if verdict.Fate == api.FateDeleted || verdict.Might {
-		evidence.Annotation, evidence.Other = prefix+markers[0][0], markers[0][1]
+		evidence.Annotation, evidence.Other = k.prefix+markers[0][0], markers[0][1]
 		evidence.Manager = sparingManager
 		verdict.Yields, verdict.Remedy = true, message.MarkLive.With(evidence)
 	}
@@ -110,7 +110,7 @@ func (k kustomization) Prune(d *deployer.Departure, candidate deployer.PruneCand
 // pruneBySwitch goes by spec.prune. With no Kustomization at hand it assumes true, which nearly all of them set.
 func pruneBySwitch(d *deployer.Departure, candidate deployer.PruneCandidate) deployer.Verdict {
 	evidence := message.Evidence{
-		Deployer: "Flux", Kind: kustomizationKind.Kind, Name: d.ID.String(),
+		Deployer: "Flux", Kind: cmp.Or(d.ID.Kind, kustomizationKind.Kind), Name: d.ID.String(),
 		Field: "prune", Unseen: d.Current == nil,
 	}
 	prunes, willPrune := setting(d.Current, "prune") != false, setting(d.Next, "prune") != false
@@ -150,5 +150,5 @@ func seesItselfFirst(d *deployer.Departure) bool {
 	if d.Unit == nil || d.Current == nil || d.Next == nil {
 		return false
 	}
-	return setting(d.Current, "suspend") == true || Follower{}.FolderOf(d.Current) != Follower{}.FolderOf(d.Next)
+	return setting(d.Current, "suspend") == true || pathOf(d.Current) != pathOf(d.Next)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// DeployedBy reads the labels that both controllers set.
+// DeployedBy reads the labels that the controllers set.
 func (Follower) DeployedBy(live *unstructured.Unstructured) []kube.Key {
 	return seq.Where([]kube.Key{
 		{
@@ -21,6 +21,7 @@ func (Follower) DeployedBy(live *unstructured.Unstructured) []kube.Key {
 			Namespace: kube.Label(prefix + "namespace").On(live),
 			Name:      kube.Label(prefix + "name").On(live),
 		},
+		ResourceSet.Tracker(live),
 		{GroupKind: releaseKind, Namespace: releaseNamespace.On(live), Name: releaseName.On(live)},
 	}, func(key kube.Key) bool { return key.Namespace != "" && key.Name != "" })
 }

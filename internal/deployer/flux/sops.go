@@ -32,7 +32,7 @@ func decrypted(objects []model.Object, decrypts bool) []model.Object {
 		isSecret := kube.KeyOf(object.Manifest).GroupKind == kube.Secret
 		isWhole := fields.Has(object.Manifest.Object, fields.Named("sops", "mac"))
 		switch {
-		case isWhole && option(object.Manifest, "decrypt") == "disabled":
+		case isWhole && Kustomization.option(object.Manifest, "decrypt") == "disabled":
 		case isWhole && isSecret && !decrypts:
 			objects[index].Encrypted, objects[index].Problem = true, message.NoDecryption.Problem()
 		case isWhole:

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/Masterminds/semver/v3"
+
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -50,6 +52,9 @@ func (p *planner) find(ctx context.Context, key kube.Key) (*unstructured.Unstruc
 		problem = message.SourceRemoved.With(message.Evidence{Name: nameOf(key)})
 	default:
 		live := p.world.Live(ctx, key)
+		if live.Object == nil {
+			live.Object = layoutOf(p.repository).impliedSource(key)
+		}
 		found = cmp.Or(live.Object, found)
 		if live.Object == nil {
 			problem = message.SourceUnknown.With(message.Evidence{Name: nameOf(key), Because: live.Problem.Reasons()})
@@ -111,8 +116,8 @@ func (p *planner) artifact(ctx context.Context, key kube.Key, depth int) (opener
 	case at.folder != nil:
 	case key.Kind == sourcev1.GitRepositoryKind:
 		open = p.git(ctx, key, at.address, git)
-	case isBootstrap: // a pipeline packs this repository into it
-		open, p.local = opened(p.repository.Tree), true
+	case p.packedFolder(at, isBootstrap) != "":
+		open, p.local = opened(p.repository.Inside(p.packedFolder(at, isBootstrap))), true
 	case key.Kind == sourcev1.OCIRepositoryKind:
 		open, problem = p.registry(at)
 	default:
@@ -137,6 +142,19 @@ func (p *planner) artifact(ctx context.Context, key kube.Key, depth int) (opener
 		}
 		return packed(trees[0], trees[1:], git), nil
 	}, nil
+}
+
+// packedFolder is the folder of this repository that a pipeline packs into the source on each merge, or empty.
+func (p *planner) packedFolder(at located, isBootstrap bool) string {
+	top := layoutOf(p.repository).topOf(fields.Or(at.object.Object, "", "spec", "url"))
+	if isBootstrap {
+		return cmp.Or(top, ".")
+	}
+	reference, _ := ociReference(at.object) // the fetch reports it
+	if _, isNoVersion := semver.NewVersion(reference.Tag); reference.Digest+reference.Semver != "" || isNoVersion == nil {
+		return "" // it follows releases
+	}
+	return top
 }
 
 func openAll(

@@ -20,7 +20,7 @@ func suspensionOf(declared, live *unstructured.Unstructured) deployer.Suspension
 	switch {
 	case fields.At(live, suspendField) != true:
 		return deployer.NotSuspended
-	case stated == true, leavesLiveAlone(declared), option(live, "reconcile") == "disabled":
+	case stated == true, leavesLiveAlone(declared), Kustomization.option(live, "reconcile") == "disabled":
 		return deployer.SuspendedUntilResumed
 	case stated == nil && slices.ContainsFunc(owners, outlastsApply):
 		return deployer.SuspendedUntilResumed

@@ -32,17 +32,20 @@ import (
 // all is every deployer. If two share a field manager, inference prefers the earlier one.
 var all = []deployer.Deployer{
 	kubectl.ServerSide, kubectl.ClientSide, helm.Deployer, argocd.Application,
-	flux.Kustomization, flux.HelmRelease, kix.Deployer, atmos.Helm, atmos.Kubernetes,
+	flux.Kustomization, flux.HelmRelease, kix.Deployer, atmos.Helm, atmos.Kubernetes, flux.ResourceSet,
 }
 
 var profiles = seq.Map(all, deployer.Deployer.Describe)
 
 // Names lists the values of --deployer.
-var Names = seq.Map(profiles, func(profile deployer.Profile) string { return profile.Name })
+var Names = seq.Pick(profiles, func(profile deployer.Profile) (string, bool) {
+	return profile.Name, !profile.OnlyDeclared
+})
 
 // Find returns the deployer with the name. Without one, it is a plain server-side apply.
 func Find(name string) deployer.Deployer {
-	if index := slices.Index(Names, name); index >= 0 {
+	hasName := func(profile deployer.Profile) bool { return profile.Name == name }
+	if index := slices.IndexFunc(profiles, hasName); index >= 0 {
 		return all[index]
 	}
 	return kubectl.Unnamed
@@ -102,7 +105,8 @@ func MayDeclare(spec model.Spec) bool {
 		return true
 	}
 	if spec.Chart != nil {
-		return spec.Chart.Mentions("toolkit.fluxcd.io/v") || spec.Chart.Mentions("argoproj.io/v")
+		groups := []string{"toolkit.fluxcd.io/v", "fluxcd.controlplane.io/v", "argoproj.io/v"}
+		return slices.ContainsFunc(groups, spec.Chart.Mentions)
 	}
 	return slices.ContainsFunc(model.Manifests(spec.Objects), func(manifest *unstructured.Unstructured) bool {
 		return Follower.Declares(kube.KeyOf(manifest).GroupKind)
@@ -180,7 +184,7 @@ func Infer(draft *model.Unit, live deployer.Survey) (name string, assumption mes
 		deploys := updates ||
 			live.Wrote(profile.Manager, managedfields.Apply) ||
 			live.Wrote(profile.Managers, managedfields.Apply)
-		if !deploys {
+		if !deploys || profile.OnlyDeclared {
 			continue
 		}
 		if !slices.Contains(managers, profile.Manager) {
@@ -229,7 +233,7 @@ func Validate(spec model.Spec) error {
 	tool := Find(spec.Deployer)
 	profile := tool.Describe()
 	inferred := spec.Deployer+spec.FieldManager == ""
-	if profile.Name != spec.Deployer {
+	if profile.Name != spec.Deployer || profile.OnlyDeclared {
 		return fmt.Errorf("there is no deployer %q; choose one of %s", spec.Deployer, strings.Join(Names, ", "))
 	}
 	if len(spec.FieldManager) > 128 {

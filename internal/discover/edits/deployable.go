@@ -108,32 +108,5 @@ func (s *side) isAskedFor(chart, inChart string) bool {
 	})
 }
 
-var (
-	sampleFolders = []string{
-		"testdata", "tests", "fixtures",
-		"example", "examples", "sample", "samples",
-		"doc", "docs", "vendor", "hack",
-	}
-	sampleName = regexp.MustCompile(`[._-](example|sample)\.\w+$`)
-	// testFolders hold tests, unless they stand beside one of the environments and so are one themselves.
-	testFolders  = []string{"test", "e2e"}
-	environments = []string{"prod", "production", "staging", "stage", "dev"}
-)
-
 // IsSample reports whether a file lies in a hidden folder, or among samples and tests, at or below the given folder.
-func (c *Change) IsSample(name, below string) bool {
-	for folder := path.Dir(name); folder != below && folder != "."; folder = path.Dir(folder) {
-		own := path.Base(folder)
-		// Many repositories keep their Applications in a folder such as .argocd.
-		isHidden := strings.HasPrefix(own, ".") && !strings.HasPrefix(own, ".argo")
-		isEnvironment := slices.ContainsFunc(environments, func(other string) bool {
-			return c.head.IsFolder(path.Join(path.Dir(folder), other))
-		})
-		holdsSamples := slices.Contains(sampleFolders, strings.Trim(own, "_"))
-		holdsTests := slices.Contains(testFolders, own) && !isEnvironment
-		if isHidden || holdsSamples || holdsTests {
-			return true
-		}
-	}
-	return strings.HasPrefix(path.Base(name), ".") || sampleName.MatchString(name)
-}
+func (c *Change) IsSample(name, below string) bool { return c.head.IsSample(name, below) }

@@ -55,6 +55,14 @@ type node struct {
 // target is the alias of the cluster that its objects go to.
 func (n *node) target() string { return cmp.Or(n.plan.Cluster, n.cluster) }
 
+// top is the unit that it descends from.
+func (n *node) top() *node {
+	if n.parent == nil {
+		return n
+	}
+	return n.parent.top()
+}
+
 // problem is why the unit as a whole cannot be checked, or nil.
 func (n *node) problem() *message.Problem {
 	return cmp.Or(n.blocked, n.plan.Problem, n.rendered.Problem)
@@ -65,7 +73,7 @@ func (n *node) readsCluster() bool {
 	if n == nil {
 		return false
 	}
-	isDeclaredLive := n.paths != nil && n.declared.Source.File == ""
+	isDeclaredLive := (n.paths != nil || n.standalone != nil) && n.declared.Source.File == ""
 	return isDeclaredLive || (n.seen != nil && n.seen.hasReadCluster.Load()) || n.parent.readsCluster()
 }
 

@@ -191,7 +191,7 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 		return
 	case r.isLeftOut(n):
 		origin.Omitted = true
-		isFoundInRepository := n.standalone != nil && !r.root.Listed
+		isFoundInRepository := n.standalone != nil && !r.root.Listed && !n.standalone.HasCluster()
 		if isFoundInRepository && n.cluster != r.root.Cluster && !r.Clusters.Mapped(n.cluster) {
 			leave(message.NotOfThisCluster.With(message.Evidence{Name: n.cluster}), changedBelow)
 		} else if n.parent == nil || !n.parent.elsewhere {
@@ -232,7 +232,7 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 	if origin.SyncedByHand {
 		spec.Note(message.SyncedByHand, message.Evidence{})
 	}
-	if n.standalone != nil && !r.root.Listed && changed {
+	if n.standalone != nil && !r.root.Listed && changed && !n.standalone.HasCluster() {
 		if before == nil || !r.Follower.Agree(n.declared.Manifest, before.declared.Manifest) {
 			spec.Note(message.AppliedByHand, message.Evidence{Kind: n.Kind})
 		}

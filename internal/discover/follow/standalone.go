@@ -3,6 +3,7 @@ package follow
 import (
 	"cmp"
 	"context"
+	"maps"
 	"path"
 	"slices"
 
@@ -10,10 +11,12 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // startAt makes tops of the declarations that no other deploys.
 func (w *walk) startAt(ctx context.Context, standalone []deployer.Standalone) {
+	standalone = seq.Where(standalone, w.startsAsBase)
 	top := func(each deployer.Standalone, cluster string) *node {
 		n := w.newNode(id{cluster, kube.KeyOf(each.Manifest)}, each.Object, nil)
 		n.standalone = &each
@@ -28,11 +31,43 @@ func (w *walk) startAt(ctx context.Context, standalone []deployer.Standalone) {
 	}
 	w.pass(ctx)
 	first := seq.Map(unreached(w.reaches(standalone)), func(index int) deployer.Standalone { return standalone[index] })
+	first = w.withoutBrokenGuesses(first)
 	w.tops, w.index = nil, map[id]indexed{}
-	for index, cluster := range w.place(ctx, first) {
-		w.tops = append(w.tops, top(first[index], cluster))
+	placed, unplaced := seq.Split(first, deployer.Standalone.HasCluster)
+	for _, each := range placed {
+		w.tops = append(w.tops, top(each, cmp.Or(each.Cluster, w.root.Cluster)))
+	}
+	for index, cluster := range w.place(ctx, unplaced) {
+		w.tops = append(w.tops, top(unplaced[index], cluster))
 	}
 	w.tops = seq.Unique(w.tops, func(n *node) id { return n.id })
+}
+
+// startsAsBase is false of a live declaration that some unit of the base deploys. The change has then removed it.
+func (w *walk) startsAsBase(each deployer.Standalone) bool {
+	if each.Origin != deployer.InCluster || w.before == nil {
+		return true
+	}
+	return slices.ContainsFunc(w.before.tops, func(n *node) bool { return n.declared.Manifest == each.Manifest })
+}
+
+// withoutBrokenGuesses drops the charts that lead to a failure under their own values, where a better start is known.
+// Whatever installs such a chart gives it other values. The base decides for a chart that it has.
+func (w *walk) withoutBrokenGuesses(tops []deployer.Standalone) []deployer.Standalone {
+	if !slices.ContainsFunc(tops, deployer.Standalone.HasCluster) {
+		return tops
+	}
+	w.brokenGuesses = map[string]bool{}
+	for _, n := range w.nodes {
+		if start := n.top().standalone; start.Origin == deployer.FromDefaults {
+			isRejected := n.problem() != nil && n.problem().Status == api.StatusRejected
+			w.brokenGuesses[start.Name] = w.brokenGuesses[start.Name] || isRejected
+		}
+	}
+	if w.before != nil {
+		maps.Copy(w.brokenGuesses, w.before.brokenGuesses)
+	}
+	return seq.Where(tops, func(top deployer.Standalone) bool { return !w.brokenGuesses[top.Name] })
 }
 
 // reaches says which declarations each one deploys, after a pass in which all of them were tops.
@@ -46,10 +81,7 @@ func (w *walk) reaches(standalone []deployer.Standalone) [][]int {
 	}
 	edges := make([][]int, len(standalone))
 	for _, n := range w.nodes {
-		top := n
-		for top.parent != nil {
-			top = top.parent
-		}
+		top := n.top()
 		from := slices.Index(w.nodes, top)
 		if n.problem() == nil { // else its files are followed as they are
 			declaredIn := func(file model.File) []int { return byFile[file.Path] }
@@ -57,8 +89,9 @@ func (w *walk) reaches(standalone []deployer.Standalone) [][]int {
 		}
 		for _, manifest := range model.Manifests(n.rendered.Preview) {
 			// A root that deploys its own declaration does not thereby deploy the others of the same name.
-			if n.target() == w.root.Cluster && kube.KeyOf(manifest) != top.Key {
-				edges[from] = append(edges[from], byKey[kube.KeyOf(manifest)]...)
+			isInItsCluster := func(index int) bool { return cmp.Or(standalone[index].Cluster, w.root.Cluster) == n.target() }
+			if key := kube.KeyOf(manifest); key != top.Key {
+				edges[from] = append(edges[from], seq.Where(byKey[key], isInItsCluster)...)
 			}
 		}
 	}

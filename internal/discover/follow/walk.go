@@ -44,6 +44,8 @@ type walk struct {
 	asksLive bool
 	// isShallow is set when it stops at the tops.
 	isShallow bool
+	// brokenGuesses says of each chart that was rendered under its own values whether that led to a failure.
+	brokenGuesses map[string]bool
 }
 
 type indexed struct {
