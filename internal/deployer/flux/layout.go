@@ -25,6 +25,8 @@ type layout struct {
 	syncs        []instanceSync
 	// pushed has the folder that a pipeline packs into each OCI repository, by its normalized address.
 	pushed map[string]string
+	// versions are those of Flux that the bootstrap's files state.
+	versions []string
 }
 
 // declaration is a Flux object as its file has it.
@@ -47,15 +49,22 @@ func (s instanceSync) folder() string { return path.Join(s.top, s.path) }
 // isBootstrapComponent is true of a file such as flux-system/gotk-components.yaml, which installs Flux itself.
 func isBootstrapComponent(name string) bool { return path.Base(name) == "gotk-components.yaml" }
 
+var versionComment = regexp.MustCompile(`# Flux Version: \S+`)
+
 func layoutOf(repository *render.Repository) layout {
 	type surveying struct{ *render.Tree }
 	return render.Once(repository.Cache, surveying{repository.Tree}, func() layout {
 		l := layout{tree: packedByDefault(repository.Tree), pushed: pushedFolders(repository)}
 		for _, name := range l.tree.Under(".") {
-			if render.IsHidden(name) || !hasYAMLExtension(name) || isBootstrapComponent(name) {
+			if render.IsHidden(name) || !hasYAMLExtension(name) {
 				continue
 			}
 			text, _ := l.tree.Text(name)
+			if isBootstrapComponent(name) { // it is large, and declares nothing
+				_, version, _ := strings.Cut(versionComment.FindString(text[:min(len(text), 200)]), ": ")
+				l.versions = append(l.versions, version)
+				continue
+			}
 			if !strings.Contains(text, "toolkit.fluxcd.io/") && !strings.Contains(text, operatorPrefix) {
 				continue
 			}
@@ -102,8 +111,8 @@ func (l layout) topAround(file, inArtifact string) (top string) {
 	}
 }
 
-// impliedSource is the source that a FluxInstance makes under the key, or nil.
-func (l layout) impliedSource(key kube.Key) *unstructured.Unstructured {
+// syncedSource is the source that a FluxInstance makes under the key, or nil.
+func (l layout) syncedSource(key kube.Key) *unstructured.Unstructured {
 	return seq.First(l.syncs, func(each instanceSync) bool {
 		return kube.KeyOf(each.source) == key && l.tree.IsFolder(each.folder())
 	}).source

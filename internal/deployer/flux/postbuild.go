@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/Masterminds/semver/v3"
+
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	fluxkustomize "github.com/fluxcd/pkg/kustomize"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -74,6 +76,10 @@ func (p *planner) variables(ctx context.Context, settings *kustomizev1.PostBuild
 	v.values = load(p.declared.Manifest)
 	client.mask = func(_ kube.Key, _, value string) string { return redact.Placeholder(value) }
 	v.masked = labels.Merge(load(cmp.Or(p.declared.Masked, p.declared.Manifest)), p.world.MaskedVariables())
+	if len(v.values) > 0 && v.unread == nil {
+		empty := layoutOf(p.repository).mayBeEmpty()
+		v.values, v.masked = labels.Merge(empty, v.values), labels.Merge(empty, v.masked)
+	}
 	for name := range labels.Merge(settings.Substitute, given) {
 		v.unknown[name], v.settled[name] = nil, true
 	}
@@ -83,6 +89,30 @@ func (p *planner) variables(ctx context.Context, settings *kustomizev1.PostBuild
 		}
 	}
 	return v
+}
+
+// firstStrict is the first Flux that fails on a variable with no value. Earlier ones leave it empty.
+var firstStrict = semver.MustParse("2.9.0")
+
+// mayBeEmpty are the variables that some Kustomization sets, in a repository whose Flux leaves them empty elsewhere.
+// One that nothing sets is more likely misspelled, and stays unknown.
+func (l layout) mayBeEmpty() map[string]string {
+	isStrict := func(text string) bool {
+		version, err := semver.NewVersion(text)
+		return err != nil || !version.LessThan(firstStrict)
+	}
+	if len(l.versions) == 0 || slices.ContainsFunc(l.versions, isStrict) {
+		return nil
+	}
+	empty := map[string]string{}
+	for _, each := range l.declarations {
+		for name := range inlineVariables(each.Unstructured) {
+			if identifier.MatchString(name) {
+				empty[name] = ""
+			}
+		}
+	}
+	return empty
 }
 
 // fill substitutes in one object, and again with placeholders if it uses a Secret's value.

@@ -17,6 +17,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
 // opener gives a source's files. It needs no fetcher unless its planner fetches.
@@ -53,7 +54,7 @@ func (p *planner) find(ctx context.Context, key kube.Key) (*unstructured.Unstruc
 	default:
 		live := p.world.Live(ctx, key)
 		if live.Object == nil {
-			live.Object = layoutOf(p.repository).impliedSource(key)
+			live.Object = p.impliedSource(key)
 		}
 		found = cmp.Or(live.Object, found)
 		if live.Object == nil {
@@ -65,6 +66,25 @@ func (p *planner) find(ctx context.Context, key kube.Key) (*unstructured.Unstruc
 		p.Gaps = append(p.Gaps, message.SourceSuspended.With(message.Evidence{Name: nameOf(key)}))
 	}
 	return found, problem
+}
+
+// impliedSource is one that a FluxInstance makes, or one that a root deploys for itself. It may be nil.
+func (p *planner) impliedSource(key kube.Key) *unstructured.Unstructured {
+	l := layoutOf(p.repository)
+	if source := l.syncedSource(key); source != nil {
+		return source
+	}
+	own := seq.First(l.declarations, func(each declaration) bool {
+		address := fields.Or(each.Object, "", "spec", "url")
+		return kube.KeyIn(each.Unstructured, key.Namespace) == key && (p.repository.IsAt(address) || l.topOf(address) != "")
+	})
+	if own.Unstructured == nil || p.key.GroupKind != kustomizationKind {
+		return nil
+	}
+	if root := l.ownRoot(p.repository, l.folderOf(p.declared.Manifest)).Manifest; root == nil || kube.KeyOf(root) != p.key {
+		return nil
+	}
+	return own.Unstructured
 }
 
 // located is a source, with any replacement from --source applied.
