@@ -104,6 +104,9 @@ func (c *Connection) connect(ctx context.Context) (err error) {
 	c.Status("connecting")
 	c.Live, err = apiserver.Open(ctx, config, c.Concurrency)
 	if err == nil {
+		c.Live.Failure = whyRefused(c.Live.Failure, config, time.Now())
+	}
+	if err == nil {
 		c.state = state.New(c.Live.Catalog)
 	}
 	return err

@@ -139,6 +139,9 @@ var obstaclesTexts = texts{
 		"The check was interrupted. Run it again."),
 	message.Unauthorized.Code: say(
 		"The cluster refused the credentials (401). They may have expired; renew them."),
+	message.Expired.Code: say(
+		"The cluster refused the credentials (401), because the {{.Kind}} expired on {{.Other}}. " +
+			"`ssa-preflight init --connect` sets up a sign-in that lasts."),
 	message.PluginFailed.Code: say(
 		"The kubeconfig's credential plugin failed or is not installed. " +
 			"Fetch a token in an earlier step, and pass it as `token`."),

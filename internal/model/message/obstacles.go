@@ -74,6 +74,7 @@ var (
 	TimedOut       = unchecked(api.CauseTimeout, "TimedOut")
 	Interrupted    = unchecked(api.CauseInterrupted, "Interrupted")
 	Unauthorized   = unchecked(api.CauseUnauthorized, "Unauthorized")
+	Expired        = unchecked(api.CauseUnauthorized, "Expired")
 	PluginFailed   = unchecked(api.CauseUnauthorized, "PluginFailed")
 	MayNotRead     = unchecked(api.CauseForbidden, "MayNotRead")
 	MayNotDryRun   = unchecked(api.CauseForbidden, "MayNotDryRun")
