@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	utilnet "k8s.io/utils/net"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -216,10 +218,25 @@ func (b *rulebook) doubts(
 	if asksForAddress && b.from.Catalog != nil && len(b.ClusterIPs) == 0 {
 		doubt(message.ClusterIPsUnread, builtIn, "ClusterIPAllocation")
 	}
+	if asked := kube.FamiliesOf(manifest); len(asked) > 0 && !b.hasFamilies(asked, live) {
+		doubt(message.FamiliesUnknown, builtIn, "IPFamilies")
+	}
 	if isResized(live, manifest) && (b.running.Admission == nil || slices.Contains(b.lacking, kube.StorageClass)) {
 		doubt(message.ResizeUnknown, builtIn, "PersistentVolumeClaimResize")
 	}
 	return reasons, missed
+}
+
+// hasFamilies is false if only the sandbox may have one of the IP families. A cluster before 1.33 does not say which it
+// has, so its sandbox has both, and only a Service's address proves one.
+func (b *rulebook) hasFamilies(asked []string, live *unstructured.Unstructured) bool {
+	if b.from.Catalog == nil || len(seq.Flat(b.from.Objects, ownRanges)) > 0 {
+		return true
+	}
+	inUse := seq.Map(slices.Concat(b.ClusterIPs, seq.Flat(b.from.Objects, kube.ClusterIPsOf)), func(address string) string {
+		return "IPv" + string(utilnet.IPFamilyOfString(address))
+	})
+	return sets.New(inUse...).Insert(kube.FamiliesOf(live)...).HasAll(asked...)
 }
 
 // unread gives the collections of rules for the objects that the state lacks, and why.

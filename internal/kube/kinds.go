@@ -131,3 +131,15 @@ func ClusterIPsOf(service *unstructured.Unstructured) []string {
 		return err == nil
 	}))
 }
+
+// FamiliesOf gives the IP families without which a Service is refused. The object may be nil, or of another kind.
+func FamiliesOf(service *unstructured.Unstructured) []string {
+	if service == nil || KeyOf(service).GroupKind != Service {
+		return nil
+	}
+	if fields.Or(service.Object, "", "spec", "ipFamilyPolicy") == "RequireDualStack" {
+		return []string{"IPv4", "IPv6"}
+	}
+	stated, _, _ := unstructured.NestedStringSlice(service.Object, "spec", "ipFamilies") // the server reports a fault
+	return stated
+}

@@ -59,6 +59,9 @@ var deployTexts = texts{
 	message.QuotasUnread.Code: say(
 		"The quotas in {{codes .Names}} could not be listed, so the new objects there were assumed to fit them " +
 			"together, as each does alone. Grant what `ssa-preflight rbac` prints."),
+	message.FamiliesUnknown: say(
+		"It needs an IP family that no Service of the cluster is known to have, and the cluster does not list its " +
+			"families. Only `--cluster live` can tell whether it is refused."),
 	message.ClusterIPsUnread: say(
 		"The addresses that other Services hold are not known, so this one may be taken. " +
 			"That takes the right to `list` Services in every namespace, which `ssa-preflight rbac` prints."),

@@ -51,7 +51,7 @@ type Asked struct {
 // AskedBy gives what a check of the manifests needs.
 func AskedBy(manifests []*unstructured.Unstructured) Asked {
 	return Asked{Allocations: slices.ContainsFunc(manifests, func(manifest *unstructured.Unstructured) bool {
-		return len(kube.NodePortsOf(manifest))+len(kube.ClusterIPsOf(manifest)) > 0
+		return len(kube.NodePortsOf(manifest))+len(kube.ClusterIPsOf(manifest))+len(kube.FamiliesOf(manifest)) > 0
 	})}
 }
 

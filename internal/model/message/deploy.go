@@ -41,5 +41,6 @@ const (
 	TriedAlone       Code = "TriedAlone"
 	WebhooksTurnedOn Code = "WebhooksTurnedOn"
 	QuotaUncounted   Code = "QuotaUncounted"
+	FamiliesUnknown  Code = "FamiliesUnknown"
 	ClusterIPsUnread Code = "ClusterIPsUnread"
 )

@@ -33,6 +33,7 @@ import (
 type gatekeeper struct {
 	config  *app.Config
 	serving context.Context
+	older   olderCluster
 	// enforced is nil until the first Enforce.
 	enforced atomic.Pointer[chain]
 }
@@ -47,8 +48,8 @@ type chain struct {
 	stop   context.CancelFunc
 }
 
-func newGatekeeper(serving context.Context, config *app.Config) *gatekeeper {
-	g := &gatekeeper{config: config, serving: serving}
+func newGatekeeper(serving context.Context, config *app.Config, older olderCluster) *gatekeeper {
+	g := &gatekeeper{config: config, serving: serving, older: older}
 	lifted := config.KubeAPIs.ControlPlane.Generic.AdmissionControl
 	control := route(func(request admission.Attributes) (admission.Interface, admission.Attributes) {
 		isExempt := slices.Contains([]string{user.APIServerUser, loaderUser}, request.GetUserInfo().GetName())
@@ -126,6 +127,9 @@ func (g *gatekeeper) newPlugins(
 	plugins, err := g.config.Options.Admission.GenericAdmission.Plugins.NewFromPlugins(
 		names, defaults, admission.PluginInitializers(initializers), admission.DecoratorFunc(adapt),
 	)
+	if g.older != 0 {
+		plugins = admission.NewChainHandler(plugins, g.older)
+	}
 	return plugins, caches, err
 }
 

@@ -235,7 +235,7 @@ func serve(
 	if !start.Ordinary {
 		stored := newRegistry(store.keys, config)
 		plane.Storage = stored
-		plane.Admission = newGatekeeper(ctx, config)
+		plane.Admission = newGatekeeper(ctx, config, olderThanEmulated(start.Cluster))
 		if err := stored.openNodePorts(settings.ServiceNodePortRange.String()); err != nil {
 			return err
 		}

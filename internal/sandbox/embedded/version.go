@@ -4,6 +4,8 @@ import (
 	"runtime/debug"
 	"strings"
 
+	baseversion "k8s.io/component-base/version"
+
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/component-base/compatibility"
@@ -34,8 +36,20 @@ func emulate(settings *options.ServerRunOptions, cluster *kube.Catalog) error {
 	effective.SetEmulationVersion(utilversion.MajorMinor(own.Major(), minor))
 	err := globals.Set()
 	// A new CEL expression may use what the version before had. The library would stop at the oldest that it emulates.
+	if older := olderThanEmulated(cluster); older != 0 {
+		minor = uint(older)
+	}
 	effective.SetMinCompatibilityVersion(utilversion.MajorMinor(own.Major(), minor-1))
 	return err
+}
+
+// olderThanEmulated is zero unless the cluster is older than the server can behave.
+func olderThanEmulated(cluster *kube.Catalog) olderCluster {
+	oldest := utilversion.MustParse(baseversion.DefaultKubeBinaryVersion).Minor() - emulatedMinors
+	if cluster == nil || cluster.Minor() >= oldest {
+		return 0
+	}
+	return olderCluster(cluster.Minor())
 }
 
 // builtVersion reports the Kubernetes release that is linked in. Without linker flags,
