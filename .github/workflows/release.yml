@@ -1,4 +1,4 @@
-# Publishes binaries and an image, then tags a commit whose action.yml uses that image.
+# Publishes binaries and an image, then tags a commit whose actions use that image and those binaries.
 # The main branch keeps `image: Dockerfile`.
 name: release
 on:
@@ -43,8 +43,10 @@ jobs:
       - name: Tag and publish
         run: |
           sed -i "s|^  image: Dockerfile$|  image: docker://$IMAGE|" action.yml
+          { echo "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$VERSION"; cat dist/checksums.txt; } >setup/release
+          git add setup/release
           git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
-            commit --message "Release $VERSION" action.yml
+            commit --message "Release $VERSION" action.yml setup/release
           git tag "$VERSION"
           git push origin "$VERSION"
           gh release create "$VERSION" --verify-tag --generate-notes dist/*.tar.gz dist/checksums.txt
