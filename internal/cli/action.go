@@ -73,6 +73,10 @@ func (a *app) commandFromInputs() (chosen *cobra.Command, paths []string, err er
 	for _, secret := range (cluster.Credentials{Kubeconfig: input("kubeconfig"), Token: input("token")}).Secrets() {
 		a.workflow.Mask(secret)
 	}
+	if strings.Contains(input("kubeconfig"), "\n") {
+		a.say("The kubeconfig has several lines. If it is a secret, the runner hides each of them in the log, " +
+			"even inside other words. Save it as one line: kubectl config view --raw -o json | tr -d '\\n'")
+	}
 	folder := cmp.Or(render.Within(workspace(), input("working-directory")), input("working-directory"))
 	if err := os.Chdir(filepath.Join(workspace(), folder)); err != nil {
 		return nil, nil, fmt.Errorf("the input working-directory: %w; give a folder of the workspace", err)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/command/drift"
 	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -83,6 +86,9 @@ func (a *app) conclude(
 		}
 	}
 	result, err := find(posting)
+	if errors.Is(err, cluster.ErrNoKubeconfig) && posting != nil && posting.client.NoSecrets != "" {
+		err = fmt.Errorf("there is no kubeconfig, since %s", posting.client.NoSecrets)
+	}
 	if err != nil {
 		failure := wording.Failure(command, err, &a.guard)
 		if posting != nil {

@@ -27,8 +27,10 @@ type Event struct {
 	IsChange bool
 	// OffDefaultBranch is set when the run is known to be for another branch.
 	OffDefaultBranch bool
-	Private          bool
-	RunID            int64
+	// NoSecrets says why the run gets none of the repository's Actions secrets, or is empty.
+	NoSecrets string
+	Private   bool
+	RunID     int64
 
 	ServerURL, APIURL, GraphQLURL string
 }
@@ -40,7 +42,10 @@ type payload struct {
 	}
 	PullRequest struct {
 		Number     int
-		Head, Base struct{ SHA, Ref string }
+		Head, Base struct {
+			SHA, Ref string
+			Repo     struct{ ID int64 }
+		}
 	} `json:"pull_request"`
 	MergeGroup struct {
 		HeadSHA string `json:"head_sha"`
@@ -89,6 +94,14 @@ func ReadEvent(getenv func(string) string) (*Event, error) {
 		event.HeadSHA = event.SHA
 	}
 	event.IsChange = event.BaseRef != "" || strings.HasPrefix(content.WorkflowRun.Event, "pull_request")
+	switch pull := content.PullRequest; {
+	case getenv("GITHUB_ACTOR") == "dependabot[bot]":
+		event.NoSecrets = "Dependabot's runs get no Actions secrets. " +
+			"Save the same secret for Dependabot, with `gh secret set NAME --app dependabot`"
+	case event.Name == "pull_request" && pull.Head.Repo.ID != pull.Base.Repo.ID:
+		event.NoSecrets = "a pull request from a fork gets no secrets. " +
+			"Check it with `cluster: embedded`, or against a snapshot"
+	}
 	branch, main := getenv("GITHUB_REF_NAME"), content.Repository.DefaultBranch
 	event.OffDefaultBranch = branch != "" && main != "" && branch != main
 	return event, nil
