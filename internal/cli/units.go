@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/flow"
 	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -50,6 +52,9 @@ func (a *app) units(ctx context.Context, f *flags, paths []string, shares int) e
 	ctx, done := a.limited(ctx, f)
 	targets, unselected, err := j.Units(ctx)
 	done()
+	if errors.Is(err, flow.ErrNothingRenders) {
+		a.say("%s", treeOf(targets))
+	}
 	if err != nil {
 		return err
 	}

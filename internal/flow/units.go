@@ -2,15 +2,20 @@ package flow
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/finding"
-	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/internal/verdict"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
+
+// ErrNothingRenders comes with the units, whose notes say why.
+var ErrNothingRenders = errors.New("no unit renders; mend what the list says, or name the folder that your deploy starts from")
 
 // Units lists the roots' units, with no cluster. A unit's notes say why it cannot be rendered.
 func (r *Run) Units(ctx context.Context) (selected []api.Target, unselected []string, err error) {
@@ -19,8 +24,8 @@ func (r *Run) Units(ctx context.Context) (selected []api.Target, unselected []st
 	var listed finding.Run
 	for _, t := range tasks {
 		target := finding.Target{Target: placed(t.Spec, api.Target{Name: t.Spec.Name, Deployer: t.Spec.Deployer})}
-		if problem := wholeProblem(t.Spec); problem != nil && problem.Status != api.StatusSkipped {
-			target.Notes = problem.Reasons()
+		if isUnrendered(t.Spec) {
+			target.Notes = t.Spec.Objects[0].Problem.Reasons()
 		}
 		if t.isUnselected() {
 			unselected = append(unselected, t.Spec.Name)
@@ -28,13 +33,17 @@ func (r *Run) Units(ctx context.Context) (selected []api.Target, unselected []st
 			listed.Targets = append(listed.Targets, target)
 		}
 	}
+	isBroken := func(t *task) bool { return t.isUnselected() || isUnrendered(t.Spec) }
+	if err == nil && len(listed.Targets) > 0 && len(seq.Where(tasks, isBroken)) == len(tasks) {
+		err = ErrNothingRenders
+	}
 	return wording.Result(listed, verdict.Judgement{}, r.Guard).Targets, unselected, err
 }
 
-// wholeProblem is the first object's, if a declared unit has none that could be sent.
-func wholeProblem(spec model.Spec) *message.Problem {
-	if !spec.IsDeclared() || len(spec.Objects) == 0 || len(model.Manifests(spec.Objects)) > 0 {
-		return nil
+// isUnrendered is true of a unit whose every object has failed.
+func isUnrendered(spec model.Spec) bool {
+	isSound := func(object model.Object) bool {
+		return object.Problem == nil || object.Problem.Status == api.StatusSkipped
 	}
-	return spec.Objects[0].Problem
+	return len(spec.Objects) > 0 && !slices.ContainsFunc(spec.Objects, isSound)
 }
