@@ -41,7 +41,7 @@ func (f Follower) declaredByChart(
 	for _, name := range tree.Under(folder) {
 		inChart := render.Within(folder, name)
 		match := valuesOfEnvironment.FindStringSubmatch(inChart)
-		if match == nil || !tree.MayHoldRoot(name) {
+		if match == nil || !tree.MayHoldRoot(name) || chart.Mentions(path.Base(name)) { // a template reads such a file
 			continue
 		}
 		written, _ := tree.ValuesFile(name) // the root's own render reports both faults

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -82,7 +84,11 @@ func (l layout) ownRoot(repository *render.Repository, folder string) model.Obje
 		return object, object.Problem == nil && kube.KeyOf(object.Manifest).GroupKind == kustomizationKind
 	})
 	kustomizations = seq.Map(kustomizations, func(object model.Object) model.Object {
-		filled := Substitute([]model.Object{object}, inlineVariables(object.Manifest), false)[0]
+		variables := inlineVariables(object.Manifest)
+		if len(variables) == 0 {
+			return object
+		}
+		filled := Substitute([]model.Object{object}, labels.Merge(l.mayBeEmpty(), variables), false)[0]
 		object.Manifest = filled.Manifest // which is as it was if a variable is not known
 		return object
 	})

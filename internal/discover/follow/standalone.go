@@ -174,7 +174,7 @@ func (w *walk) place(ctx context.Context, tops []deployer.Standalone) (clusters 
 		mayBeHere := len(isLive) == 0 || isUnknown[alias] || w.before != nil
 		isHere := isLive[alias] || (!hasRival(top) && mayBeHere)
 		switch {
-		case w.Clusters.Mapped(alias) && !w.lists():
+		case w.Clusters.Mapped(alias) && !w.lists() && w.Purpose != deployer.Rendering:
 		case earlier != nil:
 			alias = earlier.cluster
 		case isHere:
