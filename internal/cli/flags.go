@@ -114,6 +114,11 @@ func (f *flags) addSources(command *cobra.Command) {
 		"check only the units whose name, or its end, matches this pattern; !PATTERN takes units out (repeatable)")
 	set.StringArrayVar(&f.Sources, "source", nil,
 		"read the source with this URL or Kind/namespace/name from a folder or a mirror, as FROM=TO (repeatable)")
+	f.addFetching(command)
+}
+
+func (f *flags) addFetching(command *cobra.Command) {
+	set := command.Flags()
 	set.StringArrayVar(&f.AllowedHosts, "allow-host", nil,
 		"fetch from this host although it is loopback, link-local, private or plain HTTP (repeatable)")
 	set.StringArrayVar(&f.AllowedPaths, "allow-path", nil,

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,34 +13,54 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/atomicfile"
+	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/command/setup"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/flow"
 	"github.com/ssa-preflight/ssa-preflight/internal/job"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
+	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
+	"github.com/ssa-preflight/ssa-preflight/internal/seq"
+	"github.com/ssa-preflight/ssa-preflight/preflight/api"
+	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 const usualAction = "ssa-preflight/ssa-preflight@main"
 
+type initFlags struct {
+	flags
+	action         string
+	force, connect bool
+}
+
 func (a *app) initCommand() *cobra.Command {
-	var force bool
-	action := usualAction
+	f := &initFlags{action: usualAction}
 	command := &cobra.Command{
 		Use:   "init",
 		Short: "Look at the repository, and write a config file and a workflow",
-		Long: "Say what the repository deploys, write " + config.DefaultPath + " and " + setup.WorkflowPath + ",\n" +
-			"and print the steps that are left. It needs no cluster, and runs and fetches nothing.",
+		Long: "Find and render what the repository deploys, write " + config.DefaultPath + " and\n" +
+			setup.WorkflowPath + ", and print the steps that are left. It needs no cluster, and runs no program.\n" +
+			"Run it again with --connect to add your cluster to the workflow.",
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return a.setUp(command.Context(), action, force) },
+		RunE: func(command *cobra.Command, _ []string) error { return a.setUp(command.Context(), f) },
 	}
-	command.Flags().BoolVar(&force, "force", false, "replace those files if they exist")
+	command.Flags().BoolVar(&f.connect, "connect", false,
+		"read the kubeconfig's cluster, and write a workflow that signs in to it")
+	command.Flags().BoolVar(&f.force, "force", false, "replace those files if they exist")
 	isAction := regexp.MustCompile(`^[\w.-]+/[\w./-]+@[\w./-]+$`).MatchString
-	command.Flags().Var(checked{&action, isAction, "write it as OWNER/REPOSITORY@REF"}, "action",
+	command.Flags().Var(checked{&f.action, isAction, "write it as OWNER/REPOSITORY@REF"}, "action",
 		"where the workflow takes the action from")
+	f.addFetching(command)
+	f.addConnection(command)
 	return command
 }
 
-func (a *app) setUp(ctx context.Context, action string, force bool) error {
-	repository, err := job.Reading(job.Request{}, a.host(&flags{}), nil).Open(".")
+func (a *app) setUp(ctx context.Context, f *initFlags) error {
+	ctx, done := a.limited(ctx, &f.flags)
+	defer done()
+	repository, err := job.OpenCheckout(ctx, f.Request, a.host(&f.flags))
 	if err != nil {
 		return err
 	} else if repository.NameOf(".") != "." {
@@ -49,24 +70,131 @@ func (a *app) setUp(ctx context.Context, action string, force bool) error {
 	if err != nil {
 		return err
 	}
-	report := "Found:\n" + bulleted(proposal.Found) + "\n"
-	files := [][2]string{{config.DefaultPath, proposal.Config()}, {setup.WorkflowPath, proposal.Workflow(action)}}
-	for _, file := range files {
-		outcome, err := a.writeNew(file[0], file[1], force)
-		if err != nil {
-			return errors.Join(a.deliver("", []byte(escape.Log(report))), err)
+	var connected *setup.Cluster
+	if f.connect {
+		if connected, err = a.describeCluster(ctx, f); err != nil {
+			return err
 		}
-		report += outcome + "\n"
+		proposal.Doubts = append(proposal.Doubts, connected.Doubts...)
 	}
-	if action == usualAction {
+
+	report := "Found:\n" + bulleted(proposal.Found) + "\n"
+	say := func() error {
+		a.progress.status("")
+		return a.deliver("", []byte(escape.Log(a.guard.Text(report))))
+	}
+	rendered, err := a.tryRendering(ctx, f, repository, &proposal)
+	if report += rendered; err != nil {
+		return errors.Join(say(), err)
+	}
+	written, err := a.writeSetUp(f, proposal, connected)
+	if report += written; err != nil {
+		return errors.Join(say(), err)
+	}
+	if f.action == usualAction {
 		proposal.Doubts = append(proposal.Doubts, "No release of the action is published. "+
-			"Point the workflow's `uses:` at the repository where you keep its code.")
+			"Point the workflow's `uses:` at the repository where you keep its code, or pass --action.")
 	}
 	if len(proposal.Doubts) > 0 {
 		report += "\nLook at:\n" + bulleted(proposal.Doubts)
 	}
-	return a.deliver("", []byte(escape.Log(a.guard.Text(report)+stepsLeft(proposal.Flags))))
+	return cmp.Or(say(), a.deliver("", []byte(escape.Log(proposal.Steps(connected)))))
 }
+
+func (a *app) describeCluster(ctx context.Context, f *initFlags) (*setup.Cluster, error) {
+	request := job.Request{Credentials: f.Credentials, Mode: string(cluster.Live), Concurrency: 1, NoConfig: true}
+	j, err := job.ForCluster(request, a.host(&f.flags))
+	if err != nil {
+		return nil, err
+	}
+	connection, err := j.Clusters.ConnectionOf(ctx, "")
+	if errors.Is(err, cluster.ErrNoKubeconfig) {
+		return nil, errors.New("--connect needs a kubeconfig for the cluster; pass --kubeconfig, or leave --connect out")
+	} else if err != nil {
+		return nil, err
+	}
+	return setup.Describe(ctx, connection)
+}
+
+// tryRendering renders with the config file that the repository will have, and says how that went.
+func (a *app) tryRendering(
+	ctx context.Context, f *initFlags, repository *render.Repository, proposal *setup.Proposal,
+) (string, error) {
+	if proposal.Program != "" {
+		return "Nothing was rendered, since that takes " + proposal.Program + ". The first step below runs it.\n\n", nil
+	}
+	request := f.Request
+	request.Concurrency, request.Mode, request.KindName = 1, string(cluster.Embedded), ""
+	if _, err := os.Lstat(config.DefaultPath); err != nil || f.force {
+		request.ConfigText = proposal.Config()
+	}
+	j, err := job.ForManifests(request, a.host(&f.flags), nil, job.Base{})
+	if err != nil {
+		return "", err
+	}
+	all, err := j.Render(ctx)
+	if err != nil {
+		return "", fmt.Errorf("nothing was written, since what was found does not render: %w", err)
+	}
+	failed := seq.Where(all, func(each flow.Rendered) bool {
+		return each.Problem != nil && each.Problem.Status != api.StatusSkipped
+	})
+	plugins := seq.Pick(failed, func(each flow.Rendered) (string, bool) {
+		return each.Problem.Reason.Evidence.Name, each.Problem.Is(message.NeedsPlugin)
+	})
+	for _, name := range seq.Set(plugins) {
+		proposal.ProposePlugin(repository, name)
+	}
+	if len(failed) == len(all) && len(plugins) == 0 {
+		return renderSummary(all, failed), errors.New("nothing was written, since no unit renders; " +
+			"mend what is listed, or write " + config.DefaultPath + " by hand")
+	}
+	return renderSummary(all, failed), nil
+}
+
+// maxReasons is how many of the reasons for a failure are listed. `render` lists them all.
+const maxReasons = 5
+
+func renderSummary(all, failed []flow.Rendered) string {
+	unitsOf := func(objects []flow.Rendered) []string {
+		return seq.Set(seq.Map(objects, func(each flow.Rendered) string { return each.Target }))
+	}
+	text := fmt.Sprintf("Rendered %s of %s.",
+		phrase.Count(len(all)-len(failed), "object"), phrase.Count(len(unitsOf(all)), "unit"))
+	if len(failed) == 0 {
+		return text + "\n\n"
+	}
+	groups := seq.Group(failed, func(each flow.Rendered) message.Code { return each.Problem.Reason.Code })
+	reasons := seq.Map(groups[:min(len(groups), maxReasons)], func(alike []flow.Rendered) string {
+		who := alike[0].Target
+		if others := len(unitsOf(alike)) - 1; others > 0 {
+			who += fmt.Sprintf(", and %d more like it", others)
+		}
+		return who + ": " + wording.Say(alike[0].Problem.Reason)
+	})
+	return fmt.Sprintf("%s Of those, %d did not render in full, and `ssa-preflight render` lists each:\n%s\n",
+		text, len(unitsOf(failed)), bulleted(reasons))
+}
+
+// writeSetUp says what it did. The workflow that an earlier init wrote with no cluster needs no --force.
+func (a *app) writeSetUp(f *initFlags, proposal setup.Proposal, connected *setup.Cluster) (string, error) {
+	ofConfig, err := a.writeNew(config.DefaultPath, proposal.Config(), f.force)
+	if err != nil {
+		return "", err
+	}
+	existing, _ := os.ReadFile(setup.WorkflowPath)
+	if used := setupAction.FindSubmatch(existing); used != nil && f.action == usualAction {
+		f.action = string(used[1]) + string(used[2])
+	}
+	isOurs := strings.ReplaceAll(string(existing), "\r\n", "\n") == proposal.Workflow(f.action, nil)
+	ofWorkflow, err := a.writeNew(setup.WorkflowPath, proposal.Workflow(f.action, connected), f.force || isOurs)
+	if err != nil {
+		return ofConfig + "\n", err
+	}
+	return ofConfig + "\n" + ofWorkflow + "\n", nil
+}
+
+var setupAction = regexp.MustCompile(`uses: ([\w./-]+)/setup(@[\w./-]+)`)
 
 func bulleted(items []string) (text string) {
 	for _, item := range items {
@@ -88,33 +216,4 @@ func (a *app) writeNew(path, content string, force bool) (string, error) {
 		return "", atomicfile.Explain(path, err)
 	}
 	return "Wrote " + path + ".", a.writeFile(path, []byte(content), 0o644)
-}
-
-func stepsLeft(flags string) string {
-	return strings.NewReplacer("<flags>", flags, "<secret>", setup.Secret).Replace(`
-Steps that are left:
-
-1. Try it, with your own kubeconfig on the cluster to check against. It only reads.
-
-   ssa-preflight drift<flags> --cluster mirror
-
-2. Make an identity that can only read. Its role covers the kinds that you add later, and of the
-   Secrets only today's. The top of the file says what it can read; --all-secrets widens that.
-   Checks then run on a copy of the cluster, which calls no webhook. To have the cluster itself
-   answer, leave out --broad: the identity may then dry-run, and the workflow follows its rights.
-
-   ssa-preflight rbac<flags> --broad --output rights.yaml
-   kubectl apply -f rights.yaml && rm rights.yaml
-
-3. Give GitHub its kubeconfig. The token lasts 30 days, or less if the cluster says so.
-
-   kubectl config view --minify --flatten >ci.kubeconfig
-   kubectl --kubeconfig ci.kubeconfig config unset users
-   kubectl --kubeconfig ci.kubeconfig config set-credentials ci ` +
-		`--token "$(kubectl create token ssa-preflight -n default --duration 720h)"
-   kubectl --kubeconfig ci.kubeconfig config set-context --current --user ci
-   gh secret set <secret> <ci.kubeconfig && rm ci.kubeconfig
-
-4. Commit the two files, open a pull request, and require the job "preflight" in the branch's rules.
-`)
 }

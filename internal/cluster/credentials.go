@@ -99,7 +99,7 @@ func (c Credentials) load() (config *rest.Config, namespace string, err error) {
 	}
 	if c.NoPlugins && config.ExecProvider != nil {
 		return nil, "", fmt.Errorf("the kubeconfig gets its credentials from the program %q, "+
-			"and the action runs none; fetch a token in an earlier step and pass it as the `token` input",
+			"and the container action runs none; use the setup action, or pass a token as the `token` input",
 			config.ExecProvider.Command)
 	}
 	namespace, _, err = loader.Namespace()
@@ -142,4 +142,28 @@ func Kubeconfig(config *rest.Config) ([]byte, error) {
 		Contexts:       map[string]*clientcmdapi.Context{sandboxName: {Cluster: sandboxName, AuthInfo: sandboxName}},
 		CurrentContext: sandboxName,
 	})
+}
+
+// Entry is what a kubeconfig says of the chosen context, without its credential.
+type Entry struct {
+	// Cluster and User are the names of its entries.
+	Cluster, User, Server string
+	// Plugin is the command that gets its credential, if it has one.
+	Plugin []string
+}
+
+// Entry is zero if the kubeconfig cannot be read, which connecting reports.
+func (c Credentials) Entry() (entry Entry) {
+	loader, err := c.loader()
+	if err != nil {
+		return entry
+	}
+	whole, _ := loader.RawConfig()
+	chosen := cmp.Or(whole.Contexts[cmp.Or(c.Context, whole.CurrentContext)], &clientcmdapi.Context{})
+	entry = Entry{Cluster: chosen.Cluster, User: chosen.AuthInfo}
+	entry.Server = cmp.Or(whole.Clusters[chosen.Cluster], &clientcmdapi.Cluster{}).Server
+	if plugin := cmp.Or(whole.AuthInfos[chosen.AuthInfo], &clientcmdapi.AuthInfo{}).Exec; plugin != nil {
+		entry.Plugin = append([]string{plugin.Command}, plugin.Args...)
+	}
+	return entry
 }

@@ -47,6 +47,9 @@ type File struct {
 	Managers []api.Manager `yaml:"managers"`
 }
 
+// NoCluster is the alias of a target that has no cluster. It is checked only where the base can stand in for one.
+const NoCluster = "none"
+
 // Target is one deploy to one cluster.
 type Target struct {
 	Name string `yaml:"name"`
@@ -158,7 +161,7 @@ func Load(root, path string, required bool, names Validator) (*File, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot read the config file: %w", err)
 	}
-	file, err := parse(text, names)
+	file, err := Parse(text, names)
 	if failure, placed := errors.AsType[*yamledit.Error](err); placed {
 		return nil, fmt.Errorf("%s:%d: %s", path, failure.Line, failure.Message)
 	} else if err != nil {
@@ -199,7 +202,8 @@ var (
 	wrongType  = regexp.MustCompile(`line (\d+): cannot unmarshal .* into (\[\]|\S+)`)
 )
 
-func parse(text string, names Validator) (*File, error) {
+// Parse reads the text of a config file in the working directory.
+func Parse(text string, names Validator) (*File, error) {
 	documents := yamledit.Split(text)
 	if len(documents) == 0 {
 		return &File{}, nil

@@ -126,5 +126,5 @@ func parsed(text string) (*File, error) {
 		_, err := verdict.ParseGate(list)
 		return err
 	}
-	return parse(text, Validator{FailOn: failOn, Deploy: known.Validate})
+	return Parse(text, Validator{FailOn: failOn, Deploy: known.Validate})
 }

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/url"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 )
 
 // listing is the program that the flags ask for, if any.
@@ -60,4 +62,11 @@ func usualCacheDir() string {
 		return ".ssa-preflight-cache"
 	}
 	return filepath.Join(parent, "ssa-preflight")
+}
+
+// OpenCheckout lists the repository around the working directory, for a command that has no config file yet.
+func OpenCheckout(ctx context.Context, r Request, host Host) (*render.Repository, error) {
+	fetcher := fetch.New(cmp.Or(r.CacheDir, usualCacheDir()), config.IsSet(r.Offline), r.AllowedHosts)
+	host.OnExit(fetcher.Close)
+	return discover.Root{Reading: Reading(r, host, nil)}.Fetching(ctx, fetcher).Reading.Open(".")
 }

@@ -84,6 +84,7 @@ func ForManifests(request Request, host Host, paths []string, base Base) (*Job, 
 	if err := j.mapClusters(); err != nil {
 		return nil, err
 	}
+	chosen = j.withClusters(chosen)
 	for _, target := range chosen {
 		if err := j.addRoot(target, fromFlags, base, chosen); err != nil {
 			return nil, err
@@ -151,6 +152,9 @@ func (r Request) configPath() string { return cmp.Or(r.Config, config.DefaultPat
 func (r Request) loadConfig(reading render.Options) (*config.File, error) {
 	if r.NoConfig {
 		return &config.File{}, nil
+	}
+	if r.ConfigText != "" {
+		return config.Parse(r.ConfigText, ConfigNames)
 	}
 	if err := reading.Confine(r.configPath()); err != nil {
 		return nil, err

@@ -28,6 +28,8 @@ type Request struct {
 	Settings   config.Settings
 	Substitute []string
 	Config     string
+	// ConfigText, if set, is read in the place of the config file.
+	ConfigText string
 	Targets    []string
 	// NoConfig reads no config file. Rules and Managers come after the file's.
 	NoConfig bool

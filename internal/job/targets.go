@@ -7,6 +7,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
+	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -48,6 +49,18 @@ func chooseTargets(file *config.File, names, paths []string) (chosen []config.Ta
 	return chosen, nil
 }
 
+// withClusters leaves out the targets that have no cluster, where the run needs one and has other targets.
+func (j *Job) withClusters(chosen []config.Target) []config.Target {
+	_, err := j.chooseCluster(config.NoCluster, len(chosen))
+	without, with := seq.Split(chosen, func(each config.Target) bool { return each.Cluster == config.NoCluster })
+	if !errors.Is(err, errUnmapped) || j.MayStandIn() || len(with) == 0 || len(without) == 0 {
+		return chosen
+	}
+	names := seq.Map(without, func(each config.Target) string { return each.Name })
+	j.Notes = append(j.Notes, message.TargetsWithoutCluster.With(message.Evidence{Names: names}))
+	return with
+}
+
 // addRoot lays the flags over one of the chosen targets, and gives it its base and its cluster.
 func (j *Job) addRoot(target config.Target, fromFlags config.Settings, base Base, chosen []config.Target) (err error) {
 	settings := target.Over(j.Config.Settings)
@@ -72,7 +85,8 @@ func (j *Job) addRoot(target config.Target, fromFlags config.Settings, base Base
 	j.Clusters.Targets[target.Cluster], err = j.chooseCluster(target.Cluster, len(chosen))
 	// Where no alias is mapped, a flag was forgotten or misspelled, and no sandbox may cover that up.
 	isMapped := func(other config.Target) bool { return j.Clusters.Mapped[other.Cluster].Mode != "" }
-	if errors.Is(err, errUnmapped) && root.Base != nil && j.MayStandIn() && slices.ContainsFunc(chosen, isMapped) {
+	isMeant := target.Cluster == config.NoCluster || (root.Base != nil && slices.ContainsFunc(chosen, isMapped))
+	if errors.Is(err, errUnmapped) && j.MayStandIn() && isMeant {
 		j.Clusters.StandIn(target.Cluster)
 		j.Clusters.Targets[target.Cluster], err = j.Clusters.AddressOf(target.Cluster), nil
 	}

@@ -9,6 +9,8 @@ var configTexts = texts{
 		"There is no base to compare with, so every object was checked despite `--changed-only`."),
 	message.BaseConfigUnread: say(
 		"The base's config file cannot be read, so the defaults stand in for it: {{code .Detail}}"),
+	message.TargetsWithoutCluster: say(
+		"Left out {{codes .Names}}: a target with `cluster: none` is checked only against a base."),
 	message.GateFromBase: say(
 		"`failOn` comes from the base's config file. The new value counts once this change is merged."),
 	message.ManagerFromBase: say(

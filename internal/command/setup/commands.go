@@ -60,7 +60,7 @@ func scriptsIn(name, text string) []script {
 
 func commandsIn(repository *render.Repository) (found commands) {
 	for _, name := range seq.Where(repository.Under("."), func(name string) bool {
-		return render.IsPipeline(name) && !isAside(strings.TrimPrefix(name, ".github/"))
+		return render.IsPipeline(name) && !repository.IsSample(strings.TrimPrefix(name, "."), ".")
 	}) {
 		text, _ := repository.Text(name) // one that cannot be read has no command
 		reader := pipeline{repository: repository, file: name, repositories: map[string]string{}}
@@ -239,9 +239,10 @@ func (p pipeline) upgrades(words []string) []target {
 	}
 	return seq.Map(choices, func(choice string) target {
 		upgrade := target{
-			what:     fmt.Sprintf("the chart %s, from a command in %s", chart, p.file),
-			paths:    []string{chart},
-			settings: maps.Clone(found),
+			what:       fmt.Sprintf("the chart %s, from a command in %s", chart, p.file),
+			paths:      []string{chart},
+			settings:   maps.Clone(found),
+			hasCommand: true,
 		}
 		upgrade.settings["values"] = seq.Map(found["values"], func(file string) string {
 			if _, exists := p.repository.File(strings.Replace(file, "$", choice, 1)); !exists {
@@ -282,6 +283,7 @@ func (c commands) describe(each *target) {
 		return slices.ContainsFunc(each.paths, func(own string) bool { return strings.HasPrefix(name+"/", own+"/") })
 	}
 	applying := seq.Where(c.applies, func(apply target) bool { return slices.ContainsFunc(apply.paths, isInTarget) })
+	each.hasCommand = len(applying) > 0
 	if alike := seq.Unique(applying, func(apply target) string { return fmt.Sprint(apply.settings) }); len(alike) == 1 {
 		each.settings, each.lost = alike[0].settings, alike[0].lost
 	}

@@ -3,39 +3,47 @@ package setup
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-)
-
-// The workflow's place, and the secret that it reads.
-const (
-	WorkflowPath = ".github/workflows/ssa-preflight.yml"
-	Secret       = "STAGING_KUBECONFIG"
 )
 
 // Config is the config file.
 func (p Proposal) Config() string {
 	text := "version: 1\n"
-	switch {
-	case p.follows:
-		return text + "# With no paths, every Kustomization, HelmRelease and Application is found and followed.\n"
-	case p.program != nil:
+	if p.follows {
+		text += "# With no paths, every Kustomization, HelmRelease and Application is found and followed.\n"
+	}
+	if len(p.plugins) > 0 {
+		text += commented("", "plugins:\n  - "+strings.Join(p.plugins, "\n  - ")+"\n")
+	}
+	if len(p.targets) > 0 {
+		text += "targets:\n" + strings.Join(seq.Map(p.targets, target.lines), "")
+	}
+	if len(p.copies) == 0 {
 		return text
 	}
-	text += "targets:\n" + strings.Join(seq.Map(p.targets, func(each target) string { return each.lines(false) }), "")
-	if len(p.later) > 0 {
-		text += "  # To check one of these, take it out of its comment, " +
-			"and give the workflow `cluster-context: ALIAS=CONTEXT`.\n"
-	}
-	for _, each := range p.later {
-		for line := range strings.Lines(each.lines(true)) {
-			text += "  # " + strings.TrimPrefix(line, "  ")
+	text += "  # These look like samples. To check one, take it out of its comment, and delete its rule.\n"
+	text += commented("  ", strings.Join(seq.Map(p.copies, target.lines), "")) + "rules:\n"
+	for _, name := range seq.Flat(p.copies, func(each target) []string { return each.paths }) {
+		if path.Ext(name) != ".yaml" && path.Ext(name) != ".yml" {
+			name += "/**"
 		}
+		text += "  - action: accept\n    code: unread\n    path: " + escape.YAML(name) + "\n"
+		text += "    reason: A sample that this repository does not deploy\n"
 	}
 	return text
+}
+
+func commented(indent, text string) (comment string) {
+	for line := range strings.Lines(text) {
+		comment += indent + "# " + strings.TrimPrefix(line, indent)
+	}
+	return comment
 }
 
 // hints stand, as comments, for the keys that a target should have.
@@ -45,17 +53,17 @@ var hints = map[string]string{
 	"namespace": "NAME # without it, the kubeconfig's",
 }
 
-func (t target) lines(withCluster bool) string {
+func (t target) lines() string {
 	text := "  - name: " + escape.YAML(t.name) + "\n"
-	if withCluster {
-		text += "    cluster: " + escape.YAML(t.environment) + "\n"
+	if t.hasNoCluster {
+		text += "    cluster: " + config.NoCluster + " # checked against the base branch alone\n"
 	}
 	all := settings{"paths": t.paths}
 	maps.Copy(all, t.settings)
 	order := append([]string{"paths", "deployer", "release", "namespace"}, slices.Sorted(maps.Keys(all))...)
 	for _, key := range seq.Unique(order, strings.Clone) {
 		switch values := all[key]; {
-		case len(values) == 0 && hints[key] != "" && !withCluster && (key != "release" || t.isRelease()):
+		case len(values) == 0 && hints[key] != "" && !t.hasNoCluster && (key != "release" || t.isRelease()):
 			text += fmt.Sprintf("    # %s: %s\n", key, hints[key])
 		case len(values) == 0:
 		case key == "paths" || slices.Contains(slices.Collect(maps.Values(helmKeys.lists)), key):
@@ -70,46 +78,4 @@ func (t target) lines(withCluster bool) string {
 		}
 	}
 	return text
-}
-
-// Workflow checks pull requests, and scans for drift each night. The action is OWNER/REPOSITORY@REF.
-func (p Proposal) Workflow(action string) string {
-	var step, input string
-	if p.program != nil {
-		command := fmt.Sprintf(`%s >"$RUNNER_TEMP/%s"`, p.program.command, p.program.file)
-		step = fmt.Sprintf("      - run: %s\n", escape.YAML(command))
-		input = fmt.Sprintf("          %s: ${{ runner.temp }}/%s\n", p.program.input, p.program.file)
-	}
-	return `# Checks what each pull request would deploy, and scans the cluster for drift each night.
-name: ssa-preflight
-on:
-  pull_request:
-  merge_group:
-  schedule:
-    - cron: "29 2 * * *"
-permissions:
-  contents: read
-  pull-requests: write
-  issues: write
-concurrency:
-  group: ssa-preflight-${{ github.ref }}
-  cancel-in-progress: true
-
-jobs:
-  preflight:
-    runs-on: ubuntu-latest
-    steps:
-      - uses: actions/checkout@v5
-` + step + `      # The nightly run saves the charts for every pull request to start from.
-      - uses: actions/cache@v4
-        with:
-          path: ${{ runner.temp }}/charts
-          key: ssa-preflight-${{ github.run_id }}
-          restore-keys: ssa-preflight-
-      - uses: ` + action + `
-        with:
-          command: ${{ github.event_name == 'schedule' && 'drift' || 'check' }}
-          kubeconfig: ${{ secrets.` + Secret + ` }}
-          cache-dir: ${{ runner.temp }}/charts
-` + input
 }

@@ -3,17 +3,17 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
-	"github.com/ssa-preflight/ssa-preflight/internal/escape"
+	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -26,60 +26,61 @@ type Proposal struct {
 	// Flags are what a command needs on top of the config file.
 	Flags string
 
+	// Program is helmfile or atmos, if one must resolve the deploy.
+	Program string
+	// Repository is OWNER/NAME.
+	Repository string
+
 	follows bool
-	// targets are on the cluster of the kubeconfig, and later on others.
-	targets, later []target
-	// program resolves the deploy in a step of its own.
-	program *program
+	// copies are the targets that look like samples.
+	targets, copies []target
+	// plugins are the declarations that the config file offers.
+	plugins []string
 }
 
-// program is a tool whose output the action reads.
-type program struct{ command, input, file string }
-
-var helmfileName = regexp.MustCompile(`(^|/)helmfile(\.ya?ml(\.gotmpl)?|\.d/[^/]+)$`)
+var ownerAndName = regexp.MustCompile(`^[\w.-]+/[\w.-]+$`)
 
 // Propose prefers a tool that knows the whole deploy to the files that it deploys.
 func Propose(ctx context.Context, repository *render.Repository) (p Proposal, err error) {
-	roots := slices.DeleteFunc(known.RootFinder.Roots(repository, "."), isAside)
+	_, name, _ := strings.Cut(fetch.HostAndPath(append(slices.Clone(repository.Remotes), "")[0]), "/")
+	p.Repository = cmp.Or(ownerAndName.FindString(name), "OWNER/REPOSITORY")
+	roots := known.RootFinder.Roots(repository, ".")
 	declarations := known.DeclarationFinder.FindDeclarations(ctx, repository)
-	loose := seq.Where(declarations, func(each deployer.Standalone) bool { return !isAside(each.Name) })
+	forEnvironments, loose := seq.Split(declarations, func(each deployer.Standalone) bool {
+		return each.Origin == deployer.ForEnvironment
+	})
 	if len(roots) > 0 {
 		p.Found = append(p.Found, "a Flux repository, deployed from "+phrase.List(roots))
 	}
 	if len(roots) > 1 {
-		p.Doubts = append(p.Doubts, "The cluster's own flux-system picks one of those folders. "+
-			"To check the others too, map each with cluster-context.")
+		p.Doubts = append(p.Doubts, "Each of those folders is checked with no cluster, until you connect one. "+
+			"That cluster then says which folder is its own.")
+	}
+	for _, ofOneChart := range seq.Group(forEnvironments, func(each deployer.Standalone) string { return each.Manifest.GetName() }) {
+		names := seq.Map(ofOneChart, func(each deployer.Standalone) string { return each.Cluster })
+		p.Found = append(p.Found, fmt.Sprintf("a chart of Argo CD Applications, %s, with values for %s",
+			ofOneChart[0].Manifest.GetName(), phrase.List(names)))
+	}
+	if len(forEnvironments) > 0 {
+		loose = seq.Where(loose, func(each deployer.Standalone) bool { return each.Origin == deployer.InFile })
 	}
 	if len(loose) > 0 {
 		count := phrase.Count(len(loose), "declaration")
 		example := shallowest(seq.Map(loose, func(each deployer.Standalone) string { return each.Name }))
 		p.Found = append(p.Found, fmt.Sprintf("%s for Argo CD, such as in %s", count, example))
 	}
-	names := slices.DeleteFunc(slices.Clone(repository.Under(".")), isAside)
-	helmfile, others := helmfilesIn(names)
+	names := seq.Where(repository.Under("."), repository.MayHoldRoot)
 	p.follows = len(p.Found) > 0
+	if !p.follows {
+		p.findHelmfile(repository, names)
+	}
 	switch {
-	case p.follows:
-	case helmfile != "":
-		p.Found, p.Flags = []string{"the helmfile " + helmfile}, " --helmfile "+escape.Shell(helmfile)
-		p.program = &program{
-			command: "helmfile --file " + escape.Shell(helmfile) + " build --embed-values",
-			input:   "helmfile-output",
-			file:    "helmfile.yaml",
-		}
-		p.Doubts = []string{"The workflow runs helmfile, and so whatever a pull request puts in the helmfile. " +
-			"Add a step that installs it, and your --environment."}
-		if len(others) > 0 {
-			doubt := "Each of " + phrase.List(others) + " needs a job of its own, unless that helmfile includes it."
-			p.Doubts = append(p.Doubts, doubt)
-		}
+	case len(p.Found) > 0:
 	case slices.Contains(names, "atmos.yaml"):
-		p.Found, p.Flags = []string{"an Atmos project"}, " --atmos STACK"
-		p.program = &program{"atmos describe stacks --stack STACK --format json", "atmos-output", "stack.json"}
-		p.Doubts = []string{"The workflow runs Atmos, and so whatever a pull request puts in a stack. " +
-			"Add a step that installs it, and replace STACK."}
+		p.Program, p.Found, p.Flags = "atmos", []string{"an Atmos project"}, " --atmos STACK"
+		p.Doubts = []string{"The workflow runs Atmos, and so whatever a pull request puts in a stack. Replace STACK."}
 	default:
-		p.findTargets(repository)
+		p.findTargets(repository, names)
 	}
 	if len(p.Found) == 0 {
 		return p, errors.New("found no manifest, kustomization, chart, helmfile, or Flux or Argo CD object here; " +
@@ -88,26 +89,7 @@ func Propose(ctx context.Context, repository *render.Repository) (p Proposal, er
 	return p, nil
 }
 
-// helmfilesIn picks the outermost one, and of those the one for the safest environment.
-func helmfilesIn(names []string) (chosen string, others []string) {
-	all := seq.Set(seq.Map(seq.Where(names, helmfileName.MatchString), func(name string) string {
-		if path.Base(path.Dir(name)) == "helmfile.d" {
-			return path.Dir(name)
-		}
-		return name
-	}))
-	slices.SortStableFunc(all, func(a, b string) int { return bySafety(environmentIn(a), environmentIn(b)) })
-	chosen = shallowest(all)
-	return chosen, slices.DeleteFunc(all, func(name string) bool { return name == chosen })
-}
-
 func shallowest(names []string) string {
 	slices.SortStableFunc(names, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 	return append(names, "")[0]
 }
-
-var aside = regexp.MustCompile(`(^|/)(testdata|tests|e2e|fixtures|examples?|samples?|docs?|vendor|hack|` +
-	`\.(github|gitlab|git|terraform|cache))(/|$)`)
-
-// isAside is true of the places that hold what nobody deploys.
-func isAside(name string) bool { return aside.MatchString(name) }

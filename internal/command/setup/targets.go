@@ -22,6 +22,8 @@ type target struct {
 	settings                settings
 	// lost are the keys of which its pipeline fills in some value.
 	lost []string
+	// hasCommand is set when a pipeline deploys it, and hasNoCluster when it is not for the kubeconfig's cluster.
+	hasCommand, hasNoCluster bool
 }
 
 // settings have the values of each of a target's further keys.
@@ -64,9 +66,7 @@ func bySafety(a, b string) int {
 	return rank(a) - rank(b)
 }
 
-func (p *Proposal) findTargets(repository *render.Repository) {
-	isIgnored := func(name string) bool { return isAside(name) || render.IsHidden(name) }
-	names := slices.DeleteFunc(slices.Clone(repository.Under(".")), isIgnored)
+func (p *Proposal) findTargets(repository *render.Repository, names []string) {
 	commands := commandsIn(repository)
 	charts, overlays := chartsIn(repository, names, commands), overlaysIn(repository, names)
 	applied := append(overlays, manifestsIn(repository, names)...)
@@ -81,6 +81,13 @@ func (p *Proposal) findTargets(repository *render.Repository) {
 			phrase.List(seq.Set(commands.unread)),
 		))
 	}
+	p.copies, all = splitCopies(repository, all)
+	if len(p.copies) > 0 {
+		p.Doubts = append(p.Doubts, fmt.Sprintf(
+			"Passed over %s. No pipeline deploys them, and they run the images that the environments run.",
+			phrase.List(seq.Flat(p.copies, func(each target) []string { return each.paths })),
+		))
+	}
 	named := seq.Set(seq.Map(all, func(each target) string { return each.environment }))
 	named = slices.DeleteFunc(named, func(name string) bool { return name == "" })
 	slices.SortStableFunc(named, bySafety)
@@ -91,45 +98,34 @@ func (p *Proposal) findTargets(repository *render.Repository) {
 			each.name = fmt.Sprint(each.name, "-", taken[each.name])
 		}
 		p.Found = seq.Unique(append(p.Found, each.what), strings.Clone)
-		if each.environment == "" || each.environment == named[0] {
-			p.targets = append(p.targets, each)
-			p.doubt(repository, each)
-		} else {
-			p.later = append(p.later, each)
+		each.hasNoCluster = each.environment != "" && each.environment != named[0]
+		p.targets = append(p.targets, each)
+		if !each.hasNoCluster {
+			p.doubt(each)
 		}
 	}
-	if len(p.later) > 0 {
+	if len(named) > 1 {
 		p.Doubts = append(p.Doubts, fmt.Sprintf(
-			"Only %s is checked, since a kubeconfig is one cluster. "+
-				"The config file has %s as comments, to take in once each has a cluster.",
+			"The cluster that you connect is taken to be %s. The targets for %s stay without one, until you give "+
+				"each an alias under `cluster`.",
 			named[0], phrase.List(named[1:]),
 		))
 	}
 }
 
 // doubt says what would make the target's first check wrong.
-func (p *Proposal) doubt(repository *render.Repository, each target) {
+func (p *Proposal) doubt(each target) {
 	if len(each.lost) > 0 {
 		p.Doubts = append(p.Doubts, fmt.Sprintf(
 			"The deploy of %s has more under %s, which only its pipeline knows. "+
-				"Add that to the target, or to the workflow's inputs.",
+				"Add that to the target, or as flags to the workflow's command.",
 			each.name, phrase.List(each.lost),
 		))
 	}
-	if each.isRelease() {
-		if each.settings["release"] == nil && len(each.lost) == 0 {
-			p.Doubts = append(p.Doubts, fmt.Sprintf(
-				"Give the target %s the release, the namespace and the values of your helm upgrade.", each.name,
-			))
-		}
-		return
-	}
-	sources, err := render.Load(each.paths, repository.Options)
-	if err == nil {
-		err = render.FirstProblem(sources.Objects)
-	}
-	if err != nil {
-		p.Doubts = append(p.Doubts, fmt.Sprintf("The target %s fails as it is: %v", each.name, err))
+	if each.isRelease() && each.settings["release"] == nil && len(each.lost) == 0 {
+		p.Doubts = append(p.Doubts, fmt.Sprintf(
+			"Give the target %s the release, the namespace and the values of your helm upgrade.", each.name,
+		))
 	}
 }
 
@@ -237,7 +233,7 @@ func manifestsIn(repository *render.Repository, names []string) []target {
 	return seq.Map(seq.Group(files, environmentOf), func(alike []string) target {
 		environment := environmentOf(alike[0])
 		belongsElsewhere := func(name string) bool {
-			return isRendered(name) || isAside(name) ||
+			return isRendered(name) || (!repository.MayHoldRoot(name) && !render.IsHidden(name)) ||
 				(environmentOf(name) != environment && repository.HoldsManifest(name))
 		}
 		paths := seq.Set(seq.Map(alike, func(widest string) string {

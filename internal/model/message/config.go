@@ -2,10 +2,11 @@ package message
 
 // Notes on the settings of a run.
 const (
-	ChangedOnlyLacksBase Code = "ChangedOnlyLacksBase"
-	BaseConfigUnread     Code = "BaseConfigUnread"
-	GateFromBase         Code = "GateFromBase"
-	ManagerFromBase      Code = "ManagerFromBase"
+	ChangedOnlyLacksBase  Code = "ChangedOnlyLacksBase"
+	BaseConfigUnread      Code = "BaseConfigUnread"
+	TargetsWithoutCluster Code = "TargetsWithoutCluster"
+	GateFromBase          Code = "GateFromBase"
+	ManagerFromBase       Code = "ManagerFromBase"
 )
 
 // Remarks, which are reasons to look twice at a pass.
