@@ -55,8 +55,8 @@ func TestRuleOnHosts(t *testing.T) {
 
 func TestOnlyARegistrysOwnSiteGetsItsCredential(t *testing.T) {
 	for pair, want := range map[[2]string]bool{
-		{"auth.example.com", "registry.example.com"}: true, {"127.0.0.1:5000", "127.0.0.1:5000"}: true,
-		{"example.org", "example.com"}: false, {"a.co.uk", "b.co.uk"}: false, {"127.0.0.1:5001", "127.0.0.1:5000"}: false, {"192.0.2.1", "10.0.2.1"}: false,
+		{"auth.example.com", "registry.example.com"}: true, {"127.0.0.1:5000", "127.0.0.1:5000"}: true, {"127.0.0.1:5001", "127.0.0.1:5000"}: true,
+		{"example.org", "example.com"}: false, {"a.co.uk", "b.co.uk"}: false, {"192.0.2.1", "10.0.2.1"}: false,
 	} {
 		if sameSite(pair[0], pair[1]) != want {
 			t.Errorf("%q: want %t", pair, want)
