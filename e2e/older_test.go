@@ -14,10 +14,10 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// olderServer starts Kubernetes 1.34's own API server and etcd, which share no code with the binary's.
-func olderServer(t *testing.T) *server {
+// olderServer starts Kubernetes' own API server of a version, and etcd. They share no code with the binary's.
+func olderServer(t *testing.T, program, version string, flags ...string) *server {
 	t.Helper()
-	need(t, "kube-apiserver", "v1.34", "--version")
+	need(t, program, version, "--version")
 	need(t, "etcd", "etcd Version", "--version")
 	w := &world{T: t, dir: t.TempDir(), home: t.TempDir(), tmp: os.TempDir()}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -29,12 +29,12 @@ func olderServer(t *testing.T) *server {
 	w.background("etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--listen-client-urls=unix://localhost:1", "--advertise-client-urls=unix://localhost:1",
 		"--listen-peer-urls=unix://localhost:2", "--initial-advertise-peer-urls=unix://localhost:2", "--initial-cluster=default=unix://localhost:2")
 	w.ok(listener.Close())
-	w.background("kube-apiserver", "--etcd-servers=unix://localhost:1", "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", port),
+	w.background(program, append(flags, "--etcd-servers=unix://localhost:1", "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", port),
 		"--endpoint-reconciler-type=none", "--cert-dir=certificates", "--token-auth-file="+w.write("tokens.csv", token+",admin,admin,system:masters"), "--authorization-mode=RBAC",
 		"--service-account-key-file="+w.write("key.pem", string(key)), "--service-account-signing-key-file=key.pem", "--service-account-issuer=https://kubernetes.default.svc",
-		"--service-cluster-ip-range=10.43.0.0/16", "--allow-privileged", "--enable-admission-plugins=DenyServiceExternalIPs", "--runtime-config=resource.k8s.io/v1beta2=true")
+		"--service-cluster-ip-range=10.43.0.0/16", "--allow-privileged")...)
 	s := &server{config: &rest.Config{Host: fmt.Sprint("https://127.0.0.1:", port), BearerToken: token}}
-	w.eventually("Kubernetes 1.34", func() bool {
+	w.eventually("Kubernetes "+version, func() bool {
 		s.config.CAData, _ = os.ReadFile(filepath.Join(w.dir, "certificates/apiserver.crt"))
 		client, err := discovery.NewDiscoveryClientForConfig(s.config)
 		return err == nil && client.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(t.Context()).Error() == nil
@@ -47,7 +47,7 @@ func TestAgainstAnOlderCluster(t *testing.T) {
 	t.Parallel()
 	var older *server
 	if _, err := exec.LookPath("kube-apiserver"); err == nil || os.Getenv("E2E_REQUIRE_TOOLS") != "" {
-		older = olderServer(t)
+		older = olderServer(t, "kube-apiserver", "v1.34", "--enable-admission-plugins=DenyServiceExternalIPs", "--runtime-config=resource.k8s.io/v1beta2=true")
 	} else {
 		noGolden(t, "the golden files have the answers of Kubernetes 1.34")
 	}

@@ -36,7 +36,7 @@ var gates = []gate{
 			crd.Spec.Versions[index].SelectableFields = nil
 		}
 	})},
-	{name: "JobManagedBy", since: 32, drop: inJob(func(job *batch.JobSpec) { job.ManagedBy = nil })},
+	{name: "JobManagedBy", since: 32, onCreate: true, drop: inJob(func(job *batch.JobSpec) { job.ManagedBy = nil })},
 	{name: "RelaxedEnvironmentVariableValidation", since: 32, refuse: ofContainers(strictEnvNames)},
 	{name: "RecoverVolumeExpansionFailure", since: 32, refuse: smallerClaim},
 	{name: "RelaxedDNSSearchValidation", since: 33, refuse: strictSearches},
@@ -144,18 +144,15 @@ func ofContainers(judge func(*core.Container, *field.Path) field.ErrorList) func
 	}
 }
 
+// dropSleeps leaves the empty handler, which the server then refuses, as 1.29 does.
 func dropSleeps(container *core.Container) {
-	lifecycle := container.Lifecycle
-	if lifecycle == nil {
+	if container.Lifecycle == nil {
 		return
 	}
-	for _, handler := range []**core.LifecycleHandler{&lifecycle.PreStop, &lifecycle.PostStart} {
-		if *handler != nil && (*handler).Sleep != nil {
-			*handler = nil
+	for _, handler := range []*core.LifecycleHandler{container.Lifecycle.PreStop, container.Lifecycle.PostStart} {
+		if handler != nil {
+			handler.Sleep = nil
 		}
-	}
-	if *lifecycle == (core.Lifecycle{}) {
-		container.Lifecycle = nil
 	}
 }
 

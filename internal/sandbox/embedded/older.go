@@ -33,7 +33,7 @@ func (minor olderCluster) gatesOff(request admission.Attributes) []gate {
 // Admit drops the fields that the cluster would drop.
 func (minor olderCluster) Admit(_ context.Context, request admission.Attributes, _ admission.ObjectInterfaces) error {
 	for _, g := range minor.gatesOff(request) {
-		if g.drop != nil {
+		if g.drop != nil && (!g.onCreate || request.GetOperation() == admission.Create) {
 			g.drop(request.GetObject())
 		}
 	}
@@ -59,7 +59,9 @@ type gate struct {
 	name string
 	// since is the first minor version that has it on by default.
 	since uint
-	drop  func(object runtime.Object)
+	// onCreate is set where an update keeps the field, and is then refused for changing it.
+	onCreate bool
+	drop     func(object runtime.Object)
 	// refuse gets a nil stored object for a create.
 	refuse func(object, stored runtime.Object) field.ErrorList
 }
