@@ -78,28 +78,29 @@ func (a *app) setUp(ctx context.Context, f *initFlags) error {
 		proposal.Doubts = append(proposal.Doubts, connected.Doubts...)
 	}
 
-	report := "Found:\n" + bulleted(proposal.Found) + "\n"
-	say := func() error {
-		a.progress.status("")
-		return a.deliver("", []byte(escape.Log(a.guard.Text(report))))
-	}
 	rendered, err := a.tryRendering(ctx, f, repository, &proposal)
-	if report += rendered; err != nil {
-		return errors.Join(say(), err)
+	var written string
+	switch {
+	case err == nil:
+		written, err = a.writeSetUp(f, &proposal, connected)
+	case errors.Is(err, errNothingRenders): // the config file is where a missing value goes
+		ofConfig, failure := a.writeNew(config.DefaultPath, proposal.Config(), f.force)
+		written, err = ofConfig+"\n", cmp.Or(failure, err)
 	}
-	written, err := a.writeSetUp(f, proposal, connected)
-	if report += written; err != nil {
-		return errors.Join(say(), err)
-	}
-	if f.action == usualAction {
-		proposal.Doubts = append(proposal.Doubts, "No release of the action is published. "+
-			"Point the workflow's `uses:` at the repository where you keep its code, or pass --action.")
-	}
+	report := "Found:\n" + bulleted(proposal.Found) + "\n" + rendered + written
 	if len(proposal.Doubts) > 0 {
 		report += "\nLook at:\n" + bulleted(proposal.Doubts)
 	}
-	return cmp.Or(say(), a.deliver("", []byte(escape.Log(proposal.Steps(connected)))))
+	report = a.guard.Text(report)
+	if err == nil {
+		report += proposal.Steps(connected)
+	}
+	a.progress.status("")
+	return errors.Join(a.deliver("", []byte(escape.Log(report))), err)
 }
+
+var errNothingRenders = errors.New("the workflow was not written, since no unit renders; " +
+	"mend what is listed, or edit " + config.DefaultPath + ", and run init again")
 
 func (a *app) describeCluster(ctx context.Context, f *initFlags) (*setup.Cluster, error) {
 	request := job.Request{Credentials: f.Credentials, Mode: string(cluster.Live), Concurrency: 1, NoConfig: true}
@@ -146,8 +147,7 @@ func (a *app) tryRendering(
 		proposal.ProposePlugin(repository, name)
 	}
 	if len(failed) == len(all) && len(plugins) == 0 {
-		return renderSummary(all, failed), errors.New("nothing was written, since no unit renders; " +
-			"mend what is listed, or write " + config.DefaultPath + " by hand")
+		return renderSummary(all, failed), errNothingRenders
 	}
 	return renderSummary(all, failed), nil
 }
@@ -177,7 +177,7 @@ func renderSummary(all, failed []flow.Rendered) string {
 }
 
 // writeSetUp says what it did. The workflow that an earlier init wrote with no cluster needs no --force.
-func (a *app) writeSetUp(f *initFlags, proposal setup.Proposal, connected *setup.Cluster) (string, error) {
+func (a *app) writeSetUp(f *initFlags, proposal *setup.Proposal, connected *setup.Cluster) (string, error) {
 	ofConfig, err := a.writeNew(config.DefaultPath, proposal.Config(), f.force)
 	if err != nil {
 		return "", err
@@ -185,6 +185,10 @@ func (a *app) writeSetUp(f *initFlags, proposal setup.Proposal, connected *setup
 	existing, _ := os.ReadFile(setup.WorkflowPath)
 	if used := setupAction.FindSubmatch(existing); used != nil && f.action == usualAction {
 		f.action = string(used[1]) + string(used[2])
+	}
+	if f.action == usualAction {
+		proposal.Doubts = append(proposal.Doubts, "No release of the action is published. "+
+			"Point the workflow's `uses:` at the repository where you keep its code, or pass --action.")
 	}
 	isOurs := strings.ReplaceAll(string(existing), "\r\n", "\n") == proposal.Workflow(f.action, nil)
 	ofWorkflow, err := a.writeNew(setup.WorkflowPath, proposal.Workflow(f.action, connected), f.force || isOurs)
