@@ -277,7 +277,7 @@ func TestActionCredentials(t *testing.T) {
 	equal(t, "the mentions of the token", strings.Count(ran.stdout+ran.stderr+ran.summary+h.comment(w), token), 1)
 
 	withPlugin := strings.Replace(string(content), "token: "+token, "exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: touch, args: [ran]}", 1)
-	w.action(h, "pull_request", "kubeconfig="+withPlugin).exits(2).says("pass it as the `token` input")
+	w.action(h, "pull_request", "kubeconfig="+withPlugin).exits(2).says("pass a token as the `token` input")
 	contains(t, h.comment(w), "Incomplete")
 	w.action(h, "pull_request", "kubeconfig="+withPlugin, "token="+token).exits(1)
 	if _, err := os.Stat(filepath.Join(w.dir, "ran")); err == nil {

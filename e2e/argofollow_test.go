@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	ownAddress = "https://git.example.com/shop/deploy.git"
+	// ownAddress is another for each test, since a check starts from every live Application of its repository.
+	ownAddress = "https://git.example.com/$NS/deploy.git"
 	healing    = "syncPolicy: {automated: {selfHeal: true}}"
 )
 
@@ -58,7 +59,7 @@ func TestFollowingArgoCD(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := checkoutOn(t, c.server)
-			w.git(".", "init -qb main", "remote add origin git@git.example.com:shop/deploy")
+			w.git(".", "init -qb main", "remote add origin git@git.example.com:$NS/deploy")
 			test(w)
 		})
 	}

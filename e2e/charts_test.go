@@ -265,7 +265,7 @@ func testHosts(w *world) {
 	w.pushWeb(h, "1.0.0")
 	release := helmRelease("web", fromIndex("1.0.0"))
 	for address, reason := range map[string]string{h.URL: "plain HTTP", "https://" + h.address(): "loopback", "oci://" + h.address() + "/charts": "loopback"} {
-		w.write("apps/web.yaml", fluxSource("HelmRepository", "charts", "url: '"+address+"'"), release)
+		w.write("apps/web.yaml", fluxSource("HelmRepository", "charts", "url: '"+address+"'"+map[bool]string{true: ", type: oci"}[strings.HasPrefix(address, "oci")]), release)
 		w.check().exits(2).says(reason, "--allow-host")
 	}
 	equal(w.T, "the requests", h.asked(), "")

@@ -77,6 +77,7 @@ func countingServer(t *testing.T, text string) (address string, requests *atomic
 	return server.URL, requests
 }
 
+// A remote resource goes through the fetcher, which refuses loopback here.
 func TestKustomizeNeverCallsOut(t *testing.T) {
 	const patching = "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: %s}"
 	for name, files := range map[string]map[string]string{
@@ -100,7 +101,11 @@ func TestKustomizeNeverCallsOut(t *testing.T) {
 			if files["linked"] != "" {
 				w.ok(os.Symlink("linked", w.dir+"/k8s/kustomization.yaml"))
 			}
-			w.check("k8s", "--deployer=kubectl").exits(1).says("refers to a remote resource")
+			if ran := w.check("k8s", "--deployer=kubectl"); strings.Contains(name, "schema") || strings.Contains(name, "plugin") {
+				ran.exits(1).says("in a place where it is not fetched")
+			} else {
+				ran.exits(2).says("--allow-host")
+			}
 			equal(t, "the requests", requests.Load(), 0)
 		})
 	}

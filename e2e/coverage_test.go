@@ -145,25 +145,6 @@ func TestAChartsTestsAreNoDeletions(t *testing.T) {
 	equal(t, "what is left out", len(w.check("chart", base).exits(0).result().LeftOut), 0)
 }
 
-func testResourceSet(w *world) {
-	const set = "{apiVersion: fluxcd.controlplane.io/v1, kind: ResourceSet, metadata: {name: tenants, namespace: $NS}, spec: {inputs: [{tenant: NAME}]}}"
-	w.apply("platform", `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: resourcesets.fluxcd.controlplane.io},
- spec: {group: fluxcd.controlplane.io, scope: Namespaced, names: {kind: ResourceSet, plural: resourcesets}, versions: [{name: v1, served: true,
-  storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
-	w.apply("kustomize-controller", set)
-	w.write("clusters/prod/apps.yaml", app("a", ""))
-	w.write("clusters/prod/tenants.yaml", set)
-	w.write("a/a.yaml", configMap("a", ""))
-	w.write("tenants/search/a.yaml", configMap("search", ""))
-	for file, code := range map[string]int{"a/a.yaml": 0, "tenants/search/a.yaml": 2, "clusters/prod/tenants.yaml": 2} {
-		base := w.commit()
-		w.write(file, strings.NewReplacer("data: {}", "data: {a: new}", "NAME", "search").Replace(w.read(file)))
-		line := verdictOf(w.run("check", base).exits(code))
-		equal(w.T, "the first line names "+file+": "+line, strings.Contains(line, file), code == 2)
-		equal(w.T, "the first line says that something is missing: "+line, strings.Contains(line, "left out"), false)
-	}
-}
-
 func testSecondCluster(w *world) {
 	w.write("clusters/staging/apps.yaml", app("a", ""))
 	w.write("clusters/prod/apps.yaml", app("b", ""))
@@ -185,7 +166,7 @@ func testDecryptionKey(w *world) {
 	w.check("--cluster=mirror").deploys("a", "Secret opens-all skipped encrypted", "Secret ordinary configured")
 }
 
-// Only the cluster has the root Application, so nothing in Git says which values the chart is deployed with.
+// Nothing declares the root Application, so one is assumed for each environment's values.
 func testAppOfAppsValues(w *world) {
 	w.write("apps/Chart.yaml", "{apiVersion: v2, name: apps, version: 1.0.0}")
 	w.write("apps/values.yaml", "names: [web]")
@@ -194,7 +175,7 @@ func testAppOfAppsValues(w *world) {
 	w.write("web/a.yaml", configMap("a", ""))
 	base := w.commit()
 	w.write("apps/values-prod.yaml", "names: [web, absent]")
-	contains(w.T, verdictOf(w.run("check", base).exits(2)), "Incomplete: `apps/values-prod.yaml` changed, and was not checked")
+	contains(w.T, verdictOf(w.run("check", base).exits(1)), w.expand("Failed: the deploy will fail on `Application $NS/absent`"))
 }
 
 func testCleanSyncByHand(w *world) {

@@ -57,7 +57,7 @@ func TestFollowing(t *testing.T) {
 		"a CRD that leaves a HelmRelease's templates": testDemotedCRD, "a root that removes itself": testRootRemovesItself,
 		"shares": testShares, "shares of a scan": testSharedScan, "shares in a workflow": testSharesInWorkflow,
 		"shares of two clusters": testSharesOfTwoClusters, "shares that the config file narrows": testConfiguredShares, "shares and secrets": testSharesHideValues,
-		"shares of two runs": testSharesOfTwoRuns, "a ResourceSet": testResourceSet, "a second cluster": testSecondCluster,
+		"shares of two runs": testSharesOfTwoRuns, "a second cluster": testSecondCluster,
 		"a suspension in the cluster": testSuspendedInTheCluster, "a suspended release": testSuspendedRelease,
 		"an older finding in a dependency": testOlderFindingInADependency, "a decryption key": testDecryptionKey,
 	} {

@@ -1,11 +1,17 @@
 package e2e
 
 import (
+	"encoding/base64"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
@@ -35,7 +41,7 @@ func TestInit(t *testing.T) {
 				"base/kustomization.yaml": "resources: [web.yaml]", "base/web.yaml": web, "part/kustomization.yaml": "kind: Component",
 				"overlays/prod/kustomization.yaml": "{namePrefix: prod-, resources: [../../base]}", "overlays/staging/kustomization.yaml": "{namePrefix: staging-, resources: [../../base]}",
 			},
-			says: "Only staging is checked", config: "  # - name: prod\n  #   cluster: prod\n", checks: "[staging staging-web]",
+			says: "the kustomization overlays/prod", config: "  - name: prod\n    cluster: none", checks: "[staging staging-web]",
 		},
 		"a chart": {
 			files: map[string]string{
@@ -68,7 +74,7 @@ func TestInit(t *testing.T) {
 			for name, text := range each.files {
 				w.write(name, text)
 			}
-			w.run("init").exits(0).says(each.says, "Wrote .ssa-preflight.yaml", "rbac --broad")
+			w.run("init").exits(0).says(each.says, "Rendered ", "Wrote .ssa-preflight.yaml", "init --connect")
 			contains(t, w.read(".ssa-preflight.yaml"), each.config)
 			lacks(t, w.read(".ssa-preflight.yaml")+w.read(workflowPath), "failOn", "fail-on")
 			w.exec("", "actionlint", workflowPath).exits(0)
@@ -86,11 +92,77 @@ func TestInitOverwritesNothingUnasked(t *testing.T) {
 	w.run("init").exits(0).says("Wrote .ssa-preflight.yaml", "Kept "+workflowPath)
 	equal(t, "the workflow", w.read(workflowPath), "mine")
 	w.run("init", "--force", "--action=shop/preflight@v1").exits(0).says(".ssa-preflight.yaml is up to date", "Wrote "+workflowPath)
-	contains(t, w.read(workflowPath), "uses: shop/preflight@v1\n")
+	contains(t, w.read(workflowPath), "uses: shop/preflight/setup@v1\n")
 
 	w.ok(os.Mkdir(filepath.Join(w.dir, ".git"), 0o755))
 	w.dir = filepath.Join(w.dir, "k8s")
 	w.run("init").exits(2).says("run init there")
+}
+
+func TestInitConnects(t *testing.T) {
+	t.Parallel()
+	need(t, "actionlint", "1.", "-version")
+	s := ownServer(t)
+	connect := func(w *world, name string) outcome {
+		w.write("k8s/web.yaml", configMap("a", ""))
+		w.run("init").exits(0)
+		lacks(t, w.read(workflowPath), "secrets.")
+		config, err := clientcmd.LoadFromFile(w.kubeconfig)
+		w.ok(err)
+		current := config.Contexts[config.CurrentContext]
+		config.Clusters[name], current.Cluster = config.Clusters[current.Cluster], name
+		w.ok(clientcmd.WriteToFile(*config, w.kubeconfig))
+		ran := w.run("init", "--connect").exits(0).says("Wrote "+workflowPath, "rbac --broad", "dependabot")
+		w.exec("", "actionlint", workflowPath).exits(0)
+		return ran
+	}
+	for name, signIn := range map[string]string{
+		"arn:aws:eks:eu-west-1:123:cluster/shop": "aws eks update-kubeconfig --name shop", "gke_acme_europe-west1_shop": "cluster_name: shop",
+	} {
+		w := worldOn(t, s)
+		lacks(t, connect(w, name).stdout, "dry-run", "token\"")
+		contains(t, w.read(workflowPath), signIn, "id-token: write")
+	}
+
+	w := worldOn(t, s)
+	w.apply("platform", "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: guard}, webhooks: "+
+		"[{name: guard.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: 'https://127.0.0.1:1'}}]}")
+	steps := connect(w, "own").says("1 admission webhook, such as guard.example.com").stdout
+	lacks(t, w.read(workflowPath), "id-token")
+	w.followsSteps(steps)
+}
+
+// followsSteps runs the printed commands that make the identity and its secret, and then checks with that secret.
+func (w *world) followsSteps(steps string) {
+	need(w.T, "kubectl", "Client Version", "version", "--client")
+	_, steps, _ = strings.Cut(steps, "\n2. ")
+	commands := seq.Where(strings.Split(steps, "\n\n"), regexp.MustCompile(`^   (ssa-preflight|echo) `).MatchString)
+	w.write("bin/gh", "#!/bin/sh\ncat >\"$3.$5\"\n")
+	w.ok(errors.Join(os.Chmod(w.dir+"/bin/gh", 0o755), os.Symlink(binary, w.dir+"/bin/ssa-preflight")))
+	w.env = append(w.env, "PATH="+w.dir+"/bin:"+os.Getenv("PATH"))
+	// No controller runs here, so the test fills the token in as one would.
+	const fill = `kubectl patch -n default secret/ssa-preflight-token -p "{\"stringData\": {\"token\": \"$(kubectl create token -n default ssa-preflight)\"}}"`
+	w.exec("", "bash", "-eo", "pipefail", "-c", strings.Replace(strings.Join(commands, "\n"), "kubectl wait", fill+"\nkubectl wait", 1)).exits(0)
+
+	saved := w.read("STAGING_KUBECONFIG.actions")
+	equal(w.T, "Dependabot's secret", w.read("STAGING_KUBECONFIG.dependabot"), saved)
+	lacks(w.T, saved, "\n")
+	w.kubeconfig = filepath.Join(w.dir, "STAGING_KUBECONFIG.actions")
+	w.eventually("the roles", func() bool { return w.exec("", "kubectl", "create", "--dry-run=server", "-f", "k8s").code == 0 })
+	w.check().exits(0).says(`"cluster": "live"`)
+	w.exec("", "kubectl", "create", "-f", "k8s").exits(1)
+}
+
+func TestAMissingOrExpiredCredentialNamesItsCause(t *testing.T) {
+	w := newWorld(t)
+	w.write("k8s/web.yaml", configMap("a", ""))
+	expired := rest.AnonymousClientConfig(w.server.config)
+	expired.BearerToken = "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"exp": 1700000000}`)) + ".c2ln"
+	w.kubeconfig = w.kubeconfigFor(expired)
+	w.run("check", "k8s").exits(2).says("expired", "2023-11-14")
+
+	w.kubeconfig = ""
+	w.action(w.newHub(), "pull_request", "GITHUB_ACTOR=dependabot[bot]").exits(2).says("--app dependabot")
 }
 
 func TestBroadRoleLasts(t *testing.T) {

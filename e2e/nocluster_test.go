@@ -134,7 +134,7 @@ func TestApplicationThatMovesMakesNewObjects(t *testing.T) {
 	t.Parallel()
 	w := checkoutOn(t, live)
 	w.kubeconfig = "none"
-	w.git(".", "init -qb main", "remote add origin git@git.example.com:shop/deploy")
+	w.git(".", "init -qb main", "remote add origin git@git.example.com:$NS/deploy")
 	w.write("web/a.yaml", configMap("a", "a: b"))
 	w.write("apps/web.yaml", application("web", "destination: {name: in-cluster, namespace: first}"))
 	base := w.commit()

@@ -176,7 +176,7 @@ func plantBySubstitute(s *leakScene) {
 
 // plantBesideArgoCD has a person copy the values of the repository's Secret, since Argo CD has no secret input.
 func plantBesideArgoCD(s *leakScene) {
-	s.git(".", "init -qb main", "remote add origin git@git.example.com:shop/deploy")
+	s.git(".", "init -qb main", "remote add origin git@git.example.com:$NS/deploy")
 	web := deployment("web", "web:1", 2) + "          env: [{name: DB_PASSWORD, value: none}]\n"
 	manifests := []string{s.current.secret(), configMap("conf", "public: git, pin-plain: none, long-url: none"), web}
 	s.write("apps/web.yaml", application("web", ""))
@@ -361,7 +361,7 @@ func (s *leakScene) runAction() {
 func (s *leakScene) runInit() {
 	values := "db.token=" + s.current.pin + ",db.password=" + s.current.long
 	s.write("deploy.sh", "helm upgrade --install web ./chart --set "+values)
-	ran := s.run("init").exits(0)
-	written := s.read(".ssa-preflight.yaml") + s.read(".github/workflows/ssa-preflight.yml")
-	s.wantClean("init", ran.stdout+ran.stderr+written, "pull_request")
+	ran := s.run("init")
+	workflow, _ := os.ReadFile(filepath.Join(s.dir, workflowPath)) // absent where the chart needs the values that are left out
+	s.wantClean("init", ran.stdout+ran.stderr+s.read(".ssa-preflight.yaml")+string(workflow), "version: 1")
 }

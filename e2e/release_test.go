@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -51,6 +52,8 @@ func TestReleaseWorkflow(t *testing.T) {
 		}
 		w.write("hook", "#!/bin/sh\n[ \"$1\" != refs/tags/v1 ] || [ \"$GH_TOKEN\" = may-write-workflows ]\n")
 		w.write("action.yml", "runs:\n  image: Dockerfile\n")
+		w.write("setup/action.yml", "")
+		w.write("dist/checksums.txt", "abc  ssa-preflight_linux_amd64.tar.gz\n")
 		w.exec("", "sh", "-ec", `chmod +x bin/* hook; touch env; git init -q --bare remote; git init -q; git remote add origin "$PWD/remote"; git add action.yml
 			git -c user.name=a -c user.email=a@example.com commit -qm first; git push -q origin HEAD:refs/tags/v1; mv hook remote/hooks/update`).exits(0)
 
@@ -59,7 +62,7 @@ func TestReleaseWorkflow(t *testing.T) {
 			if step.Name == "" || last.code != 0 {
 				continue
 			}
-			w.env = append(strings.Fields(w.read("env")), "PATH="+w.dir+"/bin:"+os.Getenv("PATH"), "VERSION=v1.2.3", "GITHUB_REPOSITORY=Acme/Shop", "GITHUB_ENV=env", "GH_TOKEN=workflow")
+			w.env = append(strings.Fields(w.read("env")), "PATH="+w.dir+"/bin:"+os.Getenv("PATH"), "VERSION=v1.2.3", "GITHUB_REPOSITORY=Acme/Shop", "GITHUB_SERVER_URL=https://git.example.com", "GITHUB_ENV=env", "GH_TOKEN=workflow")
 			if strings.Contains(step.Env["GH_TOKEN"], "secrets.RELEASE_TOKEN") {
 				w.env = append(w.env, "GH_TOKEN="+cmp.Or(releaseToken, "workflow"))
 			}
@@ -68,10 +71,48 @@ func TestReleaseWorkflow(t *testing.T) {
 		last.exits(wantExit)
 		contains(t, w.read("calls"), "--platform linux/amd64,linux/arm64", "gh release create v1.2.3")
 		w.exec("", "git", "-C", "remote", "show", "v1.2.3:action.yml").exits(0).says("image: docker://ghcr.io/acme/shop@sha256:index")
+		w.exec("", "git", "-C", "remote", "show", "v1.2.3:setup/release").exits(0).says("https://git.example.com/Acme/Shop/releases/download/v1.2.3\nabc  ")
 		if wantExit == 0 {
 			w.exec("", "git", "-C", "remote", "show", "v1:action.yml").exits(0).says("docker://")
 		} else {
 			last.says("v1.2.3 is released, but v1 did not move", "RELEASE_TOKEN")
 		}
 	}
+}
+
+func TestSetupActionChecksTheReleasesSum(t *testing.T) {
+	need(t, "curl", "curl", "--version")
+	w := newWorld(t)
+	script, err := os.ReadFile(filepath.Join(repository, "setup/install.sh"))
+	w.ok(err)
+	w.write("setup/install.sh", string(script))
+	for _, name := range []string{"go.mod", "go.sum", "cmd/a.go", "internal/a.go", "preflight/a.go", "report/a.go"} {
+		w.write(name, name)
+	}
+	w.write("ssa-preflight", "released")
+	w.exec("", "tar", "-czf", "archive", "ssa-preflight").exits(0)
+	h, archive := w.newHost(), fmt.Sprintf("ssa-preflight_v1_%s_%s.tar.gz", runtime.GOOS, runtime.GOARCH)
+	w.env = []string{"RUNNER_TEMP=" + w.dir + "/runner", "GITHUB_PATH=" + w.dir + "/path", "GITHUB_OUTPUT=" + w.dir + "/output"}
+	find := func() outcome {
+		w.write("output", "")
+		return w.exec("", "bash", "setup/install.sh", "find")
+	}
+
+	find().exits(0)
+	unreleased := w.read("output")
+	contains(t, unreleased, "key=ssa-preflight-binary-")
+	w.write("internal/a.go", "edited")
+	find().exits(0)
+	lacks(t, w.read("output"), unreleased)
+
+	w.write("setup/release", h.URL+"\n"+strings.TrimPrefix(digestOf([]byte(w.read("archive"))), "sha256:")+"  "+archive+"\n")
+	find().exits(0).says("built from source")
+	h.put("/"+archive, []byte(w.read("archive")+"more"))
+	find().exits(1).says("does not have the SHA-256 sum")
+	w.exec("", "ls", "-A", "runner/ssa-preflight-bin/ssa-preflight").exits(2)
+	h.put("/"+archive, []byte(w.read("archive")))
+	find().exits(0)
+	equal(t, "the binary", w.read("runner/ssa-preflight-bin/ssa-preflight"), "released")
+	contains(t, w.read("path"), w.dir+"/runner/ssa-preflight-bin\n")
+	lacks(t, w.read("output"), "key=")
 }
