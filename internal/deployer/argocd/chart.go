@@ -79,7 +79,7 @@ func (p pass) entryAt(ctx context.Context, from located, own shelf, text string)
 		}
 		own, text = shelf{tree: tree.WithLinks(true), folder: "."}, rest
 	}
-	text = p.expand(from.appSource, text)
+	text = withoutSecretsScheme(p.expand(from.appSource, text))
 	if strings.Contains(text, "://") {
 		return entry{name: text}, nil
 	}
@@ -285,6 +285,7 @@ func (p pass) renderChart(ctx context.Context, from located, files *render.Chart
 	if result.problem != nil {
 		return result
 	}
+	standInForEncrypted(&run.Settings)
 	run.Installation = p.installation(ctx, helm.capabilities)
 	run.Release = name
 	run.Namespace = cmp.Or(helm.Namespace, p.app.Destination.Namespace, "default")

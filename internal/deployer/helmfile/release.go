@@ -166,38 +166,7 @@ func (r release) withPrereleases(chart render.RemoteChart) render.RemoteChart {
 	return chart
 }
 
-var (
-	unresolved = regexp.MustCompile(`^ENC\[.*type:(\w+)\]$|ref\+\w+://`)
-	escaping   = strings.NewReplacer("{", `\{`, "}", `\}`, ",", `\,`)
-)
-
-// standIns puts placeholders where helmfile decrypts or looks up a value only as it syncs.
-// With other, it uses a second set of placeholders, whose numbers and texts differ from those of the first.
-func standIns(node any, other bool, found *bool) any {
-	switch node := node.(type) {
-	case map[string]any:
-		entries := map[string]any{}
-		for key, child := range node {
-			entries[key] = standIns(child, other, found)
-		}
-		return entries
-	case []any:
-		return append([]any{}, seq.Map(node, func(item any) any { return standIns(item, other, found) })...)
-	case string:
-		if match := unresolved.FindStringSubmatch(node); match != nil {
-			*found = true
-			choices := map[string][]any{"int": {1.0, 2.0}, "float": {1.0, 2.0}, "bool": {true, true}}[match[1]]
-			if choices == nil {
-				choices = []any{"c2VjcmV0", "aGlkZGVuISEh"}
-			}
-			if other {
-				return choices[1]
-			}
-			return choices[0]
-		}
-	}
-	return node
-}
+var escaping = strings.NewReplacer("{", `\{`, "}", `\}`, ",", `\,`)
 
 func (e entry) values(repository *render.Repository, other bool) (values map[string]any, hasStandIns bool, err error) {
 	values = map[string]any{}
@@ -208,10 +177,10 @@ func (e entry) values(repository *render.Repository, other bool) (values map[str
 		entries, _ := layer.(map[string]any)
 		entries = maps.Clone(entries)
 		delete(entries, "sops")
-		values = loader.MergeMaps(values, standIns(entries, other, &hasStandIns).(map[string]any))
+		values = loader.MergeMaps(values, render.StandIns(entries, other, &hasStandIns).(map[string]any))
 	}
 	spell := func(text string) string {
-		filled, _ := standIns(text, other, &hasStandIns).(string)
+		filled, _ := render.StandIns(text, other, &hasStandIns).(string)
 		return escaping.Replace(filled)
 	}
 	var set render.Assignments

@@ -74,7 +74,7 @@ func (c chartRepository) login(repository *render.Repository, folder string) *fe
 		Username: c.Username, Password: c.Password, CAFile: ca.Path,
 		PassCredentialsAll: c.PassCredentials, InsecureSkipTLSVerify: c.SkipTLSVerify,
 	}
-	if login == (fetch.Login{}) || unresolved.MatchString(c.Password) {
+	if login == (fetch.Login{}) || render.IsUnresolved(c.Password) {
 		return nil
 	}
 	repository.Guard.LearnSecrets(c.Password)
