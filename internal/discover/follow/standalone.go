@@ -148,7 +148,7 @@ func (w *walk) place(ctx context.Context, tops []deployer.Standalone) (clusters 
 		}
 		return folder
 	})
-	isLive, isUnknown := map[string]bool{}, map[string]bool{}
+	isLive, isUnknown, isContested := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for index, top := range tops {
 		key := kube.KeyOf(top.Manifest)
 		live := w.Clusters.Look(ctx, w.root.Cluster, key.WithVersion(""), key.Namespace, key.Name, "")
@@ -162,9 +162,9 @@ func (w *walk) place(ctx context.Context, tops []deployer.Standalone) (clusters 
 			isLive[aliases[index]] = true
 		}
 		isUnknown[aliases[index]] = live.Problem != nil
+		isContested[aliases[index]] = isContested[aliases[index]] || hasRival(top)
 	}
-	for index, top := range tops {
-		alias := aliases[index]
+	for _, alias := range aliases {
 		var earlier *node
 		if w.before != nil {
 			earlier = seq.First(w.before.tops, func(n *node) bool {
@@ -172,7 +172,7 @@ func (w *walk) place(ctx context.Context, tops []deployer.Standalone) (clusters 
 			})
 		}
 		mayBeHere := len(isLive) == 0 || isUnknown[alias] || w.before != nil
-		isHere := isLive[alias] || (!hasRival(top) && mayBeHere)
+		isHere := isLive[alias] || (!isContested[alias] && mayBeHere)
 		switch {
 		case w.Clusters.Mapped(alias) && !w.lists() && w.Purpose != deployer.Rendering:
 		case earlier != nil:
