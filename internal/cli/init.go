@@ -100,7 +100,8 @@ func (a *app) setUp(ctx context.Context, f *initFlags) error {
 }
 
 var errNothingRenders = errors.New("the workflow was not written, since no unit renders; " +
-	"mend what is listed, or edit " + config.DefaultPath + ", and run init again")
+	"mend what is listed, or edit " + config.DefaultPath + ", and run init again; " +
+	"if only your cluster has what is missing, pass --connect")
 
 func (a *app) describeCluster(ctx context.Context, f *initFlags) (*setup.Cluster, error) {
 	request := job.Request{Credentials: f.Credentials, Mode: string(cluster.Live), Concurrency: 1, NoConfig: true}
@@ -146,7 +147,7 @@ func (a *app) tryRendering(
 	for _, name := range seq.Set(plugins) {
 		proposal.ProposePlugin(repository, name)
 	}
-	if len(failed) == len(all) && len(plugins) == 0 {
+	if len(failed) == len(all) && len(plugins) == 0 && !f.connect { // the cluster may have what is missing
 		return renderSummary(all, failed), errNothingRenders
 	}
 	return renderSummary(all, failed), nil

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,6 +31,9 @@ type Listing struct {
 
 func (l Listing) spelled() string { return strings.Join(seq.Map(l.Command(), escape.Shell), " ") }
 
+// missingFile is helmfile's message for values or secrets that another repository keeps. It quotes only a path.
+var missingFile = regexp.MustCompile(`file matching ("[\w./*-]+\.ya?ml(?:\.gotmpl)?") does not exist`)
+
 // run runs the program and gives its output. The program's messages are dropped, since they may quote a secret.
 // The program does not get the action's inputs or its token.
 func (l Listing) run(ctx context.Context, folder string) (string, error) {
@@ -43,6 +47,9 @@ func (l Listing) run(ctx context.Context, folder string) (string, error) {
 	if errors.Is(err, exec.ErrNotFound) {
 		return "", fmt.Errorf("%s is not installed here; run `%s` in an earlier step, and pass its output as --%s",
 			words[0], l.spelled(), l.OutputFlag())
+	} else if exit, isExit := errors.AsType[*exec.ExitError](err); isExit && missingFile.Match(exit.Stderr) {
+		return "", fmt.Errorf("`%s` needs the file %s, which the checkout lacks; fetch it in an earlier step, "+
+			"where it may stay encrypted", l.spelled(), missingFile.FindSubmatch(exit.Stderr)[1])
 	} else if err != nil {
 		return "", fmt.Errorf("`%s` failed (%w); run it yourself for its message, which may quote a secret",
 			l.spelled(), err)

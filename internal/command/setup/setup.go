@@ -25,6 +25,8 @@ type Proposal struct {
 	Found, Doubts []string
 	// Flags are what a command needs on top of the config file.
 	Flags string
+	// Others are checked too, each in a step of its own and with no cluster.
+	Others []Deploy
 
 	// Program is helmfile or atmos, if one must resolve the deploy.
 	Program string

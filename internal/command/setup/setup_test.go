@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -198,6 +199,20 @@ func TestTheKubeconfigNamesItsProvider(t *testing.T) {
 		}
 		if asks := len(found.Doubts) > 0; asks != strings.Contains(want, "CLUSTER") {
 			t.Errorf("%+v: its doubts are %q", entry, found.Doubts)
+		}
+	}
+}
+
+func TestEachHelmfileAndEnvironmentIsChecked(t *testing.T) {
+	const releases = "releases:\n  - name: web\n    chart: ../web\n"
+	for want, files := range map[string]map[string]string{
+		"clusters/b.yaml:dev clusters/b.yaml:prod": {"clusters/a.yaml": releases, "clusters/b.yaml": "environments:\n  prod:\n  dev:\n" + releases},
+		"": {"helmfile.yaml": "helmfiles: [web/helmfile.yaml]", "web/helmfile.yaml": releases},
+	} {
+		proposal, err := propose(t, files)
+		keys := regexp.MustCompile(`--comment-key '?([\w./:]+)`).FindAllStringSubmatch(proposal.Workflow("a/b@v1", nil), -1)
+		if got := strings.Join(seq.Map(keys, func(match []string) string { return match[1] }), " "); err != nil || got != want {
+			t.Errorf("got %q and %v, want %q", got, err, want)
 		}
 	}
 }
