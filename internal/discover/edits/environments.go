@@ -2,6 +2,7 @@ package edits
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -52,7 +53,30 @@ func (c *Change) IsInChart(edit Edit) bool {
 func (c *Change) ValuesInChart(edit Edit) []model.File {
 	chart := c.head.chartAround(edit.Name)
 	return c.filesAmong(c.head.Under(chart), func(name string) bool {
-		return IsYAML(name) && c.head.chartAround(name) == chart && c.head.roleOf(name) == Settings
+		return IsYAML(name) && c.head.chartAround(name) == chart && c.head.roleOf(name) == Settings &&
+			c.head.looksLikeValues(chart, name)
+	})
+}
+
+var topKey = regexp.MustCompile(`(?m)^([\w-]+):`)
+
+// looksLikeValues is false of another tool's file in a chart: its name does not say values, and the chart, which has
+// defaults, knows none of its keys.
+func (s *side) looksLikeValues(chart, name string) bool {
+	text := func(name string) string {
+		text, _ := s.Text(name) // one that cannot be read has no keys
+		return text
+	}
+	defaults, keys := text(path.Join(chart, "values.yaml")), topKey.FindAllStringSubmatch(text(name), -1)
+	if settingsName.MatchString(strings.TrimPrefix(name, chart)) || !topKey.MatchString(defaults) || len(keys) == 0 {
+		return true
+	}
+	dependencies, templates := text(path.Join(chart, "Chart.yaml")), seq.Map(s.Under(path.Join(chart, "templates")), text)
+	return slices.ContainsFunc(keys, func(match []string) bool {
+		key := match[1]
+		isUsed := func(template string) bool { return strings.Contains(template, "Values."+key) }
+		return key == "global" || strings.Contains("\n"+defaults, "\n"+key+":") ||
+			strings.Contains(dependencies, key) || slices.ContainsFunc(templates, isUsed)
 	})
 }
 
