@@ -159,7 +159,7 @@ func testLiveGenerators(w *world) {
 	base := w.commit()
 	w.write("web/a.yaml", configMap("a", "a: 1"))
 	w.check(base).exits(1).says("Its generator `scmProvider` asks a service", "the 1 Application that the cluster has").syncs("found", "ConfigMap a rejected invalid")
-	w.run("units").exits(0).says("asks a service")
+	w.run("units").exits(2).says("asks a service")
 	w.run("snapshot", "web", "--output=../state.json").exits(0)
 	w.check(base, "--state=../state.json").exits(2).says("cannot be read either")
 }

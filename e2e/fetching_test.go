@@ -150,4 +150,7 @@ func TestAHelmfileSignsInToItsRepository(t *testing.T) {
 	w.run("init").exits(0).says("--helmfile apps.yaml.gotmpl")
 	ran := w.check("--helmfile=apps.yaml.gotmpl", h.allowed()).exits(0).finds("ConfigMap about created", "Deployment web created")
 	lacks(t, ran.stdout+ran.stderr, canary)
+
+	w.write("apps.yaml.gotmpl", w.read("apps.yaml.gotmpl")+"    secrets: [private/web.yaml]\n")
+	w.check("--helmfile=apps.yaml.gotmpl").exits(2).says(`needs the file "private/web.yaml"`)
 }

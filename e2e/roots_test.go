@@ -26,6 +26,8 @@ func TestRealLayouts(t *testing.T) {
 		"a Kustomization that only the cluster has": testLiveKustomization, "an Application that only the cluster has": testLiveApplication,
 		"an app of apps for each environment": testEnvironments, "samples and tests": testSamples, "units when nothing renders": testNothingRenders,
 		"a ResourceSet": testResourceSet, "a ResourceSet's providers": testInputProviders, "declared plugins": testDeclaredPlugins,
+		"a folder for each cluster": testFolderForEachCluster, "values that helm-secrets decrypts": testHelmSecrets,
+		"another tool's file in a chart": testForeignFileInChart, "variables that only a cluster has": testVariablesNotInGit,
 		"a remote resource": testRemoteResource, "a submodule": testSubmodule, "the job's token": testJobsToken,
 		"an index that names a registry": testIndexNamesRegistry, "a repository's type": testRepositoryType, "an artifact's layers": testLayers,
 	} {
@@ -209,4 +211,47 @@ func testDeclaredPlugins(w *world) {
 	w.run("check").exits(1).says("shared.yaml")
 	w.write(".ssa-preflight.yaml", "{version: 1, plugins: [{name: builder}]}")
 	w.run("check").exits(2).says(".ssa-preflight.yaml", "exactly one of kustomize and helm")
+}
+
+// Each folder has a root of one name. One of them deploys from a fork, so nothing here deploys its other declaration.
+func testFolderForEachCluster(w *world) {
+	w.write("clusters/prod/apps.yaml", application("root", from("clusters/prod", "")), application("web", ""))
+	w.write("clusters/trial/apps.yaml", application("root", "source: {repoURL: 'https://git.example.com/fork.git', path: a}"), application("trial", from("other", "")))
+	w.write("web/a.yaml", configMap("a", ""))
+	w.write("other/b.yaml", configMap("b", ""))
+	base := w.commit()
+	w.write("web/a.yaml", configMap("a", "a: b"))
+	ran := w.run("check", base, "--cluster=embedded", "--offline").exits(0).says("Validated")
+	lacks(w.T, ran.stdout, "Left out", "trial")
+}
+
+func testHelmSecrets(w *world) {
+	w.write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
+	w.write("web/templates/a.yaml", secret("login", "data: {password: {{ .Values.password | b64enc }} }"), configMap("a", " {{ .Values.key }}: a"))
+	w.write("secrets/web.yaml", "{password: 'ENC[AES256_GCM,data:abc,type:str]', sops: {version: 3.9.0}}")
+	for _, scheme := range []string{"secrets://", "secrets+age-import:///keys/age.txt?"} {
+		w.write("apps/web.yaml", application("web", from("web", "helm: {valuesObject: {key: 'not a key'}, valueFiles: ['"+scheme+"../secrets/web.yaml']}")))
+		w.check().exits(1).syncs("web", "ConfigMap a rejected invalid", "Secret login created")
+	}
+}
+
+func testForeignFileInChart(w *world) {
+	w.write("apps/web.yaml", application("web", ""))
+	w.write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
+	w.write("web/values.yaml", "colour: blue")
+	w.write("web/prod.yaml", "colour: green")
+	w.write("web/secrets.yaml", "API_KEY:\n  description: what a script asks for")
+	w.write("web/templates/a.yaml", configMap("a", ""))
+	base := w.commit()
+	w.write("web/templates/a.yaml", configMap("a", "a: b"))
+	lacks(w.T, w.run("check", base).exits(0).says("web/prod.yaml").stdout, "secrets.yaml")
+}
+
+func testVariablesNotInGit(w *world) {
+	w.write("clusters/prod/apps.yaml", app("web", "postBuild: {substituteFrom: [{kind: ConfigMap, name: settings}]}"))
+	w.write("web/a.yaml", configMap("${NAME}", ""))
+	w.run("check").exits(2).says("the cluster does not have")
+	w.run("check", "--cluster=embedded").exits(2).says("which is not in the repository", "`substitute`")
+	w.write(".ssa-preflight.yaml", "{version: 1, substitute: {NAME: blue}}")
+	w.check("--cluster=embedded").exits(0).deploys("web", "ConfigMap blue created")
 }

@@ -20,6 +20,11 @@ func (a aliases) Mapped(alias string) bool {
 	return mapped || a.Purpose == deployer.Listing || a.Purpose == deployer.Rendering
 }
 
+// hasNoCluster is true of an alias that stands for an empty sandbox.
+func (r *Search) hasNoCluster(alias string) bool {
+	return r.Clusters.AddressOf(alias).HasNoState() && len(r.Clusters.Seeds) == 0
+}
+
 func (a aliases) connect(ctx context.Context, alias string) (*cluster.Connection, *message.Problem) {
 	if a.Purpose == deployer.Listing {
 		return nil, message.NoCluster.Problem()
@@ -36,7 +41,9 @@ func (a aliases) LookUp(ctx context.Context, alias string, key kube.Key) model.L
 	if problem != nil {
 		return model.Lookup{Problem: problem}
 	}
-	return connection.LookUp(ctx, key)
+	found := connection.LookUp(ctx, key)
+	found.Stateless = connection.IsEmpty()
+	return found
 }
 
 func (a aliases) Look(

@@ -24,7 +24,7 @@ func (r *Search) clustersOfEnvironments(
 	ctx context.Context, home string, standalone []deployer.Standalone,
 ) map[string]string {
 	clusters := map[string]string{}
-	hasNoCluster := r.Clusters.AddressOf(home).HasNoState() && len(r.Clusters.Seeds) == 0
+	hasNoCluster := r.hasNoCluster(home)
 	chartOf := func(each deployer.Standalone) string { return each.Files[0].Path }
 	for _, ofOneChart := range seq.Group(seq.Where(standalone, isForEnvironment), chartOf) {
 		if !hasNoCluster {

@@ -38,7 +38,7 @@ func deployed(root follow.Root) *render.Repository { return cmp.Or(root.Base, ro
 func (r *Search) liveRoots(
 	ctx context.Context, root follow.Root, alias string, tool deployer.LiveRootFinder,
 ) []deployer.Standalone {
-	if address := r.Clusters.AddressOf(alias); address.HasNoState() && len(r.Clusters.Seeds) == 0 {
+	if r.hasNoCluster(alias) {
 		return nil
 	}
 	live := tool.LiveRoots(ctx, finder{aliases{r}, alias}, deployed(root))

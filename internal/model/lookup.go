@@ -46,4 +46,6 @@ type Lookup struct {
 	Problem *message.Problem
 	// Redacted is set for a Secret that has only its keys.
 	Redacted bool
+	// Stateless is set where no cluster was asked, so that the object may exist all the same.
+	Stateless bool
 }

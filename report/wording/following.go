@@ -30,6 +30,9 @@ var followingTexts = texts{
 		"It takes values from {{code .Name}}, which this change does not render and {{with .Detail}}which cannot be " +
 			"read from the cluster. {{.}}{{else}}the cluster does not have. " +
 			"Flux waits for it: add it, or make it `optional`.{{end}}"),
+	message.HolderNotInGit.Code: say(
+		"It takes values from {{code .Name}}, which is not in the repository. If your cluster has it, check against " +
+			"the cluster or a snapshot. For a Kustomization's variables, `substitute` in the config file does too."),
 	message.ValuesUnknown.Code: say(
 		"It takes values from {{code .Name}}, which {{.Detail}}"),
 	message.DeclarerUnknown.Code: say(

@@ -26,6 +26,8 @@ import (
 type holder struct {
 	key    kube.Key
 	exists bool
+	// mayExist is set for an absent one, where no cluster was asked.
+	mayExist bool
 	// masked has placeholders where a Secret's value went into a ConfigMap.
 	data, masked map[string]string
 	// unknown are the keys whose values cannot be had. With a problem, not even the keys are known.
@@ -90,6 +92,7 @@ func (p *planner) read(ctx context.Context, key kube.Key) holder {
 		return h
 	}
 
+	h.mayExist = live.Stateless
 	h.exists, h.data = isRendered || live.Object != nil, dataOf(live.Object)
 	now, then := dataOf(rendered.Manifest), dataOf(rendered.Manifest)
 	if before := p.world.Before(); before != nil && !isReadable {
@@ -167,4 +170,12 @@ func (h holders) Get(
 		configMap.Data = data
 	}
 	return nil
+}
+
+// absence is why a unit cannot do without the holder.
+func (h holder) absence() *message.Problem {
+	if h.mayExist {
+		return message.HolderNotInGit.With(message.Evidence{Name: h.key.String()})
+	}
+	return message.HolderAbsent.With(message.Evidence{Name: h.key.String()})
 }

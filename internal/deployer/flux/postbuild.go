@@ -55,7 +55,7 @@ func (p *planner) variables(ctx context.Context, settings *kustomizev1.PostBuild
 		if isAbsent && p.world.Paths() != nil { // a unit that this run does not see may bring it
 			h.problem = message.UnfilledVariable.Problem()
 		} else if isAbsent {
-			h.problem = message.HolderAbsent.With(message.Evidence{Name: h.key.String()})
+			h.problem = h.absence()
 			if len(given) == 0 {
 				v.failure = h.problem
 			}

@@ -167,7 +167,7 @@ func (p *planner) valueHolders(
 	for _, reference := range release.Spec.ValuesFrom {
 		h := p.read(ctx, p.holderKey(reference.Kind, reference.Name))
 		if !h.exists && h.problem == nil && !reference.Optional {
-			h.problem = message.HolderAbsent.With(message.Evidence{Name: h.key.String()})
+			h.problem = h.absence()
 		}
 		valuesKey := reference.GetValuesKey()
 		if reference.TargetPath == "" {

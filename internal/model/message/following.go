@@ -15,6 +15,7 @@ var (
 
 // Values that cannot be had.
 var (
+	HolderNotInGit    = unchecked(api.CauseValueUnknown, "HolderNotInGit")
 	HolderAbsent      = unchecked(api.CauseValueUnknown, "HolderAbsent")
 	ValuesUnknown     = unchecked(api.CauseValueUnknown, "ValuesUnknown")
 	DeclarerUnknown   = unchecked(api.CauseValueUnknown, "DeclarerUnknown")
