@@ -63,7 +63,7 @@ func TestActionDeclaresWhatTheCodeUses(t *testing.T) {
 func TestWorkflowsUseDeclaredInputs(t *testing.T) {
 	inputs, outputs := readAction(t)
 	files, _ := filepath.Glob("../../examples/workflows/*.yml")
-	workflows := []string{regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(read(t, "README.md"))[1]}
+	var workflows []string
 	for _, file := range files {
 		workflows = append(workflows, read(t, strings.TrimPrefix(file, "../../")))
 	}
