@@ -48,7 +48,7 @@ func TestAgainstAClusterThatNoSandboxEmulates(t *testing.T) {
 	answers := func(ran outcome) []string {
 		return seq.Map(ran.result().Objects, func(o api.ObjectResult) string { return fmt.Sprint(o.Name, " ", o.Status, " ", o.Cause) })
 	}
-	compare := func() (real string) {
+	compare := func() (ofCluster string) {
 		ran := w.liveAndCopied(w.write("k8s.yaml", newerThan128(true)...))
 		want := answers(ran[0])
 		for _, copied := range ran[1:] {

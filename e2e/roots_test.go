@@ -39,14 +39,13 @@ func TestRealLayouts(t *testing.T) {
 	}
 }
 
-// changed gives a line for each object that a unit creates, changes or has refused.
-func (o outcome) changed(want ...string) outcome {
+// changed holds the ConfigMaps that are created, changed or refused to the given lines.
+func (o outcome) changed(want ...string) {
 	o.Helper()
 	found := seq.Where(o.result().Objects, func(object api.ObjectResult) bool {
 		return object.Kind == "ConfigMap" && object.Status != api.StatusSkipped && object.Status != api.StatusUnchanged
 	})
 	equal(o.T, "the ConfigMaps", digest(found), strings.Join(want, "\n"))
-	return o
 }
 
 func testPatchedRoot(w *world) {

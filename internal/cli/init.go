@@ -111,7 +111,7 @@ func (a *app) describeCluster(ctx context.Context, f *initFlags) (*setup.Cluster
 	}
 	connection, err := j.Clusters.ConnectionOf(ctx, "")
 	if errors.Is(err, cluster.ErrNoKubeconfig) {
-		return nil, errors.New("--connect needs a kubeconfig for the cluster; pass --kubeconfig, or leave --connect out")
+		return nil, errors.New("--connect needs a kubeconfig; pass --kubeconfig, or leave --connect out")
 	} else if err != nil {
 		return nil, err
 	}

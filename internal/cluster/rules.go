@@ -5,12 +5,11 @@ import (
 	"context"
 	"slices"
 
-	utilnet "k8s.io/utils/net"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	utilnet "k8s.io/utils/net"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/admission"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/state"
@@ -233,7 +232,8 @@ func (b *rulebook) hasFamilies(asked []string, live *unstructured.Unstructured) 
 	if b.from.Catalog == nil || len(seq.Flat(b.from.Objects, ownRanges)) > 0 {
 		return true
 	}
-	inUse := seq.Map(slices.Concat(b.ClusterIPs, seq.Flat(b.from.Objects, kube.ClusterIPsOf)), func(address string) string {
+	addresses := slices.Concat(b.ClusterIPs, seq.Flat(b.from.Objects, kube.ClusterIPsOf))
+	inUse := seq.Map(addresses, func(address string) string {
 		return "IPv" + string(utilnet.IPFamilyOfString(address))
 	})
 	return sets.New(inUse...).Insert(kube.FamiliesOf(live)...).HasAll(asked...)

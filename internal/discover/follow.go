@@ -138,7 +138,8 @@ func isFor(target Root, tool string) bool {
 func (r *Search) open(ctx context.Context, target Root) (*render.Repository, error) {
 	first := cmp.Or(seq.First(target.Paths, func(path string) bool { return path != model.Stdin }), ".")
 	for _, earlier := range r.repositories {
-		isAlike := maps.Equal(earlier.Replacements, target.Sources) && reflect.DeepEqual(earlier.Plugins, target.Plugins)
+		isAlike := maps.Equal(earlier.Replacements, target.Sources) &&
+			reflect.DeepEqual(earlier.Plugins, target.Plugins)
 		if earlier.Top == target.Reading.TopOf(first) && isAlike {
 			return earlier, nil
 		}

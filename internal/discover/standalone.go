@@ -16,7 +16,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// followStandalone follows the declarations, in the repository or only in a cluster, that the units so far do not reach.
+// followStandalone follows the declarations, in Git or only in a cluster, that the units so far do not reach.
 func (r *Search) followStandalone(ctx context.Context, root follow.Root, soFar []model.Spec) []model.Spec {
 	reached := seq.Where(soFar, func(spec model.Spec) bool { return spec.Removal == 0 })
 	used := filesOf(reached)

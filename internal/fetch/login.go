@@ -52,7 +52,9 @@ func savedRepositories() []Login {
 	if err != nil {
 		return nil // without the file, there are none
 	}
-	return seq.Pick(saved.Repositories, func(entry *Login) (Login, bool) { return *cmp.Or(entry, &Login{}), entry != nil })
+	return seq.Pick(saved.Repositories, func(entry *Login) (Login, bool) {
+		return *cmp.Or(entry, &Login{}), entry != nil
+	})
 }
 
 // Saved gives the address that @NAME or alias:NAME stands for. Any other stays as it is.

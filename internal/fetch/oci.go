@@ -15,11 +15,10 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"helm.sh/helm/v4/pkg/registry"
-
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/net/publicsuffix"
 	"helm.sh/helm/v4/pkg/helmpath"
+	"helm.sh/helm/v4/pkg/registry"
 	"oras.land/oras-go/v2"
 	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry/remote"
@@ -236,7 +235,7 @@ func (f *Fetcher) registryClient(host string) *auth.Client {
 	}
 }
 
-// sameSite allows for auth.docker.io serving registry-1.docker.io, and for a GitLab whose registry has a port of its own.
+// sameSite allows for auth.docker.io serving registry-1.docker.io, and for a GitLab registry on a port of its own.
 func sameSite(a, b string) bool {
 	nameA, nameB := (&url.URL{Host: a}).Hostname(), (&url.URL{Host: b}).Hostname()
 	siteA, errA := publicsuffix.EffectiveTLDPlusOne(nameA)

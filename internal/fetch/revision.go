@@ -18,7 +18,7 @@ type GitReference struct {
 	Commit string
 	// Name is HEAD, a whole reference, a branch or a tag.
 	Name string
-	// Revision is Argo CD's: a Name, a range of the tags that start with TagPrefix, or a commit, which may be shortened.
+	// Revision is Argo CD's: a Name, a range of the tags that start with TagPrefix, or a whole or short commit.
 	Revision, TagPrefix string
 	Semver, Tag, Branch string
 }

@@ -15,7 +15,8 @@ import (
 )
 
 // ErrNothingRenders comes with the units, whose notes say why.
-var ErrNothingRenders = errors.New("no unit renders; mend what the list says, or name the folder that your deploy starts from")
+var ErrNothingRenders = errors.New("no unit renders; " +
+	"mend what the list says, or name the folder that your deploy starts from")
 
 // Units lists the roots' units, with no cluster. A unit's notes say why it cannot be rendered.
 func (r *Run) Units(ctx context.Context) (selected []api.Target, unselected []string, err error) {

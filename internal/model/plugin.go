@@ -29,7 +29,8 @@ type HelmPlugin struct {
 // Validate refuses a declaration that does not say what the plugin is.
 func (p Plugin) Validate() error {
 	if p.Name == "" || (p.Kustomize == nil) == (p.Helm == nil) {
-		return errors.New("it needs a name, and exactly one of kustomize and helm; write `kustomize: {}` for no options")
+		return errors.New("it needs a name, and exactly one of kustomize and helm; " +
+			"write `kustomize: {}` for no options")
 	}
 	return nil
 }

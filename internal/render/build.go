@@ -88,8 +88,9 @@ type treeDisk struct {
 
 func newTreeDisk(mount string, tree *Tree, inflater Inflater) *treeDisk {
 	return &treeDisk{
-		FileSystem: filesys.MakeFsInMemory(), mount: mount, tree: tree, inflater: inflater, probed: map[string][2]bool{},
-		given: map[string]string{}, declaredIn: map[string]string{}, namespaces: map[string]string{},
+		FileSystem: filesys.MakeFsInMemory(), mount: mount, tree: tree, inflater: inflater,
+		probed: map[string][2]bool{},
+		given:  map[string]string{}, declaredIn: map[string]string{}, namespaces: map[string]string{},
 	}
 }
 

@@ -97,7 +97,8 @@ var (
 	ownerAndName = regexp.MustCompile(`^([^/]+/[^/]+)(.*)$`)
 )
 
-// parseGitEntry reads the forms of https://github.com/kubernetes-sigs/kustomize/blob/api/v0.21.2/examples/remoteBuild.md
+// parseGitEntry reads these forms:
+// https://github.com/kubernetes-sigs/kustomize/blob/api/v0.21.2/examples/remoteBuild.md
 // It is false of file://, which would read outside the checkout.
 func parseGitEntry(address string) (entry gitEntry, isGit bool) {
 	address, query, _ := strings.Cut(strings.TrimPrefix(address, "git::"), "?")

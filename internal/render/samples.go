@@ -38,7 +38,7 @@ func (t *Tree) holdsSamples(folder string) bool {
 	return isHidden || holdsTests || slices.Contains(sampleFolders, strings.Trim(own, "_"))
 }
 
-// hasTwinBeside tells an application that is named like samples: apps/docs/app.yaml is deployed as apps/web/app.yaml is.
+// hasTwinBeside tells an application that is named like samples, such as apps/docs beside apps/web.
 // A folder at the top of the repository is never such an application.
 func (t *Tree) hasTwinBeside(name, folder string) bool {
 	parent, inside := path.Dir(folder), strings.TrimPrefix(name, folder)

@@ -106,7 +106,8 @@ var followingTexts = texts{
 		"Its source {{code .Name}} has {{if .Other}}`type: oci` and no `oci://` address{{else}}an `oci://` address " +
 			"and no `type: oci`{{end}}, so Flux fetches nothing from it. Give it both, or neither."),
 	message.SetFails.Code: say(
-		"The Flux Operator cannot fill in its templates. {{with .Other}}It says {{quoted .}}. {{end}}{{with .Detail}}{{.}} {{end}}" +
+		"The Flux Operator cannot fill in its templates. {{with .Other}}It says {{quoted .}}. {{end}}" +
+			"{{with .Detail}}{{.}} {{end}}" +
 			"Run `flux-operator build resourceset` on it."),
 	message.TagMismatch.Code: say(
 		"The tag {{code .Other}} holds the chart's version {{code .Name}}, and Flux refuses that. " +

@@ -42,7 +42,8 @@ func Describe(ctx context.Context, connection *cluster.Connection) (*Cluster, er
 	for _, collection := range admission.WebhookCollections(connection.Live.Catalog) {
 		configurations, err := connection.Live.List(ctx, collection, "")
 		if err != nil {
-			found.Doubts = append(found.Doubts, "You may not list "+collection.Plural+", so the cluster may have webhooks.")
+			doubt := "You may not list " + collection.Plural + ", so the cluster may have webhooks."
+			found.Doubts = append(found.Doubts, doubt)
 		}
 		webhooks = append(webhooks, seq.Flat(configurations, admission.WebhooksOf)...)
 	}
@@ -104,7 +105,7 @@ func providerOf(entry cluster.Entry) (found Cluster) {
 	}
 	isPlaceholder := func(name string) bool { return name != "" && name == strings.ToUpper(name) }
 	if lacking := seq.Where([]string{found.Name, found.Location, found.Group}, isPlaceholder); len(lacking) > 0 {
-		doubt := "The kubeconfig does not say it, so replace " + phrase.List(lacking) + " in the workflow and the steps."
+		doubt := "Replace " + phrase.List(lacking) + " in the workflow and the steps. The kubeconfig does not say."
 		found.Doubts = append(found.Doubts, doubt)
 	}
 	return found

@@ -58,7 +58,8 @@ func Propose(ctx context.Context, repository *render.Repository) (p Proposal, er
 		p.Doubts = append(p.Doubts, "Each of those folders is checked with no cluster, until you connect one. "+
 			"That cluster then says which folder is its own.")
 	}
-	for _, ofOneChart := range seq.Group(forEnvironments, func(each deployer.Standalone) string { return each.Manifest.GetName() }) {
+	chartOf := func(each deployer.Standalone) string { return each.Manifest.GetName() }
+	for _, ofOneChart := range seq.Group(forEnvironments, chartOf) {
 		names := seq.Map(ofOneChart, func(each deployer.Standalone) string { return each.Cluster })
 		p.Found = append(p.Found, fmt.Sprintf("a chart of Argo CD Applications, %s, with values for %s",
 			ofOneChart[0].Manifest.GetName(), phrase.List(names)))

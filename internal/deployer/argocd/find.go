@@ -38,7 +38,8 @@ func survey(repository *render.Repository) written {
 	type surveying struct{ *render.Tree }
 	return render.Once(repository.Cache, surveying{repository.Tree}, func() (found written) {
 		for _, name := range repository.Under(".") {
-			if !slices.Contains([]string{".yaml", ".yml", ".json", ".tpl"}, path.Ext(name)) || !repository.MayHoldRoot(name) {
+			mayDeclare := slices.Contains([]string{".yaml", ".yml", ".json", ".tpl"}, path.Ext(name))
+			if !mayDeclare || !repository.MayHoldRoot(name) {
 				continue
 			}
 			text, _ := repository.Text(name)

@@ -1,7 +1,6 @@
 package argocd
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"regexp"
@@ -93,16 +92,16 @@ func (f Follower) LiveRoots(
 		func(live *unstructured.Unstructured) bool {
 			app, _ := decode[spec](live.Object["spec"], "spec")
 			return slices.ContainsFunc(app.sources(), func(from appSource) bool {
-				isMerged := from.Chart == "" && isOwn(repository, from.RepoURL) && follows(repository, from.TargetRevision)
-				return isMerged && repository.IsFolder(render.Clean(from.Path))
+				isMerged := isOwn(repository, from.RepoURL) && follows(repository, from.TargetRevision)
+				return from.Chart == "" && isMerged && repository.IsFolder(render.Clean(from.Path))
 			})
 		})
 	// isDeployed is true of an object that one of those Applications deploys, other than the object itself.
 	isDeployed := func(live *unstructured.Unstructured) bool {
 		parent := ApplicationOf(live)
 		return slices.ContainsFunc(applications, func(other *unstructured.Unstructured) bool {
-			isParent := other.GetName() == parent.Name && cmp.Or(parent.Namespace, other.GetNamespace()) == other.GetNamespace()
-			return isParent && other != live
+			isInNamespace := parent.Namespace == "" || parent.Namespace == other.GetNamespace()
+			return other.GetName() == parent.Name && isInNamespace && other != live
 		})
 	}
 	roots := seq.Map(applications, func(live *unstructured.Unstructured) *unstructured.Unstructured {

@@ -8,7 +8,6 @@ import (
 	"text/template"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -166,7 +165,8 @@ func (p *planner) generateSet(set setSpec, inputs []inputSet) (objects []model.O
 			objects = append(objects, p.repository.Documents(render.Written{Text: filled.String()})...)
 		}
 	}
-	if broken := seq.First(objects, func(object model.Object) bool { return object.Problem != nil }); broken.Problem != nil {
+	broken := seq.First(objects, func(object model.Object) bool { return object.Problem != nil })
+	if broken.Problem != nil {
 		return nil, message.SetFails.With(message.Evidence{Because: broken.Problem.Reasons()})
 	}
 	objects = seq.Pick(objects, func(object model.Object) (model.Object, bool) {

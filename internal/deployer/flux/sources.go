@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
-
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -76,12 +75,14 @@ func (p *planner) impliedSource(key kube.Key) *unstructured.Unstructured {
 	}
 	own := seq.First(l.declarations, func(each declaration) bool {
 		address := fields.Or(each.Object, "", "spec", "url")
-		return kube.KeyIn(each.Unstructured, key.Namespace) == key && (p.repository.IsAt(address) || l.topOf(address) != "")
+		isOwn := p.repository.IsAt(address) || l.topOf(address) != ""
+		return isOwn && kube.KeyIn(each.Unstructured, key.Namespace) == key
 	})
 	if own.Unstructured == nil || p.key.GroupKind != kustomizationKind {
 		return nil
 	}
-	if root := l.ownRoot(p.repository, l.folderOf(p.declared.Manifest)).Manifest; root == nil || kube.KeyOf(root) != p.key {
+	root := l.ownRoot(p.repository, l.folderOf(p.declared.Manifest)).Manifest
+	if root == nil || kube.KeyOf(root) != p.key {
 		return nil
 	}
 	return own.Unstructured
@@ -171,7 +172,8 @@ func (p *planner) packedFolder(at located, isBootstrap bool) string {
 		return cmp.Or(top, ".")
 	}
 	reference, _ := ociReference(at.object) // the fetch reports it
-	if _, isNoVersion := semver.NewVersion(reference.Tag); reference.Digest+reference.Semver != "" || isNoVersion == nil {
+	_, isNoVersion := semver.NewVersion(reference.Tag)
+	if reference.Digest+reference.Semver != "" || isNoVersion == nil {
 		return "" // it follows releases
 	}
 	return top

@@ -71,7 +71,8 @@ func (s *side) looksLikeValues(chart, name string) bool {
 	if settingsName.MatchString(strings.TrimPrefix(name, chart)) || !topKey.MatchString(defaults) || len(keys) == 0 {
 		return true
 	}
-	dependencies, templates := text(path.Join(chart, "Chart.yaml")), seq.Map(s.Under(path.Join(chart, "templates")), text)
+	dependencies := text(path.Join(chart, "Chart.yaml"))
+	templates := seq.Map(s.Under(path.Join(chart, "templates")), text)
 	return slices.ContainsFunc(keys, func(match []string) bool {
 		key := match[1]
 		isUsed := func(template string) bool { return strings.Contains(template, "Values."+key) }

@@ -89,7 +89,9 @@ func (w *walk) reaches(standalone []deployer.Standalone) [][]int {
 		}
 		for _, manifest := range model.Manifests(n.rendered.Preview) {
 			// A root that deploys its own declaration does not thereby deploy the others of the same name.
-			isInItsCluster := func(index int) bool { return cmp.Or(standalone[index].Cluster, w.root.Cluster) == n.target() }
+			isInItsCluster := func(index int) bool {
+				return cmp.Or(standalone[index].Cluster, w.root.Cluster) == n.target()
+			}
 			if key := kube.KeyOf(manifest); key != top.Key {
 				edges[from] = append(edges[from], seq.Where(byKey[key], isInItsCluster)...)
 			}

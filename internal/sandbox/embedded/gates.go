@@ -14,10 +14,12 @@ import (
 )
 
 // gates are those that Kubernetes turned on from 1.29 to 1.34, and that change what a manifest may have. Its record:
-// https://github.com/kubernetes/kubernetes/blob/v1.34.3/test/compatibility_lifecycle/reference/versioned_feature_list.yaml
+// https://github.com/kubernetes/kubernetes/tree/v1.34.3/test/compatibility_lifecycle/reference
 var gates = []gate{
 	{name: "SidecarContainers", since: 29, drop: inContainers(func(c *core.Container) { c.RestartPolicy = nil })},
-	{name: "JobPodReplacementPolicy", since: 29, drop: inJob(func(job *batch.JobSpec) { job.PodReplacementPolicy = nil })},
+	{name: "JobPodReplacementPolicy", since: 29, drop: inJob(func(job *batch.JobSpec) {
+		job.PodReplacementPolicy = nil
+	})},
 	{name: "JobBackoffLimitPerIndex", since: 29, drop: inJob(func(job *batch.JobSpec) {
 		job.BackoffLimitPerIndex, job.MaxFailedIndexes = nil, nil
 	})},
@@ -29,7 +31,9 @@ var gates = []gate{
 		}
 	})},
 	{name: "JobSuccessPolicy", since: 31, drop: inJob(func(job *batch.JobSpec) { job.SuccessPolicy = nil })},
-	{name: "ServiceTrafficDistribution", since: 31, drop: in(func(s *core.Service) { s.Spec.TrafficDistribution = nil })},
+	{name: "ServiceTrafficDistribution", since: 31, drop: in(func(s *core.Service) {
+		s.Spec.TrafficDistribution = nil
+	})},
 	{name: "CustomResourceFieldSelectors", since: 31, drop: in(func(crd *apiextensions.CustomResourceDefinition) {
 		crd.Spec.SelectableFields = nil
 		for index := range crd.Spec.Versions {
@@ -41,7 +45,9 @@ var gates = []gate{
 	{name: "RecoverVolumeExpansionFailure", since: 32, refuse: smallerClaim},
 	{name: "RelaxedDNSSearchValidation", since: 33, refuse: strictSearches},
 	{name: "PodLifecycleSleepActionAllowZero", since: 33, refuse: ofContainers(zeroSleeps)},
-	{name: "InPlacePodVerticalScaling", since: 33, drop: inContainers(func(c *core.Container) { c.ResizePolicy = nil })},
+	{name: "InPlacePodVerticalScaling", since: 33, drop: inContainers(func(c *core.Container) {
+		c.ResizePolicy = nil
+	})},
 	{name: "UserNamespacesSupport", since: 33, drop: inPod(func(pod *core.PodSpec) { pod.HostUsers = nil })},
 	{name: "ProcMountType", since: 33, drop: inContainers(func(c *core.Container) {
 		if c.SecurityContext != nil && c.SecurityContext.ProcMount != nil {
@@ -107,7 +113,8 @@ func podOf(object runtime.Object) (*core.PodSpec, *field.Path) {
 	case *batch.Job:
 		return &typed.Spec.Template.Spec, inTemplate
 	case *batch.CronJob:
-		return &typed.Spec.JobTemplate.Spec.Template.Spec, field.NewPath("spec", "jobTemplate", "spec", "template", "spec")
+		path := field.NewPath("spec", "jobTemplate", "spec", "template", "spec")
+		return &typed.Spec.JobTemplate.Spec.Template.Spec, path
 	}
 	return nil, nil
 }
@@ -236,7 +243,10 @@ func newerDistribution(object, _ runtime.Object) field.ErrorList {
 func smallerClaim(object, stored runtime.Object) field.ErrorList {
 	claim, isClaim := object.(*core.PersistentVolumeClaim)
 	before, existed := stored.(*core.PersistentVolumeClaim)
-	if !isClaim || !existed || claim.Spec.Resources.Requests.Storage().Cmp(*before.Spec.Resources.Requests.Storage()) >= 0 {
+	if !isClaim || !existed {
+		return nil
+	}
+	if claim.Spec.Resources.Requests.Storage().Cmp(*before.Spec.Resources.Requests.Storage()) >= 0 {
 		return nil
 	}
 	path := field.NewPath("spec", "resources", "requests", "storage")

@@ -41,7 +41,9 @@ func (minor olderCluster) Admit(_ context.Context, request admission.Attributes,
 }
 
 // Validate refuses the values that the cluster would refuse.
-func (minor olderCluster) Validate(_ context.Context, request admission.Attributes, _ admission.ObjectInterfaces) error {
+func (minor olderCluster) Validate(
+	_ context.Context, request admission.Attributes, _ admission.ObjectInterfaces,
+) error {
 	var faults field.ErrorList
 	for _, g := range minor.gatesOff(request) {
 		if g.refuse != nil {

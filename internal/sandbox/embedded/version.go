@@ -4,11 +4,10 @@ import (
 	"runtime/debug"
 	"strings"
 
-	baseversion "k8s.io/component-base/version"
-
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/component-base/compatibility"
+	baseversion "k8s.io/component-base/version"
 	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
