@@ -65,7 +65,6 @@ type setSpec struct {
 	ResourcesTemplate string
 	DependsOn         []struct {
 		APIVersion, Kind, Namespace, Name string
-		Ready                             bool
 	}
 }
 
@@ -80,7 +79,7 @@ func (p *planner) planSet() *message.Problem {
 	for _, each := range set.DependsOn {
 		kind := schema.FromAPIVersionAndKind(each.APIVersion, each.Kind).GroupKind()
 		key := kube.Key{GroupKind: kind, Namespace: cmp.Or(each.Namespace, p.key.Namespace), Name: each.Name}
-		if each.Ready && (Follower{}).Declares(kind) {
+		if (Follower{}).Declares(kind) {
 			p.DependsOn = append(p.DependsOn, key)
 		}
 	}
