@@ -114,6 +114,8 @@ const (
 type Standalone struct {
 	model.Object
 	Origin Origin
+	// Chart is the folder of the chart that a root for an environment deploys.
+	Chart string
 	// Declares are the declarations that a root ForEnvironment renders.
 	Declares []model.Object
 	// Name is its file in the tree, or the kustomization, the Chart.yaml or the values file that renders it.

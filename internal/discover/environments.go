@@ -2,6 +2,7 @@ package discover
 
 import (
 	"context"
+	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -75,5 +77,15 @@ func onClusters(standalone []deployer.Standalone, clusters map[string]string) []
 				Object: declared, Name: each.Name, Files: each.Files, Cluster: alias, Origin: deployer.FromValues,
 			}
 		})
+	})
+}
+
+// stranded gives the base's assumed roots whose values file the change takes away from a chart that stays.
+// Whatever deploys such an environment still names that file, and so fails.
+func stranded(head *render.Repository, base []deployer.Standalone) []deployer.Standalone {
+	return seq.Where(base, func(each deployer.Standalone) bool {
+		_, hasValues := head.File(each.Name)
+		_, hasChart := head.File(path.Join(each.Chart, "Chart.yaml"))
+		return isForEnvironment(each) && hasChart && !hasValues
 	})
 }

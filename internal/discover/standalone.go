@@ -37,6 +37,7 @@ func (r *Search) followStandalone(ctx context.Context, root follow.Root, soFar [
 
 	clusters := r.clustersOfEnvironments(ctx, root.Cluster, seq.Unique(slices.Concat(base, head), fileOf))
 	head, base = onClusters(head, clusters), onClusters(base, clusters)
+	head = append(head, stranded(root.Head, base)...)
 	var live []deployer.Standalone
 	if len(head)+len(base) > 0 || len(soFar) == 0 { // a repository that Flux deploys whole needs no question
 		for _, alias := range seq.Set(append(slices.Collect(maps.Values(clusters)), root.Cluster)) {

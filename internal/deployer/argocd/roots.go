@@ -49,7 +49,7 @@ func (f Follower) declaredByChart(
 		root := model.Object{Manifest: assumedRoot(repository, chart.Name, folder, inChart)}
 		root.Source.File = file.Shown
 		standalone = append(standalone, deployer.Standalone{
-			Object: root, Name: name, Files: append(slices.Clip(chart.InTree()), file),
+			Object: root, Name: name, Chart: folder, Files: append(slices.Clip(chart.InTree()), file),
 			Cluster: strings.Join(match[1:], ""), Origin: deployer.ForEnvironment, Declares: declaredWith(values),
 		})
 	}
