@@ -1,7 +1,11 @@
 package discover
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/discover/edits"
@@ -82,4 +86,27 @@ func (r *Search) compareWithBase(ctx context.Context) (*edits.Change, error) {
 		return nil, nil
 	}
 	return change, nil
+}
+
+// completeBase writes the submodules into a base that is an archive of our own, for the paths that are read from disk.
+func (r *Search) completeBase(ctx context.Context) error {
+	if r.Base == nil || len(r.Base.Submodules) == 0 || r.StandsForRepository() {
+		return nil
+	}
+	head, err := r.open(ctx, r.Roots[0])
+	if err != nil {
+		return err
+	}
+	base, err := r.openBase(ctx, head, r.Base.Reading)
+	if err != nil {
+		return nil // the roots say that the base cannot be read
+	}
+	for _, name := range seq.Where(base.Under("."), base.HasFetched) {
+		content, err := base.Bytes(name)
+		to := filepath.Join(base.Top, name)
+		if err := cmp.Or(err, os.MkdirAll(filepath.Dir(to), 0o700), os.WriteFile(to, []byte(content), 0o600)); err != nil {
+			return fmt.Errorf("the base's submodules: %w", err)
+		}
+	}
+	return nil
 }

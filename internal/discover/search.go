@@ -69,6 +69,9 @@ func (f Found) IsOmitted() bool { return f.Spec.Origin != nil && f.Spec.Origin.O
 func (r *Search) Find(ctx context.Context) (units []Found, err error) {
 	r.Clusters.Status("reading manifests")
 	r.Roots = seq.Map(r.Roots, func(root Root) Root { return root.Fetching(ctx, r.Fetcher) })
+	if err := r.completeBase(ctx); err != nil {
+		return nil, err
+	}
 	if r.Change, err = r.compareWithBase(ctx); err != nil {
 		return nil, err
 	}

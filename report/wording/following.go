@@ -197,6 +197,9 @@ var followingTexts = texts{
 		"It is a submodule that is not checked out, and {{if .Might}}only a base that is a Git checkout can show " +
 			"whether this change moves it{{else}}this change points it at another commit{{end}}. " +
 			"Check it out, as with `submodules: true` for actions/checkout."),
+	message.SubmoduleNotInBase.Code: say(
+		"The base lacks this submodule's files, so the change cannot be compared with it. " +
+			"Run `git submodule update --init --recursive` in the base."),
 	message.KeyNotRead.Code: say(
 		"It holds a decryption key, which the roles of `ssa-preflight rbac` may not read."),
 	message.RootUnread.Code: say(

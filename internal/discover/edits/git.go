@@ -10,7 +10,9 @@ import (
 	"github.com/go-git/go-git/v5/config"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
@@ -108,4 +110,12 @@ func (c *Change) isInPinnedSubmodule(name string) bool {
 		}
 	}
 	return false
+}
+
+// SubmodulesOnlyInHead shows those that hold one of the files, and that the base has but has not checked out.
+func (c *Change) SubmodulesOnlyInHead(files sets.Set[string]) []string {
+	isAmong := func(file model.File) bool { return files.Has(file.Path) }
+	return seq.Pick(c.base.submoduleNames(), func(name string) (string, bool) {
+		return c.head.Shown(name), !c.base.IsFolder(name) && slices.ContainsFunc(c.head.FilesUnder(name), isAmong)
+	})
 }

@@ -87,6 +87,7 @@ var (
 	OtherEnvironment    = omitted(api.OmittedOtherEnvironment, "OtherEnvironment")
 	EditEncrypted       = omitted(api.OmittedEncrypted, "EditEncrypted")
 	SubmoduleUnread     = omitted(api.OmittedNotFollowed, "SubmoduleUnread")
+	SubmoduleNotInBase  = omitted(api.OmittedNotFollowed, "SubmoduleNotInBase")
 	KeyNotRead          = skipped(api.CauseEncrypted, "KeyNotRead")
 	RootUnread          = omitted(api.OmittedSetting, "RootUnread")
 

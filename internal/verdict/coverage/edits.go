@@ -55,6 +55,10 @@ func (r Run) UnreadEdits(ctx context.Context, units []Unit) (omissions []message
 			leave(message.SubmoduleUnread.With(message.Evidence{Might: !submodule.IsMoved}), submodule.Shown)
 		}
 	}
+	fromDisk := filesOf(nil, seq.Where(units, func(t Unit) bool { return !t.Spec.IsDeclared() }), Unit.isEdited)
+	for _, submodule := range r.Change.SubmodulesOnlyInHead(fromDisk) {
+		leave(message.SubmoduleNotInBase.With(message.Evidence{}), submodule)
+	}
 	return omissions
 }
 
