@@ -74,6 +74,8 @@ inputs:
     description: "Helmfile to run helmfile on, which the action's image lacks. There, use helmfile-output."
   helmfile-environment:
     description: "Environment of the helmfile."
+  other-helmfile:
+    description: "Helmfiles that deploy to other clusters, one a line, as FILE or FILE:ENVIRONMENT. The action's image lacks helmfile."
   helmfile-output:
     description: "File with the output of helmfile build --embed-values, whose releases are checked."
   atmos:

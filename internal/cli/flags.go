@@ -104,6 +104,8 @@ func (f *flags) addSources(command *cobra.Command) {
 	set.StringVar(&f.Helmfile.File, "helmfile", "",
 		"run helmfile on this file or folder, which can run commands, and check each release")
 	set.StringVar(&f.Helmfile.Environment, "helmfile-environment", "", "environment of the helmfile")
+	set.StringArrayVar(&f.OtherHelmfiles, "other-helmfile", nil,
+		"helmfile that deploys to another cluster, as FILE or FILE:ENVIRONMENT, which is also that cluster's alias")
 	set.StringVar(&f.HelmfileOutput, "helmfile-output", "",
 		"run nothing, and read this output of helmfile build --embed-values")
 	set.StringVar(&f.Atmos.Stack, "atmos", "",

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,6 +28,8 @@ type Listing struct {
 	deployer.Lister
 	// Output is a file with what the program printed. Without one, the program is run.
 	Output string
+	// Others are further deploys of the repository, each to the cluster whose alias is its key.
+	Others map[string]deployer.Lister
 }
 
 func (l Listing) spelled() string { return strings.Join(seq.Map(l.Command(), escape.Shell), " ") }
@@ -68,6 +71,16 @@ func (l Listing) list(ctx context.Context, repository *render.Repository) (liste
 		return nil, err
 	} else if listed, err = l.List(repository, output); err != nil {
 		return nil, fmt.Errorf("%s: %w", cmp.Or(l.Output, "the output of `"+l.spelled()+"`"), err)
+	}
+	for _, alias := range slices.Sorted(maps.Keys(l.Others)) {
+		more, err := Listing{Lister: l.Others[alias]}.list(ctx, repository)
+		if err != nil {
+			return nil, err
+		}
+		for _, each := range more {
+			each.Cluster = cmp.Or(each.Cluster, alias)
+			listed = append(listed, each)
+		}
 	}
 	return listed, nil
 }

@@ -7,8 +7,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/helmfile"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
@@ -24,11 +27,16 @@ func (r Request) listing(paths []string) (discover.Listing, error) {
 		return discover.Listing{}, errors.New("paths, a helmfile and an Atmos stack are each a deploy of their own; " +
 			"give one of them to a run")
 	case forHelmfile:
-		return discover.Listing{Lister: r.Helmfile, Output: r.HelmfileOutput}, nil
+		others := map[string]deployer.Lister{}
+		for _, name := range r.OtherHelmfiles {
+			file, environment, _ := strings.Cut(name, ":")
+			others[name] = helmfile.Program{File: file, Environment: environment}
+		}
+		return discover.Listing{Lister: r.Helmfile, Output: r.HelmfileOutput, Others: others}, nil
 	case forAtmos:
 		return discover.Listing{Lister: r.Atmos, Output: r.AtmosOutput}, nil
-	case r.Helmfile.Environment != "":
-		return discover.Listing{}, errors.New("--helmfile-environment needs --helmfile")
+	case r.Helmfile.Environment != "" || len(r.OtherHelmfiles) > 0:
+		return discover.Listing{}, errors.New("--helmfile-environment and --other-helmfile need --helmfile")
 	}
 	return discover.Listing{}, nil
 }

@@ -39,6 +39,7 @@ type Request struct {
 	Objects []model.Object
 
 	// What to follow it to.
+	OtherHelmfiles              []string
 	Sources, AllowedHosts       []string
 	AllowedPaths                []string
 	CacheDir                    string

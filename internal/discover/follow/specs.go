@@ -191,7 +191,7 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 		return
 	case r.isLeftOut(n):
 		origin.Omitted = true
-		if n.standalone != nil && !r.root.Listed && r.standsIn() && !changedBelow {
+		if n.standalone != nil && r.standsIn() && !changedBelow {
 			return // whatever the change touches below it is checked against the base
 		}
 		isFoundInRepository := n.standalone != nil && !r.root.Listed && !n.standalone.HasCluster()
