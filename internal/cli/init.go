@@ -33,6 +33,8 @@ type initFlags struct {
 	flags
 	action         string
 	force, connect bool
+	// replacesConfig is set where the config file is an earlier init's guess, which the cluster has shown to be wrong.
+	replacesConfig bool
 }
 
 func (a *app) initCommand() *cobra.Command {
@@ -72,10 +74,14 @@ func (a *app) setUp(ctx context.Context, f *initFlags) error {
 	}
 	var connected *setup.Cluster
 	if f.connect {
-		if connected, err = a.describeCluster(ctx, f); err != nil {
+		if connected, err = a.describeCluster(ctx, f, repository); err != nil {
 			return err
 		}
+		f.startFromCluster(&proposal, connected)
 		proposal.Doubts = append(proposal.Doubts, connected.Doubts...)
+	}
+	for _, host := range f.AllowedHosts {
+		proposal.Flags += " --allow-host " + escape.Shell(host)
 	}
 
 	rendered, err := a.tryRendering(ctx, f, repository, &proposal)
@@ -103,7 +109,24 @@ var errNothingRenders = errors.New("the workflow was not written, since no unit 
 	"mend what is listed, or edit " + config.DefaultPath + ", and run init again; " +
 	"if only your cluster has what is missing, pass --connect")
 
-func (a *app) describeCluster(ctx context.Context, f *initFlags) (*setup.Cluster, error) {
+// startFromCluster lets the roots that only the cluster has take the place of the targets.
+func (f *initFlags) startFromCluster(proposal *setup.Proposal, connected *setup.Cluster) {
+	guessed := proposal.Config()
+	if !proposal.StartFromCluster(connected.Roots) {
+		return
+	}
+	f.Mode = string(cluster.Live) // rendering only reads it
+	existing, err := os.ReadFile(config.DefaultPath)
+	f.replacesConfig = strings.ReplaceAll(string(existing), "\r\n", "\n") == guessed
+	if err == nil && !f.replacesConfig && !f.force && string(existing) != proposal.Config() {
+		proposal.Doubts = append(proposal.Doubts, "Delete `paths` and `targets` from "+config.DefaultPath+". "+
+			"While they are there, the check does not start from the cluster, and may pass a change that fails.")
+	}
+}
+
+func (a *app) describeCluster(
+	ctx context.Context, f *initFlags, repository *render.Repository,
+) (*setup.Cluster, error) {
 	request := job.Request{Credentials: f.Credentials, Mode: string(cluster.Live), Concurrency: 1, NoConfig: true}
 	j, err := job.ForCluster(request, a.host(&f.flags))
 	if err != nil {
@@ -115,7 +138,7 @@ func (a *app) describeCluster(ctx context.Context, f *initFlags) (*setup.Cluster
 	} else if err != nil {
 		return nil, err
 	}
-	return setup.Describe(ctx, connection)
+	return setup.Describe(ctx, connection, repository)
 }
 
 // tryRendering renders with the config file that the repository will have, and says how that went.
@@ -126,8 +149,8 @@ func (a *app) tryRendering(
 		return "Nothing was rendered, since that takes " + proposal.Program + ". The first step below runs it.\n\n", nil
 	}
 	request := f.Request
-	request.Concurrency, request.Mode, request.KindName = 1, string(cluster.Embedded), ""
-	if _, err := os.Lstat(config.DefaultPath); err != nil || f.force {
+	request.Concurrency, request.Mode, request.KindName = 1, cmp.Or(f.Mode, string(cluster.Embedded)), ""
+	if _, err := os.Lstat(config.DefaultPath); err != nil || f.force || f.replacesConfig {
 		request.ConfigText = proposal.Config()
 	}
 	j, err := job.ForManifests(request, a.host(&f.flags), nil, job.Base{})
@@ -179,7 +202,7 @@ func renderSummary(all, failed []flow.Rendered) string {
 
 // writeSetUp says what it did. The workflow that an earlier init wrote with no cluster needs no --force.
 func (a *app) writeSetUp(f *initFlags, proposal *setup.Proposal, connected *setup.Cluster) (string, error) {
-	ofConfig, err := a.writeNew(config.DefaultPath, proposal.Config(), f.force)
+	ofConfig, err := a.writeNew(config.DefaultPath, proposal.Config(), f.force || f.replacesConfig)
 	if err != nil {
 		return "", err
 	}

@@ -11,7 +11,11 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/admission"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
+	"github.com/ssa-preflight/ssa-preflight/internal/render"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
@@ -25,6 +29,8 @@ type Cluster struct {
 	User string
 	// Webhooks counts the admission webhooks, in words. It is empty if the cluster has none.
 	Webhooks string
+	// Roots are the cluster's Kustomizations and Applications that deploy the repository.
+	Roots []string
 	// Doubts are what only the team can settle.
 	Doubts []string
 }
@@ -32,12 +38,17 @@ type Cluster struct {
 // firstWithPolicies is the first minor version whose admission policies can confine an identity to dry runs.
 const firstWithPolicies = 30
 
-// Describe reads the kubeconfig, and asks the cluster for its webhooks.
-func Describe(ctx context.Context, connection *cluster.Connection) (*Cluster, error) {
+// Describe reads the kubeconfig, and asks the cluster for its roots and its webhooks.
+func Describe(ctx context.Context, connection *cluster.Connection, repository *render.Repository) (*Cluster, error) {
 	if !connection.Reachable() {
 		return nil, connection.Live.Failure.Err()
 	}
 	found := providerOf(connection.Credentials.Entry())
+	for _, tool := range []deployer.LiveRootFinder{known.RootFinder, known.DeclarationFinder} {
+		for _, root := range tool.LiveRoots(ctx, connection, repository) {
+			found.Roots = append(found.Roots, kube.KeyOf(root).String())
+		}
+	}
 	var webhooks []admission.Webhook
 	for _, collection := range admission.WebhookCollections(connection.Live.Catalog) {
 		configurations, err := connection.Live.List(ctx, collection, "")

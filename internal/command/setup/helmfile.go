@@ -53,36 +53,36 @@ func (p *Proposal) findHelmfile(repository *render.Repository, names []string) {
 	chosen := shallowest(all)
 	p.Program, p.Doubts = "helmfile", []string{"The workflow runs helmfile, and so whatever a pull request puts in it."}
 	if text, _ := repository.Text(chosen); includesOthers.MatchString(text) && len(all) > 1 {
-		p.Doubts = append(p.Doubts, chosen+" is taken to include "+phrase.List(all[1:])+". Add a step for any other.")
+		p.Doubts = append(p.Doubts, chosen+" is taken to include "+phrase.List(all[1:])+". Pass any other as --other-helmfile.")
 		all = all[:1]
 	}
 	p.Found = seq.Map(all, func(name string) string { return "the helmfile " + name })
-	deploys := seq.Flat(all, func(name string) []Deploy { return deploysOf(repository, name) })
-	p.Flags, p.Others = deploys[0].Flags, deploys[1:]
-	if len(p.Others) > 0 {
-		p.Doubts = append(p.Doubts, "The cluster that you connect is taken to be that of "+deploys[0].Name+". "+
-			"Each of the others has a step of its own, with no cluster.")
+	deploys := seq.Flat(all, func(name string) []string { return deploysOf(repository, name) })
+	file, environment, _ := strings.Cut(deploys[0], ":")
+	if p.Flags = " --helmfile " + escape.Shell(file); environment != "" {
+		p.Flags += " --helmfile-environment " + environment
+	}
+	for _, other := range deploys[1:] {
+		p.Flags += " --other-helmfile " + escape.Shell(other)
+	}
+	if len(deploys) > 1 {
+		p.Doubts = append(p.Doubts, "The cluster that you connect is taken to be that of "+deploys[0]+". "+
+			"If it is another's, swap the two in the workflow. The others are checked with no cluster.")
 	}
 }
 
-// Deploy is one helmfile in one environment.
-type Deploy struct{ Name, Flags string }
-
-// deploysOf gives the safest environment first.
-func deploysOf(repository *render.Repository, name string) []Deploy {
+// deploysOf gives FILE, or else FILE:ENVIRONMENT for each environment, with the safest first.
+func deploysOf(repository *render.Repository, name string) []string {
 	text, _ := repository.Text(name) // a folder has none
 	listed := strings.Join(environmentsKey.FindAllString(text, -1), "")
 	environments := seq.Pick(environmentEntry.FindAllStringSubmatch(listed, -1), func(match []string) (string, bool) {
 		return match[1], match[1] != "default"
 	})
 	slices.SortStableFunc(environments, safestFirst)
-	flags := " --helmfile " + escape.Shell(name)
 	if len(environments) == 0 {
-		return []Deploy{{name, flags}}
+		return []string{name}
 	}
-	return seq.Map(seq.Unique(environments, strings.Clone), func(environment string) Deploy {
-		return Deploy{name + ":" + environment, flags + " --helmfile-environment " + environment}
-	})
+	return seq.Unique(seq.Map(environments, func(each string) string { return name + ":" + each }), strings.Clone)
 }
 
 func safestFirst(a, b string) int { return bySafety(environmentIn(a), environmentIn(b)) }

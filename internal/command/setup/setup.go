@@ -25,11 +25,11 @@ type Proposal struct {
 	Found, Doubts []string
 	// Flags are what a command needs on top of the config file.
 	Flags string
-	// Others are checked too, each in a step of its own and with no cluster.
-	Others []Deploy
 
 	// Program is helmfile or atmos, if one must resolve the deploy.
 	Program string
+	// HasSubmodules is set where paths are read from the disk, and so need the submodules there.
+	HasSubmodules bool
 	// Repository is OWNER/NAME.
 	Repository string
 
@@ -75,6 +75,7 @@ func Propose(ctx context.Context, repository *render.Repository) (p Proposal, er
 	names := seq.Where(repository.Under("."), repository.MayHoldRoot)
 	p.follows = len(p.Found) > 0
 	if !p.follows {
+		_, p.HasSubmodules = repository.File(".gitmodules")
 		p.findHelmfile(repository, names)
 	}
 	switch {
@@ -95,4 +96,18 @@ func Propose(ctx context.Context, repository *render.Repository) (p Proposal, er
 func shallowest(names []string) string {
 	slices.SortStableFunc(names, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 	return append(names, "")[0]
+}
+
+// StartFromCluster drops the targets, which were a guess, where the cluster shows what really deploys the files.
+// It reports whether it has.
+func (p *Proposal) StartFromCluster(roots []string) bool {
+	if len(roots) == 0 || p.follows || p.Program != "" {
+		return false
+	}
+	*p = Proposal{
+		Repository: p.Repository, follows: true,
+		Found:  []string{"in the cluster, " + phrase.List(roots)},
+		Doubts: []string{"Only the cluster says how these files are deployed, so a fork's pull request cannot be checked."},
+	}
+	return true
 }

@@ -97,8 +97,8 @@ func TestAPipelinesUpgradeGivesTheRelease(t *testing.T) {
 
 func TestAToolThatKnowsTheDeployGoesFirst(t *testing.T) {
 	for files, want := range map[string]string{
-		"helmfile.yaml deep/helmfile.yaml atmos.yaml": " --helmfile helmfile.yaml",
-		"prod/helmfile.yaml staging/helmfile.yaml":    " --helmfile staging/helmfile.yaml",
+		"helmfile.yaml deep/helmfile.yaml atmos.yaml": " --helmfile helmfile.yaml --other-helmfile deep/helmfile.yaml",
+		"prod/helmfile.yaml staging/helmfile.yaml":    " --helmfile staging/helmfile.yaml --other-helmfile prod/helmfile.yaml",
 		"helmfile.d/a.yaml helmfile.d/b.yaml":         " --helmfile helmfile.d",
 		"atmos.yaml examples/helmfile.yaml":           " --atmos STACK",
 	} {
@@ -131,7 +131,7 @@ func TestAHelmfileIsFoundByItsContent(t *testing.T) {
 	}{
 		"any name":           {map[string]string{"deploy/apps.yaml": releases}, " --helmfile deploy/apps.yaml"},
 		"a template":         {map[string]string{"all.yaml.gotmpl": "{{ $a := 1 }}\nhelmfiles:\n  - a.yaml\n"}, " --helmfile all.yaml.gotmpl"},
-		"the safest of them": {map[string]string{"a.yaml": "environments:\r\n  prod:\r\n  staging:\r\n" + releases}, " --helmfile a.yaml --helmfile-environment staging"},
+		"the safest of them": {map[string]string{"a.yaml": "environments:\r\n  prod:\r\n  staging:\r\n" + releases}, " --helmfile a.yaml --helmfile-environment staging --other-helmfile a.yaml:prod"},
 		"a chart's values":   {map[string]string{"web/values.yaml": releases}, ""},
 		"an object":          {map[string]string{"a.yaml": manifest + releases}, ""},
 		"a list of versions": {map[string]string{"news.yaml": "releases:\n  - version: 1\n"}, ""},
@@ -210,7 +210,7 @@ func TestEachHelmfileAndEnvironmentIsChecked(t *testing.T) {
 		"": {"helmfile.yaml": "helmfiles: [web/helmfile.yaml]", "web/helmfile.yaml": releases},
 	} {
 		proposal, err := propose(t, files)
-		keys := regexp.MustCompile(`--comment-key '?([\w./:]+)`).FindAllStringSubmatch(proposal.Workflow("a/b@v1", nil), -1)
+		keys := regexp.MustCompile(`--other-helmfile '?([\w./:]+)`).FindAllStringSubmatch(proposal.Flags, -1)
 		if got := strings.Join(seq.Map(keys, func(match []string) string { return match[1] }), " "); err != nil || got != want {
 			t.Errorf("got %q and %v, want %q", got, err, want)
 		}

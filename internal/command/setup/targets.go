@@ -106,8 +106,8 @@ func (p *Proposal) findTargets(repository *render.Repository, names []string) {
 	}
 	if len(named) > 1 {
 		p.Doubts = append(p.Doubts, fmt.Sprintf(
-			"The cluster that you connect is taken to be %s. The targets for %s stay without one, until you give "+
-				"each an alias under `cluster`.",
+			"The cluster that you connect is taken to be %s. If it is not, move `cluster: none` to that target. "+
+				"The targets for %s stay without one, until you give each an alias under `cluster`.",
 			named[0], phrase.List(named[1:]),
 		))
 	}

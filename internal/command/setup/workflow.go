@@ -29,7 +29,7 @@ type facts struct {
 }
 
 func fill(text string, with facts) string {
-	functions := template.FuncMap{"yaml": escape.YAML, "shell": escape.Shell}
+	functions := template.FuncMap{"yaml": escape.YAML}
 	var filled strings.Builder
 	parsed := template.Must(template.New("").Delims("[[", "]]").Funcs(functions).Parse(text))
 	if err := parsed.Execute(&filled, with); err != nil {
