@@ -35,6 +35,8 @@ var baseSHA, headSHA, mergeSHA = strings.Repeat("b", 40), strings.Repeat("c", 40
 
 // hub stands in for GitHub's REST API, with its limits. Pull request 7 is the only one.
 type hub struct {
+	// submodules has the commit of each of the base's.
+	submodules map[string]string
 	*httptest.Server
 	sync.Mutex
 	head     string
@@ -180,6 +182,9 @@ func (h *hub) routeFiles(routes *http.ServeMux) {
 		tree := github.Tree{Truncated: &h.unlisted}
 		for name, text := range filesOf(request.PathValue("sha")) {
 			tree.Entries = append(tree.Entries, &github.TreeEntry{Path: &name, Type: github.String("blob"), Mode: github.String("100644"), SHA: github.String(blobID(text))})
+		}
+		for name, commit := range h.submodules {
+			tree.Entries = append(tree.Entries, &github.TreeEntry{Path: &name, Type: github.String("commit"), Mode: github.String("160000"), SHA: &commit})
 		}
 		return tree, ""
 	}))

@@ -154,3 +154,49 @@ func TestAHelmfileSignsInToItsRepository(t *testing.T) {
 	w.write("apps.yaml.gotmpl", w.read("apps.yaml.gotmpl")+"    secrets: [private/web.yaml]\n")
 	w.check("--helmfile=apps.yaml.gotmpl").exits(2).says(`needs the file "private/web.yaml"`)
 }
+
+func testSubmoduleOfPaths(w *world) {
+	served := w.serveGit(filepath.Join(w.dir, "../served"))
+	w.write("../served/lib/web.yaml", deployment("web", "web:1", 1))
+	w.write("../served/lib/kustomization.yaml", "resources: [web.yaml]")
+	w.git("../served/lib", "init -qb main", "config uploadpack.allowAnySHA1InWant true", "add .", "commit -qm one")
+	w.write("k8s/kustomization.yaml", "resources: [../vendor/lib]")
+	w.git(".", "submodule -q add "+served.URL+"/lib vendor/lib", "add .", "commit -qm one")
+	h := w.newHub()
+	h.base = map[string]string{".gitmodules": w.read(".gitmodules"), "k8s/kustomization.yaml": w.read("k8s/kustomization.yaml")}
+	h.submodules = map[string]string{"vendor/lib": strings.TrimSpace(w.exec("", "git", "-C", "vendor/lib", "rev-parse", "HEAD").stdout)}
+	w.write("../served/lib/web.yaml", strings.ReplaceAll(deployment("web", "web:1", 1), "app: web", "app: other"))
+	w.git("../served/lib", "commit -qam two")
+	w.git(".", "submodule -q update --remote", "commit -qam bump", "worktree add -q --detach ../main HEAD~")
+
+	w.run("check", "k8s", "--base=../main", "--cluster=embedded").exits(2).says("The base lacks this submodule")
+	ran := w.action(h, "pull_request", "cluster=embedded", "allow-host=127.0.0.1", "GITHUB_SHA="+mergeSHA)
+	ran.exits(1)
+	contains(w.T, ran.summary, "selector")
+	w.run("init").exits(0).says("submodule update")
+	contains(w.T, w.read(workflowPath), "submodules: recursive")
+}
+
+func TestSeveralHelmfilesInOneRun(t *testing.T) {
+	needHelm(t)
+	need(t, "helmfile", "v1.", "--version")
+	w := checkoutOn(t, live)
+	files := map[string]string{
+		"chart/Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}", "chart/templates/a.yaml": configMap("a", " {{ .Values.key }}: a"),
+		"values/staging.yaml": "key: a", "values/prod.yaml": "key: a",
+		"helmfile.yaml.gotmpl": "environments:\n  staging:\n  prod:\n---\nreleases:\n  - name: web\n    namespace: shop\n    chart: ./chart\n    values: [values/{{ .Environment.Name }}.yaml]\n",
+	}
+	for name, text := range files {
+		w.write(name, text)
+	}
+	const flags = "--helmfile helmfile.yaml.gotmpl --helmfile-environment staging --other-helmfile helmfile.yaml.gotmpl:prod"
+	w.run("init").exits(0).says(flags)
+	h := w.newHub()
+	h.base = files
+	files[".ssa-preflight.yaml"] = w.read(".ssa-preflight.yaml")
+	for key, code := range map[string]int{"b": 0, "not a key": 1} {
+		w.write("values/prod.yaml", "key: "+key)
+		ran := w.inWorkflow(h, "pull_request", []string{"GITHUB_TOKEN=" + hubToken}, strings.Fields("check --github --cluster embedded "+flags)...)
+		ran.exits(code).says("helmfile.yaml.gotmpl:prod")
+	}
+}

@@ -28,7 +28,7 @@ func TestRealLayouts(t *testing.T) {
 		"a ResourceSet": testResourceSet, "a ResourceSet's providers": testInputProviders, "declared plugins": testDeclaredPlugins,
 		"a folder for each cluster": testFolderForEachCluster, "values that helm-secrets decrypts": testHelmSecrets,
 		"another tool's file in a chart": testForeignFileInChart, "variables that only a cluster has": testVariablesNotInGit,
-		"a remote resource": testRemoteResource, "a submodule": testSubmodule, "the job's token": testJobsToken,
+		"a remote resource": testRemoteResource, "a submodule": testSubmodule, "a submodule under plain paths": testSubmoduleOfPaths, "the job's token": testJobsToken,
 		"an index that names a registry": testIndexNamesRegistry, "a repository's type": testRepositoryType, "an artifact's layers": testLayers,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -94,6 +94,9 @@ func testLiveKustomization(w *world) {
 	w.apply("terraform", fluxSource("GitRepository", "own", "url: '"+ownAddress+"', ref: {branch: main}"),
 		fromSource(app("web", "postBuild: {substitute: {COLOUR: blue}}"), "GitRepository", "own"))
 	w.write("web/a.yaml", configMap("web-${COLOUR}", ""))
+	w.run("init")
+	contains(w.T, w.read(".ssa-preflight.yaml"), "targets:")
+	w.run("init", "--connect").exits(0).says(w.expand("in the cluster, Kustomization $NS/web"), "Rendered 1 object")
 	base := w.commit()
 	w.write("web/a.yaml", configMap("web-${COLOUR}", "'not a key': a"))
 	w.startsFromTheCluster(base)
@@ -125,6 +128,10 @@ func testEnvironments(w *world) {
 	base := w.commit()
 	w.write("web/green/a.yaml", configMap("web-green", "'not a key': a"))
 	w.check(base, "--cluster=embedded").exits(1).changed("ConfigMap web-green rejected invalid")
+
+	w.write("web/green/a.yaml", configMap("web-green", ""))
+	w.ok(os.Rename(w.dir+"/apps/values-production.yaml", w.dir+"/apps/values-prod.yaml"))
+	w.run("check", base, "--cluster=embedded").exits(1).says("values file `apps/values-production.yaml`")
 }
 
 func testSamples(w *world) {
@@ -168,6 +175,9 @@ func testResourceSet(w *world) {
 
 	w.write("clusters/prod/tenants.yaml", resourceSet("inputs: [{name: shop}]"))
 	w.run("check", base).exits(1).says("ResourceSet", "tenant")
+
+	w.write("clusters/prod/tenants.yaml", resourceSet("inputs: [{tenant: shop}]\n  dependsOn: [{apiVersion: fluxcd.controlplane.io/v1, kind: ResourceSet, name: absent}]"))
+	w.run("check", base).exits(1).says(w.expand("ResourceSet $NS/absent"))
 }
 
 func testInputProviders(w *world) {
@@ -230,7 +240,7 @@ func testHelmSecrets(w *world) {
 	w.write("secrets/web.yaml", "{password: 'ENC[AES256_GCM,data:abc,type:str]', sops: {version: 3.9.0}}")
 	for _, scheme := range []string{"secrets://", "secrets+age-import:///keys/age.txt?"} {
 		w.write("apps/web.yaml", application("web", from("web", "helm: {valuesObject: {key: 'not a key'}, valueFiles: ['"+scheme+"../secrets/web.yaml']}")))
-		w.check().exits(1).syncs("web", "ConfigMap a rejected invalid", "Secret login created")
+		w.check().exits(1).syncs("web", "Secret login created", "ConfigMap a rejected invalid")
 	}
 }
 
