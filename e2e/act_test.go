@@ -43,18 +43,21 @@ func underAct(t *testing.T) (*world, *hub, func(event string, flags ...string) o
 		before := w.env
 		defer func() { w.env = before }()
 		w.env = append(os.Environ(), "KUBECONFIG=", "GOCACHE="+built, "GOMODCACHE="+modules, "HOME="+home)
-		w.ok(errors.Join(os.RemoveAll(home), os.MkdirAll(home+"/temp", 0o755))) // each job has a new runner, with the same paths
+		w.ok(errors.Join(os.RemoveAll(home), os.MkdirAll(home+"/.cache/ssa-preflight", 0o755))) // each job has a new runner
+		// A cache is found only under the path that it was saved from. GitHub's runners keep that path, and act does not.
+		workflow := filepath.Join(t.TempDir(), "workflow.yml")
+		w.ok(os.WriteFile(workflow, []byte(strings.Replace(w.read(workflowPath), "/setup@main\n", "/setup@main\n        env: {RUNNER_TEMP: "+home+"}\n", 1)), 0o644))
 		return w.exec("", command[0], slices.Concat(command[1:], flags, []string{
-			event, "--eventpath", payload, "--local-repository", "ssa-preflight/ssa-preflight@main=" + own,
+			event, "--workflows", workflow, "--eventpath", payload, "--local-repository", "ssa-preflight/ssa-preflight@main=" + own,
 			"--cache-server-path", caches, "--cache-server-addr", "127.0.0.1", "--artifact-server-addr", "127.0.0.1",
-			"--env", "RUNNER_TEMP=" + home + "/temp", "--env", "GITHUB_REPOSITORY=acme/shop", "--env", "SHA_REF=" + mergeSHA,
+			"--env", "GITHUB_REPOSITORY=acme/shop", "--env", "SHA_REF=" + mergeSHA,
 			"--env", "GITHUB_API_URL=" + h.URL + "/api/v3", "--env", "GITHUB_GRAPHQL_URL=" + h.URL + "/api/graphql",
 			"--secret", "GITHUB_TOKEN=" + hubToken, "--secret", "STAGING_KUBECONFIG=" + string(kubeconfig),
 		})...)
 	}
 }
 
-// The workflows are init's own, with no edit.
+// The workflows are init's own.
 func TestSetupActionUnderAct(t *testing.T) {
 	w, h, act := underAct(t)
 	const onHost = "--platform=ubuntu-latest=-self-hosted"
