@@ -43,6 +43,7 @@ func newerThan128(newer bool) (documents []string) {
 
 // TestAgainstAClusterThatNoSandboxEmulates holds a copy to the answers of a real 1.31. It may only say less.
 func TestAgainstAClusterThatNoSandboxEmulates(t *testing.T) {
+	noGolden(t, "the cluster draws the Services' addresses")
 	t.Parallel()
 	w := worldOn(t, olderServer(t, "kube-apiserver-1.31", "v1.31"))
 	answers := func(ran outcome) []string {
