@@ -130,6 +130,9 @@ func testEnvironments(w *world) {
 	w.check(base, "--cluster=embedded").exits(1).changed("ConfigMap web-green rejected invalid")
 
 	w.write("web/green/a.yaml", configMap("web-green", ""))
+	w.write("apps/values-production.yaml", "colour: ''")
+	contains(w.T, verdictOf(w.run("check", base, "--cluster=embedded").exits(0)), "Validated")
+
 	w.ok(os.Rename(w.dir+"/apps/values-production.yaml", w.dir+"/apps/values-prod.yaml"))
 	w.run("check", base, "--cluster=embedded").exits(1).says("values file `apps/values-production.yaml`")
 }

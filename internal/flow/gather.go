@@ -27,6 +27,12 @@ func (r *Run) gather(ctx context.Context, tasks []*task, deletions prune.Finding
 	ofUnits := seq.Map(tasks, func(t *task) finding.Run { return t.completed(deletions, keys) })
 	found := finding.Join(r.Command(), ofUnits...)
 	gone := deletions.Own
+	deleting := sets.New(seq.Map(gone.Deletions, func(each finding.Deletion) string { return each.Target })...)
+	for index, target := range found.Targets {
+		if target.Cluster == "" && deleting.Has(target.Name) {
+			found.Targets[index] = r.inItsSandbox(tasks, target)
+		}
+	}
 	gone.Targets = r.removedTargets(tasks, found, gone.Targets)
 	faults, ofDeletions := gone.Objects, gone.LeftOut
 	gone.Objects, gone.LeftOut = nil, nil
@@ -102,11 +108,16 @@ func (r *Run) removedTargets(tasks []*task, staying finding.Run, gone []finding.
 		if slices.ContainsFunc(staying.Targets, func(other finding.Target) bool { return other.Name == target.Name }) {
 			continue
 		}
-		if r.isStateless(tasks, target.Name) {
-			target.Cluster, target.Copied = string(cluster.Embedded), len(r.Clusters.Seeds) > 0
-			target.FromBase = r.MayStandIn()
-		}
-		targets = append(targets, target)
+		targets = append(targets, r.inItsSandbox(tasks, target))
 	}
 	return targets
+}
+
+// inItsSandbox says so of a target that only deletes, if no cluster was asked what it deletes.
+func (r *Run) inItsSandbox(tasks []*task, target finding.Target) finding.Target {
+	if r.isStateless(tasks, target.Name) {
+		target.Cluster, target.Copied = string(cluster.Embedded), len(r.Clusters.Seeds) > 0
+		target.FromBase = r.MayStandIn()
+	}
+	return target
 }
