@@ -104,7 +104,8 @@ func (r *Search) completeBase(ctx context.Context) error {
 	for _, name := range seq.Where(base.Under("."), base.HasFetched) {
 		content, err := base.Bytes(name)
 		to := filepath.Join(base.Top, name)
-		if err := cmp.Or(err, os.MkdirAll(filepath.Dir(to), 0o700), os.WriteFile(to, []byte(content), 0o600)); err != nil {
+		err = cmp.Or(err, os.MkdirAll(filepath.Dir(to), 0o700), os.WriteFile(to, []byte(content), 0o600))
+		if err != nil {
 			return fmt.Errorf("the base's submodules: %w", err)
 		}
 	}

@@ -53,7 +53,8 @@ func (p *Proposal) findHelmfile(repository *render.Repository, names []string) {
 	chosen := shallowest(all)
 	p.Program, p.Doubts = "helmfile", []string{"The workflow runs helmfile, and so whatever a pull request puts in it."}
 	if text, _ := repository.Text(chosen); includesOthers.MatchString(text) && len(all) > 1 {
-		p.Doubts = append(p.Doubts, chosen+" is taken to include "+phrase.List(all[1:])+". Pass any other as --other-helmfile.")
+		p.Doubts = append(p.Doubts, chosen+" is taken to include "+phrase.List(all[1:])+". "+
+			"Pass any other as --other-helmfile.")
 		all = all[:1]
 	}
 	p.Found = seq.Map(all, func(name string) string { return "the helmfile " + name })

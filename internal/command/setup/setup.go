@@ -107,7 +107,7 @@ func (p *Proposal) StartFromCluster(roots []string) bool {
 	*p = Proposal{
 		Repository: p.Repository, follows: true,
 		Found:  []string{"in the cluster, " + phrase.List(roots)},
-		Doubts: []string{"Only the cluster says how these files are deployed, so a fork's pull request cannot be checked."},
+		Doubts: []string{"Only the cluster says how these files are deployed, so a fork cannot be checked."},
 	}
 	return true
 }
