@@ -118,7 +118,7 @@ func (p *planner) planApplication(ctx context.Context) *message.Problem {
 	if err := checkExpressions(app.IgnoreDifferences); err != nil {
 		return invalid("%v", err)
 	}
-	p.Assumed = p.declared.Manifest.GetAnnotations()[assumedKey] != ""
+	p.Assumed = deployer.IsAssumed(p.declared.Manifest)
 	if !p.Assumed {
 		r.applyProject(ctx)
 	}

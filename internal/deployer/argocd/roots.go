@@ -16,9 +16,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// assumedKey marks an Application that we made up, to stand for the one that deploys a chart of Applications.
-const assumedKey = "ssa-preflight.invalid/assumed"
-
 // valuesOfEnvironment matches a file of a chart such as values-prod.yaml, prod-values.yaml or envs/prod.yaml.
 var valuesOfEnvironment = regexp.MustCompile(
 	`^(?:values[-._/]([\w-]+)|([\w-]+)[-._]values|(?:envs?|environments)/([\w-]+)(?:/values)?)\.ya?ml$`)
@@ -71,7 +68,7 @@ func (f Follower) declarationsAmong(objects []model.Object) []model.Object {
 // assumedRoot syncs and prunes by itself, as nearly every app of apps does.
 func assumedRoot(repository *render.Repository, name, folder, values string) *unstructured.Unstructured {
 	root := kube.Key{GroupKind: applicationKind, Namespace: usualNamespace, Name: normalize(name)}.Stub("v1alpha1")
-	root.SetAnnotations(map[string]string{assumedKey: "true"})
+	deployer.MarkAssumed(root)
 	root.Object["spec"] = map[string]any{
 		"destination": map[string]any{"server": inCluster.server, "namespace": usualNamespace},
 		"syncPolicy":  map[string]any{"automated": map[string]any{"prune": true, "selfHeal": true}},

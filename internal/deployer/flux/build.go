@@ -30,7 +30,7 @@ func (p *planner) planKustomization(ctx context.Context) *message.Problem {
 		p.Unknown = true
 		return problem
 	}
-	p.Assumed = p.declared.Manifest.GetAnnotations()[assumedKey] != ""
+	p.Assumed = deployer.IsAssumed(p.declared.Manifest)
 	if reason := p.declared.Inexact; p.Assumed && reason != nil {
 		p.Gaps = append(p.Gaps, message.RootUnread.With(message.Evidence{Because: message.Given(*reason)}))
 	}

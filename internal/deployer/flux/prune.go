@@ -34,7 +34,7 @@ func markerMarks(prefix string) []kube.MetadataKey {
 // Identify does not know an assumed root, since the live one may deploy another folder.
 func (kustomization) Identify(u *model.Unit) kube.Key {
 	declared := u.Declaration()
-	if declared == nil || declared.GetAnnotations()[assumedKey] != "" {
+	if declared == nil || deployer.IsAssumed(declared) {
 		return kube.Key{}
 	}
 	return kube.KeyIn(declared, system)

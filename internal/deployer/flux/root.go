@@ -18,9 +18,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
-// assumedKey marks the stand-in for a root's Kustomization.
-const assumedKey = "ssa-preflight.invalid/assumed"
-
 // RootKey is the Kustomization that a bootstrap or the Flux Operator makes.
 func (Follower) RootKey() kube.Key {
 	return kube.Key{GroupKind: kustomizationKind, Namespace: system, Name: system}
@@ -62,7 +59,7 @@ func (l layout) assumedRoot(folder string) *unstructured.Unstructured {
 	}
 	key := kube.Key{GroupKind: kustomizationKind, Namespace: source.Namespace, Name: source.Name}
 	root := key.Stub(kustomizev1.GroupVersion.Version)
-	root.SetAnnotations(map[string]string{assumedKey: "true"})
+	deployer.MarkAssumed(root)
 	root.Object["spec"] = map[string]any{
 		"path":      inSource,
 		"sourceRef": map[string]any{"kind": source.Kind, "name": source.Name},
