@@ -133,7 +133,12 @@ func TestWhatHelmRepoAddSaves(t *testing.T) {
 	authority := inFile("ca.crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	w.check("web", "--repo="+server.URL, "--allow-host=127.0.0.1").exits(2).says("certificate")
 
-	w.exec("", "helm", "repo", "add", "own", server.URL, "--ca-file", authority, "--cert-file", inFile("ci.crt", certificate), "--key-file", inFile("ci.key", key)).exits(0)
+	ownCertificate, ownKey := inFile("../ci.crt", certificate), inFile("../ci.key", key)
+	w.write("state.yaml", "#  Source: helmfile.yaml\n"+"{filepath: helmfile.yaml, releases: [{name: web, chart: own/web}], "+
+		"repositories: [{name: own, url: '"+server.URL+"', caFile: ca.crt, certFile: '"+ownCertificate+"', keyFile: ../ci.key}]}")
+	w.check("--helmfile-output=state.yaml", "--allow-host=127.0.0.1", "--cache-dir="+t.TempDir()).exits(0).finds("ConfigMap about created", "Deployment web created")
+
+	w.exec("", "helm", "repo", "add", "own", server.URL, "--ca-file", authority, "--cert-file", ownCertificate, "--key-file", ownKey).exits(0)
 	w.exec("", "helm", "template", "own/web").exits(0)
 	w.check("own/web", "--deployer=helm", "--allow-host=127.0.0.1").exits(0).finds("ConfigMap about created", "Deployment web created")
 }
@@ -149,6 +154,11 @@ func TestAHelmfileSignsInToItsRepository(t *testing.T) {
 	w.write("apps.yaml.gotmpl", "repositories: [{name: own, url: '"+h.URL+"', username: ci, password: {{ requiredEnv \"PASSWORD\" }} }]\nreleases:\n  - name: web\n    chart: own/web\n")
 	w.run("init").exits(0).says("--helmfile apps.yaml.gotmpl")
 	ran := w.check("--helmfile=apps.yaml.gotmpl", h.allowed()).exits(0).finds("ConfigMap about created", "Deployment web created")
+	lacks(t, ran.stdout+ran.stderr, canary)
+
+	w.env = append(w.env, "OWN_CHARTS_USERNAME=ci", "OWN_CHARTS_PASSWORD="+canary)
+	w.write("bare.yaml", "repositories: [{name: own-charts, url: '"+h.URL+"'}]\nreleases:\n  - name: web\n    chart: own-charts/web\n")
+	ran = w.check("--helmfile=bare.yaml", h.allowed(), "--cache-dir="+t.TempDir()).exits(0).finds("ConfigMap about created", "Deployment web created")
 	lacks(t, ran.stdout+ran.stderr, canary)
 
 	w.write("apps.yaml.gotmpl", w.read("apps.yaml.gotmpl")+"    secrets: [private/web.yaml]\n")

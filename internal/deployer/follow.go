@@ -129,8 +129,8 @@ type Standalone struct {
 	// Release is its release's name, and IsRetired is set if that release is to be uninstalled.
 	Release   string
 	IsRetired bool
-	// Login is for its chart's repository, where a Lister has one.
-	Login *fetch.Login
+	// Logins are for its chart's repository, where a Lister has any.
+	Logins fetch.Logins
 }
 
 // HasCluster reports whether its Origin says which cluster it is for.

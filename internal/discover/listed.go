@@ -108,11 +108,9 @@ func (r *Search) followListed(ctx context.Context, root follow.Root) (specs []mo
 	}
 	// A context that the run is on already needs no mapping.
 	own := r.Clusters.AddressOf(root.Cluster).Context()
-	for _, all := range [][]deployer.Standalone{root.Standalone, root.StandaloneBefore} {
+	for _, all := range [][]deployer.Standalone{root.StandaloneBefore, root.Standalone} {
 		for index, each := range all {
-			if each.Login != nil {
-				r.Fetcher.SignIn(*each.Login)
-			}
+			r.Fetcher.SignIn(each.Logins) // the change's take the place of the base's
 			if each.Cluster == own && !(aliases{r}).Mapped(each.Cluster) {
 				all[index].Cluster = ""
 			}

@@ -40,6 +40,7 @@ type Fetcher struct {
 
 	offline, isFlux, tokenCoversServer bool
 
+	allowed   Hosts
 	transport http.RoundTripper
 	slots     chan struct{}
 	// answers and indexes are what the run has asked already.
@@ -53,6 +54,7 @@ func New(folder string, offline bool, allowed Hosts) *Fetcher {
 	return &Fetcher{
 		cache:   &cache{folder: cmp.Or(absolute, folder)},
 		offline: offline,
+		allowed: allowed,
 		// Helm retries with the same policy: https://github.com/helm/helm/blob/v4.3.2/pkg/registry/transport.go
 		transport: retry.NewTransport(&guarded{hosts: allowed}),
 		slots:     make(chan struct{}, maxAtOnce),

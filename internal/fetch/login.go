@@ -21,8 +21,25 @@ import (
 // Login is how to reach a Helm repository, with the settings of `helm repo add`.
 type Login = repo.Entry
 
+// Logins are the ways to reach a repository whose address a pull request has chosen.
+type Logins struct {
+	Address string
+	// Stated has only what the pull request's own files say.
+	// Private has the machine's secrets too, such as a password in the environment or a client certificate.
+	Stated, Private Login
+}
+
 // SignIn adds a login for this run. It goes before the one that Helm has saved for the same address.
-func (f *Fetcher) SignIn(login Login) { f.logins.Store(loginKey(login.URL), login) }
+// Only a host that --allow-host names gets the machine's secrets.
+func (f *Fetcher) SignIn(logins Logins) {
+	login := logins.Stated
+	if address, err := url.Parse(logins.Address); err == nil && f.allowed.allow(address) {
+		login = logins.Private
+	}
+	if login != (Login{}) {
+		f.logins.Store(loginKey(logins.Address), login)
+	}
+}
 
 // loginKey is the same for all that one login covers: a Helm repository, or a whole registry.
 func loginKey(address string) string {

@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
-	"github.com/ssa-preflight/ssa-preflight/internal/fetch"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
@@ -51,35 +50,6 @@ type state struct {
 	Repositories   []chartRepository                       `json:"repositories"`
 	Environments   map[string]struct{ KubeContext string } `json:"environments"`
 	RenderedValues map[string]any                          `json:"renderedvalues"`
-}
-
-// chartRepository is what helmfile passes to `helm repo add`, or to `helm registry login`.
-type chartRepository struct {
-	Name, URL, Username, Password, CAFile string
-	OCI, PassCredentials, SkipTLSVerify   bool
-}
-
-func (c chartRepository) address() string {
-	if c.OCI && !strings.Contains(c.URL, "://") {
-		return "oci://" + c.URL
-	}
-	return c.URL
-}
-
-// login is nil if the helmfile has none. It leaves out what a pull request could send to a host of its own choice:
-// a client certificate, a password in the environment, and any file outside the repository.
-func (c chartRepository) login(repository *render.Repository, folder string) *fetch.Login {
-	ca, _ := repository.File(path.Join(folder, c.CAFile))
-	login := fetch.Login{
-		Username: c.Username, Password: c.Password, CAFile: ca.Path,
-		PassCredentialsAll: c.PassCredentials, InsecureSkipTLSVerify: c.SkipTLSVerify,
-	}
-	if login == (fetch.Login{}) || render.IsUnresolved(c.Password) {
-		return nil
-	}
-	repository.Guard.LearnSecrets(c.Password)
-	login.URL = c.address()
-	return &login
 }
 
 // switches can be set for a release, or for all.
@@ -254,7 +224,7 @@ func (p Program) declare(repository *render.Repository, name string, file state,
 		Object: declared, Name: name, Files: seq.Pick([]string{name}, repository.File),
 		Cluster:   cmp.Or(one.arguments().context, one.KubeContext),
 		Release:   one.Name,
-		Login:     from.login(repository, resolved.Folder),
+		Logins:    from.logins(repository, resolved.Folder),
 		IsRetired: !*cmp.Or(one.Installed, new(true)),
 	}
 }
