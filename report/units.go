@@ -74,8 +74,8 @@ func doubtsOf(result *api.Result) (doubts counted) {
 		noun = "object"
 	}
 	doubts.add(len(undefined),
-		noun+" has no CRD here ("+kinds+"), so it was compared as text and not validated.",
-		noun+"s have no CRD here ("+kinds+"), so they were compared as text and not validated.")
+		noun+" has no CRD here ("+kinds+"), so it was not validated in full.",
+		noun+"s have no CRD here ("+kinds+"), so they were not validated in full.")
 	inexact := seq.Where(result.Objects, func(object api.ObjectResult) bool {
 		return object.Inexact && !object.Untouched && len(object.NotSentTo) == 0
 	})

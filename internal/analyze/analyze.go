@@ -35,8 +35,12 @@ func Change(c *model.Change) finding.Object {
 	object.Status, object.Cause = problem.Status, problem.Cause
 	object.NoCRD = c.HasNoCRD || problem.Cause == api.CauseUnserved
 	if problem.Cause != "" {
+		reasons := problem.Reasons()
+		if c.HasNoCRD && problem.Cause == api.CauseUnknownField {
+			reasons = append(reasons, message.FieldsAreOurs.Reason())
+		}
 		object.Findings = []*finding.Finding{{
-			Sort: finding.SortProblem, Code: string(problem.Cause), Line: c.RefusedLine, Reasons: problem.Reasons(),
+			Sort: finding.SortProblem, Code: string(problem.Cause), Line: c.RefusedLine, Reasons: reasons,
 		}}
 	}
 	conflicts := Conflicts(c)

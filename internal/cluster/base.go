@@ -22,6 +22,8 @@ type standIn struct {
 	hasBase bool
 	// assumed are the manifests of the units that the change leaves alone. They can be looked up, and are not loaded.
 	assumed []*unstructured.Unstructured
+	// trusted are the base's manifests of the other units.
+	trusted []*unstructured.Unstructured
 	// brought are the Namespaces and CRDs that only the change has. All else that the base lacks, a cluster may have.
 	brought []*unstructured.Unstructured
 	// undefined are the kinds that are served by a CRD of our own, and kinds all that the state's CRDs add.
@@ -40,8 +42,9 @@ func (c *Connection) HasBase() bool { return c.learned.hasBase }
 // Assume takes the manifests to be deployed, for whatever looks them up.
 func (c *Connection) Assume(manifests []*unstructured.Unstructured) { c.learned.assumed = manifests }
 
-// TrustKinds takes the cluster to serve the built-in kinds that the base's manifests have.
-func (c *Connection) TrustKinds(manifests []*unstructured.Unstructured) {
+// Trust takes the cluster to serve the built-in kinds that the base's manifests have, and their fields of custom kinds.
+func (c *Connection) Trust(manifests []*unstructured.Unstructured) {
+	c.learned.trusted = manifests
 	c.learned.unserved = sets.New[schema.GroupVersionKind]()
 	for _, manifest := range manifests {
 		kind := manifest.GroupVersionKind()

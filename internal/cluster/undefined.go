@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube/crdschema"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/sandbox"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -23,10 +24,13 @@ type usage struct {
 	lacksNamespace bool
 }
 
-// DefineMissingKinds gives an empty sandbox a CRD with no schema for each custom kind that the units use and that
-// none of them defines. The real deployer can then run, and the server stores such an object as it is written.
+// Schemas gives a schema for some of the kinds whose CRDs are not at hand.
+type Schemas func(kind schema.GroupVersionKind) (_ crdschema.Schema, isKnown bool)
+
+// DefineMissingKinds gives an empty sandbox a CRD for each custom kind that the units use and that none of them
+// defines. The real deployer can then run. With no schema for its kind, the server stores an object as it is written.
 // later are further manifests, whose CRDs and versions count too.
-func (c *Connection) DefineMissingKinds(units []*model.Unit, later []*unstructured.Unstructured) {
+func (c *Connection) DefineMissingKinds(units []*model.Unit, later []*unstructured.Unstructured, schemas Schemas) {
 	all := slices.Concat(later, seq.Flat(units, func(u *model.Unit) []*unstructured.Unstructured {
 		return model.Manifests(slices.Concat(u.Objects, u.Related, u.TooLate))
 	}))
@@ -50,7 +54,7 @@ func (c *Connection) DefineMissingKinds(units []*model.Unit, later []*unstructur
 	}
 
 	for _, kind := range slices.SortedFunc(maps.Keys(missing), compareKinds) {
-		c.define(kind, missing[kind])
+		c.define(kind, missing[kind], schemas)
 	}
 	c.learnKinds()
 }
@@ -63,7 +67,7 @@ func compareKinds(a, b schema.GroupKind) int {
 var clusterWide = regexp.MustCompile(`^Cluster[A-Z]`)
 
 // define adds the kind's CRD to the state. A kind that the base has used already keeps its scope and its versions.
-func (c *Connection) define(kind schema.GroupKind, used *usage) {
+func (c *Connection) define(kind schema.GroupKind, used *usage, schemas Schemas) {
 	plural, _ := meta.UnsafeGuessKindToResource(kind.WithVersion(""))
 	resource := kube.Resource{
 		Group: kind.Group, Kind: kind.Kind, Plural: plural.Resource,
@@ -75,12 +79,29 @@ func (c *Connection) define(kind schema.GroupKind, used *usage) {
 		resource.Namespaced = earlier[0].Namespaced
 	}
 	if added := sets.List(used.versions.Delete(versions...)); len(added) > 0 {
-		c.state.Put(sandbox.Schemaless(resource, append(versions, added...)))
+		versions = append(versions, added...)
+		c.state.Put(sandbox.Definition(resource, versions, c.schemaOf(kind, versions, schemas)))
 		if len(earlier) > 0 {
 			c.Close() // the running sandbox has loaded the CRD as it was
 		}
 	}
 	c.learned.undefined = c.learned.undefined.Union(sets.New(kind))
+}
+
+// schemaOf takes all that the base has, since the cluster may run another release of the kind's controller.
+// Several versions get no schema: the stored one's would drop the fields that only the others have.
+func (c *Connection) schemaOf(kind schema.GroupKind, versions []string, schemas Schemas) crdschema.Schema {
+	versioned := kind.WithVersion(versions[0])
+	made, isKnown := schemas(versioned)
+	if !isKnown || len(versions) > 1 {
+		return crdschema.AnyObject()
+	}
+	for _, manifest := range slices.Concat(c.learned.trusted, c.learned.assumed) {
+		if manifest.GroupVersionKind() == versioned {
+			crdschema.Widen(&made, manifest.Object)
+		}
+	}
+	return made
 }
 
 // LacksCRD is true of a kind that is served only by a CRD of our own.

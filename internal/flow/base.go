@@ -11,6 +11,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deploy"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -80,10 +81,10 @@ func (r *Run) deployBase(ctx context.Context, connection *cluster.Connection, s 
 	})
 	units = seq.Where(units, func(u *model.Unit) bool { return u != nil })
 
-	connection.DefineMissingKinds(units, seq.Flat(s.open, (*task).manifests))
-	connection.TrustKinds(seq.Flat(units, func(u *model.Unit) []*unstructured.Unstructured {
+	connection.Trust(seq.Flat(units, func(u *model.Unit) []*unstructured.Unstructured {
 		return model.Manifests(u.Objects)
 	}))
+	connection.DefineMissingKinds(units, seq.Flat(s.open, (*task).manifests), known.SchemaOf)
 	objects, releases, err := deploy.New(connection, nil).Establish(ctx, units)
 	connection.TakeBase(objects, s.newFoundations(), releases)
 	return err

@@ -12,6 +12,7 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/deploy"
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
+	"github.com/ssa-preflight/ssa-preflight/internal/deployer/known"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
@@ -44,7 +45,7 @@ func (r *Run) checkCluster(ctx context.Context, s *site) error {
 	connection.ChooseMode(ctx, units)
 	isCheck := r.Command() == api.CommandCheck
 	if isCheck && connection.IsEmpty() {
-		connection.DefineMissingKinds(units, nil)
+		connection.DefineMissingKinds(units, nil, known.SchemaOf)
 	}
 	engine := deploy.New(connection, r.Progress)
 	jobs := seq.Map(tasks, func(t *task) deploy.Job { return deploy.Job{Unit: t.sent, Whole: t.Made} })

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube/crdschema"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -83,7 +84,7 @@ func (s *Sandbox) replayOutdated(ctx context.Context, objects []*unstructured.Un
 	}
 	loose, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
 	for _, version := range loose {
-		version.(map[string]any)["schema"] = anySchema()
+		version.(map[string]any)["schema"] = validation(crdschema.AnyObject())
 		delete(version.(map[string]any), "selectableFields")
 	}
 	if err := setVersions(loose); err != nil {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster/apiserver"
 	"github.com/ssa-preflight/ssa-preflight/internal/kube"
+	"github.com/ssa-preflight/ssa-preflight/internal/kube/crdschema"
 	"github.com/ssa-preflight/ssa-preflight/internal/managedfields/fields"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
@@ -262,41 +263,12 @@ func (s *Sandbox) awaitKinds(ctx context.Context, crds []*unstructured.Unstructu
 func (s *Sandbox) awaitDefinitions(ctx context.Context) error {
 	s.barriers++
 	group := fmt.Sprintf("n%d.ssa-preflight.invalid", s.barriers)
-	barrier := Schemaless(kube.Resource{Group: group, Kind: "Barrier", Plural: "barriers"}, []string{"v1"})
+	resource := kube.Resource{Group: group, Kind: "Barrier", Plural: "barriers"}
+	barrier := Definition(resource, []string{"v1"}, crdschema.AnyObject())
 	if err := s.write(ctx, definitions.Ref("", ""), kube.Write{Manager: loader, Body: barrier.Object}).Err; err != nil {
 		return err
 	}
 	return s.awaitKinds(ctx, []*unstructured.Unstructured{barrier})
-}
-
-// Schemaless is a CRD under which the server takes any content for the resource. It stores the first version.
-func Schemaless(resource kube.Resource, versions []string) *unstructured.Unstructured {
-	scope := "Cluster"
-	if resource.Namespaced {
-		scope = "Namespaced"
-	}
-	return &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": definitions.APIVersion(),
-		"kind":       definitions.Kind,
-		"metadata": map[string]any{
-			"name": resource.FullName(),
-			// The server asks for this in a group under k8s.io, such as the Gateway API's.
-			"annotations": map[string]any{"api-approved.kubernetes.io": "unapproved"},
-		},
-		"spec": map[string]any{
-			"group": resource.Group, "scope": scope,
-			"names": map[string]any{"kind": resource.Kind, "plural": resource.Plural},
-			"versions": seq.Map(versions, func(name string) any {
-				isStored := name == versions[0]
-				return map[string]any{"name": name, "served": true, "storage": isStored, "schema": anySchema()}
-			}),
-		},
-	}}
-}
-
-func anySchema() map[string]any {
-	anyObject := map[string]any{"type": "object", "x-kubernetes-preserve-unknown-fields": true}
-	return map[string]any{"openAPIV3Schema": anyObject}
 }
 
 // wouldCallOut is true of an APIService whose Service an unsealed server would connect to.

@@ -92,6 +92,9 @@ var obstaclesTexts = texts{
 	message.UnknownField.Code: say(
 		"It has a field that its kind does not: {{.Detail}}. Check the field's spelling and indentation, and that " +
 			"the cluster's version has it."),
+	message.FieldsAreOurs: say(
+		"Its CRD is not at hand, so it was held to the fields that this check knows and that the base uses. " +
+			"If the field is newer than those, check against your cluster, or accept this with a rule."),
 	message.WrongType.Code: say(
 		"It does not fit its schema: {{.Detail}}. Check the value's type; text that looks like a number or `yes` " +
 			"needs quotes."),
@@ -277,8 +280,11 @@ var obstaclesTexts = texts{
 		"Jsonnet is rendered only for an Argo CD Application. Pipe its output to `-`."),
 	message.NotFollowed.Code: say(
 		"What it deploys was not checked, only the object itself. " +
-			"{{if .Unseen}}Check that chart or folder as a path of its own{{else}}Leave out `--follow=false` to " +
-			"check that too{{end}}."),
+			"{{if .Unseen}}If that is a chart or a folder of yours, check it as a path of its own. " +
+			"Otherwise review it by hand{{else}}Leave out `--follow=false` to check that too{{end}}."),
+	message.DeletesUnseen.Code: say(
+		"The change deletes it, and its controller may then delete all that it has deployed. " +
+			"That was not checked, so review it by hand."),
 	message.AssumedTarget.Code: say(
 		"Flux has deployed manifests that name no namespace, so its Kustomization is taken to have the " +
 			"`targetNamespace` {{code .Namespace}}. Without one, the deploy fails. " +

@@ -93,6 +93,7 @@ var (
 	OnlyInSandbox     = rejected(api.CauseUnknownKind, "OnlyInSandbox")
 	NotReplayed       = unchecked(api.CauseNotReplayed, "NotReplayed")
 	DefinitionLost    = Code("DefinitionLost")
+	FieldsAreOurs     = Code("FieldsAreOurs")
 )
 
 // What `report` lacks.
@@ -142,6 +143,7 @@ var (
 	NotInChart         = omitted(api.OmittedUnread, "NotInChart")
 	NotRendered        = omitted(api.OmittedUnread, "NotRendered")
 	NotFollowed        = omitted(api.OmittedNotFollowed, "NotFollowed")
+	DeletesUnseen      = omitted(api.OmittedNotFollowed, "DeletesUnseen")
 	AssumedTarget      = omitted(api.OmittedAssumed, "AssumedTarget")
 	RulesUnread        = omitted(api.OmittedAdmission, "RulesUnread")
 	RulesNotSaved      = omitted(api.OmittedPartialState, "RulesNotSaved")
