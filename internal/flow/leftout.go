@@ -53,7 +53,7 @@ func (r *Run) isStateless(tasks []*task, target string) bool {
 }
 
 // placeInChange says whether the change touches what is not known of some deletions. With no cluster or state,
-// nothing can be known of them, and the verdict says so once.
+// nothing can be read about them, and the verdict says so once.
 func (r *Run) placeInChange(tasks []*task, gaps []*finding.Finding) []message.Omission {
 	return seq.Pick(gaps, func(gap *finding.Finding) (message.Omission, bool) {
 		omission := *gap.Omission
@@ -62,7 +62,7 @@ func (r *Run) placeInChange(tasks []*task, gaps []*finding.Finding) []message.Om
 			hasBase, omission.Changed = t.HasBase(), omission.Changed || t.Spec.IsEdited()
 		}
 		omission.Untouched = hasBase && !omission.Changed
-		return omission, !r.isStateless(tasks, omission.Target)
+		return omission, omission.Cause == api.OmittedNotFollowed || !r.isStateless(tasks, omission.Target)
 	})
 }
 

@@ -171,8 +171,13 @@ func (d *deletion) gaps() []message.Omission {
 	}
 	// Reads that failed for the same reason are reported once.
 	distinct := seq.Unique(d.doubts, func(each doubt) string { return each.Problem().Reason.Identity() })
-	return seq.Map(distinct, func(each doubt) message.Omission {
-		gap := each.gap.With(message.Evidence{Because: each.Problem().Reasons()})
+	gaps := seq.Map(distinct, func(each doubt) message.Omission {
+		return each.gap.With(message.Evidence{Because: each.Problem().Reasons()})
+	})
+	if d.isAtRisk() && d.isListed() && known.DeletesUnseen(d.GroupKind) {
+		gaps = append(gaps, message.DeletesUnseen.With(message.Evidence{}))
+	}
+	return seq.Map(gaps, func(gap message.Omission) message.Omission {
 		gap.Target = d.from.target.Name
 		gap.Kind, gap.Namespace, gap.Name = d.Kind, d.Namespace, d.Name
 		gap.Changed = d.candidate.Before.Manifest != nil
