@@ -25,7 +25,7 @@ func TestRealLayouts(t *testing.T) {
 		"a root that overlays patch": testPatchedRoot, "a FluxInstance": testFluxInstance, "an artifact of this repository": testOwnArtifact,
 		"a Kustomization that only the cluster has": testLiveKustomization, "an Application that only the cluster has": testLiveApplication,
 		"an app of apps for each environment": testEnvironments, "samples and tests": testSamples, "units when nothing renders": testNothingRenders,
-		"a ResourceSet": testResourceSet, "a ResourceSet's providers": testInputProviders, "declared plugins": testDeclaredPlugins,
+		"a ResourceSet": testResourceSet, "sets that wait for each other": testSetDependencies, "a ResourceSet's providers": testInputProviders, "declared plugins": testDeclaredPlugins,
 		"a folder for each cluster": testFolderForEachCluster, "values that helm-secrets decrypts": testHelmSecrets,
 		"another tool's file in a chart": testForeignFileInChart, "variables that only a cluster has": testVariablesNotInGit,
 		"a remote resource": testRemoteResource, "a submodule": testSubmodule, "a submodule under plain paths": testSubmoduleOfPaths, "the job's token": testJobsToken,
@@ -70,6 +70,13 @@ func testFluxInstance(w *world) {
 	base := w.commit()
 	w.write("k8s/main/settings.yaml", configMap("settings\n  namespace: $NS", "'not a key': a"))
 	w.check(base).exits(1).changed("ConfigMap settings rejected invalid")
+
+	w.write("k8s/main/settings.yaml", configMap("settings\n  namespace: $NS", ""))
+	w.write("k8s/main/root.yaml", "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: flux-system, namespace: flux-system},"+
+		" spec: {interval: 1h, prune: true, path: k8s/main, sourceRef: {kind: GitRepository, name: flux-system}}}")
+	base = w.commit()
+	w.remove("k8s/main/instance.yaml")
+	w.run("check", base, "--cluster=embedded").exits(2).says("FluxInstance flux-system/flux", "may then delete all that it has deployed")
 }
 
 func testOwnArtifact(w *world) {
@@ -183,6 +190,19 @@ func testResourceSet(w *world) {
 	w.run("check", base).exits(1).says(w.expand("ResourceSet $NS/absent"))
 }
 
+func testSetDependencies(w *world) {
+	set := func(name, other, ready string) string {
+		return "{apiVersion: fluxcd.controlplane.io/v1, kind: ResourceSet, metadata: {name: " + name + ", namespace: $NS}, spec: {" +
+			"dependsOn: [{apiVersion: fluxcd.controlplane.io/v1, kind: ResourceSet, name: " + other + ", ready: " + ready + "}], " +
+			"resources: [{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + ", namespace: $NS}}]}}"
+	}
+	w.write("clusters/prod/sets.yaml", set("a", "b", "true"), set("b", "a", "false"))
+	w.check().exits(0).changed("ConfigMap a created", "ConfigMap b created")
+
+	w.write("clusters/prod/sets.yaml", set("a", "b", "true"), set("b", "a", "true"))
+	w.run("check").exits(1).says("→")
+}
+
 func testInputProviders(w *world) {
 	provider := func(kind string) string {
 		return "{apiVersion: fluxcd.controlplane.io/v1, kind: ResourceSetInputProvider, metadata: {name: tenants, namespace: $NS}," +
@@ -204,6 +224,16 @@ func testInputProviders(w *world) {
 	const labels = "{name: shop, labels: {resourceset.fluxcd.controlplane.io/name: tenants, resourceset.fluxcd.controlplane.io/namespace: $NS},"
 	w.apply("flux-operator", strings.Replace(app("shop", ""), "{name: shop,", labels, 1))
 	breakShop("GitHubBranch").exits(1).deploys("shop", "ConfigMap shop rejected invalid")
+
+	// A change to a provider is a change to its set.
+	w.write("search/a.yaml", configMap("search", ""))
+	for kind, code := range map[string]int{"Static": 0, "GitHubBranch": 2} {
+		w.write("shop/a.yaml", configMap("shop", ""))
+		w.write("clusters/prod/tenants.yaml", provider(kind), set)
+		base := w.commit()
+		w.write("clusters/prod/tenants.yaml", strings.Replace(provider(kind), "tenant: shop", "tenant: search", 1), set)
+		w.run("check", base, "--cluster=embedded").exits(code)
+	}
 }
 
 func testDeclaredPlugins(w *world) {
@@ -260,7 +290,7 @@ func testForeignFileInChart(w *world) {
 }
 
 func testVariablesNotInGit(w *world) {
-	w.write("clusters/prod/apps.yaml", app("web", "postBuild: {substituteFrom: [{kind: ConfigMap, name: settings}]}"))
+	w.write("clusters/prod/apps.yaml", app("web", "interval: 1h\nprune: true\npostBuild: {substituteFrom: [{kind: ConfigMap, name: settings}]}"))
 	w.write("web/a.yaml", configMap("${NAME}", ""))
 	w.run("check").exits(2).says("the cluster does not have")
 	w.run("check", "--cluster=embedded").exits(2).says("which is not in the repository", "`substitute`")

@@ -206,8 +206,9 @@ const (
 // Plan is a unit before it is rendered.
 type Plan struct {
 	// Cluster is the alias of another cluster that it deploys to, or empty.
-	Cluster   string
-	DependsOn []kube.Key
+	Cluster string
+	// DependsOn are the units that must be deployed before it, and Needs those that must only exist.
+	DependsOn, Needs []kube.Key
 	// StillRuns is set when it is Suspended in Git, and with no base to ask, not yet in the cluster.
 	Suspended, StillRuns bool
 	// Suspension reads the unit's live object. It is nil under a deployer that cannot be suspended.
@@ -231,6 +232,9 @@ type Plan struct {
 	// Variables are the inputs that the units among its objects depend on when those cannot be filled in.
 	Variables []any
 	Gaps      []message.Omission
+	// Unconfirmed are the names that it uses for things of which no file and no cluster shows that they exist.
+	// Each is a gap only if no unit of the base uses that name.
+	Unconfirmed []message.Omission
 	// Refusals are why its deployer deploys nothing of it, although it can be rendered.
 	Refusals []message.Reason
 	// Files are those of the repository that it is known to be made of.

@@ -50,8 +50,9 @@ func (p *planner) inputsOf(set setSpec) (inputs []inputSet, areKnown bool) {
 	return inputs, areKnown && !needsID && len(inputs) <= maxPermutations
 }
 
-// staticProviders is false unless the repository has every provider of the set, each with the type Static.
-func (p *planner) staticProviders(set setSpec) (all []provided, areAll bool) {
+// providersOf gives the set's providers that the repository has. It is false if a reference finds none.
+func (p *planner) providersOf(set setSpec) (all []model.Object, areAll bool) {
+	areAll = true
 	for _, reference := range set.InputsFrom {
 		selector, err := metav1.LabelSelectorAsSelector(reference.Selector)
 		if err != nil {
@@ -62,18 +63,23 @@ func (p *planner) staticProviders(set setSpec) (all []provided, areAll bool) {
 			isMeant := manifest.GetName() == reference.Name || selector.Matches(labels.Set(manifest.GetLabels()))
 			return isMeant && manifest.GetNamespace() == p.key.Namespace
 		})
-		isDynamic := func(provider model.Object) bool {
-			return provider.Problem != nil || provider.Masked != nil || setting(provider.Manifest, "type") != "Static"
-		}
-		if len(chosen) == 0 || slices.ContainsFunc(chosen, isDynamic) {
-			return nil, false
-		}
-		for _, manifest := range model.Manifests(chosen) {
-			values := fields.Or(manifest.Object, inputSet{}, "spec", "defaultValues")
-			all = append(all, provided{manifest, []inputSet{values}})
-		}
+		all, areAll = append(all, chosen...), areAll && len(chosen) > 0
 	}
-	return seq.Unique(all, func(each provided) string { return each.by.GetName() }), true
+	return seq.Unique(all, func(provider model.Object) string { return provider.Manifest.GetName() }), areAll
+}
+
+// staticProviders is false unless the repository has every provider of the set, each with the type Static.
+func (p *planner) staticProviders(set setSpec) (all []provided, areAll bool) {
+	providers, areAll := p.providersOf(set)
+	isDynamic := func(provider model.Object) bool {
+		return provider.Problem != nil || provider.Masked != nil || setting(provider.Manifest, "type") != "Static"
+	}
+	if !areAll || slices.ContainsFunc(providers, isDynamic) {
+		return nil, false
+	}
+	return seq.Map(model.Manifests(providers), func(manifest *unstructured.Unstructured) provided {
+		return provided{manifest, []inputSet{fields.Or(manifest.Object, inputSet{}, "spec", "defaultValues")}}
+	}), true
 }
 
 // withBuiltIns gives copies, since a template may modify its inputs.

@@ -65,6 +65,7 @@ type setSpec struct {
 	ResourcesTemplate string
 	DependsOn         []struct {
 		APIVersion, Kind, Namespace, Name string
+		Ready                             bool
 	}
 }
 
@@ -79,8 +80,12 @@ func (p *planner) planSet() *message.Problem {
 	for _, each := range set.DependsOn {
 		kind := schema.FromAPIVersionAndKind(each.APIVersion, each.Kind).GroupKind()
 		key := kube.Key{GroupKind: kind, Namespace: cmp.Or(each.Namespace, p.key.Namespace), Name: each.Name}
-		if (Follower{}).Declares(kind) {
+		switch {
+		case !(Follower{}).Declares(kind):
+		case each.Ready:
 			p.DependsOn = append(p.DependsOn, key)
+		default:
+			p.Needs = append(p.Needs, key)
 		}
 	}
 	p.Render = func(ctx context.Context, _ *fetch.Fetcher) deployer.Rendered { return p.renderSet(ctx, set) }
@@ -91,6 +96,8 @@ func (p *planner) renderSet(ctx context.Context, set setSpec) (rendered deployer
 	rendered.Spec = model.Spec{Deployer: ResourceSet.Name, Resource: p.declared.Manifest}
 	inputs, areKnown := p.inputsOf(set)
 	if !areKnown {
+		providers, _ := p.providersOf(set)
+		rendered.Inputs = []any{seq.Map(model.Manifests(providers), effective)} // so that their change is the set's
 		p.standInForSet(ctx, &rendered)
 		return rendered
 	}

@@ -42,7 +42,7 @@ func (w *walk) findDependencyCycles() {
 func (w *walk) findMissingDependencies(ctx context.Context) {
 	isCheckable := func(n *node) bool { return !w.lists() && !n.elsewhere && n.problem() == nil }
 	for _, n := range seq.Where(w.nodes, isCheckable) {
-		for _, key := range n.plan.DependsOn {
+		for _, key := range slices.Concat(n.plan.DependsOn, n.plan.Needs) {
 			if problem := w.lacksDependency(ctx, n.cluster, key); problem != nil {
 				n.faults = append(n.faults, problem)
 			}
