@@ -50,4 +50,12 @@ var projectTexts = texts{
 			"has a namespace, and neither the cluster nor this Application has the CRD."),
 	message.ProjectNotFound: say(
 		"Its project {{code .Name}} is neither in the cluster nor in any unit, so its limits were left out."),
+
+	// The names that an Application uses for what Argo CD must know already.
+	message.ProjectUnconfirmed.Code: say(
+		"No Application used the project {{code .Name}} before, and no unit has such an AppProject. " +
+			"Unless your cluster has it, Argo CD does not sync this one, so check the spelling."),
+	message.DestinationUnconfirmed.Code: say(
+		"No Application was deployed to the cluster {{code .Other}} before, and no Secret for it was found. " +
+			"Unless Argo CD knows that cluster, it does not sync this one, so check the spelling."),
 }

@@ -108,13 +108,18 @@ func (p *planner) destinationOf(ctx context.Context, wanted destination) (cluste
 	}
 	known, _ := p.clusters(ctx) // without them, it goes by what the Application says
 	isTarget := func(each cluster) bool { return each.name == target.name || each.server == target.server }
-	if index := slices.IndexFunc(known, isTarget); index >= 0 {
+	index := slices.IndexFunc(known, isTarget)
+	if index >= 0 {
 		target = known[index]
 	}
 	if target.server != inCluster.server {
 		aliases := []string{wanted.Name, target.name, hostOf(target.server)}
 		names := seq.Where(aliases, func(name string) bool { return name != "" })
 		p.Cluster = cmp.Or(seq.First(names, p.world.Mapped), names[0])
+	}
+	// The absence of a Secret rejects nothing, since an operator may make one from what this change deploys.
+	if index < 0 && !p.world.Mapped(p.Cluster) {
+		p.Unconfirmed = append(p.Unconfirmed, message.DestinationUnconfirmed.With(message.Evidence{Other: p.Cluster}))
 	}
 	return target, nil
 }

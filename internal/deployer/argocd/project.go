@@ -63,6 +63,9 @@ func (r *renderer) readProject(ctx context.Context) *project {
 	case found == nil && name != defaultProject:
 		r.projectIsAbsent = true
 	}
+	if found == nil && name != defaultProject && (problem == nil || problem.Is(message.NoCluster)) {
+		r.Unconfirmed = append(r.Unconfirmed, message.ProjectUnconfirmed.With(message.Evidence{Name: name}))
+	}
 	return found
 }
 

@@ -6,9 +6,11 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ssa-preflight/ssa-preflight/internal/deployer"
 	"github.com/ssa-preflight/ssa-preflight/internal/discover/edits"
@@ -110,6 +112,7 @@ func (o Options) Specs(ctx context.Context, root Root) []model.Spec {
 		run.compare()
 		run.readSuspensions(ctx)
 	}
+	run.reliedOn = sync.OnceValue(run.base.unconfirmed)
 	return run.specs()
 }
 
@@ -124,6 +127,8 @@ type run struct {
 	digested map[id]*skip.Unit
 	// suspensions are what the cluster says of the units that are to be checked.
 	suspensions map[id]deployer.Suspension
+	// reliedOn are the names that the base uses, and that nothing confirms.
+	reliedOn func() sets.Set[string]
 	// shifted are the CRDs, autoscalers and Namespaces that the change adds or alters.
 	shifted []*unstructured.Unstructured
 	// editedConfig are the ConfigMaps and Secrets that it alters.

@@ -228,7 +228,7 @@ func (r *run) decide(spec *model.Spec, n *node, changedBelow bool) {
 			leave(message.NotOpened.With(message.Evidence{}), false)
 		}
 	}
-	for _, gap := range slices.Concat(n.plan.Gaps, n.rendered.Gaps) {
+	for _, gap := range slices.Concat(n.plan.Gaps, n.rendered.Gaps, r.newlyUnconfirmed(n)) {
 		leave(gap, gap.Changed || (changed && gap.Cause != api.OmittedNotDeployed))
 	}
 	origin.SyncedByHand = n.plan.SyncedByHand && !spec.IsUnchanged() && r.Purpose == deployer.Checking

@@ -30,3 +30,9 @@ var (
 
 	ProjectNotFound = Code("ProjectNotFound")
 )
+
+// The names that an Application uses for what Argo CD must know already.
+var (
+	ProjectUnconfirmed     = omitted(api.OmittedAssumed, "ProjectUnconfirmed")
+	DestinationUnconfirmed = omitted(api.OmittedAssumed, "DestinationUnconfirmed")
+)
