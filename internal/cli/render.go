@@ -14,7 +14,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/flow"
 	"github.com/ssa-preflight/ssa-preflight/internal/job"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
@@ -57,7 +56,7 @@ func (a *app) render(ctx context.Context, f *flags, paths []string) error {
 	})
 	for _, each := range failed {
 		a.say("%s: %s was not rendered: %s", each.Target, each.Title(), wording.Say(each.Problem.Reason))
-		if each.Problem.Status != api.StatusSkipped {
+		if each.Problem.IsFailure() {
 			a.exitCode = exitIncomplete
 		}
 	}

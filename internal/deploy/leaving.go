@@ -65,7 +65,7 @@ func (b *batch) findLeaving(ctx context.Context) {
 
 func isKnownInFull(u *model.Unit) bool {
 	return !slices.ContainsFunc(u.Objects, func(object model.Object) bool {
-		return object.Manifest == nil || (object.Problem != nil && object.Problem.Status != api.StatusSkipped)
+		return object.Manifest == nil || object.Problem.IsFailure()
 	})
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/model"
 	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
 )
 
 // This file says why an object lacked something that it needs, at its turn in the deploy.
@@ -108,7 +107,7 @@ func (b *batch) lacksFoundation(c *model.Change, needed kube.Key, tooLate messag
 		return nil
 	case e.attempt == nil || e.attempt.failure() != nil:
 		return waitsFor(needed)
-	case e.attempt.problem != nil && e.attempt.problem.Status != api.StatusSkipped:
+	case e.attempt.problem.IsFailure():
 		return waitsFor(needed)
 	case e.attempt.problem != nil && tooLate != message.CRDTooLate:
 		return nil // the deployer passes it over

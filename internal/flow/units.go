@@ -43,8 +43,6 @@ func (r *Run) Units(ctx context.Context) (selected []api.Target, unselected []st
 
 // isUnrendered is true of a unit whose every object has failed.
 func isUnrendered(spec model.Spec) bool {
-	isSound := func(object model.Object) bool {
-		return object.Problem == nil || object.Problem.Status == api.StatusSkipped
-	}
+	isSound := func(object model.Object) bool { return !object.Problem.IsFailure() }
 	return len(spec.Objects) > 0 && !slices.ContainsFunc(spec.Objects, isSound)
 }

@@ -85,3 +85,6 @@ func (e *Error) Error() string { return "<" + string(e.Reason.Code) + ">" }
 
 // Err gives the problem as an Error.
 func (p *Problem) Err() error { return &Error{p.Reason} }
+
+// IsFailure is false of nil, and of what is passed over on purpose.
+func (p *Problem) IsFailure() bool { return p != nil && p.Status != api.StatusSkipped }
