@@ -91,6 +91,7 @@ func TestInitOverwritesNothingUnasked(t *testing.T) {
 	w.write(workflowPath, "mine")
 	w.run("init").exits(0).says("Wrote .ssa-preflight.yaml", "Kept "+workflowPath)
 	equal(t, "the workflow", w.read(workflowPath), "mine")
+	w.write(".ssa-preflight.yaml", strings.ReplaceAll(w.read(".ssa-preflight.yaml"), "\n", "\r\n"))
 	w.run("init", "--force", "--action=shop/preflight@v1").exits(0).says(".ssa-preflight.yaml is up to date", "Wrote "+workflowPath)
 	contains(t, w.read(workflowPath), "uses: shop/preflight/setup@v1\n")
 

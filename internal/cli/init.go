@@ -5,26 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/ssa-preflight/ssa-preflight/internal/atomicfile"
 	"github.com/ssa-preflight/ssa-preflight/internal/cluster"
 	"github.com/ssa-preflight/ssa-preflight/internal/command/setup"
 	"github.com/ssa-preflight/ssa-preflight/internal/config"
 	"github.com/ssa-preflight/ssa-preflight/internal/escape"
-	"github.com/ssa-preflight/ssa-preflight/internal/flow"
 	"github.com/ssa-preflight/ssa-preflight/internal/job"
-	"github.com/ssa-preflight/ssa-preflight/internal/model/message"
-	"github.com/ssa-preflight/ssa-preflight/internal/phrase"
 	"github.com/ssa-preflight/ssa-preflight/internal/render"
-	"github.com/ssa-preflight/ssa-preflight/internal/seq"
-	"github.com/ssa-preflight/ssa-preflight/preflight/api"
-	"github.com/ssa-preflight/ssa-preflight/report/wording"
 )
 
 const usualAction = "ssa-preflight/ssa-preflight@main"
@@ -33,6 +23,8 @@ type initFlags struct {
 	flags
 	action         string
 	force, connect bool
+	// startsFromCluster is set where only the cluster has the roots, so that rendering must read it.
+	startsFromCluster bool
 	// replacesConfig is set where the config file is an earlier init's guess, which the cluster has shown to be wrong.
 	replacesConfig bool
 }
@@ -105,20 +97,16 @@ func (a *app) setUp(ctx context.Context, f *initFlags) error {
 	return errors.Join(a.deliver("", []byte(escape.Log(report))), err)
 }
 
-var errNothingRenders = errors.New("the workflow was not written, since no unit renders; " +
-	"mend what is listed, or edit " + config.DefaultPath + ", and run init again; " +
-	"if only your cluster has what is missing, pass --connect")
-
 // startFromCluster lets the roots that only the cluster has take the place of the targets.
 func (f *initFlags) startFromCluster(proposal *setup.Proposal, connected *setup.Cluster) {
 	guessed := proposal.Config()
 	if !proposal.StartFromCluster(connected.Roots) {
 		return
 	}
-	f.Mode = string(cluster.Live) // rendering only reads it
-	existing, err := os.ReadFile(config.DefaultPath)
-	f.replacesConfig = strings.ReplaceAll(string(existing), "\r\n", "\n") == guessed
-	if err == nil && !f.replacesConfig && !f.force && string(existing) != proposal.Config() {
+	f.startsFromCluster = true
+	f.replacesConfig = holds(config.DefaultPath, guessed)
+	isKept := exists(config.DefaultPath) && !f.replacesConfig && !f.force
+	if isKept && !holds(config.DefaultPath, proposal.Config()) {
 		proposal.Doubts = append(proposal.Doubts, "Delete `paths` and `targets` from "+config.DefaultPath+". "+
 			"While they are there, the check does not start from the cluster, and may pass a change that fails.")
 	}
@@ -141,107 +129,9 @@ func (a *app) describeCluster(
 	return setup.Describe(ctx, connection, repository)
 }
 
-// tryRendering renders with the config file that the repository will have, and says how that went.
-func (a *app) tryRendering(
-	ctx context.Context, f *initFlags, repository *render.Repository, proposal *setup.Proposal,
-) (string, error) {
-	if proposal.Program != "" {
-		return "Nothing was rendered, since that takes " + proposal.Program + ". The first step below runs it.\n\n", nil
-	}
-	request := f.Request
-	request.Concurrency, request.Mode, request.KindName = 1, cmp.Or(f.Mode, string(cluster.Embedded)), ""
-	if _, err := os.Lstat(config.DefaultPath); err != nil || f.force || f.replacesConfig {
-		request.ConfigText = proposal.Config()
-	}
-	j, err := job.ForManifests(request, a.host(&f.flags), nil, job.Base{})
-	if err != nil {
-		return "", err
-	}
-	all, err := j.Render(ctx)
-	if err != nil {
-		return "", fmt.Errorf("nothing was written, since what was found does not render: %w", err)
-	}
-	failed := seq.Where(all, func(each flow.Rendered) bool {
-		return each.Problem != nil && each.Problem.Status != api.StatusSkipped
-	})
-	plugins := seq.Pick(failed, func(each flow.Rendered) (string, bool) {
-		return each.Problem.Reason.Evidence.Name, each.Problem.Is(message.NeedsPlugin)
-	})
-	for _, name := range seq.Set(plugins) {
-		proposal.ProposePlugin(repository, name)
-	}
-	if len(failed) == len(all) && len(plugins) == 0 && !f.connect { // the cluster may have what is missing
-		return renderSummary(all, failed), errNothingRenders
-	}
-	return renderSummary(all, failed), nil
-}
-
-// maxReasons is how many of the reasons for a failure are listed. `render` lists them all.
-const maxReasons = 5
-
-func renderSummary(all, failed []flow.Rendered) string {
-	unitsOf := func(objects []flow.Rendered) []string {
-		return seq.Set(seq.Map(objects, func(each flow.Rendered) string { return each.Target }))
-	}
-	text := fmt.Sprintf("Rendered %s of %s.",
-		phrase.Count(len(all)-len(failed), "object"), phrase.Count(len(unitsOf(all)), "unit"))
-	if len(failed) == 0 {
-		return text + "\n\n"
-	}
-	groups := seq.Group(failed, func(each flow.Rendered) message.Code { return each.Problem.Reason.Code })
-	reasons := seq.Map(groups[:min(len(groups), maxReasons)], func(alike []flow.Rendered) string {
-		who := alike[0].Target
-		if others := len(unitsOf(alike)) - 1; others > 0 {
-			who += fmt.Sprintf(", and %d more like it", others)
-		}
-		return who + ": " + wording.Say(alike[0].Problem.Reason)
-	})
-	return fmt.Sprintf("%s Of those, %d did not render in full, and `ssa-preflight render` lists each:\n%s\n",
-		text, len(unitsOf(failed)), bulleted(reasons))
-}
-
-// writeSetUp says what it did. The workflow that an earlier init wrote with no cluster needs no --force.
-func (a *app) writeSetUp(f *initFlags, proposal *setup.Proposal, connected *setup.Cluster) (string, error) {
-	ofConfig, err := a.writeNew(config.DefaultPath, proposal.Config(), f.force || f.replacesConfig)
-	if err != nil {
-		return "", err
-	}
-	existing, _ := os.ReadFile(setup.WorkflowPath)
-	if used := setupAction.FindSubmatch(existing); used != nil && f.action == usualAction {
-		f.action = string(used[1]) + string(used[2])
-	}
-	if f.action == usualAction {
-		proposal.Doubts = append(proposal.Doubts, "No release of the action is published. "+
-			"Point the workflow's `uses:` at the repository where you keep its code, or pass --action.")
-	}
-	isOurs := strings.ReplaceAll(string(existing), "\r\n", "\n") == proposal.Workflow(f.action, nil)
-	ofWorkflow, err := a.writeNew(setup.WorkflowPath, proposal.Workflow(f.action, connected), f.force || isOurs)
-	if err != nil {
-		return ofConfig + "\n", err
-	}
-	return ofConfig + "\n" + ofWorkflow + "\n", nil
-}
-
-var setupAction = regexp.MustCompile(`uses: ([\w./-]+)/setup(@[\w./-]+)`)
-
 func bulleted(items []string) (text string) {
 	for _, item := range items {
 		text += "  - " + escape.Line(item) + "\n"
 	}
 	return text
-}
-
-// writeNew says what it did.
-func (a *app) writeNew(path, content string, force bool) (string, error) {
-	existing, _ := os.ReadFile(path)
-	switch _, err := os.Lstat(path); {
-	case string(existing) == content:
-		return path + " is up to date.", nil
-	case err == nil && !force:
-		return "Kept " + path + ", which exists and differs. --force replaces it.", nil
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return "", atomicfile.Explain(path, err)
-	}
-	return "Wrote " + path + ".", a.writeFile(path, []byte(content), 0o644)
 }
