@@ -17,6 +17,9 @@ func app(name, spec string) string {
 		"\n  sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}\n  " + strings.ReplaceAll(spec, "\n", "\n  ") + "\n"
 }
 
+// required are the further fields that a Kustomization must have, where its schema is known.
+const required = "interval: 1h\nprune: true\n"
+
 func fromSource(document, kind, name string) string {
 	return strings.Replace(document, "kind: GitRepository, name: flux-system, namespace: flux-system", "kind: "+kind+", name: "+name, 1)
 }
@@ -430,7 +433,7 @@ func testMovedRoot(w *world) {
 		w.write(from+"/flux-system/gotk-sync.yaml", kustomization("flux-system", "path: ./"+to))
 	}
 	w.write("clusters/prod/apps.yaml", app("a", ""))
-	w.write("next/prod/apps.yaml", app("a", "patches: [{target: {name: web}, patch: '- {op: add, path: /spec/replicas, value: -5}'}]"))
+	w.write("next/prod/apps.yaml", app("a", required+"patches: [{target: {name: web}, patch: '- {op: add, path: /spec/replicas, value: -5}'}]"))
 	w.write("a/web.yaml", deployment("web", "web:1", 2))
 	point("clusters/prod", "clusters/prod")
 	base := w.commit()

@@ -13,7 +13,7 @@ func TestRenderPrintsEveryUnit(t *testing.T) {
 	t.Parallel()
 	w := checkoutOn(t, live)
 	w.kubeconfig = "none"
-	w.write("clusters/prod/apps.yaml", app("a", ""), app("b", "postBuild: {substitute: {TAG: v2}}"))
+	w.write("clusters/prod/apps.yaml", app("a", required), app("b", required+"postBuild: {substitute: {TAG: v2}}"))
 	w.write("a/all.yaml", configMap("settings", "mode: fast"), secret("db", "data: {password: dHIwdWI0ZG9y}"))
 	w.write("b/web.yaml", deployment("web", "web:${TAG}", 2))
 	ran := w.run("render").exits(0).says("image: web:v2", "mode: fast", "b/web.yaml")

@@ -79,8 +79,7 @@ func (c *Connection) define(kind schema.GroupKind, used *usage, schemas Schemas)
 		resource.Namespaced = earlier[0].Namespaced
 	}
 	if added := sets.List(used.versions.Delete(versions...)); len(added) > 0 {
-		versions = append(versions, added...)
-		c.state.Put(sandbox.Definition(resource, versions, c.schemaOf(kind, versions, schemas)))
+		c.state.Put(sandbox.Definition(resource, c.withSchemas(kind, append(versions, added...), schemas)...))
 		if len(earlier) > 0 {
 			c.Close() // the running sandbox has loaded the CRD as it was
 		}
@@ -88,20 +87,24 @@ func (c *Connection) define(kind schema.GroupKind, used *usage, schemas Schemas)
 	c.learned.undefined = c.learned.undefined.Union(sets.New(kind))
 }
 
-// schemaOf takes all that the base has, since the cluster may run another release of the kind's controller.
-// Several versions get no schema: the stored one's would drop the fields that only the others have.
-func (c *Connection) schemaOf(kind schema.GroupKind, versions []string, schemas Schemas) crdschema.Schema {
-	versioned := kind.WithVersion(versions[0])
-	made, isKnown := schemas(versioned)
-	if !isKnown || len(versions) > 1 {
-		return crdschema.AnyObject()
-	}
-	for _, manifest := range slices.Concat(c.learned.trusted, c.learned.assumed) {
-		if manifest.GroupVersionKind() == versioned {
-			crdschema.Widen(&made, manifest.Object)
+// withSchemas puts the versions that have no schema first. One of those is then stored, which drops no field.
+// A schema takes all that the base has, since the cluster may run another release of the kind's controller.
+func (c *Connection) withSchemas(kind schema.GroupKind, versions []string, schemas Schemas) []sandbox.Version {
+	var unknown, known []sandbox.Version
+	for _, version := range versions {
+		made, isKnown := schemas(kind.WithVersion(version))
+		if !isKnown {
+			unknown = append(unknown, sandbox.Version{Name: version, Schema: crdschema.AnyObject()})
+			continue
 		}
+		for _, manifest := range slices.Concat(c.learned.trusted, c.learned.assumed) {
+			if manifest.GroupVersionKind() == kind.WithVersion(version) {
+				crdschema.Widen(&made, manifest.Object)
+			}
+		}
+		known = append(known, sandbox.Version{Name: version, Schema: made})
 	}
-	return made
+	return append(unknown, known...)
 }
 
 // LacksCRD is true of a kind that is served only by a CRD of our own.

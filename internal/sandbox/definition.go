@@ -9,8 +9,14 @@ import (
 	"github.com/ssa-preflight/ssa-preflight/internal/seq"
 )
 
-// Definition is a CRD whose versions all have one schema. It stores the first version.
-func Definition(resource kube.Resource, versions []string, schema crdschema.Schema) *unstructured.Unstructured {
+// Version is one version of a custom kind.
+type Version struct {
+	Name   string
+	Schema crdschema.Schema
+}
+
+// Definition is a CRD that serves the versions, and stores the first.
+func Definition(resource kube.Resource, versions ...Version) *unstructured.Unstructured {
 	scope := "Cluster"
 	if resource.Namespaced {
 		scope = "Namespaced"
@@ -26,9 +32,11 @@ func Definition(resource kube.Resource, versions []string, schema crdschema.Sche
 		"spec": map[string]any{
 			"group": resource.Group, "scope": scope,
 			"names": map[string]any{"kind": resource.Kind, "plural": resource.Plural},
-			"versions": seq.Map(versions, func(name string) any {
-				isStored := name == versions[0]
-				return map[string]any{"name": name, "served": true, "storage": isStored, "schema": validation(schema)}
+			"versions": seq.Map(versions, func(version Version) any {
+				return map[string]any{
+					"name": version.Name, "served": true, "storage": version.Name == versions[0].Name,
+					"schema": validation(version.Schema),
+				}
 			}),
 		},
 	}}

@@ -264,7 +264,7 @@ func (s *Sandbox) awaitDefinitions(ctx context.Context) error {
 	s.barriers++
 	group := fmt.Sprintf("n%d.ssa-preflight.invalid", s.barriers)
 	resource := kube.Resource{Group: group, Kind: "Barrier", Plural: "barriers"}
-	barrier := Definition(resource, []string{"v1"}, crdschema.AnyObject())
+	barrier := Definition(resource, Version{"v1", crdschema.AnyObject()})
 	if err := s.write(ctx, definitions.Ref("", ""), kube.Write{Manager: loader, Body: barrier.Object}).Err; err != nil {
 		return err
 	}

@@ -22,12 +22,19 @@ var specTypes = map[schema.GroupVersionKind]reflect.Type{
 	sourcev1.GroupVersion.WithKind(sourcev1.OCIRepositoryKind):  reflect.TypeFor[sourcev1.OCIRepositorySpec](),
 }
 
+// typeMarkers follow the CRDs in config/crd/bases of each controller.
+var typeMarkers = crdschema.Markers{
+	Defaulted: []string{
+		"version", "reconcileStrategy", "deletionPropagation", "provider", "timeout", "mode", "force", "optional",
+	},
+	Required: []string{"CrossNamespaceObjectReference.kind", "Decryption.provider", "BucketSTSSpec.provider"},
+}
+
 // SchemaOf makes the schema of one of Flux's kinds from Flux's own Go type.
 func SchemaOf(kind schema.GroupVersionKind) (_ crdschema.Schema, isKnown bool) {
 	spec, isKnown := specTypes[kind]
 	if !isKnown {
 		return crdschema.Schema{}, false
 	}
-	// The CRDs fill in verify.provider, which only a marker says.
-	return crdschema.WithSpec(crdschema.OfType(spec, "provider")), true
+	return crdschema.WithSpec(typeMarkers.OfType(spec)), true
 }

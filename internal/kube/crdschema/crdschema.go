@@ -42,6 +42,8 @@ func mapOf(value Schema) Schema {
 // An object that is deployed already shows in that way which version of the CRD its cluster has.
 func Widen(schema *Schema, value any) {
 	switch value := value.(type) {
+	case nil:
+		schema.Nullable = true
 	case []any:
 		if schema.Items != nil {
 			for _, item := range value {

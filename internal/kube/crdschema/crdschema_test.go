@@ -2,6 +2,7 @@ package crdschema
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -42,7 +43,14 @@ func wantOutline(t *testing.T, schema Schema, outline string) {
 }
 
 func TestATypeAndItsOutlineAgree(t *testing.T) {
-	wantOutline(t, OfType(reflect.TypeFor[sample]()), sampleOutline)
+	wantOutline(t, Markers{}.OfType(reflect.TypeFor[sample]()), sampleOutline)
+}
+
+func TestMarkers(t *testing.T) {
+	schema := Markers{Defaulted: []string{"kind"}, Required: []string{"sample.count", "other.labels"}}.OfType(reflect.TypeFor[sample]())
+	if !schema.Properties["kind"].Nullable || !slices.Equal(schema.Required, []string{"count"}) {
+		t.Errorf("kind is %+v, and %q are required", schema.Properties["kind"], schema.Required)
+	}
 }
 
 func TestWiden(t *testing.T) {

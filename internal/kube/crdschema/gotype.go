@@ -13,22 +13,30 @@ import (
 // durationPattern is what Flux's CRDs ask of a duration. It has no unit for days.
 const durationPattern = `^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$`
 
-// OfType reads a Go type as controller-gen does, without the markers in its comments.
-// So a field is required unless it may be omitted in JSON, or its name is among those that get a default.
-func OfType(goType reflect.Type, defaulted ...string) Schema {
+// Markers stand for those in a Go type's comments, which reflection cannot read.
+// Each entry is a field's name in JSON, or TYPE.NAME for that field of one type alone.
+type Markers struct {
+	// Defaulted fields may be left out or null, since the server fills them in.
+	Defaulted []string
+	// Required fields must be there, although their tag says omitempty.
+	Required []string
+}
+
+// OfType reads a Go type as controller-gen does.
+func (m Markers) OfType(goType reflect.Type) Schema {
 	switch kind := goType.Kind(); {
 	case kind == reflect.Pointer:
-		return OfType(goType.Elem(), defaulted...)
+		return m.OfType(goType.Elem())
 	case goType == reflect.TypeFor[metav1.Duration]():
 		return Schema{Type: "string", Pattern: durationPattern}
 	case reflect.PointerTo(goType).Implements(reflect.TypeFor[json.Unmarshaler]()):
 		return Any()
 	case kind == reflect.Struct:
-		return ofStruct(goType, defaulted)
+		return m.ofStruct(goType)
 	case kind == reflect.Slice:
-		return listOf(OfType(goType.Elem(), defaulted...))
+		return listOf(m.OfType(goType.Elem()))
 	case kind == reflect.Map:
-		return mapOf(OfType(goType.Elem(), defaulted...))
+		return mapOf(m.OfType(goType.Elem()))
 	case kind == reflect.String:
 		return Schema{Type: "string"}
 	case kind == reflect.Bool:
@@ -39,20 +47,27 @@ func OfType(goType reflect.Type, defaulted ...string) Schema {
 	return Any()
 }
 
-func ofStruct(goType reflect.Type, defaulted []string) Schema {
+func (m Markers) ofStruct(goType reflect.Type) Schema {
 	schema := Schema{Type: "object", Properties: map[string]Schema{}}
 	for field := range goType.Fields() {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-		own := OfType(field.Type, defaulted...)
-		if name == "" { // it is inlined
+		own := m.OfType(field.Type)
+		isAmong := func(marked []string) bool {
+			return slices.Contains(marked, name) || slices.Contains(marked, goType.Name()+"."+name)
+		}
+		switch {
+		case name == "": // it is inlined
 			maps.Copy(schema.Properties, own.Properties)
 			schema.Required = append(schema.Required, own.Required...)
 			continue
-		}
-		schema.Properties[name] = own
-		if options == "" && !slices.Contains(defaulted, name) {
+		case isAmong(m.Required):
+			schema.Required = append(schema.Required, name)
+		case isAmong(m.Defaulted):
+			own.Nullable = true
+		case options == "":
 			schema.Required = append(schema.Required, name)
 		}
+		schema.Properties[name] = own
 	}
 	return schema
 }
