@@ -123,6 +123,9 @@ var followingTexts = texts{
 			"Correct the name, or add a Namespace to the repository."),
 	message.DependencyCycle.Code: say(
 		"Its `dependsOn` is a cycle, so Flux never deploys it: {{.Detail}}. Remove one of these dependencies."),
+	message.DependencyIsOwn.Code: say(
+		"Its `dependsOn` waits for {{code .Name}}, which does not exist until this very unit is deployed. " +
+			"So Flux never deploys either. Remove that dependency."),
 	message.InclusionCycle.Code: say(
 		"These units deploy each other in a cycle: {{.Detail}}. " +
 			"Take the last one's manifest out of the path before it."),

@@ -43,19 +43,23 @@ func (w *walk) findMissingDependencies(ctx context.Context) {
 	isCheckable := func(n *node) bool { return !w.lists() && !n.elsewhere && n.problem() == nil }
 	for _, n := range seq.Where(w.nodes, isCheckable) {
 		for _, key := range slices.Concat(n.plan.DependsOn, n.plan.Needs) {
-			if problem := w.lacksDependency(ctx, n.cluster, key); problem != nil {
+			if problem := w.lacksDependency(ctx, n, key); problem != nil {
 				n.faults = append(n.faults, problem)
 			}
 		}
 	}
 }
 
-func (w *walk) lacksDependency(ctx context.Context, cluster string, key kube.Key) *message.Problem {
+func (w *walk) lacksDependency(ctx context.Context, of *node, key kube.Key) *message.Problem {
+	cluster := of.cluster
 	world := &view{walk: w, cluster: cluster, mayAsk: true}
 	evidence := message.Evidence{Name: key.String()}
-	if w.byID[id{cluster, key}] != nil {
+	switch dependency := w.byID[id{cluster, key}]; {
+	case dependency != nil && dependency.isBelow(of) && w.isNew(ctx, world, dependency):
+		return message.DependencyIsOwn.With(evidence)
+	case dependency != nil:
 		return nil
-	} else if world.Removed(key) {
+	case world.Removed(key):
 		return message.DependencyRemoved.With(evidence)
 	}
 	unseen := seq.Pick(w.nodes, func(n *node) (string, bool) {
@@ -72,4 +76,13 @@ func (w *walk) lacksDependency(ctx context.Context, cluster string, key kube.Key
 		return message.MayBeBrought.With(message.Evidence{Because: because, Names: unseen})
 	}
 	return message.DependencyAbsent.With(evidence)
+}
+
+// isNew is true only of a unit that is known not to exist yet: from the cluster, or with none from the base.
+func (w *walk) isNew(ctx context.Context, world *view, n *node) bool {
+	live := world.Live(ctx, n.Key)
+	if live.Stateless {
+		return w.before != nil && w.before.node(n.id) == nil
+	}
+	return live.Object == nil && live.Problem == nil
 }

@@ -63,6 +63,11 @@ func (n *node) top() *node {
 	return n.parent.top()
 }
 
+// isBelow reports whether the other unit deploys this one, or one above it.
+func (n *node) isBelow(other *node) bool {
+	return n.parent != nil && (n.parent.id == other.id || n.parent.isBelow(other))
+}
+
 // problem is why the unit as a whole cannot be checked, or nil.
 func (n *node) problem() *message.Problem {
 	return cmp.Or(n.blocked, n.plan.Problem, n.rendered.Problem)

@@ -56,6 +56,7 @@ var (
 	DependencyAbsent   = rejected(api.CauseInvalid, "DependencyAbsent")
 	NamespaceInNoUnit  = rejected(api.CauseNamespaceMissing, "NamespaceInNoUnit")
 	DependencyCycle    = rejected(api.CauseCycle, "DependencyCycle")
+	DependencyIsOwn    = rejected(api.CauseCycle, "DependencyIsOwn")
 	InclusionCycle     = rejected(api.CauseCycle, "InclusionCycle")
 	TooManyUnits       = rejected(api.CauseCycle, "TooManyUnits")
 	TooManyPasses      = unchecked(api.CauseValueUnknown, "TooManyPasses")
