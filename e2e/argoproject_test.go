@@ -30,7 +30,7 @@ func testProjectLimitsObjects(w *world) {
 	w.write("web/b.yaml", configMap("b", ""))
 	w.write("apps/web.yaml", application("web", "project: unread"))
 	w.run("check", base).exits(0).says("Warning", "The limits of its project `unread` could not be read")
-	w.run("check", base, "--cluster=embedded").exits(0).says("Validated", "its limits were left out")
+	w.run("check", base, "--cluster=embedded").exits(0).says("Warning", "No unit has its project `unread`")
 
 	w.kubeconfig = admin
 	w.write("apps/web.yaml", application("web", "project: team\ndestination: {name: in-cluster, namespace: $NS-new}\nsyncPolicy: {syncOptions: [CreateNamespace=true]}"))

@@ -53,9 +53,9 @@ var projectTexts = texts{
 
 	// The names that an Application uses for what Argo CD must know already.
 	message.ProjectUnconfirmed.Code: say(
-		"No Application used the project {{code .Name}} before, and no unit has such an AppProject. " +
-			"Unless your cluster has it, Argo CD does not sync this one, so check the spelling."),
+		"No unit has its project {{code .Name}}, and the base does not show that your cluster has it. " +
+			"Argo CD does not sync an Application whose project is missing, so check that name."),
 	message.DestinationUnconfirmed.Code: say(
-		"No Application was deployed to the cluster {{code .Other}} before, and no Secret for it was found. " +
-			"Unless Argo CD knows that cluster, it does not sync this one, so check the spelling."),
+		"No Secret was found for its cluster {{code .Other}}, and the base does not show that Argo CD has one. " +
+			"Argo CD does not sync to a cluster that it does not know, so check that name."),
 }

@@ -119,6 +119,7 @@ func (p *planner) destinationOf(ctx context.Context, wanted destination) (cluste
 	}
 	// The absence of a Secret rejects nothing, since an operator may make one from what this change deploys.
 	if index < 0 && !p.world.Mapped(p.Cluster) {
+		p.Inputs = append(p.Inputs, p.Cluster) // so that a change which removes the Secret touches the Application
 		p.Unconfirmed = append(p.Unconfirmed, message.DestinationUnconfirmed.With(message.Evidence{Other: p.Cluster}))
 	}
 	return target, nil
