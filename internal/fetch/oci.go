@@ -246,7 +246,7 @@ func sameSite(a, b string) bool {
 
 // credentialFor is empty where a file or a credential helper fails, since most registries need nothing.
 func (f *Fetcher) credentialFor(ctx context.Context, host string) auth.Credential {
-	if added, isAdded := f.logins.Load(loginKey("oci://" + host)); isAdded {
+	if added, isAdded := f.logins.Load(loginKey("oci://" + host)); isAdded && added.(Login).Password != "" {
 		return auth.Credential{Username: added.(Login).Username, Password: added.(Login).Password}
 	}
 	helmConfig := cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), helmpath.ConfigPath("registry/config.json"))
