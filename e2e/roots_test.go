@@ -25,7 +25,8 @@ func TestRealLayouts(t *testing.T) {
 		"a root that overlays patch": testPatchedRoot, "a FluxInstance": testFluxInstance, "an artifact of this repository": testOwnArtifact,
 		"a Kustomization that only the cluster has": testLiveKustomization, "an Application that only the cluster has": testLiveApplication,
 		"an app of apps for each environment": testEnvironments, "samples and tests": testSamples, "units when nothing renders": testNothingRenders,
-		"a ResourceSet": testResourceSet, "sets that wait for each other": testSetDependencies, "a ResourceSet's providers": testInputProviders, "declared plugins": testDeclaredPlugins,
+		"removing a unit that does not render": testRemovingTheUnknown,
+		"a ResourceSet":                        testResourceSet, "sets that wait for each other": testSetDependencies, "a ResourceSet's providers": testInputProviders, "declared plugins": testDeclaredPlugins,
 		"a folder for each cluster": testFolderForEachCluster, "values that helm-secrets decrypts": testHelmSecrets,
 		"another tool's file in a chart": testForeignFileInChart, "variables that only a cluster has": testVariablesNotInGit,
 		"a remote resource": testRemoteResource, "a submodule": testSubmodule, "a submodule under plain paths": testSubmoduleOfPaths, "the job's token": testJobsToken,
@@ -201,6 +202,32 @@ func testSetDependencies(w *world) {
 
 	w.write("clusters/prod/sets.yaml", set("a", "b", "true"), set("b", "a", "true"))
 	w.run("check").exits(1).says("→")
+
+	w.write("shop/a.yaml", configMap("shop", ""))
+	w.write("clusters/prod/sets.yaml", resourceSet("inputs: [{tenant: shop}]\n  dependsOn: [{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, name: shop}]"))
+	w.run("check").exits(1).says("until this very unit is deployed")
+}
+
+func testRemovingTheUnknown(w *world) {
+	remove := func(file string, code int, documents ...string) {
+		w.write(file, documents...)
+		base := w.commit()
+		w.remove(file)
+		w.run("check", base, "--cluster=embedded", "--offline").exits(code)
+	}
+	w.write("a/a.yaml", configMap("a", ""))
+	w.write("clusters/prod/apps.yaml", app("a", required),
+		fluxSource("GitRepository", "far", "interval: 1h, url: 'https://git.example.com/far'"), fluxSource("HelmRepository", "charts", "url: 'https://charts.example.com'"))
+	remove("clusters/prod/far.yaml", 2, fromSource(app("far", required), "GitRepository", "far"))
+	remove("clusters/prod/far.yaml", 0, fromSource(app("far", "interval: 1h\nprune: false"), "GitRepository", "far"))
+	remove("clusters/prod/far.yaml", 2, helmRelease("far", fromIndex("1.x")))
+
+	w.write("root.yaml", application("apps", "syncPolicy: {automated: {prune: true}}"))
+	w.write("apps/near.yaml", application("near", ""))
+	w.write("near/a.yaml", configMap("near", ""))
+	far := application("far", "source: {repoURL: 'https://charts.example.com', chart: far, targetRevision: 1.0.0}")
+	remove("apps/far.yaml", 0, far)
+	remove("apps/far.yaml", 2, strings.Replace(far, "{name: far,", "{name: far, finalizers: [resources-finalizer.argocd.argoproj.io],", 1))
 }
 
 func testInputProviders(w *world) {
@@ -290,7 +317,7 @@ func testForeignFileInChart(w *world) {
 }
 
 func testVariablesNotInGit(w *world) {
-	w.write("clusters/prod/apps.yaml", app("web", "interval: 1h\nprune: true\npostBuild: {substituteFrom: [{kind: ConfigMap, name: settings}]}"))
+	w.write("clusters/prod/apps.yaml", app("web", required+"postBuild: {substituteFrom: [{kind: ConfigMap, name: settings}]}"))
 	w.write("web/a.yaml", configMap("${NAME}", ""))
 	w.run("check").exits(2).says("the cluster does not have")
 	w.run("check", "--cluster=embedded").exits(2).says("which is not in the repository", "`substitute`")

@@ -53,16 +53,18 @@ func (r *Run) isStateless(tasks []*task, target string) bool {
 }
 
 // placeInChange says whether the change touches what is not known of some deletions. With no cluster or state,
-// nothing can be read about them, and the verdict says so once.
+// nothing can be read about them, and the verdict says so once. That leaves what the change takes down as a whole.
 func (r *Run) placeInChange(tasks []*task, gaps []*finding.Finding) []message.Omission {
 	return seq.Pick(gaps, func(gap *finding.Finding) (message.Omission, bool) {
 		omission := *gap.Omission
+		isRemovedUnit := omission.Cause == api.OmittedInventory && omission.Changed && r.MayStandIn()
+		isTakenDown := isRemovedUnit || omission.Cause == api.OmittedNotFollowed
 		hasBase := r.BaseConfig != nil // for a unit that has left Git
 		if t := seq.First(tasks, func(t *task) bool { return t.Spec.Name == omission.Target }); t != nil {
 			hasBase, omission.Changed = t.HasBase(), omission.Changed || t.Spec.IsEdited()
 		}
 		omission.Untouched = hasBase && !omission.Changed
-		return omission, omission.Cause == api.OmittedNotFollowed || !r.isStateless(tasks, omission.Target)
+		return omission, isTakenDown || !r.isStateless(tasks, omission.Target)
 	})
 }
 

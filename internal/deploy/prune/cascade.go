@@ -137,12 +137,25 @@ func (r *run) takeDown(ctx context.Context, d *departure, former Removed) {
 	case d.Known || d.Absent || !d.keepsList():
 	case knowsAll:
 		d.target.Notes = message.Given(message.InventoryFromBase.With(evidence))
+	case d.sparesAll():
+	case former.Draft != nil:
+		evidence.Name = d.ID.String()
+		d.leave(message.RemovedUnrendered.With(evidence))
 	default:
 		evidence.Name = d.ID.String()
 		d.leave(message.InventoryUnknown.With(evidence))
 	}
 	d.Candidates = r.candidates(ctx, d, false)
 	r.decide(ctx, d)
+}
+
+// sparesAll reports whether the unit's settings leave its objects in place when it goes, whichever those are.
+// It asks the deployer about an object that has no setting of its own.
+func (d *departure) sparesAll() bool {
+	ordinary := kube.Key{GroupKind: kube.ConfigMap, Name: "any"}.Stub("v1")
+	candidate := deployer.PruneCandidate{Live: ordinary, Stated: ordinary, Listed: true}
+	verdict := d.tool.Prune(&d.Departure, candidate)
+	return d.Current != nil && verdict.Fate != api.FateDeleted && !verdict.Might
 }
 
 // byHand is a person, who applies a unit's object and is not told to delete it.

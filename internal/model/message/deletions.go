@@ -82,6 +82,7 @@ var (
 // What could not be judged.
 var (
 	InventoryUnknown   = omitted(api.OmittedInventory, "InventoryUnknown")
+	RemovedUnrendered  = omitted(api.OmittedInventory, "RemovedUnrendered")
 	BaseIsVague        = omitted(api.OmittedInventory, "BaseIsVague")
 	FlagsMayDelete     = omitted(api.OmittedInventory, "FlagsMayDelete")
 	InventoryElsewhere = omitted(api.OmittedInventory, "InventoryElsewhere")
