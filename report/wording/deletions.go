@@ -173,7 +173,7 @@ var deletionsTexts = texts{
 			"'s own list {{if .Detail}}cannot be read{{else}}is not at hand{{end}}{{end}}, and no base says what it " +
 			"had. {{with .Detail}}{{.}}{{else}}Pass `--base`.{{end}}"),
 	message.RemovedUnrendered.Code: say(
-		"What goes with {{code .Name}} is not known, since its objects could not be rendered. {{.Deployer}}'s own " +
+		"What goes with {{code .Name}} is not known, since its objects were not rendered. {{.Deployer}}'s own " +
 			"list {{with .Detail}}cannot be read. {{.}}{{else}}is not at hand. Check against your cluster.{{end}}"),
 	message.BaseIsVague.Code: say(
 		"What this deploy deletes is not known in full: the base has objects that cannot be read or named, and " +

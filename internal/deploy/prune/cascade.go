@@ -138,7 +138,7 @@ func (r *run) takeDown(ctx context.Context, d *departure, former Removed) {
 	case knowsAll:
 		d.target.Notes = message.Given(message.InventoryFromBase.With(evidence))
 	case d.sparesAll():
-	case former.Draft != nil:
+	case former.Draft != nil || r.hasOnlyBase(d.spec.Cluster):
 		evidence.Name = d.ID.String()
 		d.leave(message.RemovedUnrendered.With(evidence))
 	default:

@@ -54,6 +54,8 @@ type Deploy struct {
 	Context func(alias string) string
 }
 
+func (d Deploy) hasOnlyBase(alias string) bool { return d.HasOnlyBase != nil && d.HasOnlyBase(alias) }
+
 // Findings are what the search for deletions adds to a run.
 type Findings struct {
 	// Own has the deletions, the units that go, and an unchecked object for each unit whose cluster broke down.

@@ -78,7 +78,7 @@ func behind(claim outline.Outline) kube.Key {
 func (r *run) volumeOf(ctx context.Context, each *deletion, claim outline.Outline) volume {
 	isUnseen := claim.Object == each.live.Object && !each.candidate.Seen
 	// The real cluster has volumes and classes that no base shows.
-	hasOnlyBase := r.HasOnlyBase != nil && r.HasOnlyBase(each.cluster)
+	hasOnlyBase := r.hasOnlyBase(each.cluster)
 	found := volume{name: claim.Text("spec", "volumeName"), isUnread: isUnseen || hasOnlyBase}
 	if key := behind(claim); key.Name != "" && (found.name != "" || !isUnseen) {
 		answer := r.Cluster(each.cluster).Outline(ctx, key)
