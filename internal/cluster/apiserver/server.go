@@ -49,7 +49,7 @@ type Copy struct {
 	Partial, SecretsRedacted bool
 	// IsBase is set when there is no cluster, and a deploy of the base is all that the server has.
 	IsBase bool
-	// Undefined are the kinds for which there is no cluster and no CRD. The server has a stand-in for it.
+	// Undefined are the kinds for which there is no cluster and no CRD. The server has a stand-in for each.
 	Undefined sets.Set[schema.GroupKind]
 	// HasStandIns, if set, reports whether a snapshot has replaced a value or a key of the object.
 	HasStandIns func(kube.Key) bool
