@@ -58,7 +58,9 @@ func testMisspelledArgoCD(w *world) {
 	contains(w.T, verdictOf(with("destination: {server: 'https://kubernetes.defualt.svc', namespace: $NS}").exits(0).
 		says("for its cluster `kubernetes.defualt.svc`")), "Warning")
 	// Argo CD applies client-side, so the server drops the field with a warning.
-	with("syncPolicy: {automated: {selfheal: true}}").exits(0).says(`unknown field "spec.syncPolicy.automated.selfheal"`)
+	dropped := with("syncPolicy: {automated: {selfheal: true}}").exits(0).says(`unknown field "spec.syncPolicy.automated.selfheal"`)
+	contains(w.T, verdictOf(dropped), "Warning", "has no effect")
+	with("syncPolicy: {'[a](b) @team': 1}").exits(0).says("without it: `unknown field \"spec.syncPolicy.[a](b) @team\"`")
 	with("syncPolicy: {retry: {limit: many}}").exits(1).says("spec.syncPolicy.retry.limit")
 
 	// Another Application shows that these exist.

@@ -26,6 +26,7 @@ var hazardTitles = map[api.HazardCode]string{
 	api.HazardShared:          "two deploys manage one object",
 	api.HazardWiped:           "another pipeline's fields are wiped",
 	api.HazardStaleOwner:      "an old owner would keep removed fields alive",
+	api.HazardIgnoredField:    "a field is unknown, and has no effect",
 	api.HazardRecreated:       "an object is deleted and created again",
 }
 

@@ -20,7 +20,7 @@ type rule func(c *model.Change) []*finding.Finding
 // The rules are in the order in which a report lists their findings. Those that compare several objects are in unit.go.
 var (
 	// anyChangeRules also get a new object, which has no Before, and a refused one, which has no After.
-	anyChangeRules = []rule{staleOwners, recreation, replicas, cededFields}
+	anyChangeRules = []rule{staleOwners, recreation, replicas, cededFields, ignoredFields}
 	// updateRules get only a change that has both. Most rules belong here.
 	updateRules = []rule{restart, secretKeyOverwrites, failedRemovals, fights, migration, wipes, unownedLosses}
 )

@@ -79,7 +79,7 @@ func (o *observation) takeSent(item *deployer.Item, absorbed []managedfields.Own
 		}
 	}
 	for _, field := range item.Dropped {
-		o.warn(o.Sensitive.Warning(field), message.DroppedField)
+		o.DroppedFields = append(o.DroppedFields, o.warn(o.Sensitive.Warning(field), message.DroppedField))
 	}
 	o.Others = seq.Where(o.Owners, func(owner *managedfields.Entry) bool {
 		isTakenOver := o.Treatment.Absorbed(owner.Owner) || o.IsMigrated(owner)

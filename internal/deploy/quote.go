@@ -32,13 +32,17 @@ func (p Probe) warn(ctx context.Context, o *observation, warnings []string) {
 	for _, text := range warnings {
 		if reason := p.whyWithheld(ctx, text); reason != nil {
 			o.Warnings = append(o.Warnings, message.PolicyWarns.With(message.Evidence{Because: message.Given(*reason)}))
-		} else {
-			o.warn(o.Sensitive.Warning(text), message.ServerWarns)
+			continue
+		}
+		warning := o.warn(o.Sensitive.Warning(text), message.ServerWarns)
+		if strings.HasPrefix(text, "unknown field ") {
+			o.DroppedFields = append(o.DroppedFields, warning)
 		}
 	}
 }
 
-func (o *observation) warn(text redact.Value, code message.Code) {
+// warn adds a warning, and gives it.
+func (o *observation) warn(text redact.Value, code message.Code) message.Reason {
 	evidence := message.Evidence{Deployer: o.Treatment.Deployer, Value: text}
 	if !text.IsShown() {
 		code = message.SecretWarning
@@ -46,7 +50,9 @@ func (o *observation) warn(text redact.Value, code message.Code) {
 	if !o.IsSecret() {
 		evidence.Kind = o.Ref.Kind
 	}
-	o.Warnings = append(o.Warnings, code.With(evidence))
+	warning := code.With(evidence)
+	o.Warnings = append(o.Warnings, warning)
+	return warning
 }
 
 // policyMessage is how the server starts what a validating or a mutating admission policy says:

@@ -67,7 +67,9 @@ type Answer struct {
 
 	Conflicts []Conflict
 	Warnings  []message.Reason
-	InCluster bool
+	// DroppedFields are those Warnings that name a field which the deploy ignores, since its kind does not have it.
+	DroppedFields []message.Reason
+	InCluster     bool
 	// Doubt says why the real deploy may go otherwise, and NotSentTo which of the cluster's checks a sandbox lacks.
 	Doubt     *message.Reason
 	NotSentTo []api.AdmissionCheck

@@ -117,6 +117,7 @@ const (
 	HazardWiped           HazardCode = "wiped"
 	HazardRecreated       HazardCode = "recreated"
 	HazardStaleOwner      HazardCode = "stale-owner"
+	HazardIgnoredField    HazardCode = "ignored-field"
 )
 
 // HarmCodes are the hazards that lose data, a value or running Pods, or that stop the deploy.
@@ -128,7 +129,7 @@ var HarmCodes = []HazardCode{
 // AdviceCodes are the other hazards, with which the deploy itself loses nothing.
 var AdviceCodes = []HazardCode{
 	HazardAutoscaled, HazardMayReset, HazardLingers, HazardDuplicate, HazardCeded, HazardNeedlessForce,
-	HazardStaleOwner,
+	HazardStaleOwner, HazardIgnoredField,
 }
 
 // Hazard is harm, or a risk of it, that raises no conflict.

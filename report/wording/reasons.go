@@ -207,6 +207,8 @@ var reasonsTexts = texts{
 	message.NeedlessForce: say(
 		"The deploy is set to always force conflicts, and takes nothing this time. " +
 			"It would hide the next dispute, so turn `forceConflicts` off."),
+	message.FieldIsIgnored: say(
+		"The deploy succeeds without it: {{code .Detail}}. Check the field's spelling and indentation."),
 
 	// Parts of other sentences.
 	message.SetBy: say(

@@ -93,6 +93,7 @@ const (
 	Duplicate          Code = "Duplicate"
 	StaysBehind        Code = "StaysBehind"
 	NeedlessForce      Code = "NeedlessForce"
+	FieldIsIgnored     Code = "FieldIsIgnored"
 )
 
 // Parts of other sentences.
