@@ -97,10 +97,12 @@ func testSyncDetails(w *world) {
 	sync("syncPolicy: {syncOptions: [Replace=true]}", configMap("replaced", "a: new")).exits(0)
 
 	const strict = "syncPolicy: {syncOptions: [FailOnSharedResource=true]}"
-	for owner, code := range map[string]int{"web": 0, "other": 1} {
+	trackedBy := func(owner string) outcome {
 		w.force("argocd-controller", "{apiVersion: v1, kind: ConfigMap, metadata: {name: shared, annotations: {argocd.argoproj.io/tracking-id: '"+owner+":/ConfigMap:$NS/shared'}}}")
-		sync(strict, configMap("shared", "a: b")).exits(code)
+		return sync(strict, configMap("shared", "a: b"))
 	}
+	trackedBy("web").exits(0)
+	trackedBy("other").exits(1)
 
 	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: from-git}}"
 	ignoring := func(pointers string) string {
