@@ -1,6 +1,10 @@
 package argocd
 
-import kjson "sigs.k8s.io/json"
+import (
+	"encoding/json"
+
+	kjson "sigs.k8s.io/json"
+)
 
 // The API server drops a field whose name has the wrong case, such as `selfheal`, so Argo CD never sees it.
 // encoding/json would take it for the real one.
@@ -19,3 +23,13 @@ func (l *limits) UnmarshalJSON(text []byte) error {
 	type plain limits
 	return kjson.UnmarshalCaseSensitivePreserveInts(text, (*plain)(l))
 }
+
+func (g *generator) UnmarshalJSON(text []byte) error {
+	type plain generator
+	return kjson.UnmarshalCaseSensitivePreserveInts(text, (*plain)(g))
+}
+
+// elements are those of a list generator. Their numbers are floats, as they are in Argo CD's templates.
+type elements []parameters
+
+func (e *elements) UnmarshalJSON(text []byte) error { return json.Unmarshal(text, (*[]parameters)(e)) }

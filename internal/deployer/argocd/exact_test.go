@@ -12,6 +12,10 @@ func TestANameInTheWrongCaseIsNoSetting(t *testing.T) {
 	if set, _ := decode[setSpec](map[string]any{"gotemplate": true}, "spec"); set.GoTemplate {
 		t.Error("gotemplate counts as goTemplate")
 	}
+	written := map[string]any{"git": map[string]any{"repoUrl": "a"}, "list": map[string]any{"elements": []any{map[string]any{"Port": 80}}}}
+	if found, _ := decode[generator](written, "generators"); found.Git.RepoURL != "" || found.List.Elements[0]["Port"] != 80.0 {
+		t.Errorf("the generators are %+v and %+v", found.Git, found.List)
+	}
 	if project, _ := decode[limits](map[string]any{"sourcerepos": []any{"*"}}, "spec"); project.SourceRepos != nil {
 		t.Error("sourcerepos counts as sourceRepos")
 	}

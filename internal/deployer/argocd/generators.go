@@ -31,8 +31,8 @@ type generator struct {
 }
 
 type listGenerator struct {
-	Elements     []parameters `json:"elements"`
-	ElementsYAML string       `json:"elementsYaml"`
+	Elements     elements `json:"elements"`
+	ElementsYAML string   `json:"elementsYaml"`
 }
 
 type clusterGenerator struct {
